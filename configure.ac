@@ -1,0 +1,35 @@
+AC_INIT([mpitrace], [0.1.0])
+AC_CONFIG_AUX_DIR([m4/aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AS
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PATH_PROG([PYTHON], [python3])
+AS_IF([test -z "$PYTHON"], [AC_MSG_ERROR([python3 was not found. Install python3.])])
+AC_ARG_VAR([TEST_PYTHON], [the Python that has pytest and otf2, for make check])
+: "${TEST_PYTHON:=/usr/bin/python3}"
+
+MPITRACE_REQUIRE([OTF2], [otf2 >= 3.0], [OTF2 3.0 or later], [libopen-trace-format2-dev])
+MPITRACE_REQUIRE([ZLIB], [zlib], [zlib], [zlib1g-dev])
+MPITRACE_REQUIRE([LIBDW], [libdw], [elfutils' libdw], [libdw-dev])
+MPITRACE_REQUIRE([JANSSON], [jansson], [Jansson], [libjansson-dev])
+MPITRACE_OPTIONAL([LIBUNWIND], [libunwind], [libunwind-dev])
+MPITRACE_OPTIONAL([PAPI], [papi], [libpapi-dev])
+MPITRACE_OPTIONAL([CMOCKA], [cmocka], [libcmocka-dev])
+MPITRACE_FIND_MPIS
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AC_MSG_NOTICE([mpitrace $VERSION will be installed in $prefix
+  MPICH family:        ${MPICH_MPICC:-no (install libmpich-dev, or give --with-mpi)}
+  Open MPI:            ${OPENMPI_MPICC:-no (install libopenmpi-dev, or give --with-mpi)}
+  MPI 5 standard ABI:  ${MPIABI_MPICC:-no (give --with-mpi=mpicc_abi)}
+  sampling, libunwind: $have_LIBUNWIND
+  PAPI counters:       $have_PAPI
+  unit tests, cmocka:  $have_CMOCKA])

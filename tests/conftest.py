@@ -1,0 +1,21 @@
+"""Fixtures for every end-to-end test. `make check` sets the variables that the harness reads."""
+import pytest
+
+from harness import mpis
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=mpis.NAMES)
+def mpi(request):
+    """Runs the test once with each MPI that was configured."""
+    return mpis.get(request.param)
+
+
+@pytest.fixture
+def any_mpi():
+    """For tests that do not depend on the MPI. Open MPI first: it yields when oversubscribed."""
+    return mpis.get("openmpi" if "openmpi" in mpis.NAMES else mpis.NAMES[0])

@@ -1,0 +1,33 @@
+"""Second opinions on a trace, from readers that share no code with mpitrace."""
+import json
+import sys
+
+import otf2
+
+from harness import product
+
+
+def audit(anchor, partial=False):
+    """Requires that three independent readers accept the trace. Returns otf2-audit's totals."""
+    product.run("otf2-print", "-Werror", "--silent", anchor)
+    result = product.run(sys.executable, product.TOOLS / "otf2-audit", "--json",
+                         *(["--partial"] if partial else []), anchor, status=None)
+    assert result.stdout, result.stderr
+    totals = json.loads(result.stdout)
+    assert totals["faults"] == {}
+    with otf2.reader.open(str(anchor)) as trace:
+        # The Python reader is slow, so it reads all the definitions but only the first events.
+        loaded = sum(1 for _ in zip(range(2000), trace.events))
+    assert loaded == min(2000, totals["events"])
+    return totals
+
+
+def calls(totals):
+    """{function: calls} from otf2-audit's totals or a JSON report."""
+    return {row["name"]: row["calls"] for row in totals["functions"]}
+
+
+def matrix(totals):
+    """{(from, to): (messages, bytes)} from otf2-audit's totals or a JSON report."""
+    return {(cell["from"], cell["to"]): (cell["messages"], cell["bytes"])
+            for cell in totals["matrix"]}

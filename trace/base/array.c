@@ -1,0 +1,27 @@
+#include "trace/base/array.h"
+
+#include <string.h>
+
+void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+    size_t room = *capacity + *capacity / 2 + 4;
+    if (room < wanted)
+        room = wanted;
+    void *grown = reallocarray(items, room, item_size);
+    if (!grown) {
+        (void)trace_no_memory();
+        return items;
+    }
+    *capacity = room;
+    return grown;
+}
+
+trace_status bytes_append(byte_array *bytes, const void *data, size_t size)
+{
+    if (size == 0)
+        return TRACE_OK;
+    TRACE_TRY(array_reserve(bytes, bytes->count + size));
+    memcpy(bytes->items + bytes->count, data, size);
+    bytes->count += size;
+    return TRACE_OK;
+}

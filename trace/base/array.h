@@ -1,0 +1,46 @@
+/*
+ * Growable arrays of any type. A zeroed ARRAY(type) is empty. The macros take a pointer to the
+ * array, and evaluate it more than once.
+ */
+#ifndef MPITRACE_BASE_ARRAY_H
+#define MPITRACE_BASE_ARRAY_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "trace/base/status.h"
+
+#define ARRAY(type)                                                                                \
+    struct {                                                                                       \
+        __typeof__(type) *items;                                                                   \
+        size_t count, capacity;                                                                    \
+    }
+
+#define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
+
+typedef ARRAY(uint8_t) byte_array;
+
+/* Returns the items with room for `wanted`, or unmoved and with less room if memory ran out. */
+void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
+
+/* Makes room for `wanted` items in all. */
+#define array_reserve(array, wanted)                                                               \
+    ((wanted) <= (array)->capacity ? TRACE_OK                                                      \
+     : ((array)->items =                                                                           \
+            array_grow((array)->items, &(array)->capacity, (wanted), sizeof *(array)->items),      \
+        (wanted) <= (array)->capacity)                                                             \
+         ? TRACE_OK                                                                                \
+         : TRACE_NO_MEMORY)
+
+#define array_push(array, ...)                                                                     \
+    (array_reserve(array, (array)->count + 1) == TRACE_OK                                          \
+         ? ((array)->items[(array)->count] = (__VA_ARGS__), (array)->count++, TRACE_OK)            \
+         : TRACE_NO_MEMORY)
+
+#define array_free(array)                                                                          \
+    (free((array)->items), (array)->items = NULL, (array)->count = (array)->capacity = 0)
+
+trace_status bytes_append(byte_array *bytes, const void *data, size_t size);
+
+#endif

@@ -1,0 +1,63 @@
+/*
+ * A hash map from 64-bit keys to 64-bit values, with open addressing. A zeroed map is empty.
+ * Every key is allowed; the value MAP_ABSENT is not.
+ */
+#ifndef MPITRACE_BASE_MAP_H
+#define MPITRACE_BASE_MAP_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "trace/base/status.h"
+
+#define MAP_ABSENT UINT64_MAX
+
+struct map_cell {
+    uint64_t key, value;
+};
+
+/* To visit every entry, walk `capacity` cells and skip those whose value is MAP_ABSENT. */
+struct map {
+    struct map_cell *cells;
+    size_t count, capacity;
+};
+
+/* Folds a value into a hash. Every bit of both reaches every bit of the result. */
+static inline uint64_t hash_combine(uint64_t hash, uint64_t value)
+{
+    uint64_t mixed = (hash ^ 0x9e3779b97f4a7c15) * 0xd6e8feb86659fd93 + value;
+    mixed = (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93;
+    mixed = (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93;
+    return mixed ^ mixed >> 32;
+}
+
+uint64_t hash_bytes(uint64_t hash, const void *data, size_t size);
+
+static inline size_t map_home(const struct map *map, uint64_t key)
+{
+    return (key * 0x9e3779b97f4a7c15) >> (__builtin_clzll(map->capacity) + 1);
+}
+
+/* The cell that holds the key, or the free one where it would go. The map must have cells. */
+static inline struct map_cell *map_probe(const struct map *map, uint64_t key)
+{
+    size_t index = map_home(map, key);
+    while (map->cells[index].value != MAP_ABSENT && map->cells[index].key != key)
+        index = (index + 1) & (map->capacity - 1);
+    return &map->cells[index];
+}
+
+static inline uint64_t map_get(const struct map *map, uint64_t key)
+{
+    return map->count ? map_probe(map, key)->value : MAP_ABSENT;
+}
+
+/* Adds the key or replaces its value. */
+trace_status map_put(struct map *map, uint64_t key, uint64_t value);
+
+/* Removes the key, and returns the value that it had or MAP_ABSENT. */
+uint64_t map_take(struct map *map, uint64_t key);
+
+void map_free(struct map *map);
+
+#endif

@@ -1,0 +1,208 @@
+/*
+ * The journal: what the tracer writes and the merger reads. docs/journal.md describes it in prose.
+ *
+ * DIR/journal/RANK.journal is a header followed by blocks. DIR/journal/RANK.live is an array of
+ * slots that the process keeps mapped: each holds the block that one stream is filling. It is
+ * removed when the rank closes its journal. Numbers are little-endian.
+ *
+ * A stream is a sequence of records with one writer. A block decodes on its own:
+ *
+ *   head := varint
+ *   head odd    LEAVE of the innermost open call or region, head >> 1 ticks after the last time
+ *   head zero   a literal: kind (byte), 2 * fields + has data (byte), the fields (varints),
+ *               and if it has data, its size (varint) and bytes
+ *   head even   a repeat of literal number head / 2 - 1 of this block, counted from 0
+ *
+ * A literal or repeat of a timed kind is followed by a varint of the ticks since the last time.
+ * Readers skip kinds that they do not know, and take fields that are missing as zero.
+ */
+#ifndef MPITRACE_JOURNAL_FORMAT_H
+#define MPITRACE_JOURNAL_FORMAT_H
+
+#include <stdint.h>
+
+#define JOURNAL_FOLDER "journal"
+#define JOURNAL_SUFFIX ".journal"
+#define JOURNAL_LIVE_SUFFIX ".live"
+#define JOURNAL_MAGIC "mpitrace"
+#define JOURNAL_BLOCK_MAGIC 0xb10c4d50u
+
+enum {
+    JOURNAL_VERSION = 1,
+    JOURNAL_SLOT_SIZE = 65536,
+    JOURNAL_MAX_FIELDS = 8,
+    JOURNAL_MAX_DATA = 16384,
+    JOURNAL_MAX_AWAITED = 64,
+};
+
+/* A wildcard source or tag, every target of a window, or no communicator. */
+#define JOURNAL_ANY UINT32_MAX
+
+/* While its process lives, the file carries an open-file-description write lock. */
+struct journal_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t checksum; /* zlib's CRC-32 of the rest of the header */
+    uint64_t run;      /* random, and the same on every rank of a run */
+    uint32_t rank, ranks;
+    uint64_t clock_domain;     /* ranks with the same value read the very same clocks */
+    uint64_t ticks_per_second; /* a first estimate; CLOCK records give a better one */
+    char host[72];
+};
+
+enum journal_stream_kind {
+    /* Definitions, for thread 0 only. Its blocks are written twice, since all others need them. */
+    JOURNAL_STREAM_DEFINITIONS = 1,
+    JOURNAL_STREAM_CALLS,   /* a thread's calls and regions; thread 0 initialised MPI */
+    JOURNAL_STREAM_SAMPLES, /* a thread's stack samples */
+    JOURNAL_STREAM_MONITOR, /* CLOCK and READING records, up to a second apart; thread 0 only */
+};
+
+struct journal_block {
+    uint32_t magic;
+    uint32_t checksum; /* CRC-32 of the rest of this header and the records; unset in a slot */
+    uint32_t size;     /* bytes of whole records that follow */
+    uint32_t stream_kind;
+    uint32_t thread;
+    uint32_t sequence; /* counts the stream's blocks from 0 */
+    uint64_t time;     /* the last time before this block */
+    uint64_t requests; /* how many requests the thread had posted before this block */
+    uint32_t depth;    /* calls and regions that were open before this block */
+    uint32_t unused;
+    uint64_t flush_begin, flush_end; /* when the previous block was being written, or zero */
+};
+
+/*
+ * A slot with a zero magic is unused. To reuse one, the writer appends its block to the journal,
+ * zeroes the magic, sets up the next block and sets the magic. A slot's block whose sequence number
+ * the journal already has is therefore stale.
+ */
+struct journal_slot {
+    /*
+     * While `polls` is not zero, the innermost open call stands for that many failed polls, the
+     * last of which ended at `polls_end`. If `poll_begin` is later than that, one more had begun. A
+     * POLLS record in that call takes precedence.
+     */
+    uint64_t polls, polls_end, poll_begin;
+    /* The first requests that the call entered at `awaited_at` waits for or tests. */
+    uint64_t awaited_at, awaited_count;
+    uint64_t awaited[JOURNAL_MAX_AWAITED]; /* thread << JOURNAL_REQUEST_BITS | number */
+    struct journal_block block;
+    uint8_t records[];
+};
+
+/*
+ * Records marked "posts" give a request the thread's next number, counted from 1. A `request` field
+ * is 2 * (requests posted so far - number) for one of this thread's, and 2 * (thread <<
+ * JOURNAL_REQUEST_BITS | number) + 1 for another thread's.
+ */
+enum { JOURNAL_REQUEST_BITS = 40 };
+
+/*
+ * The kinds of record, with their fields and, after a semicolon, their data. Times are in ticks.
+ * `comm`, `window`, `file`, `function`, `name` and `set` are small numbers that the rank gave out
+ * in its definitions. Peers and roots are ranks in the communicator. Operations, roots, roles,
+ * modes, flags, levels and types have the values of OTF2's enumerations. Lists in data are varints.
+ */
+enum journal_kind {
+    /* Timed kinds. */
+    JOURNAL_ENTER = 1,      /* function, return address (0: unknown) */
+    JOURNAL_REGION_ENTER,   /* name */
+    JOURNAL_FUNCTION_ENTER, /* address of an instrumented function */
+    JOURNAL_SAMPLE,         /* interrupted address */
+    JOURNAL_CLOCK,          /* CLOCK_MONOTONIC ns, CLOCK_REALTIME ns; also among the definitions */
+    JOURNAL_PAUSE,          /* MPI_Pcontrol(0): later messages of this rank are missing */
+    JOURNAL_RESUME,
+    JOURNAL_MODULE, /* load bias, start, end, flags, size of build id; build id, then path */
+    JOURNAL_END,    /* journal_end, errno or exit status; a definition */
+    JOURNAL_FIRST_UNTIMED = 32,
+
+    /* These belong to the next timed record or LEAVE. */
+    JOURNAL_FRAME = JOURNAL_FIRST_UNTIMED, /* a further return address, innermost first */
+    JOURNAL_READING,                       /* set; the list of its metrics' values */
+
+    /* Opening records: they happen when their call is entered. */
+    JOURNAL_SEND = 40,      /* comm, peer, tag, bytes */
+    JOURNAL_ISEND,          /* comm, peer, tag, bytes; posts */
+    JOURNAL_IRECV,          /* comm, peer or ANY, tag or ANY; posts */
+    JOURNAL_EXPECT,         /* comm, peer or ANY, tag or ANY: what a receive or probe waits for */
+    JOURNAL_COLLECTIVE,     /* operation, comm, root, sent, received; ends at the LEAVE */
+    JOURNAL_ICOLLECTIVE,    /* operation, comm, root, sent, received; posts */
+    JOURNAL_RMA_PUT,        /* window, target, bytes, 1 if it posts */
+    JOURNAL_RMA_GET,        /* window, target, bytes, 1 if it posts */
+    JOURNAL_RMA_ATOMIC,     /* window, target, sent, 1 if it posts, received, type */
+    JOURNAL_RMA_LOCK,       /* window, target or ANY, type */
+    JOURNAL_RMA_COLLECTIVE, /* operation, window, level, comm; ends at the LEAVE */
+    JOURNAL_IO_BEGIN,       /* file, mode, flags, bytes; posts */
+    JOURNAL_FAILED,         /* the call returned an error: its opening records did not happen */
+
+    /* Closing records: they happen when their call is left. */
+    JOURNAL_RECV = 64,        /* comm, peer, tag, bytes */
+    JOURNAL_ISEND_DONE,       /* request; also when an active send is freed */
+    JOURNAL_IRECV_DONE,       /* request, comm, peer, tag, bytes */
+    JOURNAL_ICOLLECTIVE_DONE, /* request, operation, comm, root, sent, received */
+    JOURNAL_CANCELLED,        /* request; also a probe that matched nothing, or a failed request */
+    JOURNAL_ABANDONED,        /* request: a receive that was freed, or whose peer is unknown */
+    JOURNAL_COMM_CREATE,      /* comm; comes before the end of its collective */
+    JOURNAL_COMM_DESTROY,     /* comm */
+    JOURNAL_COLLECTIVE_ON,    /* comm: the call's COLLECTIVE ends on this one instead */
+    JOURNAL_RMA_DONE,         /* request, window */
+    JOURNAL_RMA_COMPLETE,     /* window, target or ANY, 1 if remotely too: all that are open */
+    JOURNAL_RMA_UNLOCK,       /* window, target or ANY */
+    JOURNAL_RMA_GROUP_SYNC,   /* window, level, group */
+    JOURNAL_RMA_SYNC,         /* window */
+    JOURNAL_IO_DONE,          /* request, file, bytes */
+    JOURNAL_IO_OPEN,          /* file, access mode, creation flags, status flags */
+    JOURNAL_IO_CLOSE,         /* file, 1 if that deletes it */
+    JOURNAL_IO_SEEK,          /* file, offset (two's complement), whence, resulting offset */
+    JOURNAL_IO_DELETE,        /* file */
+    JOURNAL_POLLS,            /* how many failed polls the call stands for, if more than one */
+
+    /*
+     * Definitions. One is always written before a record uses it, except that a window's follows
+     * its RMA_COLLECTIVE. A `key` is a hash that all ranks concerned compute alike, without
+     * communication; equal keys mean the same object.
+     */
+    JOURNAL_FUNCTION = 96, /* function, region role; its name */
+    JOURNAL_GROUP, /* key, size, index of the first member here; runs of (first world rank, count,
+                      zigzag stride). A long group takes several records. `group` is this key */
+    JOURNAL_COMM,  /* comm, key, journal_comm_kind, parent comm or ANY, group, remote group */
+    JOURNAL_COMM_NAME,  /* comm; its name. The last one counts */
+    JOURNAL_CARTESIAN,  /* comm; the list of (size, 1 if periodic) for each dimension */
+    JOURNAL_NEIGHBOURS, /* comm; the list of ranks that this one receives from, or a further part */
+    JOURNAL_WINDOW,     /* window, key, comm */
+    JOURNAL_WINDOW_NAME, /* window; its name */
+    JOURNAL_FILE,        /* file, key, comm or ANY if it is only deleted; its path */
+    JOURNAL_SYNC,     /* CLOCK_MONOTONIC ns, what to add to get rank 0's (two's complement), and the
+                         uncertainty of that in ns */
+    JOURNAL_PROPERTY, /* 1 if it is the whole job's; name, a zero byte, value. The last one counts
+                       */
+    JOURNAL_REGION,   /* name, 1 for a step; its text */
+    JOURNAL_METRIC,   /* set, index in it, metric mode, 1 if it is the process's and not a thread's;
+                         name, unit and description, with a zero byte between them */
+    JOURNAL_THROTTLED, /* address of an instrumented function, its unrecorded calls so far */
+};
+
+enum journal_module_flags {
+    JOURNAL_MODULE_PROGRAM = 1,
+    JOURNAL_MODULE_MPI = 2,    /* the MPI, a plug-in or a language binding of it */
+    JOURNAL_MODULE_TRACER = 4, /* mpitrace itself */
+};
+
+enum journal_comm_kind {
+    JOURNAL_COMM_WORLD, /* always comm 0 */
+    JOURNAL_COMM_SELF,  /* always comm 1 */
+    JOURNAL_COMM_INTRA, /* the groups of this kind and the next hold world ranks only */
+    JOURNAL_COMM_INTER,
+    JOURNAL_COMM_FOREIGN, /* it reaches outside the world; no message record names it */
+};
+
+/* The first END counts. A journal without one was killed, or is still being written. */
+enum journal_end {
+    JOURNAL_END_FINALIZED,
+    JOURNAL_END_EXITED,  /* exit() without MPI_Finalize */
+    JOURNAL_END_ABORTED, /* MPI_Abort */
+    JOURNAL_END_STOPPED, /* recording stopped with an errno, or 0 at MPITRACE_MAX_SIZE */
+};
+
+#endif

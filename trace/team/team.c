@@ -1,0 +1,65 @@
+#include "trace/team/team.h"
+
+#include <stdio.h>
+
+const struct team team_alone = {.size = 1};
+
+void team_reduce(const struct team *team, uint64_t *values, size_t count, enum team_operation op)
+{
+    if (team->size > 1)
+        team->reduce(team, values, count, op);
+}
+
+trace_status team_agree(const struct team *team, trace_status status)
+{
+    uint64_t first_failed = status == TRACE_OK ? team->size : team->member;
+    team_reduce(team, &first_failed, 1, TEAM_MIN);
+    if (team->size == 1 || first_failed == team->size)
+        return status;
+    struct {
+        trace_status status;
+        char error[TRACE_ERROR_SIZE];
+    } failure = {.status = status};
+    snprintf(failure.error, sizeof failure.error, "%s", trace_error());
+    team->broadcast(team, first_failed, &failure, sizeof failure);
+    trace_set_error("%s", failure.error);
+    return failure.status;
+}
+
+trace_status team_broadcast(const struct team *team, uint32_t root, byte_array *bytes)
+{
+    if (team->size == 1)
+        return TRACE_OK;
+    size_t size = bytes->count;
+    team->broadcast(team, root, &size, sizeof size);
+    TRACE_TRY(team_agree(team, array_reserve(bytes, size)));
+    team->broadcast(team, root, bytes->items, size);
+    bytes->count = size;
+    return TRACE_OK;
+}
+
+trace_status team_exchange(const struct team *team, const struct team_parcel *parcels, size_t count,
+                           team_receiver *receive, void *context)
+{
+    if (team->size > 1)
+        return team_agree(team, team->exchange(team, parcels, count, receive, context));
+    for (size_t i = 0; i < count; i++)
+        TRACE_TRY(receive(context, 0, parcels[i].data, parcels[i].size));
+    return TRACE_OK;
+}
+
+trace_status team_gather(const struct team *team, team_packer *pack, team_receiver *absorb,
+                         void *context)
+{
+    for (uint64_t step = 1; step < team->size; step *= 2) {
+        bool sends = team->member % (2 * step) == step;
+        byte_array packed = {0};
+        trace_status status = team_agree(team, sends ? pack(context, &packed) : TRACE_OK);
+        struct team_parcel parcel = {team->member - step, packed.items, packed.count};
+        if (status == TRACE_OK)
+            status = team_exchange(team, &parcel, sends, absorb, context);
+        array_free(&packed);
+        TRACE_TRY(status);
+    }
+    return TRACE_OK;
+}

@@ -1,0 +1,145 @@
+#include "viewer/cli/cli.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "config.h"
+#include "viewer/cli/parallel.h"
+
+enum { MAX_THREADS = 4096 };
+
+static const struct team *own_team = &team_alone;
+static bool progress_on_screen;
+
+static void progress_erase(void)
+{
+    if (progress_on_screen)
+        fputs("\r\033[K", stderr);
+    progress_on_screen = false;
+}
+
+void cli_put_text(const char *text, FILE *stream)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        bool upper_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0; /* C1, in UTF-8 */
+        at += upper_control;
+        if (*at < 0x20 || *at == 0x7f || upper_control)
+            fprintf(stream, "\\x%02x", *at);
+        else
+            putc(*at, stream);
+    }
+}
+
+void cli_note(const char *format, ...)
+{
+    if (own_team->member != 0)
+        return;
+    char text[2 * TRACE_ERROR_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    progress_erase();
+    fprintf(stderr, "%s: ", program_invocation_short_name);
+    cli_put_text(text, stderr);
+    putc('\n', stderr);
+}
+
+void cli_usage_error(const char *format, ...)
+{
+    char text[TRACE_ERROR_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    cli_note("%s; see %s --help", text, program_invocation_short_name);
+    exit(CLI_BAD_USAGE);
+}
+
+void cli_option_error(int result, char **argv)
+{
+    if (result == '?' && strncmp(argv[optind - 1], "--", 2) != 0)
+        cli_usage_error("unknown option -%c", optopt);
+    cli_usage_error(result == ':' ? "%s needs a value" : "unknown option %s", argv[optind - 1]);
+}
+
+void cli_print_version(void)
+{
+    printf("%s %s\n", program_invocation_short_name, PACKAGE_VERSION);
+    exit(cli_finish(TRACE_OK));
+}
+
+unsigned cli_parse_threads(const char *text)
+{
+    char *end;
+    long threads = strtol(text, &end, 10);
+    if (*end || threads < 1 || threads > MAX_THREADS)
+        cli_usage_error("--threads takes a number from 1 to %d, not '%s'", MAX_THREADS, text);
+    return threads;
+}
+
+double cli_parse_seconds(const char *option, const char *text)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1},      {"s", 1},     {"ms", 1e-3}, {"us", 1e-6},
+                 {"µs", 1e-6}, {"ns", 1e-9}, {"min", 60}};
+    char *end;
+    double value = strtod(text, &end);
+    for (size_t i = 0; i < COUNT_OF(units) && end != text && value >= 0 && isfinite(value); i++)
+        if (strcmp(end + strspn(end, " "), units[i].name) == 0)
+            return value * units[i].seconds;
+    cli_usage_error("%s takes seconds, such as 1.5 or 20ms, not '%s'", option, text);
+}
+
+void cli_progress(const char *stage, uint64_t done, uint64_t total)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static double due;
+    if (own_team->member != 0 || total == 0 || pthread_mutex_trylock(&lock) != 0)
+        return;
+    struct timespec clock;
+    clock_gettime(CLOCK_MONOTONIC, &clock);
+    double now = clock.tv_sec + clock.tv_nsec * 1e-9;
+    if (now >= due) {
+        bool terminal = isatty(STDERR_FILENO), first = due == 0;
+        due = now + (!terminal ? 10 : first ? 1 : 0.1);
+        progress_erase();
+        if (!first && done < total) {
+            fprintf(stderr, "%s: %s, %.0f%%%s", program_invocation_short_name, stage,
+                    100.0 * done / total, terminal ? "" : "\n");
+            progress_on_screen = terminal;
+        }
+    } else if (done >= total) {
+        progress_erase();
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+trace_status cli_join_team(bool parallel, const struct team **team)
+{
+    if (parallel)
+        TRACE_TRY(parallel_join(&own_team));
+    *team = own_team;
+    return TRACE_OK;
+}
+
+enum cli_exit cli_finish(trace_status status)
+{
+    progress_erase();
+    if (status == TRACE_OK && (fflush(stdout) != 0 || ferror(stdout)))
+        status = trace_fail("cannot write the output: %s", strerror(errno));
+    if (status == TRACE_NO_MEMORY)
+        cli_note("%s: use --parallel on several nodes, or a window (--from, --to)", trace_error());
+    else if (status != TRACE_OK)
+        cli_note("%s", trace_error());
+    parallel_leave();
+    return status == TRACE_OK ? CLI_DONE : CLI_BAD_INPUT;
+}
