@@ -1,0 +1,41 @@
+/*
+ * Turns a command's TRACE argument into the path of an OTF2 anchor file. TRACE may be:
+ *
+ *   an anchor file of any name, or a folder that holds one
+ *   a folder with journals and no finished archive, which is merged first; if the folder cannot be
+ *       written, into a temporary archive
+ *   the folder of a running job, of which a snapshot is merged into a temporary archive
+ *   a pack, which is merged into a temporary archive
+ *
+ * Temporary archives go under $TMPDIR or, in a team of several, where all members can see them:
+ * beside TRACE or in the working directory. Link with $(MERGE_LIBS).
+ */
+#ifndef MPITRACE_MERGE_INPUT_H
+#define MPITRACE_MERGE_INPUT_H
+
+#include "trace/base/workers.h"
+#include "trace/team/team.h"
+
+/* Tells the user one line. cli_note() is one. */
+typedef void note_callback(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+struct merge_driver {
+    const struct team *team;
+    unsigned threads;            /* 0 counts as 1 */
+    progress_callback *progress; /* may be NULL */
+    note_callback *note;         /* may be NULL; called on member 0, from the calling thread */
+};
+
+struct trace_input {
+    char *anchor;
+    char *temporary; /* the folder that holds the anchor, if input_release() will remove it */
+};
+
+/* Collective, and the status is agreed. After a failure there is nothing to release. */
+trace_status input_resolve(const char *trace, const struct merge_driver *driver,
+                           struct trace_input *input);
+
+/* Collective. Call it when every member has finished reading. A zeroed input is allowed. */
+void input_release(const struct team *team, struct trace_input *input);
+
+#endif
