@@ -1,0 +1,143 @@
+#include "viewer/cli/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "trace/base/array.h"
+
+enum { BUFFER_SIZE = 1 << 17 };
+
+static struct output *volatile unfinished;
+
+static void remove_unfinished(int number)
+{
+    for (const struct output *output = unfinished; output; output = output->next)
+        unlink(output->temporary);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void watch(struct output *output)
+{
+    static const int interrupts[] = {SIGHUP, SIGINT, SIGTERM};
+    output->next = unfinished;
+    unfinished = output;
+    for (size_t i = 0; i < COUNT_OF(interrupts); i++)
+        if (signal(interrupts[i], remove_unfinished) == SIG_IGN) /* as under nohup */
+            signal(interrupts[i], SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* past `ulimit -f`, a write then fails like any other */
+}
+
+static void unwatch(const struct output *output)
+{
+    for (struct output *volatile *link = &unfinished; *link; link = &(*link)->next) {
+        if (*link == output) {
+            *link = output->next;
+            return;
+        }
+    }
+}
+
+static void remember_error(struct output *output)
+{
+    if (!output->error)
+        output->error = errno ? errno : EIO;
+}
+
+static ssize_t write_through_zlib(void *cookie, const char *data, size_t size)
+{
+    struct output *output = cookie;
+    if (!output->error && gzfwrite(data, 1, size, output->file) != size)
+        remember_error(output);
+    return output->error ? 0 : (ssize_t)size;
+}
+
+/* Returns the descriptor to write to, or -1 and errno. */
+static int open_descriptor(struct output *output, const char *path)
+{
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    if (strcmp(path, "-") == 0)
+        return dup(STDOUT_FILENO);
+    if (exists && !S_ISREG(old.st_mode))
+        return open(path, O_WRONLY | O_CLOEXEC);
+    char *temporary;
+    if (asprintf(&temporary, "%s.XXXXXX", output->path) < 0)
+        return -1;
+    int descriptor = mkostemp(temporary, O_CLOEXEC);
+    if (descriptor < 0) {
+        free(temporary);
+        return -1;
+    }
+    output->temporary = temporary;
+    watch(output);
+    mode_t mask = umask(0);
+    umask(mask);
+    fchmod(descriptor, exists ? old.st_mode & 0777 : 0666 & ~mask);
+    return descriptor;
+}
+
+trace_status output_open(struct output *output, const char *path)
+{
+    struct stat link;
+    bool linked = lstat(path, &link) == 0 && S_ISLNK(link.st_mode);
+    char *target = linked ? realpath(path, NULL) : NULL;
+    *output = (struct output){.path = target ? target : strdup(path)};
+    if (!output->path)
+        return trace_no_memory();
+    int descriptor = open_descriptor(output, path);
+    if (descriptor < 0)
+        return output_close(output, trace_fail("cannot write %s: %s", path, strerror(errno)));
+    size_t length = strlen(path);
+    bool compressed = length > 3 && strcmp(path + length - 3, ".gz") == 0;
+    output->file = gzdopen(descriptor, compressed ? "wb" : "wbT");
+    if (!output->file) {
+        close(descriptor);
+        return output_close(output, trace_no_memory());
+    }
+    gzbuffer(output->file, BUFFER_SIZE);
+    output->stream = fopencookie(output, "w", (cookie_io_functions_t){.write = write_through_zlib});
+    return output->stream ? TRACE_OK : output_close(output, trace_no_memory());
+}
+
+static void close_streams(struct output *output)
+{
+    if (output->stream && fclose(output->stream) != 0)
+        remember_error(output);
+    if (output->file && gzclose(output->file) != Z_OK)
+        remember_error(output);
+    output->stream = NULL;
+    output->file = NULL;
+}
+
+trace_status output_finish(struct output *output)
+{
+    close_streams(output);
+    if (output->error)
+        return trace_fail("cannot write %s: %s", output->path, strerror(output->error));
+    return TRACE_OK;
+}
+
+trace_status output_close(struct output *output, trace_status status)
+{
+    close_streams(output);
+    if (status == TRACE_OK)
+        status = output_finish(output);
+    if (output->temporary) {
+        if (status == TRACE_OK && rename(output->temporary, output->path) != 0)
+            status = trace_fail("cannot write %s: %s", output->path, strerror(errno));
+        if (status != TRACE_OK)
+            unlink(output->temporary);
+        unwatch(output);
+    }
+    free(output->temporary);
+    free(output->path);
+    *output = (struct output){0};
+    return status;
+}
