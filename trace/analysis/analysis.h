@@ -1,0 +1,33 @@
+/* The one way in: reads a trace and runs the analyses that a command wants, on a team and threads.
+ */
+#ifndef MPITRACE_ANALYSIS_ANALYSIS_H
+#define MPITRACE_ANALYSIS_ANALYSIS_H
+
+#include "trace/analysis/results.h"
+#include "trace/read/read.h"
+
+/* With none of these, the trace is only read. */
+enum {
+    ANALYSE_SUMMARY = 1 << 0,
+    ANALYSE_WAITS = 1 << 1, /* also matches the model's messages, and fills its waits */
+    ANALYSE_IDEAL = 1 << 2,
+    ANALYSE_CRITICAL_PATH = 1 << 3,
+    ANALYSE_CRITICAL_INTERVALS = 1 << 4,
+    ANALYSE_DELAYS = 1 << 5,
+    ANALYSE_OVER_TIME = 1 << 6,
+    ANALYSE_DEFAULT = 0xffff & ~ANALYSE_CRITICAL_INTERVALS,
+};
+
+struct analysis_request {
+    struct read_request input;
+    unsigned wanted;
+    unsigned time_bins; /* for ANALYSE_OVER_TIME; 0 gives 20 */
+};
+
+/* Collective, with an agreed status. Call analysis_free() whatever the status. */
+trace_status analysis_run(const struct analysis_request *request, struct model *model,
+                          struct results *results);
+
+void analysis_free(struct model *model, struct results *results);
+
+#endif

@@ -1,0 +1,202 @@
+/*
+ * What the analyses find, as plain tables that only member 0 of the team holds. Durations are in
+ * ticks, and indexes refer to the model and its definitions. A table is in the order of its leading
+ * fields, has no rows of zeros unless it has one for each rank, host or bin, and is the same for
+ * any team and any number of threads. docs/analysis.md defines each figure.
+ */
+#ifndef MPITRACE_ANALYSIS_RESULTS_H
+#define MPITRACE_ANALYSIS_RESULTS_H
+
+#include "trace/read/model.h"
+
+/* The longest occurrence of something. It is empty if there is none. */
+struct instance {
+    uint64_t begin, end;
+    uint32_t location;
+};
+
+/* compute + mpi + paused is the rank's part of the run. */
+struct rank_row {
+    uint64_t compute, mpi, paused;
+    uint64_t wait, io, polling; /* parts of mpi; the first and the last can overlap */
+    uint64_t startup, shutdown; /* from its first event to its part of the run, and after it */
+    uint64_t calls;             /* on all its threads */
+    uint64_t critical;          /* on the critical path */
+    uint64_t delay_direct, delay_indirect; /* the waiting that it causes */
+};
+
+struct host_row {
+    uint32_t ranks;
+    uint64_t compute, mpi, wait; /* summed over its ranks */
+    uint64_t least_compute, most_compute;
+    uint64_t delay_cost;
+    uint64_t bytes_within, bytes_out, bytes_in;
+};
+
+/* Fractions; NAN where the trace cannot give one. */
+struct efficiency {
+    double parallel, load_balance, communication, serialization, transfer;
+};
+
+/* A function's row has a region, and a site's row a site. */
+struct call_row {
+    uint32_t region, site;
+    uint64_t calls, ticks, wait;
+    uint64_t messages; /* that it posted, to send or to receive */
+    uint64_t bytes;
+    struct instance longest, worst_wait;
+};
+
+/* A calling context with everything beneath it: the rows form the tree of call paths. */
+struct path_row {
+    uint32_t context;
+    uint64_t calls, ticks, wait;
+};
+
+/* The computation in a segment, over the run. */
+struct segment_row {
+    uint32_t segment;
+    uint32_t ranks; /* that run it */
+    uint64_t visits, ticks;
+    uint32_t most_rank;
+    uint64_t most_ticks;
+};
+
+struct volume {
+    uint64_t messages, bytes;
+};
+
+struct matrix_row {
+    uint32_t from, to;
+    uint64_t messages, bytes;
+};
+
+/* Bin 0 holds empty messages, and bin n those of 2^(n-1) to 2^n - 1 bytes. */
+enum { SIZE_BINS = 57 };
+
+struct collective_row {
+    uint32_t region; /* that posted it */
+    uint64_t calls;  /* counted on each rank */
+    uint64_t sent, received;
+};
+
+struct one_sided_row {
+    uint32_t origin, target;
+    uint64_t puts, gets, atomics;
+    uint64_t sent, received; /* by the origin */
+};
+
+struct file_row {
+    uint32_t file;
+    uint32_t ranks; /* that read or wrote it */
+    uint64_t reads, read_bytes, read_ticks;
+    uint64_t writes, written_bytes, write_ticks;
+    uint64_t other_ticks;
+    uint64_t busiest_ticks; /* the most that one rank spent reading and writing */
+    double bandwidth;       /* bytes a second over that time; NAN if it is 0 */
+    uint32_t site;          /* of the longest operation, or NONE */
+    struct instance longest;
+};
+
+/* `rank` is NONE in the tables by site and by pattern, and `site` in those by rank and pattern. */
+struct wait_row {
+    enum pattern pattern;
+    uint32_t rank, site;
+    uint64_t count, ticks;
+    struct instance worst;
+    uint32_t worst_cause; /* the rank that the worst instance waited for */
+};
+
+/* `in_call` rows are about the MPI call that ends the segment, less its waiting. */
+struct critical_row {
+    uint32_t rank, segment;
+    bool in_call;
+    uint64_t ticks;
+};
+
+struct critical_interval {
+    uint64_t begin, end;
+    uint32_t location;
+};
+
+struct delay_row {
+    uint32_t rank, segment;
+    bool in_call;
+    uint64_t direct, indirect; /* waiting caused, summed over the ranks that wait */
+    uint64_t own_ticks;        /* that this rank spends there over the run */
+    uint64_t others_ticks;     /* the mean of the other ranks */
+    uint32_t wait_site;        /* where most of the direct waiting is */
+    enum pattern pattern;      /* of the worst instance there */
+    struct instance worst;     /* a wait */
+};
+
+struct time_bin {
+    uint64_t begin, end;
+    uint64_t compute, mpi, wait; /* summed over ranks */
+    uint64_t most_compute;       /* of one rank */
+    struct efficiency efficiency;
+};
+
+/* Messages never received, or requests never completed, that are alike. */
+struct loose_row {
+    uint32_t rank, site;
+    enum pending_kind kind;
+    uint32_t peer, tag, comm; /* of the first; NONE if unknown */
+    uint64_t first_time;
+    uint64_t count, bytes;
+};
+
+/* A figure that the trace does not give is UNKNOWN. */
+#define UNKNOWN UINT64_MAX
+
+struct quality {
+    bool complete;
+    uint64_t clock_uncertainty_ns, shifted_events, largest_shift_ns;
+    uint64_t flush_ticks;         /* summed over ranks */
+    double tracer_share;          /* of the ranks' time, estimated; NAN if unknown */
+    uint64_t unsent_receives;     /* whose send is not in the trace */
+    uint64_t backward_messages;   /* received before they were sent */
+    uint64_t partial_collectives; /* that some rank never joined */
+    ARRAY(char *) warnings;       /* what the trace lacks and what that costs, in plain words */
+};
+
+struct results {
+    unsigned analysed; /* the ANALYSE_ flags that ran, with those that they need */
+
+    /* ANALYSE_SUMMARY. The waiting in these needs ANALYSE_WAITS. */
+    uint64_t run_ticks;      /* model.end - model.begin */
+    uint64_t recorded_ticks; /* the same less any pause of all ranks: T in the efficiencies */
+    ARRAY(struct rank_row) ranks;
+    ARRAY(struct host_row) hosts;
+    struct efficiency efficiency;
+    ARRAY(struct call_row) functions, sites;
+    ARRAY(struct path_row) paths; /* empty unless some site has a caller's caller */
+    ARRAY(struct segment_row) segments;
+    ARRAY(struct matrix_row) matrix;
+    struct volume messages, within_hosts, between_hosts, sizes[SIZE_BINS];
+    ARRAY(struct collective_row) collectives;
+    ARRAY(struct one_sided_row) one_sided;
+    ARRAY(struct file_row) files;
+    ARRAY(struct loose_row) never_completed;
+    struct quality quality;
+
+    /* ANALYSE_WAITS */
+    ARRAY(struct wait_row) waits_by_pattern, waits_by_rank, waits_by_site;
+    ARRAY(struct loose_row) never_received;
+
+    /* ANALYSE_IDEAL: the run time on an ideal network, to compare with recorded_ticks */
+    uint64_t ideal_ticks;
+
+    /* ANALYSE_CRITICAL_PATH; the intervals, in order of time, with ANALYSE_CRITICAL_INTERVALS */
+    uint64_t critical_ticks;
+    ARRAY(struct critical_row) critical;
+    ARRAY(struct critical_interval) critical_intervals;
+
+    /* ANALYSE_DELAYS */
+    ARRAY(struct delay_row) delays;
+
+    /* ANALYSE_OVER_TIME */
+    ARRAY(struct time_bin) over_time;
+};
+
+#endif

@@ -1,0 +1,68 @@
+/*
+ * What an analysis works with. An analysis is one file that defines a `struct analysis`, is named
+ * in the list in analysis.c, and keeps what it finds in `struct results`.
+ */
+#ifndef MPITRACE_ANALYSIS_STUDY_H
+#define MPITRACE_ANALYSIS_STUDY_H
+
+#include "trace/analysis/analysis.h"
+
+struct study {
+    const struct analysis_request *request;
+    const struct team *team;
+    unsigned threads;
+    struct model *model;
+    struct results *results;   /* complete on member 0 only */
+    struct meetings *meetings; /* from matching to the ideal replay */
+};
+
+struct analysis {
+    unsigned flags; /* it runs if any of these is wanted */
+    unsigned needs; /* flags of analyses that come earlier in the list */
+    /* Called on every member, in the order of the list. The caller agrees on the status. */
+    trace_status (*run)(struct study *study);
+    /* Frees its part of the results, whether it ran or not. May be NULL. */
+    void (*release)(struct results *results);
+};
+
+/* `worker` is below study->threads. */
+typedef trace_status rank_job(void *context, uint32_t rank, unsigned worker);
+
+/* Calls `job` for each rank of this member, on threads. Collective, with an agreed status. */
+trace_status study_each_rank(const struct study *study, rank_job *job, void *context);
+
+/* Zeroed memory on every member, or NULL on all. Collective. */
+void *study_allocate(const struct study *study, size_t count, size_t size);
+
+static inline uint64_t earlier(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t later(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* The length of the part of [begin, end] that lies in [from, to]. */
+static inline uint64_t overlap(uint64_t begin, uint64_t end, uint64_t from, uint64_t to)
+{
+    begin = later(begin, from);
+    end = earlier(end, to);
+    return end > begin ? end - begin : 0;
+}
+
+/* Keeps the longer of two, and returns whether that is the new one. Ties fall alike in any order.
+ */
+static inline bool instance_offer(struct instance *kept, struct instance offered)
+{
+    uint64_t old = kept->end - kept->begin, new = offered.end - offered.begin;
+    bool better = new != old                     ? new > old
+                  : offered.begin != kept->begin ? new &&offered.begin < kept->begin
+                                                 : offered.location < kept->location;
+    if (better)
+        *kept = offered;
+    return better;
+}
+
+#endif

@@ -1,0 +1,29 @@
+/*
+ * Reads any tool's OTF2 archive into the model, one location at a time on each thread. Each member
+ * of the team reads the definitions and the events of its own ranks.
+ */
+#ifndef MPITRACE_READ_READ_H
+#define MPITRACE_READ_READ_H
+
+#include "trace/base/workers.h"
+#include "trace/read/model.h"
+#include "trace/team/team.h"
+
+/* In seconds from the start of the trace. A zeroed window is the whole trace. */
+struct window {
+    bool has_from, has_to;
+    double from, to;
+};
+
+struct read_request {
+    const char *anchor;
+    const struct team *team;
+    unsigned threads;
+    struct window window;
+    progress_callback *progress; /* or NULL */
+};
+
+/* Collective, with an agreed status. Free the model whatever the status. */
+trace_status read_trace(const struct read_request *request, struct model *model);
+
+#endif
