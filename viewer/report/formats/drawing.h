@@ -1,0 +1,22 @@
+/* Colours, bars and heat maps for the text format. They also read without colour, and in ASCII. */
+#ifndef MPITRACE_REPORT_DRAWING_H
+#define MPITRACE_REPORT_DRAWING_H
+
+#include "trace/analysis/findings/words.h"
+#include "viewer/report/printer.h"
+
+enum ink { INK_PLAIN, INK_BOLD, INK_FAINT, INK_ALERT, INK_COMPUTE, INK_MPI, INK_WAITING };
+
+enum { BAR_WIDTH = 24 };
+
+void drawing_ink(const struct printer *printer, enum ink ink);
+
+/* BAR_WIDTH columns at most. Returns how many. */
+unsigned drawing_bar(const struct printer *printer, const float parts[BAR_PARTS]);
+
+/* What the parts of a bar mean, in BAR_WIDTH columns or a few more. */
+void drawing_bar_legend(const struct printer *printer);
+
+void drawing_heat_map(const struct printer *printer, const struct heat_map *map);
+
+#endif
