@@ -23,6 +23,7 @@ struct rank_row {
     uint64_t calls;             /* on all its threads */
     uint64_t critical;          /* on the critical path */
     uint64_t delay_direct, delay_indirect; /* the waiting that it causes */
+    bool missing;                          /* it has no events, and counts in no mean */
 };
 
 struct host_row {

@@ -6,6 +6,7 @@
 #define MPITRACE_ANALYSIS_STUDY_H
 
 #include "trace/analysis/analysis.h"
+#include "trace/read/order.h"
 
 struct study {
     const struct analysis_request *request;
@@ -33,24 +34,6 @@ trace_status study_each_rank(const struct study *study, rank_job *job, void *con
 
 /* Zeroed memory on every member, or NULL on all. Collective. */
 void *study_allocate(const struct study *study, size_t count, size_t size);
-
-static inline uint64_t earlier(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline uint64_t later(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-/* The length of the part of [begin, end] that lies in [from, to]. */
-static inline uint64_t overlap(uint64_t begin, uint64_t end, uint64_t from, uint64_t to)
-{
-    begin = later(begin, from);
-    end = earlier(end, to);
-    return end > begin ? end - begin : 0;
-}
 
 /* Keeps the longer of two, and returns whether that is the new one. Ties fall alike in any order.
  */

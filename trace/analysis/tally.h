@@ -45,6 +45,14 @@ trace_status tally_gather_rows(struct tally *tally, void *items, size_t *count, 
 /* Also for a zeroed tally. */
 void tally_close(struct tally *tally);
 
+/* All the above in one: fills an empty ARRAY by a job for each rank, whose context is the tally. */
+#define tally_ranks(study, array, fold, job)                                                       \
+    tally_ranks_rows(study, sizeof *(array)->items, fold, job, &(array)->items, &(array)->count,   \
+                     &(array)->capacity)
+
+trace_status tally_ranks_rows(const struct study *study, size_t row_size, tally_fold *fold,
+                              rank_job *job, void *items, size_t *count, size_t *capacity);
+
 static inline uint64_t tally_key(uint32_t major, uint32_t minor)
 {
     return (uint64_t)major << 32 | minor;

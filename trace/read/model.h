@@ -82,13 +82,23 @@ struct channel {
     uint64_t before, after; /* ends outside the window */
 };
 
+static inline uint64_t channel_hash(const struct channel *channel)
+{
+    return hash_combine((uint64_t)channel->peer << 32 | channel->tag,
+                        2 * (uint64_t)channel->comm + channel->sends);
+}
+
+static inline bool channel_equals(const struct channel *a, const struct channel *b)
+{
+    return a->peer == b->peer && a->comm == b->comm && a->tag == b->tag && a->sends == b->sends;
+}
+
 /* A send or a receive. */
 struct message_end {
     uint64_t bytes : 56;
     uint64_t partner_outside : 1; /* matched, but the other end is not in the window */
     uint64_t awaits : 1;          /* it cannot complete before its partner is posted */
     uint64_t awaited : 1;         /* the same, of its partner */
-    uint64_t kept_waiting : 1;    /* its partner was already waiting when it was posted */
     uint32_t post, done;          /* calls; NONE if outside the window, or if it never completed */
     uint32_t channel;
     uint32_t partner; /* among the peer's ends, or NONE */
@@ -99,9 +109,14 @@ struct traffic {
     ARRAY(struct message_end) ends; /* in order of posting */
 };
 
+enum epoch_tag { EPOCH_POST_TO_START, EPOCH_POST_TO_COMPLETE, EPOCH_COMPLETE_TO_WAIT };
+
 enum { ROOT_NONE = (1 << 24) - 1, ROOT_BYSTANDER = ROOT_NONE - 1 };
 
-/* One rank's part in a collective. The n-th on a communicator meets the others' n-th. */
+/*
+ * One rank's part in a collective. The n-th on a communicator meets the others' n-th. The first
+ * one after the window is kept, with neither call, since others may wait for it in the window.
+ */
 struct collective {
     uint64_t sent, received;
     uint32_t post, done; /* calls; NONE if outside the window */
@@ -191,16 +206,18 @@ struct rank {
     struct timeline *timelines; /* one for each of its locations */
     uint32_t leader;            /* the one that spends longest in MPI, and stands for the rank */
     uint64_t begin, end;        /* its part of the run: from its MPI_Init to its MPI_Finalize */
+    uint64_t first_event, last_event; /* whatever the window */
     bool initialized, finalized;
+    bool missing; /* it has no events */
     ARRAY(struct call) calls;
     ARRAY(struct fold) folds;       /* by call */
     ARRAY(struct wait_state) waits; /* by call; filled by the analysis */
     struct traffic messages;
-    struct traffic epochs; /* one-sided post to start (tag 0) and complete to wait (tag 1) */
+    struct traffic epochs; /* one-sided synchronisation, as messages with the tags below */
     ARRAY(struct collective) collectives; /* in order of posting */
     struct map collectives_before;        /* how many precede the window, by communicator */
     ARRAY(struct one_sided) one_sided;
-    ARRAY(struct io_operation) io;
+    ARRAY(struct io_operation) io; /* by start */
     ARRAY(struct pending) pending; /* by time; does not depend on the window */
 };
 
@@ -245,6 +262,11 @@ static inline struct timeline *model_timeline(const struct model *model, uint32_
     uint32_t rank = model->defs.locations.items[location].rank;
     uint32_t thread = location - model->defs.ranks.items[rank].first_location;
     return &model_rank(model, rank)->timelines[thread];
+}
+
+static inline const struct timeline *rank_leader(const struct rank *rank)
+{
+    return &rank->timelines[rank->leader];
 }
 
 static inline double model_seconds(const struct model *model, uint64_t ticks)
@@ -309,6 +331,7 @@ struct message {
  */
 bool model_message(const struct model *model, uint32_t rank, uint32_t end, struct message *message);
 
+void rank_free(struct rank *rank, uint32_t timelines);
 void model_free(struct model *model);
 
 #endif

@@ -1,0 +1,128 @@
+/* Where each rank's and each host's time goes, and the efficiencies. */
+#include "trace/analysis/balance.h"
+
+#include <math.h>
+
+#include "trace/analysis/tally.h"
+
+struct efficiency balance_efficiency(uint64_t compute, uint64_t most_compute, uint64_t ranks,
+                                     uint64_t ticks)
+{
+    struct efficiency efficiency = {NAN, NAN, NAN, NAN, NAN};
+    if (ranks == 0 || ticks == 0)
+        return efficiency;
+    double mean = (double)compute / ranks;
+    efficiency.parallel = mean / ticks;
+    efficiency.communication = (double)most_compute / ticks;
+    if (most_compute)
+        efficiency.load_balance = mean / most_compute;
+    return efficiency;
+}
+
+uint64_t balance_ranks(const struct model *model, const struct results *results)
+{
+    uint64_t ranks = 0;
+    for (size_t i = 0; model->defs.has_mpi && i < results->ranks.count; i++)
+        ranks += !results->ranks.items[i].missing;
+    return ranks;
+}
+
+static void add_call(struct rank_row *row, const struct rank *rank, const struct call *call,
+                     const struct region *region)
+{
+    uint64_t ticks = overlap(call->enter, call->leave, rank->begin, rank->end);
+    if (region->kind == REGION_PAUSE) {
+        row->paused += ticks;
+        return;
+    }
+    row->mpi += ticks;
+    row->wait += call_waiting(rank, call);
+    row->io += region->group == GROUP_FILE ? ticks : 0;
+    row->polling += call->idle_poll ? ticks : 0;
+}
+
+static trace_status measure_rank(void *context, uint32_t number, unsigned worker)
+{
+    struct tally *tally = context;
+    const struct model *model = tally->study->model;
+    const struct rank *rank = model_rank(model, number);
+    const struct timeline *leader = rank_leader(rank);
+    struct rank_row row = {.missing = rank->missing}, *kept = tally_row(tally, worker, number);
+    if (!kept)
+        return TRACE_NO_MEMORY;
+    for (uint32_t i = 0; i < rank->calls.count; i++) {
+        const struct call *call = &rank->calls.items[i];
+        const struct region *region = call_region(model, call);
+        if (region->kind == REGION_MPI)
+            row.calls += call->folded ? call_count(rank, i) : !call->continued;
+        if (i >= leader->first_call && i < leader->end_call)
+            add_call(&row, rank, call, region);
+    }
+    row.compute = rank->end - rank->begin - row.mpi - row.paused;
+    if (!rank->missing) {
+        row.startup = overlap(rank->first_event, rank->begin, model->from, model->to);
+        row.shutdown = overlap(rank->end, rank->last_event, model->from, model->to);
+    }
+    *kept = row;
+    return TRACE_OK;
+}
+
+static trace_status sum_hosts(const struct model *model, struct results *results)
+{
+    size_t count = model->defs.hosts.count;
+    if (!(results->hosts.items = calloc(count, sizeof *results->hosts.items)))
+        return trace_no_memory();
+    results->hosts.count = results->hosts.capacity = count;
+    for (size_t i = 0; i < results->ranks.count; i++) {
+        const struct rank_row *rank = &results->ranks.items[i];
+        struct host_row *host = &results->hosts.items[model->defs.ranks.items[i].host];
+        if (rank->missing)
+            continue;
+        host->least_compute =
+            host->ranks++ ? earlier(host->least_compute, rank->compute) : rank->compute;
+        host->most_compute = later(host->most_compute, rank->compute);
+        host->compute += rank->compute;
+        host->mpi += rank->mpi;
+        host->wait += rank->wait;
+    }
+    return TRACE_OK;
+}
+
+static void find_efficiency(const struct model *model, struct results *results)
+{
+    uint64_t compute = 0, most = 0, common_pause = UINT64_MAX;
+    for (size_t i = 0; i < results->ranks.count; i++) {
+        const struct rank_row *rank = &results->ranks.items[i];
+        compute += rank->compute;
+        most = later(most, rank->compute);
+        common_pause = earlier(common_pause, rank->missing ? UINT64_MAX : rank->paused);
+    }
+    results->run_ticks = model->end - model->begin;
+    results->recorded_ticks = results->run_ticks - (common_pause == UINT64_MAX ? 0 : common_pause);
+    struct efficiency *efficiency = &results->efficiency;
+    *efficiency =
+        balance_efficiency(compute, most, balance_ranks(model, results), results->recorded_ticks);
+    /* Ranks that paused at different times can take the replay past these bounds. */
+    results->ideal_ticks = clamped(results->ideal_ticks, most, results->recorded_ticks);
+    if (results->analysed & ANALYSE_IDEAL && !isnan(efficiency->load_balance)) {
+        efficiency->serialization = (double)most / results->ideal_ticks;
+        efficiency->transfer = (double)results->ideal_ticks / results->recorded_ticks;
+    }
+}
+
+static trace_status run(struct study *study)
+{
+    TRACE_TRY(tally_ranks(study, &study->results->ranks, NULL, measure_rank));
+    if (study->team->member != 0)
+        return TRACE_OK;
+    find_efficiency(study->model, study->results);
+    return sum_hosts(study->model, study->results);
+}
+
+static void release(struct results *results)
+{
+    array_free(&results->ranks);
+    array_free(&results->hosts);
+}
+
+const struct analysis balance_analysis = {ANALYSE_SUMMARY, 0, run, release};

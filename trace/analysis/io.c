@@ -1,0 +1,94 @@
+/* Time, bytes and bandwidth for each file. */
+#include <math.h>
+
+#include "trace/analysis/tally.h"
+
+/* While one thread goes through a rank, a file's row also holds that rank's share. */
+struct file_entry {
+    struct file_row row;
+    uint32_t rank;
+    uint64_t busy_ticks, busy_until;
+};
+
+static void fold_files(void *into, const void *from)
+{
+    struct file_row *row = into;
+    const struct file_row *other = from;
+    row->ranks += other->ranks;
+    row->reads += other->reads;
+    row->read_bytes += other->read_bytes;
+    row->read_ticks += other->read_ticks;
+    row->writes += other->writes;
+    row->written_bytes += other->written_bytes;
+    row->write_ticks += other->write_ticks;
+    row->other_ticks += other->other_ticks;
+    row->busiest_ticks = later(row->busiest_ticks, other->busiest_ticks);
+    if (instance_offer(&row->longest, other->longest))
+        row->site = other->site;
+}
+
+/* Operations come in order of their start. Where they overlap, the time counts once. */
+static void add_transfer(struct file_entry *entry, uint32_t rank, const struct io_operation *io)
+{
+    struct file_row *row = &entry->row;
+    if (row->ranks == 0 || entry->rank != rank) {
+        row->ranks++;
+        entry->rank = rank;
+        entry->busy_ticks = entry->busy_until = 0;
+    }
+    uint64_t ticks = overlap(io->begin, io->end, entry->busy_until, UINT64_MAX);
+    entry->busy_until = later(entry->busy_until, io->end);
+    entry->busy_ticks += ticks;
+    row->busiest_ticks = later(row->busiest_ticks, entry->busy_ticks);
+    bool reads = io->kind == IO_READ;
+    *(reads ? &row->reads : &row->writes) += 1;
+    *(reads ? &row->read_bytes : &row->written_bytes) += io->bytes;
+    *(reads ? &row->read_ticks : &row->write_ticks) += ticks;
+}
+
+static trace_status count_rank(void *context, uint32_t number, unsigned worker)
+{
+    struct tally *tally = context;
+    const struct model *model = tally->study->model;
+    const struct rank *rank = model_rank(model, number);
+    for (size_t i = 0; i < rank->io.count; i++) {
+        const struct io_operation *io = &rank->io.items[i];
+        struct file_entry *entry = tally_row(tally, worker, io->file);
+        if (!entry)
+            return TRACE_NO_MEMORY;
+        entry->row.file = io->file;
+        if (io->kind == IO_OTHER)
+            entry->row.other_ticks += io->end - io->begin;
+        else
+            add_transfer(entry, number, io);
+        uint32_t location = call_location(model, number, io->call == NONE ? 0 : io->call);
+        if (instance_offer(&entry->row.longest, (struct instance){io->begin, io->end, location}))
+            entry->row.site =
+                io->call == NONE ? NONE : call_site(model, &rank->calls.items[io->call]);
+    }
+    return TRACE_OK;
+}
+
+static trace_status run(struct study *study)
+{
+    ARRAY(struct file_entry) entries = {0};
+    trace_status status = tally_ranks(study, &entries, fold_files, count_rank);
+    for (size_t i = 0; i < entries.count && status == TRACE_OK; i++) {
+        struct file_row row = entries.items[i].row;
+        double seconds = model_seconds(study->model, row.busiest_ticks);
+        row.bandwidth =
+            row.busiest_ticks ? (double)(row.read_bytes + row.written_bytes) / seconds : NAN;
+        if (row.longest.begin == row.longest.end)
+            row.site = NONE;
+        status = array_push(&study->results->files, row);
+    }
+    array_free(&entries);
+    return status;
+}
+
+static void release(struct results *results)
+{
+    array_free(&results->files);
+}
+
+const struct analysis io_analysis = {ANALYSE_SUMMARY, 0, run, release};

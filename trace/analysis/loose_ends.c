@@ -1,0 +1,67 @@
+/* Requests that never completed, and messages that nobody received. */
+#include "trace/analysis/tally.h"
+
+/* `one` is a single request or message. They come in order of time. */
+static trace_status add_loose(struct tally *tally, unsigned worker, struct loose_row one)
+{
+    uint32_t site = one.site == NONE ? LIMIT_SITES : one.site;
+    struct loose_row *row = tally_row(tally, worker, tally_key(one.rank, site << 3 | one.kind));
+    if (!row)
+        return TRACE_NO_MEMORY;
+    if (row->count == 0) {
+        *row = one;
+    } else {
+        row->count++;
+        row->bytes += one.bytes;
+    }
+    return TRACE_OK;
+}
+
+static trace_status find_requests(void *context, uint32_t number, unsigned worker)
+{
+    struct tally *tally = context;
+    const struct model *model = tally->study->model;
+    const struct rank *rank = model_rank(model, number);
+    for (size_t i = 0; i < rank->pending.count; i++) {
+        const struct pending *what = &rank->pending.items[i];
+        if (what->is_request && what->time >= model->from && what->time < model->to)
+            TRACE_TRY(
+                add_loose(tally, worker,
+                          (struct loose_row){number, what->site, what->kind, what->peer, what->tag,
+                                             what->comm, what->time, 1, what->bytes}));
+    }
+    return TRACE_OK;
+}
+
+static trace_status find_messages(void *context, uint32_t number, unsigned worker)
+{
+    struct tally *tally = context;
+    const struct model *model = tally->study->model;
+    const struct traffic *traffic = &model_rank(model, number)->messages;
+    for (size_t i = 0; i < traffic->ends.count; i++) {
+        const struct message_end *end = &traffic->ends.items[i];
+        struct message sent;
+        if (end->partner == NONE && !end->partner_outside && model_message(model, number, i, &sent))
+            TRACE_TRY(add_loose(tally, worker,
+                                (struct loose_row){number, sent.send_site, PENDING_SEND, sent.to,
+                                                   sent.tag, sent.comm, sent.sent, 1, sent.bytes}));
+    }
+    return TRACE_OK;
+}
+
+static trace_status run(struct study *study)
+{
+    struct results *results = study->results;
+    TRACE_TRY(tally_ranks(study, &results->never_completed, NULL, find_requests));
+    if (!(results->analysed & ANALYSE_WAITS))
+        return TRACE_OK;
+    return tally_ranks(study, &results->never_received, NULL, find_messages);
+}
+
+static void release(struct results *results)
+{
+    array_free(&results->never_completed);
+    array_free(&results->never_received);
+}
+
+const struct analysis loose_ends_analysis = {ANALYSE_SUMMARY | ANALYSE_WAITS, 0, run, release};

@@ -1,0 +1,143 @@
+/* How far the trace can be trusted: whether it is whole, its clocks, the tracer's cost, warnings.
+ */
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "trace/analysis/study.h"
+
+enum total { FLUSH_TICKS, UNFINALIZED, UNFINISHED, INITIALIZED, OPEN_RECEIVES, TOTALS };
+
+static void add_up(const struct study *study, uint64_t totals[TOTALS])
+{
+    const struct model *model = study->model;
+    for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
+        const struct rank *rank = model_rank(model, number);
+        totals[FLUSH_TICKS] += rank_leader(rank)->flush_ticks;
+        totals[UNFINALIZED] += !rank->finalized;
+        totals[INITIALIZED] += rank->initialized;
+        for (uint32_t i = 0; i < model->defs.ranks.items[number].locations; i++)
+            totals[UNFINISHED] += rank->timelines[i].unfinished;
+        for (size_t i = 0; i < rank->pending.count; i++)
+            totals[OPEN_RECEIVES] += rank->pending.items[i].kind == PENDING_RECEIVE;
+    }
+    team_reduce(study->team, totals, TOTALS, TEAM_SUM);
+}
+
+__attribute__((format(printf, 3, 4))) static trace_status
+warn_if(struct quality *quality, bool applies, const char *format, ...)
+{
+    if (!applies)
+        return TRACE_OK;
+    TRACE_TRY(array_reserve(&quality->warnings, quality->warnings.count + 1));
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&quality->warnings.items[quality->warnings.count], format, arguments);
+    va_end(arguments);
+    quality->warnings.count += length >= 0;
+    return length >= 0 ? TRACE_OK : trace_no_memory();
+}
+
+static trace_status warn_of_counts(const struct model *model, struct quality *quality,
+                                   uint64_t open_receives)
+{
+    const struct {
+        uint64_t count;
+        const char *text;
+    } warnings[] = {
+        {open_receives,
+         "Some nonblocking receives have no recorded completion. If the tracer left those out, "
+         "their messages are listed as never received and waiting for them is not counted"},
+        {quality->unsent_receives,
+         "Some receives have no recorded send, so waiting for them is not counted"},
+        {quality->backward_messages,
+         "Some messages arrive before they were sent: the clocks disagree or records are missing, "
+         "so waiting times are uncertain"},
+        {quality->partial_collectives,
+         "Some collectives were not recorded on every rank, so waiting in them may be too low"},
+        {model->flaws[FLAW_PAUSED], "Recording was switched off at times, and that time counts "
+                                    "neither as computation nor as MPI"},
+        {model->flaws[FLAW_UNBALANCED], "Some regions are entered and never left, or the reverse; "
+                                        "they end with the region around them"},
+        {model->flaws[FLAW_UNKNOWN_REQUEST], "Some requests start twice, or complete without "
+                                             "having started, so messages may be paired wrongly"},
+        {model->flaws[FLAW_UNDEFINED],
+         "Some records name a region, communicator or peer that is not defined, and were skipped"},
+        {model->flaws[FLAW_TIME_REVERSED],
+         "Some records are earlier than the one before them, and were moved to its time"},
+    };
+    for (size_t i = 0; i < COUNT_OF(warnings); i++)
+        TRACE_TRY(warn_if(quality, warnings[i].count, "%s (%" PRIu64 " in all).", warnings[i].text,
+                          warnings[i].count));
+    return TRACE_OK;
+}
+
+static trace_status warn(const struct model *model, struct quality *quality,
+                         const uint64_t totals[TOTALS], bool ours)
+{
+    const struct definitions *defs = &model->defs;
+    for (size_t i = 0; i < defs->properties.count; i++)
+        TRACE_TRY(warn_if(quality, !strcmp(defs->properties.items[i].name, "mpitrace::note"), "%s",
+                          defs->properties.items[i].value));
+    TRACE_TRY(warn_if(quality, !defs->has_mpi,
+                      "The trace holds no MPI, so it has no messages, waiting or efficiencies."));
+    bool foreign_mpi = defs->has_mpi && !ours;
+    TRACE_TRY(warn_if(quality, foreign_mpi && !totals[INITIALIZED],
+                      "The trace lacks MPI_Init, so the run starts at its first event."));
+    TRACE_TRY(warn_if(quality, foreign_mpi && totals[UNFINALIZED],
+                      "The trace lacks MPI_Finalize on %" PRIu64
+                      " of %zu ranks, so the run ends at its last event.",
+                      totals[UNFINALIZED], defs->ranks.count));
+    TRACE_TRY(warn_if(quality, !ours && !defs->communication_complete,
+                      "The tracer says that it left out some messages or collectives."));
+    return warn_of_counts(model, quality, ours ? 0 : totals[OPEN_RECEIVES]);
+}
+
+static uint64_t job_number(const struct definitions *defs, const char *name)
+{
+    uint64_t value = UNKNOWN;
+    definitions_number(defs, NONE, name, &value);
+    return value;
+}
+
+static double tracer_share(const struct model *model, const struct results *results)
+{
+    uint64_t cost = job_number(&model->defs, "mpitrace::call_cost_ns"), calls = 0, ticks = 0;
+    for (size_t i = 0; i < results->ranks.count; i++) {
+        calls += results->ranks.items[i].calls;
+        ticks += results->ranks.items[i].compute + results->ranks.items[i].mpi;
+    }
+    if (cost == UNKNOWN || ticks == 0)
+        return NAN;
+    double seconds = 1e-9 * cost * calls + model_seconds(model, results->quality.flush_ticks);
+    return fmin(1, seconds / model_seconds(model, ticks));
+}
+
+static trace_status run(struct study *study)
+{
+    const struct definitions *defs = &study->model->defs;
+    struct quality *quality = &study->results->quality;
+    uint64_t totals[TOTALS] = {0};
+    add_up(study, totals);
+    const char *complete = definitions_property(defs, NONE, "mpitrace::complete");
+    /* Some tracers leave MPI_Finalize out on every rank. On only some, the run was cut short. */
+    bool all_alike = totals[UNFINALIZED] == 0 || totals[UNFINALIZED] == defs->ranks.count;
+    quality->complete = complete ? !strcmp(complete, "true") : all_alike && !totals[UNFINISHED];
+    quality->clock_uncertainty_ns = job_number(defs, "mpitrace::clock_uncertainty_ns");
+    quality->shifted_events = job_number(defs, "mpitrace::shifted_events");
+    quality->largest_shift_ns = job_number(defs, "mpitrace::largest_shift_ns");
+    quality->flush_ticks = totals[FLUSH_TICKS];
+    quality->tracer_share = tracer_share(study->model, study->results);
+    return warn(study->model, quality, totals, complete);
+}
+
+static void release(struct results *results)
+{
+    for (size_t i = 0; i < results->quality.warnings.count; i++)
+        free(results->quality.warnings.items[i]);
+    array_free(&results->quality.warnings);
+}
+
+const struct analysis quality_analysis = {ANALYSE_SUMMARY, 0, run, release};

@@ -1,0 +1,71 @@
+/* The computation in each segment, and how it is spread over the ranks. */
+#include "trace/analysis/activity.h"
+#include "trace/analysis/tally.h"
+
+struct survey {
+    struct tally tally;
+    struct activities *activities;
+};
+
+static void fold_segments(void *into, const void *from)
+{
+    struct segment_row *row = into;
+    const struct segment_row *other = from;
+    if (row->ranks == 0 || other->most_ticks > row->most_ticks ||
+        (other->most_ticks == row->most_ticks && other->most_rank < row->most_rank)) {
+        row->most_ticks = other->most_ticks;
+        row->most_rank = other->most_rank;
+    }
+    row->segment = other->segment;
+    row->ranks += other->ranks;
+    row->visits += other->visits;
+    row->ticks += other->ticks;
+}
+
+/* The place of a segment's call counts its visits here. */
+static trace_status survey_rank(void *context, uint32_t number, unsigned worker)
+{
+    struct survey *survey = context;
+    struct activities *activities = &survey->activities[worker];
+    const struct rank *rank = model_rank(survey->tally.study->model, number);
+    struct walk walk = walk_start(rank, rank_leader(rank), rank->begin, rank->end, 0);
+    for (struct stretch stretch; walk_next(&walk, &stretch);) {
+        activities_add(activities, activity_of(stretch.segment, false), stretch.compute);
+        activities_add(activities, activity_of(stretch.segment, true), 1);
+    }
+    for (uint32_t i = 0; i < activities->count; i += 2) {
+        uint32_t segment = activities->touched[i] / 2;
+        const int64_t *sums = &activities->ticks[activity_of(segment, false)];
+        if (sums[0] == 0)
+            continue;
+        struct segment_row *row = tally_row(&survey->tally, worker, segment);
+        if (!row)
+            return TRACE_NO_MEMORY;
+        fold_segments(row, &(struct segment_row){segment, 1, sums[1], sums[0], number, sums[0]});
+    }
+    activities_clear(activities);
+    return TRACE_OK;
+}
+
+static trace_status run(struct study *study)
+{
+    struct survey survey = {.activities = activities_create(study)};
+    if (!survey.activities)
+        return TRACE_NO_MEMORY;
+    trace_status status =
+        tally_open(&survey.tally, study, sizeof(struct segment_row), fold_segments);
+    if (status == TRACE_OK)
+        status = study_each_rank(study, survey_rank, &survey);
+    if (status == TRACE_OK)
+        status = tally_gather(&survey.tally, &study->results->segments);
+    tally_close(&survey.tally);
+    activities_destroy(study, survey.activities);
+    return status;
+}
+
+static void release(struct results *results)
+{
+    array_free(&results->segments);
+}
+
+const struct analysis segments_analysis = {ANALYSE_SUMMARY, 0, run, release};

@@ -1,0 +1,55 @@
+/*
+ * Numbers the call sites, and the segments between them. Each thread numbers those that it meets;
+ * afterwards they are renumbered in sorted order, so that no result depends on who read which rank.
+ */
+#ifndef MPITRACE_READ_PLACES_H
+#define MPITRACE_READ_PLACES_H
+
+#include "trace/read/catalog.h"
+#include "trace/read/model.h"
+#include "trace/team/team.h"
+
+/* Programs repeat themselves, so a segment remembers which one followed it last. */
+struct known_segment {
+    struct segment segment;
+    uint64_t next_key;
+    uint32_t next;
+};
+
+struct places {
+    ARRAY(struct site) sites;
+    ARRAY(struct known_segment) segments;
+    struct map site_numbers, segment_numbers;
+    uint32_t *final_sites, *final_segments; /* after places_unify() */
+};
+
+/* `context` is an id of the archive, or NONE. Without one, `caller` tells sites apart. */
+static inline uint64_t places_key(uint32_t region, uint32_t context, uint32_t caller)
+{
+    return (uint64_t)(2 * region + (context == NONE)) << 32 | (context == NONE ? caller : context);
+}
+
+/* The segment from the end of `*segment`, which may be NONE, to a site, which may be NONE too. */
+trace_status places_go_to(struct places *places, uint32_t site, uint32_t *segment);
+
+trace_status places_learn(struct places *places, const struct catalog *catalog, uint64_t key,
+                          uint32_t *segment);
+
+/* The same as places_go_to(), for the site with that key. */
+static inline trace_status places_advance(struct places *places, const struct catalog *catalog,
+                                          uint64_t key, uint32_t *segment)
+{
+    if (*segment == NONE || places->segments.items[*segment].next_key != key)
+        return places_learn(places, catalog, key, segment);
+    *segment = places->segments.items[*segment].next;
+    return TRACE_OK;
+}
+
+/* Fills the model's sites and segments from every thread's. Collective, with an agreed status. */
+trace_status places_unify(struct places *each, unsigned threads, const struct team *team,
+                          struct model *model);
+
+void places_renumber(const struct places *places, struct rank *rank, uint32_t timelines);
+void places_free(struct places *places);
+
+#endif

@@ -1,0 +1,333 @@
+#include "trace/read/read.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "trace/read/memory.h"
+#include "trace/read/scan.h"
+
+enum { EVENTS_PER_MEMORY_CHECK = 1 << 20 };
+
+struct shift {
+    struct scan scan; /* first, so that OTF2's callbacks and ours can share a pointer */
+    struct archive archive;
+    struct reading_job *job;
+};
+
+struct reading_job {
+    const struct read_request *request;
+    struct model *model;
+    struct catalog catalog;
+    OTF2_EvtReaderCallbacks *callbacks;
+    unsigned threads;
+    struct shift *shifts;  /* for each thread */
+    struct places *places; /* for each thread */
+    unsigned *reader_of;   /* the thread that read each rank */
+    uint64_t memory, declared_events;
+    _Atomic uint64_t events;
+};
+
+static uint32_t timelines_of(const struct model *model, uint32_t rank)
+{
+    return model->defs.ranks.items[rank].locations;
+}
+
+static trace_status observe(void *context, uint64_t events)
+{
+    struct shift *shift = context;
+    struct reading_job *job = shift->job;
+    const struct rank *rank = shift->scan.rank;
+    uint64_t done = job->events += events;
+    shift->scan.line->events += events;
+    if (later(later(rank->calls.count, rank->collectives.count),
+              later(rank->messages.ends.count, rank->epochs.ends.count)) > LIMIT_RECORDS)
+        return trace_fail("rank %u has more than %d calls or messages, which is the limit; take a "
+                          "window with --from and --to",
+                          shift->scan.rank_number, LIMIT_RECORDS);
+    if (job->request->progress && job->request->team->member == 0)
+        job->request->progress("reading", done, later(done, job->declared_events));
+    bool due = done / EVENTS_PER_MEMORY_CHECK != (done - events) / EVENTS_PER_MEMORY_CHECK;
+    return due ? memory_check_use(job->memory) : TRACE_OK;
+}
+
+static trace_status read_location(struct shift *shift, uint32_t index)
+{
+    struct scan *scan = &shift->scan;
+    const struct location *location = &scan->model->defs.locations.items[index];
+    struct event_sink sink = {shift->job->callbacks, observe, shift, &scan->status};
+    scan_begin_location(scan, index);
+    TRACE_TRY(archive_read_events(&shift->archive, location->id, location->declared_events, &sink));
+    /* Only our own counts can be trusted. */
+    if (scan->line->events < location->declared_events &&
+        scan->catalog->attributes[ATTRIBUTE_SITE] != NONE)
+        return trace_fail("%s is damaged: rank %u has %" PRIu64 " of its %" PRIu64 " events",
+                          scan->model->anchor, location->rank, scan->line->events,
+                          location->declared_events);
+    return scan_end_location(scan);
+}
+
+#define SHRINK(array)                                                                              \
+    ((array)->items =                                                                              \
+         shrink((array)->items, &(array)->capacity, (array)->count, sizeof *(array)->items))
+
+static void *shrink(void *items, size_t *capacity, size_t count, size_t size)
+{
+    void *shrunk = count && count < *capacity ? reallocarray(items, count, size) : NULL;
+    if (shrunk)
+        *capacity = count;
+    return shrunk ? shrunk : items;
+}
+
+static trace_status read_locations(struct shift *shift)
+{
+    struct scan *scan = &shift->scan;
+    struct rank *rank = scan->rank;
+    const struct process *process = &scan->model->defs.ranks.items[scan->rank_number];
+    if (!(rank->timelines = calloc(process->locations, sizeof *rank->timelines)))
+        return trace_no_memory();
+    for (uint32_t i = 0; i < process->locations; i++)
+        TRACE_TRY(read_location(shift, process->first_location + i));
+    TRACE_TRY(scan_drain_queue(scan));
+    TRACE_TRY(ledger_close(&scan->ledger));
+    SHRINK(&rank->calls);
+    SHRINK(&rank->messages.ends);
+    SHRINK(&rank->collectives);
+    return TRACE_OK;
+}
+
+static trace_status attempt_rank(struct shift *shift, bool queueing)
+{
+    struct scan *scan = &shift->scan;
+    scan->ledger = (struct ledger){.model = scan->model, .rank = scan->rank, .flaws = scan->flaws};
+    scan->communicating = NONE;
+    scan->queueing = queueing;
+    scan->needs_queue = false;
+    scan->status = TRACE_OK;
+    trace_status status = read_locations(shift);
+    ledger_free(&scan->ledger);
+    return status;
+}
+
+/* Few ranks communicate on several threads, so each is first read in the hope that it does not. */
+static trace_status read_rank(void *context, size_t index, unsigned worker)
+{
+    struct reading_job *job = context;
+    struct shift *shift = &job->shifts[worker];
+    struct scan *scan = &shift->scan;
+    uint64_t flaws[FLAW_COUNT];
+    memcpy(flaws, scan->flaws, sizeof flaws);
+    job->reader_of[index] = worker;
+    scan->rank_number = job->model->first_rank + index;
+    scan->rank = &job->model->ranks[index];
+    trace_status status = attempt_rank(shift, false);
+    if (!scan->needs_queue)
+        return status;
+    memcpy(scan->flaws, flaws, sizeof flaws);
+    rank_free(scan->rank, timelines_of(job->model, scan->rank_number));
+    archive_close(&shift->archive);
+    return attempt_rank(shift, true);
+}
+
+static uint64_t tick_at(const struct definitions *defs, double seconds)
+{
+    double ticks = fmax(seconds, 0) * (double)defs->ticks_per_second;
+    return ticks < 0x1p62 ? defs->origin + llround(ticks) : UINT64_MAX;
+}
+
+static trace_status set_window(struct model *model, const struct window *window)
+{
+    model->windowed = window->has_from || window->has_to;
+    model->from = window->has_from && window->from > 0 ? tick_at(&model->defs, window->from) : 0;
+    model->to = window->has_to ? tick_at(&model->defs, window->to) : UINT64_MAX;
+    return model->from < model->to || !window->has_to
+               ? TRACE_OK
+               : trace_fail("the window ends before it starts");
+}
+
+static trace_status prepare_threads(struct reading_job *job)
+{
+    struct model *model = job->model;
+    size_t ranks = model->end_rank - model->first_rank;
+    unsigned threads = clamped(job->request->threads, 1, later(ranks, 1));
+    model->ranks = calloc(ranks + 1, sizeof *model->ranks);
+    job->reader_of = calloc(ranks + 1, sizeof *job->reader_of);
+    job->places = calloc(threads, sizeof *job->places);
+    job->shifts = aligned_alloc(_Alignof(struct shift), threads * sizeof *job->shifts);
+    job->callbacks = OTF2_EvtReaderCallbacks_New();
+    if (!model->ranks || !job->reader_of || !job->places || !job->shifts || !job->callbacks)
+        return trace_no_memory();
+    scan_register_calls(job->callbacks);
+    scan_register_records(job->callbacks);
+    for (; job->threads < threads; job->threads++)
+        job->shifts[job->threads] = (struct shift){.scan = {.catalog = &job->catalog,
+                                                            .model = model,
+                                                            .places = &job->places[job->threads]},
+                                                   .archive = {.anchor = model->anchor},
+                                                   .job = job};
+    return TRACE_OK;
+}
+
+static trace_status prepare(struct reading_job *job)
+{
+    const struct team *team = job->request->team;
+    struct model *model = job->model;
+    if (!(model->anchor = strdup(job->request->anchor)))
+        return trace_no_memory();
+    archive_silence_otf2();
+    TRACE_TRY(catalog_read(&job->catalog, model->anchor));
+    TRACE_TRY(set_window(model, &job->request->window));
+    model->first_rank = team_first_rank(team, model->defs.ranks.count, team->member);
+    model->end_rank = team_first_rank(team, model->defs.ranks.count, team->member + 1);
+    for (size_t i = 0; i < model->defs.locations.count; i++) {
+        const struct location *location = &model->defs.locations.items[i];
+        if (model_owns(model, location->rank) && location->declared_events != OTF2_UNDEFINED_UINT64)
+            job->declared_events += location->declared_events;
+    }
+    job->memory = memory_limit();
+    if (!model->windowed)
+        TRACE_TRY(memory_check_events(job->memory, job->declared_events));
+    return prepare_threads(job);
+}
+
+/* Returns whether the rank has any events. */
+static bool rank_span(const struct model *model, uint32_t rank, uint64_t *first, uint64_t *last)
+{
+    const struct timeline *lines = model_rank(model, rank)->timelines;
+    *first = UINT64_MAX;
+    *last = 0;
+    for (uint32_t i = 0; i < timelines_of(model, rank); i++) {
+        if (lines[i].events) {
+            *first = earlier(*first, lines[i].first_event);
+            *last = later(*last, lines[i].last_event);
+        }
+    }
+    return *first <= *last;
+}
+
+/* A rank that died ends when it was last seen. Returns false if the trace does not say. */
+static bool find_end(const struct reading_job *job, uint32_t number, struct rank *rank)
+{
+    const struct definitions *defs = &job->model->defs;
+    uint64_t seen = 0;
+    if (rank->finalized)
+        return true;
+    if (!definitions_property(defs, number, "mpitrace::end"))
+        return false;
+    definitions_number(defs, number, "mpitrace::last_seen_ns", &seen);
+    rank->end = later(rank->last_event, earlier(seen, defs->origin + job->catalog.length));
+    return true;
+}
+
+/* Finds the trace's extent and the run's. A rank without a begin or an end takes the run's. */
+static void find_run(const struct reading_job *job)
+{
+    struct model *model = job->model;
+    uint64_t first[2] = {UINT64_MAX, UINT64_MAX}, last[2] = {0, 0}; /* of events, and of the run */
+    for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
+        struct rank *rank = model_rank(model, number);
+        rank->missing = !rank_span(model, number, &rank->first_event, &rank->last_event);
+        if (rank->missing)
+            continue;
+        first[0] = earlier(first[0], rank->first_event);
+        first[1] = earlier(first[1], rank->initialized ? rank->begin : UINT64_MAX);
+        if (!find_end(job, number, rank))
+            rank->end = UINT64_MAX;
+        last[0] = later(last[0], rank->last_event);
+        last[1] = later(last[1], rank->end == UINT64_MAX ? rank->last_event : rank->end);
+    }
+    team_reduce(job->request->team, first, 2, TEAM_MIN);
+    team_reduce(job->request->team, last, 2, TEAM_MAX);
+    bool empty = first[0] > last[0];
+    model->first_event = empty ? model->defs.origin : first[0];
+    model->last_event = empty ? model->defs.origin : later(last[0], last[1]);
+    model->begin =
+        clamped(first[1] == UINT64_MAX ? model->first_event : first[1], model->from, model->to);
+    model->end = clamped(last[1], model->begin, model->to);
+}
+
+static uint32_t find_leader(const struct model *model, const struct rank *rank, uint32_t timelines)
+{
+    uint32_t leader = 0;
+    uint64_t most = 0;
+    for (uint32_t i = 0; timelines > 1 && i < timelines; i++) {
+        uint64_t ticks = 0;
+        for (uint32_t at = rank->timelines[i].first_call; at < rank->timelines[i].end_call; at++) {
+            const struct call *call = &rank->calls.items[at];
+            if (call_region(model, call)->kind == REGION_MPI)
+                ticks += overlap(call->enter, call->leave, rank->begin, rank->end);
+        }
+        if (ticks > most) {
+            most = ticks;
+            leader = i;
+        }
+    }
+    return leader;
+}
+
+static trace_status finish_rank(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    const struct reading_job *job = context;
+    const struct model *model = job->model;
+    struct rank *rank = &model->ranks[index];
+    uint32_t timelines = timelines_of(model, model->first_rank + index);
+    places_renumber(&job->places[job->reader_of[index]], rank, timelines);
+    rank->begin = clamped(rank->begin, model->begin, model->end);
+    rank->end = clamped(rank->end, rank->begin, model->end);
+    rank->leader = find_leader(model, rank, timelines);
+    return TRACE_OK;
+}
+
+static void add_up_counts(const struct reading_job *job)
+{
+    struct model *model = job->model;
+    for (unsigned i = 0; i < job->threads; i++)
+        for (int flaw = 0; flaw < FLAW_COUNT; flaw++)
+            model->flaws[flaw] += job->shifts[i].scan.flaws[flaw];
+    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
+        for (uint32_t i = 0; i < timelines_of(model, rank); i++)
+            model->events += model_rank(model, rank)->timelines[i].events;
+    team_reduce(job->request->team, model->flaws, FLAW_COUNT, TEAM_SUM);
+    team_reduce(job->request->team, &model->events, 1, TEAM_SUM);
+}
+
+static trace_status read_all(struct reading_job *job)
+{
+    const struct team *team = job->request->team;
+    struct model *model = job->model;
+    TRACE_TRY(team_agree(team, prepare(job)));
+    size_t ranks = model->end_rank - model->first_rank;
+    TRACE_TRY(team_agree(team, workers_run(job->threads, ranks, read_rank, job)));
+    TRACE_TRY(places_unify(job->places, job->threads, team, model));
+    add_up_counts(job);
+    find_run(job);
+    if (model->from > model->last_event || model->to <= model->first_event)
+        return trace_fail("the window lies outside the trace, which runs from %.6f s to %.6f s",
+                          model_moment(model, model->first_event),
+                          model_moment(model, model->last_event));
+    return workers_run(job->threads, ranks, finish_rank, job);
+}
+
+trace_status read_trace(const struct read_request *request, struct model *model)
+{
+    *model = (struct model){0};
+    struct reading_job job = {
+        .request = request, .model = model, .catalog = {.defs = &model->defs}};
+    trace_status status = read_all(&job);
+    for (unsigned i = 0; i < job.threads; i++) {
+        archive_close(&job.shifts[i].archive);
+        array_free(&job.shifts[i].scan.stack);
+        array_free(&job.shifts[i].scan.queue);
+        array_free(&job.shifts[i].scan.tests);
+        places_free(&job.places[i]);
+    }
+    if (job.callbacks)
+        OTF2_EvtReaderCallbacks_Delete(job.callbacks);
+    free(job.shifts);
+    free(job.places);
+    free(job.reader_of);
+    catalog_free(&job.catalog);
+    return memory_advise(status);
+}

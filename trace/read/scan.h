@@ -1,0 +1,106 @@
+/*
+ * The state of one thread as it reads one rank, location by location. scan_calls.c follows the
+ * regions and builds the calls; scan_records.c turns the records inside calls into operations for
+ * the ledger. The first failure is kept in `status`, and stops the reading.
+ */
+#ifndef MPITRACE_READ_SCAN_H
+#define MPITRACE_READ_SCAN_H
+
+#include "trace/read/ledger.h"
+#include "trace/read/order.h"
+#include "trace/read/places.h"
+
+struct frame {
+    uint64_t enter;
+    uint32_t id, region;
+    uint32_t index;         /* of its visit, or of its call's first piece; NONE if not kept */
+    uint32_t site;          /* NONE unless it is an MPI call */
+    uint32_t outer_call;    /* the place in the stack of the MPI call around it, or NONE */
+    uint32_t caller, depth; /* the innermost other region so far, and how many there are */
+};
+
+struct queued_operation {
+    struct operation operation;
+    uint64_t time, serial;
+};
+
+struct scan {
+    _Alignas(64) const struct catalog *catalog;
+    const struct model *model;
+    struct places *places;
+    trace_status status;
+    uint64_t flaws[FLAW_COUNT];
+
+    uint32_t rank_number;
+    struct rank *rank;
+    struct ledger ledger;
+    /* Where several threads communicate, operations queue up to be entered in order of time. */
+    uint32_t communicating; /* the first location that did, or NONE */
+    bool queueing, needs_queue;
+    ARRAY(struct queued_operation) queue;
+
+    uint32_t location;
+    struct timeline *line;
+    uint64_t now;
+    ARRAY(struct frame) stack;
+    uint32_t open_call; /* the place in the stack of the innermost MPI call, or NONE */
+    uint32_t call;      /* its current piece; NONE after the window */
+    uint32_t segment;   /* of the last piece */
+    bool paused;
+    uint64_t idle_since; /* the end of the last piece, or the start of a pause */
+    /* About the current call. */
+    bool completed, has_send;
+    struct pending send;
+    ARRAY(struct operation) tests;
+};
+
+/* The time of a record. It never runs backward. */
+static inline uint64_t scan_clock(struct scan *scan, uint64_t time)
+{
+    if (time < scan->now) {
+        scan->flaws[FLAW_TIME_REVERSED]++;
+        return scan->now;
+    }
+    scan->line->first_event = earlier(scan->line->first_event, time);
+    return scan->now = time;
+}
+
+static inline OTF2_CallbackCode scan_proceed(struct scan *scan, trace_status status)
+{
+    scan->status = status;
+    return status == TRACE_OK ? OTF2_CALLBACK_SUCCESS : OTF2_CALLBACK_INTERRUPT;
+}
+
+/* Returns whether the record has that attribute. */
+bool scan_attribute(const struct scan *scan, const OTF2_AttributeList *list, enum attribute which,
+                    OTF2_AttributeValue *value);
+
+/* The parameters with which OTF2 starts every event's callback. */
+#define EVENT_PARAMETERS                                                                           \
+    __attribute__((unused)) OTF2_LocationRef location, OTF2_TimeStamp time,                        \
+        __attribute__((unused)) uint64_t position, void *context,                                  \
+        __attribute__((unused)) OTF2_AttributeList *attributes
+
+#define ON_EVENT(record, callback)                                                                 \
+    OTF2_EvtReaderCallbacks_Set##record##Callback(callbacks, callback)
+
+void scan_register_calls(OTF2_EvtReaderCallbacks *callbacks);
+void scan_register_records(OTF2_EvtReaderCallbacks *callbacks);
+
+void scan_begin_location(struct scan *scan, uint32_t location);
+trace_status scan_end_location(struct scan *scan);
+
+/* A record outside any MPI call gets a call of no length. */
+trace_status scan_open_unknown_call(struct scan *scan);
+trace_status scan_close_unknown_call(struct scan *scan);
+
+/* A blocking send from before the window may last into it, so it is treated as a request. */
+trace_status scan_complete_early_send(struct scan *scan);
+
+/* Says what the current call waits for. `attributes`, of its Leave, may be NULL. */
+trace_status scan_describe_unfinished(struct scan *scan, const OTF2_AttributeList *attributes);
+
+/* Enters the queued operations. */
+trace_status scan_drain_queue(struct scan *scan);
+
+#endif

@@ -1,0 +1,392 @@
+/* Follows a location's regions, and builds its calls, visits, samples and readings. */
+#include "trace/read/scan.h"
+
+/* How far down the stack a Leave looks for its Enter. */
+enum { UNBALANCED_REACH = 64 };
+
+bool scan_attribute(const struct scan *scan, const OTF2_AttributeList *list, enum attribute which,
+                    OTF2_AttributeValue *value)
+{
+    uint32_t wanted = scan->catalog->attributes[which], found;
+    OTF2_Type type;
+    /* Asking for an absent attribute by its id would raise one of OTF2's slow errors. */
+    for (uint32_t i = list && wanted != NONE ? OTF2_AttributeList_GetNumberOfElements(list) : 0;
+         i-- > 0;)
+        if (OTF2_AttributeList_GetAttributeByIndex(list, i, &found, &type, value) == OTF2_SUCCESS &&
+            found == wanted)
+            return true;
+    return false;
+}
+
+static bool in_window(const struct scan *scan)
+{
+    return scan->now >= scan->model->from && scan->now < scan->model->to;
+}
+
+static uint64_t cut_to_window(const struct scan *scan, uint64_t time)
+{
+    return clamped(time, scan->model->from, scan->model->to);
+}
+
+/* Starts a call in `scan->segment`. One that ends before the window is taken back. */
+static inline trace_status open_piece(struct scan *scan, uint64_t time, bool continued)
+{
+    struct rank *rank = scan->rank;
+    scan->call = time < scan->model->to ? rank->calls.count : NONE;
+    if (scan->call == NONE) {
+        if (scan->line->last_segment == NONE)
+            scan->line->last_segment = scan->segment;
+        return TRACE_OK;
+    }
+    return array_push(&rank->calls, (struct call){.enter = later(time, scan->model->from),
+                                                  .segment = scan->segment,
+                                                  .continued = continued,
+                                                  .wait = NONE});
+}
+
+/* Returns the piece, or NULL if it is not kept. */
+static inline struct call *close_piece(struct scan *scan)
+{
+    uint32_t call = scan->call;
+    scan->idle_since = scan->now;
+    scan->call = NONE;
+    if (call == NONE)
+        return NULL;
+    if (scan->now < scan->model->from) {
+        scan->rank->calls.count--;
+        return NULL;
+    }
+    scan->rank->calls.items[call].leave = earlier(scan->now, scan->model->to);
+    return &scan->rank->calls.items[call];
+}
+
+/* The time since the last call, while recording was off, becomes a call of its own kind. */
+static trace_status add_pause(struct scan *scan)
+{
+    if (!scan->paused || scan->open_call != NONE || scan->now == scan->idle_since)
+        return TRACE_OK;
+    TRACE_TRY(places_advance(scan->places, scan->catalog,
+                             places_key(scan->catalog->pause_region, NONE, NONE), &scan->segment));
+    TRACE_TRY(open_piece(scan, scan->idle_since, false));
+    close_piece(scan);
+    return TRACE_OK;
+}
+
+static inline trace_status push_frame(struct scan *scan, uint32_t id, uint32_t region,
+                                      struct frame **frame)
+{
+    size_t count = scan->stack.count;
+    if (count == LIMIT_NESTING)
+        return trace_fail("regions on rank %u nest more than %d deep, which is the limit",
+                          scan->rank_number, LIMIT_NESTING);
+    TRACE_TRY(array_reserve(&scan->stack, count + 1));
+    *frame = &scan->stack.items[scan->stack.count++];
+    **frame = (struct frame){scan->now,
+                             id,
+                             region,
+                             NONE,
+                             NONE,
+                             scan->open_call,
+                             count ? (*frame)[-1].caller : NONE,
+                             count ? (*frame)[-1].depth : 0};
+    return TRACE_OK;
+}
+
+static inline trace_status open_call(struct scan *scan, uint32_t id, uint32_t region,
+                                     uint32_t context)
+{
+    struct frame *frame;
+    if (scan->open_call != NONE)
+        close_piece(scan);
+    else if (scan->paused)
+        TRACE_TRY(add_pause(scan));
+    TRACE_TRY(push_frame(scan, id, region, &frame));
+    TRACE_TRY(places_advance(scan->places, scan->catalog,
+                             places_key(region, context, frame->caller), &scan->segment));
+    TRACE_TRY(open_piece(scan, scan->now, false));
+    frame->site = scan->places->segments.items[scan->segment].segment.to;
+    frame->index = scan->call;
+    scan->open_call = scan->stack.count - 1;
+    scan->completed = scan->has_send = false;
+    scan->tests.count = 0;
+    return TRACE_OK;
+}
+
+trace_status scan_open_unknown_call(struct scan *scan)
+{
+    return open_call(scan, NONE, scan->catalog->unknown_region, NONE);
+}
+
+static void note_milestone(struct rank *rank, enum mpi_group group, uint64_t enter, uint64_t leave)
+{
+    if (group == GROUP_INIT) {
+        rank->begin = rank->initialized ? earlier(rank->begin, leave) : leave;
+        rank->initialized = true;
+    } else if (group == GROUP_FINALIZE) {
+        rank->end = later(rank->end, enter);
+        rank->finalized = true;
+    }
+}
+
+static trace_status resume_outer_call(struct scan *scan)
+{
+    struct frame *outer = &scan->stack.items[scan->open_call];
+    TRACE_TRY(places_go_to(scan->places, outer->site, &scan->segment));
+    TRACE_TRY(open_piece(scan, scan->now, true));
+    if (outer->enter < scan->model->from) /* its first piece may have been taken back */
+        outer->index = scan->call;
+    scan->has_send = false;
+    return TRACE_OK;
+}
+
+/* `cut_off` is for a call that the trace never leaves. */
+static inline trace_status close_call(struct scan *scan, const OTF2_AttributeList *attributes,
+                                      bool cut_off)
+{
+    const struct frame *frame = &scan->stack.items[scan->open_call];
+    enum mpi_group group = scan->model->defs.regions.items[frame->region].group;
+    OTF2_AttributeValue count = {.uint64 = 1}, mark;
+    bool annotated = attributes && OTF2_AttributeList_GetNumberOfElements(attributes);
+    bool unfinished =
+        cut_off || (annotated && scan_attribute(scan, attributes, ATTRIBUTE_UNFINISHED, &mark));
+    bool folded = annotated && scan_attribute(scan, attributes, ATTRIBUTE_CALLS, &count);
+    if (scan->has_send && scan->send.is_request)
+        TRACE_TRY(scan_complete_early_send(scan));
+    if (unfinished)
+        TRACE_TRY(scan_describe_unfinished(scan, attributes));
+    struct call *call = close_piece(scan);
+    if (call) {
+        call->unfinished = unfinished;
+        call->folded = folded;
+        call->idle_poll = group == GROUP_IPROBE || (group == GROUP_TEST && !scan->completed);
+        if (folded)
+            TRACE_TRY(array_push(&scan->rank->folds,
+                                 (struct fold){call - scan->rank->calls.items, count.uint64}));
+    }
+    note_milestone(scan->rank, group, frame->enter, scan->now);
+    if (!scan->line->unfinished) {
+        scan->line->last_site = frame->site;
+        scan->line->last_enter = frame->enter;
+        scan->line->last_leave = scan->now;
+        scan->line->unfinished = unfinished;
+    }
+    scan->open_call = frame->outer_call;
+    scan->stack.count--;
+    return scan->open_call == NONE ? TRACE_OK : resume_outer_call(scan);
+}
+
+trace_status scan_close_unknown_call(struct scan *scan)
+{
+    return close_call(scan, NULL, false);
+}
+
+static trace_status open_visit(struct scan *scan, uint32_t id, uint32_t region)
+{
+    struct frame *frame;
+    TRACE_TRY(push_frame(scan, id, region, &frame));
+    frame->caller = region;
+    frame->depth++;
+    if (scan->now >= scan->model->to)
+        return TRACE_OK;
+    frame->index = scan->line->visits.count;
+    return array_push(&scan->line->visits,
+                      (struct visit){cut_to_window(scan, scan->now), 0, region, frame->depth - 1});
+}
+
+static trace_status close_frame(struct scan *scan, const OTF2_AttributeList *attributes,
+                                bool cut_off)
+{
+    const struct frame *frame = &scan->stack.items[scan->stack.count - 1];
+    if (frame->site != NONE)
+        return close_call(scan, attributes, cut_off);
+    if (scan->now < scan->model->from)
+        scan->line->visits.count--;
+    else if (frame->index != NONE)
+        scan->line->visits.items[frame->index].leave = cut_to_window(scan, scan->now);
+    scan->stack.count--;
+    return TRACE_OK;
+}
+
+static inline trace_status enter_region(struct scan *scan, uint32_t id, uint32_t region,
+                                        uint32_t context)
+{
+    if (region == NONE) {
+        scan->flaws[FLAW_UNDEFINED]++;
+        return TRACE_OK;
+    }
+    return scan->model->defs.regions.items[region].kind == REGION_MPI
+               ? open_call(scan, id, region, context)
+               : open_visit(scan, id, region);
+}
+
+/* Regions that were entered since, and not left, end here too. */
+static trace_status leave_unbalanced(struct scan *scan, uint32_t region,
+                                     const OTF2_AttributeList *attributes)
+{
+    size_t count = scan->stack.count, above = 0;
+    while (above < earlier(count, UNBALANCED_REACH) &&
+           scan->stack.items[count - 1 - above].region != region)
+        above++;
+    bool found = above < earlier(count, UNBALANCED_REACH);
+    if (region != NONE)
+        scan->flaws[FLAW_UNBALANCED] += found ? above : 1;
+    for (size_t i = 0; found && i <= above; i++)
+        TRACE_TRY(close_frame(scan, i == above ? attributes : NULL, false));
+    return TRACE_OK;
+}
+
+static OTF2_CallbackCode on_enter(EVENT_PARAMETERS, OTF2_RegionRef id)
+{
+    struct scan *scan = context;
+    OTF2_AttributeValue site;
+    scan_clock(scan, time);
+    bool has_site = scan_attribute(scan, attributes, ATTRIBUTE_SITE, &site);
+    return scan_proceed(scan, enter_region(scan, id, catalog_index(scan->catalog, ENTRY_REGION, id),
+                                           has_site ? site.callingContextRef : NONE));
+}
+
+static OTF2_CallbackCode on_leave(EVENT_PARAMETERS, OTF2_RegionRef id)
+{
+    struct scan *scan = context;
+    scan_clock(scan, time);
+    if (scan->stack.count && scan->stack.items[scan->stack.count - 1].id == id)
+        return scan_proceed(scan, close_frame(scan, attributes, false));
+    return scan_proceed(
+        scan, leave_unbalanced(scan, catalog_index(scan->catalog, ENTRY_REGION, id), attributes));
+}
+
+/* With unwinding on, Score-P enters and leaves calling contexts in place of regions. */
+static uint32_t region_of_context(const struct scan *scan, uint32_t id)
+{
+    uint32_t index = catalog_index(scan->catalog, ENTRY_CONTEXT, id);
+    return index == NONE ? NONE : scan->model->defs.contexts.items[index].region;
+}
+
+static OTF2_CallbackCode on_context_enter(EVENT_PARAMETERS, OTF2_CallingContextRef id,
+                                          uint32_t distance)
+{
+    (void)distance;
+    struct scan *scan = context;
+    const struct entry *entry = catalog_find(scan->catalog, ENTRY_CONTEXT, id);
+    scan_clock(scan, time);
+    return scan_proceed(scan, enter_region(scan, NONE, region_of_context(scan, id),
+                                           entry ? entry->context.parent : NONE));
+}
+
+static OTF2_CallbackCode on_context_leave(EVENT_PARAMETERS, OTF2_CallingContextRef id)
+{
+    scan_clock(context, time);
+    return scan_proceed(context,
+                        leave_unbalanced(context, region_of_context(context, id), attributes));
+}
+
+static OTF2_CallbackCode on_sample(EVENT_PARAMETERS, OTF2_CallingContextRef id, uint32_t distance,
+                                   OTF2_InterruptGeneratorRef generator)
+{
+    (void)distance, (void)generator;
+    struct scan *scan = context;
+    struct sample sample = {scan_clock(scan, time),
+                            catalog_index(scan->catalog, ENTRY_CONTEXT, id)};
+    scan->flaws[FLAW_UNDEFINED] += sample.context == NONE;
+    if (sample.context == NONE || !in_window(scan))
+        return OTF2_CALLBACK_SUCCESS;
+    return scan_proceed(scan, array_push(&scan->line->samples, sample));
+}
+
+static OTF2_CallbackCode on_metric(EVENT_PARAMETERS, OTF2_MetricRef id, uint8_t count,
+                                   const OTF2_Type *types, const OTF2_MetricValue *values)
+{
+    (void)types;
+    struct scan *scan = context;
+    const struct entry *instance = catalog_find(scan->catalog, ENTRY_METRIC_INSTANCE, id);
+    const struct entry *class =
+        catalog_find(scan->catalog, ENTRY_METRIC_CLASS, instance ? instance->refers.first : id);
+    scan_clock(scan, time);
+    scan->flaws[FLAW_UNDEFINED] += !class;
+    if (!class || !in_window(scan))
+        return OTF2_CALLBACK_SUCCESS;
+    trace_status status = TRACE_OK;
+    for (unsigned i = 0; i < count && i < class->list.size && status == TRACE_OK; i++)
+        if (class->list.members[i] != NONE)
+            status = array_push(
+                &scan->line->readings,
+                (struct reading){scan->now, {values[i].unsigned_int}, class->list.members[i]});
+    return scan_proceed(scan, status);
+}
+
+static OTF2_CallbackCode on_flush(EVENT_PARAMETERS, OTF2_TimeStamp stop)
+{
+    struct scan *scan = context;
+    scan->line->flush_ticks +=
+        overlap(scan_clock(scan, time), stop, scan->model->from, scan->model->to);
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+static OTF2_CallbackCode on_switch(EVENT_PARAMETERS, OTF2_MeasurementMode mode)
+{
+    struct scan *scan = context;
+    scan_clock(scan, time);
+    trace_status status = add_pause(scan);
+    scan->idle_since = scan->now;
+    scan->paused = mode == OTF2_MEASUREMENT_OFF;
+    scan->flaws[FLAW_PAUSED] += scan->paused;
+    return scan_proceed(scan, status);
+}
+
+static OTF2_CallbackCode on_program_begin(EVENT_PARAMETERS, OTF2_StringRef name, uint32_t count,
+                                          const OTF2_StringRef *arguments)
+{
+    (void)name, (void)count, (void)arguments;
+    scan_clock(context, time);
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+static OTF2_CallbackCode on_program_end(EVENT_PARAMETERS, int64_t exit_status)
+{
+    (void)exit_status;
+    scan_clock(context, time);
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+void scan_register_calls(OTF2_EvtReaderCallbacks *callbacks)
+{
+    ON_EVENT(Enter, on_enter);
+    ON_EVENT(Leave, on_leave);
+    ON_EVENT(CallingContextEnter, on_context_enter);
+    ON_EVENT(CallingContextLeave, on_context_leave);
+    ON_EVENT(CallingContextSample, on_sample);
+    ON_EVENT(Metric, on_metric);
+    ON_EVENT(BufferFlush, on_flush);
+    ON_EVENT(MeasurementOnOff, on_switch);
+    ON_EVENT(ProgramBegin, on_program_begin);
+    ON_EVENT(ProgramEnd, on_program_end);
+}
+
+void scan_begin_location(struct scan *scan, uint32_t location)
+{
+    scan->location = location;
+    scan->line = model_timeline(scan->model, location);
+    *scan->line = (struct timeline){.first_call = scan->rank->calls.count,
+                                    .last_segment = NONE,
+                                    .first_event = UINT64_MAX,
+                                    .last_site = NONE};
+    scan->now = scan->idle_since = scan->stack.count = 0;
+    scan->open_call = scan->call = scan->segment = NONE;
+    scan->paused = false;
+}
+
+trace_status scan_end_location(struct scan *scan)
+{
+    struct timeline *line = scan->line;
+    scan->flaws[FLAW_UNBALANCED] += scan->stack.count;
+    while (scan->stack.count)
+        TRACE_TRY(close_frame(scan, NULL, true));
+    TRACE_TRY(add_pause(scan));
+    line->end_call = scan->rank->calls.count;
+    line->last_event = scan->now;
+    line->first_event = earlier(line->first_event, line->last_event);
+    if (line->last_segment != NONE)
+        return TRACE_OK;
+    line->last_segment = scan->segment;
+    return places_go_to(scan->places, NONE, &line->last_segment);
+}
