@@ -50,7 +50,7 @@ struct table {
     size_t column_count;
     enum table_shape shape;
     bool holds_table;
-    unsigned brief_rows; /* the most that the default text shows; 0 for all */
+    unsigned brief_rows; /* the most that section_table() shows in the default text; 0 for all */
 };
 
 #define TABLE_COLUMNS(...)                                                                         \
@@ -58,6 +58,9 @@ struct table {
     .column_count = COUNT_OF(((const struct column[]){__VA_ARGS__}))
 
 enum { TABLE_MAX_COLUMNS = 24 };
+
+/* As the title of a column of bars, it explains their parts. */
+#define BAR_LEGEND "compute, MPI, waiting"
 
 enum bar_part { BAR_COMPUTE, BAR_MPI, BAR_WAITING, BAR_PARTS };
 

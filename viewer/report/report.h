@@ -25,7 +25,7 @@ struct section {
     unsigned needs;      /* ANALYSE_ flags, beside the summary */
     bool brief;          /* part of the default text */
     bool on_request;     /* too long for the whole JSON report */
-    bool collective;     /* `print` is called on every member, and shows nothing but on 0 */
+    bool collective;     /* `print` is called on every member, but may print only on 0 */
     void (*print)(const struct report *report, struct printer *printer);
 };
 

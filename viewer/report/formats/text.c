@@ -187,7 +187,7 @@ static void put_header(struct printer *printer, const struct table *table)
         if (!state->shown[i])
             continue;
         owed += GAP;
-        if (column->type == COLUMN_BAR && *column->title) {
+        if (strcmp(column->title, BAR_LEGEND) == 0) {
             fprintf(printer->stream, "%*s", owed, "");
             drawing_bar_legend(printer);
         } else {
@@ -257,11 +257,6 @@ static void flush(struct printer *printer, const struct table *table)
     state->cells.count = state->texts.count = 0;
 }
 
-static uint64_t row_limit(const struct printer *printer, const struct table *table)
-{
-    return printer->brief && table->brief_rows ? table->brief_rows : UINT64_MAX;
-}
-
 static void text_begin(struct printer *printer, const struct table *table)
 {
     (void)table;
@@ -273,8 +268,6 @@ static void text_begin(struct printer *printer, const struct table *table)
 
 static void text_row(struct printer *printer, const struct table *table, const struct value *values)
 {
-    if (printer->rows >= row_limit(printer, table))
-        return;
     for (size_t i = 0; i < table->column_count; i++)
         hold_cell(printer, &table->columns[i], values[i]);
     if (table->shape == TABLE_RECORD || (printer->rows + 1) % BATCH_ROWS == 0)
@@ -288,9 +281,6 @@ static void text_end(struct printer *printer, const struct table *table)
         put_heading(printer, INK_BOLD, table->title);
         fputs(": none\n", printer->stream);
     }
-    if (printer->rows > row_limit(printer, table))
-        printer_prose(printer, PROSE_ASIDE, "", "and %s more",
-                      words_count(printer->rows - table->brief_rows).text);
 }
 
 /* The length of the words that fit in `room` columns, or of the first if even that does not. */

@@ -1,0 +1,151 @@
+/* Ranks that stopped alike, so that a table of any job is a few lines. */
+#include <inttypes.h>
+
+#include "trace/analysis/hang/graph.h"
+
+/* Up to so many groups, ranks that wait for different ranks stay apart. */
+enum { FEW_GROUPS = 8 };
+
+static const struct last_call *call_of(const struct hang *hang, const struct hang_group *group,
+                                       size_t member)
+{
+    return &hang->last_calls.items[group->ranks.items[member]];
+}
+
+static void free_groups(struct hang *hang)
+{
+    for (; hang->groups.count; hang->groups.count--)
+        array_free(&hang->groups.items[hang->groups.count - 1].ranks);
+}
+
+static trace_status form_groups(struct hang *hang, bool by_partners)
+{
+    struct pool keys = {0};
+    trace_status status = TRACE_OK;
+    for (uint32_t rank = 0; rank < hang->last_calls.count && status == TRACE_OK; rank++) {
+        const struct last_call *call = &hang->last_calls.items[rank];
+        uint64_t key[] = {call->state, call->site, call->awaited > 0, call->any_of,
+                          by_partners ? (uintptr_t)call->waits_for : 0};
+        uint32_t number;
+        status = pool_intern(&keys, key, sizeof key, &number);
+        if (status == TRACE_OK && number == hang->groups.count)
+            status = array_push(&hang->groups, (struct hang_group){0});
+        if (status == TRACE_OK)
+            status = array_push(&hang->groups.items[number].ranks, rank);
+    }
+    pool_free(&keys);
+    return status;
+}
+
+static struct words state_words(const struct model *model, const struct hang *hang,
+                                const struct hang_group *group)
+{
+    static const char *const names[] = {
+        [STATE_BLOCKED] = "blocked",         [STATE_POLLING] = "polling",
+        [STATE_FINALIZING] = "blocked",      [STATE_IN_CALL] = "in a call",
+        [STATE_OUTSIDE_MPI] = "outside MPI", [STATE_DIED] = "died",
+        [STATE_ABORTED] = "aborted",         [STATE_EXITED] = "exited",
+        [STATE_FINISHED] = "finished",       [STATE_UNRECORDED] = "not recorded"};
+    const struct last_call *first = call_of(hang, group, 0);
+    uint64_t since = 0;
+    for (size_t i = 0; i < group->ranks.count; i++)
+        since = call_of(hang, group, i)->since > since ? call_of(hang, group, i)->since : since;
+    /* After a kill the last record is all that is known, so a short time means nothing. */
+    double seconds =
+        since < model->last_event ? model_seconds(model, model->last_event - since) : 0;
+    if (!first->blocked || seconds < 0.1)
+        return words_format("%s", names[first->state]);
+    return words_format("%s %s", names[first->state], words_seconds(seconds).text);
+}
+
+static struct words listed_words(const struct last_call *call)
+{
+    const char *any = call->any_of && call->awaited > 1 ? "any of " : "";
+    if (call->awaited > call->listed)
+        return words_format("%s%s ranks, from %" PRIu32, any, words_count(call->awaited).text,
+                            call->waits_for[0]);
+    return words_format("%s%s", any, words_ranks(call->waits_for, call->listed).text);
+}
+
+static struct words partner_words(const struct hang *hang, const struct hang_group *group)
+{
+    const struct last_call *first = call_of(hang, group, 0);
+    uint32_t ranks = hang->last_calls.count;
+    uint32_t step = (first->waits_for[0] + ranks - group->ranks.items[0]) % ranks;
+    bool same = true, same_step = true, wildcards = first->any_of;
+    for (size_t i = 0; i < group->ranks.count; i++) {
+        const struct last_call *call = call_of(hang, group, i);
+        same &= call->waits_for == first->waits_for;
+        same_step &=
+            call->awaited == 1 && call->waits_for[0] == (group->ranks.items[i] + step) % ranks;
+        wildcards &= call->first.peer == NONE;
+    }
+    if (same)
+        return listed_words(first);
+    if (same_step && (step == 1 || step == ranks - 1))
+        return words_format("the %s rank", step == 1 ? "next" : "previous");
+    if (same_step)
+        return words_format("its own rank %c %" PRIu32, step <= ranks / 2 ? '+' : '-',
+                            step <= ranks / 2 ? step : ranks - step);
+    if (wildcards)
+        return words_format("any rank");
+    return words_format("various; %" PRIu32 " for %s", group->ranks.items[0],
+                        listed_words(first).text);
+}
+
+/* What the first rank waits for, if that is a message. */
+static struct words message_words(const struct pending *what)
+{
+    if (what->kind == PENDING_SEND)
+        return words_format(" to receive %s, tag %" PRIu32, words_bytes(what->bytes).text,
+                            what->tag);
+    if (what->kind == PENDING_RECEIVE && what->tag != NONE)
+        return words_format(" to send tag %" PRIu32, what->tag);
+    return words_format("%s", what->kind == PENDING_RECEIVE ? " to send" : "");
+}
+
+/* Whether each of its ranks waits for just one message, and all for a like one. */
+static bool awaits_one_message(const struct wait_graph *graph, const struct hang *hang,
+                               const struct hang_group *group)
+{
+    const struct pending *first = &call_of(hang, group, 0)->first;
+    for (size_t i = 0; i < group->ranks.count; i++) {
+        const struct waiter *waiter = &graph->waiters.items[group->ranks.items[i]];
+        const struct pending *what = &call_of(hang, group, i)->first;
+        if (waiter->end_need != waiter->first_need + 1 || what->kind != first->kind ||
+            what->tag != first->tag || (what->kind == PENDING_SEND && what->bytes != first->bytes))
+            return false;
+    }
+    return true;
+}
+
+static int rarest_first(const void *a, const void *b)
+{
+    const struct hang_group *first = a, *second = b;
+    if (first->ranks.count != second->ranks.count)
+        return first->ranks.count < second->ranks.count ? -1 : 1;
+    return compare_ranks(first->ranks.items, second->ranks.items);
+}
+
+trace_status graph_group_ranks(const struct wait_graph *graph, struct hang *hang)
+{
+    TRACE_TRY(form_groups(hang, true));
+    if (hang->groups.count > FEW_GROUPS) {
+        free_groups(hang);
+        TRACE_TRY(form_groups(hang, false));
+    }
+    for (size_t i = 0; i < hang->groups.count; i++) {
+        struct hang_group *group = &hang->groups.items[i];
+        const struct last_call *first = call_of(hang, group, 0);
+        group->state = state_words(graph->model, hang, group);
+        if (first->awaited)
+            group->waits_for = words_format(
+                "%s%s", partner_words(hang, group).text,
+                awaits_one_message(graph, hang, group) ? message_words(&first->first).text : "");
+        else if (first->blocked)
+            group->waits_for = words_format("%s", first->known ? "the transfer only" : "unknown");
+    }
+    if (hang->groups.count)
+        qsort(hang->groups.items, hang->groups.count, sizeof *hang->groups.items, rarest_first);
+    return TRACE_OK;
+}

@@ -1,0 +1,49 @@
+/*
+ * --compare: runs side by side. Only a digest of each is kept, so one trace at a time is in memory.
+ * The reference is the run with the fewest ranks, or of several the first.
+ */
+#ifndef MPITRACE_REPORT_COMPARE_H
+#define MPITRACE_REPORT_COMPARE_H
+
+#include "viewer/report/gate.h"
+#include "viewer/report/report.h"
+
+enum compare_table { COMPARE_RUNS, COMPARE_FUNCTIONS, COMPARE_SITES, COMPARE_TABLES };
+
+/* Their keys in JSON, and their names for --section. */
+extern const char *const compare_table_names[COMPARE_TABLES];
+
+/* The calls of a function or a site. Names are numbers in the comparison's pool, or NONE. */
+struct compared_calls {
+    uint32_t function, caller, file, line, words;
+    uint64_t calls;
+    double seconds; /* the mean of the ranks */
+};
+
+struct compared_run {
+    const char *trace;
+    uint32_t ranks;
+    bool complete;
+    double seconds, compute; /* the second is summed over the ranks */
+    double figures[FIGURE_COUNT];
+    ARRAY(struct compared_calls) calls[COMPARE_TABLES]; /* by the number of their key */
+};
+
+/* A zeroed comparison is empty. */
+struct comparison {
+    bool weak;                       /* the work grows with the ranks */
+    ARRAY(struct compared_run) runs; /* by ranks */
+    struct pool names, keys[COMPARE_TABLES];
+};
+
+/* Needs ANALYSE_IDEAL. `trace` must outlive the comparison. */
+trace_status compare_add(struct comparison *comparison, const char *trace,
+                         const struct report *report);
+
+/* `tables` has a bit for each compare_table. */
+trace_status compare_print(const struct comparison *comparison, unsigned tables,
+                           struct printer printer);
+
+void compare_free(struct comparison *comparison);
+
+#endif

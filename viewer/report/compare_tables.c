@@ -1,0 +1,170 @@
+/* What a comparison shows: the runs, and what changed against the reference. */
+#include "viewer/report/compare.h"
+
+static const struct table run_table = {
+    "runs", "Run",
+    TABLE_COLUMNS(
+        {"trace", "", COLUMN_TEXT}, {"ranks", "ranks", COLUMN_COUNT},
+        {"seconds", "time", COLUMN_SECONDS}, {"change_seconds", "change", COLUMN_CHANGE},
+        {"speedup", "speed-up", COLUMN_NUMBER},
+        {"compute_seconds", "compute per rank", COLUMN_SECONDS}, {"complete", NULL, COLUMN_FLAG},
+        {"scaling", NULL, COLUMN_TEXT}, {"global", NULL, COLUMN_FRACTION},
+        {"computation_scalability", NULL, COLUMN_FRACTION}, {"parallel", NULL, COLUMN_FRACTION},
+        {"load_balance", NULL, COLUMN_FRACTION}, {"communication", NULL, COLUMN_FRACTION},
+        {"serialization", NULL, COLUMN_FRACTION}, {"transfer", NULL, COLUMN_FRACTION})};
+
+#define EFFICIENCY_COLUMNS                                                                         \
+    TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "global", COLUMN_FRACTION},                      \
+                  {NULL, "computation", COLUMN_FRACTION}, {NULL, "parallel", COLUMN_FRACTION},     \
+                  {NULL, "load balance", COLUMN_FRACTION},                                         \
+                  {NULL, "communication", COLUMN_FRACTION},                                        \
+                  {NULL, "serialization", COLUMN_FRACTION}, {NULL, "transfer", COLUMN_FRACTION})
+
+static const struct table same_table = {NULL, "Efficiency", EFFICIENCY_COLUMNS};
+static const struct table strong_table = {NULL, "Strong scaling", EFFICIENCY_COLUMNS};
+static const struct table weak_table = {NULL, "Weak scaling", EFFICIENCY_COLUMNS};
+
+#define FIGURE_VALUES(figures)                                                                     \
+    value_real((figures)[FIGURE_GLOBAL]), value_real((figures)[FIGURE_COMPUTATION_SCALABILITY]),   \
+        value_real((figures)[FIGURE_PARALLEL]), value_real((figures)[FIGURE_LOAD_BALANCE]),        \
+        value_real((figures)[FIGURE_COMMUNICATION]), value_real((figures)[FIGURE_SERIALIZATION]),  \
+        value_real((figures)[FIGURE_TRANSFER])
+
+#define CHANGE_COLUMNS                                                                             \
+    {"trace", "run", COLUMN_TEXT}, {"reference_calls", "calls before", COLUMN_COUNT},              \
+        {"calls", "after", COLUMN_COUNT}, {"reference_seconds", "time before", COLUMN_SECONDS},    \
+        {"seconds", "after", COLUMN_SECONDS},                                                      \
+    {                                                                                              \
+        "change_seconds", "change", COLUMN_CHANGE                                                  \
+    }
+
+static const struct table function_table = {
+    "functions", "MPI function", .brief_rows = 8,
+    TABLE_COLUMNS({"name", "", COLUMN_TEXT}, CHANGE_COLUMNS)};
+
+static const struct table site_table = {
+    "sites", "Call site", .brief_rows = 8,
+    TABLE_COLUMNS({"function", "", COLUMN_TEXT}, {NULL, "at", COLUMN_TEXT},
+                  {"caller", NULL, COLUMN_TEXT}, {"file", NULL, COLUMN_TEXT},
+                  {"line", NULL, COLUMN_ID}, CHANGE_COLUMNS)};
+
+static void print_runs(const struct comparison *comparison, struct printer *printer)
+{
+    const struct compared_run *first = comparison->runs.items,
+                              *end = first + comparison->runs.count;
+    printer_begin(printer, &run_table);
+    for (const struct compared_run *run = first; run < end; run++)
+        printer_row(printer, value_text(run->trace), value_integer(run->ranks),
+                    value_real(run->seconds), value_real(run->seconds - first->seconds),
+                    value_real(first->seconds / run->seconds),
+                    value_real(run->compute / run->ranks), value_integer(run->complete),
+                    value_text(comparison->weak ? "weak" : "strong"), FIGURE_VALUES(run->figures));
+    printer_end(printer);
+    for (const struct compared_run *run = first; run < end; run++)
+        if (!run->complete)
+            printer_prose(printer, PROSE_PLAIN, "Warning:", "%s is incomplete.", run->trace);
+
+    bool scales = end[-1].ranks != first->ranks;
+    printer_begin(printer, !scales ? &same_table : comparison->weak ? &weak_table : &strong_table);
+    for (const struct compared_run *run = first; run < end; run++)
+        printer_row(printer,
+                    value_text(scales ? words_counted(run->ranks, "rank").text : run->trace),
+                    FIGURE_VALUES(run->figures));
+    printer_end(printer);
+    if (scales && !comparison->weak)
+        printer_prose(printer, PROSE_ASIDE, "",
+                      "If the problem grew with the ranks, give --scaling weak.");
+}
+
+struct change {
+    const struct compared_run *run;
+    struct compared_calls before, after;
+    size_t key;
+};
+
+static int largest_first(const void *a, const void *b)
+{
+    const struct change *first = a, *second = b;
+    double one = fabs(first->after.seconds - first->before.seconds);
+    double other = fabs(second->after.seconds - second->before.seconds);
+    if (one != other)
+        return one > other ? -1 : 1;
+    if (first->run != second->run)
+        return first->run < second->run ? -1 : 1;
+    return (first->key > second->key) - (first->key < second->key);
+}
+
+static struct compared_calls calls_of(const struct compared_run *run, enum compare_table table,
+                                      size_t key)
+{
+    return key < run->calls[table].count ? run->calls[table].items[key]
+                                         : (struct compared_calls){0};
+}
+
+static bool occurs(struct compared_calls calls)
+{
+    return calls.calls || calls.seconds > 0;
+}
+
+static struct value value_pooled(const struct comparison *comparison, uint32_t name)
+{
+    return value_text(name == NONE ? NULL : pool_text(&comparison->names, name));
+}
+
+static void print_change(const struct comparison *comparison, struct printer *printer,
+                         enum compare_table table, const struct change *change)
+{
+    const struct compared_calls *named = occurs(change->after) ? &change->after : &change->before;
+    bool run_is_plain = printer->format->for_people && comparison->runs.count == 2;
+#define CHANGE_VALUES                                                                              \
+    value_if(!run_is_plain, value_text(change->run->trace)), value_integer(change->before.calls),  \
+        value_integer(change->after.calls), value_real(change->before.seconds),                    \
+        value_real(change->after.seconds),                                                         \
+        value_real(change->after.seconds - change->before.seconds)
+    if (table == COMPARE_FUNCTIONS)
+        printer_row(printer, value_pooled(comparison, named->function), CHANGE_VALUES);
+    else
+        printer_row(printer, value_pooled(comparison, named->function),
+                    value_pooled(comparison, named->words), value_pooled(comparison, named->caller),
+                    value_pooled(comparison, named->file),
+                    value_if(named->line, value_integer(named->line)), CHANGE_VALUES);
+#undef CHANGE_VALUES
+}
+
+static void print_changes(const struct comparison *comparison, struct printer *printer,
+                          enum compare_table table, const struct table *layout)
+{
+    ARRAY(struct change) changes = {0};
+    const struct compared_run *runs = comparison->runs.items;
+    for (size_t i = 1; i < comparison->runs.count; i++)
+        for (size_t key = 0; key < comparison->keys[table].list.count; key++) {
+            struct change change = {&runs[i], calls_of(runs, table, key),
+                                    calls_of(&runs[i], table, key), key};
+            if (occurs(change.before) || occurs(change.after))
+                printer_check(printer, array_push(&changes, change));
+        }
+    if (changes.count)
+        qsort(changes.items, changes.count, sizeof *changes.items, largest_first);
+    printer_begin(printer, layout);
+    for (size_t i = 0; i < changes.count && !(printer->brief && i == layout->brief_rows); i++)
+        print_change(comparison, printer, table, &changes.items[i]);
+    printer_end(printer);
+    array_free(&changes);
+}
+
+trace_status compare_print(const struct comparison *comparison, unsigned tables,
+                           struct printer printer)
+{
+    printer_open(&printer);
+    if (tables & 1U << COMPARE_RUNS)
+        print_runs(comparison, &printer);
+    if (tables & 1U << COMPARE_FUNCTIONS)
+        print_changes(comparison, &printer, COMPARE_FUNCTIONS, &function_table);
+    if (tables & 1U << COMPARE_SITES)
+        print_changes(comparison, &printer, COMPARE_SITES, &site_table);
+    if (tables != 1U << COMPARE_RUNS)
+        printer_prose(&printer, PROSE_ASIDE, "",
+                      "Times are the mean of the ranks, and \"before\" is %s.",
+                      comparison->runs.items[0].trace);
+    return printer_close(&printer);
+}

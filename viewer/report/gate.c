@@ -1,0 +1,73 @@
+#include "viewer/report/gate.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "viewer/cli/cli.h"
+#include "viewer/report/names.h"
+
+static const char *const names[FIGURE_COUNT] = {"parallel",      "load_balance",
+                                                "communication", "serialization",
+                                                "transfer",      "computation_scalability",
+                                                "global"};
+
+static enum figure parse_figure(const char *name, size_t length)
+{
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+        if (name_matches(name, length, names[figure]))
+            return figure;
+    cli_usage_error("--fail-under knows parallel, load_balance, communication, serialization, "
+                    "transfer, computation_scalability and global, not '%.*s'",
+                    (int)length, name);
+}
+
+void gate_parse(struct gate *gate, const char *text)
+{
+    const char *at = text;
+    do {
+        size_t length = strcspn(at, "=,");
+        if (at[length] != '=')
+            cli_usage_error("--fail-under takes NAME=VALUE, such as parallel=0.8, not '%s'", text);
+        enum figure figure = parse_figure(at, length);
+        const char *number = at + length + 1;
+        char *end;
+        double least = strtod(number, &end);
+        bool parsed = end != number;
+        end += strspn(end, " ");
+        if (*end == '%') {
+            least /= 100;
+            end++;
+        }
+        if (!parsed || (*end && *end != ',') || !(least >= 0 && least <= 1))
+            cli_usage_error("--fail-under takes a fraction up to 1, such as %s=0.8 or %s=80%%, not "
+                            "'%s'",
+                            names[figure], names[figure], text);
+        gate->set[figure] = gate->any = true;
+        gate->least[figure] = least;
+        at = end;
+    } while (*at++);
+}
+
+void gate_figures(const struct efficiency *efficiency, double figures[FIGURE_COUNT])
+{
+    figures[FIGURE_PARALLEL] = efficiency->parallel;
+    figures[FIGURE_LOAD_BALANCE] = efficiency->load_balance;
+    figures[FIGURE_COMMUNICATION] = efficiency->communication;
+    figures[FIGURE_SERIALIZATION] = efficiency->serialization;
+    figures[FIGURE_TRANSFER] = efficiency->transfer;
+}
+
+trace_status gate_check(struct gate *gate, const char *trace, const double figures[FIGURE_COUNT])
+{
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
+        if (!gate->set[figure] || figures[figure] >= gate->least[figure])
+            continue;
+        if (isnan(figures[figure]))
+            return trace_fail("%s gives no figure for %s, so --fail-under cannot check it", trace,
+                              names[figure]);
+        cli_note("%s: %s is %.4f, under the limit of %g", trace, names[figure], figures[figure],
+                 gate->least[figure]);
+        gate->missed = true;
+    }
+    return TRACE_OK;
+}

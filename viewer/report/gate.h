@@ -1,0 +1,34 @@
+/* --fail-under: the least efficiencies that a run must reach. */
+#ifndef MPITRACE_REPORT_GATE_H
+#define MPITRACE_REPORT_GATE_H
+
+#include "trace/analysis/results.h"
+
+enum figure {
+    FIGURE_PARALLEL,
+    FIGURE_LOAD_BALANCE,
+    FIGURE_COMMUNICATION,
+    FIGURE_SERIALIZATION,
+    FIGURE_TRANSFER,
+    FIGURE_COMPUTATION_SCALABILITY, /* this and the next come from a comparison */
+    FIGURE_GLOBAL,
+    FIGURE_COUNT,
+};
+
+/* A zeroed one asks for nothing. */
+struct gate {
+    bool set[FIGURE_COUNT];
+    double least[FIGURE_COUNT];
+    bool any, missed;
+};
+
+/* Adds "parallel=0.8,transfer=90%". A bad one is a usage error. */
+void gate_parse(struct gate *gate, const char *text);
+
+/* Sets the figures that a single run gives. */
+void gate_figures(const struct efficiency *efficiency, double figures[FIGURE_COUNT]);
+
+/* Says which limits a run misses, and sets `missed`. Fails if the trace does not give a figure. */
+trace_status gate_check(struct gate *gate, const char *trace, const double figures[FIGURE_COUNT]);
+
+#endif

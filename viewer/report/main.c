@@ -1,0 +1,136 @@
+/* mpitrace-report: says why an MPI job is slow, or why it hangs. */
+#include <langinfo.h>
+#include <locale.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "trace/merge/input.h"
+#include "viewer/cli/cli.h"
+#include "viewer/report/options.h"
+
+enum { EXIT_UNDER_LIMIT = 3, WIDEST_TEXT = 100, NARROWEST_TEXT = 60 };
+
+/* The process itself stays in the C locale, so that no number depends on the user's. */
+static bool user_reads_utf8(void)
+{
+    locale_t locale = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
+    if (!locale)
+        return false;
+    bool utf8 = strcmp(nl_langinfo_l(CODESET, locale), "UTF-8") == 0;
+    freelocale(locale);
+    return utf8;
+}
+
+static struct printer standard_printer(const struct options *options)
+{
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    struct winsize size;
+    bool sized = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col;
+    return (struct printer){.format = options->format,
+                            .stream = stdout,
+                            .brief = options->brief,
+                            .colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
+                                      !(terminal && strcmp(terminal, "dumb") == 0),
+                            .unicode = user_reads_utf8(),
+                            .width = sized ? fmin(fmax(size.ws_col, NARROWEST_TEXT), WIDEST_TEXT)
+                                           : WIDEST_TEXT};
+}
+
+static unsigned analyses_wanted(const struct options *options)
+{
+    if (!options->compare && !options->sections[0])
+        return ANALYSE_DEFAULT;
+    unsigned wanted = ANALYSE_SUMMARY | (options->compare || options->gate.any ? ANALYSE_IDEAL : 0);
+    for (const struct section *const *section = options->sections; *section; section++)
+        wanted |= (*section)->needs;
+    return wanted;
+}
+
+/* Call report_close() whatever the status. */
+static trace_status open_trace(const struct options *options, const struct team *team,
+                               const char *trace, struct report *report)
+{
+    *report = (struct report){0};
+    struct merge_driver driver = {team, options->threads, cli_progress, cli_note};
+    struct trace_input input;
+    TRACE_TRY(input_resolve(trace, &driver, &input));
+    struct analysis_request request = {
+        .input = {input.anchor, team, options->threads, options->window, cli_progress},
+        .wanted = analyses_wanted(options)};
+    trace_status status = report_open(&request, report);
+    input_release(team, &input);
+    cli_progress("reading", 1, 1);
+    return status;
+}
+
+/* The default text has them in its last section. */
+static void note_warnings(const struct options *options, const char *trace,
+                          const struct quality *quality)
+{
+    for (size_t i = 0; i < quality->warnings.count && (options->compare || !options->brief); i++)
+        cli_note("warning: %s%s%s", options->compare ? trace : "", options->compare ? ": " : "",
+                 quality->warnings.items[i]);
+}
+
+static trace_status report_one(struct options *options, const struct team *team)
+{
+    struct report report;
+    trace_status status = open_trace(options, team, options->traces[0], &report);
+    if (status == TRACE_OK) {
+        note_warnings(options, options->traces[0], &report.results.quality);
+        status = report_print(&report, options->sections[0] ? options->sections : NULL,
+                              standard_printer(options));
+    }
+    if (status == TRACE_OK && team->member == 0) {
+        double figures[FIGURE_COUNT] = {0};
+        gate_figures(&report.results.efficiency, figures);
+        fflush(stdout);
+        status = gate_check(&options->gate, options->traces[0], figures);
+    }
+    report_close(&report);
+    return team_agree(team, status);
+}
+
+static trace_status show_comparison(struct options *options, const struct comparison *comparison)
+{
+    TRACE_TRY(compare_print(comparison, options->compare_tables, standard_printer(options)));
+    fflush(stdout);
+    for (size_t i = 0; i < comparison->runs.count; i++) {
+        const struct compared_run *run = &comparison->runs.items[i];
+        TRACE_TRY(gate_check(&options->gate, run->trace, run->figures));
+    }
+    return TRACE_OK;
+}
+
+static trace_status compare_all(struct options *options, const struct team *team)
+{
+    struct comparison comparison = {.weak = options->weak};
+    trace_status status = TRACE_OK;
+    for (int i = 0; i < options->trace_count && status == TRACE_OK; i++) {
+        struct report report;
+        status = open_trace(options, team, options->traces[i], &report);
+        if (status == TRACE_OK && team->member == 0) {
+            note_warnings(options, options->traces[i], &report.results.quality);
+            status = compare_add(&comparison, options->traces[i], &report);
+        }
+        report_close(&report);
+        status = team_agree(team, status);
+    }
+    if (status == TRACE_OK && team->member == 0)
+        status = show_comparison(options, &comparison);
+    compare_free(&comparison);
+    return team_agree(team, status);
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    options_parse(argc, argv, &options);
+    const struct team *team;
+    trace_status status = cli_join_team(options.parallel, &team);
+    if (status == TRACE_OK)
+        status = options.compare ? compare_all(&options, team) : report_one(&options, team);
+    int result = cli_finish(status);
+    return result == CLI_DONE && options.gate.missed ? EXIT_UNDER_LIMIT : result;
+}

@@ -1,0 +1,186 @@
+#include "viewer/report/options.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#include "viewer/cli/cli.h"
+#include "viewer/report/names.h"
+
+static _Noreturn void print_help(void)
+{
+    puts("usage: mpitrace-report [OPTION]... TRACE\n"
+         "       mpitrace-report --compare [OPTION]... TRACE TRACE...\n"
+         "Says why an MPI job is slow, or why it hangs. TRACE is an OTF2 anchor file, a pack, or\n"
+         "the folder of a trace, also while its job runs.\n"
+         "\n"
+         "  --format text|json|csv  csv takes one section\n"
+         "  --section NAME,...      show these sections in full, or 'all' but messages\n"
+         "  --from S, --to S        only this window, in seconds from the start of the trace\n"
+         "  --compare               what changed between runs; its sections are runs, functions\n"
+         "                          and sites\n"
+         "  --scaling strong|weak   for --compare: whether the problem grew with the ranks (weak)\n"
+         "  --fail-under NAME=0.8   exit with status 3 if an efficiency is lower: parallel,\n"
+         "                          load_balance, communication, serialization or transfer, and\n"
+         "                          with --compare computation_scalability or global\n"
+         "  --threads N             default: the cores that this process may run on\n"
+         "  --parallel              share the work among the processes of srun or mpirun\n"
+         "  --help, --version\n"
+         "\n"
+         "sections:");
+    for (const struct section *const *section = report_sections; *section; section++)
+        printf("  %-22s  %s\n", (*section)->name, (*section)->summary);
+    exit(cli_finish(TRACE_OK));
+}
+
+static const struct format *parse_format(const char *text)
+{
+    static const struct format *const formats[] = {&format_text, &format_json, &format_csv};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (name_matches(text, strlen(text), formats[i]->name))
+            return formats[i];
+    cli_usage_error("--format takes text, json or csv, not '%s'", text);
+}
+
+static bool parse_weak(const char *text)
+{
+    bool weak = name_matches(text, strlen(text), "weak");
+    if (!weak && !name_matches(text, strlen(text), "strong"))
+        cli_usage_error("--scaling takes strong or weak, not '%s'", text);
+    return weak;
+}
+
+static void add_section(struct options *options, const struct section *section)
+{
+    size_t at = 0;
+    while (options->sections[at] && options->sections[at] != section && at + 1 < MAX_SECTIONS)
+        at++;
+    options->sections[at] = section;
+}
+
+static void choose_section(struct options *options, const char *name, size_t length)
+{
+    bool all = name_matches(name, length, "all"), known = all;
+    for (enum compare_table table = 0; options->compare && table < COMPARE_TABLES; table++)
+        if (all || name_matches(name, length, compare_table_names[table])) {
+            options->compare_tables |= 1U << table;
+            known = true;
+        }
+    for (const struct section *const *at = report_sections; !options->compare && *at; at++)
+        if (all ? !(*at)->on_request : name_matches(name, length, (*at)->name)) {
+            add_section(options, *at);
+            known = true;
+        }
+    if (!known)
+        cli_usage_error("%s no section '%.*s'", options->compare ? "--compare has" : "there is",
+                        (int)length, name);
+}
+
+static void choose_sections(struct options *options, const char *list)
+{
+    do {
+        size_t length = strcspn(list, ",");
+        choose_section(options, list, length);
+        list += length;
+    } while (*list++);
+}
+
+static void check(const struct options *options, bool scaling_given)
+{
+    const struct window *window = &options->window;
+    if (options->trace_count == 0)
+        cli_usage_error("give a trace");
+    if (options->compare && options->trace_count < 2)
+        cli_usage_error("--compare takes two traces or more");
+    if (!options->compare && options->trace_count > 1)
+        cli_usage_error("%d traces were given: give one, or add --compare", options->trace_count);
+    if (!options->compare && scaling_given)
+        cli_usage_error("--scaling needs --compare");
+    if (!options->compare &&
+        (options->gate.set[FIGURE_GLOBAL] || options->gate.set[FIGURE_COMPUTATION_SCALABILITY]))
+        cli_usage_error("global and computation_scalability need --compare");
+    if (window->has_to && window->from >= window->to)
+        cli_usage_error("--to must be later than %s", window->has_from ? "--from" : "0");
+    bool one_table = options->compare ? __builtin_popcount(options->compare_tables) == 1
+                                      : options->sections[0] && !options->sections[1];
+    if (options->format == &format_csv && !one_table)
+        cli_usage_error("--format csv takes one section, such as --section functions");
+}
+
+enum { FORMAT = 256, SECTION, FROM, TO, COMPARE, SCALING, FAIL_UNDER, THREADS, PARALLEL, VERSION };
+
+static const struct option known_options[] = {{"format", required_argument, NULL, FORMAT},
+                                              {"section", required_argument, NULL, SECTION},
+                                              {"from", required_argument, NULL, FROM},
+                                              {"to", required_argument, NULL, TO},
+                                              {"compare", no_argument, NULL, COMPARE},
+                                              {"scaling", required_argument, NULL, SCALING},
+                                              {"fail-under", required_argument, NULL, FAIL_UNDER},
+                                              {"threads", required_argument, NULL, THREADS},
+                                              {"parallel", no_argument, NULL, PARALLEL},
+                                              {"help", no_argument, NULL, 'h'},
+                                              {"version", no_argument, NULL, VERSION},
+                                              {0}};
+
+static void take_option(struct options *options, int option, char **argv)
+{
+    switch (option) {
+    case FORMAT:
+        options->format = parse_format(optarg);
+        break;
+    case FROM:
+        options->window.has_from = true;
+        options->window.from = cli_parse_seconds("--from", optarg);
+        break;
+    case TO:
+        options->window.has_to = true;
+        options->window.to = cli_parse_seconds("--to", optarg);
+        break;
+    case COMPARE:
+        options->compare = true;
+        break;
+    case SCALING:
+        options->weak = parse_weak(optarg);
+        break;
+    case FAIL_UNDER:
+        gate_parse(&options->gate, optarg);
+        break;
+    case THREADS:
+        options->threads = cli_parse_threads(optarg);
+        break;
+    case PARALLEL:
+        options->parallel = true;
+        break;
+    case 'h':
+        print_help();
+    case VERSION:
+        cli_print_version();
+    default:
+        cli_option_error(option, argv);
+    }
+}
+
+void options_parse(int argc, char **argv, struct options *options)
+{
+    *options = (struct options){.format = &format_text, .threads = workers_available()};
+    /* What a section's name means depends on --compare, which may follow it. */
+    const char *lists[MAX_SECTIONS];
+    size_t list_count = 0;
+    bool scaling_given = false;
+    for (int option; (option = getopt_long(argc, argv, ":h", known_options, NULL)) != -1;) {
+        scaling_given |= option == SCALING;
+        if (option != SECTION)
+            take_option(options, option, argv);
+        else if (list_count < COUNT_OF(lists))
+            lists[list_count++] = optarg;
+        else
+            cli_usage_error("--section is given more than %d times", MAX_SECTIONS);
+    }
+    for (size_t i = 0; i < list_count; i++)
+        choose_sections(options, lists[i]);
+    if (list_count == 0)
+        options->compare_tables = (1U << COMPARE_TABLES) - 1;
+    options->brief = list_count == 0 && options->format->for_people;
+    options->traces = argv + optind;
+    options->trace_count = argc - optind;
+    check(options, scaling_given);
+}

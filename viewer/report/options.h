@@ -1,0 +1,25 @@
+/* mpitrace-report's command line. */
+#ifndef MPITRACE_REPORT_OPTIONS_H
+#define MPITRACE_REPORT_OPTIONS_H
+
+#include "viewer/report/compare.h"
+
+enum { MAX_SECTIONS = 64 };
+
+struct options {
+    const struct format *format;
+    const struct section *sections[MAX_SECTIONS + 1]; /* those named, ended by NULL */
+    unsigned compare_tables;                          /* the same for --compare */
+    bool brief;                                       /* text, and no section was named */
+    bool compare, weak, parallel;
+    struct window window;
+    unsigned threads;
+    struct gate gate;
+    char **traces;
+    int trace_count;
+};
+
+/* Exits after --help, --version or a usage error. */
+void options_parse(int argc, char **argv, struct options *options);
+
+#endif

@@ -1,0 +1,40 @@
+/* The sections, in the order in which a report prints them. Each is defined under sections/. */
+#include "viewer/report/report.h"
+
+#define SECTIONS(X)                                                                                \
+    X(run)                                                                                         \
+    X(last_calls)                                                                                  \
+    X(diagnosis)                                                                                   \
+    X(deadlock)                                                                                    \
+    X(findings)                                                                                    \
+    X(efficiency)                                                                                  \
+    X(over_time)                                                                                   \
+    X(ranks)                                                                                       \
+    X(hosts)                                                                                       \
+    X(functions)                                                                                   \
+    X(sites)                                                                                       \
+    X(paths)                                                                                       \
+    X(segments)                                                                                    \
+    X(waits)                                                                                       \
+    X(wait_sites)                                                                                  \
+    X(critical_path)                                                                               \
+    X(critical_segments)                                                                           \
+    X(delays)                                                                                      \
+    X(matrix)                                                                                      \
+    X(traffic)                                                                                     \
+    X(sizes)                                                                                       \
+    X(collectives)                                                                                 \
+    X(one_sided)                                                                                   \
+    X(files)                                                                                       \
+    X(never_received)                                                                              \
+    X(never_completed)                                                                             \
+    X(messages)                                                                                    \
+    X(provenance)                                                                                  \
+    X(warnings)
+
+#define DECLARE(name) extern const struct section section_##name;
+#define ADDRESS(name) &section_##name,
+
+SECTIONS(DECLARE)
+
+const struct section *const report_sections[] = {SECTIONS(ADDRESS) NULL};
