@@ -1,0 +1,154 @@
+/*
+ * The picture in a summary: for each lane and bin, the share of every state. A state that has any
+ * time in a bin keeps at least the smallest share. Bins in a row with the same share are one entry.
+ *
+ * State 0 is a thread that has not begun or has ended. A call's state is 1 + 2 * its function,
+ * and 1 more while it waits; a region's is 1 + its node. What no state covers is compute.
+ */
+#include <string.h>
+
+#include "trace/analysis/study.h"
+#include "viewer/view/sheet.h"
+#include "viewer/view/tiles.h"
+
+enum { STATE_ABSENT = 0, FULL_SHARE = 255 };
+
+struct cell {
+    double amount; /* in bins */
+    uint32_t state;
+    uint32_t next; /* in its bin, by rising state; or NONE */
+};
+
+struct entry {
+    uint32_t state;
+    uint16_t bin, bins, share;
+};
+
+struct binning {
+    struct span span;
+    double bins_per_tick;
+    uint32_t heads[SUMMARY_BINS];
+    ARRAY(struct cell) cells;
+    ARRAY(struct entry) entries;
+    uint32_t *latest; /* by state, its last entry; stale unless that has this state */
+};
+
+static trace_status deposit(struct binning *binning, unsigned bin, uint32_t state, double amount)
+{
+    TRACE_TRY(array_reserve(&binning->cells, binning->cells.count + 1));
+    struct cell *cells = binning->cells.items;
+    uint32_t *link = &binning->heads[bin];
+    while (*link != NONE && cells[*link].state < state)
+        link = &cells[*link].next;
+    if (*link == NONE || cells[*link].state != state) {
+        cells[binning->cells.count] = (struct cell){.state = state, .next = *link};
+        *link = binning->cells.count++;
+    }
+    cells[*link].amount += amount;
+    return TRACE_OK;
+}
+
+static trace_status spread(struct binning *binning, uint64_t begin, uint64_t end, uint32_t state)
+{
+    struct span span = binning->span;
+    if (!overlap(begin, end, span.from, span.to))
+        return TRACE_OK;
+    double left = (later(begin, span.from) - span.from) * binning->bins_per_tick;
+    double right = (earlier(end, span.to) - span.from) * binning->bins_per_tick;
+    for (unsigned bin = left; bin < right && bin < SUMMARY_BINS; left = ++bin)
+        TRACE_TRY(deposit(binning, bin, state, (right < bin + 1 ? right : bin + 1) - left));
+    return TRACE_OK;
+}
+
+static trace_status spread_lane(struct binning *binning, const struct lanes *lanes,
+                                const struct lane *lane, enum track track)
+{
+    struct index_range range = lanes_stretches(lane, track, binning->span);
+    for (size_t i = range.first; i < range.end; i++) {
+        const struct stretch *stretch = &lane->tracks[track].items[i];
+        uint32_t state = track == TRACK_MPI       ? 1 + 2 * lanes_function(lanes, stretch->what)
+                         : track == TRACK_REGIONS ? 1 + stretch->what
+                                                  : 1;
+        uint64_t served = stretch->begin + stretch->wait;
+        TRACE_TRY(spread(binning, stretch->begin, served, state + 1));
+        TRACE_TRY(spread(binning, served, stretch->end, state));
+    }
+    if (track == TRACK_PATH)
+        return TRACE_OK;
+    TRACE_TRY(spread(binning, 0, lane->born, STATE_ABSENT));
+    return spread(binning, lane->died, UINT64_MAX, STATE_ABSENT);
+}
+
+static trace_status add_entry(struct binning *binning, struct entry entry)
+{
+    uint32_t index = binning->latest[entry.state];
+    struct entry *last = index < binning->entries.count ? &binning->entries.items[index] : NULL;
+    if (last && last->state == entry.state && last->share == entry.share &&
+        last->bin + last->bins == entry.bin) {
+        last->bins++;
+        return TRACE_OK;
+    }
+    binning->latest[entry.state] = binning->entries.count;
+    return array_push(&binning->entries, entry);
+}
+
+/* Writes the mean of the `members` lanes that were spread, and starts afresh. */
+static trace_status put_lane(struct binning *binning, uint32_t members, struct sheet *sheet)
+{
+    for (unsigned bin = 0; bin < SUMMARY_BINS; bin++) {
+        for (uint32_t i = binning->heads[bin]; i != NONE; i = binning->cells.items[i].next) {
+            const struct cell *cell = &binning->cells.items[i];
+            uint16_t share = later(1, cell->amount * FULL_SHARE / members + 0.5);
+            TRACE_TRY(add_entry(binning, (struct entry){cell->state, bin, 1, share}));
+        }
+        binning->heads[bin] = NONE;
+    }
+    for (size_t i = 0; i < binning->entries.count; i++) {
+        const struct entry *entry = &binning->entries.items[i];
+        sheet_row(sheet, entry->bin, entry->bins, entry->state, entry->share);
+    }
+    binning->cells.count = binning->entries.count = 0;
+    return TRACE_OK;
+}
+
+static trace_status put_track(struct binning *binning, const struct lanes *lanes,
+                              const struct tile *tile, enum track track, struct sheet *sheet,
+                              struct sheet *offsets)
+{
+    uint32_t first = tile->threads ? lanes_first(lanes, tile->first_rank) : tile->first_rank;
+    uint32_t end = tile->threads ? lanes_first(lanes, tile->end_rank) : tile->end_rank;
+    sheet_row(offsets, 0);
+    for (uint32_t members; first < end; first += members) {
+        members = earlier(tile->group, end - first);
+        for (uint32_t i = first; i < first + members; i++) {
+            const struct lane *lane = &lanes->items[tile->threads ? i : lanes_first(lanes, i)];
+            TRACE_TRY(spread_lane(binning, lanes, lane, track));
+        }
+        TRACE_TRY(put_lane(binning, members, sheet));
+        sheet_row(offsets, sheet->rows);
+    }
+    return TRACE_OK;
+}
+
+trace_status summary_bins(const struct lanes *lanes, const struct tile *tile, byte_array *out)
+{
+    const struct catalog *catalog = &lanes->catalog;
+    size_t states = 2 + later(2 * catalog->functions.defined.count, catalog->regions.nodes.count);
+    struct binning binning = {.span = tile->span,
+                              .bins_per_tick =
+                                  (double)SUMMARY_BINS / (tile->span.to - tile->span.from),
+                              .latest = calloc(states, sizeof *binning.latest)};
+    memset(binning.heads, 0xff, sizeof binning.heads);
+    trace_status status = binning.latest ? TRACE_OK : trace_no_memory();
+    for (enum track track = 0; track <= TRACK_PATH && status == TRACE_OK; track++) {
+        struct sheet offsets = SHEET(track_names[track], {"offset", SHEET_32 + SHEET_DELTA});
+        struct sheet sheet = SHEET(track_names[track], {"bin", SHEET_16 + SHEET_DELTA},
+                                   {"bins", SHEET_16}, {"state", SHEET_32}, {"share", SHEET_16});
+        status = put_track(&binning, lanes, tile, track, &sheet, &offsets);
+        status = sheet_close(&offsets, sheet_close(&sheet, status, out), out);
+    }
+    array_free(&binning.cells);
+    array_free(&binning.entries);
+    free(binning.latest);
+    return status;
+}

@@ -1,0 +1,41 @@
+/*
+ * Numbers what the page names: only the functions, communicators and counters that the trace uses,
+ * and the trees of regions and of sampled frames. Sites keep the model's numbers.
+ */
+#ifndef MPITRACE_VIEW_CATALOG_H
+#define MPITRACE_VIEW_CATALOG_H
+
+#include "trace/read/model.h"
+
+/* Dense numbers for some of a kind of definition. */
+struct numbering {
+    uint32_t *number_of;     /* by definition; NONE if unused */
+    ARRAY(uint32_t) defined; /* by number */
+};
+
+struct call_node {
+    uint32_t region;
+    uint32_t parent; /* an earlier node, or NONE */
+    uint32_t depth;
+};
+
+struct call_tree {
+    ARRAY(struct call_node) nodes;
+    struct map children; /* by parent and region */
+};
+
+struct catalog {
+    struct numbering functions, comms, counters;
+    struct call_tree regions, frames;
+    uint32_t *frame_of; /* by context; NONE if it is in no sample */
+};
+
+/* Call catalog_free() whatever the status. */
+trace_status catalog_build(const struct model *model, struct catalog *catalog);
+
+/* The node of a region that catalog_build() saw entered inside `parent`. */
+uint32_t catalog_region(const struct catalog *catalog, uint32_t parent, uint32_t region);
+
+void catalog_free(struct catalog *catalog);
+
+#endif

@@ -1,0 +1,217 @@
+#include "viewer/view/lanes.h"
+
+#include <math.h>
+
+#include "trace/analysis/study.h"
+#include "viewer/view/mail.h"
+
+const char *const track_names[TRACK_COUNT] = {"mpi", "regions", "path", "samples"};
+
+uint32_t lanes_swap(const struct lanes *lanes, uint32_t location)
+{
+    uint32_t rank = lanes_rank(lanes, location), first = lanes_first(lanes, rank);
+    uint32_t leader = first + model_rank(lanes->model, rank)->leader;
+    return location == first ? leader : location == leader ? first : location;
+}
+
+/* How many of some items, `size` bytes apart and sorted by their first word, are before `time`. */
+static size_t count_before(const void *items, size_t count, size_t size, uint64_t time)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (*(const uint64_t *)((const char *)items + middle * size) < time)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+struct index_range lanes_find_timed(const void *items, size_t count, size_t size, struct span span)
+{
+    return (struct index_range){count_before(items, count, size, span.from),
+                                count_before(items, count, size, span.to)};
+}
+
+struct index_range lanes_stretches(const struct lane *lane, enum track track, struct span span)
+{
+    struct index_range range = lanes_timed(&lane->tracks[track], span);
+    if (range.first > 0 && lane->tracks[track].items[range.first - 1].end >= span.from)
+        range.first--;
+    return range;
+}
+
+static trace_status add_calls(const struct lanes *lanes, const struct rank *rank,
+                              const struct timeline *timeline, struct lane *lane)
+{
+    __typeof__(lane->tracks[0]) *track = &lane->tracks[TRACK_MPI];
+    TRACE_TRY(array_reserve(track, timeline->end_call - timeline->first_call));
+    for (uint32_t i = timeline->first_call; i < timeline->end_call; i++) {
+        const struct call *call = &rank->calls.items[i];
+        track->items[track->count++] = (struct stretch){.begin = lanes_time(lanes, call->enter),
+                                                        .end = lanes_time(lanes, call->leave),
+                                                        .what = call_site(lanes->model, call),
+                                                        .source = i,
+                                                        .calls = call_count(rank, i),
+                                                        .wait = call_waiting(rank, call)};
+    }
+    return TRACE_OK;
+}
+
+typedef ARRAY(struct stretch) stretch_stack;
+
+/* Lets the innermost open visit have the time from `*now` until `until`. */
+static trace_status advance(struct lane *lane, struct stretch *open, uint64_t *now, uint64_t until)
+{
+    struct stretch piece = *open;
+    piece.begin = *now;
+    piece.end = *now = later(*now, until);
+    open->calls = 0;
+    return piece.calls || piece.end > piece.begin ? array_push(&lane->tracks[TRACK_REGIONS], piece)
+                                                  : TRACE_OK;
+}
+
+static trace_status flatten_visits(const struct lanes *lanes, const struct timeline *timeline,
+                                   struct lane *lane, stretch_stack *open)
+{
+    uint64_t now = 0;
+    for (size_t i = 0; i <= timeline->visits.count; i++) {
+        const struct visit *visit = i < timeline->visits.count ? &timeline->visits.items[i] : NULL;
+        for (; open->count > (visit ? visit->depth : 0); open->count--) {
+            struct stretch *closing = &open->items[open->count - 1];
+            TRACE_TRY(advance(lane, closing, &now, closing->end));
+        }
+        if (!visit)
+            break;
+        struct stretch *outer = open->count ? &open->items[open->count - 1] : NULL;
+        if (outer)
+            TRACE_TRY(advance(lane, outer, &now, lanes_time(lanes, visit->enter)));
+        now = later(now, lanes_time(lanes, visit->enter));
+        uint32_t node = catalog_region(&lanes->catalog, outer ? outer->what : NONE, visit->region);
+        struct stretch opened = {
+            .end = lanes_time(lanes, visit->leave), .what = node, .source = i, .calls = 1};
+        TRACE_TRY(array_push(open, opened));
+    }
+    return TRACE_OK;
+}
+
+static trace_status add_samples(const struct lanes *lanes, const struct timeline *timeline,
+                                struct lane *lane)
+{
+    for (size_t i = 0; i < timeline->samples.count; i++) {
+        const struct sample *sample = &timeline->samples.items[i];
+        uint64_t time = lanes_time(lanes, sample->time);
+        uint32_t frame = sample->context == NONE ? NONE : lanes->catalog.frame_of[sample->context];
+        if (frame != NONE)
+            TRACE_TRY(array_push(&lane->tracks[TRACK_SAMPLES],
+                                 (struct stretch){time, time, frame, .calls = 1}));
+    }
+    return TRACE_OK;
+}
+
+static double reading_value(const struct metric *metric, const struct reading *reading)
+{
+    double value = metric->type == METRIC_REAL     ? reading->real_value
+                   : metric->type == METRIC_SIGNED ? (double)reading->signed_value
+                                                   : (double)reading->unsigned_value;
+    return metric->exponent ? value * pow(metric->binary ? 2 : 10, metric->exponent) : value;
+}
+
+static trace_status add_readings(const struct lanes *lanes, const struct timeline *timeline,
+                                 struct lane *lane, struct map *series_of)
+{
+    for (size_t i = 0; i < timeline->readings.count; i++) {
+        const struct reading *reading = &timeline->readings.items[i];
+        uint64_t series = map_get(series_of, reading->metric);
+        if (series == MAP_ABSENT) {
+            uint32_t counter = lanes->catalog.counters.number_of[reading->metric];
+            series = lane->series.count;
+            TRACE_TRY(array_push(&lane->series, (struct series){.counter = counter}));
+            TRACE_TRY(map_put(series_of, reading->metric, series));
+        }
+        double value = reading_value(&lanes->model->defs.metrics.items[reading->metric], reading);
+        if (isfinite(value))
+            TRACE_TRY(array_push(&lane->series.items[series].points,
+                                 (struct point){lanes_time(lanes, reading->time), value}));
+    }
+    return TRACE_OK;
+}
+
+static trace_status build_lane(const struct lanes *lanes, const struct rank *rank, uint32_t number)
+{
+    struct lane *lane = &lanes->items[number];
+    lane->location = lanes_swap(lanes, number);
+    const struct timeline *timeline = model_timeline(lanes->model, lane->location);
+    if (timeline->events) {
+        lane->born = lanes_time(lanes, timeline->first_event);
+        lane->died = lanes_time(lanes, timeline->last_event);
+    }
+    TRACE_TRY(add_calls(lanes, rank, timeline, lane));
+    TRACE_TRY(add_samples(lanes, timeline, lane));
+    stretch_stack open = {0};
+    struct map series_of = {0};
+    trace_status status = flatten_visits(lanes, timeline, lane, &open);
+    if (status == TRACE_OK)
+        status = add_readings(lanes, timeline, lane, &series_of);
+    array_free(&open);
+    map_free(&series_of);
+    return status;
+}
+
+static trace_status build_rank(void *context, size_t rank, unsigned worker)
+{
+    (void)worker;
+    const struct lanes *lanes = context;
+    for (uint32_t lane = lanes_first(lanes, rank); lane < lanes_first(lanes, rank + 1); lane++)
+        TRACE_TRY(build_lane(lanes, model_rank(lanes->model, rank), lane));
+    return mail_sort(lanes, rank);
+}
+
+static trace_status add_critical_path(const struct lanes *lanes, const struct results *results)
+{
+    uint32_t previous = NONE;
+    for (size_t i = 0; i < results->critical_intervals.count; i++) {
+        const struct critical_interval *interval = &results->critical_intervals.items[i];
+        uint32_t lane = lanes_swap(lanes, interval->location);
+        struct stretch stretch = {.begin = lanes_time(lanes, interval->begin),
+                                  .end = lanes_time(lanes, interval->end),
+                                  .what = previous == NONE ? lane : previous};
+        TRACE_TRY(array_push(&lanes->items[lane].tracks[TRACK_PATH], stretch));
+        previous = lane;
+    }
+    return TRACE_OK;
+}
+
+trace_status lanes_build(const struct model *model, const struct results *results, unsigned threads,
+                         struct lanes *lanes)
+{
+    *lanes = (struct lanes){.model = model,
+                            .items = calloc(model->defs.locations.count, sizeof(struct lane)),
+                            .mailboxes = calloc(model->defs.ranks.count, sizeof(struct mailbox))};
+    if (!lanes->items || !lanes->mailboxes)
+        return trace_no_memory();
+    TRACE_TRY(catalog_build(model, &lanes->catalog));
+    TRACE_TRY(workers_run(threads, model->defs.ranks.count, build_rank, lanes));
+    return add_critical_path(lanes, results);
+}
+
+void lanes_free(struct lanes *lanes)
+{
+    for (size_t i = 0; lanes->items && i < lanes->model->defs.locations.count; i++) {
+        struct lane *lane = &lanes->items[i];
+        for (enum track track = 0; track < TRACK_COUNT; track++)
+            array_free(&lane->tracks[track]);
+        for (size_t series = 0; series < lane->series.count; series++)
+            array_free(&lane->series.items[series].points);
+        array_free(&lane->series);
+    }
+    for (size_t rank = 0; lanes->mailboxes && rank < lanes->model->defs.ranks.count; rank++) {
+        array_free(&lanes->mailboxes[rank].sent);
+        array_free(&lanes->mailboxes[rank].received);
+        free(lanes->mailboxes[rank].meetings);
+    }
+    free(lanes->items);
+    free(lanes->mailboxes);
+    catalog_free(&lanes->catalog);
+}

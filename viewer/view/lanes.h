@@ -1,0 +1,130 @@
+/*
+ * The trace as the page draws it: a lane for each location, with tracks of stretches that never
+ * overlap, and each rank's messages in order of time. Any span of any of them is found by
+ * bisection. Times count from the trace's origin. Lanes are numbered like the model's locations,
+ * except that the thread which stands for a rank changes places with the rank's first.
+ */
+#ifndef MPITRACE_VIEW_LANES_H
+#define MPITRACE_VIEW_LANES_H
+
+#include "trace/analysis/results.h"
+#include "viewer/view/catalog.h"
+
+enum track {
+    TRACK_MPI,     /* `what` is a site */
+    TRACK_REGIONS, /* the innermost region, as a node of the catalog's tree */
+    TRACK_PATH,    /* the critical path, and the lane that it comes from */
+    TRACK_SAMPLES, /* a frame; the stretch is empty */
+    TRACK_COUNT,
+};
+
+extern const char *const track_names[TRACK_COUNT];
+
+struct stretch {
+    uint64_t begin, end;
+    uint32_t what;
+    uint32_t source; /* the model's call or visit */
+    uint64_t calls;  /* how many begin with it */
+    uint64_t wait, bytes;
+};
+
+/* A call's part in a collective. */
+struct meeting_part {
+    uint32_t collective; /* among the rank's */
+    uint32_t instance;   /* from 1 on each communicator; 0 if the call completes none */
+};
+
+struct point {
+    uint64_t time;
+    double value;
+};
+
+struct series {
+    uint32_t counter;
+    ARRAY(struct point) points;
+};
+
+struct lane {
+    uint32_t location; /* the model's */
+    uint64_t born, died;
+    ARRAY(struct stretch) tracks[TRACK_COUNT];
+    ARRAY(struct series) series;
+};
+
+struct letter {
+    uint64_t sent;
+    uint64_t flight; /* 1 more than the time until it is received; 0 if it never is */
+    uint64_t size, wait;
+    uint32_t from, to; /* lanes */
+    uint32_t comm, tag;
+    uint32_t sender, receiver; /* 1 more than the functions at its ends; 0 if unknown */
+};
+
+struct arrival {
+    uint64_t time;
+    uint32_t end; /* among the rank's message ends */
+};
+
+struct mailbox {
+    ARRAY(struct letter) sent;
+    ARRAY(struct arrival) received;
+    struct meeting_part *meetings; /* by call */
+};
+
+struct lanes {
+    const struct model *model;
+    struct catalog catalog;
+    struct lane *items;
+    struct mailbox *mailboxes; /* by rank */
+};
+
+/* The half-open span of time [from, to). */
+struct span {
+    uint64_t from, to;
+};
+
+struct index_range {
+    size_t first, end;
+};
+
+/* Call lanes_free() whatever the status. */
+trace_status lanes_build(const struct model *model, const struct results *results, unsigned threads,
+                         struct lanes *lanes);
+void lanes_free(struct lanes *lanes);
+
+/* A time of the model's, as the page counts it. */
+static inline uint64_t lanes_time(const struct lanes *lanes, uint64_t time)
+{
+    return time > lanes->model->defs.origin ? time - lanes->model->defs.origin : 0;
+}
+
+/* A rank's first lane. One past the last rank gives the number of lanes. */
+static inline uint32_t lanes_first(const struct lanes *lanes, uint32_t rank)
+{
+    const struct definitions *defs = &lanes->model->defs;
+    return rank < defs->ranks.count ? defs->ranks.items[rank].first_location
+                                    : defs->locations.count;
+}
+
+static inline uint32_t lanes_rank(const struct lanes *lanes, uint32_t lane)
+{
+    return lanes->model->defs.locations.items[lane].rank;
+}
+
+static inline uint32_t lanes_function(const struct lanes *lanes, uint32_t site)
+{
+    return lanes->catalog.functions.number_of[lanes->model->sites.items[site].region];
+}
+
+/* The lane of one of the model's locations, and the reverse. */
+uint32_t lanes_swap(const struct lanes *lanes, uint32_t location);
+
+/* The stretches of a track that begin or end in a span, or cover it. */
+struct index_range lanes_stretches(const struct lane *lane, enum track track, struct span span);
+
+/* The items of an ARRAY that lie in a span. They begin with their time, and are sorted by it. */
+#define lanes_timed(array, span)                                                                   \
+    lanes_find_timed((array)->items, (array)->count, sizeof *(array)->items, span)
+struct index_range lanes_find_timed(const void *items, size_t count, size_t size, struct span span);
+
+#endif

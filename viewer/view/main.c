@@ -1,0 +1,179 @@
+/* mpitrace-view: writes a trace as one HTML page. */
+#include <getopt.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "trace/merge/input.h"
+#include "viewer/cli/cli.h"
+#include "viewer/view/meta.h"
+#include "viewer/view/page.h"
+
+enum { DEFAULT_MAX_SIZE = 25000000 };
+
+static const char help[] =
+    "Usage: mpitrace-view [OPTION]... TRACE\n"
+    "Write a trace as one HTML page, which opens from disk in any browser.\n"
+    "TRACE is an OTF2 anchor file, the folder of a trace or of a job's journals, or a pack.\n"
+    "\n"
+    "  -o, --output FILE    the page; by default TRACE's name with .html, in this folder\n"
+    "      --from SECONDS   leave out what is earlier, counted from the start of the trace\n"
+    "      --to SECONDS     leave out what is later\n"
+    "      --max-size SIZE  the most that the page may take, such as 10M (default 25M); detail\n"
+    "                       that does not fit goes into a folder beside it, FILE.tiles\n"
+    "      --threads N      work on N threads (default: the cores that it may run on)\n"
+    "  -h, --help           show this help\n"
+    "      --version        show the version\n";
+
+struct options {
+    const char *trace, *output;
+    uint64_t max_size;
+    unsigned threads;
+    struct window window;
+};
+
+/* In powers of 1000, as mail servers count; with an i, as in MiB, in powers of 1024. */
+static uint64_t parse_size(const char *text)
+{
+    static const char prefixes[] = "kmg";
+    char *unit;
+    double size = strtod(text, &unit);
+    unit += strspn(unit, " ");
+    const char *prefix = *unit ? strchr(prefixes, *unit | 0x20) : NULL;
+    bool binary = prefix && (*++unit | 0x20) == 'i';
+    unit += binary;
+    for (const char *at = prefixes; prefix && at <= prefix; at++)
+        size *= binary ? 1024 : 1000;
+    if (!(size >= 1 && size < 1e18) || (*unit && strcasecmp(unit, "b") != 0))
+        cli_usage_error("--max-size takes a size such as 10M, not '%s'", text);
+    return size;
+}
+
+static struct options parse_options(int argc, char **argv)
+{
+    enum { FROM = 256, TO, MAX_SIZE, THREADS, SHOW_VERSION };
+    static const struct option known[] = {{"output", required_argument, NULL, 'o'},
+                                          {"from", required_argument, NULL, FROM},
+                                          {"to", required_argument, NULL, TO},
+                                          {"max-size", required_argument, NULL, MAX_SIZE},
+                                          {"threads", required_argument, NULL, THREADS},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {"version", no_argument, NULL, SHOW_VERSION},
+                                          {0}};
+    struct options options = {.max_size = DEFAULT_MAX_SIZE, .threads = workers_available()};
+    struct window *window = &options.window;
+    for (int option; (option = getopt_long(argc, argv, ":o:h", known, NULL)) != -1;) {
+        switch (option) {
+        case 'o':
+            options.output = optarg;
+            break;
+        case FROM:
+            window->has_from = true;
+            window->from = cli_parse_seconds("--from", optarg);
+            break;
+        case TO:
+            window->has_to = true;
+            window->to = cli_parse_seconds("--to", optarg);
+            break;
+        case MAX_SIZE:
+            options.max_size = parse_size(optarg);
+            break;
+        case THREADS:
+            options.threads = cli_parse_threads(optarg);
+            break;
+        case 'h':
+            fputs(help, stdout);
+            exit(cli_finish(TRACE_OK));
+        case SHOW_VERSION:
+            cli_print_version();
+        default:
+            cli_option_error(option, argv);
+        }
+    }
+    if (argc - optind != 1)
+        cli_usage_error(argc == optind ? "name a trace" : "name one trace, and the page with -o");
+    if (window->has_to && window->to <= window->from)
+        cli_usage_error("--to must be later than --from");
+    if (options.output && !*options.output)
+        cli_usage_error("-o needs a name");
+    options.trace = argv[optind];
+    return options;
+}
+
+/* The last part of the trace's path, without the extension if it is a file. */
+static char *name_of(const char *trace)
+{
+    struct stat found;
+    char *path = realpath(trace, NULL);
+    char *name = strdup(path && path[1] ? basename(path) : "trace");
+    char *dot = name ? strrchr(name, '.') : NULL;
+    if (dot && dot != name && stat(trace, &found) == 0 && !S_ISDIR(found.st_mode))
+        *dot = '\0';
+    free(path);
+    return name;
+}
+
+static bool same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static trace_status summarise(const struct options *options, const char *anchor, const char *name,
+                              struct page *page)
+{
+    struct analysis_request request = {
+        .input = {anchor, &team_alone, options->threads, options->window, cli_progress},
+        .wanted = ANALYSE_DEFAULT | ANALYSE_CRITICAL_INTERVALS};
+    struct report report = {0};
+    struct lanes lanes = {0};
+    trace_status status = report_open(&request, &report);
+    if (status == TRACE_OK)
+        status = lanes_build(&report.model, &report.results, options->threads, &lanes);
+    if (status == TRACE_OK)
+        status = tiles_build(&lanes, options->threads, cli_progress, &page->tree);
+    if (status == TRACE_OK)
+        status = meta_describe(&report, &lanes, &page->tree, name, &page->meta);
+    if (status == TRACE_OK)
+        status = meta_report(&report, &page->report);
+    lanes_free(&lanes);
+    report_close(&report);
+    return status;
+}
+
+static trace_status view(const struct options *options, const char *name, const char *path)
+{
+    struct merge_driver driver = {&team_alone, options->threads, cli_progress, cli_note};
+    struct trace_input input;
+    TRACE_TRY(input_resolve(options->trace, &driver, &input));
+    struct page page = {.path = path, .max_size = options->max_size};
+    trace_status status = same_file(path, options->trace) || same_file(path, input.anchor)
+                              ? trace_fail("%s is the trace itself: name another page with -o", path)
+                              : summarise(options, input.anchor, name, &page);
+    input_release(&team_alone, &input);
+    if (status == TRACE_OK)
+        status = page_write(&page);
+    array_free(&page.meta);
+    array_free(&page.report);
+    tiles_free(&page.tree);
+    if (status == TRACE_NO_MEMORY)
+        status = trace_fail("out of memory: choose a window with --from and --to");
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options = parse_options(argc, argv);
+    char *name = name_of(options.trace), *usual;
+    if (!name || asprintf(&usual, "%s.html", name) < 0) {
+        free(name);
+        return cli_finish(trace_no_memory());
+    }
+    trace_status status = view(&options, name, options.output ? options.output : usual);
+    if (status == TRACE_OK && !options.output)
+        cli_note("wrote %s", usual);
+    free(usual);
+    free(name);
+    return cli_finish(status);
+}

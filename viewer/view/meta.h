@@ -1,0 +1,13 @@
+/* What the page knows before it loads a tile: names, findings and the tree. See web/src/types.js. */
+#ifndef MPITRACE_VIEW_META_H
+#define MPITRACE_VIEW_META_H
+
+#include "viewer/report/report.h"
+#include "viewer/view/tiles.h"
+
+/* Both give compressed JSON. `name` stands in for the command line of a trace that has none. */
+trace_status meta_describe(const struct report *report, const struct lanes *lanes,
+                           const tile_tree *tree, const char *name, byte_array *packed);
+trace_status meta_report(const struct report *report, byte_array *packed);
+
+#endif

@@ -1,0 +1,115 @@
+/*
+ * The messages in a summary, added up by everything that the page can filter by. Where that gives
+ * too many rows, tags go and sizes become powers of two; then neighbouring ranks are merged. The
+ * "grain" sheet says so, and the page asks the tile's children when it needs more.
+ */
+#include <string.h>
+
+#include "trace/analysis/study.h"
+#include "viewer/view/sheet.h"
+#include "viewer/view/tiles.h"
+
+enum { MOST_ROWS = 1 << 17 };
+
+struct grain {
+    bool coarse;
+    uint32_t block; /* of ranks */
+};
+
+struct flow_key {
+    uint64_t size;
+    uint32_t from, to, comm, tag, sender, receiver;
+};
+
+struct flow {
+    struct flow_key key;
+    uint64_t count, bytes, wait;
+};
+
+struct flows {
+    ARRAY(struct flow) list;
+    struct map by_hash; /* of one block of senders, so that it stays in the cache */
+};
+
+static struct flow_key key_of(const struct lanes *lanes, const struct letter *letter,
+                              struct grain grain)
+{
+    uint32_t from = lanes_rank(lanes, letter->from), to = lanes_rank(lanes, letter->to);
+    bool rounded = grain.coarse && letter->size;
+    return (struct flow_key){
+        .size = rounded ? UINT64_C(1) << (63 - __builtin_clzll(letter->size)) : letter->size,
+        .from = lanes_first(lanes, from & -grain.block),
+        .to = lanes_first(lanes, to & -grain.block),
+        .comm = letter->comm,
+        .tag = grain.coarse ? 0 : letter->tag,
+        .sender = letter->sender,
+        .receiver = letter->receiver};
+}
+
+static trace_status add_letter(struct flows *flows, struct flow_key key,
+                               const struct letter *letter)
+{
+    uint64_t hash = hash_bytes(0, &key, sizeof key), index = map_get(&flows->by_hash, hash);
+    if (index == MAP_ABSENT || memcmp(&flows->list.items[index].key, &key, sizeof key) != 0) {
+        index = flows->list.count;
+        TRACE_TRY(array_push(&flows->list, (struct flow){.key = key}));
+        TRACE_TRY(map_put(&flows->by_hash, hash, index));
+    }
+    struct flow *flow = &flows->list.items[index];
+    flow->count++;
+    flow->bytes += letter->size;
+    flow->wait += letter->wait;
+    return TRACE_OK;
+}
+
+/* Gives up once there are more than `most` rows. */
+static trace_status add_up(const struct lanes *lanes, const struct tile *tile, struct grain grain,
+                           size_t most, struct flows *flows)
+{
+    flows->list.count = 0;
+    for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
+        const struct mailbox *box = &lanes->mailboxes[rank];
+        struct index_range range = lanes_timed(&box->sent, tile->span);
+        if (rank == tile->first_rank || rank % grain.block == 0)
+            map_free(&flows->by_hash);
+        for (size_t i = range.first; i < range.end && flows->list.count <= most; i++) {
+            const struct letter *letter = &box->sent.items[i];
+            TRACE_TRY(add_letter(flows, key_of(lanes, letter, grain), letter));
+        }
+    }
+    return TRACE_OK;
+}
+
+static trace_status find_grain(const struct lanes *lanes, const struct tile *tile,
+                               struct grain *grain, struct flows *flows)
+{
+    for (;; *grain = (struct grain){true, grain->coarse ? 2 * grain->block : 1}) {
+        bool last = grain->coarse && lanes->model->defs.ranks.count / grain->block <= SUMMARY_LANES;
+        TRACE_TRY(add_up(lanes, tile, *grain, last ? SIZE_MAX : MOST_ROWS, flows));
+        if (last || flows->list.count <= MOST_ROWS)
+            return TRACE_OK;
+    }
+}
+
+trace_status summary_traffic(const struct lanes *lanes, const struct tile *tile, byte_array *out)
+{
+    struct flows flows = {0};
+    struct grain grain = {.block = 1};
+    trace_status status = find_grain(lanes, tile, &grain, &flows);
+    struct sheet sheet =
+        SHEET("messages", {"from", SHEET_32 + SHEET_DELTA}, {"to", SHEET_32 + SHEET_DELTA},
+              {"comm", SHEET_32}, {"tag", SHEET_32 + SHEET_DELTA}, {"size", SHEET_64},
+              {"sender", SHEET_32}, {"receiver", SHEET_32}, {"count", SHEET_64},
+              {"bytes", SHEET_64}, {"wait", SHEET_64});
+    for (size_t i = 0; i < flows.list.count; i++) {
+        const struct flow *flow = &flows.list.items[i];
+        const struct flow_key *key = &flow->key;
+        sheet_row(&sheet, key->from, key->to, key->comm, key->tag, key->size, key->sender,
+                  key->receiver, flow->count, flow->bytes, flow->wait);
+    }
+    array_free(&flows.list);
+    map_free(&flows.by_hash);
+    struct sheet grains = SHEET("grain", {"coarse", SHEET_16}, {"block", SHEET_32});
+    sheet_row(&grains, grain.coarse, grain.block);
+    return sheet_close(&grains, sheet_close(&sheet, status, out), out);
+}

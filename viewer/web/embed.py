@@ -1,0 +1,55 @@
+"""Joins the page's markup, style and modules, and writes them as a C array.
+
+A page on file:// cannot import modules, so each becomes a function that returns its exports. This
+understands named imports of sibling modules and exported declarations, and refuses anything else.
+"""
+from __future__ import annotations
+
+import base64
+import hashlib
+import re
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).parent
+IMPORT = re.compile(r"^import (\{[^}]*\}) from '\./(\w+)\.js';$", re.MULTILINE)
+EXPORT = re.compile(r"^export ((?:async function|function|class|const) (\w+))", re.MULTILINE)
+
+
+def bundle(name: str, done: dict[str, str], importers: tuple[str, ...] = ()) -> None:
+    """Adds a module to `done`, after those that it imports."""
+    if name in importers:
+        sys.exit(f"embed.py: {' and '.join(importers)} import each other")
+    if name in done:
+        return
+    source = (HERE / "src" / f"{name}.js").read_text(encoding="utf-8")
+    for _, imported in IMPORT.findall(source):
+        bundle(imported, done, (*importers, name))
+    exports = ", ".join(export for _, export in EXPORT.findall(source))
+    body = EXPORT.sub(r"\1", IMPORT.sub(r"const \1 = modules.\2;", source))
+    if re.search(r"^(import|export)\b|</script|<!--", body, re.MULTILINE):
+        sys.exit(f"embed.py: {name}.js has an import, an export or markup that cannot be embedded")
+    done[name] = f"modules.{name} = (() => {{\n{body}return {{ {exports} }};\n}})();\n"
+
+
+def page() -> bytes:
+    modules: dict[str, str] = {}
+    bundle("main", modules)
+    script = "'use strict';\nconst modules = {};\n" + "".join(modules.values())
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    parts = {"STYLE": (HERE / "page.css").read_text(encoding="utf-8"), "SCRIPT": script,
+             "SCRIPT_HASH": f"'sha256-{digest}'"}
+    markup = (HERE / "page.html").read_text(encoding="utf-8")
+    return re.sub(r"@([A-Z_]+)@", lambda match: parts[match[1]], markup).encode()
+
+
+def main() -> None:
+    data = page()
+    print('#include "viewer/view/page.h"\n\nconst unsigned char page_start[] = {')
+    for at in range(0, len(data), 24):
+        print("".join(f"{byte}," for byte in data[at:at + 24]))
+    print("};\nconst size_t page_start_size = sizeof page_start;")
+
+
+if __name__ == "__main__":
+    main()

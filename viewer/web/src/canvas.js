@@ -1,0 +1,76 @@
+/* Canvases that are sharp on dense screens, drawn in CSS pixels with the theme's colours. */
+
+import { byId } from './dom.js';
+
+/** The widths left and right of every plot over time, so that they line up. */
+export const GUTTER = 104;
+export const MARGIN = 14;
+
+/** @typedef {{pen: CanvasRenderingContext2D, width: number, height: number}} Surface */
+
+/** @param {string} name of a custom property of the style sheet */
+export function themed(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+/** @param {string} id */
+export function canvasById(id) {
+  return /** @type {HTMLCanvasElement} */ (byId(id));
+}
+
+/**
+ * Clears a canvas and gives it one pixel for each of the screen's.
+ * @param {HTMLCanvasElement} canvas
+ * @returns {Surface}
+ */
+export function prepare(canvas) {
+  const width = canvas.clientWidth, height = canvas.clientHeight;
+  const across = Math.round(width * devicePixelRatio), down = Math.round(height * devicePixelRatio);
+  if (canvas.width !== across || canvas.height !== down) {
+    canvas.width = across;
+    canvas.height = down;
+  }
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  pen.fillStyle = themed('surface');
+  pen.fillRect(0, 0, width, height);
+  pen.font = `11px ${themed('font')}`;
+  pen.textBaseline = 'middle';
+  pen.textAlign = 'left';
+  pen.lineWidth = 1;
+  return { pen, width, height };
+}
+
+/**
+ * Writes as much of a text as fits.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {string} text @param {number} x @param {number} y @param {number} room
+ */
+export function fitText(pen, text, x, y, room) {
+  const width = pen.measureText(text).width;
+  const kept = Math.floor(text.length * room / width) - 2;
+  if (width <= room) pen.fillText(text, x, y);
+  else if (kept >= 3) pen.fillText(`${text.slice(0, kept)}…`, x, y, room);
+}
+
+/** The smallest of 1, 2, 5, 10, 20... that is at least `least`. @param {number} least */
+export function roundStep(least) {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+}
+
+/** @param {number} value @param {number} low @param {number} high */
+export function clamp(value, low, high) {
+  return Math.max(low, Math.min(high, value));
+}
+
+/** @param {string} hex such as #0072b2 @returns {number[]} red, green and blue */
+export function channels(hex) {
+  return [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+}
+
+/** A text colour that is legible on a background. @param {string} hex */
+export function inkOn(hex) {
+  const [red, green, blue] = channels(hex);
+  return 0.3 * red + 0.59 * green + 0.11 * blue > 135 ? '#14181f' : '#ffffff';
+}

@@ -1,0 +1,77 @@
+/* Numbers as people read them, the same in every locale. */
+
+const COUNT = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
+const DIGITS = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
+
+/** @type {[number, string][]} */
+const TIME_UNITS = [[1, 's'], [1e-3, 'ms'], [1e-6, 'µs'], [1e-9, 'ns']];
+
+/** @param {number} value */
+export function formatCount(value) {
+  return COUNT.format(value);
+}
+
+/** @param {number} count @param {string} noun */
+export function plural(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** @param {number} seconds */
+function timeUnit(seconds) {
+  return TIME_UNITS.find(([size]) => seconds >= 0.9995 * size) ?? TIME_UNITS[3];
+}
+
+/** @param {number} seconds */
+export function formatDuration(seconds) {
+  const [size, unit] = timeUnit(seconds);
+  return seconds === 0 ? '0' : `${DIGITS.format(seconds / size)} ${unit}`;
+}
+
+/**
+ * A moment, with enough digits to tell it from one that is `step` later.
+ * @param {number} seconds @param {number} step @param {number} largest chooses the unit
+ */
+export function formatMoment(seconds, step, largest = seconds) {
+  const [size, unit] = timeUnit(Math.max(largest, step));
+  const digits = Math.ceil(-Math.log10(Math.max(step, 1e-9) / size) - 1e-6);
+  return `${(seconds / size).toFixed(Math.max(0, digits))} ${unit}`;
+}
+
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+  const power = Math.min(5, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  const unit = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'][power];
+  return `${power ? DIGITS.format(bytes / 1024 ** power) : formatCount(bytes)} ${unit}`;
+}
+
+/** @param {number} value */
+export function formatAmount(value) {
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(1, Math.abs(value))) / 3));
+  return DIGITS.format(value / 1000 ** power) + ['', 'k', 'M', 'G', 'T'][power];
+}
+
+/** @param {number} fraction */
+export function formatPercent(fraction) {
+  return fraction > 0 && fraction < 0.0005 ? '<0.1%' : `${(100 * fraction).toFixed(1)}%`;
+}
+
+/** Such as "0-3, 8". @param {number[]} ranks in rising order */
+export function formatRanks(ranks) {
+  const runs = [];
+  for (let first = 0, last = 0; first < ranks.length; first = ++last) {
+    while (ranks[last + 1] === ranks[last] + 1) last++;
+    runs.push(last > first ? `${ranks[first]}-${ranks[last]}` : `${ranks[first]}`);
+  }
+  const list = runs.length > 6 ? `${runs.slice(0, 6).join(', ')}…` : runs.join(', ');
+  return `${ranks.length === 1 ? 'rank' : 'ranks'} ${list}`;
+}
+
+/** Such as "halo.c:41", or nothing. @param {{file?: string | null, line?: number | null}} place */
+export function formatLine({ file, line }) {
+  return file ? `${file.slice(file.lastIndexOf('/') + 1)}${line ? `:${line}` : ''}` : '';
+}
+
+/** @param {import('./types.js').Place} place */
+export function formatPlace(place) {
+  return [formatLine(place), place.caller].filter(Boolean).join(' in ');
+}

@@ -1,0 +1,103 @@
+/* Starts the page, and redraws it: the timeline at once, the figures when the view comes to rest. */
+
+import { attachControls, showControls } from './controls.js';
+import { byId } from './dom.js';
+import { attachGestures } from './gestures.js';
+import { showHang } from './hang.js';
+import { drawOverview, showFindings } from './overview.js';
+import { attachTabs, drawPanels } from './panels.js';
+import { Scene } from './scene.js';
+import { showSelection } from './selection.js';
+import { attachStrip, drawStrip } from './strip.js';
+import { drawTimeline } from './timeline.js';
+import { gatherTotals } from './totals.js';
+import { Trace } from './trace.js';
+import { View } from './view.js';
+
+const REST_MILLISECONDS = 80;
+
+class Page {
+  /** @param {Scene} scene */
+  constructor(scene) {
+    this.scene = scene;
+    this.frame = 0;
+    this.timer = 0;
+    /** Redraws that are under way. The body is aria-busy until there are none. */
+    this.pending = 0;
+  }
+
+  requestDraw() {
+    document.body.ariaBusy = 'true';
+    this.frame ||= requestAnimationFrame(() => {
+      this.frame = 0;
+      this.#draw();
+    });
+  }
+
+  #draw() {
+    const { scene } = this, start = performance.now(), { location, time } = scene.view.now;
+    showControls(scene);
+    scene.measure();
+    const { tiles, missing } = scene.cover();
+    byId('hint').textContent = drawTimeline(scene, tiles);
+    drawStrip(scene);
+    this.#showMissing(missing);
+    scene.remember('selection', [location, time], () => this.#await(showSelection(scene)));
+    performance.clearMeasures('redraw');
+    performance.measure('redraw', { start });
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => {
+      this.timer = 0;
+      this.#await(this.#drawFigures());
+    }, REST_MILLISECONDS);
+  }
+
+  /** @param {boolean} needed whether the view lacks detail for it */
+  #showMissing(needed) {
+    const { embedded, tileFolder, missing } = this.scene.trace, [node] = missing;
+    const folder = new URLSearchParams(`name=${tileFolder}`).get('name') || 'of tiles';
+    byId('missing').hidden = !node;
+    byId('missing').textContent = node?.id < embedded
+      ? 'This file is damaged or cut short, so some detail is missing. Copy it again.'
+      : `The folder ${folder} is not beside this page, or is incomplete. It holds single calls and messages; `
+        + 'without it, the timeline shows summaries and the figures of a zoomed range are estimates.';
+    if (needed) byId('hint').textContent = 'Finer detail is missing';
+  }
+
+  async #drawFigures() {
+    const { scene } = this, { view, trace } = scene, { now } = view;
+    const totals = await scene.remember('totals', [now.from, now.to, scene.filterKey],
+      () => gatherTotals(trace, now, scene.filter));
+    if (view.now !== now) return;
+    drawOverview(scene, totals);
+    drawPanels(scene, totals);
+  }
+
+  /** @param {Promise<void>} work */
+  async #await(work) {
+    this.pending++;
+    await work;
+    document.body.ariaBusy = `${!!(--this.pending || this.frame || this.timer || this.scene.trace.loading.size)}`;
+  }
+
+  async start() {
+    const { scene } = this, { trace, view } = scene;
+    for (const step of [showFindings, showHang, attachTabs, attachControls, attachGestures, attachStrip]) step(scene);
+    this.#draw();
+    performance.mark('first-paint');
+    view.onChange = trace.onLoad = () => this.requestDraw();
+    const resized = new ResizeObserver(() => this.requestDraw());
+    for (const id of ['stage', 'details']) resized.observe(byId(id));
+    // Say at once if the page was copied without its tiles.
+    const last = trace.meta.nodes[trace.meta.nodes.length - 1];
+    if (last.id >= trace.embedded) await trace.load(last);
+  }
+}
+
+Trace.open().then((trace) => {
+  document.body.classList.remove('opening');
+  return new Page(new Scene(trace, new View(trace))).start();
+}).catch((error) => {
+  document.body.classList.add('opening');
+  byId('splash').textContent = `This trace cannot be shown: ${error.message}.`;
+});

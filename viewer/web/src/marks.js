@@ -1,0 +1,186 @@
+/* What lies over the timeline's rows: messages, collectives, the critical path and the selection. */
+
+import { GUTTER, clamp, themed } from './canvas.js';
+import { RULER } from './scene.js';
+import { segmentsIn } from './trace.js';
+
+/** @import {Scene} from './scene.js' */
+/** @import {Table, Tile} from './types.js' */
+/** @typedef {{x0: number, y0: number, x1: number, y1: number}} Line */
+
+/** More would hide the rows, and say nothing. */
+const MOST_ARROWS = 1500, MOST_COLLECTIVE_CALLS = 12000, PIXELS_PER_MARK = 10;
+/** Far outside the screen, a canvas loses its precision. */
+const FAR = 1e5;
+
+/**
+ * @param {Scene} scene @param {(location: number) => number} yOf
+ * @param {Table} messages @param {number} i
+ * @returns {Line}
+ */
+function lineOf(scene, yOf, { from, to, sent, flight }, i) {
+  const x0 = scene.xOf(sent[i]), x1 = scene.xOf(sent[i] + flight[i] - 1);
+  const y0 = yOf(from[i]), y1 = yOf(to[i]), slope = (y1 - y0) / (x1 - x0 || 1);
+  const left = clamp(x0, -FAR, FAR), right = clamp(x1, -FAR, FAR);
+  return { x0: left, y0: y0 + (left - x0) * slope, x1: right, y1: y1 + (right - x1) * slope };
+}
+
+/**
+ * The messages with an end on the screen, or null if there are too many to draw.
+ * @param {Scene} scene @param {Tile[]} tiles
+ * @returns {(Line & {table: Table, index: number})[] | null}
+ */
+export function visibleArrows(scene, tiles) {
+  if (!tiles.every(({ leaf }) => leaf)) return null;
+  const { filter, trace } = scene, { from: early, to: late } = scene.view.now;
+  const { first, count, yOf } = scene.window, arrows = [];
+  const most = Math.min(MOST_ARROWS, Math.max(2, count) * scene.width / PIXELS_PER_MARK);
+  // Threads that are not shown send from their rank's row.
+  const { rowOf } = scene.rows, { rankLocations } = trace;
+  /** @param {number} location */
+  const shown = (location) => rowOf[location] < 0 ? rankLocations[trace.rankOf[location]] : location;
+  /** @param {number} location @param {number} time */
+  const inSight = (location, time) => time >= early && time <= late
+    && rowOf[shown(location)] >= first && rowOf[shown(location)] < first + count;
+  for (const { node, tables: { messages: table } } of tiles) {
+    const { from, to, sent, flight, own } = table;
+    for (let i = 0; i < from.length; i++) {
+      const received = sent[i] + flight[i] - 1;
+      if (sent[i] > late || received < early || !flight[i]) continue;
+      // Both ends' tiles hold a message. It is drawn from the sender's, if that end is in sight.
+      const rank = trace.rankOf[to[i]];
+      const arrivesHere = rank >= node.firstRank && rank < node.endRank
+        && received >= node.from && received < node.to;
+      if (inSight(from[i], sent[i]) ? !own[i] : !(arrivesHere && inSight(to[i], received))) continue;
+      if (rowOf[shown(from[i])] < 0 || rowOf[shown(to[i])] < 0 || !filter.message(table, i)) continue;
+      const line = lineOf(scene, (location) => yOf(shown(location)), table, i);
+      if (arrows.push({ ...line, table, index: i }) > most) return null;
+    }
+  }
+  return arrows;
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {Line[]} lines @param {number} head its length */
+function drawArrows(pen, lines, head) {
+  for (const { x0, y0, x1, y1 } of lines) {
+    const angle = Math.atan2(y1 - y0, x1 - x0);
+    pen.beginPath();
+    pen.moveTo(x0, y0);
+    pen.lineTo(x1, y1);
+    pen.stroke();
+    if (!head) continue;
+    pen.beginPath();
+    pen.moveTo(x1, y1);
+    for (const turn of [-0.4, 0.4]) {
+      pen.lineTo(x1 - head * Math.cos(angle + turn), y1 - head * Math.sin(angle + turn));
+    }
+    pen.fill();
+  }
+}
+
+/**
+ * For each collective on the screen, where its calls end; null if there are too many to draw.
+ * @param {Scene} scene @param {Tile[]} tiles
+ */
+function visibleCollectives(scene, tiles) {
+  const { trace, filter } = scene, { now } = scene.view, { locations, yOf } = scene.window;
+  /** @type {Map<number, number[][]>} */
+  const found = new Map();
+  let calls = 0;
+  for (const location of locations) {
+    for (const { node, tables: { mpi } } of tiles) {
+      const lane = trace.laneOf(node, location), { start, length, what, comm, instance } = mpi;
+      const [first, end] = lane < 0 ? [0, 0] : segmentsIn(mpi, lane, now);
+      for (let i = first; i < end; i++) {
+        const time = start[i] + length[i];
+        if (!instance[i] || time >= Math.min(node.to, now.to) || time < node.from) continue;
+        if (filter.comm >= 0 && comm[i] - 1 !== filter.comm) continue;
+        if (!filter.functions[trace.meta.sites[what[i]].function]) continue;
+        const key = instance[i] * trace.meta.comms.length + comm[i], points = found.get(key) ?? [];
+        points.push([scene.xOf(time), yOf(location)]);
+        found.set(key, points);
+        if (++calls > Math.min(MOST_COLLECTIVE_CALLS, locations.length * scene.width / PIXELS_PER_MARK)) return null;
+      }
+    }
+  }
+  return [...found.values()];
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {number[][][]} collectives @param {boolean} dots */
+function drawCollectives(pen, collectives, dots) {
+  pen.setLineDash([2, 3]);
+  for (const points of collectives) {
+    pen.beginPath();
+    for (const [x, y] of points) pen.lineTo(x, y);
+    pen.stroke();
+    if (dots) for (const [x, y] of points) pen.fillRect(x - 1.5, y - 1.5, 3, 3);
+  }
+  pen.setLineDash([]);
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {Tile} tile */
+function drawCriticalPath(pen, scene, { node, leaf, tables: { path } }) {
+  const { trace } = scene, { now } = scene.view, { locations, rowHeight, yOf } = scene.window;
+  const thickness = clamp(rowHeight / 6, 2, 4), step = (node.to - node.from) / trace.meta.bins;
+  const { rowOf } = scene.rows, lift = rowHeight > 20 ? 0.25 * rowHeight : 0;
+  /** @param {number} from @param {number} to @param {number} y */
+  const bar = (from, to, y) => {
+    const left = scene.xOf(Math.max(from, now.from)), right = scene.xOf(Math.min(to, now.to));
+    if (right >= left) pen.fillRect(left, y - thickness / 2, right - left, thickness);
+  };
+  locations.forEach((location, row) => {
+    const lane = trace.laneOf(node, location), y = yOf(location) - lift;
+    if (lane < 0 || (row && lane === trace.laneOf(node, locations[row - 1]))) return;
+    const [first, end] = leaf ? segmentsIn(path, lane, now) : [path.offset[lane], path.offset[lane + 1]];
+    for (let i = first; i < end; i++) {
+      pen.globalAlpha = leaf ? 1 : clamp(node.group * path.share[i] / 255, 0.15, 1);
+      if (!leaf) {
+        bar(node.from + path.bin[i] * step, node.from + (path.bin[i] + path.bins[i]) * step, y);
+        continue;
+      }
+      bar(path.start[i], path.start[i] + path.length[i], y);
+      if (end - first < scene.width / PIXELS_PER_MARK && rowOf[path.what[i]] >= 0) {
+        pen.fillRect(scene.xOf(path.start[i]) - 0.75, y, 1.5, yOf(path.what[i]) - lift - y);
+      }
+    }
+  });
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {import('./inspect.js').Call} call */
+function drawSelection(pen, scene, { location, from, to, messages }) {
+  const { rowHeight, yOf } = scene.window, { rowOf } = scene.rows, height = Math.max(4, rowHeight - 2);
+  const [left, right] = [from, to].map((time) => clamp(scene.xOf(time), GUTTER - 9, GUTTER + scene.width + 9));
+  pen.globalAlpha = 1;
+  pen.lineWidth = 2;
+  if (rowOf[location] >= 0) {
+    pen.strokeRect(left - 1, Math.max(RULER - FAR, yOf(location) - height / 2), right - left + 2, height);
+  }
+  const drawn = messages.filter(({ table, index: i }) =>
+    table.flight[i] && rowOf[table.from[i]] >= 0 && rowOf[table.to[i]] >= 0).slice(0, MOST_ARROWS);
+  drawArrows(pen, drawn.map(({ table, index }) => lineOf(scene, yOf, table, index)), 10);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {Tile[]} tiles
+ * @returns {string} a hint at what is left out
+ */
+export function drawMarks(pen, scene, tiles) {
+  const { now } = scene.view, { rowHeight } = scene.window, hidden = [];
+  const detailed = tiles.every(({ leaf }) => leaf);
+  pen.strokeStyle = pen.fillStyle = themed('ink');
+  if (now.collectives) {
+    const collectives = detailed ? visibleCollectives(scene, tiles) : null;
+    pen.globalAlpha = 0.6;
+    if (collectives) drawCollectives(pen, collectives, rowHeight >= 10);
+    else hidden.push('collectives');
+  }
+  if (now.arrows) {
+    const arrows = visibleArrows(scene, tiles);
+    pen.globalAlpha = clamp(9 / Math.sqrt(arrows?.length || 1), 0.22, 0.75);
+    if (arrows) drawArrows(pen, arrows, rowHeight >= 10 ? 6 : 0);
+    else hidden.unshift('messages');
+  }
+  if (now.path) for (const tile of tiles) drawCriticalPath(pen, scene, tile);
+  if (scene.selected) drawSelection(pen, scene, scene.selected);
+  return hidden.length ? `Zoom in to see ${hidden.join(' and ')}` : '';
+}

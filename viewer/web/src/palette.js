@@ -1,0 +1,96 @@
+/*
+ * Sorts the states of a track into the few classes that get a colour. The colours, in the style
+ * sheet, come from the sets of Okabe and Ito and of Paul Tol, which colour-blind readers can tell
+ * apart.
+ */
+
+import { channels, themed } from './canvas.js';
+
+/** @import {Trace} from './trace.js' */
+/** @typedef {{name: string, colour: string}} Shade */
+
+/** The state of a thread that has not begun or has ended. See viewer/view/bins.c. */
+const ABSENT_STATE = 0;
+
+/** Whatever a track leaves uncovered is of the class BASE. */
+export const BASE = 0, ABSENT = 1, WAITING = 2;
+const FILTERED = 3, OTHER = 4, FIRST_NAMED = 5, NAMED = 7;
+
+const GROUPS = ['Point-to-point', 'Collective', 'One-sided', 'I/O'];
+
+/** @param {number} index of a function @param {boolean} waiting */
+export function callState(index, waiting) {
+  return 1 + 2 * index + (waiting ? 1 : 0);
+}
+
+export class Palette {
+  /** @param {Shade[]} shades by class @param {Uint8Array} classOf by state */
+  constructor(shades, classOf) {
+    this.shades = shades;
+    this.classOf = classOf;
+    classOf[ABSENT_STATE] = ABSENT;
+    this.rgb = Float32Array.from(shades.flatMap(({ colour }) => channels(colour)));
+    /** @type {WeakMap<object, Float32Array[]>} summaries in these colours, by track and lane */
+    this.blended = new WeakMap();
+    const used = new Set([BASE, ...classOf]);
+    /** The classes in use, from the bottom of a stack to its top. */
+    this.stacking = [...shades.keys()].slice(OTHER).reverse()
+      .concat([FILTERED, WAITING, BASE, ABSENT]).filter((index) => used.has(index));
+  }
+
+  /** @param {number} state */
+  colourOf(state) {
+    return this.shades[this.classOf[state]].colour;
+  }
+
+  get legend() {
+    const named = this.stacking.filter((index) => index >= FIRST_NAMED).reverse();
+    return [BASE, WAITING, ...named, OTHER, FILTERED]
+      .filter((index) => this.stacking.includes(index)).map((index) => this.shades[index]);
+  }
+}
+
+/** @param {Shade} base @param {string} other @param {string[]} names @param {string} set */
+function shadesFor(base, other, names, set) {
+  return [
+    base,
+    { name: 'Not recorded', colour: themed('surface') },
+    { name: 'Waiting', colour: themed('waiting') },
+    { name: 'Filtered out', colour: themed('filtered') },
+    { name: other, colour: themed('other') },
+    ...names.map((name, index) => ({ name, colour: themed(`${set}-${index}`) })),
+  ];
+}
+
+/** @param {string[]} names @param {string} name */
+function namedClass(names, name) {
+  return names.includes(name) ? FIRST_NAMED + names.indexOf(name) : OTHER;
+}
+
+/**
+ * @param {Trace} trace
+ * @param {import('./filter.js').Filter} filter
+ * @param {string[] | null} ranking the functions' names by time; null colours by group
+ */
+export function mpiPalette(trace, filter, ranking) {
+  const { functions } = trace.meta;
+  const chosen = new Set(functions.filter((_, i) => filter.functions[i]).map(({ name }) => name));
+  const names = ranking?.filter((name) => chosen.has(name)).slice(0, NAMED) ?? GROUPS;
+  const classOf = new Uint8Array(callState(functions.length, false));
+  functions.forEach(({ name, group }, index) => {
+    const shown = filter.functions[index];
+    const shade = group === 'Pause' ? ABSENT : namedClass(names, ranking ? name : group);
+    classOf[callState(index, false)] = shown ? shade : FILTERED;
+    classOf[callState(index, true)] = shown ? WAITING : FILTERED;
+  });
+  const base = { name: 'Compute', colour: themed('compute') };
+  return new Palette(shadesFor(base, 'Other MPI', names, 'mpi'), classOf);
+}
+
+/** @param {Trace} trace @param {string[]} ranking the regions' names by time */
+export function regionPalette(trace, ranking) {
+  const names = ranking.slice(0, NAMED);
+  const classOf = Uint8Array.from([0, ...trace.meta.regions.map(({ name }) => namedClass(names, name))]);
+  const base = { name: 'No region', colour: themed('no-region') };
+  return new Palette(shadesFor(base, 'Other regions', names, 'region'), classOf);
+}

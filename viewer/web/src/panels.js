@@ -1,0 +1,82 @@
+/* The tabs below the timeline, whose figures follow the zoomed range and the filters. */
+
+import { canvasById } from './canvas.js';
+import { drawCounters } from './counters.js';
+import { byId, element, fill } from './dom.js';
+import { drawFlame } from './flame.js';
+import { formatBytes, plural } from './format.js';
+import { drawHistogram } from './histogram.js';
+import { drawMatrix } from './matrix.js';
+import { functionsTable, hotSpotsTable, regionsTable, sitesTable } from './tables.js';
+import { byName } from './totals.js';
+
+/** @import {Scene} from './scene.js' */
+/** @import {Totals} from './totals.js' */
+
+/**
+ * @typedef {object} Panel
+ * @property {string} name
+ * @property {string} title
+ * @property {(meta: import('./types.js').Meta) => unknown} offered whether the trace has any of it
+ * @property {(scene: Scene, totals: Totals, pane: HTMLElement) => void} draw
+ */
+
+/** @param {typeof functionsTable} table @returns {Panel['draw']} */
+function tablePanel(table) {
+  return (scene, totals, pane) => fill(pane, [table(scene, totals)]);
+}
+
+/** @type {Panel['draw']} */
+function drawMessages(scene, totals) {
+  let count = 0, volume = 0;
+  totals.eachMessage((_, __, ___, messages, bytes) => {
+    count += messages;
+    volume += bytes;
+  });
+  byId('traffic').textContent = `${plural(count, 'message')}, ${formatBytes(volume)}`;
+  drawMatrix(scene, totals, canvasById('matrix'));
+  drawHistogram(scene, totals, canvasById('histogram'));
+}
+
+/** @type {Panel['draw']} */
+function drawHotSpots(scene, totals) {
+  const costs = totals.frames();
+  fill(byId('hottest'), [hotSpotsTable(scene, byName(scene.trace.meta.frames, costs))]);
+  drawFlame(scene, costs.map(({ time }) => time), canvasById('flame'));
+}
+
+/** @type {Panel[]} */
+const PANELS = [
+  { name: 'functions', title: 'Functions', offered: (meta) => meta.sites.length || !meta.regions.length, draw: tablePanel(functionsTable) },
+  { name: 'sites', title: 'Call sites', offered: (meta) => meta.sites.length, draw: tablePanel(sitesTable) },
+  { name: 'messages', title: 'Messages', offered: (meta) => meta.messages, draw: drawMessages },
+  { name: 'regions', title: 'Regions', offered: (meta) => meta.regions.length, draw: tablePanel(regionsTable) },
+  { name: 'hotspots', title: 'Hot spots', offered: (meta) => meta.frames.length, draw: drawHotSpots },
+  { name: 'counters', title: 'Counters', offered: (meta) => meta.counters.length, draw: (scene) => drawCounters(scene, canvasById('counters')) },
+];
+
+/** @param {Scene} scene */
+function offeredPanels({ trace }) {
+  return PANELS.filter(({ offered }) => offered(trace.meta));
+}
+
+/** @param {Scene} scene */
+export function attachTabs(scene) {
+  fill(byId('tabs'), offeredPanels(scene).map(({ name, title }) =>
+    element('button', { id: `${name}-tab`, role: 'tab', onclick: () => scene.view.set({ tab: name }) }, title)));
+}
+
+/** @param {Scene} scene @param {Totals} totals */
+export function drawPanels(scene, totals) {
+  const { trace, view } = scene, panels = offeredPanels(scene), { from, to } = totals.span;
+  const active = panels.find(({ name }) => name === view.now.tab) ?? panels[0];
+  for (const panel of panels) {
+    byId(`${panel.name}-tab`).ariaSelected = `${panel === active}`;
+    byId(`${panel.name}-pane`).hidden = panel !== active;
+  }
+  const range = view.zoomed ? `${trace.moment(from, to - from)} to ${trace.moment(to, to - from)}` : 'Whole run';
+  const filtered = scene.filterKey.some(Boolean) ? ', filtered' : '';
+  fill(byId('range'), [totals.estimated && element('mark', {}, 'Estimated from summaries'),
+    `${range} (${trace.duration(to - from)})${filtered}`]);
+  active.draw(scene, totals, byId(`${active.name}-pane`));
+}

@@ -1,0 +1,199 @@
+/* What follows from the view's settings: the filter, the rows, the colours and the geometry. */
+
+import { GUTTER, MARGIN, clamp } from './canvas.js';
+import { byId } from './dom.js';
+import { Filter } from './filter.js';
+import { mpiPalette, regionPalette } from './palette.js';
+import { Totals } from './totals.js';
+import { RankSet } from './trace.js';
+
+/** @import {Span, Tile} from './types.js' */
+
+export const RULER = 26;
+/** The least heights of a row, in pixels, for a stacked mix and for text. */
+export const STACKED = 6;
+export const LETTERED = 13;
+const TALLEST_ROW = 56;
+/** A summary serves while its bins and lanes are no larger than this many pixels. */
+const COARSEST = 1.25;
+const MOST_TILES = 64;
+
+/** @param {{name: string, time: number}[]} rows */
+function namesByTime(rows) {
+  return rows.sort((a, b) => b.time - a.time).map(({ name }) => name);
+}
+
+export class Scene {
+  /** @type {Map<string, {key: string, value: unknown}>} */
+  #remembered = new Map();
+
+  /** @param {import('./trace.js').Trace} trace @param {import('./view.js').View} view */
+  constructor(trace, view) {
+    this.trace = trace;
+    this.view = view;
+    const root = /** @type {Tile} */ (trace.cached(trace.root));
+    this.whole = new Totals(trace, trace.root, new Filter(trace, view.defaults), [root]);
+    this.functionRanking = namesByTime(this.whole.functions());
+    this.regionRanking = namesByTime(this.whole.regions().map(({ name, self }) => ({ name, time: self })));
+    this.width = 1;
+    this.height = 1;
+    /** @type {import('./inspect.js').Call | null} */
+    this.selected = null;
+    /** @type {Span | null} what the user has measured on the ruler */
+    this.measured = null;
+  }
+
+  /**
+   * @template T
+   * @param {string} name @param {unknown[]} inputs @param {() => T} compute
+   * @returns {T}
+   */
+  remember(name, inputs, compute) {
+    const key = JSON.stringify(inputs);
+    if (this.#remembered.get(name)?.key !== key) this.#remembered.set(name, { key, value: compute() });
+    return /** @type {T} */ (this.#remembered.get(name)?.value);
+  }
+
+  get filterKey() {
+    const { ranks, functions, comm, tag, size } = this.view.now;
+    return [ranks, functions, comm, tag, size];
+  }
+
+  get filter() {
+    return this.remember('filter', this.filterKey, () => new Filter(this.trace, this.view.now));
+  }
+
+  get palettes() {
+    const { colour, functions } = this.view.now;
+    return this.remember('palettes', [colour, functions, document.documentElement.dataset.theme], () => ({
+      mpi: mpiPalette(this.trace, this.filter, colour === 'function' ? this.functionRanking : null),
+      regions: regionPalette(this.trace, this.regionRanking),
+    }));
+  }
+
+  /** The track that fills the rows. @returns {'mpi' | 'regions'} */
+  get track() {
+    return this.view.now.colour === 'region' ? 'regions' : 'mpi';
+  }
+
+  /** The part of a row's height that shows regions below its calls. */
+  get regionShare() {
+    const wanted = this.view.now.regions && this.trace.meta.regions.length && this.track === 'mpi';
+    return wanted && this.window.rowHeight >= LETTERED ? 0.36 : 0;
+  }
+
+  get legend() {
+    const { mpi, regions } = this.palettes;
+    if (this.track === 'regions') return regions.legend;
+    return this.regionShare ? [...mpi.legend, ...regions.legend.slice(1)] : mpi.legend;
+  }
+
+  /** The location of each row, and the row of each location or -1. */
+  get rows() {
+    const { ranks, threads, hosts } = this.view.now, { rankLocations, rankHosts } = this.trace;
+    return this.remember('rows', [ranks, threads, hosts], () => {
+      const { flags } = this.filter.ranks, order = [...flags.keys()].filter((rank) => flags[rank]);
+      if (hosts) order.sort((a, b) => rankHosts[a] - rankHosts[b]);
+      const locations = Uint32Array.from(order.flatMap((rank) => Array.from(
+        { length: threads ? rankLocations[rank + 1] - rankLocations[rank] : 1 },
+        (_, thread) => rankLocations[rank] + thread)));
+      const rowOf = new Int32Array(this.trace.rankOf.length).fill(-1);
+      locations.forEach((location, row) => { rowOf[location] = row; });
+      return { locations, rowOf, regular: order.every((rank, row) => rank === row) };
+    });
+  }
+
+  /** Measures the timeline, which is no taller than its rows need. */
+  measure() {
+    const needed = RULER + TALLEST_ROW * this.rows.locations.length;
+    byId('stage').style.maxHeight = `${Math.max(RULER + 2 * TALLEST_ROW, needed)}px`;
+    const { clientWidth, clientHeight } = byId('timeline');
+    this.width = Math.max(1, clientWidth - GUTTER - MARGIN);
+    this.height = Math.max(1, clientHeight - RULER);
+  }
+
+  /** The rows on the screen, and the pixel at which each location's middle is. */
+  get window() {
+    const { locations, rowOf } = this.rows, { top, rows } = this.view.now;
+    const count = clamp(Math.round(rows) || locations.length, 1, locations.length);
+    const first = clamp(Math.round(top), 0, locations.length - count);
+    const rowHeight = Math.min(TALLEST_ROW, this.height / count);
+    /** @param {number} location */
+    const yOf = (location) => RULER + (rowOf[location] - first + 0.5) * rowHeight;
+    return { first, count, rowHeight, yOf, locations: locations.subarray(first, first + count) };
+  }
+
+  /** @param {number} time */
+  xOf(time) {
+    const { from, to } = this.view.now;
+    return GUTTER + (time - from) / (to - from) * this.width;
+  }
+
+  /** @param {number} x */
+  timeAt(x) {
+    const { from, to } = this.view.now;
+    return from + (x - GUTTER) / this.width * (to - from);
+  }
+
+  /** Counted from the first row of all, with a fraction. @param {number} y */
+  rowAt(y) {
+    const { first, rowHeight } = this.window;
+    return first + (y - RULER) / rowHeight;
+  }
+
+  /** The finest loaded tiles that the screen needs. Asks for those that would be better. */
+  cover() {
+    const { trace } = this, { now } = this.view, { locations, rowHeight } = this.window;
+    const flags = new Uint8Array(trace.ranks);
+    for (const location of locations) flags[trace.rankOf[location]] = 1;
+    const ranks = new RankSet(flags), { regular } = this.rows;
+    const longest = COARSEST * trace.meta.bins * (now.to - now.from) / this.width;
+    const needThreads = now.threads && trace.rankOf.length > trace.ranks;
+    const queue = [/** @type {Tile} */ (trace.cached(trace.root))], tiles = [];
+    let missing = false;
+    for (let tile; (tile = queue.shift());) {
+      const { node } = tile;
+      const fine = node.to - node.from <= longest && (node.threads || !needThreads)
+        && (node.group === 1 || (regular && node.group * rowHeight <= COARSEST));
+      let children = fine ? [] : trace.childrenIn(node, now, ranks);
+      if (tiles.length + queue.length + children.length > MOST_TILES) children = [];
+      const loaded = children.flatMap((child) => trace.cached(child) ?? (trace.load(child), []));
+      missing ||= children.some((child) => trace.missing.has(child));
+      if (children.length && loaded.length === children.length) queue.push(...loaded);
+      else tiles.push(tile);
+    }
+    return { tiles, missing };
+  }
+
+  /** @param {number} factor above 1 shows more rows @param {number} fixed a fraction of the height */
+  zoomRows(factor, fixed = 0.5) {
+    const { first, count } = this.window, all = this.rows.locations.length;
+    const wanted = factor > 1 ? Math.ceil(count * factor) : Math.floor(count * factor);
+    const rows = clamp(wanted, Math.min(all, Math.floor(this.height / TALLEST_ROW) || 1), all);
+    this.view.set(rows === all ? { top: 0, rows: 0 } : { top: first + fixed * (count - rows), rows });
+  }
+
+  /** @param {number} rows */
+  scrollRows(rows) {
+    const last = this.rows.locations.length - this.window.count;
+    this.view.set({ top: clamp(clamp(this.view.now.top, 0, last) + rows, 0, last) });
+  }
+
+  /**
+   * Selects a row or a call, and brings it on the screen large enough to read.
+   * @param {number} location @param {number} time -1 for no call
+   * @param {Span | null} span to zoom to; without one the view only moves if it must
+   */
+  reveal(location, time = -1, span = null) {
+    const { view, trace } = this;
+    if (!trace.leads(location)) view.set({ threads: true });
+    if (this.rows.rowOf[location] < 0) view.set({ ranks: '' });
+    this.measure();
+    const { first, count, rowHeight } = this.window, row = this.rows.rowOf[location];
+    const rows = rowHeight < STACKED ? Math.floor(this.height / 16) : count;
+    const inSight = rows === count && row >= first && row < first + count;
+    const { from, to } = view.now, half = (to - from) / 2;
+    const moved = time >= 0 && (time < from || time > to) ? { from: time - half, to: time + half } : {};
+    view.jump({ location, time, ...(span ?? moved), ...(inSight ? {} : { top: row - rows / 2, rows }) });
+  }
+}

@@ -1,0 +1,216 @@
+/*
+ * The figures for a span of time and a filter. They are exact: tiles inside the span give their
+ * totals, and the leaves at its edges their events. Only where tiles are missing is a coarser one
+ * shared out by time, and the result marked as an estimate.
+ */
+
+import { segmentsIn } from './trace.js';
+
+/** @import {Filter} from './filter.js' */
+/** @import {Trace} from './trace.js' */
+/** @import {Frame, Span, Tile} from './types.js' */
+/** @typedef {{calls: number, time: number, wait: number, bytes: number}} Cost */
+
+const MOST_TILES = 400;
+
+/** Whether a tile's totals answer a question. @param {Tile} tile @param {Span} span @param {Filter} filter */
+function answers({ leaf, node, tables }, span, filter) {
+  if (leaf) return true;
+  if (node.from < span.from || node.to > span.to) return false;
+  const { ranks, tags, sizes } = filter, { coarse, block } = tables.grain;
+  if (coarse[0] && (tags.length || sizes.length)) return false;
+  const partly = ranks.countIn(node.firstRank, node.endRank) < node.endRank - node.firstRank;
+  return !(partly && node.group > 1) && (ranks.all || block[0] === 1);
+}
+
+/** @param {Trace} trace @param {Span} span @param {Filter} filter */
+export async function gatherTotals(trace, span, filter) {
+  let budget = MOST_TILES;
+  /** @param {Tile} tile @returns {Promise<Tile[]>} */
+  async function descend(tile) {
+    if (answers(tile, span, filter)) return [tile];
+    const nodes = trace.childrenIn(tile.node, span, filter.ranks);
+    if ((budget -= nodes.length) < 0) return [tile];
+    const children = (await Promise.all(nodes.map((node) => trace.load(node)))).filter((child) => !!child);
+    return children.length < nodes.length ? [tile] : (await Promise.all(children.map(descend))).flat();
+  }
+  return new Totals(trace, span, filter, await descend(/** @type {Tile} */ (trace.cached(trace.root))));
+}
+
+/** @param {Span} span @param {number} from @param {number} to */
+function overlap(span, from, to) {
+  return Math.max(0, Math.min(to, span.to) - Math.max(from, span.from));
+}
+
+/** @returns {Cost} */
+function noCost() {
+  return { calls: 0, time: 0, wait: 0, bytes: 0 };
+}
+
+/** @param {Cost} cost @param {number} calls @param {number} time @param {number} wait @param {number} bytes */
+function charge(cost, calls, time, wait, bytes) {
+  cost.calls += calls;
+  cost.time += time;
+  cost.wait += wait;
+  cost.bytes += bytes;
+}
+
+/**
+ * Adds up a call tree by name. The total of a recursive function counts once.
+ * @param {Frame[]} tree @param {Cost[]} costs of each node alone
+ */
+export function byName(tree, costs) {
+  /** @type {Map<string, {name: string, calls: number, self: number, total: number}>} */
+  const rows = new Map(tree.map(({ name }) => [name, { name, calls: 0, self: 0, total: 0 }]));
+  costs.forEach(({ calls, time }, leaf) => {
+    const seen = new Set();
+    for (let at = leaf; at >= 0 && (time || calls); at = tree[at].parent) {
+      const row = rows.get(tree[at].name);
+      if (!row || seen.has(row)) continue;
+      seen.add(row);
+      row.total += time;
+      if (at === leaf) Object.assign(row, { self: row.self + time, calls: row.calls + calls });
+    }
+  });
+  return [...rows.values()].filter(({ calls, total }) => calls || total);
+}
+
+export class Totals {
+  /** @param {Trace} trace @param {Span} span @param {Filter} filter @param {Tile[]} tiles */
+  constructor(trace, { from, to }, filter, tiles) {
+    this.trace = trace;
+    this.span = { from, to };
+    this.filter = filter;
+    this.tiles = tiles;
+    this.estimated = !tiles.every((tile) => answers(tile, this.span, filter));
+  }
+
+  /** The part of a summary that lies in the span. @param {Tile} tile */
+  #part({ node }) {
+    return overlap(this.span, node.from, node.to) / (node.to - node.from);
+  }
+
+  /** The part of the span that lies in a leaf. @param {Tile} tile */
+  #clip({ node }) {
+    return { from: Math.max(node.from, this.span.from), to: Math.min(node.to, this.span.to) };
+  }
+
+  /**
+   * Calls `visit` for each segment of a track, with its time and waiting in the span, and with 1 if
+   * it begins there.
+   * @param {Tile} tile @param {string} name
+   * @param {(i: number, location: number, begins: number, time: number, wait: number) => void} visit
+   */
+  #eachSegment(tile, name, visit) {
+    const { node } = tile, track = tile.tables[name], { start, length, wait } = track;
+    const { rankLocations } = this.trace, first = rankLocations[node.firstRank];
+    const clip = this.#clip(tile);
+    for (let location = first; location < rankLocations[node.endRank]; location++) {
+      if (!this.filter.ranks.flags[this.trace.rankOf[location]]) continue;
+      const [low, high] = segmentsIn(track, location - first, clip);
+      for (let i = low; i < high; i++) {
+        visit(i, location, +(start[i] >= clip.from && start[i] < clip.to),
+          overlap(clip, start[i], start[i] + length[i]),
+          wait ? overlap(clip, start[i], start[i] + wait[i]) : 0);
+      }
+    }
+  }
+
+  /** The cost of each site, region or frame. @param {string} name of a track @param {number} count */
+  #costs(name, count) {
+    const costs = Array.from({ length: count }, noCost), { ranks } = this.filter;
+    for (const tile of this.tiles) {
+      if (tile.leaf) {
+        const { what, calls, bytes, weight } = tile.tables[name];
+        this.#eachSegment(tile, name, (i, _, begins, time, wait) => charge(costs[what[i]],
+          begins * (calls?.[i] ?? 1), weight ? begins * weight[i] : time, wait, begins * (bytes?.[i] ?? 0)));
+        continue;
+      }
+      const { firstRank, endRank, group } = tile.node;
+      const { lane, what, calls, time, wait, bytes } = tile.tables[`${name}Totals`];
+      for (let i = 0; i < what.length; i++) {
+        const first = firstRank + lane[i] * group, end = Math.min(endRank, first + group);
+        const part = this.#part(tile) * ranks.countIn(first, end) / (end - first);
+        charge(costs[what[i]], part * calls[i], part * time[i], part * wait[i], part * bytes[i]);
+      }
+    }
+    return costs;
+  }
+
+  sites() {
+    const { sites } = this.trace.meta;
+    return this.#costs('mpi', sites.length)
+      .map((cost, index) => ({ ...cost, index, site: sites[index], name: this.trace.functionAt(index) }))
+      .filter(({ calls, time, site }) => (calls || time) && this.filter.functions[site.function])
+      .filter(({ index }) => !this.trace.isPause(index));
+  }
+
+  functions() {
+    /** @type {Map<string, Cost & {name: string, index: number}>} */
+    const rows = new Map();
+    for (const { name, site, calls, time, wait, bytes } of this.sites()) {
+      const row = rows.get(name) ?? { ...noCost(), name, index: site.function };
+      charge(row, calls, time, wait, bytes);
+      rows.set(name, row);
+    }
+    return [...rows.values()];
+  }
+
+  regions() {
+    const { regions } = this.trace.meta;
+    return byName(regions, this.#costs('regions', regions.length));
+  }
+
+  frames() {
+    return this.#costs('samples', this.trace.meta.frames.length);
+  }
+
+  /** The time of the thread that stands for each rank. Waiting is a part of MPI. */
+  loads() {
+    const { trace } = this;
+    const loads = trace.meta.ranks.map(([, , , born, died]) =>
+      ({ compute: overlap(this.span, born, died), mpi: 0, wait: 0 }));
+    /** @param {number} rank @param {number} mpi @param {number} wait @param {number} paused */
+    const add = (rank, mpi, wait, paused) => {
+      loads[rank].compute = Math.max(0, loads[rank].compute - mpi - paused);
+      loads[rank].mpi += mpi;
+      loads[rank].wait += wait;
+    };
+    for (const tile of this.tiles) {
+      if (tile.leaf) {
+        this.#eachSegment(tile, 'mpi', (i, location, _, time, wait) => {
+          const paused = trace.isPause(tile.tables.mpi.what[i]) ? time : 0;
+          if (trace.leads(location)) add(trace.rankOf[location], time - paused, wait, paused);
+        });
+      } else {
+        const { mpi, wait, paused } = tile.tables.loads, part = this.#part(tile);
+        mpi.forEach((ticks, i) => add(tile.node.firstRank + i, part * ticks, part * wait[i], part * paused[i]));
+      }
+    }
+    return loads;
+  }
+
+  /** How many neighbouring ranks the messages' ends cannot tell apart; 1 but for huge matrices. */
+  get block() {
+    return Math.max(1, ...this.tiles.map(({ tables }) => tables.grain?.block[0] ?? 1));
+  }
+
+  /**
+   * Calls `visit` for the messages sent in the span, between ranks that the filter lets pass.
+   * @param {(from: number, to: number, size: number, count: number, bytes: number, wait: number) => void} visit
+   */
+  eachMessage(visit) {
+    const { filter } = this, { rankOf } = this.trace, { flags } = filter.ranks;
+    for (const tile of this.tiles) {
+      const table = tile.tables.messages, { from, to, size, count, bytes, wait, sent, own } = table;
+      const part = this.#part(tile), clip = this.#clip(tile);
+      for (let i = 0; i < from.length; i++) {
+        if (tile.leaf && !(own[i] && sent[i] >= clip.from && sent[i] < clip.to)) continue;
+        const sender = rankOf[from[i]], receiver = rankOf[to[i]];
+        if (!flags[sender] || !flags[receiver] || !filter.message(table, i)) continue;
+        if (tile.leaf) visit(sender, receiver, size[i], 1, size[i], wait[i]);
+        else visit(sender, receiver, size[i], part * count[i], part * bytes[i], part * wait[i]);
+      }
+    }
+  }
+}

@@ -1,0 +1,206 @@
+/* The trace: its definitions, and its tree of tiles, which load when needed and are cached. */
+
+import { decodeTables, embeddedBlock, externalBlock, inflate } from './blocks.js';
+import { byId } from './dom.js';
+import { formatDuration, formatMoment } from './format.js';
+
+/** @import {Meta, Report, Span, Tile, TileNode} from './types.js' */
+
+const CACHE_BYTES = 600e6;
+
+export class Trace {
+  /** @param {Meta} meta @param {Report} report */
+  constructor(meta, report) {
+    this.meta = meta;
+    this.report = report;
+    this.root = meta.nodes[0];
+    this.length = this.root.to - this.root.from;
+    this.ranks = meta.ranks.length;
+    this.rankHosts = meta.ranks.map(([host]) => host);
+    this.rankOf = Uint32Array.from(meta.ranks.flatMap(([, threads], rank) => Array(threads).fill(rank)));
+    /** Each rank's first location, which stands for it; then the number of locations. */
+    this.rankLocations = [0];
+    for (const [rank, [, threads]] of meta.ranks.entries()) this.rankLocations.push(this.rankLocations[rank] + threads);
+    const { prefix, folder } = byId('tiles').dataset;
+    /** How many tiles are in the page, and how the addresses of the others begin. */
+    this.embedded = Number(byId('tiles').getAttribute('value'));
+    this.tileFolder = folder ?? '';
+    this.tileAddress = `./${folder}/${prefix}`;
+    /** @type {Map<TileNode, Tile>} the least recently used first */
+    this.cache = new Map();
+    /** @type {Map<TileNode, Promise<Tile | null>>} */
+    this.loading = new Map();
+    /** @type {Set<TileNode>} */
+    this.missing = new Set();
+    this.onLoad = () => {};
+  }
+
+  static async open() {
+    const [meta, report] = await Promise.all(['meta', 'report'].map(async (id) =>
+      JSON.parse(new TextDecoder().decode(await inflate(await embeddedBlock(id))))));
+    const trace = new Trace(meta, report);
+    if (!await trace.load(trace.root)) throw new Error('the file is damaged or cut short');
+    return trace;
+  }
+
+  /** @param {TileNode} node */
+  cached(node) {
+    const tile = this.cache.get(node);
+    if (tile && this.cache.delete(node)) this.cache.set(node, tile);
+    return tile;
+  }
+
+  /** @param {TileNode} node @returns {Promise<Tile | null>} null if the tile cannot be had */
+  async load(node) {
+    const tile = this.cached(node);
+    if (tile || this.missing.has(node)) return tile ?? null;
+    if (!this.loading.has(node)) this.loading.set(node, this.#fetch(node));
+    return this.loading.get(node) ?? null;
+  }
+
+  /** @param {TileNode} node */
+  async #fetch(node) {
+    try {
+      const block = await (node.id < this.embedded ? embeddedBlock(`tile-${node.id}`)
+        : externalBlock(`${this.tileAddress}${node.id}.js`));
+      const tile = { node, leaf: !node.children, ...decodeTables(await inflate(block)) };
+      this.cache.set(node, tile);
+      this.#evict();
+      return tile;
+    } catch {
+      this.missing.add(node);
+      return null;
+    } finally {
+      this.loading.delete(node);
+      this.onLoad();
+    }
+  }
+
+  #evict() {
+    let bytes = 0;
+    for (const tile of this.cache.values()) bytes += tile.bytes;
+    for (const [node, tile] of this.cache) {
+      if (bytes <= CACHE_BYTES) return;
+      if (node !== this.root && this.cache.delete(node)) bytes -= tile.bytes;
+    }
+  }
+
+  /** @param {TileNode} node */
+  #childrenOf({ firstChild, children }) {
+    return this.meta.nodes.slice(firstChild, firstChild + children);
+  }
+
+  /** @param {TileNode} node @param {Span} span @param {RankSet} ranks */
+  childrenIn(node, span, ranks) {
+    return this.#childrenOf(node).filter((child) =>
+      child.from < span.to && child.to > span.from && ranks.countIn(child.firstRank, child.endRank));
+  }
+
+  /** The leaf that holds a moment of a location. @param {number} location @param {number} time */
+  leafAt(location, time) {
+    const rank = this.rankOf[location];
+    let node = this.root;
+    while (node.children) {
+      const own = this.#childrenOf(node)
+        .filter((child) => child.firstRank <= rank && rank < child.endRank);
+      node = own.find((child) => time < child.to) ?? own[own.length - 1];
+    }
+    return node;
+  }
+
+  /** A location's lane in a tile, or -1. @param {TileNode} node @param {number} location */
+  laneOf(node, location) {
+    const rank = this.rankOf[location], firsts = this.rankLocations;
+    if (rank < node.firstRank || rank >= node.endRank) return -1;
+    if (node.threads) return location - firsts[node.firstRank];
+    return location === firsts[rank] ? Math.floor((rank - node.firstRank) / node.group) : -1;
+  }
+
+  /** Whether a location is the one that stands for its rank. @param {number} location */
+  leads(location) {
+    return location === this.rankLocations[this.rankOf[location]];
+  }
+
+  /** @param {number} location */
+  threadOf(location) {
+    const rank = this.rankOf[location], [, , leader] = this.meta.ranks[rank];
+    const place = location - this.rankLocations[rank];
+    return place === 0 ? leader : place === leader ? 0 : place;
+  }
+
+  /** @param {number} location */
+  locationName(location) {
+    const thread = this.threadOf(location);
+    return `rank ${this.rankOf[location]}${thread ? `, thread ${thread}` : ''}`;
+  }
+
+  /** @param {number} rank */
+  hostName(rank) {
+    return this.meta.hosts[this.rankHosts[rank]];
+  }
+
+  /** @param {number} site */
+  functionAt(site) {
+    return this.meta.functions[this.meta.sites[site].function].name;
+  }
+
+  /** A stretch in which recording was off passes for a call. @param {number} site */
+  isPause(site) {
+    return this.meta.functions[this.meta.sites[site].function].group === 'Pause';
+  }
+
+  /** @param {number} ticks */
+  seconds(ticks) {
+    return ticks / this.meta.ticksPerSecond;
+  }
+
+  /** @param {number} ticks */
+  duration(ticks) {
+    return formatDuration(this.seconds(ticks));
+  }
+
+  /** @param {number} ticks @param {number} span of what the moment belongs to */
+  moment(ticks, span) {
+    return formatMoment(this.seconds(ticks), this.seconds(span) / 200);
+  }
+}
+
+/** Some of the ranks, counted over any range in constant time. */
+export class RankSet {
+  /** @param {Uint8Array} flags one for each rank */
+  constructor(flags) {
+    this.flags = flags;
+    this.below = new Uint32Array(flags.length + 1);
+    flags.forEach((flag, rank) => { this.below[rank + 1] = this.below[rank] + flag; });
+    this.size = this.below[flags.length];
+    this.all = this.size === flags.length;
+  }
+
+  /** @param {number} first @param {number} end */
+  countIn(first, end) {
+    return this.below[Math.min(end, this.flags.length)] - this.below[first];
+  }
+}
+
+/**
+ * The first index from `low` to `high` that passes a test which, once passed, keeps passing.
+ * @param {number} low @param {number} high @param {(index: number) => boolean} passes
+ */
+export function bisect(low, high, passes) {
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (passes(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/**
+ * The segments of a lane in a leaf's track that touch a span.
+ * @param {import('./types.js').Table} track @param {number} lane @param {Span} span
+ * @returns {[number, number]} the first, and one past the last
+ */
+export function segmentsIn({ offset, start, length }, lane, { from, to }) {
+  const first = bisect(offset[lane], offset[lane + 1], (i) => start[i] + length[i] >= from);
+  return [first, bisect(first, offset[lane + 1], (i) => start[i] > to)];
+}

@@ -1,0 +1,83 @@
+/*
+ * The shapes of what mpitrace-view embeds. viewer/view/tiles.h describes the tree and its tiles.
+ * Times are ticks since the start of the trace, except in the report, which speaks in seconds.
+ */
+
+/**
+ * @typedef {object} TileNode
+ * @property {number} id
+ * @property {number} firstRank
+ * @property {number} endRank
+ * @property {number} from
+ * @property {number} to
+ * @property {number} group ranks that share a lane of the summary
+ * @property {boolean} threads whether every thread has a lane of its own
+ * @property {number} firstChild
+ * @property {number} children none for a leaf, whose tile holds the events themselves
+ */
+
+/** @typedef {Uint16Array | Uint32Array | Float64Array} Column */
+/** @typedef {Record<string, Column>} Table */
+/** @typedef {'mpi' | 'regions' | 'path'} TrackName */
+
+/**
+ * @typedef {object} Tile
+ * @property {TileNode} node
+ * @property {boolean} leaf
+ * @property {Record<string, Table>} tables
+ * @property {number} bytes
+ */
+
+/** @typedef {{caller: string | null, file: string | null, line: number | null}} Place */
+/** @typedef {Place & {function: number}} Site */
+/** @typedef {{name: string, parent: number}} Frame a node of a call tree; a root's parent is -1 */
+
+/**
+ * @typedef {object} Meta
+ * @property {string} title
+ * @property {string} version
+ * @property {number} ticksPerSecond
+ * @property {number} events
+ * @property {number} messages
+ * @property {number} bins in a summary
+ * @property {string[]} hosts
+ * @property {[host: number, threads: number, leader: number, born: number, died: number][]} ranks
+ * @property {{name: string, group: string}[]} functions
+ * @property {Site[]} sites
+ * @property {Frame[]} regions
+ * @property {Frame[]} frames
+ * @property {{name: string, size: number}[]} comms
+ * @property {{name: string, unit: string, accumulated: boolean}[]} counters
+ * @property {TileNode[]} nodes
+ * @property {Finding[]} findings
+ * @property {string} verdict if there are no findings
+ * @property {string[]} warnings
+ * @property {Hang | null} hang
+ */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} text
+ * @property {Span & {rank: number} | null} worst
+ */
+
+/**
+ * @typedef {object} Hang
+ * @property {boolean} running
+ * @property {string[]} explanation
+ * @property {number[]} deadlock each rank waits for the next, and the last for the first
+ * @property {{ranks: number[], state: string, site: number, waitsFor: string}[]} groups
+ * @property {{since: number, blocked: boolean, waitsFor: number[]}[]} lastCalls by rank
+ */
+
+/**
+ * @typedef {object} Report some sections of what mpitrace-report prints as JSON
+ * @property {{ranks: number, seconds: number, complete: boolean}} run
+ * @property {{compute_seconds: number, mpi_seconds: number, wait_seconds: number | null}[]} ranks
+ * @property {Record<string, number | null>} efficiency
+ */
+
+/** @typedef {{from: number, to: number}} Span */
+/** @typedef {{location: number, time: number}} Point */
+
+export {};

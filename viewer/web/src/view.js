@@ -1,0 +1,112 @@
+/* What the user is looking at. Every panel draws from it, and the URL's fragment mirrors it. */
+
+import { clamp } from './canvas.js';
+
+/** @import {Span} from './types.js' */
+
+const DEFAULTS = {
+  from: 0, to: 0, top: 0, rows: 0, // no count of rows shows them all
+  colour: 'group', arrows: true, collectives: true, path: false, regions: true,
+  threads: false, hosts: false,
+  ranks: '', functions: '', comm: '', tag: '', size: '',
+  location: -1, time: -1, // the selection: a row, and the moment of a call in it
+  tab: 'functions', measure: 'bytes', scale: 'linear', by: 'rank', theme: '',
+};
+
+/** @typedef {typeof DEFAULTS} Settings */
+
+const TIMES = ['from', 'to', 'time'];
+const NARROWEST_SECONDS = 1e-8;
+
+export class View {
+  /** @param {import('./trace.js').Trace} trace */
+  constructor(trace) {
+    this.trace = trace;
+    const { sites, regions } = trace.meta, { from, to } = trace.root;
+    this.defaults = { ...DEFAULTS, from, to, colour: regions.length && !sites.length ? 'region' : 'group' };
+    this.now = this.defaults;
+    /** @type {Partial<Settings>[]} */
+    this.earlier = [];
+    this.onChange = () => {};
+    this.saveTimer = 0;
+    this.#restore();
+    addEventListener('hashchange', () => this.#restore());
+  }
+
+  /** @param {Partial<Settings>} changes */
+  set(changes) {
+    const next = { ...this.now, ...changes }, { root, length, meta } = this.trace;
+    if ('from' in changes || 'to' in changes) {
+      const narrowest = Math.min(length, Math.max(4, NARROWEST_SECONDS * meta.ticksPerSecond));
+      const span = clamp(next.to - next.from, narrowest, length);
+      next.from = clamp((next.from + next.to - span) / 2, root.from, root.to - span);
+      next.to = next.from + span;
+    }
+    this.now = next;
+    this.onChange();
+    clearTimeout(this.saveTimer);
+    this.saveTimer = setTimeout(() => this.#save(), 150);
+  }
+
+  /** A change of place that back() undoes. @param {Partial<Settings>} changes */
+  jump(changes) {
+    const { from, to, top, rows } = this.now;
+    this.earlier.push({ from, to, top, rows });
+    this.set(changes);
+  }
+
+  back() {
+    this.set(this.earlier.pop() ?? {});
+  }
+
+  reset() {
+    this.jump({ from: this.defaults.from, to: this.defaults.to, top: 0, rows: 0 });
+  }
+
+  /** @param {number} factor above 1 zooms out @param {number} fixed a fraction of the width */
+  zoom(factor, fixed = 0.5) {
+    const { from, to } = this.now, pivot = from + fixed * (to - from);
+    this.set({ from: pivot - (pivot - from) * factor, to: pivot + (to - pivot) * factor });
+  }
+
+  /** @param {number} widths */
+  pan(widths) {
+    const { from, to } = this.now, shift = widths * (to - from);
+    this.set({ from: from + shift, to: to + shift });
+  }
+
+  get zoomed() {
+    return this.now.to - this.now.from < this.trace.length;
+  }
+
+  #save() {
+    const fragment = new URLSearchParams();
+    for (const [name, value] of Object.entries(this.now)) {
+      if (value === this.defaults[/** @type {keyof Settings} */ (name)]) continue;
+      if (typeof value !== 'number') fragment.set(name, `${value}`);
+      else if (TIMES.includes(name)) fragment.set(name, `${+this.trace.seconds(value).toFixed(10)}`);
+      else fragment.set(name, `${+value.toFixed(2)}`);
+    }
+    history.replaceState(null, '', `#${fragment}`);
+  }
+
+  #restore() {
+    const fragment = new URLSearchParams(location.hash.slice(1));
+    const settings = Object.entries(this.defaults).map(([name, usual]) => {
+      const text = fragment.get(name);
+      if (text === null) return [name, usual];
+      if (typeof usual !== 'number') return [name, typeof usual === 'string' ? text : text === 'true'];
+      const value = Number(text) * (TIMES.includes(name) ? this.trace.meta.ticksPerSecond : 1);
+      return [name, Number.isFinite(value) ? value : usual];
+    });
+    const restored = /** @type {Settings} */ (Object.fromEntries(settings));
+    if (!(restored.location in this.trace.rankOf)) restored.location = -1;
+    if (restored.to <= restored.from) Object.assign(restored, { from: this.defaults.from, to: this.defaults.to });
+    this.set(restored);
+  }
+}
+
+/** A span with room on both sides. @param {Span} span @param {number} share of its length */
+export function padded({ from, to }, share) {
+  return { from: from - share * (to - from), to: to + share * (to - from) };
+}
