@@ -3,7 +3,11 @@
 #include "viewer/view/sheet.h"
 #include "viewer/view/tiles.h"
 
-#define STRETCH_FIELDS {"start", SHEET_64 + SHEET_DELTA}, {"length", SHEET_64}, {"what", SHEET_32}
+#define STRETCH_FIELDS                                                                             \
+    {"start", SHEET_64 + SHEET_DELTA}, {"length", SHEET_64},                                       \
+    {                                                                                              \
+        "what", SHEET_32                                                                           \
+    }
 #define STRETCH_VALUES(stretch) (stretch)->begin, (stretch)->end - (stretch)->begin, (stretch)->what
 
 static struct sheet sheet_of(enum track track)

@@ -148,9 +148,10 @@ static trace_status view(const struct options *options, const char *name, const 
     struct trace_input input;
     TRACE_TRY(input_resolve(options->trace, &driver, &input));
     struct page page = {.path = path, .max_size = options->max_size};
-    trace_status status = same_file(path, options->trace) || same_file(path, input.anchor)
-                              ? trace_fail("%s is the trace itself: name another page with -o", path)
-                              : summarise(options, input.anchor, name, &page);
+    trace_status status =
+        same_file(path, options->trace) || same_file(path, input.anchor)
+            ? trace_fail("%s is the trace itself: name another page with -o", path)
+            : summarise(options, input.anchor, name, &page);
     input_release(&team_alone, &input);
     if (status == TRACE_OK)
         status = page_write(&page);

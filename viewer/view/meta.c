@@ -103,7 +103,8 @@ static json_t *encode_site(const struct subject *subject, size_t site)
 
 static json_t *encode_call_node(const struct subject *subject, struct call_node node)
 {
-    const char *name = node.region == NONE ? "?" : subject->model->defs.regions.items[node.region].name;
+    const char *name =
+        node.region == NONE ? "?" : subject->model->defs.regions.items[node.region].name;
     return json_pack("{so si}", "name", text(name), "parent", (int)node.parent);
 }
 

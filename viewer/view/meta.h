@@ -1,4 +1,5 @@
-/* What the page knows before it loads a tile: names, findings and the tree. See web/src/types.js. */
+/* What the page knows before it loads a tile: names, findings and the tree. See web/src/types.js.
+ */
 #ifndef MPITRACE_VIEW_META_H
 #define MPITRACE_VIEW_META_H
 

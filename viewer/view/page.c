@@ -57,19 +57,20 @@ static size_t without_suffix(const char *path, size_t length, const char *suffix
 static trace_status plan(const struct page *page, struct layout *layout)
 {
     const tile_tree *tree = &page->tree;
-    uint64_t size = page_start_size + PAGE_MARKUP + block_size(&page->meta) +
-                    block_size(&page->report);
+    uint64_t size =
+        page_start_size + PAGE_MARKUP + block_size(&page->meta) + block_size(&page->report);
     uint64_t hash = hash_bytes(0, page->meta.items, page->meta.count);
     for (size_t i = 0; i < tree->count; i++) {
         size += block_size(&tree->items[i].packed);
         if (i == 0 && size > page->max_size)
             return trace_fail("the page needs at least %.1f MB for this trace: raise --max-size, "
-                              "or choose a window with --from and --to", size * 1e-6 + 0.05);
+                              "or choose a window with --from and --to",
+                              size * 1e-6 + 0.05);
         layout->embedded += size <= page->max_size;
         hash = hash_bytes(hash, tree->items[i].packed.items, tree->items[i].packed.count);
     }
     /* Part of a level would only make the page slower to open. */
-    for (size_t first = 0, end = 1; layout->embedded < tree->count; ) {
+    for (size_t first = 0, end = 1; layout->embedded < tree->count;) {
         size_t next = end;
         for (; first < end; first++)
             next += tree->items[first].children;

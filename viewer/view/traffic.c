@@ -36,14 +36,14 @@ static struct flow_key key_of(const struct lanes *lanes, const struct letter *le
 {
     uint32_t from = lanes_rank(lanes, letter->from), to = lanes_rank(lanes, letter->to);
     bool rounded = grain.coarse && letter->size;
-    return (struct flow_key){
-        .size = rounded ? UINT64_C(1) << (63 - __builtin_clzll(letter->size)) : letter->size,
-        .from = lanes_first(lanes, from & -grain.block),
-        .to = lanes_first(lanes, to & -grain.block),
-        .comm = letter->comm,
-        .tag = grain.coarse ? 0 : letter->tag,
-        .sender = letter->sender,
-        .receiver = letter->receiver};
+    return (struct flow_key){.size = rounded ? UINT64_C(1) << (63 - __builtin_clzll(letter->size))
+                                             : letter->size,
+                             .from = lanes_first(lanes, from & -grain.block),
+                             .to = lanes_first(lanes, to & -grain.block),
+                             .comm = letter->comm,
+                             .tag = grain.coarse ? 0 : letter->tag,
+                             .sender = letter->sender,
+                             .receiver = letter->receiver};
 }
 
 static trace_status add_letter(struct flows *flows, struct flow_key key,

@@ -48,6 +48,7 @@ class Page {
     clearTimeout(this.timer);
     this.timer = setTimeout(() => {
       this.timer = 0;
+      scene.view.save();
       this.#await(this.#drawFigures());
     }, REST_MILLISECONDS);
   }

@@ -28,7 +28,6 @@ export class View {
     /** @type {Partial<Settings>[]} */
     this.earlier = [];
     this.onChange = () => {};
-    this.saveTimer = 0;
     this.#restore();
     addEventListener('hashchange', () => this.#restore());
   }
@@ -44,8 +43,6 @@ export class View {
     }
     this.now = next;
     this.onChange();
-    clearTimeout(this.saveTimer);
-    this.saveTimer = setTimeout(() => this.#save(), 150);
   }
 
   /** A change of place that back() undoes. @param {Partial<Settings>} changes */
@@ -79,7 +76,8 @@ export class View {
     return this.now.to - this.now.from < this.trace.length;
   }
 
-  #save() {
+  /** Browsers limit how often this may be done, so it waits for the view to come to rest. */
+  save() {
     const fragment = new URLSearchParams();
     for (const [name, value] of Object.entries(this.now)) {
       if (value === this.defaults[/** @type {keyof Settings} */ (name)]) continue;

@@ -1,0 +1,103 @@
+"""The page in Chromium. The assertions are in the scripts beside this file."""
+import shutil
+
+import _otf2 as otf2
+import pytest
+
+from harness import product
+from harness.synthetic import UNDEFINED, Trace
+
+HOSTILE = "</script><img src=x onerror=\"document.title='taken'\">"
+
+
+def write_page(trace, *options, page="page.html"):
+    product.run(product.tool("view"), trace, "-o", page, *options)
+    return page
+
+
+def define_metric(trace, name, unit, mode):
+    member = trace.define("MetricMember", trace.text(name), trace.text(""), otf2.METRIC_TYPE_OTHER,
+                          mode, otf2.TYPE_UINT64, otf2.BASE_DECIMAL, 0, trace.text(unit))
+    return trace.define("MetricClass", [member], otf2.METRIC_ASYNCHRONOUS, otf2.RECORDER_KIND_CPU)
+
+
+def add_step(trace, rank, start, pair):
+    """Rank 0 computes 0.6 s and the others 0.2 s. Even ranks send to odd ones, and all meet."""
+    thread, busy = trace[rank], 0.6 if rank == 0 else 0.2
+    thread.enter(start, HOSTILE)
+    for tenth in range(round(busy * 10)):
+        stack = "main@app.c:5 > " + ("force@app.c:90" if tenth else "setup@app.c:70")
+        thread.record(start + tenth / 10 + 0.05, "CallingContextSample", trace.site(stack), 1, 0)
+    thread.leave(start + busy, HOSTILE)
+    message = {"size": 4096, "tag": 7} if rank < 2 else {"size": 8, "tag": 9, "comm": pair}
+    if rank % 2 == 0:
+        thread.send(start + busy, start + busy + 0.05, rank + 1, site="app.c:20", **message)
+    else:
+        thread.recv(start + busy, start + (0.7 if rank == 1 else 0.3), rank - 1, site="app.c:22",
+                    **message)
+    thread.collective("MPI_Allreduce", start + 0.8 - 0.4 * (rank > 1), start + 1, site="app.c:30")
+
+
+def planted_trace():
+    """Ten seconds: MPI_Init, eight steps of one second from 1 s on, and MPI_Finalize."""
+    trace = Trace(4, hosts=["a", "b", "a", "b"])
+    pair = trace.comm([2, 3], name="pair")
+    trace.define("InterruptGenerator", trace.text("timer"), otf2.INTERRUPT_GENERATOR_MODE_TIME,
+                 otf2.BASE_DECIMAL, -3, 100)
+    memory = define_metric(trace, "memory", "bytes", otf2.METRIC_ABSOLUTE_POINT)
+    faults = define_metric(trace, "faults", "#", otf2.METRIC_ACCUMULATED_START)
+    for rank in range(4):
+        trace[rank].init(0, 1)
+        for step in range(1, 9):
+            for metric, value in ((memory, (rank + 1) << 20), (faults, 500 * step)):
+                trace[rank].record(step, "Metric", metric, [otf2.TYPE_UINT64],
+                                   [otf2.MetricValue(unsigned_int=value)])
+            add_step(trace, rank, step, pair)
+        trace[rank].finalize(9, 10)
+    worker = trace.thread(3)
+    worker.enter(2, "worker")
+    worker.leave(8, "worker")
+    return trace.write()
+
+
+def test_views_and_controls(browse):
+    trace = planted_trace()
+    browse("controls.mjs", write_page(trace), hostile=HOSTILE, report=product.report(trace),
+           window=product.report(trace, "--from", 2.5, "--to", 4.62))
+
+
+def test_summaries_and_tiles(browse, halo, tmp_path):
+    trace = halo(600, 100)
+    page = write_page(trace, "--max-size", "400k", page="big run #1.html")
+    (tmp_path / "alone").mkdir()
+    browse("tiles.mjs", page, alone=(tmp_path / shutil.copy(page, "alone")).as_uri(),
+           report=product.report(trace),
+           window=product.report(trace, "--from", 0.0023456, "--to", 0.0098765))
+
+
+def test_deadlock(browse):
+    trace = Trace(3)
+    trace.property("complete", "false")
+    for rank in range(3):
+        trace[rank].init(0, 1)
+        trace[rank].call("MPI_Recv", 2 + rank, 9, site="ring.c:12", unfinished=1, comm=0,
+                         source=(rank + 1) % 3, tag=UNDEFINED)
+        trace.property("end", "killed", rank)
+    browse("hang.mjs", write_page(trace.write()))
+
+
+def assert_agree(browse, traces):
+    pages = [write_page(trace, page=f"{number}.html") for number, trace in enumerate(traces)]
+    browse("figures.mjs", pages[0], pages=pages, reports=list(map(product.report, traces)))
+
+
+def test_real_run(browse, any_mpi):
+    if not product.LIBRARY.exists():
+        pytest.skip("configured without MPI")
+    assert_agree(browse, [any_mpi.trace(4, any_mpi.compile("examples/halo.c")).anchor])
+
+
+def test_traces_of_other_tools(browse):
+    assert_agree(browse, [product.shared_trace(name) for name in (
+        "sstmacro-10rank", "tracer-stencil4d-32", "pipit-pingpong-papi", "sst-ember",
+        "fastotf2-mi300-nompi")])
