@@ -85,7 +85,7 @@ class Page {
     const { scene } = this, { trace, view } = scene;
     for (const step of [showFindings, showHang, attachTabs, attachControls, attachGestures, attachStrip]) step(scene);
     this.#draw();
-    performance.mark('first-paint');
+    requestAnimationFrame(() => setTimeout(() => performance.mark('first-paint')));
     view.onChange = trace.onLoad = () => this.requestDraw();
     const resized = new ResizeObserver(() => this.requestDraw());
     for (const id of ['stage', 'details']) resized.observe(byId(id));
