@@ -132,8 +132,8 @@ static trace_status put_track(struct binning *binning, const struct lanes *lanes
 
 trace_status summary_bins(const struct lanes *lanes, const struct tile *tile, byte_array *out)
 {
-    const struct catalog *catalog = &lanes->catalog;
-    size_t states = 2 + later(2 * catalog->functions.defined.count, catalog->regions.nodes.count);
+    const struct glossary *glossary = &lanes->glossary;
+    size_t states = 2 + later(2 * glossary->functions.defined.count, glossary->regions.nodes.count);
     struct binning binning = {.span = tile->span,
                               .bins_per_tick =
                                   (double)SUMMARY_BINS / (tile->span.to - tile->span.from),

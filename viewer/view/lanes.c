@@ -88,7 +88,8 @@ static trace_status flatten_visits(const struct lanes *lanes, const struct timel
         if (outer)
             TRACE_TRY(advance(lane, outer, &now, lanes_time(lanes, visit->enter)));
         now = later(now, lanes_time(lanes, visit->enter));
-        uint32_t node = catalog_region(&lanes->catalog, outer ? outer->what : NONE, visit->region);
+        uint32_t node =
+            glossary_region(&lanes->glossary, outer ? outer->what : NONE, visit->region);
         struct stretch opened = {
             .end = lanes_time(lanes, visit->leave), .what = node, .source = i, .calls = 1};
         TRACE_TRY(array_push(open, opened));
@@ -102,7 +103,7 @@ static trace_status add_samples(const struct lanes *lanes, const struct timeline
     for (size_t i = 0; i < timeline->samples.count; i++) {
         const struct sample *sample = &timeline->samples.items[i];
         uint64_t time = lanes_time(lanes, sample->time);
-        uint32_t frame = sample->context == NONE ? NONE : lanes->catalog.frame_of[sample->context];
+        uint32_t frame = sample->context == NONE ? NONE : lanes->glossary.frame_of[sample->context];
         if (frame != NONE)
             TRACE_TRY(array_push(&lane->tracks[TRACK_SAMPLES],
                                  (struct stretch){time, time, frame, .calls = 1}));
@@ -125,7 +126,7 @@ static trace_status add_readings(const struct lanes *lanes, const struct timelin
         const struct reading *reading = &timeline->readings.items[i];
         uint64_t series = map_get(series_of, reading->metric);
         if (series == MAP_ABSENT) {
-            uint32_t counter = lanes->catalog.counters.number_of[reading->metric];
+            uint32_t counter = lanes->glossary.counters.number_of[reading->metric];
             series = lane->series.count;
             TRACE_TRY(array_push(&lane->series, (struct series){.counter = counter}));
             TRACE_TRY(map_put(series_of, reading->metric, series));
@@ -191,7 +192,7 @@ trace_status lanes_build(const struct model *model, const struct results *result
                             .mailboxes = calloc(model->defs.ranks.count, sizeof(struct mailbox))};
     if (!lanes->items || !lanes->mailboxes)
         return trace_no_memory();
-    TRACE_TRY(catalog_build(model, &lanes->catalog));
+    TRACE_TRY(glossary_build(model, &lanes->glossary));
     TRACE_TRY(workers_run(threads, model->defs.ranks.count, build_rank, lanes));
     return add_critical_path(lanes, results);
 }
@@ -213,5 +214,5 @@ void lanes_free(struct lanes *lanes)
     }
     free(lanes->items);
     free(lanes->mailboxes);
-    catalog_free(&lanes->catalog);
+    glossary_free(&lanes->glossary);
 }

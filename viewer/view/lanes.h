@@ -8,11 +8,11 @@
 #define MPITRACE_VIEW_LANES_H
 
 #include "trace/analysis/results.h"
-#include "viewer/view/catalog.h"
+#include "viewer/view/glossary.h"
 
 enum track {
     TRACK_MPI,     /* `what` is a site */
-    TRACK_REGIONS, /* the innermost region, as a node of the catalog's tree */
+    TRACK_REGIONS, /* the innermost region, as a node of the glossary's tree */
     TRACK_PATH,    /* the critical path, and the lane that it comes from */
     TRACK_SAMPLES, /* a frame; the stretch is empty */
     TRACK_COUNT,
@@ -73,7 +73,7 @@ struct mailbox {
 
 struct lanes {
     const struct model *model;
-    struct catalog catalog;
+    struct glossary glossary;
     struct lane *items;
     struct mailbox *mailboxes; /* by rank */
 };
@@ -113,7 +113,7 @@ static inline uint32_t lanes_rank(const struct lanes *lanes, uint32_t lane)
 
 static inline uint32_t lanes_function(const struct lanes *lanes, uint32_t site)
 {
-    return lanes->catalog.functions.number_of[lanes->model->sites.items[site].region];
+    return lanes->glossary.functions.number_of[lanes->model->sites.items[site].region];
 }
 
 /* The lane of one of the model's locations, and the reverse. */

@@ -37,7 +37,7 @@ static void put_call(const struct lanes *lanes, uint32_t lane, const struct stre
     struct meeting_part meeting = lanes->mailboxes[number].meetings[call->source];
     if (meeting.instance) {
         const struct collective *collective = &rank->collectives.items[meeting.collective];
-        comm = lanes->catalog.comms.number_of[collective->comm] + 1;
+        comm = lanes->glossary.comms.number_of[collective->comm] + 1;
         if (collective->root < ROOT_BYSTANDER && !collective->neighbourhood)
             root = collective->root + 1;
     }

@@ -12,7 +12,7 @@ bool mail_letter(const struct lanes *lanes, uint32_t rank, uint32_t end, struct 
                               .size = message.bytes,
                               .from = lanes_swap(lanes, message.send_location),
                               .to = lanes_first(lanes, message.to),
-                              .comm = lanes->catalog.comms.number_of[message.comm],
+                              .comm = lanes->glossary.comms.number_of[message.comm],
                               .tag = message.tag,
                               .sender = lanes_function(lanes, message.send_site) + 1};
     if (message.receive_site != NONE) {
@@ -101,7 +101,7 @@ static void add_bytes(const struct lanes *lanes, uint32_t number)
     }
     for (size_t i = 0; i < rank->collectives.count; i++) {
         const struct collective *collective = &rank->collectives.items[i];
-        charge(lanes, number, collective->post, collective->sent + collective->received);
+        charge(lanes, number, collective->post, collective->sent);
     }
     for (size_t i = 0; i < rank->one_sided.count; i++) {
         const struct one_sided *access = &rank->one_sided.items[i];

@@ -86,7 +86,7 @@ static const char *group_name(const struct region *region)
 
 static json_t *encode_function(const struct subject *subject, size_t index)
 {
-    uint32_t defined = subject->lanes->catalog.functions.defined.items[index];
+    uint32_t defined = subject->lanes->glossary.functions.defined.items[index];
     const struct region *region = &subject->model->defs.regions.items[defined];
     return json_pack("{so ss}", "name", text(region->name), "group", group_name(region));
 }
@@ -110,18 +110,18 @@ static json_t *encode_call_node(const struct subject *subject, struct call_node 
 
 static json_t *encode_region(const struct subject *subject, size_t index)
 {
-    return encode_call_node(subject, subject->lanes->catalog.regions.nodes.items[index]);
+    return encode_call_node(subject, subject->lanes->glossary.regions.nodes.items[index]);
 }
 
 static json_t *encode_frame(const struct subject *subject, size_t index)
 {
-    return encode_call_node(subject, subject->lanes->catalog.frames.nodes.items[index]);
+    return encode_call_node(subject, subject->lanes->glossary.frames.nodes.items[index]);
 }
 
 static json_t *encode_comm(const struct subject *subject, size_t index)
 {
     const struct definitions *defs = &subject->model->defs;
-    uint32_t defined = subject->lanes->catalog.comms.defined.items[index];
+    uint32_t defined = subject->lanes->glossary.comms.defined.items[index];
     const struct communicator *comm = &defs->comms.items[defined];
     const struct group *group = &defs->groups.items[comm->group];
     uint32_t remote = comm->remote_group == NONE ? 0 : defs->groups.items[comm->remote_group].size;
@@ -132,7 +132,7 @@ static json_t *encode_comm(const struct subject *subject, size_t index)
 
 static json_t *encode_counter(const struct subject *subject, size_t index)
 {
-    uint32_t defined = subject->lanes->catalog.counters.defined.items[index];
+    uint32_t defined = subject->lanes->glossary.counters.defined.items[index];
     const struct metric *metric = &subject->model->defs.metrics.items[defined];
     return json_pack("{so so sb}", "name", text(metric->name), "unit", text(metric->unit),
                      "accumulated", metric->accumulated);
@@ -226,7 +226,7 @@ static json_t *encode_subject(const struct subject *subject, const char *name)
 {
     const struct report *report = subject->report;
     const struct definitions *defs = &subject->model->defs;
-    const struct catalog *catalog = &subject->lanes->catalog;
+    const struct glossary *glossary = &subject->lanes->glossary;
     const struct {
         const char *key;
         json_t *value;
@@ -239,12 +239,12 @@ static json_t *encode_subject(const struct subject *subject, const char *name)
         {"bins", json_integer(SUMMARY_BINS)},
         {"hosts", list(subject, defs->hosts.count, encode_host)},
         {"ranks", list(subject, defs->ranks.count, encode_rank)},
-        {"functions", list(subject, catalog->functions.defined.count, encode_function)},
+        {"functions", list(subject, glossary->functions.defined.count, encode_function)},
         {"sites", list(subject, subject->model->sites.count, encode_site)},
-        {"regions", list(subject, catalog->regions.nodes.count, encode_region)},
-        {"frames", list(subject, catalog->frames.nodes.count, encode_frame)},
-        {"comms", list(subject, catalog->comms.defined.count, encode_comm)},
-        {"counters", list(subject, catalog->counters.defined.count, encode_counter)},
+        {"regions", list(subject, glossary->regions.nodes.count, encode_region)},
+        {"frames", list(subject, glossary->frames.nodes.count, encode_frame)},
+        {"comms", list(subject, glossary->comms.defined.count, encode_comm)},
+        {"counters", list(subject, glossary->counters.defined.count, encode_counter)},
         {"nodes", list(subject, subject->tree->count, encode_tile)},
         {"findings", list(subject, report->findings.list.count, encode_finding)},
         {"verdict", text(report->findings.verdict.text)},

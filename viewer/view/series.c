@@ -62,7 +62,7 @@ trace_status tile_series(const struct lanes *lanes, const struct tile *tile, byt
             const struct series *series = &lane->series.items[i];
             if (!series->points.count)
                 continue;
-            uint32_t metric = lanes->catalog.counters.defined.items[series->counter];
+            uint32_t metric = lanes->glossary.counters.defined.items[series->counter];
             put_series(series, tile->span, bin, defs->metrics.items[metric].accumulated, &points);
             sheet_row(&list, row, series->counter, points.rows);
         }

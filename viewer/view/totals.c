@@ -85,8 +85,8 @@ trace_status summary_totals(const struct lanes *lanes, const struct tile *tile, 
         enum track track;
         size_t count;
     } tables[] = {{"mpiTotals", TRACK_MPI, lanes->model->sites.count},
-                  {"regionsTotals", TRACK_REGIONS, lanes->catalog.regions.nodes.count},
-                  {"samplesTotals", TRACK_SAMPLES, lanes->catalog.frames.nodes.count}};
+                  {"regionsTotals", TRACK_REGIONS, lanes->glossary.regions.nodes.count},
+                  {"samplesTotals", TRACK_SAMPLES, lanes->glossary.frames.nodes.count}};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         struct costing costing = {.costs = calloc(tables[i].count + 1, sizeof(struct cost))};
         struct sheet sheet =

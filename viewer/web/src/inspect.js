@@ -63,8 +63,8 @@ function tileAt({ trace }, tiles, { location, time }) {
 
 /** @param {Scene} scene @param {Tile[]} tiles @param {number} x @param {number} y */
 function arrowAt(scene, tiles, x, y) {
-  const arrows = scene.view.now.arrows ? visibleArrows(scene, tiles) : null;
-  return arrows?.find(({ x0, y0, x1, y1 }) => {
+  const arrows = scene.view.now.arrows ? visibleArrows(scene, tiles).kept : [];
+  return arrows.find(({ x0, y0, x1, y1 }) => {
     const length = Math.hypot(x1 - x0, y1 - y0);
     const along = ((x - x0) * (x1 - x0) + (y - y0) * (y1 - y0)) / length;
     const aside = Math.abs((x - x0) * (y1 - y0) - (y - y0) * (x1 - x0)) / length;

@@ -9,7 +9,7 @@ import { segmentsIn } from './trace.js';
 /** @typedef {{x0: number, y0: number, x1: number, y1: number}} Line */
 
 /** More would hide the rows, and say nothing. */
-const MOST_ARROWS = 1500, MOST_COLLECTIVE_CALLS = 12000, PIXELS_PER_MARK = 10;
+const MOST_ARROWS = 2500, MOST_COLLECTIVE_CALLS = 12000, PIXELS_PER_MARK = 12, STRETCH = 48;
 /** Far outside the screen, a canvas loses its precision. */
 const FAR = 1e5;
 
@@ -26,15 +26,29 @@ function lineOf(scene, yOf, { from, to, sent, flight }, i) {
 }
 
 /**
+ * Leaves out the marks of those stretches of the screen where they would run together.
+ * @template Mark
+ * @param {Mark[] | null} marks @param {(mark: Mark) => number} xOf @param {number} abreast how many fit above each other
+ */
+function uncrowded(marks, xOf, abreast) {
+  /** @type {Record<number, number>} */
+  const counts = {};
+  /** @param {Mark} mark */
+  const stretchOf = (mark) => Math.floor(xOf(mark) / STRETCH);
+  for (const mark of marks ?? []) counts[stretchOf(mark)] = (counts[stretchOf(mark)] ?? 0) + 1;
+  const kept = marks?.filter((mark) => counts[stretchOf(mark)] <= abreast * STRETCH / PIXELS_PER_MARK) ?? [];
+  return { kept, all: kept.length === marks?.length };
+}
+
+/**
  * The messages with an end on the screen, or null if there are too many to draw.
  * @param {Scene} scene @param {Tile[]} tiles
  * @returns {(Line & {table: Table, index: number})[] | null}
  */
-export function visibleArrows(scene, tiles) {
+function findArrows(scene, tiles) {
   if (!tiles.every(({ leaf }) => leaf)) return null;
   const { filter, trace } = scene, { from: early, to: late } = scene.view.now;
   const { first, count, yOf } = scene.window, arrows = [];
-  const most = Math.min(MOST_ARROWS, Math.max(2, count) * scene.width / PIXELS_PER_MARK);
   // Threads that are not shown send from their rank's row.
   const { rowOf } = scene.rows, { rankLocations } = trace;
   /** @param {number} location */
@@ -54,10 +68,15 @@ export function visibleArrows(scene, tiles) {
       if (inSight(from[i], sent[i]) ? !own[i] : !(arrivesHere && inSight(to[i], received))) continue;
       if (rowOf[shown(from[i])] < 0 || rowOf[shown(to[i])] < 0 || !filter.message(table, i)) continue;
       const line = lineOf(scene, (location) => yOf(shown(location)), table, i);
-      if (arrows.push({ ...line, table, index: i }) > most) return null;
+      if (arrows.push({ ...line, table, index: i }) > MOST_ARROWS) return null;
     }
   }
   return arrows;
+}
+
+/** @param {Scene} scene @param {Tile[]} tiles */
+export function visibleArrows(scene, tiles) {
+  return uncrowded(findArrows(scene, tiles), ({ x0, x1 }) => (x0 + x1) / 2, scene.window.count);
 }
 
 /** @param {CanvasRenderingContext2D} pen @param {Line[]} lines @param {number} head its length */
@@ -82,7 +101,8 @@ function drawArrows(pen, lines, head) {
  * For each collective on the screen, where its calls end; null if there are too many to draw.
  * @param {Scene} scene @param {Tile[]} tiles
  */
-function visibleCollectives(scene, tiles) {
+function findCollectives(scene, tiles) {
+  if (!tiles.every(({ leaf }) => leaf)) return null;
   const { trace, filter } = scene, { now } = scene.view, { locations, yOf } = scene.window;
   /** @type {Map<number, number[][]>} */
   const found = new Map();
@@ -99,7 +119,7 @@ function visibleCollectives(scene, tiles) {
         const key = instance[i] * trace.meta.comms.length + comm[i], points = found.get(key) ?? [];
         points.push([scene.xOf(time), yOf(location)]);
         found.set(key, points);
-        if (++calls > Math.min(MOST_COLLECTIVE_CALLS, locations.length * scene.width / PIXELS_PER_MARK)) return null;
+        if (++calls > MOST_COLLECTIVE_CALLS) return null;
       }
     }
   }
@@ -166,21 +186,21 @@ function drawSelection(pen, scene, { location, from, to, messages }) {
  */
 export function drawMarks(pen, scene, tiles) {
   const { now } = scene.view, { rowHeight } = scene.window, hidden = [];
-  const detailed = tiles.every(({ leaf }) => leaf);
   pen.strokeStyle = pen.fillStyle = themed('ink');
   if (now.collectives) {
-    const collectives = detailed ? visibleCollectives(scene, tiles) : null;
-    pen.globalAlpha = 0.6;
-    if (collectives) drawCollectives(pen, collectives, rowHeight >= 10);
-    else hidden.push('collectives');
+    const found = findCollectives(scene, tiles), widest = Math.max(1, ...found?.map(({ length }) => length) ?? []);
+    const { kept, all } = uncrowded(found, ([[x]]) => x, Math.ceil(scene.window.count / widest) / 2);
+    pen.globalAlpha = 0.5;
+    drawCollectives(pen, kept, rowHeight >= 10);
+    if (!all) hidden.push('collectives');
   }
   if (now.arrows) {
-    const arrows = visibleArrows(scene, tiles);
-    pen.globalAlpha = clamp(9 / Math.sqrt(arrows?.length || 1), 0.22, 0.75);
-    if (arrows) drawArrows(pen, arrows, rowHeight >= 10 ? 6 : 0);
-    else hidden.unshift('messages');
+    const { kept, all } = visibleArrows(scene, tiles);
+    pen.globalAlpha = clamp(7 / Math.sqrt(kept.length), 0.22, 0.75);
+    drawArrows(pen, kept, rowHeight >= 10 ? 6 : 0);
+    if (!all) hidden.unshift('messages');
   }
   if (now.path) for (const tile of tiles) drawCriticalPath(pen, scene, tile);
   if (scene.selected) drawSelection(pen, scene, scene.selected);
-  return hidden.length ? `Zoom in to see ${hidden.join(' and ')}` : '';
+  return hidden.length ? `Zoom in for all ${hidden.join(' and ')}` : '';
 }

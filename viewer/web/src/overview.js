@@ -69,9 +69,11 @@ function drawBalance(scene, loads) {
   const canvas = canvasById('balance'), { pen, width, height } = prepare(canvas), floor = height - 16;
   const bars = Math.min(loads.length, Math.floor(width * devicePixelRatio)), step = width / bars;
   const longest = loads.reduce((most, { compute, mpi }) => Math.max(most, compute + mpi), 0) || 1;
-  /** @param {number} bar its busiest rank stands for it, since that one holds the others up */
-  const loadOf = (bar) => loads.slice(Math.floor(bar * loads.length / bars), Math.floor((bar + 1) * loads.length / bars))
-    .reduce((busiest, load) => load.compute > busiest.compute ? load : busiest);
+  // Ranks that cannot have a bar each are sorted, so that neighbours can stand for each other.
+  const sorted = step < 2;
+  if (sorted) loads.sort((a, b) => b.compute - a.compute);
+  /** @param {number} bar */
+  const loadOf = (bar) => loads[Math.round(bar * (loads.length - 1) / (bars - 1 || 1))];
   /** @param {number} bar */
   const edge = (bar) => Math.round(bar * step * devicePixelRatio) / devicePixelRatio;
   const [muted, accent, ...colours] = ['muted', 'accent', 'compute-strong', 'mpi-0', 'waiting'].map(themed);
@@ -87,7 +89,9 @@ function drawBalance(scene, loads) {
     pen.fillStyle = muted;
     pen.textAlign = step > 24 ? 'center' : bar ? 'right' : 'left';
     if (step > 24) pen.fillText(`${rank}`, (bar + 0.5) * step, height - 5);
-    else if (bar === 0 || bar === bars - 1) pen.fillText(`rank ${loads.at(bar && -1)?.rank}`, bar && width, height - 5);
+    else if (bar === 0 || bar === bars - 1) {
+      pen.fillText(`${sorted ? (bar ? 'idlest: ' : 'busiest: ') : ''}rank ${rank}`, bar && width, height - 5);
+    }
   }
   const chosen = loads.findIndex(({ rank }) => rank === scene.trace.rankOf[scene.view.now.location]);
   pen.fillStyle = accent;

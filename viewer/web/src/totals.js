@@ -13,10 +13,11 @@ import { segmentsIn } from './trace.js';
 
 const MOST_TILES = 400;
 
-/** Whether a tile's totals answer a question. @param {Tile} tile @param {Span} span @param {Filter} filter */
-function answers({ leaf, node, tables }, span, filter) {
+/** Whether a tile's totals answer a question. @param {Trace} trace @param {Tile} tile @param {Span} span @param {Filter} filter */
+function answers({ root }, { leaf, node, tables }, span, filter) {
   if (leaf) return true;
-  if (node.from < span.from || node.to > span.to) return false;
+  // Only a leaf knows the calls that are under way when the span begins.
+  if ((node.from <= span.from && span.from > root.from) || node.to > span.to) return false;
   const { ranks, tags, sizes } = filter, { coarse, block } = tables.grain;
   if (coarse[0] && (tags.length || sizes.length)) return false;
   const partly = ranks.countIn(node.firstRank, node.endRank) < node.endRank - node.firstRank;
@@ -28,7 +29,7 @@ export async function gatherTotals(trace, span, filter) {
   let budget = MOST_TILES;
   /** @param {Tile} tile @returns {Promise<Tile[]>} */
   async function descend(tile) {
-    if (answers(tile, span, filter)) return [tile];
+    if (answers(trace, tile, span, filter)) return [tile];
     const nodes = trace.childrenIn(tile.node, span, filter.ranks);
     if ((budget -= nodes.length) < 0) return [tile];
     const children = (await Promise.all(nodes.map((node) => trace.load(node)))).filter((child) => !!child);
@@ -82,7 +83,7 @@ export class Totals {
     this.span = { from, to };
     this.filter = filter;
     this.tiles = tiles;
-    this.estimated = !tiles.every((tile) => answers(tile, this.span, filter));
+    this.estimated = !tiles.every((tile) => answers(trace, tile, this.span, filter));
   }
 
   /** The part of a summary that lies in the span. @param {Tile} tile */
@@ -97,9 +98,9 @@ export class Totals {
 
   /**
    * Calls `visit` for each segment of a track, with its time and waiting in the span, and with 1 if
-   * it begins there.
+   * this tile counts it: like the report's window, a span has every call that reaches into it.
    * @param {Tile} tile @param {string} name
-   * @param {(i: number, location: number, begins: number, time: number, wait: number) => void} visit
+   * @param {(i: number, location: number, counts: number, time: number, wait: number) => void} visit
    */
   #eachSegment(tile, name, visit) {
     const { node } = tile, track = tile.tables[name], { start, length, wait } = track;
@@ -109,7 +110,7 @@ export class Totals {
       if (!this.filter.ranks.flags[this.trace.rankOf[location]]) continue;
       const [low, high] = segmentsIn(track, location - first, clip);
       for (let i = low; i < high; i++) {
-        visit(i, location, +(start[i] >= clip.from && start[i] < clip.to),
+        visit(i, location, +((start[i] >= clip.from || clip.from === this.span.from) && start[i] < clip.to),
           overlap(clip, start[i], start[i] + length[i]),
           wait ? overlap(clip, start[i], start[i] + wait[i]) : 0);
       }
@@ -122,8 +123,8 @@ export class Totals {
     for (const tile of this.tiles) {
       if (tile.leaf) {
         const { what, calls, bytes, weight } = tile.tables[name];
-        this.#eachSegment(tile, name, (i, _, begins, time, wait) => charge(costs[what[i]],
-          begins * (calls?.[i] ?? 1), weight ? begins * weight[i] : time, wait, begins * (bytes?.[i] ?? 0)));
+        this.#eachSegment(tile, name, (i, _, counts, time, wait) => charge(costs[what[i]],
+          counts * (calls?.[i] ?? 1), weight ? counts * weight[i] : time, wait, counts * (bytes?.[i] ?? 0)));
         continue;
       }
       const { firstRank, endRank, group } = tile.node;

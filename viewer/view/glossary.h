@@ -2,8 +2,8 @@
  * Numbers what the page names: only the functions, communicators and counters that the trace uses,
  * and the trees of regions and of sampled frames. Sites keep the model's numbers.
  */
-#ifndef MPITRACE_VIEW_CATALOG_H
-#define MPITRACE_VIEW_CATALOG_H
+#ifndef MPITRACE_VIEW_GLOSSARY_H
+#define MPITRACE_VIEW_GLOSSARY_H
 
 #include "trace/read/model.h"
 
@@ -24,18 +24,18 @@ struct call_tree {
     struct map children; /* by parent and region */
 };
 
-struct catalog {
+struct glossary {
     struct numbering functions, comms, counters;
     struct call_tree regions, frames;
     uint32_t *frame_of; /* by context; NONE if it is in no sample */
 };
 
-/* Call catalog_free() whatever the status. */
-trace_status catalog_build(const struct model *model, struct catalog *catalog);
+/* Call glossary_free() whatever the status. */
+trace_status glossary_build(const struct model *model, struct glossary *glossary);
 
-/* The node of a region that catalog_build() saw entered inside `parent`. */
-uint32_t catalog_region(const struct catalog *catalog, uint32_t parent, uint32_t region);
+/* The node of a region that glossary_build() saw entered inside `parent`. */
+uint32_t glossary_region(const struct glossary *glossary, uint32_t parent, uint32_t region);
 
-void catalog_free(struct catalog *catalog);
+void glossary_free(struct glossary *glossary);
 
 #endif
