@@ -14,8 +14,10 @@ uint64_t hash_bytes(uint64_t hash, const void *data, size_t size)
     return hash_combine(hash, size);
 }
 
-static trace_status map_grow(struct map *map)
+trace_status map_reserve(struct map *map)
 {
+    if (map_has_room(map))
+        return TRACE_OK;
     struct map grown = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 8};
     grown.cells = reallocarray(NULL, grown.capacity, sizeof *grown.cells);
     if (!grown.cells)
@@ -31,11 +33,8 @@ static trace_status map_grow(struct map *map)
 
 trace_status map_put(struct map *map, uint64_t key, uint64_t value)
 {
-    if (2 * map->count >= map->capacity)
-        TRACE_TRY(map_grow(map));
-    struct map_cell *cell = map_probe(map, key);
-    map->count += cell->value == MAP_ABSENT;
-    *cell = (struct map_cell){key, value};
+    TRACE_TRY(map_reserve(map));
+    map_fill(map, map_probe(map, key), key, value);
     return TRACE_OK;
 }
 

@@ -5,6 +5,7 @@
 #ifndef MPITRACE_BASE_MAP_H
 #define MPITRACE_BASE_MAP_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -50,6 +51,21 @@ static inline struct map_cell *map_probe(const struct map *map, uint64_t key)
 static inline uint64_t map_get(const struct map *map, uint64_t key)
 {
     return map->count ? map_probe(map, key)->value : MAP_ABSENT;
+}
+
+static inline bool map_has_room(const struct map *map)
+{
+    return 2 * map->count < map->capacity;
+}
+
+/* Makes room for one more key. */
+trace_status map_reserve(struct map *map);
+
+/* Sets the cell that map_probe() gave, in a map that has room. */
+static inline void map_fill(struct map *map, struct map_cell *cell, uint64_t key, uint64_t value)
+{
+    map->count += cell->value == MAP_ABSENT;
+    *cell = (struct map_cell){key, value};
 }
 
 /* Adds the key or replaces its value. */

@@ -32,10 +32,9 @@ static void await(MPI_Request *request)
         sched_yield();
 }
 
-int team_start_send(const void *data, int size, int to, int tag, MPI_Comm comm,
-                    MPI_Request *request)
+int team_start_send(const void *data, int size, int to, int tag, MPI_Comm comm, bool synchronous, MPI_Request *request)
 {
-    int error = PMPI_Ssend_init(data, size, MPI_BYTE, to, tag, comm, request);
+    int error = (synchronous ? PMPI_Ssend_init : PMPI_Send_init)(data, size, MPI_BYTE, to, tag, comm, request);
     return error == MPI_SUCCESS ? PMPI_Start(request) : error;
 }
 
@@ -54,7 +53,7 @@ static bool outbox_advance(struct outbox *out, MPI_Comm comm)
         bool last = rest <= PIECE_SIZE;
         team_start_send(rest ? (const char *)out->parcels->data + out->sent_of_first : "",
                         last ? rest : PIECE_SIZE, out->parcels->member, last ? TAG_LAST : TAG_MORE,
-                        comm, &out->requests[out->in_flight++]);
+                        comm, true, &out->requests[out->in_flight++]);
         out->sent_of_first = last ? 0 : out->sent_of_first + PIECE_SIZE;
         out->parcels += last;
         out->left -= last;

@@ -1,0 +1,35 @@
+/* What the front and a back end know of each other. They are always installed together. */
+#ifndef MPITRACE_FRONT_BACKEND_H
+#define MPITRACE_FRONT_BACKEND_H
+
+#include <stddef.h>
+
+struct front_services {
+    /* The MPI library's own function, by its PMPI_ name. */
+    void *(*find_real)(const char *name);
+    /*
+     * Where, from the thread pointer, each thread has one word for the back end. A preloaded
+     * library's thread-local storage is fast and safe in a signal handler; a loaded one's is not.
+     */
+    ptrdiff_t thread_word;
+};
+
+/* What a back end exports, under the name `mpitrace_backend`. */
+struct backend {
+    void (*attach)(const struct front_services *front);
+    /* The wrapper for an MPI_ name, or NULL. It passes the program's calls on to `next`. */
+    void *(*bind)(const char *name, void *real, void *next);
+};
+
+static inline char *thread_pointer(void)
+{
+#if defined(__x86_64__)
+    char *pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+#else
+    return __builtin_thread_pointer();
+#endif
+}
+
+#endif

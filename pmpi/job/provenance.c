@@ -1,0 +1,59 @@
+#include "pmpi/job/provenance.h"
+
+#include <mpi.h>
+#include <stdio.h>
+
+#include "config.h"
+#include "pmpi/record/cost.h"
+#include "pmpi/record/definitions.h"
+#include "pmpi/record/settings.h"
+#include "pmpi/record/system.h"
+#include "trace/base/map.h"
+
+bool provenance_slurm_step(char *text, size_t size)
+{
+    const char *job = getenv("SLURM_JOB_ID"), *step = getenv("SLURM_STEP_ID");
+    if (job && step)
+        snprintf(text, size, "%.20s.%.20s", job, step);
+    return job && step;
+}
+
+static void define_command(const struct team *team)
+{
+    char command[2048];
+    size_t size = system_read("/proc/self/cmdline", command, sizeof command);
+    for (size_t i = 0; i + 1 < size; i++)
+        command[i] = command[i] ? command[i] : ' ';
+    uint64_t own = hash_bytes(0, command, size), first = own;
+    team->broadcast(team, 0, &first, sizeof first);
+    if (team->member == 0 || own != first)
+        define_property(team->member == 0, "command", "%s", command);
+}
+
+static void define_mpi(void)
+{
+    static char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    PMPI_Get_library_version(version, &length);
+    /* MPICH goes on for lines, and pads with tabs; Open MPI goes on after a comma. */
+    char *end = version;
+    for (const char *at = version; *at && *at != '\n' && *at != ','; at++)
+        if (!strchr(" \t", *at) || (end > version && end[-1] != ' '))
+            *end++ = *at == '\t' ? ' ' : *at;
+    define_property(true, "mpi", "%.*s", (int)(end - version), version);
+}
+
+void provenance_define(const struct team *team)
+{
+    define_command(team);
+    if (team->member != 0)
+        return;
+    char step[64];
+    const char *job = provenance_slurm_step(step, sizeof step) ? step : getenv("SLURM_JOB_ID");
+    if (job)
+        define_property(true, "slurm_job", "%s", job);
+    define_mpi();
+    define_property(true, "version", PACKAGE_VERSION);
+    define_property(true, "settings", "%s", settings_summary());
+    define_property(true, "call_cost_ns", "%u", cost_estimate_call());
+}

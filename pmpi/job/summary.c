@@ -1,0 +1,57 @@
+#include "pmpi/job/summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "pmpi/record/journal.h"
+#include "pmpi/record/stream.h"
+#include "trace/merge/merge.h"
+
+/* The command that we suggest can be pasted into a shell, whatever the folder is called. */
+static void quote_for_shell(char *quoted, size_t size, const char *text)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
+    const char *quote = text[strspn(text, plain)] ? "'" : "";
+    char *at = stpcpy(quoted, quote);
+    for (; *text && at + sizeof "'\\'''" < quoted + size; text++)
+        at = *text == '\'' ? stpcpy(at, "'\\''") : mempcpy(at, text, 1);
+    stpcpy(at, quote);
+}
+
+/* One sentence for the whole job, however many ranks had the trouble. It is empty if none had. */
+static void describe_trouble(const struct team *team, char *text, size_t size)
+{
+    int stop = journal_stop_cause(), unmapped = streams_unmapped_cause();
+    uint64_t ranks[] = {stop != 0, unmapped != 0}, causes[] = {stop > 0 ? stop : 0, unmapped};
+    team_reduce(team, ranks, 2, TEAM_SUM);
+    if (ranks[0] || ranks[1])
+        team_reduce(team, causes, 2, TEAM_MAX);
+    *text = '\0';
+    if (ranks[0])
+        snprintf(text, size, "recording stopped early on %" PRIu64 " of %u ranks (%s); ", ranks[0], team->size,
+                 causes[0] ? strerror(causes[0]) : "the journal reached MPITRACE_MAX_SIZE");
+    else if (ranks[1])
+        snprintf(text, size, "%" PRIu64 " of %u ranks buffered in memory, which a crash would have lost, since the folder refused a shared mapping (%s); ",
+                 ranks[1], team->size, strerror(causes[1]));
+}
+
+void summary_conclude(const struct team *team, const struct folder *folder)
+{
+    char trouble[256], path[PATH_MAX + 64];
+    describe_trouble(team, trouble, sizeof trouble);
+    sigset_t signals;
+    guest_hold_write_signals(&signals);
+    trace_status status = folder->merge_later ? TRACE_OK : merge_in_job(team, folder->path);
+    guest_drop_write_signals(&signals);
+    if (team->member != 0)
+        return;
+    quote_for_shell(path, sizeof path, folder->path);
+    const char *moved = folder->attempt > 1 ? "the folder already held a trace, so a sibling was used; " : "";
+    if (status != TRACE_OK)
+        guest_say("%s%snot merged: %s; the journals are kept; next: mpitrace-merge %s", moved, trouble, trace_error(), path);
+    else if (folder->merge_later)
+        guest_say("%s%sjournals written; next: mpitrace-merge %s", moved, trouble, path);
+    else
+        guest_say("%s%strace written; next: mpitrace-report %s/" MERGE_ANCHOR, moved, trouble, path);
+}

@@ -1,0 +1,10 @@
+/* The job's last step: the merge, and rank 0's line on where the trace is and what went wrong. */
+#ifndef MPITRACE_JOB_SUMMARY_H
+#define MPITRACE_JOB_SUMMARY_H
+
+#include "pmpi/job/folder.h"
+
+/* Collective, once every rank has closed its journal. */
+void summary_conclude(const struct team *team, const struct folder *folder);
+
+#endif

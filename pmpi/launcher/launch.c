@@ -1,0 +1,37 @@
+#include "pmpi/launcher/launch.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+bool launch_is_first_rank(void)
+{
+    /* Slurm's comes last: under mpirun in a batch job it is the daemon's. */
+    static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"};
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+        const char *rank = getenv(variables[i]);
+        if (rank)
+            return strcmp(rank, "0") == 0;
+    }
+    return true;
+}
+
+struct sockaddr_un launch_watcher_address(const char *name)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "mpitrace-%s", name);
+    return address;
+}
+
+void launch_report_mpi_use(void)
+{
+    const char *name = getenv(LAUNCH_WATCHER_VARIABLE);
+    int sender = name ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0) : -1;
+    if (sender < 0)
+        return;
+    struct sockaddr_un address = launch_watcher_address(name);
+    sendto(sender, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, sizeof address);
+    close(sender);
+}

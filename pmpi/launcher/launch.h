@@ -1,0 +1,19 @@
+/* What the launcher and the front both know about how the process was started. */
+#ifndef MPITRACE_LAUNCHER_LAUNCH_H
+#define MPITRACE_LAUNCHER_LAUNCH_H
+
+#include <stdbool.h>
+#include <sys/un.h>
+
+/* Names the abstract socket on which the launcher's watcher hears that MPI was called. */
+#define LAUNCH_WATCHER_VARIABLE "MPITRACE_WATCHER"
+
+/* Whether this is rank 0, or no rank of a job, as far as the environment tells before MPI_Init. */
+bool launch_is_first_rank(void);
+
+struct sockaddr_un launch_watcher_address(const char *name);
+
+/* Tells the watcher, if there is one. */
+void launch_report_mpi_use(void);
+
+#endif

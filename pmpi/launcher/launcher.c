@@ -1,0 +1,95 @@
+/* mpitrace: turns its options into variables, sets the preload, and becomes the program. */
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "config.h"
+#include "pmpi/launcher/silence.h"
+
+enum { FAILED = 1, BAD_USAGE = 2, CANNOT_RUN = 126, NOT_FOUND = 127 };
+
+static const struct {
+    const char *option, *value, *variable, *help;
+} settings[] = {
+    {"dir", "DIR", "MPITRACE_DIR", "output folder (default: mpitrace-PROGRAM-JOB.STEP)"},
+    {"merge", "WHEN", "MPITRACE_MERGE", "finalize (default), or later with mpitrace-merge"},
+    {"polls", "HOW", "MPITRACE_POLLS", "fold (default) runs of failed tests, or keep all"},
+    {"exclude", "NAMES", "MPITRACE_EXCLUDE", "functions or groups whose local calls are left out"},
+    {"max-size", "SIZE", "MPITRACE_MAX_SIZE", "cap on a rank's journal (default: 4G)"},
+    {"clock", "CLOCK", "MPITRACE_CLOCK", "auto (default) or monotonic"},
+    {"callers", "N", "MPITRACE_CALLERS", "stack depth kept for each call (default: 1)"},
+    {"init-timeout", "S", "MPITRACE_INIT_TIMEOUT", "wait for ranks without the library (default: 10)"},
+};
+enum { SETTINGS = sizeof settings / sizeof *settings, FIRST_SETTING = 256 };
+
+static int print_help(void)
+{
+    puts("Usage: srun mpitrace [OPTION]... PROGRAM [ARGUMENT]...\n"
+         "Run an unmodified MPI program and trace it. Put mpitrace after srun or mpirun.\n");
+    for (int i = 0; i < SETTINGS; i++)
+        printf("  --%s %-*s %s\n", settings[i].option, 17 - (int)strlen(settings[i].option),
+               settings[i].value, settings[i].help);
+    puts("  --help, --version\n\n"
+         "Each option sets a variable: --max-size sets MPITRACE_MAX_SIZE, and so on.\n"
+         "Then run mpitrace-report on the trace. See mpitrace(1).");
+    return 0;
+}
+
+static int set_preload(void)
+{
+    char self[PATH_MAX], path[2 * PATH_MAX], library[PATH_MAX];
+    if (!realpath("/proc/self/exe", self)) {
+        perror("mpitrace: /proc/self/exe");
+        return FAILED;
+    }
+    *strrchr(self, '/') = '\0';
+    snprintf(path, sizeof path, "%s/%s/libmpitrace.so", self, LIB_FROM_BIN);
+    if (!realpath(path, library)) {
+        fprintf(stderr, "mpitrace: %s: %s\n", path, strerror(errno));
+        return FAILED;
+    }
+    if (strpbrk(library, " :")) {
+        fprintf(stderr, "mpitrace: LD_PRELOAD cannot hold the space or colon in %s; move the install\n", library);
+        return FAILED;
+    }
+    /* Ours goes last: a sanitizer's runtime must stay first, and other tools work on either side. */
+    const char *earlier = getenv("LD_PRELOAD");
+    char *preload;
+    if (asprintf(&preload, "%s%s%s", earlier ? earlier : "", earlier && *earlier ? ":" : "", library) < 0)
+        return FAILED;
+    setenv("LD_PRELOAD", preload, 1);
+    free(preload);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    struct option options[SETTINGS + 3] = {{"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}};
+    for (int i = 0; i < SETTINGS; i++)
+        options[i + 2] = (struct option){settings[i].option, required_argument, NULL, FIRST_SETTING + i};
+    argv[0] = "mpitrace"; /* for getopt's messages */
+    for (int option; (option = getopt_long(argc, argv, "+h", options, NULL)) != -1;) {
+        if (option == 'h')
+            return print_help();
+        if (option == 'V')
+            return puts("mpitrace " PACKAGE_VERSION) < 0;
+        if (option < FIRST_SETTING)
+            return BAD_USAGE;
+        setenv(settings[option - FIRST_SETTING].variable, optarg, 1);
+    }
+    if (optind == argc) {
+        fputs("mpitrace: name a program to run; see mpitrace --help\n", stderr);
+        return BAD_USAGE;
+    }
+    if (set_preload() != 0)
+        return FAILED;
+    silence_explain(argv[optind]);
+    execvp(argv[optind], argv + optind);
+    int error = errno;
+    fprintf(stderr, "mpitrace: cannot run %s: %s\n", argv[optind], strerror(error));
+    return error == ENOENT ? NOT_FOUND : CANNOT_RUN;
+}

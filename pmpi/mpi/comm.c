@@ -1,0 +1,107 @@
+#include "pmpi/mpi/comm.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "pmpi/record/definitions.h"
+
+struct comm comm_world;
+
+static struct comm comm_self;
+static struct handle_table comms = HANDLE_TABLE_EMPTY, made_so_far = HANDLE_TABLE_EMPTY;
+static atomic_uint next_number = COMM_NUMBER_SELF + 1;
+
+static void write_definition(const struct comm *comm, enum journal_comm_kind kind, uint32_t parent)
+{
+    define(JOURNAL_COMM, FIELDS(comm->number, comm->key, kind, parent, comm->local.key, comm->remote.key));
+}
+
+void comms_start(uint32_t world_rank, uint32_t world_size)
+{
+    comm_world = (struct comm){.number = COMM_NUMBER_WORLD, .rank = world_rank, .peers = world_size,
+                               .local = group_define_range(0, world_size), .key = hash_combine(0, JOURNAL_COMM_WORLD)};
+    comm_self = (struct comm){.number = COMM_NUMBER_SELF, .peers = 1, .local = group_define_range(world_rank, 1),
+                              .key = hash_combine(world_rank, JOURNAL_COMM_SELF)};
+    write_definition(&comm_world, JOURNAL_COMM_WORLD, JOURNAL_ANY);
+    write_definition(&comm_self, JOURNAL_COMM_SELF, JOURNAL_ANY);
+}
+
+struct comm *comm_find_other(MPI_Comm handle)
+{
+    struct comm *comm = handles_find(&comms, HANDLE_KEY(handle));
+    if (likely(comm) || !handle || handle == MPI_COMM_NULL || !comm_world.peers)
+        return comm;
+    if (handle == MPI_COMM_SELF)
+        return &comm_self;
+    return comm_define(handle, (struct comm_origin){JOURNAL_ANY, 0, true});
+}
+
+struct comm_origin comm_next_child(struct comm *parent)
+{
+    return (struct comm_origin){parent->is_foreign ? JOURNAL_ANY : parent->number, hash_combine(parent->key, ++parent->children), false};
+}
+
+static uint64_t count_occurrence(uint64_t key)
+{
+    handles_lock(&made_so_far);
+    uint64_t count = map_get(&made_so_far.objects, key) + 1;
+    map_put(&made_so_far.objects, key, count);
+    handles_unlock(&made_so_far);
+    return count;
+}
+
+static struct comm *enter(MPI_Comm handle, struct comm_origin origin, struct comm comm)
+{
+    comm.number = next_number++;
+    comm.is_foreign = comm.local.is_foreign || comm.remote.is_foreign;
+    comm.peers = comm.is_foreign ? 0 : comm.is_inter ? comm.remote.size : comm.local.size;
+    /* A sum, because the two sides of an intercommunicator see the groups swapped. */
+    comm.key = hash_combine(origin.key, comm.local.key + comm.remote.key);
+    if (origin.is_counted_by_members)
+        comm.key = hash_combine(comm.key, count_occurrence(comm.key));
+    write_definition(&comm, comm.is_foreign ? JOURNAL_COMM_FOREIGN : comm.is_inter ? JOURNAL_COMM_INTER : JOURNAL_COMM_INTRA, origin.parent);
+    return handles_add(&comms, HANDLE_KEY(handle), &comm, sizeof comm);
+}
+
+static struct group define_members(MPI_Comm handle, int (*get_group)(MPI_Comm, MPI_Group *))
+{
+    MPI_Group members;
+    if (get_group(handle, &members) != MPI_SUCCESS)
+        return (struct group){.is_foreign = true};
+    struct group group = group_define(members);
+    PMPI_Group_free(&members);
+    return group;
+}
+
+struct comm *comm_define(MPI_Comm handle, struct comm_origin origin)
+{
+    KEEP_ERRNO;
+    int is_inter, rank;
+    if (PMPI_Comm_test_inter(handle, &is_inter) != MPI_SUCCESS)
+        return NULL;
+    PMPI_Comm_rank(handle, &rank);
+    struct comm comm = {.rank = rank, .is_inter = is_inter, .local = define_members(handle, PMPI_Comm_group)};
+    if (is_inter)
+        comm.remote = define_members(handle, PMPI_Comm_remote_group);
+    return enter(handle, origin, comm);
+}
+
+struct comm *comm_define_duplicate(MPI_Comm handle, struct comm_origin origin, const struct comm *original)
+{
+    return enter(handle, origin, (struct comm){.rank = original->rank, .is_inter = original->is_inter, .local = original->local, .remote = original->remote});
+}
+
+void comm_forget(MPI_Comm handle, struct comm *comm)
+{
+    if (comm == &comm_world || comm == &comm_self)
+        return;
+    free(comm->neighbours);
+    handles_remove(&comms, HANDLE_KEY(handle), comm);
+}
+
+void comm_name(MPI_Comm handle, const char *name)
+{
+    const struct comm *comm = comm_find_recorded(handle);
+    if (comm)
+        define_text(JOURNAL_COMM_NAME, FIELDS(comm->number), name);
+}

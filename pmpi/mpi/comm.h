@@ -1,0 +1,62 @@
+/*
+ * The communicators that the program holds. Each has a key that all its members compute alike
+ * without communication, from its parent's key and how many children that parent has had.
+ */
+#ifndef MPITRACE_MPI_COMM_H
+#define MPITRACE_MPI_COMM_H
+
+#include "pmpi/mpi/group.h"
+
+enum { COMM_NUMBER_WORLD, COMM_NUMBER_SELF };
+
+struct comm {
+    uint32_t number;
+    uint32_t rank;
+    uint32_t peers; /* the size of the group that ranks in a call refer to; zero if it is foreign */
+    bool is_inter, is_foreign;
+    struct neighbours *neighbours; /* NULL until a neighbourhood collective needs them */
+    struct group local, remote;
+    uint64_t key;
+    uint64_t children; /* communicators, windows and files made collectively over it */
+};
+
+/* How a new communicator's key is found. */
+struct comm_origin {
+    uint32_t parent; /* a number, or JOURNAL_ANY */
+    uint64_t key;
+    /* Only its members made it, so it is told from its like by counting those with these members. */
+    bool is_counted_by_members;
+};
+
+extern __attribute__((visibility("hidden"))) struct comm comm_world;
+
+/* Until this has been called, comm_find() finds nothing. */
+void comms_start(uint32_t world_rank, uint32_t world_size);
+
+struct comm *comm_find_other(MPI_Comm handle);
+
+/* NULL for a null handle. One that was made behind our back is defined now. */
+static inline struct comm *comm_find(MPI_Comm handle)
+{
+    return handle == MPI_COMM_WORLD ? &comm_world : comm_find_other(handle);
+}
+
+/* Like comm_find(), but NULL also for a communicator on which nothing is recorded. */
+static inline struct comm *comm_find_recorded(MPI_Comm handle)
+{
+    struct comm *comm = comm_find(handle);
+    return comm && comm->peers ? comm : NULL;
+}
+
+/* Counts a constructor that is collective over `parent`, even one that gives this rank nothing. */
+struct comm_origin comm_next_child(struct comm *parent);
+
+struct comm *comm_define(MPI_Comm handle, struct comm_origin origin);
+
+/* The same without a question to MPI, for a duplicate that may not be used yet. */
+struct comm *comm_define_duplicate(MPI_Comm handle, struct comm_origin origin, const struct comm *original);
+
+void comm_forget(MPI_Comm handle, struct comm *comm);
+void comm_name(MPI_Comm handle, const char *name);
+
+#endif

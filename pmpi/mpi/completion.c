@@ -1,0 +1,124 @@
+#include "pmpi/mpi/completion.h"
+
+#include <stdlib.h>
+
+#include "pmpi/record/functions.h"
+
+/* Leaves what the call waits for in the slot, where it is found if the call never returns. */
+static void publish_awaited(const struct completion *completion)
+{
+    struct call *call = completion->call;
+    if (call->state != CALL_RECORDED && (functions[call->function].is_poll || !call_record(call)))
+        return;
+    struct journal_slot *slot = call_stream(call)->slot;
+    uint64_t count = 0;
+    for (int i = 0; i < completion->count && count < JOURNAL_MAX_AWAITED; i++) {
+        const struct request *request = completion->saved[i] == MPI_REQUEST_NULL ? NULL : request_find(completion->saved[i], UINT64_MAX);
+        if (request && request->operation.request)
+            slot->awaited[count++] = request->operation.request;
+    }
+    slot->awaited_count = count;
+    __atomic_store_n(&slot->awaited_at, call_stream(call)->time, __ATOMIC_RELEASE);
+}
+
+static __attribute__((noinline)) void allocate(struct completion *completion, int lent_statuses)
+{
+    KEEP_ERRNO;
+    size_t handle_size = (completion->count * sizeof(MPI_Request) + 15) & ~(size_t)15;
+    char *memory = completion->allocated = malloc(handle_size + lent_statuses * sizeof(MPI_Status));
+    if (!memory) {
+        completion->count = 0;
+        return;
+    }
+    completion->saved = (MPI_Request *)memory;
+    if (lent_statuses)
+        completion->statuses = (MPI_Status *)(memory + handle_size);
+}
+
+MPI_Status *completion_begin(struct completion *completion, struct mpi_call *call, int count,
+                             const MPI_Request *handles, int status_count, MPI_Status *statuses)
+{
+    bool ignored = statuses == MPI_STATUSES_IGNORE;
+    completion->call = &call->call;
+    completion->count = handles && count > 0 ? count : 0;
+    completion->keeps_handles = false;
+    completion->latest_serial = request_latest_serial();
+    completion->handles = handles;
+    completion->saved = completion->few_handles;
+    completion->statuses = ignored && status_count <= COMPLETION_ON_STACK ? completion->few_statuses : statuses;
+    completion->allocated = NULL;
+    if (likely(completion->count <= COMPLETION_ON_STACK)) {
+        for (int i = 0; i < completion->count; i++)
+            ((volatile MPI_Request *)completion->saved)[i] = handles[i]; /* beats a call of memcpy */
+    } else {
+        allocate(completion, ignored ? status_count : 0);
+        memcpy(completion->saved, handles, completion->count * sizeof(MPI_Request));
+    }
+    publish_awaited(completion);
+    return completion->statuses;
+}
+
+static inline void complete(const struct completion *completion, int index, const MPI_Status *status)
+{
+    if (index < 0 || index >= completion->count || completion->saved[index] == MPI_REQUEST_NULL)
+        return;
+    if (unlikely(completion->keeps_handles))
+        request_observe(completion->call, completion->saved[index], status);
+    else
+        request_complete(completion->call, completion->saved[index], completion->latest_serial, status);
+}
+
+/* After an error a request has ended if it took its message, or its handle is gone. */
+static void settle(const struct completion *completion, int index, const MPI_Status *status, int result)
+{
+    if (index < 0 || index >= completion->count)
+        return;
+    int class;
+    PMPI_Error_class(result, &class);
+    if (operation_took_message(class == MPI_ERR_IN_STATUS ? status->MPI_ERROR : result))
+        complete(completion, index, status);
+}
+
+static inline void end(struct completion *completion, int result, bool found_nothing)
+{
+    for (int i = 0; unlikely(result != MPI_SUCCESS) && i < completion->count; i++)
+        if (completion->handles[i] != completion->saved[i])
+            request_fail(completion->call, completion->saved[i], completion->latest_serial);
+    if (found_nothing)
+        completion->call->outcome = CALL_FOUND_NOTHING;
+    if (unlikely(completion->allocated))
+        free(completion->allocated);
+}
+
+void completion_end_all(struct completion *completion, int result, const int *flag)
+{
+    bool found_nothing = result == MPI_SUCCESS && flag && !*flag;
+    for (int i = 0; i < completion->count && !found_nothing; i++) {
+        if (likely(result == MPI_SUCCESS))
+            complete(completion, i, &completion->statuses[i]);
+        else
+            settle(completion, i, &completion->statuses[i], result);
+    }
+    end(completion, result, found_nothing);
+}
+
+void completion_end_any(struct completion *completion, int result, const int *flag, const int *index)
+{
+    bool found_nothing = result == MPI_SUCCESS && flag && !*flag;
+    if (result == MPI_SUCCESS && !found_nothing)
+        complete(completion, *index, completion->statuses);
+    else if (result != MPI_SUCCESS && index)
+        settle(completion, *index, completion->statuses, result);
+    end(completion, result, found_nothing);
+}
+
+void completion_end_some(struct completion *completion, int result, const int *count, const int *indices)
+{
+    for (int i = 0; count && indices && i < *count && i < completion->count; i++) {
+        if (likely(result == MPI_SUCCESS))
+            complete(completion, indices[i], &completion->statuses[i]);
+        else
+            settle(completion, indices[i], &completion->statuses[i], result);
+    }
+    end(completion, result, result == MPI_SUCCESS && count && *count == 0);
+}

@@ -1,0 +1,93 @@
+#include "pmpi/mpi/group.h"
+
+#include "pmpi/record/definitions.h"
+#include "trace/base/array.h"
+
+enum { TRANSLATED_AT_ONCE = 1024 };
+
+struct run {
+    int32_t first, count, stride;
+};
+
+typedef ARRAY(struct run) run_array;
+
+static MPI_Group world_group;
+static struct handle_table defined = HANDLE_TABLE_EMPTY;
+
+void groups_start(MPI_Group world)
+{
+    world_group = world;
+}
+
+void groups_finish(void)
+{
+    PMPI_Group_free(&world_group);
+}
+
+static void write_runs(const struct group *group, const struct run *runs, size_t count)
+{
+    struct number_list list = {0};
+    for (uint32_t i = 0, start = 0, members = 0; i <= count; i++) {
+        if (i == count || number_list_is_full(&list)) {
+            define_data(JOURNAL_GROUP, FIELDS(group->key, group->size, start), list.bytes, list.size);
+            list.size = 0;
+            start = members;
+        }
+        if (i < count) {
+            number_list_add(&list, runs[i].first);
+            number_list_add(&list, runs[i].count);
+            number_list_add(&list, runs[i].stride < 0 ? -2 * (int64_t)runs[i].stride - 1 : 2 * (int64_t)runs[i].stride);
+            members += runs[i].count;
+        }
+    }
+}
+
+static struct group define_runs(struct group group, const struct run *runs, size_t count)
+{
+    group.key = hash_bytes(0, runs, count * sizeof *runs);
+    handles_lock(&defined);
+    if (!group.is_foreign && map_get(&defined.objects, group.key) == MAP_ABSENT) {
+        map_put(&defined.objects, group.key, 1);
+        write_runs(&group, runs, count);
+    }
+    handles_unlock(&defined);
+    return group;
+}
+
+struct group group_define_range(uint32_t first_world_rank, uint32_t size)
+{
+    return define_runs((struct group){.size = size}, &(struct run){first_world_rank, size, size > 1}, 1);
+}
+
+static trace_status add_member(run_array *runs, int32_t rank)
+{
+    struct run *last = runs->count ? &runs->items[runs->count - 1] : NULL;
+    if (last && last->count == 1)
+        last->stride = rank - last->first;
+    if (!last || rank != last->first + (int64_t)last->count * last->stride)
+        return array_push(runs, (struct run){rank, 1, 0});
+    last->count++;
+    return TRACE_OK;
+}
+
+struct group group_define(MPI_Group handle)
+{
+    KEEP_ERRNO;
+    int size = 0;
+    PMPI_Group_size(handle, &size);
+    struct group group = {.size = size};
+    run_array runs = {0};
+    for (int start = 0; start < size; start += TRANSLATED_AT_ONCE) {
+        int ranks[TRANSLATED_AT_ONCE], world_ranks[TRANSLATED_AT_ONCE];
+        int count = size - start < TRANSLATED_AT_ONCE ? size - start : TRANSLATED_AT_ONCE;
+        for (int i = 0; i < count; i++)
+            ranks[i] = start + i;
+        PMPI_Group_translate_ranks(handle, count, ranks, world_group, world_ranks);
+        for (int i = 0; i < count; i++)
+            if (world_ranks[i] < 0 || add_member(&runs, world_ranks[i]) != TRACE_OK)
+                group.is_foreign = true;
+    }
+    group = define_runs(group, runs.items, runs.count);
+    array_free(&runs);
+    return group;
+}

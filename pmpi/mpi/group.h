@@ -1,0 +1,22 @@
+/* Groups of processes, defined in the journal as runs of world ranks and named by a hash of those. */
+#ifndef MPITRACE_MPI_GROUP_H
+#define MPITRACE_MPI_GROUP_H
+
+#include "pmpi/mpi/handles.h"
+
+struct group {
+    uint64_t key;
+    uint32_t size;
+    bool is_foreign; /* a member is outside this world */
+};
+
+/* Takes over the group of all ranks of this world, which stays until groups_finish(). */
+void groups_start(MPI_Group world);
+void groups_finish(void);
+
+/* Uses local calls only. */
+struct group group_define(MPI_Group group);
+
+struct group group_define_range(uint32_t first_world_rank, uint32_t size);
+
+#endif

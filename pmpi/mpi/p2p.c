@@ -1,0 +1,115 @@
+#include "pmpi/mpi/p2p.h"
+
+#include "pmpi/mpi/bytes.h"
+#include "pmpi/mpi/comm.h"
+#include "pmpi/record/functions.h"
+
+static struct handle_table matched = HANDLE_TABLE_EMPTY;
+static bool isendrecv_fills_status;
+
+void p2p_start(void)
+{
+    /* MPICH leaves that status empty or stale until its releases of MPI 4.1. */
+    int version, subversion;
+    PMPI_Get_version(&version, &subversion);
+    isendrecv_fills_status = version != 4 || subversion > 0;
+}
+
+/* MPI_PROC_NULL is no message, and neither is a call that the MPI is about to refuse. */
+static inline bool is_message(const struct comm *comm, int peer, int tag)
+{
+    return comm && (uint32_t)peer < comm->peers && tag >= 0;
+}
+
+void p2p_send(struct mpi_call *call, MPI_Comm handle, int peer, int tag, MPI_Count count, MPI_Datatype type)
+{
+    const struct comm *comm = comm_find(handle);
+    if (!is_message(comm, peer, tag))
+        return;
+    uint64_t bytes = bytes_of(&call->call, count, type);
+    if (call->form != FORM_BLOCKING)
+        operation_begin(call, (struct operation){OPERATION_SEND, comm->number, .peer = peer, .tag = tag, .bytes = bytes});
+    else if (call_record(&call->call))
+        stream_put(call_stream(&call->call), JOURNAL_SEND, FIELDS(comm->number, peer, tag, bytes));
+}
+
+static inline struct operation describe_receive(MPI_Comm handle, int peer, int tag)
+{
+    const struct comm *comm = comm_find(handle);
+    if (!is_message(comm, peer == MPI_ANY_SOURCE ? 0 : peer, tag == MPI_ANY_TAG ? 0 : tag))
+        return (struct operation){OPERATION_NONE};
+    return (struct operation){OPERATION_RECEIVE, comm->number, .peer = peer == MPI_ANY_SOURCE ? JOURNAL_ANY : (uint32_t)peer,
+                              .tag = tag == MPI_ANY_TAG ? JOURNAL_ANY : (uint32_t)tag};
+}
+
+static inline void expect(struct call *call, const struct operation *op)
+{
+    stream_put(call_stream(call), JOURNAL_EXPECT, FIELDS(op->object, op->peer, op->tag));
+}
+
+void p2p_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag)
+{
+    struct operation op = describe_receive(comm, peer, tag);
+    if (op.kind == OPERATION_NONE)
+        return;
+    if (call->form != FORM_BLOCKING) {
+        operation_begin(call, op);
+    } else if (call_record(&call->call)) {
+        call->operation = op;
+        expect(&call->call, &op);
+    }
+}
+
+static void trust_arguments(struct mpi_call *call, MPI_Count count, MPI_Datatype type)
+{
+    call->operation.kind = OPERATION_RECEIVE_AS_POSTED;
+    call->operation.bytes = bytes_of(&call->call, count, type);
+}
+
+void p2p_also_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag, MPI_Count count, MPI_Datatype type)
+{
+    uint64_t send_half = call->operation.kind == OPERATION_SEND ? call->operation.request : 0;
+    p2p_receive(call, comm, peer, tag);
+    if (call->form == FORM_BLOCKING || call->operation.kind != OPERATION_RECEIVE)
+        return;
+    call->operation.send_half = send_half;
+    if (!isendrecv_fills_status)
+        trust_arguments(call, count, type);
+}
+
+void p2p_receive_partitions(struct mpi_call *call, MPI_Comm comm, int peer, int tag, MPI_Count count, MPI_Datatype type)
+{
+    p2p_receive(call, comm, peer, tag);
+    if (call->operation.kind == OPERATION_RECEIVE)
+        trust_arguments(call, count, type);
+}
+
+void p2p_probe(struct mpi_call *call, MPI_Comm comm, int peer, int tag)
+{
+    if (call->call.state != CALL_RECORDED && (functions[call->call.function].is_poll || !call_record(&call->call)))
+        return;
+    struct operation op = describe_receive(comm, peer, tag);
+    if (op.kind != OPERATION_NONE)
+        expect(&call->call, &op);
+}
+
+void p2p_matched(struct mpi_call *call, MPI_Comm comm, MPI_Message message, const MPI_Status *status)
+{
+    if (message == MPI_MESSAGE_NO_PROC)
+        return;
+    struct operation op = describe_receive(comm, status->MPI_SOURCE, status->MPI_TAG);
+    if (op.kind == OPERATION_NONE)
+        return;
+    operation_post(&call->call, &op);
+    if (op.request)
+        handles_add(&matched, HANDLE_KEY(message), &op, sizeof op);
+}
+
+void p2p_receive_matched(struct mpi_call *call, const MPI_Message *message)
+{
+    struct operation *op = message ? handles_find(&matched, HANDLE_KEY(*message)) : NULL;
+    if (!op)
+        return;
+    call->operation = *op;
+    handles_remove(&matched, HANDLE_KEY(*message), op);
+}

@@ -1,0 +1,217 @@
+#include "pmpi/record/call.h"
+
+#include "pmpi/record/callers.h"
+#include "pmpi/record/clock.h"
+#include "pmpi/record/definitions.h"
+#include "pmpi/record/recorder.h"
+#include "pmpi/record/settings.h"
+
+/* A flush is done before a call's time is read, unless the call writes more than this. */
+enum { USUAL_CALL_SIZE = 256 };
+
+void call_close_polls(struct thread *thread)
+{
+    if (!thread->polled_function)
+        return;
+    struct stream *stream = &thread->calls;
+    uint64_t polls = stream->slot->polls, ended = stream->slot->polls_end;
+    thread->polled_function = 0;
+    if (polls > 1)
+        stream_put(stream, JOURNAL_POLLS, FIELDS(polls));
+    __atomic_store_n(&stream->slot->polls, 0, __ATOMIC_RELEASE);
+    stream_leave(stream, ended);
+}
+
+void call_close_all(struct thread *thread, uint32_t depth)
+{
+    thread->open_calls = 0;
+    if (recorder.modes & RECORDER_OFF)
+        return;
+    call_close_polls(thread);
+    while (thread->calls.depth > depth)
+        stream_leave(&thread->calls, clock_now());
+}
+
+static inline void open_call(struct call *call, struct thread *thread, enum call_state state)
+{
+    if (thread->open_calls++ == 0) {
+        thread->outer_frame = call;
+        thread->outer_function = call->function;
+        thread->outer_depth = thread->calls.depth - (thread->polled_function != 0);
+    }
+    call->thread = thread;
+    call->state = state;
+}
+
+/* `time` is 0 for the present. */
+static void write_enter(struct call *call, uint64_t time)
+{
+    struct function *function = &functions[call->function];
+    struct stream *stream = call_stream(call);
+    call_close_polls(call->thread);
+    if (!function->is_defined) {
+        define_text(JOURNAL_FUNCTION, FIELDS(call->function, function->role), function->name);
+        function->is_defined = true;
+    }
+    if (stream->cursor + USUAL_CALL_SIZE > stream->limit && !(recorder.modes & RECORDER_WAITING))
+        stream_make_room(stream);
+    if (settings.callers > 1)
+        callers_record_stack(call->thread, call->site, settings.callers - 1);
+    stream_put_at(stream, JOURNAL_ENTER, time ? time : clock_now(), FIELDS(call->function, call->site));
+    stream->depth++;
+    call->state = CALL_RECORDED;
+}
+
+bool call_record_late(struct call *call, bool even_if_paused)
+{
+    unsigned barring = RECORDER_OFF | RECORDER_STOPPED | (even_if_paused ? 0 : RECORDER_PAUSED);
+    if (!call_is_tracked(call) || recorder.modes & barring)
+        return false;
+    write_enter(call, call->entered);
+    return true;
+}
+
+static inline bool continue_polls(struct call *call, struct thread *thread)
+{
+    if (thread->polled_function != call->function + 1 || thread->polled_site != call->site || thread->open_calls)
+        return false;
+    struct journal_slot *slot = thread->calls.slot;
+    call->entered = clock_now();
+    if (call->entered - slot->polls_end >= recorder.fold_ticks)
+        return false;
+    slot->poll_begin = call->entered;
+    open_call(call, thread, CALL_FOLDING);
+    return true;
+}
+
+static enum call_state choose_state(const struct function *function, const struct stream *stream)
+{
+    if (recorder.modes & RECORDER_OFF)
+        return CALL_UNTRACED;
+    /* Until MPI_Init there is no file, so half of the first block must do. */
+    bool is_crowded = recorder.modes & RECORDER_WAITING && stream->slot->block.size > stream->capacity / 2;
+    return function->is_excluded || is_crowded || recorder.modes & (RECORDER_PAUSED | RECORDER_STOPPED) ? CALL_QUIET : CALL_RECORDED;
+}
+
+static __attribute__((noinline)) void *begin_slowly(struct call *call)
+{
+    const struct function *function = &functions[call->function];
+    call->state = CALL_INNER;
+    /* Another tool passes calls back to us, so with one they must be told apart to the end. */
+    struct thread *thread = recorder.modes & RECORDER_OFF && function->next == function->real ? NULL : thread_adopt();
+    if (!thread)
+        return function->real;
+    /* An open call whose frame is gone was left by longjmp. */
+    if (thread->open_calls && (const void *)call >= thread->outer_frame)
+        call_close_all(thread, thread->outer_depth);
+    call->site = callers_find_site(thread, function, call->site, call);
+    if (!call->site)
+        return function->real;
+    recorder_notice_stop();
+    enum call_state state = choose_state(function, &thread->calls);
+    if (state == CALL_RECORDED && continue_polls(call, thread))
+        return function->next;
+    open_call(call, thread, state);
+    if (state == CALL_RECORDED)
+        write_enter(call, 0);
+    else
+        call->entered = clock_now();
+    return function->next;
+}
+
+void *call_begin(struct call *call, uint32_t function, void *return_address)
+{
+    struct thread *thread = thread_current();
+    call->function = function;
+    call->site = (uintptr_t)return_address;
+    call->outcome = CALL_FAILED;
+    if (unlikely(!thread || (thread->is_busy | recorder.modes | functions[function].is_excluded)))
+        return begin_slowly(call);
+    /* Only the program's own sites are ever written, so one that repeats needs no other check. */
+    struct stream *stream = &thread->calls;
+    const struct stream_recent *recent = stream_find(stream, JOURNAL_ENTER, FIELDS(function, call->site));
+    if (unlikely(!recent || stream->cursor + USUAL_CALL_SIZE > stream->limit))
+        return begin_slowly(call);
+    open_call(call, thread, CALL_RECORDED);
+    stream->depth++;
+    stream_repeat(stream, recent, JOURNAL_ENTER, clock_now());
+    return functions[function].next;
+}
+
+void *call_begin_poll(struct call *call, uint32_t function, void *return_address)
+{
+    struct thread *thread = thread_current();
+    call->function = function;
+    call->site = (uintptr_t)return_address;
+    call->outcome = CALL_FAILED;
+    if (thread && !recorder.modes && continue_polls(call, thread))
+        return functions[function].next;
+    return call_begin(call, function, return_address);
+}
+
+/* Returns whether the poll now counts in a run, whose LEAVE is written when the run ends. */
+static inline bool fold(struct call *call)
+{
+    struct thread *thread = call->thread;
+    struct journal_slot *slot = thread->calls.slot;
+    if (call->outcome != CALL_FOUND_NOTHING)
+        return false;
+    if (call->state == CALL_FOLDING && thread->polled_function) {
+        slot->polls++;
+        __atomic_store_n(&slot->polls_end, clock_now(), __ATOMIC_RELEASE);
+        return true;
+    }
+    if (call->state != CALL_RECORDED || thread->open_calls || !recorder.fold_ticks)
+        return false;
+    slot->polls_end = clock_now();
+    __atomic_store_n(&slot->polls, 1, __ATOMIC_RELEASE);
+    thread->polled_function = call->function + 1;
+    thread->polled_site = call->site;
+    return true;
+}
+
+static __attribute__((noinline)) void end_slowly(struct call *call)
+{
+    struct thread *thread = call->thread;
+    /* With user-level threads a call can outlive what looked like a longjmp. */
+    if (call->state == CALL_INNER || thread->open_calls == 0)
+        return;
+    thread->open_calls--;
+    if (recorder.modes & RECORDER_OFF || fold(call))
+        return;
+    if (call->state == CALL_FOLDING)
+        call_record_late(call, true);
+    if (call->state != CALL_RECORDED)
+        return;
+    if (call->outcome == CALL_FAILED)
+        stream_put(&thread->calls, JOURNAL_FAILED, NULL, 0);
+    stream_leave(&thread->calls, clock_now());
+}
+
+void call_end(struct call *call)
+{
+    if (unlikely(call->state | call->outcome | recorder.modes) || unlikely(!call->thread->open_calls)) {
+        end_slowly(call);
+        return;
+    }
+    call->thread->open_calls--;
+    stream_leave(call_stream(call), clock_now());
+}
+
+void call_control(struct call *call, int level)
+{
+    struct thread *thread = call->thread;
+    bool paused = recorder.modes & RECORDER_PAUSED;
+    if (level == 1 && paused) {
+        recorder.modes &= ~RECORDER_PAUSED;
+        call_close_polls(thread);
+        stream_put_at(&thread->calls, JOURNAL_RESUME, call->entered, NULL, 0);
+        call_record(call);
+    } else if (level == 0 && !paused) {
+        call_end(call);
+        call->state = CALL_INNER;
+        call_close_polls(thread);
+        stream_put_at(&thread->calls, JOURNAL_PAUSE, clock_now(), NULL, 0);
+        recorder.modes |= RECORDER_PAUSED;
+    }
+}

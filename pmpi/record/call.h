@@ -1,0 +1,71 @@
+/*
+ * One MPI call, from its wrapper's first line to its last: whether it is the program's, its ENTER
+ * and LEAVE, and the folding of failed polls. What a call communicates is the business of pmpi/mpi.
+ */
+#ifndef MPITRACE_RECORD_CALL_H
+#define MPITRACE_RECORD_CALL_H
+
+#include "pmpi/record/thread.h"
+
+enum call_state {
+    CALL_RECORDED, /* its ENTER is written */
+    CALL_FOLDING,  /* it continues a run of failed polls, unless it succeeds */
+    CALL_QUIET,    /* it is excluded or paused, but requests and communicators are tracked */
+    CALL_UNTRACED, /* the program's, while the tracer is off */
+    CALL_INNER,    /* the MPI's own, or already ended */
+};
+
+enum call_outcome {
+    CALL_SUCCEEDED,
+    CALL_FAILED, /* also while it is under way, since an error handler may throw */
+    CALL_FOUND_NOTHING,
+};
+
+struct call {
+    struct thread *thread;
+    uintptr_t site;
+    uint64_t entered; /* unless it is recorded */
+    uint32_t function;
+    uint8_t state, outcome;
+};
+
+/* Both return the function to call. */
+void *call_begin(struct call *call, uint32_t function, void *return_address);
+void *call_begin_poll(struct call *call, uint32_t function, void *return_address);
+
+void call_end(struct call *call);
+
+static inline bool call_is_tracked(const struct call *call)
+{
+    return call->state <= CALL_QUIET;
+}
+
+bool call_record_late(struct call *call, bool even_if_paused);
+
+/* Call before writing a record: a call that communicates is recorded even if it is excluded. */
+static inline bool call_record(struct call *call)
+{
+    return likely(call->state == CALL_RECORDED) || call_record_late(call, false);
+}
+
+/* The same, for a call that completes a recorded request: that must not stay open in a pause. */
+static inline bool call_record_completion(struct call *call)
+{
+    return likely(call->state == CALL_RECORDED) || call_record_late(call, true);
+}
+
+static inline struct stream *call_stream(const struct call *call)
+{
+    return &call->thread->calls;
+}
+
+/* Ends a run of failed polls. Call before writing anything to the stream outside a call. */
+void call_close_polls(struct thread *thread);
+
+/* Leaves everything that is open above `depth`, when the thread will never return from it. */
+void call_close_all(struct thread *thread, uint32_t depth);
+
+/* MPI_Pcontrol. */
+void call_control(struct call *call, int level);
+
+#endif

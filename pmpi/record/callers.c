@@ -1,0 +1,151 @@
+#include "pmpi/record/callers.h"
+
+#include <dlfcn.h>
+#include <unwind.h>
+
+#include "pmpi/record/modules.h"
+
+/*
+ * A value of a thread's `callers` map: the module kind, two flags, and for a binding the number of
+ * words from where its return address was found to where its own caller's is.
+ */
+enum {
+    KIND_MASK = 7,
+    IS_BINDINGS_OWN_CALL = 8,
+    IS_CALLBACK = 16,
+    STEP_SHIFT = 8,
+    LONGEST_STEP = 256, /* a guess that reaches further might leave the stack */
+};
+
+/* A callback that ends in `return MPI_Barrier(comm)` leaves only the MPI's return address. */
+static bool follows_indirect_call(uintptr_t return_address)
+{
+    const uint8_t *next = (const uint8_t *)return_address;
+#if defined(__x86_64__)
+    return next[-5] != 0xe8 && !(next[-6] == 0xff && next[-5] == 0x15);
+#else
+    return next[-1] == 0xd6; /* BLR */
+#endif
+}
+
+/* For example MPI_Comm_size, called by the Fortran binding of MPI_Allgatherv. */
+static bool is_bindings_own_call(const struct function *function, uintptr_t return_address)
+{
+    Dl_info caller;
+    if (!function || !function->is_used_by_bindings || !dladdr((void *)(return_address - 1), &caller) ||
+        !caller.dli_sname || strncmp(caller.dli_sname, "_Z", 2) == 0)
+        return false;
+    return !strcasestr(caller.dli_sname, function->name + strlen("MPI_"));
+}
+
+static uint64_t describe(struct thread *thread, const struct function *function, uintptr_t address)
+{
+    uint64_t known = map_get(&thread->callers, address);
+    if (likely(known != MAP_ABSENT))
+        return known;
+    KEEP_ERRNO;
+    known = modules_classify(address - 1);
+    if (known == MODULE_BINDING && is_bindings_own_call(function, address))
+        known |= IS_BINDINGS_OWN_CALL;
+    else if (known == MODULE_MPI && follows_indirect_call(address))
+        known |= IS_CALLBACK;
+    map_put(&thread->callers, address, known);
+    return known;
+}
+
+static bool is_passed_through(uint64_t known)
+{
+    return (known & KIND_MASK) == MODULE_BINDING || (known & KIND_MASK) == MODULE_TOOL;
+}
+
+struct climb {
+    struct thread *thread;
+    uintptr_t address;      /* the last return address reached */
+    const uintptr_t *place; /* where on the stack it was found */
+    bool has_reached_it;
+};
+
+/* Climbs by the unwind tables, and notes each frame's size for next time. */
+static _Unwind_Reason_Code climb_one_frame(struct _Unwind_Context *context, void *argument)
+{
+    struct climb *climb = argument;
+    uintptr_t address = _Unwind_GetIP(context);
+    if (!climb->has_reached_it) {
+        climb->has_reached_it = address == climb->address;
+        return _URC_NO_REASON;
+    }
+    if (!address)
+        return _URC_END_OF_STACK;
+    const uintptr_t *place = (const uintptr_t *)_Unwind_GetCFA(context) - 1;
+    while (place > climb->place && *place != address)
+        place--;
+    uint64_t step = place > climb->place && place - climb->place <= LONGEST_STEP ? place - climb->place : 0;
+    uint64_t flags = describe(climb->thread, NULL, climb->address) & ((1 << STEP_SHIFT) - 1);
+    map_put(&climb->thread->callers, climb->address, flags | step << STEP_SHIFT);
+    climb->address = address;
+    climb->place = place;
+    return is_passed_through(describe(climb->thread, NULL, address)) ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+/* Unwinding takes microseconds. A remembered frame size is trusted if it leads to a known caller. */
+static uintptr_t climb_out_of_bindings(struct thread *thread, uintptr_t return_address, uint64_t known, const void *frame)
+{
+    const uintptr_t *place = frame;
+    while (known != MAP_ABSENT && known >> STEP_SHIFT) {
+        place += known >> STEP_SHIFT;
+        known = map_get(&thread->callers, *place);
+        if (known != MAP_ABSENT && !is_passed_through(known))
+            return *place;
+    }
+    KEEP_ERRNO;
+    struct climb climb = {thread, return_address, frame, false};
+    _Unwind_Backtrace(climb_one_frame, &climb);
+    return climb.address;
+}
+
+uintptr_t callers_find_site(struct thread *thread, const struct function *function, uintptr_t return_address, const void *frame)
+{
+    uint64_t known = describe(thread, function, return_address);
+    switch (known & KIND_MASK) {
+    case MODULE_USER:
+        return return_address;
+    case MODULE_MPI:
+        /* MPI-IO reaches its own routines through pointers too. */
+        return known & IS_CALLBACK && thread->open_calls && strcmp(functions[thread->outer_function].group, "io") != 0
+                   ? return_address : 0;
+    case MODULE_TOOL:
+        return thread->open_calls ? 0 : climb_out_of_bindings(thread, return_address, known, frame);
+    case MODULE_BINDING:
+        return known & IS_BINDINGS_OWN_CALL ? 0 : climb_out_of_bindings(thread, return_address, known, frame);
+    default:
+        return 0;
+    }
+}
+
+struct stack_walk {
+    struct thread *thread;
+    uintptr_t site; /* 0 once it has been passed */
+    unsigned left;
+};
+
+static _Unwind_Reason_Code record_frame(struct _Unwind_Context *context, void *argument)
+{
+    struct stack_walk *walk = argument;
+    uintptr_t address = _Unwind_GetIP(context);
+    if (walk->site) {
+        walk->site = address == walk->site ? 0 : walk->site;
+        return _URC_NO_REASON;
+    }
+    if (!address)
+        return _URC_END_OF_STACK;
+    describe(walk->thread, NULL, address);
+    stream_put(&walk->thread->calls, JOURNAL_FRAME, FIELDS(address));
+    return --walk->left ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+void callers_record_stack(struct thread *thread, uintptr_t site, unsigned count)
+{
+    KEEP_ERRNO;
+    struct stack_walk walk = {thread, site, count};
+    _Unwind_Backtrace(record_frame, &walk);
+}

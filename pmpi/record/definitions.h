@@ -1,0 +1,37 @@
+/* The rank's stream of definitions, which all its threads share. These are slow paths. */
+#ifndef MPITRACE_RECORD_DEFINITIONS_H
+#define MPITRACE_RECORD_DEFINITIONS_H
+
+#include "pmpi/record/stream.h"
+
+/* A list of varints that is built up for one record. */
+struct number_list {
+    size_t size;
+    uint8_t bytes[STREAM_MAX_DATA];
+};
+
+static inline void number_list_add(struct number_list *list, uint64_t number)
+{
+    list->size = varint_put(list->bytes + list->size, number) - list->bytes;
+}
+
+/* Whether fewer than three more numbers are sure to fit. */
+static inline bool number_list_is_full(const struct number_list *list)
+{
+    return list->size + 30 > sizeof list->bytes;
+}
+
+bool definitions_open(void);
+bool definitions_flush(void);
+
+/* define(JOURNAL_WINDOW, FIELDS(...)). A record of a timed kind gets the present time. */
+void define(enum journal_kind kind, const uint64_t *fields, size_t count);
+void define_data(enum journal_kind kind, const uint64_t *fields, size_t count, const void *data, size_t size);
+void define_text(enum journal_kind kind, const uint64_t *fields, size_t count, const char *text);
+
+void define_property(bool of_job, const char *name, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+/* Ties the tick count to the system's clocks. */
+void define_clock(void);
+
+#endif

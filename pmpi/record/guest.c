@@ -1,0 +1,60 @@
+#include "pmpi/record/guest.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static const int write_signals[] = {SIGXFSZ, SIGPIPE};
+
+void guest_say(const char *format, ...)
+{
+    KEEP_ERRNO;
+    char line[4096] = "mpitrace: ";
+    size_t length = strlen(line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + length, sizeof line - length, format, arguments);
+    va_end(arguments);
+    for (; line[length]; length++)
+        if ((unsigned char)line[length] < ' ' || line[length] == '\x7f')
+            line[length] = '?';
+    line[length++] = '\n';
+    sigset_t before;
+    guest_hold_write_signals(&before);
+    (void)!write(STDERR_FILENO, line, length);
+    guest_drop_write_signals(&before);
+}
+
+void guest_hold_write_signals(sigset_t *before)
+{
+    sigset_t held;
+    sigemptyset(&held);
+    for (size_t i = 0; i < sizeof write_signals / sizeof *write_signals; i++)
+        sigaddset(&held, write_signals[i]);
+    pthread_sigmask(SIG_BLOCK, &held, before);
+}
+
+void guest_drop_write_signals(const sigset_t *before)
+{
+    sigset_t ours; /* one that the program had blocked may be pending for its own reasons */
+    sigemptyset(&ours);
+    for (size_t i = 0; i < sizeof write_signals / sizeof *write_signals; i++)
+        if (!sigismember(before, write_signals[i]))
+            sigaddset(&ours, write_signals[i]);
+    while (sigtimedwait(&ours, NULL, &(struct timespec){0}) > 0)
+        ;
+    pthread_sigmask(SIG_SETMASK, before, NULL);
+}
+
+bool guest_start_thread(pthread_t *thread, void *(*run)(void *))
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(thread, NULL, run, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started)
+        pthread_setname_np(*thread, "mpitrace");
+    return started;
+}

@@ -1,0 +1,31 @@
+/* The manners of a library inside someone else's program: how it speaks, and what it leaves alone. */
+#ifndef MPITRACE_RECORD_GUEST_H
+#define MPITRACE_RECORD_GUEST_H
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+static inline void guest_restore_errno(const int *saved)
+{
+    errno = *saved;
+}
+
+/* Opens a slow path: errno is as it was when the block is left. */
+#define KEEP_ERRNO const int kept_errno __attribute__((cleanup(guest_restore_errno), unused)) = errno
+
+/* Writes one line to standard error, in one piece and past the program's stdio buffers. */
+void guest_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Between these two, a write that goes too far or nowhere fails without raising a signal. */
+void guest_hold_write_signals(sigset_t *before);
+void guest_drop_write_signals(const sigset_t *before);
+
+/* Starts a thread that takes none of the program's signals. */
+bool guest_start_thread(pthread_t *thread, void *(*run)(void *));
+
+#endif

@@ -1,0 +1,181 @@
+#include "pmpi/record/journal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "pmpi/record/settings.h"
+
+struct file {
+    int descriptor;
+    dev_t device;
+    ino_t inode;
+    _Atomic uint64_t size;
+    char path[PATH_MAX];
+};
+
+static struct file blocks = {.descriptor = -1}, live = {.descriptor = -1};
+static atomic_int stop_cause;
+
+static int file_create(struct file *file, const char *directory, uint32_t rank, const char *suffix)
+{
+    if (snprintf(file->path, sizeof file->path, "%s/" JOURNAL_FOLDER "/%u%s", directory, rank, suffix) >= PATH_MAX)
+        return ENAMETOOLONG;
+    struct stat status;
+    file->descriptor = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
+        return errno;
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    file->size = 0;
+    return 0;
+}
+
+/* The program may have closed our descriptor, and opened a file of its own under that number. */
+static bool file_is_ours(const struct file *file)
+{
+    struct stat status;
+    return fstat(file->descriptor, &status) == 0 && status.st_dev == file->device && status.st_ino == file->inode;
+}
+
+/* Passing `ulimit -f` would raise SIGXFSZ. */
+static int file_may_reach(const struct file *file, uint64_t end)
+{
+    struct rlimit limit;
+    if (!file_is_ours(file))
+        return EBADF;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && end > limit.rlim_cur ? EFBIG : 0;
+}
+
+static int file_write(const struct file *file, uint64_t offset, struct iovec first, struct iovec second)
+{
+    struct iovec parts[] = {first, second};
+    int error = file_may_reach(file, offset + first.iov_len + second.iov_len);
+    while (!error && parts[0].iov_len + parts[1].iov_len) {
+        ssize_t written = pwritev(file->descriptor, parts, 2, offset);
+        if (written <= 0 && errno != EINTR)
+            error = written ? errno : EIO;
+        for (int i = 0; i < 2 && written > 0; i++) {
+            size_t done = (size_t)written < parts[i].iov_len ? (size_t)written : parts[i].iov_len;
+            parts[i] = (struct iovec){(char *)parts[i].iov_base + done, parts[i].iov_len - done};
+            offset += done;
+            written -= done;
+        }
+    }
+    return error;
+}
+
+static void file_close(struct file *file, bool remove)
+{
+    if (file->descriptor < 0)
+        return;
+    if (file_is_ours(file))
+        close(file->descriptor);
+    if (remove)
+        unlink(file->path);
+    file->descriptor = -1;
+}
+
+/* Both headers have their checksum just before the part that it covers. */
+static uint32_t checksum_after(const uint32_t *checksum, const void *header_end)
+{
+    return crc32(0, (const Bytef *)(checksum + 1), (const char *)header_end - (const char *)(checksum + 1));
+}
+
+int journal_create(const char *directory, struct journal_header *header)
+{
+    memcpy(header->magic, JOURNAL_MAGIC, sizeof header->magic);
+    header->version = JOURNAL_VERSION;
+    header->checksum = checksum_after(&header->checksum, header + 1);
+    int error = file_create(&blocks, directory, header->rank, JOURNAL_SUFFIX);
+    if (!error) {
+        /* Where locks are refused, the merger goes by the monitor's heartbeat alone. */
+        fcntl(blocks.descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
+        blocks.size = sizeof *header;
+        error = file_write(&blocks, 0, (struct iovec){header, sizeof *header}, (struct iovec){0});
+    }
+    if (!error)
+        error = file_create(&live, directory, header->rank, JOURNAL_LIVE_SUFFIX);
+    if (error)
+        journal_discard();
+    return error;
+}
+
+bool journal_is_open(void)
+{
+    return blocks.descriptor >= 0;
+}
+
+void journal_discard(void)
+{
+    file_close(&live, true);
+    file_close(&blocks, true);
+}
+
+void journal_close(bool keep_live)
+{
+    file_close(&live, !keep_live);
+    file_close(&blocks, false);
+}
+
+int journal_extend_slot(uint64_t offset, size_t from, size_t to)
+{
+    static char zeros[JOURNAL_SLOT_SIZE];
+    return file_write(&live, offset + from, (struct iovec){zeros, to - from}, (struct iovec){0});
+}
+
+int journal_map_slot(struct journal_slot *slot, size_t size, uint64_t *offset)
+{
+    *offset = live.size;
+    int error = file_may_reach(&live, *offset + JOURNAL_SLOT_SIZE);
+    if (error)
+        return error;
+    if (ftruncate(live.descriptor, *offset + JOURNAL_SLOT_SIZE) != 0)
+        return errno;
+    void *mapping = mmap(NULL, JOURNAL_SLOT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, live.descriptor, *offset);
+    error = mapping == MAP_FAILED ? errno : file_write(&live, *offset, (struct iovec){slot, size}, (struct iovec){0});
+    if (!error && mremap(mapping, JOURNAL_SLOT_SIZE, JOURNAL_SLOT_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, slot) == MAP_FAILED)
+        error = errno;
+    if (!error) {
+        live.size += JOURNAL_SLOT_SIZE;
+        return 0;
+    }
+    if (mapping != MAP_FAILED)
+        munmap(mapping, JOURNAL_SLOT_SIZE);
+    (void)!ftruncate(live.descriptor, *offset);
+    return error;
+}
+
+bool journal_append(const struct journal_block *block, uint32_t size)
+{
+    if (stop_cause || !journal_is_open())
+        return false;
+    struct journal_block header = *block;
+    header.size = size;
+    header.checksum = crc32(checksum_after(&header.checksum, &header + 1), (const Bytef *)(block + 1), size);
+    uint64_t offset = atomic_fetch_add(&blocks.size, sizeof header + size);
+    int error = offset + sizeof header + size > settings.max_size
+                    ? JOURNAL_AT_MAX_SIZE
+                    : file_write(&blocks, offset, (struct iovec){&header, sizeof header}, (struct iovec){(void *)(block + 1), size});
+    if (!error)
+        return true;
+    /* The block is still whole in its slot, so a torn copy would only look like damage. */
+    if (error == ENOSPC || error == EDQUOT)
+        (void)!ftruncate(blocks.descriptor, offset);
+    stop_cause = error;
+    return false;
+}
+
+int journal_stop_cause(void)
+{
+    return stop_cause;
+}

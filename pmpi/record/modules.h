@@ -1,0 +1,22 @@
+/* The loaded objects: whose code an address is, and what the merger needs to find its source line. */
+#ifndef MPITRACE_RECORD_MODULES_H
+#define MPITRACE_RECORD_MODULES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum module_kind {
+    MODULE_USER,
+    MODULE_MPI,     /* the library or a plug-in of it */
+    MODULE_BINDING, /* its Fortran or C++ layer */
+    MODULE_TOOL,    /* another PMPI tool */
+    MODULE_TRACER,
+};
+
+/* Says what the object that holds `address` is, where its name would not tell. */
+void modules_mark(const void *address, enum module_kind kind);
+
+/* Also defines the object in the journal, if that has not been done. */
+enum module_kind modules_classify(uintptr_t address);
+
+#endif

@@ -1,0 +1,98 @@
+#include "pmpi/record/recorder.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "pmpi/record/call.h"
+#include "pmpi/record/clock.h"
+#include "pmpi/record/definitions.h"
+#include "pmpi/record/functions.h"
+#include "pmpi/record/monitor.h"
+#include "pmpi/record/settings.h"
+
+struct recorder recorder = {.modes = RECORDER_WAITING};
+
+/* The child shares our slots, and would hold the journal's lock after we have died. */
+static void in_forked_child(void)
+{
+    KEEP_ERRNO;
+    recorder.modes |= RECORDER_OFF;
+    journal_close(true);
+}
+
+/* Recording goes on: a later exit handler or a static destructor may still call MPI_Finalize. */
+static void on_process_exit(int status, void *unused)
+{
+    (void)unused;
+    recorder_announce_end(JOURNAL_END_EXITED, status);
+}
+
+void recorder_prepare(void)
+{
+    settings_read();
+    functions_apply_exclusions();
+    clock_choose(settings.monotonic_clock);
+    if (settings.callers > 1)
+        recorder.modes |= RECORDER_DETAILED;
+    if (definitions_open() && pthread_atfork(NULL, NULL, in_forked_child) == 0)
+        define_clock();
+    else
+        recorder.modes |= RECORDER_OFF;
+}
+
+void recorder_describe_host(struct journal_header *header)
+{
+    gethostname(header->host, sizeof header->host - 1);
+    header->clock_domain = clock_domain(header->host);
+    header->ticks_per_second = clock_ticks_per_second();
+}
+
+void recorder_start(void)
+{
+    thread_become_first();
+    streams_attach();
+    define_clock();
+    recorder.fold_ticks = settings.keep_all_polls ? 0 : clock_ticks_per_second() / 1000000;
+    on_exit(on_process_exit, NULL);
+    recorder.modes &= ~RECORDER_WAITING;
+    monitor_start();
+}
+
+void recorder_notice_stop(void)
+{
+    int cause = journal_stop_cause();
+    if (likely(!cause) || atomic_fetch_or(&recorder.modes, RECORDER_STOPPED) & RECORDER_STOPPED)
+        return;
+    define(JOURNAL_END, FIELDS(JOURNAL_END_STOPPED, cause == JOURNAL_AT_MAX_SIZE ? 0 : cause));
+}
+
+void recorder_announce_end(enum journal_end how, int status)
+{
+    if (recorder.modes & (RECORDER_OFF | RECORDER_WAITING))
+        return;
+    KEEP_ERRNO;
+    struct thread *thread = thread_current();
+    if (thread)
+        call_close_polls(thread);
+    define_clock();
+    define(JOURNAL_END, FIELDS(how, (unsigned)status));
+    /* What is held in memory only would be lost. */
+    if (streams_unmapped_cause() && definitions_flush() && thread)
+        stream_flush(&thread->calls);
+}
+
+void recorder_finish(void)
+{
+    recorder.modes |= RECORDER_OFF;
+    if (!journal_is_open())
+        return;
+    monitor_stop();
+    define_clock();
+    for (struct thread *thread = thread_first(); thread; thread = thread->next)
+        call_close_polls(thread);
+    /* The END goes last, so that a journal which has it has everything. */
+    bool whole = streams_save();
+    recorder_notice_stop();
+    define(JOURNAL_END, FIELDS(JOURNAL_END_FINALIZED, 0));
+    journal_close(!(definitions_flush() && whole));
+}

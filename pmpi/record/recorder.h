@@ -1,0 +1,42 @@
+/* The life of a rank's recording: from the first MPI call, through its journal, to its end. */
+#ifndef MPITRACE_RECORD_RECORDER_H
+#define MPITRACE_RECORD_RECORDER_H
+
+#include <stdatomic.h>
+
+#include "pmpi/record/journal.h"
+
+enum recorder_mode {
+    RECORDER_WAITING = 1, /* for MPI_Init, and so for a journal */
+    RECORDER_PAUSED = 2,
+    RECORDER_STOPPED = 4, /* the journal takes no more; the rank still does its part in Finalize */
+    RECORDER_OFF = 8,     /* finished, given up, or in a forked child */
+    RECORDER_DETAILED = 16, /* each call records more than the fast path does */
+};
+
+struct recorder {
+    atomic_uint modes; /* zero while calls may take the fast path */
+    uint64_t fold_ticks; /* the longest gap in a run of polls; zero if they are not folded */
+};
+
+extern __attribute__((visibility("hidden"))) struct recorder recorder;
+
+/* At the first MPI call. */
+void recorder_prepare(void);
+
+/* Fills in what the header says of this host and its clock. */
+void recorder_describe_host(struct journal_header *header);
+
+/* Once the journal has been created, on the thread that initialised MPI. */
+void recorder_start(void);
+
+/* Stops recording if the journal has. Not in a signal handler. */
+void recorder_notice_stop(void);
+
+/* Says that the process is about to end without MPI_Finalize. */
+void recorder_announce_end(enum journal_end how, int status);
+
+/* Ends the journal, or a recording that never got one. */
+void recorder_finish(void);
+
+#endif

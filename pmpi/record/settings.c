@@ -1,0 +1,162 @@
+#include "pmpi/record/settings.h"
+
+#include <locale.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pmpi/record/guest.h"
+
+#define BLANKS " \t\r\n"
+
+struct settings settings;
+
+static char complaints[16][256], summary[2048];
+static size_t complaint_count;
+
+void settings_complain(const char *format, ...)
+{
+    if (complaint_count == sizeof complaints / sizeof *complaints)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(complaints[complaint_count++], sizeof *complaints, format, arguments);
+    va_end(arguments);
+}
+
+void settings_print_complaints(void)
+{
+    for (size_t i = 0; i < complaint_count; i++)
+        guest_say("%s", complaints[i]);
+    complaint_count = 0;
+}
+
+const char *settings_summary(void)
+{
+    return summary;
+}
+
+/* A copy without the blanks and quotes that job scripts leave around it, or NULL if it is empty. */
+static char *read_text(const char *variable)
+{
+    const char *text = getenv(variable);
+    if (!text)
+        return NULL;
+    text += strspn(text, BLANKS);
+    size_t length = strlen(text);
+    while (length && strchr(BLANKS, text[length - 1]))
+        length--;
+    if (length >= 2 && strchr("\"'", text[0]) && text[length - 1] == text[0]) {
+        text++;
+        length -= 2;
+    }
+    if (length == 0)
+        return NULL;
+    size_t used = strlen(summary);
+    snprintf(summary + used, sizeof summary - used, "%s%s=%.*s", used ? " " : "", variable, (int)length, text);
+    return strndup(text, length);
+}
+
+static bool is_among(const char *word, const char *const *words)
+{
+    for (; *words; words++)
+        if (strcasecmp(word, *words) == 0)
+            return true;
+    return false;
+}
+
+static const char *const on_words[] = {"on", "true", "yes", "y", "1", NULL};
+static const char *const off_words[] = {"off", "false", "no", "n", "0", "none", NULL};
+
+/* Whether the variable has its other value. A switch that is on means `usual`. */
+static bool read_choice(const char *variable, const char *usual, const char *other, bool is_switch)
+{
+    char *text = read_text(variable);
+    bool is_other = text && (strcasecmp(text, other) == 0 || (is_switch && is_among(text, off_words)));
+    if (text && !is_other && strcasecmp(text, usual) != 0 && !(is_switch && is_among(text, on_words)))
+        settings_complain("%s=%s is neither %s nor %s; using %s", variable, text, usual, other, usual);
+    free(text);
+    return is_other;
+}
+
+struct unit {
+    const char *spellings[4];
+    double factor;
+};
+
+struct quantity {
+    const char *variable;
+    const char *expected, *usual_text;
+    double usual, least, most;
+    const struct unit *units; /* ends with a factor of 0 */
+};
+
+/* A decimal point is a point in every locale of the program. */
+static double parse_number(const char *text, char **end)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* glibc allocates nothing for it */
+    double number = strtod_l(text, end, plain);
+    freelocale(plain);
+    return number;
+}
+
+static double read_quantity(const struct quantity *quantity)
+{
+    char *text = read_text(quantity->variable), *end;
+    if (!text)
+        return quantity->usual;
+    double value = parse_number(text, &end), factor = *end ? 0 : 1;
+    for (const struct unit *unit = quantity->units; unit && unit->factor; unit++)
+        if (is_among(end + strspn(end, BLANKS), unit->spellings))
+            factor = unit->factor;
+    value *= factor;
+    if (end == text || !factor || !(value >= quantity->least && value <= quantity->most)) {
+        settings_complain("%s=%s is not %s; using %s", quantity->variable, text, quantity->expected, quantity->usual_text);
+        value = quantity->usual;
+    }
+    free(text);
+    return value;
+}
+
+static const char *read_directory(void)
+{
+    char *text = read_text("MPITRACE_DIR"), *expanded;
+    const char *home = getenv("HOME");
+    /* No shell expands the tilde in --export=ALL,MPITRACE_DIR=~/traces. */
+    if (!text || !home || strncmp(text, "~/", 2) != 0 || asprintf(&expanded, "%s%s", home, text + 1) < 0)
+        return text;
+    free(text);
+    return expanded;
+}
+
+void settings_read(void)
+{
+    static const struct unit sizes[] = {{{"b"}, 1},
+                                        {{"k", "kb", "kib"}, 0x1p10},
+                                        {{"m", "mb", "mib"}, 0x1p20},
+                                        {{"g", "gb", "gib"}, 0x1p30},
+                                        {{"t", "tb", "tib"}, 0x1p40},
+                                        {{NULL}, 0}};
+    static const struct unit times[] = {{{"s", "sec"}, 1}, {{"ms"}, 1e-3}, {{"m", "min"}, 60}, {{NULL}, 0}};
+    settings.directory = read_directory();
+    settings.merge_later = read_choice("MPITRACE_MERGE", "finalize", "later", true);
+    settings.keep_all_polls = read_choice("MPITRACE_POLLS", "fold", "all", true);
+    settings.monotonic_clock = read_choice("MPITRACE_CLOCK", "auto", "monotonic", false);
+    settings.exclude = read_text("MPITRACE_EXCLUDE");
+    settings.max_size = read_quantity(&(struct quantity){"MPITRACE_MAX_SIZE", "a size of 1K or more, such as 500M", "4G", 0x1p32, 0x1p10, 0x1p62, sizes});
+    settings.callers = read_quantity(&(struct quantity){"MPITRACE_CALLERS", "a depth from 1 to 64", "1", 1, 1, SETTINGS_MAX_CALLERS, NULL});
+    settings.init_timeout = read_quantity(&(struct quantity){"MPITRACE_INIT_TIMEOUT", "a time in seconds", "10", 10, 0.1, 1e6, times});
+}
+
+void settings_each_name(const char *list, void (*visit)(const char *name))
+{
+    while (list && *(list += strspn(list, ",;" BLANKS))) {
+        char name[256];
+        int length = strcspn(list, ",;" BLANKS);
+        snprintf(name, sizeof name, "%.*s", length, list);
+        if (!is_among(name, off_words))
+            visit(name);
+        list += length;
+    }
+}

@@ -1,0 +1,178 @@
+#include "pmpi/record/stream.h"
+
+#include <sys/mman.h>
+
+#include "pmpi/record/clock.h"
+#include "pmpi/record/journal.h"
+
+enum {
+    /* Slots start small and grow while the disk has room, so that a full one still gets a trace. */
+    FIRST_CAPACITY = 8192,
+    DEFINITIONS_CAPACITY = 16384,
+    /* What a reference of two bytes can name. */
+    MOST_REFERENCED = 8191,
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct stream *streams, **streams_end = &streams;
+static bool attached;
+static int unmapped_cause;
+
+static void start_block(struct stream *stream)
+{
+    struct journal_block *block = &stream->slot->block;
+    block->size = 0;
+    block->time = stream->time;
+    block->requests = stream->requests;
+    block->depth = stream->depth;
+    stream->cursor = stream->slot->records;
+    stream->limit = (uint8_t *)stream->slot + stream->capacity - STREAM_RECORD_ROOM;
+    stream->generation += 256;
+    stream->literals = 0;
+    __atomic_store_n(&block->magic, JOURNAL_BLOCK_MAGIC, __ATOMIC_RELEASE);
+}
+
+static void attach(struct stream *stream)
+{
+    int error = journal_map_slot(stream->slot, stream->capacity, &stream->live_offset);
+    stream->mapped = !error;
+    if (error)
+        unmapped_cause = error;
+}
+
+bool stream_open(struct stream *stream, enum journal_stream_kind kind, uint32_t thread)
+{
+    KEEP_ERRNO;
+    char *memory = mmap(NULL, 2 * JOURNAL_SLOT_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return false;
+    stream->slot = (struct journal_slot *)memory;
+    stream->spare = (struct journal_slot *)(memory + JOURNAL_SLOT_SIZE);
+    stream->slot->block.stream_kind = kind;
+    stream->slot->block.thread = thread;
+    stream->capacity = kind == JOURNAL_STREAM_DEFINITIONS ? DEFINITIONS_CAPACITY : FIRST_CAPACITY;
+    stream->time = clock_now();
+    start_block(stream);
+    pthread_mutex_lock(&lock);
+    *streams_end = stream;
+    streams_end = &stream->next;
+    if (attached)
+        attach(stream);
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
+void streams_attach(void)
+{
+    pthread_mutex_lock(&lock);
+    attached = true;
+    for (struct stream *stream = streams; stream; stream = stream->next)
+        attach(stream);
+    pthread_mutex_unlock(&lock);
+}
+
+int streams_unmapped_cause(void)
+{
+    return unmapped_cause;
+}
+
+static bool append(const struct stream *stream)
+{
+    const struct journal_block *block = &stream->slot->block;
+    uint32_t size = __atomic_load_n(&block->size, __ATOMIC_ACQUIRE);
+    if (!journal_append(block, size))
+        return false;
+    if (block->stream_kind == JOURNAL_STREAM_DEFINITIONS)
+        journal_append(block, size);
+    return true;
+}
+
+bool streams_save(void)
+{
+    bool whole = !journal_stop_cause();
+    pthread_mutex_lock(&lock);
+    for (struct stream *stream = streams; stream && whole; stream = stream->next)
+        if (stream->slot->block.stream_kind != JOURNAL_STREAM_DEFINITIONS)
+            whole = stream->slot->block.size == 0 || append(stream);
+    pthread_mutex_unlock(&lock);
+    return whole;
+}
+
+static void grow(struct stream *stream)
+{
+    uint32_t kind = stream->slot->block.stream_kind, doubled = 2 * stream->capacity;
+    if (kind == JOURNAL_STREAM_DEFINITIONS || kind == JOURNAL_STREAM_MONITOR || doubled > JOURNAL_SLOT_SIZE)
+        return;
+    if (!stream->mapped || journal_extend_slot(stream->live_offset, stream->capacity, doubled) == 0)
+        stream->capacity = doubled;
+}
+
+bool stream_flush(struct stream *stream)
+{
+    KEEP_ERRNO;
+    uint64_t began = clock_now();
+    if (!append(stream))
+        return false;
+    struct journal_block *block = &stream->slot->block;
+    __atomic_store_n(&block->magic, 0, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    grow(stream);
+    block->sequence++;
+    block->flush_begin = began;
+    block->flush_end = clock_now();
+    start_block(stream);
+    return true;
+}
+
+void stream_make_room(struct stream *stream)
+{
+    if (stream_flush(stream))
+        return;
+    stream->slot = stream->spare;
+    start_block(stream);
+}
+
+void stream_put_data(struct stream *stream, enum journal_kind kind, uint64_t time,
+                     const uint64_t *fields, size_t count, const void *data, size_t size)
+{
+    if (size > STREAM_MAX_DATA)
+        size = STREAM_MAX_DATA;
+    if (stream->cursor + size > stream->limit)
+        stream_make_room(stream);
+    uint8_t *at = stream->cursor;
+    *at++ = 0;
+    *at++ = kind;
+    *at++ = 2 * count + (data != NULL);
+    for (size_t i = 0; i < count; i++)
+        at = varint_put(at, fields[i]);
+    if (data)
+        at = mempcpy(varint_put(at, size), data, size);
+    if (kind < JOURNAL_FIRST_UNTIMED)
+        at = varint_put(at, stream_advance(stream, time));
+    stream->literals++;
+    stream_commit(stream, at);
+}
+
+void stream_put_slowly(struct stream *stream, enum journal_kind kind, uint64_t time,
+                       const uint64_t *fields, size_t count)
+{
+    if (stream->cursor > stream->limit)
+        stream_make_room(stream);
+    /* Two records that want one place keep each other out of the block by sharing its neighbour. */
+    size_t index = stream_recent_index(kind, fields, count);
+    struct stream_recent *first = &stream->recent[index], *second = &stream->recent[index ^ 1];
+    if (stream_recent_is(stream, second, kind, fields, count)) {
+        stream_repeat(stream, second, kind, time);
+        return;
+    }
+    stream_put_data(stream, kind, time, fields, count, NULL, 0);
+    if (stream->literals > MOST_REFERENCED)
+        return;
+    if (first->kind_and_generation >= stream->generation)
+        *second = *first;
+    uint8_t reference[sizeof first->reference] = {0};
+    first->kind_and_generation = stream->generation + kind;
+    first->reference_size = varint_put(reference, 2 * stream->literals) - reference;
+    memcpy(&first->reference, reference, sizeof reference);
+    memcpy(first->fields, fields, count * sizeof *fields);
+}

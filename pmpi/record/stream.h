@@ -1,0 +1,166 @@
+/*
+ * A stream of records with one writer, in the encoding of trace/journal/format.h. It fills a slot
+ * that outlives the process, and appends it to the journal when it is full. Programs repeat
+ * themselves, so a record that the block already holds is written as a reference of a byte or two.
+ * Writing takes no lock, allocates nothing, and is safe in a signal handler that owns the stream.
+ */
+#ifndef MPITRACE_RECORD_STREAM_H
+#define MPITRACE_RECORD_STREAM_H
+
+#include <stddef.h>
+#include <string.h>
+
+#include "pmpi/record/guest.h"
+#include "trace/journal/format.h"
+
+enum {
+    STREAM_RECENT_BITS = 9,
+    STREAM_RECENT_FIELDS = 6,
+    /* The longest record without data fits between a stream's limit and the end of its slot. */
+    STREAM_RECORD_ROOM = 128,
+    STREAM_MAX_DATA = 4608,
+};
+
+/* A literal of the current block. One cache line. */
+struct stream_recent {
+    uint64_t kind_and_generation;
+    uint16_t reference, reference_size;
+    uint64_t fields[STREAM_RECENT_FIELDS];
+};
+
+struct stream {
+    uint8_t *cursor, *limit;
+    struct journal_slot *slot;
+    uint64_t time, requests;
+    uint64_t generation; /* grows by 256 with each block, which outdates `recent` */
+    uint32_t depth, literals;
+    uint32_t capacity; /* the bytes of the slot that may be used */
+    bool mapped;
+    uint64_t live_offset;
+    struct journal_slot *spare; /* takes what is written after the journal has stopped */
+    struct stream *next;
+    _Alignas(64) struct stream_recent recent[1 << STREAM_RECENT_BITS];
+};
+
+/* Sets up a zeroed stream, in memory until streams_attach(). Returns false without memory. */
+bool stream_open(struct stream *stream, enum journal_stream_kind kind, uint32_t thread);
+
+/* Moves every stream, and those opened later, into the journal's live file. */
+void streams_attach(void);
+
+/* The errno for which some stream is held in memory only, or 0. */
+int streams_unmapped_cause(void);
+
+/* Appends what every stream but the definitions holds. Returns whether none lost anything. */
+bool streams_save(void);
+
+/* Appends the block and starts the next. If that fails the block stays as it is. */
+bool stream_flush(struct stream *stream);
+
+/* Like stream_flush(), but there is room afterwards in any case. */
+void stream_make_room(struct stream *stream);
+
+/* Writes a record as a literal. Its time, if its kind is timed, is `time`. */
+void stream_put_data(struct stream *stream, enum journal_kind kind, uint64_t time,
+                     const uint64_t *fields, size_t count, const void *data, size_t size);
+
+void stream_put_slowly(struct stream *stream, enum journal_kind kind, uint64_t time,
+                       const uint64_t *fields, size_t count);
+
+#define FIELDS(...) (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)
+
+#define STREAM_INLINE static inline __attribute__((always_inline))
+
+STREAM_INLINE uint8_t *varint_put(uint8_t *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = value | 0x80;
+    *at++ = value;
+    return at;
+}
+
+STREAM_INLINE size_t stream_recent_index(enum journal_kind kind, const uint64_t *fields, size_t count)
+{
+    static const uint64_t factors[STREAM_RECENT_FIELDS] = {0x9e3779b97f4a7c15, 0xd6e8feb86659fd93, 0xa0761d6478bd642f,
+        0xe7037ed1a0b428db, 0x8ebc6af09c88c6e3, 0x589965cc75374cc3};
+    uint64_t hash = kind * UINT64_C(0xc2b2ae3d27d4eb4f);
+#pragma GCC unroll 6
+    for (size_t i = 0; i < count; i++)
+        hash += fields[i] * factors[i];
+    return hash >> (64 - STREAM_RECENT_BITS);
+}
+
+STREAM_INLINE bool stream_recent_is(const struct stream *stream, const struct stream_recent *recent,
+                                    enum journal_kind kind, const uint64_t *fields, size_t count)
+{
+    uint64_t difference = recent->kind_and_generation ^ (stream->generation + kind);
+#pragma GCC unroll 6
+    for (size_t i = 0; i < count; i++)
+        difference |= recent->fields[i] ^ fields[i];
+    return difference == 0;
+}
+
+/* The same record earlier in this block, if it is at hand and there is room to repeat it. */
+STREAM_INLINE const struct stream_recent *stream_find(const struct stream *stream, enum journal_kind kind,
+                                                      const uint64_t *fields, size_t count)
+{
+    const struct stream_recent *recent = &stream->recent[stream_recent_index(kind, fields, count)];
+    return stream_recent_is(stream, recent, kind, fields, count) && stream->cursor <= stream->limit ? recent : NULL;
+}
+
+/* Time never runs backwards in a stream, even if the thread moves to a core that is behind. */
+STREAM_INLINE uint64_t stream_advance(struct stream *stream, uint64_t time)
+{
+    uint64_t elapsed = time > stream->time ? time - stream->time : 0;
+    stream->time += elapsed;
+    return elapsed;
+}
+
+/* From here on the record survives the process. */
+STREAM_INLINE void stream_commit(struct stream *stream, uint8_t *end)
+{
+    struct journal_slot *slot = stream->slot;
+    stream->cursor = end;
+    __atomic_store_n(&slot->block.size, end - slot->records, __ATOMIC_RELEASE);
+}
+
+STREAM_INLINE void stream_repeat(struct stream *stream, const struct stream_recent *recent,
+                                 enum journal_kind kind, uint64_t time)
+{
+    uint64_t elapsed = kind < JOURNAL_FIRST_UNTIMED ? stream_advance(stream, time) : 0;
+    uint8_t *at = stream->cursor, *end = at + recent->reference_size;
+    memcpy(at, &recent->reference, sizeof recent->reference);
+    stream_commit(stream, kind < JOURNAL_FIRST_UNTIMED ? varint_put(end, elapsed) : end);
+}
+
+STREAM_INLINE void stream_put_at(struct stream *stream, enum journal_kind kind, uint64_t time,
+                                 const uint64_t *fields, size_t count)
+{
+    const struct stream_recent *recent = stream_find(stream, kind, fields, count);
+    if (likely(recent)) {
+        stream_repeat(stream, recent, kind, time);
+        return;
+    }
+    /* Only this copy has its address taken, so on the fast path the fields stay in registers. */
+    uint64_t copy[STREAM_RECENT_FIELDS];
+#pragma GCC unroll 6
+    for (size_t i = 0; i < count; i++)
+        copy[i] = fields[i];
+    stream_put_slowly(stream, kind, time, copy, count);
+}
+
+/* Writes a record of an untimed kind: stream_put(stream, JOURNAL_SEND, FIELDS(comm, peer, ...)). */
+STREAM_INLINE void stream_put(struct stream *stream, enum journal_kind kind, const uint64_t *fields, size_t count)
+{
+    stream_put_at(stream, kind, 0, fields, count);
+}
+
+STREAM_INLINE void stream_leave(struct stream *stream, uint64_t time)
+{
+    if (unlikely(stream->cursor > stream->limit))
+        stream_make_room(stream);
+    stream->depth--;
+    stream_commit(stream, varint_put(stream->cursor, 2 * stream_advance(stream, time) + 1));
+}
+
+#endif
