@@ -23,12 +23,14 @@ static struct mpi_library mpi;
 static const struct backend *backend;
 static char own_folder[PATH_MAX];
 
-/* LD_PRELOAD may hold a relative path, and the program may change its folder before it calls MPI. */
+/* LD_PRELOAD may hold a relative path, and the program may change its folder before it calls MPI.
+ */
 __attribute__((constructor)) static void find_own_folder(void)
 {
     int saved_errno = errno;
     Dl_info self;
-    if (!*own_folder && dladdr((void *)find_own_folder, &self) && realpath(self.dli_fname, own_folder))
+    if (!*own_folder && dladdr((void *)find_own_folder, &self) &&
+        realpath(self.dli_fname, own_folder))
         *strrchr(own_folder, '/') = '\0';
     errno = saved_errno;
 }

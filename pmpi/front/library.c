@@ -24,7 +24,8 @@ static int copy_path(struct dl_phdr_info *object, size_t size, void *argument)
 static bool is_ours(void *symbol)
 {
     Dl_info its, ours;
-    return dladdr(symbol, &its) && dladdr((void *)is_ours, &ours) && its.dli_fbase == ours.dli_fbase;
+    return dladdr(symbol, &its) && dladdr((void *)is_ours, &ours) &&
+           its.dli_fbase == ours.dli_fbase;
 }
 
 void *library_find_symbol(const char *name)

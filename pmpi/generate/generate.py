@@ -44,14 +44,14 @@ def body(index: int, function: Function, names: List[str]) -> Iterator[str]:
 
     yield from (f"{declaration};" for declaration in keeps)
     yield "struct mpi_call state ENDS_WITH(mpi_call_end), *call = &state;"
-    yield (f"__typeof__(&wrap_{prototype.name}) target = "
+    yield (f"__typeof__(&wrap_{prototype.name}) callee = "
            f"{begin}(&call->call, {index}, __builtin_return_address(0));")
     if before or after or last:
         yield "const bool is_tracked = call_is_tracked(&call->call);"
         yield f"call->form = {form};"
         yield "call->operation.kind = OPERATION_NONE;"
     yield from guarded("is_tracked", before)
-    yield f"int result = target({', '.join(names)});"
+    yield f"int result = callee({', '.join(names)});"
     yield "call->call.outcome = result == MPI_SUCCESS ? CALL_SUCCEEDED : CALL_FAILED;"
     yield from guarded("is_tracked && result == MPI_SUCCESS", after)
     yield from guarded("is_tracked", last)

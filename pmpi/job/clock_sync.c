@@ -67,7 +67,8 @@ static struct offset ask_parent(MPI_Comm comm, int parent, uint64_t domain)
             difference = parents - (sent + trip / 2);
         }
     }
-    return (struct offset){offset.nanoseconds + difference, offset.uncertainty + shortest / 2, domain};
+    return (struct offset){offset.nanoseconds + difference, offset.uncertainty + shortest / 2,
+                           domain};
 }
 
 void clock_sync(const struct team *team, MPI_Comm comm, uint64_t domain)
@@ -80,7 +81,8 @@ void clock_sync(const struct team *team, MPI_Comm comm, uint64_t domain)
     if (!is_one_clock && rank != 0)
         own = ask_parent(comm, rank & (rank - 1), domain);
     define_clock();
-    define(JOURNAL_SYNC, FIELDS(clock_nanoseconds(CLOCK_MONOTONIC), own.nanoseconds, own.uncertainty));
+    define(JOURNAL_SYNC,
+           FIELDS(clock_nanoseconds(CLOCK_MONOTONIC), own.nanoseconds, own.uncertainty));
     if (is_one_clock)
         return;
     /* The largest subtree goes first, so that all of them finish together. */

@@ -43,7 +43,8 @@ static trace_status choose_base(char *base)
     return TRACE_OK;
 }
 
-/* Creates FOLDER/journal and what leads to it. Returns an errno, which is EEXIST if it was there. */
+/* Creates FOLDER/journal and what leads to it. Returns an errno, which is EEXIST if it was there.
+ */
 static int make_journal_folder(const char *folder)
 {
     char path[PATH_MAX + ROOM_FOR_NAMES];
@@ -70,7 +71,8 @@ static bool has_entry(const char *folder, const char *name)
 
 static bool holds_archive(const char *folder)
 {
-    return has_entry(folder, MERGE_ANCHOR) || has_entry(folder, "trace.def") || has_entry(folder, "trace");
+    return has_entry(folder, MERGE_ANCHOR) || has_entry(folder, "trace.def") ||
+           has_entry(folder, "trace");
 }
 
 static void remove_journal_folder(const char *folder)
@@ -80,26 +82,30 @@ static void remove_journal_folder(const char *folder)
     rmdir(path);
 }
 
-/* Whoever creates the journal folder owns the output folder. A finished run has its archive first. */
+/* Whoever creates the journal folder owns the output folder. A finished run has its archive first.
+ */
 static trace_status claim_next(const char *base, struct folder *folder)
 {
     while (++folder->attempt < MOST_ATTEMPTS) {
         char number[16] = "";
         if (folder->attempt > 1)
             snprintf(number, sizeof number, "-%u", folder->attempt);
-        snprintf(folder->path, sizeof folder->path, "%.*s%s", PATH_MAX - ROOM_FOR_NAMES, base, number);
+        snprintf(folder->path, sizeof folder->path, "%.*s%s", PATH_MAX - ROOM_FOR_NAMES, base,
+                 number);
         int error = holds_archive(folder->path) ? EEXIST : make_journal_folder(folder->path);
         if (!error && !holds_archive(folder->path))
             return TRACE_OK;
         if (!error)
             remove_journal_folder(folder->path);
         else if (error != EEXIST)
-            return trace_fail("cannot write to %s: %s; set MPITRACE_DIR to another folder", folder->path, strerror(error));
+            return trace_fail("cannot write to %s: %s; set MPITRACE_DIR to another folder",
+                              folder->path, strerror(error));
     }
     return trace_fail("%s and its numbered siblings all hold traces", base);
 }
 
-/* Where the folder is local to each node, this rank may be the first there, or find an older run. */
+/* Where the folder is local to each node, this rank may be the first there, or find an older run.
+ */
 static int create_journal(const struct folder *folder, struct journal_header *header)
 {
     header->run = folder->run;
@@ -107,14 +113,18 @@ static int create_journal(const struct folder *folder, struct journal_header *he
     if (error != ENOENT)
         return error;
     error = holds_archive(folder->path) ? EEXIST : make_journal_folder(folder->path);
-    return error && error != EEXIST ? error : holds_archive(folder->path) ? EEXIST : journal_create(folder->path, header);
+    return error && error != EEXIST      ? error
+           : holds_archive(folder->path) ? EEXIST
+                                         : journal_create(folder->path, header);
 }
 
-trace_status folder_create(const struct team *team, struct journal_header *header, struct folder *folder)
+trace_status folder_create(const struct team *team, struct journal_header *header,
+                           struct folder *folder)
 {
     char base[PATH_MAX] = "";
     TRACE_TRY(team_agree(team, team->member == 0 ? choose_base(base) : TRACE_OK));
-    folder->run = hash_combine(hash_combine(header->clock_domain, getpid()), clock_nanoseconds(CLOCK_REALTIME));
+    folder->run = hash_combine(hash_combine(header->clock_domain, getpid()),
+                               clock_nanoseconds(CLOCK_REALTIME));
     folder->merge_later = settings.merge_later;
     for (;;) {
         TRACE_TRY(team_agree(team, team->member == 0 ? claim_next(base, folder) : TRACE_OK));
@@ -125,8 +135,13 @@ trace_status folder_create(const struct team *team, struct journal_header *heade
         if (worst == 0)
             return TRACE_OK;
         journal_discard();
-        trace_status status = team_agree(team, !error || error == EEXIST ? TRACE_OK
-                : trace_fail("rank %u on %s cannot write to %s: %s; set MPITRACE_DIR to another folder", header->rank, header->host, folder->path, strerror(error)));
+        trace_status status = team_agree(
+            team,
+            !error || error == EEXIST
+                ? TRACE_OK
+                : trace_fail(
+                      "rank %u on %s cannot write to %s: %s; set MPITRACE_DIR to another folder",
+                      header->rank, header->host, folder->path, strerror(error)));
         remove_journal_folder(folder->path); /* fails unless it is empty */
         TRACE_TRY(status);
     }

@@ -11,11 +11,12 @@
 struct folder {
     uint64_t run;
     bool merge_later;
-    unsigned attempt; /* above 1, the folder that was asked for held another trace */
+    unsigned attempt;    /* above 1, the folder that was asked for held another trace */
     char path[PATH_MAX]; /* absolute, so that the program may change its own */
 };
 
 /* Collective, and the status is agreed. Completes the header. */
-trace_status folder_create(const struct team *team, struct journal_header *header, struct folder *folder);
+trace_status folder_create(const struct team *team, struct journal_header *header,
+                           struct folder *folder);
 
 #endif

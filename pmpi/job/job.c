@@ -1,6 +1,5 @@
 #include "pmpi/job/job.h"
 
-
 #include "pmpi/job/clock_sync.h"
 #include "pmpi/job/folder.h"
 #include "pmpi/job/provenance.h"
@@ -54,7 +53,8 @@ static void start(void)
 
 static void put_world_and_self(struct mpi_call *call, enum journal_kind kind)
 {
-    for (uint32_t comm = COMM_NUMBER_WORLD; call->call.state == CALL_RECORDED && comm <= COMM_NUMBER_SELF; comm++)
+    for (uint32_t comm = COMM_NUMBER_WORLD;
+         call->call.state == CALL_RECORDED && comm <= COMM_NUMBER_SELF; comm++)
         stream_put(call_stream(&call->call), kind, FIELDS(comm));
 }
 
@@ -93,11 +93,14 @@ static void close_own_session(void)
 static bool join_through_session(void)
 {
     MPI_Group world;
-    has_own_session = PMPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &own_session) == MPI_SUCCESS;
-    if (!has_own_session || PMPI_Group_from_session_pset(own_session, "mpi://WORLD", &world) != MPI_SUCCESS)
+    has_own_session =
+        PMPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &own_session) == MPI_SUCCESS;
+    if (!has_own_session ||
+        PMPI_Group_from_session_pset(own_session, "mpi://WORLD", &world) != MPI_SUCCESS)
         return false;
     roll_call_watch();
-    int error = PMPI_Comm_create_from_group(world, "mpitrace", MPI_INFO_NULL, MPI_ERRORS_RETURN, &own_comm);
+    int error =
+        PMPI_Comm_create_from_group(world, "mpitrace", MPI_INFO_NULL, MPI_ERRORS_RETURN, &own_comm);
     roll_call_unwatch();
     PMPI_Group_free(&world);
     return error == MPI_SUCCESS;
@@ -155,7 +158,8 @@ static int on_finalize(MPI_Comm self, int key, void *value, void *state)
 
 void job_initialise(struct mpi_call *call)
 {
-    collective_begin(call, OTF2_COLLECTIVE_OP_CREATE_HANDLE, COMM_NUMBER_WORLD, OTF2_COLLECTIVE_ROOT_NONE, 0, 0);
+    collective_begin(call, OTF2_COLLECTIVE_OP_CREATE_HANDLE, COMM_NUMBER_WORLD,
+                     OTF2_COLLECTIVE_ROOT_NONE, 0, 0);
 }
 
 void job_initialised(struct mpi_call *call)
@@ -183,7 +187,8 @@ void job_initialised(struct mpi_call *call)
 void job_finalise(struct mpi_call *call)
 {
     finalising = call;
-    collective_begin(call, OTF2_COLLECTIVE_OP_DESTROY_HANDLE, COMM_NUMBER_WORLD, OTF2_COLLECTIVE_ROOT_NONE, 0, 0);
+    collective_begin(call, OTF2_COLLECTIVE_OP_DESTROY_HANDLE, COMM_NUMBER_WORLD,
+                     OTF2_COLLECTIVE_ROOT_NONE, 0, 0);
 }
 
 void job_finalised(void)

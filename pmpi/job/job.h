@@ -1,6 +1,7 @@
 /*
- * The two moments at which the ranks' tracers talk to each other: when MPI has been initialised, and
- * when it is finalised. Names in the past tense run after the call has succeeded, the others before.
+ * The two moments at which the ranks' tracers talk to each other: when MPI has been initialised,
+ * and when it is finalised. Names in the past tense run after the call has succeeded, the others
+ * before.
  */
 #ifndef MPITRACE_JOB_JOB_H
 #define MPITRACE_JOB_JOB_H

@@ -1,4 +1,5 @@
-/* What the trace says of how the run was made. No other variable is kept: one could hold a secret. */
+/* What the trace says of how the run was made. No other variable is kept: one could hold a secret.
+ */
 #ifndef MPITRACE_JOB_PROVENANCE_H
 #define MPITRACE_JOB_PROVENANCE_H
 

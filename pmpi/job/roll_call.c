@@ -9,7 +9,8 @@
 
 #define REMEDY                                                                                     \
     "Preload it on every rank (srun --export=ALL,LD_PRELOAD=..., mpirun -x LD_PRELOAD, mpiexec "   \
-    "-genv, or mpitrace before each program), from a path that all nodes have. If the job is only "    \
+    "-genv, or mpitrace before each program), from a path that all nodes have. If the job is "     \
+    "only "                                                                                        \
     "slow to start, raise MPITRACE_INIT_TIMEOUT"
 
 /* The least upper bound of tags is 32767; programs favour small and round ones. */
@@ -73,7 +74,8 @@ bool roll_call_take(void)
             children[child_count++] = rank + step;
         if (missing_below == ALL_PRESENT)
             missing_below = report;
-        deadline += settings.init_timeout * 1e9 / 16; /* a deeper subtree has waited longer itself */
+        deadline +=
+            settings.init_timeout * 1e9 / 16; /* a deeper subtree has waited longer itself */
     }
     int parent = rank & (rank - 1);
     bool decides = rank == 0;
@@ -97,8 +99,10 @@ static bool is_watching;
 static void *watch(void *unused)
 {
     uint64_t deadline = clock_nanoseconds(CLOCK_REALTIME) + (uint64_t)(settings.init_timeout * 1e9);
-    if (sem_timedwait(&wait_is_over, &(struct timespec){deadline / 1000000000, deadline % 1000000000}) != 0)
-        guest_say("still waiting for ranks that have not opened a session, or do not have libmpitrace.so. " REMEDY);
+    if (sem_timedwait(&wait_is_over,
+                      &(struct timespec){deadline / 1000000000, deadline % 1000000000}) != 0)
+        guest_say("still waiting for ranks that have not opened a session, or do not have "
+                  "libmpitrace.so. " REMEDY);
     return unused;
 }
 

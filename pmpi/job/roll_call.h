@@ -10,7 +10,8 @@
 /* Runs on MPI_COMM_WORLD, before MPI_Init returns. Says what is wrong if it returns false. */
 bool roll_call_take(void);
 
-/* Sessions have no communicator to call the roll on. Between these two, a long wait is explained. */
+/* Sessions have no communicator to call the roll on. Between these two, a long wait is explained.
+ */
 void roll_call_watch(void);
 void roll_call_unwatch(void);
 

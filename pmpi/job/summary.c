@@ -11,7 +11,8 @@
 /* The command that we suggest can be pasted into a shell, whatever the folder is called. */
 static void quote_for_shell(char *quoted, size_t size, const char *text)
 {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
     const char *quote = text[strspn(text, plain)] ? "'" : "";
     char *at = stpcpy(quoted, quote);
     for (; *text && at + sizeof "'\\'''" < quoted + size; text++)
@@ -29,10 +30,13 @@ static void describe_trouble(const struct team *team, char *text, size_t size)
         team_reduce(team, causes, 2, TEAM_MAX);
     *text = '\0';
     if (ranks[0])
-        snprintf(text, size, "recording stopped early on %" PRIu64 " of %u ranks (%s); ", ranks[0], team->size,
+        snprintf(text, size, "recording stopped early on %" PRIu64 " of %u ranks (%s); ", ranks[0],
+                 team->size,
                  causes[0] ? strerror(causes[0]) : "the journal reached MPITRACE_MAX_SIZE");
     else if (ranks[1])
-        snprintf(text, size, "%" PRIu64 " of %u ranks buffered in memory, which a crash would have lost, since the folder refused a shared mapping (%s); ",
+        snprintf(text, size,
+                 "%" PRIu64 " of %u ranks buffered in memory, which a crash would have lost, since "
+                            "the folder refused a shared mapping (%s); ",
                  ranks[1], team->size, strerror(causes[1]));
 }
 
@@ -47,11 +51,14 @@ void summary_conclude(const struct team *team, const struct folder *folder)
     if (team->member != 0)
         return;
     quote_for_shell(path, sizeof path, folder->path);
-    const char *moved = folder->attempt > 1 ? "the folder already held a trace, so a sibling was used; " : "";
+    const char *moved =
+        folder->attempt > 1 ? "the folder already held a trace, so a sibling was used; " : "";
     if (status != TRACE_OK)
-        guest_say("%s%snot merged: %s; the journals are kept; next: mpitrace-merge %s", moved, trouble, trace_error(), path);
+        guest_say("%s%snot merged: %s; the journals are kept; next: mpitrace-merge %s", moved,
+                  trouble, trace_error(), path);
     else if (folder->merge_later)
         guest_say("%s%sjournals written; next: mpitrace-merge %s", moved, trouble, path);
     else
-        guest_say("%s%strace written; next: mpitrace-report %s/" MERGE_ANCHOR, moved, trouble, path);
+        guest_say("%s%strace written; next: mpitrace-report %s/" MERGE_ANCHOR, moved, trouble,
+                  path);
 }

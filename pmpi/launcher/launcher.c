@@ -22,7 +22,8 @@ static const struct {
     {"max-size", "SIZE", "MPITRACE_MAX_SIZE", "cap on a rank's journal (default: 4G)"},
     {"clock", "CLOCK", "MPITRACE_CLOCK", "auto (default) or monotonic"},
     {"callers", "N", "MPITRACE_CALLERS", "stack depth kept for each call (default: 1)"},
-    {"init-timeout", "S", "MPITRACE_INIT_TIMEOUT", "wait for ranks without the library (default: 10)"},
+    {"init-timeout", "S", "MPITRACE_INIT_TIMEOUT",
+     "wait for ranks without the library (default: 10)"},
 };
 enum { SETTINGS = sizeof settings / sizeof *settings, FIRST_SETTING = 256 };
 
@@ -53,13 +54,17 @@ static int set_preload(void)
         return FAILED;
     }
     if (strpbrk(library, " :")) {
-        fprintf(stderr, "mpitrace: LD_PRELOAD cannot hold the space or colon in %s; move the install\n", library);
+        fprintf(stderr,
+                "mpitrace: LD_PRELOAD cannot hold the space or colon in %s; move the install\n",
+                library);
         return FAILED;
     }
-    /* Ours goes last: a sanitizer's runtime must stay first, and other tools work on either side. */
+    /* Ours goes last: a sanitizer's runtime must stay first, and other tools work on either side.
+     */
     const char *earlier = getenv("LD_PRELOAD");
     char *preload;
-    if (asprintf(&preload, "%s%s%s", earlier ? earlier : "", earlier && *earlier ? ":" : "", library) < 0)
+    if (asprintf(&preload, "%s%s%s", earlier ? earlier : "", earlier && *earlier ? ":" : "",
+                 library) < 0)
         return FAILED;
     setenv("LD_PRELOAD", preload, 1);
     free(preload);
@@ -68,9 +73,11 @@ static int set_preload(void)
 
 int main(int argc, char **argv)
 {
-    struct option options[SETTINGS + 3] = {{"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}};
+    struct option options[SETTINGS + 3] = {{"help", no_argument, NULL, 'h'},
+                                           {"version", no_argument, NULL, 'V'}};
     for (int i = 0; i < SETTINGS; i++)
-        options[i + 2] = (struct option){settings[i].option, required_argument, NULL, FIRST_SETTING + i};
+        options[i + 2] =
+            (struct option){settings[i].option, required_argument, NULL, FIRST_SETTING + i};
     argv[0] = "mpitrace"; /* for getopt's messages */
     for (int option; (option = getopt_long(argc, argv, "+h", options, NULL)) != -1;) {
         if (option == 'h')

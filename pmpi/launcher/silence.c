@@ -43,7 +43,8 @@ static bool lacks_loader(int file)
     for (int i = 0; i < header.e_phnum; i++) {
         ElfW(Phdr) segment;
         off_t at = header.e_phoff + i * sizeof segment;
-        if (pread(file, &segment, sizeof segment, at) != sizeof segment || segment.p_type == PT_INTERP)
+        if (pread(file, &segment, sizeof segment, at) != sizeof segment ||
+            segment.p_type == PT_INTERP)
             return false;
     }
     return true;
@@ -55,7 +56,8 @@ static _Noreturn void watch(const char *program, int process, int listener)
     for (int file = 0; file < 1024; file++)
         if (file != STDERR_FILENO && file != process && file != listener)
             close(file);
-    struct pollfd events[] = {{.fd = listener, .events = POLLIN}, {.fd = process, .events = POLLIN}};
+    struct pollfd events[] = {{.fd = listener, .events = POLLIN},
+                              {.fd = process, .events = POLLIN}};
     if (poll(events, 2, -1) > 0 && !events[0].revents)
         fprintf(stderr,
                 "mpitrace: %s never called MPI through a shared library on this host, so it left "

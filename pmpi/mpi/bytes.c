@@ -17,6 +17,8 @@ uint64_t bytes_in_block(const struct call *call, const struct blocks *blocks, ui
         return bytes_of(call, blocks->count, blocks->type);
     if (!blocks->counts || (blocks->is_typed_apart && !blocks->types))
         return 0; /* the MPI will refuse this call */
-    MPI_Count count = blocks->count_size == sizeof(int) ? ((const int *)blocks->counts)[index] : ((const MPI_Count *)blocks->counts)[index];
+    MPI_Count count = blocks->count_size == sizeof(int)
+                          ? ((const int *)blocks->counts)[index]
+                          : ((const MPI_Count *)blocks->counts)[index];
     return bytes_of(call, count, blocks->is_typed_apart ? blocks->types[index] : blocks->type);
 }

@@ -17,8 +17,10 @@ static inline uint64_t bytes_of(const struct call *call, MPI_Count count, MPI_Da
 {
     if (count <= 0)
         return 0;
-    uint64_t key = HANDLE_KEY(type), epoch = atomic_load_explicit(&bytes_epoch, memory_order_relaxed);
-    struct thread_type_size *known = &call->thread->type_sizes[key * 0x9e3779b97f4a7c15 >> (64 - THREAD_TYPE_BITS)];
+    uint64_t key = HANDLE_KEY(type),
+             epoch = atomic_load_explicit(&bytes_epoch, memory_order_relaxed);
+    struct thread_type_size *known =
+        &call->thread->type_sizes[key * 0x9e3779b97f4a7c15 >> (64 - THREAD_TYPE_BITS)];
     if (unlikely(known->handle != key || known->epoch != epoch))
         *known = (struct thread_type_size){key, epoch, bytes_ask_type_size(type)};
     return count * known->size;
@@ -30,7 +32,8 @@ static inline uint64_t bytes_in_status(const MPI_Status *status)
     return status->_ucount;
 #elif defined(MPICH_VERSION) && !defined(MPI_ABI_VERSION)
     /* The layout is part of the MPICH ABI. */
-    return (uint32_t)status->count_lo | (uint64_t)((uint32_t)status->count_hi_and_cancelled >> 1) << 32;
+    return (uint32_t)status->count_lo | (uint64_t)((uint32_t)status->count_hi_and_cancelled >> 1)
+                                            << 32;
 #else
     MPI_Count bytes = 0;
     PMPI_Get_elements_x(status, MPI_BYTE, &bytes);
@@ -49,15 +52,27 @@ struct blocks {
     bool is_in_place; /* the buffer is MPI_IN_PLACE, and the rest means nothing */
 };
 
-/* None of these reads an array or asks about a datatype: that may not be significant on this rank. */
-#define EQUAL(buffer, n, t) (&(struct blocks){.count = (n), .type = (t), .is_in_place = (buffer) == MPI_IN_PLACE})
-#define VARYING(buffer, ns, t) (&(struct blocks){.counts = (ns), .count_size = sizeof *(ns), .type = (t), .is_in_place = (buffer) == MPI_IN_PLACE})
-#define TYPED(buffer, ns, ts) (&(struct blocks){.counts = (ns), .count_size = sizeof *(ns), .types = (ts), .is_typed_apart = true, .is_in_place = (buffer) == MPI_IN_PLACE})
+/* None of these reads an array or asks about a datatype: that may not be significant on this rank.
+ */
+#define EQUAL(buffer, n, t)                                                                        \
+    (&(struct blocks){.count = (n), .type = (t), .is_in_place = (buffer) == MPI_IN_PLACE})
+#define VARYING(buffer, ns, t)                                                                     \
+    (&(struct blocks){.counts = (ns),                                                              \
+                      .count_size = sizeof *(ns),                                                  \
+                      .type = (t),                                                                 \
+                      .is_in_place = (buffer) == MPI_IN_PLACE})
+#define TYPED(buffer, ns, ts)                                                                      \
+    (&(struct blocks){.counts = (ns),                                                              \
+                      .count_size = sizeof *(ns),                                                  \
+                      .types = (ts),                                                               \
+                      .is_typed_apart = true,                                                      \
+                      .is_in_place = (buffer) == MPI_IN_PLACE})
 
 uint64_t bytes_in_block(const struct call *call, const struct blocks *blocks, uint32_t index);
 
 /* The sum of the first `count` blocks. */
-static inline uint64_t bytes_in_blocks(const struct call *call, const struct blocks *blocks, uint32_t count)
+static inline uint64_t bytes_in_blocks(const struct call *call, const struct blocks *blocks,
+                                       uint32_t count)
 {
     if (!blocks->count_size)
         return count * bytes_of(call, blocks->count, blocks->type);

@@ -4,7 +4,8 @@ void collective_barrier(struct mpi_call *call, MPI_Comm handle)
 {
     const struct comm *comm = comm_find_recorded(handle);
     if (comm)
-        collective_begin(call, OTF2_COLLECTIVE_OP_BARRIER, comm->number, OTF2_COLLECTIVE_ROOT_NONE, 0, 0);
+        collective_begin(call, OTF2_COLLECTIVE_OP_BARRIER, comm->number, OTF2_COLLECTIVE_ROOT_NONE,
+                         0, 0);
 }
 
 struct rooted {
@@ -13,8 +14,9 @@ struct rooted {
 };
 
 /* Returns false if the MPI is about to refuse the root. */
-static bool describe_rooted(const struct call *call, const struct comm *comm, int root, const struct blocks *all,
-                            const struct blocks *own, struct rooted *rooted)
+static bool describe_rooted(const struct call *call, const struct comm *comm, int root,
+                            const struct blocks *all, const struct blocks *own,
+                            struct rooted *rooted)
 {
     *rooted = (struct rooted){.root = root};
     if (comm->is_inter && root == MPI_PROC_NULL) {
@@ -35,23 +37,28 @@ static bool describe_rooted(const struct call *call, const struct comm *comm, in
     return true;
 }
 
-void collective_one_to_all(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle, int root, const struct blocks *all, const struct blocks *own)
+void collective_one_to_all(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle,
+                           int root, const struct blocks *all, const struct blocks *own)
 {
     const struct comm *comm = comm_find_recorded(handle);
     struct rooted bytes;
     if (comm && describe_rooted(&call->call, comm, root, all, own, &bytes))
-        collective_begin(call, collective, comm->number, bytes.root, bytes.as_root, bytes.as_member);
+        collective_begin(call, collective, comm->number, bytes.root, bytes.as_root,
+                         bytes.as_member);
 }
 
-void collective_all_to_one(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle, int root, const struct blocks *all, const struct blocks *own)
+void collective_all_to_one(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle,
+                           int root, const struct blocks *all, const struct blocks *own)
 {
     const struct comm *comm = comm_find_recorded(handle);
     struct rooted bytes;
     if (comm && describe_rooted(&call->call, comm, root, all, own, &bytes))
-        collective_begin(call, collective, comm->number, bytes.root, bytes.as_member, bytes.as_root);
+        collective_begin(call, collective, comm->number, bytes.root, bytes.as_member,
+                         bytes.as_root);
 }
 
-void collective_all_to_all(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle, const struct blocks *sent, const struct blocks *received)
+void collective_all_to_all(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle,
+                           const struct blocks *sent, const struct blocks *received)
 {
     const struct comm *comm = comm_find_recorded(handle);
     if (!comm)
@@ -63,30 +70,38 @@ void collective_all_to_all(struct mpi_call *call, OTF2_CollectiveOp collective, 
     collective_begin(call, collective, comm->number, OTF2_COLLECTIVE_ROOT_NONE, out, in);
 }
 
-void collective_allgatherv(struct mpi_call *call, MPI_Comm handle, const struct blocks *own, const struct blocks *all)
+void collective_allgatherv(struct mpi_call *call, MPI_Comm handle, const struct blocks *own,
+                           const struct blocks *all)
 {
     const struct comm *comm = comm_find_recorded(handle);
     if (!comm || (own->is_in_place && comm->is_inter))
         return;
-    uint64_t block = own->is_in_place ? bytes_in_block(&call->call, all, comm->rank) : bytes_in_block(&call->call, own, 0);
+    uint64_t block = own->is_in_place ? bytes_in_block(&call->call, all, comm->rank)
+                                      : bytes_in_block(&call->call, own, 0);
     uint64_t saved = own->is_in_place ? block : 0;
     collective_begin(call, OTF2_COLLECTIVE_OP_ALLGATHERV, comm->number, OTF2_COLLECTIVE_ROOT_NONE,
-                     comm->peers * block - saved, bytes_in_blocks(&call->call, all, comm->peers) - saved);
+                     comm->peers * block - saved,
+                     bytes_in_blocks(&call->call, all, comm->peers) - saved);
 }
 
-void collective_reduce_scatter(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle, const struct blocks *blocks)
+void collective_reduce_scatter(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle,
+                               const struct blocks *blocks)
 {
     const struct comm *comm = comm_find_recorded(handle);
     if (!comm)
         return;
     /* Also on an intercommunicator, there is a block for each rank of the local group. */
-    uint64_t own = bytes_in_block(&call->call, blocks, comm->rank), saved = blocks->is_in_place ? own : 0;
-    uint32_t sources = collective == OTF2_COLLECTIVE_OP_REDUCE_SCATTER_BLOCK ? comm->local.size : comm->peers;
+    uint64_t own = bytes_in_block(&call->call, blocks, comm->rank),
+             saved = blocks->is_in_place ? own : 0;
+    uint32_t sources =
+        collective == OTF2_COLLECTIVE_OP_REDUCE_SCATTER_BLOCK ? comm->local.size : comm->peers;
     collective_begin(call, collective, comm->number, OTF2_COLLECTIVE_ROOT_NONE,
-                     bytes_in_blocks(&call->call, blocks, comm->local.size) - saved, sources * own - saved);
+                     bytes_in_blocks(&call->call, blocks, comm->local.size) - saved,
+                     sources * own - saved);
 }
 
-void collective_scan(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle, const struct blocks *block)
+void collective_scan(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle,
+                     const struct blocks *block)
 {
     const struct comm *comm = comm_find_recorded(handle);
     if (!comm || comm->is_inter)
@@ -94,5 +109,6 @@ void collective_scan(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Co
     uint64_t bytes = bytes_in_block(&call->call, block, 0);
     bool to_self = collective == OTF2_COLLECTIVE_OP_SCAN && !block->is_in_place;
     collective_begin(call, collective, comm->number, OTF2_COLLECTIVE_ROOT_NONE,
-                     (comm->peers - comm->rank - 1 + to_self) * bytes, (comm->rank + to_self) * bytes);
+                     (comm->peers - comm->rank - 1 + to_self) * bytes,
+                     (comm->rank + to_self) * bytes);
 }

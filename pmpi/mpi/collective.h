@@ -1,6 +1,7 @@
 /*
  * Collectives, in every form. Their bytes are those of pairwise transfers, the one to oneself
- * included unless the buffer is MPI_IN_PLACE, as Score-P counts them. Each helper runs before the call.
+ * included unless the buffer is MPI_IN_PLACE, as Score-P counts them. Each helper runs before the
+ * call.
  */
 #ifndef MPITRACE_MPI_COLLECTIVE_H
 #define MPITRACE_MPI_COLLECTIVE_H
@@ -11,23 +12,33 @@
 #include "pmpi/mpi/comm.h"
 #include "pmpi/mpi/operation.h"
 
-static inline void collective_begin(struct mpi_call *call, OTF2_CollectiveOp collective, uint32_t comm, uint32_t root, uint64_t sent, uint64_t received)
+static inline void collective_begin(struct mpi_call *call, OTF2_CollectiveOp collective,
+                                    uint32_t comm, uint32_t root, uint64_t sent, uint64_t received)
 {
     if (call->form != FORM_BLOCKING)
-        operation_begin(call, (struct operation){OPERATION_COLLECTIVE, comm, .root = root, .collective = collective, .bytes = sent, .received = received});
+        operation_begin(call, (struct operation){OPERATION_COLLECTIVE, comm, .root = root,
+                                                 .collective = collective, .bytes = sent,
+                                                 .received = received});
     else if (call_record(&call->call))
-        stream_put(call_stream(&call->call), JOURNAL_COLLECTIVE, FIELDS(collective, comm, root, sent, received));
+        stream_put(call_stream(&call->call), JOURNAL_COLLECTIVE,
+                   FIELDS(collective, comm, root, sent, received));
 }
 
 void collective_barrier(struct mpi_call *call, MPI_Comm comm);
 
 /* `all` are the root's blocks, and `own` is the one of each rank. */
-void collective_one_to_all(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm, int root, const struct blocks *all, const struct blocks *own);
-void collective_all_to_one(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm, int root, const struct blocks *all, const struct blocks *own);
+void collective_one_to_all(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm,
+                           int root, const struct blocks *all, const struct blocks *own);
+void collective_all_to_one(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm,
+                           int root, const struct blocks *all, const struct blocks *own);
 
-void collective_all_to_all(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm, const struct blocks *sent, const struct blocks *received);
-void collective_allgatherv(struct mpi_call *call, MPI_Comm comm, const struct blocks *own, const struct blocks *all);
-void collective_reduce_scatter(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm, const struct blocks *blocks);
-void collective_scan(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm, const struct blocks *block);
+void collective_all_to_all(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm,
+                           const struct blocks *sent, const struct blocks *received);
+void collective_allgatherv(struct mpi_call *call, MPI_Comm comm, const struct blocks *own,
+                           const struct blocks *all);
+void collective_reduce_scatter(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm,
+                               const struct blocks *blocks);
+void collective_scan(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm,
+                     const struct blocks *block);
 
 #endif

@@ -13,14 +13,20 @@ static atomic_uint next_number = COMM_NUMBER_SELF + 1;
 
 static void write_definition(const struct comm *comm, enum journal_comm_kind kind, uint32_t parent)
 {
-    define(JOURNAL_COMM, FIELDS(comm->number, comm->key, kind, parent, comm->local.key, comm->remote.key));
+    define(JOURNAL_COMM,
+           FIELDS(comm->number, comm->key, kind, parent, comm->local.key, comm->remote.key));
 }
 
 void comms_start(uint32_t world_rank, uint32_t world_size)
 {
-    comm_world = (struct comm){.number = COMM_NUMBER_WORLD, .rank = world_rank, .peers = world_size,
-                               .local = group_define_range(0, world_size), .key = hash_combine(0, JOURNAL_COMM_WORLD)};
-    comm_self = (struct comm){.number = COMM_NUMBER_SELF, .peers = 1, .local = group_define_range(world_rank, 1),
+    comm_world = (struct comm){.number = COMM_NUMBER_WORLD,
+                               .rank = world_rank,
+                               .peers = world_size,
+                               .local = group_define_range(0, world_size),
+                               .key = hash_combine(0, JOURNAL_COMM_WORLD)};
+    comm_self = (struct comm){.number = COMM_NUMBER_SELF,
+                              .peers = 1,
+                              .local = group_define_range(world_rank, 1),
                               .key = hash_combine(world_rank, JOURNAL_COMM_SELF)};
     write_definition(&comm_world, JOURNAL_COMM_WORLD, JOURNAL_ANY);
     write_definition(&comm_self, JOURNAL_COMM_SELF, JOURNAL_ANY);
@@ -38,7 +44,8 @@ struct comm *comm_find_other(MPI_Comm handle)
 
 struct comm_origin comm_next_child(struct comm *parent)
 {
-    return (struct comm_origin){parent->is_foreign ? JOURNAL_ANY : parent->number, hash_combine(parent->key, ++parent->children), false};
+    return (struct comm_origin){parent->is_foreign ? JOURNAL_ANY : parent->number,
+                                hash_combine(parent->key, ++parent->children), false};
 }
 
 static uint64_t count_occurrence(uint64_t key)
@@ -59,7 +66,11 @@ static struct comm *enter(MPI_Comm handle, struct comm_origin origin, struct com
     comm.key = hash_combine(origin.key, comm.local.key + comm.remote.key);
     if (origin.is_counted_by_members)
         comm.key = hash_combine(comm.key, count_occurrence(comm.key));
-    write_definition(&comm, comm.is_foreign ? JOURNAL_COMM_FOREIGN : comm.is_inter ? JOURNAL_COMM_INTER : JOURNAL_COMM_INTRA, origin.parent);
+    write_definition(&comm,
+                     comm.is_foreign ? JOURNAL_COMM_FOREIGN
+                     : comm.is_inter ? JOURNAL_COMM_INTER
+                                     : JOURNAL_COMM_INTRA,
+                     origin.parent);
     return handles_add(&comms, HANDLE_KEY(handle), &comm, sizeof comm);
 }
 
@@ -80,15 +91,21 @@ struct comm *comm_define(MPI_Comm handle, struct comm_origin origin)
     if (PMPI_Comm_test_inter(handle, &is_inter) != MPI_SUCCESS)
         return NULL;
     PMPI_Comm_rank(handle, &rank);
-    struct comm comm = {.rank = rank, .is_inter = is_inter, .local = define_members(handle, PMPI_Comm_group)};
+    struct comm comm = {
+        .rank = rank, .is_inter = is_inter, .local = define_members(handle, PMPI_Comm_group)};
     if (is_inter)
         comm.remote = define_members(handle, PMPI_Comm_remote_group);
     return enter(handle, origin, comm);
 }
 
-struct comm *comm_define_duplicate(MPI_Comm handle, struct comm_origin origin, const struct comm *original)
+struct comm *comm_define_duplicate(MPI_Comm handle, struct comm_origin origin,
+                                   const struct comm *original)
 {
-    return enter(handle, origin, (struct comm){.rank = original->rank, .is_inter = original->is_inter, .local = original->local, .remote = original->remote});
+    return enter(handle, origin,
+                 (struct comm){.rank = original->rank,
+                               .is_inter = original->is_inter,
+                               .local = original->local,
+                               .remote = original->remote});
 }
 
 void comm_forget(MPI_Comm handle, struct comm *comm)

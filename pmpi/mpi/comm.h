@@ -24,7 +24,8 @@ struct comm {
 struct comm_origin {
     uint32_t parent; /* a number, or JOURNAL_ANY */
     uint64_t key;
-    /* Only its members made it, so it is told from its like by counting those with these members. */
+    /* Only its members made it, so it is told from its like by counting those with these members.
+     */
     bool is_counted_by_members;
 };
 
@@ -54,7 +55,8 @@ struct comm_origin comm_next_child(struct comm *parent);
 struct comm *comm_define(MPI_Comm handle, struct comm_origin origin);
 
 /* The same without a question to MPI, for a duplicate that may not be used yet. */
-struct comm *comm_define_duplicate(MPI_Comm handle, struct comm_origin origin, const struct comm *original);
+struct comm *comm_define_duplicate(MPI_Comm handle, struct comm_origin origin,
+                                   const struct comm *original);
 
 void comm_forget(MPI_Comm handle, struct comm *comm);
 void comm_name(MPI_Comm handle, const char *name);

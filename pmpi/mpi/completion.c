@@ -13,7 +13,9 @@ static void publish_awaited(const struct completion *completion)
     struct journal_slot *slot = call_stream(call)->slot;
     uint64_t count = 0;
     for (int i = 0; i < completion->count && count < JOURNAL_MAX_AWAITED; i++) {
-        const struct request *request = completion->saved[i] == MPI_REQUEST_NULL ? NULL : request_find(completion->saved[i], UINT64_MAX);
+        const struct request *request = completion->saved[i] == MPI_REQUEST_NULL
+                                            ? NULL
+                                            : request_find(completion->saved[i], UINT64_MAX);
         if (request && request->operation.request)
             slot->awaited[count++] = request->operation.request;
     }
@@ -45,11 +47,13 @@ MPI_Status *completion_begin(struct completion *completion, struct mpi_call *cal
     completion->latest_serial = request_latest_serial();
     completion->handles = handles;
     completion->saved = completion->few_handles;
-    completion->statuses = ignored && status_count <= COMPLETION_ON_STACK ? completion->few_statuses : statuses;
+    completion->statuses =
+        ignored && status_count <= COMPLETION_ON_STACK ? completion->few_statuses : statuses;
     completion->allocated = NULL;
     if (likely(completion->count <= COMPLETION_ON_STACK)) {
         for (int i = 0; i < completion->count; i++)
-            ((volatile MPI_Request *)completion->saved)[i] = handles[i]; /* beats a call of memcpy */
+            ((volatile MPI_Request *)completion->saved)[i] =
+                handles[i]; /* beats a call of memcpy */
     } else {
         allocate(completion, ignored ? status_count : 0);
         memcpy(completion->saved, handles, completion->count * sizeof(MPI_Request));
@@ -58,18 +62,21 @@ MPI_Status *completion_begin(struct completion *completion, struct mpi_call *cal
     return completion->statuses;
 }
 
-static inline void complete(const struct completion *completion, int index, const MPI_Status *status)
+static inline void complete(const struct completion *completion, int index,
+                            const MPI_Status *status)
 {
     if (index < 0 || index >= completion->count || completion->saved[index] == MPI_REQUEST_NULL)
         return;
     if (unlikely(completion->keeps_handles))
         request_observe(completion->call, completion->saved[index], status);
     else
-        request_complete(completion->call, completion->saved[index], completion->latest_serial, status);
+        request_complete(completion->call, completion->saved[index], completion->latest_serial,
+                         status);
 }
 
 /* After an error a request has ended if it took its message, or its handle is gone. */
-static void settle(const struct completion *completion, int index, const MPI_Status *status, int result)
+static void settle(const struct completion *completion, int index, const MPI_Status *status,
+                   int result)
 {
     if (index < 0 || index >= completion->count)
         return;
@@ -102,7 +109,8 @@ void completion_end_all(struct completion *completion, int result, const int *fl
     end(completion, result, found_nothing);
 }
 
-void completion_end_any(struct completion *completion, int result, const int *flag, const int *index)
+void completion_end_any(struct completion *completion, int result, const int *flag,
+                        const int *index)
 {
     bool found_nothing = result == MPI_SUCCESS && flag && !*flag;
     if (result == MPI_SUCCESS && !found_nothing)
@@ -112,7 +120,8 @@ void completion_end_any(struct completion *completion, int result, const int *fl
     end(completion, result, found_nothing);
 }
 
-void completion_end_some(struct completion *completion, int result, const int *count, const int *indices)
+void completion_end_some(struct completion *completion, int result, const int *count,
+                         const int *indices)
 {
     for (int i = 0; count && indices && i < *count && i < completion->count; i++) {
         if (likely(result == MPI_SUCCESS))

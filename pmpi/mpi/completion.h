@@ -28,7 +28,9 @@ MPI_Status *completion_begin(struct completion *completion, struct mpi_call *cal
 
 /* One of these ends it. `flag` is NULL for a Wait. */
 void completion_end_all(struct completion *completion, int result, const int *flag);
-void completion_end_any(struct completion *completion, int result, const int *flag, const int *index);
-void completion_end_some(struct completion *completion, int result, const int *count, const int *indices);
+void completion_end_any(struct completion *completion, int result, const int *flag,
+                        const int *index);
+void completion_end_some(struct completion *completion, int result, const int *count,
+                         const int *indices);
 
 #endif

@@ -1,6 +1,7 @@
 #include "pmpi/mpi/constructor.h"
 
-static bool begin_collective(struct mpi_call *call, OTF2_CollectiveOp collective, const struct comm *comm)
+static bool begin_collective(struct mpi_call *call, OTF2_CollectiveOp collective,
+                             const struct comm *comm)
 {
     if (!comm || !comm->peers)
         return false;
@@ -13,26 +14,33 @@ struct construction constructor_begin(struct mpi_call *call, MPI_Comm handle)
     struct comm *parent = comm_find(handle);
     if (!parent)
         return (struct construction){.is_valid = false};
-    return (struct construction){parent, comm_next_child(parent), begin_collective(call, OTF2_COLLECTIVE_OP_CREATE_HANDLE, parent), true};
+    return (struct construction){parent, comm_next_child(parent),
+                                 begin_collective(call, OTF2_COLLECTIVE_OP_CREATE_HANDLE, parent),
+                                 true};
 }
 
 /* Until the new communicator is known, the collective is on `waits_on`. */
-static struct construction begin_without_parent(struct mpi_call *call, MPI_Comm waits_on, uint32_t parent, uint64_t key)
+static struct construction begin_without_parent(struct mpi_call *call, MPI_Comm waits_on,
+                                                uint32_t parent, uint64_t key)
 {
-    bool is_recorded = begin_collective(call, OTF2_COLLECTIVE_OP_CREATE_HANDLE, comm_find(waits_on));
+    bool is_recorded =
+        begin_collective(call, OTF2_COLLECTIVE_OP_CREATE_HANDLE, comm_find(waits_on));
     return (struct construction){NULL, {parent, key, true}, is_recorded, comm_world.peers != 0};
 }
 
-struct construction constructor_begin_among_members(struct mpi_call *call, MPI_Comm handle, uint64_t tag)
+struct construction constructor_begin_among_members(struct mpi_call *call, MPI_Comm handle,
+                                                    uint64_t tag)
 {
     const struct comm *parent = comm_find(handle);
-    return begin_without_parent(call, MPI_COMM_SELF, parent && parent->peers ? parent->number : JOURNAL_ANY,
+    return begin_without_parent(call, MPI_COMM_SELF,
+                                parent && parent->peers ? parent->number : JOURNAL_ANY,
                                 hash_combine(parent ? ~parent->key : 0, tag));
 }
 
 struct construction constructor_begin_from_groups(struct mpi_call *call, const char *tag)
 {
-    return begin_without_parent(call, MPI_COMM_SELF, JOURNAL_ANY, hash_bytes(0, tag, tag ? strlen(tag) : 0));
+    return begin_without_parent(call, MPI_COMM_SELF, JOURNAL_ANY,
+                                hash_bytes(0, tag, tag ? strlen(tag) : 0));
 }
 
 struct construction constructor_begin_joining(struct mpi_call *call, MPI_Comm local)
@@ -40,7 +48,8 @@ struct construction constructor_begin_joining(struct mpi_call *call, MPI_Comm lo
     return begin_without_parent(call, local, JOURNAL_ANY, 1);
 }
 
-static void record_creation(struct mpi_call *call, const struct construction *construction, const struct comm *comm)
+static void record_creation(struct mpi_call *call, const struct construction *construction,
+                            const struct comm *comm)
 {
     if (!comm || !comm->peers || !construction->is_recorded)
         return;
@@ -59,10 +68,12 @@ void constructor_end(struct mpi_call *call, const struct construction *construct
         record_creation(call, construction, comm_define(made, construction->origin));
 }
 
-void constructor_end_duplicate(struct mpi_call *call, const struct construction *construction, MPI_Comm made)
+void constructor_end_duplicate(struct mpi_call *call, const struct construction *construction,
+                               MPI_Comm made)
 {
     if (construction->is_valid)
-        record_creation(call, construction, comm_define_duplicate(made, construction->origin, construction->parent));
+        record_creation(call, construction,
+                        comm_define_duplicate(made, construction->origin, construction->parent));
 }
 
 struct destruction destructor_begin(struct mpi_call *call, const MPI_Comm *handle)
@@ -78,6 +89,7 @@ void destructor_end(struct mpi_call *call, struct destruction destruction)
     if (!destruction.comm)
         return;
     if (destruction.comm->peers && call->call.state == CALL_RECORDED)
-        stream_put(call_stream(&call->call), JOURNAL_COMM_DESTROY, FIELDS(destruction.comm->number));
+        stream_put(call_stream(&call->call), JOURNAL_COMM_DESTROY,
+                   FIELDS(destruction.comm->number));
     comm_forget(destruction.handle, destruction.comm);
 }

@@ -13,8 +13,10 @@ struct construction {
 /* Before a constructor that is collective over `parent`. */
 struct construction constructor_begin(struct mpi_call *call, MPI_Comm parent);
 
-/* Before one that only the members call. `tag` is what tells apart those that threads make at once. */
-struct construction constructor_begin_among_members(struct mpi_call *call, MPI_Comm parent, uint64_t tag);
+/* Before one that only the members call. `tag` is what tells apart those that threads make at once.
+ */
+struct construction constructor_begin_among_members(struct mpi_call *call, MPI_Comm parent,
+                                                    uint64_t tag);
 struct construction constructor_begin_from_groups(struct mpi_call *call, const char *tag);
 
 /* Before one that joins two groups, each of which calls it over a communicator of its own. */
@@ -22,7 +24,8 @@ struct construction constructor_begin_joining(struct mpi_call *call, MPI_Comm lo
 
 /* After any of those has succeeded. */
 void constructor_end(struct mpi_call *call, const struct construction *construction, MPI_Comm made);
-void constructor_end_duplicate(struct mpi_call *call, const struct construction *construction, MPI_Comm made);
+void constructor_end_duplicate(struct mpi_call *call, const struct construction *construction,
+                               MPI_Comm made);
 
 struct destruction {
     MPI_Comm handle;

@@ -29,14 +29,16 @@ static void write_runs(const struct group *group, const struct run *runs, size_t
     struct number_list list = {0};
     for (uint32_t i = 0, start = 0, members = 0; i <= count; i++) {
         if (i == count || number_list_is_full(&list)) {
-            define_data(JOURNAL_GROUP, FIELDS(group->key, group->size, start), list.bytes, list.size);
+            define_data(JOURNAL_GROUP, FIELDS(group->key, group->size, start), list.bytes,
+                        list.size);
             list.size = 0;
             start = members;
         }
         if (i < count) {
             number_list_add(&list, runs[i].first);
             number_list_add(&list, runs[i].count);
-            number_list_add(&list, runs[i].stride < 0 ? -2 * (int64_t)runs[i].stride - 1 : 2 * (int64_t)runs[i].stride);
+            number_list_add(&list, runs[i].stride < 0 ? -2 * (int64_t)runs[i].stride - 1
+                                                      : 2 * (int64_t)runs[i].stride);
             members += runs[i].count;
         }
     }
@@ -56,7 +58,8 @@ static struct group define_runs(struct group group, const struct run *runs, size
 
 struct group group_define_range(uint32_t first_world_rank, uint32_t size)
 {
-    return define_runs((struct group){.size = size}, &(struct run){first_world_rank, size, size > 1}, 1);
+    return define_runs((struct group){.size = size},
+                       &(struct run){first_world_rank, size, size > 1}, 1);
 }
 
 static trace_status add_member(run_array *runs, int32_t rank)

@@ -1,4 +1,5 @@
-/* Groups of processes, defined in the journal as runs of world ranks and named by a hash of those. */
+/* Groups of processes, defined in the journal as runs of world ranks and named by a hash of those.
+ */
 #ifndef MPITRACE_MPI_GROUP_H
 #define MPITRACE_MPI_GROUP_H
 

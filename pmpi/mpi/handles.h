@@ -18,7 +18,10 @@ struct handle_table {
     pthread_mutex_t lock;
 };
 
-#define HANDLE_TABLE_EMPTY {.lock = PTHREAD_MUTEX_INITIALIZER}
+#define HANDLE_TABLE_EMPTY                                                                         \
+    {                                                                                              \
+        .lock = PTHREAD_MUTEX_INITIALIZER                                                          \
+    }
 
 static inline void handles_lock(struct handle_table *table)
 {

@@ -23,14 +23,21 @@ struct file io_open(MPI_Comm handle, const char *path, int access)
 void io_opened(struct mpi_call *call, struct file *file, MPI_File handle)
 {
     file->handle = handle;
-    if (!file->is_recorded || !handles_add(&files, HANDLE_KEY(handle), file, sizeof *file) || !call_record(&call->call))
+    if (!file->is_recorded || !handles_add(&files, HANDLE_KEY(handle), file, sizeof *file) ||
+        !call_record(&call->call))
         return;
     int access = file->access;
-    uint64_t mode = access & MPI_MODE_RDWR ? OTF2_IO_ACCESS_MODE_READ_WRITE : access & MPI_MODE_WRONLY ? OTF2_IO_ACCESS_MODE_WRITE_ONLY : OTF2_IO_ACCESS_MODE_READ_ONLY;
-    uint64_t creation = (access & MPI_MODE_CREATE ? OTF2_IO_CREATION_FLAG_CREATE : 0) | (access & MPI_MODE_EXCL ? OTF2_IO_CREATION_FLAG_EXCLUSIVE : 0) |
-                        (access & MPI_MODE_UNIQUE_OPEN ? OTF2_IO_CREATION_FLAG_UNIQUE : 0) | (access & MPI_MODE_SEQUENTIAL ? OTF2_IO_CREATION_FLAG_NO_SEEK : 0);
-    uint64_t status = (access & MPI_MODE_APPEND ? OTF2_IO_STATUS_FLAG_APPEND : 0) | (access & MPI_MODE_DELETE_ON_CLOSE ? OTF2_IO_STATUS_FLAG_DELETE_ON_CLOSE : 0);
-    stream_put(call_stream(&call->call), JOURNAL_IO_OPEN, FIELDS(file->number, mode, creation, status));
+    uint64_t mode = access & MPI_MODE_RDWR     ? OTF2_IO_ACCESS_MODE_READ_WRITE
+                    : access & MPI_MODE_WRONLY ? OTF2_IO_ACCESS_MODE_WRITE_ONLY
+                                               : OTF2_IO_ACCESS_MODE_READ_ONLY;
+    uint64_t creation = (access & MPI_MODE_CREATE ? OTF2_IO_CREATION_FLAG_CREATE : 0) |
+                        (access & MPI_MODE_EXCL ? OTF2_IO_CREATION_FLAG_EXCLUSIVE : 0) |
+                        (access & MPI_MODE_UNIQUE_OPEN ? OTF2_IO_CREATION_FLAG_UNIQUE : 0) |
+                        (access & MPI_MODE_SEQUENTIAL ? OTF2_IO_CREATION_FLAG_NO_SEEK : 0);
+    uint64_t status = (access & MPI_MODE_APPEND ? OTF2_IO_STATUS_FLAG_APPEND : 0) |
+                      (access & MPI_MODE_DELETE_ON_CLOSE ? OTF2_IO_STATUS_FLAG_DELETE_ON_CLOSE : 0);
+    stream_put(call_stream(&call->call), JOURNAL_IO_OPEN,
+               FIELDS(file->number, mode, creation, status));
 }
 
 struct file *io_close(const MPI_File *handle)
@@ -43,7 +50,8 @@ void io_closed(struct mpi_call *call, struct file *file)
     if (!file)
         return;
     if (call_record(&call->call))
-        stream_put(call_stream(&call->call), JOURNAL_IO_CLOSE, FIELDS(file->number, (file->access & MPI_MODE_DELETE_ON_CLOSE) != 0));
+        stream_put(call_stream(&call->call), JOURNAL_IO_CLOSE,
+                   FIELDS(file->number, (file->access & MPI_MODE_DELETE_ON_CLOSE) != 0));
     handles_remove(&files, HANDLE_KEY(file->handle), file);
 }
 
@@ -62,7 +70,8 @@ static struct file *find_recorded(struct mpi_call *call, MPI_File handle)
     return file && call_record(&call->call) ? file : NULL;
 }
 
-void io_sought(struct mpi_call *call, MPI_File handle, MPI_Offset offset, int whence, bool is_shared)
+void io_sought(struct mpi_call *call, MPI_File handle, MPI_Offset offset, int whence,
+               bool is_shared)
 {
     const struct file *file = find_recorded(call, handle);
     if (!file)
@@ -71,15 +80,20 @@ void io_sought(struct mpi_call *call, MPI_File handle, MPI_Offset offset, int wh
     MPI_Offset position, byte = -1;
     if (!is_shared && PMPI_File_get_position(handle, &position) == MPI_SUCCESS)
         PMPI_File_get_byte_offset(handle, position, &byte);
-    uint64_t from = whence == MPI_SEEK_SET ? OTF2_IO_SEEK_FROM_START : whence == MPI_SEEK_CUR ? OTF2_IO_SEEK_FROM_CURRENT : OTF2_IO_SEEK_FROM_END;
+    uint64_t from = whence == MPI_SEEK_SET   ? OTF2_IO_SEEK_FROM_START
+                    : whence == MPI_SEEK_CUR ? OTF2_IO_SEEK_FROM_CURRENT
+                                             : OTF2_IO_SEEK_FROM_END;
     stream_put(call_stream(&call->call), JOURNAL_IO_SEEK, FIELDS(file->number, offset, from, byte));
 }
 
-static void begin(struct mpi_call *call, const struct file *file, OTF2_IoOperationMode mode, OTF2_IoOperationFlag flags, uint64_t bytes)
+static void begin(struct mpi_call *call, const struct file *file, OTF2_IoOperationMode mode,
+                  OTF2_IoOperationFlag flags, uint64_t bytes)
 {
-    stream_put(call_stream(&call->call), JOURNAL_IO_BEGIN, FIELDS(file->number, mode, flags, bytes));
-    call->operation = (struct operation){mode == OTF2_IO_OPERATION_MODE_READ ? OPERATION_READ : OPERATION_WRITE, file->number,
-                                         .bytes = bytes, .request = operation_number_request(&call->call)};
+    stream_put(call_stream(&call->call), JOURNAL_IO_BEGIN,
+               FIELDS(file->number, mode, flags, bytes));
+    call->operation = (struct operation){
+        mode == OTF2_IO_OPERATION_MODE_READ ? OPERATION_READ : OPERATION_WRITE, file->number,
+        .bytes = bytes, .request = operation_number_request(&call->call)};
 }
 
 void io_transfer(struct mpi_call *call, MPI_File handle, MPI_Count count, MPI_Datatype type)
@@ -93,7 +107,9 @@ void io_transfer(struct mpi_call *call, MPI_File handle, MPI_Count count, MPI_Da
         flags |= OTF2_IO_OPERATION_FLAG_NON_BLOCKING;
     if (strstr(name, "_all") || strstr(name, "_ordered"))
         flags |= OTF2_IO_OPERATION_FLAG_COLLECTIVE;
-    begin(call, file, strstr(name, "read") ? OTF2_IO_OPERATION_MODE_READ : OTF2_IO_OPERATION_MODE_WRITE, flags, bytes_of(&call->call, count, type));
+    begin(call, file,
+          strstr(name, "read") ? OTF2_IO_OPERATION_MODE_READ : OTF2_IO_OPERATION_MODE_WRITE, flags,
+          bytes_of(&call->call, count, type));
 }
 
 void io_split_begun(struct mpi_call *call, MPI_File handle)

@@ -5,8 +5,10 @@
 /* A thread's own requests are counted backwards, so that a loop's records repeat. */
 static inline uint64_t request_field(const struct call *call, uint64_t request)
 {
-    uint64_t latest = (uint64_t)call->thread->number << JOURNAL_REQUEST_BITS | call_stream(call)->requests;
-    return likely((latest ^ request) >> JOURNAL_REQUEST_BITS == 0) ? 2 * (latest - request) : 2 * request + 1;
+    uint64_t latest =
+        (uint64_t)call->thread->number << JOURNAL_REQUEST_BITS | call_stream(call)->requests;
+    return likely((latest ^ request) >> JOURNAL_REQUEST_BITS == 0) ? 2 * (latest - request)
+                                                                   : 2 * request + 1;
 }
 
 static bool is_receive(const struct operation *op)
@@ -17,26 +19,31 @@ static bool is_receive(const struct operation *op)
 static void complete_send_half(struct call *call, struct operation *op)
 {
     if (is_receive(op) && op->send_half)
-        stream_put(call_stream(call), JOURNAL_ISEND_DONE, FIELDS(request_field(call, op->send_half)));
+        stream_put(call_stream(call), JOURNAL_ISEND_DONE,
+                   FIELDS(request_field(call, op->send_half)));
 }
 
-static __attribute__((noinline)) void complete_other(struct call *call, struct operation *op, const MPI_Status *status)
+static __attribute__((noinline)) void complete_other(struct call *call, struct operation *op,
+                                                     const MPI_Status *status)
 {
     struct stream *stream = call_stream(call);
     uint64_t request = request_field(call, op->request);
     if (op->kind == OPERATION_COLLECTIVE) {
         if (op->new_comm)
             stream_put(stream, JOURNAL_COMM_CREATE, FIELDS(op->new_comm));
-        stream_put(stream, JOURNAL_ICOLLECTIVE_DONE, FIELDS(request, op->collective, op->object, op->root, op->bytes, op->received));
+        stream_put(stream, JOURNAL_ICOLLECTIVE_DONE,
+                   FIELDS(request, op->collective, op->object, op->root, op->bytes, op->received));
     } else if (op->kind == OPERATION_RMA) {
         stream_put(stream, JOURNAL_RMA_DONE, FIELDS(request, op->object));
     } else if (op->kind == OPERATION_READ || op->kind == OPERATION_WRITE) {
         uint64_t read = op->kind == OPERATION_READ ? bytes_in_status(status) : op->bytes;
-        stream_put(stream, JOURNAL_IO_DONE, FIELDS(request, op->object, read < op->bytes ? read : op->bytes));
+        stream_put(stream, JOURNAL_IO_DONE,
+                   FIELDS(request, op->object, read < op->bytes ? read : op->bytes));
     } else if (op->peer == JOURNAL_ANY || op->tag == JOURNAL_ANY) {
         stream_put(stream, JOURNAL_ABANDONED, FIELDS(request));
     } else {
-        stream_put(stream, JOURNAL_IRECV_DONE, FIELDS(request, op->object, op->peer, op->tag, op->bytes));
+        stream_put(stream, JOURNAL_IRECV_DONE,
+                   FIELDS(request, op->object, op->peer, op->tag, op->bytes));
     }
 }
 
@@ -48,7 +55,9 @@ void operation_complete(struct call *call, struct operation *op, const MPI_Statu
         if (op->kind == OPERATION_SEND)
             stream_put(call_stream(call), JOURNAL_ISEND_DONE, FIELDS(request));
         else if (op->kind == OPERATION_RECEIVE)
-            stream_put(call_stream(call), JOURNAL_IRECV_DONE, FIELDS(request, op->object, status->MPI_SOURCE, status->MPI_TAG, bytes_in_status(status)));
+            stream_put(call_stream(call), JOURNAL_IRECV_DONE,
+                       FIELDS(request, op->object, status->MPI_SOURCE, status->MPI_TAG,
+                              bytes_in_status(status)));
         else
             complete_other(call, op, status);
     }
@@ -94,5 +103,7 @@ void operation_end(struct mpi_call *call, int result, const MPI_Status *status)
     if (op->request)
         operation_complete(&call->call, op, status);
     else if (op->kind == OPERATION_RECEIVE && call->call.state == CALL_RECORDED)
-        stream_put(call_stream(&call->call), JOURNAL_RECV, FIELDS(op->object, status->MPI_SOURCE, status->MPI_TAG, bytes_in_status(status)));
+        stream_put(
+            call_stream(&call->call), JOURNAL_RECV,
+            FIELDS(op->object, status->MPI_SOURCE, status->MPI_TAG, bytes_in_status(status)));
 }

@@ -35,7 +35,7 @@ struct operation {
         uint64_t received;  /* by a collective */
         uint64_t send_half; /* the request of a receive that also sends, or 0 */
     };
-    uint64_t request; /* thread and number, or 0 while no post of it is on record */
+    uint64_t request;  /* thread and number, or 0 while no post of it is on record */
     uint32_t new_comm; /* what a nonblocking constructor makes, or 0 */
 };
 
@@ -62,7 +62,8 @@ static inline void operation_post(struct call *call, struct operation *op)
     if (op->kind == OPERATION_SEND)
         stream_put(stream, JOURNAL_ISEND, FIELDS(op->object, op->peer, op->tag, op->bytes));
     else if (op->kind == OPERATION_COLLECTIVE)
-        stream_put(stream, JOURNAL_ICOLLECTIVE, FIELDS(op->collective, op->object, op->root, op->bytes, op->received));
+        stream_put(stream, JOURNAL_ICOLLECTIVE,
+                   FIELDS(op->collective, op->object, op->root, op->bytes, op->received));
     else
         stream_put(stream, JOURNAL_IRECV, FIELDS(op->object, op->peer, op->tag));
     op->request = operation_number_request(call);

@@ -21,14 +21,16 @@ static inline bool is_message(const struct comm *comm, int peer, int tag)
     return comm && (uint32_t)peer < comm->peers && tag >= 0;
 }
 
-void p2p_send(struct mpi_call *call, MPI_Comm handle, int peer, int tag, MPI_Count count, MPI_Datatype type)
+void p2p_send(struct mpi_call *call, MPI_Comm handle, int peer, int tag, MPI_Count count,
+              MPI_Datatype type)
 {
     const struct comm *comm = comm_find(handle);
     if (!is_message(comm, peer, tag))
         return;
     uint64_t bytes = bytes_of(&call->call, count, type);
     if (call->form != FORM_BLOCKING)
-        operation_begin(call, (struct operation){OPERATION_SEND, comm->number, .peer = peer, .tag = tag, .bytes = bytes});
+        operation_begin(call, (struct operation){OPERATION_SEND, comm->number, .peer = peer,
+                                                 .tag = tag, .bytes = bytes});
     else if (call_record(&call->call))
         stream_put(call_stream(&call->call), JOURNAL_SEND, FIELDS(comm->number, peer, tag, bytes));
 }
@@ -38,7 +40,8 @@ static inline struct operation describe_receive(MPI_Comm handle, int peer, int t
     const struct comm *comm = comm_find(handle);
     if (!is_message(comm, peer == MPI_ANY_SOURCE ? 0 : peer, tag == MPI_ANY_TAG ? 0 : tag))
         return (struct operation){OPERATION_NONE};
-    return (struct operation){OPERATION_RECEIVE, comm->number, .peer = peer == MPI_ANY_SOURCE ? JOURNAL_ANY : (uint32_t)peer,
+    return (struct operation){OPERATION_RECEIVE, comm->number,
+                              .peer = peer == MPI_ANY_SOURCE ? JOURNAL_ANY : (uint32_t)peer,
                               .tag = tag == MPI_ANY_TAG ? JOURNAL_ANY : (uint32_t)tag};
 }
 
@@ -66,7 +69,8 @@ static void trust_arguments(struct mpi_call *call, MPI_Count count, MPI_Datatype
     call->operation.bytes = bytes_of(&call->call, count, type);
 }
 
-void p2p_also_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag, MPI_Count count, MPI_Datatype type)
+void p2p_also_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag, MPI_Count count,
+                      MPI_Datatype type)
 {
     uint64_t send_half = call->operation.kind == OPERATION_SEND ? call->operation.request : 0;
     p2p_receive(call, comm, peer, tag);
@@ -77,7 +81,8 @@ void p2p_also_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag, M
         trust_arguments(call, count, type);
 }
 
-void p2p_receive_partitions(struct mpi_call *call, MPI_Comm comm, int peer, int tag, MPI_Count count, MPI_Datatype type)
+void p2p_receive_partitions(struct mpi_call *call, MPI_Comm comm, int peer, int tag,
+                            MPI_Count count, MPI_Datatype type)
 {
     p2p_receive(call, comm, peer, tag);
     if (call->operation.kind == OPERATION_RECEIVE)
@@ -86,14 +91,16 @@ void p2p_receive_partitions(struct mpi_call *call, MPI_Comm comm, int peer, int 
 
 void p2p_probe(struct mpi_call *call, MPI_Comm comm, int peer, int tag)
 {
-    if (call->call.state != CALL_RECORDED && (functions[call->call.function].is_poll || !call_record(&call->call)))
+    if (call->call.state != CALL_RECORDED &&
+        (functions[call->call.function].is_poll || !call_record(&call->call)))
         return;
     struct operation op = describe_receive(comm, peer, tag);
     if (op.kind != OPERATION_NONE)
         expect(&call->call, &op);
 }
 
-void p2p_matched(struct mpi_call *call, MPI_Comm comm, MPI_Message message, const MPI_Status *status)
+void p2p_matched(struct mpi_call *call, MPI_Comm comm, MPI_Message message,
+                 const MPI_Status *status)
 {
     if (message == MPI_MESSAGE_NO_PROC)
         return;

@@ -1,4 +1,5 @@
-/* Point-to-point messages, in every form. Each helper runs before the call unless it says otherwise. */
+/* Point-to-point messages, in every form. Each helper runs before the call unless it says
+ * otherwise. */
 #ifndef MPITRACE_MPI_P2P_H
 #define MPITRACE_MPI_P2P_H
 
@@ -7,18 +8,22 @@
 /* Finds out what this MPI's statuses can be trusted with. */
 void p2p_start(void);
 
-void p2p_send(struct mpi_call *call, MPI_Comm comm, int peer, int tag, MPI_Count count, MPI_Datatype type);
+void p2p_send(struct mpi_call *call, MPI_Comm comm, int peer, int tag, MPI_Count count,
+              MPI_Datatype type);
 void p2p_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag);
 
 /* The receiving half of a Sendrecv, after p2p_send() for the other. */
-void p2p_also_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag, MPI_Count count, MPI_Datatype type);
+void p2p_also_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag, MPI_Count count,
+                      MPI_Datatype type);
 
-void p2p_receive_partitions(struct mpi_call *call, MPI_Comm comm, int peer, int tag, MPI_Count count, MPI_Datatype type);
+void p2p_receive_partitions(struct mpi_call *call, MPI_Comm comm, int peer, int tag,
+                            MPI_Count count, MPI_Datatype type);
 
 void p2p_probe(struct mpi_call *call, MPI_Comm comm, int peer, int tag);
 
 /* After a matched probe has succeeded. That is when the receive takes its place in the order. */
-void p2p_matched(struct mpi_call *call, MPI_Comm comm, MPI_Message message, const MPI_Status *status);
+void p2p_matched(struct mpi_call *call, MPI_Comm comm, MPI_Message message,
+                 const MPI_Status *status);
 void p2p_receive_matched(struct mpi_call *call, const MPI_Message *message);
 
 #endif

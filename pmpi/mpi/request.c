@@ -34,8 +34,9 @@ void request_add(struct mpi_call *call, MPI_Request handle)
         struct request *request = unused;
         struct map_cell *cell = map_probe(&requests.objects, HANDLE_KEY(handle));
         unused = request->older;
-        *request = (struct request){call->operation, handles_object(cell->value), request_latest_serial() + 1,
-                                    call->form == FORM_PERSISTENT, false};
+        *request =
+            (struct request){call->operation, handles_object(cell->value),
+                             request_latest_serial() + 1, call->form == FORM_PERSISTENT, false};
         atomic_store_explicit(&serial, request->serial, memory_order_release);
         map_fill(&requests.objects, cell, HANDLE_KEY(handle), (uintptr_t)request);
     }
@@ -43,7 +44,8 @@ void request_add(struct mpi_call *call, MPI_Request handle)
 }
 
 /* The table is locked. `newer` is the request above the one found, if there is one. */
-static inline struct request *search(MPI_Request handle, uint64_t latest_serial, struct request **newer)
+static inline struct request *search(MPI_Request handle, uint64_t latest_serial,
+                                     struct request **newer)
 {
     struct request *request = handles_object(map_get(&requests.objects, HANDLE_KEY(handle)));
     for (*newer = NULL; request && request->serial > latest_serial; request = request->older)
@@ -61,7 +63,8 @@ struct request *request_find(MPI_Request handle, uint64_t latest_serial)
 }
 
 /* Copies the request out in one step with removing it, since threads can share a handle. */
-static inline bool take(MPI_Request handle, uint64_t latest_serial, bool even_if_persistent, struct request *copy)
+static inline bool take(MPI_Request handle, uint64_t latest_serial, bool even_if_persistent,
+                        struct request *copy)
 {
     struct request *newer;
     handles_lock(&requests);
@@ -85,7 +88,8 @@ static inline bool take(MPI_Request handle, uint64_t latest_serial, bool even_if
     return request;
 }
 
-static inline void write_completion(struct call *call, struct request *request, const MPI_Status *status)
+static inline void write_completion(struct call *call, struct request *request,
+                                    const MPI_Status *status)
 {
     int cancelled = 0;
     if (unlikely(request->is_being_cancelled))
@@ -96,7 +100,8 @@ static inline void write_completion(struct call *call, struct request *request, 
         operation_complete(call, &request->operation, status);
 }
 
-void request_complete(struct call *call, MPI_Request handle, uint64_t latest_serial, const MPI_Status *status)
+void request_complete(struct call *call, MPI_Request handle, uint64_t latest_serial,
+                      const MPI_Status *status)
 {
     struct request request;
     if (take(handle, latest_serial, false, &request))

@@ -18,13 +18,15 @@ struct request {
 /* The last step of a call that returned a request. */
 void request_add(struct mpi_call *call, MPI_Request handle);
 
-/* The serial of the latest request. One that is added later cannot be what a call begun now means. */
+/* The serial of the latest request. One that is added later cannot be what a call begun now means.
+ */
 uint64_t request_latest_serial(void);
 
 struct request *request_find(MPI_Request handle, uint64_t latest_serial);
 
 /* Writes the completion of what the handle stood for, and forgets it unless it is persistent. */
-void request_complete(struct call *call, MPI_Request handle, uint64_t latest_serial, const MPI_Status *status);
+void request_complete(struct call *call, MPI_Request handle, uint64_t latest_serial,
+                      const MPI_Status *status);
 
 /* The same for a request that ended with an error, and moved no data. */
 void request_fail(struct call *call, MPI_Request handle, uint64_t latest_serial);

@@ -24,15 +24,19 @@ static struct window *find_with_target(struct mpi_call *call, MPI_Win handle, in
     return window && (uint32_t)target < window->size ? window : NULL;
 }
 
-static void put_collective(struct mpi_call *call, const struct window *window, OTF2_CollectiveOp collective, OTF2_RmaSyncLevel level)
+static void put_collective(struct mpi_call *call, const struct window *window,
+                           OTF2_CollectiveOp collective, OTF2_RmaSyncLevel level)
 {
-    stream_put(call_stream(&call->call), JOURNAL_RMA_COLLECTIVE, FIELDS(collective, window->number, level, window->comm));
+    stream_put(call_stream(&call->call), JOURNAL_RMA_COLLECTIVE,
+               FIELDS(collective, window->number, level, window->comm));
 }
 
-static void put_completions(struct mpi_call *call, const struct window *window, uint32_t target, bool remotely)
+static void put_completions(struct mpi_call *call, const struct window *window, uint32_t target,
+                            bool remotely)
 {
     if (window)
-        stream_put(call_stream(&call->call), JOURNAL_RMA_COMPLETE, FIELDS(window->number, target, remotely));
+        stream_put(call_stream(&call->call), JOURNAL_RMA_COMPLETE,
+                   FIELDS(window->number, target, remotely));
 }
 
 struct window rma_create(struct mpi_call *call, MPI_Comm handle, bool allocates)
@@ -40,10 +44,16 @@ struct window rma_create(struct mpi_call *call, MPI_Comm handle, bool allocates)
     struct comm *comm = comm_find_recorded(handle);
     if (!comm)
         return (struct window){0};
-    struct window window = {.number = next_number++, .comm = comm->number, .size = comm->peers, .is_allocated = allocates};
+    struct window window = {.number = next_number++,
+                            .comm = comm->number,
+                            .size = comm->peers,
+                            .is_allocated = allocates};
     define(JOURNAL_WINDOW, FIELDS(window.number, comm_next_child(comm).key, comm->number));
     if (call_record(&call->call))
-        put_collective(call, &window, allocates ? OTF2_COLLECTIVE_OP_CREATE_HANDLE_AND_ALLOCATE : OTF2_COLLECTIVE_OP_CREATE_HANDLE, OTF2_RMA_SYNC_LEVEL_PROCESS);
+        put_collective(call, &window,
+                       allocates ? OTF2_COLLECTIVE_OP_CREATE_HANDLE_AND_ALLOCATE
+                                 : OTF2_COLLECTIVE_OP_CREATE_HANDLE,
+                       OTF2_RMA_SYNC_LEVEL_PROCESS);
     return window;
 }
 
@@ -58,7 +68,10 @@ struct window *rma_free(struct mpi_call *call, const MPI_Win *handle)
 {
     struct window *window = handle ? handles_find(&windows, HANDLE_KEY(*handle)) : NULL;
     if (window && call_record(&call->call))
-        put_collective(call, window, window->is_allocated ? OTF2_COLLECTIVE_OP_DESTROY_HANDLE_AND_DEALLOCATE : OTF2_COLLECTIVE_OP_DESTROY_HANDLE, OTF2_RMA_SYNC_LEVEL_PROCESS);
+        put_collective(call, window,
+                       window->is_allocated ? OTF2_COLLECTIVE_OP_DESTROY_HANDLE_AND_DEALLOCATE
+                                            : OTF2_COLLECTIVE_OP_DESTROY_HANDLE,
+                       OTF2_RMA_SYNC_LEVEL_PROCESS);
     return window;
 }
 
@@ -78,24 +91,31 @@ void rma_named(MPI_Win handle, const char *name)
 static void post_if_nonblocking(struct mpi_call *call, const struct window *window)
 {
     if (call->form == FORM_NONBLOCKING)
-        call->operation = (struct operation){OPERATION_RMA, window->number, .request = operation_number_request(&call->call)};
+        call->operation = (struct operation){OPERATION_RMA, window->number,
+                                             .request = operation_number_request(&call->call)};
 }
 
-void rma_transfer(struct mpi_call *call, enum journal_kind kind, MPI_Win handle, int target, MPI_Count count, MPI_Datatype type)
+void rma_transfer(struct mpi_call *call, enum journal_kind kind, MPI_Win handle, int target,
+                  MPI_Count count, MPI_Datatype type)
 {
     const struct window *window = find_with_target(call, handle, target);
     if (!window)
         return;
-    stream_put(call_stream(&call->call), kind, FIELDS(window->number, target, bytes_of(&call->call, count, type), call->form == FORM_NONBLOCKING));
+    stream_put(call_stream(&call->call), kind,
+               FIELDS(window->number, target, bytes_of(&call->call, count, type),
+                      call->form == FORM_NONBLOCKING));
     post_if_nonblocking(call, window);
 }
 
-void rma_atomic(struct mpi_call *call, OTF2_RmaAtomicType type, MPI_Win handle, int target, uint64_t sent, uint64_t received)
+void rma_atomic(struct mpi_call *call, OTF2_RmaAtomicType type, MPI_Win handle, int target,
+                uint64_t sent, uint64_t received)
 {
     const struct window *window = find_with_target(call, handle, target);
     if (!window)
         return;
-    stream_put(call_stream(&call->call), JOURNAL_RMA_ATOMIC, FIELDS(window->number, target, sent, call->form == FORM_NONBLOCKING, received, type));
+    stream_put(
+        call_stream(&call->call), JOURNAL_RMA_ATOMIC,
+        FIELDS(window->number, target, sent, call->form == FORM_NONBLOCKING, received, type));
     post_if_nonblocking(call, window);
 }
 
@@ -106,15 +126,18 @@ void rma_fence(struct mpi_call *call, MPI_Win handle)
         put_collective(call, window, OTF2_COLLECTIVE_OP_BARRIER, PROCESS_AND_MEMORY);
 }
 
-static void put_lock(struct mpi_call *call, const struct window *window, uint32_t target, OTF2_LockType type)
+static void put_lock(struct mpi_call *call, const struct window *window, uint32_t target,
+                     OTF2_LockType type)
 {
     if (window)
-        stream_put(call_stream(&call->call), JOURNAL_RMA_LOCK, FIELDS(window->number, target, type));
+        stream_put(call_stream(&call->call), JOURNAL_RMA_LOCK,
+                   FIELDS(window->number, target, type));
 }
 
 void rma_lock(struct mpi_call *call, MPI_Win handle, int target, int lock_type)
 {
-    put_lock(call, find_with_target(call, handle, target), target, lock_type == MPI_LOCK_SHARED ? OTF2_LOCK_SHARED : OTF2_LOCK_EXCLUSIVE);
+    put_lock(call, find_with_target(call, handle, target), target,
+             lock_type == MPI_LOCK_SHARED ? OTF2_LOCK_SHARED : OTF2_LOCK_EXCLUSIVE);
 }
 
 void rma_lock_all(struct mpi_call *call, MPI_Win handle)
@@ -164,7 +187,8 @@ void rma_epoch_opened(struct mpi_call *call, MPI_Win handle, MPI_Group members, 
     uint64_t group = group_define(members).key;
     *(is_access ? &window->access_group : &window->exposure_group) = group;
     if (call_record(&call->call))
-        stream_put(call_stream(&call->call), JOURNAL_RMA_GROUP_SYNC, FIELDS(window->number, OTF2_RMA_SYNC_LEVEL_PROCESS, group));
+        stream_put(call_stream(&call->call), JOURNAL_RMA_GROUP_SYNC,
+                   FIELDS(window->number, OTF2_RMA_SYNC_LEVEL_PROCESS, group));
 }
 
 void rma_epoch_closed(struct mpi_call *call, MPI_Win handle, bool is_access)
@@ -174,5 +198,7 @@ void rma_epoch_closed(struct mpi_call *call, MPI_Win handle, bool is_access)
         return;
     if (is_access)
         put_completions(call, window, JOURNAL_ANY, false);
-    stream_put(call_stream(&call->call), JOURNAL_RMA_GROUP_SYNC, FIELDS(window->number, PROCESS_AND_MEMORY, is_access ? window->access_group : window->exposure_group));
+    stream_put(call_stream(&call->call), JOURNAL_RMA_GROUP_SYNC,
+               FIELDS(window->number, PROCESS_AND_MEMORY,
+                      is_access ? window->access_group : window->exposure_group));
 }

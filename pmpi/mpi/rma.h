@@ -23,8 +23,10 @@ void rma_freed(struct window *window);
 void rma_named(MPI_Win handle, const char *name);
 
 /* `kind` is JOURNAL_RMA_PUT or JOURNAL_RMA_GET. */
-void rma_transfer(struct mpi_call *call, enum journal_kind kind, MPI_Win handle, int target, MPI_Count count, MPI_Datatype type);
-void rma_atomic(struct mpi_call *call, OTF2_RmaAtomicType type, MPI_Win handle, int target, uint64_t sent, uint64_t received);
+void rma_transfer(struct mpi_call *call, enum journal_kind kind, MPI_Win handle, int target,
+                  MPI_Count count, MPI_Datatype type);
+void rma_atomic(struct mpi_call *call, OTF2_RmaAtomicType type, MPI_Win handle, int target,
+                uint64_t sent, uint64_t received);
 
 void rma_fence(struct mpi_call *call, MPI_Win handle);
 void rma_lock(struct mpi_call *call, MPI_Win handle, int target, int lock_type);

@@ -6,7 +6,8 @@
 
 enum { MOST_DIMENSIONS = 64 };
 
-/* The ranks behind a neighbourhood collective's blocks. At the edge of a grid one is MPI_PROC_NULL. */
+/* The ranks behind a neighbourhood collective's blocks. At the edge of a grid one is MPI_PROC_NULL.
+ */
 struct neighbours {
     int in, out;
     int ranks[]; /* the sources, the destinations, and room for the weights of both */
@@ -16,7 +17,8 @@ void topology_define_grid(MPI_Comm handle)
 {
     const struct comm *comm = comm_find_recorded(handle);
     int count, sizes[MOST_DIMENSIONS], periodic[MOST_DIMENSIONS], coordinates[MOST_DIMENSIONS];
-    if (!comm || PMPI_Cartdim_get(handle, &count) != MPI_SUCCESS || count < 1 || count > MOST_DIMENSIONS)
+    if (!comm || PMPI_Cartdim_get(handle, &count) != MPI_SUCCESS || count < 1 ||
+        count > MOST_DIMENSIONS)
         return;
     PMPI_Cart_get(handle, count, sizes, periodic, coordinates);
     struct number_list list = {0};
@@ -37,7 +39,8 @@ static struct neighbours *ask_neighbours(MPI_Comm handle, int rank)
         out = in;
     else if (kind == MPI_DIST_GRAPH)
         PMPI_Dist_graph_neighbors_count(handle, &in, &out, &weighted);
-    struct neighbours *found = calloc(1, sizeof *found + (2 * ((size_t)in + out) + 1) * sizeof(int));
+    struct neighbours *found =
+        calloc(1, sizeof *found + (2 * ((size_t)in + out) + 1) * sizeof(int));
     if (!found)
         return NULL;
     *found = (struct neighbours){in, out};
@@ -66,7 +69,8 @@ static void define_sources(const struct comm *comm)
     }
 }
 
-static uint64_t bytes_with(const struct call *call, const struct blocks *blocks, const int *ranks, int count)
+static uint64_t bytes_with(const struct call *call, const struct blocks *blocks, const int *ranks,
+                           int count)
 {
     uint64_t sum = 0;
     for (int i = 0; i < count; i++)
@@ -75,7 +79,8 @@ static uint64_t bytes_with(const struct call *call, const struct blocks *blocks,
     return sum;
 }
 
-void topology_exchange(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle, const struct blocks *sent, const struct blocks *received)
+void topology_exchange(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle,
+                       const struct blocks *sent, const struct blocks *received)
 {
     struct comm *comm = comm_find_recorded(handle);
     if (comm && !comm->neighbours) {
@@ -86,7 +91,8 @@ void topology_exchange(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_
     }
     const struct neighbours *neighbours = comm ? comm->neighbours : NULL;
     if (neighbours)
-        collective_begin(call, collective, comm->number, OTF2_COLLECTIVE_ROOT_NONE,
-                         bytes_with(&call->call, sent, neighbours->ranks + neighbours->in, neighbours->out),
-                         bytes_with(&call->call, received, neighbours->ranks, neighbours->in));
+        collective_begin(
+            call, collective, comm->number, OTF2_COLLECTIVE_ROOT_NONE,
+            bytes_with(&call->call, sent, neighbours->ranks + neighbours->in, neighbours->out),
+            bytes_with(&call->call, received, neighbours->ranks, neighbours->in));
 }

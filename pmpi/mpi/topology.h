@@ -8,6 +8,7 @@
 void topology_define_grid(MPI_Comm comm);
 
 /* Before the call. OTF2 has no neighbourhood operations, so `collective` is the nearest. */
-void topology_exchange(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm, const struct blocks *sent, const struct blocks *received);
+void topology_exchange(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm,
+                       const struct blocks *sent, const struct blocks *received);
 
 #endif

@@ -57,7 +57,8 @@ static void write_enter(struct call *call, uint64_t time)
         stream_make_room(stream);
     if (settings.callers > 1)
         callers_record_stack(call->thread, call->site, settings.callers - 1);
-    stream_put_at(stream, JOURNAL_ENTER, time ? time : clock_now(), FIELDS(call->function, call->site));
+    stream_put_at(stream, JOURNAL_ENTER, time ? time : clock_now(),
+                  FIELDS(call->function, call->site));
     stream->depth++;
     call->state = CALL_RECORDED;
 }
@@ -73,7 +74,8 @@ bool call_record_late(struct call *call, bool even_if_paused)
 
 static inline bool continue_polls(struct call *call, struct thread *thread)
 {
-    if (thread->polled_function != call->function + 1 || thread->polled_site != call->site || thread->open_calls)
+    if (thread->polled_function != call->function + 1 || thread->polled_site != call->site ||
+        thread->open_calls)
         return false;
     struct journal_slot *slot = thread->calls.slot;
     call->entered = clock_now();
@@ -89,8 +91,12 @@ static enum call_state choose_state(const struct function *function, const struc
     if (recorder.modes & RECORDER_OFF)
         return CALL_UNTRACED;
     /* Until MPI_Init there is no file, so half of the first block must do. */
-    bool is_crowded = recorder.modes & RECORDER_WAITING && stream->slot->block.size > stream->capacity / 2;
-    return function->is_excluded || is_crowded || recorder.modes & (RECORDER_PAUSED | RECORDER_STOPPED) ? CALL_QUIET : CALL_RECORDED;
+    bool is_crowded =
+        recorder.modes & RECORDER_WAITING && stream->slot->block.size > stream->capacity / 2;
+    return function->is_excluded || is_crowded ||
+                   recorder.modes & (RECORDER_PAUSED | RECORDER_STOPPED)
+               ? CALL_QUIET
+               : CALL_RECORDED;
 }
 
 static __attribute__((noinline)) void *begin_slowly(struct call *call)
@@ -98,7 +104,8 @@ static __attribute__((noinline)) void *begin_slowly(struct call *call)
     const struct function *function = &functions[call->function];
     call->state = CALL_INNER;
     /* Another tool passes calls back to us, so with one they must be told apart to the end. */
-    struct thread *thread = recorder.modes & RECORDER_OFF && function->next == function->real ? NULL : thread_adopt();
+    struct thread *thread =
+        recorder.modes & RECORDER_OFF && function->next == function->real ? NULL : thread_adopt();
     if (!thread)
         return function->real;
     /* An open call whose frame is gone was left by longjmp. */
@@ -129,7 +136,8 @@ void *call_begin(struct call *call, uint32_t function, void *return_address)
         return begin_slowly(call);
     /* Only the program's own sites are ever written, so one that repeats needs no other check. */
     struct stream *stream = &thread->calls;
-    const struct stream_recent *recent = stream_find(stream, JOURNAL_ENTER, FIELDS(function, call->site));
+    const struct stream_recent *recent =
+        stream_find(stream, JOURNAL_ENTER, FIELDS(function, call->site));
     if (unlikely(!recent || stream->cursor + USUAL_CALL_SIZE > stream->limit))
         return begin_slowly(call);
     open_call(call, thread, CALL_RECORDED);
@@ -190,7 +198,8 @@ static __attribute__((noinline)) void end_slowly(struct call *call)
 
 void call_end(struct call *call)
 {
-    if (unlikely(call->state | call->outcome | recorder.modes) || unlikely(!call->thread->open_calls)) {
+    if (unlikely(call->state | call->outcome | recorder.modes) ||
+        unlikely(!call->thread->open_calls)) {
         end_slowly(call);
         return;
     }

@@ -32,8 +32,9 @@ static bool follows_indirect_call(uintptr_t return_address)
 static bool is_bindings_own_call(const struct function *function, uintptr_t return_address)
 {
     Dl_info caller;
-    if (!function || !function->is_used_by_bindings || !dladdr((void *)(return_address - 1), &caller) ||
-        !caller.dli_sname || strncmp(caller.dli_sname, "_Z", 2) == 0)
+    if (!function || !function->is_used_by_bindings ||
+        !dladdr((void *)(return_address - 1), &caller) || !caller.dli_sname ||
+        strncmp(caller.dli_sname, "_Z", 2) == 0)
         return false;
     return !strcasestr(caller.dli_sname, function->name + strlen("MPI_"));
 }
@@ -79,16 +80,20 @@ static _Unwind_Reason_Code climb_one_frame(struct _Unwind_Context *context, void
     const uintptr_t *place = (const uintptr_t *)_Unwind_GetCFA(context) - 1;
     while (place > climb->place && *place != address)
         place--;
-    uint64_t step = place > climb->place && place - climb->place <= LONGEST_STEP ? place - climb->place : 0;
+    uint64_t step =
+        place > climb->place && place - climb->place <= LONGEST_STEP ? place - climb->place : 0;
     uint64_t flags = describe(climb->thread, NULL, climb->address) & ((1 << STEP_SHIFT) - 1);
     map_put(&climb->thread->callers, climb->address, flags | step << STEP_SHIFT);
     climb->address = address;
     climb->place = place;
-    return is_passed_through(describe(climb->thread, NULL, address)) ? _URC_NO_REASON : _URC_END_OF_STACK;
+    return is_passed_through(describe(climb->thread, NULL, address)) ? _URC_NO_REASON
+                                                                     : _URC_END_OF_STACK;
 }
 
-/* Unwinding takes microseconds. A remembered frame size is trusted if it leads to a known caller. */
-static uintptr_t climb_out_of_bindings(struct thread *thread, uintptr_t return_address, uint64_t known, const void *frame)
+/* Unwinding takes microseconds. A remembered frame size is trusted if it leads to a known caller.
+ */
+static uintptr_t climb_out_of_bindings(struct thread *thread, uintptr_t return_address,
+                                       uint64_t known, const void *frame)
 {
     const uintptr_t *place = frame;
     while (known != MAP_ABSENT && known >> STEP_SHIFT) {
@@ -103,7 +108,8 @@ static uintptr_t climb_out_of_bindings(struct thread *thread, uintptr_t return_a
     return climb.address;
 }
 
-uintptr_t callers_find_site(struct thread *thread, const struct function *function, uintptr_t return_address, const void *frame)
+uintptr_t callers_find_site(struct thread *thread, const struct function *function,
+                            uintptr_t return_address, const void *frame)
 {
     uint64_t known = describe(thread, function, return_address);
     switch (known & KIND_MASK) {
@@ -111,12 +117,16 @@ uintptr_t callers_find_site(struct thread *thread, const struct function *functi
         return return_address;
     case MODULE_MPI:
         /* MPI-IO reaches its own routines through pointers too. */
-        return known & IS_CALLBACK && thread->open_calls && strcmp(functions[thread->outer_function].group, "io") != 0
-                   ? return_address : 0;
+        return known & IS_CALLBACK && thread->open_calls &&
+                       strcmp(functions[thread->outer_function].group, "io") != 0
+                   ? return_address
+                   : 0;
     case MODULE_TOOL:
         return thread->open_calls ? 0 : climb_out_of_bindings(thread, return_address, known, frame);
     case MODULE_BINDING:
-        return known & IS_BINDINGS_OWN_CALL ? 0 : climb_out_of_bindings(thread, return_address, known, frame);
+        return known & IS_BINDINGS_OWN_CALL
+                   ? 0
+                   : climb_out_of_bindings(thread, return_address, known, frame);
     default:
         return 0;
     }

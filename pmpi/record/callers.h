@@ -8,8 +8,10 @@
 #include "pmpi/record/functions.h"
 #include "pmpi/record/thread.h"
 
-/* The program's return address, or 0 for an inner call. `frame` lies in the wrapper's stack frame. */
-uintptr_t callers_find_site(struct thread *thread, const struct function *function, uintptr_t return_address, const void *frame);
+/* The program's return address, or 0 for an inner call. `frame` lies in the wrapper's stack frame.
+ */
+uintptr_t callers_find_site(struct thread *thread, const struct function *function,
+                            uintptr_t return_address, const void *frame);
 
 /* Writes a FRAME record for each of up to `count` callers above the site. */
 void callers_record_stack(struct thread *thread, uintptr_t site, unsigned count);

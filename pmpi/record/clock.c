@@ -23,7 +23,8 @@ static bool counter_is_reliable(void)
 #if defined(__x86_64__)
     /* The kernel keeps time by the counter only if it is invariant and in step on all cores. */
     char source[32];
-    system_read("/sys/devices/system/clocksource/clocksource0/current_clocksource", source, sizeof source);
+    system_read("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
+                sizeof source);
     return strcmp(source, "tsc\n") == 0;
 #else
     return true;
@@ -45,7 +46,8 @@ struct clock_reading clock_read_all(void)
         uint64_t realtime = clock_nanoseconds(CLOCK_REALTIME), width = clock_now() - before;
         if (width < narrowest) {
             narrowest = width;
-            best = (struct clock_reading){clock_uses_counter ? before + width / 2 : monotonic, monotonic, realtime};
+            best = (struct clock_reading){clock_uses_counter ? before + width / 2 : monotonic,
+                                          monotonic, realtime};
         }
     }
     return best;
@@ -54,7 +56,8 @@ struct clock_reading clock_read_all(void)
 uint64_t clock_ticks_per_second(void)
 {
     struct clock_reading now = clock_read_all();
-    return (double)(now.ticks - chosen_at.ticks) / (now.monotonic - chosen_at.monotonic) * NANOSECONDS;
+    return (double)(now.ticks - chosen_at.ticks) / (now.monotonic - chosen_at.monotonic) *
+           NANOSECONDS;
 }
 
 uint64_t clock_domain(const char *host)

@@ -24,18 +24,21 @@ bool definitions_flush(void)
     return flushed;
 }
 
-static void define_at(enum journal_kind kind, uint64_t time, const uint64_t *fields, size_t count, const void *data, size_t size)
+static void define_at(enum journal_kind kind, uint64_t time, const uint64_t *fields, size_t count,
+                      const void *data, size_t size)
 {
     if (!stream.slot)
         return;
     pthread_mutex_lock(&lock);
     bool tells_the_end = kind == JOURNAL_END || kind == JOURNAL_CLOCK || kind == JOURNAL_SYNC;
-    if (stream.cursor + size + RESERVE <= stream.limit || stream_flush(&stream) || (tells_the_end && stream.cursor <= stream.limit))
+    if (stream.cursor + size + RESERVE <= stream.limit || stream_flush(&stream) ||
+        (tells_the_end && stream.cursor <= stream.limit))
         stream_put_data(&stream, kind, time, fields, count, data, size);
     pthread_mutex_unlock(&lock);
 }
 
-void define_data(enum journal_kind kind, const uint64_t *fields, size_t count, const void *data, size_t size)
+void define_data(enum journal_kind kind, const uint64_t *fields, size_t count, const void *data,
+                 size_t size)
 {
     define_at(kind, clock_now(), fields, count, data, size);
 }

@@ -26,10 +26,12 @@ bool definitions_flush(void);
 
 /* define(JOURNAL_WINDOW, FIELDS(...)). A record of a timed kind gets the present time. */
 void define(enum journal_kind kind, const uint64_t *fields, size_t count);
-void define_data(enum journal_kind kind, const uint64_t *fields, size_t count, const void *data, size_t size);
+void define_data(enum journal_kind kind, const uint64_t *fields, size_t count, const void *data,
+                 size_t size);
 void define_text(enum journal_kind kind, const uint64_t *fields, size_t count, const char *text);
 
-void define_property(bool of_job, const char *name, const char *format, ...) __attribute__((format(printf, 3, 4)));
+void define_property(bool of_job, const char *name, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 /* Ties the tick count to the system's clocks. */
 void define_clock(void);

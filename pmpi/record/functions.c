@@ -26,7 +26,8 @@ static void exclude(const char *pattern)
             function->is_excluded = matched = true;
     }
     if (!matched)
-        settings_complain("MPITRACE_EXCLUDE names %s, which is no MPI function or group; ignoring it", pattern);
+        settings_complain(
+            "MPITRACE_EXCLUDE names %s, which is no MPI function or group; ignoring it", pattern);
 }
 
 void functions_apply_exclusions(void)

@@ -1,4 +1,5 @@
-/* The manners of a library inside someone else's program: how it speaks, and what it leaves alone. */
+/* The manners of a library inside someone else's program: how it speaks, and what it leaves alone.
+ */
 #ifndef MPITRACE_RECORD_GUEST_H
 #define MPITRACE_RECORD_GUEST_H
 
@@ -16,7 +17,8 @@ static inline void guest_restore_errno(const int *saved)
 }
 
 /* Opens a slow path: errno is as it was when the block is left. */
-#define KEEP_ERRNO const int kept_errno __attribute__((cleanup(guest_restore_errno), unused)) = errno
+#define KEEP_ERRNO                                                                                 \
+    const int kept_errno __attribute__((cleanup(guest_restore_errno), unused)) = errno
 
 /* Writes one line to standard error, in one piece and past the program's stdio buffers. */
 void guest_say(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -28,7 +28,8 @@ static atomic_int stop_cause;
 
 static int file_create(struct file *file, const char *directory, uint32_t rank, const char *suffix)
 {
-    if (snprintf(file->path, sizeof file->path, "%s/" JOURNAL_FOLDER "/%u%s", directory, rank, suffix) >= PATH_MAX)
+    if (snprintf(file->path, sizeof file->path, "%s/" JOURNAL_FOLDER "/%u%s", directory, rank,
+                 suffix) >= PATH_MAX)
         return ENAMETOOLONG;
     struct stat status;
     file->descriptor = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
@@ -44,7 +45,8 @@ static int file_create(struct file *file, const char *directory, uint32_t rank, 
 static bool file_is_ours(const struct file *file)
 {
     struct stat status;
-    return fstat(file->descriptor, &status) == 0 && status.st_dev == file->device && status.st_ino == file->inode;
+    return fstat(file->descriptor, &status) == 0 && status.st_dev == file->device &&
+           status.st_ino == file->inode;
 }
 
 /* Passing `ulimit -f` would raise SIGXFSZ. */
@@ -56,7 +58,8 @@ static int file_may_reach(const struct file *file, uint64_t end)
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 && end > limit.rlim_cur ? EFBIG : 0;
 }
 
-static int file_write(const struct file *file, uint64_t offset, struct iovec first, struct iovec second)
+static int file_write(const struct file *file, uint64_t offset, struct iovec first,
+                      struct iovec second)
 {
     struct iovec parts[] = {first, second};
     int error = file_may_reach(file, offset + first.iov_len + second.iov_len);
@@ -88,7 +91,8 @@ static void file_close(struct file *file, bool remove)
 /* Both headers have their checksum just before the part that it covers. */
 static uint32_t checksum_after(const uint32_t *checksum, const void *header_end)
 {
-    return crc32(0, (const Bytef *)(checksum + 1), (const char *)header_end - (const char *)(checksum + 1));
+    return crc32(0, (const Bytef *)(checksum + 1),
+                 (const char *)header_end - (const char *)(checksum + 1));
 }
 
 int journal_create(const char *directory, struct journal_header *header)
@@ -141,9 +145,13 @@ int journal_map_slot(struct journal_slot *slot, size_t size, uint64_t *offset)
         return error;
     if (ftruncate(live.descriptor, *offset + JOURNAL_SLOT_SIZE) != 0)
         return errno;
-    void *mapping = mmap(NULL, JOURNAL_SLOT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, live.descriptor, *offset);
-    error = mapping == MAP_FAILED ? errno : file_write(&live, *offset, (struct iovec){slot, size}, (struct iovec){0});
-    if (!error && mremap(mapping, JOURNAL_SLOT_SIZE, JOURNAL_SLOT_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, slot) == MAP_FAILED)
+    void *mapping =
+        mmap(NULL, JOURNAL_SLOT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, live.descriptor, *offset);
+    error = mapping == MAP_FAILED
+                ? errno
+                : file_write(&live, *offset, (struct iovec){slot, size}, (struct iovec){0});
+    if (!error && mremap(mapping, JOURNAL_SLOT_SIZE, JOURNAL_SLOT_SIZE,
+                         MREMAP_MAYMOVE | MREMAP_FIXED, slot) == MAP_FAILED)
         error = errno;
     if (!error) {
         live.size += JOURNAL_SLOT_SIZE;
@@ -161,11 +169,13 @@ bool journal_append(const struct journal_block *block, uint32_t size)
         return false;
     struct journal_block header = *block;
     header.size = size;
-    header.checksum = crc32(checksum_after(&header.checksum, &header + 1), (const Bytef *)(block + 1), size);
+    header.checksum =
+        crc32(checksum_after(&header.checksum, &header + 1), (const Bytef *)(block + 1), size);
     uint64_t offset = atomic_fetch_add(&blocks.size, sizeof header + size);
     int error = offset + sizeof header + size > settings.max_size
                     ? JOURNAL_AT_MAX_SIZE
-                    : file_write(&blocks, offset, (struct iovec){&header, sizeof header}, (struct iovec){(void *)(block + 1), size});
+                    : file_write(&blocks, offset, (struct iovec){&header, sizeof header},
+                                 (struct iovec){(void *)(block + 1), size});
     if (!error)
         return true;
     /* The block is still whole in its slot, so a torn copy would only look like damage. */

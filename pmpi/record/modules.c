@@ -87,13 +87,20 @@ static enum module_kind kind_by_name(const char *path)
         const char *prefix;
         enum module_kind kind;
     } known[] = {
-        {"libmpi.", MODULE_MPI},         {"libmpich.", MODULE_MPI},
-        {"libmpi_abi.", MODULE_MPI},     {"libpmpi", MODULE_MPI},
-        {"mca_", MODULE_MPI},            {"libmca_", MODULE_MPI},
-        {"libopen-pal", MODULE_MPI},     {"libmpi_mpifh", MODULE_BINDING},
-        {"libmpi_usempi", MODULE_BINDING}, {"libmpi_cxx", MODULE_BINDING},
-        {"libmpichfort", MODULE_BINDING},  {"libmpichcxx", MODULE_BINDING},
-        {"libmpifort", MODULE_BINDING},    {"libmpicxx", MODULE_BINDING},
+        {"libmpi.", MODULE_MPI},
+        {"libmpich.", MODULE_MPI},
+        {"libmpi_abi.", MODULE_MPI},
+        {"libpmpi", MODULE_MPI},
+        {"mca_", MODULE_MPI},
+        {"libmca_", MODULE_MPI},
+        {"libopen-pal", MODULE_MPI},
+        {"libmpi_mpifh", MODULE_BINDING},
+        {"libmpi_usempi", MODULE_BINDING},
+        {"libmpi_cxx", MODULE_BINDING},
+        {"libmpichfort", MODULE_BINDING},
+        {"libmpichcxx", MODULE_BINDING},
+        {"libmpifort", MODULE_BINDING},
+        {"libmpicxx", MODULE_BINDING},
     };
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (strncmp(basename(path), known[i].prefix, strlen(known[i].prefix)) == 0)
@@ -103,20 +110,24 @@ static enum module_kind kind_by_name(const char *path)
 
 static void define_module(struct module *module, enum module_kind kind)
 {
-    uint64_t flags = (*module->path ? 0 : JOURNAL_MODULE_PROGRAM) | (kind == MODULE_TRACER ? JOURNAL_MODULE_TRACER : 0) |
+    uint64_t flags = (*module->path ? 0 : JOURNAL_MODULE_PROGRAM) |
+                     (kind == MODULE_TRACER ? JOURNAL_MODULE_TRACER : 0) |
                      (kind == MODULE_MPI || kind == MODULE_BINDING ? JOURNAL_MODULE_MPI : 0);
     if (*module->path != '/')
         find_absolute_path(module);
     char data[MAX_BUILD_ID + PATH_MAX];
     char *end = stpcpy(mempcpy(data, module->build_id, module->build_id_size), module->path);
-    define_data(JOURNAL_MODULE, FIELDS(module->bias, module->start, module->end, flags, module->build_id_size), data, end - data);
+    define_data(JOURNAL_MODULE,
+                FIELDS(module->bias, module->start, module->end, flags, module->build_id_size),
+                data, end - data);
 }
 
 void modules_mark(const void *address, enum module_kind kind)
 {
     struct module module = {.wanted = (uintptr_t)address};
     /* The program's calls stay its own, even if it has wrappers or an MPI linked in. */
-    if (!dl_iterate_phdr(describe_if_wanted, &module) || !*module.path || kind_by_name(module.path) != MODULE_USER)
+    if (!dl_iterate_phdr(describe_if_wanted, &module) || !*module.path ||
+        kind_by_name(module.path) != MODULE_USER)
         return;
     pthread_mutex_lock(&lock);
     if (map_get(&marked, module.start) == MAP_ABSENT)

@@ -1,4 +1,5 @@
-/* The loaded objects: whose code an address is, and what the merger needs to find its source line. */
+/* The loaded objects: whose code an address is, and what the merger needs to find its source line.
+ */
 #ifndef MPITRACE_RECORD_MODULES_H
 #define MPITRACE_RECORD_MODULES_H
 

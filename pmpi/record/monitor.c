@@ -19,7 +19,8 @@ static atomic_int must_stop;
 static void observe(void)
 {
     struct clock_reading now = clock_read_all();
-    stream_put_data(&stream, JOURNAL_CLOCK, now.ticks, FIELDS(now.monotonic, now.realtime), NULL, 0);
+    stream_put_data(&stream, JOURNAL_CLOCK, now.ticks, FIELDS(now.monotonic, now.realtime), NULL,
+                    0);
     recorder_notice_stop();
 }
 
@@ -27,7 +28,9 @@ static void *run(void *unused)
 {
     for (uint64_t began = clock_nanoseconds(CLOCK_MONOTONIC); !must_stop;) {
         uint64_t pause = (clock_nanoseconds(CLOCK_MONOTONIC) - began) / 10;
-        pause = pause < SHORTEST_PAUSE_NS ? SHORTEST_PAUSE_NS : pause > LONGEST_PAUSE_NS ? LONGEST_PAUSE_NS : pause;
+        pause = pause < SHORTEST_PAUSE_NS  ? SHORTEST_PAUSE_NS
+                : pause > LONGEST_PAUSE_NS ? LONGEST_PAUSE_NS
+                                           : pause;
         syscall(SYS_futex, &must_stop, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){.tv_nsec = pause});
         observe();
     }

@@ -15,7 +15,7 @@ enum recorder_mode {
 };
 
 struct recorder {
-    atomic_uint modes; /* zero while calls may take the fast path */
+    atomic_uint modes;   /* zero while calls may take the fast path */
     uint64_t fold_ticks; /* the longest gap in a run of polls; zero if they are not folded */
 };
 

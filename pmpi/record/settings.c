@@ -54,7 +54,8 @@ static char *read_text(const char *variable)
     if (length == 0)
         return NULL;
     size_t used = strlen(summary);
-    snprintf(summary + used, sizeof summary - used, "%s%s=%.*s", used ? " " : "", variable, (int)length, text);
+    snprintf(summary + used, sizeof summary - used, "%s%s=%.*s", used ? " " : "", variable,
+             (int)length, text);
     return strndup(text, length);
 }
 
@@ -73,9 +74,12 @@ static const char *const off_words[] = {"off", "false", "no", "n", "0", "none", 
 static bool read_choice(const char *variable, const char *usual, const char *other, bool is_switch)
 {
     char *text = read_text(variable);
-    bool is_other = text && (strcasecmp(text, other) == 0 || (is_switch && is_among(text, off_words)));
-    if (text && !is_other && strcasecmp(text, usual) != 0 && !(is_switch && is_among(text, on_words)))
-        settings_complain("%s=%s is neither %s nor %s; using %s", variable, text, usual, other, usual);
+    bool is_other =
+        text && (strcasecmp(text, other) == 0 || (is_switch && is_among(text, off_words)));
+    if (text && !is_other && strcasecmp(text, usual) != 0 &&
+        !(is_switch && is_among(text, on_words)))
+        settings_complain("%s=%s is neither %s nor %s; using %s", variable, text, usual, other,
+                          usual);
     free(text);
     return is_other;
 }
@@ -112,7 +116,8 @@ static double read_quantity(const struct quantity *quantity)
             factor = unit->factor;
     value *= factor;
     if (end == text || !factor || !(value >= quantity->least && value <= quantity->most)) {
-        settings_complain("%s=%s is not %s; using %s", quantity->variable, text, quantity->expected, quantity->usual_text);
+        settings_complain("%s=%s is not %s; using %s", quantity->variable, text, quantity->expected,
+                          quantity->usual_text);
         value = quantity->usual;
     }
     free(text);
@@ -124,7 +129,8 @@ static const char *read_directory(void)
     char *text = read_text("MPITRACE_DIR"), *expanded;
     const char *home = getenv("HOME");
     /* No shell expands the tilde in --export=ALL,MPITRACE_DIR=~/traces. */
-    if (!text || !home || strncmp(text, "~/", 2) != 0 || asprintf(&expanded, "%s%s", home, text + 1) < 0)
+    if (!text || !home || strncmp(text, "~/", 2) != 0 ||
+        asprintf(&expanded, "%s%s", home, text + 1) < 0)
         return text;
     free(text);
     return expanded;
@@ -138,15 +144,20 @@ void settings_read(void)
                                         {{"g", "gb", "gib"}, 0x1p30},
                                         {{"t", "tb", "tib"}, 0x1p40},
                                         {{NULL}, 0}};
-    static const struct unit times[] = {{{"s", "sec"}, 1}, {{"ms"}, 1e-3}, {{"m", "min"}, 60}, {{NULL}, 0}};
+    static const struct unit times[] = {
+        {{"s", "sec"}, 1}, {{"ms"}, 1e-3}, {{"m", "min"}, 60}, {{NULL}, 0}};
     settings.directory = read_directory();
     settings.merge_later = read_choice("MPITRACE_MERGE", "finalize", "later", true);
     settings.keep_all_polls = read_choice("MPITRACE_POLLS", "fold", "all", true);
     settings.monotonic_clock = read_choice("MPITRACE_CLOCK", "auto", "monotonic", false);
     settings.exclude = read_text("MPITRACE_EXCLUDE");
-    settings.max_size = read_quantity(&(struct quantity){"MPITRACE_MAX_SIZE", "a size of 1K or more, such as 500M", "4G", 0x1p32, 0x1p10, 0x1p62, sizes});
-    settings.callers = read_quantity(&(struct quantity){"MPITRACE_CALLERS", "a depth from 1 to 64", "1", 1, 1, SETTINGS_MAX_CALLERS, NULL});
-    settings.init_timeout = read_quantity(&(struct quantity){"MPITRACE_INIT_TIMEOUT", "a time in seconds", "10", 10, 0.1, 1e6, times});
+    settings.max_size =
+        read_quantity(&(struct quantity){"MPITRACE_MAX_SIZE", "a size of 1K or more, such as 500M",
+                                         "4G", 0x1p32, 0x1p10, 0x1p62, sizes});
+    settings.callers = read_quantity(&(struct quantity){"MPITRACE_CALLERS", "a depth from 1 to 64",
+                                                        "1", 1, 1, SETTINGS_MAX_CALLERS, NULL});
+    settings.init_timeout = read_quantity(&(struct quantity){
+        "MPITRACE_INIT_TIMEOUT", "a time in seconds", "10", 10, 0.1, 1e6, times});
 }
 
 void settings_each_name(const char *list, void (*visit)(const char *name))

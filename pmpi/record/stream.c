@@ -43,7 +43,8 @@ static void attach(struct stream *stream)
 bool stream_open(struct stream *stream, enum journal_stream_kind kind, uint32_t thread)
 {
     KEEP_ERRNO;
-    char *memory = mmap(NULL, 2 * JOURNAL_SLOT_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *memory = mmap(NULL, 2 * JOURNAL_SLOT_SIZE, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return false;
     stream->slot = (struct journal_slot *)memory;
@@ -101,7 +102,8 @@ bool streams_save(void)
 static void grow(struct stream *stream)
 {
     uint32_t kind = stream->slot->block.stream_kind, doubled = 2 * stream->capacity;
-    if (kind == JOURNAL_STREAM_DEFINITIONS || kind == JOURNAL_STREAM_MONITOR || doubled > JOURNAL_SLOT_SIZE)
+    if (kind == JOURNAL_STREAM_DEFINITIONS || kind == JOURNAL_STREAM_MONITOR ||
+        doubled > JOURNAL_SLOT_SIZE)
         return;
     if (!stream->mapped || journal_extend_slot(stream->live_offset, stream->capacity, doubled) == 0)
         stream->capacity = doubled;

@@ -67,7 +67,8 @@ void stream_put_data(struct stream *stream, enum journal_kind kind, uint64_t tim
 void stream_put_slowly(struct stream *stream, enum journal_kind kind, uint64_t time,
                        const uint64_t *fields, size_t count);
 
-#define FIELDS(...) (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)
+#define FIELDS(...)                                                                                \
+    (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)
 
 #define STREAM_INLINE static inline __attribute__((always_inline))
 
@@ -79,10 +80,12 @@ STREAM_INLINE uint8_t *varint_put(uint8_t *at, uint64_t value)
     return at;
 }
 
-STREAM_INLINE size_t stream_recent_index(enum journal_kind kind, const uint64_t *fields, size_t count)
+STREAM_INLINE size_t stream_recent_index(enum journal_kind kind, const uint64_t *fields,
+                                         size_t count)
 {
-    static const uint64_t factors[STREAM_RECENT_FIELDS] = {0x9e3779b97f4a7c15, 0xd6e8feb86659fd93, 0xa0761d6478bd642f,
-        0xe7037ed1a0b428db, 0x8ebc6af09c88c6e3, 0x589965cc75374cc3};
+    static const uint64_t factors[STREAM_RECENT_FIELDS] = {0x9e3779b97f4a7c15, 0xd6e8feb86659fd93,
+                                                           0xa0761d6478bd642f, 0xe7037ed1a0b428db,
+                                                           0x8ebc6af09c88c6e3, 0x589965cc75374cc3};
     uint64_t hash = kind * UINT64_C(0xc2b2ae3d27d4eb4f);
 #pragma GCC unroll 6
     for (size_t i = 0; i < count; i++)
@@ -101,11 +104,14 @@ STREAM_INLINE bool stream_recent_is(const struct stream *stream, const struct st
 }
 
 /* The same record earlier in this block, if it is at hand and there is room to repeat it. */
-STREAM_INLINE const struct stream_recent *stream_find(const struct stream *stream, enum journal_kind kind,
+STREAM_INLINE const struct stream_recent *stream_find(const struct stream *stream,
+                                                      enum journal_kind kind,
                                                       const uint64_t *fields, size_t count)
 {
     const struct stream_recent *recent = &stream->recent[stream_recent_index(kind, fields, count)];
-    return stream_recent_is(stream, recent, kind, fields, count) && stream->cursor <= stream->limit ? recent : NULL;
+    return stream_recent_is(stream, recent, kind, fields, count) && stream->cursor <= stream->limit
+               ? recent
+               : NULL;
 }
 
 /* Time never runs backwards in a stream, even if the thread moves to a core that is behind. */
@@ -150,7 +156,8 @@ STREAM_INLINE void stream_put_at(struct stream *stream, enum journal_kind kind, 
 }
 
 /* Writes a record of an untimed kind: stream_put(stream, JOURNAL_SEND, FIELDS(comm, peer, ...)). */
-STREAM_INLINE void stream_put(struct stream *stream, enum journal_kind kind, const uint64_t *fields, size_t count)
+STREAM_INLINE void stream_put(struct stream *stream, enum journal_kind kind, const uint64_t *fields,
+                              size_t count)
 {
     stream_put_at(stream, kind, 0, fields, count);
 }

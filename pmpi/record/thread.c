@@ -28,7 +28,8 @@ static struct thread *create(void)
 {
     if (!threads && pthread_key_create(&exit_key, on_thread_exit) != 0)
         return NULL;
-    struct thread *thread = mmap(NULL, sizeof *thread, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct thread *thread =
+        mmap(NULL, sizeof *thread, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (thread == MAP_FAILED)
         return NULL;
     if (!stream_open(&thread->calls, JOURNAL_STREAM_CALLS, thread_count)) {

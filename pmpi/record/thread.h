@@ -1,4 +1,5 @@
-/* What the tracer keeps for each thread. A new thread takes over the state of one that has ended. */
+/* What the tracer keeps for each thread. A new thread takes over the state of one that has ended.
+ */
 #ifndef MPITRACE_RECORD_THREAD_H
 #define MPITRACE_RECORD_THREAD_H
 

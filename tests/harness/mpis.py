@@ -11,7 +11,7 @@ from harness import product
 WRAPPERS = {name: Path(path) for name, _, path in (
     word.partition("=") for word in os.environ.get("MPITRACE_TEST_MPICC", "").split()) if path}
 NAMES = list(WRAPPERS) or ["mpich"]
-COMPILERS = {".c": "mpicc", ".cpp": "mpicxx", ".f90": "mpifort"}
+COMPILERS = {".c": "mpicc", ".cpp": "mpicxx", ".f90": "mpifort", ".F90": "mpifort"}
 
 
 class Mpi:
@@ -70,3 +70,11 @@ def get(name):
     if name not in WRAPPERS:
         pytest.skip(f"configured without {name}")
     return Mpi(name)
+
+
+def of_the_system(name):
+    """The MPI that the system's packaged programs are built for."""
+    mpi = get(name)
+    if mpi.command("mpicc").parent != Path("/usr/bin"):
+        pytest.skip(f"not the system's {name}")
+    return mpi

@@ -32,9 +32,11 @@ static void await(MPI_Request *request)
         sched_yield();
 }
 
-int team_start_send(const void *data, int size, int to, int tag, MPI_Comm comm, bool synchronous, MPI_Request *request)
+int team_start_send(const void *data, int size, int to, int tag, MPI_Comm comm, bool synchronous,
+                    MPI_Request *request)
 {
-    int error = (synchronous ? PMPI_Ssend_init : PMPI_Send_init)(data, size, MPI_BYTE, to, tag, comm, request);
+    int error = (synchronous ? PMPI_Ssend_init : PMPI_Send_init)(data, size, MPI_BYTE, to, tag,
+                                                                 comm, request);
     return error == MPI_SUCCESS ? PMPI_Start(request) : error;
 }
 

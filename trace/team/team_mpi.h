@@ -13,6 +13,7 @@ struct team team_over_mpi(MPI_Comm *comm);
  * Starts a send that Open MPI's message monitoring does not count as the program's: it leaves
  * persistent sends out. Free the request once it has completed.
  */
-int team_start_send(const void *data, int size, int to, int tag, MPI_Comm comm, bool synchronous, MPI_Request *request);
+int team_start_send(const void *data, int size, int to, int tag, MPI_Comm comm, bool synchronous,
+                    MPI_Request *request);
 
 #endif

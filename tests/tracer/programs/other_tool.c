@@ -1,0 +1,20 @@
+/* A PMPI tool that counts exchanges, and makes a call of its own to sum them. */
+#include <mpi.h>
+#include <stdio.h>
+
+static int exchanges;
+
+int MPI_Sendrecv_replace(void *buffer, int count, MPI_Datatype type, int to, int send_tag, int from,
+                         int receive_tag, MPI_Comm comm, MPI_Status *status)
+{
+    exchanges++;
+    return PMPI_Sendrecv_replace(buffer, count, type, to, send_tag, from, receive_tag, comm,
+                                 status);
+}
+
+int MPI_Finalize(void)
+{
+    PMPI_Allreduce(MPI_IN_PLACE, &exchanges, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    printf("tool saw %d\n", exchanges);
+    return PMPI_Finalize();
+}

@@ -1,0 +1,47 @@
+"""One-sided communication and MPI-IO."""
+from collections import Counter
+
+import pytest
+
+from harness import checks, records
+
+
+def of_rank_0(anchor, prefix):
+    return [(call, event) for rank, call, event in records.read(anchor)[1]
+            if rank == 0 and records.kind(event).startswith(prefix)]
+
+
+def test_one_sided_accesses_and_their_synchronisation(mpi):
+    run = mpi.trace(2, records.program(mpi, "rma_io.c"), "one_sided")
+    checks.audit(run.anchor)
+    events = of_rank_0(run.anchor, "Rma")
+    assert {event.win.name for _, event in events if hasattr(event, "win")} == {"the window"}
+    assert [(call, e.remote, e.bytes) for call, e in events if hasattr(e, "bytes")] == [
+        ("MPI_Put", 1, 4), ("MPI_Get", 1, 8), ("MPI_Rput", 1, 16), ("MPI_Rget", 1, 20)]
+    assert [(e.bytes_sent, e.bytes_received) for _, e in events
+            if records.kind(e) == "RmaAtomic"] == [(12, 0), (12, 0), (4, 4), (8, 4), (0, 24)]
+    kinds = Counter(records.kind(event) for _, event in events)
+    assert [kinds[kind] for kind in ("RmaWinCreate", "RmaWinDestroy", "RmaCollectiveEnd",
+                                     "RmaGroupSync", "RmaRequestLock", "RmaReleaseLock",
+                                     "RmaSync")] == [1, 1, 4, 8, 2, 2, 1]
+    begun = {e.matching_id for _, e in events if hasattr(e, "remote") and hasattr(e, "matching_id")}
+    assert begun == {e.matching_id for _, e in events if "OpComplete" in records.kind(e)}
+
+
+@pytest.mark.parametrize("component", ["default", "romio"])
+def test_file_operations_without_the_mpis_inner_calls(mpi, component):
+    if component == "romio" and mpi.name != "openmpi":
+        pytest.skip("ROMIO is the default")
+    run = mpi.trace(2, records.program(mpi, "rma_io.c"), "files",
+                    env={"OMPI_MCA_io": "^ompio"} if component == "romio" else {})
+    totals = checks.audit(run.anchor)
+    assert {name for name in checks.calls(totals) if not name.startswith("MPI_File_")} == {
+        "MPI_Init", "MPI_Comm_rank", "MPI_Comm_size", "MPI_Wait", "MPI_Barrier", "MPI_Finalize"}
+    assert checks.calls(totals)["MPI_Barrier"] == checks.calls(totals)["MPI_Comm_size"] == 2
+    events = of_rank_0(run.anchor, "Io")
+    assert [(call, e.bytes_result) for call, e in events if hasattr(e, "bytes_result")] == [
+        ("MPI_File_write_at_all", 400), ("MPI_File_write", 40), ("MPI_Wait", 80),
+        ("MPI_File_sync", 0), ("MPI_File_read_at_all_end", 120), ("MPI_File_read_at", 40)]
+    assert {e.handle.file.name for _, e in events if hasattr(e, "handle")} == {"data.bin"}
+    assert [records.kind(e) for _, e in events if "Operation" not in records.kind(e)] == [
+        "IoCreateHandle", "IoSeek", "IoDestroyHandle", "IoDeleteFile"]
