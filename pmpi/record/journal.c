@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -150,8 +151,9 @@ int journal_map_slot(struct journal_slot *slot, size_t size, uint64_t *offset)
     error = mapping == MAP_FAILED
                 ? errno
                 : file_write(&live, *offset, (struct iovec){slot, size}, (struct iovec){0});
-    if (!error && mremap(mapping, JOURNAL_SLOT_SIZE, JOURNAL_SLOT_SIZE,
-                         MREMAP_MAYMOVE | MREMAP_FIXED, slot) == MAP_FAILED)
+    /* Not through libc: UCX hooks its mremap(), and drops the last argument. */
+    if (!error && syscall(SYS_mremap, mapping, (size_t)JOURNAL_SLOT_SIZE, (size_t)JOURNAL_SLOT_SIZE,
+                          (long)(MREMAP_MAYMOVE | MREMAP_FIXED), slot) == -1)
         error = errno;
     if (!error) {
         live.size += JOURNAL_SLOT_SIZE;

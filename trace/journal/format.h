@@ -197,7 +197,10 @@ enum journal_comm_kind {
     JOURNAL_COMM_FOREIGN, /* it reaches outside the world; no message record names it */
 };
 
-/* The first END counts. A journal without one was killed, or is still being written. */
+/*
+ * The first END counts, unless it is EXITED: an exit handler may still finalise MPI. A journal
+ * without one was killed, or is still being written.
+ */
 enum journal_end {
     JOURNAL_END_FINALIZED,
     JOURNAL_END_EXITED,  /* exit() without MPI_Finalize */
