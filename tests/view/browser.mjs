@@ -15,7 +15,7 @@ export class Viewer {
     const viewer = new Viewer();
     viewer.browser = await chromium.launch({ executablePath: given.chromium, args: ['--disable-gpu', '--disable-quic'] });
     viewer.page = await viewer.browser.newPage({ viewport: { width: 1440, height: 900 }, ...options });
-    viewer.page.setDefaultTimeout(90000);
+    viewer.page.setDefaultTimeout(60000);
     viewer.faults = [];
     viewer.page.on('pageerror', (error) => viewer.faults.push(error.stack));
     viewer.page.on('request', (request) => /^(file|data):/.test(request.url()) || viewer.faults.push(request.url()));

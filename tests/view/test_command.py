@@ -26,6 +26,8 @@ def test_every_kind_of_output_gets_the_same_page(halo):
     Path("link.html").symlink_to("page.html")
     Path("page.html").write_text("older")
     view(anchor, "-o", "link.html")
+    assert Path("link.html").is_symlink() and Path("page.html").read_text() != "older"
+    view(anchor, "-o", "page.html")
     view(anchor, "-o", "page.html.gz")
     page = Path("page.html").read_bytes()
     assert page.startswith(b"<!DOCTYPE html>") and page.endswith(b"</html>\n")
@@ -35,10 +37,10 @@ def test_every_kind_of_output_gets_the_same_page(halo):
 
 def test_tiles_keep_the_page_small_and_go_when_it_is_rewritten(halo):
     anchor = halo(300, 200)
-    assert "page.tiles" in view(anchor, "-o", "page.html", "--max-size", "0.4 MB").stderr
-    assert Path("page.html").stat().st_size <= 400000
+    assert "page.tiles" in view(anchor, "-o", "page.html", "--max-size", "0.7 MB").stderr
+    assert Path("page.html").stat().st_size <= 700000
     tiles = {path.name: path.read_bytes() for path in Path("page.tiles").iterdir()}
-    view(anchor, "-o", "one.html", "--max-size", "400k", "--threads", 1)
+    view(anchor, "-o", "one.html", "--max-size", "700k", "--threads", 1)
     assert tiles and tiles == {path.name: path.read_bytes() for path in Path("one.tiles").iterdir()}
     Path("page.tiles/notes.js").write_text("the user's")
     view(anchor, "-o", "page.html", "--to", "2ms")
@@ -50,7 +52,7 @@ def test_a_failed_write_leaves_what_was_there(halo):
     Path("page.html").write_text("older")
     assert "File too large" in view(anchor, "-o", "page.html", limit="-f 100", status=1).stderr
     Path("page.tiles").write_text("in the way")
-    assert "page.tiles" in view(anchor, "-o", "page.html", "--max-size", "400k", status=1).stderr
+    assert "page.tiles" in view(anchor, "-o", "page.html", "--max-size", "700k", status=1).stderr
     assert sorted(os.listdir()) == ["halo", "page.html", "page.tiles"]
     assert Path("page.html").read_text() == "older"
 

@@ -125,7 +125,7 @@ export function drawCounters(scene, canvas) {
       ['Highest', formatReading(counter, spread.high)],
       ['Mean', formatReading(counter, spread.sum / spread.count)],
       ['Lowest', formatReading(counter, spread.low)],
-      [trace.locationName(location), !Number.isNaN(spread.chosen) && formatReading(counter, spread.chosen)],
+      [location < 0 ? '' : trace.locationName(location), !Number.isNaN(spread.chosen) && formatReading(counter, spread.chosen)],
     ])] : null;
   });
 }
