@@ -105,8 +105,9 @@ test('the wheel, dragging and the keys zoom and pan', async () => {
   await viewer.drag(await at(0.2, 1), await at(0.7, 1));
   await page.keyboard.up('Shift');
   await assertRange(2.4, 4.4);
+  const before = await page.evaluate(() => location.hash);
   await page.mouse.wheel(0, -300);
-  await page.waitForSelector('body[aria-busy=true]');
+  await page.waitForFunction((hash) => location.hash !== hash, before);
   await assertRange(3.8 - 1.4 * Math.exp(-0.9), 3.8 + 0.6 * Math.exp(-0.9));
   await viewer.drag(await viewer.spot(0.7, 0.5, '#strip'), await viewer.spot(0.9, 0.5, '#strip'));
   await viewer.press('0', 'Backspace');

@@ -115,6 +115,7 @@ function drawTrack(pen, { trace, width }, index, spreads) {
 export function drawCounters(scene, canvas) {
   const { trace } = scene, { counters } = trace.meta, spreads = spreadsOf(scene, scene.cover().tiles);
   canvas.style.height = `${TRACK * counters.length}px`;
+  canvas.style.width = `${GUTTER + scene.width}px`;
   const { pen } = prepare(canvas);
   spreads.forEach((columns, index) => drawTrack(pen, scene, index, columns));
   attachTooltip(canvas, (x, y) => {

@@ -63,8 +63,11 @@ export class Mix {
    */
   addRows(tiles, name, locations) {
     const { trace } = this, each = 1 / locations.length;
+    const lowest = trace.rankOf[locations.reduce((a, b) => Math.min(a, b))];
+    const highest = trace.rankOf[locations.reduce((a, b) => Math.max(a, b))];
     for (const tile of tiles) {
       const { node } = tile;
+      if (node.firstRank > highest || node.endRank <= lowest) continue;
       for (let row = 0, end = 1; row < locations.length; row = end++) {
         const lane = trace.laneOf(node, locations[row]), rank = trace.rankOf[locations[row]];
         if (lane < 0) {
@@ -230,6 +233,9 @@ export class Blend extends Mix {
   }
 }
 
+/** Kept between redraws: on a dense screen it is large. */
+let image = new ImageData(1, 1);
+
 /**
  * Paints an area of a canvas pixel by pixel.
  * @param {CanvasRenderingContext2D} pen
@@ -241,7 +247,7 @@ export function paintPixels(pen, area, background, paint) {
   const [left, top, width, height] = [area.left, area.top, area.width, area.height]
     .map((length) => Math.round(length * devicePixelRatio));
   if (width < 1 || height < 1) return;
-  const image = pen.createImageData(width, height);
+  if (image.width !== width || image.height !== height) image = new ImageData(width, height);
   paint({ pixels: new Uint32Array(image.data.buffer).fill(background), width }, height);
   pen.putImageData(image, left, top);
 }
