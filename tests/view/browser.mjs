@@ -1,24 +1,40 @@
-/* What the browser tests and the benchmark share: Chromium, and a user's hands and eyes on the page. */
+/*
+ * What the browser tests and the benchmark share: Chromium, and a user's hands and eyes on the
+ * page.
+ */
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 
-const { chromium } = createRequire(new URL('../../viewer/web/', import.meta.url))('playwright-core');
+const { chromium } = createRequire(new URL('../../viewer/web/', import.meta.url))(
+  'playwright-core',
+);
 
 /** What the Python side hands over. */
 export const given = JSON.parse(readFileSync(process.env.GIVEN, 'utf8'));
 
-const GUTTER = 104, MARGIN = 14, RULER = 26;
+const GUTTER = 104,
+  MARGIN = 14,
+  RULER = 26;
 
 export class Viewer {
   static async launch(options = {}) {
     const viewer = new Viewer();
-    viewer.browser = await chromium.launch({ executablePath: given.chromium, args: ['--disable-gpu', '--disable-quic'] });
-    viewer.page = await viewer.browser.newPage({ viewport: { width: 1440, height: 900 }, ...options });
+    viewer.browser = await chromium.launch({
+      executablePath: given.chromium,
+      args: ['--disable-gpu', '--disable-quic'],
+    });
+    viewer.page = await viewer.browser.newPage({
+      viewport: { width: 1440, height: 900 },
+      ...options,
+    });
     viewer.page.setDefaultTimeout(60000);
     viewer.faults = [];
     viewer.page.on('pageerror', (error) => viewer.faults.push(error.stack));
-    viewer.page.on('request', (request) => /^(file|data):/.test(request.url()) || viewer.faults.push(request.url()));
+    viewer.page.on(
+      'request',
+      (request) => /^(file|data):/.test(request.url()) || viewer.faults.push(request.url()),
+    );
     return viewer;
   }
 
@@ -48,7 +64,10 @@ export class Viewer {
   async set(setting, value) {
     const field = this.page.locator(`[data-setting=${setting}]`);
     if (typeof value === 'boolean') await field.setChecked(value);
-    else await (await field.evaluate(({ tagName }) => tagName) === 'SELECT' ? field.selectOption(value) : field.fill(value));
+    else
+      await ((await field.evaluate(({ tagName }) => tagName)) === 'SELECT'
+        ? field.selectOption(value)
+        : field.fill(value));
     await field.blur();
     await this.settle();
   }
@@ -65,15 +84,23 @@ export class Viewer {
   /** The settings that the URL holds. */
   async view() {
     await this.settle();
-    return Object.fromEntries(new URLSearchParams(await this.page.evaluate(() => location.hash.slice(1))));
+    return Object.fromEntries(
+      new URLSearchParams(await this.page.evaluate(() => location.hash.slice(1))),
+    );
   }
 
   /** A table's rows, with the exact values that its cells give as titles. */
   table(name) {
     return this.page.evaluate((id) => {
       const titles = [...document.querySelectorAll(`${id} th`)].map((cell) => cell.textContent);
-      return [...document.querySelectorAll(`${id} tbody tr`)].map((row) => Object.fromEntries([...row.cells]
-        .map((cell, i) => [titles[i], cell.className === 'number' ? Number(cell.title) : cell.title])));
+      return [...document.querySelectorAll(`${id} tbody tr`)].map((row) =>
+        Object.fromEntries(
+          [...row.cells].map((cell, i) => [
+            titles[i],
+            cell.className === 'number' ? Number(cell.title) : cell.title,
+          ]),
+        ),
+      );
     }, `#${name}-table`);
   }
 
@@ -101,17 +128,25 @@ export class Viewer {
 
   /** The mean colour of the timeline in a frame between two spots. */
   colour([left, top], [right, bottom] = [left + 1, top + 1]) {
-    return this.page.locator('#timeline').evaluate((canvas, [x, y, width, height]) => {
-      const box = canvas.getBoundingClientRect(), sums = [0, 0, 0, 0];
-      const { data } = canvas.getContext('2d').getImageData(x - box.x, y - box.y, width, height);
-      data.forEach((value, i) => { sums[i % 4] += value; });
-      return sums.slice(0, 3).map((sum) => 4 * sum / data.length);
-    }, [left, top, right - left, bottom - top]);
+    return this.page.locator('#timeline').evaluate(
+      (canvas, [x, y, width, height]) => {
+        const box = canvas.getBoundingClientRect(),
+          sums = [0, 0, 0, 0];
+        const { data } = canvas.getContext('2d').getImageData(x - box.x, y - box.y, width, height);
+        data.forEach((value, i) => {
+          sums[i % 4] += value;
+        });
+        return sums.slice(0, 3).map((sum) => (4 * sum) / data.length);
+      },
+      [left, top, right - left, bottom - top],
+    );
   }
 
   async themed(name) {
-    const hex = await this.page.evaluate((property) =>
-      getComputedStyle(document.body).getPropertyValue(property).trim(), `--${name}`);
+    const hex = await this.page.evaluate(
+      (property) => getComputedStyle(document.body).getPropertyValue(property).trim(),
+      `--${name}`,
+    );
     return [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
   }
 }
@@ -124,7 +159,10 @@ export function assertNear(actual, expected, tolerance, what = 'value') {
 export async function assertFigures(viewer, report) {
   await viewer.click('#functions-tab');
   const rows = await viewer.table('functions');
-  assert.deepEqual(rows.map((row) => row.Function).sort(), report.functions.map(({ name }) => name).sort());
+  assert.deepEqual(
+    rows.map((row) => row.Function).sort(),
+    report.functions.map(({ name }) => name).sort(),
+  );
   for (const { name, calls, seconds, bytes } of report.functions) {
     const row = rows.find((other) => other.Function === name);
     assert.deepEqual([name, row.Calls, row.Bytes], [name, calls, bytes ?? 0]);

@@ -4,7 +4,8 @@ import { readFileSync } from 'node:fs';
 import { after, test } from 'node:test';
 import { Viewer, assertFigures, assertNear, given } from './browser.mjs';
 
-const viewer = await Viewer.launch(), { page } = viewer;
+const viewer = await Viewer.launch(),
+  { page } = viewer;
 after(() => viewer.browser.close());
 
 /** The step from 2 s to 3 s, with nothing drawn over it. */
@@ -18,12 +19,16 @@ async function assertRange(from, to) {
   assertNear(Number(view.to ?? 10), to, 0.02, 'to');
 }
 
-test('the figures are the report\'s, for the run and for a range', async () => {
+test("the figures are the report's, for the run and for a range", async () => {
   await viewer.open();
   await assertFigures(viewer, given.report);
   const shown = await page.locator('#efficiency .number').allInnerTexts();
-  assert.deepEqual(shown, ['parallel', 'load_balance', 'communication', 'serialization', 'transfer']
-    .map((key) => `${(100 * given.report.efficiency[key]).toFixed(1)}%`));
+  assert.deepEqual(
+    shown,
+    ['parallel', 'load_balance', 'communication', 'serialization', 'transfer'].map(
+      (key) => `${(100 * given.report.efficiency[key]).toFixed(1)}%`,
+    ),
+  );
   await viewer.click('#sites-tab');
   const sites = await viewer.table('sites');
   for (const { line, wait_seconds: waiting } of given.report.sites.filter((site) => site.line)) {
@@ -41,8 +46,10 @@ test('the balance follows the range', async () => {
 
 test('a finding zooms to its worst instance', async () => {
   await viewer.open();
-  assert.equal((await page.locator('#findings .finding').first().innerText()).replace(/\s+/g, ' '),
-    `${given.report.findings[0].text} Show the worst instance`);
+  assert.equal(
+    (await page.locator('#findings .finding').first().innerText()).replace(/\s+/g, ' '),
+    `${given.report.findings[0].text} Show the worst instance`,
+  );
   await viewer.click('#findings button');
   const { from, to } = await viewer.view();
   assert.ok(to - from < 2);
@@ -52,7 +59,11 @@ test('a finding zooms to its worst instance', async () => {
 test('a name stays text', async () => {
   await viewer.open(`${STEP}&tab=regions`);
   assert.ok((await viewer.hover(await viewer.spot(0.1, 0.85 / 4))).startsWith(given.hostile));
-  assertNear((await viewer.table('regions')).find((row) => row.Region === given.hostile).Time, 1.2, 1e-9);
+  assertNear(
+    (await viewer.table('regions')).find((row) => row.Region === given.hostile).Time,
+    1.2,
+    1e-9,
+  );
   await page.fill('#search', 'img');
   assert.ok((await viewer.text('#results')).startsWith(given.hostile));
   assert.equal(await page.locator('img').count(), 0);
@@ -62,7 +73,12 @@ test('a name stays text', async () => {
 test('compute, waiting and transfer have their own colours, in both themes', async () => {
   for (const theme of ['light', 'dark']) {
     await viewer.open(`${STEP}&theme=${theme}`);
-    for (const [across, name] of [[0.1, 'compute'], [0.4, 'waiting'], [0.65, 'mpi-0'], [0.9, 'mpi-1']]) {
+    for (const [across, name] of [
+      [0.1, 'compute'],
+      [0.4, 'waiting'],
+      [0.65, 'mpi-0'],
+      [0.9, 'mpi-1'],
+    ]) {
       assert.deepEqual(await viewer.colour(await at(across, 1)), await viewer.themed(name));
     }
   }
@@ -77,7 +93,9 @@ test('compute, waiting and transfer have their own colours, in both themes', asy
 test('each switch draws its marks', async () => {
   const places = { arrows: [0.62, 0.68], collectives: [0.48, 0.52], path: [0.1, 0.2] };
   for (const [name, [left, right]] of Object.entries(places)) {
-    await viewer.open(name === 'collectives' ? STEP.replace('from=2&to=3', 'from=2.5&to=3.5') : STEP);
+    await viewer.open(
+      name === 'collectives' ? STEP.replace('from=2&to=3', 'from=2.5&to=3.5') : STEP,
+    );
     const frame = [await viewer.spot(left, 0), await viewer.spot(right, 0.5)];
     const [before] = await viewer.colour(...frame);
     await viewer.set(name, true);
@@ -87,12 +105,20 @@ test('each switch draws its marks', async () => {
 
 test('tooltips give times, peer, size and source line', async () => {
   await viewer.open(STEP);
-  assert.match(await viewer.hover(await at(0.4, 1)),
-    /MPI_Recv On rank 1, b Source app\.c:22 in main Start 2\.200 s End 2\.700 s Duration 500 ms Waiting 400 ms.*4 KiB from rank 0, tag 7/);
+  assert.match(
+    await viewer.hover(await at(0.4, 1)),
+    /MPI_Recv On rank 1, b Source app\.c:22 in main Start 2\.200 s End 2\.700 s Duration 500 ms Waiting 400 ms.*4 KiB from rank 0, tag 7/,
+  );
   assert.match(await viewer.hover(await at(0.3, 0)), /Compute On rank 0 Duration 600 ms/);
-  assert.match(await viewer.hover(await viewer.spot(0.25, 0.5, '#strip')), /Waiting 75\.0% Compute 25\.0%/);
+  assert.match(
+    await viewer.hover(await viewer.spot(0.25, 0.5, '#strip')),
+    /Waiting 75\.0% Compute 25\.0%/,
+  );
   await viewer.set('arrows', true);
-  assert.match(await viewer.hover(await viewer.spot(0.65, 0.25)), /Message of 4 KiB From rank 0, MPI_Send To rank 1/);
+  assert.match(
+    await viewer.hover(await viewer.spot(0.65, 0.25)),
+    /Message of 4 KiB From rank 0, MPI_Send To rank 1/,
+  );
 });
 
 test('the wheel, dragging and the keys zoom and pan', async () => {
@@ -116,7 +142,8 @@ test('the wheel, dragging and the keys zoom and pan', async () => {
 
 test('the ruler measures without zooming', async () => {
   await viewer.open(STEP);
-  const frame = [await viewer.spot(0.19, 0), await viewer.spot(0.21, 1)], before = await viewer.colour(...frame);
+  const frame = [await viewer.spot(0.19, 0), await viewer.spot(0.21, 1)],
+    before = await viewer.colour(...frame);
   await viewer.drag(await viewer.spot(0.2, -0.05), await viewer.spot(0.5, -0.05));
   await assertRange(2, 3);
   assert.notDeepEqual(await viewer.colour(...frame), before);
@@ -124,9 +151,9 @@ test('the ruler measures without zooming', async () => {
   assert.deepEqual(await viewer.colour(...frame), before);
 });
 
-test('the selection jumps to a message\'s other end, and the URL restores the view', async () => {
+test("the selection jumps to a message's other end, and the URL restores the view", async () => {
   await viewer.open(STEP);
-  await page.mouse.click(...await at(0.4, 1));
+  await page.mouse.click(...(await at(0.4, 1)));
   await viewer.settle();
   await viewer.press('j', 'f');
   await assertRange(2.5875, 2.6625);
@@ -140,8 +167,13 @@ test('the selection jumps to a message\'s other end, and the URL restores the vi
 });
 
 test('filters choose messages', async () => {
-  const cases = [['ranks', '0, 1', '32 KiB'], ['tag', '8 - 9', '64 B'], ['size', '> 1 KiB', '32 KiB'],
-    ['size', '4-8', '64 B'], ['comm', { label: 'pair (2 ranks)' }, '64 B']];
+  const cases = [
+    ['ranks', '0, 1', '32 KiB'],
+    ['tag', '8 - 9', '64 B'],
+    ['size', '> 1 KiB', '32 KiB'],
+    ['size', '4-8', '64 B'],
+    ['comm', { label: 'pair (2 ranks)' }, '64 B'],
+  ];
   for (const [name, value, bytes] of cases) {
     await viewer.open('tab=messages');
     await viewer.set(name, value);
@@ -157,13 +189,22 @@ test('filters choose messages', async () => {
 
 test('the matrix and the histogram', async () => {
   await viewer.open('tab=messages&scale=log');
-  const { x, y, width } = await page.locator('#matrix').boundingBox(), side = width - 58 - 96;
-  assert.equal(await viewer.hover([x + 58 + 0.4 * side, y + 34 + 0.1 * side]),
-    'From rank 0 to 1 Messages 8 Bytes 32 KiB Waiting 3.2 s');
+  const { x, y, width } = await page.locator('#matrix').boundingBox(),
+    side = width - 58 - 96;
+  assert.equal(
+    await viewer.hover([x + 58 + 0.4 * side, y + 34 + 0.1 * side]),
+    'From rank 0 to 1 Messages 8 Bytes 32 KiB Waiting 3.2 s',
+  );
   await viewer.set('by', 'node');
-  assert.match(await viewer.hover([x + 58 + 0.7 * side, y + 34 + 0.1 * side]), /From node a to b Messages 16/);
+  assert.match(
+    await viewer.hover([x + 58 + 0.7 * side, y + 34 + 0.1 * side]),
+    /From node a to b Messages 16/,
+  );
   const bars = await page.locator('#histogram').boundingBox();
-  assert.match(await viewer.hover([bars.x + 5, bars.y + 50]), /8 B to under 16 B Messages 8 Bytes 64 B/);
+  assert.match(
+    await viewer.hover([bars.x + 5, bars.y + 50]),
+    /8 B to under 16 B Messages 8 Bytes 64 B/,
+  );
 });
 
 test('rows show threads, and group by host', async () => {
@@ -185,13 +226,27 @@ test('search goes from match to match', async () => {
 
 test('hot spots, the flame graph and counters follow the range', async () => {
   await viewer.open(`${STEP}&tab=hotspots`);
-  const rows = (await viewer.table('hotspots')).map((row) => [row.Function, +row.Self.toFixed(6), +row.Total.toFixed(6)]);
-  assert.deepEqual(rows, [['force', 0.8, 0.8], ['setup', 0.4, 0.4], ['main', 0, 1.2]]);
+  const rows = (await viewer.table('hotspots')).map((row) => [
+    row.Function,
+    +row.Self.toFixed(6),
+    +row.Total.toFixed(6),
+  ]);
+  assert.deepEqual(rows, [
+    ['force', 0.8, 0.8],
+    ['setup', 0.4, 0.4],
+    ['main', 0, 1.2],
+  ]);
   const { x, y } = await page.locator('#flame').boundingBox();
   assert.match(await viewer.hover([x + 20, y + 48]), /force Total 800 ms \(66\.7%\)/);
   await viewer.click('#counters-tab');
-  assert.match(await viewer.hover(await viewer.spot(0.5, 0.25, '#counters')), /memory.*Highest 4 MiB Mean 2\.5 MiB Lowest 1 MiB/);
-  assert.match(await viewer.hover(await viewer.spot(0.5, 0.75, '#counters')), /faults.*Mean 500\/s/);
+  assert.match(
+    await viewer.hover(await viewer.spot(0.5, 0.25, '#counters')),
+    /memory.*Highest 4 MiB Mean 2\.5 MiB Lowest 1 MiB/,
+  );
+  assert.match(
+    await viewer.hover(await viewer.spot(0.5, 0.75, '#counters')),
+    /faults.*Mean 500\/s/,
+  );
 });
 
 test('the view is saved as an image', async () => {
@@ -199,5 +254,8 @@ test('the view is saved as an image', async () => {
   const [download] = await Promise.all([page.waitForEvent('download'), page.click('#save')]);
   const image = readFileSync(await download.path());
   assert.equal(image.toString('latin1', 1, 4), 'PNG');
-  assert.equal(image.readUInt32BE(16), Math.round((await page.locator('#timeline').boundingBox()).width));
+  assert.equal(
+    image.readUInt32BE(16),
+    Math.round((await page.locator('#timeline').boundingBox()).width),
+  );
 });

@@ -5,8 +5,11 @@ import { Viewer, assertFigures, given } from './browser.mjs';
 const viewer = await Viewer.launch();
 after(() => viewer.browser.close());
 
-given.pages.forEach((page, index) => test(page, async () => {
-  await viewer.open('path=true&threads=true', new URL(page, given.page));
-  for (const tab of await viewer.page.getByRole('tab').all()) await viewer.click(`#${await tab.getAttribute('id')}`);
-  if (given.reports[index].functions?.length) await assertFigures(viewer, given.reports[index]);
-}));
+given.pages.forEach((page, index) =>
+  test(page, async () => {
+    await viewer.open('path=true&threads=true', new URL(page, given.page));
+    for (const tab of await viewer.page.getByRole('tab').all())
+      await viewer.click(`#${await tab.getAttribute('id')}`);
+    if (given.reports[index].functions?.length) await assertFigures(viewer, given.reports[index]);
+  }),
+);

@@ -18,7 +18,10 @@ test('the totals of the run and of any range are exact', async () => {
 
 test('a filter tells apart the ranks that a summary joins', async () => {
   await viewer.open('ranks=1,298-301&functions=Allreduce');
-  assert.deepEqual((await viewer.table('functions')).map((row) => row.Calls), [5 * 100]);
+  assert.deepEqual(
+    (await viewer.table('functions')).map((row) => row.Calls),
+    [5 * 100],
+  );
 });
 
 test('a single call loads from the folder', async () => {
@@ -31,14 +34,22 @@ test('a single call loads from the folder', async () => {
 
 /** Blending is linear, so the mean colour of the rows gives the shares of their states. */
 async function assertTrueMix(report, seconds) {
-  const all = 600 * seconds, mpi = report.functions.reduce((sum, row) => sum + row.seconds, 0) / all;
+  const all = 600 * seconds,
+    mpi = report.functions.reduce((sum, row) => sum + row.seconds, 0) / all;
   const allreduce = report.sites.find((row) => row.function === 'MPI_Allreduce');
   const waiting = report.sites.reduce((sum, row) => sum + row.wait_seconds, 0) / all;
   const collective = (allreduce.seconds - allreduce.wait_seconds) / all;
-  const shares = { 'compute': 1 - mpi, waiting, 'mpi-1': collective, 'mpi-0': mpi - waiting - collective };
+  const shares = {
+    compute: 1 - mpi,
+    waiting,
+    'mpi-1': collective,
+    'mpi-0': mpi - waiting - collective,
+  };
   const expected = [0, 0, 0];
   for (const [name, share] of Object.entries(shares)) {
-    (await viewer.themed(name)).forEach((value, channel) => { expected[channel] += share * value; });
+    (await viewer.themed(name)).forEach((value, channel) => {
+      expected[channel] += share * value;
+    });
   }
   const actual = await viewer.colour(await viewer.spot(0, 0), await viewer.spot(1, 1));
   actual.forEach((value, channel) => assertNear(value, expected[channel], 1, `channel ${channel}`));

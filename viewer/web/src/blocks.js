@@ -8,11 +8,13 @@ import { element } from './dom.js';
 /** @typedef {import('./types.js').Table} Table */
 
 const ARRAYS = [Uint16Array, Uint32Array, Float64Array, Float64Array];
-const REAL = 3, DELTA = 4;
+const REAL = 3,
+  DELTA = 4;
 
 /** @param {string} base64 */
 export async function inflate(base64) {
-  const text = atob(base64), packed = new Uint8Array(text.length);
+  const text = atob(base64),
+    packed = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
   const stream = new Response(packed).body?.pipeThrough(new DecompressionStream('deflate'));
   return new Uint8Array(await new Response(stream).arrayBuffer());
@@ -53,7 +55,8 @@ class Reader {
   }
 
   number() {
-    let byte = this.bytes[this.at++], value = byte & 127;
+    let byte = this.bytes[this.at++],
+      value = byte & 127;
     for (let scale = 128; byte > 127; scale *= 128) {
       byte = this.bytes[this.at++];
       value += (byte & 127) * scale;
@@ -63,11 +66,12 @@ class Reader {
 
   /** @param {number} size */
   take(size) {
-    return this.bytes.slice(this.at, this.at += size);
+    return this.bytes.slice(this.at, (this.at += size));
   }
 
   column() {
-    const coding = this.number(), count = this.number();
+    const coding = this.number(),
+      count = this.number();
     if (coding === REAL) return new Float64Array(this.take(8 * count).buffer);
     const values = new ARRAYS[coding % DELTA](count);
     if (coding < DELTA) {
@@ -86,11 +90,12 @@ class Reader {
 export function decodeTables(bytes) {
   /** @type {Record<string, Table>} */
   const tables = {};
-  const reader = new Reader(bytes), names = new TextDecoder();
+  const reader = new Reader(bytes),
+    names = new TextDecoder();
   let size = 0;
   while (reader.at < bytes.length) {
     const [table, name] = names.decode(reader.take(reader.number())).split('.');
-    const column = (tables[table] ??= {})[name] = reader.column();
+    const column = ((tables[table] ??= {})[name] = reader.column());
     size += column.byteLength;
   }
   return { tables, bytes: size };

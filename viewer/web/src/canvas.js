@@ -24,8 +24,10 @@ export function canvasById(id) {
  * @returns {Surface}
  */
 export function prepare(canvas) {
-  const width = canvas.clientWidth, height = canvas.clientHeight;
-  const across = Math.round(width * devicePixelRatio), down = Math.round(height * devicePixelRatio);
+  const width = canvas.clientWidth,
+    height = canvas.clientHeight;
+  const across = Math.round(width * devicePixelRatio),
+    down = Math.round(height * devicePixelRatio);
   if (canvas.width !== across || canvas.height !== down) {
     canvas.width = across;
     canvas.height = down;
@@ -48,7 +50,7 @@ export function prepare(canvas) {
  */
 export function fitText(pen, text, x, y, room) {
   const width = pen.measureText(text).width;
-  const kept = Math.floor(text.length * room / width) - 2;
+  const kept = Math.floor((text.length * room) / width) - 2;
   if (width <= room) pen.fillText(text, x, y);
   else if (kept >= 3) pen.fillText(`${text.slice(0, kept)}…`, x, y, room);
 }

@@ -1,4 +1,7 @@
-/* The tool bar, the filters, the theme and the keys. A field named in data-setting mirrors that setting. */
+/*
+ * The tool bar, the filters, the theme and the keys. A field named in data-setting mirrors that
+ * setting.
+ */
 
 import { clamp } from './canvas.js';
 import { byId, element, fill, inputById, swatch } from './dom.js';
@@ -15,11 +18,20 @@ const DARK = matchMedia('(prefers-color-scheme: dark)');
 const NO_FILTERS = { ranks: '', functions: '', comm: '', tag: '', size: '' };
 
 function fields() {
-  const found = /** @type {NodeListOf<HTMLInputElement>} */ (document.querySelectorAll('[data-setting]'));
-  return [...found].map((field) => ({ field, name: /** @type {keyof Settings} */ (field.dataset.setting) }));
+  const found = /** @type {NodeListOf<HTMLInputElement>} */ (
+    document.querySelectorAll('[data-setting]')
+  );
+  return [...found].map((field) => ({
+    field,
+    name: /** @type {keyof Settings} */ (field.dataset.setting),
+  }));
 }
 
-/** @param {Scene} scene @param {Search} search @returns {Record<string, () => unknown>} by the buttons' ids */
+/**
+ * @param {Scene} scene
+ * @param {Search} search
+ * @returns {Record<string, () => unknown>} by the buttons' ids
+ */
 function commandsOf(scene, search) {
   const { view } = scene;
   /** Zooming keeps the selection where it is. @param {number} factor */
@@ -29,58 +41,86 @@ function commandsOf(scene, search) {
   };
   /** @param {number} step */
   const moveRow = (step) => {
-    const { locations, rowOf } = scene.rows, { location, time } = view.now;
+    const { locations, rowOf } = scene.rows,
+      { location, time } = view.now;
     if (location < 0) scene.scrollRows(step * Math.ceil(scene.window.count / 8));
     else scene.reveal(locations[clamp(rowOf[location] + step, 0, locations.length - 1)], time);
   };
   return {
     'zoom-in': () => zoom(0.5),
     'zoom-out': () => zoom(2),
-    'reset': () => view.reset(),
-    'back': () => view.back(),
-    'left': () => view.pan(-0.2),
-    'right': () => view.pan(0.2),
-    'up': () => moveRow(-1),
-    'down': () => moveRow(1),
+    reset: () => view.reset(),
+    back: () => view.back(),
+    left: () => view.pan(-0.2),
+    right: () => view.pan(0.2),
+    up: () => moveRow(-1),
+    down: () => moveRow(1),
     'page-up': () => scene.scrollRows(-scene.window.count),
     'page-down': () => scene.scrollRows(scene.window.count),
-    'taller': () => scene.zoomRows(0.5),
-    'shorter': () => scene.zoomRows(2),
-    'fit': () => zoomToSelection(scene),
+    taller: () => scene.zoomRows(0.5),
+    shorter: () => scene.zoomRows(2),
+    fit: () => zoomToSelection(scene),
     'other-end': () => jumpAlong(scene, scene.selected?.messages[0]),
     'previous-call': () => stepSelection(scene, -1),
     'next-call': () => stepSelection(scene, 1),
     'next-match': () => search.visit(),
     'previous-match': () => search.visit(undefined, -1),
-    'find': () => inputById('search').select(),
-    'deselect': () => {
+    find: () => inputById('search').select(),
+    deselect: () => {
       scene.measured = null;
       view.set({ location: -1, time: -1 });
     },
     'flip-path': () => view.set({ path: !view.now.path }),
     'flip-arrows': () => view.set({ arrows: !view.now.arrows }),
-    'clear': () => view.set(NO_FILTERS),
-    'theme': () => view.set({ theme: document.documentElement.dataset.theme === 'dark' ? 'light' : 'dark' }),
-    'save': () => saveImage(scene),
-    'help': () => /** @type {HTMLDialogElement} */ (byId('keys')).showModal(),
+    clear: () => view.set(NO_FILTERS),
+    theme: () =>
+      view.set({ theme: document.documentElement.dataset.theme === 'dark' ? 'light' : 'dark' }),
+    save: () => saveImage(scene),
+    help: () => /** @type {HTMLDialogElement} */ (byId('keys')).showModal(),
   };
 }
 
 /** @type {Record<string, string>} */
 const KEYS = {
-  'w': 'zoom-in', '+': 'zoom-in', '=': 'zoom-in', 's': 'zoom-out', '-': 'zoom-out',
-  '0': 'reset', 'Home': 'reset', 'Backspace': 'back',
-  'a': 'left', 'ArrowLeft': 'left', 'd': 'right', 'ArrowRight': 'right',
-  'ArrowUp': 'up', 'ArrowDown': 'down', 'PageUp': 'page-up', 'PageDown': 'page-down',
-  ']': 'taller', '[': 'shorter', 'f': 'fit', 'j': 'other-end', ',': 'previous-call', '.': 'next-call',
-  '/': 'find', 'n': 'next-match', 'p': 'previous-match', 'c': 'flip-path', 'm': 'flip-arrows',
-  'Escape': 'deselect', '?': 'help',
+  w: 'zoom-in',
+  '+': 'zoom-in',
+  '=': 'zoom-in',
+  s: 'zoom-out',
+  '-': 'zoom-out',
+  0: 'reset',
+  Home: 'reset',
+  Backspace: 'back',
+  a: 'left',
+  ArrowLeft: 'left',
+  d: 'right',
+  ArrowRight: 'right',
+  ArrowUp: 'up',
+  ArrowDown: 'down',
+  PageUp: 'page-up',
+  PageDown: 'page-down',
+  ']': 'taller',
+  '[': 'shorter',
+  f: 'fit',
+  j: 'other-end',
+  ',': 'previous-call',
+  '.': 'next-call',
+  '/': 'find',
+  n: 'next-match',
+  p: 'previous-match',
+  c: 'flip-path',
+  m: 'flip-arrows',
+  Escape: 'deselect',
+  '?': 'help',
 };
 
 /** @param {Record<string, () => unknown>} commands @param {KeyboardEvent} event */
 function onKey(commands, event) {
-  const { target, key } = event, command = KEYS[key.length === 1 ? key.toLowerCase() : key];
-  if (target instanceof HTMLElement && target.matches('input:not([type=checkbox]), select, dialog, dialog *')) {
+  const { target, key } = event,
+    command = KEYS[key.length === 1 ? key.toLowerCase() : key];
+  if (
+    target instanceof HTMLElement &&
+    target.matches('input:not([type=checkbox]), select, dialog, dialog *')
+  ) {
     if (key === 'Escape' || (key === 'Enter' && target.matches('input'))) target.blur();
   } else if (command && !event.ctrlKey && !event.metaKey && !event.altKey) {
     event.preventDefault();
@@ -88,24 +128,41 @@ function onKey(commands, event) {
   }
 }
 
-/** Fills the lists, and takes away the controls for what the trace does not have. @param {Scene} scene */
+/**
+ * Fills the lists, and takes away the controls for what the trace does not have.
+ * @param {Scene} scene
+ */
 function fitToTrace({ trace }) {
-  const { meta } = trace, has = { regions: meta.regions.length, threads: trace.rankOf.length > trace.ranks, messages: meta.messages };
+  const { meta } = trace,
+    has = {
+      regions: meta.regions.length,
+      threads: trace.rankOf.length > trace.ranks,
+      messages: meta.messages,
+    };
   for (const [feature, present] of Object.entries(has)) {
-    if (!present) document.querySelectorAll(`[data-needs=${feature}]`).forEach((control) => control.remove());
+    if (!present)
+      document.querySelectorAll(`[data-needs=${feature}]`).forEach((control) => control.remove());
   }
-  meta.comms.forEach((_, comm) => byId('comm').append(element('option', { value: `${comm}` }, commName(trace, comm))));
-  fill(byId('function-names'), meta.functions.map(({ name }) => element('option', { value: name })));
+  meta.comms.forEach((_, comm) =>
+    byId('comm').append(element('option', { value: `${comm}` }, commName(trace, comm))),
+  );
+  fill(
+    byId('function-names'),
+    meta.functions.map(({ name }) => element('option', { value: name })),
+  );
   byId('version').textContent = `mpitrace ${meta.version}`;
 }
 
 /** @param {Scene} scene */
 export function attachControls(scene) {
-  const { view } = scene, commands = commandsOf(scene, new Search(scene));
+  const { view } = scene,
+    commands = commandsOf(scene, new Search(scene));
   fitToTrace(scene);
-  for (const [id, command] of Object.entries(commands)) document.getElementById(id)?.addEventListener('click', command);
+  for (const [id, command] of Object.entries(commands))
+    document.getElementById(id)?.addEventListener('click', command);
   for (const { field, name } of fields()) {
-    field.oninput = () => view.set({ [name]: field.type === 'checkbox' ? field.checked : field.value });
+    field.oninput = () =>
+      view.set({ [name]: field.type === 'checkbox' ? field.checked : field.value });
   }
   addEventListener('keydown', (event) => onKey(commands, event));
   DARK.addEventListener('change', () => view.set({}));
@@ -119,7 +176,8 @@ export function attachControls(scene) {
 
 /** @param {Scene} scene */
 export function showControls(scene) {
-  const { now } = scene.view, dark = now.theme ? now.theme === 'dark' : DARK.matches;
+  const { now } = scene.view,
+    dark = now.theme ? now.theme === 'dark' : DARK.matches;
   document.documentElement.dataset.theme = dark ? 'dark' : 'light';
   const { errors } = scene.filter;
   for (const { field, name } of fields()) {
@@ -131,6 +189,10 @@ export function showControls(scene) {
   byId('clear').hidden = !scene.filterKey.some(Boolean);
   scene.measure();
   const { legend } = scene;
-  scene.remember('legend', [legend], () => fill(byId('legend'),
-    legend.map(({ name, colour }) => element('span', { title: name }, swatch(colour), name))));
+  scene.remember('legend', [legend], () =>
+    fill(
+      byId('legend'),
+      legend.map(({ name, colour }) => element('span', { title: name }, swatch(colour), name)),
+    ),
+  );
 }

@@ -12,7 +12,9 @@ import { bisect } from './trace.js';
 /** @import {Column, Tile} from './types.js' */
 /** @typedef {{sum: number, count: number, low: number, high: number, chosen: number}} Spread */
 
-const TRACK = 64, TITLE = 18, MOST_STEPS = 2e6;
+const TRACK = 64,
+  TITLE = 18,
+  MOST_STEPS = 2e6;
 
 /**
  * The lowest, mean and highest value of a series from one moment to another.
@@ -21,11 +23,15 @@ const TRACK = 64, TITLE = 18, MOST_STEPS = 2e6;
  */
 function valuesBetween(time, value, from, to, perSecond) {
   const ends = [from, to].map((moment) => clamp(moment, time[0], time[time.length - 1]));
-  if (to < time[0] || from > time[time.length - 1] || (perSecond && ends[0] === ends[1])) return null;
+  if (to < time[0] || from > time[time.length - 1] || (perSecond && ends[0] === ends[1]))
+    return null;
   const [first, last] = ends.map((moment) => bisect(0, time.length - 1, (i) => time[i] >= moment));
-  const [early, late] = [first, last].map((i, end) => i === 0 || time[i] === time[i - 1] ? value[i]
-    : value[i] + (value[i - 1] - value[i]) * (time[i] - ends[end]) / (time[i] - time[i - 1]));
-  if (perSecond) return Array(3).fill((late - early) / (ends[1] - ends[0]) * perSecond);
+  const [early, late] = [first, last].map((i, end) =>
+    i === 0 || time[i] === time[i - 1]
+      ? value[i]
+      : value[i] + ((value[i - 1] - value[i]) * (time[i] - ends[end])) / (time[i] - time[i - 1]),
+  );
+  if (perSecond) return Array(3).fill(((late - early) / (ends[1] - ends[0])) * perSecond);
   const range = [Math.min(early, late), (early + late) / 2, Math.max(early, late)];
   for (let i = first; i < last; i++) {
     range[0] = Math.min(range[0], value[i]);
@@ -34,22 +40,50 @@ function valuesBetween(time, value, from, to, perSecond) {
   return range;
 }
 
-/** For each counter, its spread in each column of the screen. @param {Scene} scene @param {Tile[]} tiles */
+/**
+ * For each counter, its spread in each column of the screen.
+ * @param {Scene} scene
+ * @param {Tile[]} tiles
+ */
 function spreadsOf(scene, tiles) {
-  const { trace } = scene, { from, to, location: chosen } = scene.view.now, { counters } = trace.meta;
+  const { trace } = scene,
+    { from, to, location: chosen } = scene.view.now,
+    { counters } = trace.meta;
   const shown = new Set(scene.window.locations);
-  const columns = Math.floor(clamp(MOST_STEPS / 8 / shown.size / counters.length, 16, scene.width / 2));
+  const columns = Math.floor(
+    clamp(MOST_STEPS / 8 / shown.size / counters.length, 16, scene.width / 2),
+  );
   const step = (to - from) / columns;
   /** @type {Spread[][]} */
-  const spreads = counters.map(() => Array.from({ length: columns },
-    () => ({ sum: 0, count: 0, low: Infinity, high: -Infinity, chosen: NaN })));
-  for (const { node, tables: { series, readings } } of tiles) {
-    const [first, end] = [node.from, node.to].map((time) => clamp(Math.ceil((time - from) / step - 0.5), 0, columns));
+  const spreads = counters.map(() =>
+    Array.from({ length: columns }, () => ({
+      sum: 0,
+      count: 0,
+      low: Infinity,
+      high: -Infinity,
+      chosen: NaN,
+    })),
+  );
+  for (const {
+    node,
+    tables: { series, readings },
+  } of tiles) {
+    const [first, end] = [node.from, node.to].map((time) =>
+      clamp(Math.ceil((time - from) / step - 0.5), 0, columns),
+    );
     series.location.forEach((location, i) => {
-      const [time, value] = [readings.time, readings.value].map((column) => column.subarray(series.end[i - 1] ?? 0, series.end[i]));
+      const [time, value] = [readings.time, readings.value].map((column) =>
+        column.subarray(series.end[i - 1] ?? 0, series.end[i]),
+      );
       const perSecond = counters[series.counter[i]].accumulated ? trace.meta.ticksPerSecond : 0;
       for (let column = first; column < end && shown.has(location); column++) {
-        const values = valuesBetween(time, value, from + column * step, from + (column + 1) * step, perSecond);
+        const values = valuesBetween(
+          time,
+          value,
+          from + column * step,
+          from + (column + 1) * step,
+          perSecond,
+        );
         if (!values) continue;
         const spread = spreads[series.counter[i]][column];
         spread.count++;
@@ -66,11 +100,17 @@ function spreadsOf(scene, tiles) {
 /** @param {import('./types.js').Meta['counters'][number]} counter @param {number} value */
 function formatReading({ unit, accumulated }, value) {
   if (accumulated && /^(s|seconds?)$/.test(unit)) return `${formatAmount(100 * value)}%`;
-  const amount = /^(B|bytes?)$/i.test(unit) ? formatBytes(value) : `${formatAmount(value)} ${unit.replace(/^(#|1|count)$/, '')}`;
+  const amount = /^(B|bytes?)$/i.test(unit)
+    ? formatBytes(value)
+    : `${formatAmount(value)} ${unit.replace(/^(#|1|count)$/, '')}`;
   return amount.trim() + (accumulated ? '/s' : '');
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {number} width @param {number[]} heights NaN leaves a gap */
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number} width
+ * @param {number[]} heights NaN leaves a gap
+ */
 function strokeSteps(pen, width, heights) {
   const step = width / heights.length;
   pen.beginPath();
@@ -81,13 +121,21 @@ function strokeSteps(pen, width, heights) {
   pen.stroke();
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {number} index @param {Spread[]} spreads */
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Scene} scene
+ * @param {number} index
+ * @param {Spread[]} spreads
+ */
 function drawTrack(pen, { trace, width }, index, spreads) {
-  const counter = trace.meta.counters[index], top = index * TRACK + TITLE, floor = (index + 1) * TRACK - 4;
+  const counter = trace.meta.counters[index],
+    top = index * TRACK + TITLE,
+    floor = (index + 1) * TRACK - 4;
   const high = Math.max(0, ...spreads.map((spread) => spread.high));
-  const low = Math.min(0, ...spreads.map((spread) => spread.low)), step = width / spreads.length;
+  const low = Math.min(0, ...spreads.map((spread) => spread.low)),
+    step = width / spreads.length;
   /** @param {number} value */
-  const yOf = (value) => floor - (floor - top) * (value - low) / (high - low || 1);
+  const yOf = (value) => floor - ((floor - top) * (value - low)) / (high - low || 1);
   pen.fillStyle = themed('ink');
   fitText(pen, counter.name, GUTTER, top - 8, width);
   pen.fillStyle = themed('muted');
@@ -101,32 +149,54 @@ function drawTrack(pen, { trace, width }, index, spreads) {
   pen.globalAlpha = 0.22;
   pen.beginPath();
   spreads.forEach((spread, column) => {
-    if (spread.count) pen.rect(GUTTER + column * step, yOf(spread.high), step, yOf(spread.low) - yOf(spread.high));
+    if (spread.count)
+      pen.rect(GUTTER + column * step, yOf(spread.high), step, yOf(spread.low) - yOf(spread.high));
   });
   pen.fill();
   pen.globalAlpha = 1;
   pen.lineWidth = 1.5;
-  strokeSteps(pen, width, spreads.map(({ sum, count }) => yOf(sum / count)));
+  strokeSteps(
+    pen,
+    width,
+    spreads.map(({ sum, count }) => yOf(sum / count)),
+  );
   pen.strokeStyle = themed('ink');
-  strokeSteps(pen, width, spreads.map(({ chosen }) => yOf(chosen)));
+  strokeSteps(
+    pen,
+    width,
+    spreads.map(({ chosen }) => yOf(chosen)),
+  );
 }
 
 /** @param {Scene} scene @param {HTMLCanvasElement} canvas */
 export function drawCounters(scene, canvas) {
-  const { trace } = scene, { counters } = trace.meta, spreads = spreadsOf(scene, scene.cover().tiles);
+  const { trace } = scene,
+    { counters } = trace.meta,
+    spreads = spreadsOf(scene, scene.cover().tiles);
   canvas.style.height = `${TRACK * counters.length}px`;
   canvas.style.width = `${GUTTER + scene.width}px`;
   const { pen } = prepare(canvas);
   spreads.forEach((columns, index) => drawTrack(pen, scene, index, columns));
   attachTooltip(canvas, (x, y) => {
-    const index = Math.floor(y / TRACK), counter = counters[index], { from, to, location } = scene.view.now;
-    const spread = spreads[index]?.[Math.floor((x - GUTTER) / scene.width * spreads[index].length)];
-    return spread?.count ? [element('b', {}, counter.name), facts([
-      ['At', trace.moment(scene.timeAt(x), to - from)],
-      ['Highest', formatReading(counter, spread.high)],
-      ['Mean', formatReading(counter, spread.sum / spread.count)],
-      ['Lowest', formatReading(counter, spread.low)],
-      [location < 0 ? '' : trace.locationName(location), !Number.isNaN(spread.chosen) && formatReading(counter, spread.chosen)],
-    ])] : null;
+    const index = Math.floor(y / TRACK),
+      counter = counters[index],
+      { from, to, location } = scene.view.now;
+    const spread =
+      spreads[index]?.[Math.floor(((x - GUTTER) / scene.width) * spreads[index].length)];
+    return spread?.count
+      ? [
+          element('b', {}, counter.name),
+          facts([
+            ['At', trace.moment(scene.timeAt(x), to - from)],
+            ['Highest', formatReading(counter, spread.high)],
+            ['Mean', formatReading(counter, spread.sum / spread.count)],
+            ['Lowest', formatReading(counter, spread.low)],
+            [
+              location < 0 ? '' : trace.locationName(location),
+              !Number.isNaN(spread.chosen) && formatReading(counter, spread.chosen),
+            ],
+          ]),
+        ]
+      : null;
   });
 }

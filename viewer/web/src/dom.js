@@ -46,8 +46,13 @@ export function meter(fraction, className = '') {
 
 /** @param {[string, Child][]} pairs those without a value are left out */
 export function facts(pairs) {
-  return element('dl', {}, ...pairs.flatMap(([name, value]) =>
-    value ? [element('dt', {}, name), element('dd', {}, value)] : []));
+  return element(
+    'dl',
+    {},
+    ...pairs.flatMap(([name, value]) =>
+      value ? [element('dt', {}, name), element('dd', {}, value)] : [],
+    ),
+  );
 }
 
 /** @param {MouseEvent} event @param {Child[] | null} content null hides the tooltip */

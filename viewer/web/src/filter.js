@@ -26,10 +26,12 @@ function parseRanges(text) {
     if (!match) return null;
     const [, sign, bound, boundUnit, low, lowUnit, dash, high, highUnit] = match;
     if (sign) {
-      const limit = scaled(bound, boundUnit), strict = sign.length === 1 ? 1 : 0;
+      const limit = scaled(bound, boundUnit),
+        strict = sign.length === 1 ? 1 : 0;
       ranges.push(sign[0] === '>' ? [limit + strict, Infinity] : [0, limit - strict]);
     } else {
-      const first = scaled(low, lowUnit), last = high ? scaled(high, highUnit) : Infinity;
+      const first = scaled(low, lowUnit),
+        last = high ? scaled(high, highUnit) : Infinity;
       ranges.push(dash ? [Math.min(first, last), Math.max(first, last)] : [first, first]);
     }
   }
@@ -76,20 +78,33 @@ export class Filter {
   #chooseFunctions(functions, text) {
     const names = functions.map(({ name }) => name.toLowerCase());
     const flags = new Uint8Array(names.length);
-    for (const word of text.toLowerCase().split(/[\s,;]+/).filter(Boolean)) {
+    for (const word of text
+      .toLowerCase()
+      .split(/[\s,;]+/)
+      .filter(Boolean)) {
       const whole = names.map((name) => name === word || name === `mpi_${word}`);
       const chosen = whole.includes(true) ? whole : names.map((name) => name.includes(word));
       if (!chosen.includes(true)) this.errors.functions = `No call of "${word}" is in this trace.`;
-      chosen.forEach((flag, index) => { flags[index] |= +flag; });
+      chosen.forEach((flag, index) => {
+        flags[index] |= +flag;
+      });
     }
     return this.errors.functions || !flags.includes(1) ? flags.fill(1) : flags;
   }
 
-  /** Whether a row of messages passes, but for its ranks. @param {import('./types.js').Table} table @param {number} i */
+  /**
+   * Whether a row of messages passes, but for its ranks.
+   * @param {import('./types.js').Table} table
+   * @param {number} i
+   */
   message(table, i) {
-    return (this.comm < 0 || table.comm[i] === this.comm)
-      && passes(this.tags, table.tag[i]) && passes(this.sizes, table.size[i])
-      && (this.everyFunction || this.functions[table.sender[i] - 1] === 1
-        || this.functions[table.receiver[i] - 1] === 1);
+    return (
+      (this.comm < 0 || table.comm[i] === this.comm) &&
+      passes(this.tags, table.tag[i]) &&
+      passes(this.sizes, table.size[i]) &&
+      (this.everyFunction ||
+        this.functions[table.sender[i] - 1] === 1 ||
+        this.functions[table.receiver[i] - 1] === 1)
+    );
   }
 }

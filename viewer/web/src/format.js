@@ -4,7 +4,12 @@ const COUNT = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const DIGITS = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
 
 /** @type {[number, string][]} */
-const TIME_UNITS = [[1, 's'], [1e-3, 'ms'], [1e-6, 'µs'], [1e-9, 'ns']];
+const TIME_UNITS = [
+  [1, 's'],
+  [1e-3, 'ms'],
+  [1e-6, 'µs'],
+  [1e-9, 'ns'],
+];
 
 /** @param {number} value */
 export function formatCount(value) {

@@ -9,31 +9,42 @@ import { LETTERED, RULER } from './scene.js';
 /** @typedef {{x: number, y: number}} Spot */
 /** @typedef {{move: (spot: Spot) => void, drop?: (spot: Spot) => void, click?: () => void}} Drag */
 
-const CLICK_PIXELS = 4, ZOOM_PER_WHEEL_PIXEL = 0.003;
+const CLICK_PIXELS = 4,
+  ZOOM_PER_WHEEL_PIXEL = 0.003;
 
 /** @param {HTMLElement} target @param {(press: Spot, event: PointerEvent) => Drag} begin */
 export function onDrag(target, begin) {
   target.addEventListener('pointerdown', (down) => {
     if (down.button === 2) return;
-    const press = { x: down.offsetX, y: down.offsetY }, drag = begin(press, down);
-    const listening = new AbortController(), { signal } = listening;
+    const press = { x: down.offsetX, y: down.offsetY },
+      drag = begin(press, down);
+    const listening = new AbortController(),
+      { signal } = listening;
     let moved = false;
     target.setPointerCapture(down.pointerId);
-    target.addEventListener('pointermove', (event) => {
-      moved ||= Math.hypot(event.offsetX - press.x, event.offsetY - press.y) > CLICK_PIXELS;
-      if (moved) drag.move({ x: event.offsetX, y: event.offsetY });
-      showTooltip(event, null);
-    }, { signal });
-    target.addEventListener('pointerup', (event) =>
-      moved ? drag.drop?.({ x: event.offsetX, y: event.offsetY }) : drag.click?.(), { signal });
+    target.addEventListener(
+      'pointermove',
+      (event) => {
+        moved ||= Math.hypot(event.offsetX - press.x, event.offsetY - press.y) > CLICK_PIXELS;
+        if (moved) drag.move({ x: event.offsetX, y: event.offsetY });
+        showTooltip(event, null);
+      },
+      { signal },
+    );
+    target.addEventListener(
+      'pointerup',
+      (event) => (moved ? drag.drop?.({ x: event.offsetX, y: event.offsetY }) : drag.click?.()),
+      { signal },
+    );
     target.addEventListener('lostpointercapture', () => listening.abort(), { signal });
   });
 }
 
 /** @param {Scene} scene @param {number} a @param {number} b two pixels, in any order */
 function spanBetween(scene, a, b) {
-  const [from, to] = [Math.min(a, b), Math.max(a, b)]
-    .map((x) => scene.timeAt(clamp(x, GUTTER, GUTTER + scene.width)));
+  const [from, to] = [Math.min(a, b), Math.max(a, b)].map((x) =>
+    scene.timeAt(clamp(x, GUTTER, GUTTER + scene.width)),
+  );
   return { from, to };
 }
 
@@ -60,25 +71,33 @@ function measuring(scene, press) {
   return { move: ({ x }) => show(spanBetween(scene, press.x, x)), click: () => show(null) };
 }
 
-/** Zooms to a frame. It takes in rows only where they are too thin to read. @param {Scene} scene @param {Spot} press @returns {Drag} */
+/**
+ * Zooms to a frame. It takes in rows only where they are too thin to read.
+ * @param {Scene} scene
+ * @param {Spot} press
+ * @returns {Drag}
+ */
 function framing(scene, press) {
   const frame = byId('frame');
   /** @param {Spot} spot */
   const boxTo = ({ x, y }) => {
     const rows = scene.window.rowHeight < LETTERED && Math.abs(y - press.y) > 24;
-    const [top, bottom] = (rows ? [Math.min(y, press.y), Math.max(y, press.y)] : [0, Infinity])
-      .map((edge) => clamp(edge, RULER, RULER + scene.height));
+    const [top, bottom] = (rows ? [Math.min(y, press.y), Math.max(y, press.y)] : [0, Infinity]).map(
+      (edge) => clamp(edge, RULER, RULER + scene.height),
+    );
     return { span: spanBetween(scene, press.x, x), rows, top, bottom };
   };
   return {
     move(spot) {
-      const { span, top, bottom } = boxTo(spot), left = scene.xOf(span.from);
+      const { span, top, bottom } = boxTo(spot),
+        left = scene.xOf(span.from);
       frame.hidden = false;
       frame.textContent = scene.trace.duration(span.to - span.from);
       frame.style.cssText = `left:${left}px;width:${scene.xOf(span.to) - left}px;top:${top}px;height:${bottom - top}px`;
     },
     drop(spot) {
-      const { span, rows, top, bottom } = boxTo(spot), first = Math.floor(scene.rowAt(top));
+      const { span, rows, top, bottom } = boxTo(spot),
+        first = Math.floor(scene.rowAt(top));
       frame.hidden = true;
       scene.view.jump({
         ...(Math.abs(spot.x - press.x) > CLICK_PIXELS ? span : {}),
@@ -92,12 +111,15 @@ function framing(scene, press) {
 function onWheel(scene, event) {
   event.preventDefault();
   const pixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 32;
-  const across = event.deltaX * pixels, down = event.deltaY * pixels;
+  const across = event.deltaX * pixels,
+    down = event.deltaY * pixels;
   const factor = Math.exp(clamp(down * (event.ctrlKey ? 3 : 1), -300, 300) * ZOOM_PER_WHEEL_PIXEL);
   const x = (event.offsetX - GUTTER) / scene.width;
   if (x > 1) scene.scrollRows(down / scene.window.rowHeight);
-  else if (event.shiftKey || Math.abs(across) > Math.abs(down)) scene.view.pan((across || down) / scene.width);
-  else if (event.altKey || x < 0) scene.zoomRows(factor, clamp((event.offsetY - RULER) / scene.height, 0, 1));
+  else if (event.shiftKey || Math.abs(across) > Math.abs(down))
+    scene.view.pan((across || down) / scene.width);
+  else if (event.altKey || x < 0)
+    scene.zoomRows(factor, clamp((event.offsetY - RULER) / scene.height, 0, 1));
   else scene.view.zoom(factor, x);
   showTooltip(event, null);
 }
@@ -108,17 +130,22 @@ export function attachGestures(scene) {
   let hover = 0;
   canvas.addEventListener('wheel', (event) => onWheel(scene, event), { passive: false });
   canvas.addEventListener('dblclick', (event) =>
-    scene.view.zoom(0.25, clamp((event.offsetX - GUTTER) / scene.width, 0, 1)));
+    scene.view.zoom(0.25, clamp((event.offsetX - GUTTER) / scene.width, 0, 1)),
+  );
   onDrag(canvas, (press, event) => {
     if (press.y < RULER) return measuring(scene, press);
-    if (press.x > GUTTER + scene.width) return panning(scene, press, scene.rows.locations.length / scene.height);
-    const pans = press.x < GUTTER || event.shiftKey || event.button === 1 || event.pointerType === 'touch';
-    const click = () => scene.view.set(pointAt(scene, press.x, press.y) ?? { location: -1, time: -1 });
+    if (press.x > GUTTER + scene.width)
+      return panning(scene, press, scene.rows.locations.length / scene.height);
+    const pans =
+      press.x < GUTTER || event.shiftKey || event.button === 1 || event.pointerType === 'touch';
+    const click = () =>
+      scene.view.set(pointAt(scene, press.x, press.y) ?? { location: -1, time: -1 });
     return { ...(pans ? panning : framing)(scene, press), click };
   });
   canvas.onpointermove = async (event) => {
     const turn = ++hover;
-    canvas.style.cursor = event.offsetY < RULER ? 'col-resize' : event.offsetX < GUTTER ? 'default' : '';
+    canvas.style.cursor =
+      event.offsetY < RULER ? 'col-resize' : event.offsetX < GUTTER ? 'default' : '';
     const content = event.buttons ? null : await describePixel(scene, event.offsetX, event.offsetY);
     if (turn === hover) showTooltip(event, content);
   };

@@ -5,16 +5,27 @@ import { attachTooltip, element } from './dom.js';
 import { formatBytes } from './format.js';
 import { describeTraffic, measureOf } from './matrix.js';
 
-const TOP = 34, BOTTOM = 36, FEWEST_BARS = 8, CLASSES = 58;
+const TOP = 34,
+  BOTTOM = 36,
+  FEWEST_BARS = 8,
+  CLASSES = 58;
 
-/** Class 0 holds empty messages, and class n those of 2^(n-1) to 2^n - 1 bytes. @param {number} index */
+/**
+ * Class 0 holds empty messages, and class n those of 2^(n-1) to 2^n - 1 bytes.
+ * @param {number} index
+ */
 function smallest(index) {
   return index && 2 ** (index - 1);
 }
 
-/** @param {import('./scene.js').Scene} scene @param {import('./totals.js').Totals} totals @param {HTMLCanvasElement} canvas */
+/**
+ * @param {import('./scene.js').Scene} scene
+ * @param {import('./totals.js').Totals} totals
+ * @param {HTMLCanvasElement} canvas
+ */
 export function drawHistogram(scene, totals, canvas) {
-  const { pen, width, height } = prepare(canvas), measure = measureOf(scene);
+  const { pen, width, height } = prepare(canvas),
+    measure = measureOf(scene);
   const classes = Array.from({ length: CLASSES }, () => ({ messages: 0, bytes: 0, waiting: 0 }));
   totals.eachMessage((_, __, size, messages, bytes, waiting) => {
     const traffic = classes[size && Math.floor(Math.log2(size)) + 1];
@@ -26,32 +37,44 @@ export function drawHistogram(scene, totals, canvas) {
   const spare = Math.max(0, FEWEST_BARS - 1 - (Math.max(0, ...used) - (used[0] ?? 0)));
   const first = Math.max(0, (used[0] ?? 0) - (spare >> 1));
   const bars = classes.slice(first, Math.max(first + FEWEST_BARS, Math.max(0, ...used) + 1));
-  const step = width / bars.length, floor = height - BOTTOM, every = Math.ceil(48 / step);
+  const step = width / bars.length,
+    floor = height - BOTTOM,
+    every = Math.ceil(48 / step);
   /** @param {number} value */
-  const scaled = (value) => scene.view.now.scale === 'log' ? Math.log1p(value) : value;
+  const scaled = (value) => (scene.view.now.scale === 'log' ? Math.log1p(value) : value);
   const most = Math.max(...bars.map((traffic) => scaled(traffic[measure.name]))) || 1;
   pen.textAlign = 'center';
   bars.forEach((traffic, bar) => {
-    const value = traffic[measure.name], middle = (bar + 0.5) * step, thickness = Math.min(56, step - 4);
-    const length = traffic.messages && Math.max(2, (floor - TOP) * scaled(value) / most);
+    const value = traffic[measure.name],
+      middle = (bar + 0.5) * step,
+      thickness = Math.min(56, step - 4);
+    const length = traffic.messages && Math.max(2, ((floor - TOP) * scaled(value)) / most);
     pen.fillStyle = themed('mpi-0');
     pen.fillRect(middle - thickness / 2, floor - length, thickness, length);
     pen.fillStyle = themed('muted');
     if (bar % every === 0) pen.fillText(formatBytes(smallest(first + bar)), middle, floor + 11);
     pen.fillStyle = themed('ink');
-    if (length && step > 40) pen.fillText(measure.format(value), middle, floor - length - 8, step - 2);
+    if (length && step > 40)
+      pen.fillText(measure.format(value), middle, floor - length - 8, step - 2);
   });
   pen.fillStyle = themed('muted');
-  pen.fillText(used.length ? 'message size, up to twice the figure' : 'No messages in this range', width / 2, floor + 28);
+  pen.fillText(
+    used.length ? 'message size, up to twice the figure' : 'No messages in this range',
+    width / 2,
+    floor + 28,
+  );
   pen.fillStyle = themed('line-strong');
   pen.fillRect(0, floor, width, 1);
 
   /** @param {number} x */
   const sizesAt = (x) => [0, 1].map((next) => smallest(first + Math.floor(x / step) + next) - next);
   attachTooltip(canvas, (x) => {
-    const traffic = bars[Math.floor(x / step)], [low, high] = sizesAt(x);
-    const title = high > low ? `${formatBytes(low)} to under ${formatBytes(high + 1)}` : formatBytes(low);
+    const traffic = bars[Math.floor(x / step)],
+      [low, high] = sizesAt(x);
+    const title =
+      high > low ? `${formatBytes(low)} to under ${formatBytes(high + 1)}` : formatBytes(low);
     return traffic?.messages ? [element('b', {}, title), describeTraffic(scene, traffic)] : null;
   });
-  canvas.onclick = ({ offsetX }) => scene.view.set({ size: scene.view.now.size ? '' : sizesAt(offsetX).join('-') });
+  canvas.onclick = ({ offsetX }) =>
+    scene.view.set({ size: scene.view.now.size ? '' : sizesAt(offsetX).join('-') });
 }

@@ -3,16 +3,23 @@
 import { GUTTER, canvasById, fitText, themed } from './canvas.js';
 import { byId, element } from './dom.js';
 
-const HEADING = 40, LEGEND = 34;
+const HEADING = 40,
+  LEGEND = 34;
 
 /** @param {import('./scene.js').Scene} scene */
 export function saveImage(scene) {
   const plots = ['strip', 'timeline'].map(canvasById);
-  const charts = [...byId('panes').querySelectorAll('canvas')].filter(({ offsetParent }) => offsetParent);
+  const charts = [...byId('panes').querySelectorAll('canvas')].filter(
+    ({ offsetParent }) => offsetParent,
+  );
   const width = plots[0].clientWidth;
   const legendTop = plots.reduce((sum, { clientHeight }) => sum + clientHeight, HEADING);
-  const height = legendTop + LEGEND + Math.max(0, ...charts.map(({ clientHeight }) => clientHeight + 10));
-  const canvas = element('canvas', { width: width * devicePixelRatio, height: height * devicePixelRatio });
+  const height =
+    legendTop + LEGEND + Math.max(0, ...charts.map(({ clientHeight }) => clientHeight + 10));
+  const canvas = element('canvas', {
+    width: width * devicePixelRatio,
+    height: height * devicePixelRatio,
+  });
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.fillStyle = themed('surface');
@@ -20,13 +27,24 @@ export function saveImage(scene) {
   pen.textBaseline = 'middle';
   pen.font = `13px ${themed('font')}`;
   pen.fillStyle = themed('ink');
-  fitText(pen, `${scene.trace.meta.title} · ${byId('range').lastChild?.textContent}`, GUTTER, HEADING / 2, width - GUTTER);
+  fitText(
+    pen,
+    `${scene.trace.meta.title} · ${byId('range').lastChild?.textContent}`,
+    GUTTER,
+    HEADING / 2,
+    width - GUTTER,
+  );
   /** @param {HTMLCanvasElement} source @param {number} x @param {number} y */
-  const copy = (source, x, y) => pen.drawImage(source, x, y, source.clientWidth, source.clientHeight);
+  const copy = (source, x, y) =>
+    pen.drawImage(source, x, y, source.clientWidth, source.clientHeight);
   copy(plots[0], 0, HEADING);
   copy(plots[1], 0, HEADING + plots[0].clientHeight);
   for (const chart of charts) {
-    copy(chart, chart.getBoundingClientRect().left - plots[0].getBoundingClientRect().left, legendTop + LEGEND);
+    copy(
+      chart,
+      chart.getBoundingClientRect().left - plots[0].getBoundingClientRect().left,
+      legendTop + LEGEND,
+    );
   }
   pen.font = `11px ${themed('font')}`;
   let x = GUTTER;

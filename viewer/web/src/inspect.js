@@ -2,7 +2,14 @@
 
 import { GUTTER } from './canvas.js';
 import { element, facts, swatch } from './dom.js';
-import { formatBytes, formatCount, formatPercent, formatPlace, formatRanks, plural } from './format.js';
+import {
+  formatBytes,
+  formatCount,
+  formatPercent,
+  formatPlace,
+  formatRanks,
+  plural,
+} from './format.js';
 import { visibleArrows } from './marks.js';
 import { Mix } from './mix.js';
 import { ABSENT } from './palette.js';
@@ -17,7 +24,9 @@ import { segmentsIn } from './trace.js';
 /** @typedef {Row & {outgoing: boolean}} Message */
 /** @typedef {Row & {location: number, from: number, to: number, messages: Message[]}} Call */
 
-const NEAR_PIXELS = 3, MOST_CALLS_IN_PIXEL = 2, MOST_LISTED = 4;
+const NEAR_PIXELS = 3,
+  MOST_CALLS_IN_PIXEL = 2,
+  MOST_LISTED = 4;
 
 /**
  * The call of a location at a moment, with the messages that it sends and completes.
@@ -28,15 +37,21 @@ export async function callAt(trace, { location, time }) {
   const tile = await trace.load(trace.leafAt(location, time));
   if (!tile) return null;
   const table = tile.tables.mpi;
-  const [first, end] = segmentsIn(table, trace.laneOf(tile.node, location), { from: time - 0.25, to: time + 0.25 });
+  const [first, end] = segmentsIn(table, trace.laneOf(tile.node, location), {
+    from: time - 0.25,
+    to: time + 0.25,
+  });
   if (first === end) return null;
-  const index = end - 1, from = table.start[index], to = from + table.length[index];
+  const index = end - 1,
+    from = table.start[index],
+    to = from + table.length[index];
   /** @type {Message[]} */
   const messages = [];
   for (const outgoing of [true, false]) {
     const ends = (await trace.load(trace.leafAt(location, outgoing ? from : to)))?.tables.messages;
     ends?.sent.forEach((sent, i) => {
-      const own = outgoing ? ends.from[i] === location && sent === from
+      const own = outgoing
+        ? ends.from[i] === location && sent === from
         : ends.to[i] === location && ends.flight[i] && sent + ends.flight[i] - 1 === to;
       if (own) messages.push({ table: ends, index: i, outgoing });
     });
@@ -44,7 +59,10 @@ export async function callAt(trace, { location, time }) {
   return { table, index, location, from, to, messages };
 }
 
-/** A point inside the call at a message's other end, if it was recorded. @param {Message} message */
+/**
+ * A point inside the call at a message's other end, if it was recorded.
+ * @param {Message} message
+ */
 export function otherEnd({ table: { from, to, sent, flight }, index: i, outgoing }) {
   if (!outgoing) return { location: from[i], time: sent[i] };
   return flight[i] ? { location: to[i], time: sent[i] + flight[i] - 1.5 } : null;
@@ -58,7 +76,9 @@ function locationAt(scene, y) {
 
 /** @param {Scene} scene @param {Tile[]} tiles @param {Point} point */
 function tileAt({ trace }, tiles, { location, time }) {
-  return tiles.find(({ node }) => time >= node.from && time < node.to && trace.laneOf(node, location) >= 0);
+  return tiles.find(
+    ({ node }) => time >= node.from && time < node.to && trace.laneOf(node, location) >= 0,
+  );
 }
 
 /** @param {Scene} scene @param {Tile[]} tiles @param {number} x @param {number} y */
@@ -78,17 +98,24 @@ function arrowAt(scene, tiles, x, y) {
  * @returns {Point | null}
  */
 export function pointAt(scene, x, y) {
-  const location = locationAt(scene, y), { tiles } = scene.cover();
+  const location = locationAt(scene, y),
+    { tiles } = scene.cover();
   if (location === undefined || x > GUTTER + scene.width) return null;
   if (x < GUTTER) return { location, time: -1 };
   const arrow = arrowAt(scene, tiles, x, y);
   if (arrow) return otherEnd({ ...arrow, outgoing: false });
-  const point = { location, time: scene.timeAt(x) }, tile = tileAt(scene, tiles, point);
+  const point = { location, time: scene.timeAt(x) },
+    tile = tileAt(scene, tiles, point);
   if (!tile?.leaf) return point;
-  const { mpi } = tile.tables, lane = scene.trace.laneOf(tile.node, location);
+  const { mpi } = tile.tables,
+    lane = scene.trace.laneOf(tile.node, location);
   for (const reach of [0, NEAR_PIXELS]) {
-    const [first, end] = segmentsIn(mpi, lane, { from: scene.timeAt(x - reach), to: scene.timeAt(x + reach) });
-    if (first < end) return reach ? { location, time: mpi.start[first] + mpi.length[first] / 2 } : point;
+    const [first, end] = segmentsIn(mpi, lane, {
+      from: scene.timeAt(x - reach),
+      to: scene.timeAt(x + reach),
+    });
+    if (first < end)
+      return reach ? { location, time: mpi.start[first] + mpi.length[first] / 2 } : point;
   }
   return point;
 }
@@ -102,109 +129,173 @@ export function commName(trace, comm) {
 /** @param {Trace} trace @param {Message} message */
 export function messageLine(trace, { table, index: i, outgoing }) {
   const peer = trace.locationName(outgoing ? table.to[i] : table.from[i]);
-  return `${formatBytes(table.size[i])} ${outgoing ? 'to' : 'from'} ${peer}, tag ${table.tag[i]}`
-    + (table.flight[i] ? '' : ', never received');
+  return (
+    `${formatBytes(table.size[i])} ${outgoing ? 'to' : 'from'} ${peer}, tag ${table.tag[i]}` +
+    (table.flight[i] ? '' : ', never received')
+  );
 }
 
 /** @param {Trace} trace @param {Call} call @returns {Child[]} */
 export function describeCall(trace, { table, index: i, location, from, to, messages }) {
-  const { what, wait, calls, bytes, comm, root } = table, length = to - from;
+  const { what, wait, calls, bytes, comm, root } = table,
+    length = to - from;
   const used = comm[i] ? comm[i] - 1 : messages[0]?.table.comm[messages[0].index];
-  return [element('b', {}, trace.functionAt(what[i])), facts([
-    ['On', `${trace.locationName(location)}, ${trace.hostName(trace.rankOf[location])}`],
-    ['Source', formatPlace(trace.meta.sites[what[i]])],
-    ['Start', trace.moment(from, length)],
-    ['End', trace.moment(to, length) + (table.unfinished[i] ? ', never returned' : '')],
-    ['Duration', trace.duration(length)],
-    ['Waiting', wait[i] > 0 && `${trace.duration(wait[i])} (${formatPercent(wait[i] / length)})`],
-    ['Polls', calls[i] > 1 && formatCount(calls[i])],
-    ['Size', bytes[i] > 0 && !messages.length && formatBytes(bytes[i])],
-    ['Communicator', used in trace.meta.comms && commName(trace, used)],
-    ['Root', root[i] > 0 && `rank ${root[i] - 1}`],
-  ])];
+  return [
+    element('b', {}, trace.functionAt(what[i])),
+    facts([
+      ['On', `${trace.locationName(location)}, ${trace.hostName(trace.rankOf[location])}`],
+      ['Source', formatPlace(trace.meta.sites[what[i]])],
+      ['Start', trace.moment(from, length)],
+      ['End', trace.moment(to, length) + (table.unfinished[i] ? ', never returned' : '')],
+      ['Duration', trace.duration(length)],
+      ['Waiting', wait[i] > 0 && `${trace.duration(wait[i])} (${formatPercent(wait[i] / length)})`],
+      ['Polls', calls[i] > 1 && formatCount(calls[i])],
+      ['Size', bytes[i] > 0 && !messages.length && formatBytes(bytes[i])],
+      ['Communicator', used in trace.meta.comms && commName(trace, used)],
+      ['Root', root[i] > 0 && `rank ${root[i] - 1}`],
+    ]),
+  ];
 }
 
 /** @param {Trace} trace @param {Row} message @returns {Child[]} */
 function describeMessage(trace, { table, index: i }) {
-  const { functions } = trace.meta, length = table.flight[i] - 1;
+  const { functions } = trace.meta,
+    length = table.flight[i] - 1;
   /** @param {number} location @param {number} call */
-  const end = (location, call) => trace.locationName(location) + (call ? `, ${functions[call - 1].name}` : '');
-  return [element('b', {}, `Message of ${formatBytes(table.size[i])}`), facts([
-    ['From', end(table.from[i], table.sender[i])],
-    ['To', end(table.to[i], table.receiver[i])],
-    ['Sent', trace.moment(table.sent[i], length)],
-    ['Received', `${trace.duration(length)} later`],
-    ['Waiting', table.wait[i] > 0 && trace.duration(table.wait[i])],
-    ['Tag', `${table.tag[i]}`],
-    ['Communicator', table.comm[i] in trace.meta.comms && commName(trace, table.comm[i])],
-  ])];
+  const end = (location, call) =>
+    trace.locationName(location) + (call ? `, ${functions[call - 1].name}` : '');
+  return [
+    element('b', {}, `Message of ${formatBytes(table.size[i])}`),
+    facts([
+      ['From', end(table.from[i], table.sender[i])],
+      ['To', end(table.to[i], table.receiver[i])],
+      ['Sent', trace.moment(table.sent[i], length)],
+      ['Received', `${trace.duration(length)} later`],
+      ['Waiting', table.wait[i] > 0 && trace.duration(table.wait[i])],
+      ['Tag', `${table.tag[i]}`],
+      ['Communicator', table.comm[i] in trace.meta.comms && commName(trace, table.comm[i])],
+    ]),
+  ];
 }
 
 /** @param {Mix} mix @param {number} x */
 export function describeShares(mix, x) {
-  const shares = [...mix.shares(x).entries()].filter(([, share]) => share > 1e-5).sort((a, b) => b[1] - a[1]);
-  return element('dl', { className: 'shares' }, ...shares.flatMap(([shade, share]) => {
-    const { name, colour } = mix.palette.shades[shade];
-    return [element('dt', {}, shade !== ABSENT && swatch(colour), name), element('dd', {}, formatPercent(share))];
-  }));
+  const shares = [...mix.shares(x).entries()]
+    .filter(([, share]) => share > 1e-5)
+    .sort((a, b) => b[1] - a[1]);
+  return element(
+    'dl',
+    { className: 'shares' },
+    ...shares.flatMap(([shade, share]) => {
+      const { name, colour } = mix.palette.shades[shade];
+      return [
+        element('dt', {}, shade !== ABSENT && swatch(colour), name),
+        element('dd', {}, formatPercent(share)),
+      ];
+    }),
+  );
 }
 
 /** @param {Trace} trace @param {Tile} tile @param {Point} point @returns {Child[]} */
 function describeRegion(trace, { node, tables: { regions } }, { location, time }) {
   const [i, end] = segmentsIn(regions, trace.laneOf(node, location), { from: time, to: time });
   if (i === end) return [element('b', {}, 'No region')];
-  const path = [], duration = regions.whole[i];
-  for (let at = regions.what[i]; at >= 0; at = trace.meta.regions[at].parent) path.unshift(trace.meta.regions[at].name);
-  return [element('b', {}, path.pop() ?? ''), facts([
-    ['On', trace.locationName(location)],
-    ['Inside', path.slice(-6).join(' › ')],
-    ['Start', trace.moment(regions.start[i] - regions.before[i], duration)],
-    ['Duration', trace.duration(duration)],
-  ])];
+  const path = [],
+    duration = regions.whole[i];
+  for (let at = regions.what[i]; at >= 0; at = trace.meta.regions[at].parent)
+    path.unshift(trace.meta.regions[at].name);
+  return [
+    element('b', {}, path.pop() ?? ''),
+    facts([
+      ['On', trace.locationName(location)],
+      ['Inside', path.slice(-6).join(' › ')],
+      ['Start', trace.moment(regions.start[i] - regions.before[i], duration)],
+      ['Duration', trace.duration(duration)],
+    ]),
+  ];
 }
 
 /** @param {Trace} trace @param {Tile} tile @param {Point} point @returns {Child[] | null} */
 function describeCompute(trace, { node, tables: { mpi, lives } }, { location, time }) {
-  const lane = trace.laneOf(node, location), [next] = segmentsIn(mpi, lane, { from: time, to: time });
+  const lane = trace.laneOf(node, location),
+    [next] = segmentsIn(mpi, lane, { from: time, to: time });
   if (time < lives.born[lane] || time > lives.died[lane]) return null;
-  const before = next > mpi.offset[lane], after = next < mpi.offset[lane + 1];
+  const before = next > mpi.offset[lane],
+    after = next < mpi.offset[lane + 1];
   /** @param {number} i */
-  const call = (i) => [trace.functionAt(mpi.what[i]), formatPlace(trace.meta.sites[mpi.what[i]])].filter(Boolean).join(', ');
-  return [element('b', {}, 'Compute'), facts([
-    ['On', trace.locationName(location)],
-    ['Duration', before && after && trace.duration(mpi.start[next] - mpi.start[next - 1] - mpi.length[next - 1])],
-    ['After', before && call(next - 1)],
-    ['Before', after && call(next)],
-  ])];
+  const call = (i) =>
+    [trace.functionAt(mpi.what[i]), formatPlace(trace.meta.sites[mpi.what[i]])]
+      .filter(Boolean)
+      .join(', ');
+  return [
+    element('b', {}, 'Compute'),
+    facts([
+      ['On', trace.locationName(location)],
+      [
+        'Duration',
+        before &&
+          after &&
+          trace.duration(mpi.start[next] - mpi.start[next - 1] - mpi.length[next - 1]),
+      ],
+      ['After', before && call(next - 1)],
+      ['Before', after && call(next)],
+    ]),
+  ];
 }
 
-/** The mix of all that a pixel stands for. @param {Scene} scene @param {Tile} tile @param {'mpi' | 'regions'} track @param {Point} point @param {import('./types.js').Span} pixel */
+/**
+ * The mix of all that a pixel stands for.
+ * @param {Scene} scene
+ * @param {Tile} tile
+ * @param {'mpi' | 'regions'} track
+ * @param {Point} point
+ * @param {import('./types.js').Span} pixel
+ */
 function describeMix(scene, tile, track, { location }, pixel) {
-  const { trace } = scene, { firstRank, endRank, group } = tile.node;
-  const mix = new Mix(trace, scene.palettes[track], pixel, 1), length = pixel.to - pixel.from;
+  const { trace } = scene,
+    { firstRank, endRank, group } = tile.node;
+  const mix = new Mix(trace, scene.palettes[track], pixel, 1),
+    length = pixel.to - pixel.from;
   mix.addRows([tile], track, Uint32Array.of(location));
   const first = firstRank + trace.laneOf(tile.node, location) * group;
-  const who = group === 1 ? trace.locationName(location)
-    : formatRanks(Array.from({ length: Math.min(group, endRank - first) }, (_, i) => first + i));
-  return [element('b', {}, `${trace.duration(length)} of ${who}, at ${trace.moment(pixel.from, 200 * length)}`),
-    describeShares(mix, 0)];
+  const who =
+    group === 1
+      ? trace.locationName(location)
+      : formatRanks(Array.from({ length: Math.min(group, endRank - first) }, (_, i) => first + i));
+  return [
+    element(
+      'b',
+      {},
+      `${trace.duration(length)} of ${who}, at ${trace.moment(pixel.from, 200 * length)}`,
+    ),
+    describeShares(mix, 0),
+  ];
 }
 
 /** @param {Scene} scene @param {number} x @param {number} y @returns {Promise<Child[] | null>} */
 export async function describePixel(scene, x, y) {
-  const { trace } = scene, { tiles } = scene.cover(), point = pointAt(scene, x, y);
+  const { trace } = scene,
+    { tiles } = scene.cover(),
+    point = pointAt(scene, x, y);
   if (!point) return null;
-  if (point.time < 0) return [`${trace.locationName(point.location)} on ${trace.hostName(trace.rankOf[point.location])}`];
-  const arrow = arrowAt(scene, tiles, x, y), tile = tileAt(scene, tiles, point);
+  if (point.time < 0)
+    return [
+      `${trace.locationName(point.location)} on ${trace.hostName(trace.rankOf[point.location])}`,
+    ];
+  const arrow = arrowAt(scene, tiles, x, y),
+    tile = tileAt(scene, tiles, point);
   if (arrow || !tile) return arrow ? describeMessage(trace, arrow) : null;
   const track = scene.rowAt(y) % 1 > 1 - scene.regionShare ? 'regions' : scene.track;
   const pixel = { from: scene.timeAt(x), to: scene.timeAt(x + 1) };
-  const [first, end] = tile.leaf ? segmentsIn(tile.tables[track], trace.laneOf(tile.node, point.location), pixel) : [0, Infinity];
+  const [first, end] = tile.leaf
+    ? segmentsIn(tile.tables[track], trace.laneOf(tile.node, point.location), pixel)
+    : [0, Infinity];
   if (end - first > MOST_CALLS_IN_PIXEL) return describeMix(scene, tile, track, point, pixel);
   if (track === 'regions') return describeRegion(trace, tile, { ...point, time: pixel.from });
   const call = await callAt(trace, point);
   if (!call) return describeCompute(trace, tile, point);
   const lines = call.messages.slice(0, MOST_LISTED).map((message) => messageLine(trace, message));
-  if (call.messages.length > MOST_LISTED) lines.push(`and ${formatCount(call.messages.length - MOST_LISTED)} more`);
+  if (call.messages.length > MOST_LISTED)
+    lines.push(`and ${formatCount(call.messages.length - MOST_LISTED)} more`);
   return [...describeCall(trace, call), ...lines.map((line) => element('p', {}, line))];
 }

@@ -1,4 +1,6 @@
-/* Starts the page, and redraws it: the timeline at once, the figures when the view comes to rest. */
+/*
+ * Starts the page, and redraws it: the timeline at once, the figures when the view comes to rest.
+ */
 
 import { attachControls, showControls } from './controls.js';
 import { byId } from './dom.js';
@@ -35,7 +37,9 @@ class Page {
   }
 
   #draw() {
-    const { scene } = this, start = performance.now(), { location, time } = scene.view.now;
+    const { scene } = this,
+      start = performance.now(),
+      { location, time } = scene.view.now;
     showControls(scene);
     scene.measure();
     const { tiles, missing } = scene.cover();
@@ -55,20 +59,25 @@ class Page {
 
   /** @param {boolean} needed whether the view lacks detail for it */
   #showMissing(needed) {
-    const { embedded, tileFolder, missing } = this.scene.trace, [node] = missing;
+    const { embedded, tileFolder, missing } = this.scene.trace,
+      [node] = missing;
     const folder = new URLSearchParams(`name=${tileFolder}`).get('name') || 'of tiles';
     byId('missing').hidden = !node;
-    byId('missing').textContent = node?.id < embedded
-      ? 'This file is damaged or cut short, so some detail is missing. Copy it again.'
-      : `The folder ${folder} is not beside this page, or is incomplete. It holds single calls and messages; `
-        + 'without it, the timeline shows summaries and the figures of a zoomed range are estimates.';
+    byId('missing').textContent =
+      node?.id < embedded
+        ? 'This file is damaged or cut short, so some detail is missing. Copy it again.'
+        : `The folder ${folder} is not beside this page, or is incomplete. It holds single calls and messages; ` +
+          'without it, the timeline shows summaries and the figures of a zoomed range are estimates.';
     if (needed) byId('hint').textContent = 'Finer detail is missing';
   }
 
   async #drawFigures() {
-    const { scene } = this, { view, trace } = scene, { now } = view;
-    const totals = await scene.remember('totals', [now.from, now.to, scene.filterKey],
-      () => gatherTotals(trace, now, scene.filter));
+    const { scene } = this,
+      { view, trace } = scene,
+      { now } = view;
+    const totals = await scene.remember('totals', [now.from, now.to, scene.filterKey], () =>
+      gatherTotals(trace, now, scene.filter),
+    );
     if (view.now !== now) return;
     drawOverview(scene, totals);
     drawPanels(scene, totals);
@@ -82,8 +91,17 @@ class Page {
   }
 
   async start() {
-    const { scene } = this, { trace, view } = scene;
-    for (const step of [showFindings, showHang, attachTabs, attachControls, attachGestures, attachStrip]) step(scene);
+    const { scene } = this,
+      { trace, view } = scene;
+    for (const step of [
+      showFindings,
+      showHang,
+      attachTabs,
+      attachControls,
+      attachGestures,
+      attachStrip,
+    ])
+      step(scene);
     this.#draw();
     requestAnimationFrame(() => setTimeout(() => performance.mark('first-paint')));
     view.onChange = trace.onLoad = () => this.requestDraw();
@@ -95,10 +113,12 @@ class Page {
   }
 }
 
-Trace.open().then((trace) => {
-  document.body.classList.remove('opening');
-  return new Page(new Scene(trace, new View(trace))).start();
-}).catch((error) => {
-  document.body.classList.add('opening');
-  byId('splash').textContent = `This trace cannot be shown: ${error.message}.`;
-});
+Trace.open()
+  .then((trace) => {
+    document.body.classList.remove('opening');
+    return new Page(new Scene(trace, new View(trace))).start();
+  })
+  .catch((error) => {
+    document.body.classList.add('opening');
+    byId('splash').textContent = `This trace cannot be shown: ${error.message}.`;
+  });

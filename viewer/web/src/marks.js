@@ -1,4 +1,6 @@
-/* What lies over the timeline's rows: messages, collectives, the critical path and the selection. */
+/*
+ * What lies over the timeline's rows: messages, collectives, the critical path and the selection.
+ */
 
 import { GUTTER, clamp, themed } from './canvas.js';
 import { RULER } from './scene.js';
@@ -9,7 +11,10 @@ import { segmentsIn } from './trace.js';
 /** @typedef {{x0: number, y0: number, x1: number, y1: number}} Line */
 
 /** More would hide the rows, and say nothing. */
-const MOST_ARROWS = 2500, MOST_COLLECTIVE_CALLS = 12000, PIXELS_PER_MARK = 12, STRETCH = 48;
+const MOST_ARROWS = 2500,
+  MOST_COLLECTIVE_CALLS = 12000,
+  PIXELS_PER_MARK = 12,
+  STRETCH = 48;
 /** Far outside the screen, a canvas loses its precision. */
 const FAR = 1e5;
 
@@ -19,16 +24,22 @@ const FAR = 1e5;
  * @returns {Line}
  */
 function lineOf(scene, yOf, { from, to, sent, flight }, i) {
-  const x0 = scene.xOf(sent[i]), x1 = scene.xOf(sent[i] + flight[i] - 1);
-  const y0 = yOf(from[i]), y1 = yOf(to[i]), slope = (y1 - y0) / (x1 - x0 || 1);
-  const left = clamp(x0, -FAR, FAR), right = clamp(x1, -FAR, FAR);
+  const x0 = scene.xOf(sent[i]),
+    x1 = scene.xOf(sent[i] + flight[i] - 1);
+  const y0 = yOf(from[i]),
+    y1 = yOf(to[i]),
+    slope = (y1 - y0) / (x1 - x0 || 1);
+  const left = clamp(x0, -FAR, FAR),
+    right = clamp(x1, -FAR, FAR);
   return { x0: left, y0: y0 + (left - x0) * slope, x1: right, y1: y1 + (right - x1) * slope };
 }
 
 /**
  * Leaves out the marks of those stretches of the screen where they would run together.
  * @template Mark
- * @param {Mark[] | null} marks @param {(mark: Mark) => number} xOf @param {number} abreast how many fit above each other
+ * @param {Mark[] | null} marks
+ * @param {(mark: Mark) => number} xOf
+ * @param {number} abreast how many fit above each other
  */
 function uncrowded(marks, xOf, abreast) {
   /** @type {Record<number, number>} */
@@ -36,7 +47,8 @@ function uncrowded(marks, xOf, abreast) {
   /** @param {Mark} mark */
   const stretchOf = (mark) => Math.floor(xOf(mark) / STRETCH);
   for (const mark of marks ?? []) counts[stretchOf(mark)] = (counts[stretchOf(mark)] ?? 0) + 1;
-  const kept = marks?.filter((mark) => counts[stretchOf(mark)] <= abreast * STRETCH / PIXELS_PER_MARK) ?? [];
+  const kept =
+    marks?.filter((mark) => counts[stretchOf(mark)] <= (abreast * STRETCH) / PIXELS_PER_MARK) ?? [];
   return { kept, all: kept.length === marks?.length };
 }
 
@@ -47,26 +59,41 @@ function uncrowded(marks, xOf, abreast) {
  */
 function findArrows(scene, tiles) {
   if (!tiles.every(({ leaf }) => leaf)) return null;
-  const { filter, trace } = scene, { from: early, to: late } = scene.view.now;
-  const { first, count, yOf } = scene.window, arrows = [];
+  const { filter, trace } = scene,
+    { from: early, to: late } = scene.view.now;
+  const { first, count, yOf } = scene.window,
+    arrows = [];
   // Threads that are not shown send from their rank's row.
-  const { rowOf } = scene.rows, { rankLocations } = trace;
+  const { rowOf } = scene.rows,
+    { rankLocations } = trace;
   /** @param {number} location */
-  const shown = (location) => rowOf[location] < 0 ? rankLocations[trace.rankOf[location]] : location;
+  const shown = (location) =>
+    rowOf[location] < 0 ? rankLocations[trace.rankOf[location]] : location;
   /** @param {number} location @param {number} time */
-  const inSight = (location, time) => time >= early && time <= late
-    && rowOf[shown(location)] >= first && rowOf[shown(location)] < first + count;
-  for (const { node, tables: { messages: table } } of tiles) {
+  const inSight = (location, time) =>
+    time >= early &&
+    time <= late &&
+    rowOf[shown(location)] >= first &&
+    rowOf[shown(location)] < first + count;
+  for (const {
+    node,
+    tables: { messages: table },
+  } of tiles) {
     const { from, to, sent, flight, own } = table;
     for (let i = 0; i < from.length; i++) {
       const received = sent[i] + flight[i] - 1;
       if (sent[i] > late || received < early || !flight[i]) continue;
       // Both ends' tiles hold a message. It is drawn from the sender's, if that end is in sight.
       const rank = trace.rankOf[to[i]];
-      const arrivesHere = rank >= node.firstRank && rank < node.endRank
-        && received >= node.from && received < node.to;
-      if (inSight(from[i], sent[i]) ? !own[i] : !(arrivesHere && inSight(to[i], received))) continue;
-      if (rowOf[shown(from[i])] < 0 || rowOf[shown(to[i])] < 0 || !filter.message(table, i)) continue;
+      const arrivesHere =
+        rank >= node.firstRank &&
+        rank < node.endRank &&
+        received >= node.from &&
+        received < node.to;
+      if (inSight(from[i], sent[i]) ? !own[i] : !(arrivesHere && inSight(to[i], received)))
+        continue;
+      if (rowOf[shown(from[i])] < 0 || rowOf[shown(to[i])] < 0 || !filter.message(table, i))
+        continue;
       const line = lineOf(scene, (location) => yOf(shown(location)), table, i);
       if (arrows.push({ ...line, table, index: i }) > MOST_ARROWS) return null;
     }
@@ -103,20 +130,27 @@ function drawArrows(pen, lines, head) {
  */
 function findCollectives(scene, tiles) {
   if (!tiles.every(({ leaf }) => leaf)) return null;
-  const { trace, filter } = scene, { now } = scene.view, { locations, yOf } = scene.window;
+  const { trace, filter } = scene,
+    { now } = scene.view,
+    { locations, yOf } = scene.window;
   /** @type {Map<number, number[][]>} */
   const found = new Map();
   let calls = 0;
   for (const location of locations) {
-    for (const { node, tables: { mpi } } of tiles) {
-      const lane = trace.laneOf(node, location), { start, length, what, comm, instance } = mpi;
+    for (const {
+      node,
+      tables: { mpi },
+    } of tiles) {
+      const lane = trace.laneOf(node, location),
+        { start, length, what, comm, instance } = mpi;
       const [first, end] = lane < 0 ? [0, 0] : segmentsIn(mpi, lane, now);
       for (let i = first; i < end; i++) {
         const time = start[i] + length[i];
         if (!instance[i] || time >= Math.min(node.to, now.to) || time < node.from) continue;
         if (filter.comm >= 0 && comm[i] - 1 !== filter.comm) continue;
         if (!filter.functions[trace.meta.sites[what[i]].function]) continue;
-        const key = instance[i] * trace.meta.comms.length + comm[i], points = found.get(key) ?? [];
+        const key = instance[i] * trace.meta.comms.length + comm[i],
+          points = found.get(key) ?? [];
         points.push([scene.xOf(time), yOf(location)]);
         found.set(key, points);
         if (++calls > MOST_COLLECTIVE_CALLS) return null;
@@ -140,20 +174,28 @@ function drawCollectives(pen, collectives, dots) {
 
 /** @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {Tile} tile */
 function drawCriticalPath(pen, scene, { node, leaf, tables: { path } }) {
-  const { trace } = scene, { now } = scene.view, { locations, rowHeight, yOf } = scene.window;
-  const thickness = clamp(rowHeight / 6, 2, 4), step = (node.to - node.from) / trace.meta.bins;
-  const { rowOf } = scene.rows, lift = rowHeight > 20 ? 0.25 * rowHeight : 0;
+  const { trace } = scene,
+    { now } = scene.view,
+    { locations, rowHeight, yOf } = scene.window;
+  const thickness = clamp(rowHeight / 6, 2, 4),
+    step = (node.to - node.from) / trace.meta.bins;
+  const { rowOf } = scene.rows,
+    lift = rowHeight > 20 ? 0.25 * rowHeight : 0;
   /** @param {number} from @param {number} to @param {number} y */
   const bar = (from, to, y) => {
-    const left = scene.xOf(Math.max(from, now.from)), right = scene.xOf(Math.min(to, now.to));
+    const left = scene.xOf(Math.max(from, now.from)),
+      right = scene.xOf(Math.min(to, now.to));
     if (right >= left) pen.fillRect(left, y - thickness / 2, right - left, thickness);
   };
   locations.forEach((location, row) => {
-    const lane = trace.laneOf(node, location), y = yOf(location) - lift;
+    const lane = trace.laneOf(node, location),
+      y = yOf(location) - lift;
     if (lane < 0 || (row && lane === trace.laneOf(node, locations[row - 1]))) return;
-    const [first, end] = leaf ? segmentsIn(path, lane, now) : [path.offset[lane], path.offset[lane + 1]];
+    const [first, end] = leaf
+      ? segmentsIn(path, lane, now)
+      : [path.offset[lane], path.offset[lane + 1]];
     for (let i = first; i < end; i++) {
-      pen.globalAlpha = leaf ? 1 : clamp(node.group * path.share[i] / 255, 0.15, 1);
+      pen.globalAlpha = leaf ? 1 : clamp((node.group * path.share[i]) / 255, 0.15, 1);
       if (!leaf) {
         bar(node.from + path.bin[i] * step, node.from + (path.bin[i] + path.bins[i]) * step, y);
         continue;
@@ -166,18 +208,39 @@ function drawCriticalPath(pen, scene, { node, leaf, tables: { path } }) {
   });
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {import('./inspect.js').Call} call */
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Scene} scene
+ * @param {import('./inspect.js').Call} call
+ */
 function drawSelection(pen, scene, { location, from, to, messages }) {
-  const { rowHeight, yOf } = scene.window, { rowOf } = scene.rows, height = Math.max(4, rowHeight - 2);
-  const [left, right] = [from, to].map((time) => clamp(scene.xOf(time), GUTTER - 9, GUTTER + scene.width + 9));
+  const { rowHeight, yOf } = scene.window,
+    { rowOf } = scene.rows,
+    height = Math.max(4, rowHeight - 2);
+  const [left, right] = [from, to].map((time) =>
+    clamp(scene.xOf(time), GUTTER - 9, GUTTER + scene.width + 9),
+  );
   pen.globalAlpha = 1;
   pen.lineWidth = 2;
   if (rowOf[location] >= 0) {
-    pen.strokeRect(left - 1, Math.max(RULER - FAR, yOf(location) - height / 2), right - left + 2, height);
+    pen.strokeRect(
+      left - 1,
+      Math.max(RULER - FAR, yOf(location) - height / 2),
+      right - left + 2,
+      height,
+    );
   }
-  const drawn = messages.filter(({ table, index: i }) =>
-    table.flight[i] && rowOf[table.from[i]] >= 0 && rowOf[table.to[i]] >= 0).slice(0, MOST_ARROWS);
-  drawArrows(pen, drawn.map(({ table, index }) => lineOf(scene, yOf, table, index)), 10);
+  const drawn = messages
+    .filter(
+      ({ table, index: i }) =>
+        table.flight[i] && rowOf[table.from[i]] >= 0 && rowOf[table.to[i]] >= 0,
+    )
+    .slice(0, MOST_ARROWS);
+  drawArrows(
+    pen,
+    drawn.map(({ table, index }) => lineOf(scene, yOf, table, index)),
+    10,
+  );
 }
 
 /**
@@ -185,11 +248,18 @@ function drawSelection(pen, scene, { location, from, to, messages }) {
  * @returns {string} a hint at what is left out
  */
 export function drawMarks(pen, scene, tiles) {
-  const { now } = scene.view, { rowHeight } = scene.window, hidden = [];
+  const { now } = scene.view,
+    { rowHeight } = scene.window,
+    hidden = [];
   pen.strokeStyle = pen.fillStyle = themed('ink');
   if (now.collectives) {
-    const found = findCollectives(scene, tiles), widest = Math.max(1, ...found?.map(({ length }) => length) ?? []);
-    const { kept, all } = uncrowded(found, ([[x]]) => x, Math.ceil(scene.window.count / widest) / 2);
+    const found = findCollectives(scene, tiles),
+      widest = Math.max(1, ...(found?.map(({ length }) => length) ?? []));
+    const { kept, all } = uncrowded(
+      found,
+      ([[x]]) => x,
+      Math.ceil(scene.window.count / widest) / 2,
+    );
     pen.globalAlpha = 0.5;
     drawCollectives(pen, kept, rowHeight >= 10);
     if (!all) hidden.push('collectives');

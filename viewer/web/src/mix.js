@@ -14,7 +14,7 @@ const FULL_SHARE = 255;
 
 /** @param {number} red @param {number} green @param {number} blue */
 export function opaque(red, green, blue) {
-  return 0xff000000 | (blue + 0.5) << 16 | (green + 0.5) << 8 | (red + 0.5);
+  return 0xff000000 | ((blue + 0.5) << 16) | ((green + 0.5) << 8) | (red + 0.5);
 }
 
 /** Each pixel's share of each class. */
@@ -47,7 +47,8 @@ export class Mix {
     const left = Math.max(0, (from - this.span.from) * this.scale);
     const right = Math.min(this.width, (to - this.span.from) * this.scale);
     if (right <= left) return;
-    const first = left | 0, last = right | 0;
+    const first = left | 0,
+      last = right | 0;
     if (first === last) {
       this.deposit(first, shade, (right - left) * weight);
       return;
@@ -62,16 +63,19 @@ export class Mix {
    * @param {Tile[]} tiles @param {TrackName} name @param {Uint32Array} locations
    */
   addRows(tiles, name, locations) {
-    const { trace } = this, each = 1 / locations.length;
+    const { trace } = this,
+      each = 1 / locations.length;
     const lowest = trace.rankOf[locations.reduce((a, b) => Math.min(a, b))];
     const highest = trace.rankOf[locations.reduce((a, b) => Math.max(a, b))];
     for (const tile of tiles) {
       const { node } = tile;
       if (node.firstRank > highest || node.endRank <= lowest) continue;
       for (let row = 0, end = 1; row < locations.length; row = end++) {
-        const lane = trace.laneOf(node, locations[row]), rank = trace.rankOf[locations[row]];
+        const lane = trace.laneOf(node, locations[row]),
+          rank = trace.rankOf[locations[row]];
         if (lane < 0) {
-          if (rank >= node.firstRank && rank < node.endRank) this.add(node.from, node.to, ABSENT, each);
+          if (rank >= node.firstRank && rank < node.endRank)
+            this.add(node.from, node.to, ABSENT, each);
           continue;
         }
         while (end < locations.length && trace.laneOf(node, locations[end]) === lane) end++;
@@ -83,11 +87,14 @@ export class Mix {
 
   /** @param {Tile} tile @param {TrackName} name @param {number} lane @param {number} weight */
   addSegments({ node, tables }, name, lane, weight) {
-    const { start, length, what, wait } = tables[name], { classOf } = this.palette;
-    const { sites } = this.trace.meta, { born, died } = tables.lives;
+    const { start, length, what, wait } = tables[name],
+      { classOf } = this.palette;
+    const { sites } = this.trace.meta,
+      { born, died } = tables.lives;
     const [first, end] = segmentsIn(tables[name], lane, this.span);
     for (let i = first; i < end; i++) {
-      let from = Math.max(start[i], node.from), state = what[i] + 1;
+      let from = Math.max(start[i], node.from),
+        state = what[i] + 1;
       const to = Math.min(start[i] + length[i], node.to);
       if (name === 'mpi') {
         state = callState(sites[what[i]].function, false);
@@ -105,12 +112,13 @@ export class Mix {
 
   /** @param {Tile} tile @param {Table} track @param {number} lane @param {number} weight */
   addSummary({ node }, { offset, bin, bins, state, share }, lane, weight) {
-    const step = (node.to - node.from) / this.trace.meta.bins, { classOf } = this.palette;
+    const step = (node.to - node.from) / this.trace.meta.bins,
+      { classOf } = this.palette;
     const lastBin = (this.span.to - node.from) / step;
     const end = bisect(offset[lane], offset[lane + 1], (i) => bin[i] > lastBin);
     for (let i = offset[lane]; i < end; i++) {
       const from = node.from + bin[i] * step;
-      this.add(from, from + bins[i] * step, classOf[state[i]], weight * share[i] / FULL_SHARE);
+      this.add(from, from + bins[i] * step, classOf[state[i]], (weight * share[i]) / FULL_SHARE);
     }
   }
 
@@ -124,21 +132,30 @@ export class Mix {
 
   /** @param {Bitmap} bitmap @param {number} top @param {number} bottom */
   paint({ pixels, width }, top, bottom) {
-    const { sums, depth } = this, { stacking, rgb } = this.palette, height = bottom - top;
+    const { sums, depth } = this,
+      { stacking, rgb } = this.palette,
+      height = bottom - top;
     for (let x = 0; x < width; x++) {
       let covered = 0;
       for (let shade = BASE + 1; shade < depth; shade++) covered += sums[x * depth + shade];
       sums[x * depth + BASE] = Math.max(0, 1 - covered);
       const tall = height / Math.max(1, covered) + 1e-3;
-      let y = bottom - 1, room = 1, red = 0, green = 0, blue = 0;
+      let y = bottom - 1,
+        room = 1,
+        red = 0,
+        green = 0,
+        blue = 0;
       for (let i = 0; i < stacking.length; i++) {
         const at = 3 * stacking[i];
         let left = sums[x * depth + stacking[i]] * tall;
         if (left === 0) continue;
         // A pixel where classes meet gets their blend, so that the smallest share still shows.
         if (left >= room && y >= top) {
-          pixels[y-- * width + x] = opaque(red + room * rgb[at], green + room * rgb[at + 1],
-            blue + room * rgb[at + 2]);
+          pixels[y-- * width + x] = opaque(
+            red + room * rgb[at],
+            green + room * rgb[at + 1],
+            blue + room * rgb[at + 2],
+          );
           const pure = opaque(rgb[at], rgb[at + 1], rgb[at + 2]);
           for (left -= room; left >= 1 && y >= top; left--) pixels[y-- * width + x] = pure;
           room = 1;
@@ -161,7 +178,7 @@ export class Blend extends Mix {
    */
   constructor(trace, palette, span, width) {
     super(trace, palette, span, width, 3);
-    this.tints = palette.rgb.map((value, at) => value - palette.rgb[3 * BASE + at % 3]);
+    this.tints = palette.rgb.map((value, at) => value - palette.rgb[3 * BASE + (at % 3)]);
   }
 
   /** @param {number} x @param {number} shade @param {number} amount */
@@ -178,12 +195,15 @@ export class Blend extends Mix {
    * @param {Table} track @param {number} lane
    */
   #integral(track, lane) {
-    const { blended, classOf } = this.palette, { tints } = this, lanes = blended.get(track) ?? [];
+    const { blended, classOf } = this.palette,
+      { tints } = this,
+      lanes = blended.get(track) ?? [];
     if (lanes[lane]) return lanes[lane];
     const { offset, bin, bins, state, share } = track;
     const integral = new Float32Array(3 * (this.trace.meta.bins + 2));
     for (let i = offset[lane]; i < offset[lane + 1]; i++) {
-      const tint = 3 * classOf[state[i]], amount = share[i] / FULL_SHARE;
+      const tint = 3 * classOf[state[i]],
+        amount = share[i] / FULL_SHARE;
       for (let at = 3 * bin[i] + 3, end = at + 3 * bins[i]; at < end; at += 3) {
         integral[at] += tints[tint] * amount;
         integral[at + 1] += tints[tint + 1] * amount;
@@ -192,20 +212,27 @@ export class Blend extends Mix {
     }
     for (let at = 3; at < integral.length; at++) integral[at] += integral[at - 3];
     blended.set(track, lanes);
-    return lanes[lane] = integral;
+    return (lanes[lane] = integral);
   }
 
   /** @param {Tile} tile @param {Table} track @param {number} lane @param {number} weight */
   addSummary({ node }, track, lane, weight) {
-    const integral = this.#integral(track, lane), { sums } = this, { bins } = this.trace.meta;
+    const integral = this.#integral(track, lane),
+      { sums } = this,
+      { bins } = this.trace.meta;
     const left = (node.from - this.span.from) * this.scale;
     const right = (node.to - this.span.from) * this.scale;
-    const binsPerPixel = bins / (right - left), gain = weight / binsPerPixel;
-    const first = Math.max(0, Math.floor(left)), end = Math.min(this.width, Math.ceil(right));
-    let red = 0, green = 0, blue = 0;
+    const binsPerPixel = bins / (right - left),
+      gain = weight / binsPerPixel;
+    const first = Math.max(0, Math.floor(left)),
+      end = Math.min(this.width, Math.ceil(right));
+    let red = 0,
+      green = 0,
+      blue = 0;
     for (let x = first; x <= end; x++) {
       const edge = Math.max(0, Math.min(bins, (x - left) * binsPerPixel));
-      const at = 3 * (edge | 0), part = edge - (edge | 0);
+      const at = 3 * (edge | 0),
+        part = edge - (edge | 0);
       const nextRed = integral[at] + part * (integral[at + 3] - integral[at]);
       const nextGreen = integral[at + 1] + part * (integral[at + 4] - integral[at + 1]);
       const nextBlue = integral[at + 2] + part * (integral[at + 5] - integral[at + 2]);
@@ -222,12 +249,17 @@ export class Blend extends Mix {
 
   /** @param {Bitmap} bitmap @param {number} top @param {number} bottom */
   paint({ pixels, width }, top, bottom) {
-    const { sums } = this, [red, green, blue] = this.palette.rgb, line = top * width;
+    const { sums } = this,
+      [red, green, blue] = this.palette.rgb,
+      line = top * width;
     /** @param {number} value */
-    const byte = (value) => value < 0 ? 0 : value > 255 ? 255 : value;
+    const byte = (value) => (value < 0 ? 0 : value > 255 ? 255 : value);
     for (let x = 0; x < width; x++) {
-      pixels[line + x] = opaque(byte(red + sums[3 * x]), byte(green + sums[3 * x + 1]),
-        byte(blue + sums[3 * x + 2]));
+      pixels[line + x] = opaque(
+        byte(red + sums[3 * x]),
+        byte(green + sums[3 * x + 1]),
+        byte(blue + sums[3 * x + 2]),
+      );
     }
     for (let y = top + 1; y < bottom; y++) pixels.copyWithin(y * width, line, line + width);
   }
@@ -244,8 +276,9 @@ let image = new ImageData(1, 1);
  * @param {(bitmap: Bitmap, height: number) => void} paint
  */
 export function paintPixels(pen, area, background, paint) {
-  const [left, top, width, height] = [area.left, area.top, area.width, area.height]
-    .map((length) => Math.round(length * devicePixelRatio));
+  const [left, top, width, height] = [area.left, area.top, area.width, area.height].map((length) =>
+    Math.round(length * devicePixelRatio),
+  );
   if (width < 1 || height < 1) return;
   if (image.width !== width || image.height !== height) image = new ImageData(width, height);
   paint({ pixels: new Uint32Array(image.data.buffer).fill(background), width }, height);

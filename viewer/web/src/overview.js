@@ -13,10 +13,25 @@ const GOOD = 0.8;
 
 /** @type {[key: string, title: string, depth: number, meaning: string][]} */
 const EFFICIENCIES = [
-  ['parallel', 'Parallel', 0, 'The share of all ranks\' time spent computing: load balance times communication.'],
+  [
+    'parallel',
+    'Parallel',
+    0,
+    "The share of all ranks' time spent computing: load balance times communication.",
+  ],
   ['load_balance', 'Load balance', 1, 'The mean compute time of the ranks over the longest.'],
-  ['communication', 'Communication', 1, 'The longest compute time over the run time: serialization times transfer.'],
-  ['serialization', 'Serialization', 2, 'What is left after waiting that even an ideal network would not remove.'],
+  [
+    'communication',
+    'Communication',
+    1,
+    'The longest compute time over the run time: serialization times transfer.',
+  ],
+  [
+    'serialization',
+    'Serialization',
+    2,
+    'What is left after waiting that even an ideal network would not remove.',
+  ],
   ['transfer', 'Transfer', 2, 'What is left after the time that moving data takes.'],
 ];
 
@@ -26,97 +41,173 @@ function findingCard(scene, { text, worst }) {
   const words = [element('b', {}, headline), element('span', {}, rest)];
   if (!worst) return element('div', { className: 'finding' }, ...words);
   const location = scene.trace.rankLocations[worst.rank];
-  return element('button', {
-    className: 'finding',
-    onclick: () => scene.reveal(location, (worst.from + worst.to) / 2, padded(worst, 0.6)),
-  }, ...words, element('small', {}, 'Show the worst instance'));
+  return element(
+    'button',
+    {
+      className: 'finding',
+      onclick: () => scene.reveal(location, (worst.from + worst.to) / 2, padded(worst, 0.6)),
+    },
+    ...words,
+    element('small', {}, 'Show the worst instance'),
+  );
 }
 
 /** What does not depend on the view. @param {Scene} scene */
 export function showFindings(scene) {
-  const { trace } = scene, { title, findings, verdict, warnings, hosts, events } = trace.meta;
+  const { trace } = scene,
+    { title, findings, verdict, warnings, hosts, events } = trace.meta;
   document.title = `${title} – mpitrace`;
   byId('title').textContent = byId('title').title = title;
-  byId('subtitle').textContent = [`${plural(trace.ranks, 'rank')} on ${plural(hosts.length, 'node')}`,
-    trace.duration(trace.length), plural(events, 'event')].join(' · ');
+  byId('subtitle').textContent = [
+    `${plural(trace.ranks, 'rank')} on ${plural(hosts.length, 'node')}`,
+    trace.duration(trace.length),
+    plural(events, 'event'),
+  ].join(' · ');
   byId('incomplete').hidden = trace.report.run.complete;
-  fill(byId('findings'), findings.length ? findings.map((finding) => findingCard(scene, finding))
-    : [element('p', { className: 'verdict' }, verdict)]);
+  fill(
+    byId('findings'),
+    findings.length
+      ? findings.map((finding) => findingCard(scene, finding))
+      : [element('p', { className: 'verdict' }, verdict)],
+  );
   byId('warnings').hidden = !warnings.length;
-  fill(byId('warning-list'), warnings.map((warning) => element('p', {}, warning)));
+  fill(
+    byId('warning-list'),
+    warnings.map((warning) => element('p', {}, warning)),
+  );
 }
 
-/** The two efficiencies that need a replay are only known for the run. @param {Load[]} loads @param {number} seconds */
+/**
+ * The two efficiencies that need a replay are only known for the run.
+ * @param {Load[]} loads
+ * @param {number} seconds
+ */
 function efficienciesOf(loads, seconds) {
   const mean = loads.reduce((sum, { compute }) => sum + compute, 0) / loads.length;
   const most = loads.reduce((longest, { compute }) => Math.max(longest, compute), 0);
-  return { parallel: mean / seconds, load_balance: most ? mean / most : null, communication: most / seconds };
+  return {
+    parallel: mean / seconds,
+    load_balance: most ? mean / most : null,
+    communication: most / seconds,
+  };
 }
 
-/** @param {Record<string, number | null>} run @param {Record<string, number | null> | null} range */
+/**
+ * @param {Record<string, number | null>} run
+ * @param {Record<string, number | null> | null} range
+ */
 function showEfficiencies(run, range) {
   /** @param {number | null | undefined} value */
-  const cell = (value) => element('td', { className: 'number' }, typeof value === 'number' ? formatPercent(value) : '–');
+  const cell = (value) =>
+    element('td', { className: 'number' }, typeof value === 'number' ? formatPercent(value) : '–');
   byId('efficiency-columns').textContent = range ? 'run · range' : '';
-  fill(byId('efficiency'), EFFICIENCIES.map(([key, title, depth, meaning]) => element('tr', { title: meaning },
-    element('th', { className: `depth-${depth}`, scope: 'row' }, title),
-    element('td', {}, meter(run[key] ?? 0, (run[key] ?? 0) < GOOD ? 'poor' : '')),
-    cell(run[key]), range && cell(range[key]))));
+  fill(
+    byId('efficiency'),
+    EFFICIENCIES.map(([key, title, depth, meaning]) =>
+      element(
+        'tr',
+        { title: meaning },
+        element('th', { className: `depth-${depth}`, scope: 'row' }, title),
+        element('td', {}, meter(run[key] ?? 0, (run[key] ?? 0) < GOOD ? 'poor' : '')),
+        cell(run[key]),
+        range && cell(range[key]),
+      ),
+    ),
+  );
 }
 
 /** @param {Scene} scene @param {Load[]} loads */
 function drawBalance(scene, loads) {
-  const canvas = canvasById('balance'), { pen, width, height } = prepare(canvas), floor = height - 16;
-  const bars = Math.min(loads.length, Math.floor(width * devicePixelRatio)), step = width / bars;
+  const canvas = canvasById('balance'),
+    { pen, width, height } = prepare(canvas),
+    floor = height - 16;
+  const bars = Math.min(loads.length, Math.floor(width * devicePixelRatio)),
+    step = width / bars;
   const longest = loads.reduce((most, { compute, mpi }) => Math.max(most, compute + mpi), 0) || 1;
   // Ranks that cannot have a bar each are sorted, so that neighbours can stand for each other.
   const sorted = step < 2;
   if (sorted) loads.sort((a, b) => b.compute - a.compute);
   /** @param {number} bar */
-  const loadOf = (bar) => loads[Math.round(bar * (loads.length - 1) / (bars - 1 || 1))];
+  const loadOf = (bar) => loads[Math.round((bar * (loads.length - 1)) / (bars - 1 || 1))];
   /** @param {number} bar */
   const edge = (bar) => Math.round(bar * step * devicePixelRatio) / devicePixelRatio;
-  const [muted, accent, ...colours] = ['muted', 'accent', 'compute-strong', 'mpi-0', 'waiting'].map(themed);
+  const [muted, accent, ...colours] = ['muted', 'accent', 'compute-strong', 'mpi-0', 'waiting'].map(
+    themed,
+  );
   const gap = step > 6 ? Math.min(6, Math.round(step / 6)) : 0;
   for (let bar = 0; bar < bars; bar++) {
     const { rank, compute, mpi, wait } = loadOf(bar);
     let y = floor;
     [compute, mpi - wait, wait].forEach((seconds, part) => {
       pen.fillStyle = colours[part];
-      pen.fillRect(edge(bar) + gap / 2, y, edge(bar + 1) - edge(bar) - gap, -floor * seconds / longest);
-      y -= floor * seconds / longest;
+      pen.fillRect(
+        edge(bar) + gap / 2,
+        y,
+        edge(bar + 1) - edge(bar) - gap,
+        (-floor * seconds) / longest,
+      );
+      y -= (floor * seconds) / longest;
     });
     pen.fillStyle = muted;
     pen.textAlign = step > 24 ? 'center' : bar ? 'right' : 'left';
     if (step > 24) pen.fillText(`${rank}`, (bar + 0.5) * step, height - 5);
     else if (bar === 0 || bar === bars - 1) {
-      pen.fillText(`${sorted ? (bar ? 'idlest: ' : 'busiest: ') : ''}rank ${rank}`, bar && width, height - 5);
+      pen.fillText(
+        `${sorted ? (bar ? 'idlest: ' : 'busiest: ') : ''}rank ${rank}`,
+        bar && width,
+        height - 5,
+      );
     }
   }
-  const chosen = loads.findIndex(({ rank }) => rank === scene.trace.rankOf[scene.view.now.location]);
+  const chosen = loads.findIndex(
+    ({ rank }) => rank === scene.trace.rankOf[scene.view.now.location],
+  );
   pen.fillStyle = accent;
-  if (chosen >= 0) pen.fillRect(chosen * width / loads.length + gap / 2, floor + 1, Math.max(3, step - gap), 3);
+  if (chosen >= 0)
+    pen.fillRect((chosen * width) / loads.length + gap / 2, floor + 1, Math.max(3, step - gap), 3);
 
   /** @param {number} x */
   const loadAt = (x) => loadOf(Math.max(0, Math.min(bars - 1, Math.floor(x / step))));
   attachTooltip(canvas, (x) => {
     const { rank, compute, mpi, wait } = loadAt(x);
-    return [element('b', {}, `Rank ${rank} on ${scene.trace.hostName(rank)}`), facts([
-      ['Compute', formatDuration(compute)], ['MPI', formatDuration(mpi)], ['of which waiting', formatDuration(wait)]])];
+    return [
+      element('b', {}, `Rank ${rank} on ${scene.trace.hostName(rank)}`),
+      facts([
+        ['Compute', formatDuration(compute)],
+        ['MPI', formatDuration(mpi)],
+        ['of which waiting', formatDuration(wait)],
+      ]),
+    ];
   });
   canvas.onclick = ({ offsetX }) => scene.reveal(scene.trace.rankLocations[loadAt(offsetX).rank]);
 }
 
-/** Unzoomed, these are the report's figures, which leave out start-up. @param {Scene} scene @param {import('./totals.js').Totals} totals */
+/**
+ * Unzoomed, these are the report's figures, which leave out start-up.
+ * @param {Scene} scene
+ * @param {import('./totals.js').Totals} totals
+ */
 export function drawOverview(scene, totals) {
-  const { trace, view, filter } = scene, { from, to } = totals.span;
+  const { trace, view, filter } = scene,
+    { from, to } = totals.span;
   const all = view.zoomed
-    ? totals.loads().map(({ compute, mpi, wait }, rank) =>
-      ({ rank, compute: trace.seconds(compute), mpi: trace.seconds(mpi), wait: trace.seconds(wait) }))
-    : trace.report.ranks.map((row, rank) =>
-      ({ rank, compute: row.compute_seconds, mpi: row.mpi_seconds, wait: row.wait_seconds ?? 0 }));
+    ? totals.loads().map(({ compute, mpi, wait }, rank) => ({
+        rank,
+        compute: trace.seconds(compute),
+        mpi: trace.seconds(mpi),
+        wait: trace.seconds(wait),
+      }))
+    : trace.report.ranks.map((row, rank) => ({
+        rank,
+        compute: row.compute_seconds,
+        mpi: row.mpi_seconds,
+        wait: row.wait_seconds ?? 0,
+      }));
   const loads = all.filter(({ rank }) => filter.ranks.flags[rank]);
-  showEfficiencies(trace.report.efficiency, view.zoomed ? efficienciesOf(loads, trace.seconds(to - from)) : null);
+  showEfficiencies(
+    trace.report.efficiency,
+    view.zoomed ? efficienciesOf(loads, trace.seconds(to - from)) : null,
+  );
   byId('balance-range').textContent = view.zoomed ? 'range' : '';
   drawBalance(scene, loads);
 }

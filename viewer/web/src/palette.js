@@ -13,8 +13,13 @@ import { channels, themed } from './canvas.js';
 const ABSENT_STATE = 0;
 
 /** Whatever a track leaves uncovered is of the class BASE. */
-export const BASE = 0, ABSENT = 1, WAITING = 2;
-const FILTERED = 3, OTHER = 4, FIRST_NAMED = 5, NAMED = 7;
+export const BASE = 0,
+  ABSENT = 1,
+  WAITING = 2;
+const FILTERED = 3,
+  OTHER = 4,
+  FIRST_NAMED = 5,
+  NAMED = 7;
 
 const GROUPS = ['Point-to-point', 'Collective', 'One-sided', 'I/O'];
 
@@ -34,8 +39,11 @@ export class Palette {
     this.blended = new WeakMap();
     const used = new Set([BASE, ...classOf]);
     /** The classes in use, from the bottom of a stack to its top. */
-    this.stacking = [...shades.keys()].slice(OTHER).reverse()
-      .concat([FILTERED, WAITING, BASE, ABSENT]).filter((index) => used.has(index));
+    this.stacking = [...shades.keys()]
+      .slice(OTHER)
+      .reverse()
+      .concat([FILTERED, WAITING, BASE, ABSENT])
+      .filter((index) => used.has(index));
   }
 
   /** @param {number} state */
@@ -46,7 +54,8 @@ export class Palette {
   get legend() {
     const named = this.stacking.filter((index) => index >= FIRST_NAMED).reverse();
     return [BASE, WAITING, ...named, OTHER, FILTERED]
-      .filter((index) => this.stacking.includes(index)).map((index) => this.shades[index]);
+      .filter((index) => this.stacking.includes(index))
+      .map((index) => this.shades[index]);
   }
 }
 
@@ -90,7 +99,10 @@ export function mpiPalette(trace, filter, ranking) {
 /** @param {Trace} trace @param {string[]} ranking the regions' names by time */
 export function regionPalette(trace, ranking) {
   const names = ranking.slice(0, NAMED);
-  const classOf = Uint8Array.from([0, ...trace.meta.regions.map(({ name }) => namedClass(names, name))]);
+  const classOf = Uint8Array.from([
+    0,
+    ...trace.meta.regions.map(({ name }) => namedClass(names, name)),
+  ]);
   const base = { name: 'No region', colour: themed('no-region') };
   return new Palette(shadesFor(base, 'Other regions', names, 'region'), classOf);
 }

@@ -28,7 +28,8 @@ function tablePanel(table) {
 
 /** @type {Panel['draw']} */
 function drawMessages(scene, totals) {
-  let count = 0, volume = 0;
+  let count = 0,
+    volume = 0;
   totals.eachMessage((_, __, ___, messages, bytes) => {
     count += messages;
     volume += bytes;
@@ -42,17 +43,46 @@ function drawMessages(scene, totals) {
 function drawHotSpots(scene, totals) {
   const costs = totals.frames();
   fill(byId('hottest'), [hotSpotsTable(scene, byName(scene.trace.meta.frames, costs))]);
-  drawFlame(scene, costs.map(({ time }) => time), canvasById('flame'));
+  drawFlame(
+    scene,
+    costs.map(({ time }) => time),
+    canvasById('flame'),
+  );
 }
 
 /** @type {Panel[]} */
 const PANELS = [
-  { name: 'functions', title: 'Functions', offered: (meta) => meta.sites.length || !meta.regions.length, draw: tablePanel(functionsTable) },
-  { name: 'sites', title: 'Call sites', offered: (meta) => meta.sites.length, draw: tablePanel(sitesTable) },
+  {
+    name: 'functions',
+    title: 'Functions',
+    offered: (meta) => meta.sites.length || !meta.regions.length,
+    draw: tablePanel(functionsTable),
+  },
+  {
+    name: 'sites',
+    title: 'Call sites',
+    offered: (meta) => meta.sites.length,
+    draw: tablePanel(sitesTable),
+  },
   { name: 'messages', title: 'Messages', offered: (meta) => meta.messages, draw: drawMessages },
-  { name: 'regions', title: 'Regions', offered: (meta) => meta.regions.length, draw: tablePanel(regionsTable) },
-  { name: 'hotspots', title: 'Hot spots', offered: (meta) => meta.frames.length, draw: drawHotSpots },
-  { name: 'counters', title: 'Counters', offered: (meta) => meta.counters.length, draw: (scene) => drawCounters(scene, canvasById('counters')) },
+  {
+    name: 'regions',
+    title: 'Regions',
+    offered: (meta) => meta.regions.length,
+    draw: tablePanel(regionsTable),
+  },
+  {
+    name: 'hotspots',
+    title: 'Hot spots',
+    offered: (meta) => meta.frames.length,
+    draw: drawHotSpots,
+  },
+  {
+    name: 'counters',
+    title: 'Counters',
+    offered: (meta) => meta.counters.length,
+    draw: (scene) => drawCounters(scene, canvasById('counters')),
+  },
 ];
 
 /** @param {Scene} scene */
@@ -62,21 +92,35 @@ function offeredPanels({ trace }) {
 
 /** @param {Scene} scene */
 export function attachTabs(scene) {
-  fill(byId('tabs'), offeredPanels(scene).map(({ name, title }) =>
-    element('button', { id: `${name}-tab`, role: 'tab', onclick: () => scene.view.set({ tab: name }) }, title)));
+  fill(
+    byId('tabs'),
+    offeredPanels(scene).map(({ name, title }) =>
+      element(
+        'button',
+        { id: `${name}-tab`, role: 'tab', onclick: () => scene.view.set({ tab: name }) },
+        title,
+      ),
+    ),
+  );
 }
 
 /** @param {Scene} scene @param {Totals} totals */
 export function drawPanels(scene, totals) {
-  const { trace, view } = scene, panels = offeredPanels(scene), { from, to } = totals.span;
+  const { trace, view } = scene,
+    panels = offeredPanels(scene),
+    { from, to } = totals.span;
   const active = panels.find(({ name }) => name === view.now.tab) ?? panels[0];
   for (const panel of panels) {
     byId(`${panel.name}-tab`).ariaSelected = `${panel === active}`;
     byId(`${panel.name}-pane`).hidden = panel !== active;
   }
-  const range = view.zoomed ? `${trace.moment(from, to - from)} to ${trace.moment(to, to - from)}` : 'Whole run';
+  const range = view.zoomed
+    ? `${trace.moment(from, to - from)} to ${trace.moment(to, to - from)}`
+    : 'Whole run';
   const filtered = scene.filterKey.some(Boolean) ? ', filtered' : '';
-  fill(byId('range'), [totals.estimated && element('mark', {}, 'Estimated from summaries'),
-    `${range} (${trace.duration(to - from)})${filtered}`]);
+  fill(byId('range'), [
+    totals.estimated && element('mark', {}, 'Estimated from summaries'),
+    `${range} (${trace.duration(to - from)})${filtered}`,
+  ]);
   active.draw(scene, totals, byId(`${active.name}-pane`));
 }

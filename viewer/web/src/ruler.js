@@ -11,18 +11,21 @@ const TICK_SPACING = 96;
 /** @param {CanvasRenderingContext2D} pen @param {Scene} scene */
 export function drawRuler(pen, scene) {
   const { trace, view, width } = scene;
-  const from = trace.seconds(view.now.from), to = trace.seconds(view.now.to);
-  const step = roundStep((to - from) * TICK_SPACING / width);
+  const from = trace.seconds(view.now.from),
+    to = trace.seconds(view.now.to);
+  const step = roundStep(((to - from) * TICK_SPACING) / width);
   // Deep in a long run, labels count from a round moment, which stands in the corner.
   const unit = 10 ** Math.ceil(Math.log10(to - from));
   const origin = to / step > 2000 ? Math.floor(from / unit) * unit : 0;
-  const muted = themed('muted'), line = themed('line-strong');
+  const muted = themed('muted'),
+    line = themed('line-strong');
   pen.fillStyle = muted;
   pen.textAlign = 'right';
   if (origin) pen.fillText(`${formatMoment(origin, unit)} +`, GUTTER - 8, RULER / 2, GUTTER - 12);
   pen.textAlign = 'left';
-  for (let tick = Math.ceil(5 * from / step); tick * step / 5 <= to; tick++) {
-    const seconds = tick * step / 5, major = tick % 5 === 0;
+  for (let tick = Math.ceil((5 * from) / step); (tick * step) / 5 <= to; tick++) {
+    const seconds = (tick * step) / 5,
+      major = tick % 5 === 0;
     const x = Math.round(scene.xOf(seconds * trace.meta.ticksPerSecond));
     pen.fillStyle = line;
     pen.fillRect(x, major ? 7 : RULER - 6, 1, major ? RULER - 9 : 4);
@@ -34,13 +37,16 @@ export function drawRuler(pen, scene) {
 
 /**
  * Shades a span, and says how long it is.
- * @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {import('./types.js').Span} span
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Scene} scene
+ * @param {import('./types.js').Span} span
  */
 export function drawMeasure(pen, scene, span) {
   const left = Math.max(GUTTER, scene.xOf(span.from));
   const right = Math.min(GUTTER + scene.width, scene.xOf(span.to));
   if (right < left) return;
-  const label = scene.trace.duration(span.to - span.from), room = pen.measureText(label).width + 12;
+  const label = scene.trace.duration(span.to - span.from),
+    room = pen.measureText(label).width + 12;
   const middle = (left + right) / 2;
   pen.fillStyle = themed('ink');
   for (const x of [left, right]) pen.fillRect(Math.round(x), 4, 1, RULER + scene.height);

@@ -34,7 +34,9 @@ export class Scene {
     const root = /** @type {Tile} */ (trace.cached(trace.root));
     this.whole = new Totals(trace, trace.root, new Filter(trace, view.defaults), [root]);
     this.functionRanking = namesByTime(this.whole.functions());
-    this.regionRanking = namesByTime(this.whole.regions().map(({ name, self }) => ({ name, time: self })));
+    this.regionRanking = namesByTime(
+      this.whole.regions().map(({ name, self }) => ({ name, time: self })),
+    );
     this.width = 1;
     this.height = 1;
     /** @type {import('./inspect.js').Call | null} */
@@ -50,7 +52,8 @@ export class Scene {
    */
   remember(name, inputs, compute) {
     const key = JSON.stringify(inputs);
-    if (this.#remembered.get(name)?.key !== key) this.#remembered.set(name, { key, value: compute() });
+    if (this.#remembered.get(name)?.key !== key)
+      this.#remembered.set(name, { key, value: compute() });
     return /** @type {T} */ (this.#remembered.get(name)?.value);
   }
 
@@ -65,10 +68,18 @@ export class Scene {
 
   get palettes() {
     const { colour, functions } = this.view.now;
-    return this.remember('palettes', [colour, functions, document.documentElement.dataset.theme], () => ({
-      mpi: mpiPalette(this.trace, this.filter, colour === 'function' ? this.functionRanking : null),
-      regions: regionPalette(this.trace, this.regionRanking),
-    }));
+    return this.remember(
+      'palettes',
+      [colour, functions, document.documentElement.dataset.theme],
+      () => ({
+        mpi: mpiPalette(
+          this.trace,
+          this.filter,
+          colour === 'function' ? this.functionRanking : null,
+        ),
+        regions: regionPalette(this.trace, this.regionRanking),
+      }),
+    );
   }
 
   /** The track that fills the rows. @returns {'mpi' | 'regions'} */
@@ -90,15 +101,24 @@ export class Scene {
 
   /** The location of each row, and the row of each location or -1. */
   get rows() {
-    const { ranks, threads, hosts } = this.view.now, { rankLocations, rankHosts } = this.trace;
+    const { ranks, threads, hosts } = this.view.now,
+      { rankLocations, rankHosts } = this.trace;
     return this.remember('rows', [ranks, threads, hosts], () => {
-      const { flags } = this.filter.ranks, order = [...flags.keys()].filter((rank) => flags[rank]);
+      const { flags } = this.filter.ranks,
+        order = [...flags.keys()].filter((rank) => flags[rank]);
       if (hosts) order.sort((a, b) => rankHosts[a] - rankHosts[b]);
-      const locations = Uint32Array.from(order.flatMap((rank) => Array.from(
-        { length: threads ? rankLocations[rank + 1] - rankLocations[rank] : 1 },
-        (_, thread) => rankLocations[rank] + thread)));
+      const locations = Uint32Array.from(
+        order.flatMap((rank) =>
+          Array.from(
+            { length: threads ? rankLocations[rank + 1] - rankLocations[rank] : 1 },
+            (_, thread) => rankLocations[rank] + thread,
+          ),
+        ),
+      );
       const rowOf = new Int32Array(this.trace.rankOf.length).fill(-1);
-      locations.forEach((location, row) => { rowOf[location] = row; });
+      locations.forEach((location, row) => {
+        rowOf[location] = row;
+      });
       return { locations, rowOf, regular: order.every((rank, row) => rank === row) };
     });
   }
@@ -114,7 +134,8 @@ export class Scene {
 
   /** The rows on the screen, and the pixel at which each location's middle is. */
   get window() {
-    const { locations, rowOf } = this.rows, { top, rows } = this.view.now;
+    const { locations, rowOf } = this.rows,
+      { top, rows } = this.view.now;
     const count = clamp(Math.round(rows) || locations.length, 1, locations.length);
     const first = clamp(Math.round(top), 0, locations.length - count);
     const rowHeight = Math.min(TALLEST_ROW, this.height / count);
@@ -126,13 +147,13 @@ export class Scene {
   /** @param {number} time */
   xOf(time) {
     const { from, to } = this.view.now;
-    return GUTTER + (time - from) / (to - from) * this.width;
+    return GUTTER + ((time - from) / (to - from)) * this.width;
   }
 
   /** @param {number} x */
   timeAt(x) {
     const { from, to } = this.view.now;
-    return from + (x - GUTTER) / this.width * (to - from);
+    return from + ((x - GUTTER) / this.width) * (to - from);
   }
 
   /** Counted from the first row of all, with a fraction. @param {number} y */
@@ -143,18 +164,24 @@ export class Scene {
 
   /** The finest loaded tiles that the screen needs. Asks for those that would be better. */
   cover() {
-    const { trace } = this, { now } = this.view, { locations, rowHeight } = this.window;
+    const { trace } = this,
+      { now } = this.view,
+      { locations, rowHeight } = this.window;
     const flags = new Uint8Array(trace.ranks);
     for (const location of locations) flags[trace.rankOf[location]] = 1;
-    const ranks = new RankSet(flags), { regular } = this.rows;
-    const longest = COARSEST * trace.meta.bins * (now.to - now.from) / this.width;
+    const ranks = new RankSet(flags),
+      { regular } = this.rows;
+    const longest = (COARSEST * trace.meta.bins * (now.to - now.from)) / this.width;
     const needThreads = now.threads && trace.rankOf.length > trace.ranks;
-    const queue = [/** @type {Tile} */ (trace.cached(trace.root))], tiles = [];
+    const queue = [/** @type {Tile} */ (trace.cached(trace.root))],
+      tiles = [];
     let missing = false;
     for (let tile; (tile = queue.shift());) {
       const { node } = tile;
-      const fine = node.to - node.from <= longest && (node.threads || !needThreads)
-        && (node.group === 1 || (regular && node.group * rowHeight <= COARSEST));
+      const fine =
+        node.to - node.from <= longest &&
+        (node.threads || !needThreads) &&
+        (node.group === 1 || (regular && node.group * rowHeight <= COARSEST));
       let children = fine ? [] : trace.childrenIn(node, now, ranks);
       if (tiles.length + queue.length + children.length > MOST_TILES) children = [];
       const loaded = children.flatMap((child) => trace.cached(child) ?? (trace.load(child), []));
@@ -165,12 +192,18 @@ export class Scene {
     return { tiles, missing };
   }
 
-  /** @param {number} factor above 1 shows more rows @param {number} fixed a fraction of the height */
+  /**
+   * @param {number} factor above 1 shows more rows
+   * @param {number} fixed a fraction of the height
+   */
   zoomRows(factor, fixed = 0.5) {
-    const { first, count } = this.window, all = this.rows.locations.length;
+    const { first, count } = this.window,
+      all = this.rows.locations.length;
     const wanted = factor > 1 ? Math.ceil(count * factor) : Math.floor(count * factor);
     const rows = clamp(wanted, Math.min(all, Math.floor(this.height / TALLEST_ROW) || 1), all);
-    this.view.set(rows === all ? { top: 0, rows: 0 } : { top: first + fixed * (count - rows), rows });
+    this.view.set(
+      rows === all ? { top: 0, rows: 0 } : { top: first + fixed * (count - rows), rows },
+    );
   }
 
   /** @param {number} rows */
@@ -189,11 +222,19 @@ export class Scene {
     if (!trace.leads(location)) view.set({ threads: true });
     if (this.rows.rowOf[location] < 0) view.set({ ranks: '' });
     this.measure();
-    const { first, count, rowHeight } = this.window, row = this.rows.rowOf[location];
+    const { first, count, rowHeight } = this.window,
+      row = this.rows.rowOf[location];
     const rows = rowHeight < STACKED ? Math.floor(this.height / 16) : count;
     const inSight = rows === count && row >= first && row < first + count;
-    const { from, to } = view.now, half = (to - from) / 2;
-    const moved = time >= 0 && (time < from || time > to) ? { from: time - half, to: time + half } : {};
-    view.jump({ location, time, ...(span ?? moved), ...(inSight ? {} : { top: row - rows / 2, rows }) });
+    const { from, to } = view.now,
+      half = (to - from) / 2;
+    const moved =
+      time >= 0 && (time < from || time > to) ? { from: time - half, to: time + half } : {};
+    view.jump({
+      location,
+      time,
+      ...(span ?? moved),
+      ...(inSight ? {} : { top: row - rows / 2, rows }),
+    });
   }
 }

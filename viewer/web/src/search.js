@@ -12,17 +12,41 @@ const MOST_RESULTS = 10;
 /** @param {import('./trace.js').Trace} trace @returns {Result[]} */
 function everything({ meta, rankHosts, rankLocations }) {
   const { functions, sites, regions, hosts } = meta;
-  /** @param {string} kind @param {string} label @param {Target['track']} track @param {Target['matches']} matches */
+  /**
+   * @param {string} kind
+   * @param {string} label
+   * @param {Target['track']} track
+   * @param {Target['matches']} matches
+   */
   const result = (kind, label, track, matches) => ({ kind, label, target: { track, matches } });
   const firstOn = new Map([...rankHosts.entries()].reverse().map(([rank, host]) => [host, rank]));
   return [
-    ...functions.map(({ name }, index) => result('function', name, 'mpi', (site) => sites[site].function === index)),
+    ...functions.map(({ name }, index) =>
+      result('function', name, 'mpi', (site) => sites[site].function === index),
+    ),
     ...[...new Set(regions.map(({ name }) => name))].map((name) =>
-      result('region', name, 'regions', (region) => regions[region].name === name)),
-    ...sites.flatMap((site, index) => formatPlace(site) ? [result('call site',
-      `${functions[site.function].name} at ${formatPlace(site)}`, 'mpi', (other) => other === index)] : []),
-    ...rankHosts.map((_, rank) => ({ kind: 'rank', label: `Rank ${rank}`, location: rankLocations[rank] })),
-    ...[...firstOn].reverse().map(([host, rank]) => ({ kind: 'host', label: hosts[host], location: rankLocations[rank] })),
+      result('region', name, 'regions', (region) => regions[region].name === name),
+    ),
+    ...sites.flatMap((site, index) =>
+      formatPlace(site)
+        ? [
+            result(
+              'call site',
+              `${functions[site.function].name} at ${formatPlace(site)}`,
+              'mpi',
+              (other) => other === index,
+            ),
+          ]
+        : [],
+    ),
+    ...rankHosts.map((_, rank) => ({
+      kind: 'rank',
+      label: `Rank ${rank}`,
+      location: rankLocations[rank],
+    })),
+    ...[...firstOn]
+      .reverse()
+      .map(([host, rank]) => ({ kind: 'host', label: hosts[host], location: rankLocations[rank] })),
   ];
 }
 
@@ -37,7 +61,9 @@ export class Search {
     this.target = undefined;
     const field = inputById('search');
     field.oninput = field.onfocus = () => this.#find(field.value);
-    field.onblur = () => { byId('results').hidden = true; };
+    field.onblur = () => {
+      byId('results').hidden = true;
+    };
     field.onkeydown = (event) => {
       if (event.key === 'Enter') this.#choose(this.results[this.active]);
       if (event.key !== 'ArrowDown' && event.key !== 'ArrowUp') return;
@@ -50,9 +76,11 @@ export class Search {
 
   /** @param {string} text */
   #find(text) {
-    const query = text.trim().toLowerCase(), words = query.split(/\s+/);
+    const query = text.trim().toLowerCase(),
+      words = query.split(/\s+/);
     const exact = [query, `mpi_${query}`, `rank ${query}`];
-    const found = this.scene.remember('search', [], () => everything(this.scene.trace))
+    const found = this.scene
+      .remember('search', [], () => everything(this.scene.trace))
       .filter(({ label }) => query && words.every((word) => label.toLowerCase().includes(word)));
     /** @param {Result} result */
     const isExact = ({ label }) => +exact.includes(label.toLowerCase());
@@ -63,10 +91,22 @@ export class Search {
   }
 
   #show() {
-    const items = this.results.map((result, index) => element('li', {
-      role: 'option', ariaSelected: `${index === this.active}`, onpointerdown: () => this.#choose(result),
-    }, element('span', {}, result.label), element('small', {}, result.kind)));
-    fill(byId('results'), items.length ? items : [element('li', {}, 'Nothing in this trace matches.')]);
+    const items = this.results.map((result, index) =>
+      element(
+        'li',
+        {
+          role: 'option',
+          ariaSelected: `${index === this.active}`,
+          onpointerdown: () => this.#choose(result),
+        },
+        element('span', {}, result.label),
+        element('small', {}, result.kind),
+      ),
+    );
+    fill(
+      byId('results'),
+      items.length ? items : [element('li', {}, 'Nothing in this trace matches.')],
+    );
   }
 
   /** @param {Result | undefined} result */

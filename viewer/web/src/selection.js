@@ -24,7 +24,8 @@ export function zoomToSelection({ selected, view }) {
 
 /** Looks the selected call up, and shows it. @param {Scene} scene */
 export async function showSelection(scene) {
-  const { trace, view } = scene, { location, time } = view.now;
+  const { trace, view } = scene,
+    { location, time } = view.now;
   const call = location >= 0 && time >= 0 ? await callAt(trace, { location, time }) : null;
   if (view.now.location !== location || view.now.time !== time) return;
   scene.selected = call;
@@ -34,10 +35,18 @@ export async function showSelection(scene) {
   const more = call.messages.length - MOST_LISTED;
   fill(byId('selected'), [
     ...describeCall(trace, call),
-    ...call.messages.slice(0, MOST_LISTED).map((message) => element('button', {
-      className: 'link', title: 'Go to the other end (J)', disabled: !otherEnd(message),
-      onclick: () => jumpAlong(scene, message),
-    }, `${message.outgoing ? '→' : '←'} ${messageLine(trace, message)}`)),
+    ...call.messages.slice(0, MOST_LISTED).map((message) =>
+      element(
+        'button',
+        {
+          className: 'link',
+          title: 'Go to the other end (J)',
+          disabled: !otherEnd(message),
+          onclick: () => jumpAlong(scene, message),
+        },
+        `${message.outgoing ? '→' : '←'} ${messageLine(trace, message)}`,
+      ),
+    ),
     more > 0 && element('p', {}, `and ${formatCount(more)} more messages`),
   ]);
 }
@@ -61,24 +70,30 @@ async function findNearest(trace, { track, matches, on, ranks, start, direction 
   const best = [];
   /** @param {Point} a @param {Point} b */
   const beyond = (a, b) => direction * (a.time - b.time || a.location - b.location) > 0;
-  const remaining = () => direction > 0 ? { from: start.time, to: (best[0]?.time ?? Infinity) + 1 }
-    : { from: best[0]?.time ?? -1, to: start.time + 1 };
+  const remaining = () =>
+    direction > 0
+      ? { from: start.time, to: (best[0]?.time ?? Infinity) + 1 }
+      : { from: best[0]?.time ?? -1, to: start.time + 1 };
   /** @param {TileNode} node */
   async function visit(node) {
-    const tile = node.from < remaining().to && node.to > remaining().from && await trace.load(node);
+    const tile =
+      node.from < remaining().to && node.to > remaining().from && (await trace.load(node));
     if (!tile) return;
     if (!tile.leaf) {
       if (!tile.tables[`${track}Totals`].what.some(matches)) return;
       const children = trace.childrenIn(node, remaining(), ranks);
-      for (const child of children.sort((a, b) => direction * (a.from - b.from))) await visit(child);
+      for (const child of children.sort((a, b) => direction * (a.from - b.from)))
+        await visit(child);
       return;
     }
-    const table = tile.tables[track], first = trace.rankLocations[node.firstRank];
+    const table = tile.tables[track],
+      first = trace.rankLocations[node.firstRank];
     for (let location = first; location < trace.rankLocations[node.endRank]; location++) {
       const [low, high] = on(location) ? segmentsIn(table, location - first, remaining()) : [0, 0];
       for (let i = low; i < high; i++) {
         if (!table.calls[i] || !matches(table.what[i])) continue;
-        const time = table.start[i], found = { location, time, from: time, to: time + (table.whole ?? table.length)[i] };
+        const time = table.start[i],
+          found = { location, time, from: time, to: time + (table.whole ?? table.length)[i] };
         if (beyond(found, start) && (!best[0] || beyond(best[0], found))) best[0] = found;
       }
     }
@@ -87,14 +102,22 @@ async function findNearest(trace, { track, matches, on, ranks, start, direction 
   return best.at(0);
 }
 
-/** Selects the next or the previous call of the selected row. @param {Scene} scene @param {1 | -1} direction */
+/**
+ * Selects the next or the previous call of the selected row.
+ * @param {Scene} scene
+ * @param {1 | -1} direction
+ */
 export async function stepSelection(scene, direction) {
-  const { trace, filter } = scene, { now } = scene.view;
+  const { trace, filter } = scene,
+    { now } = scene.view;
   const location = now.location < 0 ? scene.window.locations[0] : now.location;
   const flags = new Uint8Array(trace.ranks);
   flags[trace.rankOf[location]] = 1;
   const found = await findNearest(trace, {
-    track: 'mpi', direction, ranks: new RankSet(flags), on: (other) => other === location,
+    track: 'mpi',
+    direction,
+    ranks: new RankSet(flags),
+    on: (other) => other === location,
     start: { location, time: scene.selected?.from ?? (now.time < 0 ? now.from - 1 : now.time) },
     matches: (site) => filter.functions[trace.meta.sites[site].function] === 1,
   });
@@ -106,11 +129,20 @@ export async function stepSelection(scene, direction) {
  * @param {Scene} scene @param {Pick<Quest, 'track' | 'matches'>} target @param {1 | -1} direction
  */
 export async function visitMatch(scene, target, direction) {
-  const { trace } = scene, { location, time, from } = scene.view.now, { ranks } = scene.filter;
+  const { trace } = scene,
+    { location, time, from } = scene.view.now,
+    { ranks } = scene.filter;
   /** @param {Point} start */
-  const find = (start) => findNearest(trace,
-    { ...target, direction, ranks, start, on: (other) => ranks.flags[trace.rankOf[other]] === 1 });
-  const found = await find(time < 0 ? { location: -1, time: from } : { location, time: Math.round(time) })
-    ?? await find({ location: -1, time: direction > 0 ? 0 : trace.root.to });
+  const find = (start) =>
+    findNearest(trace, {
+      ...target,
+      direction,
+      ranks,
+      start,
+      on: (other) => ranks.flags[trace.rankOf[other]] === 1,
+    });
+  const found =
+    (await find(time < 0 ? { location: -1, time: from } : { location, time: Math.round(time) })) ??
+    (await find({ location: -1, time: direction > 0 ? 0 : trace.root.to }));
   if (found) scene.reveal(found.location, found.time, padded(found, 2));
 }

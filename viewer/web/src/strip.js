@@ -10,15 +10,27 @@ import { Mix } from './mix.js';
 
 const PADDING = 4;
 
-/** The strip depends on few settings, so its picture is kept. @param {Scene} scene @param {number} height */
+/**
+ * The strip depends on few settings, so its picture is kept.
+ * @param {Scene} scene
+ * @param {number} height
+ */
 function pictureOf(scene, height) {
-  const { trace, track } = scene, { colour, functions, ranks } = scene.view.now;
-  const [across, down] = [scene.width, height].map((size) => Math.max(1, Math.round(size * devicePixelRatio)));
+  const { trace, track } = scene,
+    { colour, functions, ranks } = scene.view.now;
+  const [across, down] = [scene.width, height].map((size) =>
+    Math.max(1, Math.round(size * devicePixelRatio)),
+  );
   const inputs = [across, down, colour, functions, ranks, document.documentElement.dataset.theme];
   return scene.remember('strip', inputs, () => {
-    const mix = new Mix(trace, scene.palettes[track], trace.root, across), { flags } = scene.filter.ranks;
+    const mix = new Mix(trace, scene.palettes[track], trace.root, across),
+      { flags } = scene.filter.ranks;
     const root = /** @type {import('./types.js').Tile} */ (trace.cached(trace.root));
-    mix.addRows([root], track, Uint32Array.from(trace.rankLocations).filter((_, rank) => flags[rank]));
+    mix.addRows(
+      [root],
+      track,
+      Uint32Array.from(trace.rankLocations).filter((_, rank) => flags[rank]),
+    );
     const image = new ImageData(across, down);
     mix.paint({ pixels: new Uint32Array(image.data.buffer), width: across }, 0, down);
     return { mix, image };
@@ -27,16 +39,21 @@ function pictureOf(scene, height) {
 
 /** @param {Scene} scene */
 export function drawStrip(scene) {
-  const { pen, height } = prepare(canvasById('strip')), inner = height - 2 * PADDING;
-  pen.putImageData(pictureOf(scene, inner).image, Math.round(GUTTER * devicePixelRatio),
-    Math.round(PADDING * devicePixelRatio));
+  const { pen, height } = prepare(canvasById('strip')),
+    inner = height - 2 * PADDING;
+  pen.putImageData(
+    pictureOf(scene, inner).image,
+    Math.round(GUTTER * devicePixelRatio),
+    Math.round(PADDING * devicePixelRatio),
+  );
   pen.textAlign = 'right';
   pen.fillStyle = themed('muted');
   pen.fillText('Whole run', GUTTER - 8, height / 2 - 7);
   pen.fillText('share of ranks', GUTTER - 8, height / 2 + 7);
   if (!scene.view.zoomed) return;
-  const [left, right] = [scene.view.now.from, scene.view.now.to]
-    .map((time) => GUTTER + (time - scene.trace.root.from) / scene.trace.length * scene.width);
+  const [left, right] = [scene.view.now.from, scene.view.now.to].map(
+    (time) => GUTTER + ((time - scene.trace.root.from) / scene.trace.length) * scene.width,
+  );
   pen.fillStyle = themed('surface');
   pen.globalAlpha = 0.55;
   pen.fillRect(GUTTER, PADDING, left - GUTTER, inner);
@@ -49,20 +66,29 @@ export function drawStrip(scene) {
   pen.stroke();
 }
 
-/** Dragging the frame moves it, dragging elsewhere draws a new one, and a click centres it. @param {Scene} scene */
+/**
+ * Dragging the frame moves it, dragging elsewhere draws a new one, and a click centres it.
+ * @param {Scene} scene
+ */
 export function attachStrip(scene) {
-  const canvas = canvasById('strip'), { view, trace } = scene;
+  const canvas = canvasById('strip'),
+    { view, trace } = scene;
   /** @param {number} x */
   const timeAt = (x) => trace.root.from + clamp((x - GUTTER) / scene.width, 0, 1) * trace.length;
   onDrag(canvas, (press) => {
-    const { from, to } = view.now, grabbed = timeAt(press.x), half = (to - from) / 2;
+    const { from, to } = view.now,
+      grabbed = timeAt(press.x),
+      half = (to - from) / 2;
     const inside = view.zoomed && grabbed >= from && grabbed <= to;
     view.jump({});
     return {
       move({ x }) {
         const time = timeAt(x);
-        view.set(inside ? { from: from + time - grabbed, to: to + time - grabbed }
-          : { from: Math.min(grabbed, time), to: Math.max(grabbed, time) });
+        view.set(
+          inside
+            ? { from: from + time - grabbed, to: to + time - grabbed }
+            : { from: Math.min(grabbed, time), to: Math.max(grabbed, time) },
+        );
       },
       click: () => view.set({ from: grabbed - half, to: grabbed + half }),
     };
@@ -70,7 +96,9 @@ export function attachStrip(scene) {
   attachTooltip(canvas, (x) => {
     if (x < GUTTER || x >= GUTTER + scene.width) return null;
     const { mix } = pictureOf(scene, canvas.clientHeight - 2 * PADDING);
-    return [element('b', {}, `Ranks at ${trace.moment(timeAt(x), trace.length)}`),
-      describeShares(mix, Math.min(mix.width - 1, Math.floor((x - GUTTER) * devicePixelRatio)))];
+    return [
+      element('b', {}, `Ranks at ${trace.moment(timeAt(x), trace.length)}`),
+      describeShares(mix, Math.min(mix.width - 1, Math.floor((x - GUTTER) * devicePixelRatio))),
+    ];
   });
 }

@@ -19,7 +19,10 @@ import { visitMatch } from './selection.js';
 
 const MOST_ROWS = 300;
 
-/** The column that each table is sorted by. @type {Map<string, {title: string, reversed: boolean}>} */
+/**
+ * The column that each table is sorted by.
+ * @type {Map<string, {title: string, reversed: boolean}>}
+ */
 const orders = new Map();
 
 /**
@@ -31,29 +34,65 @@ function sortableTable(name, rows, headings, { order, chosen, choose }) {
   const table = element('table', { id: `${name}-table`, className: choose ? 'choosable' : '' });
   if (!rows.length) return element('p', { className: 'empty' }, 'Nothing in this range.');
   /** @param {Heading<Row>} heading */
-  const align = ({ value }) => typeof value(rows[0]) === 'number' ? 'number' : 'text';
+  const align = ({ value }) => (typeof value(rows[0]) === 'number' ? 'number' : 'text');
   const draw = () => {
     const { title, reversed } = orders.get(name) ?? { title: order, reversed: false };
     const { value } = headings.find((heading) => heading.title === title) ?? headings[0];
-    rows.sort((a, b) => (reversed ? -1 : 1) * (typeof value(a) === 'number'
-      ? +value(b) - +value(a) : `${value(a)}`.localeCompare(`${value(b)}`)));
-    const head = headings.map((heading) => element('th', {
-      className: align(heading),
-      ariaSort: heading.title !== title ? null : reversed === (align(heading) === 'text') ? 'descending' : 'ascending',
-    }, element('button', {
-      onclick() {
-        orders.set(name, { title: heading.title, reversed: heading.title === title && !reversed });
-        draw();
-      },
-    }, heading.title)));
-    const body = rows.slice(0, MOST_ROWS).map((row) => element('tr',
-      { className: chosen?.(row) ? 'chosen' : '', onclick: () => choose?.(row) },
-      ...headings.map((heading) => element('td',
-        { className: align(heading), title: `${heading.value(row)}` },
-        ...heading.show?.(row) ?? [`${heading.value(row)}`]))));
+    rows.sort(
+      (a, b) =>
+        (reversed ? -1 : 1) *
+        (typeof value(a) === 'number'
+          ? +value(b) - +value(a)
+          : `${value(a)}`.localeCompare(`${value(b)}`)),
+    );
+    const head = headings.map((heading) =>
+      element(
+        'th',
+        {
+          className: align(heading),
+          ariaSort:
+            heading.title !== title
+              ? null
+              : reversed === (align(heading) === 'text')
+                ? 'descending'
+                : 'ascending',
+        },
+        element(
+          'button',
+          {
+            onclick() {
+              orders.set(name, {
+                title: heading.title,
+                reversed: heading.title === title && !reversed,
+              });
+              draw();
+            },
+          },
+          heading.title,
+        ),
+      ),
+    );
+    const body = rows
+      .slice(0, MOST_ROWS)
+      .map((row) =>
+        element(
+          'tr',
+          { className: chosen?.(row) ? 'chosen' : '', onclick: () => choose?.(row) },
+          ...headings.map((heading) =>
+            element(
+              'td',
+              { className: align(heading), title: `${heading.value(row)}` },
+              ...(heading.show?.(row) ?? [`${heading.value(row)}`]),
+            ),
+          ),
+        ),
+      );
     fill(table, [
-      rows.length > MOST_ROWS && element('caption', {}, `The first ${MOST_ROWS} of ${formatCount(rows.length)} rows`),
-      element('thead', {}, element('tr', {}, ...head)), element('tbody', {}, ...body)]);
+      rows.length > MOST_ROWS &&
+        element('caption', {}, `The first ${MOST_ROWS} of ${formatCount(rows.length)} rows`),
+      element('thead', {}, element('tr', {}, ...head)),
+      element('tbody', {}, ...body),
+    ]);
   };
   draw();
   return table;
@@ -65,7 +104,11 @@ function sortableTable(name, rows, headings, { order, chosen, choose }) {
  * @returns {Heading<Row>}
  */
 function timeHeading({ trace }, title, ticks) {
-  return { title, value: (row) => trace.seconds(ticks(row)), show: (row) => [trace.duration(ticks(row))] };
+  return {
+    title,
+    value: (row) => trace.seconds(ticks(row)),
+    show: (row) => [trace.duration(ticks(row))],
+  };
 }
 
 /**
@@ -75,11 +118,19 @@ function timeHeading({ trace }, title, ticks) {
  */
 function shareHeading(title, rows, ticks) {
   const sum = rows.reduce((total, row) => total + ticks(row), 0) || 1;
-  return { title, value: (row) => ticks(row) / sum, show: (row) => [meter(ticks(row) / sum), element('span', {}, formatPercent(ticks(row) / sum))] };
+  return {
+    title,
+    value: (row) => ticks(row) / sum,
+    show: (row) => [meter(ticks(row) / sum), element('span', {}, formatPercent(ticks(row) / sum))],
+  };
 }
 
 /** @type {Heading<{calls: number}>} */
-const CALLS = { title: 'Calls', value: ({ calls }) => Math.round(calls), show: ({ calls }) => [formatCount(calls)] };
+const CALLS = {
+  title: 'Calls',
+  value: ({ calls }) => Math.round(calls),
+  show: ({ calls }) => [formatCount(calls)],
+};
 
 /** @param {Scene} scene @param {Cost[]} rows @returns {Heading<Cost>[]} */
 function costHeadings(scene, rows) {
@@ -89,7 +140,11 @@ function costHeadings(scene, rows) {
     shareHeading('Share of MPI', rows, ({ time }) => time),
     timeHeading(scene, 'Waiting', ({ wait }) => wait),
     timeHeading(scene, 'Per call', ({ time, calls }) => time / Math.max(1, calls)),
-    { title: 'Bytes', value: ({ bytes }) => Math.round(bytes), show: ({ bytes }) => [bytes ? formatBytes(bytes) : ''] },
+    {
+      title: 'Bytes',
+      value: ({ bytes }) => Math.round(bytes),
+      show: ({ bytes }) => [bytes ? formatBytes(bytes) : ''],
+    },
   ];
 }
 
@@ -105,55 +160,97 @@ function selectedSite({ selected }) {
 
 /** @param {Scene} scene @param {Totals} totals */
 export function functionsTable(scene, totals) {
-  const rows = totals.functions(), { view, trace } = scene;
-  return sortableTable('functions', rows, [
-    { title: 'Function', value: ({ name }) => name, show: ({ index }) => functionCell(scene, index) },
-    ...costHeadings(scene, rows),
-  ], {
-    order: 'Time',
-    chosen: ({ name }) => selectedSite(scene) >= 0 && trace.functionAt(selectedSite(scene)) === name,
-    choose: ({ name }) => view.set({ functions: view.now.functions === name ? '' : name }),
-  });
+  const rows = totals.functions(),
+    { view, trace } = scene;
+  return sortableTable(
+    'functions',
+    rows,
+    [
+      {
+        title: 'Function',
+        value: ({ name }) => name,
+        show: ({ index }) => functionCell(scene, index),
+      },
+      ...costHeadings(scene, rows),
+    ],
+    {
+      order: 'Time',
+      chosen: ({ name }) =>
+        selectedSite(scene) >= 0 && trace.functionAt(selectedSite(scene)) === name,
+      choose: ({ name }) => view.set({ functions: view.now.functions === name ? '' : name }),
+    },
+  );
 }
 
 /** @param {Scene} scene @param {Totals} totals */
 export function sitesTable(scene, totals) {
   const rows = totals.sites();
-  return sortableTable('sites', rows, [
-    { title: 'Function', value: ({ name }) => name, show: ({ site }) => functionCell(scene, site.function) },
-    { title: 'Source', value: ({ site }) => site.file ? `${site.file}:${site.line}` : '', show: ({ site }) => [formatLine(site)] },
-    { title: 'Caller', value: ({ site }) => site.caller ?? '' },
-    ...costHeadings(scene, rows),
-  ], {
-    order: 'Time',
-    chosen: ({ index }) => index === selectedSite(scene),
-    choose: ({ index }) => visitMatch(scene, { track: 'mpi', matches: (site) => site === index }, 1),
-  });
+  return sortableTable(
+    'sites',
+    rows,
+    [
+      {
+        title: 'Function',
+        value: ({ name }) => name,
+        show: ({ site }) => functionCell(scene, site.function),
+      },
+      {
+        title: 'Source',
+        value: ({ site }) => (site.file ? `${site.file}:${site.line}` : ''),
+        show: ({ site }) => [formatLine(site)],
+      },
+      { title: 'Caller', value: ({ site }) => site.caller ?? '' },
+      ...costHeadings(scene, rows),
+    ],
+    {
+      order: 'Time',
+      chosen: ({ index }) => index === selectedSite(scene),
+      choose: ({ index }) =>
+        visitMatch(scene, { track: 'mpi', matches: (site) => site === index }, 1),
+    },
+  );
 }
 
 /** @param {Scene} scene @param {Totals} totals */
 export function regionsTable(scene, totals) {
-  const rows = totals.regions(), { regions } = scene.trace.meta;
+  const rows = totals.regions(),
+    { regions } = scene.trace.meta;
   /** @param {string} name */
-  const colour = (name) => scene.palettes.regions.colourOf(1 + regions.findIndex((region) => region.name === name));
-  return sortableTable('regions', rows, [
-    { title: 'Region', value: ({ name }) => name, show: ({ name }) => [swatch(colour(name)), name] },
-    CALLS,
-    timeHeading(scene, 'Time', ({ total }) => total),
-    timeHeading(scene, 'Self', ({ self }) => self),
-    shareHeading('Share of self', rows, ({ self }) => self),
-  ], {
-    order: 'Time',
-    choose: ({ name }) => visitMatch(scene, { track: 'regions', matches: (at) => regions[at].name === name }, 1),
-  });
+  const colour = (name) =>
+    scene.palettes.regions.colourOf(1 + regions.findIndex((region) => region.name === name));
+  return sortableTable(
+    'regions',
+    rows,
+    [
+      {
+        title: 'Region',
+        value: ({ name }) => name,
+        show: ({ name }) => [swatch(colour(name)), name],
+      },
+      CALLS,
+      timeHeading(scene, 'Time', ({ total }) => total),
+      timeHeading(scene, 'Self', ({ self }) => self),
+      shareHeading('Share of self', rows, ({ self }) => self),
+    ],
+    {
+      order: 'Time',
+      choose: ({ name }) =>
+        visitMatch(scene, { track: 'regions', matches: (at) => regions[at].name === name }, 1),
+    },
+  );
 }
 
 /** @param {Scene} scene @param {{name: string, self: number, total: number}[]} rows */
 export function hotSpotsTable(scene, rows) {
-  return sortableTable('hotspots', rows, [
-    { title: 'Function', value: ({ name }) => name },
-    timeHeading(scene, 'Self', ({ self }) => self),
-    shareHeading('Share', rows, ({ self }) => self),
-    timeHeading(scene, 'Total', ({ total }) => total),
-  ], { order: 'Self' });
+  return sortableTable(
+    'hotspots',
+    rows,
+    [
+      { title: 'Function', value: ({ name }) => name },
+      timeHeading(scene, 'Self', ({ self }) => self),
+      shareHeading('Share', rows, ({ self }) => self),
+      timeHeading(scene, 'Total', ({ total }) => total),
+    ],
+    { order: 'Self' },
+  );
 }

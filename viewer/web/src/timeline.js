@@ -1,6 +1,16 @@
 /* The timeline: a row for each rank or thread, with its label. */
 
-import { GUTTER, MARGIN, canvasById, channels, fitText, inkOn, prepare, roundStep, themed } from './canvas.js';
+import {
+  GUTTER,
+  MARGIN,
+  canvasById,
+  channels,
+  fitText,
+  inkOn,
+  prepare,
+  roundStep,
+  themed,
+} from './canvas.js';
 import { formatLine } from './format.js';
 import { drawMarks } from './marks.js';
 import { Blend, Mix, opaque, paintPixels } from './mix.js';
@@ -14,21 +24,28 @@ import { segmentsIn } from './trace.js';
 
 /** The tracks of a row, with their top and bottom in it. @param {Scene} scene */
 function bandsOf(scene) {
-  const { rowHeight } = scene.window, gap = Math.min(3, Math.max(0.5, rowHeight / 16));
+  const { rowHeight } = scene.window,
+    gap = Math.min(3, Math.max(0.5, rowHeight / 16));
   const split = gap + (1 - scene.regionShare) * (rowHeight - 2 * gap);
   const bands = [{ name: scene.track, top: gap, bottom: split }];
   if (scene.regionShare) bands.push({ name: 'regions', top: split + 1, bottom: rowHeight - gap });
   return bands;
 }
 
-/** @param {Scene} scene @param {Tile[]} tiles @param {import('./mix.js').Bitmap} bitmap @param {number} height */
+/**
+ * @param {Scene} scene
+ * @param {Tile[]} tiles
+ * @param {import('./mix.js').Bitmap} bitmap
+ * @param {number} height
+ */
 function paintTallRows(scene, tiles, bitmap, height) {
   const { locations, rowHeight } = scene.window;
   for (const { name, top, bottom } of bandsOf(scene)) {
     const mix = new Mix(scene.trace, scene.palettes[name], scene.view.now, bitmap.width);
     for (let row = 0; row < locations.length; row++) {
       const [upper, lower] = [top, bottom].map((y) =>
-        Math.min(height, Math.round((row * rowHeight + y) * devicePixelRatio)));
+        Math.min(height, Math.round((row * rowHeight + y) * devicePixelRatio)),
+      );
       mix.clear();
       mix.addRows(tiles, name, locations.subarray(row, row + 1));
       mix.paint(bitmap, upper, lower);
@@ -36,15 +53,26 @@ function paintTallRows(scene, tiles, bitmap, height) {
   }
 }
 
-/** @param {Scene} scene @param {Tile[]} tiles @param {import('./mix.js').Bitmap} bitmap @param {number} height */
+/**
+ * @param {Scene} scene
+ * @param {Tile[]} tiles
+ * @param {import('./mix.js').Bitmap} bitmap
+ * @param {number} height
+ */
 function paintThinRows(scene, tiles, bitmap, height) {
-  const { locations, count } = scene.window, { track } = scene, bands = Math.min(count, height);
+  const { locations, count } = scene.window,
+    { track } = scene,
+    bands = Math.min(count, height);
   const blend = new Blend(scene.trace, scene.palettes[track], scene.view.now, bitmap.width);
   for (let band = 0; band < bands; band++) {
-    const [first, end] = [band, band + 1].map((edge) => Math.floor(edge * count / bands));
+    const [first, end] = [band, band + 1].map((edge) => Math.floor((edge * count) / bands));
     blend.clear();
     blend.addRows(tiles, track, locations.subarray(first, end));
-    blend.paint(bitmap, Math.floor(band * height / bands), Math.floor((band + 1) * height / bands));
+    blend.paint(
+      bitmap,
+      Math.floor((band * height) / bands),
+      Math.floor(((band + 1) * height) / bands),
+    );
   }
 }
 
@@ -54,17 +82,23 @@ function paintThinRows(scene, tiles, bitmap, height) {
  * @param {ReturnType<bandsOf>[number]} band
  */
 function letterSegments(pen, scene, { node, tables }, { name, top, bottom }) {
-  const { trace } = scene, { now } = scene.view, { locations, rowHeight } = scene.window;
-  const { start, length, what, wait } = tables[name], palette = scene.palettes[name];
-  const narrowest = 6 * (now.to - now.from) / scene.width, surface = themed('surface');
+  const { trace } = scene,
+    { now } = scene.view,
+    { locations, rowHeight } = scene.window;
+  const { start, length, what, wait } = tables[name],
+    palette = scene.palettes[name];
+  const narrowest = (6 * (now.to - now.from)) / scene.width,
+    surface = themed('surface');
   locations.forEach((location, row) => {
-    const lane = trace.laneOf(node, location), y = RULER + row * rowHeight;
+    const lane = trace.laneOf(node, location),
+      y = RULER + row * rowHeight;
     const [first, end] = lane < 0 ? [0, 0] : segmentsIn(tables[name], lane, now);
     for (let i = first; i < end; i++) {
       // A segment that crosses tiles is lettered by the one that holds its visible start.
       const from = Math.max(start[i], now.from);
       if (length[i] < narrowest || from < node.from || from >= node.to) continue;
-      const x = scene.xOf(from), room = scene.xOf(Math.min(start[i] + length[i], now.to)) - x - 8;
+      const x = scene.xOf(from),
+        room = scene.xOf(Math.min(start[i] + length[i], now.to)) - x - 8;
       pen.fillStyle = surface;
       if (from === start[i]) pen.fillRect(Math.round(x) - 0.5, y + top, 0.5, bottom - top);
       if (room < 30 || bottom - top < LETTERED - 3) continue;
@@ -72,38 +106,60 @@ function letterSegments(pen, scene, { node, tables }, { name, top, bottom }) {
       let label = name === 'mpi' ? trace.functionAt(what[i]) : trace.meta.regions[what[i]].name;
       if (name === 'mpi' && room > 220) label += `   ${formatLine(site)}`;
       const under = from + 4 * narrowest;
-      pen.fillStyle = inkOn(palette.colourOf(
-        name === 'mpi' ? callState(site.function, start[i] + wait[i] > under) : what[i] + 1));
-      fitText(pen, room < 90 ? label.replace(/^MPI_/, '') : label, x + 4, y + (top + bottom) / 2 + 0.5, room);
+      pen.fillStyle = inkOn(
+        palette.colourOf(
+          name === 'mpi' ? callState(site.function, start[i] + wait[i] > under) : what[i] + 1,
+        ),
+      );
+      fitText(
+        pen,
+        room < 90 ? label.replace(/^MPI_/, '') : label,
+        x + 4,
+        y + (top + bottom) / 2 + 0.5,
+        room,
+      );
     }
   });
 }
 
 /** @param {CanvasRenderingContext2D} pen @param {Scene} scene */
 function drawRowLabels(pen, scene) {
-  const { trace } = scene, { hosts, location: selected } = scene.view.now;
+  const { trace } = scene,
+    { hosts, location: selected } = scene.view.now;
   const { locations, first, rowHeight, yOf } = scene.window;
   const every = rowHeight >= LETTERED ? 1 : roundStep(22 / rowHeight);
   const chosen = locations.includes(selected) ? yOf(selected) : -Infinity;
-  const muted = themed('muted'), accent = themed('accent');
+  const muted = themed('muted'),
+    accent = themed('accent');
   pen.textAlign = 'right';
   locations.forEach((location, row) => {
-    const y = yOf(location), thread = trace.threadOf(location), rank = trace.rankOf[location];
+    const y = yOf(location),
+      thread = trace.threadOf(location),
+      rank = trace.rankOf[location];
     const crowded = (first + row) % every || Math.abs(y - chosen) < LETTERED - 1;
     if (location !== selected && crowded) return;
     const short = hosts || every > 1;
     pen.fillStyle = location === selected ? accent : muted;
-    const [brief, full] = trace.leads(location) ? [`${rank}`, `Rank ${rank}`] : [`${rank}.${thread}`, `thread ${thread}`];
+    const [brief, full] = trace.leads(location)
+      ? [`${rank}`, `Rank ${rank}`]
+      : [`${rank}.${thread}`, `thread ${thread}`];
     pen.fillText(short ? brief : full, GUTTER - 8, Math.min(y, RULER + scene.height - 5));
   });
   pen.textAlign = 'left';
   pen.fillStyle = accent;
-  if (chosen > 0) pen.fillRect(GUTTER - 4, chosen - Math.max(2, rowHeight / 2 - 2), 3, Math.max(4, rowHeight - 4));
+  if (chosen > 0)
+    pen.fillRect(
+      GUTTER - 4,
+      chosen - Math.max(2, rowHeight / 2 - 2),
+      3,
+      Math.max(4, rowHeight - 4),
+    );
 }
 
 /** @param {CanvasRenderingContext2D} pen @param {Scene} scene */
 function drawHosts(pen, scene) {
-  const { trace } = scene, { locations, rowHeight } = scene.window;
+  const { trace } = scene,
+    { locations, rowHeight } = scene.window;
   const names = Array.from(locations, (location) => trace.hostName(trace.rankOf[location]));
   pen.fillStyle = themed('ink');
   for (let row = 0, free = 0; row < names.length; row++) {
@@ -121,23 +177,31 @@ function drawHosts(pen, scene) {
 
 /** @param {CanvasRenderingContext2D} pen @param {Scene} scene */
 function drawScrollBar(pen, scene) {
-  const { first, count } = scene.window, all = scene.rows.locations.length;
+  const { first, count } = scene.window,
+    all = scene.rows.locations.length;
   if (count === all) return;
-  const length = Math.max(20, scene.height * count / all);
+  const length = Math.max(20, (scene.height * count) / all);
   pen.fillStyle = themed('line-strong');
   pen.beginPath();
-  pen.roundRect(GUTTER + scene.width + MARGIN / 2 - 3,
-    RULER + (scene.height - length) * first / (all - count), 6, length, 3);
+  pen.roundRect(
+    GUTTER + scene.width + MARGIN / 2 - 3,
+    RULER + ((scene.height - length) * first) / (all - count),
+    6,
+    length,
+    3,
+  );
   pen.fill();
 }
 
 /** @param {Scene} scene @param {Tile[]} tiles @returns {string} a hint at what is left out */
 export function drawTimeline(scene, tiles) {
-  const { pen } = prepare(canvasById('timeline')), { rowHeight } = scene.window;
+  const { pen } = prepare(canvasById('timeline')),
+    { rowHeight } = scene.window;
   const area = { left: GUTTER, top: RULER, width: scene.width, height: scene.height };
   const [red, green, blue] = channels(themed('surface'));
   paintPixels(pen, area, opaque(red, green, blue), (bitmap, height) =>
-    (rowHeight >= STACKED ? paintTallRows : paintThinRows)(scene, tiles, bitmap, height));
+    (rowHeight >= STACKED ? paintTallRows : paintThinRows)(scene, tiles, bitmap, height),
+  );
   pen.save();
   pen.beginPath();
   pen.rect(GUTTER, RULER, scene.width, scene.height);

@@ -13,12 +13,19 @@ import { segmentsIn } from './trace.js';
 
 const MOST_TILES = 400;
 
-/** Whether a tile's totals answer a question. @param {Trace} trace @param {Tile} tile @param {Span} span @param {Filter} filter */
+/**
+ * Whether a tile's totals answer a question.
+ * @param {Trace} trace
+ * @param {Tile} tile
+ * @param {Span} span
+ * @param {Filter} filter
+ */
 function answers({ root }, { leaf, node, tables }, span, filter) {
   if (leaf) return true;
   // Only a leaf knows the calls that are under way when the span begins.
   if ((node.from <= span.from && span.from > root.from) || node.to > span.to) return false;
-  const { ranks, tags, sizes } = filter, { coarse, block } = tables.grain;
+  const { ranks, tags, sizes } = filter,
+    { coarse, block } = tables.grain;
   if (coarse[0] && (tags.length || sizes.length)) return false;
   const partly = ranks.countIn(node.firstRank, node.endRank) < node.endRank - node.firstRank;
   return !(partly && node.group > 1) && (ranks.all || block[0] === 1);
@@ -32,10 +39,19 @@ export async function gatherTotals(trace, span, filter) {
     if (answers(trace, tile, span, filter)) return [tile];
     const nodes = trace.childrenIn(tile.node, span, filter.ranks);
     if ((budget -= nodes.length) < 0) return [tile];
-    const children = (await Promise.all(nodes.map((node) => trace.load(node)))).filter((child) => !!child);
-    return children.length < nodes.length ? [tile] : (await Promise.all(children.map(descend))).flat();
+    const children = (await Promise.all(nodes.map((node) => trace.load(node)))).filter(
+      (child) => !!child,
+    );
+    return children.length < nodes.length
+      ? [tile]
+      : (await Promise.all(children.map(descend))).flat();
   }
-  return new Totals(trace, span, filter, await descend(/** @type {Tile} */ (trace.cached(trace.root))));
+  return new Totals(
+    trace,
+    span,
+    filter,
+    await descend(/** @type {Tile} */ (trace.cached(trace.root))),
+  );
 }
 
 /** @param {Span} span @param {number} from @param {number} to */
@@ -48,7 +64,13 @@ function noCost() {
   return { calls: 0, time: 0, wait: 0, bytes: 0 };
 }
 
-/** @param {Cost} cost @param {number} calls @param {number} time @param {number} wait @param {number} bytes */
+/**
+ * @param {Cost} cost
+ * @param {number} calls
+ * @param {number} time
+ * @param {number} wait
+ * @param {number} bytes
+ */
 function charge(cost, calls, time, wait, bytes) {
   cost.calls += calls;
   cost.time += time;
@@ -99,39 +121,61 @@ export class Totals {
   /**
    * Calls `visit` for each segment of a track, with its time and waiting in the span, and with 1 if
    * this tile counts it: like the report's window, a span has every call that reaches into it.
-   * @param {Tile} tile @param {string} name
-   * @param {(i: number, location: number, counts: number, time: number, wait: number) => void} visit
+   * @param {Tile} tile
+   * @param {string} name
+   * @param {(i: number, location: number, counts: number, time: number, wait: number) => void}
+   *   visit
    */
   #eachSegment(tile, name, visit) {
-    const { node } = tile, track = tile.tables[name], { start, length, wait } = track;
-    const { rankLocations } = this.trace, first = rankLocations[node.firstRank];
+    const { node } = tile,
+      track = tile.tables[name],
+      { start, length, wait } = track;
+    const { rankLocations } = this.trace,
+      first = rankLocations[node.firstRank];
     const clip = this.#clip(tile);
     for (let location = first; location < rankLocations[node.endRank]; location++) {
       if (!this.filter.ranks.flags[this.trace.rankOf[location]]) continue;
       const [low, high] = segmentsIn(track, location - first, clip);
       for (let i = low; i < high; i++) {
-        visit(i, location, +((start[i] >= clip.from || clip.from === this.span.from) && start[i] < clip.to),
+        visit(
+          i,
+          location,
+          +((start[i] >= clip.from || clip.from === this.span.from) && start[i] < clip.to),
           overlap(clip, start[i], start[i] + length[i]),
-          wait ? overlap(clip, start[i], start[i] + wait[i]) : 0);
+          wait ? overlap(clip, start[i], start[i] + wait[i]) : 0,
+        );
       }
     }
   }
 
-  /** The cost of each site, region or frame. @param {string} name of a track @param {number} count */
+  /**
+   * The cost of each site, region or frame.
+   * @param {string} name of a track
+   * @param {number} count
+   */
   #costs(name, count) {
-    const costs = Array.from({ length: count }, noCost), { ranks } = this.filter;
+    const costs = Array.from({ length: count }, noCost),
+      { ranks } = this.filter;
     for (const tile of this.tiles) {
       if (tile.leaf) {
         const { what, calls, bytes, weight } = tile.tables[name];
-        this.#eachSegment(tile, name, (i, _, counts, time, wait) => charge(costs[what[i]],
-          counts * (calls?.[i] ?? 1), weight ? counts * weight[i] : time, wait, counts * (bytes?.[i] ?? 0)));
+        this.#eachSegment(tile, name, (i, _, counts, time, wait) =>
+          charge(
+            costs[what[i]],
+            counts * (calls?.[i] ?? 1),
+            weight ? counts * weight[i] : time,
+            wait,
+            counts * (bytes?.[i] ?? 0),
+          ),
+        );
         continue;
       }
       const { firstRank, endRank, group } = tile.node;
       const { lane, what, calls, time, wait, bytes } = tile.tables[`${name}Totals`];
       for (let i = 0; i < what.length; i++) {
-        const first = firstRank + lane[i] * group, end = Math.min(endRank, first + group);
-        const part = this.#part(tile) * ranks.countIn(first, end) / (end - first);
+        const first = firstRank + lane[i] * group,
+          end = Math.min(endRank, first + group);
+        const part = (this.#part(tile) * ranks.countIn(first, end)) / (end - first);
         charge(costs[what[i]], part * calls[i], part * time[i], part * wait[i], part * bytes[i]);
       }
     }
@@ -141,7 +185,12 @@ export class Totals {
   sites() {
     const { sites } = this.trace.meta;
     return this.#costs('mpi', sites.length)
-      .map((cost, index) => ({ ...cost, index, site: sites[index], name: this.trace.functionAt(index) }))
+      .map((cost, index) => ({
+        ...cost,
+        index,
+        site: sites[index],
+        name: this.trace.functionAt(index),
+      }))
       .filter(({ calls, time, site }) => (calls || time) && this.filter.functions[site.function])
       .filter(({ index }) => !this.trace.isPause(index));
   }
@@ -169,8 +218,11 @@ export class Totals {
   /** The time of the thread that stands for each rank. Waiting is a part of MPI. */
   loads() {
     const { trace } = this;
-    const loads = trace.meta.ranks.map(([, , , born, died]) =>
-      ({ compute: overlap(this.span, born, died), mpi: 0, wait: 0 }));
+    const loads = trace.meta.ranks.map(([, , , born, died]) => ({
+      compute: overlap(this.span, born, died),
+      mpi: 0,
+      wait: 0,
+    }));
     /** @param {number} rank @param {number} mpi @param {number} wait @param {number} paused */
     const add = (rank, mpi, wait, paused) => {
       loads[rank].compute = Math.max(0, loads[rank].compute - mpi - paused);
@@ -184,8 +236,11 @@ export class Totals {
           if (trace.leads(location)) add(trace.rankOf[location], time - paused, wait, paused);
         });
       } else {
-        const { mpi, wait, paused } = tile.tables.loads, part = this.#part(tile);
-        mpi.forEach((ticks, i) => add(tile.node.firstRank + i, part * ticks, part * wait[i], part * paused[i]));
+        const { mpi, wait, paused } = tile.tables.loads,
+          part = this.#part(tile);
+        mpi.forEach((ticks, i) =>
+          add(tile.node.firstRank + i, part * ticks, part * wait[i], part * paused[i]),
+        );
       }
     }
     return loads;
@@ -198,16 +253,22 @@ export class Totals {
 
   /**
    * Calls `visit` for the messages sent in the span, between ranks that the filter lets pass.
-   * @param {(from: number, to: number, size: number, count: number, bytes: number, wait: number) => void} visit
+   * @param {(from: number, to: number, size: number, count: number, bytes: number, wait: number) =>
+   *   void} visit
    */
   eachMessage(visit) {
-    const { filter } = this, { rankOf } = this.trace, { flags } = filter.ranks;
+    const { filter } = this,
+      { rankOf } = this.trace,
+      { flags } = filter.ranks;
     for (const tile of this.tiles) {
-      const table = tile.tables.messages, { from, to, size, count, bytes, wait, sent, own } = table;
-      const part = this.#part(tile), clip = this.#clip(tile);
+      const table = tile.tables.messages,
+        { from, to, size, count, bytes, wait, sent, own } = table;
+      const part = this.#part(tile),
+        clip = this.#clip(tile);
       for (let i = 0; i < from.length; i++) {
         if (tile.leaf && !(own[i] && sent[i] >= clip.from && sent[i] < clip.to)) continue;
-        const sender = rankOf[from[i]], receiver = rankOf[to[i]];
+        const sender = rankOf[from[i]],
+          receiver = rankOf[to[i]];
         if (!flags[sender] || !flags[receiver] || !filter.message(table, i)) continue;
         if (tile.leaf) visit(sender, receiver, size[i], 1, size[i], wait[i]);
         else visit(sender, receiver, size[i], part * count[i], part * bytes[i], part * wait[i]);

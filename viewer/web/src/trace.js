@@ -17,10 +17,13 @@ export class Trace {
     this.length = this.root.to - this.root.from;
     this.ranks = meta.ranks.length;
     this.rankHosts = meta.ranks.map(([host]) => host);
-    this.rankOf = Uint32Array.from(meta.ranks.flatMap(([, threads], rank) => Array(threads).fill(rank)));
+    this.rankOf = Uint32Array.from(
+      meta.ranks.flatMap(([, threads], rank) => Array(threads).fill(rank)),
+    );
     /** Each rank's first location, which stands for it; then the number of locations. */
     this.rankLocations = [0];
-    for (const [rank, [, threads]] of meta.ranks.entries()) this.rankLocations.push(this.rankLocations[rank] + threads);
+    for (const [rank, [, threads]] of meta.ranks.entries())
+      this.rankLocations.push(this.rankLocations[rank] + threads);
     const { prefix, folder } = byId('tiles').dataset;
     /** How many tiles are in the page, and how the addresses of the others begin. */
     this.embedded = Number(byId('tiles').getAttribute('value'));
@@ -36,10 +39,13 @@ export class Trace {
   }
 
   static async open() {
-    const [meta, report] = await Promise.all(['meta', 'report'].map(async (id) =>
-      JSON.parse(new TextDecoder().decode(await inflate(await embeddedBlock(id))))));
+    const [meta, report] = await Promise.all(
+      ['meta', 'report'].map(async (id) =>
+        JSON.parse(new TextDecoder().decode(await inflate(await embeddedBlock(id)))),
+      ),
+    );
     const trace = new Trace(meta, report);
-    if (!await trace.load(trace.root)) throw new Error('the file is damaged or cut short');
+    if (!(await trace.load(trace.root))) throw new Error('the file is damaged or cut short');
     return trace;
   }
 
@@ -61,7 +67,8 @@ export class Trace {
   /** @param {TileNode} node */
   async #fetch(node) {
     try {
-      const block = await (node.id < this.embedded ? embeddedBlock(`tile-${node.id}`)
+      const block = await (node.id < this.embedded
+        ? embeddedBlock(`tile-${node.id}`)
         : externalBlock(`${this.tileAddress}${node.id}.js`));
       const tile = { node, leaf: !node.children, ...decodeTables(await inflate(block)) };
       this.cache.set(node, tile);
@@ -92,8 +99,12 @@ export class Trace {
 
   /** @param {TileNode} node @param {Span} span @param {RankSet} ranks */
   childrenIn(node, span, ranks) {
-    return this.#childrenOf(node).filter((child) =>
-      child.from < span.to && child.to > span.from && ranks.countIn(child.firstRank, child.endRank));
+    return this.#childrenOf(node).filter(
+      (child) =>
+        child.from < span.to &&
+        child.to > span.from &&
+        ranks.countIn(child.firstRank, child.endRank),
+    );
   }
 
   /** The leaf that holds a moment of a location. @param {number} location @param {number} time */
@@ -101,8 +112,9 @@ export class Trace {
     const rank = this.rankOf[location];
     let node = this.root;
     while (node.children) {
-      const own = this.#childrenOf(node)
-        .filter((child) => child.firstRank <= rank && rank < child.endRank);
+      const own = this.#childrenOf(node).filter(
+        (child) => child.firstRank <= rank && rank < child.endRank,
+      );
       node = own.find((child) => time < child.to) ?? own[own.length - 1];
     }
     return node;
@@ -110,7 +122,8 @@ export class Trace {
 
   /** A location's lane in a tile, or -1. @param {TileNode} node @param {number} location */
   laneOf(node, location) {
-    const rank = this.rankOf[location], firsts = this.rankLocations;
+    const rank = this.rankOf[location],
+      firsts = this.rankLocations;
     if (rank < node.firstRank || rank >= node.endRank) return -1;
     if (node.threads) return location - firsts[node.firstRank];
     return location === firsts[rank] ? Math.floor((rank - node.firstRank) / node.group) : -1;
@@ -123,7 +136,8 @@ export class Trace {
 
   /** @param {number} location */
   threadOf(location) {
-    const rank = this.rankOf[location], [, , leader] = this.meta.ranks[rank];
+    const rank = this.rankOf[location],
+      [, , leader] = this.meta.ranks[rank];
     const place = location - this.rankLocations[rank];
     return place === 0 ? leader : place === leader ? 0 : place;
   }
@@ -171,7 +185,9 @@ export class RankSet {
   constructor(flags) {
     this.flags = flags;
     this.below = new Uint32Array(flags.length + 1);
-    flags.forEach((flag, rank) => { this.below[rank + 1] = this.below[rank] + flag; });
+    flags.forEach((flag, rank) => {
+      this.below[rank + 1] = this.below[rank] + flag;
+    });
     this.size = this.below[flags.length];
     this.all = this.size === flags.length;
   }

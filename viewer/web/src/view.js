@@ -5,12 +5,29 @@ import { clamp } from './canvas.js';
 /** @import {Span} from './types.js' */
 
 const DEFAULTS = {
-  from: 0, to: 0, top: 0, rows: 0, // no count of rows shows them all
-  colour: 'group', arrows: true, collectives: true, path: false, regions: true,
-  threads: false, hosts: false,
-  ranks: '', functions: '', comm: '', tag: '', size: '',
-  location: -1, time: -1, // the selection: a row, and the moment of a call in it
-  tab: 'functions', measure: 'bytes', scale: 'linear', by: 'rank', theme: '',
+  from: 0,
+  to: 0,
+  top: 0,
+  rows: 0, // no count of rows shows them all
+  colour: 'group',
+  arrows: true,
+  collectives: true,
+  path: false,
+  regions: true,
+  threads: false,
+  hosts: false,
+  ranks: '',
+  functions: '',
+  comm: '',
+  tag: '',
+  size: '',
+  location: -1,
+  time: -1, // the selection: a row, and the moment of a call in it
+  tab: 'functions',
+  measure: 'bytes',
+  scale: 'linear',
+  by: 'rank',
+  theme: '',
 };
 
 /** @typedef {typeof DEFAULTS} Settings */
@@ -22,8 +39,14 @@ export class View {
   /** @param {import('./trace.js').Trace} trace */
   constructor(trace) {
     this.trace = trace;
-    const { sites, regions } = trace.meta, { from, to } = trace.root;
-    this.defaults = { ...DEFAULTS, from, to, colour: regions.length && !sites.length ? 'region' : 'group' };
+    const { sites, regions } = trace.meta,
+      { from, to } = trace.root;
+    this.defaults = {
+      ...DEFAULTS,
+      from,
+      to,
+      colour: regions.length && !sites.length ? 'region' : 'group',
+    };
     this.now = this.defaults;
     /** @type {Partial<Settings>[]} */
     this.earlier = [];
@@ -34,7 +57,8 @@ export class View {
 
   /** @param {Partial<Settings>} changes */
   set(changes) {
-    const next = { ...this.now, ...changes }, { root, length, meta } = this.trace;
+    const next = { ...this.now, ...changes },
+      { root, length, meta } = this.trace;
     if ('from' in changes || 'to' in changes) {
       const narrowest = Math.min(length, Math.max(4, NARROWEST_SECONDS * meta.ticksPerSecond));
       const span = clamp(next.to - next.from, narrowest, length);
@@ -62,13 +86,15 @@ export class View {
 
   /** @param {number} factor above 1 zooms out @param {number} fixed a fraction of the width */
   zoom(factor, fixed = 0.5) {
-    const { from, to } = this.now, pivot = from + fixed * (to - from);
+    const { from, to } = this.now,
+      pivot = from + fixed * (to - from);
     this.set({ from: pivot - (pivot - from) * factor, to: pivot + (to - pivot) * factor });
   }
 
   /** @param {number} widths */
   pan(widths) {
-    const { from, to } = this.now, shift = widths * (to - from);
+    const { from, to } = this.now,
+      shift = widths * (to - from);
     this.set({ from: from + shift, to: to + shift });
   }
 
@@ -82,7 +108,8 @@ export class View {
     for (const [name, value] of Object.entries(this.now)) {
       if (value === this.defaults[/** @type {keyof Settings} */ (name)]) continue;
       if (typeof value !== 'number') fragment.set(name, `${value}`);
-      else if (TIMES.includes(name)) fragment.set(name, `${+this.trace.seconds(value).toFixed(10)}`);
+      else if (TIMES.includes(name))
+        fragment.set(name, `${+this.trace.seconds(value).toFixed(10)}`);
       else fragment.set(name, `${+value.toFixed(2)}`);
     }
     history.replaceState(null, '', `#${fragment}`);
@@ -93,13 +120,15 @@ export class View {
     const settings = Object.entries(this.defaults).map(([name, usual]) => {
       const text = fragment.get(name);
       if (text === null) return [name, usual];
-      if (typeof usual !== 'number') return [name, typeof usual === 'string' ? text : text === 'true'];
+      if (typeof usual !== 'number')
+        return [name, typeof usual === 'string' ? text : text === 'true'];
       const value = Number(text) * (TIMES.includes(name) ? this.trace.meta.ticksPerSecond : 1);
       return [name, Number.isFinite(value) ? value : usual];
     });
     const restored = /** @type {Settings} */ (Object.fromEntries(settings));
     if (!(restored.location in this.trace.rankOf)) restored.location = -1;
-    if (restored.to <= restored.from) Object.assign(restored, { from: this.defaults.from, to: this.defaults.to });
+    if (restored.to <= restored.from)
+      Object.assign(restored, { from: this.defaults.from, to: this.defaults.to });
     this.set(restored);
   }
 }
