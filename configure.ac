@@ -17,6 +17,11 @@ AC_ARG_VAR([TEST_PYTHON], [the Python that has pytest and otf2, for make check])
 MPITRACE_REQUIRE([OTF2], [otf2 >= 3.0], [OTF2 3.0 or later], [libopen-trace-format2-dev])
 MPITRACE_REQUIRE([ZLIB], [zlib], [zlib], [zlib1g-dev])
 MPITRACE_REQUIRE([LIBDW], [libdw], [elfutils' libdw], [libdw-dev])
+# The static library spares every rank the loading of libstdc++.
+AC_CHECK_LIB([supc++], [__cxa_demangle], [DEMANGLE_LIBS="-lsupc++ -Wl,--exclude-libs,libsupc++.a"],
+    [AC_CHECK_LIB([stdc++], [__cxa_demangle], [DEMANGLE_LIBS=-lstdc++],
+        [AC_MSG_ERROR([the C++ run-time library, which makes C++ names readable, was not found. Install g++.])])])
+AC_SUBST([DEMANGLE_LIBS])
 MPITRACE_REQUIRE([JANSSON], [jansson], [Jansson], [libjansson-dev])
 MPITRACE_OPTIONAL([LIBUNWIND], [libunwind], [libunwind-dev])
 MPITRACE_OPTIONAL([PAPI], [papi], [libpapi-dev])

@@ -13,6 +13,8 @@
 #ifndef MPITRACE_MERGE_INPUT_H
 #define MPITRACE_MERGE_INPUT_H
 
+#include <limits.h>
+
 #include "trace/base/workers.h"
 #include "trace/team/team.h"
 
@@ -37,5 +39,17 @@ trace_status input_resolve(const char *trace, const struct merge_driver *driver,
 
 /* Collective. Call it when every member has finished reading. A zeroed input is allowed. */
 void input_release(const struct team *team, struct trace_input *input);
+
+/* What TRACE is, before anything is done about it. */
+struct input_source {
+    enum { INPUT_ANCHOR, INPUT_JOURNALS, INPUT_PACK } kind;
+    char path[PATH_MAX];      /* of the anchor or the pack */
+    char directory[PATH_MAX]; /* empty if TRACE is a file */
+    bool has_journals;        /* also where the anchor is up to date */
+};
+
+/* Collective, and the status is agreed. */
+trace_status input_classify(const char *trace, const struct team *team,
+                            struct input_source *source);
 
 #endif

@@ -1,0 +1,138 @@
+#include "trace/journal/cursor.h"
+
+#include <string.h>
+
+/* Zeros after the records end any number that runs past them. */
+enum { PADDING = 4 * VARINT_MAX_SIZE };
+
+void journal_cursor_start(struct journal_cursor *cursor, const struct journal *journal,
+                          const struct journal_stream *stream)
+{
+    *cursor = (struct journal_cursor){.journal = journal, .stream = stream};
+}
+
+trace_status journal_cursor_finish(struct journal_cursor *cursor)
+{
+    array_free(&cursor->literals);
+    free(cursor->block);
+    cursor->block = NULL;
+    return cursor->status;
+}
+
+static bool load_block(struct journal_cursor *cursor, size_t index)
+{
+    const struct journal_place *place = &cursor->stream->blocks.items[index];
+    if (!cursor->block && !(cursor->block = malloc(JOURNAL_MAX_BLOCK_SIZE + PADDING)))
+        cursor->status = trace_no_memory();
+    else
+        cursor->status = journal_read_block(cursor->journal, cursor->stream, place, cursor->block);
+    cursor->position.at = cursor->end;
+    if (cursor->status != TRACE_OK)
+        return false;
+    const struct journal_block *head = journal_cursor_block(cursor);
+    uint8_t *records = cursor->block + sizeof *head;
+    memset(records + place->size, 0, PADDING);
+    cursor->position = (struct journal_position){records, index + 1, 0, head->time, head->requests};
+    cursor->end = records + place->size;
+    cursor->literals.count = 0;
+    cursor->broken = false;
+    return true;
+}
+
+enum journal_step journal_next_block(struct journal_cursor *cursor)
+{
+    do {
+        size_t index = cursor->position.next_block;
+        if (!cursor->stream || index >= cursor->stream->blocks.count || cursor->status != TRACE_OK)
+            return JOURNAL_STEP_END;
+        const struct journal_place *place = &cursor->stream->blocks.items[index];
+        bool gap = cursor->broken || place->sequence != (index ? place[-1].sequence + 1 : 0);
+        if (!load_block(cursor, index))
+            return JOURNAL_STEP_END;
+        if (gap)
+            return JOURNAL_STEP_GAP;
+    } while (cursor->position.at == cursor->end);
+    return JOURNAL_STEP_RECORD;
+}
+
+void journal_cursor_break(struct journal_cursor *cursor)
+{
+    cursor->position.at = cursor->end;
+    cursor->broken = cursor->malformed = true;
+}
+
+static bool record_posts(const struct journal_record *record)
+{
+    switch (record->kind) {
+    case JOURNAL_ISEND:
+    case JOURNAL_IRECV:
+    case JOURNAL_ICOLLECTIVE:
+    case JOURNAL_IO_BEGIN:
+        return true;
+    case JOURNAL_RMA_PUT:
+    case JOURNAL_RMA_GET:
+    case JOURNAL_RMA_ATOMIC:
+        return record->fields[3] != 0;
+    default:
+        return false;
+    }
+}
+
+static bool parse_literal(const struct journal_cursor *cursor, struct journal_record *record)
+{
+    const uint8_t *at = cursor->position.at;
+    *record = (struct journal_record){.kind = at[0]};
+    unsigned shape = at[1];
+    at += 2;
+    for (unsigned i = 0; i < shape / 2 && at <= cursor->end; i++) {
+        uint64_t value = varint_read_padded(&at);
+        if (i < JOURNAL_MAX_FIELDS)
+            record->fields[i] = value;
+    }
+    uint64_t size = shape & 1 && at <= cursor->end ? varint_read_padded(&at) : 0;
+    if (at > cursor->end || size > (uint64_t)(cursor->end - at))
+        return false;
+    record->data = (struct span){at, at + size};
+    record->end = record->data.end - cursor->block;
+    record->posts = record_posts(record);
+    return true;
+}
+
+struct journal_record *journal_next_literal(struct journal_cursor *cursor)
+{
+    struct journal_position *position = &cursor->position;
+    if (position->literals == cursor->literals.count) { /* or else it was met before a rewind */
+        if (array_reserve(&cursor->literals, cursor->literals.count + 1) != TRACE_OK) {
+            cursor->status = TRACE_NO_MEMORY;
+            return NULL;
+        }
+        if (!parse_literal(cursor, &cursor->literals.items[cursor->literals.count]))
+            return NULL;
+        cursor->literals.count++;
+    }
+    struct journal_record *record = &cursor->literals.items[position->literals++];
+    position->at = cursor->block + record->end;
+    return record;
+}
+
+void journal_cursor_rewind(struct journal_cursor *cursor, const struct journal_position *position)
+{
+    if (cursor->status != TRACE_OK)
+        return;
+    if (cursor->position.next_block != position->next_block) {
+        struct journal_record *record;
+        if (!load_block(cursor, position->next_block - 1))
+            return;
+        while (cursor->position.at < position->at && !cursor->broken &&
+               cursor->position.next_block == position->next_block)
+            journal_next(cursor, &record);
+        if (cursor->position.at != position->at || cursor->literals.count != position->literals) {
+            cursor->status = trace_fail("the journal of rank %u changed while it was read",
+                                        cursor->journal->rank);
+            cursor->position.at = cursor->end;
+            return;
+        }
+    }
+    cursor->position = *position;
+    cursor->broken = false;
+}

@@ -1,0 +1,99 @@
+/*
+ * Decodes the records of one stream of a journal, one block in memory at a time. A repeat yields
+ * the very record that its literal did, so callers can keep in it what they have looked up.
+ */
+#ifndef MPITRACE_JOURNAL_CURSOR_H
+#define MPITRACE_JOURNAL_CURSOR_H
+
+#include "trace/journal/journal.h"
+#include "trace/journal/varint.h"
+
+struct journal_record {
+    uint8_t kind;
+    bool posts;
+    uint32_t end;     /* where the literal ends in its block */
+    uint32_t memo[2]; /* the caller's; zero at first */
+    struct span data;
+    uint64_t fields[JOURNAL_MAX_FIELDS];
+};
+
+enum journal_step {
+    JOURNAL_STEP_RECORD,
+    JOURNAL_STEP_LEAVE,
+    JOURNAL_STEP_GAP, /* records were lost; the position is that of the next sound block */
+    JOURNAL_STEP_END, /* also after an error, which is in `status` */
+};
+
+struct journal_position {
+    const uint8_t *at;
+    size_t next_block;
+    uint32_t literals; /* how many of this block's have been passed */
+    uint64_t time, requests;
+};
+
+struct journal_cursor {
+    struct journal_position position;
+    const uint8_t *end;
+    ARRAY(struct journal_record) literals; /* may move with each step */
+    uint8_t *block;
+    const struct journal *journal;
+    const struct journal_stream *stream;
+    bool broken;    /* the rest of this block cannot be decoded */
+    bool malformed; /* that has happened in some block */
+    trace_status status;
+};
+
+/* A stream that is NULL is empty. The journal must be open while the cursor is used. */
+void journal_cursor_start(struct journal_cursor *cursor, const struct journal *journal,
+                          const struct journal_stream *stream);
+
+/* Frees the cursor and returns its status. */
+trace_status journal_cursor_finish(struct journal_cursor *cursor);
+
+/* Goes back to an earlier value of `position`. */
+void journal_cursor_rewind(struct journal_cursor *cursor, const struct journal_position *position);
+
+/* The header of the block that the cursor is in. */
+static inline const struct journal_block *journal_cursor_block(const struct journal_cursor *cursor)
+{
+    return (const void *)cursor->block;
+}
+
+/* The slow paths of journal_next(). */
+enum journal_step journal_next_block(struct journal_cursor *cursor);
+struct journal_record *journal_next_literal(struct journal_cursor *cursor);
+void journal_cursor_break(struct journal_cursor *cursor);
+
+/* Sets `*record` only for JOURNAL_STEP_RECORD. It is valid until the next step. */
+static inline enum journal_step journal_next(struct journal_cursor *cursor,
+                                             struct journal_record **record)
+{
+    struct journal_position *position = &cursor->position;
+    for (;; journal_cursor_break(cursor)) {
+        if (__builtin_expect(position->at == cursor->end, 0)) {
+            enum journal_step step = journal_next_block(cursor);
+            if (step != JOURNAL_STEP_RECORD)
+                return step;
+        }
+        uint64_t head = varint_read_padded(&position->at), ticks = head >> 1;
+        struct journal_record *found = NULL;
+        if (!(head & 1)) {
+            found = head == 0                        ? journal_next_literal(cursor)
+                    : head / 2 <= position->literals ? &cursor->literals.items[head / 2 - 1]
+                                                     : NULL;
+            if (!found)
+                continue;
+            ticks = found->kind < JOURNAL_FIRST_UNTIMED ? varint_read_padded(&position->at) : 0;
+        }
+        if (__builtin_expect(position->at > cursor->end, 0))
+            continue;
+        position->time += ticks;
+        if (!found)
+            return JOURNAL_STEP_LEAVE;
+        position->requests += found->posts;
+        *record = found;
+        return JOURNAL_STEP_RECORD;
+    }
+}
+
+#endif

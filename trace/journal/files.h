@@ -1,0 +1,24 @@
+/* Reads and writes at an offset, in full, for journals, packs and the merger's scratch files. */
+#ifndef MPITRACE_JOURNAL_FILES_H
+#define MPITRACE_JOURNAL_FILES_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "trace/base/array.h"
+
+/* Returns fewer than `size` only at the end of the file, and -1 with errno on an error. */
+ssize_t file_read_at(int file, void *data, size_t size, uint64_t offset);
+
+/* Returns false with errno on an error. */
+bool file_write_at(int file, const void *data, size_t size, uint64_t offset);
+
+/* Replaces the bytes by a file's. `items` is then not NULL. */
+trace_status file_read_whole(const char *path, byte_array *bytes);
+
+/* Writes FOLDER/NAME. A path that is too long becomes one that no file operation accepts. */
+const char *file_join(char path[PATH_MAX], const char *folder, const char *name);
+
+#endif

@@ -1,0 +1,416 @@
+#include "trace/journal/journal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "trace/journal/files.h"
+
+enum { HEAD_SIZE = sizeof(struct journal_block), ANY_KIND = 0 };
+
+/* Bytes between sound blocks, with what looks like their header. */
+struct damage {
+    uint64_t offset, size;
+    struct journal_block head;
+};
+
+struct survey {
+    struct journal *journal;
+    struct map stream_numbers;
+    ARRAY(struct damage) damage;
+    uint8_t *buffer;
+    uint64_t scanned; /* the end of the last sound block */
+};
+
+void journal_path(char path[PATH_MAX], const char *folder, uint32_t rank, const char *suffix)
+{
+    char name[32];
+    snprintf(name, sizeof name, "%u%s", rank, suffix);
+    file_join(path, folder, name);
+}
+
+bool journal_parse_name(const char *name, const char *suffix, uint32_t *rank)
+{
+    size_t digits = strspn(name, "0123456789");
+    if (digits == 0 || digits > 9 || (digits > 1 && name[0] == '0') ||
+        strcmp(name + digits, suffix) != 0)
+        return false;
+    *rank = strtoul(name, NULL, 10);
+    return true;
+}
+
+static trace_status cannot_read(const struct journal *journal, const char *suffix)
+{
+    char path[PATH_MAX];
+    journal_path(path, journal->folder, journal->rank, suffix);
+    return trace_fail("cannot read %s: %s", path, strerror(errno));
+}
+
+/* A file that is not there gives -1. */
+static trace_status open_part(const struct journal *journal, const char *suffix, int *file)
+{
+    char path[PATH_MAX];
+    journal_path(path, journal->folder, journal->rank, suffix);
+    *file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return *file >= 0 || errno == ENOENT ? TRACE_OK : cannot_read(journal, suffix);
+}
+
+trace_status journal_open(struct journal *journal)
+{
+    if (journal->state != JOURNAL_SOUND)
+        return TRACE_OK;
+    TRACE_TRY(open_part(journal, JOURNAL_SUFFIX, &journal->file));
+    if (journal->file < 0)
+        return cannot_read(journal, JOURNAL_SUFFIX);
+    return journal->has_live_file ? open_part(journal, JOURNAL_LIVE_SUFFIX, &journal->live_file)
+                                  : TRACE_OK;
+}
+
+void journal_close(struct journal *journal)
+{
+    if (journal->file >= 0)
+        close(journal->file);
+    if (journal->live_file >= 0)
+        close(journal->live_file);
+    journal->file = journal->live_file = -1;
+}
+
+void journal_free(struct journal *journal)
+{
+    for (size_t i = 0; i < journal->streams.count; i++) {
+        array_free(&journal->streams.items[i].blocks);
+        free(journal->streams.items[i].slot);
+    }
+    array_free(&journal->streams);
+}
+
+static uint32_t checksum_after(const void *whole, size_t checksum_offset, size_t size)
+{
+    size_t skipped = checksum_offset + sizeof(uint32_t);
+    return crc32(0, (const uint8_t *)whole + skipped, size - skipped);
+}
+
+static trace_status read_header(const char *folder, uint32_t rank, struct journal *journal)
+{
+    *journal = (struct journal){.folder = folder, .rank = rank, .file = -1, .live_file = -1};
+    TRACE_TRY(open_part(journal, JOURNAL_SUFFIX, &journal->file));
+    if (journal->file < 0)
+        return TRACE_OK;
+    struct journal_header *header = &journal->header;
+    ssize_t size = file_read_at(journal->file, header, sizeof *header, 0);
+    if (size < 0)
+        return cannot_read(journal, JOURNAL_SUFFIX);
+    journal->state = JOURNAL_UNREADABLE;
+    journal->file_size = lseek(journal->file, 0, SEEK_END);
+    if (memcmp(header->magic, JOURNAL_MAGIC, sizeof header->magic) != 0)
+        return TRACE_OK;
+    if (header->version > JOURNAL_VERSION)
+        return trace_fail("%s/%u" JOURNAL_SUFFIX " has format version %u, and this mpitrace reads "
+                          "up to %d: use the newer mpitrace that wrote it",
+                          folder, rank, header->version, JOURNAL_VERSION);
+    if (size == sizeof *header && header->rank == rank && rank < header->ranks &&
+        header->checksum ==
+            checksum_after(header, offsetof(struct journal_header, checksum), sizeof *header))
+        journal->state = JOURNAL_SOUND;
+    header->host[sizeof header->host - 1] = '\0';
+    return TRACE_OK;
+}
+
+trace_status journal_identify(const char *folder, uint32_t rank, struct journal *journal)
+{
+    trace_status status = read_header(folder, rank, journal);
+    journal_close(journal);
+    return status;
+}
+
+static bool head_is_plausible(const struct journal_block *head)
+{
+    return head->magic == JOURNAL_BLOCK_MAGIC && head->size <= JOURNAL_SLOT_SIZE &&
+           head->thread < JOURNAL_MAX_THREADS;
+}
+
+bool journal_block_is_sound(const uint8_t *bytes, size_t size)
+{
+    struct journal_block head;
+    if (size < HEAD_SIZE)
+        return false;
+    memcpy(&head, bytes, HEAD_SIZE);
+    return head_is_plausible(&head) && HEAD_SIZE + head.size <= size &&
+           head.checksum == checksum_after(bytes, offsetof(struct journal_block, checksum),
+                                           HEAD_SIZE + head.size);
+}
+
+static uint64_t stream_key(uint32_t kind, uint32_t thread)
+{
+    return (uint64_t)thread << 32 | kind;
+}
+
+static trace_status add_block(struct survey *survey, const struct journal_block *head,
+                              uint64_t offset, const struct journal_slot *slot)
+{
+    struct journal *journal = survey->journal;
+    uint64_t key = stream_key(head->stream_kind, head->thread);
+    uint64_t number = map_get(&survey->stream_numbers, key);
+    if (number == MAP_ABSENT) {
+        number = journal->streams.count;
+        TRACE_TRY(array_push(&journal->streams, (struct journal_stream){.kind = head->stream_kind,
+                                                                        .thread = head->thread}));
+        TRACE_TRY(map_put(&survey->stream_numbers, key, number));
+    }
+    struct journal_stream *stream = &journal->streams.items[number];
+    if (slot) {
+        if (!stream->slot && !(stream->slot = malloc(sizeof *slot)))
+            return trace_no_memory();
+        *stream->slot = *slot;
+    }
+    return array_push(&stream->blocks,
+                      (struct journal_place){offset, head->flush_begin, head->flush_end,
+                                             head->sequence, head->size, slot != NULL});
+}
+
+/* Reads the next block that is sound, from `*offset` on. `*found` is false at the file's end. */
+static trace_status find_block(const struct journal *journal, uint8_t *buffer, uint64_t *offset,
+                               bool *found)
+{
+    static const uint32_t magic = JOURNAL_BLOCK_MAGIC;
+    for (;;) {
+        struct journal_block head;
+        ssize_t size = file_read_at(journal->file, &head, HEAD_SIZE, *offset);
+        if (size == HEAD_SIZE)
+            size = file_read_at(journal->file, buffer,
+                                HEAD_SIZE + (head_is_plausible(&head) ? head.size : 4096), *offset);
+        if (size < 0)
+            return cannot_read(journal, JOURNAL_SUFFIX);
+        *found = journal_block_is_sound(buffer, size);
+        if (*found || size < HEAD_SIZE) {
+            *offset += *found ? 0 : size;
+            return TRACE_OK;
+        }
+        const uint8_t *next = memmem(buffer + 1, size - 1, &magic, sizeof magic);
+        *offset += next ? next - buffer : size - (ssize_t)sizeof magic + 1;
+    }
+}
+
+static trace_status note_damage(struct survey *survey, uint64_t end)
+{
+    struct damage damage = {.offset = survey->scanned, .size = end - survey->scanned};
+    if (damage.size == 0)
+        return TRACE_OK;
+    if (file_read_at(survey->journal->file, &damage.head, HEAD_SIZE, damage.offset) < 0)
+        return cannot_read(survey->journal, JOURNAL_SUFFIX);
+    return array_push(&survey->damage, damage);
+}
+
+/* Lists the blocks that have been appended since the last scan. */
+static trace_status scan_journal(struct survey *survey, uint32_t kind)
+{
+    for (bool found;;) {
+        uint64_t offset = survey->scanned;
+        TRACE_TRY(find_block(survey->journal, survey->buffer, &offset, &found));
+        if (!found) {
+            survey->journal->size = offset;
+            return TRACE_OK;
+        }
+        TRACE_TRY(note_damage(survey, offset));
+        const struct journal_block *head = (const void *)survey->buffer;
+        if (kind == ANY_KIND || kind == head->stream_kind)
+            TRACE_TRY(add_block(survey, head, offset, NULL));
+        survey->scanned = offset + HEAD_SIZE + head->size;
+    }
+}
+
+/* Reads twice, since the writer may be setting up the slot's next block. */
+static ssize_t read_slot(int file, uint64_t offset, struct journal_slot *slot)
+{
+    struct journal_slot before;
+    ssize_t size = file_read_at(file, slot, sizeof *slot, offset);
+    do {
+        before = *slot;
+        if (size == sizeof *slot)
+            size = file_read_at(file, slot, sizeof *slot, offset);
+    } while (size == sizeof *slot && (before.block.sequence != slot->block.sequence ||
+                                      before.block.magic != slot->block.magic));
+    return size;
+}
+
+static trace_status scan_slots(struct survey *survey, uint32_t kind)
+{
+    struct journal *journal = survey->journal;
+    off_t file_size = lseek(journal->live_file, 0, SEEK_END);
+    for (off_t offset = 0; offset < file_size; offset += JOURNAL_SLOT_SIZE) {
+        struct journal_slot slot = {0};
+        if (read_slot(journal->live_file, offset, &slot) < 0)
+            return cannot_read(journal, JOURNAL_LIVE_SUFFIX);
+        const struct journal_block *head = &slot.block;
+        if (head->magic == 0 || (kind != ANY_KIND && kind != head->stream_kind))
+            continue;
+        if (head_is_plausible(head) && head->size <= JOURNAL_MAX_RECORDS_SIZE &&
+            offset + (off_t)(sizeof slot + head->size) <= file_size)
+            TRACE_TRY(
+                add_block(survey, head, offset + offsetof(struct journal_slot, block), &slot));
+        else if (kind == ANY_KIND)
+            journal->damaged_bytes += JOURNAL_SLOT_SIZE;
+    }
+    return TRACE_OK;
+}
+
+/* Of two copies of a block, the journal's comes first, or else the longer. */
+static int compare_places(const void *left, const void *right)
+{
+    const struct journal_place *a = left, *b = right;
+    if (a->sequence != b->sequence)
+        return a->sequence < b->sequence ? -1 : 1;
+    return a->live != b->live ? (int)a->live - (int)b->live : (int)b->size - (int)a->size;
+}
+
+static int compare_streams(const void *left, const void *right)
+{
+    const struct journal_stream *a = left, *b = right;
+    uint64_t first = stream_key(a->kind, a->thread), second = stream_key(b->kind, b->thread);
+    return (first > second) - (first < second);
+}
+
+static void stream_settle(struct journal_stream *stream)
+{
+    struct journal_place *places = stream->blocks.items;
+    qsort(places, stream->blocks.count, sizeof *places, compare_places);
+    size_t kept = 1;
+    for (size_t i = 1; i < stream->blocks.count; i++)
+        if (places[i].sequence != places[kept - 1].sequence)
+            places[kept++] = places[i];
+    stream->blocks.count = kept;
+    stream->lost_blocks = places[kept - 1].sequence - (kept - 1);
+    if (!places[kept - 1].live) {
+        free(stream->slot);
+        stream->slot = NULL;
+    }
+}
+
+const struct journal_stream *journal_find_stream(const struct journal *journal, uint32_t kind,
+                                                 uint32_t thread)
+{
+    struct journal_stream wanted = {.kind = kind, .thread = thread};
+    return journal->streams.count ? bsearch(&wanted, journal->streams.items, journal->streams.count,
+                                            sizeof wanted, compare_streams)
+                                  : NULL;
+}
+
+static int compare_sequence(const void *sequence, const void *place)
+{
+    uint32_t a = *(const uint32_t *)sequence, b = ((const struct journal_place *)place)->sequence;
+    return (a > b) - (a < b);
+}
+
+/* A write that was cut short is still in its slot, and definitions have a second copy. */
+static bool damage_is_harmless(const struct journal *journal, const struct damage *damage)
+{
+    const struct journal_block *head = &damage->head;
+    if (damage->size < HEAD_SIZE)
+        return journal->has_live_file && damage->offset + damage->size == journal->size;
+    const struct journal_stream *stream =
+        journal_find_stream(journal, head->stream_kind, head->thread);
+    const struct journal_place *copy =
+        stream ? bsearch(&head->sequence, stream->blocks.items, stream->blocks.count, sizeof *copy,
+                         compare_sequence)
+               : NULL;
+    return copy && copy->size == head->size && damage->size <= (uint64_t)HEAD_SIZE + head->size &&
+           (copy->live || head->stream_kind == JOURNAL_STREAM_DEFINITIONS);
+}
+
+static enum journal_lock test_lock(int file)
+{
+    struct flock lock = {.l_type = F_RDLCK};
+    if (fcntl(file, F_OFD_GETLK, &lock) != 0)
+        return JOURNAL_LOCK_UNKNOWN;
+    return lock.l_type == F_UNLCK ? JOURNAL_UNLOCKED : JOURNAL_LOCKED;
+}
+
+/*
+ * A running writer moves blocks from slots to the journal, so each look at the slots is followed by
+ * one at the journal. The definitions are read last, so that no record is ahead of them.
+ */
+static trace_status scan(struct survey *survey)
+{
+    struct journal *journal = survey->journal;
+    TRACE_TRY(open_part(journal, JOURNAL_LIVE_SUFFIX, &journal->live_file));
+    journal->has_live_file = journal->live_file >= 0;
+    TRACE_TRY(scan_journal(survey, ANY_KIND));
+    static const uint32_t sweeps[] = {ANY_KIND, JOURNAL_STREAM_DEFINITIONS};
+    for (size_t i = 0; i < COUNT_OF(sweeps) && journal->has_live_file; i++) {
+        TRACE_TRY(scan_slots(survey, sweeps[i]));
+        TRACE_TRY(scan_journal(survey, sweeps[i]));
+    }
+    /* An unfinished block at the end of a running job's journal is being written. */
+    return journal->lock == JOURNAL_LOCKED ? TRACE_OK : note_damage(survey, journal->size);
+}
+
+trace_status journal_survey(const char *folder, uint32_t rank, struct journal *journal)
+{
+    trace_status status = read_header(folder, rank, journal);
+    struct survey survey = {.journal = journal, .scanned = sizeof journal->header};
+    if (status == TRACE_OK && journal->state == JOURNAL_SOUND) {
+        journal->lock = test_lock(journal->file);
+        survey.buffer = malloc(JOURNAL_MAX_BLOCK_SIZE);
+        status = survey.buffer ? scan(&survey) : trace_no_memory();
+    }
+    if (status == TRACE_OK && journal->streams.count) {
+        for (size_t i = 0; i < journal->streams.count; i++)
+            stream_settle(&journal->streams.items[i]);
+        qsort(journal->streams.items, journal->streams.count, sizeof *journal->streams.items,
+              compare_streams);
+    }
+    for (size_t i = 0; i < survey.damage.count && status == TRACE_OK; i++)
+        if (!damage_is_harmless(journal, &survey.damage.items[i]))
+            journal->damaged_bytes += survey.damage.items[i].size;
+    if (status != TRACE_OK || journal->state != JOURNAL_SOUND)
+        journal_close(journal);
+    free(survey.buffer);
+    array_free(&survey.damage);
+    map_free(&survey.stream_numbers);
+    return status;
+}
+
+static bool head_matches(const void *bytes, const struct journal_stream *stream,
+                         const struct journal_place *place)
+{
+    const struct journal_block *head = bytes;
+    return head->magic == JOURNAL_BLOCK_MAGIC && head->stream_kind == stream->kind &&
+           head->thread == stream->thread && head->sequence == place->sequence &&
+           head->size >= place->size;
+}
+
+/* The slot has been reused since the survey, so its block has moved to the journal. */
+static trace_status read_moved_block(const struct journal *journal,
+                                     const struct journal_stream *stream,
+                                     const struct journal_place *place, uint8_t *buffer)
+{
+    size_t before = place - stream->blocks.items;
+    uint64_t offset = before && !place[-1].live ? place[-1].offset : sizeof journal->header;
+    for (bool found;; offset += HEAD_SIZE + ((const struct journal_block *)buffer)->size) {
+        TRACE_TRY(find_block(journal, buffer, &offset, &found));
+        if (!found)
+            return trace_fail("the journal of rank %u changed while it was read: try again",
+                              journal->rank);
+        if (head_matches(buffer, stream, place))
+            return TRACE_OK;
+    }
+}
+
+trace_status journal_read_block(const struct journal *journal, const struct journal_stream *stream,
+                                const struct journal_place *place, uint8_t *buffer)
+{
+    int file = place->live ? journal->live_file : journal->file;
+    ssize_t wanted = HEAD_SIZE + place->size;
+    ssize_t size = file < 0 ? 0 : file_read_at(file, buffer, wanted, place->offset);
+    if (size < 0)
+        return cannot_read(journal, place->live ? JOURNAL_LIVE_SUFFIX : JOURNAL_SUFFIX);
+    bool intact = size == wanted && head_matches(buffer, stream, place);
+    struct journal_block again;
+    if (intact && place->live)
+        intact = file_read_at(file, &again, HEAD_SIZE, place->offset) == HEAD_SIZE &&
+                 head_matches(&again, stream, place);
+    return intact ? TRACE_OK : read_moved_block(journal, stream, place, buffer);
+}

@@ -1,0 +1,85 @@
+/*
+ * Finds the sound blocks of one rank's journal and of its live file, and reads them. It believes
+ * nothing that it reads, never writes, and allows for a writer that is still at work.
+ */
+#ifndef MPITRACE_JOURNAL_JOURNAL_H
+#define MPITRACE_JOURNAL_JOURNAL_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "trace/base/array.h"
+#include "trace/base/map.h"
+#include "trace/journal/format.h"
+
+enum {
+    JOURNAL_MAX_RANKS = 1 << 20,
+    JOURNAL_MAX_THREADS = 1 << 16,
+    JOURNAL_MAX_RECORDS_SIZE = JOURNAL_SLOT_SIZE - sizeof(struct journal_slot),
+    JOURNAL_MAX_BLOCK_SIZE = JOURNAL_SLOT_SIZE + sizeof(struct journal_block),
+};
+
+struct journal_place {
+    uint64_t offset; /* of the block's header */
+    uint64_t flush_begin, flush_end;
+    uint32_t sequence;
+    uint32_t size : 31;
+    uint32_t live : 1;
+};
+
+struct journal_stream {
+    uint32_t kind, thread;
+    ARRAY(struct journal_place) blocks; /* by sequence number */
+    struct journal_slot *slot;          /* the head of its slot, if the last block is in one */
+    uint32_t lost_blocks;               /* before the last one */
+};
+
+enum journal_state {
+    JOURNAL_ABSENT,
+    JOURNAL_UNREADABLE, /* its header is damaged, or it is no journal */
+    JOURNAL_SOUND,
+};
+
+enum journal_lock { JOURNAL_UNLOCKED, JOURNAL_LOCKED, JOURNAL_LOCK_UNKNOWN };
+
+struct journal {
+    const char *folder; /* the one that holds the file; not owned */
+    uint32_t rank;
+    enum journal_state state;
+    enum journal_lock lock;
+    struct journal_header header;
+    ARRAY(struct journal_stream) streams; /* by thread, then kind */
+    uint64_t file_size;                   /* when it was opened, even if it is not sound */
+    uint64_t size;                        /* of the journal, as far as it was read */
+    uint64_t damaged_bytes;               /* that held something which is nowhere else */
+    bool has_live_file;
+    int file, live_file; /* between journal_open() and journal_close(), else -1 */
+};
+
+void journal_path(char path[PATH_MAX], const char *folder, uint32_t rank, const char *suffix);
+
+/* Whether a file name is that of a rank's journal or live file, by the suffix given. */
+bool journal_parse_name(const char *name, const char *suffix, uint32_t *rank);
+
+/* Reads the header alone. A journal of a newer version is an error; a missing one is not. */
+trace_status journal_identify(const char *folder, uint32_t rank, struct journal *journal);
+
+/* Reads the header, and checks and lists the blocks. Leaves a sound journal open. */
+trace_status journal_survey(const char *folder, uint32_t rank, struct journal *journal);
+
+trace_status journal_open(struct journal *journal);
+void journal_close(struct journal *journal);
+void journal_free(struct journal *journal);
+
+/* Returns NULL if there is no such stream. */
+const struct journal_stream *journal_find_stream(const struct journal *journal, uint32_t kind,
+                                                 uint32_t thread);
+
+/* Whether these bytes start with a whole block whose checksum is right. */
+bool journal_block_is_sound(const uint8_t *bytes, size_t size);
+
+/* Reads a block's header and records into a buffer of JOURNAL_MAX_BLOCK_SIZE bytes. */
+trace_status journal_read_block(const struct journal *journal, const struct journal_stream *stream,
+                                const struct journal_place *place, uint8_t *buffer);
+
+#endif

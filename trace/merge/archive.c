@@ -1,0 +1,222 @@
+#include "trace/merge/archive.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <otf2/OTF2_Pthread_Locks.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "config.h"
+
+#define STAMP_PROPERTY "MPITRACE::JOURNALS"
+
+enum { BYTES_PER_LISTED_NUMBER = 6 };
+
+static _Thread_local struct {
+    OTF2_ErrorCode code;
+    int system_error;
+} first_error;
+
+/* Archives that could not be closed. */
+static OTF2_Archive *volatile abandoned;
+
+static OTF2_ErrorCode on_error(void *data, const char *file, uint64_t line, const char *function,
+                               OTF2_ErrorCode code, const char *format, va_list arguments)
+{
+    (void)data, (void)file, (void)line, (void)function, (void)format, (void)arguments;
+    if (first_error.code == OTF2_SUCCESS && code != OTF2_WARNING && code != OTF2_DEPRECATED) {
+        first_error.code = code;
+        first_error.system_error = code < OTF2_ERROR_INVALID_CALL ? errno : 0;
+    }
+    return code;
+}
+
+trace_status archive_check(struct archive *archive, OTF2_ErrorCode code)
+{
+    if (code == OTF2_SUCCESS && first_error.code == OTF2_SUCCESS)
+        return TRACE_OK;
+    archive->broken = true;
+    const char *cause = first_error.system_error
+                            ? strerror(first_error.system_error)
+                            : OTF2_Error_GetDescription(first_error.code ? first_error.code : code);
+    first_error.code = OTF2_SUCCESS;
+    first_error.system_error = 0;
+    return trace_fail("cannot write the trace: %s", cause);
+}
+
+static OTF2_FlushType always_flush(void *data, OTF2_FileType type, OTF2_LocationRef location,
+                                   void *caller, bool final)
+{
+    (void)data, (void)type, (void)location, (void)caller, (void) final;
+    return OTF2_FLUSH;
+}
+
+struct only_chunk {
+    bool in_use;
+    max_align_t bytes[];
+};
+
+/* Refusing a second chunk makes OTF2 write out the first. */
+static void *give_chunk(void *data, OTF2_FileType type, OTF2_LocationRef location, void **own,
+                        uint64_t size)
+{
+    (void)data, (void)type, (void)location;
+    struct only_chunk *chunk = *own;
+    if (chunk ? chunk->in_use : !(*own = chunk = malloc(sizeof *chunk + size)))
+        return NULL;
+    chunk->in_use = true;
+    return chunk->bytes;
+}
+
+static void take_chunk_back(void *data, OTF2_FileType type, OTF2_LocationRef location, void **own,
+                            bool final)
+{
+    (void)data, (void)type, (void)location;
+    if (final) {
+        free(*own);
+        *own = NULL;
+    } else if (*own) {
+        ((struct only_chunk *)*own)->in_use = false;
+    }
+}
+
+static OTF2_CallbackCode team_size(void *team, OTF2_CollectiveContext *context, uint32_t *size)
+{
+    (void)context;
+    *size = ((const struct team *)team)->size;
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+static OTF2_CallbackCode team_member(void *team, OTF2_CollectiveContext *context, uint32_t *member)
+{
+    (void)context;
+    *member = ((const struct team *)team)->member;
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+static OTF2_CallbackCode team_barrier(void *team, OTF2_CollectiveContext *context)
+{
+    (void)context;
+    team_agree(team, TRACE_OK);
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+static OTF2_CallbackCode team_bcast(void *data, OTF2_CollectiveContext *context, void *values,
+                                    uint32_t count, OTF2_Type type, uint32_t root)
+{
+    (void)context;
+    const struct team *team = data;
+    size_t size = type == OTF2_TYPE_UINT8 || type == OTF2_TYPE_INT8     ? 1
+                  : type == OTF2_TYPE_UINT16 || type == OTF2_TYPE_INT16 ? 2
+                  : type == OTF2_TYPE_UINT32 || type == OTF2_TYPE_INT32 ? 4
+                                                                        : 8;
+    team->broadcast(team, root, values, count * size);
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+/* OTF2 insists on having gathers and scatters, but uses none for ordinary files. */
+static OTF2_CallbackCode never_called(void)
+{
+    return OTF2_CALLBACK_ERROR;
+}
+
+static OTF2_ErrorCode join_team(struct archive *archive)
+{
+    static const OTF2_CollectiveCallbacks callbacks = {
+        .otf2_get_size = team_size,
+        .otf2_get_rank = team_member,
+        .otf2_barrier = team_barrier,
+        .otf2_bcast = team_bcast,
+        .otf2_gather = (OTF2_Collectives_Gather)(void (*)(void))never_called,
+        .otf2_gatherv = (OTF2_Collectives_Gatherv)(void (*)(void))never_called,
+        .otf2_scatter = (OTF2_Collectives_Scatter)(void (*)(void))never_called,
+        .otf2_scatterv = (OTF2_Collectives_Scatterv)(void (*)(void))never_called,
+    };
+    if (archive->team->size == 1)
+        return OTF2_Archive_SetSerialCollectiveCallbacks(archive->handle);
+    return OTF2_Archive_SetCollectiveCallbacks(archive->handle, &callbacks, (void *)archive->team,
+                                               NULL, NULL);
+}
+
+trace_status archive_open(struct archive *archive, const struct team *team, const char *folder)
+{
+    static const OTF2_FlushCallbacks flush = {always_flush, NULL};
+    static const OTF2_MemoryCallbacks memory = {give_chunk, take_chunk_back};
+    *archive = (struct archive){.team = team,
+                                .previous_handler = OTF2_Error_RegisterCallback(on_error, NULL)};
+    first_error.code = OTF2_SUCCESS;
+    OTF2_Archive *handle = archive->handle =
+        OTF2_Archive_Open(folder, "trace", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
+                          OTF2_UNDEFINED_UINT64, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
+    OTF2_ErrorCode code = handle ? OTF2_SUCCESS : OTF2_ERROR_MEM_ALLOC_FAILED;
+    ARCHIVE_WRITE(code, OTF2_Archive_SetFlushCallbacks(handle, &flush, NULL));
+    ARCHIVE_WRITE(code, OTF2_Archive_SetMemoryCallbacks(handle, &memory, NULL));
+    ARCHIVE_WRITE(code, OTF2_Pthread_Archive_SetLockingCallbacks(handle, NULL));
+    ARCHIVE_WRITE(code, OTF2_Archive_SetCreator(handle, PACKAGE_STRING));
+    TRACE_TRY(team_agree(team, archive_check(archive, code)));
+    code = join_team(archive);
+    ARCHIVE_WRITE(code, OTF2_Archive_OpenEvtFiles(handle));
+    return team_agree(team, archive_check(archive, code));
+}
+
+trace_status archive_fit_definitions(struct archive *archive, uint64_t longest_list)
+{
+    team_reduce(archive->team, &longest_list, 1, TEAM_MAX);
+    /* A power of two, so that OTF2's own buffer never fills while a file is being closed. */
+    uint64_t size = OTF2_CHUNK_SIZE_MIN;
+    while (size < OTF2_CHUNK_SIZE_MAX && size < BYTES_PER_LISTED_NUMBER * longest_list + 65536)
+        size *= 2;
+    OTF2_ErrorCode code = OTF2_Archive_SetDefChunkSize(archive->handle, size);
+    ARCHIVE_WRITE(code, OTF2_Archive_CloseEvtFiles(archive->handle));
+    ARCHIVE_WRITE(code, OTF2_Archive_OpenDefFiles(archive->handle));
+    archive->has_definition_files = true;
+    return team_agree(archive->team, archive_check(archive, code));
+}
+
+trace_status archive_close(struct archive *archive, trace_status status)
+{
+    if (archive->broken) {
+        abandoned = archive->handle;
+    } else if (archive->handle) {
+        OTF2_ErrorCode code = OTF2_SUCCESS;
+        if (archive->has_definition_files)
+            code = OTF2_Archive_CloseDefFiles(archive->handle);
+        ARCHIVE_WRITE(code, OTF2_Archive_Close(archive->handle));
+        if (status == TRACE_OK)
+            status = archive_check(archive, code);
+    }
+    OTF2_Error_RegisterCallback(archive->previous_handler, NULL);
+    return team_agree(archive->team, status);
+}
+
+static const char *const stamp_states[] = {"incomplete", "complete", "snapshot"};
+
+trace_status archive_stamp(struct archive *archive, const struct archive_stamp *stamp)
+{
+    char text[80];
+    snprintf(text, sizeof text, "%016" PRIx64 " %" PRIu64 " %s", stamp->run, stamp->journal_bytes,
+             stamp_states[stamp->state]);
+    return archive_check(archive,
+                         OTF2_Archive_SetProperty(archive->handle, STAMP_PROPERTY, text, true));
+}
+
+bool archive_read_stamp(const char *anchor, struct archive_stamp *stamp)
+{
+    OTF2_ErrorCallback previous = OTF2_Error_RegisterCallback(on_error, NULL);
+    OTF2_Reader *reader = OTF2_Reader_Open(anchor);
+    char *text = NULL, *rest = NULL;
+    if (reader && OTF2_Reader_GetProperty(reader, STAMP_PROPERTY, &text) == OTF2_SUCCESS) {
+        stamp->run = strtoull(text, &rest, 16);
+        stamp->journal_bytes = strtoull(rest, &rest, 10);
+        stamp->state = STAMP_INCOMPLETE;
+        for (size_t i = 0; i < COUNT_OF(stamp_states); i++)
+            if (strcmp(rest + (*rest == ' '), stamp_states[i]) == 0)
+                stamp->state = i;
+    }
+    bool found = text != NULL;
+    free(text);
+    if (reader)
+        OTF2_Reader_Close(reader);
+    OTF2_Error_RegisterCallback(previous, NULL);
+    return found;
+}

@@ -1,0 +1,64 @@
+/*
+ * An OTF2 archive that a team writes, with one chunk of memory for each open file. OTF2's errors
+ * become trace_error() instead of lines on standard error.
+ *
+ * After a failed write OTF2 3.0 has freed a buffer that it still uses, so from then on the file
+ * must be neither written nor closed. ARCHIVE_WRITE() sees to the first, archive_close() to the
+ * second.
+ */
+#ifndef MPITRACE_MERGE_ARCHIVE_H
+#define MPITRACE_MERGE_ARCHIVE_H
+
+#include <otf2/otf2.h>
+#include <stdatomic.h>
+
+#include "trace/team/team.h"
+
+struct archive {
+    OTF2_Archive *handle;
+    const struct team *team;
+    OTF2_ErrorCallback previous_handler;
+    bool has_definition_files;
+    atomic_bool broken;
+};
+
+/* The attributes' numbers are the same in every archive, so they need no mapping. */
+enum archive_attribute {
+    ATTRIBUTE_SITE,
+    ATTRIBUTE_CALLS,
+    ATTRIBUTE_SOURCES,
+    ATTRIBUTE_UNFINISHED,
+    ATTRIBUTE_COMM,
+    ATTRIBUTE_SOURCE,
+    ATTRIBUTE_TAG,
+    ATTRIBUTE_OPERATION,
+    ATTRIBUTE_ROOT,
+};
+
+/* Makes an OTF2 call unless an earlier one has left an error in `code`. */
+#define ARCHIVE_WRITE(code, call) ((code) == OTF2_SUCCESS ? (void)((code) = (call)) : (void)0)
+
+/* Collective. Call archive_close() even after a failure. */
+trace_status archive_open(struct archive *archive, const struct team *team, const char *folder);
+
+/* Collective: makes chunks of definitions large enough for a list of that many numbers. */
+trace_status archive_fit_definitions(struct archive *archive, uint64_t longest_list);
+
+/* Turns a code, or an error that OTF2 reported on this thread and did not return, into a status. */
+trace_status archive_check(struct archive *archive, OTF2_ErrorCode code);
+
+/* Collective. Member 0 writes the anchor. Returns `status` or else its own. */
+trace_status archive_close(struct archive *archive, trace_status status);
+
+/* What the anchor of one of our archives says about where it came from. */
+struct archive_stamp {
+    uint64_t run, journal_bytes;
+    enum { STAMP_INCOMPLETE, STAMP_COMPLETE, STAMP_SNAPSHOT } state;
+};
+
+trace_status archive_stamp(struct archive *archive, const struct archive_stamp *stamp);
+
+/* Returns false if the file is not the anchor of an archive that mpitrace wrote. */
+bool archive_read_stamp(const char *anchor, struct archive_stamp *stamp);
+
+#endif

@@ -1,0 +1,116 @@
+/*
+ * Writes the events of one thread. location.c runs the walker and writes calls and messages,
+ * location_side.c keeps the time and slips in the other streams, and location_rma_io.c writes
+ * one-sided communication and file operations.
+ */
+#ifndef MPITRACE_MERGE_LOCATION_H
+#define MPITRACE_MERGE_LOCATION_H
+
+#include "trace/merge/archive.h"
+#include "trace/merge/run.h"
+#include "trace/merge/skeleton.h"
+#include "trace/merge/walker.h"
+
+/* What the locations of a run add up to. */
+struct location_totals {
+    uint64_t shifted;
+    union {
+        struct {
+            uint64_t largest_shift, latest, inverse_earliest;
+        };
+        uint64_t maxima[3];
+    };
+};
+
+void location_totals_add(struct location_totals *totals, const struct location_totals *more);
+
+/* Writes a thread of a rank whose journal is open, and adds to `totals`. */
+trace_status location_write(struct run *run, struct rank *rank, size_t thread_index,
+                            struct archive *archive, struct location_totals *totals);
+
+/* The rest is shared by the three files only. */
+
+struct node_scanner {
+    uint64_t index;
+    struct node page[STORE_PAGE_ITEMS];
+};
+
+/* A stream of samples or readings, stopped at its next timed record. */
+struct side_stream {
+    struct journal_cursor cursor;
+    struct journal_record *record;
+    uint64_t time; /* UINT64_MAX at its end */
+    struct site_frames callers;
+};
+
+/* One-sided operations without a request share an id for each window and target. */
+struct rma_operations {
+    uint32_t window, target;
+    uint64_t id;
+    bool locally_complete;
+};
+
+struct location {
+    OTF2_EvtWriter *writer;
+    OTF2_AttributeList *attributes;
+    OTF2_ErrorCode code;
+    uint64_t now;       /* the time of the last event */
+    uint64_t next_duty; /* when location_catch_up() is due */
+    uint64_t floor, next_verdict;
+    trace_status status;
+
+    struct run *run;
+    struct rank *rank;
+    size_t thread_index;
+    struct location_totals totals;
+    struct walker walker;
+
+    struct side_stream samples, monitor;
+    size_t next_flush; /* a block of the calls' stream */
+    struct node_scanner floors, verdicts;
+
+    ARRAY(struct rma_operations) rma_open;
+    struct map rma_places;     /* window << 32 | target, to its place in rma_open */
+    struct map other_requests; /* of files and windows: journal_kind << 32 | handle */
+    uint64_t rma_count;
+};
+
+/* Writes a record without attributes, at the time of the last event. */
+#define LOCATION_WRITE(location, record, ...)                                                      \
+    ARCHIVE_WRITE((location)->code, OTF2_EvtWriter_##record((location)->writer, NULL,              \
+                                                            (location)->now, ##__VA_ARGS__))
+
+/* The same, with the attributes that have been added. */
+#define LOCATION_WRITE_WITH(location, record, ...)                                                 \
+    ARCHIVE_WRITE((location)->code,                                                                \
+                  OTF2_EvtWriter_##record((location)->writer, (location)->attributes,              \
+                                          (location)->now, __VA_ARGS__))
+
+static inline void location_note(struct location *location, trace_status status)
+{
+    if (status != TRACE_OK && location->status == TRACE_OK) {
+        location->status = status;
+        location->walker.phase = WALKER_CLOSING;
+    }
+}
+
+void location_start_sides(struct location *location);
+
+/* Writes what the other streams hold before `time`, and sets `now` to `time` after its shift. */
+void location_catch_up(struct location *location, uint64_t time);
+
+void location_finish_sides(struct location *location);
+
+/* Call it when the walker has reached `next_verdict`. */
+void location_find_verdict(struct location *location);
+
+void location_write_reading(struct location *location, uint32_t set, struct span values,
+                            bool asynchronous);
+
+void location_write_rma_or_io(struct location *location, unsigned kind);
+void location_end_rma_collective(struct location *location, const struct walker_frame *frame);
+
+/* Returns whether the walker's request was one of a file or a window, and then ends it. */
+bool location_cancel_rma_or_io(struct location *location);
+
+#endif

@@ -1,0 +1,309 @@
+#include <otf2/otf2.h>
+
+#include "trace/merge/causality.h"
+#include "trace/merge/walker.h"
+
+/* In the map of open requests, a value below these is the index of an endpoint. */
+#define OPEN_SEND (UINT64_C(1) << 62) /* plus its communicator */
+#define OPEN_OTHER (UINT64_C(1) << 63)
+
+struct comm_progress {
+    uint64_t collectives, resumed;
+};
+
+struct thread {
+    struct walker walker;
+    unsigned kind; /* of its current item */
+};
+
+struct builder {
+    struct causality *pass;
+    struct post *post;
+    struct rank *rank;
+    struct comm_progress *comms;
+    struct map requests;
+    uint64_t resumed;
+    uint32_t pauses;
+    bool after_loss;
+    /* The current item. */
+    struct walker *walker;
+    size_t thread_index;
+};
+
+static uint64_t add_node(struct builder *builder, bool unmatched)
+{
+    struct store *nodes = &builder->pass->run->nodes;
+    const struct walker *walker = builder->walker;
+    *(struct node *)store_append(nodes) = (struct node){
+        walker->time, walker->time, NODE_NONE, walker->ordinal, builder->thread_index, unmatched};
+    builder->pass->run->has_verdicts |= unmatched;
+    return node_address(builder->pass->team->member, nodes->count - 1);
+}
+
+static void add_fence(struct store *nodes)
+{
+    *(struct node *)store_append(nodes) = (struct node){NODE_FENCE, NODE_FENCE, NODE_NONE, 0, 0, 0};
+}
+
+static struct endpoint start_endpoint(const struct builder *builder, uint64_t begin_node)
+{
+    const struct rank *rank = builder->rank;
+    uint32_t comm = builder->walker->handle;
+    return (struct endpoint){.comm = rank->comms.items[comm].key,
+                             .begin = builder->walker->time,
+                             .begin_node = begin_node,
+                             .end_node = NODE_NONE,
+                             .link = NODE_NONE,
+                             .resumed = builder->resumed,
+                             .rank = rank->number,
+                             .domain = rank->domain,
+                             .local_comm = comm,
+                             .pauses = builder->pauses,
+                             .flags = builder->after_loss ? ENDPOINT_AFTER_LOSS : 0};
+}
+
+static uint64_t keep_endpoint(struct builder *builder, const struct endpoint *endpoint)
+{
+    struct store *own = &builder->pass->own;
+    *(struct endpoint *)store_append(own) = *endpoint;
+    return own->count - 1;
+}
+
+/* `fields` are a communicator, a peer, a tag and a size. */
+static void set_message(const struct builder *builder, struct endpoint *endpoint,
+                        const uint64_t *fields)
+{
+    const struct rank_comm *comm = &builder->rank->comms.items[builder->walker->handle];
+    endpoint->comm = comm->key;
+    endpoint->peer = comm->peers ? group_rank_at(comm->peers, fields[1]) : builder->rank->number;
+    endpoint->tag = fields[2];
+    endpoint->bytes = fields[3];
+}
+
+static void add_send(struct builder *builder)
+{
+    struct endpoint send = start_endpoint(builder, add_node(builder, false));
+    set_message(builder, &send, builder->walker->record->fields);
+    post_send(builder->post, team_owner(builder->pass->team, builder->rank->ranks, send.peer),
+              &send);
+}
+
+static uint64_t post_receive(struct builder *builder, uint64_t begin_node)
+{
+    struct endpoint receive = start_endpoint(builder, begin_node);
+    receive.peer = builder->walker->record->fields[1];
+    receive.tag = builder->walker->record->fields[2];
+    return keep_endpoint(builder, &receive);
+}
+
+static struct endpoint *end_endpoint(struct builder *builder, uint64_t index, bool unmatched)
+{
+    uint64_t node = add_node(builder, unmatched);
+    struct endpoint *endpoint = store_change(&builder->pass->own, index);
+    endpoint->end = builder->walker->time;
+    endpoint->end_node = node;
+    endpoint->flags |= ENDPOINT_COMPLETE | (unmatched ? ENDPOINT_UNMATCHED : 0);
+    return endpoint;
+}
+
+/* Who waits for whom, by the standard. With vectors of counts, nobody need wait for everybody. */
+static uint32_t dependencies(const uint64_t *fields)
+{
+    enum { OPERATION, COMM, ROOT, SENT, RECEIVED, NEIGHBOURS };
+    if (fields[OPERATION] == OTF2_COLLECTIVE_OP_BARRIER)
+        return ENDPOINT_GIVES | ENDPOINT_TAKES;
+    if (fields[NEIGHBOURS] || fields[OPERATION] >= OTF2_COLLECTIVE_OP_CREATE_HANDLE ||
+        fields[OPERATION] == OTF2_COLLECTIVE_OP_ALLTOALLV ||
+        fields[OPERATION] == OTF2_COLLECTIVE_OP_ALLTOALLW)
+        return 0;
+    return (fields[SENT] ? ENDPOINT_GIVES : 0) | (fields[RECEIVED] ? ENDPOINT_TAKES : 0);
+}
+
+static uint64_t begin_collective(struct builder *builder)
+{
+    const uint64_t *fields = builder->walker->record->fields;
+    const struct rank_comm *comm = &builder->rank->comms.items[builder->walker->handle];
+    struct comm_progress *progress = &builder->comms[builder->walker->handle];
+    struct endpoint part = start_endpoint(builder, add_node(builder, false));
+    part.operation = fields[0];
+    part.root = fields[2];
+    part.place = comm->own;
+    part.sequence = progress->collectives++;
+    part.flags = ENDPOINT_COLLECTIVE | dependencies(fields) |
+                 (comm->in_first_group ? 0 : ENDPOINT_SECOND_GROUP) |
+                 (comm->group == comm->peers ? 0 : ENDPOINT_INTER);
+    /* Only the first collective after a hole is marked. */
+    part.resumed = progress->resumed == builder->resumed ? 0 : builder->resumed;
+    progress->resumed = builder->resumed;
+    return keep_endpoint(builder, &part);
+}
+
+static bool is_endpoint_of_kind(struct builder *builder, uint64_t open, bool collective)
+{
+    return open < OPEN_SEND &&
+           !(((const struct endpoint *)store_read(&builder->pass->own, open))->flags &
+             ENDPOINT_COLLECTIVE) != collective;
+}
+
+/* A receive whose post was lost is left out, but still takes its message out of the matching. */
+static void complete_request(struct builder *builder, unsigned kind)
+{
+    uint64_t open = map_take(&builder->requests, builder->walker->request);
+    if (kind == JOURNAL_IRECV_DONE) {
+        bool lost = !is_endpoint_of_kind(builder, open, false);
+        set_message(builder,
+                    end_endpoint(builder, lost ? post_receive(builder, NODE_NONE) : open, lost),
+                    builder->walker->record->fields + 1);
+    } else if (kind == JOURNAL_ICOLLECTIVE_DONE && is_endpoint_of_kind(builder, open, true)) {
+        end_endpoint(builder, open, false);
+    } else if (open == MAP_ABSENT || kind == JOURNAL_ICOLLECTIVE_DONE) {
+        add_node(builder, true);
+    }
+}
+
+static trace_status note_awaited(struct builder *builder)
+{
+    const uint64_t *requests;
+    size_t count = walker_awaited(builder->walker, &requests);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t open = map_get(&builder->requests, requests[i]);
+        struct rank_wait wait = {requests[i], JOURNAL_ISEND, open - OPEN_SEND, 0, 0};
+        if (open < OPEN_SEND) {
+            const struct endpoint *endpoint = store_read(&builder->pass->own, open);
+            wait = (struct rank_wait){requests[i],
+                                      endpoint->flags & ENDPOINT_COLLECTIVE ? JOURNAL_ICOLLECTIVE
+                                                                            : JOURNAL_IRECV,
+                                      endpoint->local_comm, endpoint->peer, endpoint->tag};
+        }
+        if (open < OPEN_OTHER)
+            TRACE_TRY(array_push(&builder->rank->waits, wait));
+    }
+    return TRACE_OK;
+}
+
+static trace_status take_item(struct builder *builder, unsigned kind)
+{
+    struct walker *walker = builder->walker;
+    switch (kind) {
+    case JOURNAL_SEND:
+        add_send(builder);
+        return TRACE_OK;
+    case JOURNAL_ISEND:
+        add_send(builder);
+        return map_put(&builder->requests, walker->request, OPEN_SEND + walker->handle);
+    case JOURNAL_IRECV:
+        return map_put(&builder->requests, walker->request,
+                       post_receive(builder, add_node(builder, false)));
+    case JOURNAL_RECV:
+        set_message(builder, end_endpoint(builder, post_receive(builder, NODE_NONE), false),
+                    walker->record->fields);
+        return TRACE_OK;
+    case JOURNAL_COLLECTIVE:
+        walker->frame->mark = begin_collective(builder);
+        return TRACE_OK;
+    case JOURNAL_ICOLLECTIVE:
+        return map_put(&builder->requests, walker->request, begin_collective(builder));
+    case JOURNAL_RMA_PUT:
+    case JOURNAL_RMA_GET:
+    case JOURNAL_RMA_ATOMIC:
+    case JOURNAL_IO_BEGIN:
+        return walker->record->posts ? map_put(&builder->requests, walker->request, OPEN_OTHER)
+                                     : TRACE_OK;
+    case JOURNAL_ISEND_DONE:
+    case JOURNAL_IRECV_DONE:
+    case JOURNAL_ICOLLECTIVE_DONE:
+    case JOURNAL_CANCELLED:
+    case JOURNAL_ABANDONED:
+    case JOURNAL_RMA_DONE:
+    case JOURNAL_IO_DONE:
+        complete_request(builder, kind);
+        return TRACE_OK;
+    case WALKER_LEAVE:
+        if (walker->frame->collective == JOURNAL_COLLECTIVE &&
+            walker->frame->outcome == CALL_RETURNED)
+            end_endpoint(builder, walker->frame->mark, false);
+        return walker->frame->outcome == CALL_UNFINISHED ? note_awaited(builder) : TRACE_OK;
+    case JOURNAL_RESUME:
+    case WALKER_GAP:
+        builder->resumed = walker->time;
+        builder->after_loss = kind == WALKER_GAP;
+        builder->pauses += kind == JOURNAL_RESUME;
+        return TRACE_OK;
+    default:
+        return TRACE_OK;
+    }
+}
+
+/* Takes the threads' items in order of time. */
+static trace_status interleave(struct builder *builder, struct thread *threads, size_t count)
+{
+    for (;;) {
+        struct thread *first = NULL;
+        uint64_t second = UINT64_MAX;
+        for (struct thread *thread = threads; thread < threads + count; thread++) {
+            if (thread->kind == WALKER_END)
+                continue;
+            const struct thread *later = thread;
+            if (!first || thread->walker.time < first->walker.time)
+                later = first, first = thread;
+            if (later && later->walker.time < second)
+                second = later->walker.time;
+        }
+        if (!first)
+            return TRACE_OK;
+        builder->walker = &first->walker;
+        builder->thread_index = first - threads;
+        do
+            TRACE_TRY(take_item(builder, first->kind));
+        while ((first->kind = walker_next(&first->walker)) && first->walker.time < second);
+    }
+}
+
+static trace_status build_rank(struct run *run, struct rank *rank, void *context)
+{
+    struct post *post = context;
+    size_t count = rank->threads.count;
+    struct builder builder = {.pass = post->context,
+                              .post = post,
+                              .rank = rank,
+                              .comms = calloc(rank->comms.count, sizeof *builder.comms)};
+    struct thread *threads = calloc(count, sizeof *threads);
+    trace_status status = builder.comms && threads ? TRACE_OK : trace_no_memory();
+    rank->first_node = run->nodes.count;
+    rank->waits.count = 0;
+    if (status == TRACE_OK) {
+        for (size_t i = 0; i < count; i++) {
+            walker_start(&threads[i].walker, rank, rank->threads.items[i], run->last_moment);
+            threads[i].kind = walker_next(&threads[i].walker);
+        }
+        status = interleave(&builder, threads, count);
+        for (size_t i = 0; i < count; i++) {
+            trace_status walking = walker_finish(&threads[i].walker);
+            status = status == TRACE_OK ? walking : status;
+        }
+    }
+    add_fence(&run->nodes);
+    free(threads);
+    free(builder.comms);
+    map_free(&builder.requests);
+    return status;
+}
+
+static trace_status receive_send(void *context, const void *item)
+{
+    const struct endpoint *send = item;
+    return causality_file(context, messages_key(send->peer, send->rank), send);
+}
+
+trace_status skeleton_build(struct causality *pass)
+{
+    struct run *run = pass->run;
+    struct post post = post_start(pass->team, sizeof(struct endpoint), receive_send, pass);
+    add_fence(&run->nodes);
+    /* The stores and the post are for one thread. */
+    unsigned threads = run->driver.threads;
+    run->driver.threads = 1;
+    trace_status status = run_for_each_rank(run, "matching messages", build_rank, &post);
+    run->driver.threads = threads;
+    return post_finish(&post, status);
+}

@@ -1,0 +1,21 @@
+/* What the files of the symbol resolver share. */
+#ifndef MPITRACE_SYMBOLS_INTERNAL_H
+#define MPITRACE_SYMBOLS_INTERNAL_H
+
+#include <elfutils/libdw.h>
+
+#include "trace/symbols/symbols.h"
+
+/* The index of the first symbol at or after an address. */
+size_t symbols_lower_bound(const struct symbol_query *query, uint64_t address);
+
+/* A text that is NULL or empty gets SYMBOL_NO_TEXT. */
+trace_status symbols_intern(struct pool *texts, const char *text, uint32_t *number);
+
+/* Sets a frame's names from a linker's name, from a name in the source, or from both. */
+trace_status symbols_name_frame(struct pool *texts, const char *linkage_name,
+                                const char *plain_name, struct symbol_frame *frame);
+
+trace_status symbols_read_dwarf(const struct symbol_query *query, Dwarf *dwarf);
+
+#endif

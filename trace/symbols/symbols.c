@@ -1,0 +1,174 @@
+/*
+ * Finds a module's files and reads their symbol tables. It uses libelf and libdw without libdwfl,
+ * which would ask debuginfod servers and searches the whole table for each address.
+ */
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "trace/symbols/internal.h"
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+enum { LONGEST_BUILD_ID = 64 };
+
+struct elf_file {
+    int file;
+    Elf *elf; /* NULL if the file is not open */
+};
+
+size_t symbols_lower_bound(const struct symbol_query *query, uint64_t address)
+{
+    size_t low = 0, high = query->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (query->symbols[middle].address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void elf_close(struct elf_file *file)
+{
+    if (file->elf) {
+        elf_end(file->elf);
+        close(file->file);
+    }
+    file->elf = NULL;
+}
+
+static __attribute__((format(printf, 2, 3))) bool elf_open(struct elf_file *file,
+                                                           const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        (file->file = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+        return false;
+    file->elf = elf_begin(file->file, ELF_C_READ_MMAP, NULL);
+    if (!file->elf)
+        close(file->file);
+    else if (elf_kind(file->elf) != ELF_K_ELF)
+        elf_close(file);
+    return file->elf != NULL;
+}
+
+static bool has_build_id(const struct symbol_query *query, Elf *elf)
+{
+    const void *id;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+    return size > 0 ? (size_t)size == query->build_id_size && memcmp(id, query->build_id, size) == 0
+                    : query->build_id_size == 0;
+}
+
+/* Closes a debug file that is another build's. Without a build id, the link's checksum tells. */
+static bool keep_if_matching(const struct symbol_query *query, struct elf_file *debug,
+                             GElf_Word checksum)
+{
+    size_t size;
+    const void *bytes = query->build_id_size ? NULL : elf_rawfile(debug->elf, &size);
+    if (!has_build_id(query, debug->elf) || (bytes && crc32_z(0, bytes, size) != checksum))
+        elf_close(debug);
+    return debug->elf != NULL;
+}
+
+static bool find_by_build_id(const struct symbol_query *query, struct elf_file *debug)
+{
+    char id[2 * LONGEST_BUILD_ID + 1];
+    if (query->build_id_size < 2 || query->build_id_size > LONGEST_BUILD_ID)
+        return false;
+    for (size_t i = 0; i < query->build_id_size; i++)
+        sprintf(id + 2 * i, "%02x", query->build_id[i]);
+    return elf_open(debug, DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2) &&
+           keep_if_matching(query, debug, 0);
+}
+
+/* Looks where gdb does. */
+static bool find_by_link(const struct symbol_query *query, Elf *elf, struct elf_file *debug)
+{
+    static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
+    GElf_Word checksum;
+    const char *name = dwelf_elf_gnu_debuglink(elf, &checksum);
+    int folder = basename(query->path) - query->path;
+    for (size_t i = 0; name && i < COUNT_OF(places); i++)
+        if (elf_open(debug, "%s%.*s%s%s", places[i][0], folder, query->path, places[i][1], name) &&
+            keep_if_matching(query, debug, checksum))
+            return true;
+    return false;
+}
+
+static trace_status name_symbols_in(const struct symbol_query *query, const GElf_Sym *function,
+                                    const char *name)
+{
+    for (size_t i = symbols_lower_bound(query, function->st_value);
+         i < query->count && query->symbols[i].address - function->st_value < function->st_size;
+         i++) {
+        struct symbol *symbol = &query->symbols[i];
+        if (symbol->frames.count == 0)
+            TRACE_TRY(array_push(&symbol->frames, SYMBOL_UNKNOWN_FRAME));
+        /* Debug information gives a static C++ function neither its scope nor its linker's name. */
+        struct symbol_frame *frame = &symbol->frames.items[0];
+        if (frame->name == SYMBOL_NO_TEXT ||
+            (frame->linkage_name == SYMBOL_NO_TEXT && strncmp(name, "_Z", 2) == 0))
+            TRACE_TRY(symbols_name_frame(query->texts, name, NULL, frame));
+    }
+    return TRACE_OK;
+}
+
+static trace_status read_symbol_tables(const struct symbol_query *query, Elf *elf)
+{
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) ||
+            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+            continue;
+        Elf_Data *data = elf_getdata(section, NULL);
+        GElf_Sym symbol;
+        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+            if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF)
+                continue;
+            const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+            if (name)
+                TRACE_TRY(name_symbols_in(query, &symbol, name));
+        }
+    }
+    return TRACE_OK;
+}
+
+trace_status symbols_resolve(const struct symbol_query *query, enum symbol_file_state *state)
+{
+    struct elf_file module = {0}, debug = {0};
+    elf_version(EV_CURRENT);
+    *state = !elf_open(&module, "%s", query->path) ? SYMBOL_FILE_MISSING
+             : has_build_id(query, module.elf)     ? SYMBOL_FILE_FOUND
+                                                   : SYMBOL_FILE_REBUILT;
+    if (*state != SYMBOL_FILE_FOUND)
+        elf_close(&module);
+    Dwarf *dwarf = module.elf ? dwarf_begin_elf(module.elf, DWARF_C_READ, NULL) : NULL;
+    if (!dwarf && (find_by_build_id(query, &debug) ||
+                   (module.elf && find_by_link(query, module.elf, &debug))))
+        dwarf = dwarf_begin_elf(debug.elf, DWARF_C_READ, NULL);
+    trace_status status = dwarf ? symbols_read_dwarf(query, dwarf) : TRACE_OK;
+    dwarf_end(dwarf);
+    if (status == TRACE_OK)
+        status = read_symbol_tables(query, module.elf);
+    if (status == TRACE_OK)
+        status = read_symbol_tables(query, debug.elf);
+    elf_close(&module);
+    elf_close(&debug);
+    return status;
+}

@@ -1,0 +1,181 @@
+/* mpitrace-merge: turns a run's journals into an OTF2 trace or a pack, and a pack into a trace. */
+#include <getopt.h>
+#include <signal.h>
+#include <string.h>
+
+#include "trace/journal/pack.h"
+#include "trace/merge/merge.h"
+#include "viewer/cli/cli.h"
+
+static const char help[] =
+    "Usage: mpitrace-merge [OPTION]... DIR\n"
+    "       mpitrace-merge --pack [-o FILE] DIR\n"
+    "       mpitrace-merge [-o DIR] PACK\n"
+    "Turn the journals of a job that has ended, died or is still running into DIR/trace.otf2.\n"
+    "\n"
+    "  -o, --output PATH  write the trace into this folder, and leave DIR as it is;\n"
+    "                     with --pack, the file to write (default: DIR.pack)\n"
+    "      --keep         keep the journals; those of an incomplete run are always kept\n"
+    "      --pack         write one compressed file instead, which every command accepts\n"
+    "      --threads N    use N threads (default: the cores that it may run on)\n"
+    "      --parallel     share the ranks among the processes that srun or mpirun started\n"
+    "  -h, --help         show this text\n"
+    "      --version      show the version\n"
+    "\n"
+    "The path of the trace or pack is printed on standard output.\n"
+    "Exit status: 0 done, 1 the input could not be used, 2 wrong usage.\n";
+
+struct options {
+    const char *input, *output;
+    unsigned threads;
+    bool keep, pack, parallel;
+};
+
+static struct options parse_options(int argc, char **argv)
+{
+    enum { KEEP = 256, PACK, THREADS, PARALLEL, SHOW_VERSION };
+    static const struct option known[] = {{"output", required_argument, NULL, 'o'},
+                                          {"keep", no_argument, NULL, KEEP},
+                                          {"pack", no_argument, NULL, PACK},
+                                          {"threads", required_argument, NULL, THREADS},
+                                          {"parallel", no_argument, NULL, PARALLEL},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {"version", no_argument, NULL, SHOW_VERSION},
+                                          {0}};
+    struct options options = {0};
+    for (int option; (option = getopt_long(argc, argv, ":ho:", known, NULL)) != -1;) {
+        switch (option) {
+        case 'o':
+            options.output = optarg;
+            break;
+        case KEEP:
+            options.keep = true;
+            break;
+        case PACK:
+            options.pack = true;
+            break;
+        case THREADS:
+            options.threads = cli_parse_threads(optarg);
+            break;
+        case PARALLEL:
+            options.parallel = true;
+            break;
+        case 'h':
+            fputs(help, stdout);
+            exit(cli_finish(TRACE_OK));
+        case SHOW_VERSION:
+            cli_print_version();
+        default:
+            cli_option_error(option, argv);
+        }
+    }
+    if (optind != argc - 1)
+        cli_usage_error("give one folder or pack");
+    if (options.pack && options.parallel)
+        cli_usage_error("--pack runs in one process, without --parallel");
+    if (options.output && !*options.output)
+        cli_usage_error("-o needs a path");
+    options.input = argv[optind];
+    return options;
+}
+
+static trace_status make_pack(const struct options *options, const struct input_source *source,
+                              const struct merge_driver *driver)
+{
+    char folder[PATH_MAX], beside[PATH_MAX + sizeof PACK_SUFFIX];
+    if (!source->directory[0])
+        return trace_fail(source->kind == INPUT_PACK ? "%s is a pack already"
+                                                     : "%s is a file: name the run's folder",
+                          source->path);
+    /* "." and a trailing slash must not put the pack inside the folder. */
+    snprintf(beside, sizeof beside, "%s" PACK_SUFFIX,
+             realpath(source->directory, folder) ? folder : source->directory);
+    const char *pack = options->output ? options->output : beside;
+    struct merge_packed packed;
+    TRACE_TRY(merge_make_pack(source, pack, driver, &packed));
+    if (packed.from_archive)
+        cli_note("the journals were removed by the merge, so the pack holds the OTF2 files; for a "
+                 "much smaller one, run the job with MPITRACE_MERGE=later and pack it first");
+    cli_note("packed into %.3g MB; %s is no longer needed", packed.bytes / 1e6, source->directory);
+    puts(pack);
+    return TRACE_OK;
+}
+
+static trace_status unpack(const struct options *options, const char *pack,
+                           const struct merge_driver *driver, struct merge_result *result)
+{
+    char folder[PATH_MAX];
+    const char *suffix = strrchr(basename(pack), '.');
+    if (suffix && suffix != basename(pack))
+        snprintf(folder, sizeof folder, "%.*s", (int)(suffix - pack), pack);
+    else if (!options->output)
+        return trace_fail("name a folder for %s with -o", pack);
+    return merge_pack_into(pack, options->output ? options->output : folder, options->keep, driver,
+                           result);
+}
+
+static void describe(const struct merge_result *result)
+{
+    if (result->was_there)
+        cli_note("%s has been merged already", result->folder);
+    else if (result->running_ranks)
+        cli_note("the job is still running, so this is a snapshot; merge again when it has ended");
+    else if (result->finalized_ranks < result->ranks)
+        cli_note("the run is incomplete: %u of %u ranks recorded MPI_Finalize; mpitrace-report "
+                 "shows where the others were",
+                 result->finalized_ranks, result->ranks);
+}
+
+static trace_status merge(const struct options *options, const struct input_source *source,
+                          const struct merge_driver *driver)
+{
+    struct merge_result result = {0};
+    if (source->kind == INPUT_PACK) {
+        TRACE_TRY(unpack(options, source->path, driver, &result));
+    } else if (source->has_journals) {
+        struct merge_request request = {source->directory, options->output, MERGE_FOR_GOOD,
+                                        options->keep};
+        trace_status status = merge_folder(&request, driver, &result);
+        if (status != TRACE_OK && result.write_failed && !options->output)
+            return trace_fail("%s; the journals are kept, and -o DIR writes elsewhere",
+                              trace_error());
+        TRACE_TRY(status);
+    } else if (!source->directory[0]) {
+        return trace_fail("%s is not a pack: name the run's folder", source->path);
+    } else if (options->output) {
+        return trace_fail("%s has been merged already and has no journals: copy it instead",
+                          source->directory);
+    } else {
+        cli_note("%s has been merged already", source->directory);
+        if (driver->team->member == 0)
+            puts(source->path);
+        return TRACE_OK;
+    }
+    describe(&result);
+    if (driver->team->member == 0)
+        printf("%s%s" MERGE_ANCHOR "\n", result.folder,
+               result.folder[strlen(result.folder) - 1] == '/' ? "" : "/");
+    return TRACE_OK;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options = parse_options(argc, argv);
+    /* Processes that a launcher starts usually have a core each, whatever they may run on. */
+    unsigned threads = options.parallel ? 1 : workers_available();
+    struct merge_driver driver = {.threads = options.threads ? options.threads : threads,
+                                  .progress = cli_progress,
+                                  .note = cli_note};
+    struct input_source source;
+    signal(SIGXFSZ, SIG_IGN);
+    trace_status status = cli_join_team(options.parallel, &driver.team);
+    if (status == TRACE_OK)
+        status = input_classify(options.input, driver.team, &source);
+    if (status == TRACE_OK)
+        status = options.pack ? make_pack(&options, &source, &driver)
+                              : merge(&options, &source, &driver);
+    if (status == TRACE_NO_MEMORY)
+        status =
+            trace_fail("%s: use --parallel on several nodes, or fewer --threads", trace_error());
+    return cli_finish(status);
+}
