@@ -1,0 +1,152 @@
+/*
+ * calls PATTERN CALLS ROUNDS: prints the nanoseconds that one MPI call of a pattern takes, in the
+ * best of several rounds. The pattern `floor` is two reads of the time-stamp counter.
+ */
+#include <mpi.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+
+enum { OUTSTANDING = 100000, COMMUNICATORS = 10000 };
+
+static int rank, out, in;
+
+static inline uint64_t read_counter(void)
+{
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#else
+    uint64_t ticks;
+    __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+#endif
+}
+
+static void floor_of_two_reads(long calls)
+{
+    static volatile uint64_t sink;
+    for (long i = 0; i < calls; i++) {
+        sink = read_counter();
+        sink = read_counter();
+    }
+}
+
+static void barrier(long calls)
+{
+    for (long i = 0; i < calls; i++)
+        MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void nonblocking(long calls)
+{
+    MPI_Request requests[2];
+    for (long i = 0; i < calls; i += 3) {
+        MPI_Irecv(&in, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, &requests[0]);
+        MPI_Isend(&out, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, &requests[1]);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    }
+}
+
+/* The same beside many requests that stay outstanding, on a communicator of their own. */
+static void outstanding(long calls)
+{
+    static MPI_Request waiting[OUTSTANDING];
+    static MPI_Comm aside = MPI_COMM_NULL;
+    if (aside == MPI_COMM_NULL) {
+        MPI_Comm_dup(MPI_COMM_WORLD, &aside);
+        for (int i = 0; i < OUTSTANDING; i++)
+            MPI_Irecv(&in, 1, MPI_INT, rank, 0, aside, &waiting[i]);
+    }
+    nonblocking(calls);
+}
+
+static void barriers_in_turn(long calls, int comm_count)
+{
+    static MPI_Comm comms[COMMUNICATORS];
+    static int made;
+    for (; made < comm_count; made++)
+        MPI_Comm_dup(MPI_COMM_WORLD, &comms[made]);
+    for (long i = 0; i < calls; i += comm_count)
+        for (int c = 0; c < comm_count; c++)
+            MPI_Barrier(comms[c]);
+}
+
+static void few_comms(long calls)
+{
+    barriers_in_turn(calls, 4);
+}
+
+static void many_comms(long calls)
+{
+    barriers_in_turn(calls, COMMUNICATORS);
+}
+
+static void pingpong(long calls)
+{
+    for (long i = 0; i < calls; i++) {
+        if (i % 2 == rank)
+            MPI_Send(&out, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD);
+        else
+            MPI_Recv(&in, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
+static void allreduce(long calls)
+{
+    for (long i = 0; i < calls; i++)
+        MPI_Allreduce(&out, &in, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void polling(long calls)
+{
+    MPI_Request request;
+    int done;
+    MPI_Irecv(&in, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, &request);
+    for (long i = 0; i < calls; i++)
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    MPI_Send(&out, 1, MPI_INT, rank, 0, MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static double seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(long calls);
+    } patterns[] = {{"floor", floor_of_two_reads}, {"barrier", barrier},
+                    {"nonblocking", nonblocking},  {"outstanding", outstanding},
+                    {"few_comms", few_comms},      {"many_comms", many_comms},
+                    {"pingpong", pingpong},        {"allreduce", allreduce},
+                    {"polling", polling},          {0}},
+      *pattern = patterns;
+    while (argc == 4 && pattern->name && strcmp(pattern->name, argv[1]) != 0)
+        pattern++;
+    if (argc != 4 || !pattern->name)
+        return 2;
+    long calls = strtol(argv[2], NULL, 10);
+    double best = 1e9;
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    for (long rounds = strtol(argv[3], NULL, 10); rounds > 0; rounds--) {
+        double began = seconds();
+        pattern->run(calls);
+        double took = seconds() - began;
+        best = took < best ? took : best;
+    }
+    MPI_Finalize();
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    if (rank == 0)
+        printf("ns %.2f peak %ld\n", 1e9 * best / calls, usage.ru_maxrss);
+    return 0;
+}

@@ -1,0 +1,22 @@
+"""`make bench`: every figure is a ratio, or stands beside its peers from the same run."""
+import argparse
+import os
+import tempfile
+
+from bench import in_job
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
+    in_job.calls, in_job.many, in_job.job, in_job.lammps)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", choices=[[], *BENCHMARKS])
+    for name in parser.parse_args().names or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.chdir(scratch)
+            BENCHMARKS[name]()
+
+
+if __name__ == "__main__":
+    main()
