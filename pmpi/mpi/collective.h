@@ -12,8 +12,8 @@
 #include "pmpi/mpi/comm.h"
 #include "pmpi/mpi/operation.h"
 
-static inline void collective_begin(struct mpi_call *call, OTF2_CollectiveOp collective,
-                                    uint32_t comm, uint32_t root, uint64_t sent, uint64_t received)
+static inline void collective_begin(struct mpi_call *call, uint32_t collective, uint32_t comm,
+                                    uint32_t root, uint64_t sent, uint64_t received)
 {
     if (call->form != FORM_BLOCKING)
         operation_begin(call, (struct operation){OPERATION_COLLECTIVE, comm, .root = root,

@@ -92,7 +92,7 @@ void topology_exchange(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_
     const struct neighbours *neighbours = comm ? comm->neighbours : NULL;
     if (neighbours)
         collective_begin(
-            call, collective, comm->number, OTF2_COLLECTIVE_ROOT_NONE,
+            call, collective + JOURNAL_NEIGHBOURHOOD, comm->number, OTF2_COLLECTIVE_ROOT_NONE,
             bytes_with(&call->call, sent, neighbours->ranks + neighbours->in, neighbours->out),
             bytes_with(&call->call, received, neighbours->ranks, neighbours->in));
 }

@@ -103,7 +103,6 @@ enum { JOURNAL_REQUEST_BITS = 40 };
  * `comm`, `window`, `file`, `function`, `name` and `set` are small numbers that the rank gave out
  * in its definitions. Peers and roots are ranks in the communicator. Operations, roots, roles,
  * modes, flags, levels and types have the values of OTF2's enumerations. Lists in data are varints.
- * `neighbours` is 1 for a neighbourhood collective.
  */
 enum journal_kind {
     /* Timed kinds. */
@@ -127,8 +126,8 @@ enum journal_kind {
     JOURNAL_ISEND,          /* comm, peer, tag, bytes; posts */
     JOURNAL_IRECV,          /* comm, peer or ANY, tag or ANY; posts */
     JOURNAL_EXPECT,         /* comm, peer or ANY, tag or ANY: what a receive or probe waits for */
-    JOURNAL_COLLECTIVE,     /* operation, comm, root, sent, received, neighbours; ends at LEAVE */
-    JOURNAL_ICOLLECTIVE,    /* operation, comm, root, sent, received, neighbours; posts */
+    JOURNAL_COLLECTIVE,     /* operation, comm, root, sent, received; ends at the LEAVE */
+    JOURNAL_ICOLLECTIVE,    /* operation, comm, root, sent, received; posts */
     JOURNAL_RMA_PUT,        /* window, target, bytes, 1 if it posts */
     JOURNAL_RMA_GET,        /* window, target, bytes, 1 if it posts */
     JOURNAL_RMA_ATOMIC,     /* window, target, sent, 1 if it posts, received, type */
@@ -141,7 +140,7 @@ enum journal_kind {
     JOURNAL_RECV = 64,        /* comm, peer, tag, bytes */
     JOURNAL_ISEND_DONE,       /* request; also when an active send is freed */
     JOURNAL_IRECV_DONE,       /* request, comm, peer, tag, bytes */
-    JOURNAL_ICOLLECTIVE_DONE, /* request, operation, comm, root, sent, received, neighbours */
+    JOURNAL_ICOLLECTIVE_DONE, /* request, operation, comm, root, sent, received */
     JOURNAL_CANCELLED,        /* request; also a probe that matched nothing, or a failed request */
     JOURNAL_ABANDONED,        /* request: a receive that was freed, or whose peer is unknown */
     JOURNAL_COMM_CREATE,      /* comm; comes before the end of its collective */
@@ -183,6 +182,9 @@ enum journal_kind {
                          name, unit and description, with a zero byte between them */
     JOURNAL_THROTTLED, /* address of an instrumented function, its unrecorded calls so far */
 };
+
+/* Added to the `operation` of a neighbourhood collective, for which OTF2 has no number. */
+enum { JOURNAL_NEIGHBOURHOOD = 256 };
 
 enum journal_module_flags {
     JOURNAL_MODULE_PROGRAM = 1,

@@ -138,7 +138,7 @@ static OTF2_ErrorCode join_team(struct archive *archive)
                                                NULL, NULL);
 }
 
-trace_status archive_open(struct archive *archive, const struct team *team, const char *folder)
+trace_status archive_create(struct archive *archive, const struct team *team, const char *folder)
 {
     static const OTF2_FlushCallbacks flush = {always_flush, NULL};
     static const OTF2_MemoryCallbacks memory = {give_chunk, take_chunk_back};
@@ -173,7 +173,7 @@ trace_status archive_fit_definitions(struct archive *archive, uint64_t longest_l
     return team_agree(archive->team, archive_check(archive, code));
 }
 
-trace_status archive_close(struct archive *archive, trace_status status)
+trace_status archive_finish(struct archive *archive, trace_status status)
 {
     if (archive->broken) {
         abandoned = archive->handle;

@@ -3,7 +3,7 @@
  * become trace_error() instead of lines on standard error.
  *
  * After a failed write OTF2 3.0 has freed a buffer that it still uses, so from then on the file
- * must be neither written nor closed. ARCHIVE_WRITE() sees to the first, archive_close() to the
+ * must be neither written nor closed. ARCHIVE_WRITE() sees to the first, archive_finish() to the
  * second.
  */
 #ifndef MPITRACE_MERGE_ARCHIVE_H
@@ -38,8 +38,8 @@ enum archive_attribute {
 /* Makes an OTF2 call unless an earlier one has left an error in `code`. */
 #define ARCHIVE_WRITE(code, call) ((code) == OTF2_SUCCESS ? (void)((code) = (call)) : (void)0)
 
-/* Collective. Call archive_close() even after a failure. */
-trace_status archive_open(struct archive *archive, const struct team *team, const char *folder);
+/* Collective. Call archive_finish() even after a failure. */
+trace_status archive_create(struct archive *archive, const struct team *team, const char *folder);
 
 /* Collective: makes chunks of definitions large enough for a list of that many numbers. */
 trace_status archive_fit_definitions(struct archive *archive, uint64_t longest_list);
@@ -48,7 +48,7 @@ trace_status archive_fit_definitions(struct archive *archive, uint64_t longest_l
 trace_status archive_check(struct archive *archive, OTF2_ErrorCode code);
 
 /* Collective. Member 0 writes the anchor. Returns `status` or else its own. */
-trace_status archive_close(struct archive *archive, trace_status status);
+trace_status archive_finish(struct archive *archive, trace_status status);
 
 /* What the anchor of one of our archives says about where it came from. */
 struct archive_stamp {

@@ -15,7 +15,7 @@ void catalog_start(struct catalog *catalog)
     *catalog = (struct catalog){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-void catalog_free(struct catalog *catalog)
+void catalog_release(struct catalog *catalog)
 {
     pool_free(&catalog->entries);
     array_free(&catalog->origins);

@@ -59,7 +59,7 @@ struct catalog_reference {
 };
 
 void catalog_start(struct catalog *catalog);
-void catalog_free(struct catalog *catalog);
+void catalog_release(struct catalog *catalog);
 
 /* Adds `head`, followed by head->size bytes of data. For any thread. `added` may be NULL. */
 trace_status catalog_add(struct catalog *catalog, uint64_t origin, const struct catalog_entry *head,

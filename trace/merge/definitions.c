@@ -349,7 +349,7 @@ static trace_status read_record(struct reader *reader, const struct journal_reco
         if (!reader->has_end && fields[0] <= JOURNAL_END_STOPPED) {
             rank->end = (enum rank_end)fields[0];
             rank->end_code = fields[1];
-            reader->has_end = true;
+            reader->has_end = rank->end != RANK_EXITED;
         }
         return TRACE_OK;
     case JOURNAL_MODULE:

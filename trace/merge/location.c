@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-enum { NEIGHBOURS_FIELD = 5 };
-
 static void add_uint32(struct location *location, enum archive_attribute attribute, uint32_t value)
 {
     ARCHIVE_WRITE(location->code,
@@ -95,7 +93,7 @@ static void write_awaited_request(struct location *location, const struct rank_w
         add_uint32(location, ATTRIBUTE_SOURCE, wait->peer);
         add_uint32(location, ATTRIBUTE_TAG, wait->tag);
     } else if (wait->kind == JOURNAL_ICOLLECTIVE) {
-        add_uint32(location, ATTRIBUTE_OPERATION, wait->tag);
+        add_uint32(location, ATTRIBUTE_OPERATION, (OTF2_CollectiveOp)wait->tag);
         add_uint32(location, ATTRIBUTE_ROOT, wait->peer);
     }
     LOCATION_WRITE_WITH(location, MpiRequestTest, wait->request);
@@ -117,7 +115,7 @@ static void describe_unfinished(struct location *location, const struct walker_f
                   OTF2_AttributeList_AddUint8(location->attributes, ATTRIBUTE_UNFINISHED, 1));
     add_comm(location, frame->collective ? frame->handle : frame->comm);
     if (frame->collective) {
-        add_uint32(location, ATTRIBUTE_OPERATION, frame->fields[0]);
+        add_uint32(location, ATTRIBUTE_OPERATION, (OTF2_CollectiveOp)frame->fields[0]);
         add_uint32(location, ATTRIBUTE_ROOT,
                    frame->collective == JOURNAL_COLLECTIVE ? frame->fields[2]
                                                            : OTF2_COLLECTIVE_ROOT_NONE);
@@ -140,7 +138,7 @@ static void end_collective(struct location *location, const struct walker_frame 
     const uint64_t *fields = frame->fields;
     if (frame->collective == JOURNAL_RMA_COLLECTIVE) {
         location_end_rma_collective(location, frame);
-    } else if (fields[NEIGHBOURS_FIELD]) {
+    } else if (fields[0] & JOURNAL_NEIGHBOURHOOD) {
         add_sources(location, frame->handle);
         LOCATION_WRITE_WITH(location, MpiCollectiveEnd, fields[0], frame->handle, fields[2],
                             fields[3], fields[4]);
@@ -225,7 +223,7 @@ static void write_record(struct location *location, unsigned kind)
         LOCATION_WRITE(location, MpiIrecv, fields[2], comm, fields[3], fields[4], walker->request);
         break;
     case JOURNAL_ICOLLECTIVE_DONE:
-        if (fields[1 + NEIGHBOURS_FIELD])
+        if (fields[1] & JOURNAL_NEIGHBOURHOOD)
             add_sources(location, comm);
         LOCATION_WRITE_WITH(location, NonBlockingCollectiveComplete, fields[1], comm, fields[3],
                             fields[4], fields[5], walker->request);

@@ -175,7 +175,7 @@ trace_status places_load(struct places *places, struct span bytes)
     return TRACE_OK;
 }
 
-void places_free(struct places *places)
+void places_release(struct places *places)
 {
     array_free(&places->list);
     map_free(&places->by_address);

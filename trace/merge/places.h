@@ -36,6 +36,6 @@ trace_status places_measure_depths(struct places *places, struct catalog *catalo
 trace_status places_save(const struct places *places, byte_array *bytes);
 trace_status places_load(struct places *places, struct span bytes);
 
-void places_free(struct places *places);
+void places_release(struct places *places);
 
 #endif

@@ -63,7 +63,7 @@ uint32_t group_rank_at(const struct catalog_entry *group, uint32_t index)
     return runs[low].first + (index - runs[low].index) * (uint32_t)runs[low].stride;
 }
 
-void rank_free(struct rank *rank)
+void rank_release(struct rank *rank)
 {
     journal_free(&rank->journal);
     for (int i = 0; i < RANK_TABLES; i++)

@@ -132,6 +132,6 @@ uint32_t group_rank_at(const struct catalog_entry *group, uint32_t index);
 /* Reads the definitions of an open journal. One that is not sound gets the predefined ones. */
 trace_status rank_read_definitions(struct rank *rank);
 
-void rank_free(struct rank *rank);
+void rank_release(struct rank *rank);
 
 #endif

@@ -109,10 +109,11 @@ static struct endpoint *end_endpoint(struct builder *builder, uint64_t index, bo
 /* Who waits for whom, by the standard. With vectors of counts, nobody need wait for everybody. */
 static uint32_t dependencies(const uint64_t *fields)
 {
-    enum { OPERATION, COMM, ROOT, SENT, RECEIVED, NEIGHBOURS };
+    enum { OPERATION, COMM, ROOT, SENT, RECEIVED };
     if (fields[OPERATION] == OTF2_COLLECTIVE_OP_BARRIER)
         return ENDPOINT_GIVES | ENDPOINT_TAKES;
-    if (fields[NEIGHBOURS] || fields[OPERATION] >= OTF2_COLLECTIVE_OP_CREATE_HANDLE ||
+    /* This leaves out neighbourhood collectives too. */
+    if (fields[OPERATION] >= OTF2_COLLECTIVE_OP_CREATE_HANDLE ||
         fields[OPERATION] == OTF2_COLLECTIVE_OP_ALLTOALLV ||
         fields[OPERATION] == OTF2_COLLECTIVE_OP_ALLTOALLW)
         return 0;

@@ -144,7 +144,7 @@ static trace_status watch_heartbeat(const struct rank *rank, int64_t age, bool *
             status = read_tail(&again, monitor);
         *beats = again.clock.last.ticks > rank->clock.last.ticks;
         journal_close(&again.journal);
-        rank_free(&again);
+        rank_release(&again);
         TRACE_TRY(status);
     }
     return TRACE_OK;
@@ -313,11 +313,11 @@ trace_status run_survey(struct run *run, const char *directory, enum run_origin 
 void run_free(struct run *run)
 {
     for (size_t i = 0; i < run->own.count; i++)
-        rank_free(&run->own.items[i]);
+        rank_release(&run->own.items[i]);
     array_free(&run->own);
-    catalog_free(&run->catalog);
+    catalog_release(&run->catalog);
     clocks_free(&run->clocks);
-    places_free(&run->places);
+    places_release(&run->places);
     store_free(&run->nodes);
     pool_free(&run->notes);
 }

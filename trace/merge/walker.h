@@ -31,7 +31,7 @@ struct walker_frame {
     uint32_t handle;           /* the collective's communicator or window */
     uint32_t other_comm;       /* of a COLLECTIVE_ON, or JOURNAL_ANY */
     uint32_t comm, peer, tag;  /* what it sends or expects; `comm` may be RANK_UNDEFINED */
-    uint64_t fields[6];        /* the collective's */
+    uint64_t fields[5];        /* the collective's */
     uint64_t enter_tick, left; /* `left` is in nanoseconds, and known with the outcome */
     uint64_t polls;
     uint64_t mark; /* the consumer's */

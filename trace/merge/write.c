@@ -53,7 +53,7 @@ static trace_status write_events(struct writing *writing, const char *folder)
     struct run *run = writing->run;
     const struct team *team = run->driver.team;
     writing->totals = (struct location_totals){0};
-    TRACE_TRY(archive_open(&writing->archive, team, folder));
+    TRACE_TRY(archive_create(&writing->archive, team, folder));
     TRACE_TRY(team_agree(team, run_for_each_rank(run, "merging", write_rank_events, writing)));
     run_total(run);
     return TRACE_OK;
@@ -188,7 +188,7 @@ trace_status run_write_archive(struct run *run, const char *folder)
     trace_status status = write_events(&writing, folder);
     if (status == TRACE_OK && !checked && needs_causality(run)) {
         /* Only the events themselves showed a pause, or damage. */
-        (void)archive_close(&writing.archive, TRACE_FAILED);
+        (void)archive_finish(&writing.archive, TRACE_FAILED);
         if (team->member == 0)
             folder_remove_archive(folder);
         TRACE_TRY(run_restore_causality(run, folder));
@@ -197,5 +197,5 @@ trace_status run_write_archive(struct run *run, const char *folder)
     store_free(&run->nodes);
     if (status == TRACE_OK)
         status = write_definitions(&writing);
-    return archive_close(&writing.archive, status);
+    return archive_finish(&writing.archive, status);
 }
