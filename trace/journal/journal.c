@@ -58,7 +58,7 @@ static trace_status open_part(const struct journal *journal, const char *suffix,
     return *file >= 0 || errno == ENOENT ? TRACE_OK : cannot_read(journal, suffix);
 }
 
-trace_status journal_open(struct journal *journal)
+trace_status journal_open_files(struct journal *journal)
 {
     if (journal->state != JOURNAL_SOUND)
         return TRACE_OK;
@@ -69,7 +69,7 @@ trace_status journal_open(struct journal *journal)
                                   : TRACE_OK;
 }
 
-void journal_close(struct journal *journal)
+void journal_close_files(struct journal *journal)
 {
     if (journal->file >= 0)
         close(journal->file);
@@ -122,7 +122,7 @@ static trace_status read_header(const char *folder, uint32_t rank, struct journa
 trace_status journal_identify(const char *folder, uint32_t rank, struct journal *journal)
 {
     trace_status status = read_header(folder, rank, journal);
-    journal_close(journal);
+    journal_close_files(journal);
     return status;
 }
 
@@ -366,7 +366,7 @@ trace_status journal_survey(const char *folder, uint32_t rank, struct journal *j
         if (!damage_is_harmless(journal, &survey.damage.items[i]))
             journal->damaged_bytes += survey.damage.items[i].size;
     if (status != TRACE_OK || journal->state != JOURNAL_SOUND)
-        journal_close(journal);
+        journal_close_files(journal);
     free(survey.buffer);
     array_free(&survey.damage);
     map_free(&survey.stream_numbers);

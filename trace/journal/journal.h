@@ -53,7 +53,7 @@ struct journal {
     uint64_t size;                        /* of the journal, as far as it was read */
     uint64_t damaged_bytes;               /* that held something which is nowhere else */
     bool has_live_file;
-    int file, live_file; /* between journal_open() and journal_close(), else -1 */
+    int file, live_file; /* between journal_open_files() and journal_close_files(), else -1 */
 };
 
 void journal_path(char path[PATH_MAX], const char *folder, uint32_t rank, const char *suffix);
@@ -67,8 +67,8 @@ trace_status journal_identify(const char *folder, uint32_t rank, struct journal 
 /* Reads the header, and checks and lists the blocks. Leaves a sound journal open. */
 trace_status journal_survey(const char *folder, uint32_t rank, struct journal *journal);
 
-trace_status journal_open(struct journal *journal);
-void journal_close(struct journal *journal);
+trace_status journal_open_files(struct journal *journal);
+void journal_close_files(struct journal *journal);
 void journal_free(struct journal *journal);
 
 /* Returns NULL if there is no such stream. */

@@ -30,10 +30,10 @@ static trace_status do_rank_job(void *context, size_t index, unsigned worker)
     struct rank_batch *batch = context;
     struct run *run = batch->run;
     struct rank *rank = &run->own.items[index];
-    trace_status status = journal_open(&rank->journal);
+    trace_status status = journal_open_files(&rank->journal);
     if (status == TRACE_OK)
         status = batch->job(run, rank, batch->context);
-    journal_close(&rank->journal);
+    journal_close_files(&rank->journal);
     if (run->driver.progress && batch->stage)
         run->driver.progress(batch->stage, ++batch->done, run->own.count);
     return status;
@@ -143,7 +143,7 @@ static trace_status watch_heartbeat(const struct rank *rank, int64_t age, bool *
         if (status == TRACE_OK && monitor)
             status = read_tail(&again, monitor);
         *beats = again.clock.last.ticks > rank->clock.last.ticks;
-        journal_close(&again.journal);
+        journal_close_files(&again.journal);
         rank_release(&again);
         TRACE_TRY(status);
     }
