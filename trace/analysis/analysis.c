@@ -1,16 +1,19 @@
 #include "trace/analysis/analysis.h"
 
-#include "trace/analysis/study.h"
+#include "trace/analysis/meetings.h"
 #include "trace/read/memory.h"
 
 /* In the order in which they run. */
 #define ANALYSES(X)                                                                                \
+    X(waits)                                                                                       \
+    X(ideal)                                                                                       \
     X(balance)                                                                                     \
     X(calls)                                                                                       \
     X(segments)                                                                                    \
     X(traffic)                                                                                     \
     X(io)                                                                                          \
     X(loose_ends)                                                                                  \
+    X(critical_path)                                                                               \
     X(over_time)                                                                                   \
     X(quality)
 
@@ -29,20 +32,35 @@ static unsigned with_needs(unsigned wanted)
     return wanted;
 }
 
+static uint32_t first_location_of(const struct definitions *defs, uint32_t rank)
+{
+    return rank < defs->ranks.count ? defs->ranks.items[rank].first_location
+                                    : defs->locations.count;
+}
+
 trace_status analysis_run(const struct analysis_request *request, struct model *model,
                           struct results *results)
 {
     const struct read_request *input = &request->input;
     *results = (struct results){.analysed = with_needs(request->wanted)};
-    trace_status status = read_trace(input, model);
-    unsigned threads = clamped(input->threads, 1, later(model->end_rank - model->first_rank, 1));
-    struct study study = {request, input->team, threads, model, results, NULL};
+    TRACE_TRY(read_trace(input, model));
+    uint32_t first = first_location_of(&model->defs, model->first_rank);
+    struct study study = {
+        .request = request,
+        .team = input->team,
+        .threads = clamped(input->threads, 1, later(model->end_rank - model->first_rank, 1)),
+        .model = model,
+        .first_location = first,
+        .locations = first_location_of(&model->defs, model->end_rank) - first,
+        .results = results};
+    trace_status status = TRACE_OK;
     for (size_t i = 0; i < COUNT_OF(analyses) && status == TRACE_OK; i++) {
         if (results->analysed & analyses[i]->flags)
             status = team_agree(input->team, analyses[i]->run(&study));
         if (input->progress && input->team->member == 0)
             input->progress("analysing", i + 1, COUNT_OF(analyses));
     }
+    meetings_free(&study);
     return memory_advise(status);
 }
 

@@ -13,8 +13,9 @@ struct study {
     const struct team *team;
     unsigned threads;
     struct model *model;
-    struct results *results;   /* complete on member 0 only */
-    struct meetings *meetings; /* from matching to the ideal replay */
+    uint32_t first_location, locations; /* that this member owns */
+    struct results *results;            /* complete on member 0 only */
+    struct meetings *meetings;          /* from matching to the ideal replay */
 };
 
 struct analysis {
@@ -32,7 +33,13 @@ typedef trace_status rank_job(void *context, uint32_t rank, unsigned worker);
 /* Calls `job` for each rank of this member, on threads. Collective, with an agreed status. */
 trace_status study_each_rank(const struct study *study, rank_job *job, void *context);
 
-/* Zeroed memory on every member, or NULL on all. Collective. */
+/* The rank, in the model, of one of this member's locations. */
+static inline struct rank *study_rank_at(const struct study *study, uint32_t location)
+{
+    return model_rank(study->model, study->model->defs.locations.items[location].rank);
+}
+
+/* Zeroed memory that starts a cache line, on every member, or NULL on all. Collective. */
 void *study_allocate(const struct study *study, size_t count, size_t size);
 
 /* Keeps the longer of two, and returns whether that is the new one. Ties fall alike in any order.

@@ -53,12 +53,12 @@ const char *pattern_name(enum pattern pattern);
 /* An MPI call, or a pause in the recording (its region is of the kind REGION_PAUSE). */
 struct call {
     uint64_t enter, leave;
-    uint32_t segment : 22; /* the code that leads up to it; see call_site() */
+    uint32_t segment : 22;   /* the code that leads up to it; see call_site() */
+    uint32_t continued : 1;  /* a later piece of a call that was cut */
+    uint32_t unfinished : 1; /* it never returned */
+    uint32_t folded : 1;     /* it stands for several; see call_count() */
+    uint32_t idle_poll : 1;  /* a test that completed nothing, or a nonblocking probe */
     uint32_t pattern : 5;
-    uint32_t continued : 1;   /* a later piece of a call that was cut */
-    uint32_t unfinished : 1;  /* it never returned */
-    uint32_t folded : 1;      /* it stands for several; see call_count() */
-    uint32_t idle_poll : 1;   /* a test that completed nothing, or a nonblocking probe */
     uint32_t wrong_order : 1; /* of a late sender */
     uint32_t wait;            /* in the rank's waits, or NONE; see call_waiting() */
 };
@@ -96,10 +96,11 @@ static inline bool channel_equals(const struct channel *a, const struct channel 
 /* A send or a receive. */
 struct message_end {
     uint64_t bytes : 56;
-    uint64_t partner_outside : 1; /* matched, but the other end is not in the window */
-    uint64_t awaits : 1;          /* it cannot complete before its partner is posted */
-    uint64_t awaited : 1;         /* the same, of its partner */
-    uint32_t post, done;          /* calls; NONE if outside the window, or if it never completed */
+    uint8_t : 0;              /* one thread sets the flags while others read the rest */
+    bool partner_outside : 1; /* matched, but the other end is not in the window */
+    bool awaits : 1;          /* it cannot complete before its partner is posted */
+    bool awaited : 1;         /* the same, of its partner */
+    uint32_t post, done;      /* calls; NONE if outside the window, or if it never completed */
     uint32_t channel;
     uint32_t partner; /* among the peer's ends, or NONE */
 };

@@ -1,0 +1,170 @@
+/*
+ * Follows causality backward from the last rank to finish. The path stays on a location until it
+ * meets the end of a wait, and goes on from there on the location that was waited for.
+ */
+#include <string.h>
+
+#include "trace/analysis/activity.h"
+#include "trace/analysis/relay.h"
+#include "trace/analysis/tally.h"
+
+struct path {
+    struct study *study;
+    struct tally tally;
+    uint32_t *hints; /* for this member's locations */
+    /* On member 0: how far back the path has come. */
+    uint32_t location;
+    uint64_t time;
+    struct run **run_of; /* by location, in the current slice */
+};
+
+static trace_status add_ticks(struct path *path, uint32_t rank, uint32_t segment, bool in_call,
+                              uint64_t ticks)
+{
+    if (ticks == 0)
+        return TRACE_OK;
+    struct critical_row *row =
+        tally_row(&path->tally, 0, tally_key(rank, activity_of(segment, in_call)));
+    if (!row)
+        return TRACE_NO_MEMORY;
+    *row = (struct critical_row){rank, segment, in_call, row->ticks + ticks};
+    return TRACE_OK;
+}
+
+static trace_status take_interval(void *context, uint32_t from, const void *letter, size_t size)
+{
+    (void)from, (void)size;
+    struct path *path = context;
+    const struct critical_interval *interval = letter;
+    const struct model *model = path->study->model;
+    uint32_t rank = model->defs.locations.items[interval->location].rank;
+    uint32_t *hint = &path->hints[interval->location - path->study->first_location];
+    struct walk walk =
+        walk_start(model_rank(model, rank), model_timeline(model, interval->location),
+                   interval->begin, interval->end, *hint);
+    *hint = walk.call;
+    for (struct stretch stretch; walk_next(&walk, &stretch);) {
+        TRACE_TRY(add_ticks(path, rank, stretch.segment, false, stretch.compute));
+        TRACE_TRY(add_ticks(path, rank, stretch.segment, true, stretch.in_call + stretch.waiting));
+    }
+    return TRACE_OK;
+}
+
+static trace_status go_back_to(struct path *path, uint64_t time, struct mail *mail)
+{
+    struct critical_interval interval = {time, path->time, path->location};
+    struct results *results = path->study->results;
+    uint32_t rank = path->study->model->defs.locations.items[path->location].rank;
+    path->time = time;
+    if (interval.begin == interval.end)
+        return TRACE_OK;
+    if (results->analysed & ANALYSE_CRITICAL_INTERVALS)
+        TRACE_TRY(array_push(&results->critical_intervals, interval));
+    return model_owns(path->study->model, rank)
+               ? take_interval(path, 0, &interval, sizeof interval)
+               : mail_send(mail, 0, mail_owner(mail, rank), &interval, sizeof interval);
+}
+
+static void pack_waits(void *context, const struct run *run)
+{
+    const struct rank *rank = study_rank_at(((struct path *)context)->study, run->location);
+    memcpy(run->items, rank->waits.items + run->first,
+           (run->end - run->first) * sizeof(struct wait_state));
+}
+
+/* Each wait is passed once, so this ends even where waits form a circle. */
+static trace_status follow(void *context, struct run *runs, size_t count, struct mail *mail)
+{
+    struct path *path = context;
+    for (size_t i = 0; i < count; i++)
+        path->run_of[runs[i].location] = &runs[i];
+    for (struct run *run; (run = path->run_of[path->location]) && run->end > run->first;) {
+        const struct wait_state *wait =
+            (const struct wait_state *)run->items + (--run->end - run->first);
+        if (wait->until <= path->time) {
+            TRACE_TRY(go_back_to(path, wait->until, mail));
+            path->location = wait->cause;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        path->run_of[runs[i].location] = NULL;
+    return TRACE_OK;
+}
+
+static uint64_t finish_of(const struct rank *rank)
+{
+    return rank->missing ? 0 : rank->finalized ? rank->end : earlier(rank->end, rank->last_event);
+}
+
+static uint32_t last_to_finish(const struct study *study)
+{
+    const struct model *model = study->model;
+    uint64_t finish = 0, location = UINT64_MAX;
+    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
+        finish = later(finish, finish_of(model_rank(model, rank)));
+    team_reduce(study->team, &finish, 1, TEAM_MAX);
+    for (uint32_t rank = model->end_rank; rank-- > model->first_rank;)
+        if (finish_of(model_rank(model, rank)) == finish)
+            location =
+                model->defs.ranks.items[rank].first_location + model_rank(model, rank)->leader;
+    team_reduce(study->team, &location, 1, TEAM_MIN);
+    return location;
+}
+
+static void sum_up(struct results *results)
+{
+    for (size_t i = 0; i < results->critical.count; i++) {
+        results->ranks.items[results->critical.items[i].rank].critical +=
+            results->critical.items[i].ticks;
+        results->critical_ticks += results->critical.items[i].ticks;
+    }
+    struct critical_interval *intervals = results->critical_intervals.items;
+    for (size_t i = 0, j = results->critical_intervals.count; i + 1 < j; i++) {
+        struct critical_interval first = intervals[i];
+        intervals[i] = intervals[--j];
+        intervals[j] = first;
+    }
+}
+
+static trace_status find_path(struct path *path, struct mail *mail)
+{
+    struct study *study = path->study;
+    path->hints = study_allocate(study, study->locations, sizeof *path->hints);
+    path->run_of = study_allocate(study, study->model->defs.locations.count, sizeof *path->run_of);
+    if (!path->hints || !path->run_of)
+        return TRACE_NO_MEMORY;
+    TRACE_TRY(tally_open(&path->tally, study, sizeof(struct critical_row), NULL));
+    path->location = last_to_finish(study);
+    path->time = study->model->end;
+    TRACE_TRY(relay_waits(study, (struct relay){path, .item_size = sizeof(struct wait_state),
+                                                .pack = pack_waits, .sweep = follow,
+                                                .answer = take_interval}));
+    TRACE_TRY(mail_open(mail, study));
+    TRACE_TRY(team_agree(
+        study->team, study->team->member ? TRACE_OK : go_back_to(path, study->model->begin, mail)));
+    TRACE_TRY(mail_deliver(mail, take_interval, path));
+    TRACE_TRY(tally_gather(&path->tally, &study->results->critical));
+    sum_up(study->results);
+    return TRACE_OK;
+}
+
+static trace_status run(struct study *study)
+{
+    struct path path = {.study = study};
+    struct mail mail = {0};
+    trace_status status = find_path(&path, &mail);
+    mail_close(&mail);
+    tally_close(&path.tally);
+    free(path.hints);
+    free(path.run_of);
+    return status;
+}
+
+static void release(struct results *results)
+{
+    array_free(&results->critical);
+    array_free(&results->critical_intervals);
+}
+
+const struct analysis critical_path_analysis = {ANALYSE_CRITICAL_PATH | ANALYSE_CRITICAL_INTERVALS,
+                                                ANALYSE_SUMMARY | ANALYSE_WAITS, run, release};

@@ -1,0 +1,101 @@
+/*
+ * Finds who meets whom: each message's two ends, and each collective's participants. A call that
+ * was there before its partner gets a wait state, and the dependencies are kept for the ideal
+ * replay. Members exchange only what concerns ranks on both sides.
+ */
+#ifndef MPITRACE_ANALYSIS_MEETINGS_H
+#define MPITRACE_ANALYSIS_MEETINGS_H
+
+#include "trace/analysis/mail.h"
+
+/* One collective, as all its participants see it. On an intercommunicator, one side of it. */
+struct slot {
+    uint64_t latest;   /* the last arrival of those who bring something, or 0 */
+    uint32_t location; /* of that arrival */
+    uint32_t present;
+    uint32_t posts, awaits; /* how many bring and take in the window */
+};
+
+/* A communicator's slots on this member. */
+struct agenda {
+    uint64_t first, end; /* the numbers of its collectives */
+    size_t offset;       /* of its first slot */
+};
+
+/* One end of a dependency in a scan or a neighbourhood collective. */
+struct link {
+    uint64_t key;
+    uint32_t call;
+    bool awaits;
+};
+
+struct rank_meetings {
+    uint64_t *sent;  /* by end: when its partner on another member was posted */
+    uint32_t *turns; /* by collective: its number, counted from its agenda's first */
+    ARRAY(struct link) links;
+};
+
+struct meetings {
+    struct rank_meetings *ranks; /* this member's */
+    struct agenda *agendas;      /* by communicator */
+    struct slot *slots;
+    size_t slot_count;
+};
+
+static inline struct rank_meetings *meetings_of(const struct study *study, uint32_t rank)
+{
+    return &study->meetings->ranks[rank - study->model->first_rank];
+}
+
+/* What a rank does in a collective. */
+struct role {
+    enum pattern pattern; /* of its waiting */
+    bool brings, takes;
+    bool pairwise; /* it waits for some participants only, and uses no slot */
+    bool strict;   /* it cannot end before those whom it waits for have come */
+};
+
+struct role collective_role(const struct model *model, uint32_t rank,
+                            const struct collective *collective);
+
+struct arrival {
+    uint64_t time; /* 0 if before the window, and the window's end if after it */
+    uint32_t location;
+};
+
+struct arrival collective_arrival(const struct model *model, uint32_t rank,
+                                  const struct collective *collective);
+
+/* wait_claim() for a collective that completes in the window. */
+trace_status collective_claim(const struct model *model, uint32_t rank,
+                              const struct collective *collective, struct role role,
+                              struct arrival awaited);
+
+static inline bool is_solitary(const struct definitions *defs, uint32_t comm)
+{
+    const struct communicator *found = &defs->comms.items[comm];
+    return found->remote_group == NONE && defs->groups.items[found->group].size < 2;
+}
+
+/* The slot that a rank brings to or takes from, and a key that all members give it. */
+struct slot *collective_slot(const struct study *study, uint32_t rank, uint32_t collective,
+                             bool taking, uint64_t *key);
+
+/* These are collective, with an agreed status. The last comes after match_collectives(). */
+trace_status match_messages(struct study *study, struct mail *mail);
+trace_status match_collectives(struct study *study, struct mail *mail);
+trace_status match_pairwise(struct study *study, struct mail *mail);
+
+/*
+ * Says that a call of this member could not complete before `until`. Of a call's claims the latest
+ * is kept, in whatever order they come. Only one thread at a time may claim for a rank.
+ */
+trace_status wait_claim(const struct model *model, uint32_t rank, uint32_t call,
+                        enum pattern pattern, uint64_t until, uint32_t cause);
+
+/* Turns a rank's claims into its wait states. */
+trace_status wait_settle(const struct study *study, uint32_t rank);
+
+void meetings_free(struct study *study);
+
+#endif

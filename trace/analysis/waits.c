@@ -1,0 +1,142 @@
+/* The wait states, by pattern, rank and site. */
+#include "trace/analysis/meetings.h"
+#include "trace/analysis/tally.h"
+
+struct wait_tallies {
+    struct tally by_rank, by_site;
+};
+
+static void fold_waits(void *into, const void *from)
+{
+    struct wait_row *row = into;
+    const struct wait_row *other = from;
+    row->pattern = other->pattern;
+    row->rank = other->rank;
+    row->site = other->site;
+    row->count += other->count;
+    row->ticks += other->ticks;
+    if (instance_offer(&row->worst, other->worst))
+        row->worst_cause = other->worst_cause;
+}
+
+static inline trace_status add_wait(struct tally *tally, unsigned worker,
+                                    const struct wait_row *one)
+{
+    struct wait_row *row =
+        tally_row(tally, worker, tally_key(one->pattern, earlier(one->rank, one->site)));
+    if (!row)
+        return TRACE_NO_MEMORY;
+    fold_waits(row, one);
+    return TRACE_OK;
+}
+
+static trace_status count_location(struct wait_tallies *tallies, unsigned worker, uint32_t location)
+{
+    const struct model *model = tallies->by_rank.study->model;
+    uint32_t number = model->defs.locations.items[location].rank;
+    const struct rank *rank = model_rank(model, number);
+    const struct timeline *line = model_timeline(model, location);
+    for (uint32_t i = line->first_wait; i < line->end_wait; i++) {
+        const struct call *call = &rank->calls.items[rank->waits.items[i].call];
+        uint64_t ticks = call_waiting(rank, call);
+        for (unsigned as_part = 0; as_part <= call->wrong_order; as_part++) {
+            struct wait_row one = {as_part ? PATTERN_WRONG_ORDER : call->pattern,
+                                   NONE,
+                                   call_site(model, call),
+                                   1,
+                                   ticks,
+                                   {call->enter, call->enter + ticks, location},
+                                   model->defs.locations.items[rank->waits.items[i].cause].rank};
+            TRACE_TRY(add_wait(&tallies->by_site, worker, &one));
+            one.rank = number;
+            one.site = NONE;
+            if (line == rank_leader(rank))
+                TRACE_TRY(add_wait(&tallies->by_rank, worker, &one));
+        }
+    }
+    return TRACE_OK;
+}
+
+static trace_status settle_rank(void *context, uint32_t rank, unsigned worker)
+{
+    struct wait_tallies *tallies = context;
+    const struct study *study = tallies->by_rank.study;
+    const struct process *process = &study->model->defs.ranks.items[rank];
+    TRACE_TRY(wait_settle(study, rank));
+    free(meetings_of(study, rank)->sent);
+    meetings_of(study, rank)->sent = NULL;
+    for (uint32_t i = 0; i < process->locations; i++)
+        TRACE_TRY(count_location(tallies, worker, process->first_location + i));
+    return TRACE_OK;
+}
+
+static trace_status sum_patterns(struct results *results)
+{
+    for (size_t i = 0; i < results->waits_by_rank.count; i++) {
+        struct wait_row row = results->waits_by_rank.items[i];
+        size_t count = results->waits_by_pattern.count;
+        row.rank = NONE;
+        if (count && results->waits_by_pattern.items[count - 1].pattern == row.pattern)
+            fold_waits(&results->waits_by_pattern.items[count - 1], &row);
+        else
+            TRACE_TRY(array_push(&results->waits_by_pattern, row));
+    }
+    return TRACE_OK;
+}
+
+static trace_status find_waits(struct study *study, struct mail *mail, struct wait_tallies *tallies)
+{
+    TRACE_TRY(mail_open(mail, study));
+    TRACE_TRY(match_messages(study, mail));
+    TRACE_TRY(match_collectives(study, mail));
+    TRACE_TRY(match_pairwise(study, mail));
+    mail_close(mail);
+    TRACE_TRY(tally_open(&tallies->by_rank, study, sizeof(struct wait_row), fold_waits));
+    TRACE_TRY(tally_open(&tallies->by_site, study, sizeof(struct wait_row), fold_waits));
+    TRACE_TRY(study_each_rank(study, settle_rank, tallies));
+    TRACE_TRY(tally_gather(&tallies->by_rank, &study->results->waits_by_rank));
+    TRACE_TRY(tally_gather(&tallies->by_site, &study->results->waits_by_site));
+    return sum_patterns(study->results);
+}
+
+void meetings_free(struct study *study)
+{
+    struct meetings *meetings = study->meetings;
+    if (!meetings)
+        return;
+    for (uint32_t rank = study->model->first_rank; meetings->ranks && rank < study->model->end_rank;
+         rank++) {
+        free(meetings_of(study, rank)->sent);
+        free(meetings_of(study, rank)->turns);
+        array_free(&meetings_of(study, rank)->links);
+    }
+    free(meetings->ranks);
+    free(meetings->agendas);
+    free(meetings->slots);
+    free(meetings);
+    study->meetings = NULL;
+}
+
+static trace_status run(struct study *study)
+{
+    size_t ranks = study->model->end_rank - study->model->first_rank;
+    if (!(study->meetings = study_allocate(study, 1, sizeof *study->meetings)) ||
+        !(study->meetings->ranks = study_allocate(study, ranks, sizeof *study->meetings->ranks)))
+        return TRACE_NO_MEMORY;
+    struct mail mail = {0};
+    struct wait_tallies tallies = {0};
+    trace_status status = find_waits(study, &mail, &tallies);
+    mail_close(&mail);
+    tally_close(&tallies.by_rank);
+    tally_close(&tallies.by_site);
+    return status;
+}
+
+static void release(struct results *results)
+{
+    array_free(&results->waits_by_pattern);
+    array_free(&results->waits_by_rank);
+    array_free(&results->waits_by_site);
+}
+
+const struct analysis waits_analysis = {ANALYSE_WAITS, 0, run, release};
