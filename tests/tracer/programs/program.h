@@ -27,7 +27,8 @@ static int rank, size;
 
 static inline void know_rank(void)
 {
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    static char line[BUFSIZ]; /* whole lines, so that the ranks' do not mix */
+    setvbuf(stdout, line, _IOLBF, sizeof line);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
 }
