@@ -1,7 +1,9 @@
 """Fixtures for every end-to-end test. `make check` sets the variables that the harness reads."""
 import pytest
 
-from harness import mpis
+pytest.register_assert_rewrite("harness")
+
+from harness import mpis  # noqa: E402
 
 
 @pytest.fixture(autouse=True)

@@ -32,11 +32,11 @@ static bool follows_indirect_call(uintptr_t return_address)
 static bool is_bindings_own_call(const struct function *function, uintptr_t return_address)
 {
     Dl_info caller;
-    if (!function || !function->is_used_by_bindings ||
-        !dladdr((void *)(return_address - 1), &caller) || !caller.dli_sname ||
-        strncmp(caller.dli_sname, "_Z", 2) == 0)
+    if (!function || !function->is_used_by_bindings || !dladdr((void *)(return_address - 1), &caller))
         return false;
-    return !strcasestr(caller.dli_sname, function->name + strlen("MPI_"));
+    /* The program enters a binding through an exported symbol; those of C++ are named otherwise. */
+    const char *symbol = caller.dli_sname ? caller.dli_sname : "";
+    return strncmp(symbol, "_Z", 2) != 0 && !strcasestr(symbol, function->name + strlen("MPI_"));
 }
 
 static uint64_t describe(struct thread *thread, const struct function *function, uintptr_t address)

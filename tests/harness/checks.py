@@ -6,6 +6,12 @@ import otf2
 
 from harness import product
 
+# python3-otf2 3.0 expects an intercommunicator's fields to follow those of a communicator, and so
+# cannot read one from any writer.
+if "group" in (field.name for field in otf2.definitions.InterComm._fields):
+    name_field, *later_fields = otf2.definitions.InterComm._fields
+    otf2.definitions.InterComm._fields = (name_field, *later_fields[-4:])
+
 
 def audit(anchor, partial=False):
     """Requires that three independent readers accept the trace. Returns otf2-audit's totals."""

@@ -12,6 +12,8 @@ WRAPPERS = {name: Path(path) for name, _, path in (
     word.partition("=") for word in os.environ.get("MPITRACE_TEST_MPICC", "").split()) if path}
 NAMES = list(WRAPPERS) or ["mpich"]
 COMPILERS = {".c": "mpicc", ".cpp": "mpicxx", ".f90": "mpifort", ".F90": "mpifort"}
+OPEN_MPI_OPTIONS = """--allow-run-as-root --oversubscribe --bind-to none --mca pml ob1
+    --mca btl self,vader,tcp --mca btl_tcp_if_include lo --mca odls_base_sigkill_timeout 0""".split()
 
 
 class Mpi:
@@ -46,8 +48,7 @@ class Mpi:
         return program
 
     def launcher(self, ranks):
-        options = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca",
-                   "btl", "self,vader", "--mca", "pml", "ob1"] if self.name == "openmpi" else []
+        options = OPEN_MPI_OPTIONS if self.name == "openmpi" else []
         return [self.command("mpirun"), *options, "-n", ranks]
 
     def traced_command(self, ranks, *command, wrapper=()):

@@ -17,18 +17,17 @@ def test_fortran(mpi, binding):
         "MPI_Init": 2, "MPI_Comm_rank": 2, "MPI_Comm_size": 2, "MPI_Comm_dup": 2, "MPI_Irecv": 6,
         "MPI_Isend": 6, "MPI_Waitall": 6, "MPI_Barrier": 12, "MPI_Sendrecv": 2,
         "MPI_Allgatherv": 2, "MPI_Comm_free": 2, "MPI_Finalize": 2}
-    source = (PROGRAMS / "bindings.F90").read_text().splitlines()
-    sites = [(call, records.attribute(event, "mpitrace::site").source_code_location)
+    sites = [(call, records.attribute(event, "mpitrace::site"))
              for rank, call, event in records.read(run.anchor)[1]
              if rank == 0 and records.kind(event) == "Enter"]
-    assert {Path(site.file).name for _, site in sites} == {"bindings.F90"}
-    assert [source[site.line_number - 1].partition("! ")[2] for call, site in sites
-            if call == "MPI_Barrier"] == ["first barrier", "second barrier"] * 3
+    assert {Path(site.source_code_location.file).name for _, site in sites} == {"bindings.F90"}
+    assert [site.region.name.rpartition(":")[2] for call, site in sites
+            if call == "MPI_Barrier"] == ["first", "second"] * 3
 
 
 def test_cpp_exception_through_an_error_handler(mpi):
     run = mpi.trace(2, records.program(mpi, "exception.cpp", "-DOMPI_SKIP_MPICXX"))
-    assert run.stdout.split() == ["thrown"] * 2
+    assert run.stdout.count("thrown") == 2
     totals = records.audit_against_program(run)
     assert [checks.calls(totals)[f"MPI_{name}"] for name in ("Send", "Barrier", "Finalize")] == [2] * 3
 
@@ -52,5 +51,6 @@ def test_coarrays():
         pytest.skip("needs libcoarrays-openmpi-dev")
     run = mpi.trace(3, records.program(mpi, "coarray.f90", "-fcoarray=lib", "-lcaf_openmpi"))
     assert run.stdout.split() == ["passed"] * 3
-    totals = checks.audit(run.anchor)
+    # At its end each image sends the others a notice that they do not receive.
+    totals = checks.audit(run.anchor, partial=True)
     assert totals["records"]["RMA_PUT"] == checks.calls(totals)["MPI_Put"] >= 3

@@ -50,7 +50,8 @@ def test_sbatch_and_srun_under_the_preload(mpi):
     mpis.of_the_system(mpi.name)
     Path("job.sh").write_text(f"#!/bin/sh\nsrun --mpi={mpi.slurm_plugin} "
                               f"{records.program(mpi, 'recording.c')} ring\n")
-    with_slurm("env", f"LD_PRELOAD={product.LIBRARY}", "sbatch", "--wait", "-N2", "-n2", "job.sh")
+    with_slurm("env", f"LD_PRELOAD={product.LIBRARY}", "sh", "-c",
+               'sbatch -N2 -n2 job.sh && while [ "$(squeue -h)" ]; do sleep 0.1; done')
     output = Path("slurm-1.out").read_text()
     folder, = Path().glob("mpitrace-*")
     assert output.count("mpitrace: ") == 1

@@ -26,8 +26,8 @@ program bindings
         call MPI_Irecv(incoming, 10, MPI_INTEGER, 1 - rank, 0, comm, requests(1), error)
         call MPI_Isend(outgoing, 5, MPI_INTEGER, 1 - rank, 0, comm, requests(2), error)
         call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, error)
-        call MPI_Barrier(comm, error) ! first barrier
-        call MPI_Barrier(comm, error) ! second barrier
+        call first()
+        call second()
     end do
     call MPI_Sendrecv(outgoing(1:10:2), 5, MPI_INTEGER, 1 - rank, 0, incoming, 10, MPI_INTEGER, &
                       1 - rank, 0, comm, MPI_STATUS_IGNORE, error)
@@ -36,4 +36,12 @@ program bindings
     if (incoming(2) /= 1) error stop
     call MPI_Comm_free(comm, error)
     call MPI_Finalize(error)
+contains
+    subroutine first()
+        call MPI_Barrier(comm, error)
+    end subroutine
+
+    subroutine second()
+        call MPI_Barrier(comm, error)
+    end subroutine
 end program
