@@ -14,6 +14,7 @@
     X(io)                                                                                          \
     X(loose_ends)                                                                                  \
     X(critical_path)                                                                               \
+    X(delays)                                                                                      \
     X(over_time)                                                                                   \
     X(quality)
 

@@ -78,9 +78,8 @@ static trace_status follow(void *context, struct run *runs, size_t count, struct
     struct path *path = context;
     for (size_t i = 0; i < count; i++)
         path->run_of[runs[i].location] = &runs[i];
-    for (struct run *run; (run = path->run_of[path->location]) && run->end > run->first;) {
-        const struct wait_state *wait =
-            (const struct wait_state *)run->items + (--run->end - run->first);
+    for (struct run *run; (run = path->run_of[path->location]) && run->left;) {
+        const struct wait_state *wait = (const struct wait_state *)run->items + --run->left;
         if (wait->until <= path->time) {
             TRACE_TRY(go_back_to(path, wait->until, mail));
             path->location = wait->cause;

@@ -288,12 +288,8 @@ static trace_status replay_slice(void *context, struct run *runs, size_t count, 
     TRACE_TRY(array_reserve(&replay->ready, count));
     for (uint32_t i = 0; i < count; i++) {
         const struct move *moves = runs[i].items;
-        replay->runners.items[i] = (struct runner){moves,
-                                                   moves + (runs[i].end - runs[i].first),
-                                                   &replay->lags[runs[i].location],
-                                                   NONE,
-                                                   false,
-                                                   false};
+        replay->runners.items[i] = (struct runner){
+            moves, moves + runs[i].left, &replay->lags[runs[i].location], NONE, false, false};
         replay->ready.items[replay->ready.count++] = count - 1 - i;
     }
     for (size_t unfinished = 0;;) {

@@ -85,7 +85,7 @@ static trace_status pack_rank(void *context, uint32_t rank, unsigned worker)
     for (uint32_t at = process->first_location; at < process->first_location + process->locations;
          at++) {
         struct remainder *rest = &stream->remainders[at - stream->study->first_location];
-        struct run run = {at, rest->first, rest->end, NULL};
+        struct run run = {at, rest->first, rest->end, 0, NULL};
         if (!stream->is_last && relay->backward)
             rest->end = run.first = find_edge(stream, at, *rest);
         else if (!stream->is_last)
@@ -118,7 +118,8 @@ static trace_status sweep_slice(struct stream *stream)
     uint8_t *items = stream->items.items;
     for (size_t i = 0; i < stream->runs.count; i++) {
         stream->runs.items[i].items = items;
-        items += (stream->runs.items[i].end - stream->runs.items[i].first) * relay->item_size;
+        stream->runs.items[i].left = stream->runs.items[i].end - stream->runs.items[i].first;
+        items += stream->runs.items[i].left * relay->item_size;
     }
     array_sort(&stream->runs, compare_indexes);
     return stream->runs.count

@@ -12,6 +12,7 @@
 /* One location's items in a slice: `items` holds those from `first` to before `end`. */
 struct run {
     uint32_t location, first, end;
+    uint32_t left; /* for a sweep to count down from their number */
     void *items;
 };
 

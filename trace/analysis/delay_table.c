@@ -1,0 +1,107 @@
+/* Sums the charges by rank and activity, and adds how long that rank and the others spend there. */
+#include "trace/analysis/balance.h"
+#include "trace/analysis/delays.h"
+
+struct comparison {
+    const struct study *study;
+    const struct location_blames *each;
+    struct activities *activities;
+    byte_array keys; /* of the rows: a rank, then an activity */
+    uint64_t *ticks; /* for each row; then, for each thread, by activity */
+    size_t rows, width;
+};
+
+static uint64_t row_key(const struct delay_row *row)
+{
+    return (uint64_t)row->rank << 32 | activity_of(row->segment, row->in_call);
+}
+
+/* The charges come with a row for each site at which ranks wait. */
+static void merge_sites(const struct definitions *defs, struct results *results)
+{
+    struct delay_row *rows = results->delays.items;
+    size_t kept = 0;
+    for (size_t first = 0, end; first < results->delays.count; first = end) {
+        struct delay_row chief = rows[first];
+        uint64_t direct = 0, indirect = 0;
+        for (end = first; end < results->delays.count && row_key(&rows[end]) == row_key(&chief);
+             end++) {
+            direct += rows[end].direct;
+            indirect += rows[end].indirect;
+            if (rows[end].direct > chief.direct)
+                chief = rows[end];
+        }
+        chief.direct = direct;
+        chief.indirect = indirect;
+        if (direct + indirect)
+            rows[kept++] = chief;
+        results->ranks.items[chief.rank].delay_direct += direct;
+        results->ranks.items[chief.rank].delay_indirect += indirect;
+        results->hosts.items[defs->ranks.items[chief.rank].host].delay_cost += direct + indirect;
+    }
+    results->delays.count = kept;
+}
+
+static trace_status measure_rank(void *context, uint32_t number, unsigned worker)
+{
+    const struct comparison *comparison = context;
+    const struct study *study = comparison->study;
+    const struct rank *rank = model_rank(study->model, number);
+    struct activities *own = &comparison->activities[worker];
+    uint32_t location = study->model->defs.ranks.items[number].first_location + rank->leader,
+             hint = 0;
+    delay_measure(study, location, comparison->each[location - study->first_location].totals,
+                  rank->begin, rank->end, 1, &hint, own);
+    const uint64_t *keys = (const void *)comparison->keys.items;
+    size_t row =
+        number ? gallop(keys, sizeof *keys, 0, comparison->rows, ((uint64_t)number << 32) - 1, 0)
+               : 0;
+    for (; row < comparison->rows && keys[row] >> 32 == number; row++)
+        comparison->ticks[row] = own->ticks[(uint32_t)keys[row]];
+    uint64_t *totals = &comparison->ticks[comparison->rows + worker * comparison->width];
+    for (uint32_t i = 0; i < own->count; i++)
+        totals[own->touched[i]] += own->ticks[own->touched[i]];
+    activities_clear(own);
+    return TRACE_OK;
+}
+
+static trace_status compare_ranks(struct comparison *comparison)
+{
+    const struct study *study = comparison->study;
+    struct results *results = study->results;
+    trace_status status = TRACE_OK;
+    for (size_t i = 0; i < results->delays.count && status == TRACE_OK; i++)
+        status = bytes_append(&comparison->keys, &(uint64_t){row_key(&results->delays.items[i])},
+                              sizeof(uint64_t));
+    TRACE_TRY(team_agree(study->team, status));
+    TRACE_TRY(team_broadcast(study->team, 0, &comparison->keys));
+    size_t rows = comparison->rows = comparison->keys.count / sizeof(uint64_t),
+           width = comparison->width;
+    if (!(comparison->ticks =
+              study_allocate(study, rows + study->threads * width, sizeof(uint64_t))))
+        return TRACE_NO_MEMORY;
+    TRACE_TRY(study_each_rank(study, measure_rank, comparison));
+    uint64_t *totals = &comparison->ticks[rows], ranks = balance_ranks(study->model, results);
+    for (size_t i = width; i < study->threads * width; i++)
+        totals[i % width] += totals[i];
+    team_reduce(study->team, comparison->ticks, rows + width, TEAM_SUM);
+    for (size_t i = 0; i < results->delays.count; i++) {
+        struct delay_row *row = &results->delays.items[i];
+        row->own_ticks = comparison->ticks[i];
+        row->others_ticks =
+            ranks > 1 ? (totals[(uint32_t)row_key(row)] - row->own_ticks) / (ranks - 1) : 0;
+    }
+    return TRACE_OK;
+}
+
+trace_status delay_finish_table(const struct study *study, const struct location_blames *each,
+                                struct activities *activities)
+{
+    merge_sites(&study->model->defs, study->results);
+    struct comparison comparison = {study, each, activities,
+                                    .width = activity_of(study->model->segments.count, false)};
+    trace_status status = compare_ranks(&comparison);
+    array_free(&comparison.keys);
+    free(comparison.ticks);
+    return status;
+}

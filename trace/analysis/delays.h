@@ -1,0 +1,51 @@
+/*
+ * Delay costs. A wait is explained by what its cause did since the two were last in step: the
+ * activities in which the cause spent longer than the waiter, and the cause's own waiting. The
+ * first part is charged to those activities; the second is handed on to those waits, to be
+ * explained in turn. delays.c compares and charges, delay_spans.c measures, and delay_spread.c
+ * hands on.
+ */
+#ifndef MPITRACE_ANALYSIS_DELAYS_H
+#define MPITRACE_ANALYSIS_DELAYS_H
+
+#include "trace/analysis/activity.h"
+
+/* One for each wait state. */
+struct blame {
+    uint64_t since; /* when the waiter and the cause were last in step */
+    union {
+        uint64_t explained; /* the cause's excess and waiting together; 0 if it did not wait */
+        uint64_t carried;   /* afterwards: the waiting of others that this wait caused */
+    };
+};
+
+struct location_blames {
+    struct blame *blames; /* by the index of a wait, less the timeline's first_wait */
+    uint64_t *totals;     /* running totals by activity, at regular calls; NULL if calls are few */
+};
+
+/* Sets each blame's `since` from what the waiter knows, and the running totals. */
+trace_status delay_prepare(const struct study *study, uint32_t location,
+                           struct location_blames *prepared);
+
+/* Adds a span's activities, times `sign`. Returns its waiting, in waits that were over before `to`.
+ */
+uint64_t delay_measure(const struct study *study, uint32_t location, const uint64_t *totals,
+                       uint64_t from, uint64_t to, int sign, uint32_t *hint,
+                       struct activities *activities);
+
+/* Turns `explained` into `carried`. `each` is for this member's locations. Collective. */
+trace_status delay_spread(const struct study *study, struct location_blames *each);
+
+/* Turns the gathered charges into the table of delays. `activities` are each thread's. Collective.
+ */
+trace_status delay_finish_table(const struct study *study, const struct location_blames *each,
+                                struct activities *activities);
+
+/* Shares are rounded one by one, so that their sums do not depend on the order. */
+static inline uint64_t delay_round(double ticks)
+{
+    return ticks < 0x1p61 ? (int64_t)(ticks + ticks + 1) / 2 : INT64_MAX / 2;
+}
+
+#endif
