@@ -91,7 +91,7 @@ static int largest_first(const void *a, const void *b)
         return one > other ? -1 : 1;
     if (first->run != second->run)
         return first->run < second->run ? -1 : 1;
-    return (first->key > second->key) - (first->key < second->key);
+    return COMPARE(first->key, second->key);
 }
 
 static struct compared_calls calls_of(const struct compared_run *run, enum compare_table table,
@@ -143,8 +143,7 @@ static void print_changes(const struct comparison *comparison, struct printer *p
             if (occurs(change.before) || occurs(change.after))
                 printer_check(printer, array_push(&changes, change));
         }
-    if (changes.count)
-        qsort(changes.items, changes.count, sizeof *changes.items, largest_first);
+    array_sort(&changes, largest_first);
     printer_begin(printer, layout);
     for (size_t i = 0; i < changes.count && !(printer->brief && i == layout->brief_rows); i++)
         print_change(comparison, printer, table, &changes.items[i]);

@@ -26,11 +26,13 @@ static struct printer standard_printer(const struct options *options)
 {
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
     struct winsize size;
-    bool sized = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col;
+    /* Open MPI gives its processes a terminal even where its own output is a file. */
+    bool on_terminal = !options->parallel && isatty(STDOUT_FILENO);
+    bool sized = on_terminal && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col;
     return (struct printer){.format = options->format,
                             .stream = stdout,
                             .brief = options->brief,
-                            .colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
+                            .colour = on_terminal && !(no_colour && *no_colour) &&
                                       !(terminal && strcmp(terminal, "dumb") == 0),
                             .unicode = user_reads_utf8(),
                             .width = sized ? fmin(fmax(size.ws_col, NARROWEST_TEXT), WIDEST_TEXT)

@@ -59,8 +59,8 @@ struct table {
 
 enum { TABLE_MAX_COLUMNS = 24 };
 
-/* As the title of a column of bars, it explains their parts. */
-#define BAR_LEGEND "compute, MPI, waiting"
+/* As the title of a column of bars, it explains their parts, in the terminal's own glyphs. */
+#define BAR_LEGEND "# compute  = MPI  . waiting"
 
 enum bar_part { BAR_COMPUTE, BAR_MPI, BAR_WAITING, BAR_PARTS };
 

@@ -7,6 +7,7 @@
 
 #include "trace/analysis/analysis.h"
 #include "trace/analysis/findings/findings.h"
+#include "trace/read/order.h"
 #include "viewer/report/printer.h"
 
 /* All but the model is complete on member 0 only. */

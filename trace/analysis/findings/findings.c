@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "trace/analysis/balance.h"
 #include "trace/analysis/findings/inquiry.h"
 
 /* Where two have as much at stake, the earlier stays first: a cause before its symptom. */
@@ -9,14 +10,15 @@ static finding_kind *const kinds[] = {
     find_tiny_messages, find_serialization,  find_transfer,       find_startup,
 };
 
-static const double HEALTHY_EFFICIENCY = 0.8;
+static const double HEALTHY_EFFICIENCY = 0.8, SHORTEST_RUN = 0.01;
 
 static void measure_losses(struct inquiry *inquiry)
 {
     const struct results *results = inquiry->results;
+    inquiry->recorded_ranks = balance_ranks(inquiry->model, results);
     for (uint32_t rank = 0; rank < inquiry->ranks; rank++) {
         double compute = inquiry_seconds(inquiry, results->ranks.items[rank].compute);
-        inquiry->mean_compute += compute / inquiry->ranks;
+        inquiry->mean_compute += compute / inquiry->recorded_ranks;
         inquiry->most_compute = fmax(inquiry->most_compute, compute);
     }
     inquiry->imbalance = fdim(inquiry->most_compute, inquiry->mean_compute);
@@ -38,13 +40,13 @@ static void rank_by_stake(struct findings *findings)
     }
 }
 
-static struct words verdict_without_findings(const struct results *results, const struct hang *hang)
+static struct words verdict_without_findings(const struct inquiry *inquiry, const struct hang *hang)
 {
-    double parallel = results->efficiency.parallel;
+    double parallel = inquiry->results->efficiency.parallel;
     if (hang->unfinished)
         return words_format("Nothing stands out in the part of the run that was recorded.");
-    if (!isfinite(parallel))
-        return words_format("The trace holds no time between MPI_Init and MPI_Finalize to judge.");
+    if (!isfinite(parallel) || inquiry->run < SHORTEST_RUN)
+        return words_format("The run is too short to judge.");
     if (parallel >= HEALTHY_EFFICIENCY)
         return words_format("The run is healthy: its ranks compute for %s of their time, and no "
                             "cause costs a tenth of it.",
@@ -68,13 +70,14 @@ trace_status findings_draw(const struct model *model, const struct results *resu
         return TRACE_OK;
     }
     /* The time in a hang would pass for a slow network, or for imbalance. */
-    if (hang->since && hang->since < model->end &&
-        inquiry_matters(&inquiry, model_seconds(model, model->end - hang->since))) {
-        findings->verdict =
-            words_format("The last %s are spent in the waits above. Give --to %.6f "
-                         "for findings on the time before.",
-                         words_seconds(model_seconds(model, model->end - hang->since)).text,
-                         model_moment(model, hang->since));
+    double standstill = hang->since && hang->since < model->end
+                            ? model_seconds(model, model->end - hang->since)
+                            : 0;
+    findings->stalled = inquiry_matters(&inquiry, standstill);
+    if (findings->stalled) {
+        findings->verdict = words_format(
+            "No rank gets on in the last %s. Give --to %.6f to judge the time before that.",
+            words_seconds(standstill).text, model_moment(model, hang->since));
         return TRACE_OK;
     }
     measure_losses(&inquiry);
@@ -87,7 +90,7 @@ trace_status findings_draw(const struct model *model, const struct results *resu
     free(inquiry.blame);
     rank_by_stake(findings);
     if (findings->list.count == 0)
-        findings->verdict = verdict_without_findings(results, hang);
+        findings->verdict = verdict_without_findings(&inquiry, hang);
     return status;
 }
 

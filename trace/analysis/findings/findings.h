@@ -21,6 +21,7 @@ struct finding {
 
 struct findings {
     ARRAY(struct finding) list; /* the costliest first */
+    bool stalled;               /* a hang takes so much of the run that its figures say nothing */
     struct words verdict; /* if there is none: that the run is healthy, or why not to say so */
 };
 

@@ -143,14 +143,15 @@ trace_status inquiry_costliest_delay(const struct inquiry *inquiry, const struct
         if (sums[i].cost > top.cost)
             top = sums[i];
     free(sums);
-    *delay = (struct costliest_delay){.row = top.worst};
+    *delay = (struct costliest_delay){.row = top.worst, .ranks = top.ranks};
     if (!top.worst)
         return TRACE_OK;
-    double of_all = inquiry_seconds(inquiry, top.worst->own_ticks) +
-                    inquiry_seconds(inquiry, top.worst->others_ticks) * (inquiry->ranks - 1);
+    double of_all =
+        inquiry_seconds(inquiry, top.worst->own_ticks) +
+        inquiry_seconds(inquiry, top.worst->others_ticks) * (inquiry->recorded_ranks - 1);
     double own = inquiry_seconds(inquiry, top.own_ticks);
     delay->own = own / top.ranks;
-    if (top.ranks < inquiry->ranks)
-        delay->others = fdim(of_all, own) / (inquiry->ranks - top.ranks);
+    if (top.ranks < inquiry->recorded_ranks)
+        delay->others = fdim(of_all, own) / (inquiry->recorded_ranks - top.ranks);
     return TRACE_OK;
 }

@@ -11,13 +11,14 @@
 
 #include "trace/analysis/findings/findings.h"
 #include "trace/analysis/findings/places.h"
+#include "trace/read/order.h"
 
 /* Times are seconds. */
 struct inquiry {
     const struct model *model;
     const struct results *results;
     struct findings *findings;
-    uint32_t ranks;
+    uint32_t ranks, recorded_ranks; /* the means are over the second */
     double run, mean_compute, most_compute;
     double imbalance;
     bool imbalance_explained;
@@ -80,6 +81,7 @@ const struct call_row *inquiry_busiest_site(const struct inquiry *inquiry, unsig
 /* The computation by which a finding's ranks cause the most waiting. */
 struct costliest_delay {
     const struct delay_row *row; /* of the worst rank there; NULL if they cause none */
+    uint32_t ranks;              /* of them that cause waiting there */
     double own, others;          /* the mean time there of those ranks, and of the rest */
 };
 

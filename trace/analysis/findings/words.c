@@ -67,6 +67,8 @@ struct words words_bytes(double bytes)
 struct words words_percent(double part)
 {
     double percent = 100 * part;
+    if (percent > 0 && percent < 0.05)
+        return words_format("<0.1%%");
     return words_format("%.*f%%", fabs(percent) < 0.95 && percent != 0, percent);
 }
 

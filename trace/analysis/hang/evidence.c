@@ -285,11 +285,8 @@ trace_status evidence_gather(const struct team *team, const struct model *model,
     TRACE_TRY(GATHER(team, &evidence->claims));
     TRACE_TRY(GATHER(team, &evidence->offers));
     TRACE_TRY(GATHER(team, &evidence->arrivals));
-    if (evidence->offers.count)
-        qsort(evidence->offers.items, evidence->offers.count, sizeof(struct offer), compare_offers);
-    if (evidence->arrivals.count)
-        qsort(evidence->arrivals.items, evidence->arrivals.count, sizeof(struct arrival),
-              compare_arrivals);
+    array_sort(&evidence->offers, compare_offers);
+    array_sort(&evidence->arrivals, compare_arrivals);
     return TRACE_OK;
 }
 

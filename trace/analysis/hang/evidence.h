@@ -6,6 +6,7 @@
 #define MPITRACE_HANG_EVIDENCE_H
 
 #include "trace/analysis/hang/stop.h"
+#include "trace/read/order.h"
 
 /* An operation that a rank's unfinished call waits for. */
 struct claim {

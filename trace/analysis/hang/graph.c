@@ -41,8 +41,7 @@ static trace_status add_group(const struct wait_graph *graph, const struct group
     for (uint32_t i = 0; group && !group->is_self && i < group->size; i++)
         if (group->ranks[i] < rank_count(graph))
             TRACE_TRY(array_push(&set->ranks, group->ranks[i]));
-    if (set->ranks.count)
-        qsort(set->ranks.items, set->ranks.count, sizeof(uint32_t), compare_ranks);
+    array_sort(&set->ranks, compare_indexes);
     return TRACE_OK;
 }
 

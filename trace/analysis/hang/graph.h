@@ -52,10 +52,4 @@ trace_status graph_explain(const struct wait_graph *graph, struct hang *hang);
 
 void graph_free(struct wait_graph *graph);
 
-static inline int compare_ranks(const void *a, const void *b)
-{
-    uint32_t first = *(const uint32_t *)a, second = *(const uint32_t *)b;
-    return (first > second) - (first < second);
-}
-
 #endif

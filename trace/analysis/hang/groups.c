@@ -3,7 +3,7 @@
 
 #include "trace/analysis/hang/graph.h"
 
-/* Up to so many groups, ranks that wait for different ranks stay apart. */
+/* Up to so many groups, ranks whose partners follow no rule are kept apart. */
 enum { FEW_GROUPS = 8 };
 
 static const struct last_call *call_of(const struct hang *hang, const struct hang_group *group,
@@ -12,20 +12,16 @@ static const struct last_call *call_of(const struct hang *hang, const struct han
     return &hang->last_calls.items[group->ranks.items[member]];
 }
 
-static void free_groups(struct hang *hang)
+static trace_status form_groups(struct hang *hang, bool by_partners)
 {
     for (; hang->groups.count; hang->groups.count--)
         array_free(&hang->groups.items[hang->groups.count - 1].ranks);
-}
-
-static trace_status form_groups(struct hang *hang, bool by_partners)
-{
     struct pool keys = {0};
     trace_status status = TRACE_OK;
     for (uint32_t rank = 0; rank < hang->last_calls.count && status == TRACE_OK; rank++) {
         const struct last_call *call = &hang->last_calls.items[rank];
-        uint64_t key[] = {call->state, call->site, call->awaited > 0, call->any_of,
-                          by_partners ? (uintptr_t)call->waits_for : 0};
+        uint64_t key[] = {call->state,  call->site,  call->awaited > 0,
+                          call->any_of, call->known, by_partners ? (uintptr_t)call->waits_for : 0};
         uint32_t number;
         status = pool_intern(&keys, key, sizeof key, &number);
         if (status == TRACE_OK && number == hang->groups.count)
@@ -49,7 +45,7 @@ static struct words state_words(const struct model *model, const struct hang *ha
     const struct last_call *first = call_of(hang, group, 0);
     uint64_t since = 0;
     for (size_t i = 0; i < group->ranks.count; i++)
-        since = call_of(hang, group, i)->since > since ? call_of(hang, group, i)->since : since;
+        since = later(since, call_of(hang, group, i)->since);
     /* After a kill the last record is all that is known, so a short time means nothing. */
     double seconds =
         since < model->last_event ? model_seconds(model, model->last_event - since) : 0;
@@ -67,30 +63,39 @@ static struct words listed_words(const struct last_call *call)
     return words_format("%s%s", any, words_ranks(call->waits_for, call->listed).text);
 }
 
+/* Whom all of a group's ranks wait for. Empty if that follows no rule. */
 static struct words partner_words(const struct hang *hang, const struct hang_group *group)
 {
     const struct last_call *first = call_of(hang, group, 0);
     uint32_t ranks = hang->last_calls.count;
     uint32_t step = (first->waits_for[0] + ranks - group->ranks.items[0]) % ranks;
-    bool same = true, same_step = true, wildcards = first->any_of;
+    bool same = true, same_step = true, anybody = first->any_of;
     for (size_t i = 0; i < group->ranks.count; i++) {
         const struct last_call *call = call_of(hang, group, i);
         same &= call->waits_for == first->waits_for;
         same_step &=
             call->awaited == 1 && call->waits_for[0] == (group->ranks.items[i] + step) % ranks;
-        wildcards &= call->first.peer == NONE;
+        anybody &= call->awaited == ranks - 1;
     }
+    if (anybody && ranks > 2)
+        return words_format("any rank");
     if (same)
         return listed_words(first);
-    if (same_step && (step == 1 || step == ranks - 1))
+    if (same_step && ranks > 2 && (step == 1 || step == ranks - 1))
         return words_format("the %s rank", step == 1 ? "next" : "previous");
-    if (same_step)
+    if (same_step && ranks > 2)
         return words_format("its own rank %c %" PRIu32, step <= ranks / 2 ? '+' : '-',
                             step <= ranks / 2 ? step : ranks - step);
-    if (wildcards)
-        return words_format("any rank");
-    return words_format("various; %" PRIu32 " for %s", group->ranks.items[0],
-                        listed_words(first).text);
+    return (struct words){""};
+}
+
+static bool groups_follow_rules(const struct hang *hang)
+{
+    for (size_t i = 0; i < hang->groups.count; i++)
+        if (call_of(hang, &hang->groups.items[i], 0)->awaited &&
+            !*partner_words(hang, &hang->groups.items[i]).text)
+            return false;
+    return true;
 }
 
 /* What the first rank waits for, if that is a message. */
@@ -119,33 +124,43 @@ static bool awaits_one_message(const struct wait_graph *graph, const struct hang
     return true;
 }
 
+static struct words awaited_words(const struct wait_graph *graph, const struct hang *hang,
+                                  const struct hang_group *group)
+{
+    const struct last_call *first = call_of(hang, group, 0);
+    if (!first->awaited)
+        return words_format("%s", !first->blocked ? ""
+                                  : first->known  ? "the transfer only"
+                                                  : "unknown");
+    struct words partners = partner_words(hang, group);
+    if (!*partners.text)
+        return words_format("various: %" PRIu32 " for %s, and so on", group->ranks.items[0],
+                            listed_words(first).text);
+    return words_format("%s%s", partners.text,
+                        awaits_one_message(graph, hang, group) ? message_words(&first->first).text
+                                                               : "");
+}
+
 static int rarest_first(const void *a, const void *b)
 {
     const struct hang_group *first = a, *second = b;
     if (first->ranks.count != second->ranks.count)
         return first->ranks.count < second->ranks.count ? -1 : 1;
-    return compare_ranks(first->ranks.items, second->ranks.items);
+    return compare_indexes(first->ranks.items, second->ranks.items);
 }
 
 trace_status graph_group_ranks(const struct wait_graph *graph, struct hang *hang)
 {
-    TRACE_TRY(form_groups(hang, true));
-    if (hang->groups.count > FEW_GROUPS) {
-        free_groups(hang);
-        TRACE_TRY(form_groups(hang, false));
+    TRACE_TRY(form_groups(hang, false));
+    if (!groups_follow_rules(hang)) {
+        TRACE_TRY(form_groups(hang, true));
+        TRACE_TRY(hang->groups.count > FEW_GROUPS ? form_groups(hang, false) : TRACE_OK);
     }
     for (size_t i = 0; i < hang->groups.count; i++) {
         struct hang_group *group = &hang->groups.items[i];
-        const struct last_call *first = call_of(hang, group, 0);
         group->state = state_words(graph->model, hang, group);
-        if (first->awaited)
-            group->waits_for = words_format(
-                "%s%s", partner_words(hang, group).text,
-                awaits_one_message(graph, hang, group) ? message_words(&first->first).text : "");
-        else if (first->blocked)
-            group->waits_for = words_format("%s", first->known ? "the transfer only" : "unknown");
+        group->waits_for = awaited_words(graph, hang, group);
     }
-    if (hang->groups.count)
-        qsort(hang->groups.items, hang->groups.count, sizeof *hang->groups.items, rarest_first);
+    array_sort(&hang->groups, rarest_first);
     return TRACE_OK;
 }

@@ -22,8 +22,7 @@ static trace_status unite_needs(const struct wait_graph *graph, uint32_t rank, s
             if (set->ranks.items[at] != rank || !set->wildcard)
                 TRACE_TRY(array_push(&all->ranks, set->ranks.items[at]));
     }
-    if (all->ranks.count)
-        qsort(all->ranks.items, all->ranks.count, sizeof(uint32_t), compare_ranks);
+    array_sort(&all->ranks, compare_indexes);
     size_t kept = 0;
     for (size_t at = 0; at < all->ranks.count; at++)
         if (kept == 0 || all->ranks.items[at] != all->ranks.items[kept - 1])
@@ -50,8 +49,8 @@ static trace_status list_awaited(const struct rank_set *set, uint32_t rank, stru
                                  struct last_call *call)
 {
     uint32_t listed[HANG_MAX_LISTED], number;
-    bool has_self = set->wildcard &&
-                    bsearch(&rank, set->ranks.items, set->ranks.count, sizeof rank, compare_ranks);
+    bool has_self = set->wildcard && bsearch(&rank, set->ranks.items, set->ranks.count, sizeof rank,
+                                             compare_indexes);
     call->awaited = set->ranks.count - has_self;
     for (size_t at = 0; at < set->ranks.count && call->listed < HANG_MAX_LISTED; at++)
         if (set->ranks.items[at] != rank || !has_self)
@@ -92,7 +91,7 @@ static uint64_t standstill_start(const struct hang *hang)
     bool waits = false;
     for (size_t rank = 0; rank < hang->last_calls.count; rank++) {
         const struct last_call *call = &hang->last_calls.items[rank];
-        latest = call->since > latest ? call->since : latest;
+        latest = later(latest, call->since);
         waits |= call->awaited || !call->known;
     }
     return waits ? latest : 0;

@@ -5,6 +5,8 @@
 
 enum { SHADES = 4, SHADE_STEP = 4 };
 
+static const char CORNER[] = "from \\ to";
+
 void drawing_ink(const struct printer *printer, enum ink ink)
 {
     static const char *const codes[] = {
@@ -86,7 +88,7 @@ static void draw_column_labels(const struct printer *printer, const struct heat_
 {
     int digits = strlen(words_format("%" PRIu32, map->ranks - 1).text), every = digits / 2 + 1;
     drawing_ink(printer, INK_FAINT);
-    fprintf(printer->stream, "  %*s ", margin, "to");
+    fprintf(printer->stream, "  %*s ", margin, CORNER);
     for (uint32_t bin = 0; bin < map->bins; bin += every)
         fprintf(printer->stream, " %-*" PRIu32, bin + every < map->bins ? 2 * every - 1 : 0,
                 bin * map->ranks_per_bin);
@@ -96,25 +98,23 @@ static void draw_column_labels(const struct printer *printer, const struct heat_
 
 static void draw_scale(const struct printer *printer, double most)
 {
-    fputs("  ", printer->stream);
-    for (unsigned shade = 0; shade < SHADES && most >= 1; shade++, most /= SHADE_STEP) {
+    for (unsigned shade = 0; shade < SHADES && (most >= 1 || !shade); shade++, most /= SHADE_STEP) {
         fputs("  ", printer->stream);
         draw_shade(printer, shade);
         fprintf(printer->stream, " %s%s", shade ? "" : "up to ", words_bytes(most).text);
     }
+    putc('\n', printer->stream);
 }
 
 void drawing_heat_map(const struct printer *printer, const struct heat_map *map)
 {
     uint64_t most = 0;
-    int margin = sizeof "to" - 1;
+    int margin = strlen(CORNER);
     for (uint32_t from = 0; from < map->bins; from++) {
         margin = fmax(margin, strlen(bin_label(map, from).text));
         for (uint32_t to = 0; to < map->bins; to++)
             most = map->bytes[from][to] > most ? map->bytes[from][to] : most;
     }
-    draw_scale(printer, most);
-    putc('\n', printer->stream);
     draw_column_labels(printer, map, margin);
     for (uint32_t from = 0; from < map->bins; from++) {
         fprintf(printer->stream, "  %*s ", margin, bin_label(map, from).text);
@@ -122,4 +122,5 @@ void drawing_heat_map(const struct printer *printer, const struct heat_map *map)
             draw_cell(printer, map->used[from][to], map->bytes[from][to], most);
         putc('\n', printer->stream);
     }
+    draw_scale(printer, most);
 }

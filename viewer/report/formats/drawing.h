@@ -14,7 +14,7 @@ void drawing_ink(const struct printer *printer, enum ink ink);
 /* BAR_WIDTH columns at most. Returns how many. */
 unsigned drawing_bar(const struct printer *printer, const float parts[BAR_PARTS]);
 
-/* What the parts of a bar mean, in BAR_WIDTH columns or a few more. */
+/* As wide as BAR_LEGEND. */
 void drawing_bar_legend(const struct printer *printer);
 
 void drawing_heat_map(const struct printer *printer, const struct heat_map *map);

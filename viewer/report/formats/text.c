@@ -319,6 +319,7 @@ static void text_prose(struct printer *printer, enum prose_style style, const ch
 static void text_heat_map(struct printer *printer, const struct heat_map *map)
 {
     put_heading(printer, INK_BOLD, map->title);
+    putc('\n', printer->stream);
     drawing_heat_map(printer, map);
 }
 

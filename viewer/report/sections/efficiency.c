@@ -53,6 +53,8 @@ static void print_efficiency(const struct report *report, struct printer *printe
 {
     const struct results *results = &report->results;
     const struct efficiency *efficiency = &results->efficiency;
+    if (printer->brief && report->findings.stalled)
+        return;
     printer_begin(printer, &record);
     printer_row(printer, EFFICIENCY_VALUES(*efficiency));
     printer_end(printer);

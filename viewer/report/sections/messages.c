@@ -38,7 +38,7 @@ static int by_sender(const void *a, const void *b)
     const struct receipt *first = a, *second = b;
     if (first->sender != second->sender)
         return first->sender < second->sender ? -1 : 1;
-    return (first->end > second->end) - (first->end < second->end);
+    return COMPARE(first->end, second->end);
 }
 
 static trace_status write_receipts(const struct model *model, receipts *outbox)
@@ -57,8 +57,7 @@ static trace_status write_receipts(const struct model *model, receipts *outbox)
                                          message.receive_site, message.received, message.waiting}));
         }
     }
-    if (outbox->count)
-        qsort(outbox->items, outbox->count, sizeof *outbox->items, by_sender);
+    array_sort(outbox, by_sender);
     return TRACE_OK;
 }
 
@@ -88,8 +87,7 @@ static trace_status exchange_receipts(const struct report *report, receipts *inb
     status = team_agree(report->team, status);
     if (status == TRACE_OK)
         status = team_exchange(report->team, parcels.items, parcels.count, take_receipts, inbox);
-    if (inbox->count)
-        qsort(inbox->items, inbox->count, sizeof *inbox->items, by_sender);
+    array_sort(inbox, by_sender);
     array_free(&parcels);
     array_free(&outbox);
     return status;

@@ -34,11 +34,9 @@ static void print_headline(const struct report *report, struct printer *printer)
                   words_seconds(model_seconds(model, report->results.run_ticks)).text,
                   job && *job ? ", Slurm job " : "", job ? job : "", ending);
     if (model->windowed)
-        printer_prose(
-            printer, PROSE_ASIDE, "", "Only the window from %.6f s to %.6f s is shown.",
-            model_moment(model,
-                         model->from > model->first_event ? model->from : model->first_event),
-            model_moment(model, model->to < model->last_event ? model->to : model->last_event));
+        printer_prose(printer, PROSE_ASIDE, "", "Only the window from %.6f s to %.6f s is shown.",
+                      model_moment(model, later(model->from, model->first_event)),
+                      model_moment(model, earlier(model->to, model->last_event)));
 }
 
 static void print(const struct report *report, struct printer *printer)

@@ -10,7 +10,7 @@ static int heaviest_first(const void *a, const void *b)
     const struct weighed_row *first = a, *second = b;
     if (first->weight != second->weight)
         return first->weight > second->weight ? -1 : 1;
-    return (first->index > second->index) - (first->index < second->index);
+    return COMPARE(first->index, second->index);
 }
 
 void section_rows(const struct report *report, struct printer *printer, const struct table *table,

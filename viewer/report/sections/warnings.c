@@ -12,21 +12,30 @@ static void print_row(const struct report *report, struct printer *printer, cons
     printer_row(printer, value_text(*(char *const *)row));
 }
 
-static struct words accuracy_words(const struct quality *quality)
+static void append(struct words *words, struct words sentence)
 {
+    *words = words_format("%s%s%s", words->text, *words->text ? " " : "", sentence.text);
+}
+
+static struct words accuracy_words(const struct report *report)
+{
+    const struct quality *quality = &report->results.quality;
+    const char *mpi = definitions_property(&report->model.defs, NONE, "mpitrace::mpi");
     struct words words = {""};
+    if (mpi && *mpi)
+        words = words_format("%.60s.", mpi);
     if (isfinite(quality->tracer_share))
-        words = words_format("Tracing took about %s of the run. ",
-                             words_percent(quality->tracer_share).text);
-    if (quality->clock_uncertainty_ns == 0)
-        words = words_format("%sAll ranks share one clock. ", words.text);
-    else if (quality->clock_uncertainty_ns != UNKNOWN)
-        words = words_format("%sThe clock uncertainty is %s. ", words.text,
-                             words_seconds(quality->clock_uncertainty_ns / 1e9).text);
-    if (quality->shifted_events && quality->shifted_events != UNKNOWN)
-        words = words_format("%sCausality shifted %s by up to %s.", words.text,
-                             words_counted(quality->shifted_events, "event").text,
-                             words_seconds(quality->largest_shift_ns / 1e9).text);
+        append(&words, words_format("The tracer's share of the run is estimated at %s.",
+                                    words_percent(quality->tracer_share).text));
+    if (quality->clock_uncertainty_ns != UNKNOWN)
+        append(&words, words_format("The clock uncertainty is %s.",
+                                    words_seconds(quality->clock_uncertainty_ns / 1e9).text));
+    if (quality->shifted_events == 0)
+        append(&words, words_format("No event was shifted."));
+    else if (quality->shifted_events != UNKNOWN)
+        append(&words, words_format("Causality shifted %s by up to %s.",
+                                    words_counted(quality->shifted_events, "event").text,
+                                    words_seconds(quality->largest_shift_ns / 1e9).text));
     return words;
 }
 
@@ -43,10 +52,8 @@ static void print(const struct report *report, struct printer *printer)
     if (quality->warnings.count > BRIEF_WARNINGS)
         printer_prose(printer, PROSE_PLAIN, "", "--section warnings has %zu more.",
                       quality->warnings.count - BRIEF_WARNINGS);
-    const char *mpi = definitions_property(&report->model.defs, NONE, "mpitrace::mpi");
-    if (mpi && *mpi)
-        printer_prose(printer, PROSE_ASIDE, "", "%s", words_format("%s", mpi).text);
-    printer_prose(printer, PROSE_ASIDE, "", "%s", accuracy_words(quality).text);
+
+    printer_prose(printer, PROSE_ASIDE, "", "%s", accuracy_words(report).text);
     printer_prose(printer, PROSE_ASIDE, "",
                   "--section NAME shows more, such as waits, critical_path or delays; --help "
                   "lists all.");

@@ -27,7 +27,7 @@ trace_status find_heavy_polling(struct inquiry *inquiry)
     for (uint32_t rank = 0; rank < inquiry->ranks; rank++) {
         inquiry->blame[rank] =
             inquiry_seconds(inquiry, inquiry->results->ranks.items[rank].polling);
-        mean += inquiry->blame[rank] / inquiry->ranks;
+        mean += inquiry->blame[rank] / inquiry->recorded_ranks;
     }
     const struct call_row *site = longest_polling(inquiry);
     bool waits = site && site->wait > site->ticks / 2;

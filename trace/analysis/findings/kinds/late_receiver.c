@@ -29,7 +29,7 @@ trace_status find_late_receivers(struct inquiry *inquiry)
         double waiting = inquiry_seconds(inquiry, row->ticks);
         inquiry->blame[row->worst_cause] += waiting;
         longest = fmax(longest, waiting);
-        mean += waiting / inquiry->ranks;
+        mean += waiting / inquiry->recorded_ranks;
     }
     double stake = fmax(fmin(longest, inquiry->serialization + inquiry->transfer),
                         fmin(mean, inquiry->imbalance));

@@ -12,26 +12,32 @@ static struct words excess_words(double own, double others)
     return words_format("for %s more than the others", words_seconds(own - others).text);
 }
 
+static struct words overall_excess(const struct inquiry *inquiry, const struct finding *finding)
+{
+    double own = 0, all = inquiry->mean_compute * inquiry->recorded_ranks;
+    size_t count = finding->ranks.count;
+    for (size_t i = 0; i < count; i++)
+        own += inquiry_seconds(inquiry,
+                               inquiry->results->ranks.items[finding->ranks.items[i]].compute);
+    return excess_words(own / count, (all - own) / (inquiry->recorded_ranks - count));
+}
+
 static trace_status say_evidence(const struct inquiry *inquiry, struct finding *finding)
 {
     struct costliest_delay delay;
     TRACE_TRY(inquiry_costliest_delay(inquiry, finding, &delay));
     struct words who = words_capital(finding_ranks(finding));
     const char *ending = finding_verb_ending(finding);
-    if (!delay.row || delay.own <= delay.others) {
-        double own = 0;
-        for (size_t i = 0; i < finding->ranks.count; i++)
-            own += inquiry_seconds(inquiry,
-                                   inquiry->results->ranks.items[finding->ranks.items[i]].compute);
-        double others = inquiry->mean_compute * inquiry->ranks - own;
+    if (!delay.row)
         return finding_say(finding, "%s compute%s %s.", who.text, ending,
-                           excess_words(own / finding->ranks.count,
-                                        others / (inquiry->ranks - finding->ranks.count))
-                               .text);
-    }
+                           overall_excess(inquiry, finding).text);
     finding_locate(finding, inquiry->model, delay.row->wait_site, delay.row->worst);
-    return finding_say(finding, "%s compute%s %s %s, and %s in %s.", who.text, ending,
-                       excess_words(delay.own, delay.others).text,
+    /* The excess in that code alone is known only if each of the ranks causes waiting there. */
+    struct words excess =
+        delay.ranks == finding->ranks.count && delay.own > delay.others
+            ? excess_words(delay.own, delay.others)
+            : words_format("%s, above all", overall_excess(inquiry, finding).text);
+    return finding_say(finding, "%s compute%s %s %s, and %s in %s.", who.text, ending, excess.text,
                        place_segment_words(inquiry->model, delay.row->segment).text,
                        *ending ? "they wait for it" : "the others wait",
                        place_call_words(inquiry->model, delay.row->wait_site).text);

@@ -10,12 +10,6 @@ static const double SLOWER = 1.15, ALIKE = 1.25;
 
 enum { HOSTS_NAMED = 3 };
 
-static int compare_ticks(const void *a, const void *b)
-{
-    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
-    return (first > second) - (first < second);
-}
-
 /* The lower median of the nodes' longest computation: at least half the nodes are sound. */
 static trace_status typical_compute(const struct results *results, uint64_t *typical)
 {
@@ -24,7 +18,7 @@ static trace_status typical_compute(const struct results *results, uint64_t *typ
     for (size_t host = 0; host < results->hosts.count; host++)
         if (results->hosts.items[host].ranks)
             longest.items[longest.count++] = results->hosts.items[host].most_compute;
-    qsort(longest.items, longest.count, sizeof *longest.items, compare_ticks);
+    array_sort(&longest, compare_keys);
     *typical = longest.count ? longest.items[(longest.count - 1) / 2] : 0;
     array_free(&longest);
     return TRACE_OK;
@@ -48,8 +42,7 @@ static void class_add(struct node_class *class, const struct host_row *host, con
         class->names = words_format("%s%s%s", class->names.text, class->hosts > 1 ? "," : "", name);
     class->ranks += host->ranks;
     class->compute += host->compute;
-    if (host->most_compute > class->most_compute)
-        class->most_compute = host->most_compute;
+    class->most_compute = later(class->most_compute, host->most_compute);
 }
 
 static trace_status describe(const struct inquiry *inquiry, struct finding *finding,

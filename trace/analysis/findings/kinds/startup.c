@@ -1,8 +1,13 @@
 /* The time up to the end of MPI_Init and from the start of MPI_Finalize outweighs the run. */
 #include "trace/analysis/findings/inquiry.h"
 
-/* Every short test run has some start-up, so a brief one counts only if it is nearly all. */
-static const double NEARLY_ALL = 0.8, LONG_SECONDS = 2, LONG_SHARE = 0.25;
+/* Every short test run has some start-up, which must not push the program's own faults aside. */
+static bool dominates(const struct inquiry *inquiry, double seconds, double share)
+{
+    if (seconds >= 2)
+        return share >= 0.25;
+    return share >= 0.8 && (seconds >= 1 || inquiry->findings->list.count == 0);
+}
 
 trace_status find_startup(struct inquiry *inquiry)
 {
@@ -13,8 +18,7 @@ trace_status find_startup(struct inquiry *inquiry)
     double before = inquiry_seconds(inquiry, model->begin - model->first_event);
     double after = inquiry_seconds(inquiry, model->last_event - model->end);
     double stake = before + after, share = stake / (stake + inquiry->run);
-    if (!inquiry_matters(inquiry, stake) ||
-        !(share >= NEARLY_ALL || (stake >= LONG_SECONDS && share >= LONG_SHARE)))
+    if (!inquiry_matters(inquiry, stake) || !dominates(inquiry, stake, share))
         return TRACE_OK;
     for (uint32_t rank = 0; rank < inquiry->ranks; rank++) {
         const struct rank_row *row = &inquiry->results->ranks.items[rank];

@@ -57,7 +57,7 @@ trace_status find_tiny_messages(struct inquiry *inquiry)
     if (site)
         finding_locate(finding, inquiry->model, site->site, site->longest);
     return finding_say(finding,
-                       "Many tiny messages cost %s. %s of them hold %s on average%s%s. Pack those "
+                       "Many tiny messages cost %s. The ranks send %s of about %s%s%s. Pack those "
                        "for the same rank into one.",
                        inquiry_cost(inquiry, stake).text, words_count(tiny.messages).text,
                        words_bytes((double)tiny.bytes / tiny.messages).text,
