@@ -4,7 +4,7 @@
  */
 #include "example.h"
 
-enum { STEPS = 4, FIELD = 1 << 23, EDGE = 1 << 8, SWEEPS = 8 };
+enum { STEPS = 4, FIELD = 1 << 23, EDGE = 1 << 8, SWEEPS = 6 };
 
 int main(int argc, char **argv)
 {
@@ -14,7 +14,7 @@ int main(int argc, char **argv)
     int count = job.fixed ? EDGE : FIELD;
     double *own = new_doubles(count), *neighbours = new_doubles(count);
     for (int step = 0; step < STEPS; step++) {
-        work(0.05);
+        work(0.15);
         for (int sweep = 0; sweep < SWEEPS; sweep++)
             MPI_Sendrecv(own, count, MPI_DOUBLE, next, 0, neighbours, count, MPI_DOUBLE, previous,
                          0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);

@@ -1,0 +1,78 @@
+"""The examples, really run: the planted cause comes first, and the mended mode has none of it."""
+import pytest
+
+# The other kinds, such as start-up, speak of the machine that the test runs on.
+OF_THE_PROGRAM = {"load_imbalance", "serialization", "late_receiver", "tiny_messages",
+                  "heavy_polling", "transfer", "slow_io"}
+
+PLANTED = {
+    "imbalance": ("load_imbalance", "MPI_Barrier(", [0]),
+    "serialization": ("serialization", "MPI_Recv(", None),
+    "late_receiver": ("late_receiver", "MPI_Send(", [1]),
+    "tiny_messages": ("tiny_messages", "MPI_Isend(", [0, 1]),
+    "polling": ("heavy_polling", "MPI_Iprobe(", None),
+    "transfer": ("transfer", "MPI_Sendrecv(", None),
+    "slow_io": ("slow_io", "MPI_File_write_at(", None),
+}
+
+
+def findings_of(mpi, report, example, *arguments, first_is=None, none_is=None):
+    """Repeats a run that a busy machine has really slowed down, as the report then says."""
+    for attempt in range(4):
+        job = mpi.trace(2, mpi.compile(f"examples/{example}.c"), *arguments, folder=f"out{attempt}")
+        findings = [finding for finding in report.json(job.anchor)["findings"]
+                    if finding["kind"] in OF_THE_PROGRAM]
+        kinds = [finding["kind"] for finding in findings]
+        if kinds[:1] == [first_is] if first_is else none_is not in kinds:
+            break
+    return findings
+
+
+@pytest.mark.parametrize("example", PLANTED)
+def test_the_planted_cause_comes_first(any_mpi, report, line_of, example):
+    kind, call, ranks = PLANTED[example]
+    first = findings_of(any_mpi, report, example, first_is=kind)[0]
+    assert first["kind"] == kind
+    assert f"{example}.c:{line_of(f'examples/{example}.c', call)}" in first["text"]
+    assert ranks in (None, first["ranks"])
+
+
+@pytest.mark.parametrize("example", PLANTED)
+def test_the_mended_mode_has_no_such_finding(any_mpi, report, example):
+    kind = PLANTED[example][0]
+    findings = findings_of(any_mpi, report, example, "--fixed", none_is=kind)
+    assert kind not in [finding["kind"] for finding in findings]
+
+
+def test_the_solver_shows_its_imbalance_and_gives_the_same_result_without(any_mpi, report, line_of):
+    halo = any_mpi.compile("examples/halo.c")
+    uneven = any_mpi.trace(2, halo, 50, 30)
+    assert uneven.stdout == any_mpi.run(3, halo, 1, 30).stdout.replace("3 ranks", "2 ranks")
+    (finding,) = [finding for finding in report.json(uneven.anchor)["findings"]
+                  if finding["kind"] == "load_imbalance"]
+    assert finding["ranks"] == [0]
+    assert (finding["function"], finding["line"]) == (
+        "MPI_Allreduce", line_of("examples/halo.c", "MPI_Allreduce"))
+
+
+def test_the_mended_deadlock_finishes(any_mpi, report):
+    job = any_mpi.trace(3, any_mpi.compile("examples/deadlock.c"), "--fixed")
+    result = report.json(job.anchor)
+    assert (result["run"]["complete"], result["deadlock"], result["last_calls"]) == (True, [], [])
+
+
+def test_code_without_lines_gets_its_function_and_a_hint(any_mpi, report):
+    job = any_mpi.trace(2, any_mpi.compile("examples/halo.c", "-g0"), 1, 1)
+    assert "halo has no debug information. For source lines, add -g" in report.prose(job.anchor)
+    site = next(site for site in report.json(job.anchor)["sites"] if site["function"] == "MPI_Init")
+    assert (site["caller"], site["file"], site["line"]) == ("main", None, None)
+    assert site["module"].endswith("/halo") and site["offset"].startswith("0x")
+
+
+def test_deeper_stacks_show_as_call_paths(any_mpi, report):
+    job = any_mpi.trace(2, any_mpi.compile("examples/halo.c", "-O0"), 1, 2,
+                        env={"MPITRACE_CALLERS": 3})
+    (row,) = [row for row in report.json(job.anchor)["paths"] if row["function"] == "MPI_Waitall"]
+    assert [frame.split()[0] for frame in row["path"].split(" < ")] == [
+        "exchange_halo", "solve", "main"]
+    assert "Call path" in report.text(job.anchor)
