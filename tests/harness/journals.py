@@ -69,6 +69,7 @@ class Stream:
         self.rank, self.kind, self.thread = rank, kind, thread
         self.tick = self.requests = self.depth = self.sequence = 0
         self.polls, self.awaited = (0, 0, 0), (0, [])
+        self.times = []
         self.start_block()
 
     def start_block(self, flush=(0, 0)):
@@ -98,6 +99,7 @@ class Stream:
     def elapsed(self, time):
         before, self.tick = self.tick, self.rank.clock.ticks(time)
         assert self.tick >= before
+        self.times.append(time)
         return self.tick - before
 
     def make_room(self, size):

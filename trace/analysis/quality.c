@@ -79,8 +79,10 @@ static trace_status warn(const struct model *model, struct quality *quality,
 {
     const struct definitions *defs = &model->defs;
     for (size_t i = 0; i < defs->properties.count; i++)
-        TRACE_TRY(warn_if(quality, !strcmp(defs->properties.items[i].name, "mpitrace::note"), "%s",
-                          defs->properties.items[i].value));
+        TRACE_TRY(warn_if(
+            quality,
+            !strncmp(defs->properties.items[i].name, "mpitrace::note", strlen("mpitrace::note")),
+            "%s", defs->properties.items[i].value));
     TRACE_TRY(warn_if(quality, !defs->has_mpi,
                       "The trace holds no MPI, so it has no messages, waiting or efficiencies."));
     bool foreign_mpi = defs->has_mpi && !ours;

@@ -1,12 +1,15 @@
 #include "trace/merge/archive.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <otf2/OTF2_Pthread_Locks.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "config.h"
+#include "trace/journal/files.h"
 
 #define STAMP_PROPERTY "MPITRACE::JOURNALS"
 
@@ -200,23 +203,23 @@ trace_status archive_stamp(struct archive *archive, const struct archive_stamp *
                          OTF2_Archive_SetProperty(archive->handle, STAMP_PROPERTY, text, true));
 }
 
+/* An anchor holds a property as two C strings. OTF2's reader would leak on a file that is none. */
 bool archive_read_stamp(const char *anchor, struct archive_stamp *stamp)
 {
-    OTF2_ErrorCallback previous = OTF2_Error_RegisterCallback(on_error, NULL);
-    OTF2_Reader *reader = OTF2_Reader_Open(anchor);
-    char *text = NULL, *rest = NULL;
-    if (reader && OTF2_Reader_GetProperty(reader, STAMP_PROPERTY, &text) == OTF2_SUCCESS) {
-        stamp->run = strtoull(text, &rest, 16);
-        stamp->journal_bytes = strtoull(rest, &rest, 10);
-        stamp->state = STAMP_INCOMPLETE;
-        for (size_t i = 0; i < COUNT_OF(stamp_states); i++)
-            if (strcmp(rest + (*rest == ' '), stamp_states[i]) == 0)
-                stamp->state = i;
-    }
-    bool found = text != NULL;
-    free(text);
-    if (reader)
-        OTF2_Reader_Close(reader);
-    OTF2_Error_RegisterCallback(previous, NULL);
-    return found;
+    char bytes[4096] = "";
+    int file = open(anchor, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return false;
+    (void)file_read_at(file, bytes, sizeof bytes - 1, 0);
+    close(file);
+    char *rest = memmem(bytes, sizeof bytes - 1, STAMP_PROPERTY, sizeof STAMP_PROPERTY);
+    if (!rest)
+        return false;
+    stamp->run = strtoull(rest + sizeof STAMP_PROPERTY, &rest, 16);
+    stamp->journal_bytes = strtoull(rest, &rest, 10);
+    stamp->state = STAMP_INCOMPLETE;
+    for (size_t i = 0; i < COUNT_OF(stamp_states); i++)
+        if (strcmp(rest + (*rest == ' '), stamp_states[i]) == 0)
+            stamp->state = i;
+    return true;
 }

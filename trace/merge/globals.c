@@ -200,8 +200,13 @@ static __attribute__((format(printf, 2, 3))) void add_note(struct globals *globa
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     uint32_t number;
-    if (globals_intern(globals, &globals->run->notes, text, strlen(text), &number))
-        write_property(globals, CATALOG_WHOLE_JOB, "note", globals_string(globals, text));
+    if (!globals_intern(globals, &globals->run->notes, text, strlen(text), &number))
+        return;
+    /* Some readers refuse a second property of the same name. */
+    char name[32] = "note";
+    if (number > 0)
+        snprintf(name, sizeof name, "note::%" PRIu32, number + 1);
+    write_property(globals, CATALOG_WHOLE_JOB, name, globals_string(globals, text));
 }
 
 static const struct catalog_entry *rank_entry(const struct globals *globals, size_t rank)

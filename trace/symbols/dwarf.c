@@ -37,6 +37,20 @@ static trace_status intern_file(const struct unit *unit, const char *name, uint3
     return symbols_intern(unit->query->texts, name, number);
 }
 
+/* dwarf_decl_file() aborts on split debug information in elfutils 0.188. */
+static const char *declaring_file(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &number) != 0 ||
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        return NULL;
+    return dwarf_filesrc(files, number, NULL, NULL);
+}
+
 static trace_status describe_function(const struct unit *unit, Dwarf_Die *die,
                                       struct symbol_frame *frame)
 {
@@ -46,7 +60,7 @@ static trace_status describe_function(const struct unit *unit, Dwarf_Die *die,
     int line;
     *frame = SYMBOL_UNKNOWN_FRAME;
     frame->home_line = dwarf_decl_line(die, &line) == 0 ? line : 0;
-    TRACE_TRY(intern_file(unit, dwarf_decl_file(die), &frame->home_file));
+    TRACE_TRY(intern_file(unit, declaring_file(die), &frame->home_file));
     return symbols_name_frame(unit->query->texts, linkage_name, text_attribute(die, DW_AT_name),
                               frame);
 }

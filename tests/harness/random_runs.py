@@ -1,0 +1,66 @@
+"""Seeded random MPI runs in true time, written as journals, with what causality demands of them."""
+import random
+
+from harness.journals import ALLREDUCE, ANY, BARRIER, BCAST, REDUCE, SCAN, WORLD
+
+EVENS = 2
+
+
+class Program:
+    """`orders` holds ((rank, time), (rank, time)) for each cause and effect."""
+
+    def __init__(self, run, seed):
+        self.random, self.ranks = random.Random(seed), run.ranks
+        self.now = [2000] * run.size
+        self.orders, self.sizes = [], []
+        self.comms = {WORLD: list(range(run.size)), EVENS: list(range(0, run.size, 2))[::-1]}
+        for member in self.comms[EVENS]:
+            self.ranks[member].comm(EVENS, 77, self.comms[EVENS])
+
+    def call(self, rank, function, *records, after=0):
+        begin = self.now[rank] + self.random.randrange(10, 400)
+        self.now[rank] = max(begin, after) + self.random.randrange(10, 200)
+        request = self.ranks[rank].calls.call(function, begin, self.now[rank], *records)
+        return begin, request
+
+    def messages(self, comm, members):
+        """A few on one channel, each of a size of its own, completed in any order."""
+        source, target = self.random.sample(range(len(members)), 2)
+        sender, receiver, tag = members[source], members[target], self.random.randrange(2)
+        posted = []
+        for _ in range(self.random.randrange(1, 4)):
+            self.sizes.append(size := len(self.sizes) + 1)
+            sent, _ = self.call(sender, "MPI_Send", ("send", comm, target, tag, size))
+            _, request = self.call(receiver, "MPI_Irecv", ("irecv", comm, source, tag))
+            posted.append((sent, request, size))
+        self.random.shuffle(posted)
+        for sent, request, size in posted:
+            self.call(receiver, "MPI_Wait", ("irecv_done", request, comm, source, tag, size),
+                      after=sent)
+            self.orders.append(((sender, sent), (receiver, self.now[receiver])))
+
+    def collective(self, comm, members):
+        operation = self.random.choice([BARRIER, BCAST, REDUCE, ALLREDUCE, SCAN])
+        everyone = range(len(members))
+        root = self.random.choice(everyone) if operation in (BCAST, REDUCE) else ANY
+        begins = [self.now[rank] + self.random.randrange(10, 400) for rank in members]
+        for place, rank in enumerate(members):
+            causes = {BCAST: [root], REDUCE: everyone if place == root else [],
+                      SCAN: range(place + 1)}.get(operation, everyone)
+            sent = 8 * (operation != BARRIER and (operation != BCAST or place == root))
+            received = 8 * (operation != BARRIER and bool(causes))
+            end = self.now[rank] = max(begins[i] for i in [place, *causes]) + 50
+            self.ranks[rank].calls.call("MPI_Collective", begins[place], end,
+                                        ("collective", operation, comm, root, sent, received))
+            self.orders += [((members[i], begins[i]), (rank, end)) for i in causes]
+
+    def steps(self, count):
+        for _ in range(count):
+            comm = self.random.choice([WORLD, WORLD, EVENS])
+            step = self.messages if self.random.random() < 0.7 else self.collective
+            step(comm, self.comms[comm])
+        return self
+
+    @property
+    def end(self):
+        return max(self.now) + 1000

@@ -1,0 +1,119 @@
+"""Offsets, drift and causality, against the true times from which the journals were made."""
+import pytest
+
+from harness import checks, product
+from harness.journals import ANY, BARRIER, BOOT, Clock, Run
+from harness.printed import files, merge, merged
+from harness.random_runs import Program
+
+SECOND = 10 ** 9
+
+
+def ping_pong(run, seconds):
+    """Returns the true times of rank 1's Enter events."""
+    first, second = run.init()
+    times = [0]
+    for time in range(SECOND, seconds * SECOND, SECOND):
+        first.calls.send(time, time + 100, 1)
+        second.calls.recv(time, time + 2000, 0)
+        second.calls.send(time + 3000, time + 3100, 0)
+        first.calls.recv(time + 3000, time + 5000, 1)
+        times += [time, time + 3000]
+        for rank in run.ranks:
+            rank.heartbeat(time + 6000)
+    return times
+
+
+@pytest.mark.parametrize("drift", [50e-6, -50e-6])
+@pytest.mark.parametrize("evidence, error", [("sync", 2), ("time of day", 300), ("messages", 4100)])
+def test_offset_and_drift_are_corrected(drift, evidence, error):
+    """Uncorrected, the error would grow to a millisecond."""
+    far = Clock("far", 1000 * SECOND, drift, true_time_of_day=evidence == "time of day")
+    run = Run(2, [Clock(), far])
+    times = ping_pong(run, 20)
+    if evidence == "sync":
+        run.finalize(20 * SECOND)
+    trace = merged(run)
+    checks.audit(trace.anchor, partial=evidence != "sync")
+    merged_times = [event.time - BOOT for event in trace.of(1, "ENTER")]
+    assert merged_times[:len(times)] == pytest.approx(times, abs=error)
+    assert trace.job["clock_uncertainty_ns"] == "1000"
+    assert int(trace.job["largest_shift_ns"]) <= error
+
+
+def test_ranks_of_one_host_get_the_same_mapping():
+    run = Run(3, [Clock(), Clock("far", SECOND, 1e-5), Clock("far", SECOND, 1e-5)])
+    for rank, error in zip(run.ranks, [0, 700, -900]):
+        rank.init(error=error, uncertainty=abs(error))
+        rank.calls.call("MPI_Wait", SECOND, 2 * SECOND)
+    run.ranks[2].heartbeat(3 * SECOND)
+    trace = merged(run)
+    assert [event.time for event in trace.of(1)] == [event.time for event in trace.of(2)]
+
+
+def test_a_host_that_never_synchronised_is_placed_by_the_time_of_day():
+    run = Run(2, [Clock(), Clock("far", 1000 * SECOND)])
+    for rank in run.ranks:
+        rank.read_clock(0)
+        rank.calls.call("MPI_Session_init", 100, 200)
+    trace = merged(run)
+    assert [event.time for event in trace.of(1)] == [BOOT + 100, BOOT + 200]
+    assert "time of day" in trace.stderr
+
+
+def skewed_run(seed, errors, steps):
+    """Each rank is on a host of its own, whose offset was measured wrongly."""
+    run = Run(len(errors), [Clock(f"node{rank}", rank * SECOND) for rank in range(len(errors))])
+    for rank, error in zip(run.ranks, errors):
+        rank.init(error=error)
+    program = Program(run, seed).steps(steps)
+    for rank, error in zip(run.ranks, errors):
+        rank.finalize(program.end, error=error)
+    return run, program
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_causality_is_restored_by_the_smallest_shifts(seed):
+    errors = [0, 3000, -2000, 500, -400]
+    run, program = skewed_run(seed, errors, 60)
+    trace = merged(run)
+    checks.audit(trace.anchor)
+    floors = [{} for _ in errors]
+
+    def shifted(rank, time):
+        return max([time + errors[rank], *(to for at, to in floors[rank].items() if at <= time)])
+
+    while late := [(cause, effect) for cause, effect in program.orders
+                   if shifted(*cause) > shifted(*effect)]:
+        for cause, (rank, time) in late:
+            floors[rank][time] = max(shifted(*cause), shifted(rank, time))
+    assert any(floors)
+    for rank in range(len(errors)):
+        true_times = run.ranks[rank].calls.times
+        assert [event.time - BOOT for event in trace.of(rank, "ENTER", "LEAVE")] == [
+            shifted(rank, time) for time in true_times]
+    assert int(trace.job["largest_shift_ns"]) == max(
+        to - at - errors[rank] for rank, raised in enumerate(floors) for at, to in raised.items())
+
+
+def test_an_intercommunicator_orders_only_its_two_sides():
+    run = Run(3, [Clock(f"node{rank}") for rank in range(3)])
+    for rank, (begin, end) in zip(run.init(), [(3000, 3100), (2000, 2100), (5000, 5100)]):
+        rank.comm(2, 5, *([[0], [1, 2]] if rank.number == 0 else [[1, 2], [0]]))
+        rank.calls.call("MPI_Barrier", begin, end, ("collective", BARRIER, 2, ANY, 0, 0))
+    run.finalize(9000)
+    trace = merged(run)
+    assert [trace.of(rank, "MPI_COLLECTIVE_END")[1].time - BOOT for rank in range(3)] == [
+        5000, 3000, 5100]
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_threads_and_processes_give_the_same_bytes(mpi, tmp_path, damaged):
+    run, _ = skewed_run(1, [0, 3000, -2000, 500, -400], 400 if damaged else 6000)
+    run.ranks[2].journal[200] ^= damaged
+    folder = run.write()
+    merge(folder, "--threads", 1, "-o", "serial")
+    merge(folder, "--threads", 4, "-o", "threads")
+    mpi.run(2 if mpi.name == "mpich" else 3, product.tool("merge"), "--parallel", folder,
+            env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert files(tmp_path / "serial") == files(tmp_path / "threads") == files(folder)

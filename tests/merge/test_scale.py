@@ -1,0 +1,57 @@
+"""Many ranks, communicators and requests, the stated limits, and memory."""
+import os
+
+from harness import checks, product
+from harness.journals import WORLD, Clock, Run
+from harness.printed import merge
+
+
+def test_16384_ranks_with_256_files():
+    size = 16384
+    run = Run(size, [Clock(f"node{rank // 128}") for rank in range(size)])
+    for rank in run.ranks:
+        rank.synchronise(0, error=rank.number // 128 % 2 * 300)
+        rank.comm(2, rank.number % 2, range(rank.number % 2, size, 2))
+        rank.calls.send(2000, 2100, (rank.number + 1) % size)
+        rank.calls.recv(2100, 2200, (rank.number - 1) % size)
+        rank.calls.barrier(2300, 2400, comm=2)
+        rank.close(3000)
+    folder = run.write()
+    product.run("prlimit", "--nofile=256", product.tool("merge"), "--threads", 100, folder)
+    assert len(os.listdir(folder / "trace")) == 2 * size
+    first, last = (product.run("otf2-print", "-L", rank, folder / "trace.otf2").stdout
+                   for rank in (0, size - 1))
+    assert "MPI_RECV 0 1000000002300 Sender: 16383" in " ".join(first.split())
+    assert "MPI_COLLECTIVE_END" in last
+
+
+def test_10000_communicators_and_20000_open_requests():
+    run = Run(2, [Clock(), Clock("far")])
+    first, second = run.init()
+    first.comm(2, 1, [0])
+    key = second.group([0, 1]) and first.group([0, 1])
+    requests = []
+    for number in range(20000):
+        comm = 3 + number // 2
+        for rank in run.ranks if number % 2 == 0 else []:
+            rank.define("comm", comm, 100 + comm, 2, WORLD, key, 0)
+        requests.append(second.calls.call("MPI_Irecv", 2000, 2000, ("irecv", comm, 0, 0)))
+        first.calls.send(3000, 3000, 1, size=number, comm=comm)
+    second.calls.call("MPI_Waitall", 4000, 5000, *(
+        ("irecv_done", request, 3 + number // 2, 0, 0, number)
+        for number, request in reversed(list(enumerate(requests)))))
+    run.finalize(9000)
+    assert checks.matrix(product.report(run.write())) == {(0, 1): (20000, sum(range(20000)))}
+
+
+def test_limits_are_refused():
+    run = Run(1)
+    rank, = run.init()
+    rank.define("region", 0, 0, data=b"never ended")
+    for _ in range(2 ** 16 + 1):
+        rank.calls.put("region_enter", 0, time=2000)
+    assert "more than 65536 deep" in merge(run.write("deep"), status=1).stderr
+    run = Run(1)
+    run.size = 2 ** 20 + 1
+    run.ranks = [type(rank)(run, 0, Clock())]
+    assert "the limit is 1048576" in merge(run.write("wide"), status=1).stderr
