@@ -1,4 +1,5 @@
 /* Any trace: every tab draws, and the figures are the report's. */
+import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { Viewer, assertFigures, given } from './browser.mjs';
 
@@ -13,3 +14,12 @@ given.pages.forEach((page, index) =>
     if (given.reports[index].functions?.length) await assertFigures(viewer, given.reports[index]);
   }),
 );
+
+if (given.waiting) {
+  test('messages carry the waiting of both their ends', async () => {
+    const { x, y, width } = await viewer.page.locator('#histogram').boundingBox();
+    assert.ok(
+      (await viewer.hover([x + 0.44 * width, y + 50])).endsWith(`Waiting ${given.waiting}`),
+    );
+  });
+}

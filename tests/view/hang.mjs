@@ -11,6 +11,11 @@ test('a deadlock shows who waits for whom', async () => {
   assert.ok(await viewer.page.isVisible('#incomplete'));
   assert.match(await viewer.text('#hang'), /deadlock.*MPI_Recv at ring\.c:12/is);
   assert.equal(await viewer.page.locator('#hang .cycle').count(), 3);
+  const [red, , blue] = await viewer.colour(
+    await viewer.spot(0.7, 0.1),
+    await viewer.spot(0.9, 0.2),
+  );
+  assert.ok(red > 2 * blue, 'a blocked call has the colour of waiting');
   await viewer.click('#hang g:has-text("1")');
   assert.match(await viewer.text('#selected'), /MPI_Recv.*rank 1.*Start\s+3\.0.*never returned/s);
 });

@@ -86,9 +86,19 @@ def test_deadlock(browse):
     browse("hang.mjs", write_page(trace.write()))
 
 
-def assert_agree(browse, traces):
+def assert_agree(browse, traces, **expected):
     pages = [write_page(trace, page=f"{number}.html") for number, trace in enumerate(traces)]
-    browse("figures.mjs", pages[0], pages=pages, reports=list(map(product.report, traces)))
+    browse("figures.mjs", pages[0], pages=pages, reports=list(map(product.report, traces)),
+           **expected)
+
+
+def test_waiting_at_both_ends_of_messages(browse):
+    trace = Trace(2)
+    trace[0].send(1, 4, 1, name="MPI_Ssend")
+    trace[1].recv(3, 4, 0)
+    trace[1].send(5, 6, 0)
+    trace[0].recv(4.5, 6, 1)
+    assert_agree(browse, [trace.write()], waiting="2.5 s")
 
 
 def test_real_run(browse, any_mpi):

@@ -2,6 +2,25 @@
 
 #include "trace/analysis/study.h"
 
+/* How long a message's sender waited, if it was for this message's receive to be posted. */
+static uint64_t sender_waiting(const struct model *model, uint32_t rank, uint32_t index,
+                               const struct message *message)
+{
+    const struct rank *sender = model_rank(model, message->from);
+    const struct rank *receiver = model_rank(model, message->to);
+    const struct traffic *own = &model_rank(model, rank)->messages;
+    const struct message_end *end = &own->ends.items[index];
+    bool sends = own->channels.items[end->channel].sends;
+    uint32_t done = sender->messages.ends.items[sends ? index : end->partner].done;
+    if (done == NONE || sender->calls.items[done].pattern != PATTERN_LATE_RECEIVER)
+        return 0;
+    const struct call *call = &sender->calls.items[done];
+    uint32_t post = receiver->messages.ends.items[sends ? end->partner : index].post;
+    bool awaited =
+        post != NONE && receiver->calls.items[post].enter == sender->waits.items[call->wait].until;
+    return awaited ? call_waiting(sender, call) : 0;
+}
+
 bool mail_letter(const struct lanes *lanes, uint32_t rank, uint32_t end, struct letter *letter)
 {
     struct message message;
@@ -17,7 +36,7 @@ bool mail_letter(const struct lanes *lanes, uint32_t rank, uint32_t end, struct 
                               .sender = lanes_function(lanes, message.send_site) + 1};
     if (message.receive_site != NONE) {
         letter->flight = later(message.received, message.sent) - message.sent + 1;
-        letter->wait = message.waiting;
+        letter->wait = message.waiting + sender_waiting(lanes->model, rank, end, &message);
         letter->to = lanes_swap(lanes, message.receive_location);
         letter->receiver = lanes_function(lanes, message.receive_site) + 1;
     }

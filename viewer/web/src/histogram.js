@@ -54,12 +54,14 @@ export function drawHistogram(scene, totals, canvas) {
     pen.fillStyle = themed('muted');
     if (bar % every === 0) pen.fillText(formatBytes(smallest(first + bar)), middle, floor + 11);
     pen.fillStyle = themed('ink');
-    if (length && step > 40)
-      pen.fillText(measure.format(value), middle, floor - length - 8, step - 2);
+    if (value && (step > 44 || scaled(value) === most))
+      pen.fillText(measure.format(value), middle, floor - length - 8);
   });
   pen.fillStyle = themed('muted');
   pen.fillText(
-    used.length ? 'message size, up to twice the figure' : 'No messages in this range',
+    used.length
+      ? `${measure.name} by message size; a bar spans a doubling`
+      : 'No messages in this range',
     width / 2,
     floor + 28,
   );

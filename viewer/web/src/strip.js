@@ -55,7 +55,7 @@ export function drawStrip(scene) {
     (time) => GUTTER + ((time - scene.trace.root.from) / scene.trace.length) * scene.width,
   );
   pen.fillStyle = themed('surface');
-  pen.globalAlpha = 0.55;
+  pen.globalAlpha = 0.45;
   pen.fillRect(GUTTER, PADDING, left - GUTTER, inner);
   pen.fillRect(right, PADDING, GUTTER + scene.width - right, inner);
   pen.globalAlpha = 1;

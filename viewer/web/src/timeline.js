@@ -5,6 +5,7 @@ import {
   MARGIN,
   canvasById,
   channels,
+  clamp,
   fitText,
   inkOn,
   prepare,
@@ -85,7 +86,7 @@ function letterSegments(pen, scene, { node, tables }, { name, top, bottom }) {
   const { trace } = scene,
     { now } = scene.view,
     { locations, rowHeight } = scene.window;
-  const { start, length, what, wait } = tables[name],
+  const { start, length, what, wait, unfinished } = tables[name],
     palette = scene.palettes[name];
   const narrowest = (6 * (now.to - now.from)) / scene.width,
     surface = themed('surface');
@@ -104,11 +105,14 @@ function letterSegments(pen, scene, { node, tables }, { name, top, bottom }) {
       if (room < 30 || bottom - top < LETTERED - 3) continue;
       const site = trace.meta.sites[what[i]];
       let label = name === 'mpi' ? trace.functionAt(what[i]) : trace.meta.regions[what[i]].name;
-      if (name === 'mpi' && room > 220) label += `   ${formatLine(site)}`;
+      if (name === 'mpi' && room > 220)
+        label += `   ${formatLine(site)}${unfinished[i] ? '   never returned' : ''}`;
       const under = from + 4 * narrowest;
       pen.fillStyle = inkOn(
         palette.colourOf(
-          name === 'mpi' ? callState(site.function, start[i] + wait[i] > under) : what[i] + 1,
+          name === 'mpi'
+            ? callState(site.function, start[i] + wait[i] > under || unfinished[i] > 0)
+            : what[i] + 1,
         ),
       );
       fitText(
@@ -120,6 +124,38 @@ function letterSegments(pen, scene, { node, tables }, { name, top, bottom }) {
       );
     }
   });
+}
+
+/**
+ * Stripes the calls that were blocked when the run ended. They count as no wait state, since
+ * their partners never came.
+ * @param {CanvasRenderingContext2D} pen @param {Scene} scene
+ */
+function drawBlocked(pen, scene) {
+  const { trace } = scene,
+    { locations, rowHeight, yOf } = scene.window;
+  const gap = rowHeight >= STACKED ? bandsOf(scene)[0].top : 0,
+    right = GUTTER + scene.width;
+  pen.save();
+  pen.beginPath();
+  for (const location of locations) {
+    const call = trace.meta.hang?.lastCalls[trace.rankOf[location]];
+    if (!call?.blocked || !trace.leads(location)) continue;
+    const left = clamp(scene.xOf(call.since), GUTTER, right);
+    pen.rect(left, yOf(location) - rowHeight / 2 + gap, right - left, rowHeight - 2 * gap);
+  }
+  pen.clip();
+  pen.fillStyle = themed('waiting');
+  pen.fillRect(GUTTER, RULER, scene.width, scene.height);
+  pen.beginPath();
+  for (let x = GUTTER; x < right + scene.height; x += 12) {
+    pen.moveTo(x, RULER);
+    pen.lineTo(x - scene.height, RULER + scene.height);
+  }
+  pen.strokeStyle = '#ffffff40';
+  pen.lineWidth = 3;
+  pen.stroke();
+  pen.restore();
 }
 
 /** @param {CanvasRenderingContext2D} pen @param {Scene} scene */
@@ -206,6 +242,7 @@ export function drawTimeline(scene, tiles) {
   pen.beginPath();
   pen.rect(GUTTER, RULER, scene.width, scene.height);
   pen.clip();
+  if (scene.trace.meta.hang && scene.track === 'mpi') drawBlocked(pen, scene);
   for (const tile of tiles.filter(({ leaf }) => leaf && rowHeight >= STACKED)) {
     for (const band of bandsOf(scene)) letterSegments(pen, scene, tile, band);
   }
