@@ -6,7 +6,6 @@
 #include "pmpi/job/roll_call.h"
 #include "pmpi/job/summary.h"
 #include "pmpi/mpi/collective.h"
-#include "pmpi/mpi/p2p.h"
 #include "pmpi/record/recorder.h"
 #include "pmpi/record/settings.h"
 #include "trace/team/team_mpi.h"
@@ -45,7 +44,6 @@ static void start(void)
     PMPI_Comm_group(own_comm, &world);
     groups_start(world);
     comms_start(team.member, team.size);
-    p2p_start();
     recorder_start();
     provenance_define(&team);
     clock_sync(&team, own_comm, header.clock_domain);

@@ -74,12 +74,16 @@ static struct comm *enter(MPI_Comm handle, struct comm_origin origin, struct com
     return handles_add(&comms, HANDLE_KEY(handle), &comm, sizeof comm);
 }
 
-static struct group define_members(MPI_Comm handle, int (*get_group)(MPI_Comm, MPI_Group *))
+/* MPICH 5 gives a topology that leaves ranks out the group of its parent, so the size is asked
+ * apart. */
+static struct group define_members(MPI_Comm handle, int (*get_group)(MPI_Comm, MPI_Group *),
+                                   int (*get_size)(MPI_Comm, int *))
 {
     MPI_Group members;
-    if (get_group(handle, &members) != MPI_SUCCESS)
+    int size;
+    if (get_size(handle, &size) != MPI_SUCCESS || get_group(handle, &members) != MPI_SUCCESS)
         return (struct group){.is_foreign = true};
-    struct group group = group_define(members);
+    struct group group = group_define(members, size);
     PMPI_Group_free(&members);
     return group;
 }
@@ -91,10 +95,11 @@ struct comm *comm_define(MPI_Comm handle, struct comm_origin origin)
     if (PMPI_Comm_test_inter(handle, &is_inter) != MPI_SUCCESS)
         return NULL;
     PMPI_Comm_rank(handle, &rank);
-    struct comm comm = {
-        .rank = rank, .is_inter = is_inter, .local = define_members(handle, PMPI_Comm_group)};
+    struct comm comm = {.rank = rank,
+                        .is_inter = is_inter,
+                        .local = define_members(handle, PMPI_Comm_group, PMPI_Comm_size)};
     if (is_inter)
-        comm.remote = define_members(handle, PMPI_Comm_remote_group);
+        comm.remote = define_members(handle, PMPI_Comm_remote_group, PMPI_Comm_remote_size);
     return enter(handle, origin, comm);
 }
 

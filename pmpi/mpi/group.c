@@ -73,11 +73,12 @@ static trace_status add_member(run_array *runs, int32_t rank)
     return TRACE_OK;
 }
 
-struct group group_define(MPI_Group handle)
+struct group group_define(MPI_Group handle, uint32_t most)
 {
     KEEP_ERRNO;
     int size = 0;
     PMPI_Group_size(handle, &size);
+    size = (uint32_t)size < most ? size : (int)most;
     struct group group = {.size = size};
     run_array runs = {0};
     for (int start = 0; start < size; start += TRANSLATED_AT_ONCE) {

@@ -15,8 +15,8 @@ struct group {
 void groups_start(MPI_Group world);
 void groups_finish(void);
 
-/* Uses local calls only. */
-struct group group_define(MPI_Group group);
+/* Defines the first members of a group, `most` at most. Uses local calls only. */
+struct group group_define(MPI_Group handle, uint32_t most);
 
 struct group group_define_range(uint32_t first_world_rank, uint32_t size);
 

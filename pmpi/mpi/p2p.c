@@ -5,15 +5,13 @@
 #include "pmpi/record/functions.h"
 
 static struct handle_table matched = HANDLE_TABLE_EMPTY;
-static bool isendrecv_fills_status;
 
-void p2p_start(void)
-{
-    /* MPICH leaves that status empty or stale until its releases of MPI 4.1. */
-    int version, subversion;
-    PMPI_Get_version(&version, &subversion);
-    isendrecv_fills_status = version != 4 || subversion > 0;
-}
+/* MPICH leaves that status empty or stale, also under the standard ABI. */
+#ifdef OPEN_MPI
+static const bool isendrecv_fills_status = true;
+#else
+static const bool isendrecv_fills_status = false;
+#endif
 
 /* MPI_PROC_NULL is no message, and neither is a call that the MPI is about to refuse. */
 static inline bool is_message(const struct comm *comm, int peer, int tag)

@@ -5,9 +5,6 @@
 
 #include "pmpi/mpi/operation.h"
 
-/* Finds out what this MPI's statuses can be trusted with. */
-void p2p_start(void);
-
 void p2p_send(struct mpi_call *call, MPI_Comm comm, int peer, int tag, MPI_Count count,
               MPI_Datatype type);
 void p2p_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag);

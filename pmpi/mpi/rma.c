@@ -184,7 +184,7 @@ void rma_epoch_opened(struct mpi_call *call, MPI_Win handle, MPI_Group members, 
     struct window *window = handles_find(&windows, HANDLE_KEY(handle));
     if (!window)
         return;
-    uint64_t group = group_define(members).key;
+    uint64_t group = group_define(members, window->size).key;
     *(is_access ? &window->access_group : &window->exposure_group) = group;
     if (call_record(&call->call))
         stream_put(call_stream(&call->call), JOURNAL_RMA_GROUP_SYNC,
