@@ -14,11 +14,8 @@ enum { EXIT_UNDER_LIMIT = 3, WIDEST_TEXT = 100, NARROWEST_TEXT = 60 };
 /* The process itself stays in the C locale, so that no number depends on the user's. */
 static bool user_reads_utf8(void)
 {
-    locale_t locale = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
-    if (!locale)
-        return false;
-    bool utf8 = strcmp(nl_langinfo_l(CODESET, locale), "UTF-8") == 0;
-    freelocale(locale);
+    bool utf8 = setlocale(LC_CTYPE, "") && strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
+    setlocale(LC_CTYPE, "C");
     return utf8;
 }
 
