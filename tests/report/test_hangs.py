@@ -1,6 +1,7 @@
 """The explanation of unfinished runs, on traces that are built to the case."""
 import random
 
+import _otf2 as otf2
 import pytest
 
 from harness.synthetic import UNDEFINED, WORLD, Trace, operation
@@ -22,9 +23,9 @@ def in_receive(thread, source, tag=0, comm=WORLD):
                 source=UNDEFINED if source is None else source)
 
 
-def in_collective(thread, name, comm=WORLD, root=UNDEFINED):
+def in_collective(thread, name, comm=WORLD, root=UNDEFINED, kind=None):
     thread.call(name, 3, END, site="a.c:2", unfinished=1, comm=comm, root=root,
-                operation=operation(name).value)
+                operation=operation(kind or name).value)
 
 
 def in_wait(thread, name, sources, sends=()):
@@ -77,6 +78,14 @@ def test_a_small_send_is_not_what_a_wait_hangs_on(report, size, awaited):
     assert waits(report.json(trace.write()))[0] == awaited
 
 
+@pytest.mark.parametrize("since, cycle", [(END - 0.001, []), (2, [0, 1])])
+def test_small_sends_deadlock_only_once_they_have_lasted(report, since, cycle):
+    trace = unfinished(2)
+    for rank in (0, 1):
+        trace[rank].send(since, END, to=1 - rank, size=8, unfinished=1)
+    assert report.json(trace.write())["deadlock"] == cycle
+
+
 def test_one_message_serves_only_one_of_two_receives(report):
     trace = unfinished(2)
     trace[1].send(2, 2, to=0)
@@ -92,6 +101,17 @@ def test_a_rank_that_has_left_a_collective_is_not_awaited(report, window):
     in_receive(trace[1], 0)
     result = report.json(trace.write(), *window)
     assert (waits(result), result["deadlock"]) == ([[2], [0], []], [])
+
+
+def test_a_rank_that_has_left_a_fence_is_not_awaited(report):
+    trace = unfinished(2)
+    in_collective(trace[0], "MPI_Win_fence", kind="MPI_Barrier")
+    trace[1].call("MPI_Win_fence", 2, 3, [("RmaCollectiveBegin",)], [(
+        "RmaCollectiveEnd", operation("MPI_Barrier"), otf2.RMA_SYNC_LEVEL_PROCESS, trace.window(),
+        UNDEFINED, 0, 0)])
+    in_collective(trace[1], "MPI_Allreduce")
+    result = report.json(trace.write())
+    assert (waits(result), result["deadlock"]) == ([[], [0]], [])
 
 
 def test_a_mismatch_shows_after_one_side_has_returned(report):

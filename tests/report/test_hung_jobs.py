@@ -21,6 +21,8 @@ HANGS = {
     "wildcard": ([("MPI_Recv", [1, 2]), ("MPI_Recv", [0]), ("MPI_Barrier", [])], [], "Rank 2 "),
     "mismatch": ([("MPI_Allreduce", [1]), ("MPI_Bcast", [0]), ("MPI_Allreduce", [1])], [0, 1],
                  "Mismatch of collectives on MPI_COMM_WORLD: ranks 0, 2 call MPI_Allreduce"),
+    "fence": ([("MPI_Recv", [2]), ("MPI_Win_fence", [0]), ("MPI_Win_fence", [0])], [0, 2],
+              "Deadlock"),
     "polls": ([("MPI_Test", [1]), ("MPI_Recv", [2]), ("MPI_Recv", [0])], [0, 1, 2], "polling"),
     "wrong_tag": ([("MPI_Finalize", [1]), ("MPI_Recv", [0]), ("MPI_Finalize", [1])], [],
                   "with tag 7 and not 8"),
@@ -70,7 +72,8 @@ def test_a_hang_is_explained_while_it_lasts_and_afterwards(mpi, report, way):
 
 def test_the_deadlocking_example_gives_the_line_of_its_send(mpi, report, line_of):
     with running(mpi, mpi.compile("examples/deadlock.c")):
-        result = wait_for_report(report, lambda result: result["deadlock"])
+        wait_for_report(report, lambda result: result["deadlock"])
+    result = wait_for_report(report, lambda result: not result["run"]["running"])
     line = line_of("examples/deadlock.c", "MPI_Send(")
     assert result["deadlock"] == [0, 1, 2]
     assert {(row["function"], row["line"]) for row in result["last_calls"]} == {("MPI_Send", line)}

@@ -167,7 +167,7 @@ def test_the_trust_in_the_times_and_the_provenance_are_stated(report):
         trace.property(name, value)
     anchor = trace.write()
     text = report.prose(anchor)
-    assert text.startswith("./app -n 3: 1 rank on 1 node, 1.00 s, Slurm job 77.0")
+    assert text.startswith("app -n 3: 1 rank on 1 node, 1.00 s, Slurm job 77.0")
     for words in ("SomeMPI 1.0", "uncertainty is 2.50 us", "12 events by up to 700 ns",
                   "tracer's share"):
         assert words in text

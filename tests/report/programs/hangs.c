@@ -62,6 +62,17 @@ static void mismatch(void)
         MPI_Allreduce(&value, &other, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 }
 
+static void fence(void)
+{
+    MPI_Win window;
+    int *memory;
+    MPI_Win_allocate(sizeof *memory, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+    MPI_Win_fence(0, window);
+    if (rank == 0)
+        receive_from(2, 0);
+    MPI_Win_fence(0, window);
+}
+
 static void polls(void)
 {
     MPI_Request request;
@@ -105,7 +116,7 @@ int main(int argc, char **argv)
                 {"requests", requests},   {"wildcard", wildcard},
                 {"mismatch", mismatch},   {"polls", polls},
                 {"wrong_tag", wrong_tag}, {"crash", crash},
-                {"aborts", aborts}};
+                {"aborts", aborts},       {"fence", fence}};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     next = (rank + 1) % RANKS;

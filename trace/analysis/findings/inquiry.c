@@ -113,14 +113,14 @@ static uint64_t delay_cost(const struct delay_row *row)
 
 /* The rows and the finding's ranks both ascend by rank. */
 static void sum_delays(const struct results *results, const struct finding *finding,
-                       struct segment_delay *sums)
+                       uint32_t wait_site, struct segment_delay *sums)
 {
     for (size_t i = 0, at = 0; i < results->delays.count; i++) {
         const struct delay_row *row = &results->delays.items[i];
         while (at < finding->ranks.count && finding->ranks.items[at] < row->rank)
             at++;
         if (at == finding->ranks.count || finding->ranks.items[at] != row->rank || row->in_call ||
-            row->segment == NONE)
+            row->segment == NONE || (wait_site != NONE && row->wait_site != wait_site))
             continue;
         struct segment_delay *sum = &sums[row->segment];
         if (!sum->worst || delay_cost(row) > delay_cost(sum->worst))
@@ -132,13 +132,13 @@ static void sum_delays(const struct results *results, const struct finding *find
 }
 
 trace_status inquiry_costliest_delay(const struct inquiry *inquiry, const struct finding *finding,
-                                     struct costliest_delay *delay)
+                                     uint32_t wait_site, struct costliest_delay *delay)
 {
     size_t segments = inquiry->model->segments.count;
     struct segment_delay *sums = calloc(segments + 1, sizeof *sums), top = {0};
     if (!sums)
         return trace_no_memory();
-    sum_delays(inquiry->results, finding, sums);
+    sum_delays(inquiry->results, finding, wait_site, sums);
     for (size_t i = 0; i < segments; i++)
         if (sums[i].cost > top.cost)
             top = sums[i];

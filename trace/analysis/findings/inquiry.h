@@ -78,7 +78,8 @@ double inquiry_busy_time(const struct inquiry *inquiry, unsigned groups);
 /* The site with the most of that time, or NULL. */
 const struct call_row *inquiry_busiest_site(const struct inquiry *inquiry, unsigned groups);
 
-/* The computation by which a finding's ranks cause the most waiting. */
+/* The computation by which a finding's ranks cause the most waiting, at a site or with NONE
+ * anywhere. */
 struct costliest_delay {
     const struct delay_row *row; /* of the worst rank there; NULL if they cause none */
     uint32_t ranks;              /* of them that cause waiting there */
@@ -86,6 +87,6 @@ struct costliest_delay {
 };
 
 trace_status inquiry_costliest_delay(const struct inquiry *inquiry, const struct finding *finding,
-                                     struct costliest_delay *delay);
+                                     uint32_t wait_site, struct costliest_delay *delay);
 
 #endif

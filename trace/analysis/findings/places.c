@@ -78,7 +78,7 @@ struct words place_segment_words(const struct model *model, uint32_t segment)
     if (ends.to == NONE)
         return words_format("after %s", end_words(model, ends.from).text);
     if (ends.from == ends.to)
-        return words_format("between its calls of %s", place_call_words(model, ends.to).text);
+        return words_format("between the calls of %s", place_call_words(model, ends.to).text);
     return words_format("between %s and %s", end_words(model, ends.from).text,
                         end_words(model, ends.to).text);
 }

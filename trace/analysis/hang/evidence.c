@@ -19,7 +19,7 @@ static int compare_offers(const void *a, const void *b)
 static int compare_arrivals(const void *a, const void *b)
 {
     const struct arrival *first = a, *second = b;
-    ORDER_BY(comm);
+    ORDER_BY(series);
     ORDER_BY(sequence);
     ORDER_BY(rank);
     return 0;
@@ -47,9 +47,9 @@ size_t evidence_first_offer(const struct evidence *evidence, uint32_t to, uint32
                        compare_offers);
 }
 
-size_t evidence_first_arrival(const struct evidence *evidence, uint32_t comm, uint64_t sequence)
+size_t evidence_first_arrival(const struct evidence *evidence, uint32_t series, uint64_t sequence)
 {
-    struct arrival key = {.comm = comm, .sequence = sequence};
+    struct arrival key = {.series = series, .sequence = sequence};
     return lower_bound(&key, evidence->arrivals.items, evidence->arrivals.count, sizeof key,
                        compare_arrivals);
 }
@@ -90,26 +90,34 @@ static trace_status note_offers(const struct model *model, uint32_t rank, struct
 struct walk {
     const struct model *model;
     uint32_t rank;
-    struct map counts;           /* by communicator */
+    struct map counts;           /* by series */
     const struct map *questions; /* the collectives that ranks wait in */
     struct evidence *evidence;
 };
 
-static uint64_t question_key(uint32_t comm, uint64_t sequence)
+static uint64_t question_key(uint32_t series, uint64_t sequence)
 {
-    return sequence * LIMIT_DEFINITIONS * 2 + comm;
+    return sequence * LIMIT_DEFINITIONS * 4 + series;
+}
+
+static uint32_t series_of(const struct model *model, uint32_t comm, uint32_t site)
+{
+    const struct communicator *named = &model->defs.comms.items[comm];
+    bool on_window =
+        named->is_window || (site != NONE && site_region(model, site)->group == GROUP_ONE_SIDED);
+    return on_window && named->group != NONE ? model->defs.comms.count + named->group : comm;
 }
 
 static trace_status walk_visit(struct walk *walk, struct arrival *arrival)
 {
-    uint64_t count = map_get(&walk->counts, arrival->comm);
+    uint64_t count = map_get(&walk->counts, arrival->series);
     if (count == MAP_ABSENT)
-        count = map_get(&model_rank(walk->model, walk->rank)->collectives_before, arrival->comm);
+        count = map_get(&model_rank(walk->model, walk->rank)->collectives_before, arrival->series);
     arrival->rank = walk->rank;
     arrival->sequence = count == MAP_ABSENT ? 0 : count;
-    TRACE_TRY(map_put(&walk->counts, arrival->comm, arrival->sequence + 1));
+    TRACE_TRY(map_put(&walk->counts, arrival->series, arrival->sequence + 1));
     bool asked =
-        map_get(walk->questions, question_key(arrival->comm, arrival->sequence)) != MAP_ABSENT;
+        map_get(walk->questions, question_key(arrival->series, arrival->sequence)) != MAP_ABSENT;
     return asked ? array_push(&walk->evidence->arrivals, *arrival) : TRACE_OK;
 }
 
@@ -127,7 +135,7 @@ static trace_status walk_completed(struct walk *walk, size_t *next, uint64_t tim
         if (call && call_region(walk->model, call)->group == GROUP_FINALIZE)
             continue;
         bool rooted = !part->neighbourhood && part->root < ROOT_BYSTANDER;
-        struct arrival arrival = {.comm = part->comm,
+        struct arrival arrival = {.series = series_of(walk->model, part->comm, NONE),
                                   .operation = part->operation,
                                   .root = rooted ? part->root : NONE,
                                   .site = call ? call_site(walk->model, call) : NONE,
@@ -152,7 +160,8 @@ static trace_status walk_rank(struct walk *walk, size_t *next_claim)
             break;
         if (!is_known_collective(&claim->what))
             continue;
-        struct arrival arrival = {.comm = claim->what.comm,
+        claim->series = series_of(walk->model, claim->what.comm, claim->what.site);
+        struct arrival arrival = {.series = claim->series,
                                   .operation = claim->what.operation,
                                   .root = claim->what.root,
                                   .site = claim->what.site,
@@ -227,7 +236,7 @@ static trace_status share_questions(const struct team *team, const struct eviden
     trace_status status = TRACE_OK;
     for (size_t i = 0; i < evidence->claims.count && status == TRACE_OK; i++) {
         const struct claim *claim = &evidence->claims.items[i];
-        uint64_t key = question_key(claim->what.comm, claim->sequence);
+        uint64_t key = question_key(claim->series, claim->sequence);
         if (is_known_collective(&claim->what))
             status = bytes_append(&keys, &key, sizeof key);
     }
@@ -249,12 +258,12 @@ static trace_status note_early_arrivals(const struct model *model, const struct 
     for (size_t i = 0; i < questions->capacity && model->windowed; i++) {
         if (questions->cells[i].value == MAP_ABSENT)
             continue;
-        struct arrival arrival = {.comm = questions->cells[i].key % question_key(0, 1),
+        struct arrival arrival = {.series = questions->cells[i].key % question_key(0, 1),
                                   .sequence = questions->cells[i].key / question_key(0, 1),
                                   .operation = NONE};
         for (arrival.rank = model->first_rank; arrival.rank < model->end_rank; arrival.rank++) {
             uint64_t before =
-                map_get(&model_rank(model, arrival.rank)->collectives_before, arrival.comm);
+                map_get(&model_rank(model, arrival.rank)->collectives_before, arrival.series);
             if (before != MAP_ABSENT && before > arrival.sequence)
                 TRACE_TRY(array_push(&evidence->arrivals, arrival));
         }

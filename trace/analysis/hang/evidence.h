@@ -8,10 +8,16 @@
 #include "trace/analysis/hang/stop.h"
 #include "trace/read/order.h"
 
+/*
+ * Collectives meet in the order of their series. That is their communicator or, since an unfinished
+ * call does not name its window, all the windows of one group.
+ */
+
 /* An operation that a rank's unfinished call waits for. */
 struct claim {
     uint32_t rank;
-    uint64_t sequence; /* of a collective, on its communicator */
+    uint32_t series; /* of a collective, and its place there */
+    uint64_t sequence;
     struct pending what;
 };
 
@@ -23,13 +29,13 @@ struct offer {
 
 /* A rank's part in a collective that some rank waits in. The operation is NONE if unknown. */
 struct arrival {
-    uint32_t comm, rank;
+    uint32_t series, rank;
     uint64_t sequence;
     uint32_t operation, root, site;
     bool nonblocking;
 };
 
-/* Each is in the order of its leading fields; arrivals by communicator, sequence and rank. */
+/* Each is in the order of its leading fields; arrivals by series, sequence and rank. */
 struct evidence {
     ARRAY(struct stop) stops;
     ARRAY(struct claim) claims;
@@ -47,7 +53,7 @@ trace_status evidence_gather(const struct team *team, const struct model *model,
 /* The index of the first offer to a rank, or of the first arrival in a collective. */
 size_t evidence_first_offer(const struct evidence *evidence, uint32_t to, uint32_t comm,
                             uint32_t from, uint32_t tag);
-size_t evidence_first_arrival(const struct evidence *evidence, uint32_t comm, uint64_t sequence);
+size_t evidence_first_arrival(const struct evidence *evidence, uint32_t series, uint64_t sequence);
 
 void evidence_free(struct evidence *evidence);
 

@@ -35,9 +35,9 @@ static trace_status side_words(const struct wait_graph *graph, const struct arri
 {
     const struct evidence *evidence = graph->evidence;
     ARRAY(uint32_t) ranks = {0};
-    size_t end = evidence_first_arrival(evidence, like->comm, like->sequence + 1);
+    size_t end = evidence_first_arrival(evidence, like->series, like->sequence + 1);
     TRACE_TRY(array_reserve(&ranks, evidence->arrivals.count));
-    for (size_t i = evidence_first_arrival(evidence, like->comm, like->sequence); i < end; i++) {
+    for (size_t i = evidence_first_arrival(evidence, like->series, like->sequence); i < end; i++) {
         const struct arrival *arrival = &evidence->arrivals.items[i];
         if (arrival->site == like->site && arrival->root == like->root &&
             arrival->operation == like->operation)
@@ -56,7 +56,7 @@ static trace_status explain_mismatch(const struct wait_graph *graph, struct hang
     const struct claim *claim = graph->mismatch;
     const struct evidence *evidence = graph->evidence;
     const struct arrival *own = &evidence->arrivals.items[evidence_first_arrival(
-                             evidence, claim->what.comm, claim->sequence)],
+                             evidence, claim->series, claim->sequence)],
                          *other = own;
     while (own->rank != claim->rank)
         own++;

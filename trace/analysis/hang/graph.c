@@ -95,6 +95,12 @@ static bool take_offer(struct evidence *evidence, const struct claim *claim)
     return false;
 }
 
+static bool has_waited_long(const struct wait_graph *graph, uint32_t rank)
+{
+    uint64_t end = graph->model->last_event, since = stop_of(graph, rank)->since;
+    return end > since && model_seconds(graph->model, end - since) > LONGEST_TRANSFER;
+}
+
 static bool send_is_stuck(const struct wait_graph *graph, const struct claim *claim)
 {
     const struct evidence *evidence = graph->evidence;
@@ -104,9 +110,7 @@ static bool send_is_stuck(const struct wait_graph *graph, const struct claim *cl
     if (!offer || offer->to != send->peer || offer->comm != send->comm ||
         offer->from != claim->rank || offer->tag != send->tag || offer->count == 0)
         return false;
-    uint64_t end = graph->model->last_event, since = stop_of(graph, claim->rank)->since;
-    return !stop_of(graph, send->peer)->open_receives ||
-           (end > since && model_seconds(graph->model, end - since) > LONGEST_TRANSFER);
+    return !stop_of(graph, send->peer)->open_receives || has_waited_long(graph, claim->rank);
 }
 
 static bool is_buffered_send(const struct model *model, const struct pending *send)
@@ -140,8 +144,8 @@ static bool is_from_root(const struct pending *collective)
 static void keep_absent(struct wait_graph *graph, const struct claim *claim, struct rank_set *set)
 {
     const struct evidence *evidence = graph->evidence;
-    size_t at = evidence_first_arrival(evidence, claim->what.comm, claim->sequence), kept = 0;
-    size_t end = evidence_first_arrival(evidence, claim->what.comm, claim->sequence + 1);
+    size_t at = evidence_first_arrival(evidence, claim->series, claim->sequence), kept = 0;
+    size_t end = evidence_first_arrival(evidence, claim->series, claim->sequence + 1);
     bool root_absent = false;
     for (size_t i = 0; i < set->ranks.count; i++) {
         uint32_t rank = set->ranks.items[i];
@@ -166,7 +170,8 @@ static void keep_absent(struct wait_graph *graph, const struct claim *claim, str
 static trace_status need_absent(struct wait_graph *graph, const struct claim *claim)
 {
     const struct pending *what = &claim->what;
-    uint64_t parts[] = {what->comm, claim->sequence, what->operation, what->root, what->is_request};
+    uint64_t parts[] = {claim->series, claim->sequence, what->operation, what->root,
+                        what->is_request};
     uint32_t set;
     struct rank_set *fresh;
     TRACE_TRY(share_set(graph, hash_bytes(SET_COLLECTIVE, parts, sizeof parts), &set, &fresh));
@@ -194,13 +199,20 @@ static trace_status need_all_to_finalize(struct wait_graph *graph)
     return need_set(graph, set, NULL);
 }
 
+/* Not all of a communicator creates a group's, and before --from windows are counted one by one. */
+static bool has_known_members(const struct model *model, const struct region *collective)
+{
+    return strcmp(collective->name, "MPI_Comm_create_group") != 0 &&
+           !(collective->group == GROUP_ONE_SIDED && model->from > model->first_event);
+}
+
 static bool is_known(const struct wait_graph *graph, const struct pending *what)
 {
     if (what->comm == NONE)
         return false;
-    if (what->kind == PENDING_COLLECTIVE) /* not all of the communicator takes part in this one */
+    if (what->kind == PENDING_COLLECTIVE)
         return what->site == NONE ||
-               strcmp(site_region(graph->model, what->site)->name, "MPI_Comm_create_group") != 0;
+               has_known_members(graph->model, site_region(graph->model, what->site));
     return what->peer < rank_count(graph)
                ? what->kind == PENDING_SEND || what->kind == PENDING_RECEIVE
                : what->peer == NONE && what->kind == PENDING_RECEIVE;
@@ -221,7 +233,7 @@ static bool ends_with_any(const struct model *model, uint32_t site)
     return strstr(name, "any") || strstr(name, "some");
 }
 
-/* Small sends have long completed unless nothing else explains the wait. */
+/* Small sends have long completed unless nothing else explains a long wait. */
 static void drop_buffered_sends(struct wait_graph *graph, const struct waiter *waiter)
 {
     struct need *needs = graph->needs.items;
@@ -229,7 +241,7 @@ static void drop_buffered_sends(struct wait_graph *graph, const struct waiter *w
     for (size_t i = kept; i < graph->needs.count; i++)
         if (!is_buffered_send(graph->model, &needs[i].claim->what))
             needs[kept++] = needs[i];
-    if (kept > waiter->first_need)
+    if (kept > waiter->first_need || !has_waited_long(graph, graph->waiters.count))
         graph->needs.count = kept;
 }
 

@@ -40,7 +40,6 @@ static enum rank_state state_in_call(const struct region *region, bool awaits)
     case GROUP_IPROBE:
         return STATE_POLLING;
     case GROUP_OTHER:
-    case GROUP_FILE:
         return awaits ? STATE_BLOCKED : STATE_IN_CALL;
     default:
         return STATE_BLOCKED;

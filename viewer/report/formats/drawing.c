@@ -25,18 +25,23 @@ static void draw_part(const struct printer *printer, enum bar_part part, unsigne
     drawing_ink(printer, INK_PLAIN);
 }
 
-unsigned drawing_bar(const struct printer *printer, const float parts[BAR_PARTS])
+static unsigned end_of_parts(const float *parts, unsigned count)
 {
-    unsigned drawn = 0;
     double sum = 0;
-    for (enum bar_part part = 0; part < BAR_PARTS; part++) {
-        sum += fmax(parts[part], 0);
-        unsigned end = lround(fmin(sum, 1) * BAR_WIDTH);
-        if (end > drawn)
-            draw_part(printer, part, end - drawn);
-        drawn = end;
-    }
-    return drawn;
+    while (count--)
+        sum += fmaxf(parts[count], 0);
+    return lround(fmin(sum, 1) * BAR_WIDTH);
+}
+
+unsigned drawing_bar_length(const float parts[BAR_PARTS])
+{
+    return end_of_parts(parts, BAR_PARTS);
+}
+
+void drawing_bar(const struct printer *printer, const float parts[BAR_PARTS])
+{
+    for (enum bar_part part = 0; part < BAR_PARTS; part++)
+        draw_part(printer, part, fdim(end_of_parts(parts, part + 1), end_of_parts(parts, part)));
 }
 
 void drawing_bar_legend(const struct printer *printer)

@@ -11,8 +11,9 @@ enum { BAR_WIDTH = 24 };
 
 void drawing_ink(const struct printer *printer, enum ink ink);
 
-/* BAR_WIDTH columns at most. Returns how many. */
-unsigned drawing_bar(const struct printer *printer, const float parts[BAR_PARTS]);
+/* In columns: BAR_WIDTH at most. */
+unsigned drawing_bar_length(const float parts[BAR_PARTS]);
+void drawing_bar(const struct printer *printer, const float parts[BAR_PARTS]);
 
 /* As wide as BAR_LEGEND. */
 void drawing_bar_legend(const struct printer *printer);

@@ -3,6 +3,7 @@
  * than a batch of them. Its title stands above the first column, and a column that has no value
  * is left out.
  */
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -165,13 +166,11 @@ static void put_padded(struct printer *printer, const char *text, unsigned width
         return;
     }
     fprintf(printer->stream, "%*s", *owed + (left ? 0 : padding), "");
-    if (own > width && printer->brief) {
-        unsigned kept = width - (sizeof ".." - 1);
-        fprintf(printer->stream, "%.*s..%s", (int)(skip_columns(text, kept / 2) - text), text,
-                skip_columns(text, own - (kept - kept / 2)));
-    } else {
+    /* The end of a long name or path says the most. */
+    if (own > width && printer->brief)
+        fprintf(printer->stream, "..%s", skip_columns(text, own - width + strlen("..")));
+    else
         fputs(text, printer->stream);
-    }
     *owed = left ? padding : 0;
 }
 
@@ -211,9 +210,10 @@ static void put_line(struct printer *printer, const struct table *table, const s
         if (type != COLUMN_BAR) {
             put_padded(printer, cell_text(state, &cells[i]), state->widths[i],
                        i == first || is_left_aligned(type), &owed);
-        } else if (cells[i].value.known) {
+        } else if (cells[i].value.known && drawing_bar_length(cells[i].value.bar)) {
             fprintf(printer->stream, "%*s", owed, "");
-            owed = BAR_WIDTH - drawing_bar(printer, cells[i].value.bar);
+            drawing_bar(printer, cells[i].value.bar);
+            owed = BAR_WIDTH - drawing_bar_length(cells[i].value.bar);
         } else {
             owed += BAR_WIDTH;
         }
@@ -283,12 +283,26 @@ static void text_end(struct printer *printer, const struct table *table)
     }
 }
 
+/* A figure keeps its unit. */
+static size_t word_length(const char *text)
+{
+    static const char *const units[] = {"s", "ms", "us", "ns", "B", "KiB", "MiB", "GiB", "TiB"};
+    size_t length = strcspn(text, " ");
+    if (length == 0 || !text[length] || !isdigit((unsigned char)text[length - 1]))
+        return length;
+    const char *next = text + length + 1;
+    for (size_t i = 0, letters = strcspn(next, " .,:/)"); i < COUNT_OF(units); i++)
+        if (strlen(units[i]) == letters && strncmp(next, units[i], letters) == 0)
+            return length + 1 + strcspn(next, " ");
+    return length;
+}
+
 /* The length of the words that fit in `room` columns, or of the first if even that does not. */
 static size_t line_length(const char *text, unsigned room)
 {
-    size_t length = strcspn(text, " ");
+    size_t length = word_length(text);
     while (text[length]) {
-        size_t longer = length + 1 + strcspn(text + length + 1, " ");
+        size_t longer = length + 1 + word_length(text + length + 1);
         if (width_of(text, longer) > room)
             break;
         length = longer;

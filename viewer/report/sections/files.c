@@ -2,7 +2,7 @@
 #include "viewer/report/sections/section.h"
 
 static const struct table table = {
-    "files", "File", .brief_rows = 3,
+    "files", "I/O by file", .brief_rows = 3,
     TABLE_COLUMNS({"name", "", COLUMN_TEXT}, {"ranks", "ranks", COLUMN_COUNT},
                   {"seconds", "time", COLUMN_SECONDS}, {NULL, "operations", COLUMN_COUNT},
                   {"reads", NULL, COLUMN_COUNT}, {"bytes_read", "read", COLUMN_BYTES},

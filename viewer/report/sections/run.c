@@ -1,5 +1,9 @@
 /* The run at a glance, and how far its figures can be trusted. */
+#include <string.h>
+
 #include "viewer/report/sections/section.h"
+
+enum { LONGEST_COMMAND = 48 };
 
 static const struct table table = {
     "run", "Run", .shape = TABLE_RECORD,
@@ -19,6 +23,18 @@ static struct value value_nanoseconds(uint64_t nanoseconds)
     return value_if(nanoseconds != UNKNOWN, value_real(nanoseconds / 1e9));
 }
 
+/* Without the program's folder, and without the arguments that would overfill the line. */
+static struct words command_words(const char *command)
+{
+    const char *slash = memrchr(command, '/', strcspn(command, " "));
+    command = slash ? slash + 1 : command;
+    if (strlen(command) <= LONGEST_COMMAND)
+        return words_format("%s", command);
+    const char *space = memrchr(command, ' ', LONGEST_COMMAND);
+    return words_format("%.*s ...",
+                        (int)(space ? (size_t)(space - command) : strcspn(command, " ")), command);
+}
+
 static void print_headline(const struct report *report, struct printer *printer)
 {
     const struct model *model = &report->model;
@@ -28,7 +44,7 @@ static void print_headline(const struct report *report, struct printer *printer)
                          : !report->results.quality.complete ? ", incomplete"
                                                              : "";
     printer_prose(printer, PROSE_HEADING, "", "%s%s%s on %s, %s%s%s%s",
-                  words_format("%s", command ? command : "").text, command ? ": " : "",
+                  command_words(command ? command : "").text, command ? ": " : "",
                   words_counted(model->defs.ranks.count, "rank").text,
                   words_counted(model->defs.hosts.count, "node").text,
                   words_seconds(model_seconds(model, report->results.run_ticks)).text,

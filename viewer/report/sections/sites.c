@@ -7,9 +7,10 @@
 
 static const struct table table = {
     "sites", "Call site", .brief_rows = 5,
-    TABLE_COLUMNS({"function", "", COLUMN_TEXT}, PLACE_COLUMNS("at"), {NULL, "in", COLUMN_TEXT},
-                  {"calls", "calls", COLUMN_COUNT}, {"seconds", "time", COLUMN_SECONDS},
-                  {NULL, "of the run", COLUMN_FRACTION},
+    TABLE_COLUMNS({"function", "", COLUMN_TEXT}, {NULL, "at", COLUMN_TEXT},
+                  {"caller", "in", COLUMN_TEXT}, {"file", NULL, COLUMN_TEXT},
+                  {"line", NULL, COLUMN_ID}, {"calls", "calls", COLUMN_COUNT},
+                  {"seconds", "time", COLUMN_SECONDS}, {NULL, "of the run", COLUMN_FRACTION},
                   {"wait_seconds", "waiting", COLUMN_SECONDS}, {"bytes", NULL, COLUMN_BYTES},
                   {"module", NULL, COLUMN_TEXT}, {"offset", NULL, COLUMN_TEXT},
                   {"no_line", NULL, COLUMN_TEXT})};
@@ -54,9 +55,12 @@ static void print_row(const struct report *report, struct printer *printer, cons
 {
     const struct call_row *row = item;
     struct place place = place_of_site(&report->model, row->site);
-    printer_row(printer, value_text(place.function), PLACE_VALUES(place),
-                value_text(place.line ? place.caller : NULL), value_integer(row->calls),
-                value_ticks(report, row->ticks),
+    struct place address = place;
+    address.caller = NULL;
+    struct words at = place_words(address);
+    printer_row(printer, value_text(place.function), value_name(at.text), value_text(place.caller),
+                value_text(place.file), value_if(place.line, value_integer(place.line)),
+                value_integer(row->calls), value_ticks(report, row->ticks),
                 value_if(section_is_in_run(site_region(&report->model, row->site)),
                          value_share(report, row->ticks)),
                 value_ticks(report, row->wait), value_integer(row->bytes), value_text(place.module),

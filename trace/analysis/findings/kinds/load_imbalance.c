@@ -25,7 +25,7 @@ static struct words overall_excess(const struct inquiry *inquiry, const struct f
 static trace_status say_evidence(const struct inquiry *inquiry, struct finding *finding)
 {
     struct costliest_delay delay;
-    TRACE_TRY(inquiry_costliest_delay(inquiry, finding, &delay));
+    TRACE_TRY(inquiry_costliest_delay(inquiry, finding, NONE, &delay));
     struct words who = words_capital(finding_ranks(finding));
     const char *ending = finding_verb_ending(finding);
     if (!delay.row)

@@ -40,12 +40,11 @@ trace_status find_serialization(struct inquiry *inquiry)
         return TRACE_NO_MEMORY;
     finding_locate(finding, inquiry->model, site->site, site->worst);
     struct costliest_delay delay;
-    TRACE_TRY(inquiry_costliest_delay(inquiry, finding, &delay));
+    TRACE_TRY(inquiry_costliest_delay(inquiry, finding, site->site, &delay));
     struct words cause = {""};
     if (delay.row)
-        cause = words_format(" for work %s, above all on %s",
-                             place_segment_words(inquiry->model, delay.row->segment).text,
-                             finding_ranks(finding).text);
+        cause = words_format(" while another, such as rank %u, works %s", delay.row->rank,
+                             place_segment_words(inquiry->model, delay.row->segment).text);
     return finding_say(finding,
                        "Serialization costs %s. The ranks take turns: they wait in %s%s. %s",
                        inquiry_cost(inquiry, finding->seconds).text,

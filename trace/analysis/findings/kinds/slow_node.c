@@ -49,7 +49,7 @@ static trace_status describe(const struct inquiry *inquiry, struct finding *find
                              const struct node_class *slow, const struct node_class *sound)
 {
     struct costliest_delay delay;
-    TRACE_TRY(inquiry_costliest_delay(inquiry, finding, &delay));
+    TRACE_TRY(inquiry_costliest_delay(inquiry, finding, NONE, &delay));
     if (delay.row)
         finding_locate(finding, inquiry->model, delay.row->wait_site, delay.row->worst);
     struct words more = words_format(" and %u more", slow->hosts - HOSTS_NAMED);
