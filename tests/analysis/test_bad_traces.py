@@ -1,0 +1,82 @@
+"""Damaged input, the limits, and traces that are large."""
+import random
+from pathlib import Path
+
+import pytest
+
+from analysis.figures import generate
+from analysis.simulation import Simulation
+from harness import product
+from harness.synthetic import Trace
+
+
+def refusal(*command):
+    result = product.run(*command, status=1)
+    assert result.stdout == "" and len(result.stderr.splitlines()) == 1, result.stderr
+    return result.stderr
+
+
+def limited(limit):
+    return "sh", "-c", f'ulimit {limit} && exec "$@"', "sh", product.tool("report")
+
+
+@pytest.mark.parametrize("name", ["trace.otf2", "trace.def", "trace/1.evt", "trace/1.def"])
+def test_a_truncated_file_is_named(name):
+    file = Path(generate("t", 2, 50), name)
+    whole = file.read_bytes()
+    for size in len(whole) // 2, len(whole) - 3, 0:
+        file.write_bytes(whole[:size])
+        assert name in refusal(product.tool("report"), "t/trace.otf2")
+
+
+@pytest.mark.parametrize("name", ["trace.def", "trace/1.evt"])
+def test_a_missing_file_is_named(name):
+    Path(generate("t", 2, 5), name).unlink()
+    assert f"{name}: No such file" in refusal(product.tool("report"), "t/trace.otf2")
+
+
+def test_text_is_not_a_trace():
+    Path("notes.otf2").write_text("hello\n" * 100)
+    assert "not an OTF2" in refusal(product.tool("report"), "notes.otf2")
+
+
+def test_a_window_beyond_the_trace_is_refused():
+    assert "outside the trace" in refusal(product.tool("report"), "--from", 9, generate("t", 2, 5))
+
+
+def test_changed_bytes_give_a_report_or_a_refusal():
+    folder, chance = Simulation(0, steps=25).trace.write().parent, random.Random(1)
+    files = [folder / "trace.def", *sorted(folder.glob("trace/*.evt"))[:2]]
+    for _ in range(120):
+        file = chance.choice(files)
+        whole = file.read_bytes()
+        changed = bytearray(whole)
+        for _ in range(chance.choice([1, 1, 4])):
+            changed[chance.randrange(len(whole))] = chance.choice([0, 1, 2, 255, chance.randrange(256)])
+        file.write_bytes(changed)
+        # OTF2 itself leaks when it gives up on a record.
+        result = product.run(product.tool("report"), "--format", "json", folder, status=None,
+                             env={"ASAN_OPTIONS": "exitcode=99:detect_leaks=0:allocator_may_return_null=1"})
+        assert result.returncode in (0, 1), result.stderr
+        file.write_bytes(whole)
+
+
+def test_nesting_has_a_limit():
+    trace = Trace(1)
+    for _ in range(65537):
+        trace[0].enter(1, "recursion")
+    assert "65536 deep" in refusal(product.tool("report"), trace.write())
+
+
+def test_16384_ranks_need_few_open_files():
+    result = product.run(*limited("-n 256"), "--format", "csv", "--section", "matrix",
+                         generate("t", 16384, 1))
+    assert len(result.stdout.splitlines()) == 1 + 2 * 16384
+
+
+def test_a_trace_too_big_for_the_memory_fits_through_a_window():
+    if product.OFFLINE_BUILD != product.BUILD:
+        pytest.skip("sanitizers need more address space")
+    trace, small = generate("t", 2, 200000, "pingpong"), (*limited("-d 20000"), "--threads", 1)
+    assert "--parallel" in refusal(*small, trace)
+    product.run(*small, "--from", 0.4, "--to", 0.41, trace)

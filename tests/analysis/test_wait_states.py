@@ -1,0 +1,149 @@
+"""Each wait state, on a trace whose times make the answer plain."""
+import _otf2 as otf2
+import pytest
+
+from analysis.figures import pick, waits
+from harness import product
+from harness.synthetic import Trace, UNDEFINED
+
+
+def waits_of(trace, *options):
+    return waits(product.report(trace.write(), *options))
+
+
+def test_a_multiple_wait_takes_its_latest_message_and_hides_a_late_receiver():
+    trace = Trace(4)
+    requests = [trace[0].irecv(0, 0, 1), trace[0].irecv(0, 0, 2), trace[0].isend(0, 0, 3)]
+    trace[0].wait(1, 9, *requests)
+    trace[1].send(3, 3, 0)
+    trace[2].send(5, 5, 0)
+    trace[3].recv(8, 9, 0)
+    assert waits_of(trace) == {("late_sender", 0): 4}
+
+
+def test_a_receiver_is_late_only_if_the_send_is_still_going():
+    trace = Trace(2)
+    trace[0].send(0, 1, 1)
+    trace[0].send(2, 7, 1)
+    trace[1].recv(3, 4, 0)
+    trace[1].wait(8, 9, trace[1].irecv(6, 6.5, 0))
+    assert waits_of(trace) == {("late_receiver", 0): 4}
+
+
+def test_receives_match_in_the_order_of_posting():
+    trace = Trace(2)
+    first, second = trace[0].irecv(0, 0, 1), trace[0].irecv(0, 0, 1)
+    trace[0].wait(1, 7, second)
+    trace[0].wait(7, 8, first)
+    trace[1].send(2, 2, 0)
+    trace[1].send(6, 6, 0)
+    assert waits_of(trace) == {("late_sender", 0): 5, ("wrong_order", 0): 5}
+
+
+def test_a_cancelled_request_matches_nothing():
+    trace = Trace(2)
+    _, request = trace[0].isend(0, 0, 1)
+    trace[0].wait(0, 0, ("MpiRequestCancelled", request))
+    trace[0].send(4, 4, 1)
+    trace[1].recv(1, 5, 0)
+    report = product.report(trace.write())
+    assert waits(report) == {("late_sender", 1): 3}
+    assert pick(report["matrix"], "messages") == [(1,)]
+
+
+@pytest.mark.parametrize("name, root, expected", [
+    ("MPI_Barrier", None, {("wait_at_barrier", 0): 4, ("wait_at_barrier", 2): 2}),
+    ("MPI_Allgatherv", None, {("wait_at_nxn", 0): 4, ("wait_at_nxn", 2): 2}),
+    ("MPI_Alltoallv", None, {("wait_at_alltoallv", 0): 4, ("wait_at_alltoallv", 2): 2}),
+    ("MPI_Comm_dup", None, {("wait_at_comm_create", 0): 4, ("wait_at_comm_create", 2): 2}),
+    ("MPI_Scatter", 2, {("late_broadcast", 0): 2}),
+    ("MPI_Gather", 0, {("early_reduce", 0): 4}),
+    ("MPI_Exscan", None, {("early_scan", 2): 2}),
+])
+def test_collectives(name, root, expected):
+    trace = Trace(3)
+    for rank, enter in enumerate([1, 5, 3]):
+        trace[rank].collective(name, enter, 6, root)
+    assert waits_of(trace) == expected
+
+
+def test_on_an_intercommunicator_a_rank_waits_for_the_other_side():
+    trace = Trace(4)
+    comm = trace.comm([3, 0], remote=[2, 1])
+    for rank, enter in enumerate([1, 2, 4, 8]):
+        trace[rank].collective("MPI_Barrier", enter, 9, comm=comm)
+        trace[rank].collective("MPI_Bcast", 13 if rank == 1 else 10, 14, root=1, comm=comm)
+    assert waits_of(trace) == {
+        ("wait_at_barrier", 0): 3, ("wait_at_barrier", 1): 6, ("wait_at_barrier", 2): 4,
+        ("late_broadcast", 0): 3, ("late_broadcast", 3): 3}
+
+
+def test_a_nonblocking_collective_waits_where_it_completes():
+    trace = Trace(2)
+    for rank, post in enumerate([0, 5]):
+        request = trace[rank].icollective("MPI_Iallreduce", post, post)
+        trace[rank].wait(post + 2, 8, request)
+    assert waits_of(trace) == {("wait_at_nonblocking", 0): 3}
+
+
+def test_failed_polls_wait_until_the_message_is_sent():
+    trace = Trace(2)
+    request = trace[0].irecv(0, 0, 1)
+    trace[0].call("MPI_Test", 1, 3, calls=1000)
+    trace[0].call("MPI_Test", 4, 7, calls=500)
+    trace[0].wait(7, 8, request, name="MPI_Test")
+    trace[1].send(6, 6, 0)
+    report = product.report(trace.write())
+    assert waits(report) == {("wait_in_polling", 0): 4}
+    assert ("MPI_Test", 1501) in pick(report["functions"], "name", "calls")
+
+
+@pytest.mark.parametrize("probe, pattern", [("MPI_Probe", "wait_in_probe"),
+                                            ("MPI_Iprobe", "wait_in_polling")])
+def test_a_probe_does_the_waiting_for_its_receive(probe, pattern):
+    trace = Trace(2)
+    trace[0].call(probe, 1, 5)
+    trace[0].call("MPI_Get_count", 5, 6)
+    trace[0].recv(6, 7, 1)
+    trace[1].send(4, 4, 0)
+    assert waits_of(trace) == {(pattern, 0): 3}
+
+
+def test_one_sided_synchronisation():
+    trace = Trace(2)
+    window, level = trace.window(), otf2.RMA_SYNC_LEVEL_PROCESS
+
+    def collective(name, operation, enters, leave):
+        for rank, enter in enumerate(enters):
+            trace[rank].call(name, enter, leave, [("RmaCollectiveBegin",)],
+                             [("RmaCollectiveEnd", operation, level, window, UNDEFINED, 0, 0)])
+
+    def epoch(rank, name, enter, leave):
+        trace[rank].call(name, enter, leave, (),
+                         [("RmaGroupSync", level, window, trace.group([1 - rank]))])
+
+    collective("MPI_Win_create", otf2.COLLECTIVE_OP_CREATE_HANDLE, [0, 1], 2)
+    collective("MPI_Win_fence", otf2.COLLECTIVE_OP_BARRIER, [4, 2], 5)
+    epoch(0, "MPI_Win_start", 5, 9)
+    epoch(1, "MPI_Win_post", 8, 9)
+    trace[0].call("MPI_Put", 9, 10, [("RmaPut", window, 1, 64, 0)])
+    epoch(0, "MPI_Win_complete", 14, 15)
+    epoch(1, "MPI_Win_wait", 10, 15)
+    collective("MPI_Win_free", otf2.COLLECTIVE_OP_DESTROY_HANDLE, [15, 20], 21)
+    report = product.report(trace.write())
+    assert waits(report) == {("wait_at_create", 0): 1, ("wait_at_fence", 1): 2, ("late_post", 0): 3,
+                             ("early_wait", 1): 4, ("wait_at_free", 0): 5}
+    assert pick(report["one_sided"], "puts", "bytes_sent") == [(1, 64)]
+    assert report["matrix"] == []
+
+
+def test_a_window_counts_waiting_for_a_partner_beyond_it():
+    trace = Trace(3)
+    trace[0].recv(1, 2, 1)
+    trace[1].send(1, 1, 0)
+    trace[0].recv(2, 9, 1)
+    trace[1].send(8, 8, 0)
+    for rank, enter in enumerate([9, 9, 4]):
+        trace[rank].collective("MPI_Barrier", enter, 10)
+    assert waits_of(trace, "--from", 3, "--to", 6) == {("late_sender", 0): 3,
+                                                       ("wait_at_barrier", 2): 2}
