@@ -68,6 +68,7 @@ uint64_t delay_measure(const struct study *study, uint32_t location, const uint6
 {
     const struct rank *rank = study_rank_at(study, location);
     struct walk walk = walk_start(rank, model_timeline(study->model, location), from, to, *hint);
+    *hint = walk.call;
     uint64_t waiting = 0;
     unsigned steps = 0;
     for (struct stretch stretch; walk_next(&walk, &stretch);) {
@@ -81,7 +82,6 @@ uint64_t delay_measure(const struct study *study, uint32_t location, const uint6
             (walk.call - 1 - walk.line->first_call) % total_spacing(study->model) == 0)
             waiting += leap(study->model, &walk, totals, sign, activities);
     }
-    *hint = walk.call;
     return waiting;
 }
 

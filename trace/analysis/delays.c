@@ -22,7 +22,7 @@ struct inquiry {
     struct instance wait;
     uint64_t until;
     struct blame blame;
-    uint32_t index; /* of the blame */
+    uint32_t index, call; /* of the blame, and of the call that waits */
     uint32_t cause, site;
     enum pattern pattern;
 };
@@ -32,7 +32,10 @@ struct spent {
     uint32_t activity;
 };
 
-/* Where a thread last looked in a location's calls and waits. */
+/*
+ * Where a thread last looked in a cause's calls and waits, less the waiter's own index: ranks tend
+ * to advance alike, so the difference predicts the next place.
+ */
 struct bookmark {
     uint32_t call, wait;
 };
@@ -65,22 +68,27 @@ static struct bookmark *bookmark_at(const struct trial *trial, unsigned worker, 
                              trial->study->first_location];
 }
 
-static inline void align(const struct trial *trial, unsigned worker, struct inquiry *inquiry)
+/* Returns whether the cause waited in the span. */
+static inline bool align(const struct trial *trial, unsigned worker, struct inquiry *inquiry)
 {
     const struct model *model = trial->study->model;
     const struct timeline *line = model_timeline(model, inquiry->cause);
     const struct wait_state *waits = study_rank_at(trial->study, inquiry->cause)->waits.items;
     uint32_t waiter = model->defs.locations.items[inquiry->wait.location].rank;
-    uint32_t *end = &bookmark_at(trial, worker, inquiry->cause)->wait;
-    *end = gallop(&waits->until, sizeof *waits, line->first_wait, line->end_wait,
-                  inquiry->until - 1, *end);
-    for (uint32_t i = *end; i-- > line->first_wait && *end - i <= WAITS_SEARCHED &&
-                            waits[i].until > inquiry->blame.since;) {
-        if (model->defs.locations.items[waits[i].cause].rank == waiter) {
-            inquiry->blame.since = waits[i].until;
+    uint32_t *offset = &bookmark_at(trial, worker, inquiry->cause)->wait;
+    if (line->first_wait == line->end_wait)
+        return false;
+    uint32_t end = gallop(&waits->until, sizeof *waits, line->first_wait, line->end_wait,
+                          inquiry->until - 1, inquiry->index + *offset);
+    *offset = end - inquiry->index;
+    uint32_t first = end - earlier(end - line->first_wait, WAITS_SEARCHED), at = end;
+    for (; at > first && waits[at - 1].until > inquiry->blame.since; at--) {
+        if (model->defs.locations.items[waits[at - 1].cause].rank == waiter) {
+            inquiry->blame.since = waits[at - 1].until;
             break;
         }
     }
+    return at < end;
 }
 
 static void fold_charges(void *into, const void *from)
@@ -131,17 +139,19 @@ static uint32_t last_activity(const struct trial *trial, const struct inquiry *i
 static inline trace_status compare(struct trial *trial, unsigned worker, struct inquiry *inquiry)
 {
     struct activities *excess = &trial->activities[worker];
-    uint32_t *hint = &bookmark_at(trial, worker, inquiry->cause)->call;
+    uint32_t *offset = &bookmark_at(trial, worker, inquiry->cause)->call,
+             hint = inquiry->call + *offset;
     uint64_t waiting =
         delay_measure(trial->study, inquiry->cause, blames_at(trial, inquiry->cause)->totals,
-                      inquiry->blame.since, inquiry->until, 1, hint, excess);
+                      inquiry->blame.since, inquiry->until, 1, &hint, excess);
+    *offset = hint - inquiry->call;
     uint64_t explained = waiting;
     for (uint32_t i = 0; i < excess->count; i++)
         explained += excess->ticks[excess->touched[i]] > 0 ? excess->ticks[excess->touched[i]] : 0;
     if (trial->stage == STAGE_WEIGH)
         inquiry->blame.explained = waiting ? explained : 0;
     else if (explained == 0)
-        TRACE_TRY(charge(trial, worker, inquiry, last_activity(trial, inquiry, *hint), 1));
+        TRACE_TRY(charge(trial, worker, inquiry, last_activity(trial, inquiry, hint), 1));
     for (uint32_t i = 0; trial->stage == STAGE_CHARGE && i < excess->count; i++) {
         int64_t ticks = excess->ticks[excess->touched[i]];
         if (ticks > 0)
@@ -192,29 +202,17 @@ static trace_status send_inquiry(struct trial *trial, unsigned worker,
     return TRACE_OK;
 }
 
-/* Whether the cause waited in the span. It relies on the bookmark that align() leaves. */
-static bool cause_waited(const struct trial *trial, unsigned worker, const struct inquiry *inquiry)
-{
-    uint32_t end = bookmark_at(trial, worker, inquiry->cause)->wait;
-    return end > model_timeline(trial->study->model, inquiry->cause)->first_wait &&
-           study_rank_at(trial->study, inquiry->cause)->waits.items[end - 1].until >
-               inquiry->blame.since;
-}
-
 /* The waiter's side. With a cause on this member, aligning is part of weighing. */
-static inline trace_status inquire(struct trial *trial, unsigned worker, struct inquiry *inquiry,
-                                   uint32_t call)
+static inline trace_status inquire(struct trial *trial, unsigned worker, struct inquiry *inquiry)
 {
     uint32_t cause = trial->study->model->defs.locations.items[inquiry->cause].rank,
              waiter = inquiry->wait.location;
     bool here = model_owns(trial->study->model, cause);
     if (trial->stage == STAGE_ALIGN)
         return here ? TRACE_OK : send_inquiry(trial, worker, inquiry, cause);
-    if (here && trial->stage == STAGE_WEIGH) {
-        align(trial, worker, inquiry);
-        if (!cause_waited(trial, worker, inquiry))
-            return TRACE_OK;
-    }
+    if (here && trial->stage == STAGE_WEIGH && !align(trial, worker, inquiry))
+        return TRACE_OK;
+    uint32_t call = inquiry->call;
     delay_measure(trial->study, waiter, blames_at(trial, waiter)->totals, inquiry->blame.since,
                   inquiry->wait.begin, -1, &call, &trial->activities[worker]);
     return here ? compare(trial, worker, inquiry) : send_inquiry(trial, worker, inquiry, cause);
@@ -234,10 +232,11 @@ static trace_status inquire_location(struct trial *trial, unsigned worker, uint3
                                   wait->until,
                                   blames[i],
                                   i,
+                                  wait->call,
                                   wait->cause,
                                   call_site(model, call),
                                   call->pattern};
-        TRACE_TRY(inquire(trial, worker, &inquiry, wait->call));
+        TRACE_TRY(inquire(trial, worker, &inquiry));
         blames[i] = inquiry.blame;
     }
     return TRACE_OK;

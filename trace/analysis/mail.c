@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { ITEMS_PER_ROUND = 1 << 15, BAGS_PER_CACHE_LINE = 3 };
+enum { ITEMS_PER_ROUND = 1 << 15, ITEMS_PER_LOCATION = 64, BAGS_PER_CACHE_LINE = 3 };
 
 struct delivery {
     mail_handler *handle;
@@ -99,8 +99,9 @@ trace_status mail_deliver(struct mail *mail, mail_handler *handle, void *context
 
 struct round mail_first_round(const struct mail *mail, uint64_t items)
 {
-    const struct team *team = mail->study->team;
-    struct round round = {0, team->size == 1 ? 1 : 1 + items / ITEMS_PER_ROUND};
-    team_reduce(team, &round.count, 1, TEAM_MAX);
+    const struct study *study = mail->study;
+    struct round round = {0, 1 + items /
+                                     later(ITEMS_PER_ROUND, ITEMS_PER_LOCATION * study->locations)};
+    team_reduce(study->team, &round.count, 1, TEAM_MAX);
     return round;
 }

@@ -34,7 +34,10 @@ static inline uint32_t mail_owner(const struct mail *mail, uint32_t rank)
     return team_owner(mail->study->team, mail->study->model->defs.ranks.count, rank);
 }
 
-/* Work that writes a letter for each item goes in rounds, so that few are under way at once. */
+/*
+ * Work that writes a letter for each item goes in rounds, so that few are under way at once. The
+ * ranks then also advance together, which keeps their partners' calls in the cache.
+ */
 struct round {
     uint64_t index, count;
 };

@@ -149,6 +149,8 @@ static inline struct facts facts_of(const struct matching *matching, uint32_t ra
             facts.location = call_location(model, rank, end->post);
     }
     if (facts.is_done) {
+        if (!facts.is_posted)
+            facts.insists |= call_region(model, &calls[end->done])->synchronous;
         facts.done_enter = calls[end->done].enter;
         facts.done_leave = calls[end->done].leave;
     }

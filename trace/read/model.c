@@ -53,15 +53,6 @@ uint32_t call_location(const struct model *model, uint32_t rank, uint32_t call)
     return process->first_location + low;
 }
 
-uint32_t timeline_find(const struct rank *rank, const struct timeline *timeline, uint64_t time,
-                       uint32_t hint)
-{
-    if (timeline->first_call == timeline->end_call)
-        return timeline->end_call;
-    return gallop(&rank->calls.items->leave, sizeof(struct call), timeline->first_call,
-                  timeline->end_call, time, hint);
-}
-
 static void describe_send(const struct model *model, const struct message_end *end,
                           struct message *message)
 {

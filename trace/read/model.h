@@ -10,6 +10,7 @@
 #define MPITRACE_READ_MODEL_H
 
 #include "trace/read/definitions.h"
+#include "trace/read/order.h"
 
 /* An MPI function, called from one place. */
 struct site {
@@ -312,8 +313,14 @@ uint64_t call_count(const struct rank *rank, uint32_t call);
 uint32_t call_location(const struct model *model, uint32_t rank, uint32_t call);
 
 /* The timeline's first call that ends after `time`, or its end_call. Quick near `hint`. */
-uint32_t timeline_find(const struct rank *rank, const struct timeline *timeline, uint64_t time,
-                       uint32_t hint);
+static inline uint32_t timeline_find(const struct rank *rank, const struct timeline *timeline,
+                                     uint64_t time, uint32_t hint)
+{
+    if (timeline->first_call == timeline->end_call)
+        return timeline->end_call;
+    return gallop(&rank->calls.items->leave, sizeof(struct call), timeline->first_call,
+                  timeline->end_call, time, hint);
+}
 
 /* A message with both its ends. Of an end that is missing, the location and site are NONE. */
 struct message {

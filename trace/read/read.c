@@ -160,6 +160,7 @@ static trace_status prepare_threads(struct reading_job *job)
         return trace_no_memory();
     scan_register_calls(job->callbacks);
     scan_register_records(job->callbacks);
+    scan_register_access(job->callbacks);
     for (; job->threads < threads; job->threads++)
         job->shifts[job->threads] = (struct shift){.scan = {.catalog = &job->catalog,
                                                             .model = model,

@@ -1,7 +1,7 @@
 /*
  * The state of one thread as it reads one rank, location by location. scan_calls.c follows the
- * regions and builds the calls; scan_records.c turns the records inside calls into operations for
- * the ledger. The first failure is kept in `status`, and stops the reading.
+ * regions and builds the calls; scan_records.c and scan_access.c turn the records inside calls into
+ * operations for the ledger. The first failure is kept in `status`, and stops the reading.
  */
 #ifndef MPITRACE_READ_SCAN_H
 #define MPITRACE_READ_SCAN_H
@@ -86,6 +86,7 @@ bool scan_attribute(const struct scan *scan, const OTF2_AttributeList *list, enu
 
 void scan_register_calls(OTF2_EvtReaderCallbacks *callbacks);
 void scan_register_records(OTF2_EvtReaderCallbacks *callbacks);
+void scan_register_access(OTF2_EvtReaderCallbacks *callbacks);
 
 void scan_begin_location(struct scan *scan, uint32_t location);
 trace_status scan_end_location(struct scan *scan);

@@ -1,0 +1,176 @@
+/* Turns the records of one-sided communication and of I/O into operations. */
+#include <string.h>
+
+#include "trace/read/scan_submit.h"
+
+/* OTF2 dictates the callbacks' parameters. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+/* Other paradigms, such as those of GPUs, have windows too. They give NONE. */
+static uint32_t mpi_window(const struct scan *scan, uint32_t id)
+{
+    return scan->open_call == NONE ? NONE : catalog_index(scan->catalog, ENTRY_WINDOW, id);
+}
+
+static OTF2_CallbackCode on_window_collective(EVENT_PARAMETERS, OTF2_CollectiveOp operation,
+                                              OTF2_RmaSyncLevel level, OTF2_RmaWinRef id,
+                                              uint32_t root, uint64_t sent, uint64_t received)
+{
+    struct operation collective =
+        describe_collective(STEP_WHOLE, 0, operation, mpi_window(context, id), 0, 0);
+    return collective.what.comm == NONE ? OTF2_CALLBACK_SUCCESS
+                                        : record(context, time, &collective);
+}
+
+static trace_status signal_group(struct scan *scan, uint32_t window, const struct group *group,
+                                 enum pending_kind kind, enum epoch_tag tag)
+{
+    for (uint32_t i = 0; i < group->size + group->is_self; i++) {
+        struct operation signal = describe(STEP_WHOLE, kind, 0);
+        signal.is_epoch = true;
+        signal.what.comm = window;
+        signal.what.peer = group->is_self ? scan->rank_number : group->ranks[i];
+        signal.what.tag = tag;
+        TRACE_TRY(submit(scan, &signal));
+    }
+    return TRACE_OK;
+}
+
+static OTF2_CallbackCode on_group_sync(EVENT_PARAMETERS, OTF2_RmaSyncLevel level, OTF2_RmaWinRef id,
+                                       OTF2_GroupRef group_id)
+{
+    static const struct {
+        const char *function;
+        enum pending_kind kind;
+        enum epoch_tag tag;
+    } signals[] = {{"MPI_Win_post", PENDING_SEND, EPOCH_POST_TO_START},
+                   {"MPI_Win_post", PENDING_SEND, EPOCH_POST_TO_COMPLETE},
+                   {"MPI_Win_start", PENDING_RECEIVE, EPOCH_POST_TO_START},
+                   {"MPI_Win_complete", PENDING_RECEIVE, EPOCH_POST_TO_COMPLETE},
+                   {"MPI_Win_complete", PENDING_SEND, EPOCH_COMPLETE_TO_WAIT},
+                   {"MPI_Win_wait", PENDING_RECEIVE, EPOCH_COMPLETE_TO_WAIT},
+                   {"MPI_Win_test", PENDING_RECEIVE, EPOCH_COMPLETE_TO_WAIT}};
+    struct scan *scan = context;
+    uint32_t window = mpi_window(scan, id),
+             group = catalog_index(scan->catalog, ENTRY_GROUP, group_id);
+    trace_status status = TRACE_OK;
+    scan_clock(scan, time);
+    for (size_t i = 0; i < COUNT_OF(signals) && status == TRACE_OK; i++)
+        if (window != NONE && group != NONE &&
+            !strcmp(current_region(scan)->name, signals[i].function))
+            status = signal_group(scan, window, &scan->model->defs.groups.items[group],
+                                  signals[i].kind, signals[i].tag);
+    return scan_proceed(scan, status);
+}
+
+static OTF2_CallbackCode record_access(struct scan *scan, uint64_t time, uint32_t id,
+                                       struct one_sided access)
+{
+    scan_clock(scan, time);
+    access.call = kept_call(scan);
+    access.target = world_rank(scan, mpi_window(scan, id), access.target);
+    if (access.call == NONE || access.target == NONE)
+        return OTF2_CALLBACK_SUCCESS;
+    return scan_proceed(scan, array_push(&scan->rank->one_sided, access));
+}
+
+static OTF2_CallbackCode on_put(EVENT_PARAMETERS, OTF2_RmaWinRef id, uint32_t target,
+                                uint64_t bytes, uint64_t matching)
+{
+    return record_access(context, time, id, (struct one_sided){bytes, 0, NONE, target, ACCESS_PUT});
+}
+
+static OTF2_CallbackCode on_get(EVENT_PARAMETERS, OTF2_RmaWinRef id, uint32_t target,
+                                uint64_t bytes, uint64_t matching)
+{
+    return record_access(context, time, id, (struct one_sided){0, bytes, NONE, target, ACCESS_GET});
+}
+
+static OTF2_CallbackCode on_atomic(EVENT_PARAMETERS, OTF2_RmaWinRef id, uint32_t target,
+                                   OTF2_RmaAtomicType type, uint64_t sent, uint64_t received,
+                                   uint64_t matching)
+{
+    return record_access(context, time, id,
+                         (struct one_sided){sent, received, NONE, target, ACCESS_ATOMIC});
+}
+
+static OTF2_CallbackCode record_io(struct scan *scan, uint64_t time, enum step step,
+                                   uint32_t handle, uint64_t matching, enum io_kind kind,
+                                   uint64_t bytes)
+{
+    struct operation io = describe(step, PENDING_IO, hash_combine(handle, matching));
+    io.what.peer = catalog_index(scan->catalog, ENTRY_HANDLE, handle);
+    io.what.operation = kind;
+    io.what.bytes = bytes;
+    scan_clock(scan, time);
+    return scan_proceed(scan, io.what.peer == NONE ? TRACE_OK : submit(scan, &io));
+}
+
+static OTF2_CallbackCode on_io_begin(EVENT_PARAMETERS, OTF2_IoHandleRef handle,
+                                     OTF2_IoOperationMode mode, OTF2_IoOperationFlag flags,
+                                     uint64_t bytes, uint64_t matching)
+{
+    enum io_kind kind = mode == OTF2_IO_OPERATION_MODE_READ    ? IO_READ
+                        : mode == OTF2_IO_OPERATION_MODE_WRITE ? IO_WRITE
+                                                               : IO_OTHER;
+    return record_io(context, time, STEP_START, handle, matching, kind, bytes);
+}
+
+static OTF2_CallbackCode on_io_complete(EVENT_PARAMETERS, OTF2_IoHandleRef handle, uint64_t bytes,
+                                        uint64_t matching)
+{
+    return record_io(context, time, STEP_COMPLETE, handle, matching, IO_OTHER,
+                     bytes == OTF2_UNDEFINED_UINT64 ? 0 : bytes);
+}
+
+static OTF2_CallbackCode on_io_cancelled(EVENT_PARAMETERS, OTF2_IoHandleRef handle,
+                                         uint64_t matching)
+{
+    return record_io(context, time, STEP_CANCEL, handle, matching, IO_OTHER, 0);
+}
+
+/* Opening, closing and seeking have one record, at the end of their call. */
+static OTF2_CallbackCode on_io_close(EVENT_PARAMETERS, OTF2_IoHandleRef handle)
+{
+    struct scan *scan = context;
+    uint32_t file = catalog_index(scan->catalog, ENTRY_HANDLE, handle);
+    scan_clock(scan, time);
+    uint32_t call = kept_call(scan);
+    if (file == NONE || call == NONE)
+        return OTF2_CALLBACK_SUCCESS;
+    struct io_operation io = {0,
+                              scan->rank->calls.items[call].enter,
+                              earlier(scan->now, scan->model->to),
+                              call,
+                              file,
+                              IO_OTHER};
+    return scan_proceed(scan, array_push(&scan->rank->io, io));
+}
+
+static OTF2_CallbackCode on_io_open(EVENT_PARAMETERS, OTF2_IoHandleRef handle,
+                                    OTF2_IoAccessMode mode, OTF2_IoCreationFlag creation,
+                                    OTF2_IoStatusFlag flags)
+{
+    return on_io_close(location, time, position, context, attributes, handle);
+}
+
+static OTF2_CallbackCode on_io_seek(EVENT_PARAMETERS, OTF2_IoHandleRef handle, int64_t offset,
+                                    OTF2_IoSeekOption whence, uint64_t result)
+{
+    return on_io_close(location, time, position, context, attributes, handle);
+}
+
+void scan_register_access(OTF2_EvtReaderCallbacks *callbacks)
+{
+    ON_EVENT(RmaCollectiveEnd, on_window_collective);
+    ON_EVENT(RmaGroupSync, on_group_sync);
+    ON_EVENT(RmaPut, on_put);
+    ON_EVENT(RmaGet, on_get);
+    ON_EVENT(RmaAtomic, on_atomic);
+    ON_EVENT(IoOperationBegin, on_io_begin);
+    ON_EVENT(IoOperationComplete, on_io_complete);
+    ON_EVENT(IoOperationCancelled, on_io_cancelled);
+    ON_EVENT(IoCreateHandle, on_io_open);
+    ON_EVENT(IoDestroyHandle, on_io_close);
+    ON_EVENT(IoSeek, on_io_seek);
+}

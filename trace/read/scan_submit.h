@@ -1,0 +1,93 @@
+/* How the callbacks of records describe an operation, and pass it to the ledger. */
+#ifndef MPITRACE_READ_SCAN_SUBMIT_H
+#define MPITRACE_READ_SCAN_SUBMIT_H
+
+#include "trace/read/scan.h"
+
+static inline const struct region *current_region(const struct scan *scan)
+{
+    uint32_t region = scan->open_call == NONE ? scan->catalog->unknown_region
+                                              : scan->stack.items[scan->open_call].region;
+    return &scan->model->defs.regions.items[region];
+}
+
+static inline struct operation describe(enum step step, enum pending_kind kind, uint64_t request)
+{
+    return (struct operation){.what = {.kind = kind,
+                                       .comm = NONE,
+                                       .peer = NONE,
+                                       .tag = NONE,
+                                       .operation = NONE,
+                                       .root = NONE,
+                                       .is_request = step != STEP_WHOLE},
+                              .request = request,
+                              .step = step};
+}
+
+/* The world rank of a communicator's member, or NONE. */
+static inline uint32_t world_rank(const struct scan *scan, uint32_t comm, uint32_t member)
+{
+    if (comm == NONE)
+        return NONE;
+    const struct definitions *defs = &scan->model->defs;
+    const struct group *peers = definitions_peers(defs, comm, scan->rank_number);
+    if (peers->is_self)
+        return member == 0 ? scan->rank_number : NONE;
+    if (peers->global)
+        return member < defs->ranks.count ? member : NONE;
+    return member < peers->size ? peers->ranks[member] : NONE;
+}
+
+static inline uint32_t kept_call(const struct scan *scan)
+{
+    return scan->now < scan->model->from ? NONE : scan->call;
+}
+
+/* Adds where and when, and passes the operation on. */
+static inline trace_status submit(struct scan *scan, struct operation *operation)
+{
+    const struct frame *frame =
+        scan->open_call == NONE ? NULL : &scan->stack.items[scan->open_call];
+    operation->what.location = scan->location;
+    operation->what.site = frame ? frame->site : NONE;
+    operation->what.time = frame && operation->step == STEP_STUCK ? frame->enter : scan->now;
+    operation->call = kept_call(scan);
+    operation->first_call = frame && operation->step == STEP_WHOLE ? frame->index : operation->call;
+    scan->completed |= operation->step != STEP_START;
+    if (scan->queueing)
+        return array_push(&scan->queue,
+                          (struct queued_operation){*operation, scan->now, scan->queue.count});
+    if (scan->communicating != scan->location) {
+        scan->needs_queue = scan->communicating != NONE;
+        if (scan->needs_queue)
+            return TRACE_FAILED; /* only to stop: the rank is read again */
+        scan->communicating = scan->location;
+    }
+    return ledger_enter(&scan->ledger, operation);
+}
+
+static inline OTF2_CallbackCode record(struct scan *scan, uint64_t time,
+                                       struct operation *operation)
+{
+    scan_clock(scan, time);
+    if (scan->open_call != NONE)
+        return scan_proceed(scan, submit(scan, operation));
+    trace_status status = scan_open_unknown_call(scan);
+    if (status == TRACE_OK)
+        status = submit(scan, operation);
+    return scan_proceed(scan, status == TRACE_OK ? scan_close_unknown_call(scan) : status);
+}
+
+static inline struct operation describe_collective(enum step step, uint64_t request,
+                                                   OTF2_CollectiveOp operation, uint32_t comm,
+                                                   uint64_t sent, uint64_t received)
+{
+    struct operation collective = describe(step, PENDING_COLLECTIVE, request);
+    collective.what.comm = comm;
+    collective.what.operation = operation;
+    collective.what.bytes = sent;
+    collective.received = received;
+    return collective;
+}
+
+#endif
