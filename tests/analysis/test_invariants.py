@@ -54,9 +54,9 @@ def test_a_random_program(seed):
 
 
 def printed(trace, *options, launcher=()):
+    leaky_mpi = {"ASAN_OPTIONS": "exitcode=99:detect_leaks=0"} if launcher else {}
     return product.run(*launcher, product.tool("report"), "--format", "json", *options,
-                       *(["--parallel"] if launcher else []), trace,
-                       env={"ASAN_OPTIONS": "exitcode=99:detect_leaks=0"} if launcher else {}).stdout
+                       *(["--parallel"] if launcher else []), trace, env=leaky_mpi).stdout
 
 
 @pytest.mark.parametrize("ranks, members, window", [

@@ -8,9 +8,6 @@
 
 #include "trace/analysis/study.h"
 
-/* Later notes have a number after the name. */
-static const char NOTE[] = "mpitrace::note";
-
 enum total { FLUSH_TICKS, UNFINALIZED, UNFINISHED, INITIALIZED, OPEN_RECEIVES, TOTALS };
 
 static void add_up(const struct study *study, uint64_t totals[TOTALS])
