@@ -18,4 +18,7 @@ trace_status symbols_name_frame(struct pool *texts, const char *linkage_name,
 
 trace_status symbols_read_dwarf(const struct symbol_query *query, Dwarf *dwarf);
 
+/* Names functions without a symbol like libfoo.so+0x1200. `elf` may be NULL. */
+trace_status symbols_name_the_rest(const struct symbol_query *query, Elf *elf);
+
 #endif

@@ -168,6 +168,8 @@ trace_status symbols_resolve(const struct symbol_query *query, enum symbol_file_
         status = read_symbol_tables(query, module.elf);
     if (status == TRACE_OK)
         status = read_symbol_tables(query, debug.elf);
+    if (status == TRACE_OK)
+        status = symbols_name_the_rest(query, module.elf);
     elf_close(&module);
     elf_close(&debug);
     return status;

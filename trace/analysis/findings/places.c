@@ -45,7 +45,8 @@ struct words place_words(struct place place)
     if (!place.module || !place.offset)
         return words_format("%s", caller);
     struct words address = words_format("%s+%s", basename(place.module), place.offset);
-    if (!*caller || strcmp(caller, address.text) == 0)
+    /* A function without a symbol is named after its module too. */
+    if (!*caller || strncmp(caller, address.text, strlen(basename(place.module)) + 1) == 0)
         return address;
     return words_format("%s (%s)", caller, address.text);
 }
