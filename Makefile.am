@@ -4,7 +4,7 @@ ARFLAGS = cr
 # Everything is position-independent and hidden: the same objects go into the commands and into
 # the libraries that run inside a job.
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir) \
-    $(OTF2_CFLAGS) $(ZLIB_CFLAGS) $(LIBDW_CFLAGS) $(JANSSON_CFLAGS)
+    $(OTF2_CFLAGS) $(ZLIB_CFLAGS) $(LIBDW_CFLAGS) $(JANSSON_CFLAGS) $(PAPI_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -fPIC -fvisibility=hidden -pthread
 AM_LDFLAGS = -pthread -Wl,--as-needed
 LINK_SHARED = $(AM_LDFLAGS) -shared
@@ -29,5 +29,6 @@ include trace/analysis/analysis.am
 include viewer/report/report.am
 include viewer/view/view.am
 include viewer/export/export.am
+include pmpi/inside/inside.am
 include pmpi/pmpi.am
 include tests/tests.am

@@ -23,8 +23,9 @@ AC_CHECK_LIB([supc++], [__cxa_demangle], [DEMANGLE_LIBS="-lsupc++ -Wl,--exclude-
         [AC_MSG_ERROR([the C++ run-time library, which makes C++ names readable, was not found. Install g++.])])])
 AC_SUBST([DEMANGLE_LIBS])
 MPITRACE_REQUIRE([JANSSON], [jansson], [Jansson], [libjansson-dev])
-MPITRACE_OPTIONAL([LIBUNWIND], [libunwind], [libunwind-dev])
 MPITRACE_OPTIONAL([PAPI], [papi], [libpapi-dev])
+PKG_CHECK_VAR([PAPI_LIBDIR], [papi], [libdir])
+AC_DEFINE_UNQUOTED([PAPI_LIBDIR], ["$PAPI_LIBDIR"], [Where the tracer first looks for PAPI.])
 MPITRACE_OPTIONAL([CMOCKA], [cmocka], [libcmocka-dev])
 MPITRACE_FIND_MPIS
 
@@ -35,6 +36,5 @@ AC_MSG_NOTICE([mpitrace $VERSION will be installed in $prefix
   MPICH family:        ${MPICH_MPICC:-no (install libmpich-dev, or give --with-mpi)}
   Open MPI:            ${OPENMPI_MPICC:-no (install libopenmpi-dev, or give --with-mpi)}
   MPI 5 standard ABI:  ${MPIABI_MPICC:-no (give --with-mpi=mpicc_abi)}
-  sampling, libunwind: $have_LIBUNWIND
   PAPI counters:       $have_PAPI
   unit tests, cmocka:  $have_CMOCKA])

@@ -4,6 +4,10 @@
 
 #include <stddef.h>
 
+/* What the program says of its own code. The subject is a region's name or a function's address. */
+enum mark_kind { MARK_REGION, MARK_STEP, MARK_FUNCTION, MARK_REGION_END, MARK_FUNCTION_END };
+enum { MARK_LONGEST_NAME = 255 };
+
 struct front_services {
     /* The MPI library's own function, by its PMPI_ name. */
     void *(*find_real)(const char *name);
@@ -12,6 +16,8 @@ struct front_services {
      * library's thread-local storage is fast and safe in a signal handler; a loaded one's is not.
      */
     ptrdiff_t thread_word;
+    /* Passes on the marks that the calling thread has open from before the back end was loaded. */
+    void (*replay_marks)(void);
 };
 
 /* What a back end exports, under the name `mpitrace_backend`. */
@@ -19,6 +25,7 @@ struct backend {
     void (*attach)(const struct front_services *front);
     /* The wrapper for an MPI_ name, or NULL. It passes the program's calls on to `next`. */
     void *(*bind)(const char *name, void *real, void *next);
+    void (*mark)(enum mark_kind kind, const void *subject);
 };
 
 static inline char *thread_pointer(void)

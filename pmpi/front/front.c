@@ -12,6 +12,7 @@
 
 #include "pmpi/front/backend.h"
 #include "pmpi/front/library.h"
+#include "pmpi/front/marks.h"
 #include "pmpi/front/stubs.h"
 #include "pmpi/launcher/launch.h"
 
@@ -48,9 +49,11 @@ static void load_backend(void)
     void *library = mpi.abi ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     backend = library ? dlsym(library, "mpitrace_backend") : NULL;
     if (backend) {
-        static struct front_services services = {.find_real = find_real};
+        static struct front_services services = {.find_real = find_real,
+                                                 .replay_marks = marks_replay};
         services.thread_word = (char *)&thread_word - thread_pointer();
         backend->attach(&services);
+        marks_connect(backend);
     } else if (launch_is_first_rank() && mpi.abi) {
         fprintf(stderr,
                 "mpitrace: running untraced: no back end for %s (%s); configure mpitrace with "

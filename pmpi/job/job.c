@@ -1,5 +1,6 @@
 #include "pmpi/job/job.h"
 
+#include "pmpi/inside/inside.h"
 #include "pmpi/job/clock_sync.h"
 #include "pmpi/job/folder.h"
 #include "pmpi/job/provenance.h"
@@ -46,6 +47,7 @@ static void start(void)
     comms_start(team.member, team.size);
     recorder_start();
     provenance_define(&team);
+    inside_start(&team);
     clock_sync(&team, own_comm, header.clock_domain);
 }
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,13 @@ static const struct {
     {"callers", "N", "MPITRACE_CALLERS", "stack depth kept for each call (default: 1)"},
     {"init-timeout", "S", "MPITRACE_INIT_TIMEOUT",
      "wait for ranks without the library (default: 10)"},
+    {"sample", "[HZ]", "MPITRACE_SAMPLE", "sample call stacks, 200 times a second or HZ"},
+    {"counters", "NAMES", "MPITRACE_COUNTERS",
+     "perf or PAPI counters to read at each call and region"},
+    {"functions", "NAMES", "MPITRACE_FUNCTIONS",
+     "instrumented functions to record; -NAME leaves one out"},
+    {"throttle", "TIME", "MPITRACE_THROTTLE",
+     "only count frequent functions shorter than this (default: 10us)"},
 };
 enum { SETTINGS = sizeof settings / sizeof *settings, FIRST_SETTING = 256 };
 
@@ -71,13 +79,30 @@ static int set_preload(void)
     return 0;
 }
 
+/* Whether the word after --sample is its value, and not the program. */
+static bool is_rate(const char *word)
+{
+    static const char *const switches[] = {"on", "off", "yes", "no", "true", "false"};
+    static const char *const units[] = {"", "hz", "/s", "k", "khz"};
+    char *unit;
+    strtod(word, &unit);
+    for (size_t i = 0; i < sizeof switches / sizeof *switches; i++)
+        if (strcasecmp(word, switches[i]) == 0)
+            return true;
+    for (size_t i = 0; unit > word && i < sizeof units / sizeof *units; i++)
+        if (strcasecmp(unit, units[i]) == 0)
+            return true;
+    return false;
+}
+
 int main(int argc, char **argv)
 {
     struct option options[SETTINGS + 3] = {{"help", no_argument, NULL, 'h'},
                                            {"version", no_argument, NULL, 'V'}};
     for (int i = 0; i < SETTINGS; i++)
-        options[i + 2] =
-            (struct option){settings[i].option, required_argument, NULL, FIRST_SETTING + i};
+        options[i + 2] = (struct option){
+            settings[i].option, *settings[i].value == '[' ? optional_argument : required_argument,
+            NULL, FIRST_SETTING + i};
     argv[0] = "mpitrace"; /* for getopt's messages */
     for (int option; (option = getopt_long(argc, argv, "+h", options, NULL)) != -1;) {
         if (option == 'h')
@@ -86,6 +111,8 @@ int main(int argc, char **argv)
             return puts("mpitrace " PACKAGE_VERSION) < 0;
         if (option < FIRST_SETTING)
             return BAD_USAGE;
+        if (!optarg)
+            optarg = optind + 1 < argc && is_rate(argv[optind]) ? argv[optind++] : "on";
         setenv(settings[option - FIRST_SETTING].variable, optarg, 1);
     }
     if (optind == argc) {

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include "pmpi/front/stubs.h"
+#include "pmpi/inside/nest.h"
 #include "pmpi/record/functions.h"
 #include "pmpi/record/modules.h"
 #include "pmpi/record/recorder.h"
@@ -21,6 +22,7 @@ static void attach(const struct front_services *front)
 {
     find_real = front->find_real;
     thread_word = front->thread_word;
+    thread_replay_marks = front->replay_marks;
     modules_mark((void *)attach, MODULE_TRACER);
     modules_mark((void *)find_real, MODULE_TRACER);
     recorder_prepare();
@@ -41,4 +43,5 @@ static void *bind(const char *name, void *real, void *next)
     return function->wrapper;
 }
 
-__attribute__((visibility("default"))) const struct backend mpitrace_backend = {attach, bind};
+__attribute__((visibility("default")))
+const struct backend mpitrace_backend = {attach, bind, nest_mark};

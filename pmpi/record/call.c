@@ -1,5 +1,6 @@
 #include "pmpi/record/call.h"
 
+#include "pmpi/inside/counters.h"
 #include "pmpi/record/callers.h"
 #include "pmpi/record/clock.h"
 #include "pmpi/record/definitions.h"
@@ -19,6 +20,7 @@ void call_close_polls(struct thread *thread)
     if (polls > 1)
         stream_put(stream, JOURNAL_POLLS, FIELDS(polls));
     __atomic_store_n(&stream->slot->polls, 0, __ATOMIC_RELEASE);
+    counters_put(thread);
     stream_leave(stream, ended);
 }
 
@@ -57,6 +59,11 @@ static void write_enter(struct call *call, uint64_t time)
         stream_make_room(stream);
     if (settings.callers > 1)
         callers_record_stack(call->thread, call->site, settings.callers - 1);
+    if (recorder.modes & RECORDER_DETAILED) {
+        if (call->state != CALL_FOLDING)
+            counters_read(call->thread);
+        counters_put(call->thread);
+    }
     stream_put_at(stream, JOURNAL_ENTER, time ? time : clock_now(),
                   FIELDS(call->function, call->site));
     stream->depth++;
@@ -185,7 +192,13 @@ static __attribute__((noinline)) void end_slowly(struct call *call)
     if (call->state == CALL_INNER || thread->open_calls == 0)
         return;
     thread->open_calls--;
-    if (recorder.modes & RECORDER_OFF || fold(call))
+    if (unlikely(recorder.modes & (RECORDER_OFF | RECORDER_DETAILED))) {
+        if (recorder.modes & RECORDER_OFF)
+            return;
+        if (call->state != CALL_QUIET)
+            counters_read(thread);
+    }
+    if (fold(call))
         return;
     if (call->state == CALL_FOLDING)
         call_record_late(call, true);
@@ -193,6 +206,7 @@ static __attribute__((noinline)) void end_slowly(struct call *call)
         return;
     if (call->outcome == CALL_FAILED)
         stream_put(&thread->calls, JOURNAL_FAILED, NULL, 0);
+    counters_put(thread);
     stream_leave(&thread->calls, clock_now());
 }
 

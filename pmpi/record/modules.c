@@ -4,7 +4,9 @@
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
+#include <unistd.h>
 
+#include "pmpi/inside/resources.h"
 #include "pmpi/record/definitions.h"
 #include "trace/base/array.h"
 #include "trace/base/map.h"
@@ -78,6 +80,7 @@ static void find_absolute_path(struct module *module)
             break;
         }
     }
+    resources_discount_read(lseek(fileno(maps), 0, SEEK_CUR));
     fclose(maps);
 }
 

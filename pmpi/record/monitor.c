@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "pmpi/inside/inside.h"
 #include "pmpi/record/clock.h"
 #include "pmpi/record/recorder.h"
 #include "pmpi/record/stream.h"
@@ -16,8 +17,9 @@ static pthread_t thread;
 static bool is_running;
 static atomic_int must_stop;
 
-static void observe(void)
+static void observe(bool on_own_thread)
 {
+    inside_observe(&stream, on_own_thread);
     struct clock_reading now = clock_read_all();
     stream_put_data(&stream, JOURNAL_CLOCK, now.ticks, FIELDS(now.monotonic, now.realtime), NULL,
                     0);
@@ -32,7 +34,7 @@ static void *run(void *unused)
                 : pause > LONGEST_PAUSE_NS ? LONGEST_PAUSE_NS
                                            : pause;
         syscall(SYS_futex, &must_stop, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){.tv_nsec = pause});
-        observe();
+        observe(true);
     }
     return unused;
 }
@@ -41,7 +43,7 @@ void monitor_start(void)
 {
     if (!stream_open(&stream, JOURNAL_STREAM_MONITOR, 0))
         return;
-    observe();
+    observe(false);
     is_running = guest_start_thread(&thread, run);
 }
 
@@ -53,4 +55,5 @@ void monitor_stop(void)
     syscall(SYS_futex, &must_stop, FUTEX_WAKE_PRIVATE, 1);
     pthread_join(thread, NULL);
     is_running = false;
+    observe(false);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "pmpi/inside/inside.h"
 #include "pmpi/record/call.h"
 #include "pmpi/record/clock.h"
 #include "pmpi/record/definitions.h"
@@ -38,6 +39,7 @@ void recorder_prepare(void)
         define_clock();
     else
         recorder.modes |= RECORDER_OFF;
+    inside_prepare();
 }
 
 void recorder_describe_host(struct journal_header *header)
@@ -87,6 +89,7 @@ void recorder_finish(void)
     if (!journal_is_open())
         return;
     monitor_stop();
+    inside_finish();
     define_clock();
     for (struct thread *thread = thread_first(); thread; thread = thread->next)
         call_close_polls(thread);

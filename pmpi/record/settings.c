@@ -94,6 +94,7 @@ struct quantity {
     const char *expected, *usual_text;
     double usual, least, most;
     const struct unit *units; /* ends with a factor of 0 */
+    double when_on;           /* if it is also a switch, which gives 0 when off */
 };
 
 /* A decimal point is a point in every locale of the program. */
@@ -110,6 +111,11 @@ static double read_quantity(const struct quantity *quantity)
     char *text = read_text(quantity->variable), *end;
     if (!text)
         return quantity->usual;
+    if (quantity->when_on && (is_among(text, off_words) || is_among(text, on_words))) {
+        double switched = is_among(text, on_words) ? quantity->when_on : 0;
+        free(text);
+        return switched;
+    }
     double value = parse_number(text, &end), factor = *end ? 0 : 1;
     for (const struct unit *unit = quantity->units; unit && unit->factor; unit++)
         if (is_among(end + strspn(end, BLANKS), unit->spellings))
@@ -136,6 +142,35 @@ static const char *read_directory(void)
     return expanded;
 }
 
+/* A list that can also be switched on or off. */
+static const char *read_list(const char *variable, const char *when_on, const char *when_off)
+{
+    char *text = read_text(variable);
+    if (!text ||
+        !(is_among(text, on_words) || is_among(text, off_words) || !strcasecmp(text, "all")))
+        return text;
+    const char *list = is_among(text, off_words) ? when_off : when_on;
+    free(text);
+    return list;
+}
+
+static void read_inside(void)
+{
+    static const struct unit rates[] = {{{"hz", "/s"}, 1}, {{"k", "khz"}, 1e3}, {{NULL}, 0}};
+    static const struct unit microseconds[] = {
+        {{"ns"}, 1e-3}, {{"us", "\u00b5s"}, 1}, {{"ms"}, 1e3}, {{"s"}, 1e6}, {{NULL}, 0}};
+    settings.sample_rate = read_quantity(
+        &(struct quantity){"MPITRACE_SAMPLE", "on, off or a rate from 1 to 10000 a second", "off",
+                           0, 1, 1e4, rates, 200});
+    settings.counters = read_list(
+        "MPITRACE_COUNTERS", "task-clock,page-faults,context-switches,cycles,instructions", NULL);
+    settings.functions = read_list("MPITRACE_FUNCTIONS", NULL, "-*");
+    settings.throttle =
+        1e-6 *
+        read_quantity(&(struct quantity){"MPITRACE_THROTTLE", "on, off or a time such as 5us",
+                                         "10us", 10, 0, 1e9, microseconds, 10});
+}
+
 void settings_read(void)
 {
     static const struct unit sizes[] = {{{"b"}, 1},
@@ -153,11 +188,12 @@ void settings_read(void)
     settings.exclude = read_text("MPITRACE_EXCLUDE");
     settings.max_size =
         read_quantity(&(struct quantity){"MPITRACE_MAX_SIZE", "a size of 1K or more, such as 500M",
-                                         "4G", 0x1p32, 0x1p10, 0x1p62, sizes});
+                                         "4G", 0x1p32, 0x1p10, 0x1p62, sizes, 0});
     settings.callers = read_quantity(&(struct quantity){"MPITRACE_CALLERS", "a depth from 1 to 64",
-                                                        "1", 1, 1, SETTINGS_MAX_CALLERS, NULL});
+                                                        "1", 1, 1, SETTINGS_MAX_CALLERS, NULL, 0});
     settings.init_timeout = read_quantity(&(struct quantity){
-        "MPITRACE_INIT_TIMEOUT", "a time in seconds", "10", 10, 0.1, 1e6, times});
+        "MPITRACE_INIT_TIMEOUT", "a time in seconds", "10", 10, 0.1, 1e6, times, 0});
+    read_inside();
 }
 
 void settings_each_name(const char *list, void (*visit)(const char *name))

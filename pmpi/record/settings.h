@@ -12,8 +12,10 @@
 enum { SETTINGS_MAX_CALLERS = 64 };
 
 struct settings {
-    const char *directory; /* NULL for the default */
-    const char *exclude;   /* NULL for none */
+    const char *directory;            /* NULL for the default */
+    const char *exclude;              /* NULL for none */
+    const char *counters, *functions; /* NULL for none, and for all */
+    double sample_rate, throttle;     /* per second, and in seconds; zero when off */
     bool merge_later, keep_all_polls, monotonic_clock;
     uint64_t max_size;
     unsigned callers;

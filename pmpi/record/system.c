@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "pmpi/inside/resources.h"
+
 size_t system_read(const char *path, char *text, size_t capacity)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);
@@ -11,6 +13,7 @@ size_t system_read(const char *path, char *text, size_t capacity)
         close(file);
     if (size < 0)
         size = 0;
+    resources_discount_read(size);
     text[size] = '\0';
     return size;
 }

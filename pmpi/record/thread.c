@@ -2,9 +2,11 @@
 
 #include <sys/mman.h>
 
+#include "pmpi/inside/inside.h"
 #include "pmpi/record/call.h"
 
 ptrdiff_t thread_word;
+void (*thread_replay_marks)(void);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct thread *threads;
@@ -20,6 +22,7 @@ static void on_thread_exit(void *state)
 {
     struct thread *thread = state;
     call_close_all(thread, 0);
+    inside_end_thread(thread);
     set_current(NULL);
     __atomic_store_n(&thread->has_ended, true, __ATOMIC_RELEASE);
 }
@@ -58,6 +61,8 @@ struct thread *thread_adopt(void)
         set_current(thread);
     }
     pthread_mutex_unlock(&lock);
+    if (thread)
+        thread_replay_marks();
     return thread;
 }
 

@@ -29,12 +29,15 @@ struct thread {
     uint32_t outer_depth;    /* the stream's depth outside that call */
     struct map callers;      /* what is known of each return address */
     struct thread_type_size type_sizes[1 << THREAD_TYPE_BITS];
+    struct nest *nest; /* these belong to pmpi/inside, and are made when first needed */
+    struct thread_counters *counters;
     bool has_ended;
     struct thread *next;
     struct stream calls;
 };
 
 extern __attribute__((visibility("hidden"))) ptrdiff_t thread_word;
+extern void (*thread_replay_marks)(void);
 
 /* NULL before the thread's first call. Safe in a signal handler. */
 static inline struct thread *thread_current(void)
