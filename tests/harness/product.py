@@ -1,6 +1,7 @@
 """The installed copy under test, and how to run a command with a timeout."""
 import json
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -73,3 +74,11 @@ def shared_trace(name):
 def need_root():
     if os.geteuid() != 0:
         pytest.skip("needs root, for private namespaces")
+
+
+def with_slurm(*command, **options):
+    """Runs a command beside a private Slurm cluster, with the nodes n1 and n2."""
+    need_root()
+    if not shutil.which("slurmctld"):
+        pytest.skip("needs slurmctld, slurmd and slurm-client")
+    return run(TOOLS / "with-slurm", *command, **options)

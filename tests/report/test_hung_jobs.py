@@ -96,3 +96,22 @@ def test_the_rank_that_aborted_is_named(mpi, report, line_of):
     job = mpi.trace(3, mpi.compile(PROGRAM), "aborts", status=None)
     line = line_of(PROGRAM, "MPI_Abort")
     assert f"Rank 2 aborted the job in MPI_Abort at hangs.c:{line}." in report.prose(job.folder)
+
+
+def test_the_job_script_reports_a_hang_that_overlap_has_already_shown(any_mpi, line_of):
+    Path("session").write_text(f"""
+        job=$(sbatch --parsable --nodes=2 --ntasks=2 --output=job.out \\
+            {product.SOURCE}/examples/trace.sbatch {any_mpi.compile("examples/deadlock.c")})
+        until [ -d mpitrace-$job ]; do sleep 0.1; done
+        until grep -qs Deadlock look.out; do
+            srun --overlap --jobid=$job --nodes=1 --ntasks=1 --nodelist=n2 \\
+                mpitrace-report mpitrace-$job >look.out
+        done
+        scancel $job.0
+        until grep -q "About this trace" job.out; do sleep 0.1; done
+    """)
+    product.with_slurm("sh", "session", env={"PATH": f"{product.PREFIX}/bin:{os.environ['PATH']}",
+                                             "SLURM_MPI_TYPE": any_mpi.slurm_plugin})
+    cycle = f"rank 0 waits in MPI_Send at deadlock.c:{line_of('examples/deadlock.c', 'MPI_Send(')}"
+    for output, heading in (("look.out", "is still running"), ("job.out", "did not finish")):
+        assert heading in Path(output).read_text() and cycle in Path(output).read_text()

@@ -132,6 +132,19 @@ def test_the_heat_map_shows_who_sends_to_whom(report):
     assert re.findall(r"^ +\d (.{6})$", text, re.MULTILINE) == [" .## .", " . .++", ":: . ."]
 
 
+def test_one_sided_traffic_has_a_matrix_of_its_own(report):
+    trace = Trace(3)
+    window = trace.window()
+    trace[0].call("MPI_Put", 1, 2, [("RmaPut", window, 2, 64, 1)])
+    trace[0].call("MPI_Get", 3, 4, [("RmaGet", window, 2, 16, 2)])
+    anchor = trace.write()
+    result = report.json(anchor)
+    assert (result["matrix"], result["one_sided"]) == ([], [{
+        "origin": 0, "target": 2, "puts": 1, "gets": 1, "atomics": 0, "bytes_sent": 64,
+        "bytes_received": 16}])
+    assert "0 to 2 1 1 0 64 B 16 B" in report.prose(anchor)
+
+
 def test_messages_are_listed_with_both_ends(report):
     trace = Trace(2)
     trace[1].send(3, 4, to=0, size=16, tag=9, site="a.c:5")

@@ -76,7 +76,7 @@ trace_status findings_draw(const struct model *model, const struct results *resu
     findings->stalled = inquiry_matters(&inquiry, standstill);
     if (findings->stalled) {
         findings->verdict = words_format(
-            "No rank gets on in the last %s. Give --to %.6f to judge the time before that.",
+            "No rank progresses in the last %s. Give --to %.6f to judge the time before that.",
             words_seconds(standstill).text, model_moment(model, hang->since));
         return TRACE_OK;
     }

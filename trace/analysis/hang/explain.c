@@ -34,20 +34,22 @@ static trace_status side_words(const struct wait_graph *graph, const struct arri
                                struct words *words)
 {
     const struct evidence *evidence = graph->evidence;
-    ARRAY(uint32_t) ranks = {0};
+
     size_t end = evidence_first_arrival(evidence, like->series, like->sequence + 1);
-    TRACE_TRY(array_reserve(&ranks, evidence->arrivals.count));
+    uint32_t *ranks = malloc(evidence->arrivals.count * sizeof *ranks), count = 0;
+    if (!ranks)
+        return trace_no_memory();
     for (size_t i = evidence_first_arrival(evidence, like->series, like->sequence); i < end; i++) {
         const struct arrival *arrival = &evidence->arrivals.items[i];
         if (arrival->site == like->site && arrival->root == like->root &&
             arrival->operation == like->operation)
-            ranks.items[ranks.count++] = arrival->rank;
+            ranks[count++] = arrival->rank;
     }
     *words = words_format(
-        "%s call%s %s%s", words_ranks(ranks.items, ranks.count).text, ranks.count == 1 ? "s" : "",
+        "%s call%s %s%s", words_ranks(ranks, count).text, count == 1 ? "s" : "",
         place_call_words(graph->model, like->site).text,
         like->root == NONE ? "" : words_format(" with root %" PRIu32, like->root).text);
-    array_free(&ranks);
+    free(ranks);
     return TRACE_OK;
 }
 
@@ -236,7 +238,7 @@ trace_status graph_explain(const struct wait_graph *graph, struct hang *hang)
     if (hang->explanation.count)
         return TRACE_OK;
     return say(hang, hang->running
-                         ? "No deadlock shows. Run this again to see whether the ranks get on."
+                         ? "No deadlock shows. Run this again to see whether the ranks progress."
                          : "No deadlock shows: the job was ended from outside, as by a "
                            "time limit, or a rank crashed.");
 }

@@ -69,16 +69,16 @@ static struct words partner_words(const struct hang *hang, const struct hang_gro
     const struct last_call *first = call_of(hang, group, 0);
     uint32_t ranks = hang->last_calls.count;
     uint32_t step = (first->waits_for[0] + ranks - group->ranks.items[0]) % ranks;
-    bool same = true, same_step = true, anybody = first->any_of;
+    bool same = true, same_step = true, everybody = true;
     for (size_t i = 0; i < group->ranks.count; i++) {
         const struct last_call *call = call_of(hang, group, i);
         same &= call->waits_for == first->waits_for;
         same_step &=
             call->awaited == 1 && call->waits_for[0] == (group->ranks.items[i] + step) % ranks;
-        anybody &= call->awaited == ranks - 1;
+        everybody &= call->awaited == ranks - 1;
     }
-    if (anybody && ranks > 2)
-        return words_format("any rank");
+    if (everybody && ranks > 2 && (first->any_of || !same))
+        return words_format("%s", first->any_of ? "any rank" : "all the others");
     if (same)
         return listed_words(first);
     if (same_step && ranks > 2 && (step == 1 || step == ranks - 1))
@@ -134,8 +134,7 @@ static struct words awaited_words(const struct wait_graph *graph, const struct h
                                                   : "unknown");
     struct words partners = partner_words(hang, group);
     if (!*partners.text)
-        return words_format("various: %" PRIu32 " for %s, and so on", group->ranks.items[0],
-                            listed_words(first).text);
+        return words_format("various ranks, such as %" PRIu32, first->waits_for[0]);
     return words_format("%s%s", partners.text,
                         awaits_one_message(graph, hang, group) ? message_words(&first->first).text
                                                                : "");

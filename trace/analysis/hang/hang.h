@@ -51,7 +51,7 @@ struct hang_group {
 struct hang {
     bool unfinished;
     bool running;   /* the trace is a snapshot of a job that goes on */
-    uint64_t since; /* the last moment at which a rank got on, if any rank waits; else 0 */
+    uint64_t since; /* the last moment at which a rank progressed, if any rank waits; else 0 */
     ARRAY(struct last_call) last_calls; /* by rank */
     ARRAY(struct hang_group) groups;    /* the rarest first: they are usually the cause */
     ARRAY(uint32_t) deadlock;           /* each waits for the next, and the last for the first */

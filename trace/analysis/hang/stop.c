@@ -51,7 +51,7 @@ static enum rank_state state_of(const struct model *model, uint32_t rank,
 {
     const char *end = definitions_property(&model->defs, rank, "mpitrace::end");
     const struct region *region = thread ? site_region(model, thread->last_site) : NULL;
-    bool in_call = thread && thread->unfinished;
+
     if (equals(end, "stopped") || equals(end, "missing"))
         return STATE_UNRECORDED;
     if (equals(end, "aborted") || (region && equals(region->name, "MPI_Abort")))
@@ -60,7 +60,7 @@ static enum rank_state state_of(const struct model *model, uint32_t rank,
         return STATE_EXITED;
     if (equals(end, "killed") && stop_job_is_running(model))
         return STATE_DIED;
-    if (in_call)
+    if (region && thread->unfinished)
         return state_in_call(region, awaits);
     /* Other tools' traces can simply lack MPI_Finalize. */
     return !end || equals(end, "finalized") ? STATE_FINISHED : STATE_OUTSIDE_MPI;

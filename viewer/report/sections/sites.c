@@ -32,7 +32,7 @@ trace_status sites_by_line(const struct report *report, call_rows *lines)
         const struct call_row *row = &report->results.sites.items[i];
         uint32_t number;
         status = number_line(&keys, place_of_site(&report->model, row->site), &number);
-        if (status == TRACE_OK && number == lines->count)
+        if (status == TRACE_OK && number >= lines->count)
             status = array_push(lines, (struct call_row){.region = row->region, .site = row->site});
         if (status != TRACE_OK)
             break;
@@ -86,8 +86,7 @@ static void print_hint(const struct report *report, struct printer *printer, con
             ? "was rebuilt between the run and the merge, so it gives no lines. Trace it again."
         : strcmp(worst.no_line, "missing") == 0
             ? "was not found at the merge, so it gives no lines. Merge where it can be read."
-            : "has no debug information. For source lines, add -g to your usual optimisation "
-              "flags.";
+            : "has no debug information. For source lines, add -g to your usual flags.";
     printer_prose(printer, PROSE_ASIDE, "", "%s %s",
                   worst.module ? basename(worst.module) : "The code", advice);
 }
