@@ -114,6 +114,7 @@ static trace_status plan_courses(void *context, uint32_t number, unsigned worker
     for (size_t call = 0; call < rank->calls.count; call++)
         sorter.starts[call + 1] += sorter.starts[call];
     sorter.steps = calloc(sorter.starts[rank->calls.count] + 1, sizeof *sorter.steps);
+    course_of(replay, process->first_location)->steps = sorter.steps;
     for (uint32_t i = 0; sorter.steps && i < process->locations; i++) {
         const struct timeline *line = &rank->timelines[i];
         uint32_t first = sorter.starts[line->first_call];
@@ -178,26 +179,28 @@ static inline uint64_t work_before(const struct model *model, const struct rank 
     return course->work + overlap(course->now, time, rank->begin, rank->end);
 }
 
-static inline struct move step_move(const struct study *study, uint32_t number, struct step step,
-                                    const struct call *call)
+static inline void describe_move(const struct study *study, uint32_t number, struct step step,
+                                 const struct call *call, struct move *move)
 {
-    struct move move = {.posts = 1, .uses = 2, .awaits = step.awaits};
+    uint64_t key;
+    uint32_t posts = 1, uses = 2;
     if (step.source == FROM_LINK) {
-        move.key = meetings_of(study, number)->links.items[step.index].key;
+        key = meetings_of(study, number)->links.items[step.index].key;
     } else if (step.source == FROM_COLLECTIVE) {
-        const struct slot *slot =
-            collective_slot(study, number, step.index, step.awaits, &move.key);
-        move.posts = !step.awaits || slot->latest <= call->leave ? slot->posts : 0;
-        move.uses = slot->posts + slot->awaits;
+        const struct slot *slot = collective_slot(study, number, step.index, step.awaits, &key);
+        posts = !step.awaits || slot->latest <= call->leave ? slot->posts : 0;
+        uses = slot->posts + slot->awaits;
     } else {
         const struct traffic *traffic = step_traffic(model_rank(study->model, number), step);
         const struct message_end *end = &traffic->ends.items[step.index];
-        move.key = step.awaits
-                       ? (uint64_t)traffic->channels.items[end->channel].peer << 32 | end->partner
-                       : (uint64_t)number << 32 | step.index;
+        key = step.awaits
+                  ? (uint64_t)traffic->channels.items[end->channel].peer << 32 | end->partner
+                  : (uint64_t)number << 32 | step.index;
     }
-    move.key |= (uint64_t)step.source << SOURCE_SHIFT;
-    return move;
+    move->key = key | (uint64_t)step.source << SOURCE_SHIFT;
+    move->posts = posts;
+    move->uses = uses;
+    move->awaits = step.awaits;
 }
 
 static void pack_moves(void *context, const struct run *run)
@@ -209,7 +212,7 @@ static void pack_moves(void *context, const struct run *run)
     struct move *move = run->items;
     for (uint32_t i = run->first; i < run->end; i++, move++) {
         uint32_t call = step_call(study, number, course->steps[i]);
-        *move = step_move(study, number, course->steps[i], &rank->calls.items[call]);
+        describe_move(study, number, course->steps[i], &rank->calls.items[call], move);
         move->work = work_before(study->model, rank, course, call, rank->calls.items[call].enter);
     }
 }

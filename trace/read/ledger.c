@@ -35,14 +35,32 @@ static void count_outside(const struct ledger *ledger, struct channel *channel,
         channel->after++;
 }
 
-static struct message_end make_end(const struct operation *operation, uint32_t post, uint32_t done,
-                                   uint32_t channel)
+/* In place, field by field: building an end elsewhere and copying it stalls the processor. */
+static inline void set_end(struct message_end *end, uint64_t bytes, uint32_t post, uint32_t done,
+                           uint32_t channel)
 {
-    return (struct message_end){.bytes = operation->what.bytes,
-                                .post = post,
-                                .done = done,
-                                .channel = channel,
-                                .partner = NONE};
+    memset(end, 0, sizeof *end);
+    end->bytes = bytes;
+    end->post = post;
+    end->done = done;
+    end->channel = channel;
+    end->partner = NONE;
+}
+
+static inline trace_status push_end(struct traffic *traffic, uint64_t bytes, uint32_t post,
+                                    uint32_t done, uint32_t channel)
+{
+    TRACE_TRY(array_reserve(&traffic->ends, traffic->ends.count + 1));
+    set_end(&traffic->ends.items[traffic->ends.count++], bytes, post, done, channel);
+    return TRACE_OK;
+}
+
+static trace_status add_straggler(struct ledger *ledger, const struct open_request *request,
+                                  uint64_t bytes, uint32_t done, uint32_t channel)
+{
+    struct straggler straggler = {.serial = request->serial};
+    set_end(&straggler.end, bytes, NONE, done, channel);
+    return array_push(&ledger->stragglers, straggler);
 }
 
 static struct collective make_collective(const struct operation *operation, uint32_t post)
@@ -64,8 +82,7 @@ static trace_status add_end(struct ledger *ledger, const struct operation *opera
     uint32_t channel;
     TRACE_TRY(find_channel(ledger, operation->is_epoch, &operation->what, &channel));
     if (operation->call != NONE)
-        return array_push(&traffic->ends,
-                          make_end(operation, operation->first_call, done, channel));
+        return push_end(traffic, operation->what.bytes, operation->first_call, done, channel);
     count_outside(ledger, &traffic->channels.items[channel], &operation->what);
     return TRACE_OK;
 }
@@ -124,7 +141,7 @@ static trace_status take_place(struct ledger *ledger, const struct operation *op
     if (!inside)
         return TRACE_OK;
     return kind == PENDING_RECEIVE
-               ? array_push(&rank->messages.ends, make_end(operation, operation->call, NONE, NONE))
+               ? push_end(&rank->messages, 0, operation->call, NONE, NONE)
                : array_push(&rank->collectives, (struct collective){.comm = NONE});
 }
 
@@ -160,13 +177,10 @@ static trace_status complete_send(struct ledger *ledger, const struct open_reque
     }
     if (operation->call == NONE)
         return TRACE_OK;
-    struct straggler send = {request->serial, .end = {.bytes = request->what.bytes,
-                                                      .post = NONE,
-                                                      .done = operation->call,
-                                                      .partner = NONE}};
-    TRACE_TRY(find_channel(ledger, false, &request->what, &send.end.channel));
-    traffic->channels.items[send.end.channel].before--;
-    return array_push(&ledger->stragglers, send);
+    uint32_t channel;
+    TRACE_TRY(find_channel(ledger, false, &request->what, &channel));
+    traffic->channels.items[channel].before--;
+    return add_straggler(ledger, request, request->what.bytes, operation->call, channel);
 }
 
 static trace_status complete_receive(struct ledger *ledger, const struct open_request *request,
@@ -175,11 +189,11 @@ static trace_status complete_receive(struct ledger *ledger, const struct open_re
     struct traffic *traffic = &ledger->rank->messages;
     uint32_t channel;
     TRACE_TRY(find_channel(ledger, false, &operation->what, &channel));
-    struct message_end end = make_end(operation, request->call, operation->call, channel);
     if (request->index != NONE)
-        traffic->ends.items[request->index] = end;
+        set_end(&traffic->ends.items[request->index], operation->what.bytes, request->call,
+                operation->call, channel);
     else if (operation->call != NONE)
-        return array_push(&ledger->stragglers, (struct straggler){request->serial, .end = end});
+        return add_straggler(ledger, request, operation->what.bytes, operation->call, channel);
     else
         count_outside(ledger, &traffic->channels.items[channel], &request->what);
     return TRACE_OK;

@@ -91,7 +91,7 @@ static inline uint64_t channel_hash(const struct channel *channel)
 
 static inline bool channel_equals(const struct channel *a, const struct channel *b)
 {
-    return a->peer == b->peer && a->comm == b->comm && a->tag == b->tag && a->sends == b->sends;
+    return !((a->peer ^ b->peer) | (a->comm ^ b->comm) | (a->tag ^ b->tag) | (a->sends ^ b->sends));
 }
 
 /* A send or a receive. */

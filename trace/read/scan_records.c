@@ -3,6 +3,9 @@
 
 enum { MOST_AWAITED_REQUESTS = 4096 };
 
+const struct operation blank_operation = {
+    .what = {.comm = NONE, .peer = NONE, .tag = NONE, .operation = NONE, .root = NONE}};
+
 static OTF2_CallbackCode skip_undefined(struct scan *scan)
 {
     scan->flaws[FLAW_UNDEFINED]++;
@@ -57,11 +60,12 @@ static OTF2_CallbackCode on_send(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef c
         describe(early ? STEP_START : STEP_WHOLE, PENDING_SEND, early_send_request(scan));
     if (!address(scan, &send.what, comm, peer, tag, bytes))
         return skip_undefined(scan);
+    OTF2_CallbackCode code = record(scan, time, &send);
     if (first) {
         scan->has_send = true;
         scan->send = send.what;
     }
-    return record(scan, time, &send);
+    return code;
 }
 
 static OTF2_CallbackCode on_isend(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef comm, uint32_t tag,

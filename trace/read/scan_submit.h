@@ -4,6 +4,8 @@
 
 #include "trace/read/scan.h"
 
+extern const struct operation blank_operation;
+
 static inline const struct region *current_region(const struct scan *scan)
 {
     uint32_t region = scan->open_call == NONE ? scan->catalog->unknown_region
@@ -13,15 +15,14 @@ static inline const struct region *current_region(const struct scan *scan)
 
 static inline struct operation describe(enum step step, enum pending_kind kind, uint64_t request)
 {
-    return (struct operation){.what = {.kind = kind,
-                                       .comm = NONE,
-                                       .peer = NONE,
-                                       .tag = NONE,
-                                       .operation = NONE,
-                                       .root = NONE,
-                                       .is_request = step != STEP_WHOLE},
-                              .request = request,
-                              .step = step};
+    /* Copying a blank is quicker than the string instruction with which compilers would clear it.
+     */
+    struct operation operation = blank_operation;
+    operation.what.kind = kind;
+    operation.what.is_request = step != STEP_WHOLE;
+    operation.request = request;
+    operation.step = step;
+    return operation;
 }
 
 /* The world rank of a communicator's member, or NONE. */
