@@ -75,6 +75,25 @@ def test_summaries_and_tiles(browse, halo, tmp_path):
            window=product.report(trace, "--from", 0.0023456, "--to", 0.0098765))
 
 
+def test_summaries_of_regions_samples_and_counters(browse):
+    """In each of 52,000 ms, "inner" takes half, and holds two samples. Memory peaks once."""
+    trace = Trace(1)
+    trace.define("InterruptGenerator", trace.text("timer"), otf2.INTERRUPT_GENERATOR_MODE_TIME,
+                 otf2.BASE_DECIMAL, -3, 1)
+    memory = define_metric(trace, "memory", "bytes", otf2.METRIC_ABSOLUTE_POINT)
+    thread = trace[0]
+    thread.enter(0, "outer")
+    for step in range(52000):
+        value = otf2.MetricValue(unsigned_int=900 if step == 26007 else 100)
+        thread.record(step / 1000, "Metric", memory, [otf2.TYPE_UINT64], [value])
+        thread.enter(step / 1000, "inner")
+        for _ in range(2):
+            thread.record(step / 1000, "CallingContextSample", trace.site("work@app.c:1"), 1, 0)
+        thread.leave((step + 0.5) / 1000, "inner")
+    thread.leave(52, "outer")
+    browse("tracks.mjs", write_page(trace.write()))
+
+
 def test_deadlock(browse):
     trace = Trace(3)
     trace.property("complete", "false")

@@ -177,6 +177,14 @@ export function drawCounters(scene, canvas) {
   canvas.style.width = `${GUTTER + scene.width}px`;
   const { pen } = prepare(canvas);
   spreads.forEach((columns, index) => drawTrack(pen, scene, index, columns));
+  const { location: chosen } = scene.view.now;
+  pen.fillStyle = themed('muted');
+  pen.textAlign = 'right';
+  pen.fillText(
+    `Blue: the mean and range of the rows${chosen < 0 ? '' : `. Second line: ${trace.locationName(chosen)}`}`,
+    GUTTER + scene.width,
+    TITLE - 8,
+  );
   attachTooltip(canvas, (x, y) => {
     const index = Math.floor(y / TRACK),
       counter = counters[index],

@@ -51,6 +51,8 @@ export class Filter {
     this.ranks = this.#chooseRanks(trace.ranks, settings.ranks);
     this.functions = this.#chooseFunctions(trace.meta.functions, settings.functions);
     this.everyFunction = this.functions.every(Boolean);
+    /** Whether totals that join neighbouring ranks' messages will do. */
+    this.joinsRanks = this.ranks.all && settings.by !== 'node';
     this.comm = settings.comm in trace.meta.comms ? Number(settings.comm) : -1;
     this.tags = this.#ranges('tag', settings.tag, 'Give tags such as 7 or 10-19.');
     this.sizes = this.#ranges('size', settings.size, 'Give sizes such as 8, >1k or 4k-1M.');

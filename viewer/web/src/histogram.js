@@ -1,6 +1,6 @@
 /* Messages by size, in powers of two. A click on a bar filters by its sizes. */
 
-import { prepare, themed } from './canvas.js';
+import { clamp, prepare, themed } from './canvas.js';
 import { attachTooltip, element } from './dom.js';
 import { formatBytes } from './format.js';
 import { describeTraffic, measureOf } from './matrix.js';
@@ -40,8 +40,9 @@ export function drawHistogram(scene, totals, canvas) {
   const step = width / bars.length,
     floor = height - BOTTOM,
     every = Math.ceil(48 / step);
+  const least = Math.min(...bars.map((traffic) => traffic[measure.name] || Infinity));
   /** @param {number} value */
-  const scaled = (value) => (scene.view.now.scale === 'log' ? Math.log1p(value) : value);
+  const scaled = (value) => (scene.view.now.scale === 'log' ? Math.log1p(value / least) : value);
   const most = Math.max(...bars.map((traffic) => scaled(traffic[measure.name]))) || 1;
   pen.textAlign = 'center';
   bars.forEach((traffic, bar) => {
@@ -55,7 +56,7 @@ export function drawHistogram(scene, totals, canvas) {
     if (bar % every === 0) pen.fillText(formatBytes(smallest(first + bar)), middle, floor + 11);
     pen.fillStyle = themed('ink');
     if (value && (step > 44 || scaled(value) === most))
-      pen.fillText(measure.format(value), middle, floor - length - 8);
+      pen.fillText(measure.format(value), clamp(middle, 26, width - 26), floor - length - 8);
   });
   pen.fillStyle = themed('muted');
   pen.fillText(

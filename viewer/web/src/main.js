@@ -75,7 +75,7 @@ class Page {
     const { scene } = this,
       { view, trace } = scene,
       { now } = view;
-    const totals = await scene.remember('totals', [now.from, now.to, scene.filterKey], () =>
+    const totals = await scene.remember('totals', [now.from, now.to, now.by, scene.filterKey], () =>
       gatherTotals(trace, now, scene.filter),
     );
     if (view.now !== now) return;

@@ -266,8 +266,17 @@ export function drawMarks(pen, scene, tiles) {
   }
   if (now.arrows) {
     const { kept, all } = visibleArrows(scene, tiles);
-    pen.globalAlpha = clamp(7 / Math.sqrt(kept.length), 0.22, 0.75);
-    drawArrows(pen, kept, rowHeight >= 10 ? 6 : 0);
+    /** Those to rows out of sight cross many others, and are fainter. @param {Line} line */
+    const leaves = ({ y0, y1 }) =>
+      Math.min(y0, y1) < RULER || Math.max(y0, y1) > RULER + scene.height;
+    for (const faint of [true, false]) {
+      pen.globalAlpha = clamp(7 / Math.sqrt(kept.length), 0.22, 0.75) * (faint ? 0.4 : 1);
+      drawArrows(
+        pen,
+        kept.filter((line) => leaves(line) === faint),
+        rowHeight >= 10 ? 6 : 0,
+      );
+    }
     if (!all) hidden.unshift('messages');
   }
   if (now.path) for (const tile of tiles) drawCriticalPath(pen, scene, tile);

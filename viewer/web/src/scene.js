@@ -63,7 +63,11 @@ export class Scene {
   }
 
   get filter() {
-    return this.remember('filter', this.filterKey, () => new Filter(this.trace, this.view.now));
+    return this.remember(
+      'filter',
+      [this.filterKey, this.view.now.by],
+      () => new Filter(this.trace, this.view.now),
+    );
   }
 
   get palettes() {

@@ -172,7 +172,8 @@ function drawRowLabels(pen, scene) {
     const y = yOf(location),
       thread = trace.threadOf(location),
       rank = trace.rankOf[location];
-    const crowded = (first + row) % every || Math.abs(y - chosen) < LETTERED - 1;
+    const crowded =
+      (hosts && every > 1) || (first + row) % every || Math.abs(y - chosen) < LETTERED - 1;
     if (location !== selected && crowded) return;
     const short = hosts || every > 1;
     pen.fillStyle = location === selected ? accent : muted;

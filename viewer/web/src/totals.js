@@ -28,7 +28,7 @@ function answers({ root }, { leaf, node, tables }, span, filter) {
     { coarse, block } = tables.grain;
   if (coarse[0] && (tags.length || sizes.length)) return false;
   const partly = ranks.countIn(node.firstRank, node.endRank) < node.endRank - node.firstRank;
-  return !(partly && node.group > 1) && (ranks.all || block[0] === 1);
+  return !(partly && node.group > 1) && (filter.joinsRanks || block[0] === 1);
 }
 
 /** @param {Trace} trace @param {Span} span @param {Filter} filter */
