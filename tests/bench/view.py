@@ -48,7 +48,8 @@ def main():
         written = timed(options.build / "stage/bin/mpitrace-view", trace, "-o", page)
         memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
         beside = sum(tile.stat().st_size for tile in Path(scratch).glob("page.tiles/*"))
-        print(f"viewer, {steps * options.ranks * EVENTS_PER_STEP:,} events on {options.ranks:,} ranks")
+        events = steps * options.ranks * EVENTS_PER_STEP
+        print(f"viewer, {events:,} events on {options.ranks:,} ranks")
         print(f"write        {written:.2f} s (target 10 s), in {memory / 1e6:.0f} MB of memory")
         print(f"page         {page.stat().st_size / 1e6:.1f} MB (limit 25 MB), "
               f"and {beside / 1e6:.1f} MB beside it", flush=True)

@@ -22,5 +22,5 @@ test('a summary keeps the totals, the mix and a single peak', async () => {
   await viewer.click('#hotspots-tab');
   assert.equal((await viewer.table('hotspots'))[0].Self, 104);
   await viewer.click('#counters-tab');
-  assert.match(await viewer.hover(await viewer.spot(0.5008, 0.6, '#counters')), /Highest 900 B/);
+  assert.match(await viewer.hover(await viewer.spot(0.5002, 0.6, '#counters')), /Highest 900 B/);
 });

@@ -5,6 +5,7 @@
  * State 0 is a thread that has not begun or has ended. A call's state is 1 + 2 * its function,
  * and 1 more while it waits; a region's is 1 + its node. What no state covers is compute.
  */
+#include <math.h>
 #include <string.h>
 
 #include "trace/analysis/study.h"
@@ -82,11 +83,13 @@ static trace_status spread_lane(struct binning *binning, const struct lanes *lan
 static trace_status add_entry(struct binning *binning, struct entry entry)
 {
     uint32_t index = binning->latest[entry.state];
-    struct entry *last = index < binning->entries.count ? &binning->entries.items[index] : NULL;
-    if (last && last->state == entry.state && last->share == entry.share &&
-        last->bin + last->bins == entry.bin) {
-        last->bins++;
-        return TRACE_OK;
+    if (index < binning->entries.count) {
+        struct entry *last = &binning->entries.items[index];
+        if (last->state == entry.state && last->share == entry.share &&
+            last->bin + last->bins == entry.bin) {
+            last->bins++;
+            return TRACE_OK;
+        }
     }
     binning->latest[entry.state] = binning->entries.count;
     return array_push(&binning->entries, entry);
@@ -98,7 +101,7 @@ static trace_status put_lane(struct binning *binning, uint32_t members, struct s
     for (unsigned bin = 0; bin < SUMMARY_BINS; bin++) {
         for (uint32_t i = binning->heads[bin]; i != NONE; i = binning->cells.items[i].next) {
             const struct cell *cell = &binning->cells.items[i];
-            uint16_t share = later(1, cell->amount * FULL_SHARE / members + 0.5);
+            uint16_t share = later(1, lrint(cell->amount * FULL_SHARE / members));
             TRACE_TRY(add_entry(binning, (struct entry){cell->state, bin, 1, share}));
         }
         binning->heads[bin] = NONE;
@@ -140,6 +143,8 @@ trace_status summary_bins(const struct lanes *lanes, const struct tile *tile, by
                               .latest = calloc(states, sizeof *binning.latest)};
     memset(binning.heads, 0xff, sizeof binning.heads);
     trace_status status = binning.latest ? TRACE_OK : trace_no_memory();
+    if (status == TRACE_OK)
+        status = array_reserve(&binning.cells, SUMMARY_BINS);
     for (enum track track = 0; track <= TRACK_PATH && status == TRACE_OK; track++) {
         struct sheet offsets = SHEET(track_names[track], {"offset", SHEET_32 + SHEET_DELTA});
         struct sheet sheet = SHEET(track_names[track], {"bin", SHEET_16 + SHEET_DELTA},

@@ -47,7 +47,7 @@ trace_status tile_series(const struct lanes *lanes, const struct tile *tile, byt
 {
     const struct definitions *defs = &lanes->model->defs;
     uint32_t first = lanes_first(lanes, tile->first_rank), end = lanes_first(lanes, tile->end_rank);
-    uint64_t bins = earlier(SUMMARY_BINS, later(FEWEST_BINS, BINS_OF_ALL_LANES / (end - first)));
+    uint64_t bins = earlier(SUMMARY_BINS, FEWEST_BINS + BINS_OF_ALL_LANES / (end - first + 1.0));
     uint64_t bin = tile->children ? (tile->span.to - tile->span.from) / bins : 0;
     struct sheet points =
         SHEET("readings", {"time", SHEET_64 + SHEET_DELTA}, {"value", SHEET_REAL});

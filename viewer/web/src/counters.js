@@ -3,7 +3,7 @@
  * rows on the screen, and the selected row. Running totals are drawn as rates.
  */
 
-import { GUTTER, clamp, fitText, prepare, themed } from './canvas.js';
+import { GUTTER, MARGIN, clamp, fitText, prepare, themed } from './canvas.js';
 import { attachTooltip, element, facts } from './dom.js';
 import { formatAmount, formatBytes } from './format.js';
 import { bisect } from './trace.js';
@@ -174,7 +174,7 @@ export function drawCounters(scene, canvas) {
     { counters } = trace.meta,
     spreads = spreadsOf(scene, scene.cover().tiles);
   canvas.style.height = `${TRACK * counters.length}px`;
-  canvas.style.width = `${GUTTER + scene.width}px`;
+  canvas.style.width = `${GUTTER + scene.width + MARGIN}px`;
   const { pen } = prepare(canvas);
   spreads.forEach((columns, index) => drawTrack(pen, scene, index, columns));
   const { location: chosen } = scene.view.now;
