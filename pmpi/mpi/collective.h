@@ -16,9 +16,7 @@ static inline void collective_begin(struct mpi_call *call, uint32_t collective, 
                                     uint32_t root, uint64_t sent, uint64_t received)
 {
     if (call->form != FORM_BLOCKING)
-        operation_begin(call, (struct operation){OPERATION_COLLECTIVE, comm, .root = root,
-                                                 .collective = collective, .bytes = sent,
-                                                 .received = received});
+        operation_begin(call, OPERATION_COLLECTIVE, comm, root, collective, sent, received);
     else if (call_record(&call->call))
         stream_put(call_stream(&call->call), JOURNAL_COLLECTIVE,
                    FIELDS(collective, comm, root, sent, received));

@@ -11,15 +11,8 @@ static void publish_awaited(const struct completion *completion)
     if (call->state != CALL_RECORDED && (functions[call->function].is_poll || !call_record(call)))
         return;
     struct journal_slot *slot = call_stream(call)->slot;
-    uint64_t count = 0;
-    for (int i = 0; i < completion->count && count < JOURNAL_MAX_AWAITED; i++) {
-        const struct request *request = completion->saved[i] == MPI_REQUEST_NULL
-                                            ? NULL
-                                            : request_find(completion->saved[i], UINT64_MAX);
-        if (request && request->operation.request)
-            slot->awaited[count++] = request->operation.request;
-    }
-    slot->awaited_count = count;
+    slot->awaited_count = request_list_active(completion->saved, completion->count, slot->awaited,
+                                              JOURNAL_MAX_AWAITED);
     __atomic_store_n(&slot->awaited_at, call_stream(call)->time, __ATOMIC_RELEASE);
 }
 
@@ -65,13 +58,9 @@ MPI_Status *completion_begin(struct completion *completion, struct mpi_call *cal
 static inline void complete(const struct completion *completion, int index,
                             const MPI_Status *status)
 {
-    if (index < 0 || index >= completion->count || completion->saved[index] == MPI_REQUEST_NULL)
-        return;
-    if (unlikely(completion->keeps_handles))
-        request_observe(completion->call, completion->saved[index], status);
-    else
+    if (index >= 0 && index < completion->count && completion->saved[index] != MPI_REQUEST_NULL)
         request_complete(completion->call, completion->saved[index], completion->latest_serial,
-                         status);
+                         status, completion->keeps_handles);
 }
 
 /* After an error a request has ended if it took its message, or its handle is gone. */

@@ -1,16 +1,5 @@
 #include "pmpi/mpi/operation.h"
 
-#include "pmpi/mpi/bytes.h"
-
-/* A thread's own requests are counted backwards, so that a loop's records repeat. */
-static inline uint64_t request_field(const struct call *call, uint64_t request)
-{
-    uint64_t latest =
-        (uint64_t)call->thread->number << JOURNAL_REQUEST_BITS | call_stream(call)->requests;
-    return likely((latest ^ request) >> JOURNAL_REQUEST_BITS == 0) ? 2 * (latest - request)
-                                                                   : 2 * request + 1;
-}
-
 static bool is_receive(const struct operation *op)
 {
     return op->kind == OPERATION_RECEIVE || op->kind == OPERATION_RECEIVE_AS_POSTED;
@@ -20,15 +9,17 @@ static void complete_send_half(struct call *call, struct operation *op)
 {
     if (is_receive(op) && op->send_half)
         stream_put(call_stream(call), JOURNAL_ISEND_DONE,
-                   FIELDS(request_field(call, op->send_half)));
+                   FIELDS(operation_request_field(call, op->send_half)));
 }
 
-static __attribute__((noinline)) void complete_other(struct call *call, struct operation *op,
-                                                     const MPI_Status *status)
+void operation_complete_slowly(struct call *call, struct operation *op, const MPI_Status *status)
 {
     struct stream *stream = call_stream(call);
-    uint64_t request = request_field(call, op->request);
-    if (op->kind == OPERATION_COLLECTIVE) {
+    uint64_t request = operation_request_field(call, op->request);
+    complete_send_half(call, op);
+    if (op->kind == OPERATION_RECEIVE) {
+        operation_put_received(call, request, op->object, status);
+    } else if (op->kind == OPERATION_COLLECTIVE) {
         if (op->new_comm)
             stream_put(stream, JOURNAL_COMM_CREATE, FIELDS(op->new_comm));
         stream_put(stream, JOURNAL_ICOLLECTIVE_DONE,
@@ -47,27 +38,10 @@ static __attribute__((noinline)) void complete_other(struct call *call, struct o
     }
 }
 
-void operation_complete(struct call *call, struct operation *op, const MPI_Status *status)
-{
-    if (op->request && call_record_completion(call)) {
-        uint64_t request = request_field(call, op->request);
-        complete_send_half(call, op);
-        if (op->kind == OPERATION_SEND)
-            stream_put(call_stream(call), JOURNAL_ISEND_DONE, FIELDS(request));
-        else if (op->kind == OPERATION_RECEIVE)
-            stream_put(call_stream(call), JOURNAL_IRECV_DONE,
-                       FIELDS(request, op->object, status->MPI_SOURCE, status->MPI_TAG,
-                              bytes_in_status(status)));
-        else
-            complete_other(call, op, status);
-    }
-    op->request = 0;
-}
-
 void operation_give_up(struct call *call, struct operation *op, enum journal_kind how)
 {
     if (op->request && call_record_completion(call)) {
-        uint64_t request = request_field(call, op->request);
+        uint64_t request = operation_request_field(call, op->request);
         complete_send_half(call, op);
         if (op->kind == OPERATION_READ || op->kind == OPERATION_WRITE)
             stream_put(call_stream(call), JOURNAL_IO_DONE, FIELDS(request, op->object, 0));

@@ -5,8 +5,7 @@
 #ifndef MPITRACE_MPI_OPERATION_H
 #define MPITRACE_MPI_OPERATION_H
 
-#include "pmpi/mpi/handles.h"
-#include "pmpi/record/call.h"
+#include "pmpi/mpi/bytes.h"
 
 enum operation_form { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT };
 
@@ -53,32 +52,68 @@ static inline uint64_t operation_number_request(const struct call *call)
 }
 
 /* Writes the opening record of a message or collective that a request will complete. */
-static inline void operation_post(struct call *call, struct operation *op)
+STREAM_INLINE void operation_post(struct call *call, struct operation *op)
 {
-    op->request = 0;
+    const struct operation posted = *op;
     if (!call_record(call))
         return;
     struct stream *stream = call_stream(call);
-    if (op->kind == OPERATION_SEND)
-        stream_put(stream, JOURNAL_ISEND, FIELDS(op->object, op->peer, op->tag, op->bytes));
-    else if (op->kind == OPERATION_COLLECTIVE)
-        stream_put(stream, JOURNAL_ICOLLECTIVE,
-                   FIELDS(op->collective, op->object, op->root, op->bytes, op->received));
+    if (posted.kind == OPERATION_SEND)
+        stream_put(stream, JOURNAL_ISEND,
+                   FIELDS(posted.object, posted.peer, posted.tag, posted.bytes));
+    else if (posted.kind == OPERATION_COLLECTIVE)
+        stream_put(
+            stream, JOURNAL_ICOLLECTIVE,
+            FIELDS(posted.collective, posted.object, posted.root, posted.bytes, posted.received));
     else
-        stream_put(stream, JOURNAL_IRECV, FIELDS(op->object, op->peer, op->tag));
+        stream_put(stream, JOURNAL_IRECV, FIELDS(posted.object, posted.peer, posted.tag));
     op->request = operation_number_request(call);
 }
 
 /* Keeps a message or collective for its request. A persistent one is posted when it is started. */
-static inline void operation_begin(struct mpi_call *call, struct operation op)
+STREAM_INLINE void operation_begin(struct mpi_call *call, enum operation_kind kind, uint32_t comm,
+                                   uint32_t peer, uint32_t tag, uint64_t bytes, uint64_t received)
 {
-    call->operation = op;
+    call->operation = (struct operation){kind,       comm,           .peer = peer,
+                                         .tag = tag, .bytes = bytes, .received = received};
     if (call->form == FORM_NONBLOCKING)
         operation_post(&call->call, &call->operation);
 }
 
+/* A thread's own requests are counted backwards, so that a loop's records repeat. */
+static inline uint64_t operation_request_field(const struct call *call, uint64_t request)
+{
+    uint64_t latest =
+        (uint64_t)call->thread->number << JOURNAL_REQUEST_BITS | call_stream(call)->requests;
+    return likely((latest ^ request) >> JOURNAL_REQUEST_BITS == 0) ? 2 * (latest - request)
+                                                                   : 2 * request + 1;
+}
+
+STREAM_INLINE void operation_put_received(struct call *call, uint64_t request_field, uint32_t comm,
+                                          const MPI_Status *status)
+{
+    stream_put(
+        call_stream(call), JOURNAL_IRECV_DONE,
+        FIELDS(request_field, comm, status->MPI_SOURCE, status->MPI_TAG, bytes_in_status(status)));
+}
+
+void operation_complete_slowly(struct call *call, struct operation *op, const MPI_Status *status);
+
 /* Writes the closing records of an operation that was posted. */
-void operation_complete(struct call *call, struct operation *op, const MPI_Status *status);
+STREAM_INLINE void operation_complete(struct call *call, struct operation *op,
+                                      const MPI_Status *status)
+{
+    if (op->request && call_record_completion(call)) {
+        uint64_t request = operation_request_field(call, op->request);
+        if (op->kind == OPERATION_SEND)
+            stream_put(call_stream(call), JOURNAL_ISEND_DONE, FIELDS(request));
+        else if (op->kind == OPERATION_RECEIVE && likely(!op->send_half))
+            operation_put_received(call, request, op->object, status);
+        else
+            operation_complete_slowly(call, op, status);
+    }
+    op->request = 0;
+}
 
 /* Closes one that ended without its result: `how` is JOURNAL_CANCELLED or JOURNAL_ABANDONED. */
 void operation_give_up(struct call *call, struct operation *op, enum journal_kind how);

@@ -27,13 +27,12 @@ void p2p_send(struct mpi_call *call, MPI_Comm handle, int peer, int tag, MPI_Cou
         return;
     uint64_t bytes = bytes_of(&call->call, count, type);
     if (call->form != FORM_BLOCKING)
-        operation_begin(call, (struct operation){OPERATION_SEND, comm->number, .peer = peer,
-                                                 .tag = tag, .bytes = bytes});
+        operation_begin(call, OPERATION_SEND, comm->number, peer, tag, bytes, 0);
     else if (call_record(&call->call))
         stream_put(call_stream(&call->call), JOURNAL_SEND, FIELDS(comm->number, peer, tag, bytes));
 }
 
-static inline struct operation describe_receive(MPI_Comm handle, int peer, int tag)
+STREAM_INLINE struct operation describe_receive(MPI_Comm handle, int peer, int tag)
 {
     const struct comm *comm = comm_find(handle);
     if (!is_message(comm, peer == MPI_ANY_SOURCE ? 0 : peer, tag == MPI_ANY_TAG ? 0 : tag))
@@ -43,7 +42,7 @@ static inline struct operation describe_receive(MPI_Comm handle, int peer, int t
                               .tag = tag == MPI_ANY_TAG ? JOURNAL_ANY : (uint32_t)tag};
 }
 
-static inline void expect(struct call *call, const struct operation *op)
+STREAM_INLINE void expect(struct call *call, const struct operation *op)
 {
     stream_put(call_stream(call), JOURNAL_EXPECT, FIELDS(op->object, op->peer, op->tag));
 }
@@ -54,9 +53,9 @@ void p2p_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag)
     if (op.kind == OPERATION_NONE)
         return;
     if (call->form != FORM_BLOCKING) {
-        operation_begin(call, op);
+        operation_begin(call, OPERATION_RECEIVE, op.object, op.peer, op.tag, 0, 0);
     } else if (call_record(&call->call)) {
-        call->operation = op;
+        call->operation = (struct operation){OPERATION_RECEIVE, .object = op.object};
         expect(&call->call, &op);
     }
 }

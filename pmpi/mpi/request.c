@@ -1,13 +1,39 @@
 #include "pmpi/mpi/request.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
-enum { ALLOCATED_AT_ONCE = 256 };
+enum { ALLOCATED_AT_ONCE = 256, FEWEST_CELLS = 256 };
 
+struct request {
+    struct operation operation;
+    struct request *older; /* under the same handle, or next in the free list */
+    uint64_t serial;
+    bool is_persistent, is_being_cancelled;
+};
+
+/*
+ * Each handle's newest request. MPIs use their handles again and again, so one that has no request
+ * keeps its cell, with the value NULL, until the table is full.
+ */
 static struct handle_table requests = HANDLE_TABLE_EMPTY;
 static struct request *unused;
-static _Atomic uint64_t serial;
+_Atomic uint64_t request_serial;
+
+static bool rebuild_table(void)
+{
+    struct map *old = &requests.objects, fresh = {0};
+    size_t in_use = 0;
+    for (size_t i = 0; i < old->capacity; i++)
+        in_use += handles_object(old->cells[i].value) != NULL;
+    if (map_reserve(&fresh, 2 * in_use + FEWEST_CELLS) != TRACE_OK)
+        return false;
+    for (struct map_cell *cell = old->cells; cell < old->cells + old->capacity; cell++)
+        if (handles_object(cell->value))
+            map_fill(&fresh, map_probe(&fresh, cell->key), cell->key, cell->value);
+    map_free(old);
+    *old = fresh;
+    return true;
+}
 
 static __attribute__((noinline)) bool make_room(void)
 {
@@ -17,12 +43,7 @@ static __attribute__((noinline)) bool make_room(void)
         batch[i].older = unused;
         unused = &batch[i];
     }
-    return map_reserve(&requests.objects) == TRACE_OK && unused;
-}
-
-uint64_t request_latest_serial(void)
-{
-    return atomic_load_explicit(&serial, memory_order_acquire);
+    return (map_has_room(&requests.objects) || rebuild_table()) && unused;
 }
 
 void request_add(struct mpi_call *call, MPI_Request handle)
@@ -34,120 +55,134 @@ void request_add(struct mpi_call *call, MPI_Request handle)
         struct request *request = unused;
         struct map_cell *cell = map_probe(&requests.objects, HANDLE_KEY(handle));
         unused = request->older;
-        *request =
-            (struct request){call->operation, handles_object(cell->value),
-                             request_latest_serial() + 1, call->form == FORM_PERSISTENT, false};
-        atomic_store_explicit(&serial, request->serial, memory_order_release);
+        request->operation = call->operation;
+        request->older = handles_object(cell->value);
+        request->serial = request_latest_serial() + 1;
+        request->is_persistent = call->form == FORM_PERSISTENT;
+        request->is_being_cancelled = false;
+        atomic_store_explicit(&request_serial, request->serial, memory_order_release);
         map_fill(&requests.objects, cell, HANDLE_KEY(handle), (uintptr_t)request);
     }
     handles_unlock(&requests);
 }
 
-/* The table is locked. `newer` is the request above the one found, if there is one. */
-static inline struct request *search(MPI_Request handle, uint64_t latest_serial,
-                                     struct request **newer)
+/* A request in the locked table, and what points to it. */
+struct found {
+    struct request *request, *newer;
+    struct map_cell *cell;
+};
+
+static inline struct found search(MPI_Request handle, uint64_t latest_serial)
 {
-    struct request *request = handles_object(map_get(&requests.objects, HANDLE_KEY(handle)));
-    for (*newer = NULL; request && request->serial > latest_serial; request = request->older)
-        *newer = request;
-    return request;
+    if (unlikely(!requests.objects.cells))
+        return (struct found){NULL};
+    struct found found = {.cell = map_probe(&requests.objects, HANDLE_KEY(handle))};
+    found.request = handles_object(found.cell->value);
+    for (; found.request && unlikely(found.request->serial > latest_serial);
+         found.request = found.request->older)
+        found.newer = found.request;
+    return found;
 }
 
-struct request *request_find(MPI_Request handle, uint64_t latest_serial)
+static inline void forget(struct found found)
 {
-    struct request *newer;
-    handles_lock(&requests);
-    struct request *request = search(handle, latest_serial, &newer);
-    handles_unlock(&requests);
-    return request;
+    if (found.newer)
+        found.newer->older = found.request->older;
+    else
+        found.cell->value = (uintptr_t)found.request->older;
+    found.request->older = unused;
+    unused = found.request;
 }
 
-/* Copies the request out in one step with removing it, since threads can share a handle. */
-static inline bool take(MPI_Request handle, uint64_t latest_serial, bool even_if_persistent,
-                        struct request *copy)
+uint64_t request_list_active(const MPI_Request *handles, int count, uint64_t *active, uint64_t most)
 {
-    struct request *newer;
+    uint64_t listed = 0;
     handles_lock(&requests);
-    struct request *request = search(handle, latest_serial, &newer);
-    if (request) {
-        *copy = *request;
-        request->operation.request = 0;
-        request->is_being_cancelled = false;
-    }
-    if (request && (even_if_persistent || !request->is_persistent)) {
-        if (newer)
-            newer->older = request->older;
-        else if (request->older)
-            map_probe(&requests.objects, HANDLE_KEY(handle))->value = (uintptr_t)request->older;
-        else
-            map_take(&requests.objects, HANDLE_KEY(handle));
-        request->older = unused;
-        unused = request;
+    for (int i = 0; i < count && listed < most; i++) {
+        const struct request *request =
+            handles[i] == MPI_REQUEST_NULL ? NULL : search(handles[i], UINT64_MAX).request;
+        if (request && request->operation.request)
+            active[listed++] = request->operation.request;
     }
     handles_unlock(&requests);
-    return request;
+    return listed;
 }
 
-static inline void write_completion(struct call *call, struct request *request,
-                                    const MPI_Status *status)
+static __attribute__((noinline)) bool end_if_cancelled(struct call *call, struct request *request,
+                                                       const MPI_Status *status)
 {
     int cancelled = 0;
-    if (unlikely(request->is_being_cancelled))
-        PMPI_Test_cancelled(status, &cancelled);
+    request->is_being_cancelled = false;
+    PMPI_Test_cancelled(status, &cancelled);
     if (cancelled)
         operation_give_up(call, &request->operation, JOURNAL_CANCELLED);
-    else
+    return cancelled;
+}
+
+STREAM_INLINE void write_completion(struct call *call, struct request *request,
+                                    const MPI_Status *status)
+{
+    if (likely(!request->is_being_cancelled) || !end_if_cancelled(call, request, status))
         operation_complete(call, &request->operation, status);
 }
 
 void request_complete(struct call *call, MPI_Request handle, uint64_t latest_serial,
-                      const MPI_Status *status)
+                      const MPI_Status *status, bool keeps_handle)
 {
-    struct request request;
-    if (take(handle, latest_serial, false, &request))
-        write_completion(call, &request, status);
+    handles_lock(&requests);
+    struct found found = search(handle, latest_serial);
+    if (found.request) {
+        write_completion(call, found.request, status);
+        if (!found.request->is_persistent && !keeps_handle)
+            forget(found);
+    }
+    handles_unlock(&requests);
+}
+
+/* Removes a request, and returns a copy. That has no operation if there was none. */
+static struct request take(MPI_Request handle, uint64_t latest_serial)
+{
+    struct request copy = {0};
+    handles_lock(&requests);
+    struct found found = search(handle, latest_serial);
+    if (found.request) {
+        copy = *found.request;
+        forget(found);
+    }
+    handles_unlock(&requests);
+    return copy;
 }
 
 void request_fail(struct call *call, MPI_Request handle, uint64_t latest_serial)
 {
-    struct request request;
-    if (take(handle, latest_serial, true, &request))
-        operation_give_up(call, &request.operation, JOURNAL_CANCELLED);
-}
-
-void request_observe(struct call *call, MPI_Request handle, const MPI_Status *status)
-{
-    struct request copy = {0}, *newer;
-    handles_lock(&requests);
-    struct request *request = search(handle, UINT64_MAX, &newer);
-    if (request) {
-        copy = *request;
-        request->operation.request = 0;
-    }
-    handles_unlock(&requests);
-    write_completion(call, &copy, status);
+    struct request request = take(handle, latest_serial);
+    operation_give_up(call, &request.operation, JOURNAL_CANCELLED);
 }
 
 void request_start(struct mpi_call *call, int count, const MPI_Request *handles)
 {
+    handles_lock(&requests);
     for (int i = 0; handles && i < count; i++) {
-        struct request *request = request_find(handles[i], UINT64_MAX);
+        struct request *request = search(handles[i], UINT64_MAX).request;
         if (request && request->is_persistent && !request->operation.request)
             operation_post(&call->call, &request->operation);
     }
+    handles_unlock(&requests);
 }
 
 void request_cancel(const MPI_Request *handle)
 {
-    struct request *request = handle ? request_find(*handle, UINT64_MAX) : NULL;
+    handles_lock(&requests);
+    struct request *request = handle ? search(*handle, UINT64_MAX).request : NULL;
     if (request)
         request->is_being_cancelled = true;
+    handles_unlock(&requests);
 }
 
 void request_free(struct mpi_call *call, const MPI_Request *handle)
 {
-    struct request request;
-    if (!handle || !take(*handle, UINT64_MAX, true, &request) || !request.operation.request)
+    struct request request = handle ? take(*handle, UINT64_MAX) : (struct request){0};
+    if (!request.operation.request)
         return;
     /* A cancel is usually followed by a free. One look, which does not wait, tells how it went. */
     MPI_Status status;

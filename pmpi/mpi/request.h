@@ -8,31 +8,30 @@
 
 #include "pmpi/mpi/operation.h"
 
-struct request {
-    struct operation operation;
-    struct request *older; /* under the same handle, or next in the free list */
-    uint64_t serial;
-    bool is_persistent, is_being_cancelled;
-};
-
 /* The last step of a call that returned a request. */
 void request_add(struct mpi_call *call, MPI_Request handle);
 
 /* The serial of the latest request. One that is added later cannot be what a call begun now means.
  */
-uint64_t request_latest_serial(void);
+static inline uint64_t request_latest_serial(void)
+{
+    extern __attribute__((visibility("hidden"))) _Atomic uint64_t request_serial;
+    return atomic_load_explicit(&request_serial, memory_order_acquire);
+}
 
-struct request *request_find(MPI_Request handle, uint64_t latest_serial);
+/* Lists the recorded requests behind the handles, `most` at most, and returns their count. */
+uint64_t request_list_active(const MPI_Request *handles, int count, uint64_t *active,
+                             uint64_t most);
 
-/* Writes the completion of what the handle stood for, and forgets it unless it is persistent. */
+/*
+ * Writes the completion of what the handle stood for. That is then forgotten, unless it is
+ * persistent or the call `keeps_handle`, as MPI_Request_get_status does.
+ */
 void request_complete(struct call *call, MPI_Request handle, uint64_t latest_serial,
-                      const MPI_Status *status);
+                      const MPI_Status *status, bool keeps_handle);
 
-/* The same for a request that ended with an error, and moved no data. */
+/* Closes a request that ended with an error, and moved no data. */
 void request_fail(struct call *call, MPI_Request handle, uint64_t latest_serial);
-
-/* MPI_Request_get_status: the request is complete, but its handle lives on. */
-void request_observe(struct call *call, MPI_Request handle, const MPI_Status *status);
 
 /* These run before the call of the same name. */
 void request_start(struct mpi_call *call, int count, const MPI_Request *handles);

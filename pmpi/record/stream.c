@@ -158,18 +158,11 @@ void stream_put_data(struct stream *stream, enum journal_kind kind, uint64_t tim
 void stream_put_slowly(struct stream *stream, enum journal_kind kind, uint64_t time,
                        const uint64_t *fields, size_t count)
 {
-    if (stream->cursor > stream->limit)
-        stream_make_room(stream);
-    /* Two records that want one place keep each other out of the block by sharing its neighbour. */
-    size_t index = stream_recent_index(kind, fields, count);
-    struct stream_recent *first = &stream->recent[index], *second = &stream->recent[index ^ 1];
-    if (stream_recent_is(stream, second, kind, fields, count)) {
-        stream_repeat(stream, second, kind, time);
-        return;
-    }
     stream_put_data(stream, kind, time, fields, count, NULL, 0);
     if (stream->literals > MOST_REFERENCED)
         return;
+    size_t index = stream_recent_index(kind, fields, count);
+    struct stream_recent *first = &stream->recent[index], *second = &stream->recent[index ^ 1];
     if (first->kind_and_generation >= stream->generation)
         *second = *first;
     uint8_t reference[sizeof first->reference] = {0};

@@ -108,9 +108,14 @@ STREAM_INLINE const struct stream_recent *stream_find(const struct stream *strea
                                                       enum journal_kind kind,
                                                       const uint64_t *fields, size_t count)
 {
-    const struct stream_recent *recent = &stream->recent[stream_recent_index(kind, fields, count)];
-    return stream_recent_is(stream, recent, kind, fields, count) && stream->cursor <= stream->limit
-               ? recent
+    /* Two records that want one place keep each other out of the block by sharing its neighbour. */
+    size_t index = stream_recent_index(kind, fields, count);
+    if (unlikely(stream->cursor > stream->limit))
+        return NULL;
+    if (likely(stream_recent_is(stream, &stream->recent[index], kind, fields, count)))
+        return &stream->recent[index];
+    return stream_recent_is(stream, &stream->recent[index ^ 1], kind, fields, count)
+               ? &stream->recent[index ^ 1]
                : NULL;
 }
 

@@ -14,11 +14,13 @@ uint64_t hash_bytes(uint64_t hash, const void *data, size_t size)
     return hash_combine(hash, size);
 }
 
-trace_status map_reserve(struct map *map)
+trace_status map_reserve(struct map *map, size_t wanted)
 {
-    if (map_has_room(map))
+    if (2 * wanted <= map->capacity)
         return TRACE_OK;
-    struct map grown = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 8};
+    struct map grown = {.count = map->count, .capacity = 8};
+    while (grown.capacity < 2 * wanted)
+        grown.capacity *= 2;
     grown.cells = reallocarray(NULL, grown.capacity, sizeof *grown.cells);
     if (!grown.cells)
         return trace_no_memory();
@@ -33,7 +35,7 @@ trace_status map_reserve(struct map *map)
 
 trace_status map_put(struct map *map, uint64_t key, uint64_t value)
 {
-    TRACE_TRY(map_reserve(map));
+    TRACE_TRY(map_reserve(map, map->count + 1));
     map_fill(map, map_probe(map, key), key, value);
     return TRACE_OK;
 }

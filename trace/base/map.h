@@ -36,7 +36,7 @@ uint64_t hash_bytes(uint64_t hash, const void *data, size_t size);
 
 static inline size_t map_home(const struct map *map, uint64_t key)
 {
-    return (key * 0x9e3779b97f4a7c15) >> (__builtin_clzll(map->capacity) + 1);
+    return (unsigned __int128)(key * 0x9e3779b97f4a7c15) * map->capacity >> 64;
 }
 
 /* The cell that holds the key, or the free one where it would go. The map must have cells. */
@@ -58,8 +58,8 @@ static inline bool map_has_room(const struct map *map)
     return 2 * map->count < map->capacity;
 }
 
-/* Makes room for one more key. */
-trace_status map_reserve(struct map *map);
+/* Makes room for `wanted` keys in all. */
+trace_status map_reserve(struct map *map, size_t wanted);
 
 /* Sets the cell that map_probe() gave, in a map that has room. */
 static inline void map_fill(struct map *map, struct map_cell *cell, uint64_t key, uint64_t value)
