@@ -58,9 +58,9 @@ MPI_Status *completion_begin(struct completion *completion, struct mpi_call *cal
 static inline void complete(const struct completion *completion, int index,
                             const MPI_Status *status)
 {
-    if (index >= 0 && index < completion->count && completion->saved[index] != MPI_REQUEST_NULL)
-        request_complete(completion->call, completion->saved[index], completion->latest_serial,
-                         status, completion->keeps_handles);
+    if (index >= 0 && index < completion->count)
+        request_complete(completion->call, 1, &completion->saved[index], status,
+                         completion->latest_serial, completion->keeps_handles);
 }
 
 /* After an error a request has ended if it took its message, or its handle is gone. */
@@ -89,12 +89,12 @@ static inline void end(struct completion *completion, int result, bool found_not
 void completion_end_all(struct completion *completion, int result, const int *flag)
 {
     bool found_nothing = result == MPI_SUCCESS && flag && !*flag;
-    for (int i = 0; i < completion->count && !found_nothing; i++) {
-        if (likely(result == MPI_SUCCESS))
-            complete(completion, i, &completion->statuses[i]);
-        else
-            settle(completion, i, &completion->statuses[i], result);
-    }
+    if (likely(result == MPI_SUCCESS) && !found_nothing)
+        request_complete(completion->call, completion->count, completion->saved,
+                         completion->statuses, completion->latest_serial,
+                         completion->keeps_handles);
+    for (int i = 0; unlikely(result != MPI_SUCCESS) && i < completion->count; i++)
+        settle(completion, i, &completion->statuses[i], result);
     end(completion, result, found_nothing);
 }
 

@@ -126,14 +126,16 @@ STREAM_INLINE void write_completion(struct call *call, struct request *request,
         operation_complete(call, &request->operation, status);
 }
 
-void request_complete(struct call *call, MPI_Request handle, uint64_t latest_serial,
-                      const MPI_Status *status, bool keeps_handle)
+void request_complete(struct call *call, int count, const MPI_Request *handles,
+                      const MPI_Status *statuses, uint64_t latest_serial, bool keeps_handles)
 {
     handles_lock(&requests);
-    struct found found = search(handle, latest_serial);
-    if (found.request) {
-        write_completion(call, found.request, status);
-        if (!found.request->is_persistent && !keeps_handle)
+    for (int i = 0; i < count; i++) {
+        struct found found = search(handles[i], latest_serial);
+        if (!found.request)
+            continue;
+        write_completion(call, found.request, &statuses[i]);
+        if (!found.request->is_persistent && !keeps_handles)
             forget(found);
     }
     handles_unlock(&requests);

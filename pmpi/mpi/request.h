@@ -24,11 +24,11 @@ uint64_t request_list_active(const MPI_Request *handles, int count, uint64_t *ac
                              uint64_t most);
 
 /*
- * Writes the completion of what the handle stood for. That is then forgotten, unless it is
- * persistent or the call `keeps_handle`, as MPI_Request_get_status does.
+ * Writes the completion of what each handle stood for. That is then forgotten, unless it is
+ * persistent or the call `keeps_handles`, as MPI_Request_get_status does.
  */
-void request_complete(struct call *call, MPI_Request handle, uint64_t latest_serial,
-                      const MPI_Status *status, bool keeps_handle);
+void request_complete(struct call *call, int count, const MPI_Request *handles,
+                      const MPI_Status *statuses, uint64_t latest_serial, bool keeps_handles);
 
 /* Closes a request that ended with an error, and moved no data. */
 void request_fail(struct call *call, MPI_Request handle, uint64_t latest_serial);

@@ -34,13 +34,17 @@ void call_close_all(struct thread *thread, uint32_t depth)
         stream_leave(&thread->calls, clock_now());
 }
 
+static inline void note_outermost(const struct call *call, struct thread *thread, uint32_t depth)
+{
+    thread->outer_frame = call;
+    thread->outer_function = call->function;
+    thread->outer_depth = depth;
+}
+
 static inline void open_call(struct call *call, struct thread *thread, enum call_state state)
 {
-    if (thread->open_calls++ == 0) {
-        thread->outer_frame = call;
-        thread->outer_function = call->function;
-        thread->outer_depth = thread->calls.depth - (thread->polled_function != 0);
-    }
+    if (thread->open_calls++ == 0)
+        note_outermost(call, thread, thread->calls.depth - (thread->polled_function != 0));
     call->thread = thread;
     call->state = state;
 }
@@ -143,13 +147,17 @@ void *call_begin(struct call *call, uint32_t function, void *return_address)
         return begin_slowly(call);
     /* Only the program's own sites are ever written, so one that repeats needs no other check. */
     struct stream *stream = &thread->calls;
-    const struct stream_recent *recent =
-        stream_find(stream, JOURNAL_ENTER, FIELDS(function, call->site));
-    if (unlikely(!recent || stream->cursor + USUAL_CALL_SIZE > stream->limit))
+    if (unlikely(stream->cursor + USUAL_CALL_SIZE > stream->limit))
         return begin_slowly(call);
-    open_call(call, thread, CALL_RECORDED);
-    stream->depth++;
-    stream_repeat(stream, recent, JOURNAL_ENTER, clock_now());
+    const struct stream_recent *recent =
+        stream_find(stream, JOURNAL_ENTER, FIELDS(function, (uintptr_t)return_address));
+    if (unlikely(!recent))
+        return begin_slowly(call);
+    note_outermost(call, thread, stream->depth++);
+    thread->open_calls = 1;
+    call->thread = thread;
+    call->state = CALL_RECORDED;
+    stream_repeat(stream, recent, JOURNAL_ENTER, clock_counter());
     return functions[function].next;
 }
 
@@ -213,12 +221,13 @@ static __attribute__((noinline)) void end_slowly(struct call *call)
 void call_end(struct call *call)
 {
     if (unlikely(call->state | call->outcome | recorder.modes) ||
-        unlikely(!call->thread->open_calls)) {
+        unlikely(!call->thread->open_calls) ||
+        unlikely(call_stream(call)->cursor > call_stream(call)->limit)) {
         end_slowly(call);
         return;
     }
     call->thread->open_calls--;
-    stream_leave(call_stream(call), clock_now());
+    stream_leave_with_room(call_stream(call), clock_counter());
 }
 
 void call_control(struct call *call, int level)

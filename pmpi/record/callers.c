@@ -32,7 +32,8 @@ static bool follows_indirect_call(uintptr_t return_address)
 static bool is_bindings_own_call(const struct function *function, uintptr_t return_address)
 {
     Dl_info caller;
-    if (!function || !function->is_used_by_bindings || !dladdr((void *)(return_address - 1), &caller))
+    if (!function || !function->is_used_by_bindings ||
+        !dladdr((void *)(return_address - 1), &caller))
         return false;
     /* The program enters a binding through an exported symbol; those of C++ are named otherwise. */
     const char *symbol = caller.dli_sname ? caller.dli_sname : "";

@@ -19,10 +19,9 @@ extern __attribute__((visibility("hidden"))) bool clock_uses_counter;
 
 uint64_t clock_nanoseconds(clockid_t clock);
 
-static inline uint64_t clock_now(void)
+/* Only where clock_uses_counter. */
+static inline uint64_t clock_counter(void)
 {
-    if (unlikely(!clock_uses_counter))
-        return clock_nanoseconds(CLOCK_MONOTONIC);
 #if defined(__x86_64__)
     return __builtin_ia32_rdtsc();
 #else
@@ -30,6 +29,11 @@ static inline uint64_t clock_now(void)
     __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
     return ticks;
 #endif
+}
+
+static inline uint64_t clock_now(void)
+{
+    return likely(clock_uses_counter) ? clock_counter() : clock_nanoseconds(CLOCK_MONOTONIC);
 }
 
 void clock_choose(bool monotonic);

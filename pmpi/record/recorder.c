@@ -33,6 +33,8 @@ void recorder_prepare(void)
     settings_read();
     functions_apply_exclusions();
     clock_choose(settings.monotonic_clock);
+    if (!clock_uses_counter)
+        recorder.modes |= RECORDER_SYSTEM_CLOCK;
     if (settings.callers > 1)
         recorder.modes |= RECORDER_DETAILED;
     if (definitions_open() && pthread_atfork(NULL, NULL, in_forked_child) == 0)

@@ -11,7 +11,8 @@ enum recorder_mode {
     RECORDER_PAUSED = 2,
     RECORDER_STOPPED = 4, /* the journal takes no more; the rank still does its part in Finalize */
     RECORDER_OFF = 8,     /* finished, given up, or in a forked child */
-    RECORDER_DETAILED = 16, /* each call records more than the fast path does */
+    RECORDER_DETAILED = 16,     /* each call records more than the fast path does */
+    RECORDER_SYSTEM_CLOCK = 32, /* the fast path reads the counter only, and so calls nothing */
 };
 
 struct recorder {

@@ -167,12 +167,17 @@ STREAM_INLINE void stream_put(struct stream *stream, enum journal_kind kind, con
     stream_put_at(stream, kind, 0, fields, count);
 }
 
+STREAM_INLINE void stream_leave_with_room(struct stream *stream, uint64_t time)
+{
+    stream->depth--;
+    stream_commit(stream, varint_put(stream->cursor, 2 * stream_advance(stream, time) + 1));
+}
+
 STREAM_INLINE void stream_leave(struct stream *stream, uint64_t time)
 {
     if (unlikely(stream->cursor > stream->limit))
         stream_make_room(stream);
-    stream->depth--;
-    stream_commit(stream, varint_put(stream->cursor, 2 * stream_advance(stream, time) + 1));
+    stream_leave_with_room(stream, time);
 }
 
 #endif
