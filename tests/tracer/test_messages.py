@@ -56,7 +56,7 @@ def test_several_executables_in_one_job(mpi):
     assert str(second) in product.run("otf2-print", "-G", run.anchor).stdout
 
 
-def test_a_spawned_world_has_its_own_trace(mpi, tmp_path):
+def test_spawned_and_connected_worlds_have_their_own_traces(mpi, tmp_path):
     program = records.program(mpi, "recording.c")
     if "unsupported" in mpi.run(1, program, "spawn").stdout:
         pytest.skip("this build of the MPI cannot spawn")
@@ -66,4 +66,5 @@ def test_a_spawned_world_has_its_own_trace(mpi, tmp_path):
     for folder in ("out", "out-2"):
         totals = checks.audit(tmp_path / folder / "trace.otf2")
         assert checks.matrix(totals) == {(0, 0): (1, 4)}
-        assert checks.calls(totals)["MPI_Sendrecv_replace"] == 2
+        assert checks.calls(totals)["MPI_Sendrecv_replace"] == 3
+    records.audit_against_program(mpi.trace(2, program, "connect_within_world", folder="one"))

@@ -81,6 +81,27 @@ static void limited_run(void)
     exchange_at_length();
 }
 
+/* Rank 0 of `both` tells rank 1 of a port. They meet there, and exchange one message. */
+static void meet_at_port(MPI_Comm both, int is_client)
+{
+    char port[MPI_MAX_PORT_NAME] = "";
+    MPI_Comm met;
+    if (!is_client)
+        MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Bcast(port, sizeof port, MPI_CHAR, 0, both);
+    (is_client ? MPI_Comm_connect : MPI_Comm_accept)(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &met);
+    MPI_Sendrecv_replace(port, 3, MPI_CHAR, 0, 0, 0, 0, met, MPI_STATUS_IGNORE);
+    MPI_Comm_disconnect(&met);
+}
+
+static void connect_within_world(void)
+{
+    start();
+    meet_at_port(MPI_COMM_WORLD, rank);
+    sent(1 - rank, 3);
+    MPI_Finalize();
+}
+
 static void spawn(void)
 {
     MPI_Comm link, merged;
@@ -100,6 +121,7 @@ static void spawn(void)
     MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, merged);
     MPI_Sendrecv_replace(&value, 1, MPI_INT, 0, 0, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     printf("sum %d\n", value);
+    meet_at_port(merged, is_child);
     MPI_Comm_free(&merged);
     MPI_Comm_disconnect(&link);
     MPI_Finalize();
@@ -129,6 +151,7 @@ int main(int argc, char **argv)
                                                   SCENARIO(long_run),
                                                   SCENARIO(limited_run),
                                                   SCENARIO(spawn),
+                                                  SCENARIO(connect_within_world),
                                                   SCENARIO(ring),
                                                   {0}});
 }
