@@ -169,7 +169,7 @@ static struct function_use *find_use(struct nest *nest, const void *function)
     if (likely(known != MAP_ABSENT))
         return (struct function_use *)known;
     KEEP_ERRNO;
-    if (map_reserve(&nest->uses) != TRACE_OK)
+    if (map_reserve(&nest->uses, nest->uses.count + 1) != TRACE_OK)
         return NULL;
     struct function_use *use = instrumented_add_use(function);
     if (use)
