@@ -27,6 +27,7 @@ include viewer/cli/cli.am
 include trace/merge/merge.am
 include trace/analysis/analysis.am
 include viewer/report/report.am
+include trace/analysis/profile/profile.am
 include viewer/view/view.am
 include viewer/export/export.am
 include pmpi/inside/inside.am

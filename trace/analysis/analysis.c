@@ -16,6 +16,11 @@
     X(critical_path)                                                                               \
     X(delays)                                                                                      \
     X(over_time)                                                                                   \
+    X(samples)                                                                                     \
+    X(regions)                                                                                     \
+    X(steps)                                                                                       \
+    X(counters)                                                                                    \
+    X(resources)                                                                                   \
     X(quality)
 
 #define DECLARE(name) extern const struct analysis name##_analysis;

@@ -21,10 +21,7 @@ struct efficiency balance_efficiency(uint64_t compute, uint64_t most_compute, ui
 
 uint64_t balance_ranks(const struct model *model, const struct results *results)
 {
-    uint64_t ranks = 0;
-    for (size_t i = 0; model->defs.has_mpi && i < results->ranks.count; i++)
-        ranks += !results->ranks.items[i].missing;
-    return ranks;
+    return model->defs.has_mpi ? results->recorded_ranks : 0;
 }
 
 static void add_call(struct rank_row *row, const struct rank *rank, const struct call *call,
@@ -93,6 +90,7 @@ static void find_efficiency(const struct model *model, struct results *results)
     uint64_t compute = 0, most = 0, common_pause = UINT64_MAX;
     for (size_t i = 0; i < results->ranks.count; i++) {
         const struct rank_row *rank = &results->ranks.items[i];
+        results->recorded_ranks += !rank->missing;
         compute += rank->compute;
         most = later(most, rank->compute);
         common_pause = earlier(common_pause, rank->missing ? UINT64_MAX : rank->paused);

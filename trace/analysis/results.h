@@ -7,6 +7,7 @@
 #ifndef MPITRACE_ANALYSIS_RESULTS_H
 #define MPITRACE_ANALYSIS_RESULTS_H
 
+#include "trace/analysis/profile/profile.h"
 #include "trace/read/model.h"
 
 /* The longest occurrence of something. It is empty if there is none. */
@@ -167,6 +168,7 @@ struct results {
     /* ANALYSE_SUMMARY. The waiting in these needs ANALYSE_WAITS. */
     uint64_t run_ticks;      /* model.end - model.begin */
     uint64_t recorded_ticks; /* the same less any pause of all ranks: T in the efficiencies */
+    uint32_t recorded_ranks; /* those with events */
     ARRAY(struct rank_row) ranks;
     ARRAY(struct host_row) hosts;
     struct efficiency efficiency;
@@ -198,6 +200,8 @@ struct results {
 
     /* ANALYSE_OVER_TIME */
     ARRAY(struct time_bin) over_time;
+
+    struct profile profile;
 };
 
 #endif

@@ -67,6 +67,7 @@ static OTF2_CallbackCode on_clock(void *data, uint64_t resolution, uint64_t offs
     struct catalog *catalog = data;
     catalog->defs->ticks_per_second = resolution;
     catalog->defs->origin = offset;
+    catalog->defs->date_ns = date == OTF2_UNDEFINED_TIMESTAMP ? 0 : date;
     catalog->length = length;
     return OTF2_CALLBACK_SUCCESS;
 }

@@ -113,7 +113,8 @@ struct property {
 
 struct definitions {
     uint64_t ticks_per_second;
-    uint64_t origin; /* the tick from which --from, --to and every shown time count */
+    uint64_t origin;  /* the tick from which --from, --to and every shown time count */
+    uint64_t date_ns; /* of the origin, since 1970; 0 if unknown */
     const char *creator;
     bool has_mpi; /* without it, the processes stand in for ranks */
     bool communication_complete;

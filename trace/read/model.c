@@ -1,5 +1,7 @@
 #include "trace/read/model.h"
 
+#include <math.h>
+
 #include "trace/read/order.h"
 
 const char *pattern_name(enum pattern pattern)
@@ -109,12 +111,24 @@ static void traffic_free(struct traffic *traffic)
     array_free(&traffic->ends);
 }
 
+double reading_value(const struct model *model, const struct reading *reading)
+{
+    const struct metric *metric = &model->defs.metrics.items[reading->metric];
+    double value = metric->type == METRIC_REAL     ? reading->real_value
+                   : metric->type == METRIC_SIGNED ? (double)reading->signed_value
+                                                   : (double)reading->unsigned_value;
+    return metric->exponent ? value * pow(metric->binary ? 2 : 10, metric->exponent) : value;
+}
+
 void rank_free(struct rank *rank, uint32_t timelines)
 {
     for (uint32_t i = 0; rank->timelines && i < timelines; i++) {
         array_free(&rank->timelines[i].visits);
         array_free(&rank->timelines[i].samples);
         array_free(&rank->timelines[i].readings);
+        array_free(&rank->timelines[i].readings_before);
+        array_free(&rank->timelines[i].readings_after);
+        map_free(&rank->timelines[i].steps_before);
     }
     free(rank->timelines);
     array_free(&rank->calls);

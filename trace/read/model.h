@@ -167,6 +167,8 @@ struct reading {
     uint32_t metric;
 };
 
+typedef ARRAY(struct reading) reading_array;
+
 enum pending_kind {
     PENDING_UNKNOWN,
     PENDING_SEND,
@@ -195,8 +197,10 @@ struct timeline {
     uint32_t last_segment;         /* after its last call */
     ARRAY(struct visit) visits;
     ARRAY(struct sample) samples;
-    ARRAY(struct reading) readings;
-    uint64_t flush_ticks; /* that the tracer spent writing */
+    reading_array readings;
+    reading_array readings_before, readings_after; /* each metric's nearest outside the window */
+    struct map steps_before;                       /* how many ended before the window, by region */
+    uint64_t flush_ticks;                          /* that the tracer spent writing */
     /* The rest does not depend on the window. */
     uint64_t events, first_event, last_event;
     uint32_t last_site; /* of its last call, the innermost if unfinished; or NONE */
@@ -308,6 +312,9 @@ static inline uint64_t call_waiting(const struct rank *rank, const struct call *
 
 /* How many calls of the program it stands for: 0 for a later piece, many for folded polls. */
 uint64_t call_count(const struct rank *rank, uint32_t call);
+
+/* In the metric's unit. */
+double reading_value(const struct model *model, const struct reading *reading);
 
 /* The location that made one of a rank's calls. */
 uint32_t call_location(const struct model *model, uint32_t rank, uint32_t call);

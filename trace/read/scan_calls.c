@@ -193,6 +193,16 @@ static trace_status open_visit(struct scan *scan, uint32_t id, uint32_t region)
                       (struct visit){cut_to_window(scan, scan->now), 0, region, frame->depth - 1});
 }
 
+/* Steps keep their numbers in a window. */
+static trace_status drop_visit(struct scan *scan, uint32_t region)
+{
+    scan->line->visits.count--;
+    if (scan->model->defs.regions.items[region].kind != REGION_STEP)
+        return TRACE_OK;
+    uint64_t steps = map_get(&scan->line->steps_before, region);
+    return map_put(&scan->line->steps_before, region, steps == MAP_ABSENT ? 1 : steps + 1);
+}
+
 static trace_status close_frame(struct scan *scan, const OTF2_AttributeList *attributes,
                                 bool cut_off)
 {
@@ -200,7 +210,7 @@ static trace_status close_frame(struct scan *scan, const OTF2_AttributeList *att
     if (frame->site != NONE)
         return close_call(scan, attributes, cut_off);
     if (scan->now < scan->model->from)
-        scan->line->visits.count--;
+        TRACE_TRY(drop_visit(scan, frame->region));
     else if (frame->index != NONE)
         scan->line->visits.items[frame->index].leave = cut_to_window(scan, scan->now);
     scan->stack.count--;
@@ -293,6 +303,22 @@ static OTF2_CallbackCode on_sample(EVENT_PARAMETERS, OTF2_CallingContextRef id, 
     return scan_proceed(scan, array_push(&scan->line->samples, sample));
 }
 
+static trace_status keep_reading(struct scan *scan, struct reading reading)
+{
+    if (in_window(scan))
+        return array_push(&scan->line->readings, reading);
+    bool before = scan->now < scan->model->from;
+    reading_array *nearest = before ? &scan->line->readings_before : &scan->line->readings_after;
+    for (struct reading *kept = nearest->items; kept && kept < nearest->items + nearest->count;
+         kept++) {
+        if (kept->metric == reading.metric) {
+            *kept = before ? reading : *kept;
+            return TRACE_OK;
+        }
+    }
+    return array_push(nearest, reading);
+}
+
 static OTF2_CallbackCode on_metric(EVENT_PARAMETERS, OTF2_MetricRef id, uint8_t count,
                                    const OTF2_Type *types, const OTF2_MetricValue *values)
 {
@@ -303,13 +329,13 @@ static OTF2_CallbackCode on_metric(EVENT_PARAMETERS, OTF2_MetricRef id, uint8_t 
         catalog_find(scan->catalog, ENTRY_METRIC_CLASS, instance ? instance->refers.first : id);
     scan_clock(scan, time);
     scan->flaws[FLAW_UNDEFINED] += !class;
-    if (!class || !in_window(scan))
+    if (!class)
         return OTF2_CALLBACK_SUCCESS;
     trace_status status = TRACE_OK;
     for (unsigned i = 0; i < count && i < class->list.size && status == TRACE_OK; i++)
         if (class->list.members[i] != NONE)
-            status = array_push(
-                &scan->line->readings,
+            status = keep_reading(
+                scan,
                 (struct reading){scan->now, {values[i].unsigned_int}, class->list.members[i]});
     return scan_proceed(scan, status);
 }

@@ -38,6 +38,9 @@ static trace_status digest(struct comparison *comparison, struct compared_run *r
     const struct results *results = &report->results;
     run->complete = results->quality.complete;
     run->seconds = model_seconds(model, results->run_ticks);
+    const struct profile *profile = &results->profile;
+    run->cycles = profile_count(profile, profile->cycles, results->recorded_ranks);
+    run->instructions = profile_count(profile, profile->instructions, results->recorded_ranks);
     gate_figures(&results->efficiency, run->figures);
     for (size_t rank = 0; rank < results->ranks.count; rank++)
         run->compute += model_seconds(model, results->ranks.items[rank].compute);

@@ -24,7 +24,8 @@ struct compared_run {
     const char *trace;
     uint32_t ranks;
     bool complete;
-    double seconds, compute; /* the second is summed over the ranks */
+    double seconds, compute;     /* the second is summed over the ranks */
+    double cycles, instructions; /* in the computation of all ranks, or NAN */
     double figures[FIGURE_COUNT];
     ARRAY(struct compared_calls) calls[COMPARE_TABLES]; /* by the number of their key */
 };
@@ -36,7 +37,7 @@ struct comparison {
     struct pool names, keys[COMPARE_TABLES];
 };
 
-/* Needs ANALYSE_IDEAL. `trace` must outlive the comparison. */
+/* Needs ANALYSE_IDEAL and ANALYSE_COUNTERS. `trace` must outlive the comparison. */
 trace_status compare_add(struct comparison *comparison, const char *trace,
                          const struct report *report);
 

@@ -1,6 +1,39 @@
 /* What a comparison shows: the runs, and what changed against the reference. */
 #include "viewer/report/compare.h"
 
+#define COUNTER_COLUMNS(ipc, instruction_part, ipc_part, frequency_part)                           \
+    {"ipc", ipc, COLUMN_NUMBER}, {"instruction_scalability", instruction_part, COLUMN_FRACTION},   \
+        {"ipc_scalability", ipc_part, COLUMN_FRACTION},                                            \
+    {                                                                                              \
+        "frequency_scalability", frequency_part, COLUMN_FRACTION                                   \
+    }
+
+static const struct table counter_table = {
+    NULL, "Computation scalability",
+    TABLE_COLUMNS({NULL, "", COLUMN_TEXT},
+                  COUNTER_COLUMNS("IPC", "of instructions", "of IPC", "of frequency"))};
+
+/* The three factors of computation scalability. */
+struct factors {
+    double ipc, of_instructions, of_ipc, of_frequency;
+};
+
+static struct factors factors_of(const struct comparison *comparison,
+                                 const struct compared_run *run)
+{
+    const struct compared_run *reference = comparison->runs.items;
+    double growth = comparison->weak ? (double)run->ranks / reference->ranks : 1;
+    double ipc = run->instructions / run->cycles;
+    return (struct factors){ipc, growth * reference->instructions / run->instructions,
+                            ipc / (reference->instructions / reference->cycles),
+                            (run->cycles / run->compute) /
+                                (reference->cycles / reference->compute)};
+}
+
+#define FACTOR_VALUES(factors)                                                                     \
+    value_real((factors).ipc), value_real((factors).of_instructions),                              \
+        value_real((factors).of_ipc), value_real((factors).of_frequency)
+
 static const struct table run_table = {
     "runs", "Run",
     TABLE_COLUMNS(
@@ -11,7 +44,8 @@ static const struct table run_table = {
         {"scaling", NULL, COLUMN_TEXT}, {"global", NULL, COLUMN_FRACTION},
         {"computation_scalability", NULL, COLUMN_FRACTION}, {"parallel", NULL, COLUMN_FRACTION},
         {"load_balance", NULL, COLUMN_FRACTION}, {"communication", NULL, COLUMN_FRACTION},
-        {"serialization", NULL, COLUMN_FRACTION}, {"transfer", NULL, COLUMN_FRACTION})};
+        {"serialization", NULL, COLUMN_FRACTION}, {"transfer", NULL, COLUMN_FRACTION},
+        COUNTER_COLUMNS(NULL, NULL, NULL, NULL))};
 
 #define EFFICIENCY_COLUMNS                                                                         \
     TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "global", COLUMN_FRACTION},                      \
@@ -58,7 +92,8 @@ static void print_runs(const struct comparison *comparison, struct printer *prin
                     value_real(run->seconds), value_real(run->seconds - first->seconds),
                     value_real(first->seconds / run->seconds),
                     value_real(run->compute / run->ranks), value_integer(run->complete),
-                    value_text(comparison->weak ? "weak" : "strong"), FIGURE_VALUES(run->figures));
+                    value_text(comparison->weak ? "weak" : "strong"), FIGURE_VALUES(run->figures),
+                    FACTOR_VALUES(factors_of(comparison, run)));
     printer_end(printer);
     for (const struct compared_run *run = first; run < end; run++)
         if (!run->complete)
@@ -74,6 +109,18 @@ static void print_runs(const struct comparison *comparison, struct printer *prin
     if (scales && !comparison->weak)
         printer_prose(printer, PROSE_ASIDE, "",
                       "If the problem grew with the ranks, give --scaling weak.");
+}
+
+static void print_factors(const struct comparison *comparison, struct printer *printer)
+{
+    const struct compared_run *first = comparison->runs.items,
+                              *end = first + comparison->runs.count;
+    if (isnan(first->cycles) && isnan(first->instructions))
+        return;
+    printer_begin(printer, &counter_table);
+    for (const struct compared_run *run = first; run < end; run++)
+        printer_row(printer, value_text(run->trace), FACTOR_VALUES(factors_of(comparison, run)));
+    printer_end(printer);
 }
 
 struct change {
@@ -155,8 +202,10 @@ trace_status compare_print(const struct comparison *comparison, unsigned tables,
                            struct printer printer)
 {
     printer_open(&printer);
-    if (tables & 1U << COMPARE_RUNS)
+    if (tables & 1U << COMPARE_RUNS) {
         print_runs(comparison, &printer);
+        print_factors(comparison, &printer);
+    }
     if (tables & 1U << COMPARE_FUNCTIONS)
         print_changes(comparison, &printer, COMPARE_FUNCTIONS, &function_table);
     if (tables & 1U << COMPARE_SITES)

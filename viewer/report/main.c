@@ -41,6 +41,7 @@ static unsigned analyses_wanted(const struct options *options)
     if (!options->compare && !options->sections[0])
         return ANALYSE_DEFAULT;
     unsigned wanted = ANALYSE_SUMMARY | (options->compare || options->gate.any ? ANALYSE_IDEAL : 0);
+    wanted |= options->compare ? ANALYSE_COUNTERS : 0;
     for (const struct section *const *section = options->sections; *section; section++)
         wanted |= (*section)->needs;
     return wanted;

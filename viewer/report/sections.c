@@ -10,7 +10,17 @@
     X(efficiency)                                                                                  \
     X(over_time)                                                                                   \
     X(ranks)                                                                                       \
+    X(resources)                                                                                   \
     X(hosts)                                                                                       \
+    X(hotspots)                                                                                    \
+    X(hotspot_ranks)                                                                               \
+    X(hot_lines)                                                                                   \
+    X(call_graph)                                                                                  \
+    X(regions)                                                                                     \
+    X(steps)                                                                                       \
+    X(counters)                                                                                    \
+    X(counter_ranks)                                                                               \
+    X(counter_regions)                                                                             \
     X(functions)                                                                                   \
     X(sites)                                                                                       \
     X(paths)                                                                                       \

@@ -97,26 +97,20 @@ static trace_status flatten_visits(const struct lanes *lanes, const struct timel
     return TRACE_OK;
 }
 
-static trace_status add_samples(const struct lanes *lanes, const struct timeline *timeline,
-                                struct lane *lane)
+/* Like the report's hot spots, these are the samples of the computation alone. */
+static trace_status add_samples(const struct lanes *lanes, const struct rank *rank,
+                                const struct timeline *timeline, struct lane *lane)
 {
+    uint32_t hint = 0;
     for (size_t i = 0; i < timeline->samples.count; i++) {
         const struct sample *sample = &timeline->samples.items[i];
         uint64_t time = lanes_time(lanes, sample->time);
         uint32_t frame = sample->context == NONE ? NONE : lanes->glossary.frame_of[sample->context];
-        if (frame != NONE)
+        if (frame != NONE && !sample_call(rank, timeline, sample, &hint))
             TRACE_TRY(array_push(&lane->tracks[TRACK_SAMPLES],
                                  (struct stretch){time, time, frame, .calls = 1}));
     }
     return TRACE_OK;
-}
-
-static double reading_value(const struct metric *metric, const struct reading *reading)
-{
-    double value = metric->type == METRIC_REAL     ? reading->real_value
-                   : metric->type == METRIC_SIGNED ? (double)reading->signed_value
-                                                   : (double)reading->unsigned_value;
-    return metric->exponent ? value * pow(metric->binary ? 2 : 10, metric->exponent) : value;
 }
 
 static trace_status add_readings(const struct lanes *lanes, const struct timeline *timeline,
@@ -131,7 +125,7 @@ static trace_status add_readings(const struct lanes *lanes, const struct timelin
             TRACE_TRY(array_push(&lane->series, (struct series){.counter = counter}));
             TRACE_TRY(map_put(series_of, reading->metric, series));
         }
-        double value = reading_value(&lanes->model->defs.metrics.items[reading->metric], reading);
+        double value = reading_value(lanes->model, reading);
         if (isfinite(value))
             TRACE_TRY(array_push(&lane->series.items[series].points,
                                  (struct point){lanes_time(lanes, reading->time), value}));
@@ -149,7 +143,7 @@ static trace_status build_lane(const struct lanes *lanes, const struct rank *ran
         lane->died = lanes_time(lanes, timeline->last_event);
     }
     TRACE_TRY(add_calls(lanes, rank, timeline, lane));
-    TRACE_TRY(add_samples(lanes, timeline, lane));
+    TRACE_TRY(add_samples(lanes, rank, timeline, lane));
     stretch_stack open = {0};
     struct map series_of = {0};
     trace_status status = flatten_visits(lanes, timeline, lane, &open);

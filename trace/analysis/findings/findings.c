@@ -6,8 +6,10 @@
 
 /* Where two have as much at stake, the earlier stays first: a cause before its symptom. */
 static finding_kind *const kinds[] = {
-    find_slow_node,     find_load_imbalance, find_late_receivers, find_slow_io, find_heavy_polling,
-    find_tiny_messages, find_serialization,  find_transfer,       find_startup,
+    find_slow_node,        find_load_imbalance, find_late_receivers, find_slow_io,
+    find_heavy_polling,    find_tiny_messages,  find_serialization,  find_transfer,
+    find_startup,          find_crowding,       find_single_rank_io, find_memory_growth,
+    find_memory_imbalance,
 };
 
 static const double HEALTHY_EFFICIENCY = 0.8, SHORTEST_RUN = 0.01;

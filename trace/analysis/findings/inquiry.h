@@ -29,7 +29,8 @@ struct inquiry {
 typedef trace_status finding_kind(struct inquiry *inquiry);
 
 finding_kind find_slow_node, find_load_imbalance, find_late_receivers, find_slow_io,
-    find_heavy_polling, find_tiny_messages, find_serialization, find_transfer, find_startup;
+    find_heavy_polling, find_tiny_messages, find_serialization, find_transfer, find_startup,
+    find_crowding, find_single_rank_io, find_memory_growth, find_memory_imbalance;
 
 static inline double inquiry_seconds(const struct inquiry *inquiry, uint64_t ticks)
 {

@@ -1,5 +1,5 @@
 /* Some ranks compute longer than the rest. At stake is what the longest has over the mean. */
-#include "trace/analysis/findings/inquiry.h"
+#include "trace/analysis/findings/culprit.h"
 
 /* Beyond this the others hardly run the code at all, and a ratio says little. */
 enum { LARGEST_RATIO = 100 };
@@ -67,6 +67,7 @@ trace_status find_load_imbalance(struct inquiry *inquiry)
     TRACE_TRY(finding_say(finding, "Load imbalance costs %s.",
                           inquiry_cost(inquiry, finding->seconds).text));
     TRACE_TRY(say_evidence(inquiry, finding));
+    TRACE_TRY(finding_name_culprit(inquiry, finding));
     TRACE_TRY(finding_say(finding, "Spread that work evenly."));
     const char *host = host_of_its_own(inquiry, finding);
     return host ? finding_say(finding, "If it is even, suspect the node %s.", host) : TRACE_OK;
