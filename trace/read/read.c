@@ -136,7 +136,7 @@ static uint64_t tick_at(const struct definitions *defs, double seconds)
     return ticks < 0x1p62 ? defs->origin + llround(ticks) : UINT64_MAX;
 }
 
-static trace_status set_window(struct model *model, const struct window *window)
+trace_status read_set_window(struct model *model, const struct window *window)
 {
     model->windowed = window->has_from || window->has_to;
     model->from = window->has_from && window->from > 0 ? tick_at(&model->defs, window->from) : 0;
@@ -178,7 +178,7 @@ static trace_status prepare(struct reading_job *job)
         return trace_no_memory();
     archive_silence_otf2();
     TRACE_TRY(catalog_read(&job->catalog, model->anchor));
-    TRACE_TRY(set_window(model, &job->request->window));
+    TRACE_TRY(read_set_window(model, &job->request->window));
     model->first_rank = team_first_rank(team, model->defs.ranks.count, team->member);
     model->end_rank = team_first_rank(team, model->defs.ranks.count, team->member + 1);
     for (size_t i = 0; i < model->defs.locations.count; i++) {

@@ -23,6 +23,9 @@ struct read_request {
     progress_callback *progress; /* or NULL */
 };
 
+/* Turns the window into the ticks of a model whose definitions have been read. */
+trace_status read_set_window(struct model *model, const struct window *window);
+
 /* Collective, with an agreed status. Free the model whatever the status. */
 trace_status read_trace(const struct read_request *request, struct model *model);
 
