@@ -1,0 +1,56 @@
+/* What the formats of mpitrace-export share: the request, and the trace in memory. */
+#ifndef MPITRACE_EXPORT_EXPORT_H
+#define MPITRACE_EXPORT_EXPORT_H
+
+#include "trace/analysis/analysis.h"
+#include "viewer/export/selection.h"
+
+struct export_request {
+    const char *anchor, *output;
+    unsigned threads;
+    struct window window;
+    struct rank_list ranks;
+    bool world_peers;
+};
+
+typedef trace_status export_format(const struct export_request *request);
+
+export_format export_vampir, export_paraver, export_perfetto, export_folded;
+
+/* The window of a trace, with the ranks that were asked for. */
+struct excerpt {
+    struct model model;
+    struct results results;
+    struct selection selection;
+    uint64_t zero; /* the tick from which excerpt_nanoseconds() counts */
+};
+
+/* `wanted` is as for analysis_run(). Close the excerpt whatever the status. */
+trace_status excerpt_open(const struct export_request *request, unsigned wanted,
+                          struct excerpt *excerpt);
+void excerpt_close(struct excerpt *excerpt);
+
+uint64_t excerpt_nanoseconds(const struct excerpt *excerpt, uint64_t time);
+
+/* The part of the window in which a thread exists. Returns false if there is none. */
+bool excerpt_span(const struct excerpt *excerpt, uint32_t location, uint64_t *begin, uint64_t *end);
+
+/* Whether a rank's end is a send whose receive is in the excerpt too. If so, describes both. */
+bool excerpt_message(const struct excerpt *excerpt, uint32_t rank, uint32_t end,
+                     struct message *message);
+
+/* A reading in its metric's unit. */
+double excerpt_reading(const struct excerpt *excerpt, const struct reading *reading);
+
+/* Something that a call started. `index` is in the rank's array of that kind. */
+struct deed {
+    uint32_t call, index;
+    enum { DEED_MESSAGE, DEED_COLLECTIVE, DEED_ACCESS, DEED_IO } kind;
+};
+
+typedef ARRAY(struct deed) deed_array;
+
+/* Replaces the array's content by the rank's deeds, in order of their calls. */
+trace_status excerpt_deeds(const struct rank *rank, deed_array *deeds);
+
+#endif

@@ -1,0 +1,144 @@
+/* mpitrace-export: writes a trace, or a part of it, for another tool. */
+#include <getopt.h>
+#include <strings.h>
+
+#include "trace/merge/input.h"
+#include "viewer/cli/cli.h"
+#include "viewer/export/export.h"
+
+static const char help[] =
+    "Usage: mpitrace-export --format FORMAT [OPTION]... TRACE -o PATH\n"
+    "Write a trace, or a part of it, for another tool.\n"
+    "TRACE is an OTF2 anchor file, the folder of a trace or of a job's journals, or a pack.\n"
+    "\n"
+    "      --format FORMAT  vampir    a smaller OTF2 trace, in the new folder PATH\n"
+    "                       paraver   PATH.prv, PATH.pcf and PATH.row\n"
+    "                       perfetto  Chrome trace JSON\n"
+    "                       folded    call stacks for flame graph tools\n"
+    "  -o, --output PATH    where to write; a name that ends in .gz is compressed, and - is\n"
+    "                       standard output for perfetto and folded\n"
+    "      --from SECONDS   leave out what is earlier, counted from the start of the trace\n"
+    "      --to SECONDS     leave out what is later\n"
+    "      --ranks LIST     keep only these ranks, such as 0,4-7\n"
+    "      --world-peers    for vampir: name peers by world rank, as ViTE needs to draw\n"
+    "                       messages on other communicators than MPI_COMM_WORLD\n"
+    "      --threads N      work on N threads (default: the cores that it may run on)\n"
+    "  -h, --help           show this help\n"
+    "      --version        show the version\n";
+
+#define FORMAT_NAMES "vampir, paraver, perfetto or folded"
+
+static const struct format {
+    const char *name;
+    export_format *write;
+    bool is_one_file;
+} formats[] = {{"vampir", export_vampir, false},
+               {"paraver", export_paraver, false},
+               {"perfetto", export_perfetto, true},
+               {"folded", export_folded, true}};
+
+struct options {
+    const char *trace;
+    const struct format *format;
+    struct export_request request;
+};
+
+static const struct format *parse_format(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (strcasecmp(name, formats[i].name) == 0)
+            return &formats[i];
+    cli_usage_error("--format takes " FORMAT_NAMES ", not '%s'", name);
+}
+
+static void check_options(const struct options *options)
+{
+    const struct export_request *request = &options->request;
+    if (!options->format)
+        cli_usage_error("choose a --format: " FORMAT_NAMES);
+    if (!request->output || !*request->output)
+        cli_usage_error("name the output with -o");
+    if (!options->format->is_one_file && strcasecmp(request->output, "-") == 0)
+        cli_usage_error("%s has several files, so it cannot go to standard output",
+                        options->format->name);
+    if (request->window.has_to && request->window.to <= request->window.from)
+        cli_usage_error("--to must be later than --from");
+    if (request->ranks.text && !rank_list_is_valid(&request->ranks))
+        cli_usage_error("--ranks takes a list such as 0,4-7, not '%s'", request->ranks.text);
+    if (request->world_peers && options->format->write != export_vampir)
+        cli_usage_error("--world-peers is only for --format vampir");
+}
+
+static struct options parse_options(int argc, char **argv)
+{
+    enum { FORMAT = 256, FROM, TO, RANKS, WORLD_PEERS, THREADS, SHOW_VERSION };
+    static const struct option known[] = {{"format", required_argument, NULL, FORMAT},
+                                          {"output", required_argument, NULL, 'o'},
+                                          {"from", required_argument, NULL, FROM},
+                                          {"to", required_argument, NULL, TO},
+                                          {"ranks", required_argument, NULL, RANKS},
+                                          {"world-peers", no_argument, NULL, WORLD_PEERS},
+                                          {"threads", required_argument, NULL, THREADS},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {"version", no_argument, NULL, SHOW_VERSION},
+                                          {0}};
+    struct options options = {.request.threads = workers_available()};
+    struct export_request *request = &options.request;
+    for (int option; (option = getopt_long(argc, argv, ":o:h", known, NULL)) != -1;) {
+        switch (option) {
+        case FORMAT:
+            options.format = parse_format(optarg);
+            break;
+        case 'o':
+            request->output = optarg;
+            break;
+        case FROM:
+            request->window.has_from = true;
+            request->window.from = cli_parse_seconds("--from", optarg);
+            break;
+        case TO:
+            request->window.has_to = true;
+            request->window.to = cli_parse_seconds("--to", optarg);
+            break;
+        case RANKS:
+            if (request->ranks.text)
+                cli_usage_error("give --ranks once, with a list such as 0,4-7");
+            request->ranks.text = optarg;
+            break;
+        case WORLD_PEERS:
+            request->world_peers = true;
+            break;
+        case THREADS:
+            request->threads = cli_parse_threads(optarg);
+            break;
+        case 'h':
+            fputs(help, stdout);
+            exit(cli_finish(TRACE_OK));
+        case SHOW_VERSION:
+            cli_print_version();
+        default:
+            cli_option_error(option, argv);
+        }
+    }
+    if (argc - optind != 1)
+        cli_usage_error(argc == optind ? "name a trace" : "name one trace, and the output with -o");
+    options.trace = argv[optind];
+    check_options(&options);
+    return options;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options = parse_options(argc, argv);
+    struct merge_driver driver = {&team_alone, options.request.threads, cli_progress, cli_note};
+    struct trace_input input;
+    trace_status status = input_resolve(options.trace, &driver, &input);
+    if (status == TRACE_OK) {
+        options.request.anchor = input.anchor;
+        status = options.format->write(&options.request);
+        input_release(&team_alone, &input);
+    }
+    if (status == TRACE_NO_MEMORY)
+        status = trace_fail("out of memory: choose a window with --from and --to");
+    return cli_finish(status);
+}

@@ -1,0 +1,166 @@
+/* The .pcf, which names the numbers in the records. */
+#include <inttypes.h>
+
+#include "viewer/export/paraver/paraver.h"
+#include "viewer/export/pen.h"
+
+/* Paraver's usual names and colours, by number. */
+static const struct {
+    const char *name, *colour;
+} states[] = {{"Idle", "117,195,255"},
+              {"Running", "0,0,255"},
+              {"Not created", "255,255,255"},
+              {"Waiting a message", "255,0,0"},
+              {"Blocking Send", "255,0,174"},
+              {"Synchronization", "179,0,0"},
+              {"Test/Probe", "0,255,0"},
+              {"Scheduling and Fork/Join", "255,255,0"},
+              {"Wait/WaitAll", "235,0,0"},
+              {"Blocked", "0,162,0"},
+              {"Immediate Send", "255,0,255"},
+              {"Immediate Receive", "100,100,177"},
+              {"I/O", "172,174,41"},
+              {"Group Communication", "255,144,26"},
+              {"Tracing Disabled", "2,255,177"},
+              {"Others", "192,224,0"},
+              {"Send Receive", "66,66,66"},
+              {"Memory transfer", "255,0,96"}};
+
+struct type_label {
+    enum event_type type;
+    const char *name;
+};
+
+static const struct type_label quantities[] = {
+    {TYPE_CALLS, "Calls in this interval " PARAVER_MARK},
+    {TYPE_WAITING, "Nanoseconds of waiting " PARAVER_MARK},
+    {TYPE_UNFINISHED, "Call that never returned " PARAVER_MARK},
+    {TYPE_COLLECTIVE_SENT, "Send Size in MPI Global OP"},
+    {TYPE_COLLECTIVE_RECEIVED, "Recv Size in MPI Global OP"},
+    {TYPE_COLLECTIVE_IS_ROOT, "Root in MPI Global OP"},
+    {TYPE_COLLECTIVE_COMM, "Communicator in MPI Global OP"},
+    {TYPE_ONE_SIDED_SIZE, "MPI One-sided size"},
+    {TYPE_ONE_SIDED_TARGET, "MPI One-sided target rank"},
+    {TYPE_IO_SIZE, "MPI-IO size in bytes"}};
+
+static const struct type_label call_types[] = {{TYPE_POINT_TO_POINT, "MPI Point-to-point"},
+                                               {TYPE_COLLECTIVE, "MPI Collective Comm"},
+                                               {TYPE_OTHER, "MPI Other"},
+                                               {TYPE_ONE_SIDED, "MPI One-sided"},
+                                               {TYPE_IO, "MPI I/O"}};
+
+static void write_fixed_part(FILE *stream)
+{
+    pen_text(stream, "DEFAULT_OPTIONS\n\nLEVEL               THREAD\nUNITS               NANOSEC\n"
+                     "LOOK_BACK           100\nSPEED               1\nFLAG_ICONS          ENABLED\n"
+                     "NUM_OF_STATE_COLORS 1000\nYMAX_SCALE          37\n\n\n"
+                     "DEFAULT_SEMANTIC\n\nTHREAD_FUNC          State As Is\n\n\nSTATES\n");
+    for (size_t i = 0; i < COUNT_OF(states); i++)
+        fprintf(stream, "%zu    %s\n", i, states[i].name);
+    pen_text(stream, "\n\nSTATES_COLOR\n");
+    for (size_t i = 0; i < COUNT_OF(states); i++)
+        fprintf(stream, "%zu    {%s}\n", i, states[i].colour);
+    pen_text(stream, "\n\nEVENT_TYPE\n");
+    for (size_t i = 0; i < COUNT_OF(quantities); i++)
+        fprintf(stream, "1    %d    %s\n", quantities[i].type, quantities[i].name);
+    fprintf(stream, "\n\nEVENT_TYPE\n6    %d    Application\nVALUES\n0    End\n1    Begin\n",
+            TYPE_APPLICATION);
+    fprintf(stream, "\n\nEVENT_TYPE\n0    %d    Cause of waiting " PARAVER_MARK "\nVALUES\n",
+            TYPE_PATTERN);
+    for (int pattern = 0; pattern < PATTERN_COUNT; pattern++)
+        fprintf(stream, "%d    %s\n", pattern, pattern_name(pattern));
+}
+
+static trace_status write_value(FILE *stream, uint32_t value, const char *prefix, const char *name)
+{
+    fprintf(stream, "%u    %s", value, prefix);
+    TRACE_TRY(pen_name(stream, name, ""));
+    pen_text(stream, "\n");
+    return TRACE_OK;
+}
+
+static trace_status write_calls(const struct paraver *paraver, const struct type_label *label,
+                                FILE *stream)
+{
+    bool named[FIRST_OWN_CALL] = {0};
+    fprintf(stream, "\n\nEVENT_TYPE\n9    %d    %s\nVALUES\n0    Outside MPI\n", label->type,
+            label->name);
+    for (size_t i = 0; i < paraver->defs->regions.count; i++) {
+        const struct call_number *number = &paraver->calls[i];
+        if (!paraver->used_regions[i] || number->type != label->type)
+            continue;
+        if (!number->name) {
+            TRACE_TRY(write_value(stream, number->value, "", paraver->defs->regions.items[i].name));
+        } else if (!named[number->value]) {
+            named[number->value] = true;
+            TRACE_TRY(write_value(stream, number->value, "MPI_", number->name));
+        }
+    }
+    return TRACE_OK;
+}
+
+static void write_levels(FILE *stream, uint32_t type, unsigned frames, const char *name)
+{
+    for (unsigned depth = 0; depth < frames; depth++)
+        fprintf(stream, "0    %u    %s at level %u\n", type + depth, name, (type + depth) % 100);
+}
+
+static trace_status write_functions(const struct paraver *paraver, FILE *stream)
+{
+    fprintf(stream, "\n\nEVENT_TYPE\n0    %d    User function\n", TYPE_USER_FUNCTION);
+    write_levels(stream, TYPE_CALLER, paraver->caller_frames, "Caller");
+    write_levels(stream, TYPE_SAMPLED_FUNCTION, paraver->sample_frames, "Sampled function");
+    pen_text(stream, "VALUES\n0    End\n");
+    for (size_t i = 0; i < paraver->defs->regions.count; i++)
+        if (paraver->used_regions[i])
+            TRACE_TRY(write_value(stream, FIRST_CODE_VALUE + i, "",
+                                  paraver->defs->regions.items[i].name));
+    return TRACE_OK;
+}
+
+static trace_status write_lines(const struct paraver *paraver, FILE *stream)
+{
+    if (!paraver->caller_frames && !paraver->sample_frames)
+        return TRACE_OK;
+    pen_text(stream, "\n\nEVENT_TYPE\n");
+    write_levels(stream, TYPE_CALLER_LINE, paraver->caller_frames, "Caller line");
+    write_levels(stream, TYPE_SAMPLED_LINE, paraver->sample_frames, "Sampled line");
+    pen_text(stream, "VALUES\n0    End\n");
+    for (size_t i = 0; i < paraver->defs->contexts.count; i++) {
+        const struct context *context = &paraver->defs->contexts.items[i];
+        if (!paraver->used_contexts[i])
+            continue;
+        fprintf(stream, "%zu    %u (", FIRST_CODE_VALUE + i, context->line);
+        TRACE_TRY(pen_name(stream, context->line ? context->file : "Unresolved", ""));
+        pen_text(stream, ")\n");
+    }
+    return TRACE_OK;
+}
+
+static trace_status write_metric(const struct paraver *paraver, uint32_t index, FILE *stream)
+{
+    const struct metric *metric = &paraver->defs->metrics.items[index];
+    fprintf(stream, "7    %u    ", paraver->metric_types[index]);
+    TRACE_TRY(pen_name(stream, metric->name, ""));
+    pen_text(stream, " [");
+    if (metric->exponent)
+        fprintf(stream, "%d^%" PRId64 " ", metric->binary ? 2 : 10, metric->exponent);
+    TRACE_TRY(pen_name(stream, *metric->unit ? metric->unit : "#", ""));
+    pen_text(stream, "]\n");
+    return TRACE_OK;
+}
+
+trace_status paraver_write_labels(const struct paraver *paraver, FILE *stream)
+{
+    write_fixed_part(stream);
+    for (size_t i = 0; i < COUNT_OF(call_types); i++)
+        TRACE_TRY(write_calls(paraver, &call_types[i], stream));
+    TRACE_TRY(write_functions(paraver, stream));
+    TRACE_TRY(write_lines(paraver, stream));
+    if (paraver->defs->metrics.count)
+        pen_text(stream, "\n\nEVENT_TYPE\n");
+    for (size_t i = 0; i < paraver->defs->metrics.count; i++)
+        TRACE_TRY(write_metric(paraver, i, stream));
+    pen_text(stream, "\n");
+    return TRACE_OK;
+}

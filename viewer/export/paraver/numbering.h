@@ -1,0 +1,68 @@
+/* The numbers that Extrae gives to states, event types and MPI calls, which Paraver's views use. */
+#ifndef MPITRACE_EXPORT_PARAVER_NUMBERING_H
+#define MPITRACE_EXPORT_PARAVER_NUMBERING_H
+
+#include "trace/read/definitions.h"
+
+enum state {
+    STATE_RUNNING = 1,
+    STATE_NOT_CREATED = 2,
+    STATE_RECEIVE = 3,
+    STATE_SEND = 4,
+    STATE_PROBE = 6,
+    STATE_WAIT = 8,
+    STATE_IMMEDIATE_SEND = 10,
+    STATE_IMMEDIATE_RECEIVE = 11,
+    STATE_IO = 12,
+    STATE_COLLECTIVE = 13,
+    STATE_TRACING_OFF = 14,
+    STATE_OTHER = 15,
+    STATE_SEND_RECEIVE = 16,
+    STATE_TRANSFER = 17,
+};
+
+enum event_type {
+    TYPE_SAMPLED_FUNCTION = 30000000, /* plus the depth, from 0; the same for lines */
+    TYPE_SAMPLED_LINE = 30000100,
+    TYPE_APPLICATION = 40000001,
+    TYPE_PRESET_COUNTER = 42000000,
+    TYPE_OTHER_COUNTER = 44000000,
+    TYPE_POINT_TO_POINT = 50000001,
+    TYPE_COLLECTIVE = 50000002,
+    TYPE_OTHER = 50000003,
+    TYPE_ONE_SIDED = 50000004,
+    TYPE_IO = 50000005,
+    TYPE_IO_SIZE = 50000110,
+    TYPE_ONE_SIDED_SIZE = 50001000,
+    TYPE_ONE_SIDED_TARGET = 50001001,
+    TYPE_COLLECTIVE_SENT = 50100001,
+    TYPE_COLLECTIVE_RECEIVED = 50100002,
+    TYPE_COLLECTIVE_IS_ROOT = 50100003,
+    TYPE_COLLECTIVE_COMM = 50100004,
+    TYPE_USER_FUNCTION = 60000019,
+    TYPE_CALLER = 70000001, /* plus the depth, from 0; the same for lines */
+    TYPE_CALLER_LINE = 80000001,
+    /* Ours. */
+    TYPE_CALLS = 90000001,
+    TYPE_WAITING = 90000002,
+    TYPE_PATTERN = 90000003,
+    TYPE_UNFINISHED = 90000004,
+};
+
+enum {
+    MOST_FRAMES = 99,
+    FIRST_CODE_VALUE = 3,  /* of regions and contexts; Extrae reserves those below */
+    FIRST_OWN_CALL = 1000, /* for MPI functions that Extrae does not know */
+};
+
+struct call_number {
+    enum event_type type; /* 0 for a region that is not MPI's */
+    uint32_t value;
+    enum state state;
+    const char *name; /* Extrae's without "MPI_", or NULL for a value of our own */
+};
+
+struct call_number numbering_of_call(const struct definitions *defs, uint32_t region);
+uint32_t numbering_of_metric(const struct definitions *defs, uint32_t metric);
+
+#endif

@@ -1,0 +1,84 @@
+#include "viewer/export/paraver/paraver.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "trace/read/order.h"
+#include "viewer/export/destination.h"
+
+enum { RECORDS, LABELS, ROWS, FILES };
+
+/* Paraver reads a compressed .prv, but only a plain .pcf and .row. */
+static trace_status open_files(const char *name, struct output outputs[FILES])
+{
+    const char *extensions[FILES] = {destination_ends_in(name, ".gz") ? ".prv.gz" : ".prv", ".pcf",
+                                     ".row"};
+    size_t stem = destination_stem(name, destination_stem(name, strlen(name), ".gz"), ".prv");
+    struct stat found;
+    if (name[strlen(name) - 1] == '/' ||
+        (stat(name, &found) == 0 && !S_ISREG(found.st_mode) && !S_ISDIR(found.st_mode)))
+        return trace_fail("cannot write %s: give a file's name, such as run.prv", name);
+    char paths[FILES][PATH_MAX];
+    for (int i = 0; i < FILES; i++)
+        if (snprintf(paths[i], PATH_MAX, "%.*s%s", (int)stem, name, extensions[i]) >= PATH_MAX)
+            return trace_fail("the name of the output is too long");
+    bool ours = destination_mentions(paths[LABELS], PARAVER_MARK);
+    if (!ours && destination_mentions(paths[LABELS], "DEFAULT_OPTIONS"))
+        return trace_fail("%s belongs to another tool's trace: name another output with -o",
+                          paths[LABELS]);
+    for (int i = 0; i < FILES; i++)
+        TRACE_TRY(destination_open(&outputs[i], paths[i], ours));
+    return TRACE_OK;
+}
+
+static trace_status prepare(struct paraver *paraver)
+{
+    const struct definitions *defs = paraver->defs = &paraver->excerpt.model.defs;
+    paraver->excerpt.zero = later(paraver->excerpt.zero, paraver->excerpt.model.from);
+    paraver->calls = calloc(defs->regions.count + 1, sizeof *paraver->calls);
+    paraver->metric_types = calloc(defs->metrics.count + 1, sizeof *paraver->metric_types);
+    paraver->cpus = calloc(defs->locations.count + 1, sizeof *paraver->cpus);
+    paraver->comm_ids = calloc(defs->comms.count + 1, sizeof *paraver->comm_ids);
+    paraver->used_regions = calloc(defs->regions.count + 1, sizeof(bool));
+    paraver->used_contexts = calloc(defs->contexts.count + 1, sizeof(bool));
+    if (!paraver->calls || !paraver->metric_types || !paraver->cpus || !paraver->comm_ids ||
+        !paraver->used_regions || !paraver->used_contexts)
+        return trace_no_memory();
+    for (size_t i = 0; i < defs->regions.count; i++)
+        paraver->calls[i] = numbering_of_call(defs, i);
+    for (size_t i = 0; i < defs->metrics.count; i++)
+        paraver->metric_types[i] = numbering_of_metric(defs, i);
+    return TRACE_OK;
+}
+
+static trace_status write_files(const struct export_request *request, struct paraver *paraver,
+                                struct output outputs[FILES])
+{
+    TRACE_TRY(open_files(request->output, outputs));
+    TRACE_TRY(excerpt_open(request, ANALYSE_WAITS, &paraver->excerpt));
+    TRACE_TRY(prepare(paraver));
+    TRACE_TRY(paraver_write_layout(paraver, outputs[RECORDS].stream, outputs[ROWS].stream));
+    TRACE_TRY(paraver_write_records(paraver, outputs[RECORDS].stream));
+    TRACE_TRY(paraver_write_labels(paraver, outputs[LABELS].stream));
+    for (int i = 0; i < FILES; i++)
+        TRACE_TRY(output_finish(&outputs[i]));
+    return TRACE_OK;
+}
+
+trace_status export_paraver(const struct export_request *request)
+{
+    struct output outputs[FILES] = {0};
+    struct paraver paraver = {0};
+    trace_status status = write_files(request, &paraver, outputs);
+    for (int i = FILES; i-- > 0;)
+        status = output_close(&outputs[i], status);
+    free(paraver.calls);
+    free(paraver.metric_types);
+    free(paraver.cpus);
+    free(paraver.comm_ids);
+    free(paraver.used_regions);
+    free(paraver.used_contexts);
+    excerpt_close(&paraver.excerpt);
+    return status;
+}

@@ -1,0 +1,35 @@
+/*
+ * A Paraver trace is three text files: the records (.prv), the names of their numbers (.pcf) and
+ * the names of the rows (.row). A selected rank is a task, and each of its locations a thread with
+ * a CPU of its own. Everything counts from 1, and time from the start of the window.
+ */
+#ifndef MPITRACE_EXPORT_PARAVER_PARAVER_H
+#define MPITRACE_EXPORT_PARAVER_PARAVER_H
+
+#include <stdio.h>
+
+#include "viewer/export/export.h"
+#include "viewer/export/paraver/numbering.h"
+
+/* Near the top of our .pcf, which tells an earlier export from Extrae's trace. */
+#define PARAVER_MARK "(mpitrace)"
+
+struct paraver {
+    struct excerpt excerpt;
+    const struct definitions *defs;
+    struct call_number *calls; /* by region */
+    uint32_t *metric_types;    /* by metric */
+    uint32_t *cpus;            /* by location */
+    uint32_t *comm_ids;        /* by communicator; MPI_COMM_SELF has one more for each task */
+    /* What the records used, so that only that is named. */
+    bool *used_regions, *used_contexts;
+    unsigned caller_frames, sample_frames;
+};
+
+/* Writes the header of the .prv and the whole .row, and fills `cpus` and `comm_ids`. */
+trace_status paraver_write_layout(struct paraver *paraver, FILE *records, FILE *rows);
+
+trace_status paraver_write_records(struct paraver *paraver, FILE *stream);
+trace_status paraver_write_labels(const struct paraver *paraver, FILE *stream);
+
+#endif

@@ -1,0 +1,27 @@
+/* The ranks that --ranks names. They keep their order, and are numbered again from 0. */
+#ifndef MPITRACE_EXPORT_SELECTION_H
+#define MPITRACE_EXPORT_SELECTION_H
+
+#include <stdbool.h>
+
+#include "trace/base/array.h"
+
+/* Such as "0,4-7", or NULL for all. */
+struct rank_list {
+    const char *text;
+};
+
+struct selection {
+    uint32_t count;
+    uint32_t *ranks;  /* the trace's ranks, by their new numbers */
+    uint32_t *number; /* the reverse; NONE for a rank that is left out */
+};
+
+bool rank_list_is_valid(const struct rank_list *list);
+
+/* Free the selection whatever the status. */
+trace_status selection_make(const struct rank_list *list, uint32_t ranks,
+                            struct selection *selection);
+void selection_free(struct selection *selection);
+
+#endif

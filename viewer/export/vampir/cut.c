@@ -1,0 +1,151 @@
+#include "viewer/export/vampir/cut.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "trace/read/order.h"
+
+trace_status cut_read_definitions(const struct cut *cut,
+                                  void (*choose)(OTF2_GlobalDefReaderCallbacks *callbacks),
+                                  void *context, const trace_status *status)
+{
+    struct archive archive = {.anchor = cut->request->anchor};
+    OTF2_GlobalDefReaderCallbacks *callbacks = OTF2_GlobalDefReaderCallbacks_New();
+    if (!callbacks)
+        return trace_no_memory();
+    choose(callbacks);
+    trace_status outcome = archive_open(&archive);
+    if (outcome == TRACE_OK)
+        outcome = archive_read_definitions(&archive, callbacks, context, status);
+    archive_close(&archive);
+    OTF2_GlobalDefReaderCallbacks_Delete(callbacks);
+    return outcome;
+}
+
+static trace_status check_window(const struct cut *cut)
+{
+    const struct model *model = &cut->model;
+    uint64_t first = UINT64_MAX, last = 0;
+    for (size_t i = 0; i < model->defs.locations.count; i++) {
+        if (cut->selection.number[model->defs.locations.items[i].rank] != NONE) {
+            first = earlier(first, cut->plans[i].first_event);
+            last = later(last, cut->plans[i].last_event);
+        }
+    }
+    if (first > last || (model->from <= last && model->to > first))
+        return TRACE_OK;
+    return trace_fail("the window lies outside the trace, which runs from %.6f s to %.6f s",
+                      model_moment(model, first), model_moment(model, last));
+}
+
+/* Readers complain about a location without local definitions, though it needs none. */
+static trace_status write_local_definitions(struct cut *cut)
+{
+    OTF2_Archive *archive = target_archive(cut->target);
+    uint64_t longest = 2 * (uint64_t)cut->layout.locations.count;
+    for (size_t i = 0; i < cut->layout.groups.count; i++)
+        longest = later(longest, cut->layout.groups.items[i].remaining);
+    TRACE_TRY(target_begin_definitions(cut->target, longest));
+    for (uint32_t i = 0; i < cut->layout.locations.count; i++) {
+        OTF2_DefWriter *writer = OTF2_Archive_GetDefWriter(archive, i);
+        TRACE_TRY(target_check(cut->target, writer ? OTF2_Archive_CloseDefWriter(archive, writer)
+                                                   : OTF2_ERROR_MEM_ALLOC_FAILED));
+        TRACE_TRY(target_poll());
+    }
+    return TRACE_OK;
+}
+
+/* A window can fall between a thread's fork and its join. */
+static trace_status copy_property(const struct cut *cut, OTF2_Reader *reader, const char *name)
+{
+    char *value = NULL;
+    /* A cut must not pass for the merge of the original's journals. */
+    if (strcmp(name, "MPITRACE::JOURNALS") == 0 ||
+        OTF2_Reader_GetProperty(reader, name, &value) != OTF2_SUCCESS)
+        return TRACE_OK;
+    bool untrue = cut->model.windowed && strstr(name, "OTF2::THREAD_") && strstr(name, "_COMPLETE");
+    OTF2_ErrorCode code =
+        OTF2_Archive_SetProperty(target_archive(cut->target), name, untrue ? "false" : value, true);
+    free(value);
+    return target_check(cut->target, code);
+}
+
+static trace_status copy_properties(const struct cut *cut)
+{
+    struct archive archive = {.anchor = cut->request->anchor};
+    uint32_t count = 0;
+    char **names = NULL;
+    TRACE_TRY(archive_open(&archive));
+    OTF2_Reader_GetPropertyNames(archive.reader, &count, &names);
+    trace_status status = TRACE_OK;
+    for (uint32_t i = 0; i < count && status == TRACE_OK; i++)
+        status = copy_property(cut, archive.reader, names[i]);
+    free(names);
+    archive_close(&archive);
+    if (status != TRACE_OK || !cut->lacks_messages)
+        return status;
+    return target_check(
+        cut->target, OTF2_Archive_SetBoolProperty(target_archive(cut->target),
+                                                  "OTF2::MPI_COMMUNICATION_COMPLETE", false, true));
+}
+
+/* For the report to show, since the cut's times and ranks are not the job's. */
+static void describe(const struct cut *cut, char *note, size_t size)
+{
+    const struct export_request *request = cut->request;
+    char from[48] = "", to[48] = "";
+    bool all_ranks = cut->selection.count == cut->model.defs.ranks.count;
+    if (request->window.has_from)
+        snprintf(from, sizeof from, " --from %.9g", request->window.from);
+    if (request->window.has_to)
+        snprintf(to, sizeof to, " --to %.9g", request->window.to);
+    if (cut->model.windowed || !all_ranks)
+        snprintf(
+            note, size,
+            "this trace is a cut (mpitrace-export%s%s%s%.500s): its times and ranks count from "
+            "0, and it lacks the operations that reach beyond it",
+            from, to, all_ranks ? "" : " --ranks ", all_ranks ? "" : request->ranks.text);
+}
+
+static trace_status make_cut(struct cut *cut)
+{
+    const struct export_request *request = cut->request;
+    const struct definitions *defs = &cut->model.defs;
+    char note[1024] = "";
+    archive_silence_otf2();
+    TRACE_TRY(catalog_read(&cut->catalog, request->anchor));
+    TRACE_TRY(read_set_window(&cut->model, &request->window));
+    TRACE_TRY(selection_make(&request->ranks, defs->ranks.count, &cut->selection));
+    if (!(cut->plans = calloc(defs->locations.count + 1, sizeof *cut->plans)))
+        return trace_no_memory();
+    TRACE_TRY(layout_make(cut));
+    TRACE_TRY(target_open(request->output, &cut->target));
+    TRACE_TRY(cut_survey(cut));
+    TRACE_TRY(check_window(cut));
+    TRACE_TRY(cut_copy_events(cut));
+    TRACE_TRY(write_local_definitions(cut));
+    describe(cut, note, sizeof note);
+    TRACE_TRY(cut_copy_definitions(cut, note));
+    return copy_properties(cut);
+}
+
+trace_status export_vampir(const struct export_request *request)
+{
+    struct cut cut = {request, .catalog.defs = &cut.model.defs, .lock = PTHREAD_MUTEX_INITIALIZER};
+    trace_status status = make_cut(&cut);
+    status = target_close(cut.target, status);
+    for (size_t i = 0; cut.plans && i < cut.model.defs.locations.count; i++) {
+        array_free(&cut.plans[i].rulings);
+        array_free(&cut.plans[i].carried);
+    }
+    for (size_t i = 0; i < cut.strands.count; i++)
+        array_free(&cut.strands.items[i].broken);
+    array_free(&cut.strands);
+    map_free(&cut.strand_numbers);
+    free(cut.plans);
+    layout_free(&cut.layout);
+    selection_free(&cut.selection);
+    catalog_free(&cut.catalog);
+    model_free(&cut.model);
+    return status;
+}

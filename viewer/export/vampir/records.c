@@ -1,0 +1,187 @@
+/* The records that stand alone: metrics, files, threads, and the life of the program. */
+#include "trace/read/order.h"
+#include "viewer/export/vampir/passage.h"
+
+/* OTF2 dictates the callbacks' parameters. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+/* Defines on_KIND, which writes an admitted record with these arguments if the condition holds. */
+#define COPY_IF(condition, kind, parameters, ...)                                                  \
+    static OTF2_CallbackCode on_##kind(RECORD_PARAMETERS LIST parameters)                          \
+    {                                                                                              \
+        struct passage *passage = context;                                                         \
+        if (passage_admit(passage, RECORD) && (condition))                                         \
+            PASSAGE_WRITE(passage, kind, ##__VA_ARGS__);                                           \
+        return passage_proceed(passage);                                                           \
+    }
+#define COPY(...) COPY_IF(true, __VA_ARGS__)
+
+/* Renumbers a reference, and tells whether it remains. */
+#define REMAINS(table, id) (((id) = renumbered(&passage->cut->layout.table, id)) != NONE)
+
+/* For records that readers expect in pairs, at the two ends of something long. */
+#define WHOLE_RUN (!passage->cut->model.windowed)
+
+COPY_IF(WHOLE_RUN, ProgramBegin,
+        (, OTF2_StringRef name, uint32_t count, const OTF2_StringRef *arguments), name, count,
+        arguments)
+COPY_IF(WHOLE_RUN, ProgramEnd, (, int64_t status), status)
+COPY_IF(WHOLE_RUN &&REMAINS(comms, comm), CommCreate, (, OTF2_CommRef comm), comm)
+COPY_IF(WHOLE_RUN &&REMAINS(comms, comm), CommDestroy, (, OTF2_CommRef comm), comm)
+COPY_IF(WHOLE_RUN &&REMAINS(windows, window), RmaWinCreate, (, OTF2_RmaWinRef window), window)
+COPY_IF(WHOLE_RUN &&REMAINS(windows, window), RmaWinDestroy, (, OTF2_RmaWinRef window), window)
+
+/* Readers pair epochs by counting from the start of the run. */
+COPY_IF(!passage->cut->model.from && REMAINS(windows, window), RmaGroupSync,
+        (, OTF2_RmaSyncLevel level, OTF2_RmaWinRef window, OTF2_GroupRef group), level, window,
+        group)
+
+COPY_IF(passage_is_punctual(passage) && REMAINS(metrics, metric), Metric,
+        (, OTF2_MetricRef metric, uint8_t count, const OTF2_Type *types,
+         const OTF2_MetricValue *values),
+        metric, count, types, values)
+COPY(BufferFlush, (, OTF2_TimeStamp stop), clamped(stop, passage->time, passage->cut->model.to))
+COPY(ParameterString, (, OTF2_ParameterRef parameter, OTF2_StringRef value), parameter, value)
+COPY(ParameterInt, (, OTF2_ParameterRef parameter, int64_t value), parameter, value)
+COPY(ParameterUnsignedInt, (, OTF2_ParameterRef parameter, uint64_t value), parameter, value)
+
+#define THREAD_LOCK(kind)                                                                          \
+    COPY(kind, (, OTF2_Paradigm model, uint32_t lock, uint32_t order), model, lock, order)
+#define TEAM(kind) COPY_IF(REMAINS(comms, team), kind, (, OTF2_CommRef team), team)
+#define TASK(kind)                                                                                 \
+    COPY_IF(REMAINS(comms, team), kind, (, OTF2_CommRef team, uint32_t creator, uint32_t number),  \
+            team, creator, number)
+#define THREAD(kind)                                                                               \
+    COPY_IF(REMAINS(comms, team), kind, (, OTF2_CommRef team, uint64_t number), team, number)
+
+COPY(ThreadFork, (, OTF2_Paradigm model, uint32_t threads), model, threads)
+COPY(ThreadJoin, (, OTF2_Paradigm model), model)
+THREAD_LOCK(ThreadAcquireLock)
+THREAD_LOCK(ThreadReleaseLock)
+TEAM(ThreadTeamBegin)
+TEAM(ThreadTeamEnd)
+TASK(ThreadTaskCreate)
+TASK(ThreadTaskSwitch)
+TASK(ThreadTaskComplete)
+THREAD(ThreadCreate)
+THREAD(ThreadBegin)
+THREAD(ThreadWait)
+THREAD(ThreadEnd)
+
+#define FILE_LOCK(kind) COPY(kind, (, OTF2_IoHandleRef handle, OTF2_LockType type), handle, type)
+
+COPY(IoSeek, (, OTF2_IoHandleRef handle, int64_t offset, OTF2_IoSeekOption whence, uint64_t result),
+     handle, offset, whence, result)
+COPY(IoChangeStatusFlags, (, OTF2_IoHandleRef handle, OTF2_IoStatusFlag flags), handle, flags)
+COPY(IoDeleteFile, (, OTF2_IoParadigmRef paradigm, OTF2_IoFileRef file), paradigm, file)
+FILE_LOCK(IoAcquireLock)
+FILE_LOCK(IoReleaseLock)
+FILE_LOCK(IoTryLock)
+
+static bool is_early(const struct passage *passage)
+{
+    return passage->writer && passage->phase == BEFORE_WINDOW;
+}
+
+static struct open_file *find_file(const struct passage *passage, OTF2_IoHandleRef handle)
+{
+    uint64_t index = map_get(&passage->file_indexes, handle);
+    return index == MAP_ABSENT ? NULL : &passage->files.items[index];
+}
+
+/* A file that is open when the window starts is opened again there. */
+static trace_status remember_file(struct passage *passage, struct open_file file)
+{
+    struct open_file *known = find_file(passage, file.handle);
+    if (known) {
+        *known = file;
+        return TRACE_OK;
+    }
+    TRACE_TRY(array_push(&passage->files, file));
+    return map_put(&passage->file_indexes, file.handle, passage->files.count - 1);
+}
+
+static OTF2_CallbackCode on_IoCreateHandle(RECORD_PARAMETERS, OTF2_IoHandleRef handle,
+                                           OTF2_IoAccessMode mode, OTF2_IoCreationFlag creation,
+                                           OTF2_IoStatusFlag flags)
+{
+    struct passage *passage = context;
+    if (passage_admit(passage, RECORD))
+        PASSAGE_WRITE(passage, IoCreateHandle, handle, mode, creation, flags);
+    else if (is_early(passage))
+        passage->status = remember_file(passage, (struct open_file){handle, mode, creation, flags});
+    return passage_proceed(passage);
+}
+
+static OTF2_CallbackCode on_IoDuplicateHandle(RECORD_PARAMETERS, OTF2_IoHandleRef old,
+                                              OTF2_IoHandleRef handle, OTF2_IoStatusFlag flags)
+{
+    struct passage *passage = context;
+    const struct open_file *original = find_file(passage, old);
+    OTF2_IoAccessMode mode = original ? original->mode : OTF2_IO_ACCESS_MODE_READ_WRITE;
+    if (passage_admit(passage, RECORD))
+        PASSAGE_WRITE(passage, IoDuplicateHandle, old, handle, flags);
+    else if (is_early(passage))
+        passage->status = remember_file(
+            passage, (struct open_file){handle, mode, OTF2_IO_CREATION_FLAG_NONE, flags});
+    return passage_proceed(passage);
+}
+
+static OTF2_CallbackCode on_IoDestroyHandle(RECORD_PARAMETERS, OTF2_IoHandleRef handle)
+{
+    struct passage *passage = context;
+    struct open_file *file = find_file(passage, handle);
+    if (passage_admit(passage, RECORD))
+        PASSAGE_WRITE(passage, IoDestroyHandle, handle);
+    else if (file)
+        file->handle = NONE;
+    return passage_proceed(passage);
+}
+
+static OTF2_CallbackCode on_MeasurementOnOff(RECORD_PARAMETERS, OTF2_MeasurementMode mode)
+{
+    struct passage *passage = context;
+    if (passage_admit(passage, RECORD))
+        PASSAGE_WRITE(passage, MeasurementOnOff, mode);
+    passage->paused = mode == OTF2_MEASUREMENT_OFF;
+    return passage_proceed(passage);
+}
+
+void passage_register_others(OTF2_EvtReaderCallbacks *callbacks)
+{
+    ON_RECORD(ProgramBegin);
+    ON_RECORD(ProgramEnd);
+    ON_RECORD(CommCreate);
+    ON_RECORD(CommDestroy);
+    ON_RECORD(RmaWinCreate);
+    ON_RECORD(RmaWinDestroy);
+    ON_RECORD(RmaGroupSync);
+    ON_RECORD(Metric);
+    ON_RECORD(BufferFlush);
+    ON_RECORD(MeasurementOnOff);
+    ON_RECORD(ParameterString);
+    ON_RECORD(ParameterInt);
+    ON_RECORD(ParameterUnsignedInt);
+    ON_RECORD(ThreadFork);
+    ON_RECORD(ThreadJoin);
+    ON_RECORD(ThreadAcquireLock);
+    ON_RECORD(ThreadReleaseLock);
+    ON_RECORD(ThreadTeamBegin);
+    ON_RECORD(ThreadTeamEnd);
+    ON_RECORD(ThreadTaskCreate);
+    ON_RECORD(ThreadTaskSwitch);
+    ON_RECORD(ThreadTaskComplete);
+    ON_RECORD(ThreadCreate);
+    ON_RECORD(ThreadBegin);
+    ON_RECORD(ThreadWait);
+    ON_RECORD(ThreadEnd);
+    ON_RECORD(IoCreateHandle);
+    ON_RECORD(IoDuplicateHandle);
+    ON_RECORD(IoDestroyHandle);
+    ON_RECORD(IoSeek);
+    ON_RECORD(IoChangeStatusFlags);
+    ON_RECORD(IoDeleteFile);
+    ON_RECORD(IoAcquireLock);
+    ON_RECORD(IoReleaseLock);
+    ON_RECORD(IoTryLock);
+}

@@ -1,0 +1,189 @@
+#include "viewer/export/vampir/target.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "trace/merge/archive.h"
+#include "trace/merge/folder.h"
+#include "viewer/export/destination.h"
+#include "viewer/export/vampir/tar.h"
+
+/* Leaves room for the names of the archive's files. */
+enum { LONGEST_NAME = PATH_MAX - 128, TEMPORARY_SIZE = PATH_MAX - 64 };
+
+/* The anchor is last, since it is what makes the others a trace. */
+static const char *const parts[] = {"", ".def", ".otf2"};
+
+struct target {
+    enum { AS_FOLDER, AS_ANCHOR, AS_TAR } form;
+    char stem[LONGEST_NAME]; /* the name without its extension */
+    char temporary[TEMPORARY_SIZE];
+    struct output tar;
+    struct archive archive;
+};
+
+static volatile sig_atomic_t interruption;
+
+static void note_interruption(int number)
+{
+    interruption = number;
+}
+
+trace_status target_poll(void)
+{
+    return interruption ? trace_fail("interrupted") : TRACE_OK;
+}
+
+static void catch_interruptions(void)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (signal(numbers[i], note_interruption) == SIG_IGN)
+            signal(numbers[i], SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+static trace_status cannot_write(const char *path)
+{
+    return trace_fail("cannot write %s: %s", path, strerror(errno));
+}
+
+static int is_not_dots(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+static trace_status check_vacant(const char *stem, const char *extension, bool may_be_empty_folder)
+{
+    char path[PATH_MAX];
+    struct stat found;
+    snprintf(path, sizeof path, "%s%s", stem, extension);
+    if (lstat(path, &found) != 0)
+        return errno == ENOENT ? TRACE_OK : cannot_write(path);
+    DIR *folder = may_be_empty_folder && S_ISDIR(found.st_mode) ? opendir(path) : NULL;
+    bool vacant = folder;
+    for (const struct dirent *entry; vacant && (entry = readdir(folder));)
+        vacant = !is_not_dots(entry);
+    if (folder)
+        closedir(folder);
+    return vacant ? TRACE_OK
+                  : trace_fail("%s exists, and a cut replaces nothing: name another output with -o",
+                               path);
+}
+
+static trace_status check_place(const struct target *target)
+{
+    if (target->form == AS_FOLDER)
+        return check_vacant(target->stem, "", true);
+    for (size_t i = COUNT_OF(parts); target->form == AS_ANCHOR && i-- > 0;)
+        TRACE_TRY(check_vacant(target->stem, parts[i], false));
+    return TRACE_OK;
+}
+
+static trace_status choose_place(struct target *target, const char *name)
+{
+    size_t length = strlen(name);
+    if (length >= LONGEST_NAME)
+        return trace_fail("the name of the output is too long");
+    target->form = destination_ends_in(name, ".gz")     ? AS_TAR
+                   : destination_ends_in(name, ".otf2") ? AS_ANCHOR
+                                                        : AS_FOLDER;
+    while (length > 1 && name[length - 1] == '/')
+        length--;
+    if (target->form == AS_TAR)
+        length = destination_stem(name, destination_stem(name, length, ".gz"), ".tar");
+    if (target->form != AS_FOLDER)
+        length = destination_stem(name, length, ".otf2");
+    memcpy(target->stem, name, length);
+    TRACE_TRY(check_place(target));
+    return target->form == AS_TAR ? destination_open(&target->tar, name, false) : TRACE_OK;
+}
+
+trace_status target_open(const char *name, struct target **opened)
+{
+    struct target *target = *opened = calloc(1, sizeof *target);
+    if (!target)
+        return trace_no_memory();
+    TRACE_TRY(choose_place(target, name));
+    catch_interruptions();
+    snprintf(target->temporary, sizeof target->temporary, "%s.XXXXXX", target->stem);
+    if (!mkdtemp(target->temporary)) {
+        *target->temporary = '\0';
+        return cannot_write(name);
+    }
+    mode_t mask = umask(0);
+    umask(mask);
+    struct stat made; /* keeps a set-group-ID bit that it inherited */
+    if (stat(target->temporary, &made) == 0)
+        chmod(target->temporary, (made.st_mode & S_ISGID) | (0777 & ~mask));
+    return archive_create(&target->archive, &team_alone, target->temporary);
+}
+
+OTF2_Archive *target_archive(const struct target *target)
+{
+    return target->archive.handle;
+}
+
+trace_status target_check(struct target *target, OTF2_ErrorCode code)
+{
+    return archive_check(&target->archive, code);
+}
+
+trace_status target_begin_definitions(struct target *target, uint64_t longest_list)
+{
+    return archive_fit_definitions(&target->archive, longest_list);
+}
+
+static trace_status move_parts(const struct target *target)
+{
+    char from[PATH_MAX], to[COUNT_OF(parts)][PATH_MAX];
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        snprintf(from, sizeof from, "%s/trace%s", target->temporary, parts[i]);
+        snprintf(to[i], sizeof to[i], "%s%s", target->stem, parts[i]);
+        if (rename(from, to[i]) != 0) {
+            trace_status status = cannot_write(to[i]);
+            while (i-- > 0)
+                folder_remove_tree(to[i]);
+            return status;
+        }
+    }
+    return TRACE_OK;
+}
+
+static trace_status publish(struct target *target)
+{
+    TRACE_TRY(target_poll());
+    TRACE_TRY(check_place(target));
+    if (target->form == AS_TAR)
+        return tar_write(target->temporary, basename(target->stem), target->tar.stream);
+    if (target->form == AS_ANCHOR)
+        return move_parts(target);
+    if (rename(target->temporary, target->stem) != 0)
+        return cannot_write(target->stem);
+    *target->temporary = '\0';
+    return TRACE_OK;
+}
+
+trace_status target_close(struct target *target, trace_status status)
+{
+    if (!target)
+        return status;
+    if (target->archive.team)
+        status = archive_finish(&target->archive, status);
+    if (status == TRACE_OK)
+        status = publish(target);
+    if (*target->temporary)
+        folder_remove_tree(target->temporary);
+    status = output_close(&target->tar, status);
+    free(target);
+    if (interruption) {
+        signal(interruption, SIG_DFL);
+        raise(interruption);
+    }
+    return status;
+}

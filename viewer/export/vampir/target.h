@@ -1,0 +1,32 @@
+/*
+ * The archive that a cut writes. It is made in a temporary folder beside its own name, and appears
+ * whole or not at all, never in the place of anything else. The name is that of a folder, of an
+ * anchor file if it ends in .otf2, or of a compressed tar file if it ends in .gz.
+ */
+#ifndef MPITRACE_EXPORT_VAMPIR_TARGET_H
+#define MPITRACE_EXPORT_VAMPIR_TARGET_H
+
+#include <otf2/otf2.h>
+
+#include "trace/base/status.h"
+
+struct target;
+
+/* Call target_close() whatever the status. */
+trace_status target_open(const char *name, struct target **target);
+
+OTF2_Archive *target_archive(const struct target *target);
+
+/* Turns the code of a write into a status. After a failure, write and close nothing more. */
+trace_status target_check(struct target *target, OTF2_ErrorCode code);
+
+/* Fails once the user has interrupted the command, so that it can clean up. */
+trace_status target_poll(void);
+
+/* Ends the events. The longest list in a definition may have that many members. */
+trace_status target_begin_definitions(struct target *target, uint64_t longest_list);
+
+/* Gives the archive its name if `status` is TRACE_OK, and removes it otherwise. */
+trace_status target_close(struct target *target, trace_status status);
+
+#endif
