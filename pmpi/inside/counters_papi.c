@@ -14,9 +14,10 @@
 
 #define PAPI_FUNCTIONS(X)                                                                          \
     X(library_init)                                                                                \
-    X(thread_init) X(unregister_thread) X(strerror) X(get_component_info) X(event_name_to_code)    \
-        X(get_event_info) X(create_eventset) X(add_event) X(remove_event) X(start) X(read) X(stop) \
-            X(cleanup_eventset) X(destroy_eventset)
+    X(thread_init)                                                                                 \
+    X(register_thread) X(unregister_thread) X(strerror) X(get_component_info)                      \
+        X(event_name_to_code) X(get_event_info) X(create_eventset) X(add_event) X(remove_event)    \
+            X(start) X(read) X(stop) X(cleanup_eventset) X(destroy_eventset)
 #define DECLARE(name) __typeof__(PAPI_##name) *(name);
 #define LOOK_UP(name) &&(papi.name = dlsym(library, "PAPI_" #name))
 
@@ -77,6 +78,7 @@ static bool find(struct counter *counter)
     counter->code = UINT64_MAX;
     if (*unavailable)
         return true;
+    papi.register_thread(); /* PAPI 7.0 crashes on a name after a thread has unregistered */
     if (papi.event_name_to_code(counter->metric.name, &code) != PAPI_OK)
         return explain_missing_cpu_events() != NULL;
     counter->code = (unsigned)code;

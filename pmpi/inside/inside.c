@@ -5,6 +5,7 @@
 #include "pmpi/inside/instrumented.h"
 #include "pmpi/inside/nest.h"
 #include "pmpi/inside/resources.h"
+#include "pmpi/inside/sampling/scout.h"
 #include "pmpi/record/recorder.h"
 
 void inside_prepare(void)
@@ -16,10 +17,10 @@ void inside_prepare(void)
 
 void inside_start(const struct team *team)
 {
-    uint64_t speakers[COUNTERS_MOST];
+    uint64_t speakers[1 + COUNTERS_MOST];
     const char *troubles[COUNT_OF(speakers)];
     for (size_t i = 0; i < COUNT_OF(speakers); i++) {
-        troubles[i] = counters_refusal(i);
+        troubles[i] = i == 0 ? scout_start() : counters_refusal(i - 1);
         speakers[i] = troubles[i] ? team->member : team->size;
     }
     team_reduce(team, speakers, COUNT_OF(speakers), TEAM_MIN);
@@ -36,8 +37,10 @@ void inside_start(const struct team *team)
 void inside_observe(struct stream *monitor, bool on_own_thread)
 {
     static struct thread_usage discounted;
-    if (on_own_thread)
+    if (on_own_thread) {
+        scout_spare_monitor();
         resources_discount_thread(&discounted);
+    }
     instrumented_define_unrecorded();
     resources_observe(monitor);
 }
@@ -50,6 +53,7 @@ void inside_end_thread(struct thread *thread)
 
 void inside_finish(void)
 {
+    scout_stop();
     instrumented_define_unrecorded();
     resources_finish();
 }

@@ -1,6 +1,8 @@
 #include "pmpi/record/thread.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "pmpi/inside/inside.h"
 #include "pmpi/record/call.h"
@@ -44,25 +46,48 @@ static struct thread *create(void)
     return threads = thread;
 }
 
+/* With the lock held. An id of 0 finds a state that is free. */
+static struct thread *find(pid_t id)
+{
+    struct thread *thread = threads;
+    while (thread && (__atomic_load_n(&thread->has_ended, __ATOMIC_ACQUIRE) ? 0 : thread->id) != id)
+        thread = thread->next;
+    return thread;
+}
+
+struct thread *thread_reserve(pid_t id)
+{
+    pthread_mutex_lock(&lock);
+    struct thread *thread = find(id);
+    if (!thread && ((thread = find(0)) || (thread = create()))) {
+        thread->has_ended = false;
+        thread->id = id;
+    }
+    pthread_mutex_unlock(&lock);
+    return thread;
+}
+
+void thread_release(pid_t id)
+{
+    pthread_mutex_lock(&lock);
+    struct thread *thread = find(id);
+    if (thread)
+        thread->has_ended = true;
+    pthread_mutex_unlock(&lock);
+}
+
 struct thread *thread_adopt(void)
 {
     struct thread *thread = thread_current();
     if (thread)
         return thread;
     KEEP_ERRNO;
-    pthread_mutex_lock(&lock);
-    for (thread = threads; thread && !__atomic_load_n(&thread->has_ended, __ATOMIC_ACQUIRE);)
-        thread = thread->next;
-    if (!thread)
-        thread = create();
+    thread = thread_reserve(syscall(SYS_gettid));
     if (thread) {
-        thread->has_ended = false;
         pthread_setspecific(exit_key, thread);
         set_current(thread);
-    }
-    pthread_mutex_unlock(&lock);
-    if (thread)
         thread_replay_marks();
+    }
     return thread;
 }
 

@@ -31,6 +31,8 @@ struct thread {
     struct thread_type_size type_sizes[1 << THREAD_TYPE_BITS];
     struct nest *nest; /* these belong to pmpi/inside, and are made when first needed */
     struct thread_counters *counters;
+    struct sampler *sampler;
+    pid_t id; /* the kernel's */
     bool has_ended;
     struct thread *next;
     struct stream calls;
@@ -47,6 +49,12 @@ static inline struct thread *thread_current(void)
 
 /* Gives the calling thread its state if it has none. Returns NULL without memory. */
 struct thread *thread_adopt(void);
+
+/* The state that the thread with this id has, or will adopt. Returns NULL without memory. */
+struct thread *thread_reserve(pid_t id);
+
+/* Frees a reserved state for other threads, once its own has ended. */
+void thread_release(pid_t id);
 
 /* The head of the list of all threads. */
 struct thread *thread_first(void);

@@ -1,0 +1,25 @@
+/* One thread's sampling: a timer on its CPU time, and the signal handler that writes its stack. */
+#ifndef MPITRACE_INSIDE_SAMPLING_SAMPLER_H
+#define MPITRACE_INSIDE_SAMPLING_SAMPLER_H
+
+#include "pmpi/record/thread.h"
+
+/* Installs the handler, once a thread has been created. Returns an errno, or 0. */
+int samplers_prepare(uint64_t period_ns, void (*on_unknown_code)(void));
+
+/* The time that a thread of this process has computed. Returns false if it has ended. */
+bool sampler_read_time(pid_t id, uint64_t *nanoseconds);
+
+/*
+ * Starts sampling a thread from any other. Its first sample also stands for `missed_ns`. Returns an
+ * errno, or 0; EBUSY while the thread that had this state before is still sampled.
+ */
+int sampler_start(struct thread *thread, pid_t id, uint64_t missed_ns);
+
+/* Once the thread has ended, or samplers_finish() has been called. */
+void sampler_stop(struct thread *thread);
+
+/* Once sampler_stop() has returned too, a thread's handler writes no more. */
+void samplers_finish(void);
+
+#endif
