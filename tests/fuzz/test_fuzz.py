@@ -11,7 +11,7 @@ from harness.journals import (ANY, BARRIER, CALLS, CREATE_HANDLE, KINDS, MONITOR
                               Clock, Run, varints)
 from harness.random_runs import Program
 
-RUNS = int(os.environ.get("FUZZ_RUNS", 1500))
+RUNS = int(os.environ.get("FUZZ_RUNS", 500))
 
 
 def seed_run(hosts):

@@ -186,7 +186,7 @@ class Rank:
         return self.functions[name]
 
     def group(self, members):
-        key = zlib.crc32(repr(list(members)).encode())
+        key = zlib.crc32(repr(members).encode())
         runs = [(members[0], len(members), 2 * members.step)] if isinstance(members, range) else [
             (member, 1, 0) for member in members]
         self.define("group", key, len(members), 0, data=b"".join(map(varints, runs)))

@@ -12,7 +12,7 @@ class Program:
     def __init__(self, run, seed):
         self.random, self.ranks = random.Random(seed), run.ranks
         self.now = [2000] * run.size
-        self.orders, self.sizes = [], []
+        self.orders, self.messages_sent, self.sizes = [], [], []
         self.comms = {WORLD: list(range(run.size)), EVENS: list(range(0, run.size, 2))[::-1]}
         for member in self.comms[EVENS]:
             self.ranks[member].comm(EVENS, 77, self.comms[EVENS])
@@ -38,6 +38,7 @@ class Program:
             self.call(receiver, "MPI_Wait", ("irecv_done", request, comm, source, tag, size),
                       after=sent)
             self.orders.append(((sender, sent), (receiver, self.now[receiver])))
+            self.messages_sent.append(self.orders[-1])
 
     def collective(self, comm, members):
         operation = self.random.choice([BARRIER, BCAST, REDUCE, ALLREDUCE, SCAN])

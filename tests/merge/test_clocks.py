@@ -1,4 +1,6 @@
 """Offsets, drift and causality, against the true times from which the journals were made."""
+import shutil
+
 import pytest
 
 from harness import checks, product
@@ -83,6 +85,9 @@ def test_causality_is_restored_by_the_smallest_shifts(seed):
     def shifted(rank, time):
         return max([time + errors[rank], *(to for at, to in floors[rank].items() if at <= time)])
 
+    for (sender, sent), (receiver, received) in program.messages_sent:
+        if sent + errors[sender] >= received + errors[receiver]:
+            floors[receiver][received] = sent + errors[sender] + 1
     while late := [(cause, effect) for cause, effect in program.orders
                    if shifted(*cause) > shifted(*effect)]:
         for cause, (rank, time) in late:
@@ -94,6 +99,17 @@ def test_causality_is_restored_by_the_smallest_shifts(seed):
             shifted(rank, time) for time in true_times]
     assert int(trace.job["largest_shift_ns"]) == max(
         to - at - errors[rank] for rank, raised in enumerate(floors) for at, to in raised.items())
+
+
+def test_vite_reads_a_message_that_was_received_before_it_was_sent():
+    if not shutil.which("vite"):
+        pytest.skip("vite is not installed")
+    run = Run(2, [Clock(), Clock("far")])
+    first, second = run.init()
+    second.calls.send(5000, 5100, 0)
+    first.calls.recv(2000, 2100, 1)
+    run.finalize(9000)
+    product.run("vite", merged(run).anchor, "-e", "trace.svg", env={"QT_QPA_PLATFORM": "offscreen"})
 
 
 def test_an_intercommunicator_orders_only_its_two_sides():

@@ -89,6 +89,7 @@ def test_another_runs_trace_is_never_overwritten():
     other = finished_run(run_id=5).write("other")
     merge(other)
     assert "is not this run's" in merge(finished_run().write(), "-o", other, status=1).stderr
+    assert "is not this run's" in merge(finished_run().write(other), status=1).stderr
 
 
 def test_an_interrupted_merge_can_be_run_again(large_run):

@@ -3,12 +3,13 @@ import fcntl
 import random
 import re
 import struct
+import time
 
 import pytest
 
 from harness import checks, product
-from harness.journals import (ABORTED, ALLREDUCE, ANY, BCAST, BOOT, EXITED, HEADER_SIZE, STOPPED,
-                              WORLD, Clock, Run)
+from harness.journals import (ABORTED, ALLREDUCE, ANY, BCAST, BOOT, EPOCH, EXITED, HEADER_SIZE,
+                              STOPPED, WORLD, Clock, Run)
 from harness.printed import Trace, attributes, merge, merged
 from harness.random_runs import Program
 
@@ -82,11 +83,11 @@ def exchange(run, first, count):
     """Rank 0 sends messages whose size is their number, and all ranks then meet."""
     sender, receiver = (rank.calls for rank in run.ranks[:2])
     for number in range(first, first + count):
-        time = 2000 + 1000 * number
-        sender.send(time, time + 50, 1, size=number)
-        receiver.recv(time, time + 100, 0, size=number)
+        start = 2000 + 1000 * number
+        sender.send(start, start + 50, 1, size=number)
+        receiver.recv(start, start + 100, 0, size=number)
         for rank in run.ranks:
-            rank.calls.call("MPI_Allreduce", time + 200, time + 300,
+            rank.calls.call("MPI_Allreduce", start + 200, start + 300,
                             ("collective", ALLREDUCE, WORLD, ANY, number + 1, number + 1))
 
 
@@ -116,13 +117,13 @@ def test_a_pause_loses_only_what_it_covers(pausing):
     run = Run(2)
     sender, receiver = (rank.calls for rank in run.init())
     for number in range(9):
-        time, hidden = 2000 + 1000 * number, pausing if 3 <= number < 6 else []
+        start, hidden = 2000 + 1000 * number, pausing if 3 <= number < 6 else []
         for rank in pausing if number in (3, 6) else []:
-            run.ranks[rank].calls.put("pause" if number == 3 else "resume", time=time - 100)
+            run.ranks[rank].calls.put("pause" if number == 3 else "resume", time=start - 100)
         if 0 not in hidden:
-            sender.send(time, time + 50, 1)
+            sender.send(start, start + 50, 1)
         if 1 not in hidden:
-            receiver.recv(time, time + 100, 0)
+            receiver.recv(start, start + 100, 0)
     run.finalize(50000)
     trace = merged(run)
     checks.audit(trace.anchor, partial=len(pausing) == 1)
@@ -219,3 +220,21 @@ def test_a_running_job_is_read_without_being_disturbed(tmp_path):
     exchange(run, 2, 2)
     run.finalize(50000)
     assert product.report(run.write())["matrix"][0]["messages"] == 4
+
+
+@pytest.mark.parametrize("beating", [True, False])
+def test_on_another_host_the_heartbeat_shows_whether_a_job_is_running(beating):
+    run = Run(1, [Clock("elsewhere")])
+    rank, = run.init()
+    # The first heartbeat is ahead of this host's clock, so that a slow start does not outdate it.
+    rank.heartbeat(time.time_ns() - EPOCH + (2 * 10 ** 9 if beating else -2 * 10 ** 9))
+    folder = run.write()
+    child = product.start(product.tool("merge"), folder)
+    with open(folder / "journal/0.live", "r+b", buffering=0) as live:
+        while beating and child.poll() is None:
+            time.sleep(0.1)
+            rank.heartbeat(time.time_ns() - EPOCH + 2 * 10 ** 9)
+            live.seek(0)
+            live.write(b"".join(stream.slot() for stream in rank.streams.values()))
+    product.finish(child)
+    assert Trace(folder).ranks[0]["end"] == ("running" if beating else "killed")

@@ -55,3 +55,16 @@ def test_limits_are_refused():
     run.size = 2 ** 20 + 1
     run.ranks = [type(rank)(run, 0, Clock())]
     assert "the limit is 1048576" in merge(run.write("wide"), status=1).stderr
+
+
+def test_memory_in_the_job_does_not_grow_with_the_run(any_mpi):
+    """On two hosts, so that the messages are matched, in scratch files."""
+    product.need_root()
+    program = any_mpi.compile("tests/merge/programs/ring.c")
+    peaks = []
+    for rounds in 100000, 300000:
+        result = any_mpi.trace(2, program, rounds, folder=str(rounds),
+                               wrapper=[product.TOOLS / "as-node"])
+        peaks.append(max(map(int, result.stdout.split())))
+    assert checks.matrix(product.report(result.anchor))[0, 1] == (rounds, 4 * rounds)
+    assert peaks[1] - peaks[0] < 2000 and peaks[1] < 12000

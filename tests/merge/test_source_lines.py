@@ -23,7 +23,8 @@ def build(*flags, compiler="g++"):
 
 
 def build_id(path):
-    return bytes.fromhex(re.search(r"Build ID: (\w+)", product.run("readelf", "-n", path).stdout)[1])
+    notes = product.run("readelf", "-n", path).stdout
+    return bytes.fromhex(re.search(r"Build ID: (\w+)", notes)[1])
 
 
 def record(program, *arguments):
@@ -122,12 +123,14 @@ def test_a_changed_program_is_never_misread_and_a_pack_does_not_need_it(fate):
 def test_chains_skip_the_tracer_and_a_binding_and_reused_addresses_go_by_time():
     run = Run(1)
     rank, = run.init()
-    for name, bias, flags, time in [("binding", 0x1000, MPI_MODULE, 1000), ("old", 0x3000, 0, 1000),
-                                    ("tracer", 0x2000, TRACER_MODULE, 1000), ("new", 0x3000, 0, 2500)]:
+    for name, bias, flags, time in [
+            ("binding", 0x1000, MPI_MODULE, 1000), ("tracer", 0x2000, TRACER_MODULE, 1000),
+            ("old", 0x3000, 0, 1000), ("new", 0x3000, 0, 2500)]:
         rank.module(f"/nowhere/{name}", bias, flags=flags, time=time, size=0x1000)
     for name, time in ("before", 2000), ("after", 3000):
         rank.calls.enter(f"MPI_{name}", time, 0x1011, callers=[0x3021, 0x2001, 0x3031])
         rank.calls.leave(time)
     run.finalize(5000)
-    assert {label: [name for name, *_ in path] for label, path in paths(merged(run), 0).items()} == {
+    found = paths(merged(run), 0)
+    assert {label: [name for name, *_ in path] for label, path in found.items()} == {
         "before": ["old+0x20", "old+0x30"], "after": ["new+0x20", "new+0x30"]}

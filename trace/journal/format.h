@@ -109,9 +109,9 @@ enum journal_kind {
     JOURNAL_ENTER = 1,      /* function, return address (0: unknown) */
     JOURNAL_REGION_ENTER,   /* name */
     JOURNAL_FUNCTION_ENTER, /* address of an instrumented function */
-    JOURNAL_SAMPLE,         /* interrupted address */
-    JOURNAL_CLOCK,          /* CLOCK_MONOTONIC ns, CLOCK_REALTIME ns; also among the definitions */
-    JOURNAL_PAUSE,          /* MPI_Pcontrol(0): later messages of this rank are missing */
+    JOURNAL_SAMPLE, /* interrupted address; the PROPERTY sample_period_ns gives the period */
+    JOURNAL_CLOCK,  /* CLOCK_MONOTONIC ns, CLOCK_REALTIME ns; also among the definitions */
+    JOURNAL_PAUSE,  /* MPI_Pcontrol(0): later messages of this rank are missing */
     JOURNAL_RESUME,
     JOURNAL_MODULE, /* load bias, start, end, flags, size of build id; build id, then path */
     JOURNAL_END,    /* journal_end, errno or exit status; a definition */

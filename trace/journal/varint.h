@@ -13,6 +13,10 @@ enum { VARINT_MAX_SIZE = 10 };
 static inline uint64_t varint_read_padded(const uint8_t **at)
 {
     const uint8_t *byte = *at;
+    if (__builtin_expect(*byte < 0x80, 1)) {
+        *at = byte + 1;
+        return *byte;
+    }
     uint64_t value = *byte & 0x7f;
     for (unsigned shift = 7; *byte++ & 0x80 && shift < 64; shift += 7)
         value |= (uint64_t)(*byte & 0x7f) << shift;

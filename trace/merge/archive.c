@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <otf2/OTF2_Pthread_Locks.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,8 +20,9 @@ static _Thread_local struct {
     int system_error;
 } first_error;
 
-/* Archives that could not be closed. */
-static OTF2_Archive *volatile abandoned;
+/* Handles that could not be closed. They are not leaks. */
+static OTF2_Archive *volatile abandoned[64];
+static atomic_size_t abandoned_count;
 
 static OTF2_ErrorCode on_error(void *data, const char *file, uint64_t line, const char *function,
                                OTF2_ErrorCode code, const char *format, va_list arguments)
@@ -34,11 +35,10 @@ static OTF2_ErrorCode on_error(void *data, const char *file, uint64_t line, cons
     return code;
 }
 
-trace_status archive_check(struct archive *archive, OTF2_ErrorCode code)
+trace_status archive_check(OTF2_ErrorCode code)
 {
     if (code == OTF2_SUCCESS && first_error.code == OTF2_SUCCESS)
         return TRACE_OK;
-    archive->broken = true;
     const char *cause = first_error.system_error
                             ? strerror(first_error.system_error)
                             : OTF2_Error_GetDescription(first_error.code ? first_error.code : code);
@@ -83,111 +83,115 @@ static void take_chunk_back(void *data, OTF2_FileType type, OTF2_LocationRef loc
     }
 }
 
-static OTF2_CallbackCode team_size(void *team, OTF2_CollectiveContext *context, uint32_t *size)
+/* A part poses as the second of two writers, so that it makes no folder and no anchor. */
+static OTF2_CallbackCode part_size(void *data, OTF2_CollectiveContext *context, uint32_t *size)
 {
-    (void)context;
-    *size = ((const struct team *)team)->size;
+    (void)data, (void)context;
+    *size = 2;
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode team_member(void *team, OTF2_CollectiveContext *context, uint32_t *member)
+static OTF2_CallbackCode part_rank(void *data, OTF2_CollectiveContext *context, uint32_t *rank)
 {
-    (void)context;
-    *member = ((const struct team *)team)->member;
+    (void)data, (void)context;
+    *rank = 1;
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode team_barrier(void *team, OTF2_CollectiveContext *context)
-{
-    (void)context;
-    team_agree(team, TRACE_OK);
-    return OTF2_CALLBACK_SUCCESS;
-}
-
-static OTF2_CallbackCode team_bcast(void *data, OTF2_CollectiveContext *context, void *values,
+/* The one broadcast is the result of making the folder, which has succeeded by then. */
+static OTF2_CallbackCode part_bcast(void *data, OTF2_CollectiveContext *context, void *values,
                                     uint32_t count, OTF2_Type type, uint32_t root)
 {
-    (void)context;
-    const struct team *team = data;
-    size_t size = type == OTF2_TYPE_UINT8 || type == OTF2_TYPE_INT8     ? 1
-                  : type == OTF2_TYPE_UINT16 || type == OTF2_TYPE_INT16 ? 2
-                  : type == OTF2_TYPE_UINT32 || type == OTF2_TYPE_INT32 ? 4
-                                                                        : 8;
-    team->broadcast(team, root, values, count * size);
+    (void)data, (void)context, (void)root;
+    bool is_wide = type == OTF2_TYPE_INT64 || type == OTF2_TYPE_UINT64;
+    if (count != 1 || (!is_wide && type != OTF2_TYPE_INT32 && type != OTF2_TYPE_UINT32))
+        return OTF2_CALLBACK_ERROR;
+    memset(values, OTF2_SUCCESS, is_wide ? sizeof(int64_t) : sizeof(int32_t));
     return OTF2_CALLBACK_SUCCESS;
 }
 
-/* OTF2 insists on having gathers and scatters, but uses none for ordinary files. */
+/* OTF2 insists on having the other collectives, but uses none for ordinary files. */
 static OTF2_CallbackCode never_called(void)
 {
     return OTF2_CALLBACK_ERROR;
 }
 
-static OTF2_ErrorCode join_team(struct archive *archive)
+static OTF2_Archive *open_handle(const char *folder, uint64_t definition_chunk_size,
+                                 OTF2_ErrorCode *code)
+{
+    static const OTF2_FlushCallbacks flush = {always_flush, NULL};
+    static const OTF2_MemoryCallbacks memory = {give_chunk, take_chunk_back};
+    first_error.code = OTF2_SUCCESS;
+    OTF2_Archive *handle =
+        OTF2_Archive_Open(folder, "trace", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
+                          definition_chunk_size, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
+    *code = handle ? OTF2_SUCCESS : OTF2_ERROR_MEM_ALLOC_FAILED;
+    ARCHIVE_WRITE(*code, OTF2_Archive_SetFlushCallbacks(handle, &flush, NULL));
+    ARCHIVE_WRITE(*code, OTF2_Archive_SetMemoryCallbacks(handle, &memory, NULL));
+    return handle;
+}
+
+OTF2_Archive *archive_begin_part(const struct archive *archive, OTF2_ErrorCode *code)
 {
     static const OTF2_CollectiveCallbacks callbacks = {
-        .otf2_get_size = team_size,
-        .otf2_get_rank = team_member,
-        .otf2_barrier = team_barrier,
-        .otf2_bcast = team_bcast,
+        .otf2_get_size = part_size,
+        .otf2_get_rank = part_rank,
+        .otf2_bcast = part_bcast,
+        .otf2_barrier = (OTF2_Collectives_Barrier)(void (*)(void))never_called,
         .otf2_gather = (OTF2_Collectives_Gather)(void (*)(void))never_called,
         .otf2_gatherv = (OTF2_Collectives_Gatherv)(void (*)(void))never_called,
         .otf2_scatter = (OTF2_Collectives_Scatter)(void (*)(void))never_called,
         .otf2_scatterv = (OTF2_Collectives_Scatterv)(void (*)(void))never_called,
     };
-    if (archive->team->size == 1)
-        return OTF2_Archive_SetSerialCollectiveCallbacks(archive->handle);
-    return OTF2_Archive_SetCollectiveCallbacks(archive->handle, &callbacks, (void *)archive->team,
-                                               NULL, NULL);
+    OTF2_Archive *part = open_handle(archive->folder, archive->definition_chunk_size, code);
+    ARCHIVE_WRITE(*code, OTF2_Archive_SetCollectiveCallbacks(part, &callbacks, NULL, NULL, NULL));
+    return part;
+}
+
+trace_status archive_end(OTF2_Archive *handle, OTF2_ErrorCode code)
+{
+    if (code == OTF2_SUCCESS && first_error.code == OTF2_SUCCESS)
+        code = OTF2_Archive_Close(handle);
+    else
+        abandoned[abandoned_count++ % COUNT_OF(abandoned)] = handle;
+    return archive_check(code);
 }
 
 trace_status archive_create(struct archive *archive, const struct team *team, const char *folder)
 {
-    static const OTF2_FlushCallbacks flush = {always_flush, NULL};
-    static const OTF2_MemoryCallbacks memory = {give_chunk, take_chunk_back};
     *archive = (struct archive){.team = team,
+                                .folder = folder,
+                                .definition_chunk_size = OTF2_CHUNK_SIZE_MIN,
                                 .previous_handler = OTF2_Error_RegisterCallback(on_error, NULL)};
-    first_error.code = OTF2_SUCCESS;
-    OTF2_Archive *handle = archive->handle =
-        OTF2_Archive_Open(folder, "trace", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
-                          OTF2_UNDEFINED_UINT64, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
-    OTF2_ErrorCode code = handle ? OTF2_SUCCESS : OTF2_ERROR_MEM_ALLOC_FAILED;
-    ARCHIVE_WRITE(code, OTF2_Archive_SetFlushCallbacks(handle, &flush, NULL));
-    ARCHIVE_WRITE(code, OTF2_Archive_SetMemoryCallbacks(handle, &memory, NULL));
-    ARCHIVE_WRITE(code, OTF2_Pthread_Archive_SetLockingCallbacks(handle, NULL));
-    ARCHIVE_WRITE(code, OTF2_Archive_SetCreator(handle, PACKAGE_STRING));
-    TRACE_TRY(team_agree(team, archive_check(archive, code)));
-    code = join_team(archive);
-    ARCHIVE_WRITE(code, OTF2_Archive_OpenEvtFiles(handle));
-    return team_agree(team, archive_check(archive, code));
+    if (team->member != 0)
+        return team_agree(team, TRACE_OK);
+    OTF2_ErrorCode code;
+    archive->handle = open_handle(folder, OTF2_UNDEFINED_UINT64, &code);
+    ARCHIVE_WRITE(code, OTF2_Archive_SetCreator(archive->handle, PACKAGE_STRING));
+    ARCHIVE_WRITE(code, OTF2_Archive_SetSerialCollectiveCallbacks(archive->handle));
+    return team_agree(team, archive_check(code));
 }
 
 trace_status archive_fit_definitions(struct archive *archive, uint64_t longest_list)
 {
     team_reduce(archive->team, &longest_list, 1, TEAM_MAX);
     /* A power of two, so that OTF2's own buffer never fills while a file is being closed. */
-    uint64_t size = OTF2_CHUNK_SIZE_MIN;
-    while (size < OTF2_CHUNK_SIZE_MAX && size < BYTES_PER_LISTED_NUMBER * longest_list + 65536)
-        size *= 2;
-    OTF2_ErrorCode code = OTF2_Archive_SetDefChunkSize(archive->handle, size);
-    ARCHIVE_WRITE(code, OTF2_Archive_CloseEvtFiles(archive->handle));
-    ARCHIVE_WRITE(code, OTF2_Archive_OpenDefFiles(archive->handle));
-    archive->has_definition_files = true;
-    return team_agree(archive->team, archive_check(archive, code));
+    uint64_t *size = &archive->definition_chunk_size;
+    while (*size < OTF2_CHUNK_SIZE_MAX && *size < BYTES_PER_LISTED_NUMBER * longest_list + 65536)
+        *size *= 2;
+    return team_agree(archive->team,
+                      archive->handle
+                          ? archive_check(OTF2_Archive_SetDefChunkSize(archive->handle, *size))
+                          : TRACE_OK);
 }
 
 trace_status archive_finish(struct archive *archive, trace_status status)
 {
-    if (archive->broken) {
-        abandoned = archive->handle;
-    } else if (archive->handle) {
-        OTF2_ErrorCode code = OTF2_SUCCESS;
-        if (archive->has_definition_files)
-            code = OTF2_Archive_CloseDefFiles(archive->handle);
-        ARCHIVE_WRITE(code, OTF2_Archive_Close(archive->handle));
-        if (status == TRACE_OK)
-            status = archive_check(archive, code);
-    }
+    if (archive->handle && status == TRACE_OK)
+        status = archive_end(archive->handle, OTF2_SUCCESS);
+    else if (archive->handle)
+        abandoned[abandoned_count++ % COUNT_OF(abandoned)] = archive->handle;
+    archive->handle = NULL;
     OTF2_Error_RegisterCallback(archive->previous_handler, NULL);
     return team_agree(archive->team, status);
 }
@@ -199,8 +203,7 @@ trace_status archive_stamp(struct archive *archive, const struct archive_stamp *
     char text[80];
     snprintf(text, sizeof text, "%016" PRIx64 " %" PRIu64 " %s", stamp->run, stamp->journal_bytes,
              stamp_states[stamp->state]);
-    return archive_check(archive,
-                         OTF2_Archive_SetProperty(archive->handle, STAMP_PROPERTY, text, true));
+    return archive_check(OTF2_Archive_SetProperty(archive->handle, STAMP_PROPERTY, text, true));
 }
 
 /* An anchor holds a property as two C strings. OTF2's reader would leak on a file that is none. */

@@ -2,24 +2,27 @@
  * An OTF2 archive that a team writes, with one chunk of memory for each open file. OTF2's errors
  * become trace_error() instead of lines on standard error.
  *
+ * Member 0 holds the handle that writes the anchor and the global definitions. Each rank's files go
+ * through a handle of their own, called a part. So OTF2 needs no locks and no communication, and
+ * its search through a handle's locations, which is linear, stays short.
+ *
  * After a failed write OTF2 3.0 has freed a buffer that it still uses, so from then on the file
- * must be neither written nor closed. ARCHIVE_WRITE() sees to the first, archive_finish() to the
+ * must be neither written nor closed. ARCHIVE_WRITE() sees to the first, and archive_end() to the
  * second.
  */
 #ifndef MPITRACE_MERGE_ARCHIVE_H
 #define MPITRACE_MERGE_ARCHIVE_H
 
 #include <otf2/otf2.h>
-#include <stdatomic.h>
 
 #include "trace/team/team.h"
 
 struct archive {
-    OTF2_Archive *handle;
+    OTF2_Archive *handle; /* on member 0 */
     const struct team *team;
+    const char *folder;
+    uint64_t definition_chunk_size;
     OTF2_ErrorCallback previous_handler;
-    bool has_definition_files;
-    atomic_bool broken;
 };
 
 /* The attributes' numbers are the same in every archive, so they need no mapping. */
@@ -45,9 +48,15 @@ trace_status archive_create(struct archive *archive, const struct team *team, co
 trace_status archive_fit_definitions(struct archive *archive, uint64_t longest_list);
 
 /* Turns a code, or an error that OTF2 reported on this thread and did not return, into a status. */
-trace_status archive_check(struct archive *archive, OTF2_ErrorCode code);
+trace_status archive_check(OTF2_ErrorCode code);
 
-/* Collective. Member 0 writes the anchor. Returns `status` or else its own. */
+/* For any thread. Sets `code`; a part is to be ended whatever that is. */
+OTF2_Archive *archive_begin_part(const struct archive *archive, OTF2_ErrorCode *code);
+
+/* Closes a handle, or after an error abandons it. */
+trace_status archive_end(OTF2_Archive *handle, OTF2_ErrorCode code);
+
+/* Collective. Member 0 writes the anchor. Returns `status` or else its own, agreed. */
 trace_status archive_finish(struct archive *archive, trace_status status);
 
 /* What the anchor of one of our archives says about where it came from. */

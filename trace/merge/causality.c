@@ -1,7 +1,7 @@
 #include "trace/merge/causality.h"
 
-/* For each of the larger stores. A process with many ranks works on a few pages of each at once. */
-enum { MEMORY_IN_JOB = 1 << 20, MEMORY_OFFLINE = 64 << 20 };
+/* For a store. A process with many ranks works on a few pages of each rank at once. */
+enum { LEAST_MEMORY = 1 << 20, MEMORY_PER_RANK = 8 << 10, MOST_MEMORY = 128 << 20 };
 
 struct reply {
     uint64_t address, link; /* without a link, it is the verdict "unmatched" */
@@ -26,9 +26,11 @@ trace_status causality_file(struct causality *pass, uint64_t key, const struct e
 trace_status causality_order(struct causality *pass, const struct endpoint *cause,
                              const struct endpoint *effect)
 {
-    if (cause->begin > effect->end)
-        *(struct raise *)store_append(&pass->raises) =
-            (struct raise){effect->end_node, cause->begin};
+    /* At the same nanosecond a reader may see the receive first, and ViTE then aborts. */
+    bool is_message = !(cause->flags & ENDPOINT_COLLECTIVE) && cause->rank != effect->rank;
+    uint64_t earliest = cause->begin + is_message;
+    if (earliest > effect->end)
+        *(struct raise *)store_append(&pass->raises) = (struct raise){effect->end_node, earliest};
     return pass->estimates_drift ? drift_observe(pass, cause, effect) : TRACE_OK;
 }
 
@@ -188,16 +190,17 @@ static trace_status run_steps(struct causality *pass, bool first_time, bool *aga
 
 trace_status run_restore_causality(struct run *run, const char *scratch_folder)
 {
-    size_t memory = run->origin == RUN_IN_JOB ? MEMORY_IN_JOB : MEMORY_OFFLINE;
+    size_t memory = LEAST_MEMORY + run->own.count * MEMORY_PER_RANK;
+    memory = memory < MOST_MEMORY ? memory : MOST_MEMORY;
     trace_status status = TRACE_OK;
     for (bool again = true, first_time = true; again && status == TRACE_OK; first_time = false) {
         struct causality pass = {.run = run, .team = run->driver.team};
         store_free(&run->nodes);
         run->has_verdicts = false;
         store_start(&run->nodes, sizeof(struct node), memory, scratch_folder);
-        store_start(&pass.own, sizeof(struct endpoint), MEMORY_IN_JOB, scratch_folder);
+        store_start(&pass.own, sizeof(struct endpoint), LEAST_MEMORY, scratch_folder);
         store_start(&pass.arrivals, sizeof(struct endpoint), 2 * memory, scratch_folder);
-        store_start(&pass.raises, sizeof(struct raise), MEMORY_IN_JOB / 4, scratch_folder);
+        store_start(&pass.raises, sizeof(struct raise), LEAST_MEMORY / 4, scratch_folder);
         status = run_steps(&pass, first_time, &again);
         store_free(&pass.own);
         store_free(&pass.arrivals);

@@ -37,7 +37,7 @@ void folder_remove_tree(const char *path)
     nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
-void folder_remove_archive(const char *path)
+static void remove_archive(const char *path)
 {
     char part[PATH_MAX];
     for (size_t i = COUNT_OF(archive_parts); i-- > 0;)
@@ -98,7 +98,7 @@ static void clear_interrupted(const struct folder *folder)
         file_join(stale, folder->path, entry->d_name);
         bool was_publishing = exists(stale, PUBLISHING_MARK);
         if (was_publishing && !exists(folder->path, MERGE_ANCHOR))
-            folder_remove_archive(folder->path);
+            remove_archive(folder->path);
         /* Without locks, a work folder may be in use. */
         if (folder->is_alone)
             folder_remove_tree(stale);
@@ -128,7 +128,7 @@ trace_status folder_publish(struct folder *folder)
     char from[PATH_MAX], to[PATH_MAX];
     if (mkdir(file_join(from, folder->work, PUBLISHING_MARK), 0777) != 0)
         return cannot_write(folder->path);
-    folder_remove_archive(folder->path);
+    remove_archive(folder->path);
     for (size_t i = 0; i < COUNT_OF(archive_parts); i++)
         if (rename(file_join(from, folder->work, archive_parts[i]),
                    file_join(to, folder->path, archive_parts[i])) != 0) {
@@ -161,7 +161,7 @@ trace_status folder_make_temporary(const char *beside, char path[PATH_MAX])
     } else if (!place || !*place) {
         place = "/tmp";
     }
-    file_join(path, place, ".mpitrace-XXXXXX");
+    file_join(path, place, "tmp-mpitrace-XXXXXX");
     return mkdtemp(path) ? TRACE_OK
                          : trace_fail("cannot make a temporary folder in %s: %s%s", place,
                                       strerror(errno), beside ? "" : "; set TMPDIR to another");

@@ -30,8 +30,7 @@ trace_status folder_publish(struct folder *folder);
 
 void folder_leave(struct folder *folder);
 
-/* These are only for what the merger has made. */
-void folder_remove_archive(const char *path);
+/* Only for what the merger has made. */
 void folder_remove_tree(const char *path);
 
 /* Makes a private folder, where all of a team of several can see it if `beside` is not NULL. */

@@ -311,7 +311,7 @@ static trace_status write_anchor_properties(const struct run *run, struct archiv
     for (size_t i = 0; i < COUNT_OF(always_true); i++)
         ARCHIVE_WRITE(code,
                       OTF2_Archive_SetBoolProperty(archive->handle, always_true[i], true, true));
-    TRACE_TRY(archive_check(archive, code));
+    TRACE_TRY(archive_check(code));
     return archive_stamp(archive,
                          &(struct archive_stamp){run->id, run->totals.journal_bytes,
                                                  complete              ? STAMP_COMPLETE
@@ -347,7 +347,7 @@ trace_status globals_write(struct run *run, struct archive *archive,
     pool_free(&globals.regions);
     pool_free(&globals.lines);
     pool_free(&globals.contexts);
-    TRACE_TRY(archive_check(archive, globals.code));
+    TRACE_TRY(archive_check(globals.code));
     TRACE_TRY(globals.status);
     return write_anchor_properties(run, archive);
 }

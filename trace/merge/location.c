@@ -276,7 +276,7 @@ void location_totals_add(struct location_totals *totals, const struct location_t
 }
 
 trace_status location_write(struct run *run, struct rank *rank, size_t thread_index,
-                            struct archive *archive, struct location_totals *totals)
+                            const struct archive *archive, struct location_totals *totals)
 {
     struct location *location = calloc(1, sizeof *location);
     if (!location)
@@ -284,8 +284,10 @@ trace_status location_write(struct run *run, struct rank *rank, size_t thread_in
     location->run = run;
     location->rank = rank;
     location->thread_index = thread_index;
-    location->writer =
-        OTF2_Archive_GetEvtWriter(archive->handle, rank_location(rank, thread_index));
+    OTF2_Archive *part = archive_begin_part(archive, &location->code);
+    ARCHIVE_WRITE(location->code, OTF2_Archive_OpenEvtFiles(part));
+    if (location->code == OTF2_SUCCESS)
+        location->writer = OTF2_Archive_GetEvtWriter(part, rank_location(rank, thread_index));
     location->attributes = OTF2_AttributeList_New();
     if (!location->writer || !location->attributes)
         location->code = OTF2_ERROR_MEM_ALLOC_FAILED;
@@ -296,8 +298,9 @@ trace_status location_write(struct run *run, struct rank *rank, size_t thread_in
     location_note(location, walker_finish(&location->walker));
     ARCHIVE_WRITE(location->code, OTF2_EvtWriter_GetNumberOfEvents(
                                       location->writer, &rank->event_counts.items[thread_index]));
-    ARCHIVE_WRITE(location->code, OTF2_Archive_CloseEvtWriter(archive->handle, location->writer));
-    trace_status status = archive_check(archive, location->code);
+    ARCHIVE_WRITE(location->code, OTF2_Archive_CloseEvtWriter(part, location->writer));
+    ARCHIVE_WRITE(location->code, OTF2_Archive_CloseEvtFiles(part));
+    trace_status status = archive_end(part, location->code);
     status = status == TRACE_OK ? location->status : status;
     location_totals_add(totals, &location->totals);
     if (location->attributes)

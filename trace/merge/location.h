@@ -26,7 +26,7 @@ void location_totals_add(struct location_totals *totals, const struct location_t
 
 /* Writes a thread of a rank whose journal is open, and adds to `totals`. */
 trace_status location_write(struct run *run, struct rank *rank, size_t thread_index,
-                            struct archive *archive, struct location_totals *totals);
+                            const struct archive *archive, struct location_totals *totals);
 
 /* The rest is shared by the three files only. */
 

@@ -155,14 +155,15 @@ trace_status merge_in_job(const struct team *job, const char *directory)
 }
 
 /* Another merge may finish, and take the journals away, while this one reads them. */
-static bool is_merged_meanwhile(const struct merge_request *request, const struct team *team)
+static bool is_merged_meanwhile(const struct merge_request *request, uint64_t run,
+                                const struct team *team)
 {
     char anchor[PATH_MAX];
     struct archive_stamp stamp;
     uint64_t merged =
         team->member == 0 && !request->output &&
         archive_read_stamp(file_join(anchor, request->directory, MERGE_ANCHOR), &stamp) &&
-        stamp.state == STAMP_COMPLETE;
+        stamp.state == STAMP_COMPLETE && (stamp.run == run || run == 0);
     team_reduce(team, &merged, 1, TEAM_MAX);
     return merged;
 }
@@ -176,7 +177,7 @@ trace_status merge_folder(const struct merge_request *request, const struct merg
     if (status == TRACE_OK)
         status = merge_run(&run, request, result);
     run_free(&run);
-    if (status == TRACE_OK || !is_merged_meanwhile(request, driver->team))
+    if (status == TRACE_OK || !is_merged_meanwhile(request, run.id, driver->team))
         return status;
     *result = (struct merge_result){.was_there = true};
     snprintf(result->folder, PATH_MAX, "%s", request->directory);

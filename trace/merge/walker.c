@@ -1,5 +1,7 @@
 #include "trace/merge/walker.h"
 
+#define OUT_OF_LINE __attribute__((noinline))
+
 enum { SKIP = 512, FIRST_CLOSING = JOURNAL_RECV };
 
 /* A rank that has not polled for this long has gone on to something else. */
@@ -79,8 +81,29 @@ static uint64_t ns_of(const struct walker *walker, uint64_t tick)
     return clock_to_ns(&walker->rank->line, tick);
 }
 
+/* The usual case of look_ahead(): only repeats of plain records lie before the LEAVE. */
+static inline bool glance_ahead(const struct walker *walker, struct walker_frame *frame)
+{
+    const struct journal_cursor *cursor = &walker->cursor;
+    for (const uint8_t *at = cursor->position.at; at < cursor->end;) {
+        uint64_t head = varint_read_padded(&at);
+        if (head & 1) {
+            frame->outcome = CALL_RETURNED;
+            frame->other_comm = JOURNAL_ANY;
+            frame->left = ns_of(walker, cursor->position.time + (head >> 1));
+            return at <= cursor->end;
+        }
+        unsigned kind = head / 2 - 1 < cursor->position.literals
+                            ? cursor->literals.items[head / 2 - 1].kind
+                            : 0;
+        if (kind < JOURNAL_FIRST_UNTIMED || kind == JOURNAL_FAILED || kind == JOURNAL_COLLECTIVE_ON)
+            break;
+    }
+    return false;
+}
+
 /* Reads on to the end of the innermost call, because its records come before its fate and time. */
-static void look_ahead(struct walker *walker, struct walker_frame *frame)
+static OUT_OF_LINE void look_ahead(struct walker *walker, struct walker_frame *frame)
 {
     struct journal_cursor *cursor = &walker->cursor;
     const struct journal_position start = cursor->position;
@@ -121,7 +144,7 @@ static bool is_defined(struct walker *walker, uint32_t local)
 }
 
 /* Returns the local number of what the record names plus one, or zero if it is unusable. */
-static uint32_t check_record(struct walker *walker, const struct journal_record *record)
+static OUT_OF_LINE uint32_t check_record(struct walker *walker, const struct journal_record *record)
 {
     const struct shape *shape = &shapes[record->kind];
     struct rank *rank = walker->rank;
@@ -189,7 +212,7 @@ static unsigned take_call_record(struct walker *walker)
         walker->rank->malformed |= !frame || frame->kind;
         return SKIP;
     }
-    if (frame->outcome == CALL_UNKNOWN)
+    if (frame->outcome == CALL_UNKNOWN && !glance_ahead(walker, frame))
         look_ahead(walker, frame);
     struct journal_record *record = walker->record;
     if (!record)
@@ -260,7 +283,8 @@ static void forget_attachments(struct walker *walker)
     walker->has_reading = false;
 }
 
-static unsigned take_other_record(struct walker *walker, const struct journal_record *record)
+static OUT_OF_LINE unsigned take_other_record(struct walker *walker,
+                                              const struct journal_record *record)
 {
     if (record->kind == JOURNAL_FRAME) {
         site_frames_add(&walker->callers, record->fields[0]);
@@ -283,7 +307,7 @@ static unsigned take_other_record(struct walker *walker, const struct journal_re
 }
 
 /* Regions that were open on both sides of a gap are taken to be the same ones; calls are not. */
-static unsigned start_gap(struct walker *walker)
+static OUT_OF_LINE unsigned start_gap(struct walker *walker)
 {
     uint32_t depth = journal_cursor_block(&walker->cursor)->depth;
     size_t kept = 0;
@@ -296,7 +320,7 @@ static unsigned start_gap(struct walker *walker)
     return SKIP;
 }
 
-static unsigned bridge_gap(struct walker *walker)
+static OUT_OF_LINE unsigned bridge_gap(struct walker *walker)
 {
     if (walker->stack.count > walker->kept_depth)
         return pop_frame(walker, CALL_CUT);
@@ -329,7 +353,7 @@ static bool close_polls(struct walker *walker, struct walker_frame *frame, uint6
     return went_on;
 }
 
-static unsigned close_open_frame(struct walker *walker)
+static OUT_OF_LINE unsigned close_open_frame(struct walker *walker)
 {
     const struct rank *rank = walker->rank;
     if (walker->stack.count == 0)

@@ -2,8 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "trace/journal/files.h"
-#include "trace/merge/folder.h"
 #include "trace/merge/globals.h"
 #include "trace/merge/location.h"
 
@@ -48,12 +46,11 @@ static trace_status write_rank_events(struct run *run, struct rank *rank, void *
     return TRACE_OK;
 }
 
-static trace_status write_events(struct writing *writing, const char *folder)
+static trace_status write_events(struct writing *writing)
 {
     struct run *run = writing->run;
     const struct team *team = run->driver.team;
     writing->totals = (struct location_totals){0};
-    TRACE_TRY(archive_create(&writing->archive, team, folder));
     TRACE_TRY(team_agree(team, run_for_each_rank(run, "merging", write_rank_events, writing)));
     run_total(run);
     return TRACE_OK;
@@ -130,16 +127,18 @@ static OTF2_ErrorCode write_mapping(OTF2_DefWriter *writer, enum rank_table tabl
 static trace_status write_local_definitions(struct run *run, struct rank *rank, void *context)
 {
     (void)run;
-    struct archive *archive = context;
-    OTF2_ErrorCode code = OTF2_SUCCESS;
+    OTF2_ErrorCode code;
+    OTF2_Archive *part = archive_begin_part(context, &code);
+    ARCHIVE_WRITE(code, OTF2_Archive_OpenDefFiles(part));
     for (size_t i = 0; i < rank->threads.count && code == OTF2_SUCCESS; i++) {
-        OTF2_DefWriter *writer = OTF2_Archive_GetDefWriter(archive->handle, rank_location(rank, i));
+        OTF2_DefWriter *writer = OTF2_Archive_GetDefWriter(part, rank_location(rank, i));
         code = writer ? OTF2_SUCCESS : OTF2_ERROR_MEM_ALLOC_FAILED;
         for (int table = 0; table < RANK_TABLES; table++)
             ARCHIVE_WRITE(code, write_mapping(writer, table, rank));
-        ARCHIVE_WRITE(code, OTF2_Archive_CloseDefWriter(archive->handle, writer));
+        ARCHIVE_WRITE(code, OTF2_Archive_CloseDefWriter(part, writer));
     }
-    return archive_check(archive, code);
+    ARCHIVE_WRITE(code, OTF2_Archive_CloseDefFiles(part));
+    return archive_end(part, code);
 }
 
 static trace_status write_global_definitions(void *context)
@@ -177,25 +176,27 @@ static bool needs_causality(const struct run *run)
            run->totals.finalized < run->ranks;
 }
 
+static trace_status write_all(struct writing *writing)
+{
+    struct run *run = writing->run;
+    TRACE_TRY(measure_sampled_paths(run));
+    if (!needs_causality(run)) {
+        TRACE_TRY(write_events(writing));
+        /* Only the events themselves show a pause, or records that make no sense. */
+        if (!needs_causality(run))
+            return write_definitions(writing);
+    }
+    TRACE_TRY(run_restore_causality(run, writing->archive.folder));
+    TRACE_TRY(write_events(writing));
+    store_free(&run->nodes);
+    return write_definitions(writing);
+}
+
 trace_status run_write_archive(struct run *run, const char *folder)
 {
-    const struct team *team = run->driver.team;
     struct writing writing = {.run = run, .lock = PTHREAD_MUTEX_INITIALIZER};
-    TRACE_TRY(measure_sampled_paths(run));
-    bool checked = needs_causality(run);
-    if (checked)
-        TRACE_TRY(run_restore_causality(run, folder));
-    trace_status status = write_events(&writing, folder);
-    if (status == TRACE_OK && !checked && needs_causality(run)) {
-        /* Only the events themselves showed a pause, or damage. */
-        (void)archive_finish(&writing.archive, TRACE_FAILED);
-        if (team->member == 0)
-            folder_remove_archive(folder);
-        TRACE_TRY(run_restore_causality(run, folder));
-        status = write_events(&writing, folder);
-    }
-    store_free(&run->nodes);
+    trace_status status = archive_create(&writing.archive, run->driver.team, folder);
     if (status == TRACE_OK)
-        status = write_definitions(&writing);
+        status = write_all(&writing);
     return archive_finish(&writing.archive, status);
 }

@@ -96,7 +96,9 @@ static trace_status make_pack(const struct options *options, const struct input_
     if (packed.from_archive)
         cli_note("the journals were removed by the merge, so the pack holds the OTF2 files; for a "
                  "much smaller one, run the job with MPITRACE_MERGE=later and pack it first");
-    cli_note("packed into %.3g MB; %s is no longer needed", packed.bytes / 1e6, source->directory);
+    bool is_small = packed.bytes < 1000000;
+    cli_note("packed into %.1f %s; %s is no longer needed", packed.bytes / (is_small ? 1e3 : 1e6),
+             is_small ? "kB" : "MB", source->directory);
     puts(pack);
     return TRACE_OK;
 }

@@ -12,7 +12,8 @@ extern "C" __attribute__((noinline)) void report(const char *label, int line)
 
 volatile int sink;
 
-namespace solver {
+namespace solver
+{
 static inline __attribute__((always_inline)) void inner(int line)
 {
     report("inlined", 1000 * line + __LINE__);
