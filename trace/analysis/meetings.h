@@ -87,8 +87,8 @@ trace_status match_collectives(struct study *study, struct mail *mail);
 trace_status match_pairwise(struct study *study, struct mail *mail);
 
 /*
- * Says that a call of this member could not complete before `until`. Of a call's claims the latest
- * is kept, in whatever order they come. Only one thread at a time may claim for a rank.
+ * Says that call `index` of rank `number` could not complete before `until`. Of a call's claims the
+ * latest is kept, in whatever order they come. Only one thread at a time may claim for a rank.
  */
 trace_status wait_claim(const struct model *model, uint32_t number, uint32_t index,
                         enum pattern pattern, uint64_t until, uint32_t cause);

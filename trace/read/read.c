@@ -11,7 +11,8 @@
 enum { EVENTS_PER_MEMORY_CHECK = 1 << 20 };
 
 struct shift {
-    struct scan scan; /* first, so that OTF2's callbacks and ours can share a pointer */
+    _Alignas(
+        64) struct scan scan; /* first, so that OTF2's callbacks and ours can share a pointer */
     struct archive archive;
     struct reading_job *job;
 };
@@ -39,7 +40,7 @@ static trace_status observe(void *context, uint64_t events)
     struct shift *shift = context;
     struct reading_job *job = shift->job;
     const struct rank *rank = shift->scan.rank;
-    uint64_t done = job->events += events;
+    uint64_t done = atomic_fetch_add(&job->events, events) + events;
     shift->scan.line->events += events;
     if (later(later(rank->calls.count, rank->collectives.count),
               later(rank->messages.ends.count, rank->epochs.ends.count)) > LIMIT_RECORDS)

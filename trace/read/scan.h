@@ -25,7 +25,7 @@ struct queued_operation {
 };
 
 struct scan {
-    _Alignas(64) const struct catalog *catalog;
+    const struct catalog *catalog;
     const struct model *model;
     struct places *places;
     trace_status status;
