@@ -5,7 +5,7 @@
 
 import { GUTTER, MARGIN, clamp, fitText, prepare, themed } from './canvas.js';
 import { attachTooltip, element, facts } from './dom.js';
-import { formatAmount, formatBytes } from './format.js';
+import { formatAmount, formatBytes, formatCount } from './format.js';
 import { bisect } from './trace.js';
 
 /** @import {Scene} from './scene.js' */
@@ -15,6 +15,8 @@ import { bisect } from './trace.js';
 const TRACK = 64,
   TITLE = 18,
   MOST_STEPS = 2e6;
+/** @type {Record<string, number>} */
+const SECONDS_IN = { s: 1, seconds: 1, ms: 1e-3, us: 1e-6, usec: 1e-6, ns: 1e-9 };
 
 /**
  * The lowest, mean and highest value of a series from one moment to another.
@@ -99,7 +101,9 @@ function spreadsOf(scene, tiles) {
 
 /** @param {import('./types.js').Meta['counters'][number]} counter @param {number} value */
 function formatReading({ unit, accumulated }, value) {
-  if (accumulated && /^(s|seconds?)$/.test(unit)) return `${formatAmount(100 * value)}%`;
+  // Time per time is a share of one core.
+  if (accumulated && Object.hasOwn(SECONDS_IN, unit))
+    return `${formatCount(100 * value * SECONDS_IN[unit])}%`;
   const amount = /^(B|bytes?)$/i.test(unit)
     ? formatBytes(value)
     : `${formatAmount(value)} ${unit.replace(/^(#|1|count)$/, '')}`;
@@ -154,7 +158,8 @@ function drawTrack(pen, { trace, width }, index, spreads) {
   });
   pen.fill();
   pen.globalAlpha = 1;
-  pen.lineWidth = 1.5;
+  pen.lineWidth = 1.25;
+  pen.lineJoin = 'round';
   strokeSteps(
     pen,
     width,

@@ -86,9 +86,7 @@ function drawAxes(pen, axis, side) {
     pen.textAlign = 'center';
     if (index % across === 0) pen.fillText(label, LEFT + middle, TOP - 8);
   }
-  pen.fillText(`to ${axis.noun}`, LEFT + side / 2, 8);
-  pen.textAlign = 'right';
-  pen.fillText('from', LEFT - 14, TOP - 10);
+  pen.fillText(`from the row's ${axis.noun} to the column's`, LEFT + side / 2, 8);
   pen.textAlign = 'left';
 }
 
