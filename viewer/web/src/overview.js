@@ -37,7 +37,7 @@ const EFFICIENCIES = [
 
 /** @param {Scene} scene @param {import('./types.js').Finding} finding */
 function findingCard(scene, { text, worst }) {
-  const [, headline = text, rest = ''] = /^(.*?\.)\s+(.*)$/s.exec(text) ?? [];
+  const [, headline = text, rest = ''] = /^(.*?[.:])\s+(.*)$/s.exec(text) ?? [];
   const words = [element('b', {}, headline), element('span', {}, rest)];
   if (!worst) return element('div', { className: 'finding' }, ...words);
   const location = scene.trace.rankLocations[worst.rank];
