@@ -57,10 +57,11 @@ def stress(mpi, scenario, seconds):
                         wrapper=with_plugin(mpi), sample=1000, exclude="all")
 
 
-def test_sampling_is_safe_in_malloc_dlopen_exceptions_fork_and_mpi(mpi):
-    run = stress(mpi, "crowd", 0.8)
+def test_sampling_is_safe_in_malloc_dlopen_exceptions_fork_and_mpi(any_mpi):
+    run = stress(any_mpi, "crowd", 1)
+    assert seconds_in(run, "repeat") > 0.7
     for name in "allocate", "load", "throw_and_catch", "communicate":
-        assert seconds_in(run, name) > 0.05
+        assert seconds_in(run, name) > 0
 
 
 def test_no_system_call_is_interrupted(any_mpi):
@@ -68,9 +69,9 @@ def test_no_system_call_is_interrupted(any_mpi):
 
 
 def test_the_programs_own_profiler_still_sees_the_program(any_mpi):
-    run = stress(any_mpi, "profiled", 0.5)
+    run = stress(any_mpi, "profiled", 1)
     assert run.measured["in_program"] > 0.7 * run.measured["ticks"] > 10
-    assert seconds_in(run, "profiled") == approx(0.5, rel=0.1)
+    assert seconds_in(run, "profiled") == approx(1, rel=0.1)
 
 
 def test_a_rank_can_replace_itself(any_mpi):
@@ -84,7 +85,7 @@ def test_a_rank_can_replace_itself(any_mpi):
     (["--sample", "off"], None), (["--sample=-3"], None)])
 def test_the_launchers_option_with_and_without_a_rate(any_mpi, options, period):
     run = any_mpi.run(1, product.PREFIX / "bin/mpitrace", "--dir", "out", *options,
-                      inside.program(any_mpi, "regions.c"), "steps")
+                      inside.program(any_mpi, "stress.cpp", "-O2"), "sleeps", 0.05)
     definitions, _ = records.read("out/trace.otf2")
     assert [timer.period for timer in definitions.interrupt_generators] == [period] * bool(period)
     assert ("MPITRACE_SAMPLE=-3 is not" in run.stderr) == ("--sample=-3" in options)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -17,7 +18,7 @@
  */
 enum { TIMER_SIGNAL = __SIGRTMIN + 1 };
 
-enum { NANOSECONDS = 1000000000 };
+enum { NANOSECONDS = 1000000000, MODEST_INTERVAL_NS = 61000000 };
 
 /* The kinds of a thread's CPU clock, in the low bits of its id. */
 enum { USER_TIME = 5, ALL_TIME = 6 };
@@ -33,7 +34,9 @@ struct sampler {
     int timer;
     bool has_timer;
     atomic_bool is_writing;
-    uint64_t missed; /* periods */
+    pid_t id;
+    uint64_t interval;
+    uint64_t counted_ns; /* the thread's time that samples stand for so far */
     struct stream stream;
     struct unwinder unwinder;
 };
@@ -41,8 +44,51 @@ struct sampler {
 static struct kernel_action glibcs;
 static void (*report_unknown_code)(void);
 static uint64_t period;
+static _Atomic uint64_t interval; /* between signals */
 static int clock_kind;
 static atomic_bool is_finished;
+
+static clockid_t clock_of(pid_t id)
+{
+    return (clockid_t)(~(unsigned)id << 3 | clock_kind);
+}
+
+bool sampler_read_time(pid_t id, uint64_t *nanoseconds)
+{
+    struct timespec time;
+    if (clock_gettime(clock_of(id), &time) != 0)
+        return false;
+    *nanoseconds = (uint64_t)time.tv_sec * NANOSECONDS + time.tv_nsec;
+    return true;
+}
+
+static struct timespec timespec_of(uint64_t nanoseconds)
+{
+    return (struct timespec){nanoseconds / NANOSECONDS, nanoseconds % NANOSECONDS};
+}
+
+/* Never with a time that is already due: that would signal at once, also a thread that sleeps. */
+static void set_timer(struct sampler *sampler)
+{
+    sampler->interval = interval;
+    struct timespec time = timespec_of(sampler->interval);
+    syscall(SYS_timer_settime, sampler->timer, 0, &(struct itimerspec){time, time}, NULL);
+}
+
+static bool is_running(int timer)
+{
+    struct itimerval time = {0};
+    getitimer(timer, &time);
+    return time.it_value.tv_sec || time.it_value.tv_usec;
+}
+
+bool samplers_mind_other_profiler(void)
+{
+    bool gives_way =
+        period < MODEST_INTERVAL_NS && (is_running(ITIMER_PROF) || is_running(ITIMER_VIRTUAL));
+    interval = gives_way ? MODEST_INTERVAL_NS : period;
+    return gives_way;
+}
 
 /* The kernel looks at timers once a tick, so a signal can stand for several periods. */
 static void write_samples(struct sampler *sampler, uint64_t periods, const ucontext_t *context)
@@ -68,9 +114,16 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     KEEP_ERRNO;
     struct sampler *sampler = info->si_value.sival_ptr;
     sampler->is_writing = true;
-    if (!is_finished && !(recorder.modes & (RECORDER_PAUSED | RECORDER_STOPPED | RECORDER_OFF)))
-        write_samples(sampler, 1 + sampler->missed + info->si_overrun, context);
-    sampler->missed = 0;
+    uint64_t used = 0;
+    sampler_read_time(sampler->id, &used);
+    used += period / 2;
+    uint64_t periods = used > sampler->counted_ns ? (used - sampler->counted_ns) / period : 0;
+    sampler->counted_ns += periods * period;
+    if (periods && !is_finished &&
+        !(recorder.modes & (RECORDER_PAUSED | RECORDER_STOPPED | RECORDER_OFF)))
+        write_samples(sampler, periods, context);
+    if (sampler->interval != interval && !is_finished)
+        set_timer(sampler);
     sampler->is_writing = false;
 }
 
@@ -94,30 +147,17 @@ static bool signals_on_return(void)
 
 int samplers_prepare(uint64_t period_ns, void (*on_unknown_code)(void))
 {
-    period = period_ns;
+    interval = period = period_ns;
     report_unknown_code = on_unknown_code;
     clock_kind = signals_on_return() ? ALL_TIME : USER_TIME;
     if (syscall(SYS_rt_sigaction, TIMER_SIGNAL, NULL, &glibcs, sizeof glibcs.mask) != 0)
         return errno;
     if (!(glibcs.flags & SA_SIGINFO))
         return ENOTSUP;
-    /* With all others held back, a SIGPROF of the same tick sees the program's code, not ours. */
-    struct kernel_action ours = {on_signal, glibcs.flags, glibcs.restorer, UINT64_MAX};
+    /* To hold back a SIGPROF of the same tick would hand it to a thread that sleeps. */
+    uint64_t held = ~(UINT64_C(1) << (SIGPROF - 1) | UINT64_C(1) << (SIGVTALRM - 1));
+    struct kernel_action ours = {on_signal, glibcs.flags, glibcs.restorer, held};
     return syscall(SYS_rt_sigaction, TIMER_SIGNAL, &ours, NULL, sizeof ours.mask) ? errno : 0;
-}
-
-static clockid_t clock_of(pid_t id)
-{
-    return (clockid_t)(~(unsigned)id << 3 | clock_kind);
-}
-
-bool sampler_read_time(pid_t id, uint64_t *nanoseconds)
-{
-    struct timespec time;
-    if (clock_gettime(clock_of(id), &time) != 0)
-        return false;
-    *nanoseconds = (uint64_t)time.tv_sec * NANOSECONDS + time.tv_nsec;
-    return true;
 }
 
 static struct sampler *create(uint32_t thread)
@@ -132,12 +172,7 @@ static struct sampler *create(uint32_t thread)
     return NULL;
 }
 
-static struct timespec timespec_of(uint64_t nanoseconds)
-{
-    return (struct timespec){nanoseconds / NANOSECONDS, nanoseconds % NANOSECONDS};
-}
-
-int sampler_start(struct thread *thread, pid_t id, uint64_t missed_ns)
+int sampler_start(struct thread *thread, pid_t id, uint64_t since_ns)
 {
     if (!thread->sampler && !(thread->sampler = create(thread->number)))
         return ENOMEM;
@@ -151,14 +186,9 @@ int sampler_start(struct thread *thread, pid_t id, uint64_t missed_ns)
     if (syscall(SYS_timer_create, clock_of(id), &event, &sampler->timer) != 0)
         return errno;
     sampler->has_timer = true;
-    /*
-     * Samples lie in the middle of their periods. The first lies ahead: a timer that is already
-     * due would signal at once, also to a thread that sleeps.
-     */
-    missed_ns += period / 2;
-    sampler->missed = missed_ns / period;
-    struct itimerspec times = {timespec_of(period), timespec_of(period - missed_ns % period)};
-    syscall(SYS_timer_settime, sampler->timer, 0, &times, NULL);
+    sampler->id = id;
+    sampler->counted_ns = since_ns;
+    set_timer(sampler);
     return 0;
 }
 
@@ -167,8 +197,9 @@ void sampler_stop(struct thread *thread)
     struct sampler *sampler = thread->sampler;
     syscall(SYS_timer_delete, sampler->timer);
     sampler->has_timer = false;
-    while (sampler->is_writing)
-        sched_yield();
+    /* Not for ever: a SIGPROF handler of the program's may have jumped out of ours. */
+    for (int i = 0; sampler->is_writing && i < 2000; i++)
+        usleep(1000);
 }
 
 void samplers_finish(void)

@@ -7,14 +7,20 @@
 /* Installs the handler, once a thread has been created. Returns an errno, or 0. */
 int samplers_prepare(uint64_t period_ns, void (*on_unknown_code)(void));
 
+/*
+ * A SIGPROF that comes in the same tick as our signal finds the thread in our handler, and is lost
+ * to gprof. So while the program runs such a timer, ours is slow. Returns whether it is now.
+ */
+bool samplers_mind_other_profiler(void);
+
 /* The time that a thread of this process has computed. Returns false if it has ended. */
 bool sampler_read_time(pid_t id, uint64_t *nanoseconds);
 
 /*
- * Starts sampling a thread from any other. Its first sample also stands for `missed_ns`. Returns an
- * errno, or 0; EBUSY while the thread that had this state before is still sampled.
+ * Starts sampling a thread from any other. Its first sample stands for its time from `since_ns` on.
+ * Returns an errno, or 0; EBUSY while the thread that had this state before is still sampled.
  */
-int sampler_start(struct thread *thread, pid_t id, uint64_t missed_ns);
+int sampler_start(struct thread *thread, pid_t id, uint64_t since_ns);
 
 /* Once the thread has ended, or samplers_finish() has been called. */
 void sampler_stop(struct thread *thread);

@@ -19,7 +19,7 @@
 #include "trace/base/array.h"
 
 enum {
-    /* The pause is short after threads have come or gone, and then grows. */
+    /* The pause is short after threads have come, and then grows. */
     SHORTEST_PAUSE_NS = 5000000,
     LONGEST_PAUSE_NS = 50000000,
     /* A thread counts as computing once it has used this much. */
@@ -78,10 +78,10 @@ static bool list_tasks(bool is_at_start)
     return found;
 }
 
-static int start_task(struct task *task, uint64_t used)
+static int start_task(struct task *task)
 {
     struct thread *thread = thread_reserve(task->id);
-    int error = thread ? sampler_start(thread, task->id, used - task->used_before) : ENOMEM;
+    int error = thread ? sampler_start(thread, task->id, task->used_before) : ENOMEM;
     task->sampled = error ? NULL : thread;
     return error;
 }
@@ -99,7 +99,7 @@ static void follow_tasks(void)
             *task = tasks.items[--tasks.count];
         } else if (!task->sampled && used >= task->used_before + LEAST_WORK_NS &&
                    task->id != own_id && task->id != monitor_id) {
-            start_task(task, used);
+            start_task(task);
         }
     }
 }
@@ -121,6 +121,7 @@ static void *run(void *unused)
     for (uint64_t pause = SHORTEST_PAUSE_NS; !must_stop;) {
         pause_for(pause);
         code_refresh();
+        samplers_mind_other_profiler();
         pause = list_tasks(false) ? SHORTEST_PAUSE_NS : pause + pause / 2;
         pause = pause < LONGEST_PAUSE_NS ? pause : LONGEST_PAUSE_NS;
         follow_tasks();
@@ -144,7 +145,7 @@ static int start_sampling(void)
     code_refresh();
     if (!add_task(self, true))
         return errno;
-    if ((error = start_task(tasks.items, tasks.items->used_before)))
+    if ((error = start_task(tasks.items)))
         return error;
     list_tasks(true);
     has_begun = true;
@@ -164,6 +165,9 @@ const char *scout_start(void)
     else if ((error = peek_prepare()))
         snprintf(trouble, sizeof trouble, "samples have no callers: process_vm_readv fails (%s)",
                  strerror(error));
+    else if (samplers_mind_other_profiler())
+        return "the program has a profiling timer of its own, as for gprof; to leave that its "
+               "signals, stacks are sampled only 16 times a second";
     return error ? trouble : NULL;
 }
 

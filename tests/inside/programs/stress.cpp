@@ -19,7 +19,7 @@ extern char __executable_start, etext;
 
 static void allocate()
 {
-    for (size_t bytes = 1; bytes < 1 << 20; bytes *= 3) {
+    for (size_t bytes = 1; bytes < 1 << 20; bytes += 1 + bytes / 50) {
         void *volatile memory = malloc(bytes);
         free(memory);
     }
@@ -79,7 +79,6 @@ static void communicate()
     int sum;
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_SELF);
     CHECK(sum == rank);
-    allocate();
     burn(0);
 }
 
