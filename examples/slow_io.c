@@ -4,7 +4,7 @@
  */
 #include "example.h"
 
-enum { COUNT = 100000 };
+enum { COUNT = 400000 };
 
 int main(int argc, char **argv)
 {
@@ -16,7 +16,7 @@ int main(int argc, char **argv)
     MPI_File_open(MPI_COMM_WORLD, "slow_io.checkpoint",
                   MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL,
                   &file);
-    work(0.8);
+    work(3);
     MPI_Offset start = (MPI_Offset)sizeof values * job.rank;
     if (job.fixed)
         MPI_File_write_at_all(file, start, values, COUNT, MPI_DOUBLE, MPI_STATUS_IGNORE);

@@ -30,9 +30,10 @@ static struct words command_words(const char *command)
     command = slash ? slash + 1 : command;
     if (strlen(command) <= LONGEST_COMMAND)
         return words_format("%s", command);
-    const char *space = memrchr(command, ' ', LONGEST_COMMAND);
-    return words_format("%.*s ...",
-                        (int)(space ? (size_t)(space - command) : strcspn(command, " ")), command);
+    size_t length = strcspn(command, " ");
+    for (size_t i = length; i < LONGEST_COMMAND; i++)
+        length = command[i] == ' ' ? i : length;
+    return words_format("%.*s ...", (int)length, command);
 }
 
 static void print_headline(const struct report *report, struct printer *printer)
