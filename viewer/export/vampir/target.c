@@ -131,7 +131,7 @@ OTF2_Archive *target_archive(const struct target *target)
 
 trace_status target_check(struct target *target, OTF2_ErrorCode code)
 {
-    return archive_check(&target->archive, code);
+    return archive_check(code);
 }
 
 trace_status target_begin_definitions(struct target *target, uint64_t longest_list)
