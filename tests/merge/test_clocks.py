@@ -130,6 +130,7 @@ def test_threads_and_processes_give_the_same_bytes(mpi, tmp_path, damaged):
     folder = run.write()
     merge(folder, "--threads", 1, "-o", "serial")
     merge(folder, "--threads", 4, "-o", "threads")
-    mpi.run(2 if mpi.name == "mpich" else 3, product.tool("merge"), "--parallel", folder,
-            env={"ASAN_OPTIONS": "detect_leaks=0"})
+    # The build with sanitizers has no MPI.
+    mpi.run(2 if mpi.name == "mpich" else 3, product.PREFIX / "bin/mpitrace-merge", "--parallel",
+            folder)
     assert files(tmp_path / "serial") == files(tmp_path / "threads") == files(folder)

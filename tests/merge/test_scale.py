@@ -62,7 +62,7 @@ def test_memory_in_the_job_does_not_grow_with_the_run(any_mpi):
     product.need_root()
     program = any_mpi.compile("tests/merge/programs/ring.c")
     peaks = []
-    for rounds in 100000, 300000:
+    for rounds in 80000, 200000:
         result = any_mpi.trace(2, program, rounds, folder=str(rounds),
                                wrapper=[product.TOOLS / "as-node"])
         peaks.append(max(map(int, result.stdout.split())))

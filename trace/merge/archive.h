@@ -3,7 +3,7 @@
  * become trace_error() instead of lines on standard error.
  *
  * Member 0 holds the handle that writes the anchor and the global definitions. Each rank's files go
- * through a handle of their own, called a part. So OTF2 needs no locks and no communication, and
+ * through a handle of their own, called a part. So OTF2 needs no communication, and
  * its search through a handle's locations, which is linear, stays short.
  *
  * After a failed write OTF2 3.0 has freed a buffer that it still uses, so from then on the file

@@ -28,6 +28,7 @@ struct globals {
                   OTF2_GlobalDefWriter_Write##definition((globals)->writer, __VA_ARGS__))
 
 /* Runs its body with `entry` and `number` set for each entry of a kind, in order. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare */
 #define GLOBALS_EACH(globals, kind, entry, number)                                                 \
     for (size_t at_ = 0; at_ < (globals)->by_kind[kind].count; at_++)                              \
         for (uint32_t index_ = (globals)->by_kind[kind].items[at_],                                \
@@ -35,6 +36,7 @@ struct globals {
              number; number = NULL)                                                                \
             for (const struct catalog_entry *entry = catalog_entry((globals)->catalog, index_);    \
                  entry; entry = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Keeps the first failure. Returns whether all is still well. */
 bool globals_note(struct globals *globals, trace_status status);

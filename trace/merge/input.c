@@ -156,27 +156,27 @@ static trace_status merge_pack(const char *pack, const struct merge_driver *driv
     return status;
 }
 
-trace_status input_resolve(const char *trace, const struct merge_driver *given,
+trace_status input_resolve(const char *trace, const struct merge_driver *driver,
                            struct trace_input *input)
 {
-    struct merge_driver driver = *given;
-    if (driver.team->member != 0)
-        driver.note = NULL;
+    struct merge_driver own = *driver;
+    if (own.team->member != 0)
+        own.note = NULL;
     struct input_source source;
     struct merge_result result = {0};
     *input = (struct trace_input){0};
-    TRACE_TRY(input_classify(trace, driver.team, &source));
+    TRACE_TRY(input_classify(trace, own.team, &source));
     if (source.kind != INPUT_ANCHOR) {
-        TRACE_TRY(source.kind == INPUT_PACK ? merge_pack(source.path, &driver, &result)
-                                            : merge_journals(source.directory, &driver, &result));
+        TRACE_TRY(source.kind == INPUT_PACK ? merge_pack(source.path, &own, &result)
+                                            : merge_journals(source.directory, &own, &result));
         file_join(source.path, result.folder, MERGE_ANCHOR);
     }
     input->anchor = strdup(source.path);
     input->temporary = result.is_temporary ? strdup(result.folder) : NULL;
     bool copied = input->anchor && (input->temporary || !result.is_temporary);
-    trace_status status = team_agree(driver.team, copied ? TRACE_OK : trace_no_memory());
+    trace_status status = team_agree(own.team, copied ? TRACE_OK : trace_no_memory());
     if (status != TRACE_OK)
-        input_release(driver.team, input);
+        input_release(own.team, input);
     return status;
 }
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-enum { BURST = 100 };
+enum { BURST = 1000 };
 
 static long peak_kilobytes(void)
 {
