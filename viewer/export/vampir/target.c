@@ -131,6 +131,7 @@ OTF2_Archive *target_archive(const struct target *target)
 
 trace_status target_check(struct target *target, OTF2_ErrorCode code)
 {
+    (void)target;
     return archive_check(code);
 }
 
