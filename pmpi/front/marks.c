@@ -66,15 +66,15 @@ static void begin_early(enum mark_kind kind, const void *subject)
     struct early_mark *mark = &own.early->open[own.early->count++];
     mark->kind = kind;
     mark->function = kind == MARK_FUNCTION ? subject : NULL;
-    if (!mark->function)
+    if (kind != MARK_FUNCTION)
         *(char *)mempcpy(mark->name, subject, strnlen(subject, MARK_LONGEST_NAME)) = '\0';
 }
 
 static bool is_ended_by(const struct early_mark *mark, enum mark_kind kind, const void *subject)
 {
-    return kind == MARK_FUNCTION_END
-               ? mark->function == subject
-               : !mark->function && strncmp(mark->name, subject, MARK_LONGEST_NAME) == 0;
+    return kind == MARK_FUNCTION_END ? mark->function == subject
+                                     : mark->kind != MARK_FUNCTION &&
+                                           strncmp(mark->name, subject, MARK_LONGEST_NAME) == 0;
 }
 
 /* A function takes with it the functions begun after it, and a region the regions. */
@@ -107,7 +107,7 @@ void marks_replay(void)
     own.is_in_hook = true;
     own.early = NULL;
     for (const struct early_mark *mark = early->open; mark < early->open + early->count; mark++)
-        backend->mark(mark->kind, mark->function ? mark->function : mark->name);
+        backend->mark(mark->kind, mark->kind == MARK_FUNCTION ? mark->function : mark->name);
     pthread_setspecific(early_key, NULL);
     forget_early(early);
     own.is_in_hook = was_in_hook;

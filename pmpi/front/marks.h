@@ -7,7 +7,7 @@
 
 #include "pmpi/front/backend.h"
 
-void marks_connect(const struct backend *backend);
+void marks_connect(const struct backend *loaded);
 
 /* Begins, in the back end, what the calling thread has open from before. */
 void marks_replay(void);

@@ -57,7 +57,7 @@ static void close_groups(struct counter_group *groups)
 static const char *try_counter(struct counter_group *groups, const char *name)
 {
     struct counter *counter = &counters[counter_count];
-    *counter = (struct counter){.metric = {name, "#", ""}};
+    *counter = (struct counter){.metric = {name, "#", "", false}};
     for (size_t i = 0; i < SOURCES; i++) {
         source_of[counter_count] = i;
         if (sources[i]->find(counter))

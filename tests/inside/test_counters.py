@@ -16,8 +16,12 @@ def has_papi():
     return "#define HAVE_PAPI 1" in (product.BUILD / "config.h").read_text()
 
 
+def use(mpi, scenario, **options):
+    return inside.trace(mpi, inside.program(mpi, "usage.c", "-D_GNU_SOURCE"), scenario, **options)
+
+
 def count(mpi, counters, **options):
-    run = inside.trace(mpi, inside.program(mpi, "usage.c"), "counters", counters=counters, **options)
+    run = use(mpi, "counters", counters=counters, **options)
     run.last = {visit.name: visit for visit in run.visits}
     return run
 
@@ -38,8 +42,8 @@ def check_clock(run, clock, is_exact=True):
 
 
 @inside.either_ending
-def test_software_events_need_no_privileges(mpi, killed):
-    run = count(mpi, "task-clock, page-faults;Context-Switches,task-clock", killed=killed,
+def test_software_events_need_no_privileges(any_mpi, killed):
+    run = count(any_mpi, "task-clock, page-faults;Context-Switches,task-clock", killed=killed,
                 wrapper=UNPRIVILEGED)
     assert all(list(visit.before) == list(visit.after) ==
                ["task-clock", "page-faults", "Context-Switches"] for visit in run.visits)
@@ -89,7 +93,7 @@ def test_papi_is_loaded_only_when_it_is_asked_for(any_mpi):
 
 @inside.either_ending
 def test_resources_are_the_programs_own(any_mpi, killed):
-    run = inside.trace(any_mpi, inside.program(any_mpi, "usage.c"), "resources", killed=killed)
+    run = use(any_mpi, "resources", killed=killed)
     first, last = run.resources[0], run.resources[-1]
     assert [first[name] for name in ("cpu_time", "bytes_read", "bytes_written")] == [0, 0, 0]
     assert last["bytes_read"] == approx(3 << 20, abs=4096)

@@ -7,7 +7,7 @@ from pytest import approx
 
 from harness import inside, mpis, product, records
 
-OPTIMISED = ("-O2", "-fomit-frame-pointer", "-fopenmp")
+OPTIMISED = ("-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-fopenmp")
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 
 

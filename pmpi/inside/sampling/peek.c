@@ -6,30 +6,37 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* Not through libc, whose function a sanitizer replaces. The main thread may have ended. */
-static bool copy(void *to, uintptr_t from, size_t size)
+/*
+ * Returns how much was copied, which ends at the first page that cannot be read. Not through libc,
+ * whose function a sanitizer replaces.
+ */
+static size_t copy(pid_t thread, void *to, uintptr_t from, size_t size)
 {
-    return syscall(SYS_process_vm_readv, syscall(SYS_gettid), &(struct iovec){to, size}, 1L,
-                   &(struct iovec){(void *)from, size}, 1L, 0L) == (long)size;
+    long copied = syscall(SYS_process_vm_readv, thread, &(struct iovec){to, size}, 1L,
+                          &(struct iovec){(void *)from, size}, 1L, 0L);
+    return copied > 0 ? copied : 0;
 }
 
 int peek_prepare(void)
 {
     char from = 0, to;
-    return copy(&to, (uintptr_t)&from, 1) ? 0 : errno;
+    return copy(syscall(SYS_gettid), &to, (uintptr_t)&from, 1) ? 0 : errno;
+}
+
+static bool holds(const struct peek_window *window, uintptr_t address, size_t size)
+{
+    return size <= window->size && address - window->start <= window->size - size;
 }
 
 bool peek(struct peek_window *window, uintptr_t address, void *value, size_t size)
 {
-    size_t offset = address % PEEK_WINDOW_SIZE;
-    if (offset + size > PEEK_WINDOW_SIZE)
-        return copy(value, address, size);
-    if (!window->start || window->start != address - offset) {
-        window->start = 0;
-        if (!copy(window->bytes, address - offset, PEEK_WINDOW_SIZE))
+    if (!holds(window, address, size)) {
+        /* A frame's saved registers lie just below its return address, which is read first. */
+        window->start = address - address % 256;
+        window->size = copy(window->thread, window->bytes, window->start, window->reach);
+        if (!holds(window, address, size))
             return false;
-        window->start = address - offset;
     }
-    memcpy(value, window->bytes + offset, size);
+    memcpy(value, window->bytes + (address - window->start), size);
     return true;
 }

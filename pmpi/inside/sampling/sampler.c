@@ -31,13 +31,13 @@ struct kernel_action {
 };
 
 struct sampler {
+    struct stream stream;
     int timer;
     bool has_timer;
     atomic_bool is_writing;
     pid_t id;
     uint64_t interval;
     uint64_t counted_ns; /* the thread's time that samples stand for so far */
-    struct stream stream;
     struct unwinder unwinder;
 };
 
@@ -95,7 +95,7 @@ static void write_samples(struct sampler *sampler, uint64_t periods, const ucont
 {
     struct unwinder *unwinder = &sampler->unwinder;
     uint64_t now = clock_now();
-    unwind(unwinder, context);
+    unwind(unwinder, sampler->id, context);
     for (; periods; periods--) {
         for (size_t i = 1; i < unwinder->count; i++)
             stream_put(&sampler->stream, JOURNAL_FRAME, FIELDS(unwinder->addresses[i]));

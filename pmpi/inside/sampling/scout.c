@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,7 +22,7 @@
 enum {
     /* The pause is short after threads have come, and then grows. */
     SHORTEST_PAUSE_NS = 5000000,
-    LONGEST_PAUSE_NS = 50000000,
+    LONGEST_PAUSE_NS = 100000000,
     /* A thread counts as computing once it has used this much. */
     LEAST_WORK_NS = 2000000,
 };
@@ -67,6 +68,10 @@ static bool list_tasks(bool is_at_start)
     static _Alignas(struct dirent64) char entries[8192];
     int folder = proc_file_open(&task_folder);
     bool found = false;
+    struct stat status;
+    /* The folder has a link for each thread, and those that have ended are already forgotten. */
+    if (fstat(folder, &status) == 0 && status.st_nlink == tasks.count + 2)
+        return false;
     lseek(folder, 0, SEEK_SET);
     for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < size;) {
@@ -122,9 +127,9 @@ static void *run(void *unused)
         pause_for(pause);
         code_refresh();
         samplers_mind_other_profiler();
+        follow_tasks();
         pause = list_tasks(false) ? SHORTEST_PAUSE_NS : pause + pause / 2;
         pause = pause < LONGEST_PAUSE_NS ? pause : LONGEST_PAUSE_NS;
-        follow_tasks();
         resources_discount_thread(&discounted);
     }
     return unused;

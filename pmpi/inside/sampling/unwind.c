@@ -78,13 +78,14 @@ static uintptr_t climb(struct unwinder *unwinder, const struct cfi_rule *rule, u
     return without_signature(caller) + rule->is_signal_frame;
 }
 
-void unwind(struct unwinder *unwinder, const ucontext_t *interrupted)
+void unwind(struct unwinder *unwinder, pid_t thread, const ucontext_t *interrupted)
 {
     unsigned generation = code_generation();
     if (unwinder->generation != generation)
         memset(unwinder->rules, 0, sizeof unwinder->rules);
     unwinder->generation = generation;
-    unwinder->stack.start = unwinder->tables.start = 0;
+    peek_reset(&unwinder->stack, thread, PEEK_WINDOW_SIZE);
+    peek_reset(&unwinder->tables, thread, PEEK_WINDOW_SIZE / 8);
     unwinder->has_met_unknown_code = false;
     uintptr_t registers[REGISTERS] = {0};
     unwinder->addresses[0] = read_registers(&interrupted->uc_mcontext, registers);

@@ -22,6 +22,6 @@ struct unwinder {
 };
 
 /* Finds at least one address. */
-void unwind(struct unwinder *unwinder, const ucontext_t *interrupted);
+void unwind(struct unwinder *unwinder, pid_t thread, const ucontext_t *interrupted);
 
 #endif

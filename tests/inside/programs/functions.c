@@ -67,7 +67,7 @@ static void initialise(void)
 int main(void)
 {
     initialise();
-    signal(SIGALRM, on_alarm);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, worker, NULL) == 0);

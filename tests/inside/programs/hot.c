@@ -4,7 +4,7 @@
 
 #include "work.h"
 
-#define PLANTED __attribute__((noinline, noclone, optimize("no-optimize-sibling-calls")))
+#define PLANTED __attribute__((noinline))
 
 PLANTED static double hot(void)
 {
@@ -43,7 +43,7 @@ PLANTED static void stacks(void)
     usleep(100000);
     printf("warm %f\n", warm());
     qsort((char[]){1, 2}, 2, 1, compare);
-    signal(SIGUSR1, handle);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL);
     raise(SIGUSR1);
     void *plugin = dlopen(getenv("PLUGIN"), RTLD_NOW);
     CHECK(plugin);

@@ -1,5 +1,4 @@
 /* Uses known amounts of CPU time, memory and I/O, and prints what it measured. */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <mpitrace.h>
 #include <pthread.h>
