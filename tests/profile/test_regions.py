@@ -33,7 +33,7 @@ def test_each_region_has_its_time_balance_and_efficiencies():
 
 
 def test_imbalance_names_the_region():
-    assert "1.80 s a rank, is in the region physics." in findings(stepping())[
+    assert "1.80 s a rank is in the region physics." in findings(stepping())[
         "load_imbalance"]["text"]
 
 

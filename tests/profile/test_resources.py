@@ -5,7 +5,7 @@ from harness.profiles import MIB, Trace, findings, pick, section, text
 
 
 def run_with(ranks=4, memory=lambda rank, time: 100, written=lambda rank, time: 0, cpu=1,
-             cpus=None, hosts=None):
+             switches=3, cpus=None, hosts=None):
     """A balanced run from 1 s to 11 s. Memory and I/O are MiB, and `cpu` is a part of the time."""
     trace = Trace(ranks, end=11, hosts=hosts)
     for rank in range(ranks):
@@ -14,7 +14,7 @@ def run_with(ranks=4, memory=lambda rank, time: 100, written=lambda rank, time: 
         for time in range(1, 12):
             peak = max(peak, memory(rank, time))
             trace.resources(rank, time, memory=memory(rank, time) * MIB, peak_memory=peak * MIB,
-                            cpu_time=cpu * time * 1e9, involuntary_switches=3 * time,
+                            cpu_time=cpu * time * 1e9, involuntary_switches=switches * time,
                             bytes_read=30 * MIB, bytes_written=written(rank, time) * MIB)
     return trace
 
@@ -82,13 +82,22 @@ def test_a_planted_trouble_is_the_only_finding(kind, ranks, words, planted):
     assert words in finding["text"]
 
 
-def test_sampled_threads_count_against_the_cpus():
-    trace = run_with(2)
+def findings_with_threads(**readings):
+    trace = run_with(2, **readings)
     for thread in trace[0], trace[1], trace.thread(1), trace.thread(1):
         trace.sample(thread, 1, 2, "f@a.c:1")
     trace.sample(trace.thread(0), 1, 1.05, "helper@a.c:2")
-    finding = findings(trace.write())["oversubscription"]
+    return findings(trace.write())
+
+
+def test_sampled_threads_count_against_the_cpus():
+    finding = findings_with_threads(switches=200)["oversubscription"]
     assert finding["ranks"] == [1] and "3 threads of 1 rank take turns on 1 CPU" in finding["text"]
+
+
+@pytest.mark.parametrize("readings", [{"switches": 3}, {"switches": 200, "cpu": 3}])
+def test_threads_that_alternate_or_run_elsewhere_do_not(readings):
+    assert findings_with_threads(**readings) == {}
 
 
 def test_a_cause_of_lost_time_stays_first():

@@ -77,7 +77,7 @@ def test_a_worker_computes_while_its_rank_is_in_mpi():
 
 
 def test_imbalance_names_the_function():
-    assert "The extra time, 2.00 s a rank, is in force, called from solve." in findings(solver())[
+    assert "Of the extra time, 2.00 s a rank is in force, called from solve." in findings(solver())[
         "load_imbalance"]["text"]
 
 

@@ -5,8 +5,11 @@
 
 #include "trace/read/order.h"
 
-/* A culprit explains this part of the difference, with enough samples not to be chance. */
-static const double GOOD_PART = 1.0 / 3;
+/*
+ * A culprit explains a good part of the difference. Samples miss the time that a rank spends off
+ * its CPU, so there it is a part of the sampled difference, if that is not slight.
+ */
+static const double GOOD_PART = 1.0 / 3, SLIGHT_PART = 0.1;
 
 enum { FEWEST_SAMPLES = 5, HIGHEST_CLIMB = 64 };
 
@@ -19,7 +22,7 @@ struct search {
     const struct inquiry *inquiry;
     const struct finding *finding;
     struct excess *excesses; /* by region */
-    double least;
+    double difference;       /* in all their computation */
 };
 
 static bool is_blamed(const struct finding *finding, uint32_t rank)
@@ -95,8 +98,12 @@ static trace_status blame_function(const struct search *search, struct finding *
 {
     const struct inquiry *inquiry = search->inquiry;
     double period = inquiry_seconds(inquiry, inquiry->model->defs.sample_period);
-    double least = fmax(search->least, FEWEST_SAMPLES * period);
     uint32_t function = find_excesses(search, &inquiry->results->profile.sample_shares, period);
+    double sampled = 0;
+    for (size_t i = 0; i < inquiry->model->defs.regions.count; i++)
+        sampled += search->excesses[i].self;
+    double least =
+        fmax(fmax(GOOD_PART * sampled, SLIGHT_PART * search->difference), FEWEST_SAMPLES * period);
     for (int i = 0; function != NONE && search->excesses[function].total < least; i++)
         function = i < HIGHEST_CLIMB ? guilty_caller(search, function) : NONE;
     *said = function != NONE;
@@ -105,7 +112,7 @@ static trace_status blame_function(const struct search *search, struct finding *
     uint32_t caller = caller_with_lines(search, function);
     bool named = caller != NONE && search->excesses[caller].total >= least &&
                  (region_of(search, caller)->line || !region_of(search, function)->line);
-    return finding_say(finding, "The extra time, %s a rank, is in %s%s%s.",
+    return finding_say(finding, "Of the extra time, %s a rank is in %s%s%s.",
                        words_seconds(search->excesses[function].total).text,
                        region_of(search, function)->name, named ? ", called from " : "",
                        named ? region_of(search, caller)->name : "");
@@ -116,9 +123,9 @@ static trace_status blame_region(const struct search *search, struct finding *fi
     const struct inquiry *inquiry = search->inquiry;
     uint32_t region = find_excesses(search, &inquiry->results->profile.region_shares,
                                     inquiry_seconds(inquiry, 1));
-    if (region == NONE || search->excesses[region].self < search->least)
+    if (region == NONE || search->excesses[region].self < GOOD_PART * search->difference)
         return TRACE_OK;
-    return finding_say(finding, "The extra time, %s a rank, is in %s%s.",
+    return finding_say(finding, "Of the extra time, %s a rank is in %s%s.",
                        words_seconds(search->excesses[region].self).text,
                        region_of(search, region)->kind == REGION_FUNCTION ? "" : "the region ",
                        region_of(search, region)->name);
@@ -134,8 +141,8 @@ trace_status finding_name_culprit(const struct inquiry *inquiry, struct finding 
     if (!search.excesses)
         return trace_no_memory();
     for (uint32_t rank = 0; rank < inquiry->ranks; rank++)
-        search.least += GOOD_PART * weight_of(&search, rank) *
-                        inquiry_seconds(inquiry, results->ranks.items[rank].compute);
+        search.difference +=
+            weight_of(&search, rank) * inquiry_seconds(inquiry, results->ranks.items[rank].compute);
     bool said;
     trace_status status = blame_function(&search, finding, &said);
     memset(search.excesses, 0, size);

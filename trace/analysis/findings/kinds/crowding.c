@@ -13,6 +13,8 @@
 /* Ranks that mostly sleep are not in each other's way. */
 static const double LEAST_USE = 0.25, SHORTEST_RUN = 0.01;
 
+static const double FULL_USE = 1.1, CONTENDED_SWITCHES_A_SECOND = 20;
+
 /* Comparing the affinities on a node costs the square of their number. */
 enum { MOST_CPUS = 4096, MOST_AFFINITIES = 1024, SETS = MOST_CPUS / CPU_SETSIZE };
 
@@ -26,7 +28,7 @@ struct party {
     const char *list; /* equal texts have equal addresses */
     struct cpus cpus;
     uint32_t ranks, threads;
-    double cpu_seconds;
+    double cpu_seconds, switches;
 };
 
 struct member {
@@ -39,7 +41,7 @@ struct member {
 struct crowd {
     uint32_t host, cpus, ranks, threads;
     const char *list; /* NULL if the CPUs are all that the job has on the node */
-    double cpu_seconds;
+    double cpu_seconds, switches;
     bool room_elsewhere;
 };
 
@@ -86,6 +88,7 @@ static struct crowd crowd_on(const struct census *census, const struct cpus *cpu
         crowd.ranks += party->ranks;
         crowd.threads += party->threads;
         crowd.cpu_seconds += party->cpu_seconds;
+        crowd.switches += party->switches;
     }
     return crowd;
 }
@@ -93,8 +96,12 @@ static struct crowd crowd_on(const struct census *census, const struct cpus *cpu
 /* Nobody means to bind two ranks to one CPU, however idle they are. Unknown use counts as busy. */
 static bool is_crowded(const struct inquiry *inquiry, const struct crowd *crowd)
 {
-    return crowd->threads > crowd->cpus &&
-           (crowd->cpus == 1 || !(crowd->cpu_seconds < LEAST_USE * crowd->cpus * inquiry->run));
+    double capacity = crowd->cpus * inquiry->run;
+    if (crowd->ranks > crowd->cpus)
+        return crowd->cpus == 1 || !(crowd->cpu_seconds < LEAST_USE * capacity);
+    /* Threads may take turns by design, or be bound elsewhere than their rank's first. */
+    return crowd->threads > crowd->cpus && crowd->cpu_seconds <= FULL_USE * capacity &&
+           crowd->switches >= CONTENDED_SWITCHES_A_SECOND * capacity;
 }
 
 static bool is_worse(const struct crowd *crowd, const struct crowd *other)
@@ -132,6 +139,7 @@ static trace_status form_parties(struct census *census, size_t first, size_t end
         party->ranks++;
         party->threads += member->row->threads;
         party->cpu_seconds += member->row->in_run[RESOURCE_CPU_TIME] / 1e9;
+        party->switches += member->row->in_run[RESOURCE_SWITCHES];
     }
     return TRACE_OK;
 }
