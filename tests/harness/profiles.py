@@ -1,4 +1,4 @@
-"""Synthetic traces with samples, regions, counters and resources, and ways to read their reports."""
+"""Synthetic traces with samples, regions, counters and resources, and how to read their reports."""
 import _otf2 as otf2
 
 from harness import product, synthetic

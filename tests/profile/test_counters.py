@@ -27,7 +27,8 @@ def counted(ranks=2, seconds=2, instructions=4000, names=("cycles", "instruction
 def test_counts_go_to_the_computation_with_their_ipc(names):
     assert [pick(row, "name", "total", "mpi_total", "least", "most", "most_rank", "ipc")
             for row in section(counted(names=names), "counters")] == [
-                (names[0], 4000, 2000, 2000, 2000, 0, None), (names[1], 12000, 200, 4000, 8000, 1, 3)]
+                (names[0], 4000, 2000, 2000, 2000, 0, None),
+                (names[1], 12000, 200, 4000, 8000, 1, 3)]
 
 
 def test_ranks_and_regions_have_their_own():

@@ -29,10 +29,10 @@ def rich_trace(ranks=7):
                 thread.leave(start + busy, name, "COMPILER")
                 if thread is trace[rank]:
                     thread.collective("MPI_Barrier", start + busy, start + 1)
-                    trace.resources(rank, start, memory=start * 50 * MIB, peak_memory=start * 60 * MIB,
-                                    cpu_time=start * 1e9)
+                    trace.resources(rank, start, memory=start * 50 * MIB,
+                                    peak_memory=start * 60 * MIB, cpu_time=start * 1e9)
                 thread.leave(start + 1, "step", "LOOP")
-                counts = {name: count + choose.randrange(10 ** 15) for name, count in counts.items()}
+                counts = {name: old + choose.randrange(10 ** 15) for name, old in counts.items()}
                 trace.counters(thread, start, **counts)
     return trace.write()
 

@@ -58,7 +58,8 @@ def test_throttled_calls_are_counted():
     for rank, thread in enumerate(trace.threads):
         thread.enter(1, "tiny", "COMPILER")
         thread.leave(1.25, "tiny", "COMPILER")
-        trace.property(f"unrecorded_calls::{trace.region('tiny', 'COMPILER')}", 10 ** 10 + rank, rank)
+        region = trace.region("tiny", "COMPILER")
+        trace.property(f"unrecorded_calls::{region}", 10 ** 10 + rank, rank)
     anchor = trace.write()
     keys = "kind", "calls", "untimed_calls", "throttled", "seconds", "load_balance"
     assert pick(section(anchor, "regions")[0], *keys) == (

@@ -168,6 +168,21 @@ export async function assertFigures(viewer, report) {
     assert.deepEqual([name, row.Calls, row.Bytes], [name, calls, bytes ?? 0]);
     assertNear(row.Time, seconds, 1e-9 + 1e-9 * seconds, name);
   }
+  for (const [tab, key, column, total] of [
+    ['hotspots', 'function', 'Function', ['Total', 'total_seconds']],
+    ['regions', 'name', 'Region', ['Time', 'seconds']],
+  ]) {
+    const expected = report[tab].filter((row) => row[total[1]]);
+    if (!expected.length) continue;
+    await viewer.click(`#${tab}-tab`);
+    const shown = await viewer.table(tab);
+    for (const row of expected) {
+      const same = shown.find((other) => other[column] === row[key]);
+      assertNear(same.Self, row.self_seconds, 1e-6, row[key]);
+      assertNear(same[total[0]], row[total[1]], 1e-6, row[key]);
+    }
+  }
+  await viewer.click('#functions-tab');
   const messages = report.matrix.reduce((sum, cell) => sum + cell.messages, 0);
   if (!messages) return;
   await viewer.click('#messages-tab');

@@ -4,7 +4,7 @@ import shutil
 import _otf2 as otf2
 import pytest
 
-from harness import product
+from harness import product, profiles
 from harness.synthetic import UNDEFINED, Trace
 
 HOSTILE = "</script><img src=x onerror=\"document.title='taken'\">"
@@ -130,3 +130,10 @@ def test_traces_of_other_tools(browse):
     assert_agree(browse, [product.shared_trace(name) for name in (
         "sstmacro-10rank", "tracer-stencil4d-32", "pipit-pingpong-papi", "sst-ember",
         "fastotf2-mi300-nompi")])
+
+
+def test_hot_spots_leave_out_mpi_as_the_report_does(browse):
+    trace = profiles.Trace(1, end=3)
+    trace.sample(trace[0], 1, 3, "main@app.c:1 > solve@app.c:2 > solve@app.c:3")
+    trace[0].collective("MPI_Barrier", 1.5, 2.75)
+    assert_agree(browse, [trace.write()])

@@ -215,9 +215,9 @@ static void join_lines(const struct model *model, struct profile *profile)
 {
     struct line_row *rows = profile->lines.items;
     size_t kept = 0;
-    if (rows)
-        qsort_r(rows, profile->lines.count, sizeof *rows, compare_lines,
-                model->defs.contexts.items);
+    if (!rows)
+        return;
+    qsort_r(rows, profile->lines.count, sizeof *rows, compare_lines, model->defs.contexts.items);
     for (size_t i = 0; i < profile->lines.count; i++) {
         profile->compute_samples += rows[i].self;
         if (kept && compare_lines(&rows[kept - 1], &rows[i], model->defs.contexts.items) == 0)

@@ -152,13 +152,15 @@ static trace_status survey_host(struct census *census, size_t first, size_t end)
     struct crowd everyone = crowd_on(census, &all, NULL);
     bool crowded = false;
     for (size_t i = 0; i < census->parties.count + !crowded; i++) {
-        const struct party *party = i < census->parties.count ? &census->parties.items[i] : NULL;
-        struct crowd crowd = party ? crowd_on(census, &party->cpus, party->list) : everyone;
+        bool together = i == census->parties.count;
+        const struct cpus *cpus = together ? &all : &census->parties.items[i].cpus;
+        struct crowd crowd =
+            together ? everyone : crowd_on(census, cpus, census->parties.items[i].list);
         if (!is_crowded(census->inquiry, &crowd))
             continue;
         crowded = true;
         crowd.room_elsewhere = everyone.threads <= everyone.cpus;
-        blame_within(census, party ? &party->cpus : &all, first, end);
+        blame_within(census, cpus, first, end);
         if (is_worse(&crowd, &census->worst))
             census->worst = crowd;
     }

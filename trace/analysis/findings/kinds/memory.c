@@ -18,7 +18,8 @@ static trace_status typical_peak(const struct profile *profile, double *typical)
             peaks.items[peaks.count++] = peak;
     }
     array_sort(&peaks, compare_keys);
-    *typical = peaks.count ? (double)peaks.items[(peaks.count - 1) / 2] : NAN;
+    size_t middle = (peaks.count - 1) / 2;
+    *typical = peaks.count ? (double)peaks.items[middle] : NAN;
     array_free(&peaks);
     return TRACE_OK;
 }
