@@ -105,6 +105,6 @@ def test_ranks_on_one_cpu_are_told_so_after_the_cause_in_the_program(any_mpi):
 def test_lammps_names_its_pair_force_first():
     if not MELT.exists():
         pytest.skip("needs lammps-examples")
-    job = mpis.of_the_system("openmpi").trace(2, "lmp", "-in", MELT, "-log", "none", env=SAMPLED)
+    job = mpis.of_the_system("openmpi").trace(1, "lmp", "-in", MELT, "-log", "none", env=SAMPLED)
     assert section(job.anchor, "hotspots")[0]["function"] == "LAMMPS_NS::PairLJCut::compute"
     assert "PairLJCut::compute" in text(job.anchor)

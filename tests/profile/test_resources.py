@@ -32,6 +32,13 @@ def test_each_rank_has_its_figures_also_in_a_window():
     assert "Memory peaks at 900 MiB on rank 0" in text(trace)
 
 
+@pytest.mark.parametrize("cpu, switches, noted",
+                         [(0.4, 100, True), (0.4, 3, False), (1, 100, False)])
+def test_ranks_that_lose_their_cores_to_others_get_a_note(cpu, switches, noted):
+    shown = text(run_with(cpu=cpu, switches=switches).write())
+    assert ("% of the run, and is preempted 100 times" in shown) == noted
+
+
 def test_a_reading_that_the_trace_lacks_is_null():
     trace = Trace(1, end=2)
     trace.resources(0, 1, memory=5)
