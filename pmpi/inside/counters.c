@@ -13,6 +13,7 @@ static const struct counter_source *const sources[SOURCES] = {&counters_of_accou
 
 struct thread_counters {
     bool is_open;
+    volatile bool is_being_read;
     struct counter_group groups[SOURCES];
     uint8_t places[SOURCES][COUNTERS_MOST]; /* of a group's counters, in `values` */
     /* A thread goes on from the values of the one whose state it took over. */
@@ -114,12 +115,18 @@ void counters_read(struct thread *thread)
         return;
     struct thread_counters *own = thread->counters;
     bool is_first = !own->is_open;
-    own->is_open = true;
+    own->is_open = own->is_being_read = true;
     for (size_t i = 0; is_first && i < counter_count; i++) {
         own->places[source_of[i]][own->groups[source_of[i]].count] = i;
         add_to_group(own->groups, i);
     }
     read_groups(own, is_first);
+    own->is_being_read = false;
+}
+
+bool counters_are_being_read(const struct thread *thread)
+{
+    return thread && thread->counters && thread->counters->is_being_read;
 }
 
 void counters_put(struct thread *thread)

@@ -17,6 +17,9 @@ const char *counters_refusal(size_t index);
 /* Reads the calling thread's counters. Both do nothing if there are none. */
 void counters_read(struct thread *thread);
 
+/* For a signal handler on that thread. */
+bool counters_are_being_read(const struct thread *thread);
+
 /* Writes the thread's last values as a READING. */
 void counters_put(struct thread *thread);
 

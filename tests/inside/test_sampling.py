@@ -74,6 +74,12 @@ def test_the_programs_own_profiler_still_sees_the_program(any_mpi):
     assert seconds_in(run, "profiled") == approx(1, rel=0.1)
 
 
+def test_the_reading_of_counters_is_no_hot_spot(any_mpi):
+    run = inside.trace(any_mpi, inside.program(any_mpi, "stress.cpp", "-O2"), "polls", 0.2,
+                       sample=1000, counters="page-faults,task-clock")
+    assert run.samples and not any("getrusage" in stack[-1] for _, stack in run.samples)
+
+
 def test_a_rank_can_replace_itself(any_mpi):
     run = any_mpi.trace(1, inside.program(any_mpi, "stress.cpp", "-O2"), "replaced", 0.05,
                         env={"MPITRACE_SAMPLE": 1000}, status=None)

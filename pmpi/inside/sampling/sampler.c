@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "pmpi/inside/counters.h"
 #include "pmpi/inside/sampling/unwind.h"
 #include "pmpi/record/clock.h"
 #include "pmpi/record/recorder.h"
@@ -105,6 +106,14 @@ static void write_samples(struct sampler *sampler, uint64_t periods, const ucont
         report_unknown_code();
 }
 
+/* The system calls that read counters would pass for the program's. */
+static bool is_sample_wanted(void)
+{
+    return !is_finished &&
+           !(recorder.modes & (RECORDER_PAUSED | RECORDER_STOPPED | RECORDER_OFF)) &&
+           !counters_are_being_read(thread_current());
+}
+
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
     if (info->si_code != SI_TIMER) {
@@ -119,8 +128,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     used += period / 2;
     uint64_t periods = used > sampler->counted_ns ? (used - sampler->counted_ns) / period : 0;
     sampler->counted_ns += periods * period;
-    if (periods && !is_finished &&
-        !(recorder.modes & (RECORDER_PAUSED | RECORDER_STOPPED | RECORDER_OFF)))
+    if (periods && is_sample_wanted())
         write_samples(sampler, periods, context);
     if (sampler->interval != interval && !is_finished)
         set_timer(sampler);

@@ -171,8 +171,8 @@ const char *scout_start(void)
         snprintf(trouble, sizeof trouble, "samples have no callers: process_vm_readv fails (%s)",
                  strerror(error));
     else if (samplers_mind_other_profiler())
-        return "the program has a profiling timer of its own, as for gprof; to leave that its "
-               "signals, stacks are sampled only 16 times a second";
+        return "the program has a profiling timer of its own, as for gprof, so stacks are sampled "
+               "only 16 times a second";
     return error ? trouble : NULL;
 }
 

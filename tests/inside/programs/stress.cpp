@@ -129,6 +129,16 @@ static void profiled()
     printf("ticks %ld\nin_program %ld\n", profile_ticks, ticks_in_program);
 }
 
+static void polls()
+{
+    repeat(
+        [] {
+            for (int i = 0, flag; i < 1000; i++)
+                MPI_Iprobe(0, 0, MPI_COMM_SELF, &flag, MPI_STATUS_IGNORE);
+        },
+        1);
+}
+
 static void replaced()
 {
     burn(seconds);
@@ -142,8 +152,8 @@ int main(int argc, char **argv)
     seconds = strtod(argv[2], nullptr);
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &argc);
     know_rank();
-    const scenario scenarios[] = {
-        SCENARIO(crowd), SCENARIO(sleeps), SCENARIO(profiled), SCENARIO(replaced), {}};
+    const scenario scenarios[] = {SCENARIO(crowd),    SCENARIO(polls),    SCENARIO(sleeps),
+                                  SCENARIO(profiled), SCENARIO(replaced), {}};
     run_scenario(argv, scenarios);
     finish();
 }
