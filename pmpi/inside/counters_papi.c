@@ -12,13 +12,12 @@
 #include "pmpi/inside/resources.h"
 #include "pmpi/record/system.h"
 
-#define PAPI_FUNCTIONS(X)                                                                          \
-    X(library_init)                                                                                \
-    X(thread_init)                                                                                 \
-    X(register_thread)                                                                             \
-    X(unregister_thread) X(strerror) X(get_component_info) X(event_name_to_code) X(get_event_info) \
-        X(create_eventset) X(add_event) X(remove_event) X(start) X(read) X(stop)                   \
-            X(cleanup_eventset) X(destroy_eventset)
+/* clang-format off */
+#define PAPI_FUNCTIONS(X) \
+    X(library_init) X(thread_init) X(register_thread) X(unregister_thread) X(strerror) \
+    X(get_component_info) X(event_name_to_code) X(get_event_info) X(create_eventset) X(add_event) \
+    X(remove_event) X(start) X(read) X(stop) X(cleanup_eventset) X(destroy_eventset)
+/* clang-format on */
 #define DECLARE(name) __typeof__(PAPI_##name) *(name);
 #define LOOK_UP(name) &&(papi.name = dlsym(library, "PAPI_" #name))
 
