@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import checks, product
+from harness import checks, inside, product
 from harness.synthetic import TICKS, Trace
 from export.readers import Paraver, Perfetto, export, folded
 
@@ -170,3 +170,18 @@ def test_eztrace(any_mpi):
     report = compare_with_report(anchor, all_received=False)
     export("vampir", anchor, "cut", "--to", "1000")
     assert checks.matrix(product.report("cut")) == checks.matrix(report) != {}
+
+
+def test_a_real_run_with_samples_regions_and_counters(any_mpi):
+    run = any_mpi.trace(2, inside.program(any_mpi, "regions.c"), "steps",
+                        env={"MPITRACE_SAMPLE": 1000, "MPITRACE_COUNTERS": "task-clock"})
+    printed = product.run("otf2-print", run.anchor).stdout
+    compare_with_report(run.anchor)
+    events = Perfetto("run.json").events
+    assert len(events["i"]) == printed.count("\nCALLING_CONTEXT_SAMPLE")
+    assert "task-clock" in {event["name"] for event in events["C"]}
+    assert [name for _, name in Paraver("run.prv").named(60000019)].count("solve") == 10
+    export("vampir", run.anchor, "copy")
+    assert product.run("otf2-print", "copy/trace.otf2").stdout == printed
+    export("folded", run.anchor, "run.txt")
+    assert sum(folded("run.txt").values()) == len(events["i"])

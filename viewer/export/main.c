@@ -54,8 +54,6 @@ static const struct format *parse_format(const char *name)
 static void check_options(const struct options *options)
 {
     const struct export_request *request = &options->request;
-    if (!options->format)
-        cli_usage_error("choose a --format: " FORMAT_NAMES);
     if (!request->output || !*request->output)
         cli_usage_error("name the output with -o");
     if (!options->format->is_one_file && strcasecmp(request->output, "-") == 0)
@@ -123,6 +121,8 @@ static struct options parse_options(int argc, char **argv)
     if (argc - optind != 1)
         cli_usage_error(argc == optind ? "name a trace" : "name one trace, and the output with -o");
     options.trace = argv[optind];
+    if (!options.format)
+        cli_usage_error("choose a --format: " FORMAT_NAMES);
     check_options(&options);
     return options;
 }

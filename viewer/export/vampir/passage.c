@@ -25,7 +25,7 @@ static trace_status observe(void *context, uint64_t events)
 {
     struct reading_state *state = context;
     struct round *round = state->round;
-    uint64_t done = round->events += events;
+    uint64_t done = atomic_fetch_add(&round->events, events) + events;
     state->events += events;
     cli_progress(round->is_copy ? "writing" : "reading", done, later(done, round->declared));
     return target_poll();

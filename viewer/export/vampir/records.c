@@ -92,13 +92,12 @@ static struct open_file *find_file(const struct passage *passage, OTF2_IoHandleR
 /* A file that is open when the window starts is opened again there. */
 static trace_status remember_file(struct passage *passage, struct open_file file)
 {
-    struct open_file *known = find_file(passage, file.handle);
-    if (known) {
-        *known = file;
-        return TRACE_OK;
-    }
-    TRACE_TRY(array_push(&passage->files, file));
-    return map_put(&passage->file_indexes, file.handle, passage->files.count - 1);
+    TRACE_TRY(array_reserve(&passage->files, passage->files.count + 1));
+    uint64_t index = map_get(&passage->file_indexes, file.handle);
+    if (index == MAP_ABSENT)
+        index = passage->files.count++;
+    passage->files.items[index] = file;
+    return map_put(&passage->file_indexes, file.handle, index);
 }
 
 static OTF2_CallbackCode on_IoCreateHandle(RECORD_PARAMETERS, OTF2_IoHandleRef handle,

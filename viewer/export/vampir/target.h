@@ -13,7 +13,7 @@
 struct target;
 
 /* Call target_close() whatever the status. */
-trace_status target_open(const char *name, struct target **target);
+trace_status target_open(const char *name, struct target **opened);
 
 OTF2_Archive *target_archive(const struct target *target);
 
