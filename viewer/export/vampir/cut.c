@@ -48,8 +48,8 @@ static trace_status write_local_definitions(struct cut *cut)
     TRACE_TRY(target_begin_definitions(cut->target, longest));
     for (uint32_t i = 0; i < cut->layout.locations.count; i++) {
         OTF2_DefWriter *writer = OTF2_Archive_GetDefWriter(archive, i);
-        TRACE_TRY(target_check(cut->target, writer ? OTF2_Archive_CloseDefWriter(archive, writer)
-                                                   : OTF2_ERROR_MEM_ALLOC_FAILED));
+        TRACE_TRY(target_check(writer ? OTF2_Archive_CloseDefWriter(archive, writer)
+                                      : OTF2_ERROR_MEM_ALLOC_FAILED));
         TRACE_TRY(target_poll());
     }
     return TRACE_OK;
@@ -67,7 +67,7 @@ static trace_status copy_property(const struct cut *cut, OTF2_Reader *reader, co
     OTF2_ErrorCode code =
         OTF2_Archive_SetProperty(target_archive(cut->target), name, untrue ? "false" : value, true);
     free(value);
-    return target_check(cut->target, code);
+    return target_check(code);
 }
 
 static trace_status copy_properties(const struct cut *cut)
@@ -84,9 +84,8 @@ static trace_status copy_properties(const struct cut *cut)
     archive_close(&archive);
     if (status != TRACE_OK || !cut->lacks_messages)
         return status;
-    return target_check(
-        cut->target, OTF2_Archive_SetBoolProperty(target_archive(cut->target),
-                                                  "OTF2::MPI_COMMUNICATION_COMPLETE", false, true));
+    return target_check(OTF2_Archive_SetBoolProperty(
+        target_archive(cut->target), "OTF2::MPI_COMMUNICATION_COMPLETE", false, true));
 }
 
 /* For the report to show, since the cut's times and ranks are not the job's. */

@@ -57,13 +57,13 @@ static trace_status copy_location(struct reading_state *state, struct archive *a
     uint64_t id = cut->model.defs.locations.items[passage->location].id;
     passage->writer = OTF2_Archive_GetEvtWriter(handle, renumbered(&cut->layout.locations, id));
     if (!passage->writer)
-        return target_check(cut->target, OTF2_ERROR_MEM_ALLOC_FAILED);
+        return target_check(OTF2_ERROR_MEM_ALLOC_FAILED);
     if (!(passage->attributes = OTF2_AttributeList_New()))
         return trace_no_memory();
     trace_status status = read_location(state, archive);
     OTF2_AttributeList_Delete(passage->attributes);
     TRACE_TRY(status);
-    return target_check(cut->target, OTF2_Archive_CloseEvtWriter(handle, passage->writer));
+    return target_check(OTF2_Archive_CloseEvtWriter(handle, passage->writer));
 }
 
 /* A call that the original never leaves reaches as far as its last record. */

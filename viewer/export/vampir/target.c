@@ -129,9 +129,8 @@ OTF2_Archive *target_archive(const struct target *target)
     return target->archive.handle;
 }
 
-trace_status target_check(struct target *target, OTF2_ErrorCode code)
+trace_status target_check(OTF2_ErrorCode code)
 {
-    (void)target;
     return archive_check(code);
 }
 

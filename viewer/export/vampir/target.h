@@ -18,7 +18,7 @@ trace_status target_open(const char *name, struct target **opened);
 OTF2_Archive *target_archive(const struct target *target);
 
 /* Turns the code of a write into a status. After a failure, write and close nothing more. */
-trace_status target_check(struct target *target, OTF2_ErrorCode code);
+trace_status target_check(OTF2_ErrorCode code);
 
 /* Fails once the user has interrupted the command, so that it can clean up. */
 trace_status target_poll(void);
