@@ -38,21 +38,12 @@ static trace_status check_window(const struct cut *cut)
                       model_moment(model, first), model_moment(model, last));
 }
 
-/* Readers complain about a location without local definitions, though it needs none. */
-static trace_status write_local_definitions(struct cut *cut)
+static uint64_t longest_list(const struct layout *layout)
 {
-    OTF2_Archive *archive = target_archive(cut->target);
-    uint64_t longest = 2 * (uint64_t)cut->layout.locations.count;
-    for (size_t i = 0; i < cut->layout.groups.count; i++)
-        longest = later(longest, cut->layout.groups.items[i].remaining);
-    TRACE_TRY(target_begin_definitions(cut->target, longest));
-    for (uint32_t i = 0; i < cut->layout.locations.count; i++) {
-        OTF2_DefWriter *writer = OTF2_Archive_GetDefWriter(archive, i);
-        TRACE_TRY(target_check(writer ? OTF2_Archive_CloseDefWriter(archive, writer)
-                                      : OTF2_ERROR_MEM_ALLOC_FAILED));
-        TRACE_TRY(target_poll());
-    }
-    return TRACE_OK;
+    uint64_t longest = 2 * (uint64_t)layout->locations.count;
+    for (size_t i = 0; i < layout->groups.count; i++)
+        longest = later(longest, layout->groups.items[i].remaining);
+    return longest;
 }
 
 /* A window can fall between a thread's fork and its join. */
@@ -121,8 +112,8 @@ static trace_status make_cut(struct cut *cut)
     TRACE_TRY(target_open(request->output, &cut->target));
     TRACE_TRY(cut_survey(cut));
     TRACE_TRY(check_window(cut));
+    TRACE_TRY(target_fit_definitions(cut->target, longest_list(&cut->layout)));
     TRACE_TRY(cut_copy_events(cut));
-    TRACE_TRY(write_local_definitions(cut));
     describe(cut, note, sizeof note);
     TRACE_TRY(cut_copy_definitions(cut, note));
     return copy_properties(cut);

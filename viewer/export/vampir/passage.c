@@ -49,21 +49,32 @@ static trace_status read_location(struct reading_state *state, struct archive *a
     return status;
 }
 
-static trace_status copy_location(struct reading_state *state, struct archive *archive)
+static trace_status write_part(struct reading_state *state, struct archive *archive,
+                               OTF2_Archive *part)
 {
     struct passage *passage = &state->passage;
-    struct cut *cut = passage->cut;
-    OTF2_Archive *handle = target_archive(cut->target);
-    uint64_t id = cut->model.defs.locations.items[passage->location].id;
-    passage->writer = OTF2_Archive_GetEvtWriter(handle, renumbered(&cut->layout.locations, id));
-    if (!passage->writer)
+    const struct cut *cut = passage->cut;
+    uint32_t number =
+        renumbered(&cut->layout.locations, cut->model.defs.locations.items[passage->location].id);
+    if (!(passage->writer = OTF2_Archive_GetEvtWriter(part, number)))
         return target_check(OTF2_ERROR_MEM_ALLOC_FAILED);
     if (!(passage->attributes = OTF2_AttributeList_New()))
         return trace_no_memory();
     trace_status status = read_location(state, archive);
     OTF2_AttributeList_Delete(passage->attributes);
     TRACE_TRY(status);
-    return target_check(OTF2_Archive_CloseEvtWriter(handle, passage->writer));
+    TRACE_TRY(target_check(OTF2_Archive_CloseEvtWriter(part, passage->writer)));
+    /* Readers complain about a location without local definitions, though it needs none. */
+    OTF2_DefWriter *definitions = OTF2_Archive_GetDefWriter(part, number);
+    return target_check(definitions ? OTF2_Archive_CloseDefWriter(part, definitions)
+                                    : OTF2_ERROR_MEM_ALLOC_FAILED);
+}
+
+static trace_status copy_location(struct reading_state *state, struct archive *archive)
+{
+    OTF2_Archive *part;
+    trace_status status = target_begin_part(state->passage.cut->target, &part);
+    return target_end_part(part, status == TRACE_OK ? write_part(state, archive, part) : status);
 }
 
 /* A call that the original never leaves reaches as far as its last record. */

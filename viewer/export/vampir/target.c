@@ -134,7 +134,27 @@ trace_status target_check(OTF2_ErrorCode code)
     return archive_check(code);
 }
 
-trace_status target_begin_definitions(struct target *target, uint64_t longest_list)
+trace_status target_begin_part(const struct target *target, OTF2_Archive **part)
+{
+    OTF2_ErrorCode code;
+    *part = archive_begin_part(&target->archive, &code);
+    ARCHIVE_WRITE(code, OTF2_Archive_OpenEvtFiles(*part));
+    ARCHIVE_WRITE(code, OTF2_Archive_OpenDefFiles(*part));
+    return archive_check(code);
+}
+
+trace_status target_end_part(OTF2_Archive *part, trace_status status)
+{
+    if (status == TRACE_OK)
+        return archive_end(part, OTF2_SUCCESS);
+    char cause[TRACE_ERROR_SIZE];
+    snprintf(cause, sizeof cause, "%s", trace_error());
+    archive_end(part, OTF2_ERROR_INTERRUPTED_BY_CALLBACK);
+    trace_set_error("%s", cause);
+    return status;
+}
+
+trace_status target_fit_definitions(struct target *target, uint64_t longest_list)
 {
     return archive_fit_definitions(&target->archive, longest_list);
 }

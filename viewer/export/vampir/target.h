@@ -23,8 +23,14 @@ trace_status target_check(OTF2_ErrorCode code);
 /* Fails once the user has interrupted the command, so that it can clean up. */
 trace_status target_poll(void);
 
-/* Ends the events. The longest list in a definition may have that many members. */
-trace_status target_begin_definitions(struct target *target, uint64_t longest_list);
+/* Comes before any writing. The longest list in a definition may have that many members. */
+trace_status target_fit_definitions(struct target *target, uint64_t longest_list);
+
+/* A handle for one location's files, on any thread. End it whatever the status. */
+trace_status target_begin_part(const struct target *target, OTF2_Archive **part);
+
+/* Returns `status`, or else its own. */
+trace_status target_end_part(OTF2_Archive *part, trace_status status);
 
 /* Gives the archive its name if `status` is TRACE_OK, and removes it otherwise. */
 trace_status target_close(struct target *target, trace_status status);
