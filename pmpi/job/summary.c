@@ -36,7 +36,7 @@ static void describe_trouble(const struct team *team, char *text, size_t size)
     else if (ranks[1])
         snprintf(text, size,
                  "%" PRIu64 " of %u ranks buffered in memory, which a crash would have lost, since "
-                            "the folder refused a shared mapping (%s); ",
+                 "the folder refused a shared mapping (%s); ",
                  ranks[1], team->size, strerror(causes[1]));
 }
 

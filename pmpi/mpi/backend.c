@@ -15,7 +15,9 @@ static void *(*find_real)(const char *name);
 void *stub_resolve(struct stub_slot *slot)
 {
     KEEP_ERRNO;
-    return slot->target = find_real(slot->name);
+    void *real = find_real(slot->name);
+    slot->target = real;
+    return real;
 }
 
 static void attach(const struct front_services *front)

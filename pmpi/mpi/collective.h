@@ -22,21 +22,21 @@ static inline void collective_begin(struct mpi_call *call, uint32_t collective, 
                    FIELDS(collective, comm, root, sent, received));
 }
 
-void collective_barrier(struct mpi_call *call, MPI_Comm comm);
+void collective_barrier(struct mpi_call *call, MPI_Comm handle);
 
 /* `all` are the root's blocks, and `own` is the one of each rank. */
-void collective_one_to_all(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm,
+void collective_one_to_all(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle,
                            int root, const struct blocks *all, const struct blocks *own);
-void collective_all_to_one(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm,
+void collective_all_to_one(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle,
                            int root, const struct blocks *all, const struct blocks *own);
 
-void collective_all_to_all(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm,
+void collective_all_to_all(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle,
                            const struct blocks *sent, const struct blocks *received);
-void collective_allgatherv(struct mpi_call *call, MPI_Comm comm, const struct blocks *own,
+void collective_allgatherv(struct mpi_call *call, MPI_Comm handle, const struct blocks *own,
                            const struct blocks *all);
-void collective_reduce_scatter(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm,
+void collective_reduce_scatter(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle,
                                const struct blocks *blocks);
-void collective_scan(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm,
+void collective_scan(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle,
                      const struct blocks *block);
 
 #endif

@@ -15,7 +15,7 @@ struct file {
     MPI_File handle;
 };
 
-struct file io_open(MPI_Comm comm, const char *path, int access);
+struct file io_open(MPI_Comm handle, const char *path, int access);
 void io_opened(struct mpi_call *call, struct file *file, MPI_File handle);
 struct file *io_close(const MPI_File *handle);
 void io_closed(struct mpi_call *call, struct file *file);

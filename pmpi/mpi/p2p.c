@@ -36,7 +36,7 @@ STREAM_INLINE struct operation describe_receive(MPI_Comm handle, int peer, int t
 {
     const struct comm *comm = comm_find(handle);
     if (!is_message(comm, peer == MPI_ANY_SOURCE ? 0 : peer, tag == MPI_ANY_TAG ? 0 : tag))
-        return (struct operation){OPERATION_NONE};
+        return (struct operation){.kind = OPERATION_NONE};
     return (struct operation){OPERATION_RECEIVE, comm->number,
                               .peer = peer == MPI_ANY_SOURCE ? JOURNAL_ANY : (uint32_t)peer,
                               .tag = tag == MPI_ANY_TAG ? JOURNAL_ANY : (uint32_t)tag};

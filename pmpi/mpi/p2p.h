@@ -5,7 +5,7 @@
 
 #include "pmpi/mpi/operation.h"
 
-void p2p_send(struct mpi_call *call, MPI_Comm comm, int peer, int tag, MPI_Count count,
+void p2p_send(struct mpi_call *call, MPI_Comm handle, int peer, int tag, MPI_Count count,
               MPI_Datatype type);
 void p2p_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag);
 

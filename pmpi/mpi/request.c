@@ -75,7 +75,7 @@ struct found {
 static inline struct found search(MPI_Request handle, uint64_t latest_serial)
 {
     if (unlikely(!requests.objects.cells))
-        return (struct found){NULL};
+        return (struct found){.request = NULL};
     struct found found = {.cell = map_probe(&requests.objects, HANDLE_KEY(handle))};
     found.request = handles_object(found.cell->value);
     for (; found.request && unlikely(found.request->serial > latest_serial);

@@ -16,7 +16,7 @@ struct window {
     MPI_Win handle;
 };
 
-struct window rma_create(struct mpi_call *call, MPI_Comm comm, bool allocates);
+struct window rma_create(struct mpi_call *call, MPI_Comm handle, bool allocates);
 void rma_created(struct window *window, MPI_Win handle);
 struct window *rma_free(struct mpi_call *call, const MPI_Win *handle);
 void rma_freed(struct window *window);
@@ -38,7 +38,7 @@ void rma_unlocked_all(struct mpi_call *call, MPI_Win handle);
 void rma_synced(struct mpi_call *call, MPI_Win handle);
 
 /* Start and Complete are an access epoch; Post and Wait an exposure epoch. */
-void rma_epoch_opened(struct mpi_call *call, MPI_Win handle, MPI_Group group, bool is_access);
+void rma_epoch_opened(struct mpi_call *call, MPI_Win handle, MPI_Group members, bool is_access);
 void rma_epoch_closed(struct mpi_call *call, MPI_Win handle, bool is_access);
 
 #endif

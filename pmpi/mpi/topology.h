@@ -5,10 +5,10 @@
 #include "pmpi/mpi/collective.h"
 
 /* After a constructor of Cartesian communicators. */
-void topology_define_grid(MPI_Comm comm);
+void topology_define_grid(MPI_Comm handle);
 
 /* Before the call. OTF2 has no neighbourhood operations, so `collective` is the nearest. */
-void topology_exchange(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm comm,
+void topology_exchange(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle,
                        const struct blocks *sent, const struct blocks *received);
 
 #endif

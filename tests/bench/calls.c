@@ -13,6 +13,7 @@
 enum { OUTSTANDING = 100000, COMMUNICATORS = 10000 };
 
 static int rank, out, in;
+static volatile uint64_t sink;
 
 static inline uint64_t read_counter(void)
 {
@@ -27,7 +28,6 @@ static inline uint64_t read_counter(void)
 
 static void floor_of_two_reads(long calls)
 {
-    static volatile uint64_t sink;
     for (long i = 0; i < calls; i++) {
         sink = read_counter();
         sink = read_counter();

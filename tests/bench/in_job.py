@@ -24,7 +24,9 @@ def side_by_side(mpi, ranks, command, repeats, names=None, env=None):
     runs = {name: [] for name in tools(mpi) if name in (names or [name])}
     for _ in range(repeats):
         for name in runs:
-            runs[name].append(measure.timed(*mpi.launcher(ranks), *tools(mpi)[name], *command, env=env))
+            runs[name].append(
+                measure.timed(*mpi.launcher(ranks),
+                              *tools(mpi)[name], *command, env=env))
             measure.clear_scratch()
     return runs
 
@@ -52,9 +54,11 @@ def added_cells(times, floor):
 def calls():
     mpi = mpis.get(mpis.NAMES[0])
     floor = per_call(mpi, "floor", 1, ["untraced"])["untraced"]
-    measure.table(f"Nanoseconds a call with {mpi.name}; a floor (two time-stamp reads) is {floor:.1f}",
-                  ["", *tools(mpi)], *([pattern, *added_cells(per_call(mpi, pattern, ranks), floor)]
-                                       for pattern, ranks in PATTERNS.items()))
+    measure.table(
+        f"Nanoseconds a call with {mpi.name}; a floor (two time-stamp reads) is {floor:.1f}",
+        ["", *tools(mpi)],
+        *([pattern, *added_cells(per_call(mpi, pattern, ranks), floor)]
+          for pattern, ranks in PATTERNS.items()))
 
 
 def many():
@@ -69,8 +73,9 @@ def many():
 
 def added_row(label, values, unit):
     untraced = values["untraced"]
-    return [label, f"{untraced:.0f} {unit}", *(f"{value - untraced:+.0f} {unit}"
-                                               for name, value in values.items() if name != "untraced")]
+    return [
+        label, f"{untraced:.0f} {unit}", *(f"{value - untraced:+.0f} {unit}"
+                                           for name, value in values.items() if name != "untraced")]
 
 
 def job():
@@ -80,10 +85,13 @@ def job():
                                            ("4 million barriers", "barrier", WHOLE_JOB, 5),
                                            ("4 million nonblocking", "nonblocking", WHOLE_JOB, 5)]:
         runs = side_by_side(mpi, 1, [program(mpi), pattern, count, 1], repeats)
-        rows.append(added_row(label, {name: 1000 * min(its).seconds for name, its in runs.items()}, "ms"))
+        rows.append(
+            added_row(label, {name: 1000 * min(its).seconds
+                              for name, its in runs.items()}, "ms"))
         rows.append(added_row("  peak memory", {name: least("peak", its) / 1024
                                                 for name, its in runs.items()}, "MB"))
-    measure.table(f"Whole jobs of one rank with {mpi.name}, merge included", ["", *tools(mpi)], *rows)
+    measure.table(f"Whole jobs of one rank with {mpi.name}, merge included", ["", *tools(mpi)],
+                  *rows)
     sizes = []
     for pattern, ranks in PATTERNS.items():
         run = mpi.trace(ranks, program(mpi), pattern, CALLS, 1, env={"MPITRACE_MERGE": "later"})
@@ -102,13 +110,20 @@ def lammps():
     mpi = mpis.get("openmpi")
     trial = mpi.run(2, *melt_input(500)).stdout
     steps = round(500 * 10 / float(re.search(r"Loop time of ([\d.]+)", trial).group(1)))
-    runs = side_by_side(mpi, 2, melt_input(steps), 5, ["untraced", "mpitrace"])
-    seconds = {name: [run.seconds for run in its] for name, its in runs.items()}
-    measure.table(f"LAMMPS melt, {steps} steps on 2 ranks: seconds, merge included", ["", "best", "median", "worst"],
-                  *([name, *(f"{pick(its):.3f}" for pick in (min, statistics.median, max))]
-                    for name, its in seconds.items()),
-                  ["added", *(f"{pick(seconds['mpitrace']) / pick(seconds['untraced']) - 1:+.1%}"
-                              for pick in (min, statistics.median)), ""])
-    run = mpi.trace(2, *melt_input(steps), env={"MPITRACE_MERGE": "later"})
-    journal = measure.size_of(run.folder)
-    product.run(product.tool("merge"), "--pack", run.folder)
+    preload = f"LD_PRELOAD={product.LIBRARY}"
+    variants = {
+        "untraced": [],
+        "mpitrace": [preload],
+        "sampled at 200 Hz": [preload, "MPITRACE_SAMPLE=200"]}
+    seconds = {name: [] for name in variants}
+    for _ in range(5):
+        for name, variables in variants.items():
+            seconds[name].append(
+                measure.timed(*mpi.launcher(2), "env", *variables, *melt_input(steps)).seconds)
+            measure.clear_scratch()
+    picks = {"best": min, "median": statistics.median, "worst": max}
+    measure.table(
+        f"LAMMPS melt, {steps} steps on 2 ranks, merge included", ["", *picks],
+        *([
+            name, *(f"{pick(its):.2f} s, {pick(its) / pick(seconds['untraced']) - 1:+.1%}"
+                    for pick in picks.values())] for name, its in seconds.items()))

@@ -3,10 +3,11 @@ import argparse
 import os
 import tempfile
 
-from bench import in_job
+from bench import in_job, offline
 
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
-    in_job.calls, in_job.many, in_job.job, in_job.lammps)}
+    in_job.calls, in_job.many, in_job.job, in_job.lammps,
+    offline.report, offline.parallel, offline.scaling, offline.pack, offline.view)}
 
 
 def main():

@@ -13,7 +13,8 @@ WRAPPERS = {name: Path(path) for name, _, path in (
 NAMES = list(WRAPPERS) or ["mpich"]
 COMPILERS = {".c": "mpicc", ".cpp": "mpicxx", ".f90": "mpifort", ".F90": "mpifort"}
 OPEN_MPI_OPTIONS = """--allow-run-as-root --oversubscribe --bind-to none --mca pml ob1
-    --mca btl self,vader,tcp --mca btl_tcp_if_include lo --mca odls_base_sigkill_timeout 0""".split()
+    --mca btl self,vader,tcp --mca btl_tcp_if_include lo --mca odls_base_sigkill_timeout 0""".split(
+)
 
 
 class Mpi:

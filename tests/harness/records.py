@@ -30,7 +30,8 @@ def kind(event):
 
 
 def attribute(event, name):
-    return next((value for key, value in (event.attributes or {}).items() if key.name == name), None)
+    return next((value for key, value in (event.attributes or {}).items() if key.name == name),
+                None)
 
 
 def announced_matrix(output):

@@ -29,8 +29,9 @@ def wait_until(condition):
 def start(mpi, ranks, *arguments):
     for path in Path().glob("count.*"):
         path.unlink()
-    return product.start(*mpi.traced_command(ranks, records.program(mpi, "dying.c"), *arguments[1:]),
-                         env={"MPITRACE_DIR": arguments[0]})
+    return product.start(
+        *mpi.traced_command(ranks, records.program(mpi, "dying.c"), *arguments[1:]),
+        env={"MPITRACE_DIR": arguments[0]})
 
 
 def has_ended(process):

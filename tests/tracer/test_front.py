@@ -11,7 +11,8 @@ from harness import checks, product, records
 LAUNCHER = product.PREFIX / "bin/mpitrace"
 PROGRAMS = product.SOURCE / "tests/tracer/programs"
 PRELOAD = {"LD_PRELOAD": product.LIBRARY}
-NOT_TIMED = re.compile(r"PMPI_(T_.*|Wtime|Wtick|Aint_(add|diff)|.*_(c|f|f08)2(c|f|f08)|.*_(to|from)int)")
+NOT_TIMED = re.compile(
+    r"PMPI_(T_.*|Wtime|Wtick|Aint_(add|diff)|.*_(c|f|f08)2(c|f|f08)|.*_(to|from)int)")
 STRANGE_OUTPUT = "1 2 3 4 5 6 7 8 9 10 11 12\n3 2.5\n" * 2
 
 
@@ -59,8 +60,8 @@ def test_an_unknown_abi_runs_untraced():
     build_strange_program("cc")
     run = product.run("./strange", env=PRELOAD)
     assert run.stdout == STRANGE_OUTPUT
-    assert re.fullmatch(r"mpitrace: running untraced: \S*libstrange.so has an unknown ABI; use .*\n",
-                        run.stderr)
+    assert re.fullmatch(
+        r"mpitrace: running untraced: \S*libstrange.so has an unknown ABI; use .*\n", run.stderr)
 
 
 def test_the_aarch64_stubs_pass_every_argument():
@@ -70,7 +71,8 @@ def test_the_aarch64_stubs_pass_every_argument():
     build_strange_program(compiler)
     flags = ["-D_GNU_SOURCE", f"-I{product.SOURCE}", f"-I{product.BUILD}", "-Wall", "-Wextra",
              "-Werror", "-mbranch-protection=standard"]
-    product.run(compiler, *flags, "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-o", "front.so",
+    product.run(compiler, *flags, "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-o",
+                "front.so",
                 *(product.SOURCE / "pmpi/front").glob("*.[cS]"),
                 product.SOURCE / "pmpi/launcher/launch.c")
     product.run(compiler, *flags, "-c", *(product.SOURCE / "pmpi/record" / name
@@ -83,7 +85,8 @@ def test_the_aarch64_stubs_pass_every_argument():
 
 def test_a_missing_back_end_is_named_once(mpi, tmp_path):
     shutil.copy(product.LIBRARY, tmp_path)
-    run = mpi.run(2, "env", "LD_PRELOAD=./libmpitrace.so", records.program(mpi, "recording.c"), "ring")
+    run = mpi.run(2, "env", "LD_PRELOAD=./libmpitrace.so", records.program(mpi, "recording.c"),
+                  "ring")
     line, = records.said(run)
     assert re.search(r"running untraced: no back end for \S*libp?mpi.*--with-mpi", line)
 
@@ -95,7 +98,8 @@ def test_launcher_of_a_moved_install_sets_variables_and_the_default_folder(any_m
     folder, = tmp_path.glob("mpitrace-recording-*")
     assert records.said(run) == [f"mpitrace: journals written; next: mpitrace-merge {folder}"]
     product.run("moved/bin/mpitrace-merge", folder)
-    assert checks.matrix(checks.audit(folder / "trace.otf2")) == records.announced_matrix(run.stdout)
+    assert checks.matrix(checks.audit(folder / "trace.otf2")) == records.announced_matrix(
+        run.stdout)
 
 
 def test_launcher_keeps_an_existing_preload_and_the_exit_status():

@@ -33,7 +33,8 @@ def test_folders_local_to_each_node_are_gathered_and_merged(any_mpi):
     product.need_root()
     for folder in ("scratch", "node0", "node1"):
         os.mkdir(folder)
-    own_scratch = ["unshare", "-m", "sh", "-c", 'mount --bind "$(hostname)" scratch; exec "$@"', "sh"]
+    own_scratch = [
+        "unshare", "-m", "sh", "-c", 'mount --bind "$(hostname)" scratch; exec "$@"', "sh"]
     run = any_mpi.trace(2, records.program(any_mpi, "recording.c"), "ring", folder="scratch/out",
                         wrapper=AS_NODE + own_scratch)
     line, = records.said(run)

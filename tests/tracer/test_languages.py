@@ -29,7 +29,8 @@ def test_cpp_exception_through_an_error_handler(mpi):
     run = mpi.trace(2, records.program(mpi, "exception.cpp", "-DOMPI_SKIP_MPICXX"))
     assert run.stdout.count("thrown") == 2
     totals = records.audit_against_program(run)
-    assert [checks.calls(totals)[f"MPI_{name}"] for name in ("Send", "Barrier", "Finalize")] == [2] * 3
+    assert [checks.calls(totals)[f"MPI_{name}"]
+            for name in ("Send", "Barrier", "Finalize")] == [2] * 3
 
 
 def test_mpi_loaded_by_dlopen_with_rtld_local(mpi):

@@ -12,7 +12,8 @@ def test_every_send_receive_and_completion(mpi):
     assert totals["records"]["MPI_REQUEST_CANCELLED"] == 4
     assert checks.matrix(product.report(run.anchor)) == records.announced_matrix(run.stdout)
     assert records.said(run) == [f"mpitrace: trace written; next: mpitrace-report {run.anchor}"]
-    assert sorted(path.name for path in run.folder.iterdir()) == ["trace", "trace.def", "trace.otf2"]
+    assert sorted(path.name
+                  for path in run.folder.iterdir()) == ["trace", "trace.def", "trace.otf2"]
 
 
 def test_every_constructor(mpi):

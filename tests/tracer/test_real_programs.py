@@ -27,8 +27,8 @@ def open_mpis_own_count(ranks):
     cells = {}
     for rank in range(ranks):
         for source, target, size, messages in re.findall(
-                r"^E\t(\d+)\t(\d+)\t(\d+) bytes\t(\d+) msgs", Path(f"count.{rank}.prof").read_text(),
-                re.MULTILINE):
+                r"^E\t(\d+)\t(\d+)\t(\d+) bytes\t(\d+) msgs",
+                Path(f"count.{rank}.prof").read_text(), re.MULTILINE):
             cells[int(source), int(target)] = (int(messages), int(size))
     return cells
 
@@ -61,10 +61,12 @@ def test_sbatch_and_srun_under_the_preload(mpi):
 def test_a_slurm_time_limit(any_mpi):
     mpis.of_the_system(any_mpi.name)
     # The shortest limit is a minute, so it is cut once the program has made its calls.
-    script = (f"srun --mpi={any_mpi.slurm_plugin} -N2 -n2 -t1 {PRELOAD} "
-              f"{records.program(any_mpi, 'dying.c')} stay 200 & "
-              "until [ -s count.1 ] && [ \"$(od -An -td8 -j8 -N8 count.1)\" -eq 200 ]; do sleep 0.1; done; "
-              "scontrol update JobId=1 EndTime=now+1; wait")
+    script = (
+        f"srun --mpi={any_mpi.slurm_plugin} -N2 -n2 -t1 {PRELOAD} "
+        f"{records.program(any_mpi, 'dying.c')} stay 200 & "
+        "until [ -s count.1 ] && [ \"$(od -An -td8 -j8 -N8 count.1)\" -eq 200 ]; "
+        "do sleep 0.1; done; "
+        "scontrol update JobId=1 EndTime=now+1; wait")
     run = with_slurm("sh", "-c", script)
     assert "TIME LIMIT" in run.stderr
     report = product.report("mpitrace-dying-1.0")

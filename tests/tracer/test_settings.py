@@ -26,7 +26,8 @@ def test_ten_million_failed_tests_fold_and_keep_their_count(mpi):
 def test_all_polls_can_be_kept(any_mpi, value):
     run = any_mpi.trace(1, records.program(any_mpi, "recording.c"), "polls", 1000,
                         env={"MPITRACE_POLLS": value})
-    assert checks.calls(records.audit_against_program(run))["MPI_Test"] == number_after("tests", run)
+    assert checks.calls(records.audit_against_program(run))["MPI_Test"] == number_after(
+        "tests", run)
 
 
 def test_excluded_calls_are_recorded_only_when_they_communicate(any_mpi):
@@ -66,7 +67,8 @@ def test_memory_and_journal_are_bounded_on_a_long_run(mpi):
     run = mpi.trace(1, program, "long_run", calls)
     assert number_after("peak", run) - untraced <= 16 * 1024
     assert checks.matrix(product.report(run.anchor)) == records.announced_matrix(run.stdout)
-    later = mpi.trace(1, program, "long_run", calls, folder="later", env={"MPITRACE_MERGE": "later"})
+    later = mpi.trace(1, program, "long_run", calls, folder="later",
+                      env={"MPITRACE_MERGE": "later"})
     assert journal_size(later.folder) <= 8 * calls
 
 

@@ -70,7 +70,8 @@ def test_steps_aimed_at_one_folder_leave_each_other_and_other_files_alone(any_mp
     runs = [product.finish(job) for job in jobs] + [
         product.run(*command, env={"MPITRACE_DIR": "it's out"})]
     anchors = [shlex.split(records.said(run)[0].partition("next: ")[2])[1] for run in runs]
-    assert sorted(anchors) == sorted(str(tmp_path / f"it's out{n}/trace.otf2") for n in ("", "-2", "-3"))
+    assert sorted(anchors) == sorted(
+        str(tmp_path / f"it's out{n}/trace.otf2") for n in ("", "-2", "-3"))
     for anchor, run in zip(anchors, runs):
         assert checks.matrix(checks.audit(anchor)) == records.announced_matrix(run.stdout)
     assert Path("it's out/notes.txt").read_text() == "mine"

@@ -4,11 +4,11 @@
 
 static int exchanges;
 
-int MPI_Sendrecv_replace(void *buffer, int count, MPI_Datatype type, int to, int send_tag, int from,
-                         int receive_tag, MPI_Comm comm, MPI_Status *status)
+int MPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag,
+                         int source, int recvtag, MPI_Comm comm, MPI_Status *status)
 {
     exchanges++;
-    return PMPI_Sendrecv_replace(buffer, count, type, to, send_tag, from, receive_tag, comm,
+    return PMPI_Sendrecv_replace(buf, count, datatype, dest, sendtag, source, recvtag, comm,
                                  status);
 }
 
