@@ -61,18 +61,21 @@ def printed(trace, *options, launcher=()):
 
 @pytest.mark.parametrize("ranks, members, window", [
     (5, 3, ()), (2, 3, ()), (7, 2, ("--from", "0.002", "--to", "0.009"))])
+@pytest.mark.only_once
 def test_a_team_gives_the_serial_figures(mpi, ranks, members, window):
     anchor = Simulation(ranks, ranks, 150).trace.write()
     assert printed(anchor, *window, launcher=mpi.launcher(members)) == printed(anchor, *window)
 
 
 @pytest.mark.parametrize("shape", [(2, 60000, "pingpong"), (6, 9000, "halo")])
+@pytest.mark.only_once
 def test_a_team_gives_the_serial_figures_over_many_slices(any_mpi, shape):
     trace = generate("big", *shape)
     check_invariants(product.report(trace))
     assert printed(trace, launcher=any_mpi.launcher(2)) == printed(trace)
 
 
+@pytest.mark.only_once
 def test_a_team_under_slurm(any_mpi):
     product.need_root()
     anchor = Simulation(1).trace.write()

@@ -1,11 +1,11 @@
 """Packaged applications, and real Slurm."""
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
 from harness import checks, mpis, product, records
+from harness.product import with_slurm
 
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 PRELOAD = f"--export=ALL,LD_PRELOAD={product.LIBRARY}"
@@ -15,12 +15,6 @@ def need(path, package):
     if not path or not Path(path).exists():
         pytest.skip(f"needs {package}")
     return path
-
-
-def with_slurm(*command, **options):
-    product.need_root()
-    need(shutil.which("slurmctld"), "slurmctld, slurmd and slurm-client")
-    return product.run(product.TOOLS / "with-slurm", *command, **options)
 
 
 def open_mpis_own_count(ranks):
