@@ -108,3 +108,9 @@ def test_lammps_spends_most_in_its_pair_force():
     (hottest, seconds), = own.most_common(1)
     assert hottest == "LAMMPS_NS::PairLJCut::compute"
     assert seconds_in(run, "LAMMPS_NS::Input::file", hottest) == approx(seconds)
+
+
+def test_a_sampled_frame_of_the_mpi_is_not_named_like_a_call(mpi):
+    run = inside.trace(mpi, records.program(mpi, "recording.c"), "polls", 5_000_000, sample=1000)
+    names = {name for _, stack in run.samples for name in stack}
+    assert "PMPI_Test" in names and "MPI_Test" not in names

@@ -49,6 +49,10 @@ static OTF2_RegionRef define_function(struct globals *globals, const struct cata
         const char *module = basename(module_path(globals, entry->fields[0]));
         key.name =
             globals_format(globals, "%s%s0x%" PRIx64, module, *module ? "+" : "", entry->fields[1]);
+    } else if (strncmp(pool_text(&globals->run->places.texts, frame->name), "MPI_", 4) == 0) {
+        /* Readers take a region of this name for a call, so the code goes by its other name. */
+        key.name =
+            globals_format(globals, "P%s", pool_text(&globals->run->places.texts, frame->name));
     } else {
         key.name = symbol_text(globals, frame->name);
     }
