@@ -53,6 +53,7 @@ def seed_run(hosts):
     return b"\0" + b"\n--\n".join(files)
 
 
+@pytest.mark.only_once
 def test_journals_and_packs():
     if not shutil.which("clang"):
         pytest.skip("needs clang")

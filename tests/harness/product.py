@@ -15,6 +15,7 @@ PREFIX = BUILD / "stage"
 LIBRARY = PREFIX / "lib/libmpitrace.so"
 # A second build can stand in for the offline commands and unit tests: the one with sanitizers.
 OFFLINE_BUILD = Path(os.environ.get("MPITRACE_TEST_OFFLINE_BUILD", BUILD))
+LEAKS = Path(__file__).with_name("leaks.supp")
 TIMEOUT = 120
 
 
@@ -22,7 +23,8 @@ def environment(extra=None):
     inherited = {name: value for name, value in os.environ.items()
                  if not name.startswith("MPITRACE_")}
     # A sanitizer's usual status, 1, would pass for a refusal of bad input.
-    sanitizers = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "halt_on_error=1:exitcode=99"}
+    sanitizers = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "halt_on_error=1:exitcode=99",
+                  "LSAN_OPTIONS": f"suppressions={LEAKS}:print_suppressions=0"}
     return {**inherited, **sanitizers, **{name: str(v) for name, v in (extra or {}).items()}}
 
 

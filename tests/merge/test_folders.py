@@ -144,9 +144,7 @@ def test_a_full_disk_never_yields_a_broken_archive(tmp_path):
         else [ $? = 1 ] && [ -z "$(ls -A disk)" ] || exit 8; fi
         umount disk
     done"""
-    # OTF2 leaks a writer that it fails to close.
-    result = product.run("unshare", "-m", "sh", "-c", script, product.tool("merge"), folder,
-                         env={"ASAN_OPTIONS": "exitcode=99:detect_leaks=0"})
+    result = product.run("unshare", "-m", "sh", "-c", script, product.tool("merge"), folder)
     assert result.stderr.count("No space left on device") == 5
     assert result.stdout.count("disk/trace.otf2") == 3
 

@@ -1,11 +1,14 @@
 """Many ranks, communicators and requests, the stated limits, and memory."""
 import os
 
+import pytest
+
 from harness import checks, product
 from harness.journals import WORLD, Clock, Run
 from harness.printed import merge
 
 
+@pytest.mark.only_once
 def test_16384_ranks_with_256_files():
     size = 16384
     run = Run(size, [Clock(f"node{rank // 128}") for rank in range(size)])
@@ -21,7 +24,8 @@ def test_16384_ranks_with_256_files():
     assert len(os.listdir(folder / "trace")) == 2 * size
     first, last = (product.run("otf2-print", "-L", rank, folder / "trace.otf2").stdout
                    for rank in (0, size - 1))
-    assert "MPI_RECV 0 1000000002300 Sender: 16383" in " ".join(first.split())
+    # The sender's clock is 300 ns ahead, and a receive is moved to a nanosecond after its send.
+    assert "MPI_RECV 0 1000000002301 Sender: 16383" in " ".join(first.split())
     assert "MPI_COLLECTIVE_END" in last
 
 
@@ -57,6 +61,7 @@ def test_limits_are_refused():
     assert "the limit is 1048576" in merge(run.write("wide"), status=1).stderr
 
 
+@pytest.mark.only_once
 def test_memory_in_the_job_does_not_grow_with_the_run(any_mpi):
     """On two hosts, so that the messages are matched, in scratch files."""
     product.need_root()

@@ -60,12 +60,14 @@ def planted_trace():
     return trace.write()
 
 
+@pytest.mark.only_once
 def test_views_and_controls(browse):
     trace = planted_trace()
     browse("controls.mjs", write_page(trace), hostile=HOSTILE, report=product.report(trace),
            window=product.report(trace, "--from", 2.5, "--to", 4.62))
 
 
+@pytest.mark.only_once
 def test_summaries_and_tiles(browse, halo, tmp_path):
     trace = halo(600, 100)
     page = write_page(trace, "--max-size", "700k", page="big run #1.html")

@@ -15,6 +15,7 @@ static void steps(void)
     for (int step = 0; step < 5; step++) {
         mpitrace_step_begin("step");
         mpitrace_region_begin("solve");
+        burn(0.01);
         MPI_Barrier(MPI_COMM_WORLD);
         mpitrace_region_end("solve");
         mpitrace_step_end("step");
