@@ -15,7 +15,7 @@ static struct role window_role(unsigned operation)
     case OTF2_COLLECTIVE_OP_DESTROY_HANDLE_AND_DEALLOCATE:
         return (struct role){PATTERN_WAIT_AT_FREE, .brings = true, .takes = true};
     default:
-        return (struct role){PATTERN_NONE};
+        return (struct role){.pattern = PATTERN_NONE};
     }
 }
 
@@ -48,7 +48,7 @@ static struct role blocking_role(unsigned operation, bool is_root, bool is_other
     case OTF2_COLLECTIVE_OP_EXSCAN:
         return (struct role){PATTERN_EARLY_SCAN, .pairwise = true, .strict = true};
     default:
-        return (struct role){PATTERN_NONE};
+        return (struct role){.pattern = PATTERN_NONE};
     }
 }
 
@@ -56,7 +56,7 @@ struct role collective_role(const struct model *model, uint32_t rank,
                             const struct collective *collective)
 {
     if (is_solitary(&model->defs, collective->comm))
-        return (struct role){PATTERN_NONE};
+        return (struct role){.pattern = PATTERN_NONE};
     struct role role;
     if (collective->neighbourhood)
         role = (struct role){PATTERN_WAIT_AT_NEIGHBOURHOOD, .pairwise = true};

@@ -21,6 +21,7 @@ trace_status map_reserve(struct map *map, size_t wanted)
     struct map grown = {.count = map->count, .capacity = 8};
     while (grown.capacity < 2 * wanted)
         grown.capacity *= 2;
+    grown.shift = __builtin_clzll(grown.capacity) + 1;
     grown.cells = reallocarray(NULL, grown.capacity, sizeof *grown.cells);
     if (!grown.cells)
         return trace_no_memory();

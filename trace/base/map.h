@@ -21,6 +21,7 @@ struct map_cell {
 struct map {
     struct map_cell *cells;
     size_t count, capacity;
+    unsigned shift; /* leaves as many bits of a hash as index the cells */
 };
 
 /* Folds a value into a hash. Every bit of both reaches every bit of the result. */
@@ -36,7 +37,7 @@ uint64_t hash_bytes(uint64_t hash, const void *data, size_t size);
 
 static inline size_t map_home(const struct map *map, uint64_t key)
 {
-    return (unsigned __int128)(key * 0x9e3779b97f4a7c15) * map->capacity >> 64;
+    return key * 0x9e3779b97f4a7c15 >> map->shift;
 }
 
 /* The cell that holds the key, or the free one where it would go. The map must have cells. */

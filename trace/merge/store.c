@@ -62,7 +62,7 @@ static trace_status swap_page(struct store *store, struct store_page *page, uint
 uint8_t *store_load_page(struct store *store, uint64_t number, bool dirty)
 {
     static _Alignas(uint64_t) uint8_t nothing[STORE_PAGE_ITEMS * LARGEST_ITEM];
-    if (store->status == TRACE_OK) {
+    if (store->cache && store->status == TRACE_OK) {
         struct store_page *page = &store->cache[number & store->cache_mask];
         store->status = swap_page(store, page, number);
         page->dirty |= dirty;

@@ -87,7 +87,7 @@ static OTF2_CallbackCode on_attribute(void *catalog, OTF2_AttributeRef id, OTF2_
 static OTF2_CallbackCode on_node(void *catalog, OTF2_SystemTreeNodeRef id, OTF2_StringRef name,
                                  OTF2_StringRef class_name, OTF2_SystemTreeNodeRef parent)
 {
-    return ADD(ENTRY_NODE, id, name, .refers = {parent});
+    return ADD(ENTRY_NODE, id, name, .refers = {parent, 0});
 }
 
 static OTF2_CallbackCode on_process(void *catalog, OTF2_LocationGroupRef id, OTF2_StringRef name,
@@ -118,7 +118,7 @@ static OTF2_CallbackCode on_region(void *catalog, OTF2_RegionRef id, OTF2_String
 static OTF2_CallbackCode on_line(void *catalog, OTF2_SourceCodeLocationRef id, OTF2_StringRef file,
                                  uint32_t line)
 {
-    return ADD(ENTRY_LINE, id, .code = {file, line});
+    return ADD(ENTRY_LINE, id, .code = {.file = file, .line = line});
 }
 
 static OTF2_CallbackCode on_context(void *catalog, OTF2_CallingContextRef id, OTF2_RegionRef region,
@@ -143,8 +143,9 @@ static OTF2_CallbackCode on_group(void *catalog, OTF2_GroupRef id, OTF2_StringRe
                                   uint32_t size, const uint64_t *members)
 {
     bool global = flags & OTF2_GROUP_FLAG_GLOBAL_MEMBERS;
-    uint64_t *kept = add_list(catalog, ENTRY_GROUP,
-                              (struct entry){id, .list = {NULL, size, type, paradigm, global}});
+    uint64_t *kept =
+        add_list(catalog, ENTRY_GROUP,
+                 (struct entry){id, .list = {NULL, size, type, paradigm, global, false}});
     if (kept && size)
         memcpy(kept, members, size * sizeof *kept);
     return kept ? OTF2_CALLBACK_SUCCESS : OTF2_CALLBACK_INTERRUPT;
@@ -166,7 +167,7 @@ static OTF2_CallbackCode on_intercomm(void *catalog, OTF2_CommRef id, OTF2_Strin
 static OTF2_CallbackCode on_window(void *catalog, OTF2_RmaWinRef id, OTF2_StringRef name,
                                    OTF2_CommRef comm, OTF2_RmaWinFlag flags)
 {
-    return ADD(ENTRY_WINDOW, id, name, .refers = {comm});
+    return ADD(ENTRY_WINDOW, id, name, .refers = {comm, 0});
 }
 
 static OTF2_CallbackCode on_file(void *catalog, OTF2_IoFileRef id, OTF2_StringRef name,
@@ -208,7 +209,7 @@ static OTF2_CallbackCode on_metric_instance(void *catalog, OTF2_MetricRef id, OT
                                             OTF2_LocationRef recorder, OTF2_MetricScope scope_type,
                                             uint64_t scope)
 {
-    return ADD(ENTRY_METRIC_INSTANCE, id, .refers = {class});
+    return ADD(ENTRY_METRIC_INSTANCE, id, .refers = {class, 0});
 }
 
 static OTF2_CallbackCode on_node_property(void *catalog, uint32_t owner, OTF2_StringRef name,

@@ -309,8 +309,8 @@ static trace_status keep_reading(struct scan *scan, struct reading reading)
         return array_push(&scan->line->readings, reading);
     bool before = scan->now < scan->model->from;
     reading_array *nearest = before ? &scan->line->readings_before : &scan->line->readings_after;
-    for (struct reading *kept = nearest->items; kept && kept < nearest->items + nearest->count;
-         kept++) {
+    for (size_t i = 0; i < nearest->count; i++) {
+        struct reading *kept = &nearest->items[i];
         if (kept->metric == reading.metric) {
             *kept = before ? reading : *kept;
             return TRACE_OK;

@@ -15,9 +15,10 @@ static __attribute__((noinline)) double extra_work(void)
     return burn(0.06);
 }
 
+static char *volatile kept;
+
 static void touch_memory(size_t bytes)
 {
-    static char *volatile kept;
     kept = memset(malloc(bytes), 1, bytes);
 }
 
