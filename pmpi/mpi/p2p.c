@@ -26,6 +26,9 @@ void p2p_send(struct mpi_call *call, MPI_Comm handle, int peer, int tag, MPI_Cou
     if (!is_message(comm, peer, tag))
         return;
     uint64_t bytes = bytes_of(&call->call, count, type);
+    /* MPICH 5 returns success for a call that it refused, once the program's handler has run. */
+    if (unlikely(bytes == 0) && (count < 0 || (count > 0 && type == MPI_DATATYPE_NULL)))
+        return;
     if (call->form != FORM_BLOCKING)
         operation_begin(call, OPERATION_SEND, comm->number, peer, tag, bytes, 0);
     else if (call_record(&call->call))

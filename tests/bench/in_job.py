@@ -47,7 +47,7 @@ def per_call(mpi, pattern, ranks, names=None):
 
 def added_cells(times, floor):
     untraced = times["untraced"]
-    return [f"{untraced:.1f}", *(f"+{ns - untraced:.1f} = {(ns - untraced) / floor:.1f} floors"
+    return [f"{untraced:.1f}", *(f"{ns - untraced:+.1f} = {(ns - untraced) / floor:.1f} floors"
                                  for name, ns in times.items() if name != "untraced")]
 
 

@@ -21,8 +21,6 @@ SCENARIOS = {
 def test_same_output_and_status(mpi, scenario):
     program = records.program(mpi, "legal.c", "-O2")
     untraced = mpi.run(2, program, scenario)
-    if "rank: class 0" in untraced.stdout:
-        pytest.skip("this build of the MPI does not check arguments")
     traced = mpi.trace(2, program, scenario)
     assert sorted(traced.stdout.splitlines()) == sorted(untraced.stdout.splitlines())
     calls = checks.calls(records.audit_against_program(traced))

@@ -61,11 +61,15 @@ def test_spawned_and_connected_worlds_have_their_own_traces(mpi, tmp_path):
     program = records.program(mpi, "recording.c")
     if "unsupported" in mpi.run(1, program, "spawn").stdout:
         pytest.skip("this build of the MPI cannot spawn")
-    run = product.run(*mpi.launcher(1), program, "spawn",
+    # MPICH 5 cannot open a port, also untraced.
+    connects = ["connect"] if mpi.name == "openmpi" else []
+    run = product.run(*mpi.launcher(1), program, "spawn", *connects,
                       env={"LD_PRELOAD": product.LIBRARY, "MPITRACE_DIR": tmp_path / "out"})
     assert run.stdout.split() == ["sum", "14"] * 2
     for folder in ("out", "out-2"):
         totals = checks.audit(tmp_path / folder / "trace.otf2")
         assert checks.matrix(totals) == {(0, 0): (1, 4)}
-        assert checks.calls(totals)["MPI_Sendrecv_replace"] == 3
-    records.audit_against_program(mpi.trace(2, program, "connect_within_world", folder="one"))
+        assert checks.calls(totals)["MPI_Sendrecv_replace"] == 2 + len(connects)
+    if connects:
+        run = mpi.trace(2, program, "connect_within_world", folder="one")
+        records.audit_against_program(run)

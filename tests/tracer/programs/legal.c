@@ -58,8 +58,9 @@ static void outside_init(void)
 
 static void finalize(void)
 {
+    puts("finalizing");
     MPI_Barrier(MPI_COMM_WORLD);
-    printf("finalized %d\n", MPI_Finalize());
+    CHECK(MPI_Finalize() == MPI_SUCCESS);
 }
 
 static void finalize_at_exit(void)

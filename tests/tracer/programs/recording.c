@@ -121,7 +121,8 @@ static void spawn(void)
     MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, merged);
     MPI_Sendrecv_replace(&value, 1, MPI_INT, 0, 0, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     printf("sum %d\n", value);
-    meet_at_port(merged, is_child);
+    if (arguments[2])
+        meet_at_port(merged, is_child);
     MPI_Comm_free(&merged);
     MPI_Comm_disconnect(&link);
     MPI_Finalize();
