@@ -105,9 +105,9 @@ def test_lammps_spends_most_in_its_pair_force():
     own = Counter()
     for (_, stack), seconds in run.samples.items():
         own[stack[-1]] += seconds
-    (hottest, seconds), = own.most_common(1)
+    (hottest, _), = own.most_common(1)
     assert hottest == "LAMMPS_NS::PairLJCut::compute"
-    assert seconds_in(run, "LAMMPS_NS::Input::file", hottest) == approx(seconds)
+    assert seconds_in(run, "LAMMPS_NS::Input::file", hottest) == approx(seconds_in(run, hottest))
 
 
 def test_a_sampled_frame_of_the_mpi_is_not_named_like_a_call(mpi):
