@@ -7,6 +7,8 @@ from pytest import approx
 
 from harness import inside, mpis, product, records
 
+pytestmark = pytest.mark.alone
+
 OPTIMISED = ("-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-fopenmp")
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 

@@ -9,6 +9,8 @@ from pytest import approx
 from harness import mpis, product
 from harness.profiles import MIB, findings, pick, section, text
 
+pytestmark = pytest.mark.alone
+
 SAMPLED = {"MPITRACE_SAMPLE": 200}
 OF_RESOURCES = {"memory_imbalance", "memory_growth", "single_rank_io", "shared_core",
                 "oversubscription"}
