@@ -18,6 +18,10 @@ static inline uint64_t varint_read_padded(const uint8_t **at)
         return *byte;
     }
     uint64_t value = *byte & 0x7f;
+    if (__builtin_expect(byte[1] < 0x80, 1)) {
+        *at = byte + 2;
+        return value | (uint64_t)byte[1] << 7;
+    }
     for (unsigned shift = 7; *byte++ & 0x80 && shift < 64; shift += 7)
         value |= (uint64_t)(*byte & 0x7f) << shift;
     *at = byte;

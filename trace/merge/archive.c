@@ -132,7 +132,7 @@ static OTF2_Archive *open_handle(const char *folder, uint64_t definition_chunk_s
     return handle;
 }
 
-OTF2_Archive *archive_begin_part(const struct archive *archive, OTF2_ErrorCode *code)
+OTF2_Archive *archive_begin_part(const struct new_archive *archive, OTF2_ErrorCode *code)
 {
     static const OTF2_CollectiveCallbacks callbacks = {
         .otf2_get_size = part_size,
@@ -158,12 +158,14 @@ trace_status archive_end(OTF2_Archive *handle, OTF2_ErrorCode code)
     return archive_check(code);
 }
 
-trace_status archive_create(struct archive *archive, const struct team *team, const char *folder)
+trace_status archive_create(struct new_archive *archive, const struct team *team,
+                            const char *folder)
 {
-    *archive = (struct archive){.team = team,
-                                .folder = folder,
-                                .definition_chunk_size = OTF2_CHUNK_SIZE_MIN,
-                                .previous_handler = OTF2_Error_RegisterCallback(on_error, NULL)};
+    *archive =
+        (struct new_archive){.team = team,
+                             .folder = folder,
+                             .definition_chunk_size = OTF2_CHUNK_SIZE_MIN,
+                             .previous_handler = OTF2_Error_RegisterCallback(on_error, NULL)};
     if (team->member != 0)
         return team_agree(team, TRACE_OK);
     OTF2_ErrorCode code;
@@ -175,7 +177,7 @@ trace_status archive_create(struct archive *archive, const struct team *team, co
     return team_agree(team, archive_check(code));
 }
 
-trace_status archive_fit_definitions(struct archive *archive, uint64_t longest_list)
+trace_status archive_fit_definitions(struct new_archive *archive, uint64_t longest_list)
 {
     team_reduce(archive->team, &longest_list, 1, TEAM_MAX);
     /* A power of two, so that OTF2's own buffer never fills while a file is being closed. */
@@ -188,7 +190,7 @@ trace_status archive_fit_definitions(struct archive *archive, uint64_t longest_l
                           : TRACE_OK);
 }
 
-trace_status archive_finish(struct archive *archive, trace_status status)
+trace_status archive_finish(struct new_archive *archive, trace_status status)
 {
     if (archive->handle && status == TRACE_OK)
         status = archive_end(archive->handle, OTF2_SUCCESS);
@@ -201,7 +203,7 @@ trace_status archive_finish(struct archive *archive, trace_status status)
 
 static const char *const stamp_states[] = {"incomplete", "complete", "snapshot"};
 
-trace_status archive_stamp(struct archive *archive, const struct archive_stamp *stamp)
+trace_status archive_stamp(struct new_archive *archive, const struct archive_stamp *stamp)
 {
     char text[80];
     snprintf(text, sizeof text, "%016" PRIx64 " %" PRIu64 " %s", stamp->run, stamp->journal_bytes,

@@ -47,20 +47,6 @@ uint32_t globals_number(const struct globals *globals, uint64_t hash, enum catal
 
 static void write_preamble(struct globals *globals, const struct location_totals *totals)
 {
-    static const struct {
-        const char *name, *description;
-        OTF2_Type type;
-    } attributes[] = {
-        [ATTRIBUTE_SITE] = {"site", "Where the call was made", OTF2_TYPE_CALLING_CONTEXT},
-        [ATTRIBUTE_CALLS] = {"calls", "The failed polls that this stands for", OTF2_TYPE_UINT64},
-        [ATTRIBUTE_SOURCES] = {"sources", "The neighbours that it receives from", OTF2_TYPE_GROUP},
-        [ATTRIBUTE_UNFINISHED] = {"unfinished", "The call never returned", OTF2_TYPE_UINT8},
-        [ATTRIBUTE_COMM] = {"comm", "The communicator that it waits on", OTF2_TYPE_COMM},
-        [ATTRIBUTE_SOURCE] = {"source", "The rank that it waits for", OTF2_TYPE_UINT32},
-        [ATTRIBUTE_TAG] = {"tag", "The message's tag", OTF2_TYPE_UINT32},
-        [ATTRIBUTE_OPERATION] = {"operation", "The collective that it waits in", OTF2_TYPE_UINT32},
-        [ATTRIBUTE_ROOT] = {"root", "The root of that collective", OTF2_TYPE_UINT32},
-    };
     uint64_t earliest = totals->inverse_earliest ? ~totals->inverse_earliest : totals->latest;
     int64_t lead = globals->run->clocks.realtime_lead;
     GLOBALS_WRITE(globals, ClockProperties, 1000000000, earliest, totals->latest - earliest,
@@ -68,10 +54,10 @@ static void write_preamble(struct globals *globals, const struct location_totals
     globals_string(globals, "");
     OTF2_StringRef mpi = globals_string(globals, "MPI");
     GLOBALS_WRITE(globals, Paradigm, OTF2_PARADIGM_MPI, mpi, OTF2_PARADIGM_CLASS_PROCESS);
-    for (size_t i = 0; i < COUNT_OF(attributes); i++) {
-        OTF2_StringRef name = globals_format(globals, "mpitrace::%s", attributes[i].name);
-        OTF2_StringRef description = globals_string(globals, attributes[i].description);
-        GLOBALS_WRITE(globals, Attribute, i, name, description, attributes[i].type);
+    for (size_t i = 0; i < ATTRIBUTE_COUNT; i++) {
+        OTF2_StringRef name = globals_string(globals, attribute_definitions[i].name);
+        OTF2_StringRef description = globals_string(globals, attribute_definitions[i].description);
+        GLOBALS_WRITE(globals, Attribute, i, name, description, attribute_definitions[i].type);
     }
 }
 
@@ -300,7 +286,7 @@ static void write_verdicts(struct globals *globals, const struct location_totals
     write_number(globals, CATALOG_WHOLE_JOB, "largest_shift_ns", totals->largest_shift);
 }
 
-static trace_status write_anchor_properties(const struct run *run, struct archive *archive)
+static trace_status write_anchor_properties(const struct run *run, struct new_archive *archive)
 {
     static const char *const always_true[] = {"OTF2::THREAD_FORK_JOIN_EVENT_COMPLETE",
                                               "OTF2::THREAD_LOCK_EVENT_COMPLETE"};
@@ -319,7 +305,7 @@ static trace_status write_anchor_properties(const struct run *run, struct archiv
                                                                        : STAMP_INCOMPLETE});
 }
 
-trace_status globals_write(struct run *run, struct archive *archive,
+trace_status globals_write(struct run *run, struct new_archive *archive,
                            const struct location_totals *totals)
 {
     TRACE_TRY(places_resolve(&run->places, &run->catalog));

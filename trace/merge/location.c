@@ -2,17 +2,15 @@
 
 #include <string.h>
 
-static void add_uint32(struct location *location, enum archive_attribute attribute, uint32_t value)
+static void add_attribute(struct location *location, enum attribute attribute, uint64_t value)
 {
-    ARCHIVE_WRITE(location->code,
-                  OTF2_AttributeList_AddUint32(location->attributes, attribute, value));
+    event_add_attribute(&location->file, attribute, value);
 }
 
 static void add_comm(struct location *location, uint32_t comm)
 {
     if (comm < RANK_FOREIGN_COMM)
-        ARCHIVE_WRITE(location->code,
-                      OTF2_AttributeList_AddCommRef(location->attributes, ATTRIBUTE_COMM, comm));
+        add_attribute(location, ATTRIBUTE_COMM, comm);
 }
 
 static void write_walker_reading(struct location *location)
@@ -75,32 +73,26 @@ static void write_enter(struct location *location)
     walker->frame->mark = walker->has_reading;
     if (walker->has_reading)
         write_walker_reading(location);
-    if (site == RANK_UNDEFINED) {
-        LOCATION_WRITE(location, Enter, region);
-        return;
-    }
-    ARCHIVE_WRITE(location->code,
-                  OTF2_AttributeList_AddAttribute(
-                      location->attributes, ATTRIBUTE_SITE, OTF2_TYPE_CALLING_CONTEXT,
-                      (OTF2_AttributeValue){.callingContextRef = site}));
-    LOCATION_WRITE_WITH(location, Enter, region);
+    uint8_t *at = event_begin(&location->file, location->now, 0);
+    if (site != RANK_UNDEFINED)
+        at = event_put_only_attribute(at, ATTRIBUTE_SITE, site);
+    location->file.chunks.at = EVENT_PUT(at, Enter, region);
 }
 
 static void write_awaited_request(struct location *location, const struct rank_wait *wait)
 {
     add_comm(location, wait->comm);
     if (wait->kind == JOURNAL_IRECV) {
-        add_uint32(location, ATTRIBUTE_SOURCE, wait->peer);
-        add_uint32(location, ATTRIBUTE_TAG, wait->tag);
+        add_attribute(location, ATTRIBUTE_SOURCE, wait->peer);
+        add_attribute(location, ATTRIBUTE_TAG, wait->tag);
     } else if (wait->kind == JOURNAL_ICOLLECTIVE) {
-        add_uint32(location, ATTRIBUTE_OPERATION, (OTF2_CollectiveOp)wait->tag);
-        add_uint32(location, ATTRIBUTE_ROOT, wait->peer);
+        add_attribute(location, ATTRIBUTE_OPERATION, (OTF2_CollectiveOp)wait->tag);
+        add_attribute(location, ATTRIBUTE_ROOT, wait->peer);
     }
-    LOCATION_WRITE_WITH(location, MpiRequestTest, wait->request);
+    LOCATION_WRITE(location, MpiRequestTest, wait->request);
 }
 
-/* Writes the requests that a call waits for, and adds the attributes of its Leave. */
-static void describe_unfinished(struct location *location, const struct walker_frame *frame)
+static void write_awaited_requests(struct location *location)
 {
     const struct rank *rank = location->rank;
     const uint64_t *requests;
@@ -111,17 +103,20 @@ static void describe_unfinished(struct location *location, const struct walker_f
                 write_awaited_request(location, &rank->waits.items[known]);
                 break;
             }
-    ARCHIVE_WRITE(location->code,
-                  OTF2_AttributeList_AddUint8(location->attributes, ATTRIBUTE_UNFINISHED, 1));
+}
+
+static void describe_unfinished(struct location *location, const struct walker_frame *frame)
+{
+    add_attribute(location, ATTRIBUTE_UNFINISHED, 1);
     add_comm(location, frame->collective ? frame->handle : frame->comm);
     if (frame->collective) {
-        add_uint32(location, ATTRIBUTE_OPERATION, (OTF2_CollectiveOp)frame->fields[0]);
-        add_uint32(location, ATTRIBUTE_ROOT,
-                   frame->collective == JOURNAL_COLLECTIVE ? frame->fields[2]
-                                                           : OTF2_COLLECTIVE_ROOT_NONE);
+        add_attribute(location, ATTRIBUTE_OPERATION, (OTF2_CollectiveOp)frame->fields[0]);
+        add_attribute(location, ATTRIBUTE_ROOT,
+                      frame->collective == JOURNAL_COLLECTIVE ? frame->fields[2]
+                                                              : OTF2_COLLECTIVE_ROOT_NONE);
     } else if (frame->expects) {
-        add_uint32(location, ATTRIBUTE_SOURCE, frame->peer);
-        add_uint32(location, ATTRIBUTE_TAG, frame->tag);
+        add_attribute(location, ATTRIBUTE_SOURCE, frame->peer);
+        add_attribute(location, ATTRIBUTE_TAG, frame->tag);
     }
 }
 
@@ -129,8 +124,7 @@ static void add_sources(struct location *location, uint32_t comm)
 {
     uint32_t sources = location->rank->comms.items[comm].sources;
     if (sources != RANK_UNDEFINED)
-        ARCHIVE_WRITE(location->code, OTF2_AttributeList_AddGroupRef(location->attributes,
-                                                                     ATTRIBUTE_SOURCES, sources));
+        add_attribute(location, ATTRIBUTE_SOURCES, sources);
 }
 
 static void end_collective(struct location *location, const struct walker_frame *frame)
@@ -138,14 +132,12 @@ static void end_collective(struct location *location, const struct walker_frame 
     const uint64_t *fields = frame->fields;
     if (frame->collective == JOURNAL_RMA_COLLECTIVE) {
         location_end_rma_collective(location, frame);
-    } else if (fields[0] & JOURNAL_NEIGHBOURHOOD) {
-        add_sources(location, frame->handle);
-        LOCATION_WRITE_WITH(location, MpiCollectiveEnd, fields[0], frame->handle, fields[2],
-                            fields[3], fields[4]);
-    } else {
-        LOCATION_WRITE(location, MpiCollectiveEnd, fields[0], frame->handle, fields[2], fields[3],
-                       fields[4]);
+        return;
     }
+    if (fields[0] & JOURNAL_NEIGHBOURHOOD)
+        add_sources(location, frame->handle);
+    LOCATION_WRITE(location, MpiCollectiveEnd, fields[0], frame->handle, fields[2], fields[3],
+                   fields[4]);
 }
 
 static void write_leave(struct location *location)
@@ -155,17 +147,15 @@ static void write_leave(struct location *location)
     if (frame->collective && frame->outcome == CALL_RETURNED)
         end_collective(location, frame);
     if (frame->outcome == CALL_UNFINISHED)
-        describe_unfinished(location, frame);
+        write_awaited_requests(location);
     /* A Leave that the merger makes up repeats the last reading. */
     if (walker->has_reading || frame->mark)
         write_walker_reading(location);
+    if (frame->outcome == CALL_UNFINISHED)
+        describe_unfinished(location, frame);
     if (frame->polls > 1)
-        ARCHIVE_WRITE(location->code, OTF2_AttributeList_AddUint64(location->attributes,
-                                                                   ATTRIBUTE_CALLS, frame->polls));
-    if (frame->polls > 1 || frame->outcome == CALL_UNFINISHED)
-        LOCATION_WRITE_WITH(location, Leave, frame->region);
-    else
-        LOCATION_WRITE(location, Leave, frame->region);
+        add_attribute(location, ATTRIBUTE_CALLS, frame->polls);
+    LOCATION_WRITE(location, Leave, frame->region);
 }
 
 /* Under a tag that no receive has, a send whose receive was lost cannot be mistaken for a later. */
@@ -173,12 +163,12 @@ static void write_unmatched_send(struct location *location, unsigned kind)
 {
     const struct walker *walker = &location->walker;
     const uint64_t *fields = walker->record->fields;
-    add_uint32(location, ATTRIBUTE_TAG, fields[2]);
+    add_attribute(location, ATTRIBUTE_TAG, fields[2]);
     if (kind == JOURNAL_SEND)
-        LOCATION_WRITE_WITH(location, MpiSend, fields[1], walker->handle, JOURNAL_ANY, fields[3]);
+        LOCATION_WRITE(location, MpiSend, fields[1], walker->handle, JOURNAL_ANY, fields[3]);
     else
-        LOCATION_WRITE_WITH(location, MpiIsend, fields[1], walker->handle, JOURNAL_ANY, fields[3],
-                            walker->request);
+        LOCATION_WRITE(location, MpiIsend, fields[1], walker->handle, JOURNAL_ANY, fields[3],
+                       walker->request);
 }
 
 static void write_unmatched(struct location *location, unsigned kind)
@@ -192,41 +182,31 @@ static void write_unmatched(struct location *location, unsigned kind)
     location_find_verdict(location);
 }
 
+static void write_message(struct location *location, unsigned kind)
+{
+    const struct walker *walker = &location->walker;
+    location->file.chunks.at =
+        location_put_message(event_begin(&location->file, location->now, 0), kind,
+                             walker->record->fields, walker->handle, walker->request);
+}
+
 static void write_record(struct location *location, unsigned kind)
 {
     const struct walker *walker = &location->walker;
     const uint64_t *fields = walker->record->fields;
     uint32_t comm = walker->handle;
     switch (kind) {
-    case JOURNAL_SEND:
-        LOCATION_WRITE(location, MpiSend, fields[1], comm, fields[2], fields[3]);
-        break;
-    case JOURNAL_ISEND:
-        LOCATION_WRITE(location, MpiIsend, fields[1], comm, fields[2], fields[3], walker->request);
-        break;
-    case JOURNAL_IRECV:
-        LOCATION_WRITE(location, MpiIrecvRequest, walker->request);
-        break;
     case JOURNAL_COLLECTIVE:
         LOCATION_WRITE(location, MpiCollectiveBegin);
         break;
     case JOURNAL_ICOLLECTIVE:
         LOCATION_WRITE(location, NonBlockingCollectiveRequest, walker->request);
         break;
-    case JOURNAL_RECV:
-        LOCATION_WRITE(location, MpiRecv, fields[1], comm, fields[2], fields[3]);
-        break;
-    case JOURNAL_ISEND_DONE:
-        LOCATION_WRITE(location, MpiIsendComplete, walker->request);
-        break;
-    case JOURNAL_IRECV_DONE:
-        LOCATION_WRITE(location, MpiIrecv, fields[2], comm, fields[3], fields[4], walker->request);
-        break;
     case JOURNAL_ICOLLECTIVE_DONE:
         if (fields[1] & JOURNAL_NEIGHBOURHOOD)
             add_sources(location, comm);
-        LOCATION_WRITE_WITH(location, NonBlockingCollectiveComplete, fields[1], comm, fields[3],
-                            fields[4], fields[5], walker->request);
+        LOCATION_WRITE(location, NonBlockingCollectiveComplete, fields[1], comm, fields[3],
+                       fields[4], fields[5], walker->request);
         break;
     case JOURNAL_CANCELLED:
         if (!location_cancel_rma_or_io(location))
@@ -251,7 +231,7 @@ static void write_record(struct location *location, unsigned kind)
 static void write_events(struct location *location)
 {
     struct walker *walker = &location->walker;
-    for (unsigned kind; location->code == OTF2_SUCCESS && (kind = walker_next(walker));) {
+    for (unsigned kind; !location->file.chunks.error && (kind = walker_next(walker));) {
         if (__builtin_expect(walker->time >= location->next_duty, 0))
             location_catch_up(location, walker->time);
         else
@@ -262,8 +242,12 @@ static void write_events(struct location *location)
             write_enter(location);
         else if (kind == WALKER_LEAVE)
             write_leave(location);
+        else if (location_is_message(kind))
+            write_message(location, kind);
         else if (kind != WALKER_GAP)
             write_record(location, kind);
+        if (kind == WALKER_LEAVE)
+            location_write_plain_calls(location);
     }
 }
 
@@ -275,8 +259,23 @@ void location_totals_add(struct location_totals *totals, const struct location_t
             totals->maxima[i] = more->maxima[i];
 }
 
+static trace_status write_file(struct location *location, const char *folder)
+{
+    struct rank *rank = location->rank;
+    size_t index = location->thread_index;
+    TRACE_TRY(event_file_open(&location->file, folder, rank_location(rank, index)));
+    walker_start(&location->walker, rank, rank->threads.items[index], location->run->last_moment);
+    location_start_sides(location);
+    write_events(location);
+    location_finish_sides(location);
+    location_note(location, walker_finish(&location->walker));
+    rank->event_counts.items[index] = location->file.chunks.events;
+    TRACE_TRY(chunk_file_close(&location->file.chunks));
+    return location->status;
+}
+
 trace_status location_write(struct run *run, struct rank *rank, size_t thread_index,
-                            const struct archive *archive, struct location_totals *totals)
+                            const char *folder, struct location_totals *totals)
 {
     struct location *location = calloc(1, sizeof *location);
     if (!location)
@@ -284,27 +283,8 @@ trace_status location_write(struct run *run, struct rank *rank, size_t thread_in
     location->run = run;
     location->rank = rank;
     location->thread_index = thread_index;
-    OTF2_Archive *part = archive_begin_part(archive, &location->code);
-    ARCHIVE_WRITE(location->code, OTF2_Archive_OpenEvtFiles(part));
-    if (location->code == OTF2_SUCCESS)
-        location->writer = OTF2_Archive_GetEvtWriter(part, rank_location(rank, thread_index));
-    location->attributes = OTF2_AttributeList_New();
-    if (!location->writer || !location->attributes)
-        location->code = OTF2_ERROR_MEM_ALLOC_FAILED;
-    walker_start(&location->walker, rank, rank->threads.items[thread_index], run->last_moment);
-    location_start_sides(location);
-    write_events(location);
-    location_finish_sides(location);
-    location_note(location, walker_finish(&location->walker));
-    ARCHIVE_WRITE(location->code, OTF2_EvtWriter_GetNumberOfEvents(
-                                      location->writer, &rank->event_counts.items[thread_index]));
-    ARCHIVE_WRITE(location->code, OTF2_Archive_CloseEvtWriter(part, location->writer));
-    ARCHIVE_WRITE(location->code, OTF2_Archive_CloseEvtFiles(part));
-    trace_status status = archive_end(part, location->code);
-    status = status == TRACE_OK ? location->status : status;
+    trace_status status = write_file(location, folder);
     location_totals_add(totals, &location->totals);
-    if (location->attributes)
-        OTF2_AttributeList_Delete(location->attributes);
     array_free(&location->rma_open);
     map_free(&location->rma_places);
     map_free(&location->other_requests);

@@ -1,12 +1,13 @@
 /*
  * Writes the events of one thread. location.c runs the walker and writes calls and messages,
- * location_side.c keeps the time and slips in the other streams, and location_rma_io.c writes
- * one-sided communication and file operations.
+ * location_plain.c is its fast path, location_side.c keeps the time and slips in the other streams,
+ * and location_rma_io.c writes one-sided communication and file operations.
  */
 #ifndef MPITRACE_MERGE_LOCATION_H
 #define MPITRACE_MERGE_LOCATION_H
 
 #include "trace/merge/archive.h"
+#include "trace/merge/events.h"
 #include "trace/merge/run.h"
 #include "trace/merge/skeleton.h"
 #include "trace/merge/walker.h"
@@ -26,9 +27,9 @@ void location_totals_add(struct location_totals *totals, const struct location_t
 
 /* Writes a thread of a rank whose journal is open, and adds to `totals`. */
 trace_status location_write(struct run *run, struct rank *rank, size_t thread_index,
-                            const struct archive *archive, struct location_totals *totals);
+                            const char *folder, struct location_totals *totals);
 
-/* The rest is shared by the three files only. */
+/* The rest is shared by those files only. */
 
 struct node_scanner {
     uint64_t index;
@@ -51,9 +52,7 @@ struct rma_operations {
 };
 
 struct location {
-    OTF2_EvtWriter *writer;
-    OTF2_AttributeList *attributes;
-    OTF2_ErrorCode code;
+    struct event_file file;
     uint64_t now;       /* the time of the last event */
     uint64_t next_duty; /* when location_catch_up() is due */
     uint64_t floor, next_verdict;
@@ -75,16 +74,35 @@ struct location {
     uint64_t rma_count;
 };
 
-/* Writes a record without attributes, at the time of the last event. */
-#define LOCATION_WRITE(location, record, ...)                                                      \
-    ARCHIVE_WRITE((location)->code, OTF2_EvtWriter_##record((location)->writer, NULL,              \
-                                                            (location)->now, ##__VA_ARGS__))
+/* Writes a record at the time of the last event, with the attributes that have been added. */
+#define LOCATION_WRITE(location, ...)                                                              \
+    ((location)->file.chunks.at =                                                                  \
+         EVENT_PUT(event_begin(&(location)->file, (location)->now, 0), __VA_ARGS__))
 
-/* The same, with the attributes that have been added. */
-#define LOCATION_WRITE_WITH(location, record, ...)                                                 \
-    ARCHIVE_WRITE((location)->code,                                                                \
-                  OTF2_EvtWriter_##record((location)->writer, (location)->attributes,              \
-                                          (location)->now, __VA_ARGS__))
+static inline bool location_is_message(unsigned kind)
+{
+    return (kind >= JOURNAL_SEND && kind <= JOURNAL_IRECV) ||
+           (kind >= JOURNAL_RECV && kind <= JOURNAL_IRECV_DONE);
+}
+
+CHUNK_INLINE uint8_t *location_put_message(uint8_t *at, unsigned kind, const uint64_t *fields,
+                                           uint32_t comm, uint64_t request)
+{
+    switch (kind) {
+    case JOURNAL_SEND:
+        return EVENT_PUT(at, MpiSend, fields[1], comm, fields[2], fields[3]);
+    case JOURNAL_ISEND:
+        return EVENT_PUT(at, MpiIsend, fields[1], comm, fields[2], fields[3], request);
+    case JOURNAL_IRECV:
+        return EVENT_PUT(at, MpiIrecvRequest, request);
+    case JOURNAL_RECV:
+        return EVENT_PUT(at, MpiRecv, fields[1], comm, fields[2], fields[3]);
+    case JOURNAL_ISEND_DONE:
+        return EVENT_PUT(at, MpiIsendComplete, request);
+    default:
+        return EVENT_PUT(at, MpiIrecv, fields[2], comm, fields[3], fields[4], request);
+    }
+}
 
 static inline void location_note(struct location *location, trace_status status)
 {
@@ -93,6 +111,9 @@ static inline void location_note(struct location *location, trace_status status)
         location->walker.phase = WALKER_CLOSING;
     }
 }
+
+/* Call it after the walker has yielded a LEAVE. */
+void location_write_plain_calls(struct location *location);
 
 void location_start_sides(struct location *location);
 

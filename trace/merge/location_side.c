@@ -28,15 +28,12 @@ void location_write_reading(struct location *location, uint32_t set, struct span
     if (known == RANK_UNDEFINED)
         return;
     uint8_t count = rank->metric_sets.items[known].items[0];
-    OTF2_Type types[MAX_METRICS];
-    OTF2_MetricValue numbers[MAX_METRICS];
-    for (unsigned i = 0; i < count; i++) {
-        types[i] = OTF2_TYPE_UINT64;
-        if (!varint_read(&values, &numbers[i].unsigned_int))
+    uint64_t numbers[MAX_METRICS];
+    for (unsigned i = 0; i < count; i++)
+        if (!varint_read(&values, &numbers[i]))
             return;
-    }
     location_note(location, find_class(rank, known, asynchronous, &class));
-    LOCATION_WRITE(location, Metric, class, count, types, numbers);
+    event_write_metric(&location->file, location->now, class, count, numbers);
 }
 
 static const struct node *scan(struct location *location, struct node_scanner *scanner, bool first)
@@ -200,7 +197,7 @@ static uint64_t smaller(uint64_t a, uint64_t b)
 /* Returns the time of the first side event that is left. */
 static uint64_t write_sides_before(struct location *location, uint64_t time)
 {
-    while (location->code == OTF2_SUCCESS && location->status == TRACE_OK) {
+    while (!location->file.chunks.error && location->status == TRACE_OK) {
         uint64_t flush = flush_time(location);
         uint64_t next = smaller(flush, smaller(location->samples.time, location->monitor.time));
         if (next >= time)

@@ -240,8 +240,7 @@ static unsigned take_call_record(struct walker *walker)
         return SKIP;
     advance_to(walker, frame->left);
     if (shapes[kind].request) {
-        uint64_t field = record->fields[0];
-        walker->request = field & 1 ? field >> 1 : walker->thread_bits | (posted - field / 2);
+        walker->request = walker_request(walker->thread_bits, posted, record->fields[0]);
         if (walker->failed_requests.count &&
             map_take(&walker->failed_requests, walker->request) != MAP_ABSENT)
             return SKIP;

@@ -5,9 +5,11 @@
 #include "trace/merge/globals.h"
 #include "trace/merge/location.h"
 
+enum { DEFINITION_MAPPING_TABLE = 5 };
+
 struct writing {
     struct run *run;
-    struct archive archive;
+    struct new_archive archive;
     pthread_mutex_t lock;
     struct location_totals totals;
 };
@@ -39,7 +41,7 @@ static trace_status write_rank_events(struct run *run, struct rank *rank, void *
     struct writing *writing = context;
     struct location_totals totals = {0};
     for (size_t i = 0; i < rank->threads.count; i++)
-        TRACE_TRY(location_write(run, rank, i, &writing->archive, &totals));
+        TRACE_TRY(location_write(run, rank, i, writing->archive.folder, &totals));
     pthread_mutex_lock(&writing->lock);
     location_totals_add(&writing->totals, &totals);
     pthread_mutex_unlock(&writing->lock);
@@ -99,8 +101,7 @@ static trace_status describe_rank(struct rank *rank)
     return note_losses(rank);
 }
 
-static OTF2_ErrorCode write_mapping(OTF2_DefWriter *writer, enum rank_table table,
-                                    const struct rank *rank)
+static void write_mapping(struct chunk_file *file, enum rank_table table, const struct rank *rank)
 {
     static const OTF2_MappingType types[RANK_TABLES] = {
         OTF2_MAPPING_REGION,    OTF2_MAPPING_CALLING_CONTEXT, OTF2_MAPPING_GROUP,
@@ -111,34 +112,32 @@ static OTF2_ErrorCode write_mapping(OTF2_DefWriter *writer, enum rank_table tabl
     for (size_t i = 0; i < entries->count; i++)
         identity &= entries->items[i] == CATALOG_NONE || numbers->items[entries->items[i]] == i;
     if (identity)
-        return OTF2_SUCCESS;
-    OTF2_IdMap *map = OTF2_IdMap_Create(OTF2_ID_MAP_DENSE, entries->count);
-    OTF2_ErrorCode code = map ? OTF2_SUCCESS : OTF2_ERROR_MEM_ALLOC_FAILED;
+        return;
+    size_t most = 2 + CHUNK_NUMBER_ROOM + entries->count * (1 + sizeof *entries->items);
+    chunk_file_reserve(file, most);
+    uint8_t *fields = chunk_begin_record(file->at, DEFINITION_MAPPING_TABLE, most), *at = fields;
+    *at++ = types[table];
+    at = chunk_put_64(at, entries->count);
+    *at++ = OTF2_ID_MAP_DENSE;
     for (size_t i = 0; i < entries->count; i++)
-        ARCHIVE_WRITE(code, OTF2_IdMap_AddIdPair(map, i,
-                                                 entries->items[i] == CATALOG_NONE
-                                                     ? 0
-                                                     : numbers->items[entries->items[i]]));
-    ARCHIVE_WRITE(code, OTF2_DefWriter_WriteMappingTable(writer, types[table], map));
-    OTF2_IdMap_Free(map);
-    return code;
+        at = chunk_put_64(
+            at, entries->items[i] == CATALOG_NONE ? 0 : numbers->items[entries->items[i]]);
+    file->at = chunk_end_record(fields, at, most);
 }
 
 static trace_status write_local_definitions(struct run *run, struct rank *rank, void *context)
 {
     (void)run;
-    OTF2_ErrorCode code;
-    OTF2_Archive *part = archive_begin_part(context, &code);
-    ARCHIVE_WRITE(code, OTF2_Archive_OpenDefFiles(part));
-    for (size_t i = 0; i < rank->threads.count && code == OTF2_SUCCESS; i++) {
-        OTF2_DefWriter *writer = OTF2_Archive_GetDefWriter(part, rank_location(rank, i));
-        code = writer ? OTF2_SUCCESS : OTF2_ERROR_MEM_ALLOC_FAILED;
+    const struct new_archive *archive = context;
+    for (size_t i = 0; i < rank->threads.count; i++) {
+        struct chunk_file file;
+        TRACE_TRY(chunk_file_open(&file, archive->folder, rank_location(rank, i), "def",
+                                  archive->definition_chunk_size));
         for (int table = 0; table < RANK_TABLES; table++)
-            ARCHIVE_WRITE(code, write_mapping(writer, table, rank));
-        ARCHIVE_WRITE(code, OTF2_Archive_CloseDefWriter(part, writer));
+            write_mapping(&file, table, rank);
+        TRACE_TRY(chunk_file_close(&file));
     }
-    ARCHIVE_WRITE(code, OTF2_Archive_CloseDefFiles(part));
-    return archive_end(part, code);
+    return TRACE_OK;
 }
 
 static trace_status write_global_definitions(void *context)

@@ -6,6 +6,7 @@
 #ifndef MPITRACE_READ_CATALOG_H
 #define MPITRACE_READ_CATALOG_H
 
+#include "trace/base/attributes.h"
 #include "trace/read/archive.h"
 #include "trace/read/definitions.h"
 
@@ -74,19 +75,6 @@ struct entry {
             OTF2_Type type;
         } property;
     };
-};
-
-enum attribute {
-    ATTRIBUTE_SITE,
-    ATTRIBUTE_CALLS,
-    ATTRIBUTE_SOURCES,
-    ATTRIBUTE_UNFINISHED,
-    ATTRIBUTE_COMM,
-    ATTRIBUTE_SOURCE,
-    ATTRIBUTE_TAG,
-    ATTRIBUTE_OPERATION,
-    ATTRIBUTE_ROOT,
-    ATTRIBUTE_COUNT,
 };
 
 struct catalog {

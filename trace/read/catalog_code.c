@@ -166,14 +166,10 @@ static trace_status resolve_context_properties(struct catalog *catalog)
 
 static void resolve_attributes(struct catalog *catalog)
 {
-    static const char *const names[ATTRIBUTE_COUNT] = {
-        "mpitrace::site",       "mpitrace::calls",     "mpitrace::sources",
-        "mpitrace::unfinished", "mpitrace::comm",      "mpitrace::source",
-        "mpitrace::tag",        "mpitrace::operation", "mpitrace::root"};
     for (int i = 0; i < ATTRIBUTE_COUNT; i++) {
         catalog->attributes[i] = NONE;
         CATALOG_EACH (entry, catalog, ENTRY_ATTRIBUTE)
-            if (!strcmp(catalog_text(catalog, entry->name), names[i]))
+            if (!strcmp(catalog_text(catalog, entry->name), attribute_definitions[i].name))
                 catalog->attributes[i] = entry->id;
     }
 }

@@ -58,7 +58,7 @@ static trace_status copy_property(const struct cut *cut, OTF2_Reader *reader, co
     OTF2_ErrorCode code =
         OTF2_Archive_SetProperty(target_archive(cut->target), name, untrue ? "false" : value, true);
     free(value);
-    return target_check(code);
+    return archive_check(code);
 }
 
 static trace_status copy_properties(const struct cut *cut)
@@ -75,7 +75,7 @@ static trace_status copy_properties(const struct cut *cut)
     archive_close(&archive);
     if (status != TRACE_OK || !cut->lacks_messages)
         return status;
-    return target_check(OTF2_Archive_SetBoolProperty(
+    return archive_check(OTF2_Archive_SetBoolProperty(
         target_archive(cut->target), "OTF2::MPI_COMMUNICATION_COMPLETE", false, true));
 }
 

@@ -34,8 +34,8 @@ struct copy {
 
 #define WRITE(copy, kind, ...)                                                                     \
     ((copy)->status == TRACE_OK                                                                    \
-         ? (void)((copy)->status =                                                                 \
-                      target_check(OTF2_GlobalDefWriter_Write##kind((copy)->writer, __VA_ARGS__))) \
+         ? (void)((copy)->status = archive_check(                                                  \
+                      OTF2_GlobalDefWriter_Write##kind((copy)->writer, __VA_ARGS__)))              \
          : (void)0)
 
 /* Defines on_KIND, which writes the definition with these arguments if the condition holds. */
@@ -336,7 +336,7 @@ trace_status cut_copy_definitions(struct cut *cut, const char *note)
                         .processes = calloc(layout->processes.count + 1, sizeof *copy.processes),
                         .locations = calloc(layout->locations.count + 1, sizeof *copy.locations),
                         .root = NONE};
-    trace_status status = !copy.writer ? target_check(OTF2_ERROR_MEM_ALLOC_FAILED)
+    trace_status status = !copy.writer ? archive_check(OTF2_ERROR_MEM_ALLOC_FAILED)
                           : copy.processes && copy.locations ? copy_rounds(&copy, note)
                                                              : trace_no_memory();
     free(copy.processes);

@@ -12,7 +12,7 @@ void passage_wrote(struct passage *passage, OTF2_ErrorCode code)
 {
     struct plan *plan = passage->plan;
     if (code != OTF2_SUCCESS)
-        passage->status = target_check(code);
+        passage->status = archive_check(code);
     if (plan->written++ == 0)
         plan->first_event = passage->time;
     plan->last_event = passage->time;

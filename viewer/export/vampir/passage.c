@@ -57,17 +57,17 @@ static trace_status write_part(struct reading_state *state, struct archive *arch
     uint32_t number =
         renumbered(&cut->layout.locations, cut->model.defs.locations.items[passage->location].id);
     if (!(passage->writer = OTF2_Archive_GetEvtWriter(part, number)))
-        return target_check(OTF2_ERROR_MEM_ALLOC_FAILED);
+        return archive_check(OTF2_ERROR_MEM_ALLOC_FAILED);
     if (!(passage->attributes = OTF2_AttributeList_New()))
         return trace_no_memory();
     trace_status status = read_location(state, archive);
     OTF2_AttributeList_Delete(passage->attributes);
     TRACE_TRY(status);
-    TRACE_TRY(target_check(OTF2_Archive_CloseEvtWriter(part, passage->writer)));
+    TRACE_TRY(archive_check(OTF2_Archive_CloseEvtWriter(part, passage->writer)));
     /* Readers complain about a location without local definitions, though it needs none. */
     OTF2_DefWriter *definitions = OTF2_Archive_GetDefWriter(part, number);
-    return target_check(definitions ? OTF2_Archive_CloseDefWriter(part, definitions)
-                                    : OTF2_ERROR_MEM_ALLOC_FAILED);
+    return archive_check(definitions ? OTF2_Archive_CloseDefWriter(part, definitions)
+                                     : OTF2_ERROR_MEM_ALLOC_FAILED);
 }
 
 static trace_status copy_location(struct reading_state *state, struct archive *archive)

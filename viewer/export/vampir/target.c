@@ -24,7 +24,7 @@ struct target {
     char stem[LONGEST_NAME]; /* the name without its extension */
     char temporary[TEMPORARY_SIZE];
     struct output tar;
-    struct archive archive;
+    struct new_archive archive;
 };
 
 static volatile sig_atomic_t interruption;
@@ -127,11 +127,6 @@ trace_status target_open(const char *name, struct target **opened)
 OTF2_Archive *target_archive(const struct target *target)
 {
     return target->archive.handle;
-}
-
-trace_status target_check(OTF2_ErrorCode code)
-{
-    return archive_check(code);
 }
 
 trace_status target_begin_part(const struct target *target, OTF2_Archive **part)

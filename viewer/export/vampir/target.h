@@ -6,9 +6,7 @@
 #ifndef MPITRACE_EXPORT_VAMPIR_TARGET_H
 #define MPITRACE_EXPORT_VAMPIR_TARGET_H
 
-#include <otf2/otf2.h>
-
-#include "trace/base/status.h"
+#include "trace/merge/archive.h"
 
 struct target;
 
@@ -16,9 +14,6 @@ struct target;
 trace_status target_open(const char *name, struct target **opened);
 
 OTF2_Archive *target_archive(const struct target *target);
-
-/* Turns the code of a write into a status. After a failure, write and close nothing more. */
-trace_status target_check(OTF2_ErrorCode code);
 
 /* Fails once the user has interrupted the command, so that it can clean up. */
 trace_status target_poll(void);

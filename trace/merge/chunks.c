@@ -1,0 +1,72 @@
+#include "trace/merge/chunks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "trace/journal/files.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are copied as they are");
+
+enum { END_OF_CHUNK = 0, END_OF_BUFFER = 1, END_OF_FILE = 2, CHUNK_HEADER = 3 };
+enum { LITTLE_ENDIAN_MARK = 0x42, LAST_EVENT_OFFSET = 10 };
+
+static trace_status cannot_write(int error)
+{
+    return trace_fail("cannot write the trace: %s", strerror(error));
+}
+
+static void start_chunk(struct chunk_file *file)
+{
+    file->chunk[0] = CHUNK_HEADER;
+    file->chunk[1] = LITTLE_ENDIAN_MARK;
+    file->at = chunk_put_word(chunk_put_word(file->chunk + 2, file->events + 1), 0);
+}
+
+static void write_chunk(struct chunk_file *file, size_t size)
+{
+    chunk_put_word(file->chunk + LAST_EVENT_OFFSET, file->events);
+    if (!file->error && !file_write_at(file->descriptor, file->chunk, size, file->offset))
+        file->error = errno;
+    file->offset += size;
+}
+
+trace_status chunk_file_open(struct chunk_file *file, const char *folder, uint64_t location,
+                             const char *extension, uint64_t chunk_size)
+{
+    char name[48], path[PATH_MAX];
+    snprintf(name, sizeof name, "trace/%" PRIu64 ".%s", location, extension);
+    *file = (struct chunk_file){.chunk_size = chunk_size};
+    file->descriptor =
+        open(file_join(path, folder, name), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (file->descriptor < 0)
+        return cannot_write(errno);
+    if (!(file->chunk = malloc(chunk_size))) {
+        close(file->descriptor);
+        return trace_no_memory();
+    }
+    file->limit = file->chunk + chunk_size - CHUNK_RECORD_ROOM;
+    start_chunk(file);
+    return TRACE_OK;
+}
+
+void chunk_file_turn(struct chunk_file *file)
+{
+    memset(file->at, END_OF_CHUNK, file->chunk + file->chunk_size - file->at);
+    write_chunk(file, file->chunk_size);
+    start_chunk(file);
+}
+
+trace_status chunk_file_close(struct chunk_file *file)
+{
+    *file->at++ = END_OF_FILE;
+    *file->at++ = END_OF_BUFFER;
+    write_chunk(file, file->at - file->chunk);
+    free(file->chunk);
+    /* A network file system may report a full disk only now. */
+    if (close(file->descriptor) != 0 && !file->error)
+        file->error = errno;
+    return file->error ? cannot_write(file->error) : TRACE_OK;
+}
