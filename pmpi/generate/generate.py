@@ -25,7 +25,7 @@ def name_parameters(prototype: header.Prototype, meaning: Meaning) -> List[str]:
 def guarded(condition: str, statements: List[str]) -> List[str]:
     if not statements:
         return []
-    return [f"if ({condition}) {{", *(f"    {statement};" for statement in statements), "}"]
+    return [f"if (likely({condition})) {{", *(f"    {statement};" for statement in statements), "}"]
 
 
 def body(index: int, function: Function, names: List[str]) -> Iterator[str]:
@@ -52,6 +52,8 @@ def body(index: int, function: Function, names: List[str]) -> Iterator[str]:
         yield "call->operation.kind = OPERATION_NONE;"
     yield from guarded("is_tracked", before)
     yield f"int result = callee({', '.join(names)});"
+    if (after or last) and "after" not in meaning:  # the table's may take long: that is MPI time
+        yield "call_note_return(&call->call);"
     yield "call->call.outcome = result == MPI_SUCCESS ? CALL_SUCCEEDED : CALL_FAILED;"
     yield from guarded("is_tracked && result == MPI_SUCCESS", after)
     yield from guarded("is_tracked", last)
@@ -64,7 +66,8 @@ def wrapper(index: int, function: Function) -> Iterator[str]:
     parameters = [f"{parameter.type} {name}{parameter.dimensions}"
                   for parameter, name in zip(prototype.parameters, names)]
     parameters += ["..."] if prototype.is_variadic else []
-    yield f"\nstatic int wrap_{prototype.name}({', '.join(parameters) or 'void'})\n{{"
+    flatten = "__attribute__((flatten)) " if "frequent" in meaning else ""
+    yield f"\n{flatten}static int wrap_{prototype.name}({', '.join(parameters) or 'void'})\n{{"
     yield from (f"    {line}" for line in body(index, function, names))
     yield "}"
 

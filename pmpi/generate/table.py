@@ -3,7 +3,7 @@ import re
 from fnmatch import fnmatchcase
 from typing import Dict, List, Tuple
 
-KEYS = {"skip", "group", "role", "is", "takes", "keeps", "before", "after", "finally"}
+KEYS = {"skip", "frequent", "group", "role", "is", "takes", "keeps", "before", "after", "finally"}
 Meaning = Dict[str, List[str]]
 
 

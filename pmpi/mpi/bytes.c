@@ -2,7 +2,7 @@
 
 _Atomic uint64_t bytes_epoch = 1;
 
-uint64_t bytes_ask_type_size(MPI_Datatype type)
+OUT_OF_LINE uint64_t bytes_ask_type_size(MPI_Datatype type)
 {
     /* Asking about a null type would call the wrong error handler, which may be fatal. */
     MPI_Count size = 0;

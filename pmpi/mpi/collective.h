@@ -12,7 +12,7 @@
 #include "pmpi/mpi/comm.h"
 #include "pmpi/mpi/operation.h"
 
-static inline void collective_begin(struct mpi_call *call, uint32_t collective, uint32_t comm,
+STREAM_INLINE void collective_begin(struct mpi_call *call, uint32_t collective, uint32_t comm,
                                     uint32_t root, uint64_t sent, uint64_t received)
 {
     if (call->form != FORM_BLOCKING)

@@ -88,7 +88,7 @@ static struct group define_members(MPI_Comm handle, int (*get_group)(MPI_Comm, M
     return group;
 }
 
-struct comm *comm_define(MPI_Comm handle, struct comm_origin origin)
+OUT_OF_LINE struct comm *comm_define(MPI_Comm handle, struct comm_origin origin)
 {
     KEEP_ERRNO;
     int is_inter, rank;

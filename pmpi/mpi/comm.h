@@ -39,7 +39,7 @@ struct comm *comm_find_other(MPI_Comm handle);
 /* NULL for a null handle. One that was made behind our back is defined now. */
 static inline struct comm *comm_find(MPI_Comm handle)
 {
-    return handle == MPI_COMM_WORLD ? &comm_world : comm_find_other(handle);
+    return likely(handle == MPI_COMM_WORLD) ? &comm_world : comm_find_other(handle);
 }
 
 /* Like comm_find(), but NULL also for a communicator on which nothing is recorded. */

@@ -16,7 +16,7 @@ static void publish_awaited(const struct completion *completion)
     __atomic_store_n(&slot->awaited_at, call_stream(call)->time, __ATOMIC_RELEASE);
 }
 
-static __attribute__((noinline)) void allocate(struct completion *completion, int lent_statuses)
+static OUT_OF_LINE void allocate(struct completion *completion, int lent_statuses)
 {
     KEEP_ERRNO;
     size_t handle_size = (completion->count * sizeof(MPI_Request) + 15) & ~(size_t)15;
@@ -64,8 +64,8 @@ static inline void complete(const struct completion *completion, int index,
 }
 
 /* After an error a request has ended if it took its message, or its handle is gone. */
-static void settle(const struct completion *completion, int index, const MPI_Status *status,
-                   int result)
+static OUT_OF_LINE void settle(const struct completion *completion, int index,
+                               const MPI_Status *status, int result)
 {
     if (index < 0 || index >= completion->count)
         return;

@@ -16,6 +16,7 @@ extern __attribute__((visibility("hidden"))) bool handles_are_shared;
 struct handle_table {
     struct map objects;
     pthread_mutex_t lock;
+    struct handles_spare *spare; /* memory for objects */
 };
 
 #define HANDLE_TABLE_EMPTY                                                                         \
@@ -49,7 +50,7 @@ static inline void *handles_find(struct handle_table *table, uint64_t key)
     return handles_object(value);
 }
 
-/* Enters a copy of an object and returns it, or NULL without memory. */
+/* Enters a copy of an object and returns it, or NULL without memory. A table has one `size`. */
 void *handles_add(struct handle_table *table, uint64_t key, const void *object, size_t size);
 
 /* Frees an object after its handle. Another thread may have been given that handle by now. */

@@ -12,7 +12,8 @@ static void complete_send_half(struct call *call, struct operation *op)
                    FIELDS(operation_request_field(call, op->send_half)));
 }
 
-void operation_complete_slowly(struct call *call, struct operation *op, const MPI_Status *status)
+OUT_OF_LINE void operation_complete_slowly(struct call *call, struct operation *op,
+                                           const MPI_Status *status)
 {
     struct stream *stream = call_stream(call);
     uint64_t request = operation_request_field(call, op->request);
@@ -55,7 +56,7 @@ void operation_give_up(struct call *call, struct operation *op, enum journal_kin
     op->request = 0;
 }
 
-bool operation_took_message(int error)
+OUT_OF_LINE bool operation_took_message(int error)
 {
     int class = error;
     if (error != MPI_SUCCESS)

@@ -35,7 +35,8 @@ static bool rebuild_table(void)
     return true;
 }
 
-static __attribute__((noinline)) bool make_room(void)
+/* Returns the handle's cell, with an unused request to go there, or NULL without memory. */
+static OUT_OF_LINE struct map_cell *make_room(MPI_Request handle)
 {
     KEEP_ERRNO;
     struct request *batch = unused ? NULL : calloc(ALLOCATED_AT_ONCE, sizeof *batch);
@@ -43,7 +44,12 @@ static __attribute__((noinline)) bool make_room(void)
         batch[i].older = unused;
         unused = &batch[i];
     }
-    return (map_has_room(&requests.objects) || rebuild_table()) && unused;
+    if (!unused || (!map_has_room(&requests.objects) && !rebuild_table()))
+        return NULL;
+    struct map_cell *cell = map_probe(&requests.objects, HANDLE_KEY(handle));
+    if (cell->value == MAP_ABSENT)
+        map_fill(&requests.objects, cell, HANDLE_KEY(handle), 0);
+    return cell;
 }
 
 void request_add(struct mpi_call *call, MPI_Request handle)
@@ -51,17 +57,20 @@ void request_add(struct mpi_call *call, MPI_Request handle)
     if (call->operation.kind == OPERATION_NONE)
         return;
     handles_lock(&requests);
-    if (likely(unused && map_has_room(&requests.objects)) || make_room()) {
+    struct map_cell *cell = likely(unused && requests.objects.cells)
+                                ? map_probe(&requests.objects, HANDLE_KEY(handle))
+                                : NULL;
+    if (likely(cell && cell->value != MAP_ABSENT) || (cell = make_room(handle))) {
         struct request *request = unused;
-        struct map_cell *cell = map_probe(&requests.objects, HANDLE_KEY(handle));
+        uint64_t serial = request_latest_serial() + 1;
         unused = request->older;
         request->operation = call->operation;
-        request->older = handles_object(cell->value);
-        request->serial = request_latest_serial() + 1;
+        request->older = (struct request *)(uintptr_t)cell->value;
+        request->serial = serial;
         request->is_persistent = call->form == FORM_PERSISTENT;
         request->is_being_cancelled = false;
-        atomic_store_explicit(&request_serial, request->serial, memory_order_release);
-        map_fill(&requests.objects, cell, HANDLE_KEY(handle), (uintptr_t)request);
+        cell->value = (uintptr_t)request;
+        atomic_store_explicit(&request_serial, serial, memory_order_release);
     }
     handles_unlock(&requests);
 }
@@ -108,8 +117,8 @@ uint64_t request_list_active(const MPI_Request *handles, int count, uint64_t *ac
     return listed;
 }
 
-static __attribute__((noinline)) bool end_if_cancelled(struct call *call, struct request *request,
-                                                       const MPI_Status *status)
+static OUT_OF_LINE bool end_if_cancelled(struct call *call, struct request *request,
+                                         const MPI_Status *status)
 {
     int cancelled = 0;
     request->is_being_cancelled = false;
@@ -155,7 +164,7 @@ static struct request take(MPI_Request handle, uint64_t latest_serial)
     return copy;
 }
 
-void request_fail(struct call *call, MPI_Request handle, uint64_t latest_serial)
+OUT_OF_LINE void request_fail(struct call *call, MPI_Request handle, uint64_t latest_serial)
 {
     struct request request = take(handle, latest_serial);
     operation_give_up(call, &request.operation, JOURNAL_CANCELLED);

@@ -2,15 +2,13 @@
 
 #include "pmpi/inside/counters.h"
 #include "pmpi/record/callers.h"
-#include "pmpi/record/clock.h"
 #include "pmpi/record/definitions.h"
-#include "pmpi/record/recorder.h"
 #include "pmpi/record/settings.h"
 
 /* A flush is done before a call's time is read, unless the call writes more than this. */
 enum { USUAL_CALL_SIZE = 256 };
 
-void call_close_polls(struct thread *thread)
+OUT_OF_LINE void call_close_polls(struct thread *thread)
 {
     if (!thread->polled_function)
         return;
@@ -74,7 +72,7 @@ static void write_enter(struct call *call, uint64_t time)
     call->state = CALL_RECORDED;
 }
 
-bool call_record_late(struct call *call, bool even_if_paused)
+OUT_OF_LINE bool call_record_late(struct call *call, bool even_if_paused)
 {
     unsigned barring = RECORDER_OFF | RECORDER_STOPPED | (even_if_paused ? 0 : RECORDER_PAUSED);
     if (!call_is_tracked(call) || recorder.modes & barring)
@@ -110,7 +108,7 @@ static enum call_state choose_state(const struct function *function, const struc
                : CALL_RECORDED;
 }
 
-static __attribute__((noinline)) void *begin_slowly(struct call *call)
+static OUT_OF_LINE void *begin_slowly(struct call *call)
 {
     const struct function *function = &functions[call->function];
     call->state = CALL_INNER;
@@ -142,8 +140,10 @@ void *call_begin(struct call *call, uint32_t function, void *return_address)
     struct thread *thread = thread_current();
     call->function = function;
     call->site = (uintptr_t)return_address;
+    call->returned = 0;
     call->outcome = CALL_FAILED;
-    if (unlikely(!thread || (thread->is_busy | recorder.modes | functions[function].is_excluded)))
+    if (unlikely(!thread || (thread->open_calls | thread->polled_function | recorder.modes |
+                             functions[function].is_excluded)))
         return begin_slowly(call);
     /* Only the program's own sites are ever written, so one that repeats needs no other check. */
     struct stream *stream = &thread->calls;
@@ -166,10 +166,16 @@ void *call_begin_poll(struct call *call, uint32_t function, void *return_address
     struct thread *thread = thread_current();
     call->function = function;
     call->site = (uintptr_t)return_address;
+    call->returned = 0;
     call->outcome = CALL_FAILED;
     if (thread && !recorder.modes && continue_polls(call, thread))
         return functions[function].next;
     return call_begin(call, function, return_address);
+}
+
+static inline uint64_t time_of_return(const struct call *call)
+{
+    return call->returned ? call->returned : clock_now();
 }
 
 /* Returns whether the poll now counts in a run, whose LEAVE is written when the run ends. */
@@ -181,19 +187,19 @@ static inline bool fold(struct call *call)
         return false;
     if (call->state == CALL_FOLDING && thread->polled_function) {
         slot->polls++;
-        __atomic_store_n(&slot->polls_end, clock_now(), __ATOMIC_RELEASE);
+        __atomic_store_n(&slot->polls_end, time_of_return(call), __ATOMIC_RELEASE);
         return true;
     }
     if (call->state != CALL_RECORDED || thread->open_calls || !recorder.fold_ticks)
         return false;
-    slot->polls_end = clock_now();
+    slot->polls_end = time_of_return(call);
     __atomic_store_n(&slot->polls, 1, __ATOMIC_RELEASE);
     thread->polled_function = call->function + 1;
     thread->polled_site = call->site;
     return true;
 }
 
-static __attribute__((noinline)) void end_slowly(struct call *call)
+static OUT_OF_LINE void end_slowly(struct call *call)
 {
     struct thread *thread = call->thread;
     /* With user-level threads a call can outlive what looked like a longjmp. */
@@ -215,19 +221,19 @@ static __attribute__((noinline)) void end_slowly(struct call *call)
     if (call->outcome == CALL_FAILED)
         stream_put(&thread->calls, JOURNAL_FAILED, NULL, 0);
     counters_put(thread);
-    stream_leave(&thread->calls, clock_now());
+    stream_leave(&thread->calls, time_of_return(call));
 }
 
 void call_end(struct call *call)
 {
-    if (unlikely(call->state | call->outcome | recorder.modes) ||
-        unlikely(!call->thread->open_calls) ||
+    if (unlikely(call->state != CALL_RECORDED) || unlikely(call->outcome != CALL_SUCCEEDED) ||
+        unlikely(recorder.modes) || unlikely(!call->thread->open_calls) ||
         unlikely(call_stream(call)->cursor > call_stream(call)->limit)) {
         end_slowly(call);
         return;
     }
     call->thread->open_calls--;
-    stream_leave_with_room(call_stream(call), clock_counter());
+    stream_leave_with_room(call_stream(call), call->returned ? call->returned : clock_counter());
 }
 
 void call_control(struct call *call, int level)

@@ -5,6 +5,8 @@
 #ifndef MPITRACE_RECORD_CALL_H
 #define MPITRACE_RECORD_CALL_H
 
+#include "pmpi/record/clock.h"
+#include "pmpi/record/recorder.h"
 #include "pmpi/record/thread.h"
 
 enum call_state {
@@ -24,7 +26,8 @@ enum call_outcome {
 struct call {
     struct thread *thread;
     uintptr_t site;
-    uint64_t entered; /* unless it is recorded */
+    uint64_t entered;  /* unless it is recorded */
+    uint64_t returned; /* or zero, if the call lasts until call_end() */
     uint32_t function;
     uint8_t state, outcome;
 };
@@ -32,6 +35,13 @@ struct call {
 /* Both return the function to call. */
 void *call_begin(struct call *call, uint32_t function, void *return_address);
 void *call_begin_poll(struct call *call, uint32_t function, void *return_address);
+
+/* Ends the call's time early. A little work after a read of the counter hides behind that read. */
+static inline void call_note_return(struct call *call)
+{
+    if (likely(!recorder.modes))
+        call->returned = clock_counter();
+}
 
 void call_end(struct call *call);
 

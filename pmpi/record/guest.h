@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdbool.h>
 
+#define OUT_OF_LINE __attribute__((noinline))
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 

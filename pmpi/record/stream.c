@@ -134,13 +134,14 @@ void stream_make_room(struct stream *stream)
     start_block(stream);
 }
 
-void stream_put_data(struct stream *stream, enum journal_kind kind, uint64_t time,
-                     const uint64_t *fields, size_t count, const void *data, size_t size)
+STREAM_INLINE void put_literal(struct stream *stream, enum journal_kind kind, uint64_t time,
+                               const uint64_t *fields, size_t count, const void *data, size_t size)
 {
-    if (size > STREAM_MAX_DATA)
-        size = STREAM_MAX_DATA;
-    if (stream->cursor + size > stream->limit)
+    if (unlikely(stream->cursor + size > stream->limit))
         stream_make_room(stream);
+    /* A reader takes missing fields as zero. */
+    while (count && !fields[count - 1])
+        count--;
     uint8_t *at = stream->cursor;
     *at++ = 0;
     *at++ = kind;
@@ -155,19 +156,28 @@ void stream_put_data(struct stream *stream, enum journal_kind kind, uint64_t tim
     stream_commit(stream, at);
 }
 
-void stream_put_slowly(struct stream *stream, enum journal_kind kind, uint64_t time,
-                       const uint64_t *fields, size_t count)
+void stream_put_data(struct stream *stream, enum journal_kind kind, uint64_t time,
+                     const uint64_t *fields, size_t count, const void *data, size_t size)
 {
-    stream_put_data(stream, kind, time, fields, count, NULL, 0);
+    put_literal(stream, kind, time, fields, count, data,
+                size < STREAM_MAX_DATA ? size : STREAM_MAX_DATA);
+}
+
+void stream_put_slowly(struct stream *stream, enum journal_kind kind, uint64_t time,
+                       const uint64_t fields[STREAM_RECENT_FIELDS], size_t count)
+{
+    put_literal(stream, kind, time, fields, count, NULL, 0);
     if (stream->literals > MOST_REFERENCED)
         return;
-    size_t index = stream_recent_index(kind, fields, count);
-    struct stream_recent *first = &stream->recent[index], *second = &stream->recent[index ^ 1];
+    size_t offset = stream_recent_offset(kind, fields, STREAM_RECENT_FIELDS);
+    struct stream_recent *first = stream_recent_at(stream, offset, false);
     if (first->kind_and_generation >= stream->generation)
-        *second = *first;
-    uint8_t reference[sizeof first->reference] = {0};
+        *stream_recent_at(stream, offset, true) = *first;
     first->kind_and_generation = stream->generation + kind;
-    first->reference_size = varint_put(reference, 2 * stream->literals) - reference;
-    memcpy(&first->reference, reference, sizeof reference);
-    memcpy(first->fields, fields, count * sizeof *fields);
+    uint32_t head = 2 * stream->literals;
+    first->reference = head < 0x80 ? head : (head & 0x7f) | 0x80 | head >> 7 << 8;
+    first->reference_size = head < 0x80 ? 1 : 2;
+#pragma GCC unroll 6
+    for (size_t i = 0; i < STREAM_RECENT_FIELDS; i++)
+        first->fields[i] = fields[i];
 }

@@ -64,8 +64,9 @@ void stream_make_room(struct stream *stream);
 void stream_put_data(struct stream *stream, enum journal_kind kind, uint64_t time,
                      const uint64_t *fields, size_t count, const void *data, size_t size);
 
+/* The fields after the first `count` are zero. */
 void stream_put_slowly(struct stream *stream, enum journal_kind kind, uint64_t time,
-                       const uint64_t *fields, size_t count);
+                       const uint64_t fields[STREAM_RECENT_FIELDS], size_t count);
 
 #define FIELDS(...)                                                                                \
     (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)
@@ -80,50 +81,57 @@ STREAM_INLINE uint8_t *varint_put(uint8_t *at, uint64_t value)
     return at;
 }
 
-STREAM_INLINE size_t stream_recent_index(enum journal_kind kind, const uint64_t *fields,
-                                         size_t count)
+/* Where in `recent` a record belongs, in bytes. Fields that are zero do not count. */
+STREAM_INLINE size_t stream_recent_offset(enum journal_kind kind, const uint64_t *fields,
+                                          size_t count)
 {
-    static const uint64_t factors[STREAM_RECENT_FIELDS] = {0x9e3779b97f4a7c15, 0xd6e8feb86659fd93,
-                                                           0xa0761d6478bd642f, 0xe7037ed1a0b428db,
-                                                           0x8ebc6af09c88c6e3, 0x589965cc75374cc3};
-    uint64_t hash = kind * UINT64_C(0xc2b2ae3d27d4eb4f);
+    static const uint32_t factors[STREAM_RECENT_FIELDS] = {0x9e3779b1, 0xd6e8feb9, 0xa0761d65,
+                                                           0xe7037ed1, 0x8ebc6af1, 0x589965cd};
+    uint32_t hash = kind * 0xc2b2ae3d;
 #pragma GCC unroll 6
     for (size_t i = 0; i < count; i++)
-        hash += fields[i] * factors[i];
-    return hash >> (64 - STREAM_RECENT_BITS);
+        hash += (uint32_t)fields[i] * factors[i];
+    return (hash >> (32 - STREAM_RECENT_BITS)) * sizeof(struct stream_recent);
+}
+
+/* Two records that want one place keep each other out of the block by sharing its neighbour. */
+STREAM_INLINE struct stream_recent *stream_recent_at(struct stream *stream, size_t offset,
+                                                     bool neighbour)
+{
+    return (void *)((char *)stream->recent + (offset ^ neighbour * sizeof(struct stream_recent)));
 }
 
 STREAM_INLINE bool stream_recent_is(const struct stream *stream, const struct stream_recent *recent,
                                     enum journal_kind kind, const uint64_t *fields, size_t count)
 {
-    uint64_t difference = recent->kind_and_generation ^ (stream->generation + kind);
+    if (unlikely(recent->kind_and_generation != stream->generation + kind))
+        return false;
 #pragma GCC unroll 6
     for (size_t i = 0; i < count; i++)
-        difference |= recent->fields[i] ^ fields[i];
-    return difference == 0;
+        if (unlikely(recent->fields[i] != fields[i]))
+            return false;
+    return true;
 }
 
-/* The same record earlier in this block, if it is at hand and there is room to repeat it. */
-STREAM_INLINE const struct stream_recent *stream_find(const struct stream *stream,
-                                                      enum journal_kind kind,
+/* The same record earlier in this block, if it is at hand. */
+STREAM_INLINE const struct stream_recent *stream_find(struct stream *stream, enum journal_kind kind,
                                                       const uint64_t *fields, size_t count)
 {
-    /* Two records that want one place keep each other out of the block by sharing its neighbour. */
-    size_t index = stream_recent_index(kind, fields, count);
-    if (unlikely(stream->cursor > stream->limit))
-        return NULL;
-    if (likely(stream_recent_is(stream, &stream->recent[index], kind, fields, count)))
-        return &stream->recent[index];
-    return stream_recent_is(stream, &stream->recent[index ^ 1], kind, fields, count)
-               ? &stream->recent[index ^ 1]
-               : NULL;
+    size_t offset = stream_recent_offset(kind, fields, count);
+    const struct stream_recent *recent = stream_recent_at(stream, offset, false);
+    if (likely(stream_recent_is(stream, recent, kind, fields, count)))
+        return recent;
+    recent = stream_recent_at(stream, offset, true);
+    return stream_recent_is(stream, recent, kind, fields, count) ? recent : NULL;
 }
 
 /* Time never runs backwards in a stream, even if the thread moves to a core that is behind. */
 STREAM_INLINE uint64_t stream_advance(struct stream *stream, uint64_t time)
 {
-    uint64_t elapsed = time > stream->time ? time - stream->time : 0;
-    stream->time += elapsed;
+    if (unlikely(time < stream->time))
+        return 0;
+    uint64_t elapsed = time - stream->time;
+    stream->time = time;
     return elapsed;
 }
 
@@ -148,12 +156,12 @@ STREAM_INLINE void stream_put_at(struct stream *stream, enum journal_kind kind, 
                                  const uint64_t *fields, size_t count)
 {
     const struct stream_recent *recent = stream_find(stream, kind, fields, count);
-    if (likely(recent)) {
+    if (likely(recent && stream->cursor <= stream->limit)) {
         stream_repeat(stream, recent, kind, time);
         return;
     }
     /* Only this copy has its address taken, so on the fast path the fields stay in registers. */
-    uint64_t copy[STREAM_RECENT_FIELDS];
+    uint64_t copy[STREAM_RECENT_FIELDS] = {0};
 #pragma GCC unroll 6
     for (size_t i = 0; i < count; i++)
         copy[i] = fields[i];

@@ -14,14 +14,8 @@ struct thread_type_size {
 };
 
 struct thread {
-    /* Both are zero on the fast path, which tests them as one. */
-    union {
-        struct {
-            uint32_t open_calls;
-            uint32_t polled_function; /* plus one, while a run of failed polls may go on */
-        };
-        uint64_t is_busy;
-    };
+    uint32_t open_calls;
+    uint32_t polled_function; /* plus one, while a run of failed polls may go on */
     uint32_t number;
     uint32_t outer_function;
     uintptr_t polled_site;

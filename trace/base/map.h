@@ -44,7 +44,8 @@ static inline size_t map_home(const struct map *map, uint64_t key)
 static inline struct map_cell *map_probe(const struct map *map, uint64_t key)
 {
     size_t index = map_home(map, key);
-    while (map->cells[index].value != MAP_ABSENT && map->cells[index].key != key)
+    while (
+        __builtin_expect(map->cells[index].key != key && map->cells[index].value != MAP_ABSENT, 0))
         index = (index + 1) & (map->capacity - 1);
     return &map->cells[index];
 }
