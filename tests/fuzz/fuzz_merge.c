@@ -10,8 +10,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "trace/base/files.h"
 #include "trace/journal/columns.h"
-#include "trace/journal/files.h"
 #include "trace/journal/journal.h"
 #include "trace/merge/folder.h"
 #include "trace/merge/merge.h"

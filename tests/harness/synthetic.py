@@ -31,6 +31,7 @@ def operation(function):
 class Thread:
     def __init__(self, trace, rank):
         self.trace, self.rank, self.records = trace, rank, []
+        self.definitions = []  # its own, as (kind in OTF2_DefWriter.h, arguments...)
 
     def record(self, time, kind, *arguments, **attributes):
         """Any record, named as in OTF2_EvtWriter.h, with mpitrace's attributes."""
@@ -233,7 +234,10 @@ class Trace:
                         attached, list(ATTRIBUTES).index(name), value)
                 getattr(otf2, f"EvtWriter_{kind}")(writer, attached, time, *arguments)
             otf2.Archive_CloseEvtWriter(archive, writer)
-            otf2.Archive_CloseDefWriter(archive, otf2.Archive_GetDefWriter(archive, number))
+            writer = otf2.Archive_GetDefWriter(archive, number)
+            for kind, *arguments in thread.definitions:
+                getattr(otf2, f"DefWriter_Write{kind}")(writer, *arguments)
+            otf2.Archive_CloseDefWriter(archive, writer)
         otf2.AttributeList_Delete(attached)
         otf2.Archive_CloseDefFiles(archive)
         otf2.Archive_CloseEvtFiles(archive)

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "trace/journal/files.h"
+#include "trace/base/files.h"
 #include "trace/merge/archive.h"
 #include "trace/merge/events.h"
 #include "trace/merge/folder.h"

@@ -12,13 +12,13 @@ enum { EAGER_LIMIT = 32 * 1024, CALLS_BACK_TO_PROBE = 4 };
 /* A channel's ends, and what is known of the peer's. */
 struct lane {
     uint32_t first, count; /* in `by_channel` */
-    uint32_t passed;
     uint32_t peer_channel, peer_count;
     uint64_t peer_before, peer_total;
 };
 
 struct directory {
     struct lane *lanes;
+    uint32_t *passed; /* by lane; apart from what the peers' threads read */
     uint32_t *by_channel;
     struct map channels;
 };
@@ -68,7 +68,8 @@ static trace_status build_directory(void *context, uint32_t rank, unsigned worke
     struct directory *directory = directory_of(matching, rank);
     struct lane *lanes = directory->lanes = calloc(traffic->channels.count + 1, sizeof *lanes);
     directory->by_channel = calloc(traffic->ends.count + 1, sizeof *directory->by_channel);
-    if (!lanes || !directory->by_channel)
+    directory->passed = array_allocate_aligned(traffic->channels.count, sizeof *directory->passed);
+    if (!lanes || !directory->by_channel || !directory->passed)
         return trace_no_memory();
     for (size_t i = 0; i < traffic->ends.count; i++)
         lanes[traffic->ends.items[i].channel + 1].first++;
@@ -273,11 +274,14 @@ static inline trace_status match_end(struct matching *matching, uint32_t rank, u
                                      unsigned worker)
 {
     const struct traffic *traffic = traffic_of(matching, rank);
-    const struct channel *channel = &traffic->channels.items[traffic->ends.items[index].channel];
-    struct lane *lane = &directory_of(matching, rank)->lanes[channel - traffic->channels.items];
-    uint64_t number = channel->before + lane->passed++, place = number - lane->peer_before;
+    const struct directory *own = directory_of(matching, rank);
+    uint32_t at = traffic->ends.items[index].channel;
+    const struct channel *channel = &traffic->channels.items[at];
+    const struct lane *lane = &own->lanes[at];
+    uint64_t number = channel->before + own->passed[at]++, place = number - lane->peer_before;
     if (number >= lane->peer_total) {
-        matching->unsent += !channel->sends && !matching->epochs;
+        if (!channel->sends && !matching->epochs)
+            matching->unsent++;
         return TRACE_OK;
     }
     if (place >= lane->peer_count)
@@ -334,6 +338,7 @@ static trace_status match_traffic(struct matching *matching)
         status = in_rounds(matching, ends, match_ends, take_end);
     for (size_t i = 0; i < ranks; i++) {
         free(matching->directories[i].lanes);
+        free(matching->directories[i].passed);
         free(matching->directories[i].by_channel);
         map_free(&matching->directories[i].channels);
     }

@@ -1,9 +1,5 @@
 #include "trace/analysis/study.h"
 
-#include <string.h>
-
-enum { CACHE_LINE = 64 };
-
 struct rank_batch {
     rank_job *job;
     void *context;
@@ -26,10 +22,7 @@ trace_status study_each_rank(const struct study *study, rank_job *job, void *con
 
 void *study_allocate(const struct study *study, size_t count, size_t size)
 {
-    size_t bytes = (count * size / CACHE_LINE + 1) * CACHE_LINE;
-    void *memory = aligned_alloc(CACHE_LINE, bytes);
-    if (memory)
-        memset(memory, 0, bytes);
+    void *memory = array_allocate_aligned(count, size);
     if (team_agree(study->team, memory ? TRACE_OK : trace_no_memory()) == TRACE_OK)
         return memory;
     free(memory);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { CACHE_LINE = 64 };
+
 void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
     size_t room = *capacity + *capacity / 2 + 4;
@@ -14,6 +16,13 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
     }
     *capacity = room;
     return grown;
+}
+
+void *array_allocate_aligned(size_t count, size_t item_size)
+{
+    size_t bytes = (count * item_size / CACHE_LINE + 1) * CACHE_LINE;
+    void *memory = aligned_alloc(CACHE_LINE, bytes);
+    return memory ? memset(memory, 0, bytes) : NULL;
 }
 
 trace_status bytes_append(byte_array *bytes, const void *data, size_t size)

@@ -41,6 +41,9 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 #define array_free(array)                                                                          \
     (free((array)->items), (array)->items = NULL, (array)->count = (array)->capacity = 0)
 
+/* Zeroed memory that shares no cache line with any other, or NULL. */
+void *array_allocate_aligned(size_t count, size_t item_size);
+
 trace_status bytes_append(byte_array *bytes, const void *data, size_t size);
 
 #endif

@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "trace/journal/files.h"
+#include "trace/base/files.h"
 
 enum { HEAD_SIZE = sizeof(struct journal_block), ANY_KIND = 0 };
 

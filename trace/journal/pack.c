@@ -9,8 +9,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "trace/base/files.h"
 #include "trace/journal/columns.h"
-#include "trace/journal/files.h"
 
 #define PACK_MAGIC "mpitpack"
 

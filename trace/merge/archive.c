@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "config.h"
-#include "trace/journal/files.h"
+#include "trace/base/files.h"
 
 #define STAMP_PROPERTY "MPITRACE::JOURNALS"
 

@@ -6,12 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "trace/journal/files.h"
-
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are copied as they are");
-
-enum { END_OF_CHUNK = 0, END_OF_BUFFER = 1, END_OF_FILE = 2, CHUNK_HEADER = 3 };
-enum { LITTLE_ENDIAN_MARK = 0x42, LAST_EVENT_OFFSET = 10 };
+#include "trace/base/files.h"
 
 static trace_status cannot_write(int error)
 {
@@ -21,13 +16,13 @@ static trace_status cannot_write(int error)
 static void start_chunk(struct chunk_file *file)
 {
     file->chunk[0] = CHUNK_HEADER;
-    file->chunk[1] = LITTLE_ENDIAN_MARK;
+    file->chunk[1] = CHUNK_LITTLE_ENDIAN;
     file->at = chunk_put_word(chunk_put_word(file->chunk + 2, file->events + 1), 0);
 }
 
 static void write_chunk(struct chunk_file *file, size_t size)
 {
-    chunk_put_word(file->chunk + LAST_EVENT_OFFSET, file->events);
+    chunk_put_word(file->chunk + CHUNK_LAST_EVENT_OFFSET, file->events);
     if (!file->error && !file_write_at(file->descriptor, file->chunk, size, file->offset))
         file->error = errno;
     file->offset += size;

@@ -1,7 +1,7 @@
 /*
  * Writes a location's file of an OTF2 archive, in the bytes that the OTF2 library would. That
  * library takes several times as long for an event, and clears a whole chunk for every file, which
- * grows with the number of ranks. docs/otf2.md describes the encoding.
+ * grows with the number of ranks.
  *
  * After a failed write the file takes further records and drops them, so one check at the end does.
  */
@@ -13,9 +13,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "trace/base/otf2_format.h"
 #include "trace/base/status.h"
-
-#define CHUNK_INLINE static inline __attribute__((always_inline))
 
 enum {
     CHUNK_RECORD_ROOM = 256, /* for a record of fixed shape, its time and its attributes */

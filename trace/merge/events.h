@@ -8,59 +8,6 @@
 #include "trace/base/attributes.h"
 #include "trace/merge/chunks.h"
 
-/*
- * X(name, type, fields). A field is a byte (1), an unsigned number of 32 or 64 bits (4, 8), a
- * signed one (s) or a time (t).
- */
-#define EVENT_RECORDS(X)                                                                           \
-    X(BufferFlush, 10, "t")                                                                        \
-    X(MeasurementOnOff, 11, "1")                                                                   \
-    X(Enter, 12, "4")                                                                              \
-    X(Leave, 13, "4")                                                                              \
-    X(MpiSend, 14, "4448")                                                                         \
-    X(MpiIsend, 15, "44488")                                                                       \
-    X(MpiIsendComplete, 16, "8")                                                                   \
-    X(MpiIrecvRequest, 17, "8")                                                                    \
-    X(MpiRecv, 18, "4448")                                                                         \
-    X(MpiIrecv, 19, "44488")                                                                       \
-    X(MpiRequestTest, 20, "8")                                                                     \
-    X(MpiRequestCancelled, 21, "8")                                                                \
-    X(MpiCollectiveBegin, 22, "")                                                                  \
-    X(MpiCollectiveEnd, 23, "14488")                                                               \
-    X(RmaWinCreate, 35, "4")                                                                       \
-    X(RmaWinDestroy, 36, "4")                                                                      \
-    X(RmaCollectiveBegin, 37, "")                                                                  \
-    X(RmaCollectiveEnd, 38, "144488")                                                              \
-    X(RmaGroupSync, 39, "444")                                                                     \
-    X(RmaRequestLock, 40, "4481")                                                                  \
-    X(RmaReleaseLock, 43, "448")                                                                   \
-    X(RmaSync, 44, "441")                                                                          \
-    X(RmaPut, 46, "4488")                                                                          \
-    X(RmaGet, 47, "4488")                                                                          \
-    X(RmaAtomic, 48, "441888")                                                                     \
-    X(RmaOpCompleteNonBlocking, 50, "48")                                                          \
-    X(RmaOpCompleteRemote, 52, "48")                                                               \
-    X(CallingContextSample, 68, "444")                                                             \
-    X(IoCreateHandle, 69, "4144")                                                                  \
-    X(IoDestroyHandle, 70, "4")                                                                    \
-    X(IoSeek, 72, "4s18")                                                                          \
-    X(IoDeleteFile, 74, "14")                                                                      \
-    X(IoOperationBegin, 75, "41488")                                                               \
-    X(IoOperationIssued, 77, "48")                                                                 \
-    X(IoOperationComplete, 78, "488")                                                              \
-    X(IoOperationCancelled, 79, "48")                                                              \
-    X(NonBlockingCollectiveRequest, 85, "8")                                                       \
-    X(NonBlockingCollectiveComplete, 86, "144888")                                                 \
-    X(CommCreate, 87, "4")                                                                         \
-    X(CommDestroy, 88, "4")
-
-#define EVENT_CONSTANTS(name, type, fields)                                                        \
-    EVENT_##name = (type), EVENT_FIELDS_##name = sizeof(fields) - 1,
-enum { EVENT_RECORDS(EVENT_CONSTANTS) EVENT_TIME = 5, EVENT_ATTRIBUTES = 6, EVENT_METRIC = 31 };
-
-#define EVENT_SHAPE(name, type, fields) [type] = fields,
-static const char event_shapes[][8] = {EVENT_RECORDS(EVENT_SHAPE)};
-
 enum { EVENT_ATTRIBUTE_ROOM = 3 + CHUNK_NUMBER_ROOM };
 
 struct event_file {
@@ -109,8 +56,7 @@ CHUNK_INLINE uint8_t *event_put_only_attribute(uint8_t *at, enum attribute attri
 
 CHUNK_INLINE uint8_t *event_put(uint8_t *at, uint8_t type, size_t count, const uint64_t *values)
 {
-    /* The oldest records whose only field is a number go without a length. */
-    bool is_bare = count == 1 && type >= EVENT_Enter && type <= EVENT_MpiRequestCancelled;
+    bool is_bare = event_is_bare(type);
     uint8_t *fields = chunk_begin_record(at, type, 0);
     at = fields - is_bare;
 #pragma GCC unroll 6
@@ -118,14 +64,14 @@ CHUNK_INLINE uint8_t *event_put(uint8_t *at, uint8_t type, size_t count, const u
         char shape = event_shapes[type][i];
         if (shape == '1')
             *at++ = values[i];
-        else if (shape == '4')
-            at = chunk_put_32(at, values[i]);
         else if (shape == '8')
             at = chunk_put_64(at, values[i]);
+        else if (shape == 's')
+            at = chunk_put_signed(at, values[i]);
         else if (shape == 't')
             at = chunk_put_word(at, values[i]);
         else
-            at = chunk_put_signed(at, values[i]);
+            at = chunk_put_32(at, values[i]);
     }
     return is_bare ? at : chunk_end_record(fields, at, 0);
 }

@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "trace/journal/files.h"
+#include "trace/base/files.h"
 #include "trace/merge/merge.h"
 
 #define LOCK_FILE ".merging.lock"

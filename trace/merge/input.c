@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "trace/journal/files.h"
+#include "trace/base/files.h"
 #include "trace/journal/journal.h"
 #include "trace/journal/pack.h"
 #include "trace/merge/archive.h"

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "trace/journal/files.h"
+#include "trace/base/files.h"
 #include "trace/merge/archive.h"
 #include "trace/merge/folder.h"
 #include "trace/merge/run.h"

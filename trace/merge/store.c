@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "trace/journal/files.h"
+#include "trace/base/files.h"
 
 enum { LARGEST_ITEM = 128 };
 

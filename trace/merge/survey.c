@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "trace/journal/files.h"
+#include "trace/base/files.h"
 #include "trace/merge/run.h"
 #include "trace/merge/sites.h"
 

@@ -5,8 +5,6 @@
 #include "trace/merge/globals.h"
 #include "trace/merge/location.h"
 
-enum { DEFINITION_MAPPING_TABLE = 5 };
-
 struct writing {
     struct run *run;
     struct new_archive archive;

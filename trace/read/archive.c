@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "trace/base/otf2_format.h"
 
 /* A reader searches a list of all the locations that it has seen, so it is replaced now and then.
  */
@@ -59,7 +60,9 @@ static trace_status file_check_end(struct file *file)
     TRACE_TRY(file_peek(file, true, last, sizeof last));
     end -= end[-1] == '\n';
     end -= end[-1] == 0;
-    return end[-2] == 2 && end[-1] == 1 ? TRACE_OK : trace_fail("%s is truncated", file->path);
+    return end[-2] == END_OF_FILE && end[-1] == END_OF_BUFFER
+               ? TRACE_OK
+               : trace_fail("%s is truncated", file->path);
 }
 
 static int stem_length(const struct archive *archive)
@@ -75,11 +78,17 @@ static bool has_plain_files(const struct archive *archive)
     return substrate == OTF2_SUBSTRATE_POSIX;
 }
 
+void archive_location_path(const struct archive *archive, uint64_t location, const char *extension,
+                           char path[PATH_MAX])
+{
+    snprintf(path, PATH_MAX, "%.*s/%" PRIu64 ".%s", stem_length(archive), archive->anchor, location,
+             extension);
+}
+
 static trace_status check_location_file(const struct archive *archive, uint64_t location,
                                         const char *extension, struct file *file)
 {
-    snprintf(file->path, sizeof file->path, "%.*s/%" PRIu64 ".%s", stem_length(archive),
-             archive->anchor, location, extension);
+    archive_location_path(archive, location, extension, file->path);
     file->absent = false;
     file->size = UINT64_MAX;
     return has_plain_files(archive) ? file_check_end(file) : TRACE_OK;
@@ -99,14 +108,25 @@ static trace_status check_anchor(const struct archive *archive)
     return file_check_end(&file);
 }
 
+static void note_encoding(struct archive *archive)
+{
+    uint8_t major = 0, minor, bugfix;
+    OTF2_Reader_GetVersion(archive->reader, &major, &minor, &bugfix);
+    OTF2_Reader_GetChunkSize(archive->reader, &archive->event_chunk_size,
+                             &archive->definition_chunk_size);
+    archive->has_known_encoding = (major == 2 || major == 3) && has_plain_files(archive);
+}
+
 trace_status archive_open(struct archive *archive)
 {
     TRACE_TRY(check_anchor(archive));
     archive->locations_read = 0;
     archive->reader = OTF2_Reader_Open(archive->anchor);
     if (archive->reader &&
-        OTF2_Reader_SetSerialCollectiveCallbacks(archive->reader) == OTF2_SUCCESS)
+        OTF2_Reader_SetSerialCollectiveCallbacks(archive->reader) == OTF2_SUCCESS) {
+        note_encoding(archive);
         return TRACE_OK;
+    }
     archive_close(archive);
     return trace_fail("%s is damaged, or needs a newer OTF2 than " OTF2_VERSION, archive->anchor);
 }

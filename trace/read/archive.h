@@ -6,6 +6,7 @@
 #ifndef MPITRACE_READ_ARCHIVE_H
 #define MPITRACE_READ_ARCHIVE_H
 
+#include <limits.h>
 #include <otf2/otf2.h>
 
 #include "trace/base/status.h"
@@ -14,6 +15,9 @@ struct archive {
     const char *anchor;
     OTF2_Reader *reader;
     unsigned locations_read;
+    /* Once it is open. */
+    bool has_known_encoding; /* that of trace/base/otf2_format.h, in a file for each location */
+    uint64_t event_chunk_size, definition_chunk_size;
 };
 
 /* Call once, before any thread opens an archive. */
@@ -21,6 +25,9 @@ void archive_silence_otf2(void);
 
 trace_status archive_open(struct archive *archive);
 void archive_close(struct archive *archive);
+
+void archive_location_path(const struct archive *archive, uint64_t location, const char *extension,
+                           char path[PATH_MAX]);
 
 /* A callback that stops the reading must first set the error, and leave its status in `*stop`. */
 trace_status archive_read_definitions(struct archive *archive,

@@ -216,8 +216,7 @@ struct rank {
     bool initialized, finalized;
     bool missing; /* it has no events */
     ARRAY(struct call) calls;
-    ARRAY(struct fold) folds;       /* by call */
-    ARRAY(struct wait_state) waits; /* by call; filled by the analysis */
+    ARRAY(struct fold) folds; /* by call */
     struct traffic messages;
     struct traffic epochs; /* one-sided synchronisation, as messages with the tags below */
     ARRAY(struct collective) collectives; /* in order of posting */
@@ -225,6 +224,8 @@ struct rank {
     ARRAY(struct one_sided) one_sided;
     ARRAY(struct io_operation) io; /* by start */
     ARRAY(struct pending) pending; /* by time; does not depend on the window */
+    /* By call. The analysis fills them while other threads read the rest, so they stand apart. */
+    _Alignas(64) ARRAY(struct wait_state) waits;
 };
 
 /* What is wrong with a trace, counted over all ranks. */

@@ -14,6 +14,7 @@ struct shift {
     _Alignas(
         64) struct scan scan; /* first, so that OTF2's callbacks and ours can share a pointer */
     struct archive archive;
+    struct decoder decoder;
     struct reading_job *job;
 };
 
@@ -21,7 +22,8 @@ struct reading_job {
     const struct read_request *request;
     struct model *model;
     struct catalog catalog;
-    OTF2_EvtReaderCallbacks *callbacks;
+    struct event_callbacks callbacks;
+    OTF2_EvtReaderCallbacks *otf2_callbacks;
     unsigned threads;
     struct shift *shifts;  /* for each thread */
     struct places *places; /* for each thread */
@@ -57,9 +59,10 @@ static trace_status read_location(struct shift *shift, uint32_t index)
 {
     struct scan *scan = &shift->scan;
     const struct location *location = &scan->model->defs.locations.items[index];
-    struct event_sink sink = {shift->job->callbacks, observe, shift, &scan->status};
+    struct event_sink sink = {shift->job->otf2_callbacks, observe, shift, &scan->status};
     scan_begin_location(scan, index);
-    TRACE_TRY(archive_read_events(&shift->archive, location->id, location->declared_events, &sink));
+    TRACE_TRY(decode_events(&shift->decoder, &shift->archive, location->id,
+                            location->declared_events, &sink));
     /* Only our own counts can be trusted. */
     if (scan->line->events < location->declared_events &&
         scan->catalog->attributes[ATTRIBUTE_SITE] != NONE)
@@ -152,22 +155,24 @@ static trace_status prepare_threads(struct reading_job *job)
     struct model *model = job->model;
     size_t ranks = model->end_rank - model->first_rank;
     unsigned threads = clamped(job->request->threads, 1, later(ranks, 1));
-    model->ranks = calloc(ranks + 1, sizeof *model->ranks);
+    model->ranks = array_allocate_aligned(ranks, sizeof *model->ranks);
     job->reader_of = calloc(ranks + 1, sizeof *job->reader_of);
     job->places = calloc(threads, sizeof *job->places);
-    job->shifts = aligned_alloc(_Alignof(struct shift), threads * sizeof *job->shifts);
-    job->callbacks = OTF2_EvtReaderCallbacks_New();
-    if (!model->ranks || !job->reader_of || !job->places || !job->shifts || !job->callbacks)
+    job->shifts = array_allocate_aligned(threads, sizeof *job->shifts);
+    scan_register_calls(&job->callbacks);
+    scan_register_records(&job->callbacks);
+    scan_register_access(&job->callbacks);
+    job->otf2_callbacks = decode_callbacks_for_otf2(&job->callbacks);
+    if (!model->ranks || !job->reader_of || !job->places || !job->shifts || !job->otf2_callbacks)
         return trace_no_memory();
-    scan_register_calls(job->callbacks);
-    scan_register_records(job->callbacks);
-    scan_register_access(job->callbacks);
     for (; job->threads < threads; job->threads++)
-        job->shifts[job->threads] = (struct shift){.scan = {.catalog = &job->catalog,
-                                                            .model = model,
-                                                            .places = &job->places[job->threads]},
-                                                   .archive = {.anchor = model->anchor},
-                                                   .job = job};
+        job->shifts[job->threads] = (struct shift){
+            .scan = {.catalog = &job->catalog,
+                     .model = model,
+                     .places = &job->places[job->threads]},
+            .archive = {.anchor = model->anchor},
+            .decoder = {.callbacks = &job->callbacks, .attribute_ids = job->catalog.attributes},
+            .job = job};
     return TRACE_OK;
 }
 
@@ -320,13 +325,14 @@ trace_status read_trace(const struct read_request *request, struct model *model)
     trace_status status = read_all(&job);
     for (unsigned i = 0; i < job.threads; i++) {
         archive_close(&job.shifts[i].archive);
+        decoder_free(&job.shifts[i].decoder);
         array_free(&job.shifts[i].scan.stack);
         array_free(&job.shifts[i].scan.queue);
         array_free(&job.shifts[i].scan.tests);
         places_free(&job.places[i]);
     }
-    if (job.callbacks)
-        OTF2_EvtReaderCallbacks_Delete(job.callbacks);
+    if (job.otf2_callbacks)
+        OTF2_EvtReaderCallbacks_Delete(job.otf2_callbacks);
     free(job.shifts);
     free(job.places);
     free(job.reader_of);

@@ -6,6 +6,7 @@
 #ifndef MPITRACE_READ_SCAN_H
 #define MPITRACE_READ_SCAN_H
 
+#include "trace/read/decode.h"
 #include "trace/read/ledger.h"
 #include "trace/read/order.h"
 #include "trace/read/places.h"
@@ -81,12 +82,9 @@ bool scan_attribute(const struct scan *scan, const OTF2_AttributeList *list, enu
         __attribute__((unused)) uint64_t position, void *context,                                  \
         __attribute__((unused)) OTF2_AttributeList *attributes
 
-#define ON_EVENT(record, callback)                                                                 \
-    OTF2_EvtReaderCallbacks_Set##record##Callback(callbacks, callback)
-
-void scan_register_calls(OTF2_EvtReaderCallbacks *callbacks);
-void scan_register_records(OTF2_EvtReaderCallbacks *callbacks);
-void scan_register_access(OTF2_EvtReaderCallbacks *callbacks);
+void scan_register_calls(struct event_callbacks *callbacks);
+void scan_register_records(struct event_callbacks *callbacks);
+void scan_register_access(struct event_callbacks *callbacks);
 
 void scan_begin_location(struct scan *scan, uint32_t location);
 trace_status scan_end_location(struct scan *scan);

@@ -160,17 +160,17 @@ static OTF2_CallbackCode on_io_seek(EVENT_PARAMETERS, OTF2_IoHandleRef handle, i
     return on_io_close(location, time, position, context, attributes, handle);
 }
 
-void scan_register_access(OTF2_EvtReaderCallbacks *callbacks)
+void scan_register_access(struct event_callbacks *callbacks)
 {
-    ON_EVENT(RmaCollectiveEnd, on_window_collective);
-    ON_EVENT(RmaGroupSync, on_group_sync);
-    ON_EVENT(RmaPut, on_put);
-    ON_EVENT(RmaGet, on_get);
-    ON_EVENT(RmaAtomic, on_atomic);
-    ON_EVENT(IoOperationBegin, on_io_begin);
-    ON_EVENT(IoOperationComplete, on_io_complete);
-    ON_EVENT(IoOperationCancelled, on_io_cancelled);
-    ON_EVENT(IoCreateHandle, on_io_open);
-    ON_EVENT(IoDestroyHandle, on_io_close);
-    ON_EVENT(IoSeek, on_io_seek);
+    callbacks->RmaCollectiveEnd = on_window_collective;
+    callbacks->RmaGroupSync = on_group_sync;
+    callbacks->RmaPut = on_put;
+    callbacks->RmaGet = on_get;
+    callbacks->RmaAtomic = on_atomic;
+    callbacks->IoOperationBegin = on_io_begin;
+    callbacks->IoOperationComplete = on_io_complete;
+    callbacks->IoOperationCancelled = on_io_cancelled;
+    callbacks->IoCreateHandle = on_io_open;
+    callbacks->IoDestroyHandle = on_io_close;
+    callbacks->IoSeek = on_io_seek;
 }

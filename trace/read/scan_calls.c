@@ -245,14 +245,19 @@ static trace_status leave_unbalanced(struct scan *scan, uint32_t region,
     return TRACE_OK;
 }
 
-static OTF2_CallbackCode on_enter(EVENT_PARAMETERS, OTF2_RegionRef id)
+static OTF2_CallbackCode on_enter_at(void *context, uint64_t time, uint32_t id, uint32_t site)
 {
     struct scan *scan = context;
-    OTF2_AttributeValue site;
     scan_clock(scan, time);
-    bool has_site = scan_attribute(scan, attributes, ATTRIBUTE_SITE, &site);
-    return scan_proceed(scan, enter_region(scan, id, catalog_index(scan->catalog, ENTRY_REGION, id),
-                                           has_site ? site.callingContextRef : NONE));
+    return scan_proceed(
+        scan, enter_region(scan, id, catalog_index(scan->catalog, ENTRY_REGION, id), site));
+}
+
+static OTF2_CallbackCode on_enter(EVENT_PARAMETERS, OTF2_RegionRef id)
+{
+    OTF2_AttributeValue site;
+    bool has_site = scan_attribute(context, attributes, ATTRIBUTE_SITE, &site);
+    return on_enter_at(context, time, id, has_site ? site.callingContextRef : NONE);
 }
 
 static OTF2_CallbackCode on_leave(EVENT_PARAMETERS, OTF2_RegionRef id)
@@ -374,18 +379,19 @@ static OTF2_CallbackCode on_program_end(EVENT_PARAMETERS, int64_t exit_status)
     return OTF2_CALLBACK_SUCCESS;
 }
 
-void scan_register_calls(OTF2_EvtReaderCallbacks *callbacks)
+void scan_register_calls(struct event_callbacks *callbacks)
 {
-    ON_EVENT(Enter, on_enter);
-    ON_EVENT(Leave, on_leave);
-    ON_EVENT(CallingContextEnter, on_context_enter);
-    ON_EVENT(CallingContextLeave, on_context_leave);
-    ON_EVENT(CallingContextSample, on_sample);
-    ON_EVENT(Metric, on_metric);
-    ON_EVENT(BufferFlush, on_flush);
-    ON_EVENT(MeasurementOnOff, on_switch);
-    ON_EVENT(ProgramBegin, on_program_begin);
-    ON_EVENT(ProgramEnd, on_program_end);
+    callbacks->Enter = on_enter;
+    callbacks->enter_at = on_enter_at;
+    callbacks->Leave = on_leave;
+    callbacks->CallingContextEnter = on_context_enter;
+    callbacks->CallingContextLeave = on_context_leave;
+    callbacks->CallingContextSample = on_sample;
+    callbacks->Metric = on_metric;
+    callbacks->BufferFlush = on_flush;
+    callbacks->MeasurementOnOff = on_switch;
+    callbacks->ProgramBegin = on_program_begin;
+    callbacks->ProgramEnd = on_program_end;
 }
 
 void scan_begin_location(struct scan *scan, uint32_t location)

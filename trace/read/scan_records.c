@@ -207,17 +207,17 @@ trace_status scan_describe_unfinished(struct scan *scan, const OTF2_AttributeLis
     return TRACE_OK;
 }
 
-void scan_register_records(OTF2_EvtReaderCallbacks *callbacks)
+void scan_register_records(struct event_callbacks *callbacks)
 {
-    ON_EVENT(MpiSend, on_send);
-    ON_EVENT(MpiIsend, on_isend);
-    ON_EVENT(MpiIsendComplete, on_isend_complete);
-    ON_EVENT(MpiRecv, on_recv);
-    ON_EVENT(MpiIrecvRequest, on_irecv_request);
-    ON_EVENT(MpiIrecv, on_irecv);
-    ON_EVENT(MpiRequestTest, on_test);
-    ON_EVENT(MpiRequestCancelled, on_cancelled);
-    ON_EVENT(MpiCollectiveEnd, on_collective);
-    ON_EVENT(NonBlockingCollectiveRequest, on_collective_request);
-    ON_EVENT(NonBlockingCollectiveComplete, on_collective_complete);
+    callbacks->MpiSend = on_send;
+    callbacks->MpiIsend = on_isend;
+    callbacks->MpiIsendComplete = on_isend_complete;
+    callbacks->MpiRecv = on_recv;
+    callbacks->MpiIrecvRequest = on_irecv_request;
+    callbacks->MpiIrecv = on_irecv;
+    callbacks->MpiRequestTest = on_test;
+    callbacks->MpiRequestCancelled = on_cancelled;
+    callbacks->MpiCollectiveEnd = on_collective;
+    callbacks->NonBlockingCollectiveRequest = on_collective_request;
+    callbacks->NonBlockingCollectiveComplete = on_collective_complete;
 }

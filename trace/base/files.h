@@ -1,6 +1,6 @@
-/* Reads and writes at an offset, in full, for journals, packs and the merger's scratch files. */
-#ifndef MPITRACE_JOURNAL_FILES_H
-#define MPITRACE_JOURNAL_FILES_H
+/* Reads and writes at an offset, in full. */
+#ifndef MPITRACE_BASE_FILES_H
+#define MPITRACE_BASE_FILES_H
 
 #include <limits.h>
 #include <stdbool.h>

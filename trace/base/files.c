@@ -1,4 +1,4 @@
-#include "trace/journal/files.h"
+#include "trace/base/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
