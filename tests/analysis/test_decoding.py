@@ -58,6 +58,8 @@ def varied_trace():
                             otf2.METRIC_ACCUMULATED_START, otf2.TYPE_UINT64, otf2.BASE_DECIMAL, 0,
                             text("")) for i in range(40)]
     metric = trace.define("MetricClass", members, otf2.METRIC_SYNCHRONOUS, otf2.RECORDER_KIND_CPU)
+    trace.define("InterruptGenerator", text("timer"), otf2.INTERRUPT_GENERATOR_MODE_TIME,
+                 otf2.BASE_DECIMAL, -6, 1)
     window, start = trace.window(), (max(simulation.now) + 1) * US
     for thread in trace.threads:
         del thread.records[-2:]  # its MPI_Finalize
@@ -107,7 +109,8 @@ def test_numbers_and_clocks_of_a_location_change_nothing():
         thread.records = [(time + lead, *rest) for time, *rest in thread.records]
         thread.definitions += [("ClockOffset", lead + time, -lead, 0) for time in (5, 5000)]
     plain = figures(varied_trace().write("plain"))
-    assert all(plain[0][section] for section in ("counters", "files", "hotspots", "one_sided"))
+    for section in "counters", "files", "hotspots", "one_sided":
+        assert plain[0][section], section
     assert figures(disguised.write("disguised")) == plain
 
 

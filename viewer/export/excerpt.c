@@ -1,5 +1,3 @@
-#include <math.h>
-
 #include "trace/read/order.h"
 #include "viewer/cli/cli.h"
 #include "viewer/export/export.h"
@@ -45,15 +43,6 @@ bool excerpt_message(const struct excerpt *excerpt, uint32_t rank, uint32_t end,
 {
     return model_message(&excerpt->model, rank, end, message) &&
            message->receive_location != NONE && excerpt->selection.number[message->to] != NONE;
-}
-
-double excerpt_reading(const struct excerpt *excerpt, const struct reading *reading)
-{
-    const struct metric *metric = &excerpt->model.defs.metrics.items[reading->metric];
-    double value = metric->type == METRIC_REAL     ? reading->real_value
-                   : metric->type == METRIC_SIGNED ? (double)reading->signed_value
-                                                   : (double)reading->unsigned_value;
-    return value * pow(metric->binary ? 2 : 10, (double)metric->exponent);
 }
 
 static int compare_deeds(const void *left, const void *right)

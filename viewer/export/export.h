@@ -39,9 +39,6 @@ bool excerpt_span(const struct excerpt *excerpt, uint32_t location, uint64_t *be
 bool excerpt_message(const struct excerpt *excerpt, uint32_t rank, uint32_t end,
                      struct message *message);
 
-/* A reading in its metric's unit. */
-double excerpt_reading(const struct excerpt *excerpt, const struct reading *reading);
-
 /* Something that a call started. `index` is in the rank's array of that kind. */
 struct deed {
     uint32_t call, index;

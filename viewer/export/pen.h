@@ -15,17 +15,27 @@ static inline void pen_text(FILE *stream, const char *text)
     fwrite_unlocked(text, 1, strlen(text), stream);
 }
 
+enum { PEN_MOST_DIGITS = 20 };
+
+/* Puts a number into room for PEN_MOST_DIGITS, and returns its end. */
+static inline char *pen_digits(char *at, uint64_t number)
+{
+    char *end = at + 1;
+    for (uint64_t power = 10; end < at + PEN_MOST_DIGITS && number >= power; power *= 10)
+        end++;
+    for (char *digit = end; digit > at; number /= 10)
+        *--digit = (char)('0' + number % 10);
+    return end;
+}
+
 /* Writes `before`, and then the number. */
 static inline void pen_number(FILE *stream, const char *before, uint64_t number)
 {
-    char digits[20], *end = digits + sizeof digits, *at = end;
-    do
-        *--at = (char)('0' + number % 10);
-    while (number /= 10);
+    char digits[PEN_MOST_DIGITS];
     while (*before)
         putc_unlocked(*before++, stream);
-    while (at < end)
-        putc_unlocked(*at++, stream);
+    for (const char *at = digits, *end = pen_digits(digits, number); at < end; at++)
+        putc_unlocked(*at, stream);
 }
 
 /* Writes a name on one line. Control characters, and those in `reserved`, become \xNN. */

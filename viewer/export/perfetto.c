@@ -196,7 +196,7 @@ static void write_reading(struct writer *writer, uint32_t location, uint32_t thr
                           const struct reading *reading)
 {
     const struct metric *metric = &writer->defs->metrics.items[reading->metric];
-    double value = excerpt_reading(writer->excerpt, reading);
+    double value = reading_value(&writer->excerpt->model, reading);
     if (!isfinite(value))
         return;
     begin_event(writer, "C", location, moment(writer, reading->time));

@@ -40,8 +40,8 @@ static trace_status prepare(struct paraver *paraver)
     paraver->metric_types = calloc(defs->metrics.count + 1, sizeof *paraver->metric_types);
     paraver->cpus = calloc(defs->locations.count + 1, sizeof *paraver->cpus);
     paraver->comm_ids = calloc(defs->comms.count + 1, sizeof *paraver->comm_ids);
-    paraver->used_regions = calloc(defs->regions.count + 1, sizeof(bool));
-    paraver->used_contexts = calloc(defs->contexts.count + 1, sizeof(bool));
+    paraver->used_regions = calloc(defs->regions.count + 1, sizeof(atomic_bool));
+    paraver->used_contexts = calloc(defs->contexts.count + 1, sizeof(atomic_bool));
     if (!paraver->calls || !paraver->metric_types || !paraver->cpus || !paraver->comm_ids ||
         !paraver->used_regions || !paraver->used_contexts)
         return trace_no_memory();
@@ -59,7 +59,7 @@ static trace_status write_files(const struct export_request *request, struct par
     TRACE_TRY(excerpt_open(request, ANALYSE_WAITS, &paraver->excerpt));
     TRACE_TRY(prepare(paraver));
     TRACE_TRY(paraver_write_layout(paraver, outputs[RECORDS].stream, outputs[ROWS].stream));
-    TRACE_TRY(paraver_write_records(paraver, outputs[RECORDS].stream));
+    TRACE_TRY(paraver_write_body(paraver, request->threads, outputs[RECORDS].stream));
     TRACE_TRY(paraver_write_labels(paraver, outputs[LABELS].stream));
     for (int i = 0; i < FILES; i++)
         TRACE_TRY(output_finish(&outputs[i]));

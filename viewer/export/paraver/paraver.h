@@ -6,6 +6,7 @@
 #ifndef MPITRACE_EXPORT_PARAVER_PARAVER_H
 #define MPITRACE_EXPORT_PARAVER_PARAVER_H
 
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "viewer/export/export.h"
@@ -22,14 +23,14 @@ struct paraver {
     uint32_t *cpus;            /* by location */
     uint32_t *comm_ids;        /* by communicator; MPI_COMM_SELF has one more for each task */
     /* What the records used, so that only that is named. */
-    bool *used_regions, *used_contexts;
+    atomic_bool *used_regions, *used_contexts;
     unsigned caller_frames, sample_frames;
 };
 
 /* Writes the header of the .prv and the whole .row, and fills `cpus` and `comm_ids`. */
 trace_status paraver_write_layout(struct paraver *paraver, FILE *records, FILE *rows);
 
-trace_status paraver_write_records(struct paraver *paraver, FILE *stream);
+trace_status paraver_write_body(struct paraver *paraver, unsigned workers, FILE *stream);
 trace_status paraver_write_labels(const struct paraver *paraver, FILE *stream);
 
 #endif

@@ -1,0 +1,236 @@
+/*
+ * The body of the .prv, which is in order of time across all threads. It is made in slices of time:
+ * workers write each thread's steps on sheets, and a radix sort orders them. So a step costs the
+ * same for any number of ranks.
+ */
+#include "trace/read/order.h"
+#include "viewer/cli/cli.h"
+#include "viewer/export/paraver/records.h"
+
+/* A slice fits the cache, unless there are so many threads that visiting them all would dominate.
+ */
+enum { SAMPLE_STRIDE = 64, ITEMS_PER_SLICE = 1 << 13, ITEMS_PER_THREAD = 8 };
+enum { SHEETS_PER_WORKER = 4, DIGIT_BITS = 11, STEPS_FETCHED_AHEAD = 8 };
+
+struct written_step {
+    uint64_t time;
+    uint64_t offset : 48, sheet : 16;
+    uint64_t size;
+};
+
+typedef ARRAY(struct written_step) step_array;
+
+/* A range of tasks. */
+struct share {
+    struct sheet sheet;
+    step_array steps;
+    uint32_t first_task, end_task;
+};
+
+struct body {
+    struct paraver *paraver;
+    const struct excerpt *excerpt;
+    FILE *stream;
+    unsigned workers;
+    struct thread *threads; /* by location */
+    deed_array *deeds;      /* by task */
+    struct share *shares;
+    size_t share_count;
+    ARRAY(uint64_t) edges;
+    uint64_t edge; /* the last time of the current slice */
+    step_array steps, spare;
+};
+
+static const struct process *process_of(const struct body *body, uint32_t task)
+{
+    return &body->excerpt->model.defs.ranks.items[body->excerpt->selection.ranks[task]];
+}
+
+static trace_status start_share(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    struct body *body = context;
+    struct share *share = &body->shares[index];
+    uint64_t tasks = body->excerpt->selection.count;
+    *share = (struct share){.sheet = {.paraver = body->paraver, .threads = body->threads},
+                            .first_task = tasks * index / body->share_count,
+                            .end_task = tasks * (index + 1) / body->share_count};
+    for (uint32_t task = share->first_task; task < share->end_task; task++)
+        records_start_task(&share->sheet, task, &body->deeds[task]);
+    return share->sheet.status;
+}
+
+/* Takes the time of every so many items, which lie `stride` bytes apart. */
+static trace_status sample_times(struct body *body, const void *items, size_t stride, size_t first,
+                                 size_t end, uint32_t location)
+{
+    for (size_t i = first + hash_combine(0, location) % SAMPLE_STRIDE; i < end; i += SAMPLE_STRIDE)
+        TRACE_TRY(array_push(&body->edges, *(const uint64_t *)((const char *)items + i * stride)));
+    return TRACE_OK;
+}
+
+/* Each of these structures starts with its time. */
+#define SAMPLE_TIMES(array, first, end)                                                            \
+    sample_times(body, (array).items, sizeof *(array).items, first, end, thread->location)
+
+static trace_status plan_slices(struct body *body)
+{
+    size_t locations = body->paraver->defs->locations.count, kept = 0, threads = 0;
+    for (const struct thread *thread = body->threads; thread < body->threads + locations;
+         thread++) {
+        const struct timeline *line = thread->line;
+        if (!thread->has_step)
+            continue;
+        threads++;
+        TRACE_TRY(SAMPLE_TIMES(thread->rank->calls, line->first_call, line->end_call));
+        TRACE_TRY(SAMPLE_TIMES(line->visits, 0, line->visits.count));
+        TRACE_TRY(SAMPLE_TIMES(line->samples, 0, line->samples.count));
+        TRACE_TRY(SAMPLE_TIMES(line->readings, 0, line->readings.count));
+    }
+    array_sort(&body->edges, compare_keys);
+    size_t step = later(ITEMS_PER_SLICE, ITEMS_PER_THREAD * threads) / SAMPLE_STRIDE;
+    for (size_t i = step; i < body->edges.count; i += step)
+        body->edges.items[kept++] = body->edges.items[i];
+    body->edges.count = kept;
+    return array_push(&body->edges, UINT64_MAX);
+}
+
+static trace_status write_thread(struct body *body, struct share *share, struct thread *thread)
+{
+    while (thread->has_step && thread->due <= body->edge) {
+        struct written_step step = {thread->due, share->sheet.text.count, share - body->shares, 0};
+        records_take_step(&share->sheet, thread);
+        TRACE_TRY(share->sheet.status);
+        step.size = share->sheet.text.count - step.offset;
+        TRACE_TRY(array_push(&share->steps, step));
+    }
+    return TRACE_OK;
+}
+
+static trace_status write_share(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    struct body *body = context;
+    struct share *share = &body->shares[index];
+    share->sheet.text.count = share->steps.count = 0;
+    for (uint32_t task = share->first_task; task < share->end_task; task++) {
+        const struct process *process = process_of(body, task);
+        for (uint32_t i = 0; i < process->locations; i++)
+            TRACE_TRY(write_thread(body, share, &body->threads[process->first_location + i]));
+    }
+    return TRACE_OK;
+}
+
+static void sort_by_digit(const step_array *from, step_array *to, uint64_t earliest, unsigned shift)
+{
+    enum { DIGITS = 1 << DIGIT_BITS };
+    size_t starts[DIGITS + 1] = {0};
+    for (size_t i = 0; i < from->count; i++)
+        starts[((from->items[i].time - earliest) >> shift) % DIGITS + 1]++;
+    for (size_t digit = 1; digit < DIGITS; digit++)
+        starts[digit] += starts[digit - 1];
+    for (size_t i = 0; i < from->count; i++)
+        to->items[starts[((from->items[i].time - earliest) >> shift) % DIGITS]++] = from->items[i];
+    to->count = from->count;
+}
+
+/* Steps at one time keep their order, which is that of the threads. */
+static trace_status sort_steps(struct body *body)
+{
+    uint64_t earliest = UINT64_MAX, latest = 0;
+    body->steps.count = 0;
+    for (const struct share *share = body->shares; share < body->shares + body->share_count;
+         share++) {
+        for (size_t i = 0; i < share->steps.count; i++) {
+            earliest = earlier(earliest, share->steps.items[i].time);
+            latest = later(latest, share->steps.items[i].time);
+            TRACE_TRY(array_push(&body->steps, share->steps.items[i]));
+        }
+    }
+    TRACE_TRY(array_reserve(&body->spare, body->steps.count));
+    for (unsigned shift = 0; shift < 64 && (latest - earliest) >> shift; shift += DIGIT_BITS) {
+        step_array unsorted = body->steps;
+        sort_by_digit(&unsorted, &body->spare, earliest, shift);
+        body->steps = body->spare;
+        body->spare = unsorted;
+    }
+    return TRACE_OK;
+}
+
+static const uint8_t *text_of(const struct body *body, size_t index)
+{
+    const struct written_step *step = &body->steps.items[index];
+    return body->shares[step->sheet].sheet.text.items + step->offset;
+}
+
+static trace_status write_slice(struct body *body)
+{
+    TRACE_TRY(workers_run(body->workers, body->share_count, write_share, body));
+    TRACE_TRY(sort_steps(body));
+    for (size_t i = 0; i < body->steps.count; i++) {
+        if (i + STEPS_FETCHED_AHEAD < body->steps.count) {
+            __builtin_prefetch(text_of(body, i + STEPS_FETCHED_AHEAD));
+            __builtin_prefetch(text_of(body, i + STEPS_FETCHED_AHEAD) + 64);
+        }
+        fwrite_unlocked(text_of(body, i), 1, body->steps.items[i].size, body->stream);
+    }
+    return TRACE_OK;
+}
+
+static trace_status write_body(struct body *body)
+{
+    TRACE_TRY(workers_run(body->workers, body->share_count, start_share, body));
+    for (const struct share *share = body->shares; share < body->shares + body->share_count;
+         share++)
+        if (share->sheet.text.count)
+            fwrite_unlocked(share->sheet.text.items, 1, share->sheet.text.count, body->stream);
+    TRACE_TRY(plan_slices(body));
+    for (size_t i = 0; i < body->edges.count && !ferror_unlocked(body->stream); i++) {
+        cli_progress("writing", i, body->edges.count);
+        body->edge = body->edges.items[i];
+        TRACE_TRY(write_slice(body));
+    }
+    return TRACE_OK;
+}
+
+static void free_body(struct body *body)
+{
+    for (size_t i = 0; body->threads && i < body->paraver->defs->locations.count; i++) {
+        array_free(&body->threads[i].leaves);
+        map_free(&body->threads[i].totals);
+    }
+    for (size_t i = 0; body->deeds && i < body->excerpt->selection.count; i++)
+        array_free(&body->deeds[i]);
+    for (size_t i = 0; body->shares && i < body->share_count; i++) {
+        array_free(&body->shares[i].sheet.text);
+        array_free(&body->shares[i].steps);
+    }
+    free(body->threads);
+    free(body->deeds);
+    free(body->shares);
+    array_free(&body->edges);
+    array_free(&body->steps);
+    array_free(&body->spare);
+}
+
+trace_status paraver_write_body(struct paraver *paraver, unsigned workers, FILE *stream)
+{
+    size_t tasks = paraver->excerpt.selection.count;
+    size_t shares = clamped((uint64_t)workers * SHEETS_PER_WORKER, 1, earlier(tasks, UINT16_MAX));
+    struct body body = {paraver,
+                        &paraver->excerpt,
+                        stream,
+                        workers,
+                        .threads = calloc(paraver->defs->locations.count + 1, sizeof *body.threads),
+                        .deeds = calloc(tasks + 1, sizeof *body.deeds),
+                        .shares = array_allocate_aligned(shares, sizeof *body.shares),
+                        .share_count = shares};
+    trace_status status =
+        body.threads && body.deeds && body.shares ? write_body(&body) : trace_no_memory();
+    for (size_t i = 0; status == TRACE_OK && i < shares; i++) {
+        paraver->caller_frames = later(paraver->caller_frames, body.shares[i].sheet.caller_frames);
+        paraver->sample_frames = later(paraver->sample_frames, body.shares[i].sheet.sample_frames);
+    }
+    free_body(&body);
+    return status;
+}
