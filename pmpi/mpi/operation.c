@@ -5,21 +5,30 @@ static bool is_receive(const struct operation *op)
     return op->kind == OPERATION_RECEIVE || op->kind == OPERATION_RECEIVE_AS_POSTED;
 }
 
+/* A thread's own requests are counted backwards, so that a loop's records repeat. */
+static uint64_t request_field(const struct call *call, uint64_t request)
+{
+    uint64_t latest =
+        (uint64_t)call->thread->number << JOURNAL_REQUEST_BITS | call_stream(call)->requests;
+    return (latest ^ request) >> JOURNAL_REQUEST_BITS == 0 ? 2 * (latest - request)
+                                                           : 2 * request + 1;
+}
+
 static void complete_send_half(struct call *call, struct operation *op)
 {
     if (is_receive(op) && op->send_half)
-        stream_put(call_stream(call), JOURNAL_ISEND_DONE,
-                   FIELDS(operation_request_field(call, op->send_half)));
+        operation_put_sent(call, op->send_half);
 }
 
 OUT_OF_LINE void operation_complete_slowly(struct call *call, struct operation *op,
                                            const MPI_Status *status)
 {
     struct stream *stream = call_stream(call);
-    uint64_t request = operation_request_field(call, op->request);
+    uint64_t request = request_field(call, op->request);
     complete_send_half(call, op);
     if (op->kind == OPERATION_RECEIVE) {
-        operation_put_received(call, request, op->object, status);
+        operation_put_received(call, op, status->MPI_SOURCE, status->MPI_TAG,
+                               bytes_in_status(status));
     } else if (op->kind == OPERATION_COLLECTIVE) {
         if (op->new_comm)
             stream_put(stream, JOURNAL_COMM_CREATE, FIELDS(op->new_comm));
@@ -34,22 +43,21 @@ OUT_OF_LINE void operation_complete_slowly(struct call *call, struct operation *
     } else if (op->peer == JOURNAL_ANY || op->tag == JOURNAL_ANY) {
         stream_put(stream, JOURNAL_ABANDONED, FIELDS(request));
     } else {
-        stream_put(stream, JOURNAL_IRECV_DONE,
-                   FIELDS(request, op->object, op->peer, op->tag, op->bytes));
+        operation_put_received(call, op, op->peer, op->tag, op->bytes);
     }
 }
 
 void operation_give_up(struct call *call, struct operation *op, enum journal_kind how)
 {
     if (op->request && call_record_completion(call)) {
-        uint64_t request = operation_request_field(call, op->request);
+        uint64_t request = request_field(call, op->request);
         complete_send_half(call, op);
         if (op->kind == OPERATION_READ || op->kind == OPERATION_WRITE)
             stream_put(call_stream(call), JOURNAL_IO_DONE, FIELDS(request, op->object, 0));
         else if (op->kind == OPERATION_RMA)
             stream_put(call_stream(call), JOURNAL_RMA_DONE, FIELDS(request, op->object));
         else if (op->kind == OPERATION_SEND && how == JOURNAL_ABANDONED)
-            stream_put(call_stream(call), JOURNAL_ISEND_DONE, FIELDS(request));
+            operation_put_sent(call, op->request);
         else
             stream_put(call_stream(call), how, FIELDS(request));
     }

@@ -80,21 +80,18 @@ STREAM_INLINE void operation_begin(struct mpi_call *call, enum operation_kind ki
         operation_post(&call->call, &call->operation);
 }
 
-/* A thread's own requests are counted backwards, so that a loop's records repeat. */
-static inline uint64_t operation_request_field(const struct call *call, uint64_t request)
+STREAM_INLINE void operation_put_sent(struct call *call, uint64_t request)
 {
-    uint64_t latest =
-        (uint64_t)call->thread->number << JOURNAL_REQUEST_BITS | call_stream(call)->requests;
-    return likely((latest ^ request) >> JOURNAL_REQUEST_BITS == 0) ? 2 * (latest - request)
-                                                                   : 2 * request + 1;
+    uint64_t step = stream_step_to(call_stream(call), JOURNAL_NEXT_ISEND_DONE, request);
+    stream_put(call_stream(call), JOURNAL_NEXT_ISEND_DONE, FIELDS(step));
 }
 
-STREAM_INLINE void operation_put_received(struct call *call, uint64_t request_field, uint32_t comm,
-                                          const MPI_Status *status)
+STREAM_INLINE void operation_put_received(struct call *call, const struct operation *op,
+                                          uint32_t peer, uint32_t tag, uint64_t bytes)
 {
-    stream_put(
-        call_stream(call), JOURNAL_IRECV_DONE,
-        FIELDS(request_field, comm, status->MPI_SOURCE, status->MPI_TAG, bytes_in_status(status)));
+    uint64_t step = stream_step_to(call_stream(call), JOURNAL_NEXT_IRECV_DONE, op->request);
+    stream_put(call_stream(call), JOURNAL_NEXT_IRECV_DONE,
+               FIELDS(step, op->object, peer, tag, bytes));
 }
 
 void operation_complete_slowly(struct call *call, struct operation *op, const MPI_Status *status);
@@ -104,11 +101,11 @@ STREAM_INLINE void operation_complete(struct call *call, struct operation *op,
                                       const MPI_Status *status)
 {
     if (op->request && call_record_completion(call)) {
-        uint64_t request = operation_request_field(call, op->request);
         if (op->kind == OPERATION_SEND)
-            stream_put(call_stream(call), JOURNAL_ISEND_DONE, FIELDS(request));
+            operation_put_sent(call, op->request);
         else if (op->kind == OPERATION_RECEIVE && likely(!op->send_half))
-            operation_put_received(call, request, op->object, status);
+            operation_put_received(call, op, status->MPI_SOURCE, status->MPI_TAG,
+                                   bytes_in_status(status));
         else
             operation_complete_slowly(call, op, status);
     }

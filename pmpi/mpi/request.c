@@ -52,11 +52,20 @@ static OUT_OF_LINE struct map_cell *make_room(MPI_Request handle)
     return cell;
 }
 
+/* MPIs take their requests from arrays, so the next handles tend to follow at equal distances. */
+static inline void expect_more_like(uint64_t key)
+{
+    static uint64_t last;
+    map_prefetch(&requests.objects, key + MAP_KEYS_AHEAD / 2 * (key - last));
+    last = key;
+}
+
 void request_add(struct mpi_call *call, MPI_Request handle)
 {
     if (call->operation.kind == OPERATION_NONE)
         return;
     handles_lock(&requests);
+    expect_more_like(HANDLE_KEY(handle));
     struct map_cell *cell = likely(unused && requests.objects.cells)
                                 ? map_probe(&requests.objects, HANDLE_KEY(handle))
                                 : NULL;
@@ -140,6 +149,8 @@ void request_complete(struct call *call, int count, const MPI_Request *handles,
 {
     handles_lock(&requests);
     for (int i = 0; i < count; i++) {
+        if (unlikely(i + MAP_KEYS_AHEAD < count))
+            map_prefetch(&requests.objects, HANDLE_KEY(handles[i + MAP_KEYS_AHEAD]));
         struct found found = search(handles[i], latest_serial);
         if (!found.request)
             continue;

@@ -29,6 +29,7 @@ static void start_block(struct stream *stream)
     stream->limit = (uint8_t *)stream->slot + stream->capacity - STREAM_RECORD_ROOM;
     stream->generation += 256;
     stream->literals = 0;
+    stream->completed[0] = stream->completed[1] = 0;
     __atomic_store_n(&block->magic, JOURNAL_BLOCK_MAGIC, __ATOMIC_RELEASE);
 }
 

@@ -32,7 +32,8 @@ struct stream {
     uint8_t *cursor, *limit;
     struct journal_slot *slot;
     uint64_t time, requests;
-    uint64_t generation; /* grows by 256 with each block, which outdates `recent` */
+    uint64_t completed[2]; /* the requests of this block's last NEXT records */
+    uint64_t generation;   /* grows by 256 with each block, which outdates `recent` */
     uint32_t depth, literals;
     uint32_t capacity; /* the bytes of the slot that may be used */
     bool mapped;
@@ -173,6 +174,17 @@ STREAM_INLINE void stream_put(struct stream *stream, enum journal_kind kind, con
                               size_t count)
 {
     stream_put_at(stream, kind, 0, fields, count);
+}
+
+/* The first field of the NEXT record that is written next. */
+STREAM_INLINE uint64_t stream_step_to(struct stream *stream, enum journal_kind kind,
+                                      uint64_t request)
+{
+    if (unlikely(stream->cursor > stream->limit))
+        stream_make_room(stream);
+    uint64_t *last = &stream->completed[kind - JOURNAL_NEXT_ISEND_DONE], step = request - *last;
+    *last = request;
+    return step << 1 ^ -(step >> 63);
 }
 
 STREAM_INLINE void stream_leave_with_room(struct stream *stream, uint64_t time)

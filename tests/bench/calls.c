@@ -63,25 +63,53 @@ static void outstanding(long calls)
     nonblocking(calls);
 }
 
-static void barriers_in_turn(long calls, int comm_count)
+/* Posts that many receives and sends, and then waits for them all. */
+static void batches(long calls, int size)
+{
+    static MPI_Request requests[OUTSTANDING];
+    for (long done = 0; done < calls; done += size) {
+        for (int i = 0; i < size / 2; i++)
+            MPI_Irecv(&in, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, &requests[i]);
+        for (int i = size / 2; i < size; i++)
+            MPI_Isend(&out, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, &requests[i]);
+        MPI_Waitall(size, requests, MPI_STATUSES_IGNORE);
+    }
+}
+
+static void small_batches(long calls)
+{
+    batches(calls, 10);
+}
+
+static void large_batches(long calls)
+{
+    batches(calls, OUTSTANDING);
+}
+
+static void barriers_in_turn(long calls, int comm_count, int used)
 {
     static MPI_Comm comms[COMMUNICATORS];
     static int made;
     for (; made < comm_count; made++)
         MPI_Comm_dup(MPI_COMM_WORLD, &comms[made]);
-    for (long i = 0; i < calls; i += comm_count)
-        for (int c = 0; c < comm_count; c++)
+    for (long i = 0; i < calls; i += used)
+        for (int c = 0; c < used; c++)
             MPI_Barrier(comms[c]);
 }
 
 static void few_comms(long calls)
 {
-    barriers_in_turn(calls, 4);
+    barriers_in_turn(calls, 4, 4);
+}
+
+static void few_of_many_comms(long calls)
+{
+    barriers_in_turn(calls, COMMUNICATORS, 4);
 }
 
 static void many_comms(long calls)
 {
-    barriers_in_turn(calls, COMMUNICATORS);
+    barriers_in_turn(calls, COMMUNICATORS, COMMUNICATORS);
 }
 
 static void pingpong(long calls)
@@ -123,11 +151,19 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(long calls);
-    } patterns[] = {{"floor", floor_of_two_reads}, {"barrier", barrier},
-                    {"nonblocking", nonblocking},  {"outstanding", outstanding},
-                    {"few_comms", few_comms},      {"many_comms", many_comms},
-                    {"pingpong", pingpong},        {"allreduce", allreduce},
-                    {"polling", polling},          {0}},
+    } patterns[] = {{"floor", floor_of_two_reads},
+                    {"barrier", barrier},
+                    {"nonblocking", nonblocking},
+                    {"outstanding", outstanding},
+                    {"small_batches", small_batches},
+                    {"large_batches", large_batches},
+                    {"few_comms", few_comms},
+                    {"few_of_many_comms", few_of_many_comms},
+                    {"many_comms", many_comms},
+                    {"pingpong", pingpong},
+                    {"allreduce", allreduce},
+                    {"polling", polling},
+                    {0}},
       *pattern = patterns;
     while (argc == 4 && pattern->name && strcmp(pattern->name, argv[1]) != 0)
         pattern++;

@@ -23,7 +23,7 @@ KINDS = {name: first + i for first, names in [
          "rma_collective io_begin failed"),
     (64, "recv isend_done irecv_done icollective_done cancelled abandoned comm_create "
          "comm_destroy collective_on rma_done rma_complete rma_unlock rma_group_sync rma_sync "
-         "io_done io_open io_close io_seek io_delete polls"),
+         "io_done io_open io_close io_seek io_delete polls next_isend_done next_irecv_done"),
     (96, "function group comm comm_name cartesian neighbours window window_name file sync "
          "property region metric throttled"),
 ] for i, name in enumerate(names.split())}
@@ -73,7 +73,7 @@ class Stream:
         self.start_block()
 
     def start_block(self, flush=(0, 0)):
-        self.records, self.literals = bytearray(), {}
+        self.records, self.literals, self.completed = bytearray(), {}, {}
         self.before = (self.tick, self.requests, self.depth, 0, *flush)
 
     def block(self, sealed):
@@ -126,6 +126,11 @@ class Stream:
             return self.thread << 40 | self.requests
 
     def done(self, name, request, *fields):
+        if self.rank.run.version > 1 and f"next_{name}" in KINDS:
+            self.make_room(2 + len(varints([-1, *fields])))
+            step, self.completed[name] = request - self.completed.get(name, 0), request
+            self.put(f"next_{name}", 2 * step if step >= 0 else -2 * step - 1, *fields)
+            return
         own = request >> 40 == self.thread
         self.put(name, 2 * (self.requests - request % 2 ** 40) if own else 2 * request + 1, *fields)
 
@@ -170,7 +175,8 @@ class Rank:
         self.streams, self.functions, self.closed = {}, {}, False
         rest = struct.pack("<QIIQQ72s", run.id, number, run.size, zlib.crc32(clock.host.encode()),
                            2 * 10 ** 9, clock.host.encode())
-        self.journal = bytearray(b"mpitrace" + struct.pack("<II", 1, zlib.crc32(rest)) + rest)
+        self.journal = bytearray(struct.pack("<8sII", b"mpitrace", run.version, zlib.crc32(rest)))
+        self.journal += rest
         self.definitions, self.calls = self.stream(DEFINITIONS), self.stream(CALLS)
         self.define = self.definitions.put
 
@@ -241,7 +247,8 @@ class Rank:
 
 
 class Run:
-    def __init__(self, size, clocks=None, block_size=60000, run_id=0x1234):
+    def __init__(self, size, clocks=None, block_size=60000, run_id=0x1234, version=2):
+        self.version = version
         self.size, self.block_size, self.id = size, block_size, run_id
         self.ranks = [Rank(self, number, clocks[number] if clocks else Clock())
                       for number in range(size)]

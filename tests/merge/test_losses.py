@@ -195,9 +195,9 @@ def test_a_damaged_header_and_another_runs_journal_are_left_alone():
 
 def test_a_newer_journal_is_refused():
     run = Run(2)
-    run.init()[1].journal[8] = 2
+    run.init()[1].journal[8] = 3
     folder = run.write()
-    assert "1.journal has format version 2" in merge(folder, status=1).stderr
+    assert "1.journal has format version 3" in merge(folder, status=1).stderr
     assert [path.name for path in folder.iterdir()] == ["journal"]
 
 

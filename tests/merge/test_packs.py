@@ -106,3 +106,11 @@ def test_stored_samples(sample):
     assert checks.matrix(report) == {(0, 1): (3, 24)}
     assert checks.calls(report) == {"MPI_Init": 2, "MPI_Send": 3, "MPI_Recv": 4, "MPI_Finalize": 1}
     assert not report["run"]["complete"]
+
+
+def test_the_stored_sample_of_version_2():
+    """Rank 0 sent 8, 16 and 24 bytes to rank 1, which completed its receives in reverse."""
+    report = product.report(shutil.copytree(DATA / "journals-2", "sample"))
+    assert checks.matrix(report) == {(0, 1): (3, 48)}
+    assert report["never_received"] == report["never_completed"] == []
+    assert report["run"]["complete"]

@@ -57,8 +57,8 @@ def record(rank, steps):
     return now + 1000
 
 
-def events(block_size, steps, error, kill):
-    run = Run(2, [Clock(), Clock("far" if error else "node0")], block_size=block_size)
+def events(block_size, steps, error, kill, version=2):
+    run = Run(2, [Clock(), Clock("far" if error else "node0")], block_size, version=version)
     run.ranks[0].init()
     run.ranks[1].init(error=error)
     end = record(run.ranks[0], steps)
@@ -66,7 +66,7 @@ def events(block_size, steps, error, kill):
     record(run.ranks[1], steps[:len(steps) // 2] if kill else steps)
     if not kill:
         run.ranks[1].finalize(end, error=error)
-    trace = merged(run, folder=f"blocks-of-{block_size}")
+    trace = merged(run, folder=f"blocks-of-{block_size}-{version}")
     return trace.of(0), trace.of(1), trace.job["shifted_events"]
 
 
@@ -75,6 +75,6 @@ def test_repeats_give_the_events_that_literals_do(error, kill):
     """A block of one byte holds one record, so nothing in it repeats."""
     steps = random.Random(1).choices([exchange, nonblocking, failed, collectives, local], k=3000)
     literals, repeats = (events(size, steps, error, kill) for size in (1, 5000))
-    assert repeats == literals
+    assert repeats == literals == events(5000, steps, error, kill, version=1)
     assert sum(event.kind == "MPI_ISEND" for event in repeats[0]) == steps.count(nonblocking)
     assert (repeats[2] != "0") == bool(error)

@@ -13,6 +13,8 @@
 
 #define MAP_ABSENT UINT64_MAX
 
+enum { MAP_CACHED_CELLS = 4096, MAP_KEYS_AHEAD = 8 };
+
 struct map_cell {
     uint64_t key, value;
 };
@@ -53,6 +55,16 @@ static inline struct map_cell *map_probe(const struct map *map, uint64_t key)
 static inline uint64_t map_get(const struct map *map, uint64_t key)
 {
     return map->count ? map_probe(map, key)->value : MAP_ABSENT;
+}
+
+/*
+ * Starts to fetch the cell of a key that will soon be wanted, if the map is too big for the cache.
+ * Unless it is inlined at once, gcc takes this for a function without effect.
+ */
+static inline __attribute__((always_inline)) void map_prefetch(const struct map *map, uint64_t key)
+{
+    if (__builtin_expect(map->capacity > MAP_CACHED_CELLS, 0))
+        __builtin_prefetch(&map->cells[map_home(map, key)]);
 }
 
 static inline bool map_has_room(const struct map *map)

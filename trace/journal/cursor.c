@@ -5,6 +5,9 @@
 /* Zeros after the records end any number that runs past them. */
 enum { PADDING = 4 * VARINT_MAX_SIZE };
 
+/* Copying this is quicker than the string instruction with which compilers clear a constant. */
+struct journal_record journal_blank_record;
+
 void journal_cursor_start(struct journal_cursor *cursor, const struct journal *journal,
                           const struct journal_stream *stream)
 {
@@ -32,7 +35,8 @@ static bool load_block(struct journal_cursor *cursor, size_t index)
     const struct journal_block *head = journal_cursor_block(cursor);
     uint8_t *records = cursor->block + sizeof *head;
     memset(records + place->size, 0, PADDING);
-    cursor->position = (struct journal_position){records, index + 1, 0, head->time, head->requests};
+    cursor->position =
+        (struct journal_position){records, index + 1, 0, head->time, head->requests, {0}};
     cursor->end = records + place->size;
     cursor->literals.count = 0;
     cursor->broken = false;
@@ -81,7 +85,9 @@ static bool record_posts(const struct journal_record *record)
 static bool parse_literal(const struct journal_cursor *cursor, struct journal_record *record)
 {
     const uint8_t *at = cursor->position.at;
-    *record = (struct journal_record){.kind = at[0]};
+    *record = journal_blank_record;
+    record->steps = at[0] == JOURNAL_NEXT_ISEND_DONE || at[0] == JOURNAL_NEXT_IRECV_DONE;
+    record->kind = record->steps ? at[0] - JOURNAL_NEXT_ISEND_DONE + JOURNAL_ISEND_DONE : at[0];
     unsigned shape = at[1];
     at += 2;
     for (unsigned i = 0; i < shape / 2 && at <= cursor->end; i++) {

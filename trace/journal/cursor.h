@@ -11,6 +11,7 @@
 struct journal_record {
     uint8_t kind;
     bool posts;
+    bool steps;       /* it was a NEXT record, and has the kind that this stands for */
     uint32_t end;     /* where the literal ends in its block */
     uint32_t memo[2]; /* the caller's; zero at first */
     struct span data;
@@ -29,7 +30,13 @@ struct journal_position {
     size_t next_block;
     uint32_t literals; /* how many of this block's have been passed */
     uint64_t time, requests;
+    uint64_t completed[2]; /* the requests of the last NEXT records: a send's and a receive's */
 };
+
+static inline uint64_t journal_step_of(const struct journal_record *record)
+{
+    return record->fields[0] >> 1 ^ -(record->fields[0] & 1);
+}
 
 struct journal_cursor {
     struct journal_position position;
@@ -91,6 +98,8 @@ static inline enum journal_step journal_next(struct journal_cursor *cursor,
         if (!found)
             return JOURNAL_STEP_LEAVE;
         position->requests += found->posts;
+        if (found->steps)
+            position->completed[found->kind - JOURNAL_ISEND_DONE] += journal_step_of(found);
         *record = found;
         return JOURNAL_STEP_RECORD;
     }

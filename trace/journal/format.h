@@ -28,7 +28,7 @@
 #define JOURNAL_BLOCK_MAGIC 0xb10c4d50u
 
 enum {
-    JOURNAL_VERSION = 1,
+    JOURNAL_VERSION = 2, /* 1 lacks the two NEXT records */
     JOURNAL_SLOT_SIZE = 65536,
     JOURNAL_MAX_FIELDS = 8,
     JOURNAL_MAX_DATA = 16384,
@@ -157,6 +157,13 @@ enum journal_kind {
     JOURNAL_IO_SEEK,          /* file, offset (two's complement), whence, resulting offset */
     JOURNAL_IO_DELETE,        /* file */
     JOURNAL_POLLS,            /* how many failed polls the call stands for, if more than one */
+    /*
+     * ISEND_DONE and IRECV_DONE in a form that repeats, however many requests are outstanding. The
+     * first field is the zigzag of what to add to the request of the block's previous record of
+     * that kind, or to zero, to get thread << JOURNAL_REQUEST_BITS | number.
+     */
+    JOURNAL_NEXT_ISEND_DONE,
+    JOURNAL_NEXT_IRECV_DONE,
 
     /*
      * Definitions. One is always written before a record uses it, except that a window's follows

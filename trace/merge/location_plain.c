@@ -8,7 +8,7 @@
 struct progress {
     const uint8_t *in;
     uint8_t *out;
-    uint64_t tick, time, posted;
+    uint64_t tick, time, posted, completed[2];
     uint64_t items, events;
 };
 
@@ -71,10 +71,14 @@ CHUNK_INLINE bool put_record(const struct terms *terms, struct progress *now, st
         return false;
     now->posted += record->posts;
     uint64_t request = terms->thread_bits | now->posted;
-    if (kind >= JOURNAL_RECV) {
-        reserve_leave_time(now, body);
-        request = walker_request(terms->thread_bits, now->posted, record->fields[0]);
+    if (kind > JOURNAL_RECV) {
+        if (!record->steps)
+            return false;
+        request = kind == JOURNAL_ISEND_DONE ? (now->completed[0] += journal_step_of(record))
+                                             : (now->completed[1] += journal_step_of(record));
     }
+    if (kind >= JOURNAL_RECV)
+        reserve_leave_time(now, body);
     now->out = location_put_message(now->out, kind, record->fields, comm, request);
     return true;
 }
@@ -126,8 +130,10 @@ void location_write_plain_calls(struct location *location)
                                 walker->thread_bits,
                                 location->next_duty,
                                 location->next_verdict};
-    struct progress done = {position->at,       chunks->at,      position->time, walker->time,
-                            position->requests, walker->ordinal, chunks->events};
+    struct progress done = {position->at,       chunks->at,
+                            position->time,     walker->time,
+                            position->requests, {position->completed[0], position->completed[1]},
+                            walker->ordinal,    chunks->events};
     for (struct progress trial = done; trial.out <= terms.out_limit && put_call(&terms, &trial);)
         done = trial;
     if (done.in == position->at)
@@ -135,6 +141,7 @@ void location_write_plain_calls(struct location *location)
     position->at = done.in;
     position->time = done.tick;
     position->requests = done.posted;
+    memcpy(position->completed, done.completed, sizeof done.completed);
     walker->ordinal = done.items;
     walker->time = location->now = location->file.time = done.time;
     chunks->at = done.out;

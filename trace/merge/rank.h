@@ -110,8 +110,9 @@ trace_status rank_note(struct rank *rank, const char *format, ...)
 /* The local number of what the journal defined with a record of that kind, or RANK_UNDEFINED. */
 static inline uint32_t rank_local(const struct rank *rank, enum journal_kind kind, uint64_t number)
 {
-    return number > UINT32_MAX ? RANK_UNDEFINED
-                               : (uint32_t)map_get(&rank->locals, (uint64_t)kind << 32 | number);
+    uint64_t key = (uint64_t)kind << 32 | number;
+    map_prefetch(&rank->locals, key + MAP_KEYS_AHEAD);
+    return number > UINT32_MAX ? RANK_UNDEFINED : (uint32_t)map_get(&rank->locals, key);
 }
 
 /* A communicator that reaches outside the world has this local number. */

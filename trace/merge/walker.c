@@ -240,7 +240,11 @@ static unsigned take_call_record(struct walker *walker)
         return SKIP;
     advance_to(walker, frame->left);
     if (shapes[kind].request) {
-        walker->request = walker_request(walker->thread_bits, posted, record->fields[0]);
+        uint64_t field = record->fields[0];
+        walker->request = record->steps
+                              ? walker->cursor.position.completed[kind - JOURNAL_ISEND_DONE]
+                          : field & 1 ? field >> 1
+                                      : walker->thread_bits | (posted - field / 2);
         if (walker->failed_requests.count &&
             map_take(&walker->failed_requests, walker->request) != MAP_ABSENT)
             return SKIP;

@@ -68,12 +68,6 @@ unsigned walker_next(struct walker *walker);
 /* Frees the walker and returns its status. */
 trace_status walker_finish(struct walker *walker);
 
-/* Decodes the `request` field of a closing record, after the thread has posted that many. */
-static inline uint64_t walker_request(uint64_t thread_bits, uint64_t posted, uint64_t field)
-{
-    return field & 1 ? field >> 1 : thread_bits | (posted - field / 2);
-}
-
 /* The requests that an unfinished call waits for. Returns how many. */
 size_t walker_awaited(const struct walker *walker, const uint64_t **requests);
 

@@ -148,6 +148,7 @@ static trace_status take_place(struct ledger *ledger, const struct operation *op
 static trace_status enter_start(struct ledger *ledger, const struct operation *operation)
 {
     struct map *open = &ledger->open[operation->what.kind == PENDING_IO];
+    map_prefetch(open, operation->request + MAP_KEYS_AHEAD);
     uint64_t place = map_get(open, operation->request);
     if (place != MAP_ABSENT) {
         ledger->flaws[FLAW_UNKNOWN_REQUEST]++;
@@ -242,8 +243,11 @@ static trace_status enter_orphan(struct ledger *ledger, const struct operation *
 
 static trace_status enter_end(struct ledger *ledger, const struct operation *operation)
 {
-    uint64_t place =
-        map_take(&ledger->open[operation->what.kind == PENDING_IO], operation->request);
+    struct map *open = &ledger->open[operation->what.kind == PENDING_IO];
+    /* Requests are numbered as they start, and mostly end in that order or its reverse. */
+    map_prefetch(open, operation->request + MAP_KEYS_AHEAD);
+    map_prefetch(open, operation->request - MAP_KEYS_AHEAD);
+    uint64_t place = map_take(open, operation->request);
     if (place == MAP_ABSENT)
         return enter_orphan(ledger, operation);
     struct open_request *request = &ledger->requests.items[place];
