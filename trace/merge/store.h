@@ -14,15 +14,15 @@
 enum { STORE_PAGE_ITEMS = 64 };
 
 struct store_page {
-    uint64_t number;
+    uint64_t number; /* plus one; zero in a place that is unused */
     bool dirty;
-    uint8_t *items;
 };
 
 struct store {
     size_t item_size;
     uint64_t count;
     struct store_page *cache;
+    uint8_t *items; /* of all the pages in the cache */
     size_t cache_mask;
     const char *folder;
     int file;
@@ -44,14 +44,11 @@ static inline void *store_at(struct store *store, uint64_t index, bool dirty)
 {
     uint64_t number = index / STORE_PAGE_ITEMS;
     struct store_page *page = store->cache ? &store->cache[number & store->cache_mask] : NULL;
-    uint8_t *items;
-    if (page && page->items && page->number == number) {
-        page->dirty |= dirty;
-        items = page->items;
-    } else {
-        items = store_load_page(store, number, dirty);
-    }
-    return items + index % STORE_PAGE_ITEMS * store->item_size;
+    if (!page || page->number != number + 1)
+        return store_load_page(store, number, dirty) + index % STORE_PAGE_ITEMS * store->item_size;
+    page->dirty |= dirty;
+    return store->items +
+           (index & ((store->cache_mask + 1) * STORE_PAGE_ITEMS - 1)) * store->item_size;
 }
 
 static inline const void *store_read(struct store *store, uint64_t index)
