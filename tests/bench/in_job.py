@@ -1,13 +1,11 @@
 """What tracing adds to a job, beside the untraced program and EZTrace."""
+import os
 import re
 import shutil
-import statistics
-from pathlib import Path
 
 from bench import measure
 from harness import mpis, product
 
-MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 CALLS, ROUNDS, WHOLE_JOB = 300_000, 7, 4_000_000
 PATTERNS = {"barrier": 1, "nonblocking": 1, "pingpong": 2, "allreduce": 2, "polling": 1}
 
@@ -19,14 +17,13 @@ def tools(mpi):
     return found
 
 
-def side_by_side(mpi, ranks, command, repeats, names=None, env=None):
+def side_by_side(mpi, ranks, command, repeats, names=None, env=None, wrapper=()):
     """{tool: its runs}. The tools take turns, so that a busy moment does not favour one."""
     runs = {name: [] for name in tools(mpi) if name in (names or [name])}
     for _ in range(repeats):
         for name in runs:
             runs[name].append(
-                measure.timed(*mpi.launcher(ranks),
-                              *tools(mpi)[name], *command, env=env))
+                measure.timed(*mpi.launcher(ranks), *wrapper, *tools(mpi)[name], *command, env=env))
             measure.clear_scratch()
     return runs
 
@@ -62,13 +59,17 @@ def calls():
 
 
 def many():
-    mpi, names = mpis.get("openmpi"), ["untraced", "mpitrace"]  # MPICH has too few contexts
-    floor = per_call(mpi, "floor", 1, ["untraced"])["untraced"]
-    labels = {"nonblocking": "nonblocking, 2 requests", "outstanding": "with 100,000 outstanding",
-              "few_comms": "barrier, on 4 communicators", "many_comms": "on 10,000 in turn"}
-    measure.table("Nanoseconds a call with openmpi", ["", *names],
-                  *([label, *added_cells(per_call(mpi, pattern, 1, names), floor)]
-                    for pattern, label in labels.items()))
+    mpich = {"small_batches": "batches of 10 requests", "large_batches": "batches of 100,000"}
+    openmpi = {  # MPICH has too few contexts, and searches one queue for all communicators
+        "nonblocking": "2 requests at a time", "outstanding": "beside 100,000 outstanding", **mpich,
+        "few_comms": "barriers on 4 communicators", "few_of_many_comms": "on 4 of 10,000",
+        "many_comms": "on all 10,000 in turn"}
+    names = ["untraced", "mpitrace"]
+    for mpi, labels in (mpis.get("mpich"), mpich), (mpis.get("openmpi"), openmpi):
+        floor = per_call(mpi, "floor", 1, ["untraced"])["untraced"]
+        measure.table(f"Nanoseconds a call with {mpi.name}", ["", *names],
+                      *([label, *added_cells(per_call(mpi, pattern, 1, names), floor)]
+                        for pattern, label in labels.items()))
 
 
 def added_row(label, values, unit):
@@ -78,18 +79,19 @@ def added_row(label, values, unit):
                                            for name, value in values.items() if name != "untraced")]
 
 
+def job_rows(label, runs):
+    return [added_row(label, {name: 1000 * min(its).seconds for name, its in runs.items()}, "ms"),
+            added_row("  peak memory",
+                      {name: least("peak", its) / 1024 for name, its in runs.items()}, "MB")]
+
+
 def job():
     mpi = mpis.get(mpis.NAMES[0])
     rows = []
     for label, pattern, count, repeats in [("empty job", "barrier", 1, 15),
                                            ("4 million barriers", "barrier", WHOLE_JOB, 5),
                                            ("4 million nonblocking", "nonblocking", WHOLE_JOB, 5)]:
-        runs = side_by_side(mpi, 1, [program(mpi), pattern, count, 1], repeats)
-        rows.append(
-            added_row(label, {name: 1000 * min(its).seconds
-                              for name, its in runs.items()}, "ms"))
-        rows.append(added_row("  peak memory", {name: least("peak", its) / 1024
-                                                for name, its in runs.items()}, "MB"))
+        rows += job_rows(label, side_by_side(mpi, 1, [program(mpi), pattern, count, 1], repeats))
     measure.table(f"Whole jobs of one rank with {mpi.name}, merge included", ["", *tools(mpi)],
                   *rows)
     sizes = []
@@ -100,30 +102,15 @@ def job():
     measure.table("Journal bytes a call", *sizes)
 
 
-def melt_input(steps):
-    script = product.BUILD / "test-programs/in.melt"
-    script.write_text(re.sub(r"(?m)^run\s+\d+", f"run {steps}", MELT.read_text()))
-    return ["lmp", "-in", script, "-log", "none"]
-
-
-def lammps():
-    mpi = mpis.get("openmpi")
-    trial = mpi.run(2, *melt_input(500)).stdout
-    steps = round(500 * 10 / float(re.search(r"Loop time of ([\d.]+)", trial).group(1)))
-    preload = f"LD_PRELOAD={product.LIBRARY}"
-    variants = {
-        "untraced": [],
-        "mpitrace": [preload],
-        "sampled at 200 Hz": [preload, "MPITRACE_SAMPLE=200"]}
-    seconds = {name: [] for name in variants}
-    for _ in range(5):
-        for name, variables in variants.items():
-            seconds[name].append(
-                measure.timed(*mpi.launcher(2), "env", *variables, *melt_input(steps)).seconds)
-            measure.clear_scratch()
-    picks = {"best": min, "median": statistics.median, "worst": max}
-    measure.table(
-        f"LAMMPS melt, {steps} steps on 2 ranks, merge included", ["", *picks],
-        *([
-            name, *(f"{pick(its):.2f} s, {pick(its) / pick(seconds['untraced']) - 1:+.1%}"
-                    for pick in picks.values())] for name, its in seconds.items()))
+def hosts():
+    """With several clocks the merge also matches every message, to restore their order."""
+    if os.geteuid() != 0:
+        print("\nJobs on two hosts need root, for private namespaces")
+        return
+    mpi, rows = mpis.get(mpis.NAMES[0]), []
+    for label, wrapper in ("one host", ()), ("two hosts", [product.TOOLS / "as-node"]):
+        runs = side_by_side(mpi, 2, [program(mpi), "nonblocking", WHOLE_JOB // 2, 1], 5,
+                            wrapper=wrapper)
+        rows += job_rows(label, runs)
+    measure.table(f"4 million nonblocking calls on two ranks with {mpi.name}, merge included",
+                  ["", *tools(mpi)], *rows)

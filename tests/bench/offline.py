@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import in_job, measure
+from bench import in_job, lammps, measure
 from harness import journals, mpis, product
 
 EVENTS = 14_000_000
@@ -65,7 +65,7 @@ def seconds_of(command, source):
     name, *options = command.split()
     output = [] if name == "report" else ["-o", "output/result"]
     times = []
-    for _ in range(3):
+    for _ in range(5):
         Path("output").mkdir()
         times.append(
             measure.timed(*FEW_FILES, product.tool(name), *options, source, *output).seconds)
@@ -91,8 +91,24 @@ def scaling():
                   ["", "ten times the events", "1,638 to 16,384 ranks"], *rows)
 
 
+def many_offline():
+    mpi, calls, rows = mpis.get("openmpi"), 2_000_000, []
+    labels = {"small_batches": "batches of 10 requests", "large_batches": "batches of 100,000",
+              "few_comms": "barriers on 4 communicators", "many_comms": "on 10,000 in turn"}
+    for pattern, label in labels.items():
+        folder = mpi.trace(1, in_job.program(mpi), pattern, calls, 1,
+                           env={"MPITRACE_MERGE": "later"}).folder
+        size, merging = measure.size_of(folder), seconds_of("merge", folder)
+        product.run(product.tool("merge"), folder)
+        times = merging, seconds_of("report", folder)
+        rows.append([label, f"{size / calls:.1f} bytes",
+                     *(f"{1e9 * seconds / calls:.0f} ns" for seconds in times)])
+        measure.clear_scratch()
+    measure.table("For each call", ["", "journal", "merge", "report"], *rows)
+
+
 def pack():
-    run = mpis.get("openmpi").trace(2, *in_job.melt_input(2500), env={"MPITRACE_MERGE": "later"})
+    run = mpis.get("openmpi").trace(2, *lammps.melt(2500), env={"MPITRACE_MERGE": "later"})
     journal = measure.size_of(run.folder)
     product.run(product.tool("merge"), "--pack", "-o", "melt.pack", run.folder)
     product.run(product.tool("merge"), run.folder)

@@ -1,0 +1,91 @@
+"""What tracing adds to a real program.
+
+A shared machine's speed wanders by far more than that. So the jobs run at the same time and take
+turns on the cores, a moment each, and each is charged its own turns, from its start to its exit.
+"""
+import os
+import random
+import re
+import select
+import signal
+import statistics
+import time
+from pathlib import Path
+
+from bench import measure
+from harness import mpis, product
+
+MELT = Path("/usr/share/lammps/examples/melt/in.melt")
+RANKS, SECONDS, TURN, ROUNDS = 2, 10, 0.05, 7
+PRELOAD = f"LD_PRELOAD={product.LIBRARY}"
+VARIANTS = {"untraced": [], "untraced again": [], "mpitrace": [PRELOAD],
+            "sampled at 200 Hz": [PRELOAD, "MPITRACE_SAMPLE=200"]}
+
+
+def melt(steps):
+    script = product.BUILD / "test-programs/in.melt"
+    script.parent.mkdir(exist_ok=True)
+    script.write_text(re.sub(r"(?m)^run\s+\d+", f"run {steps}", MELT.read_text()))
+    return ["lmp", "-in", script, "-log", "none"]
+
+
+class Job:
+    """Its ranks are stopped, each on a core of its own, except during its turns."""
+
+    def __init__(self, mpi, variables, command):
+        self.launcher = product.start(*mpi.launcher(RANKS), "sh", "-c",
+                                      'echo $$; kill -STOP $$; exec env "$@"', "sh", *variables,
+                                      *command)
+        self.seconds, self.ranks = 0, []
+        cores = sorted(os.sched_getaffinity(0))
+        for number in range(RANKS):
+            process = int(self.launcher.stdout.readline())
+            while Path(f"/proc/{process}/stat").read_text().split()[2] != "T":
+                time.sleep(TURN)
+            os.sched_setaffinity(process, [cores[number % len(cores)]])
+            self.ranks.append(os.pidfd_open(process))
+
+    def signal(self, number):
+        for rank in self.ranks:
+            try:
+                signal.pidfd_send_signal(rank, number)
+            except ProcessLookupError:
+                pass
+
+    def take_turn(self):
+        began = time.perf_counter()
+        self.signal(signal.SIGCONT)
+        ended = select.select(self.ranks, [], [], TURN)[0]
+        self.signal(signal.SIGSTOP)
+        self.seconds += time.perf_counter() - began
+        for rank in ended:
+            self.ranks.remove(rank)
+            os.close(rank)
+
+
+def take_turns(mpi, command, chance):
+    """{variant: its seconds}"""
+    jobs = {name: Job(mpi, VARIANTS[name], command)
+            for name in chance.sample(list(VARIANTS), len(VARIANTS))}
+    while unfinished := [job for job in jobs.values() if job.ranks]:
+        for job in chance.sample(unfinished, len(unfinished)):
+            job.take_turn()
+    for job in jobs.values():
+        product.finish(job.launcher)
+    assert len(list(Path().glob("*/trace.otf2"))) == sum(map(bool, VARIANTS.values()))
+    measure.clear_scratch()
+    return {name: job.seconds for name, job in jobs.items()}
+
+
+def lammps():
+    mpi = mpis.get("openmpi")
+    trial = mpi.run(RANKS, *melt(500)).stdout
+    steps = round(500 * SECONDS / float(re.search(r"Loop time of ([\d.]+)", trial).group(1)))
+    rounds = [take_turns(mpi, melt(steps), random.Random(seed)) for seed in range(ROUNDS)]
+    untraced = statistics.median(seconds["untraced"] for seconds in rounds)
+    picks = {"least": min, "median": statistics.median, "most": max}
+    measure.table(
+        f"Added to LAMMPS melt, {steps} steps on {RANKS} ranks in {untraced:.1f} s, merge included",
+        ["", *picks],
+        *([name, *(f"{pick([its[name] / its['untraced'] - 1 for its in rounds]):+.2%}"
+                   for pick in picks.values())] for name in list(VARIANTS)[1:]))
