@@ -57,13 +57,13 @@ def seed_run(hosts):
 def test_journals_and_packs():
     if not shutil.which("clang"):
         pytest.skip("needs clang")
-    sources = [path for folder in ("base", "journal", "merge", "symbols")
-               for path in (product.SOURCE / "trace" / folder).glob("*.c")]
+    sources = [path for folder in ("base", "team", "journal", "merge", "symbols")
+               for path in (product.SOURCE / "trace" / folder).glob("*.c")
+               if path.name != "team_mpi.c"]
     libraries = product.run("pkg-config", "--cflags", "--libs", "otf2", "libdw", "zlib").stdout
     product.run("clang", "-g1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all",
                 "-D_GNU_SOURCE", f"-I{product.SOURCE}", f"-I{product.BUILD}", "-o", "fuzz",
-                Path(__file__).with_name("fuzz_merge.c"), product.SOURCE / "trace/team/team.c",
-                *sources, *libraries.split())
+                Path(__file__).with_name("fuzz_merge.c"), *sources, *libraries.split())
     corpus = Path("corpus")
     corpus.mkdir()
     for hosts in 1, 3:

@@ -161,13 +161,11 @@ trace_status archive_end(OTF2_Archive *handle, OTF2_ErrorCode code)
 trace_status archive_create(struct new_archive *archive, const struct team *team,
                             const char *folder)
 {
-    *archive =
-        (struct new_archive){.team = team,
-                             .folder = folder,
-                             .definition_chunk_size = OTF2_CHUNK_SIZE_MIN,
-                             .previous_handler = OTF2_Error_RegisterCallback(on_error, NULL)};
+    *archive = (struct new_archive){
+        .team = team, .folder = folder, .definition_chunk_size = OTF2_CHUNK_SIZE_MIN};
     if (team->member != 0)
         return team_agree(team, TRACE_OK);
+    archive->previous_handler = OTF2_Error_RegisterCallback(on_error, NULL);
     OTF2_ErrorCode code;
     archive->handle = open_handle(folder, OTF2_UNDEFINED_UINT64, &code);
     /* For callers that write locations through this handle, on several threads. */
@@ -197,7 +195,8 @@ trace_status archive_finish(struct new_archive *archive, trace_status status)
     else if (archive->handle)
         abandoned[abandoned_count++ % COUNT_OF(abandoned)] = archive->handle;
     archive->handle = NULL;
-    OTF2_Error_RegisterCallback(archive->previous_handler, NULL);
+    if (archive->team->member == 0)
+        OTF2_Error_RegisterCallback(archive->previous_handler, NULL);
     return team_agree(archive->team, status);
 }
 

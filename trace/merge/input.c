@@ -144,9 +144,9 @@ static trace_status merge_pack(const char *pack, const struct merge_driver *driv
 {
     const struct team *team = driver->team;
     char folder[PATH_MAX] = "";
-    TRACE_TRY(team_agree(team, team->member == 0
-                                   ? folder_make_temporary(team->size > 1 ? pack : NULL, folder)
-                                   : TRACE_OK));
+    TRACE_TRY(team_agree(
+        team, team->member == 0 ? folder_make_temporary(team->may_span_hosts ? pack : NULL, folder)
+                                : TRACE_OK));
     if (team->size > 1)
         team->broadcast(team, 0, folder, sizeof folder);
     trace_status status = merge_pack_into(pack, folder, false, driver, result);

@@ -10,6 +10,7 @@
 #include "trace/merge/archive.h"
 #include "trace/merge/folder.h"
 #include "trace/merge/run.h"
+#include "trace/team/team_threads.h"
 
 enum { NOTES_SHOWN = 20 };
 
@@ -41,7 +42,7 @@ static trace_status make_plan(const struct run *run, const struct merge_request 
     struct merge_result *result = &plan->result;
     if (request->placement == MERGE_TEMPORARY ||
         (request->placement == MERGE_SNAPSHOT_APART && run->totals.running)) {
-        TRACE_TRY(folder_make_temporary(run->driver.team->size > 1 ? run->directory : NULL,
+        TRACE_TRY(folder_make_temporary(run->driver.team->may_span_hosts ? run->directory : NULL,
                                         result->folder));
         result->is_temporary = true;
     } else {
@@ -168,8 +169,8 @@ static bool is_merged_meanwhile(const struct merge_request *request, uint64_t ru
     return merged;
 }
 
-trace_status merge_folder(const struct merge_request *request, const struct merge_driver *driver,
-                          struct merge_result *result)
+static trace_status merge_as_member(const struct merge_request *request,
+                                    const struct merge_driver *driver, struct merge_result *result)
 {
     struct run run;
     *result = (struct merge_result){0};
@@ -182,4 +183,33 @@ trace_status merge_folder(const struct merge_request *request, const struct merg
     *result = (struct merge_result){.was_there = true};
     snprintf(result->folder, PATH_MAX, "%s", request->directory);
     return TRACE_OK;
+}
+
+struct shared_merge {
+    const struct merge_request *request;
+    const struct merge_driver *driver;
+    struct merge_result *result;
+};
+
+static trace_status merge_on_thread(const struct team *team, void *context)
+{
+    const struct shared_merge *shared = context;
+    struct merge_driver driver = team->member == 0 ? *shared->driver : (struct merge_driver){0};
+    struct merge_result unwanted;
+    driver.team = team;
+    driver.threads = 1;
+    return merge_as_member(shared->request, &driver,
+                           team->member == 0 ? shared->result : &unwanted);
+}
+
+/* A member matches messages on one thread, so a process that is alone makes each thread a member.
+ */
+trace_status merge_folder(const struct merge_request *request, const struct merge_driver *driver,
+                          struct merge_result *result)
+{
+    *result = (struct merge_result){0};
+    if (driver->team->size > 1)
+        return merge_as_member(request, driver, result);
+    return team_run_threads(run_usable_threads(driver), merge_on_thread,
+                            &(struct shared_merge){request, driver, result});
 }

@@ -75,6 +75,9 @@ trace_status run_write_archive(struct run *run, const char *folder);
 /* Not collective. Call it after run_survey(), even one that failed. */
 void run_free(struct run *run);
 
+/* The driver's threads, or as many as the limit on open files allows. */
+unsigned run_usable_threads(const struct merge_driver *driver);
+
 typedef trace_status rank_job(struct run *run, struct rank *rank, void *context);
 
 /* Not collective: does a job for each own rank, on threads, with the rank's journal open. */

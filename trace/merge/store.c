@@ -8,7 +8,7 @@
 #include "trace/base/files.h"
 
 /* Most use is in order, so neighbouring pages move to and from the file together. */
-enum { LARGEST_ITEM = 128, PAGES_AT_ONCE = 32, PAGES_TO_READ_AHEAD = 3 };
+enum { PAGES_AT_ONCE = 32, PAGES_TO_READ_AHEAD = 3 };
 
 void store_start(struct store *store, size_t item_size, size_t memory, const char *folder)
 {
@@ -104,12 +104,11 @@ static bool load_pages(struct store *store, uint64_t number)
 
 uint8_t *store_load_page(struct store *store, uint64_t number, bool dirty)
 {
-    static _Alignas(uint64_t) uint8_t nothing[STORE_PAGE_ITEMS * LARGEST_ITEM];
     if (store->status == TRACE_OK && store->cache && !load_pages(store, number))
         store->status =
             trace_fail("cannot use a scratch file in %s: %s", store->folder, strerror(errno));
     if (store->status != TRACE_OK || !store->cache)
-        return memset(nothing, 0, sizeof nothing);
+        return memset(store->nothing, 0, sizeof store->nothing);
     store->cache[number & store->cache_mask].dirty = dirty;
     return store->items + (number & store->cache_mask) * page_size(store);
 }

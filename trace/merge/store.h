@@ -11,7 +11,7 @@
 
 #include "trace/base/array.h"
 
-enum { STORE_PAGE_ITEMS = 64 };
+enum { STORE_PAGE_ITEMS = 64, STORE_LARGEST_ITEM = 128 };
 
 struct store_page {
     uint64_t number; /* plus one; zero in a place that is unused */
@@ -29,9 +29,10 @@ struct store {
     uint64_t pages_in_file;
     pthread_mutex_t lock;
     trace_status status;
+    _Alignas(uint64_t) uint8_t nothing[STORE_PAGE_ITEMS * STORE_LARGEST_ITEM]; /* after an error */
 };
 
-/* Uses up to about `memory` bytes. Items may have up to 128 bytes. */
+/* Uses up to about `memory` bytes. */
 void store_start(struct store *store, size_t item_size, size_t memory, const char *folder);
 
 /* A zeroed store may be freed too. */

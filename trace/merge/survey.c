@@ -14,7 +14,7 @@
 /* Heartbeats are up to a second apart. */
 static const int64_t HEARTBEAT_PATIENCE_NS = 2500000000;
 
-enum { FILES_PER_THREAD = 4, FILES_RESERVED = 32 };
+enum { FILES_PER_THREAD = 8, FILES_RESERVED = 32 };
 
 struct rank_batch {
     struct run *run;
@@ -39,17 +39,22 @@ static trace_status do_rank_job(void *context, size_t index, unsigned worker)
     return status;
 }
 
-trace_status run_for_each_rank(struct run *run, const char *stage, rank_job *job, void *context)
+unsigned run_usable_threads(const struct merge_driver *driver)
 {
-    struct rank_batch batch = {.run = run, .stage = stage, .job = job, .context = context};
-    unsigned threads = run->driver.threads;
+    unsigned threads = driver->threads;
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0 &&
         files.rlim_cur < FILES_RESERVED + (rlim_t)threads * FILES_PER_THREAD)
         threads = files.rlim_cur > FILES_RESERVED
                       ? (files.rlim_cur - FILES_RESERVED) / FILES_PER_THREAD
                       : 1;
-    return workers_run(threads ? threads : 1, run->own.count, do_rank_job, &batch);
+    return threads ? threads : 1;
+}
+
+trace_status run_for_each_rank(struct run *run, const char *stage, rank_job *job, void *context)
+{
+    struct rank_batch batch = {.run = run, .stage = stage, .job = job, .context = context};
+    return workers_run(run_usable_threads(&run->driver), run->own.count, do_rank_job, &batch);
 }
 
 /* The run is that of the lowest rank whose journal is sound. */

@@ -35,6 +35,7 @@ struct team {
                              size_t count, team_receiver *receive, void *context);
     void (*reduce)(const struct team *team, uint64_t *values, size_t count, enum team_operation);
     void (*broadcast)(const struct team *team, uint32_t root, void *data, size_t size);
+    bool may_span_hosts; /* and so cannot share a local folder */
 };
 
 extern const struct team team_alone;

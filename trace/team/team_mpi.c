@@ -149,5 +149,5 @@ struct team team_over_mpi(MPI_Comm *comm)
     PMPI_Comm_set_errhandler(*comm, MPI_ERRORS_RETURN);
     PMPI_Comm_rank(*comm, &rank);
     PMPI_Comm_size(*comm, &size);
-    return (struct team){rank, size, comm, exchange, reduce, broadcast};
+    return (struct team){rank, size, comm, exchange, reduce, broadcast, size > 1};
 }

@@ -1,0 +1,14 @@
+/* A team whose members are threads of this process, for work that is written for one thread each.
+ */
+#ifndef MPITRACE_TEAM_TEAM_THREADS_H
+#define MPITRACE_TEAM_TEAM_THREADS_H
+
+#include "trace/team/team.h"
+
+typedef trace_status team_job(const struct team *team, void *context);
+
+/* Runs a job on every member of a team of up to `size`. The caller is member 0, and gets its
+ * status. */
+trace_status team_run_threads(uint32_t size, team_job *job, void *context);
+
+#endif
