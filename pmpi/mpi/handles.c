@@ -19,21 +19,28 @@ static void keep_spare(struct handle_table *table, void *memory)
     table->spare = spare;
 }
 
+static bool find_spare(struct handle_table *table, size_t size)
+{
+    char *batch = table->spare ? NULL : malloc(ALLOCATED_AT_ONCE * size);
+    if (!batch)
+        return table->spare != NULL;
+    for (size_t i = ALLOCATED_AT_ONCE; i-- > 0;)
+        keep_spare(table, batch + i * size);
+    return true;
+}
+
 void *handles_add(struct handle_table *table, uint64_t key, const void *object, size_t size)
 {
     KEEP_ERRNO;
     handles_lock(table);
-    char *batch = table->spare ? NULL : malloc(ALLOCATED_AT_ONCE * size);
-    for (size_t i = ALLOCATED_AT_ONCE; batch && i-- > 0;)
-        keep_spare(table, batch + i * size);
-    void *copy = NULL;
-    if (table->spare && map_put(&table->objects, key, (uintptr_t)table->spare) == TRACE_OK) {
-        copy = table->spare;
-        table->spare = table->spare->next;
+    struct handles_spare *copy = find_spare(table, size) ? table->spare : NULL;
+    bool is_entered = copy && map_put(&table->objects, key, (uintptr_t)copy) == TRACE_OK;
+    if (is_entered) {
+        table->spare = copy->next;
         memcpy(copy, object, size);
     }
     handles_unlock(table);
-    return copy;
+    return is_entered ? copy : NULL;
 }
 
 void handles_remove(struct handle_table *table, uint64_t key, void *object)

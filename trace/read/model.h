@@ -209,10 +209,15 @@ struct timeline {
 };
 
 struct rank {
+    /* By call. The analysis fills them while other threads read the rest, so they stand apart. */
+    _Alignas(64) union {
+        ARRAY(struct wait_state) waits;
+        char cache_line[64];
+    };
     struct timeline *timelines; /* one for each of its locations */
-    uint32_t leader;            /* the one that spends longest in MPI, and stands for the rank */
     uint64_t begin, end;        /* its part of the run: from its MPI_Init to its MPI_Finalize */
     uint64_t first_event, last_event; /* whatever the window */
+    uint32_t leader; /* the one that spends longest in MPI, and stands for the rank */
     bool initialized, finalized;
     bool missing; /* it has no events */
     ARRAY(struct call) calls;
@@ -224,8 +229,6 @@ struct rank {
     ARRAY(struct one_sided) one_sided;
     ARRAY(struct io_operation) io; /* by start */
     ARRAY(struct pending) pending; /* by time; does not depend on the window */
-    /* By call. The analysis fills them while other threads read the rest, so they stand apart. */
-    _Alignas(64) ARRAY(struct wait_state) waits;
 };
 
 /* What is wrong with a trace, counted over all ranks. */

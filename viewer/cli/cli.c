@@ -75,6 +75,32 @@ void cli_print_version(void)
     exit(cli_finish(TRACE_OK));
 }
 
+int cli_next_option(int argc, char **argv, const struct option *known, const char *help,
+                    const char **output, unsigned *threads)
+{
+    for (;;) {
+        int option = getopt_long(argc, argv, ":ho:", known, NULL);
+        switch (option) {
+        case 'o':
+            *output = optarg;
+            break;
+        case CLI_THREADS:
+            *threads = cli_parse_threads(optarg);
+            break;
+        case 'h':
+            fputs(help, stdout);
+            exit(cli_finish(TRACE_OK));
+        case CLI_VERSION:
+            cli_print_version();
+        case ':':
+        case '?':
+            cli_option_error(option, argv);
+        default:
+            return option;
+        }
+    }
+}
+
 unsigned cli_parse_threads(const char *text)
 {
     char *end;

@@ -2,6 +2,7 @@
 #ifndef MPITRACE_CLI_CLI_H
 #define MPITRACE_CLI_CLI_H
 
+#include <getopt.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -23,6 +24,20 @@ _Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(pr
 _Noreturn void cli_option_error(int result, char **argv);
 
 _Noreturn void cli_print_version(void);
+
+/* The options of the commands that write files. A command numbers its own from CLI_OWN_OPTION. */
+enum { CLI_THREADS = 256, CLI_VERSION, CLI_OWN_OPTION };
+
+#define CLI_COMMON_OPTIONS                                                                         \
+    {"output", required_argument, NULL, 'o'}, {"threads", required_argument, NULL, CLI_THREADS},   \
+        {"help", no_argument, NULL, 'h'},                                                          \
+    {                                                                                              \
+        "version", no_argument, NULL, CLI_VERSION                                                  \
+    }
+
+/* Deals with the common options and with mistakes. Returns the next of the others, or -1. */
+int cli_next_option(int argc, char **argv, const struct option *known, const char *help,
+                    const char **output, unsigned *threads);
 
 /* The value of --threads, and of --from or --to in seconds. A bad one is a usage error. */
 unsigned cli_parse_threads(const char *text);

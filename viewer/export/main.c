@@ -1,5 +1,4 @@
 /* mpitrace-export: writes a trace, or a part of it, for another tool. */
-#include <getopt.h>
 #include <strings.h>
 
 #include "trace/merge/input.h"
@@ -69,26 +68,21 @@ static void check_options(const struct options *options)
 
 static struct options parse_options(int argc, char **argv)
 {
-    enum { FORMAT = 256, FROM, TO, RANKS, WORLD_PEERS, THREADS, SHOW_VERSION };
+    enum { FORMAT = CLI_OWN_OPTION, FROM, TO, RANKS, WORLD_PEERS };
     static const struct option known[] = {{"format", required_argument, NULL, FORMAT},
-                                          {"output", required_argument, NULL, 'o'},
                                           {"from", required_argument, NULL, FROM},
                                           {"to", required_argument, NULL, TO},
                                           {"ranks", required_argument, NULL, RANKS},
                                           {"world-peers", no_argument, NULL, WORLD_PEERS},
-                                          {"threads", required_argument, NULL, THREADS},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {"version", no_argument, NULL, SHOW_VERSION},
+                                          CLI_COMMON_OPTIONS,
                                           {0}};
     struct options options = {.request.threads = workers_available()};
     struct export_request *request = &options.request;
-    for (int option; (option = getopt_long(argc, argv, ":o:h", known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, known, help, &request->output,
+                                               &request->threads)) != -1;) {
         switch (option) {
         case FORMAT:
             options.format = parse_format(optarg);
-            break;
-        case 'o':
-            request->output = optarg;
             break;
         case FROM:
             request->window.has_from = true;
@@ -106,16 +100,6 @@ static struct options parse_options(int argc, char **argv)
         case WORLD_PEERS:
             request->world_peers = true;
             break;
-        case THREADS:
-            request->threads = cli_parse_threads(optarg);
-            break;
-        case 'h':
-            fputs(help, stdout);
-            exit(cli_finish(TRACE_OK));
-        case SHOW_VERSION:
-            cli_print_version();
-        default:
-            cli_option_error(option, argv);
         }
     }
     if (argc - optind != 1)

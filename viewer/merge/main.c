@@ -1,5 +1,4 @@
 /* mpitrace-merge: turns a run's journals into an OTF2 trace or a pack, and a pack into a trace. */
-#include <getopt.h>
 #include <signal.h>
 #include <string.h>
 
@@ -33,40 +32,25 @@ struct options {
 
 static struct options parse_options(int argc, char **argv)
 {
-    enum { KEEP = 256, PACK, THREADS, PARALLEL, SHOW_VERSION };
-    static const struct option known[] = {{"output", required_argument, NULL, 'o'},
-                                          {"keep", no_argument, NULL, KEEP},
+    enum { KEEP = CLI_OWN_OPTION, PACK, PARALLEL };
+    static const struct option known[] = {{"keep", no_argument, NULL, KEEP},
                                           {"pack", no_argument, NULL, PACK},
-                                          {"threads", required_argument, NULL, THREADS},
                                           {"parallel", no_argument, NULL, PARALLEL},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {"version", no_argument, NULL, SHOW_VERSION},
+                                          CLI_COMMON_OPTIONS,
                                           {0}};
     struct options options = {0};
-    for (int option; (option = getopt_long(argc, argv, ":ho:", known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, known, help, &options.output,
+                                               &options.threads)) != -1;) {
         switch (option) {
-        case 'o':
-            options.output = optarg;
-            break;
         case KEEP:
             options.keep = true;
             break;
         case PACK:
             options.pack = true;
             break;
-        case THREADS:
-            options.threads = cli_parse_threads(optarg);
-            break;
         case PARALLEL:
             options.parallel = true;
             break;
-        case 'h':
-            fputs(help, stdout);
-            exit(cli_finish(TRACE_OK));
-        case SHOW_VERSION:
-            cli_print_version();
-        default:
-            cli_option_error(option, argv);
         }
     }
     if (optind != argc - 1)

@@ -1,5 +1,4 @@
 /* mpitrace-view: writes a trace as one HTML page. */
-#include <getopt.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -51,22 +50,17 @@ static uint64_t parse_size(const char *text)
 
 static struct options parse_options(int argc, char **argv)
 {
-    enum { FROM = 256, TO, MAX_SIZE, THREADS, SHOW_VERSION };
-    static const struct option known[] = {{"output", required_argument, NULL, 'o'},
-                                          {"from", required_argument, NULL, FROM},
+    enum { FROM = CLI_OWN_OPTION, TO, MAX_SIZE };
+    static const struct option known[] = {{"from", required_argument, NULL, FROM},
                                           {"to", required_argument, NULL, TO},
                                           {"max-size", required_argument, NULL, MAX_SIZE},
-                                          {"threads", required_argument, NULL, THREADS},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {"version", no_argument, NULL, SHOW_VERSION},
+                                          CLI_COMMON_OPTIONS,
                                           {0}};
     struct options options = {.max_size = DEFAULT_MAX_SIZE, .threads = workers_available()};
     struct window *window = &options.window;
-    for (int option; (option = getopt_long(argc, argv, ":o:h", known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, known, help, &options.output,
+                                               &options.threads)) != -1;) {
         switch (option) {
-        case 'o':
-            options.output = optarg;
-            break;
         case FROM:
             window->has_from = true;
             window->from = cli_parse_seconds("--from", optarg);
@@ -78,16 +72,6 @@ static struct options parse_options(int argc, char **argv)
         case MAX_SIZE:
             options.max_size = parse_size(optarg);
             break;
-        case THREADS:
-            options.threads = cli_parse_threads(optarg);
-            break;
-        case 'h':
-            fputs(help, stdout);
-            exit(cli_finish(TRACE_OK));
-        case SHOW_VERSION:
-            cli_print_version();
-        default:
-            cli_option_error(option, argv);
         }
     }
     if (argc - optind != 1)
