@@ -54,6 +54,7 @@ static inline void *handles_find(struct handle_table *table, uint64_t key)
 void *handles_add(struct handle_table *table, uint64_t key, const void *object, size_t size);
 
 /* Frees an object after its handle. Another thread may have been given that handle by now. */
-void handles_remove(struct handle_table *table, uint64_t key, void *object);
+void handles_remove(struct handle_table *table, uint64_t key, void *object)
+    __attribute__((nonnull));
 
 #endif
