@@ -112,6 +112,15 @@ static void many_comms(long calls)
     barriers_in_turn(calls, COMMUNICATORS, COMMUNICATORS);
 }
 
+/* As many different records as many_comms() makes, on one communicator. */
+static void many_sizes(long calls)
+{
+    static char bytes[COMMUNICATORS];
+    for (long i = 0; i < calls; i += COMMUNICATORS)
+        for (int size = 0; size < COMMUNICATORS; size++)
+            MPI_Bcast(bytes, size, MPI_BYTE, 0, MPI_COMM_WORLD);
+}
+
 static void pingpong(long calls)
 {
     for (long i = 0; i < calls; i++) {
@@ -160,6 +169,7 @@ int main(int argc, char **argv)
                     {"few_comms", few_comms},
                     {"few_of_many_comms", few_of_many_comms},
                     {"many_comms", many_comms},
+                    {"many_sizes", many_sizes},
                     {"pingpong", pingpong},
                     {"allreduce", allreduce},
                     {"polling", polling},

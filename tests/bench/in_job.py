@@ -63,7 +63,7 @@ def many():
     openmpi = {  # MPICH has too few contexts, and searches one queue for all communicators
         "nonblocking": "2 requests at a time", "outstanding": "beside 100,000 outstanding", **mpich,
         "few_comms": "barriers on 4 communicators", "few_of_many_comms": "on 4 of 10,000",
-        "many_comms": "on all 10,000 in turn"}
+        "many_comms": "on all 10,000 in turn", "many_sizes": "broadcasts of 10,000 sizes in turn"}
     names = ["untraced", "mpitrace"]
     for mpi, labels in (mpis.get("mpich"), mpich), (mpis.get("openmpi"), openmpi):
         floor = per_call(mpi, "floor", 1, ["untraced"])["untraced"]

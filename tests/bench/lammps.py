@@ -16,7 +16,7 @@ from bench import measure
 from harness import mpis, product
 
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
-RANKS, SECONDS, TURN, ROUNDS = 2, 10, 0.05, 7
+RANKS, SECONDS, TURN, ROUNDS = 2, 10, 0.03, 9
 PRELOAD = f"LD_PRELOAD={product.LIBRARY}"
 VARIANTS = {"untraced": [], "untraced again": [], "mpitrace": [PRELOAD],
             "sampled at 200 Hz": [PRELOAD, "MPITRACE_SAMPLE=200"]}
@@ -82,10 +82,13 @@ def lammps():
     trial = mpi.run(RANKS, *melt(500)).stdout
     steps = round(500 * SECONDS / float(re.search(r"Loop time of ([\d.]+)", trial).group(1)))
     rounds = [take_turns(mpi, melt(steps), random.Random(seed)) for seed in range(ROUNDS)]
-    untraced = statistics.median(seconds["untraced"] for seconds in rounds)
-    picks = {"least": min, "median": statistics.median, "most": max}
-    measure.table(
-        f"Added to LAMMPS melt, {steps} steps on {RANKS} ranks in {untraced:.1f} s, merge included",
-        ["", *picks],
-        *([name, *(f"{pick([its[name] / its['untraced'] - 1 for its in rounds]):+.2%}"
-                   for pick in picks.values())] for name in list(VARIANTS)[1:]))
+    untraced = [(its["untraced"] + its["untraced again"]) / 2 for its in rounds]
+    rows = []
+    for name in list(VARIANTS)[1:]:
+        added = [its[name] / (base if VARIANTS[name] else its["untraced"]) - 1
+                 for its, base in zip(rounds, untraced)]
+        rows.append([name, f"{statistics.mean(added):+.2%}",
+                     f"{statistics.stdev(added) / ROUNDS ** 0.5:.2%}"])
+    measure.table(f"Added to LAMMPS melt, {steps} steps on {RANKS} ranks in "
+                  f"{statistics.mean(untraced):.1f} s, merge included",
+                  ["", "mean", "its standard error"], *rows)
