@@ -1,5 +1,6 @@
 """The time and memory of the offline commands, and how they grow."""
 import shutil
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -64,13 +65,16 @@ def journals_of_calls(calls):
 def seconds_of(command, source):
     name, *options = command.split()
     output = [] if name == "report" else ["-o", "output/result"]
-    times = []
-    for _ in range(5):
-        Path("output").mkdir()
-        times.append(
-            measure.timed(*FEW_FILES, product.tool(name), *options, source, *output).seconds)
-        shutil.rmtree("output")
-    return min(times)
+    Path("output").mkdir()
+    seconds = measure.timed(*FEW_FILES, product.tool(name), *options, source, *output).seconds
+    shutil.rmtree("output")
+    return seconds
+
+
+def median_seconds(command, *sources):
+    """In turns. A best time would favour the short runs, which fit into a quiet moment."""
+    rounds = [[seconds_of(command, source) for source in sources] for _ in range(7)]
+    return [statistics.median(times) for times in zip(*rounds)]
 
 
 def scaling():
@@ -83,7 +87,7 @@ def scaling():
         inputs[command] = (more_events, more_ranks)
     rows = []
     for command, pairs in inputs.items():
-        times = [[seconds_of(command, source) for source in pair] for pair in pairs]
+        times = [median_seconds(command, *pair) for pair in pairs]
         rows.append([
             command,
             *(f"{small:.2f} s to {large:.2f} s = {large / small:.1f}" for small, large in times)])
@@ -98,9 +102,9 @@ def many_offline():
     for pattern, label in labels.items():
         folder = mpi.trace(1, in_job.program(mpi), pattern, calls, 1,
                            env={"MPITRACE_MERGE": "later"}).folder
-        size, merging = measure.size_of(folder), seconds_of("merge", folder)
+        size, merging = measure.size_of(folder), median_seconds("merge", folder)
         product.run(product.tool("merge"), folder)
-        times = merging, seconds_of("report", folder)
+        times = merging + median_seconds("report", folder)
         rows.append([label, f"{size / calls:.1f} bytes",
                      *(f"{1e9 * seconds / calls:.0f} ns" for seconds in times)])
         measure.clear_scratch()

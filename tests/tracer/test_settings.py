@@ -72,6 +72,15 @@ def test_memory_and_journal_are_bounded_on_a_long_run(mpi):
     assert journal_size(later.folder) <= 8 * calls
 
 
+def test_many_outstanding_requests_take_no_more_of_the_journal(mpi):
+    run = mpi.trace(1, records.program(mpi, "recording.c"), "many_requests",
+                    env={"MPITRACE_MERGE": "later"})
+    assert journal_size(run.folder) <= 8 * 40000
+    report = product.report(run.folder)
+    assert report["never_received"] == report["never_completed"] == []
+    records.audit_against_program(run)
+
+
 def test_callers_keeps_deeper_stacks(any_mpi):
     run = any_mpi.trace(1, records.program(any_mpi, "recording.c", "-O0"), "ring",
                         env={"MPITRACE_CALLERS": 3})

@@ -67,6 +67,22 @@ static void exchange_at_length(void)
     printf("peak %ld\n", usage.ru_maxrss);
 }
 
+/* One MPI_Waitall completes them all, over many blocks of the journal. */
+static void many_requests(void)
+{
+    enum { MESSAGES = 20000 };
+    static MPI_Request requests[2 * MESSAGES];
+    static int received[MESSAGES];
+    start();
+    for (int i = 0; i < MESSAGES; i++) {
+        MPI_Irecv(&received[i], 1, MPI_INT, rank, 0, MPI_COMM_WORLD, &requests[2 * i]);
+        MPI_Isend(&rank, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, &requests[2 * i + 1]);
+    }
+    MPI_Waitall(2 * MESSAGES, requests, MPI_STATUSES_IGNORE);
+    sent_many(rank, MESSAGES, 4 * MESSAGES);
+    MPI_Finalize();
+}
+
 static void long_run(void)
 {
     start();
@@ -149,6 +165,7 @@ int main(int argc, char **argv)
     arguments = argv;
     return run_scenario(argv, (struct scenario[]){SCENARIO(polls),
                                                   SCENARIO(pauses),
+                                                  SCENARIO(many_requests),
                                                   SCENARIO(long_run),
                                                   SCENARIO(limited_run),
                                                   SCENARIO(spawn),
