@@ -202,6 +202,19 @@ static trace_status merge_on_thread(const struct team *team, void *context)
                            team->member == 0 ? shared->result : &unwanted);
 }
 
+/* Members without ranks would only wait. What is wrong with the journal is for the survey to say.
+ */
+static unsigned count_members(const char *directory, const struct merge_driver *driver)
+{
+    char folder[PATH_MAX];
+    struct journal first;
+    unsigned threads = run_usable_threads(driver);
+    bool is_sound =
+        journal_identify(file_join(folder, directory, JOURNAL_FOLDER), 0, &first) == TRACE_OK &&
+        first.state == JOURNAL_SOUND;
+    return is_sound && first.header.ranks < threads ? first.header.ranks : threads;
+}
+
 /* A member matches messages on one thread, so a process that is alone makes each thread a member.
  */
 trace_status merge_folder(const struct merge_request *request, const struct merge_driver *driver,
@@ -210,6 +223,6 @@ trace_status merge_folder(const struct merge_request *request, const struct merg
     *result = (struct merge_result){0};
     if (driver->team->size > 1)
         return merge_as_member(request, driver, result);
-    return team_run_threads(run_usable_threads(driver), merge_on_thread,
+    return team_run_threads(count_members(request->directory, driver), merge_on_thread,
                             &(struct shared_merge){request, driver, result});
 }
