@@ -202,8 +202,7 @@ static trace_status merge_on_thread(const struct team *team, void *context)
                            team->member == 0 ? shared->result : &unwanted);
 }
 
-/* Members without ranks would only wait. What is wrong with the journal is for the survey to say.
- */
+/* Members without ranks would only wait. A bad journal is for the survey to report. */
 static unsigned count_members(const char *directory, const struct merge_driver *driver)
 {
     char folder[PATH_MAX];
@@ -215,8 +214,7 @@ static unsigned count_members(const char *directory, const struct merge_driver *
     return is_sound && first.header.ranks < threads ? first.header.ranks : threads;
 }
 
-/* A member matches messages on one thread, so a process that is alone makes each thread a member.
- */
+/* A member matches messages on one thread, so in a single process each thread is a member. */
 trace_status merge_folder(const struct merge_request *request, const struct merge_driver *driver,
                           struct merge_result *result)
 {

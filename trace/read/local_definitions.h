@@ -1,5 +1,4 @@
-/* What a location's own definitions do to its events: they renumber them, and correct their times.
- */
+/* A location's own definitions renumber its events, and correct their times. */
 #ifndef MPITRACE_READ_LOCAL_DEFINITIONS_H
 #define MPITRACE_READ_LOCAL_DEFINITIONS_H
 

@@ -1,5 +1,4 @@
-/* A team whose members are threads of this process, for work that is written for one thread each.
- */
+/* A team of this process's threads, for work that uses one thread in each member. */
 #ifndef MPITRACE_TEAM_TEAM_THREADS_H
 #define MPITRACE_TEAM_TEAM_THREADS_H
 

@@ -7,8 +7,7 @@
 #include "viewer/cli/cli.h"
 #include "viewer/export/paraver/records.h"
 
-/* A slice fits the cache, unless there are so many threads that visiting them all would dominate.
- */
+/* A slice fits the cache, unless threads are so many that visiting them all would dominate. */
 enum { SAMPLE_STRIDE = 64, ITEMS_PER_SLICE = 1 << 13, ITEMS_PER_THREAD = 8 };
 enum { SHEETS_PER_WORKER = 4, DIGIT_BITS = 11, STEPS_FETCHED_AHEAD = 8 };
 
