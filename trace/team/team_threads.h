@@ -6,8 +6,7 @@
 
 typedef trace_status team_job(const struct team *team, void *context);
 
-/* Runs a job on every member of a team of up to `size`. The caller is member 0, and gets its
- * status. */
+/* Runs a job on each of up to `size` members. The caller is member 0, and gets its status. */
 trace_status team_run_threads(uint32_t size, team_job *job, void *context);
 
 #endif
