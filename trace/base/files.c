@@ -32,6 +32,21 @@ bool file_write_at(int file, const void *data, size_t size, uint64_t offset)
     return true;
 }
 
+trace_status file_open_regular(const char *path, struct opened_file *file)
+{
+    struct stat facts;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    *file = (struct opened_file){.descriptor = -1, .is_absent = descriptor < 0 && errno == ENOENT};
+    if (descriptor < 0)
+        return trace_fail("cannot open %s: %s", path, strerror(errno));
+    if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode)) {
+        close(descriptor);
+        return trace_fail("%s is not a regular file", path);
+    }
+    *file = (struct opened_file){descriptor, facts.st_size, false};
+    return TRACE_OK;
+}
+
 trace_status file_read_whole(const char *path, byte_array *bytes)
 {
     struct stat facts;

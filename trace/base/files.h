@@ -15,6 +15,15 @@ ssize_t file_read_at(int file, void *data, size_t size, uint64_t offset);
 /* Returns false with errno on an error. */
 bool file_write_at(int file, const void *data, size_t size, uint64_t offset);
 
+struct opened_file {
+    int descriptor; /* -1 after a failure */
+    uint64_t size;
+    bool is_absent;
+};
+
+/* Opens a file for reading, and refuses any but a regular one. */
+trace_status file_open_regular(const char *path, struct opened_file *file);
+
 /* Replaces the bytes by a file's. `items` is then not NULL. */
 trace_status file_read_whole(const char *path, byte_array *bytes);
 

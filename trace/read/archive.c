@@ -1,13 +1,12 @@
 #include "trace/read/archive.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "trace/base/files.h"
 #include "trace/base/otf2_format.h"
 
 /* A reader searches a list of all the locations that it has seen, so it is replaced now and then.
@@ -38,18 +37,15 @@ void archive_silence_otf2(void)
 /* Reads the first or the last bytes of a regular file. They stay zero if it is too short. */
 static trace_status file_peek(struct file *file, bool at_end, uint8_t *bytes, size_t count)
 {
-    struct stat facts;
-    int descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    file->absent = descriptor < 0 && errno == ENOENT;
-    if (descriptor < 0)
-        return trace_fail("cannot open %s: %s", file->path, strerror(errno));
-    trace_status status = TRACE_OK;
-    if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode))
-        status = trace_fail("%s is not a regular file", file->path);
-    else if ((file->size = facts.st_size) >= count &&
-             pread(descriptor, bytes, count, at_end ? file->size - count : 0) < 0)
+    struct opened_file opened;
+    trace_status status = file_open_regular(file->path, &opened);
+    file->absent = opened.is_absent;
+    TRACE_TRY(status);
+    file->size = opened.size;
+    if (file->size >= count &&
+        file_read_at(opened.descriptor, bytes, count, at_end ? file->size - count : 0) < 0)
         status = trace_fail("cannot read %s: %s", file->path, strerror(errno));
-    close(descriptor);
+    close(opened.descriptor);
     return status;
 }
 

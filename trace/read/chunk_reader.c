@@ -1,11 +1,8 @@
 #include "trace/read/chunk_reader.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "trace/base/files.h"
 #include "trace/read/order.h"
 
 /* Longer than any record of fixed shape. */
@@ -20,19 +17,19 @@ trace_status chunk_reader_damaged(const struct chunk_reader *reader)
 {
     /* A file that was cut ends in the middle of a record. */
     bool has_end_mark = memmem(reader->end - 4, 4, (uint8_t[]){END_OF_FILE, END_OF_BUFFER}, 2);
-    return reader->offset >= reader->size && !has_end_mark
+    return reader->offset >= reader->opened.size && !has_end_mark
                ? truncated(reader)
                : trace_fail("%s is damaged: a record makes no sense", reader->path);
 }
 
 trace_status chunk_reader_next(struct chunk_reader *reader)
 {
-    if (reader->offset >= reader->size)
+    if (reader->offset >= reader->opened.size)
         return truncated(reader);
-    size_t wanted = earlier(reader->chunk_size, reader->size - reader->offset);
+    size_t wanted = earlier(reader->chunk_size, reader->opened.size - reader->offset);
     TRACE_TRY(array_reserve(&reader->buffer, wanted + PADDING));
     uint8_t *chunk = reader->buffer.items;
-    ssize_t size = file_read_at(reader->descriptor, chunk, wanted, reader->offset);
+    ssize_t size = file_read_at(reader->opened.descriptor, chunk, wanted, reader->offset);
     if (size < 0)
         return trace_fail("cannot read %s: %s", reader->path, strerror(errno));
     if (size < CHUNK_HEADER_SIZE)
@@ -49,23 +46,15 @@ trace_status chunk_reader_next(struct chunk_reader *reader)
 
 trace_status chunk_reader_open(struct chunk_reader *reader, uint64_t chunk_size)
 {
-    struct stat facts;
-    reader->descriptor = open(reader->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    reader->is_empty = reader->descriptor < 0 && errno == ENOENT;
     reader->is_big_endian = false;
-    if (reader->descriptor < 0)
-        return trace_fail("cannot open %s: %s", reader->path, strerror(errno));
-    if (fstat(reader->descriptor, &facts) != 0 || !S_ISREG(facts.st_mode))
-        return trace_fail("%s is not a regular file", reader->path);
-    reader->is_empty = facts.st_size == 0;
+    TRACE_TRY(file_open_regular(reader->path, &reader->opened));
     reader->chunk_size = chunk_size;
-    reader->size = facts.st_size;
     reader->offset = 0;
     return chunk_reader_next(reader);
 }
 
 void chunk_reader_close(struct chunk_reader *reader)
 {
-    if (reader->descriptor >= 0)
-        close(reader->descriptor);
+    if (reader->opened.descriptor >= 0)
+        close(reader->opened.descriptor);
 }

@@ -9,15 +9,14 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "trace/base/array.h"
+#include "trace/base/files.h"
 #include "trace/base/otf2_format.h"
 
 struct chunk_reader {
     const uint8_t *begin, *end; /* of the chunk's records */
     bool is_big_endian;         /* and so cannot be read here */
-    bool is_empty;              /* the file is, or it does not exist */
-    int descriptor;
-    uint64_t chunk_size, offset, size;
+    struct opened_file opened;
+    uint64_t chunk_size, offset;
     byte_array buffer; /* kept from one file to the next */
     char path[PATH_MAX];
 };

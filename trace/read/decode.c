@@ -223,7 +223,7 @@ static trace_status take_definitions(struct decoder *decoder, const struct archi
     if (status == TRACE_OK && !file->is_big_endian)
         status = local_definitions_read(&decoder->local, file);
     chunk_reader_close(file);
-    return file->is_empty && file->descriptor < 0 ? TRACE_OK : status;
+    return file->opened.is_absent ? TRACE_OK : status;
 }
 
 static trace_status take_events(struct decoder *decoder, const struct archive *archive,
@@ -235,7 +235,8 @@ static trace_status take_events(struct decoder *decoder, const struct archive *a
     if (status == TRACE_OK && !file->is_big_endian)
         status = take_chunks(decoder, sink);
     chunk_reader_close(file);
-    return file->is_empty && declared == 0 ? TRACE_OK : status;
+    bool is_empty = file->opened.is_absent || (file->opened.descriptor >= 0 && !file->opened.size);
+    return is_empty && declared == 0 ? TRACE_OK : status;
 }
 
 trace_status decode_events(struct decoder *decoder, struct archive *archive, uint64_t location,
