@@ -127,4 +127,5 @@ def test_a_trace_too_big_for_the_memory_fits_through_a_window():
         pytest.skip("sanitizers need more address space")
     trace, small = generate("t", 2, 200000, "pingpong"), (*limited("-d 20000"), "--threads", 1)
     assert "--parallel" in refusal(*small, trace)
+    assert "mpitrace-report --parallel" in refusal(*small[:4], product.tool("view"), trace)
     product.run(*small, "--from", 0.4, "--to", 0.41, trace)

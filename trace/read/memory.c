@@ -9,7 +9,8 @@
 
 #include "trace/read/order.h"
 
-#define ADVICE "share it among nodes with --parallel, or take a window with --from and --to"
+#define ADVICE                                                                                     \
+    "take a window with --from and --to, or share it among nodes with mpitrace-report --parallel"
 
 /* The first is what the leanest traces need, so that none that fits is refused unread. */
 enum { LEAST_BYTES_PER_EVENT = 10, USUAL_BYTES_PER_EVENT = 20, MEGABYTE = 1000000 };
