@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <otf2/OTF2_Pthread_Locks.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -168,8 +167,6 @@ trace_status archive_create(struct new_archive *archive, const struct team *team
     archive->previous_handler = OTF2_Error_RegisterCallback(on_error, NULL);
     OTF2_ErrorCode code;
     archive->handle = open_handle(folder, OTF2_UNDEFINED_UINT64, &code);
-    /* For callers that write locations through this handle, on several threads. */
-    ARCHIVE_WRITE(code, OTF2_Pthread_Archive_SetLockingCallbacks(archive->handle, NULL));
     ARCHIVE_WRITE(code, OTF2_Archive_SetCreator(archive->handle, PACKAGE_STRING));
     ARCHIVE_WRITE(code, OTF2_Archive_SetSerialCollectiveCallbacks(archive->handle));
     return team_agree(team, archive_check(code));
