@@ -22,12 +22,26 @@ BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = LICENSE README.md bootstrap docs examples
 
+# The libraries of trace/ in the order of linking: each uses only those after it.
+MERGE_LIBS = libfolder.a libmerge.a libotf2io.a libsymbols.a libjournal.a librules.a libteam.a \
+    libbase.a $(OTF2_LIBS) $(LIBDW_LIBS) $(ZLIB_LIBS) $(DEMANGLE_LIBS)
+TRACE_LIBS = libdiagnosis.a libanalysis.a libread.a libmodel.a $(MERGE_LIBS) $(JANSSON_LIBS) -lm
+
 include trace/base/base.am
-include viewer/cli/cli.am
+include trace/team/team.am
+include trace/rules/rules.am
+include trace/journal/journal.am
+include trace/symbols/symbols.am
+include trace/otf2/otf2.am
 include trace/merge/merge.am
+include trace/folder/folder.am
+include trace/model/model.am
+include trace/read/read.am
 include trace/analysis/analysis.am
+include trace/diagnosis/diagnosis.am
+include viewer/cli/cli.am
+include viewer/merge/merge.am
 include viewer/report/report.am
-include trace/analysis/profile/profile.am
 include viewer/view/view.am
 include viewer/export/export.am
 include pmpi/inside/inside.am

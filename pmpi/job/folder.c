@@ -10,7 +10,7 @@
 #include "pmpi/record/journal.h"
 #include "pmpi/record/settings.h"
 #include "trace/base/map.h"
-#include "trace/merge/merge.h"
+#include "trace/folder/merge.h"
 
 enum { MOST_ATTEMPTS = 100000, ROOM_FOR_NAMES = 64 };
 

@@ -27,7 +27,7 @@ static void define_command(const struct team *team)
     uint64_t own = hash_bytes(0, command, size), first = own;
     team->broadcast(team, 0, &first, sizeof first);
     if (team->member == 0 || own != first)
-        define_property(team->member == 0, "command", "%s", command);
+        define_property(team->member == 0, PROPERTY_COMMAND, "%s", command);
 }
 
 static void define_mpi(void)
@@ -40,7 +40,7 @@ static void define_mpi(void)
     for (const char *at = version; *at && *at != '\n' && *at != ','; at++)
         if (!strchr(" \t", *at) || (end > version && end[-1] != ' '))
             *end++ = *at == '\t' ? ' ' : *at;
-    define_property(true, "mpi", "%.*s", (int)(end - version), version);
+    define_property(true, PROPERTY_MPI, "%.*s", (int)(end - version), version);
 }
 
 void provenance_define(const struct team *team)
@@ -51,9 +51,9 @@ void provenance_define(const struct team *team)
     char step[64];
     const char *job = provenance_slurm_step(step, sizeof step) ? step : getenv("SLURM_JOB_ID");
     if (job)
-        define_property(true, "slurm_job", "%s", job);
+        define_property(true, PROPERTY_SLURM_JOB, "%s", job);
     define_mpi();
-    define_property(true, "version", PACKAGE_VERSION);
-    define_property(true, "settings", "%s", settings_summary());
-    define_property(true, "call_cost_ns", "%u", cost_estimate_call());
+    define_property(true, PROPERTY_VERSION, PACKAGE_VERSION);
+    define_property(true, PROPERTY_SETTINGS, "%s", settings_summary());
+    define_property(true, PROPERTY_CALL_COST, "%u", cost_estimate_call());
 }

@@ -6,7 +6,7 @@
 
 #include "pmpi/record/journal.h"
 #include "pmpi/record/stream.h"
-#include "trace/merge/merge.h"
+#include "trace/folder/merge.h"
 
 /* The command that we suggest can be pasted into a shell, whatever the folder is called. */
 static void quote_for_shell(char *quoted, size_t size, const char *text)

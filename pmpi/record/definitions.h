@@ -3,6 +3,7 @@
 #define MPITRACE_RECORD_DEFINITIONS_H
 
 #include "pmpi/record/stream.h"
+#include "trace/rules/properties.h"
 
 /* A list of varints that is built up for one record. */
 struct number_list {

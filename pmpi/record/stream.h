@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "pmpi/record/guest.h"
+#include "trace/base/varint.h"
 #include "trace/journal/format.h"
 
 enum {
@@ -73,14 +74,6 @@ void stream_put_slowly(struct stream *stream, enum journal_kind kind, uint64_t t
     (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)
 
 #define STREAM_INLINE static inline __attribute__((always_inline))
-
-STREAM_INLINE uint8_t *varint_put(uint8_t *at, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *at++ = value | 0x80;
-    *at++ = value;
-    return at;
-}
 
 /* Where in `recent` a record belongs, in bytes. Fields that are zero do not count. */
 STREAM_INLINE size_t stream_recent_offset(enum journal_kind kind, const uint64_t *fields,

@@ -11,10 +11,10 @@
 #include <zlib.h>
 
 #include "trace/base/files.h"
-#include "trace/journal/columns.h"
+#include "trace/folder/columns.h"
+#include "trace/folder/folder.h"
+#include "trace/folder/merge.h"
 #include "trace/journal/journal.h"
-#include "trace/merge/folder.h"
-#include "trace/merge/merge.h"
 
 #define FILE_BREAK "\n--\n"
 

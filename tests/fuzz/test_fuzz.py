@@ -11,6 +11,7 @@ from harness.journals import (ANY, BARRIER, CALLS, CREATE_HANDLE, KINDS, MONITOR
                               Clock, Run, varints)
 from harness.random_runs import Program
 
+MERGE_FOLDERS = "base team rules journal symbols otf2 merge folder".split()
 RUNS = int(os.environ.get("FUZZ_RUNS", 500))
 
 
@@ -57,8 +58,8 @@ def seed_run(hosts):
 def test_journals_and_packs():
     if not shutil.which("clang"):
         pytest.skip("needs clang")
-    sources = [path for folder in ("base", "team", "journal", "merge", "symbols")
-               for path in (product.SOURCE / "trace" / folder).glob("*.c")
+    sources = [path for folder in MERGE_FOLDERS
+               for path in (product.SOURCE / "trace" / folder).rglob("*.c")
                if path.name != "team_mpi.c"]
     libraries = product.run("pkg-config", "--cflags", "--libs", "otf2", "libdw", "zlib").stdout
     product.run("clang", "-g1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all",

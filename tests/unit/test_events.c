@@ -6,15 +6,15 @@
 #include <unistd.h>
 
 #include "trace/base/files.h"
-#include "trace/merge/archive.h"
-#include "trace/merge/events.h"
-#include "trace/merge/folder.h"
+#include "trace/folder/folder.h"
+#include "trace/otf2/archive_writer.h"
+#include "trace/otf2/event_writer.h"
 
 enum { OURS, THEIRS };
 
 struct pair {
     char folder[PATH_MAX];
-    struct new_archive archive;
+    struct archive_writer archive;
     struct event_file ours;
     OTF2_EvtWriter *theirs;
     OTF2_AttributeList *attributes;

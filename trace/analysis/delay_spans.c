@@ -112,8 +112,8 @@ static trace_status pass_collectives(const struct model *model, uint32_t number,
             *own = last_step(&steps->with_comm, collective->comm);
         if (collective->done == call || done->leave > rank->calls.items[call].enter)
             break;
-        struct role role = collective_role(model, number, collective);
-        bool for_all = role.brings && (role.takes || role.pattern == PATTERN_LATE_BROADCAST);
+        struct wait_role role = collective_wait_role(model, number, collective);
+        bool for_all = role.gives && (role.takes || role.pattern == PATTERN_LATE_BROADCAST);
         uint64_t time = done->enter + call_waiting(rank, done);
         uint32_t group = model->defs.comms.items[collective->comm].group;
         if (for_all && model->defs.groups.items[group].size == model->defs.ranks.count)

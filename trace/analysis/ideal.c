@@ -83,9 +83,9 @@ static void list_steps(const struct study *study, uint32_t number, bool awaits,
     }
     for (uint32_t i = 0; i < rank->collectives.count; i++) {
         const struct collective *collective = &rank->collectives.items[i];
-        struct role role = collective_role(study->model, number, collective);
+        struct wait_role role = collective_wait_role(study->model, number, collective);
         uint32_t call = awaits ? collective->done : collective->post;
-        if (call != NONE && (awaits ? role.takes : role.brings))
+        if (call != NONE && (awaits ? role.takes : role.gives))
             sort_step(sorter, call, (struct step){i, FROM_COLLECTIVE, awaits});
     }
     const struct rank_meetings *meetings = meetings_of(study, number);

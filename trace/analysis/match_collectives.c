@@ -100,12 +100,12 @@ static trace_status fill_slots(const struct study *study, struct counter *counte
             continue;
         turns[i] =
             next_turn(&counters[comm], rank, number, comm) - study->meetings->agendas[comm].first;
-        struct role role = collective_role(model, number, collective);
+        struct wait_role role = collective_wait_role(model, number, collective);
         struct arrival arrival = collective_arrival(model, number, collective);
         uint64_t key;
         merge_slot(collective_slot(study, number, i, false, &key),
-                   &(struct slot){role.brings ? arrival.time : 0, arrival.location, 1,
-                                  role.brings && collective->post != NONE, 0});
+                   &(struct slot){role.gives ? arrival.time : 0, arrival.location, 1,
+                                  role.gives && collective->post != NONE, 0});
         if (role.takes && collective->done != NONE)
             collective_slot(study, number, i, true, &key)->awaits++;
     }
@@ -233,7 +233,7 @@ static trace_status claim_waits(void *context, uint32_t number, unsigned worker)
     const struct rank *rank = model_rank(study->model, number);
     for (uint32_t i = 0; i < rank->collectives.count; i++) {
         const struct collective *collective = &rank->collectives.items[i];
-        struct role role = collective_role(study->model, number, collective);
+        struct wait_role role = collective_wait_role(study->model, number, collective);
         if (!role.takes || collective->done == NONE)
             continue;
         uint64_t key;

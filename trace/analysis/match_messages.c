@@ -145,13 +145,13 @@ static inline struct facts facts_of(const struct matching *matching, uint32_t ra
                           .insists = end->bytes >= EAGER_LIMIT};
     if (facts.is_posted) {
         facts.posted = calls[end->post].enter;
-        facts.insists |= call_region(model, &calls[end->post])->synchronous;
+        facts.insists |= call_region(model, &calls[end->post])->traits & TRAIT_SYNCHRONOUS;
         if (process->locations > 1)
             facts.location = call_location(model, rank, end->post);
     }
     if (facts.is_done) {
         if (!facts.is_posted)
-            facts.insists |= call_region(model, &calls[end->done])->synchronous;
+            facts.insists |= call_region(model, &calls[end->done])->traits & TRAIT_SYNCHRONOUS;
         facts.done_enter = calls[end->done].enter;
         facts.done_leave = calls[end->done].leave;
     }

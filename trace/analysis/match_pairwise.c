@@ -34,7 +34,7 @@ static trace_status send_entrants(void *context, uint32_t number, unsigned worke
     const struct rank *rank = model_rank(model, number);
     for (uint32_t i = 0; i < rank->collectives.count; i++) {
         const struct collective *collective = &rank->collectives.items[i];
-        if (!collective_role(model, number, collective).pairwise)
+        if (!collective_wait_role(model, number, collective).pairwise)
             continue;
         struct entrant entrant = {0,
                                   collective_arrival(model, number, collective),
@@ -141,7 +141,8 @@ static trace_status take_verdict(void *context, uint32_t from, const void *lette
     if (collective->done == NONE)
         return TRACE_OK;
     TRACE_TRY(collective_claim(model, waiter->rank, collective,
-                               collective_role(model, waiter->rank, collective), awaited->arrival));
+                               collective_wait_role(model, waiter->rank, collective),
+                               awaited->arrival));
     if (awaited->post == NONE || awaited->arrival.time > rank->calls.items[collective->done].leave)
         return TRACE_OK;
     uint64_t key = (uint64_t)waiter->rank << 32 | waiter->collective;

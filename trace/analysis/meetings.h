@@ -48,15 +48,15 @@ static inline struct rank_meetings *meetings_of(const struct study *study, uint3
 }
 
 /* What a rank does in a collective. */
-struct role {
+struct wait_role {
     enum pattern pattern; /* of its waiting */
-    bool brings, takes;
+    bool gives, takes;
     bool pairwise; /* it waits for some participants only, and uses no slot */
     bool strict;   /* it cannot end before those whom it waits for have come */
 };
 
-struct role collective_role(const struct model *model, uint32_t rank,
-                            const struct collective *collective);
+struct wait_role collective_wait_role(const struct model *model, uint32_t rank,
+                                      const struct collective *collective);
 
 struct arrival {
     uint64_t time; /* 0 if before the window, and the window's end if after it */
@@ -68,7 +68,7 @@ struct arrival collective_arrival(const struct model *model, uint32_t rank,
 
 /* wait_claim() for a collective that completes in the window. */
 trace_status collective_claim(const struct model *model, uint32_t rank,
-                              const struct collective *collective, struct role role,
+                              const struct collective *collective, struct wait_role role,
                               struct arrival awaited);
 
 static inline bool is_solitary(const struct definitions *defs, uint32_t comm)
@@ -77,7 +77,7 @@ static inline bool is_solitary(const struct definitions *defs, uint32_t comm)
     return found->remote_group == NONE && defs->groups.items[found->group].size < 2;
 }
 
-/* The slot that a rank brings to or takes from, and a key that all members give it. */
+/* The slot that a rank gives to or takes from, and a key that all members give it. */
 struct slot *collective_slot(const struct study *study, uint32_t rank, uint32_t collective,
                              bool taking, uint64_t *key);
 

@@ -80,8 +80,7 @@ static trace_status warn(const struct model *model, struct quality *quality,
     const struct definitions *defs = &model->defs;
     for (size_t i = 0; i < defs->properties.count; i++)
         TRACE_TRY(warn_if(
-            quality,
-            !strncmp(defs->properties.items[i].name, "mpitrace::note", strlen("mpitrace::note")),
+            quality, !strncmp(defs->properties.items[i].name, PROPERTY_NOTE, strlen(PROPERTY_NOTE)),
             "%s", defs->properties.items[i].value));
     TRACE_TRY(warn_if(quality, !defs->has_mpi,
                       "The trace holds no MPI, so it has no messages, waiting or efficiencies."));
@@ -106,7 +105,7 @@ static uint64_t job_number(const struct definitions *defs, const char *name)
 
 static double tracer_share(const struct model *model, const struct results *results)
 {
-    uint64_t cost = job_number(&model->defs, "mpitrace::call_cost_ns"), calls = 0, ticks = 0;
+    uint64_t cost = job_number(&model->defs, PROPERTY_CALL_COST), calls = 0, ticks = 0;
     for (size_t i = 0; i < results->ranks.count; i++) {
         calls += results->ranks.items[i].calls;
         ticks += results->ranks.items[i].compute + results->ranks.items[i].mpi;
@@ -123,13 +122,13 @@ static trace_status run(struct study *study)
     struct quality *quality = &study->results->quality;
     uint64_t totals[TOTALS] = {0};
     add_up(study, totals);
-    const char *complete = definitions_property(defs, NONE, "mpitrace::complete");
+    const char *complete = definitions_property(defs, NONE, PROPERTY_COMPLETE);
     /* Some tracers leave MPI_Finalize out on every rank. On only some, the run was cut short. */
     bool all_alike = totals[UNFINALIZED] == 0 || totals[UNFINALIZED] == defs->ranks.count;
     quality->complete = complete ? !strcmp(complete, "true") : all_alike && !totals[UNFINISHED];
-    quality->clock_uncertainty_ns = job_number(defs, "mpitrace::clock_uncertainty_ns");
-    quality->shifted_events = job_number(defs, "mpitrace::shifted_events");
-    quality->largest_shift_ns = job_number(defs, "mpitrace::largest_shift_ns");
+    quality->clock_uncertainty_ns = job_number(defs, PROPERTY_CLOCK_UNCERTAINTY);
+    quality->shifted_events = job_number(defs, PROPERTY_SHIFTED_EVENTS);
+    quality->largest_shift_ns = job_number(defs, PROPERTY_LARGEST_SHIFT);
     quality->flush_ticks = totals[FLUSH_TICKS];
     quality->tracer_share = tracer_share(study->model, study->results);
     return warn(study->model, quality, totals, complete);

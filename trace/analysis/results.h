@@ -7,8 +7,8 @@
 #ifndef MPITRACE_ANALYSIS_RESULTS_H
 #define MPITRACE_ANALYSIS_RESULTS_H
 
-#include "trace/analysis/profile/profile.h"
-#include "trace/read/model.h"
+#include "trace/analysis/profile_results.h"
+#include "trace/model/model.h"
 
 /* The longest occurrence of something. It is empty if there is none. */
 struct instance {

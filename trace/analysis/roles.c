@@ -1,75 +1,47 @@
 /* What each rank does in a collective, and when it may be said to wait there. */
-#include <otf2/OTF2_Events.h>
-
 #include "trace/analysis/meetings.h"
+#include "trace/rules/collectives.h"
 
-static struct role window_role(unsigned operation)
+static enum pattern pattern_of(enum collective_flow flow, bool on_window)
 {
-    switch (operation) {
-    case OTF2_COLLECTIVE_OP_BARRIER:
-        return (struct role){PATTERN_WAIT_AT_FENCE, .brings = true, .takes = true};
-    case OTF2_COLLECTIVE_OP_CREATE_HANDLE:
-    case OTF2_COLLECTIVE_OP_CREATE_HANDLE_AND_ALLOCATE:
-        return (struct role){PATTERN_WAIT_AT_CREATE, .brings = true, .takes = true};
-    case OTF2_COLLECTIVE_OP_DESTROY_HANDLE:
-    case OTF2_COLLECTIVE_OP_DESTROY_HANDLE_AND_DEALLOCATE:
-        return (struct role){PATTERN_WAIT_AT_FREE, .brings = true, .takes = true};
-    default:
-        return (struct role){.pattern = PATTERN_NONE};
-    }
+    /* Freeing a communicator waits for nobody. Freeing a window does. */
+    static const enum pattern of_comms[FLOW_COUNT] = {[FLOW_BARRIER] = PATTERN_WAIT_AT_BARRIER,
+                                                      [FLOW_ALL_TO_ALL] = PATTERN_WAIT_AT_NXN,
+                                                      [FLOW_PAIRS] = PATTERN_WAIT_AT_ALLTOALLV,
+                                                      [FLOW_ONE_TO_ALL] = PATTERN_LATE_BROADCAST,
+                                                      [FLOW_ALL_TO_ONE] = PATTERN_EARLY_REDUCE,
+                                                      [FLOW_PREFIX] = PATTERN_EARLY_SCAN,
+                                                      [FLOW_NEIGHBOURHOOD] =
+                                                          PATTERN_WAIT_AT_NEIGHBOURHOOD,
+                                                      [FLOW_CREATE] = PATTERN_WAIT_AT_COMM_CREATE};
+    static const enum pattern of_windows[FLOW_COUNT] = {[FLOW_BARRIER] = PATTERN_WAIT_AT_FENCE,
+                                                        [FLOW_CREATE] = PATTERN_WAIT_AT_CREATE,
+                                                        [FLOW_FREE] = PATTERN_WAIT_AT_FREE};
+    return (on_window ? of_windows : of_comms)[flow];
 }
 
-static struct role blocking_role(unsigned operation, bool is_root, bool is_other)
+struct wait_role collective_wait_role(const struct model *model, uint32_t rank,
+                                      const struct collective *collective)
 {
-    switch (operation) {
-    case OTF2_COLLECTIVE_OP_BARRIER:
-        return (struct role){PATTERN_WAIT_AT_BARRIER, true, true, .strict = true};
-    case OTF2_COLLECTIVE_OP_ALLREDUCE:
-    case OTF2_COLLECTIVE_OP_ALLGATHER:
-    case OTF2_COLLECTIVE_OP_ALLGATHERV:
-    case OTF2_COLLECTIVE_OP_ALLTOALL:
-    case OTF2_COLLECTIVE_OP_REDUCE_SCATTER:
-    case OTF2_COLLECTIVE_OP_REDUCE_SCATTER_BLOCK:
-        return (struct role){PATTERN_WAIT_AT_NXN, true, true, .strict = true};
-    case OTF2_COLLECTIVE_OP_ALLTOALLV:
-    case OTF2_COLLECTIVE_OP_ALLTOALLW:
-        return (struct role){PATTERN_WAIT_AT_ALLTOALLV, .brings = true, .takes = true};
-    case OTF2_COLLECTIVE_OP_CREATE_HANDLE:
-        return (struct role){PATTERN_WAIT_AT_COMM_CREATE, .brings = true, .takes = true};
-    case OTF2_COLLECTIVE_OP_BCAST:
-    case OTF2_COLLECTIVE_OP_SCATTER:
-    case OTF2_COLLECTIVE_OP_SCATTERV:
-        return (struct role){PATTERN_LATE_BROADCAST, is_root, is_other, .strict = true};
-    case OTF2_COLLECTIVE_OP_REDUCE:
-    case OTF2_COLLECTIVE_OP_GATHER:
-    case OTF2_COLLECTIVE_OP_GATHERV:
-        return (struct role){PATTERN_EARLY_REDUCE, is_other, is_root, .strict = true};
-    case OTF2_COLLECTIVE_OP_SCAN:
-    case OTF2_COLLECTIVE_OP_EXSCAN:
-        return (struct role){PATTERN_EARLY_SCAN, .pairwise = true, .strict = true};
-    default:
-        return (struct role){.pattern = PATTERN_NONE};
-    }
-}
-
-struct role collective_role(const struct model *model, uint32_t rank,
-                            const struct collective *collective)
-{
-    if (is_solitary(&model->defs, collective->comm))
-        return (struct role){.pattern = PATTERN_NONE};
-    struct role role;
-    if (collective->neighbourhood)
-        role = (struct role){PATTERN_WAIT_AT_NEIGHBOURHOOD, .pairwise = true};
-    else if (model->defs.comms.items[collective->comm].is_window)
-        role = window_role(collective->operation);
-    else
-        role = blocking_role(collective->operation, collective->root == rank,
-                             collective->root != rank && collective->root != ROOT_BYSTANDER);
-    if (collective->nonblocking) {
-        role.pattern = PATTERN_WAIT_AT_NONBLOCKING;
-        role.strict = false;
-    }
-    return role;
+    bool on_window = model->defs.comms.items[collective->comm].is_window;
+    struct collective_role role =
+        collective_role((struct collective_part){.operation = collective->operation,
+                                                 .is_neighbourhood = collective->neighbourhood,
+                                                 .is_root = collective->root == rank,
+                                                 .is_bystander = collective->root == ROOT_BYSTANDER,
+                                                 .sent = collective->sent,
+                                                 .received = collective->received});
+    enum pattern pattern = pattern_of(role.flow, on_window);
+    if (pattern == PATTERN_NONE || is_solitary(&model->defs, collective->comm))
+        return (struct wait_role){.pattern = PATTERN_NONE};
+    bool pairwise = role.flow == FLOW_PREFIX || role.flow == FLOW_NEIGHBOURHOOD;
+    /* A fence need not synchronise, and the call that completes a request may serve others too. */
+    return (struct wait_role){
+        .pattern = collective->nonblocking ? PATTERN_WAIT_AT_NONBLOCKING : pattern,
+        .gives = !pairwise && role.gives != DEPENDENCY_NONE,
+        .takes = !pairwise && role.takes != DEPENDENCY_NONE,
+        .pairwise = pairwise,
+        .strict = role.takes == DEPENDENCY_CERTAIN && !on_window && !collective->nonblocking};
 }
 
 struct arrival collective_arrival(const struct model *model, uint32_t rank,
@@ -83,7 +55,7 @@ struct arrival collective_arrival(const struct model *model, uint32_t rank,
 }
 
 trace_status collective_claim(const struct model *model, uint32_t rank,
-                              const struct collective *collective, struct role role,
+                              const struct collective *collective, struct wait_role role,
                               struct arrival awaited)
 {
     uint64_t leave = model_rank(model, rank)->calls.items[collective->done].leave;

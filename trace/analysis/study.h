@@ -6,7 +6,7 @@
 #define MPITRACE_ANALYSIS_STUDY_H
 
 #include "trace/analysis/analysis.h"
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 
 struct study {
     const struct analysis_request *request;

@@ -2,6 +2,7 @@
 #include <otf2/OTF2_Events.h>
 
 #include "trace/analysis/tally.h"
+#include "trace/rules/collectives.h"
 
 struct census {
     struct tally matrix;
@@ -96,7 +97,7 @@ static trace_status count_collectives(void *context, uint32_t number, unsigned w
     const struct rank *rank = model_rank(model, number);
     for (size_t i = 0; i < rank->collectives.count; i++) {
         const struct collective *collective = &rank->collectives.items[i];
-        if (collective->post == NONE || collective->operation >= OTF2_COLLECTIVE_OP_CREATE_HANDLE ||
+        if (collective->post == NONE || !collective_communicates(collective->operation) ||
             model->defs.comms.items[collective->comm].is_window)
             continue;
         uint32_t region =

@@ -85,6 +85,24 @@ static inline void map_fill(struct map *map, struct map_cell *cell, uint64_t key
 /* Adds the key or replaces its value. */
 trace_status map_put(struct map *map, uint64_t key, uint64_t value);
 
+/* The value of a key in a map of counts, where an absent key counts as zero. */
+static inline uint64_t map_count(const struct map *map, uint64_t key)
+{
+    uint64_t count = map_get(map, key);
+    return count == MAP_ABSENT ? 0 : count;
+}
+
+/* Adds one to a key's count, and gives the count from before. */
+static inline trace_status map_increment(struct map *map, uint64_t key, uint64_t *before)
+{
+    if (!map_has_room(map))
+        TRACE_TRY(map_reserve(map, map->count + 1));
+    struct map_cell *cell = map_probe(map, key);
+    *before = cell->value == MAP_ABSENT ? 0 : cell->value;
+    map_fill(map, cell, key, *before + 1);
+    return TRACE_OK;
+}
+
 /* Removes the key, and returns the value that it had or MAP_ABSENT. */
 uint64_t map_take(struct map *map, uint64_t key);
 

@@ -5,8 +5,8 @@
 #ifndef MPITRACE_JOURNAL_CURSOR_H
 #define MPITRACE_JOURNAL_CURSOR_H
 
+#include "trace/base/varint.h"
 #include "trace/journal/journal.h"
-#include "trace/journal/varint.h"
 
 struct journal_record {
     uint8_t kind;

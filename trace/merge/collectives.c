@@ -9,6 +9,7 @@
 #include <otf2/otf2.h>
 
 #include "trace/merge/causality.h"
+#include "trace/rules/collectives.h"
 
 enum { TURN_LENGTH = 64 };
 
@@ -76,8 +77,7 @@ static bool is_same_call(const struct endpoint *a, const struct endpoint *b)
 
 static bool is_scan(const struct endpoint *part)
 {
-    return part->operation == OTF2_COLLECTIVE_OP_SCAN ||
-           part->operation == OTF2_COLLECTIVE_OP_EXSCAN;
+    return collective_flow(part->operation) == FLOW_PREFIX;
 }
 
 /* Whom a part waits for: all, the other group of an intercommunicator, or lower ranks in a scan. */

@@ -107,7 +107,7 @@ static void write_locations(struct globals *globals, bool first_threads)
 static void write_property(struct globals *globals, uint64_t rank, const char *name,
                            OTF2_StringRef text)
 {
-    OTF2_StringRef full_name = globals_format(globals, "mpitrace::%s", name);
+    OTF2_StringRef full_name = globals_format(globals, PROPERTY_PREFIX "%s", name);
     OTF2_AttributeValue value = {.stringRef = text};
     if (rank == CATALOG_WHOLE_JOB)
         GLOBALS_WRITE(globals, SystemTreeNodeProperty, ROOT_NODE, full_name, OTF2_TYPE_STRING,
@@ -146,7 +146,7 @@ static void write_recorded_properties(struct globals *globals)
                 write_property(globals, entry->fields[0], entry->data, value);
             if (pass == 0)
                 globals_note(globals, map_put(&of_job, name, value));
-            if (!sample_period && strcmp(entry->data, "sample_period_ns") == 0)
+            if (!sample_period && strcmp(entry->data, PROPERTY_SAMPLE_PERIOD) == 0)
                 sample_period = strtoull(property_value(entry), NULL, 10);
         }
     map_free(&of_job);
@@ -159,19 +159,17 @@ static void write_recorded_properties(struct globals *globals)
 
 static void write_rank_properties(struct globals *globals)
 {
-    static const char *const ends[] = {"finalized", "exited",  "aborted", "stopped",
-                                       "killed",    "running", "missing"};
     GLOBALS_EACH(globals, CATALOG_RANK, entry, number)
     {
-        write_property(globals, entry->fields[0], "end",
-                       globals_string(globals, ends[entry->fields[1]]));
+        write_property(globals, entry->fields[0], PROPERTY_END,
+                       globals_string(globals, rank_end_names[entry->fields[1]]));
         if (entry->fields[1] != RANK_MISSING)
-            write_number(globals, entry->fields[0], "last_seen_ns", entry->fields[2]);
+            write_number(globals, entry->fields[0], PROPERTY_LAST_SEEN, entry->fields[2]);
     }
     GLOBALS_EACH(globals, CATALOG_THROTTLED, entry, number)
     {
         char name[64];
-        snprintf(name, sizeof name, "unrecorded_calls::%" PRIu32,
+        snprintf(name, sizeof name, PROPERTY_UNRECORDED_CALLS "%" PRIu32,
                  globals_number(globals, entry->fields[1], CATALOG_FUNCTION));
         write_number(globals, entry->fields[0], name, entry->fields[2]);
     }
@@ -189,9 +187,9 @@ static __attribute__((format(printf, 2, 3))) void add_note(struct globals *globa
     if (!globals_intern(globals, &globals->run->notes, text, strlen(text), &number))
         return;
     /* Some readers refuse a second property of the same name. */
-    char name[32] = "note";
+    char name[32] = PROPERTY_NOTE;
     if (number > 0)
-        snprintf(name, sizeof name, "note::%" PRIu32, number + 1);
+        snprintf(name, sizeof name, PROPERTY_NOTE "::%" PRIu32, number + 1);
     write_property(globals, CATALOG_WHOLE_JOB, name, globals_string(globals, text));
 }
 
@@ -276,23 +274,24 @@ static void write_notes(struct globals *globals)
 static void write_verdicts(struct globals *globals, const struct location_totals *totals)
 {
     const struct run *run = globals->run;
-    write_property(globals, CATALOG_WHOLE_JOB, "complete",
+    write_property(globals, CATALOG_WHOLE_JOB, PROPERTY_COMPLETE,
                    globals_string(globals, run_is_complete(run) ? "true" : "false"));
     if (run->totals.running)
-        write_property(globals, CATALOG_WHOLE_JOB, "running", globals_string(globals, "true"));
-    write_number(globals, CATALOG_WHOLE_JOB, "clock_uncertainty_ns",
+        write_property(globals, CATALOG_WHOLE_JOB, PROPERTY_RUNNING,
+                       globals_string(globals, "true"));
+    write_number(globals, CATALOG_WHOLE_JOB, PROPERTY_CLOCK_UNCERTAINTY,
                  run->clocks.domains.count > 1 ? run->clocks.uncertainty : 0);
-    write_number(globals, CATALOG_WHOLE_JOB, "shifted_events", totals->shifted);
-    write_number(globals, CATALOG_WHOLE_JOB, "largest_shift_ns", totals->largest_shift);
+    write_number(globals, CATALOG_WHOLE_JOB, PROPERTY_SHIFTED_EVENTS, totals->shifted);
+    write_number(globals, CATALOG_WHOLE_JOB, PROPERTY_LARGEST_SHIFT, totals->largest_shift);
 }
 
-static trace_status write_anchor_properties(const struct run *run, struct new_archive *archive)
+static trace_status write_anchor_properties(const struct run *run, struct archive_writer *archive)
 {
     static const char *const always_true[] = {"OTF2::THREAD_FORK_JOIN_EVENT_COMPLETE",
                                               "OTF2::THREAD_LOCK_EVENT_COMPLETE"};
     bool complete = run_is_complete(run);
     OTF2_ErrorCode code =
-        OTF2_Archive_SetBoolProperty(archive->handle, "OTF2::MPI_COMMUNICATION_COMPLETE",
+        OTF2_Archive_SetBoolProperty(archive->handle, ANCHOR_PROPERTY_COMMUNICATION_COMPLETE,
                                      complete && !run->totals.with_holes && !run->left_out, true);
     for (size_t i = 0; i < COUNT_OF(always_true); i++)
         ARCHIVE_WRITE(code,
@@ -305,7 +304,7 @@ static trace_status write_anchor_properties(const struct run *run, struct new_ar
                                                                        : STAMP_INCOMPLETE});
 }
 
-trace_status globals_write(struct run *run, struct new_archive *archive,
+trace_status globals_write(struct run *run, struct archive_writer *archive,
                            const struct location_totals *totals)
 {
     TRACE_TRY(places_resolve(&run->places, &run->catalog));

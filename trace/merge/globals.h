@@ -8,7 +8,7 @@
 
 #include "trace/merge/location.h"
 
-trace_status globals_write(struct run *run, struct new_archive *archive,
+trace_status globals_write(struct run *run, struct archive_writer *archive,
                            const struct location_totals *totals);
 
 /* The rest is shared by the three files only. */

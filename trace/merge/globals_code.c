@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "trace/merge/globals.h"
+#include "trace/rules/functions.h"
 
 struct region_key {
     OTF2_StringRef name, canonical_name, file;
@@ -49,7 +50,8 @@ static OTF2_RegionRef define_function(struct globals *globals, const struct cata
         const char *module = basename(module_path(globals, entry->fields[0]));
         key.name =
             globals_format(globals, "%s%s0x%" PRIx64, module, *module ? "+" : "", entry->fields[1]);
-    } else if (strncmp(pool_text(&globals->run->places.texts, frame->name), "MPI_", 4) == 0) {
+    } else if (strncmp(pool_text(&globals->run->places.texts, frame->name), FUNCTION_PREFIX,
+                       strlen(FUNCTION_PREFIX)) == 0) {
         /* Readers take a region of this name for a call, so the code goes by its other name. */
         key.name =
             globals_format(globals, "P%s", pool_text(&globals->run->places.texts, frame->name));
@@ -86,9 +88,9 @@ static uint32_t define_context(struct globals *globals, const struct catalog_ent
                                const struct place *place, const struct symbol_frame *frame,
                                uint32_t parent)
 {
-    static const char *const reasons[] = {[SYMBOL_FILE_FOUND] = "no debug information",
-                                          [SYMBOL_FILE_REBUILT] = "rebuilt",
-                                          [SYMBOL_FILE_MISSING] = "missing"};
+    static const char *const reasons[] = {[SYMBOL_FILE_FOUND] = NO_LINE_NO_DEBUG_INFORMATION,
+                                          [SYMBOL_FILE_REBUILT] = NO_LINE_REBUILT,
+                                          [SYMBOL_FILE_MISSING] = NO_LINE_MISSING};
     struct context_key key = {.parent = parent};
     key.region = define_function(globals, site, frame, OTF2_PARADIGM_SAMPLING);
     key.line = define_line(globals, frame);
@@ -102,11 +104,11 @@ static uint32_t define_context(struct globals *globals, const struct catalog_ent
         return number;
     GLOBALS_WRITE(globals, CallingContext, number, key.region, key.line, parent);
     if (!has_line) {
-        write_context_property(globals, number, "mpitrace::module",
+        write_context_property(globals, number, PROPERTY_PREFIX PROPERTY_MODULE,
                                globals_string(globals, module_path(globals, key.module)));
-        write_context_property(globals, number, "mpitrace::offset",
+        write_context_property(globals, number, PROPERTY_PREFIX PROPERTY_OFFSET,
                                globals_format(globals, "0x%" PRIx64, key.offset));
-        write_context_property(globals, number, "mpitrace::no_line",
+        write_context_property(globals, number, PROPERTY_PREFIX PROPERTY_NO_LINE,
                                globals_string(globals, reasons[place->state]));
     }
     return number;

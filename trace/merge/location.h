@@ -6,11 +6,11 @@
 #ifndef MPITRACE_MERGE_LOCATION_H
 #define MPITRACE_MERGE_LOCATION_H
 
-#include "trace/merge/archive.h"
-#include "trace/merge/events.h"
 #include "trace/merge/run.h"
 #include "trace/merge/skeleton.h"
 #include "trace/merge/walker.h"
+#include "trace/otf2/archive_writer.h"
+#include "trace/otf2/event_writer.h"
 
 /* What the locations of a run add up to. */
 struct location_totals {

@@ -5,7 +5,7 @@
 #ifndef MPITRACE_MERGE_PLACES_H
 #define MPITRACE_MERGE_PLACES_H
 
-#include "trace/journal/varint.h"
+#include "trace/base/varint.h"
 #include "trace/merge/catalog.h"
 #include "trace/symbols/symbols.h"
 

@@ -9,6 +9,7 @@
 #include "trace/journal/cursor.h"
 #include "trace/merge/catalog.h"
 #include "trace/merge/clocks.h"
+#include "trace/rules/properties.h"
 
 /* A mapping table must fit into OTF2's largest chunk. */
 enum { RANK_MAX_DEFINITIONS = 1 << 21 };
@@ -27,17 +28,6 @@ enum rank_table {
     TABLE_FILES,
     TABLE_METRICS,
     RANK_TABLES,
-};
-
-/* The first four are journal_end's. */
-enum rank_end {
-    RANK_FINALIZED,
-    RANK_EXITED,
-    RANK_ABORTED,
-    RANK_STOPPED,
-    RANK_KILLED,
-    RANK_RUNNING,
-    RANK_MISSING,
 };
 
 /* Members from `index` up to the next run's are first, first + stride, and so on. */

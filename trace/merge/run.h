@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "trace/merge/input.h"
+#include "trace/merge/driver.h"
 #include "trace/merge/places.h"
 #include "trace/merge/rank.h"
 #include "trace/merge/store.h"

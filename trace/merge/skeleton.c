@@ -2,6 +2,7 @@
 
 #include "trace/merge/causality.h"
 #include "trace/merge/walker.h"
+#include "trace/rules/collectives.h"
 
 /* In the map of open requests, a value below these is the index of an endpoint. */
 #define OPEN_SEND (UINT64_C(1) << 62) /* plus its communicator */
@@ -106,18 +107,20 @@ static struct endpoint *end_endpoint(struct builder *builder, uint64_t index, bo
     return endpoint;
 }
 
-/* Who waits for whom, by the standard. With vectors of counts, nobody need wait for everybody. */
-static uint32_t dependencies(const uint64_t *fields)
+/* Only a dependency that is certain may move an event. `fields` are a JOURNAL_COLLECTIVE's. */
+static uint32_t dependencies(const struct rank_comm *comm, const uint64_t *fields)
 {
     enum { OPERATION, COMM, ROOT, SENT, RECEIVED };
-    if (fields[OPERATION] == OTF2_COLLECTIVE_OP_BARRIER)
-        return ENDPOINT_GIVES | ENDPOINT_TAKES;
-    /* This leaves out neighbourhood collectives too. */
-    if (fields[OPERATION] >= OTF2_COLLECTIVE_OP_CREATE_HANDLE ||
-        fields[OPERATION] == OTF2_COLLECTIVE_OP_ALLTOALLV ||
-        fields[OPERATION] == OTF2_COLLECTIVE_OP_ALLTOALLW)
-        return 0;
-    return (fields[SENT] ? ENDPOINT_GIVES : 0) | (fields[RECEIVED] ? ENDPOINT_TAKES : 0);
+    uint32_t own = comm->group == comm->peers ? comm->own : OTF2_COLLECTIVE_ROOT_SELF;
+    struct collective_role role = collective_role(
+        (struct collective_part){.operation = fields[OPERATION],
+                                 .is_neighbourhood = fields[OPERATION] & JOURNAL_NEIGHBOURHOOD,
+                                 .is_root = fields[ROOT] == own,
+                                 .is_bystander = fields[ROOT] == OTF2_COLLECTIVE_ROOT_THIS_GROUP,
+                                 .sent = fields[SENT],
+                                 .received = fields[RECEIVED]});
+    return (role.gives == DEPENDENCY_CERTAIN ? ENDPOINT_GIVES : 0) |
+           (role.takes == DEPENDENCY_CERTAIN ? ENDPOINT_TAKES : 0);
 }
 
 static uint64_t begin_collective(struct builder *builder)
@@ -130,7 +133,7 @@ static uint64_t begin_collective(struct builder *builder)
     part.root = fields[2];
     part.place = comm->own;
     part.sequence = progress->collectives++;
-    part.flags = ENDPOINT_COLLECTIVE | dependencies(fields) |
+    part.flags = ENDPOINT_COLLECTIVE | dependencies(comm, fields) |
                  (comm->in_first_group ? 0 : ENDPOINT_SECOND_GROUP) |
                  (comm->group == comm->peers ? 0 : ENDPOINT_INTER);
     /* Only the first collective after a hole is marked. */

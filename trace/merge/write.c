@@ -7,7 +7,7 @@
 
 struct writing {
     struct run *run;
-    struct new_archive archive;
+    struct archive_writer archive;
     pthread_mutex_t lock;
     struct location_totals totals;
 };
@@ -126,7 +126,7 @@ static void write_mapping(struct chunk_file *file, enum rank_table table, const 
 static trace_status write_local_definitions(struct run *run, struct rank *rank, void *context)
 {
     (void)run;
-    const struct new_archive *archive = context;
+    const struct archive_writer *archive = context;
     for (size_t i = 0; i < rank->threads.count; i++) {
         struct chunk_file file;
         TRACE_TRY(chunk_file_open(&file, archive->folder, rank_location(rank, i), "def",

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 
 static bool before_window(const struct ledger *ledger, const struct pending *what)
 {

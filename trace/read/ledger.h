@@ -6,7 +6,7 @@
 #ifndef MPITRACE_READ_LEDGER_H
 #define MPITRACE_READ_LEDGER_H
 
-#include "trace/read/model.h"
+#include "trace/model/model.h"
 
 enum step {
     STEP_WHOLE, /* a blocking operation, in one record */

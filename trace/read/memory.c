@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 
 #define ADVICE                                                                                     \
     "take a window with --from and --to, or share it among nodes with mpitrace-report --parallel"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 
 static trace_status check_limits(size_t sites, size_t segments)
 {
@@ -30,24 +30,24 @@ trace_status places_go_to(struct places *places, uint32_t site, uint32_t *segmen
     return TRACE_OK;
 }
 
-static struct site site_of_key(const struct catalog *catalog, uint64_t key)
+static struct site site_of_key(const struct global_defs *globals, uint64_t key)
 {
     struct site site = {key >> 33, NONE, (uint32_t)key};
     if (key >> 32 & 1)
         return site;
-    site.context = catalog_index(catalog, ENTRY_CONTEXT, (uint32_t)key);
-    site.caller = site.context == NONE ? NONE : catalog->defs->contexts.items[site.context].region;
+    site.context = global_defs_index(globals, DEF_CONTEXT, (uint32_t)key);
+    site.caller = site.context == NONE ? NONE : globals->defs->contexts.items[site.context].region;
     return site;
 }
 
-trace_status places_learn(struct places *places, const struct catalog *catalog, uint64_t key,
+trace_status places_learn(struct places *places, const struct global_defs *globals, uint64_t key,
                           uint32_t *segment)
 {
     uint32_t previous = *segment;
     uint64_t site = map_get(&places->site_numbers, key);
     if (site == MAP_ABSENT) {
         site = places->sites.count;
-        TRACE_TRY(array_push(&places->sites, site_of_key(catalog, key)));
+        TRACE_TRY(array_push(&places->sites, site_of_key(globals, key)));
         TRACE_TRY(map_put(&places->site_numbers, key, site));
     }
     TRACE_TRY(places_go_to(places, site, segment));

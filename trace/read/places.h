@@ -5,8 +5,8 @@
 #ifndef MPITRACE_READ_PLACES_H
 #define MPITRACE_READ_PLACES_H
 
-#include "trace/read/catalog.h"
-#include "trace/read/model.h"
+#include "trace/model/model.h"
+#include "trace/read/global_defs.h"
 #include "trace/team/team.h"
 
 /* Programs repeat themselves, so a segment remembers which one followed it last. */
@@ -32,15 +32,15 @@ static inline uint64_t places_key(uint32_t region, uint32_t context, uint32_t ca
 /* The segment from the end of `*segment`, which may be NONE, to a site, which may be NONE too. */
 trace_status places_go_to(struct places *places, uint32_t site, uint32_t *segment);
 
-trace_status places_learn(struct places *places, const struct catalog *catalog, uint64_t key,
+trace_status places_learn(struct places *places, const struct global_defs *globals, uint64_t key,
                           uint32_t *segment);
 
 /* The same as places_go_to(), for the site with that key. */
-static inline trace_status places_advance(struct places *places, const struct catalog *catalog,
+static inline trace_status places_advance(struct places *places, const struct global_defs *globals,
                                           uint64_t key, uint32_t *segment)
 {
     if (*segment == NONE || places->segments.items[*segment].next_key != key)
-        return places_learn(places, catalog, key, segment);
+        return places_learn(places, globals, key, segment);
     *segment = places->segments.items[*segment].next;
     return TRACE_OK;
 }

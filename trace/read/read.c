@@ -13,7 +13,7 @@ enum { EVENTS_PER_MEMORY_CHECK = 1 << 20 };
 struct shift {
     _Alignas(
         64) struct scan scan; /* first, so that OTF2's callbacks and ours can share a pointer */
-    struct archive archive;
+    struct archive_reader archive;
     struct decoder decoder;
     struct reading_job *job;
 };
@@ -21,7 +21,7 @@ struct shift {
 struct reading_job {
     const struct read_request *request;
     struct model *model;
-    struct catalog catalog;
+    struct global_defs globals;
     struct event_callbacks callbacks;
     OTF2_EvtReaderCallbacks *otf2_callbacks;
     unsigned threads;
@@ -65,7 +65,7 @@ static trace_status read_location(struct shift *shift, uint32_t index)
                             location->declared_events, &sink));
     /* Only our own counts can be trusted. */
     if (scan->line->events < location->declared_events &&
-        scan->catalog->attributes[ATTRIBUTE_SITE] != NONE)
+        scan->globals->attributes[ATTRIBUTE_SITE] != NONE)
         return trace_fail("%s is damaged: rank %u has %" PRIu64 " of its %" PRIu64 " events",
                           scan->model->anchor, location->rank, scan->line->events,
                           location->declared_events);
@@ -167,11 +167,11 @@ static trace_status prepare_threads(struct reading_job *job)
         return trace_no_memory();
     for (; job->threads < threads; job->threads++)
         job->shifts[job->threads] = (struct shift){
-            .scan = {.catalog = &job->catalog,
+            .scan = {.globals = &job->globals,
                      .model = model,
                      .places = &job->places[job->threads]},
             .archive = {.anchor = model->anchor},
-            .decoder = {.callbacks = &job->callbacks, .attribute_ids = job->catalog.attributes},
+            .decoder = {.callbacks = &job->callbacks, .attribute_ids = job->globals.attributes},
             .job = job};
     return TRACE_OK;
 }
@@ -183,7 +183,7 @@ static trace_status prepare(struct reading_job *job)
     if (!(model->anchor = strdup(job->request->anchor)))
         return trace_no_memory();
     archive_silence_otf2();
-    TRACE_TRY(catalog_read(&job->catalog, model->anchor));
+    TRACE_TRY(global_defs_read(&job->globals, model->anchor));
     TRACE_TRY(read_set_window(model, &job->request->window));
     model->first_rank = team_first_rank(team, model->defs.ranks.count, team->member);
     model->end_rank = team_first_rank(team, model->defs.ranks.count, team->member + 1);
@@ -220,10 +220,10 @@ static bool find_end(const struct reading_job *job, uint32_t number, struct rank
     uint64_t seen = 0;
     if (rank->finalized)
         return true;
-    if (!definitions_property(defs, number, "mpitrace::end"))
+    if (defs->ranks.items[number].end == RANK_END_UNKNOWN)
         return false;
-    definitions_number(defs, number, "mpitrace::last_seen_ns", &seen);
-    rank->end = later(rank->last_event, earlier(seen, defs->origin + job->catalog.length));
+    definitions_number(defs, number, PROPERTY_LAST_SEEN, &seen);
+    rank->end = later(rank->last_event, earlier(seen, defs->origin + job->globals.length));
     return true;
 }
 
@@ -321,7 +321,7 @@ trace_status read_trace(const struct read_request *request, struct model *model)
 {
     *model = (struct model){0};
     struct reading_job job = {
-        .request = request, .model = model, .catalog = {.defs = &model->defs}};
+        .request = request, .model = model, .globals = {.defs = &model->defs}};
     trace_status status = read_all(&job);
     for (unsigned i = 0; i < job.threads; i++) {
         archive_close(&job.shifts[i].archive);
@@ -336,6 +336,6 @@ trace_status read_trace(const struct read_request *request, struct model *model)
     free(job.shifts);
     free(job.places);
     free(job.reader_of);
-    catalog_free(&job.catalog);
+    global_defs_free(&job.globals);
     return memory_advise(status);
 }

@@ -6,7 +6,7 @@
 #define MPITRACE_READ_READ_H
 
 #include "trace/base/workers.h"
-#include "trace/read/model.h"
+#include "trace/model/model.h"
 #include "trace/team/team.h"
 
 /* In seconds from the start of the trace. A zeroed window is the whole trace. */

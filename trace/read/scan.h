@@ -6,9 +6,9 @@
 #ifndef MPITRACE_READ_SCAN_H
 #define MPITRACE_READ_SCAN_H
 
-#include "trace/read/decode.h"
+#include "trace/base/order.h"
+#include "trace/otf2/decode.h"
 #include "trace/read/ledger.h"
-#include "trace/read/order.h"
 #include "trace/read/places.h"
 
 struct frame {
@@ -26,7 +26,7 @@ struct queued_operation {
 };
 
 struct scan {
-    const struct catalog *catalog;
+    const struct global_defs *globals;
     const struct model *model;
     struct places *places;
     trace_status status;

@@ -1,6 +1,4 @@
 /* Turns the records of one-sided communication and of I/O into operations. */
-#include <string.h>
-
 #include "trace/read/scan_submit.h"
 
 /* OTF2 dictates the callbacks' parameters. */
@@ -9,7 +7,7 @@
 /* Other paradigms, such as those of GPUs, have windows too. They give NONE. */
 static uint32_t mpi_window(const struct scan *scan, uint32_t id)
 {
-    return scan->open_call == NONE ? NONE : catalog_index(scan->catalog, ENTRY_WINDOW, id);
+    return scan->open_call == NONE ? NONE : global_defs_index(scan->globals, DEF_WINDOW, id);
 }
 
 static OTF2_CallbackCode on_window_collective(EVENT_PARAMETERS, OTF2_CollectiveOp operation,
@@ -40,24 +38,22 @@ static OTF2_CallbackCode on_group_sync(EVENT_PARAMETERS, OTF2_RmaSyncLevel level
                                        OTF2_GroupRef group_id)
 {
     static const struct {
-        const char *function;
+        enum function_trait function;
         enum pending_kind kind;
         enum epoch_tag tag;
-    } signals[] = {{"MPI_Win_post", PENDING_SEND, EPOCH_POST_TO_START},
-                   {"MPI_Win_post", PENDING_SEND, EPOCH_POST_TO_COMPLETE},
-                   {"MPI_Win_start", PENDING_RECEIVE, EPOCH_POST_TO_START},
-                   {"MPI_Win_complete", PENDING_RECEIVE, EPOCH_POST_TO_COMPLETE},
-                   {"MPI_Win_complete", PENDING_SEND, EPOCH_COMPLETE_TO_WAIT},
-                   {"MPI_Win_wait", PENDING_RECEIVE, EPOCH_COMPLETE_TO_WAIT},
-                   {"MPI_Win_test", PENDING_RECEIVE, EPOCH_COMPLETE_TO_WAIT}};
+    } signals[] = {{TRAIT_OPENS_EXPOSURE, PENDING_SEND, EPOCH_POST_TO_START},
+                   {TRAIT_OPENS_EXPOSURE, PENDING_SEND, EPOCH_POST_TO_COMPLETE},
+                   {TRAIT_OPENS_ACCESS, PENDING_RECEIVE, EPOCH_POST_TO_START},
+                   {TRAIT_CLOSES_ACCESS, PENDING_RECEIVE, EPOCH_POST_TO_COMPLETE},
+                   {TRAIT_CLOSES_ACCESS, PENDING_SEND, EPOCH_COMPLETE_TO_WAIT},
+                   {TRAIT_CLOSES_EXPOSURE, PENDING_RECEIVE, EPOCH_COMPLETE_TO_WAIT}};
     struct scan *scan = context;
     uint32_t window = mpi_window(scan, id),
-             group = catalog_index(scan->catalog, ENTRY_GROUP, group_id);
+             group = global_defs_index(scan->globals, DEF_GROUP, group_id);
     trace_status status = TRACE_OK;
     scan_clock(scan, time);
     for (size_t i = 0; i < COUNT_OF(signals) && status == TRACE_OK; i++)
-        if (window != NONE && group != NONE &&
-            !strcmp(current_region(scan)->name, signals[i].function))
+        if (window != NONE && group != NONE && current_region(scan)->traits & signals[i].function)
             status = signal_group(scan, window, &scan->model->defs.groups.items[group],
                                   signals[i].kind, signals[i].tag);
     return scan_proceed(scan, status);
@@ -99,7 +95,7 @@ static OTF2_CallbackCode record_io(struct scan *scan, uint64_t time, enum step s
                                    uint64_t bytes)
 {
     struct operation io = describe(step, PENDING_IO, hash_combine(handle, matching));
-    io.what.peer = catalog_index(scan->catalog, ENTRY_HANDLE, handle);
+    io.what.peer = global_defs_index(scan->globals, DEF_HANDLE, handle);
     io.what.operation = kind;
     io.what.bytes = bytes;
     scan_clock(scan, time);
@@ -133,7 +129,7 @@ static OTF2_CallbackCode on_io_cancelled(EVENT_PARAMETERS, OTF2_IoHandleRef hand
 static OTF2_CallbackCode on_io_close(EVENT_PARAMETERS, OTF2_IoHandleRef handle)
 {
     struct scan *scan = context;
-    uint32_t file = catalog_index(scan->catalog, ENTRY_HANDLE, handle);
+    uint32_t file = global_defs_index(scan->globals, DEF_HANDLE, handle);
     scan_clock(scan, time);
     uint32_t call = kept_call(scan);
     if (file == NONE || call == NONE)

@@ -7,7 +7,7 @@ enum { UNBALANCED_REACH = 64 };
 bool scan_attribute(const struct scan *scan, const OTF2_AttributeList *list, enum attribute which,
                     OTF2_AttributeValue *value)
 {
-    uint32_t wanted = scan->catalog->attributes[which], found;
+    uint32_t wanted = scan->globals->attributes[which], found;
     OTF2_Type type;
     /* Asking for an absent attribute by its id would raise one of OTF2's slow errors. */
     for (uint32_t i = list && wanted != NONE ? OTF2_AttributeList_GetNumberOfElements(list) : 0;
@@ -65,8 +65,8 @@ static trace_status add_pause(struct scan *scan)
 {
     if (!scan->paused || scan->open_call != NONE || scan->now == scan->idle_since)
         return TRACE_OK;
-    TRACE_TRY(places_advance(scan->places, scan->catalog,
-                             places_key(scan->catalog->pause_region, NONE, NONE), &scan->segment));
+    TRACE_TRY(places_advance(scan->places, scan->globals,
+                             places_key(scan->globals->pause_region, NONE, NONE), &scan->segment));
     TRACE_TRY(open_piece(scan, scan->idle_since, false));
     close_piece(scan);
     return TRACE_OK;
@@ -101,7 +101,7 @@ static inline trace_status open_call(struct scan *scan, uint32_t id, uint32_t re
     else if (scan->paused)
         TRACE_TRY(add_pause(scan));
     TRACE_TRY(push_frame(scan, id, region, &frame));
-    TRACE_TRY(places_advance(scan->places, scan->catalog,
+    TRACE_TRY(places_advance(scan->places, scan->globals,
                              places_key(region, context, frame->caller), &scan->segment));
     TRACE_TRY(open_piece(scan, scan->now, false));
     frame->site = scan->places->segments.items[scan->segment].segment.to;
@@ -114,7 +114,7 @@ static inline trace_status open_call(struct scan *scan, uint32_t id, uint32_t re
 
 trace_status scan_open_unknown_call(struct scan *scan)
 {
-    return open_call(scan, NONE, scan->catalog->unknown_region, NONE);
+    return open_call(scan, NONE, scan->globals->unknown_region, NONE);
 }
 
 static void note_milestone(struct rank *rank, enum mpi_group group, uint64_t enter, uint64_t leave)
@@ -250,7 +250,7 @@ static OTF2_CallbackCode on_enter_at(void *context, uint64_t time, uint32_t id, 
     struct scan *scan = context;
     scan_clock(scan, time);
     return scan_proceed(
-        scan, enter_region(scan, id, catalog_index(scan->catalog, ENTRY_REGION, id), site));
+        scan, enter_region(scan, id, global_defs_index(scan->globals, DEF_REGION, id), site));
 }
 
 static OTF2_CallbackCode on_enter(EVENT_PARAMETERS, OTF2_RegionRef id)
@@ -267,13 +267,13 @@ static OTF2_CallbackCode on_leave(EVENT_PARAMETERS, OTF2_RegionRef id)
     if (scan->stack.count && scan->stack.items[scan->stack.count - 1].id == id)
         return scan_proceed(scan, close_frame(scan, attributes, false));
     return scan_proceed(
-        scan, leave_unbalanced(scan, catalog_index(scan->catalog, ENTRY_REGION, id), attributes));
+        scan, leave_unbalanced(scan, global_defs_index(scan->globals, DEF_REGION, id), attributes));
 }
 
 /* With unwinding on, Score-P enters and leaves calling contexts in place of regions. */
 static uint32_t region_of_context(const struct scan *scan, uint32_t id)
 {
-    uint32_t index = catalog_index(scan->catalog, ENTRY_CONTEXT, id);
+    uint32_t index = global_defs_index(scan->globals, DEF_CONTEXT, id);
     return index == NONE ? NONE : scan->model->defs.contexts.items[index].region;
 }
 
@@ -282,7 +282,7 @@ static OTF2_CallbackCode on_context_enter(EVENT_PARAMETERS, OTF2_CallingContextR
 {
     (void)distance;
     struct scan *scan = context;
-    const struct entry *entry = catalog_find(scan->catalog, ENTRY_CONTEXT, id);
+    const struct global_def *entry = global_defs_find(scan->globals, DEF_CONTEXT, id);
     scan_clock(scan, time);
     return scan_proceed(scan, enter_region(scan, NONE, region_of_context(scan, id),
                                            entry ? entry->context.parent : NONE));
@@ -301,7 +301,7 @@ static OTF2_CallbackCode on_sample(EVENT_PARAMETERS, OTF2_CallingContextRef id, 
     (void)distance, (void)generator;
     struct scan *scan = context;
     struct sample sample = {scan_clock(scan, time),
-                            catalog_index(scan->catalog, ENTRY_CONTEXT, id)};
+                            global_defs_index(scan->globals, DEF_CONTEXT, id)};
     scan->flaws[FLAW_UNDEFINED] += sample.context == NONE;
     if (sample.context == NONE || !in_window(scan))
         return OTF2_CALLBACK_SUCCESS;
@@ -329,9 +329,9 @@ static OTF2_CallbackCode on_metric(EVENT_PARAMETERS, OTF2_MetricRef id, uint8_t 
 {
     (void)types;
     struct scan *scan = context;
-    const struct entry *instance = catalog_find(scan->catalog, ENTRY_METRIC_INSTANCE, id);
-    const struct entry *class =
-        catalog_find(scan->catalog, ENTRY_METRIC_CLASS, instance ? instance->refers.first : id);
+    const struct global_def *instance = global_defs_find(scan->globals, DEF_METRIC_INSTANCE, id);
+    const struct global_def *class =
+        global_defs_find(scan->globals, DEF_METRIC_CLASS, instance ? instance->refers.first : id);
     scan_clock(scan, time);
     scan->flaws[FLAW_UNDEFINED] += !class;
     if (!class)

@@ -31,7 +31,7 @@ trace_status scan_drain_queue(struct scan *scan)
 static inline bool address(const struct scan *scan, struct pending *what, uint32_t comm_id,
                            uint32_t peer, uint32_t tag, uint64_t bytes)
 {
-    what->comm = catalog_index(scan->catalog, ENTRY_COMM, comm_id);
+    what->comm = global_defs_index(scan->globals, DEF_COMM, comm_id);
     what->peer = world_rank(scan, what->comm, peer);
     what->tag = tag;
     what->bytes = bytes;
@@ -122,7 +122,7 @@ static OTF2_CallbackCode record_collective(struct scan *scan, uint64_t time,
     bool has_sources = scan_attribute(scan, attributes, ATTRIBUTE_SOURCES, &sources);
     collective->neighbourhood = has_sources || current_region(scan)->group == GROUP_NEIGHBOURHOOD;
     collective->what.root =
-        has_sources                 ? catalog_index(scan->catalog, ENTRY_GROUP, sources.groupRef)
+        has_sources                 ? global_defs_index(scan->globals, DEF_GROUP, sources.groupRef)
         : collective->neighbourhood ? NONE
                                     : world_root(scan, collective->what.comm, root);
     return record(scan, time, collective);
@@ -134,7 +134,7 @@ static OTF2_CallbackCode on_collective(EVENT_PARAMETERS, OTF2_CollectiveOp opera
 {
     struct scan *scan = context;
     struct operation collective = describe_collective(
-        STEP_WHOLE, 0, operation, catalog_index(scan->catalog, ENTRY_COMM, id), sent, received);
+        STEP_WHOLE, 0, operation, global_defs_index(scan->globals, DEF_COMM, id), sent, received);
     return record_collective(scan, time, attributes, &collective, root);
 }
 
@@ -145,7 +145,7 @@ static OTF2_CallbackCode on_collective_complete(EVENT_PARAMETERS, OTF2_Collectiv
     struct scan *scan = context;
     struct operation collective =
         describe_collective(STEP_COMPLETE, request, operation,
-                            catalog_index(scan->catalog, ENTRY_COMM, id), sent, received);
+                            global_defs_index(scan->globals, DEF_COMM, id), sent, received);
     return record_collective(scan, time, attributes, &collective, root);
 }
 
@@ -159,7 +159,7 @@ static struct operation describe_stuck(const struct scan *scan,
     what->is_request = is_request;
     what->awaited = true;
     if (scan_attribute(scan, attributes, ATTRIBUTE_COMM, &value))
-        what->comm = catalog_index(scan->catalog, ENTRY_COMM, value.commRef);
+        what->comm = global_defs_index(scan->globals, DEF_COMM, value.commRef);
     if (scan_attribute(scan, attributes, ATTRIBUTE_SOURCE, &value)) {
         what->kind = PENDING_RECEIVE;
         what->peer = world_rank(scan, what->comm, value.uint32);

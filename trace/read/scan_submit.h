@@ -8,7 +8,7 @@ extern const struct operation blank_operation;
 
 static inline const struct region *current_region(const struct scan *scan)
 {
-    uint32_t region = scan->open_call == NONE ? scan->catalog->unknown_region
+    uint32_t region = scan->open_call == NONE ? scan->globals->unknown_region
                                               : scan->stack.items[scan->open_call].region;
     return &scan->model->defs.regions.items[region];
 }

@@ -1,4 +1,4 @@
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 #include "viewer/cli/cli.h"
 #include "viewer/export/export.h"
 

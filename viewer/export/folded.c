@@ -2,7 +2,7 @@
  * Folded stacks: a line for each call stack, outermost frame first, and its weight. The weight is
  * a number of samples or, in a trace without samples, nanoseconds.
  */
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 #include "viewer/cli/cli.h"
 #include "viewer/export/destination.h"
 #include "viewer/export/export.h"

@@ -1,7 +1,7 @@
 /* mpitrace-export: writes a trace, or a part of it, for another tool. */
 #include <strings.h>
 
-#include "trace/merge/input.h"
+#include "trace/folder/input.h"
 #include "viewer/cli/cli.h"
 #include "viewer/export/export.h"
 

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "trace/read/definitions.h"
+#include "trace/model/definitions.h"
 
 static bool read_number(const char **at, uint64_t *number)
 {

@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <string.h>
 
-#include "trace/journal/pack.h"
-#include "trace/merge/merge.h"
+#include "trace/folder/merge.h"
+#include "trace/folder/pack.h"
 #include "viewer/cli/cli.h"
 
 static const char help[] =

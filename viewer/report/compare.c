@@ -1,6 +1,6 @@
 #include "viewer/report/compare.h"
 
-#include "trace/analysis/findings/places.h"
+#include "trace/diagnosis/place.h"
 
 const char *const compare_table_names[COMPARE_TABLES] = {"runs", "functions", "sites"};
 

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "trace/merge/input.h"
+#include "trace/folder/input.h"
 #include "viewer/cli/cli.h"
 #include "viewer/report/options.h"
 

@@ -6,8 +6,8 @@
 #define MPITRACE_REPORT_REPORT_H
 
 #include "trace/analysis/analysis.h"
-#include "trace/analysis/findings/findings.h"
-#include "trace/read/order.h"
+#include "trace/base/order.h"
+#include "trace/diagnosis/findings/findings.h"
 #include "viewer/report/printer.h"
 
 /* All but the model is complete on member 0 only. */

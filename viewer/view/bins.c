@@ -26,7 +26,7 @@ struct entry {
 };
 
 struct binning {
-    struct span span;
+    struct time_span span;
     double bins_per_tick;
     uint32_t heads[SUMMARY_BINS];
     ARRAY(struct cell) cells;
@@ -51,7 +51,7 @@ static trace_status deposit(struct binning *binning, unsigned bin, uint32_t stat
 
 static trace_status spread(struct binning *binning, uint64_t begin, uint64_t end, uint32_t state)
 {
-    struct span span = binning->span;
+    struct time_span span = binning->span;
     if (!overlap(begin, end, span.from, span.to))
         return TRACE_OK;
     double left = (later(begin, span.from) - span.from) * binning->bins_per_tick;

@@ -5,7 +5,7 @@
 #ifndef MPITRACE_VIEW_GLOSSARY_H
 #define MPITRACE_VIEW_GLOSSARY_H
 
-#include "trace/read/model.h"
+#include "trace/model/model.h"
 
 /* Dense numbers for some of a kind of definition. */
 struct numbering {

@@ -28,13 +28,14 @@ static size_t count_before(const void *items, size_t count, size_t size, uint64_
     return low;
 }
 
-struct index_range lanes_find_timed(const void *items, size_t count, size_t size, struct span span)
+struct index_range lanes_find_timed(const void *items, size_t count, size_t size,
+                                    struct time_span span)
 {
     return (struct index_range){count_before(items, count, size, span.from),
                                 count_before(items, count, size, span.to)};
 }
 
-struct index_range lanes_stretches(const struct lane *lane, enum track track, struct span span)
+struct index_range lanes_stretches(const struct lane *lane, enum track track, struct time_span span)
 {
     struct index_range range = lanes_timed(&lane->tracks[track], span);
     if (range.first > 0 && lane->tracks[track].items[range.first - 1].end >= span.from)

@@ -79,7 +79,7 @@ struct lanes {
 };
 
 /* The half-open span of time [from, to). */
-struct span {
+struct time_span {
     uint64_t from, to;
 };
 
@@ -120,11 +120,13 @@ static inline uint32_t lanes_function(const struct lanes *lanes, uint32_t site)
 uint32_t lanes_swap(const struct lanes *lanes, uint32_t location);
 
 /* The stretches of a track that begin or end in a span, or cover it. */
-struct index_range lanes_stretches(const struct lane *lane, enum track track, struct span span);
+struct index_range lanes_stretches(const struct lane *lane, enum track track,
+                                   struct time_span span);
 
 /* The items of an ARRAY that lie in a span. They begin with their time, and are sorted by it. */
 #define lanes_timed(array, span)                                                                   \
     lanes_find_timed((array)->items, (array)->count, sizeof *(array)->items, span)
-struct index_range lanes_find_timed(const void *items, size_t count, size_t size, struct span span);
+struct index_range lanes_find_timed(const void *items, size_t count, size_t size,
+                                    struct time_span span);
 
 #endif

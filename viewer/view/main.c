@@ -3,7 +3,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "trace/merge/input.h"
+#include "trace/folder/input.h"
 #include "viewer/cli/cli.h"
 #include "viewer/view/meta.h"
 #include "viewer/view/page.h"

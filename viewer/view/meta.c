@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "config.h"
-#include "trace/analysis/findings/places.h"
+#include "trace/diagnosis/place.h"
 #include "viewer/report/formats/escape.h"
 
 /* The page draws a few ranks' waits; the groups' words tell the rest. */
@@ -215,7 +215,7 @@ static json_t *encode_hang(const struct subject *subject)
 /* The command line, without the program's folder. */
 static const char *title_of(const struct model *model, const char *name)
 {
-    const char *command = definitions_property(&model->defs, NONE, "mpitrace::command");
+    const char *command = definitions_property(&model->defs, NONE, PROPERTY_COMMAND);
     if (!command || !*command)
         return name;
     const char *slash = memrchr(command, '/', strcspn(command, " "));

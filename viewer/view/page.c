@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "trace/analysis/findings/words.h"
+#include "trace/diagnosis/words.h"
 #include "viewer/cli/cli.h"
 #include "viewer/cli/output.h"
 

@@ -30,7 +30,7 @@ static const struct point *put_bin(const struct point *first, const struct point
 }
 
 /* A `bin` of 0 ticks keeps every point. */
-static void put_series(const struct series *series, struct span span, uint64_t bin,
+static void put_series(const struct series *series, struct time_span span, uint64_t bin,
                        bool accumulated, struct sheet *sheet)
 {
     struct index_range range = lanes_timed(&series->points, span);

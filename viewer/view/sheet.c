@@ -4,21 +4,15 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_NUMBER = 10, LONGEST_NAME = 64 };
+#include "trace/base/varint.h"
 
-static uint8_t *put_number(uint8_t *at, uint64_t value)
-{
-    for (; value > 0x7f; value >>= 7)
-        *at++ = value | 0x80;
-    *at++ = value;
-    return at;
-}
+enum { LONGEST_NAME = 64 };
 
 void sheet_values(struct sheet *sheet, const uint64_t *values)
 {
     for (size_t i = 0; sheet->fields[i].name; i++) {
         byte_array *column = &sheet->columns[i];
-        if (array_reserve(column, column->count + LONGEST_NUMBER) != TRACE_OK) {
+        if (array_reserve(column, column->count + VARINT_MAX_SIZE) != TRACE_OK) {
             sheet->failed = true;
             return;
         }
@@ -33,7 +27,7 @@ void sheet_values(struct sheet *sheet, const uint64_t *values)
             sheet->previous[i] = value;
             value = step << 1 ^ -(step >> 63);
         }
-        column->count = put_number(column->items + column->count, value) - column->items;
+        column->count = varint_put(column->items + column->count, value) - column->items;
     }
     sheet->rows++;
 }
@@ -47,9 +41,9 @@ uint64_t sheet_real(double value)
 
 static trace_status append_column(const struct sheet *sheet, size_t i, byte_array *tile)
 {
-    uint8_t head[1 + LONGEST_NAME + 2 * LONGEST_NUMBER];
+    uint8_t head[1 + LONGEST_NAME + 2 * VARINT_MAX_SIZE];
     head[0] = snprintf((char *)head + 1, LONGEST_NAME, "%s.%s", sheet->name, sheet->fields[i].name);
-    uint8_t *end = put_number(put_number(head + 1 + head[0], sheet->fields[i].coding), sheet->rows);
+    uint8_t *end = varint_put(varint_put(head + 1 + head[0], sheet->fields[i].coding), sheet->rows);
     TRACE_TRY(bytes_append(tile, head, end - head));
     return bytes_append(tile, sheet->columns[i].items, sheet->columns[i].count);
 }

@@ -14,7 +14,7 @@ enum { SUMMARY_BINS = 1024, SUMMARY_LANES = 256 };
 
 struct tile {
     uint32_t first_rank, end_rank;
-    struct span span;
+    struct time_span span;
     bool threads;   /* every lane is in it; otherwise only each rank's first */
     uint32_t group; /* ranks that share a lane of its summary */
     uint32_t first_child, children;

@@ -16,7 +16,7 @@ struct costing {
     ARRAY(uint32_t) listed;
 };
 
-static void charge(struct cost *cost, const struct stretch *stretch, struct span span)
+static void charge(struct cost *cost, const struct stretch *stretch, struct time_span span)
 {
     cost->time += overlap(stretch->begin, stretch->end, span.from, span.to);
     cost->wait += overlap(stretch->begin, stretch->begin + stretch->wait, span.from, span.to);
@@ -27,7 +27,7 @@ static void charge(struct cost *cost, const struct stretch *stretch, struct span
 }
 
 static trace_status charge_lane(struct costing *costing, const struct lane *lane, enum track track,
-                                struct span span)
+                                struct time_span span)
 {
     struct index_range range = lanes_stretches(lane, track, span);
     for (size_t i = range.first; i < range.end; i++) {

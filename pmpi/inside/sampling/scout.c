@@ -146,7 +146,7 @@ static int start_sampling(void)
     int error = samplers_prepare(period, wake);
     if (error)
         return error;
-    define_property(true, "sample_period_ns", "%llu", (unsigned long long)period);
+    define_property(true, PROPERTY_SAMPLE_PERIOD, "%llu", (unsigned long long)period);
     code_refresh();
     if (!add_task(self, true))
         return errno;

@@ -5,8 +5,6 @@
 #include "trace/analysis/profile/stays.h"
 #include "trace/analysis/tally.h"
 
-#define UNRECORDED_CALLS "mpitrace::unrecorded_calls::"
-
 /* A region with less of the run as its own explains no imbalance. */
 enum { SMALLEST_SHARE = 100 };
 
@@ -126,9 +124,10 @@ static trace_status add_unrecorded(struct survey *survey, unsigned worker, uint3
     const struct process *process = &defs->ranks.items[rank];
     for (uint32_t i = 0; i < process->properties; i++) {
         const struct property *property = &defs->properties.items[process->first_property + i];
-        if (strncmp(property->name, UNRECORDED_CALLS, strlen(UNRECORDED_CALLS)) != 0)
+        if (strncmp(property->name, PROPERTY_UNRECORDED_CALLS, strlen(PROPERTY_UNRECORDED_CALLS)) !=
+            0)
             continue;
-        uint64_t id = strtoull(property->name + strlen(UNRECORDED_CALLS), NULL, 10);
+        uint64_t id = strtoull(property->name + strlen(PROPERTY_UNRECORDED_CALLS), NULL, 10);
         uint64_t region = map_get(&survey->functions, id);
         uint64_t calls = strtoull(property->value, NULL, 10);
         if (region != MAP_ABSENT && calls)

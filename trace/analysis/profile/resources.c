@@ -5,9 +5,6 @@
 #include "trace/analysis/profile/curve.h"
 #include "trace/analysis/tally.h"
 
-static const char *const names[RESOURCE_COUNT] = {
-    "memory", "peak_memory", "cpu_time", "involuntary_switches", "bytes_read", "bytes_written"};
-
 /* A thread computes if it has this part of the samples of its rank's busiest. */
 enum { BUSY_THREAD = 4 };
 
@@ -18,7 +15,7 @@ static trace_status collect_curves(const struct model *model, const struct timel
         const struct metric *metric = &model->defs.metrics.items[i];
         for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
             if (!metric->synchronous && curves[resource].count == 0 &&
-                strcmp(metric->name, names[resource]) == 0)
+                strcmp(metric->name, resource_names[resource]) == 0)
                 TRACE_TRY(curve_collect(&curves[resource], model, line, i));
     }
     return TRACE_OK;
@@ -81,7 +78,7 @@ static trace_status survey_rank(void *context, uint32_t number, unsigned worker)
     const struct model *model = tally->study->model;
     curve_points curves[RESOURCE_COUNT] = {0};
     trace_status status = collect_curves(model, model_rank(model, number)->timelines, curves);
-    bool any = definitions_property(&model->defs, number, "mpitrace::cpus");
+    bool any = definitions_property(&model->defs, number, PROPERTY_CPUS);
     struct resource_row own = measure(model, number, curves);
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         any |= curves[resource].count > 0;

@@ -3,7 +3,7 @@
  * workers write each thread's steps on sheets, and a radix sort orders them. So a step costs the
  * same for any number of ranks.
  */
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 #include "viewer/cli/cli.h"
 #include "viewer/export/paraver/records.h"
 

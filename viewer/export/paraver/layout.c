@@ -1,7 +1,7 @@
 /* The nodes, tasks, threads and communicators: the header of the .prv, and the .row. */
 #include <time.h>
 
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 #include "viewer/export/paraver/paraver.h"
 #include "viewer/export/pen.h"
 

@@ -111,23 +111,31 @@ static bool is_form_of(const char *name, const char *known)
     return !*rest || strcmp(rest, "_c") == 0 || strcmp(rest, "_thread") == 0;
 }
 
-static enum state state_of_message_call(const char *name)
+static enum state state_of_message_call(unsigned traits)
 {
-    if (starts_with(name, "Sendrecv"))
-        return STATE_SEND_RECEIVE;
-    bool immediate = *name == 'I' || strstr(name, "_init");
-    if (strcasestr(name, "send"))
-        return immediate ? STATE_IMMEDIATE_SEND : STATE_SEND;
-    if (strcasestr(name, "recv"))
+    bool immediate = traits & TRAIT_MAKES_REQUEST;
+    if (traits & TRAIT_SENDS)
+        return immediate                 ? STATE_IMMEDIATE_SEND
+               : traits & TRAIT_RECEIVES ? STATE_SEND_RECEIVE
+                                         : STATE_SEND;
+    if (traits & TRAIT_RECEIVES)
         return immediate ? STATE_IMMEDIATE_RECEIVE : STATE_RECEIVE;
     return STATE_OTHER;
 }
 
-static struct call_number number_by_group(enum mpi_group group, const char *name)
+static enum state state_of_one_sided_call(unsigned traits)
 {
-    switch (group) {
+    return traits & TRAIT_CLOSES_EXPOSURE                   ? STATE_WAIT
+           : traits & (TRAIT_ACCESSES_WINDOW | TRAIT_FENCE) ? STATE_TRANSFER
+                                                            : STATE_OTHER;
+}
+
+static struct call_number number_by_group(const struct region *function)
+{
+    switch (function->group) {
     case GROUP_POINT_TO_POINT:
-        return (struct call_number){TYPE_POINT_TO_POINT, .state = state_of_message_call(name)};
+        return (struct call_number){TYPE_POINT_TO_POINT,
+                                    .state = state_of_message_call(function->traits)};
     case GROUP_WAIT:
     case GROUP_TEST:
         return (struct call_number){TYPE_POINT_TO_POINT, .state = STATE_WAIT};
@@ -139,10 +147,7 @@ static struct call_number number_by_group(enum mpi_group group, const char *name
         return (struct call_number){TYPE_COLLECTIVE, .state = STATE_COLLECTIVE};
     case GROUP_ONE_SIDED:
         return (struct call_number){TYPE_ONE_SIDED,
-                                    .state = starts_with(name, "Win_wait")    ? STATE_WAIT
-                                             : starts_with(name, "Win_fence") ? STATE_TRANSFER
-                                             : starts_with(name, "Win_")      ? STATE_OTHER
-                                                                              : STATE_TRANSFER};
+                                    .state = state_of_one_sided_call(function->traits)};
     case GROUP_FILE:
         return (struct call_number){TYPE_IO, .state = STATE_IO};
     default:
@@ -157,8 +162,9 @@ struct call_number numbering_of_call(const struct definitions *defs, uint32_t re
     const struct region *function = &defs->regions.items[region];
     if (function->kind != REGION_MPI)
         return (struct call_number){.state = STATE_TRACING_OFF};
-    const char *name = function->name + (starts_with(function->name, "MPI_") ? strlen("MPI_") : 0);
-    struct call_number number = number_by_group(function->group, name);
+    const char *name = function->name +
+                       (starts_with(function->name, FUNCTION_PREFIX) ? strlen(FUNCTION_PREFIX) : 0);
+    struct call_number number = number_by_group(function);
     number.value = FIRST_OWN_CALL + region;
     for (size_t i = 0; i < COUNT_OF(by_type); i++)
         for (const struct known_call *known = by_type[i]; known->name; known++)

@@ -2,7 +2,7 @@
 #ifndef MPITRACE_EXPORT_PARAVER_NUMBERING_H
 #define MPITRACE_EXPORT_PARAVER_NUMBERING_H
 
-#include "trace/read/definitions.h"
+#include "trace/model/definitions.h"
 
 enum state {
     STATE_RUNNING = 1,

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 #include "viewer/export/destination.h"
 
 enum { RECORDS, LABELS, ROWS, FILES };

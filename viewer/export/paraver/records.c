@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 #include "viewer/export/pen.h"
 
 /* Returns where to put up to 64 bytes, or NULL without memory. */

@@ -3,13 +3,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 
 trace_status cut_read_definitions(const struct cut *cut,
                                   void (*choose)(OTF2_GlobalDefReaderCallbacks *callbacks),
                                   void *context, const trace_status *status)
 {
-    struct archive archive = {.anchor = cut->request->anchor};
+    struct archive_reader archive = {.anchor = cut->request->anchor};
     OTF2_GlobalDefReaderCallbacks *callbacks = OTF2_GlobalDefReaderCallbacks_New();
     if (!callbacks)
         return trace_no_memory();
@@ -51,7 +51,7 @@ static trace_status copy_property(const struct cut *cut, OTF2_Reader *reader, co
 {
     char *value = NULL;
     /* A cut must not pass for the merge of the original's journals. */
-    if (strcmp(name, "MPITRACE::JOURNALS") == 0 ||
+    if (strcmp(name, ANCHOR_PROPERTY_JOURNALS) == 0 ||
         OTF2_Reader_GetProperty(reader, name, &value) != OTF2_SUCCESS)
         return TRACE_OK;
     bool untrue = cut->model.windowed && strstr(name, "OTF2::THREAD_") && strstr(name, "_COMPLETE");
@@ -63,7 +63,7 @@ static trace_status copy_property(const struct cut *cut, OTF2_Reader *reader, co
 
 static trace_status copy_properties(const struct cut *cut)
 {
-    struct archive archive = {.anchor = cut->request->anchor};
+    struct archive_reader archive = {.anchor = cut->request->anchor};
     uint32_t count = 0;
     char **names = NULL;
     TRACE_TRY(archive_open(&archive));
@@ -76,7 +76,7 @@ static trace_status copy_properties(const struct cut *cut)
     if (status != TRACE_OK || !cut->lacks_messages)
         return status;
     return archive_check(OTF2_Archive_SetBoolProperty(
-        target_archive(cut->target), "OTF2::MPI_COMMUNICATION_COMPLETE", false, true));
+        target_archive(cut->target), ANCHOR_PROPERTY_COMMUNICATION_COMPLETE, false, true));
 }
 
 /* For the report to show, since the cut's times and ranks are not the job's. */
@@ -103,7 +103,7 @@ static trace_status make_cut(struct cut *cut)
     const struct definitions *defs = &cut->model.defs;
     char note[1024] = "";
     archive_silence_otf2();
-    TRACE_TRY(catalog_read(&cut->catalog, request->anchor));
+    TRACE_TRY(global_defs_read(&cut->globals, request->anchor));
     TRACE_TRY(read_set_window(&cut->model, &request->window));
     TRACE_TRY(selection_make(&request->ranks, defs->ranks.count, &cut->selection));
     if (!(cut->plans = calloc(defs->locations.count + 1, sizeof *cut->plans)))
@@ -121,7 +121,7 @@ static trace_status make_cut(struct cut *cut)
 
 trace_status export_vampir(const struct export_request *request)
 {
-    struct cut cut = {request, .catalog.defs = &cut.model.defs, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct cut cut = {request, .globals.defs = &cut.model.defs, .lock = PTHREAD_MUTEX_INITIALIZER};
     trace_status status = make_cut(&cut);
     status = target_close(cut.target, status);
     for (size_t i = 0; cut.plans && i < cut.model.defs.locations.count; i++) {
@@ -135,7 +135,7 @@ trace_status export_vampir(const struct export_request *request)
     free(cut.plans);
     layout_free(&cut.layout);
     selection_free(&cut.selection);
-    catalog_free(&cut.catalog);
+    global_defs_free(&cut.globals);
     model_free(&cut.model);
     return status;
 }

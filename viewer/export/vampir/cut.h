@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "trace/read/catalog.h"
+#include "trace/read/global_defs.h"
 #include "viewer/export/export.h"
 #include "viewer/export/vampir/layout.h"
 #include "viewer/export/vampir/target.h"
@@ -57,7 +57,7 @@ struct strand_state {
 struct cut {
     const struct export_request *request;
     struct model model; /* only its definitions and its window */
-    struct catalog catalog;
+    struct global_defs globals;
     struct selection selection;
     struct layout layout;
     struct plan *plans;   /* by location */

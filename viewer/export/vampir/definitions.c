@@ -1,7 +1,7 @@
 /* Copies the global definitions in three rounds, so that each is written before it is used. */
 #include <string.h>
 
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 #include "viewer/export/vampir/cut.h"
 
 /* OTF2 dictates the callbacks' parameters. */
@@ -116,7 +116,7 @@ static OTF2_CallbackCode on_Location(void *context, OTF2_LocationRef id, OTF2_St
                                      OTF2_LocationGroupRef process)
 {
     struct copy *copy = context;
-    uint32_t index = catalog_index(&copy->cut->catalog, ENTRY_LOCATION, id);
+    uint32_t index = global_defs_index(&copy->cut->globals, DEF_LOCATION, id);
     if (REMAINS(locations, id))
         copy->locations[id] = (struct location_definition){
             name, type, copy->cut->plans[index].written, NEW(processes, process)};
@@ -315,7 +315,7 @@ static trace_status copy_rounds(struct copy *copy, const char *note)
     OTF2_StringRef note_name = copy->layout->free_string;
     TRACE_TRY(cut_read_definitions(copy->cut, choose_strings, copy, &copy->status));
     if (*note) {
-        WRITE(copy, String, note_name, "mpitrace::note::cut");
+        WRITE(copy, String, note_name, PROPERTY_PREFIX PROPERTY_NOTE "::cut");
         WRITE(copy, String, note_name + 1, note);
     }
     TRACE_TRY(cut_read_definitions(copy->cut, choose_system, copy, &copy->status));

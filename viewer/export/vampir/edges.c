@@ -1,5 +1,5 @@
 /* Decides which records are in the window, and opens and closes the regions at its edges. */
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 #include "viewer/export/vampir/passage.h"
 
 /* OTF2 dictates the callbacks' parameters. */
@@ -22,7 +22,7 @@ static uint32_t depth_of(const struct passage *passage, OTF2_CallingContextRef i
 {
     const struct cut *cut = passage->cut;
     uint32_t depth = 0;
-    for (uint32_t at = catalog_index(&cut->catalog, ENTRY_CONTEXT, id); at != NONE; depth++)
+    for (uint32_t at = global_defs_index(&cut->globals, DEF_CONTEXT, id); at != NONE; depth++)
         at = cut->model.defs.contexts.items[at].parent;
     return depth;
 }
@@ -89,7 +89,7 @@ static bool renumber_attribute(const struct passage *passage, const OTF2_Attribu
                                uint32_t id, OTF2_Type type, OTF2_AttributeValue *value)
 {
     const struct cut *cut = passage->cut;
-    const uint32_t *ours = cut->catalog.attributes;
+    const uint32_t *ours = cut->globals.attributes;
     OTF2_CommRef comm;
     if ((id != ours[ATTRIBUTE_SOURCE] && id != ours[ATTRIBUTE_ROOT]) || value->uint32 == NONE)
         return layout_value(&cut->layout, type, value);
@@ -236,12 +236,12 @@ static OTF2_CallbackCode leave(struct passage *passage, uint64_t time, uint64_t 
 
 static uint32_t region_of(const struct passage *passage, OTF2_RegionRef id)
 {
-    return catalog_index(&passage->cut->catalog, ENTRY_REGION, id);
+    return global_defs_index(&passage->cut->globals, DEF_REGION, id);
 }
 
 static uint32_t region_of_context(const struct passage *passage, OTF2_CallingContextRef id)
 {
-    uint32_t index = catalog_index(&passage->cut->catalog, ENTRY_CONTEXT, id);
+    uint32_t index = global_defs_index(&passage->cut->globals, DEF_CONTEXT, id);
     return index == NONE ? NONE : passage->cut->model.defs.contexts.items[index].region;
 }
 

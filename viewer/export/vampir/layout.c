@@ -13,9 +13,9 @@ static trace_status renumber(struct renumbering *renumbering, uint64_t id)
 static trace_status keep_location(struct cut *cut, uint32_t index)
 {
     uint64_t id = cut->model.defs.locations.items[index].id;
-    uint32_t process = catalog_find(&cut->catalog, ENTRY_LOCATION, id)->location.process;
+    uint32_t process = global_defs_find(&cut->globals, DEF_LOCATION, id)->location.process;
     TRACE_TRY(renumber(&cut->layout.locations, id));
-    return catalog_find(&cut->catalog, ENTRY_PROCESS, process)
+    return global_defs_find(&cut->globals, DEF_PROCESS, process)
                ? renumber(&cut->layout.processes, process)
                : TRACE_OK;
 }
@@ -183,7 +183,7 @@ struct peer layout_peer(const struct cut *cut, uint32_t rank, OTF2_CommRef comm,
 {
     const struct definitions *defs = &cut->model.defs;
     uint32_t number = renumbered(&cut->layout.comms, comm), side = 0;
-    uint32_t known = catalog_index(&cut->catalog, ENTRY_COMM, comm);
+    uint32_t known = global_defs_index(&cut->globals, DEF_COMM, comm);
     struct peer peer = {NONE, NONE};
     if (number == NONE)
         return peer;

@@ -8,7 +8,7 @@
 
 #include <otf2/otf2.h>
 
-#include "trace/read/definitions.h"
+#include "trace/model/definitions.h"
 
 struct cut;
 

@@ -3,14 +3,14 @@
 
 #include <inttypes.h>
 
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 #include "viewer/cli/cli.h"
 
 struct round {
     struct cut *cut;
     bool is_copy;
     OTF2_EvtReaderCallbacks *callbacks;
-    struct archive *archives; /* for each thread */
+    struct archive_reader *archives; /* for each thread */
     uint64_t declared;
     _Atomic uint64_t events;
 };
@@ -31,7 +31,7 @@ static trace_status observe(void *context, uint64_t events)
     return target_poll();
 }
 
-static trace_status read_location(struct reading_state *state, struct archive *archive)
+static trace_status read_location(struct reading_state *state, struct archive_reader *archive)
 {
     struct passage *passage = &state->passage;
     const struct cut *cut = passage->cut;
@@ -43,13 +43,13 @@ static trace_status read_location(struct reading_state *state, struct archive *a
         return passage->status;
     /* Only our own counts can be trusted. */
     if (status == TRACE_OK && state->events < location->declared_events &&
-        cut->catalog.attributes[ATTRIBUTE_SITE] != NONE)
+        cut->globals.attributes[ATTRIBUTE_SITE] != NONE)
         return trace_fail("%s is damaged: rank %u has %" PRIu64 " of its %" PRIu64 " events",
                           archive->anchor, passage->rank, state->events, location->declared_events);
     return status;
 }
 
-static trace_status write_part(struct reading_state *state, struct archive *archive,
+static trace_status write_part(struct reading_state *state, struct archive_reader *archive,
                                OTF2_Archive *part)
 {
     struct passage *passage = &state->passage;
@@ -70,7 +70,7 @@ static trace_status write_part(struct reading_state *state, struct archive *arch
                                      : OTF2_ERROR_MEM_ALLOC_FAILED);
 }
 
-static trace_status copy_location(struct reading_state *state, struct archive *archive)
+static trace_status copy_location(struct reading_state *state, struct archive_reader *archive)
 {
     OTF2_Archive *part;
     trace_status status = target_begin_part(state->passage.cut->target, &part);
@@ -78,7 +78,7 @@ static trace_status copy_location(struct reading_state *state, struct archive *a
 }
 
 /* A call that the original never leaves reaches as far as its last record. */
-static trace_status survey_location(struct reading_state *state, struct archive *archive)
+static trace_status survey_location(struct reading_state *state, struct archive_reader *archive)
 {
     struct passage *passage = &state->passage;
     *passage->plan = (struct plan){.first = UINT64_MAX, .first_event = UINT64_MAX};

@@ -1,5 +1,5 @@
 /* The records that stand alone: metrics, files, threads, and the life of the program. */
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 #include "viewer/export/vampir/passage.h"
 
 /* OTF2 dictates the callbacks' parameters. */

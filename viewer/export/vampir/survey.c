@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 #include "viewer/export/vampir/passage.h"
 
 struct operation {

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "trace/merge/archive.h"
-#include "trace/merge/folder.h"
+#include "trace/folder/folder.h"
+#include "trace/otf2/archive_writer.h"
 #include "viewer/export/destination.h"
 #include "viewer/export/vampir/tar.h"
 
@@ -24,7 +24,7 @@ struct target {
     char stem[LONGEST_NAME]; /* the name without its extension */
     char temporary[TEMPORARY_SIZE];
     struct output tar;
-    struct new_archive archive;
+    struct archive_writer archive;
 };
 
 static volatile sig_atomic_t interruption;

@@ -6,7 +6,7 @@
 #ifndef MPITRACE_EXPORT_VAMPIR_TARGET_H
 #define MPITRACE_EXPORT_VAMPIR_TARGET_H
 
-#include "trace/merge/archive.h"
+#include "trace/otf2/archive_writer.h"
 
 struct target;
 

@@ -2,7 +2,7 @@
 #ifndef MPITRACE_REPORT_DRAWING_H
 #define MPITRACE_REPORT_DRAWING_H
 
-#include "trace/analysis/findings/words.h"
+#include "trace/diagnosis/words.h"
 #include "viewer/report/printer.h"
 
 enum ink { INK_PLAIN, INK_BOLD, INK_FAINT, INK_ALERT, INK_COMPUTE, INK_MPI, INK_WAITING };

@@ -44,7 +44,7 @@ static void print_row(const struct report *report, struct printer *printer, cons
 /* Inlined functions give a site callers too, but only deeper stacks were asked for. */
 static bool callers_were_kept(const struct report *report)
 {
-    const char *settings = definitions_property(&report->model.defs, NONE, "mpitrace::settings");
+    const char *settings = definitions_property(&report->model.defs, NONE, PROPERTY_SETTINGS);
     const char *callers = settings ? strstr(settings, "CALLERS=") : NULL;
     return callers && strtol(strchr(callers, '=') + 1, NULL, 10) > 1;
 }

@@ -24,12 +24,12 @@ static void print(const struct report *report, struct printer *printer)
 {
     const struct definitions *defs = &report->model.defs;
     printer_begin(printer, &table);
-    printer_row(printer, value_name(definitions_property(defs, NONE, "mpitrace::command")),
-                value_name(definitions_property(defs, NONE, "mpitrace::mpi")),
+    printer_row(printer, value_name(definitions_property(defs, NONE, PROPERTY_COMMAND)),
+                value_name(definitions_property(defs, NONE, PROPERTY_MPI)),
                 value_name(host_words(defs).text),
-                value_name(definitions_property(defs, NONE, "mpitrace::slurm_job")),
-                value_name(definitions_property(defs, NONE, "mpitrace::settings")),
-                value_name(definitions_property(defs, NONE, "mpitrace::version")),
+                value_name(definitions_property(defs, NONE, PROPERTY_SLURM_JOB)),
+                value_name(definitions_property(defs, NONE, PROPERTY_SETTINGS)),
+                value_name(definitions_property(defs, NONE, PROPERTY_VERSION)),
                 value_name(defs->creator));
     printer_end(printer);
 }

@@ -39,8 +39,8 @@ static struct words command_words(const char *command)
 static void print_headline(const struct report *report, struct printer *printer)
 {
     const struct model *model = &report->model;
-    const char *command = definitions_property(&model->defs, NONE, "mpitrace::command");
-    const char *job = definitions_property(&model->defs, NONE, "mpitrace::slurm_job");
+    const char *command = definitions_property(&model->defs, NONE, PROPERTY_COMMAND);
+    const char *job = definitions_property(&model->defs, NONE, PROPERTY_SLURM_JOB);
     const char *ending = report->hang.running                ? ", still running"
                          : !report->results.quality.complete ? ", incomplete"
                                                              : "";

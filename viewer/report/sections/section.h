@@ -2,7 +2,7 @@
 #ifndef MPITRACE_REPORT_SECTION_H
 #define MPITRACE_REPORT_SECTION_H
 
-#include "trace/analysis/findings/places.h"
+#include "trace/diagnosis/place.h"
 #include "viewer/report/report.h"
 
 typedef void row_printer(const struct report *report, struct printer *printer, const void *row);

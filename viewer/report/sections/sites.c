@@ -82,9 +82,9 @@ static void print_hint(const struct report *report, struct printer *printer, con
     if (!worst.no_line)
         return;
     const char *advice =
-        strcmp(worst.no_line, "rebuilt") == 0
+        strcmp(worst.no_line, NO_LINE_REBUILT) == 0
             ? "was rebuilt between the run and the merge, so it gives no lines. Trace it again."
-        : strcmp(worst.no_line, "missing") == 0
+        : strcmp(worst.no_line, NO_LINE_MISSING) == 0
             ? "was not found at the merge, so it gives no lines. Merge where it can be read."
             : "has no debug information. For source lines, add -g to your usual flags.";
     printer_prose(printer, PROSE_ASIDE, "", "%s %s",

@@ -20,7 +20,7 @@ static void append(struct words *words, struct words sentence)
 static struct words accuracy_words(const struct report *report)
 {
     const struct quality *quality = &report->results.quality;
-    const char *mpi = definitions_property(&report->model.defs, NONE, "mpitrace::mpi");
+    const char *mpi = definitions_property(&report->model.defs, NONE, PROPERTY_MPI);
     struct words words = {""};
     if (mpi && *mpi)
         words = words_format("%.60s.", mpi);

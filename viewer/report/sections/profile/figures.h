@@ -2,7 +2,7 @@
 #ifndef MPITRACE_REPORT_PROFILE_FIGURES_H
 #define MPITRACE_REPORT_PROFILE_FIGURES_H
 
-#include "trace/read/order.h"
+#include "trace/base/order.h"
 #include "viewer/report/sections/section.h"
 
 static inline const struct region *region_at(const struct report *report, uint32_t region)

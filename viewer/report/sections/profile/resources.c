@@ -25,7 +25,7 @@ static void print_row(const struct report *report, struct printer *printer, cons
                 value_amount(used[RESOURCE_MEMORY]), value_amount(used[RESOURCE_PEAK_MEMORY]),
                 value_real(used[RESOURCE_CPU_TIME] / 1e9), value_amount(used[RESOURCE_SWITCHES]),
                 value_amount(used[RESOURCE_BYTES_READ]), value_amount(used[RESOURCE_BYTES_WRITTEN]),
-                value_name(definitions_property(defs, row->rank, "mpitrace::cpus")));
+                value_name(definitions_property(defs, row->rank, PROPERTY_CPUS)));
 }
 
 static void print_summary(const struct profile *profile, struct printer *printer)

@@ -1,0 +1,67 @@
+/*
+ * Numbers of variable length, as journals, packs and the page store them: seven bits a byte, lowest
+ * first, with the top bit set where more follow.
+ */
+#ifndef MPITRACE_BASE_VARINT_H
+#define MPITRACE_BASE_VARINT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "trace/base/array.h"
+
+enum { VARINT_MAX_SIZE = 10 };
+
+/* Reads a number from a buffer that has VARINT_MAX_SIZE bytes to spare. */
+static inline uint64_t varint_read_padded(const uint8_t **at)
+{
+    const uint8_t *byte = *at;
+    if (__builtin_expect(*byte < 0x80, 1)) {
+        *at = byte + 1;
+        return *byte;
+    }
+    uint64_t value = *byte & 0x7f;
+    if (__builtin_expect(byte[1] < 0x80, 1)) {
+        *at = byte + 2;
+        return value | (uint64_t)byte[1] << 7;
+    }
+    for (unsigned shift = 7; *byte++ & 0x80 && shift < 64; shift += 7)
+        value |= (uint64_t)(*byte & 0x7f) << shift;
+    *at = byte;
+    return value;
+}
+
+/* Bytes that are being read. */
+struct span {
+    const uint8_t *at, *end;
+};
+
+/* Returns false if the bytes end before the number does. */
+static inline bool varint_read(struct span *span, uint64_t *value)
+{
+    *value = 0;
+    for (unsigned shift = 0; span->at < span->end && shift < 64; shift += 7) {
+        *value |= (uint64_t)(*span->at & 0x7f) << shift;
+        if (!(*span->at++ & 0x80))
+            return true;
+    }
+    return false;
+}
+
+/* Writes a number into VARINT_MAX_SIZE bytes at most, and returns its end. */
+static inline __attribute__((always_inline)) uint8_t *varint_put(uint8_t *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = value | 0x80;
+    *at++ = value;
+    return at;
+}
+
+static inline trace_status varint_append(byte_array *bytes, uint64_t value)
+{
+    TRACE_TRY(array_reserve(bytes, bytes->count + VARINT_MAX_SIZE));
+    bytes->count = varint_put(bytes->items + bytes->count, value) - bytes->items;
+    return TRACE_OK;
+}
+
+#endif

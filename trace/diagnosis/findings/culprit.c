@@ -1,0 +1,153 @@
+#include "trace/diagnosis/findings/culprit.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "trace/base/order.h"
+
+/*
+ * A culprit explains a good part of the difference. Samples miss the time that a rank spends off
+ * its CPU, so there it is a part of the sampled difference, if that is not slight.
+ */
+static const double GOOD_PART = 1.0 / 3, SLIGHT_PART = 0.1;
+
+enum { FEWEST_SAMPLES = 5, HIGHEST_CLIMB = 64 };
+
+/* The mean seconds of the finding's ranks, less the mean of the others. */
+struct excess {
+    double self, total;
+};
+
+struct search {
+    const struct inquiry *inquiry;
+    const struct finding *finding;
+    struct excess *excesses; /* by region */
+    double difference;       /* in all their computation */
+};
+
+static bool is_blamed(const struct finding *finding, uint32_t rank)
+{
+    return bsearch(&rank, finding->ranks.items, finding->ranks.count, sizeof rank, compare_indexes);
+}
+
+/* What a rank's figure adds to the difference of the two means. */
+static double weight_of(const struct search *search, uint32_t rank)
+{
+    double blamed = search->finding->ranks.count;
+    return is_blamed(search->finding, rank) ? 1 / blamed
+                                            : -1 / (search->inquiry->recorded_ranks - blamed);
+}
+
+/* Returns the region with the most excess of its own, or NONE. */
+static uint32_t find_excesses(const struct search *search, const share_table *shares, double unit)
+{
+    uint32_t most = NONE;
+    for (size_t i = 0; i < shares->count; i++) {
+        const struct share_row *row = &shares->items[i];
+        double weight = unit * weight_of(search, row->rank);
+        search->excesses[row->region].self += weight * row->self;
+        search->excesses[row->region].total += weight * row->total;
+    }
+    for (size_t i = 0; i < shares->count; i++) {
+        uint32_t region = shares->items[i].region;
+        if (search->excesses[region].self > (most == NONE ? 0 : search->excesses[most].self))
+            most = region;
+    }
+    return most;
+}
+
+/* Of a function's callers, the one with the most excess. NONE if it has no callers. */
+static uint32_t guilty_caller(const struct search *search, uint32_t callee)
+{
+    const struct profile *profile = &search->inquiry->results->profile;
+    uint32_t caller = NONE;
+    double most = 0;
+    for (size_t i = 0; i < profile->arcs.count; i++) {
+        const struct arc_row *arc = &profile->arcs.items[i];
+        /* main() has all the excess, but may call the function only briefly. */
+        double excess = fmin(search->excesses[arc->caller].total,
+                             inquiry_seconds(search->inquiry, arc->total) *
+                                 search->inquiry->model->defs.sample_period);
+        if (arc->callee == callee && arc->caller != callee && excess > most) {
+            most = excess;
+            caller = arc->caller;
+        }
+    }
+    return caller;
+}
+
+static const struct region *region_of(const struct search *search, uint32_t region)
+{
+    return &search->inquiry->model->defs.regions.items[region];
+}
+
+/* The nearest caller that has source lines, since users cannot change a library's. */
+static uint32_t caller_with_lines(const struct search *search, uint32_t function)
+{
+    uint32_t nearest = guilty_caller(search, function), caller = nearest;
+    for (int i = 0; i < HIGHEST_CLIMB && caller != NONE; i++) {
+        if (region_of(search, caller)->line)
+            return caller;
+        caller = guilty_caller(search, caller);
+    }
+    return nearest;
+}
+
+/* Climbs from the hottest function until one explains enough, with all that it calls. */
+static trace_status blame_function(const struct search *search, struct finding *finding, bool *said)
+{
+    const struct inquiry *inquiry = search->inquiry;
+    double period = inquiry_seconds(inquiry, inquiry->model->defs.sample_period);
+    uint32_t function = find_excesses(search, &inquiry->results->profile.sample_shares, period);
+    double sampled = 0;
+    for (size_t i = 0; i < inquiry->model->defs.regions.count; i++)
+        sampled += search->excesses[i].self;
+    double least =
+        fmax(fmax(GOOD_PART * sampled, SLIGHT_PART * search->difference), FEWEST_SAMPLES * period);
+    for (int i = 0; function != NONE && search->excesses[function].total < least; i++)
+        function = i < HIGHEST_CLIMB ? guilty_caller(search, function) : NONE;
+    *said = function != NONE;
+    if (!*said)
+        return TRACE_OK;
+    uint32_t caller = caller_with_lines(search, function);
+    bool named = caller != NONE && search->excesses[caller].total >= least &&
+                 (region_of(search, caller)->line || !region_of(search, function)->line);
+    return finding_say(finding, "Of the extra time, %s a rank is in %s%s%s.",
+                       words_seconds(search->excesses[function].total).text,
+                       region_of(search, function)->name, named ? ", called from " : "",
+                       named ? region_of(search, caller)->name : "");
+}
+
+static trace_status blame_region(const struct search *search, struct finding *finding)
+{
+    const struct inquiry *inquiry = search->inquiry;
+    uint32_t region = find_excesses(search, &inquiry->results->profile.region_shares,
+                                    inquiry_seconds(inquiry, 1));
+    if (region == NONE || search->excesses[region].self < GOOD_PART * search->difference)
+        return TRACE_OK;
+    return finding_say(finding, "Of the extra time, %s a rank is in %s%s.",
+                       words_seconds(search->excesses[region].self).text,
+                       region_of(search, region)->kind == REGION_FUNCTION ? "" : "the region ",
+                       region_of(search, region)->name);
+}
+
+trace_status finding_name_culprit(const struct inquiry *inquiry, struct finding *finding)
+{
+    const struct results *results = inquiry->results;
+    if (finding->ranks.count == 0 || finding->ranks.count >= inquiry->recorded_ranks)
+        return TRACE_OK;
+    size_t size = (inquiry->model->defs.regions.count + 1) * sizeof(struct excess);
+    struct search search = {inquiry, finding, calloc(1, size), 0};
+    if (!search.excesses)
+        return trace_no_memory();
+    for (uint32_t rank = 0; rank < inquiry->ranks; rank++)
+        search.difference +=
+            weight_of(&search, rank) * inquiry_seconds(inquiry, results->ranks.items[rank].compute);
+    bool said;
+    trace_status status = blame_function(&search, finding, &said);
+    memset(search.excesses, 0, size);
+    if (status == TRACE_OK && !said)
+        status = blame_region(&search, finding);
+    free(search.excesses);
+    return status;
+}

@@ -1,0 +1,34 @@
+/*
+ * Findings say in plain words why a run is slow, who causes it, where, and what to do. They are
+ * drawn from the results of the analyses, on the member that holds those.
+ */
+#ifndef MPITRACE_DIAGNOSIS_FINDINGS_FINDINGS_H
+#define MPITRACE_DIAGNOSIS_FINDINGS_FINDINGS_H
+
+#include "trace/analysis/results.h"
+#include "trace/diagnosis/hang/hang.h"
+
+struct finding {
+    const char *kind;      /* such as "load_imbalance" */
+    char *text;            /* holds names from the trace, which can hold any byte */
+    double seconds;        /* the run time at stake */
+    ARRAY(uint32_t) ranks; /* that cause it, ascending */
+    uint32_t site;         /* where it shows, or NONE */
+    /* Its worst instance, in ticks. The rank is NONE if it has none. */
+    uint64_t begin, end;
+    uint32_t rank;
+};
+
+struct findings {
+    ARRAY(struct finding) list; /* the costliest first */
+    bool stalled;               /* a hang takes so much of the run that its figures say nothing */
+    struct words verdict; /* if there is none: that the run is healthy, or why not to say so */
+};
+
+/* Needs ANALYSE_DEFAULT. Call findings_free() whatever the status. */
+trace_status findings_draw(const struct model *model, const struct results *results,
+                           const struct hang *hang, struct findings *findings);
+
+void findings_free(struct findings *findings);
+
+#endif

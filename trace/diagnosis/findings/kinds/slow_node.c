@@ -1,0 +1,90 @@
+/*
+ * Every rank on a few nodes computes longer than the ranks elsewhere, and by about as much. At
+ * stake is what the slowest has over the slowest on a sound node.
+ */
+#include <math.h>
+
+#include "trace/diagnosis/findings/inquiry.h"
+
+static const double SLOWER = 1.15, ALIKE = 1.25;
+
+enum { HOSTS_NAMED = 3 };
+
+/* The lower median of the nodes' longest computation: at least half the nodes are sound. */
+static trace_status typical_compute(const struct results *results, uint64_t *typical)
+{
+    ARRAY(uint64_t) longest = {0};
+    TRACE_TRY(array_reserve(&longest, results->hosts.count));
+    for (size_t host = 0; host < results->hosts.count; host++)
+        if (results->hosts.items[host].ranks)
+            longest.items[longest.count++] = results->hosts.items[host].most_compute;
+    array_sort(&longest, compare_keys);
+    *typical = longest.count ? longest.items[(longest.count - 1) / 2] : 0;
+    array_free(&longest);
+    return TRACE_OK;
+}
+
+static bool is_slow(const struct host_row *host, uint64_t typical)
+{
+    return host->ranks >= 2 && host->least_compute > SLOWER * typical &&
+           host->most_compute <= ALIKE * host->least_compute;
+}
+
+struct node_class {
+    uint32_t hosts, ranks;
+    uint64_t compute, most_compute;
+    struct words names;
+};
+
+static void class_add(struct node_class *class, const struct host_row *host, const char *name)
+{
+    if (class->hosts++ < HOSTS_NAMED)
+        class->names = words_format("%s%s%s", class->names.text, class->hosts > 1 ? "," : "", name);
+    class->ranks += host->ranks;
+    class->compute += host->compute;
+    class->most_compute = later(class->most_compute, host->most_compute);
+}
+
+static trace_status describe(const struct inquiry *inquiry, struct finding *finding,
+                             const struct node_class *slow, const struct node_class *sound)
+{
+    struct costliest_delay delay;
+    TRACE_TRY(inquiry_costliest_delay(inquiry, finding, NONE, &delay));
+    if (delay.row)
+        finding_locate(finding, inquiry->model, delay.row->wait_site, delay.row->worst);
+    struct words more = words_format(" and %u more", slow->hosts - HOSTS_NAMED);
+    return finding_say(
+        finding,
+        "%s %s. All ranks on %s%s (%s) compute %.1fx longer than those elsewhere. If their work is "
+        "the same, run with --exclude=%s and tell your administrators; if not, spread it evenly.",
+        slow->hosts == 1 ? "A slow node costs" : "Slow nodes cost",
+        inquiry_cost(inquiry, finding->seconds).text, slow->names.text,
+        slow->hosts > HOSTS_NAMED ? more.text : "", finding_ranks(finding).text,
+        (double)slow->compute / slow->ranks / ((double)sound->compute / sound->ranks),
+        slow->names.text);
+}
+
+trace_status find_slow_node(struct inquiry *inquiry)
+{
+    const struct results *results = inquiry->results;
+    const struct definitions *defs = &inquiry->model->defs;
+    if (results->hosts.count < 2)
+        return TRACE_OK;
+    uint64_t typical;
+    TRACE_TRY(typical_compute(results, &typical));
+    struct node_class slow = {0}, sound = {0};
+    for (size_t host = 0; host < results->hosts.count; host++)
+        class_add(is_slow(&results->hosts.items[host], typical) ? &slow : &sound,
+                  &results->hosts.items[host], defs->hosts.items[host]);
+    double stake = fdim(inquiry->most_compute, inquiry_seconds(inquiry, sound.most_compute));
+    if (!slow.hosts || !sound.compute || !inquiry_matters(inquiry, stake))
+        return TRACE_OK;
+    for (uint32_t rank = 0; rank < inquiry->ranks; rank++) {
+        uint32_t host = defs->ranks.items[rank].host;
+        inquiry->blame[rank] =
+            host < results->hosts.count && is_slow(&results->hosts.items[host], typical);
+    }
+    inquiry->imbalance_explained = stake >= inquiry->imbalance;
+    struct finding *finding = inquiry_open(inquiry, "slow_node", stake);
+    return finding ? describe(inquiry, finding, &slow, &sound) : TRACE_NO_MEMORY;
+}

@@ -1,0 +1,41 @@
+/* The time up to the end of MPI_Init and from the start of MPI_Finalize outweighs the run. */
+#include "trace/diagnosis/findings/inquiry.h"
+
+/* Every short test run has some start-up, which must not push the program's own faults aside. */
+static bool dominates(const struct inquiry *inquiry, double seconds, double share)
+{
+    if (seconds >= 2)
+        return share >= 0.25;
+    return share >= 0.8 && (seconds >= 1 || inquiry->findings->list.count == 0);
+}
+
+trace_status find_startup(struct inquiry *inquiry)
+{
+    const struct model *model = inquiry->model;
+    if (model->windowed || !inquiry->results->quality.complete ||
+        model->begin < model->first_event || model->last_event < model->end)
+        return TRACE_OK;
+    double before = inquiry_seconds(inquiry, model->begin - model->first_event);
+    double after = inquiry_seconds(inquiry, model->last_event - model->end);
+    double stake = before + after, share = stake / (stake + inquiry->run);
+    if (!inquiry_matters(inquiry, stake) || !dominates(inquiry, stake, share))
+        return TRACE_OK;
+    for (uint32_t rank = 0; rank < inquiry->ranks; rank++) {
+        const struct rank_row *row = &inquiry->results->ranks.items[rank];
+        inquiry->blame[rank] = before >= after ? row->startup : row->shutdown;
+    }
+    struct finding *finding = inquiry_open(inquiry, "startup", stake);
+    if (!finding)
+        return TRACE_NO_MEMORY;
+    const struct call_row *site =
+        inquiry_busiest_site(inquiry, GROUP_BIT(before >= after ? GROUP_INIT : GROUP_FINALIZE));
+    if (site)
+        finding_locate(finding, model, site->site, site->longest);
+    return finding_say(finding,
+                       "Start-up and shutdown take %s (%s of the job): %s until MPI_Init returns "
+                       "and %s from MPI_Finalize on, around a run of %s. Give each job more to do, "
+                       "and trace a longer case to judge the program.",
+                       words_seconds(stake).text, words_percent(share).text,
+                       words_seconds(before).text, words_seconds(after).text,
+                       words_seconds(inquiry->run).text);
+}

@@ -1,0 +1,308 @@
+#include "trace/diagnosis/hang/evidence.h"
+
+#include <string.h>
+
+#define ORDER_BY(field)                                                                            \
+    if (first->field != second->field)                                                             \
+    return first->field < second->field ? -1 : 1
+
+static int compare_offers(const void *a, const void *b)
+{
+    const struct offer *first = a, *second = b;
+    ORDER_BY(to);
+    ORDER_BY(comm);
+    ORDER_BY(from);
+    ORDER_BY(tag);
+    return 0;
+}
+
+static int compare_arrivals(const void *a, const void *b)
+{
+    const struct arrival *first = a, *second = b;
+    ORDER_BY(series);
+    ORDER_BY(sequence);
+    ORDER_BY(rank);
+    return 0;
+}
+
+static size_t lower_bound(const void *key, const void *rows, size_t count, size_t row_size,
+                          int (*compare)(const void *, const void *))
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (compare((const char *)rows + middle * row_size, key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+size_t evidence_first_offer(const struct evidence *evidence, uint32_t to, uint32_t comm,
+                            uint32_t from, uint32_t tag)
+{
+    struct offer key = {to, comm, from, tag, 0};
+    return lower_bound(&key, evidence->offers.items, evidence->offers.count, sizeof key,
+                       compare_offers);
+}
+
+size_t evidence_first_arrival(const struct evidence *evidence, uint32_t series, uint64_t sequence)
+{
+    struct arrival key = {.series = series, .sequence = sequence};
+    return lower_bound(&key, evidence->arrivals.items, evidence->arrivals.count, sizeof key,
+                       compare_arrivals);
+}
+
+bool evidence_exists(const struct team *team, const struct model *model)
+{
+    uint64_t unfinished = 0;
+    for (uint32_t rank = model->first_rank; rank < model->end_rank && !unfinished; rank++)
+        unfinished = stop_find(model, rank).state != STATE_FINISHED;
+    team_reduce(team, &unfinished, 1, TEAM_MAX);
+    return unfinished;
+}
+
+static trace_status note_offers(const struct model *model, uint32_t rank, struct evidence *evidence)
+{
+    const struct traffic *traffic = &model_rank(model, rank)->messages;
+    uint64_t *unreceived = calloc(traffic->channels.count + 1, sizeof *unreceived);
+    if (!unreceived)
+        return trace_no_memory();
+    for (size_t i = 0; i < traffic->ends.count; i++) {
+        const struct message_end *end = &traffic->ends.items[i];
+        if (end->partner == NONE && !end->partner_outside && end->channel != NONE)
+            unreceived[end->channel]++;
+    }
+    trace_status status = TRACE_OK;
+    for (size_t i = 0; i < traffic->channels.count && status == TRACE_OK; i++) {
+        const struct channel *channel = &traffic->channels.items[i];
+        if (channel->sends && unreceived[i])
+            status =
+                array_push(&evidence->offers, (struct offer){channel->peer, channel->comm, rank,
+                                                             channel->tag, unreceived[i]});
+    }
+    free(unreceived);
+    return status;
+}
+
+/* A walk through one rank's collectives, completed or awaited, in the order of posting. */
+struct walk {
+    const struct model *model;
+    uint32_t rank;
+    struct map counts;           /* by series */
+    const struct map *questions; /* the collectives that ranks wait in */
+    struct evidence *evidence;
+};
+
+static uint64_t question_key(uint32_t series, uint64_t sequence)
+{
+    return sequence * LIMIT_DEFINITIONS * 4 + series;
+}
+
+static uint32_t series_of(const struct model *model, uint32_t comm, uint32_t site)
+{
+    const struct communicator *named = &model->defs.comms.items[comm];
+    bool on_window =
+        named->is_window || (site != NONE && site_region(model, site)->group == GROUP_ONE_SIDED);
+    return on_window && named->group != NONE ? model->defs.comms.count + named->group : comm;
+}
+
+static trace_status walk_visit(struct walk *walk, struct arrival *arrival)
+{
+    uint64_t count = map_get(&walk->counts, arrival->series);
+    if (count == MAP_ABSENT)
+        count = map_get(&model_rank(walk->model, walk->rank)->collectives_before, arrival->series);
+    arrival->rank = walk->rank;
+    arrival->sequence = count == MAP_ABSENT ? 0 : count;
+    TRACE_TRY(map_put(&walk->counts, arrival->series, arrival->sequence + 1));
+    bool asked =
+        map_get(walk->questions, question_key(arrival->series, arrival->sequence)) != MAP_ABSENT;
+    return asked ? array_push(&walk->evidence->arrivals, *arrival) : TRACE_OK;
+}
+
+/* Visits the completed collectives from `*next` on that were posted up to `time`. */
+static trace_status walk_completed(struct walk *walk, size_t *next, uint64_t time)
+{
+    const struct rank *rank = model_rank(walk->model, walk->rank);
+    for (; *next < rank->collectives.count; ++*next) {
+        const struct collective *part = &rank->collectives.items[*next];
+        if (part->done == NONE || part->comm == NONE)
+            continue;
+        const struct call *call = part->post == NONE ? NULL : &rank->calls.items[part->post];
+        if (call && call->enter > time)
+            break;
+        if (call && call_region(walk->model, call)->group == GROUP_FINALIZE)
+            continue;
+        bool rooted = !part->neighbourhood && part->root < ROOT_BYSTANDER;
+        struct arrival arrival = {.series = series_of(walk->model, part->comm, NONE),
+                                  .operation = part->operation,
+                                  .root = rooted ? part->root : NONE,
+                                  .site = call ? call_site(walk->model, call) : NONE,
+                                  .nonblocking = part->nonblocking};
+        TRACE_TRY(walk_visit(walk, &arrival));
+    }
+    return TRACE_OK;
+}
+
+static bool is_known_collective(const struct pending *pending)
+{
+    return pending->kind == PENDING_COLLECTIVE && pending->comm != NONE;
+}
+
+/* Numbers the rank's claims, which start at `*next_claim`, and answers the questions. */
+static trace_status walk_rank(struct walk *walk, size_t *next_claim)
+{
+    size_t next = 0;
+    for (; *next_claim < walk->evidence->claims.count; ++*next_claim) {
+        struct claim *claim = &walk->evidence->claims.items[*next_claim];
+        if (claim->rank != walk->rank)
+            break;
+        if (!is_known_collective(&claim->what))
+            continue;
+        claim->series = series_of(walk->model, claim->what.comm, claim->what.site);
+        struct arrival arrival = {.series = claim->series,
+                                  .operation = claim->what.operation,
+                                  .root = claim->what.root,
+                                  .site = claim->what.site,
+                                  .nonblocking = claim->what.is_request};
+        TRACE_TRY(walk_completed(walk, &next, claim->what.time));
+        TRACE_TRY(walk_visit(walk, &arrival));
+        claim->sequence = arrival.sequence;
+    }
+    return walk_completed(walk, &next, UINT64_MAX);
+}
+
+static trace_status walk_ranks(const struct model *model, const struct map *questions,
+                               struct evidence *evidence)
+{
+    size_t next_claim = 0;
+    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++) {
+        struct walk walk = {model, rank, .questions = questions, .evidence = evidence};
+        trace_status status = walk_rank(&walk, &next_claim);
+        map_free(&walk.counts);
+        TRACE_TRY(status);
+    }
+    return TRACE_OK;
+}
+
+static trace_status note_own_ranks(const struct model *model, struct evidence *evidence)
+{
+    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++) {
+        const struct rank *own = model_rank(model, rank);
+        TRACE_TRY(array_push(&evidence->stops, stop_find(model, rank)));
+        for (size_t i = 0; i < own->pending.count; i++)
+            if (own->pending.items[i].awaited)
+                TRACE_TRY(array_push(&evidence->claims,
+                                     (struct claim){rank, .what = own->pending.items[i]}));
+        TRACE_TRY(note_offers(model, rank, evidence));
+    }
+    return walk_ranks(model, &(struct map){0}, evidence);
+}
+
+static trace_status pack_bytes(void *context, byte_array *packed)
+{
+    const byte_array *bytes = context;
+    return bytes_append(packed, bytes->items, bytes->count);
+}
+
+static trace_status absorb_bytes(void *context, uint32_t from, const void *data, size_t size)
+{
+    (void)from;
+    return bytes_append(context, data, size);
+}
+
+/* Appends the other members' rows to member 0's, in the order of the members. */
+static trace_status gather_rows(const struct team *team, void *items, size_t *count,
+                                size_t *capacity, size_t row_size)
+{
+    byte_array bytes = {NULL, *count * row_size, *capacity * row_size};
+    memcpy(&bytes.items, items, sizeof bytes.items);
+    trace_status status = team_gather(team, pack_bytes, absorb_bytes, &bytes);
+    memcpy(items, &bytes.items, sizeof bytes.items);
+    *count = bytes.count / row_size;
+    *capacity = bytes.capacity / row_size;
+    return status;
+}
+
+#define GATHER(team, array)                                                                        \
+    gather_rows(team, &(array)->items, &(array)->count, &(array)->capacity, sizeof *(array)->items)
+
+/* Every member learns which collectives are waited in. */
+static trace_status share_questions(const struct team *team, const struct evidence *evidence,
+                                    struct map *questions)
+{
+    byte_array keys = {0};
+    trace_status status = TRACE_OK;
+    for (size_t i = 0; i < evidence->claims.count && status == TRACE_OK; i++) {
+        const struct claim *claim = &evidence->claims.items[i];
+        uint64_t key = question_key(claim->series, claim->sequence);
+        if (is_known_collective(&claim->what))
+            status = bytes_append(&keys, &key, sizeof key);
+    }
+    status = team_agree(team, status);
+    if (status == TRACE_OK)
+        status = team_gather(team, pack_bytes, absorb_bytes, &keys);
+    if (status == TRACE_OK)
+        status = team_broadcast(team, 0, &keys);
+    for (size_t i = 0; i < keys.count / sizeof(uint64_t) && status == TRACE_OK; i++)
+        status = map_put(questions, ((const uint64_t *)keys.items)[i], 0);
+    array_free(&keys);
+    return status;
+}
+
+/* A rank may have joined a collective before the window, where only their number is known. */
+static trace_status note_early_arrivals(const struct model *model, const struct map *questions,
+                                        struct evidence *evidence)
+{
+    for (size_t i = 0; i < questions->capacity && model->windowed; i++) {
+        if (questions->cells[i].value == MAP_ABSENT)
+            continue;
+        struct arrival arrival = {.series = questions->cells[i].key % question_key(0, 1),
+                                  .sequence = questions->cells[i].key / question_key(0, 1),
+                                  .operation = NONE};
+        for (arrival.rank = model->first_rank; arrival.rank < model->end_rank; arrival.rank++) {
+            uint64_t before =
+                map_get(&model_rank(model, arrival.rank)->collectives_before, arrival.series);
+            if (before != MAP_ABSENT && before > arrival.sequence)
+                TRACE_TRY(array_push(&evidence->arrivals, arrival));
+        }
+    }
+    return TRACE_OK;
+}
+
+static trace_status note_arrivals(const struct team *team, const struct model *model,
+                                  struct evidence *evidence)
+{
+    struct map questions = {0};
+    trace_status status = share_questions(team, evidence, &questions);
+    if (status == TRACE_OK && questions.count)
+        status = walk_ranks(model, &questions, evidence);
+    if (status == TRACE_OK)
+        status = note_early_arrivals(model, &questions, evidence);
+    map_free(&questions);
+    return team_agree(team, status);
+}
+
+trace_status evidence_gather(const struct team *team, const struct model *model,
+                             struct evidence *evidence)
+{
+    *evidence = (struct evidence){0};
+    TRACE_TRY(team_agree(team, note_own_ranks(model, evidence)));
+    TRACE_TRY(note_arrivals(team, model, evidence));
+    TRACE_TRY(GATHER(team, &evidence->stops));
+    TRACE_TRY(GATHER(team, &evidence->claims));
+    TRACE_TRY(GATHER(team, &evidence->offers));
+    TRACE_TRY(GATHER(team, &evidence->arrivals));
+    array_sort(&evidence->offers, compare_offers);
+    array_sort(&evidence->arrivals, compare_arrivals);
+    return TRACE_OK;
+}
+
+void evidence_free(struct evidence *evidence)
+{
+    array_free(&evidence->stops);
+    array_free(&evidence->claims);
+    array_free(&evidence->offers);
+    array_free(&evidence->arrivals);
+}

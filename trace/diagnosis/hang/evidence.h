@@ -1,0 +1,60 @@
+/*
+ * What the explanation of a hang rests on. Each member draws it from its own ranks, and member 0
+ * gets it all: a few rows a rank, whatever the length of the trace.
+ */
+#ifndef MPITRACE_DIAGNOSIS_HANG_EVIDENCE_H
+#define MPITRACE_DIAGNOSIS_HANG_EVIDENCE_H
+
+#include "trace/base/order.h"
+#include "trace/diagnosis/hang/stop.h"
+
+/*
+ * Collectives meet in the order of their series. That is their communicator or, since an unfinished
+ * call does not name its window, all the windows of one group.
+ */
+
+/* An operation that a rank's unfinished call waits for. */
+struct claim {
+    uint32_t rank;
+    uint32_t series; /* of a collective, and its place there */
+    uint64_t sequence;
+    struct pending what;
+};
+
+/* Messages that were sent and not received. */
+struct offer {
+    uint32_t to, comm, from, tag;
+    uint64_t count;
+};
+
+/* A rank's part in a collective that some rank waits in. The operation is NONE if unknown. */
+struct arrival {
+    uint32_t series, rank;
+    uint64_t sequence;
+    uint32_t operation, root, site;
+    bool nonblocking;
+};
+
+/* Each is in the order of its leading fields; arrivals by series, sequence and rank. */
+struct evidence {
+    ARRAY(struct stop) stops;
+    ARRAY(struct claim) claims;
+    ARRAY(struct offer) offers;
+    ARRAY(struct arrival) arrivals;
+};
+
+/* Whether some rank did not finish. Collective. */
+bool evidence_exists(const struct team *team, const struct model *model);
+
+/* Collective, with an agreed status. Call evidence_free() whatever the status. */
+trace_status evidence_gather(const struct team *team, const struct model *model,
+                             struct evidence *evidence);
+
+/* The index of the first offer to a rank, or of the first arrival in a collective. */
+size_t evidence_first_offer(const struct evidence *evidence, uint32_t to, uint32_t comm,
+                            uint32_t from, uint32_t tag);
+size_t evidence_first_arrival(const struct evidence *evidence, uint32_t series, uint64_t sequence);
+
+void evidence_free(struct evidence *evidence);
+
+#endif

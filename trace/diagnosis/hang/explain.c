@@ -1,0 +1,244 @@
+/* What the wait graph means, in plain words. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "trace/diagnosis/hang/graph.h"
+#include "trace/diagnosis/place.h"
+
+enum { STEPS_TOLD = 4, CULPRITS_TOLD = 3 };
+
+static trace_status __attribute__((format(printf, 2, 3)))
+say(struct hang *hang, const char *format, ...)
+{
+    TRACE_TRY(array_reserve(&hang->explanation, hang->explanation.count + 1));
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&hang->explanation.items[hang->explanation.count], format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return trace_no_memory();
+    hang->explanation.count++;
+    return TRACE_OK;
+}
+
+static struct words comm_words(const struct model *model, uint32_t comm)
+{
+    const struct communicator *named = &model->defs.comms.items[comm];
+    return *named->name ? words_format("%s", named->name)
+                        : words_format("communicator %" PRIu32, named->id);
+}
+
+/* "ranks 1-3 call MPI_Bcast at ring.c:20 with root 0", of the arrivals that are like `like`. */
+static trace_status side_words(const struct wait_graph *graph, const struct arrival *like,
+                               struct words *words)
+{
+    const struct evidence *evidence = graph->evidence;
+
+    size_t end = evidence_first_arrival(evidence, like->series, like->sequence + 1);
+    uint32_t *ranks = malloc(evidence->arrivals.count * sizeof *ranks), count = 0;
+    if (!ranks)
+        return trace_no_memory();
+    for (size_t i = evidence_first_arrival(evidence, like->series, like->sequence); i < end; i++) {
+        const struct arrival *arrival = &evidence->arrivals.items[i];
+        if (arrival->site == like->site && arrival->root == like->root &&
+            arrival->operation == like->operation)
+            ranks[count++] = arrival->rank;
+    }
+    *words = words_format(
+        "%s call%s %s%s", words_ranks(ranks, count).text, count == 1 ? "s" : "",
+        place_call_words(graph->model, like->site).text,
+        like->root == NONE ? "" : words_format(" with root %" PRIu32, like->root).text);
+    free(ranks);
+    return TRACE_OK;
+}
+
+static trace_status explain_mismatch(const struct wait_graph *graph, struct hang *hang)
+{
+    const struct claim *claim = graph->mismatch;
+    const struct evidence *evidence = graph->evidence;
+    const struct arrival *own = &evidence->arrivals.items[evidence_first_arrival(
+                             evidence, claim->series, claim->sequence)],
+                         *other = own;
+    while (own->rank != claim->rank)
+        own++;
+    while (graph_arrival_agrees(graph, claim, other))
+        other++;
+    struct words one, two;
+    TRACE_TRY(side_words(graph, own, &one));
+    TRACE_TRY(side_words(graph, other, &two));
+    return say(hang,
+               "Mismatch of collectives on %s: %s where %s. All ranks of a communicator must call "
+               "the same collectives in the same order.",
+               comm_words(graph->model, claim->what.comm).text, one.text, two.text);
+}
+
+static const char *deadlock_remedy(const struct wait_graph *graph, const struct hang *hang)
+{
+    bool sends = true, receives = true, polls = false;
+    for (size_t i = 0; i < hang->deadlock.count; i++) {
+        const struct last_call *call = &hang->last_calls.items[hang->deadlock.items[i]];
+        sends &= call->first.kind == PENDING_SEND;
+        receives &= call->first.kind == PENDING_RECEIVE;
+        polls |= call->state == STATE_POLLING;
+    }
+    if (polls)
+        return " That holds unless a polling rank moves on by itself.";
+    if (sends)
+        return " A synchronous or large send returns only once it is received: use MPI_Sendrecv, "
+               "or post the receives first with MPI_Irecv.";
+    if (receives)
+        return " Each waits for a message that the next has not sent: let one send first, or use "
+               "MPI_Sendrecv.";
+    return graph->mismatch ? "" : " Make these calls in the same order on all ranks.";
+}
+
+static trace_status explain_deadlock(const struct wait_graph *graph, struct hang *hang)
+{
+    const uint32_t *cycle = hang->deadlock.items;
+    size_t length = hang->deadlock.count;
+    char steps[STEPS_TOLD * (sizeof(struct words) + 64)], *at = steps;
+    uint32_t site = hang->last_calls.items[cycle[0]].site;
+    at += sprintf(at, "rank %" PRIu32 " waits in %s for %s", cycle[0],
+                  place_call_words(graph->model, site).text,
+                  length == 1 ? "itself" : words_ranks(&cycle[1], 1).text);
+    for (size_t i = 1; i < length && i < STEPS_TOLD; i++) {
+        uint32_t previous_site = site;
+        site = hang->last_calls.items[cycle[i]].site;
+        at += sprintf(at, ", which waits %s%s for rank %" PRIu32,
+                      site == previous_site ? "there" : "in ",
+                      site == previous_site ? "" : place_call_words(graph->model, site).text,
+                      cycle[(i + 1) % length]);
+    }
+    struct words rest = words_format(", and so on around %s", words_counted(length, "rank").text);
+    return say(hang, "Deadlock: %s%s.%s", steps, length > STEPS_TOLD ? rest.text : "",
+               deadlock_remedy(graph, hang));
+}
+
+static trace_status explain_culprits(const struct wait_graph *graph, struct hang *hang,
+                                     const struct rank_set *culprits)
+{
+    const struct last_call *call = &hang->last_calls.items[culprits->ranks.items[0]];
+    struct words who = words_capital(words_ranks(culprits->ranks.items, culprits->ranks.count));
+    struct words where = place_call_words(graph->model, call->site);
+    struct words last = call->site == NONE ? words_format("before any MPI call")
+                                           : words_format("after %s", where.text);
+    bool one = culprits->ranks.count == 1;
+    switch (call->state) {
+    case STATE_ABORTED:
+        return say(hang, "%s aborted the job in %s.", who.text, where.text);
+    case STATE_EXITED:
+        return say(hang, "%s exited without MPI_Finalize, %s.", who.text, last.text);
+    case STATE_DIED:
+        return say(hang, "%s died, in or %s, while the others still run.", who.text, last.text);
+    case STATE_UNRECORDED:
+        return say(hang, "%s: the trace does not say how %s ended.", who.text, one ? "it" : "they");
+    case STATE_FINALIZING:
+    case STATE_FINISHED:
+        return say(hang, "%s never arrived where others wait, but went on to %s.", who.text,
+                   where.text);
+    case STATE_OUTSIDE_MPI:
+        if (hang->running)
+            return say(hang, "%s %s not arrived where others wait, and %s outside MPI %s.",
+                       who.text, one ? "has" : "have", one ? "is" : "are", last.text);
+        return say(hang, "%s never arrived where others wait: %s died, or %s still computing, %s.",
+                   who.text, one ? "it" : "they", one ? "was" : "were", last.text);
+    default:
+        return say(hang, "%s, for which others wait, %s not come back from %s.", who.text,
+                   hang->running ? (one ? "has" : "have") : "did", where.text);
+    }
+}
+
+/* A culprit ended by itself, or keeps others waiting without waiting for any. */
+static bool is_culprit(const struct last_call *call, bool awaited)
+{
+    if (call->state == STATE_DIED || call->state == STATE_ABORTED || call->state == STATE_EXITED ||
+        call->state == STATE_UNRECORDED)
+        return true;
+    return awaited && (!call->blocked || !call->known || call->state == STATE_FINALIZING);
+}
+
+static void mark_awaited(const struct wait_graph *graph, bool *awaited, bool *set_seen)
+{
+    for (size_t i = 0; i < graph->needs.count; i++) {
+        uint32_t number = graph->needs.items[i].set;
+        const struct rank_set *set = &graph->sets.items[number];
+        for (size_t at = 0; !set_seen[number] && at < set->ranks.count; at++)
+            awaited[set->ranks.items[at]] = true;
+        set_seen[number] = true;
+    }
+}
+
+static trace_status explain_groups(const struct wait_graph *graph, struct hang *hang,
+                                   const bool *awaited, struct rank_set *culprits)
+{
+    for (size_t i = 0, told = 0; i < hang->groups.count && told < CULPRITS_TOLD; i++) {
+        const struct hang_group *group = &hang->groups.items[i];
+        culprits->ranks.count = 0;
+        for (size_t at = 0; at < group->ranks.count; at++) {
+            uint32_t rank = group->ranks.items[at];
+            if (is_culprit(&hang->last_calls.items[rank], awaited[rank]))
+                TRACE_TRY(array_push(&culprits->ranks, rank));
+        }
+        told += culprits->ranks.count > 0;
+        TRACE_TRY(culprits->ranks.count ? explain_culprits(graph, hang, culprits) : TRACE_OK);
+    }
+    return TRACE_OK;
+}
+
+static trace_status explain_absences(const struct wait_graph *graph, struct hang *hang)
+{
+    size_t ranks = hang->last_calls.count;
+    bool *marks = calloc(ranks + graph->sets.count + 1, sizeof *marks);
+    if (!marks)
+        return trace_no_memory();
+    mark_awaited(graph, marks, marks + ranks);
+    struct rank_set culprits = {0};
+    trace_status status = explain_groups(graph, hang, marks, &culprits);
+    array_free(&culprits.ranks);
+    free(marks);
+    return status;
+}
+
+/* A message from the awaited sender that the receive cannot take: its tag or communicator differs.
+ */
+static trace_status explain_near_miss(const struct wait_graph *graph, struct hang *hang)
+{
+    const struct evidence *evidence = graph->evidence;
+    for (size_t i = 0; i < evidence->offers.count; i++) {
+        const struct offer *offer = &evidence->offers.items[i];
+        if (!offer->count || offer->to >= hang->last_calls.count)
+            continue;
+        const struct pending *wanted = &hang->last_calls.items[offer->to].first;
+        enum rank_state sender = hang->last_calls.items[offer->from].state;
+        if (wanted->kind != PENDING_RECEIVE || wanted->peer != offer->from ||
+            (!hang->deadlock.count && sender != STATE_FINALIZING && sender != STATE_FINISHED))
+            continue;
+        if (wanted->comm != offer->comm)
+            return say(hang,
+                       "Rank %" PRIu32 " did send to rank %" PRIu32 ", but on %s and not on %s.",
+                       offer->from, offer->to, comm_words(graph->model, offer->comm).text,
+                       comm_words(graph->model, wanted->comm).text);
+        return say(hang,
+                   "Rank %" PRIu32 " did send to rank %" PRIu32 ", but with tag %" PRIu32
+                   " and not %" PRIu32 ".",
+                   offer->from, offer->to, offer->tag, wanted->tag);
+    }
+    return TRACE_OK;
+}
+
+trace_status graph_explain(const struct wait_graph *graph, struct hang *hang)
+{
+    if (graph->mismatch)
+        TRACE_TRY(explain_mismatch(graph, hang));
+    if (hang->deadlock.count)
+        TRACE_TRY(explain_deadlock(graph, hang));
+    TRACE_TRY(explain_absences(graph, hang));
+    TRACE_TRY(explain_near_miss(graph, hang));
+    if (hang->explanation.count)
+        return TRACE_OK;
+    return say(hang, hang->running
+                         ? "No deadlock shows. Run this again to see whether the ranks progress."
+                         : "No deadlock shows: the job was ended from outside, as by a "
+                           "time limit, or a rank crashed.");
+}

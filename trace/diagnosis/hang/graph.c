@@ -1,0 +1,294 @@
+#include "trace/diagnosis/hang/graph.h"
+
+#include "trace/rules/collectives.h"
+
+/* Every MPI buffers a message this small, so its send does not wait for the receiver. */
+enum { SURELY_BUFFERED = 1024 };
+
+/* A message that is on its way arrives within this many seconds. */
+static const double LONGEST_TRANSFER = 1;
+
+enum set_kind { SET_WILDCARD, SET_COLLECTIVE, SET_FINALIZE };
+
+static uint32_t rank_count(const struct wait_graph *graph)
+{
+    return graph->evidence->stops.count;
+}
+
+static const struct stop *stop_of(const struct wait_graph *graph, uint32_t rank)
+{
+    return &graph->evidence->stops.items[rank];
+}
+
+/* Finds the set with this key, or else adds an empty one and gives it as `fresh`. */
+static trace_status share_set(struct wait_graph *graph, uint64_t key, uint32_t *set,
+                              struct rank_set **fresh)
+{
+    uint64_t known = map_get(&graph->shared_sets, key);
+    *set = known == MAP_ABSENT ? graph->sets.count : known;
+    *fresh = NULL;
+    if (known != MAP_ABSENT)
+        return TRACE_OK;
+    TRACE_TRY(array_push(&graph->sets, (struct rank_set){0}));
+    *fresh = &graph->sets.items[*set];
+    return map_put(&graph->shared_sets, key, *set);
+}
+
+static trace_status add_group(const struct wait_graph *graph, const struct group *group,
+                              struct rank_set *set)
+{
+    for (uint32_t i = 0; group && !group->is_self && i < group->size; i++)
+        if (group->ranks[i] < rank_count(graph))
+            TRACE_TRY(array_push(&set->ranks, group->ranks[i]));
+    array_sort(&set->ranks, compare_indexes);
+    return TRACE_OK;
+}
+
+static trace_status need_set(struct wait_graph *graph, uint32_t set, const struct claim *claim)
+{
+    return graph->sets.items[set].ranks.count ? array_push(&graph->needs, (struct need){set, claim})
+                                              : TRACE_OK;
+}
+
+static trace_status need_rank(struct wait_graph *graph, uint32_t rank, const struct claim *claim)
+{
+    TRACE_TRY(array_push(&graph->sets, (struct rank_set){0}));
+    TRACE_TRY(array_push(&graph->sets.items[graph->sets.count - 1].ranks, rank));
+    return need_set(graph, graph->sets.count - 1, claim);
+}
+
+static trace_status need_sender(struct wait_graph *graph, const struct claim *claim)
+{
+    if (claim->what.peer != NONE)
+        return need_rank(graph, claim->what.peer, claim);
+    const struct group *peers =
+        definitions_peers(&graph->model->defs, claim->what.comm, claim->rank);
+    if (!peers || peers->is_self || (peers->size == 1 && peers->ranks[0] == claim->rank))
+        return need_rank(graph, claim->rank, claim);
+    uint32_t set;
+    struct rank_set *fresh;
+    TRACE_TRY(share_set(graph, hash_combine(SET_WILDCARD, (uintptr_t)peers), &set, &fresh));
+    if (fresh) {
+        fresh->wildcard = true;
+        TRACE_TRY(add_group(graph, peers, fresh));
+    }
+    return need_set(graph, set, claim);
+}
+
+/* Gives a waiting receive a message that was sent to it, if there is one. */
+static bool take_offer(struct evidence *evidence, const struct claim *claim)
+{
+    const struct pending *wanted = &claim->what;
+    for (size_t i = evidence_first_offer(evidence, claim->rank, wanted->comm,
+                                         wanted->peer == NONE ? 0 : wanted->peer, 0);
+         i < evidence->offers.count; i++) {
+        struct offer *offer = &evidence->offers.items[i];
+        if (offer->to != claim->rank || offer->comm != wanted->comm ||
+            (wanted->peer != NONE && offer->from != wanted->peer))
+            break;
+        if (offer->count && (wanted->tag == NONE || offer->tag == wanted->tag)) {
+            offer->count--;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_waited_long(const struct wait_graph *graph, uint32_t rank)
+{
+    uint64_t end = graph->model->last_event, since = stop_of(graph, rank)->since;
+    return end > since && model_seconds(graph->model, end - since) > LONGEST_TRANSFER;
+}
+
+static bool send_is_stuck(const struct wait_graph *graph, const struct claim *claim)
+{
+    const struct evidence *evidence = graph->evidence;
+    const struct pending *send = &claim->what;
+    size_t at = evidence_first_offer(evidence, send->peer, send->comm, claim->rank, send->tag);
+    const struct offer *offer = at < evidence->offers.count ? &evidence->offers.items[at] : NULL;
+    if (!offer || offer->to != send->peer || offer->comm != send->comm ||
+        offer->from != claim->rank || offer->tag != send->tag || offer->count == 0)
+        return false;
+    return !stop_of(graph, send->peer)->open_receives || has_waited_long(graph, claim->rank);
+}
+
+static bool is_buffered_send(const struct model *model, const struct pending *send)
+{
+    return send->kind == PENDING_SEND && send->bytes <= SURELY_BUFFERED &&
+           !(send->site != NONE && site_region(model, send->site)->traits & TRAIT_SYNCHRONOUS);
+}
+
+bool graph_arrival_agrees(const struct wait_graph *graph, const struct claim *claim,
+                          const struct arrival *arrival)
+{
+    /* A collective on an unnamed communicator may have shifted either's count. */
+    if (arrival->operation == NONE || claim->what.operation == NONE ||
+        stop_of(graph, claim->rank)->open_collectives ||
+        stop_of(graph, arrival->rank)->open_collectives)
+        return true;
+    bool inter = graph->model->defs.comms.items[claim->what.comm].remote_group != NONE;
+    return arrival->operation == claim->what.operation &&
+           arrival->nonblocking == claim->what.is_request &&
+           (inter || arrival->root == claim->what.root);
+}
+
+/* Keeps those of the communicator's ranks that have not joined the claim's collective. */
+static void keep_absent(struct wait_graph *graph, const struct claim *claim, struct rank_set *set)
+{
+    const struct evidence *evidence = graph->evidence;
+    size_t at = evidence_first_arrival(evidence, claim->series, claim->sequence), kept = 0;
+    size_t end = evidence_first_arrival(evidence, claim->series, claim->sequence + 1);
+    bool root_absent = false;
+    for (size_t i = 0; i < set->ranks.count; i++) {
+        uint32_t rank = set->ranks.items[i];
+        while (at < end && evidence->arrivals.items[at].rank < rank)
+            at++;
+        bool arrived = at < end && evidence->arrivals.items[at].rank == rank;
+        if (arrived ? graph_arrival_agrees(graph, claim, &evidence->arrivals.items[at])
+                    : claim->what.is_request && stop_of(graph, rank)->open_collectives)
+            continue;
+        if (arrived && !graph->mismatch)
+            graph->mismatch = claim;
+        root_absent |= rank == claim->what.root;
+        set->ranks.items[kept++] = rank;
+    }
+    set->ranks.count = kept;
+    if (root_absent && collective_flow(claim->what.operation) == FLOW_ONE_TO_ALL) {
+        set->ranks.items[0] = claim->what.root;
+        set->ranks.count = 1;
+    }
+}
+
+static trace_status need_absent(struct wait_graph *graph, const struct claim *claim)
+{
+    const struct pending *what = &claim->what;
+    uint64_t parts[] = {claim->series, claim->sequence, what->operation, what->root,
+                        what->is_request};
+    uint32_t set;
+    struct rank_set *fresh;
+    TRACE_TRY(share_set(graph, hash_bytes(SET_COLLECTIVE, parts, sizeof parts), &set, &fresh));
+    if (fresh) {
+        const struct definitions *defs = &graph->model->defs;
+        const struct communicator *comm = &defs->comms.items[what->comm];
+        if (comm->group != NONE)
+            TRACE_TRY(add_group(graph, &defs->groups.items[comm->group], fresh));
+        if (comm->remote_group != NONE)
+            TRACE_TRY(add_group(graph, &defs->groups.items[comm->remote_group], fresh));
+        keep_absent(graph, claim, fresh);
+    }
+    return need_set(graph, set, claim);
+}
+
+static trace_status need_all_to_finalize(struct wait_graph *graph)
+{
+    uint32_t set;
+    struct rank_set *fresh;
+    TRACE_TRY(share_set(graph, SET_FINALIZE, &set, &fresh));
+    for (uint32_t rank = 0; fresh && rank < rank_count(graph); rank++)
+        if (stop_of(graph, rank)->state != STATE_FINALIZING &&
+            stop_of(graph, rank)->state != STATE_FINISHED)
+            TRACE_TRY(array_push(&fresh->ranks, rank));
+    return need_set(graph, set, NULL);
+}
+
+/* Not all of a communicator creates a group's, and before --from windows are counted one by one. */
+static bool has_known_members(const struct model *model, const struct region *collective)
+{
+    return !(collective->traits & TRAIT_SUBGROUP) &&
+           !(collective->group == GROUP_ONE_SIDED && model->from > model->first_event);
+}
+
+static bool is_known(const struct wait_graph *graph, const struct pending *what)
+{
+    if (what->comm == NONE)
+        return false;
+    if (what->kind == PENDING_COLLECTIVE)
+        return what->site == NONE ||
+               has_known_members(graph->model, site_region(graph->model, what->site));
+    return what->peer < rank_count(graph)
+               ? what->kind == PENDING_SEND || what->kind == PENDING_RECEIVE
+               : what->peer == NONE && what->kind == PENDING_RECEIVE;
+}
+
+static trace_status need_partner(struct wait_graph *graph, const struct claim *claim, bool served)
+{
+    if (claim->what.kind == PENDING_COLLECTIVE)
+        return need_absent(graph, claim);
+    if (claim->what.kind == PENDING_RECEIVE)
+        return served ? TRACE_OK : need_sender(graph, claim);
+    return send_is_stuck(graph, claim) ? need_rank(graph, claim->what.peer, claim) : TRACE_OK;
+}
+
+/* Small sends have long completed unless nothing else explains a long wait. */
+static void drop_buffered_sends(struct wait_graph *graph, const struct waiter *waiter)
+{
+    struct need *needs = graph->needs.items;
+    size_t kept = waiter->first_need;
+    for (size_t i = kept; i < graph->needs.count; i++)
+        if (!is_buffered_send(graph->model, &needs[i].claim->what))
+            needs[kept++] = needs[i];
+    if (kept > waiter->first_need || !has_waited_long(graph, graph->waiters.count))
+        graph->needs.count = kept;
+}
+
+static trace_status add_waiter(struct wait_graph *graph, const struct claim *claims, size_t count,
+                               const bool *served)
+{
+    const struct stop *stop = stop_of(graph, graph->waiters.count);
+    struct waiter waiter = {.first_need = graph->needs.count};
+    if (stop->state == STATE_FINALIZING) {
+        TRACE_TRY(need_all_to_finalize(graph));
+    } else if (stop->state == STATE_BLOCKED || stop->state == STATE_POLLING) {
+        bool one_is_met = false;
+        waiter.unknown = count == 0;
+        waiter.any_of =
+            count > 1 && site_region(graph->model, stop->site)->traits & TRAIT_ANY_REQUEST;
+        for (size_t i = 0; i < count; i++) {
+            size_t before = graph->needs.count;
+            bool known = is_known(graph, &claims[i].what);
+            TRACE_TRY(known ? need_partner(graph, &claims[i], served[i]) : TRACE_OK);
+            waiter.unknown |= !known;
+            one_is_met |= known && graph->needs.count == before;
+            waiter.several_threads |= claims[i].what.location != claims[0].what.location;
+        }
+        if (!waiter.any_of)
+            drop_buffered_sends(graph, &waiter);
+        else if (one_is_met)
+            graph->needs.count = waiter.first_need;
+    }
+    waiter.end_need = graph->needs.count;
+    return array_push(&graph->waiters, waiter);
+}
+
+trace_status graph_build(const struct model *model, struct evidence *evidence,
+                         struct wait_graph *graph)
+{
+    *graph = (struct wait_graph){.model = model, .evidence = evidence};
+    const struct claim *claims = evidence->claims.items;
+    bool *served = calloc(evidence->claims.count + 1, sizeof *served);
+    if (!served)
+        return trace_no_memory();
+    for (size_t i = 0; i < evidence->claims.count; i++)
+        served[i] = claims[i].what.kind == PENDING_RECEIVE && take_offer(evidence, &claims[i]);
+    trace_status status = TRACE_OK;
+    for (size_t rank = 0, first = 0; rank < rank_count(graph) && status == TRACE_OK; rank++) {
+        size_t end = first;
+        while (end < evidence->claims.count && claims[end].rank == rank)
+            end++;
+        status =
+            add_waiter(graph, end > first ? &claims[first] : NULL, end - first, served + first);
+        first = end;
+    }
+    free(served);
+    return status;
+}
+
+void graph_free(struct wait_graph *graph)
+{
+    for (size_t i = 0; i < graph->sets.count; i++)
+        array_free(&graph->sets.items[i].ranks);
+    array_free(&graph->sets);
+    array_free(&graph->needs);
+    array_free(&graph->waiters);
+    map_free(&graph->shared_sets);
+}

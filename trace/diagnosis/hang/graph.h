@@ -1,0 +1,55 @@
+/*
+ * Who waits for whom. A blocked rank has needs: the operations of its call that cannot complete as
+ * things stand. A need is on a set of ranks, and ranks that wait alike share the set, so that a
+ * barrier of many ranks is not a square of edges.
+ */
+#ifndef MPITRACE_DIAGNOSIS_HANG_GRAPH_H
+#define MPITRACE_DIAGNOSIS_HANG_GRAPH_H
+
+#include "trace/diagnosis/hang/evidence.h"
+
+struct rank_set {
+    ARRAY(uint32_t) ranks; /* ascending */
+    bool wildcard;         /* any one will do; it includes the rank that waits */
+};
+
+struct need {
+    uint32_t set;
+    const struct claim *claim; /* NULL in MPI_Finalize */
+};
+
+struct waiter {
+    uint32_t first_need, end_need;
+    bool any_of;          /* one need that is met ends its call */
+    bool several_threads; /* wait, each for needs of its own */
+    bool unknown;         /* the trace does not say all that it waits for */
+};
+
+struct wait_graph {
+    const struct model *model;
+    struct evidence *evidence;
+    ARRAY(struct waiter) waiters; /* by rank */
+    ARRAY(struct need) needs;
+    ARRAY(struct rank_set) sets;
+    struct map shared_sets;
+    const struct claim *mismatch; /* the first that meets another collective; or NULL */
+};
+
+/* Takes from the offers what waiting receives will get. Call graph_free() whatever the status. */
+trace_status graph_build(const struct model *model, struct evidence *evidence,
+                         struct wait_graph *graph);
+
+/* Whether a rank's arrival is in the collective that the claim waits in. */
+bool graph_arrival_agrees(const struct wait_graph *graph, const struct claim *claim,
+                          const struct arrival *arrival);
+
+/* Fills hang->deadlock, if some ranks can only be released by each other. */
+trace_status graph_find_deadlock(const struct wait_graph *graph, struct hang *hang);
+
+/* Fills hang->groups and hang->explanation, once the rest of the hang is known. */
+trace_status graph_group_ranks(const struct wait_graph *graph, struct hang *hang);
+trace_status graph_explain(const struct wait_graph *graph, struct hang *hang);
+
+void graph_free(struct wait_graph *graph);
+
+#endif

@@ -1,0 +1,165 @@
+/* Ranks that stopped alike, so that a table of any job is a few lines. */
+#include <inttypes.h>
+
+#include "trace/diagnosis/hang/graph.h"
+
+/* Up to so many groups, ranks whose partners follow no rule are kept apart. */
+enum { FEW_GROUPS = 8 };
+
+static const struct last_call *call_of(const struct hang *hang, const struct hang_group *group,
+                                       size_t member)
+{
+    return &hang->last_calls.items[group->ranks.items[member]];
+}
+
+static trace_status form_groups(struct hang *hang, bool by_partners)
+{
+    for (; hang->groups.count; hang->groups.count--)
+        array_free(&hang->groups.items[hang->groups.count - 1].ranks);
+    struct pool keys = {0};
+    trace_status status = TRACE_OK;
+    for (uint32_t rank = 0; rank < hang->last_calls.count && status == TRACE_OK; rank++) {
+        const struct last_call *call = &hang->last_calls.items[rank];
+        uint64_t key[] = {call->state,  call->site,  call->awaited > 0,
+                          call->any_of, call->known, by_partners ? (uintptr_t)call->waits_for : 0};
+        uint32_t number;
+        status = pool_intern(&keys, key, sizeof key, &number);
+        if (status == TRACE_OK && number == hang->groups.count)
+            status = array_push(&hang->groups, (struct hang_group){0});
+        if (status == TRACE_OK)
+            status = array_push(&hang->groups.items[number].ranks, rank);
+    }
+    pool_free(&keys);
+    return status;
+}
+
+static struct words state_words(const struct model *model, const struct hang *hang,
+                                const struct hang_group *group)
+{
+    static const char *const names[] = {
+        [STATE_BLOCKED] = "blocked",         [STATE_POLLING] = "polling",
+        [STATE_FINALIZING] = "blocked",      [STATE_IN_CALL] = "in a call",
+        [STATE_OUTSIDE_MPI] = "outside MPI", [STATE_DIED] = "died",
+        [STATE_ABORTED] = "aborted",         [STATE_EXITED] = "exited",
+        [STATE_FINISHED] = "finished",       [STATE_UNRECORDED] = "not recorded"};
+    const struct last_call *first = call_of(hang, group, 0);
+    uint64_t since = 0;
+    for (size_t i = 0; i < group->ranks.count; i++)
+        since = later(since, call_of(hang, group, i)->since);
+    /* After a kill the last record is all that is known, so a short time means nothing. */
+    double seconds =
+        since < model->last_event ? model_seconds(model, model->last_event - since) : 0;
+    if (!first->blocked || seconds < 0.1)
+        return words_format("%s", names[first->state]);
+    return words_format("%s %s", names[first->state], words_seconds(seconds).text);
+}
+
+static struct words listed_words(const struct last_call *call)
+{
+    const char *any = call->any_of && call->awaited > 1 ? "any of " : "";
+    if (call->awaited > call->listed)
+        return words_format("%s%s ranks, from %" PRIu32, any, words_count(call->awaited).text,
+                            call->waits_for[0]);
+    return words_format("%s%s", any, words_ranks(call->waits_for, call->listed).text);
+}
+
+/* Whom all of a group's ranks wait for. Empty if that follows no rule. */
+static struct words partner_words(const struct hang *hang, const struct hang_group *group)
+{
+    const struct last_call *first = call_of(hang, group, 0);
+    uint32_t ranks = hang->last_calls.count;
+    uint32_t step = (first->waits_for[0] + ranks - group->ranks.items[0]) % ranks;
+    bool same = true, same_step = true, everybody = true;
+    for (size_t i = 0; i < group->ranks.count; i++) {
+        const struct last_call *call = call_of(hang, group, i);
+        same &= call->waits_for == first->waits_for;
+        same_step &=
+            call->awaited == 1 && call->waits_for[0] == (group->ranks.items[i] + step) % ranks;
+        everybody &= call->awaited == ranks - 1;
+    }
+    if (everybody && ranks > 2 && (first->any_of || !same))
+        return words_format("%s", first->any_of ? "any rank" : "all the others");
+    if (same)
+        return listed_words(first);
+    if (same_step && ranks > 2 && (step == 1 || step == ranks - 1))
+        return words_format("the %s rank", step == 1 ? "next" : "previous");
+    if (same_step && ranks > 2)
+        return words_format("its own rank %c %" PRIu32, step <= ranks / 2 ? '+' : '-',
+                            step <= ranks / 2 ? step : ranks - step);
+    return (struct words){""};
+}
+
+static bool groups_follow_rules(const struct hang *hang)
+{
+    for (size_t i = 0; i < hang->groups.count; i++)
+        if (call_of(hang, &hang->groups.items[i], 0)->awaited &&
+            !*partner_words(hang, &hang->groups.items[i]).text)
+            return false;
+    return true;
+}
+
+/* What the first rank waits for, if that is a message. */
+static struct words message_words(const struct pending *what)
+{
+    if (what->kind == PENDING_SEND)
+        return words_format(" to receive %s, tag %" PRIu32, words_bytes(what->bytes).text,
+                            what->tag);
+    if (what->kind == PENDING_RECEIVE && what->tag != NONE)
+        return words_format(" to send tag %" PRIu32, what->tag);
+    return words_format("%s", what->kind == PENDING_RECEIVE ? " to send" : "");
+}
+
+/* Whether each of its ranks waits for just one message, and all for a like one. */
+static bool awaits_one_message(const struct wait_graph *graph, const struct hang *hang,
+                               const struct hang_group *group)
+{
+    const struct pending *first = &call_of(hang, group, 0)->first;
+    for (size_t i = 0; i < group->ranks.count; i++) {
+        const struct waiter *waiter = &graph->waiters.items[group->ranks.items[i]];
+        const struct pending *what = &call_of(hang, group, i)->first;
+        if (waiter->end_need != waiter->first_need + 1 || what->kind != first->kind ||
+            what->tag != first->tag || (what->kind == PENDING_SEND && what->bytes != first->bytes))
+            return false;
+    }
+    return true;
+}
+
+static struct words awaited_words(const struct wait_graph *graph, const struct hang *hang,
+                                  const struct hang_group *group)
+{
+    const struct last_call *first = call_of(hang, group, 0);
+    if (!first->awaited)
+        return words_format("%s", !first->blocked ? ""
+                                  : first->known  ? "the transfer only"
+                                                  : "unknown");
+    struct words partners = partner_words(hang, group);
+    if (!*partners.text)
+        return words_format("various ranks, such as %" PRIu32, first->waits_for[0]);
+    return words_format("%s%s", partners.text,
+                        awaits_one_message(graph, hang, group) ? message_words(&first->first).text
+                                                               : "");
+}
+
+static int rarest_first(const void *a, const void *b)
+{
+    const struct hang_group *first = a, *second = b;
+    if (first->ranks.count != second->ranks.count)
+        return first->ranks.count < second->ranks.count ? -1 : 1;
+    return compare_indexes(first->ranks.items, second->ranks.items);
+}
+
+trace_status graph_group_ranks(const struct wait_graph *graph, struct hang *hang)
+{
+    TRACE_TRY(form_groups(hang, false));
+    if (!groups_follow_rules(hang)) {
+        TRACE_TRY(form_groups(hang, true));
+        TRACE_TRY(hang->groups.count > FEW_GROUPS ? form_groups(hang, false) : TRACE_OK);
+    }
+    for (size_t i = 0; i < hang->groups.count; i++) {
+        struct hang_group *group = &hang->groups.items[i];
+        group->state = state_words(graph->model, hang, group);
+        group->waits_for = awaited_words(graph, hang, group);
+    }
+    array_sort(&hang->groups, rarest_first);
+    return TRACE_OK;
+}

@@ -1,0 +1,75 @@
+#include "trace/diagnosis/hang/stop.h"
+
+/* A thread that is still in a call stands for the rank, or else the last to leave one. */
+static const struct timeline *telling_thread(const struct model *model, uint32_t rank,
+                                             bool *other_threads)
+{
+    const struct timeline *timelines = model_rank(model, rank)->timelines, *telling = NULL;
+    unsigned outside = 0;
+    for (uint32_t i = 0; i < model->defs.ranks.items[rank].locations; i++) {
+        const struct timeline *thread = &timelines[i];
+        if (thread->last_site == NONE)
+            continue;
+        outside += !thread->unfinished;
+        if (!telling || (!telling->unfinished &&
+                         (thread->unfinished || thread->last_leave > telling->last_leave)))
+            telling = thread;
+    }
+    *other_threads = telling && telling->unfinished && outside > 0;
+    return telling;
+}
+
+static enum rank_state state_in_call(const struct region *region, bool awaits)
+{
+    switch (region->group) {
+    case GROUP_FINALIZE:
+        return STATE_FINALIZING;
+    case GROUP_TEST:
+    case GROUP_IPROBE:
+        return STATE_POLLING;
+    case GROUP_OTHER:
+        return awaits ? STATE_BLOCKED : STATE_IN_CALL;
+    default:
+        return STATE_BLOCKED;
+    }
+}
+
+static enum rank_state state_of(const struct model *model, uint32_t rank,
+                                const struct timeline *thread, bool awaits)
+{
+    enum rank_end end = model->defs.ranks.items[rank].end;
+    const struct region *region = thread ? site_region(model, thread->last_site) : NULL;
+
+    if (end == RANK_STOPPED || end == RANK_MISSING)
+        return STATE_UNRECORDED;
+    if (end == RANK_ABORTED || (region && region->traits & TRAIT_ABORTS))
+        return STATE_ABORTED;
+    if (end == RANK_EXITED)
+        return STATE_EXITED;
+    if (end == RANK_KILLED && model->defs.is_running)
+        return STATE_DIED;
+    if (region && thread->unfinished)
+        return state_in_call(region, awaits);
+    /* Other tools' traces can simply lack MPI_Finalize. */
+    return end == RANK_END_UNKNOWN || end == RANK_FINALIZED ? STATE_FINISHED : STATE_OUTSIDE_MPI;
+}
+
+struct stop stop_find(const struct model *model, uint32_t rank)
+{
+    struct stop stop = {.site = NONE};
+    const struct rank *own = model_rank(model, rank);
+    bool awaits = false;
+    for (size_t i = 0; i < own->pending.count; i++) {
+        const struct pending *pending = &own->pending.items[i];
+        awaits |= pending->awaited;
+        stop.open_receives |= pending->kind == PENDING_RECEIVE && pending->comm == NONE;
+        stop.open_collectives |= pending->kind == PENDING_COLLECTIVE && pending->comm == NONE;
+    }
+    const struct timeline *thread = telling_thread(model, rank, &stop.other_threads);
+    stop.state = state_of(model, rank, thread, awaits);
+    if (thread) {
+        stop.site = thread->last_site;
+        stop.since = thread->unfinished ? thread->last_enter : thread->last_leave;
+    }
+    return stop;
+}

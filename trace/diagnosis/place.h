@@ -1,0 +1,28 @@
+/* Where in the program a call site, a frame or a code segment is. NONE is allowed everywhere. */
+#ifndef MPITRACE_DIAGNOSIS_PLACE_H
+#define MPITRACE_DIAGNOSIS_PLACE_H
+
+#include "trace/diagnosis/words.h"
+#include "trace/model/model.h"
+
+/* What the trace does not give is NULL, or 0. */
+struct place {
+    const char *function; /* of MPI; NULL for a frame */
+    const char *caller, *file;
+    uint32_t line;
+    const char *module, *offset, *no_line; /* for code without lines */
+};
+
+struct place place_of_site(const struct model *model, uint32_t site);
+struct place place_of_context(const struct model *model, uint32_t context);
+
+/* "halo.c:41", "solve (halo+0x12f4)", "solve", or "" */
+struct words place_words(struct place place);
+
+/* "MPI_Barrier at halo.c:88", "MPI_Barrier in solve", or "MPI_Barrier" */
+struct words place_call_words(const struct model *model, uint32_t site);
+
+/* "between halo.c:41 and halo.c:88", "before halo.c:41", or "after halo.c:88" */
+struct words place_segment_words(const struct model *model, uint32_t segment);
+
+#endif

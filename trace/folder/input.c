@@ -1,0 +1,194 @@
+#include "trace/folder/input.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "trace/base/files.h"
+#include "trace/folder/folder.h"
+#include "trace/folder/merge.h"
+#include "trace/folder/pack.h"
+#include "trace/journal/journal.h"
+#include "trace/otf2/archive_writer.h"
+
+struct journal_files {
+    uint64_t count, bytes;
+    time_t last_live_change;
+};
+
+static struct journal_files measure_journals(const char *directory)
+{
+    char path[PATH_MAX];
+    struct journal_files files = {0};
+    DIR *folder = opendir(file_join(path, directory, JOURNAL_FOLDER));
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        uint32_t rank;
+        struct stat facts;
+        bool is_journal = journal_parse_name(entry->d_name, JOURNAL_SUFFIX, &rank);
+        if ((!is_journal && !journal_parse_name(entry->d_name, JOURNAL_LIVE_SUFFIX, &rank)) ||
+            fstatat(dirfd(folder), entry->d_name, &facts, 0) != 0)
+            continue;
+        files.count += is_journal;
+        files.bytes += is_journal ? facts.st_size : 0;
+        if (!is_journal && facts.st_mtime > files.last_live_change)
+            files.last_live_change = facts.st_mtime;
+    }
+    if (folder)
+        closedir(folder);
+    return files;
+}
+
+/* Whether the folder has journals, and they hold something that its archive does not. */
+static bool needs_merge(const char *directory)
+{
+    char anchor[PATH_MAX];
+    struct stat facts;
+    struct archive_stamp stamp;
+    struct journal_files files = measure_journals(directory);
+    if (files.count == 0 || stat(file_join(anchor, directory, MERGE_ANCHOR), &facts) != 0 ||
+        !archive_read_stamp(anchor, &stamp))
+        return files.count > 0;
+    return stamp.state != STAMP_COMPLETE &&
+           (stamp.state == STAMP_SNAPSHOT || files.bytes > stamp.journal_bytes ||
+            files.last_live_change > facts.st_mtime);
+}
+
+static trace_status find_anchor(const char *directory, char anchor[PATH_MAX])
+{
+    DIR *folder = opendir(directory);
+    if (!folder)
+        return trace_fail("%s: %s", directory, strerror(errno));
+    size_t found = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        const char *suffix = strrchr(entry->d_name, '.');
+        if (!suffix || strcmp(suffix, ".otf2") != 0 || entry->d_name[0] == '.')
+            continue;
+        file_join(anchor, directory, entry->d_name);
+        found++;
+        if (strcmp(entry->d_name, MERGE_ANCHOR) == 0) {
+            found = 1;
+            break;
+        }
+    }
+    closedir(folder);
+    if (found > 1)
+        return trace_fail("%s holds several OTF2 traces: name one of them", directory);
+    return found ? TRACE_OK : trace_fail("%s holds neither an OTF2 trace nor journals", directory);
+}
+
+static bool is_named(const char *path, const char *name, char parent[PATH_MAX])
+{
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    bool matches = strcmp(basename(copy), name) == 0;
+    snprintf(copy, sizeof copy, "%s", path);
+    snprintf(parent, PATH_MAX, "%s", dirname(copy));
+    return matches;
+}
+
+static trace_status classify(const char *trace, struct input_source *source)
+{
+    struct stat facts;
+    char parent[PATH_MAX];
+    bool exists = stat(trace, &facts) == 0;
+    int error = errno;
+    /* People also name the anchor that a merge would make, or the folder of the journals. */
+    if (is_named(trace, exists ? JOURNAL_FOLDER : MERGE_ANCHOR, parent) &&
+        measure_journals(parent).count)
+        trace = parent;
+    else if (!exists)
+        return trace_fail("%s: %s", trace, strerror(error));
+    if (trace != parent && !S_ISDIR(facts.st_mode)) {
+        source->kind =
+            S_ISREG(facts.st_mode) && pack_identify(trace, NULL) ? INPUT_PACK : INPUT_ANCHOR;
+        snprintf(source->path, PATH_MAX, "%s", trace);
+        return TRACE_OK;
+    }
+    snprintf(source->directory, PATH_MAX, "%s", trace);
+    source->has_journals = measure_journals(trace).count > 0;
+    source->kind = needs_merge(trace) ? INPUT_JOURNALS : INPUT_ANCHOR;
+    return source->kind == INPUT_ANCHOR ? find_anchor(trace, source->path) : TRACE_OK;
+}
+
+trace_status input_classify(const char *trace, const struct team *team, struct input_source *source)
+{
+    *source = (struct input_source){0};
+    TRACE_TRY(team_agree(team, team->member == 0 ? classify(trace, source) : TRACE_OK));
+    if (team->size > 1)
+        team->broadcast(team, 0, source, sizeof *source);
+    return TRACE_OK;
+}
+
+static trace_status merge_journals(const char *directory, const struct merge_driver *driver,
+                                   struct merge_result *result)
+{
+    struct merge_request request = {.directory = directory, .placement = MERGE_SNAPSHOT_APART};
+    trace_status status = merge_folder(&request, driver, result);
+    if (status != TRACE_OK && result->write_failed && !result->is_temporary) {
+        if (driver->note)
+            driver->note("%s; merging into a temporary folder instead", trace_error());
+        request.placement = MERGE_TEMPORARY;
+        status = merge_folder(&request, driver, result);
+    }
+    if (status == TRACE_OK && result->running_ranks && driver->note)
+        driver->note("the job is still running, so this is a snapshot");
+    return status;
+}
+
+static trace_status merge_pack(const char *pack, const struct merge_driver *driver,
+                               struct merge_result *result)
+{
+    const struct team *team = driver->team;
+    char folder[PATH_MAX] = "";
+    TRACE_TRY(team_agree(
+        team, team->member == 0 ? folder_make_temporary(team->may_span_hosts ? pack : NULL, folder)
+                                : TRACE_OK));
+    if (team->size > 1)
+        team->broadcast(team, 0, folder, sizeof folder);
+    trace_status status = merge_pack_into(pack, folder, false, driver, result);
+    result->is_temporary = true;
+    if (status != TRACE_OK && team->member == 0)
+        folder_remove_tree(folder);
+    return status;
+}
+
+trace_status input_resolve(const char *trace, const struct merge_driver *driver,
+                           struct trace_input *input)
+{
+    struct merge_driver own = *driver;
+    if (own.team->member != 0)
+        own.note = NULL;
+    struct input_source source;
+    struct merge_result result = {0};
+    *input = (struct trace_input){0};
+    TRACE_TRY(input_classify(trace, own.team, &source));
+    if (source.kind != INPUT_ANCHOR) {
+        TRACE_TRY(source.kind == INPUT_PACK ? merge_pack(source.path, &own, &result)
+                                            : merge_journals(source.directory, &own, &result));
+        file_join(source.path, result.folder, MERGE_ANCHOR);
+    }
+    input->anchor = strdup(source.path);
+    input->temporary = result.is_temporary ? strdup(result.folder) : NULL;
+    bool copied = input->anchor && (input->temporary || !result.is_temporary);
+    trace_status status = team_agree(own.team, copied ? TRACE_OK : trace_no_memory());
+    if (status != TRACE_OK)
+        input_release(own.team, input);
+    return status;
+}
+
+void input_release(const struct team *team, struct trace_input *input)
+{
+    if (team->size > 1) {
+        uint64_t arrived = 1;
+        team_reduce(team, &arrived, 1, TEAM_SUM);
+    }
+    if (input->temporary && team->member == 0)
+        folder_remove_tree(input->temporary);
+    free(input->anchor);
+    free(input->temporary);
+    *input = (struct trace_input){0};
+}

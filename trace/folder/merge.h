@@ -1,0 +1,59 @@
+/*
+ * The merger turns a run's journals into DIR/trace.otf2. It has two drivers, which run the same
+ * code: the ranks of the job in MPI_Finalize, and a command afterwards.
+ */
+#ifndef MPITRACE_FOLDER_MERGE_H
+#define MPITRACE_FOLDER_MERGE_H
+
+#include "trace/folder/input.h"
+
+#define MERGE_ANCHOR "trace.otf2"
+
+/*
+ * Collective over the job's ranks, each of which has closed its journal in `directory` or failed to
+ * create one. Stays within a rank's memory bound, and starts no thread. The status is agreed. On
+ * failure the journals are kept, and trace_error() says why: for example that the folder is local
+ * to each node.
+ */
+trace_status merge_in_job(const struct team *job, const char *directory);
+
+enum merge_placement {
+    MERGE_FOR_GOOD,
+    MERGE_SNAPSHOT_APART, /* the same, but a running job's archive is temporary */
+    MERGE_TEMPORARY,
+};
+
+struct merge_request {
+    const char *directory;
+    const char *output; /* the folder for the archive, or NULL for `directory` */
+    enum merge_placement placement;
+    bool keep_journals;
+};
+
+struct merge_result {
+    char folder[PATH_MAX]; /* that holds the archive */
+    bool is_temporary;
+    bool was_there; /* the archive was not written again */
+    bool journals_removed;
+    bool write_failed; /* after a failure: another folder might do */
+    uint32_t ranks, finalized_ranks, running_ranks;
+};
+
+/* Collective, and the status is agreed. What was lost is told through the driver's notes. */
+trace_status merge_folder(const struct merge_request *request, const struct merge_driver *driver,
+                          struct merge_result *result);
+
+/* The same for a pack, whose files go into `output`. That must not hold a run already. */
+trace_status merge_pack_into(const char *pack, const char *output, bool keep_journals,
+                             const struct merge_driver *driver, struct merge_result *result);
+
+struct merge_packed {
+    uint64_t bytes;
+    bool from_archive; /* the journals were gone, so the pack holds the OTF2 files, and is larger */
+};
+
+/* Packs the run in a folder into one file. Not collective: the team must be of one. */
+trace_status merge_make_pack(const struct input_source *source, const char *pack,
+                             const struct merge_driver *driver, struct merge_packed *packed);
+
+#endif

@@ -1,0 +1,191 @@
+/* Makes packs of runs, and archives of packs. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "trace/base/files.h"
+#include "trace/folder/folder.h"
+#include "trace/folder/merge.h"
+#include "trace/folder/pack.h"
+#include "trace/merge/run.h"
+#include "trace/merge/sites.h"
+#include "trace/otf2/archive_writer.h"
+
+static trace_status pack_rank(struct run *run, struct rank *rank, void *writer)
+{
+    char name[PATH_MAX];
+    if (rank->journal.state == JOURNAL_ABSENT || rank->foreign)
+        return TRACE_OK;
+    TRACE_TRY(sites_collect(rank, false));
+    journal_path(name, JOURNAL_FOLDER, rank->number, JOURNAL_SUFFIX);
+    TRACE_TRY(pack_add_file(writer, run->directory, name));
+    journal_path(name, JOURNAL_FOLDER, rank->number, JOURNAL_LIVE_SUFFIX);
+    return rank->journal.has_live_file ? pack_add_file(writer, run->directory, name) : TRACE_OK;
+}
+
+static trace_status pack_journals(struct run *run, struct pack_writer *writer)
+{
+    TRACE_TRY(run_for_each_rank(run, "packing", pack_rank, writer));
+    TRACE_TRY(places_resolve(&run->places, &run->catalog));
+    byte_array places = {0};
+    trace_status status = places_save(&run->places, &places);
+    if (status == TRACE_OK)
+        status = pack_add_bytes(writer, JOURNAL_FOLDER "/" RUN_PLACES_FILE, &places);
+    array_free(&places);
+    return status;
+}
+
+struct archive_files {
+    struct pack_writer *writer;
+    const char *directory;
+    const struct merge_driver *driver;
+    struct pool names;
+    atomic_size_t done;
+};
+
+static trace_status pack_archive_file(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    struct archive_files *files = context;
+    TRACE_TRY(pack_add_file(files->writer, files->directory, pool_text(&files->names, index)));
+    if (files->driver->progress)
+        files->driver->progress("packing", ++files->done, files->names.list.count);
+    return TRACE_OK;
+}
+
+static trace_status pack_archive(const char *directory, const struct merge_driver *driver,
+                                 struct pack_writer *writer)
+{
+    struct archive_files files = {.writer = writer, .directory = directory, .driver = driver};
+    char path[PATH_MAX];
+    uint32_t number;
+    DIR *folder = opendir(file_join(path, directory, "trace"));
+    if (!folder)
+        return trace_fail("cannot read %s: %s", path, strerror(errno));
+    trace_status status = TRACE_OK;
+    for (const struct dirent *entry; status == TRACE_OK && (entry = readdir(folder));)
+        if (journal_parse_name(entry->d_name, ".evt", &number) ||
+            journal_parse_name(entry->d_name, ".def", &number))
+            status =
+                pool_intern_text(&files.names, file_join(path, "trace", entry->d_name), &number);
+    closedir(folder);
+    if (status == TRACE_OK)
+        status = workers_run(driver->threads, files.names.list.count, pack_archive_file, &files);
+    pool_free(&files.names);
+    TRACE_TRY(status);
+    TRACE_TRY(pack_add_file(writer, directory, "trace.def"));
+    return pack_add_file(writer, directory, MERGE_ANCHOR);
+}
+
+/* `run` is NULL for an archive. The pack gets its name only when it is whole. */
+static trace_status write_pack(const struct input_source *source, struct run *run, uint64_t id,
+                               const char *pack, const struct merge_driver *driver, uint64_t *bytes)
+{
+    uint64_t other;
+    if (access(pack, F_OK) == 0 && (!pack_identify(pack, &other) || other != id))
+        return trace_fail("%s is in the way, and is not this run's", pack);
+    char partial[PATH_MAX + 32];
+    snprintf(partial, sizeof partial, "%s.part%ld", pack, (long)getpid());
+    int file = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file < 0)
+        return trace_fail("cannot write %s: %s", pack, strerror(errno));
+    struct pack_writer writer;
+    trace_status status = pack_start(&writer, file, pack, id);
+    if (status == TRACE_OK)
+        status =
+            run ? pack_journals(run, &writer) : pack_archive(source->directory, driver, &writer);
+    if (status == TRACE_OK)
+        status = pack_finish(&writer);
+    /* People delete the folder next. */
+    bool stored = fsync(file) == 0 || errno == EINVAL;
+    stored = close(file) == 0 && stored;
+    if (status == TRACE_OK && (!stored || rename(partial, pack) != 0))
+        status = trace_fail("cannot write %s: %s", pack, strerror(errno));
+    if (status != TRACE_OK)
+        unlink(partial);
+    *bytes = writer.size;
+    return status;
+}
+
+trace_status merge_make_pack(const struct input_source *source, const char *pack,
+                             const struct merge_driver *driver, struct merge_packed *packed)
+{
+    char anchor[PATH_MAX];
+    struct archive_stamp stamp;
+    struct run run;
+    bool is_merged = archive_read_stamp(file_join(anchor, source->directory, MERGE_ANCHOR), &stamp);
+    packed->from_archive = !source->has_journals;
+    trace_status status = TRACE_OK;
+    if (source->has_journals) {
+        status = run_survey(&run, source->directory, RUN_IN_FOLDER, driver);
+        if (status == TRACE_OK && run.totals.running)
+            status = trace_fail("the job in %s is still running: pack it when it has ended",
+                                source->directory);
+        /* Some journals have been removed since the merge. */
+        packed->from_archive =
+            is_merged && stamp.run == run.id && stamp.journal_bytes > run.totals.journal_bytes;
+        if (status == TRACE_OK && !packed->from_archive)
+            status = write_pack(source, &run, run.id, pack, driver, &packed->bytes);
+        run_free(&run);
+    }
+    if (status != TRACE_OK || !packed->from_archive)
+        return status;
+    if (!is_merged)
+        return trace_fail("%s was not written by mpitrace, so it cannot be packed", source->path);
+    return write_pack(source, NULL, stamp.run, pack, driver, &packed->bytes);
+}
+
+/* Extracts into a work folder, so that an interrupted or damaged pack leaves nothing half done. */
+static trace_status extract_under_lock(const char *pack, struct folder *folder,
+                                       const struct merge_driver *driver, uint64_t *has_journals)
+{
+    char from[PATH_MAX], to[PATH_MAX];
+    if (access(file_join(to, folder->path, MERGE_ANCHOR), F_OK) == 0 ||
+        access(file_join(to, folder->path, JOURNAL_FOLDER), F_OK) == 0)
+        return trace_fail("%s holds a run already: name another folder with -o", folder->path);
+    TRACE_TRY(folder_prepare(folder));
+    TRACE_TRY(pack_extract(pack, folder->work, driver->threads, driver->progress));
+    *has_journals = access(file_join(from, folder->work, JOURNAL_FOLDER), F_OK) == 0;
+    if (!*has_journals)
+        return access(file_join(from, folder->work, MERGE_ANCHOR), F_OK) == 0
+                   ? folder_publish(folder)
+                   : trace_fail("the pack %s holds no run", pack);
+    return rename(from, to) == 0 ? TRACE_OK
+                                 : trace_fail("cannot write %s: %s", to, strerror(errno));
+}
+
+static trace_status extract(const char *pack, const char *output, const struct merge_driver *driver,
+                            uint64_t *has_journals)
+{
+    uint64_t run = 0;
+    struct folder folder;
+    pack_identify(pack, &run);
+    bool is_new = mkdir(output, 0777) == 0;
+    if (!is_new && errno != EEXIST)
+        return trace_fail("cannot make %s: %s", output, strerror(errno));
+    trace_status status = folder_enter(&folder, output, run, true, driver->note);
+    if (status == TRACE_OK)
+        status = extract_under_lock(pack, &folder, driver, has_journals);
+    folder_leave(&folder);
+    if (status != TRACE_OK && is_new)
+        rmdir(output);
+    return status;
+}
+
+trace_status merge_pack_into(const char *pack, const char *output, bool keep_journals,
+                             const struct merge_driver *driver, struct merge_result *result)
+{
+    const struct team *team = driver->team;
+    uint64_t has_journals = false;
+    *result = (struct merge_result){0};
+    snprintf(result->folder, PATH_MAX, "%s", output);
+    TRACE_TRY(team_agree(team, team->member == 0 ? extract(pack, output, driver, &has_journals)
+                                                 : TRACE_OK));
+    team_reduce(team, &has_journals, 1, TEAM_MAX);
+    struct merge_request request = {.directory = output, .keep_journals = keep_journals};
+    return has_journals ? merge_folder(&request, driver, result) : TRACE_OK;
+}

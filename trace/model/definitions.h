@@ -1,0 +1,138 @@
+/*
+ * What an OTF2 archive defines, in the form that the analyses use. Whatever numbers the writer
+ * chose, definitions here refer to each other by their index in these arrays, or by NONE. Ranks
+ * are world ranks. Texts are never NULL, live as long as the definitions, and come from the trace:
+ * they can hold any byte. Every member of a team has all the definitions.
+ */
+#ifndef MPITRACE_MODEL_DEFINITIONS_H
+#define MPITRACE_MODEL_DEFINITIONS_H
+
+#include <stdbool.h>
+
+#include "trace/base/pool.h"
+#include "trace/rules/functions.h"
+#include "trace/rules/properties.h"
+
+#define NONE UINT32_MAX
+
+enum {
+    LIMIT_LOCATIONS = 1 << 22,   /* ranks, or their threads together */
+    LIMIT_DEFINITIONS = 1 << 23, /* of each kind */
+    LIMIT_SITES = 1 << 19,
+    LIMIT_SEGMENTS = 1 << 22,
+    LIMIT_NESTING = 1 << 16,
+    LIMIT_RECORDS = 1 << 28, /* calls, message ends or collectives of one rank */
+};
+
+enum region_kind {
+    REGION_MPI,
+    REGION_MARKED,   /* by the user */
+    REGION_STEP,     /* marked as a loop's step */
+    REGION_FUNCTION, /* instrumented by the compiler */
+    REGION_SAMPLED,  /* known from a call site or a sample */
+    REGION_PAUSE,    /* made up by the reader: recording was off */
+    REGION_OTHER,
+};
+
+struct region {
+    const char *name, *file;
+    uint32_t line; /* 0 if unknown */
+    uint32_t id;   /* in the archive */
+    enum region_kind kind;
+    /* Of an MPI function. */
+    enum mpi_group group;
+    unsigned traits; /* of enum function_trait */
+};
+
+/* One frame of a call stack. Following the parents always ends. */
+struct context {
+    uint32_t region, parent;
+    const char *file; /* empty, and the line 0, for code without lines */
+    uint32_t line;
+    const char *module, *offset, *no_line; /* for such code: see docs/otf2.md */
+};
+
+struct location {
+    uint64_t id; /* in the archive */
+    const char *name;
+    uint32_t rank;
+    bool is_thread; /* not a GPU stream or a source of metrics */
+    uint64_t declared_events;
+};
+
+/* A rank's locations are adjacent. The first is the thread that initialised MPI. */
+struct process {
+    uint32_t first_location, locations;
+    uint32_t host;
+    uint32_t first_property, properties;
+    enum rank_end end;
+};
+
+struct group {
+    uint32_t *ranks, size;
+    uint32_t *sorted; /* the same ranks in ascending order, for intercommunicators only */
+    bool is_self;     /* has no ranks: it is whoever uses it */
+    bool global;      /* records name its members by their world ranks */
+};
+
+/* Each one-sided window has an entry of its own, with the group of its communicator. */
+struct communicator {
+    const char *name;
+    uint32_t id;                  /* in the archive */
+    uint32_t group, remote_group; /* the second is NONE unless it is an intercommunicator */
+    bool is_window;
+};
+
+enum metric_type { METRIC_UNSIGNED, METRIC_SIGNED, METRIC_REAL };
+
+struct metric {
+    const char *name, *description, *unit;
+    enum metric_type type;
+    int64_t exponent; /* a value times (binary ? 2 : 10) to this power is in `unit` */
+    bool binary;
+    bool accumulated; /* a running total, not a level */
+    bool synchronous; /* read at Enter and Leave */
+};
+
+/* One of mpitrace's own. Those of other tools are left out. */
+struct property {
+    uint32_t rank;    /* NONE for the job's */
+    const char *name; /* without PROPERTY_PREFIX */
+    const char *value;
+};
+
+struct definitions {
+    uint64_t ticks_per_second;
+    uint64_t origin;  /* the tick from which --from, --to and every shown time count */
+    uint64_t date_ns; /* of the origin, since 1970; 0 if unknown */
+    const char *creator;
+    bool has_mpi; /* without it, the processes stand in for ranks */
+    bool communication_complete;
+    bool is_running;        /* the trace is a snapshot of a job that goes on */
+    uint64_t sample_period; /* in ticks; 0 if unknown */
+    ARRAY(struct process) ranks;
+    ARRAY(struct location) locations;
+    ARRAY(const char *) hosts;
+    ARRAY(struct region) regions;
+    ARRAY(struct context) contexts;
+    ARRAY(struct group) groups;
+    ARRAY(struct communicator) comms;
+    ARRAY(const char *) files; /* of I/O */
+    ARRAY(struct metric) metrics;
+    ARRAY(struct property) properties; /* by rank, the job's last; names can repeat */
+    struct pool texts;
+};
+
+/* The value of a rank's property, or with NONE the job's. NULL if there is none. */
+const char *definitions_property(const struct definitions *defs, uint32_t rank, const char *name);
+
+/* The same as a number. Returns whether there is one. */
+bool definitions_number(const struct definitions *defs, uint32_t rank, const char *name,
+                        uint64_t *value);
+
+/* The group in which `rank` finds its peers: on an intercommunicator, the other side. */
+const struct group *definitions_peers(const struct definitions *defs, uint32_t comm, uint32_t rank);
+
+void definitions_free(struct definitions *defs);
+
+#endif

@@ -1,0 +1,157 @@
+#include "trace/model/model.h"
+
+#include <math.h>
+
+#include "trace/base/order.h"
+
+const char *pattern_name(enum pattern pattern)
+{
+    static const char *const names[PATTERN_COUNT] = {
+        [PATTERN_NONE] = "none",
+        [PATTERN_LATE_SENDER] = "late_sender",
+        [PATTERN_LATE_RECEIVER] = "late_receiver",
+        [PATTERN_WAIT_AT_BARRIER] = "wait_at_barrier",
+        [PATTERN_WAIT_AT_NXN] = "wait_at_nxn",
+        [PATTERN_LATE_BROADCAST] = "late_broadcast",
+        [PATTERN_EARLY_REDUCE] = "early_reduce",
+        [PATTERN_EARLY_SCAN] = "early_scan",
+        [PATTERN_WAIT_AT_CREATE] = "wait_at_create",
+        [PATTERN_WAIT_AT_FREE] = "wait_at_free",
+        [PATTERN_WAIT_AT_FENCE] = "wait_at_fence",
+        [PATTERN_LATE_POST] = "late_post",
+        [PATTERN_EARLY_WAIT] = "early_wait",
+        [PATTERN_WAIT_AT_ALLTOALLV] = "wait_at_alltoallv",
+        [PATTERN_WAIT_AT_COMM_CREATE] = "wait_at_comm_create",
+        [PATTERN_WAIT_AT_NEIGHBOURHOOD] = "wait_at_neighbourhood",
+        [PATTERN_WAIT_AT_NONBLOCKING] = "wait_at_nonblocking",
+        [PATTERN_WAIT_IN_PROBE] = "wait_in_probe",
+        [PATTERN_WAIT_IN_POLLING] = "wait_in_polling",
+        [PATTERN_WRONG_ORDER] = "wrong_order",
+    };
+    return names[pattern];
+}
+
+uint64_t call_count(const struct rank *rank, uint32_t call)
+{
+    if (!rank->calls.items[call].folded)
+        return !rank->calls.items[call].continued;
+    const struct fold *fold =
+        bsearch(&call, rank->folds.items, rank->folds.count, sizeof *fold, compare_indexes);
+    return fold->count;
+}
+
+uint32_t call_location(const struct model *model, uint32_t rank, uint32_t call)
+{
+    const struct process *process = &model->defs.ranks.items[rank];
+    const struct timeline *lines = model_rank(model, rank)->timelines;
+    uint32_t low = 0;
+    for (uint32_t high = process->locations - 1; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (call < lines[middle].end_call)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return process->first_location + low;
+}
+
+static void describe_send(const struct model *model, const struct message_end *end,
+                          struct message *message)
+{
+    if (end->post == NONE)
+        return;
+    const struct call *call = &model_rank(model, message->from)->calls.items[end->post];
+    message->send_location = call_location(model, message->from, end->post);
+    message->send_site = call_site(model, call);
+    message->sent = call->enter;
+}
+
+static void describe_receive(const struct model *model, const struct message_end *end,
+                             struct message *message)
+{
+    if (end->done == NONE)
+        return;
+    const struct rank *rank = model_rank(model, message->to);
+    const struct call *call = &rank->calls.items[end->done];
+    message->receive_location = call_location(model, message->to, end->done);
+    message->receive_site = call_site(model, call);
+    message->received = call->leave;
+    const struct wait_state *wait = call->wait == NONE ? NULL : &rank->waits.items[call->wait];
+    if (wait && wait->cause == message->send_location &&
+        wait->until == earlier(message->sent, call->leave))
+        message->waiting = call_waiting(rank, call);
+}
+
+bool model_message(const struct model *model, uint32_t rank, uint32_t end, struct message *message)
+{
+    const struct traffic *traffic = &model_rank(model, rank)->messages;
+    const struct message_end *own = &traffic->ends.items[end], *other = NULL;
+    const struct channel *channel = &traffic->channels.items[own->channel];
+    if (own->partner != NONE && model_owns(model, channel->peer))
+        other = &model_rank(model, channel->peer)->messages.ends.items[own->partner];
+    *message = (struct message){.from = channel->sends ? rank : channel->peer,
+                                .to = channel->sends ? channel->peer : rank,
+                                .comm = channel->comm,
+                                .tag = channel->tag,
+                                .bytes = own->bytes,
+                                .send_location = NONE,
+                                .send_site = NONE,
+                                .receive_location = NONE,
+                                .receive_site = NONE};
+    if (channel->sends || other)
+        describe_send(model, channel->sends ? own : other, message);
+    if (!channel->sends || other)
+        describe_receive(model, channel->sends ? other : own, message);
+    return channel->sends && own->post != NONE;
+}
+
+static void traffic_free(struct traffic *traffic)
+{
+    array_free(&traffic->channels);
+    array_free(&traffic->ends);
+}
+
+double reading_value(const struct model *model, const struct reading *reading)
+{
+    const struct metric *metric = &model->defs.metrics.items[reading->metric];
+    double value = metric->type == METRIC_REAL     ? reading->real_value
+                   : metric->type == METRIC_SIGNED ? (double)reading->signed_value
+                                                   : (double)reading->unsigned_value;
+    return metric->exponent ? value * pow(metric->binary ? 2 : 10, metric->exponent) : value;
+}
+
+void rank_free(struct rank *rank, uint32_t timelines)
+{
+    for (uint32_t i = 0; rank->timelines && i < timelines; i++) {
+        array_free(&rank->timelines[i].visits);
+        array_free(&rank->timelines[i].samples);
+        array_free(&rank->timelines[i].readings);
+        array_free(&rank->timelines[i].readings_before);
+        array_free(&rank->timelines[i].readings_after);
+        map_free(&rank->timelines[i].steps_before);
+    }
+    free(rank->timelines);
+    array_free(&rank->calls);
+    array_free(&rank->folds);
+    array_free(&rank->waits);
+    traffic_free(&rank->messages);
+    traffic_free(&rank->epochs);
+    array_free(&rank->collectives);
+    map_free(&rank->collectives_before);
+    array_free(&rank->one_sided);
+    array_free(&rank->io);
+    array_free(&rank->pending);
+    *rank = (struct rank){0};
+}
+
+void model_free(struct model *model)
+{
+    for (uint32_t rank = model->first_rank; model->ranks && rank < model->end_rank; rank++)
+        rank_free(model_rank(model, rank), model->defs.ranks.items[rank].locations);
+    free(model->ranks);
+    free(model->anchor);
+    array_free(&model->sites);
+    array_free(&model->segments);
+    definitions_free(&model->defs);
+    *model = (struct model){0};
+}

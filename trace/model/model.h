@@ -1,0 +1,356 @@
+/*
+ * A trace in memory: compact columns for the ranks that this member of the team owns. Times are
+ * the archive's ticks. With a window, only what overlaps it is kept, and intervals are cut to it.
+ *
+ * A rank's calls are one array, in which each of its locations has a range. Everything else names
+ * a call by its index in that array. A location's calls are in order of time and never overlap: a
+ * call from inside another (from a callback) cuts the outer one into pieces.
+ */
+#ifndef MPITRACE_MODEL_MODEL_H
+#define MPITRACE_MODEL_MODEL_H
+
+#include "trace/base/order.h"
+#include "trace/model/definitions.h"
+
+/* An MPI function, called from one place. */
+struct site {
+    uint32_t region;
+    uint32_t context; /* NONE in other tools' traces */
+    uint32_t caller;  /* a region: the context's, or else the one that was open; or NONE */
+};
+
+/* The code between two sites. NONE is the start or the end of the thread. */
+struct segment {
+    uint32_t from, to;
+};
+
+enum pattern {
+    PATTERN_NONE,
+    PATTERN_LATE_SENDER,
+    PATTERN_LATE_RECEIVER,
+    PATTERN_WAIT_AT_BARRIER,
+    PATTERN_WAIT_AT_NXN,
+    PATTERN_LATE_BROADCAST,
+    PATTERN_EARLY_REDUCE,
+    PATTERN_EARLY_SCAN,
+    PATTERN_WAIT_AT_CREATE,
+    PATTERN_WAIT_AT_FREE,
+    PATTERN_WAIT_AT_FENCE,
+    PATTERN_LATE_POST,
+    PATTERN_EARLY_WAIT,
+    PATTERN_WAIT_AT_ALLTOALLV,
+    PATTERN_WAIT_AT_COMM_CREATE,
+    PATTERN_WAIT_AT_NEIGHBOURHOOD,
+    PATTERN_WAIT_AT_NONBLOCKING,
+    PATTERN_WAIT_IN_PROBE,
+    PATTERN_WAIT_IN_POLLING,
+    PATTERN_WRONG_ORDER, /* in tables only, as a part of late sender: leave it out of sums */
+    PATTERN_COUNT,
+};
+
+/* Such as "late_sender". */
+const char *pattern_name(enum pattern pattern);
+
+/* An MPI call, or a pause in the recording (its region is of the kind REGION_PAUSE). */
+struct call {
+    uint64_t enter, leave;
+    uint32_t segment : 22;   /* the code that leads up to it; see call_site() */
+    uint32_t continued : 1;  /* a later piece of a call that was cut */
+    uint32_t unfinished : 1; /* it never returned */
+    uint32_t folded : 1;     /* it stands for several; see call_count() */
+    uint32_t idle_poll : 1;  /* a test that completed nothing, or a nonblocking probe */
+    uint32_t pattern : 5;
+    uint32_t wrong_order : 1; /* of a late sender */
+    uint32_t wait;            /* in the rank's waits, or NONE; see call_waiting() */
+};
+
+struct fold {
+    uint32_t call;
+    uint64_t count;
+};
+
+/* A call waited from its start until its partner came, or until it returned. */
+struct wait_state {
+    uint64_t until;
+    uint32_t call;
+    uint32_t cause; /* the partner's location */
+};
+
+/* One direction of the traffic with one peer, in which messages keep their order. */
+struct channel {
+    uint32_t peer, comm, tag;
+    uint32_t sends;         /* 1 or 0 */
+    uint64_t before, after; /* ends outside the window */
+};
+
+static inline uint64_t channel_hash(const struct channel *channel)
+{
+    return hash_combine((uint64_t)channel->peer << 32 | channel->tag,
+                        2 * (uint64_t)channel->comm + channel->sends);
+}
+
+static inline bool channel_equals(const struct channel *a, const struct channel *b)
+{
+    return !((a->peer ^ b->peer) | (a->comm ^ b->comm) | (a->tag ^ b->tag) | (a->sends ^ b->sends));
+}
+
+/* A send or a receive. */
+struct message_end {
+    uint64_t bytes : 56;
+    uint8_t : 0;              /* one thread sets the flags while others read the rest */
+    bool partner_outside : 1; /* matched, but the other end is not in the window */
+    bool awaits : 1;          /* it cannot complete before its partner is posted */
+    bool awaited : 1;         /* the same, of its partner */
+    uint32_t post, done;      /* calls; NONE if outside the window, or if it never completed */
+    uint32_t channel;
+    uint32_t partner; /* among the peer's ends, or NONE */
+};
+
+struct traffic {
+    ARRAY(struct channel) channels;
+    ARRAY(struct message_end) ends; /* in order of posting */
+};
+
+enum epoch_tag { EPOCH_POST_TO_START, EPOCH_POST_TO_COMPLETE, EPOCH_COMPLETE_TO_WAIT };
+
+enum { ROOT_NONE = (1 << 24) - 1, ROOT_BYSTANDER = ROOT_NONE - 1 };
+
+/*
+ * One rank's part in a collective. The n-th on a communicator meets the others' n-th. The first
+ * one after the window is kept, with neither call, since others may wait for it in the window.
+ */
+struct collective {
+    uint64_t sent, received;
+    uint32_t post, done; /* calls; NONE if outside the window */
+    uint32_t comm;
+    uint32_t root : 24;     /* a world rank; for a neighbourhood, the group of its sources */
+    uint32_t operation : 6; /* an OTF2_CollectiveOp */
+    uint32_t nonblocking : 1, neighbourhood : 1;
+};
+
+enum access_kind { ACCESS_PUT, ACCESS_GET, ACCESS_ATOMIC };
+
+struct one_sided {
+    uint64_t sent, received;
+    uint32_t call, target;
+    enum access_kind kind;
+};
+
+enum io_kind { IO_READ, IO_WRITE, IO_OTHER /* open, close, seek, flush */ };
+
+struct io_operation {
+    uint64_t bytes;
+    uint64_t begin, end; /* a nonblocking one ends in the call that completes it */
+    uint32_t call;       /* that started it; NONE outside MPI */
+    uint32_t file;
+    enum io_kind kind;
+};
+
+/* A visit to a region other than MPI's. In order of entry; depth 0 is outermost. */
+struct visit {
+    uint64_t enter, leave;
+    uint32_t region, depth;
+};
+
+struct sample {
+    uint64_t time;
+    uint32_t context;
+};
+
+struct reading {
+    uint64_t time;
+    union {
+        uint64_t unsigned_value;
+        int64_t signed_value;
+        double real_value;
+    };
+    uint32_t metric;
+};
+
+typedef ARRAY(struct reading) reading_array;
+
+enum pending_kind {
+    PENDING_UNKNOWN,
+    PENDING_SEND,
+    PENDING_RECEIVE,
+    PENDING_COLLECTIVE,
+    PENDING_IO
+};
+
+/* An operation that had not completed when the trace ended. What is unknown is NONE. */
+struct pending {
+    enum pending_kind kind;
+    uint32_t location; /* that waits for it, or else that started it */
+    uint32_t site;     /* where it started */
+    uint64_t time;
+    uint32_t comm;
+    uint32_t peer, tag;       /* a world rank; both NONE also for a wildcard */
+    uint32_t operation, root; /* an OTF2_CollectiveOp, and a world rank */
+    uint64_t bytes;
+    bool is_request; /* otherwise it is the unfinished call itself */
+    bool awaited;    /* by the location's unfinished call */
+};
+
+struct timeline {
+    uint32_t first_call, end_call; /* its range of the rank's calls */
+    uint32_t first_wait, end_wait; /* and of its waits */
+    uint32_t last_segment;         /* after its last call */
+    ARRAY(struct visit) visits;
+    ARRAY(struct sample) samples;
+    reading_array readings;
+    reading_array readings_before, readings_after; /* each metric's nearest outside the window */
+    struct map steps_before;                       /* how many ended before the window, by region */
+    uint64_t flush_ticks;                          /* that the tracer spent writing */
+    /* The rest does not depend on the window. */
+    uint64_t events, first_event, last_event;
+    uint32_t last_site; /* of its last call, the innermost if unfinished; or NONE */
+    uint64_t last_enter, last_leave;
+    bool unfinished;
+};
+
+struct rank {
+    /* By call. The analysis fills them while other threads read the rest, so they stand apart. */
+    _Alignas(64) union {
+        ARRAY(struct wait_state) waits;
+        char cache_line[64];
+    };
+    struct timeline *timelines; /* one for each of its locations */
+    uint64_t begin, end;        /* its part of the run: from its MPI_Init to its MPI_Finalize */
+    uint64_t first_event, last_event; /* whatever the window */
+    uint32_t leader; /* the one that spends longest in MPI, and stands for the rank */
+    bool initialized, finalized;
+    bool missing; /* it has no events */
+    ARRAY(struct call) calls;
+    ARRAY(struct fold) folds; /* by call */
+    struct traffic messages;
+    struct traffic epochs; /* one-sided synchronisation, as messages with the tags below */
+    ARRAY(struct collective) collectives; /* in order of posting */
+    struct map collectives_before;        /* how many precede the window, by communicator */
+    ARRAY(struct one_sided) one_sided;
+    ARRAY(struct io_operation) io; /* by start */
+    ARRAY(struct pending) pending; /* by time; does not depend on the window */
+};
+
+/* What is wrong with a trace, counted over all ranks. */
+enum flaw {
+    FLAW_UNBALANCED,      /* an Enter without its Leave, or the reverse */
+    FLAW_UNDEFINED,       /* a record that names something undefined, and was skipped */
+    FLAW_UNKNOWN_REQUEST, /* completed but never started, or started twice */
+    FLAW_TIME_REVERSED,   /* earlier than the record before it */
+    FLAW_PAUSED,          /* recording was switched off */
+    FLAW_COUNT,
+};
+
+struct model {
+    char *anchor;
+    struct definitions defs;
+    ARRAY(struct site) sites; /* these two are the same on every member */
+    ARRAY(struct segment) segments;
+    uint32_t first_rank, end_rank; /* that this member owns */
+    struct rank *ranks;            /* see model_rank() */
+    /* The rest is about all ranks. */
+    bool windowed;
+    uint64_t from, to;                /* the window, or 0 and UINT64_MAX */
+    uint64_t first_event, last_event; /* whatever the window */
+    uint64_t begin, end; /* the run: first end of MPI_Init to last start of MPI_Finalize */
+    uint64_t events;
+    uint64_t flaws[FLAW_COUNT];
+};
+
+static inline bool model_owns(const struct model *model, uint32_t rank)
+{
+    return rank >= model->first_rank && rank < model->end_rank;
+}
+
+static inline struct rank *model_rank(const struct model *model, uint32_t rank)
+{
+    return &model->ranks[rank - model->first_rank];
+}
+
+static inline struct timeline *model_timeline(const struct model *model, uint32_t location)
+{
+    uint32_t rank = model->defs.locations.items[location].rank;
+    uint32_t thread = location - model->defs.ranks.items[rank].first_location;
+    return &model_rank(model, rank)->timelines[thread];
+}
+
+static inline const struct timeline *rank_leader(const struct rank *rank)
+{
+    return &rank->timelines[rank->leader];
+}
+
+static inline double model_seconds(const struct model *model, uint64_t ticks)
+{
+    return (double)ticks / (double)model->defs.ticks_per_second;
+}
+
+/* A moment as users see it: in seconds from the start of the trace. */
+static inline double model_moment(const struct model *model, uint64_t time)
+{
+    return (double)(int64_t)(time - model->defs.origin) / (double)model->defs.ticks_per_second;
+}
+
+static inline uint32_t call_site(const struct model *model, const struct call *call)
+{
+    return model->segments.items[call->segment].to;
+}
+
+static inline const struct region *site_region(const struct model *model, uint32_t site)
+{
+    return &model->defs.regions.items[model->sites.items[site].region];
+}
+
+static inline const struct region *call_region(const struct model *model, const struct call *call)
+{
+    return site_region(model, call_site(model, call));
+}
+
+/* The ticks at the start of a call in which it waited. */
+static inline uint64_t call_waiting(const struct rank *rank, const struct call *call)
+{
+    if (call->wait == NONE)
+        return 0;
+    uint64_t until = rank->waits.items[call->wait].until;
+    return (until < call->leave ? until : call->leave) - call->enter;
+}
+
+/* How many calls of the program it stands for: 0 for a later piece, many for folded polls. */
+uint64_t call_count(const struct rank *rank, uint32_t call);
+
+/* In the metric's unit. */
+double reading_value(const struct model *model, const struct reading *reading);
+
+/* The location that made one of a rank's calls. */
+uint32_t call_location(const struct model *model, uint32_t rank, uint32_t call);
+
+/* The timeline's first call that ends after `time`, or its end_call. Quick near `hint`. */
+static inline uint32_t timeline_find(const struct rank *rank, const struct timeline *timeline,
+                                     uint64_t time, uint32_t hint)
+{
+    if (timeline->first_call == timeline->end_call)
+        return timeline->end_call;
+    return gallop(&rank->calls.items->leave, sizeof(struct call), timeline->first_call,
+                  timeline->end_call, time, hint);
+}
+
+/* A message with both its ends. Of an end that is missing, the location and site are NONE. */
+struct message {
+    uint32_t from, to, comm, tag;
+    uint64_t bytes;
+    uint32_t send_location, send_site, receive_location, receive_site;
+    uint64_t sent;     /* the start of the call that posted it */
+    uint64_t received; /* the end of the call that completed it */
+    uint64_t waiting;  /* of that call, if this is the message that it waited for */
+};
+
+/*
+ * Describes the message of one of a rank's ends, and returns whether that end is a send which was
+ * posted in the window: take those to see each message once. The other end is known after
+ * ANALYSE_WAITS, if this member owns it.
+ */
+bool model_message(const struct model *model, uint32_t rank, uint32_t end, struct message *message);
+
+void rank_free(struct rank *rank, uint32_t timelines);
+void model_free(struct model *model);
+
+#endif

@@ -1,0 +1,40 @@
+/*
+ * The attributes that mpitrace gives to events. The merger numbers them in this order in every
+ * archive, so they need no mapping. A reader finds them by name.
+ */
+#ifndef MPITRACE_OTF2_ATTRIBUTES_H
+#define MPITRACE_OTF2_ATTRIBUTES_H
+
+#include <otf2/OTF2_GeneralDefinitions.h>
+
+#include "trace/rules/properties.h"
+
+enum attribute {
+    ATTRIBUTE_SITE,
+    ATTRIBUTE_CALLS,
+    ATTRIBUTE_SOURCES,
+    ATTRIBUTE_UNFINISHED,
+    ATTRIBUTE_COMM,
+    ATTRIBUTE_SOURCE,
+    ATTRIBUTE_TAG,
+    ATTRIBUTE_OPERATION,
+    ATTRIBUTE_ROOT,
+    ATTRIBUTE_COUNT,
+};
+
+static const struct {
+    const char *name, *description;
+    OTF2_Type type;
+} attribute_definitions[ATTRIBUTE_COUNT] = {
+    {PROPERTY_PREFIX "site", "Where the call was made", OTF2_TYPE_CALLING_CONTEXT},
+    {PROPERTY_PREFIX "calls", "The failed polls that this stands for", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "sources", "The neighbours that it receives from", OTF2_TYPE_GROUP},
+    {PROPERTY_PREFIX "unfinished", "The call never returned", OTF2_TYPE_UINT8},
+    {PROPERTY_PREFIX "comm", "The communicator that it waits on", OTF2_TYPE_COMM},
+    {PROPERTY_PREFIX "source", "The rank that it waits for", OTF2_TYPE_UINT32},
+    {PROPERTY_PREFIX "tag", "The message's tag", OTF2_TYPE_UINT32},
+    {PROPERTY_PREFIX "operation", "The collective that it waits in", OTF2_TYPE_UINT32},
+    {PROPERTY_PREFIX "root", "The root of that collective", OTF2_TYPE_UINT32},
+};
+
+#endif

@@ -1,0 +1,125 @@
+/*
+ * The archive's global definitions as it wrote them, and the way from its ids to the indexes of
+ * `struct definitions`. Writers define things in any order, so all are collected before any is
+ * resolved.
+ */
+#ifndef MPITRACE_READ_GLOBAL_DEFS_H
+#define MPITRACE_READ_GLOBAL_DEFS_H
+
+#include "trace/model/definitions.h"
+#include "trace/otf2/archive_reader.h"
+#include "trace/otf2/attributes.h"
+
+enum global_def_kind {
+    DEF_STRING,
+    DEF_ATTRIBUTE,
+    DEF_NODE,
+    DEF_PROCESS,
+    DEF_LOCATION,
+    DEF_REGION,
+    DEF_LINE,
+    DEF_CONTEXT,
+    DEF_GROUP,
+    DEF_COMM,
+    DEF_WINDOW,
+    DEF_FILE,
+    DEF_HANDLE,
+    DEF_METRIC,
+    DEF_METRIC_CLASS,
+    DEF_METRIC_INSTANCE,
+    /* The id of a property is that of its owner. */
+    DEF_NODE_PROPERTY,
+    DEF_PROCESS_PROPERTY,
+    DEF_CONTEXT_PROPERTY,
+    DEF_KINDS,
+};
+
+struct global_def {
+    uint64_t id;
+    uint32_t name;  /* a string's id */
+    uint32_t index; /* once resolved, or NONE: a rank for a process, a file for a handle */
+    union {
+        const char *text;
+        struct {
+            uint32_t parent, creator;
+            bool is_process;
+        } process;
+        struct {
+            uint64_t events;
+            uint32_t process;
+            bool is_thread;
+        } location;
+        struct {
+            uint32_t file, line;
+            uint8_t role, paradigm;
+        } code; /* a region or a source line */
+        struct {
+            uint32_t region, line, parent;
+        } context;
+        struct {
+            uint64_t *members;
+            uint32_t size;
+            uint8_t type, paradigm;
+            bool global, synchronous;
+        } list; /* a group or a metric class */
+        struct {
+            uint32_t first, second;
+        } refers; /* to groups, a communicator, a file and a parent handle, or a metric class */
+        struct {
+            int64_t exponent;
+            uint32_t description, unit;
+            uint8_t mode, type, base;
+        } metric;
+        struct {
+            OTF2_AttributeValue value;
+            OTF2_Type type;
+        } property;
+    };
+};
+
+struct global_defs {
+    struct definitions *defs;
+    ARRAY(struct global_def) entries[DEF_KINDS];
+    struct map positions[DEF_KINDS];      /* of entries, by id; of two with one id, the later */
+    uint32_t attributes[ATTRIBUTE_COUNT]; /* their ids, or NONE */
+    uint32_t pause_region, unknown_region;
+    uint64_t length; /* of the trace, as declared */
+    double sample_seconds;
+    trace_status status;
+};
+
+/* Fills `globals->defs`. Free the globals whatever the status. */
+trace_status global_defs_read(struct global_defs *globals, const char *anchor);
+void global_defs_free(struct global_defs *globals);
+
+/* The steps of resolving, in their order. */
+trace_status global_defs_resolve_code(struct global_defs *globals);
+trace_status global_defs_resolve_system(struct global_defs *globals);
+
+static inline struct global_def *global_defs_find(const struct global_defs *globals,
+                                                  enum global_def_kind kind, uint64_t id)
+{
+    uint64_t position = map_get(&globals->positions[kind], id);
+    return position == MAP_ABSENT ? NULL : &globals->entries[kind].items[position];
+}
+
+static inline uint32_t global_defs_index(const struct global_defs *globals,
+                                         enum global_def_kind kind, uint64_t id)
+{
+    const struct global_def *entry = global_defs_find(globals, kind, id);
+    return entry ? entry->index : NONE;
+}
+
+/* Empty if the string is not defined. */
+const char *global_defs_text(const struct global_defs *globals, uint32_t id);
+
+/* A property's value as a text that lasts. */
+trace_status global_defs_value(const struct global_defs *globals, const struct global_def *property,
+                               const char **text);
+
+#define GLOBAL_DEFS_EACH(entry_, globals, kind)                                                    \
+    for (size_t at_ = 0; at_ < (globals)->entries[kind].count; at_++)                              \
+        for (struct global_def * (entry_) = &(globals)->entries[kind].items[at_]; (entry_);        \
+             (entry_) = NULL)
+
+#endif

@@ -1,0 +1,200 @@
+/* Resolves what describes the program: regions, calling contexts, attributes, metrics and files. */
+#include <string.h>
+
+#include "trace/read/global_defs.h"
+
+/* EZTrace gives MPI functions the user's paradigm. mpitrace does not, and a user may so name a
+ * region. */
+static enum region_kind region_kind(const struct global_defs *globals,
+                                    const struct global_def *entry, const char *name)
+{
+    bool ours = globals->attributes[ATTRIBUTE_SITE] != NONE;
+    switch (entry->code.paradigm) {
+    case OTF2_PARADIGM_MPI:
+        return REGION_MPI;
+    case OTF2_PARADIGM_COMPILER:
+        return REGION_FUNCTION;
+    case OTF2_PARADIGM_SAMPLING:
+        return REGION_SAMPLED;
+    case OTF2_PARADIGM_USER:
+        return !ours && function_is_mpi(name)              ? REGION_MPI
+               : entry->code.role == OTF2_REGION_ROLE_LOOP ? REGION_STEP
+                                                           : REGION_MARKED;
+    default:
+        return function_is_mpi(name) ? REGION_MPI : REGION_OTHER;
+    }
+}
+
+/* Some writers define a region once for each rank. `seen` numbers the distinct ones. */
+static trace_status add_region(struct global_defs *globals, struct pool *seen,
+                               struct global_def *entry)
+{
+    struct region region = {.name = global_defs_text(globals, entry->name),
+                            .file = global_defs_text(globals, entry->code.file),
+                            .line = entry->code.line,
+                            .id = entry->id};
+    region.kind = region_kind(globals, entry, region.name);
+    bool by_name = region.kind == REGION_MPI;
+    /* Equal texts have equal addresses. Instrumented functions have properties by their ids. */
+    uint64_t key[] = {(uintptr_t)region.name, region.kind, by_name ? 0 : (uintptr_t)region.file,
+                      by_name ? 0 : region.line, region.kind == REGION_FUNCTION ? region.id : 0};
+    TRACE_TRY(pool_intern(seen, key, sizeof key, &entry->index));
+    if (entry->index < globals->defs->regions.count)
+        return TRACE_OK;
+    if (by_name) {
+        struct function_traits function = function_traits(region.name);
+        region.group = function.group;
+        region.traits = function.traits;
+    }
+    return array_push(&globals->defs->regions, region);
+}
+
+static trace_status make_up_region(struct definitions *defs, const char *name,
+                                   enum region_kind kind, uint32_t *index)
+{
+    *index = defs->regions.count;
+    return array_push(&defs->regions,
+                      (struct region){.name = name, .file = "", .id = NONE, .kind = kind});
+}
+
+static trace_status resolve_regions(struct global_defs *globals)
+{
+    struct pool seen = {0};
+    trace_status status = TRACE_OK;
+    GLOBAL_DEFS_EACH (entry, globals, DEF_REGION)
+        if (status == TRACE_OK)
+            status = add_region(globals, &seen, entry);
+    pool_free(&seen);
+    TRACE_TRY(status);
+    TRACE_TRY(
+        make_up_region(globals->defs, "(not recorded)", REGION_PAUSE, &globals->pause_region));
+    return make_up_region(globals->defs, "(unknown)", REGION_MPI, &globals->unknown_region);
+}
+
+/* Cuts the link that closes a circle of parents. Each context is walked once. */
+static trace_status cut_circles(struct definitions *defs)
+{
+    struct context *contexts = defs->contexts.items;
+    uint32_t *walk_of = calloc(defs->contexts.count + 1, sizeof *walk_of);
+    if (!walk_of)
+        return trace_no_memory();
+    for (uint32_t start = 0; start < defs->contexts.count; start++) {
+        for (uint32_t at = start; at != NONE && !walk_of[at]; at = contexts[at].parent) {
+            walk_of[at] = start + 1;
+            if (contexts[at].parent != NONE && walk_of[contexts[at].parent] == start + 1)
+                contexts[at].parent = NONE;
+        }
+    }
+    free(walk_of);
+    return TRACE_OK;
+}
+
+static trace_status resolve_contexts(struct global_defs *globals)
+{
+    struct definitions *defs = globals->defs;
+    uint32_t count = 0;
+    GLOBAL_DEFS_EACH (entry, globals, DEF_CONTEXT)
+        entry->index = count++;
+    GLOBAL_DEFS_EACH (entry, globals, DEF_CONTEXT) {
+        const struct global_def *line = global_defs_find(globals, DEF_LINE, entry->context.line);
+        uint32_t region = global_defs_index(globals, DEF_REGION, entry->context.region);
+        TRACE_TRY(array_push(
+            &defs->contexts,
+            (struct context){region == NONE ? globals->unknown_region : region,
+                             global_defs_index(globals, DEF_CONTEXT, entry->context.parent),
+                             line ? global_defs_text(globals, line->code.file) : "",
+                             line ? line->code.line : 0, "", "", ""}));
+    }
+    return cut_circles(defs);
+}
+
+static trace_status resolve_context_properties(struct global_defs *globals)
+{
+    GLOBAL_DEFS_EACH (entry, globals, DEF_CONTEXT_PROPERTY) {
+        uint32_t index = global_defs_index(globals, DEF_CONTEXT, entry->id);
+        if (index == NONE)
+            continue;
+        struct context *context = &globals->defs->contexts.items[index];
+        const char *name = global_defs_text(globals, entry->name);
+        const char **field = !strcmp(name, PROPERTY_PREFIX PROPERTY_MODULE)    ? &context->module
+                             : !strcmp(name, PROPERTY_PREFIX PROPERTY_OFFSET)  ? &context->offset
+                             : !strcmp(name, PROPERTY_PREFIX PROPERTY_NO_LINE) ? &context->no_line
+                                                                               : NULL;
+        if (field)
+            TRACE_TRY(global_defs_value(globals, entry, field));
+    }
+    return TRACE_OK;
+}
+
+static void resolve_attributes(struct global_defs *globals)
+{
+    for (int i = 0; i < ATTRIBUTE_COUNT; i++) {
+        globals->attributes[i] = NONE;
+        GLOBAL_DEFS_EACH (entry, globals, DEF_ATTRIBUTE)
+            if (!strcmp(global_defs_text(globals, entry->name), attribute_definitions[i].name))
+                globals->attributes[i] = entry->id;
+    }
+}
+
+/* Afterwards the members of a class are indexes. */
+static trace_status resolve_metrics(struct global_defs *globals)
+{
+    struct definitions *defs = globals->defs;
+    GLOBAL_DEFS_EACH (entry, globals, DEF_METRIC) {
+        entry->index = defs->metrics.count;
+        struct metric metric = {.name = global_defs_text(globals, entry->name),
+                                .description = global_defs_text(globals, entry->metric.description),
+                                .unit = global_defs_text(globals, entry->metric.unit),
+                                .type = entry->metric.type == OTF2_TYPE_DOUBLE  ? METRIC_REAL
+                                        : entry->metric.type == OTF2_TYPE_INT64 ? METRIC_SIGNED
+                                                                                : METRIC_UNSIGNED,
+                                .exponent = entry->metric.exponent,
+                                .binary = entry->metric.base == OTF2_BASE_BINARY,
+                                .accumulated = (entry->metric.mode & OTF2_METRIC_VALUE_MASK) ==
+                                               OTF2_METRIC_VALUE_ACCUMULATED};
+        TRACE_TRY(array_push(&defs->metrics, metric));
+    }
+    GLOBAL_DEFS_EACH (class, globals, DEF_METRIC_CLASS) {
+        for (uint32_t i = 0; i < class->list.size; i++) {
+            uint32_t index = global_defs_index(globals, DEF_METRIC, class->list.members[i]);
+            class->list.members[i] = index;
+            if (index != NONE)
+                defs->metrics.items[index].synchronous |= class->list.synchronous;
+        }
+    }
+    return TRACE_OK;
+}
+
+/* Files are told apart by name. A handle beneath another would count the same bytes twice. */
+static trace_status add_handle(struct global_defs *globals, struct pool *seen,
+                               struct global_def *handle)
+{
+    if (handle->refers.second != OTF2_UNDEFINED_IO_HANDLE)
+        return TRACE_OK;
+    const struct global_def *file = global_defs_find(globals, DEF_FILE, handle->refers.first);
+    const char *name = global_defs_text(globals, file ? file->name : handle->name);
+    TRACE_TRY(pool_intern_text(seen, name, &handle->index));
+    return handle->index < globals->defs->files.count ? TRACE_OK
+                                                      : array_push(&globals->defs->files, name);
+}
+
+static trace_status resolve_files(struct global_defs *globals)
+{
+    struct pool seen = {0};
+    trace_status status = TRACE_OK;
+    GLOBAL_DEFS_EACH (handle, globals, DEF_HANDLE)
+        if (status == TRACE_OK)
+            status = add_handle(globals, &seen, handle);
+    pool_free(&seen);
+    return status;
+}
+
+trace_status global_defs_resolve_code(struct global_defs *globals)
+{
+    resolve_attributes(globals);
+    TRACE_TRY(resolve_regions(globals));
+    TRACE_TRY(resolve_contexts(globals));
+    TRACE_TRY(resolve_context_properties(globals));
+    TRACE_TRY(resolve_metrics(globals));
+    return resolve_files(globals);
+}

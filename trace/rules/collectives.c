@@ -1,0 +1,88 @@
+#include "trace/rules/collectives.h"
+
+#include <otf2/OTF2_Events.h>
+
+#include "trace/base/array.h"
+
+static const struct {
+    const char *name;
+    enum collective_flow flow;
+    bool skips_empty; /* the root has no dealings with a rank whose count is zero */
+} operations[] = {
+    [OTF2_COLLECTIVE_OP_BARRIER] = {"barrier", FLOW_BARRIER},
+    [OTF2_COLLECTIVE_OP_BCAST] = {"bcast", FLOW_ONE_TO_ALL},
+    [OTF2_COLLECTIVE_OP_SCATTER] = {"scatter", FLOW_ONE_TO_ALL},
+    [OTF2_COLLECTIVE_OP_SCATTERV] = {"scatterv", FLOW_ONE_TO_ALL, .skips_empty = true},
+    [OTF2_COLLECTIVE_OP_GATHER] = {"gather", FLOW_ALL_TO_ONE},
+    [OTF2_COLLECTIVE_OP_GATHERV] = {"gatherv", FLOW_ALL_TO_ONE, .skips_empty = true},
+    [OTF2_COLLECTIVE_OP_REDUCE] = {"reduce", FLOW_ALL_TO_ONE},
+    [OTF2_COLLECTIVE_OP_ALLGATHER] = {"allgather", FLOW_ALL_TO_ALL},
+    [OTF2_COLLECTIVE_OP_ALLGATHERV] = {"allgatherv", FLOW_ALL_TO_ALL},
+    [OTF2_COLLECTIVE_OP_ALLTOALL] = {"alltoall", FLOW_ALL_TO_ALL},
+    [OTF2_COLLECTIVE_OP_ALLREDUCE] = {"allreduce", FLOW_ALL_TO_ALL},
+    [OTF2_COLLECTIVE_OP_REDUCE_SCATTER] = {"reduce_scatter", FLOW_ALL_TO_ALL},
+    [OTF2_COLLECTIVE_OP_REDUCE_SCATTER_BLOCK] = {"reduce_scatter_block", FLOW_ALL_TO_ALL},
+    [OTF2_COLLECTIVE_OP_ALLTOALLV] = {"alltoallv", FLOW_PAIRS},
+    [OTF2_COLLECTIVE_OP_ALLTOALLW] = {"alltoallw", FLOW_PAIRS},
+    [OTF2_COLLECTIVE_OP_SCAN] = {"scan", FLOW_PREFIX},
+    [OTF2_COLLECTIVE_OP_EXSCAN] = {"exscan", FLOW_PREFIX},
+    [OTF2_COLLECTIVE_OP_CREATE_HANDLE] = {"create", FLOW_CREATE},
+    [OTF2_COLLECTIVE_OP_CREATE_HANDLE_AND_ALLOCATE] = {"create", FLOW_CREATE},
+    [OTF2_COLLECTIVE_OP_DESTROY_HANDLE] = {"free", FLOW_FREE},
+    [OTF2_COLLECTIVE_OP_DESTROY_HANDLE_AND_DEALLOCATE] = {"free", FLOW_FREE},
+    [OTF2_COLLECTIVE_OP_ALLOCATE] = {"allocate", FLOW_NONE},
+    [OTF2_COLLECTIVE_OP_DEALLOCATE] = {"deallocate", FLOW_NONE},
+};
+
+enum collective_flow collective_flow(unsigned operation)
+{
+    return operation < COUNT_OF(operations) ? operations[operation].flow : FLOW_NONE;
+}
+
+const char *collective_name(unsigned operation)
+{
+    return operation < COUNT_OF(operations) ? operations[operation].name : "unknown";
+}
+
+bool collective_communicates(unsigned operation)
+{
+    enum collective_flow flow = collective_flow(operation);
+    return flow != FLOW_NONE && flow != FLOW_CREATE && flow != FLOW_FREE;
+}
+
+/* Only data forces an order. Some tools record no sizes, so its absence rarely rules one out. */
+static enum dependency through_data(unsigned operation, uint64_t bytes)
+{
+    return bytes                               ? DEPENDENCY_CERTAIN
+           : operations[operation].skips_empty ? DEPENDENCY_NONE
+                                               : DEPENDENCY_POSSIBLE;
+}
+
+struct collective_role collective_role(struct collective_part part)
+{
+    enum collective_flow flow =
+        part.is_neighbourhood ? FLOW_NEIGHBOURHOOD : collective_flow(part.operation);
+    bool gives = true, takes = true, is_leaf = !part.is_root && !part.is_bystander;
+    switch (flow) {
+    case FLOW_NONE:
+        return (struct collective_role){flow, DEPENDENCY_NONE, DEPENDENCY_NONE};
+    case FLOW_BARRIER:
+        return (struct collective_role){flow, DEPENDENCY_CERTAIN, DEPENDENCY_CERTAIN};
+    case FLOW_PAIRS: /* the sums of bytes do not say which pairs exchange any */
+    case FLOW_NEIGHBOURHOOD:
+    case FLOW_CREATE:
+    case FLOW_FREE:
+        return (struct collective_role){flow, DEPENDENCY_POSSIBLE, DEPENDENCY_POSSIBLE};
+    case FLOW_ONE_TO_ALL:
+        gives = part.is_root, takes = is_leaf;
+        break;
+    case FLOW_ALL_TO_ONE:
+        gives = is_leaf, takes = part.is_root;
+        break;
+    default:
+        break;
+    }
+    return (struct collective_role){
+        flow, gives ? through_data(part.operation, part.sent) : DEPENDENCY_NONE,
+        takes ? through_data(part.operation, part.received) : DEPENDENCY_NONE};
+}

@@ -1,0 +1,57 @@
+/*
+ * What an MPI function does. An OTF2 trace gives only its name, so the one table in functions.c
+ * turns names into traits. Nothing that reads a trace should look at a function's name itself.
+ */
+#ifndef MPITRACE_RULES_FUNCTIONS_H
+#define MPITRACE_RULES_FUNCTIONS_H
+
+#include <stdbool.h>
+
+#define FUNCTION_PREFIX "MPI_"
+
+enum mpi_group {
+    GROUP_OTHER,
+    GROUP_INIT,
+    GROUP_FINALIZE,
+    GROUP_POINT_TO_POINT,
+    GROUP_WAIT,
+    GROUP_TEST,
+    GROUP_PROBE,
+    GROUP_IPROBE,
+    GROUP_COLLECTIVE,
+    GROUP_NEIGHBOURHOOD,
+    GROUP_ONE_SIDED,
+    GROUP_FILE,
+};
+
+enum function_trait {
+    /* Point-to-point. */
+    TRAIT_SENDS = 1 << 0,
+    TRAIT_RECEIVES = 1 << 1,
+    TRAIT_MAKES_REQUEST = 1 << 2, /* it is nonblocking or persistent */
+    TRAIT_SYNCHRONOUS = 1 << 3,   /* the send always waits for its receiver */
+    /* One-sided. The last four are the calls of general active target synchronisation. */
+    TRAIT_ACCESSES_WINDOW = 1 << 4,
+    TRAIT_FENCE = 1 << 5,
+    TRAIT_OPENS_EXPOSURE = 1 << 6,
+    TRAIT_OPENS_ACCESS = 1 << 7,
+    TRAIT_CLOSES_ACCESS = 1 << 8,
+    TRAIT_CLOSES_EXPOSURE = 1 << 9,
+    /* Others. */
+    TRAIT_ANY_REQUEST = 1 << 10, /* it returns as soon as one of its requests has completed */
+    TRAIT_SUBGROUP = 1 << 11,    /* it is collective over only some ranks of its communicator */
+    TRAIT_ABORTS = 1 << 12,
+};
+
+struct function_traits {
+    enum mpi_group group;
+    unsigned traits; /* of enum function_trait */
+};
+
+/* In any case of letters, since some tools record the names of the Fortran bindings. */
+bool function_is_mpi(const char *name);
+
+/* GROUP_OTHER and no traits for a name that the table lacks. */
+struct function_traits function_traits(const char *name);
+
+#endif

@@ -1,0 +1,75 @@
+/*
+ * The names under which the tracer and the merger describe a run, and the values that readers
+ * interpret. Stored traces hold them, so none may change. docs/otf2.md says what each means.
+ */
+#ifndef MPITRACE_RULES_PROPERTIES_H
+#define MPITRACE_RULES_PROPERTIES_H
+
+/* In OTF2 a property's name starts with this. In a journal and in the model it does not. */
+#define PROPERTY_PREFIX "mpitrace::"
+
+/* Of the job. */
+#define PROPERTY_COMMAND "command" /* also of a rank whose command differs */
+#define PROPERTY_MPI "mpi"
+#define PROPERTY_SLURM_JOB "slurm_job"
+#define PROPERTY_VERSION "version"
+#define PROPERTY_SETTINGS "settings"
+#define PROPERTY_CALL_COST "call_cost_ns"
+#define PROPERTY_SAMPLE_PERIOD "sample_period_ns"
+#define PROPERTY_COMPLETE "complete"
+#define PROPERTY_RUNNING "running"
+#define PROPERTY_CLOCK_UNCERTAINTY "clock_uncertainty_ns"
+#define PROPERTY_SHIFTED_EVENTS "shifted_events"
+#define PROPERTY_LARGEST_SHIFT "largest_shift_ns"
+#define PROPERTY_NOTE "note" /* further notes add "::" and something that sets them apart */
+
+/* Of a rank. */
+#define PROPERTY_END "end"
+#define PROPERTY_LAST_SEEN "last_seen_ns"
+#define PROPERTY_CPUS "cpus"
+#define PROPERTY_UNRECORDED_CALLS "unrecorded_calls::" /* and a region's id */
+
+/* Of a calling context that has no source line. */
+#define PROPERTY_MODULE "module"
+#define PROPERTY_OFFSET "offset"
+#define PROPERTY_NO_LINE "no_line"
+
+/* Of the anchor file. These have no prefix. */
+#define ANCHOR_PROPERTY_JOURNALS "MPITRACE::JOURNALS"
+#define ANCHOR_PROPERTY_COMMUNICATION_COMPLETE "OTF2::MPI_COMMUNICATION_COMPLETE"
+
+/* The values of PROPERTY_NO_LINE. */
+#define NO_LINE_NO_DEBUG_INFORMATION "no debug information"
+#define NO_LINE_REBUILT "rebuilt"
+#define NO_LINE_MISSING "missing"
+
+/* The values of PROPERTY_END. The first four are numbered like enum journal_end. */
+enum rank_end {
+    RANK_FINALIZED,
+    RANK_EXITED,
+    RANK_ABORTED,
+    RANK_STOPPED, /* its recording did */
+    RANK_KILLED,
+    RANK_RUNNING,
+    RANK_MISSING,     /* its journal is */
+    RANK_END_UNKNOWN, /* in another tool's trace */
+};
+
+static const char *const rank_end_names[RANK_END_UNKNOWN] = {
+    "finalized", "exited", "aborted", "stopped", "killed", "running", "missing"};
+
+/* The metrics of a process's resources. */
+enum resource {
+    RESOURCE_MEMORY,
+    RESOURCE_PEAK_MEMORY,
+    RESOURCE_CPU_TIME, /* ns; this and the rest accumulate */
+    RESOURCE_SWITCHES,
+    RESOURCE_BYTES_READ,
+    RESOURCE_BYTES_WRITTEN,
+    RESOURCE_COUNT,
+};
+
+static const char *const resource_names[RESOURCE_COUNT] = {
+    "memory", "peak_memory", "cpu_time", "involuntary_switches", "bytes_read", "bytes_written"};
+
+#endif
