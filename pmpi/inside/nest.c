@@ -1,5 +1,6 @@
 #include "pmpi/inside/nest.h"
 
+#include <otf2/OTF2_Definitions.h>
 #include <stdlib.h>
 
 #include "pmpi/inside/counters.h"
@@ -57,12 +58,15 @@ static uint64_t define_region(uint64_t key, const char *name)
         map_put(&region_numbers, key, region_numbers.count) == TRACE_OK) {
         number = region_numbers.count - 1;
         name = *name ? name : "(unnamed)";
-        define_data(JOURNAL_REGION, FIELDS(number, key & 1), name,
+        OTF2_RegionRole role = key & 1 ? OTF2_REGION_ROLE_LOOP : OTF2_REGION_ROLE_CODE;
+        define_data(JOURNAL_REGION, FIELDS(number, key & 1, OTF2_PARADIGM_USER, role), name,
                     strnlen(name, MARK_LONGEST_NAME));
     } else if (number == MAP_ABSENT) {
         number = MOST_NAMES;
         if (!has_others)
-            define_text(JOURNAL_REGION, FIELDS(number, 0), "(other regions)");
+            define_text(JOURNAL_REGION,
+                        FIELDS(number, 0, OTF2_PARADIGM_USER, OTF2_REGION_ROLE_CODE),
+                        "(other regions)");
         has_others = true;
     }
     pthread_mutex_unlock(&lock);

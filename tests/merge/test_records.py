@@ -1,10 +1,13 @@
 """Every kind of record becomes what docs/otf2.md says."""
+import re
+
 import pytest
 
 from harness import checks
-from harness.journals import (ALLGATHER, ANY, BARRIER, BOOT, CALLS, CREATE_HANDLE, DESTROY_HANDLE,
-                              MONITOR, SAMPLES, WORLD, Run, varints)
-from harness.printed import attributes, merged
+from harness.journals import (ALLGATHER, ANY, BARRIER, BOOT, CALLS, CODE_ROLE, CREATE_HANDLE,
+                              DESTROY_HANDLE, LOOP_ROLE, MONITOR, OPENMP, PARALLEL_ROLE, SAMPLES,
+                              USER, WORLD, Run, varints)
+from harness.printed import attributes, last_id, merged
 
 INIT = 6  # events of MPI_Init, and of MPI_Finalize
 
@@ -142,6 +145,29 @@ def test_windows_and_files():
         ("RMA_PUT", "RMA_GET", "RMA_ATOMIC"), ("RMA_OP_COMPLETE_NON_BLOCKING",)))
     assert opened[0] == opened[1] and opened[1:] == completed and len(set(completed)) == 3
     assert len(trace.defined("RMA_WIN")) == len(trace.defined("IO_HANDLE")) == 1
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_region_has_the_paradigm_and_role_that_its_journal_gives(version):
+    # A definition's fields after its number, and what OTF2 then calls its role and paradigm.
+    regions = [((0,), "CODE USER"), ((1,), "LOOP USER"),
+               ((0, USER, CODE_ROLE), "CODE USER"), ((1, USER, LOOP_ROLE), "LOOP USER"),
+               ((0, OPENMP, LOOP_ROLE), "LOOP OPENMP"),
+               ((0, OPENMP, PARALLEL_ROLE), "PARALLEL OPENMP")]
+    run = Run(1, version=version)
+    rank, = run.init()
+    for number, (fields, _) in enumerate(regions):
+        rank.define("region", number, *fields, data=b"solve")
+        rank.calls.put("region_enter", number, time=2000 + 100 * number)
+        rank.calls.leave(2050 + 100 * number)
+    run.finalize(5000)
+    trace = merged(run)
+    checks.audit(trace.anchor)
+    defined = {line.split()[1]: " ".join(re.search(r"Role: (\w+), Paradigm: (\w+)", line).groups())
+               for line in trace.defined("REGION") if '"solve"' in line}
+    assert len(defined) == 4
+    assert [defined[last_id(event.text)] for event in body(trace, 0) if event.kind == "ENTER"] == [
+        expected for _, expected in regions]
 
 
 def test_regions_counters_samples_and_resources_share_a_location():

@@ -101,8 +101,9 @@ enum { JOURNAL_REQUEST_BITS = 40 };
 /*
  * The kinds of record, with their fields and, after a semicolon, their data. Times are in ticks.
  * `comm`, `window`, `file`, `function`, `name` and `set` are small numbers that the rank gave out
- * in its definitions. Peers and roots are ranks in the communicator. Operations, roots, roles,
- * modes, flags, levels and types have the values of OTF2's enumerations. Lists in data are varints.
+ * in its definitions. Peers and roots are ranks in the communicator. Operations, roots,
+ * paradigms, roles, modes, flags, levels and types have the values of OTF2's enumerations. Lists in
+ * data are varints.
  */
 enum journal_kind {
     /* Timed kinds. */
@@ -184,7 +185,8 @@ enum journal_kind {
                          uncertainty of that in ns */
     JOURNAL_PROPERTY, /* 1 if it is the whole job's; name, a zero byte, value. The last one counts
                        */
-    JOURNAL_REGION,   /* name, 1 for a step; its text */
+    JOURNAL_REGION,   /* name, 1 for a step, paradigm, region role; its text. Without a paradigm it
+                         is the user's: a loop if it is a step, or else code */
     JOURNAL_METRIC,   /* set, index in it, metric mode, 1 if it is the process's and not a thread's;
                          name, unit and description, with a zero byte between them */
     JOURNAL_THROTTLED, /* address of an instrumented function, its unrecorded calls so far */

@@ -52,17 +52,22 @@ static trace_status name_local(struct rank *rank, enum journal_kind kind, uint64
 
 static trace_status define_region(struct rank *rank, const struct journal_record *record)
 {
-    struct catalog_entry head = {CATALOG_REGION, data_size(record), {OTF2_PARADIGM_MPI}};
-    head.fields[1] = (uint8_t)record->fields[1];
-    if (record->kind == JOURNAL_REGION) {
-        head.fields[0] = OTF2_PARADIGM_USER;
-        head.fields[1] = record->fields[1] ? OTF2_REGION_ROLE_LOOP : OTF2_REGION_ROLE_CODE;
+    const uint64_t *fields = record->fields;
+    OTF2_Paradigm paradigm = fields[2];
+    OTF2_RegionRole role = fields[3];
+    if (record->kind == JOURNAL_FUNCTION) {
+        paradigm = OTF2_PARADIGM_MPI;
+        role = fields[1];
+    } else if (paradigm == OTF2_PARADIGM_UNKNOWN) { /* an older tracer wrote neither field */
+        paradigm = OTF2_PARADIGM_USER;
+        role = fields[1] ? OTF2_REGION_ROLE_LOOP : OTF2_REGION_ROLE_CODE;
     }
+    struct catalog_entry head = {CATALOG_REGION, data_size(record), {paradigm, role}};
     struct catalog_reference added;
     uint32_t local;
     TRACE_TRY(rank_define(rank, &head, record->data.at, &added));
     TRACE_TRY(rank_list(rank, TABLE_REGIONS, added.index, &local));
-    return name_local(rank, record->kind, record->fields[0], local);
+    return name_local(rank, record->kind, fields[0], local);
 }
 
 static uint32_t place_in_runs(const run_array *runs, uint32_t size, uint32_t member)
