@@ -67,6 +67,14 @@ def test_collectives(name, root, expected):
     assert waits_of(trace) == expected
 
 
+def test_the_root_of_a_gatherv_does_not_wait_for_a_rank_that_sends_nothing():
+    trace = Trace(3)
+    trace[0].collective("MPI_Gatherv", 1, 4.5, 0, sent=0, received=8)
+    trace[1].collective("MPI_Gatherv", 4, 4.5, 0, sent=8, received=0)
+    trace[2].collective("MPI_Gatherv", 6, 6.5, 0, sent=0, received=0)
+    assert waits_of(trace) == {("early_reduce", 0): 3}
+
+
 def test_on_an_intercommunicator_a_rank_waits_for_the_other_side():
     trace = Trace(4)
     comm = trace.comm([3, 0], remote=[2, 1])

@@ -290,3 +290,11 @@ def test_a_team_lists_more_messages_than_fit_one_batch(any_mpi, report, in_team)
     options = ("--format", "csv", "--section", "messages", trace.write())
     rows = [line.split(",") for line in in_team(any_mpi, 3, *options).splitlines()[1:]]
     assert [(int(row[4]), float(row[6])) for row in rows] == [(i, i + 0.5) for i in range(17000)]
+
+
+def test_a_team_knows_how_long_a_receiver_on_another_member_waited(any_mpi, in_team):
+    trace = Trace(2)
+    trace[1].recv(1, 5, source=0)
+    trace[0].send(4, 4, to=1)
+    listed = in_team(any_mpi, 2, "--format", "json", "--section", "messages", trace.write())
+    assert [message["wait_seconds"] for message in json.loads(listed)["messages"]] == [3]

@@ -1,10 +1,15 @@
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "tests/unit/unit.h"
 
 #include <stdio.h>
 
+#include "trace/base/files.h"
 #include "trace/base/pool.h"
+#include "trace/base/staging.h"
 #include "trace/base/workers.h"
-#include "trace/team/team.h"
 
 static void map_agrees_with_a_plain_array(void **state)
 {
@@ -59,16 +64,29 @@ static void workers_run_each_job_once_and_pass_on_a_failure(void **state)
         assert_int_equal(runs[i], 1);
 }
 
-static void every_rank_lies_in_the_range_of_its_owner(void **state)
+static void a_staged_folder_appears_whole_or_not_at_all(void **state)
 {
     (void)state;
-    for (struct team team = {.size = 1}; team.size < 20; team.size++) {
-        for (uint32_t rank = 0, ranks = 13; rank < ranks; rank++) {
-            uint32_t owner = team_owner(&team, ranks, rank);
-            assert_in_range(rank, team_first_rank(&team, ranks, owner),
-                            team_first_rank(&team, ranks, owner + 1) - 1);
-        }
+    struct staging folder, file;
+    struct stat facts;
+    char path[PATH_MAX];
+    umask(027);
+    for (int publish = 0; publish < 2; publish++) {
+        assert_true(staging_create_folder(&folder, "folder"));
+        assert_int_equal(close(staging_create_file(&file, file_join(path, folder.path, "a"), 0666)),
+                         0);
+        assert_true(staging_publish(&file, path));
+        assert_int_equal(access("folder", F_OK), -1);
+        snprintf(path, sizeof path, "%s", folder.path);
+        assert_true(!publish || staging_publish(&folder, "folder"));
+        staging_discard(&folder);
+        assert_int_equal(access(path, F_OK), -1);
     }
+    assert_true(stat("folder", &facts) == 0 && facts.st_mode % 01000 == 0750);
+    assert_true(stat("folder/a", &facts) == 0 && facts.st_mode % 01000 == 0640);
+    assert_int_equal(staging_create_file(&file, "absent/a", 0666), -1);
+    assert_true(errno == ENOENT && !*file.path);
+    file_remove_tree("folder");
 }
 
 int main(void)
@@ -77,7 +95,7 @@ int main(void)
         cmocka_unit_test(map_agrees_with_a_plain_array),
         cmocka_unit_test(pool_numbers_strings_by_first_appearance),
         cmocka_unit_test(workers_run_each_job_once_and_pass_on_a_failure),
-        cmocka_unit_test(every_rank_lies_in_the_range_of_its_owner),
+        cmocka_unit_test(a_staged_folder_appears_whole_or_not_at_all),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

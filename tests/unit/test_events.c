@@ -45,7 +45,7 @@ static int remove_pair(void **state)
 {
     struct pair *pair = *state;
     OTF2_AttributeList_Delete(pair->attributes);
-    folder_remove_tree(pair->folder);
+    file_remove_tree(pair->folder);
     return 0;
 }
 

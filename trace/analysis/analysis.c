@@ -51,21 +51,25 @@ trace_status analysis_run(const struct analysis_request *request, struct model *
     *results = (struct results){.analysed = with_needs(request->wanted)};
     TRACE_TRY(read_trace(input, model));
     uint32_t first = first_location_of(&model->defs, model->first_rank);
+    struct batch batch;
     struct study study = {
         .request = request,
         .team = input->team,
         .threads = clamped(input->threads, 1, later(model->end_rank - model->first_rank, 1)),
+        .batch = &batch,
         .model = model,
         .first_location = first,
         .locations = first_location_of(&model->defs, model->end_rank) - first,
         .results = results};
-    trace_status status = TRACE_OK;
+    trace_status status = team_agree(input->team, batch_open(&batch, input->team, study.threads));
     for (size_t i = 0; i < COUNT_OF(analyses) && status == TRACE_OK; i++) {
         if (results->analysed & analyses[i]->flags)
             status = team_agree(input->team, analyses[i]->run(&study));
+        batch_clear(&batch);
         if (input->progress && input->team->member == 0)
             input->progress("analysing", i + 1, COUNT_OF(analyses));
     }
+    batch_close(&batch);
     meetings_free(&study);
     return memory_advise(status);
 }

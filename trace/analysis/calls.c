@@ -1,5 +1,6 @@
 /* The MPI calls by site, by function and by call path. */
 #include "trace/analysis/tally.h"
+#include "trace/model/operation.h"
 
 static void fold_calls(void *into, const void *from)
 {
@@ -39,16 +40,21 @@ static trace_status count_calls(struct tally *tally, unsigned worker, uint32_t l
     return TRACE_OK;
 }
 
+struct byte_count {
+    struct tally *tally;
+    unsigned worker;
+};
+
 /* The call's row exists already. */
-static inline void count_bytes(struct tally *tally, unsigned worker, const struct rank *rank,
-                               uint32_t call, uint64_t messages, uint64_t bytes)
+static inline trace_status count_bytes(void *context, const struct rank *rank,
+                                       struct operation operation)
 {
-    if (call == NONE)
-        return;
-    struct call_row *row =
-        tally_row(tally, worker, call_site(tally->study->model, &rank->calls.items[call]));
-    row->messages += messages;
-    row->bytes += bytes;
+    const struct byte_count *count = context;
+    uint32_t site = call_site(count->tally->study->model, &rank->calls.items[operation.call]);
+    struct call_row *row = tally_row(count->tally, count->worker, site);
+    row->messages += operation.kind == OPERATION_MESSAGE;
+    row->bytes += operation_bytes(rank, operation);
+    return TRACE_OK;
 }
 
 static trace_status count_rank(void *context, uint32_t number, unsigned worker)
@@ -58,19 +64,7 @@ static trace_status count_rank(void *context, uint32_t number, unsigned worker)
     const struct rank *rank = model_rank(tally->study->model, number);
     for (uint32_t i = 0; i < process->locations; i++)
         TRACE_TRY(count_calls(tally, worker, process->first_location + i));
-    for (size_t i = 0; i < rank->messages.ends.count; i++)
-        count_bytes(tally, worker, rank, rank->messages.ends.items[i].post, 1,
-                    rank->messages.ends.items[i].bytes);
-    for (size_t i = 0; i < rank->collectives.count; i++)
-        count_bytes(tally, worker, rank, rank->collectives.items[i].post, 0,
-                    rank->collectives.items[i].sent);
-    for (size_t i = 0; i < rank->one_sided.count; i++) {
-        const struct one_sided *access = &rank->one_sided.items[i];
-        count_bytes(tally, worker, rank, access->call, 0, access->sent + access->received);
-    }
-    for (size_t i = 0; i < rank->io.count; i++)
-        count_bytes(tally, worker, rank, rank->io.items[i].call, 0, rank->io.items[i].bytes);
-    return TRACE_OK;
+    return rank_visit_operations(rank, count_bytes, &(struct byte_count){tally, worker});
 }
 
 /* Sites are in the order of their regions. Pauses are no calls, and go. */

@@ -31,9 +31,8 @@ static trace_status add_ticks(struct path *path, uint32_t rank, uint32_t segment
     return TRACE_OK;
 }
 
-static trace_status take_interval(void *context, uint32_t from, const void *letter, size_t size)
+static trace_status take_interval(void *context, const void *letter)
 {
-    (void)from, (void)size;
     struct path *path = context;
     const struct critical_interval *interval = letter;
     const struct model *model = path->study->model;
@@ -50,7 +49,7 @@ static trace_status take_interval(void *context, uint32_t from, const void *lett
     return TRACE_OK;
 }
 
-static trace_status go_back_to(struct path *path, uint64_t time, struct mail *mail)
+static trace_status go_back_to(struct path *path, uint64_t time)
 {
     struct critical_interval interval = {time, path->time, path->location};
     struct results *results = path->study->results;
@@ -61,8 +60,8 @@ static trace_status go_back_to(struct path *path, uint64_t time, struct mail *ma
     if (results->analysed & ANALYSE_CRITICAL_INTERVALS)
         TRACE_TRY(array_push(&results->critical_intervals, interval));
     return model_owns(path->study->model, rank)
-               ? take_interval(path, 0, &interval, sizeof interval)
-               : mail_send(mail, 0, mail_owner(mail, rank), &interval, sizeof interval);
+               ? take_interval(path, &interval)
+               : study_send(path->study, 0, rank, &interval, sizeof interval);
 }
 
 static void pack_waits(void *context, const struct run *run)
@@ -73,7 +72,7 @@ static void pack_waits(void *context, const struct run *run)
 }
 
 /* Each wait is passed once, so this ends even where waits form a circle. */
-static trace_status follow(void *context, struct run *runs, size_t count, struct mail *mail)
+static trace_status follow(void *context, struct run *runs, size_t count)
 {
     struct path *path = context;
     for (size_t i = 0; i < count; i++)
@@ -81,7 +80,7 @@ static trace_status follow(void *context, struct run *runs, size_t count, struct
     for (struct run *run; (run = path->run_of[path->location]) && run->left;) {
         const struct wait_state *wait = (const struct wait_state *)run->items + --run->left;
         if (wait->until <= path->time) {
-            TRACE_TRY(go_back_to(path, wait->until, mail));
+            TRACE_TRY(go_back_to(path, wait->until));
             path->location = wait->cause;
         }
     }
@@ -125,7 +124,7 @@ static void sum_up(struct results *results)
     }
 }
 
-static trace_status find_path(struct path *path, struct mail *mail)
+static trace_status find_path(struct path *path)
 {
     struct study *study = path->study;
     path->hints = study_allocate(study, study->locations, sizeof *path->hints);
@@ -138,10 +137,9 @@ static trace_status find_path(struct path *path, struct mail *mail)
     TRACE_TRY(relay_waits(study, (struct relay){path, .item_size = sizeof(struct wait_state),
                                                 .pack = pack_waits, .sweep = follow,
                                                 .answer = take_interval}));
-    TRACE_TRY(mail_open(mail, study));
-    TRACE_TRY(team_agree(
-        study->team, study->team->member ? TRACE_OK : go_back_to(path, study->model->begin, mail)));
-    TRACE_TRY(mail_deliver(mail, take_interval, path));
+    TRACE_TRY(team_agree(study->team,
+                         study->team->member ? TRACE_OK : go_back_to(path, study->model->begin)));
+    TRACE_TRY(batch_deliver(study->batch, take_interval, path));
     TRACE_TRY(tally_gather(&path->tally, &study->results->critical));
     sum_up(study->results);
     return TRACE_OK;
@@ -150,9 +148,7 @@ static trace_status find_path(struct path *path, struct mail *mail)
 static trace_status run(struct study *study)
 {
     struct path path = {.study = study};
-    struct mail mail = {0};
-    trace_status status = find_path(&path, &mail);
-    mail_close(&mail);
+    trace_status status = find_path(&path);
     tally_close(&path.tally);
     free(path.hints);
     free(path.run_of);

@@ -143,16 +143,14 @@ static void store_carried(const struct spread *spread, const struct run *run,
         blames[i].carried = charges[i].blame.carried;
 }
 
-static trace_status take_carried(void *context, uint32_t from, const void *letter, size_t size)
+static trace_status take_carried(void *context, const void *letter)
 {
-    (void)from, (void)size;
     const struct run *run = letter;
     store_carried(context, run, (const void *)(run + 1));
     return TRACE_OK;
 }
 
-static trace_status return_run(const struct spread *spread, const struct run *run,
-                               struct mail *mail)
+static trace_status return_run(const struct spread *spread, const struct run *run)
 {
     uint32_t rank = spread->study->model->defs.locations.items[run->location].rank;
     if (model_owns(spread->study->model, rank)) {
@@ -160,7 +158,8 @@ static trace_status return_run(const struct spread *spread, const struct run *ru
         return TRACE_OK;
     }
     size_t size = (run->end - run->first) * sizeof(struct charge);
-    struct run *letter = mail_write(mail, 0, mail_owner(mail, rank), sizeof *run + size);
+    struct run *letter =
+        batch_write(spread->study->batch, 0, study_owner(spread->study, rank), sizeof *run + size);
     if (!letter)
         return TRACE_NO_MEMORY;
     *letter = *run;
@@ -173,7 +172,7 @@ static struct charge *last_left(const struct run *run)
     return (struct charge *)run->items + run->left - 1;
 }
 
-static trace_status spread_slice(void *context, struct run *runs, size_t count, struct mail *mail)
+static trace_status spread_slice(void *context, struct run *runs, size_t count)
 {
     struct spread *spread = context;
     for (struct run *run = runs; run < runs + count; run++)
@@ -188,7 +187,7 @@ static trace_status spread_slice(void *context, struct run *runs, size_t count, 
             heap_pop(&spread->runs);
     }
     for (size_t i = 0; i < count; i++)
-        TRACE_TRY(return_run(spread, &runs[i], mail));
+        TRACE_TRY(return_run(spread, &runs[i]));
     return TRACE_OK;
 }
 

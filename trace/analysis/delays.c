@@ -4,7 +4,6 @@
  */
 #include "trace/analysis/delays.h"
 
-#include "trace/analysis/mail.h"
 #include "trace/analysis/tally.h"
 
 enum { WAITS_SEARCHED = 64, SITE_BITS = 19, ACTIVITY_BITS = 23 };
@@ -42,7 +41,6 @@ struct bookmark {
 
 struct trial {
     struct study *study;
-    struct mail mail;
     struct tally charges;
     struct location_blames *each;
     struct activities *activities;
@@ -162,12 +160,13 @@ static inline trace_status compare(struct trial *trial, unsigned worker, struct 
     return TRACE_OK;
 }
 
-static trace_status take_inquiry(void *context, uint32_t from, const void *letter, size_t size)
+static trace_status take_inquiry(void *context, const void *letter)
 {
     struct trial *trial = context;
+    struct batch *batch = trial->study->batch;
     struct inquiry inquiry = *(const struct inquiry *)letter;
     const struct spent *spent = (const void *)((const struct inquiry *)letter + 1);
-    for (size_t i = 0; i < (size - sizeof inquiry) / sizeof *spent; i++)
+    for (size_t i = 0; i < (batch->item_size - sizeof inquiry) / sizeof *spent; i++)
         activities_add(trial->activities, spent[i].activity, spent[i].ticks);
     if (trial->stage == STAGE_ALIGN)
         align(trial, 0, &inquiry);
@@ -175,12 +174,11 @@ static trace_status take_inquiry(void *context, uint32_t from, const void *lette
         TRACE_TRY(compare(trial, 0, &inquiry));
     return trial->stage == STAGE_CHARGE
                ? TRACE_OK
-               : mail_send(&trial->mail, 0, from, &inquiry, sizeof inquiry);
+               : batch_send(batch, 0, batch->sender, &inquiry, sizeof inquiry);
 }
 
-static trace_status take_reply(void *context, uint32_t from, const void *letter, size_t size)
+static trace_status take_reply(void *context, const void *letter)
 {
-    (void)from, (void)size;
     const struct inquiry *inquiry = letter;
     blames_at(context, inquiry->wait.location)->blames[inquiry->index] = inquiry->blame;
     return TRACE_OK;
@@ -190,8 +188,9 @@ static trace_status send_inquiry(struct trial *trial, unsigned worker,
                                  const struct inquiry *inquiry, uint32_t rank)
 {
     struct activities *own = &trial->activities[worker];
-    struct inquiry *letter = mail_write(&trial->mail, worker, mail_owner(&trial->mail, rank),
-                                        sizeof *inquiry + own->count * sizeof(struct spent));
+    struct inquiry *letter =
+        batch_write(trial->study->batch, worker, study_owner(trial->study, rank),
+                    sizeof *inquiry + own->count * sizeof(struct spent));
     if (!letter)
         return TRACE_NO_MEMORY;
     *letter = *inquiry;
@@ -259,11 +258,11 @@ static trace_status hold_stage(struct trial *trial, enum stage stage)
         waits += model_rank(model, rank)->waits.count;
     trial->stage = stage;
     struct round *round = &trial->round;
-    for (*round = mail_first_round(&trial->mail, waits); round->index < round->count;
+    for (*round = study_first_round(trial->study, waits); round->index < round->count;
          round->index++) {
         TRACE_TRY(study_each_rank(trial->study, inquire_rank, trial));
-        TRACE_TRY(mail_deliver(&trial->mail, take_inquiry, trial));
-        TRACE_TRY(mail_deliver(&trial->mail, take_reply, trial));
+        TRACE_TRY(batch_deliver(trial->study->batch, take_inquiry, trial));
+        TRACE_TRY(batch_deliver(trial->study->batch, take_reply, trial));
     }
     return TRACE_OK;
 }
@@ -288,7 +287,6 @@ static trace_status hold_trial(struct trial *trial)
     trial->activities = activities_create(study);
     if (!trial->each || !trial->bookmarks || !trial->activities)
         return TRACE_NO_MEMORY;
-    TRACE_TRY(mail_open(&trial->mail, study));
     TRACE_TRY(tally_open(&trial->charges, study, sizeof(struct delay_row), fold_charges));
     TRACE_TRY(study_each_rank(study, prepare_rank, trial));
     if (study->team->size > 1)
@@ -312,7 +310,6 @@ static trace_status run(struct study *study)
     free(trial.bookmarks);
     activities_destroy(study, trial.activities);
     tally_close(&trial.charges);
-    mail_close(&trial.mail);
     return status;
 }
 

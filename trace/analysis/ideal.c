@@ -283,9 +283,8 @@ static void release_waiters(struct replay *replay, const struct runner *runner)
     wake_waiters(replay, rendezvous);
 }
 
-static trace_status replay_slice(void *context, struct run *runs, size_t count, struct mail *mail)
+static trace_status replay_slice(void *context, struct run *runs, size_t count)
 {
-    (void)mail;
     struct replay *replay = context;
     TRACE_TRY(array_reserve(&replay->runners, count));
     TRACE_TRY(array_reserve(&replay->ready, count));
@@ -311,7 +310,7 @@ struct finish_letter {
     uint32_t location;
 };
 
-static trace_status send_finish(struct replay *replay, struct mail *mail)
+static trace_status send_finish(struct replay *replay)
 {
     const struct model *model = replay->study->model;
     for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
@@ -320,14 +319,13 @@ static trace_status send_finish(struct replay *replay, struct mail *mail)
                                               rank->leader};
         letter.work = work_before(model, rank, course_of(replay, letter.location),
                                   rank_leader(rank)->end_call, rank->end);
-        TRACE_TRY(mail_send(mail, 0, 0, &letter, sizeof letter));
+        TRACE_TRY(batch_send(replay->study->batch, 0, 0, &letter, sizeof letter));
     }
     return TRACE_OK;
 }
 
-static trace_status take_finish(void *context, uint32_t from, const void *data, size_t size)
+static trace_status take_finish(void *context, const void *data)
 {
-    (void)from, (void)size;
     const struct replay *replay = context;
     const struct finish_letter *letter = data;
     uint64_t *ticks = &replay->study->results->ideal_ticks;
@@ -335,7 +333,7 @@ static trace_status take_finish(void *context, uint32_t from, const void *data, 
     return TRACE_OK;
 }
 
-static trace_status replay_run(struct replay *replay, struct mail *mail)
+static trace_status replay_run(struct replay *replay)
 {
     struct study *study = replay->study;
     replay->courses = study_allocate(study, study->locations, sizeof *replay->courses);
@@ -346,18 +344,15 @@ static trace_status replay_run(struct replay *replay, struct mail *mail)
     struct relay relay = {replay,    false,      sizeof(struct move), course_range,
                           step_time, pack_moves, replay_slice,        NULL};
     TRACE_TRY(relay_run(study, &relay));
-    TRACE_TRY(mail_open(mail, study));
-    TRACE_TRY(team_agree(study->team, send_finish(replay, mail)));
-    return mail_deliver(mail, take_finish, replay);
+    TRACE_TRY(team_agree(study->team, send_finish(replay)));
+    return batch_deliver(study->batch, take_finish, replay);
 }
 
 static trace_status run(struct study *study)
 {
     const struct model *model = study->model;
     struct replay replay = {.study = study, .first_free = NONE};
-    struct mail mail = {0};
-    trace_status status = replay_run(&replay, &mail);
-    mail_close(&mail);
+    trace_status status = replay_run(&replay);
     for (uint32_t rank = model->first_rank; replay.courses && rank < model->end_rank; rank++)
         free(course_of(&replay, model->defs.ranks.items[rank].first_location)->steps);
     free(replay.courses);

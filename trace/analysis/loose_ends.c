@@ -1,5 +1,6 @@
 /* Requests that never completed, and messages that nobody received. */
 #include "trace/analysis/tally.h"
+#include "trace/model/message.h"
 
 /* `one` is a single request or message. They come in order of time. */
 static trace_status add_loose(struct tally *tally, unsigned worker, struct loose_row one)

@@ -20,34 +20,19 @@ struct slot *collective_slot(const struct study *study, uint32_t rank, uint32_t 
                              bool taking, uint64_t *key)
 {
     const struct definitions *defs = &study->model->defs;
-    uint32_t comm = model_rank(study->model, rank)->collectives.items[collective].comm;
+    const struct rank *own = model_rank(study->model, rank);
+    uint32_t comm = own->collectives.items[collective].comm;
     const struct agenda *agenda = &study->meetings->agendas[comm];
-    uint64_t turn = meetings_of(study, rank)->turns[collective];
+    uint64_t turn = collective_number(own, collective);
     unsigned sides = sides_of(defs, comm), side = 0;
     if (sides == 2)
         side = (definitions_peers(defs, comm, rank) ==
                 &defs->groups.items[defs->comms.items[comm].group]) != taking;
-    *key = slot_key(comm, agenda->first + turn, side);
-    return &study->meetings->slots[agenda->offset + turn * sides + side];
+    *key = slot_key(comm, turn, side);
+    return &study->meetings->slots[agenda->offset + (turn - agenda->first) * sides + side];
 }
 
-/* How far one rank has come on a communicator. */
-struct counter {
-    uint32_t owner; /* that rank, plus 1 */
-    uint64_t next;
-};
-
-static uint64_t next_turn(struct counter *counter, const struct rank *rank, uint32_t number,
-                          uint32_t comm)
-{
-    if (counter->owner != number + 1) {
-        uint64_t before = map_get(&rank->collectives_before, comm);
-        *counter = (struct counter){number + 1, before == MAP_ABSENT ? 0 : before};
-    }
-    return counter->next++;
-}
-
-static trace_status plan_agendas(const struct study *study, struct counter *counters)
+static trace_status plan_agendas(const struct study *study)
 {
     const struct model *model = study->model;
     struct meetings *meetings = study->meetings;
@@ -56,7 +41,7 @@ static trace_status plan_agendas(const struct study *study, struct counter *coun
         for (size_t i = 0; i < rank->collectives.count; i++) {
             uint32_t comm = rank->collectives.items[i].comm;
             struct agenda *agenda = &meetings->agendas[comm];
-            uint64_t turn = next_turn(&counters[comm], rank, number, comm);
+            uint64_t turn = collective_number(rank, i);
             agenda->first = agenda->end ? earlier(agenda->first, turn) : turn;
             agenda->end = later(agenda->end, turn + 1);
         }
@@ -67,7 +52,6 @@ static trace_status plan_agendas(const struct study *study, struct counter *coun
             agenda->end = agenda->first;
         agenda->offset = meetings->slot_count;
         meetings->slot_count += (agenda->end - agenda->first) * sides_of(&model->defs, comm);
-        counters[comm].owner = 0;
     }
     meetings->slots = calloc(meetings->slot_count + 1, sizeof *meetings->slots);
     return meetings->slots ? TRACE_OK : trace_no_memory();
@@ -85,21 +69,14 @@ static void merge_slot(struct slot *slot, const struct slot *other)
     slot->present += other->present;
 }
 
-static trace_status fill_slots(const struct study *study, struct counter *counters, uint32_t number)
+static void fill_slots(const struct study *study, uint32_t number)
 {
     const struct model *model = study->model;
     const struct rank *rank = model_rank(model, number);
-    uint32_t *turns = meetings_of(study, number)->turns =
-        calloc(rank->collectives.count + 1, sizeof *turns);
-    if (!turns)
-        return trace_no_memory();
     for (uint32_t i = 0; i < rank->collectives.count; i++) {
         const struct collective *collective = &rank->collectives.items[i];
-        uint32_t comm = collective->comm;
-        if (is_solitary(&model->defs, comm))
+        if (is_solitary(&model->defs, collective->comm))
             continue;
-        turns[i] =
-            next_turn(&counters[comm], rank, number, comm) - study->meetings->agendas[comm].first;
         struct wait_role role = collective_wait_role(model, number, collective);
         struct arrival arrival = collective_arrival(model, number, collective);
         uint64_t key;
@@ -109,18 +86,6 @@ static trace_status fill_slots(const struct study *study, struct counter *counte
         if (role.takes && collective->done != NONE)
             collective_slot(study, number, i, true, &key)->awaits++;
     }
-    return TRACE_OK;
-}
-
-static trace_status fill_all_slots(const struct study *study)
-{
-    const struct model *model = study->model;
-    struct counter *counters = calloc(model->defs.comms.count + 1, sizeof *counters);
-    trace_status status = counters ? plan_agendas(study, counters) : trace_no_memory();
-    for (uint32_t rank = model->first_rank; rank < model->end_rank && status == TRACE_OK; rank++)
-        status = fill_slots(study, counters, rank);
-    free(counters);
-    return status;
 }
 
 struct slot_letter {
@@ -130,7 +95,6 @@ struct slot_letter {
 
 struct home {
     const struct study *study;
-    struct mail *mail;
     struct map places;
     ARRAY(struct slot_letter) merged;
     uint64_t partial;
@@ -142,9 +106,8 @@ static bool is_partial(const struct definitions *defs, uint64_t key, const struc
     return comm->remote_group == NONE && slot->present < defs->groups.items[comm->group].size;
 }
 
-static trace_status take_share(void *context, uint32_t from, const void *data, size_t size)
+static trace_status take_share(void *context, const void *data)
 {
-    (void)from, (void)size;
     struct home *home = context;
     const struct slot_letter *letter = data;
     uint64_t place = map_get(&home->places, letter->key);
@@ -156,17 +119,16 @@ static trace_status take_share(void *context, uint32_t from, const void *data, s
     return array_push(&home->merged, *letter);
 }
 
-static trace_status take_question(void *context, uint32_t from, const void *data, size_t size)
+static trace_status take_question(void *context, const void *data)
 {
     const struct home *home = context;
     struct slot_letter letter = *(const struct slot_letter *)data;
     letter.slot = home->merged.items[map_get(&home->places, letter.key)].slot;
-    return mail_send(home->mail, 0, from, &letter, size);
+    return batch_send(home->study->batch, 0, home->study->batch->sender, &letter, sizeof letter);
 }
 
-static trace_status take_answer(void *context, uint32_t from, const void *data, size_t size)
+static trace_status take_answer(void *context, const void *data)
 {
-    (void)from, (void)size;
     const struct slot_letter *letter = data;
     ((struct home *)context)->study->meetings->slots[letter->index] = letter->slot;
     return TRACE_OK;
@@ -191,28 +153,28 @@ static trace_status send_slots(struct home *home, struct round round, uint32_t *
         if (members == 1)
             home->partial += partial;
         else if (partial || two_sided)
-            TRACE_TRY(mail_send(home->mail, 0,
-                                hash_combine(0, letter.key / SLOTS_PER_HOME) % members, &letter,
-                                sizeof letter));
+            TRACE_TRY(batch_send(home->study->batch, 0,
+                                 hash_combine(0, letter.key / SLOTS_PER_HOME) % members, &letter,
+                                 sizeof letter));
     }
     return TRACE_OK;
 }
 
-static trace_status post_slots(struct home *home, mail_handler *handle)
+static trace_status post_slots(struct home *home, batch_handler *handle)
 {
-    struct round round = mail_first_round(home->mail, home->study->meetings->slot_count);
+    struct round round = study_first_round(home->study, home->study->meetings->slot_count);
     for (uint32_t comm = 0; round.index < round.count; round.index++) {
         TRACE_TRY(team_agree(home->study->team, send_slots(home, round, &comm)));
-        TRACE_TRY(mail_deliver(home->mail, handle, home));
+        TRACE_TRY(batch_deliver(home->study->batch, handle, home));
         if (handle == take_question)
-            TRACE_TRY(mail_deliver(home->mail, take_answer, home));
+            TRACE_TRY(batch_deliver(home->study->batch, take_answer, home));
     }
     return TRACE_OK;
 }
 
-static trace_status merge_slots(const struct study *study, struct mail *mail)
+static trace_status merge_slots(const struct study *study)
 {
-    struct home home = {.study = study, .mail = mail};
+    struct home home = {.study = study};
     trace_status status = post_slots(&home, take_share);
     if (status == TRACE_OK && study->team->size > 1)
         status = post_slots(&home, take_question);
@@ -245,13 +207,15 @@ static trace_status claim_waits(void *context, uint32_t number, unsigned worker)
     return TRACE_OK;
 }
 
-trace_status match_collectives(struct study *study, struct mail *mail)
+trace_status match_collectives(struct study *study)
 {
     struct meetings *meetings = study->meetings;
     if (!(meetings->agendas =
               study_allocate(study, study->model->defs.comms.count, sizeof *meetings->agendas)))
         return TRACE_NO_MEMORY;
-    TRACE_TRY(team_agree(study->team, fill_all_slots(study)));
-    TRACE_TRY(merge_slots(study, mail));
+    TRACE_TRY(team_agree(study->team, plan_agendas(study)));
+    for (uint32_t rank = study->model->first_rank; rank < study->model->end_rank; rank++)
+        fill_slots(study, rank);
+    TRACE_TRY(merge_slots(study));
     return study_each_rank(study, claim_waits, study);
 }

@@ -42,7 +42,6 @@ struct end_letter {
 
 struct matching {
     struct study *study;
-    struct mail *mail;
     bool epochs, has_probes;
     struct directory *directories;
     struct round round;
@@ -91,9 +90,8 @@ static trace_status build_directory(void *context, uint32_t rank, unsigned worke
 }
 
 /* Tells the peer's lane, if it has one. No two channels tell the same lane. */
-static trace_status take_channel(void *context, uint32_t from, const void *data, size_t size)
+static trace_status take_channel(void *context, const void *data)
 {
-    (void)from, (void)size;
     const struct matching *matching = context;
     const struct channel_letter *letter = data;
     const struct channel *told = &letter->channel;
@@ -123,11 +121,10 @@ static trace_status announce_channels(void *context, uint32_t rank, unsigned wor
         struct channel_letter letter = {traffic->channels.items[i], rank, i,
                                         directory_of(matching, rank)->lanes[i].count};
         if (model_owns(matching->study->model, letter.channel.peer))
-            TRACE_TRY(take_channel(context, 0, &letter, sizeof letter));
+            TRACE_TRY(take_channel(context, &letter));
         else
-            TRACE_TRY(mail_send(matching->mail, worker,
-                                mail_owner(matching->mail, letter.channel.peer), &letter,
-                                sizeof letter));
+            TRACE_TRY(
+                study_send(matching->study, worker, letter.channel.peer, &letter, sizeof letter));
     }
     return TRACE_OK;
 }
@@ -234,9 +231,8 @@ static inline trace_status meet(struct matching *matching, uint32_t rank, uint32
                       receive->posted, receive->location);
 }
 
-static trace_status take_end(void *context, uint32_t from, const void *data, size_t size)
+static trace_status take_end(void *context, const void *data)
 {
-    (void)from, (void)size;
     struct matching *matching = context;
     const struct end_letter *letter = data;
     const struct directory *directory = directory_of(matching, letter->rank);
@@ -289,8 +285,7 @@ static inline trace_status match_end(struct matching *matching, uint32_t rank, u
     if (!model_owns(matching->study->model, channel->peer)) {
         struct end_letter letter = {facts_of(matching, rank, index), channel->peer,
                                     lane->peer_channel, place};
-        return mail_send(matching->mail, worker, mail_owner(matching->mail, channel->peer), &letter,
-                         sizeof letter);
+        return study_send(matching->study, worker, channel->peer, &letter, sizeof letter);
     }
     const struct directory *peer = directory_of(matching, channel->peer);
     struct facts partner = facts_of(
@@ -308,13 +303,13 @@ static trace_status match_ends(void *context, uint32_t rank, unsigned worker)
 }
 
 static trace_status in_rounds(struct matching *matching, uint64_t items, rank_job *job,
-                              mail_handler *handle)
+                              batch_handler *handle)
 {
     struct round *round = &matching->round;
-    for (*round = mail_first_round(matching->mail, items); round->index < round->count;
+    for (*round = study_first_round(matching->study, items); round->index < round->count;
          round->index++) {
         TRACE_TRY(study_each_rank(matching->study, job, matching));
-        TRACE_TRY(mail_deliver(matching->mail, handle, matching));
+        TRACE_TRY(batch_deliver(matching->study->batch, handle, matching));
     }
     return TRACE_OK;
 }
@@ -346,9 +341,9 @@ static trace_status match_traffic(struct matching *matching)
     return status;
 }
 
-trace_status match_messages(struct study *study, struct mail *mail)
+trace_status match_messages(struct study *study)
 {
-    struct matching matching = {.study = study, .mail = mail};
+    struct matching matching = {.study = study};
     for (size_t site = 0; site < study->model->sites.count; site++) {
         enum mpi_group group = site_region(study->model, site)->group;
         matching.has_probes |= group == GROUP_PROBE || group == GROUP_IPROBE;

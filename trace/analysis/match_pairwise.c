@@ -23,7 +23,6 @@ struct link_letter {
 
 struct contest {
     struct study *study;
-    struct mail *mail;
     ARRAY(struct entrant) entrants;
 };
 
@@ -46,16 +45,15 @@ static trace_status send_entrants(void *context, uint32_t number, unsigned worke
         if (collective->neighbourhood)
             entrant.group = collective->root < model->defs.groups.count ? collective->root : NONE;
         collective_slot(contest->study, number, i, false, &entrant.key);
-        TRACE_TRY(mail_send(contest->mail, worker,
-                            hash_combine(0, entrant.key) % contest->study->team->size, &entrant,
-                            sizeof entrant));
+        TRACE_TRY(batch_send(contest->study->batch, worker,
+                             hash_combine(0, entrant.key) % contest->study->team->size, &entrant,
+                             sizeof entrant));
     }
     return TRACE_OK;
 }
 
-static trace_status take_entrant(void *context, uint32_t from, const void *letter, size_t size)
+static trace_status take_entrant(void *context, const void *letter)
 {
-    (void)from, (void)size;
     return array_push(&((struct contest *)context)->entrants, *(const struct entrant *)letter);
 }
 
@@ -82,8 +80,7 @@ static trace_status send_verdict(const struct contest *contest, const struct ent
     if (!waiter || !awaited)
         return TRACE_OK;
     struct verdict verdict = {*waiter, *awaited};
-    return mail_send(contest->mail, 0, mail_owner(contest->mail, waiter->rank), &verdict,
-                     sizeof verdict);
+    return study_send(contest->study, 0, waiter->rank, &verdict, sizeof verdict);
 }
 
 static trace_status judge_scan(const struct contest *contest, const struct entrant *field,
@@ -129,9 +126,8 @@ static trace_status judge(const struct contest *contest, size_t *next, size_t li
     return TRACE_OK;
 }
 
-static trace_status take_verdict(void *context, uint32_t from, const void *letter, size_t size)
+static trace_status take_verdict(void *context, const void *letter)
 {
-    (void)from, (void)size;
     const struct contest *contest = context;
     const struct model *model = contest->study->model;
     const struct entrant *waiter = &((const struct verdict *)letter)->waiter;
@@ -149,13 +145,11 @@ static trace_status take_verdict(void *context, uint32_t from, const void *lette
     struct link_letter source = {awaited->rank, {key, awaited->post, false}};
     TRACE_TRY(array_push(&meetings_of(contest->study, waiter->rank)->links,
                          (struct link){key, collective->done, true}));
-    return mail_send(contest->mail, 0, mail_owner(contest->mail, awaited->rank), &source,
-                     sizeof source);
+    return study_send(contest->study, 0, awaited->rank, &source, sizeof source);
 }
 
-static trace_status take_link(void *context, uint32_t from, const void *data, size_t size)
+static trace_status take_link(void *context, const void *data)
 {
-    (void)from, (void)size;
     const struct link_letter *letter = data;
     return array_push(&meetings_of(((struct contest *)context)->study, letter->rank)->links,
                       letter->link);
@@ -164,22 +158,22 @@ static trace_status take_link(void *context, uint32_t from, const void *data, si
 static trace_status hold_contest(struct contest *contest)
 {
     TRACE_TRY(study_each_rank(contest->study, send_entrants, contest));
-    TRACE_TRY(mail_deliver(contest->mail, take_entrant, contest));
+    TRACE_TRY(batch_deliver(contest->study->batch, take_entrant, contest));
     array_sort(&contest->entrants, compare_entrants);
     size_t next = 0;
-    for (struct round round = mail_first_round(contest->mail, contest->entrants.count);
+    for (struct round round = study_first_round(contest->study, contest->entrants.count);
          round.index < round.count; round.index++) {
         TRACE_TRY(team_agree(contest->study->team,
                              judge(contest, &next, round_end(round, contest->entrants.count))));
-        TRACE_TRY(mail_deliver(contest->mail, take_verdict, contest));
-        TRACE_TRY(mail_deliver(contest->mail, take_link, contest));
+        TRACE_TRY(batch_deliver(contest->study->batch, take_verdict, contest));
+        TRACE_TRY(batch_deliver(contest->study->batch, take_link, contest));
     }
     return TRACE_OK;
 }
 
-trace_status match_pairwise(struct study *study, struct mail *mail)
+trace_status match_pairwise(struct study *study)
 {
-    struct contest contest = {.study = study, .mail = mail};
+    struct contest contest = {.study = study};
     trace_status status = hold_contest(&contest);
     array_free(&contest.entrants);
     return status;

@@ -6,7 +6,7 @@
 #ifndef MPITRACE_ANALYSIS_MEETINGS_H
 #define MPITRACE_ANALYSIS_MEETINGS_H
 
-#include "trace/analysis/mail.h"
+#include "trace/analysis/study.h"
 
 /* One collective, as all its participants see it. On an intercommunicator, one side of it. */
 struct slot {
@@ -30,8 +30,7 @@ struct link {
 };
 
 struct rank_meetings {
-    uint64_t *sent;  /* by end: when its partner on another member was posted */
-    uint32_t *turns; /* by collective: its number, counted from its agenda's first */
+    uint64_t *sent; /* by end: when its partner on another member was posted */
     ARRAY(struct link) links;
 };
 
@@ -82,9 +81,9 @@ struct slot *collective_slot(const struct study *study, uint32_t rank, uint32_t 
                              bool taking, uint64_t *key);
 
 /* These are collective, with an agreed status. The last comes after match_collectives(). */
-trace_status match_messages(struct study *study, struct mail *mail);
-trace_status match_collectives(struct study *study, struct mail *mail);
-trace_status match_pairwise(struct study *study, struct mail *mail);
+trace_status match_messages(struct study *study);
+trace_status match_collectives(struct study *study);
+trace_status match_pairwise(struct study *study);
 
 /*
  * Says that call `index` of rank `number` could not complete before `until`. Of a call's claims the

@@ -11,7 +11,6 @@ struct remainder {
 struct stream {
     const struct study *study;
     const struct relay *relay;
-    struct mail mail;
     struct remainder *remainders; /* for each of this member's locations */
     byte_array edges;             /* times at which a new slice starts */
     uint64_t edge;                /* of the current slice */
@@ -32,23 +31,22 @@ static trace_status sample_rank(void *context, uint32_t rank, unsigned worker)
         for (uint32_t i = rest->first + hash_combine(0, at) % SAMPLE_STRIDE; i < rest->end;
              i += SAMPLE_STRIDE) {
             uint64_t time = relay->time(stream->study, relay->context, at, i);
-            TRACE_TRY(mail_send(&stream->mail, worker, 0, &time, sizeof time));
+            TRACE_TRY(batch_send(stream->study->batch, worker, 0, &time, sizeof time));
         }
     }
     return TRACE_OK;
 }
 
-static trace_status take_sample(void *context, uint32_t from, const void *letter, size_t size)
+static trace_status take_sample(void *context, const void *letter)
 {
-    (void)from;
-    return bytes_append(&((struct stream *)context)->edges, letter, size);
+    return bytes_append(&((struct stream *)context)->edges, letter, sizeof(uint64_t));
 }
 
 static trace_status plan_slices(struct stream *stream)
 {
     const struct study *study = stream->study;
     TRACE_TRY(study_each_rank(study, sample_rank, stream));
-    TRACE_TRY(mail_deliver(&stream->mail, take_sample, stream));
+    TRACE_TRY(batch_deliver(stream->study->batch, take_sample, stream));
     uint64_t *times = (void *)stream->edges.items;
     size_t samples = stream->edges.count / sizeof *times, kept = 0;
     size_t step = later(ITEMS_PER_SLICE, ITEMS_PER_LOCATION * study->model->defs.locations.count) /
@@ -92,8 +90,8 @@ static trace_status pack_rank(void *context, uint32_t rank, unsigned worker)
             rest->first = run.end = find_edge(stream, at, *rest);
         if (run.first == run.end)
             continue;
-        struct run *letter = mail_write(&stream->mail, worker, 0,
-                                        sizeof run + (run.end - run.first) * relay->item_size);
+        struct run *letter = batch_write(stream->study->batch, worker, 0,
+                                         sizeof run + (run.end - run.first) * relay->item_size);
         if (!letter)
             return TRACE_NO_MEMORY;
         *letter = run;
@@ -103,13 +101,12 @@ static trace_status pack_rank(void *context, uint32_t rank, unsigned worker)
     return TRACE_OK;
 }
 
-static trace_status take_run(void *context, uint32_t from, const void *letter, size_t size)
+static trace_status take_run(void *context, const void *letter)
 {
-    (void)from;
     struct stream *stream = context;
     const struct run *run = letter;
     TRACE_TRY(array_push(&stream->runs, *run));
-    return bytes_append(&stream->items, run + 1, size - sizeof *run);
+    return bytes_append(&stream->items, run + 1, stream->study->batch->item_size - sizeof *run);
 }
 
 static trace_status sweep_slice(struct stream *stream)
@@ -122,16 +119,14 @@ static trace_status sweep_slice(struct stream *stream)
         items += stream->runs.items[i].left * relay->item_size;
     }
     array_sort(&stream->runs, compare_indexes);
-    return stream->runs.count
-               ? relay->sweep(relay->context, stream->runs.items, stream->runs.count, &stream->mail)
-               : TRACE_OK;
+    return stream->runs.count ? relay->sweep(relay->context, stream->runs.items, stream->runs.count)
+                              : TRACE_OK;
 }
 
 static trace_status stream_slices(struct stream *stream)
 {
     const struct study *study = stream->study;
     const struct relay *relay = stream->relay;
-    TRACE_TRY(mail_open(&stream->mail, study));
     TRACE_TRY(plan_slices(stream));
     const uint64_t *edges = (void *)stream->edges.items;
     size_t count = stream->edges.count / sizeof *edges;
@@ -141,10 +136,10 @@ static trace_status stream_slices(struct stream *stream)
             stream->edge = edges[relay->backward ? count - 1 - i : i];
         stream->runs.count = stream->items.count = 0;
         TRACE_TRY(study_each_rank(study, pack_rank, stream));
-        TRACE_TRY(mail_deliver(&stream->mail, take_run, stream));
+        TRACE_TRY(batch_deliver(stream->study->batch, take_run, stream));
         TRACE_TRY(team_agree(study->team, sweep_slice(stream)));
         if (relay->answer)
-            TRACE_TRY(mail_deliver(&stream->mail, relay->answer, relay->context));
+            TRACE_TRY(batch_deliver(stream->study->batch, relay->answer, relay->context));
     }
     return TRACE_OK;
 }
@@ -154,7 +149,6 @@ trace_status relay_run(const struct study *study, const struct relay *relay)
     struct stream stream = {.study = study, .relay = relay};
     stream.remainders = study_allocate(study, study->locations, sizeof *stream.remainders);
     trace_status status = stream.remainders ? stream_slices(&stream) : TRACE_NO_MEMORY;
-    mail_close(&stream.mail);
     free(stream.remainders);
     array_free(&stream.edges);
     array_free(&stream.runs);

@@ -7,7 +7,7 @@
 #ifndef MPITRACE_ANALYSIS_RELAY_H
 #define MPITRACE_ANALYSIS_RELAY_H
 
-#include "trace/analysis/mail.h"
+#include "trace/analysis/study.h"
 
 /* One location's items in a slice: `items` holds those from `first` to before `end`. */
 struct run {
@@ -27,8 +27,8 @@ struct relay {
     /* Fills in the items of a run. On threads. */
     void (*pack)(void *context, const struct run *run);
     /* On member 0, with the runs in order of location. It may write letters, as worker 0. */
-    trace_status (*sweep)(void *context, struct run *runs, size_t count, struct mail *mail);
-    mail_handler *answer; /* takes those letters; or NULL */
+    trace_status (*sweep)(void *context, struct run *runs, size_t count);
+    batch_handler *answer; /* takes those letters; or NULL */
 };
 
 /* Collective, with an agreed status. */

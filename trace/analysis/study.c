@@ -1,6 +1,8 @@
 #include "trace/analysis/study.h"
 
-struct rank_batch {
+enum { ITEMS_PER_ROUND = 1 << 15, ITEMS_PER_LOCATION = 64 };
+
+struct rank_jobs {
     rank_job *job;
     void *context;
     uint32_t first_rank;
@@ -8,16 +10,24 @@ struct rank_batch {
 
 static trace_status run_rank(void *context, size_t index, unsigned worker)
 {
-    const struct rank_batch *batch = context;
-    return batch->job(batch->context, batch->first_rank + index, worker);
+    const struct rank_jobs *jobs = context;
+    return jobs->job(jobs->context, jobs->first_rank + index, worker);
 }
 
 trace_status study_each_rank(const struct study *study, rank_job *job, void *context)
 {
     const struct model *model = study->model;
-    struct rank_batch batch = {job, context, model->first_rank};
+    struct rank_jobs jobs = {job, context, model->first_rank};
     return team_agree(study->team, workers_run(study->threads, model->end_rank - model->first_rank,
-                                               run_rank, &batch));
+                                               run_rank, &jobs));
+}
+
+struct round study_first_round(const struct study *study, uint64_t items)
+{
+    struct round round = {0, 1 + items /
+                                     later(ITEMS_PER_ROUND, ITEMS_PER_LOCATION * study->locations)};
+    team_reduce(study->team, &round.count, 1, TEAM_MAX);
+    return round;
 }
 
 void *study_allocate(const struct study *study, size_t count, size_t size)

@@ -7,11 +7,13 @@
 
 #include "trace/analysis/analysis.h"
 #include "trace/base/order.h"
+#include "trace/team/batch.h"
 
 struct study {
     const struct analysis_request *request;
     const struct team *team;
     unsigned threads;
+    struct batch *batch; /* for items to other members; empty between analyses */
     struct model *model;
     uint32_t first_location, locations; /* that this member owns */
     struct results *results;            /* complete on member 0 only */
@@ -37,6 +39,41 @@ trace_status study_each_rank(const struct study *study, rank_job *job, void *con
 static inline struct rank *study_rank_at(const struct study *study, uint32_t location)
 {
     return model_rank(study->model, study->model->defs.locations.items[location].rank);
+}
+
+/* The member that owns a rank. */
+static inline uint32_t study_owner(const struct study *study, uint32_t rank)
+{
+    return team_owner(study->team, study->model->defs.ranks.count, rank);
+}
+
+/* Queues an item for the member that owns `rank`. */
+static inline trace_status study_send(const struct study *study, unsigned worker, uint32_t rank,
+                                      const void *item, size_t size)
+{
+    return batch_send(study->batch, worker, study_owner(study, rank), item, size);
+}
+
+/*
+ * Work that sends an item for each of many goes in rounds, so that few are under way at once. The
+ * ranks then also advance together, which keeps their partners' calls in the cache.
+ */
+struct round {
+    uint64_t index, count;
+};
+
+/* The first round, for a member with this many items. Collective. */
+struct round study_first_round(const struct study *study, uint64_t items);
+
+/* A round's share of a list starts here, and ends where the next round's starts. */
+static inline size_t round_first(struct round round, size_t items)
+{
+    return items * round.index / round.count;
+}
+
+static inline size_t round_end(struct round round, size_t items)
+{
+    return items * (round.index + 1) / round.count;
 }
 
 /* Zeroed memory that starts a cache line, on every member, or NULL on all. Collective. */

@@ -84,13 +84,12 @@ static trace_status sum_patterns(struct results *results)
     return TRACE_OK;
 }
 
-static trace_status find_waits(struct study *study, struct mail *mail, struct wait_tallies *tallies)
+static trace_status find_waits(struct study *study, struct wait_tallies *tallies)
 {
-    TRACE_TRY(mail_open(mail, study));
-    TRACE_TRY(match_messages(study, mail));
-    TRACE_TRY(match_collectives(study, mail));
-    TRACE_TRY(match_pairwise(study, mail));
-    mail_close(mail);
+    TRACE_TRY(match_messages(study));
+    TRACE_TRY(match_collectives(study));
+    TRACE_TRY(match_pairwise(study));
+    batch_clear(study->batch);
     TRACE_TRY(tally_open(&tallies->by_rank, study, sizeof(struct wait_row), fold_waits));
     TRACE_TRY(tally_open(&tallies->by_site, study, sizeof(struct wait_row), fold_waits));
     TRACE_TRY(study_each_rank(study, settle_rank, tallies));
@@ -107,7 +106,6 @@ void meetings_free(struct study *study)
     for (uint32_t rank = study->model->first_rank; meetings->ranks && rank < study->model->end_rank;
          rank++) {
         free(meetings_of(study, rank)->sent);
-        free(meetings_of(study, rank)->turns);
         array_free(&meetings_of(study, rank)->links);
     }
     free(meetings->ranks);
@@ -123,10 +121,8 @@ static trace_status run(struct study *study)
     if (!(study->meetings = study_allocate(study, 1, sizeof *study->meetings)) ||
         !(study->meetings->ranks = study_allocate(study, ranks, sizeof *study->meetings->ranks)))
         return TRACE_NO_MEMORY;
-    struct mail mail = {0};
     struct wait_tallies tallies = {0};
-    trace_status status = find_waits(study, &mail, &tallies);
-    mail_close(&mail);
+    trace_status status = find_waits(study, &tallies);
     tally_close(&tallies.by_rank);
     tally_close(&tallies.by_site);
     return status;

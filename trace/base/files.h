@@ -1,4 +1,4 @@
-/* Reads and writes at an offset, in full. */
+/* Plain files and paths: reads and writes that go on until they are complete, and removal. */
 #ifndef MPITRACE_BASE_FILES_H
 #define MPITRACE_BASE_FILES_H
 
@@ -26,6 +26,9 @@ trace_status file_open_regular(const char *path, struct opened_file *file);
 
 /* Replaces the bytes by a file's. `items` is then not NULL. */
 trace_status file_read_whole(const char *path, byte_array *bytes);
+
+/* Removes a file, or a folder with all in it. It follows no link and stays on one file system. */
+void file_remove_tree(const char *path);
 
 /* Writes FOLDER/NAME. A path that is too long becomes one that no file operation accepts. */
 const char *file_join(char path[PATH_MAX], const char *folder, const char *name);

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct batch {
+struct work_list {
     workers_job *job;
     void *context;
     size_t count;
@@ -24,29 +24,29 @@ unsigned workers_available(void)
 
 static void *work(void *argument)
 {
-    struct batch *batch = argument;
-    unsigned worker = batch->next_worker++;
-    for (size_t index; batch->status == TRACE_OK && (index = batch->next_index++) < batch->count;) {
-        trace_status status = batch->job(batch->context, index, worker), unset = TRACE_OK;
-        if (status != TRACE_OK && atomic_compare_exchange_strong(&batch->status, &unset, status))
-            snprintf(batch->error, sizeof batch->error, "%s", trace_error());
+    struct work_list *list = argument;
+    unsigned worker = list->next_worker++;
+    for (size_t index; list->status == TRACE_OK && (index = list->next_index++) < list->count;) {
+        trace_status status = list->job(list->context, index, worker), unset = TRACE_OK;
+        if (status != TRACE_OK && atomic_compare_exchange_strong(&list->status, &unset, status))
+            snprintf(list->error, sizeof list->error, "%s", trace_error());
     }
     return NULL;
 }
 
 trace_status workers_run(unsigned threads, size_t count, workers_job *job, void *context)
 {
-    struct batch batch = {.job = job, .context = context, .count = count};
+    struct work_list list = {.job = job, .context = context, .count = count};
     size_t wanted = threads < count ? threads : count, started = 0;
     pthread_t *others = wanted > 1 ? calloc(wanted - 1, sizeof *others) : NULL;
     /* Threads that cannot be had only make the work slower. */
-    while (others && started + 1 < wanted && !pthread_create(&others[started], NULL, work, &batch))
+    while (others && started + 1 < wanted && !pthread_create(&others[started], NULL, work, &list))
         started++;
-    work(&batch);
+    work(&list);
     while (started)
         pthread_join(others[--started], NULL);
     free(others);
-    if (batch.status != TRACE_OK)
-        trace_set_error("%s", batch.error);
-    return batch.status;
+    if (list.status != TRACE_OK)
+        trace_set_error("%s", list.error);
+    return list.status;
 }

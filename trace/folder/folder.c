@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -14,34 +13,19 @@
 
 #include "trace/base/files.h"
 #include "trace/folder/merge.h"
+#include "trace/otf2/archive_files.h"
 
 #define LOCK_FILE ".merging.lock"
-#define WORK_PREFIX ".merging-%016" PRIx64 "-"
+#define WORK_PREFIX ".merging-%016" PRIx64
 /* In a work folder, it says that the parts of an archive beside it are that merge's. */
 #define PUBLISHING_MARK "publishing"
 
 enum { NAP_NS = 50000000, NAPS_IN_JOB = 200 };
 
-/* In the order of publishing. */
-static const char *const archive_parts[] = {"trace", "trace.def", MERGE_ANCHOR};
-
-static int remove_entry(const char *path, const struct stat *facts, int type, struct FTW *place)
+static void remove_archive(const char *folder)
 {
-    (void)facts, (void)type, (void)place;
-    remove(path);
-    return 0;
-}
-
-void folder_remove_tree(const char *path)
-{
-    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
-static void remove_archive(const char *path)
-{
-    char part[PATH_MAX];
-    for (size_t i = COUNT_OF(archive_parts); i-- > 0;)
-        folder_remove_tree(file_join(part, path, archive_parts[i]));
+    char stem[PATH_MAX];
+    archive_remove(file_join(stem, folder, ARCHIVE_STEM));
 }
 
 static trace_status cannot_write(const char *path)
@@ -101,7 +85,7 @@ static void clear_interrupted(const struct folder *folder)
             remove_archive(folder->path);
         /* Without locks, a work folder may be in use. */
         if (folder->is_alone)
-            folder_remove_tree(stale);
+            file_remove_tree(stale);
     }
     if (entries)
         closedir(entries);
@@ -109,40 +93,32 @@ static void clear_interrupted(const struct folder *folder)
 
 trace_status folder_prepare(struct folder *folder)
 {
+    char name[PATH_MAX], stem[PATH_MAX];
     clear_interrupted(folder);
-    for (size_t i = 0; i < COUNT_OF(archive_parts) && !exists(folder->path, MERGE_ANCHOR); i++)
-        if (exists(folder->path, archive_parts[i]))
-            return trace_fail("%s/%s is in the way, and is not this run's", folder->path,
-                              archive_parts[i]);
-    char name[64];
-    snprintf(name, sizeof name, WORK_PREFIX "XXXXXX", folder->run);
-    file_join(folder->work, folder->path, name);
-    if (mkdtemp(folder->work))
-        return TRACE_OK;
-    folder->work[0] = '\0';
-    return cannot_write(folder->path);
+    for (enum archive_part part = 0; part < ARCHIVE_ANCHOR && !exists(folder->path, MERGE_ANCHOR);
+         part++)
+        if (exists(folder->path, archive_part_path(name, ARCHIVE_STEM, part)))
+            return trace_fail("%s/%s is in the way, and is not this run's", folder->path, name);
+    snprintf(name, sizeof name, WORK_PREFIX, folder->run);
+    return staging_create_folder(&folder->work, file_join(stem, folder->path, name))
+               ? TRACE_OK
+               : cannot_write(folder->path);
 }
 
 trace_status folder_publish(struct folder *folder)
 {
     char from[PATH_MAX], to[PATH_MAX];
-    if (mkdir(file_join(from, folder->work, PUBLISHING_MARK), 0777) != 0)
+    if (mkdir(file_join(from, folder->work.path, PUBLISHING_MARK), 0777) != 0)
         return cannot_write(folder->path);
     remove_archive(folder->path);
-    for (size_t i = 0; i < COUNT_OF(archive_parts); i++)
-        if (rename(file_join(from, folder->work, archive_parts[i]),
-                   file_join(to, folder->path, archive_parts[i])) != 0) {
-            folder->work[0] = '\0'; /* It stays, so that the next merge clears up. */
-            return cannot_write(folder->path);
-        }
-    return TRACE_OK;
+    return archive_move(file_join(from, folder->work.path, ARCHIVE_STEM),
+                        file_join(to, folder->path, ARCHIVE_STEM));
 }
 
 void folder_leave(struct folder *folder)
 {
     char path[PATH_MAX];
-    if (folder->work[0])
-        folder_remove_tree(folder->work);
+    staging_discard(&folder->work);
     if (folder->lock >= 0) {
         unlink(file_join(path, folder->path, LOCK_FILE));
         close(folder->lock);

@@ -8,14 +8,15 @@
 
 #include <limits.h>
 
+#include "trace/base/staging.h"
 #include "trace/folder/input.h"
 
 struct folder {
     const char *path;
     uint64_t run;
     int lock;
-    bool is_alone;       /* false where the file system has no locks */
-    char work[PATH_MAX]; /* empty until there is one */
+    bool is_alone; /* false where the file system has no locks */
+    struct staging work;
 };
 
 /* Waits for any other merge, for ever if `patient`. Call folder_leave() even after a failure. */
@@ -29,9 +30,6 @@ trace_status folder_prepare(struct folder *folder);
 trace_status folder_publish(struct folder *folder);
 
 void folder_leave(struct folder *folder);
-
-/* Only for what the merger has made. */
-void folder_remove_tree(const char *path);
 
 /* Makes a private folder, where all of a team of several can see it if `beside` is not NULL. */
 trace_status folder_make_temporary(const char *beside, char path[PATH_MAX]);

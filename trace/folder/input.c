@@ -152,7 +152,7 @@ static trace_status merge_pack(const char *pack, const struct merge_driver *driv
     trace_status status = merge_pack_into(pack, folder, false, driver, result);
     result->is_temporary = true;
     if (status != TRACE_OK && team->member == 0)
-        folder_remove_tree(folder);
+        file_remove_tree(folder);
     return status;
 }
 
@@ -187,7 +187,7 @@ void input_release(const struct team *team, struct trace_input *input)
         team_reduce(team, &arrived, 1, TEAM_SUM);
     }
     if (input->temporary && team->member == 0)
-        folder_remove_tree(input->temporary);
+        file_remove_tree(input->temporary);
     free(input->anchor);
     free(input->temporary);
     *input = (struct trace_input){0};

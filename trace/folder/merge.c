@@ -55,7 +55,7 @@ static trace_status make_plan(const struct run *run, const struct merge_request 
         folder_enter(folder, result->folder, run->id, run->origin != RUN_IN_JOB, run->driver.note));
     TRACE_TRY(check_existing(run, plan));
     TRACE_TRY(folder_prepare(folder));
-    memcpy(plan->work, folder->work, sizeof plan->work);
+    memcpy(plan->work, folder->work.path, sizeof plan->work);
     return TRACE_OK;
 }
 
@@ -134,7 +134,7 @@ static trace_status merge_run(struct run *run, const struct merge_request *reque
         plan.result.journals_removed = remove_journals(run);
     folder_leave(&folder);
     if (status != TRACE_OK && plan.result.is_temporary && team->member == 0)
-        folder_remove_tree(plan.result.folder);
+        file_remove_tree(plan.result.folder);
     *result = plan.result;
     result->write_failed = status == TRACE_FAILED;
     result->ranks = run->ranks;

@@ -1,7 +1,6 @@
 /* Makes packs of runs, and archives of packs. */
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -88,9 +87,8 @@ static trace_status write_pack(const struct input_source *source, struct run *ru
     uint64_t other;
     if (access(pack, F_OK) == 0 && (!pack_identify(pack, &other) || other != id))
         return trace_fail("%s is in the way, and is not this run's", pack);
-    char partial[PATH_MAX + 32];
-    snprintf(partial, sizeof partial, "%s.part%ld", pack, (long)getpid());
-    int file = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    struct staging staged;
+    int file = staging_create_file(&staged, pack, 0666);
     if (file < 0)
         return trace_fail("cannot write %s: %s", pack, strerror(errno));
     struct pack_writer writer;
@@ -103,10 +101,9 @@ static trace_status write_pack(const struct input_source *source, struct run *ru
     /* People delete the folder next. */
     bool stored = fsync(file) == 0 || errno == EINVAL;
     stored = close(file) == 0 && stored;
-    if (status == TRACE_OK && (!stored || rename(partial, pack) != 0))
+    if (status == TRACE_OK && (!stored || !staging_publish(&staged, pack)))
         status = trace_fail("cannot write %s: %s", pack, strerror(errno));
-    if (status != TRACE_OK)
-        unlink(partial);
+    staging_discard(&staged);
     *bytes = writer.size;
     return status;
 }
@@ -148,10 +145,10 @@ static trace_status extract_under_lock(const char *pack, struct folder *folder,
         access(file_join(to, folder->path, JOURNAL_FOLDER), F_OK) == 0)
         return trace_fail("%s holds a run already: name another folder with -o", folder->path);
     TRACE_TRY(folder_prepare(folder));
-    TRACE_TRY(pack_extract(pack, folder->work, driver->threads, driver->progress));
-    *has_journals = access(file_join(from, folder->work, JOURNAL_FOLDER), F_OK) == 0;
+    TRACE_TRY(pack_extract(pack, folder->work.path, driver->threads, driver->progress));
+    *has_journals = access(file_join(from, folder->work.path, JOURNAL_FOLDER), F_OK) == 0;
     if (!*has_journals)
-        return access(file_join(from, folder->work, MERGE_ANCHOR), F_OK) == 0
+        return access(file_join(from, folder->work.path, MERGE_ANCHOR), F_OK) == 0
                    ? folder_publish(folder)
                    : trace_fail("the pack %s holds no run", pack);
     return rename(from, to) == 0 ? TRACE_OK

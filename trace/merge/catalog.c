@@ -131,7 +131,8 @@ static trace_status scatter_numbers(struct unification *state)
             child->items[i] = state->catalog->numbers.items[child->items[i]];
         struct team_parcel parcel = {team->member + step, child->items,
                                      child->count * sizeof(uint32_t)};
-        TRACE_TRY(team_exchange(team, &parcel, child->count > 0, take_numbers, state->catalog));
+        TRACE_TRY(
+            team_exchange(team, TRACE_OK, &parcel, child->count > 0, take_numbers, state->catalog));
     }
     return TRACE_OK;
 }

@@ -62,26 +62,27 @@ static trace_status take_reply(void *context, const void *item)
     return TRACE_OK;
 }
 
-static void reply(struct post *post, uint64_t address, uint64_t link)
+static void reply(struct batch_stream *stream, uint64_t address, uint64_t link)
 {
     if (address != NODE_NONE)
-        post_send(post, node_member(address), &(struct reply){address, link});
+        batch_stream_send(stream, node_member(address), &(struct reply){address, link});
 }
 
 /* Tells the senders the verdicts and, if anything has to move, what their nodes are linked to. */
 static trace_status send_replies(struct causality *pass, bool with_links)
 {
-    struct post post = post_start(pass->team, sizeof(struct reply), take_reply, pass);
+    struct batch_stream stream =
+        batch_stream_start(pass->team, sizeof(struct reply), take_reply, pass);
     for (uint64_t i = 0; i < pass->arrivals.count; i++) {
         const struct endpoint *endpoint = store_read(&pass->arrivals, i);
         if (endpoint->flags & ENDPOINT_UNMATCHED) {
-            reply(&post, endpoint->begin_node, NODE_NONE);
-            reply(&post, endpoint->end_node, NODE_NONE);
+            reply(&stream, endpoint->begin_node, NODE_NONE);
+            reply(&stream, endpoint->end_node, NODE_NONE);
         } else if (with_links && endpoint->link != NODE_NONE && pass->arrivals.status == TRACE_OK) {
-            reply(&post, endpoint->begin_node, endpoint->link);
+            reply(&stream, endpoint->begin_node, endpoint->link);
         }
     }
-    return post_finish(&post, check_stores(pass));
+    return batch_stream_finish(&stream, check_stores(pass));
 }
 
 static trace_status queue_raise(void *context, const void *item)
@@ -95,7 +96,7 @@ static trace_status queue_raise(void *context, const void *item)
 }
 
 /* The writer cannot tell events of the same time apart, so their nodes move together. */
-static void raise_nodes(struct causality *pass, struct post *post, struct raise raise)
+static void raise_nodes(struct causality *pass, struct batch_stream *stream, struct raise raise)
 {
     struct store *nodes = &pass->run->nodes;
     uint64_t index = node_index(raise.address);
@@ -109,7 +110,8 @@ static void raise_nodes(struct causality *pass, struct post *post, struct raise 
             return;
         ((struct node *)store_change(nodes, index))->time = raise.time;
         if (node.link != NODE_NONE)
-            post_send(post, node_member(node.link), &(struct raise){node.link, raise.time});
+            batch_stream_send(stream, node_member(node.link),
+                              &(struct raise){node.link, raise.time});
     }
 }
 
@@ -121,20 +123,21 @@ static struct raise raise_at(struct causality *pass, uint64_t index)
 /* Late raises go first, so that an earlier one stops where they begin. */
 static trace_status propagate(struct causality *pass)
 {
-    struct post post = post_start(pass->team, sizeof(struct raise), queue_raise, pass);
+    struct batch_stream stream =
+        batch_stream_start(pass->team, sizeof(struct raise), queue_raise, pass);
     uint64_t done = pass->raises.count;
     for (uint64_t i = done; i-- > 0;) {
         struct raise raise = raise_at(pass, i);
-        post_send(&post, node_member(raise.address), &raise);
+        batch_stream_send(&stream, node_member(raise.address), &raise);
     }
     for (;;) {
-        TRACE_TRY(post_finish(&post, check_stores(pass)));
+        TRACE_TRY(batch_stream_finish(&stream, check_stores(pass)));
         uint64_t waiting = pass->raises.count - done;
         team_reduce(pass->team, &waiting, 1, TEAM_MAX);
         if (waiting == 0)
             return TRACE_OK;
-        while (done < pass->raises.count && post.status == TRACE_OK)
-            raise_nodes(pass, &post, raise_at(pass, done++));
+        while (done < pass->raises.count && stream.status == TRACE_OK)
+            raise_nodes(pass, &stream, raise_at(pass, done++));
     }
 }
 

@@ -13,9 +13,9 @@
 #ifndef MPITRACE_MERGE_CAUSALITY_H
 #define MPITRACE_MERGE_CAUSALITY_H
 
-#include "trace/merge/post.h"
 #include "trace/merge/run.h"
 #include "trace/merge/skeleton.h"
+#include "trace/team/batch.h"
 
 enum endpoint_flags {
     ENDPOINT_COMPLETE = 1,   /* its end was recorded */

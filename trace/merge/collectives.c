@@ -39,16 +39,17 @@ static trace_status receive_part(void *context, const void *item)
 
 static trace_status send_parts(struct causality *pass)
 {
-    struct post post = post_start(pass->team, sizeof(struct endpoint), receive_part, pass);
+    struct batch_stream stream =
+        batch_stream_start(pass->team, sizeof(struct endpoint), receive_part, pass);
     const struct run *run = pass->run;
     for (uint64_t i = 0; i < pass->own.count && pass->own.status == TRACE_OK; i++) {
         struct endpoint part = *(const struct endpoint *)store_read(&pass->own, i);
         if (!(part.flags & ENDPOINT_COLLECTIVE) || part.comm == COMM_KEY_SELF)
             continue;
         const struct rank *rank = &run->own.items[part.rank - run->own.items[0].number];
-        post_send(&post, judge_of(pass, rank, &part), &part);
+        batch_stream_send(&stream, judge_of(pass, rank, &part), &part);
     }
-    return post_finish(&post, pass->own.status);
+    return batch_stream_finish(&stream, pass->own.status);
 }
 
 static void load(struct causality *pass, struct head *head, uint64_t index)

@@ -8,10 +8,6 @@
 #define OPEN_SEND (UINT64_C(1) << 62) /* plus its communicator */
 #define OPEN_OTHER (UINT64_C(1) << 63)
 
-struct comm_progress {
-    uint64_t collectives, resumed;
-};
-
 struct thread {
     struct walker walker;
     unsigned kind; /* of its current item */
@@ -19,9 +15,10 @@ struct thread {
 
 struct builder {
     struct causality *pass;
-    struct post *post;
+    struct batch_stream *stream;
     struct rank *rank;
-    struct comm_progress *comms;
+    struct map collective_counts;
+    uint64_t *comm_resumed; /* by communicator: `resumed` as it was at its last collective */
     struct map requests;
     uint64_t resumed;
     uint32_t pauses;
@@ -85,8 +82,8 @@ static void add_send(struct builder *builder)
 {
     struct endpoint send = start_endpoint(builder, add_node(builder, false));
     set_message(builder, &send, builder->walker->record->fields);
-    post_send(builder->post, team_owner(builder->pass->team, builder->rank->ranks, send.peer),
-              &send);
+    batch_stream_send(builder->stream,
+                      team_owner(builder->pass->team, builder->rank->ranks, send.peer), &send);
 }
 
 static uint64_t post_receive(struct builder *builder, uint64_t begin_node)
@@ -127,18 +124,20 @@ static uint64_t begin_collective(struct builder *builder)
 {
     const uint64_t *fields = builder->walker->record->fields;
     const struct rank_comm *comm = &builder->rank->comms.items[builder->walker->handle];
-    struct comm_progress *progress = &builder->comms[builder->walker->handle];
+    uint64_t *resumed = &builder->comm_resumed[builder->walker->handle];
     struct endpoint part = start_endpoint(builder, add_node(builder, false));
     part.operation = fields[0];
     part.root = fields[2];
     part.place = comm->own;
-    part.sequence = progress->collectives++;
+    if (collective_take_number(&builder->collective_counts, builder->walker->handle,
+                               &part.sequence) != TRACE_OK)
+        builder->stream->status = TRACE_NO_MEMORY;
     part.flags = ENDPOINT_COLLECTIVE | dependencies(comm, fields) |
                  (comm->in_first_group ? 0 : ENDPOINT_SECOND_GROUP) |
                  (comm->group == comm->peers ? 0 : ENDPOINT_INTER);
     /* Only the first collective after a hole is marked. */
-    part.resumed = progress->resumed == builder->resumed ? 0 : builder->resumed;
-    progress->resumed = builder->resumed;
+    part.resumed = *resumed == builder->resumed ? 0 : builder->resumed;
+    *resumed = builder->resumed;
     return keep_endpoint(builder, &part);
 }
 
@@ -265,14 +264,15 @@ static trace_status interleave(struct builder *builder, struct thread *threads, 
 
 static trace_status build_rank(struct run *run, struct rank *rank, void *context)
 {
-    struct post *post = context;
+    struct batch_stream *stream = context;
     size_t count = rank->threads.count;
-    struct builder builder = {.pass = post->context,
-                              .post = post,
+    struct builder builder = {.pass = stream->context,
+                              .stream = stream,
                               .rank = rank,
-                              .comms = calloc(rank->comms.count, sizeof *builder.comms)};
+                              .comm_resumed =
+                                  calloc(rank->comms.count, sizeof *builder.comm_resumed)};
     struct thread *threads = calloc(count, sizeof *threads);
-    trace_status status = builder.comms && threads ? TRACE_OK : trace_no_memory();
+    trace_status status = builder.comm_resumed && threads ? TRACE_OK : trace_no_memory();
     rank->first_node = run->nodes.count;
     rank->waits.count = 0;
     if (status == TRACE_OK) {
@@ -288,7 +288,8 @@ static trace_status build_rank(struct run *run, struct rank *rank, void *context
     }
     add_fence(&run->nodes);
     free(threads);
-    free(builder.comms);
+    free(builder.comm_resumed);
+    map_free(&builder.collective_counts);
     map_free(&builder.requests);
     return status;
 }
@@ -302,12 +303,13 @@ static trace_status receive_send(void *context, const void *item)
 trace_status skeleton_build(struct causality *pass)
 {
     struct run *run = pass->run;
-    struct post post = post_start(pass->team, sizeof(struct endpoint), receive_send, pass);
+    struct batch_stream stream =
+        batch_stream_start(pass->team, sizeof(struct endpoint), receive_send, pass);
     add_fence(&run->nodes);
-    /* The stores and the post are for one thread. */
+    /* The stores and the stream are for one thread. */
     unsigned threads = run->driver.threads;
     run->driver.threads = 1;
-    trace_status status = run_for_each_rank(run, "matching messages", build_rank, &post);
+    trace_status status = run_for_each_rank(run, "matching messages", build_rank, &stream);
     run->driver.threads = threads;
-    return post_finish(&post, status);
+    return batch_stream_finish(&stream, status);
 }

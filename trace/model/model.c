@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "trace/base/order.h"
+#include "trace/rules/collectives.h"
 
 const char *pattern_name(enum pattern pattern)
 {
@@ -55,54 +56,18 @@ uint32_t call_location(const struct model *model, uint32_t rank, uint32_t call)
     return process->first_location + low;
 }
 
-static void describe_send(const struct model *model, const struct message_end *end,
-                          struct message *message)
+trace_status rank_number_collectives(struct rank *rank)
 {
-    if (end->post == NONE)
-        return;
-    const struct call *call = &model_rank(model, message->from)->calls.items[end->post];
-    message->send_location = call_location(model, message->from, end->post);
-    message->send_site = call_site(model, call);
-    message->sent = call->enter;
-}
-
-static void describe_receive(const struct model *model, const struct message_end *end,
-                             struct message *message)
-{
-    if (end->done == NONE)
-        return;
-    const struct rank *rank = model_rank(model, message->to);
-    const struct call *call = &rank->calls.items[end->done];
-    message->receive_location = call_location(model, message->to, end->done);
-    message->receive_site = call_site(model, call);
-    message->received = call->leave;
-    const struct wait_state *wait = call->wait == NONE ? NULL : &rank->waits.items[call->wait];
-    if (wait && wait->cause == message->send_location &&
-        wait->until == earlier(message->sent, call->leave))
-        message->waiting = call_waiting(rank, call);
-}
-
-bool model_message(const struct model *model, uint32_t rank, uint32_t end, struct message *message)
-{
-    const struct traffic *traffic = &model_rank(model, rank)->messages;
-    const struct message_end *own = &traffic->ends.items[end], *other = NULL;
-    const struct channel *channel = &traffic->channels.items[own->channel];
-    if (own->partner != NONE && model_owns(model, channel->peer))
-        other = &model_rank(model, channel->peer)->messages.ends.items[own->partner];
-    *message = (struct message){.from = channel->sends ? rank : channel->peer,
-                                .to = channel->sends ? channel->peer : rank,
-                                .comm = channel->comm,
-                                .tag = channel->tag,
-                                .bytes = own->bytes,
-                                .send_location = NONE,
-                                .send_site = NONE,
-                                .receive_location = NONE,
-                                .receive_site = NONE};
-    if (channel->sends || other)
-        describe_send(model, channel->sends ? own : other, message);
-    if (!channel->sends || other)
-        describe_receive(model, channel->sends ? other : own, message);
-    return channel->sends && own->post != NONE;
+    struct map counts = {0};
+    rank->collective_numbers = calloc(rank->collectives.count + 1, sizeof(uint32_t));
+    trace_status status = rank->collective_numbers ? TRACE_OK : trace_no_memory();
+    for (size_t i = 0; i < rank->collectives.count && status == TRACE_OK; i++) {
+        uint64_t number = 0;
+        status = collective_take_number(&counts, rank->collectives.items[i].comm, &number);
+        rank->collective_numbers[i] = number;
+    }
+    map_free(&counts);
+    return status;
 }
 
 static void traffic_free(struct traffic *traffic)
@@ -137,6 +102,7 @@ void rank_free(struct rank *rank, uint32_t timelines)
     traffic_free(&rank->messages);
     traffic_free(&rank->epochs);
     array_free(&rank->collectives);
+    free(rank->collective_numbers);
     map_free(&rank->collectives_before);
     array_free(&rank->one_sided);
     array_free(&rank->io);

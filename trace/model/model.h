@@ -128,6 +128,13 @@ struct collective {
     uint32_t nonblocking : 1, neighbourhood : 1;
 };
 
+/* The world rank of its root, or NONE if it has none or this rank cannot tell. */
+static inline uint32_t collective_root(const struct collective *collective)
+{
+    return !collective->neighbourhood && collective->root < ROOT_BYSTANDER ? collective->root
+                                                                           : NONE;
+}
+
 enum access_kind { ACCESS_PUT, ACCESS_GET, ACCESS_ATOMIC };
 
 struct one_sided {
@@ -223,8 +230,9 @@ struct rank {
     ARRAY(struct call) calls;
     ARRAY(struct fold) folds; /* by call */
     struct traffic messages;
-    struct traffic epochs; /* one-sided synchronisation, as messages with the tags below */
+    struct traffic epochs; /* one-sided synchronisation, as messages with an enum epoch_tag */
     ARRAY(struct collective) collectives; /* in order of posting */
+    uint32_t *collective_numbers;         /* within the window; see collective_number() */
     struct map collectives_before;        /* how many precede the window, by communicator */
     ARRAY(struct one_sided) one_sided;
     ARRAY(struct io_operation) io; /* by start */
@@ -333,22 +341,15 @@ static inline uint32_t timeline_find(const struct rank *rank, const struct timel
                   timeline->end_call, time, hint);
 }
 
-/* A message with both its ends. Of an end that is missing, the location and site are NONE. */
-struct message {
-    uint32_t from, to, comm, tag;
-    uint64_t bytes;
-    uint32_t send_location, send_site, receive_location, receive_site;
-    uint64_t sent;     /* the start of the call that posted it */
-    uint64_t received; /* the end of the call that completed it */
-    uint64_t waiting;  /* of that call, if this is the message that it waited for */
-};
+/* Which collective of its communicator one of a rank's is, counted from 0 in the whole run. */
+static inline uint64_t collective_number(const struct rank *rank, uint32_t index)
+{
+    return map_count(&rank->collectives_before, rank->collectives.items[index].comm) +
+           rank->collective_numbers[index];
+}
 
-/*
- * Describes the message of one of a rank's ends, and returns whether that end is a send which was
- * posted in the window: take those to see each message once. The other end is known after
- * ANALYSE_WAITS, if this member owns it.
- */
-bool model_message(const struct model *model, uint32_t rank, uint32_t end, struct message *message);
+/* For the reader, once the rank has all its collectives. */
+trace_status rank_number_collectives(struct rank *rank);
 
 void rank_free(struct rank *rank, uint32_t timelines);
 void model_free(struct model *model);

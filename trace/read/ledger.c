@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "trace/base/order.h"
+#include "trace/rules/collectives.h"
 
 static bool before_window(const struct ledger *ledger, const struct pending *what)
 {
@@ -63,7 +64,7 @@ static trace_status add_straggler(struct ledger *ledger, const struct open_reque
     return array_push(&ledger->stragglers, straggler);
 }
 
-static struct collective make_collective(const struct operation *operation, uint32_t post)
+static struct collective make_collective(const struct operation_event *operation, uint32_t post)
 {
     return (struct collective){.sent = operation->what.bytes,
                                .received = operation->received,
@@ -76,7 +77,8 @@ static struct collective make_collective(const struct operation *operation, uint
                                .neighbourhood = operation->neighbourhood};
 }
 
-static trace_status add_end(struct ledger *ledger, const struct operation *operation, uint32_t done)
+static trace_status add_end(struct ledger *ledger, const struct operation_event *operation,
+                            uint32_t done)
 {
     struct traffic *traffic = operation->is_epoch ? &ledger->rank->epochs : &ledger->rank->messages;
     uint32_t channel;
@@ -88,15 +90,13 @@ static trace_status add_end(struct ledger *ledger, const struct operation *opera
 }
 
 static trace_status count_collective_outside(struct ledger *ledger,
-                                             const struct operation *operation,
+                                             const struct operation_event *operation,
                                              const struct pending *start)
 {
     uint32_t comm = operation->what.comm;
-    if (before_window(ledger, start)) {
-        uint64_t count = map_get(&ledger->rank->collectives_before, comm);
-        return map_put(&ledger->rank->collectives_before, comm,
-                       count == MAP_ABSENT ? 1 : count + 1);
-    }
+    uint64_t number;
+    if (before_window(ledger, start))
+        return collective_take_number(&ledger->rank->collectives_before, comm, &number);
     if (map_get(&ledger->comms_after, comm) != MAP_ABSENT)
         return TRACE_OK;
     TRACE_TRY(map_put(&ledger->comms_after, comm, 0));
@@ -116,7 +116,7 @@ static trace_status add_io(struct ledger *ledger, const struct pending *start, u
                                             start->peer, start->operation});
 }
 
-static trace_status enter_whole(struct ledger *ledger, const struct operation *operation)
+static trace_status enter_whole(struct ledger *ledger, const struct operation_event *operation)
 {
     if (operation->what.kind != PENDING_COLLECTIVE)
         return add_end(ledger, operation, operation->call);
@@ -127,7 +127,7 @@ static trace_status enter_whole(struct ledger *ledger, const struct operation *o
 }
 
 /* A receive or a collective says what it is only when it completes, but keeps its place in line. */
-static trace_status take_place(struct ledger *ledger, const struct operation *operation,
+static trace_status take_place(struct ledger *ledger, const struct operation_event *operation,
                                uint32_t *index)
 {
     struct rank *rank = ledger->rank;
@@ -145,7 +145,7 @@ static trace_status take_place(struct ledger *ledger, const struct operation *op
                : array_push(&rank->collectives, (struct collective){.comm = NONE});
 }
 
-static trace_status enter_start(struct ledger *ledger, const struct operation *operation)
+static trace_status enter_start(struct ledger *ledger, const struct operation_event *operation)
 {
     struct map *open = &ledger->open[operation->what.kind == PENDING_IO];
     map_prefetch(open, operation->request + MAP_KEYS_AHEAD);
@@ -169,7 +169,7 @@ static trace_status enter_start(struct ledger *ledger, const struct operation *o
 }
 
 static trace_status complete_send(struct ledger *ledger, const struct open_request *request,
-                                  const struct operation *operation)
+                                  const struct operation_event *operation)
 {
     struct traffic *traffic = &ledger->rank->messages;
     if (request->index != NONE) {
@@ -185,7 +185,7 @@ static trace_status complete_send(struct ledger *ledger, const struct open_reque
 }
 
 static trace_status complete_receive(struct ledger *ledger, const struct open_request *request,
-                                     const struct operation *operation)
+                                     const struct operation_event *operation)
 {
     struct traffic *traffic = &ledger->rank->messages;
     uint32_t channel;
@@ -201,7 +201,7 @@ static trace_status complete_receive(struct ledger *ledger, const struct open_re
 }
 
 static trace_status complete_collective(struct ledger *ledger, const struct open_request *request,
-                                        const struct operation *operation)
+                                        const struct operation_event *operation)
 {
     struct collective collective = make_collective(operation, request->call);
     if (request->index != NONE) {
@@ -232,7 +232,7 @@ static trace_status cancel(struct ledger *ledger, const struct open_request *req
 }
 
 /* Without its start, a receive or a collective is taken to be posted where it completes. */
-static trace_status enter_orphan(struct ledger *ledger, const struct operation *operation)
+static trace_status enter_orphan(struct ledger *ledger, const struct operation_event *operation)
 {
     enum pending_kind kind = operation->what.kind;
     ledger->flaws[FLAW_UNKNOWN_REQUEST]++;
@@ -241,7 +241,7 @@ static trace_status enter_orphan(struct ledger *ledger, const struct operation *
                                                          : TRACE_OK;
 }
 
-static trace_status enter_end(struct ledger *ledger, const struct operation *operation)
+static trace_status enter_end(struct ledger *ledger, const struct operation_event *operation)
 {
     struct map *open = &ledger->open[operation->what.kind == PENDING_IO];
     /* Requests are numbered as they start, and mostly end in that order or its reverse. */
@@ -271,7 +271,7 @@ static trace_status enter_end(struct ledger *ledger, const struct operation *ope
     }
 }
 
-static trace_status enter_stuck(struct ledger *ledger, const struct operation *operation)
+static trace_status enter_stuck(struct ledger *ledger, const struct operation_event *operation)
 {
     const struct pending *told = &operation->what;
     uint64_t place = told->is_request ? map_get(&ledger->open[0], operation->request) : MAP_ABSENT;
@@ -290,7 +290,7 @@ static trace_status enter_stuck(struct ledger *ledger, const struct operation *o
     return TRACE_OK;
 }
 
-trace_status ledger_enter(struct ledger *ledger, const struct operation *operation)
+trace_status ledger_enter(struct ledger *ledger, const struct operation_event *operation)
 {
     switch (operation->step) {
     case STEP_WHOLE:
@@ -377,7 +377,8 @@ trace_status ledger_close(struct ledger *ledger)
     array_sort(&rank->io, compare_io);
     if (ledger->has_gaps)
         close_gaps(rank);
-    return put_stragglers_first(ledger);
+    TRACE_TRY(put_stragglers_first(ledger));
+    return rank_number_collectives(rank);
 }
 
 void ledger_free(struct ledger *ledger)

@@ -16,7 +16,7 @@ enum step {
     STEP_STUCK, /* an unfinished call waits for this request, or is this operation */
 };
 
-struct operation {
+struct operation_event {
     struct pending what; /* for I/O, `peer` is the file and `operation` the enum io_kind */
     uint64_t request, received;
     uint32_t first_call, call; /* the pieces of the call that holds it; NONE outside the window */
@@ -56,7 +56,7 @@ struct ledger {
     bool has_gaps; /* room was kept for an end or a collective that never came to be */
 };
 
-trace_status ledger_enter(struct ledger *ledger, const struct operation *operation);
+trace_status ledger_enter(struct ledger *ledger, const struct operation_event *operation);
 trace_status ledger_close(struct ledger *ledger);
 void ledger_free(struct ledger *ledger);
 

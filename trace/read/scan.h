@@ -21,7 +21,7 @@ struct frame {
 };
 
 struct queued_operation {
-    struct operation operation;
+    struct operation_event operation;
     uint64_t time, serial;
 };
 
@@ -52,7 +52,7 @@ struct scan {
     /* About the current call. */
     bool completed, has_send;
     struct pending send;
-    ARRAY(struct operation) tests;
+    ARRAY(struct operation_event) tests;
 };
 
 /* The time of a record. It never runs backward. */

@@ -14,7 +14,7 @@ static OTF2_CallbackCode on_window_collective(EVENT_PARAMETERS, OTF2_CollectiveO
                                               OTF2_RmaSyncLevel level, OTF2_RmaWinRef id,
                                               uint32_t root, uint64_t sent, uint64_t received)
 {
-    struct operation collective =
+    struct operation_event collective =
         describe_collective(STEP_WHOLE, 0, operation, mpi_window(context, id), 0, 0);
     return collective.what.comm == NONE ? OTF2_CALLBACK_SUCCESS
                                         : record(context, time, &collective);
@@ -24,7 +24,7 @@ static trace_status signal_group(struct scan *scan, uint32_t window, const struc
                                  enum pending_kind kind, enum epoch_tag tag)
 {
     for (uint32_t i = 0; i < group->size + group->is_self; i++) {
-        struct operation signal = describe(STEP_WHOLE, kind, 0);
+        struct operation_event signal = describe(STEP_WHOLE, kind, 0);
         signal.is_epoch = true;
         signal.what.comm = window;
         signal.what.peer = group->is_self ? scan->rank_number : group->ranks[i];
@@ -94,7 +94,7 @@ static OTF2_CallbackCode record_io(struct scan *scan, uint64_t time, enum step s
                                    uint32_t handle, uint64_t matching, enum io_kind kind,
                                    uint64_t bytes)
 {
-    struct operation io = describe(step, PENDING_IO, hash_combine(handle, matching));
+    struct operation_event io = describe(step, PENDING_IO, hash_combine(handle, matching));
     io.what.peer = global_defs_index(scan->globals, DEF_HANDLE, handle);
     io.what.operation = kind;
     io.what.bytes = bytes;

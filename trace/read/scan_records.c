@@ -3,7 +3,7 @@
 
 enum { MOST_AWAITED_REQUESTS = 4096 };
 
-const struct operation blank_operation = {
+const struct operation_event blank_operation = {
     .what = {.comm = NONE, .peer = NONE, .tag = NONE, .operation = NONE, .root = NONE}};
 
 static OTF2_CallbackCode skip_undefined(struct scan *scan)
@@ -46,7 +46,7 @@ static uint64_t early_send_request(const struct scan *scan)
 
 trace_status scan_complete_early_send(struct scan *scan)
 {
-    struct operation send = describe(STEP_COMPLETE, PENDING_SEND, early_send_request(scan));
+    struct operation_event send = describe(STEP_COMPLETE, PENDING_SEND, early_send_request(scan));
     return submit(scan, &send);
 }
 
@@ -56,7 +56,7 @@ static OTF2_CallbackCode on_send(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef c
     struct scan *scan = context;
     bool first = scan->open_call != NONE && !scan->has_send;
     bool early = first && time < scan->model->from;
-    struct operation send =
+    struct operation_event send =
         describe(early ? STEP_START : STEP_WHOLE, PENDING_SEND, early_send_request(scan));
     if (!address(scan, &send.what, comm, peer, tag, bytes))
         return skip_undefined(scan);
@@ -71,7 +71,7 @@ static OTF2_CallbackCode on_send(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef c
 static OTF2_CallbackCode on_isend(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef comm, uint32_t tag,
                                   uint64_t bytes, uint64_t request)
 {
-    struct operation send = describe(STEP_START, PENDING_SEND, request);
+    struct operation_event send = describe(STEP_START, PENDING_SEND, request);
     return address(context, &send.what, comm, peer, tag, bytes) ? record(context, time, &send)
                                                                 : skip_undefined(context);
 }
@@ -79,7 +79,7 @@ static OTF2_CallbackCode on_isend(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef 
 static OTF2_CallbackCode on_recv(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef comm, uint32_t tag,
                                  uint64_t bytes)
 {
-    struct operation receive = describe(STEP_WHOLE, PENDING_RECEIVE, 0);
+    struct operation_event receive = describe(STEP_WHOLE, PENDING_RECEIVE, 0);
     return address(context, &receive.what, comm, peer, tag, bytes) ? record(context, time, &receive)
                                                                    : skip_undefined(context);
 }
@@ -87,7 +87,7 @@ static OTF2_CallbackCode on_recv(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef c
 static OTF2_CallbackCode on_irecv(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef comm, uint32_t tag,
                                   uint64_t bytes, uint64_t request)
 {
-    struct operation receive = describe(STEP_COMPLETE, PENDING_RECEIVE, request);
+    struct operation_event receive = describe(STEP_COMPLETE, PENDING_RECEIVE, request);
     return address(context, &receive.what, comm, peer, tag, bytes) ? record(context, time, &receive)
                                                                    : skip_undefined(context);
 }
@@ -96,7 +96,7 @@ static OTF2_CallbackCode on_irecv(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef 
 #define REQUEST_CALLBACK(name, step, kind)                                                         \
     static OTF2_CallbackCode name(EVENT_PARAMETERS, uint64_t request)                              \
     {                                                                                              \
-        struct operation operation = describe(step, kind, request);                                \
+        struct operation_event operation = describe(step, kind, request);                          \
         return record(context, time, &operation);                                                  \
     }
 
@@ -114,7 +114,7 @@ static uint32_t world_root(const struct scan *scan, uint32_t comm, uint32_t root
 
 static OTF2_CallbackCode record_collective(struct scan *scan, uint64_t time,
                                            const OTF2_AttributeList *attributes,
-                                           struct operation *collective, uint32_t root)
+                                           struct operation_event *collective, uint32_t root)
 {
     OTF2_AttributeValue sources;
     if (collective->what.comm == NONE)
@@ -133,7 +133,7 @@ static OTF2_CallbackCode on_collective(EVENT_PARAMETERS, OTF2_CollectiveOp opera
                                        uint64_t received)
 {
     struct scan *scan = context;
-    struct operation collective = describe_collective(
+    struct operation_event collective = describe_collective(
         STEP_WHOLE, 0, operation, global_defs_index(scan->globals, DEF_COMM, id), sent, received);
     return record_collective(scan, time, attributes, &collective, root);
 }
@@ -143,17 +143,17 @@ static OTF2_CallbackCode on_collective_complete(EVENT_PARAMETERS, OTF2_Collectiv
                                                 uint64_t received, uint64_t request)
 {
     struct scan *scan = context;
-    struct operation collective =
+    struct operation_event collective =
         describe_collective(STEP_COMPLETE, request, operation,
                             global_defs_index(scan->globals, DEF_COMM, id), sent, received);
     return record_collective(scan, time, attributes, &collective, root);
 }
 
-static struct operation describe_stuck(const struct scan *scan,
-                                       const OTF2_AttributeList *attributes, uint64_t request,
-                                       bool is_request)
+static struct operation_event describe_stuck(const struct scan *scan,
+                                             const OTF2_AttributeList *attributes, uint64_t request,
+                                             bool is_request)
 {
-    struct operation stuck = describe(STEP_STUCK, PENDING_UNKNOWN, request);
+    struct operation_event stuck = describe(STEP_STUCK, PENDING_UNKNOWN, request);
     struct pending *what = &stuck.what;
     OTF2_AttributeValue value;
     what->is_request = is_request;
@@ -191,7 +191,7 @@ static OTF2_CallbackCode on_test(EVENT_PARAMETERS, uint64_t request)
 trace_status scan_describe_unfinished(struct scan *scan, const OTF2_AttributeList *attributes)
 {
     bool completed = scan->completed;
-    struct operation stuck = describe_stuck(scan, attributes, 0, false);
+    struct operation_event stuck = describe_stuck(scan, attributes, 0, false);
     if (stuck.what.kind != PENDING_UNKNOWN || stuck.what.comm != NONE)
         TRACE_TRY(submit(scan, &stuck));
     if (scan->has_send) {

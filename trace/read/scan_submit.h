@@ -4,7 +4,7 @@
 
 #include "trace/read/scan.h"
 
-extern const struct operation blank_operation;
+extern const struct operation_event blank_operation;
 
 static inline const struct region *current_region(const struct scan *scan)
 {
@@ -13,11 +13,12 @@ static inline const struct region *current_region(const struct scan *scan)
     return &scan->model->defs.regions.items[region];
 }
 
-static inline struct operation describe(enum step step, enum pending_kind kind, uint64_t request)
+static inline struct operation_event describe(enum step step, enum pending_kind kind,
+                                              uint64_t request)
 {
     /* Copying a blank is quicker than the string instruction with which compilers would clear it.
      */
-    struct operation operation = blank_operation;
+    struct operation_event operation = blank_operation;
     operation.what.kind = kind;
     operation.what.is_request = step != STEP_WHOLE;
     operation.request = request;
@@ -45,7 +46,7 @@ static inline uint32_t kept_call(const struct scan *scan)
 }
 
 /* Adds where and when, and passes the operation on. */
-static inline trace_status submit(struct scan *scan, struct operation *operation)
+static inline trace_status submit(struct scan *scan, struct operation_event *operation)
 {
     const struct frame *frame =
         scan->open_call == NONE ? NULL : &scan->stack.items[scan->open_call];
@@ -68,7 +69,7 @@ static inline trace_status submit(struct scan *scan, struct operation *operation
 }
 
 static inline OTF2_CallbackCode record(struct scan *scan, uint64_t time,
-                                       struct operation *operation)
+                                       struct operation_event *operation)
 {
     scan_clock(scan, time);
     if (scan->open_call != NONE)
@@ -79,11 +80,11 @@ static inline OTF2_CallbackCode record(struct scan *scan, uint64_t time,
     return scan_proceed(scan, status == TRACE_OK ? scan_close_unknown_call(scan) : status);
 }
 
-static inline struct operation describe_collective(enum step step, uint64_t request,
-                                                   OTF2_CollectiveOp operation, uint32_t comm,
-                                                   uint64_t sent, uint64_t received)
+static inline struct operation_event describe_collective(enum step step, uint64_t request,
+                                                         OTF2_CollectiveOp operation, uint32_t comm,
+                                                         uint64_t sent, uint64_t received)
 {
-    struct operation collective = describe(step, PENDING_COLLECTIVE, request);
+    struct operation_event collective = describe(step, PENDING_COLLECTIVE, request);
     collective.what.comm = comm;
     collective.what.operation = operation;
     collective.what.bytes = sent;

@@ -38,14 +38,19 @@ trace_status team_broadcast(const struct team *team, uint32_t root, byte_array *
     return TRACE_OK;
 }
 
-trace_status team_exchange(const struct team *team, const struct team_parcel *parcels, size_t count,
-                           team_receiver *receive, void *context)
+trace_status team_exchange(const struct team *team, trace_status status,
+                           const struct team_parcel *parcels, size_t count, team_receiver *receive,
+                           void *context)
 {
-    if (team->size > 1)
-        return team_agree(team, team->exchange(team, parcels, count, receive, context));
+    if (status != TRACE_OK)
+        count = 0;
+    if (team->size > 1) {
+        trace_status receiving = team->exchange(team, parcels, count, receive, context);
+        return team_agree(team, status == TRACE_OK ? receiving : status);
+    }
     for (size_t i = 0; i < count; i++)
         TRACE_TRY(receive(context, 0, parcels[i].data, parcels[i].size));
-    return TRACE_OK;
+    return status;
 }
 
 trace_status team_gather(const struct team *team, team_packer *pack, team_receiver *absorb,
@@ -54,12 +59,28 @@ trace_status team_gather(const struct team *team, team_packer *pack, team_receiv
     for (uint64_t step = 1; step < team->size; step *= 2) {
         bool sends = team->member % (2 * step) == step;
         byte_array packed = {0};
-        trace_status status = team_agree(team, sends ? pack(context, &packed) : TRACE_OK);
+        trace_status status = sends ? pack(context, &packed) : TRACE_OK;
         struct team_parcel parcel = {team->member - step, packed.items, packed.count};
-        if (status == TRACE_OK)
-            status = team_exchange(team, &parcel, sends, absorb, context);
+        status = team_exchange(team, status, &parcel, sends, absorb, context);
         array_free(&packed);
         TRACE_TRY(status);
     }
     return TRACE_OK;
+}
+
+static trace_status pack_bytes(void *context, byte_array *packed)
+{
+    const byte_array *bytes = context;
+    return bytes_append(packed, bytes->items, bytes->count);
+}
+
+static trace_status absorb_bytes(void *context, uint32_t from, const void *data, size_t size)
+{
+    (void)from;
+    return bytes_append(context, data, size);
+}
+
+trace_status team_gather_bytes(const struct team *team, byte_array *bytes)
+{
+    return team_gather(team, pack_bytes, absorb_bytes, bytes);
 }

@@ -62,11 +62,12 @@ trace_status team_broadcast(const struct team *team, uint32_t root, byte_array *
 
 /*
  * Delivers parcels, also to oneself, at a cost that depends on their number and not on the team's
- * size. One sender's parcels arrive in order, those of different senders in any. The status is
- * agreed.
+ * size. One sender's parcels arrive in order, those of different senders in any. A member whose
+ * `status` is a failure sends nothing. The status is agreed.
  */
-trace_status team_exchange(const struct team *team, const struct team_parcel *parcels, size_t count,
-                           team_receiver *receive, void *context);
+trace_status team_exchange(const struct team *team, trace_status status,
+                           const struct team_parcel *parcels, size_t count, team_receiver *receive,
+                           void *context);
 
 /*
  * Folds every member's state into member 0's along a binomial tree, in the order of the members:
@@ -74,5 +75,8 @@ trace_status team_exchange(const struct team *team, const struct team_parcel *pa
  */
 trace_status team_gather(const struct team *team, team_packer *pack, team_receiver *absorb,
                          void *context);
+
+/* Appends the other members' bytes to member 0's, in the order of the members. */
+trace_status team_gather_bytes(const struct team *team, byte_array *bytes);
 
 #endif

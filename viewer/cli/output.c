@@ -18,7 +18,7 @@ static struct output *volatile unfinished;
 static void remove_unfinished(int number)
 {
     for (const struct output *output = unfinished; output; output = output->next)
-        unlink(output->temporary);
+        unlink(output->staged.path);
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -67,19 +67,13 @@ static int open_descriptor(struct output *output, const char *path)
         return dup(STDOUT_FILENO);
     if (exists && !S_ISREG(old.st_mode))
         return open(path, O_WRONLY | O_CLOEXEC);
-    char *temporary;
-    if (asprintf(&temporary, "%s.XXXXXX", output->path) < 0)
+    int descriptor =
+        staging_create_file(&output->staged, output->path, exists ? old.st_mode & 0777 : 0666);
+    if (descriptor < 0)
         return -1;
-    int descriptor = mkostemp(temporary, O_CLOEXEC);
-    if (descriptor < 0) {
-        free(temporary);
-        return -1;
-    }
-    output->temporary = temporary;
     watch(output);
-    mode_t mask = umask(0);
-    umask(mask);
-    fchmod(descriptor, exists ? old.st_mode & 0777 : 0666 & ~mask);
+    if (exists)
+        fchmod(descriptor, old.st_mode & 0777); /* whatever the umask */
     return descriptor;
 }
 
@@ -129,14 +123,11 @@ trace_status output_close(struct output *output, trace_status status)
     close_streams(output);
     if (status == TRACE_OK)
         status = output_finish(output);
-    if (output->temporary) {
-        if (status == TRACE_OK && rename(output->temporary, output->path) != 0)
-            status = trace_fail("cannot write %s: %s", output->path, strerror(errno));
-        if (status != TRACE_OK)
-            unlink(output->temporary);
-        unwatch(output);
-    }
-    free(output->temporary);
+    if (status == TRACE_OK && *output->staged.path &&
+        !staging_publish(&output->staged, output->path))
+        status = trace_fail("cannot write %s: %s", output->path, strerror(errno));
+    staging_discard(&output->staged);
+    unwatch(output);
     free(output->path);
     *output = (struct output){0};
     return status;

@@ -9,11 +9,13 @@
 
 #include <stdio.h>
 
+#include "trace/base/staging.h"
 #include "trace/base/status.h"
 
 struct output {
     FILE *stream; /* write here without checking: closing reports the first error */
-    char *path, *temporary;
+    char *path;
+    struct staging staged; /* empty if the output is written directly */
     struct gzFile_s *file;
     int error;
     struct output *next;

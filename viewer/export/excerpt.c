@@ -44,33 +44,3 @@ bool excerpt_message(const struct excerpt *excerpt, uint32_t rank, uint32_t end,
     return model_message(&excerpt->model, rank, end, message) &&
            message->receive_location != NONE && excerpt->selection.number[message->to] != NONE;
 }
-
-static int compare_deeds(const void *left, const void *right)
-{
-    const struct deed *a = left, *b = right;
-    return a->call != b->call   ? COMPARE(a->call, b->call)
-           : a->kind != b->kind ? COMPARE(a->kind, b->kind)
-                                : COMPARE(a->index, b->index);
-}
-
-static trace_status add_deed(deed_array *deeds, struct deed deed)
-{
-    return deed.call == NONE ? TRACE_OK : array_push(deeds, deed);
-}
-
-trace_status excerpt_deeds(const struct rank *rank, deed_array *deeds)
-{
-    deeds->count = 0;
-    for (size_t i = 0; i < rank->messages.ends.count; i++)
-        TRACE_TRY(
-            add_deed(deeds, (struct deed){rank->messages.ends.items[i].post, i, DEED_MESSAGE}));
-    for (size_t i = 0; i < rank->collectives.count; i++)
-        TRACE_TRY(
-            add_deed(deeds, (struct deed){rank->collectives.items[i].post, i, DEED_COLLECTIVE}));
-    for (size_t i = 0; i < rank->one_sided.count; i++)
-        TRACE_TRY(add_deed(deeds, (struct deed){rank->one_sided.items[i].call, i, DEED_ACCESS}));
-    for (size_t i = 0; i < rank->io.count; i++)
-        TRACE_TRY(add_deed(deeds, (struct deed){rank->io.items[i].call, i, DEED_IO}));
-    array_sort(deeds, compare_deeds);
-    return TRACE_OK;
-}

@@ -3,6 +3,8 @@
 #define MPITRACE_EXPORT_EXPORT_H
 
 #include "trace/analysis/analysis.h"
+#include "trace/model/message.h"
+#include "trace/model/operation.h"
 #include "viewer/export/selection.h"
 
 struct export_request {
@@ -38,16 +40,5 @@ bool excerpt_span(const struct excerpt *excerpt, uint32_t location, uint64_t *be
 /* Whether a rank's end is a send whose receive is in the excerpt too. If so, describes both. */
 bool excerpt_message(const struct excerpt *excerpt, uint32_t rank, uint32_t end,
                      struct message *message);
-
-/* Something that a call started. `index` is in the rank's array of that kind. */
-struct deed {
-    uint32_t call, index;
-    enum { DEED_MESSAGE, DEED_COLLECTIVE, DEED_ACCESS, DEED_IO } kind;
-};
-
-typedef ARRAY(struct deed) deed_array;
-
-/* Replaces the array's content by the rank's deeds, in order of their calls. */
-trace_status excerpt_deeds(const struct rank *rank, deed_array *deeds);
 
 #endif

@@ -16,8 +16,8 @@ struct writer {
     const struct definitions *defs;
     FILE *stream;
     struct map quoted; /* texts of the definitions in JSON, by their address */
-    deed_array deeds;
-    size_t next_deed;
+    operation_array operations;
+    size_t next_operation;
     uint64_t flows;
     trace_status status;
 };
@@ -103,56 +103,42 @@ static void put_source(struct writer *writer, const struct context *context)
     pen_number(writer->stream, ",\"line\":", context->line);
 }
 
-static uint64_t deed_bytes(const struct rank *rank, const struct deed *deed)
-{
-    switch (deed->kind) {
-    case DEED_MESSAGE:
-        return rank->messages.ends.items[deed->index].bytes;
-    case DEED_COLLECTIVE:
-        return rank->collectives.items[deed->index].sent;
-    case DEED_ACCESS:
-        return rank->one_sided.items[deed->index].sent +
-               rank->one_sided.items[deed->index].received;
-    default:
-        return rank->io.items[deed->index].bytes;
-    }
-}
-
-static void put_partner(struct writer *writer, const struct rank *rank, const struct deed *deed)
+static void put_partner(struct writer *writer, const struct rank *rank,
+                        const struct operation *operation)
 {
     uint32_t comm = NONE;
-    if (deed->kind == DEED_MESSAGE) {
+    if (operation->kind == OPERATION_MESSAGE) {
         const struct channel *channel =
-            &rank->messages.channels.items[rank->messages.ends.items[deed->index].channel];
+            &rank->messages.channels.items[rank->messages.ends.items[operation->index].channel];
         pen_number(writer->stream, channel->sends ? ",\"to\":" : ",\"from\":", channel->peer);
         pen_number(writer->stream, ",\"tag\":", channel->tag);
         comm = channel->comm;
-    } else if (deed->kind == DEED_COLLECTIVE) {
-        const struct collective *collective = &rank->collectives.items[deed->index];
-        if (!collective->neighbourhood && collective->root < ROOT_BYSTANDER)
+    } else if (operation->kind == OPERATION_COLLECTIVE) {
+        const struct collective *collective = &rank->collectives.items[operation->index];
+        if (collective_root(collective) != NONE)
             pen_number(writer->stream, ",\"root\":", collective->root);
         comm = collective->comm;
-    } else if (deed->kind == DEED_ACCESS) {
-        pen_number(writer->stream, ",\"target\":", rank->one_sided.items[deed->index].target);
+    } else if (operation->kind == OPERATION_ONE_SIDED) {
+        pen_number(writer->stream, ",\"target\":", rank->one_sided.items[operation->index].target);
     } else {
         put_string(writer,
-                   ",\"path\":", writer->defs->files.items[rank->io.items[deed->index].file]);
+                   ",\"path\":", writer->defs->files.items[rank->io.items[operation->index].file]);
     }
     if (comm != NONE && *writer->defs->comms.items[comm].name)
         put_string(writer, ",\"communicator\":", writer->defs->comms.items[comm].name);
 }
 
 /* A call that started several operations shows their bytes, and leaves the rest to its flows. */
-static void put_deeds(struct writer *writer, const struct rank *rank, uint32_t call)
+static void put_operations(struct writer *writer, const struct rank *rank, uint32_t call)
 {
-    size_t first = writer->next_deed, *at = &writer->next_deed;
+    size_t first = writer->next_operation, *at = &writer->next_operation;
     uint64_t bytes = 0;
-    for (; *at < writer->deeds.count && writer->deeds.items[*at].call == call; ++*at)
-        bytes += deed_bytes(rank, &writer->deeds.items[*at]);
+    for (; *at < writer->operations.count && writer->operations.items[*at].call == call; ++*at)
+        bytes += operation_bytes(rank, writer->operations.items[*at]);
     if (*at > first)
         pen_number(writer->stream, ",\"bytes\":", bytes);
     if (*at == first + 1)
-        put_partner(writer, rank, &writer->deeds.items[first]);
+        put_partner(writer, rank, &writer->operations.items[first]);
 }
 
 static void write_call(struct writer *writer, uint32_t location, const struct rank *rank,
@@ -163,7 +149,7 @@ static void write_call(struct writer *writer, uint32_t location, const struct ra
     const struct site *site = &model->sites.items[call_site(model, call)];
     begin_slice(writer, location, call_region(model, call), call->enter, call->leave);
     pen_number(writer->stream, ",\"args\":{\"calls\":", call_count(rank, index));
-    put_deeds(writer, rank, index);
+    put_operations(writer, rank, index);
     if (call->wait != NONE) {
         put_microseconds(writer->stream, ",\"wait_us\":",
                          moment(writer, call->enter + call_waiting(rank, call)) -
@@ -242,8 +228,8 @@ static trace_status write_rank(struct writer *writer, uint32_t rank)
     begin_event(writer, "M", process->first_location, 0);
     pen_number(writer->stream, ",\"name\":\"process_sort_index\",\"args\":{\"sort_index\":", rank);
     pen_text(writer->stream, "}}");
-    writer->next_deed = 0;
-    TRACE_TRY(excerpt_deeds(model_rank(&writer->excerpt->model, rank), &writer->deeds));
+    writer->next_operation = 0;
+    TRACE_TRY(rank_list_operations(model_rank(&writer->excerpt->model, rank), &writer->operations));
     for (uint32_t i = 0; i < process->locations; i++)
         write_thread(writer, process->first_location + i, i);
     return writer->status;
@@ -306,7 +292,7 @@ trace_status export_perfetto(const struct export_request *request)
         if (writer.quoted.cells[i].value != MAP_ABSENT)
             free((char *)(uintptr_t)writer.quoted.cells[i].value);
     map_free(&writer.quoted);
-    array_free(&writer.deeds);
+    array_free(&writer.operations);
     excerpt_close(&excerpt);
     return output_close(&output, status);
 }

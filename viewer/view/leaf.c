@@ -38,7 +38,7 @@ static void put_call(const struct lanes *lanes, uint32_t lane, const struct stre
     if (meeting.instance) {
         const struct collective *collective = &rank->collectives.items[meeting.collective];
         comm = lanes->glossary.comms.number_of[collective->comm] + 1;
-        if (collective->root < ROOT_BYSTANDER && !collective->neighbourhood)
+        if (collective_root(collective) != NONE)
             root = collective->root + 1;
     }
     sheet_row(sheet, STRETCH_VALUES(call), call->calls, call->wait, call->bytes,

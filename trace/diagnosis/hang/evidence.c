@@ -1,4 +1,5 @@
 #include "trace/diagnosis/hang/evidence.h"
+#include "trace/rules/collectives.h"
 
 #include <string.h>
 
@@ -110,12 +111,10 @@ static uint32_t series_of(const struct model *model, uint32_t comm, uint32_t sit
 
 static trace_status walk_visit(struct walk *walk, struct arrival *arrival)
 {
-    uint64_t count = map_get(&walk->counts, arrival->series);
-    if (count == MAP_ABSENT)
-        count = map_get(&model_rank(walk->model, walk->rank)->collectives_before, arrival->series);
     arrival->rank = walk->rank;
-    arrival->sequence = count == MAP_ABSENT ? 0 : count;
-    TRACE_TRY(map_put(&walk->counts, arrival->series, arrival->sequence + 1));
+    TRACE_TRY(collective_take_number(&walk->counts, arrival->series, &arrival->sequence));
+    arrival->sequence +=
+        map_count(&model_rank(walk->model, walk->rank)->collectives_before, arrival->series);
     bool asked =
         map_get(walk->questions, question_key(arrival->series, arrival->sequence)) != MAP_ABSENT;
     return asked ? array_push(&walk->evidence->arrivals, *arrival) : TRACE_OK;
@@ -134,10 +133,9 @@ static trace_status walk_completed(struct walk *walk, size_t *next, uint64_t tim
             break;
         if (call && call_region(walk->model, call)->group == GROUP_FINALIZE)
             continue;
-        bool rooted = !part->neighbourhood && part->root < ROOT_BYSTANDER;
         struct arrival arrival = {.series = series_of(walk->model, part->comm, NONE),
                                   .operation = part->operation,
-                                  .root = rooted ? part->root : NONE,
+                                  .root = collective_root(part),
                                   .site = call ? call_site(walk->model, call) : NONE,
                                   .nonblocking = part->nonblocking};
         TRACE_TRY(walk_visit(walk, &arrival));
@@ -200,25 +198,13 @@ static trace_status note_own_ranks(const struct model *model, struct evidence *e
     return walk_ranks(model, &(struct map){0}, evidence);
 }
 
-static trace_status pack_bytes(void *context, byte_array *packed)
-{
-    const byte_array *bytes = context;
-    return bytes_append(packed, bytes->items, bytes->count);
-}
-
-static trace_status absorb_bytes(void *context, uint32_t from, const void *data, size_t size)
-{
-    (void)from;
-    return bytes_append(context, data, size);
-}
-
-/* Appends the other members' rows to member 0's, in the order of the members. */
+/* team_gather_bytes() for an ARRAY of any type. */
 static trace_status gather_rows(const struct team *team, void *items, size_t *count,
                                 size_t *capacity, size_t row_size)
 {
     byte_array bytes = {NULL, *count * row_size, *capacity * row_size};
     memcpy(&bytes.items, items, sizeof bytes.items);
-    trace_status status = team_gather(team, pack_bytes, absorb_bytes, &bytes);
+    trace_status status = team_gather_bytes(team, &bytes);
     memcpy(items, &bytes.items, sizeof bytes.items);
     *count = bytes.count / row_size;
     *capacity = bytes.capacity / row_size;
@@ -242,7 +228,7 @@ static trace_status share_questions(const struct team *team, const struct eviden
     }
     status = team_agree(team, status);
     if (status == TRACE_OK)
-        status = team_gather(team, pack_bytes, absorb_bytes, &keys);
+        status = team_gather_bytes(team, &keys);
     if (status == TRACE_OK)
         status = team_broadcast(team, 0, &keys);
     for (size_t i = 0; i < keys.count / sizeof(uint64_t) && status == TRACE_OK; i++)
@@ -262,9 +248,8 @@ static trace_status note_early_arrivals(const struct model *model, const struct 
                                   .sequence = questions->cells[i].key / question_key(0, 1),
                                   .operation = NONE};
         for (arrival.rank = model->first_rank; arrival.rank < model->end_rank; arrival.rank++) {
-            uint64_t before =
-                map_get(&model_rank(model, arrival.rank)->collectives_before, arrival.series);
-            if (before != MAP_ABSENT && before > arrival.sequence)
+            if (map_count(&model_rank(model, arrival.rank)->collectives_before, arrival.series) >
+                arrival.sequence)
                 TRACE_TRY(array_push(&evidence->arrivals, arrival));
         }
     }

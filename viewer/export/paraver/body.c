@@ -31,8 +31,8 @@ struct body {
     const struct excerpt *excerpt;
     FILE *stream;
     unsigned workers;
-    struct thread *threads; /* by location */
-    deed_array *deeds;      /* by task */
+    struct thread *threads;      /* by location */
+    operation_array *operations; /* by task */
     struct share *shares;
     size_t share_count;
     ARRAY(uint64_t) edges;
@@ -55,7 +55,7 @@ static trace_status start_share(void *context, size_t index, unsigned worker)
                             .first_task = tasks * index / body->share_count,
                             .end_task = tasks * (index + 1) / body->share_count};
     for (uint32_t task = share->first_task; task < share->end_task; task++)
-        records_start_task(&share->sheet, task, &body->deeds[task]);
+        records_start_task(&share->sheet, task, &body->operations[task]);
     return share->sheet.status;
 }
 
@@ -198,14 +198,14 @@ static void free_body(struct body *body)
         array_free(&body->threads[i].leaves);
         map_free(&body->threads[i].totals);
     }
-    for (size_t i = 0; body->deeds && i < body->excerpt->selection.count; i++)
-        array_free(&body->deeds[i]);
+    for (size_t i = 0; body->operations && i < body->excerpt->selection.count; i++)
+        array_free(&body->operations[i]);
     for (size_t i = 0; body->shares && i < body->share_count; i++) {
         array_free(&body->shares[i].sheet.text);
         array_free(&body->shares[i].steps);
     }
     free(body->threads);
-    free(body->deeds);
+    free(body->operations);
     free(body->shares);
     array_free(&body->edges);
     array_free(&body->steps);
@@ -221,11 +221,11 @@ trace_status paraver_write_body(struct paraver *paraver, unsigned workers, FILE 
                         stream,
                         workers,
                         .threads = calloc(paraver->defs->locations.count + 1, sizeof *body.threads),
-                        .deeds = calloc(tasks + 1, sizeof *body.deeds),
+                        .operations = calloc(tasks + 1, sizeof *body.operations),
                         .shares = array_allocate_aligned(shares, sizeof *body.shares),
                         .share_count = shares};
     trace_status status =
-        body.threads && body.deeds && body.shares ? write_body(&body) : trace_no_memory();
+        body.threads && body.operations && body.shares ? write_body(&body) : trace_no_memory();
     for (size_t i = 0; status == TRACE_OK && i < shares; i++) {
         paraver->caller_frames = later(paraver->caller_frames, body.shares[i].sheet.caller_frames);
         paraver->sample_frames = later(paraver->sample_frames, body.shares[i].sheet.sample_frames);

@@ -130,20 +130,21 @@ static void put_collective(struct sheet *sheet, const struct thread *thread,
         put_pair(sheet, TYPE_COLLECTIVE_IS_ROOT, 1);
 }
 
-static void put_deed(struct sheet *sheet, const struct thread *thread, const struct deed *deed,
-                     enum event_type type)
+static void put_operation(struct sheet *sheet, const struct thread *thread,
+                          const struct operation *operation, enum event_type type)
 {
     const struct rank *rank = thread->rank;
-    if (deed->kind == DEED_COLLECTIVE && type == TYPE_COLLECTIVE) {
-        put_collective(sheet, thread, &rank->collectives.items[deed->index]);
-    } else if (deed->kind == DEED_ACCESS) {
-        const struct one_sided *access = &rank->one_sided.items[deed->index];
+    if (operation->kind == OPERATION_COLLECTIVE && type == TYPE_COLLECTIVE) {
+        put_collective(sheet, thread, &rank->collectives.items[operation->index]);
+    } else if (operation->kind == OPERATION_ONE_SIDED) {
+        const struct one_sided *access = &rank->one_sided.items[operation->index];
         uint32_t target = sheet->paraver->excerpt.selection.number[access->target];
         put_pair(sheet, TYPE_ONE_SIDED_SIZE, access->sent + access->received);
         if (target != NONE)
             put_pair(sheet, TYPE_ONE_SIDED_TARGET, target);
-    } else if (deed->kind == DEED_IO && rank->io.items[deed->index].kind != IO_OTHER) {
-        put_pair(sheet, TYPE_IO_SIZE, rank->io.items[deed->index].bytes);
+    } else if (operation->kind == OPERATION_IO &&
+               rank->io.items[operation->index].kind != IO_OTHER) {
+        put_pair(sheet, TYPE_IO_SIZE, rank->io.items[operation->index].bytes);
     }
 }
 
@@ -192,10 +193,11 @@ static void enter_call(struct sheet *sheet, struct thread *thread)
     const struct call *call = &thread->rank->calls.items[thread->call];
     const struct site *site = site_of(sheet, call);
     const struct call_number *number = &paraver->calls[site->region];
-    const struct deed *deeds = thread->deeds->items;
-    uint32_t first = thread->deed;
-    while (thread->deed < thread->deeds->count && deeds[thread->deed].call == thread->call)
-        thread->deed++;
+    const struct operation *operations = thread->operations->items;
+    uint32_t first = thread->operation;
+    while (thread->operation < thread->operations->count &&
+           operations[thread->operation].call == thread->call)
+        thread->operation++;
     thread->in_call = true;
     write_state(sheet, thread, call->enter, call->leave, number->state);
     if (!number->type)
@@ -203,14 +205,14 @@ static void enter_call(struct sheet *sheet, struct thread *thread)
     mark_used(&paraver->used_regions[site->region]);
     begin_record(sheet, '2', thread, call->enter);
     put_pair(sheet, number->type, number->value);
-    for (uint32_t i = first; i < thread->deed; i++)
-        put_deed(sheet, thread, &deeds[i], number->type);
+    for (uint32_t i = first; i < thread->operation; i++)
+        put_operation(sheet, thread, &operations[i], number->type);
     put_findings(sheet, thread, call);
     unsigned frames = put_stack(sheet, site->context, TYPE_CALLER, TYPE_CALLER_LINE);
     sheet->caller_frames = later(sheet->caller_frames, frames);
     end_record(sheet);
-    for (uint32_t i = first; i < thread->deed && deeds[i].kind == DEED_MESSAGE; i++)
-        write_message(sheet, thread, deeds[i].index);
+    for (uint32_t i = first; i < thread->operation && operations[i].kind == OPERATION_MESSAGE; i++)
+        write_message(sheet, thread, operations[i].index);
 }
 
 static void leave_call(struct sheet *sheet, struct thread *thread)
@@ -335,27 +337,28 @@ void records_take_step(struct sheet *sheet, struct thread *thread)
     thread->due = later(thread->due, plan_step(thread));
 }
 
-void records_start_task(struct sheet *sheet, uint32_t task, deed_array *deeds)
+void records_start_task(struct sheet *sheet, uint32_t task, operation_array *operations)
 {
     const struct excerpt *excerpt = &sheet->paraver->excerpt;
     const struct model *model = &excerpt->model;
-    uint32_t rank = excerpt->selection.ranks[task], deed = 0;
+    uint32_t rank = excerpt->selection.ranks[task], operation = 0;
     const struct process *process = &model->defs.ranks.items[rank];
-    if (excerpt_deeds(model_rank(model, rank), deeds) != TRACE_OK)
+    if (rank_list_operations(model_rank(model, rank), operations) != TRACE_OK)
         sheet->status = TRACE_NO_MEMORY;
     for (uint32_t i = 0, location = process->first_location; i < process->locations;
          i++, location++) {
         struct thread *thread = &sheet->threads[location];
         const struct timeline *line = model_timeline(model, location);
-        while (deed < deeds->count && deeds->items[deed].call < line->first_call)
-            deed++;
+        while (operation < operations->count &&
+               operations->items[operation].call < line->first_call)
+            operation++;
         *thread = (struct thread){.rank = model_rank(model, rank),
                                   line,
-                                  deeds,
+                                  operations,
                                   location,
                                   task,
                                   .call = line->first_call,
-                                  .deed = deed};
+                                  .operation = operation};
         thread->address_size = snprintf(thread->address, sizeof thread->address, ":%u:1:%u:%u",
                                         sheet->paraver->cpus[location], task + 1, i + 1);
         thread->has_step = excerpt_span(excerpt, location, &thread->begin, &thread->end);

@@ -23,12 +23,12 @@ struct thread {
     enum step step;
     const struct rank *rank;
     const struct timeline *line;
-    const deed_array *deeds;
+    const operation_array *operations;
     uint32_t location, task;
     char address[40]; /* ":cpu:1:task:thread" */
     uint32_t address_size;
     uint64_t begin, end;
-    uint32_t call, deed, visit, sample, reading;
+    uint32_t call, operation, visit, sample, reading;
     ARRAY(uint64_t) leaves; /* of the open regions */
     struct map totals;      /* the last reading of each running total, by metric */
 };
@@ -43,7 +43,7 @@ struct sheet {
 };
 
 /* Starts the threads of a task, and writes what precedes their first steps. */
-void records_start_task(struct sheet *sheet, uint32_t task, deed_array *deeds);
+void records_start_task(struct sheet *sheet, uint32_t task, operation_array *operations);
 
 /* Writes the step that is due, and plans the next. */
 void records_take_step(struct sheet *sheet, struct thread *thread);

@@ -8,7 +8,7 @@
 #include "trace/base/order.h"
 #include "viewer/export/vampir/passage.h"
 
-struct operation {
+struct surveyed_operation {
     const struct mark *open, *close; /* either may be NULL; both are the same for a whole one */
     const struct mark *telling;      /* the one that names its partners, or NULL */
     uint64_t index;
@@ -21,8 +21,8 @@ struct operation {
 struct survey {
     struct cut *cut;
     const struct mark *marks;
-    ARRAY(struct operation) operations; /* in order of posting */
-    ARRAY(size_t) owners;               /* each mark's operation */
+    ARRAY(struct surveyed_operation) operations; /* in order of posting */
+    ARRAY(size_t) owners;                        /* each mark's operation */
     struct map open[FAMILIES];
     struct map counts; /* by strand and role */
 };
@@ -36,7 +36,7 @@ static int compare_marks(const void *left, const void *right)
 }
 
 /* Accesses share an id until they complete, locally and remotely; a lock is asked for, then got. */
-static bool belongs_to(const struct mark *mark, const struct operation *operation)
+static bool belongs_to(const struct mark *mark, const struct surveyed_operation *operation)
 {
     if (mark->stage == STAGE_OPEN)
         return !operation->close && (mark->family == OF_ACCESS || mark->family == OF_LOCK);
@@ -50,13 +50,13 @@ static trace_status join(struct survey *survey, const struct mark *mark)
     if (at == MAP_ABSENT || !belongs_to(mark, &survey->operations.items[at])) {
         at = survey->operations.count;
         bool opens = mark->stage == STAGE_WHOLE || mark->stage == STAGE_OPEN;
-        TRACE_TRY(array_push(
-            &survey->operations,
-            (struct operation){.open = opens ? mark : NULL, .strand = NONE, .carrier = NONE}));
+        TRACE_TRY(array_push(&survey->operations,
+                             (struct surveyed_operation){
+                                 .open = opens ? mark : NULL, .strand = NONE, .carrier = NONE}));
         if (mark->stage == STAGE_OPEN)
             TRACE_TRY(map_put(open, mark->id, at));
     }
-    struct operation *operation = &survey->operations.items[at];
+    struct surveyed_operation *operation = &survey->operations.items[at];
     operation->barred |= mark->barred;
     operation->role = mark->role == ROLE_NONE ? operation->role : mark->role;
     if (mark->strand.comm != NONE)
@@ -71,7 +71,7 @@ static trace_status join(struct survey *survey, const struct mark *mark)
 }
 
 /* Whether it can be written with all that it needs. */
-static bool fits(const struct operation *operation)
+static bool fits(const struct surveyed_operation *operation)
 {
     const struct mark *open = operation->open, *close = operation->close;
     if (operation->barred)
@@ -96,7 +96,7 @@ static trace_status find_strand(struct cut *cut, const struct strand *strand, ui
     return map_put(&cut->strand_numbers, key, *number);
 }
 
-static trace_status take_place(struct survey *survey, struct operation *operation)
+static trace_status take_place(struct survey *survey, struct surveyed_operation *operation)
 {
     TRACE_TRY(find_strand(survey->cut, &operation->telling->strand, &operation->strand));
     struct strand_state *state = &survey->cut->strands.items[operation->strand];
@@ -124,7 +124,7 @@ static trace_status take_places(struct survey *survey)
     return status;
 }
 
-static struct ruling ruling_of(const struct operation *operation, uint64_t position)
+static struct ruling ruling_of(const struct surveyed_operation *operation, uint64_t position)
 {
     bool outlasts = operation->close && !operation->close->inside;
     return (struct ruling){position, operation->index, operation->strand,
@@ -133,7 +133,7 @@ static struct ruling ruling_of(const struct operation *operation, uint64_t posit
 
 /* Marks are in order of time, so each location's rulings come out in order of position. */
 static trace_status rule(struct survey *survey, const struct mark *mark,
-                         struct operation *operation)
+                         struct surveyed_operation *operation)
 {
     if (!mark->inside || !fits(operation))
         return TRACE_OK;
@@ -145,7 +145,7 @@ static trace_status rule(struct survey *survey, const struct mark *mark,
     return array_push(&survey->cut->plans[mark->location].rulings, ruling);
 }
 
-static trace_status carry(struct survey *survey, const struct operation *operation)
+static trace_status carry(struct survey *survey, const struct surveyed_operation *operation)
 {
     struct plan *plan = &survey->cut->plans[operation->carrier];
     return array_push(&plan->carried,

@@ -8,21 +8,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "trace/folder/folder.h"
+#include "trace/base/files.h"
+#include "trace/otf2/archive_files.h"
 #include "trace/otf2/archive_writer.h"
 #include "viewer/export/destination.h"
 #include "viewer/export/vampir/tar.h"
 
 /* Leaves room for the names of the archive's files. */
-enum { LONGEST_NAME = PATH_MAX - 128, TEMPORARY_SIZE = PATH_MAX - 64 };
-
-/* The anchor is last, since it is what makes the others a trace. */
-static const char *const parts[] = {"", ".def", ".otf2"};
+enum { LONGEST_NAME = PATH_MAX - 128 };
 
 struct target {
     enum { AS_FOLDER, AS_ANCHOR, AS_TAR } form;
     char stem[LONGEST_NAME]; /* the name without its extension */
-    char temporary[TEMPORARY_SIZE];
+    struct staging staged;
     struct output tar;
     struct archive_writer archive;
 };
@@ -58,11 +56,9 @@ static int is_not_dots(const struct dirent *entry)
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-static trace_status check_vacant(const char *stem, const char *extension, bool may_be_empty_folder)
+static trace_status check_vacant(const char *path, bool may_be_empty_folder)
 {
-    char path[PATH_MAX];
     struct stat found;
-    snprintf(path, sizeof path, "%s%s", stem, extension);
     if (lstat(path, &found) != 0)
         return errno == ENOENT ? TRACE_OK : cannot_write(path);
     DIR *folder = may_be_empty_folder && S_ISDIR(found.st_mode) ? opendir(path) : NULL;
@@ -78,10 +74,11 @@ static trace_status check_vacant(const char *stem, const char *extension, bool m
 
 static trace_status check_place(const struct target *target)
 {
+    char path[PATH_MAX];
     if (target->form == AS_FOLDER)
-        return check_vacant(target->stem, "", true);
-    for (size_t i = COUNT_OF(parts); target->form == AS_ANCHOR && i-- > 0;)
-        TRACE_TRY(check_vacant(target->stem, parts[i], false));
+        return check_vacant(target->stem, true);
+    for (enum archive_part part = ARCHIVE_PARTS; target->form == AS_ANCHOR && part-- > 0;)
+        TRACE_TRY(check_vacant(archive_part_path(path, target->stem, part), false));
     return TRACE_OK;
 }
 
@@ -111,17 +108,9 @@ trace_status target_open(const char *name, struct target **opened)
         return trace_no_memory();
     TRACE_TRY(choose_place(target, name));
     catch_interruptions();
-    snprintf(target->temporary, sizeof target->temporary, "%s.XXXXXX", target->stem);
-    if (!mkdtemp(target->temporary)) {
-        *target->temporary = '\0';
+    if (!staging_create_folder(&target->staged, target->stem))
         return cannot_write(name);
-    }
-    mode_t mask = umask(0);
-    umask(mask);
-    struct stat made; /* keeps a set-group-ID bit that it inherited */
-    if (stat(target->temporary, &made) == 0)
-        chmod(target->temporary, (made.st_mode & S_ISGID) | (0777 & ~mask));
-    return archive_create(&target->archive, &team_alone, target->temporary);
+    return archive_create(&target->archive, &team_alone, target->staged.path);
 }
 
 OTF2_Archive *target_archive(const struct target *target)
@@ -154,34 +143,16 @@ trace_status target_fit_definitions(struct target *target, uint64_t longest_list
     return archive_fit_definitions(&target->archive, longest_list);
 }
 
-static trace_status move_parts(const struct target *target)
-{
-    char from[PATH_MAX], to[COUNT_OF(parts)][PATH_MAX];
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        snprintf(from, sizeof from, "%s/trace%s", target->temporary, parts[i]);
-        snprintf(to[i], sizeof to[i], "%s%s", target->stem, parts[i]);
-        if (rename(from, to[i]) != 0) {
-            trace_status status = cannot_write(to[i]);
-            while (i-- > 0)
-                folder_remove_tree(to[i]);
-            return status;
-        }
-    }
-    return TRACE_OK;
-}
-
 static trace_status publish(struct target *target)
 {
+    char stem[PATH_MAX];
     TRACE_TRY(target_poll());
     TRACE_TRY(check_place(target));
     if (target->form == AS_TAR)
-        return tar_write(target->temporary, basename(target->stem), target->tar.stream);
+        return tar_write(target->staged.path, basename(target->stem), target->tar.stream);
     if (target->form == AS_ANCHOR)
-        return move_parts(target);
-    if (rename(target->temporary, target->stem) != 0)
-        return cannot_write(target->stem);
-    *target->temporary = '\0';
-    return TRACE_OK;
+        return archive_move(file_join(stem, target->staged.path, ARCHIVE_STEM), target->stem);
+    return staging_publish(&target->staged, target->stem) ? TRACE_OK : cannot_write(target->stem);
 }
 
 trace_status target_close(struct target *target, trace_status status)
@@ -192,8 +163,7 @@ trace_status target_close(struct target *target, trace_status status)
         status = archive_finish(&target->archive, status);
     if (status == TRACE_OK)
         status = publish(target);
-    if (*target->temporary)
-        folder_remove_tree(target->temporary);
+    staging_discard(&target->staged);
     status = output_close(&target->tar, status);
     free(target);
     if (interruption) {

@@ -1,0 +1,26 @@
+/*
+ * An archive on disk. Its three parts share a stem: STEM/ holds the locations' files, STEM.def the
+ * global definitions, and STEM.otf2 is the anchor, which makes the others a trace.
+ */
+#ifndef MPITRACE_OTF2_ARCHIVE_FILES_H
+#define MPITRACE_OTF2_ARCHIVE_FILES_H
+
+#include <limits.h>
+
+#include "trace/base/status.h"
+
+#define ARCHIVE_STEM "trace" /* of the archives that are written here */
+
+enum archive_part { ARCHIVE_LOCATIONS, ARCHIVE_DEFINITIONS, ARCHIVE_ANCHOR, ARCHIVE_PARTS };
+
+/* As for file_join(), a path that is too long becomes one that no file operation accepts. */
+const char *archive_part_path(char path[PATH_MAX], const char *stem, enum archive_part part);
+
+/* Moves the anchor last, so that no reader sees half an archive. A failure leaves no part at `to`.
+ */
+trace_status archive_move(const char *from, const char *to);
+
+/* Removes the anchor first, for the same reason. */
+void archive_remove(const char *stem);
+
+#endif
