@@ -1,6 +1,6 @@
 #include "trace/analysis/analysis.h"
 
-#include "trace/analysis/meetings.h"
+#include "trace/analysis/matching.h"
 #include "trace/read/memory.h"
 
 /* In the order in which they run. */
@@ -70,7 +70,7 @@ trace_status analysis_run(const struct analysis_request *request, struct model *
             input->progress("analysing", i + 1, COUNT_OF(analyses));
     }
     batch_close(&batch);
-    meetings_free(&study);
+    matches_free(&study);
     return memory_advise(status);
 }
 

@@ -1,5 +1,4 @@
-/* The one way in: reads a trace and runs the analyses that a command wants, on a team and threads.
- */
+/* Reads a trace and runs the analyses that a command wants, on a team and on threads. */
 #ifndef MPITRACE_ANALYSIS_ANALYSIS_H
 #define MPITRACE_ANALYSIS_ANALYSIS_H
 

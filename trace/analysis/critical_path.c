@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "trace/analysis/activity.h"
-#include "trace/analysis/relay.h"
+#include "trace/analysis/sweep.h"
 #include "trace/analysis/tally.h"
 
 struct path {
@@ -15,7 +15,7 @@ struct path {
     /* On member 0: how far back the path has come. */
     uint32_t location;
     uint64_t time;
-    struct run **run_of; /* by location, in the current slice */
+    struct slice_part **part_of; /* by location, in the current slice */
 };
 
 static trace_status add_ticks(struct path *path, uint32_t rank, uint32_t segment, bool in_call,
@@ -31,10 +31,10 @@ static trace_status add_ticks(struct path *path, uint32_t rank, uint32_t segment
     return TRACE_OK;
 }
 
-static trace_status take_interval(void *context, const void *letter)
+static trace_status take_interval(void *context, const void *item)
 {
     struct path *path = context;
-    const struct critical_interval *interval = letter;
+    const struct critical_interval *interval = item;
     const struct model *model = path->study->model;
     uint32_t rank = model->defs.locations.items[interval->location].rank;
     uint32_t *hint = &path->hints[interval->location - path->study->first_location];
@@ -64,28 +64,28 @@ static trace_status go_back_to(struct path *path, uint64_t time)
                : study_send(path->study, 0, rank, &interval, sizeof interval);
 }
 
-static void pack_waits(void *context, const struct run *run)
+static void pack_waits(void *context, const struct slice_part *part)
 {
-    const struct rank *rank = study_rank_at(((struct path *)context)->study, run->location);
-    memcpy(run->items, rank->waits.items + run->first,
-           (run->end - run->first) * sizeof(struct wait_state));
+    const struct rank *rank = study_rank_at(((struct path *)context)->study, part->location);
+    memcpy(part->items, rank->waits.items + part->first,
+           (part->end - part->first) * sizeof(struct wait_state));
 }
 
 /* Each wait is passed once, so this ends even where waits form a circle. */
-static trace_status follow(void *context, struct run *runs, size_t count)
+static trace_status follow(void *context, struct slice_part *parts, size_t count)
 {
     struct path *path = context;
     for (size_t i = 0; i < count; i++)
-        path->run_of[runs[i].location] = &runs[i];
-    for (struct run *run; (run = path->run_of[path->location]) && run->left;) {
-        const struct wait_state *wait = (const struct wait_state *)run->items + --run->left;
+        path->part_of[parts[i].location] = &parts[i];
+    for (struct slice_part *part; (part = path->part_of[path->location]) && part->left;) {
+        const struct wait_state *wait = (const struct wait_state *)part->items + --part->left;
         if (wait->until <= path->time) {
             TRACE_TRY(go_back_to(path, wait->until));
             path->location = wait->cause;
         }
     }
     for (size_t i = 0; i < count; i++)
-        path->run_of[runs[i].location] = NULL;
+        path->part_of[parts[i].location] = NULL;
     return TRACE_OK;
 }
 
@@ -128,14 +128,15 @@ static trace_status find_path(struct path *path)
 {
     struct study *study = path->study;
     path->hints = study_allocate(study, study->locations, sizeof *path->hints);
-    path->run_of = study_allocate(study, study->model->defs.locations.count, sizeof *path->run_of);
-    if (!path->hints || !path->run_of)
+    path->part_of =
+        study_allocate(study, study->model->defs.locations.count, sizeof *path->part_of);
+    if (!path->hints || !path->part_of)
         return TRACE_NO_MEMORY;
     TRACE_TRY(tally_open(&path->tally, study, sizeof(struct critical_row), NULL));
     path->location = last_to_finish(study);
     path->time = study->model->end;
-    TRACE_TRY(relay_waits(study, (struct relay){path, .item_size = sizeof(struct wait_state),
-                                                .pack = pack_waits, .sweep = follow,
+    TRACE_TRY(sweep_waits(study, (struct sweep){path, .item_size = sizeof(struct wait_state),
+                                                .pack = pack_waits, .process = follow,
                                                 .answer = take_interval}));
     TRACE_TRY(team_agree(study->team,
                          study->team->member ? TRACE_OK : go_back_to(path, study->model->begin)));
@@ -151,7 +152,7 @@ static trace_status run(struct study *study)
     trace_status status = find_path(&path);
     tally_close(&path.tally);
     free(path.hints);
-    free(path.run_of);
+    free(path.part_of);
     return status;
 }
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "trace/analysis/delays.h"
-#include "trace/analysis/meetings.h"
+#include "trace/analysis/matching.h"
 
 /* Totals are kept rarely enough to take about one byte a call. The last of each is the waiting. */
 enum { LEAST_CALLS_PER_TOTAL = 128, CALLS_PER_TOTALLED_VALUE = 8 };
@@ -43,8 +43,8 @@ static trace_status keep_totals(const struct model *model, const struct rank *ra
 
 /* Takes a walk that stands at a total as far as whole totals go. Returns the waiting that it
  * passed. */
-static uint64_t leap(const struct model *model, struct walk *walk, const uint64_t *totals, int sign,
-                     struct activities *activities)
+static uint64_t skip_by_totals(const struct model *model, struct walk *walk, const uint64_t *totals,
+                               int sign, struct activities *activities)
 {
     size_t width = total_width(model), spacing = total_spacing(model);
     uint32_t first = walk->line->first_call,
@@ -80,19 +80,19 @@ uint64_t delay_measure(const struct study *study, uint32_t location, const uint6
             waiting += stretch.waiting;
         if (++steps >= LEAST_CALLS_PER_TOTAL / 2 && totals &&
             (walk.call - 1 - walk.line->first_call) % total_spacing(study->model) == 0)
-            waiting += leap(study->model, &walk, totals, sign, activities);
+            waiting += skip_by_totals(study->model, &walk, totals, sign, activities);
     }
     return waiting;
 }
 
 /* When a location was last in step with everyone, with a communicator, and with a rank. */
-struct last_steps {
+struct last_syncs {
     uint64_t with_all;
     struct map with_comm, with_rank;
     uint32_t collective; /* the next to look at */
 };
 
-static uint64_t last_step(const struct map *map, uint32_t key)
+static uint64_t last_sync(const struct map *map, uint32_t key)
 {
     uint64_t time = map_get(map, key);
     return time == MAP_ABSENT ? 0 : time;
@@ -100,16 +100,16 @@ static uint64_t last_step(const struct map *map, uint32_t key)
 
 /* Notes the collectives before a call. Returns the last step of the call's own communicator. */
 static trace_status pass_collectives(const struct model *model, uint32_t number, uint32_t call,
-                                     struct last_steps *steps, uint64_t *own)
+                                     struct last_syncs *syncs, uint64_t *own)
 {
     const struct rank *rank = model_rank(model, number);
-    for (*own = 0; steps->collective < rank->collectives.count; steps->collective++) {
-        const struct collective *collective = &rank->collectives.items[steps->collective];
+    for (*own = 0; syncs->collective < rank->collectives.count; syncs->collective++) {
+        const struct collective *collective = &rank->collectives.items[syncs->collective];
         if (collective->nonblocking || collective->done == NONE)
             continue;
         const struct call *done = &rank->calls.items[collective->done];
         if (collective->done == call)
-            *own = last_step(&steps->with_comm, collective->comm);
+            *own = last_sync(&syncs->with_comm, collective->comm);
         if (collective->done == call || done->leave > rank->calls.items[call].enter)
             break;
         struct wait_role role = collective_wait_role(model, number, collective);
@@ -117,46 +117,44 @@ static trace_status pass_collectives(const struct model *model, uint32_t number,
         uint64_t time = done->enter + call_waiting(rank, done);
         uint32_t group = model->defs.comms.items[collective->comm].group;
         if (for_all && model->defs.groups.items[group].size == model->defs.ranks.count)
-            steps->with_all = later(steps->with_all, time);
+            syncs->with_all = later(syncs->with_all, time);
         else if (for_all)
-            TRACE_TRY(map_put(&steps->with_comm, collective->comm, time));
+            TRACE_TRY(map_put(&syncs->with_comm, collective->comm, time));
     }
     return TRACE_OK;
 }
 
 static trace_status find_starts(const struct model *model, uint32_t location,
-                                struct last_steps *steps, struct blame *blame)
+                                struct last_syncs *syncs, struct wait_cost *cost)
 {
     uint32_t number = model->defs.locations.items[location].rank;
     const struct timeline *line = model_timeline(model, location);
-    for (uint32_t i = line->first_wait; i < line->end_wait; i++, blame++) {
+    for (uint32_t i = line->first_wait; i < line->end_wait; i++, cost++) {
         const struct wait_state *wait = &model_rank(model, number)->waits.items[i];
         uint32_t cause = model->defs.locations.items[wait->cause].rank;
         /* The polls of one loop share their end, and so their start. */
         if (i > line->first_wait && wait[-1].until == wait->until) {
-            blame->since = blame[-1].since;
+            cost->since = cost[-1].since;
             continue;
         }
         uint64_t with_comm;
-        TRACE_TRY(pass_collectives(model, number, wait->call, steps, &with_comm));
-        blame->since =
-            later(later(steps->with_all, with_comm), last_step(&steps->with_rank, cause));
-        TRACE_TRY(map_put(&steps->with_rank, cause, wait->until));
+        TRACE_TRY(pass_collectives(model, number, wait->call, syncs, &with_comm));
+        cost->since = later(later(syncs->with_all, with_comm), last_sync(&syncs->with_rank, cause));
+        TRACE_TRY(map_put(&syncs->with_rank, cause, wait->until));
     }
     return TRACE_OK;
 }
 
 trace_status delay_prepare(const struct study *study, uint32_t location,
-                           struct location_blames *prepared)
+                           struct location_costs *prepared)
 {
     const struct timeline *line = model_timeline(study->model, location);
-    if (!(prepared->blames =
-              calloc(line->end_wait - line->first_wait + 1, sizeof *prepared->blames)))
+    if (!(prepared->costs = calloc(line->end_wait - line->first_wait + 1, sizeof *prepared->costs)))
         return trace_no_memory();
-    struct last_steps steps = {.with_all = study->model->begin};
-    trace_status status = find_starts(study->model, location, &steps, prepared->blames);
-    map_free(&steps.with_comm);
-    map_free(&steps.with_rank);
+    struct last_syncs syncs = {.with_all = study->model->begin};
+    trace_status status = find_starts(study->model, location, &syncs, prepared->costs);
+    map_free(&syncs.with_comm);
+    map_free(&syncs.with_rank);
     TRACE_TRY(status);
     return keep_totals(study->model, study_rank_at(study, location), line, &prepared->totals);
 }

@@ -1,16 +1,16 @@
 /*
- * Hands the cost of each wait on to the waits of its cause, from the last wait back to the first.
- * A wait lays a rate, its cost for each explained tick, on its cause's span; each of the cause's
+ * Propagates the cost of each wait to the waits of its cause, from the last wait back to the first.
+ * A wait adds a rate, its cost for each explained tick, over its cause's span; each of the cause's
  * waits then collects the rates that cover it. The order of the sums depends on the trace alone.
  */
 #include <string.h>
 
 #include "trace/analysis/delays.h"
-#include "trace/analysis/relay.h"
+#include "trace/analysis/sweep.h"
 
 struct charge {
     uint64_t until, begin, end;
-    struct blame blame;
+    struct wait_cost cost;
     uint32_t cause;
 };
 
@@ -18,30 +18,30 @@ struct heap_item {
     uint64_t time;
     union {
         double rate;
-        struct run *run;
+        struct slice_part *part;
     };
 };
 
 /* The latest time is first. */
 typedef ARRAY(struct heap_item) heap;
 
-struct burden {
-    heap layers; /* by the time back to which each rate reaches */
+struct location_rates {
+    heap by_start; /* by the time back to which each rate reaches */
     double rate;
 };
 
-struct layer {
+struct new_rate {
     struct heap_item item;
     uint32_t location;
 };
 
 struct spread {
     const struct study *study;
-    struct location_blames *each;
-    struct burden *burdens; /* by location, on member 0 */
-    heap runs;
+    struct location_costs *each;
+    struct location_rates *rates; /* by location, on member 0 */
+    heap parts;
     uint64_t now;
-    ARRAY(struct layer) fresh; /* from the waits that end now; they do not cover each other */
+    ARRAY(struct new_rate) fresh; /* from the waits that end now; they do not cover each other */
 };
 
 static inline trace_status heap_push(heap *heap, struct heap_item item)
@@ -72,139 +72,141 @@ static inline void heap_pop(heap *heap)
     heap_replace_first(heap, heap->items[heap->count]);
 }
 
-static struct blame *blames_of(const struct spread *spread, const struct run *run)
+static struct wait_cost *costs_of(const struct spread *spread, const struct slice_part *part)
 {
     const struct study *study = spread->study;
-    uint32_t first_wait = model_timeline(study->model, run->location)->first_wait;
-    return &spread->each[run->location - study->first_location].blames[run->first - first_wait];
+    uint32_t first_wait = model_timeline(study->model, part->location)->first_wait;
+    return &spread->each[part->location - study->first_location].costs[part->first - first_wait];
 }
 
-static void pack_charges(void *context, const struct run *run)
+static void pack_charges(void *context, const struct slice_part *part)
 {
     const struct spread *spread = context;
-    const struct rank *rank = study_rank_at(spread->study, run->location);
-    const struct blame *blame = blames_of(spread, run);
-    struct charge *charge = run->items;
-    for (uint32_t i = run->first; i < run->end; i++) {
+    const struct rank *rank = study_rank_at(spread->study, part->location);
+    const struct wait_cost *cost = costs_of(spread, part);
+    struct charge *charge = part->items;
+    for (uint32_t i = part->first; i < part->end; i++) {
         const struct wait_state *wait = &rank->waits.items[i];
         const struct call *call = &rank->calls.items[wait->call];
         *charge++ = (struct charge){wait->until, call->enter, earlier(wait->until, call->leave),
-                                    *blame++, wait->cause};
+                                    *cost++, wait->cause};
     }
 }
 
-static double collect(struct burden *burden, uint64_t begin, uint64_t end)
+static double collect(struct location_rates *rates, uint64_t begin, uint64_t end)
 {
     double carried = 0;
-    while (burden->layers.count && burden->layers.items->time >= begin) {
-        struct heap_item layer = *burden->layers.items;
-        carried += layer.rate * (double)overlap(begin, end, layer.time, end);
-        heap_pop(&burden->layers);
-        burden->rate =
-            burden->layers.count && burden->rate > layer.rate ? burden->rate - layer.rate : 0;
+    while (rates->by_start.count && rates->by_start.items->time >= begin) {
+        struct heap_item added = *rates->by_start.items;
+        carried += added.rate * (double)overlap(begin, end, added.time, end);
+        heap_pop(&rates->by_start);
+        rates->rate =
+            rates->by_start.count && rates->rate > added.rate ? rates->rate - added.rate : 0;
     }
-    return carried + burden->rate * (double)(end - begin);
+    return carried + rates->rate * (double)(end - begin);
 }
 
-static trace_status lay_fresh_rates(struct spread *spread)
+static trace_status add_fresh_rates(struct spread *spread)
 {
     for (size_t i = 0; i < spread->fresh.count; i++) {
-        struct heap_item layer = spread->fresh.items[i].item;
-        struct burden *burden = &spread->burdens[spread->fresh.items[i].location];
-        burden->rate += layer.rate;
-        if (burden->layers.count && burden->layers.items->time == layer.time)
-            burden->layers.items->rate += layer.rate;
+        struct heap_item added = spread->fresh.items[i].item;
+        struct location_rates *rates = &spread->rates[spread->fresh.items[i].location];
+        rates->rate += added.rate;
+        if (rates->by_start.count && rates->by_start.items->time == added.time)
+            rates->by_start.items->rate += added.rate;
         else
-            TRACE_TRY(heap_push(&burden->layers, layer));
+            TRACE_TRY(heap_push(&rates->by_start, added));
     }
     spread->fresh.count = 0;
     return TRACE_OK;
 }
 
-static trace_status hand_on(struct spread *spread, uint32_t location, struct charge *charge)
+static trace_status propagate(struct spread *spread, uint32_t location, struct charge *charge)
 {
     if (charge->until != spread->now)
-        TRACE_TRY(lay_fresh_rates(spread));
+        TRACE_TRY(add_fresh_rates(spread));
     spread->now = charge->until;
-    uint64_t explained = charge->blame.explained;
-    double carried = collect(&spread->burdens[location], charge->begin, charge->end);
-    charge->blame.carried = delay_round(carried);
+    uint64_t explained = charge->cost.explained;
+    double carried = collect(&spread->rates[location], charge->begin, charge->end);
+    charge->cost.carried = delay_round(carried);
     if (explained == 0)
         return TRACE_OK;
     double rate = (carried + (double)(charge->end - charge->begin)) / (double)explained;
-    return array_push(&spread->fresh, (struct layer){{charge->blame.since, {rate}}, charge->cause});
+    return array_push(&spread->fresh,
+                      (struct new_rate){{charge->cost.since, {rate}}, charge->cause});
 }
 
-static void store_carried(const struct spread *spread, const struct run *run,
+static void store_carried(const struct spread *spread, const struct slice_part *part,
                           const struct charge *charges)
 {
-    struct blame *blames = blames_of(spread, run);
-    for (uint32_t i = 0; i < run->end - run->first; i++)
-        blames[i].carried = charges[i].blame.carried;
+    struct wait_cost *costs = costs_of(spread, part);
+    for (uint32_t i = 0; i < part->end - part->first; i++)
+        costs[i].carried = charges[i].cost.carried;
 }
 
-static trace_status take_carried(void *context, const void *letter)
+static trace_status take_carried(void *context, const void *item)
 {
-    const struct run *run = letter;
-    store_carried(context, run, (const void *)(run + 1));
+    const struct slice_part *part = item;
+    store_carried(context, part, (const void *)(part + 1));
     return TRACE_OK;
 }
 
-static trace_status return_run(const struct spread *spread, const struct run *run)
+static trace_status return_part(const struct spread *spread, const struct slice_part *part)
 {
-    uint32_t rank = spread->study->model->defs.locations.items[run->location].rank;
+    uint32_t rank = spread->study->model->defs.locations.items[part->location].rank;
     if (model_owns(spread->study->model, rank)) {
-        store_carried(spread, run, run->items);
+        store_carried(spread, part, part->items);
         return TRACE_OK;
     }
-    size_t size = (run->end - run->first) * sizeof(struct charge);
-    struct run *letter =
-        batch_write(spread->study->batch, 0, study_owner(spread->study, rank), sizeof *run + size);
-    if (!letter)
+    size_t size = (part->end - part->first) * sizeof(struct charge);
+    struct slice_part *item =
+        batch_write(spread->study->batch, 0, study_owner(spread->study, rank), sizeof *part + size);
+    if (!item)
         return TRACE_NO_MEMORY;
-    *letter = *run;
-    memcpy(letter + 1, run->items, size);
+    *item = *part;
+    memcpy(item + 1, part->items, size);
     return TRACE_OK;
 }
 
-static struct charge *last_left(const struct run *run)
+static struct charge *last_left(const struct slice_part *part)
 {
-    return (struct charge *)run->items + run->left - 1;
+    return (struct charge *)part->items + part->left - 1;
 }
 
-static trace_status spread_slice(void *context, struct run *runs, size_t count)
+static trace_status spread_slice(void *context, struct slice_part *parts, size_t count)
 {
     struct spread *spread = context;
-    for (struct run *run = runs; run < runs + count; run++)
-        TRACE_TRY(heap_push(&spread->runs, (struct heap_item){last_left(run)->until, .run = run}));
-    while (spread->runs.count) {
-        struct run *run = spread->runs.items->run;
-        TRACE_TRY(hand_on(spread, run->location, last_left(run)));
-        if (--run->left)
-            heap_replace_first(&spread->runs,
-                               (struct heap_item){last_left(run)->until, .run = run});
+    for (struct slice_part *part = parts; part < parts + count; part++)
+        TRACE_TRY(
+            heap_push(&spread->parts, (struct heap_item){last_left(part)->until, .part = part}));
+    while (spread->parts.count) {
+        struct slice_part *part = spread->parts.items->part;
+        TRACE_TRY(propagate(spread, part->location, last_left(part)));
+        if (--part->left)
+            heap_replace_first(&spread->parts,
+                               (struct heap_item){last_left(part)->until, .part = part});
         else
-            heap_pop(&spread->runs);
+            heap_pop(&spread->parts);
     }
     for (size_t i = 0; i < count; i++)
-        TRACE_TRY(return_run(spread, &runs[i]));
+        TRACE_TRY(return_part(spread, &parts[i]));
     return TRACE_OK;
 }
 
-trace_status delay_spread(const struct study *study, struct location_blames *each)
+trace_status delay_spread(const struct study *study, struct location_costs *each)
 {
     size_t locations = study->team->member == 0 ? study->model->defs.locations.count : 0;
-    struct spread spread = {study, each,
-                            .burdens = study_allocate(study, locations, sizeof(struct burden))};
-    if (!spread.burdens)
+    struct spread spread = {
+        study, each, .rates = study_allocate(study, locations, sizeof(struct location_rates))};
+    if (!spread.rates)
         return TRACE_NO_MEMORY;
-    trace_status status = relay_waits(
-        study, (struct relay){&spread, .item_size = sizeof(struct charge), .pack = pack_charges,
-                              .sweep = spread_slice, .answer = take_carried});
+    trace_status status = sweep_waits(
+        study, (struct sweep){&spread, .item_size = sizeof(struct charge), .pack = pack_charges,
+                              .process = spread_slice, .answer = take_carried});
     for (size_t i = 0; i < locations; i++)
-        array_free(&spread.burdens[i].layers);
-    free(spread.burdens);
-    array_free(&spread.runs);
+        array_free(&spread.rates[i].by_start);
+    free(spread.rates);
+    array_free(&spread.parts);
     array_free(&spread.fresh);
     return status;
 }

@@ -4,7 +4,7 @@
 
 struct comparison {
     const struct study *study;
-    const struct location_blames *each;
+    const struct location_costs *each;
     struct activities *activities;
     byte_array keys; /* of the rows: a rank, then an activity */
     uint64_t *ticks; /* for each row; then, for each thread, by activity */
@@ -22,22 +22,22 @@ static void merge_sites(const struct definitions *defs, struct results *results)
     struct delay_row *rows = results->delays.items;
     size_t kept = 0;
     for (size_t first = 0, end; first < results->delays.count; first = end) {
-        struct delay_row chief = rows[first];
+        struct delay_row largest = rows[first];
         uint64_t direct = 0, indirect = 0;
-        for (end = first; end < results->delays.count && row_key(&rows[end]) == row_key(&chief);
+        for (end = first; end < results->delays.count && row_key(&rows[end]) == row_key(&largest);
              end++) {
             direct += rows[end].direct;
             indirect += rows[end].indirect;
-            if (rows[end].direct > chief.direct)
-                chief = rows[end];
+            if (rows[end].direct > largest.direct)
+                largest = rows[end];
         }
-        chief.direct = direct;
-        chief.indirect = indirect;
+        largest.direct = direct;
+        largest.indirect = indirect;
         if (direct + indirect)
-            rows[kept++] = chief;
-        results->ranks.items[chief.rank].delay_direct += direct;
-        results->ranks.items[chief.rank].delay_indirect += indirect;
-        results->hosts.items[defs->ranks.items[chief.rank].host].delay_cost += direct + indirect;
+            rows[kept++] = largest;
+        results->ranks.items[largest.rank].delay_direct += direct;
+        results->ranks.items[largest.rank].delay_indirect += indirect;
+        results->hosts.items[defs->ranks.items[largest.rank].host].delay_cost += direct + indirect;
     }
     results->delays.count = kept;
 }
@@ -94,7 +94,7 @@ static trace_status compare_ranks(struct comparison *comparison)
     return TRACE_OK;
 }
 
-trace_status delay_finish_table(const struct study *study, const struct location_blames *each,
+trace_status delay_finish_table(const struct study *study, const struct location_costs *each,
                                 struct activities *activities)
 {
     merge_sites(&study->model->defs, study->results);

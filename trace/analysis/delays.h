@@ -1,9 +1,9 @@
 /*
  * Delay costs. A wait is explained by what its cause did since the two were last in step: the
  * activities in which the cause spent longer than the waiter, and the cause's own waiting. The
- * first part is charged to those activities; the second is handed on to those waits, to be
+ * first part is charged to those activities; the second is propagated to those waits, to be
  * explained in turn. delays.c compares and charges, delay_spans.c measures, and delay_spread.c
- * hands on.
+ * propagates.
  */
 #ifndef MPITRACE_ANALYSIS_DELAYS_H
 #define MPITRACE_ANALYSIS_DELAYS_H
@@ -11,7 +11,7 @@
 #include "trace/analysis/activity.h"
 
 /* One for each wait state. */
-struct blame {
+struct wait_cost {
     uint64_t since; /* when the waiter and the cause were last in step */
     union {
         uint64_t explained; /* the cause's excess and waiting together; 0 if it did not wait */
@@ -19,14 +19,14 @@ struct blame {
     };
 };
 
-struct location_blames {
-    struct blame *blames; /* by the index of a wait, less the timeline's first_wait */
-    uint64_t *totals;     /* running totals by activity, at regular calls; NULL if calls are few */
+struct location_costs {
+    struct wait_cost *costs; /* by the index of a wait, less the timeline's first_wait */
+    uint64_t *totals; /* running totals by activity, at regular calls; NULL if calls are few */
 };
 
-/* Sets each blame's `since` from what the waiter knows, and the running totals. */
+/* Sets each cost's `since` from what the waiter knows, and the running totals. */
 trace_status delay_prepare(const struct study *study, uint32_t location,
-                           struct location_blames *prepared);
+                           struct location_costs *prepared);
 
 /* Adds a span's activities, times `sign`. Returns its waiting, in waits that were over before `to`.
  */
@@ -35,11 +35,11 @@ uint64_t delay_measure(const struct study *study, uint32_t location, const uint6
                        struct activities *activities);
 
 /* Turns `explained` into `carried`. `each` is for this member's locations. Collective. */
-trace_status delay_spread(const struct study *study, struct location_blames *each);
+trace_status delay_spread(const struct study *study, struct location_costs *each);
 
 /* Turns the gathered charges into the table of delays. `activities` are each thread's. Collective.
  */
-trace_status delay_finish_table(const struct study *study, const struct location_blames *each,
+trace_status delay_finish_table(const struct study *study, const struct location_costs *each,
                                 struct activities *activities);
 
 /* Shares are rounded one by one, so that their sums do not depend on the order. */

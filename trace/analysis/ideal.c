@@ -3,11 +3,11 @@
  * done, plus a lag that grows whenever it must wait for a partner. Only dependencies that held in
  * the measured run are kept, so the replay can follow the measured order, slice by slice.
  */
-#include "trace/analysis/meetings.h"
-#include "trace/analysis/relay.h"
+#include "trace/analysis/matching.h"
+#include "trace/analysis/sweep.h"
 
 /* A step names a point at which a location posts something, or awaits it: a source and an index. */
-enum source { FROM_MESSAGE, FROM_EPOCH, FROM_COLLECTIVE, FROM_LINK };
+enum step_source { FROM_MESSAGE, FROM_EPOCH, FROM_COLLECTIVE, FROM_LINK };
 enum { INDEX_BITS = 29, SOURCE_SHIFT = 62 };
 
 struct step {
@@ -17,28 +17,31 @@ struct step {
 };
 
 /* A step as member 0 gets it. */
-struct move {
+struct packed_step {
     uint64_t work, key;
     uint32_t posts;     /* that the key will get; 0 if this awaits without having to wait */
     uint32_t uses : 31; /* posts and awaits together */
     uint32_t awaits : 1;
 };
 
-struct course {
+/* One location's steps, and how far they have been packed. */
+struct location_steps {
     _Alignas(64) struct step *steps;
     uint32_t count;
     uint32_t call; /* `work` is what precedes its start */
     uint64_t work, now;
 };
 
-struct rendezvous {
+/* Where the steps of one message or collective come together, while some are outstanding. */
+struct sync_point {
     uint64_t time;
     uint32_t posts, uses;
-    uint32_t waiter; /* the first of a list of runs, or NONE; once free, the next free one */
+    uint32_t waiter; /* the first of a list of cursors, or NONE; once free, the next free one */
 };
 
-struct runner {
-    const struct move *next, *end;
+/* How far a location has come in the current slice. */
+struct cursor {
+    const struct packed_step *next, *end;
     uint64_t *lag;
     uint32_t next_waiter;
     bool blocked, released;
@@ -46,12 +49,12 @@ struct runner {
 
 struct replay {
     struct study *study;
-    struct course *courses; /* for this member's locations */
-    uint64_t *lags;         /* for all locations */
+    struct location_steps *locations; /* for this member's locations */
+    uint64_t *lags;                   /* for all locations */
     struct map open;
-    ARRAY(struct rendezvous) rendezvous;
+    ARRAY(struct sync_point) points;
     uint32_t first_free;
-    ARRAY(struct runner) runners;
+    ARRAY(struct cursor) cursors;
     ARRAY(uint32_t) ready;
 };
 
@@ -73,7 +76,7 @@ static void list_steps(const struct study *study, uint32_t number, bool awaits,
                        struct step_sorter *sorter)
 {
     const struct rank *rank = model_rank(study->model, number);
-    for (enum source source = FROM_MESSAGE; source <= FROM_EPOCH; source++) {
+    for (enum step_source source = FROM_MESSAGE; source <= FROM_EPOCH; source++) {
         const struct traffic *traffic = source == FROM_MESSAGE ? &rank->messages : &rank->epochs;
         for (uint32_t i = 0; i < traffic->ends.count; i++) {
             const struct message_end *end = &traffic->ends.items[i];
@@ -88,19 +91,19 @@ static void list_steps(const struct study *study, uint32_t number, bool awaits,
         if (call != NONE && (awaits ? role.takes : role.gives))
             sort_step(sorter, call, (struct step){i, FROM_COLLECTIVE, awaits});
     }
-    const struct rank_meetings *meetings = meetings_of(study, number);
-    for (uint32_t i = 0; i < meetings->links.count; i++)
-        if (meetings->links.items[i].awaits == awaits)
-            sort_step(sorter, meetings->links.items[i].call, (struct step){i, FROM_LINK, awaits});
+    const struct rank_matches *matches = matches_of(study, number);
+    for (uint32_t i = 0; i < matches->links.count; i++)
+        if (matches->links.items[i].awaits == awaits)
+            sort_step(sorter, matches->links.items[i].call, (struct step){i, FROM_LINK, awaits});
 }
 
-static struct course *course_of(const struct replay *replay, uint32_t location)
+static struct location_steps *steps_of(const struct replay *replay, uint32_t location)
 {
-    return &replay->courses[location - replay->study->first_location];
+    return &replay->locations[location - replay->study->first_location];
 }
 
-/* The rank's first course owns the steps of all. */
-static trace_status plan_courses(void *context, uint32_t number, unsigned worker)
+/* The rank's first location owns the steps of all. */
+static trace_status plan_steps(void *context, uint32_t number, unsigned worker)
 {
     (void)worker;
     const struct replay *replay = context;
@@ -114,11 +117,11 @@ static trace_status plan_courses(void *context, uint32_t number, unsigned worker
     for (size_t call = 0; call < rank->calls.count; call++)
         sorter.starts[call + 1] += sorter.starts[call];
     sorter.steps = calloc(sorter.starts[rank->calls.count] + 1, sizeof *sorter.steps);
-    course_of(replay, process->first_location)->steps = sorter.steps;
+    steps_of(replay, process->first_location)->steps = sorter.steps;
     for (uint32_t i = 0; sorter.steps && i < process->locations; i++) {
         const struct timeline *line = &rank->timelines[i];
         uint32_t first = sorter.starts[line->first_call];
-        *course_of(replay, process->first_location + i) = (struct course){
+        *steps_of(replay, process->first_location + i) = (struct location_steps){
             sorter.steps + first, sorter.starts[line->end_call] - first, line->first_call,
             rank->begin - replay->study->model->begin, rank->begin};
     }
@@ -139,7 +142,7 @@ static inline uint32_t step_call(const struct study *study, uint32_t number, str
 {
     const struct rank *rank = model_rank(study->model, number);
     if (step.source == FROM_LINK)
-        return meetings_of(study, number)->links.items[step.index].call;
+        return matches_of(study, number)->links.items[step.index].call;
     if (step.source == FROM_COLLECTIVE)
         return step.awaits ? rank->collectives.items[step.index].done
                            : rank->collectives.items[step.index].post;
@@ -147,19 +150,19 @@ static inline uint32_t step_call(const struct study *study, uint32_t number, str
     return step.awaits ? end->done : end->post;
 }
 
-static void course_range(const struct study *study, void *context, uint32_t location,
-                         uint32_t *first, uint32_t *end)
+static void step_range(const struct study *study, void *context, uint32_t location, uint32_t *first,
+                       uint32_t *end)
 {
     (void)study;
     *first = 0;
-    *end = course_of(context, location)->count;
+    *end = steps_of(context, location)->count;
 }
 
 static uint64_t step_time(const struct study *study, void *context, uint32_t location,
                           uint32_t index)
 {
     uint32_t rank = study->model->defs.locations.items[location].rank;
-    struct step step = course_of(context, location)->steps[index];
+    struct step step = steps_of(context, location)->steps[index];
     const struct call *call =
         &model_rank(study->model, rank)->calls.items[step_call(study, rank, step)];
     return step.awaits ? call->leave : call->enter;
@@ -167,25 +170,25 @@ static uint64_t step_time(const struct study *study, void *context, uint32_t loc
 
 /* The work before a call starts, or before the end. File I/O is work: no network speeds it up. */
 static inline uint64_t work_before(const struct model *model, const struct rank *rank,
-                                   struct course *course, uint32_t call, uint64_t time)
+                                   struct location_steps *own, uint32_t call, uint64_t time)
 {
-    for (; course->call < call; course->call++) {
-        const struct call *passed = &rank->calls.items[course->call];
+    for (; own->call < call; own->call++) {
+        const struct call *passed = &rank->calls.items[own->call];
         bool is_io = rank->io.count && call_region(model, passed)->group == GROUP_FILE;
-        course->work +=
-            overlap(course->now, is_io ? passed->leave : passed->enter, rank->begin, rank->end);
-        course->now = passed->leave;
+        own->work +=
+            overlap(own->now, is_io ? passed->leave : passed->enter, rank->begin, rank->end);
+        own->now = passed->leave;
     }
-    return course->work + overlap(course->now, time, rank->begin, rank->end);
+    return own->work + overlap(own->now, time, rank->begin, rank->end);
 }
 
-static inline void describe_move(const struct study *study, uint32_t number, struct step step,
-                                 const struct call *call, struct move *move)
+static inline void describe_step(const struct study *study, uint32_t number, struct step step,
+                                 const struct call *call, struct packed_step *packed)
 {
     uint64_t key;
     uint32_t posts = 1, uses = 2;
     if (step.source == FROM_LINK) {
-        key = meetings_of(study, number)->links.items[step.index].key;
+        key = matches_of(study, number)->links.items[step.index].key;
     } else if (step.source == FROM_COLLECTIVE) {
         const struct slot *slot = collective_slot(study, number, step.index, step.awaits, &key);
         posts = !step.awaits || slot->latest <= call->leave ? slot->posts : 0;
@@ -197,27 +200,27 @@ static inline void describe_move(const struct study *study, uint32_t number, str
                   ? (uint64_t)traffic->channels.items[end->channel].peer << 32 | end->partner
                   : (uint64_t)number << 32 | step.index;
     }
-    move->key = key | (uint64_t)step.source << SOURCE_SHIFT;
-    move->posts = posts;
-    move->uses = uses;
-    move->awaits = step.awaits;
+    packed->key = key | (uint64_t)step.source << SOURCE_SHIFT;
+    packed->posts = posts;
+    packed->uses = uses;
+    packed->awaits = step.awaits;
 }
 
-static void pack_moves(void *context, const struct run *run)
+static void pack_steps(void *context, const struct slice_part *part)
 {
     const struct study *study = ((struct replay *)context)->study;
-    uint32_t number = study->model->defs.locations.items[run->location].rank;
+    uint32_t number = study->model->defs.locations.items[part->location].rank;
     const struct rank *rank = model_rank(study->model, number);
-    struct course *course = course_of(context, run->location);
-    struct move *move = run->items;
-    for (uint32_t i = run->first; i < run->end; i++, move++) {
-        uint32_t call = step_call(study, number, course->steps[i]);
-        describe_move(study, number, course->steps[i], &rank->calls.items[call], move);
-        move->work = work_before(study->model, rank, course, call, rank->calls.items[call].enter);
+    struct location_steps *own = steps_of(context, part->location);
+    struct packed_step *packed = part->items;
+    for (uint32_t i = part->first; i < part->end; i++, packed++) {
+        uint32_t call = step_call(study, number, own->steps[i]);
+        describe_step(study, number, own->steps[i], &rank->calls.items[call], packed);
+        packed->work = work_before(study->model, rank, own, call, rank->calls.items[call].enter);
     }
 }
 
-static inline trace_status find_rendezvous(struct replay *replay, uint64_t key, uint32_t *index)
+static inline trace_status find_point(struct replay *replay, uint64_t key, uint32_t *index)
 {
     uint64_t found = map_get(&replay->open, key);
     if (found != MAP_ABSENT) {
@@ -226,47 +229,47 @@ static inline trace_status find_rendezvous(struct replay *replay, uint64_t key, 
     }
     *index = replay->first_free;
     if (*index == NONE) {
-        *index = replay->rendezvous.count;
-        TRACE_TRY(array_push(&replay->rendezvous, (struct rendezvous){.waiter = NONE}));
+        *index = replay->points.count;
+        TRACE_TRY(array_push(&replay->points, (struct sync_point){.waiter = NONE}));
     }
-    replay->first_free = replay->rendezvous.items[*index].waiter;
-    replay->rendezvous.items[*index] = (struct rendezvous){.waiter = NONE};
+    replay->first_free = replay->points.items[*index].waiter;
+    replay->points.items[*index] = (struct sync_point){.waiter = NONE};
     return map_put(&replay->open, key, *index);
 }
 
-static inline void wake_waiters(struct replay *replay, struct rendezvous *rendezvous)
+static inline void wake_waiters(struct replay *replay, struct sync_point *point)
 {
-    for (uint32_t at = rendezvous->waiter; at != NONE; at = replay->runners.items[at].next_waiter) {
-        replay->runners.items[at].blocked = false;
+    for (uint32_t at = point->waiter; at != NONE; at = replay->cursors.items[at].next_waiter) {
+        replay->cursors.items[at].blocked = false;
         replay->ready.items[replay->ready.count++] = at;
     }
-    rendezvous->waiter = NONE;
+    point->waiter = NONE;
 }
 
 static trace_status advance(struct replay *replay, uint32_t who)
 {
-    struct runner *runner = &replay->runners.items[who];
-    for (; runner->next < runner->end; runner->next++) {
-        const struct move *move = runner->next;
+    struct cursor *cursor = &replay->cursors.items[who];
+    for (; cursor->next < cursor->end; cursor->next++) {
+        const struct packed_step *packed = cursor->next;
         uint32_t index;
-        TRACE_TRY(find_rendezvous(replay, move->key, &index));
-        struct rendezvous *rendezvous = &replay->rendezvous.items[index];
-        if (!move->awaits) {
-            rendezvous->time = later(rendezvous->time, move->work + *runner->lag);
-            if (++rendezvous->posts == move->posts)
-                wake_waiters(replay, rendezvous);
-        } else if (rendezvous->posts < move->posts && !runner->released) {
-            runner->blocked = true;
-            runner->next_waiter = rendezvous->waiter;
-            rendezvous->waiter = who;
+        TRACE_TRY(find_point(replay, packed->key, &index));
+        struct sync_point *point = &replay->points.items[index];
+        if (!packed->awaits) {
+            point->time = later(point->time, packed->work + *cursor->lag);
+            if (++point->posts == packed->posts)
+                wake_waiters(replay, point);
+        } else if (point->posts < packed->posts && !cursor->released) {
+            cursor->blocked = true;
+            cursor->next_waiter = point->waiter;
+            point->waiter = who;
             return TRACE_OK;
-        } else if (move->posts && !runner->released) {
-            *runner->lag = later(rendezvous->time, move->work + *runner->lag) - move->work;
+        } else if (packed->posts && !cursor->released) {
+            *cursor->lag = later(point->time, packed->work + *cursor->lag) - packed->work;
         }
-        runner->released = false;
-        if (++rendezvous->uses == move->uses) {
-            map_take(&replay->open, move->key);
-            rendezvous->waiter = replay->first_free;
+        cursor->released = false;
+        if (++point->uses == packed->uses) {
+            map_take(&replay->open, packed->key);
+            point->waiter = replay->first_free;
             replay->first_free = index;
         }
     }
@@ -274,38 +277,37 @@ static trace_status advance(struct replay *replay, uint32_t who)
 }
 
 /* Calls of no length at one instant can wait for each other in a circle. It is cut here. */
-static void release_waiters(struct replay *replay, const struct runner *runner)
+static void release_waiters(struct replay *replay, const struct cursor *cursor)
 {
-    struct rendezvous *rendezvous =
-        &replay->rendezvous.items[map_get(&replay->open, runner->next->key)];
-    for (uint32_t at = rendezvous->waiter; at != NONE; at = replay->runners.items[at].next_waiter)
-        replay->runners.items[at].released = true;
-    wake_waiters(replay, rendezvous);
+    struct sync_point *point = &replay->points.items[map_get(&replay->open, cursor->next->key)];
+    for (uint32_t at = point->waiter; at != NONE; at = replay->cursors.items[at].next_waiter)
+        replay->cursors.items[at].released = true;
+    wake_waiters(replay, point);
 }
 
-static trace_status replay_slice(void *context, struct run *runs, size_t count)
+static trace_status replay_slice(void *context, struct slice_part *parts, size_t count)
 {
     struct replay *replay = context;
-    TRACE_TRY(array_reserve(&replay->runners, count));
+    TRACE_TRY(array_reserve(&replay->cursors, count));
     TRACE_TRY(array_reserve(&replay->ready, count));
     for (uint32_t i = 0; i < count; i++) {
-        const struct move *moves = runs[i].items;
-        replay->runners.items[i] = (struct runner){
-            moves, moves + runs[i].left, &replay->lags[runs[i].location], NONE, false, false};
+        const struct packed_step *packed = parts[i].items;
+        replay->cursors.items[i] = (struct cursor){
+            packed, packed + parts[i].left, &replay->lags[parts[i].location], NONE, false, false};
         replay->ready.items[replay->ready.count++] = count - 1 - i;
     }
     for (size_t unfinished = 0;;) {
         while (replay->ready.count)
             TRACE_TRY(advance(replay, replay->ready.items[--replay->ready.count]));
-        while (unfinished < count && !replay->runners.items[unfinished].blocked)
+        while (unfinished < count && !replay->cursors.items[unfinished].blocked)
             unfinished++;
         if (unfinished == count)
             return TRACE_OK;
-        release_waiters(replay, &replay->runners.items[unfinished]);
+        release_waiters(replay, &replay->cursors.items[unfinished]);
     }
 }
 
-struct finish_letter {
+struct finish_item {
     uint64_t work;
     uint32_t location;
 };
@@ -315,11 +317,11 @@ static trace_status send_finish(struct replay *replay)
     const struct model *model = replay->study->model;
     for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
         const struct rank *rank = model_rank(model, number);
-        struct finish_letter letter = {0, model->defs.ranks.items[number].first_location +
-                                              rank->leader};
-        letter.work = work_before(model, rank, course_of(replay, letter.location),
-                                  rank_leader(rank)->end_call, rank->end);
-        TRACE_TRY(batch_send(replay->study->batch, 0, 0, &letter, sizeof letter));
+        struct finish_item item = {0,
+                                   model->defs.ranks.items[number].first_location + rank->leader};
+        item.work = work_before(model, rank, steps_of(replay, item.location),
+                                rank_leader(rank)->end_call, rank->end);
+        TRACE_TRY(batch_send(replay->study->batch, 0, 0, &item, sizeof item));
     }
     return TRACE_OK;
 }
@@ -327,23 +329,24 @@ static trace_status send_finish(struct replay *replay)
 static trace_status take_finish(void *context, const void *data)
 {
     const struct replay *replay = context;
-    const struct finish_letter *letter = data;
+    const struct finish_item *item = data;
     uint64_t *ticks = &replay->study->results->ideal_ticks;
-    *ticks = later(*ticks, letter->work + replay->lags[letter->location]);
+    *ticks = later(*ticks, item->work + replay->lags[item->location]);
     return TRACE_OK;
 }
 
 static trace_status replay_run(struct replay *replay)
 {
     struct study *study = replay->study;
-    replay->courses = study_allocate(study, study->locations, sizeof *replay->courses);
+    replay->locations = study_allocate(study, study->locations, sizeof *replay->locations);
     replay->lags = study_allocate(study, study->model->defs.locations.count, sizeof *replay->lags);
-    if (!replay->courses || !replay->lags)
+    if (!replay->locations || !replay->lags)
         return TRACE_NO_MEMORY;
-    TRACE_TRY(study_each_rank(study, plan_courses, replay));
-    struct relay relay = {replay,    false,      sizeof(struct move), course_range,
-                          step_time, pack_moves, replay_slice,        NULL};
-    TRACE_TRY(relay_run(study, &relay));
+    TRACE_TRY(study_each_rank(study, plan_steps, replay));
+    struct sweep sweep = {replay,       false,     sizeof(struct packed_step),
+                          step_range,   step_time, pack_steps,
+                          replay_slice, NULL};
+    TRACE_TRY(sweep_run(study, &sweep));
     TRACE_TRY(team_agree(study->team, send_finish(replay)));
     return batch_deliver(study->batch, take_finish, replay);
 }
@@ -353,15 +356,15 @@ static trace_status run(struct study *study)
     const struct model *model = study->model;
     struct replay replay = {.study = study, .first_free = NONE};
     trace_status status = replay_run(&replay);
-    for (uint32_t rank = model->first_rank; replay.courses && rank < model->end_rank; rank++)
-        free(course_of(&replay, model->defs.ranks.items[rank].first_location)->steps);
-    free(replay.courses);
+    for (uint32_t rank = model->first_rank; replay.locations && rank < model->end_rank; rank++)
+        free(steps_of(&replay, model->defs.ranks.items[rank].first_location)->steps);
+    free(replay.locations);
     free(replay.lags);
     map_free(&replay.open);
-    array_free(&replay.rendezvous);
-    array_free(&replay.runners);
+    array_free(&replay.points);
+    array_free(&replay.cursors);
     array_free(&replay.ready);
-    meetings_free(study);
+    matches_free(study);
     return status;
 }
 

@@ -1,49 +1,49 @@
 /*
- * Pairs the n-th receive on a channel with the n-th send. Each end then needs a few facts about its
- * partner: it fetches them if this member owns the partner, and otherwise gets them in a letter.
+ * Pairs the n-th receive on a channel with the n-th send. Each end then needs its partner's state:
+ * it reads that if this member owns the partner, and is sent it otherwise.
  */
 #include <stdatomic.h>
 
-#include "trace/analysis/meetings.h"
+#include "trace/analysis/matching.h"
 
 /* On the ideal network a send of this size waits for its receiver, as in Dimemas. */
 enum { EAGER_LIMIT = 32 * 1024, CALLS_BACK_TO_PROBE = 4 };
 
 /* A channel's ends, and what is known of the peer's. */
-struct lane {
+struct channel_ends {
     uint32_t first, count; /* in `by_channel` */
     uint32_t peer_channel, peer_count;
     uint64_t peer_before, peer_total;
 };
 
-struct directory {
-    struct lane *lanes;
-    uint32_t *passed; /* by lane; apart from what the peers' threads read */
+struct channel_index {
+    struct channel_ends *ends_of;
+    uint32_t *passed; /* by channel: ends matched so far; apart from what the peers' threads read */
     uint32_t *by_channel;
-    struct map channels;
+    struct map numbers;
 };
 
-struct facts {
+struct end_state {
     uint64_t posted;                 /* 0 if before the window */
     uint64_t done_enter, done_leave; /* 0 if it does not complete in the window */
     uint32_t location, end;
-    bool is_posted, is_done, insists;
+    bool is_posted, is_done, is_rendezvous;
 };
 
-struct channel_letter {
+struct channel_item {
     struct channel channel; /* as its owner has it */
     uint32_t rank, number, count;
 };
 
-struct end_letter {
-    struct facts facts;
-    uint32_t rank, channel, place; /* of the end that it is for */
+struct end_item {
+    struct end_state state;
+    uint32_t rank, channel, position; /* of the end that it is for */
 };
 
 struct matching {
     struct study *study;
     bool epochs, has_probes;
-    struct directory *directories;
+    struct channel_index *indexes;
     struct round round;
     _Atomic uint64_t unsent, backward;
 };
@@ -54,57 +54,59 @@ static struct traffic *traffic_of(const struct matching *matching, uint32_t rank
     return matching->epochs ? &found->epochs : &found->messages;
 }
 
-static struct directory *directory_of(const struct matching *matching, uint32_t rank)
+static struct channel_index *index_of(const struct matching *matching, uint32_t rank)
 {
-    return &matching->directories[rank - matching->study->model->first_rank];
+    return &matching->indexes[rank - matching->study->model->first_rank];
 }
 
-static trace_status build_directory(void *context, uint32_t rank, unsigned worker)
+static trace_status build_index(void *context, uint32_t rank, unsigned worker)
 {
     (void)worker;
     const struct matching *matching = context;
     const struct traffic *traffic = traffic_of(matching, rank);
-    struct directory *directory = directory_of(matching, rank);
-    struct lane *lanes = directory->lanes = calloc(traffic->channels.count + 1, sizeof *lanes);
-    directory->by_channel = calloc(traffic->ends.count + 1, sizeof *directory->by_channel);
-    directory->passed = array_allocate_aligned(traffic->channels.count, sizeof *directory->passed);
-    if (!lanes || !directory->by_channel || !directory->passed)
+    struct channel_index *channels = index_of(matching, rank);
+    struct channel_ends *ends_of = channels->ends_of =
+        calloc(traffic->channels.count + 1, sizeof *ends_of);
+    channels->by_channel = calloc(traffic->ends.count + 1, sizeof *channels->by_channel);
+    channels->passed = array_allocate_aligned(traffic->channels.count, sizeof *channels->passed);
+    if (!ends_of || !channels->by_channel || !channels->passed)
         return trace_no_memory();
     for (size_t i = 0; i < traffic->ends.count; i++)
-        lanes[traffic->ends.items[i].channel + 1].first++;
+        ends_of[traffic->ends.items[i].channel + 1].first++;
     for (size_t i = 0; i < traffic->channels.count; i++) {
-        lanes[i + 1].first += lanes[i].first;
+        ends_of[i + 1].first += ends_of[i].first;
         uint64_t key = channel_hash(&traffic->channels.items[i]);
-        while (map_get(&directory->channels, key) != MAP_ABSENT)
+        while (map_get(&channels->numbers, key) != MAP_ABSENT)
             key++;
-        TRACE_TRY(map_put(&directory->channels, key, i));
+        TRACE_TRY(map_put(&channels->numbers, key, i));
     }
     for (size_t i = 0; i < traffic->ends.count; i++) {
-        struct lane *lane = &lanes[traffic->ends.items[i].channel];
-        directory->by_channel[lane->first + lane->count++] = i;
+        struct channel_ends *ends = &ends_of[traffic->ends.items[i].channel];
+        channels->by_channel[ends->first + ends->count++] = i;
     }
     if (matching->epochs || matching->study->team->size == 1)
         return TRACE_OK;
-    uint64_t **sent = &meetings_of(matching->study, rank)->sent;
+    uint64_t **sent = &matches_of(matching->study, rank)->sent;
     return (*sent = calloc(traffic->ends.count + 1, sizeof **sent)) ? TRACE_OK : trace_no_memory();
 }
 
-/* Tells the peer's lane, if it has one. No two channels tell the same lane. */
+/* Describes a channel to its counterpart on the peer, if there is one. Each has at most one. */
 static trace_status take_channel(void *context, const void *data)
 {
     const struct matching *matching = context;
-    const struct channel_letter *letter = data;
-    const struct channel *told = &letter->channel;
-    const struct directory *directory = directory_of(matching, told->peer);
-    struct channel wanted = {letter->rank, told->comm, told->tag, !told->sends, 0, 0};
+    const struct channel_item *item = data;
+    const struct channel *announced = &item->channel;
+    const struct channel_index *channels = index_of(matching, announced->peer);
+    struct channel wanted = {item->rank, announced->comm, announced->tag, !announced->sends, 0, 0};
     uint64_t found, key = channel_hash(&wanted);
-    while ((found = map_get(&directory->channels, key++)) != MAP_ABSENT) {
-        if (channel_equals(&traffic_of(matching, told->peer)->channels.items[found], &wanted)) {
-            struct lane *lane = &directory->lanes[found];
-            lane->peer_channel = letter->number;
-            lane->peer_count = letter->count;
-            lane->peer_before = told->before;
-            lane->peer_total = told->before + letter->count + told->after;
+    while ((found = map_get(&channels->numbers, key++)) != MAP_ABSENT) {
+        if (channel_equals(&traffic_of(matching, announced->peer)->channels.items[found],
+                           &wanted)) {
+            struct channel_ends *ends = &channels->ends_of[found];
+            ends->peer_channel = item->number;
+            ends->peer_count = item->count;
+            ends->peer_before = announced->before;
+            ends->peer_total = announced->before + item->count + announced->after;
             break;
         }
     }
@@ -118,57 +120,58 @@ static trace_status announce_channels(void *context, uint32_t rank, unsigned wor
     size_t count = traffic->channels.count;
     for (size_t i = round_first(matching->round, count); i < round_end(matching->round, count);
          i++) {
-        struct channel_letter letter = {traffic->channels.items[i], rank, i,
-                                        directory_of(matching, rank)->lanes[i].count};
-        if (model_owns(matching->study->model, letter.channel.peer))
-            TRACE_TRY(take_channel(context, &letter));
+        struct channel_item item = {traffic->channels.items[i], rank, i,
+                                    index_of(matching, rank)->ends_of[i].count};
+        if (model_owns(matching->study->model, item.channel.peer))
+            TRACE_TRY(take_channel(context, &item));
         else
-            TRACE_TRY(
-                study_send(matching->study, worker, letter.channel.peer, &letter, sizeof letter));
+            TRACE_TRY(study_send(matching->study, worker, item.channel.peer, &item, sizeof item));
     }
     return TRACE_OK;
 }
 
-static inline struct facts facts_of(const struct matching *matching, uint32_t rank, uint32_t index)
+static inline struct end_state state_of(const struct matching *matching, uint32_t rank,
+                                        uint32_t index)
 {
     const struct model *model = matching->study->model;
     const struct call *calls = model_rank(model, rank)->calls.items;
     const struct process *process = &model->defs.ranks.items[rank];
     const struct message_end *end = &traffic_of(matching, rank)->ends.items[index];
-    struct facts facts = {.location = process->first_location,
-                          .end = index,
-                          .is_posted = end->post != NONE,
-                          .is_done = end->done != NONE,
-                          .insists = end->bytes >= EAGER_LIMIT};
-    if (facts.is_posted) {
-        facts.posted = calls[end->post].enter;
-        facts.insists |= call_region(model, &calls[end->post])->traits & TRAIT_SYNCHRONOUS;
+    struct end_state state = {.location = process->first_location,
+                              .end = index,
+                              .is_posted = end->post != NONE,
+                              .is_done = end->done != NONE,
+                              .is_rendezvous = end->bytes >= EAGER_LIMIT};
+    if (state.is_posted) {
+        state.posted = calls[end->post].enter;
+        state.is_rendezvous |= call_region(model, &calls[end->post])->traits & TRAIT_SYNCHRONOUS;
         if (process->locations > 1)
-            facts.location = call_location(model, rank, end->post);
+            state.location = call_location(model, rank, end->post);
     }
-    if (facts.is_done) {
-        if (!facts.is_posted)
-            facts.insists |= call_region(model, &calls[end->done])->traits & TRAIT_SYNCHRONOUS;
-        facts.done_enter = calls[end->done].enter;
-        facts.done_leave = calls[end->done].leave;
+    if (state.is_done) {
+        if (!state.is_posted)
+            state.is_rendezvous |=
+                call_region(model, &calls[end->done])->traits & TRAIT_SYNCHRONOUS;
+        state.done_enter = calls[end->done].enter;
+        state.done_leave = calls[end->done].leave;
     }
-    return facts;
+    return state;
 }
 
-static inline bool receive_awaits(const struct facts *send, const struct facts *receive)
+static inline bool receive_awaits(const struct end_state *send, const struct end_state *receive)
 {
     return receive->is_done && send->is_posted && send->posted <= receive->done_leave;
 }
 
-static inline bool send_awaits(const struct facts *send, const struct facts *receive)
+static inline bool send_awaits(const struct end_state *send, const struct end_state *receive)
 {
     return send->is_done && receive->is_posted && receive->posted < send->done_leave &&
-           (send->insists || receive->posted > send->done_enter);
+           (send->is_rendezvous || receive->posted > send->done_enter);
 }
 
 /* A probe just before the receive may have done the waiting. */
-static trace_status claim_probe(const struct model *model, uint32_t number, uint32_t post,
-                                const struct facts *send)
+static trace_status propose_probe_wait(const struct model *model, uint32_t number, uint32_t post,
+                                       const struct end_state *send)
 {
     const struct rank *rank = model_rank(model, number);
     uint32_t first = model_timeline(model, call_location(model, number, post))->first_call;
@@ -178,17 +181,18 @@ static trace_status claim_probe(const struct model *model, uint32_t number, uint
         if (call->leave < send->posted)
             break;
         if (group == GROUP_IPROBE || (group == GROUP_PROBE && call->enter < send->posted))
-            return wait_claim(model, number, at,
-                              group == GROUP_PROBE ? PATTERN_WAIT_IN_PROBE
-                                                   : PATTERN_WAIT_IN_POLLING,
-                              send->posted, send->location);
+            return wait_propose(model, number, at,
+                                group == GROUP_PROBE ? PATTERN_WAIT_IN_PROBE
+                                                     : PATTERN_WAIT_IN_POLLING,
+                                send->posted, send->location);
     }
     return TRACE_OK;
 }
 
-static inline trace_status claim_receive(struct matching *matching, uint32_t rank,
-                                         const struct message_end *end, const struct facts *send,
-                                         const struct facts *receive)
+static inline trace_status propose_receive_wait(struct matching *matching, uint32_t rank,
+                                                const struct message_end *end,
+                                                const struct end_state *send,
+                                                const struct end_state *receive)
 {
     const struct model *model = matching->study->model;
     if (!send->is_posted || !receive->is_done)
@@ -198,52 +202,52 @@ static inline trace_status claim_receive(struct matching *matching, uint32_t ran
             traffic_of(matching, rank)->channels.items[end->channel].tag == EPOCH_COMPLETE_TO_WAIT;
         return !receive_awaits(send, receive)
                    ? TRACE_OK
-                   : wait_claim(model, rank, end->done,
-                                completes ? PATTERN_EARLY_WAIT : PATTERN_LATE_POST, send->posted,
-                                send->location);
+                   : wait_propose(model, rank, end->done,
+                                  completes ? PATTERN_EARLY_WAIT : PATTERN_LATE_POST, send->posted,
+                                  send->location);
     }
     if (send->posted > receive->done_leave)
         matching->backward++;
     if (matching->has_probes && receive->is_posted)
-        TRACE_TRY(claim_probe(model, rank, end->post, send));
-    return wait_claim(model, rank, end->done, PATTERN_LATE_SENDER,
-                      earlier(send->posted, receive->done_leave), send->location);
+        TRACE_TRY(propose_probe_wait(model, rank, end->post, send));
+    return wait_propose(model, rank, end->done, PATTERN_LATE_SENDER,
+                        earlier(send->posted, receive->done_leave), send->location);
 }
 
-static inline trace_status meet(struct matching *matching, uint32_t rank, uint32_t index,
-                                const struct facts *partner)
+static inline trace_status pair(struct matching *matching, uint32_t rank, uint32_t index,
+                                const struct end_state *partner)
 {
     struct traffic *traffic = traffic_of(matching, rank);
     struct message_end *end = &traffic->ends.items[index];
-    struct facts own = facts_of(matching, rank, index);
+    struct end_state own = state_of(matching, rank, index);
     bool sends = traffic->channels.items[end->channel].sends;
-    const struct facts *send = sends ? &own : partner, *receive = sends ? partner : &own;
+    const struct end_state *send = sends ? &own : partner, *receive = sends ? partner : &own;
     bool send_waits = !matching->epochs && send_awaits(send, receive),
          inside = partner->end != NONE;
     end->partner = partner->end;
     end->awaits = inside && (sends ? send_waits : receive_awaits(send, receive));
     end->awaited = inside && (sends ? receive_awaits(send, receive) : send_waits);
     if (!sends)
-        return claim_receive(matching, rank, end, send, receive);
+        return propose_receive_wait(matching, rank, end, send, receive);
     if (!send_waits)
         return TRACE_OK;
-    return wait_claim(matching->study->model, rank, end->done, PATTERN_LATE_RECEIVER,
-                      receive->posted, receive->location);
+    return wait_propose(matching->study->model, rank, end->done, PATTERN_LATE_RECEIVER,
+                        receive->posted, receive->location);
 }
 
 static trace_status take_end(void *context, const void *data)
 {
     struct matching *matching = context;
-    const struct end_letter *letter = data;
-    const struct directory *directory = directory_of(matching, letter->rank);
-    uint32_t index = directory->by_channel[directory->lanes[letter->channel].first + letter->place];
+    const struct end_item *item = data;
+    const struct channel_index *channels = index_of(matching, item->rank);
+    uint32_t index = channels->by_channel[channels->ends_of[item->channel].first + item->position];
     if (!matching->epochs)
-        meetings_of(matching->study, letter->rank)->sent[index] = letter->facts.posted;
-    return meet(matching, letter->rank, index, &letter->facts);
+        matches_of(matching->study, item->rank)->sent[index] = item->state.posted;
+    return pair(matching, item->rank, index, &item->state);
 }
 
 /* A partner that comes after the window keeps a call waiting until the window ends. */
-static trace_status meet_outside(struct matching *matching, uint32_t rank, uint32_t index,
+static trace_status pair_outside(struct matching *matching, uint32_t rank, uint32_t index,
                                  bool after)
 {
     const struct model *model = matching->study->model;
@@ -254,43 +258,44 @@ static trace_status meet_outside(struct matching *matching, uint32_t rank, uint3
     if (!after || end->done == NONE ||
         model_rank(model, rank)->calls.items[end->done].leave < model->to)
         return TRACE_OK;
-    struct facts partner = {.posted = model->to,
-                            .location = model->defs.ranks.items[channel->peer].first_location,
-                            .end = NONE,
-                            .is_posted = true};
+    struct end_state partner = {.posted = model->to,
+                                .location = model->defs.ranks.items[channel->peer].first_location,
+                                .end = NONE,
+                                .is_posted = true};
     if (!channel->sends)
-        return meet(matching, rank, index, &partner);
-    return !facts_of(matching, rank, index).insists
+        return pair(matching, rank, index, &partner);
+    return !state_of(matching, rank, index).is_rendezvous
                ? TRACE_OK
-               : wait_claim(model, rank, end->done, PATTERN_LATE_RECEIVER, model->to,
-                            partner.location);
+               : wait_propose(model, rank, end->done, PATTERN_LATE_RECEIVER, model->to,
+                              partner.location);
 }
 
 static inline trace_status match_end(struct matching *matching, uint32_t rank, uint32_t index,
                                      unsigned worker)
 {
     const struct traffic *traffic = traffic_of(matching, rank);
-    const struct directory *own = directory_of(matching, rank);
+    const struct channel_index *own = index_of(matching, rank);
     uint32_t at = traffic->ends.items[index].channel;
     const struct channel *channel = &traffic->channels.items[at];
-    const struct lane *lane = &own->lanes[at];
-    uint64_t number = channel->before + own->passed[at]++, place = number - lane->peer_before;
-    if (number >= lane->peer_total) {
+    const struct channel_ends *ends = &own->ends_of[at];
+    uint64_t number = channel->before + own->passed[at]++, position = number - ends->peer_before;
+    if (number >= ends->peer_total) {
         if (!channel->sends && !matching->epochs)
             matching->unsent++;
         return TRACE_OK;
     }
-    if (place >= lane->peer_count)
-        return meet_outside(matching, rank, index, number >= lane->peer_before);
+    if (position >= ends->peer_count)
+        return pair_outside(matching, rank, index, number >= ends->peer_before);
     if (!model_owns(matching->study->model, channel->peer)) {
-        struct end_letter letter = {facts_of(matching, rank, index), channel->peer,
-                                    lane->peer_channel, place};
-        return study_send(matching->study, worker, channel->peer, &letter, sizeof letter);
+        struct end_item item = {state_of(matching, rank, index), channel->peer, ends->peer_channel,
+                                position};
+        return study_send(matching->study, worker, channel->peer, &item, sizeof item);
     }
-    const struct directory *peer = directory_of(matching, channel->peer);
-    struct facts partner = facts_of(
-        matching, channel->peer, peer->by_channel[peer->lanes[lane->peer_channel].first + place]);
-    return meet(matching, rank, index, &partner);
+    const struct channel_index *peer = index_of(matching, channel->peer);
+    struct end_state partner =
+        state_of(matching, channel->peer,
+                 peer->by_channel[peer->ends_of[ends->peer_channel].first + position]);
+    return pair(matching, rank, index, &partner);
 }
 
 static trace_status match_ends(void *context, uint32_t rank, unsigned worker)
@@ -323,21 +328,20 @@ static trace_status match_traffic(struct matching *matching)
         ends += traffic_of(matching, rank)->ends.count;
     }
     size_t ranks = model->end_rank - model->first_rank;
-    if (!(matching->directories =
-              study_allocate(matching->study, ranks, sizeof *matching->directories)))
+    if (!(matching->indexes = study_allocate(matching->study, ranks, sizeof *matching->indexes)))
         return TRACE_NO_MEMORY;
-    trace_status status = study_each_rank(matching->study, build_directory, matching);
+    trace_status status = study_each_rank(matching->study, build_index, matching);
     if (status == TRACE_OK)
         status = in_rounds(matching, channels, announce_channels, take_channel);
     if (status == TRACE_OK)
         status = in_rounds(matching, ends, match_ends, take_end);
     for (size_t i = 0; i < ranks; i++) {
-        free(matching->directories[i].lanes);
-        free(matching->directories[i].passed);
-        free(matching->directories[i].by_channel);
-        map_free(&matching->directories[i].channels);
+        free(matching->indexes[i].ends_of);
+        free(matching->indexes[i].passed);
+        free(matching->indexes[i].by_channel);
+        map_free(&matching->indexes[i].numbers);
     }
-    free(matching->directories);
+    free(matching->indexes);
     return status;
 }
 

@@ -1,10 +1,10 @@
 /*
- * Scans and neighbourhood collectives, where each rank waits for different partners. Every
- * participant writes to one member, which finds the last arrival that each had to wait for.
+ * Scans and neighbourhood collectives, where each rank waits for different partners. All the
+ * participants of one are sent to one member, which finds the last arrival that each waited for.
  */
-#include "trace/analysis/meetings.h"
+#include "trace/analysis/matching.h"
 
-struct entrant {
+struct participant {
     uint64_t key;
     struct arrival arrival;
     uint32_t rank, collective, post;
@@ -12,169 +12,175 @@ struct entrant {
     bool is_scan;
 };
 
-struct verdict {
-    struct entrant waiter, awaited;
+struct pairwise_dependency {
+    struct participant waiter, awaited;
 };
 
-struct link_letter {
+struct link_item {
     uint32_t rank;
-    struct link link;
+    struct pairwise_link link;
 };
 
-struct contest {
+struct pairwise_matching {
     struct study *study;
-    ARRAY(struct entrant) entrants;
+    ARRAY(struct participant) participants;
 };
 
-static trace_status send_entrants(void *context, uint32_t number, unsigned worker)
+static trace_status send_participants(void *context, uint32_t number, unsigned worker)
 {
-    const struct contest *contest = context;
-    const struct model *model = contest->study->model;
+    const struct pairwise_matching *matching = context;
+    const struct model *model = matching->study->model;
     const struct rank *rank = model_rank(model, number);
     for (uint32_t i = 0; i < rank->collectives.count; i++) {
         const struct collective *collective = &rank->collectives.items[i];
         if (!collective_wait_role(model, number, collective).pairwise)
             continue;
-        struct entrant entrant = {0,
-                                  collective_arrival(model, number, collective),
-                                  number,
-                                  i,
-                                  collective->post,
-                                  model->defs.comms.items[collective->comm].group,
-                                  !collective->neighbourhood};
+        struct participant participant = {0,
+                                          collective_arrival(model, number, collective),
+                                          number,
+                                          i,
+                                          collective->post,
+                                          model->defs.comms.items[collective->comm].group,
+                                          !collective->neighbourhood};
         if (collective->neighbourhood)
-            entrant.group = collective->root < model->defs.groups.count ? collective->root : NONE;
-        collective_slot(contest->study, number, i, false, &entrant.key);
-        TRACE_TRY(batch_send(contest->study->batch, worker,
-                             hash_combine(0, entrant.key) % contest->study->team->size, &entrant,
-                             sizeof entrant));
+            participant.group =
+                collective->root < model->defs.groups.count ? collective->root : NONE;
+        collective_slot(matching->study, number, i, false, &participant.key);
+        TRACE_TRY(batch_send(matching->study->batch, worker,
+                             hash_combine(0, participant.key) % matching->study->team->size,
+                             &participant, sizeof participant));
     }
     return TRACE_OK;
 }
 
-static trace_status take_entrant(void *context, const void *letter)
+static trace_status take_participant(void *context, const void *item)
 {
-    return array_push(&((struct contest *)context)->entrants, *(const struct entrant *)letter);
+    return array_push(&((struct pairwise_matching *)context)->participants,
+                      *(const struct participant *)item);
 }
 
-static int compare_entrants(const void *left, const void *right)
+static int compare_participants(const void *left, const void *right)
 {
-    const struct entrant *a = left, *b = right;
+    const struct participant *a = left, *b = right;
     return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->rank, b->rank);
 }
 
-static const struct entrant *find_entrant(const struct entrant *field, size_t count, uint32_t rank)
+static const struct participant *find_participant(const struct participant *all, size_t count,
+                                                  uint32_t rank)
 {
-    struct entrant wanted = {.key = field->key, .rank = rank};
-    return bsearch(&wanted, field, count, sizeof wanted, compare_entrants);
+    struct participant wanted = {.key = all->key, .rank = rank};
+    return bsearch(&wanted, all, count, sizeof wanted, compare_participants);
 }
 
-static const struct entrant *last_of(const struct entrant *a, const struct entrant *b)
+static const struct participant *last_of(const struct participant *a, const struct participant *b)
 {
     return !a || (b && b->arrival.time > a->arrival.time) ? b : a;
 }
 
-static trace_status send_verdict(const struct contest *contest, const struct entrant *waiter,
-                                 const struct entrant *awaited)
+static trace_status send_dependency(const struct pairwise_matching *matching,
+                                    const struct participant *waiter,
+                                    const struct participant *awaited)
 {
     if (!waiter || !awaited)
         return TRACE_OK;
-    struct verdict verdict = {*waiter, *awaited};
-    return study_send(contest->study, 0, waiter->rank, &verdict, sizeof verdict);
+    struct pairwise_dependency dependency = {*waiter, *awaited};
+    return study_send(matching->study, 0, waiter->rank, &dependency, sizeof dependency);
 }
 
-static trace_status judge_scan(const struct contest *contest, const struct entrant *field,
-                               size_t count)
+static trace_status match_scan(const struct pairwise_matching *matching,
+                               const struct participant *all, size_t count)
 {
-    const struct group *group = &contest->study->model->defs.groups.items[field->group];
-    const struct entrant *last = NULL;
+    const struct group *group = &matching->study->model->defs.groups.items[all->group];
+    const struct participant *last = NULL;
     for (uint32_t i = 0; i < group->size; i++) {
-        const struct entrant *entrant = find_entrant(field, count, group->ranks[i]);
-        TRACE_TRY(send_verdict(contest, entrant, last));
-        last = last_of(last, entrant);
+        const struct participant *participant = find_participant(all, count, group->ranks[i]);
+        TRACE_TRY(send_dependency(matching, participant, last));
+        last = last_of(last, participant);
     }
     return TRACE_OK;
 }
 
-static trace_status judge_neighbourhood(const struct contest *contest, const struct entrant *field,
-                                        size_t count)
+static trace_status match_neighbourhood(const struct pairwise_matching *matching,
+                                        const struct participant *all, size_t count)
 {
-    for (const struct entrant *entrant = field; entrant < field + count; entrant++) {
-        if (entrant->group == NONE)
+    for (const struct participant *participant = all; participant < all + count; participant++) {
+        if (participant->group == NONE)
             continue;
-        const struct group *sources = &contest->study->model->defs.groups.items[entrant->group];
-        const struct entrant *last = NULL;
+        const struct group *sources =
+            &matching->study->model->defs.groups.items[participant->group];
+        const struct participant *last = NULL;
         for (uint32_t i = 0; i < sources->size; i++)
-            if (sources->ranks[i] != entrant->rank)
-                last = last_of(last, find_entrant(field, count, sources->ranks[i]));
-        TRACE_TRY(send_verdict(contest, entrant, last));
+            if (sources->ranks[i] != participant->rank)
+                last = last_of(last, find_participant(all, count, sources->ranks[i]));
+        TRACE_TRY(send_dependency(matching, participant, last));
     }
     return TRACE_OK;
 }
 
-/* Judges the collectives that start before `limit`. */
-static trace_status judge(const struct contest *contest, size_t *next, size_t limit)
+/* Matches the collectives that start before `limit`. */
+static trace_status match_next(const struct pairwise_matching *matching, size_t *next, size_t limit)
 {
     while (*next < limit) {
-        const struct entrant *field = &contest->entrants.items[*next];
+        const struct participant *all = &matching->participants.items[*next];
         size_t count = 1;
-        while (*next + count < contest->entrants.count && field[count].key == field->key)
+        while (*next + count < matching->participants.count && all[count].key == all->key)
             count++;
-        TRACE_TRY((field->is_scan ? judge_scan : judge_neighbourhood)(contest, field, count));
+        TRACE_TRY((all->is_scan ? match_scan : match_neighbourhood)(matching, all, count));
         *next += count;
     }
     return TRACE_OK;
 }
 
-static trace_status take_verdict(void *context, const void *letter)
+static trace_status take_dependency(void *context, const void *item)
 {
-    const struct contest *contest = context;
-    const struct model *model = contest->study->model;
-    const struct entrant *waiter = &((const struct verdict *)letter)->waiter;
-    const struct entrant *awaited = &((const struct verdict *)letter)->awaited;
+    const struct pairwise_matching *matching = context;
+    const struct model *model = matching->study->model;
+    const struct participant *waiter = &((const struct pairwise_dependency *)item)->waiter;
+    const struct participant *awaited = &((const struct pairwise_dependency *)item)->awaited;
     const struct rank *rank = model_rank(model, waiter->rank);
     const struct collective *collective = &rank->collectives.items[waiter->collective];
     if (collective->done == NONE)
         return TRACE_OK;
-    TRACE_TRY(collective_claim(model, waiter->rank, collective,
-                               collective_wait_role(model, waiter->rank, collective),
-                               awaited->arrival));
+    TRACE_TRY(collective_propose_wait(model, waiter->rank, collective,
+                                      collective_wait_role(model, waiter->rank, collective),
+                                      awaited->arrival));
     if (awaited->post == NONE || awaited->arrival.time > rank->calls.items[collective->done].leave)
         return TRACE_OK;
     uint64_t key = (uint64_t)waiter->rank << 32 | waiter->collective;
-    struct link_letter source = {awaited->rank, {key, awaited->post, false}};
-    TRACE_TRY(array_push(&meetings_of(contest->study, waiter->rank)->links,
-                         (struct link){key, collective->done, true}));
-    return study_send(contest->study, 0, awaited->rank, &source, sizeof source);
+    struct link_item source = {awaited->rank, {key, awaited->post, false}};
+    TRACE_TRY(array_push(&matches_of(matching->study, waiter->rank)->links,
+                         (struct pairwise_link){key, collective->done, true}));
+    return study_send(matching->study, 0, awaited->rank, &source, sizeof source);
 }
 
 static trace_status take_link(void *context, const void *data)
 {
-    const struct link_letter *letter = data;
-    return array_push(&meetings_of(((struct contest *)context)->study, letter->rank)->links,
-                      letter->link);
+    const struct link_item *item = data;
+    return array_push(&matches_of(((struct pairwise_matching *)context)->study, item->rank)->links,
+                      item->link);
 }
 
-static trace_status hold_contest(struct contest *contest)
+static trace_status match_all(struct pairwise_matching *matching)
 {
-    TRACE_TRY(study_each_rank(contest->study, send_entrants, contest));
-    TRACE_TRY(batch_deliver(contest->study->batch, take_entrant, contest));
-    array_sort(&contest->entrants, compare_entrants);
+    TRACE_TRY(study_each_rank(matching->study, send_participants, matching));
+    TRACE_TRY(batch_deliver(matching->study->batch, take_participant, matching));
+    array_sort(&matching->participants, compare_participants);
     size_t next = 0;
-    for (struct round round = study_first_round(contest->study, contest->entrants.count);
+    for (struct round round = study_first_round(matching->study, matching->participants.count);
          round.index < round.count; round.index++) {
-        TRACE_TRY(team_agree(contest->study->team,
-                             judge(contest, &next, round_end(round, contest->entrants.count))));
-        TRACE_TRY(batch_deliver(contest->study->batch, take_verdict, contest));
-        TRACE_TRY(batch_deliver(contest->study->batch, take_link, contest));
+        TRACE_TRY(team_agree(
+            matching->study->team,
+            match_next(matching, &next, round_end(round, matching->participants.count))));
+        TRACE_TRY(batch_deliver(matching->study->batch, take_dependency, matching));
+        TRACE_TRY(batch_deliver(matching->study->batch, take_link, matching));
     }
     return TRACE_OK;
 }
 
 trace_status match_pairwise(struct study *study)
 {
-    struct contest contest = {.study = study};
-    trace_status status = hold_contest(&contest);
-    array_free(&contest.entrants);
+    struct pairwise_matching matching = {.study = study};
+    trace_status status = match_all(&matching);
+    array_free(&matching.participants);
     return status;
 }

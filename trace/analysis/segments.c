@@ -2,7 +2,7 @@
 #include "trace/analysis/activity.h"
 #include "trace/analysis/tally.h"
 
-struct survey {
+struct summary {
     struct tally tally;
     struct activities *activities;
 };
@@ -23,11 +23,11 @@ static void fold_segments(void *into, const void *from)
 }
 
 /* The place of a segment's call counts its visits here. */
-static trace_status survey_rank(void *context, uint32_t number, unsigned worker)
+static trace_status summarise_rank(void *context, uint32_t number, unsigned worker)
 {
-    struct survey *survey = context;
-    struct activities *activities = &survey->activities[worker];
-    const struct rank *rank = model_rank(survey->tally.study->model, number);
+    struct summary *summary = context;
+    struct activities *activities = &summary->activities[worker];
+    const struct rank *rank = model_rank(summary->tally.study->model, number);
     struct walk walk = walk_start(rank, rank_leader(rank), rank->begin, rank->end, 0);
     for (struct stretch stretch; walk_next(&walk, &stretch);) {
         activities_add(activities, activity_of(stretch.segment, false), stretch.compute);
@@ -38,7 +38,7 @@ static trace_status survey_rank(void *context, uint32_t number, unsigned worker)
         const int64_t *sums = &activities->ticks[activity_of(segment, false)];
         if (sums[0] == 0)
             continue;
-        struct segment_row *row = tally_row(&survey->tally, worker, segment);
+        struct segment_row *row = tally_row(&summary->tally, worker, segment);
         if (!row)
             return TRACE_NO_MEMORY;
         fold_segments(row, &(struct segment_row){segment, 1, sums[1], sums[0], number, sums[0]});
@@ -49,17 +49,17 @@ static trace_status survey_rank(void *context, uint32_t number, unsigned worker)
 
 static trace_status run(struct study *study)
 {
-    struct survey survey = {.activities = activities_create(study)};
-    if (!survey.activities)
+    struct summary summary = {.activities = activities_create(study)};
+    if (!summary.activities)
         return TRACE_NO_MEMORY;
     trace_status status =
-        tally_open(&survey.tally, study, sizeof(struct segment_row), fold_segments);
+        tally_open(&summary.tally, study, sizeof(struct segment_row), fold_segments);
     if (status == TRACE_OK)
-        status = study_each_rank(study, survey_rank, &survey);
+        status = study_each_rank(study, summarise_rank, &summary);
     if (status == TRACE_OK)
-        status = tally_gather(&survey.tally, &study->results->segments);
-    tally_close(&survey.tally);
-    activities_destroy(study, survey.activities);
+        status = tally_gather(&summary.tally, &study->results->segments);
+    tally_close(&summary.tally);
+    activities_destroy(study, summary.activities);
     return status;
 }
 

@@ -1,6 +1,7 @@
 /*
- * What an analysis works with. An analysis is one file that defines a `struct analysis`, is named
- * in the list in analysis.c, and keeps what it finds in `struct results`.
+ * A study is one run of the analyses on one trace: the model, the team, its threads and the results
+ * so far. An analysis is one file that defines a `struct analysis`, is named in the list in
+ * analysis.c, and keeps what it finds in `struct results`.
  */
 #ifndef MPITRACE_ANALYSIS_STUDY_H
 #define MPITRACE_ANALYSIS_STUDY_H
@@ -17,7 +18,7 @@ struct study {
     struct model *model;
     uint32_t first_location, locations; /* that this member owns */
     struct results *results;            /* complete on member 0 only */
-    struct meetings *meetings;          /* from matching to the ideal replay */
+    struct matches *matches;            /* from matching to the ideal replay */
 };
 
 struct analysis {

@@ -4,7 +4,7 @@
 #include "trace/analysis/tally.h"
 #include "trace/rules/collectives.h"
 
-struct census {
+struct traffic_tallies {
     struct tally matrix;
     struct volume (*sizes)[SIZE_BINS]; /* for each thread */
 };
@@ -17,30 +17,31 @@ static void add_volume(struct volume *volume, uint64_t messages, uint64_t bytes)
 
 static trace_status count_messages(void *context, uint32_t rank, unsigned worker)
 {
-    struct census *census = context;
-    const struct traffic *traffic = &model_rank(census->matrix.study->model, rank)->messages;
+    struct traffic_tallies *tallies = context;
+    const struct traffic *traffic = &model_rank(tallies->matrix.study->model, rank)->messages;
     for (size_t i = 0; i < traffic->ends.count; i++) {
         const struct message_end *end = &traffic->ends.items[i];
         const struct channel *channel = &traffic->channels.items[end->channel];
         if (!channel->sends || end->post == NONE)
             continue;
-        struct matrix_row *row = tally_row(&census->matrix, worker, tally_key(rank, channel->peer));
+        struct matrix_row *row =
+            tally_row(&tallies->matrix, worker, tally_key(rank, channel->peer));
         if (!row)
             return TRACE_NO_MEMORY;
         uint64_t bytes = end->bytes;
         *row = (struct matrix_row){rank, channel->peer, row->messages + 1, row->bytes + bytes};
-        add_volume(&census->sizes[worker][bytes ? 64 - __builtin_clzll(bytes) : 0], 1, bytes);
+        add_volume(&tallies->sizes[worker][bytes ? 64 - __builtin_clzll(bytes) : 0], 1, bytes);
     }
     return TRACE_OK;
 }
 
-static void sum_sizes(const struct study *study, const struct census *census)
+static void sum_sizes(const struct study *study, const struct traffic_tallies *tallies)
 {
     struct volume *sizes = study->results->sizes;
     for (unsigned worker = 0; worker < study->threads; worker++)
         for (int bin = 0; bin < SIZE_BINS; bin++)
-            add_volume(&sizes[bin], census->sizes[worker][bin].messages,
-                       census->sizes[worker][bin].bytes);
+            add_volume(&sizes[bin], tallies->sizes[worker][bin].messages,
+                       tallies->sizes[worker][bin].bytes);
     team_reduce(study->team, (uint64_t *)sizes, 2 * SIZE_BINS, TEAM_SUM);
 }
 
@@ -64,20 +65,21 @@ static void sum_hosts(const struct definitions *defs, struct results *results)
 
 static trace_status count_point_to_point(struct study *study)
 {
-    struct census census = {.sizes = study_allocate(study, study->threads, sizeof *census.sizes)};
-    if (!census.sizes)
+    struct traffic_tallies tallies = {
+        .sizes = study_allocate(study, study->threads, sizeof *tallies.sizes)};
+    if (!tallies.sizes)
         return TRACE_NO_MEMORY;
-    trace_status status = tally_open(&census.matrix, study, sizeof(struct matrix_row), NULL);
+    trace_status status = tally_open(&tallies.matrix, study, sizeof(struct matrix_row), NULL);
     if (status == TRACE_OK)
-        status = study_each_rank(study, count_messages, &census);
+        status = study_each_rank(study, count_messages, &tallies);
     if (status == TRACE_OK)
-        status = tally_gather(&census.matrix, &study->results->matrix);
+        status = tally_gather(&tallies.matrix, &study->results->matrix);
     if (status == TRACE_OK) {
-        sum_sizes(study, &census);
+        sum_sizes(study, &tallies);
         sum_hosts(&study->model->defs, study->results);
     }
-    tally_close(&census.matrix);
-    free(census.sizes);
+    tally_close(&tallies.matrix);
+    free(tallies.sizes);
     return status;
 }
 

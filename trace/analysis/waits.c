@@ -1,5 +1,5 @@
 /* The wait states, by pattern, rank and site. */
-#include "trace/analysis/meetings.h"
+#include "trace/analysis/matching.h"
 #include "trace/analysis/tally.h"
 
 struct wait_tallies {
@@ -57,14 +57,14 @@ static trace_status count_location(struct wait_tallies *tallies, unsigned worker
     return TRACE_OK;
 }
 
-static trace_status settle_rank(void *context, uint32_t rank, unsigned worker)
+static trace_status finish_rank(void *context, uint32_t rank, unsigned worker)
 {
     struct wait_tallies *tallies = context;
     const struct study *study = tallies->by_rank.study;
     const struct process *process = &study->model->defs.ranks.items[rank];
-    TRACE_TRY(wait_settle(study, rank));
-    free(meetings_of(study, rank)->sent);
-    meetings_of(study, rank)->sent = NULL;
+    TRACE_TRY(wait_finish(study, rank));
+    free(matches_of(study, rank)->sent);
+    matches_of(study, rank)->sent = NULL;
     for (uint32_t i = 0; i < process->locations; i++)
         TRACE_TRY(count_location(tallies, worker, process->first_location + i));
     return TRACE_OK;
@@ -92,34 +92,34 @@ static trace_status find_waits(struct study *study, struct wait_tallies *tallies
     batch_clear(study->batch);
     TRACE_TRY(tally_open(&tallies->by_rank, study, sizeof(struct wait_row), fold_waits));
     TRACE_TRY(tally_open(&tallies->by_site, study, sizeof(struct wait_row), fold_waits));
-    TRACE_TRY(study_each_rank(study, settle_rank, tallies));
+    TRACE_TRY(study_each_rank(study, finish_rank, tallies));
     TRACE_TRY(tally_gather(&tallies->by_rank, &study->results->waits_by_rank));
     TRACE_TRY(tally_gather(&tallies->by_site, &study->results->waits_by_site));
     return sum_patterns(study->results);
 }
 
-void meetings_free(struct study *study)
+void matches_free(struct study *study)
 {
-    struct meetings *meetings = study->meetings;
-    if (!meetings)
+    struct matches *matches = study->matches;
+    if (!matches)
         return;
-    for (uint32_t rank = study->model->first_rank; meetings->ranks && rank < study->model->end_rank;
+    for (uint32_t rank = study->model->first_rank; matches->ranks && rank < study->model->end_rank;
          rank++) {
-        free(meetings_of(study, rank)->sent);
-        array_free(&meetings_of(study, rank)->links);
+        free(matches_of(study, rank)->sent);
+        array_free(&matches_of(study, rank)->links);
     }
-    free(meetings->ranks);
-    free(meetings->agendas);
-    free(meetings->slots);
-    free(meetings);
-    study->meetings = NULL;
+    free(matches->ranks);
+    free(matches->comms);
+    free(matches->slots);
+    free(matches);
+    study->matches = NULL;
 }
 
 static trace_status run(struct study *study)
 {
     size_t ranks = study->model->end_rank - study->model->first_rank;
-    if (!(study->meetings = study_allocate(study, 1, sizeof *study->meetings)) ||
-        !(study->meetings->ranks = study_allocate(study, ranks, sizeof *study->meetings->ranks)))
+    if (!(study->matches = study_allocate(study, 1, sizeof *study->matches)) ||
+        !(study->matches->ranks = study_allocate(study, ranks, sizeof *study->matches->ranks)))
         return TRACE_NO_MEMORY;
     struct wait_tallies tallies = {0};
     trace_status status = find_waits(study, &tallies);

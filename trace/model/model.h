@@ -116,7 +116,7 @@ enum epoch_tag { EPOCH_POST_TO_START, EPOCH_POST_TO_COMPLETE, EPOCH_COMPLETE_TO_
 enum { ROOT_NONE = (1 << 24) - 1, ROOT_BYSTANDER = ROOT_NONE - 1 };
 
 /*
- * One rank's part in a collective. The n-th on a communicator meets the others' n-th. The first
+ * One rank's part in a collective. The n-th on a communicator matches the others' n-th. The first
  * one after the window is kept, with neither call, since others may wait for it in the window.
  */
 struct collective {

@@ -10,7 +10,7 @@
 
 enum { EVENTS_PER_MEMORY_CHECK = 1 << 20 };
 
-struct shift {
+struct reader_thread {
     _Alignas(
         64) struct scan scan; /* first, so that OTF2's callbacks and ours can share a pointer */
     struct archive_reader archive;
@@ -25,9 +25,9 @@ struct reading_job {
     struct event_callbacks callbacks;
     OTF2_EvtReaderCallbacks *otf2_callbacks;
     unsigned threads;
-    struct shift *shifts;  /* for each thread */
-    struct places *places; /* for each thread */
-    unsigned *reader_of;   /* the thread that read each rank */
+    struct reader_thread *reader_threads; /* for each thread */
+    struct site_table *site_tables;       /* for each thread */
+    unsigned *reader_of;                  /* the thread that read each rank */
     uint64_t memory, declared_events;
     _Atomic uint64_t events;
 };
@@ -39,29 +39,29 @@ static uint32_t timelines_of(const struct model *model, uint32_t rank)
 
 static trace_status observe(void *context, uint64_t events)
 {
-    struct shift *shift = context;
-    struct reading_job *job = shift->job;
-    const struct rank *rank = shift->scan.rank;
+    struct reader_thread *thread = context;
+    struct reading_job *job = thread->job;
+    const struct rank *rank = thread->scan.rank;
     uint64_t done = atomic_fetch_add(&job->events, events) + events;
-    shift->scan.line->events += events;
+    thread->scan.line->events += events;
     if (later(later(rank->calls.count, rank->collectives.count),
               later(rank->messages.ends.count, rank->epochs.ends.count)) > LIMIT_RECORDS)
         return trace_fail("rank %u has more than %d calls or messages, which is the limit; take a "
                           "window with --from and --to",
-                          shift->scan.rank_number, LIMIT_RECORDS);
+                          thread->scan.rank_number, LIMIT_RECORDS);
     if (job->request->progress && job->request->team->member == 0)
         job->request->progress("reading", done, later(done, job->declared_events));
     bool due = done / EVENTS_PER_MEMORY_CHECK != (done - events) / EVENTS_PER_MEMORY_CHECK;
     return due ? memory_check_use(job->memory) : TRACE_OK;
 }
 
-static trace_status read_location(struct shift *shift, uint32_t index)
+static trace_status read_location(struct reader_thread *thread, uint32_t index)
 {
-    struct scan *scan = &shift->scan;
+    struct scan *scan = &thread->scan;
     const struct location *location = &scan->model->defs.locations.items[index];
-    struct event_sink sink = {shift->job->otf2_callbacks, observe, shift, &scan->status};
+    struct event_sink sink = {thread->job->otf2_callbacks, observe, thread, &scan->status};
     scan_begin_location(scan, index);
-    TRACE_TRY(decode_events(&shift->decoder, &shift->archive, location->id,
+    TRACE_TRY(decode_events(&thread->decoder, &thread->archive, location->id,
                             location->declared_events, &sink));
     /* Only our own counts can be trusted. */
     if (scan->line->events < location->declared_events &&
@@ -84,33 +84,34 @@ static void *shrink(void *items, size_t *capacity, size_t count, size_t size)
     return shrunk ? shrunk : items;
 }
 
-static trace_status read_locations(struct shift *shift)
+static trace_status read_locations(struct reader_thread *thread)
 {
-    struct scan *scan = &shift->scan;
+    struct scan *scan = &thread->scan;
     struct rank *rank = scan->rank;
     const struct process *process = &scan->model->defs.ranks.items[scan->rank_number];
     if (!(rank->timelines = calloc(process->locations, sizeof *rank->timelines)))
         return trace_no_memory();
     for (uint32_t i = 0; i < process->locations; i++)
-        TRACE_TRY(read_location(shift, process->first_location + i));
+        TRACE_TRY(read_location(thread, process->first_location + i));
     TRACE_TRY(scan_drain_queue(scan));
-    TRACE_TRY(ledger_close(&scan->ledger));
+    TRACE_TRY(operations_finish(&scan->builder));
     SHRINK(&rank->calls);
     SHRINK(&rank->messages.ends);
     SHRINK(&rank->collectives);
     return TRACE_OK;
 }
 
-static trace_status attempt_rank(struct shift *shift, bool queueing)
+static trace_status attempt_rank(struct reader_thread *thread, bool queueing)
 {
-    struct scan *scan = &shift->scan;
-    scan->ledger = (struct ledger){.model = scan->model, .rank = scan->rank, .flaws = scan->flaws};
+    struct scan *scan = &thread->scan;
+    scan->builder =
+        (struct operation_builder){.model = scan->model, .rank = scan->rank, .flaws = scan->flaws};
     scan->communicating = NONE;
     scan->queueing = queueing;
     scan->needs_queue = false;
     scan->status = TRACE_OK;
-    trace_status status = read_locations(shift);
-    ledger_free(&scan->ledger);
+    trace_status status = read_locations(thread);
+    operations_free(&scan->builder);
     return status;
 }
 
@@ -118,20 +119,20 @@ static trace_status attempt_rank(struct shift *shift, bool queueing)
 static trace_status read_rank(void *context, size_t index, unsigned worker)
 {
     struct reading_job *job = context;
-    struct shift *shift = &job->shifts[worker];
-    struct scan *scan = &shift->scan;
+    struct reader_thread *thread = &job->reader_threads[worker];
+    struct scan *scan = &thread->scan;
     uint64_t flaws[FLAW_COUNT];
     memcpy(flaws, scan->flaws, sizeof flaws);
     job->reader_of[index] = worker;
     scan->rank_number = job->model->first_rank + index;
     scan->rank = &job->model->ranks[index];
-    trace_status status = attempt_rank(shift, false);
+    trace_status status = attempt_rank(thread, false);
     if (!scan->needs_queue)
         return status;
     memcpy(scan->flaws, flaws, sizeof flaws);
     rank_free(scan->rank, timelines_of(job->model, scan->rank_number));
-    archive_close(&shift->archive);
-    return attempt_rank(shift, true);
+    archive_close(&thread->archive);
+    return attempt_rank(thread, true);
 }
 
 static uint64_t tick_at(const struct definitions *defs, double seconds)
@@ -157,19 +158,20 @@ static trace_status prepare_threads(struct reading_job *job)
     unsigned threads = clamped(job->request->threads, 1, later(ranks, 1));
     model->ranks = array_allocate_aligned(ranks, sizeof *model->ranks);
     job->reader_of = calloc(ranks + 1, sizeof *job->reader_of);
-    job->places = calloc(threads, sizeof *job->places);
-    job->shifts = array_allocate_aligned(threads, sizeof *job->shifts);
+    job->site_tables = calloc(threads, sizeof *job->site_tables);
+    job->reader_threads = array_allocate_aligned(threads, sizeof *job->reader_threads);
     scan_register_calls(&job->callbacks);
     scan_register_records(&job->callbacks);
     scan_register_access(&job->callbacks);
     job->otf2_callbacks = decode_callbacks_for_otf2(&job->callbacks);
-    if (!model->ranks || !job->reader_of || !job->places || !job->shifts || !job->otf2_callbacks)
+    if (!model->ranks || !job->reader_of || !job->site_tables || !job->reader_threads ||
+        !job->otf2_callbacks)
         return trace_no_memory();
     for (; job->threads < threads; job->threads++)
-        job->shifts[job->threads] = (struct shift){
+        job->reader_threads[job->threads] = (struct reader_thread){
             .scan = {.globals = &job->globals,
                      .model = model,
-                     .places = &job->places[job->threads]},
+                     .site_table = &job->site_tables[job->threads]},
             .archive = {.anchor = model->anchor},
             .decoder = {.callbacks = &job->callbacks, .attribute_ids = job->globals.attributes},
             .job = job};
@@ -280,7 +282,7 @@ static trace_status finish_rank(void *context, size_t index, unsigned worker)
     const struct model *model = job->model;
     struct rank *rank = &model->ranks[index];
     uint32_t timelines = timelines_of(model, model->first_rank + index);
-    places_renumber(&job->places[job->reader_of[index]], rank, timelines);
+    site_table_renumber(&job->site_tables[job->reader_of[index]], rank, timelines);
     rank->begin = clamped(rank->begin, model->begin, model->end);
     rank->end = clamped(rank->end, rank->begin, model->end);
     rank->leader = find_leader(model, rank, timelines);
@@ -292,7 +294,7 @@ static void add_up_counts(const struct reading_job *job)
     struct model *model = job->model;
     for (unsigned i = 0; i < job->threads; i++)
         for (int flaw = 0; flaw < FLAW_COUNT; flaw++)
-            model->flaws[flaw] += job->shifts[i].scan.flaws[flaw];
+            model->flaws[flaw] += job->reader_threads[i].scan.flaws[flaw];
     for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
         for (uint32_t i = 0; i < timelines_of(model, rank); i++)
             model->events += model_rank(model, rank)->timelines[i].events;
@@ -307,7 +309,7 @@ static trace_status read_all(struct reading_job *job)
     TRACE_TRY(team_agree(team, prepare(job)));
     size_t ranks = model->end_rank - model->first_rank;
     TRACE_TRY(team_agree(team, workers_run(job->threads, ranks, read_rank, job)));
-    TRACE_TRY(places_unify(job->places, job->threads, team, model));
+    TRACE_TRY(site_table_unify(job->site_tables, job->threads, team, model));
     add_up_counts(job);
     find_run(job);
     if (model->from > model->last_event || model->to <= model->first_event)
@@ -324,17 +326,17 @@ trace_status read_trace(const struct read_request *request, struct model *model)
         .request = request, .model = model, .globals = {.defs = &model->defs}};
     trace_status status = read_all(&job);
     for (unsigned i = 0; i < job.threads; i++) {
-        archive_close(&job.shifts[i].archive);
-        decoder_free(&job.shifts[i].decoder);
-        array_free(&job.shifts[i].scan.stack);
-        array_free(&job.shifts[i].scan.queue);
-        array_free(&job.shifts[i].scan.tests);
-        places_free(&job.places[i]);
+        archive_close(&job.reader_threads[i].archive);
+        decoder_free(&job.reader_threads[i].decoder);
+        array_free(&job.reader_threads[i].scan.stack);
+        array_free(&job.reader_threads[i].scan.queue);
+        array_free(&job.reader_threads[i].scan.tests);
+        site_table_free(&job.site_tables[i]);
     }
     if (job.otf2_callbacks)
         OTF2_EvtReaderCallbacks_Delete(job.otf2_callbacks);
-    free(job.shifts);
-    free(job.places);
+    free(job.reader_threads);
+    free(job.site_tables);
     free(job.reader_of);
     global_defs_free(&job.globals);
     return memory_advise(status);

@@ -1,15 +1,15 @@
 /*
  * The state of one thread as it reads one rank, location by location. scan_calls.c follows the
  * regions and builds the calls; scan_records.c and scan_access.c turn the records inside calls into
- * operations for the ledger. The first failure is kept in `status`, and stops the reading.
+ * events for operations.h. The first failure is kept in `status`, and stops the reading.
  */
 #ifndef MPITRACE_READ_SCAN_H
 #define MPITRACE_READ_SCAN_H
 
 #include "trace/base/order.h"
 #include "trace/otf2/decode.h"
-#include "trace/read/ledger.h"
-#include "trace/read/places.h"
+#include "trace/read/operations.h"
+#include "trace/read/site_table.h"
 
 struct frame {
     uint64_t enter;
@@ -28,13 +28,13 @@ struct queued_operation {
 struct scan {
     const struct global_defs *globals;
     const struct model *model;
-    struct places *places;
+    struct site_table *site_table;
     trace_status status;
     uint64_t flaws[FLAW_COUNT];
 
     uint32_t rank_number;
     struct rank *rank;
-    struct ledger ledger;
+    struct operation_builder builder;
     /* Where several threads communicate, operations queue up to be entered in order of time. */
     uint32_t communicating; /* the first location that did, or NONE */
     bool queueing, needs_queue;

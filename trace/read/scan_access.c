@@ -15,7 +15,7 @@ static OTF2_CallbackCode on_window_collective(EVENT_PARAMETERS, OTF2_CollectiveO
                                               uint32_t root, uint64_t sent, uint64_t received)
 {
     struct operation_event collective =
-        describe_collective(STEP_WHOLE, 0, operation, mpi_window(context, id), 0, 0);
+        describe_collective(PHASE_BLOCKING, 0, operation, mpi_window(context, id), 0, 0);
     return collective.what.comm == NONE ? OTF2_CALLBACK_SUCCESS
                                         : record(context, time, &collective);
 }
@@ -24,7 +24,7 @@ static trace_status signal_group(struct scan *scan, uint32_t window, const struc
                                  enum pending_kind kind, enum epoch_tag tag)
 {
     for (uint32_t i = 0; i < group->size + group->is_self; i++) {
-        struct operation_event signal = describe(STEP_WHOLE, kind, 0);
+        struct operation_event signal = describe(PHASE_BLOCKING, kind, 0);
         signal.is_epoch = true;
         signal.what.comm = window;
         signal.what.peer = group->is_self ? scan->rank_number : group->ranks[i];
@@ -90,11 +90,11 @@ static OTF2_CallbackCode on_atomic(EVENT_PARAMETERS, OTF2_RmaWinRef id, uint32_t
                          (struct one_sided){sent, received, NONE, target, ACCESS_ATOMIC});
 }
 
-static OTF2_CallbackCode record_io(struct scan *scan, uint64_t time, enum step step,
+static OTF2_CallbackCode record_io(struct scan *scan, uint64_t time, enum request_phase phase,
                                    uint32_t handle, uint64_t matching, enum io_kind kind,
                                    uint64_t bytes)
 {
-    struct operation_event io = describe(step, PENDING_IO, hash_combine(handle, matching));
+    struct operation_event io = describe(phase, PENDING_IO, hash_combine(handle, matching));
     io.what.peer = global_defs_index(scan->globals, DEF_HANDLE, handle);
     io.what.operation = kind;
     io.what.bytes = bytes;
@@ -109,20 +109,20 @@ static OTF2_CallbackCode on_io_begin(EVENT_PARAMETERS, OTF2_IoHandleRef handle,
     enum io_kind kind = mode == OTF2_IO_OPERATION_MODE_READ    ? IO_READ
                         : mode == OTF2_IO_OPERATION_MODE_WRITE ? IO_WRITE
                                                                : IO_OTHER;
-    return record_io(context, time, STEP_START, handle, matching, kind, bytes);
+    return record_io(context, time, PHASE_START, handle, matching, kind, bytes);
 }
 
 static OTF2_CallbackCode on_io_complete(EVENT_PARAMETERS, OTF2_IoHandleRef handle, uint64_t bytes,
                                         uint64_t matching)
 {
-    return record_io(context, time, STEP_COMPLETE, handle, matching, IO_OTHER,
+    return record_io(context, time, PHASE_COMPLETE, handle, matching, IO_OTHER,
                      bytes == OTF2_UNDEFINED_UINT64 ? 0 : bytes);
 }
 
 static OTF2_CallbackCode on_io_cancelled(EVENT_PARAMETERS, OTF2_IoHandleRef handle,
                                          uint64_t matching)
 {
-    return record_io(context, time, STEP_CANCEL, handle, matching, IO_OTHER, 0);
+    return record_io(context, time, PHASE_CANCEL, handle, matching, IO_OTHER, 0);
 }
 
 /* Opening, closing and seeking have one record, at the end of their call. */

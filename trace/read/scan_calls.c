@@ -65,8 +65,9 @@ static trace_status add_pause(struct scan *scan)
 {
     if (!scan->paused || scan->open_call != NONE || scan->now == scan->idle_since)
         return TRACE_OK;
-    TRACE_TRY(places_advance(scan->places, scan->globals,
-                             places_key(scan->globals->pause_region, NONE, NONE), &scan->segment));
+    TRACE_TRY(site_table_advance(scan->site_table, scan->globals,
+                                 site_table_key(scan->globals->pause_region, NONE, NONE),
+                                 &scan->segment));
     TRACE_TRY(open_piece(scan, scan->idle_since, false));
     close_piece(scan);
     return TRACE_OK;
@@ -101,10 +102,10 @@ static inline trace_status open_call(struct scan *scan, uint32_t id, uint32_t re
     else if (scan->paused)
         TRACE_TRY(add_pause(scan));
     TRACE_TRY(push_frame(scan, id, region, &frame));
-    TRACE_TRY(places_advance(scan->places, scan->globals,
-                             places_key(region, context, frame->caller), &scan->segment));
+    TRACE_TRY(site_table_advance(scan->site_table, scan->globals,
+                                 site_table_key(region, context, frame->caller), &scan->segment));
     TRACE_TRY(open_piece(scan, scan->now, false));
-    frame->site = scan->places->segments.items[scan->segment].segment.to;
+    frame->site = scan->site_table->segments.items[scan->segment].segment.to;
     frame->index = scan->call;
     scan->open_call = scan->stack.count - 1;
     scan->completed = scan->has_send = false;
@@ -131,7 +132,7 @@ static void note_milestone(struct rank *rank, enum mpi_group group, uint64_t ent
 static trace_status resume_outer_call(struct scan *scan)
 {
     struct frame *outer = &scan->stack.items[scan->open_call];
-    TRACE_TRY(places_go_to(scan->places, outer->site, &scan->segment));
+    TRACE_TRY(site_table_go_to(scan->site_table, outer->site, &scan->segment));
     TRACE_TRY(open_piece(scan, scan->now, true));
     if (outer->enter < scan->model->from) /* its first piece may have been taken back */
         outer->index = scan->call;
@@ -420,5 +421,5 @@ trace_status scan_end_location(struct scan *scan)
     if (line->last_segment != NONE)
         return TRACE_OK;
     line->last_segment = scan->segment;
-    return places_go_to(scan->places, NONE, &line->last_segment);
+    return site_table_go_to(scan->site_table, NONE, &line->last_segment);
 }

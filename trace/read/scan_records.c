@@ -22,7 +22,7 @@ trace_status scan_drain_queue(struct scan *scan)
 {
     array_sort(&scan->queue, compare_queued);
     for (size_t i = 0; i < scan->queue.count; i++)
-        TRACE_TRY(ledger_enter(&scan->ledger, &scan->queue.items[i].operation));
+        TRACE_TRY(operations_add(&scan->builder, &scan->queue.items[i].operation));
     array_free(&scan->queue);
     return TRACE_OK;
 }
@@ -46,7 +46,7 @@ static uint64_t early_send_request(const struct scan *scan)
 
 trace_status scan_complete_early_send(struct scan *scan)
 {
-    struct operation_event send = describe(STEP_COMPLETE, PENDING_SEND, early_send_request(scan));
+    struct operation_event send = describe(PHASE_COMPLETE, PENDING_SEND, early_send_request(scan));
     return submit(scan, &send);
 }
 
@@ -57,7 +57,7 @@ static OTF2_CallbackCode on_send(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef c
     bool first = scan->open_call != NONE && !scan->has_send;
     bool early = first && time < scan->model->from;
     struct operation_event send =
-        describe(early ? STEP_START : STEP_WHOLE, PENDING_SEND, early_send_request(scan));
+        describe(early ? PHASE_START : PHASE_BLOCKING, PENDING_SEND, early_send_request(scan));
     if (!address(scan, &send.what, comm, peer, tag, bytes))
         return skip_undefined(scan);
     OTF2_CallbackCode code = record(scan, time, &send);
@@ -71,7 +71,7 @@ static OTF2_CallbackCode on_send(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef c
 static OTF2_CallbackCode on_isend(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef comm, uint32_t tag,
                                   uint64_t bytes, uint64_t request)
 {
-    struct operation_event send = describe(STEP_START, PENDING_SEND, request);
+    struct operation_event send = describe(PHASE_START, PENDING_SEND, request);
     return address(context, &send.what, comm, peer, tag, bytes) ? record(context, time, &send)
                                                                 : skip_undefined(context);
 }
@@ -79,7 +79,7 @@ static OTF2_CallbackCode on_isend(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef 
 static OTF2_CallbackCode on_recv(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef comm, uint32_t tag,
                                  uint64_t bytes)
 {
-    struct operation_event receive = describe(STEP_WHOLE, PENDING_RECEIVE, 0);
+    struct operation_event receive = describe(PHASE_BLOCKING, PENDING_RECEIVE, 0);
     return address(context, &receive.what, comm, peer, tag, bytes) ? record(context, time, &receive)
                                                                    : skip_undefined(context);
 }
@@ -87,23 +87,23 @@ static OTF2_CallbackCode on_recv(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef c
 static OTF2_CallbackCode on_irecv(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef comm, uint32_t tag,
                                   uint64_t bytes, uint64_t request)
 {
-    struct operation_event receive = describe(STEP_COMPLETE, PENDING_RECEIVE, request);
+    struct operation_event receive = describe(PHASE_COMPLETE, PENDING_RECEIVE, request);
     return address(context, &receive.what, comm, peer, tag, bytes) ? record(context, time, &receive)
                                                                    : skip_undefined(context);
 }
 
 /* For the records that hold nothing but a request. */
-#define REQUEST_CALLBACK(name, step, kind)                                                         \
+#define REQUEST_CALLBACK(name, phase, kind)                                                        \
     static OTF2_CallbackCode name(EVENT_PARAMETERS, uint64_t request)                              \
     {                                                                                              \
-        struct operation_event operation = describe(step, kind, request);                          \
+        struct operation_event operation = describe(phase, kind, request);                         \
         return record(context, time, &operation);                                                  \
     }
 
-REQUEST_CALLBACK(on_isend_complete, STEP_COMPLETE, PENDING_SEND)
-REQUEST_CALLBACK(on_irecv_request, STEP_START, PENDING_RECEIVE)
-REQUEST_CALLBACK(on_collective_request, STEP_START, PENDING_COLLECTIVE)
-REQUEST_CALLBACK(on_cancelled, STEP_CANCEL, PENDING_UNKNOWN)
+REQUEST_CALLBACK(on_isend_complete, PHASE_COMPLETE, PENDING_SEND)
+REQUEST_CALLBACK(on_irecv_request, PHASE_START, PENDING_RECEIVE)
+REQUEST_CALLBACK(on_collective_request, PHASE_START, PENDING_COLLECTIVE)
+REQUEST_CALLBACK(on_cancelled, PHASE_CANCEL, PENDING_UNKNOWN)
 
 static uint32_t world_root(const struct scan *scan, uint32_t comm, uint32_t root)
 {
@@ -133,8 +133,9 @@ static OTF2_CallbackCode on_collective(EVENT_PARAMETERS, OTF2_CollectiveOp opera
                                        uint64_t received)
 {
     struct scan *scan = context;
-    struct operation_event collective = describe_collective(
-        STEP_WHOLE, 0, operation, global_defs_index(scan->globals, DEF_COMM, id), sent, received);
+    struct operation_event collective =
+        describe_collective(PHASE_BLOCKING, 0, operation,
+                            global_defs_index(scan->globals, DEF_COMM, id), sent, received);
     return record_collective(scan, time, attributes, &collective, root);
 }
 
@@ -144,7 +145,7 @@ static OTF2_CallbackCode on_collective_complete(EVENT_PARAMETERS, OTF2_Collectiv
 {
     struct scan *scan = context;
     struct operation_event collective =
-        describe_collective(STEP_COMPLETE, request, operation,
+        describe_collective(PHASE_COMPLETE, request, operation,
                             global_defs_index(scan->globals, DEF_COMM, id), sent, received);
     return record_collective(scan, time, attributes, &collective, root);
 }
@@ -153,7 +154,7 @@ static struct operation_event describe_stuck(const struct scan *scan,
                                              const OTF2_AttributeList *attributes, uint64_t request,
                                              bool is_request)
 {
-    struct operation_event stuck = describe(STEP_STUCK, PENDING_UNKNOWN, request);
+    struct operation_event stuck = describe(PHASE_UNFINISHED, PENDING_UNKNOWN, request);
     struct pending *what = &stuck.what;
     OTF2_AttributeValue value;
     what->is_request = is_request;

@@ -1,4 +1,4 @@
-/* How the callbacks of records describe an operation, and pass it to the ledger. */
+/* How the callbacks of records describe an operation, and pass it to the operation builder. */
 #ifndef MPITRACE_READ_SCAN_SUBMIT_H
 #define MPITRACE_READ_SCAN_SUBMIT_H
 
@@ -13,16 +13,16 @@ static inline const struct region *current_region(const struct scan *scan)
     return &scan->model->defs.regions.items[region];
 }
 
-static inline struct operation_event describe(enum step step, enum pending_kind kind,
+static inline struct operation_event describe(enum request_phase phase, enum pending_kind kind,
                                               uint64_t request)
 {
     /* Copying a blank is quicker than the string instruction with which compilers would clear it.
      */
     struct operation_event operation = blank_operation;
     operation.what.kind = kind;
-    operation.what.is_request = step != STEP_WHOLE;
+    operation.what.is_request = phase != PHASE_BLOCKING;
     operation.request = request;
-    operation.step = step;
+    operation.phase = phase;
     return operation;
 }
 
@@ -52,10 +52,11 @@ static inline trace_status submit(struct scan *scan, struct operation_event *ope
         scan->open_call == NONE ? NULL : &scan->stack.items[scan->open_call];
     operation->what.location = scan->location;
     operation->what.site = frame ? frame->site : NONE;
-    operation->what.time = frame && operation->step == STEP_STUCK ? frame->enter : scan->now;
+    operation->what.time = frame && operation->phase == PHASE_UNFINISHED ? frame->enter : scan->now;
     operation->call = kept_call(scan);
-    operation->first_call = frame && operation->step == STEP_WHOLE ? frame->index : operation->call;
-    scan->completed |= operation->step != STEP_START;
+    operation->first_call =
+        frame && operation->phase == PHASE_BLOCKING ? frame->index : operation->call;
+    scan->completed |= operation->phase != PHASE_START;
     if (scan->queueing)
         return array_push(&scan->queue,
                           (struct queued_operation){*operation, scan->now, scan->queue.count});
@@ -65,7 +66,7 @@ static inline trace_status submit(struct scan *scan, struct operation_event *ope
             return TRACE_FAILED; /* only to stop: the rank is read again */
         scan->communicating = scan->location;
     }
-    return ledger_enter(&scan->ledger, operation);
+    return operations_add(&scan->builder, operation);
 }
 
 static inline OTF2_CallbackCode record(struct scan *scan, uint64_t time,
@@ -80,11 +81,11 @@ static inline OTF2_CallbackCode record(struct scan *scan, uint64_t time,
     return scan_proceed(scan, status == TRACE_OK ? scan_close_unknown_call(scan) : status);
 }
 
-static inline struct operation_event describe_collective(enum step step, uint64_t request,
+static inline struct operation_event describe_collective(enum request_phase phase, uint64_t request,
                                                          OTF2_CollectiveOp operation, uint32_t comm,
                                                          uint64_t sent, uint64_t received)
 {
-    struct operation_event collective = describe(step, PENDING_COLLECTIVE, request);
+    struct operation_event collective = describe(phase, PENDING_COLLECTIVE, request);
     collective.what.comm = comm;
     collective.what.operation = operation;
     collective.what.bytes = sent;

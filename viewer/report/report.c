@@ -7,8 +7,8 @@ trace_status report_open(const struct analysis_request *request, struct report *
     if (request->wanted & ANALYSE_WAITS)
         TRACE_TRY(hang_explain(report->team, &report->model, &report->hang));
     bool draws = report->team->member == 0 && (ANALYSE_DEFAULT & ~request->wanted) == 0;
-    return team_agree(report->team, draws ? findings_draw(&report->model, &report->results,
-                                                          &report->hang, &report->findings)
+    return team_agree(report->team, draws ? findings_derive(&report->model, &report->results,
+                                                            &report->hang, &report->findings)
                                           : TRACE_OK);
 }
 

@@ -6,22 +6,22 @@
 #include <math.h>
 
 #include "trace/analysis/profile/curve.h"
-#include "trace/analysis/profile/meter.h"
-#include "trace/analysis/profile/stays.h"
+#include "trace/analysis/profile/region_totals.h"
+#include "trace/analysis/profile/usage.h"
 #include "trace/analysis/tally.h"
 
 enum figure { COMPUTE, MPI };
 
-struct survey {
+struct summary {
     const struct model *model;
     struct tally ranks, regions;
     struct map counter_of; /* the first metric of the same name, for each that is a counter */
 };
 
 /* Runs forward along the readings of one counter on one thread. */
-struct dial {
+struct counter_cursor {
     const curve_points *points;
-    struct meter meter;
+    struct usage_cursor cursor;
     uint32_t next; /* the reading that ends the current interval */
     uint64_t now;
     struct usage used; /* until now */
@@ -29,26 +29,26 @@ struct dial {
 };
 
 /* Moves on within the current interval, or to its end. */
-static void turn(struct dial *dial, uint64_t time)
+static void advance(struct counter_cursor *cursor, uint64_t time)
 {
-    const struct curve_point *after = &dial->points->items[dial->next], *before = after - 1;
+    const struct curve_point *after = &cursor->points->items[cursor->next], *before = after - 1;
     double rise = fdim(after->value, before->value), ticks = after->time - before->time;
-    struct usage used = meter_read(&dial->meter, time), part = usage_between(dial->used, used);
-    dial->compute += rise * (ticks > 0 ? (double)part.compute / ticks : 1);
-    dial->mpi += rise * (ticks > 0 ? (double)part.mpi / ticks : 0);
-    dial->used = used;
-    dial->now = time;
+    struct usage used = usage_read(&cursor->cursor, time), part = usage_between(cursor->used, used);
+    cursor->compute += rise * (ticks > 0 ? (double)part.compute / ticks : 1);
+    cursor->mpi += rise * (ticks > 0 ? (double)part.mpi / ticks : 0);
+    cursor->used = used;
+    cursor->now = time;
 }
 
-static struct dial dial_start(const struct model *model, const struct rank *rank,
-                              const struct timeline *line, const curve_points *points)
+static struct counter_cursor cursor_start(const struct model *model, const struct rank *rank,
+                                          const struct timeline *line, const curve_points *points)
 {
-    struct dial dial = {.points = points,
-                        .meter = meter_start(model, rank, line),
-                        .now = later(rank->begin, points->items[0].time)};
-    dial.next = curve_count_until(points, dial.now, 0);
-    dial.used = meter_read(&dial.meter, dial.now);
-    return dial;
+    struct counter_cursor cursor = {.points = points,
+                                    .cursor = usage_start(model, rank, line),
+                                    .now = later(rank->begin, points->items[0].time)};
+    cursor.next = curve_count_until(points, cursor.now, 0);
+    cursor.used = usage_read(&cursor.cursor, cursor.now);
+    return cursor;
 }
 
 static uint64_t whole_number(double count)
@@ -56,27 +56,27 @@ static uint64_t whole_number(double count)
     return llround(fmin(count, 0x1p62));
 }
 
-static void read_dial(void *context, uint64_t time, uint64_t figures[STAY_FIGURES])
+static void read_cursor(void *context, uint64_t time, uint64_t figures[TOTAL_FIGURES])
 {
-    struct dial *dial = context;
-    const curve_points *points = dial->points;
-    time = earlier(time, dial->meter.rank->end);
-    for (; dial->next < points->count && points->items[dial->next].time <= time; dial->next++)
-        turn(dial, points->items[dial->next].time);
-    if (dial->next < points->count && time > dial->now)
-        turn(dial, time);
-    figures[COMPUTE] = whole_number(dial->compute);
-    figures[MPI] = whole_number(dial->mpi);
+    struct counter_cursor *cursor = context;
+    const curve_points *points = cursor->points;
+    time = earlier(time, cursor->cursor.rank->end);
+    for (; cursor->next < points->count && points->items[cursor->next].time <= time; cursor->next++)
+        advance(cursor, points->items[cursor->next].time);
+    if (cursor->next < points->count && time > cursor->now)
+        advance(cursor, time);
+    figures[COMPUTE] = whole_number(cursor->compute);
+    figures[MPI] = whole_number(cursor->mpi);
 }
 
 /* One counter on all threads of one rank. */
 struct count {
     struct rank_count_row row;
-    struct stays stays;
+    struct region_totals totals;
 };
 
 struct counting {
-    struct survey *survey;
+    struct summary *summary;
     uint32_t rank;
     ARRAY(struct count) counts;
     struct map count_at; /* by counter */
@@ -86,11 +86,11 @@ struct counting {
 static trace_status count_metric(struct counting *counting, const struct timeline *line,
                                  uint32_t metric, uint32_t counter)
 {
-    const struct model *model = counting->survey->model;
+    const struct model *model = counting->summary->model;
     TRACE_TRY(curve_collect(&counting->points, model, line, metric));
     if (counting->points.count < 2)
         return TRACE_OK;
-    uint64_t at = map_get(&counting->count_at, counter), figures[STAY_FIGURES];
+    uint64_t at = map_get(&counting->count_at, counter), figures[TOTAL_FIGURES];
     if (at == MAP_ABSENT) {
         at = counting->counts.count;
         TRACE_TRY(array_push(&counting->counts,
@@ -98,10 +98,10 @@ static trace_status count_metric(struct counting *counting, const struct timelin
         TRACE_TRY(map_put(&counting->count_at, counter, at));
     }
     struct count *count = &counting->counts.items[at];
-    struct dial dial =
-        dial_start(model, model_rank(model, counting->rank), line, &counting->points);
-    TRACE_TRY(stays_measure(&count->stays, model, line, read_dial, &dial));
-    read_dial(&dial, UINT64_MAX, figures);
+    struct counter_cursor cursor =
+        cursor_start(model, model_rank(model, counting->rank), line, &counting->points);
+    TRACE_TRY(region_totals_measure(&count->totals, model, line, read_cursor, &cursor));
+    read_cursor(&cursor, UINT64_MAX, figures);
     count->row.compute += figures[COMPUTE];
     count->row.mpi += figures[MPI];
     return TRACE_OK;
@@ -114,7 +114,7 @@ static trace_status count_thread(struct counting *counting, const struct timelin
     for (size_t i = 0; i < metrics.capacity && status == TRACE_OK; i++) {
         if (metrics.cells[i].value == MAP_ABSENT)
             continue;
-        uint64_t counter = map_get(&counting->survey->counter_of, metrics.cells[i].key);
+        uint64_t counter = map_get(&counting->summary->counter_of, metrics.cells[i].key);
         if (counter != MAP_ABSENT)
             status = count_metric(counting, line, metrics.cells[i].key, counter);
     }
@@ -132,37 +132,38 @@ static void fold_region_counts(void *into, const void *from)
     row->self += other->self;
 }
 
-static trace_status hand_in(struct survey *survey, unsigned worker, const struct count *count)
+static trace_status add_to_tallies(struct summary *summary, unsigned worker,
+                                   const struct count *count)
 {
     uint32_t rank = count->row.rank, metric = count->row.metric;
-    struct rank_count_row *own = tally_row(&survey->ranks, worker, tally_key(rank, metric));
+    struct rank_count_row *own = tally_row(&summary->ranks, worker, tally_key(rank, metric));
     if (!own)
         return TRACE_NO_MEMORY;
     *own = count->row;
-    for (size_t i = 0; i < count->stays.list.count; i++) {
-        const struct stay *stay = &count->stays.list.items[i];
+    for (size_t i = 0; i < count->totals.list.count; i++) {
+        const struct region_total *total = &count->totals.list.items[i];
         struct region_count_row *row =
-            tally_row(&survey->regions, worker, tally_key(stay->region, metric));
+            tally_row(&summary->regions, worker, tally_key(total->region, metric));
         if (!row)
             return TRACE_NO_MEMORY;
-        fold_region_counts(row, &(struct region_count_row){stay->region, metric,
-                                                           spread_of(rank, stay->total[COMPUTE]),
-                                                           stay->self[COMPUTE]});
+        fold_region_counts(row, &(struct region_count_row){total->region, metric,
+                                                           spread_of(rank, total->total[COMPUTE]),
+                                                           total->self[COMPUTE]});
     }
     return TRACE_OK;
 }
 
-static trace_status survey_rank(void *context, uint32_t number, unsigned worker)
+static trace_status summarise_rank(void *context, uint32_t number, unsigned worker)
 {
-    struct counting counting = {.survey = context, .rank = number};
-    const struct model *model = counting.survey->model;
+    struct counting counting = {.summary = context, .rank = number};
+    const struct model *model = counting.summary->model;
     trace_status status = TRACE_OK;
     for (uint32_t i = 0; i < model->defs.ranks.items[number].locations && status == TRACE_OK; i++)
         status = count_thread(&counting, &model_rank(model, number)->timelines[i]);
     for (size_t i = 0; i < counting.counts.count; i++) {
         if (status == TRACE_OK)
-            status = hand_in(counting.survey, worker, &counting.counts.items[i]);
-        stays_free(&counting.counts.items[i].stays);
+            status = add_to_tallies(counting.summary, worker, &counting.counts.items[i]);
+        region_totals_free(&counting.counts.items[i].totals);
     }
     array_free(&counting.counts);
     map_free(&counting.count_at);
@@ -183,9 +184,9 @@ static void recognise(const char *name, uint32_t metric, struct profile *profile
 }
 
 /* Ranks that were refused some counters define the rest anew. Equal names have equal addresses. */
-static trace_status find_counters(struct survey *survey, struct profile *profile)
+static trace_status find_counters(struct summary *summary, struct profile *profile)
 {
-    const struct definitions *defs = &survey->model->defs;
+    const struct definitions *defs = &summary->model->defs;
     struct map by_name = {0};
     trace_status status = TRACE_OK;
     profile->cycles = profile->instructions = NONE;
@@ -197,7 +198,7 @@ static trace_status find_counters(struct survey *survey, struct profile *profile
         recognise(metric->name, first, profile);
         status = map_put(&by_name, (uintptr_t)metric->name, first);
         if (status == TRACE_OK)
-            status = map_put(&survey->counter_of, i, first);
+            status = map_put(&summary->counter_of, i, first);
     }
     map_free(&by_name);
     return status;
@@ -220,18 +221,18 @@ static trace_status sum_counters(const struct model *model, struct profile *prof
     return TRACE_OK;
 }
 
-static trace_status take_survey(struct study *study, struct survey *survey)
+static trace_status summarise(struct study *study, struct summary *summary)
 {
     struct profile *profile = &study->results->profile;
-    TRACE_TRY(team_agree(study->team, find_counters(survey, profile)));
-    if (survey->counter_of.count == 0)
+    TRACE_TRY(team_agree(study->team, find_counters(summary, profile)));
+    if (summary->counter_of.count == 0)
         return TRACE_OK;
-    TRACE_TRY(tally_open(&survey->ranks, study, sizeof(struct rank_count_row), NULL));
+    TRACE_TRY(tally_open(&summary->ranks, study, sizeof(struct rank_count_row), NULL));
     TRACE_TRY(
-        tally_open(&survey->regions, study, sizeof(struct region_count_row), fold_region_counts));
-    TRACE_TRY(study_each_rank(study, survey_rank, survey));
-    TRACE_TRY(tally_gather(&survey->ranks, &profile->rank_counts));
-    TRACE_TRY(tally_gather(&survey->regions, &profile->region_counts));
+        tally_open(&summary->regions, study, sizeof(struct region_count_row), fold_region_counts));
+    TRACE_TRY(study_each_rank(study, summarise_rank, summary));
+    TRACE_TRY(tally_gather(&summary->ranks, &profile->rank_counts));
+    TRACE_TRY(tally_gather(&summary->regions, &profile->region_counts));
     return sum_counters(study->model, profile);
 }
 
@@ -247,11 +248,11 @@ double profile_count(const struct profile *profile, uint32_t metric, uint64_t ra
 
 static trace_status run(struct study *study)
 {
-    struct survey survey = {.model = study->model};
-    trace_status status = take_survey(study, &survey);
-    tally_close(&survey.ranks);
-    tally_close(&survey.regions);
-    map_free(&survey.counter_of);
+    struct summary summary = {.model = study->model};
+    trace_status status = summarise(study, &summary);
+    tally_close(&summary.ranks);
+    tally_close(&summary.regions);
+    map_free(&summary.counter_of);
     return status;
 }
 

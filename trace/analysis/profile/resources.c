@@ -72,7 +72,7 @@ static struct resource_row measure(const struct model *model, uint32_t number,
     return row;
 }
 
-static trace_status survey_rank(void *context, uint32_t number, unsigned worker)
+static trace_status summarise_rank(void *context, uint32_t number, unsigned worker)
 {
     struct tally *tally = context;
     const struct model *model = tally->study->model;
@@ -95,7 +95,7 @@ static trace_status survey_rank(void *context, uint32_t number, unsigned worker)
 
 static trace_status run(struct study *study)
 {
-    return tally_ranks(study, &study->results->profile.resources, NULL, survey_rank);
+    return tally_ranks(study, &study->results->profile.resources, NULL, summarise_rank);
 }
 
 static void release(struct results *results)

@@ -6,7 +6,7 @@
 /* Of a deeper stack, only the innermost frames count. */
 enum { DEEPEST_STACK = 1024 };
 
-struct survey {
+struct summary {
     const struct model *model;
     struct tally hotspots, shares, arcs, lines;
 };
@@ -22,9 +22,9 @@ struct function {
     uint64_t self, total, mpi;
 };
 
-/* One rank's samples. The first two maps give places in the arrays. */
+/* One rank's samples. The first two maps give positions in the arrays. */
 struct sampling {
-    struct survey *survey;
+    struct summary *summary;
     unsigned worker;
     struct map stack_at, function_at, last_stack_of_arc;
     ARRAY(struct stack) stacks;
@@ -55,7 +55,7 @@ static uint32_t calling_frame(const struct model *model, const struct call *call
 static trace_status count_stacks(struct sampling *sampling, const struct rank *rank,
                                  const struct timeline *line)
 {
-    const struct model *model = sampling->survey->model;
+    const struct model *model = sampling->summary->model;
     uint32_t hint = 0;
     for (size_t i = 0; i < line->samples.count; i++) {
         const struct sample *sample = &line->samples.items[i];
@@ -108,7 +108,7 @@ static trace_status charge_arc(struct sampling *sampling, uint32_t stack, struct
     uint64_t key = tally_key(arc.caller, arc.callee);
     if (map_get(&sampling->last_stack_of_arc, key) == stack)
         return TRACE_OK;
-    struct arc_row *row = tally_row(&sampling->survey->arcs, sampling->worker, key);
+    struct arc_row *row = tally_row(&sampling->summary->arcs, sampling->worker, key);
     if (!row)
         return TRACE_NO_MEMORY;
     fold_arcs(row, &arc);
@@ -124,7 +124,7 @@ static void fold_lines(void *into, const void *from)
 
 static trace_status charge_stack(struct sampling *sampling, uint32_t number)
 {
-    const struct context *contexts = sampling->survey->model->defs.contexts.items;
+    const struct context *contexts = sampling->summary->model->defs.contexts.items;
     const struct stack *stack = &sampling->stacks.items[number];
     for (uint32_t at = stack->context, depth = 0; at != NONE && depth < DEEPEST_STACK;
          at = contexts[at].parent, depth++) {
@@ -138,7 +138,7 @@ static trace_status charge_stack(struct sampling *sampling, uint32_t number)
     }
     if (stack->compute == 0)
         return TRACE_OK;
-    struct line_row *row = tally_row(&sampling->survey->lines, sampling->worker, stack->context);
+    struct line_row *row = tally_row(&sampling->summary->lines, sampling->worker, stack->context);
     if (!row)
         return TRACE_NO_MEMORY;
     fold_lines(row, &(struct line_row){stack->context, stack->compute});
@@ -155,11 +155,11 @@ static void fold_hotspots(void *into, const void *from)
     row->mpi += other->mpi;
 }
 
-static trace_status hand_in(struct sampling *sampling, uint32_t rank,
-                            const struct function *function)
+static trace_status add_to_tallies(struct sampling *sampling, uint32_t rank,
+                                   const struct function *function)
 {
-    struct survey *survey = sampling->survey;
-    struct hotspot_row *row = tally_row(&survey->hotspots, sampling->worker, function->region);
+    struct summary *summary = sampling->summary;
+    struct hotspot_row *row = tally_row(&summary->hotspots, sampling->worker, function->region);
     if (!row)
         return TRACE_NO_MEMORY;
     fold_hotspots(row, &(struct hotspot_row){function->region, spread_of(rank, function->self),
@@ -167,7 +167,7 @@ static trace_status hand_in(struct sampling *sampling, uint32_t rank,
     if (function->total == 0)
         return TRACE_OK;
     struct share_row *share =
-        tally_row(&survey->shares, sampling->worker, tally_key(function->region, rank));
+        tally_row(&summary->shares, sampling->worker, tally_key(function->region, rank));
     if (!share)
         return TRACE_NO_MEMORY;
     *share = (struct share_row){function->region, rank, function->self, function->total};
@@ -176,20 +176,20 @@ static trace_status hand_in(struct sampling *sampling, uint32_t rank,
 
 static trace_status sample_rank(struct sampling *sampling, uint32_t number)
 {
-    const struct model *model = sampling->survey->model;
+    const struct model *model = sampling->summary->model;
     const struct rank *rank = model_rank(model, number);
     for (uint32_t i = 0; i < model->defs.ranks.items[number].locations; i++)
         TRACE_TRY(count_stacks(sampling, rank, &rank->timelines[i]));
     for (uint32_t i = 0; i < sampling->stacks.count; i++)
         TRACE_TRY(charge_stack(sampling, i));
     for (size_t i = 0; i < sampling->functions.count; i++)
-        TRACE_TRY(hand_in(sampling, number, &sampling->functions.items[i]));
+        TRACE_TRY(add_to_tallies(sampling, number, &sampling->functions.items[i]));
     return TRACE_OK;
 }
 
-static trace_status survey_rank(void *survey, uint32_t number, unsigned worker)
+static trace_status summarise_rank(void *summary, uint32_t number, unsigned worker)
 {
-    struct sampling sampling = {.survey = survey, .worker = worker};
+    struct sampling sampling = {.summary = summary, .worker = worker};
     trace_status status = sample_rank(&sampling, number);
     map_free(&sampling.stack_at);
     map_free(&sampling.function_at);
@@ -228,18 +228,18 @@ static void join_lines(const struct model *model, struct profile *profile)
     profile->lines.count = kept;
 }
 
-static trace_status take_survey(struct study *study, struct survey *survey)
+static trace_status summarise(struct study *study, struct summary *summary)
 {
     struct profile *profile = &study->results->profile;
-    TRACE_TRY(tally_open(&survey->hotspots, study, sizeof(struct hotspot_row), fold_hotspots));
-    TRACE_TRY(tally_open(&survey->shares, study, sizeof(struct share_row), NULL));
-    TRACE_TRY(tally_open(&survey->arcs, study, sizeof(struct arc_row), fold_arcs));
-    TRACE_TRY(tally_open(&survey->lines, study, sizeof(struct line_row), fold_lines));
-    TRACE_TRY(study_each_rank(study, survey_rank, survey));
-    TRACE_TRY(tally_gather(&survey->hotspots, &profile->hotspots));
-    TRACE_TRY(tally_gather(&survey->shares, &profile->sample_shares));
-    TRACE_TRY(tally_gather(&survey->arcs, &profile->arcs));
-    TRACE_TRY(tally_gather(&survey->lines, &profile->lines));
+    TRACE_TRY(tally_open(&summary->hotspots, study, sizeof(struct hotspot_row), fold_hotspots));
+    TRACE_TRY(tally_open(&summary->shares, study, sizeof(struct share_row), NULL));
+    TRACE_TRY(tally_open(&summary->arcs, study, sizeof(struct arc_row), fold_arcs));
+    TRACE_TRY(tally_open(&summary->lines, study, sizeof(struct line_row), fold_lines));
+    TRACE_TRY(study_each_rank(study, summarise_rank, summary));
+    TRACE_TRY(tally_gather(&summary->hotspots, &profile->hotspots));
+    TRACE_TRY(tally_gather(&summary->shares, &profile->sample_shares));
+    TRACE_TRY(tally_gather(&summary->arcs, &profile->arcs));
+    TRACE_TRY(tally_gather(&summary->lines, &profile->lines));
     join_lines(study->model, profile);
     return TRACE_OK;
 }
@@ -248,12 +248,12 @@ static trace_status run(struct study *study)
 {
     if (study->model->defs.sample_period == 0)
         return TRACE_OK;
-    struct survey survey = {.model = study->model};
-    trace_status status = take_survey(study, &survey);
-    tally_close(&survey.hotspots);
-    tally_close(&survey.shares);
-    tally_close(&survey.arcs);
-    tally_close(&survey.lines);
+    struct summary summary = {.model = study->model};
+    trace_status status = summarise(study, &summary);
+    tally_close(&summary.hotspots);
+    tally_close(&summary.shares);
+    tally_close(&summary.arcs);
+    tally_close(&summary.lines);
     return status;
 }
 

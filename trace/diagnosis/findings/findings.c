@@ -2,35 +2,31 @@
 #include <string.h>
 
 #include "trace/analysis/balance.h"
-#include "trace/diagnosis/findings/inquiry.h"
+#include "trace/diagnosis/findings/diagnosis.h"
 
-/* Where two have as much at stake, the earlier stays first: a cause before its symptom. */
-static finding_kind *const kinds[] = {
-    find_slow_node,        find_load_imbalance, find_late_receivers, find_slow_io,
-    find_heavy_polling,    find_tiny_messages,  find_serialization,  find_transfer,
-    find_startup,          find_crowding,       find_single_rank_io, find_memory_growth,
-    find_memory_imbalance,
-};
+#define LIST(function) function,
+
+static finding_kind *const kinds[] = {FINDING_KINDS(LIST)};
 
 static const double HEALTHY_EFFICIENCY = 0.8, SHORTEST_RUN = 0.01;
 
-static void measure_losses(struct inquiry *inquiry)
+static void measure_losses(struct diagnosis *diagnosis)
 {
-    const struct results *results = inquiry->results;
-    inquiry->recorded_ranks = balance_ranks(inquiry->model, results);
-    for (uint32_t rank = 0; rank < inquiry->ranks; rank++) {
-        double compute = inquiry_seconds(inquiry, results->ranks.items[rank].compute);
-        inquiry->mean_compute += compute / inquiry->recorded_ranks;
-        inquiry->most_compute = fmax(inquiry->most_compute, compute);
+    const struct results *results = diagnosis->results;
+    diagnosis->recorded_ranks = balance_ranks(diagnosis->model, results);
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        double compute = diagnosis_seconds(diagnosis, results->ranks.items[rank].compute);
+        diagnosis->mean_compute += compute / diagnosis->recorded_ranks;
+        diagnosis->most_compute = fmax(diagnosis->most_compute, compute);
     }
-    inquiry->imbalance = fdim(inquiry->most_compute, inquiry->mean_compute);
+    diagnosis->imbalance = fdim(diagnosis->most_compute, diagnosis->mean_compute);
     /* Without an ideal replay the rest cannot be told apart, and counts as transfer. */
-    double rest = fdim(inquiry->run, inquiry->most_compute);
-    inquiry->transfer = fmin(rest, inquiry->run * (1 - results->efficiency.transfer));
-    inquiry->serialization = rest - inquiry->transfer;
+    double rest = fdim(diagnosis->run, diagnosis->most_compute);
+    diagnosis->transfer = fmin(rest, diagnosis->run * (1 - results->efficiency.transfer));
+    diagnosis->serialization = rest - diagnosis->transfer;
 }
 
-static void rank_by_stake(struct findings *findings)
+static void sort_by_cost(struct findings *findings)
 {
     struct finding *list = findings->list.items;
     for (size_t i = 1; i < findings->list.count; i++) {
@@ -42,12 +38,13 @@ static void rank_by_stake(struct findings *findings)
     }
 }
 
-static struct words verdict_without_findings(const struct inquiry *inquiry, const struct hang *hang)
+static struct words verdict_without_findings(const struct diagnosis *diagnosis,
+                                             const struct hang *hang)
 {
-    double parallel = inquiry->results->efficiency.parallel;
+    double parallel = diagnosis->results->efficiency.parallel;
     if (hang->unfinished)
         return words_format("Nothing stands out in the part of the run that was recorded.");
-    if (!isfinite(parallel) || inquiry->run < SHORTEST_RUN)
+    if (!isfinite(parallel) || diagnosis->run < SHORTEST_RUN)
         return words_format("The run is too short to judge.");
     if (parallel >= HEALTHY_EFFICIENCY)
         return words_format("The run is healthy: its ranks compute for %s of their time, and no "
@@ -58,15 +55,15 @@ static struct words verdict_without_findings(const struct inquiry *inquiry, cons
                         words_percent(parallel).text);
 }
 
-trace_status findings_draw(const struct model *model, const struct results *results,
-                           const struct hang *hang, struct findings *findings)
+trace_status findings_derive(const struct model *model, const struct results *results,
+                             const struct hang *hang, struct findings *findings)
 {
     *findings = (struct findings){0};
-    struct inquiry inquiry = {.model = model,
-                              .results = results,
-                              .findings = findings,
-                              .ranks = results->ranks.count,
-                              .run = model_seconds(model, results->recorded_ticks)};
+    struct diagnosis diagnosis = {.model = model,
+                                  .results = results,
+                                  .findings = findings,
+                                  .ranks = results->ranks.count,
+                                  .run = model_seconds(model, results->recorded_ticks)};
     if (!model->defs.has_mpi) {
         findings->verdict = words_format("The trace holds no MPI calls.");
         return TRACE_OK;
@@ -75,24 +72,24 @@ trace_status findings_draw(const struct model *model, const struct results *resu
     double standstill = hang->since && hang->since < model->end
                             ? model_seconds(model, model->end - hang->since)
                             : 0;
-    findings->stalled = inquiry_matters(&inquiry, standstill);
+    findings->stalled = diagnosis_matters(&diagnosis, standstill);
     if (findings->stalled) {
         findings->verdict = words_format(
             "No rank progresses in the last %s. Give --to %.6f to judge the time before that.",
             words_seconds(standstill).text, model_moment(model, hang->since));
         return TRACE_OK;
     }
-    measure_losses(&inquiry);
-    inquiry.blame = calloc(inquiry.ranks + 1, sizeof *inquiry.blame);
-    trace_status status = inquiry.blame ? TRACE_OK : trace_no_memory();
+    measure_losses(&diagnosis);
+    diagnosis.blame = calloc(diagnosis.ranks + 1, sizeof *diagnosis.blame);
+    trace_status status = diagnosis.blame ? TRACE_OK : trace_no_memory();
     for (size_t i = 0; i < COUNT_OF(kinds) && status == TRACE_OK; i++) {
-        memset(inquiry.blame, 0, inquiry.ranks * sizeof *inquiry.blame);
-        status = kinds[i](&inquiry);
+        memset(diagnosis.blame, 0, diagnosis.ranks * sizeof *diagnosis.blame);
+        status = kinds[i](&diagnosis);
     }
-    free(inquiry.blame);
-    rank_by_stake(findings);
+    free(diagnosis.blame);
+    sort_by_cost(findings);
     if (findings->list.count == 0)
-        findings->verdict = verdict_without_findings(&inquiry, hang);
+        findings->verdict = verdict_without_findings(&diagnosis, hang);
     return status;
 }
 

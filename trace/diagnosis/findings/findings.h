@@ -26,8 +26,8 @@ struct findings {
 };
 
 /* Needs ANALYSE_DEFAULT. Call findings_free() whatever the status. */
-trace_status findings_draw(const struct model *model, const struct results *results,
-                           const struct hang *hang, struct findings *findings);
+trace_status findings_derive(const struct model *model, const struct results *results,
+                             const struct hang *hang, struct findings *findings);
 
 void findings_free(struct findings *findings);
 

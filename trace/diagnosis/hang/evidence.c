@@ -7,9 +7,9 @@
     if (first->field != second->field)                                                             \
     return first->field < second->field ? -1 : 1
 
-static int compare_offers(const void *a, const void *b)
+static int compare_unreceived(const void *a, const void *b)
 {
-    const struct offer *first = a, *second = b;
+    const struct unreceived *first = a, *second = b;
     ORDER_BY(to);
     ORDER_BY(comm);
     ORDER_BY(from);
@@ -19,7 +19,7 @@ static int compare_offers(const void *a, const void *b)
 
 static int compare_arrivals(const void *a, const void *b)
 {
-    const struct arrival *first = a, *second = b;
+    const struct hang_arrival *first = a, *second = b;
     ORDER_BY(series);
     ORDER_BY(sequence);
     ORDER_BY(rank);
@@ -40,17 +40,17 @@ static size_t lower_bound(const void *key, const void *rows, size_t count, size_
     return low;
 }
 
-size_t evidence_first_offer(const struct evidence *evidence, uint32_t to, uint32_t comm,
-                            uint32_t from, uint32_t tag)
+size_t evidence_first_unreceived(const struct evidence *evidence, uint32_t to, uint32_t comm,
+                                 uint32_t from, uint32_t tag)
 {
-    struct offer key = {to, comm, from, tag, 0};
-    return lower_bound(&key, evidence->offers.items, evidence->offers.count, sizeof key,
-                       compare_offers);
+    struct unreceived key = {to, comm, from, tag, 0};
+    return lower_bound(&key, evidence->unreceived.items, evidence->unreceived.count, sizeof key,
+                       compare_unreceived);
 }
 
 size_t evidence_first_arrival(const struct evidence *evidence, uint32_t series, uint64_t sequence)
 {
-    struct arrival key = {.series = series, .sequence = sequence};
+    struct hang_arrival key = {.series = series, .sequence = sequence};
     return lower_bound(&key, evidence->arrivals.items, evidence->arrivals.count, sizeof key,
                        compare_arrivals);
 }
@@ -64,7 +64,8 @@ bool evidence_exists(const struct team *team, const struct model *model)
     return unfinished;
 }
 
-static trace_status note_offers(const struct model *model, uint32_t rank, struct evidence *evidence)
+static trace_status note_unreceived(const struct model *model, uint32_t rank,
+                                    struct evidence *evidence)
 {
     const struct traffic *traffic = &model_rank(model, rank)->messages;
     uint64_t *unreceived = calloc(traffic->channels.count + 1, sizeof *unreceived);
@@ -79,24 +80,24 @@ static trace_status note_offers(const struct model *model, uint32_t rank, struct
     for (size_t i = 0; i < traffic->channels.count && status == TRACE_OK; i++) {
         const struct channel *channel = &traffic->channels.items[i];
         if (channel->sends && unreceived[i])
-            status =
-                array_push(&evidence->offers, (struct offer){channel->peer, channel->comm, rank,
-                                                             channel->tag, unreceived[i]});
+            status = array_push(&evidence->unreceived,
+                                (struct unreceived){channel->peer, channel->comm, rank,
+                                                    channel->tag, unreceived[i]});
     }
     free(unreceived);
     return status;
 }
 
 /* A walk through one rank's collectives, completed or awaited, in the order of posting. */
-struct walk {
+struct collective_walk {
     const struct model *model;
     uint32_t rank;
-    struct map counts;           /* by series */
-    const struct map *questions; /* the collectives that ranks wait in */
+    struct map counts;         /* by series */
+    const struct map *awaited; /* the collectives that ranks wait in */
     struct evidence *evidence;
 };
 
-static uint64_t question_key(uint32_t series, uint64_t sequence)
+static uint64_t collective_key(uint32_t series, uint64_t sequence)
 {
     return sequence * LIMIT_DEFINITIONS * 4 + series;
 }
@@ -109,19 +110,19 @@ static uint32_t series_of(const struct model *model, uint32_t comm, uint32_t sit
     return on_window && named->group != NONE ? model->defs.comms.count + named->group : comm;
 }
 
-static trace_status walk_visit(struct walk *walk, struct arrival *arrival)
+static trace_status walk_visit(struct collective_walk *walk, struct hang_arrival *arrival)
 {
     arrival->rank = walk->rank;
     TRACE_TRY(collective_take_number(&walk->counts, arrival->series, &arrival->sequence));
     arrival->sequence +=
         map_count(&model_rank(walk->model, walk->rank)->collectives_before, arrival->series);
-    bool asked =
-        map_get(walk->questions, question_key(arrival->series, arrival->sequence)) != MAP_ABSENT;
-    return asked ? array_push(&walk->evidence->arrivals, *arrival) : TRACE_OK;
+    bool is_awaited =
+        map_get(walk->awaited, collective_key(arrival->series, arrival->sequence)) != MAP_ABSENT;
+    return is_awaited ? array_push(&walk->evidence->arrivals, *arrival) : TRACE_OK;
 }
 
 /* Visits the completed collectives from `*next` on that were posted up to `time`. */
-static trace_status walk_completed(struct walk *walk, size_t *next, uint64_t time)
+static trace_status walk_completed(struct collective_walk *walk, size_t *next, uint64_t time)
 {
     const struct rank *rank = model_rank(walk->model, walk->rank);
     for (; *next < rank->collectives.count; ++*next) {
@@ -133,11 +134,11 @@ static trace_status walk_completed(struct walk *walk, size_t *next, uint64_t tim
             break;
         if (call && call_region(walk->model, call)->group == GROUP_FINALIZE)
             continue;
-        struct arrival arrival = {.series = series_of(walk->model, part->comm, NONE),
-                                  .operation = part->operation,
-                                  .root = collective_root(part),
-                                  .site = call ? call_site(walk->model, call) : NONE,
-                                  .nonblocking = part->nonblocking};
+        struct hang_arrival arrival = {.series = series_of(walk->model, part->comm, NONE),
+                                       .operation = part->operation,
+                                       .root = collective_root(part),
+                                       .site = call ? call_site(walk->model, call) : NONE,
+                                       .nonblocking = part->nonblocking};
         TRACE_TRY(walk_visit(walk, &arrival));
     }
     return TRACE_OK;
@@ -148,36 +149,36 @@ static bool is_known_collective(const struct pending *pending)
     return pending->kind == PENDING_COLLECTIVE && pending->comm != NONE;
 }
 
-/* Numbers the rank's claims, which start at `*next_claim`, and answers the questions. */
-static trace_status walk_rank(struct walk *walk, size_t *next_claim)
+/* Numbers the rank's blocked operations, from `*next_blocked` on, and notes its arrivals. */
+static trace_status walk_rank(struct collective_walk *walk, size_t *next_blocked)
 {
     size_t next = 0;
-    for (; *next_claim < walk->evidence->claims.count; ++*next_claim) {
-        struct claim *claim = &walk->evidence->claims.items[*next_claim];
-        if (claim->rank != walk->rank)
+    for (; *next_blocked < walk->evidence->blocked.count; ++*next_blocked) {
+        struct blocked_operation *blocked = &walk->evidence->blocked.items[*next_blocked];
+        if (blocked->rank != walk->rank)
             break;
-        if (!is_known_collective(&claim->what))
+        if (!is_known_collective(&blocked->what))
             continue;
-        claim->series = series_of(walk->model, claim->what.comm, claim->what.site);
-        struct arrival arrival = {.series = claim->series,
-                                  .operation = claim->what.operation,
-                                  .root = claim->what.root,
-                                  .site = claim->what.site,
-                                  .nonblocking = claim->what.is_request};
-        TRACE_TRY(walk_completed(walk, &next, claim->what.time));
+        blocked->series = series_of(walk->model, blocked->what.comm, blocked->what.site);
+        struct hang_arrival arrival = {.series = blocked->series,
+                                       .operation = blocked->what.operation,
+                                       .root = blocked->what.root,
+                                       .site = blocked->what.site,
+                                       .nonblocking = blocked->what.is_request};
+        TRACE_TRY(walk_completed(walk, &next, blocked->what.time));
         TRACE_TRY(walk_visit(walk, &arrival));
-        claim->sequence = arrival.sequence;
+        blocked->sequence = arrival.sequence;
     }
     return walk_completed(walk, &next, UINT64_MAX);
 }
 
-static trace_status walk_ranks(const struct model *model, const struct map *questions,
+static trace_status walk_ranks(const struct model *model, const struct map *awaited,
                                struct evidence *evidence)
 {
-    size_t next_claim = 0;
+    size_t next_blocked = 0;
     for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++) {
-        struct walk walk = {model, rank, .questions = questions, .evidence = evidence};
-        trace_status status = walk_rank(&walk, &next_claim);
+        struct collective_walk walk = {model, rank, .awaited = awaited, .evidence = evidence};
+        trace_status status = walk_rank(&walk, &next_blocked);
         map_free(&walk.counts);
         TRACE_TRY(status);
     }
@@ -191,9 +192,9 @@ static trace_status note_own_ranks(const struct model *model, struct evidence *e
         TRACE_TRY(array_push(&evidence->stops, stop_find(model, rank)));
         for (size_t i = 0; i < own->pending.count; i++)
             if (own->pending.items[i].awaited)
-                TRACE_TRY(array_push(&evidence->claims,
-                                     (struct claim){rank, .what = own->pending.items[i]}));
-        TRACE_TRY(note_offers(model, rank, evidence));
+                TRACE_TRY(array_push(&evidence->blocked, (struct blocked_operation){
+                                                             rank, .what = own->pending.items[i]}));
+        TRACE_TRY(note_unreceived(model, rank, evidence));
     }
     return walk_ranks(model, &(struct map){0}, evidence);
 }
@@ -215,15 +216,15 @@ static trace_status gather_rows(const struct team *team, void *items, size_t *co
     gather_rows(team, &(array)->items, &(array)->count, &(array)->capacity, sizeof *(array)->items)
 
 /* Every member learns which collectives are waited in. */
-static trace_status share_questions(const struct team *team, const struct evidence *evidence,
-                                    struct map *questions)
+static trace_status share_awaited(const struct team *team, const struct evidence *evidence,
+                                  struct map *awaited)
 {
     byte_array keys = {0};
     trace_status status = TRACE_OK;
-    for (size_t i = 0; i < evidence->claims.count && status == TRACE_OK; i++) {
-        const struct claim *claim = &evidence->claims.items[i];
-        uint64_t key = question_key(claim->series, claim->sequence);
-        if (is_known_collective(&claim->what))
+    for (size_t i = 0; i < evidence->blocked.count && status == TRACE_OK; i++) {
+        const struct blocked_operation *blocked = &evidence->blocked.items[i];
+        uint64_t key = collective_key(blocked->series, blocked->sequence);
+        if (is_known_collective(&blocked->what))
             status = bytes_append(&keys, &key, sizeof key);
     }
     status = team_agree(team, status);
@@ -232,21 +233,21 @@ static trace_status share_questions(const struct team *team, const struct eviden
     if (status == TRACE_OK)
         status = team_broadcast(team, 0, &keys);
     for (size_t i = 0; i < keys.count / sizeof(uint64_t) && status == TRACE_OK; i++)
-        status = map_put(questions, ((const uint64_t *)keys.items)[i], 0);
+        status = map_put(awaited, ((const uint64_t *)keys.items)[i], 0);
     array_free(&keys);
     return status;
 }
 
 /* A rank may have joined a collective before the window, where only their number is known. */
-static trace_status note_early_arrivals(const struct model *model, const struct map *questions,
+static trace_status note_early_arrivals(const struct model *model, const struct map *awaited,
                                         struct evidence *evidence)
 {
-    for (size_t i = 0; i < questions->capacity && model->windowed; i++) {
-        if (questions->cells[i].value == MAP_ABSENT)
+    for (size_t i = 0; i < awaited->capacity && model->windowed; i++) {
+        if (awaited->cells[i].value == MAP_ABSENT)
             continue;
-        struct arrival arrival = {.series = questions->cells[i].key % question_key(0, 1),
-                                  .sequence = questions->cells[i].key / question_key(0, 1),
-                                  .operation = NONE};
+        struct hang_arrival arrival = {.series = awaited->cells[i].key % collective_key(0, 1),
+                                       .sequence = awaited->cells[i].key / collective_key(0, 1),
+                                       .operation = NONE};
         for (arrival.rank = model->first_rank; arrival.rank < model->end_rank; arrival.rank++) {
             if (map_count(&model_rank(model, arrival.rank)->collectives_before, arrival.series) >
                 arrival.sequence)
@@ -259,13 +260,13 @@ static trace_status note_early_arrivals(const struct model *model, const struct 
 static trace_status note_arrivals(const struct team *team, const struct model *model,
                                   struct evidence *evidence)
 {
-    struct map questions = {0};
-    trace_status status = share_questions(team, evidence, &questions);
-    if (status == TRACE_OK && questions.count)
-        status = walk_ranks(model, &questions, evidence);
+    struct map awaited = {0};
+    trace_status status = share_awaited(team, evidence, &awaited);
+    if (status == TRACE_OK && awaited.count)
+        status = walk_ranks(model, &awaited, evidence);
     if (status == TRACE_OK)
-        status = note_early_arrivals(model, &questions, evidence);
-    map_free(&questions);
+        status = note_early_arrivals(model, &awaited, evidence);
+    map_free(&awaited);
     return team_agree(team, status);
 }
 
@@ -276,10 +277,10 @@ trace_status evidence_gather(const struct team *team, const struct model *model,
     TRACE_TRY(team_agree(team, note_own_ranks(model, evidence)));
     TRACE_TRY(note_arrivals(team, model, evidence));
     TRACE_TRY(GATHER(team, &evidence->stops));
-    TRACE_TRY(GATHER(team, &evidence->claims));
-    TRACE_TRY(GATHER(team, &evidence->offers));
+    TRACE_TRY(GATHER(team, &evidence->blocked));
+    TRACE_TRY(GATHER(team, &evidence->unreceived));
     TRACE_TRY(GATHER(team, &evidence->arrivals));
-    array_sort(&evidence->offers, compare_offers);
+    array_sort(&evidence->unreceived, compare_unreceived);
     array_sort(&evidence->arrivals, compare_arrivals);
     return TRACE_OK;
 }
@@ -287,7 +288,7 @@ trace_status evidence_gather(const struct team *team, const struct model *model,
 void evidence_free(struct evidence *evidence)
 {
     array_free(&evidence->stops);
-    array_free(&evidence->claims);
-    array_free(&evidence->offers);
+    array_free(&evidence->blocked);
+    array_free(&evidence->unreceived);
     array_free(&evidence->arrivals);
 }

@@ -9,26 +9,26 @@
 #include "trace/diagnosis/hang/stop.h"
 
 /*
- * Collectives meet in the order of their series. That is their communicator or, since an unfinished
- * call does not name its window, all the windows of one group.
+ * Collectives are matched in the order of their series. That is their communicator or, since an
+ * unfinished call does not name its window, all the windows of one group.
  */
 
 /* An operation that a rank's unfinished call waits for. */
-struct claim {
+struct blocked_operation {
     uint32_t rank;
-    uint32_t series; /* of a collective, and its place there */
+    uint32_t series; /* of a collective, and its number there */
     uint64_t sequence;
     struct pending what;
 };
 
 /* Messages that were sent and not received. */
-struct offer {
+struct unreceived {
     uint32_t to, comm, from, tag;
     uint64_t count;
 };
 
 /* A rank's part in a collective that some rank waits in. The operation is NONE if unknown. */
-struct arrival {
+struct hang_arrival {
     uint32_t series, rank;
     uint64_t sequence;
     uint32_t operation, root, site;
@@ -38,9 +38,9 @@ struct arrival {
 /* Each is in the order of its leading fields; arrivals by series, sequence and rank. */
 struct evidence {
     ARRAY(struct stop) stops;
-    ARRAY(struct claim) claims;
-    ARRAY(struct offer) offers;
-    ARRAY(struct arrival) arrivals;
+    ARRAY(struct blocked_operation) blocked;
+    ARRAY(struct unreceived) unreceived;
+    ARRAY(struct hang_arrival) arrivals;
 };
 
 /* Whether some rank did not finish. Collective. */
@@ -50,9 +50,9 @@ bool evidence_exists(const struct team *team, const struct model *model);
 trace_status evidence_gather(const struct team *team, const struct model *model,
                              struct evidence *evidence);
 
-/* The index of the first offer to a rank, or of the first arrival in a collective. */
-size_t evidence_first_offer(const struct evidence *evidence, uint32_t to, uint32_t comm,
-                            uint32_t from, uint32_t tag);
+/* The index of the first unreceived messages to a rank, or of the first arrival in a collective. */
+size_t evidence_first_unreceived(const struct evidence *evidence, uint32_t to, uint32_t comm,
+                                 uint32_t from, uint32_t tag);
 size_t evidence_first_arrival(const struct evidence *evidence, uint32_t series, uint64_t sequence);
 
 void evidence_free(struct evidence *evidence);

@@ -30,7 +30,7 @@ static struct words comm_words(const struct model *model, uint32_t comm)
 }
 
 /* "ranks 1-3 call MPI_Bcast at ring.c:20 with root 0", of the arrivals that are like `like`. */
-static trace_status side_words(const struct wait_graph *graph, const struct arrival *like,
+static trace_status side_words(const struct wait_graph *graph, const struct hang_arrival *like,
                                struct words *words)
 {
     const struct evidence *evidence = graph->evidence;
@@ -40,7 +40,7 @@ static trace_status side_words(const struct wait_graph *graph, const struct arri
     if (!ranks)
         return trace_no_memory();
     for (size_t i = evidence_first_arrival(evidence, like->series, like->sequence); i < end; i++) {
-        const struct arrival *arrival = &evidence->arrivals.items[i];
+        const struct hang_arrival *arrival = &evidence->arrivals.items[i];
         if (arrival->site == like->site && arrival->root == like->root &&
             arrival->operation == like->operation)
             ranks[count++] = arrival->rank;
@@ -55,14 +55,14 @@ static trace_status side_words(const struct wait_graph *graph, const struct arri
 
 static trace_status explain_mismatch(const struct wait_graph *graph, struct hang *hang)
 {
-    const struct claim *claim = graph->mismatch;
+    const struct blocked_operation *blocked = graph->mismatch;
     const struct evidence *evidence = graph->evidence;
-    const struct arrival *own = &evidence->arrivals.items[evidence_first_arrival(
-                             evidence, claim->series, claim->sequence)],
-                         *other = own;
-    while (own->rank != claim->rank)
+    const struct hang_arrival *own = &evidence->arrivals.items[evidence_first_arrival(
+                                  evidence, blocked->series, blocked->sequence)],
+                              *other = own;
+    while (own->rank != blocked->rank)
         own++;
-    while (graph_arrival_agrees(graph, claim, other))
+    while (graph_arrival_agrees(graph, blocked, other))
         other++;
     struct words one, two;
     TRACE_TRY(side_words(graph, own, &one));
@@ -70,7 +70,7 @@ static trace_status explain_mismatch(const struct wait_graph *graph, struct hang
     return say(hang,
                "Mismatch of collectives on %s: %s where %s. All ranks of a communicator must call "
                "the same collectives in the same order.",
-               comm_words(graph->model, claim->what.comm).text, one.text, two.text);
+               comm_words(graph->model, blocked->what.comm).text, one.text, two.text);
 }
 
 static const char *deadlock_remedy(const struct wait_graph *graph, const struct hang *hang)
@@ -115,15 +115,15 @@ static trace_status explain_deadlock(const struct wait_graph *graph, struct hang
                deadlock_remedy(graph, hang));
 }
 
-static trace_status explain_culprits(const struct wait_graph *graph, struct hang *hang,
-                                     const struct rank_set *culprits)
+static trace_status explain_causes(const struct wait_graph *graph, struct hang *hang,
+                                   const struct rank_set *causes)
 {
-    const struct last_call *call = &hang->last_calls.items[culprits->ranks.items[0]];
-    struct words who = words_capital(words_ranks(culprits->ranks.items, culprits->ranks.count));
+    const struct last_call *call = &hang->last_calls.items[causes->ranks.items[0]];
+    struct words who = words_capital(words_ranks(causes->ranks.items, causes->ranks.count));
     struct words where = place_call_words(graph->model, call->site);
     struct words last = call->site == NONE ? words_format("before any MPI call")
                                            : words_format("after %s", where.text);
-    bool one = culprits->ranks.count == 1;
+    bool one = causes->ranks.count == 1;
     switch (call->state) {
     case STATE_ABORTED:
         return say(hang, "%s aborted the job in %s.", who.text, where.text);
@@ -149,8 +149,8 @@ static trace_status explain_culprits(const struct wait_graph *graph, struct hang
     }
 }
 
-/* A culprit ended by itself, or keeps others waiting without waiting for any. */
-static bool is_culprit(const struct last_call *call, bool awaited)
+/* A rank is a cause if it ended by itself, or keeps others waiting without waiting for any. */
+static bool is_cause(const struct last_call *call, bool awaited)
 {
     if (call->state == STATE_DIED || call->state == STATE_ABORTED || call->state == STATE_EXITED ||
         call->state == STATE_UNRECORDED)
@@ -170,18 +170,18 @@ static void mark_awaited(const struct wait_graph *graph, bool *awaited, bool *se
 }
 
 static trace_status explain_groups(const struct wait_graph *graph, struct hang *hang,
-                                   const bool *awaited, struct rank_set *culprits)
+                                   const bool *awaited, struct rank_set *causes)
 {
     for (size_t i = 0, told = 0; i < hang->groups.count && told < CULPRITS_TOLD; i++) {
         const struct hang_group *group = &hang->groups.items[i];
-        culprits->ranks.count = 0;
+        causes->ranks.count = 0;
         for (size_t at = 0; at < group->ranks.count; at++) {
             uint32_t rank = group->ranks.items[at];
-            if (is_culprit(&hang->last_calls.items[rank], awaited[rank]))
-                TRACE_TRY(array_push(&culprits->ranks, rank));
+            if (is_cause(&hang->last_calls.items[rank], awaited[rank]))
+                TRACE_TRY(array_push(&causes->ranks, rank));
         }
-        told += culprits->ranks.count > 0;
-        TRACE_TRY(culprits->ranks.count ? explain_culprits(graph, hang, culprits) : TRACE_OK);
+        told += causes->ranks.count > 0;
+        TRACE_TRY(causes->ranks.count ? explain_causes(graph, hang, causes) : TRACE_OK);
     }
     return TRACE_OK;
 }
@@ -193,9 +193,9 @@ static trace_status explain_absences(const struct wait_graph *graph, struct hang
     if (!marks)
         return trace_no_memory();
     mark_awaited(graph, marks, marks + ranks);
-    struct rank_set culprits = {0};
-    trace_status status = explain_groups(graph, hang, marks, &culprits);
-    array_free(&culprits.ranks);
+    struct rank_set causes = {0};
+    trace_status status = explain_groups(graph, hang, marks, &causes);
+    array_free(&causes.ranks);
     free(marks);
     return status;
 }
@@ -205,24 +205,24 @@ static trace_status explain_absences(const struct wait_graph *graph, struct hang
 static trace_status explain_near_miss(const struct wait_graph *graph, struct hang *hang)
 {
     const struct evidence *evidence = graph->evidence;
-    for (size_t i = 0; i < evidence->offers.count; i++) {
-        const struct offer *offer = &evidence->offers.items[i];
-        if (!offer->count || offer->to >= hang->last_calls.count)
+    for (size_t i = 0; i < evidence->unreceived.count; i++) {
+        const struct unreceived *sent = &evidence->unreceived.items[i];
+        if (!sent->count || sent->to >= hang->last_calls.count)
             continue;
-        const struct pending *wanted = &hang->last_calls.items[offer->to].first;
-        enum rank_state sender = hang->last_calls.items[offer->from].state;
-        if (wanted->kind != PENDING_RECEIVE || wanted->peer != offer->from ||
+        const struct pending *wanted = &hang->last_calls.items[sent->to].first;
+        enum rank_state sender = hang->last_calls.items[sent->from].state;
+        if (wanted->kind != PENDING_RECEIVE || wanted->peer != sent->from ||
             (!hang->deadlock.count && sender != STATE_FINALIZING && sender != STATE_FINISHED))
             continue;
-        if (wanted->comm != offer->comm)
+        if (wanted->comm != sent->comm)
             return say(hang,
                        "Rank %" PRIu32 " did send to rank %" PRIu32 ", but on %s and not on %s.",
-                       offer->from, offer->to, comm_words(graph->model, offer->comm).text,
+                       sent->from, sent->to, comm_words(graph->model, sent->comm).text,
                        comm_words(graph->model, wanted->comm).text);
         return say(hang,
                    "Rank %" PRIu32 " did send to rank %" PRIu32 ", but with tag %" PRIu32
                    " and not %" PRIu32 ".",
-                   offer->from, offer->to, offer->tag, wanted->tag);
+                   sent->from, sent->to, sent->tag, wanted->tag);
     }
     return TRACE_OK;
 }

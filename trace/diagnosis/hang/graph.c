@@ -44,27 +44,30 @@ static trace_status add_group(const struct wait_graph *graph, const struct group
     return TRACE_OK;
 }
 
-static trace_status need_set(struct wait_graph *graph, uint32_t set, const struct claim *claim)
+static trace_status need_set(struct wait_graph *graph, uint32_t set,
+                             const struct blocked_operation *blocked)
 {
-    return graph->sets.items[set].ranks.count ? array_push(&graph->needs, (struct need){set, claim})
-                                              : TRACE_OK;
+    return graph->sets.items[set].ranks.count
+               ? array_push(&graph->needs, (struct need){set, blocked})
+               : TRACE_OK;
 }
 
-static trace_status need_rank(struct wait_graph *graph, uint32_t rank, const struct claim *claim)
+static trace_status need_rank(struct wait_graph *graph, uint32_t rank,
+                              const struct blocked_operation *blocked)
 {
     TRACE_TRY(array_push(&graph->sets, (struct rank_set){0}));
     TRACE_TRY(array_push(&graph->sets.items[graph->sets.count - 1].ranks, rank));
-    return need_set(graph, graph->sets.count - 1, claim);
+    return need_set(graph, graph->sets.count - 1, blocked);
 }
 
-static trace_status need_sender(struct wait_graph *graph, const struct claim *claim)
+static trace_status need_sender(struct wait_graph *graph, const struct blocked_operation *blocked)
 {
-    if (claim->what.peer != NONE)
-        return need_rank(graph, claim->what.peer, claim);
+    if (blocked->what.peer != NONE)
+        return need_rank(graph, blocked->what.peer, blocked);
     const struct group *peers =
-        definitions_peers(&graph->model->defs, claim->what.comm, claim->rank);
-    if (!peers || peers->is_self || (peers->size == 1 && peers->ranks[0] == claim->rank))
-        return need_rank(graph, claim->rank, claim);
+        definitions_peers(&graph->model->defs, blocked->what.comm, blocked->rank);
+    if (!peers || peers->is_self || (peers->size == 1 && peers->ranks[0] == blocked->rank))
+        return need_rank(graph, blocked->rank, blocked);
     uint32_t set;
     struct rank_set *fresh;
     TRACE_TRY(share_set(graph, hash_combine(SET_WILDCARD, (uintptr_t)peers), &set, &fresh));
@@ -72,22 +75,22 @@ static trace_status need_sender(struct wait_graph *graph, const struct claim *cl
         fresh->wildcard = true;
         TRACE_TRY(add_group(graph, peers, fresh));
     }
-    return need_set(graph, set, claim);
+    return need_set(graph, set, blocked);
 }
 
 /* Gives a waiting receive a message that was sent to it, if there is one. */
-static bool take_offer(struct evidence *evidence, const struct claim *claim)
+static bool match_unreceived(struct evidence *evidence, const struct blocked_operation *blocked)
 {
-    const struct pending *wanted = &claim->what;
-    for (size_t i = evidence_first_offer(evidence, claim->rank, wanted->comm,
-                                         wanted->peer == NONE ? 0 : wanted->peer, 0);
-         i < evidence->offers.count; i++) {
-        struct offer *offer = &evidence->offers.items[i];
-        if (offer->to != claim->rank || offer->comm != wanted->comm ||
-            (wanted->peer != NONE && offer->from != wanted->peer))
+    const struct pending *wanted = &blocked->what;
+    for (size_t i = evidence_first_unreceived(evidence, blocked->rank, wanted->comm,
+                                              wanted->peer == NONE ? 0 : wanted->peer, 0);
+         i < evidence->unreceived.count; i++) {
+        struct unreceived *sent = &evidence->unreceived.items[i];
+        if (sent->to != blocked->rank || sent->comm != wanted->comm ||
+            (wanted->peer != NONE && sent->from != wanted->peer))
             break;
-        if (offer->count && (wanted->tag == NONE || offer->tag == wanted->tag)) {
-            offer->count--;
+        if (sent->count && (wanted->tag == NONE || sent->tag == wanted->tag)) {
+            sent->count--;
             return true;
         }
     }
@@ -100,16 +103,18 @@ static bool has_waited_long(const struct wait_graph *graph, uint32_t rank)
     return end > since && model_seconds(graph->model, end - since) > LONGEST_TRANSFER;
 }
 
-static bool send_is_stuck(const struct wait_graph *graph, const struct claim *claim)
+static bool send_is_stuck(const struct wait_graph *graph, const struct blocked_operation *blocked)
 {
     const struct evidence *evidence = graph->evidence;
-    const struct pending *send = &claim->what;
-    size_t at = evidence_first_offer(evidence, send->peer, send->comm, claim->rank, send->tag);
-    const struct offer *offer = at < evidence->offers.count ? &evidence->offers.items[at] : NULL;
-    if (!offer || offer->to != send->peer || offer->comm != send->comm ||
-        offer->from != claim->rank || offer->tag != send->tag || offer->count == 0)
+    const struct pending *send = &blocked->what;
+    size_t at =
+        evidence_first_unreceived(evidence, send->peer, send->comm, blocked->rank, send->tag);
+    const struct unreceived *sent =
+        at < evidence->unreceived.count ? &evidence->unreceived.items[at] : NULL;
+    if (!sent || sent->to != send->peer || sent->comm != send->comm ||
+        sent->from != blocked->rank || sent->tag != send->tag || sent->count == 0)
         return false;
-    return !stop_of(graph, send->peer)->open_receives || has_waited_long(graph, claim->rank);
+    return !stop_of(graph, send->peer)->open_receives || has_waited_long(graph, blocked->rank);
 }
 
 static bool is_buffered_send(const struct model *model, const struct pending *send)
@@ -118,51 +123,52 @@ static bool is_buffered_send(const struct model *model, const struct pending *se
            !(send->site != NONE && site_region(model, send->site)->traits & TRAIT_SYNCHRONOUS);
 }
 
-bool graph_arrival_agrees(const struct wait_graph *graph, const struct claim *claim,
-                          const struct arrival *arrival)
+bool graph_arrival_agrees(const struct wait_graph *graph, const struct blocked_operation *blocked,
+                          const struct hang_arrival *arrival)
 {
     /* A collective on an unnamed communicator may have shifted either's count. */
-    if (arrival->operation == NONE || claim->what.operation == NONE ||
-        stop_of(graph, claim->rank)->open_collectives ||
+    if (arrival->operation == NONE || blocked->what.operation == NONE ||
+        stop_of(graph, blocked->rank)->open_collectives ||
         stop_of(graph, arrival->rank)->open_collectives)
         return true;
-    bool inter = graph->model->defs.comms.items[claim->what.comm].remote_group != NONE;
-    return arrival->operation == claim->what.operation &&
-           arrival->nonblocking == claim->what.is_request &&
-           (inter || arrival->root == claim->what.root);
+    bool inter = graph->model->defs.comms.items[blocked->what.comm].remote_group != NONE;
+    return arrival->operation == blocked->what.operation &&
+           arrival->nonblocking == blocked->what.is_request &&
+           (inter || arrival->root == blocked->what.root);
 }
 
-/* Keeps those of the communicator's ranks that have not joined the claim's collective. */
-static void keep_absent(struct wait_graph *graph, const struct claim *claim, struct rank_set *set)
+/* Keeps those of the communicator's ranks that have not joined the blocked collective. */
+static void keep_absent(struct wait_graph *graph, const struct blocked_operation *blocked,
+                        struct rank_set *set)
 {
     const struct evidence *evidence = graph->evidence;
-    size_t at = evidence_first_arrival(evidence, claim->series, claim->sequence), kept = 0;
-    size_t end = evidence_first_arrival(evidence, claim->series, claim->sequence + 1);
+    size_t at = evidence_first_arrival(evidence, blocked->series, blocked->sequence), kept = 0;
+    size_t end = evidence_first_arrival(evidence, blocked->series, blocked->sequence + 1);
     bool root_absent = false;
     for (size_t i = 0; i < set->ranks.count; i++) {
         uint32_t rank = set->ranks.items[i];
         while (at < end && evidence->arrivals.items[at].rank < rank)
             at++;
         bool arrived = at < end && evidence->arrivals.items[at].rank == rank;
-        if (arrived ? graph_arrival_agrees(graph, claim, &evidence->arrivals.items[at])
-                    : claim->what.is_request && stop_of(graph, rank)->open_collectives)
+        if (arrived ? graph_arrival_agrees(graph, blocked, &evidence->arrivals.items[at])
+                    : blocked->what.is_request && stop_of(graph, rank)->open_collectives)
             continue;
         if (arrived && !graph->mismatch)
-            graph->mismatch = claim;
-        root_absent |= rank == claim->what.root;
+            graph->mismatch = blocked;
+        root_absent |= rank == blocked->what.root;
         set->ranks.items[kept++] = rank;
     }
     set->ranks.count = kept;
-    if (root_absent && collective_flow(claim->what.operation) == FLOW_ONE_TO_ALL) {
-        set->ranks.items[0] = claim->what.root;
+    if (root_absent && collective_flow(blocked->what.operation) == FLOW_ONE_TO_ALL) {
+        set->ranks.items[0] = blocked->what.root;
         set->ranks.count = 1;
     }
 }
 
-static trace_status need_absent(struct wait_graph *graph, const struct claim *claim)
+static trace_status need_absent(struct wait_graph *graph, const struct blocked_operation *blocked)
 {
-    const struct pending *what = &claim->what;
-    uint64_t parts[] = {claim->series, claim->sequence, what->operation, what->root,
+    const struct pending *what = &blocked->what;
+    uint64_t parts[] = {blocked->series, blocked->sequence, what->operation, what->root,
                         what->is_request};
     uint32_t set;
     struct rank_set *fresh;
@@ -174,9 +180,9 @@ static trace_status need_absent(struct wait_graph *graph, const struct claim *cl
             TRACE_TRY(add_group(graph, &defs->groups.items[comm->group], fresh));
         if (comm->remote_group != NONE)
             TRACE_TRY(add_group(graph, &defs->groups.items[comm->remote_group], fresh));
-        keep_absent(graph, claim, fresh);
+        keep_absent(graph, blocked, fresh);
     }
-    return need_set(graph, set, claim);
+    return need_set(graph, set, blocked);
 }
 
 static trace_status need_all_to_finalize(struct wait_graph *graph)
@@ -210,13 +216,14 @@ static bool is_known(const struct wait_graph *graph, const struct pending *what)
                : what->peer == NONE && what->kind == PENDING_RECEIVE;
 }
 
-static trace_status need_partner(struct wait_graph *graph, const struct claim *claim, bool served)
+static trace_status need_partner(struct wait_graph *graph, const struct blocked_operation *blocked,
+                                 bool served)
 {
-    if (claim->what.kind == PENDING_COLLECTIVE)
-        return need_absent(graph, claim);
-    if (claim->what.kind == PENDING_RECEIVE)
-        return served ? TRACE_OK : need_sender(graph, claim);
-    return send_is_stuck(graph, claim) ? need_rank(graph, claim->what.peer, claim) : TRACE_OK;
+    if (blocked->what.kind == PENDING_COLLECTIVE)
+        return need_absent(graph, blocked);
+    if (blocked->what.kind == PENDING_RECEIVE)
+        return served ? TRACE_OK : need_sender(graph, blocked);
+    return send_is_stuck(graph, blocked) ? need_rank(graph, blocked->what.peer, blocked) : TRACE_OK;
 }
 
 /* Small sends have long completed unless nothing else explains a long wait. */
@@ -225,14 +232,14 @@ static void drop_buffered_sends(struct wait_graph *graph, const struct waiter *w
     struct need *needs = graph->needs.items;
     size_t kept = waiter->first_need;
     for (size_t i = kept; i < graph->needs.count; i++)
-        if (!is_buffered_send(graph->model, &needs[i].claim->what))
+        if (!is_buffered_send(graph->model, &needs[i].blocked->what))
             needs[kept++] = needs[i];
     if (kept > waiter->first_need || !has_waited_long(graph, graph->waiters.count))
         graph->needs.count = kept;
 }
 
-static trace_status add_waiter(struct wait_graph *graph, const struct claim *claims, size_t count,
-                               const bool *served)
+static trace_status add_waiter(struct wait_graph *graph, const struct blocked_operation *blocked,
+                               size_t count, const bool *served)
 {
     const struct stop *stop = stop_of(graph, graph->waiters.count);
     struct waiter waiter = {.first_need = graph->needs.count};
@@ -245,11 +252,11 @@ static trace_status add_waiter(struct wait_graph *graph, const struct claim *cla
             count > 1 && site_region(graph->model, stop->site)->traits & TRAIT_ANY_REQUEST;
         for (size_t i = 0; i < count; i++) {
             size_t before = graph->needs.count;
-            bool known = is_known(graph, &claims[i].what);
-            TRACE_TRY(known ? need_partner(graph, &claims[i], served[i]) : TRACE_OK);
+            bool known = is_known(graph, &blocked[i].what);
+            TRACE_TRY(known ? need_partner(graph, &blocked[i], served[i]) : TRACE_OK);
             waiter.unknown |= !known;
             one_is_met |= known && graph->needs.count == before;
-            waiter.several_threads |= claims[i].what.location != claims[0].what.location;
+            waiter.several_threads |= blocked[i].what.location != blocked[0].what.location;
         }
         if (!waiter.any_of)
             drop_buffered_sends(graph, &waiter);
@@ -264,19 +271,20 @@ trace_status graph_build(const struct model *model, struct evidence *evidence,
                          struct wait_graph *graph)
 {
     *graph = (struct wait_graph){.model = model, .evidence = evidence};
-    const struct claim *claims = evidence->claims.items;
-    bool *served = calloc(evidence->claims.count + 1, sizeof *served);
+    const struct blocked_operation *blocked = evidence->blocked.items;
+    bool *served = calloc(evidence->blocked.count + 1, sizeof *served);
     if (!served)
         return trace_no_memory();
-    for (size_t i = 0; i < evidence->claims.count; i++)
-        served[i] = claims[i].what.kind == PENDING_RECEIVE && take_offer(evidence, &claims[i]);
+    for (size_t i = 0; i < evidence->blocked.count; i++)
+        served[i] =
+            blocked[i].what.kind == PENDING_RECEIVE && match_unreceived(evidence, &blocked[i]);
     trace_status status = TRACE_OK;
     for (size_t rank = 0, first = 0; rank < rank_count(graph) && status == TRACE_OK; rank++) {
         size_t end = first;
-        while (end < evidence->claims.count && claims[end].rank == rank)
+        while (end < evidence->blocked.count && blocked[end].rank == rank)
             end++;
         status =
-            add_waiter(graph, end > first ? &claims[first] : NULL, end - first, served + first);
+            add_waiter(graph, end > first ? &blocked[first] : NULL, end - first, served + first);
         first = end;
     }
     free(served);

@@ -15,7 +15,7 @@ struct rank_set {
 
 struct need {
     uint32_t set;
-    const struct claim *claim; /* NULL in MPI_Finalize */
+    const struct blocked_operation *blocked; /* NULL in MPI_Finalize */
 };
 
 struct waiter {
@@ -32,16 +32,17 @@ struct wait_graph {
     ARRAY(struct need) needs;
     ARRAY(struct rank_set) sets;
     struct map shared_sets;
-    const struct claim *mismatch; /* the first that meets another collective; or NULL */
+    const struct blocked_operation
+        *mismatch; /* the first that is matched with a different collective; or NULL */
 };
 
-/* Takes from the offers what waiting receives will get. Call graph_free() whatever the status. */
+/* Takes from `unreceived` what waiting receives will get. Call graph_free() whatever the status. */
 trace_status graph_build(const struct model *model, struct evidence *evidence,
                          struct wait_graph *graph);
 
-/* Whether a rank's arrival is in the collective that the claim waits in. */
-bool graph_arrival_agrees(const struct wait_graph *graph, const struct claim *claim,
-                          const struct arrival *arrival);
+/* Whether a rank's arrival is in the collective that is blocked. */
+bool graph_arrival_agrees(const struct wait_graph *graph, const struct blocked_operation *blocked,
+                          const struct hang_arrival *arrival);
 
 /* Fills hang->deadlock, if some ranks can only be released by each other. */
 trace_status graph_find_deadlock(const struct wait_graph *graph, struct hang *hang);

@@ -79,8 +79,8 @@ static trace_status add_last_call(const struct wait_graph *graph, uint32_t rank,
         const struct need *first = &graph->needs.items[waiter->first_need];
         call.any_of = waiter->any_of || (waiter->end_need == waiter->first_need + 1 &&
                                          graph->sets.items[first->set].wildcard);
-        if (first->claim)
-            call.first = first->claim->what;
+        if (first->blocked)
+            call.first = first->blocked->what;
     }
     return array_push(&hang->last_calls, call);
 }

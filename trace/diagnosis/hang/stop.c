@@ -1,22 +1,22 @@
 #include "trace/diagnosis/hang/stop.h"
 
 /* A thread that is still in a call stands for the rank, or else the last to leave one. */
-static const struct timeline *telling_thread(const struct model *model, uint32_t rank,
-                                             bool *other_threads)
+static const struct timeline *representative_thread(const struct model *model, uint32_t rank,
+                                                    bool *other_threads)
 {
-    const struct timeline *timelines = model_rank(model, rank)->timelines, *telling = NULL;
+    const struct timeline *timelines = model_rank(model, rank)->timelines, *chosen = NULL;
     unsigned outside = 0;
     for (uint32_t i = 0; i < model->defs.ranks.items[rank].locations; i++) {
         const struct timeline *thread = &timelines[i];
         if (thread->last_site == NONE)
             continue;
         outside += !thread->unfinished;
-        if (!telling || (!telling->unfinished &&
-                         (thread->unfinished || thread->last_leave > telling->last_leave)))
-            telling = thread;
+        if (!chosen || (!chosen->unfinished &&
+                        (thread->unfinished || thread->last_leave > chosen->last_leave)))
+            chosen = thread;
     }
-    *other_threads = telling && telling->unfinished && outside > 0;
-    return telling;
+    *other_threads = chosen && chosen->unfinished && outside > 0;
+    return chosen;
 }
 
 static enum rank_state state_in_call(const struct region *region, bool awaits)
@@ -65,7 +65,7 @@ struct stop stop_find(const struct model *model, uint32_t rank)
         stop.open_receives |= pending->kind == PENDING_RECEIVE && pending->comm == NONE;
         stop.open_collectives |= pending->kind == PENDING_COLLECTIVE && pending->comm == NONE;
     }
-    const struct timeline *thread = telling_thread(model, rank, &stop.other_threads);
+    const struct timeline *thread = representative_thread(model, rank, &stop.other_threads);
     stop.state = state_of(model, rank, thread, awaits);
     if (thread) {
         stop.site = thread->last_site;

@@ -1,6 +1,6 @@
 /*
  * More ranks or threads are confined to some CPUs of a node than those can run at once. That slows
- * them and shows in the other findings, so it claims none of the run itself.
+ * them and shows in the other findings, so no time is attributed to it.
  */
 #include <ctype.h>
 #include <math.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "trace/base/order.h"
-#include "trace/diagnosis/findings/inquiry.h"
+#include "trace/diagnosis/findings/diagnosis.h"
 
 /* Ranks that mostly sleep are not in each other's way. */
 static const double LEAST_USE = 0.25, SHORTEST_RUN = 0.01;
@@ -23,7 +23,7 @@ struct cpus {
 };
 
 /* The ranks of one node that have one affinity. */
-struct party {
+struct affinity_class {
     uint32_t host;
     const char *list; /* equal texts have equal addresses */
     struct cpus cpus;
@@ -45,10 +45,10 @@ struct crowd {
     bool room_elsewhere;
 };
 
-struct census {
-    struct inquiry *inquiry;
-    ARRAY(struct member) members; /* by host and affinity */
-    ARRAY(struct party) parties;  /* of the current host */
+struct affinities {
+    struct diagnosis *diagnosis;
+    ARRAY(struct member) members;         /* by host and affinity */
+    ARRAY(struct affinity_class) classes; /* of the current host */
     struct crowd worst;
     uint32_t hosts; /* that are crowded */
 };
@@ -77,26 +77,27 @@ static bool lies_within(const struct cpus *inner, const struct cpus *outer)
     return CPU_EQUAL_S(sizeof both, both.bits, inner->bits);
 }
 
-static struct crowd crowd_on(const struct census *census, const struct cpus *cpus, const char *list)
+static struct crowd crowd_on(const struct affinities *affinities, const struct cpus *cpus,
+                             const char *list)
 {
     struct crowd crowd = {.cpus = CPU_COUNT_S(sizeof *cpus, cpus->bits), .list = list};
-    for (size_t i = 0; i < census->parties.count; i++) {
-        const struct party *party = &census->parties.items[i];
-        if (!lies_within(&party->cpus, cpus))
+    for (size_t i = 0; i < affinities->classes.count; i++) {
+        const struct affinity_class *class = &affinities->classes.items[i];
+        if (!lies_within(&class->cpus, cpus))
             continue;
-        crowd.host = party->host;
-        crowd.ranks += party->ranks;
-        crowd.threads += party->threads;
-        crowd.cpu_seconds += party->cpu_seconds;
-        crowd.switches += party->switches;
+        crowd.host = class->host;
+        crowd.ranks += class->ranks;
+        crowd.threads += class->threads;
+        crowd.cpu_seconds += class->cpu_seconds;
+        crowd.switches += class->switches;
     }
     return crowd;
 }
 
 /* Nobody means to bind two ranks to one CPU, however idle they are. Unknown use counts as busy. */
-static bool is_crowded(const struct inquiry *inquiry, const struct crowd *crowd)
+static bool is_crowded(const struct diagnosis *diagnosis, const struct crowd *crowd)
 {
-    double capacity = crowd->cpus * inquiry->run;
+    double capacity = crowd->cpus * diagnosis->run;
     if (crowd->ranks > crowd->cpus)
         return crowd->cpus == 1 || !(crowd->cpu_seconds < LEAST_USE * capacity);
     /* Threads may take turns by design, or be bound elsewhere than their rank's first. */
@@ -110,61 +111,63 @@ static bool is_worse(const struct crowd *crowd, const struct crowd *other)
            (uint64_t)crowd->threads * other->cpus > (uint64_t)other->threads * crowd->cpus;
 }
 
-static void blame_within(const struct census *census, const struct cpus *cpus, size_t first,
+static void blame_within(const struct affinities *affinities, const struct cpus *cpus, size_t first,
                          size_t end)
 {
-    for (size_t i = first, party = 0; i < end && party < census->parties.count; i++) {
-        const struct member *member = &census->members.items[i];
-        if (member->list != census->parties.items[party].list)
-            party++;
-        if (party < census->parties.count && lies_within(&census->parties.items[party].cpus, cpus))
-            census->inquiry->blame[member->row->rank] = 1;
+    for (size_t i = first, class = 0; i < end && class < affinities->classes.count; i++) {
+        const struct member *member = &affinities->members.items[i];
+        if (member->list != affinities->classes.items[class].list)
+            class ++;
+        if (class < affinities->classes.count &&
+            lies_within(&affinities->classes.items[class].cpus, cpus))
+            affinities->diagnosis->blame[member->row->rank] = 1;
     }
 }
 
-static trace_status form_parties(struct census *census, size_t first, size_t end, struct cpus *all)
+static trace_status form_classes(struct affinities *affinities, size_t first, size_t end,
+                                 struct cpus *all)
 {
-    census->parties.count = 0;
+    affinities->classes.count = 0;
     for (size_t i = first; i < end; i++) {
-        const struct member *member = &census->members.items[i];
+        const struct member *member = &affinities->members.items[i];
         if (i == first || member->list != member[-1].list) {
-            if (census->parties.count == MOST_AFFINITIES)
+            if (affinities->classes.count == MOST_AFFINITIES)
                 break;
-            struct party party = {.host = member->host, .list = member->list};
-            parse_cpus(party.list, &party.cpus);
-            CPU_OR_S(sizeof *all, all->bits, all->bits, party.cpus.bits);
-            TRACE_TRY(array_push(&census->parties, party));
+            struct affinity_class class = {.host = member->host, .list = member->list};
+            parse_cpus(class.list, &class.cpus);
+            CPU_OR_S(sizeof *all, all->bits, all->bits, class.cpus.bits);
+            TRACE_TRY(array_push(&affinities->classes, class));
         }
-        struct party *party = &census->parties.items[census->parties.count - 1];
-        party->ranks++;
-        party->threads += member->row->threads;
-        party->cpu_seconds += member->row->in_run[RESOURCE_CPU_TIME] / 1e9;
-        party->switches += member->row->in_run[RESOURCE_SWITCHES];
+        struct affinity_class *class = &affinities->classes.items[affinities->classes.count - 1];
+        class->ranks++;
+        class->threads += member->row->threads;
+        class->cpu_seconds += member->row->in_run[RESOURCE_CPU_TIME] / 1e9;
+        class->switches += member->row->in_run[RESOURCE_SWITCHES];
     }
     return TRACE_OK;
 }
 
 /* Tries each affinity on the host, and if none is crowded all of them together. */
-static trace_status survey_host(struct census *census, size_t first, size_t end)
+static trace_status check_host(struct affinities *affinities, size_t first, size_t end)
 {
     struct cpus all = {0};
-    TRACE_TRY(form_parties(census, first, end, &all));
-    struct crowd everyone = crowd_on(census, &all, NULL);
+    TRACE_TRY(form_classes(affinities, first, end, &all));
+    struct crowd everyone = crowd_on(affinities, &all, NULL);
     bool crowded = false;
-    for (size_t i = 0; i < census->parties.count + !crowded; i++) {
-        bool together = i == census->parties.count;
-        const struct cpus *cpus = together ? &all : &census->parties.items[i].cpus;
+    for (size_t i = 0; i < affinities->classes.count + !crowded; i++) {
+        bool together = i == affinities->classes.count;
+        const struct cpus *cpus = together ? &all : &affinities->classes.items[i].cpus;
         struct crowd crowd =
-            together ? everyone : crowd_on(census, cpus, census->parties.items[i].list);
-        if (!is_crowded(census->inquiry, &crowd))
+            together ? everyone : crowd_on(affinities, cpus, affinities->classes.items[i].list);
+        if (!is_crowded(affinities->diagnosis, &crowd))
             continue;
         crowded = true;
         crowd.room_elsewhere = everyone.threads <= everyone.cpus;
-        blame_within(census, cpus, first, end);
-        if (is_worse(&crowd, &census->worst))
-            census->worst = crowd;
+        blame_within(affinities, cpus, first, end);
+        if (is_worse(&crowd, &affinities->worst))
+            affinities->worst = crowd;
     }
-    census->hosts += crowded;
+    affinities->hosts += crowded;
     return TRACE_OK;
 }
 
@@ -175,31 +178,32 @@ static int compare_members(const void *left, const void *right)
     return order ? order : COMPARE(a->row, b->row);
 }
 
-static trace_status take_census(struct census *census)
+static trace_status find_crowded_hosts(struct affinities *affinities)
 {
-    const struct definitions *defs = &census->inquiry->model->defs;
-    const struct profile *profile = &census->inquiry->results->profile;
+    const struct definitions *defs = &affinities->diagnosis->model->defs;
+    const struct profile *profile = &affinities->diagnosis->results->profile;
     for (size_t i = 0; i < profile->resources.count; i++) {
         const struct resource_row *row = &profile->resources.items[i];
         struct member member = {defs->ranks.items[row->rank].host,
                                 definitions_property(defs, row->rank, PROPERTY_CPUS), row};
         if (member.list && parse_cpus(member.list, &(struct cpus){0}))
-            TRACE_TRY(array_push(&census->members, member));
+            TRACE_TRY(array_push(&affinities->members, member));
     }
-    array_sort(&census->members, compare_members);
-    const struct member *members = census->members.items;
-    for (size_t first = 0, end = 0; first < census->members.count; first = end) {
-        while (end < census->members.count && members[end].host == members[first].host)
+    array_sort(&affinities->members, compare_members);
+    const struct member *members = affinities->members.items;
+    for (size_t first = 0, end = 0; first < affinities->members.count; first = end) {
+        while (end < affinities->members.count && members[end].host == members[first].host)
             end++;
-        TRACE_TRY(survey_host(census, first, end));
+        TRACE_TRY(check_host(affinities, first, end));
     }
     return TRACE_OK;
 }
 
-static trace_status describe(struct inquiry *inquiry, const struct crowd *crowd, uint32_t hosts)
+static trace_status describe(struct diagnosis *diagnosis, const struct crowd *crowd, uint32_t hosts)
 {
     bool shared = crowd->ranks > 1 && (crowd->cpus == 1 || crowd->room_elsewhere);
-    struct finding *finding = inquiry_open(inquiry, shared ? "shared_core" : "oversubscription", 0);
+    struct finding *finding =
+        diagnosis_add_finding(diagnosis, shared ? "shared_core" : "oversubscription", 0);
     if (!finding)
         return TRACE_NO_MEMORY;
     struct words who = words_counted(crowd->ranks, "rank"),
@@ -213,7 +217,7 @@ static trace_status describe(struct inquiry *inquiry, const struct crowd *crowd,
                           shared                      ? "share cores"
                           : finding->ranks.count == 1 ? "is oversubscribed"
                                                       : "are oversubscribed",
-                          inquiry->model->defs.hosts.items[crowd->host], who.text, where.text));
+                          diagnosis->model->defs.hosts.items[crowd->host], who.text, where.text));
     if (hosts > 1)
         TRACE_TRY(finding_say(finding, "%u nodes are affected.", hosts));
     return finding_say(finding, "That slows them, and distorts every time in this report. %s",
@@ -222,12 +226,14 @@ static trace_status describe(struct inquiry *inquiry, const struct crowd *crowd,
                            : "Give each rank and thread a core of its own.");
 }
 
-trace_status find_crowding(struct inquiry *inquiry)
+trace_status find_crowding(struct diagnosis *diagnosis)
 {
-    struct census census = {.inquiry = inquiry};
-    trace_status status = inquiry->run >= SHORTEST_RUN ? take_census(&census) : TRACE_OK;
-    array_free(&census.members);
-    array_free(&census.parties);
-    return status == TRACE_OK && census.hosts ? describe(inquiry, &census.worst, census.hosts)
-                                              : status;
+    struct affinities affinities = {.diagnosis = diagnosis};
+    trace_status status =
+        diagnosis->run >= SHORTEST_RUN ? find_crowded_hosts(&affinities) : TRACE_OK;
+    array_free(&affinities.members);
+    array_free(&affinities.classes);
+    return status == TRACE_OK && affinities.hosts
+               ? describe(diagnosis, &affinities.worst, affinities.hosts)
+               : status;
 }

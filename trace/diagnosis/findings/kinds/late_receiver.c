@@ -5,7 +5,7 @@
  */
 #include <math.h>
 
-#include "trace/diagnosis/findings/inquiry.h"
+#include "trace/diagnosis/findings/diagnosis.h"
 
 static const struct wait_row *worst_site(const struct results *results)
 {
@@ -18,34 +18,34 @@ static const struct wait_row *worst_site(const struct results *results)
     return worst;
 }
 
-trace_status find_late_receivers(struct inquiry *inquiry)
+trace_status find_late_receivers(struct diagnosis *diagnosis)
 {
-    const struct results *results = inquiry->results;
+    const struct results *results = diagnosis->results;
     double longest = 0, mean = 0;
     for (size_t i = 0; i < results->waits_by_rank.count; i++) {
         const struct wait_row *row = &results->waits_by_rank.items[i];
-        if (row->pattern != PATTERN_LATE_RECEIVER || row->worst_cause >= inquiry->ranks)
+        if (row->pattern != PATTERN_LATE_RECEIVER || row->worst_cause >= diagnosis->ranks)
             continue;
-        double waiting = inquiry_seconds(inquiry, row->ticks);
-        inquiry->blame[row->worst_cause] += waiting;
+        double waiting = diagnosis_seconds(diagnosis, row->ticks);
+        diagnosis->blame[row->worst_cause] += waiting;
         longest = fmax(longest, waiting);
-        mean += waiting / inquiry->recorded_ranks;
+        mean += waiting / diagnosis->recorded_ranks;
     }
-    double stake = fmax(fmin(longest, inquiry->serialization + inquiry->transfer),
-                        fmin(mean, inquiry->imbalance));
+    double stake = fmax(fmin(longest, diagnosis->serialization + diagnosis->transfer),
+                        fmin(mean, diagnosis->imbalance));
     const struct wait_row *site = worst_site(results);
-    if (!site || !inquiry_matters(inquiry, stake))
+    if (!site || !diagnosis_matters(diagnosis, stake))
         return TRACE_OK;
-    inquiry_claim(stake, &inquiry->serialization, &inquiry->transfer);
-    struct finding *finding = inquiry_open(inquiry, "late_receiver", stake);
+    diagnosis_attribute(stake, &diagnosis->serialization, &diagnosis->transfer);
+    struct finding *finding = diagnosis_add_finding(diagnosis, "late_receiver", stake);
     if (!finding)
         return TRACE_NO_MEMORY;
-    finding_locate(finding, inquiry->model, site->site, site->worst);
+    finding_locate(finding, diagnosis->model, site->site, site->worst);
     return finding_say(finding,
                        "Late receivers cost %s. Senders stand still in %s until %s post%s the "
                        "receive. Post it earlier with MPI_Irecv, or send with MPI_Isend and work "
                        "meanwhile.",
-                       inquiry_cost(inquiry, stake).text,
-                       place_call_words(inquiry->model, site->site).text,
+                       diagnosis_cost(diagnosis, stake).text,
+                       place_call_words(diagnosis->model, site->site).text,
                        finding_ranks(finding).text, finding_verb_ending(finding));
 }

@@ -1,5 +1,5 @@
 /* Some ranks compute longer than the rest. At stake is what the longest has over the mean. */
-#include "trace/diagnosis/findings/culprit.h"
+#include "trace/diagnosis/findings/excess.h"
 
 /* Beyond this the others hardly run the code at all, and a ratio says little. */
 enum { LARGEST_RATIO = 100 };
@@ -12,63 +12,64 @@ static struct words excess_words(double own, double others)
     return words_format("for %s more than the others", words_seconds(own - others).text);
 }
 
-static struct words overall_excess(const struct inquiry *inquiry, const struct finding *finding)
+static struct words overall_excess(const struct diagnosis *diagnosis, const struct finding *finding)
 {
-    double own = 0, all = inquiry->mean_compute * inquiry->recorded_ranks;
+    double own = 0, all = diagnosis->mean_compute * diagnosis->recorded_ranks;
     size_t count = finding->ranks.count;
     for (size_t i = 0; i < count; i++)
-        own += inquiry_seconds(inquiry,
-                               inquiry->results->ranks.items[finding->ranks.items[i]].compute);
-    return excess_words(own / count, (all - own) / (inquiry->recorded_ranks - count));
+        own += diagnosis_seconds(diagnosis,
+                                 diagnosis->results->ranks.items[finding->ranks.items[i]].compute);
+    return excess_words(own / count, (all - own) / (diagnosis->recorded_ranks - count));
 }
 
-static trace_status say_evidence(const struct inquiry *inquiry, struct finding *finding)
+static trace_status say_evidence(const struct diagnosis *diagnosis, struct finding *finding)
 {
     struct costliest_delay delay;
-    TRACE_TRY(inquiry_costliest_delay(inquiry, finding, NONE, &delay));
+    TRACE_TRY(diagnosis_costliest_delay(diagnosis, finding, NONE, &delay));
     struct words who = words_capital(finding_ranks(finding));
     const char *ending = finding_verb_ending(finding);
     if (!delay.row)
         return finding_say(finding, "%s compute%s %s.", who.text, ending,
-                           overall_excess(inquiry, finding).text);
-    finding_locate(finding, inquiry->model, delay.row->wait_site, delay.row->worst);
+                           overall_excess(diagnosis, finding).text);
+    finding_locate(finding, diagnosis->model, delay.row->wait_site, delay.row->worst);
     /* The excess in that code alone is known only if each of the ranks causes waiting there. */
     struct words excess =
         delay.ranks == finding->ranks.count && delay.own > delay.others
             ? excess_words(delay.own, delay.others)
-            : words_format("%s, above all", overall_excess(inquiry, finding).text);
+            : words_format("%s, above all", overall_excess(diagnosis, finding).text);
     return finding_say(finding, "%s compute%s %s %s, and %s in %s.", who.text, ending, excess.text,
-                       place_segment_words(inquiry->model, delay.row->segment).text,
+                       place_segment_words(diagnosis->model, delay.row->segment).text,
                        *ending ? "they wait for it" : "the others wait",
-                       place_call_words(inquiry->model, delay.row->wait_site).text);
+                       place_call_words(diagnosis->model, delay.row->wait_site).text);
 }
 
 /* A rank that has a node to itself cannot be told from a slow node. */
-static const char *host_of_its_own(const struct inquiry *inquiry, const struct finding *finding)
+static const char *host_of_its_own(const struct diagnosis *diagnosis, const struct finding *finding)
 {
-    const struct definitions *defs = &inquiry->model->defs;
+    const struct definitions *defs = &diagnosis->model->defs;
     uint32_t host = defs->ranks.items[finding->ranks.items[0]].host;
-    bool alone = finding->ranks.count == 1 && host < inquiry->results->hosts.count &&
-                 inquiry->results->hosts.items[host].ranks == 1;
+    bool alone = finding->ranks.count == 1 && host < diagnosis->results->hosts.count &&
+                 diagnosis->results->hosts.items[host].ranks == 1;
     return alone ? defs->hosts.items[host] : NULL;
 }
 
-trace_status find_load_imbalance(struct inquiry *inquiry)
+trace_status find_load_imbalance(struct diagnosis *diagnosis)
 {
-    if (inquiry->imbalance_explained || !inquiry_matters(inquiry, inquiry->imbalance))
+    if (diagnosis->imbalance_explained || !diagnosis_matters(diagnosis, diagnosis->imbalance))
         return TRACE_OK;
-    for (uint32_t rank = 0; rank < inquiry->ranks; rank++)
-        inquiry->blame[rank] =
-            inquiry_seconds(inquiry, inquiry->results->ranks.items[rank].compute) -
-            inquiry->mean_compute;
-    struct finding *finding = inquiry_open(inquiry, "load_imbalance", inquiry->imbalance);
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
+        diagnosis->blame[rank] =
+            diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].compute) -
+            diagnosis->mean_compute;
+    struct finding *finding =
+        diagnosis_add_finding(diagnosis, "load_imbalance", diagnosis->imbalance);
     if (!finding)
         return TRACE_NO_MEMORY;
     TRACE_TRY(finding_say(finding, "Load imbalance costs %s.",
-                          inquiry_cost(inquiry, finding->seconds).text));
-    TRACE_TRY(say_evidence(inquiry, finding));
-    TRACE_TRY(finding_name_culprit(inquiry, finding));
+                          diagnosis_cost(diagnosis, finding->seconds).text));
+    TRACE_TRY(say_evidence(diagnosis, finding));
+    TRACE_TRY(finding_name_excess(diagnosis, finding));
     TRACE_TRY(finding_say(finding, "Spread that work evenly."));
-    const char *host = host_of_its_own(inquiry, finding);
+    const char *host = host_of_its_own(diagnosis, finding);
     return host ? finding_say(finding, "If it is even, suspect the node %s.", host) : TRACE_OK;
 }

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "trace/base/order.h"
-#include "trace/diagnosis/findings/inquiry.h"
+#include "trace/diagnosis/findings/diagnosis.h"
 
 static const double UNEVEN = 1.5, LEAST_EXCESS = 48 << 20;
 static const double LEAST_GROWTH = 16 << 20, LEAST_GROWTH_SHARE = 0.1, LEAST_PACE = 1.0 / 3;
@@ -24,22 +24,22 @@ static trace_status typical_peak(const struct profile *profile, double *typical)
     return TRACE_OK;
 }
 
-trace_status find_memory_imbalance(struct inquiry *inquiry)
+trace_status find_memory_imbalance(struct diagnosis *diagnosis)
 {
-    const struct profile *profile = &inquiry->results->profile;
+    const struct profile *profile = &diagnosis->results->profile;
     double typical, most = 0;
     TRACE_TRY(typical_peak(profile, &typical));
     for (size_t i = 0; i < profile->resources.count; i++) {
         const struct resource_row *row = &profile->resources.items[i];
         double peak = row->whole[RESOURCE_PEAK_MEMORY];
         if (peak >= UNEVEN * typical && peak - typical >= LEAST_EXCESS) {
-            inquiry->blame[row->rank] = peak - typical;
+            diagnosis->blame[row->rank] = peak - typical;
             most = fmax(most, peak);
         }
     }
     if (most == 0)
         return TRACE_OK;
-    struct finding *finding = inquiry_open(inquiry, "memory_imbalance", 0);
+    struct finding *finding = diagnosis_add_finding(diagnosis, "memory_imbalance", 0);
     if (!finding)
         return TRACE_NO_MEMORY;
     return finding_say(finding,
@@ -60,29 +60,29 @@ static double steady_growth(const double marks[MEMORY_MARKS])
     return steady ? growth : 0;
 }
 
-trace_status find_memory_growth(struct inquiry *inquiry)
+trace_status find_memory_growth(struct diagnosis *diagnosis)
 {
-    const struct profile *profile = &inquiry->results->profile;
+    const struct profile *profile = &diagnosis->results->profile;
     const struct resource_row *worst = NULL;
     for (size_t i = 0; i < profile->resources.count; i++) {
         const struct resource_row *row = &profile->resources.items[i];
-        inquiry->blame[row->rank] = steady_growth(row->memory_marks);
-        if (inquiry->blame[row->rank] > (worst ? inquiry->blame[worst->rank] : 0))
+        diagnosis->blame[row->rank] = steady_growth(row->memory_marks);
+        if (diagnosis->blame[row->rank] > (worst ? diagnosis->blame[worst->rank] : 0))
             worst = row;
     }
     if (!worst)
         return TRACE_OK;
-    struct finding *finding = inquiry_open(inquiry, "memory_growth", 0);
+    struct finding *finding = diagnosis_add_finding(diagnosis, "memory_growth", 0);
     if (!finding)
         return TRACE_NO_MEMORY;
-    double span =
-        inquiry_seconds(inquiry, inquiry->results->run_ticks) * (MEMORY_MARKS - 1) / MEMORY_MARKS;
+    double span = diagnosis_seconds(diagnosis, diagnosis->results->run_ticks) * (MEMORY_MARKS - 1) /
+                  MEMORY_MARKS;
     return finding_say(
         finding,
         "Memory grows steadily on %s, by up to %s a minute: from %s to %s in %s. "
         "Look for a leak, such as buffers, requests, datatypes or communicators "
         "that each step makes and never frees.",
-        finding_ranks(finding).text, words_bytes(inquiry->blame[worst->rank] / span * 60).text,
+        finding_ranks(finding).text, words_bytes(diagnosis->blame[worst->rank] / span * 60).text,
         words_bytes(worst->memory_marks[0]).text,
         words_bytes(worst->memory_marks[MEMORY_MARKS - 1]).text, words_seconds(span).text);
 }

@@ -1,5 +1,5 @@
 /* Ranks wait for each other in turn. At stake is the waiting that even an ideal network leaves. */
-#include "trace/diagnosis/findings/inquiry.h"
+#include "trace/diagnosis/findings/diagnosis.h"
 
 static bool is_for_a_message(enum pattern pattern)
 {
@@ -11,7 +11,7 @@ static bool is_for_a_message(enum pattern pattern)
  * A chain of messages causes as much waiting again in the collective after it, so the waits for
  * messages count more.
  */
-static const struct wait_row *telling_site(const struct results *results)
+static const struct wait_row *main_wait_site(const struct results *results)
 {
     const struct wait_row *telling = NULL;
     double most = 0;
@@ -26,29 +26,30 @@ static const struct wait_row *telling_site(const struct results *results)
     return telling;
 }
 
-trace_status find_serialization(struct inquiry *inquiry)
+trace_status find_serialization(struct diagnosis *diagnosis)
 {
-    const struct wait_row *site = telling_site(inquiry->results);
-    if (!site || !inquiry_matters(inquiry, inquiry->serialization))
+    const struct wait_row *site = main_wait_site(diagnosis->results);
+    if (!site || !diagnosis_matters(diagnosis, diagnosis->serialization))
         return TRACE_OK;
-    for (uint32_t rank = 0; rank < inquiry->ranks; rank++) {
-        const struct rank_row *row = &inquiry->results->ranks.items[rank];
-        inquiry->blame[rank] = row->delay_direct + row->delay_indirect;
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        const struct rank_row *row = &diagnosis->results->ranks.items[rank];
+        diagnosis->blame[rank] = row->delay_direct + row->delay_indirect;
     }
-    struct finding *finding = inquiry_open(inquiry, "serialization", inquiry->serialization);
+    struct finding *finding =
+        diagnosis_add_finding(diagnosis, "serialization", diagnosis->serialization);
     if (!finding)
         return TRACE_NO_MEMORY;
-    finding_locate(finding, inquiry->model, site->site, site->worst);
+    finding_locate(finding, diagnosis->model, site->site, site->worst);
     struct costliest_delay delay;
-    TRACE_TRY(inquiry_costliest_delay(inquiry, finding, site->site, &delay));
+    TRACE_TRY(diagnosis_costliest_delay(diagnosis, finding, site->site, &delay));
     struct words cause = {""};
     if (delay.row)
         cause = words_format(" while another, such as rank %u, works %s", delay.row->rank,
-                             place_segment_words(inquiry->model, delay.row->segment).text);
+                             place_segment_words(diagnosis->model, delay.row->segment).text);
     return finding_say(finding,
                        "Serialization costs %s. The ranks take turns: they wait in %s%s. %s",
-                       inquiry_cost(inquiry, finding->seconds).text,
-                       place_call_words(inquiry->model, site->site).text, cause.text,
+                       diagnosis_cost(diagnosis, finding->seconds).text,
+                       place_call_words(diagnosis->model, site->site).text, cause.text,
                        is_for_a_message(site->pattern)
                            ? "Do what does not need the message first, or send it sooner."
                            : "Balance each step by itself, or synchronise less often.");

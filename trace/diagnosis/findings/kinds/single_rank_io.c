@@ -1,10 +1,10 @@
 /*
  * One rank does nearly all the reading and writing of the run. The trace does not time that, so
- * none of the run is claimed: what it costs shows as imbalance or serialization.
+ * no time is attributed to it: what it costs shows as imbalance or serialization.
  */
 #include <math.h>
 
-#include "trace/diagnosis/findings/inquiry.h"
+#include "trace/diagnosis/findings/diagnosis.h"
 
 /* Messages over sockets count on both sides, so they never give one rank more than half. */
 static const double NEARLY_ALL = 0.9;
@@ -17,9 +17,9 @@ static double bytes_moved(const struct resource_row *row)
     return row->in_run[RESOURCE_BYTES_READ] + row->in_run[RESOURCE_BYTES_WRITTEN];
 }
 
-trace_status find_single_rank_io(struct inquiry *inquiry)
+trace_status find_single_rank_io(struct diagnosis *diagnosis)
 {
-    const struct profile *profile = &inquiry->results->profile;
+    const struct profile *profile = &diagnosis->results->profile;
     const struct resource_row *busiest = NULL;
     double sum = 0;
     uint32_t measured = 0;
@@ -34,10 +34,10 @@ trace_status find_single_rank_io(struct inquiry *inquiry)
     }
     if (measured < 2 ||
         bytes_moved(busiest) <
-            fmax(NEARLY_ALL * sum, fmax(LEAST_BYTES, LEAST_BYTES_A_SECOND * inquiry->run)))
+            fmax(NEARLY_ALL * sum, fmax(LEAST_BYTES, LEAST_BYTES_A_SECOND * diagnosis->run)))
         return TRACE_OK;
-    inquiry->blame[busiest->rank] = 1;
-    struct finding *finding = inquiry_open(inquiry, "single_rank_io", 0);
+    diagnosis->blame[busiest->rank] = 1;
+    struct finding *finding = diagnosis_add_finding(diagnosis, "single_rank_io", 0);
     if (!finding)
         return TRACE_NO_MEMORY;
     return finding_say(finding,

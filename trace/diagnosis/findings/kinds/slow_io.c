@@ -2,7 +2,7 @@
  */
 #include <math.h>
 
-#include "trace/diagnosis/findings/inquiry.h"
+#include "trace/diagnosis/findings/diagnosis.h"
 
 enum { SMALL_OPERATION = 64 << 10 };
 
@@ -11,51 +11,52 @@ static uint64_t file_ticks(const struct file_row *file)
     return file->read_ticks + file->write_ticks + file->other_ticks;
 }
 
-static const char *remedy(const struct inquiry *inquiry, const struct file_row *file)
+static const char *remedy(const struct diagnosis *diagnosis, const struct file_row *file)
 {
     if (file->other_ticks > file->read_ticks + file->write_ticks)
         return "Most of the time goes to opening, closing or syncing it: do that less often.";
     if (file->read_bytes + file->written_bytes < SMALL_OPERATION * (file->reads + file->writes))
         return "Move more at a time, in collective calls such as MPI_File_write_at_all.";
-    if (file->ranks == 1 && inquiry->ranks > 1)
+    if (file->ranks == 1 && diagnosis->ranks > 1)
         return "One rank does it all: share it out with collective calls.";
     return "Move less, overlap it with computation, or stripe the file over more servers.";
 }
 
-static trace_status say_file(const struct inquiry *inquiry, struct finding *finding)
+static trace_status say_file(const struct diagnosis *diagnosis, struct finding *finding)
 {
     const struct file_row *file = NULL;
-    for (size_t i = 0; i < inquiry->results->files.count; i++)
-        if (!file || file_ticks(&inquiry->results->files.items[i]) > file_ticks(file))
-            file = &inquiry->results->files.items[i];
+    for (size_t i = 0; i < diagnosis->results->files.count; i++)
+        if (!file || file_ticks(&diagnosis->results->files.items[i]) > file_ticks(file))
+            file = &diagnosis->results->files.items[i];
     if (!file || file->file == NONE)
         return finding_say(finding, "Use fewer, larger, collective calls.");
     struct words rate = words_format(", at %s/s", words_bytes(file->bandwidth).text);
     return finding_say(finding, "The job moves %s of %s in %s%s. %s",
                        words_bytes(file->read_bytes + file->written_bytes).text,
-                       inquiry->model->defs.files.items[file->file],
+                       diagnosis->model->defs.files.items[file->file],
                        words_counted(file->reads + file->writes, "operation").text,
-                       isfinite(file->bandwidth) ? rate.text : "", remedy(inquiry, file));
+                       isfinite(file->bandwidth) ? rate.text : "", remedy(diagnosis, file));
 }
 
-trace_status find_slow_io(struct inquiry *inquiry)
+trace_status find_slow_io(struct diagnosis *diagnosis)
 {
     double longest = 0;
-    for (uint32_t rank = 0; rank < inquiry->ranks; rank++) {
-        inquiry->blame[rank] = inquiry_seconds(inquiry, inquiry->results->ranks.items[rank].io);
-        longest = fmax(longest, inquiry->blame[rank]);
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        diagnosis->blame[rank] =
+            diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].io);
+        longest = fmax(longest, diagnosis->blame[rank]);
     }
-    double stake = fmin(longest, inquiry->serialization + inquiry->transfer);
-    const struct call_row *site = inquiry_busiest_site(inquiry, GROUP_BIT(GROUP_FILE));
-    if (!site || !inquiry_matters(inquiry, stake))
+    double stake = fmin(longest, diagnosis->serialization + diagnosis->transfer);
+    const struct call_row *site = diagnosis_busiest_site(diagnosis, GROUP_BIT(GROUP_FILE));
+    if (!site || !diagnosis_matters(diagnosis, stake))
         return TRACE_OK;
-    inquiry_claim(stake, &inquiry->serialization, &inquiry->transfer);
-    struct finding *finding = inquiry_open(inquiry, "slow_io", stake);
+    diagnosis_attribute(stake, &diagnosis->serialization, &diagnosis->transfer);
+    struct finding *finding = diagnosis_add_finding(diagnosis, "slow_io", stake);
     if (!finding)
         return TRACE_NO_MEMORY;
-    finding_locate(finding, inquiry->model, site->site, site->longest);
+    finding_locate(finding, diagnosis->model, site->site, site->longest);
     TRACE_TRY(finding_say(finding, "Slow I/O costs %s, on %s and above all in %s.",
-                          inquiry_cost(inquiry, stake).text, finding_ranks(finding).text,
-                          place_call_words(inquiry->model, site->site).text));
-    return say_file(inquiry, finding);
+                          diagnosis_cost(diagnosis, stake).text, finding_ranks(finding).text,
+                          place_call_words(diagnosis->model, site->site).text));
+    return say_file(diagnosis, finding);
 }

@@ -4,7 +4,7 @@
  */
 #include <math.h>
 
-#include "trace/diagnosis/findings/inquiry.h"
+#include "trace/diagnosis/findings/diagnosis.h"
 
 static const double SLOWER = 1.15, ALIKE = 1.25;
 
@@ -45,29 +45,29 @@ static void class_add(struct node_class *class, const struct host_row *host, con
     class->most_compute = later(class->most_compute, host->most_compute);
 }
 
-static trace_status describe(const struct inquiry *inquiry, struct finding *finding,
+static trace_status describe(const struct diagnosis *diagnosis, struct finding *finding,
                              const struct node_class *slow, const struct node_class *sound)
 {
     struct costliest_delay delay;
-    TRACE_TRY(inquiry_costliest_delay(inquiry, finding, NONE, &delay));
+    TRACE_TRY(diagnosis_costliest_delay(diagnosis, finding, NONE, &delay));
     if (delay.row)
-        finding_locate(finding, inquiry->model, delay.row->wait_site, delay.row->worst);
+        finding_locate(finding, diagnosis->model, delay.row->wait_site, delay.row->worst);
     struct words more = words_format(" and %u more", slow->hosts - HOSTS_NAMED);
     return finding_say(
         finding,
         "%s %s. All ranks on %s%s (%s) compute %.1fx longer than those elsewhere. If their work is "
         "the same, run with --exclude=%s and tell your administrators; if not, spread it evenly.",
         slow->hosts == 1 ? "A slow node costs" : "Slow nodes cost",
-        inquiry_cost(inquiry, finding->seconds).text, slow->names.text,
+        diagnosis_cost(diagnosis, finding->seconds).text, slow->names.text,
         slow->hosts > HOSTS_NAMED ? more.text : "", finding_ranks(finding).text,
         (double)slow->compute / slow->ranks / ((double)sound->compute / sound->ranks),
         slow->names.text);
 }
 
-trace_status find_slow_node(struct inquiry *inquiry)
+trace_status find_slow_node(struct diagnosis *diagnosis)
 {
-    const struct results *results = inquiry->results;
-    const struct definitions *defs = &inquiry->model->defs;
+    const struct results *results = diagnosis->results;
+    const struct definitions *defs = &diagnosis->model->defs;
     if (results->hosts.count < 2)
         return TRACE_OK;
     uint64_t typical;
@@ -76,15 +76,15 @@ trace_status find_slow_node(struct inquiry *inquiry)
     for (size_t host = 0; host < results->hosts.count; host++)
         class_add(is_slow(&results->hosts.items[host], typical) ? &slow : &sound,
                   &results->hosts.items[host], defs->hosts.items[host]);
-    double stake = fdim(inquiry->most_compute, inquiry_seconds(inquiry, sound.most_compute));
-    if (!slow.hosts || !sound.compute || !inquiry_matters(inquiry, stake))
+    double stake = fdim(diagnosis->most_compute, diagnosis_seconds(diagnosis, sound.most_compute));
+    if (!slow.hosts || !sound.compute || !diagnosis_matters(diagnosis, stake))
         return TRACE_OK;
-    for (uint32_t rank = 0; rank < inquiry->ranks; rank++) {
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         uint32_t host = defs->ranks.items[rank].host;
-        inquiry->blame[rank] =
+        diagnosis->blame[rank] =
             host < results->hosts.count && is_slow(&results->hosts.items[host], typical);
     }
-    inquiry->imbalance_explained = stake >= inquiry->imbalance;
-    struct finding *finding = inquiry_open(inquiry, "slow_node", stake);
-    return finding ? describe(inquiry, finding, &slow, &sound) : TRACE_NO_MEMORY;
+    diagnosis->imbalance_explained = stake >= diagnosis->imbalance;
+    struct finding *finding = diagnosis_add_finding(diagnosis, "slow_node", stake);
+    return finding ? describe(diagnosis, finding, &slow, &sound) : TRACE_NO_MEMORY;
 }

@@ -1,34 +1,34 @@
 /* The time up to the end of MPI_Init and from the start of MPI_Finalize outweighs the run. */
-#include "trace/diagnosis/findings/inquiry.h"
+#include "trace/diagnosis/findings/diagnosis.h"
 
 /* Every short test run has some start-up, which must not push the program's own faults aside. */
-static bool dominates(const struct inquiry *inquiry, double seconds, double share)
+static bool dominates(const struct diagnosis *diagnosis, double seconds, double share)
 {
     if (seconds >= 2)
         return share >= 0.25;
-    return share >= 0.8 && (seconds >= 1 || inquiry->findings->list.count == 0);
+    return share >= 0.8 && (seconds >= 1 || diagnosis->findings->list.count == 0);
 }
 
-trace_status find_startup(struct inquiry *inquiry)
+trace_status find_startup(struct diagnosis *diagnosis)
 {
-    const struct model *model = inquiry->model;
-    if (model->windowed || !inquiry->results->quality.complete ||
+    const struct model *model = diagnosis->model;
+    if (model->windowed || !diagnosis->results->quality.complete ||
         model->begin < model->first_event || model->last_event < model->end)
         return TRACE_OK;
-    double before = inquiry_seconds(inquiry, model->begin - model->first_event);
-    double after = inquiry_seconds(inquiry, model->last_event - model->end);
-    double stake = before + after, share = stake / (stake + inquiry->run);
-    if (!inquiry_matters(inquiry, stake) || !dominates(inquiry, stake, share))
+    double before = diagnosis_seconds(diagnosis, model->begin - model->first_event);
+    double after = diagnosis_seconds(diagnosis, model->last_event - model->end);
+    double stake = before + after, share = stake / (stake + diagnosis->run);
+    if (!diagnosis_matters(diagnosis, stake) || !dominates(diagnosis, stake, share))
         return TRACE_OK;
-    for (uint32_t rank = 0; rank < inquiry->ranks; rank++) {
-        const struct rank_row *row = &inquiry->results->ranks.items[rank];
-        inquiry->blame[rank] = before >= after ? row->startup : row->shutdown;
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        const struct rank_row *row = &diagnosis->results->ranks.items[rank];
+        diagnosis->blame[rank] = before >= after ? row->startup : row->shutdown;
     }
-    struct finding *finding = inquiry_open(inquiry, "startup", stake);
+    struct finding *finding = diagnosis_add_finding(diagnosis, "startup", stake);
     if (!finding)
         return TRACE_NO_MEMORY;
     const struct call_row *site =
-        inquiry_busiest_site(inquiry, GROUP_BIT(before >= after ? GROUP_INIT : GROUP_FINALIZE));
+        diagnosis_busiest_site(diagnosis, GROUP_BIT(before >= after ? GROUP_INIT : GROUP_FINALIZE));
     if (site)
         finding_locate(finding, model, site->site, site->longest);
     return finding_say(finding,
@@ -37,5 +37,5 @@ trace_status find_startup(struct inquiry *inquiry)
                        "and trace a longer case to judge the program.",
                        words_seconds(stake).text, words_percent(share).text,
                        words_seconds(before).text, words_seconds(after).text,
-                       words_seconds(inquiry->run).text);
+                       words_seconds(diagnosis->run).text);
 }

@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "trace/diagnosis/findings/inquiry.h"
+#include "trace/diagnosis/findings/diagnosis.h"
 
 enum { TINY_BINS = 10, TINY_BELOW = 1 << (TINY_BINS - 1), BYTES_PER_MESSAGE = 8 << 10 };
 enum { LEAST_MESSAGES = 1000 };
@@ -13,13 +13,13 @@ static const unsigned MESSAGE_GROUPS = GROUP_BIT(GROUP_POINT_TO_POINT) | GROUP_B
                                        GROUP_BIT(GROUP_TEST) | GROUP_BIT(GROUP_PROBE);
 
 /* The site that posts the most of them. The sender is the one who can mend it. */
-static const struct call_row *busiest_poster(const struct inquiry *inquiry)
+static const struct call_row *busiest_poster(const struct diagnosis *diagnosis)
 {
     const struct call_row *busiest = NULL;
     uint64_t most = 0;
-    for (size_t i = 0; i < inquiry->results->sites.count; i++) {
-        const struct call_row *row = &inquiry->results->sites.items[i];
-        bool sends = strcasestr(site_region(inquiry->model, row->site)->name, "send");
+    for (size_t i = 0; i < diagnosis->results->sites.count; i++) {
+        const struct call_row *row = &diagnosis->results->sites.items[i];
+        bool sends = strcasestr(site_region(diagnosis->model, row->site)->name, "send");
         uint64_t weight = sends ? 4 * row->messages : row->messages;
         if (weight > most && row->bytes / row->messages < TINY_BELOW) {
             most = weight;
@@ -29,9 +29,9 @@ static const struct call_row *busiest_poster(const struct inquiry *inquiry)
     return busiest;
 }
 
-trace_status find_tiny_messages(struct inquiry *inquiry)
+trace_status find_tiny_messages(struct diagnosis *diagnosis)
 {
-    const struct results *results = inquiry->results;
+    const struct results *results = diagnosis->results;
     struct volume tiny = {0};
     for (unsigned bin = 0; bin < TINY_BINS; bin++) {
         tiny.messages += results->sizes[bin].messages;
@@ -39,28 +39,28 @@ trace_status find_tiny_messages(struct inquiry *inquiry)
     }
     if (tiny.messages < LEAST_MESSAGES)
         return TRACE_OK;
-    double in_messages =
-        inquiry_busy_time(inquiry, MESSAGE_GROUPS) / inquiry_busy_time(inquiry, GROUPS_OF_THE_RUN);
+    double in_messages = diagnosis_busy_time(diagnosis, MESSAGE_GROUPS) /
+                         diagnosis_busy_time(diagnosis, GROUPS_OF_THE_RUN);
     double of_messages = tiny.messages / (results->messages.messages +
                                           (double)results->messages.bytes / BYTES_PER_MESSAGE);
-    double stake = inquiry->transfer * in_messages * of_messages;
-    if (!inquiry_matters(inquiry, stake))
+    double stake = diagnosis->transfer * in_messages * of_messages;
+    if (!diagnosis_matters(diagnosis, stake))
         return TRACE_OK;
-    inquiry_claim(stake, &inquiry->transfer, &inquiry->serialization);
+    diagnosis_attribute(stake, &diagnosis->transfer, &diagnosis->serialization);
     for (size_t i = 0; i < results->matrix.count; i++)
         if (results->matrix.items[i].bytes / results->matrix.items[i].messages < BYTES_PER_MESSAGE)
-            inquiry->blame[results->matrix.items[i].from] += results->matrix.items[i].messages;
-    struct finding *finding = inquiry_open(inquiry, "tiny_messages", stake);
+            diagnosis->blame[results->matrix.items[i].from] += results->matrix.items[i].messages;
+    struct finding *finding = diagnosis_add_finding(diagnosis, "tiny_messages", stake);
     if (!finding)
         return TRACE_NO_MEMORY;
-    const struct call_row *site = busiest_poster(inquiry);
+    const struct call_row *site = busiest_poster(diagnosis);
     if (site)
-        finding_locate(finding, inquiry->model, site->site, site->longest);
+        finding_locate(finding, diagnosis->model, site->site, site->longest);
     return finding_say(finding,
                        "Many tiny messages cost %s. The ranks send %s of about %s%s%s. Pack those "
                        "for the same rank into one.",
-                       inquiry_cost(inquiry, stake).text, words_count(tiny.messages).text,
+                       diagnosis_cost(diagnosis, stake).text, words_count(tiny.messages).text,
                        words_bytes((double)tiny.bytes / tiny.messages).text,
                        site ? ", above all from " : "",
-                       site ? place_call_words(inquiry->model, site->site).text : "");
+                       site ? place_call_words(diagnosis->model, site->site).text : "");
 }

@@ -1,9 +1,12 @@
-/* From the claims of matching to a rank's wait states: one for each call that waited, in order. */
-#include "trace/analysis/meetings.h"
+/*
+ * From the candidates that matching proposes to a rank's wait states: one for each call that
+ * waited, in order.
+ */
+#include "trace/analysis/matching.h"
 
 /* A late receiver counts only in a call that waits for nothing else. */
-static bool outranks(const struct wait_state *wait, enum pattern pattern,
-                     const struct wait_state *old, enum pattern old_pattern)
+static bool takes_precedence(const struct wait_state *wait, enum pattern pattern,
+                             const struct wait_state *old, enum pattern old_pattern)
 {
     if ((pattern == PATTERN_LATE_RECEIVER) != (old_pattern == PATTERN_LATE_RECEIVER))
         return old_pattern == PATTERN_LATE_RECEIVER;
@@ -12,13 +15,13 @@ static bool outranks(const struct wait_state *wait, enum pattern pattern,
     return wait->cause != old->cause ? wait->cause < old->cause : pattern < old_pattern;
 }
 
-static trace_status add_claim(struct rank *rank, struct wait_state wait, enum pattern pattern)
+static trace_status add_candidate(struct rank *rank, struct wait_state wait, enum pattern pattern)
 {
     struct call *call = &rank->calls.items[wait.call];
     if (call->wait == NONE) {
         TRACE_TRY(array_push(&rank->waits, wait));
         call->wait = rank->waits.count - 1;
-    } else if (outranks(&wait, pattern, &rank->waits.items[call->wait], call->pattern)) {
+    } else if (takes_precedence(&wait, pattern, &rank->waits.items[call->wait], call->pattern)) {
         rank->waits.items[call->wait] = wait;
     } else {
         return TRACE_OK;
@@ -28,8 +31,8 @@ static trace_status add_claim(struct rank *rank, struct wait_state wait, enum pa
 }
 
 /* A test that succeeds may not have waited at all, but the failed ones before it did. */
-trace_status wait_claim(const struct model *model, uint32_t number, uint32_t index,
-                        enum pattern pattern, uint64_t until, uint32_t cause)
+trace_status wait_propose(const struct model *model, uint32_t number, uint32_t index,
+                          enum pattern pattern, uint64_t until, uint32_t cause)
 {
     struct rank *rank = model_rank(model, number);
     const struct call *call = &rank->calls.items[index];
@@ -39,13 +42,13 @@ trace_status wait_claim(const struct model *model, uint32_t number, uint32_t ind
         pattern = PATTERN_WAIT_IN_POLLING;
     if (until <= call->enter && pattern != PATTERN_WAIT_IN_POLLING)
         return TRACE_OK;
-    return add_claim(rank, (struct wait_state){until, index, cause}, pattern);
+    return add_candidate(rank, (struct wait_state){until, index, cause}, pattern);
 }
 
 static trace_status spread_over_polls(const struct model *model, uint32_t number)
 {
     struct rank *rank = model_rank(model, number);
-    for (size_t i = 0, claims = rank->waits.count; i < claims; i++) {
+    for (size_t i = 0, candidates = rank->waits.count; i < candidates; i++) {
         struct wait_state wait = rank->waits.items[i];
         if (rank->calls.items[wait.call].pattern != PATTERN_WAIT_IN_POLLING)
             continue;
@@ -53,14 +56,14 @@ static trace_status spread_over_polls(const struct model *model, uint32_t number
         while (wait.call-- > first && rank->calls.items[wait.call].idle_poll &&
                rank->calls.items[wait.call].wait == NONE)
             if (rank->calls.items[wait.call].enter < wait.until)
-                TRACE_TRY(add_claim(rank, wait, PATTERN_WAIT_IN_POLLING));
+                TRACE_TRY(add_candidate(rank, wait, PATTERN_WAIT_IN_POLLING));
     }
     return TRACE_OK;
 }
 
 static trace_status put_in_order(struct rank *rank, uint32_t timelines)
 {
-    struct wait_state *claims = rank->waits.items;
+    struct wait_state *candidates = rank->waits.items;
     struct wait_state *waits = reallocarray(NULL, rank->waits.count + 1, sizeof *waits);
     if (!waits)
         return trace_no_memory();
@@ -71,18 +74,18 @@ static trace_status put_in_order(struct rank *rank, uint32_t timelines)
             struct call *call = &rank->calls.items[i];
             if (call->wait == NONE)
                 continue;
-            const struct wait_state *claim = &claims[call->wait];
-            bool counts = earlier(claim->until, call->leave) > call->enter &&
+            const struct wait_state *candidate = &candidates[call->wait];
+            bool counts = earlier(candidate->until, call->leave) > call->enter &&
                           call->enter >= rank->begin && call->leave <= rank->end;
             call->wait = counts ? count : NONE;
             if (counts)
-                waits[count++] = *claim;
+                waits[count++] = *candidate;
             else
                 call->pattern = PATTERN_NONE;
         }
         line->end_wait = count;
     }
-    free(claims);
+    free(candidates);
     rank->waits.items = waits;
     rank->waits.count = rank->waits.capacity = count;
     return TRACE_OK;
@@ -98,7 +101,7 @@ static bool find_send_time(const struct study *study, uint32_t number, uint32_t 
     if (channel->sends || end->partner == NONE || end->done == NONE)
         return false;
     if (!model_owns(study->model, channel->peer)) {
-        *time = meetings_of(study, number)->sent[index];
+        *time = matches_of(study, number)->sent[index];
         return true;
     }
     const struct rank *peer = model_rank(study->model, channel->peer);
@@ -141,7 +144,7 @@ static trace_status mark_wrong_order(const struct study *study, uint32_t number)
     return TRACE_OK;
 }
 
-trace_status wait_settle(const struct study *study, uint32_t rank)
+trace_status wait_finish(const struct study *study, uint32_t rank)
 {
     TRACE_TRY(spread_over_polls(study->model, rank));
     TRACE_TRY(put_in_order(model_rank(study->model, rank),

@@ -1,26 +1,26 @@
 /*
- * Turns one rank's operations, in order of time, into its message ends, collectives, I/O and
- * pending requests. It pairs the start of each request with its completion, and counts what falls
- * outside the window so that the rest still meets the right partners.
+ * Turns the records of one rank's operations, in order of time, into its message ends, collectives,
+ * I/O and pending requests. It pairs the start of each request with its completion, and counts what
+ * falls outside the window so that the rest is still matched with the right partners.
  */
-#ifndef MPITRACE_READ_LEDGER_H
-#define MPITRACE_READ_LEDGER_H
+#ifndef MPITRACE_READ_OPERATIONS_H
+#define MPITRACE_READ_OPERATIONS_H
 
 #include "trace/model/model.h"
 
-enum step {
-    STEP_WHOLE, /* a blocking operation, in one record */
-    STEP_START,
-    STEP_COMPLETE,
-    STEP_CANCEL,
-    STEP_STUCK, /* an unfinished call waits for this request, or is this operation */
+enum request_phase {
+    PHASE_BLOCKING, /* a blocking operation, in one record */
+    PHASE_START,
+    PHASE_COMPLETE,
+    PHASE_CANCEL,
+    PHASE_UNFINISHED, /* an unfinished call waits for this request, or is this operation */
 };
 
 struct operation_event {
     struct pending what; /* for I/O, `peer` is the file and `operation` the enum io_kind */
     uint64_t request, received;
     uint32_t first_call, call; /* the pieces of the call that holds it; NONE outside the window */
-    enum step step;
+    enum request_phase phase;
     bool is_epoch, neighbourhood;
 };
 
@@ -33,7 +33,7 @@ struct open_request {
 };
 
 /* Started before the window and completed in it. */
-struct straggler {
+struct early_start {
     uint64_t serial;
     bool is_collective;
     union {
@@ -42,7 +42,7 @@ struct straggler {
     };
 };
 
-struct ledger {
+struct operation_builder {
     const struct model *model;
     struct rank *rank;
     uint64_t *flaws;
@@ -52,12 +52,13 @@ struct ledger {
     struct map open[2];     /* places in `requests`, by id: of MPI, and of I/O */
     struct map channels[2]; /* of messages, and of epochs */
     struct map comms_after;
-    ARRAY(struct straggler) stragglers;
+    ARRAY(struct early_start) early_starts;
     bool has_gaps; /* room was kept for an end or a collective that never came to be */
 };
 
-trace_status ledger_enter(struct ledger *ledger, const struct operation_event *operation);
-trace_status ledger_close(struct ledger *ledger);
-void ledger_free(struct ledger *ledger);
+trace_status operations_add(struct operation_builder *builder,
+                            const struct operation_event *operation);
+trace_status operations_finish(struct operation_builder *builder);
+void operations_free(struct operation_builder *builder);
 
 #endif

@@ -1,4 +1,4 @@
-#include "trace/diagnosis/findings/culprit.h"
+#include "trace/diagnosis/findings/excess.h"
 
 #include <math.h>
 #include <string.h>
@@ -6,8 +6,8 @@
 #include "trace/base/order.h"
 
 /*
- * A culprit explains a good part of the difference. Samples miss the time that a rank spends off
- * its CPU, so there it is a part of the sampled difference, if that is not slight.
+ * The code that is named explains a good part of the difference. Samples miss the time that a rank
+ * spends off its CPU, so there it is a part of the sampled difference, if that is not slight.
  */
 static const double GOOD_PART = 1.0 / 3, SLIGHT_PART = 0.1;
 
@@ -19,7 +19,7 @@ struct excess {
 };
 
 struct search {
-    const struct inquiry *inquiry;
+    const struct diagnosis *diagnosis;
     const struct finding *finding;
     struct excess *excesses; /* by region */
     double difference;       /* in all their computation */
@@ -35,7 +35,7 @@ static double weight_of(const struct search *search, uint32_t rank)
 {
     double blamed = search->finding->ranks.count;
     return is_blamed(search->finding, rank) ? 1 / blamed
-                                            : -1 / (search->inquiry->recorded_ranks - blamed);
+                                            : -1 / (search->diagnosis->recorded_ranks - blamed);
 }
 
 /* Returns the region with the most excess of its own, or NONE. */
@@ -57,17 +57,17 @@ static uint32_t find_excesses(const struct search *search, const share_table *sh
 }
 
 /* Of a function's callers, the one with the most excess. NONE if it has no callers. */
-static uint32_t guilty_caller(const struct search *search, uint32_t callee)
+static uint32_t caller_with_most_excess(const struct search *search, uint32_t callee)
 {
-    const struct profile *profile = &search->inquiry->results->profile;
+    const struct profile *profile = &search->diagnosis->results->profile;
     uint32_t caller = NONE;
     double most = 0;
     for (size_t i = 0; i < profile->arcs.count; i++) {
         const struct arc_row *arc = &profile->arcs.items[i];
         /* main() has all the excess, but may call the function only briefly. */
         double excess = fmin(search->excesses[arc->caller].total,
-                             inquiry_seconds(search->inquiry, arc->total) *
-                                 search->inquiry->model->defs.sample_period);
+                             diagnosis_seconds(search->diagnosis, arc->total) *
+                                 search->diagnosis->model->defs.sample_period);
         if (arc->callee == callee && arc->caller != callee && excess > most) {
             most = excess;
             caller = arc->caller;
@@ -78,17 +78,17 @@ static uint32_t guilty_caller(const struct search *search, uint32_t callee)
 
 static const struct region *region_of(const struct search *search, uint32_t region)
 {
-    return &search->inquiry->model->defs.regions.items[region];
+    return &search->diagnosis->model->defs.regions.items[region];
 }
 
 /* The nearest caller that has source lines, since users cannot change a library's. */
 static uint32_t caller_with_lines(const struct search *search, uint32_t function)
 {
-    uint32_t nearest = guilty_caller(search, function), caller = nearest;
+    uint32_t nearest = caller_with_most_excess(search, function), caller = nearest;
     for (int i = 0; i < HIGHEST_CLIMB && caller != NONE; i++) {
         if (region_of(search, caller)->line)
             return caller;
-        caller = guilty_caller(search, caller);
+        caller = caller_with_most_excess(search, caller);
     }
     return nearest;
 }
@@ -96,16 +96,16 @@ static uint32_t caller_with_lines(const struct search *search, uint32_t function
 /* Climbs from the hottest function until one explains enough, with all that it calls. */
 static trace_status blame_function(const struct search *search, struct finding *finding, bool *said)
 {
-    const struct inquiry *inquiry = search->inquiry;
-    double period = inquiry_seconds(inquiry, inquiry->model->defs.sample_period);
-    uint32_t function = find_excesses(search, &inquiry->results->profile.sample_shares, period);
+    const struct diagnosis *diagnosis = search->diagnosis;
+    double period = diagnosis_seconds(diagnosis, diagnosis->model->defs.sample_period);
+    uint32_t function = find_excesses(search, &diagnosis->results->profile.sample_shares, period);
     double sampled = 0;
-    for (size_t i = 0; i < inquiry->model->defs.regions.count; i++)
+    for (size_t i = 0; i < diagnosis->model->defs.regions.count; i++)
         sampled += search->excesses[i].self;
     double least =
         fmax(fmax(GOOD_PART * sampled, SLIGHT_PART * search->difference), FEWEST_SAMPLES * period);
     for (int i = 0; function != NONE && search->excesses[function].total < least; i++)
-        function = i < HIGHEST_CLIMB ? guilty_caller(search, function) : NONE;
+        function = i < HIGHEST_CLIMB ? caller_with_most_excess(search, function) : NONE;
     *said = function != NONE;
     if (!*said)
         return TRACE_OK;
@@ -120,9 +120,9 @@ static trace_status blame_function(const struct search *search, struct finding *
 
 static trace_status blame_region(const struct search *search, struct finding *finding)
 {
-    const struct inquiry *inquiry = search->inquiry;
-    uint32_t region = find_excesses(search, &inquiry->results->profile.region_shares,
-                                    inquiry_seconds(inquiry, 1));
+    const struct diagnosis *diagnosis = search->diagnosis;
+    uint32_t region = find_excesses(search, &diagnosis->results->profile.region_shares,
+                                    diagnosis_seconds(diagnosis, 1));
     if (region == NONE || search->excesses[region].self < GOOD_PART * search->difference)
         return TRACE_OK;
     return finding_say(finding, "Of the extra time, %s a rank is in %s%s.",
@@ -131,18 +131,18 @@ static trace_status blame_region(const struct search *search, struct finding *fi
                        region_of(search, region)->name);
 }
 
-trace_status finding_name_culprit(const struct inquiry *inquiry, struct finding *finding)
+trace_status finding_name_excess(const struct diagnosis *diagnosis, struct finding *finding)
 {
-    const struct results *results = inquiry->results;
-    if (finding->ranks.count == 0 || finding->ranks.count >= inquiry->recorded_ranks)
+    const struct results *results = diagnosis->results;
+    if (finding->ranks.count == 0 || finding->ranks.count >= diagnosis->recorded_ranks)
         return TRACE_OK;
-    size_t size = (inquiry->model->defs.regions.count + 1) * sizeof(struct excess);
-    struct search search = {inquiry, finding, calloc(1, size), 0};
+    size_t size = (diagnosis->model->defs.regions.count + 1) * sizeof(struct excess);
+    struct search search = {diagnosis, finding, calloc(1, size), 0};
     if (!search.excesses)
         return trace_no_memory();
-    for (uint32_t rank = 0; rank < inquiry->ranks; rank++)
-        search.difference +=
-            weight_of(&search, rank) * inquiry_seconds(inquiry, results->ranks.items[rank].compute);
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
+        search.difference += weight_of(&search, rank) *
+                             diagnosis_seconds(diagnosis, results->ranks.items[rank].compute);
     bool said;
     trace_status status = blame_function(&search, finding, &said);
     memset(search.excesses, 0, size);

@@ -2,36 +2,36 @@
  * Shares out running totals, such as the time in MPI or a counter, among the regions that a thread
  * visits. A visit inside another to the same region adds nothing to its total.
  */
-#ifndef MPITRACE_PROFILE_STAYS_H
-#define MPITRACE_PROFILE_STAYS_H
+#ifndef MPITRACE_ANALYSIS_PROFILE_REGION_TOTALS_H
+#define MPITRACE_ANALYSIS_PROFILE_REGION_TOTALS_H
 
 #include "trace/analysis/study.h"
 
-enum { STAY_FIGURES = 5 };
+enum { TOTAL_FIGURES = 5 };
 
 /* Sets the running totals at a time. The times never run backward. */
-typedef void stay_gauge(void *context, uint64_t time, uint64_t figures[STAY_FIGURES]);
+typedef void totals_reader(void *context, uint64_t time, uint64_t figures[TOTAL_FIGURES]);
 
 /* All visits of one thread to one region. */
-struct stay {
+struct region_total {
     uint32_t region;
     uint32_t parent; /* that every outermost visit lies in, or NONE */
     uint32_t open;
     uint64_t visits;
-    uint64_t total[STAY_FIGURES], self[STAY_FIGURES];
+    uint64_t total[TOTAL_FIGURES], self[TOTAL_FIGURES];
 };
 
 /* A zeroed one is empty. */
-struct stays {
-    ARRAY(struct stay) list;
-    struct map places; /* in the list, by region */
+struct region_totals {
+    ARRAY(struct region_total) list;
+    struct map positions; /* in the list, by region */
 };
 
-/* Adds to the stays, which can so sum up several threads. */
-trace_status stays_measure(struct stays *stays, const struct model *model,
-                           const struct timeline *line, stay_gauge *gauge, void *context);
+/* Adds to the totals, which can so sum up several threads. */
+trace_status region_totals_measure(struct region_totals *totals, const struct model *model,
+                                   const struct timeline *line, totals_reader *read, void *context);
 
-void stays_free(struct stays *stays);
+void region_totals_free(struct region_totals *totals);
 
 /* The reader keeps a visit that ends just as the window starts. */
 static inline bool visit_counts(const struct model *model, const struct visit *visit)

@@ -1,5 +1,5 @@
-/* What each rank does in a collective, and when it may be said to wait there. */
-#include "trace/analysis/meetings.h"
+/* Which wait state a collective can cause, and when a rank may be said to wait there. */
+#include "trace/analysis/matching.h"
 #include "trace/rules/collectives.h"
 
 static enum pattern pattern_of(enum collective_flow flow, bool on_window)
@@ -54,13 +54,13 @@ struct arrival collective_arrival(const struct model *model, uint32_t rank,
                             call_location(model, rank, collective->post)};
 }
 
-trace_status collective_claim(const struct model *model, uint32_t rank,
-                              const struct collective *collective, struct wait_role role,
-                              struct arrival awaited)
+trace_status collective_propose_wait(const struct model *model, uint32_t rank,
+                                     const struct collective *collective, struct wait_role role,
+                                     struct arrival awaited)
 {
     uint64_t leave = model_rank(model, rank)->calls.items[collective->done].leave;
     if (awaited.time > leave && !role.strict)
         return TRACE_OK;
-    return wait_claim(model, rank, collective->done, role.pattern, earlier(awaited.time, leave),
-                      awaited.location);
+    return wait_propose(model, rank, collective->done, role.pattern, earlier(awaited.time, leave),
+                        awaited.location);
 }

@@ -1,4 +1,4 @@
-#include "trace/diagnosis/findings/inquiry.h"
+#include "trace/diagnosis/findings/diagnosis.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -6,18 +6,18 @@
 
 static const double LEAST_SHARE = 0.10, LEAST_SECONDS = 0.001;
 
-bool inquiry_matters(const struct inquiry *inquiry, double seconds)
+bool diagnosis_matters(const struct diagnosis *diagnosis, double seconds)
 {
-    return seconds >= LEAST_SHARE * inquiry->run && seconds >= LEAST_SECONDS;
+    return seconds >= LEAST_SHARE * diagnosis->run && seconds >= LEAST_SECONDS;
 }
 
-struct words inquiry_cost(const struct inquiry *inquiry, double seconds)
+struct words diagnosis_cost(const struct diagnosis *diagnosis, double seconds)
 {
     return words_format("%s (%s of the run)", words_seconds(seconds).text,
-                        words_percent(seconds / inquiry->run).text);
+                        words_percent(seconds / diagnosis->run).text);
 }
 
-double inquiry_claim(double seconds, double *first, double *second)
+double diagnosis_attribute(double seconds, double *first, double *second)
 {
     double from_first = fmin(seconds, *first), from_second = fmin(seconds - from_first, *second);
     *first -= from_first;
@@ -25,17 +25,17 @@ double inquiry_claim(double seconds, double *first, double *second)
     return from_first + from_second;
 }
 
-struct finding *inquiry_open(struct inquiry *inquiry, const char *kind, double seconds)
+struct finding *diagnosis_add_finding(struct diagnosis *diagnosis, const char *kind, double seconds)
 {
     struct finding blank = {.kind = kind, .seconds = seconds, .site = NONE, .rank = NONE};
-    if (array_push(&inquiry->findings->list, blank) != TRACE_OK)
+    if (array_push(&diagnosis->findings->list, blank) != TRACE_OK)
         return NULL;
-    struct finding *finding = &inquiry->findings->list.items[inquiry->findings->list.count - 1];
+    struct finding *finding = &diagnosis->findings->list.items[diagnosis->findings->list.count - 1];
     double most = 0;
-    for (uint32_t rank = 0; rank < inquiry->ranks; rank++)
-        most = fmax(most, inquiry->blame[rank]);
-    for (uint32_t rank = 0; rank < inquiry->ranks && most > 0; rank++)
-        if (inquiry->blame[rank] >= most / 2 && array_push(&finding->ranks, rank) != TRACE_OK)
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
+        most = fmax(most, diagnosis->blame[rank]);
+    for (uint32_t rank = 0; rank < diagnosis->ranks && most > 0; rank++)
+        if (diagnosis->blame[rank] >= most / 2 && array_push(&finding->ranks, rank) != TRACE_OK)
             return NULL;
     return finding;
 }
@@ -77,21 +77,21 @@ static uint64_t busy_ticks(const struct model *model, const struct call_row *row
     return counts && row->ticks > row->wait ? row->ticks - row->wait : 0;
 }
 
-double inquiry_busy_time(const struct inquiry *inquiry, unsigned groups)
+double diagnosis_busy_time(const struct diagnosis *diagnosis, unsigned groups)
 {
     uint64_t ticks = 0;
-    for (size_t i = 0; i < inquiry->results->sites.count; i++)
-        ticks += busy_ticks(inquiry->model, &inquiry->results->sites.items[i], groups);
-    return inquiry_seconds(inquiry, ticks);
+    for (size_t i = 0; i < diagnosis->results->sites.count; i++)
+        ticks += busy_ticks(diagnosis->model, &diagnosis->results->sites.items[i], groups);
+    return diagnosis_seconds(diagnosis, ticks);
 }
 
-const struct call_row *inquiry_busiest_site(const struct inquiry *inquiry, unsigned groups)
+const struct call_row *diagnosis_busiest_site(const struct diagnosis *diagnosis, unsigned groups)
 {
     const struct call_row *busiest = NULL;
     uint64_t most = 0;
-    for (size_t i = 0; i < inquiry->results->sites.count; i++) {
-        const struct call_row *row = &inquiry->results->sites.items[i];
-        uint64_t ticks = busy_ticks(inquiry->model, row, groups);
+    for (size_t i = 0; i < diagnosis->results->sites.count; i++) {
+        const struct call_row *row = &diagnosis->results->sites.items[i];
+        uint64_t ticks = busy_ticks(diagnosis->model, row, groups);
         if (ticks > most) {
             most = ticks;
             busiest = row;
@@ -131,14 +131,15 @@ static void sum_delays(const struct results *results, const struct finding *find
     }
 }
 
-trace_status inquiry_costliest_delay(const struct inquiry *inquiry, const struct finding *finding,
-                                     uint32_t wait_site, struct costliest_delay *delay)
+trace_status diagnosis_costliest_delay(const struct diagnosis *diagnosis,
+                                       const struct finding *finding, uint32_t wait_site,
+                                       struct costliest_delay *delay)
 {
-    size_t segments = inquiry->model->segments.count;
+    size_t segments = diagnosis->model->segments.count;
     struct segment_delay *sums = calloc(segments + 1, sizeof *sums), top = {0};
     if (!sums)
         return trace_no_memory();
-    sum_delays(inquiry->results, finding, wait_site, sums);
+    sum_delays(diagnosis->results, finding, wait_site, sums);
     for (size_t i = 0; i < segments; i++)
         if (sums[i].cost > top.cost)
             top = sums[i];
@@ -147,11 +148,11 @@ trace_status inquiry_costliest_delay(const struct inquiry *inquiry, const struct
     if (!top.worst)
         return TRACE_OK;
     double of_all =
-        inquiry_seconds(inquiry, top.worst->own_ticks) +
-        inquiry_seconds(inquiry, top.worst->others_ticks) * (inquiry->recorded_ranks - 1);
-    double own = inquiry_seconds(inquiry, top.own_ticks);
+        diagnosis_seconds(diagnosis, top.worst->own_ticks) +
+        diagnosis_seconds(diagnosis, top.worst->others_ticks) * (diagnosis->recorded_ranks - 1);
+    double own = diagnosis_seconds(diagnosis, top.own_ticks);
     delay->own = own / top.ranks;
-    if (top.ranks < inquiry->recorded_ranks)
-        delay->others = fdim(of_all, own) / (inquiry->recorded_ranks - top.ranks);
+    if (top.ranks < diagnosis->recorded_ranks)
+        delay->others = fdim(of_all, own) / (diagnosis->recorded_ranks - top.ranks);
     return TRACE_OK;
 }

@@ -1,52 +1,52 @@
 /*
- * Finds who meets whom: each message's two ends, and each collective's participants. A call that
- * was there before its partner gets a wait state, and the dependencies are kept for the ideal
- * replay. Members exchange only what concerns ranks on both sides.
+ * Matching finds each message's two ends, and each collective's participants. A call that was there
+ * before its partner gets a wait state, and the dependencies are kept for the ideal replay. Members
+ * exchange only what concerns ranks on both sides.
  */
-#ifndef MPITRACE_ANALYSIS_MEETINGS_H
-#define MPITRACE_ANALYSIS_MEETINGS_H
+#ifndef MPITRACE_ANALYSIS_MATCHING_H
+#define MPITRACE_ANALYSIS_MATCHING_H
 
 #include "trace/analysis/study.h"
 
 /* One collective, as all its participants see it. On an intercommunicator, one side of it. */
 struct slot {
-    uint64_t latest;   /* the last arrival of those who bring something, or 0 */
+    uint64_t latest;   /* the last arrival of the ranks that give, or 0 */
     uint32_t location; /* of that arrival */
     uint32_t present;
-    uint32_t posts, awaits; /* how many bring and take in the window */
+    uint32_t posts, awaits; /* how many give and take in the window */
 };
 
 /* A communicator's slots on this member. */
-struct agenda {
+struct comm_slots {
     uint64_t first, end; /* the numbers of its collectives */
     size_t offset;       /* of its first slot */
 };
 
 /* One end of a dependency in a scan or a neighbourhood collective. */
-struct link {
+struct pairwise_link {
     uint64_t key;
     uint32_t call;
     bool awaits;
 };
 
-struct rank_meetings {
+struct rank_matches {
     uint64_t *sent; /* by end: when its partner on another member was posted */
-    ARRAY(struct link) links;
+    ARRAY(struct pairwise_link) links;
 };
 
-struct meetings {
-    struct rank_meetings *ranks; /* this member's */
-    struct agenda *agendas;      /* by communicator */
+struct matches {
+    struct rank_matches *ranks; /* this member's */
+    struct comm_slots *comms;   /* by communicator */
     struct slot *slots;
     size_t slot_count;
 };
 
-static inline struct rank_meetings *meetings_of(const struct study *study, uint32_t rank)
+static inline struct rank_matches *matches_of(const struct study *study, uint32_t rank)
 {
-    return &study->meetings->ranks[rank - study->model->first_rank];
+    return &study->matches->ranks[rank - study->model->first_rank];
 }
 
-/* What a rank does in a collective. */
+/* A rank's struct collective_role, as far as it can cause waiting. */
 struct wait_role {
     enum pattern pattern; /* of its waiting */
     bool gives, takes;
@@ -65,10 +65,10 @@ struct arrival {
 struct arrival collective_arrival(const struct model *model, uint32_t rank,
                                   const struct collective *collective);
 
-/* wait_claim() for a collective that completes in the window. */
-trace_status collective_claim(const struct model *model, uint32_t rank,
-                              const struct collective *collective, struct wait_role role,
-                              struct arrival awaited);
+/* wait_propose() for a collective that completes in the window. */
+trace_status collective_propose_wait(const struct model *model, uint32_t rank,
+                                     const struct collective *collective, struct wait_role role,
+                                     struct arrival awaited);
 
 static inline bool is_solitary(const struct definitions *defs, uint32_t comm)
 {
@@ -86,15 +86,16 @@ trace_status match_collectives(struct study *study);
 trace_status match_pairwise(struct study *study);
 
 /*
- * Says that call `index` of rank `number` could not complete before `until`. Of a call's claims the
- * latest is kept, in whatever order they come. Only one thread at a time may claim for a rank.
+ * Says that call `index` of rank `number` could not complete before `until`. Of a call's candidates
+ * the latest is kept, in whatever order they come. Only one thread at a time may propose for a
+ * rank.
  */
-trace_status wait_claim(const struct model *model, uint32_t number, uint32_t index,
-                        enum pattern pattern, uint64_t until, uint32_t cause);
+trace_status wait_propose(const struct model *model, uint32_t number, uint32_t index,
+                          enum pattern pattern, uint64_t until, uint32_t cause);
 
-/* Turns a rank's claims into its wait states. */
-trace_status wait_settle(const struct study *study, uint32_t rank);
+/* Turns a rank's candidates into its wait states. */
+trace_status wait_finish(const struct study *study, uint32_t rank);
 
-void meetings_free(struct study *study);
+void matches_free(struct study *study);
 
 #endif

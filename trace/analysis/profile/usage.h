@@ -1,0 +1,53 @@
+/*
+ * How much of a thread's time has gone into computation, MPI and waiting. A cursor runs forward
+ * along a timeline, and the difference of two of its readings describes the span between them.
+ */
+#ifndef MPITRACE_ANALYSIS_PROFILE_USAGE_H
+#define MPITRACE_ANALYSIS_PROFILE_USAGE_H
+
+#include "trace/analysis/study.h"
+
+struct usage {
+    uint64_t compute, mpi, wait; /* the last is a part of the second; pauses are in none */
+};
+
+static inline struct usage usage_between(struct usage before, struct usage after)
+{
+    return (struct usage){after.compute - before.compute, after.mpi - before.mpi,
+                          after.wait - before.wait};
+}
+
+struct usage_cursor {
+    const struct model *model;
+    const struct rank *rank;
+    uint32_t call, end_call;
+    uint64_t in_calls, mpi, wait; /* of the calls before `call` */
+};
+
+static inline struct usage_cursor usage_start(const struct model *model, const struct rank *rank,
+                                              const struct timeline *line)
+{
+    return (struct usage_cursor){model, rank, line->first_call, line->end_call, 0, 0, 0};
+}
+
+static inline void usage_add_call(struct usage_cursor *cursor, uint64_t until)
+{
+    const struct call *call = &cursor->rank->calls.items[cursor->call++];
+    uint64_t ticks = overlap(call->enter, call->leave, 0, until);
+    cursor->in_calls += ticks;
+    cursor->mpi += call_region(cursor->model, call)->kind == REGION_MPI ? ticks : 0;
+    cursor->wait += earlier(call_waiting(cursor->rank, call), ticks);
+}
+
+/* `time` may not be earlier than the last. */
+static inline struct usage usage_read(struct usage_cursor *cursor, uint64_t time)
+{
+    while (cursor->call < cursor->end_call && cursor->rank->calls.items[cursor->call].leave <= time)
+        usage_add_call(cursor, time);
+    struct usage_cursor now = *cursor;
+    if (now.call < now.end_call)
+        usage_add_call(&now, time);
+    return (struct usage){time - now.in_calls, now.mpi, now.wait};
+}
+
+#endif

@@ -1,0 +1,182 @@
+#include "trace/analysis/sweep.h"
+
+/* A slice fits the cache, unless there are so many locations that visiting them all would dominate.
+ */
+enum { SAMPLE_STRIDE = 128, ITEMS_PER_SLICE = 1 << 15, ITEMS_PER_LOCATION = 16 };
+
+struct remainder {
+    uint32_t first, end;
+};
+
+struct sweep_state {
+    const struct study *study;
+    const struct sweep *sweep;
+    struct remainder *remainders; /* for each of this member's locations */
+    byte_array edges;             /* times at which a new slice starts */
+    uint64_t edge;                /* of the current slice */
+    bool is_last;
+    ARRAY(struct slice_part) parts;
+    byte_array items;
+};
+
+static trace_status sample_rank(void *context, uint32_t rank, unsigned worker)
+{
+    struct sweep_state *state = context;
+    const struct sweep *sweep = state->sweep;
+    const struct process *process = &state->study->model->defs.ranks.items[rank];
+    for (uint32_t at = process->first_location; at < process->first_location + process->locations;
+         at++) {
+        struct remainder *rest = &state->remainders[at - state->study->first_location];
+        sweep->range(state->study, sweep->context, at, &rest->first, &rest->end);
+        for (uint32_t i = rest->first + hash_combine(0, at) % SAMPLE_STRIDE; i < rest->end;
+             i += SAMPLE_STRIDE) {
+            uint64_t time = sweep->time(state->study, sweep->context, at, i);
+            TRACE_TRY(batch_send(state->study->batch, worker, 0, &time, sizeof time));
+        }
+    }
+    return TRACE_OK;
+}
+
+static trace_status take_sample(void *context, const void *item)
+{
+    return bytes_append(&((struct sweep_state *)context)->edges, item, sizeof(uint64_t));
+}
+
+static trace_status plan_slices(struct sweep_state *state)
+{
+    const struct study *study = state->study;
+    TRACE_TRY(study_each_rank(study, sample_rank, state));
+    TRACE_TRY(batch_deliver(state->study->batch, take_sample, state));
+    uint64_t *times = (void *)state->edges.items;
+    size_t samples = state->edges.count / sizeof *times, kept = 0;
+    size_t step = later(ITEMS_PER_SLICE, ITEMS_PER_LOCATION * study->model->defs.locations.count) /
+                  SAMPLE_STRIDE;
+    if (samples > step)
+        qsort(times, samples, sizeof *times, compare_keys);
+    for (size_t i = step; i < samples; i += step)
+        times[kept++] = times[i];
+    state->edges.count = kept * sizeof *times;
+    return team_broadcast(study->team, 0, &state->edges);
+}
+
+/* The first of the remaining items that is not before the edge. It is near one end of them. */
+static uint32_t find_edge(const struct sweep_state *state, uint32_t location, struct remainder rest)
+{
+    const struct sweep *sweep = state->sweep;
+    for (uint32_t jump = 1; rest.first < rest.end;
+         jump = earlier(2 * (uint64_t)jump, LIMIT_RECORDS)) {
+        uint32_t reach = earlier(jump, (rest.end - rest.first) / 2);
+        uint32_t probe = sweep->backward ? rest.end - 1 - reach : rest.first + reach;
+        if (sweep->time(state->study, sweep->context, location, probe) < state->edge)
+            rest.first = probe + 1;
+        else
+            rest.end = probe;
+    }
+    return rest.first;
+}
+
+static trace_status pack_rank(void *context, uint32_t rank, unsigned worker)
+{
+    struct sweep_state *state = context;
+    const struct sweep *sweep = state->sweep;
+    const struct process *process = &state->study->model->defs.ranks.items[rank];
+    for (uint32_t at = process->first_location; at < process->first_location + process->locations;
+         at++) {
+        struct remainder *rest = &state->remainders[at - state->study->first_location];
+        struct slice_part part = {at, rest->first, rest->end, 0, NULL};
+        if (!state->is_last && sweep->backward)
+            rest->end = part.first = find_edge(state, at, *rest);
+        else if (!state->is_last)
+            rest->first = part.end = find_edge(state, at, *rest);
+        if (part.first == part.end)
+            continue;
+        struct slice_part *item =
+            batch_write(state->study->batch, worker, 0,
+                        sizeof part + (part.end - part.first) * sweep->item_size);
+        if (!item)
+            return TRACE_NO_MEMORY;
+        *item = part;
+        part.items = item + 1;
+        sweep->pack(sweep->context, &part);
+    }
+    return TRACE_OK;
+}
+
+static trace_status take_part(void *context, const void *item)
+{
+    struct sweep_state *state = context;
+    const struct slice_part *part = item;
+    TRACE_TRY(array_push(&state->parts, *part));
+    return bytes_append(&state->items, part + 1, state->study->batch->item_size - sizeof *part);
+}
+
+static trace_status process_slice(struct sweep_state *state)
+{
+    const struct sweep *sweep = state->sweep;
+    uint8_t *items = state->items.items;
+    for (size_t i = 0; i < state->parts.count; i++) {
+        state->parts.items[i].items = items;
+        state->parts.items[i].left = state->parts.items[i].end - state->parts.items[i].first;
+        items += state->parts.items[i].left * sweep->item_size;
+    }
+    array_sort(&state->parts, compare_indexes);
+    return state->parts.count
+               ? sweep->process(sweep->context, state->parts.items, state->parts.count)
+               : TRACE_OK;
+}
+
+static trace_status sweep_slices(struct sweep_state *state)
+{
+    const struct study *study = state->study;
+    const struct sweep *sweep = state->sweep;
+    TRACE_TRY(plan_slices(state));
+    const uint64_t *edges = (void *)state->edges.items;
+    size_t count = state->edges.count / sizeof *edges;
+    for (size_t i = 0; i <= count; i++) {
+        state->is_last = i == count;
+        if (!state->is_last)
+            state->edge = edges[sweep->backward ? count - 1 - i : i];
+        state->parts.count = state->items.count = 0;
+        TRACE_TRY(study_each_rank(study, pack_rank, state));
+        TRACE_TRY(batch_deliver(state->study->batch, take_part, state));
+        TRACE_TRY(team_agree(study->team, process_slice(state)));
+        if (sweep->answer)
+            TRACE_TRY(batch_deliver(state->study->batch, sweep->answer, sweep->context));
+    }
+    return TRACE_OK;
+}
+
+trace_status sweep_run(const struct study *study, const struct sweep *sweep)
+{
+    struct sweep_state state = {.study = study, .sweep = sweep};
+    state.remainders = study_allocate(study, study->locations, sizeof *state.remainders);
+    trace_status status = state.remainders ? sweep_slices(&state) : TRACE_NO_MEMORY;
+    free(state.remainders);
+    array_free(&state.edges);
+    array_free(&state.parts);
+    array_free(&state.items);
+    return status;
+}
+
+static void wait_range(const struct study *study, void *context, uint32_t location, uint32_t *first,
+                       uint32_t *end)
+{
+    (void)context;
+    *first = model_timeline(study->model, location)->first_wait;
+    *end = model_timeline(study->model, location)->end_wait;
+}
+
+static uint64_t wait_time(const struct study *study, void *context, uint32_t location,
+                          uint32_t index)
+{
+    (void)context;
+    return study_rank_at(study, location)->waits.items[index].until;
+}
+
+trace_status sweep_waits(const struct study *study, struct sweep sweep)
+{
+    sweep.backward = true;
+    sweep.range = wait_range;
+    sweep.time = wait_time;
+    return sweep_run(study, &sweep);
+}

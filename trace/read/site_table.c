@@ -1,0 +1,205 @@
+#include "trace/read/site_table.h"
+
+#include <string.h>
+
+#include "trace/base/order.h"
+
+static trace_status check_limits(size_t sites, size_t segments)
+{
+    if (sites > LIMIT_SITES)
+        return trace_fail("the trace has more than %d call sites, which is the limit", LIMIT_SITES);
+    if (segments > LIMIT_SEGMENTS)
+        return trace_fail(
+            "the trace has more than %d pairs of successive call sites, which is the limit",
+            LIMIT_SEGMENTS);
+    return TRACE_OK;
+}
+
+trace_status site_table_go_to(struct site_table *table, uint32_t site, uint32_t *segment)
+{
+    uint32_t from = *segment == NONE ? NONE : table->segments.items[*segment].segment.to;
+    uint64_t key = (uint64_t)from << 32 | site, number = map_get(&table->segment_numbers, key);
+    if (number == MAP_ABSENT) {
+        number = table->segments.count;
+        TRACE_TRY(check_limits(table->sites.count, number + 1));
+        TRACE_TRY(
+            array_push(&table->segments, (struct known_segment){{from, site}, UINT64_MAX, NONE}));
+        TRACE_TRY(map_put(&table->segment_numbers, key, number));
+    }
+    *segment = number;
+    return TRACE_OK;
+}
+
+static struct site site_of_key(const struct global_defs *globals, uint64_t key)
+{
+    struct site site = {key >> 33, NONE, (uint32_t)key};
+    if (key >> 32 & 1)
+        return site;
+    site.context = global_defs_index(globals, DEF_CONTEXT, (uint32_t)key);
+    site.caller = site.context == NONE ? NONE : globals->defs->contexts.items[site.context].region;
+    return site;
+}
+
+trace_status site_table_learn(struct site_table *table, const struct global_defs *globals,
+                              uint64_t key, uint32_t *segment)
+{
+    uint32_t previous = *segment;
+    uint64_t site = map_get(&table->site_numbers, key);
+    if (site == MAP_ABSENT) {
+        site = table->sites.count;
+        TRACE_TRY(array_push(&table->sites, site_of_key(globals, key)));
+        TRACE_TRY(map_put(&table->site_numbers, key, site));
+    }
+    TRACE_TRY(site_table_go_to(table, site, segment));
+    if (previous != NONE) {
+        table->segments.items[previous].next_key = key;
+        table->segments.items[previous].next = *segment;
+    }
+    return TRACE_OK;
+}
+
+/* A sorted set of sites or of segments. */
+struct sorted_set {
+    byte_array bytes;
+    size_t item_size;
+    int (*compare)(const void *, const void *);
+};
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct site *a = left, *b = right;
+    return a->region != b->region     ? COMPARE(a->region, b->region)
+           : a->context != b->context ? COMPARE(a->context, b->context)
+                                      : COMPARE(a->caller, b->caller);
+}
+
+static int compare_segments(const void *left, const void *right)
+{
+    const struct segment *a = left, *b = right;
+    return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->to, b->to);
+}
+
+static void set_sort(struct sorted_set *set)
+{
+    uint8_t *items = set->bytes.items;
+    size_t size = set->item_size, kept = 0;
+    if (items)
+        qsort(items, set->bytes.count / size, size, set->compare);
+    for (size_t at = 0; items && at < set->bytes.count; at += size) {
+        if (kept == 0 || set->compare(items + kept - size, items + at)) {
+            memmove(items + kept, items + at, size);
+            kept += size;
+        }
+    }
+    set->bytes.count = kept;
+}
+
+static trace_status set_pack(void *context, byte_array *packed)
+{
+    struct sorted_set *set = context;
+    set_sort(set);
+    return bytes_append(packed, set->bytes.items, set->bytes.count);
+}
+
+static trace_status set_absorb(void *context, uint32_t from, const void *data, size_t size)
+{
+    (void)from;
+    return bytes_append(&((struct sorted_set *)context)->bytes, data, size);
+}
+
+static trace_status set_share(struct sorted_set *set, const struct team *team, trace_status status)
+{
+    TRACE_TRY(team_agree(team, status));
+    TRACE_TRY(team_gather(team, set_pack, set_absorb, set));
+    set_sort(set);
+    return team_broadcast(team, 0, &set->bytes);
+}
+
+static uint32_t set_find(const struct sorted_set *set, const void *item)
+{
+    size_t size = set->item_size;
+    const uint8_t *found =
+        bsearch(item, set->bytes.items, set->bytes.count / size, size, set->compare);
+    return (found - set->bytes.items) / size;
+}
+
+static trace_status add_sites(struct site_table *table, struct sorted_set *sites)
+{
+    table->final_sites = calloc(table->sites.count + 1, sizeof(uint32_t));
+    table->final_segments = calloc(table->segments.count + 1, sizeof(uint32_t));
+    if (!table->final_sites || !table->final_segments)
+        return trace_no_memory();
+    return bytes_append(&sites->bytes, table->sites.items,
+                        table->sites.count * sizeof(struct site));
+}
+
+static uint32_t final_site(const struct site_table *table, uint32_t site)
+{
+    return site == NONE ? NONE : table->final_sites[site];
+}
+
+static trace_status add_segments(struct site_table *table, const struct sorted_set *sites,
+                                 struct sorted_set *segments)
+{
+    for (size_t i = 0; i < table->sites.count; i++)
+        table->final_sites[i] = set_find(sites, &table->sites.items[i]);
+    for (size_t i = 0; i < table->segments.count; i++) {
+        struct segment *segment = &table->segments.items[i].segment;
+        *segment =
+            (struct segment){final_site(table, segment->from), final_site(table, segment->to)};
+        TRACE_TRY(bytes_append(&segments->bytes, segment, sizeof *segment));
+    }
+    return TRACE_OK;
+}
+
+static trace_status fill_sets(struct site_table *each, unsigned threads, const struct team *team,
+                              struct sorted_set *sites, struct sorted_set *segments)
+{
+    trace_status status = TRACE_OK;
+    for (unsigned i = 0; i < threads && status == TRACE_OK; i++)
+        status = add_sites(&each[i], sites);
+    TRACE_TRY(set_share(sites, team, status));
+    for (unsigned i = 0; i < threads && status == TRACE_OK; i++)
+        status = add_segments(&each[i], sites, segments);
+    TRACE_TRY(set_share(segments, team, status));
+    for (struct site_table *table = each; table < each + threads; table++)
+        for (size_t i = 0; i < table->segments.count; i++)
+            table->final_segments[i] = set_find(segments, &table->segments.items[i].segment);
+    return TRACE_OK;
+}
+
+trace_status site_table_unify(struct site_table *each, unsigned threads, const struct team *team,
+                              struct model *model)
+{
+    struct sorted_set sites = {.item_size = sizeof(struct site), .compare = compare_sites};
+    struct sorted_set segments = {.item_size = sizeof(struct segment), .compare = compare_segments};
+    trace_status status = fill_sets(each, threads, team, &sites, &segments);
+    model->sites.items = (void *)sites.bytes.items;
+    model->sites.count = model->sites.capacity = sites.bytes.count / sites.item_size;
+    model->segments.items = (void *)segments.bytes.items;
+    model->segments.count = model->segments.capacity = segments.bytes.count / segments.item_size;
+    TRACE_TRY(status);
+    return check_limits(model->sites.count, model->segments.count);
+}
+
+void site_table_renumber(const struct site_table *table, struct rank *rank, uint32_t timelines)
+{
+    for (size_t i = 0; i < rank->calls.count; i++)
+        rank->calls.items[i].segment = table->final_segments[rank->calls.items[i].segment];
+    for (size_t i = 0; i < rank->pending.count; i++)
+        rank->pending.items[i].site = final_site(table, rank->pending.items[i].site);
+    for (struct timeline *line = rank->timelines; line < rank->timelines + timelines; line++) {
+        line->last_site = final_site(table, line->last_site);
+        line->last_segment = table->final_segments[line->last_segment];
+    }
+}
+
+void site_table_free(struct site_table *table)
+{
+    array_free(&table->sites);
+    array_free(&table->segments);
+    map_free(&table->site_numbers);
+    map_free(&table->segment_numbers);
+    free(table->final_sites);
+    free(table->final_segments);
+}
