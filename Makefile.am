@@ -44,6 +44,13 @@ include viewer/merge/merge.am
 include viewer/report/report.am
 include viewer/view/view.am
 include viewer/export/export.am
-include pmpi/inside/inside.am
-include pmpi/pmpi.am
+include pmpi/include/include.am
+include pmpi/launcher/launcher.am
+include pmpi/generate/generate.am
+include pmpi/front/front.am
+include pmpi/record/record.am
+include pmpi/sources/sources.am
+include pmpi/mpi/mpi.am
+include pmpi/job/job.am
+include pmpi/backend/backend.am
 include tests/tests.am

@@ -2,8 +2,6 @@
 #ifndef MPITRACE_FRONT_BACKEND_H
 #define MPITRACE_FRONT_BACKEND_H
 
-#include <stddef.h>
-
 /* What the program says of its own code. The subject is a region's name or a function's address. */
 enum mark_kind { MARK_REGION, MARK_STEP, MARK_FUNCTION, MARK_REGION_END, MARK_FUNCTION_END };
 enum { MARK_LONGEST_NAME = 255 };
@@ -12,10 +10,11 @@ struct front_services {
     /* The MPI library's own function, by its PMPI_ name. */
     void *(*find_real)(const char *name);
     /*
-     * Where, from the thread pointer, each thread has one word for the back end. A preloaded
-     * library's thread-local storage is fast and safe in a signal handler; a loaded one's is not.
+     * A thread-local word for the back end, at the same distance from every thread's pointer. A
+     * preloaded library's thread-local storage is fast and safe in a signal handler; a loaded one's
+     * is not.
      */
-    ptrdiff_t thread_word;
+    void **thread_word;
     /* Passes on the marks that the calling thread has open from before the back end was loaded. */
     void (*replay_marks)(void);
 };
@@ -27,16 +26,5 @@ struct backend {
     void *(*bind)(const char *name, void *real, void *next);
     void (*mark)(enum mark_kind kind, const void *subject);
 };
-
-static inline char *thread_pointer(void)
-{
-#if defined(__x86_64__)
-    char *pointer;
-    __asm__("mov %%fs:0, %0" : "=r"(pointer));
-    return pointer;
-#else
-    return __builtin_thread_pointer();
-#endif
-}
 
 #endif

@@ -49,10 +49,7 @@ static void load_backend(void)
     void *library = mpi.abi ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     backend = library ? dlsym(library, "mpitrace_backend") : NULL;
     if (backend) {
-        static struct front_services services = {.find_real = find_real,
-                                                 .replay_marks = marks_replay};
-        services.thread_word = (char *)&thread_word - thread_pointer();
-        backend->attach(&services);
+        backend->attach(&(struct front_services){find_real, &thread_word, marks_replay});
         marks_connect(backend);
     } else if (launch_is_first_rank() && mpi.abi) {
         fprintf(stderr,

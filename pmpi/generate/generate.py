@@ -73,7 +73,7 @@ def wrapper(index: int, function: Function) -> Iterator[str]:
 
 
 def wrappers(functions: List[Function]) -> Iterator[str]:
-    yield '#include "pmpi/mpi/wrapper.h"'
+    yield '#include "pmpi/backend/wrapper.h"'
     for index, function in enumerate(functions):
         yield from wrapper(index, function)
     yield "\nstruct function functions[] = {"

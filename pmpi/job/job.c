@@ -1,21 +1,21 @@
 #include "pmpi/job/job.h"
 
-#include "pmpi/inside/inside.h"
 #include "pmpi/job/clock_sync.h"
-#include "pmpi/job/folder.h"
+#include "pmpi/job/output.h"
+#include "pmpi/job/presence.h"
 #include "pmpi/job/provenance.h"
-#include "pmpi/job/roll_call.h"
 #include "pmpi/job/summary.h"
 #include "pmpi/mpi/collective.h"
 #include "pmpi/record/recorder.h"
 #include "pmpi/record/settings.h"
+#include "pmpi/record/source.h"
 #include "trace/team/team_mpi.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static enum { JOB_NOT_STARTED, JOB_TRACED, JOB_OVER } stage;
 static MPI_Comm own_comm;
 static struct team team;
-static struct folder folder;
+static struct output folder;
 static bool has_world;
 static struct mpi_call *finalising;
 
@@ -25,17 +25,37 @@ static void give_up(void)
     recorder_finish();
 }
 
+/* A warning that several ranks have is printed once, by the lowest of them. */
+static void start_sources(void)
+{
+    const char *warnings[THREAD_MOST_SOURCES * SOURCE_MOST_WARNINGS] = {0};
+    uint64_t lowest_ranks[COUNT_OF(warnings)];
+    size_t count = 0;
+    for (struct source *const *each = source_list; *each; each++, count += SOURCE_MOST_WARNINGS)
+        if ((*each)->start)
+            (*each)->start(team.member, &warnings[count]);
+    for (size_t i = 0; i < count; i++)
+        lowest_ranks[i] = warnings[i] ? team.member : team.size;
+    team_reduce(&team, lowest_ranks, count, TEAM_MIN);
+    for (size_t i = 0; i < count; i++) {
+        if (lowest_ranks[i] == team.member && team.member == 0)
+            guest_print("%s", warnings[i]);
+        else if (lowest_ranks[i] == team.member)
+            guest_print("on rank %u and perhaps others, %s", team.member, warnings[i]);
+    }
+}
+
 /* `own_comm` holds the ranks of the world, and nothing else uses it. */
 static void start(void)
 {
     team = team_over_mpi(&own_comm);
     if (team.member == 0)
-        settings_print_complaints();
+        settings_print_warnings();
     struct journal_header header = {.rank = team.member, .ranks = team.size};
     recorder_describe_host(&header);
-    if (folder_create(&team, &header, &folder) != TRACE_OK) {
+    if (output_create(&team, &header, &folder) != TRACE_OK) {
         if (team.member == 0)
-            guest_say("running untraced: %s", trace_error());
+            guest_print("running untraced: %s", trace_error());
         PMPI_Comm_free(&own_comm);
         give_up();
         return;
@@ -47,7 +67,7 @@ static void start(void)
     comms_start(team.member, team.size);
     recorder_start();
     provenance_define(&team);
-    inside_start(&team);
+    start_sources();
     clock_sync(&team, own_comm, header.clock_domain);
 }
 
@@ -98,10 +118,10 @@ static bool join_through_session(void)
     if (!has_own_session ||
         PMPI_Group_from_session_pset(own_session, "mpi://WORLD", &world) != MPI_SUCCESS)
         return false;
-    roll_call_watch();
+    presence_start_timer();
     int error =
         PMPI_Comm_create_from_group(world, "mpitrace", MPI_INFO_NULL, MPI_ERRORS_RETURN, &own_comm);
-    roll_call_unwatch();
+    presence_stop_timer();
     PMPI_Group_free(&world);
     return error == MPI_SUCCESS;
 }
@@ -116,7 +136,7 @@ void job_session_opened(void)
         if (join_through_session()) {
             start();
         } else {
-            guest_say("running untraced: this MPI's sessions cannot reach mpi://WORLD");
+            guest_print("running untraced: this MPI's sessions cannot reach mpi://WORLD");
             give_up();
         }
         if (stage == JOB_OVER)
@@ -171,7 +191,7 @@ void job_initialised(struct mpi_call *call)
     handles_are_shared |= level == MPI_THREAD_MULTIPLE;
     has_world = true;
     if (stage == JOB_NOT_STARTED) {
-        if (roll_call_take() && PMPI_Comm_dup(MPI_COMM_WORLD, &own_comm) == MPI_SUCCESS)
+        if (presence_check() && PMPI_Comm_dup(MPI_COMM_WORLD, &own_comm) == MPI_SUCCESS)
             start();
         else
             give_up();

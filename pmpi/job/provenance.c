@@ -6,8 +6,8 @@
 #include "config.h"
 #include "pmpi/record/cost.h"
 #include "pmpi/record/definitions.h"
+#include "pmpi/record/proc_file.h"
 #include "pmpi/record/settings.h"
-#include "pmpi/record/system.h"
 #include "trace/base/map.h"
 
 bool provenance_slurm_step(char *text, size_t size)
@@ -21,7 +21,7 @@ bool provenance_slurm_step(char *text, size_t size)
 static void define_command(const struct team *team)
 {
     char command[2048];
-    size_t size = system_read("/proc/self/cmdline", command, sizeof command);
+    size_t size = proc_read_once("/proc/self/cmdline", command, sizeof command);
     for (size_t i = 0; i + 1 < size; i++)
         command[i] = command[i] ? command[i] : ' ';
     uint64_t own = hash_bytes(0, command, size), first = own;

@@ -40,7 +40,7 @@ static void describe_trouble(const struct team *team, char *text, size_t size)
                  ranks[1], team->size, strerror(causes[1]));
 }
 
-void summary_conclude(const struct team *team, const struct folder *folder)
+void summary_conclude(const struct team *team, const struct output *folder)
 {
     char trouble[256], path[PATH_MAX + 64];
     describe_trouble(team, trouble, sizeof trouble);
@@ -54,11 +54,11 @@ void summary_conclude(const struct team *team, const struct folder *folder)
     const char *moved =
         folder->attempt > 1 ? "the folder already held a trace, so a sibling was used; " : "";
     if (status != TRACE_OK)
-        guest_say("%s%snot merged: %s; the journals are kept; next: mpitrace-merge %s", moved,
-                  trouble, trace_error(), path);
+        guest_print("%s%snot merged: %s; the journals are kept; next: mpitrace-merge %s", moved,
+                    trouble, trace_error(), path);
     else if (folder->merge_later)
-        guest_say("%s%sjournals written; next: mpitrace-merge %s", moved, trouble, path);
+        guest_print("%s%sjournals written; next: mpitrace-merge %s", moved, trouble, path);
     else
-        guest_say("%s%strace written; next: mpitrace-report %s/" MERGE_ANCHOR, moved, trouble,
-                  path);
+        guest_print("%s%strace written; next: mpitrace-report %s/" MERGE_ANCHOR, moved, trouble,
+                    path);
 }

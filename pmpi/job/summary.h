@@ -2,9 +2,9 @@
 #ifndef MPITRACE_JOB_SUMMARY_H
 #define MPITRACE_JOB_SUMMARY_H
 
-#include "pmpi/job/folder.h"
+#include "pmpi/job/output.h"
 
 /* Collective, once every rank has closed its journal. */
-void summary_conclude(const struct team *team, const struct folder *folder);
+void summary_conclude(const struct team *team, const struct output *folder);
 
 #endif

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "config.h"
-#include "pmpi/launcher/silence.h"
+#include "pmpi/launcher/untraced.h"
 
 enum { FAILED = 1, BAD_USAGE = 2, CANNOT_RUN = 126, NOT_FOUND = 127 };
 
@@ -121,7 +121,7 @@ int main(int argc, char **argv)
     }
     if (set_preload() != 0)
         return FAILED;
-    silence_explain(argv[optind]);
+    untraced_explain(argv[optind]);
     execvp(argv[optind], argv + optind);
     int error = errno;
     fprintf(stderr, "mpitrace: cannot run %s: %s\n", argv[optind], strerror(error));

@@ -1,9 +1,9 @@
 #include "pmpi/record/call.h"
 
-#include "pmpi/inside/counters.h"
 #include "pmpi/record/callers.h"
 #include "pmpi/record/definitions.h"
 #include "pmpi/record/settings.h"
+#include "pmpi/record/source.h"
 
 /* A flush is done before a call's time is read, unless the call writes more than this. */
 enum { USUAL_CALL_SIZE = 256 };
@@ -18,7 +18,8 @@ OUT_OF_LINE void call_close_polls(struct thread *thread)
     if (polls > 1)
         stream_put(stream, JOURNAL_POLLS, FIELDS(polls));
     __atomic_store_n(&stream->slot->polls, 0, __ATOMIC_RELEASE);
-    counters_put(thread);
+    if (recorder.modes & RECORDER_DETAILED)
+        sources_put_metrics(thread);
     stream_leave(stream, ended);
 }
 
@@ -63,8 +64,8 @@ static void write_enter(struct call *call, uint64_t time)
         callers_record_stack(call->thread, call->site, settings.callers - 1);
     if (recorder.modes & RECORDER_DETAILED) {
         if (call->state != CALL_FOLDING)
-            counters_read(call->thread);
-        counters_put(call->thread);
+            sources_read_metrics(call->thread);
+        sources_put_metrics(call->thread);
     }
     stream_put_at(stream, JOURNAL_ENTER, time ? time : clock_now(),
                   FIELDS(call->function, call->site));
@@ -113,8 +114,9 @@ static OUT_OF_LINE void *begin_slowly(struct call *call)
     const struct function *function = &functions[call->function];
     call->state = CALL_INNER;
     /* Another tool passes calls back to us, so with one they must be told apart to the end. */
-    struct thread *thread =
-        recorder.modes & RECORDER_OFF && function->next == function->real ? NULL : thread_adopt();
+    struct thread *thread = recorder.modes & RECORDER_OFF && function->next == function->real
+                                ? NULL
+                                : thread_register();
     if (!thread)
         return function->real;
     /* An open call whose frame is gone was left by longjmp. */
@@ -210,7 +212,7 @@ static OUT_OF_LINE void end_slowly(struct call *call)
         if (recorder.modes & RECORDER_OFF)
             return;
         if (call->state != CALL_QUIET)
-            counters_read(thread);
+            sources_read_metrics(thread);
     }
     if (fold(call))
         return;
@@ -220,7 +222,8 @@ static OUT_OF_LINE void end_slowly(struct call *call)
         return;
     if (call->outcome == CALL_FAILED)
         stream_put(&thread->calls, JOURNAL_FAILED, NULL, 0);
-    counters_put(thread);
+    if (recorder.modes & RECORDER_DETAILED)
+        sources_put_metrics(thread);
     stream_leave(&thread->calls, time_of_return(call));
 }
 

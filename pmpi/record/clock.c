@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "pmpi/record/system.h"
+#include "pmpi/record/proc_file.h"
 #include "trace/base/map.h"
 
 enum { NANOSECONDS = 1000000000 };
@@ -23,8 +23,8 @@ static bool counter_is_reliable(void)
 #if defined(__x86_64__)
     /* The kernel keeps time by the counter only if it is invariant and in step on all cores. */
     char source[32];
-    system_read("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
-                sizeof source);
+    proc_read_once("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
+                   sizeof source);
     return strcmp(source, "tsc\n") == 0;
 #else
     return true;
@@ -63,7 +63,7 @@ uint64_t clock_ticks_per_second(void)
 uint64_t clock_domain(const char *host)
 {
     char boot[64];
-    size_t size = system_read("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
+    size_t size = proc_read_once("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
     struct stat time_namespace = {0};
     stat("/proc/self/ns/time", &time_namespace);
     uint64_t domain = hash_bytes(hash_bytes(clock_uses_counter, host, strlen(host)), boot, size);

@@ -19,7 +19,7 @@ static inline void number_list_add(struct number_list *list, uint64_t number)
 /* Whether fewer than three more numbers are sure to fit. */
 static inline bool number_list_is_full(const struct number_list *list)
 {
-    return list->size + 30 > sizeof list->bytes;
+    return list->size + 3 * (size_t)VARINT_MAX_SIZE > sizeof list->bytes;
 }
 
 bool definitions_open(void);

@@ -26,8 +26,8 @@ static void exclude(const char *pattern)
             function->is_excluded = matched = true;
     }
     if (!matched)
-        settings_complain(
-            "MPITRACE_EXCLUDE names %s, which is no MPI function or group; ignoring it", pattern);
+        settings_warn("MPITRACE_EXCLUDE names %s, which is no MPI function or group; ignoring it",
+                      pattern);
 }
 
 void functions_apply_exclusions(void)

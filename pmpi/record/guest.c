@@ -7,7 +7,7 @@
 
 static const int write_signals[] = {SIGXFSZ, SIGPIPE};
 
-void guest_say(const char *format, ...)
+void guest_print(const char *format, ...)
 {
     KEEP_ERRNO;
     char line[4096] = "mpitrace: ";

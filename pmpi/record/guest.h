@@ -22,7 +22,7 @@ static inline void guest_restore_errno(const int *saved)
     const int kept_errno __attribute__((cleanup(guest_restore_errno), unused)) = errno
 
 /* Writes one line to standard error, in one piece and past the program's stdio buffers. */
-void guest_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void guest_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Between these two, a write that goes too far or nowhere fails without raising a signal. */
 void guest_hold_write_signals(sigset_t *before);

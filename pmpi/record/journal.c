@@ -14,8 +14,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "pmpi/inside/resources.h"
 #include "pmpi/record/settings.h"
+#include "pmpi/record/usage.h"
 
 struct file {
     int descriptor;
@@ -67,9 +67,9 @@ static int file_write(const struct file *file, uint64_t offset, struct iovec fir
     int error = file_may_reach(file, offset + first.iov_len + second.iov_len);
     while (!error && parts[0].iov_len + parts[1].iov_len) {
         size_t wanted = parts[0].iov_len + parts[1].iov_len;
-        resources_discount_written(wanted);
+        usage_count_written(wanted);
         ssize_t written = pwritev(file->descriptor, parts, 2, offset);
-        resources_discount_written((written > 0 ? written : 0) - wanted);
+        usage_count_written((written > 0 ? written : 0) - wanted);
         if (written <= 0 && errno != EINTR)
             error = written ? errno : EIO;
         for (int i = 0; i < 2 && written > 0; i++) {

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "pmpi/inside/resources.h"
 #include "pmpi/record/definitions.h"
+#include "pmpi/record/usage.h"
 #include "trace/base/array.h"
 #include "trace/base/map.h"
 
@@ -80,7 +80,7 @@ static void find_absolute_path(struct module *module)
             break;
         }
     }
-    resources_discount_read(lseek(fileno(maps), 0, SEEK_CUR));
+    usage_count_read(lseek(fileno(maps), 0, SEEK_CUR));
     fclose(maps);
 }
 

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "pmpi/inside/inside.h"
 #include "pmpi/record/call.h"
 #include "pmpi/record/clock.h"
 #include "pmpi/record/definitions.h"
 #include "pmpi/record/functions.h"
 #include "pmpi/record/monitor.h"
 #include "pmpi/record/settings.h"
+#include "pmpi/record/source.h"
 
 struct recorder recorder = {.modes = RECORDER_WAITING};
 
@@ -28,10 +28,9 @@ static void on_process_exit(int status, void *unused)
     recorder_announce_end(JOURNAL_END_EXITED, status);
 }
 
-void recorder_prepare(void)
+void recorder_prepare(struct source *const *sources)
 {
     settings_read();
-    functions_apply_exclusions();
     clock_choose(settings.monotonic_clock);
     if (!clock_uses_counter)
         recorder.modes |= RECORDER_SYSTEM_CLOCK;
@@ -41,7 +40,8 @@ void recorder_prepare(void)
         define_clock();
     else
         recorder.modes |= RECORDER_OFF;
-    inside_prepare();
+    sources_prepare(sources);
+    functions_apply_exclusions();
 }
 
 void recorder_describe_host(struct journal_header *header)
@@ -91,7 +91,7 @@ void recorder_finish(void)
     if (!journal_is_open())
         return;
     monitor_stop();
-    inside_finish();
+    SOURCES_CALL(finish);
     define_clock();
     for (struct thread *thread = thread_first(); thread; thread = thread->next)
         call_close_polls(thread);

@@ -22,8 +22,10 @@ struct recorder {
 
 extern __attribute__((visibility("hidden"))) struct recorder recorder;
 
-/* At the first MPI call. */
-void recorder_prepare(void);
+struct source;
+
+/* At the first MPI call. The list of sources ends with NULL. */
+void recorder_prepare(struct source *const *sources);
 
 /* Fills in what the header says of this host and its clock. */
 void recorder_describe_host(struct journal_header *header);

@@ -12,24 +12,24 @@
 
 struct settings settings;
 
-static char complaints[16][256], summary[2048];
-static size_t complaint_count;
+static char warnings[16][256], summary[2048];
+static size_t warning_count;
 
-void settings_complain(const char *format, ...)
+void settings_warn(const char *format, ...)
 {
-    if (complaint_count == sizeof complaints / sizeof *complaints)
+    if (warning_count == sizeof warnings / sizeof *warnings)
         return;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(complaints[complaint_count++], sizeof *complaints, format, arguments);
+    vsnprintf(warnings[warning_count++], sizeof *warnings, format, arguments);
     va_end(arguments);
 }
 
-void settings_print_complaints(void)
+void settings_print_warnings(void)
 {
-    for (size_t i = 0; i < complaint_count; i++)
-        guest_say("%s", complaints[i]);
-    complaint_count = 0;
+    for (size_t i = 0; i < warning_count; i++)
+        guest_print("%s", warnings[i]);
+    warning_count = 0;
 }
 
 const char *settings_summary(void)
@@ -70,32 +70,18 @@ static bool is_among(const char *word, const char *const *words)
 static const char *const on_words[] = {"on", "true", "yes", "y", "1", NULL};
 static const char *const off_words[] = {"off", "false", "no", "n", "0", "none", NULL};
 
-/* Whether the variable has its other value. A switch that is on means `usual`. */
-static bool read_choice(const char *variable, const char *usual, const char *other, bool is_switch)
+bool settings_read_choice(const char *variable, const char *usual, const char *other,
+                          bool is_switch)
 {
     char *text = read_text(variable);
     bool is_other =
         text && (strcasecmp(text, other) == 0 || (is_switch && is_among(text, off_words)));
     if (text && !is_other && strcasecmp(text, usual) != 0 &&
         !(is_switch && is_among(text, on_words)))
-        settings_complain("%s=%s is neither %s nor %s; using %s", variable, text, usual, other,
-                          usual);
+        settings_warn("%s=%s is neither %s nor %s; using %s", variable, text, usual, other, usual);
     free(text);
     return is_other;
 }
-
-struct unit {
-    const char *spellings[4];
-    double factor;
-};
-
-struct quantity {
-    const char *variable;
-    const char *expected, *usual_text;
-    double usual, least, most;
-    const struct unit *units; /* ends with a factor of 0 */
-    double when_on;           /* if it is also a switch, which gives 0 when off */
-};
 
 /* A decimal point is a point in every locale of the program. */
 static double parse_number(const char *text, char **end)
@@ -106,25 +92,25 @@ static double parse_number(const char *text, char **end)
     return number;
 }
 
-static double read_quantity(const struct quantity *quantity)
+double settings_read_number(const struct setting_number *setting)
 {
-    char *text = read_text(quantity->variable), *end;
+    char *text = read_text(setting->variable), *end;
     if (!text)
-        return quantity->usual;
-    if (quantity->when_on && (is_among(text, off_words) || is_among(text, on_words))) {
-        double switched = is_among(text, on_words) ? quantity->when_on : 0;
+        return setting->usual;
+    if (setting->when_on && (is_among(text, off_words) || is_among(text, on_words))) {
+        double switched = is_among(text, on_words) ? setting->when_on : 0;
         free(text);
         return switched;
     }
     double value = parse_number(text, &end), factor = *end ? 0 : 1;
-    for (const struct unit *unit = quantity->units; unit && unit->factor; unit++)
+    for (const struct setting_unit *unit = setting->units; unit && unit->factor; unit++)
         if (is_among(end + strspn(end, BLANKS), unit->spellings))
             factor = unit->factor;
     value *= factor;
-    if (end == text || !factor || !(value >= quantity->least && value <= quantity->most)) {
-        settings_complain("%s=%s is not %s; using %s", quantity->variable, text, quantity->expected,
-                          quantity->usual_text);
-        value = quantity->usual;
+    if (end == text || !factor || !(value >= setting->least && value <= setting->most)) {
+        settings_warn("%s=%s is not %s; using %s", setting->variable, text, setting->expected,
+                      setting->usual_text);
+        value = setting->usual;
     }
     free(text);
     return value;
@@ -142,8 +128,7 @@ static const char *read_directory(void)
     return expanded;
 }
 
-/* A list that can also be switched on or off. */
-static const char *read_list(const char *variable, const char *when_on, const char *when_off)
+const char *settings_read_list(const char *variable, const char *when_on, const char *when_off)
 {
     char *text = read_text(variable);
     if (!text ||
@@ -154,46 +139,28 @@ static const char *read_list(const char *variable, const char *when_on, const ch
     return list;
 }
 
-static void read_inside(void)
-{
-    static const struct unit rates[] = {{{"hz", "/s"}, 1}, {{"k", "khz"}, 1e3}, {{NULL}, 0}};
-    static const struct unit microseconds[] = {
-        {{"ns"}, 1e-3}, {{"us", "\u00b5s"}, 1}, {{"ms"}, 1e3}, {{"s"}, 1e6}, {{NULL}, 0}};
-    settings.sample_rate = read_quantity(
-        &(struct quantity){"MPITRACE_SAMPLE", "on, off or a rate from 1 to 10000 a second", "off",
-                           0, 1, 1e4, rates, 200});
-    settings.counters = read_list(
-        "MPITRACE_COUNTERS", "task-clock,page-faults,context-switches,cycles,instructions", NULL);
-    settings.functions = read_list("MPITRACE_FUNCTIONS", NULL, "-*");
-    settings.throttle =
-        1e-6 *
-        read_quantity(&(struct quantity){"MPITRACE_THROTTLE", "on, off or a time such as 5us",
-                                         "10us", 10, 0, 1e9, microseconds, 10});
-}
-
 void settings_read(void)
 {
-    static const struct unit sizes[] = {{{"b"}, 1},
-                                        {{"k", "kb", "kib"}, 0x1p10},
-                                        {{"m", "mb", "mib"}, 0x1p20},
-                                        {{"g", "gb", "gib"}, 0x1p30},
-                                        {{"t", "tb", "tib"}, 0x1p40},
-                                        {{NULL}, 0}};
-    static const struct unit times[] = {
+    static const struct setting_unit sizes[] = {{{"b"}, 1},
+                                                {{"k", "kb", "kib"}, 0x1p10},
+                                                {{"m", "mb", "mib"}, 0x1p20},
+                                                {{"g", "gb", "gib"}, 0x1p30},
+                                                {{"t", "tb", "tib"}, 0x1p40},
+                                                {{NULL}, 0}};
+    static const struct setting_unit times[] = {
         {{"s", "sec"}, 1}, {{"ms"}, 1e-3}, {{"m", "min"}, 60}, {{NULL}, 0}};
     settings.directory = read_directory();
-    settings.merge_later = read_choice("MPITRACE_MERGE", "finalize", "later", true);
-    settings.keep_all_polls = read_choice("MPITRACE_POLLS", "fold", "all", true);
-    settings.monotonic_clock = read_choice("MPITRACE_CLOCK", "auto", "monotonic", false);
+    settings.merge_later = settings_read_choice("MPITRACE_MERGE", "finalize", "later", true);
+    settings.keep_all_polls = settings_read_choice("MPITRACE_POLLS", "fold", "all", true);
+    settings.monotonic_clock = settings_read_choice("MPITRACE_CLOCK", "auto", "monotonic", false);
     settings.exclude = read_text("MPITRACE_EXCLUDE");
-    settings.max_size =
-        read_quantity(&(struct quantity){"MPITRACE_MAX_SIZE", "a size of 1K or more, such as 500M",
-                                         "4G", 0x1p32, 0x1p10, 0x1p62, sizes, 0});
-    settings.callers = read_quantity(&(struct quantity){"MPITRACE_CALLERS", "a depth from 1 to 64",
-                                                        "1", 1, 1, SETTINGS_MAX_CALLERS, NULL, 0});
-    settings.init_timeout = read_quantity(&(struct quantity){
+    settings.max_size = settings_read_number(
+        &(struct setting_number){"MPITRACE_MAX_SIZE", "a size of 1K or more, such as 500M", "4G",
+                                 0x1p32, 0x1p10, 0x1p62, sizes, 0});
+    settings.callers = settings_read_number(&(struct setting_number){
+        "MPITRACE_CALLERS", "a depth from 1 to 64", "1", 1, 1, SETTINGS_MAX_CALLERS, NULL, 0});
+    settings.init_timeout = settings_read_number(&(struct setting_number){
         "MPITRACE_INIT_TIMEOUT", "a time in seconds", "10", 10, 0.1, 1e6, times, 0});
-    read_inside();
 }
 
 void settings_each_name(const char *list, void (*visit)(const char *name))

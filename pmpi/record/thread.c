@@ -4,11 +4,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "pmpi/inside/inside.h"
 #include "pmpi/record/call.h"
+#include "pmpi/record/source.h"
 
 ptrdiff_t thread_word;
-void (*thread_replay_marks)(void);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct thread *threads;
@@ -24,7 +23,8 @@ static void on_thread_exit(void *state)
 {
     struct thread *thread = state;
     call_close_all(thread, 0);
-    inside_end_thread(thread);
+    thread->region_depth = 0;
+    SOURCES_CALL(end_thread, thread);
     set_current(NULL);
     __atomic_store_n(&thread->has_ended, true, __ATOMIC_RELEASE);
 }
@@ -76,7 +76,7 @@ void thread_release(pid_t id)
     pthread_mutex_unlock(&lock);
 }
 
-struct thread *thread_adopt(void)
+struct thread *thread_register(void)
 {
     struct thread *thread = thread_current();
     if (thread)
@@ -86,7 +86,7 @@ struct thread *thread_adopt(void)
     if (thread) {
         pthread_setspecific(exit_key, thread);
         set_current(thread);
-        thread_replay_marks();
+        SOURCES_CALL(begin_thread);
     }
     return thread;
 }

@@ -1,16 +1,25 @@
-/* What the tracer keeps for each thread. A new thread takes over the state of one that has ended.
+/*
+ * What the tracer keeps for each thread: its stream, and its open calls and regions. A state is
+ * never freed; a new thread takes over that of one which has ended.
  */
 #ifndef MPITRACE_RECORD_THREAD_H
 #define MPITRACE_RECORD_THREAD_H
 
-#include "pmpi/front/backend.h"
 #include "pmpi/record/stream.h"
 #include "trace/base/map.h"
 
-enum { THREAD_TYPE_BITS = 5 };
+enum { THREAD_TYPE_BITS = 5, THREAD_MOST_REGIONS = 256, THREAD_MOST_SOURCES = 8 };
 
+/* A cached size of an MPI datatype. */
 struct thread_type_size {
     uint64_t handle, epoch, size;
+};
+
+struct open_region {
+    struct function_totals *function; /* NULL unless it is an instrumented function */
+    uint64_t key;                     /* or else the hash of its name and paradigm */
+    uint64_t entered;                 /* zero unless its ENTER is written and its LEAVE is not */
+    bool has_returned; /* a function that stays open until the regions that it began end */
 };
 
 struct thread {
@@ -23,28 +32,41 @@ struct thread {
     uint32_t outer_depth;    /* the stream's depth outside that call */
     struct map callers;      /* what is known of each return address */
     struct thread_type_size type_sizes[1 << THREAD_TYPE_BITS];
-    struct nest *nest; /* these belong to pmpi/inside, and are made when first needed */
-    struct thread_counters *counters;
-    struct sampler *sampler;
     pid_t id; /* the kernel's */
     bool has_ended;
+    volatile bool is_reading_metrics; /* for signal handlers on this thread */
     struct thread *next;
     struct stream calls;
+    void *source_states[THREAD_MOST_SOURCES];
+    struct map region_numbers; /* those that this thread has used, to be read without a lock */
+    uint32_t region_depth;
+    struct open_region regions[THREAD_MOST_REGIONS];
 };
 
+/* From the thread pointer to the thread-local word that holds a thread's state. */
 extern __attribute__((visibility("hidden"))) ptrdiff_t thread_word;
-extern void (*thread_replay_marks)(void);
 
-/* NULL before the thread's first call. Safe in a signal handler. */
+static inline char *thread_pointer(void)
+{
+#if defined(__x86_64__)
+    char *pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+#else
+    return __builtin_thread_pointer();
+#endif
+}
+
+/* NULL before the thread's first record. Safe in a signal handler. */
 static inline struct thread *thread_current(void)
 {
     return *(struct thread **)(thread_pointer() + thread_word);
 }
 
 /* Gives the calling thread its state if it has none. Returns NULL without memory. */
-struct thread *thread_adopt(void);
+struct thread *thread_register(void);
 
-/* The state that the thread with this id has, or will adopt. Returns NULL without memory. */
+/* The state that the thread with this id has, or will get. Returns NULL without memory. */
 struct thread *thread_reserve(pid_t id);
 
 /* Frees a reserved state for other threads, once its own has ended. */

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import checks, inside, product
+from harness import checks, product, sources
 from harness.synthetic import TICKS, Trace
 from export.readers import Paraver, Perfetto, export, folded
 
@@ -173,7 +173,7 @@ def test_eztrace(any_mpi):
 
 
 def test_a_real_run_with_samples_regions_and_counters(any_mpi):
-    run = any_mpi.trace(2, inside.program(any_mpi, "regions.c"), "steps",
+    run = any_mpi.trace(2, sources.program(any_mpi, "regions.c"), "steps",
                         env={"MPITRACE_SAMPLE": 1000, "MPITRACE_COUNTERS": "task-clock"})
     printed = product.run("otf2-print", run.anchor).stdout
     compare_with_report(run.anchor)

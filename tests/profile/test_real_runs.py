@@ -56,7 +56,7 @@ def test_a_stripped_routine_comes_first_under_its_address(any_mpi):
 def test_an_edit_after_the_run_is_noticed(any_mpi):
     folder = product.SOURCE / "tests"
     program = planted(any_mpi, f"-fdebug-prefix-map={folder}=/nowhere")
-    shutil.copy2(folder / "inside/programs/work.h", ".")
+    shutil.copy2(folder / "sources/programs/work.h", ".")
     job = any_mpi.trace(1, program, "even", env=SAMPLED)
     assert section(job.anchor, "hot_lines")[0]["source_state"] == "found"
     Path("work.h").write_text("\n" + Path("work.h").read_text())

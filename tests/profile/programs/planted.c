@@ -1,7 +1,7 @@
 /* Plants one cause, named by the argument. Rank 0 prints the CPU time of its own extra work. */
 #include <mpitrace.h>
 
-#include "../../inside/programs/work.h"
+#include "../../sources/programs/work.h"
 
 enum { STEPS = 10, MIB = 1 << 20 };
 

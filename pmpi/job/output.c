@@ -1,0 +1,148 @@
+#include "pmpi/job/output.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "pmpi/job/provenance.h"
+#include "pmpi/record/clock.h"
+#include "pmpi/record/journal.h"
+#include "pmpi/record/settings.h"
+#include "trace/base/map.h"
+#include "trace/folder/merge.h"
+
+enum { MOST_ATTEMPTS = 100000, ROOM_FOR_NAMES = 64 };
+
+static void name_by_default(char *name, size_t size)
+{
+    char when[64];
+    time_t now = time(NULL);
+    struct tm local;
+    if (!provenance_slurm_step(when, sizeof when))
+        strftime(when, sizeof when, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+    snprintf(name, size, "mpitrace-%.100s-%s", program_invocation_short_name, when);
+}
+
+static trace_status choose_base(char *base)
+{
+    char name[256], current[PATH_MAX] = "";
+    name_by_default(name, sizeof name);
+    const char *wanted = settings.directory ? settings.directory : name;
+    if (*wanted != '/' && !getcwd(current, sizeof current))
+        return trace_fail("cannot tell the current folder: %s", strerror(errno));
+    int length = snprintf(base, PATH_MAX, "%s%s%s", current, *current ? "/" : "", wanted);
+    if (length >= PATH_MAX - ROOM_FOR_NAMES)
+        return trace_fail("the path in MPITRACE_DIR is too long");
+    /* A sibling's number must not follow "out/" or ".". */
+    char resolved[PATH_MAX];
+    if (realpath(base, resolved) && strlen(resolved) < PATH_MAX - ROOM_FOR_NAMES)
+        length = snprintf(base, PATH_MAX, "%s", resolved);
+    while (length > 1 && base[length - 1] == '/')
+        base[--length] = '\0';
+    return TRACE_OK;
+}
+
+/* Creates FOLDER/journal and what leads to it. Returns an errno, which is EEXIST if it was there.
+ */
+static int make_journal_folder(const char *folder)
+{
+    char path[PATH_MAX + ROOM_FOR_NAMES];
+    snprintf(path, sizeof path, "%s/" JOURNAL_FOLDER, folder);
+    if (mkdir(path, 0777) == 0)
+        return 0;
+    if (errno != ENOENT)
+        return errno;
+    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (access(path, F_OK) != 0 && mkdir(path, 0777) != 0 && errno != EEXIST)
+            return errno;
+    }
+    return mkdir(path, 0777) == 0 ? 0 : errno;
+}
+
+static bool has_entry(const char *folder, const char *name)
+{
+    char path[PATH_MAX + ROOM_FOR_NAMES];
+    struct stat status;
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    return lstat(path, &status) == 0;
+}
+
+static bool holds_archive(const char *folder)
+{
+    return has_entry(folder, MERGE_ANCHOR) || has_entry(folder, "trace.def") ||
+           has_entry(folder, "trace");
+}
+
+static void remove_journal_folder(const char *folder)
+{
+    char path[PATH_MAX + ROOM_FOR_NAMES];
+    snprintf(path, sizeof path, "%s/" JOURNAL_FOLDER, folder);
+    rmdir(path);
+}
+
+/* Whoever creates the journal folder owns the output folder. A finished run has its archive first.
+ */
+static trace_status claim_next(const char *base, struct output *folder)
+{
+    while (++folder->attempt < MOST_ATTEMPTS) {
+        char number[16] = "";
+        if (folder->attempt > 1)
+            snprintf(number, sizeof number, "-%u", folder->attempt);
+        snprintf(folder->path, sizeof folder->path, "%.*s%s", PATH_MAX - ROOM_FOR_NAMES, base,
+                 number);
+        int error = holds_archive(folder->path) ? EEXIST : make_journal_folder(folder->path);
+        if (!error && !holds_archive(folder->path))
+            return TRACE_OK;
+        if (!error)
+            remove_journal_folder(folder->path);
+        else if (error != EEXIST)
+            return trace_fail("cannot write to %s: %s; set MPITRACE_DIR to another folder",
+                              folder->path, strerror(error));
+    }
+    return trace_fail("%s and its numbered siblings all hold traces", base);
+}
+
+/* Where the folder is local to each node, this rank may be the first there, or find an older run.
+ */
+static int create_journal(const struct output *folder, struct journal_header *header)
+{
+    header->run = folder->run;
+    int error = journal_create(folder->path, header);
+    if (error != ENOENT)
+        return error;
+    error = holds_archive(folder->path) ? EEXIST : make_journal_folder(folder->path);
+    return error && error != EEXIST      ? error
+           : holds_archive(folder->path) ? EEXIST
+                                         : journal_create(folder->path, header);
+}
+
+trace_status output_create(const struct team *team, struct journal_header *header,
+                           struct output *folder)
+{
+    char base[PATH_MAX] = "";
+    TRACE_TRY(team_agree(team, team->member == 0 ? choose_base(base) : TRACE_OK));
+    folder->run = hash_combine(hash_combine(header->clock_domain, getpid()),
+                               clock_nanoseconds(CLOCK_REALTIME));
+    folder->merge_later = settings.merge_later;
+    for (;;) {
+        TRACE_TRY(team_agree(team, team->member == 0 ? claim_next(base, folder) : TRACE_OK));
+        team->broadcast(team, 0, folder, sizeof *folder);
+        int error = create_journal(folder, header);
+        uint64_t worst = error == EEXIST ? 1 : error ? 2 : 0;
+        team_reduce(team, &worst, 1, TEAM_MAX);
+        if (worst == 0)
+            return TRACE_OK;
+        journal_discard();
+        trace_status status = team_agree(
+            team,
+            !error || error == EEXIST
+                ? TRACE_OK
+                : trace_fail(
+                      "rank %u on %s cannot write to %s: %s; set MPITRACE_DIR to another folder",
+                      header->rank, header->host, folder->path, strerror(error)));
+        remove_journal_folder(folder->path); /* fails unless it is empty */
+        TRACE_TRY(status);
+    }
+}

@@ -1,0 +1,22 @@
+/* Chooses the run's output folder, and creates every rank's journal in it. */
+#ifndef MPITRACE_JOB_OUTPUT_H
+#define MPITRACE_JOB_OUTPUT_H
+
+#include <limits.h>
+
+#include "trace/journal/format.h"
+#include "trace/team/team.h"
+
+/* What rank 0 decided. */
+struct output {
+    uint64_t run;
+    bool merge_later;
+    unsigned attempt;    /* above 1, the folder that was asked for held another trace */
+    char path[PATH_MAX]; /* absolute, so that the program may change its own */
+};
+
+/* Collective, and the status is agreed. Completes the header. */
+trace_status output_create(const struct team *team, struct journal_header *header,
+                           struct output *folder);
+
+#endif

@@ -1,8 +1,0 @@
-/* Explains a launch that would leave no trace: a static program, or one that never calls MPI. */
-#ifndef MPITRACE_LAUNCHER_SILENCE_H
-#define MPITRACE_LAUNCHER_SILENCE_H
-
-/* Call just before the exec of `program`, which is a name as execvp() takes it. */
-void silence_explain(const char *program);
-
-#endif

@@ -1,0 +1,155 @@
+#include "pmpi/record/region.h"
+
+#include "pmpi/record/call.h"
+#include "pmpi/record/definitions.h"
+#include "pmpi/record/source.h"
+
+enum { MOST_REGIONS = 10000 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map numbers; /* a region's key plus its role, to its number in the journal */
+
+static uint64_t key_of(const char *name, OTF2_Paradigm paradigm)
+{
+    return hash_bytes(paradigm, name, strnlen(name, REGION_LONGEST_NAME));
+}
+
+static void write_definition(uint64_t number, const char *name, OTF2_Paradigm paradigm,
+                             OTF2_RegionRole role)
+{
+    bool is_step = paradigm == OTF2_PARADIGM_USER && role == OTF2_REGION_ROLE_LOOP;
+    define_data(JOURNAL_REGION, FIELDS(number, is_step, paradigm, role), name,
+                strnlen(name, REGION_LONGEST_NAME));
+}
+
+/* For a region that is new to this thread. Those past the limit share one number. */
+static uint64_t find_number(struct thread *thread, uint64_t key, const char *name,
+                            OTF2_Paradigm paradigm, OTF2_RegionRole role)
+{
+    static bool has_others;
+    KEEP_ERRNO;
+    pthread_mutex_lock(&lock);
+    uint64_t number = map_get(&numbers, key + role);
+    if (number == MAP_ABSENT && numbers.count < MOST_REGIONS &&
+        map_put(&numbers, key + role, numbers.count) == TRACE_OK) {
+        number = numbers.count - 1;
+        write_definition(number, *name ? name : "(unnamed)", paradigm, role);
+    } else if (number == MAP_ABSENT) {
+        number = MOST_REGIONS;
+        if (!has_others)
+            write_definition(number, "(other regions)", OTF2_PARADIGM_USER, OTF2_REGION_ROLE_CODE);
+        has_others = true;
+    }
+    pthread_mutex_unlock(&lock);
+    if (number < MOST_REGIONS)
+        map_put(&thread->region_numbers, key + role, number);
+    return number;
+}
+
+static void prepare_record(struct thread *thread)
+{
+    call_close_polls(thread);
+    if (unlikely(recorder.modes & RECORDER_DETAILED)) {
+        sources_read_metrics(thread);
+        sources_put_metrics(thread);
+    }
+}
+
+static inline uint64_t enter(struct thread *thread, enum journal_kind kind, uint64_t field)
+{
+    prepare_record(thread);
+    uint64_t now = clock_now();
+    stream_put_at(&thread->calls, kind, now, FIELDS(field));
+    thread->calls.depth++;
+    return now;
+}
+
+static void leave(struct thread *thread, struct open_region *region)
+{
+    if (!region->entered)
+        return;
+    prepare_record(thread);
+    uint64_t now = clock_now();
+    stream_leave(&thread->calls, now);
+    if (region->function) {
+        region->function->calls++;
+        region->function->ticks += now - region->entered;
+    }
+    region->entered = 0;
+}
+
+static void leave_returned(struct thread *thread)
+{
+    while (thread->region_depth && thread->regions[thread->region_depth - 1].has_returned)
+        leave(thread, &thread->regions[--thread->region_depth]);
+}
+
+enum region_result region_begin(const char *name, OTF2_Paradigm paradigm, OTF2_RegionRole role)
+{
+    struct thread *thread = region_thread();
+    if (!thread || thread->open_calls)
+        return REGION_OK;
+    if (thread->region_depth == THREAD_MOST_REGIONS)
+        return REGION_TOO_DEEP;
+    struct open_region region = {.key = key_of(name, paradigm)};
+    if (region_is_recorded(thread)) {
+        uint64_t number = map_get(&thread->region_numbers, region.key + role);
+        if (unlikely(number == MAP_ABSENT))
+            number = find_number(thread, region.key, name, paradigm, role);
+        region.entered = enter(thread, JOURNAL_REGION_ENTER, number);
+    }
+    thread->regions[thread->region_depth++] = region;
+    return REGION_OK;
+}
+
+/* The regions inside it end too. Functions inside it are left early, and kept for their returns. */
+enum region_result region_end(const char *name, OTF2_Paradigm paradigm)
+{
+    struct thread *thread = region_thread();
+    if (!thread || thread->open_calls)
+        return REGION_OK;
+    struct open_region *end = thread->regions + thread->region_depth, *after = end;
+    for (uint64_t key = key_of(name, paradigm);
+         after > thread->regions && (after[-1].function || after[-1].key != key);)
+        after--;
+    if (after == thread->regions)
+        return REGION_NOT_OPEN;
+    struct open_region *kept = after - 1;
+    for (struct open_region *region = end; region > kept;)
+        leave(thread, --region);
+    enum region_result result = REGION_OK;
+    for (; after < end; after++) {
+        if (!after->function)
+            result = REGION_ENDED_INNER;
+        else if (!after->has_returned)
+            *kept++ = *after;
+    }
+    thread->region_depth = kept - thread->regions;
+    leave_returned(thread);
+    return result;
+}
+
+bool region_begin_function(struct thread *thread, const void *address,
+                           struct function_totals *totals)
+{
+    if (thread->open_calls || thread->region_depth == THREAD_MOST_REGIONS)
+        return false;
+    struct open_region region = {.function = totals};
+    if (region_is_recorded(thread))
+        region.entered = enter(thread, JOURNAL_FUNCTION_ENTER, (uintptr_t)address);
+    thread->regions[thread->region_depth++] = region;
+    return true;
+}
+
+/* Functions that it called and that are still open were left by longjmp or an exception. */
+void region_end_function(struct thread *thread, const struct function_totals *totals)
+{
+    struct open_region *end = thread->regions + thread->region_depth, *after = end;
+    while (after > thread->regions && (after[-1].function != totals || after[-1].has_returned))
+        after--;
+    if (after == thread->regions || thread->open_calls)
+        return;
+    for (struct open_region *region = after - 1; region < end; region++)
+        region->has_returned = region->function != NULL;
+    leave_returned(thread);
+}

@@ -1,0 +1,12 @@
+/* The sources of events that every back end has. pmpi/record/source.h says what a source is. */
+#ifndef MPITRACE_SOURCES_LIST_H
+#define MPITRACE_SOURCES_LIST_H
+
+#include "pmpi/record/source.h"
+
+extern struct source sampling_source, counters_source, regions_source, resources_source;
+
+static struct source *const all_sources[THREAD_MOST_SOURCES + 1] = {
+    &sampling_source, &counters_source, &regions_source, &resources_source, NULL};
+
+#endif

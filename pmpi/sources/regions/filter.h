@@ -1,0 +1,14 @@
+/* MPITRACE_FUNCTIONS: which instrumented functions are recorded, by their names in symbol tables.
+ */
+#ifndef MPITRACE_SOURCES_REGIONS_FILTER_H
+#define MPITRACE_SOURCES_REGIONS_FILTER_H
+
+#include <stdbool.h>
+
+/* `list` is NULL to keep every function. */
+void filter_prepare(const char *list);
+
+/* A slow path. It also drops the functions of mpitrace.h and of the Fortran module. */
+bool filter_drops(const void *function);
+
+#endif

@@ -1,0 +1,25 @@
+/*
+ * Where the loaded objects and their unwind tables are. A signal handler cannot ask the dynamic
+ * linker, whose lock its thread may hold, so it reads a copy that another thread keeps up to date.
+ */
+#ifndef MPITRACE_SOURCES_SAMPLING_MODULE_MAP_H
+#define MPITRACE_SOURCES_SAMPLING_MODULE_MAP_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+bool module_map_prepare(void);
+
+/* Updates the copy, and defines new objects in the journal. Call from one thread at a time. */
+void module_map_refresh(void);
+
+/* Changes whenever the copy has. */
+unsigned module_map_generation(void);
+
+/*
+ * Whether a known object holds the address. `table` is its .eh_frame_hdr, or 0. The answer may be
+ * stale or torn, so read it only with safe_read().
+ */
+bool module_map_find(uintptr_t address, uintptr_t *table);
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * Reads this process's memory through the kernel, which answers a bad address with an error and
+ * not with SIGSEGV. A window keeps the last piece that was read. Safe in a signal handler.
+ */
+#ifndef MPITRACE_SOURCES_SAMPLING_SAFE_READ_H
+#define MPITRACE_SOURCES_SAMPLING_SAFE_READ_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { SAFE_READ_CACHE_SIZE = 8192 };
+
+struct safe_reader {
+    pid_t thread; /* the reader's id: the process's is of no use once the main thread has ended */
+    size_t reach; /* how much is read at a time */
+    uintptr_t start;
+    size_t size;
+    uint8_t bytes[SAFE_READ_CACHE_SIZE];
+};
+
+/* Returns the errno for which nothing can be read, or 0. */
+int safe_read_check(void);
+
+static inline void safe_reader_reset(struct safe_reader *window, pid_t thread, size_t reach)
+{
+    window->thread = thread;
+    window->reach = reach;
+    window->size = 0;
+}
+
+bool safe_read(struct safe_reader *window, uintptr_t address, void *value, size_t size);
+
+#endif
