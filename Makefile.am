@@ -40,6 +40,9 @@ include trace/read/read.am
 include trace/analysis/analysis.am
 include trace/diagnosis/diagnosis.am
 include viewer/cli/cli.am
+include viewer/printer/printer.am
+include viewer/sections/sections.am
+include viewer/web/web.am
 include viewer/merge/merge.am
 include viewer/report/report.am
 include viewer/view/view.am

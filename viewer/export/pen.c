@@ -1,6 +1,6 @@
 #include "viewer/export/pen.h"
 
-#include "viewer/report/formats/escape.h"
+#include "viewer/cli/escape.h"
 
 trace_status pen_name(FILE *stream, const char *name, const char *reserved)
 {

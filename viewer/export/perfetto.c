@@ -6,10 +6,10 @@
 #include <math.h>
 
 #include "viewer/cli/cli.h"
+#include "viewer/cli/escape.h"
 #include "viewer/export/destination.h"
 #include "viewer/export/export.h"
 #include "viewer/export/pen.h"
-#include "viewer/report/formats/escape.h"
 
 struct writer {
     const struct excerpt *excerpt;

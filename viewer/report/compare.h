@@ -6,7 +6,7 @@
 #define MPITRACE_REPORT_COMPARE_H
 
 #include "viewer/report/gate.h"
-#include "viewer/report/report.h"
+#include "viewer/sections/report.h"
 
 enum compare_table { COMPARE_RUNS, COMPARE_FUNCTIONS, COMPARE_SITES, COMPARE_TABLES };
 

@@ -5,7 +5,7 @@
 
 #include "config.h"
 #include "trace/diagnosis/place.h"
-#include "viewer/report/formats/escape.h"
+#include "viewer/cli/escape.h"
 
 /* The page draws a few ranks' waits; the groups' words tell the rest. */
 enum { MOST_AWAITED = 12 };

@@ -3,7 +3,7 @@
 #ifndef MPITRACE_VIEW_META_H
 #define MPITRACE_VIEW_META_H
 
-#include "viewer/report/report.h"
+#include "viewer/sections/report.h"
 #include "viewer/view/tiles.h"
 
 /* Both give compressed JSON. `name` stands in for the command line of a trace that has none. */

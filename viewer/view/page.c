@@ -12,6 +12,7 @@
 #include "trace/diagnosis/words.h"
 #include "viewer/cli/cli.h"
 #include "viewer/cli/output.h"
+#include "viewer/web/page_start.h"
 
 /* Upper bounds of the markup around a block, and of that at the ends of the page. */
 enum { BLOCK_MARKUP = 80, PAGE_MARKUP = 2048 };

@@ -8,10 +8,6 @@
 
 #include "viewer/view/tiles.h"
 
-/* Made from viewer/web by embed.py. */
-extern const unsigned char page_start[];
-extern const size_t page_start_size;
-
 struct page {
     const char *path;
     uint64_t max_size;

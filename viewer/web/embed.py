@@ -45,7 +45,7 @@ def page() -> bytes:
 
 def main() -> None:
     data = page()
-    print('#include "viewer/view/page.h"\n\nconst unsigned char page_start[] = {')
+    print('#include "viewer/web/page_start.h"\n\nconst unsigned char page_start[] = {')
     for at in range(0, len(data), 24):
         print("".join(f"{byte}," for byte in data[at:at + 24]))
     print("};\nconst size_t page_start_size = sizeof page_start;")

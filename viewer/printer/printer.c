@@ -1,0 +1,78 @@
+#include "viewer/printer/printer.h"
+
+#include <assert.h>
+#include <stdarg.h>
+
+void printer_check(struct printer *printer, trace_status status)
+{
+    if (printer->status == TRACE_OK)
+        printer->status = status;
+}
+
+void printer_open(struct printer *printer)
+{
+    if (printer->format->open)
+        printer->format->open(printer);
+}
+
+trace_status printer_close(struct printer *printer)
+{
+    if (printer->format->close)
+        printer->format->close(printer);
+    return printer->status;
+}
+
+bool printer_shows(const struct printer *printer, const struct table *table)
+{
+    return printer->status == TRACE_OK && (printer->format->for_people ? table->title : table->key);
+}
+
+void printer_begin(struct printer *printer, const struct table *table)
+{
+    assert(printer->depth < COUNT_OF(printer->tables) && table->column_count <= TABLE_MAX_COLUMNS);
+    printer->tables[printer->depth++] = table;
+    printer->rows = 0;
+    if (printer_shows(printer, table) && printer->format->begin)
+        printer->format->begin(printer, table);
+}
+
+void printer_values(struct printer *printer, const struct value *values, size_t count)
+{
+    const struct table *table = printer->tables[printer->depth - 1];
+    assert(count == table->column_count);
+    if (printer_shows(printer, table))
+        printer->format->row(printer, table, values);
+    printer->rows++;
+}
+
+void printer_end(struct printer *printer)
+{
+    const struct table *table = printer->tables[printer->depth - 1];
+    if (printer_shows(printer, table) && printer->format->end)
+        printer->format->end(printer, table);
+    printer->depth--;
+}
+
+void printer_prose(struct printer *printer, enum prose_style style, const char *label,
+                   const char *format, ...)
+{
+    if (printer->status != TRACE_OK || !printer->format->prose)
+        return;
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        printer_check(printer, trace_no_memory());
+        return;
+    }
+    printer->format->prose(printer, style, label, text);
+    free(text);
+}
+
+void printer_heat_map(struct printer *printer, const struct heat_map *map)
+{
+    if (printer->status == TRACE_OK && printer->format->heat_map)
+        printer->format->heat_map(printer, map);
+}

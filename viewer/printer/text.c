@@ -1,0 +1,366 @@
+/*
+ * Text for people. A table's rows are held back until its columns' widths are known, but no more
+ * than a batch of them. Its title stands above the first column, and a column that has no value
+ * is left out.
+ */
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "viewer/cli/escape.h"
+#include "viewer/printer/drawing.h"
+
+enum { BATCH_ROWS = 1000, INDENT = 2, GAP = 2, WIDEST_PADDING = 72, NARROWEST_CUT = 16 };
+
+struct cell {
+    struct value value;
+    size_t text; /* an offset in `texts` */
+};
+
+struct text_state {
+    ARRAY(struct cell) cells;
+    byte_array texts, escaped;
+    unsigned widths[TABLE_MAX_COLUMNS];
+    bool shown[TABLE_MAX_COLUMNS];
+    bool begun, has_header;
+};
+
+static unsigned width_of(const char *text, size_t length)
+{
+    unsigned width = 0;
+    for (size_t i = 0; i < length && text[i]; i++)
+        width += (text[i] & 0xc0) != 0x80;
+    return width;
+}
+
+static const char *skip_columns(const char *text, unsigned columns)
+{
+    for (; *text && columns; columns--)
+        for (text++; (*text & 0xc0) == 0x80;)
+            text++;
+    return text;
+}
+
+static const char *escape(struct printer *printer, const char *text)
+{
+    struct text_state *state = printer->state;
+    printer_check(printer, escape_text(text, ESCAPE_CONTROLS, &state->escaped));
+    return printer->status == TRACE_OK ? (const char *)state->escaped.items : "";
+}
+
+static void start_block(struct printer *printer)
+{
+    struct text_state *state = printer->state;
+    if (state->begun)
+        putc('\n', printer->stream);
+    state->begun = true;
+}
+
+static void put_heading(struct printer *printer, enum ink ink, const char *text)
+{
+    start_block(printer);
+    drawing_ink(printer, ink);
+    fputs(escape(printer, text), printer->stream);
+    drawing_ink(printer, INK_PLAIN);
+}
+
+static struct words figure_words(enum column_type type, const struct value *value)
+{
+    switch (type) {
+    case COLUMN_ID:
+        return words_format("%" PRIu64, value->integer);
+    case COLUMN_COUNT:
+        return words_count(value->integer);
+    case COLUMN_BYTES:
+        return words_bytes(value->integer);
+    case COLUMN_FLAG:
+        return words_format("%s", value->integer ? "yes" : "no");
+    case COLUMN_SECONDS:
+        return words_seconds(value->real);
+    case COLUMN_CHANGE:
+        return words_format("%s%s", value->real > 0 ? "+" : "", words_seconds(value->real).text);
+    case COLUMN_MOMENT:
+        return words_format("%.6f s", value->real);
+    case COLUMN_FRACTION:
+        return words_percent(value->real);
+    case COLUMN_RATE:
+        return words_format("%s/s", words_bytes(value->real).text);
+    case COLUMN_NUMBER:
+        return words_format("%.2f", value->real);
+    case COLUMN_RANKS:
+        return words_rank_list(value->ranks.items, value->ranks.count);
+    default:
+        return (struct words){""};
+    }
+}
+
+static void hold_cell(struct printer *printer, const struct column *column, struct value value)
+{
+    struct text_state *state = printer->state;
+    value.known &= column->title != NULL;
+    struct words figure = value.known ? figure_words(column->type, &value) : (struct words){"-"};
+    const char *text =
+        value.known && column->type == COLUMN_TEXT ? escape(printer, value.text) : figure.text;
+    printer_check(printer, array_push(&state->cells, (struct cell){value, state->texts.count}));
+    printer_check(printer, bytes_append(&state->texts, text, strlen(text) + 1));
+}
+
+static const char *cell_text(const struct text_state *state, const struct cell *cell)
+{
+    return (const char *)state->texts.items + cell->text;
+}
+
+static bool is_left_aligned(enum column_type type)
+{
+    return type == COLUMN_TEXT || type == COLUMN_RANKS || type == COLUMN_BAR;
+}
+
+static size_t first_column(const struct table *table)
+{
+    size_t first = 0;
+    while (!table->columns[first].title)
+        first++;
+    return first;
+}
+
+static void measure_columns(struct text_state *state, const struct table *table)
+{
+    size_t first = first_column(table);
+    for (size_t i = 0; i < state->cells.count; i++) {
+        const struct cell *cell = &state->cells.items[i];
+        size_t at = i % table->column_count;
+        const struct column *column = &table->columns[at];
+        if (!cell->value.known && at != first)
+            continue;
+        unsigned title = at == first ? fdim(strlen(table->title), INDENT) : strlen(column->title);
+        unsigned own =
+            column->type == COLUMN_BAR ? BAR_WIDTH : width_of(cell_text(state, cell), SIZE_MAX);
+        state->widths[at] = fmax(state->widths[at], fmax(title, fmin(own, WIDEST_PADDING)));
+        state->shown[at] = true;
+    }
+}
+
+/* Narrows the widest columns of names until the table fits the terminal. */
+static void fit_columns(struct text_state *state, const struct table *table, unsigned limit)
+{
+    for (;;) {
+        unsigned total = 0, *widest = NULL;
+        for (size_t i = 0; i < table->column_count; i++) {
+            total += state->shown[i] ? GAP + state->widths[i] : 0;
+            if (table->columns[i].type == COLUMN_TEXT && (!widest || state->widths[i] > *widest))
+                widest = &state->widths[i];
+        }
+        if (total <= limit || !widest || *widest <= fmax(NARROWEST_CUT, strlen(table->title)))
+            return;
+        --*widest;
+    }
+}
+
+/* Spaces are owed until something follows them, so that no line ends in any. */
+static void put_padded(struct printer *printer, const char *text, unsigned width, bool left,
+                       unsigned *owed)
+{
+    unsigned own = width_of(text, SIZE_MAX), padding = fdim(width, own);
+    if (!*text) {
+        *owed += width;
+        return;
+    }
+    fprintf(printer->stream, "%*s", *owed + (left ? 0 : padding), "");
+    /* The end of a long name or path says the most. */
+    if (own > width && printer->brief)
+        fprintf(printer->stream, "..%s", skip_columns(text, own - width + strlen("..")));
+    else
+        fputs(text, printer->stream);
+    *owed = left ? padding : 0;
+}
+
+static void put_header(struct printer *printer, const struct table *table)
+{
+    struct text_state *state = printer->state;
+    size_t first = first_column(table);
+    put_heading(printer, INK_BOLD, table->title);
+    drawing_ink(printer, INK_FAINT);
+    unsigned owed = fdim(INDENT + state->widths[first], strlen(table->title));
+    for (size_t i = first + 1; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        if (!state->shown[i])
+            continue;
+        owed += GAP;
+        if (strcmp(column->title, BAR_LEGEND) == 0) {
+            fprintf(printer->stream, "%*s", owed, "");
+            drawing_bar_legend(printer);
+        } else {
+            put_padded(printer, column->title, state->widths[i], is_left_aligned(column->type),
+                       &owed);
+        }
+    }
+    drawing_ink(printer, INK_PLAIN);
+    putc('\n', printer->stream);
+}
+
+static void put_line(struct printer *printer, const struct table *table, const struct cell *cells)
+{
+    struct text_state *state = printer->state;
+    unsigned owed = 0;
+    for (size_t first = first_column(table), i = first; i < table->column_count; i++) {
+        enum column_type type = table->columns[i].type;
+        if (!state->shown[i])
+            continue;
+        owed += GAP;
+        if (type != COLUMN_BAR) {
+            put_padded(printer, cell_text(state, &cells[i]), state->widths[i],
+                       i == first || is_left_aligned(type), &owed);
+        } else if (cells[i].value.known && drawing_bar_length(cells[i].value.bar)) {
+            fprintf(printer->stream, "%*s", owed, "");
+            drawing_bar(printer, cells[i].value.bar);
+            owed = BAR_WIDTH - drawing_bar_length(cells[i].value.bar);
+        } else {
+            owed += BAR_WIDTH;
+        }
+    }
+    putc('\n', printer->stream);
+}
+
+static void put_rows(struct printer *printer, const struct table *table)
+{
+    struct text_state *state = printer->state;
+    measure_columns(state, table);
+    if (printer->brief)
+        fit_columns(state, table, printer->width);
+    if (!state->has_header)
+        put_header(printer, table);
+    state->has_header = true;
+    for (size_t i = 0; i < state->cells.count; i += table->column_count)
+        put_line(printer, table, &state->cells.items[i]);
+}
+
+static void put_record(struct printer *printer, const struct table *table)
+{
+    struct text_state *state = printer->state;
+    int width = 0;
+    for (size_t i = 0; i < table->column_count; i++)
+        if (state->cells.items[i].value.known)
+            width = fmax(width, strlen(table->columns[i].title));
+    put_heading(printer, INK_BOLD, table->title);
+    putc('\n', printer->stream);
+    for (size_t i = 0; i < table->column_count; i++)
+        if (state->cells.items[i].value.known)
+            fprintf(printer->stream, "%*s%-*s%s\n", INDENT, "", width + GAP,
+                    table->columns[i].title, cell_text(state, &state->cells.items[i]));
+}
+
+static void flush(struct printer *printer, const struct table *table)
+{
+    struct text_state *state = printer->state;
+    if (printer->status == TRACE_OK && state->cells.count)
+        (table->shape == TABLE_RECORD ? put_record : put_rows)(printer, table);
+    state->cells.count = state->texts.count = 0;
+}
+
+static void text_begin(struct printer *printer, const struct table *table)
+{
+    (void)table;
+    struct text_state *state = printer->state;
+    memset(state->widths, 0, sizeof state->widths);
+    memset(state->shown, 0, sizeof state->shown);
+    state->has_header = false;
+}
+
+static void text_row(struct printer *printer, const struct table *table, const struct value *values)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        hold_cell(printer, &table->columns[i], values[i]);
+    if (table->shape == TABLE_RECORD || (printer->rows + 1) % BATCH_ROWS == 0)
+        flush(printer, table);
+}
+
+static void text_end(struct printer *printer, const struct table *table)
+{
+    flush(printer, table);
+    if (printer->rows == 0 && !printer->brief && !table->holds_table) {
+        put_heading(printer, INK_BOLD, table->title);
+        fputs(": none\n", printer->stream);
+    }
+}
+
+/* A figure keeps its unit. */
+static size_t word_length(const char *text)
+{
+    static const char *const units[] = {"s", "ms", "us", "ns", "B", "KiB", "MiB", "GiB", "TiB"};
+    size_t length = strcspn(text, " ");
+    if (length == 0 || !text[length] || !isdigit((unsigned char)text[length - 1]))
+        return length;
+    const char *next = text + length + 1;
+    for (size_t i = 0, letters = strcspn(next, " .,:/)"); i < COUNT_OF(units); i++)
+        if (strlen(units[i]) == letters && strncmp(next, units[i], letters) == 0)
+            return length + 1 + strcspn(next, " ");
+    return length;
+}
+
+/* The length of the words that fit in `room` columns, or of the first if even that does not. */
+static size_t line_length(const char *text, unsigned room)
+{
+    size_t length = word_length(text);
+    while (text[length]) {
+        size_t longer = length + 1 + word_length(text + length + 1);
+        if (width_of(text, longer) > room)
+            break;
+        length = longer;
+    }
+    return length;
+}
+
+static void text_prose(struct printer *printer, enum prose_style style, const char *label,
+                       const char *raw)
+{
+    if (style == PROSE_HEADING || style == PROSE_ALERT) {
+        put_heading(printer, style == PROSE_ALERT ? INK_ALERT : INK_BOLD, raw);
+        putc('\n', printer->stream);
+        return;
+    }
+    int margin = strlen(label) + (*label != '\0');
+    unsigned room = fdim(printer->width, INDENT + margin);
+    for (const char *text = escape(printer, raw); *text; label = "") {
+        size_t length = line_length(text, room);
+        drawing_ink(printer, style == PROSE_ASIDE ? INK_FAINT : INK_PLAIN);
+        fprintf(printer->stream, "%*s%-*s%.*s", INDENT, "", margin, label, (int)length, text);
+        drawing_ink(printer, INK_PLAIN);
+        putc('\n', printer->stream);
+        text += length + strspn(text + length, " ");
+    }
+}
+
+static void text_heat_map(struct printer *printer, const struct heat_map *map)
+{
+    put_heading(printer, INK_BOLD, map->title);
+    putc('\n', printer->stream);
+    drawing_heat_map(printer, map);
+}
+
+static void text_open(struct printer *printer)
+{
+    printer->state = calloc(1, sizeof(struct text_state));
+    if (!printer->state)
+        printer_check(printer, trace_no_memory());
+}
+
+static void text_close(struct printer *printer)
+{
+    struct text_state *state = printer->state;
+    if (!state)
+        return;
+    array_free(&state->cells);
+    array_free(&state->texts);
+    array_free(&state->escaped);
+    free(state);
+}
+
+const struct format format_text = {.name = "text",
+                                   .for_people = true,
+                                   .open = text_open,
+                                   .begin = text_begin,
+                                   .row = text_row,
+                                   .end = text_end,
+                                   .prose = text_prose,
+                                   .heat_map = text_heat_map,
+                                   .close = text_close};

@@ -1,0 +1,39 @@
+/* Why the run is slow, in plain words. */
+#include "viewer/sections/section.h"
+
+enum { BRIEF_FINDINGS = 5 };
+
+static const struct table table = {
+    "findings", NULL,
+    TABLE_COLUMNS({"kind", NULL, COLUMN_TEXT}, {"text", NULL, COLUMN_TEXT},
+                  {"seconds", NULL, COLUMN_SECONDS}, {"ranks", NULL, COLUMN_RANKS},
+                  {"function", NULL, COLUMN_TEXT}, PLACE_COLUMNS(NULL),
+                  {"worst_rank", NULL, COLUMN_ID}, {"worst_from", NULL, COLUMN_MOMENT},
+                  {"worst_to", NULL, COLUMN_MOMENT})};
+
+static void print_row(const struct report *report, struct printer *printer, const void *row)
+{
+    const struct finding *finding = row;
+    struct place place = place_of_site(&report->model, finding->site);
+    printer_row(printer, value_text(finding->kind), value_text(finding->text),
+                value_real(finding->seconds),
+                value_ranks(finding->ranks.items, finding->ranks.count), value_text(place.function),
+                PLACE_VALUES(place), value_id(finding->rank),
+                value_if(finding->rank != NONE, value_moment(report, finding->begin)),
+                value_if(finding->rank != NONE, value_moment(report, finding->end)));
+}
+
+static void print(const struct report *report, struct printer *printer)
+{
+    const struct findings *findings = &report->findings;
+    section_table(report, printer, &table, &findings->list, NULL, print_row);
+    printer_prose(printer, PROSE_HEADING, "", "Findings");
+    printer_prose(printer, PROSE_PLAIN, "", "%s", findings->verdict.text);
+    for (size_t i = 0; i < findings->list.count && !(printer->brief && i == BRIEF_FINDINGS); i++)
+        printer_prose(printer, PROSE_PLAIN, words_format("%zu.", i + 1).text, "%s",
+                      findings->list.items[i].text);
+}
+
+const struct section section_findings = {"findings",
+                                         "why the run is slow, who causes it, and where",
+                                         ANALYSE_DEFAULT, .brief = true, .print = print};

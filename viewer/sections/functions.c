@@ -1,0 +1,31 @@
+/* The MPI functions by time. */
+#include "viewer/sections/section.h"
+
+static const struct table table = {
+    "functions", "MPI function", .brief_rows = 6,
+    TABLE_COLUMNS({"name", "", COLUMN_TEXT}, {"calls", "calls", COLUMN_COUNT},
+                  {"seconds", "time", COLUMN_SECONDS}, {NULL, "of the run", COLUMN_FRACTION},
+                  {"wait_seconds", "waiting", COLUMN_SECONDS}, {"bytes", "bytes", COLUMN_BYTES})};
+
+static uint64_t weigh(const void *row)
+{
+    return ((const struct call_row *)row)->ticks;
+}
+
+static void print_row(const struct report *report, struct printer *printer, const void *item)
+{
+    const struct call_row *row = item;
+    const struct region *region = &report->model.defs.regions.items[row->region];
+    printer_row(printer, value_text(region->name), value_integer(row->calls),
+                value_ticks(report, row->ticks),
+                value_if(section_is_in_run(region), value_share(report, row->ticks)),
+                value_ticks(report, row->wait), value_integer(row->bytes));
+}
+
+static void print(const struct report *report, struct printer *printer)
+{
+    section_table(report, printer, &table, &report->results.functions, weigh, print_row);
+}
+
+const struct section section_functions = {"functions", "the MPI functions by time", ANALYSE_WAITS,
+                                          .brief = true, .print = print};

@@ -1,0 +1,70 @@
+/* The values that the sections on samples, regions and counters share. */
+#ifndef MPITRACE_SECTIONS_PROFILE_FIGURES_H
+#define MPITRACE_SECTIONS_PROFILE_FIGURES_H
+
+#include "trace/base/order.h"
+#include "viewer/sections/section.h"
+
+static inline const struct region *region_at(const struct report *report, uint32_t region)
+{
+    return &report->model.defs.regions.items[region];
+}
+
+static inline struct value value_region(const struct report *report, uint32_t region)
+{
+    return region == NONE ? value_unknown : value_text(region_at(report, region)->name);
+}
+
+static inline double sampled_seconds(const struct report *report, uint64_t samples)
+{
+    return (double)samples * model_seconds(&report->model, report->model.defs.sample_period);
+}
+
+static inline struct value value_sampled(const struct report *report, uint64_t samples)
+{
+    return value_real(sampled_seconds(report, samples));
+}
+
+/* For a listing, in which nothing is better shown by a blank. */
+static inline struct words sampled_cell(const struct report *report, uint64_t samples)
+{
+    return samples ? words_format("%7s", words_seconds(sampled_seconds(report, samples)).text)
+                   : (struct words){""};
+}
+
+/* As a part of all the computation that was sampled. */
+static inline struct value value_sample_share(const struct report *report, uint64_t samples)
+{
+    return value_real((double)samples / report->results.profile.compute_samples);
+}
+
+/* Ranks without a figure count as zero in the next two. */
+static inline uint64_t spread_least(const struct report *report, struct rank_spread spread)
+{
+    return spread.ranks < report->results.recorded_ranks ? 0 : spread.least;
+}
+
+static inline struct value value_balance(const struct report *report, struct rank_spread spread)
+{
+    return value_real((double)spread.sum / report->results.recorded_ranks / spread.most);
+}
+
+static inline struct value value_most_rank(struct rank_spread spread)
+{
+    return value_if(spread.most, value_integer(spread.most_rank));
+}
+
+/* Says how to get what a trace lacks, if its section was asked for. */
+static inline void hint_if(bool lacking, struct printer *printer, const char *hint)
+{
+    if (lacking && !printer->brief)
+        printer_prose(printer, PROSE_ASIDE, "", "%s", hint);
+}
+
+static inline void hint_at_sampling(const struct report *report, struct printer *printer)
+{
+    hint_if(report->model.defs.sample_period == 0, printer,
+            "Trace with MPITRACE_SAMPLE=200 to see inside the computation.");
+}
+
+#endif

@@ -1,0 +1,110 @@
+/* Computation against MPI on each rank. The default text shows many ranks as a few groups. */
+#include <inttypes.h>
+
+#include "viewer/sections/section.h"
+
+enum { BRIEF_ROWS = 8 };
+
+static const struct table table = {
+    "ranks", "Rank",
+    TABLE_COLUMNS(
+        {"rank", "", COLUMN_ID}, {"host", "node", COLUMN_TEXT},
+        {"compute_seconds", "compute", COLUMN_SECONDS}, {"mpi_seconds", "MPI", COLUMN_SECONDS},
+        {"wait_seconds", "waiting", COLUMN_SECONDS}, {"io_seconds", NULL, COLUMN_SECONDS},
+        {"polling_seconds", NULL, COLUMN_SECONDS}, {"delay_cost_seconds", "causes", COLUMN_SECONDS},
+        {"calls", "calls", COLUMN_COUNT}, {NULL, BAR_LEGEND, COLUMN_BAR})};
+
+static const struct table brief_table = {
+    NULL, "Time by rank",
+    TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "compute", COLUMN_SECONDS},
+                  {NULL, "MPI", COLUMN_SECONDS}, {NULL, "waiting", COLUMN_SECONDS},
+                  {NULL, BAR_LEGEND, COLUMN_BAR})};
+
+static struct value bar_of(const struct report *report, const struct rank_row *row)
+{
+    double run = report->results.recorded_ticks;
+    return value_bar(row->compute / run, fdim(row->mpi, row->wait) / run, row->wait / run);
+}
+
+static struct value value_part(const struct report *report, const struct rank_row *row,
+                               uint64_t ticks)
+{
+    return value_if(!row->missing, value_of_mpi(report, value_ticks(report, ticks)));
+}
+
+static void print_rank(const struct report *report, struct printer *printer, const void *item)
+{
+    const struct rank_row *row = item;
+    uint32_t rank = row - report->results.ranks.items;
+    printer_row(printer, value_integer(rank),
+                value_host(report, report->model.defs.ranks.items[rank].host),
+                value_if(!row->missing, value_ticks(report, row->compute)),
+                value_part(report, row, row->mpi), value_part(report, row, row->wait),
+                value_part(report, row, row->io), value_part(report, row, row->polling),
+                value_part(report, row, row->delay_direct + row->delay_indirect),
+                value_if(!row->missing, value_integer(row->calls)), bar_of(report, row));
+}
+
+static struct rank_row mean_of(const struct rank_row *rows, uint32_t count)
+{
+    uint64_t compute = 0, mpi = 0, wait = 0, recorded = 0;
+    for (const struct rank_row *row = rows; row < rows + count; row++) {
+        compute += row->compute;
+        mpi += row->mpi;
+        wait += row->wait;
+        recorded += !row->missing;
+    }
+    if (!recorded)
+        return (struct rank_row){.missing = true};
+    return (struct rank_row){
+        .compute = compute / recorded, .mpi = mpi / recorded, .wait = wait / recorded};
+}
+
+static void print_brief(const struct report *report, struct printer *printer, struct words name,
+                        const struct rank_row *row)
+{
+    printer_row(
+        printer, value_text(name.text), value_if(!row->missing, value_ticks(report, row->compute)),
+        value_part(report, row, row->mpi), value_part(report, row, row->wait), bar_of(report, row));
+}
+
+static void print_group(const struct report *report, struct printer *printer, uint32_t first,
+                        uint32_t end)
+{
+    struct rank_row mean = mean_of(&report->results.ranks.items[first], end - first);
+    print_brief(report, printer,
+                end - first == 1 ? words_format("%" PRIu32, first)
+                                 : words_format("%" PRIu32 "-%" PRIu32 ", mean", first, end - 1),
+                &mean);
+}
+
+/* A mean hides the one rank that stands out. */
+static void print_extremes(const struct report *report, struct printer *printer)
+{
+    const struct rank_row *rows = report->results.ranks.items, *least = rows, *most = rows;
+    for (const struct rank_row *row = rows; row < rows + report->results.ranks.count; row++) {
+        least = least->missing || (!row->missing && row->compute < least->compute) ? row : least;
+        most = row->compute > most->compute ? row : most;
+    }
+    print_brief(report, printer, words_format("%td, the most", most - rows), most);
+    print_brief(report, printer, words_format("%td, the least", least - rows), least);
+}
+
+static void print(const struct report *report, struct printer *printer)
+{
+    if (!printer->brief) {
+        section_table(report, printer, &table, &report->results.ranks, NULL, print_rank);
+        return;
+    }
+    uint32_t ranks = report->results.ranks.count, step = (ranks + BRIEF_ROWS - 1) / BRIEF_ROWS;
+    printer_begin(printer, &brief_table);
+    for (uint32_t first = 0; first < ranks; first += step)
+        print_group(report, printer, first, earlier(first + step, ranks));
+    if (step > 1)
+        print_extremes(report, printer);
+    printer_end(printer);
+}
+
+const struct section section_ranks = {"ranks", "computation, MPI and waiting on each rank",
+                                      ANALYSE_WAITS | ANALYSE_DELAYS, .brief = true,
+                                      .print = print};

@@ -1,0 +1,35 @@
+#include "viewer/sections/report.h"
+
+trace_status report_open(const struct analysis_request *request, struct report *report)
+{
+    *report = (struct report){.team = request->input.team};
+    TRACE_TRY(analysis_run(request, &report->model, &report->results));
+    if (request->wanted & ANALYSE_WAITS)
+        TRACE_TRY(hang_explain(report->team, &report->model, &report->hang));
+    bool draws = report->team->member == 0 && (ANALYSE_DEFAULT & ~request->wanted) == 0;
+    return team_agree(report->team, draws ? findings_derive(&report->model, &report->results,
+                                                            &report->hang, &report->findings)
+                                          : TRACE_OK);
+}
+
+trace_status report_print(const struct report *report, const struct section *const *sections,
+                          struct printer printer)
+{
+    bool prints = report->team->member == 0;
+    if (prints)
+        printer_open(&printer);
+    for (const struct section *const *at = sections ? sections : report_sections; *at; at++) {
+        const struct section *section = *at;
+        bool wanted = sections || (printer.brief ? section->brief : !section->on_request);
+        if (wanted && (prints || section->collective))
+            section->print(report, &printer);
+    }
+    return team_agree(report->team, prints ? printer_close(&printer) : printer.status);
+}
+
+void report_close(struct report *report)
+{
+    findings_free(&report->findings);
+    hang_free(&report->hang);
+    analysis_free(&report->model, &report->results);
+}

@@ -1,0 +1,48 @@
+/*
+ * A report: a trace with all that was found in it, and the sections that show it. mpitrace-report
+ * prints one, and mpitrace-view embeds a few of its sections as JSON.
+ */
+#ifndef MPITRACE_SECTIONS_REPORT_H
+#define MPITRACE_SECTIONS_REPORT_H
+
+#include "trace/analysis/analysis.h"
+#include "trace/base/order.h"
+#include "trace/diagnosis/findings/findings.h"
+#include "viewer/printer/printer.h"
+
+/* All but the model is complete on member 0 only. */
+struct report {
+    const struct team *team;
+    struct model model;
+    struct results results;
+    struct hang hang;         /* with ANALYSE_WAITS */
+    struct findings findings; /* with ANALYSE_DEFAULT */
+};
+
+/* A section gives JSON and CSV one table, under its name. Text may show more. */
+struct section {
+    const char *name;
+    const char *summary; /* for --help */
+    unsigned needs;      /* ANALYSE_ flags, beside the summary */
+    bool brief;          /* part of the default text */
+    bool on_request;     /* too long for the whole JSON report */
+    bool collective;     /* `print` is called on every member, but may print only on 0 */
+    void (*print)(const struct report *report, struct printer *printer);
+};
+
+/* In the order of printing, and ended by NULL. A new section is named in list.c. */
+extern const struct section *const report_sections[];
+
+/* Collective, with an agreed status. Call report_close() whatever the status. */
+trace_status report_open(const struct analysis_request *request, struct report *report);
+
+/*
+ * Prints the sections of a list that NULL ends. Without a list it prints the brief ones if the
+ * printer is brief, and else all that are not on request. Collective, with an agreed status.
+ */
+trace_status report_print(const struct report *report, const struct section *const *sections,
+                          struct printer printer);
+
+void report_close(struct report *report);
+
+#endif

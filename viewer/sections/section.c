@@ -1,0 +1,65 @@
+#include "viewer/sections/section.h"
+
+struct weighed_row {
+    uint64_t weight;
+    size_t index;
+};
+
+static int heaviest_first(const void *a, const void *b)
+{
+    const struct weighed_row *first = a, *second = b;
+    if (first->weight != second->weight)
+        return first->weight > second->weight ? -1 : 1;
+    return COMPARE(first->index, second->index);
+}
+
+void section_rows(const struct report *report, struct printer *printer, const struct table *table,
+                  const void *rows, size_t count, size_t row_size, row_weight *weight,
+                  row_printer *print)
+{
+    if (!printer_shows(printer, table))
+        return;
+    struct weighed_row *order = weight ? malloc((count + 1) * sizeof *order) : NULL;
+    if (weight && !order) {
+        printer_check(printer, trace_no_memory());
+        return;
+    }
+    for (size_t i = 0; order && i < count; i++)
+        order[i] = (struct weighed_row){weight((const char *)rows + i * row_size), i};
+    if (order)
+        qsort(order, count, sizeof *order, heaviest_first);
+    printer_begin(printer, table);
+    size_t shown = printer->brief && table->brief_rows ? table->brief_rows : count;
+    for (size_t i = 0; i < count && i < shown; i++)
+        print(report, printer, (const char *)rows + (order ? order[i].index : i) * row_size);
+    printer_end(printer);
+    free(order);
+}
+
+struct value value_host(const struct report *report, uint32_t host)
+{
+    return host == NONE ? value_unknown : value_name(report->model.defs.hosts.items[host]);
+}
+
+struct value value_communicator(const struct report *report, uint32_t comm)
+{
+    return comm == NONE ? value_unknown : value_name(report->model.defs.comms.items[comm].name);
+}
+
+struct value value_share(const struct report *report, uint64_t ticks)
+{
+    return value_real(ticks /
+                      ((double)report->results.recorded_ticks * report->results.ranks.count));
+}
+
+struct code section_code(const struct report *report, uint32_t segment, bool in_call)
+{
+    const struct model *model = &report->model;
+    struct segment ends =
+        segment == NONE ? (struct segment){NONE, NONE} : model->segments.items[segment];
+    return (struct code){.words = in_call
+                                      ? words_format("in %s", place_call_words(model, ends.to).text)
+                                      : place_segment_words(model, segment),
+                         .from = place_of_site(model, ends.from),
+                         .to = place_of_site(model, ends.to)};
+}

@@ -1,0 +1,91 @@
+/* Helpers for writing a section: sorted tables, and the model's times and names as values. */
+#ifndef MPITRACE_SECTIONS_SECTION_H
+#define MPITRACE_SECTIONS_SECTION_H
+
+#include "trace/diagnosis/place.h"
+#include "viewer/sections/report.h"
+
+typedef void row_printer(const struct report *report, struct printer *printer, const void *row);
+typedef uint64_t row_weight(const void *row);
+
+/* Prints an ARRAY as a table: the heaviest row first or, without `weight`, in its own order. */
+#define section_table(report, printer, table, array, weight, print)                                \
+    section_rows(report, printer, table, (array)->items, (array)->count, sizeof *(array)->items,   \
+                 weight, print)
+
+void section_rows(const struct report *report, struct printer *printer, const struct table *table,
+                  const void *rows, size_t count, size_t row_size, row_weight *weight,
+                  row_printer *print);
+
+static inline struct value value_ticks(const struct report *report, uint64_t ticks)
+{
+    return value_real(model_seconds(&report->model, ticks));
+}
+
+static inline struct value value_moment(const struct report *report, uint64_t time)
+{
+    return value_real(model_moment(&report->model, time));
+}
+
+static inline struct value value_id(uint32_t id)
+{
+    return value_if(id != NONE, value_integer(id));
+}
+
+/* Empty text is unknown. */
+static inline struct value value_name(const char *text)
+{
+    return value_text(text && *text ? text : NULL);
+}
+
+struct value value_host(const struct report *report, uint32_t host);
+struct value value_communicator(const struct report *report, uint32_t comm);
+
+/* Ticks that were summed over the ranks, as a part of all their time. */
+struct value value_share(const struct report *report, uint64_t ticks);
+
+/* A trace without MPI gives no figures about it. */
+static inline struct value value_of_mpi(const struct report *report, struct value value)
+{
+    return value_if(report->model.defs.has_mpi, value);
+}
+
+/* MPI_Init and MPI_Finalize lie outside the time that the efficiencies are about. */
+static inline bool section_is_in_run(const struct region *region)
+{
+    return region->group != GROUP_INIT && region->group != GROUP_FINALIZE;
+}
+
+/* A struct place: in text as one short column, and else in its parts. */
+#define PLACE_COLUMNS(title)                                                                       \
+    {NULL, title, COLUMN_TEXT}, {"caller", NULL, COLUMN_TEXT}, {"file", NULL, COLUMN_TEXT},        \
+    {                                                                                              \
+        "line", NULL, COLUMN_ID                                                                    \
+    }
+#define PLACE_VALUES(place)                                                                        \
+    value_name(place_words(place).text), value_text((place).caller), value_text((place).file),     \
+        value_if((place).line, value_integer((place).line))
+
+/* A code segment: in text as words, and else as the call sites at its ends. */
+#define SEGMENT_COLUMNS                                                                            \
+    {NULL, "code", COLUMN_TEXT}, {"from_function", NULL, COLUMN_TEXT},                             \
+        {"from_file", NULL, COLUMN_TEXT}, {"from_line", NULL, COLUMN_ID},                          \
+        {"to_function", NULL, COLUMN_TEXT}, {"to_file", NULL, COLUMN_TEXT},                        \
+    {                                                                                              \
+        "to_line", NULL, COLUMN_ID                                                                 \
+    }
+#define SITE_VALUES(place)                                                                         \
+    value_text((place).function), value_text((place).file),                                        \
+        value_if((place).line, value_integer((place).line))
+#define SEGMENT_VALUES(code)                                                                       \
+    value_text((code).words.text), SITE_VALUES((code).from), SITE_VALUES((code).to)
+
+struct code {
+    struct words words;
+    struct place from, to;
+};
+
+/* With `in_call` it is the MPI call at the segment's end. */
+struct code section_code(const struct report *report, uint32_t segment, bool in_call);
+
+#endif

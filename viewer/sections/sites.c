@@ -1,0 +1,120 @@
+/* The MPI calls by source line, and how to get the lines where they are missing. */
+#include <string.h>
+
+#include "viewer/sections/section.h"
+
+static const struct table table = {
+    "sites", "Call site", .brief_rows = 5,
+    TABLE_COLUMNS({"function", "", COLUMN_TEXT}, {NULL, "at", COLUMN_TEXT},
+                  {"caller", "in", COLUMN_TEXT}, {"file", NULL, COLUMN_TEXT},
+                  {"line", NULL, COLUMN_ID}, {"calls", "calls", COLUMN_COUNT},
+                  {"seconds", "time", COLUMN_SECONDS}, {NULL, "of the run", COLUMN_FRACTION},
+                  {"wait_seconds", "waiting", COLUMN_SECONDS}, {"bytes", NULL, COLUMN_BYTES},
+                  {"module", NULL, COLUMN_TEXT}, {"offset", NULL, COLUMN_TEXT},
+                  {"no_line", NULL, COLUMN_TEXT})};
+
+typedef ARRAY(struct call_row) call_rows;
+
+static trace_status number_line(struct pool *keys, struct place place, uint32_t *number)
+{
+    const char *parts[] = {place.function, place.caller, place.file, place.module, place.offset};
+    uint64_t key[COUNT_OF(parts) + 1] = {[COUNT_OF(parts)] = place.line};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        key[i] = parts[i] ? hash_bytes(0, parts[i], strlen(parts[i])) : 0;
+    return pool_intern(keys, key, sizeof key, number);
+}
+
+/* A line has several sites if it is reached along several call paths. This adds them up. */
+static trace_status sites_by_line(const struct report *report, call_rows *lines)
+{
+    struct pool keys = {0};
+    trace_status status = TRACE_OK;
+    for (size_t i = 0; i < report->results.sites.count && status == TRACE_OK; i++) {
+        const struct call_row *row = &report->results.sites.items[i];
+        uint32_t number;
+        status = number_line(&keys, place_of_site(&report->model, row->site), &number);
+        if (status == TRACE_OK && number >= lines->count)
+            status = array_push(lines, (struct call_row){.region = row->region, .site = row->site});
+        if (status != TRACE_OK)
+            break;
+        struct call_row *line = &lines->items[number];
+        line->calls += row->calls;
+        line->ticks += row->ticks;
+        line->wait += row->wait;
+        line->bytes += row->bytes;
+    }
+    pool_free(&keys);
+    return status;
+}
+
+static uint64_t weigh(const void *row)
+{
+    return ((const struct call_row *)row)->ticks;
+}
+
+static void print_row(const struct report *report, struct printer *printer, const void *item)
+{
+    const struct call_row *row = item;
+    struct place place = place_of_site(&report->model, row->site);
+    struct place address = place;
+    address.caller = NULL;
+    struct words at = place_words(address);
+    printer_row(printer, value_text(place.function), value_name(at.text), value_text(place.caller),
+                value_text(place.file), value_if(place.line, value_integer(place.line)),
+                value_integer(row->calls), value_ticks(report, row->ticks),
+                value_if(section_is_in_run(site_region(&report->model, row->site)),
+                         value_share(report, row->ticks)),
+                value_ticks(report, row->wait), value_integer(row->bytes), value_text(place.module),
+                value_text(place.offset), value_text(place.no_line));
+}
+
+/* Speaks of the file in which most time has no line. */
+static void print_hint(const struct report *report, struct printer *printer, const call_rows *lines)
+{
+    struct place worst = {0};
+    uint64_t most = 0;
+    for (size_t i = 0; i < lines->count; i++) {
+        struct place place = place_of_site(&report->model, lines->items[i].site);
+        if (place.no_line && lines->items[i].ticks >= most) {
+            most = lines->items[i].ticks;
+            worst = place;
+        }
+    }
+    if (!worst.no_line)
+        return;
+    const char *advice =
+        strcmp(worst.no_line, NO_LINE_REBUILT) == 0
+            ? "was rebuilt between the run and the merge, so it gives no lines. Trace it again."
+        : strcmp(worst.no_line, NO_LINE_MISSING) == 0
+            ? "was not found at the merge, so it gives no lines. Merge where it can be read."
+            : "has no debug information. For source lines, add -g to your usual flags.";
+    printer_prose(printer, PROSE_ASIDE, "", "%s %s",
+                  worst.module ? basename(worst.module) : "The code", advice);
+}
+
+/* The default text keeps to the run itself, and to sites that say more than their function. */
+static void keep_telling(const struct report *report, call_rows *lines)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < lines->count; i++) {
+        uint32_t site = lines->items[i].site;
+        if (section_is_in_run(site_region(&report->model, site)) &&
+            report->model.sites.items[site].caller != NONE)
+            lines->items[kept++] = lines->items[i];
+    }
+    lines->count = kept;
+}
+
+static void print(const struct report *report, struct printer *printer)
+{
+    call_rows lines = {0};
+    printer_check(printer, sites_by_line(report, &lines));
+    if (printer->brief)
+        keep_telling(report, &lines);
+    section_table(report, printer, &table, &lines, weigh, print_row);
+    print_hint(report, printer, &lines);
+    array_free(&lines);
+}
+
+const struct section section_sites = {"sites", "the MPI calls by source line", ANALYSE_WAITS,
+                                      .brief = true, .print = print};
