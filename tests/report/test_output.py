@@ -243,7 +243,8 @@ def test_colour_is_for_terminals_that_want_it(report, stepped, no_colour, colour
     ("--from 1,5 a", "'1,5'"), ("--threads 0 a", "'0'"), ("--fail-under 0.8 a", "NAME=VALUE"),
     ("--fail-under parallel=80 a", "parallel=80%"), ("--fail-under speed=1 a", "'speed'"),
     ("--fail-under parallel=0,8 a", "NAME=VALUE"), ("--fail-under global=1 a", "--compare"),
-    ("--scaling weak a", "--compare"), ("--frobnicate a", "--frobnicate")])
+    ("--scaling weak a", "--compare"), ("--frobnicate a", "--frobnicate"),
+    ("-o x a", "unknown option -o")])
 def test_wrong_usage_names_its_cause(report, arguments, cause):
     result = report.run(*arguments.split(), status=2)
     assert result.stdout == "" and cause in result.stderr and result.stderr.count("\n") == 1

@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <math.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <string.h>
 #include <time.h>
@@ -15,7 +16,7 @@
 enum { MAX_THREADS = 4096 };
 
 static const struct team *own_team = &team_alone;
-static bool progress_on_screen;
+static bool offers_parallel, progress_on_screen;
 
 static void progress_erase(void)
 {
@@ -24,7 +25,8 @@ static void progress_erase(void)
     progress_on_screen = false;
 }
 
-void cli_put_text(const char *text, FILE *stream)
+/* Makes control characters visible. It allocates nothing, so it can report a lack of memory. */
+static void put_text(const char *text, FILE *stream)
 {
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
         bool upper_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0; /* C1, in UTF-8 */
@@ -47,7 +49,7 @@ void cli_note(const char *format, ...)
     va_end(arguments);
     progress_erase();
     fprintf(stderr, "%s: ", program_invocation_short_name);
-    cli_put_text(text, stderr);
+    put_text(text, stderr);
     putc('\n', stderr);
 }
 
@@ -62,46 +64,7 @@ void cli_usage_error(const char *format, ...)
     exit(CLI_BAD_USAGE);
 }
 
-void cli_option_error(int result, char **argv)
-{
-    if (result == '?' && strncmp(argv[optind - 1], "--", 2) != 0)
-        cli_usage_error("unknown option -%c", optopt);
-    cli_usage_error(result == ':' ? "%s needs a value" : "unknown option %s", argv[optind - 1]);
-}
-
-void cli_print_version(void)
-{
-    printf("%s %s\n", program_invocation_short_name, PACKAGE_VERSION);
-    exit(cli_finish(TRACE_OK));
-}
-
-int cli_next_option(int argc, char **argv, const struct option *known, const char *help,
-                    const char **output, unsigned *threads)
-{
-    for (;;) {
-        int option = getopt_long(argc, argv, ":ho:", known, NULL);
-        switch (option) {
-        case 'o':
-            *output = optarg;
-            break;
-        case CLI_THREADS:
-            *threads = cli_parse_threads(optarg);
-            break;
-        case 'h':
-            fputs(help, stdout);
-            exit(cli_finish(TRACE_OK));
-        case CLI_VERSION:
-            cli_print_version();
-        case ':':
-        case '?':
-            cli_option_error(option, argv);
-        default:
-            return option;
-        }
-    }
-}
-
-unsigned cli_parse_threads(const char *text)
+static unsigned parse_threads(const char *text)
 {
     char *end;
     long threads = strtol(text, &end, 10);
@@ -110,7 +73,7 @@ unsigned cli_parse_threads(const char *text)
     return threads;
 }
 
-double cli_parse_seconds(const char *option, const char *text)
+static double parse_seconds(const char *option, const char *text)
 {
     static const struct {
         const char *name;
@@ -123,6 +86,56 @@ double cli_parse_seconds(const char *option, const char *text)
         if (strcmp(end + strspn(end, " "), units[i].name) == 0)
             return value * units[i].seconds;
     cli_usage_error("%s takes seconds, such as 1.5 or 20ms, not '%s'", option, text);
+}
+
+static bool has_output_option(const struct option *known)
+{
+    while (known->name && known->val != 'o')
+        known++;
+    return known->name;
+}
+
+int cli_next_option(int argc, char **argv, const struct option *known, const char *help,
+                    struct cli_options *options)
+{
+    struct window *window = &options->window;
+    for (;;) {
+        int option = getopt_long(argc, argv, has_output_option(known) ? ":ho:" : ":h", known, NULL);
+        switch (option) {
+        case 'o':
+            options->output = optarg;
+            break;
+        case CLI_THREADS:
+            options->threads = parse_threads(optarg);
+            break;
+        case CLI_FROM:
+            window->has_from = true;
+            window->from = parse_seconds("--from", optarg);
+            break;
+        case CLI_TO:
+            window->has_to = true;
+            window->to = parse_seconds("--to", optarg);
+            break;
+        case 'h':
+            if (!help)
+                return option;
+            fputs(help, stdout);
+            exit(cli_finish(TRACE_OK));
+        case CLI_VERSION:
+            printf("%s %s\n", program_invocation_short_name, PACKAGE_VERSION);
+            exit(cli_finish(TRACE_OK));
+        case ':':
+            cli_usage_error("%s needs a value", argv[optind - 1]);
+        case '?':
+            if (strncmp(argv[optind - 1], "--", 2) != 0)
+                cli_usage_error("unknown option -%c", optopt);
+            cli_usage_error("unknown option %s", argv[optind - 1]);
+        default:
+            if (option == -1 && window->has_to && window->to <= window->from)
+                cli_usage_error("--to must be later than %s", window->has_from ? "--from" : "0");
+            return option;
+        }
+    }
 }
 
 void cli_progress(const char *stage, uint64_t done, uint64_t total)
@@ -149,8 +162,24 @@ void cli_progress(const char *stage, uint64_t done, uint64_t total)
     pthread_mutex_unlock(&lock);
 }
 
+void cli_catch_interrupts(void (*handler)(int number))
+{
+    static const int interrupts[] = {SIGHUP, SIGINT, SIGTERM};
+    for (size_t i = 0; i < COUNT_OF(interrupts); i++)
+        if (signal(interrupts[i], handler) == SIG_IGN)
+            signal(interrupts[i], SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* past `ulimit -f`, a write then fails like any other */
+}
+
+void cli_raise_interrupt(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
 trace_status cli_join_team(bool parallel, const struct team **team)
 {
+    offers_parallel = true;
     if (parallel)
         TRACE_TRY(parallel_join(&own_team));
     *team = own_team;
@@ -162,7 +191,9 @@ enum cli_exit cli_finish(trace_status status)
     progress_erase();
     if (status == TRACE_OK && (fflush(stdout) != 0 || ferror(stdout)))
         status = trace_fail("cannot write the output: %s", strerror(errno));
-    if (status == TRACE_NO_MEMORY)
+    if (status == TRACE_NO_MEMORY && !offers_parallel)
+        cli_note("out of memory: choose a window with --from and --to");
+    else if (status == TRACE_NO_MEMORY)
         cli_note("%s: use --parallel on several nodes, or a window (--from, --to)", trace_error());
     else if (status != TRACE_OK)
         cli_note("%s", trace_error());

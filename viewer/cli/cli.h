@@ -1,50 +1,57 @@
-/* What the offline commands share: messages, exit statuses, progress, and the team to work in. */
+/*
+ * What the offline commands share: common options, messages, progress, interrupts, exit statuses,
+ * and the team to work in.
+ */
 #ifndef MPITRACE_CLI_CLI_H
 #define MPITRACE_CLI_CLI_H
 
 #include <getopt.h>
-#include <stdbool.h>
 #include <stdio.h>
 
-#include "trace/base/workers.h"
-#include "trace/team/team.h"
+#include "trace/read/read.h"
 
 enum cli_exit { CLI_DONE = 0, CLI_BAD_INPUT = 1, CLI_BAD_USAGE = 2 };
 
 /* Prints one line on standard error, after the command's name. In a team, only member 0 does. */
 void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Prints text from outside with its control characters made visible. */
-void cli_put_text(const char *text, FILE *stream);
-
 /* Says what is wrong with the command line, and exits. */
 _Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Handles the result of getopt_long(), called with a leading ':', for an option that it refused. */
-_Noreturn void cli_option_error(int result, char **argv);
+struct cli_options {
+    const char *output; /* or NULL */
+    unsigned threads;   /* 0 unless it was given */
+    struct window window;
+};
 
-_Noreturn void cli_print_version(void);
+/* A command numbers its own options from CLI_OWN_OPTION. */
+enum { CLI_THREADS = 256, CLI_VERSION, CLI_FROM, CLI_TO, CLI_OWN_OPTION };
 
-/* The options of the commands that write files. A command numbers its own from CLI_OWN_OPTION. */
-enum { CLI_THREADS = 256, CLI_VERSION, CLI_OWN_OPTION };
+/* For a command's table of options: those of every command, of one that writes files, and so on. */
+// clang-format off
+#define CLI_COMMON_OPTIONS {"threads", required_argument, NULL, CLI_THREADS}, \
+                           {"help", no_argument, NULL, 'h'}, \
+                           {"version", no_argument, NULL, CLI_VERSION}
+#define CLI_OUTPUT_OPTION  {"output", required_argument, NULL, 'o'}
+#define CLI_WINDOW_OPTIONS {"from", required_argument, NULL, CLI_FROM}, \
+                           {"to", required_argument, NULL, CLI_TO}
+// clang-format on
 
-#define CLI_COMMON_OPTIONS                                                                         \
-    {"output", required_argument, NULL, 'o'}, {"threads", required_argument, NULL, CLI_THREADS},   \
-        {"help", no_argument, NULL, 'h'},                                                          \
-    {                                                                                              \
-        "version", no_argument, NULL, CLI_VERSION                                                  \
-    }
-
-/* Deals with the common options and with mistakes. Returns the next of the others, or -1. */
+/*
+ * Stores the options above, and exits after a mistake, --version or --help. Returns the next of the
+ * command's own options, or -1. If `help` is NULL, 'h' counts among those.
+ */
 int cli_next_option(int argc, char **argv, const struct option *known, const char *help,
-                    const char **output, unsigned *threads);
-
-/* The value of --threads, and of --from or --to in seconds. A bad one is a usage error. */
-unsigned cli_parse_threads(const char *text);
-double cli_parse_seconds(const char *option, const char *text);
+                    struct cli_options *options);
 
 /* Shows work that has lasted a while: in place on a terminal, else as an occasional line. */
 progress_callback cli_progress;
+
+/* Handles SIGHUP, SIGINT and SIGTERM, unless they are ignored, as under nohup. */
+void cli_catch_interrupts(void (*handler)(int number));
+
+/* Ends the process as the signal would have without a handler. */
+void cli_raise_interrupt(int number);
 
 /* This process alone or, for --parallel, all that the launcher started. */
 trace_status cli_join_team(bool parallel, const struct team **team);

@@ -59,3 +59,13 @@ trace_status escape_text(const char *text, enum escape_level level, byte_array *
     buffer->count = out - (char *)buffer->items;
     return TRACE_OK;
 }
+
+json_t *escape_json(const char *text, enum escape_level level)
+{
+    byte_array escaped = {0};
+    json_t *string = escape_text(text, level, &escaped) == TRACE_OK
+                         ? json_stringn_nocheck((const char *)escaped.items, escaped.count)
+                         : NULL;
+    array_free(&escaped);
+    return string;
+}

@@ -2,6 +2,8 @@
 #ifndef MPITRACE_CLI_ESCAPE_H
 #define MPITRACE_CLI_ESCAPE_H
 
+#include <jansson.h>
+
 #include "trace/base/array.h"
 
 enum escape_level {
@@ -11,5 +13,8 @@ enum escape_level {
 
 /* Replaces the buffer's content by the escaped text and a zero byte, which is not counted. */
 trace_status escape_text(const char *text, enum escape_level level, byte_array *buffer);
+
+/* The same as a JSON string, or NULL without memory. */
+json_t *escape_json(const char *text, enum escape_level level);
 
 #endif

@@ -2,36 +2,41 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
-#include "trace/base/array.h"
+#include "viewer/cli/cli.h"
 
 enum { BUFFER_SIZE = 1 << 17 };
 
 static struct output *volatile unfinished;
 
+size_t path_stem(const char *path, size_t length, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    return length > size && memcmp(path + length - size, suffix, size) == 0 ? length - size
+                                                                            : length;
+}
+
+bool path_ends_in(const char *path, const char *suffix)
+{
+    return path_stem(path, strlen(path), suffix) < strlen(path);
+}
+
 static void remove_unfinished(int number)
 {
     for (const struct output *output = unfinished; output; output = output->next)
         unlink(output->staged.path);
-    signal(number, SIG_DFL);
-    raise(number);
+    cli_raise_interrupt(number);
 }
 
 static void watch(struct output *output)
 {
-    static const int interrupts[] = {SIGHUP, SIGINT, SIGTERM};
     output->next = unfinished;
     unfinished = output;
-    for (size_t i = 0; i < COUNT_OF(interrupts); i++)
-        if (signal(interrupts[i], remove_unfinished) == SIG_IGN) /* as under nohup */
-            signal(interrupts[i], SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN); /* past `ulimit -f`, a write then fails like any other */
+    cli_catch_interrupts(remove_unfinished);
 }
 
 static void unwatch(const struct output *output)
@@ -88,9 +93,7 @@ trace_status output_open(struct output *output, const char *path)
     int descriptor = open_descriptor(output, path);
     if (descriptor < 0)
         return output_close(output, trace_fail("cannot write %s: %s", path, strerror(errno)));
-    size_t length = strlen(path);
-    bool compressed = length > 3 && strcmp(path + length - 3, ".gz") == 0;
-    output->file = gzdopen(descriptor, compressed ? "wb" : "wbT");
+    output->file = gzdopen(descriptor, path_ends_in(path, ".gz") ? "wb" : "wbT");
     if (!output->file) {
         close(descriptor);
         return output_close(output, trace_no_memory());

@@ -33,4 +33,9 @@ trace_status output_finish(struct output *output);
  */
 trace_status output_close(struct output *output, trace_status status);
 
+/* The length of the path without the suffix, or its whole length if it ends otherwise. */
+size_t path_stem(const char *path, size_t length, const char *suffix);
+
+bool path_ends_in(const char *path, const char *suffix);
+
 #endif

@@ -22,18 +22,6 @@ static void read_head(const char *path, struct head *head)
         gzclose(file);
 }
 
-size_t destination_stem(const char *path, size_t length, const char *suffix)
-{
-    size_t size = strlen(suffix);
-    return length > size && memcmp(path + length - size, suffix, size) == 0 ? length - size
-                                                                            : length;
-}
-
-bool destination_ends_in(const char *path, const char *suffix)
-{
-    return destination_stem(path, strlen(path), suffix) < strlen(path);
-}
-
 bool destination_mentions(const char *path, const char *text)
 {
     struct head head;

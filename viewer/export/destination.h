@@ -2,15 +2,7 @@
 #ifndef MPITRACE_EXPORT_DESTINATION_H
 #define MPITRACE_EXPORT_DESTINATION_H
 
-#include <stdbool.h>
-#include <stddef.h>
-
 #include "viewer/cli/output.h"
-
-/* The length of the path without the suffix, or its whole length if it ends otherwise. */
-size_t destination_stem(const char *path, size_t length, const char *suffix);
-
-bool destination_ends_in(const char *path, const char *suffix);
 
 /* Whether the first 4 KiB of a regular file, compressed or not, hold the text. */
 bool destination_mentions(const char *path, const char *text);

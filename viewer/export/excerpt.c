@@ -1,5 +1,4 @@
 #include "trace/base/order.h"
-#include "viewer/cli/cli.h"
 #include "viewer/export/export.h"
 
 enum { NANOSECONDS = 1000000000 };
@@ -7,14 +6,12 @@ enum { NANOSECONDS = 1000000000 };
 trace_status excerpt_open(const struct export_request *request, unsigned wanted,
                           struct excerpt *excerpt)
 {
-    struct analysis_request analysis = {
-        .input = {request->anchor, &team_alone, request->threads, request->window, cli_progress},
-        .wanted = wanted};
+    struct analysis_request analysis = {request->input, .wanted = wanted};
     *excerpt = (struct excerpt){0};
     struct model *model = &excerpt->model;
     TRACE_TRY(analysis_run(&analysis, model, &excerpt->results));
     excerpt->zero = earlier(model->defs.origin, model->first_event);
-    return selection_make(&request->ranks, model->defs.ranks.count, &excerpt->selection);
+    return selection_make(request->ranks, model->defs.ranks.count, &excerpt->selection);
 }
 
 void excerpt_close(struct excerpt *excerpt)

@@ -8,10 +8,9 @@
 #include "viewer/export/selection.h"
 
 struct export_request {
-    const char *anchor, *output;
-    unsigned threads;
-    struct window window;
-    struct rank_list ranks;
+    struct read_request input;
+    const char *output;
+    const char *ranks; /* such as "0,4-7", or NULL for all */
     bool world_peers;
 };
 

@@ -1,8 +1,7 @@
 /* mpitrace-export: writes a trace, or a part of it, for another tool. */
 #include <strings.h>
 
-#include "trace/folder/input.h"
-#include "viewer/cli/cli.h"
+#include "viewer/cli/input.h"
 #include "viewer/export/export.h"
 
 static const char help[] =
@@ -39,6 +38,7 @@ static const struct format {
 struct options {
     const char *trace;
     const struct format *format;
+    struct cli_options common;
     struct export_request request;
 };
 
@@ -58,44 +58,33 @@ static void check_options(const struct options *options)
     if (!options->format->is_one_file && strcasecmp(request->output, "-") == 0)
         cli_usage_error("%s has several files, so it cannot go to standard output",
                         options->format->name);
-    if (request->window.has_to && request->window.to <= request->window.from)
-        cli_usage_error("--to must be later than --from");
-    if (request->ranks.text && !rank_list_is_valid(&request->ranks))
-        cli_usage_error("--ranks takes a list such as 0,4-7, not '%s'", request->ranks.text);
+    if (request->ranks && !rank_list_is_valid(request->ranks))
+        cli_usage_error("--ranks takes a list such as 0,4-7, not '%s'", request->ranks);
     if (request->world_peers && options->format->write != export_vampir)
         cli_usage_error("--world-peers is only for --format vampir");
 }
 
 static struct options parse_options(int argc, char **argv)
 {
-    enum { FORMAT = CLI_OWN_OPTION, FROM, TO, RANKS, WORLD_PEERS };
+    enum { FORMAT = CLI_OWN_OPTION, RANKS, WORLD_PEERS };
     static const struct option known[] = {{"format", required_argument, NULL, FORMAT},
-                                          {"from", required_argument, NULL, FROM},
-                                          {"to", required_argument, NULL, TO},
                                           {"ranks", required_argument, NULL, RANKS},
                                           {"world-peers", no_argument, NULL, WORLD_PEERS},
+                                          CLI_WINDOW_OPTIONS,
+                                          CLI_OUTPUT_OPTION,
                                           CLI_COMMON_OPTIONS,
                                           {0}};
-    struct options options = {.request.threads = workers_available()};
+    struct options options = {0};
     struct export_request *request = &options.request;
-    for (int option; (option = cli_next_option(argc, argv, known, help, &request->output,
-                                               &request->threads)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, known, help, &options.common)) != -1;) {
         switch (option) {
         case FORMAT:
             options.format = parse_format(optarg);
             break;
-        case FROM:
-            request->window.has_from = true;
-            request->window.from = cli_parse_seconds("--from", optarg);
-            break;
-        case TO:
-            request->window.has_to = true;
-            request->window.to = cli_parse_seconds("--to", optarg);
-            break;
         case RANKS:
-            if (request->ranks.text)
+            if (request->ranks)
                 cli_usage_error("give --ranks once, with a list such as 0,4-7");
-            request->ranks.text = optarg;
+            request->ranks = optarg;
             break;
         case WORLD_PEERS:
             request->world_peers = true;
@@ -105,6 +94,7 @@ static struct options parse_options(int argc, char **argv)
     if (argc - optind != 1)
         cli_usage_error(argc == optind ? "name a trace" : "name one trace, and the output with -o");
     options.trace = argv[optind];
+    request->output = options.common.output;
     if (!options.format)
         cli_usage_error("choose a --format: " FORMAT_NAMES);
     check_options(&options);
@@ -114,15 +104,12 @@ static struct options parse_options(int argc, char **argv)
 int main(int argc, char **argv)
 {
     struct options options = parse_options(argc, argv);
-    struct merge_driver driver = {&team_alone, options.request.threads, cli_progress, cli_note};
-    struct trace_input input;
-    trace_status status = input_resolve(options.trace, &driver, &input);
+    struct cli_input input;
+    trace_status status = cli_input_open(options.trace, &options.common, &team_alone, &input);
     if (status == TRACE_OK) {
-        options.request.anchor = input.anchor;
+        options.request.input = input.request;
         status = options.format->write(&options.request);
-        input_release(&team_alone, &input);
+        cli_input_close(&input);
     }
-    if (status == TRACE_NO_MEMORY)
-        status = trace_fail("out of memory: choose a window with --from and --to");
     return cli_finish(status);
 }

@@ -24,13 +24,9 @@ struct writer {
 
 static char *quote(const char *text)
 {
-    byte_array valid = {0};
-    json_t *string = escape_text(text, ESCAPE_INVALID, &valid) == TRACE_OK
-                         ? json_string((const char *)valid.items)
-                         : NULL;
+    json_t *string = escape_json(text, ESCAPE_INVALID);
     char *quoted = json_dumps(string, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
     json_decref(string);
-    array_free(&valid);
     return quoted;
 }
 

@@ -29,9 +29,9 @@ static bool read_range(const char **at, uint64_t *first, uint64_t *last)
     return *first <= *last;
 }
 
-bool rank_list_is_valid(const struct rank_list *list)
+bool rank_list_is_valid(const char *list)
 {
-    const char *at = list->text;
+    const char *at = list;
     uint64_t first, last;
     while (read_range(&at, &first, &last))
         if (!*at)
@@ -39,8 +39,7 @@ bool rank_list_is_valid(const struct rank_list *list)
     return false;
 }
 
-trace_status selection_make(const struct rank_list *list, uint32_t ranks,
-                            struct selection *selection)
+trace_status selection_make(const char *list, uint32_t ranks, struct selection *selection)
 {
     *selection = (struct selection){.ranks = calloc((size_t)ranks + 1, sizeof(uint32_t)),
                                     .number = calloc((size_t)ranks + 1, sizeof(uint32_t))};
@@ -48,7 +47,7 @@ trace_status selection_make(const struct rank_list *list, uint32_t ranks,
     if (!selection->ranks || !number)
         return trace_no_memory();
     uint64_t first, last;
-    for (const char *at = list->text; at && read_range(&at, &first, &last);) {
+    for (const char *at = list; at && read_range(&at, &first, &last);) {
         if (last >= ranks)
             return trace_fail("--ranks names rank %" PRIu64 ", but the trace has ranks 0 to %d",
                               last, (int)ranks - 1);
@@ -56,7 +55,7 @@ trace_status selection_make(const struct rank_list *list, uint32_t ranks,
             number[first++] = true;
     }
     for (uint32_t rank = 0; rank < ranks; rank++) {
-        number[rank] = number[rank] || !list->text ? selection->count : NONE;
+        number[rank] = number[rank] || !list ? selection->count : NONE;
         if (number[rank] != NONE)
             selection->ranks[selection->count++] = rank;
     }

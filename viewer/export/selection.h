@@ -6,22 +6,16 @@
 
 #include "trace/base/array.h"
 
-/* Such as "0,4-7", or NULL for all. */
-struct rank_list {
-    const char *text;
-};
-
 struct selection {
     uint32_t count;
     uint32_t *ranks;  /* the trace's ranks, by their new numbers */
     uint32_t *number; /* the reverse; NONE for a rank that is left out */
 };
 
-bool rank_list_is_valid(const struct rank_list *list);
+bool rank_list_is_valid(const char *list);
 
-/* Free the selection whatever the status. */
-trace_status selection_make(const struct rank_list *list, uint32_t ranks,
-                            struct selection *selection);
+/* Without a list it takes all ranks. Free the selection whatever the status. */
+trace_status selection_make(const char *list, uint32_t ranks, struct selection *selection);
 void selection_free(struct selection *selection);
 
 #endif

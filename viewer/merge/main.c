@@ -36,11 +36,12 @@ static struct options parse_options(int argc, char **argv)
     static const struct option known[] = {{"keep", no_argument, NULL, KEEP},
                                           {"pack", no_argument, NULL, PACK},
                                           {"parallel", no_argument, NULL, PARALLEL},
+                                          CLI_OUTPUT_OPTION,
                                           CLI_COMMON_OPTIONS,
                                           {0}};
     struct options options = {0};
-    for (int option; (option = cli_next_option(argc, argv, known, help, &options.output,
-                                               &options.threads)) != -1;) {
+    struct cli_options common = {0};
+    for (int option; (option = cli_next_option(argc, argv, known, help, &common)) != -1;) {
         switch (option) {
         case KEEP:
             options.keep = true;
@@ -53,6 +54,8 @@ static struct options parse_options(int argc, char **argv)
             break;
         }
     }
+    options.output = common.output;
+    options.threads = common.threads;
     if (optind != argc - 1)
         cli_usage_error("give one folder or pack");
     if (options.pack && options.parallel)

@@ -9,16 +9,6 @@ enum { SCHEMA = 1 };
 /* Fifteen digits keep the nanoseconds of an eleven-day run, and print 0.1 as 0.1. */
 #define ENCODING (JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
 
-static json_t *encode_text(const char *text)
-{
-    byte_array valid = {0};
-    json_t *string = escape_text(text, ESCAPE_INVALID, &valid) == TRACE_OK
-                         ? json_stringn_nocheck((const char *)valid.items, valid.count)
-                         : NULL;
-    array_free(&valid);
-    return string;
-}
-
 static json_t *encode_ranks(const uint32_t *ranks, size_t count)
 {
     json_t *array = json_array();
@@ -36,7 +26,7 @@ static json_t *encode_value(enum column_type type, const struct value *value)
         return json_null();
     switch (type) {
     case COLUMN_TEXT:
-        return encode_text(value->text);
+        return escape_json(value->text, ESCAPE_INVALID);
     case COLUMN_ID:
     case COLUMN_COUNT:
     case COLUMN_BYTES:

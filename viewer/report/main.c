@@ -5,8 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "trace/folder/input.h"
-#include "viewer/cli/cli.h"
+#include "viewer/cli/input.h"
 #include "viewer/report/options.h"
 
 enum { EXIT_UNDER_LIMIT = 3, WIDEST_TEXT = 100, NARROWEST_TEXT = 60 };
@@ -52,15 +51,11 @@ static trace_status open_trace(const struct options *options, const struct team 
                                const char *trace, struct report *report)
 {
     *report = (struct report){0};
-    struct merge_driver driver = {team, options->threads, cli_progress, cli_note};
-    struct trace_input input;
-    TRACE_TRY(input_resolve(trace, &driver, &input));
-    struct analysis_request request = {
-        .input = {input.anchor, team, options->threads, options->window, cli_progress},
-        .wanted = analyses_wanted(options)};
+    struct cli_input input;
+    TRACE_TRY(cli_input_open(trace, &options->common, team, &input));
+    struct analysis_request request = {input.request, .wanted = analyses_wanted(options)};
     trace_status status = report_open(&request, report);
-    input_release(team, &input);
-    cli_progress("reading", 1, 1);
+    cli_input_close(&input);
     return status;
 }
 

@@ -1,9 +1,7 @@
 #include "viewer/report/options.h"
 
-#include <getopt.h>
 #include <string.h>
 
-#include "viewer/cli/cli.h"
 #include "viewer/report/names.h"
 
 static _Noreturn void print_help(void)
@@ -87,7 +85,6 @@ static void choose_sections(struct options *options, const char *list)
 
 static void check(const struct options *options, bool scaling_given)
 {
-    const struct window *window = &options->window;
     if (options->trace_count == 0)
         cli_usage_error("give a trace");
     if (options->compare && options->trace_count < 2)
@@ -99,42 +96,29 @@ static void check(const struct options *options, bool scaling_given)
     if (!options->compare &&
         (options->gate.set[FIGURE_GLOBAL] || options->gate.set[FIGURE_COMPUTATION_SCALABILITY]))
         cli_usage_error("global and computation_scalability need --compare");
-    if (window->has_to && window->from >= window->to)
-        cli_usage_error("--to must be later than %s", window->has_from ? "--from" : "0");
     bool one_table = options->compare ? __builtin_popcount(options->compare_tables) == 1
                                       : options->sections[0] && !options->sections[1];
     if (options->format == &format_csv && !one_table)
         cli_usage_error("--format csv takes one section, such as --section functions");
 }
 
-enum { FORMAT = 256, SECTION, FROM, TO, COMPARE, SCALING, FAIL_UNDER, THREADS, PARALLEL, VERSION };
+enum { FORMAT = CLI_OWN_OPTION, SECTION, COMPARE, SCALING, FAIL_UNDER, PARALLEL };
 
 static const struct option known_options[] = {{"format", required_argument, NULL, FORMAT},
                                               {"section", required_argument, NULL, SECTION},
-                                              {"from", required_argument, NULL, FROM},
-                                              {"to", required_argument, NULL, TO},
                                               {"compare", no_argument, NULL, COMPARE},
                                               {"scaling", required_argument, NULL, SCALING},
                                               {"fail-under", required_argument, NULL, FAIL_UNDER},
-                                              {"threads", required_argument, NULL, THREADS},
                                               {"parallel", no_argument, NULL, PARALLEL},
-                                              {"help", no_argument, NULL, 'h'},
-                                              {"version", no_argument, NULL, VERSION},
+                                              CLI_WINDOW_OPTIONS,
+                                              CLI_COMMON_OPTIONS,
                                               {0}};
 
-static void take_option(struct options *options, int option, char **argv)
+static void take_option(struct options *options, int option)
 {
     switch (option) {
     case FORMAT:
         options->format = parse_format(optarg);
-        break;
-    case FROM:
-        options->window.has_from = true;
-        options->window.from = cli_parse_seconds("--from", optarg);
-        break;
-    case TO:
-        options->window.has_to = true;
-        options->window.to = cli_parse_seconds("--to", optarg);
         break;
     case COMPARE:
         options->compare = true;
@@ -145,32 +129,26 @@ static void take_option(struct options *options, int option, char **argv)
     case FAIL_UNDER:
         gate_parse(&options->gate, optarg);
         break;
-    case THREADS:
-        options->threads = cli_parse_threads(optarg);
-        break;
     case PARALLEL:
         options->parallel = true;
         break;
     case 'h':
         print_help();
-    case VERSION:
-        cli_print_version();
-    default:
-        cli_option_error(option, argv);
     }
 }
 
 void options_parse(int argc, char **argv, struct options *options)
 {
-    *options = (struct options){.format = &format_text, .threads = workers_available()};
+    *options = (struct options){.format = &format_text};
     /* What a section's name means depends on --compare, which may follow it. */
     const char *lists[MAX_SECTIONS];
     size_t list_count = 0;
     bool scaling_given = false;
-    for (int option; (option = getopt_long(argc, argv, ":h", known_options, NULL)) != -1;) {
+    for (int option;
+         (option = cli_next_option(argc, argv, known_options, NULL, &options->common)) != -1;) {
         scaling_given |= option == SCALING;
         if (option != SECTION)
-            take_option(options, option, argv);
+            take_option(options, option);
         else if (list_count < COUNT_OF(lists))
             lists[list_count++] = optarg;
         else

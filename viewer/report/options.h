@@ -2,6 +2,7 @@
 #ifndef MPITRACE_REPORT_OPTIONS_H
 #define MPITRACE_REPORT_OPTIONS_H
 
+#include "viewer/cli/cli.h"
 #include "viewer/report/compare.h"
 
 enum { MAX_SECTIONS = 64 };
@@ -12,8 +13,7 @@ struct options {
     unsigned compare_tables;                          /* the same for --compare */
     bool brief;                                       /* text, and no section was named */
     bool compare, weak, parallel;
-    struct window window;
-    unsigned threads;
+    struct cli_options common;
     struct gate gate;
     char **traces;
     int trace_count;

@@ -3,8 +3,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "trace/folder/input.h"
-#include "viewer/cli/cli.h"
+#include "viewer/cli/input.h"
 #include "viewer/view/meta.h"
 #include "viewer/view/page.h"
 
@@ -25,10 +24,9 @@ static const char help[] =
     "      --version        show the version\n";
 
 struct options {
-    const char *trace, *output;
+    const char *trace;
     uint64_t max_size;
-    unsigned threads;
-    struct window window;
+    struct cli_options common;
 };
 
 /* In powers of 1000, as mail servers count; with an i, as in MiB, in powers of 1024. */
@@ -50,35 +48,17 @@ static uint64_t parse_size(const char *text)
 
 static struct options parse_options(int argc, char **argv)
 {
-    enum { FROM = CLI_OWN_OPTION, TO, MAX_SIZE };
-    static const struct option known[] = {{"from", required_argument, NULL, FROM},
-                                          {"to", required_argument, NULL, TO},
-                                          {"max-size", required_argument, NULL, MAX_SIZE},
+    static const struct option known[] = {{"max-size", required_argument, NULL, CLI_OWN_OPTION},
+                                          CLI_WINDOW_OPTIONS,
+                                          CLI_OUTPUT_OPTION,
                                           CLI_COMMON_OPTIONS,
                                           {0}};
-    struct options options = {.max_size = DEFAULT_MAX_SIZE, .threads = workers_available()};
-    struct window *window = &options.window;
-    for (int option; (option = cli_next_option(argc, argv, known, help, &options.output,
-                                               &options.threads)) != -1;) {
-        switch (option) {
-        case FROM:
-            window->has_from = true;
-            window->from = cli_parse_seconds("--from", optarg);
-            break;
-        case TO:
-            window->has_to = true;
-            window->to = cli_parse_seconds("--to", optarg);
-            break;
-        case MAX_SIZE:
-            options.max_size = parse_size(optarg);
-            break;
-        }
-    }
+    struct options options = {.max_size = DEFAULT_MAX_SIZE};
+    while (cli_next_option(argc, argv, known, help, &options.common) != -1)
+        options.max_size = parse_size(optarg);
     if (argc - optind != 1)
         cli_usage_error(argc == optind ? "name a trace" : "name one trace, and the page with -o");
-    if (window->has_to && window->to <= window->from)
-        cli_usage_error("--to must be later than --from");
-    if (options.output && !*options.output)
+    if (options.common.output && !*options.common.output)
         cli_usage_error("-o needs a name");
     options.trace = argv[optind];
     return options;
@@ -104,19 +84,17 @@ static bool same_file(const char *one, const char *other)
            a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-static trace_status summarise(const struct options *options, const char *anchor, const char *name,
-                              struct page *page)
+static trace_status summarise(const struct read_request *input, const char *name, struct page *page)
 {
-    struct analysis_request request = {
-        .input = {anchor, &team_alone, options->threads, options->window, cli_progress},
-        .wanted = ANALYSE_DEFAULT | ANALYSE_CRITICAL_INTERVALS};
+    struct analysis_request request = {*input,
+                                       .wanted = ANALYSE_DEFAULT | ANALYSE_CRITICAL_INTERVALS};
     struct report report = {0};
     struct lanes lanes = {0};
     trace_status status = report_open(&request, &report);
     if (status == TRACE_OK)
-        status = lanes_build(&report.model, &report.results, options->threads, &lanes);
+        status = lanes_build(&report.model, &report.results, input->threads, &lanes);
     if (status == TRACE_OK)
-        status = tiles_build(&lanes, options->threads, cli_progress, &page->tree);
+        status = tiles_build(&lanes, input->threads, cli_progress, &page->tree);
     if (status == TRACE_OK)
         status = meta_describe(&report, &lanes, &page->tree, name, &page->meta);
     if (status == TRACE_OK)
@@ -128,22 +106,19 @@ static trace_status summarise(const struct options *options, const char *anchor,
 
 static trace_status view(const struct options *options, const char *name, const char *path)
 {
-    struct merge_driver driver = {&team_alone, options->threads, cli_progress, cli_note};
-    struct trace_input input;
-    TRACE_TRY(input_resolve(options->trace, &driver, &input));
+    struct cli_input input;
+    TRACE_TRY(cli_input_open(options->trace, &options->common, &team_alone, &input));
     struct page page = {.path = path, .max_size = options->max_size};
     trace_status status =
-        same_file(path, options->trace) || same_file(path, input.anchor)
+        same_file(path, options->trace) || same_file(path, input.request.anchor)
             ? trace_fail("%s is the trace itself: name another page with -o", path)
-            : summarise(options, input.anchor, name, &page);
-    input_release(&team_alone, &input);
+            : summarise(&input.request, name, &page);
+    cli_input_close(&input);
     if (status == TRACE_OK)
         status = page_write(&page);
     array_free(&page.meta);
     array_free(&page.report);
     tiles_free(&page.tree);
-    if (status == TRACE_NO_MEMORY)
-        status = trace_fail("out of memory: choose a window with --from and --to");
     return status;
 }
 
@@ -155,8 +130,9 @@ int main(int argc, char **argv)
         free(name);
         return cli_finish(trace_no_memory());
     }
-    trace_status status = view(&options, name, options.output ? options.output : usual);
-    if (status == TRACE_OK && !options.output)
+    trace_status status =
+        view(&options, name, options.common.output ? options.common.output : usual);
+    if (status == TRACE_OK && !options.common.output)
         cli_note("wrote %s", usual);
     free(usual);
     free(name);

@@ -46,14 +46,7 @@ static json_t *numbers(const uint32_t *items, size_t count)
 
 static json_t *text(const char *bytes)
 {
-    if (!bytes)
-        return json_null();
-    byte_array escaped = {0};
-    json_t *string = escape_text(bytes, ESCAPE_CONTROLS, &escaped) == TRACE_OK
-                         ? json_stringn_nocheck((const char *)escaped.items, escaped.count)
-                         : NULL;
-    array_free(&escaped);
-    return string;
+    return bytes ? escape_json(bytes, ESCAPE_CONTROLS) : json_null();
 }
 
 static json_int_t moment(const struct subject *subject, uint64_t time)

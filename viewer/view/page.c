@@ -48,13 +48,6 @@ static void put_block(const char *id, const byte_array *block, FILE *stream)
     fputs("</script>\n", stream);
 }
 
-static size_t without_suffix(const char *path, size_t length, const char *suffix)
-{
-    size_t size = strlen(suffix);
-    return length > size && strncmp(path + length - size, suffix, size) == 0 ? length - size
-                                                                             : length;
-}
-
 static trace_status plan(const struct page *page, struct layout *layout)
 {
     const tile_tree *tree = &page->tree;
@@ -85,8 +78,8 @@ static trace_status plan(const struct page *page, struct layout *layout)
     struct stat old;
     if (strcmp(page->path, "-") == 0 || (stat(page->path, &old) == 0 && !S_ISREG(old.st_mode)))
         return TRACE_OK;
-    size_t length = without_suffix(page->path, strlen(page->path), ".gz");
-    length = without_suffix(page->path, length, ".html");
+    size_t length = path_stem(page->path, strlen(page->path), ".gz");
+    length = path_stem(page->path, length, ".html");
     if (asprintf(&layout->folder, "%.*s.tiles", (int)length, page->path) >= 0)
         return TRACE_OK;
     layout->folder = NULL;

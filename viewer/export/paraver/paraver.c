@@ -12,9 +12,9 @@ enum { RECORDS, LABELS, ROWS, FILES };
 /* Paraver reads a compressed .prv, but only a plain .pcf and .row. */
 static trace_status open_files(const char *name, struct output outputs[FILES])
 {
-    const char *extensions[FILES] = {destination_ends_in(name, ".gz") ? ".prv.gz" : ".prv", ".pcf",
+    const char *extensions[FILES] = {path_ends_in(name, ".gz") ? ".prv.gz" : ".prv", ".pcf",
                                      ".row"};
-    size_t stem = destination_stem(name, destination_stem(name, strlen(name), ".gz"), ".prv");
+    size_t stem = path_stem(name, path_stem(name, strlen(name), ".gz"), ".prv");
     struct stat found;
     if (name[strlen(name) - 1] == '/' ||
         (stat(name, &found) == 0 && !S_ISREG(found.st_mode) && !S_ISDIR(found.st_mode)))
@@ -59,7 +59,7 @@ static trace_status write_files(const struct export_request *request, struct par
     TRACE_TRY(excerpt_open(request, ANALYSE_WAITS, &paraver->excerpt));
     TRACE_TRY(prepare(paraver));
     TRACE_TRY(paraver_write_layout(paraver, outputs[RECORDS].stream, outputs[ROWS].stream));
-    TRACE_TRY(paraver_write_body(paraver, request->threads, outputs[RECORDS].stream));
+    TRACE_TRY(paraver_write_body(paraver, request->input.threads, outputs[RECORDS].stream));
     TRACE_TRY(paraver_write_labels(paraver, outputs[LABELS].stream));
     for (int i = 0; i < FILES; i++)
         TRACE_TRY(output_finish(&outputs[i]));

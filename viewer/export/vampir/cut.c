@@ -9,7 +9,7 @@ trace_status cut_read_definitions(const struct cut *cut,
                                   void (*choose)(OTF2_GlobalDefReaderCallbacks *callbacks),
                                   void *context, const trace_status *status)
 {
-    struct archive_reader archive = {.anchor = cut->request->anchor};
+    struct archive_reader archive = {.anchor = cut->request->input.anchor};
     OTF2_GlobalDefReaderCallbacks *callbacks = OTF2_GlobalDefReaderCallbacks_New();
     if (!callbacks)
         return trace_no_memory();
@@ -63,7 +63,7 @@ static trace_status copy_property(const struct cut *cut, OTF2_Reader *reader, co
 
 static trace_status copy_properties(const struct cut *cut)
 {
-    struct archive_reader archive = {.anchor = cut->request->anchor};
+    struct archive_reader archive = {.anchor = cut->request->input.anchor};
     uint32_t count = 0;
     char **names = NULL;
     TRACE_TRY(archive_open(&archive));
@@ -85,16 +85,16 @@ static void describe(const struct cut *cut, char *note, size_t size)
     const struct export_request *request = cut->request;
     char from[48] = "", to[48] = "";
     bool all_ranks = cut->selection.count == cut->model.defs.ranks.count;
-    if (request->window.has_from)
-        snprintf(from, sizeof from, " --from %.9g", request->window.from);
-    if (request->window.has_to)
-        snprintf(to, sizeof to, " --to %.9g", request->window.to);
+    if (request->input.window.has_from)
+        snprintf(from, sizeof from, " --from %.9g", request->input.window.from);
+    if (request->input.window.has_to)
+        snprintf(to, sizeof to, " --to %.9g", request->input.window.to);
     if (cut->model.windowed || !all_ranks)
         snprintf(
             note, size,
             "this trace is a cut (mpitrace-export%s%s%s%.500s): its times and ranks count from "
             "0, and it lacks the operations that reach beyond it",
-            from, to, all_ranks ? "" : " --ranks ", all_ranks ? "" : request->ranks.text);
+            from, to, all_ranks ? "" : " --ranks ", all_ranks ? "" : request->ranks);
 }
 
 static trace_status make_cut(struct cut *cut)
@@ -103,9 +103,9 @@ static trace_status make_cut(struct cut *cut)
     const struct definitions *defs = &cut->model.defs;
     char note[1024] = "";
     archive_silence_otf2();
-    TRACE_TRY(global_defs_read(&cut->globals, request->anchor));
-    TRACE_TRY(read_set_window(&cut->model, &request->window));
-    TRACE_TRY(selection_make(&request->ranks, defs->ranks.count, &cut->selection));
+    TRACE_TRY(global_defs_read(&cut->globals, request->input.anchor));
+    TRACE_TRY(read_set_window(&cut->model, &request->input.window));
+    TRACE_TRY(selection_make(request->ranks, defs->ranks.count, &cut->selection));
     if (!(cut->plans = calloc(defs->locations.count + 1, sizeof *cut->plans)))
         return trace_no_memory();
     TRACE_TRY(layout_make(cut));

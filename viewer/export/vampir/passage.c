@@ -115,7 +115,7 @@ static trace_status pass_rank(void *context, size_t index, unsigned worker)
 static trace_status run_round(struct cut *cut, bool is_copy)
 {
     const struct definitions *defs = &cut->model.defs;
-    unsigned threads = clamped(cut->request->threads, 1, later(cut->selection.count, 1));
+    unsigned threads = clamped(cut->request->input.threads, 1, later(cut->selection.count, 1));
     struct round round = {cut, is_copy, OTF2_EvtReaderCallbacks_New(),
                           .archives = calloc(threads, sizeof *round.archives)};
     for (size_t i = 0; i < defs->locations.count; i++) {
@@ -130,7 +130,7 @@ static trace_status run_round(struct cut *cut, bool is_copy)
         passage_register_operations(round.callbacks);
         passage_register_others(round.callbacks);
         for (unsigned i = 0; i < threads; i++)
-            round.archives[i].anchor = cut->request->anchor;
+            round.archives[i].anchor = cut->request->input.anchor;
         status = workers_run(threads, cut->selection.count, pass_rank, &round);
         for (unsigned i = 0; i < threads; i++)
             archive_close(&round.archives[i]);

@@ -11,6 +11,7 @@
 #include "trace/base/files.h"
 #include "trace/otf2/archive_files.h"
 #include "trace/otf2/archive_writer.h"
+#include "viewer/cli/cli.h"
 #include "viewer/export/destination.h"
 #include "viewer/export/vampir/tar.h"
 
@@ -35,15 +36,6 @@ static void note_interruption(int number)
 trace_status target_poll(void)
 {
     return interruption ? trace_fail("interrupted") : TRACE_OK;
-}
-
-static void catch_interruptions(void)
-{
-    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        if (signal(numbers[i], note_interruption) == SIG_IGN)
-            signal(numbers[i], SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
 }
 
 static trace_status cannot_write(const char *path)
@@ -87,15 +79,15 @@ static trace_status choose_place(struct target *target, const char *name)
     size_t length = strlen(name);
     if (length >= LONGEST_NAME)
         return trace_fail("the name of the output is too long");
-    target->form = destination_ends_in(name, ".gz")     ? AS_TAR
-                   : destination_ends_in(name, ".otf2") ? AS_ANCHOR
-                                                        : AS_FOLDER;
+    target->form = path_ends_in(name, ".gz")     ? AS_TAR
+                   : path_ends_in(name, ".otf2") ? AS_ANCHOR
+                                                 : AS_FOLDER;
     while (length > 1 && name[length - 1] == '/')
         length--;
     if (target->form == AS_TAR)
-        length = destination_stem(name, destination_stem(name, length, ".gz"), ".tar");
+        length = path_stem(name, path_stem(name, length, ".gz"), ".tar");
     if (target->form != AS_FOLDER)
-        length = destination_stem(name, length, ".otf2");
+        length = path_stem(name, length, ".otf2");
     memcpy(target->stem, name, length);
     TRACE_TRY(check_place(target));
     return target->form == AS_TAR ? destination_open(&target->tar, name, false) : TRACE_OK;
@@ -107,7 +99,7 @@ trace_status target_open(const char *name, struct target **opened)
     if (!target)
         return trace_no_memory();
     TRACE_TRY(choose_place(target, name));
-    catch_interruptions();
+    cli_catch_interrupts(note_interruption);
     if (!staging_create_folder(&target->staged, target->stem))
         return cannot_write(name);
     return archive_create(&target->archive, &team_alone, target->staged.path);
@@ -166,9 +158,7 @@ trace_status target_close(struct target *target, trace_status status)
     staging_discard(&target->staged);
     status = output_close(&target->tar, status);
     free(target);
-    if (interruption) {
-        signal(interruption, SIG_DFL);
-        raise(interruption);
-    }
+    if (interruption)
+        cli_raise_interrupt(interruption);
     return status;
 }
