@@ -33,6 +33,9 @@ struct section {
 /* In the order of printing, and ended by NULL. A new section is named in list.c. */
 extern const struct section *const report_sections[];
 
+/* Those that the page embeds. */
+extern const struct section section_run, section_efficiency, section_ranks;
+
 /* Collective, with an agreed status. Call report_close() whatever the status. */
 trace_status report_open(const struct analysis_request *request, struct report *report);
 

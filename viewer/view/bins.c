@@ -1,6 +1,6 @@
 /*
  * The picture in a summary: for each lane and bin, the share of every state. A state that has any
- * time in a bin keeps at least the smallest share. Bins in a row with the same share are one entry.
+ * time in a bin keeps at least the smallest share. Adjacent bins with the same share are one run.
  *
  * State 0 is a thread that has not begun or has ended. A call's state is 1 + 2 * its function,
  * and 1 more while it waits; a region's is 1 + its node. What no state covers is compute.
@@ -8,19 +8,18 @@
 #include <math.h>
 #include <string.h>
 
-#include "trace/analysis/study.h"
-#include "viewer/view/sheet.h"
+#include "viewer/view/tile_table.h"
 #include "viewer/view/tiles.h"
 
 enum { STATE_ABSENT = 0, FULL_SHARE = 255 };
 
-struct cell {
+struct bin_cell {
     double amount; /* in bins */
     uint32_t state;
     uint32_t next; /* in its bin, by rising state; or NONE */
 };
 
-struct entry {
+struct bin_run {
     uint32_t state;
     uint16_t bin, bins, share;
 };
@@ -29,20 +28,20 @@ struct binning {
     struct time_span span;
     double bins_per_tick;
     uint32_t heads[SUMMARY_BINS];
-    ARRAY(struct cell) cells;
-    ARRAY(struct entry) entries;
-    uint32_t *latest; /* by state, its last entry; stale unless that has this state */
+    ARRAY(struct bin_cell) cells;
+    ARRAY(struct bin_run) runs;
+    uint32_t *latest; /* by state, its last run; stale unless that has this state */
 };
 
-static trace_status deposit(struct binning *binning, unsigned bin, uint32_t state, double amount)
+static trace_status add_to_bin(struct binning *binning, unsigned bin, uint32_t state, double amount)
 {
     TRACE_TRY(array_reserve(&binning->cells, binning->cells.count + 1));
-    struct cell *cells = binning->cells.items;
+    struct bin_cell *cells = binning->cells.items;
     uint32_t *link = &binning->heads[bin];
     while (*link != NONE && cells[*link].state < state)
         link = &cells[*link].next;
     if (*link == NONE || cells[*link].state != state) {
-        cells[binning->cells.count] = (struct cell){.state = state, .next = *link};
+        cells[binning->cells.count] = (struct bin_cell){.state = state, .next = *link};
         *link = binning->cells.count++;
     }
     cells[*link].amount += amount;
@@ -57,86 +56,86 @@ static trace_status spread(struct binning *binning, uint64_t begin, uint64_t end
     double left = (later(begin, span.from) - span.from) * binning->bins_per_tick;
     double right = (earlier(end, span.to) - span.from) * binning->bins_per_tick;
     for (unsigned bin = left; bin < right && bin < SUMMARY_BINS; left = ++bin)
-        TRACE_TRY(deposit(binning, bin, state, (right < bin + 1 ? right : bin + 1) - left));
+        TRACE_TRY(add_to_bin(binning, bin, state, (right < bin + 1 ? right : bin + 1) - left));
     return TRACE_OK;
 }
 
 static trace_status spread_lane(struct binning *binning, const struct lanes *lanes,
-                                const struct lane *lane, enum track track)
+                                const struct view_lane *lane, enum track track)
 {
-    struct index_range range = lanes_stretches(lane, track, binning->span);
+    struct index_range range = lanes_intervals(lane, track, binning->span);
     for (size_t i = range.first; i < range.end; i++) {
-        const struct stretch *stretch = &lane->tracks[track].items[i];
-        uint32_t state = track == TRACK_MPI       ? 1 + 2 * lanes_function(lanes, stretch->what)
-                         : track == TRACK_REGIONS ? 1 + stretch->what
+        const struct track_interval *interval = &lane->tracks[track].items[i];
+        uint32_t state = track == TRACK_MPI       ? 1 + 2 * lanes_function(lanes, interval->what)
+                         : track == TRACK_REGIONS ? 1 + interval->what
                                                   : 1;
-        uint64_t served = stretch->begin + stretch->wait;
-        TRACE_TRY(spread(binning, stretch->begin, served, state + 1));
-        TRACE_TRY(spread(binning, served, stretch->end, state));
+        uint64_t wait_end = interval->begin + interval->wait;
+        TRACE_TRY(spread(binning, interval->begin, wait_end, state + 1));
+        TRACE_TRY(spread(binning, wait_end, interval->end, state));
     }
     if (track == TRACK_PATH)
         return TRACE_OK;
-    TRACE_TRY(spread(binning, 0, lane->born, STATE_ABSENT));
-    return spread(binning, lane->died, UINT64_MAX, STATE_ABSENT);
+    TRACE_TRY(spread(binning, 0, lane->first_event, STATE_ABSENT));
+    return spread(binning, lane->last_event, UINT64_MAX, STATE_ABSENT);
 }
 
-static trace_status add_entry(struct binning *binning, struct entry entry)
+static trace_status add_run(struct binning *binning, struct bin_run run)
 {
-    uint32_t index = binning->latest[entry.state];
-    if (index < binning->entries.count) {
-        struct entry *last = &binning->entries.items[index];
-        if (last->state == entry.state && last->share == entry.share &&
-            last->bin + last->bins == entry.bin) {
+    uint32_t index = binning->latest[run.state];
+    if (index < binning->runs.count) {
+        struct bin_run *last = &binning->runs.items[index];
+        if (last->state == run.state && last->share == run.share &&
+            last->bin + last->bins == run.bin) {
             last->bins++;
             return TRACE_OK;
         }
     }
-    binning->latest[entry.state] = binning->entries.count;
-    return array_push(&binning->entries, entry);
+    binning->latest[run.state] = binning->runs.count;
+    return array_push(&binning->runs, run);
 }
 
 /* Writes the mean of the `members` lanes that were spread, and starts afresh. */
-static trace_status put_lane(struct binning *binning, uint32_t members, struct sheet *sheet)
+static trace_status put_lane(struct binning *binning, uint32_t members, struct tile_table *table)
 {
     for (unsigned bin = 0; bin < SUMMARY_BINS; bin++) {
         for (uint32_t i = binning->heads[bin]; i != NONE; i = binning->cells.items[i].next) {
-            const struct cell *cell = &binning->cells.items[i];
+            const struct bin_cell *cell = &binning->cells.items[i];
             uint16_t share = later(1, lrint(cell->amount * FULL_SHARE / members));
-            TRACE_TRY(add_entry(binning, (struct entry){cell->state, bin, 1, share}));
+            TRACE_TRY(add_run(binning, (struct bin_run){cell->state, bin, 1, share}));
         }
         binning->heads[bin] = NONE;
     }
-    for (size_t i = 0; i < binning->entries.count; i++) {
-        const struct entry *entry = &binning->entries.items[i];
-        sheet_row(sheet, entry->bin, entry->bins, entry->state, entry->share);
+    for (size_t i = 0; i < binning->runs.count; i++) {
+        const struct bin_run *run = &binning->runs.items[i];
+        table_row(table, run->bin, run->bins, run->state, run->share);
     }
-    binning->cells.count = binning->entries.count = 0;
+    binning->cells.count = binning->runs.count = 0;
     return TRACE_OK;
 }
 
 static trace_status put_track(struct binning *binning, const struct lanes *lanes,
-                              const struct tile *tile, enum track track, struct sheet *sheet,
-                              struct sheet *offsets)
+                              const struct tile *tile, enum track track, struct tile_table *table,
+                              struct tile_table *offsets)
 {
     uint32_t first = tile->threads ? lanes_first(lanes, tile->first_rank) : tile->first_rank;
     uint32_t end = tile->threads ? lanes_first(lanes, tile->end_rank) : tile->end_rank;
-    sheet_row(offsets, 0);
+    table_row(offsets, 0);
     for (uint32_t members; first < end; first += members) {
         members = earlier(tile->group, end - first);
         for (uint32_t i = first; i < first + members; i++) {
-            const struct lane *lane = &lanes->items[tile->threads ? i : lanes_first(lanes, i)];
+            const struct view_lane *lane = &lanes->items[tile->threads ? i : lanes_first(lanes, i)];
             TRACE_TRY(spread_lane(binning, lanes, lane, track));
         }
-        TRACE_TRY(put_lane(binning, members, sheet));
-        sheet_row(offsets, sheet->rows);
+        TRACE_TRY(put_lane(binning, members, table));
+        table_row(offsets, table->rows);
     }
     return TRACE_OK;
 }
 
 trace_status summary_bins(const struct lanes *lanes, const struct tile *tile, byte_array *out)
 {
-    const struct glossary *glossary = &lanes->glossary;
-    size_t states = 2 + later(2 * glossary->functions.defined.count, glossary->regions.nodes.count);
+    const struct page_names *names = &lanes->names;
+    size_t states = 2 + later(2 * names->functions.defined.count, names->regions.nodes.count);
     struct binning binning = {.span = tile->span,
                               .bins_per_tick =
                                   (double)SUMMARY_BINS / (tile->span.to - tile->span.from),
@@ -146,14 +145,16 @@ trace_status summary_bins(const struct lanes *lanes, const struct tile *tile, by
     if (status == TRACE_OK)
         status = array_reserve(&binning.cells, SUMMARY_BINS);
     for (enum track track = 0; track <= TRACK_PATH && status == TRACE_OK; track++) {
-        struct sheet offsets = SHEET(track_names[track], {"offset", SHEET_32 + SHEET_DELTA});
-        struct sheet sheet = SHEET(track_names[track], {"bin", SHEET_16 + SHEET_DELTA},
-                                   {"bins", SHEET_16}, {"state", SHEET_32}, {"share", SHEET_16});
-        status = put_track(&binning, lanes, tile, track, &sheet, &offsets);
-        status = sheet_close(&offsets, sheet_close(&sheet, status, out), out);
+        struct tile_table offsets =
+            TILE_TABLE(track_names[track], {"offset", CODING_32 + CODING_DELTA});
+        struct tile_table table =
+            TILE_TABLE(track_names[track], {"bin", CODING_16 + CODING_DELTA}, {"bins", CODING_16},
+                       {"state", CODING_32}, {"share", CODING_16});
+        status = put_track(&binning, lanes, tile, track, &table, &offsets);
+        status = table_close(&offsets, table_close(&table, status, out), out);
     }
     array_free(&binning.cells);
-    array_free(&binning.entries);
+    array_free(&binning.runs);
     free(binning.latest);
     return status;
 }

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "trace/analysis/study.h"
-#include "viewer/view/mail.h"
+#include "trace/base/workers.h"
+#include "viewer/view/communication.h"
 
 const char *const track_names[TRACK_COUNT] = {"mpi", "regions", "path", "samples"};
 
@@ -35,7 +35,8 @@ struct index_range lanes_find_timed(const void *items, size_t count, size_t size
                                 count_before(items, count, size, span.to)};
 }
 
-struct index_range lanes_stretches(const struct lane *lane, enum track track, struct time_span span)
+struct index_range lanes_intervals(const struct view_lane *lane, enum track track,
+                                   struct time_span span)
 {
     struct index_range range = lanes_timed(&lane->tracks[track], span);
     if (range.first > 0 && lane->tracks[track].items[range.first - 1].end >= span.from)
@@ -44,28 +45,30 @@ struct index_range lanes_stretches(const struct lane *lane, enum track track, st
 }
 
 static trace_status add_calls(const struct lanes *lanes, const struct rank *rank,
-                              const struct timeline *timeline, struct lane *lane)
+                              const struct timeline *timeline, struct view_lane *lane)
 {
     __typeof__(lane->tracks[0]) *track = &lane->tracks[TRACK_MPI];
     TRACE_TRY(array_reserve(track, timeline->end_call - timeline->first_call));
     for (uint32_t i = timeline->first_call; i < timeline->end_call; i++) {
         const struct call *call = &rank->calls.items[i];
-        track->items[track->count++] = (struct stretch){.begin = lanes_time(lanes, call->enter),
-                                                        .end = lanes_time(lanes, call->leave),
-                                                        .what = call_site(lanes->model, call),
-                                                        .source = i,
-                                                        .calls = call_count(rank, i),
-                                                        .wait = call_waiting(rank, call)};
+        track->items[track->count++] =
+            (struct track_interval){.begin = lanes_time(lanes, call->enter),
+                                    .end = lanes_time(lanes, call->leave),
+                                    .what = call_site(lanes->model, call),
+                                    .source = i,
+                                    .calls = call_count(rank, i),
+                                    .wait = call_waiting(rank, call)};
     }
     return TRACE_OK;
 }
 
-typedef ARRAY(struct stretch) stretch_stack;
+typedef ARRAY(struct track_interval) interval_stack;
 
 /* Lets the innermost open visit have the time from `*now` until `until`. */
-static trace_status advance(struct lane *lane, struct stretch *open, uint64_t *now, uint64_t until)
+static trace_status advance(struct view_lane *lane, struct track_interval *open, uint64_t *now,
+                            uint64_t until)
 {
-    struct stretch piece = *open;
+    struct track_interval piece = *open;
     piece.begin = *now;
     piece.end = *now = later(*now, until);
     open->calls = 0;
@@ -74,24 +77,23 @@ static trace_status advance(struct lane *lane, struct stretch *open, uint64_t *n
 }
 
 static trace_status flatten_visits(const struct lanes *lanes, const struct timeline *timeline,
-                                   struct lane *lane, stretch_stack *open)
+                                   struct view_lane *lane, interval_stack *open)
 {
     uint64_t now = 0;
     for (size_t i = 0; i <= timeline->visits.count; i++) {
         const struct visit *visit = i < timeline->visits.count ? &timeline->visits.items[i] : NULL;
         for (; open->count > (visit ? visit->depth : 0); open->count--) {
-            struct stretch *closing = &open->items[open->count - 1];
+            struct track_interval *closing = &open->items[open->count - 1];
             TRACE_TRY(advance(lane, closing, &now, closing->end));
         }
         if (!visit)
             break;
-        struct stretch *outer = open->count ? &open->items[open->count - 1] : NULL;
+        struct track_interval *outer = open->count ? &open->items[open->count - 1] : NULL;
         if (outer)
             TRACE_TRY(advance(lane, outer, &now, lanes_time(lanes, visit->enter)));
         now = later(now, lanes_time(lanes, visit->enter));
-        uint32_t node =
-            glossary_region(&lanes->glossary, outer ? outer->what : NONE, visit->region);
-        struct stretch opened = {
+        uint32_t node = names_region_node(&lanes->names, outer ? outer->what : NONE, visit->region);
+        struct track_interval opened = {
             .end = lanes_time(lanes, visit->leave), .what = node, .source = i, .calls = 1};
         TRACE_TRY(array_push(open, opened));
     }
@@ -100,28 +102,28 @@ static trace_status flatten_visits(const struct lanes *lanes, const struct timel
 
 /* Like the report's hot spots, these are the samples of the computation alone. */
 static trace_status add_samples(const struct lanes *lanes, const struct rank *rank,
-                                const struct timeline *timeline, struct lane *lane)
+                                const struct timeline *timeline, struct view_lane *lane)
 {
     uint32_t hint = 0;
     for (size_t i = 0; i < timeline->samples.count; i++) {
         const struct sample *sample = &timeline->samples.items[i];
         uint64_t time = lanes_time(lanes, sample->time);
-        uint32_t frame = sample->context == NONE ? NONE : lanes->glossary.frame_of[sample->context];
+        uint32_t frame = sample->context == NONE ? NONE : lanes->names.frame_of[sample->context];
         if (frame != NONE && !sample_call(rank, timeline, sample, &hint))
             TRACE_TRY(array_push(&lane->tracks[TRACK_SAMPLES],
-                                 (struct stretch){time, time, frame, .calls = 1}));
+                                 (struct track_interval){time, time, frame, .calls = 1}));
     }
     return TRACE_OK;
 }
 
 static trace_status add_readings(const struct lanes *lanes, const struct timeline *timeline,
-                                 struct lane *lane, struct map *series_of)
+                                 struct view_lane *lane, struct map *series_of)
 {
     for (size_t i = 0; i < timeline->readings.count; i++) {
         const struct reading *reading = &timeline->readings.items[i];
         uint64_t series = map_get(series_of, reading->metric);
         if (series == MAP_ABSENT) {
-            uint32_t counter = lanes->glossary.counters.number_of[reading->metric];
+            uint32_t counter = lanes->names.counters.number_of[reading->metric];
             series = lane->series.count;
             TRACE_TRY(array_push(&lane->series, (struct series){.counter = counter}));
             TRACE_TRY(map_put(series_of, reading->metric, series));
@@ -129,23 +131,23 @@ static trace_status add_readings(const struct lanes *lanes, const struct timelin
         double value = reading_value(lanes->model, reading);
         if (isfinite(value))
             TRACE_TRY(array_push(&lane->series.items[series].points,
-                                 (struct point){lanes_time(lanes, reading->time), value}));
+                                 (struct series_point){lanes_time(lanes, reading->time), value}));
     }
     return TRACE_OK;
 }
 
 static trace_status build_lane(const struct lanes *lanes, const struct rank *rank, uint32_t number)
 {
-    struct lane *lane = &lanes->items[number];
+    struct view_lane *lane = &lanes->items[number];
     lane->location = lanes_swap(lanes, number);
     const struct timeline *timeline = model_timeline(lanes->model, lane->location);
     if (timeline->events) {
-        lane->born = lanes_time(lanes, timeline->first_event);
-        lane->died = lanes_time(lanes, timeline->last_event);
+        lane->first_event = lanes_time(lanes, timeline->first_event);
+        lane->last_event = lanes_time(lanes, timeline->last_event);
     }
     TRACE_TRY(add_calls(lanes, rank, timeline, lane));
     TRACE_TRY(add_samples(lanes, rank, timeline, lane));
-    stretch_stack open = {0};
+    interval_stack open = {0};
     struct map series_of = {0};
     trace_status status = flatten_visits(lanes, timeline, lane, &open);
     if (status == TRACE_OK)
@@ -161,19 +163,19 @@ static trace_status build_rank(void *context, size_t rank, unsigned worker)
     const struct lanes *lanes = context;
     for (uint32_t lane = lanes_first(lanes, rank); lane < lanes_first(lanes, rank + 1); lane++)
         TRACE_TRY(build_lane(lanes, model_rank(lanes->model, rank), lane));
-    return mail_sort(lanes, rank);
+    return communication_build(lanes, rank);
 }
 
 static trace_status add_critical_path(const struct lanes *lanes, const struct results *results)
 {
     uint32_t previous = NONE;
     for (size_t i = 0; i < results->critical_intervals.count; i++) {
-        const struct critical_interval *interval = &results->critical_intervals.items[i];
-        uint32_t lane = lanes_swap(lanes, interval->location);
-        struct stretch stretch = {.begin = lanes_time(lanes, interval->begin),
-                                  .end = lanes_time(lanes, interval->end),
-                                  .what = previous == NONE ? lane : previous};
-        TRACE_TRY(array_push(&lanes->items[lane].tracks[TRACK_PATH], stretch));
+        const struct critical_interval *critical = &results->critical_intervals.items[i];
+        uint32_t lane = lanes_swap(lanes, critical->location);
+        struct track_interval interval = {.begin = lanes_time(lanes, critical->begin),
+                                          .end = lanes_time(lanes, critical->end),
+                                          .what = previous == NONE ? lane : previous};
+        TRACE_TRY(array_push(&lanes->items[lane].tracks[TRACK_PATH], interval));
         previous = lane;
     }
     return TRACE_OK;
@@ -183,11 +185,12 @@ trace_status lanes_build(const struct model *model, const struct results *result
                          struct lanes *lanes)
 {
     *lanes = (struct lanes){.model = model,
-                            .items = calloc(model->defs.locations.count, sizeof(struct lane)),
-                            .mailboxes = calloc(model->defs.ranks.count, sizeof(struct mailbox))};
-    if (!lanes->items || !lanes->mailboxes)
+                            .items = calloc(model->defs.locations.count, sizeof(struct view_lane)),
+                            .communication =
+                                calloc(model->defs.ranks.count, sizeof(struct rank_communication))};
+    if (!lanes->items || !lanes->communication)
         return trace_no_memory();
-    TRACE_TRY(glossary_build(model, &lanes->glossary));
+    TRACE_TRY(names_build(model, &lanes->names));
     TRACE_TRY(workers_run(threads, model->defs.ranks.count, build_rank, lanes));
     return add_critical_path(lanes, results);
 }
@@ -195,19 +198,19 @@ trace_status lanes_build(const struct model *model, const struct results *result
 void lanes_free(struct lanes *lanes)
 {
     for (size_t i = 0; lanes->items && i < lanes->model->defs.locations.count; i++) {
-        struct lane *lane = &lanes->items[i];
+        struct view_lane *lane = &lanes->items[i];
         for (enum track track = 0; track < TRACK_COUNT; track++)
             array_free(&lane->tracks[track]);
         for (size_t series = 0; series < lane->series.count; series++)
             array_free(&lane->series.items[series].points);
         array_free(&lane->series);
     }
-    for (size_t rank = 0; lanes->mailboxes && rank < lanes->model->defs.ranks.count; rank++) {
-        array_free(&lanes->mailboxes[rank].sent);
-        array_free(&lanes->mailboxes[rank].received);
-        free(lanes->mailboxes[rank].meetings);
+    for (size_t rank = 0; lanes->communication && rank < lanes->model->defs.ranks.count; rank++) {
+        array_free(&lanes->communication[rank].sent);
+        array_free(&lanes->communication[rank].received);
+        free(lanes->communication[rank].collectives);
     }
     free(lanes->items);
-    free(lanes->mailboxes);
-    glossary_free(&lanes->glossary);
+    free(lanes->communication);
+    names_free(&lanes->names);
 }

@@ -1,5 +1,5 @@
 /*
- * The trace as the page draws it: a lane for each location, with tracks of stretches that never
+ * The trace as the page draws it: a lane for each location, with tracks of intervals that never
  * overlap, and each rank's messages in order of time. Any span of any of them is found by
  * bisection. Times count from the trace's origin. Lanes are numbered like the model's locations,
  * except that the thread which stands for a rank changes places with the rank's first.
@@ -8,19 +8,20 @@
 #define MPITRACE_VIEW_LANES_H
 
 #include "trace/analysis/results.h"
-#include "viewer/view/glossary.h"
+#include "viewer/view/names.h"
 
 enum track {
     TRACK_MPI,     /* `what` is a site */
-    TRACK_REGIONS, /* the innermost region, as a node of the glossary's tree */
+    TRACK_REGIONS, /* the innermost region, as a node of names.regions */
     TRACK_PATH,    /* the critical path, and the lane that it comes from */
-    TRACK_SAMPLES, /* a frame; the stretch is empty */
+    TRACK_SAMPLES, /* a frame; the interval is empty */
     TRACK_COUNT,
 };
 
 extern const char *const track_names[TRACK_COUNT];
 
-struct stretch {
+/* A call, a piece of a visit or of the critical path, or a sample. */
+struct track_interval {
     uint64_t begin, end;
     uint32_t what;
     uint32_t source; /* the model's call or visit */
@@ -29,29 +30,30 @@ struct stretch {
 };
 
 /* A call's part in a collective. */
-struct meeting_part {
+struct call_collective {
     uint32_t collective; /* among the rank's */
     uint32_t instance;   /* from 1 on each communicator; 0 if the call completes none */
 };
 
-struct point {
+struct series_point {
     uint64_t time;
     double value;
 };
 
 struct series {
     uint32_t counter;
-    ARRAY(struct point) points;
+    ARRAY(struct series_point) points;
 };
 
-struct lane {
+struct view_lane {
     uint32_t location; /* the model's */
-    uint64_t born, died;
-    ARRAY(struct stretch) tracks[TRACK_COUNT];
+    uint64_t first_event, last_event;
+    ARRAY(struct track_interval) tracks[TRACK_COUNT];
     ARRAY(struct series) series;
 };
 
-struct letter {
+/* A message between two lanes. */
+struct lane_message {
     uint64_t sent;
     uint64_t flight; /* 1 more than the time until it is received; 0 if it never is */
     uint64_t size, wait;
@@ -60,22 +62,22 @@ struct letter {
     uint32_t sender, receiver; /* 1 more than the functions at its ends; 0 if unknown */
 };
 
-struct arrival {
+struct receive_time {
     uint64_t time;
     uint32_t end; /* among the rank's message ends */
 };
 
-struct mailbox {
-    ARRAY(struct letter) sent;
-    ARRAY(struct arrival) received;
-    struct meeting_part *meetings; /* by call */
+struct rank_communication {
+    ARRAY(struct lane_message) sent; /* both by time */
+    ARRAY(struct receive_time) received;
+    struct call_collective *collectives; /* by call */
 };
 
 struct lanes {
     const struct model *model;
-    struct glossary glossary;
-    struct lane *items;
-    struct mailbox *mailboxes; /* by rank */
+    struct page_names names;
+    struct view_lane *items;
+    struct rank_communication *communication; /* by rank */
 };
 
 /* The half-open span of time [from, to). */
@@ -113,14 +115,14 @@ static inline uint32_t lanes_rank(const struct lanes *lanes, uint32_t lane)
 
 static inline uint32_t lanes_function(const struct lanes *lanes, uint32_t site)
 {
-    return lanes->glossary.functions.number_of[lanes->model->sites.items[site].region];
+    return lanes->names.functions.number_of[lanes->model->sites.items[site].region];
 }
 
 /* The lane of one of the model's locations, and the reverse. */
 uint32_t lanes_swap(const struct lanes *lanes, uint32_t location);
 
-/* The stretches of a track that begin or end in a span, or cover it. */
-struct index_range lanes_stretches(const struct lane *lane, enum track track,
+/* The intervals of a track that begin or end in a span, or cover it. */
+struct index_range lanes_intervals(const struct view_lane *lane, enum track track,
                                    struct time_span span);
 
 /* The items of an ARRAY that lie in a span. They begin with their time, and are sorted by it. */

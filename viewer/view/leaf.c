@@ -1,62 +1,63 @@
-/* The sheets of a leaf. A stretch that crosses leaves is in each of them, whole. */
-#include "viewer/view/mail.h"
-#include "viewer/view/sheet.h"
+/* The tables of a leaf. An interval that crosses leaves is in each of them, whole. */
+#include "viewer/view/communication.h"
+#include "viewer/view/tile_table.h"
 #include "viewer/view/tiles.h"
 
-#define STRETCH_FIELDS                                                                             \
-    {"start", SHEET_64 + SHEET_DELTA}, {"length", SHEET_64},                                       \
+#define INTERVAL_FIELDS                                                                            \
+    {"start", CODING_64 + CODING_DELTA}, {"length", CODING_64},                                    \
     {                                                                                              \
-        "what", SHEET_32                                                                           \
+        "what", CODING_32                                                                          \
     }
-#define STRETCH_VALUES(stretch) (stretch)->begin, (stretch)->end - (stretch)->begin, (stretch)->what
+#define INTERVAL_VALUES(interval)                                                                  \
+    (interval)->begin, (interval)->end - (interval)->begin, (interval)->what
 
-static struct sheet sheet_of(enum track track)
+static struct tile_table table_of(enum track track)
 {
     const char *name = track_names[track];
     switch (track) {
     case TRACK_MPI:
-        return SHEET(name, STRETCH_FIELDS, {"calls", SHEET_64}, {"wait", SHEET_64},
-                     {"bytes", SHEET_64}, {"unfinished", SHEET_16}, {"comm", SHEET_32},
-                     {"instance", SHEET_32}, {"root", SHEET_32});
+        return TILE_TABLE(name, INTERVAL_FIELDS, {"calls", CODING_64}, {"wait", CODING_64},
+                          {"bytes", CODING_64}, {"unfinished", CODING_16}, {"comm", CODING_32},
+                          {"instance", CODING_32}, {"root", CODING_32});
     case TRACK_REGIONS:
-        return SHEET(name, STRETCH_FIELDS, {"calls", SHEET_64}, {"before", SHEET_64},
-                     {"whole", SHEET_64});
+        return TILE_TABLE(name, INTERVAL_FIELDS, {"calls", CODING_64}, {"before", CODING_64},
+                          {"whole", CODING_64});
     case TRACK_SAMPLES:
-        return SHEET(name, STRETCH_FIELDS, {"weight", SHEET_64});
+        return TILE_TABLE(name, INTERVAL_FIELDS, {"weight", CODING_64});
     default:
-        return SHEET(name, STRETCH_FIELDS);
+        return TILE_TABLE(name, INTERVAL_FIELDS);
     }
 }
 
 /* The communicator and the root are 1 more than their numbers, so that 0 can be none. */
-static void put_call(const struct lanes *lanes, uint32_t lane, const struct stretch *call,
-                     struct sheet *sheet)
+static void put_call(const struct lanes *lanes, uint32_t lane, const struct track_interval *call,
+                     struct tile_table *table)
 {
     uint32_t number = lanes_rank(lanes, lane), comm = 0, root = 0;
     const struct rank *rank = model_rank(lanes->model, number);
-    struct meeting_part meeting = lanes->mailboxes[number].meetings[call->source];
-    if (meeting.instance) {
-        const struct collective *collective = &rank->collectives.items[meeting.collective];
-        comm = lanes->glossary.comms.number_of[collective->comm] + 1;
+    struct call_collective part = lanes->communication[number].collectives[call->source];
+    if (part.instance) {
+        const struct collective *collective = &rank->collectives.items[part.collective];
+        comm = lanes->names.comms.number_of[collective->comm] + 1;
         if (collective_root(collective) != NONE)
             root = collective->root + 1;
     }
-    sheet_row(sheet, STRETCH_VALUES(call), call->calls, call->wait, call->bytes,
-              rank->calls.items[call->source].unfinished, comm, meeting.instance, root);
+    table_row(table, INTERVAL_VALUES(call), call->calls, call->wait, call->bytes,
+              rank->calls.items[call->source].unfinished, comm, part.instance, root);
 }
 
-static void put_stretch(const struct lanes *lanes, uint32_t lane, enum track track,
-                        const struct stretch *stretch, struct sheet *sheet)
+static void put_interval(const struct lanes *lanes, uint32_t lane, enum track track,
+                         const struct track_interval *interval, struct tile_table *table)
 {
     if (track == TRACK_MPI) {
-        put_call(lanes, lane, stretch, sheet);
+        put_call(lanes, lane, interval, table);
     } else if (track == TRACK_REGIONS) {
         const struct timeline *timeline = model_timeline(lanes->model, lanes->items[lane].location);
-        const struct visit *visit = &timeline->visits.items[stretch->source];
-        sheet_row(sheet, STRETCH_VALUES(stretch), stretch->calls,
-                  stretch->begin - lanes_time(lanes, visit->enter), visit->leave - visit->enter);
+        const struct visit *visit = &timeline->visits.items[interval->source];
+        table_row(table, INTERVAL_VALUES(interval), interval->calls,
+                  interval->begin - lanes_time(lanes, visit->enter), visit->leave - visit->enter);
     } else {
-        sheet_row(sheet, STRETCH_VALUES(stretch), lanes->model->defs.sample_period);
+        table_row(table, INTERVAL_VALUES(interval), lanes->model->defs.sample_period);
     }
 }
 
@@ -64,52 +65,55 @@ trace_status leaf_tracks(const struct lanes *lanes, const struct tile *tile, byt
 {
     uint32_t first = lanes_first(lanes, tile->first_rank), end = lanes_first(lanes, tile->end_rank);
     for (enum track track = 0; track < TRACK_COUNT; track++) {
-        struct sheet sheet = sheet_of(track);
-        struct sheet offsets = SHEET(track_names[track], {"offset", SHEET_32 + SHEET_DELTA});
-        sheet_row(&offsets, 0);
+        struct tile_table table = table_of(track);
+        struct tile_table offsets =
+            TILE_TABLE(track_names[track], {"offset", CODING_32 + CODING_DELTA});
+        table_row(&offsets, 0);
         for (uint32_t lane = first; lane < end; lane++) {
-            struct index_range range = lanes_stretches(&lanes->items[lane], track, tile->span);
+            struct index_range range = lanes_intervals(&lanes->items[lane], track, tile->span);
             for (size_t i = range.first; i < range.end; i++)
-                put_stretch(lanes, lane, track, &lanes->items[lane].tracks[track].items[i], &sheet);
-            sheet_row(&offsets, sheet.rows);
+                put_interval(lanes, lane, track, &lanes->items[lane].tracks[track].items[i],
+                             &table);
+            table_row(&offsets, table.rows);
         }
-        TRACE_TRY(sheet_close(&offsets, sheet_close(&sheet, TRACE_OK, out), out));
+        TRACE_TRY(table_close(&offsets, table_close(&table, TRACE_OK, out), out));
     }
-    struct sheet lives = SHEET("lives", {"born", SHEET_64}, {"died", SHEET_64 + SHEET_DELTA});
+    struct tile_table lives =
+        TILE_TABLE("lives", {"born", CODING_64}, {"died", CODING_64 + CODING_DELTA});
     for (uint32_t lane = first; lane < end; lane++)
-        sheet_row(&lives, lanes->items[lane].born, lanes->items[lane].died);
-    return sheet_close(&lives, TRACE_OK, out);
+        table_row(&lives, lanes->items[lane].first_event, lanes->items[lane].last_event);
+    return table_close(&lives, TRACE_OK, out);
 }
 
-static void put_letter(const struct letter *letter, bool own, struct sheet *sheet)
+static void put_message(const struct lane_message *message, bool own, struct tile_table *table)
 {
-    sheet_row(sheet, letter->sent, letter->flight, letter->size, letter->wait, letter->from,
-              letter->to, letter->comm, letter->tag, letter->sender, letter->receiver, own);
+    table_row(table, message->sent, message->flight, message->size, message->wait, message->from,
+              message->to, message->comm, message->tag, message->sender, message->receiver, own);
 }
 
 /* A message is its sender's leaf's own. The receiver's has a copy, to draw its arrow. */
 trace_status leaf_messages(const struct lanes *lanes, const struct tile *tile, byte_array *out)
 {
-    struct sheet sheet =
-        SHEET("messages", {"sent", SHEET_64 + SHEET_DELTA}, {"flight", SHEET_64},
-              {"size", SHEET_64}, {"wait", SHEET_64}, {"from", SHEET_32 + SHEET_DELTA},
-              {"to", SHEET_32 + SHEET_DELTA}, {"comm", SHEET_32}, {"tag", SHEET_32 + SHEET_DELTA},
-              {"sender", SHEET_32}, {"receiver", SHEET_32}, {"own", SHEET_16});
+    struct tile_table table = TILE_TABLE(
+        "messages", {"sent", CODING_64 + CODING_DELTA}, {"flight", CODING_64}, {"size", CODING_64},
+        {"wait", CODING_64}, {"from", CODING_32 + CODING_DELTA}, {"to", CODING_32 + CODING_DELTA},
+        {"comm", CODING_32}, {"tag", CODING_32 + CODING_DELTA}, {"sender", CODING_32},
+        {"receiver", CODING_32}, {"own", CODING_16});
     for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
-        const struct mailbox *box = &lanes->mailboxes[rank];
-        struct index_range range = lanes_timed(&box->sent, tile->span);
+        const struct rank_communication *own = &lanes->communication[rank];
+        struct index_range range = lanes_timed(&own->sent, tile->span);
         for (size_t i = range.first; i < range.end; i++)
-            put_letter(&box->sent.items[i], true, &sheet);
-        range = lanes_timed(&box->received, tile->span);
+            put_message(&own->sent.items[i], true, &table);
+        range = lanes_timed(&own->received, tile->span);
         for (size_t i = range.first; i < range.end; i++) {
-            struct letter letter;
-            if (!mail_letter(lanes, rank, box->received.items[i].end, &letter))
+            struct lane_message message;
+            if (!communication_message(lanes, rank, own->received.items[i].end, &message))
                 continue;
-            uint32_t sender = lanes_rank(lanes, letter.from);
+            uint32_t sender = lanes_rank(lanes, message.from);
             if (sender < tile->first_rank || sender >= tile->end_rank ||
-                letter.sent < tile->span.from)
-                put_letter(&letter, false, &sheet);
+                message.sent < tile->span.from)
+                put_message(&message, false, &table);
         }
     }
-    return sheet_close(&sheet, TRACE_OK, out);
+    return table_close(&table, TRACE_OK, out);
 }

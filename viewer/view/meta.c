@@ -10,7 +10,7 @@
 /* The page draws a few ranks' waits; the groups' words tell the rest. */
 enum { MOST_AWAITED = 12 };
 
-struct subject {
+struct meta_input {
     const struct report *report;
     const struct model *model;
     const struct lanes *lanes;
@@ -18,13 +18,13 @@ struct subject {
 };
 
 /* Jansson passes a NULL for lack of memory on, so that only the final result needs checking. */
-typedef json_t *item_encoder(const struct subject *subject, size_t index);
+typedef json_t *item_encoder(const struct meta_input *input, size_t index);
 
-static json_t *list(const struct subject *subject, size_t count, item_encoder *encode)
+static json_t *list(const struct meta_input *input, size_t count, item_encoder *encode)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++) {
-        if (json_array_append_new(array, encode(subject, i)) != 0) {
+        if (json_array_append_new(array, encode(input, i)) != 0) {
             json_decref(array);
             return NULL;
         }
@@ -49,9 +49,9 @@ static json_t *text(const char *bytes)
     return bytes ? escape_json(bytes, ESCAPE_CONTROLS) : json_null();
 }
 
-static json_int_t moment(const struct subject *subject, uint64_t time)
+static json_int_t moment(const struct meta_input *input, uint64_t time)
 {
-    return lanes_time(subject->lanes, time);
+    return lanes_time(input->lanes, time);
 }
 
 static const char *group_name(const struct region *region)
@@ -77,44 +77,44 @@ static const char *group_name(const struct region *region)
     }
 }
 
-static json_t *encode_function(const struct subject *subject, size_t index)
+static json_t *encode_function(const struct meta_input *input, size_t index)
 {
-    uint32_t defined = subject->lanes->glossary.functions.defined.items[index];
-    const struct region *region = &subject->model->defs.regions.items[defined];
+    uint32_t defined = input->lanes->names.functions.defined.items[index];
+    const struct region *region = &input->model->defs.regions.items[defined];
     return json_pack("{so ss}", "name", text(region->name), "group", group_name(region));
 }
 
-static json_t *encode_site(const struct subject *subject, size_t site)
+static json_t *encode_site(const struct meta_input *input, size_t site)
 {
-    struct place place = place_of_site(subject->model, site);
+    struct place place = place_of_site(input->model, site);
     /* Without a line, the caller's module and offset tell the sites apart. */
     struct words caller = place_words(place);
-    return json_pack("{si so so si}", "function", lanes_function(subject->lanes, site), "caller",
+    return json_pack("{si so so si}", "function", lanes_function(input->lanes, site), "caller",
                      text(place.file ? place.caller : caller.text), "file", text(place.file),
                      "line", place.line);
 }
 
-static json_t *encode_call_node(const struct subject *subject, struct call_node node)
+static json_t *encode_call_node(const struct meta_input *input, struct call_node node)
 {
     const char *name =
-        node.region == NONE ? "?" : subject->model->defs.regions.items[node.region].name;
+        node.region == NONE ? "?" : input->model->defs.regions.items[node.region].name;
     return json_pack("{so si}", "name", text(name), "parent", (int)node.parent);
 }
 
-static json_t *encode_region(const struct subject *subject, size_t index)
+static json_t *encode_region(const struct meta_input *input, size_t index)
 {
-    return encode_call_node(subject, subject->lanes->glossary.regions.nodes.items[index]);
+    return encode_call_node(input, input->lanes->names.regions.nodes.items[index]);
 }
 
-static json_t *encode_frame(const struct subject *subject, size_t index)
+static json_t *encode_frame(const struct meta_input *input, size_t index)
 {
-    return encode_call_node(subject, subject->lanes->glossary.frames.nodes.items[index]);
+    return encode_call_node(input, input->lanes->names.frames.nodes.items[index]);
 }
 
-static json_t *encode_comm(const struct subject *subject, size_t index)
+static json_t *encode_comm(const struct meta_input *input, size_t index)
 {
-    const struct definitions *defs = &subject->model->defs;
-    uint32_t defined = subject->lanes->glossary.comms.defined.items[index];
+    const struct definitions *defs = &input->model->defs;
+    uint32_t defined = input->lanes->names.comms.defined.items[index];
     const struct communicator *comm = &defs->comms.items[defined];
     const struct group *group = &defs->groups.items[comm->group];
     uint32_t remote = comm->remote_group == NONE ? 0 : defs->groups.items[comm->remote_group].size;
@@ -123,31 +123,31 @@ static json_t *encode_comm(const struct subject *subject, size_t index)
                      group->is_self ? 1 : group->size + remote);
 }
 
-static json_t *encode_counter(const struct subject *subject, size_t index)
+static json_t *encode_counter(const struct meta_input *input, size_t index)
 {
-    uint32_t defined = subject->lanes->glossary.counters.defined.items[index];
-    const struct metric *metric = &subject->model->defs.metrics.items[defined];
+    uint32_t defined = input->lanes->names.counters.defined.items[index];
+    const struct metric *metric = &input->model->defs.metrics.items[defined];
     return json_pack("{so so sb}", "name", text(metric->name), "unit", text(metric->unit),
                      "accumulated", metric->accumulated);
 }
 
-static json_t *encode_host(const struct subject *subject, size_t host)
+static json_t *encode_host(const struct meta_input *input, size_t host)
 {
-    return text(subject->model->defs.hosts.items[host]);
+    return text(input->model->defs.hosts.items[host]);
 }
 
-static json_t *encode_rank(const struct subject *subject, size_t rank)
+static json_t *encode_rank(const struct meta_input *input, size_t rank)
 {
-    const struct process *process = &subject->model->defs.ranks.items[rank];
-    const struct lane *lane = &subject->lanes->items[process->first_location];
+    const struct process *process = &input->model->defs.ranks.items[rank];
+    const struct view_lane *lane = &input->lanes->items[process->first_location];
     return json_pack("[iiiII]", process->host, process->locations,
-                     model_rank(subject->model, rank)->leader, (json_int_t)lane->born,
-                     (json_int_t)lane->died);
+                     model_rank(input->model, rank)->leader, (json_int_t)lane->first_event,
+                     (json_int_t)lane->last_event);
 }
 
-static json_t *encode_tile(const struct subject *subject, size_t index)
+static json_t *encode_tile(const struct meta_input *input, size_t index)
 {
-    const struct tile *tile = &subject->tree->items[index];
+    const struct tile *tile = &input->tree->items[index];
     return json_pack("{si si si sI sI si sb si si}", "id", (int)index, "firstRank",
                      tile->first_rank, "endRank", tile->end_rank, "from",
                      (json_int_t)tile->span.from, "to", (json_int_t)tile->span.to, "group",
@@ -155,29 +155,29 @@ static json_t *encode_tile(const struct subject *subject, size_t index)
                      "children", tile->children);
 }
 
-static json_t *encode_finding(const struct subject *subject, size_t index)
+static json_t *encode_finding(const struct meta_input *input, size_t index)
 {
-    const struct finding *finding = &subject->report->findings.list.items[index];
+    const struct finding *finding = &input->report->findings.list.items[index];
     json_t *worst = finding->rank == NONE ? json_null()
                                           : json_pack("{si sI sI}", "rank", finding->rank, "from",
-                                                      moment(subject, finding->begin), "to",
-                                                      moment(subject, finding->end));
+                                                      moment(input, finding->begin), "to",
+                                                      moment(input, finding->end));
     return json_pack("{so so}", "text", text(finding->text), "worst", worst);
 }
 
-static json_t *encode_warning(const struct subject *subject, size_t index)
+static json_t *encode_warning(const struct meta_input *input, size_t index)
 {
-    return text(subject->report->results.quality.warnings.items[index]);
+    return text(input->report->results.quality.warnings.items[index]);
 }
 
-static json_t *encode_paragraph(const struct subject *subject, size_t index)
+static json_t *encode_paragraph(const struct meta_input *input, size_t index)
 {
-    return text(subject->report->hang.explanation.items[index]);
+    return text(input->report->hang.explanation.items[index]);
 }
 
-static json_t *encode_hang_group(const struct subject *subject, size_t index)
+static json_t *encode_hang_group(const struct meta_input *input, size_t index)
 {
-    const struct hang *hang = &subject->report->hang;
+    const struct hang *hang = &input->report->hang;
     const struct hang_group *group = &hang->groups.items[index];
     return json_pack("{so so si so}", "ranks", numbers(group->ranks.items, group->ranks.count),
                      "state", text(group->state.text), "site",
@@ -185,24 +185,24 @@ static json_t *encode_hang_group(const struct subject *subject, size_t index)
                      text(group->waits_for.text));
 }
 
-static json_t *encode_last_call(const struct subject *subject, size_t rank)
+static json_t *encode_last_call(const struct meta_input *input, size_t rank)
 {
-    const struct last_call *call = &subject->report->hang.last_calls.items[rank];
+    const struct last_call *call = &input->report->hang.last_calls.items[rank];
     size_t listed = call->listed < MOST_AWAITED ? call->listed : MOST_AWAITED;
-    return json_pack("{sI sb so}", "since", moment(subject, call->since), "blocked", call->blocked,
+    return json_pack("{sI sb so}", "since", moment(input, call->since), "blocked", call->blocked,
                      "waitsFor", numbers(call->waits_for, listed));
 }
 
-static json_t *encode_hang(const struct subject *subject)
+static json_t *encode_hang(const struct meta_input *input)
 {
-    const struct hang *hang = &subject->report->hang;
+    const struct hang *hang = &input->report->hang;
     if (!hang->unfinished)
         return json_null();
     return json_pack("{sb so so so so}", "running", hang->running, "explanation",
-                     list(subject, hang->explanation.count, encode_paragraph), "deadlock",
+                     list(input, hang->explanation.count, encode_paragraph), "deadlock",
                      numbers(hang->deadlock.items, hang->deadlock.count), "groups",
-                     list(subject, hang->groups.count, encode_hang_group), "lastCalls",
-                     list(subject, hang->last_calls.count, encode_last_call));
+                     list(input, hang->groups.count, encode_hang_group), "lastCalls",
+                     list(input, hang->last_calls.count, encode_last_call));
 }
 
 /* The command line, without the program's folder. */
@@ -215,34 +215,34 @@ static const char *title_of(const struct model *model, const char *name)
     return slash ? slash + 1 : command;
 }
 
-static json_t *encode_subject(const struct subject *subject, const char *name)
+static json_t *encode_meta(const struct meta_input *input, const char *name)
 {
-    const struct report *report = subject->report;
-    const struct definitions *defs = &subject->model->defs;
-    const struct glossary *glossary = &subject->lanes->glossary;
+    const struct report *report = input->report;
+    const struct definitions *defs = &input->model->defs;
+    const struct page_names *names = &input->lanes->names;
     const struct {
         const char *key;
         json_t *value;
     } members[] = {
-        {"title", text(title_of(subject->model, name))},
+        {"title", text(title_of(input->model, name))},
         {"version", json_string(PACKAGE_VERSION)},
         {"ticksPerSecond", json_integer(defs->ticks_per_second)},
-        {"events", json_integer(subject->model->events)},
+        {"events", json_integer(input->model->events)},
         {"messages", json_integer(report->results.messages.messages)},
         {"bins", json_integer(SUMMARY_BINS)},
-        {"hosts", list(subject, defs->hosts.count, encode_host)},
-        {"ranks", list(subject, defs->ranks.count, encode_rank)},
-        {"functions", list(subject, glossary->functions.defined.count, encode_function)},
-        {"sites", list(subject, subject->model->sites.count, encode_site)},
-        {"regions", list(subject, glossary->regions.nodes.count, encode_region)},
-        {"frames", list(subject, glossary->frames.nodes.count, encode_frame)},
-        {"comms", list(subject, glossary->comms.defined.count, encode_comm)},
-        {"counters", list(subject, glossary->counters.defined.count, encode_counter)},
-        {"nodes", list(subject, subject->tree->count, encode_tile)},
-        {"findings", list(subject, report->findings.list.count, encode_finding)},
+        {"hosts", list(input, defs->hosts.count, encode_host)},
+        {"ranks", list(input, defs->ranks.count, encode_rank)},
+        {"functions", list(input, names->functions.defined.count, encode_function)},
+        {"sites", list(input, input->model->sites.count, encode_site)},
+        {"regions", list(input, names->regions.nodes.count, encode_region)},
+        {"frames", list(input, names->frames.nodes.count, encode_frame)},
+        {"comms", list(input, names->comms.defined.count, encode_comm)},
+        {"counters", list(input, names->counters.defined.count, encode_counter)},
+        {"nodes", list(input, input->tree->count, encode_tile)},
+        {"findings", list(input, report->findings.list.count, encode_finding)},
         {"verdict", text(report->findings.verdict.text)},
-        {"warnings", list(subject, report->results.quality.warnings.count, encode_warning)},
-        {"hang", encode_hang(subject)},
+        {"warnings", list(input, report->results.quality.warnings.count, encode_warning)},
+        {"hang", encode_hang(input)},
     };
     json_t *object = json_object();
     int failed = 0;
@@ -256,7 +256,7 @@ static json_t *encode_subject(const struct subject *subject, const char *name)
 trace_status meta_describe(const struct report *report, const struct lanes *lanes,
                            const tile_tree *tree, const char *name, byte_array *packed)
 {
-    json_t *meta = encode_subject(&(struct subject){report, &report->model, lanes, tree}, name);
+    json_t *meta = encode_meta(&(struct meta_input){report, &report->model, lanes, tree}, name);
     char *json = json_dumps(meta, JSON_COMPACT);
     trace_status status = json ? tiles_pack(json, strlen(json), packed) : trace_no_memory();
     free(json);
@@ -266,12 +266,8 @@ trace_status meta_describe(const struct report *report, const struct lanes *lane
 
 trace_status meta_report(const struct report *report, byte_array *packed)
 {
-    static const char *const wanted[] = {"run", "ranks", "efficiency"};
-    const struct section *sections[COUNT_OF(wanted) + 1] = {0}, **next = sections;
-    for (const struct section *const *section = report_sections; *section; section++)
-        for (size_t i = 0; i < COUNT_OF(wanted); i++)
-            if (strcmp((*section)->name, wanted[i]) == 0)
-                *next++ = *section;
+    static const struct section *const sections[] = {&section_run, &section_efficiency,
+                                                     &section_ranks, NULL};
     char *json = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&json, &size);

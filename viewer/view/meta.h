@@ -1,4 +1,6 @@
-/* What the page knows before it loads a tile: names, findings and the tree. See web/src/types.js.
+/*
+ * What the page knows before it loads a tile: names, findings and the tree of tiles.
+ * viewer/web/src/types.js gives the shapes.
  */
 #ifndef MPITRACE_VIEW_META_H
 #define MPITRACE_VIEW_META_H

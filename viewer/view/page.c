@@ -20,7 +20,7 @@ enum { BLOCK_MARKUP = 80, PAGE_MARKUP = 2048 };
 #define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
 #define TILE_NAMES HEX4 HEX4 HEX4 HEX4 "-[0-9]*.js"
 
-struct layout {
+struct page_layout {
     size_t embedded; /* the first tiles */
     char *folder;    /* for the others; NULL if the page is no file */
     char prefix[18];
@@ -48,7 +48,7 @@ static void put_block(const char *id, const byte_array *block, FILE *stream)
     fputs("</script>\n", stream);
 }
 
-static trace_status plan(const struct page *page, struct layout *layout)
+static trace_status choose_layout(const struct page *page, struct page_layout *layout)
 {
     const tile_tree *tree = &page->tree;
     uint64_t size =
@@ -86,8 +86,8 @@ static trace_status plan(const struct page *page, struct layout *layout)
     return trace_no_memory();
 }
 
-static trace_status write_tile(const struct layout *layout, size_t index, const byte_array *block,
-                               struct output *output)
+static trace_status write_tile(const struct page_layout *layout, size_t index,
+                               const byte_array *block, struct output *output)
 {
     char *path;
     if (asprintf(&path, "%s/%s%zu.js", layout->folder, layout->prefix, index) < 0)
@@ -102,7 +102,7 @@ static trace_status write_tile(const struct layout *layout, size_t index, const 
 }
 
 /* Removes the tiles of earlier pages of this name, and the folder if that leaves it empty. */
-static void sweep(const struct layout *layout, bool keep_own)
+static void remove_stale_tiles(const struct page_layout *layout, bool keep_own)
 {
     DIR *folder = opendir(layout->folder);
     if (!folder)
@@ -117,7 +117,7 @@ static void sweep(const struct layout *layout, bool keep_own)
     rmdir(layout->folder);
 }
 
-static void put_page(const struct page *page, const struct layout *layout, FILE *stream)
+static void put_page(const struct page *page, const struct page_layout *layout, FILE *stream)
 {
     const char *folder = layout->folder ? basename(layout->folder) : "";
     fwrite(page_start, 1, page_start_size, stream);
@@ -134,7 +134,7 @@ static void put_page(const struct page *page, const struct layout *layout, FILE 
 }
 
 /* All files are written under temporary names, and the page gets its own last. */
-static trace_status write_files(const struct page *page, const struct layout *layout)
+static trace_status write_files(const struct page *page, const struct page_layout *layout)
 {
     size_t count = layout->folder ? page->tree.count - layout->embedded : 0;
     struct output *outputs = calloc(count + 1, sizeof *outputs);
@@ -155,15 +155,15 @@ static trace_status write_files(const struct page *page, const struct layout *la
     for (size_t i = count + 1; i-- > 0;)
         status = output_close(&outputs[i], status);
     if (layout->folder && (status == TRACE_OK || made))
-        sweep(layout, status == TRACE_OK);
+        remove_stale_tiles(layout, status == TRACE_OK);
     free(outputs);
     return status;
 }
 
 trace_status page_write(const struct page *page)
 {
-    struct layout layout = {0};
-    trace_status status = plan(page, &layout);
+    struct page_layout layout = {0};
+    trace_status status = choose_layout(page, &layout);
     if (status == TRACE_OK)
         status = write_files(page, &layout);
     if (status == TRACE_OK && layout.embedded < page->tree.count) {

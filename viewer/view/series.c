@@ -3,44 +3,44 @@
  * A summary keeps two in each bin: of a running total the first and the last, which give its true
  * mean rate, and of a level the lowest and the highest, so that no peak is lost.
  */
-#include "trace/analysis/study.h"
-#include "viewer/view/sheet.h"
+#include "viewer/view/tile_table.h"
 #include "viewer/view/tiles.h"
 
 enum { BINS_OF_ALL_LANES = 1 << 14, FEWEST_BINS = 2 };
 
-static void put_point(const struct point *point, struct sheet *sheet)
+static void put_point(const struct series_point *point, struct tile_table *table)
 {
-    sheet_row(sheet, point->time, sheet_real(point->value));
+    table_row(table, point->time, table_real(point->value));
 }
 
 /* Writes the points that stand for those from `first` until `limit`. Returns the next one. */
-static const struct point *put_bin(const struct point *first, const struct point *end,
-                                   uint64_t limit, bool accumulated, struct sheet *sheet)
+static const struct series_point *put_bin(const struct series_point *first,
+                                          const struct series_point *end, uint64_t limit,
+                                          bool accumulated, struct tile_table *table)
 {
-    const struct point *low = first, *high = first, *at = first + 1;
+    const struct series_point *low = first, *high = first, *at = first + 1;
     for (; at < end && at->time < limit; at++) {
         low = !accumulated && at->value < low->value ? at : low;
         high = accumulated || at->value >= high->value ? at : high;
     }
-    put_point(low < high ? low : high, sheet);
+    put_point(low < high ? low : high, table);
     if (low != high)
-        put_point(low < high ? high : low, sheet);
+        put_point(low < high ? high : low, table);
     return at;
 }
 
 /* A `bin` of 0 ticks keeps every point. */
 static void put_series(const struct series *series, struct time_span span, uint64_t bin,
-                       bool accumulated, struct sheet *sheet)
+                       bool accumulated, struct tile_table *table)
 {
     struct index_range range = lanes_timed(&series->points, span);
-    const struct point *points = series->points.items, *end = points + range.end;
+    const struct series_point *points = series->points.items, *end = points + range.end;
     if (range.first > 0)
-        put_point(&points[range.first - 1], sheet);
-    for (const struct point *at = points + range.first; at < end;)
-        at = put_bin(at, end, at->time + bin, accumulated, sheet);
+        put_point(&points[range.first - 1], table);
+    for (const struct series_point *at = points + range.first; at < end;)
+        at = put_bin(at, end, at->time + bin, accumulated, table);
     if (range.end < series->points.count)
-        put_point(end, sheet);
+        put_point(end, table);
 }
 
 trace_status tile_series(const struct lanes *lanes, const struct tile *tile, byte_array *out)
@@ -49,12 +49,12 @@ trace_status tile_series(const struct lanes *lanes, const struct tile *tile, byt
     uint32_t first = lanes_first(lanes, tile->first_rank), end = lanes_first(lanes, tile->end_rank);
     uint64_t bins = earlier(SUMMARY_BINS, FEWEST_BINS + BINS_OF_ALL_LANES / (end - first + 1.0));
     uint64_t bin = tile->children ? (tile->span.to - tile->span.from) / bins : 0;
-    struct sheet points =
-        SHEET("readings", {"time", SHEET_64 + SHEET_DELTA}, {"value", SHEET_REAL});
-    struct sheet list = SHEET("series", {"location", SHEET_32 + SHEET_DELTA}, {"counter", SHEET_32},
-                              {"end", SHEET_32 + SHEET_DELTA});
+    struct tile_table points =
+        TILE_TABLE("readings", {"time", CODING_64 + CODING_DELTA}, {"value", CODING_REAL});
+    struct tile_table list = TILE_TABLE("series", {"location", CODING_32 + CODING_DELTA},
+                                        {"counter", CODING_32}, {"end", CODING_32 + CODING_DELTA});
     for (uint32_t number = first; number < end; number++) {
-        const struct lane *lane = &lanes->items[number];
+        const struct view_lane *lane = &lanes->items[number];
         uint32_t leader = lanes_first(lanes, lanes_rank(lanes, number));
         /* A source of metrics is shown with its rank. */
         uint32_t row = defs->locations.items[lane->location].is_thread ? number : leader;
@@ -62,10 +62,10 @@ trace_status tile_series(const struct lanes *lanes, const struct tile *tile, byt
             const struct series *series = &lane->series.items[i];
             if (!series->points.count)
                 continue;
-            uint32_t metric = lanes->glossary.counters.defined.items[series->counter];
+            uint32_t metric = lanes->names.counters.defined.items[series->counter];
             put_series(series, tile->span, bin, defs->metrics.items[metric].accumulated, &points);
-            sheet_row(&list, row, series->counter, points.rows);
+            table_row(&list, row, series->counter, points.rows);
         }
     }
-    return sheet_close(&list, sheet_close(&points, TRACE_OK, out), out);
+    return table_close(&list, table_close(&points, TRACE_OK, out), out);
 }

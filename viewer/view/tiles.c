@@ -3,9 +3,7 @@
 #include <stdatomic.h>
 #include <zlib.h>
 
-#include "trace/analysis/study.h"
-
-/* A leaf this size loads in a blink, and the few that fill a screen draw within a frame. */
+/* A leaf this size loads quickly, and the few that fill a screen draw within a frame. */
 enum { LEAF_RECORDS = 200000, COMPRESSION = 3 };
 
 static size_t range_size(struct index_range range)
@@ -17,9 +15,9 @@ static size_t count_records(const struct lanes *lanes, const struct tile *tile)
 {
     size_t count = 0;
     for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
-        count += range_size(lanes_timed(&lanes->mailboxes[rank].sent, tile->span));
+        count += range_size(lanes_timed(&lanes->communication[rank].sent, tile->span));
         for (uint32_t i = lanes_first(lanes, rank); i < lanes_first(lanes, rank + 1); i++) {
-            const struct lane *lane = &lanes->items[i];
+            const struct view_lane *lane = &lanes->items[i];
             for (enum track track = 0; track < TRACK_COUNT; track++)
                 count += range_size(lanes_timed(&lane->tracks[track], tile->span));
             for (size_t j = 0; j < lane->series.count; j++)
@@ -67,7 +65,7 @@ trace_status tiles_pack(const void *data, size_t size, byte_array *packed)
     return TRACE_OK;
 }
 
-struct building {
+struct tile_job {
     const struct lanes *lanes;
     tile_tree *tree;
     progress_callback *progress;
@@ -80,17 +78,17 @@ static trace_status build_tile(void *context, size_t index, unsigned worker)
     static tile_part *const of_summary[] = {summary_bins, summary_totals, summary_traffic,
                                             tile_series, NULL};
     (void)worker;
-    struct building *building = context;
-    struct tile *tile = &building->tree->items[index];
-    byte_array sheets = {0};
+    struct tile_job *job = context;
+    struct tile *tile = &job->tree->items[index];
+    byte_array tables = {0};
     trace_status status = TRACE_OK;
     for (tile_part *const *part = tile->children ? of_summary : of_leaf;
          *part && status == TRACE_OK; part++)
-        status = (*part)(building->lanes, tile, &sheets);
+        status = (*part)(job->lanes, tile, &tables);
     if (status == TRACE_OK)
-        status = tiles_pack(sheets.items, sheets.count, &tile->packed);
-    array_free(&sheets);
-    building->progress("summarising", ++building->done, building->tree->count);
+        status = tiles_pack(tables.items, tables.count, &tile->packed);
+    array_free(&tables);
+    job->progress("summarising", ++job->done, job->tree->count);
     return status;
 }
 
@@ -104,8 +102,8 @@ trace_status tiles_build(const struct lanes *lanes, unsigned threads, progress_c
     TRACE_TRY(array_push(tree, root));
     for (size_t index = 0; index < tree->count; index++)
         TRACE_TRY(split(lanes, tree, index));
-    struct building building = {.lanes = lanes, .tree = tree, .progress = progress};
-    return workers_run(threads, tree->count, build_tile, &building);
+    struct tile_job job = {.lanes = lanes, .tree = tree, .progress = progress};
+    return workers_run(threads, tree->count, build_tile, &job);
 }
 
 void tiles_free(tile_tree *tree)

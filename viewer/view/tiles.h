@@ -18,7 +18,7 @@ struct tile {
     bool threads;   /* every lane is in it; otherwise only each rank's first */
     uint32_t group; /* ranks that share a lane of its summary */
     uint32_t first_child, children;
-    byte_array packed; /* its sheets, compressed */
+    byte_array packed; /* its tables, compressed */
 };
 
 /* Level by level, the root first. */
@@ -32,7 +32,7 @@ void tiles_free(tile_tree *tree);
 /* Compresses bytes as the page expects them. */
 trace_status tiles_pack(const void *data, size_t size, byte_array *packed);
 
-/* Each of these appends some of a tile's sheets. */
+/* Each of these appends some of a tile's tables. */
 typedef trace_status tile_part(const struct lanes *lanes, const struct tile *tile, byte_array *out);
 tile_part leaf_tracks, leaf_messages, summary_bins, summary_totals, summary_traffic, tile_series;
 

@@ -1,9 +1,9 @@
 /*
  * The totals in a summary: the cost of each site, region and frame for each group of ranks, and
- * each rank's load. Time is cut to the tile; calls and bytes count in the tile where they begin.
+ * each rank's MPI time. Time is cut to the tile; calls and bytes count in the tile where they
+ * begin.
  */
-#include "trace/analysis/study.h"
-#include "viewer/view/sheet.h"
+#include "viewer/view/tile_table.h"
 #include "viewer/view/tiles.h"
 
 struct cost {
@@ -11,71 +11,72 @@ struct cost {
     uint64_t calls, time, wait, bytes;
 };
 
-struct costing {
+struct cost_sums {
     struct cost *costs; /* by site, region or frame */
     ARRAY(uint32_t) listed;
 };
 
-static void charge(struct cost *cost, const struct stretch *stretch, struct time_span span)
+static void add_cost(struct cost *cost, const struct track_interval *interval,
+                     struct time_span span)
 {
-    cost->time += overlap(stretch->begin, stretch->end, span.from, span.to);
-    cost->wait += overlap(stretch->begin, stretch->begin + stretch->wait, span.from, span.to);
-    if (stretch->begin >= span.from) {
-        cost->calls += stretch->calls;
-        cost->bytes += stretch->bytes;
+    cost->time += overlap(interval->begin, interval->end, span.from, span.to);
+    cost->wait += overlap(interval->begin, interval->begin + interval->wait, span.from, span.to);
+    if (interval->begin >= span.from) {
+        cost->calls += interval->calls;
+        cost->bytes += interval->bytes;
     }
 }
 
-static trace_status charge_lane(struct costing *costing, const struct lane *lane, enum track track,
-                                struct time_span span)
+static trace_status add_lane_costs(struct cost_sums *sums, const struct view_lane *lane,
+                                   enum track track, struct time_span span)
 {
-    struct index_range range = lanes_stretches(lane, track, span);
+    struct index_range range = lanes_intervals(lane, track, span);
     for (size_t i = range.first; i < range.end; i++) {
-        const struct stretch *stretch = &lane->tracks[track].items[i];
-        struct cost *cost = &costing->costs[stretch->what];
+        const struct track_interval *interval = &lane->tracks[track].items[i];
+        struct cost *cost = &sums->costs[interval->what];
         if (!cost->listed)
-            TRACE_TRY(array_push(&costing->listed, stretch->what));
+            TRACE_TRY(array_push(&sums->listed, interval->what));
         cost->listed = true;
-        charge(cost, stretch, span);
+        add_cost(cost, interval, span);
     }
     return TRACE_OK;
 }
 
-static trace_status put_costs(struct costing *costing, const struct lanes *lanes,
-                              const struct tile *tile, enum track track, struct sheet *sheet)
+static trace_status put_costs(struct cost_sums *sums, const struct lanes *lanes,
+                              const struct tile *tile, enum track track, struct tile_table *table)
 {
     uint64_t period = track == TRACK_SAMPLES ? lanes->model->defs.sample_period : 0;
     for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank += tile->group) {
         uint32_t end = lanes_first(lanes, earlier(rank + tile->group, tile->end_rank));
         for (uint32_t lane = lanes_first(lanes, rank); lane < end; lane++)
-            TRACE_TRY(charge_lane(costing, &lanes->items[lane], track, tile->span));
-        for (size_t i = 0; i < costing->listed.count; i++) {
-            struct cost *cost = &costing->costs[costing->listed.items[i]];
-            sheet_row(sheet, (rank - tile->first_rank) / tile->group, costing->listed.items[i],
+            TRACE_TRY(add_lane_costs(sums, &lanes->items[lane], track, tile->span));
+        for (size_t i = 0; i < sums->listed.count; i++) {
+            struct cost *cost = &sums->costs[sums->listed.items[i]];
+            table_row(table, (rank - tile->first_rank) / tile->group, sums->listed.items[i],
                       cost->calls, cost->time + cost->calls * period, cost->wait, cost->bytes);
             *cost = (struct cost){0};
         }
-        costing->listed.count = 0;
+        sums->listed.count = 0;
     }
     return TRACE_OK;
 }
 
 static trace_status put_loads(const struct lanes *lanes, const struct tile *tile, byte_array *out)
 {
-    struct sheet sheet =
-        SHEET("loads", {"mpi", SHEET_64}, {"wait", SHEET_64}, {"paused", SHEET_64});
+    struct tile_table table =
+        TILE_TABLE("loads", {"mpi", CODING_64}, {"wait", CODING_64}, {"paused", CODING_64});
     for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
-        const struct lane *lane = &lanes->items[lanes_first(lanes, rank)];
-        struct index_range range = lanes_stretches(lane, TRACK_MPI, tile->span);
+        const struct view_lane *lane = &lanes->items[lanes_first(lanes, rank)];
+        struct index_range range = lanes_intervals(lane, TRACK_MPI, tile->span);
         struct cost mpi = {0}, paused = {0};
         for (size_t i = range.first; i < range.end; i++) {
-            const struct stretch *call = &lane->tracks[TRACK_MPI].items[i];
+            const struct track_interval *call = &lane->tracks[TRACK_MPI].items[i];
             bool pause = site_region(lanes->model, call->what)->kind == REGION_PAUSE;
-            charge(pause ? &paused : &mpi, call, tile->span);
+            add_cost(pause ? &paused : &mpi, call, tile->span);
         }
-        sheet_row(&sheet, mpi.time, mpi.wait, paused.time);
+        table_row(&table, mpi.time, mpi.wait, paused.time);
     }
-    return sheet_close(&sheet, TRACE_OK, out);
+    return table_close(&table, TRACE_OK, out);
 }
 
 trace_status summary_totals(const struct lanes *lanes, const struct tile *tile, byte_array *out)
@@ -85,19 +86,18 @@ trace_status summary_totals(const struct lanes *lanes, const struct tile *tile, 
         enum track track;
         size_t count;
     } tables[] = {{"mpiTotals", TRACK_MPI, lanes->model->sites.count},
-                  {"regionsTotals", TRACK_REGIONS, lanes->glossary.regions.nodes.count},
-                  {"samplesTotals", TRACK_SAMPLES, lanes->glossary.frames.nodes.count}};
+                  {"regionsTotals", TRACK_REGIONS, lanes->names.regions.nodes.count},
+                  {"samplesTotals", TRACK_SAMPLES, lanes->names.frames.nodes.count}};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        struct costing costing = {.costs = calloc(tables[i].count + 1, sizeof(struct cost))};
-        struct sheet sheet =
-            SHEET(tables[i].name, {"lane", SHEET_32 + SHEET_DELTA}, {"what", SHEET_32},
-                  {"calls", SHEET_64}, {"time", SHEET_64}, {"wait", SHEET_64}, {"bytes", SHEET_64});
-        trace_status status = costing.costs
-                                  ? put_costs(&costing, lanes, tile, tables[i].track, &sheet)
-                                  : trace_no_memory();
-        free(costing.costs);
-        array_free(&costing.listed);
-        TRACE_TRY(sheet_close(&sheet, status, out));
+        struct cost_sums sums = {.costs = calloc(tables[i].count + 1, sizeof(struct cost))};
+        struct tile_table table = TILE_TABLE(
+            tables[i].name, {"lane", CODING_32 + CODING_DELTA}, {"what", CODING_32},
+            {"calls", CODING_64}, {"time", CODING_64}, {"wait", CODING_64}, {"bytes", CODING_64});
+        trace_status status =
+            sums.costs ? put_costs(&sums, lanes, tile, tables[i].track, &table) : trace_no_memory();
+        free(sums.costs);
+        array_free(&sums.listed);
+        TRACE_TRY(table_close(&table, status, out));
     }
     return put_loads(lanes, tile, out);
 }

@@ -1,16 +1,16 @@
 /*
  * The messages in a summary, added up by everything that the page can filter by. Where that gives
  * too many rows, tags go and sizes become powers of two; then neighbouring ranks are merged. The
- * "grain" sheet says so, and the page asks the tile's children when it needs more.
+ * "grain" table says so, and the page asks the tile's children when it needs more.
  */
 #include <string.h>
 
-#include "trace/analysis/study.h"
-#include "viewer/view/sheet.h"
+#include "viewer/view/tile_table.h"
 #include "viewer/view/tiles.h"
 
 enum { MOST_ROWS = 1 << 17 };
 
+/* How finely messages are told apart. */
 struct grain {
     bool coarse;
     uint32_t block; /* of ranks */
@@ -21,6 +21,7 @@ struct flow_key {
     uint32_t from, to, comm, tag, sender, receiver;
 };
 
+/* The sum of the messages with one key. */
 struct flow {
     struct flow_key key;
     uint64_t count, bytes, wait;
@@ -31,23 +32,23 @@ struct flows {
     struct map by_hash; /* of one block of senders, so that it stays in the cache */
 };
 
-static struct flow_key key_of(const struct lanes *lanes, const struct letter *letter,
+static struct flow_key key_of(const struct lanes *lanes, const struct lane_message *message,
                               struct grain grain)
 {
-    uint32_t from = lanes_rank(lanes, letter->from), to = lanes_rank(lanes, letter->to);
-    bool rounded = grain.coarse && letter->size;
-    return (struct flow_key){.size = rounded ? UINT64_C(1) << (63 - __builtin_clzll(letter->size))
-                                             : letter->size,
+    uint32_t from = lanes_rank(lanes, message->from), to = lanes_rank(lanes, message->to);
+    bool rounded = grain.coarse && message->size;
+    return (struct flow_key){.size = rounded ? UINT64_C(1) << (63 - __builtin_clzll(message->size))
+                                             : message->size,
                              .from = lanes_first(lanes, from & -grain.block),
                              .to = lanes_first(lanes, to & -grain.block),
-                             .comm = letter->comm,
-                             .tag = grain.coarse ? 0 : letter->tag,
-                             .sender = letter->sender,
-                             .receiver = letter->receiver};
+                             .comm = message->comm,
+                             .tag = grain.coarse ? 0 : message->tag,
+                             .sender = message->sender,
+                             .receiver = message->receiver};
 }
 
-static trace_status add_letter(struct flows *flows, struct flow_key key,
-                               const struct letter *letter)
+static trace_status add_message(struct flows *flows, struct flow_key key,
+                                const struct lane_message *message)
 {
     uint64_t hash = hash_bytes(0, &key, sizeof key), index = map_get(&flows->by_hash, hash);
     if (index == MAP_ABSENT || memcmp(&flows->list.items[index].key, &key, sizeof key) != 0) {
@@ -57,8 +58,8 @@ static trace_status add_letter(struct flows *flows, struct flow_key key,
     }
     struct flow *flow = &flows->list.items[index];
     flow->count++;
-    flow->bytes += letter->size;
-    flow->wait += letter->wait;
+    flow->bytes += message->size;
+    flow->wait += message->wait;
     return TRACE_OK;
 }
 
@@ -68,13 +69,13 @@ static trace_status add_up(const struct lanes *lanes, const struct tile *tile, s
 {
     flows->list.count = 0;
     for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
-        const struct mailbox *box = &lanes->mailboxes[rank];
-        struct index_range range = lanes_timed(&box->sent, tile->span);
+        const struct rank_communication *own = &lanes->communication[rank];
+        struct index_range range = lanes_timed(&own->sent, tile->span);
         if (rank == tile->first_rank || rank % grain.block == 0)
             map_free(&flows->by_hash);
         for (size_t i = range.first; i < range.end && flows->list.count <= most; i++) {
-            const struct letter *letter = &box->sent.items[i];
-            TRACE_TRY(add_letter(flows, key_of(lanes, letter, grain), letter));
+            const struct lane_message *message = &own->sent.items[i];
+            TRACE_TRY(add_message(flows, key_of(lanes, message, grain), message));
         }
     }
     return TRACE_OK;
@@ -96,20 +97,20 @@ trace_status summary_traffic(const struct lanes *lanes, const struct tile *tile,
     struct flows flows = {0};
     struct grain grain = {.block = 1};
     trace_status status = find_grain(lanes, tile, &grain, &flows);
-    struct sheet sheet =
-        SHEET("messages", {"from", SHEET_32 + SHEET_DELTA}, {"to", SHEET_32 + SHEET_DELTA},
-              {"comm", SHEET_32}, {"tag", SHEET_32 + SHEET_DELTA}, {"size", SHEET_64},
-              {"sender", SHEET_32}, {"receiver", SHEET_32}, {"count", SHEET_64},
-              {"bytes", SHEET_64}, {"wait", SHEET_64});
+    struct tile_table table =
+        TILE_TABLE("messages", {"from", CODING_32 + CODING_DELTA}, {"to", CODING_32 + CODING_DELTA},
+                   {"comm", CODING_32}, {"tag", CODING_32 + CODING_DELTA}, {"size", CODING_64},
+                   {"sender", CODING_32}, {"receiver", CODING_32}, {"count", CODING_64},
+                   {"bytes", CODING_64}, {"wait", CODING_64});
     for (size_t i = 0; i < flows.list.count; i++) {
         const struct flow *flow = &flows.list.items[i];
         const struct flow_key *key = &flow->key;
-        sheet_row(&sheet, key->from, key->to, key->comm, key->tag, key->size, key->sender,
+        table_row(&table, key->from, key->to, key->comm, key->tag, key->size, key->sender,
                   key->receiver, flow->count, flow->bytes, flow->wait);
     }
     array_free(&flows.list);
     map_free(&flows.by_hash);
-    struct sheet grains = SHEET("grain", {"coarse", SHEET_16}, {"block", SHEET_32});
-    sheet_row(&grains, grain.coarse, grain.block);
-    return sheet_close(&grains, sheet_close(&sheet, status, out), out);
+    struct tile_table grains = TILE_TABLE("grain", {"coarse", CODING_16}, {"block", CODING_32});
+    table_row(&grains, grain.coarse, grain.block);
+    return table_close(&grains, table_close(&table, status, out), out);
 }

@@ -1,6 +1,6 @@
 /*
  * Fetches and unpacks blocks of data: zlib streams in base64, in the page or in scripts beside it,
- * since scripts are all that a page may load from file://. viewer/view/sheet.h gives the layout.
+ * since scripts are all that a page may load from file://. viewer/view/tile_table.h gives the layout.
  */
 
 import { element } from './dom.js';

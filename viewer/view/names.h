@@ -2,13 +2,13 @@
  * Numbers what the page names: only the functions, communicators and counters that the trace uses,
  * and the trees of regions and of sampled frames. Sites keep the model's numbers.
  */
-#ifndef MPITRACE_VIEW_GLOSSARY_H
-#define MPITRACE_VIEW_GLOSSARY_H
+#ifndef MPITRACE_VIEW_NAMES_H
+#define MPITRACE_VIEW_NAMES_H
 
 #include "trace/model/model.h"
 
 /* Dense numbers for some of a kind of definition. */
-struct numbering {
+struct dense_numbers {
     uint32_t *number_of;     /* by definition; NONE if unused */
     ARRAY(uint32_t) defined; /* by number */
 };
@@ -24,18 +24,18 @@ struct call_tree {
     struct map children; /* by parent and region */
 };
 
-struct glossary {
-    struct numbering functions, comms, counters;
+struct page_names {
+    struct dense_numbers functions, comms, counters;
     struct call_tree regions, frames;
     uint32_t *frame_of; /* by context; NONE if it is in no sample */
 };
 
-/* Call glossary_free() whatever the status. */
-trace_status glossary_build(const struct model *model, struct glossary *glossary);
+/* Call names_free() whatever the status. */
+trace_status names_build(const struct model *model, struct page_names *names);
 
-/* The node of a region that glossary_build() saw entered inside `parent`. */
-uint32_t glossary_region(const struct glossary *glossary, uint32_t parent, uint32_t region);
+/* The node of a region that names_build() saw entered inside `parent`. */
+uint32_t names_region_node(const struct page_names *names, uint32_t parent, uint32_t region);
 
-void glossary_free(struct glossary *glossary);
+void names_free(struct page_names *names);
 
 #endif

@@ -1,4 +1,4 @@
-#include "viewer/view/glossary.h"
+#include "viewer/view/names.h"
 
 #include <string.h>
 
@@ -16,7 +16,7 @@ static trace_status allocate_unused(uint32_t **numbers, size_t count)
     return TRACE_OK;
 }
 
-static trace_status use(struct numbering *numbering, uint32_t definition)
+static trace_status use(struct dense_numbers *numbering, uint32_t definition)
 {
     if (definition == NONE || numbering->number_of[definition] != NONE)
         return TRACE_OK;
@@ -45,12 +45,12 @@ static trace_status descend(struct call_tree *tree, uint32_t region, uint32_t *n
     return TRACE_OK;
 }
 
-uint32_t glossary_region(const struct glossary *glossary, uint32_t parent, uint32_t region)
+uint32_t names_region_node(const struct page_names *names, uint32_t parent, uint32_t region)
 {
-    return map_get(&glossary->regions.children, child_key(&glossary->regions, parent, region));
+    return map_get(&names->regions.children, child_key(&names->regions, parent, region));
 }
 
-static trace_status add_visits(struct glossary *glossary, const struct timeline *timeline,
+static trace_status add_visits(struct page_names *names, const struct timeline *timeline,
                                number_stack *open)
 {
     open->count = 0;
@@ -59,78 +59,78 @@ static trace_status add_visits(struct glossary *glossary, const struct timeline 
         if (open->count > visit->depth)
             open->count = visit->depth;
         uint32_t node = open->count ? open->items[open->count - 1] : NONE;
-        TRACE_TRY(descend(&glossary->regions, visit->region, &node));
+        TRACE_TRY(descend(&names->regions, visit->region, &node));
         TRACE_TRY(array_push(open, node));
     }
     return TRACE_OK;
 }
 
 /* Contexts that differ only in their lines share a frame. */
-static trace_status add_context(struct glossary *glossary, const struct definitions *defs,
+static trace_status add_context(struct page_names *names, const struct definitions *defs,
                                 uint32_t context, number_stack *unknown)
 {
     unknown->count = 0;
-    for (; context != NONE && glossary->frame_of[context] == NONE;
+    for (; context != NONE && names->frame_of[context] == NONE;
          context = defs->contexts.items[context].parent)
         TRACE_TRY(array_push(unknown, context));
-    uint32_t frame = context == NONE ? NONE : glossary->frame_of[context];
+    uint32_t frame = context == NONE ? NONE : names->frame_of[context];
     while (unknown->count) {
         context = unknown->items[--unknown->count];
-        TRACE_TRY(descend(&glossary->frames, defs->contexts.items[context].region, &frame));
-        glossary->frame_of[context] = frame;
+        TRACE_TRY(descend(&names->frames, defs->contexts.items[context].region, &frame));
+        names->frame_of[context] = frame;
     }
     return TRACE_OK;
 }
 
-static trace_status add_used(struct glossary *glossary, const struct model *model,
+static trace_status add_used(struct page_names *names, const struct model *model,
                              number_stack *stack)
 {
     const struct definitions *defs = &model->defs;
     for (size_t site = 0; site < model->sites.count; site++)
-        TRACE_TRY(use(&glossary->functions, model->sites.items[site].region));
+        TRACE_TRY(use(&names->functions, model->sites.items[site].region));
     for (uint32_t number = 0; number < defs->ranks.count; number++) {
         const struct rank *rank = model_rank(model, number);
         for (size_t i = 0; i < rank->collectives.count; i++)
-            TRACE_TRY(use(&glossary->comms, rank->collectives.items[i].comm));
+            TRACE_TRY(use(&names->comms, rank->collectives.items[i].comm));
         for (size_t i = 0; i < rank->messages.channels.count; i++)
-            TRACE_TRY(use(&glossary->comms, rank->messages.channels.items[i].comm));
+            TRACE_TRY(use(&names->comms, rank->messages.channels.items[i].comm));
     }
     for (uint32_t location = 0; location < defs->locations.count; location++) {
         const struct timeline *timeline = model_timeline(model, location);
-        TRACE_TRY(add_visits(glossary, timeline, stack));
+        TRACE_TRY(add_visits(names, timeline, stack));
         for (size_t i = 0; i < timeline->samples.count && defs->sample_period; i++)
-            TRACE_TRY(add_context(glossary, defs, timeline->samples.items[i].context, stack));
+            TRACE_TRY(add_context(names, defs, timeline->samples.items[i].context, stack));
         for (size_t i = 0; i < timeline->readings.count; i++)
-            TRACE_TRY(use(&glossary->counters, timeline->readings.items[i].metric));
+            TRACE_TRY(use(&names->counters, timeline->readings.items[i].metric));
     }
     return TRACE_OK;
 }
 
-trace_status glossary_build(const struct model *model, struct glossary *glossary)
+trace_status names_build(const struct model *model, struct page_names *names)
 {
     const struct definitions *defs = &model->defs;
-    *glossary = (struct glossary){0};
-    TRACE_TRY(allocate_unused(&glossary->functions.number_of, defs->regions.count));
-    TRACE_TRY(allocate_unused(&glossary->comms.number_of, defs->comms.count));
-    TRACE_TRY(allocate_unused(&glossary->counters.number_of, defs->metrics.count));
-    TRACE_TRY(allocate_unused(&glossary->frame_of, defs->contexts.count));
+    *names = (struct page_names){0};
+    TRACE_TRY(allocate_unused(&names->functions.number_of, defs->regions.count));
+    TRACE_TRY(allocate_unused(&names->comms.number_of, defs->comms.count));
+    TRACE_TRY(allocate_unused(&names->counters.number_of, defs->metrics.count));
+    TRACE_TRY(allocate_unused(&names->frame_of, defs->contexts.count));
     number_stack stack = {0};
-    trace_status status = add_used(glossary, model, &stack);
+    trace_status status = add_used(names, model, &stack);
     array_free(&stack);
     return status;
 }
 
-void glossary_free(struct glossary *glossary)
+void names_free(struct page_names *names)
 {
-    struct numbering *numberings[] = {&glossary->functions, &glossary->comms, &glossary->counters};
+    struct dense_numbers *numberings[] = {&names->functions, &names->comms, &names->counters};
     for (size_t i = 0; i < COUNT_OF(numberings); i++) {
         free(numberings[i]->number_of);
         array_free(&numberings[i]->defined);
     }
-    struct call_tree *trees[] = {&glossary->regions, &glossary->frames};
+    struct call_tree *trees[] = {&names->regions, &names->frames};
     for (size_t i = 0; i < COUNT_OF(trees); i++) {
         array_free(&trees[i]->nodes);
         map_free(&trees[i]->children);
     }
-    free(glossary->frame_of);
+    free(names->frame_of);
 }
