@@ -78,7 +78,7 @@ static void csv_row(struct printer *printer, const struct table *table, const st
     if (table->holds_table)
         return;
     for (size_t i = 0, printed = 0; i < table->column_count; i++) {
-        const struct column *column = &table->columns[i];
+        const struct table_column *column = &table->columns[i];
         if (!column->key)
             continue;
         if (printed++)

@@ -7,22 +7,23 @@ enum { SHADES = 4, SHADE_STEP = 4 };
 
 static const char CORNER[] = "from \\ to";
 
-void drawing_ink(const struct printer *printer, enum ink ink)
+void drawing_style(const struct printer *printer, enum text_style style)
 {
     static const char *const codes[] = {
-        [INK_PLAIN] = "0",      [INK_BOLD] = "0;1", [INK_FAINT] = "0;2",   [INK_ALERT] = "0;1;31",
-        [INK_COMPUTE] = "0;34", [INK_MPI] = "0;36", [INK_WAITING] = "0;33"};
+        [STYLE_PLAIN] = "0",      [STYLE_BOLD] = "0;1",     [STYLE_FAINT] = "0;2",
+        [STYLE_ALERT] = "0;1;31", [STYLE_COMPUTE] = "0;34", [STYLE_MPI] = "0;36",
+        [STYLE_WAITING] = "0;33"};
     if (printer->colour)
-        fprintf(printer->stream, "\033[%sm", codes[ink]);
+        fprintf(printer->stream, "\033[%sm", codes[style]);
 }
 
 static void draw_part(const struct printer *printer, enum bar_part part, unsigned length)
 {
     static const char *const glyphs[][BAR_PARTS] = {{"#", "=", "."}, {"█", "▒", "░"}};
-    drawing_ink(printer, INK_COMPUTE + part);
+    drawing_style(printer, STYLE_COMPUTE + part);
     while (length--)
         fputs(glyphs[printer->unicode][part], printer->stream);
-    drawing_ink(printer, INK_PLAIN);
+    drawing_style(printer, STYLE_PLAIN);
 }
 
 static unsigned end_of_parts(const float *parts, unsigned count)
@@ -49,10 +50,10 @@ void drawing_bar_legend(const struct printer *printer)
     static const char *const names[] = {" compute  ", " MPI  ", " waiting"};
     for (enum bar_part part = 0; part < BAR_PARTS; part++) {
         draw_part(printer, part, 1);
-        drawing_ink(printer, INK_FAINT);
+        drawing_style(printer, STYLE_FAINT);
         fputs(names[part], printer->stream);
     }
-    drawing_ink(printer, INK_PLAIN);
+    drawing_style(printer, STYLE_PLAIN);
 }
 
 /* Shade 0 is the darkest, and each further one stands for SHADE_STEP times less. */
@@ -60,17 +61,17 @@ static void draw_shade(const struct printer *printer, unsigned shade)
 {
     static const char *const glyphs[][SHADES] = {{"##", "++", "--", "::"},
                                                  {"██", "▓▓", "▒▒", "░░"}};
-    drawing_ink(printer, INK_MPI);
+    drawing_style(printer, STYLE_MPI);
     fputs(glyphs[printer->unicode][shade], printer->stream);
-    drawing_ink(printer, INK_PLAIN);
+    drawing_style(printer, STYLE_PLAIN);
 }
 
 static void draw_cell(const struct printer *printer, bool used, double bytes, double most)
 {
     if (!used) {
-        drawing_ink(printer, INK_FAINT);
+        drawing_style(printer, STYLE_FAINT);
         fputs(printer->unicode ? " ·" : " .", printer->stream);
-        drawing_ink(printer, INK_PLAIN);
+        drawing_style(printer, STYLE_PLAIN);
         return;
     }
     unsigned shade = 0;
@@ -92,12 +93,12 @@ static void draw_column_labels(const struct printer *printer, const struct heat_
                                int margin)
 {
     int digits = strlen(words_format("%" PRIu32, map->ranks - 1).text), every = digits / 2 + 1;
-    drawing_ink(printer, INK_FAINT);
+    drawing_style(printer, STYLE_FAINT);
     fprintf(printer->stream, "  %*s ", margin, CORNER);
     for (uint32_t bin = 0; bin < map->bins; bin += every)
         fprintf(printer->stream, " %-*" PRIu32, bin + every < map->bins ? 2 * every - 1 : 0,
                 bin * map->ranks_per_bin);
-    drawing_ink(printer, INK_PLAIN);
+    drawing_style(printer, STYLE_PLAIN);
     putc('\n', printer->stream);
 }
 

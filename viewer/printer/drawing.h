@@ -5,11 +5,19 @@
 #include "trace/diagnosis/words.h"
 #include "viewer/printer/printer.h"
 
-enum ink { INK_PLAIN, INK_BOLD, INK_FAINT, INK_ALERT, INK_COMPUTE, INK_MPI, INK_WAITING };
+enum text_style {
+    STYLE_PLAIN,
+    STYLE_BOLD,
+    STYLE_FAINT,
+    STYLE_ALERT,
+    STYLE_COMPUTE,
+    STYLE_MPI,
+    STYLE_WAITING
+};
 
 enum { BAR_WIDTH = 24 };
 
-void drawing_ink(const struct printer *printer, enum ink ink);
+void drawing_style(const struct printer *printer, enum text_style style);
 
 /* In columns: BAR_WIDTH at most. */
 unsigned drawing_bar_length(const float parts[BAR_PARTS]);

@@ -47,7 +47,7 @@ static json_t *encode_row(const struct table *table, const struct value *values)
         return encode_value(table->columns[0].type, &values[0]);
     json_t *object = json_object();
     for (size_t i = 0; i < table->column_count; i++) {
-        const struct column *column = &table->columns[i];
+        const struct table_column *column = &table->columns[i];
         if (column->key && json_object_set_new_nocheck(
                                object, column->key, encode_value(column->type, &values[i])) != 0) {
             json_decref(object);

@@ -1,6 +1,6 @@
 /*
- * What stands between a section and a format. A section describes each of its tables once, and
- * hands over the rows one at a time, so that no table need fit in memory. A format only prints.
+ * Prints tables in any format. A section describes each of its tables once, and hands over the rows
+ * one at a time, so that no table need fit in memory. A format (text.c, json.c, csv.c) only prints.
  * The calls return nothing: the first failure is kept, and printer_close() returns it.
  */
 #ifndef MPITRACE_PRINTER_PRINTER_H
@@ -28,7 +28,7 @@ enum column_type {
     COLUMN_BAR,      /* from value_bar(); in text only */
 };
 
-struct column {
+struct table_column {
     const char *key;   /* in JSON and CSV; NULL leaves it out of those */
     const char *title; /* in text; NULL leaves it out of that */
     enum column_type type;
@@ -46,7 +46,7 @@ enum table_shape {
  */
 struct table {
     const char *key, *title;
-    const struct column *columns;
+    const struct table_column *columns;
     size_t column_count;
     enum table_shape shape;
     bool holds_table;
@@ -54,8 +54,8 @@ struct table {
 };
 
 #define TABLE_COLUMNS(...)                                                                         \
-    .columns = (const struct column[]){__VA_ARGS__},                                               \
-    .column_count = COUNT_OF(((const struct column[]){__VA_ARGS__}))
+    .columns = (const struct table_column[]){__VA_ARGS__},                                         \
+    .column_count = COUNT_OF(((const struct table_column[]){__VA_ARGS__}))
 
 enum { TABLE_MAX_COLUMNS = 24 };
 
@@ -177,7 +177,7 @@ void printer_end(struct printer *printer);
     printer_values(printer, (const struct value[]){__VA_ARGS__},                                   \
                    COUNT_OF(((const struct value[]){__VA_ARGS__})))
 
-/* A paragraph, in text only and outside any table. It hangs from `label`, which may be "". */
+/* A paragraph, in text only and outside any table. It is indented past `label`, or "". */
 void printer_prose(struct printer *printer, enum prose_style style, const char *label,
                    const char *format, ...) __attribute__((format(printf, 4, 5)));
 

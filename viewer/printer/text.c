@@ -12,13 +12,13 @@
 
 enum { BATCH_ROWS = 1000, INDENT = 2, GAP = 2, WIDEST_PADDING = 72, NARROWEST_CUT = 16 };
 
-struct cell {
+struct text_cell {
     struct value value;
     size_t text; /* an offset in `texts` */
 };
 
 struct text_state {
-    ARRAY(struct cell) cells;
+    ARRAY(struct text_cell) cells;
     byte_array texts, escaped;
     unsigned widths[TABLE_MAX_COLUMNS];
     bool shown[TABLE_MAX_COLUMNS];
@@ -56,12 +56,12 @@ static void start_block(struct printer *printer)
     state->begun = true;
 }
 
-static void put_heading(struct printer *printer, enum ink ink, const char *text)
+static void put_heading(struct printer *printer, enum text_style style, const char *text)
 {
     start_block(printer);
-    drawing_ink(printer, ink);
+    drawing_style(printer, style);
     fputs(escape(printer, text), printer->stream);
-    drawing_ink(printer, INK_PLAIN);
+    drawing_style(printer, STYLE_PLAIN);
 }
 
 static struct words figure_words(enum column_type type, const struct value *value)
@@ -94,18 +94,20 @@ static struct words figure_words(enum column_type type, const struct value *valu
     }
 }
 
-static void hold_cell(struct printer *printer, const struct column *column, struct value value)
+static void buffer_cell(struct printer *printer, const struct table_column *column,
+                        struct value value)
 {
     struct text_state *state = printer->state;
     value.known &= column->title != NULL;
     struct words figure = value.known ? figure_words(column->type, &value) : (struct words){"-"};
     const char *text =
         value.known && column->type == COLUMN_TEXT ? escape(printer, value.text) : figure.text;
-    printer_check(printer, array_push(&state->cells, (struct cell){value, state->texts.count}));
+    printer_check(printer,
+                  array_push(&state->cells, (struct text_cell){value, state->texts.count}));
     printer_check(printer, bytes_append(&state->texts, text, strlen(text) + 1));
 }
 
-static const char *cell_text(const struct text_state *state, const struct cell *cell)
+static const char *cell_text(const struct text_state *state, const struct text_cell *cell)
 {
     return (const char *)state->texts.items + cell->text;
 }
@@ -127,9 +129,9 @@ static void measure_columns(struct text_state *state, const struct table *table)
 {
     size_t first = first_column(table);
     for (size_t i = 0; i < state->cells.count; i++) {
-        const struct cell *cell = &state->cells.items[i];
+        const struct text_cell *cell = &state->cells.items[i];
         size_t at = i % table->column_count;
-        const struct column *column = &table->columns[at];
+        const struct table_column *column = &table->columns[at];
         if (!cell->value.known && at != first)
             continue;
         unsigned title = at == first ? fdim(strlen(table->title), INDENT) : strlen(column->title);
@@ -156,66 +158,67 @@ static void fit_columns(struct text_state *state, const struct table *table, uns
     }
 }
 
-/* Spaces are owed until something follows them, so that no line ends in any. */
+/* Spaces are held back until something follows them, so that no line ends in any. */
 static void put_padded(struct printer *printer, const char *text, unsigned width, bool left,
-                       unsigned *owed)
+                       unsigned *pending)
 {
     unsigned own = width_of(text, SIZE_MAX), padding = fdim(width, own);
     if (!*text) {
-        *owed += width;
+        *pending += width;
         return;
     }
-    fprintf(printer->stream, "%*s", *owed + (left ? 0 : padding), "");
+    fprintf(printer->stream, "%*s", *pending + (left ? 0 : padding), "");
     /* The end of a long name or path says the most. */
     if (own > width && printer->brief)
         fprintf(printer->stream, "..%s", skip_columns(text, own - width + strlen("..")));
     else
         fputs(text, printer->stream);
-    *owed = left ? padding : 0;
+    *pending = left ? padding : 0;
 }
 
 static void put_header(struct printer *printer, const struct table *table)
 {
     struct text_state *state = printer->state;
     size_t first = first_column(table);
-    put_heading(printer, INK_BOLD, table->title);
-    drawing_ink(printer, INK_FAINT);
-    unsigned owed = fdim(INDENT + state->widths[first], strlen(table->title));
+    put_heading(printer, STYLE_BOLD, table->title);
+    drawing_style(printer, STYLE_FAINT);
+    unsigned pending = fdim(INDENT + state->widths[first], strlen(table->title));
     for (size_t i = first + 1; i < table->column_count; i++) {
-        const struct column *column = &table->columns[i];
+        const struct table_column *column = &table->columns[i];
         if (!state->shown[i])
             continue;
-        owed += GAP;
+        pending += GAP;
         if (strcmp(column->title, BAR_LEGEND) == 0) {
-            fprintf(printer->stream, "%*s", owed, "");
+            fprintf(printer->stream, "%*s", pending, "");
             drawing_bar_legend(printer);
         } else {
             put_padded(printer, column->title, state->widths[i], is_left_aligned(column->type),
-                       &owed);
+                       &pending);
         }
     }
-    drawing_ink(printer, INK_PLAIN);
+    drawing_style(printer, STYLE_PLAIN);
     putc('\n', printer->stream);
 }
 
-static void put_line(struct printer *printer, const struct table *table, const struct cell *cells)
+static void put_line(struct printer *printer, const struct table *table,
+                     const struct text_cell *cells)
 {
     struct text_state *state = printer->state;
-    unsigned owed = 0;
+    unsigned pending = 0;
     for (size_t first = first_column(table), i = first; i < table->column_count; i++) {
         enum column_type type = table->columns[i].type;
         if (!state->shown[i])
             continue;
-        owed += GAP;
+        pending += GAP;
         if (type != COLUMN_BAR) {
             put_padded(printer, cell_text(state, &cells[i]), state->widths[i],
-                       i == first || is_left_aligned(type), &owed);
+                       i == first || is_left_aligned(type), &pending);
         } else if (cells[i].value.known && drawing_bar_length(cells[i].value.bar)) {
-            fprintf(printer->stream, "%*s", owed, "");
+            fprintf(printer->stream, "%*s", pending, "");
             drawing_bar(printer, cells[i].value.bar);
-            owed = BAR_WIDTH - drawing_bar_length(cells[i].value.bar);
+            pending = BAR_WIDTH - drawing_bar_length(cells[i].value.bar);
         } else {
-            owed += BAR_WIDTH;
+            pending += BAR_WIDTH;
         }
     }
     putc('\n', printer->stream);
@@ -241,7 +244,7 @@ static void put_record(struct printer *printer, const struct table *table)
     for (size_t i = 0; i < table->column_count; i++)
         if (state->cells.items[i].value.known)
             width = fmax(width, strlen(table->columns[i].title));
-    put_heading(printer, INK_BOLD, table->title);
+    put_heading(printer, STYLE_BOLD, table->title);
     putc('\n', printer->stream);
     for (size_t i = 0; i < table->column_count; i++)
         if (state->cells.items[i].value.known)
@@ -269,7 +272,7 @@ static void text_begin(struct printer *printer, const struct table *table)
 static void text_row(struct printer *printer, const struct table *table, const struct value *values)
 {
     for (size_t i = 0; i < table->column_count; i++)
-        hold_cell(printer, &table->columns[i], values[i]);
+        buffer_cell(printer, &table->columns[i], values[i]);
     if (table->shape == TABLE_RECORD || (printer->rows + 1) % BATCH_ROWS == 0)
         flush(printer, table);
 }
@@ -278,12 +281,12 @@ static void text_end(struct printer *printer, const struct table *table)
 {
     flush(printer, table);
     if (printer->rows == 0 && !printer->brief && !table->holds_table) {
-        put_heading(printer, INK_BOLD, table->title);
+        put_heading(printer, STYLE_BOLD, table->title);
         fputs(": none\n", printer->stream);
     }
 }
 
-/* A figure keeps its unit. */
+/* A number and its unit count as one word, so that no line breaks between them. */
 static size_t word_length(const char *text)
 {
     static const char *const units[] = {"s", "ms", "us", "ns", "B", "KiB", "MiB", "GiB", "TiB"};
@@ -314,7 +317,7 @@ static void text_prose(struct printer *printer, enum prose_style style, const ch
                        const char *raw)
 {
     if (style == PROSE_HEADING || style == PROSE_ALERT) {
-        put_heading(printer, style == PROSE_ALERT ? INK_ALERT : INK_BOLD, raw);
+        put_heading(printer, style == PROSE_ALERT ? STYLE_ALERT : STYLE_BOLD, raw);
         putc('\n', printer->stream);
         return;
     }
@@ -322,9 +325,9 @@ static void text_prose(struct printer *printer, enum prose_style style, const ch
     unsigned room = fdim(printer->width, INDENT + margin);
     for (const char *text = escape(printer, raw); *text; label = "") {
         size_t length = line_length(text, room);
-        drawing_ink(printer, style == PROSE_ASIDE ? INK_FAINT : INK_PLAIN);
+        drawing_style(printer, style == PROSE_ASIDE ? STYLE_FAINT : STYLE_PLAIN);
         fprintf(printer->stream, "%*s%-*s%.*s", INDENT, "", margin, label, (int)length, text);
-        drawing_ink(printer, INK_PLAIN);
+        drawing_style(printer, STYLE_PLAIN);
         putc('\n', printer->stream);
         text += length + strspn(text + length, " ");
     }
@@ -332,7 +335,7 @@ static void text_prose(struct printer *printer, enum prose_style style, const ch
 
 static void text_heat_map(struct printer *printer, const struct heat_map *map)
 {
-    put_heading(printer, INK_BOLD, map->title);
+    put_heading(printer, STYLE_BOLD, map->title);
     putc('\n', printer->stream);
     drawing_heat_map(printer, map);
 }

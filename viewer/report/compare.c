@@ -4,14 +4,15 @@
 
 const char *const compare_table_names[COMPARE_TABLES] = {"runs", "functions", "sites"};
 
-static trace_status number_name(struct comparison *comparison, const char *name, uint32_t *number)
+static trace_status number_name(struct run_comparison *comparison, const char *name,
+                                uint32_t *number)
 {
     *number = NONE;
     return name && *name ? pool_intern_text(&comparison->names, name, number) : TRACE_OK;
 }
 
-/* A site's words hold no folder, so two builds in different folders still compare. */
-static trace_status add_calls(struct comparison *comparison, struct compared_run *run,
+/* A site's description holds no folder, so two builds in different folders still compare. */
+static trace_status add_calls(struct run_comparison *comparison, struct compared_run *run,
                               enum compare_table table, struct place place, uint64_t calls,
                               double seconds)
 {
@@ -31,8 +32,8 @@ static trace_status add_calls(struct comparison *comparison, struct compared_run
     return TRACE_OK;
 }
 
-static trace_status digest(struct comparison *comparison, struct compared_run *run,
-                           const struct report *report)
+static trace_status summarise(struct run_comparison *comparison, struct compared_run *run,
+                              const struct report *report)
 {
     const struct model *model = &report->model;
     const struct results *results = &report->results;
@@ -41,7 +42,7 @@ static trace_status digest(struct comparison *comparison, struct compared_run *r
     const struct profile *profile = &results->profile;
     run->cycles = profile_count(profile, profile->cycles, results->recorded_ranks);
     run->instructions = profile_count(profile, profile->instructions, results->recorded_ranks);
-    gate_figures(&results->efficiency, run->figures);
+    efficiency_figures(&results->efficiency, run->figures);
     for (size_t rank = 0; rank < results->ranks.count; rank++)
         run->compute += model_seconds(model, results->ranks.items[rank].compute);
     for (size_t i = 0; i < results->sites.count; i++) {
@@ -55,7 +56,7 @@ static trace_status digest(struct comparison *comparison, struct compared_run *r
     return TRACE_OK;
 }
 
-static void scale_to_reference(struct comparison *comparison)
+static void scale_to_reference(struct run_comparison *comparison)
 {
     const struct compared_run *reference = &comparison->runs.items[0];
     for (size_t i = 0; i < comparison->runs.count; i++) {
@@ -67,7 +68,7 @@ static void scale_to_reference(struct comparison *comparison)
     }
 }
 
-trace_status compare_add(struct comparison *comparison, const char *trace,
+trace_status compare_add(struct run_comparison *comparison, const char *trace,
                          const struct report *report)
 {
     struct compared_run run = {.trace = trace, .ranks = report->model.defs.ranks.count};
@@ -76,12 +77,12 @@ trace_status compare_add(struct comparison *comparison, const char *trace,
     for (; at > comparison->runs.items && at[-1].ranks > run.ranks; at--)
         at[0] = at[-1];
     *at = run;
-    TRACE_TRY(digest(comparison, at, report));
+    TRACE_TRY(summarise(comparison, at, report));
     scale_to_reference(comparison);
     return TRACE_OK;
 }
 
-void compare_free(struct comparison *comparison)
+void compare_free(struct run_comparison *comparison)
 {
     for (enum compare_table table = 0; table < COMPARE_TABLES; table++) {
         for (size_t i = 0; i < comparison->runs.count; i++)

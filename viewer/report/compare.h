@@ -1,11 +1,11 @@
 /*
- * --compare: runs side by side. Only a digest of each is kept, so one trace at a time is in memory.
- * The reference is the run with the fewest ranks, or of several the first.
+ * --compare: runs side by side. Only a summary of each is kept, so one trace at a time is in
+ * memory. The reference is the run with the fewest ranks, or of several the first.
  */
 #ifndef MPITRACE_REPORT_COMPARE_H
 #define MPITRACE_REPORT_COMPARE_H
 
-#include "viewer/report/gate.h"
+#include "viewer/report/thresholds.h"
 #include "viewer/sections/report.h"
 
 enum compare_table { COMPARE_RUNS, COMPARE_FUNCTIONS, COMPARE_SITES, COMPARE_TABLES };
@@ -31,20 +31,20 @@ struct compared_run {
 };
 
 /* A zeroed comparison is empty. */
-struct comparison {
+struct run_comparison {
     bool weak;                       /* the work grows with the ranks */
     ARRAY(struct compared_run) runs; /* by ranks */
     struct pool names, keys[COMPARE_TABLES];
 };
 
 /* Needs ANALYSE_IDEAL and ANALYSE_COUNTERS. `trace` must outlive the comparison. */
-trace_status compare_add(struct comparison *comparison, const char *trace,
+trace_status compare_add(struct run_comparison *comparison, const char *trace,
                          const struct report *report);
 
 /* `tables` has a bit for each compare_table. */
-trace_status compare_print(const struct comparison *comparison, unsigned tables,
+trace_status compare_print(const struct run_comparison *comparison, unsigned tables,
                            struct printer printer);
 
-void compare_free(struct comparison *comparison);
+void compare_free(struct run_comparison *comparison);
 
 #endif

@@ -18,7 +18,7 @@ struct factors {
     double ipc, of_instructions, of_ipc, of_frequency;
 };
 
-static struct factors factors_of(const struct comparison *comparison,
+static struct factors factors_of(const struct run_comparison *comparison,
                                  const struct compared_run *run)
 {
     const struct compared_run *reference = comparison->runs.items;
@@ -82,7 +82,7 @@ static const struct table site_table = {
                   {"caller", NULL, COLUMN_TEXT}, {"file", NULL, COLUMN_TEXT},
                   {"line", NULL, COLUMN_ID}, CHANGE_COLUMNS)};
 
-static void print_runs(const struct comparison *comparison, struct printer *printer)
+static void print_runs(const struct run_comparison *comparison, struct printer *printer)
 {
     const struct compared_run *first = comparison->runs.items,
                               *end = first + comparison->runs.count;
@@ -111,7 +111,7 @@ static void print_runs(const struct comparison *comparison, struct printer *prin
                       "If the problem grew with the ranks, give --scaling weak.");
 }
 
-static void print_factors(const struct comparison *comparison, struct printer *printer)
+static void print_factors(const struct run_comparison *comparison, struct printer *printer)
 {
     const struct compared_run *first = comparison->runs.items,
                               *end = first + comparison->runs.count;
@@ -123,7 +123,7 @@ static void print_factors(const struct comparison *comparison, struct printer *p
     printer_end(printer);
 }
 
-struct change {
+struct call_change {
     const struct compared_run *run;
     struct compared_calls before, after;
     size_t key;
@@ -131,7 +131,7 @@ struct change {
 
 static int largest_first(const void *a, const void *b)
 {
-    const struct change *first = a, *second = b;
+    const struct call_change *first = a, *second = b;
     double one = fabs(first->after.seconds - first->before.seconds);
     double other = fabs(second->after.seconds - second->before.seconds);
     if (one != other)
@@ -153,13 +153,13 @@ static bool occurs(struct compared_calls calls)
     return calls.calls || calls.seconds > 0;
 }
 
-static struct value value_pooled(const struct comparison *comparison, uint32_t name)
+static struct value value_pooled(const struct run_comparison *comparison, uint32_t name)
 {
     return value_text(name == NONE ? NULL : pool_text(&comparison->names, name));
 }
 
-static void print_change(const struct comparison *comparison, struct printer *printer,
-                         enum compare_table table, const struct change *change)
+static void print_change(const struct run_comparison *comparison, struct printer *printer,
+                         enum compare_table table, const struct call_change *change)
 {
     const struct compared_calls *named = occurs(change->after) ? &change->after : &change->before;
     bool run_is_plain = printer->format->for_people && comparison->runs.count == 2;
@@ -178,15 +178,15 @@ static void print_change(const struct comparison *comparison, struct printer *pr
 #undef CHANGE_VALUES
 }
 
-static void print_changes(const struct comparison *comparison, struct printer *printer,
+static void print_changes(const struct run_comparison *comparison, struct printer *printer,
                           enum compare_table table, const struct table *layout)
 {
-    ARRAY(struct change) changes = {0};
+    ARRAY(struct call_change) changes = {0};
     const struct compared_run *runs = comparison->runs.items;
     for (size_t i = 1; i < comparison->runs.count; i++)
         for (size_t key = 0; key < comparison->keys[table].list.count; key++) {
-            struct change change = {&runs[i], calls_of(runs, table, key),
-                                    calls_of(&runs[i], table, key), key};
+            struct call_change change = {&runs[i], calls_of(runs, table, key),
+                                         calls_of(&runs[i], table, key), key};
             if (occurs(change.before) || occurs(change.after))
                 printer_check(printer, array_push(&changes, change));
         }
@@ -198,7 +198,7 @@ static void print_changes(const struct comparison *comparison, struct printer *p
     array_free(&changes);
 }
 
-trace_status compare_print(const struct comparison *comparison, unsigned tables,
+trace_status compare_print(const struct run_comparison *comparison, unsigned tables,
                            struct printer printer)
 {
     printer_open(&printer);

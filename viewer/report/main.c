@@ -39,7 +39,8 @@ static unsigned analyses_wanted(const struct options *options)
 {
     if (!options->compare && !options->sections[0])
         return ANALYSE_DEFAULT;
-    unsigned wanted = ANALYSE_SUMMARY | (options->compare || options->gate.any ? ANALYSE_IDEAL : 0);
+    unsigned wanted =
+        ANALYSE_SUMMARY | (options->compare || options->thresholds.any ? ANALYSE_IDEAL : 0);
     wanted |= options->compare ? ANALYSE_COUNTERS : 0;
     for (const struct section *const *section = options->sections; *section; section++)
         wanted |= (*section)->needs;
@@ -59,7 +60,7 @@ static trace_status open_trace(const struct options *options, const struct team 
     return status;
 }
 
-/* The default text has them in its last section. */
+/* On standard error, except for the default text, which has the warnings in its last section. */
 static void note_warnings(const struct options *options, const char *trace,
                           const struct quality *quality)
 {
@@ -79,28 +80,29 @@ static trace_status report_one(struct options *options, const struct team *team)
     }
     if (status == TRACE_OK && team->member == 0) {
         double figures[FIGURE_COUNT] = {0};
-        gate_figures(&report.results.efficiency, figures);
+        efficiency_figures(&report.results.efficiency, figures);
         fflush(stdout);
-        status = gate_check(&options->gate, options->traces[0], figures);
+        status = thresholds_check(&options->thresholds, options->traces[0], figures);
     }
     report_close(&report);
     return team_agree(team, status);
 }
 
-static trace_status show_comparison(struct options *options, const struct comparison *comparison)
+static trace_status show_comparison(struct options *options,
+                                    const struct run_comparison *comparison)
 {
     TRACE_TRY(compare_print(comparison, options->compare_tables, standard_printer(options)));
     fflush(stdout);
     for (size_t i = 0; i < comparison->runs.count; i++) {
         const struct compared_run *run = &comparison->runs.items[i];
-        TRACE_TRY(gate_check(&options->gate, run->trace, run->figures));
+        TRACE_TRY(thresholds_check(&options->thresholds, run->trace, run->figures));
     }
     return TRACE_OK;
 }
 
 static trace_status compare_all(struct options *options, const struct team *team)
 {
-    struct comparison comparison = {.weak = options->weak};
+    struct run_comparison comparison = {.weak = options->weak};
     trace_status status = TRACE_OK;
     for (int i = 0; i < options->trace_count && status == TRACE_OK; i++) {
         struct report report;
@@ -127,5 +129,5 @@ int main(int argc, char **argv)
     if (status == TRACE_OK)
         status = options.compare ? compare_all(&options, team) : report_one(&options, team);
     int result = cli_finish(status);
-    return result == CLI_DONE && options.gate.missed ? EXIT_UNDER_LIMIT : result;
+    return result == CLI_DONE && options.thresholds.missed ? EXIT_UNDER_LIMIT : result;
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "viewer/report/names.h"
+#include "viewer/report/name_match.h"
 
 static _Noreturn void print_help(void)
 {
@@ -93,8 +93,8 @@ static void check(const struct options *options, bool scaling_given)
         cli_usage_error("%d traces were given: give one, or add --compare", options->trace_count);
     if (!options->compare && scaling_given)
         cli_usage_error("--scaling needs --compare");
-    if (!options->compare &&
-        (options->gate.set[FIGURE_GLOBAL] || options->gate.set[FIGURE_COMPUTATION_SCALABILITY]))
+    if (!options->compare && (options->thresholds.set[FIGURE_GLOBAL] ||
+                              options->thresholds.set[FIGURE_COMPUTATION_SCALABILITY]))
         cli_usage_error("global and computation_scalability need --compare");
     bool one_table = options->compare ? __builtin_popcount(options->compare_tables) == 1
                                       : options->sections[0] && !options->sections[1];
@@ -127,7 +127,7 @@ static void take_option(struct options *options, int option)
         options->weak = parse_weak(optarg);
         break;
     case FAIL_UNDER:
-        gate_parse(&options->gate, optarg);
+        thresholds_parse(&options->thresholds, optarg);
         break;
     case PARALLEL:
         options->parallel = true;

@@ -14,7 +14,7 @@ struct options {
     bool brief;                                       /* text, and no section was named */
     bool compare, weak, parallel;
     struct cli_options common;
-    struct gate gate;
+    struct thresholds thresholds;
     char **traces;
     int trace_count;
 };

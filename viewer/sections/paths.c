@@ -41,7 +41,7 @@ static void print_row(const struct report *report, struct printer *printer, cons
     array_free(&path);
 }
 
-/* Inlined functions give a site callers too, but only deeper stacks were asked for. */
+/* Whether the user asked for call paths. Inlined functions also give sites a path, unasked. */
 static bool callers_were_kept(const struct report *report)
 {
     const char *settings = definitions_property(&report->model.defs, NONE, PROPERTY_SETTINGS);

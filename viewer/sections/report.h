@@ -23,7 +23,7 @@ struct report {
 struct section {
     const char *name;
     const char *summary; /* for --help */
-    unsigned needs;      /* ANALYSE_ flags, beside the summary */
+    unsigned needs;      /* ANALYSE_ flags; ANALYSE_SUMMARY always runs */
     bool brief;          /* part of the default text */
     bool on_request;     /* too long for the whole JSON report */
     bool collective;     /* `print` is called on every member, but may print only on 0 */

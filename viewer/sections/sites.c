@@ -68,7 +68,7 @@ static void print_row(const struct report *report, struct printer *printer, cons
                 value_text(place.offset), value_text(place.no_line));
 }
 
-/* Speaks of the file in which most time has no line. */
+/* Says how to get lines for the module that holds the costliest site without one. */
 static void print_hint(const struct report *report, struct printer *printer, const call_rows *lines)
 {
     struct place worst = {0};
@@ -92,8 +92,8 @@ static void print_hint(const struct report *report, struct printer *printer, con
                   worst.module ? basename(worst.module) : "The code", advice);
 }
 
-/* The default text keeps to the run itself, and to sites that say more than their function. */
-static void keep_telling(const struct report *report, call_rows *lines)
+/* The default text leaves out MPI_Init, MPI_Finalize and sites whose caller is unknown. */
+static void keep_informative(const struct report *report, call_rows *lines)
 {
     size_t kept = 0;
     for (size_t i = 0; i < lines->count; i++) {
@@ -110,7 +110,7 @@ static void print(const struct report *report, struct printer *printer)
     call_rows lines = {0};
     printer_check(printer, sites_by_line(report, &lines));
     if (printer->brief)
-        keep_telling(report, &lines);
+        keep_informative(report, &lines);
     section_table(report, printer, &table, &lines, weigh, print_row);
     print_hint(report, printer, &lines);
     array_free(&lines);

@@ -1,5 +1,4 @@
-/* The histogram of message sizes, by powers of two. The default text joins bins to keep to a few.
- */
+/* The histogram of message sizes, by powers of two. The default text joins bins into a few. */
 #include "viewer/sections/section.h"
 
 enum { BRIEF_ROWS = 4 };

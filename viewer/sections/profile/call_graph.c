@@ -1,5 +1,5 @@
 /* Who calls whom in the samples. Text shows each function between its callers and its callees. */
-#include "viewer/sections/profile/figures.h"
+#include "viewer/sections/profile/values.h"
 
 static const struct table arc_table = {
     "call_graph", NULL,
@@ -36,49 +36,49 @@ static int heaviest_first(const struct arc_row *a, const struct arc_row *b)
     return order ? order : COMPARE(a->callee, b->callee);
 }
 
-/* The arcs of one function, with that function's place in the listing. */
-struct entry {
-    uint32_t place;
+/* The arcs of one function, with that function's position in the listing. */
+struct graph_entry {
+    uint32_t position;
     enum { ROLE_CALLER, ROLE_ITSELF, ROLE_CALLEE } role;
     struct arc_row arc;
 };
 
-typedef ARRAY(struct entry) entry_list;
+typedef ARRAY(struct graph_entry) entry_list;
 
 static int compare_entries(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
-    int order = COMPARE(a->place, b->place);
+    const struct graph_entry *a = left, *b = right;
+    int order = COMPARE(a->position, b->position);
     order = order ? order : COMPARE(a->role, b->role);
     return order ? order : heaviest_first(&a->arc, &b->arc);
 }
 
 static trace_status list_entries(const struct profile *profile, entry_list *entries,
-                                 struct map *places)
+                                 struct map *positions)
 {
     for (size_t i = 0; i < profile->hotspots.count; i++) {
         const struct hotspot_row *row = &profile->hotspots.items[i];
         struct arc_row itself = {NONE, row->region, row->self.sum, row->total, row->mpi};
-        TRACE_TRY(array_push(entries, (struct entry){0, ROLE_ITSELF, itself}));
+        TRACE_TRY(array_push(entries, (struct graph_entry){0, ROLE_ITSELF, itself}));
     }
     array_sort(entries, compare_entries);
     for (uint32_t i = 0; i < entries->count; i++) {
-        entries->items[i].place = i;
-        TRACE_TRY(map_put(places, entries->items[i].arc.callee, i));
+        entries->items[i].position = i;
+        TRACE_TRY(map_put(positions, entries->items[i].arc.callee, i));
     }
     for (size_t i = 0; i < profile->arcs.count; i++) {
         struct arc_row arc = profile->arcs.items[i];
-        TRACE_TRY(
-            array_push(entries, (struct entry){map_get(places, arc.callee), ROLE_CALLER, arc}));
-        TRACE_TRY(
-            array_push(entries, (struct entry){map_get(places, arc.caller), ROLE_CALLEE, arc}));
+        TRACE_TRY(array_push(
+            entries, (struct graph_entry){map_get(positions, arc.callee), ROLE_CALLER, arc}));
+        TRACE_TRY(array_push(
+            entries, (struct graph_entry){map_get(positions, arc.caller), ROLE_CALLEE, arc}));
     }
     array_sort(entries, compare_entries);
     return TRACE_OK;
 }
 
 static void print_entry(const struct report *report, struct printer *printer,
-                        const struct entry *entry)
+                        const struct graph_entry *entry)
 {
     static const char *const leads[] = {"  from ", "", "  calls "};
     const struct arc_row *arc = &entry->arc;
@@ -96,19 +96,19 @@ static void print_entry(const struct report *report, struct printer *printer,
 static void print_text(const struct report *report, struct printer *printer)
 {
     entry_list entries = {0};
-    struct map places = {0};
+    struct map positions = {0};
     struct value blank = value_text("");
-    printer_check(printer, list_entries(&report->results.profile, &entries, &places));
+    printer_check(printer, list_entries(&report->results.profile, &entries, &positions));
     printer_begin(printer, &text_table);
     for (size_t i = 0; i < entries.count && printer->status == TRACE_OK; i++) {
-        if (i && entries.items[i].place != entries.items[i - 1].place)
+        if (i && entries.items[i].position != entries.items[i - 1].position)
             printer_row(printer, blank, blank, blank, blank, blank);
         print_entry(report, printer, &entries.items[i]);
     }
     printer_end(printer);
     hint_at_sampling(report, printer);
     array_free(&entries);
-    map_free(&places);
+    map_free(&positions);
 }
 
 static void print(const struct report *report, struct printer *printer)

@@ -1,10 +1,9 @@
-/* The sampled computation by source line. In full, text also lists the source around the hottest.
- */
+/* The sampled computation by source line. The full text also lists the source around hot lines. */
 #include <inttypes.h>
 #include <string.h>
 
-#include "viewer/sections/profile/figures.h"
 #include "viewer/sections/profile/source.h"
+#include "viewer/sections/profile/values.h"
 
 /* The listing has the lines with this part of the samples, and those near them. */
 enum { LISTED_SHARE = 100, NEARBY_LINES = 3, TAB_WIDTH = 8 };
@@ -27,12 +26,12 @@ static const struct table listing_table = {
 struct hot_file {
     const struct line_row *first, *end;
     uint64_t self, hottest;
-    struct source source;
+    struct source_file source;
 };
 
 struct hot_line {
     const struct line_row *row;
-    const struct source *source;
+    const struct source_file *source;
 };
 
 typedef ARRAY(struct hot_file) hot_files;

@@ -1,5 +1,5 @@
 /* What each rank used of its node. The default text shows only the largest and the sums. */
-#include "viewer/sections/profile/figures.h"
+#include "viewer/sections/profile/values.h"
 
 static const struct table table = {
     "resources", "Resources",
@@ -51,7 +51,7 @@ static void print_summary(const struct profile *profile, struct printer *printer
                   words_seconds(sums[RESOURCE_CPU_TIME] / 1e9).text, io.text);
 }
 
-/* Ranks that sleep use little CPU too, but they give it up by themselves. */
+/* Ranks that sleep also use little CPU, but are seldom preempted. */
 static void print_contention(const struct report *report, struct printer *printer)
 {
     const double little_use = 0.75, many_switches = 20, shortest_run = 0.5;

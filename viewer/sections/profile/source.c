@@ -25,7 +25,7 @@ static FILE *open_source(const char *path, struct stat *status)
     }
 }
 
-static trace_status split_lines(struct source *source, size_t size)
+static trace_status split_lines(struct source_file *source, size_t size)
 {
     for (char *line = source->text, *end = line + size, *stop; line < end; line = stop + 1) {
         stop = memchr(line, '\n', end - line);
@@ -39,9 +39,9 @@ static trace_status split_lines(struct source *source, size_t size)
 }
 
 trace_status source_read(const char *path, uint32_t last_line, uint64_t date_ns,
-                         struct source *source)
+                         struct source_file *source)
 {
-    *source = (struct source){.state = SOURCE_MISSING};
+    *source = (struct source_file){.state = SOURCE_MISSING};
     struct stat status;
     FILE *file = open_source(path, &status);
     if (!file)
@@ -57,7 +57,7 @@ trace_status source_read(const char *path, uint32_t last_line, uint64_t date_ns,
     return TRACE_OK;
 }
 
-void source_free(struct source *source)
+void source_free(struct source_file *source)
 {
     free(source->text);
     array_free(&source->lines);

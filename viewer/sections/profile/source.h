@@ -11,7 +11,7 @@
 
 enum source_state { SOURCE_MISSING, SOURCE_FOUND, SOURCE_CHANGED };
 
-struct source {
+struct source_file {
     enum source_state state;
     char *text;
     ARRAY(const char *) lines;
@@ -23,14 +23,14 @@ struct source {
  * status.
  */
 trace_status source_read(const char *path, uint32_t last_line, uint64_t date_ns,
-                         struct source *source);
+                         struct source_file *source);
 
 /* Counted from 1. NULL if there is no such line. */
-static inline const char *source_line(const struct source *source, uint64_t line)
+static inline const char *source_line(const struct source_file *source, uint64_t line)
 {
     return line && line <= source->lines.count ? source->lines.items[line - 1] : NULL;
 }
 
-void source_free(struct source *source);
+void source_free(struct source_file *source);
 
 #endif

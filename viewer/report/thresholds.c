@@ -1,19 +1,19 @@
-#include "viewer/report/gate.h"
+#include "viewer/report/thresholds.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "viewer/cli/cli.h"
-#include "viewer/report/names.h"
+#include "viewer/report/name_match.h"
 
 static const char *const names[FIGURE_COUNT] = {"parallel",      "load_balance",
                                                 "communication", "serialization",
                                                 "transfer",      "computation_scalability",
                                                 "global"};
 
-static enum figure parse_figure(const char *name, size_t length)
+static enum efficiency_figure parse_figure(const char *name, size_t length)
 {
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+    for (enum efficiency_figure figure = 0; figure < FIGURE_COUNT; figure++)
         if (name_matches(name, length, names[figure]))
             return figure;
     cli_usage_error("--fail-under knows parallel, load_balance, communication, serialization, "
@@ -21,14 +21,14 @@ static enum figure parse_figure(const char *name, size_t length)
                     (int)length, name);
 }
 
-void gate_parse(struct gate *gate, const char *text)
+void thresholds_parse(struct thresholds *thresholds, const char *text)
 {
     const char *at = text;
     do {
         size_t length = strcspn(at, "=,");
         if (at[length] != '=')
             cli_usage_error("--fail-under takes NAME=VALUE, such as parallel=0.8, not '%s'", text);
-        enum figure figure = parse_figure(at, length);
+        enum efficiency_figure figure = parse_figure(at, length);
         const char *number = at + length + 1;
         char *end;
         double least = strtod(number, &end);
@@ -42,13 +42,13 @@ void gate_parse(struct gate *gate, const char *text)
             cli_usage_error("--fail-under takes a fraction up to 1, such as %s=0.8 or %s=80%%, not "
                             "'%s'",
                             names[figure], names[figure], text);
-        gate->set[figure] = gate->any = true;
-        gate->least[figure] = least;
+        thresholds->set[figure] = thresholds->any = true;
+        thresholds->least[figure] = least;
         at = end;
     } while (*at++);
 }
 
-void gate_figures(const struct efficiency *efficiency, double figures[FIGURE_COUNT])
+void efficiency_figures(const struct efficiency *efficiency, double figures[FIGURE_COUNT])
 {
     figures[FIGURE_PARALLEL] = efficiency->parallel;
     figures[FIGURE_LOAD_BALANCE] = efficiency->load_balance;
@@ -57,17 +57,18 @@ void gate_figures(const struct efficiency *efficiency, double figures[FIGURE_COU
     figures[FIGURE_TRANSFER] = efficiency->transfer;
 }
 
-trace_status gate_check(struct gate *gate, const char *trace, const double figures[FIGURE_COUNT])
+trace_status thresholds_check(struct thresholds *thresholds, const char *trace,
+                              const double figures[FIGURE_COUNT])
 {
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
-        if (!gate->set[figure] || figures[figure] >= gate->least[figure])
+    for (enum efficiency_figure figure = 0; figure < FIGURE_COUNT; figure++) {
+        if (!thresholds->set[figure] || figures[figure] >= thresholds->least[figure])
             continue;
         if (isnan(figures[figure]))
             return trace_fail("%s gives no figure for %s, so --fail-under cannot check it", trace,
                               names[figure]);
         cli_note("%s: %s is %.4f, under the limit of %g", trace, names[figure], figures[figure],
-                 gate->least[figure]);
-        gate->missed = true;
+                 thresholds->least[figure]);
+        thresholds->missed = true;
     }
     return TRACE_OK;
 }

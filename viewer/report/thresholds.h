@@ -1,10 +1,10 @@
 /* --fail-under: the least efficiencies that a run must reach. */
-#ifndef MPITRACE_REPORT_GATE_H
-#define MPITRACE_REPORT_GATE_H
+#ifndef MPITRACE_REPORT_THRESHOLDS_H
+#define MPITRACE_REPORT_THRESHOLDS_H
 
 #include "trace/analysis/results.h"
 
-enum figure {
+enum efficiency_figure {
     FIGURE_PARALLEL,
     FIGURE_LOAD_BALANCE,
     FIGURE_COMMUNICATION,
@@ -16,19 +16,20 @@ enum figure {
 };
 
 /* A zeroed one asks for nothing. */
-struct gate {
+struct thresholds {
     bool set[FIGURE_COUNT];
     double least[FIGURE_COUNT];
     bool any, missed;
 };
 
 /* Adds "parallel=0.8,transfer=90%". A bad one is a usage error. */
-void gate_parse(struct gate *gate, const char *text);
+void thresholds_parse(struct thresholds *thresholds, const char *text);
 
 /* Sets the figures that a single run gives. */
-void gate_figures(const struct efficiency *efficiency, double figures[FIGURE_COUNT]);
+void efficiency_figures(const struct efficiency *efficiency, double figures[FIGURE_COUNT]);
 
 /* Says which limits a run misses, and sets `missed`. Fails if the trace does not give a figure. */
-trace_status gate_check(struct gate *gate, const char *trace, const double figures[FIGURE_COUNT]);
+trace_status thresholds_check(struct thresholds *thresholds, const char *trace,
+                              const double figures[FIGURE_COUNT]);
 
 #endif

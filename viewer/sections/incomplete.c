@@ -1,16 +1,16 @@
 /* Messages that were never received, and requests that were never completed. */
 #include "viewer/sections/section.h"
 
-#define LOOSE_COLUMNS(peer_key, peer_title)                                                        \
+#define INCOMPLETE_COLUMNS(peer_key, peer_title)                                                   \
     TABLE_COLUMNS({"function", "", COLUMN_TEXT}, PLACE_COLUMNS("at"), {"rank", "rank", COLUMN_ID}, \
                   {peer_key, peer_title, COLUMN_ID}, {"tag", "tag", COLUMN_ID},                    \
                   {"communicator", NULL, COLUMN_TEXT}, {"count", "count", COLUMN_COUNT},           \
                   {"bytes", "bytes", COLUMN_BYTES}, {"first", "first at", COLUMN_MOMENT})
 
 static const struct table message_table = {"never_received", "Never received", .brief_rows = 2,
-                                           LOOSE_COLUMNS("to", "to")};
+                                           INCOMPLETE_COLUMNS("to", "to")};
 static const struct table request_table = {"never_completed", "Never completed", .brief_rows = 2,
-                                           LOOSE_COLUMNS("peer", "peer")};
+                                           INCOMPLETE_COLUMNS("peer", "peer")};
 
 static uint64_t weigh(const void *row)
 {
@@ -28,9 +28,9 @@ static void print_row(const struct report *report, struct printer *printer, cons
                 value_moment(report, row->first_time));
 }
 
-/* A run that was cut short has loose ends by nature, so its default text leaves them out. */
-static void print_loose(const struct report *report, struct printer *printer,
-                        const struct table *table, const struct loose_row *rows, size_t count)
+/* Any run that was cut short has some of these, so its default text leaves them out. */
+static void print_incomplete(const struct report *report, struct printer *printer,
+                             const struct table *table, const struct loose_row *rows, size_t count)
 {
     if (printer->brief && report->hang.unfinished)
         return;
@@ -42,14 +42,14 @@ static void print_loose(const struct report *report, struct printer *printer,
 
 static void print_messages(const struct report *report, struct printer *printer)
 {
-    print_loose(report, printer, &message_table, report->results.never_received.items,
-                report->results.never_received.count);
+    print_incomplete(report, printer, &message_table, report->results.never_received.items,
+                     report->results.never_received.count);
 }
 
 static void print_requests(const struct report *report, struct printer *printer)
 {
-    print_loose(report, printer, &request_table, report->results.never_completed.items,
-                report->results.never_completed.count);
+    print_incomplete(report, printer, &request_table, report->results.never_completed.items,
+                     report->results.never_completed.count);
 }
 
 const struct section section_never_received = {"never_received", "messages that nobody received",

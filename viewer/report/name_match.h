@@ -1,6 +1,6 @@
-/* Names on the command line, as people type them. */
-#ifndef MPITRACE_REPORT_NAMES_H
-#define MPITRACE_REPORT_NAMES_H
+/* Compares a name on the command line with a known one, forgiving how people type it. */
+#ifndef MPITRACE_REPORT_NAME_MATCH_H
+#define MPITRACE_REPORT_NAME_MATCH_H
 
 #include <ctype.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* The values that the sections on samples, regions and counters share. */
-#ifndef MPITRACE_SECTIONS_PROFILE_FIGURES_H
-#define MPITRACE_SECTIONS_PROFILE_FIGURES_H
+#ifndef MPITRACE_SECTIONS_PROFILE_VALUES_H
+#define MPITRACE_SECTIONS_PROFILE_VALUES_H
 
 #include "trace/base/order.h"
 #include "viewer/sections/section.h"
@@ -25,7 +25,7 @@ static inline struct value value_sampled(const struct report *report, uint64_t s
     return value_real(sampled_seconds(report, samples));
 }
 
-/* For a listing, in which nothing is better shown by a blank. */
+/* For a listing, where zero is shown as a blank. */
 static inline struct words sampled_cell(const struct report *report, uint64_t samples)
 {
     return samples ? words_format("%7s", words_seconds(sampled_seconds(report, samples)).text)
