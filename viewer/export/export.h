@@ -18,26 +18,27 @@ typedef trace_status export_format(const struct export_request *request);
 
 export_format export_vampir, export_paraver, export_perfetto, export_folded;
 
-/* The window of a trace, with the ranks that were asked for. */
-struct excerpt {
+/* The part of a trace that is exported: its window, and the ranks that were asked for. */
+struct exported_trace {
     struct model model;
     struct results results;
     struct selection selection;
-    uint64_t zero; /* the tick from which excerpt_nanoseconds() counts */
+    uint64_t zero; /* the tick from which export_nanoseconds() counts */
 };
 
-/* `wanted` is as for analysis_run(). Close the excerpt whatever the status. */
-trace_status excerpt_open(const struct export_request *request, unsigned wanted,
-                          struct excerpt *excerpt);
-void excerpt_close(struct excerpt *excerpt);
+/* `wanted` is as for analysis_run(). Unload it whatever the status. */
+trace_status export_load(const struct export_request *request, unsigned wanted,
+                         struct exported_trace *trace);
+void export_unload(struct exported_trace *trace);
 
-uint64_t excerpt_nanoseconds(const struct excerpt *excerpt, uint64_t time);
+uint64_t export_nanoseconds(const struct exported_trace *trace, uint64_t time);
 
 /* The part of the window in which a thread exists. Returns false if there is none. */
-bool excerpt_span(const struct excerpt *excerpt, uint32_t location, uint64_t *begin, uint64_t *end);
+bool export_thread_span(const struct exported_trace *trace, uint32_t location, uint64_t *begin,
+                        uint64_t *end);
 
-/* Whether a rank's end is a send whose receive is in the excerpt too. If so, describes both. */
-bool excerpt_message(const struct excerpt *excerpt, uint32_t rank, uint32_t end,
-                     struct message *message);
+/* Whether a rank's end is a send whose receive is exported too. If so, describes both. */
+bool export_message(const struct exported_trace *trace, uint32_t rank, uint32_t end,
+                    struct message *message);
 
 #endif

@@ -6,44 +6,44 @@
 #include "viewer/cli/cli.h"
 #include "viewer/export/destination.h"
 #include "viewer/export/export.h"
-#include "viewer/export/pen.h"
+#include "viewer/export/text.h"
 
 enum { ROOT = 0 };
 
-struct node {
+struct stack_node {
     uint32_t parent, region;
     uint64_t weight;
 };
 
-struct open_region {
+struct open_node {
     uint64_t leave;
     uint32_t node;
 };
 
-struct tree {
-    const struct excerpt *excerpt;
-    ARRAY(struct node) nodes;
+struct stack_tree {
+    const struct exported_trace *trace;
+    ARRAY(struct stack_node) nodes;
     struct map children; /* by parent and region */
     struct map contexts; /* their nodes */
     ARRAY(uint32_t) path;
-    ARRAY(struct open_region) open;
+    ARRAY(struct open_node) open;
 };
 
-static trace_status descend(struct tree *tree, uint32_t region, uint32_t *node)
+static trace_status descend(struct stack_tree *tree, uint32_t region, uint32_t *node)
 {
     uint64_t key = (uint64_t)*node << 32 | region, child = map_get(&tree->children, key);
     if (child == MAP_ABSENT) {
         child = tree->nodes.count;
-        TRACE_TRY(array_push(&tree->nodes, (struct node){*node, region, 0}));
+        TRACE_TRY(array_push(&tree->nodes, (struct stack_node){*node, region, 0}));
         TRACE_TRY(map_put(&tree->children, key, child));
     }
     *node = child;
     return TRACE_OK;
 }
 
-static trace_status find_context(struct tree *tree, uint32_t context, uint32_t *node)
+static trace_status find_context(struct stack_tree *tree, uint32_t context, uint32_t *node)
 {
-    const struct context *contexts = tree->excerpt->model.defs.contexts.items;
+    const struct context *contexts = tree->trace->model.defs.contexts.items;
     uint64_t known = MAP_ABSENT;
     tree->path.count = 0;
     for (; context != NONE && (known = map_get(&tree->contexts, context)) == MAP_ABSENT;
@@ -58,9 +58,9 @@ static trace_status find_context(struct tree *tree, uint32_t context, uint32_t *
     return TRACE_OK;
 }
 
-static trace_status add_samples(struct tree *tree, uint32_t location)
+static trace_status add_samples(struct stack_tree *tree, uint32_t location)
 {
-    const struct timeline *line = model_timeline(&tree->excerpt->model, location);
+    const struct timeline *line = model_timeline(&tree->trace->model, location);
     for (size_t i = 0; i < line->samples.count; i++) {
         uint32_t node;
         TRACE_TRY(find_context(tree, line->samples.items[i].context, &node));
@@ -70,28 +70,29 @@ static trace_status add_samples(struct tree *tree, uint32_t location)
 }
 
 /* A call goes under the open regions or, if there are none, under its callers. */
-static trace_status descend_to_call(struct tree *tree, const struct call *call, uint32_t *node)
+static trace_status descend_to_call(struct stack_tree *tree, const struct call *call,
+                                    uint32_t *node)
 {
-    const struct model *model = &tree->excerpt->model;
+    const struct model *model = &tree->trace->model;
     const struct site *site = &model->sites.items[call_site(model, call)];
     if (*node == ROOT)
         TRACE_TRY(find_context(tree, site->context, node));
     return descend(tree, site->region, node);
 }
 
-static trace_status add_time(struct tree *tree, uint32_t location)
+static trace_status add_time(struct stack_tree *tree, uint32_t location)
 {
-    const struct excerpt *excerpt = tree->excerpt;
-    const struct model *model = &excerpt->model;
+    const struct exported_trace *trace = tree->trace;
+    const struct model *model = &trace->model;
     const struct timeline *line = model_timeline(model, location);
     const struct call *calls =
         model_rank(model, model->defs.locations.items[location].rank)->calls.items;
     uint64_t now, end;
     if (!model->defs.locations.items[location].is_thread ||
-        !excerpt_span(excerpt, location, &now, &end))
+        !export_thread_span(trace, location, &now, &end))
         return TRACE_OK;
     tree->open.count = 0;
-    TRACE_TRY(array_push(&tree->open, (struct open_region){end, ROOT}));
+    TRACE_TRY(array_push(&tree->open, (struct open_node){end, ROOT}));
     for (uint32_t call = line->first_call, visit = 0; now < end;) {
         while (tree->open.items[tree->open.count - 1].leave <= now)
             tree->open.count--;
@@ -100,7 +101,7 @@ static trace_status add_time(struct tree *tree, uint32_t location)
         if (visit < line->visits.count && line->visits.items[visit].enter <= now) {
             const struct visit *entered = &line->visits.items[visit++];
             TRACE_TRY(descend(tree, entered->region, &node));
-            TRACE_TRY(array_push(&tree->open, (struct open_region){entered->leave, node}));
+            TRACE_TRY(array_push(&tree->open, (struct open_node){entered->leave, node}));
             continue;
         }
         if (visit < line->visits.count)
@@ -114,26 +115,26 @@ static trace_status add_time(struct tree *tree, uint32_t location)
                 TRACE_TRY(descend_to_call(tree, &calls[call], &node));
         }
         tree->nodes.items[node].weight +=
-            excerpt_nanoseconds(excerpt, next) - excerpt_nanoseconds(excerpt, now);
+            export_nanoseconds(trace, next) - export_nanoseconds(trace, now);
         now = next;
     }
     return TRACE_OK;
 }
 
-static trace_status write_stack(struct tree *tree, uint32_t node, FILE *stream)
+static trace_status write_stack(struct stack_tree *tree, uint32_t node, FILE *stream)
 {
-    const struct region *regions = tree->excerpt->model.defs.regions.items;
+    const struct region *regions = tree->trace->model.defs.regions.items;
     for (uint32_t at = node; at != ROOT; at = tree->nodes.items[at].parent)
         TRACE_TRY(array_push(&tree->path, tree->nodes.items[at].region));
     if (node == ROOT)
-        pen_text(stream, "[compute]");
+        text_put(stream, "[compute]");
     while (tree->path.count) {
         uint32_t region = tree->path.items[--tree->path.count];
-        TRACE_TRY(pen_name(stream, region == NONE ? "" : regions[region].name, ";"));
-        pen_text(stream, tree->path.count ? ";" : "");
+        TRACE_TRY(text_name(stream, region == NONE ? "" : regions[region].name, ";"));
+        text_put(stream, tree->path.count ? ";" : "");
     }
-    pen_number(stream, " ", tree->nodes.items[node].weight);
-    pen_text(stream, "\n");
+    text_number(stream, " ", tree->nodes.items[node].weight);
+    text_put(stream, "\n");
     return TRACE_OK;
 }
 
@@ -145,16 +146,16 @@ static bool has_samples(const struct model *model)
     return found;
 }
 
-static trace_status write_tree(struct tree *tree, FILE *stream)
+static trace_status write_tree(struct stack_tree *tree, FILE *stream)
 {
-    const struct definitions *defs = &tree->excerpt->model.defs;
-    bool sampled = has_samples(&tree->excerpt->model);
+    const struct definitions *defs = &tree->trace->model.defs;
+    bool sampled = has_samples(&tree->trace->model);
     if (!sampled)
         cli_note("the trace has no samples (mpitrace --sample), so the stacks are of regions and "
                  "MPI calls, in nanoseconds");
-    TRACE_TRY(array_push(&tree->nodes, (struct node){ROOT, NONE, 0}));
+    TRACE_TRY(array_push(&tree->nodes, (struct stack_node){ROOT, NONE, 0}));
     for (size_t i = 0; i < defs->locations.count; i++) {
-        if (tree->excerpt->selection.number[defs->locations.items[i].rank] != NONE)
+        if (tree->trace->selection.number[defs->locations.items[i].rank] != NONE)
             TRACE_TRY(sampled ? add_samples(tree, i) : add_time(tree, i));
         cli_progress("folding", i + 1, defs->locations.count);
     }
@@ -167,10 +168,10 @@ static trace_status write_tree(struct tree *tree, FILE *stream)
 trace_status export_folded(const struct export_request *request)
 {
     struct output output;
-    struct excerpt excerpt;
-    struct tree tree = {.excerpt = &excerpt};
+    struct exported_trace trace;
+    struct stack_tree tree = {.trace = &trace};
     TRACE_TRY(destination_open(&output, request->output, false));
-    trace_status status = excerpt_open(request, 0, &excerpt);
+    trace_status status = export_load(request, 0, &trace);
     if (status == TRACE_OK)
         status = write_tree(&tree, output.stream);
     array_free(&tree.nodes);
@@ -178,6 +179,6 @@ trace_status export_folded(const struct export_request *request)
     array_free(&tree.open);
     map_free(&tree.children);
     map_free(&tree.contexts);
-    excerpt_close(&excerpt);
+    export_unload(&trace);
     return output_close(&output, status);
 }

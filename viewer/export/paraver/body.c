@@ -1,6 +1,6 @@
 /*
  * The body of the .prv, which is in order of time across all threads. It is made in slices of time:
- * workers write each thread's steps on sheets, and a radix sort orders them. So a step costs the
+ * workers write each thread's steps into buffers, and a radix sort orders them. So a step costs the
  * same for any number of ranks.
  */
 #include "trace/base/order.h"
@@ -9,62 +9,63 @@
 
 /* A slice fits the cache, unless threads are so many that visiting them all would dominate. */
 enum { SAMPLE_STRIDE = 64, ITEMS_PER_SLICE = 1 << 13, ITEMS_PER_THREAD = 8 };
-enum { SHEETS_PER_WORKER = 4, DIGIT_BITS = 11, STEPS_FETCHED_AHEAD = 8 };
+enum { RANGES_PER_WORKER = 4, DIGIT_BITS = 11, STEPS_FETCHED_AHEAD = 8 };
 
 struct written_step {
     uint64_t time;
-    uint64_t offset : 48, sheet : 16;
+    uint64_t offset : 48, buffer : 16;
     uint64_t size;
 };
 
 typedef ARRAY(struct written_step) step_array;
 
-/* A range of tasks. */
-struct share {
-    struct sheet sheet;
+/* Tasks whose text one worker writes at a time. */
+struct task_range {
+    struct prv_buffer buffer;
     step_array steps;
     uint32_t first_task, end_task;
 };
 
-struct body {
+struct prv_body {
     struct paraver *paraver;
-    const struct excerpt *excerpt;
+    const struct exported_trace *trace;
     FILE *stream;
     unsigned workers;
-    struct thread *threads;      /* by location */
+    struct prv_thread *threads;  /* by location */
     operation_array *operations; /* by task */
-    struct share *shares;
-    size_t share_count;
-    ARRAY(uint64_t) edges;
-    uint64_t edge; /* the last time of the current slice */
+    struct task_range *ranges;
+    size_t range_count;
+    ARRAY(uint64_t) slice_ends;
+    uint64_t slice_end; /* the last time of the current slice */
     step_array steps, spare;
 };
 
-static const struct process *process_of(const struct body *body, uint32_t task)
+static const struct process *process_of(const struct prv_body *body, uint32_t task)
 {
-    return &body->excerpt->model.defs.ranks.items[body->excerpt->selection.ranks[task]];
+    return &body->trace->model.defs.ranks.items[body->trace->selection.ranks[task]];
 }
 
-static trace_status start_share(void *context, size_t index, unsigned worker)
+static trace_status start_range(void *context, size_t index, unsigned worker)
 {
     (void)worker;
-    struct body *body = context;
-    struct share *share = &body->shares[index];
-    uint64_t tasks = body->excerpt->selection.count;
-    *share = (struct share){.sheet = {.paraver = body->paraver, .threads = body->threads},
-                            .first_task = tasks * index / body->share_count,
-                            .end_task = tasks * (index + 1) / body->share_count};
-    for (uint32_t task = share->first_task; task < share->end_task; task++)
-        records_start_task(&share->sheet, task, &body->operations[task]);
-    return share->sheet.status;
+    struct prv_body *body = context;
+    struct task_range *range = &body->ranges[index];
+    uint64_t tasks = body->trace->selection.count;
+    *range = (struct task_range){.buffer = {.paraver = body->paraver, .threads = body->threads},
+                                 .first_task = tasks * index / body->range_count,
+                                 .end_task = tasks * (index + 1) / body->range_count};
+    for (uint32_t task = range->first_task; task < range->end_task; task++)
+        records_start_task(&range->buffer, task, &body->operations[task]);
+    return range->buffer.status;
 }
 
 /* Takes the time of every so many items, which lie `stride` bytes apart. */
-static trace_status sample_times(struct body *body, const void *items, size_t stride, size_t first,
-                                 size_t end, uint32_t location)
+static trace_status sample_times(struct prv_body *body, const void *items, size_t stride,
+                                 size_t first, size_t end, uint32_t location)
 {
     for (size_t i = first + hash_combine(0, location) % SAMPLE_STRIDE; i < end; i += SAMPLE_STRIDE)
-        TRACE_TRY(array_push(&body->edges, *(const uint64_t *)((const char *)items + i * stride)));
+        TRACE_TRY(
+            array_push(&body->slice_ends, *(const uint64_t *)((const char *)items + i * stride)));
     return TRACE_OK;
 }
 
@@ -72,10 +73,10 @@ static trace_status sample_times(struct body *body, const void *items, size_t st
 #define SAMPLE_TIMES(array, first, end)                                                            \
     sample_times(body, (array).items, sizeof *(array).items, first, end, thread->location)
 
-static trace_status plan_slices(struct body *body)
+static trace_status choose_slices(struct prv_body *body)
 {
     size_t locations = body->paraver->defs->locations.count, kept = 0, threads = 0;
-    for (const struct thread *thread = body->threads; thread < body->threads + locations;
+    for (const struct prv_thread *thread = body->threads; thread < body->threads + locations;
          thread++) {
         const struct timeline *line = thread->line;
         if (!thread->has_step)
@@ -86,36 +87,37 @@ static trace_status plan_slices(struct body *body)
         TRACE_TRY(SAMPLE_TIMES(line->samples, 0, line->samples.count));
         TRACE_TRY(SAMPLE_TIMES(line->readings, 0, line->readings.count));
     }
-    array_sort(&body->edges, compare_keys);
+    array_sort(&body->slice_ends, compare_keys);
     size_t step = later(ITEMS_PER_SLICE, ITEMS_PER_THREAD * threads) / SAMPLE_STRIDE;
-    for (size_t i = step; i < body->edges.count; i += step)
-        body->edges.items[kept++] = body->edges.items[i];
-    body->edges.count = kept;
-    return array_push(&body->edges, UINT64_MAX);
+    for (size_t i = step; i < body->slice_ends.count; i += step)
+        body->slice_ends.items[kept++] = body->slice_ends.items[i];
+    body->slice_ends.count = kept;
+    return array_push(&body->slice_ends, UINT64_MAX);
 }
 
-static trace_status write_thread(struct body *body, struct share *share, struct thread *thread)
+static trace_status write_thread(struct prv_body *body, struct task_range *range,
+                                 struct prv_thread *thread)
 {
-    while (thread->has_step && thread->due <= body->edge) {
-        struct written_step step = {thread->due, share->sheet.text.count, share - body->shares, 0};
-        records_take_step(&share->sheet, thread);
-        TRACE_TRY(share->sheet.status);
-        step.size = share->sheet.text.count - step.offset;
-        TRACE_TRY(array_push(&share->steps, step));
+    while (thread->has_step && thread->due <= body->slice_end) {
+        struct written_step step = {thread->due, range->buffer.text.count, range - body->ranges, 0};
+        records_take_step(&range->buffer, thread);
+        TRACE_TRY(range->buffer.status);
+        step.size = range->buffer.text.count - step.offset;
+        TRACE_TRY(array_push(&range->steps, step));
     }
     return TRACE_OK;
 }
 
-static trace_status write_share(void *context, size_t index, unsigned worker)
+static trace_status write_range(void *context, size_t index, unsigned worker)
 {
     (void)worker;
-    struct body *body = context;
-    struct share *share = &body->shares[index];
-    share->sheet.text.count = share->steps.count = 0;
-    for (uint32_t task = share->first_task; task < share->end_task; task++) {
+    struct prv_body *body = context;
+    struct task_range *range = &body->ranges[index];
+    range->buffer.text.count = range->steps.count = 0;
+    for (uint32_t task = range->first_task; task < range->end_task; task++) {
         const struct process *process = process_of(body, task);
         for (uint32_t i = 0; i < process->locations; i++)
-            TRACE_TRY(write_thread(body, share, &body->threads[process->first_location + i]));
+            TRACE_TRY(write_thread(body, range, &body->threads[process->first_location + i]));
     }
     return TRACE_OK;
 }
@@ -134,16 +136,16 @@ static void sort_by_digit(const step_array *from, step_array *to, uint64_t earli
 }
 
 /* Steps at one time keep their order, which is that of the threads. */
-static trace_status sort_steps(struct body *body)
+static trace_status sort_steps(struct prv_body *body)
 {
     uint64_t earliest = UINT64_MAX, latest = 0;
     body->steps.count = 0;
-    for (const struct share *share = body->shares; share < body->shares + body->share_count;
-         share++) {
-        for (size_t i = 0; i < share->steps.count; i++) {
-            earliest = earlier(earliest, share->steps.items[i].time);
-            latest = later(latest, share->steps.items[i].time);
-            TRACE_TRY(array_push(&body->steps, share->steps.items[i]));
+    for (const struct task_range *range = body->ranges; range < body->ranges + body->range_count;
+         range++) {
+        for (size_t i = 0; i < range->steps.count; i++) {
+            earliest = earlier(earliest, range->steps.items[i].time);
+            latest = later(latest, range->steps.items[i].time);
+            TRACE_TRY(array_push(&body->steps, range->steps.items[i]));
         }
     }
     TRACE_TRY(array_reserve(&body->spare, body->steps.count));
@@ -156,15 +158,15 @@ static trace_status sort_steps(struct body *body)
     return TRACE_OK;
 }
 
-static const uint8_t *text_of(const struct body *body, size_t index)
+static const uint8_t *text_of(const struct prv_body *body, size_t index)
 {
     const struct written_step *step = &body->steps.items[index];
-    return body->shares[step->sheet].sheet.text.items + step->offset;
+    return body->ranges[step->buffer].buffer.text.items + step->offset;
 }
 
-static trace_status write_slice(struct body *body)
+static trace_status write_slice(struct prv_body *body)
 {
-    TRACE_TRY(workers_run(body->workers, body->share_count, write_share, body));
+    TRACE_TRY(workers_run(body->workers, body->range_count, write_range, body));
     TRACE_TRY(sort_steps(body));
     for (size_t i = 0; i < body->steps.count; i++) {
         if (i + STEPS_FETCHED_AHEAD < body->steps.count) {
@@ -176,59 +178,60 @@ static trace_status write_slice(struct body *body)
     return TRACE_OK;
 }
 
-static trace_status write_body(struct body *body)
+static trace_status write_body(struct prv_body *body)
 {
-    TRACE_TRY(workers_run(body->workers, body->share_count, start_share, body));
-    for (const struct share *share = body->shares; share < body->shares + body->share_count;
-         share++)
-        if (share->sheet.text.count)
-            fwrite_unlocked(share->sheet.text.items, 1, share->sheet.text.count, body->stream);
-    TRACE_TRY(plan_slices(body));
-    for (size_t i = 0; i < body->edges.count && !ferror_unlocked(body->stream); i++) {
-        cli_progress("writing", i, body->edges.count);
-        body->edge = body->edges.items[i];
+    TRACE_TRY(workers_run(body->workers, body->range_count, start_range, body));
+    for (const struct task_range *range = body->ranges; range < body->ranges + body->range_count;
+         range++)
+        if (range->buffer.text.count)
+            fwrite_unlocked(range->buffer.text.items, 1, range->buffer.text.count, body->stream);
+    TRACE_TRY(choose_slices(body));
+    for (size_t i = 0; i < body->slice_ends.count && !ferror_unlocked(body->stream); i++) {
+        cli_progress("writing", i, body->slice_ends.count);
+        body->slice_end = body->slice_ends.items[i];
         TRACE_TRY(write_slice(body));
     }
     return TRACE_OK;
 }
 
-static void free_body(struct body *body)
+static void free_body(struct prv_body *body)
 {
     for (size_t i = 0; body->threads && i < body->paraver->defs->locations.count; i++) {
         array_free(&body->threads[i].leaves);
         map_free(&body->threads[i].totals);
     }
-    for (size_t i = 0; body->operations && i < body->excerpt->selection.count; i++)
+    for (size_t i = 0; body->operations && i < body->trace->selection.count; i++)
         array_free(&body->operations[i]);
-    for (size_t i = 0; body->shares && i < body->share_count; i++) {
-        array_free(&body->shares[i].sheet.text);
-        array_free(&body->shares[i].steps);
+    for (size_t i = 0; body->ranges && i < body->range_count; i++) {
+        array_free(&body->ranges[i].buffer.text);
+        array_free(&body->ranges[i].steps);
     }
     free(body->threads);
     free(body->operations);
-    free(body->shares);
-    array_free(&body->edges);
+    free(body->ranges);
+    array_free(&body->slice_ends);
     array_free(&body->steps);
     array_free(&body->spare);
 }
 
 trace_status paraver_write_body(struct paraver *paraver, unsigned workers, FILE *stream)
 {
-    size_t tasks = paraver->excerpt.selection.count;
-    size_t shares = clamped((uint64_t)workers * SHEETS_PER_WORKER, 1, earlier(tasks, UINT16_MAX));
-    struct body body = {paraver,
-                        &paraver->excerpt,
-                        stream,
-                        workers,
-                        .threads = calloc(paraver->defs->locations.count + 1, sizeof *body.threads),
-                        .operations = calloc(tasks + 1, sizeof *body.operations),
-                        .shares = array_allocate_aligned(shares, sizeof *body.shares),
-                        .share_count = shares};
+    size_t tasks = paraver->trace.selection.count;
+    size_t ranges = clamped((uint64_t)workers * RANGES_PER_WORKER, 1, earlier(tasks, UINT16_MAX));
+    struct prv_body body = {paraver,
+                            &paraver->trace,
+                            stream,
+                            workers,
+                            .threads =
+                                calloc(paraver->defs->locations.count + 1, sizeof *body.threads),
+                            .operations = calloc(tasks + 1, sizeof *body.operations),
+                            .ranges = array_allocate_aligned(ranges, sizeof *body.ranges),
+                            .range_count = ranges};
     trace_status status =
-        body.threads && body.operations && body.shares ? write_body(&body) : trace_no_memory();
-    for (size_t i = 0; status == TRACE_OK && i < shares; i++) {
-        paraver->caller_frames = later(paraver->caller_frames, body.shares[i].sheet.caller_frames);
-        paraver->sample_frames = later(paraver->sample_frames, body.shares[i].sheet.sample_frames);
+        body.threads && body.operations && body.ranges ? write_body(&body) : trace_no_memory();
+    for (size_t i = 0; status == TRACE_OK && i < ranges; i++) {
+        paraver->caller_frames = later(paraver->caller_frames, body.ranges[i].buffer.caller_frames);
+        paraver->sample_frames = later(paraver->sample_frames, body.ranges[i].buffer.sample_frames);
     }
     free_body(&body);
     return status;

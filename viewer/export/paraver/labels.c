@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "viewer/export/paraver/paraver.h"
-#include "viewer/export/pen.h"
+#include "viewer/export/text.h"
 
 /* Paraver's usual names and colours, by number. */
 static const struct {
@@ -27,7 +27,7 @@ static const struct {
               {"Memory transfer", "255,0,96"}};
 
 struct type_label {
-    enum event_type type;
+    enum prv_event_type type;
     const char *name;
 };
 
@@ -51,16 +51,16 @@ static const struct type_label call_types[] = {{TYPE_POINT_TO_POINT, "MPI Point-
 
 static void write_fixed_part(FILE *stream)
 {
-    pen_text(stream, "DEFAULT_OPTIONS\n\nLEVEL               THREAD\nUNITS               NANOSEC\n"
+    text_put(stream, "DEFAULT_OPTIONS\n\nLEVEL               THREAD\nUNITS               NANOSEC\n"
                      "LOOK_BACK           100\nSPEED               1\nFLAG_ICONS          ENABLED\n"
                      "NUM_OF_STATE_COLORS 1000\nYMAX_SCALE          37\n\n\n"
                      "DEFAULT_SEMANTIC\n\nTHREAD_FUNC          State As Is\n\n\nSTATES\n");
     for (size_t i = 0; i < COUNT_OF(states); i++)
         fprintf(stream, "%zu    %s\n", i, states[i].name);
-    pen_text(stream, "\n\nSTATES_COLOR\n");
+    text_put(stream, "\n\nSTATES_COLOR\n");
     for (size_t i = 0; i < COUNT_OF(states); i++)
         fprintf(stream, "%zu    {%s}\n", i, states[i].colour);
-    pen_text(stream, "\n\nEVENT_TYPE\n");
+    text_put(stream, "\n\nEVENT_TYPE\n");
     for (size_t i = 0; i < COUNT_OF(quantities); i++)
         fprintf(stream, "1    %d    %s\n", quantities[i].type, quantities[i].name);
     fprintf(stream, "\n\nEVENT_TYPE\n6    %d    Application\nVALUES\n0    End\n1    Begin\n",
@@ -74,8 +74,8 @@ static void write_fixed_part(FILE *stream)
 static trace_status write_value(FILE *stream, uint32_t value, const char *prefix, const char *name)
 {
     fprintf(stream, "%u    %s", value, prefix);
-    TRACE_TRY(pen_name(stream, name, ""));
-    pen_text(stream, "\n");
+    TRACE_TRY(text_name(stream, name, ""));
+    text_put(stream, "\n");
     return TRACE_OK;
 }
 
@@ -93,7 +93,7 @@ static trace_status write_calls(const struct paraver *paraver, const struct type
             TRACE_TRY(write_value(stream, number->value, "", paraver->defs->regions.items[i].name));
         } else if (!named[number->value]) {
             named[number->value] = true;
-            TRACE_TRY(write_value(stream, number->value, "MPI_", number->name));
+            TRACE_TRY(write_value(stream, number->value, FUNCTION_PREFIX, number->name));
         }
     }
     return TRACE_OK;
@@ -110,7 +110,7 @@ static trace_status write_functions(const struct paraver *paraver, FILE *stream)
     fprintf(stream, "\n\nEVENT_TYPE\n0    %d    User function\n", TYPE_USER_FUNCTION);
     write_levels(stream, TYPE_CALLER, paraver->caller_frames, "Caller");
     write_levels(stream, TYPE_SAMPLED_FUNCTION, paraver->sample_frames, "Sampled function");
-    pen_text(stream, "VALUES\n0    End\n");
+    text_put(stream, "VALUES\n0    End\n");
     for (size_t i = 0; i < paraver->defs->regions.count; i++)
         if (paraver->used_regions[i])
             TRACE_TRY(write_value(stream, FIRST_CODE_VALUE + i, "",
@@ -122,17 +122,17 @@ static trace_status write_lines(const struct paraver *paraver, FILE *stream)
 {
     if (!paraver->caller_frames && !paraver->sample_frames)
         return TRACE_OK;
-    pen_text(stream, "\n\nEVENT_TYPE\n");
+    text_put(stream, "\n\nEVENT_TYPE\n");
     write_levels(stream, TYPE_CALLER_LINE, paraver->caller_frames, "Caller line");
     write_levels(stream, TYPE_SAMPLED_LINE, paraver->sample_frames, "Sampled line");
-    pen_text(stream, "VALUES\n0    End\n");
+    text_put(stream, "VALUES\n0    End\n");
     for (size_t i = 0; i < paraver->defs->contexts.count; i++) {
         const struct context *context = &paraver->defs->contexts.items[i];
         if (!paraver->used_contexts[i])
             continue;
         fprintf(stream, "%zu    %u (", FIRST_CODE_VALUE + i, context->line);
-        TRACE_TRY(pen_name(stream, context->line ? context->file : "Unresolved", ""));
-        pen_text(stream, ")\n");
+        TRACE_TRY(text_name(stream, context->line ? context->file : "Unresolved", ""));
+        text_put(stream, ")\n");
     }
     return TRACE_OK;
 }
@@ -141,12 +141,12 @@ static trace_status write_metric(const struct paraver *paraver, uint32_t index, 
 {
     const struct metric *metric = &paraver->defs->metrics.items[index];
     fprintf(stream, "7    %u    ", paraver->metric_types[index]);
-    TRACE_TRY(pen_name(stream, metric->name, ""));
-    pen_text(stream, " [");
+    TRACE_TRY(text_name(stream, metric->name, ""));
+    text_put(stream, " [");
     if (metric->exponent)
         fprintf(stream, "%d^%" PRId64 " ", metric->binary ? 2 : 10, metric->exponent);
-    TRACE_TRY(pen_name(stream, *metric->unit ? metric->unit : "#", ""));
-    pen_text(stream, "]\n");
+    TRACE_TRY(text_name(stream, *metric->unit ? metric->unit : "#", ""));
+    text_put(stream, "]\n");
     return TRACE_OK;
 }
 
@@ -158,9 +158,9 @@ trace_status paraver_write_labels(const struct paraver *paraver, FILE *stream)
     TRACE_TRY(write_functions(paraver, stream));
     TRACE_TRY(write_lines(paraver, stream));
     if (paraver->defs->metrics.count)
-        pen_text(stream, "\n\nEVENT_TYPE\n");
+        text_put(stream, "\n\nEVENT_TYPE\n");
     for (size_t i = 0; i < paraver->defs->metrics.count; i++)
         TRACE_TRY(write_metric(paraver, i, stream));
-    pen_text(stream, "\n");
+    text_put(stream, "\n");
     return TRACE_OK;
 }

@@ -3,22 +3,22 @@
 
 #include "trace/base/order.h"
 #include "viewer/export/paraver/paraver.h"
-#include "viewer/export/pen.h"
+#include "viewer/export/text.h"
 
 /* A host. Only those of selected ranks have CPUs, and a number. */
-struct node {
+struct prv_node {
     uint32_t number, cpus, last_cpu;
 };
 
 static const struct process *process_of(const struct paraver *paraver, uint32_t task)
 {
-    return &paraver->defs->ranks.items[paraver->excerpt.selection.ranks[task]];
+    return &paraver->defs->ranks.items[paraver->trace.selection.ranks[task]];
 }
 
 /* Returns the number of nodes. A node's CPUs are adjacent. */
-static uint32_t place_threads(struct paraver *paraver, struct node *nodes, uint32_t *cpus)
+static uint32_t place_threads(struct paraver *paraver, struct prv_node *nodes, uint32_t *cpus)
 {
-    uint32_t count = 0, tasks = paraver->excerpt.selection.count;
+    uint32_t count = 0, tasks = paraver->trace.selection.count;
     for (uint32_t task = 0; task < tasks; task++)
         nodes[process_of(paraver, task)->host].cpus += process_of(paraver, task)->locations;
     *cpus = 0;
@@ -41,10 +41,10 @@ static uint32_t put_members(const struct paraver *paraver, uint32_t index, FILE 
     const struct group *group = index == NONE ? NULL : &paraver->defs->groups.items[index];
     uint32_t count = 0;
     for (uint32_t i = 0; group && i < group->size; i++) {
-        uint32_t task = paraver->excerpt.selection.number[group->ranks[i]];
+        uint32_t task = paraver->trace.selection.number[group->ranks[i]];
         count += task != NONE;
         if (stream && task != NONE)
-            pen_number(stream, ":", task + 1);
+            text_number(stream, ":", task + 1);
     }
     return count;
 }
@@ -52,7 +52,7 @@ static uint32_t put_members(const struct paraver *paraver, uint32_t index, FILE 
 /* Numbers the communicators, writes them if there is a stream, and returns how many there are. */
 static uint32_t put_comms(struct paraver *paraver, FILE *stream)
 {
-    uint32_t count = 0, first_self = 0, tasks = paraver->excerpt.selection.count;
+    uint32_t count = 0, first_self = 0, tasks = paraver->trace.selection.count;
     for (size_t i = 0; i < paraver->defs->comms.count; i++) {
         const struct communicator *comm = &paraver->defs->comms.items[i];
         if (comm->is_window)
@@ -74,30 +74,30 @@ static uint32_t put_comms(struct paraver *paraver, FILE *stream)
             fprintf(stream, "c:1:%u:%u", count, size);
             put_members(paraver, comm->group, stream);
             put_members(paraver, comm->remote_group, stream);
-            pen_text(stream, "\n");
+            text_put(stream, "\n");
         }
     }
     return count;
 }
 
-static void write_header(struct paraver *paraver, const struct node *nodes, uint32_t node_count,
+static void write_header(struct paraver *paraver, const struct prv_node *nodes, uint32_t node_count,
                          FILE *stream)
 {
-    const struct excerpt *excerpt = &paraver->excerpt;
+    const struct exported_trace *trace = &paraver->trace;
     char date[64];
     time_t now = time(NULL);
     strftime(date, sizeof date, "%d/%m/%Y at %H:%M", localtime(&now));
     fprintf(stream, "#Paraver (%s)", date);
-    pen_number(stream, ":",
-               excerpt_nanoseconds(excerpt, earlier(excerpt->model.last_event, excerpt->model.to)));
-    pen_number(stream, "_ns:", node_count);
+    text_number(stream, ":",
+                export_nanoseconds(trace, earlier(trace->model.last_event, trace->model.to)));
+    text_number(stream, "_ns:", node_count);
     for (size_t host = 0; host < paraver->defs->hosts.count; host++)
         if (nodes[host].number)
-            pen_number(stream, nodes[host].number == 1 ? "(" : ",", nodes[host].cpus);
-    pen_number(stream, "):1:", excerpt->selection.count);
-    for (uint32_t task = 0; task < excerpt->selection.count; task++) {
-        pen_number(stream, task ? "," : "(", process_of(paraver, task)->locations);
-        pen_number(stream, ":", nodes[process_of(paraver, task)->host].number);
+            text_number(stream, nodes[host].number == 1 ? "(" : ",", nodes[host].cpus);
+    text_number(stream, "):1:", trace->selection.count);
+    for (uint32_t task = 0; task < trace->selection.count; task++) {
+        text_number(stream, task ? "," : "(", process_of(paraver, task)->locations);
+        text_number(stream, ":", nodes[process_of(paraver, task)->host].number);
     }
     fprintf(stream, "),%u\n", put_comms(paraver, NULL));
     put_comms(paraver, stream);
@@ -106,15 +106,15 @@ static void write_header(struct paraver *paraver, const struct node *nodes, uint
 /* Without spaces, no host's name can pass for the heading of a level. */
 static trace_status write_host(const struct paraver *paraver, uint32_t host, FILE *stream)
 {
-    TRACE_TRY(pen_name(stream, paraver->defs->hosts.items[host], " "));
-    pen_text(stream, "\n");
+    TRACE_TRY(text_name(stream, paraver->defs->hosts.items[host], " "));
+    text_put(stream, "\n");
     return TRACE_OK;
 }
 
-static trace_status write_rows(const struct paraver *paraver, const struct node *nodes,
+static trace_status write_rows(const struct paraver *paraver, const struct prv_node *nodes,
                                uint32_t node_count, uint32_t cpus, FILE *stream)
 {
-    const struct selection *selection = &paraver->excerpt.selection;
+    const struct selection *selection = &paraver->trace.selection;
     fprintf(stream, "LEVEL CPU SIZE %u\n", cpus);
     for (size_t host = 0; host < paraver->defs->hosts.count; host++) {
         for (uint32_t cpu = 1; cpu <= nodes[host].cpus; cpu++) {
@@ -137,7 +137,7 @@ static trace_status write_rows(const struct paraver *paraver, const struct node 
 
 trace_status paraver_write_layout(struct paraver *paraver, FILE *records, FILE *rows)
 {
-    struct node *nodes = calloc(paraver->defs->hosts.count + 1, sizeof *nodes);
+    struct prv_node *nodes = calloc(paraver->defs->hosts.count + 1, sizeof *nodes);
     if (!nodes)
         return trace_no_memory();
     uint32_t cpus, node_count = place_threads(paraver, nodes, &cpus);

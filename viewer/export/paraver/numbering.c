@@ -111,7 +111,7 @@ static bool is_form_of(const char *name, const char *known)
     return !*rest || strcmp(rest, "_c") == 0 || strcmp(rest, "_thread") == 0;
 }
 
-static enum state state_of_message_call(unsigned traits)
+static enum prv_state state_of_message_call(unsigned traits)
 {
     bool immediate = traits & TRAIT_MAKES_REQUEST;
     if (traits & TRAIT_SENDS)
@@ -123,7 +123,7 @@ static enum state state_of_message_call(unsigned traits)
     return STATE_OTHER;
 }
 
-static enum state state_of_one_sided_call(unsigned traits)
+static enum prv_state state_of_one_sided_call(unsigned traits)
 {
     return traits & TRAIT_CLOSES_EXPOSURE                   ? STATE_WAIT
            : traits & (TRAIT_ACCESSES_WINDOW | TRAIT_FENCE) ? STATE_TRANSFER

@@ -4,7 +4,7 @@
 
 #include "trace/model/definitions.h"
 
-enum state {
+enum prv_state {
     STATE_RUNNING = 1,
     STATE_NOT_CREATED = 2,
     STATE_RECEIVE = 3,
@@ -21,7 +21,7 @@ enum state {
     STATE_TRANSFER = 17,
 };
 
-enum event_type {
+enum prv_event_type {
     TYPE_SAMPLED_FUNCTION = 30000000, /* plus the depth, from 0; the same for lines */
     TYPE_SAMPLED_LINE = 30000100,
     TYPE_APPLICATION = 40000001,
@@ -56,9 +56,9 @@ enum {
 };
 
 struct call_number {
-    enum event_type type; /* 0 for a region that is not MPI's */
+    enum prv_event_type type; /* 0 for a region that is not MPI's */
     uint32_t value;
-    enum state state;
+    enum prv_state state;
     const char *name; /* Extrae's without "MPI_", or NULL for a value of our own */
 };
 

@@ -34,8 +34,8 @@ static trace_status open_files(const char *name, struct output outputs[FILES])
 
 static trace_status prepare(struct paraver *paraver)
 {
-    const struct definitions *defs = paraver->defs = &paraver->excerpt.model.defs;
-    paraver->excerpt.zero = later(paraver->excerpt.zero, paraver->excerpt.model.from);
+    const struct definitions *defs = paraver->defs = &paraver->trace.model.defs;
+    paraver->trace.zero = later(paraver->trace.zero, paraver->trace.model.from);
     paraver->calls = calloc(defs->regions.count + 1, sizeof *paraver->calls);
     paraver->metric_types = calloc(defs->metrics.count + 1, sizeof *paraver->metric_types);
     paraver->cpus = calloc(defs->locations.count + 1, sizeof *paraver->cpus);
@@ -56,7 +56,7 @@ static trace_status write_files(const struct export_request *request, struct par
                                 struct output outputs[FILES])
 {
     TRACE_TRY(open_files(request->output, outputs));
-    TRACE_TRY(excerpt_open(request, ANALYSE_WAITS, &paraver->excerpt));
+    TRACE_TRY(export_load(request, ANALYSE_WAITS, &paraver->trace));
     TRACE_TRY(prepare(paraver));
     TRACE_TRY(paraver_write_layout(paraver, outputs[RECORDS].stream, outputs[ROWS].stream));
     TRACE_TRY(paraver_write_body(paraver, request->input.threads, outputs[RECORDS].stream));
@@ -79,6 +79,6 @@ trace_status export_paraver(const struct export_request *request)
     free(paraver.comm_ids);
     free(paraver.used_regions);
     free(paraver.used_contexts);
-    excerpt_close(&paraver.excerpt);
+    export_unload(&paraver.trace);
     return status;
 }

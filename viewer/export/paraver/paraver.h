@@ -16,7 +16,7 @@
 #define PARAVER_MARK "(mpitrace)"
 
 struct paraver {
-    struct excerpt excerpt;
+    struct exported_trace trace;
     const struct definitions *defs;
     struct call_number *calls; /* by region */
     uint32_t *metric_types;    /* by metric */

@@ -3,195 +3,196 @@
 #include <math.h>
 
 #include "trace/base/order.h"
-#include "viewer/export/pen.h"
+#include "viewer/export/text.h"
 
 /* Returns where to put up to 64 bytes, or NULL without memory. */
-static inline char *room(struct sheet *sheet)
+static inline char *room(struct prv_buffer *buffer)
 {
-    if (array_reserve(&sheet->text, sheet->text.count + 64) == TRACE_OK)
-        return (char *)sheet->text.items + sheet->text.count;
-    sheet->status = TRACE_NO_MEMORY;
+    if (array_reserve(&buffer->text, buffer->text.count + 64) == TRACE_OK)
+        return (char *)buffer->text.items + buffer->text.count;
+    buffer->status = TRACE_NO_MEMORY;
     return NULL;
 }
 
-static inline void put_char(struct sheet *sheet, char character)
+static inline void put_char(struct prv_buffer *buffer, char character)
 {
-    char *at = room(sheet);
+    char *at = room(buffer);
     if (!at)
         return;
     *at = character;
-    sheet->text.count++;
+    buffer->text.count++;
 }
 
-static void put_number(struct sheet *sheet, char before, uint64_t number)
+static void put_number(struct prv_buffer *buffer, char before, uint64_t number)
 {
-    char *at = room(sheet);
+    char *at = room(buffer);
     if (!at)
         return;
     *at = before;
-    sheet->text.count += pen_digits(at + 1, number) - at;
+    buffer->text.count += text_digits(at + 1, number) - at;
 }
 
-static void put_address(struct sheet *sheet, const struct thread *thread)
+static void put_address(struct prv_buffer *buffer, const struct prv_thread *thread)
 {
-    char *at = room(sheet);
+    char *at = room(buffer);
     if (!at)
         return;
     memcpy(at, thread->address, sizeof thread->address);
-    sheet->text.count += thread->address_size;
+    buffer->text.count += thread->address_size;
 }
 
-static void put_time(struct sheet *sheet, uint64_t time)
+static void put_time(struct prv_buffer *buffer, uint64_t time)
 {
-    put_number(sheet, ':', excerpt_nanoseconds(&sheet->paraver->excerpt, time));
+    put_number(buffer, ':', export_nanoseconds(&buffer->paraver->trace, time));
 }
 
-static void begin_record(struct sheet *sheet, char kind, const struct thread *thread, uint64_t time)
+static void begin_record(struct prv_buffer *buffer, char kind, const struct prv_thread *thread,
+                         uint64_t time)
 {
-    put_char(sheet, kind);
-    put_address(sheet, thread);
-    put_time(sheet, time);
+    put_char(buffer, kind);
+    put_address(buffer, thread);
+    put_time(buffer, time);
 }
 
-static void put_pair(struct sheet *sheet, uint64_t type, uint64_t value)
+static void put_pair(struct prv_buffer *buffer, uint64_t type, uint64_t value)
 {
-    put_number(sheet, ':', type);
-    put_number(sheet, ':', value);
+    put_number(buffer, ':', type);
+    put_number(buffer, ':', value);
 }
 
-static void end_record(struct sheet *sheet)
+static void end_record(struct prv_buffer *buffer)
 {
-    put_char(sheet, '\n');
+    put_char(buffer, '\n');
 }
 
-/* Workers share the marks, so one that is set is left alone. */
-static void mark_used(atomic_bool *mark)
+/* Workers share the flags, so writing one that is set would only contend for its cache line. */
+static void mark_used(atomic_bool *flag)
 {
-    if (!atomic_load_explicit(mark, memory_order_relaxed))
-        atomic_store_explicit(mark, true, memory_order_relaxed);
+    if (!atomic_load_explicit(flag, memory_order_relaxed))
+        atomic_store_explicit(flag, true, memory_order_relaxed);
 }
 
-static void write_event(struct sheet *sheet, const struct thread *thread, uint64_t time,
+static void write_event(struct prv_buffer *buffer, const struct prv_thread *thread, uint64_t time,
                         uint32_t type, uint64_t value)
 {
-    begin_record(sheet, '2', thread, time);
-    put_pair(sheet, type, value);
-    end_record(sheet);
+    begin_record(buffer, '2', thread, time);
+    put_pair(buffer, type, value);
+    end_record(buffer);
 }
 
-static void write_state(struct sheet *sheet, const struct thread *thread, uint64_t begin,
-                        uint64_t end, enum state state)
+static void write_state(struct prv_buffer *buffer, const struct prv_thread *thread, uint64_t begin,
+                        uint64_t end, enum prv_state state)
 {
     if (begin >= end)
         return;
-    begin_record(sheet, '1', thread, begin);
-    put_pair(sheet, excerpt_nanoseconds(&sheet->paraver->excerpt, end), state);
-    end_record(sheet);
+    begin_record(buffer, '1', thread, begin);
+    put_pair(buffer, export_nanoseconds(&buffer->paraver->trace, end), state);
+    end_record(buffer);
 }
 
-static void write_running(struct sheet *sheet, const struct thread *thread, uint64_t now)
+static void write_running(struct prv_buffer *buffer, const struct prv_thread *thread, uint64_t now)
 {
     bool more = thread->call < thread->line->end_call;
-    write_state(sheet, thread, now,
+    write_state(buffer, thread, now,
                 more ? thread->rank->calls.items[thread->call].enter : thread->end, STATE_RUNNING);
 }
 
 /* Returns the number of frames. */
-static unsigned put_stack(struct sheet *sheet, uint32_t context, uint32_t function_type,
+static unsigned put_stack(struct prv_buffer *buffer, uint32_t context, uint32_t function_type,
                           uint32_t line_type)
 {
-    struct paraver *paraver = sheet->paraver;
+    struct paraver *paraver = buffer->paraver;
     unsigned depth = 0;
     for (; context != NONE && depth < MOST_FRAMES; depth++) {
         const struct context *frame = &paraver->defs->contexts.items[context];
         if (frame->region != NONE) {
             mark_used(&paraver->used_regions[frame->region]);
-            put_pair(sheet, function_type + depth, FIRST_CODE_VALUE + frame->region);
+            put_pair(buffer, function_type + depth, FIRST_CODE_VALUE + frame->region);
         }
         mark_used(&paraver->used_contexts[context]);
-        put_pair(sheet, line_type + depth, FIRST_CODE_VALUE + context);
+        put_pair(buffer, line_type + depth, FIRST_CODE_VALUE + context);
         context = frame->parent;
     }
     return depth;
 }
 
-static void put_collective(struct sheet *sheet, const struct thread *thread,
+static void put_collective(struct prv_buffer *buffer, const struct prv_thread *thread,
                            const struct collective *collective)
 {
-    const struct definitions *defs = sheet->paraver->defs;
+    const struct definitions *defs = buffer->paraver->defs;
     const struct communicator *comm = &defs->comms.items[collective->comm];
-    put_pair(sheet, TYPE_COLLECTIVE_SENT, collective->sent);
-    put_pair(sheet, TYPE_COLLECTIVE_RECEIVED, collective->received);
-    put_pair(sheet, TYPE_COLLECTIVE_COMM,
-             sheet->paraver->comm_ids[collective->comm] +
+    put_pair(buffer, TYPE_COLLECTIVE_SENT, collective->sent);
+    put_pair(buffer, TYPE_COLLECTIVE_RECEIVED, collective->received);
+    put_pair(buffer, TYPE_COLLECTIVE_COMM,
+             buffer->paraver->comm_ids[collective->comm] +
                  (defs->groups.items[comm->group].is_self ? thread->task : 0));
-    if (!collective->neighbourhood &&
-        collective->root == defs->locations.items[thread->location].rank)
-        put_pair(sheet, TYPE_COLLECTIVE_IS_ROOT, 1);
+    if (collective_root(collective) == defs->locations.items[thread->location].rank)
+        put_pair(buffer, TYPE_COLLECTIVE_IS_ROOT, 1);
 }
 
-static void put_operation(struct sheet *sheet, const struct thread *thread,
-                          const struct operation *operation, enum event_type type)
+static void put_operation(struct prv_buffer *buffer, const struct prv_thread *thread,
+                          const struct operation *operation, enum prv_event_type type)
 {
     const struct rank *rank = thread->rank;
     if (operation->kind == OPERATION_COLLECTIVE && type == TYPE_COLLECTIVE) {
-        put_collective(sheet, thread, &rank->collectives.items[operation->index]);
+        put_collective(buffer, thread, &rank->collectives.items[operation->index]);
     } else if (operation->kind == OPERATION_ONE_SIDED) {
         const struct one_sided *access = &rank->one_sided.items[operation->index];
-        uint32_t target = sheet->paraver->excerpt.selection.number[access->target];
-        put_pair(sheet, TYPE_ONE_SIDED_SIZE, access->sent + access->received);
+        uint32_t target = buffer->paraver->trace.selection.number[access->target];
+        put_pair(buffer, TYPE_ONE_SIDED_SIZE, operation_bytes(rank, *operation));
         if (target != NONE)
-            put_pair(sheet, TYPE_ONE_SIDED_TARGET, target);
+            put_pair(buffer, TYPE_ONE_SIDED_TARGET, target);
     } else if (operation->kind == OPERATION_IO &&
                rank->io.items[operation->index].kind != IO_OTHER) {
-        put_pair(sheet, TYPE_IO_SIZE, rank->io.items[operation->index].bytes);
+        put_pair(buffer, TYPE_IO_SIZE, operation_bytes(rank, *operation));
     }
 }
 
 /* A message leaves when its call starts, so it is in order by its logical and its physical time. */
-static void write_message(struct sheet *sheet, const struct thread *thread, uint32_t end)
+static void write_message(struct prv_buffer *buffer, const struct prv_thread *thread, uint32_t end)
 {
     struct message message;
-    if (!excerpt_message(&sheet->paraver->excerpt,
-                         sheet->paraver->excerpt.selection.ranks[thread->task], end, &message))
+    if (!export_message(&buffer->paraver->trace,
+                        buffer->paraver->trace.selection.ranks[thread->task], end, &message))
         return;
-    const struct thread *peer = &sheet->threads[message.receive_location];
+    const struct prv_thread *peer = &buffer->threads[message.receive_location];
     uint32_t partner = thread->rank->messages.ends.items[end].partner;
-    begin_record(sheet, '3', thread, message.sent);
-    put_time(sheet, message.sent);
-    put_address(sheet, peer);
-    put_time(sheet, peer->rank->calls.items[peer->rank->messages.ends.items[partner].done].enter);
-    put_time(sheet, message.received);
-    put_pair(sheet, message.bytes, message.tag);
-    end_record(sheet);
+    begin_record(buffer, '3', thread, message.sent);
+    put_time(buffer, message.sent);
+    put_address(buffer, peer);
+    put_time(buffer, peer->rank->calls.items[peer->rank->messages.ends.items[partner].done].enter);
+    put_time(buffer, message.received);
+    put_pair(buffer, message.bytes, message.tag);
+    end_record(buffer);
 }
 
-static void put_findings(struct sheet *sheet, const struct thread *thread, const struct call *call)
+static void put_call_details(struct prv_buffer *buffer, const struct prv_thread *thread,
+                             const struct call *call)
 {
     if (call->folded || call->continued)
-        put_pair(sheet, TYPE_CALLS, call_count(thread->rank, thread->call));
+        put_pair(buffer, TYPE_CALLS, call_count(thread->rank, thread->call));
     if (call->wait != NONE) {
-        put_pair(sheet, TYPE_WAITING,
-                 excerpt_nanoseconds(&sheet->paraver->excerpt,
-                                     call->enter + call_waiting(thread->rank, call)) -
-                     excerpt_nanoseconds(&sheet->paraver->excerpt, call->enter));
-        put_pair(sheet, TYPE_PATTERN, call->pattern);
+        put_pair(buffer, TYPE_WAITING,
+                 export_nanoseconds(&buffer->paraver->trace,
+                                    call->enter + call_waiting(thread->rank, call)) -
+                     export_nanoseconds(&buffer->paraver->trace, call->enter));
+        put_pair(buffer, TYPE_PATTERN, call->pattern);
     }
     if (call->unfinished)
-        put_pair(sheet, TYPE_UNFINISHED, 1);
+        put_pair(buffer, TYPE_UNFINISHED, 1);
 }
 
-static const struct site *site_of(const struct sheet *sheet, const struct call *call)
+static const struct site *site_of(const struct prv_buffer *buffer, const struct call *call)
 {
-    return &sheet->paraver->excerpt.model.sites
-                .items[call_site(&sheet->paraver->excerpt.model, call)];
+    return &buffer->paraver->trace.model.sites
+                .items[call_site(&buffer->paraver->trace.model, call)];
 }
 
-static void enter_call(struct sheet *sheet, struct thread *thread)
+static void enter_call(struct prv_buffer *buffer, struct prv_thread *thread)
 {
-    struct paraver *paraver = sheet->paraver;
+    struct paraver *paraver = buffer->paraver;
     const struct call *call = &thread->rank->calls.items[thread->call];
-    const struct site *site = site_of(sheet, call);
+    const struct site *site = site_of(buffer, call);
     const struct call_number *number = &paraver->calls[site->region];
     const struct operation *operations = thread->operations->items;
     uint32_t first = thread->operation;
@@ -199,37 +200,37 @@ static void enter_call(struct sheet *sheet, struct thread *thread)
            operations[thread->operation].call == thread->call)
         thread->operation++;
     thread->in_call = true;
-    write_state(sheet, thread, call->enter, call->leave, number->state);
+    write_state(buffer, thread, call->enter, call->leave, number->state);
     if (!number->type)
         return;
     mark_used(&paraver->used_regions[site->region]);
-    begin_record(sheet, '2', thread, call->enter);
-    put_pair(sheet, number->type, number->value);
+    begin_record(buffer, '2', thread, call->enter);
+    put_pair(buffer, number->type, number->value);
     for (uint32_t i = first; i < thread->operation; i++)
-        put_operation(sheet, thread, &operations[i], number->type);
-    put_findings(sheet, thread, call);
-    unsigned frames = put_stack(sheet, site->context, TYPE_CALLER, TYPE_CALLER_LINE);
-    sheet->caller_frames = later(sheet->caller_frames, frames);
-    end_record(sheet);
+        put_operation(buffer, thread, &operations[i], number->type);
+    put_call_details(buffer, thread, call);
+    unsigned frames = put_stack(buffer, site->context, TYPE_CALLER, TYPE_CALLER_LINE);
+    buffer->caller_frames = later(buffer->caller_frames, frames);
+    end_record(buffer);
     for (uint32_t i = first; i < thread->operation && operations[i].kind == OPERATION_MESSAGE; i++)
-        write_message(sheet, thread, operations[i].index);
+        write_message(buffer, thread, operations[i].index);
 }
 
-static void leave_call(struct sheet *sheet, struct thread *thread)
+static void leave_call(struct prv_buffer *buffer, struct prv_thread *thread)
 {
     const struct call *call = &thread->rank->calls.items[thread->call++];
-    enum event_type type = sheet->paraver->calls[site_of(sheet, call)->region].type;
+    enum prv_event_type type = buffer->paraver->calls[site_of(buffer, call)->region].type;
     thread->in_call = false;
-    write_running(sheet, thread, call->leave);
+    write_running(buffer, thread, call->leave);
     if (type)
-        write_event(sheet, thread, call->leave, type, 0);
+        write_event(buffer, thread, call->leave, type, 0);
 }
 
 /* Like Extrae, gives a running total as its growth since the last reading. Values are unscaled. */
-static trace_status write_reading(struct sheet *sheet, struct thread *thread)
+static trace_status write_reading(struct prv_buffer *buffer, struct prv_thread *thread)
 {
     const struct reading *reading = &thread->line->readings.items[thread->reading++];
-    const struct metric *metric = &sheet->paraver->defs->metrics.items[reading->metric];
+    const struct metric *metric = &buffer->paraver->defs->metrics.items[reading->metric];
     if (metric->type == METRIC_REAL && !(fabs(reading->real_value) < 0x1p62))
         return TRACE_OK;
     uint64_t value = metric->type == METRIC_REAL ? (uint64_t)llround(reading->real_value)
@@ -241,66 +242,66 @@ static trace_status write_reading(struct sheet *sheet, struct thread *thread)
         value = last == MAP_ABSENT ? 0 : value - last;
     }
     bool negative = (int64_t)value < 0;
-    begin_record(sheet, '2', thread, reading->time);
-    put_number(sheet, ':', sheet->paraver->metric_types[reading->metric]);
+    begin_record(buffer, '2', thread, reading->time);
+    put_number(buffer, ':', buffer->paraver->metric_types[reading->metric]);
     if (negative)
-        put_char(sheet, ':');
-    put_number(sheet, negative ? '-' : ':', negative ? -value : value);
-    end_record(sheet);
+        put_char(buffer, ':');
+    put_number(buffer, negative ? '-' : ':', negative ? -value : value);
+    end_record(buffer);
     return TRACE_OK;
 }
 
-static trace_status enter_region(struct sheet *sheet, struct thread *thread)
+static trace_status enter_region(struct prv_buffer *buffer, struct prv_thread *thread)
 {
     const struct visit *visit = &thread->line->visits.items[thread->visit++];
-    mark_used(&sheet->paraver->used_regions[visit->region]);
-    write_event(sheet, thread, visit->enter, TYPE_USER_FUNCTION, FIRST_CODE_VALUE + visit->region);
+    mark_used(&buffer->paraver->used_regions[visit->region]);
+    write_event(buffer, thread, visit->enter, TYPE_USER_FUNCTION, FIRST_CODE_VALUE + visit->region);
     return array_push(&thread->leaves, visit->leave);
 }
 
-static void write_sample(struct sheet *sheet, struct thread *thread)
+static void write_sample(struct prv_buffer *buffer, struct prv_thread *thread)
 {
     const struct sample *sample = &thread->line->samples.items[thread->sample++];
-    begin_record(sheet, '2', thread, sample->time);
-    unsigned frames = put_stack(sheet, sample->context, TYPE_SAMPLED_FUNCTION, TYPE_SAMPLED_LINE);
-    sheet->sample_frames = later(sheet->sample_frames, frames);
-    end_record(sheet);
+    begin_record(buffer, '2', thread, sample->time);
+    unsigned frames = put_stack(buffer, sample->context, TYPE_SAMPLED_FUNCTION, TYPE_SAMPLED_LINE);
+    buffer->sample_frames = later(buffer->sample_frames, frames);
+    end_record(buffer);
 }
 
-static trace_status write_step(struct sheet *sheet, struct thread *thread, uint64_t now)
+static trace_status write_step(struct prv_buffer *buffer, struct prv_thread *thread, uint64_t now)
 {
     switch (thread->step) {
     case BEGIN:
         thread->begun = true;
-        write_running(sheet, thread, now);
-        write_event(sheet, thread, now, TYPE_APPLICATION, 1);
+        write_running(buffer, thread, now);
+        write_event(buffer, thread, now, TYPE_APPLICATION, 1);
         return TRACE_OK;
     case READING:
-        return write_reading(sheet, thread);
+        return write_reading(buffer, thread);
     case LEAVE_CALL:
-        leave_call(sheet, thread);
+        leave_call(buffer, thread);
         return TRACE_OK;
     case LEAVE_REGION:
         thread->leaves.count--;
-        write_event(sheet, thread, now, TYPE_USER_FUNCTION, 0);
+        write_event(buffer, thread, now, TYPE_USER_FUNCTION, 0);
         return TRACE_OK;
     case ENTER_REGION:
-        return enter_region(sheet, thread);
+        return enter_region(buffer, thread);
     case ENTER_CALL:
-        enter_call(sheet, thread);
+        enter_call(buffer, thread);
         return TRACE_OK;
     case SAMPLE:
-        write_sample(sheet, thread);
+        write_sample(buffer, thread);
         return TRACE_OK;
     default:
         thread->has_step = false;
-        write_event(sheet, thread, now, TYPE_APPLICATION, 0);
+        write_event(buffer, thread, now, TYPE_APPLICATION, 0);
         return TRACE_OK;
     }
 }
 
 /* Chooses the thread's next step, and returns its time. */
-static uint64_t plan_step(struct thread *thread)
+static uint64_t choose_step(struct prv_thread *thread)
 {
     const struct timeline *line = thread->line;
     uint64_t times[STEPS], soonest = UINT64_MAX;
@@ -329,42 +330,42 @@ static uint64_t plan_step(struct thread *thread)
     return soonest;
 }
 
-void records_take_step(struct sheet *sheet, struct thread *thread)
+void records_take_step(struct prv_buffer *buffer, struct prv_thread *thread)
 {
-    trace_status status = write_step(sheet, thread, thread->due);
+    trace_status status = write_step(buffer, thread, thread->due);
     if (status != TRACE_OK)
-        sheet->status = status;
-    thread->due = later(thread->due, plan_step(thread));
+        buffer->status = status;
+    thread->due = later(thread->due, choose_step(thread));
 }
 
-void records_start_task(struct sheet *sheet, uint32_t task, operation_array *operations)
+void records_start_task(struct prv_buffer *buffer, uint32_t task, operation_array *operations)
 {
-    const struct excerpt *excerpt = &sheet->paraver->excerpt;
-    const struct model *model = &excerpt->model;
-    uint32_t rank = excerpt->selection.ranks[task], operation = 0;
+    const struct exported_trace *trace = &buffer->paraver->trace;
+    const struct model *model = &trace->model;
+    uint32_t rank = trace->selection.ranks[task], operation = 0;
     const struct process *process = &model->defs.ranks.items[rank];
     if (rank_list_operations(model_rank(model, rank), operations) != TRACE_OK)
-        sheet->status = TRACE_NO_MEMORY;
+        buffer->status = TRACE_NO_MEMORY;
     for (uint32_t i = 0, location = process->first_location; i < process->locations;
          i++, location++) {
-        struct thread *thread = &sheet->threads[location];
+        struct prv_thread *thread = &buffer->threads[location];
         const struct timeline *line = model_timeline(model, location);
         while (operation < operations->count &&
                operations->items[operation].call < line->first_call)
             operation++;
-        *thread = (struct thread){.rank = model_rank(model, rank),
-                                  line,
-                                  operations,
-                                  location,
-                                  task,
-                                  .call = line->first_call,
-                                  .operation = operation};
+        *thread = (struct prv_thread){.rank = model_rank(model, rank),
+                                      line,
+                                      operations,
+                                      location,
+                                      task,
+                                      .call = line->first_call,
+                                      .operation = operation};
         thread->address_size = snprintf(thread->address, sizeof thread->address, ":%u:1:%u:%u",
-                                        sheet->paraver->cpus[location], task + 1, i + 1);
-        thread->has_step = excerpt_span(excerpt, location, &thread->begin, &thread->end);
+                                        buffer->paraver->cpus[location], task + 1, i + 1);
+        thread->has_step = export_thread_span(trace, location, &thread->begin, &thread->end);
         if (!thread->has_step)
             continue;
-        write_state(sheet, thread, excerpt->zero, thread->begin, STATE_NOT_CREATED);
-        thread->due = plan_step(thread);
+        write_state(buffer, thread, trace->zero, thread->begin, STATE_NOT_CREATED);
+        thread->due = choose_step(thread);
     }
 }

@@ -38,7 +38,7 @@ static trace_status check_window(const struct cut *cut)
                       model_moment(model, first), model_moment(model, last));
 }
 
-static uint64_t longest_list(const struct layout *layout)
+static uint64_t longest_list(const struct cut_layout *layout)
 {
     uint64_t longest = 2 * (uint64_t)layout->locations.count;
     for (size_t i = 0; i < layout->groups.count; i++)
@@ -46,7 +46,6 @@ static uint64_t longest_list(const struct layout *layout)
     return longest;
 }
 
-/* A window can fall between a thread's fork and its join. */
 static trace_status copy_property(const struct cut *cut, OTF2_Reader *reader, const char *name)
 {
     char *value = NULL;
@@ -54,6 +53,7 @@ static trace_status copy_property(const struct cut *cut, OTF2_Reader *reader, co
     if (strcmp(name, ANCHOR_PROPERTY_JOURNALS) == 0 ||
         OTF2_Reader_GetProperty(reader, name, &value) != OTF2_SUCCESS)
         return TRACE_OK;
+    /* A window can fall between a thread's fork and its join. */
     bool untrue = cut->model.windowed && strstr(name, "OTF2::THREAD_") && strstr(name, "_COMPLETE");
     OTF2_ErrorCode code =
         OTF2_Archive_SetProperty(target_archive(cut->target), name, untrue ? "false" : value, true);
@@ -125,13 +125,13 @@ trace_status export_vampir(const struct export_request *request)
     trace_status status = make_cut(&cut);
     status = target_close(cut.target, status);
     for (size_t i = 0; cut.plans && i < cut.model.defs.locations.count; i++) {
-        array_free(&cut.plans[i].rulings);
-        array_free(&cut.plans[i].carried);
+        array_free(&cut.plans[i].kept);
+        array_free(&cut.plans[i].reposted);
     }
-    for (size_t i = 0; i < cut.strands.count; i++)
-        array_free(&cut.strands.items[i].broken);
-    array_free(&cut.strands);
-    map_free(&cut.strand_numbers);
+    for (size_t i = 0; i < cut.sequences.count; i++)
+        array_free(&cut.sequences.items[i].incomplete);
+    array_free(&cut.sequences);
+    map_free(&cut.sequence_numbers);
     free(cut.plans);
     layout_free(&cut.layout);
     selection_free(&cut.selection);

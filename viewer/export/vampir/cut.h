@@ -1,7 +1,8 @@
 /*
- * A cut copies an OTF2 archive record by record, so it keeps what the analyses do not model. The
- * selected ranks are read twice: a survey finds the operations that lie wholly in the cut, and the
- * copy writes those. Memory grows with the window and the largest rank, not with the trace.
+ * The vampir format: a cut, which is a smaller OTF2 archive. It is copied record by record, so it
+ * keeps what the analyses do not model. The selected ranks are read in two passes: the survey finds
+ * the operations that lie wholly in the cut, and the copy writes those. Memory grows with the
+ * window and the largest rank, not with the trace.
  */
 #ifndef MPITRACE_EXPORT_VAMPIR_CUT_H
 #define MPITRACE_EXPORT_VAMPIR_CUT_H
@@ -14,44 +15,45 @@
 #include "viewer/export/vampir/layout.h"
 #include "viewer/export/vampir/target.h"
 
-enum verdict { DROP, KEEP, KEEP_AS_BLOCKING };
+/* What the copy does with a record. The last is for a send that completes after the window. */
+enum record_action { DROP, KEEP, KEEP_AS_BLOCKING };
 
-/* One record of an operation. */
-struct ruling {
+/* A record of an operation that its own rank can keep. Its partners may still have it dropped. */
+struct kept_record {
     uint64_t position; /* in its location's events */
-    uint64_t index;    /* of the operation in its strand */
-    uint32_t strand;   /* or NONE */
-    enum verdict verdict;
+    uint64_t index;    /* of the operation in its sequence */
+    uint32_t sequence; /* or NONE */
+    enum record_action action;
     bool is_receive;
 };
 
 /* A request that was posted before the window, and is posted again in its first call. */
-struct carried {
+struct reposted_request {
     uint64_t request;
     bool is_collective;
-    struct ruling ruling;
+    struct kept_record record;
 };
 
 /* What the survey found out about a location. */
-struct plan {
+struct location_plan {
     /* The positions of the Enter of the call that is open at the window's start, and of the Leave
      * of the one at its end. These calls are kept with all their records. */
     uint64_t first, last;
-    ARRAY(struct ruling) rulings; /* by position */
-    ARRAY(struct carried) carried;
-    uint64_t first_event, last_event; /* of the original, and after the copy of the cut */
+    ARRAY(struct kept_record) kept; /* by position */
+    ARRAY(struct reposted_request) reposted;
+    uint64_t first_event, last_event; /* in the original; after the copy, in the cut */
     uint64_t written;
 };
 
-/* The messages of a channel, or the collectives of a communicator or window, in their order. */
-struct strand {
-    uint32_t from, to, comm, tag; /* only `comm` for collectives; the others are NONE */
+/* Operations that match by their order: a channel's messages, or a communicator's collectives. */
+struct sequence_key {
+    uint32_t from, to, comm, tag; /* of collectives: NONE, NONE, `comm`, and the window or NONE */
 };
 
-struct strand_state {
-    struct strand strand;
+struct operation_sequence {
+    struct sequence_key key;
     uint64_t sends;
-    ARRAY(uint8_t) broken; /* a bit for each operation of which a part is outside the cut */
+    ARRAY(uint8_t) incomplete; /* a bit for each operation of which a part is outside the cut */
 };
 
 struct cut {
@@ -59,11 +61,11 @@ struct cut {
     struct model model; /* only its definitions and its window */
     struct global_defs globals;
     struct selection selection;
-    struct layout layout;
-    struct plan *plans;   /* by location */
-    pthread_mutex_t lock; /* of the next two */
-    ARRAY(struct strand_state) strands;
-    struct map strand_numbers;
+    struct cut_layout layout;
+    struct location_plan *plans; /* by location */
+    pthread_mutex_t lock;        /* guards the next two */
+    ARRAY(struct operation_sequence) sequences;
+    struct map sequence_numbers;
     atomic_bool lacks_messages;
     struct target *target;
 };
@@ -85,7 +87,8 @@ trace_status cut_read_definitions(const struct cut *cut,
 #define ON_DEFINITION(kind, callback)                                                              \
     OTF2_GlobalDefReaderCallbacks_Set##kind##Callback(callbacks, callback)
 
-static inline OTF2_CallbackCode cut_proceed(trace_status *kept, trace_status status)
+/* Keeps a status, and turns it into what a callback returns. */
+static inline OTF2_CallbackCode cut_callback_code(trace_status *kept, trace_status status)
 {
     *kept = status;
     return status == TRACE_OK ? OTF2_CALLBACK_SUCCESS : OTF2_CALLBACK_INTERRUPT;

@@ -1,4 +1,4 @@
-/* Copies the global definitions in three rounds, so that each is written before it is used. */
+/* Copies the global definitions in three passes, so that each is written before it is used. */
 #include <string.h>
 
 #include "trace/base/order.h"
@@ -21,9 +21,9 @@ struct location_definition {
     OTF2_LocationGroupRef process;
 };
 
-struct copy {
+struct definitions_copy {
     const struct cut *cut;
-    const struct layout *layout;
+    const struct cut_layout *layout;
     OTF2_GlobalDefWriter *writer;
     trace_status status;
     struct process_definition *processes; /* these two by their new numbers */
@@ -42,10 +42,10 @@ struct copy {
 #define COPY_IF(condition, kind, parameters, ...)                                                  \
     static OTF2_CallbackCode on_##kind(void *context, LIST parameters)                             \
     {                                                                                              \
-        struct copy *copy = context;                                                               \
+        struct definitions_copy *copy = context;                                                   \
         if (condition)                                                                             \
             WRITE(copy, kind, __VA_ARGS__);                                                        \
-        return cut_proceed(&copy->status, copy->status);                                           \
+        return cut_callback_code(&copy->status, copy->status);                                     \
     }
 #define COPY(...) COPY_IF(true, __VA_ARGS__)
 #define ON(kind) ON_DEFINITION(kind, on_##kind)
@@ -53,7 +53,7 @@ struct copy {
 #define NEW(table, id) renumbered(&copy->layout->table, id)
 #define REMAINS(table, id) (((id) = NEW(table, id)) != NONE)
 
-/* A window has no records of creation and destruction, so its definitions must not promise any. */
+/* A windowed cut has no records of creation and destruction, so no flag may promise any. */
 #define LIFE_FLAGS(flags, promise) (copy->cut->model.windowed ? (flags) & ~(promise) : (flags))
 
 #define PROPERTY_IF(condition, kind, Owner, Name)                                                  \
@@ -65,7 +65,7 @@ struct copy {
 static OTF2_CallbackCode on_ClockProperties(void *context, uint64_t rate, uint64_t offset,
                                             uint64_t length, uint64_t wall_time)
 {
-    struct copy *copy = context;
+    struct definitions_copy *copy = context;
     const struct cut *cut = copy->cut;
     uint64_t begin = later(offset, cut->model.from), end = earlier(offset + length, cut->model.to);
     for (size_t i = 0; i < cut->model.defs.locations.count; i++) {
@@ -77,7 +77,7 @@ static OTF2_CallbackCode on_ClockProperties(void *context, uint64_t rate, uint64
     if (wall_time != OTF2_UNDEFINED_TIMESTAMP)
         wall_time += (int64_t)(model_moment(&cut->model, begin) * 1e9);
     WRITE(copy, ClockProperties, rate, begin, later(begin, end) - begin, wall_time);
-    return cut_proceed(&copy->status, copy->status);
+    return cut_callback_code(&copy->status, copy->status);
 }
 
 COPY(String, (OTF2_StringRef id, const char *text), id, text)
@@ -92,11 +92,11 @@ static OTF2_CallbackCode on_SystemTreeNode(void *context, OTF2_SystemTreeNodeRef
                                            OTF2_StringRef name, OTF2_StringRef class,
                                            OTF2_SystemTreeNodeRef parent)
 {
-    struct copy *copy = context;
+    struct definitions_copy *copy = context;
     if (parent == NONE && copy->root == NONE)
         copy->root = id;
     WRITE(copy, SystemTreeNode, id, name, class, parent);
-    return cut_proceed(&copy->status, copy->status);
+    return cut_callback_code(&copy->status, copy->status);
 }
 
 static OTF2_CallbackCode on_LocationGroup(void *context, OTF2_LocationGroupRef id,
@@ -104,7 +104,7 @@ static OTF2_CallbackCode on_LocationGroup(void *context, OTF2_LocationGroupRef i
                                           OTF2_SystemTreeNodeRef node,
                                           OTF2_LocationGroupRef creator)
 {
-    struct copy *copy = context;
+    struct definitions_copy *copy = context;
     if (REMAINS(processes, id))
         copy->processes[id] =
             (struct process_definition){name, type, node, NEW(processes, creator)};
@@ -115,7 +115,7 @@ static OTF2_CallbackCode on_Location(void *context, OTF2_LocationRef id, OTF2_St
                                      OTF2_LocationType type, uint64_t events,
                                      OTF2_LocationGroupRef process)
 {
-    struct copy *copy = context;
+    struct definitions_copy *copy = context;
     uint32_t index = global_defs_index(&copy->cut->globals, DEF_LOCATION, id);
     if (REMAINS(locations, id))
         copy->locations[id] = (struct location_definition){
@@ -140,10 +140,10 @@ static OTF2_CallbackCode on_Group(void *context, OTF2_GroupRef id, OTF2_StringRe
                                   OTF2_GroupType type, OTF2_Paradigm paradigm, OTF2_GroupFlag flags,
                                   uint32_t size, const uint64_t *members)
 {
-    struct copy *copy = context;
+    struct definitions_copy *copy = context;
     uint32_t count = 0;
     if (array_reserve(&copy->members, (size_t)size + 1) != TRACE_OK)
-        return cut_proceed(&copy->status, TRACE_NO_MEMORY);
+        return cut_callback_code(&copy->status, TRACE_NO_MEMORY);
     for (uint32_t i = 0; i < size; i++)
         count += (copy->members.items[count] =
                       layout_member(copy->cut, type, paradigm, members[i])) != NONE;
@@ -151,7 +151,7 @@ static OTF2_CallbackCode on_Group(void *context, OTF2_GroupRef id, OTF2_StringRe
         paradigm == OTF2_PARADIGM_MPI)
         flags |= OTF2_GROUP_FLAG_GLOBAL_MEMBERS;
     WRITE(copy, Group, id, name, type, paradigm, flags, count, copy->members.items);
-    return cut_proceed(&copy->status, copy->status);
+    return cut_callback_code(&copy->status, copy->status);
 }
 
 COPY_IF(REMAINS(comms, id), Comm,
@@ -164,20 +164,20 @@ static OTF2_CallbackCode on_InterComm(void *context, OTF2_CommRef id, OTF2_Strin
                                       OTF2_GroupRef one, OTF2_GroupRef other, OTF2_CommRef common,
                                       OTF2_CommFlag flags)
 {
-    struct copy *copy = context;
+    struct definitions_copy *copy = context;
     bool has_one = layout_side_remains(copy->layout, one);
     if (!has_one || !layout_side_remains(copy->layout, other))
         return on_Comm(context, id, name, has_one ? one : other, NONE, flags);
     WRITE(copy, InterComm, NEW(comms, id), name, one, other, NEW(comms, common),
           LIFE_FLAGS(flags, OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS));
-    return cut_proceed(&copy->status, copy->status);
+    return cut_callback_code(&copy->status, copy->status);
 }
 
 COPY_IF(REMAINS(windows, id), RmaWin,
         (OTF2_RmaWinRef id, OTF2_StringRef name, OTF2_CommRef comm, OTF2_RmaWinFlag flags), id,
         name, NEW(comms, comm), LIFE_FLAGS(flags, OTF2_RMA_WIN_FLAG_CREATE_DESTROY_EVENTS))
 
-/* A grid with ranks missing is no grid. */
+/* A Cartesian topology is only valid with all its ranks. */
 #define ALL_RANKS (copy->cut->selection.count == copy->cut->model.defs.ranks.count)
 
 COPY_IF(ALL_RANKS, CartDimension,
@@ -296,7 +296,7 @@ static void choose_rest(OTF2_GlobalDefReaderCallbacks *callbacks)
     ON(CallpathParameter);
 }
 
-static void write_locations(struct copy *copy)
+static void write_locations(struct definitions_copy *copy)
 {
     for (uint32_t i = 0; i < copy->layout->processes.count; i++) {
         const struct process_definition *process = &copy->processes[i];
@@ -310,7 +310,7 @@ static void write_locations(struct copy *copy)
     }
 }
 
-static trace_status copy_rounds(struct copy *copy, const char *note)
+static trace_status copy_passes(struct definitions_copy *copy, const char *note)
 {
     OTF2_StringRef note_name = copy->layout->free_string;
     TRACE_TRY(cut_read_definitions(copy->cut, choose_strings, copy, &copy->status));
@@ -329,15 +329,16 @@ static trace_status copy_rounds(struct copy *copy, const char *note)
 
 trace_status cut_copy_definitions(struct cut *cut, const char *note)
 {
-    const struct layout *layout = &cut->layout;
-    struct copy copy = {cut,
-                        layout,
-                        OTF2_Archive_GetGlobalDefWriter(target_archive(cut->target)),
-                        .processes = calloc(layout->processes.count + 1, sizeof *copy.processes),
-                        .locations = calloc(layout->locations.count + 1, sizeof *copy.locations),
-                        .root = NONE};
+    const struct cut_layout *layout = &cut->layout;
+    struct definitions_copy copy = {
+        cut,
+        layout,
+        OTF2_Archive_GetGlobalDefWriter(target_archive(cut->target)),
+        .processes = calloc(layout->processes.count + 1, sizeof *copy.processes),
+        .locations = calloc(layout->locations.count + 1, sizeof *copy.locations),
+        .root = NONE};
     trace_status status = !copy.writer ? archive_check(OTF2_ERROR_MEM_ALLOC_FAILED)
-                          : copy.processes && copy.locations ? copy_rounds(&copy, note)
+                          : copy.processes && copy.locations ? copy_passes(&copy, note)
                                                              : trace_no_memory();
     free(copy.processes);
     free(copy.locations);

@@ -42,7 +42,7 @@ static uint32_t position_in(const struct cut_group *group, uint64_t member)
 uint32_t layout_member(const struct cut *cut, OTF2_GroupType type, OTF2_Paradigm paradigm,
                        uint64_t member)
 {
-    const struct layout *layout = &cut->layout;
+    const struct cut_layout *layout = &cut->layout;
     if (type == OTF2_GROUP_TYPE_LOCATIONS || type == OTF2_GROUP_TYPE_COMM_LOCATIONS)
         return renumbered(&layout->locations, member);
     if (type == OTF2_GROUP_TYPE_METRIC)
@@ -58,7 +58,7 @@ uint32_t layout_member(const struct cut *cut, OTF2_GroupType type, OTF2_Paradigm
 static trace_status add_group(struct cut *cut, OTF2_GroupRef id, OTF2_GroupType type,
                               struct cut_group group, const uint64_t *members)
 {
-    struct layout *layout = &cut->layout;
+    struct cut_layout *layout = &cut->layout;
     size_t index = layout->groups.count;
     TRACE_TRY(array_reserve(&layout->groups, index + 1));
     if (!(group.positions = calloc((size_t)group.size + 1, sizeof *group.positions)))
@@ -81,12 +81,12 @@ static OTF2_CallbackCode on_group(void *context, OTF2_GroupRef id, OTF2_StringRe
                               .paradigm = paradigm,
                               .is_self = type == OTF2_GROUP_TYPE_COMM_SELF,
                               .global = flags & OTF2_GROUP_FLAG_GLOBAL_MEMBERS};
-    return cut_proceed(&cut->layout.status, add_group(cut, id, type, group, members));
+    return cut_callback_code(&cut->layout.status, add_group(cut, id, type, group, members));
 }
 
 static OTF2_CallbackCode on_string(void *context, OTF2_StringRef id, const char *text)
 {
-    struct layout *layout = &((struct cut *)context)->layout;
+    struct cut_layout *layout = &((struct cut *)context)->layout;
     if (id >= layout->free_string)
         layout->free_string = id + 1;
     return OTF2_CALLBACK_SUCCESS;
@@ -96,20 +96,20 @@ static OTF2_CallbackCode on_metric_class(void *context, OTF2_MetricRef id, uint8
                                          const OTF2_MetricMemberRef *members,
                                          OTF2_MetricOccurrence occurrence, OTF2_RecorderKind kind)
 {
-    struct layout *layout = &((struct cut *)context)->layout;
-    return cut_proceed(&layout->status, renumber(&layout->metrics, id));
+    struct cut_layout *layout = &((struct cut *)context)->layout;
+    return cut_callback_code(&layout->status, renumber(&layout->metrics, id));
 }
 
 static OTF2_CallbackCode on_metric_instance(void *context, OTF2_MetricRef id, OTF2_MetricRef class,
                                             OTF2_LocationRef recorder, OTF2_MetricScope scope_type,
                                             uint64_t scope)
 {
-    struct layout *layout = &((struct cut *)context)->layout;
+    struct cut_layout *layout = &((struct cut *)context)->layout;
     if (renumbered(&layout->locations, recorder) == NONE ||
         (scope_type == OTF2_SCOPE_LOCATION && renumbered(&layout->locations, scope) == NONE) ||
         (scope_type == OTF2_SCOPE_LOCATION_GROUP && renumbered(&layout->processes, scope) == NONE))
         return OTF2_CALLBACK_SUCCESS;
-    return cut_proceed(&layout->status, renumber(&layout->metrics, id));
+    return cut_callback_code(&layout->status, renumber(&layout->metrics, id));
 }
 
 static void choose_groups(OTF2_GlobalDefReaderCallbacks *callbacks)
@@ -120,14 +120,14 @@ static void choose_groups(OTF2_GlobalDefReaderCallbacks *callbacks)
     ON_DEFINITION(MetricInstance, on_metric_instance);
 }
 
-bool layout_side_remains(const struct layout *layout, OTF2_GroupRef group)
+bool layout_side_remains(const struct cut_layout *layout, OTF2_GroupRef group)
 {
     uint64_t index = map_get(&layout->group_indexes, group);
     return index != MAP_ABSENT &&
            (layout->groups.items[index].remaining || layout->groups.items[index].is_self);
 }
 
-static trace_status add_comm(struct layout *layout, OTF2_CommRef id, OTF2_GroupRef one,
+static trace_status add_comm(struct cut_layout *layout, OTF2_CommRef id, OTF2_GroupRef one,
                              OTF2_GroupRef other)
 {
     struct cut_comm comm = {
@@ -142,27 +142,27 @@ static trace_status add_comm(struct layout *layout, OTF2_CommRef id, OTF2_GroupR
 static OTF2_CallbackCode on_comm(void *context, OTF2_CommRef id, OTF2_StringRef name,
                                  OTF2_GroupRef group, OTF2_CommRef parent, OTF2_CommFlag flags)
 {
-    struct layout *layout = context;
-    return cut_proceed(&layout->status, add_comm(layout, id, group, NONE));
+    struct cut_layout *layout = context;
+    return cut_callback_code(&layout->status, add_comm(layout, id, group, NONE));
 }
 
 static OTF2_CallbackCode on_intercomm(void *context, OTF2_CommRef id, OTF2_StringRef name,
                                       OTF2_GroupRef one, OTF2_GroupRef other, OTF2_CommRef common,
                                       OTF2_CommFlag flags)
 {
-    struct layout *layout = context;
-    return cut_proceed(&layout->status, add_comm(layout, id, one, other));
+    struct cut_layout *layout = context;
+    return cut_callback_code(&layout->status, add_comm(layout, id, one, other));
 }
 
 static OTF2_CallbackCode on_window(void *context, OTF2_RmaWinRef id, OTF2_StringRef name,
                                    OTF2_CommRef comm, OTF2_RmaWinFlag flags)
 {
-    struct layout *layout = context;
+    struct cut_layout *layout = context;
     if (renumbered(&layout->comms, comm) == NONE || renumbered(&layout->windows, id) != NONE)
         return OTF2_CALLBACK_SUCCESS;
     trace_status status = array_push(&layout->comms_of_windows, comm);
-    return cut_proceed(&layout->status,
-                       status == TRACE_OK ? renumber(&layout->windows, id) : status);
+    return cut_callback_code(&layout->status,
+                             status == TRACE_OK ? renumber(&layout->windows, id) : status);
 }
 
 static void choose_comms(OTF2_GlobalDefReaderCallbacks *callbacks)
@@ -179,12 +179,13 @@ trace_status layout_make(struct cut *cut)
     return cut_read_definitions(cut, choose_comms, &cut->layout, &cut->layout.status);
 }
 
-struct peer layout_peer(const struct cut *cut, uint32_t rank, OTF2_CommRef comm, uint32_t member)
+struct cut_peer layout_peer(const struct cut *cut, uint32_t rank, OTF2_CommRef comm,
+                            uint32_t member)
 {
     const struct definitions *defs = &cut->model.defs;
     uint32_t number = renumbered(&cut->layout.comms, comm), side = 0;
     uint32_t known = global_defs_index(&cut->globals, DEF_COMM, comm);
-    struct peer peer = {NONE, NONE};
+    struct cut_peer peer = {NONE, NONE};
     if (number == NONE)
         return peer;
     if (known != NONE) {
@@ -212,7 +213,7 @@ struct peer layout_peer(const struct cut *cut, uint32_t rank, OTF2_CommRef comm,
 
 bool layout_root(const struct cut *cut, uint32_t rank, OTF2_CommRef comm, uint32_t *root)
 {
-    const struct layout *layout = &cut->layout;
+    const struct cut_layout *layout = &cut->layout;
     uint32_t number = renumbered(&layout->comms, comm);
     if (number == NONE || *root == OTF2_COLLECTIVE_ROOT_NONE)
         return number != NONE;
@@ -223,13 +224,13 @@ bool layout_root(const struct cut *cut, uint32_t rank, OTF2_CommRef comm, uint32
            layout->groups.items[sides[1]].remaining;
 }
 
-OTF2_CommRef layout_window_comm(const struct layout *layout, OTF2_RmaWinRef window)
+OTF2_CommRef layout_window_comm(const struct cut_layout *layout, OTF2_RmaWinRef window)
 {
     uint32_t number = renumbered(&layout->windows, window);
     return number == NONE ? NONE : layout->comms_of_windows.items[number];
 }
 
-bool layout_value(const struct layout *layout, OTF2_Type type, OTF2_AttributeValue *value)
+bool layout_value(const struct cut_layout *layout, OTF2_Type type, OTF2_AttributeValue *value)
 {
     if (type == OTF2_TYPE_LOCATION)
         return (value->locationRef = renumbered(&layout->locations, value->locationRef)) != NONE;
@@ -241,7 +242,7 @@ bool layout_value(const struct layout *layout, OTF2_Type type, OTF2_AttributeVal
     return !renumbering || (value->uint32 = renumbered(renumbering, value->uint32)) != NONE;
 }
 
-void layout_free(struct layout *layout)
+void layout_free(struct cut_layout *layout)
 {
     for (size_t i = 0; i < layout->groups.count; i++)
         free(layout->groups.items[i].positions);

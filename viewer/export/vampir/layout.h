@@ -28,7 +28,7 @@ struct cut_comm {
     uint32_t groups[2]; /* indexes; the second is NONE unless it was an intercommunicator */
 };
 
-struct layout {
+struct cut_layout {
     struct renumbering locations, processes, comms, windows, metrics;
     ARRAY(struct cut_group) groups;
     struct map group_indexes;             /* by id */
@@ -50,25 +50,26 @@ uint32_t layout_member(const struct cut *cut, OTF2_GroupType type, OTF2_Paradigm
                        uint64_t member);
 
 /* Whether a group has members left. An intercommunicator with one such side becomes a plain one. */
-bool layout_side_remains(const struct layout *layout, OTF2_GroupRef group);
+bool layout_side_remains(const struct cut_layout *layout, OTF2_GroupRef group);
 
 /* A peer or a root that `rank` names in a communicator. */
-struct peer {
+struct cut_peer {
     uint32_t number; /* as the cut names it, or NONE */
     uint32_t rank;   /* its world rank in the original; NONE outside MPI */
 };
 
-struct peer layout_peer(const struct cut *cut, uint32_t rank, OTF2_CommRef comm, uint32_t member);
+struct cut_peer layout_peer(const struct cut *cut, uint32_t rank, OTF2_CommRef comm,
+                            uint32_t member);
 
 /* Returns false if the root does not remain. */
 bool layout_root(const struct cut *cut, uint32_t rank, OTF2_CommRef comm, uint32_t *root);
 
 /* The original's communicator of a window that remains, or NONE. */
-OTF2_CommRef layout_window_comm(const struct layout *layout, OTF2_RmaWinRef window);
+OTF2_CommRef layout_window_comm(const struct cut_layout *layout, OTF2_RmaWinRef window);
 
 /* Renumbers a value that refers to a definition. Returns false if that does not remain. */
-bool layout_value(const struct layout *layout, OTF2_Type type, OTF2_AttributeValue *value);
+bool layout_value(const struct cut_layout *layout, OTF2_Type type, OTF2_AttributeValue *value);
 
-void layout_free(struct layout *layout);
+void layout_free(struct cut_layout *layout);
 
 #endif

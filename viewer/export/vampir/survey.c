@@ -1,194 +1,201 @@
 /*
- * Joins a rank's records into operations, and rules on each. One that has partners also takes its
- * place in a strand: the n-th send of a channel meets the n-th receive, and the n-th collective on
- * a communicator everyone's n-th. If any rank's part is outside the cut, all parts are left out.
+ * Joins a rank's records into operations, and decides which to keep. One that has partners is also
+ * numbered in its sequence: the n-th send of a channel matches the n-th receive, and the n-th
+ * collective on a communicator everyone's n-th. If any rank's part is outside the cut, all parts
+ * are left out.
  */
 #include <string.h>
 
 #include "trace/base/order.h"
-#include "viewer/export/vampir/passage.h"
+#include "viewer/export/vampir/pass.h"
 
 struct surveyed_operation {
-    const struct mark *open, *close; /* either may be NULL; both are the same for a whole one */
-    const struct mark *telling;      /* the one that names its partners, or NULL */
+    const struct operation_record *open, *close; /* either may be NULL, or both the same */
+    const struct operation_record *envelope;     /* the one that names its partners, or NULL */
     uint64_t index;
-    uint32_t strand;
-    uint32_t carrier; /* the location that posts it again, or NONE */
+    uint32_t sequence;
+    uint32_t reposted_on; /* the location that posts it again, or NONE */
     uint8_t role;
-    bool barred;
+    bool excluded;
 };
 
-struct survey {
+struct operation_survey {
     struct cut *cut;
-    const struct mark *marks;
+    const struct operation_record *records;
     ARRAY(struct surveyed_operation) operations; /* in order of posting */
-    ARRAY(size_t) owners;                        /* each mark's operation */
-    struct map open[FAMILIES];
-    struct map counts; /* by strand and role */
+    ARRAY(size_t) owners;                        /* each record's operation */
+    struct map open[ID_SPACES];
+    struct map counts; /* by sequence and role */
 };
 
-static int compare_marks(const void *left, const void *right)
+static int compare_records(const void *left, const void *right)
 {
-    const struct mark *a = left, *b = right;
+    const struct operation_record *a = left, *b = right;
     return a->time != b->time           ? COMPARE(a->time, b->time)
            : a->location != b->location ? COMPARE(a->location, b->location)
                                         : COMPARE(a->position, b->position);
 }
 
-/* Accesses share an id until they complete, locally and remotely; a lock is asked for, then got. */
-static bool belongs_to(const struct mark *mark, const struct surveyed_operation *operation)
+/* Accesses share an id until they complete, and so do a lock's request and its acquisition. */
+static bool belongs_to(const struct operation_record *record,
+                       const struct surveyed_operation *operation)
 {
-    if (mark->stage == STAGE_OPEN)
-        return !operation->close && (mark->family == OF_ACCESS || mark->family == OF_LOCK);
+    if (record->stage == STAGE_OPEN)
+        return !operation->close && (record->space == OF_ACCESS || record->space == OF_LOCK);
     return true;
 }
 
-static trace_status join(struct survey *survey, const struct mark *mark)
+static trace_status join(struct operation_survey *survey, const struct operation_record *record)
 {
-    struct map *open = &survey->open[mark->family];
-    uint64_t at = mark->stage == STAGE_WHOLE ? MAP_ABSENT : map_get(open, mark->id);
-    if (at == MAP_ABSENT || !belongs_to(mark, &survey->operations.items[at])) {
+    struct map *open = &survey->open[record->space];
+    uint64_t at = record->stage == STAGE_WHOLE ? MAP_ABSENT : map_get(open, record->id);
+    if (at == MAP_ABSENT || !belongs_to(record, &survey->operations.items[at])) {
         at = survey->operations.count;
-        bool opens = mark->stage == STAGE_WHOLE || mark->stage == STAGE_OPEN;
+        bool opens = record->stage == STAGE_WHOLE || record->stage == STAGE_OPEN;
         TRACE_TRY(array_push(&survey->operations,
-                             (struct surveyed_operation){
-                                 .open = opens ? mark : NULL, .strand = NONE, .carrier = NONE}));
-        if (mark->stage == STAGE_OPEN)
-            TRACE_TRY(map_put(open, mark->id, at));
+                             (struct surveyed_operation){.open = opens ? record : NULL,
+                                                         .sequence = NONE,
+                                                         .reposted_on = NONE}));
+        if (record->stage == STAGE_OPEN)
+            TRACE_TRY(map_put(open, record->id, at));
     }
     struct surveyed_operation *operation = &survey->operations.items[at];
-    operation->barred |= mark->barred;
-    operation->role = mark->role == ROLE_NONE ? operation->role : mark->role;
-    if (mark->strand.comm != NONE)
-        operation->telling = mark;
-    if (mark->stage == STAGE_CANCEL)
-        operation->telling = NULL;
-    if (mark->stage != STAGE_OPEN && mark->stage != STAGE_MIDDLE && !operation->close)
-        operation->close = mark;
-    if (mark->stage >= STAGE_CLOSE && mark->family != OF_ACCESS)
-        map_take(open, mark->id);
+    operation->excluded |= record->excluded;
+    operation->role = record->role == ROLE_NONE ? operation->role : record->role;
+    if (record->sequence.comm != NONE)
+        operation->envelope = record;
+    if (record->stage == STAGE_CANCEL)
+        operation->envelope = NULL;
+    if (record->stage != STAGE_OPEN && record->stage != STAGE_MIDDLE && !operation->close)
+        operation->close = record;
+    if (record->stage >= STAGE_CLOSE && record->space != OF_ACCESS)
+        map_take(open, record->id);
     return array_push(&survey->owners, at);
 }
 
 /* Whether it can be written with all that it needs. */
-static bool fits(const struct surveyed_operation *operation)
+static bool can_be_kept(const struct surveyed_operation *operation)
 {
-    const struct mark *open = operation->open, *close = operation->close;
-    if (operation->barred)
+    const struct operation_record *open = operation->open, *close = operation->close;
+    if (operation->excluded)
         return false;
-    if (operation->role == ROLE_SEND && operation->telling && open)
+    if (operation->role == ROLE_SEND && operation->envelope && open)
         return open->inside;
-    bool can_be_carried = open && open->family == OF_REQUEST && operation->role != ROLE_SEND;
-    return (!close || close->inside) && (!open || open->inside || can_be_carried);
+    bool can_be_reposted = open && open->space == OF_REQUEST && operation->role != ROLE_SEND;
+    return (!close || close->inside) && (!open || open->inside || can_be_reposted);
 }
 
-static trace_status find_strand(struct cut *cut, const struct strand *strand, uint32_t *number)
+static trace_status find_sequence(struct cut *cut, const struct sequence_key *sequence,
+                                  uint32_t *number)
 {
-    uint64_t key = hash_combine((uint64_t)strand->from << 32 | strand->to,
-                                (uint64_t)strand->comm << 32 | strand->tag);
-    for (uint64_t found; (found = map_get(&cut->strand_numbers, key)) != MAP_ABSENT; key++) {
+    uint64_t key = hash_combine((uint64_t)sequence->from << 32 | sequence->to,
+                                (uint64_t)sequence->comm << 32 | sequence->tag);
+    for (uint64_t found; (found = map_get(&cut->sequence_numbers, key)) != MAP_ABSENT; key++) {
         *number = found;
-        if (memcmp(&cut->strands.items[found].strand, strand, sizeof *strand) == 0)
+        if (memcmp(&cut->sequences.items[found].key, sequence, sizeof *sequence) == 0)
             return TRACE_OK;
     }
-    *number = cut->strands.count;
-    TRACE_TRY(array_push(&cut->strands, (struct strand_state){.strand = *strand}));
-    return map_put(&cut->strand_numbers, key, *number);
+    *number = cut->sequences.count;
+    TRACE_TRY(array_push(&cut->sequences, (struct operation_sequence){.key = *sequence}));
+    return map_put(&cut->sequence_numbers, key, *number);
 }
 
-static trace_status take_place(struct survey *survey, struct surveyed_operation *operation)
+static trace_status number_operation(struct operation_survey *survey,
+                                     struct surveyed_operation *operation)
 {
-    TRACE_TRY(find_strand(survey->cut, &operation->telling->strand, &operation->strand));
-    struct strand_state *state = &survey->cut->strands.items[operation->strand];
-    uint64_t key = 2 * (uint64_t)operation->strand + (operation->role == ROLE_SEND);
-    uint64_t count = map_get(&survey->counts, key);
-    operation->index = count == MAP_ABSENT ? 0 : count;
-    TRACE_TRY(map_put(&survey->counts, key, operation->index + 1));
-    state->sends += operation->role == ROLE_SEND;
-    if (fits(operation))
+    TRACE_TRY(find_sequence(survey->cut, &operation->envelope->sequence, &operation->sequence));
+    struct operation_sequence *sequence = &survey->cut->sequences.items[operation->sequence];
+    uint64_t key = 2 * (uint64_t)operation->sequence + (operation->role == ROLE_SEND);
+    TRACE_TRY(map_increment(&survey->counts, key, &operation->index));
+    sequence->sends += operation->role == ROLE_SEND;
+    if (can_be_kept(operation))
         return TRACE_OK;
-    while (state->broken.count <= operation->index / 8)
-        TRACE_TRY(array_push(&state->broken, 0));
-    state->broken.items[operation->index / 8] |= 1 << operation->index % 8;
+    while (sequence->incomplete.count <= operation->index / 8)
+        TRACE_TRY(array_push(&sequence->incomplete, 0));
+    sequence->incomplete.items[operation->index / 8] |= 1 << operation->index % 8;
     return TRACE_OK;
 }
 
-static trace_status take_places(struct survey *survey)
+static trace_status number_operations(struct operation_survey *survey)
 {
     trace_status status = TRACE_OK;
     pthread_mutex_lock(&survey->cut->lock);
     for (size_t i = 0; i < survey->operations.count && status == TRACE_OK; i++)
-        if (survey->operations.items[i].telling)
-            status = take_place(survey, &survey->operations.items[i]);
+        if (survey->operations.items[i].envelope)
+            status = number_operation(survey, &survey->operations.items[i]);
     pthread_mutex_unlock(&survey->cut->lock);
     return status;
 }
 
-static struct ruling ruling_of(const struct surveyed_operation *operation, uint64_t position)
+static struct kept_record kept_record_of(const struct surveyed_operation *operation,
+                                         uint64_t position)
 {
     bool outlasts = operation->close && !operation->close->inside;
-    return (struct ruling){position, operation->index, operation->strand,
-                           outlasts ? KEEP_AS_BLOCKING : KEEP, operation->role == ROLE_RECEIVE};
+    return (struct kept_record){position, operation->index, operation->sequence,
+                                outlasts ? KEEP_AS_BLOCKING : KEEP,
+                                operation->role == ROLE_RECEIVE};
 }
 
-/* Marks are in order of time, so each location's rulings come out in order of position. */
-static trace_status rule(struct survey *survey, const struct mark *mark,
-                         struct surveyed_operation *operation)
+/* Records are in order of time, so each location's kept ones come out in order of position. */
+static trace_status keep_record(struct operation_survey *survey,
+                                const struct operation_record *record,
+                                struct surveyed_operation *operation)
 {
-    if (!mark->inside || !fits(operation))
+    if (!record->inside || !can_be_kept(operation))
         return TRACE_OK;
-    struct ruling ruling = ruling_of(operation, mark->position);
-    if (ruling.verdict == KEEP_AS_BLOCKING && mark != operation->open)
+    struct kept_record kept = kept_record_of(operation, record->position);
+    if (kept.action == KEEP_AS_BLOCKING && record != operation->open)
         return TRACE_OK;
-    if (operation->open && !operation->open->inside && operation->carrier == NONE)
-        operation->carrier = mark->location;
-    return array_push(&survey->cut->plans[mark->location].rulings, ruling);
+    if (operation->open && !operation->open->inside && operation->reposted_on == NONE)
+        operation->reposted_on = record->location;
+    return array_push(&survey->cut->plans[record->location].kept, kept);
 }
 
-static trace_status carry(struct survey *survey, const struct surveyed_operation *operation)
+static trace_status add_repost(struct operation_survey *survey,
+                               const struct surveyed_operation *operation)
 {
-    struct plan *plan = &survey->cut->plans[operation->carrier];
-    return array_push(&plan->carried,
-                      (struct carried){operation->open->id, operation->role == ROLE_COLLECTIVE,
-                                       ruling_of(operation, 0)});
+    struct location_plan *plan = &survey->cut->plans[operation->reposted_on];
+    return array_push(&plan->reposted, (struct reposted_request){operation->open->id,
+                                                                 operation->role == ROLE_COLLECTIVE,
+                                                                 kept_record_of(operation, 0)});
 }
 
-static trace_status survey_marks(struct survey *survey, size_t count)
+static trace_status survey_records(struct operation_survey *survey, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        TRACE_TRY(join(survey, &survey->marks[i]));
-    TRACE_TRY(take_places(survey));
+        TRACE_TRY(join(survey, &survey->records[i]));
+    TRACE_TRY(number_operations(survey));
     for (size_t i = 0; i < count; i++)
-        TRACE_TRY(
-            rule(survey, &survey->marks[i], &survey->operations.items[survey->owners.items[i]]));
+        TRACE_TRY(keep_record(survey, &survey->records[i],
+                              &survey->operations.items[survey->owners.items[i]]));
     for (size_t i = 0; i < survey->operations.count; i++)
-        if (survey->operations.items[i].carrier != NONE)
-            TRACE_TRY(carry(survey, &survey->operations.items[i]));
+        if (survey->operations.items[i].reposted_on != NONE)
+            TRACE_TRY(add_repost(survey, &survey->operations.items[i]));
     return TRACE_OK;
 }
 
-trace_status survey_rank(struct cut *cut, mark_array *marks)
+trace_status survey_rank(struct cut *cut, operation_record_array *records)
 {
-    size_t count = marks->count;
-    if (count && marks->items[0].location != marks->items[count - 1].location)
-        array_sort(marks, compare_marks);
-    struct survey survey = {cut, .marks = marks->items};
-    trace_status status = survey_marks(&survey, count);
+    size_t count = records->count;
+    if (count && records->items[0].location != records->items[count - 1].location)
+        array_sort(records, compare_records);
+    struct operation_survey survey = {cut, .records = records->items};
+    trace_status status = survey_records(&survey, count);
     array_free(&survey.operations);
     array_free(&survey.owners);
     map_free(&survey.counts);
-    for (int family = 0; family < FAMILIES; family++)
-        map_free(&survey.open[family]);
+    for (int space = 0; space < ID_SPACES; space++)
+        map_free(&survey.open[space]);
     return status;
 }
 
-enum verdict survey_verdict(const struct cut *cut, const struct ruling *ruling)
+enum record_action survey_action(const struct cut *cut, const struct kept_record *kept)
 {
-    if (ruling->strand == NONE)
-        return ruling->verdict;
-    const struct strand_state *state = &cut->strands.items[ruling->strand];
-    bool broken = ruling->index / 8 < state->broken.count &&
-                  state->broken.items[ruling->index / 8] >> ruling->index % 8 & 1;
-    /* ViTE aborts on a receive without a send. A send that nobody received is evidence. */
-    return broken || (ruling->is_receive && ruling->index >= state->sends) ? DROP : ruling->verdict;
+    if (kept->sequence == NONE)
+        return kept->action;
+    const struct operation_sequence *sequence = &cut->sequences.items[kept->sequence];
+    bool incomplete = kept->index / 8 < sequence->incomplete.count &&
+                      sequence->incomplete.items[kept->index / 8] >> kept->index % 8 & 1;
+    /* ViTE aborts on a receive without a send. A send that nobody received may show a bug. */
+    return incomplete || (kept->is_receive && kept->index >= sequence->sends) ? DROP : kept->action;
 }

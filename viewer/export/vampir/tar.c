@@ -10,16 +10,17 @@
 enum { BLOCK = 512, LONGEST_FOLDER_NAME = 64 };
 
 /* A ustar header. Numbers are octal text. */
-struct header {
+struct tar_header {
     char name[100], mode[8], owner[8], group[8], size[12], time[12], checksum[8], type;
     char link[100], magic[8], rest[247];
 };
 
-_Static_assert(sizeof(struct header) == BLOCK, "a header is one block");
+_Static_assert(sizeof(struct tar_header) == BLOCK, "a header is one block");
 
 static void write_header(const char *name, const char *path, const struct stat *file, FILE *stream)
 {
-    struct header header = {.mode = "0000644", .owner = "0000000", .group = "0000000", .type = '0'};
+    struct tar_header header = {
+        .mode = "0000644", .owner = "0000000", .group = "0000000", .type = '0'};
     snprintf(header.name, sizeof header.name, "%.*s%s", LONGEST_FOLDER_NAME, name, path);
     memcpy(header.magic, "ustar\00000", sizeof header.magic);
     snprintf(header.time, sizeof header.time, "%011o", (unsigned)file->st_mtime);
@@ -44,7 +45,7 @@ static trace_status write_content(const char *path, FILE *stream)
     char buffer[128 * BLOCK];
     FILE *file = fopen(path, "rbe");
     trace_status status = TRACE_OK;
-    for (size_t size; file && (status = target_poll()) == TRACE_OK &&
+    for (size_t size; file && (status = target_check_interrupt()) == TRACE_OK &&
                       (size = fread(buffer, 1, sizeof buffer, file));) {
         size_t padding = -size % BLOCK;
         memset(buffer + size, 0, padding);

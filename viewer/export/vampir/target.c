@@ -33,7 +33,7 @@ static void note_interruption(int number)
     interruption = number;
 }
 
-trace_status target_poll(void)
+trace_status target_check_interrupt(void)
 {
     return interruption ? trace_fail("interrupted") : TRACE_OK;
 }
@@ -48,33 +48,33 @@ static int is_not_dots(const struct dirent *entry)
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-static trace_status check_vacant(const char *path, bool may_be_empty_folder)
+static trace_status check_unused(const char *path, bool may_be_empty_folder)
 {
     struct stat found;
     if (lstat(path, &found) != 0)
         return errno == ENOENT ? TRACE_OK : cannot_write(path);
     DIR *folder = may_be_empty_folder && S_ISDIR(found.st_mode) ? opendir(path) : NULL;
-    bool vacant = folder;
-    for (const struct dirent *entry; vacant && (entry = readdir(folder));)
-        vacant = !is_not_dots(entry);
+    bool unused = folder;
+    for (const struct dirent *entry; unused && (entry = readdir(folder));)
+        unused = !is_not_dots(entry);
     if (folder)
         closedir(folder);
-    return vacant ? TRACE_OK
+    return unused ? TRACE_OK
                   : trace_fail("%s exists, and a cut replaces nothing: name another output with -o",
                                path);
 }
 
-static trace_status check_place(const struct target *target)
+static trace_status check_name(const struct target *target)
 {
     char path[PATH_MAX];
     if (target->form == AS_FOLDER)
-        return check_vacant(target->stem, true);
+        return check_unused(target->stem, true);
     for (enum archive_part part = ARCHIVE_PARTS; target->form == AS_ANCHOR && part-- > 0;)
-        TRACE_TRY(check_vacant(archive_part_path(path, target->stem, part), false));
+        TRACE_TRY(check_unused(archive_part_path(path, target->stem, part), false));
     return TRACE_OK;
 }
 
-static trace_status choose_place(struct target *target, const char *name)
+static trace_status choose_name(struct target *target, const char *name)
 {
     size_t length = strlen(name);
     if (length >= LONGEST_NAME)
@@ -89,7 +89,7 @@ static trace_status choose_place(struct target *target, const char *name)
     if (target->form != AS_FOLDER)
         length = path_stem(name, length, ".otf2");
     memcpy(target->stem, name, length);
-    TRACE_TRY(check_place(target));
+    TRACE_TRY(check_name(target));
     return target->form == AS_TAR ? destination_open(&target->tar, name, false) : TRACE_OK;
 }
 
@@ -98,7 +98,7 @@ trace_status target_open(const char *name, struct target **opened)
     struct target *target = *opened = calloc(1, sizeof *target);
     if (!target)
         return trace_no_memory();
-    TRACE_TRY(choose_place(target, name));
+    TRACE_TRY(choose_name(target, name));
     cli_catch_interrupts(note_interruption);
     if (!staging_create_folder(&target->staged, target->stem))
         return cannot_write(name);
@@ -138,8 +138,8 @@ trace_status target_fit_definitions(struct target *target, uint64_t longest_list
 static trace_status publish(struct target *target)
 {
     char stem[PATH_MAX];
-    TRACE_TRY(target_poll());
-    TRACE_TRY(check_place(target));
+    TRACE_TRY(target_check_interrupt());
+    TRACE_TRY(check_name(target));
     if (target->form == AS_TAR)
         return tar_write(target->staged.path, basename(target->stem), target->tar.stream);
     if (target->form == AS_ANCHOR)

@@ -16,7 +16,7 @@ trace_status target_open(const char *name, struct target **opened);
 OTF2_Archive *target_archive(const struct target *target);
 
 /* Fails once the user has interrupted the command, so that it can clean up. */
-trace_status target_poll(void);
+trace_status target_check_interrupt(void);
 
 /* Comes before any writing. The longest list in a definition may have that many members. */
 trace_status target_fit_definitions(struct target *target, uint64_t longest_list);

@@ -1,26 +1,26 @@
 /* The records that stand alone: metrics, files, threads, and the life of the program. */
 #include "trace/base/order.h"
-#include "viewer/export/vampir/passage.h"
+#include "viewer/export/vampir/pass.h"
 
 /* OTF2 dictates the callbacks' parameters. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-/* Defines on_KIND, which writes an admitted record with these arguments if the condition holds. */
+/* Defines on_KIND, which writes an accepted record with these arguments if the condition holds. */
 #define COPY_IF(condition, kind, parameters, ...)                                                  \
     static OTF2_CallbackCode on_##kind(RECORD_PARAMETERS LIST parameters)                          \
     {                                                                                              \
-        struct passage *passage = context;                                                         \
-        if (passage_admit(passage, RECORD) && (condition))                                         \
-            PASSAGE_WRITE(passage, kind, ##__VA_ARGS__);                                           \
-        return passage_proceed(passage);                                                           \
+        struct event_pass *pass = context;                                                         \
+        if (pass_accept(pass, RECORD) && (condition))                                              \
+            PASS_WRITE(pass, kind, ##__VA_ARGS__);                                                 \
+        return pass_callback_code(pass);                                                           \
     }
 #define COPY(...) COPY_IF(true, __VA_ARGS__)
 
 /* Renumbers a reference, and tells whether it remains. */
-#define REMAINS(table, id) (((id) = renumbered(&passage->cut->layout.table, id)) != NONE)
+#define REMAINS(table, id) (((id) = renumbered(&pass->cut->layout.table, id)) != NONE)
 
 /* For records that readers expect in pairs, at the two ends of something long. */
-#define WHOLE_RUN (!passage->cut->model.windowed)
+#define WHOLE_RUN (!pass->cut->model.windowed)
 
 COPY_IF(WHOLE_RUN, ProgramBegin,
         (, OTF2_StringRef name, uint32_t count, const OTF2_StringRef *arguments), name, count,
@@ -32,15 +32,15 @@ COPY_IF(WHOLE_RUN &&REMAINS(windows, window), RmaWinCreate, (, OTF2_RmaWinRef wi
 COPY_IF(WHOLE_RUN &&REMAINS(windows, window), RmaWinDestroy, (, OTF2_RmaWinRef window), window)
 
 /* Readers pair epochs by counting from the start of the run. */
-COPY_IF(!passage->cut->model.from && REMAINS(windows, window), RmaGroupSync,
+COPY_IF(!pass->cut->model.from && REMAINS(windows, window), RmaGroupSync,
         (, OTF2_RmaSyncLevel level, OTF2_RmaWinRef window, OTF2_GroupRef group), level, window,
         group)
 
-COPY_IF(passage_is_punctual(passage) && REMAINS(metrics, metric), Metric,
+COPY_IF(pass_is_in_window(pass) && REMAINS(metrics, metric), Metric,
         (, OTF2_MetricRef metric, uint8_t count, const OTF2_Type *types,
          const OTF2_MetricValue *values),
         metric, count, types, values)
-COPY(BufferFlush, (, OTF2_TimeStamp stop), clamped(stop, passage->time, passage->cut->model.to))
+COPY(BufferFlush, (, OTF2_TimeStamp stop), clamped(stop, pass->time, pass->cut->model.to))
 COPY(ParameterString, (, OTF2_ParameterRef parameter, OTF2_StringRef value), parameter, value)
 COPY(ParameterInt, (, OTF2_ParameterRef parameter, int64_t value), parameter, value)
 COPY(ParameterUnsignedInt, (, OTF2_ParameterRef parameter, uint64_t value), parameter, value)
@@ -78,75 +78,75 @@ FILE_LOCK(IoAcquireLock)
 FILE_LOCK(IoReleaseLock)
 FILE_LOCK(IoTryLock)
 
-static bool is_early(const struct passage *passage)
+static bool is_early(const struct event_pass *pass)
 {
-    return passage->writer && passage->phase == BEFORE_WINDOW;
+    return pass->writer && pass->phase == BEFORE_WINDOW;
 }
 
-static struct open_file *find_file(const struct passage *passage, OTF2_IoHandleRef handle)
+static struct open_file *find_file(const struct event_pass *pass, OTF2_IoHandleRef handle)
 {
-    uint64_t index = map_get(&passage->file_indexes, handle);
-    return index == MAP_ABSENT ? NULL : &passage->files.items[index];
+    uint64_t index = map_get(&pass->file_indexes, handle);
+    return index == MAP_ABSENT ? NULL : &pass->files.items[index];
 }
 
 /* A file that is open when the window starts is opened again there. */
-static trace_status remember_file(struct passage *passage, struct open_file file)
+static trace_status remember_file(struct event_pass *pass, struct open_file file)
 {
-    TRACE_TRY(array_reserve(&passage->files, passage->files.count + 1));
-    uint64_t index = map_get(&passage->file_indexes, file.handle);
+    TRACE_TRY(array_reserve(&pass->files, pass->files.count + 1));
+    uint64_t index = map_get(&pass->file_indexes, file.handle);
     if (index == MAP_ABSENT)
-        index = passage->files.count++;
-    passage->files.items[index] = file;
-    return map_put(&passage->file_indexes, file.handle, index);
+        index = pass->files.count++;
+    pass->files.items[index] = file;
+    return map_put(&pass->file_indexes, file.handle, index);
 }
 
 static OTF2_CallbackCode on_IoCreateHandle(RECORD_PARAMETERS, OTF2_IoHandleRef handle,
                                            OTF2_IoAccessMode mode, OTF2_IoCreationFlag creation,
                                            OTF2_IoStatusFlag flags)
 {
-    struct passage *passage = context;
-    if (passage_admit(passage, RECORD))
-        PASSAGE_WRITE(passage, IoCreateHandle, handle, mode, creation, flags);
-    else if (is_early(passage))
-        passage->status = remember_file(passage, (struct open_file){handle, mode, creation, flags});
-    return passage_proceed(passage);
+    struct event_pass *pass = context;
+    if (pass_accept(pass, RECORD))
+        PASS_WRITE(pass, IoCreateHandle, handle, mode, creation, flags);
+    else if (is_early(pass))
+        pass->status = remember_file(pass, (struct open_file){handle, mode, creation, flags});
+    return pass_callback_code(pass);
 }
 
 static OTF2_CallbackCode on_IoDuplicateHandle(RECORD_PARAMETERS, OTF2_IoHandleRef old,
                                               OTF2_IoHandleRef handle, OTF2_IoStatusFlag flags)
 {
-    struct passage *passage = context;
-    const struct open_file *original = find_file(passage, old);
+    struct event_pass *pass = context;
+    const struct open_file *original = find_file(pass, old);
     OTF2_IoAccessMode mode = original ? original->mode : OTF2_IO_ACCESS_MODE_READ_WRITE;
-    if (passage_admit(passage, RECORD))
-        PASSAGE_WRITE(passage, IoDuplicateHandle, old, handle, flags);
-    else if (is_early(passage))
-        passage->status = remember_file(
-            passage, (struct open_file){handle, mode, OTF2_IO_CREATION_FLAG_NONE, flags});
-    return passage_proceed(passage);
+    if (pass_accept(pass, RECORD))
+        PASS_WRITE(pass, IoDuplicateHandle, old, handle, flags);
+    else if (is_early(pass))
+        pass->status = remember_file(
+            pass, (struct open_file){handle, mode, OTF2_IO_CREATION_FLAG_NONE, flags});
+    return pass_callback_code(pass);
 }
 
 static OTF2_CallbackCode on_IoDestroyHandle(RECORD_PARAMETERS, OTF2_IoHandleRef handle)
 {
-    struct passage *passage = context;
-    struct open_file *file = find_file(passage, handle);
-    if (passage_admit(passage, RECORD))
-        PASSAGE_WRITE(passage, IoDestroyHandle, handle);
+    struct event_pass *pass = context;
+    struct open_file *file = find_file(pass, handle);
+    if (pass_accept(pass, RECORD))
+        PASS_WRITE(pass, IoDestroyHandle, handle);
     else if (file)
         file->handle = NONE;
-    return passage_proceed(passage);
+    return pass_callback_code(pass);
 }
 
 static OTF2_CallbackCode on_MeasurementOnOff(RECORD_PARAMETERS, OTF2_MeasurementMode mode)
 {
-    struct passage *passage = context;
-    if (passage_admit(passage, RECORD))
-        PASSAGE_WRITE(passage, MeasurementOnOff, mode);
-    passage->paused = mode == OTF2_MEASUREMENT_OFF;
-    return passage_proceed(passage);
+    struct event_pass *pass = context;
+    if (pass_accept(pass, RECORD))
+        PASS_WRITE(pass, MeasurementOnOff, mode);
+    pass->paused = mode == OTF2_MEASUREMENT_OFF;
+    return pass_callback_code(pass);
 }
 
-void passage_register_others(OTF2_EvtReaderCallbacks *callbacks)
+void pass_register_others(OTF2_EvtReaderCallbacks *callbacks)
 {
     ON_RECORD(ProgramBegin);
     ON_RECORD(ProgramEnd);

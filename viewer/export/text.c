@@ -1,8 +1,8 @@
-#include "viewer/export/pen.h"
+#include "viewer/export/text.h"
 
 #include "viewer/cli/escape.h"
 
-trace_status pen_name(FILE *stream, const char *name, const char *reserved)
+trace_status text_name(FILE *stream, const char *name, const char *reserved)
 {
     byte_array escaped = {0};
     TRACE_TRY(escape_text(*name ? name : "unnamed", ESCAPE_CONTROLS, &escaped));

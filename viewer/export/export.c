@@ -1,0 +1,44 @@
+#include "viewer/export/export.h"
+#include "trace/base/order.h"
+
+enum { NANOSECONDS = 1000000000 };
+
+trace_status export_load(const struct export_request *request, unsigned wanted,
+                         struct exported_trace *trace)
+{
+    struct analysis_request analysis = {request->input, .wanted = wanted};
+    *trace = (struct exported_trace){0};
+    struct model *model = &trace->model;
+    TRACE_TRY(analysis_run(&analysis, model, &trace->results));
+    trace->zero = earlier(model->defs.origin, model->first_event);
+    return selection_make(request->ranks, model->defs.ranks.count, &trace->selection);
+}
+
+void export_unload(struct exported_trace *trace)
+{
+    selection_free(&trace->selection);
+    analysis_free(&trace->model, &trace->results);
+}
+
+uint64_t export_nanoseconds(const struct exported_trace *trace, uint64_t time)
+{
+    uint64_t ticks = time - trace->zero, rate = trace->model.defs.ticks_per_second;
+    return rate == NANOSECONDS ? ticks : (uint64_t)((unsigned __int128)ticks * NANOSECONDS / rate);
+}
+
+bool export_thread_span(const struct exported_trace *trace, uint32_t location, uint64_t *begin,
+                        uint64_t *end)
+{
+    const struct model *model = &trace->model;
+    const struct timeline *line = model_timeline(model, location);
+    *begin = later(line->first_event, model->from);
+    *end = earlier(line->last_event, model->to);
+    return line->events && *begin <= *end;
+}
+
+bool export_message(const struct exported_trace *trace, uint32_t rank, uint32_t end,
+                    struct message *message)
+{
+    return model_message(&trace->model, rank, end, message) && message->receive_location != NONE &&
+           trace->selection.number[message->to] != NONE;
+}

@@ -1,0 +1,127 @@
+/*
+ * One pass over a location's events, for the survey or for the copy. Both use the same callbacks:
+ * each asks whether its record is accepted, and if so writes it. The survey only takes notes, and
+ * accepts none.
+ */
+#ifndef MPITRACE_EXPORT_VAMPIR_PASS_H
+#define MPITRACE_EXPORT_VAMPIR_PASS_H
+
+#include "viewer/export/vampir/cut.h"
+
+/* The id that ties an operation's records together is unique only within one of these. */
+enum id_space { OF_REQUEST, OF_COLLECTIVE, OF_ACCESS, OF_LOCK, OF_IO, ID_SPACES };
+
+/* Which record of its operation it is. STAGE_WHOLE is for an operation of one record. */
+enum record_stage { STAGE_WHOLE, STAGE_OPEN, STAGE_MIDDLE, STAGE_CLOSE, STAGE_CANCEL };
+
+enum record_role { ROLE_NONE, ROLE_SEND, ROLE_RECEIVE, ROLE_COLLECTIVE };
+
+/* A record that is part of an operation. */
+struct operation_record {
+    uint64_t id;
+    uint8_t space, stage, role;
+    bool excluded;                /* it names something that does not remain */
+    struct sequence_key sequence; /* its `comm` is NONE unless this record names the partners */
+    /* The rest is filled in by the survey. */
+    bool inside; /* in the window, or in a call that overlaps it */
+    uint32_t location;
+    uint64_t time, position;
+};
+
+typedef ARRAY(struct operation_record) operation_record_array;
+
+/* A region that has been entered and not left. */
+struct open_frame {
+    uint32_t id; /* of a region or a calling context */
+    uint32_t region;
+    bool is_context, is_call;
+};
+
+struct open_file {
+    OTF2_IoHandleRef handle; /* NONE once it is closed */
+    OTF2_IoAccessMode mode;
+    OTF2_IoCreationFlag creation;
+    OTF2_IoStatusFlag flags;
+};
+
+struct event_pass {
+    struct cut *cut;
+    uint32_t rank, location;
+    struct location_plan *plan;
+    trace_status status;
+    trace_status stop; /* also fails where the window ends */
+    uint64_t now;      /* never decreases */
+    ARRAY(struct open_frame) stack;
+    uint32_t open_calls;
+    /* The survey's. */
+    operation_record_array *records; /* of the whole rank */
+    struct {
+        uint64_t time, position;
+        size_t records;
+    } call_start; /* of the outermost open call */
+    /* The copy's. */
+    OTF2_EvtWriter *writer; /* NULL in the survey */
+    enum { BEFORE_WINDOW, IN_WINDOW, AFTER_WINDOW } phase;
+    uint64_t time;                  /* of the accepted record, moved into the window */
+    OTF2_AttributeList *attributes; /* of the accepted record, renumbered */
+    size_t next_kept;
+    bool has_earlier_events, paused, has_reposted, has_context;
+    ARRAY(struct open_file) files; /* opened before the window */
+    struct map file_indexes;
+};
+
+#define RECORD_PARAMETERS                                                                          \
+    OTF2_LocationRef location, OTF2_TimeStamp time, uint64_t position, void *context,              \
+        OTF2_AttributeList *attributes
+#define RECORD time, position, attributes
+
+/* Returns whether to write a record that stands alone. */
+bool pass_accept(struct event_pass *pass, uint64_t time, uint64_t position,
+                 const OTF2_AttributeList *attributes);
+
+/* The same for a record of an operation. */
+enum record_action pass_accept_operation(struct event_pass *pass, uint64_t time, uint64_t position,
+                                         const OTF2_AttributeList *attributes,
+                                         struct operation_record record);
+
+/* Only when a call ends, at `position`, does the survey know whether it reaches the window. */
+void pass_survey_call(struct event_pass *pass, uint64_t position);
+
+/* Counts a written record, and keeps the error if there is one. */
+void pass_count_write(struct event_pass *pass, OTF2_ErrorCode code);
+
+/* Writes a record, unless an earlier one has failed. */
+#define PASS_WRITE(pass, kind, ...)                                                                \
+    ((pass)->status == TRACE_OK                                                                    \
+         ? pass_count_write(pass, OTF2_EvtWriter_##kind((pass)->writer, (pass)->attributes,        \
+                                                        (pass)->time, ##__VA_ARGS__))              \
+         : (void)0)
+
+/* What a callback returns. The copy stops reading at the end of the window. */
+static inline OTF2_CallbackCode pass_callback_code(struct event_pass *pass)
+{
+    pass->stop =
+        pass->status == TRACE_OK && pass->phase == AFTER_WINDOW ? TRACE_FAILED : pass->status;
+    return pass->stop == TRACE_OK ? OTF2_CALLBACK_SUCCESS : OTF2_CALLBACK_INTERRUPT;
+}
+
+/* Whether the last record lies in the window itself, and not only in a call at its edge. */
+static inline bool pass_is_in_window(const struct event_pass *pass)
+{
+    return pass->now >= pass->cut->model.from && pass->now < pass->cut->model.to;
+}
+
+/* Registers the callback on_KIND. */
+#define ON_RECORD(kind) OTF2_EvtReaderCallbacks_Set##kind##Callback(callbacks, on_##kind)
+
+void pass_register_regions(OTF2_EvtReaderCallbacks *callbacks);
+void pass_register_operations(OTF2_EvtReaderCallbacks *callbacks);
+void pass_register_others(OTF2_EvtReaderCallbacks *callbacks);
+
+/* Lists a rank's records to keep, and notes which of its operations reach outside the cut. */
+trace_status survey_rank(struct cut *cut, operation_record_array *records);
+
+/* What to do with a listed record, once every rank has been surveyed. */
+enum record_action survey_action(const struct cut *cut, const struct kept_record *kept);
+
+#endif
