@@ -21,6 +21,7 @@ enum {
     LIMIT_SITES = 1 << 19,
     LIMIT_SEGMENTS = 1 << 22,
     LIMIT_NESTING = 1 << 16,
+    LIMIT_UNBALANCED = 64,   /* how far down the stack a Leave looks for its Enter */
     LIMIT_RECORDS = 1 << 28, /* calls, message ends or collectives of one rank */
 };
 
@@ -132,6 +133,18 @@ bool definitions_number(const struct definitions *defs, uint32_t rank, const cha
 
 /* The group in which `rank` finds its peers: on an intercommunicator, the other side. */
 const struct group *definitions_peers(const struct definitions *defs, uint32_t comm, uint32_t rank);
+
+/* The world rank of the member that `rank` names in its group of peers, or NONE. */
+static inline uint32_t definitions_world_rank(const struct definitions *defs,
+                                              const struct group *peers, uint32_t rank,
+                                              uint32_t member)
+{
+    if (peers->is_self)
+        return member == 0 ? rank : NONE;
+    if (peers->global)
+        return member < defs->ranks.count ? member : NONE;
+    return member < peers->size ? peers->ranks[member] : NONE;
+}
 
 void definitions_free(struct definitions *defs);
 

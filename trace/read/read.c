@@ -151,6 +151,14 @@ trace_status read_set_window(struct model *model, const struct window *window)
                : trace_fail("the window ends before it starts");
 }
 
+trace_status read_check_window(const struct model *model, uint64_t first_event, uint64_t last_event)
+{
+    if (model->from <= last_event && model->to > first_event)
+        return TRACE_OK;
+    return trace_fail("the window lies outside the trace, which runs from %.6f s to %.6f s",
+                      model_moment(model, first_event), model_moment(model, last_event));
+}
+
 static trace_status prepare_threads(struct reading_job *job)
 {
     struct model *model = job->model;
@@ -312,10 +320,7 @@ static trace_status read_all(struct reading_job *job)
     TRACE_TRY(site_table_unify(job->site_tables, job->threads, team, model));
     add_up_counts(job);
     find_run(job);
-    if (model->from > model->last_event || model->to <= model->first_event)
-        return trace_fail("the window lies outside the trace, which runs from %.6f s to %.6f s",
-                          model_moment(model, model->first_event),
-                          model_moment(model, model->last_event));
+    TRACE_TRY(read_check_window(model, model->first_event, model->last_event));
     return workers_run(job->threads, ranks, finish_rank, job);
 }
 

@@ -26,6 +26,10 @@ struct read_request {
 /* Turns the window into the ticks of a model whose definitions have been read. */
 trace_status read_set_window(struct model *model, const struct window *window);
 
+/* Fails if the model's window misses the time between these events. */
+trace_status read_check_window(const struct model *model, uint64_t first_event,
+                               uint64_t last_event);
+
 /* Collective, with an agreed status. Free the model whatever the status. */
 trace_status read_trace(const struct read_request *request, struct model *model);
 

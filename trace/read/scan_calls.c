@@ -1,9 +1,6 @@
 /* Follows a location's regions, and builds its calls, visits, samples and readings. */
 #include "trace/read/scan.h"
 
-/* How far down the stack a Leave looks for its Enter. */
-enum { UNBALANCED_REACH = 64 };
-
 bool scan_attribute(const struct scan *scan, const OTF2_AttributeList *list, enum attribute which,
                     OTF2_AttributeValue *value)
 {
@@ -235,10 +232,10 @@ static trace_status leave_unbalanced(struct scan *scan, uint32_t region,
                                      const OTF2_AttributeList *attributes)
 {
     size_t count = scan->stack.count, above = 0;
-    while (above < earlier(count, UNBALANCED_REACH) &&
+    while (above < earlier(count, LIMIT_UNBALANCED) &&
            scan->stack.items[count - 1 - above].region != region)
         above++;
-    bool found = above < earlier(count, UNBALANCED_REACH);
+    bool found = above < earlier(count, LIMIT_UNBALANCED);
     if (region != NONE)
         scan->flaws[FLAW_UNBALANCED] += found ? above : 1;
     for (size_t i = 0; found && i <= above; i++)

@@ -33,11 +33,7 @@ static inline uint32_t world_rank(const struct scan *scan, uint32_t comm, uint32
         return NONE;
     const struct definitions *defs = &scan->model->defs;
     const struct group *peers = definitions_peers(defs, comm, scan->rank_number);
-    if (peers->is_self)
-        return member == 0 ? scan->rank_number : NONE;
-    if (peers->global)
-        return member < defs->ranks.count ? member : NONE;
-    return member < peers->size ? peers->ranks[member] : NONE;
+    return definitions_world_rank(defs, peers, scan->rank_number, member);
 }
 
 static inline uint32_t kept_call(const struct scan *scan)

@@ -37,6 +37,7 @@
 /* Of the anchor file. These have no prefix. */
 #define ANCHOR_PROPERTY_JOURNALS "MPITRACE::JOURNALS"
 #define ANCHOR_PROPERTY_COMMUNICATION_COMPLETE "OTF2::MPI_COMMUNICATION_COMPLETE"
+#define ANCHOR_PROPERTIES_THREADS_COMPLETE "OTF2::THREAD_*_COMPLETE" /* for fnmatch() */
 
 /* The values of PROPERTY_NO_LINE. */
 #define NO_LINE_NO_DEBUG_INFORMATION "no debug information"

@@ -1,5 +1,7 @@
 #include "viewer/sections/report.h"
 
+#include <string.h>
+
 trace_status report_open(const struct analysis_request *request, struct report *report)
 {
     *report = (struct report){.team = request->input.team};
@@ -25,6 +27,13 @@ trace_status report_print(const struct report *report, const struct section *con
             section->print(report, &printer);
     }
     return team_agree(report->team, prints ? printer_close(&printer) : printer.status);
+}
+
+const char *report_command(const struct report *report)
+{
+    const char *command = definitions_property(&report->model.defs, NONE, PROPERTY_COMMAND);
+    const char *slash = command ? memrchr(command, '/', strcspn(command, " ")) : NULL;
+    return slash ? slash + 1 : command;
 }
 
 void report_close(struct report *report)

@@ -46,6 +46,9 @@ trace_status report_open(const struct analysis_request *request, struct report *
 trace_status report_print(const struct report *report, const struct section *const *sections,
                           struct printer printer);
 
+/* The job's command line without the program's folder, or NULL if the trace lacks it. */
+const char *report_command(const struct report *report);
+
 void report_close(struct report *report);
 
 #endif

@@ -23,11 +23,9 @@ static struct value value_nanoseconds(uint64_t nanoseconds)
     return value_if(nanoseconds != UNKNOWN, value_real(nanoseconds / 1e9));
 }
 
-/* Without the program's folder, and without the arguments that would overfill the line. */
+/* Without the arguments that would overfill the line. */
 static struct words command_words(const char *command)
 {
-    const char *slash = memrchr(command, '/', strcspn(command, " "));
-    command = slash ? slash + 1 : command;
     if (strlen(command) <= LONGEST_COMMAND)
         return words_format("%s", command);
     size_t length = strcspn(command, " ");
@@ -39,7 +37,7 @@ static struct words command_words(const char *command)
 static void print_headline(const struct report *report, struct printer *printer)
 {
     const struct model *model = &report->model;
-    const char *command = definitions_property(&model->defs, NONE, PROPERTY_COMMAND);
+    const char *command = report_command(report);
     const char *job = definitions_property(&model->defs, NONE, PROPERTY_SLURM_JOB);
     const char *ending = report->hang.running                ? ", still running"
                          : !report->results.quality.complete ? ", incomplete"

@@ -205,26 +205,17 @@ static json_t *encode_hang(const struct meta_input *input)
                      list(input, hang->last_calls.count, encode_last_call));
 }
 
-/* The command line, without the program's folder. */
-static const char *title_of(const struct model *model, const char *name)
-{
-    const char *command = definitions_property(&model->defs, NONE, PROPERTY_COMMAND);
-    if (!command || !*command)
-        return name;
-    const char *slash = memrchr(command, '/', strcspn(command, " "));
-    return slash ? slash + 1 : command;
-}
-
 static json_t *encode_meta(const struct meta_input *input, const char *name)
 {
     const struct report *report = input->report;
     const struct definitions *defs = &input->model->defs;
     const struct page_names *names = &input->lanes->names;
+    const char *command = report_command(report);
     const struct {
         const char *key;
         json_t *value;
     } members[] = {
-        {"title", text(title_of(input->model, name))},
+        {"title", text(command && *command ? command : name)},
         {"version", json_string(PACKAGE_VERSION)},
         {"ticksPerSecond", json_integer(defs->ticks_per_second)},
         {"events", json_integer(input->model->events)},

@@ -1,5 +1,6 @@
 #include "viewer/export/vampir/cut.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -32,10 +33,7 @@ static trace_status check_window(const struct cut *cut)
             last = later(last, cut->plans[i].last_event);
         }
     }
-    if (first > last || (model->from <= last && model->to > first))
-        return TRACE_OK;
-    return trace_fail("the window lies outside the trace, which runs from %.6f s to %.6f s",
-                      model_moment(model, first), model_moment(model, last));
+    return first > last ? TRACE_OK : read_check_window(model, first, last);
 }
 
 static uint64_t longest_list(const struct cut_layout *layout)
@@ -54,7 +52,7 @@ static trace_status copy_property(const struct cut *cut, OTF2_Reader *reader, co
         OTF2_Reader_GetProperty(reader, name, &value) != OTF2_SUCCESS)
         return TRACE_OK;
     /* A window can fall between a thread's fork and its join. */
-    bool untrue = cut->model.windowed && strstr(name, "OTF2::THREAD_") && strstr(name, "_COMPLETE");
+    bool untrue = cut->model.windowed && fnmatch(ANCHOR_PROPERTIES_THREADS_COMPLETE, name, 0) == 0;
     OTF2_ErrorCode code =
         OTF2_Archive_SetProperty(target_archive(cut->target), name, untrue ? "false" : value, true);
     free(value);

@@ -191,10 +191,7 @@ struct cut_peer layout_peer(const struct cut *cut, uint32_t rank, OTF2_CommRef c
     if (known != NONE) {
         const struct group *peers = definitions_peers(defs, known, rank);
         side = peers != &defs->groups.items[defs->comms.items[known].group];
-        peer.rank = peers->is_self         ? rank
-                    : peers->global        ? member
-                    : member < peers->size ? peers->ranks[member]
-                                           : NONE;
+        peer.rank = definitions_world_rank(defs, peers, rank, member);
     }
     uint32_t index = cut->layout.comm_groups.items[number].groups[side];
     if (index == NONE)

@@ -5,9 +5,6 @@
 /* OTF2 dictates the callbacks' parameters. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-/* How far down the stack a Leave looks for its Enter, as in the reader. */
-enum { UNBALANCED_REACH = 64 };
-
 void pass_count_write(struct event_pass *pass, OTF2_ErrorCode code)
 {
     struct location_plan *plan = pass->plan;
@@ -221,7 +218,7 @@ static OTF2_CallbackCode leave(struct event_pass *pass, uint64_t time, uint64_t 
                                const OTF2_AttributeList *attributes, uint32_t region)
 {
     bool accepted = pass_accept(pass, RECORD);
-    size_t count = pass->stack.count, reach = earlier(count, UNBALANCED_REACH), above = 0;
+    size_t count = pass->stack.count, reach = earlier(count, LIMIT_UNBALANCED), above = 0;
     while (above < reach && pass->stack.items[count - 1 - above].region != region)
         above++;
     for (size_t i = 0; above < reach && i <= above; i++) {
