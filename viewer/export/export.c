@@ -1,5 +1,6 @@
 #include "viewer/export/export.h"
-#include "trace/base/order.h"
+
+#include "viewer/export/destination.h"
 
 enum { NANOSECONDS = 1000000000 };
 
@@ -18,6 +19,20 @@ void export_unload(struct exported_trace *trace)
 {
     selection_free(&trace->selection);
     analysis_free(&trace->model, &trace->results);
+}
+
+trace_status export_run(const struct export_format *format, const struct export_request *request)
+{
+    if (format->write)
+        return format->write(request);
+    struct output output;
+    struct exported_trace trace;
+    TRACE_TRY(destination_open(&output, request->output, false));
+    trace_status status = export_load(request, format->needs, &trace);
+    if (status == TRACE_OK)
+        status = format->print(&trace, output.stream);
+    export_unload(&trace);
+    return output_close(&output, status);
 }
 
 uint64_t export_nanoseconds(const struct exported_trace *trace, uint64_t time)

@@ -1,6 +1,8 @@
-/* What the formats of mpitrace-export share: the request, and the trace in memory. */
+/* What a format of mpitrace-export provides, and what it gets: the request and the loaded trace. */
 #ifndef MPITRACE_EXPORT_EXPORT_H
 #define MPITRACE_EXPORT_EXPORT_H
+
+#include <stdio.h>
 
 #include "trace/analysis/analysis.h"
 #include "trace/model/message.h"
@@ -14,10 +16,6 @@ struct export_request {
     bool world_peers;
 };
 
-typedef trace_status export_format(const struct export_request *request);
-
-export_format export_vampir, export_paraver, export_perfetto, export_folded;
-
 /* The part of a trace that is exported: its window, and the ranks that were asked for. */
 struct exported_trace {
     struct model model;
@@ -26,7 +24,18 @@ struct exported_trace {
     uint64_t zero; /* the tick from which export_nanoseconds() counts */
 };
 
-/* `wanted` is as for analysis_run(). Unload it whatever the status. */
+/* A format of one file sets `print`, and any other `write`. Each is named in main.c. */
+struct export_format {
+    const char *name;
+    const char *summary; /* for --help */
+    unsigned needs;      /* ANALYSE_ flags, for `print` */
+    trace_status (*print)(const struct exported_trace *trace, FILE *stream);
+    trace_status (*write)(const struct export_request *request);
+};
+
+trace_status export_run(const struct export_format *format, const struct export_request *request);
+
+/* `wanted` is as for analysis_run(). Call export_unload() whatever the status. */
 trace_status export_load(const struct export_request *request, unsigned wanted,
                          struct exported_trace *trace);
 void export_unload(struct exported_trace *trace);

@@ -4,7 +4,6 @@
  */
 #include "trace/base/order.h"
 #include "viewer/cli/cli.h"
-#include "viewer/export/destination.h"
 #include "viewer/export/export.h"
 #include "viewer/export/text.h"
 
@@ -165,20 +164,17 @@ static trace_status write_tree(struct stack_tree *tree, FILE *stream)
     return TRACE_OK;
 }
 
-trace_status export_folded(const struct export_request *request)
+static trace_status print(const struct exported_trace *trace, FILE *stream)
 {
-    struct output output;
-    struct exported_trace trace;
-    struct stack_tree tree = {.trace = &trace};
-    TRACE_TRY(destination_open(&output, request->output, false));
-    trace_status status = export_load(request, 0, &trace);
-    if (status == TRACE_OK)
-        status = write_tree(&tree, output.stream);
+    struct stack_tree tree = {.trace = trace};
+    trace_status status = write_tree(&tree, stream);
     array_free(&tree.nodes);
     array_free(&tree.path);
     array_free(&tree.open);
     map_free(&tree.children);
     map_free(&tree.contexts);
-    export_unload(&trace);
-    return output_close(&output, status);
+    return status;
 }
+
+const struct export_format export_folded = {"folded", "call stacks for flame graph tools",
+                                            .print = print};

@@ -1,53 +1,65 @@
 /* mpitrace-export: writes a trace, or a part of it, for another tool. */
 #include <strings.h>
 
+#include "trace/diagnosis/words.h"
 #include "viewer/cli/input.h"
 #include "viewer/export/export.h"
 
-static const char help[] =
-    "Usage: mpitrace-export --format FORMAT [OPTION]... TRACE -o PATH\n"
-    "Write a trace, or a part of it, for another tool.\n"
-    "TRACE is an OTF2 anchor file, the folder of a trace or of a job's journals, or a pack.\n"
-    "\n"
-    "      --format FORMAT  vampir    a smaller OTF2 trace, in the new folder PATH\n"
-    "                       paraver   PATH.prv, PATH.pcf and PATH.row\n"
-    "                       perfetto  Chrome trace JSON\n"
-    "                       folded    call stacks for flame graph tools\n"
-    "  -o, --output PATH    where to write; a name that ends in .gz is compressed, and - is\n"
-    "                       standard output for perfetto and folded\n"
-    "      --from SECONDS   leave out what is earlier, counted from the start of the trace\n"
-    "      --to SECONDS     leave out what is later\n"
-    "      --ranks LIST     keep only these ranks, such as 0,4-7\n"
-    "      --world-peers    for vampir: name peers by world rank, as ViTE needs to draw\n"
-    "                       messages on other communicators than MPI_COMM_WORLD\n"
-    "      --threads N      work on N threads (default: the cores that it may run on)\n"
-    "  -h, --help           show this help\n"
-    "      --version        show the version\n";
+/* The formats, in the order of --help. X(name) stands for export_name. */
+#define FORMATS(X) X(vampir) X(paraver) X(perfetto) X(folded)
 
-#define FORMAT_NAMES "vampir, paraver, perfetto or folded"
+#define DECLARE(name) extern const struct export_format export_##name;
+#define ADDRESS(name) &export_##name,
 
-static const struct format {
-    const char *name;
-    export_format *write;
-    bool is_one_file;
-} formats[] = {{"vampir", export_vampir, false},
-               {"paraver", export_paraver, false},
-               {"perfetto", export_perfetto, true},
-               {"folded", export_folded, true}};
+FORMATS(DECLARE)
+
+static const struct export_format *const formats[] = {FORMATS(ADDRESS)};
+
+static _Noreturn void print_help(void)
+{
+    puts(
+        "Usage: mpitrace-export --format FORMAT [OPTION]... TRACE -o PATH\n"
+        "Write a trace, or a part of it, for another tool.\n"
+        "TRACE is an OTF2 anchor file, the folder of a trace or of a job's journals, or a pack.\n");
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        printf("      %-17s%-10s%s\n", i ? "" : "--format FORMAT", formats[i]->name,
+               formats[i]->summary);
+    puts("  -o, --output PATH    where to write; a name that ends in .gz is compressed, and - is\n"
+         "                       standard output for perfetto and folded\n"
+         "      --from SECONDS   leave out what is earlier, counted from the start of the trace\n"
+         "      --to SECONDS     leave out what is later\n"
+         "      --ranks LIST     keep only these ranks, such as 0,4-7\n"
+         "      --world-peers    for vampir: name peers by world rank, as ViTE needs to draw\n"
+         "                       messages on other communicators than MPI_COMM_WORLD\n"
+         "      --threads N      work on N threads (default: the cores that it may run on)\n"
+         "  -h, --help           show this help\n"
+         "      --version        show the version");
+    exit(cli_finish(TRACE_OK));
+}
+
+/* "a, b or c" */
+static struct words format_names(void)
+{
+    struct words names = words_format("%s", formats[0]->name);
+    for (size_t i = 1; i < COUNT_OF(formats); i++)
+        names = words_format("%s%s%s", names.text, i + 1 < COUNT_OF(formats) ? ", " : " or ",
+                             formats[i]->name);
+    return names;
+}
 
 struct options {
     const char *trace;
-    const struct format *format;
+    const struct export_format *format;
     struct cli_options common;
     struct export_request request;
 };
 
-static const struct format *parse_format(const char *name)
+static const struct export_format *parse_format(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (strcasecmp(name, formats[i].name) == 0)
-            return &formats[i];
-    cli_usage_error("--format takes " FORMAT_NAMES ", not '%s'", name);
+        if (strcasecmp(name, formats[i]->name) == 0)
+            return formats[i];
+    cli_usage_error("--format takes %s, not '%s'", format_names().text, name);
 }
 
 static void check_options(const struct options *options)
@@ -55,12 +67,12 @@ static void check_options(const struct options *options)
     const struct export_request *request = &options->request;
     if (!request->output || !*request->output)
         cli_usage_error("name the output with -o");
-    if (!options->format->is_one_file && strcasecmp(request->output, "-") == 0)
+    if (!options->format->print && strcasecmp(request->output, "-") == 0)
         cli_usage_error("%s has several files, so it cannot go to standard output",
                         options->format->name);
     if (request->ranks && !rank_list_is_valid(request->ranks))
         cli_usage_error("--ranks takes a list such as 0,4-7, not '%s'", request->ranks);
-    if (request->world_peers && options->format->write != export_vampir)
+    if (request->world_peers && options->format != &export_vampir)
         cli_usage_error("--world-peers is only for --format vampir");
 }
 
@@ -76,8 +88,10 @@ static struct options parse_options(int argc, char **argv)
                                           {0}};
     struct options options = {0};
     struct export_request *request = &options.request;
-    for (int option; (option = cli_next_option(argc, argv, known, help, &options.common)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, known, NULL, &options.common)) != -1;) {
         switch (option) {
+        case 'h':
+            print_help();
         case FORMAT:
             options.format = parse_format(optarg);
             break;
@@ -96,7 +110,7 @@ static struct options parse_options(int argc, char **argv)
     options.trace = argv[optind];
     request->output = options.common.output;
     if (!options.format)
-        cli_usage_error("choose a --format: " FORMAT_NAMES);
+        cli_usage_error("choose a --format: %s", format_names().text);
     check_options(&options);
     return options;
 }
@@ -108,7 +122,7 @@ int main(int argc, char **argv)
     trace_status status = cli_input_open(options.trace, &options.common, &team_alone, &input);
     if (status == TRACE_OK) {
         options.request.input = input.request;
-        status = options.format->write(&options.request);
+        status = export_run(options.format, &options.request);
         cli_input_close(&input);
     }
     return cli_finish(status);

@@ -7,7 +7,6 @@
 
 #include "viewer/cli/cli.h"
 #include "viewer/cli/escape.h"
-#include "viewer/export/destination.h"
 #include "viewer/export/export.h"
 #include "viewer/export/text.h"
 
@@ -276,20 +275,17 @@ static trace_status write_events(struct json_writer *writer)
     return TRACE_OK;
 }
 
-trace_status export_perfetto(const struct export_request *request)
+static trace_status print(const struct exported_trace *trace, FILE *stream)
 {
-    struct output output;
-    struct exported_trace trace;
-    TRACE_TRY(destination_open(&output, request->output, false));
-    struct json_writer writer = {&trace, &trace.model.defs, .stream = output.stream};
-    trace_status status = export_load(request, ANALYSE_WAITS, &trace);
-    if (status == TRACE_OK)
-        status = write_events(&writer);
+    struct json_writer writer = {trace, &trace->model.defs, .stream = stream};
+    trace_status status = write_events(&writer);
     for (size_t i = 0; i < writer.quoted.capacity; i++)
         if (writer.quoted.cells[i].value != MAP_ABSENT)
             free((char *)(uintptr_t)writer.quoted.cells[i].value);
     map_free(&writer.quoted);
     array_free(&writer.operations);
-    export_unload(&trace);
-    return output_close(&output, status);
+    return status;
 }
+
+const struct export_format export_perfetto = {"perfetto", "Chrome trace JSON", ANALYSE_WAITS,
+                                              .print = print};

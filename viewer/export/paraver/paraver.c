@@ -66,7 +66,7 @@ static trace_status write_files(const struct export_request *request, struct par
     return TRACE_OK;
 }
 
-trace_status export_paraver(const struct export_request *request)
+static trace_status write_paraver(const struct export_request *request)
 {
     struct output outputs[FILES] = {0};
     struct paraver paraver = {0};
@@ -82,3 +82,6 @@ trace_status export_paraver(const struct export_request *request)
     export_unload(&paraver.trace);
     return status;
 }
+
+const struct export_format export_paraver = {"paraver", "PATH.prv, PATH.pcf and PATH.row",
+                                             .write = write_paraver};

@@ -117,7 +117,7 @@ static trace_status make_cut(struct cut *cut)
     return copy_properties(cut);
 }
 
-trace_status export_vampir(const struct export_request *request)
+static trace_status write_vampir(const struct export_request *request)
 {
     struct cut cut = {request, .globals.defs = &cut.model.defs, .lock = PTHREAD_MUTEX_INITIALIZER};
     trace_status status = make_cut(&cut);
@@ -137,3 +137,6 @@ trace_status export_vampir(const struct export_request *request)
     model_free(&cut.model);
     return status;
 }
+
+const struct export_format export_vampir = {
+    "vampir", "a smaller OTF2 trace, in the new folder PATH", .write = write_vampir};
