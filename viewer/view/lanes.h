@@ -46,8 +46,8 @@ struct series {
 };
 
 struct view_lane {
-    uint32_t location; /* the model's */
-    uint64_t first_event, last_event;
+    uint32_t location;                /* the model's */
+    uint64_t first_event, last_event; /* "born" and "died" in the page's data */
     ARRAY(struct track_interval) tracks[TRACK_COUNT];
     ARRAY(struct series) series;
 };

@@ -6,7 +6,7 @@ import { byId } from './dom.js';
 export const GUTTER = 104;
 export const MARGIN = 14;
 
-/** @typedef {{pen: CanvasRenderingContext2D, width: number, height: number}} Surface */
+/** @typedef {{ctx: CanvasRenderingContext2D, width: number, height: number}} Surface */
 
 /** @param {string} name of a custom property of the style sheet */
 export function themed(name) {
@@ -32,27 +32,27 @@ export function prepare(canvas) {
     canvas.width = across;
     canvas.height = down;
   }
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
-  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-  pen.fillStyle = themed('surface');
-  pen.fillRect(0, 0, width, height);
-  pen.font = `11px ${themed('font')}`;
-  pen.textBaseline = 'middle';
-  pen.textAlign = 'left';
-  pen.lineWidth = 1;
-  return { pen, width, height };
+  const ctx = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+  ctx.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  ctx.fillStyle = themed('surface');
+  ctx.fillRect(0, 0, width, height);
+  ctx.font = `11px ${themed('font')}`;
+  ctx.textBaseline = 'middle';
+  ctx.textAlign = 'left';
+  ctx.lineWidth = 1;
+  return { ctx, width, height };
 }
 
 /**
  * Writes as much of a text as fits.
- * @param {CanvasRenderingContext2D} pen
+ * @param {CanvasRenderingContext2D} ctx
  * @param {string} text @param {number} x @param {number} y @param {number} room
  */
-export function fitText(pen, text, x, y, room) {
-  const width = pen.measureText(text).width;
+export function fitText(ctx, text, x, y, room) {
+  const width = ctx.measureText(text).width;
   const kept = Math.floor((text.length * room) / width) - 2;
-  if (width <= room) pen.fillText(text, x, y);
-  else if (kept >= 3) pen.fillText(`${text.slice(0, kept)}…`, x, y, room);
+  if (width <= room) ctx.fillText(text, x, y);
+  else if (kept >= 3) ctx.fillText(`${text.slice(0, kept)}…`, x, y, room);
 }
 
 /** The smallest of 1, 2, 5, 10, 20... that is at least `least`. @param {number} least */
@@ -72,7 +72,7 @@ export function channels(hex) {
 }
 
 /** A text colour that is legible on a background. @param {string} hex */
-export function inkOn(hex) {
+export function textColourOn(hex) {
   const [red, green, blue] = channels(hex);
   return 0.3 * red + 0.59 * green + 0.11 * blue > 135 ? '#14181f' : '#ffffff';
 }

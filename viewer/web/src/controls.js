@@ -189,7 +189,7 @@ export function showControls(scene) {
   byId('clear').hidden = !scene.filterKey.some(Boolean);
   scene.measure();
   const { legend } = scene;
-  scene.remember('legend', [legend], () =>
+  scene.memoize('legend', [legend], () =>
     fill(
       byId('legend'),
       legend.map(({ name, colour }) => element('span', { title: name }, swatch(colour), name)),

@@ -111,27 +111,27 @@ function formatReading({ unit, accumulated }, value) {
 }
 
 /**
- * @param {CanvasRenderingContext2D} pen
+ * @param {CanvasRenderingContext2D} ctx
  * @param {number} width
  * @param {number[]} heights NaN leaves a gap
  */
-function strokeSteps(pen, width, heights) {
+function strokeSteps(ctx, width, heights) {
   const step = width / heights.length;
-  pen.beginPath();
+  ctx.beginPath();
   heights.forEach((y, column) => {
-    if (Number.isNaN(heights[column - 1] ?? NaN)) pen.moveTo(GUTTER + column * step, y);
-    pen.lineTo(GUTTER + (column + 0.5) * step, y);
+    if (Number.isNaN(heights[column - 1] ?? NaN)) ctx.moveTo(GUTTER + column * step, y);
+    ctx.lineTo(GUTTER + (column + 0.5) * step, y);
   });
-  pen.stroke();
+  ctx.stroke();
 }
 
 /**
- * @param {CanvasRenderingContext2D} pen
+ * @param {CanvasRenderingContext2D} ctx
  * @param {Scene} scene
  * @param {number} index
  * @param {Spread[]} spreads
  */
-function drawTrack(pen, { trace, width }, index, spreads) {
+function drawTrack(ctx, { trace, width }, index, spreads) {
   const counter = trace.meta.counters[index],
     top = index * TRACK + TITLE,
     floor = (index + 1) * TRACK - 4;
@@ -140,34 +140,34 @@ function drawTrack(pen, { trace, width }, index, spreads) {
     step = width / spreads.length;
   /** @param {number} value */
   const yOf = (value) => floor - ((floor - top) * (value - low)) / (high - low || 1);
-  pen.fillStyle = themed('ink');
-  fitText(pen, counter.name, GUTTER, top - 8, width);
-  pen.fillStyle = themed('muted');
-  pen.textAlign = 'right';
-  pen.fillText(formatReading(counter, high), GUTTER - 8, top + 3, GUTTER - 12);
-  pen.fillText(low ? formatReading(counter, low) : '0', GUTTER - 8, floor - 3, GUTTER - 12);
-  pen.textAlign = 'left';
-  pen.fillStyle = themed('page');
-  pen.fillRect(GUTTER, top, width, floor - top);
-  pen.fillStyle = pen.strokeStyle = themed('mpi-0');
-  pen.globalAlpha = 0.22;
-  pen.beginPath();
+  ctx.fillStyle = themed('text');
+  fitText(ctx, counter.name, GUTTER, top - 8, width);
+  ctx.fillStyle = themed('muted');
+  ctx.textAlign = 'right';
+  ctx.fillText(formatReading(counter, high), GUTTER - 8, top + 3, GUTTER - 12);
+  ctx.fillText(low ? formatReading(counter, low) : '0', GUTTER - 8, floor - 3, GUTTER - 12);
+  ctx.textAlign = 'left';
+  ctx.fillStyle = themed('page');
+  ctx.fillRect(GUTTER, top, width, floor - top);
+  ctx.fillStyle = ctx.strokeStyle = themed('mpi-0');
+  ctx.globalAlpha = 0.22;
+  ctx.beginPath();
   spreads.forEach((spread, column) => {
     if (spread.count)
-      pen.rect(GUTTER + column * step, yOf(spread.high), step, yOf(spread.low) - yOf(spread.high));
+      ctx.rect(GUTTER + column * step, yOf(spread.high), step, yOf(spread.low) - yOf(spread.high));
   });
-  pen.fill();
-  pen.globalAlpha = 1;
-  pen.lineWidth = 1.25;
-  pen.lineJoin = 'round';
+  ctx.fill();
+  ctx.globalAlpha = 1;
+  ctx.lineWidth = 1.25;
+  ctx.lineJoin = 'round';
   strokeSteps(
-    pen,
+    ctx,
     width,
     spreads.map(({ sum, count }) => yOf(sum / count)),
   );
-  pen.strokeStyle = themed('ink');
+  ctx.strokeStyle = themed('text');
   strokeSteps(
-    pen,
+    ctx,
     width,
     spreads.map(({ chosen }) => yOf(chosen)),
   );
@@ -177,15 +177,15 @@ function drawTrack(pen, { trace, width }, index, spreads) {
 export function drawCounters(scene, canvas) {
   const { trace } = scene,
     { counters } = trace.meta,
-    spreads = spreadsOf(scene, scene.cover().tiles);
+    spreads = spreadsOf(scene, scene.visibleTiles().tiles);
   canvas.style.height = `${TRACK * counters.length}px`;
   canvas.style.width = `${GUTTER + scene.width + MARGIN}px`;
-  const { pen } = prepare(canvas);
-  spreads.forEach((columns, index) => drawTrack(pen, scene, index, columns));
+  const { ctx } = prepare(canvas);
+  spreads.forEach((columns, index) => drawTrack(ctx, scene, index, columns));
   const { location: chosen } = scene.view.now;
-  pen.fillStyle = themed('muted');
-  pen.textAlign = 'right';
-  pen.fillText(
+  ctx.fillStyle = themed('muted');
+  ctx.textAlign = 'right';
+  ctx.fillText(
     `Blue: the mean and range of the rows${chosen < 0 ? '' : `. Second line: ${trace.locationName(chosen)}`}`,
     GUTTER + scene.width,
     TITLE - 8,

@@ -1,6 +1,6 @@
 /* The flame graph of the sampled call stacks, with the outermost frames on top. */
 
-import { fitText, inkOn, prepare, themed } from './canvas.js';
+import { fitText, textColourOn, prepare, themed } from './canvas.js';
 import { attachTooltip, element, facts } from './dom.js';
 import { formatPercent } from './format.js';
 
@@ -72,7 +72,7 @@ export function drawFlame(scene, selves, canvas) {
   if (!tree.total(focus)) focus = ALL;
   const boxes = layOut(frames, tree);
   canvas.style.height = `${ROW * (boxes[boxes.length - 1].depth + 1)}px`;
-  const { pen, width } = prepare(canvas);
+  const { ctx, width } = prepare(canvas);
   const colours = Array.from({ length: COLOURS }, (_, index) => themed(`region-${index}`));
   /** @param {number} frame */
   const nameOf = (frame) =>
@@ -82,10 +82,10 @@ export function drawFlame(scene, selves, canvas) {
       room = (right - left) * width;
     const hash = [...name].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 997, 0);
     const colour = frame === ALL ? themed('compute') : colours[hash % COLOURS];
-    pen.fillStyle = colour;
-    pen.fillRect(left * width, depth * ROW, room > 2 ? room - 1 : room, ROW - 1);
-    pen.fillStyle = inkOn(colour);
-    if (room > 28) fitText(pen, name, left * width + 5, (depth + 0.5) * ROW, room - 10);
+    ctx.fillStyle = colour;
+    ctx.fillRect(left * width, depth * ROW, room > 2 ? room - 1 : room, ROW - 1);
+    ctx.fillStyle = textColourOn(colour);
+    if (room > 28) fitText(ctx, name, left * width + 5, (depth + 0.5) * ROW, room - 10);
   }
   /** @param {number} x @param {number} y */
   const frameAt = (x, y) =>

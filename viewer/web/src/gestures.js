@@ -3,16 +3,16 @@
 import { GUTTER, canvasById, clamp } from './canvas.js';
 import { byId, showTooltip } from './dom.js';
 import { describePixel, pointAt } from './inspect.js';
-import { LETTERED, RULER } from './scene.js';
+import { LABELLED, RULER } from './scene.js';
 
 /** @import {Scene} from './scene.js' */
-/** @typedef {{x: number, y: number}} Spot */
-/** @typedef {{move: (spot: Spot) => void, drop?: (spot: Spot) => void, click?: () => void}} Drag */
+/** @typedef {{x: number, y: number}} Position */
+/** @typedef {{move: (at: Position) => void, drop?: (at: Position) => void, click?: () => void}} Drag */
 
 const CLICK_PIXELS = 4,
   ZOOM_PER_WHEEL_PIXEL = 0.003;
 
-/** @param {HTMLElement} target @param {(press: Spot, event: PointerEvent) => Drag} begin */
+/** @param {HTMLElement} target @param {(press: Position, event: PointerEvent) => Drag} begin */
 export function onDrag(target, begin) {
   target.addEventListener('pointerdown', (down) => {
     if (down.button === 2) return;
@@ -48,20 +48,20 @@ function spanBetween(scene, a, b) {
   return { from, to };
 }
 
-/** @param {Scene} scene @param {Spot} press @returns {Drag} */
+/** @param {Scene} scene @param {Position} press @returns {Drag} */
 function panning(scene, press, rowsPerPixel = -1 / scene.window.rowHeight) {
   let last = press;
   const sideways = press.x >= GUTTER && press.x <= GUTTER + scene.width;
   return {
-    move(spot) {
-      if (sideways) scene.view.pan((last.x - spot.x) / scene.width);
-      scene.scrollRows((spot.y - last.y) * rowsPerPixel);
-      last = spot;
+    move(position) {
+      if (sideways) scene.view.pan((last.x - position.x) / scene.width);
+      scene.scrollRows((position.y - last.y) * rowsPerPixel);
+      last = position;
     },
   };
 }
 
-/** @param {Scene} scene @param {Spot} press @returns {Drag} */
+/** @param {Scene} scene @param {Position} press @returns {Drag} */
 function measuring(scene, press) {
   /** @param {import('./types.js').Span | null} span */
   const show = (span) => {
@@ -74,33 +74,33 @@ function measuring(scene, press) {
 /**
  * Zooms to a frame. It takes in rows only where they are too thin to read.
  * @param {Scene} scene
- * @param {Spot} press
+ * @param {Position} press
  * @returns {Drag}
  */
 function framing(scene, press) {
   const frame = byId('frame');
-  /** @param {Spot} spot */
+  /** @param {Position} position */
   const boxTo = ({ x, y }) => {
-    const rows = scene.window.rowHeight < LETTERED && Math.abs(y - press.y) > 24;
+    const rows = scene.window.rowHeight < LABELLED && Math.abs(y - press.y) > 24;
     const [top, bottom] = (rows ? [Math.min(y, press.y), Math.max(y, press.y)] : [0, Infinity]).map(
       (edge) => clamp(edge, RULER, RULER + scene.height),
     );
     return { span: spanBetween(scene, press.x, x), rows, top, bottom };
   };
   return {
-    move(spot) {
-      const { span, top, bottom } = boxTo(spot),
+    move(position) {
+      const { span, top, bottom } = boxTo(position),
         left = scene.xOf(span.from);
       frame.hidden = false;
       frame.textContent = scene.trace.duration(span.to - span.from);
       frame.style.cssText = `left:${left}px;width:${scene.xOf(span.to) - left}px;top:${top}px;height:${bottom - top}px`;
     },
-    drop(spot) {
-      const { span, rows, top, bottom } = boxTo(spot),
+    drop(position) {
+      const { span, rows, top, bottom } = boxTo(position),
         first = Math.floor(scene.rowAt(top));
       frame.hidden = true;
       scene.view.jump({
-        ...(Math.abs(spot.x - press.x) > CLICK_PIXELS ? span : {}),
+        ...(Math.abs(position.x - press.x) > CLICK_PIXELS ? span : {}),
         ...(rows ? { top: first, rows: Math.ceil(scene.rowAt(bottom)) - first } : {}),
       });
     },
@@ -143,11 +143,11 @@ export function attachGestures(scene) {
     return { ...(pans ? panning : framing)(scene, press), click };
   });
   canvas.onpointermove = async (event) => {
-    const turn = ++hover;
+    const request = ++hover;
     canvas.style.cursor =
       event.offsetY < RULER ? 'col-resize' : event.offsetX < GUTTER ? 'default' : '';
     const content = event.buttons ? null : await describePixel(scene, event.offsetX, event.offsetY);
-    if (turn === hover) showTooltip(event, content);
+    if (request === hover) showTooltip(event, content);
   };
   canvas.onpointerleave = (event) => {
     hover++;

@@ -48,14 +48,14 @@ function waitGraph(scene, hang) {
     ranks = all.slice(0, MOST_IN_RING);
   const radius = RING + 4 * Math.max(0, ranks.length - 6),
     size = radius + DOT + 3;
-  const spots = ranks.map((_, index) => {
+  const positions = ranks.map((_, index) => {
     const angle = (2 * Math.PI * index) / ranks.length - Math.PI / (ranks.length === 2 ? 1 : 2);
     return { x: 1.5 * radius * Math.cos(angle), y: radius * Math.sin(angle) };
   });
   const arrows = ranks.flatMap((rank, from) =>
     hang.lastCalls[rank].waitsFor.flatMap((other) => {
-      const a = spots[from],
-        b = spots[ranks.indexOf(other)];
+      const a = positions[from],
+        b = positions[ranks.indexOf(other)];
       if (!b || a === b) return [];
       const length = Math.hypot(b.x - a.x, b.y - a.y) - DOT - 2;
       const turn = (Math.atan2(b.y - a.y, b.x - a.x) * 180) / Math.PI;
@@ -73,7 +73,7 @@ function waitGraph(scene, hang) {
     const dot = shape(
       'g',
       {
-        transform: `translate(${spots[index].x} ${spots[index].y})`,
+        transform: `translate(${positions[index].x} ${positions[index].y})`,
         class: hang.lastCalls[rank].blocked ? 'blocked' : '',
       },
       shape('circle', { r: DOT }),

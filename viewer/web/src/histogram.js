@@ -24,7 +24,7 @@ function smallest(index) {
  * @param {HTMLCanvasElement} canvas
  */
 export function drawHistogram(scene, totals, canvas) {
-  const { pen, width, height } = prepare(canvas),
+  const { ctx, width, height } = prepare(canvas),
     measure = measureOf(scene);
   const classes = Array.from({ length: CLASSES }, () => ({ messages: 0, bytes: 0, waiting: 0 }));
   totals.eachMessage((_, __, size, messages, bytes, waiting) => {
@@ -44,30 +44,30 @@ export function drawHistogram(scene, totals, canvas) {
   /** @param {number} value */
   const scaled = (value) => (scene.view.now.scale === 'log' ? Math.log1p(value / least) : value);
   const most = Math.max(...bars.map((traffic) => scaled(traffic[measure.name]))) || 1;
-  pen.textAlign = 'center';
+  ctx.textAlign = 'center';
   bars.forEach((traffic, bar) => {
     const value = traffic[measure.name],
       middle = (bar + 0.5) * step,
       thickness = Math.min(56, step - 4);
     const length = traffic.messages && Math.max(2, ((floor - TOP) * scaled(value)) / most);
-    pen.fillStyle = themed('mpi-0');
-    pen.fillRect(middle - thickness / 2, floor - length, thickness, length);
-    pen.fillStyle = themed('muted');
-    if (bar % every === 0) pen.fillText(formatBytes(smallest(first + bar)), middle, floor + 11);
-    pen.fillStyle = themed('ink');
+    ctx.fillStyle = themed('mpi-0');
+    ctx.fillRect(middle - thickness / 2, floor - length, thickness, length);
+    ctx.fillStyle = themed('muted');
+    if (bar % every === 0) ctx.fillText(formatBytes(smallest(first + bar)), middle, floor + 11);
+    ctx.fillStyle = themed('text');
     if (value && (step > 44 || scaled(value) === most))
-      pen.fillText(measure.format(value), clamp(middle, 26, width - 26), floor - length - 8);
+      ctx.fillText(measure.format(value), clamp(middle, 26, width - 26), floor - length - 8);
   });
-  pen.fillStyle = themed('muted');
-  pen.fillText(
+  ctx.fillStyle = themed('muted');
+  ctx.fillText(
     used.length
       ? `${measure.name} by message size; a bar spans a doubling`
       : 'No messages in this range',
     width / 2,
     floor + 28,
   );
-  pen.fillStyle = themed('line-strong');
-  pen.fillRect(0, floor, width, 1);
+  ctx.fillStyle = themed('line-strong');
+  ctx.fillRect(0, floor, width, 1);
 
   /** @param {number} x */
   const sizesAt = (x) => [0, 1].map((next) => smallest(first + Math.floor(x / step) + next) - next);

@@ -20,15 +20,15 @@ export function saveImage(scene) {
     width: width * devicePixelRatio,
     height: height * devicePixelRatio,
   });
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.fillStyle = themed('surface');
-  pen.fillRect(0, 0, width, height);
-  pen.textBaseline = 'middle';
-  pen.font = `13px ${themed('font')}`;
-  pen.fillStyle = themed('ink');
+  const ctx = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+  ctx.scale(devicePixelRatio, devicePixelRatio);
+  ctx.fillStyle = themed('surface');
+  ctx.fillRect(0, 0, width, height);
+  ctx.textBaseline = 'middle';
+  ctx.font = `13px ${themed('font')}`;
+  ctx.fillStyle = themed('text');
   fitText(
-    pen,
+    ctx,
     `${scene.trace.meta.title} · ${byId('range').lastChild?.textContent}`,
     GUTTER,
     HEADING / 2,
@@ -36,7 +36,7 @@ export function saveImage(scene) {
   );
   /** @param {HTMLCanvasElement} source @param {number} x @param {number} y */
   const copy = (source, x, y) =>
-    pen.drawImage(source, x, y, source.clientWidth, source.clientHeight);
+    ctx.drawImage(source, x, y, source.clientWidth, source.clientHeight);
   copy(plots[0], 0, HEADING);
   copy(plots[1], 0, HEADING + plots[0].clientHeight);
   for (const chart of charts) {
@@ -46,14 +46,14 @@ export function saveImage(scene) {
       legendTop + LEGEND,
     );
   }
-  pen.font = `11px ${themed('font')}`;
+  ctx.font = `11px ${themed('font')}`;
   let x = GUTTER;
   for (const { name, colour } of scene.legend) {
-    pen.fillStyle = colour;
-    pen.fillRect(x, legendTop + LEGEND / 2 - 5, 10, 10);
-    pen.fillStyle = themed('ink');
-    fitText(pen, name, x + 14, legendTop + LEGEND / 2, 140);
-    x += Math.min(140, pen.measureText(name).width) + 28;
+    ctx.fillStyle = colour;
+    ctx.fillRect(x, legendTop + LEGEND / 2 - 5, 10, 10);
+    ctx.fillStyle = themed('text');
+    fitText(ctx, name, x + 14, legendTop + LEGEND / 2, 140);
+    x += Math.min(140, ctx.measureText(name).width) + 28;
   }
   element('a', { href: canvas.toDataURL(), download: 'mpitrace-timeline.png' }).click();
 }

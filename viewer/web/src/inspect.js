@@ -10,11 +10,11 @@ import {
   formatRanks,
   plural,
 } from './format.js';
-import { visibleArrows } from './marks.js';
+import { visibleArrows } from './overlays.js';
 import { Mix } from './mix.js';
 import { ABSENT } from './palette.js';
 import { RULER } from './scene.js';
-import { segmentsIn } from './trace.js';
+import { intervalsIn } from './trace.js';
 
 /** @import {Child} from './dom.js' */
 /** @import {Scene} from './scene.js' */
@@ -37,7 +37,7 @@ export async function callAt(trace, { location, time }) {
   const tile = await trace.load(trace.leafAt(location, time));
   if (!tile) return null;
   const table = tile.tables.mpi;
-  const [first, end] = segmentsIn(table, trace.laneOf(tile.node, location), {
+  const [first, end] = intervalsIn(table, trace.laneOf(tile.node, location), {
     from: time - 0.25,
     to: time + 0.25,
   });
@@ -99,7 +99,7 @@ function arrowAt(scene, tiles, x, y) {
  */
 export function pointAt(scene, x, y) {
   const location = locationAt(scene, y),
-    { tiles } = scene.cover();
+    { tiles } = scene.visibleTiles();
   if (location === undefined || x > GUTTER + scene.width) return null;
   if (x < GUTTER) return { location, time: -1 };
   const arrow = arrowAt(scene, tiles, x, y);
@@ -110,7 +110,7 @@ export function pointAt(scene, x, y) {
   const { mpi } = tile.tables,
     lane = scene.trace.laneOf(tile.node, location);
   for (const reach of [0, NEAR_PIXELS]) {
-    const [first, end] = segmentsIn(mpi, lane, {
+    const [first, end] = intervalsIn(mpi, lane, {
       from: scene.timeAt(x - reach),
       to: scene.timeAt(x + reach),
     });
@@ -198,7 +198,7 @@ export function describeShares(mix, x) {
 
 /** @param {Trace} trace @param {Tile} tile @param {Point} point @returns {Child[]} */
 function describeRegion(trace, { node, tables: { regions } }, { location, time }) {
-  const [i, end] = segmentsIn(regions, trace.laneOf(node, location), { from: time, to: time });
+  const [i, end] = intervalsIn(regions, trace.laneOf(node, location), { from: time, to: time });
   if (i === end) return [element('b', {}, 'No region')];
   const path = [],
     duration = regions.whole[i];
@@ -218,7 +218,7 @@ function describeRegion(trace, { node, tables: { regions } }, { location, time }
 /** @param {Trace} trace @param {Tile} tile @param {Point} point @returns {Child[] | null} */
 function describeCompute(trace, { node, tables: { mpi, lives } }, { location, time }) {
   const lane = trace.laneOf(node, location),
-    [next] = segmentsIn(mpi, lane, { from: time, to: time });
+    [next] = intervalsIn(mpi, lane, { from: time, to: time });
   if (time < lives.born[lane] || time > lives.died[lane]) return null;
   const before = next > mpi.offset[lane],
     after = next < mpi.offset[lane + 1];
@@ -275,7 +275,7 @@ function describeMix(scene, tile, track, { location }, pixel) {
 /** @param {Scene} scene @param {number} x @param {number} y @returns {Promise<Child[] | null>} */
 export async function describePixel(scene, x, y) {
   const { trace } = scene,
-    { tiles } = scene.cover(),
+    { tiles } = scene.visibleTiles(),
     point = pointAt(scene, x, y);
   if (!point) return null;
   if (point.time < 0)
@@ -288,7 +288,7 @@ export async function describePixel(scene, x, y) {
   const track = scene.rowAt(y) % 1 > 1 - scene.regionShare ? 'regions' : scene.track;
   const pixel = { from: scene.timeAt(x), to: scene.timeAt(x + 1) };
   const [first, end] = tile.leaf
-    ? segmentsIn(tile.tables[track], trace.laneOf(tile.node, point.location), pixel)
+    ? intervalsIn(tile.tables[track], trace.laneOf(tile.node, point.location), pixel)
     : [0, Infinity];
   if (end - first > MOST_CALLS_IN_PIXEL) return describeMix(scene, tile, track, point, pixel);
   if (track === 'regions') return describeRegion(trace, tile, { ...point, time: pixel.from });

@@ -42,11 +42,11 @@ class Page {
       { location, time } = scene.view.now;
     showControls(scene);
     scene.measure();
-    const { tiles, missing } = scene.cover();
+    const { tiles, missing } = scene.visibleTiles();
     byId('hint').textContent = drawTimeline(scene, tiles);
     drawStrip(scene);
     this.#showMissing(missing);
-    scene.remember('selection', [location, time], () => this.#await(showSelection(scene)));
+    scene.memoize('selection', [location, time], () => this.#await(showSelection(scene)));
     performance.clearMeasures('redraw');
     performance.measure('redraw', { start });
     clearTimeout(this.timer);
@@ -75,7 +75,7 @@ class Page {
     const { scene } = this,
       { view, trace } = scene,
       { now } = view;
-    const totals = await scene.remember('totals', [now.from, now.to, now.by, scene.filterKey], () =>
+    const totals = await scene.memoize('totals', [now.from, now.to, now.by, scene.filterKey], () =>
       gatherTotals(trace, now, scene.filter),
     );
     if (view.now !== now) return;

@@ -68,26 +68,26 @@ function heat(stops, level) {
   return `rgb(${stops[low].map((value, i) => Math.round(value + (place - low) * (stops[low + 1][i] - value)))})`;
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {ReturnType<axisOf>} axis @param {number} side */
-function drawAxes(pen, axis, side) {
+/** @param {CanvasRenderingContext2D} ctx @param {ReturnType<axisOf>} axis @param {number} side */
+function drawAxes(ctx, axis, side) {
   const cell = side / axis.count,
     long = axis.noun === 'node';
   const down = Math.max(1, roundStep(16 / cell)),
     across = Math.max(1, roundStep((long ? 60 : 26) / cell));
-  pen.fillStyle = themed('muted');
+  ctx.fillStyle = themed('muted');
   for (let index = 0; index < axis.count; index++) {
     const middle = (index + 0.5) * cell,
       label = axis
         .first(index)
         .split(/\.(?!\d)/)[0]
         .slice(-8);
-    pen.textAlign = 'right';
-    if (index % down === 0) pen.fillText(label, LEFT - 6, TOP + middle, LEFT - 8);
-    pen.textAlign = 'center';
-    if (index % across === 0) pen.fillText(label, LEFT + middle, TOP - 8);
+    ctx.textAlign = 'right';
+    if (index % down === 0) ctx.fillText(label, LEFT - 6, TOP + middle, LEFT - 8);
+    ctx.textAlign = 'center';
+    if (index % across === 0) ctx.fillText(label, LEFT + middle, TOP - 8);
   }
-  pen.fillText(`from the row's ${axis.noun} to the column's`, LEFT + side / 2, 8);
-  pen.textAlign = 'left';
+  ctx.fillText(`from the row's ${axis.noun} to the column's`, LEFT + side / 2, 8);
+  ctx.textAlign = 'left';
 }
 
 /**
@@ -97,7 +97,7 @@ function drawAxes(pen, axis, side) {
  */
 export function drawMatrix(scene, totals, canvas) {
   canvas.style.width = `${LEFT + SCALE_WIDTH + Math.max(64, canvas.clientHeight - TOP - 4)}px`;
-  const { pen, width } = prepare(canvas),
+  const { ctx, width } = prepare(canvas),
     side = width - LEFT - SCALE_WIDTH,
     measure = measureOf(scene);
   const axis = axisOf(scene, side / 1.5, totals.block),
@@ -120,17 +120,17 @@ export function drawMatrix(scene, totals, canvas) {
   /** @param {number} index */
   const edge = (index) => Math.round(index * cell * devicePixelRatio) / devicePixelRatio;
   const gap = cell > 8 ? 1 : 0;
-  pen.fillStyle = themed('page');
-  pen.fillRect(LEFT, TOP, side, side);
+  ctx.fillStyle = themed('page');
+  ctx.fillRect(LEFT, TOP, side, side);
   for (const [key, traffic] of cells) {
     const row = Math.floor(key / axis.count),
       column = key % axis.count,
       value = traffic[measure.name];
-    pen.fillStyle = heat(
+    ctx.fillStyle = heat(
       stops,
       value && (logarithmic ? Math.log(value / least) / Math.log(most / least) : value / most),
     );
-    pen.fillRect(
+    ctx.fillRect(
       LEFT + edge(column),
       TOP + edge(row),
       edge(column + 1) - edge(column) - gap,
@@ -138,18 +138,18 @@ export function drawMatrix(scene, totals, canvas) {
     );
   }
   for (let y = 0; y < side; y++) {
-    pen.fillStyle = heat(stops, 1 - y / side);
-    pen.fillRect(LEFT + side + 14, TOP + y, 10, 1.5);
+    ctx.fillStyle = heat(stops, 1 - y / side);
+    ctx.fillRect(LEFT + side + 14, TOP + y, 10, 1.5);
   }
-  drawAxes(pen, axis, side);
-  const marks = [most, logarithmic ? Math.sqrt(most * least) : most / 2, least];
-  marks.forEach((value, i) =>
-    pen.fillText(measure.format(value), LEFT + side + 30, TOP + 6 + (i * (side - 12)) / 2),
+  drawAxes(ctx, axis, side);
+  const ticks = [most, logarithmic ? Math.sqrt(most * least) : most / 2, least];
+  ticks.forEach((value, i) =>
+    ctx.fillText(measure.format(value), LEFT + side + 30, TOP + 6 + (i * (side - 12)) / 2),
   );
   const chosen = axis.cellOf[scene.trace.rankOf[scene.view.now.location]];
-  pen.strokeStyle = themed('ink');
+  ctx.strokeStyle = themed('text');
   if (chosen >= 0)
-    pen.strokeRect(LEFT - 0.5, TOP + edge(chosen) - 0.5, side + 1 - gap, cell + 1 - gap);
+    ctx.strokeRect(LEFT - 0.5, TOP + edge(chosen) - 0.5, side + 1 - gap, cell + 1 - gap);
 
   /** @param {number} x @param {number} y */
   const cellAt = (x, y) =>

@@ -4,7 +4,7 @@
  */
 
 import { ABSENT, BASE, callState } from './palette.js';
-import { bisect, segmentsIn } from './trace.js';
+import { bisect, intervalsIn } from './trace.js';
 
 /** @import {Span, Table, Tile, TrackName} from './types.js' */
 /** @import {Palette} from './palette.js' */
@@ -38,7 +38,7 @@ export class Mix {
   }
 
   /** @param {number} x @param {number} shade @param {number} amount */
-  deposit(x, shade, amount) {
+  accumulate(x, shade, amount) {
     this.sums[x * this.depth + shade] += amount;
   }
 
@@ -50,12 +50,12 @@ export class Mix {
     const first = left | 0,
       last = right | 0;
     if (first === last) {
-      this.deposit(first, shade, (right - left) * weight);
+      this.accumulate(first, shade, (right - left) * weight);
       return;
     }
-    this.deposit(first, shade, (first + 1 - left) * weight);
-    for (let x = first + 1; x < last; x++) this.deposit(x, shade, weight);
-    this.deposit(last, shade, (right - last) * weight);
+    this.accumulate(first, shade, (first + 1 - left) * weight);
+    for (let x = first + 1; x < last; x++) this.accumulate(x, shade, weight);
+    this.accumulate(last, shade, (right - last) * weight);
   }
 
   /**
@@ -79,29 +79,29 @@ export class Mix {
           continue;
         }
         while (end < locations.length && trace.laneOf(node, locations[end]) === lane) end++;
-        if (tile.leaf) this.addSegments(tile, name, lane, (end - row) * each);
+        if (tile.leaf) this.addIntervals(tile, name, lane, (end - row) * each);
         else this.addSummary(tile, tile.tables[name], lane, (end - row) * each);
       }
     }
   }
 
   /** @param {Tile} tile @param {TrackName} name @param {number} lane @param {number} weight */
-  addSegments({ node, tables }, name, lane, weight) {
+  addIntervals({ node, tables }, name, lane, weight) {
     const { start, length, what, wait } = tables[name],
       { classOf } = this.palette;
     const { sites } = this.trace.meta,
       { born, died } = tables.lives;
-    const [first, end] = segmentsIn(tables[name], lane, this.span);
+    const [first, end] = intervalsIn(tables[name], lane, this.span);
     for (let i = first; i < end; i++) {
       let from = Math.max(start[i], node.from),
         state = what[i] + 1;
       const to = Math.min(start[i] + length[i], node.to);
       if (name === 'mpi') {
         state = callState(sites[what[i]].function, false);
-        const served = Math.min(start[i] + wait[i], to);
-        if (served > from) {
-          this.add(from, served, classOf[state + 1], weight);
-          from = served;
+        const waitEnd = Math.min(start[i] + wait[i], to);
+        if (waitEnd > from) {
+          this.add(from, waitEnd, classOf[state + 1], weight);
+          from = waitEnd;
         }
       }
       this.add(from, to, classOf[state], weight);
@@ -182,7 +182,7 @@ export class Blend extends Mix {
   }
 
   /** @param {number} x @param {number} shade @param {number} amount */
-  deposit(x, shade, amount) {
+  accumulate(x, shade, amount) {
     const { sums, tints } = this;
     sums[3 * x] += tints[3 * shade] * amount;
     sums[3 * x + 1] += tints[3 * shade + 1] * amount;
@@ -270,17 +270,17 @@ let image = new ImageData(1, 1);
 
 /**
  * Paints an area of a canvas pixel by pixel.
- * @param {CanvasRenderingContext2D} pen
+ * @param {CanvasRenderingContext2D} ctx
  * @param {{left: number, top: number, width: number, height: number}} area in CSS pixels
  * @param {number} background
  * @param {(bitmap: Bitmap, height: number) => void} paint
  */
-export function paintPixels(pen, area, background, paint) {
+export function paintPixels(ctx, area, background, paint) {
   const [left, top, width, height] = [area.left, area.top, area.width, area.height].map((length) =>
     Math.round(length * devicePixelRatio),
   );
   if (width < 1 || height < 1) return;
   if (image.width !== width || image.height !== height) image = new ImageData(width, height);
   paint({ pixels: new Uint32Array(image.data.buffer).fill(background), width }, height);
-  pen.putImageData(image, left, top);
+  ctx.putImageData(image, left, top);
 }

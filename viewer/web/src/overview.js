@@ -119,7 +119,7 @@ function showEfficiencies(run, range) {
 /** @param {Scene} scene @param {Load[]} loads */
 function drawBalance(scene, loads) {
   const canvas = canvasById('balance'),
-    { pen, width, height } = prepare(canvas),
+    { ctx, width, height } = prepare(canvas),
     floor = height - 16;
   const bars = Math.min(loads.length, Math.floor(width * devicePixelRatio)),
     step = width / bars;
@@ -139,8 +139,8 @@ function drawBalance(scene, loads) {
     const { rank, compute, mpi, wait } = loadOf(bar);
     let y = floor;
     [compute, mpi - wait, wait].forEach((seconds, part) => {
-      pen.fillStyle = colours[part];
-      pen.fillRect(
+      ctx.fillStyle = colours[part];
+      ctx.fillRect(
         edge(bar) + gap / 2,
         y,
         edge(bar + 1) - edge(bar) - gap,
@@ -148,11 +148,11 @@ function drawBalance(scene, loads) {
       );
       y -= (floor * seconds) / longest;
     });
-    pen.fillStyle = muted;
-    pen.textAlign = step > 24 ? 'center' : bar ? 'right' : 'left';
-    if (step > 24) pen.fillText(`${rank}`, (bar + 0.5) * step, height - 5);
+    ctx.fillStyle = muted;
+    ctx.textAlign = step > 24 ? 'center' : bar ? 'right' : 'left';
+    if (step > 24) ctx.fillText(`${rank}`, (bar + 0.5) * step, height - 5);
     else if (bar === 0 || bar === bars - 1) {
-      pen.fillText(
+      ctx.fillText(
         `${sorted ? (bar ? 'idlest: ' : 'busiest: ') : ''}rank ${rank}`,
         bar && width,
         height - 5,
@@ -162,9 +162,9 @@ function drawBalance(scene, loads) {
   const chosen = loads.findIndex(
     ({ rank }) => rank === scene.trace.rankOf[scene.view.now.location],
   );
-  pen.fillStyle = accent;
+  ctx.fillStyle = accent;
   if (chosen >= 0)
-    pen.fillRect((chosen * width) / loads.length + gap / 2, floor + 1, Math.max(3, step - gap), 3);
+    ctx.fillRect((chosen * width) / loads.length + gap / 2, floor + 1, Math.max(3, step - gap), 3);
 
   /** @param {number} x */
   const loadAt = (x) => loadOf(Math.max(0, Math.min(bars - 1, Math.floor(x / step))));

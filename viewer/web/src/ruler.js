@@ -1,4 +1,4 @@
-/* The time axis above the timeline, and the stretch that the user measures on it. */
+/* The time axis above the timeline, and the span that the user measures on it. */
 
 import { GUTTER, roundStep, themed } from './canvas.js';
 import { formatMoment } from './format.js';
@@ -8,8 +8,8 @@ import { RULER } from './scene.js';
 
 const TICK_SPACING = 96;
 
-/** @param {CanvasRenderingContext2D} pen @param {Scene} scene */
-export function drawRuler(pen, scene) {
+/** @param {CanvasRenderingContext2D} ctx @param {Scene} scene */
+export function drawRuler(ctx, scene) {
   const { trace, view, width } = scene;
   const from = trace.seconds(view.now.from),
     to = trace.seconds(view.now.to);
@@ -19,41 +19,41 @@ export function drawRuler(pen, scene) {
   const origin = to / step > 2000 ? Math.floor(from / unit) * unit : 0;
   const muted = themed('muted'),
     line = themed('line-strong');
-  pen.fillStyle = muted;
-  pen.textAlign = 'right';
-  if (origin) pen.fillText(`${formatMoment(origin, unit)} +`, GUTTER - 8, RULER / 2, GUTTER - 12);
-  pen.textAlign = 'left';
+  ctx.fillStyle = muted;
+  ctx.textAlign = 'right';
+  if (origin) ctx.fillText(`${formatMoment(origin, unit)} +`, GUTTER - 8, RULER / 2, GUTTER - 12);
+  ctx.textAlign = 'left';
   for (let tick = Math.ceil((5 * from) / step); (tick * step) / 5 <= to; tick++) {
     const seconds = (tick * step) / 5,
       major = tick % 5 === 0;
     const x = Math.round(scene.xOf(seconds * trace.meta.ticksPerSecond));
-    pen.fillStyle = line;
-    pen.fillRect(x, major ? 7 : RULER - 6, 1, major ? RULER - 9 : 4);
+    ctx.fillStyle = line;
+    ctx.fillRect(x, major ? 7 : RULER - 6, 1, major ? RULER - 9 : 4);
     const label = major && formatMoment(Math.abs(seconds - origin), step, to - origin);
-    pen.fillStyle = muted;
-    if (label && x + pen.measureText(label).width < GUTTER + width) pen.fillText(label, x + 5, 12);
+    ctx.fillStyle = muted;
+    if (label && x + ctx.measureText(label).width < GUTTER + width) ctx.fillText(label, x + 5, 12);
   }
 }
 
 /**
  * Shades a span, and says how long it is.
- * @param {CanvasRenderingContext2D} pen
+ * @param {CanvasRenderingContext2D} ctx
  * @param {Scene} scene
  * @param {import('./types.js').Span} span
  */
-export function drawMeasure(pen, scene, span) {
+export function drawMeasure(ctx, scene, span) {
   const left = Math.max(GUTTER, scene.xOf(span.from));
   const right = Math.min(GUTTER + scene.width, scene.xOf(span.to));
   if (right < left) return;
   const label = scene.trace.duration(span.to - span.from),
-    room = pen.measureText(label).width + 12;
+    room = ctx.measureText(label).width + 12;
   const middle = (left + right) / 2;
-  pen.fillStyle = themed('ink');
-  for (const x of [left, right]) pen.fillRect(Math.round(x), 4, 1, RULER + scene.height);
-  pen.fillRect(left, 12, right - left, 1);
-  pen.beginPath();
-  pen.roundRect(middle - room / 2, 3, room, 18, 4);
-  pen.fill();
-  pen.fillStyle = themed('surface');
-  pen.fillText(label, middle - room / 2 + 6, 12.5);
+  ctx.fillStyle = themed('text');
+  for (const x of [left, right]) ctx.fillRect(Math.round(x), 4, 1, RULER + scene.height);
+  ctx.fillRect(left, 12, right - left, 1);
+  ctx.beginPath();
+  ctx.roundRect(middle - room / 2, 3, room, 18, 4);
+  ctx.fill();
+  ctx.fillStyle = themed('surface');
+  ctx.fillText(label, middle - room / 2 + 6, 12.5);
 }

@@ -12,7 +12,7 @@ import { RankSet } from './trace.js';
 export const RULER = 26;
 /** The least heights of a row, in pixels, for a stacked mix and for text. */
 export const STACKED = 6;
-export const LETTERED = 13;
+export const LABELLED = 13;
 const TALLEST_ROW = 56;
 /** A summary serves while its bins and lanes are no larger than this many pixels. */
 const COARSEST = 1.25;
@@ -25,7 +25,7 @@ function namesByTime(rows) {
 
 export class Scene {
   /** @type {Map<string, {key: string, value: unknown}>} */
-  #remembered = new Map();
+  #memoized = new Map();
 
   /** @param {import('./trace.js').Trace} trace @param {import('./view.js').View} view */
   constructor(trace, view) {
@@ -50,11 +50,10 @@ export class Scene {
    * @param {string} name @param {unknown[]} inputs @param {() => T} compute
    * @returns {T}
    */
-  remember(name, inputs, compute) {
+  memoize(name, inputs, compute) {
     const key = JSON.stringify(inputs);
-    if (this.#remembered.get(name)?.key !== key)
-      this.#remembered.set(name, { key, value: compute() });
-    return /** @type {T} */ (this.#remembered.get(name)?.value);
+    if (this.#memoized.get(name)?.key !== key) this.#memoized.set(name, { key, value: compute() });
+    return /** @type {T} */ (this.#memoized.get(name)?.value);
   }
 
   get filterKey() {
@@ -63,7 +62,7 @@ export class Scene {
   }
 
   get filter() {
-    return this.remember(
+    return this.memoize(
       'filter',
       [this.filterKey, this.view.now.by],
       () => new Filter(this.trace, this.view.now),
@@ -72,7 +71,7 @@ export class Scene {
 
   get palettes() {
     const { colour, functions } = this.view.now;
-    return this.remember(
+    return this.memoize(
       'palettes',
       [colour, functions, document.documentElement.dataset.theme],
       () => ({
@@ -94,7 +93,7 @@ export class Scene {
   /** The part of a row's height that shows regions below its calls. */
   get regionShare() {
     const wanted = this.view.now.regions && this.trace.meta.regions.length && this.track === 'mpi';
-    return wanted && this.window.rowHeight >= LETTERED ? 0.36 : 0;
+    return wanted && this.window.rowHeight >= LABELLED ? 0.36 : 0;
   }
 
   get legend() {
@@ -107,7 +106,7 @@ export class Scene {
   get rows() {
     const { ranks, threads, hosts } = this.view.now,
       { rankLocations, rankHosts } = this.trace;
-    return this.remember('rows', [ranks, threads, hosts], () => {
+    return this.memoize('rows', [ranks, threads, hosts], () => {
       const { flags } = this.filter.ranks,
         order = [...flags.keys()].filter((rank) => flags[rank]);
       if (hosts) order.sort((a, b) => rankHosts[a] - rankHosts[b]);
@@ -167,7 +166,7 @@ export class Scene {
   }
 
   /** The finest loaded tiles that the screen needs. Asks for those that would be better. */
-  cover() {
+  visibleTiles() {
     const { trace } = this,
       { now } = this.view,
       { locations, rowHeight } = this.window;
@@ -223,7 +222,7 @@ export class Scene {
    */
   reveal(location, time = -1, span = null) {
     const { view, trace } = this;
-    if (!trace.leads(location)) view.set({ threads: true });
+    if (!trace.isLeader(location)) view.set({ threads: true });
     if (this.rows.rowOf[location] < 0) view.set({ ranks: '' });
     this.measure();
     const { first, count, rowHeight } = this.window,

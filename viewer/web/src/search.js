@@ -10,7 +10,7 @@ import { visitMatch } from './selection.js';
 const MOST_RESULTS = 10;
 
 /** @param {import('./trace.js').Trace} trace @returns {Result[]} */
-function everything({ meta, rankHosts, rankLocations }) {
+function allResults({ meta, rankHosts, rankLocations }) {
   const { functions, sites, regions, hosts } = meta;
   /**
    * @param {string} kind
@@ -80,7 +80,7 @@ export class Search {
       words = query.split(/\s+/);
     const exact = [query, `mpi_${query}`, `rank ${query}`];
     const found = this.scene
-      .remember('search', [], () => everything(this.scene.trace))
+      .memoize('search', [], () => allResults(this.scene.trace))
       .filter(({ label }) => query && words.every((word) => label.toLowerCase().includes(word)));
     /** @param {Result} result */
     const isExact = ({ label }) => +exact.includes(label.toLowerCase());

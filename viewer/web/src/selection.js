@@ -3,7 +3,7 @@
 import { byId, element, fill } from './dom.js';
 import { formatCount } from './format.js';
 import { callAt, describeCall, messageLine, otherEnd } from './inspect.js';
-import { RankSet, segmentsIn } from './trace.js';
+import { RankSet, intervalsIn } from './trace.js';
 import { padded } from './view.js';
 
 /** @import {Scene} from './scene.js' */
@@ -52,7 +52,7 @@ export async function showSelection(scene) {
 }
 
 /**
- * @typedef {object} Quest a search for the nearest segment after or before a point
+ * @typedef {object} Query a search for the nearest interval after or before a point
  * @property {'mpi' | 'regions'} track
  * @property {(what: number) => boolean} matches
  * @property {(location: number) => boolean} on
@@ -63,7 +63,7 @@ export async function showSelection(scene) {
 
 /**
  * Walks the tree, and skips the tiles whose totals show that they hold no match.
- * @param {import('./trace.js').Trace} trace @param {Quest} quest
+ * @param {import('./trace.js').Trace} trace @param {Query} query
  */
 async function findNearest(trace, { track, matches, on, ranks, start, direction }) {
   /** @type {(Point & Span)[]} */
@@ -89,7 +89,7 @@ async function findNearest(trace, { track, matches, on, ranks, start, direction 
     const table = tile.tables[track],
       first = trace.rankLocations[node.firstRank];
     for (let location = first; location < trace.rankLocations[node.endRank]; location++) {
-      const [low, high] = on(location) ? segmentsIn(table, location - first, remaining()) : [0, 0];
+      const [low, high] = on(location) ? intervalsIn(table, location - first, remaining()) : [0, 0];
       for (let i = low; i < high; i++) {
         if (!table.calls[i] || !matches(table.what[i])) continue;
         const time = table.start[i],
@@ -126,7 +126,7 @@ export async function stepSelection(scene, direction) {
 
 /**
  * Zooms to the next or the previous match on any rank, going round at the end of the run.
- * @param {Scene} scene @param {Pick<Quest, 'track' | 'matches'>} target @param {1 | -1} direction
+ * @param {Scene} scene @param {Pick<Query, 'track' | 'matches'>} target @param {1 | -1} direction
  */
 export async function visitMatch(scene, target, direction) {
   const { trace } = scene,

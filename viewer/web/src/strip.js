@@ -22,7 +22,7 @@ function pictureOf(scene, height) {
     Math.max(1, Math.round(size * devicePixelRatio)),
   );
   const inputs = [across, down, colour, functions, ranks, document.documentElement.dataset.theme];
-  return scene.remember('strip', inputs, () => {
+  return scene.memoize('strip', inputs, () => {
     const mix = new Mix(trace, scene.palettes[track], trace.root, across),
       { flags } = scene.filter.ranks;
     const root = /** @type {import('./types.js').Tile} */ (trace.cached(trace.root));
@@ -39,31 +39,31 @@ function pictureOf(scene, height) {
 
 /** @param {Scene} scene */
 export function drawStrip(scene) {
-  const { pen, height } = prepare(canvasById('strip')),
+  const { ctx, height } = prepare(canvasById('strip')),
     inner = height - 2 * PADDING;
-  pen.putImageData(
+  ctx.putImageData(
     pictureOf(scene, inner).image,
     Math.round(GUTTER * devicePixelRatio),
     Math.round(PADDING * devicePixelRatio),
   );
-  pen.textAlign = 'right';
-  pen.fillStyle = themed('muted');
-  pen.fillText('Whole run', GUTTER - 8, height / 2 - 7);
-  pen.fillText('share of ranks', GUTTER - 8, height / 2 + 7);
+  ctx.textAlign = 'right';
+  ctx.fillStyle = themed('muted');
+  ctx.fillText('Whole run', GUTTER - 8, height / 2 - 7);
+  ctx.fillText('share of ranks', GUTTER - 8, height / 2 + 7);
   if (!scene.view.zoomed) return;
   const [left, right] = [scene.view.now.from, scene.view.now.to].map(
     (time) => GUTTER + ((time - scene.trace.root.from) / scene.trace.length) * scene.width,
   );
-  pen.fillStyle = themed('surface');
-  pen.globalAlpha = 0.45;
-  pen.fillRect(GUTTER, PADDING, left - GUTTER, inner);
-  pen.fillRect(right, PADDING, GUTTER + scene.width - right, inner);
-  pen.globalAlpha = 1;
-  pen.strokeStyle = themed('ink');
-  pen.lineWidth = 1.5;
-  pen.beginPath();
-  pen.roundRect(left - 1, 2, right - left + 2, height - 4, 2);
-  pen.stroke();
+  ctx.fillStyle = themed('surface');
+  ctx.globalAlpha = 0.45;
+  ctx.fillRect(GUTTER, PADDING, left - GUTTER, inner);
+  ctx.fillRect(right, PADDING, GUTTER + scene.width - right, inner);
+  ctx.globalAlpha = 1;
+  ctx.strokeStyle = themed('text');
+  ctx.lineWidth = 1.5;
+  ctx.beginPath();
+  ctx.roundRect(left - 1, 2, right - left + 2, height - 4, 2);
+  ctx.stroke();
 }
 
 /**

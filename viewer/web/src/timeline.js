@@ -7,18 +7,18 @@ import {
   channels,
   clamp,
   fitText,
-  inkOn,
+  textColourOn,
   prepare,
   roundStep,
   themed,
 } from './canvas.js';
 import { formatLine } from './format.js';
-import { drawMarks } from './marks.js';
+import { drawOverlays } from './overlays.js';
 import { Blend, Mix, opaque, paintPixels } from './mix.js';
 import { callState } from './palette.js';
 import { drawMeasure, drawRuler } from './ruler.js';
-import { LETTERED, RULER, STACKED } from './scene.js';
-import { segmentsIn } from './trace.js';
+import { LABELLED, RULER, STACKED } from './scene.js';
+import { intervalsIn } from './trace.js';
 
 /** @import {Scene} from './scene.js' */
 /** @import {Tile} from './types.js' */
@@ -78,11 +78,11 @@ function paintThinRows(scene, tiles, bitmap, height) {
 }
 
 /**
- * Parts the segments that are wide enough from their neighbours, and names them.
- * @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {Tile} tile
+ * Draws a separator before each interval that is wide enough, and labels it.
+ * @param {CanvasRenderingContext2D} ctx @param {Scene} scene @param {Tile} tile
  * @param {ReturnType<bandsOf>[number]} band
  */
-function letterSegments(pen, scene, { node, tables }, { name, top, bottom }) {
+function labelIntervals(ctx, scene, { node, tables }, { name, top, bottom }) {
   const { trace } = scene,
     { now } = scene.view,
     { locations, rowHeight } = scene.window;
@@ -93,22 +93,22 @@ function letterSegments(pen, scene, { node, tables }, { name, top, bottom }) {
   locations.forEach((location, row) => {
     const lane = trace.laneOf(node, location),
       y = RULER + row * rowHeight;
-    const [first, end] = lane < 0 ? [0, 0] : segmentsIn(tables[name], lane, now);
+    const [first, end] = lane < 0 ? [0, 0] : intervalsIn(tables[name], lane, now);
     for (let i = first; i < end; i++) {
-      // A segment that crosses tiles is lettered by the one that holds its visible start.
+      // An interval that crosses tiles is labelled by the one that holds its visible start.
       const from = Math.max(start[i], now.from);
       if (length[i] < narrowest || from < node.from || from >= node.to) continue;
       const x = scene.xOf(from),
         room = scene.xOf(Math.min(start[i] + length[i], now.to)) - x - 8;
-      pen.fillStyle = surface;
-      if (from === start[i]) pen.fillRect(Math.round(x) - 0.5, y + top, 0.5, bottom - top);
-      if (room < 30 || bottom - top < LETTERED - 3) continue;
+      ctx.fillStyle = surface;
+      if (from === start[i]) ctx.fillRect(Math.round(x) - 0.5, y + top, 0.5, bottom - top);
+      if (room < 30 || bottom - top < LABELLED - 3) continue;
       const site = trace.meta.sites[what[i]];
       let label = name === 'mpi' ? trace.functionAt(what[i]) : trace.meta.regions[what[i]].name;
       if (name === 'mpi' && room > 220)
         label += `   ${formatLine(site)}${unfinished[i] ? '   never returned' : ''}`;
       const under = from + 4 * narrowest;
-      pen.fillStyle = inkOn(
+      ctx.fillStyle = textColourOn(
         palette.colourOf(
           name === 'mpi'
             ? callState(site.function, start[i] + wait[i] > under || unfinished[i] > 0)
@@ -116,7 +116,7 @@ function letterSegments(pen, scene, { node, tables }, { name, top, bottom }) {
         ),
       );
       fitText(
-        pen,
+        ctx,
         room < 90 ? label.replace(/^MPI_/, '') : label,
         x + 4,
         y + (top + bottom) / 2 + 0.5,
@@ -129,63 +129,63 @@ function letterSegments(pen, scene, { node, tables }, { name, top, bottom }) {
 /**
  * Stripes the calls that were blocked when the run ended. They count as no wait state, since
  * their partners never came.
- * @param {CanvasRenderingContext2D} pen @param {Scene} scene
+ * @param {CanvasRenderingContext2D} ctx @param {Scene} scene
  */
-function drawBlocked(pen, scene) {
+function drawBlocked(ctx, scene) {
   const { trace } = scene,
     { locations, rowHeight, yOf } = scene.window;
   const gap = rowHeight >= STACKED ? bandsOf(scene)[0].top : 0,
     right = GUTTER + scene.width;
-  pen.save();
-  pen.beginPath();
+  ctx.save();
+  ctx.beginPath();
   for (const location of locations) {
     const call = trace.meta.hang?.lastCalls[trace.rankOf[location]];
-    if (!call?.blocked || !trace.leads(location)) continue;
+    if (!call?.blocked || !trace.isLeader(location)) continue;
     const left = clamp(scene.xOf(call.since), GUTTER, right);
-    pen.rect(left, yOf(location) - rowHeight / 2 + gap, right - left, rowHeight - 2 * gap);
+    ctx.rect(left, yOf(location) - rowHeight / 2 + gap, right - left, rowHeight - 2 * gap);
   }
-  pen.clip();
-  pen.fillStyle = themed('waiting');
-  pen.fillRect(GUTTER, RULER, scene.width, scene.height);
-  pen.beginPath();
+  ctx.clip();
+  ctx.fillStyle = themed('waiting');
+  ctx.fillRect(GUTTER, RULER, scene.width, scene.height);
+  ctx.beginPath();
   for (let x = GUTTER; x < right + scene.height; x += 12) {
-    pen.moveTo(x, RULER);
-    pen.lineTo(x - scene.height, RULER + scene.height);
+    ctx.moveTo(x, RULER);
+    ctx.lineTo(x - scene.height, RULER + scene.height);
   }
-  pen.strokeStyle = '#ffffff40';
-  pen.lineWidth = 3;
-  pen.stroke();
-  pen.restore();
+  ctx.strokeStyle = '#ffffff40';
+  ctx.lineWidth = 3;
+  ctx.stroke();
+  ctx.restore();
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Scene} scene */
-function drawRowLabels(pen, scene) {
+/** @param {CanvasRenderingContext2D} ctx @param {Scene} scene */
+function drawRowLabels(ctx, scene) {
   const { trace } = scene,
     { hosts, location: selected } = scene.view.now;
   const { locations, first, rowHeight, yOf } = scene.window;
-  const every = rowHeight >= LETTERED ? 1 : roundStep(22 / rowHeight);
+  const every = rowHeight >= LABELLED ? 1 : roundStep(22 / rowHeight);
   const chosen = locations.includes(selected) ? yOf(selected) : -Infinity;
   const muted = themed('muted'),
     accent = themed('accent');
-  pen.textAlign = 'right';
+  ctx.textAlign = 'right';
   locations.forEach((location, row) => {
     const y = yOf(location),
       thread = trace.threadOf(location),
       rank = trace.rankOf[location];
     const crowded =
-      (hosts && every > 1) || (first + row) % every || Math.abs(y - chosen) < LETTERED - 1;
+      (hosts && every > 1) || (first + row) % every || Math.abs(y - chosen) < LABELLED - 1;
     if (location !== selected && crowded) return;
     const short = hosts || every > 1;
-    pen.fillStyle = location === selected ? accent : muted;
-    const [brief, full] = trace.leads(location)
+    ctx.fillStyle = location === selected ? accent : muted;
+    const [brief, full] = trace.isLeader(location)
       ? [`${rank}`, `Rank ${rank}`]
       : [`${rank}.${thread}`, `thread ${thread}`];
-    pen.fillText(short ? brief : full, GUTTER - 8, Math.min(y, RULER + scene.height - 5));
+    ctx.fillText(short ? brief : full, GUTTER - 8, Math.min(y, RULER + scene.height - 5));
   });
-  pen.textAlign = 'left';
-  pen.fillStyle = accent;
+  ctx.textAlign = 'left';
+  ctx.fillStyle = accent;
   if (chosen > 0)
-    pen.fillRect(
+    ctx.fillRect(
       GUTTER - 4,
       chosen - Math.max(2, rowHeight / 2 - 2),
       3,
@@ -193,66 +193,66 @@ function drawRowLabels(pen, scene) {
     );
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Scene} scene */
-function drawHosts(pen, scene) {
+/** @param {CanvasRenderingContext2D} ctx @param {Scene} scene */
+function drawHosts(ctx, scene) {
   const { trace } = scene,
     { locations, rowHeight } = scene.window;
   const names = Array.from(locations, (location) => trace.hostName(trace.rankOf[location]));
-  pen.fillStyle = themed('ink');
+  ctx.fillStyle = themed('text');
   for (let row = 0, free = 0; row < names.length; row++) {
     const y = RULER + row * rowHeight;
     if (names[row] === names[row - 1] || y < free) continue;
-    pen.globalAlpha = 0.45;
-    pen.fillRect(10, Math.round(y) - 0.5, GUTTER + scene.width - 10, 1);
-    pen.globalAlpha = 1;
+    ctx.globalAlpha = 0.45;
+    ctx.fillRect(10, Math.round(y) - 0.5, GUTTER + scene.width - 10, 1);
+    ctx.globalAlpha = 1;
     // Hosts of one cluster differ at the end of their short name.
     const short = /^\d/.test(names[row]) ? names[row] : names[row].split('.')[0];
-    pen.fillText(short.length > 10 ? `…${short.slice(-9)}` : short, 10, y + 9, GUTTER - 48);
+    ctx.fillText(short.length > 10 ? `…${short.slice(-9)}` : short, 10, y + 9, GUTTER - 48);
     free = y + 18;
   }
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Scene} scene */
-function drawScrollBar(pen, scene) {
+/** @param {CanvasRenderingContext2D} ctx @param {Scene} scene */
+function drawScrollBar(ctx, scene) {
   const { first, count } = scene.window,
     all = scene.rows.locations.length;
   if (count === all) return;
   const length = Math.max(20, (scene.height * count) / all);
-  pen.fillStyle = themed('line-strong');
-  pen.beginPath();
-  pen.roundRect(
+  ctx.fillStyle = themed('line-strong');
+  ctx.beginPath();
+  ctx.roundRect(
     GUTTER + scene.width + MARGIN / 2 - 3,
     RULER + ((scene.height - length) * first) / (all - count),
     6,
     length,
     3,
   );
-  pen.fill();
+  ctx.fill();
 }
 
 /** @param {Scene} scene @param {Tile[]} tiles @returns {string} a hint at what is left out */
 export function drawTimeline(scene, tiles) {
-  const { pen } = prepare(canvasById('timeline')),
+  const { ctx } = prepare(canvasById('timeline')),
     { rowHeight } = scene.window;
   const area = { left: GUTTER, top: RULER, width: scene.width, height: scene.height };
   const [red, green, blue] = channels(themed('surface'));
-  paintPixels(pen, area, opaque(red, green, blue), (bitmap, height) =>
+  paintPixels(ctx, area, opaque(red, green, blue), (bitmap, height) =>
     (rowHeight >= STACKED ? paintTallRows : paintThinRows)(scene, tiles, bitmap, height),
   );
-  pen.save();
-  pen.beginPath();
-  pen.rect(GUTTER, RULER, scene.width, scene.height);
-  pen.clip();
-  if (scene.trace.meta.hang && scene.track === 'mpi') drawBlocked(pen, scene);
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(GUTTER, RULER, scene.width, scene.height);
+  ctx.clip();
+  if (scene.trace.meta.hang && scene.track === 'mpi') drawBlocked(ctx, scene);
   for (const tile of tiles.filter(({ leaf }) => leaf && rowHeight >= STACKED)) {
-    for (const band of bandsOf(scene)) letterSegments(pen, scene, tile, band);
+    for (const band of bandsOf(scene)) labelIntervals(ctx, scene, tile, band);
   }
-  const hint = drawMarks(pen, scene, tiles);
-  pen.restore();
-  drawRuler(pen, scene);
-  drawRowLabels(pen, scene);
-  if (scene.view.now.hosts) drawHosts(pen, scene);
-  drawScrollBar(pen, scene);
-  if (scene.measured) drawMeasure(pen, scene, scene.measured);
+  const hint = drawOverlays(ctx, scene, tiles);
+  ctx.restore();
+  drawRuler(ctx, scene);
+  drawRowLabels(ctx, scene);
+  if (scene.view.now.hosts) drawHosts(ctx, scene);
+  drawScrollBar(ctx, scene);
+  if (scene.measured) drawMeasure(ctx, scene, scene.measured);
   return hint;
 }

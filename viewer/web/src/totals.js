@@ -4,7 +4,7 @@
  * shared out by time, and the result marked as an estimate.
  */
 
-import { segmentsIn } from './trace.js';
+import { intervalsIn } from './trace.js';
 
 /** @import {Filter} from './filter.js' */
 /** @import {Trace} from './trace.js' */
@@ -14,13 +14,13 @@ import { segmentsIn } from './trace.js';
 const MOST_TILES = 400;
 
 /**
- * Whether a tile's totals answer a question.
+ * Whether a tile gives the exact figures for a span and a filter.
  * @param {Trace} trace
  * @param {Tile} tile
  * @param {Span} span
  * @param {Filter} filter
  */
-function answers({ root }, { leaf, node, tables }, span, filter) {
+function isExact({ root }, { leaf, node, tables }, span, filter) {
   if (leaf) return true;
   // Only a leaf knows the calls that are under way when the span begins.
   if ((node.from <= span.from && span.from > root.from) || node.to > span.to) return false;
@@ -36,7 +36,7 @@ export async function gatherTotals(trace, span, filter) {
   let budget = MOST_TILES;
   /** @param {Tile} tile @returns {Promise<Tile[]>} */
   async function descend(tile) {
-    if (answers(trace, tile, span, filter)) return [tile];
+    if (isExact(trace, tile, span, filter)) return [tile];
     const nodes = trace.childrenIn(tile.node, span, filter.ranks);
     if ((budget -= nodes.length) < 0) return [tile];
     const children = (await Promise.all(nodes.map((node) => trace.load(node)))).filter(
@@ -71,7 +71,7 @@ function noCost() {
  * @param {number} wait
  * @param {number} bytes
  */
-function charge(cost, calls, time, wait, bytes) {
+function addCost(cost, calls, time, wait, bytes) {
   cost.calls += calls;
   cost.time += time;
   cost.wait += wait;
@@ -105,7 +105,7 @@ export class Totals {
     this.span = { from, to };
     this.filter = filter;
     this.tiles = tiles;
-    this.estimated = !tiles.every((tile) => answers(trace, tile, this.span, filter));
+    this.estimated = !tiles.every((tile) => isExact(trace, tile, this.span, filter));
   }
 
   /** The part of a summary that lies in the span. @param {Tile} tile */
@@ -119,14 +119,14 @@ export class Totals {
   }
 
   /**
-   * Calls `visit` for each segment of a track, with its time and waiting in the span, and with 1 if
+   * Calls `visit` for each interval of a track, with its time and waiting in the span, and with 1 if
    * this tile counts it: like the report's window, a span has every call that reaches into it.
    * @param {Tile} tile
    * @param {string} name
    * @param {(i: number, location: number, counts: number, time: number, wait: number) => void}
    *   visit
    */
-  #eachSegment(tile, name, visit) {
+  #eachInterval(tile, name, visit) {
     const { node } = tile,
       track = tile.tables[name],
       { start, length, wait } = track;
@@ -135,7 +135,7 @@ export class Totals {
     const clip = this.#clip(tile);
     for (let location = first; location < rankLocations[node.endRank]; location++) {
       if (!this.filter.ranks.flags[this.trace.rankOf[location]]) continue;
-      const [low, high] = segmentsIn(track, location - first, clip);
+      const [low, high] = intervalsIn(track, location - first, clip);
       for (let i = low; i < high; i++) {
         visit(
           i,
@@ -159,8 +159,8 @@ export class Totals {
     for (const tile of this.tiles) {
       if (tile.leaf) {
         const { what, calls, bytes, weight } = tile.tables[name];
-        this.#eachSegment(tile, name, (i, _, counts, time, wait) =>
-          charge(
+        this.#eachInterval(tile, name, (i, _, counts, time, wait) =>
+          addCost(
             costs[what[i]],
             counts * (calls?.[i] ?? 1),
             weight ? counts * weight[i] : time,
@@ -176,7 +176,7 @@ export class Totals {
         const first = firstRank + lane[i] * group,
           end = Math.min(endRank, first + group);
         const part = (this.#part(tile) * ranks.countIn(first, end)) / (end - first);
-        charge(costs[what[i]], part * calls[i], part * time[i], part * wait[i], part * bytes[i]);
+        addCost(costs[what[i]], part * calls[i], part * time[i], part * wait[i], part * bytes[i]);
       }
     }
     return costs;
@@ -200,7 +200,7 @@ export class Totals {
     const rows = new Map();
     for (const { name, site, calls, time, wait, bytes } of this.sites()) {
       const row = rows.get(name) ?? { ...noCost(), name, index: site.function };
-      charge(row, calls, time, wait, bytes);
+      addCost(row, calls, time, wait, bytes);
       rows.set(name, row);
     }
     return [...rows.values()];
@@ -231,9 +231,9 @@ export class Totals {
     };
     for (const tile of this.tiles) {
       if (tile.leaf) {
-        this.#eachSegment(tile, 'mpi', (i, location, _, time, wait) => {
+        this.#eachInterval(tile, 'mpi', (i, location, _, time, wait) => {
           const paused = trace.isPause(tile.tables.mpi.what[i]) ? time : 0;
-          if (trace.leads(location)) add(trace.rankOf[location], time - paused, wait, paused);
+          if (trace.isLeader(location)) add(trace.rankOf[location], time - paused, wait, paused);
         });
       } else {
         const { mpi, wait, paused } = tile.tables.loads,

@@ -130,7 +130,7 @@ export class Trace {
   }
 
   /** Whether a location is the one that stands for its rank. @param {number} location */
-  leads(location) {
+  isLeader(location) {
     return location === this.rankLocations[this.rankOf[location]];
   }
 
@@ -158,7 +158,7 @@ export class Trace {
     return this.meta.functions[this.meta.sites[site].function].name;
   }
 
-  /** A stretch in which recording was off passes for a call. @param {number} site */
+  /** An interval in which recording was off is stored as a call. @param {number} site */
   isPause(site) {
     return this.meta.functions[this.meta.sites[site].function].group === 'Pause';
   }
@@ -212,11 +212,11 @@ export function bisect(low, high, passes) {
 }
 
 /**
- * The segments of a lane in a leaf's track that touch a span.
+ * The intervals of a lane in a leaf's track that touch a span.
  * @param {import('./types.js').Table} track @param {number} lane @param {Span} span
  * @returns {[number, number]} the first, and one past the last
  */
-export function segmentsIn({ offset, start, length }, lane, { from, to }) {
+export function intervalsIn({ offset, start, length }, lane, { from, to }) {
   const first = bisect(offset[lane], offset[lane + 1], (i) => start[i] + length[i] >= from);
   return [first, bisect(first, offset[lane + 1], (i) => start[i] > to)];
 }

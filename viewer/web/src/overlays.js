@@ -1,20 +1,20 @@
 /*
- * What lies over the timeline's rows: messages, collectives, the critical path and the selection.
+ * Drawn over the timeline's rows: messages, collectives, the critical path and the selection.
  */
 
 import { GUTTER, clamp, themed } from './canvas.js';
 import { RULER } from './scene.js';
-import { segmentsIn } from './trace.js';
+import { intervalsIn } from './trace.js';
 
 /** @import {Scene} from './scene.js' */
 /** @import {Table, Tile} from './types.js' */
 /** @typedef {{x0: number, y0: number, x1: number, y1: number}} Line */
 
-/** More would hide the rows, and say nothing. */
+/** More would hide the rows, and could not be told apart. */
 const MOST_ARROWS = 2500,
   MOST_COLLECTIVE_CALLS = 12000,
   PIXELS_PER_MARK = 12,
-  STRETCH = 48;
+  COLUMN_WIDTH = 48;
 /** Far outside the screen, a canvas loses its precision. */
 const FAR = 1e5;
 
@@ -35,20 +35,21 @@ function lineOf(scene, yOf, { from, to, sent, flight }, i) {
 }
 
 /**
- * Leaves out the marks of those stretches of the screen where they would run together.
+ * Leaves out the marks of those columns of the screen where they would run together.
  * @template Mark
  * @param {Mark[] | null} marks
  * @param {(mark: Mark) => number} xOf
- * @param {number} abreast how many fit above each other
+ * @param {number} stacked how many marks fit above each other
  */
-function uncrowded(marks, xOf, abreast) {
+function uncrowded(marks, xOf, stacked) {
   /** @type {Record<number, number>} */
   const counts = {};
   /** @param {Mark} mark */
-  const stretchOf = (mark) => Math.floor(xOf(mark) / STRETCH);
-  for (const mark of marks ?? []) counts[stretchOf(mark)] = (counts[stretchOf(mark)] ?? 0) + 1;
+  const columnOf = (mark) => Math.floor(xOf(mark) / COLUMN_WIDTH);
+  for (const mark of marks ?? []) counts[columnOf(mark)] = (counts[columnOf(mark)] ?? 0) + 1;
   const kept =
-    marks?.filter((mark) => counts[stretchOf(mark)] <= (abreast * STRETCH) / PIXELS_PER_MARK) ?? [];
+    marks?.filter((mark) => counts[columnOf(mark)] <= (stacked * COLUMN_WIDTH) / PIXELS_PER_MARK) ??
+    [];
   return { kept, all: kept.length === marks?.length };
 }
 
@@ -106,21 +107,21 @@ export function visibleArrows(scene, tiles) {
   return uncrowded(findArrows(scene, tiles), ({ x0, x1 }) => (x0 + x1) / 2, scene.window.count);
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Line[]} lines @param {number} head its length */
-function drawArrows(pen, lines, head) {
+/** @param {CanvasRenderingContext2D} ctx @param {Line[]} lines @param {number} head its length */
+function drawArrows(ctx, lines, head) {
   for (const { x0, y0, x1, y1 } of lines) {
     const angle = Math.atan2(y1 - y0, x1 - x0);
-    pen.beginPath();
-    pen.moveTo(x0, y0);
-    pen.lineTo(x1, y1);
-    pen.stroke();
+    ctx.beginPath();
+    ctx.moveTo(x0, y0);
+    ctx.lineTo(x1, y1);
+    ctx.stroke();
     if (!head) continue;
-    pen.beginPath();
-    pen.moveTo(x1, y1);
+    ctx.beginPath();
+    ctx.moveTo(x1, y1);
     for (const turn of [-0.4, 0.4]) {
-      pen.lineTo(x1 - head * Math.cos(angle + turn), y1 - head * Math.sin(angle + turn));
+      ctx.lineTo(x1 - head * Math.cos(angle + turn), y1 - head * Math.sin(angle + turn));
     }
-    pen.fill();
+    ctx.fill();
   }
 }
 
@@ -143,7 +144,7 @@ function findCollectives(scene, tiles) {
     } of tiles) {
       const lane = trace.laneOf(node, location),
         { start, length, what, comm, instance } = mpi;
-      const [first, end] = lane < 0 ? [0, 0] : segmentsIn(mpi, lane, now);
+      const [first, end] = lane < 0 ? [0, 0] : intervalsIn(mpi, lane, now);
       for (let i = first; i < end; i++) {
         const time = start[i] + length[i];
         if (!instance[i] || time >= Math.min(node.to, now.to) || time < node.from) continue;
@@ -160,20 +161,20 @@ function findCollectives(scene, tiles) {
   return [...found.values()];
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {number[][][]} collectives @param {boolean} dots */
-function drawCollectives(pen, collectives, dots) {
-  pen.setLineDash([2, 3]);
+/** @param {CanvasRenderingContext2D} ctx @param {number[][][]} collectives @param {boolean} dots */
+function drawCollectives(ctx, collectives, dots) {
+  ctx.setLineDash([2, 3]);
   for (const points of collectives) {
-    pen.beginPath();
-    for (const [x, y] of points) pen.lineTo(x, y);
-    pen.stroke();
-    if (dots) for (const [x, y] of points) pen.fillRect(x - 1.5, y - 1.5, 3, 3);
+    ctx.beginPath();
+    for (const [x, y] of points) ctx.lineTo(x, y);
+    ctx.stroke();
+    if (dots) for (const [x, y] of points) ctx.fillRect(x - 1.5, y - 1.5, 3, 3);
   }
-  pen.setLineDash([]);
+  ctx.setLineDash([]);
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {Tile} tile */
-function drawCriticalPath(pen, scene, { node, leaf, tables: { path } }) {
+/** @param {CanvasRenderingContext2D} ctx @param {Scene} scene @param {Tile} tile */
+function drawCriticalPath(ctx, scene, { node, leaf, tables: { path } }) {
   const { trace } = scene,
     { now } = scene.view,
     { locations, rowHeight, yOf } = scene.window;
@@ -185,45 +186,45 @@ function drawCriticalPath(pen, scene, { node, leaf, tables: { path } }) {
   const bar = (from, to, y) => {
     const left = scene.xOf(Math.max(from, now.from)),
       right = scene.xOf(Math.min(to, now.to));
-    if (right >= left) pen.fillRect(left, y - thickness / 2, right - left, thickness);
+    if (right >= left) ctx.fillRect(left, y - thickness / 2, right - left, thickness);
   };
   locations.forEach((location, row) => {
     const lane = trace.laneOf(node, location),
       y = yOf(location) - lift;
     if (lane < 0 || (row && lane === trace.laneOf(node, locations[row - 1]))) return;
     const [first, end] = leaf
-      ? segmentsIn(path, lane, now)
+      ? intervalsIn(path, lane, now)
       : [path.offset[lane], path.offset[lane + 1]];
     for (let i = first; i < end; i++) {
-      pen.globalAlpha = leaf ? 1 : clamp((node.group * path.share[i]) / 255, 0.15, 1);
+      ctx.globalAlpha = leaf ? 1 : clamp((node.group * path.share[i]) / 255, 0.15, 1);
       if (!leaf) {
         bar(node.from + path.bin[i] * step, node.from + (path.bin[i] + path.bins[i]) * step, y);
         continue;
       }
       bar(path.start[i], path.start[i] + path.length[i], y);
       if (end - first < scene.width / PIXELS_PER_MARK && rowOf[path.what[i]] >= 0) {
-        pen.fillRect(scene.xOf(path.start[i]) - 0.75, y, 1.5, yOf(path.what[i]) - lift - y);
+        ctx.fillRect(scene.xOf(path.start[i]) - 0.75, y, 1.5, yOf(path.what[i]) - lift - y);
       }
     }
   });
 }
 
 /**
- * @param {CanvasRenderingContext2D} pen
+ * @param {CanvasRenderingContext2D} ctx
  * @param {Scene} scene
  * @param {import('./inspect.js').Call} call
  */
-function drawSelection(pen, scene, { location, from, to, messages }) {
+function drawSelection(ctx, scene, { location, from, to, messages }) {
   const { rowHeight, yOf } = scene.window,
     { rowOf } = scene.rows,
     height = Math.max(4, rowHeight - 2);
   const [left, right] = [from, to].map((time) =>
     clamp(scene.xOf(time), GUTTER - 9, GUTTER + scene.width + 9),
   );
-  pen.globalAlpha = 1;
-  pen.lineWidth = 2;
+  ctx.globalAlpha = 1;
+  ctx.lineWidth = 2;
   if (rowOf[location] >= 0) {
-    pen.strokeRect(
+    ctx.strokeRect(
       left - 1,
       Math.max(RULER - FAR, yOf(location) - height / 2),
       right - left + 2,
@@ -237,21 +238,21 @@ function drawSelection(pen, scene, { location, from, to, messages }) {
     )
     .slice(0, MOST_ARROWS);
   drawArrows(
-    pen,
+    ctx,
     drawn.map(({ table, index }) => lineOf(scene, yOf, table, index)),
     10,
   );
 }
 
 /**
- * @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {Tile[]} tiles
+ * @param {CanvasRenderingContext2D} ctx @param {Scene} scene @param {Tile[]} tiles
  * @returns {string} a hint at what is left out
  */
-export function drawMarks(pen, scene, tiles) {
+export function drawOverlays(ctx, scene, tiles) {
   const { now } = scene.view,
     { rowHeight } = scene.window,
     hidden = [];
-  pen.strokeStyle = pen.fillStyle = themed('ink');
+  ctx.strokeStyle = ctx.fillStyle = themed('text');
   if (now.collectives) {
     const found = findCollectives(scene, tiles),
       widest = Math.max(1, ...(found?.map(({ length }) => length) ?? []));
@@ -260,26 +261,26 @@ export function drawMarks(pen, scene, tiles) {
       ([[x]]) => x,
       Math.ceil(scene.window.count / widest) / 2,
     );
-    pen.globalAlpha = 0.5;
-    drawCollectives(pen, kept, rowHeight >= 10);
+    ctx.globalAlpha = 0.5;
+    drawCollectives(ctx, kept, rowHeight >= 10);
     if (!all) hidden.push('collectives');
   }
   if (now.arrows) {
     const { kept, all } = visibleArrows(scene, tiles);
     /** Those to rows out of sight cross many others, and are fainter. @param {Line} line */
-    const leaves = ({ y0, y1 }) =>
+    const leavesScreen = ({ y0, y1 }) =>
       Math.min(y0, y1) < RULER || Math.max(y0, y1) > RULER + scene.height;
     for (const faint of [true, false]) {
-      pen.globalAlpha = clamp(7 / Math.sqrt(kept.length), 0.22, 0.75) * (faint ? 0.4 : 1);
+      ctx.globalAlpha = clamp(7 / Math.sqrt(kept.length), 0.22, 0.75) * (faint ? 0.4 : 1);
       drawArrows(
-        pen,
-        kept.filter((line) => leaves(line) === faint),
+        ctx,
+        kept.filter((line) => leavesScreen(line) === faint),
         rowHeight >= 10 ? 6 : 0,
       );
     }
     if (!all) hidden.unshift('messages');
   }
-  if (now.path) for (const tile of tiles) drawCriticalPath(pen, scene, tile);
-  if (scene.selected) drawSelection(pen, scene, scene.selected);
+  if (now.path) for (const tile of tiles) drawCriticalPath(ctx, scene, tile);
+  if (scene.selected) drawSelection(ctx, scene, scene.selected);
   return hidden.length ? `Zoom in for all ${hidden.join(' and ')}` : '';
 }
