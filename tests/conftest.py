@@ -4,6 +4,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import mpis  # noqa: E402
+from harness.skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: E402, F401
 
 
 @pytest.fixture(autouse=True)
@@ -11,9 +12,9 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(params=mpis.NAMES)
+@pytest.fixture(params=list(dict.fromkeys(["mpich", "openmpi", *mpis.NAMES])))
 def mpi(request):
-    """Runs the test once with each MPI that was configured."""
+    """Runs the test once with each MPI. If one of the usual two is missing, a skip says so."""
     return mpis.get(request.param)
 
 

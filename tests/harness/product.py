@@ -67,10 +67,12 @@ def report(trace, *options):
 
 def shared_trace(name):
     """A trace that another tool wrote. These are not part of the project."""
-    folder = SOURCE.parent / "shared/traces" / name
-    if not folder.exists():
+    traces = SOURCE.parent / "shared/traces"
+    if not traces.exists():
         pytest.skip("../shared/traces is absent")
-    return folder
+    if not (traces / name).exists():
+        pytest.skip(f"../shared/traces lacks {name}")
+    return traces / name
 
 
 def need_root():
