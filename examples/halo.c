@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ROWS = 2048, COLUMNS = 2048, DEFAULT_IMBALANCE = 3, DEFAULT_ITERATIONS = 150 };
+enum { ROWS = 4096, COLUMNS = 4096, DEFAULT_IMBALANCE = 3, DEFAULT_ITERATIONS = 40 };
 
 typedef double row[COLUMNS];
 

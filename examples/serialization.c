@@ -9,7 +9,7 @@ enum { STEPS = 3 };
 
 static int count_particles(void)
 {
-    work(0.12);
+    work(0.3);
     return 1000;
 }
 

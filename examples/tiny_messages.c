@@ -4,19 +4,21 @@
  */
 #include "example.h"
 
-enum { BATCHES = 200, COUNT = 1000 };
+enum { COUNT = 100000, MOST_REQUESTS = 2000 };
 
 static void pass_on(struct example job, const double *out, double *in, int piece)
 {
-    static MPI_Request requests[2 * COUNT];
-    static MPI_Status statuses[2 * COUNT];
+    MPI_Request requests[MOST_REQUESTS];
+    MPI_Status statuses[MOST_REQUESTS];
     int next = (job.rank + 1) % job.ranks, previous = (job.rank + job.ranks - 1) % job.ranks;
-    int posted = 0;
-    for (int at = 0; at < COUNT; at += piece) {
-        MPI_Irecv(&in[at], piece, MPI_DOUBLE, previous, 0, MPI_COMM_WORLD, &requests[posted++]);
-        MPI_Isend(&out[at], piece, MPI_DOUBLE, next, 0, MPI_COMM_WORLD, &requests[posted++]);
+    for (int at = 0; at < COUNT;) {
+        int posted = 0;
+        for (; at < COUNT && posted < MOST_REQUESTS; at += piece) {
+            MPI_Irecv(&in[at], piece, MPI_DOUBLE, previous, 0, MPI_COMM_WORLD, &requests[posted++]);
+            MPI_Isend(&out[at], piece, MPI_DOUBLE, next, 0, MPI_COMM_WORLD, &requests[posted++]);
+        }
+        MPI_Waitall(posted, requests, statuses);
     }
-    MPI_Waitall(posted, requests, statuses);
 }
 
 int main(int argc, char **argv)
@@ -25,8 +27,7 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     struct example job = example_start(argc, argv);
     work(0.05);
-    for (int batch = 0; batch < BATCHES; batch++)
-        pass_on(job, out, in, job.fixed ? COUNT : 1);
+    pass_on(job, out, in, job.fixed ? COUNT : 1);
     MPI_Finalize();
     return 0;
 }

@@ -1,4 +1,8 @@
-"""The examples, really run: the planted cause comes first, and the mended mode has none of it."""
+"""The examples, really run: the planted cause comes first, and the mended mode has none of it.
+
+On a busy machine, each time that a rank needs its partner to run costs a time slice, which counts
+as transfer. So the examples need their partners seldom, and work for far longer than a slice.
+"""
 import pytest
 
 # The other kinds, such as start-up, speak of the machine that the test runs on.
@@ -16,22 +20,19 @@ PLANTED = {
 }
 
 
-def findings_of(mpi, report, example, *arguments, first_is=None, none_is=None):
-    """Repeats a run that a busy machine has really slowed down, as the report then says."""
-    for attempt in range(4):
-        job = mpi.trace(2, mpi.compile(f"examples/{example}.c"), *arguments, folder=f"out{attempt}")
-        findings = [finding for finding in report.json(job.anchor)["findings"]
-                    if finding["kind"] in OF_THE_PROGRAM]
-        kinds = [finding["kind"] for finding in findings]
-        if kinds[:1] == [first_is] if first_is else none_is not in kinds:
-            break
-    return findings
+def of_the_program(report, job):
+    return [finding for finding in report.json(job.anchor)["findings"]
+            if finding["kind"] in OF_THE_PROGRAM]
+
+
+def findings_of(mpi, report, example, *arguments):
+    return of_the_program(report, mpi.trace(2, mpi.compile(f"examples/{example}.c"), *arguments))
 
 
 @pytest.mark.parametrize("example", PLANTED)
 def test_the_planted_cause_comes_first(any_mpi, report, line_of, example):
     kind, call, ranks = PLANTED[example]
-    first = findings_of(any_mpi, report, example, first_is=kind)[0]
+    first = findings_of(any_mpi, report, example)[0]
     assert first["kind"] == kind
     assert f"{example}.c:{line_of(f'examples/{example}.c', call)}" in first["text"]
     assert ranks in (None, first["ranks"])
@@ -39,18 +40,16 @@ def test_the_planted_cause_comes_first(any_mpi, report, line_of, example):
 
 @pytest.mark.parametrize("example", PLANTED)
 def test_the_mended_mode_has_no_such_finding(any_mpi, report, example):
-    kind = PLANTED[example][0]
-    findings = findings_of(any_mpi, report, example, "--fixed", none_is=kind)
-    assert kind not in [finding["kind"] for finding in findings]
+    findings = findings_of(any_mpi, report, example, "--fixed")
+    assert PLANTED[example][0] not in [finding["kind"] for finding in findings]
 
 
 def test_the_solver_shows_its_imbalance_and_gives_the_same_result_without(any_mpi, report, line_of):
     halo = any_mpi.compile("examples/halo.c")
-    uneven = any_mpi.trace(2, halo, 50, 30)
-    assert uneven.stdout == any_mpi.run(3, halo, 1, 30).stdout.replace("3 ranks", "2 ranks")
-    (finding,) = [finding for finding in report.json(uneven.anchor)["findings"]
-                  if finding["kind"] == "load_imbalance"]
-    assert finding["ranks"] == [0]
+    uneven = any_mpi.trace(2, halo, 50, 8)
+    assert uneven.stdout == any_mpi.run(3, halo, 1, 8).stdout.replace("3 ranks", "2 ranks")
+    finding = of_the_program(report, uneven)[0]
+    assert (finding["kind"], finding["ranks"]) == ("load_imbalance", [0])
     assert (finding["function"], finding["line"]) == (
         "MPI_Allreduce", line_of("examples/halo.c", "MPI_Allreduce"))
 
