@@ -149,3 +149,15 @@ def test_a_big_endian_location_is_left_to_the_library():
             content[at:at + 8] = content[at:at + 8][::-1]
         file.write_bytes(content)
     assert product.report(anchor) == expected
+
+
+def test_attributes_without_an_event_are_refused_and_not_given_to_the_next_location():
+    trace = Trace(2)
+    trace[0].call("MPI_Comm_rank", 1, 2)
+    trace[1].call("MPI_Test", 1, 2, calls=5)
+    events = trace.write().parent / "trace/0.evt"
+    nine_calls = bytes([6, 7, 1, 1, 1, 1, otf2.TYPE_UINT64.value, 1, 9])
+    content = events.read_bytes()
+    events.write_bytes(content[:-2] + nine_calls + content[-2:])
+    result = product.run(product.tool("report"), "--threads", 1, "synthetic", status=1)
+    assert "0.evt is damaged" in result.stderr

@@ -185,7 +185,8 @@ static trace_status take_chunk(struct decoder *decoder, const struct event_sink 
         uint8_t type = *cursor.at++;
         if (__builtin_expect(type <= EVENT_ATTRIBUTES, 0)) {
             *is_last = type == END_OF_FILE && *cursor.at == END_OF_BUFFER;
-            if (!cursor.is_damaged && (*is_last || type == END_OF_CHUNK))
+            /* Attributes are in the same chunk as their event. */
+            if (!cursor.is_damaged && !preamble.attributes && (*is_last || type == END_OF_CHUNK))
                 return sink->observe(sink->context, events);
             cursor.is_damaged |= type < EVENT_TIME;
             cursor.at--;
