@@ -3,20 +3,13 @@
  * byte of options, files with FILE_BREAK between them. Checksums are mended unless the options say
  * otherwise, since a mutation that they catch gets no further.
  */
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
 
-#include "trace/base/files.h"
+#include "tests/fuzz/fuzz.h"
 #include "trace/folder/columns.h"
-#include "trace/folder/folder.h"
 #include "trace/folder/merge.h"
 #include "trace/journal/journal.h"
-
-#define FILE_BREAK "\n--\n"
 
 enum { KEEP_CHECKSUMS = 1, MOST_RANKS = 4 };
 enum { PACK_HEADER_SIZE = 24, PIECE_HEADER_SIZE = 64 };
@@ -57,14 +50,6 @@ static void mend_pack(uint8_t *bytes, size_t size)
     }
 }
 
-static void write_file(const char *path, const uint8_t *bytes, size_t size)
-{
-    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
-    if (file < 0 || !file_write_at(file, bytes, size, 0))
-        abort();
-    close(file);
-}
-
 static void check_columns(const uint8_t *bytes, size_t size)
 {
     struct columns columns = {0};
@@ -85,13 +70,12 @@ static void write_journals(uint8_t *bytes, size_t size)
     uint8_t *at = bytes + 1, *end = bytes + size;
     mkdir("run/" JOURNAL_FOLDER, 0777);
     for (size_t i = 0; i < COUNT_OF(names) && at < end; i++) {
-        uint8_t *stop = memmem(at, end - at, FILE_BREAK, strlen(FILE_BREAK));
-        size_t length = (stop ? stop : end) - at;
+        size_t length = fuzz_file_length(at, end), step = fuzz_next_file(at, end) - at;
         if (!(bytes[0] & KEEP_CHECKSUMS) && strstr(names[i], JOURNAL_SUFFIX))
             mend_journal(at, length);
         check_columns(at, length);
-        write_file(file_join(path, "run/" JOURNAL_FOLDER, names[i]), at, length);
-        at = stop ? stop + strlen(FILE_BREAK) : end;
+        fuzz_write_file(file_join(path, "run/" JOURNAL_FOLDER, names[i]), at, length);
+        at += step;
     }
 }
 
@@ -103,11 +87,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!bytes)
         return 0;
     memcpy(bytes, data, size);
-    folder_remove_tree("run");
+    file_remove_tree("run");
     mkdir("run", 0777);
     if (size > PACK_HEADER_SIZE && memcmp(bytes, "mpitpack", strlen("mpitpack")) == 0) {
         mend_pack(bytes, size);
-        write_file("run/input.pack", bytes, size);
+        fuzz_write_file("run/input.pack", bytes, size);
         merge_pack_into("run/input.pack", "run", false, &driver, &result);
     } else {
         write_journals(bytes, size);

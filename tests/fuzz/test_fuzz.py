@@ -1,18 +1,44 @@
-"""A short seeded run of libFuzzer. FUZZ_RUNS=1000000 makes it a long one."""
+"""Short seeded runs of libFuzzer. FUZZ_RUNS=1000000 makes them long ones."""
 import os
 import re
 import shutil
 from pathlib import Path
 
+import _otf2 as otf2
 import pytest
 
 from harness import product
 from harness.journals import (ANY, BARRIER, CALLS, CREATE_HANDLE, KINDS, MONITOR, SAMPLES, WORLD,
                               Clock, Run, varints)
 from harness.random_runs import Program
+from harness.synthetic import ATTRIBUTES, Trace
+
+pytestmark = pytest.mark.only_once
 
 MERGE_FOLDERS = "base team rules journal symbols otf2 merge folder".split()
-RUNS = int(os.environ.get("FUZZ_RUNS", 500))
+DECODER = "otf2/decode.c otf2/chunk_reader.c otf2/local_definitions.c base/*.c".split()
+FILE_BREAK = b"\n--\n"
+
+
+def fuzz(target, patterns, seeds, runs):
+    """Builds a target with some sources of trace/, and runs it. Returns libFuzzer's log."""
+    if not shutil.which("clang"):
+        pytest.skip("needs clang")
+    sources = [path for pattern in patterns for path in (product.SOURCE / "trace").glob(pattern)
+               if path.name != "team_mpi.c"]
+    libraries = product.run("pkg-config", "--cflags", "--libs", "otf2", "libdw", "zlib").stdout
+    product.run("clang", "-g1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize=function",
+                "-fno-sanitize-recover=all", "-D_GNU_SOURCE", f"-I{product.SOURCE}",
+                f"-I{product.BUILD}", "-o", "fuzz", Path(__file__).with_name(target), *sources,
+                *libraries.split())
+    Path("corpus").mkdir()
+    for number, seed in enumerate(seeds):
+        Path(f"corpus/seed-{number}").write_bytes(seed)
+    runs = int(os.environ.get("FUZZ_RUNS", runs))
+    log = product.run("./fuzz", "corpus", "-seed=1", f"-runs={runs}", "-timeout=60",
+                      timeout=product.TIMEOUT + runs / 20).stderr
+    assert f"Done {runs} runs" in log
+    return log
 
 
 def seed_run(hosts):
@@ -51,26 +77,51 @@ def seed_run(hosts):
         if stream is not killed.calls:
             stream.flush()
     files = [run.ranks[0].journal, killed.journal, killed.calls.slot()[:1100], run.ranks[2].journal]
-    return b"\0" + b"\n--\n".join(files)
+    return b"\0" + FILE_BREAK.join(files)
 
 
-@pytest.mark.only_once
 def test_journals_and_packs():
-    if not shutil.which("clang"):
-        pytest.skip("needs clang")
-    sources = [path for folder in MERGE_FOLDERS
-               for path in (product.SOURCE / "trace" / folder).rglob("*.c")
-               if path.name != "team_mpi.c"]
-    libraries = product.run("pkg-config", "--cflags", "--libs", "otf2", "libdw", "zlib").stdout
-    product.run("clang", "-g1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all",
-                "-D_GNU_SOURCE", f"-I{product.SOURCE}", f"-I{product.BUILD}", "-o", "fuzz",
-                Path(__file__).with_name("fuzz_merge.c"), *sources, *libraries.split())
-    corpus = Path("corpus")
-    corpus.mkdir()
-    for hosts in 1, 3:
-        (corpus / f"journals-{hosts}").write_bytes(seed_run(hosts))
-    shutil.copy(product.SOURCE / "tests/merge/data/pack-1.pack", corpus)
-    result = product.run("./fuzz", corpus, "-seed=1", f"-runs={RUNS}", "-timeout=60",
-                         timeout=product.TIMEOUT + RUNS / 20)
-    assert f"Done {RUNS} runs" in result.stderr
-    assert int(re.findall(r"cov: (\d+)", result.stderr)[-1]) > 2000, "the seeds reach the writer"
+    pack = (product.SOURCE / "tests/merge/data/pack-1.pack").read_bytes()
+    log = fuzz("fuzz_merge.c", [f"{folder}/**/*.c" for folder in MERGE_FOLDERS],
+               [seed_run(1), seed_run(3), pack], runs=500)
+    assert int(re.findall(r"cov: (\d+)", log)[-1]) > 2000, "the seeds reach the writer"
+
+
+def listed_in(header, pattern):
+    return re.findall(pattern, (product.SOURCE / "trace/otf2" / header).read_text())
+
+
+def seed_location(mapping_mode):
+    """The definitions and events that the OTF2 library writes for one record of each kind."""
+    trace = Trace(1)
+    thread = trace[0]
+    records = {kind: [1] * len(fields)
+               for kind, fields in listed_in("format.h", r'X\((\w+), \d+, "(\w*)"\)')}
+    records.update(ProgramBegin=[0, list(range(100))], OmpFork=[2],
+                   Metric=[0, [otf2.TYPE_UINT64] * 2, [otf2.MetricValue(unsigned_int=7)] * 2])
+    for time, (kind, arguments) in enumerate(records.items()):
+        thread.record(time, kind, *arguments)
+    thread.record(100, "Enter", 1, site=1)
+    thread.record(101, "Leave", 1, **dict.fromkeys(ATTRIBUTES, 1))
+    if mapping_mode is not None:
+        table = otf2.IdMap_Create(mapping_mode, 2)
+        for local in range(2):
+            otf2.IdMap_AddIdPair(table, local, 300 + local)
+        thread.definitions += [("MappingTable", kind, table)
+                               for kind in (otf2.MAPPING_REGION, otf2.MAPPING_COMM)]
+        thread.definitions += [("ClockOffset", time * 10 ** 9, -time, 0) for time in (5, 20, 40)]
+    folder = trace.write(f"seed-{mapping_mode}").with_suffix("")
+    return [(folder / name).read_bytes() for name in ("0.def", "0.evt")]
+
+
+def test_otf2_decoder():
+    chunk_size, end_marks = 2048, 2
+    locations = [seed_location(mode) for mode in (None, otf2.ID_MAP_DENSE, otf2.ID_MAP_SPARSE)]
+    # Zeros end a chunk, so this is a location with two chunks in each file.
+    locations.append([first[:-end_marks].ljust(chunk_size, b"\0") + second
+                      for first, second in zip(*locations[:2])])
+    log = fuzz("fuzz_decode.c", DECODER,
+               [chunk_size.to_bytes(2, "little") + FILE_BREAK.join(files) for files in locations],
+               runs=20_000)
+    assert set(re.findall(r"^decoded (\w+)", log.partition("INITED")[0], re.M)) == {
+        *listed_in("decode.h", r"X\((\w+), f\["), "Metric", "EnterAt"}, "the seeds reach every kind"
