@@ -3,28 +3,18 @@
  * best of several rounds. The pattern `floor` is two reads of the time-stamp counter.
  */
 #include <mpi.h>
-#include <stdint.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <time.h>
+
+#include "bench.h"
 
 enum { OUTSTANDING = 100000, COMMUNICATORS = 10000 };
 
 static int rank, out, in;
 static volatile uint64_t sink;
-
-static inline uint64_t read_counter(void)
-{
-#if defined(__x86_64__)
-    return __builtin_ia32_rdtsc();
-#else
-    uint64_t ticks;
-    __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
-    return ticks;
-#endif
-}
 
 static void floor_of_two_reads(long calls)
 {
@@ -38,6 +28,12 @@ static void barrier(long calls)
 {
     for (long i = 0; i < calls; i++)
         MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void killed(long calls)
+{
+    barrier(calls);
+    raise(SIGKILL);
 }
 
 static void nonblocking(long calls)
@@ -148,13 +144,6 @@ static void polling(long calls)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-static double seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec + 1e-9 * now.tv_nsec;
-}
-
 int main(int argc, char **argv)
 {
     static const struct {
@@ -162,6 +151,7 @@ int main(int argc, char **argv)
         void (*run)(long calls);
     } patterns[] = {{"floor", floor_of_two_reads},
                     {"barrier", barrier},
+                    {"killed", killed},
                     {"nonblocking", nonblocking},
                     {"outstanding", outstanding},
                     {"small_batches", small_batches},
