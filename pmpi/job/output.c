@@ -71,7 +71,7 @@ static bool has_entry(const char *folder, const char *name)
 
 static bool holds_archive(const char *folder)
 {
-    return has_entry(folder, MERGE_ANCHOR) || has_entry(folder, "trace.def") ||
+    return has_entry(folder, ARCHIVE_ANCHOR_NAME) || has_entry(folder, "trace.def") ||
            has_entry(folder, "trace");
 }
 

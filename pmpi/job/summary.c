@@ -59,6 +59,6 @@ void summary_conclude(const struct team *team, const struct output *folder)
     else if (folder->merge_later)
         guest_print("%s%sjournals written; next: mpitrace-merge %s", moved, trouble, path);
     else
-        guest_print("%s%strace written; next: mpitrace-report %s/" MERGE_ANCHOR, moved, trouble,
-                    path);
+        guest_print("%s%strace written; next: mpitrace-report %s/" ARCHIVE_ANCHOR_NAME, moved,
+                    trouble, path);
 }

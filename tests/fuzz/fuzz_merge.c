@@ -1,6 +1,6 @@
 /*
  * A libFuzzer target for all that reads journals and packs. An input is a pack or, after a first
- * byte of options, files with FILE_BREAK between them. Checksums are mended unless the options say
+ * byte of options, files with FILE_BREAK between them. Checksums are corrected unless the options say
  * otherwise, since a mutation that they catch gets no further.
  */
 #include <sys/stat.h>
@@ -20,7 +20,7 @@ static void store_checksum(uint8_t *at, size_t size)
     memcpy(at, &checksum, sizeof checksum);
 }
 
-static void mend_journal(uint8_t *bytes, size_t size)
+static void fix_journal_checksums(uint8_t *bytes, size_t size)
 {
     struct journal_header header;
     struct journal_block block;
@@ -39,7 +39,7 @@ static void mend_journal(uint8_t *bytes, size_t size)
     }
 }
 
-static void mend_pack(uint8_t *bytes, size_t size)
+static void fix_pack_checksums(uint8_t *bytes, size_t size)
 {
     uint32_t stored;
     for (size_t at = PACK_HEADER_SIZE; at + PIECE_HEADER_SIZE <= size;
@@ -72,7 +72,7 @@ static void write_journals(uint8_t *bytes, size_t size)
     for (size_t i = 0; i < COUNT_OF(names) && at < end; i++) {
         size_t length = fuzz_file_length(at, end), step = fuzz_next_file(at, end) - at;
         if (!(bytes[0] & KEEP_CHECKSUMS) && strstr(names[i], JOURNAL_SUFFIX))
-            mend_journal(at, length);
+            fix_journal_checksums(at, length);
         check_columns(at, length);
         fuzz_write_file(file_join(path, "run/" JOURNAL_FOLDER, names[i]), at, length);
         at += step;
@@ -90,7 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     file_remove_tree("run");
     mkdir("run", 0777);
     if (size > PACK_HEADER_SIZE && memcmp(bytes, "mpitpack", strlen("mpitpack")) == 0) {
-        mend_pack(bytes, size);
+        fix_pack_checksums(bytes, size);
         fuzz_write_file("run/input.pack", bytes, size);
         merge_pack_into("run/input.pack", "run", false, &driver, &result);
     } else {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "trace/base/files.h"
-#include "trace/folder/folder.h"
+#include "trace/folder/publishing.h"
 #include "trace/otf2/archive_writer.h"
 #include "trace/otf2/event_writer.h"
 

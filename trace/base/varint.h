@@ -31,6 +31,12 @@ static inline uint64_t varint_read_padded(const uint8_t **at)
     return value;
 }
 
+/* A signed number is stored as 0, -1, 1, -2 and so on, so that a small one stays short. */
+static inline uint64_t zigzag_decode(uint64_t value)
+{
+    return value >> 1 ^ -(value & 1);
+}
+
 /* Bytes that are being read. */
 struct span {
     const uint8_t *at, *end;

@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 
 #include "trace/base/files.h"
-#include "trace/folder/folder.h"
 #include "trace/folder/merge.h"
 #include "trace/folder/pack.h"
+#include "trace/folder/publishing.h"
 #include "trace/journal/journal.h"
 #include "trace/otf2/archive_writer.h"
 
@@ -47,13 +47,13 @@ static bool needs_merge(const char *directory)
 {
     char anchor[PATH_MAX];
     struct stat facts;
-    struct archive_stamp stamp;
+    struct archive_origin origin;
     struct journal_files files = measure_journals(directory);
-    if (files.count == 0 || stat(file_join(anchor, directory, MERGE_ANCHOR), &facts) != 0 ||
-        !archive_read_stamp(anchor, &stamp))
+    if (files.count == 0 || stat(file_join(anchor, directory, ARCHIVE_ANCHOR_NAME), &facts) != 0 ||
+        !archive_read_origin(anchor, &origin))
         return files.count > 0;
-    return stamp.state != STAMP_COMPLETE &&
-           (stamp.state == STAMP_SNAPSHOT || files.bytes > stamp.journal_bytes ||
+    return origin.state != ORIGIN_COMPLETE &&
+           (origin.state == ORIGIN_SNAPSHOT || files.bytes > origin.journal_bytes ||
             files.last_live_change > facts.st_mtime);
 }
 
@@ -65,11 +65,11 @@ static trace_status find_anchor(const char *directory, char anchor[PATH_MAX])
     size_t found = 0;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         const char *suffix = strrchr(entry->d_name, '.');
-        if (!suffix || strcmp(suffix, ".otf2") != 0 || entry->d_name[0] == '.')
+        if (!suffix || strcmp(suffix, ARCHIVE_ANCHOR_SUFFIX) != 0 || entry->d_name[0] == '.')
             continue;
         file_join(anchor, directory, entry->d_name);
         found++;
-        if (strcmp(entry->d_name, MERGE_ANCHOR) == 0) {
+        if (strcmp(entry->d_name, ARCHIVE_ANCHOR_NAME) == 0) {
             found = 1;
             break;
         }
@@ -97,7 +97,7 @@ static trace_status classify(const char *trace, struct input_source *source)
     bool exists = stat(trace, &facts) == 0;
     int error = errno;
     /* People also name the anchor that a merge would make, or the folder of the journals. */
-    if (is_named(trace, exists ? JOURNAL_FOLDER : MERGE_ANCHOR, parent) &&
+    if (is_named(trace, exists ? JOURNAL_FOLDER : ARCHIVE_ANCHOR_NAME, parent) &&
         measure_journals(parent).count)
         trace = parent;
     else if (!exists)
@@ -169,7 +169,7 @@ trace_status input_resolve(const char *trace, const struct merge_driver *driver,
     if (source.kind != INPUT_ANCHOR) {
         TRACE_TRY(source.kind == INPUT_PACK ? merge_pack(source.path, &own, &result)
                                             : merge_journals(source.directory, &own, &result));
-        file_join(source.path, result.folder, MERGE_ANCHOR);
+        file_join(source.path, result.folder, ARCHIVE_ANCHOR_NAME);
     }
     input->anchor = strdup(source.path);
     input->temporary = result.is_temporary ? strdup(result.folder) : NULL;

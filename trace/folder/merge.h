@@ -1,13 +1,13 @@
 /*
- * The merger turns a run's journals into DIR/trace.otf2. It has two drivers, which run the same
- * code: the ranks of the job in MPI_Finalize, and a command afterwards.
+ * Merges a run's folder or pack, and packs a folder. The merger (trace/merge) writes the archive;
+ * this decides where, publishes it, and removes the journals if nothing more can come of them. The
+ * ranks of a job call it in MPI_Finalize, and the commands afterwards.
  */
 #ifndef MPITRACE_FOLDER_MERGE_H
 #define MPITRACE_FOLDER_MERGE_H
 
 #include "trace/folder/input.h"
-
-#define MERGE_ANCHOR "trace.otf2"
+#include "trace/otf2/archive_files.h"
 
 /*
  * Collective over the job's ranks, each of which has closed its journal in `directory` or failed to
@@ -18,7 +18,7 @@
 trace_status merge_in_job(const struct team *job, const char *directory);
 
 enum merge_placement {
-    MERGE_FOR_GOOD,
+    MERGE_PERMANENT,
     MERGE_SNAPSHOT_APART, /* the same, but a running job's archive is temporary */
     MERGE_TEMPORARY,
 };

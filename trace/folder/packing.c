@@ -1,4 +1,4 @@
-/* Makes packs of runs, and archives of packs. */
+/* The half of merge.h that concerns packs: makes packs of runs, and archives of packs. */
 #include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
@@ -7,38 +7,47 @@
 #include <unistd.h>
 
 #include "trace/base/files.h"
-#include "trace/folder/folder.h"
 #include "trace/folder/merge.h"
 #include "trace/folder/pack.h"
-#include "trace/merge/run.h"
-#include "trace/merge/sites.h"
+#include "trace/folder/publishing.h"
+#include "trace/merge/definitions/sites.h"
+#include "trace/merge/merger.h"
 #include "trace/otf2/archive_writer.h"
 
-static trace_status pack_rank(struct run *run, struct rank *rank, void *writer)
+struct journal_packing {
+    struct pack_writer *writer;
+    const char *directory;
+};
+
+static trace_status pack_rank(struct recorded_rank *rank, void *context)
 {
+    const struct journal_packing *packing = context;
     char name[PATH_MAX];
     if (rank->journal.state == JOURNAL_ABSENT || rank->foreign)
         return TRACE_OK;
-    TRACE_TRY(sites_collect(rank, false));
+    TRACE_TRY(sites_collect(&rank->defs, &rank->journal, false));
     journal_path(name, JOURNAL_FOLDER, rank->number, JOURNAL_SUFFIX);
-    TRACE_TRY(pack_add_file(writer, run->directory, name));
+    TRACE_TRY(pack_add_file(packing->writer, packing->directory, name));
     journal_path(name, JOURNAL_FOLDER, rank->number, JOURNAL_LIVE_SUFFIX);
-    return rank->journal.has_live_file ? pack_add_file(writer, run->directory, name) : TRACE_OK;
+    return rank->journal.has_live_file ? pack_add_file(packing->writer, packing->directory, name)
+                                       : TRACE_OK;
 }
 
-static trace_status pack_journals(struct run *run, struct pack_writer *writer)
+static trace_status pack_journals(struct merger *merger, struct pack_writer *writer)
 {
-    TRACE_TRY(run_for_each_rank(run, "packing", pack_rank, writer));
-    TRACE_TRY(places_resolve(&run->places, &run->catalog));
-    byte_array places = {0};
-    trace_status status = places_save(&run->places, &places);
+    struct run_survey *survey = &merger->survey;
+    TRACE_TRY(survey_for_each_rank(survey, survey->threads, "packing", pack_rank,
+                                   &(struct journal_packing){writer, survey->directory}));
+    TRACE_TRY(source_lines_resolve(&merger->lines, &merger->unified));
+    byte_array lines = {0};
+    trace_status status = source_lines_save(&merger->lines, &lines);
     if (status == TRACE_OK)
-        status = pack_add_bytes(writer, JOURNAL_FOLDER "/" RUN_PLACES_FILE, &places);
-    array_free(&places);
+        status = pack_add_bytes(writer, JOURNAL_FOLDER "/" SOURCE_LINES_FILE, &lines);
+    array_free(&lines);
     return status;
 }
 
-struct archive_files {
+struct archive_packing {
     struct pack_writer *writer;
     const char *directory;
     const struct merge_driver *driver;
@@ -49,7 +58,7 @@ struct archive_files {
 static trace_status pack_archive_file(void *context, size_t index, unsigned worker)
 {
     (void)worker;
-    struct archive_files *files = context;
+    struct archive_packing *files = context;
     TRACE_TRY(pack_add_file(files->writer, files->directory, pool_text(&files->names, index)));
     if (files->driver->progress)
         files->driver->progress("packing", ++files->done, files->names.list.count);
@@ -59,30 +68,31 @@ static trace_status pack_archive_file(void *context, size_t index, unsigned work
 static trace_status pack_archive(const char *directory, const struct merge_driver *driver,
                                  struct pack_writer *writer)
 {
-    struct archive_files files = {.writer = writer, .directory = directory, .driver = driver};
+    struct archive_packing files = {.writer = writer, .directory = directory, .driver = driver};
     char path[PATH_MAX];
     uint32_t number;
-    DIR *folder = opendir(file_join(path, directory, "trace"));
+    DIR *folder = opendir(file_join(path, directory, ARCHIVE_STEM));
     if (!folder)
         return trace_fail("cannot read %s: %s", path, strerror(errno));
     trace_status status = TRACE_OK;
     for (const struct dirent *entry; status == TRACE_OK && (entry = readdir(folder));)
-        if (journal_parse_name(entry->d_name, ".evt", &number) ||
-            journal_parse_name(entry->d_name, ".def", &number))
-            status =
-                pool_intern_text(&files.names, file_join(path, "trace", entry->d_name), &number);
+        if (journal_parse_name(entry->d_name, ARCHIVE_EVENTS_SUFFIX, &number) ||
+            journal_parse_name(entry->d_name, ARCHIVE_DEFINITIONS_SUFFIX, &number))
+            status = pool_intern_text(&files.names, file_join(path, ARCHIVE_STEM, entry->d_name),
+                                      &number);
     closedir(folder);
     if (status == TRACE_OK)
         status = workers_run(driver->threads, files.names.list.count, pack_archive_file, &files);
     pool_free(&files.names);
     TRACE_TRY(status);
-    TRACE_TRY(pack_add_file(writer, directory, "trace.def"));
-    return pack_add_file(writer, directory, MERGE_ANCHOR);
+    TRACE_TRY(pack_add_file(writer, directory, ARCHIVE_STEM ARCHIVE_DEFINITIONS_SUFFIX));
+    return pack_add_file(writer, directory, ARCHIVE_ANCHOR_NAME);
 }
 
-/* `run` is NULL for an archive. The pack gets its name only when it is whole. */
-static trace_status write_pack(const struct input_source *source, struct run *run, uint64_t id,
-                               const char *pack, const struct merge_driver *driver, uint64_t *bytes)
+/* `merger` is NULL for an archive. The pack gets its name only when it is whole. */
+static trace_status write_pack(const struct input_source *source, struct merger *merger,
+                               uint64_t id, const char *pack, const struct merge_driver *driver,
+                               uint64_t *bytes)
 {
     uint64_t other;
     if (access(pack, F_OK) == 0 && (!pack_identify(pack, &other) || other != id))
@@ -94,11 +104,11 @@ static trace_status write_pack(const struct input_source *source, struct run *ru
     struct pack_writer writer;
     trace_status status = pack_start(&writer, file, pack, id);
     if (status == TRACE_OK)
-        status =
-            run ? pack_journals(run, &writer) : pack_archive(source->directory, driver, &writer);
+        status = merger ? pack_journals(merger, &writer)
+                        : pack_archive(source->directory, driver, &writer);
     if (status == TRACE_OK)
         status = pack_finish(&writer);
-    /* People delete the folder next. */
+    /* The user may delete the run's folder next, so the pack must be on the disk. */
     bool stored = fsync(file) == 0 || errno == EINVAL;
     stored = close(file) == 0 && stored;
     if (status == TRACE_OK && (!stored || !staging_publish(&staged, pack)))
@@ -112,43 +122,45 @@ trace_status merge_make_pack(const struct input_source *source, const char *pack
                              const struct merge_driver *driver, struct merge_packed *packed)
 {
     char anchor[PATH_MAX];
-    struct archive_stamp stamp;
-    struct run run;
-    bool is_merged = archive_read_stamp(file_join(anchor, source->directory, MERGE_ANCHOR), &stamp);
+    struct archive_origin origin;
+    struct merger merger;
+    const struct run_survey *survey = &merger.survey;
+    bool is_merged =
+        archive_read_origin(file_join(anchor, source->directory, ARCHIVE_ANCHOR_NAME), &origin);
     packed->from_archive = !source->has_journals;
     trace_status status = TRACE_OK;
     if (source->has_journals) {
-        status = run_survey(&run, source->directory, RUN_IN_FOLDER, driver);
-        if (status == TRACE_OK && run.totals.running)
+        status = merger_open(&merger, source->directory, JOURNALS_IN_FOLDER, driver);
+        if (status == TRACE_OK && survey->totals.running)
             status = trace_fail("the job in %s is still running: pack it when it has ended",
                                 source->directory);
         /* Some journals have been removed since the merge. */
-        packed->from_archive =
-            is_merged && stamp.run == run.id && stamp.journal_bytes > run.totals.journal_bytes;
+        packed->from_archive = is_merged && origin.run == survey->id &&
+                               origin.journal_bytes > survey->totals.journal_bytes;
         if (status == TRACE_OK && !packed->from_archive)
-            status = write_pack(source, &run, run.id, pack, driver, &packed->bytes);
-        run_free(&run);
+            status = write_pack(source, &merger, survey->id, pack, driver, &packed->bytes);
+        merger_close(&merger);
     }
     if (status != TRACE_OK || !packed->from_archive)
         return status;
     if (!is_merged)
         return trace_fail("%s was not written by mpitrace, so it cannot be packed", source->path);
-    return write_pack(source, NULL, stamp.run, pack, driver, &packed->bytes);
+    return write_pack(source, NULL, origin.run, pack, driver, &packed->bytes);
 }
 
 /* Extracts into a work folder, so that an interrupted or damaged pack leaves nothing half done. */
-static trace_status extract_under_lock(const char *pack, struct folder *folder,
+static trace_status extract_under_lock(const char *pack, struct locked_folder *folder,
                                        const struct merge_driver *driver, uint64_t *has_journals)
 {
     char from[PATH_MAX], to[PATH_MAX];
-    if (access(file_join(to, folder->path, MERGE_ANCHOR), F_OK) == 0 ||
+    if (access(file_join(to, folder->path, ARCHIVE_ANCHOR_NAME), F_OK) == 0 ||
         access(file_join(to, folder->path, JOURNAL_FOLDER), F_OK) == 0)
         return trace_fail("%s holds a run already: name another folder with -o", folder->path);
     TRACE_TRY(folder_prepare(folder));
     TRACE_TRY(pack_extract(pack, folder->work.path, driver->threads, driver->progress));
     *has_journals = access(file_join(from, folder->work.path, JOURNAL_FOLDER), F_OK) == 0;
     if (!*has_journals)
-        return access(file_join(from, folder->work.path, MERGE_ANCHOR), F_OK) == 0
+        return access(file_join(from, folder->work.path, ARCHIVE_ANCHOR_NAME), F_OK) == 0
                    ? folder_publish(folder)
                    : trace_fail("the pack %s holds no run", pack);
     return rename(from, to) == 0 ? TRACE_OK
@@ -159,15 +171,15 @@ static trace_status extract(const char *pack, const char *output, const struct m
                             uint64_t *has_journals)
 {
     uint64_t run = 0;
-    struct folder folder;
+    struct locked_folder folder;
     pack_identify(pack, &run);
     bool is_new = mkdir(output, 0777) == 0;
     if (!is_new && errno != EEXIST)
         return trace_fail("cannot make %s: %s", output, strerror(errno));
-    trace_status status = folder_enter(&folder, output, run, true, driver->note);
+    trace_status status = folder_lock(&folder, output, run, true, driver->note);
     if (status == TRACE_OK)
         status = extract_under_lock(pack, &folder, driver, has_journals);
-    folder_leave(&folder);
+    folder_unlock(&folder);
     if (status != TRACE_OK && is_new)
         rmdir(output);
     return status;

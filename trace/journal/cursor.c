@@ -24,20 +24,20 @@ trace_status journal_cursor_finish(struct journal_cursor *cursor)
 
 static bool load_block(struct journal_cursor *cursor, size_t index)
 {
-    const struct journal_place *place = &cursor->stream->blocks.items[index];
+    const struct journal_extent *extent = &cursor->stream->blocks.items[index];
     if (!cursor->block && !(cursor->block = malloc(JOURNAL_MAX_BLOCK_SIZE + PADDING)))
         cursor->status = trace_no_memory();
     else
-        cursor->status = journal_read_block(cursor->journal, cursor->stream, place, cursor->block);
+        cursor->status = journal_read_block(cursor->journal, cursor->stream, extent, cursor->block);
     cursor->position.at = cursor->end;
     if (cursor->status != TRACE_OK)
         return false;
     const struct journal_block *head = journal_cursor_block(cursor);
     uint8_t *records = cursor->block + sizeof *head;
-    memset(records + place->size, 0, PADDING);
+    memset(records + extent->size, 0, PADDING);
     cursor->position =
         (struct journal_position){records, index + 1, 0, head->time, head->requests, {0}};
-    cursor->end = records + place->size;
+    cursor->end = records + extent->size;
     cursor->literals.count = 0;
     cursor->broken = false;
     return true;
@@ -49,8 +49,8 @@ enum journal_step journal_next_block(struct journal_cursor *cursor)
         size_t index = cursor->position.next_block;
         if (!cursor->stream || index >= cursor->stream->blocks.count || cursor->status != TRACE_OK)
             return JOURNAL_STEP_END;
-        const struct journal_place *place = &cursor->stream->blocks.items[index];
-        bool gap = cursor->broken || place->sequence != (index ? place[-1].sequence + 1 : 0);
+        const struct journal_extent *extent = &cursor->stream->blocks.items[index];
+        bool gap = cursor->broken || extent->sequence != (index ? extent[-1].sequence + 1 : 0);
         if (!load_block(cursor, index))
             return JOURNAL_STEP_END;
         if (gap)
@@ -86,8 +86,8 @@ static bool parse_literal(const struct journal_cursor *cursor, struct journal_re
 {
     const uint8_t *at = cursor->position.at;
     *record = journal_blank_record;
-    record->steps = at[0] == JOURNAL_NEXT_ISEND_DONE || at[0] == JOURNAL_NEXT_IRECV_DONE;
-    record->kind = record->steps ? at[0] - JOURNAL_NEXT_ISEND_DONE + JOURNAL_ISEND_DONE : at[0];
+    record->has_delta = at[0] == JOURNAL_NEXT_ISEND_DONE || at[0] == JOURNAL_NEXT_IRECV_DONE;
+    record->kind = record->has_delta ? at[0] - JOURNAL_NEXT_ISEND_DONE + JOURNAL_ISEND_DONE : at[0];
     unsigned shape = at[1];
     at += 2;
     for (unsigned i = 0; i < shape / 2 && at <= cursor->end; i++) {

@@ -10,10 +10,10 @@
 
 struct journal_record {
     uint8_t kind;
-    bool posts;
-    bool steps;       /* it was a NEXT record, and has the kind that this stands for */
+    bool posts;       /* it starts a request */
+    bool has_delta;   /* it was a NEXT record: `kind` is what that stands for */
     uint32_t end;     /* where the literal ends in its block */
-    uint32_t memo[2]; /* the caller's; zero at first */
+    uint32_t memo[2]; /* for the caller's lookups; zero at first */
     struct span data;
     uint64_t fields[JOURNAL_MAX_FIELDS];
 };
@@ -21,7 +21,7 @@ struct journal_record {
 enum journal_step {
     JOURNAL_STEP_RECORD,
     JOURNAL_STEP_LEAVE,
-    JOURNAL_STEP_GAP, /* records were lost; the position is that of the next sound block */
+    JOURNAL_STEP_GAP, /* records were lost; the position is that of the next intact block */
     JOURNAL_STEP_END, /* also after an error, which is in `status` */
 };
 
@@ -32,11 +32,6 @@ struct journal_position {
     uint64_t time, requests;
     uint64_t completed[2]; /* the requests of the last NEXT records: a send's and a receive's */
 };
-
-static inline uint64_t journal_step_of(const struct journal_record *record)
-{
-    return record->fields[0] >> 1 ^ -(record->fields[0] & 1);
-}
 
 struct journal_cursor {
     struct journal_position position;
@@ -98,8 +93,9 @@ static inline enum journal_step journal_next(struct journal_cursor *cursor,
         if (!found)
             return JOURNAL_STEP_LEAVE;
         position->requests += found->posts;
-        if (found->steps)
-            position->completed[found->kind - JOURNAL_ISEND_DONE] += journal_step_of(found);
+        if (found->has_delta)
+            position->completed[found->kind - JOURNAL_ISEND_DONE] +=
+                zigzag_decode(found->fields[0]);
         *record = found;
         return JOURNAL_STEP_RECORD;
     }

@@ -8,21 +8,22 @@
 #include <zlib.h>
 
 #include "trace/base/files.h"
+#include "trace/base/order.h"
 
 enum { HEAD_SIZE = sizeof(struct journal_block), ANY_KIND = 0 };
 
-/* Bytes between sound blocks, with what looks like their header. */
-struct damage {
+/* Bytes between intact blocks, with what looks like their header. */
+struct damaged_range {
     uint64_t offset, size;
     struct journal_block head;
 };
 
-struct survey {
+struct block_scan {
     struct journal *journal;
     struct map stream_numbers;
-    ARRAY(struct damage) damage;
+    ARRAY(struct damaged_range) damage;
     uint8_t *buffer;
-    uint64_t scanned; /* the end of the last sound block */
+    uint64_t scanned; /* the end of the last intact block */
 };
 
 void journal_path(char path[PATH_MAX], const char *folder, uint32_t rank, const char *suffix)
@@ -60,7 +61,7 @@ static trace_status open_part(const struct journal *journal, const char *suffix,
 
 trace_status journal_open_files(struct journal *journal)
 {
-    if (journal->state != JOURNAL_SOUND)
+    if (journal->state != JOURNAL_VALID)
         return TRACE_OK;
     TRACE_TRY(open_part(journal, JOURNAL_SUFFIX, &journal->file));
     if (journal->file < 0)
@@ -114,7 +115,7 @@ static trace_status read_header(const char *folder, uint32_t rank, struct journa
     if (size == sizeof *header && header->rank == rank && rank < header->ranks &&
         header->checksum ==
             checksum_after(header, offsetof(struct journal_header, checksum), sizeof *header))
-        journal->state = JOURNAL_SOUND;
+        journal->state = JOURNAL_VALID;
     header->host[sizeof header->host - 1] = '\0';
     return TRACE_OK;
 }
@@ -132,7 +133,7 @@ static bool head_is_plausible(const struct journal_block *head)
            head->thread < JOURNAL_MAX_THREADS;
 }
 
-bool journal_block_is_sound(const uint8_t *bytes, size_t size)
+bool journal_block_is_intact(const uint8_t *bytes, size_t size)
 {
     struct journal_block head;
     if (size < HEAD_SIZE)
@@ -148,17 +149,17 @@ static uint64_t stream_key(uint32_t kind, uint32_t thread)
     return (uint64_t)thread << 32 | kind;
 }
 
-static trace_status add_block(struct survey *survey, const struct journal_block *head,
+static trace_status add_block(struct block_scan *scan, const struct journal_block *head,
                               uint64_t offset, const struct journal_slot *slot)
 {
-    struct journal *journal = survey->journal;
+    struct journal *journal = scan->journal;
     uint64_t key = stream_key(head->stream_kind, head->thread);
-    uint64_t number = map_get(&survey->stream_numbers, key);
+    uint64_t number = map_get(&scan->stream_numbers, key);
     if (number == MAP_ABSENT) {
         number = journal->streams.count;
         TRACE_TRY(array_push(&journal->streams, (struct journal_stream){.kind = head->stream_kind,
                                                                         .thread = head->thread}));
-        TRACE_TRY(map_put(&survey->stream_numbers, key, number));
+        TRACE_TRY(map_put(&scan->stream_numbers, key, number));
     }
     struct journal_stream *stream = &journal->streams.items[number];
     if (slot) {
@@ -167,11 +168,11 @@ static trace_status add_block(struct survey *survey, const struct journal_block 
         *stream->slot = *slot;
     }
     return array_push(&stream->blocks,
-                      (struct journal_place){offset, head->flush_begin, head->flush_end,
-                                             head->sequence, head->size, slot != NULL});
+                      (struct journal_extent){offset, head->flush_begin, head->flush_end,
+                                              head->sequence, head->size, slot != NULL});
 }
 
-/* Reads the next block that is sound, from `*offset` on. `*found` is false at the file's end. */
+/* Reads the next block that is intact, from `*offset` on. `*found` is false at the file's end. */
 static trace_status find_block(const struct journal *journal, uint8_t *buffer, uint64_t *offset,
                                bool *found)
 {
@@ -184,7 +185,7 @@ static trace_status find_block(const struct journal *journal, uint8_t *buffer, u
                                 HEAD_SIZE + (head_is_plausible(&head) ? head.size : 4096), *offset);
         if (size < 0)
             return cannot_read(journal, JOURNAL_SUFFIX);
-        *found = journal_block_is_sound(buffer, size);
+        *found = journal_block_is_intact(buffer, size);
         if (*found || size < HEAD_SIZE) {
             *offset += *found ? 0 : size;
             return TRACE_OK;
@@ -194,31 +195,31 @@ static trace_status find_block(const struct journal *journal, uint8_t *buffer, u
     }
 }
 
-static trace_status note_damage(struct survey *survey, uint64_t end)
+static trace_status note_damage(struct block_scan *scan, uint64_t end)
 {
-    struct damage damage = {.offset = survey->scanned, .size = end - survey->scanned};
+    struct damaged_range damage = {.offset = scan->scanned, .size = end - scan->scanned};
     if (damage.size == 0)
         return TRACE_OK;
-    if (file_read_at(survey->journal->file, &damage.head, HEAD_SIZE, damage.offset) < 0)
-        return cannot_read(survey->journal, JOURNAL_SUFFIX);
-    return array_push(&survey->damage, damage);
+    if (file_read_at(scan->journal->file, &damage.head, HEAD_SIZE, damage.offset) < 0)
+        return cannot_read(scan->journal, JOURNAL_SUFFIX);
+    return array_push(&scan->damage, damage);
 }
 
 /* Lists the blocks that have been appended since the last scan. */
-static trace_status scan_journal(struct survey *survey, uint32_t kind)
+static trace_status scan_journal(struct block_scan *scan, uint32_t kind)
 {
     for (bool found;;) {
-        uint64_t offset = survey->scanned;
-        TRACE_TRY(find_block(survey->journal, survey->buffer, &offset, &found));
+        uint64_t offset = scan->scanned;
+        TRACE_TRY(find_block(scan->journal, scan->buffer, &offset, &found));
         if (!found) {
-            survey->journal->size = offset;
+            scan->journal->size = offset;
             return TRACE_OK;
         }
-        TRACE_TRY(note_damage(survey, offset));
-        const struct journal_block *head = (const void *)survey->buffer;
+        TRACE_TRY(note_damage(scan, offset));
+        const struct journal_block *head = (const void *)scan->buffer;
         if (kind == ANY_KIND || kind == head->stream_kind)
-            TRACE_TRY(add_block(survey, head, offset, NULL));
-        survey->scanned = offset + HEAD_SIZE + head->size;
+            TRACE_TRY(add_block(scan, head, offset, NULL));
+        scan->scanned = offset + HEAD_SIZE + head->size;
     }
 }
 
@@ -236,9 +237,9 @@ static ssize_t read_slot(int file, uint64_t offset, struct journal_slot *slot)
     return size;
 }
 
-static trace_status scan_slots(struct survey *survey, uint32_t kind)
+static trace_status scan_slots(struct block_scan *scan, uint32_t kind)
 {
-    struct journal *journal = survey->journal;
+    struct journal *journal = scan->journal;
     off_t file_size = lseek(journal->live_file, 0, SEEK_END);
     for (off_t offset = 0; offset < file_size; offset += JOURNAL_SLOT_SIZE) {
         struct journal_slot slot = {0};
@@ -249,8 +250,7 @@ static trace_status scan_slots(struct survey *survey, uint32_t kind)
             continue;
         if (head_is_plausible(head) && head->size <= JOURNAL_MAX_RECORDS_SIZE &&
             offset + (off_t)(sizeof slot + head->size) <= file_size)
-            TRACE_TRY(
-                add_block(survey, head, offset + offsetof(struct journal_slot, block), &slot));
+            TRACE_TRY(add_block(scan, head, offset + offsetof(struct journal_slot, block), &slot));
         else if (kind == ANY_KIND)
             journal->damaged_bytes += JOURNAL_SLOT_SIZE;
     }
@@ -258,9 +258,9 @@ static trace_status scan_slots(struct survey *survey, uint32_t kind)
 }
 
 /* Of two copies of a block, the journal's comes first, or else the longer. */
-static int compare_places(const void *left, const void *right)
+static int compare_extents(const void *left, const void *right)
 {
-    const struct journal_place *a = left, *b = right;
+    const struct journal_extent *a = left, *b = right;
     if (a->sequence != b->sequence)
         return a->sequence < b->sequence ? -1 : 1;
     return a->live != b->live ? (int)a->live - (int)b->live : (int)b->size - (int)a->size;
@@ -269,21 +269,20 @@ static int compare_places(const void *left, const void *right)
 static int compare_streams(const void *left, const void *right)
 {
     const struct journal_stream *a = left, *b = right;
-    uint64_t first = stream_key(a->kind, a->thread), second = stream_key(b->kind, b->thread);
-    return (first > second) - (first < second);
+    return COMPARE(stream_key(a->kind, a->thread), stream_key(b->kind, b->thread));
 }
 
-static void stream_settle(struct journal_stream *stream)
+static void sort_blocks(struct journal_stream *stream)
 {
-    struct journal_place *places = stream->blocks.items;
-    qsort(places, stream->blocks.count, sizeof *places, compare_places);
+    struct journal_extent *extents = stream->blocks.items;
+    qsort(extents, stream->blocks.count, sizeof *extents, compare_extents);
     size_t kept = 1;
     for (size_t i = 1; i < stream->blocks.count; i++)
-        if (places[i].sequence != places[kept - 1].sequence)
-            places[kept++] = places[i];
+        if (extents[i].sequence != extents[kept - 1].sequence)
+            extents[kept++] = extents[i];
     stream->blocks.count = kept;
-    stream->lost_blocks = places[kept - 1].sequence - (kept - 1);
-    if (!places[kept - 1].live) {
+    stream->lost_blocks = extents[kept - 1].sequence - (kept - 1);
+    if (!extents[kept - 1].live) {
         free(stream->slot);
         stream->slot = NULL;
     }
@@ -298,21 +297,20 @@ const struct journal_stream *journal_find_stream(const struct journal *journal, 
                                   : NULL;
 }
 
-static int compare_sequence(const void *sequence, const void *place)
+static int compare_sequence(const void *sequence, const void *extent)
 {
-    uint32_t a = *(const uint32_t *)sequence, b = ((const struct journal_place *)place)->sequence;
-    return (a > b) - (a < b);
+    return COMPARE(*(const uint32_t *)sequence, ((const struct journal_extent *)extent)->sequence);
 }
 
 /* A write that was cut short is still in its slot, and definitions have a second copy. */
-static bool damage_is_harmless(const struct journal *journal, const struct damage *damage)
+static bool damage_is_harmless(const struct journal *journal, const struct damaged_range *damage)
 {
     const struct journal_block *head = &damage->head;
     if (damage->size < HEAD_SIZE)
         return journal->has_live_file && damage->offset + damage->size == journal->size;
     const struct journal_stream *stream =
         journal_find_stream(journal, head->stream_kind, head->thread);
-    const struct journal_place *copy =
+    const struct journal_extent *copy =
         stream ? bsearch(&head->sequence, stream->blocks.items, stream->blocks.count, sizeof *copy,
                          compare_sequence)
                : NULL;
@@ -332,85 +330,85 @@ static enum journal_lock test_lock(int file)
  * A running writer moves blocks from slots to the journal, so each look at the slots is followed by
  * one at the journal. The definitions are read last, so that no record is ahead of them.
  */
-static trace_status scan(struct survey *survey)
+static trace_status scan_files(struct block_scan *scan)
 {
-    struct journal *journal = survey->journal;
+    struct journal *journal = scan->journal;
     TRACE_TRY(open_part(journal, JOURNAL_LIVE_SUFFIX, &journal->live_file));
     journal->has_live_file = journal->live_file >= 0;
-    TRACE_TRY(scan_journal(survey, ANY_KIND));
+    TRACE_TRY(scan_journal(scan, ANY_KIND));
     static const uint32_t sweeps[] = {ANY_KIND, JOURNAL_STREAM_DEFINITIONS};
     for (size_t i = 0; i < COUNT_OF(sweeps) && journal->has_live_file; i++) {
-        TRACE_TRY(scan_slots(survey, sweeps[i]));
-        TRACE_TRY(scan_journal(survey, sweeps[i]));
+        TRACE_TRY(scan_slots(scan, sweeps[i]));
+        TRACE_TRY(scan_journal(scan, sweeps[i]));
     }
     /* An unfinished block at the end of a running job's journal is being written. */
-    return journal->lock == JOURNAL_LOCKED ? TRACE_OK : note_damage(survey, journal->size);
+    return journal->lock == JOURNAL_LOCKED ? TRACE_OK : note_damage(scan, journal->size);
 }
 
-trace_status journal_survey(const char *folder, uint32_t rank, struct journal *journal)
+trace_status journal_scan(const char *folder, uint32_t rank, struct journal *journal)
 {
     trace_status status = read_header(folder, rank, journal);
-    struct survey survey = {.journal = journal, .scanned = sizeof journal->header};
-    if (status == TRACE_OK && journal->state == JOURNAL_SOUND) {
+    struct block_scan scan = {.journal = journal, .scanned = sizeof journal->header};
+    if (status == TRACE_OK && journal->state == JOURNAL_VALID) {
         journal->lock = test_lock(journal->file);
-        survey.buffer = malloc(JOURNAL_MAX_BLOCK_SIZE);
-        status = survey.buffer ? scan(&survey) : trace_no_memory();
+        scan.buffer = malloc(JOURNAL_MAX_BLOCK_SIZE);
+        status = scan.buffer ? scan_files(&scan) : trace_no_memory();
     }
     if (status == TRACE_OK && journal->streams.count) {
         for (size_t i = 0; i < journal->streams.count; i++)
-            stream_settle(&journal->streams.items[i]);
+            sort_blocks(&journal->streams.items[i]);
         qsort(journal->streams.items, journal->streams.count, sizeof *journal->streams.items,
               compare_streams);
     }
-    for (size_t i = 0; i < survey.damage.count && status == TRACE_OK; i++)
-        if (!damage_is_harmless(journal, &survey.damage.items[i]))
-            journal->damaged_bytes += survey.damage.items[i].size;
-    if (status != TRACE_OK || journal->state != JOURNAL_SOUND)
+    for (size_t i = 0; i < scan.damage.count && status == TRACE_OK; i++)
+        if (!damage_is_harmless(journal, &scan.damage.items[i]))
+            journal->damaged_bytes += scan.damage.items[i].size;
+    if (status != TRACE_OK || journal->state != JOURNAL_VALID)
         journal_close_files(journal);
-    free(survey.buffer);
-    array_free(&survey.damage);
-    map_free(&survey.stream_numbers);
+    free(scan.buffer);
+    array_free(&scan.damage);
+    map_free(&scan.stream_numbers);
     return status;
 }
 
 static bool head_matches(const void *bytes, const struct journal_stream *stream,
-                         const struct journal_place *place)
+                         const struct journal_extent *extent)
 {
     const struct journal_block *head = bytes;
     return head->magic == JOURNAL_BLOCK_MAGIC && head->stream_kind == stream->kind &&
-           head->thread == stream->thread && head->sequence == place->sequence &&
-           head->size >= place->size;
+           head->thread == stream->thread && head->sequence == extent->sequence &&
+           head->size >= extent->size;
 }
 
-/* The slot has been reused since the survey, so its block has moved to the journal. */
+/* The slot has been reused since the scan, so its block has moved to the journal. */
 static trace_status read_moved_block(const struct journal *journal,
                                      const struct journal_stream *stream,
-                                     const struct journal_place *place, uint8_t *buffer)
+                                     const struct journal_extent *extent, uint8_t *buffer)
 {
-    size_t before = place - stream->blocks.items;
-    uint64_t offset = before && !place[-1].live ? place[-1].offset : sizeof journal->header;
+    size_t before = extent - stream->blocks.items;
+    uint64_t offset = before && !extent[-1].live ? extent[-1].offset : sizeof journal->header;
     for (bool found;; offset += HEAD_SIZE + ((const struct journal_block *)buffer)->size) {
         TRACE_TRY(find_block(journal, buffer, &offset, &found));
         if (!found)
             return trace_fail("the journal of rank %u changed while it was read: try again",
                               journal->rank);
-        if (head_matches(buffer, stream, place))
+        if (head_matches(buffer, stream, extent))
             return TRACE_OK;
     }
 }
 
 trace_status journal_read_block(const struct journal *journal, const struct journal_stream *stream,
-                                const struct journal_place *place, uint8_t *buffer)
+                                const struct journal_extent *extent, uint8_t *buffer)
 {
-    int file = place->live ? journal->live_file : journal->file;
-    ssize_t wanted = HEAD_SIZE + place->size;
-    ssize_t size = file < 0 ? 0 : file_read_at(file, buffer, wanted, place->offset);
+    int file = extent->live ? journal->live_file : journal->file;
+    ssize_t wanted = HEAD_SIZE + extent->size;
+    ssize_t size = file < 0 ? 0 : file_read_at(file, buffer, wanted, extent->offset);
     if (size < 0)
-        return cannot_read(journal, place->live ? JOURNAL_LIVE_SUFFIX : JOURNAL_SUFFIX);
-    bool intact = size == wanted && head_matches(buffer, stream, place);
+        return cannot_read(journal, extent->live ? JOURNAL_LIVE_SUFFIX : JOURNAL_SUFFIX);
+    bool intact = size == wanted && head_matches(buffer, stream, extent);
     struct journal_block again;
-    if (intact && place->live)
-        intact = file_read_at(file, &again, HEAD_SIZE, place->offset) == HEAD_SIZE &&
-                 head_matches(&again, stream, place);
-    return intact ? TRACE_OK : read_moved_block(journal, stream, place, buffer);
+    if (intact && extent->live)
+        intact = file_read_at(file, &again, HEAD_SIZE, extent->offset) == HEAD_SIZE &&
+                 head_matches(&again, stream, extent);
+    return intact ? TRACE_OK : read_moved_block(journal, stream, extent, buffer);
 }

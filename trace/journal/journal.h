@@ -1,6 +1,6 @@
 /*
- * Finds the sound blocks of one rank's journal and of its live file, and reads them. It believes
- * nothing that it reads, never writes, and allows for a writer that is still at work.
+ * Finds the intact blocks of one rank's journal and of its live file, and reads them. It checks all
+ * that it reads, never writes, and allows for a writer that is still at work.
  */
 #ifndef MPITRACE_JOURNAL_JOURNAL_H
 #define MPITRACE_JOURNAL_JOURNAL_H
@@ -19,7 +19,8 @@ enum {
     JOURNAL_MAX_BLOCK_SIZE = JOURNAL_SLOT_SIZE + sizeof(struct journal_block),
 };
 
-struct journal_place {
+/* Where a block is: in the journal, or in a slot of the live file. */
+struct journal_extent {
     uint64_t offset; /* of the block's header */
     uint64_t flush_begin, flush_end;
     uint32_t sequence;
@@ -29,15 +30,15 @@ struct journal_place {
 
 struct journal_stream {
     uint32_t kind, thread;
-    ARRAY(struct journal_place) blocks; /* by sequence number */
-    struct journal_slot *slot;          /* the head of its slot, if the last block is in one */
-    uint32_t lost_blocks;               /* before the last one */
+    ARRAY(struct journal_extent) blocks; /* by sequence number */
+    struct journal_slot *slot;           /* the head of its slot, if the last block is in one */
+    uint32_t lost_blocks;                /* before the last one */
 };
 
 enum journal_state {
     JOURNAL_ABSENT,
     JOURNAL_UNREADABLE, /* its header is damaged, or it is no journal */
-    JOURNAL_SOUND,
+    JOURNAL_VALID,
 };
 
 enum journal_lock { JOURNAL_UNLOCKED, JOURNAL_LOCKED, JOURNAL_LOCK_UNKNOWN };
@@ -49,7 +50,7 @@ struct journal {
     enum journal_lock lock;
     struct journal_header header;
     ARRAY(struct journal_stream) streams; /* by thread, then kind */
-    uint64_t file_size;                   /* when it was opened, even if it is not sound */
+    uint64_t file_size;                   /* when it was opened, even if it is not valid */
     uint64_t size;                        /* of the journal, as far as it was read */
     uint64_t damaged_bytes;               /* that held something which is nowhere else */
     bool has_live_file;
@@ -64,8 +65,8 @@ bool journal_parse_name(const char *name, const char *suffix, uint32_t *rank);
 /* Reads the header alone. A journal of a newer version is an error; a missing one is not. */
 trace_status journal_identify(const char *folder, uint32_t rank, struct journal *journal);
 
-/* Reads the header, and checks and lists the blocks. Leaves a sound journal open. */
-trace_status journal_survey(const char *folder, uint32_t rank, struct journal *journal);
+/* Reads the header, and checks and lists the blocks. Leaves a valid journal open. */
+trace_status journal_scan(const char *folder, uint32_t rank, struct journal *journal);
 
 trace_status journal_open_files(struct journal *journal);
 void journal_close_files(struct journal *journal);
@@ -76,10 +77,10 @@ const struct journal_stream *journal_find_stream(const struct journal *journal, 
                                                  uint32_t thread);
 
 /* Whether these bytes start with a whole block whose checksum is right. */
-bool journal_block_is_sound(const uint8_t *bytes, size_t size);
+bool journal_block_is_intact(const uint8_t *bytes, size_t size);
 
 /* Reads a block's header and records into a buffer of JOURNAL_MAX_BLOCK_SIZE bytes. */
 trace_status journal_read_block(const struct journal *journal, const struct journal_stream *stream,
-                                const struct journal_place *place, uint8_t *buffer);
+                                const struct journal_extent *extent, uint8_t *buffer);
 
 #endif

@@ -8,7 +8,8 @@
 
 const char *archive_part_path(char path[PATH_MAX], const char *stem, enum archive_part part)
 {
-    static const char *const suffixes[ARCHIVE_PARTS] = {"", ".def", ".otf2"};
+    static const char *const suffixes[ARCHIVE_PARTS] = {"", ARCHIVE_DEFINITIONS_SUFFIX,
+                                                        ARCHIVE_ANCHOR_SUFFIX};
     if (!*stem || snprintf(path, PATH_MAX, "%s%s", stem, suffixes[part]) >= PATH_MAX)
         path[0] = '\0';
     return path;

@@ -9,15 +9,20 @@
 
 #include "trace/base/status.h"
 
-#define ARCHIVE_STEM "trace" /* of the archives that are written here */
+#define ARCHIVE_ANCHOR_SUFFIX ".otf2"
+#define ARCHIVE_DEFINITIONS_SUFFIX ".def" /* also of a location's own */
+#define ARCHIVE_EVENTS_SUFFIX ".evt"
+
+/* Of the archives that are written here. */
+#define ARCHIVE_STEM "trace"
+#define ARCHIVE_ANCHOR_NAME ARCHIVE_STEM ARCHIVE_ANCHOR_SUFFIX
 
 enum archive_part { ARCHIVE_LOCATIONS, ARCHIVE_DEFINITIONS, ARCHIVE_ANCHOR, ARCHIVE_PARTS };
 
 /* As for file_join(), a path that is too long becomes one that no file operation accepts. */
 const char *archive_part_path(char path[PATH_MAX], const char *stem, enum archive_part part);
 
-/* Moves the anchor last, so that no reader sees half an archive. A failure leaves no part at `to`.
- */
+/* Moves the anchor last, so that no reader sees half an archive. A failure leaves none at `to`. */
 trace_status archive_move(const char *from, const char *to);
 
 /* Removes the anchor first, for the same reason. */

@@ -9,13 +9,10 @@
 #include "trace/base/files.h"
 #include "trace/otf2/format.h"
 
-/* A reader searches a list of all the locations that it has seen, so it is replaced now and then.
- */
+/* A reader searches a list of all locations that it has seen, so it is replaced now and then. */
 enum { LOCATIONS_PER_READER = 256, EVENTS_PER_BATCH = 1 << 19 };
 
-static const char EXTENSION[] = ".otf2";
-
-struct file {
+struct checked_file {
     char path[PATH_MAX];
     uint64_t size;
     bool absent;
@@ -35,7 +32,7 @@ void archive_silence_otf2(void)
 }
 
 /* Reads the first or the last bytes of a regular file. They stay zero if it is too short. */
-static trace_status file_peek(struct file *file, bool at_end, uint8_t *bytes, size_t count)
+static trace_status file_peek(struct checked_file *file, bool at_end, uint8_t *bytes, size_t count)
 {
     struct opened_file opened;
     trace_status status = file_open_regular(file->path, &opened);
@@ -49,8 +46,8 @@ static trace_status file_peek(struct file *file, bool at_end, uint8_t *bytes, si
     return status;
 }
 
-/* After the end mark an anchor has a zero, and some files in the wild have gained a newline. */
-static trace_status file_check_end(struct file *file)
+/* After the end mark an anchor has a zero, and some files have gained a newline. */
+static trace_status file_check_end(struct checked_file *file)
 {
     uint8_t last[4] = {0}, *end = last + sizeof last;
     TRACE_TRY(file_peek(file, true, last, sizeof last));
@@ -63,7 +60,7 @@ static trace_status file_check_end(struct file *file)
 
 static int stem_length(const struct archive_reader *archive)
 {
-    return (int)(strlen(archive->anchor) - strlen(EXTENSION));
+    return (int)(strlen(archive->anchor) - strlen(ARCHIVE_ANCHOR_SUFFIX));
 }
 
 /* Other substrates, such as SION, do not keep a file for each location. */
@@ -75,16 +72,16 @@ static bool has_plain_files(const struct archive_reader *archive)
 }
 
 void archive_location_path(const struct archive_reader *archive, uint64_t location,
-                           const char *extension, char path[PATH_MAX])
+                           const char *suffix, char path[PATH_MAX])
 {
-    snprintf(path, PATH_MAX, "%.*s/%" PRIu64 ".%s", stem_length(archive), archive->anchor, location,
-             extension);
+    snprintf(path, PATH_MAX, "%.*s/%" PRIu64 "%s", stem_length(archive), archive->anchor, location,
+             suffix);
 }
 
 static trace_status check_location_file(const struct archive_reader *archive, uint64_t location,
-                                        const char *extension, struct file *file)
+                                        const char *suffix, struct checked_file *file)
 {
-    archive_location_path(archive, location, extension, file->path);
+    archive_location_path(archive, location, suffix, file->path);
     file->absent = false;
     file->size = UINT64_MAX;
     return has_plain_files(archive) ? file_check_end(file) : TRACE_OK;
@@ -92,15 +89,16 @@ static trace_status check_location_file(const struct archive_reader *archive, ui
 
 static trace_status check_anchor(const struct archive_reader *archive)
 {
-    struct file file;
+    struct checked_file file;
     uint8_t start[7] = {0};
     snprintf(file.path, sizeof file.path, "%s", archive->anchor);
     TRACE_TRY(file_peek(&file, false, start, sizeof start));
     if (memcmp(start + 2, "OTF2", sizeof "OTF2") != 0)
         return trace_fail("%s is not an OTF2 anchor file", file.path);
-    if (stem_length(archive) < 0 || strcmp(file.path + stem_length(archive), EXTENSION) != 0)
+    if (stem_length(archive) < 0 ||
+        strcmp(file.path + stem_length(archive), ARCHIVE_ANCHOR_SUFFIX) != 0)
         return trace_fail("the name of %s must end in %s for OTF2 to read it", file.path,
-                          EXTENSION);
+                          ARCHIVE_ANCHOR_SUFFIX);
     return file_check_end(&file);
 }
 
@@ -134,7 +132,7 @@ void archive_close(struct archive_reader *archive)
     archive->reader = NULL;
 }
 
-static trace_status outcome(OTF2_ErrorCode code, const struct file *file, trace_status stop)
+static trace_status outcome(OTF2_ErrorCode code, const struct checked_file *file, trace_status stop)
 {
     if (stop != TRACE_OK || code == OTF2_SUCCESS)
         return stop;
@@ -153,9 +151,10 @@ trace_status archive_read_definitions(struct archive_reader *archive,
                                       const OTF2_GlobalDefReaderCallbacks *callbacks, void *context,
                                       const trace_status *stop)
 {
-    struct file file;
+    struct checked_file file;
     uint64_t declared = 0, read = 0;
-    snprintf(file.path, sizeof file.path, "%.*s.def", stem_length(archive), archive->anchor);
+    snprintf(file.path, sizeof file.path, "%.*s" ARCHIVE_DEFINITIONS_SUFFIX, stem_length(archive),
+             archive->anchor);
     TRACE_TRY(file_check_end(&file));
     errno = 0;
     OTF2_GlobalDefReader *reader = OTF2_Reader_GetGlobalDefReader(archive->reader);
@@ -173,9 +172,9 @@ trace_status archive_read_definitions(struct archive_reader *archive,
 /* They hold the location's clock offsets and its own numbering, which OTF2 then applies. */
 static trace_status read_local_definitions(struct archive_reader *archive, uint64_t location)
 {
-    struct file file;
+    struct checked_file file;
     uint64_t read;
-    trace_status status = check_location_file(archive, location, "def", &file);
+    trace_status status = check_location_file(archive, location, ARCHIVE_DEFINITIONS_SUFFIX, &file);
     if (status != TRACE_OK)
         return file.absent ? TRACE_OK : status;
     errno = 0;
@@ -202,12 +201,12 @@ static trace_status select_location(struct archive_reader *archive, uint64_t loc
     return TRACE_OK;
 }
 
-static trace_status read_batches(OTF2_EvtReader *reader, const struct file *file,
+static trace_status read_batches(OTF2_EvtReader *reader, const struct checked_file *file,
                                  const struct event_sink *sink)
 {
     OTF2_EvtReader_SetCallbacks(reader, sink->callbacks, sink->context);
     for (uint64_t read = EVENTS_PER_BATCH, total = 0; read == EVENTS_PER_BATCH; total += read) {
-        /* More events than bytes: a damaged chunk has sent OTF2 round in a circle. */
+        /* More events than bytes: a damaged chunk has made OTF2 loop. */
         OTF2_ErrorCode code = total > file->size
                                   ? OTF2_ERROR_INTEGRITY_FAULT
                                   : OTF2_EvtReader_ReadEvents(reader, EVENTS_PER_BATCH, &read);
@@ -220,9 +219,9 @@ static trace_status read_batches(OTF2_EvtReader *reader, const struct file *file
 trace_status archive_read_events(struct archive_reader *archive, uint64_t location,
                                  uint64_t declared, const struct event_sink *sink)
 {
-    struct file file;
+    struct checked_file file;
     TRACE_TRY(select_location(archive, location));
-    trace_status status = check_location_file(archive, location, "evt", &file);
+    trace_status status = check_location_file(archive, location, ARCHIVE_EVENTS_SUFFIX, &file);
     if (status != TRACE_OK)
         return declared == 0 && (file.absent || file.size == 0) ? TRACE_OK : status;
     errno = 0;

@@ -1,15 +1,13 @@
 /*
- * The files of an OTF2 archive, behind OTF2's reader: opens them with OTF2's own messages silenced,
- * and refuses files that are cut short, which OTF2 would read beyond their end. One thread uses
- * one.
+ * Reads an archive through the OTF2 library, with the library's own messages silenced. It refuses
+ * files that are cut short, which OTF2 would read beyond their end. Each thread needs its own.
  */
 #ifndef MPITRACE_OTF2_ARCHIVE_READER_H
 #define MPITRACE_OTF2_ARCHIVE_READER_H
 
-#include <limits.h>
 #include <otf2/otf2.h>
 
-#include "trace/base/status.h"
+#include "trace/otf2/archive_files.h"
 
 struct archive_reader {
     const char *anchor;
@@ -27,7 +25,7 @@ trace_status archive_open(struct archive_reader *archive);
 void archive_close(struct archive_reader *archive);
 
 void archive_location_path(const struct archive_reader *archive, uint64_t location,
-                           const char *extension, char path[PATH_MAX]);
+                           const char *suffix, char path[PATH_MAX]);
 
 /* A callback that stops the reading must first set the error, and leave its status in `*stop`. */
 trace_status archive_read_definitions(struct archive_reader *archive,

@@ -82,7 +82,7 @@ static void take_chunk_back(void *data, OTF2_FileType type, OTF2_LocationRef loc
     }
 }
 
-/* A part poses as the second of two writers, so that it makes no folder and no anchor. */
+/* A part tells OTF2 that it is the second of two writers, so that it makes no folder or anchor. */
 static OTF2_CallbackCode part_size(void *data, OTF2_CollectiveContext *context, uint32_t *size)
 {
     (void)data, (void)context;
@@ -122,7 +122,7 @@ static OTF2_Archive *open_handle(const char *folder, uint64_t definition_chunk_s
     static const OTF2_MemoryCallbacks memory = {give_chunk, take_chunk_back};
     first_error.code = OTF2_SUCCESS;
     OTF2_Archive *handle =
-        OTF2_Archive_Open(folder, "trace", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
+        OTF2_Archive_Open(folder, ARCHIVE_STEM, OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
                           definition_chunk_size, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     *code = handle ? OTF2_SUCCESS : OTF2_ERROR_MEM_ALLOC_FAILED;
     ARCHIVE_WRITE(*code, OTF2_Archive_SetFlushCallbacks(handle, &flush, NULL));
@@ -196,19 +196,19 @@ trace_status archive_finish(struct archive_writer *archive, trace_status status)
     return team_agree(archive->team, status);
 }
 
-static const char *const stamp_states[] = {"incomplete", "complete", "snapshot"};
+static const char *const origin_states[] = {"incomplete", "complete", "snapshot"};
 
-trace_status archive_stamp(struct archive_writer *archive, const struct archive_stamp *stamp)
+trace_status archive_set_origin(struct archive_writer *archive, const struct archive_origin *origin)
 {
     char text[80];
-    snprintf(text, sizeof text, "%016" PRIx64 " %" PRIu64 " %s", stamp->run, stamp->journal_bytes,
-             stamp_states[stamp->state]);
+    snprintf(text, sizeof text, "%016" PRIx64 " %" PRIu64 " %s", origin->run, origin->journal_bytes,
+             origin_states[origin->state]);
     return archive_check(
         OTF2_Archive_SetProperty(archive->handle, ANCHOR_PROPERTY_JOURNALS, text, true));
 }
 
 /* An anchor holds a property as two C strings. OTF2's reader would leak on a file that is none. */
-bool archive_read_stamp(const char *anchor, struct archive_stamp *stamp)
+bool archive_read_origin(const char *anchor, struct archive_origin *origin)
 {
     char bytes[4096] = "";
     int file = open(anchor, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -220,11 +220,11 @@ bool archive_read_stamp(const char *anchor, struct archive_stamp *stamp)
         memmem(bytes, sizeof bytes - 1, ANCHOR_PROPERTY_JOURNALS, sizeof ANCHOR_PROPERTY_JOURNALS);
     if (!rest)
         return false;
-    stamp->run = strtoull(rest + sizeof ANCHOR_PROPERTY_JOURNALS, &rest, 16);
-    stamp->journal_bytes = strtoull(rest, &rest, 10);
-    stamp->state = STAMP_INCOMPLETE;
-    for (size_t i = 0; i < COUNT_OF(stamp_states); i++)
-        if (strcmp(rest + (*rest == ' '), stamp_states[i]) == 0)
-            stamp->state = i;
+    origin->run = strtoull(rest + sizeof ANCHOR_PROPERTY_JOURNALS, &rest, 16);
+    origin->journal_bytes = strtoull(rest, &rest, 10);
+    origin->state = ORIGIN_INCOMPLETE;
+    for (size_t i = 0; i < COUNT_OF(origin_states); i++)
+        if (strcmp(rest + (*rest == ' '), origin_states[i]) == 0)
+            origin->state = i;
     return true;
 }

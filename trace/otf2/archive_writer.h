@@ -2,19 +2,20 @@
  * An OTF2 archive that a team writes, with one chunk of memory for each open file. OTF2's errors
  * become trace_error() instead of lines on standard error.
  *
- * Member 0 holds the handle that writes the anchor and the global definitions. The files of a
- * location are written by chunks.h, or through a handle of their own, called a part. So OTF2 needs
- * no communication, and its search through a handle's locations, which is linear, stays short.
+ * Member 0 holds the handle that writes the anchor and the global definitions. A location's files
+ * are written by chunk_writer.h, or through a handle of their own, called a part. So OTF2 needs no
+ * communication, and its search through a handle's locations, which is linear, stays short.
  *
  * After a failed write OTF2 3.0 has freed a buffer that it still uses, so from then on the file
- * must be neither written nor closed. ARCHIVE_WRITE() sees to the first, and archive_end() to the
- * second.
+ * must be neither written nor closed. ARCHIVE_WRITE() skips the writes, and archive_end() the
+ * closing.
  */
 #ifndef MPITRACE_OTF2_ARCHIVE_WRITER_H
 #define MPITRACE_OTF2_ARCHIVE_WRITER_H
 
 #include <otf2/otf2.h>
 
+#include "trace/otf2/archive_files.h"
 #include "trace/team/team.h"
 
 struct archive_writer {
@@ -48,14 +49,15 @@ trace_status archive_end(OTF2_Archive *handle, OTF2_ErrorCode code);
 trace_status archive_finish(struct archive_writer *archive, trace_status status);
 
 /* What the anchor of one of our archives says about where it came from. */
-struct archive_stamp {
+struct archive_origin {
     uint64_t run, journal_bytes;
-    enum { STAMP_INCOMPLETE, STAMP_COMPLETE, STAMP_SNAPSHOT } state;
+    enum { ORIGIN_INCOMPLETE, ORIGIN_COMPLETE, ORIGIN_SNAPSHOT } state;
 };
 
-trace_status archive_stamp(struct archive_writer *archive, const struct archive_stamp *stamp);
+trace_status archive_set_origin(struct archive_writer *archive,
+                                const struct archive_origin *origin);
 
 /* Returns false if the file is not the anchor of an archive that mpitrace wrote. */
-bool archive_read_stamp(const char *anchor, struct archive_stamp *stamp);
+bool archive_read_origin(const char *anchor, struct archive_origin *origin);
 
 #endif

@@ -28,7 +28,7 @@ void chunk_reader_close(struct chunk_reader *reader);
 
 trace_status chunk_reader_damaged(const struct chunk_reader *reader);
 
-/* A place in a chunk. */
+/* A position in a chunk. */
 struct chunk_cursor {
     const uint8_t *at;
     bool is_damaged;

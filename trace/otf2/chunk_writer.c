@@ -29,10 +29,10 @@ static void write_chunk(struct chunk_file *file, size_t size)
 }
 
 trace_status chunk_file_open(struct chunk_file *file, const char *folder, uint64_t location,
-                             const char *extension, uint64_t chunk_size)
+                             const char *suffix, uint64_t chunk_size)
 {
     char name[48], path[PATH_MAX];
-    snprintf(name, sizeof name, "trace/%" PRIu64 ".%s", location, extension);
+    snprintf(name, sizeof name, ARCHIVE_STEM "/%" PRIu64 "%s", location, suffix);
     *file = (struct chunk_file){.chunk_size = chunk_size};
     file->descriptor =
         open(file_join(path, folder, name), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
@@ -47,7 +47,7 @@ trace_status chunk_file_open(struct chunk_file *file, const char *folder, uint64
     return TRACE_OK;
 }
 
-void chunk_file_turn(struct chunk_file *file)
+void chunk_file_flush(struct chunk_file *file)
 {
     memset(file->at, END_OF_CHUNK, file->chunk + file->chunk_size - file->at);
     write_chunk(file, file->chunk_size);

@@ -13,7 +13,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "trace/base/status.h"
+#include "trace/otf2/archive_files.h"
 #include "trace/otf2/format.h"
 
 enum {
@@ -31,25 +31,25 @@ struct chunk_file {
     uint64_t chunk_size, offset;
 };
 
-/* Creates FOLDER/trace/LOCATION.EXTENSION. Only a file that has opened is to be closed. */
+/* Creates a location's file in the archive in `folder`. Close it only if that succeeds. */
 trace_status chunk_file_open(struct chunk_file *file, const char *folder, uint64_t location,
-                             const char *extension, uint64_t chunk_size);
+                             const char *suffix, uint64_t chunk_size);
 
 trace_status chunk_file_close(struct chunk_file *file);
 
 /* Writes the chunk out and starts the next. */
-void chunk_file_turn(struct chunk_file *file);
+void chunk_file_flush(struct chunk_file *file);
 
 /* Makes room for CHUNK_RECORD_ROOM and `more` bytes. Returns whether that started a chunk. */
 CHUNK_INLINE bool chunk_file_reserve(struct chunk_file *file, size_t more)
 {
     if (__builtin_expect(file->limit - file->at >= (ptrdiff_t)more, 1))
         return false;
-    chunk_file_turn(file);
+    chunk_file_flush(file);
     return true;
 }
 
-/* The chunk_put functions return the end of what they wrote, and may spoil bytes beyond it. */
+/* The chunk_put functions return the end of what they wrote, and may overwrite bytes beyond it. */
 CHUNK_INLINE uint8_t *chunk_put_word(uint8_t *at, uint64_t value)
 {
     memcpy(at, &value, sizeof value);

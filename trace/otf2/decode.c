@@ -46,7 +46,7 @@ CHUNK_INLINE uint64_t take_field(const struct decoder *decoder, struct chunk_cur
     }
 }
 
-/* Returns whether the record is sound. */
+/* Returns whether the record is valid. */
 CHUNK_INLINE bool take_fields(struct decoder *decoder, struct chunk_cursor *cursor, uint8_t type,
                               size_t count, uint64_t *fields)
 {
@@ -219,7 +219,7 @@ static trace_status take_definitions(struct decoder *decoder, const struct archi
 {
     struct chunk_reader *file = &decoder->file;
     local_definitions_free(&decoder->local);
-    archive_location_path(archive, location, "def", file->path);
+    archive_location_path(archive, location, ARCHIVE_DEFINITIONS_SUFFIX, file->path);
     trace_status status = chunk_reader_open(file, archive->definition_chunk_size);
     if (status == TRACE_OK && !file->is_big_endian)
         status = local_definitions_read(&decoder->local, file);
@@ -231,7 +231,7 @@ static trace_status take_events(struct decoder *decoder, const struct archive_re
                                 uint64_t location, uint64_t declared, const struct event_sink *sink)
 {
     struct chunk_reader *file = &decoder->file;
-    archive_location_path(archive, location, "evt", file->path);
+    archive_location_path(archive, location, ARCHIVE_EVENTS_SUFFIX, file->path);
     trace_status status = chunk_reader_open(file, archive->event_chunk_size);
     if (status == TRACE_OK && !file->is_big_endian)
         status = take_chunks(decoder, sink);

@@ -59,7 +59,7 @@ struct event_callbacks {
 /* The same callbacks for the library, or NULL without memory. */
 OTF2_EvtReaderCallbacks *decode_callbacks_for_otf2(const struct event_callbacks *callbacks);
 
-/* One thread uses one. The caller sets the first two members, and zeroes the rest. */
+/* Each thread needs its own. The caller sets the first two members, and zeroes the rest. */
 struct decoder {
     const struct event_callbacks *callbacks;
     const uint32_t *attribute_ids; /* by enum attribute; UINT32_MAX if the archive lacks one */

@@ -3,7 +3,8 @@
 trace_status event_file_open(struct event_file *file, const char *folder, uint64_t location)
 {
     *file = (struct event_file){.time = UINT64_MAX};
-    return chunk_file_open(&file->chunks, folder, location, "evt", OTF2_CHUNK_SIZE_MIN);
+    return chunk_file_open(&file->chunks, folder, location, ARCHIVE_EVENTS_SUFFIX,
+                           OTF2_CHUNK_SIZE_MIN);
 }
 
 void event_add_attribute(struct event_file *file, enum attribute attribute, uint64_t value)

@@ -1,4 +1,7 @@
-/* A location's own definitions renumber its events, and correct their times. */
+/*
+ * Reads a location's local definitions, and applies them to its events: mapping tables turn its
+ * numbers into global ones, and clock offsets correct its times.
+ */
 #ifndef MPITRACE_OTF2_LOCAL_DEFINITIONS_H
 #define MPITRACE_OTF2_LOCAL_DEFINITIONS_H
 

@@ -1,4 +1,7 @@
-/* Walks each compilation unit that holds a wanted address, once. */
+/*
+ * Finds the source lines and inlined functions of addresses in DWARF debug information. It walks
+ * each compilation unit that holds a wanted address once.
+ */
 #include <dwarf.h>
 #include <limits.h>
 #include <stdbool.h>
@@ -8,7 +11,7 @@
 
 enum { MAX_NESTING = 512 };
 
-struct unit {
+struct compilation_unit {
     const struct symbol_query *query;
     Dwarf_Die die;
     Dwarf_Files *files;
@@ -28,7 +31,8 @@ static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name)
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
 }
 
-static trace_status intern_file(const struct unit *unit, const char *name, uint32_t *number)
+static trace_status intern_file(const struct compilation_unit *unit, const char *name,
+                                uint32_t *number)
 {
     char path[PATH_MAX];
     if (name && name[0] != '/' && unit->folder && unit->folder[0] == '/' &&
@@ -51,7 +55,7 @@ static const char *declaring_file(Dwarf_Die *die)
     return dwarf_filesrc(files, number, NULL, NULL);
 }
 
-static trace_status describe_function(const struct unit *unit, Dwarf_Die *die,
+static trace_status describe_function(const struct compilation_unit *unit, Dwarf_Die *die,
                                       struct symbol_frame *frame)
 {
     const char *linkage_name = text_attribute(die, DW_AT_linkage_name);
@@ -59,14 +63,15 @@ static trace_status describe_function(const struct unit *unit, Dwarf_Die *die,
         linkage_name = text_attribute(die, DW_AT_MIPS_linkage_name);
     int line;
     *frame = SYMBOL_UNKNOWN_FRAME;
-    frame->home_line = dwarf_decl_line(die, &line) == 0 ? line : 0;
-    TRACE_TRY(intern_file(unit, declaring_file(die), &frame->home_file));
+    frame->declared_line = dwarf_decl_line(die, &line) == 0 ? line : 0;
+    TRACE_TRY(intern_file(unit, declaring_file(die), &frame->declared_file));
     return symbols_name_frame(unit->query->texts, linkage_name, text_attribute(die, DW_AT_name),
                               frame);
 }
 
 /* An inlined function adds a frame, and gives the one before the line of its call. */
-static trace_status add_frame(const struct unit *unit, Dwarf_Die *die, struct symbol *symbol)
+static trace_status add_frame(const struct compilation_unit *unit, Dwarf_Die *die,
+                              struct symbol *symbol)
 {
     struct symbol_frame frame;
     TRACE_TRY(describe_function(unit, die, &frame));
@@ -83,7 +88,8 @@ static trace_status add_frame(const struct unit *unit, Dwarf_Die *die, struct sy
     return array_push(&symbol->frames, frame);
 }
 
-static trace_status add_line(const struct unit *unit, Dwarf_Die *die, struct symbol *symbol)
+static trace_status add_line(const struct compilation_unit *unit, Dwarf_Die *die,
+                             struct symbol *symbol)
 {
     Dwarf_Line *found = dwarf_getsrc_die(die, symbol->address);
     int line;
@@ -96,11 +102,12 @@ static trace_status add_line(const struct unit *unit, Dwarf_Die *die, struct sym
     return intern_file(unit, dwarf_linesrc(found, NULL, NULL), &frame->file);
 }
 
-typedef trace_status symbol_visitor(const struct unit *unit, Dwarf_Die *die, struct symbol *symbol);
+typedef trace_status symbol_visitor(const struct compilation_unit *unit, Dwarf_Die *die,
+                                    struct symbol *symbol);
 
 /* Visits the symbols that a DIE's code holds, unless `visit` is NULL, and counts them. */
-static trace_status visit_symbols(const struct unit *unit, Dwarf_Die *die, symbol_visitor *visit,
-                                  size_t *count)
+static trace_status visit_symbols(const struct compilation_unit *unit, Dwarf_Die *die,
+                                  symbol_visitor *visit, size_t *count)
 {
     const struct symbol_query *query = unit->query;
     Dwarf_Addr base, start, end;
@@ -117,7 +124,7 @@ static trace_status visit_symbols(const struct unit *unit, Dwarf_Die *die, symbo
 }
 
 /* Functions nest in scopes whose code does not hold theirs, such as Fortran's and lambdas. */
-static trace_status walk(const struct unit *unit, Dwarf_Die *parent, unsigned depth)
+static trace_status walk(const struct compilation_unit *unit, Dwarf_Die *parent, unsigned depth)
 {
     Dwarf_Die die;
     if (depth == MAX_NESTING || dwarf_child(parent, &die) != 0)
@@ -135,7 +142,7 @@ static trace_status walk(const struct unit *unit, Dwarf_Die *parent, unsigned de
 
 trace_status symbols_read_dwarf(const struct symbol_query *query, Dwarf *dwarf)
 {
-    struct unit unit = {.query = query};
+    struct compilation_unit unit = {.query = query};
     uint8_t type;
     for (Dwarf_CU *next = NULL;
          dwarf_get_units(dwarf, next, &next, NULL, &type, &unit.die, NULL) == 0;) {

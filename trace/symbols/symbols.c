@@ -100,12 +100,13 @@ static bool find_by_build_id(const struct symbol_query *query, struct elf_file *
 /* Looks where gdb does. */
 static bool find_by_link(const struct symbol_query *query, Elf *elf, struct elf_file *debug)
 {
-    static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
+    static const char *const folders[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
     GElf_Word checksum;
     const char *name = dwelf_elf_gnu_debuglink(elf, &checksum);
     int folder = basename(query->path) - query->path;
-    for (size_t i = 0; name && i < COUNT_OF(places); i++)
-        if (elf_open(debug, "%s%.*s%s%s", places[i][0], folder, query->path, places[i][1], name) &&
+    for (size_t i = 0; name && i < COUNT_OF(folders); i++)
+        if (elf_open(debug, "%s%.*s%s%s", folders[i][0], folder, query->path, folders[i][1],
+                     name) &&
             keep_if_matching(query, debug, checksum))
             return true;
     return false;

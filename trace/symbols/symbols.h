@@ -13,8 +13,8 @@
 /* Texts are numbers in a pool, or SYMBOL_NO_TEXT where they are unknown. */
 struct symbol_frame {
     uint32_t name, linkage_name;
-    uint32_t file, line;           /* of the address, or of the call of the next inlined frame */
-    uint32_t home_file, home_line; /* where the function is declared */
+    uint32_t file, line; /* of the address, or of the call of the next inlined frame */
+    uint32_t declared_file, declared_line; /* where the function is declared */
 };
 
 #define SYMBOL_UNKNOWN_FRAME                                                                       \

@@ -122,7 +122,7 @@ static trace_status merge(const struct options *options, const struct input_sour
     if (source->kind == INPUT_PACK) {
         TRACE_TRY(unpack(options, source->path, driver, &result));
     } else if (source->has_journals) {
-        struct merge_request request = {source->directory, options->output, MERGE_FOR_GOOD,
+        struct merge_request request = {source->directory, options->output, MERGE_PERMANENT,
                                         options->keep};
         trace_status status = merge_folder(&request, driver, &result);
         if (status != TRACE_OK && result.write_failed && !options->output)
@@ -142,7 +142,7 @@ static trace_status merge(const struct options *options, const struct input_sour
     }
     describe(&result);
     if (driver->team->member == 0)
-        printf("%s%s" MERGE_ANCHOR "\n", result.folder,
+        printf("%s%s" ARCHIVE_ANCHOR_NAME "\n", result.folder,
                result.folder[strlen(result.folder) - 1] == '/' ? "" : "/");
     return TRACE_OK;
 }

@@ -1,0 +1,143 @@
+#include "trace/folder/publishing.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "trace/base/files.h"
+#include "trace/otf2/archive_files.h"
+
+#define LOCK_FILE ".merging.lock"
+#define WORK_PREFIX ".merging-%016" PRIx64
+/* In a work folder, it says that the parts of an archive beside it are that merge's. */
+#define PUBLISHING_MARK "publishing"
+
+enum { RETRY_NS = 50000000, RETRIES_IN_JOB = 200 };
+
+static void remove_archive(const char *folder)
+{
+    char stem[PATH_MAX];
+    archive_remove(file_join(stem, folder, ARCHIVE_STEM));
+}
+
+static trace_status cannot_write(const char *path)
+{
+    return trace_fail("cannot write in %s: %s", path, strerror(errno));
+}
+
+static bool exists(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    struct stat facts;
+    return lstat(file_join(path, folder, name), &facts) == 0;
+}
+
+/* Whoever holds the lock removes its file at the end, so a waiter may have locked a stale one. */
+static bool is_still_there(int file, const char *path)
+{
+    struct stat held, named;
+    return fstat(file, &held) == 0 && stat(path, &named) == 0 && held.st_ino == named.st_ino;
+}
+
+trace_status folder_lock(struct locked_folder *folder, const char *path, uint64_t run,
+                         bool waits_for_ever, note_callback *note)
+{
+    char lock_path[PATH_MAX];
+    *folder = (struct locked_folder){.path = path, .run = run, .lock = -1};
+    file_join(lock_path, path, LOCK_FILE);
+    for (int retries = 0; waits_for_ever || retries < RETRIES_IN_JOB; retries++) {
+        int file = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+        if (file < 0)
+            return cannot_write(path);
+        folder->is_locked = fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0;
+        bool has_no_locks = !folder->is_locked && errno != EAGAIN && errno != EACCES;
+        if (has_no_locks || (folder->is_locked && is_still_there(file, lock_path))) {
+            folder->lock = file;
+            return TRACE_OK;
+        }
+        close(file);
+        if (retries == 20 && note)
+            note("waiting for another merge of %s", path);
+        nanosleep(&(struct timespec){0, RETRY_NS}, NULL);
+    }
+    return trace_fail("another command is merging %s", path);
+}
+
+static void clear_interrupted(const struct locked_folder *folder)
+{
+    char prefix[32], stale[PATH_MAX];
+    int length = snprintf(prefix, sizeof prefix, WORK_PREFIX, folder->run);
+    DIR *entries = opendir(folder->path);
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        if (strncmp(entry->d_name, prefix, length) != 0)
+            continue;
+        file_join(stale, folder->path, entry->d_name);
+        bool was_publishing = exists(stale, PUBLISHING_MARK);
+        if (was_publishing && !exists(folder->path, ARCHIVE_ANCHOR_NAME))
+            remove_archive(folder->path);
+        /* Without locks, a work folder may be in use. */
+        if (folder->is_locked)
+            file_remove_tree(stale);
+    }
+    if (entries)
+        closedir(entries);
+}
+
+trace_status folder_prepare(struct locked_folder *folder)
+{
+    char name[PATH_MAX], stem[PATH_MAX];
+    clear_interrupted(folder);
+    for (enum archive_part part = 0;
+         part < ARCHIVE_ANCHOR && !exists(folder->path, ARCHIVE_ANCHOR_NAME); part++)
+        if (exists(folder->path, archive_part_path(name, ARCHIVE_STEM, part)))
+            return trace_fail("%s/%s is in the way, and is not this run's", folder->path, name);
+    snprintf(name, sizeof name, WORK_PREFIX, folder->run);
+    return staging_create_folder(&folder->work, file_join(stem, folder->path, name))
+               ? TRACE_OK
+               : cannot_write(folder->path);
+}
+
+trace_status folder_publish(struct locked_folder *folder)
+{
+    char from[PATH_MAX], to[PATH_MAX];
+    if (mkdir(file_join(from, folder->work.path, PUBLISHING_MARK), 0777) != 0)
+        return cannot_write(folder->path);
+    remove_archive(folder->path);
+    return archive_move(file_join(from, folder->work.path, ARCHIVE_STEM),
+                        file_join(to, folder->path, ARCHIVE_STEM));
+}
+
+void folder_unlock(struct locked_folder *folder)
+{
+    char path[PATH_MAX];
+    staging_discard(&folder->work);
+    if (folder->lock >= 0) {
+        unlink(file_join(path, folder->path, LOCK_FILE));
+        close(folder->lock);
+    }
+}
+
+trace_status folder_make_temporary(const char *beside, char path[PATH_MAX])
+{
+    char parent[PATH_MAX];
+    const char *where = getenv("TMPDIR");
+    if (beside) {
+        snprintf(parent, sizeof parent, "%s", beside);
+        where = dirname(parent);
+        if (access(where, W_OK) != 0)
+            where = ".";
+    } else if (!where || !*where) {
+        where = "/tmp";
+    }
+    file_join(path, where, "tmp-mpitrace-XXXXXX");
+    return mkdtemp(path) ? TRACE_OK
+                         : trace_fail("cannot make a temporary folder in %s: %s%s", where,
+                                      strerror(errno), beside ? "" : "; set TMPDIR to another");
+}

@@ -1,0 +1,93 @@
+#include "trace/merge/causality/causality.h"
+
+#include "trace/merge/causality/pass.h"
+
+/* For a paged array. A process with many ranks works on a few pages of each rank at once. */
+enum { LEAST_MEMORY = 1 << 20, MEMORY_PER_RANK = 8 << 10, MOST_MEMORY = 128 << 20 };
+
+static trace_status share_gaps(struct causality_pass *pass)
+{
+    struct run_survey *survey = pass->survey;
+    size_t words = survey->ranks / 64 + 1;
+    pass->gap_bits = calloc(words, sizeof *pass->gap_bits);
+    TRACE_TRY(team_agree(pass->team, pass->gap_bits ? pass_status(pass) : trace_no_memory()));
+    survey_update_totals(survey);
+    for (size_t i = 0; i < survey->own.count && pass->gap_bits; i++) {
+        const struct recorded_rank *rank = &survey->own.items[i];
+        if (rank_has_gaps(rank) || rank->end == RANK_STOPPED || rank->end == RANK_RUNNING)
+            pass->gap_bits[rank->number / 64] |= UINT64_C(1) << rank->number % 64;
+    }
+    team_reduce(pass->team, pass->gap_bits, words, TEAM_SUM);
+    return TRACE_OK;
+}
+
+static bool drift_is_unknown(const struct clocks *clocks)
+{
+    for (size_t i = 1; i < clocks->domains.count; i++)
+        if (!clocks->domains.items[i].drift_is_known)
+            return true;
+    return false;
+}
+
+/* Stops early, with `again` set, if it has changed the clocks. */
+static trace_status run_steps(struct causality_pass *pass, bool first_time, bool *again)
+{
+    struct causality *result = pass->result;
+    struct run_survey *survey = pass->survey;
+    *again = false;
+    TRACE_TRY(event_graph_build(pass));
+    TRACE_TRY(share_gaps(pass));
+    /* Near gaps a match may be wrong, and would suggest a drift that is not there. */
+    pass->estimates_drift =
+        first_time && drift_is_unknown(pass->clocks) && !survey->totals.with_gaps;
+    TRACE_TRY(team_agree(pass->team, messages_match(pass)));
+    TRACE_TRY(collectives_match(pass));
+    if (pass->estimates_drift)
+        TRACE_TRY(drift_correct(pass, again));
+    if (*again) {
+        survey_apply_clocks(survey, pass->clocks);
+        return TRACE_OK;
+    }
+    uint64_t counts[] = {pass->bounds.count, pass->left_out};
+    team_reduce(pass->team, counts, COUNT_OF(counts), TEAM_SUM);
+    result->has_shifts = counts[0] > 0;
+    result->left_out = counts[1];
+    if (result->has_shifts || !survey_is_complete(survey) || survey->totals.with_gaps)
+        TRACE_TRY(shifts_link(pass, result->has_shifts));
+    return result->has_shifts ? shifts_propagate(pass) : team_agree(pass->team, pass_status(pass));
+}
+
+trace_status causality_restore(struct causality *causality, struct run_survey *survey,
+                               struct clocks *clocks, const char *scratch_folder)
+{
+    size_t memory = LEAST_MEMORY + survey->own.count * MEMORY_PER_RANK;
+    memory = memory < MOST_MEMORY ? memory : MOST_MEMORY;
+    trace_status status = TRACE_OK;
+    for (bool again = true, first_time = true; again && status == TRACE_OK; first_time = false) {
+        struct causality_pass pass = {
+            .result = causality, .team = survey->team, .survey = survey, .clocks = clocks};
+        causality_free(causality);
+        paged_start(&causality->nodes, sizeof(struct event_node), memory, scratch_folder);
+        paged_start(&pass.own, sizeof(struct endpoint), LEAST_MEMORY, scratch_folder);
+        paged_start(&pass.arrivals, sizeof(struct endpoint), 2 * memory, scratch_folder);
+        paged_start(&pass.bounds, sizeof(struct time_bound), LEAST_MEMORY / 4, scratch_folder);
+        status = run_steps(&pass, first_time, &again);
+        paged_free(&pass.own);
+        paged_free(&pass.arrivals);
+        paged_free(&pass.bounds);
+        array_free(&pass.lists);
+        map_free(&pass.list_numbers);
+        map_free(&pass.drift_bounds);
+        free(pass.gap_bits);
+    }
+    return status;
+}
+
+void causality_free(struct causality *causality)
+{
+    for (size_t i = 0; i < causality->rank_count; i++)
+        array_free(&causality->ranks[i].awaited);
+    free(causality->ranks);
+    paged_free(&causality->nodes);
+    *causality = (struct causality){0};
+}

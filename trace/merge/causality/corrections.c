@@ -1,0 +1,104 @@
+/* Reads the event graph for the writer: the shifts of a rank, and a thread's unmatched items. */
+#include "trace/merge/causality/graph.h"
+
+/* It works on a copy of a page, because threads share the array. */
+struct node_reader {
+    uint64_t index;
+    struct event_node page[PAGED_PAGE_ITEMS];
+};
+
+struct correction_readers {
+    struct paged_array *nodes;
+    size_t thread_index;
+    trace_status status;
+    struct node_reader shifted, unmatched;
+};
+
+static const struct event_node *current(const struct node_reader *reader)
+{
+    return &reader->page[reader->index % PAGED_PAGE_ITEMS];
+}
+
+/* After an error, the nodes seem to end. */
+static void seek(struct correction_readers *readers, struct node_reader *reader, uint64_t index)
+{
+    if (index / PAGED_PAGE_ITEMS != reader->index / PAGED_PAGE_ITEMS && readers->status == TRACE_OK)
+        readers->status = paged_copy_page(readers->nodes, index, reader->page);
+    reader->index = index;
+    if (readers->status != TRACE_OK)
+        reader->page[index % PAGED_PAGE_ITEMS] = SENTINEL_NODE;
+}
+
+static void find_shift(struct corrections *corrections, uint64_t index)
+{
+    struct node_reader *reader = &corrections->readers->shifted;
+    do
+        seek(corrections->readers, reader, index++);
+    while (current(reader)->original != NODE_SENTINEL &&
+           current(reader)->time == current(reader)->original);
+    corrections->next_shift = current(reader)->original;
+}
+
+static void find_unmatched(struct corrections *corrections, uint64_t index, uint64_t after)
+{
+    struct correction_readers *readers = corrections->readers;
+    const struct event_node *node;
+    do {
+        seek(readers, &readers->unmatched, index++);
+        node = current(&readers->unmatched);
+    } while (
+        node->original != NODE_SENTINEL &&
+        !(node->unmatched && node->thread_index == readers->thread_index && node->ordinal > after));
+    corrections->next_unmatched = node->original == NODE_SENTINEL ? UINT64_MAX : node->ordinal;
+}
+
+trace_status corrections_start(struct corrections *corrections, struct causality *causality,
+                               size_t rank_index, size_t thread_index)
+{
+    *corrections = (struct corrections){.next_shift = UINT64_MAX, .next_unmatched = UINT64_MAX};
+    if (!causality->ranks)
+        return TRACE_OK;
+    corrections->rank = &causality->ranks[rank_index];
+    struct correction_readers *readers = corrections->readers = malloc(sizeof *readers);
+    if (!readers)
+        return trace_no_memory();
+    *readers = (struct correction_readers){.nodes = &causality->nodes,
+                                           .thread_index = thread_index,
+                                           .shifted.index = NODE_NONE,
+                                           .unmatched.index = NODE_NONE};
+    if (causality->has_shifts)
+        find_shift(corrections, corrections->rank->first_node);
+    if (causality->has_unmatched)
+        find_unmatched(corrections, corrections->rank->first_node, 0);
+    return readers->status;
+}
+
+void corrections_pass_shift(struct corrections *corrections)
+{
+    const struct node_reader *reader = &corrections->readers->shifted;
+    corrections->earliest = current(reader)->time;
+    find_shift(corrections, reader->index + 1);
+}
+
+void corrections_pass_unmatched(struct corrections *corrections)
+{
+    find_unmatched(corrections, corrections->readers->unmatched.index + 1,
+                   corrections->next_unmatched);
+}
+
+const struct awaited_request *corrections_find_request(const struct corrections *corrections,
+                                                       uint64_t request)
+{
+    const struct rank_graph *rank = corrections->rank;
+    for (size_t i = 0; rank && i < rank->awaited.count; i++)
+        if (rank->awaited.items[i].request == request)
+            return &rank->awaited.items[i];
+    return NULL;
+}
+
+trace_status corrections_finish(struct corrections *corrections)
+{
+    trace_status status = corrections->readers ? corrections->readers->status : TRACE_OK;
+    free(corrections->readers);
+    return status;
+}

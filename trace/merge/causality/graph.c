@@ -1,0 +1,322 @@
+/* Makes each own rank's nodes, and an endpoint for each of its messages and collectives. */
+#include <otf2/otf2.h>
+
+#include "trace/merge/causality/pass.h"
+#include "trace/merge/ranks/walker.h"
+#include "trace/rules/collectives.h"
+
+/* In the map of open requests, a value below these is the index of an endpoint. */
+#define OPEN_SEND (UINT64_C(1) << 62) /* plus its communicator */
+#define OPEN_OTHER (UINT64_C(1) << 63)
+
+struct walked_thread {
+    struct walker walker;
+    unsigned kind; /* of its current item */
+};
+
+struct graph_builder {
+    struct causality_pass *pass;
+    struct batch_stream *stream;
+    struct recorded_rank *rank;
+    struct rank_graph *graph;
+    struct map collective_counts;
+    uint64_t *comm_resumed; /* by communicator: `resumed` as it was at its last collective */
+    struct map requests;
+    uint64_t resumed; /* when the last gap ended */
+    uint32_t pauses;
+    bool after_loss;
+    /* The current item. */
+    struct walker *walker;
+    size_t thread_index;
+};
+
+static uint64_t add_node(struct graph_builder *builder, bool unmatched)
+{
+    struct paged_array *nodes = &builder->pass->result->nodes;
+    const struct walker *walker = builder->walker;
+    *(struct event_node *)paged_append(nodes) = (struct event_node){
+        walker->time, walker->time, NODE_NONE, walker->ordinal, builder->thread_index, unmatched};
+    builder->pass->result->has_unmatched |= unmatched;
+    return node_address(builder->pass->team->member, nodes->count - 1);
+}
+
+static void add_sentinel(struct paged_array *nodes)
+{
+    *(struct event_node *)paged_append(nodes) = SENTINEL_NODE;
+}
+
+static struct endpoint start_endpoint(const struct graph_builder *builder, uint64_t begin_node)
+{
+    const struct recorded_rank *rank = builder->rank;
+    uint32_t comm = builder->walker->handle;
+    return (struct endpoint){.comm = rank->defs.comms.items[comm].key,
+                             .begin = builder->walker->time,
+                             .begin_node = begin_node,
+                             .end_node = NODE_NONE,
+                             .link = NODE_NONE,
+                             .resumed = builder->resumed,
+                             .rank = rank->number,
+                             .domain = rank->domain,
+                             .local_comm = comm,
+                             .pauses = builder->pauses,
+                             .flags = builder->after_loss ? ENDPOINT_AFTER_LOSS : 0};
+}
+
+static uint64_t keep_endpoint(struct graph_builder *builder, const struct endpoint *endpoint)
+{
+    struct paged_array *own = &builder->pass->own;
+    *(struct endpoint *)paged_append(own) = *endpoint;
+    return own->count - 1;
+}
+
+/* `fields` are a communicator, a peer, a tag and a size. */
+static void set_message(const struct graph_builder *builder, struct endpoint *endpoint,
+                        const uint64_t *fields)
+{
+    const struct local_comm *comm = &builder->rank->defs.comms.items[builder->walker->handle];
+    endpoint->comm = comm->key;
+    endpoint->peer = comm->peers ? group_rank_at(comm->peers, fields[1]) : builder->rank->number;
+    endpoint->tag = fields[2];
+    endpoint->bytes = fields[3];
+}
+
+static void add_send(struct graph_builder *builder)
+{
+    struct endpoint send = start_endpoint(builder, add_node(builder, false));
+    set_message(builder, &send, builder->walker->record->fields);
+    batch_stream_send(builder->stream,
+                      team_owner(builder->pass->team, builder->rank->defs.ranks, send.peer), &send);
+}
+
+static uint64_t post_receive(struct graph_builder *builder, uint64_t begin_node)
+{
+    struct endpoint receive = start_endpoint(builder, begin_node);
+    receive.peer = builder->walker->record->fields[1];
+    receive.tag = builder->walker->record->fields[2];
+    return keep_endpoint(builder, &receive);
+}
+
+static struct endpoint *end_endpoint(struct graph_builder *builder, uint64_t index, bool unmatched)
+{
+    uint64_t node = add_node(builder, unmatched);
+    struct endpoint *endpoint = paged_change(&builder->pass->own, index);
+    endpoint->end = builder->walker->time;
+    endpoint->end_node = node;
+    endpoint->flags |= ENDPOINT_COMPLETE | (unmatched ? ENDPOINT_UNMATCHED : 0);
+    return endpoint;
+}
+
+/* Only a dependency that is certain may move an event. `fields` are a JOURNAL_COLLECTIVE's. */
+static uint32_t dependencies(const struct local_comm *comm, const uint64_t *fields)
+{
+    enum { OPERATION, COMM, ROOT, SENT, RECEIVED };
+    uint32_t own = comm->group == comm->peers ? comm->own : OTF2_COLLECTIVE_ROOT_SELF;
+    struct collective_role role = collective_role(
+        (struct collective_part){.operation = fields[OPERATION],
+                                 .is_neighbourhood = fields[OPERATION] & JOURNAL_NEIGHBOURHOOD,
+                                 .is_root = fields[ROOT] == own,
+                                 .is_bystander = fields[ROOT] == OTF2_COLLECTIVE_ROOT_THIS_GROUP,
+                                 .sent = fields[SENT],
+                                 .received = fields[RECEIVED]});
+    return (role.gives == DEPENDENCY_CERTAIN ? ENDPOINT_GIVES : 0) |
+           (role.takes == DEPENDENCY_CERTAIN ? ENDPOINT_TAKES : 0);
+}
+
+static uint64_t begin_collective(struct graph_builder *builder)
+{
+    const uint64_t *fields = builder->walker->record->fields;
+    const struct local_comm *comm = &builder->rank->defs.comms.items[builder->walker->handle];
+    uint64_t *resumed = &builder->comm_resumed[builder->walker->handle];
+    struct endpoint part = start_endpoint(builder, add_node(builder, false));
+    part.operation = fields[0];
+    part.root = fields[2];
+    part.index_in_group = comm->own;
+    if (collective_take_number(&builder->collective_counts, builder->walker->handle,
+                               &part.sequence) != TRACE_OK)
+        builder->stream->status = TRACE_NO_MEMORY;
+    part.flags = ENDPOINT_COLLECTIVE | dependencies(comm, fields) |
+                 (comm->in_first_group ? 0 : ENDPOINT_SECOND_GROUP) |
+                 (comm->group == comm->peers ? 0 : ENDPOINT_INTER);
+    /* Only the first collective after a gap is marked. */
+    part.resumed = *resumed == builder->resumed ? 0 : builder->resumed;
+    *resumed = builder->resumed;
+    return keep_endpoint(builder, &part);
+}
+
+static bool is_endpoint_of_kind(struct graph_builder *builder, uint64_t open, bool collective)
+{
+    return open < OPEN_SEND &&
+           !(((const struct endpoint *)paged_read(&builder->pass->own, open))->flags &
+             ENDPOINT_COLLECTIVE) != collective;
+}
+
+/* A receive whose start was lost is left out, but still takes its message out of the matching. */
+static void complete_request(struct graph_builder *builder, unsigned kind)
+{
+    uint64_t open = map_take(&builder->requests, builder->walker->request);
+    if (kind == JOURNAL_IRECV_DONE) {
+        bool lost = !is_endpoint_of_kind(builder, open, false);
+        set_message(builder,
+                    end_endpoint(builder, lost ? post_receive(builder, NODE_NONE) : open, lost),
+                    builder->walker->record->fields + 1);
+    } else if (kind == JOURNAL_ICOLLECTIVE_DONE && is_endpoint_of_kind(builder, open, true)) {
+        end_endpoint(builder, open, false);
+    } else if (open == MAP_ABSENT || kind == JOURNAL_ICOLLECTIVE_DONE) {
+        add_node(builder, true);
+    }
+}
+
+static trace_status note_awaited(struct graph_builder *builder)
+{
+    const uint64_t *requests;
+    size_t count = walker_awaited(builder->walker, &requests);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t open = map_get(&builder->requests, requests[i]);
+        struct awaited_request wait = {requests[i], JOURNAL_ISEND, open - OPEN_SEND, 0, 0};
+        if (open < OPEN_SEND) {
+            const struct endpoint *endpoint = paged_read(&builder->pass->own, open);
+            wait = (struct awaited_request){
+                requests[i],
+                endpoint->flags & ENDPOINT_COLLECTIVE ? JOURNAL_ICOLLECTIVE : JOURNAL_IRECV,
+                endpoint->local_comm, endpoint->peer, endpoint->tag};
+        }
+        if (open < OPEN_OTHER)
+            TRACE_TRY(array_push(&builder->graph->awaited, wait));
+    }
+    return TRACE_OK;
+}
+
+static trace_status take_item(struct graph_builder *builder, unsigned kind)
+{
+    struct walker *walker = builder->walker;
+    switch (kind) {
+    case JOURNAL_SEND:
+        add_send(builder);
+        return TRACE_OK;
+    case JOURNAL_ISEND:
+        add_send(builder);
+        return map_put(&builder->requests, walker->request, OPEN_SEND + walker->handle);
+    case JOURNAL_IRECV:
+        return map_put(&builder->requests, walker->request,
+                       post_receive(builder, add_node(builder, false)));
+    case JOURNAL_RECV:
+        set_message(builder, end_endpoint(builder, post_receive(builder, NODE_NONE), false),
+                    walker->record->fields);
+        return TRACE_OK;
+    case JOURNAL_COLLECTIVE:
+        walker->frame->mark = begin_collective(builder);
+        return TRACE_OK;
+    case JOURNAL_ICOLLECTIVE:
+        return map_put(&builder->requests, walker->request, begin_collective(builder));
+    case JOURNAL_RMA_PUT:
+    case JOURNAL_RMA_GET:
+    case JOURNAL_RMA_ATOMIC:
+    case JOURNAL_IO_BEGIN:
+        return walker->record->posts ? map_put(&builder->requests, walker->request, OPEN_OTHER)
+                                     : TRACE_OK;
+    case JOURNAL_ISEND_DONE:
+    case JOURNAL_IRECV_DONE:
+    case JOURNAL_ICOLLECTIVE_DONE:
+    case JOURNAL_CANCELLED:
+    case JOURNAL_ABANDONED:
+    case JOURNAL_RMA_DONE:
+    case JOURNAL_IO_DONE:
+        complete_request(builder, kind);
+        return TRACE_OK;
+    case WALKER_LEAVE:
+        if (walker->frame->collective == JOURNAL_COLLECTIVE &&
+            walker->frame->ending == ENDING_RETURNED)
+            end_endpoint(builder, walker->frame->mark, false);
+        return walker->frame->ending == ENDING_UNFINISHED ? note_awaited(builder) : TRACE_OK;
+    case JOURNAL_RESUME:
+    case WALKER_GAP:
+        builder->resumed = walker->time;
+        builder->after_loss = kind == WALKER_GAP;
+        builder->pauses += kind == JOURNAL_RESUME;
+        return TRACE_OK;
+    default:
+        return TRACE_OK;
+    }
+}
+
+/* Takes the threads' items in order of time. */
+static trace_status interleave(struct graph_builder *builder, struct walked_thread *threads,
+                               size_t count)
+{
+    for (;;) {
+        struct walked_thread *first = NULL;
+        uint64_t second = UINT64_MAX;
+        for (struct walked_thread *thread = threads; thread < threads + count; thread++) {
+            if (thread->kind == WALKER_END)
+                continue;
+            const struct walked_thread *later = thread;
+            if (!first || thread->walker.time < first->walker.time)
+                later = first, first = thread;
+            if (later && later->walker.time < second)
+                second = later->walker.time;
+        }
+        if (!first)
+            return TRACE_OK;
+        builder->walker = &first->walker;
+        builder->thread_index = first - threads;
+        do
+            TRACE_TRY(take_item(builder, first->kind));
+        while ((first->kind = walker_next(&first->walker)) && first->walker.time < second);
+    }
+}
+
+static trace_status build_rank(struct recorded_rank *rank, void *context)
+{
+    struct batch_stream *stream = context;
+    struct causality_pass *pass = stream->context;
+    struct causality *result = pass->result;
+    size_t count = rank->threads.count;
+    struct graph_builder builder = {
+        .pass = pass,
+        .stream = stream,
+        .rank = rank,
+        .graph = &result->ranks[survey_index_of(pass->survey, rank->number)],
+        .comm_resumed = calloc(rank->defs.comms.count, sizeof *builder.comm_resumed)};
+    struct walked_thread *threads = calloc(count, sizeof *threads);
+    trace_status status = builder.comm_resumed && threads ? TRACE_OK : trace_no_memory();
+    builder.graph->first_node = result->nodes.count;
+    if (status == TRACE_OK) {
+        for (size_t i = 0; i < count; i++) {
+            walker_start(&threads[i].walker, rank, rank->threads.items[i], pass->survey->last_time);
+            threads[i].kind = walker_next(&threads[i].walker);
+        }
+        status = interleave(&builder, threads, count);
+        for (size_t i = 0; i < count; i++) {
+            trace_status walking = walker_finish(&threads[i].walker);
+            status = status == TRACE_OK ? walking : status;
+        }
+    }
+    add_sentinel(&result->nodes);
+    free(threads);
+    free(builder.comm_resumed);
+    map_free(&builder.collective_counts);
+    map_free(&builder.requests);
+    return status;
+}
+
+static trace_status receive_send(void *context, const void *item)
+{
+    const struct endpoint *send = item;
+    return pass_add_arrival(context, messages_key(send->peer, send->rank), send);
+}
+
+trace_status event_graph_build(struct causality_pass *pass)
+{
+    struct causality *result = pass->result;
+    struct batch_stream stream =
+        batch_stream_start(pass->team, sizeof(struct endpoint), receive_send, pass);
+    add_sentinel(&result->nodes);
+    result->ranks = calloc(pass->survey->own.count + 1, sizeof *result->ranks);
+    if (!result->ranks)
+        return batch_stream_finish(&stream, trace_no_memory());
+    result->rank_count = pass->survey->own.count;
+    /* The paged arrays and the stream are for one thread. */
+    trace_status status =
+        survey_for_each_rank(pass->survey, 1, "matching messages", build_rank, &stream);
+    return batch_stream_finish(&stream, status);
+}

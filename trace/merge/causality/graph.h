@@ -1,0 +1,48 @@
+/*
+ * The event graph says what happened before what. A rank has one node for each moment at which a
+ * message or collective begins or ends, over all its threads and in order of time. Each node
+ * precedes the next, up to a sentinel, and may be linked to one more, such as a send to its
+ * receive. The writer puts no event before the shifted time of the last node that preceded it.
+ */
+#ifndef MPITRACE_MERGE_CAUSALITY_GRAPH_H
+#define MPITRACE_MERGE_CAUSALITY_GRAPH_H
+
+#include "trace/merge/causality/causality.h"
+
+#define NODE_SENTINEL UINT64_MAX /* as a time */
+#define NODE_NONE UINT64_MAX     /* as an address */
+
+enum { NODE_ADDRESS_BITS = 40, NODE_ORDINAL_BITS = 46 };
+
+struct event_node {
+    uint64_t original, time; /* before and after its shift */
+    uint64_t link; /* the address of a node that cannot be earlier than this one, or NODE_NONE */
+    uint64_t ordinal : NODE_ORDINAL_BITS; /* of the walker's item */
+    uint64_t thread_index : 17;
+    uint64_t unmatched : 1; /* its partner was not recorded */
+};
+
+#define SENTINEL_NODE ((struct event_node){NODE_SENTINEL, NODE_SENTINEL, NODE_NONE, 0, 0, 0})
+
+struct rank_graph {
+    uint64_t first_node;
+    ARRAY(struct awaited_request) awaited;
+};
+
+/* An address names a node of any member of the team. */
+static inline uint64_t node_address(uint32_t member, uint64_t index)
+{
+    return (uint64_t)member << NODE_ADDRESS_BITS | index;
+}
+
+static inline uint32_t node_member(uint64_t address)
+{
+    return address >> NODE_ADDRESS_BITS;
+}
+
+static inline uint64_t node_index(uint64_t address)
+{
+    return address & ((UINT64_C(1) << NODE_ADDRESS_BITS) - 1);
+}
+
+#endif

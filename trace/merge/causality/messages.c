@@ -1,0 +1,165 @@
+/*
+ * Matches each own rank's receives, in the order in which they were posted, with the sends on their
+ * channel: the same sender, communicator and tag.
+ *
+ * After a gap in the receiver's records, it is unknown how many messages it took meanwhile.
+ * Skipping too few sends would pair the rest of a channel wrongly. Skipping too many is corrected
+ * at the first receive whose candidate had not been sent yet. So all that it could have taken are
+ * skipped.
+ */
+#include "trace/merge/causality/pass.h"
+
+enum { SIZE_SEARCH_LENGTH = 64 };
+
+struct message_matcher {
+    struct causality_pass *pass;
+    /* Sends that are queued and not matched: a circular list for each channel, by its last. */
+    struct map channels;
+    struct endpoint receive;
+    uint64_t channel;
+    bool near_gaps;
+    trace_status status;
+};
+
+static struct endpoint *send_at(const struct message_matcher *matcher, uint64_t index, bool change)
+{
+    return paged_at(&matcher->pass->arrivals, index, change);
+}
+
+static uint64_t channel_of(uint64_t comm, uint32_t sender, uint32_t tag)
+{
+    return hash_combine(comm, (uint64_t)sender << 32 | tag);
+}
+
+static bool sent_too_late(const struct message_matcher *matcher, const struct endpoint *send)
+{
+    const struct endpoint *receive = &matcher->receive;
+    return matcher->near_gaps &&
+           send->begin > receive->end + clocks_tolerance(matcher->pass->clocks, send->domain,
+                                                         receive->domain, receive->end);
+}
+
+/* A sender that has paused as often as the receiver is taken to have paused with it. */
+static bool received_in_gap(const struct message_matcher *matcher, const struct endpoint *send)
+{
+    const struct endpoint *receive = &matcher->receive;
+    return receive->resumed && send->begin <= receive->resumed &&
+           (receive->flags & ENDPOINT_AFTER_LOSS || send->pauses != receive->pauses);
+}
+
+/* Moves the sender's next message to its channel. Returns false if there is none to be had. */
+static bool queue_next_send(struct message_matcher *matcher)
+{
+    struct causality_pass *pass = matcher->pass;
+    uint64_t number =
+        map_get(&pass->list_numbers, messages_key(matcher->receive.rank, matcher->receive.peer));
+    uint64_t index = number == MAP_ABSENT ? NODE_NONE : pass->lists.items[number].head;
+    if (index == NODE_NONE || pass->arrivals.status != TRACE_OK || matcher->status != TRACE_OK)
+        return false;
+    struct endpoint *send = send_at(matcher, index, true);
+    if (sent_too_late(matcher, send))
+        return false;
+    pass->lists.items[number].head = send->next;
+    if (received_in_gap(matcher, send)) {
+        send->flags |= ENDPOINT_UNMATCHED;
+        return true;
+    }
+    uint64_t channel = channel_of(send->comm, send->rank, send->tag);
+    uint64_t last = map_get(&matcher->channels, channel), first = index;
+    if (last != MAP_ABSENT) {
+        struct endpoint *before = send_at(matcher, last, true);
+        first = before->next;
+        before->next = index;
+    }
+    send_at(matcher, index, true)->next = first;
+    matcher->status = map_put(&matcher->channels, channel, index);
+    return true;
+}
+
+/* The channel's send after `previous`, or its first if that is NODE_NONE. */
+static uint64_t next_candidate(struct message_matcher *matcher, uint64_t previous)
+{
+    uint64_t last;
+    while ((last = map_get(&matcher->channels, matcher->channel)) == MAP_ABSENT || last == previous)
+        if (!queue_next_send(matcher))
+            return NODE_NONE;
+    return send_at(matcher, previous == NODE_NONE ? last : previous, false)->next;
+}
+
+static uint64_t remove_first(struct message_matcher *matcher, bool unmatched)
+{
+    uint64_t last = map_get(&matcher->channels, matcher->channel);
+    uint64_t first = send_at(matcher, last, false)->next;
+    struct endpoint *send = send_at(matcher, first, true);
+    uint64_t second = send->next;
+    send->flags |= unmatched ? ENDPOINT_UNMATCHED : 0;
+    if (first == last)
+        map_take(&matcher->channels, matcher->channel);
+    else
+        send_at(matcher, last, true)->next = second;
+    return first;
+}
+
+/* Returns the send of the current receive, or NODE_NONE. */
+static uint64_t take_send(struct message_matcher *matcher)
+{
+    const struct run_survey *survey = matcher->pass->survey;
+    uint64_t index;
+    while ((index = next_candidate(matcher, NODE_NONE)) != NODE_NONE &&
+           received_in_gap(matcher, send_at(matcher, index, false)))
+        remove_first(matcher, true);
+    /* In a run that ended early, an earlier receive may have taken a message and not completed. */
+    bool checks_size = matcher->near_gaps || survey->totals.finalized < survey->ranks;
+    for (int skipped = 0; index != NODE_NONE && skipped < SIZE_SEARCH_LENGTH; skipped++) {
+        const struct endpoint *send = send_at(matcher, index, false);
+        if (sent_too_late(matcher, send))
+            break;
+        if (!checks_size || send->bytes == matcher->receive.bytes) {
+            while (skipped--)
+                remove_first(matcher, true);
+            return remove_first(matcher, matcher->receive.flags & ENDPOINT_UNMATCHED);
+        }
+        index = next_candidate(matcher, index);
+    }
+    return NODE_NONE;
+}
+
+static trace_status match_receive(struct message_matcher *matcher)
+{
+    struct causality_pass *pass = matcher->pass;
+    const struct endpoint *receive = &matcher->receive;
+    matcher->channel = channel_of(receive->comm, receive->peer, receive->tag);
+    matcher->near_gaps =
+        pass_rank_has_gaps(pass, receive->rank) || pass_rank_has_gaps(pass, receive->peer);
+    uint64_t index = take_send(matcher);
+    TRACE_TRY(matcher->status);
+    TRACE_TRY(pass->arrivals.status);
+    if (index == NODE_NONE || receive->flags & ENDPOINT_UNMATCHED) {
+        pass_mark_unmatched(pass, receive->begin_node);
+        pass_mark_unmatched(pass, receive->end_node);
+        pass->left_out++;
+        return TRACE_OK;
+    }
+    struct endpoint *send = send_at(matcher, index, true);
+    send->link = receive->end_node;
+    return pass_add_dependency(pass, send, receive);
+}
+
+trace_status messages_match(struct causality_pass *pass)
+{
+    struct message_matcher matcher = {.pass = pass};
+    trace_status status = TRACE_OK;
+    for (uint64_t i = 0; i < pass->own.count && status == TRACE_OK; i++) {
+        const struct endpoint *next = paged_read(&pass->own, i);
+        if ((next->flags & (ENDPOINT_COLLECTIVE | ENDPOINT_COMPLETE)) != ENDPOINT_COMPLETE)
+            continue;
+        if (next->rank != matcher.receive.rank)
+            map_free(&matcher.channels);
+        matcher.receive = *next;
+        status = match_receive(&matcher);
+    }
+    map_free(&matcher.channels);
+    pass->lists.count = 0;
+    map_free(&pass->list_numbers);
+    return status;
+}

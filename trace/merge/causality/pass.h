@@ -1,0 +1,126 @@
+/*
+ * What the steps of the causality pass share. They are collective, and run in this order:
+ *
+ *   graph.c        walks each rank, makes its nodes, and sends every send to its receiver's member
+ *   messages.c     matches receives with sends
+ *   collectives.c  gathers the ranks' parts of each collective on one member, and matches them
+ *   drift.c        estimates from those matches the drift that was never measured
+ *   shifts.c       links the matched nodes, and shifts those that are earlier than their causes
+ *
+ * All that grows with the run's length is in paged arrays.
+ */
+#ifndef MPITRACE_MERGE_CAUSALITY_PASS_H
+#define MPITRACE_MERGE_CAUSALITY_PASS_H
+
+#include "trace/merge/causality/graph.h"
+#include "trace/team/batch.h"
+
+enum endpoint_flags {
+    ENDPOINT_COMPLETE = 1,   /* its end was recorded */
+    ENDPOINT_COLLECTIVE = 2, /* or else it is a send or a receive */
+    ENDPOINT_UNMATCHED = 4,  /* its partner was not recorded */
+    ENDPOINT_GIVES = 8,      /* a part of a collective that others wait for */
+    ENDPOINT_TAKES = 16,     /* one that waits for those */
+    ENDPOINT_SECOND_GROUP = 32,
+    ENDPOINT_INTER = 64,
+    ENDPOINT_AFTER_LOSS = 128, /* the gap before it was not a pause */
+    ENDPOINT_OVERTAKEN = 256,  /* a collective that did not complete, though a later one did */
+};
+
+/* One rank's part in a message or a collective. */
+struct endpoint {
+    uint64_t comm;                 /* its key */
+    uint64_t begin, end;           /* times */
+    uint64_t begin_node, end_node; /* addresses, or NODE_NONE */
+    uint64_t link;                 /* what its begin_node is to be linked to */
+    uint64_t next;                 /* in a list */
+    uint64_t resumed;              /* when the last gap before it ended, or zero */
+    union {
+        uint64_t bytes;
+        uint64_t sequence; /* of a collective, on its communicator */
+    };
+    uint32_t rank, domain, local_comm, pauses;
+    union {
+        uint32_t peer; /* a world rank, once the endpoint is complete */
+        uint32_t root;
+    };
+    union {
+        uint32_t tag;
+        uint32_t operation;
+    };
+    uint32_t index_in_group; /* of a collective's rank */
+    uint32_t flags;
+};
+
+/* Endpoints that have arrived, in the order in which one rank sent them. */
+struct endpoint_list {
+    uint64_t head, tail;
+};
+
+/* A node is to be no earlier than a time. */
+struct time_bound {
+    uint64_t address, time;
+};
+
+struct causality_pass {
+    struct causality *result;
+    const struct team *team;
+    struct run_survey *survey;
+    struct clocks *clocks;
+    struct paged_array own;      /* the own ranks' receives and collectives, as they were started */
+    struct paged_array arrivals; /* sends to own ranks, then the collectives to match here */
+    struct paged_array bounds;   /* those that the nodes do not meet yet */
+    ARRAY(struct endpoint_list) lists; /* through `arrivals` */
+    struct map list_numbers;
+    uint64_t *gap_bits; /* one for each rank that may have done something unrecorded */
+    struct map drift_bounds;
+    bool estimates_drift;
+    uint64_t left_out; /* by this member */
+};
+
+static inline bool pass_rank_has_gaps(const struct causality_pass *pass, uint32_t rank)
+{
+    return pass->gap_bits[rank / 64] >> rank % 64 & 1;
+}
+
+static inline trace_status pass_status(const struct causality_pass *pass)
+{
+    TRACE_TRY(pass->own.status);
+    TRACE_TRY(pass->arrivals.status);
+    TRACE_TRY(pass->bounds.status);
+    return pass->result->nodes.status;
+}
+
+/* Appends an endpoint to `arrivals`, and to the list with that key. */
+trace_status pass_add_arrival(struct causality_pass *pass, uint64_t key,
+                              const struct endpoint *endpoint);
+
+/* Notes that `effect` ends no earlier than `cause` begins. */
+trace_status pass_add_dependency(struct causality_pass *pass, const struct endpoint *cause,
+                                 const struct endpoint *effect);
+
+/* Marks a node of this member, unless the address is NODE_NONE. */
+void pass_mark_unmatched(struct causality_pass *pass, uint64_t address);
+
+static inline uint64_t messages_key(uint32_t receiver, uint32_t sender)
+{
+    return (uint64_t)receiver << 32 | sender;
+}
+
+trace_status event_graph_build(struct causality_pass *pass);
+trace_status messages_match(struct causality_pass *pass);
+trace_status collectives_match(struct causality_pass *pass);
+
+trace_status drift_observe(struct causality_pass *pass, const struct endpoint *cause,
+                           const struct endpoint *effect);
+
+/* Changes the clocks' rates if the observations demand it, and says whether it did. */
+trace_status drift_correct(struct causality_pass *pass, bool *corrected);
+
+/* Tells the nodes of all arrivals that they are unmatched or, `with_links`, what they precede. */
+trace_status shifts_link(struct causality_pass *pass, bool with_links);
+
+/* Shifts nodes, and all that follow from them, until every bound is met. */
+trace_status shifts_propagate(struct causality_pass *pass);
+
+#endif

@@ -1,0 +1,104 @@
+/*
+ * One rank's definitions. Its events name them by dense local numbers. Tables map those to unified
+ * definitions, and in the end become OTF2's mapping tables, so events can be written before the
+ * ranks have exchanged anything. local_reader.c fills the tables from a journal, and sites.h adds
+ * to them as events need.
+ */
+#ifndef MPITRACE_MERGE_DEFINITIONS_LOCAL_H
+#define MPITRACE_MERGE_DEFINITIONS_LOCAL_H
+
+#include "trace/journal/cursor.h"
+#include "trace/merge/definitions/unified.h"
+
+#define LOCAL_UNDEFINED UINT32_MAX
+#define LOCAL_FOREIGN_COMM (UINT32_MAX - 1) /* a communicator that reaches outside the world */
+
+enum local_table {
+    TABLE_REGIONS,
+    TABLE_SITES,
+    TABLE_GROUPS,
+    TABLE_COMMS,
+    TABLE_WINDOWS,
+    TABLE_PATHS,
+    TABLE_FILES,
+    TABLE_METRICS,
+    LOCAL_TABLES,
+};
+
+struct local_comm {
+    uint64_t key;
+    const struct unified_def *group, *peers; /* differ in an intercommunicator; NULL for self */
+    uint32_t own;                            /* this rank's index in `group` */
+    uint32_t sources;                        /* the local number of its neighbours' group */
+    bool in_first_group;
+};
+
+/* An executable or library in the rank's address space. */
+struct loaded_module {
+    uint64_t bias, start, end, time, flags, hash;
+};
+
+/* The owner sets the first three members, and zeroes the rest. */
+struct local_defs {
+    uint32_t rank, ranks;
+    struct unified_defs *unified;
+    uint32_t additions; /* to `unified` */
+    bool malformed;     /* some definition is damaged or missing */
+
+    number_array tables[LOCAL_TABLES]; /* by local number: the index in `unified` */
+    struct map numbers;                /* see local_find() */
+    struct map groups;                 /* the journal's key, to the local number */
+    struct map sites, functions;       /* the definition's hash, to the local number */
+    ARRAY(struct local_comm) comms;
+    number_array window_comms;
+    ARRAY(struct loaded_module) modules;
+    bool modules_overlap;
+    ARRAY(byte_array) metric_sets; /* a count, and for each metric its mode and three strings */
+};
+
+/* Takes a record from the stream of definitions that defines nothing, such as a CLOCK. */
+typedef void other_record_handler(void *context, const struct journal_record *record,
+                                  uint64_t tick);
+
+/*
+ * Reads the definitions of an open journal. One that is not valid gets the predefined ones. Sets
+ * `last_tick` to the stream's last time.
+ */
+trace_status local_read(struct local_defs *defs, const struct journal *journal,
+                        other_record_handler *handle, void *context, uint64_t *last_tick);
+
+void local_free(struct local_defs *defs);
+
+/* Adds to the unified definitions in this rank's name. `added` may be NULL. */
+trace_status local_define(struct local_defs *defs, const struct unified_def *head, const void *data,
+                          struct unified_reference *added);
+
+/* Gives a unified definition the next local number of a table. */
+trace_status local_list(struct local_defs *defs, enum local_table table, uint32_t index,
+                        uint32_t *local);
+
+/* Makes local_find() return `local`. */
+trace_status local_set_number(struct local_defs *defs, unsigned kind, uint64_t number,
+                              uint32_t local);
+
+/* Does all three. */
+trace_status local_add(struct local_defs *defs, unsigned kind, uint64_t number,
+                       enum local_table table, const struct unified_def *head, const void *data);
+
+/* The local number of what the journal defined with a record of that kind, or LOCAL_UNDEFINED. */
+static inline uint32_t local_find(const struct local_defs *defs, unsigned kind, uint64_t number)
+{
+    uint64_t key = (uint64_t)kind << 32 | number;
+    map_prefetch(&defs->numbers, key + MAP_KEYS_AHEAD);
+    return number > UINT32_MAX ? LOCAL_UNDEFINED : (uint32_t)map_get(&defs->numbers, key);
+}
+
+/* For a JOURNAL_FUNCTION or JOURNAL_REGION. One whose definition was lost gets a placeholder. */
+trace_status local_find_region(struct local_defs *defs, enum journal_kind kind, uint32_t number,
+                               uint32_t *region);
+
+/* The metric class of one of `metric_sets`, which is made at its first use. */
+trace_status local_find_metric_class(struct local_defs *defs, uint32_t set, bool asynchronous,
+                                     uint32_t *class);
+
+#endif

@@ -1,0 +1,407 @@
+/* Reads a journal's stream of definitions into a rank's local definitions. */
+#include <otf2/otf2.h>
+#include <string.h>
+
+#include "trace/merge/definitions/sites.h"
+
+typedef ARRAY(struct group_run) group_run_array;
+
+struct known_group {
+    struct unified_reference reference;
+    uint32_t own; /* this rank's index in it */
+};
+
+/* A definition that a later one may replace or continue. */
+struct deferred {
+    enum journal_kind kind;
+    uint64_t subject;
+    byte_array data;
+};
+
+struct local_reader {
+    struct local_defs *defs;
+    other_record_handler *handle_other;
+    void *context;
+    ARRAY(struct known_group) groups; /* by local number */
+    group_run_array runs;             /* of the group that is being read */
+    uint64_t group_key, group_filled;
+    ARRAY(uint64_t) window_hashes; /* by local number */
+    ARRAY(struct deferred) deferred;
+    struct map deferred_numbers;
+    struct map throttled; /* address to calls */
+};
+
+static size_t data_size(const struct journal_record *record)
+{
+    return record->data.end - record->data.at;
+}
+
+static trace_status skip_malformed(struct local_reader *reader)
+{
+    reader->defs->malformed = true;
+    return TRACE_OK;
+}
+
+static trace_status define_region(struct local_defs *defs, const struct journal_record *record)
+{
+    const uint64_t *fields = record->fields;
+    OTF2_Paradigm paradigm = fields[2];
+    OTF2_RegionRole role = fields[3];
+    if (record->kind == JOURNAL_FUNCTION) {
+        paradigm = OTF2_PARADIGM_MPI;
+        role = fields[1];
+    } else if (paradigm == OTF2_PARADIGM_UNKNOWN) { /* an older tracer wrote neither field */
+        paradigm = OTF2_PARADIGM_USER;
+        role = fields[1] ? OTF2_REGION_ROLE_LOOP : OTF2_REGION_ROLE_CODE;
+    }
+    struct unified_def head = {UNIFIED_REGION, data_size(record), {paradigm, role}};
+    return local_add(defs, record->kind, fields[0], TABLE_REGIONS, &head, record->data.at);
+}
+
+static uint32_t index_in_runs(const group_run_array *runs, uint32_t size, uint32_t member)
+{
+    for (size_t i = 0; i < runs->count; i++) {
+        const struct group_run *run = &runs->items[i];
+        int64_t count = (i + 1 < runs->count ? run[1].index : size) - run->index;
+        int64_t distance = (int64_t)member - run->first;
+        int64_t steps = run->stride ? distance / run->stride : 0;
+        if (steps >= 0 && steps < count && steps * run->stride == distance)
+            return run->index + steps;
+    }
+    return LOCAL_UNDEFINED;
+}
+
+/* Defines the group that reader->runs holds. */
+static trace_status define_runs(struct local_reader *reader, uint32_t size, OTF2_GroupType type,
+                                uint32_t *local)
+{
+    struct local_defs *defs = reader->defs;
+    struct unified_def head = {
+        UNIFIED_GROUP, reader->runs.count * sizeof(struct group_run), {size, type}};
+    struct known_group group = {.own = index_in_runs(&reader->runs, size, defs->rank)};
+    TRACE_TRY(local_define(defs, &head, reader->runs.items, &group.reference));
+    reader->runs.count = 0;
+    TRACE_TRY(array_push(&reader->groups, group));
+    return local_list(defs, TABLE_GROUPS, group.reference.index, local);
+}
+
+static trace_status read_group(struct local_reader *reader, const struct journal_record *record)
+{
+    struct local_defs *defs = reader->defs;
+    uint64_t key = record->fields[0], size = record->fields[1];
+    if (record->fields[2] == 0) {
+        reader->runs.count = reader->group_filled = 0;
+        reader->group_key = key;
+    }
+    if (key != reader->group_key || record->fields[2] != reader->group_filled || size > defs->ranks)
+        return skip_malformed(reader);
+    struct span data = record->data;
+    for (uint64_t first, count, zigzag;
+         varint_read(&data, &first) && varint_read(&data, &count) && varint_read(&data, &zigzag);) {
+        int32_t stride = count > 1 ? (uint32_t)zigzag_decode(zigzag) : 0;
+        if (first >= defs->ranks || count == 0 || count > size ||
+            reader->group_filled + count > size || first + (count - 1) * stride >= defs->ranks)
+            return skip_malformed(reader);
+        TRACE_TRY(
+            array_push(&reader->runs, (struct group_run){reader->group_filled, first, stride}));
+        reader->group_filled += count;
+    }
+    if (reader->group_filled != size || map_get(&defs->groups, key) != MAP_ABSENT)
+        return TRACE_OK;
+    uint32_t local;
+    reader->group_filled = UINT64_MAX;
+    TRACE_TRY(define_runs(reader, size, OTF2_GROUP_TYPE_COMM_GROUP, &local));
+    return map_put(&defs->groups, key, local);
+}
+
+static trace_status add_comm(struct local_defs *defs, uint64_t number,
+                             const struct unified_def *head, struct local_comm comm)
+{
+    comm.key = head->fields[0];
+    comm.sources = LOCAL_UNDEFINED;
+    TRACE_TRY(array_push(&defs->comms, comm));
+    return local_add(defs, JOURNAL_COMM, number, TABLE_COMMS, head, NULL);
+}
+
+/* The world and self never depend on a journal, so that even a missing rank has them. */
+static trace_status predefine_comms(struct local_reader *reader)
+{
+    struct local_defs *defs = reader->defs;
+    uint32_t local;
+    TRACE_TRY(array_push(&reader->runs, (struct group_run){0, 0, defs->ranks > 1}));
+    TRACE_TRY(define_runs(reader, defs->ranks, OTF2_GROUP_TYPE_COMM_GROUP, &local));
+    struct unified_reference world = reader->groups.items[local].reference;
+    TRACE_TRY(add_comm(defs, JOURNAL_COMM_WORLD,
+                       &(struct unified_def){UNIFIED_COMM, 0, {COMM_KEY_WORLD, 0, world.hash}},
+                       (struct local_comm){.group = world.entry,
+                                           .peers = world.entry,
+                                           .own = defs->rank,
+                                           .in_first_group = true}));
+    return add_comm(defs, JOURNAL_COMM_SELF,
+                    &(struct unified_def){UNIFIED_COMM, 0, {COMM_KEY_SELF}},
+                    (struct local_comm){.in_first_group = true});
+}
+
+static const struct local_comm *find_comm(const struct local_defs *defs, uint64_t number)
+{
+    uint32_t local = local_find(defs, JOURNAL_COMM, number);
+    return local < defs->comms.count ? &defs->comms.items[local] : NULL;
+}
+
+static const struct known_group *find_group(const struct local_reader *reader, uint64_t key)
+{
+    uint64_t local = map_get(&reader->defs->groups, key);
+    return local < reader->groups.count ? &reader->groups.items[local] : NULL;
+}
+
+static trace_status define_comm(struct local_reader *reader, const uint64_t *fields)
+{
+    struct local_defs *defs = reader->defs;
+    if (fields[0] <= JOURNAL_COMM_SELF)
+        return TRACE_OK;
+    if (fields[2] == JOURNAL_COMM_FOREIGN)
+        return local_set_number(defs, JOURNAL_COMM, fields[0], LOCAL_FOREIGN_COMM);
+    if (fields[2] <= JOURNAL_COMM_SELF)
+        return local_set_number(defs, JOURNAL_COMM, fields[0], fields[2]);
+    bool inter = fields[2] == JOURNAL_COMM_INTER;
+    const struct known_group *group = find_group(reader, fields[4]);
+    const struct known_group *peers = inter ? find_group(reader, fields[5]) : group;
+    if (!group || !peers || group->own == LOCAL_UNDEFINED || peers->reference.entry->size == 0 ||
+        (inter && peers->own != LOCAL_UNDEFINED))
+        return skip_malformed(reader);
+    /* Both sides of an intercommunicator list its groups in the same order. */
+    bool first =
+        group_rank_at(group->reference.entry, 0) <= group_rank_at(peers->reference.entry, 0);
+    uint64_t one = (first ? group : peers)->reference.hash;
+    uint64_t other = inter ? (first ? peers : group)->reference.hash : 0;
+    const struct local_comm *parent = find_comm(defs, fields[3]);
+    uint64_t key = hash_combine(hash_combine(fields[1], one), other);
+    return add_comm(
+        defs, fields[0],
+        &(struct unified_def){UNIFIED_COMM, 0, {key, parent ? parent->key : 0, one, other}},
+        (struct local_comm){.group = group->reference.entry,
+                            .peers = peers->reference.entry,
+                            .own = group->own,
+                            .in_first_group = first});
+}
+
+static trace_status define_window(struct local_reader *reader, const uint64_t *fields)
+{
+    struct local_defs *defs = reader->defs;
+    uint32_t comm = local_find(defs, JOURNAL_COMM, fields[2]);
+    if (comm == LOCAL_FOREIGN_COMM)
+        return local_set_number(defs, JOURNAL_WINDOW, fields[0], LOCAL_FOREIGN_COMM);
+    if (comm == LOCAL_UNDEFINED)
+        return skip_malformed(reader);
+    struct unified_def head = {UNIFIED_WINDOW, 0, {fields[1], defs->comms.items[comm].key}};
+    TRACE_TRY(array_push(&defs->window_comms, comm));
+    TRACE_TRY(array_push(&reader->window_hashes, hash_bytes(0, &head, sizeof head)));
+    return local_add(defs, JOURNAL_WINDOW, fields[0], TABLE_WINDOWS, &head, NULL);
+}
+
+/* A file has the same local number as a path and as a handle. */
+static trace_status define_file(struct local_defs *defs, const struct journal_record *record)
+{
+    struct unified_reference path, handle = {.index = UNIFIED_NONE};
+    uint32_t local;
+    TRACE_TRY(local_define(defs, &(struct unified_def){UNIFIED_PATH, data_size(record), {0}},
+                           record->data.at, &path));
+    const struct local_comm *comm = find_comm(defs, record->fields[2]);
+    struct unified_def head = {
+        UNIFIED_FILE, 0, {record->fields[1], comm ? comm->key : 0, path.hash}};
+    if (record->fields[2] != JOURNAL_ANY)
+        TRACE_TRY(local_define(defs, &head, NULL, &handle));
+    TRACE_TRY(local_list(defs, TABLE_PATHS, path.index, &local));
+    TRACE_TRY(local_list(defs, TABLE_FILES, handle.index, &local));
+    return local_set_number(defs, JOURNAL_FILE, record->fields[0], local);
+}
+
+static trace_status define_module(struct local_reader *reader, const struct journal_record *record,
+                                  uint64_t time)
+{
+    const uint64_t *fields = record->fields;
+    if (fields[4] > data_size(record))
+        return skip_malformed(reader);
+    struct unified_reference added;
+    TRACE_TRY(local_define(reader->defs,
+                           &(struct unified_def){UNIFIED_MODULE, data_size(record), {fields[4]}},
+                           record->data.at, &added));
+    return array_push(
+        &reader->defs->modules,
+        (struct loaded_module){fields[0], fields[1], fields[2], time, fields[3], added.hash});
+}
+
+static trace_status define_metric(struct local_reader *reader, const struct journal_record *record)
+{
+    struct local_defs *defs = reader->defs;
+    if (record->fields[1] == 0 &&
+        local_find(defs, JOURNAL_METRIC, record->fields[0]) == LOCAL_UNDEFINED) {
+        TRACE_TRY(array_push(&defs->metric_sets, (byte_array){0}));
+        TRACE_TRY(array_push(&defs->metric_sets.items[defs->metric_sets.count - 1], 0));
+        TRACE_TRY(
+            local_set_number(defs, JOURNAL_METRIC, record->fields[0], defs->metric_sets.count - 1));
+    }
+    uint32_t local = local_find(defs, JOURNAL_METRIC, record->fields[0]);
+    if (local == LOCAL_UNDEFINED || record->fields[1] >= UNIFIED_MAX_METRICS)
+        return skip_malformed(reader);
+    byte_array *set = &defs->metric_sets.items[local];
+    if (record->fields[1] != set->items[0])
+        return TRACE_OK;
+    set->items[0]++;
+    TRACE_TRY(array_push(set, (uint8_t)record->fields[2]));
+    struct span text = record->data;
+    for (int part = 0; part < 3; part++) {
+        size_t size = strnlen((const char *)text.at, text.end - text.at);
+        TRACE_TRY(bytes_append(set, text.at, size));
+        TRACE_TRY(array_push(set, 0));
+        text.at += size + (text.at + size < text.end);
+    }
+    return TRACE_OK;
+}
+
+static trace_status defer(struct local_reader *reader, const struct journal_record *record)
+{
+    uint64_t key = hash_combine(record->kind, record->fields[0]);
+    if (record->kind == JOURNAL_PROPERTY)
+        key = hash_bytes(key, record->data.at,
+                         strnlen((const char *)record->data.at, data_size(record)));
+    uint64_t number = map_get(&reader->deferred_numbers, key);
+    if (number == MAP_ABSENT) {
+        number = reader->deferred.count;
+        TRACE_TRY(
+            array_push(&reader->deferred, (struct deferred){record->kind, record->fields[0], {0}}));
+        TRACE_TRY(map_put(&reader->deferred_numbers, key, number));
+    }
+    byte_array *data = &reader->deferred.items[number].data;
+    if (record->kind != JOURNAL_NEIGHBOURS)
+        data->count = 0;
+    return bytes_append(data, record->data.at, data_size(record));
+}
+
+static trace_status define_neighbours(struct local_reader *reader, const struct deferred *deferred)
+{
+    struct local_defs *defs = reader->defs;
+    struct local_comm *comm = (struct local_comm *)find_comm(defs, deferred->subject);
+    if (!comm || !comm->peers)
+        return TRACE_OK;
+    reader->runs.count = 0;
+    struct span list = {deferred->data.items, deferred->data.items};
+    if (deferred->data.count)
+        list.end += deferred->data.count;
+    for (uint64_t source; varint_read(&list, &source) && reader->runs.count < JOURNAL_MAX_RANKS;)
+        if (source < comm->peers->fields[0])
+            TRACE_TRY(array_push(
+                &reader->runs,
+                (struct group_run){reader->runs.count, group_rank_at(comm->peers, source), 0}));
+    return define_runs(reader, reader->runs.count, OTF2_GROUP_TYPE_LOCATIONS, &comm->sources);
+}
+
+static trace_status define_deferred(struct local_reader *reader, const struct deferred *deferred)
+{
+    struct local_defs *defs = reader->defs;
+    struct unified_def head = {.size = deferred->data.count};
+    const struct local_comm *comm = find_comm(defs, deferred->subject);
+    uint32_t window = local_find(defs, JOURNAL_WINDOW, deferred->subject);
+    if (deferred->kind == JOURNAL_NEIGHBOURS)
+        return define_neighbours(reader, deferred);
+    if (deferred->kind == JOURNAL_PROPERTY) {
+        head.kind = UNIFIED_PROPERTY;
+        head.fields[0] = deferred->subject ? UNIFIED_WHOLE_JOB : defs->rank;
+    } else if (deferred->kind == JOURNAL_WINDOW_NAME && window < reader->window_hashes.count) {
+        head.kind = UNIFIED_WINDOW_NAME;
+        head.fields[0] = reader->window_hashes.items[window];
+    } else if (deferred->kind != JOURNAL_WINDOW_NAME && comm) {
+        head.kind = deferred->kind == JOURNAL_COMM_NAME ? UNIFIED_COMM_NAME : UNIFIED_CARTESIAN;
+        head.fields[0] = comm->key;
+        head.fields[1] = comm->group ? comm->group->fields[0] : 1;
+    } else {
+        return TRACE_OK;
+    }
+    return local_define(defs, &head, deferred->data.items, NULL);
+}
+
+static trace_status read_record(struct local_reader *reader, const struct journal_record *record,
+                                uint64_t time)
+{
+    struct local_defs *defs = reader->defs;
+    const uint64_t *fields = record->fields;
+    switch (record->kind) {
+    case JOURNAL_MODULE:
+        return define_module(reader, record, time);
+    case JOURNAL_FUNCTION:
+    case JOURNAL_REGION:
+        return define_region(defs, record);
+    case JOURNAL_GROUP:
+        return read_group(reader, record);
+    case JOURNAL_COMM:
+        return define_comm(reader, fields);
+    case JOURNAL_WINDOW:
+        return define_window(reader, fields);
+    case JOURNAL_FILE:
+        return define_file(defs, record);
+    case JOURNAL_METRIC:
+        return define_metric(reader, record);
+    case JOURNAL_THROTTLED:
+        return map_put(&reader->throttled, fields[0], fields[1] & INT64_MAX);
+    case JOURNAL_COMM_NAME:
+    case JOURNAL_CARTESIAN:
+    case JOURNAL_NEIGHBOURS:
+    case JOURNAL_WINDOW_NAME:
+    case JOURNAL_PROPERTY:
+        return defer(reader, record);
+    default:
+        reader->handle_other(reader->context, record, time);
+        return TRACE_OK;
+    }
+}
+
+static trace_status read_stream(struct local_reader *reader, const struct journal *journal,
+                                uint64_t *last_tick)
+{
+    struct journal_cursor cursor;
+    journal_cursor_start(&cursor, journal,
+                         journal_find_stream(journal, JOURNAL_STREAM_DEFINITIONS, 0));
+    trace_status status = TRACE_OK;
+    struct journal_record *record;
+    for (enum journal_step step;
+         status == TRACE_OK && (step = journal_next(&cursor, &record)) != JOURNAL_STEP_END;)
+        if (step == JOURNAL_STEP_RECORD)
+            status = read_record(reader, record, cursor.position.time);
+    *last_tick = cursor.position.time;
+    reader->defs->malformed |= cursor.malformed;
+    trace_status reading = journal_cursor_finish(&cursor);
+    return status == TRACE_OK ? reading : status;
+}
+
+static trace_status read_all(struct local_reader *reader, const struct journal *journal,
+                             uint64_t *last_tick)
+{
+    struct local_defs *defs = reader->defs;
+    TRACE_TRY(predefine_comms(reader));
+    TRACE_TRY(read_stream(reader, journal, last_tick));
+    sites_sort_modules(defs);
+    for (size_t i = 0; i < reader->deferred.count; i++)
+        TRACE_TRY(define_deferred(reader, &reader->deferred.items[i]));
+    for (size_t i = 0; i < reader->throttled.capacity; i++) {
+        struct map_cell cell = reader->throttled.cells[i];
+        if (cell.value != MAP_ABSENT)
+            TRACE_TRY(sites_define_throttled(defs, cell.key, *last_tick, cell.value));
+    }
+    return TRACE_OK;
+}
+
+trace_status local_read(struct local_defs *defs, const struct journal *journal,
+                        other_record_handler *handle, void *context, uint64_t *last_tick)
+{
+    struct local_reader reader = {.defs = defs, .handle_other = handle, .context = context};
+    trace_status status = read_all(&reader, journal, last_tick);
+    for (size_t i = 0; i < reader.deferred.count; i++)
+        array_free(&reader.deferred.items[i].data);
+    array_free(&reader.deferred);
+    array_free(&reader.groups);
+    array_free(&reader.runs);
+    array_free(&reader.window_hashes);
+    map_free(&reader.deferred_numbers);
+    map_free(&reader.throttled);
+    return status;
+}

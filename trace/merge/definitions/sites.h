@@ -1,0 +1,44 @@
+/*
+ * Turns a rank's addresses into definitions of call sites and instrumented functions. Those are
+ * (module, offset) pairs, which are the same on every rank however the modules were loaded. A call
+ * path is a chain of sites, innermost last.
+ */
+#ifndef MPITRACE_MERGE_DEFINITIONS_SITES_H
+#define MPITRACE_MERGE_DEFINITIONS_SITES_H
+
+#include "trace/merge/definitions/local.h"
+
+enum { SITES_MAX_FRAMES = 256 };
+
+/* The FRAME records in front of a call or a sample. */
+struct site_frames {
+    uint32_t count;
+    uint64_t addresses[SITES_MAX_FRAMES];
+};
+
+static inline void site_frames_add(struct site_frames *frames, uint64_t address)
+{
+    if (frames->count < SITES_MAX_FRAMES)
+        frames->addresses[frames->count++] = address;
+}
+
+/* Call it once the rank's modules are all known. */
+void sites_sort_modules(struct local_defs *defs);
+
+/* The local number of the site of an ENTER or a SAMPLE, or LOCAL_UNDEFINED if it has none. */
+trace_status sites_find(struct local_defs *defs, const struct journal_record *record,
+                        const struct site_frames *callers, uint64_t tick, uint32_t *site);
+
+/* The local number of the region of an instrumented function. */
+trace_status sites_find_function(struct local_defs *defs, uint64_t address, uint64_t tick,
+                                 uint32_t *region);
+
+/* Says how many calls of an instrumented function the tracer did not record. */
+trace_status sites_define_throttled(struct local_defs *defs, uint64_t address, uint64_t tick,
+                                    uint64_t calls);
+
+/* Defines the sites of an open journal's samples, or of all its records, without writing events. */
+trace_status sites_collect(struct local_defs *defs, const struct journal *journal,
+                           bool samples_only);
+
+#endif

@@ -1,0 +1,195 @@
+#include "trace/merge/definitions/source_lines.h"
+
+#include <string.h>
+
+#include "trace/base/files.h"
+#include "trace/base/order.h"
+
+enum { FRAME_NUMBERS = sizeof(struct symbol_frame) / sizeof(uint32_t) };
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct resolved_address *a = left, *b = right;
+    return a->module != b->module ? COMPARE(a->module, b->module) : COMPARE(a->offset, b->offset);
+}
+
+const struct resolved_address *source_lines_find(const struct source_lines *lines,
+                                                 const struct unified_def *entry)
+{
+    uint64_t index = map_get(&lines->by_address, hash_combine(entry->fields[0], entry->fields[1]));
+    return index == MAP_ABSENT ? NULL : &lines->list.items[index];
+}
+
+/* Adds an address whose frames are those from `address.first_frame` on. */
+static trace_status add_address(struct source_lines *lines, struct resolved_address address)
+{
+    if (lines->frames.count == address.first_frame)
+        TRACE_TRY(array_push(&lines->frames, SYMBOL_UNKNOWN_FRAME));
+    address.frames = lines->frames.count - address.first_frame;
+    TRACE_TRY(array_push(&lines->list, address));
+    return map_put(&lines->by_address, hash_combine(address.module, address.offset),
+                   lines->list.count - 1);
+}
+
+static trace_status add_symbol(struct source_lines *lines, struct resolved_address address,
+                               const struct symbol *symbol)
+{
+    address.first_frame = lines->frames.count;
+    for (size_t i = 0; i < symbol->frames.count; i++)
+        TRACE_TRY(array_push(&lines->frames, symbol->frames.items[i]));
+    return add_address(lines, address);
+}
+
+/* The addresses are of one module, and in order. */
+static trace_status resolve_module(struct source_lines *lines, const struct unified_defs *unified,
+                                   const struct resolved_address *wanted, size_t count)
+{
+    struct symbol *symbols = calloc(count, sizeof *symbols);
+    if (!symbols)
+        return trace_no_memory();
+    for (size_t i = 0; i < count; i++)
+        symbols[i].address = wanted[i].offset;
+    struct resolved_address address = {.module = wanted->module, .state = SYMBOL_FILE_MISSING};
+    trace_status status = TRACE_OK;
+    uint32_t index = unified_find(unified, address.module, UNIFIED_MODULE);
+    if (index != UNIFIED_NONE && !lines->is_from_pack) {
+        const struct unified_def *module = unified_at(unified, index);
+        struct symbol_query query = {.path = module->data + module->fields[0],
+                                     .build_id = (const uint8_t *)module->data,
+                                     .build_id_size = module->fields[0],
+                                     .symbols = symbols,
+                                     .count = count,
+                                     .texts = &lines->texts};
+        status = symbols_resolve(&query, &address.state);
+    }
+    for (size_t i = 0; i < count; i++) {
+        address.offset = wanted[i].offset;
+        if (status == TRACE_OK)
+            status = add_symbol(lines, address, &symbols[i]);
+        array_free(&symbols[i].frames);
+    }
+    free(symbols);
+    return status;
+}
+
+trace_status source_lines_resolve(struct source_lines *lines, const struct unified_defs *unified)
+{
+    ARRAY(struct resolved_address) wanted = {0};
+    trace_status status = TRACE_OK;
+    for (uint32_t i = 0; i < unified->origins.count && status == TRACE_OK; i++) {
+        const struct unified_def *entry = unified_at(unified, i);
+        if ((entry->kind == UNIFIED_SITE || entry->kind == UNIFIED_FUNCTION) &&
+            !source_lines_find(lines, entry))
+            status = array_push(&wanted, (struct resolved_address){.module = entry->fields[0],
+                                                                   .offset = entry->fields[1]});
+    }
+    array_sort(&wanted, compare_addresses);
+    size_t distinct = 0;
+    for (size_t i = 0; i < wanted.count; i++)
+        if (i == 0 || compare_addresses(&wanted.items[i], &wanted.items[distinct - 1]) != 0)
+            wanted.items[distinct++] = wanted.items[i];
+    for (size_t first = 0, end = 0; first < distinct && status == TRACE_OK; first = end) {
+        while (end < distinct && wanted.items[end].module == wanted.items[first].module)
+            end++;
+        status = resolve_module(lines, unified, &wanted.items[first], end - first);
+    }
+    array_free(&wanted);
+    return status;
+}
+
+trace_status source_lines_measure_depths(struct source_lines *lines, struct unified_defs *unified)
+{
+    TRACE_TRY(source_lines_resolve(lines, unified));
+    /* A caller's site is defined before its callee's. */
+    for (uint32_t i = 0; i < unified->origins.count; i++) {
+        const struct unified_def *entry = unified_at(unified, i);
+        if (entry->kind != UNIFIED_SITE)
+            continue;
+        uint32_t caller = unified_find(unified, entry->fields[2], UNIFIED_SITE);
+        unified->numbers.items[i] = source_lines_find(lines, entry)->frames +
+                                    (caller < i ? unified->numbers.items[caller] : 0);
+    }
+    return TRACE_OK;
+}
+
+trace_status source_lines_save(const struct source_lines *lines, byte_array *bytes)
+{
+    TRACE_TRY(varint_append(bytes, lines->texts.list.count));
+    for (size_t i = 0; i < lines->texts.list.count; i++) {
+        const struct pool_item *text = &lines->texts.list.items[i];
+        TRACE_TRY(bytes_append(bytes, text->data, text->size + 1));
+    }
+    for (size_t i = 0; i < lines->list.count; i++) {
+        const struct resolved_address *address = &lines->list.items[i];
+        const uint64_t head[] = {address->module, address->offset, address->state, address->frames};
+        for (size_t field = 0; field < COUNT_OF(head); field++)
+            TRACE_TRY(varint_append(bytes, head[field]));
+        const uint32_t *numbers = (const uint32_t *)&lines->frames.items[address->first_frame];
+        for (size_t field = 0; field < (size_t)address->frames * FRAME_NUMBERS; field++)
+            TRACE_TRY(varint_append(bytes, (uint32_t)(numbers[field] + 1)));
+    }
+    return TRACE_OK;
+}
+
+static trace_status damaged(void)
+{
+    return trace_fail("the table of source lines is damaged");
+}
+
+static trace_status load_frame(struct source_lines *lines, struct span *bytes)
+{
+    uint64_t numbers[FRAME_NUMBERS];
+    for (size_t i = 0; i < FRAME_NUMBERS; i++) {
+        bool is_line = i == 3 || i == 5;
+        if (!varint_read(bytes, &numbers[i]) || (!is_line && numbers[i] > lines->texts.list.count))
+            return damaged();
+        numbers[i]--;
+    }
+    return array_push(&lines->frames, (struct symbol_frame){numbers[0], numbers[1], numbers[2],
+                                                            numbers[3], numbers[4], numbers[5]});
+}
+
+static trace_status parse_lines(struct source_lines *lines, struct span bytes)
+{
+    uint64_t texts, state, frames;
+    lines->is_from_pack = true;
+    if (!varint_read(&bytes, &texts))
+        return damaged();
+    for (uint32_t number; texts > 0; texts--) {
+        const uint8_t *end = memchr(bytes.at, 0, bytes.end - bytes.at);
+        if (!end)
+            return damaged();
+        TRACE_TRY(pool_intern(&lines->texts, bytes.at, end - bytes.at, &number));
+        bytes.at = end + 1;
+    }
+    while (bytes.at < bytes.end) {
+        struct resolved_address address = {.first_frame = lines->frames.count};
+        if (!varint_read(&bytes, &address.module) || !varint_read(&bytes, &address.offset) ||
+            !varint_read(&bytes, &state) || !varint_read(&bytes, &frames) ||
+            state > SYMBOL_FILE_MISSING)
+            return damaged();
+        address.state = state;
+        while (frames--)
+            TRACE_TRY(load_frame(lines, &bytes));
+        TRACE_TRY(add_address(lines, address));
+    }
+    return TRACE_OK;
+}
+
+trace_status source_lines_load(struct source_lines *lines, const char *path)
+{
+    byte_array bytes = {0};
+    trace_status status = file_read_whole(path, &bytes);
+    if (status == TRACE_OK)
+        status = parse_lines(lines, (struct span){bytes.items, bytes.items + bytes.count});
+    array_free(&bytes);
+    return status;
+}
+
+void source_lines_free(struct source_lines *lines)
+{
+    array_free(&lines->list);
+    map_free(&lines->by_address);
+    array_free(&lines->frames);
+    pool_free(&lines->texts);
+}

@@ -1,0 +1,45 @@
+/*
+ * The functions and source lines of a run's call sites and instrumented functions, each distinct
+ * (module, offset) resolved once. A pack carries them, so that it needs none of the executables.
+ */
+#ifndef MPITRACE_MERGE_DEFINITIONS_SOURCE_LINES_H
+#define MPITRACE_MERGE_DEFINITIONS_SOURCE_LINES_H
+
+#include "trace/base/varint.h"
+#include "trace/merge/definitions/unified.h"
+#include "trace/symbols/symbols.h"
+
+/* Beside the journals, if they came out of a pack. */
+#define SOURCE_LINES_FILE "places"
+
+struct resolved_address {
+    uint64_t module, offset;
+    uint32_t first_frame, frames; /* there is at least one */
+    enum symbol_file_state state;
+};
+
+/* A zeroed one is empty. */
+struct source_lines {
+    ARRAY(struct resolved_address) list;
+    struct map by_address;
+    ARRAY(struct symbol_frame) frames;
+    struct pool texts;
+    bool is_from_pack; /* so open no file for those that it lacks */
+};
+
+/* Resolves what `unified` holds and `lines` does not yet. */
+trace_status source_lines_resolve(struct source_lines *lines, const struct unified_defs *unified);
+
+/* For a site or function that was defined at the last source_lines_resolve(). */
+const struct resolved_address *source_lines_find(const struct source_lines *lines,
+                                                 const struct unified_def *entry);
+
+/* Resolves, and sets each site's entry in `unified->numbers` to the frames on its path. */
+trace_status source_lines_measure_depths(struct source_lines *lines, struct unified_defs *unified);
+
+trace_status source_lines_save(const struct source_lines *lines, byte_array *bytes);
+trace_status source_lines_load(struct source_lines *lines, const char *path);
+
+void source_lines_free(struct source_lines *lines);
+
+#endif

@@ -1,0 +1,158 @@
+#include "trace/merge/output/globals.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "trace/otf2/attributes.h"
+
+enum { LONGEST_STRING = 60000 };
+
+bool globals_check(struct globals_writer *globals, trace_status status)
+{
+    if (globals->status == TRACE_OK)
+        globals->status = status;
+    return globals->status == TRACE_OK;
+}
+
+bool globals_intern(struct globals_writer *globals, struct pool *pool, const void *key, size_t size,
+                    uint32_t *number)
+{
+    size_t before = pool->list.count;
+    *number = 0;
+    return globals_check(globals, pool_intern(pool, key, size, number)) && *number == before;
+}
+
+OTF2_StringRef globals_string(struct globals_writer *globals, const char *text)
+{
+    uint32_t number;
+    if (globals_intern(globals, &globals->strings, text, strnlen(text, LONGEST_STRING), &number))
+        GLOBALS_WRITE(globals, String, number, pool_text(&globals->strings, number));
+    return number;
+}
+
+OTF2_StringRef globals_format(struct globals_writer *globals, const char *format, ...)
+{
+    char text[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return globals_string(globals, text);
+}
+
+uint32_t globals_number(const struct globals_writer *globals, uint64_t hash, enum unified_kind kind)
+{
+    uint32_t index = unified_find(globals->unified, hash, kind);
+    return index == UNIFIED_NONE ? OTF2_UNDEFINED_UINT32 : globals->unified->numbers.items[index];
+}
+
+static void write_preamble(struct globals_writer *globals, const struct globals_task *task)
+{
+    const struct event_totals *totals = task->events;
+    uint64_t earliest = totals->inverse_earliest ? ~totals->inverse_earliest : totals->latest;
+    int64_t offset = task->sources.clocks->realtime_offset;
+    GLOBALS_WRITE(globals, ClockProperties, 1000000000, earliest, totals->latest - earliest,
+                  offset ? earliest + offset : OTF2_UNDEFINED_TIMESTAMP);
+    globals_string(globals, "");
+    OTF2_StringRef mpi = globals_string(globals, "MPI");
+    GLOBALS_WRITE(globals, Paradigm, OTF2_PARADIGM_MPI, mpi, OTF2_PARADIGM_CLASS_PROCESS);
+    for (size_t i = 0; i < ATTRIBUTE_COUNT; i++) {
+        OTF2_StringRef name = globals_string(globals, attribute_definitions[i].name);
+        OTF2_StringRef description = globals_string(globals, attribute_definitions[i].description);
+        GLOBALS_WRITE(globals, Attribute, i, name, description, attribute_definitions[i].type);
+    }
+}
+
+static void write_processes(struct globals_writer *globals)
+{
+    OTF2_StringRef machine = globals_string(globals, "machine");
+    OTF2_StringRef node = globals_string(globals, "node");
+    GLOBALS_WRITE(globals, SystemTreeNode, GLOBALS_ROOT_NODE, machine, machine,
+                  OTF2_UNDEFINED_SYSTEM_TREE_NODE);
+    GLOBALS_WRITE(globals, SystemTreeNodeDomain, GLOBALS_ROOT_NODE,
+                  OTF2_SYSTEM_TREE_DOMAIN_MACHINE);
+    struct pool hosts = {0};
+    GLOBALS_EACH (globals, UNIFIED_RANK, entry, host) {
+        const char *text = entry->size ? entry->data : "unknown";
+        bool is_new = globals_intern(globals, &hosts, text, strlen(text), host);
+        ++*host;
+        if (is_new) {
+            OTF2_StringRef name = globals_string(globals, text);
+            GLOBALS_WRITE(globals, SystemTreeNode, *host, name, node, GLOBALS_ROOT_NODE);
+            GLOBALS_WRITE(globals, SystemTreeNodeDomain, *host,
+                          OTF2_SYSTEM_TREE_DOMAIN_SHARED_MEMORY);
+        }
+    }
+    pool_free(&hosts);
+    GLOBALS_EACH (globals, UNIFIED_RANK, entry, host) {
+        OTF2_StringRef name = globals_format(globals, "MPI Rank %" PRIu64, entry->fields[0]);
+        GLOBALS_WRITE(globals, LocationGroup, entry->fields[0], name,
+                      OTF2_LOCATION_GROUP_TYPE_PROCESS, *host, OTF2_UNDEFINED_LOCATION_GROUP);
+    }
+}
+
+static void write_locations(struct globals_writer *globals, bool first_threads)
+{
+    GLOBALS_EACH (globals, UNIFIED_LOCATION, entry, number) {
+        const uint64_t *fields = entry->fields;
+        if ((fields[2] == 0) != first_threads)
+            continue;
+        OTF2_StringRef name = first_threads ? globals_string(globals, "Master thread")
+                                            : globals_format(globals, "Thread %" PRIu64, fields[2]);
+        GLOBALS_WRITE(globals, Location, fields[0], name, OTF2_LOCATION_TYPE_CPU_THREAD, fields[3],
+                      fields[1]);
+    }
+}
+
+static trace_status write_anchor_properties(const struct globals_task *task)
+{
+    static const char *const always_true[] = {"OTF2::THREAD_FORK_JOIN_EVENT_COMPLETE",
+                                              "OTF2::THREAD_LOCK_EVENT_COMPLETE"};
+    const struct run_survey *survey = task->survey;
+    struct archive_writer *archive = task->archive;
+    bool complete = survey_is_complete(survey);
+    OTF2_ErrorCode code = OTF2_Archive_SetBoolProperty(
+        archive->handle, ANCHOR_PROPERTY_COMMUNICATION_COMPLETE,
+        complete && !survey->totals.with_gaps && !task->sources.left_out, true);
+    for (size_t i = 0; i < COUNT_OF(always_true); i++)
+        ARCHIVE_WRITE(code,
+                      OTF2_Archive_SetBoolProperty(archive->handle, always_true[i], true, true));
+    TRACE_TRY(archive_check(code));
+    return archive_set_origin(
+        archive, &(struct archive_origin){survey->id, survey->totals.journal_bytes,
+                                          complete                 ? ORIGIN_COMPLETE
+                                          : survey->totals.running ? ORIGIN_SNAPSHOT
+                                                                   : ORIGIN_INCOMPLETE});
+}
+
+trace_status globals_write(void *context)
+{
+    const struct globals_task *task = context;
+    struct archive_writer *archive = task->archive;
+    TRACE_TRY(source_lines_resolve(task->sources.lines, task->sources.unified));
+    struct globals_writer globals = {.unified = task->sources.unified,
+                                     .lines = task->sources.lines,
+                                     .writer = OTF2_Archive_GetGlobalDefWriter(archive->handle)};
+    if (!globals.writer)
+        globals.code = OTF2_ERROR_MEM_ALLOC_FAILED;
+    if (globals_check(&globals, unified_sort(globals.unified, globals.by_kind))) {
+        write_preamble(&globals, task);
+        write_processes(&globals);
+        write_locations(&globals, true);
+        write_locations(&globals, false);
+        globals_write_code(&globals);
+        globals_write_objects(&globals, task->survey->ranks);
+        globals_write_properties(&globals, task);
+    }
+    ARCHIVE_WRITE(globals.code, OTF2_Archive_CloseGlobalDefWriter(archive->handle, globals.writer));
+    for (int kind = 0; kind < UNIFIED_KINDS; kind++)
+        array_free(&globals.by_kind[kind]);
+    pool_free(&globals.strings);
+    pool_free(&globals.regions);
+    pool_free(&globals.code_locations);
+    pool_free(&globals.contexts);
+    TRACE_TRY(archive_check(globals.code));
+    TRACE_TRY(globals.status);
+    return write_anchor_properties(task);
+}

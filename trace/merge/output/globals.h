@@ -1,0 +1,74 @@
+/*
+ * Writes the archive's global definitions on member 0, and gives each unified definition its global
+ * number. globals.c writes the machine, globals_code.c regions and call paths, globals_objects.c
+ * MPI's objects and the metrics, and globals_properties.c what is said about the run.
+ */
+#ifndef MPITRACE_MERGE_OUTPUT_GLOBALS_H
+#define MPITRACE_MERGE_OUTPUT_GLOBALS_H
+
+#include "trace/merge/output/output.h"
+
+struct globals_task {
+    struct archive_writer *archive;
+    const struct run_survey *survey;
+    const struct event_totals *events;
+    struct output_sources sources;
+    struct pool *notes;
+};
+
+/* The unified_numberer for a globals_task. */
+trace_status globals_write(void *context);
+
+/* The rest is shared by those files only. */
+
+struct globals_writer {
+    struct unified_defs *unified;
+    const struct source_lines *lines;
+    number_array by_kind[UNIFIED_KINDS];
+    OTF2_GlobalDefWriter *writer;
+    OTF2_ErrorCode code;
+    trace_status status;
+    struct pool strings, regions, code_locations, contexts; /* those that have been written */
+};
+
+enum { GLOBALS_ROOT_NODE = 0 }; /* of the system tree */
+
+#define GLOBALS_WRITE(globals, definition, ...)                                                    \
+    ARCHIVE_WRITE((globals)->code,                                                                 \
+                  OTF2_GlobalDefWriter_Write##definition((globals)->writer, __VA_ARGS__))
+
+/* Runs its body with `entry` and `number` set for each entry of a kind, in order. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare */
+#define GLOBALS_EACH(globals, kind, entry, number)                                                 \
+    for (size_t at_ = 0; at_ < (globals)->by_kind[kind].count; at_++)                              \
+        for (uint32_t index_ = (globals)->by_kind[kind].items[at_],                                \
+                      *number = &(globals)->unified->numbers.items[index_];                        \
+             number; number = NULL)                                                                \
+            for (const struct unified_def *entry = unified_at((globals)->unified, index_); entry;  \
+                 entry = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Keeps the first failure. Returns whether all is still well. */
+bool globals_check(struct globals_writer *globals, trace_status status);
+
+/* Gives a key a number in a pool, and returns whether it is new, so that it must be defined. */
+bool globals_intern(struct globals_writer *globals, struct pool *pool, const void *key, size_t size,
+                    uint32_t *number);
+
+/*
+ * Defines a string at its first use. That is a write, so call these before GLOBALS_WRITE() and not
+ * among its arguments.
+ */
+OTF2_StringRef globals_string(struct globals_writer *globals, const char *text);
+OTF2_StringRef globals_format(struct globals_writer *globals, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* The global number of the entry with that hash, or OTF2's "undefined". */
+uint32_t globals_number(const struct globals_writer *globals, uint64_t hash,
+                        enum unified_kind kind);
+
+void globals_write_code(struct globals_writer *globals);
+void globals_write_objects(struct globals_writer *globals, uint32_t ranks);
+void globals_write_properties(struct globals_writer *globals, const struct globals_task *task);
+
+#endif

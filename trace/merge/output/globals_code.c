@@ -1,0 +1,140 @@
+/* The definitions of code: regions, source code locations, and calling contexts for call sites. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "trace/merge/output/globals.h"
+#include "trace/rules/functions.h"
+
+struct region_key {
+    OTF2_StringRef name, canonical_name, file;
+    uint32_t line, paradigm, role;
+};
+
+struct context_key {
+    uint32_t region, line, parent, unused;
+    uint64_t module, offset; /* only where there is no line */
+};
+
+static OTF2_RegionRef define_region(struct globals_writer *globals, const struct region_key *key)
+{
+    uint32_t number;
+    OTF2_StringRef empty = globals_string(globals, "");
+    if (globals_intern(globals, &globals->regions, key, sizeof *key, &number))
+        GLOBALS_WRITE(globals, Region, number, key->name, key->canonical_name, empty, key->role,
+                      key->paradigm, OTF2_REGION_FLAG_NONE, key->file, key->line, 0);
+    return number;
+}
+
+static const char *module_path(const struct globals_writer *globals, uint64_t hash)
+{
+    uint32_t index = unified_find(globals->unified, hash, UNIFIED_MODULE);
+    if (index == UNIFIED_NONE)
+        return "";
+    const struct unified_def *module = unified_at(globals->unified, index);
+    return module->data + module->fields[0];
+}
+
+static OTF2_StringRef symbol_text(struct globals_writer *globals, uint32_t text)
+{
+    return text == SYMBOL_NO_TEXT
+               ? OTF2_UNDEFINED_STRING
+               : globals_string(globals, pool_text(&globals->lines->texts, text));
+}
+
+/* `entry` is a site or a function. */
+static OTF2_RegionRef define_function(struct globals_writer *globals,
+                                      const struct unified_def *entry,
+                                      const struct symbol_frame *frame, OTF2_Paradigm paradigm)
+{
+    struct region_key key = {
+        .line = frame->declared_line, .paradigm = paradigm, .role = OTF2_REGION_ROLE_FUNCTION};
+    if (frame->name == SYMBOL_NO_TEXT) {
+        const char *module = basename(module_path(globals, entry->fields[0]));
+        key.name =
+            globals_format(globals, "%s%s0x%" PRIx64, module, *module ? "+" : "", entry->fields[1]);
+    } else if (strncmp(pool_text(&globals->lines->texts, frame->name), FUNCTION_PREFIX,
+                       strlen(FUNCTION_PREFIX)) == 0) {
+        /* Readers take a region of this name for a call, so the code gets its PMPI name. */
+        key.name = globals_format(globals, "P%s", pool_text(&globals->lines->texts, frame->name));
+    } else {
+        key.name = symbol_text(globals, frame->name);
+    }
+    key.canonical_name = frame->linkage_name == SYMBOL_NO_TEXT
+                             ? key.name
+                             : symbol_text(globals, frame->linkage_name);
+    key.file = symbol_text(globals, frame->declared_file);
+    return define_region(globals, &key);
+}
+
+static OTF2_SourceCodeLocationRef define_line(struct globals_writer *globals,
+                                              const struct symbol_frame *frame)
+{
+    if (frame->file == SYMBOL_NO_TEXT)
+        return OTF2_UNDEFINED_SOURCE_CODE_LOCATION;
+    uint32_t key[] = {symbol_text(globals, frame->file), frame->line}, number;
+    if (globals_intern(globals, &globals->code_locations, key, sizeof key, &number))
+        GLOBALS_WRITE(globals, SourceCodeLocation, number, key[0], key[1]);
+    return number;
+}
+
+static void write_context_property(struct globals_writer *globals, uint32_t context,
+                                   const char *name, OTF2_StringRef text)
+{
+    OTF2_StringRef name_string = globals_string(globals, name);
+    GLOBALS_WRITE(globals, CallingContextProperty, context, name_string, OTF2_TYPE_STRING,
+                  (OTF2_AttributeValue){.stringRef = text});
+}
+
+static uint32_t define_context(struct globals_writer *globals, const struct unified_def *site,
+                               const struct resolved_address *address,
+                               const struct symbol_frame *frame, uint32_t parent)
+{
+    static const char *const reasons[] = {[SYMBOL_FILE_FOUND] = NO_LINE_NO_DEBUG_INFORMATION,
+                                          [SYMBOL_FILE_REBUILT] = NO_LINE_REBUILT,
+                                          [SYMBOL_FILE_MISSING] = NO_LINE_MISSING};
+    struct context_key key = {.parent = parent};
+    key.region = define_function(globals, site, frame, OTF2_PARADIGM_SAMPLING);
+    key.line = define_line(globals, frame);
+    bool has_line = key.line != OTF2_UNDEFINED_SOURCE_CODE_LOCATION;
+    if (!has_line) {
+        key.module = site->fields[0];
+        key.offset = site->fields[1];
+    }
+    uint32_t number;
+    if (!globals_intern(globals, &globals->contexts, &key, sizeof key, &number))
+        return number;
+    GLOBALS_WRITE(globals, CallingContext, number, key.region, key.line, parent);
+    if (!has_line) {
+        write_context_property(globals, number, PROPERTY_PREFIX PROPERTY_MODULE,
+                               globals_string(globals, module_path(globals, key.module)));
+        write_context_property(globals, number, PROPERTY_PREFIX PROPERTY_OFFSET,
+                               globals_format(globals, "0x%" PRIx64, key.offset));
+        write_context_property(globals, number, PROPERTY_PREFIX PROPERTY_NO_LINE,
+                               globals_string(globals, reasons[address->state]));
+    }
+    return number;
+}
+
+void globals_write_code(struct globals_writer *globals)
+{
+    const struct source_lines *lines = globals->lines;
+    GLOBALS_EACH (globals, UNIFIED_REGION, entry, number) {
+        OTF2_StringRef name = globals_string(globals, entry->data);
+        OTF2_StringRef file = entry->fields[0] == OTF2_PARADIGM_MPI ? globals_string(globals, "MPI")
+                                                                    : OTF2_UNDEFINED_STRING;
+        *number = define_region(
+            globals, &(struct region_key){name, name, file, 0, entry->fields[0], entry->fields[1]});
+    }
+    GLOBALS_EACH (globals, UNIFIED_FUNCTION, entry, number) {
+        const struct resolved_address *address = source_lines_find(lines, entry);
+        *number = define_function(globals, entry, &lines->frames.items[address->first_frame],
+                                  OTF2_PARADIGM_COMPILER);
+    }
+    GLOBALS_EACH (globals, UNIFIED_SITE, entry, number) {
+        const struct resolved_address *address = source_lines_find(lines, entry);
+        *number = globals_number(globals, entry->fields[2], UNIFIED_SITE);
+        for (uint32_t i = 0; i < address->frames; i++)
+            *number = define_context(globals, entry, address,
+                                     &lines->frames.items[address->first_frame + i], *number);
+    }
+}

@@ -1,0 +1,265 @@
+#include "trace/merge/output/location.h"
+
+static void add_attribute(struct location_writer *writer, enum attribute attribute, uint64_t value)
+{
+    event_add_attribute(&writer->file, attribute, value);
+}
+
+static void add_comm(struct location_writer *writer, uint32_t comm)
+{
+    if (comm < LOCAL_FOREIGN_COMM)
+        add_attribute(writer, ATTRIBUTE_COMM, comm);
+}
+
+static void write_walker_reading(struct location_writer *writer)
+{
+    const struct walker *walker = &writer->walker;
+    if (walker->reading.count)
+        location_write_reading(
+            writer, walker->reading_set,
+            (struct span){walker->reading.items, walker->reading.items + walker->reading.count},
+            false);
+}
+
+static trace_status find_region(struct local_defs *defs, const struct journal_record *record,
+                                uint64_t tick, uint32_t *region)
+{
+    if (record->kind == JOURNAL_FUNCTION_ENTER)
+        return sites_find_function(defs, record->fields[0], tick, region);
+    return local_find_region(defs,
+                             record->kind == JOURNAL_ENTER ? JOURNAL_FUNCTION : JOURNAL_REGION,
+                             record->fields[0], region);
+}
+
+/* A record remembers its region, and its site if no FRAME or reused address can change that. */
+static void write_enter(struct location_writer *writer)
+{
+    struct walker *walker = &writer->walker;
+    struct journal_record *record = walker->record;
+    struct local_defs *defs = &writer->rank->defs;
+    uint32_t region = record->memo[0] - 1, site = record->memo[1];
+    if (!record->memo[0] || walker->callers.count) {
+        uint64_t tick = walker->frame->enter_tick;
+        site = LOCAL_UNDEFINED;
+        location_check(writer, find_region(defs, record, tick, &region));
+        if (record->kind == JOURNAL_ENTER)
+            location_check(writer, sites_find(defs, record, &walker->callers, tick, &site));
+        if (!walker->callers.count && !defs->modules_overlap) {
+            record->memo[0] = region + 1;
+            record->memo[1] = site;
+        }
+    }
+    walker->frame->region = region;
+    walker->frame->mark = walker->has_reading;
+    if (walker->has_reading)
+        write_walker_reading(writer);
+    uint8_t *at = event_begin(&writer->file, writer->now, 0);
+    if (site != LOCAL_UNDEFINED)
+        at = event_put_only_attribute(at, ATTRIBUTE_SITE, site);
+    writer->file.chunks.at = EVENT_PUT(at, Enter, region);
+}
+
+static void write_awaited_request(struct location_writer *writer,
+                                  const struct awaited_request *wait)
+{
+    add_comm(writer, wait->comm);
+    if (wait->kind == JOURNAL_IRECV) {
+        add_attribute(writer, ATTRIBUTE_SOURCE, wait->peer);
+        add_attribute(writer, ATTRIBUTE_TAG, wait->tag);
+    } else if (wait->kind == JOURNAL_ICOLLECTIVE) {
+        add_attribute(writer, ATTRIBUTE_OPERATION, (OTF2_CollectiveOp)wait->tag);
+        add_attribute(writer, ATTRIBUTE_ROOT, wait->peer);
+    }
+    LOCATION_WRITE(writer, MpiRequestTest, wait->request);
+}
+
+static void write_awaited_requests(struct location_writer *writer)
+{
+    const uint64_t *requests;
+    size_t count = walker_awaited(&writer->walker, &requests);
+    for (size_t i = 0; i < count; i++) {
+        const struct awaited_request *wait =
+            corrections_find_request(&writer->corrections, requests[i]);
+        if (wait)
+            write_awaited_request(writer, wait);
+    }
+}
+
+static void describe_unfinished(struct location_writer *writer, const struct walker_frame *frame)
+{
+    add_attribute(writer, ATTRIBUTE_UNFINISHED, 1);
+    add_comm(writer, frame->collective ? frame->handle : frame->comm);
+    if (frame->collective) {
+        add_attribute(writer, ATTRIBUTE_OPERATION, (OTF2_CollectiveOp)frame->fields[0]);
+        add_attribute(writer, ATTRIBUTE_ROOT,
+                      frame->collective == JOURNAL_COLLECTIVE ? frame->fields[2]
+                                                              : OTF2_COLLECTIVE_ROOT_NONE);
+    } else if (frame->expects) {
+        add_attribute(writer, ATTRIBUTE_SOURCE, frame->peer);
+        add_attribute(writer, ATTRIBUTE_TAG, frame->tag);
+    }
+}
+
+static void add_sources(struct location_writer *writer, uint32_t comm)
+{
+    uint32_t sources = writer->rank->defs.comms.items[comm].sources;
+    if (sources != LOCAL_UNDEFINED)
+        add_attribute(writer, ATTRIBUTE_SOURCES, sources);
+}
+
+static void end_collective(struct location_writer *writer, const struct walker_frame *frame)
+{
+    const uint64_t *fields = frame->fields;
+    if (frame->collective == JOURNAL_RMA_COLLECTIVE) {
+        location_end_rma_collective(writer, frame);
+        return;
+    }
+    if (fields[0] & JOURNAL_NEIGHBOURHOOD)
+        add_sources(writer, frame->handle);
+    LOCATION_WRITE(writer, MpiCollectiveEnd, fields[0], frame->handle, fields[2], fields[3],
+                   fields[4]);
+}
+
+static void write_leave(struct location_writer *writer)
+{
+    const struct walker *walker = &writer->walker;
+    const struct walker_frame *frame = walker->frame;
+    if (frame->collective && frame->ending == ENDING_RETURNED)
+        end_collective(writer, frame);
+    if (frame->ending == ENDING_UNFINISHED)
+        write_awaited_requests(writer);
+    /* A Leave that was not recorded repeats the last reading. */
+    if (walker->has_reading || frame->mark)
+        write_walker_reading(writer);
+    if (frame->ending == ENDING_UNFINISHED)
+        describe_unfinished(writer, frame);
+    if (frame->polls > 1)
+        add_attribute(writer, ATTRIBUTE_CALLS, frame->polls);
+    LOCATION_WRITE(writer, Leave, frame->region);
+}
+
+/* A send whose receive was lost gets a tag that no receive has, so that no reader matches it. */
+static void write_unmatched_send(struct location_writer *writer, unsigned kind)
+{
+    const struct walker *walker = &writer->walker;
+    const uint64_t *fields = walker->record->fields;
+    add_attribute(writer, ATTRIBUTE_TAG, fields[2]);
+    if (kind == JOURNAL_SEND)
+        LOCATION_WRITE(writer, MpiSend, fields[1], walker->handle, JOURNAL_ANY, fields[3]);
+    else
+        LOCATION_WRITE(writer, MpiIsend, fields[1], walker->handle, JOURNAL_ANY, fields[3],
+                       walker->request);
+}
+
+static void write_unmatched(struct location_writer *writer, unsigned kind)
+{
+    if (kind == JOURNAL_SEND || kind == JOURNAL_ISEND)
+        write_unmatched_send(writer, kind);
+    else if (kind == JOURNAL_COLLECTIVE)
+        writer->walker.frame->collective = 0;
+    else if (kind == WALKER_LEAVE)
+        write_leave(writer);
+    corrections_pass_unmatched(&writer->corrections);
+}
+
+static void write_message(struct location_writer *writer, unsigned kind)
+{
+    const struct walker *walker = &writer->walker;
+    writer->file.chunks.at =
+        location_put_message(event_begin(&writer->file, writer->now, 0), kind,
+                             walker->record->fields, walker->handle, walker->request);
+}
+
+static void write_record(struct location_writer *writer, unsigned kind)
+{
+    const struct walker *walker = &writer->walker;
+    const uint64_t *fields = walker->record->fields;
+    uint32_t comm = walker->handle;
+    switch (kind) {
+    case JOURNAL_COLLECTIVE:
+        LOCATION_WRITE(writer, MpiCollectiveBegin);
+        break;
+    case JOURNAL_ICOLLECTIVE:
+        LOCATION_WRITE(writer, NonBlockingCollectiveRequest, walker->request);
+        break;
+    case JOURNAL_ICOLLECTIVE_DONE:
+        if (fields[1] & JOURNAL_NEIGHBOURHOOD)
+            add_sources(writer, comm);
+        LOCATION_WRITE(writer, NonBlockingCollectiveComplete, fields[1], comm, fields[3], fields[4],
+                       fields[5], walker->request);
+        break;
+    case JOURNAL_CANCELLED:
+        if (!location_cancel_rma_or_io(writer))
+            LOCATION_WRITE(writer, MpiRequestCancelled, walker->request);
+        break;
+    case JOURNAL_COMM_CREATE:
+        LOCATION_WRITE(writer, CommCreate, comm);
+        break;
+    case JOURNAL_COMM_DESTROY:
+        LOCATION_WRITE(writer, CommDestroy, comm);
+        break;
+    case JOURNAL_PAUSE:
+    case JOURNAL_RESUME:
+        LOCATION_WRITE(writer, MeasurementOnOff,
+                       kind == JOURNAL_PAUSE ? OTF2_MEASUREMENT_OFF : OTF2_MEASUREMENT_ON);
+        break;
+    default:
+        location_write_rma_or_io(writer, kind);
+    }
+}
+
+static void write_events(struct location_writer *writer)
+{
+    struct walker *walker = &writer->walker;
+    for (unsigned kind; !writer->file.chunks.error && (kind = walker_next(walker));) {
+        if (__builtin_expect(walker->time >= writer->next_catch_up, 0))
+            location_catch_up(writer, walker->time);
+        else
+            writer->now = walker->time;
+        if (__builtin_expect(walker->ordinal == writer->corrections.next_unmatched, 0))
+            write_unmatched(writer, kind);
+        else if (kind <= JOURNAL_FUNCTION_ENTER)
+            write_enter(writer);
+        else if (kind == WALKER_LEAVE)
+            write_leave(writer);
+        else if (location_is_message(kind))
+            write_message(writer, kind);
+        else if (kind != WALKER_GAP)
+            write_record(writer, kind);
+        if (kind == WALKER_LEAVE)
+            location_write_repeated_calls(writer);
+    }
+}
+
+static trace_status write_file(struct location_writer *writer, const struct location_task *task)
+{
+    uint32_t thread = task->rank->threads.items[task->thread_index];
+    TRACE_TRY(event_file_open(&writer->file, task->folder, task->location));
+    walker_start(&writer->walker, task->rank, thread, task->job_end);
+    location_check(writer, corrections_start(&writer->corrections, task->causality,
+                                             task->rank_index, task->thread_index));
+    location_start_streams(writer, thread);
+    write_events(writer);
+    location_finish_streams(writer);
+    location_check(writer, corrections_finish(&writer->corrections));
+    location_check(writer, walker_finish(&writer->walker));
+    TRACE_TRY(chunk_file_close(&writer->file.chunks));
+    return writer->status;
+}
+
+trace_status location_write(const struct location_task *task, uint64_t *event_count,
+                            struct event_totals *totals)
+{
+    struct location_writer *writer = calloc(1, sizeof *writer);
+    if (!writer)
+        return trace_no_memory();
+    writer->rank = task->rank;
+    trace_status status = write_file(writer, task);
+    *event_count = writer->file.chunks.events;
+    *totals = writer->totals;
+    array_free(&writer->rma_open);
+    map_free(&writer->rma_indexes);
+    map_free(&writer->other_requests);
+    free(writer);
+    return status;
+}

@@ -1,0 +1,231 @@
+#include "trace/merge/output/output.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "trace/base/order.h"
+#include "trace/merge/output/globals.h"
+#include "trace/merge/output/location.h"
+
+static uint64_t location_of(const struct merge_output *output, const struct recorded_rank *rank,
+                            size_t thread_index)
+{
+    size_t index = survey_index_of(output->survey, rank->number);
+    return thread_index
+               ? output->first_further_location + output->further_before[index] + thread_index - 1
+               : rank->number;
+}
+
+/* By thread. */
+static uint64_t *event_counts_of(const struct merge_output *output,
+                                 const struct recorded_rank *rank)
+{
+    size_t index = survey_index_of(output->survey, rank->number);
+    return &output->event_counts[index + output->further_before[index]];
+}
+
+static trace_status number_locations(struct merge_output *output)
+{
+    const struct run_survey *survey = output->survey;
+    const struct team *team = survey->team;
+    uint64_t further = 0,
+             *before = output->further_before = calloc(survey->own.count + 1, sizeof *before);
+    for (size_t i = 0; before && i < survey->own.count; i++) {
+        before[i] = further;
+        further += survey->own.items[i].threads.count - 1;
+    }
+    output->event_counts = calloc(survey->own.count + further + 1, sizeof *output->event_counts);
+    output->first_further_location = survey->ranks;
+    size_t members = survey->totals.further_threads ? team->size : 0;
+    uint64_t *by_member = calloc(members + 1, sizeof *by_member);
+    trace_status status = team_agree(
+        team, before && output->event_counts && by_member ? TRACE_OK : trace_no_memory());
+    if (status == TRACE_OK && by_member && members) {
+        by_member[team->member] = further;
+        team_reduce(team, by_member, members, TEAM_SUM);
+        for (uint32_t member = 0; member < team->member; member++)
+            output->first_further_location += by_member[member];
+    }
+    free(by_member);
+    return status;
+}
+
+trace_status merge_output_start(struct merge_output *output, struct run_survey *survey,
+                                const char *folder)
+{
+    *output = (struct merge_output){.survey = survey};
+    TRACE_TRY(archive_create(&output->archive, survey->team, folder));
+    return number_locations(output);
+}
+
+struct event_jobs {
+    struct merge_output *output;
+    struct causality *causality;
+    pthread_mutex_t lock; /* for the totals */
+};
+
+static trace_status write_rank_events(struct recorded_rank *rank, void *context)
+{
+    struct event_jobs *jobs = context;
+    struct merge_output *output = jobs->output;
+    for (size_t i = 0; i < rank->threads.count; i++) {
+        struct location_task task = {.rank = rank,
+                                     .rank_index = survey_index_of(output->survey, rank->number),
+                                     .thread_index = i,
+                                     .location = location_of(output, rank, i),
+                                     .job_end = output->survey->last_time,
+                                     .causality = jobs->causality,
+                                     .folder = output->archive.folder};
+        struct event_totals totals;
+        TRACE_TRY(location_write(&task, &event_counts_of(output, rank)[i], &totals));
+        pthread_mutex_lock(&jobs->lock);
+        output->totals.shifted += totals.shifted;
+        for (size_t which = 0; which < COUNT_OF(totals.maxima); which++)
+            output->totals.maxima[which] =
+                later(output->totals.maxima[which], totals.maxima[which]);
+        pthread_mutex_unlock(&jobs->lock);
+    }
+    return TRACE_OK;
+}
+
+trace_status merge_output_write_events(struct merge_output *output, struct causality *causality)
+{
+    struct run_survey *survey = output->survey;
+    struct event_jobs jobs = {output, causality, PTHREAD_MUTEX_INITIALIZER};
+    output->totals = (struct event_totals){0};
+    TRACE_TRY(team_agree(survey->team, survey_for_each_rank(survey, survey->threads, "merging",
+                                                            write_rank_events, &jobs)));
+    survey_update_totals(survey);
+    return TRACE_OK;
+}
+
+static __attribute__((format(printf, 2, 3))) trace_status add_note(struct local_defs *defs,
+                                                                   const char *format, ...)
+{
+    char text[TRACE_ERROR_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return local_define(defs, &(struct unified_def){.kind = UNIFIED_NOTE, .size = strlen(text)},
+                        text, NULL);
+}
+
+static trace_status note_losses(struct recorded_rank *rank)
+{
+    const struct journal *journal = &rank->journal;
+    uint64_t blocks = rank_lost_blocks(rank);
+    if (rank->foreign)
+        return add_note(&rank->defs,
+                        "the journal of rank %u belongs to another run, and was left out",
+                        rank->number);
+    if (journal->state == JOURNAL_UNREADABLE)
+        return add_note(&rank->defs,
+                        "the journal of rank %u has a damaged header, and was left out",
+                        rank->number);
+    if (blocks)
+        TRACE_TRY(add_note(&rank->defs, "rank %u lost %" PRIu64 " damaged block%s of its journal",
+                           rank->number, blocks, blocks == 1 ? "" : "s"));
+    else if (journal->damaged_bytes)
+        TRACE_TRY(add_note(&rank->defs,
+                           "rank %u lost the end of its journal: %" PRIu64 " bytes are damaged",
+                           rank->number, journal->damaged_bytes));
+    if (rank_is_malformed(rank))
+        TRACE_TRY(add_note(&rank->defs,
+                           "rank %u lost records that are damaged or lack a definition",
+                           rank->number));
+    return TRACE_OK;
+}
+
+/* Member 0 learns of other members' ranks through the unified definitions. */
+static trace_status describe_rank(const struct merge_output *output, struct recorded_rank *rank)
+{
+    bool missing = rank->end == RANK_MISSING;
+    const char *host = missing ? "" : rank->journal.header.host;
+    struct unified_def head = {UNIFIED_RANK,
+                               strlen(host),
+                               {rank->number, rank->end,
+                                missing ? 0 : clock_to_ns(&rank->clock, rank->last_tick),
+                                missing ? rank->journal.state : rank->end_code}};
+    TRACE_TRY(local_define(&rank->defs, &head, host, NULL));
+    for (size_t i = 0; i < rank->threads.count; i++) {
+        head = (struct unified_def){UNIFIED_LOCATION,
+                                    0,
+                                    {location_of(output, rank, i), rank->number,
+                                     rank->threads.items[i], event_counts_of(output, rank)[i]}};
+        TRACE_TRY(local_define(&rank->defs, &head, NULL, NULL));
+    }
+    return note_losses(rank);
+}
+
+static void write_mapping(struct chunk_file *file, enum local_table table,
+                          const struct local_defs *defs)
+{
+    static const OTF2_MappingType types[LOCAL_TABLES] = {
+        OTF2_MAPPING_REGION,    OTF2_MAPPING_CALLING_CONTEXT, OTF2_MAPPING_GROUP,
+        OTF2_MAPPING_COMM,      OTF2_MAPPING_RMA_WIN,         OTF2_MAPPING_IO_FILE,
+        OTF2_MAPPING_IO_HANDLE, OTF2_MAPPING_METRIC};
+    const number_array *entries = &defs->tables[table], *numbers = &defs->unified->numbers;
+    bool identity = true;
+    for (size_t i = 0; i < entries->count; i++)
+        identity &= entries->items[i] == UNIFIED_NONE || numbers->items[entries->items[i]] == i;
+    if (identity)
+        return;
+    size_t most = 2 + CHUNK_NUMBER_ROOM + entries->count * (1 + sizeof *entries->items);
+    chunk_file_reserve(file, most);
+    uint8_t *fields = chunk_begin_record(file->at, DEFINITION_MAPPING_TABLE, most), *at = fields;
+    *at++ = types[table];
+    at = chunk_put_64(at, entries->count);
+    *at++ = OTF2_ID_MAP_DENSE;
+    for (size_t i = 0; i < entries->count; i++)
+        at = chunk_put_64(
+            at, entries->items[i] == UNIFIED_NONE ? 0 : numbers->items[entries->items[i]]);
+    file->at = chunk_end_record(fields, at, most);
+}
+
+static trace_status write_mappings(struct recorded_rank *rank, void *context)
+{
+    const struct merge_output *output = context;
+    for (size_t i = 0; i < rank->threads.count; i++) {
+        struct chunk_file file;
+        TRACE_TRY(chunk_file_open(&file, output->archive.folder, location_of(output, rank, i),
+                                  ARCHIVE_DEFINITIONS_SUFFIX,
+                                  output->archive.definition_chunk_size));
+        for (int table = 0; table < LOCAL_TABLES; table++)
+            write_mapping(&file, table, &rank->defs);
+        TRACE_TRY(chunk_file_close(&file));
+    }
+    return TRACE_OK;
+}
+
+trace_status merge_output_write_definitions(struct merge_output *output,
+                                            const struct output_sources *sources,
+                                            struct pool *notes)
+{
+    struct run_survey *survey = output->survey;
+    const struct team *team = survey->team;
+    trace_status status = TRACE_OK;
+    /* OTF2 wants ten bytes of a chunk for each location. */
+    uint64_t longest_list = 2 * (survey->ranks + survey->totals.further_threads);
+    for (size_t i = 0; i < survey->own.count && status == TRACE_OK; i++) {
+        status = describe_rank(output, &survey->own.items[i]);
+        for (int table = 0; table < LOCAL_TABLES; table++)
+            longest_list = later(longest_list, survey->own.items[i].defs.tables[table].count);
+    }
+    TRACE_TRY(team_agree(team, status));
+    team_reduce(team, &output->totals.shifted, 1, TEAM_SUM);
+    team_reduce(team, output->totals.maxima, COUNT_OF(output->totals.maxima), TEAM_MAX);
+    TRACE_TRY(archive_fit_definitions(&output->archive, longest_list));
+    struct globals_task task = {&output->archive, survey, &output->totals, *sources, notes};
+    TRACE_TRY(unified_number(sources->unified, team, globals_write, &task));
+    return team_agree(team,
+                      survey_for_each_rank(survey, survey->threads, NULL, write_mappings, output));
+}
+
+trace_status merge_output_finish(struct merge_output *output, trace_status status)
+{
+    free(output->further_before);
+    free(output->event_counts);
+    return archive_finish(&output->archive, status);
+}

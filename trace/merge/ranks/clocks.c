@@ -1,0 +1,197 @@
+#include "trace/merge/ranks/clocks.h"
+
+/* Records closer than this say less about the rate of ticks than the tracer's estimate. */
+static const double SHORTEST_BASELINE_NS = 1e5;
+/* No oscillator is this far off: more comes from a bad measurement or a clock that was set. */
+static const double LARGEST_DRIFT = 1e-3;
+/* What is allowed for when the drift was not measured, and for its wandering when it was. */
+static const double UNKNOWN_DRIFT = 1e-4, RESIDUAL_DRIFT = 1e-6;
+static const uint64_t TIME_OF_DAY_UNCERTAINTY_NS = 10000000;
+static const double SLOPE_UNIT = UINT64_C(1) << CLOCK_SLOPE_BITS;
+static const double LARGEST_NS_PER_TICK = 1e4;
+
+static double difference(uint64_t later, uint64_t earlier)
+{
+    return (int64_t)(later - earlier);
+}
+
+static uint64_t advance(uint64_t value, double by)
+{
+    return by > -(double)CLOCK_LATEST_NS && by < (double)CLOCK_LATEST_NS ? value + (int64_t)by
+                                                                         : value;
+}
+
+void clock_add_record(struct clock_measurements *measured, struct clock_record record)
+{
+    if (!measured->has_records || record.ticks < measured->first.ticks)
+        measured->first = record;
+    if (!measured->has_records || record.ticks > measured->last.ticks)
+        measured->last = record;
+    measured->has_records = true;
+}
+
+void clock_add_sync(struct clock_measurements *measured, struct clock_sync sync)
+{
+    measured->has_last_sync = measured->has_first_sync;
+    *(measured->has_first_sync ? &measured->last_sync : &measured->first_sync) = sync;
+    measured->has_first_sync = true;
+}
+
+static void keep_better_sync(bool *has, struct clock_sync *kept, bool offered,
+                             const struct clock_sync *sync)
+{
+    if (offered && (!*has || sync->uncertainty < kept->uncertainty))
+        *kept = *sync;
+    *has |= offered;
+}
+
+trace_status clocks_add(struct clocks *clocks, const struct clock_measurements *measured)
+{
+    uint64_t number = map_get(&clocks->numbers, measured->domain);
+    if (number == MAP_ABSENT) {
+        TRACE_TRY(array_push(&clocks->domains, (struct clock_domain){.measured = *measured}));
+        return map_put(&clocks->numbers, measured->domain, clocks->domains.count - 1);
+    }
+    struct clock_measurements *all = &clocks->domains.items[number].measured;
+    if (measured->has_records) {
+        clock_add_record(all, measured->first);
+        clock_add_record(all, measured->last);
+    }
+    keep_better_sync(&all->has_first_sync, &all->first_sync, measured->has_first_sync,
+                     &measured->first_sync);
+    keep_better_sync(&all->has_last_sync, &all->last_sync, measured->has_last_sync,
+                     &measured->last_sync);
+    return TRACE_OK;
+}
+
+static trace_status pack_measurements(void *context, byte_array *packed)
+{
+    const struct clocks *clocks = context;
+    for (size_t i = 0; i < clocks->domains.count; i++)
+        TRACE_TRY(bytes_append(packed, &clocks->domains.items[i].measured,
+                               sizeof(struct clock_measurements)));
+    return TRACE_OK;
+}
+
+static trace_status absorb_measurements(void *context, uint32_t from, const void *data, size_t size)
+{
+    (void)from;
+    const struct clock_measurements *measured = data;
+    for (size_t i = 0; i < size / sizeof *measured; i++)
+        TRACE_TRY(clocks_add(context, &measured[i]));
+    return TRACE_OK;
+}
+
+static double ns_per_tick(const struct clock_measurements *measured)
+{
+    double ns = difference(measured->last.monotonic, measured->first.monotonic);
+    double ticks = difference(measured->last.ticks, measured->first.ticks);
+    double rate = ns >= SHORTEST_BASELINE_NS && ticks > 0 ? ns / ticks
+                  : measured->ticks_per_second            ? 1e9 / measured->ticks_per_second
+                                                          : 1;
+    return rate < LARGEST_NS_PER_TICK ? rate : LARGEST_NS_PER_TICK;
+}
+
+static uint64_t realtime_offset(const struct clock_record *record)
+{
+    return record->realtime - record->monotonic;
+}
+
+/* How much faster than the monotonic clock the time of day ran. */
+static double realtime_drift(const struct clock_measurements *measured)
+{
+    double span = difference(measured->last.monotonic, measured->first.monotonic);
+    double gain = difference(realtime_offset(&measured->last), realtime_offset(&measured->first));
+    /* Less than a microsecond is the noise of reading one clock after the other. */
+    return span > 0 && (gain > 1e3 || gain < -1e3) ? gain / span : 0;
+}
+
+/* Finds a domain's offset from the reference, and by what fraction that grows. */
+static struct clock_sync measure_offset(struct clocks *clocks, struct clock_domain *domain,
+                                        double *drift)
+{
+    const struct clock_measurements *own = &domain->measured;
+    const struct clock_measurements *reference = &clocks->domains.items[0].measured;
+    struct clock_sync sync = own->first_sync;
+    *drift = realtime_drift(own) - realtime_drift(reference);
+    if (own->has_last_sync) {
+        double span = difference(own->last_sync.monotonic, sync.monotonic);
+        *drift = span > 0 ? difference(own->last_sync.offset, sync.offset) / span : 1;
+        domain->drift_is_known = true;
+        if (*drift <= -LARGEST_DRIFT || *drift >= LARGEST_DRIFT)
+            sync = own->last_sync.uncertainty < sync.uncertainty ? own->last_sync : sync;
+        else if (own->last_sync.uncertainty > sync.uncertainty)
+            sync.uncertainty = own->last_sync.uncertainty;
+    } else if (!own->has_first_sync) {
+        uint64_t offset = realtime_offset(&own->first) - realtime_offset(&reference->first) +
+                          reference->first_sync.offset;
+        bool is_reference = own == reference;
+        sync = (struct clock_sync){own->first.monotonic, offset,
+                                   is_reference ? 0 : TIME_OF_DAY_UNCERTAINTY_NS};
+        clocks->guessed_offsets |= !is_reference;
+    }
+    if (*drift <= -LARGEST_DRIFT || *drift >= LARGEST_DRIFT)
+        *drift = 0;
+    return sync;
+}
+
+static void fit_conversion(struct clocks *clocks, struct clock_domain *domain)
+{
+    const struct clock_measurements *own = &domain->measured;
+    double drift;
+    struct clock_sync sync = measure_offset(clocks, domain, &drift);
+    uint64_t ns = advance(own->first.monotonic + sync.offset,
+                          drift * difference(own->first.monotonic, sync.monotonic));
+    domain->conversion = (struct clock_conversion){
+        own->first.ticks, (int64_t)ns, (int64_t)(ns_per_tick(own) * (1 + drift) * SLOPE_UNIT)};
+    domain->synced_at = sync.monotonic + sync.offset;
+    domain->uncertainty = sync.uncertainty < CLOCK_LATEST_NS / 4 ? sync.uncertainty : 0;
+    if (domain->uncertainty > clocks->uncertainty)
+        clocks->uncertainty = domain->uncertainty;
+}
+
+trace_status clocks_agree(struct clocks *clocks, const struct team *team)
+{
+    byte_array all = {0};
+    trace_status status = team_gather(team, pack_measurements, absorb_measurements, clocks);
+    if (status == TRACE_OK)
+        status = team_agree(team, team->member == 0 ? pack_measurements(clocks, &all) : TRACE_OK);
+    if (status == TRACE_OK)
+        status = team_broadcast(team, 0, &all);
+    clocks_free(clocks);
+    if (status == TRACE_OK)
+        status = team_agree(team, absorb_measurements(clocks, 0, all.items, all.count));
+    array_free(&all);
+    for (size_t i = 0; i < clocks->domains.count; i++) {
+        struct clock_domain *domain = &clocks->domains.items[i];
+        fit_conversion(clocks, domain);
+        if (clocks->realtime_offset == 0 && domain->measured.has_records)
+            clocks->realtime_offset = domain->measured.first.realtime - domain->conversion.ns;
+    }
+    return status;
+}
+
+uint64_t clocks_tolerance(const struct clocks *clocks, uint32_t a, uint32_t b, uint64_t time)
+{
+    if (a == b)
+        return 0;
+    const struct clock_domain *one = &clocks->domains.items[a], *other = &clocks->domains.items[b];
+    double drift = (a == 0 || one->drift_is_known) && (b == 0 || other->drift_is_known)
+                       ? RESIDUAL_DRIFT
+                       : UNKNOWN_DRIFT;
+    double elapsed = difference(time, one->synced_at);
+    return advance(one->uncertainty + other->uncertainty, elapsed > 0 ? drift * elapsed : 0);
+}
+
+void clock_adjust_rate(struct clock_domain *domain, double fraction)
+{
+    struct clock_conversion *clock = &domain->conversion;
+    clock->ns = advance(clock->ns, fraction * difference(clock->ns, domain->synced_at));
+    clock->slope += (int64_t)(clock->slope * fraction);
+}
+
+void clocks_free(struct clocks *clocks)
+{
+    array_free(&clocks->domains);
+    map_free(&clocks->numbers);
+}

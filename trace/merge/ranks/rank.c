@@ -1,0 +1,154 @@
+#include "trace/merge/ranks/rank.h"
+
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "trace/base/order.h"
+
+/* Heartbeats, the CLOCK records of the monitor's stream, are up to a second apart. */
+static const int64_t HEARTBEAT_TIMEOUT_NS = 2500000000;
+
+static void take_clock_or_end(void *context, const struct journal_record *record, uint64_t tick)
+{
+    struct recorded_rank *rank = context;
+    const uint64_t *fields = record->fields;
+    if (record->kind == JOURNAL_CLOCK) {
+        clock_add_record(&rank->measured, (struct clock_record){tick, fields[0], fields[1]});
+    } else if (record->kind == JOURNAL_SYNC) {
+        clock_add_sync(&rank->measured, (struct clock_sync){fields[0], fields[1], fields[2]});
+    } else if (record->kind == JOURNAL_END && fields[0] <= JOURNAL_END_STOPPED &&
+               (rank->end == RANK_KILLED || rank->end == RANK_EXITED)) {
+        rank->end = (enum rank_end)fields[0];
+        rank->end_code = fields[1];
+    }
+}
+
+/* Finds when a stream was last written to, and takes the CLOCK records of its last block. */
+static trace_status read_tail(struct recorded_rank *rank, const struct journal_stream *stream)
+{
+    struct journal_cursor cursor;
+    struct journal_record *record;
+    journal_cursor_start(&cursor, &rank->journal, stream);
+    cursor.position.next_block = stream->blocks.count - 1;
+    for (enum journal_step step; (step = journal_next(&cursor, &record)) != JOURNAL_STEP_END;)
+        if (step == JOURNAL_STEP_RECORD && record->kind == JOURNAL_CLOCK)
+            take_clock_or_end(rank, record, cursor.position.time);
+    const struct journal_slot *slot = stream->slot;
+    rank->last_tick = later(rank->last_tick, cursor.position.time);
+    if (slot && slot->polls)
+        rank->last_tick = later(rank->last_tick, later(slot->polls_end, slot->poll_begin));
+    rank->malformed |= cursor.malformed;
+    return journal_cursor_finish(&cursor);
+}
+
+static trace_status list_threads(struct recorded_rank *rank)
+{
+    TRACE_TRY(array_push(&rank->threads, 0));
+    for (size_t i = 0; i < rank->journal.streams.count; i++) {
+        const struct journal_stream *stream = &rank->journal.streams.items[i];
+        if ((stream->kind == JOURNAL_STREAM_CALLS || stream->kind == JOURNAL_STREAM_SAMPLES) &&
+            stream->thread != rank->threads.items[rank->threads.count - 1])
+            TRACE_TRY(array_push(&rank->threads, stream->thread));
+    }
+    return TRACE_OK;
+}
+
+trace_status recorded_rank_read(struct recorded_rank *rank, const char *folder, uint64_t run)
+{
+    struct journal *journal = &rank->journal;
+    TRACE_TRY(journal_scan(folder, rank->number, journal));
+    rank->foreign = journal->state == JOURNAL_VALID &&
+                    (journal->header.run != run || journal->header.ranks != rank->defs.ranks);
+    if (rank->foreign) {
+        journal_free(journal);
+        journal->state = JOURNAL_UNREADABLE;
+        journal->damaged_bytes = 0;
+    }
+    rank->end = journal->state == JOURNAL_VALID ? RANK_KILLED : RANK_MISSING;
+    rank->measured =
+        (struct clock_measurements){.domain = journal->header.clock_domain,
+                                    .ticks_per_second = journal->header.ticks_per_second};
+    TRACE_TRY(local_read(&rank->defs, journal, take_clock_or_end, rank, &rank->last_tick));
+    for (size_t i = 0; i < journal->streams.count; i++)
+        if (journal->streams.items[i].kind != JOURNAL_STREAM_DEFINITIONS)
+            TRACE_TRY(read_tail(rank, &journal->streams.items[i]));
+    return list_threads(rank);
+}
+
+static int64_t heartbeat_age(const struct recorded_rank *rank)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec - rank->measured.last.realtime;
+}
+
+/* Whether a rank's journal grows during one pause between heartbeats. */
+static trace_status watch_heartbeat(const struct recorded_rank *rank, int64_t age, bool *beats)
+{
+    *beats = false;
+    for (int64_t waited = age > 0 ? age : 0; waited < HEARTBEAT_TIMEOUT_NS && !*beats;) {
+        const struct timespec interval = {0, 250000000};
+        nanosleep(&interval, NULL);
+        waited += interval.tv_nsec;
+        struct recorded_rank again = {0};
+        trace_status status = journal_scan(rank->journal.folder, rank->number, &again.journal);
+        const struct journal_stream *monitor =
+            journal_find_stream(&again.journal, JOURNAL_STREAM_MONITOR, 0);
+        if (status == TRACE_OK && monitor)
+            status = read_tail(&again, monitor);
+        *beats = again.measured.last.ticks > rank->measured.last.ticks;
+        journal_close_files(&again.journal);
+        recorded_rank_free(&again);
+        TRACE_TRY(status);
+    }
+    return TRACE_OK;
+}
+
+/* A live process locks its journal. Another host's lock may not show, so its heartbeat decides. */
+trace_status recorded_rank_check_alive(struct recorded_rank *rank, atomic_bool *any_alive)
+{
+    const struct journal *journal = &rank->journal;
+    char host[sizeof journal->header.host] = "";
+    gethostname(host, sizeof host - 1);
+    bool alive = journal->lock == JOURNAL_LOCKED;
+    int64_t age = heartbeat_age(rank);
+    if (!alive && rank->end == RANK_KILLED && age > -HEARTBEAT_TIMEOUT_NS &&
+        age < HEARTBEAT_TIMEOUT_NS &&
+        (journal->lock == JOURNAL_LOCK_UNKNOWN || strcmp(host, journal->header.host) != 0)) {
+        alive = *any_alive;
+        if (!alive)
+            TRACE_TRY(watch_heartbeat(rank, age, &alive));
+    }
+    rank->alive = alive;
+    if (alive)
+        *any_alive = true;
+    if (alive && rank->end == RANK_KILLED)
+        rank->end = RANK_RUNNING;
+    return TRACE_OK;
+}
+
+uint64_t rank_lost_blocks(const struct recorded_rank *rank)
+{
+    uint64_t lost = 0;
+    for (size_t i = 0; i < rank->journal.streams.count; i++)
+        lost += rank->journal.streams.items[i].lost_blocks;
+    return lost;
+}
+
+bool rank_has_gaps(const struct recorded_rank *rank)
+{
+    for (size_t i = 0; i < rank->journal.streams.count; i++) {
+        const struct journal_stream *stream = &rank->journal.streams.items[i];
+        if (stream->kind == JOURNAL_STREAM_CALLS && stream->lost_blocks)
+            return true;
+    }
+    return rank->paused || rank_is_malformed(rank) || rank->journal.damaged_bytes;
+}
+
+void recorded_rank_free(struct recorded_rank *rank)
+{
+    journal_free(&rank->journal);
+    local_free(&rank->defs);
+    array_free(&rank->threads);
+}

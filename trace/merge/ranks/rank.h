@@ -1,0 +1,52 @@
+/*
+ * What one rank's journal says of the rank as a whole: its definitions, its clock, its threads, how
+ * it ended and what was lost. All that is known without reading its calls, except that a walker may
+ * still find a pause or a malformed record.
+ */
+#ifndef MPITRACE_MERGE_RANKS_RANK_H
+#define MPITRACE_MERGE_RANKS_RANK_H
+
+#include <stdatomic.h>
+
+#include "trace/merge/definitions/local.h"
+#include "trace/merge/ranks/clocks.h"
+#include "trace/rules/properties.h"
+
+struct recorded_rank {
+    uint32_t number;
+    struct journal journal;
+    struct local_defs defs;
+    number_array threads; /* the journal's numbers, from 0 up */
+
+    enum rank_end end;
+    uint64_t end_code;
+    uint64_t last_tick; /* when it was last seen */
+    bool foreign;       /* the journal is another run's */
+    bool malformed;     /* some record outside the definitions made no sense, and was skipped */
+    bool paused;
+    bool alive; /* its process is, even if it has stopped recording */
+
+    struct clock_measurements measured;
+    uint32_t domain; /* these two are set by survey_apply_clocks() */
+    struct clock_conversion clock;
+};
+
+/* Reads the journal of a rank whose `number` and `defs` are set up, and leaves it open. */
+trace_status recorded_rank_read(struct recorded_rank *rank, const char *folder, uint64_t run);
+
+/* Sets `alive`. `any_alive` is shared by the ranks of a run, so that not each has to be watched. */
+trace_status recorded_rank_check_alive(struct recorded_rank *rank, atomic_bool *any_alive);
+
+void recorded_rank_free(struct recorded_rank *rank);
+
+uint64_t rank_lost_blocks(const struct recorded_rank *rank);
+
+static inline bool rank_is_malformed(const struct recorded_rank *rank)
+{
+    return rank->malformed || rank->defs.malformed;
+}
+
+/* Whether calls are missing from the middle of its streams, through a loss or a pause. */
+bool rank_has_gaps(const struct recorded_rank *rank);
+
+#endif

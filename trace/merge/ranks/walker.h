@@ -1,0 +1,80 @@
+/*
+ * Walks a thread's stream of calls and yields its items: entries, exits and the records between
+ * them, in order and with their times in nanoseconds. It hides what the journal's format leaves to
+ * its reader: failed calls, records that name nothing, lost blocks and calls that never returned.
+ * Entries and exits always balance. The causality pass and the writer see the same items, so an
+ * item's ordinal identifies it to both.
+ */
+#ifndef MPITRACE_MERGE_RANKS_WALKER_H
+#define MPITRACE_MERGE_RANKS_WALKER_H
+
+#include "trace/merge/definitions/sites.h"
+#include "trace/merge/ranks/rank.h"
+
+enum { WALKER_MAX_DEPTH = 1 << 16 };
+
+/* An item's kind is one of these or the journal_kind of its record. A GAP follows lost blocks. */
+enum { WALKER_END = 0, WALKER_LEAVE = 256, WALKER_GAP };
+
+enum call_ending {
+    ENDING_UNKNOWN,    /* not looked up, as nothing has needed it */
+    ENDING_RETURNED,   /* from a folded run of polls too */
+    ENDING_FAILED,     /* it returned an error */
+    ENDING_CUT,        /* its end was not recorded */
+    ENDING_UNFINISHED, /* it never returned */
+};
+
+/* A call or region that is open. */
+struct walker_frame {
+    uint8_t kind;       /* of the record that opened it, or zero if that was lost */
+    uint8_t ending;     /* a call_ending */
+    uint8_t collective; /* the kind of the call's collective record, or zero */
+    bool expects;
+    uint32_t region;
+    uint32_t handle;           /* the collective's communicator or window */
+    uint32_t other_comm;       /* of a COLLECTIVE_ON, or JOURNAL_ANY */
+    uint32_t comm, peer, tag;  /* what it sends or expects; `comm` may be LOCAL_UNDEFINED */
+    uint64_t fields[5];        /* the collective's */
+    uint64_t enter_tick, left; /* `left` is in nanoseconds, and known with the ending */
+    uint64_t polls;
+    uint64_t mark; /* for the walker's user to keep something from entry to exit */
+};
+
+struct walker {
+    /* The current item. */
+    uint64_t time, ordinal;
+    struct journal_record *record;
+    struct walker_frame *frame;
+    uint32_t handle;  /* the local number of the comm, window or file that the record names */
+    uint64_t request; /* that it posts or completes */
+    struct site_frames callers;
+    byte_array reading; /* the list of values that came with it */
+    uint32_t reading_set;
+    bool has_reading;
+    bool attachments_used; /* `callers` and `reading` were the current item's */
+
+    struct recorded_rank *rank;
+    struct journal_cursor cursor;
+    uint64_t thread_bits; /* the thread's part of its requests' ids */
+    uint64_t job_end;
+    ARRAY(struct walker_frame) stack;
+    struct map failed_requests;
+    enum { WALKER_READING, WALKER_AT_GAP, WALKER_CLOSING } phase;
+    size_t kept_depth; /* what a gap leaves open */
+    trace_status status;
+};
+
+/* `job_end` is when unfinished calls are closed. */
+void walker_start(struct walker *walker, struct recorded_rank *rank, uint32_t thread,
+                  uint64_t job_end);
+
+/* Returns the kind of the next item; WALKER_END also after an error. */
+unsigned walker_next(struct walker *walker);
+
+/* Frees the walker and returns its status. */
+trace_status walker_finish(struct walker *walker);
+
+/* The requests that an unfinished call waits for. Returns how many. */
+size_t walker_awaited(const struct walker *walker, const uint64_t **requests);
+
+#endif
