@@ -1,5 +1,6 @@
 #include "viewer/cli/escape.h"
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -42,6 +43,7 @@ trace_status escape_text(const char *text, enum escape_level level, byte_array *
 {
     TRACE_TRY(array_reserve(buffer, LONGEST_ESCAPE_OF_A_BYTE * strlen(text) + 1));
     char *out = (char *)buffer->items;
+    assert(out);
     for (const uint8_t *at = (const uint8_t *)text; *at;) {
         uint32_t character;
         size_t length = decode(at, &character);

@@ -46,8 +46,9 @@ uint64_t export_nanoseconds(const struct exported_trace *trace, uint64_t time);
 bool export_thread_span(const struct exported_trace *trace, uint32_t location, uint64_t *begin,
                         uint64_t *end);
 
-/* Whether a rank's end is a send whose receive is exported too. If so, describes both. */
-bool export_message(const struct exported_trace *trace, uint32_t rank, uint32_t end,
-                    struct message *message);
+/* If a rank's end is a send whose receive is exported too, describes the message and returns the
+ * call that completed the receive. Otherwise returns NULL. */
+const struct call *export_message(const struct exported_trace *trace, uint32_t rank, uint32_t end,
+                                  struct message *message);
 
 #endif

@@ -235,15 +235,11 @@ static trace_status write_rank(struct json_writer *writer, uint32_t rank)
 static void write_flows(struct json_writer *writer, uint32_t rank)
 {
     static const char label[] = ",\"cat\":\"message\",\"name\":\"message\",\"id\":";
-    const struct model *model = &writer->trace->model;
-    const struct traffic *traffic = &model_rank(model, rank)->messages;
-    for (size_t i = 0; i < traffic->ends.count; i++) {
+    for (size_t i = 0; i < model_rank(&writer->trace->model, rank)->messages.ends.count; i++) {
         struct message message;
-        if (!export_message(writer->trace, rank, i, &message))
+        const struct call *receiving = export_message(writer->trace, rank, i, &message);
+        if (!receiving)
             continue;
-        const struct rank *peer = model_rank(model, message.to);
-        const struct call *receiving =
-            &peer->calls.items[peer->messages.ends.items[traffic->ends.items[i].partner].done];
         uint64_t sent = moment(writer, message.sent), received = moment(writer, message.received);
         begin_event(writer, "s", message.send_location, sent);
         text_number(writer->stream, label, ++writer->flows);

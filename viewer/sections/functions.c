@@ -7,11 +7,6 @@ static const struct table table = {
                   {"seconds", "time", COLUMN_SECONDS}, {NULL, "of the run", COLUMN_FRACTION},
                   {"wait_seconds", "waiting", COLUMN_SECONDS}, {"bytes", "bytes", COLUMN_BYTES})};
 
-static uint64_t weigh(const void *row)
-{
-    return ((const struct call_row *)row)->ticks;
-}
-
 static void print_row(const struct report *report, struct printer *printer, const void *item)
 {
     const struct call_row *row = item;
@@ -24,7 +19,7 @@ static void print_row(const struct report *report, struct printer *printer, cons
 
 static void print(const struct report *report, struct printer *printer)
 {
-    section_table(report, printer, &table, &report->results.functions, weigh, print_row);
+    section_table(report, printer, &table, &report->results.functions, weigh_calls, print_row);
 }
 
 const struct section section_functions = {"functions", "the MPI functions by time", ANALYSE_WAITS,

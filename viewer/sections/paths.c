@@ -9,11 +9,6 @@ static const struct table table = {
                   {"seconds", "time", COLUMN_SECONDS}, {"wait_seconds", "waiting", COLUMN_SECONDS},
                   {"path", "from", COLUMN_TEXT})};
 
-static uint64_t weigh(const void *row)
-{
-    return ((const struct call_row *)row)->ticks;
-}
-
 /* Innermost first: "exchange (halo.c:45) < solve (halo.c:67) < main (halo.c:90)". */
 static trace_status spell_path(const struct model *model, uint32_t context, byte_array *path)
 {
@@ -59,7 +54,7 @@ static void print(const struct report *report, struct printer *printer)
         if (report->model.sites.items[row->site].context != NONE && (brief || !printer->brief))
             printer_check(printer, array_push(&rows, *row));
     }
-    section_table(report, printer, &table, &rows, weigh, print_row);
+    section_table(report, printer, &table, &rows, weigh_calls, print_row);
     if (!printer->brief && !callers_were_kept(report))
         printer_prose(printer, PROSE_ASIDE, "", "Trace with MPITRACE_CALLERS=8 for deeper paths.");
     array_free(&rows);

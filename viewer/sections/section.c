@@ -36,6 +36,11 @@ void section_rows(const struct report *report, struct printer *printer, const st
     free(order);
 }
 
+uint64_t weigh_calls(const void *row)
+{
+    return ((const struct call_row *)row)->ticks;
+}
+
 struct value value_host(const struct report *report, uint32_t host)
 {
     return host == NONE ? value_unknown : value_name(report->model.defs.hosts.items[host]);

@@ -17,6 +17,9 @@ void section_rows(const struct report *report, struct printer *printer, const st
                   const void *rows, size_t count, size_t row_size, row_weight *weight,
                   row_printer *print);
 
+/* A struct call_row by its time. */
+row_weight weigh_calls;
+
 static inline struct value value_ticks(const struct report *report, uint64_t ticks)
 {
     return value_real(model_seconds(&report->model, ticks));

@@ -47,11 +47,6 @@ static trace_status sites_by_line(const struct report *report, call_rows *lines)
     return status;
 }
 
-static uint64_t weigh(const void *row)
-{
-    return ((const struct call_row *)row)->ticks;
-}
-
 static void print_row(const struct report *report, struct printer *printer, const void *item)
 {
     const struct call_row *row = item;
@@ -111,7 +106,7 @@ static void print(const struct report *report, struct printer *printer)
     printer_check(printer, sites_by_line(report, &lines));
     if (printer->brief)
         keep_informative(report, &lines);
-    section_table(report, printer, &table, &lines, weigh, print_row);
+    section_table(report, printer, &table, &lines, weigh_calls, print_row);
     print_hint(report, printer, &lines);
     array_free(&lines);
 }

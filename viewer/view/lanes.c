@@ -17,15 +17,7 @@ uint32_t lanes_swap(const struct lanes *lanes, uint32_t location)
 /* How many of some items, `size` bytes apart and sorted by their first word, are before `time`. */
 static size_t count_before(const void *items, size_t count, size_t size, uint64_t time)
 {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (*(const uint64_t *)((const char *)items + middle * size) < time)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
+    return time ? gallop(items, size, 0, count, time - 1, count / 2) : 0;
 }
 
 struct index_range lanes_find_timed(const void *items, size_t count, size_t size,

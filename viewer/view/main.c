@@ -94,7 +94,7 @@ static trace_status summarise(const struct read_request *input, const char *name
     if (status == TRACE_OK)
         status = lanes_build(&report.model, &report.results, input->threads, &lanes);
     if (status == TRACE_OK)
-        status = tiles_build(&lanes, input->threads, cli_progress, &page->tree);
+        status = tiles_build(&lanes, input->threads, &page->tree);
     if (status == TRACE_OK)
         status = meta_describe(&report, &lanes, &page->tree, name, &page->meta);
     if (status == TRACE_OK)

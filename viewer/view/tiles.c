@@ -1,4 +1,5 @@
 #include "viewer/view/tiles.h"
+#include "viewer/cli/cli.h"
 
 #include <stdatomic.h>
 #include <zlib.h>
@@ -68,7 +69,6 @@ trace_status tiles_pack(const void *data, size_t size, byte_array *packed)
 struct tile_job {
     const struct lanes *lanes;
     tile_tree *tree;
-    progress_callback *progress;
     atomic_size_t done;
 };
 
@@ -88,12 +88,11 @@ static trace_status build_tile(void *context, size_t index, unsigned worker)
     if (status == TRACE_OK)
         status = tiles_pack(tables.items, tables.count, &tile->packed);
     array_free(&tables);
-    job->progress("summarising", ++job->done, job->tree->count);
+    cli_progress("summarising", ++job->done, job->tree->count);
     return status;
 }
 
-trace_status tiles_build(const struct lanes *lanes, unsigned threads, progress_callback *progress,
-                         tile_tree *tree)
+trace_status tiles_build(const struct lanes *lanes, unsigned threads, tile_tree *tree)
 {
     const struct model *model = lanes->model;
     uint64_t from = lanes_time(lanes, model->from);
@@ -102,7 +101,7 @@ trace_status tiles_build(const struct lanes *lanes, unsigned threads, progress_c
     TRACE_TRY(array_push(tree, root));
     for (size_t index = 0; index < tree->count; index++)
         TRACE_TRY(split(lanes, tree, index));
-    struct tile_job job = {.lanes = lanes, .tree = tree, .progress = progress};
+    struct tile_job job = {.lanes = lanes, .tree = tree};
     return workers_run(threads, tree->count, build_tile, &job);
 }
 

@@ -7,7 +7,6 @@
 #ifndef MPITRACE_VIEW_TILES_H
 #define MPITRACE_VIEW_TILES_H
 
-#include "trace/base/workers.h"
 #include "viewer/view/lanes.h"
 
 enum { SUMMARY_BINS = 1024, SUMMARY_LANES = 256 };
@@ -25,8 +24,7 @@ struct tile {
 typedef ARRAY(struct tile) tile_tree;
 
 /* Call tiles_free() whatever the status. */
-trace_status tiles_build(const struct lanes *lanes, unsigned threads, progress_callback *progress,
-                         tile_tree *tree);
+trace_status tiles_build(const struct lanes *lanes, unsigned threads, tile_tree *tree);
 void tiles_free(tile_tree *tree);
 
 /* Compresses bytes as the page expects them. */

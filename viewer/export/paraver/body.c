@@ -40,11 +40,6 @@ struct prv_body {
     step_array steps, spare;
 };
 
-static const struct process *process_of(const struct prv_body *body, uint32_t task)
-{
-    return &body->trace->model.defs.ranks.items[body->trace->selection.ranks[task]];
-}
-
 static trace_status start_range(void *context, size_t index, unsigned worker)
 {
     (void)worker;
@@ -115,7 +110,7 @@ static trace_status write_range(void *context, size_t index, unsigned worker)
     struct task_range *range = &body->ranges[index];
     range->buffer.text.count = range->steps.count = 0;
     for (uint32_t task = range->first_task; task < range->end_task; task++) {
-        const struct process *process = process_of(body, task);
+        const struct process *process = process_of(body->paraver, task);
         for (uint32_t i = 0; i < process->locations; i++)
             TRACE_TRY(write_thread(body, range, &body->threads[process->first_location + i]));
     }

@@ -10,11 +10,6 @@ struct prv_node {
     uint32_t number, cpus, last_cpu;
 };
 
-static const struct process *process_of(const struct paraver *paraver, uint32_t task)
-{
-    return &paraver->defs->ranks.items[paraver->trace.selection.ranks[task]];
-}
-
 /* Returns the number of nodes. A node's CPUs are adjacent. */
 static uint32_t place_threads(struct paraver *paraver, struct prv_node *nodes, uint32_t *cpus)
 {

@@ -27,6 +27,11 @@ struct paraver {
     unsigned caller_frames, sample_frames;
 };
 
+static inline const struct process *process_of(const struct paraver *paraver, uint32_t task)
+{
+    return &paraver->defs->ranks.items[paraver->trace.selection.ranks[task]];
+}
+
 /* Writes the header of the .prv and the whole .row, and fills `cpus` and `comm_ids`. */
 trace_status paraver_write_layout(struct paraver *paraver, FILE *records, FILE *rows);
 

@@ -152,15 +152,15 @@ static void put_operation(struct prv_buffer *buffer, const struct prv_thread *th
 static void write_message(struct prv_buffer *buffer, const struct prv_thread *thread, uint32_t end)
 {
     struct message message;
-    if (!export_message(&buffer->paraver->trace,
-                        buffer->paraver->trace.selection.ranks[thread->task], end, &message))
+    const struct exported_trace *trace = &buffer->paraver->trace;
+    const struct call *receiving =
+        export_message(trace, trace->selection.ranks[thread->task], end, &message);
+    if (!receiving)
         return;
-    const struct prv_thread *peer = &buffer->threads[message.receive_location];
-    uint32_t partner = thread->rank->messages.ends.items[end].partner;
     begin_record(buffer, '3', thread, message.sent);
     put_time(buffer, message.sent);
-    put_address(buffer, peer);
-    put_time(buffer, peer->rank->calls.items[peer->rank->messages.ends.items[partner].done].enter);
+    put_address(buffer, &buffer->threads[message.receive_location]);
+    put_time(buffer, receiving->enter);
     put_time(buffer, message.received);
     put_pair(buffer, message.bytes, message.tag);
     end_record(buffer);

@@ -53,8 +53,8 @@ static trace_status copy_property(const struct cut *cut, OTF2_Reader *reader, co
         return TRACE_OK;
     /* A window can fall between a thread's fork and its join. */
     bool untrue = cut->model.windowed && fnmatch(ANCHOR_PROPERTIES_THREADS_COMPLETE, name, 0) == 0;
-    OTF2_ErrorCode code =
-        OTF2_Archive_SetProperty(target_archive(cut->target), name, untrue ? "false" : value, true);
+    OTF2_ErrorCode code = OTF2_Archive_SetProperty(target_archive(cut->target)->handle, name,
+                                                   untrue ? "false" : value, true);
     free(value);
     return archive_check(code);
 }
@@ -74,7 +74,7 @@ static trace_status copy_properties(const struct cut *cut)
     if (status != TRACE_OK || !cut->lacks_messages)
         return status;
     return archive_check(OTF2_Archive_SetBoolProperty(
-        target_archive(cut->target), ANCHOR_PROPERTY_COMMUNICATION_COMPLETE, false, true));
+        target_archive(cut->target)->handle, ANCHOR_PROPERTY_COMMUNICATION_COMPLETE, false, true));
 }
 
 /* For the report to show, since the cut's times and ranks are not the job's. */
@@ -110,7 +110,7 @@ static trace_status make_cut(struct cut *cut)
     TRACE_TRY(target_open(request->output, &cut->target));
     TRACE_TRY(cut_survey(cut));
     TRACE_TRY(check_window(cut));
-    TRACE_TRY(target_fit_definitions(cut->target, longest_list(&cut->layout)));
+    TRACE_TRY(archive_fit_definitions(target_archive(cut->target), longest_list(&cut->layout)));
     TRACE_TRY(cut_copy_events(cut));
     describe(cut, note, sizeof note);
     TRACE_TRY(cut_copy_definitions(cut, note));

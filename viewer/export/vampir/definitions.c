@@ -333,7 +333,7 @@ trace_status cut_copy_definitions(struct cut *cut, const char *note)
     struct definitions_copy copy = {
         cut,
         layout,
-        OTF2_Archive_GetGlobalDefWriter(target_archive(cut->target)),
+        OTF2_Archive_GetGlobalDefWriter(target_archive(cut->target)->handle),
         .processes = calloc(layout->processes.count + 1, sizeof *copy.processes),
         .locations = calloc(layout->locations.count + 1, sizeof *copy.locations),
         .root = NONE};

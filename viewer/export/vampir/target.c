@@ -43,11 +43,6 @@ static trace_status cannot_write(const char *path)
     return trace_fail("cannot write %s: %s", path, strerror(errno));
 }
 
-static int is_not_dots(const struct dirent *entry)
-{
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-}
-
 static trace_status check_unused(const char *path, bool may_be_empty_folder)
 {
     struct stat found;
@@ -56,7 +51,7 @@ static trace_status check_unused(const char *path, bool may_be_empty_folder)
     DIR *folder = may_be_empty_folder && S_ISDIR(found.st_mode) ? opendir(path) : NULL;
     bool unused = folder;
     for (const struct dirent *entry; unused && (entry = readdir(folder));)
-        unused = !is_not_dots(entry);
+        unused = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
     if (folder)
         closedir(folder);
     return unused ? TRACE_OK
@@ -105,9 +100,9 @@ trace_status target_open(const char *name, struct target **opened)
     return archive_create(&target->archive, &team_alone, target->staged.path);
 }
 
-OTF2_Archive *target_archive(const struct target *target)
+struct archive_writer *target_archive(struct target *target)
 {
-    return target->archive.handle;
+    return &target->archive;
 }
 
 trace_status target_begin_part(const struct target *target, OTF2_Archive **part)
@@ -128,11 +123,6 @@ trace_status target_end_part(OTF2_Archive *part, trace_status status)
     archive_end(part, OTF2_ERROR_INTERRUPTED_BY_CALLBACK);
     trace_set_error("%s", cause);
     return status;
-}
-
-trace_status target_fit_definitions(struct target *target, uint64_t longest_list)
-{
-    return archive_fit_definitions(&target->archive, longest_list);
 }
 
 static trace_status publish(struct target *target)

@@ -13,13 +13,10 @@ struct target;
 /* Call target_close() whatever the status. */
 trace_status target_open(const char *name, struct target **opened);
 
-OTF2_Archive *target_archive(const struct target *target);
+struct archive_writer *target_archive(struct target *target);
 
 /* Fails once the user has interrupted the command, so that it can clean up. */
 trace_status target_check_interrupt(void);
-
-/* Comes before any writing. The longest list in a definition may have that many members. */
-trace_status target_fit_definitions(struct target *target, uint64_t longest_list);
 
 /* A handle for one location's files, on any thread. End it whatever the status. */
 trace_status target_begin_part(const struct target *target, OTF2_Archive **part);
