@@ -1,8 +1,14 @@
-/* What the front and a back end know of each other. They are always installed together. */
+/*
+ * The interface between the front, which is preloaded, and the back end that it loads for the
+ * program's MPI. They are always installed together.
+ */
 #ifndef MPITRACE_FRONT_BACKEND_H
 #define MPITRACE_FRONT_BACKEND_H
 
-/* What the program says of its own code. The subject is a region's name or a function's address. */
+/*
+ * A mark is a marker of mpitrace.h, whose subject is a region's name, or a hook of
+ * -finstrument-functions, whose subject is a function's address.
+ */
 enum mark_kind { MARK_REGION, MARK_STEP, MARK_FUNCTION, MARK_REGION_END, MARK_FUNCTION_END };
 enum { MARK_LONGEST_NAME = 255 };
 

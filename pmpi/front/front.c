@@ -24,8 +24,7 @@ static struct mpi_library mpi;
 static const struct backend *backend;
 static char own_folder[PATH_MAX];
 
-/* LD_PRELOAD may hold a relative path, and the program may change its folder before it calls MPI.
- */
+/* LD_PRELOAD may hold a relative path, and the program may chdir() before it calls MPI. */
 __attribute__((constructor)) static void find_own_folder(void)
 {
     int saved_errno = errno;
@@ -65,26 +64,26 @@ static void load_backend(void)
 }
 
 /* A program may probe for MPI through a weak symbol, and find ours. */
-static int answer_no(int *flag)
+static int return_false_flag(int *flag)
 {
     *flag = 0;
     return 0;
 }
 
-static int answer_error(void)
+static int return_error(void)
 {
     return ERROR_OTHER;
 }
 
-static void *stand_in_for(const char *name)
+static void *fallback_for(const char *name)
 {
     if (strcmp(name, "MPI_Initialized") == 0 || strcmp(name, "MPI_Finalized") == 0)
-        return (void *)answer_no;
-    static bool said;
-    if (!said && launch_is_first_rank())
+        return (void *)return_false_flag;
+    static bool has_warned;
+    if (!has_warned && launch_is_first_rank())
         fprintf(stderr, "mpitrace: %s was called, but no loaded MPI has it\n", name);
-    said = true;
-    return (void *)answer_error;
+    has_warned = true;
+    return (void *)return_error;
 }
 
 static void *find_target(const char *profiling_name)
@@ -113,7 +112,7 @@ void *stub_resolve(struct stub_slot *slot)
     if (target)
         slot->target = target;
     else
-        target = stand_in_for(slot->name + 1);
+        target = fallback_for(slot->name + 1);
     dlerror(); /* our failed searches are not the program's */
     pthread_mutex_unlock(&lock);
     errno = saved_errno;

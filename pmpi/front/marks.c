@@ -37,7 +37,7 @@ static pthread_key_t early_key;
 static bool has_early_key;
 static _Atomic bool is_prepared;
 
-static void forget_early(void *early)
+static void free_early(void *early)
 {
     own.early = NULL;
     munmap(early, sizeof *own.early);
@@ -47,7 +47,7 @@ static void prepare(void)
 {
     next_enter = (hook *)dlsym(RTLD_NEXT, "__cyg_profile_func_enter");
     next_exit = (hook *)dlsym(RTLD_NEXT, "__cyg_profile_func_exit");
-    has_early_key = pthread_key_create(&early_key, forget_early) == 0;
+    has_early_key = pthread_key_create(&early_key, free_early) == 0;
     is_prepared = true;
 }
 
@@ -77,7 +77,7 @@ static bool is_ended_by(const struct early_mark *mark, enum mark_kind kind, cons
                                            strncmp(mark->name, subject, MARK_LONGEST_NAME) == 0;
 }
 
-/* A function takes with it the functions begun after it, and a region the regions. */
+/* Ending a function also ends the functions begun after it, and likewise for regions. */
 static void end_early(enum mark_kind kind, const void *subject)
 {
     struct early_marks *early = own.early;
@@ -109,7 +109,7 @@ void marks_replay(void)
     for (const struct early_mark *mark = early->open; mark < early->open + early->count; mark++)
         backend->mark(mark->kind, mark->kind == MARK_FUNCTION ? mark->function : mark->name);
     pthread_setspecific(early_key, NULL);
-    forget_early(early);
+    free_early(early);
     own.is_in_hook = was_in_hook;
 }
 

@@ -1,6 +1,6 @@
 /*
- * The hooks of -finstrument-functions, which the markers of mpitrace.h call too. Until a thread's
- * first event after the back end is loaded, the front only remembers what that thread has open.
+ * The hooks of -finstrument-functions, which the markers of mpitrace.h call too. Each call goes to
+ * the back end as a mark. Until that is loaded, the front only remembers what each thread has open.
  */
 #ifndef MPITRACE_FRONT_MARKS_H
 #define MPITRACE_FRONT_MARKS_H

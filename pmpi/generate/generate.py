@@ -37,8 +37,8 @@ def body(index: int, function: Function, names: List[str]) -> Iterator[str]:
         form = "FORM_PERSISTENT" if re.search("_init(_c)?$", prototype.name) else "FORM_NONBLOCKING"
         after.append("request_add(call, *request)")
     if "status" in names:
-        keeps.append("MPI_Status lent_status")
-        before.append("status = status == MPI_STATUS_IGNORE ? &lent_status : status")
+        keeps.append("MPI_Status own_status")
+        before.append("status = status == MPI_STATUS_IGNORE ? &own_status : status")
         last.append("operation_end(call, result, status)")
     begin = "call_begin_poll" if "poll" in meaning.get("is", []) else "call_begin"
 

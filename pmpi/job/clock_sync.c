@@ -49,7 +49,7 @@ static void serve_child(MPI_Comm comm, int child, const struct offset *own)
 }
 
 /* The parent's reading lies within the round trip, so the shortest one bounds the error best. */
-static struct offset ask_parent(MPI_Comm comm, int parent, uint64_t domain)
+static struct offset measure_against_parent(MPI_Comm comm, int parent, uint64_t domain)
 {
     struct offset offset;
     receive_from(comm, parent, &offset, sizeof offset);
@@ -79,7 +79,7 @@ void clock_sync(const struct team *team, MPI_Comm comm, uint64_t domain)
     uint32_t rank = team->member;
     struct offset own = {.domain = domain};
     if (!is_one_clock && rank != 0)
-        own = ask_parent(comm, rank & (rank - 1), domain);
+        own = measure_against_parent(comm, rank & (rank - 1), domain);
     define_clock();
     define(JOURNAL_SYNC,
            FIELDS(clock_nanoseconds(CLOCK_MONOTONIC), own.nanoseconds, own.uncertainty));

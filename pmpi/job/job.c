@@ -15,11 +15,11 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static enum { JOB_NOT_STARTED, JOB_TRACED, JOB_OVER } stage;
 static MPI_Comm own_comm;
 static struct team team;
-static struct output folder;
+static struct output output;
 static bool has_world;
 static struct mpi_call *finalising;
 
-static void give_up(void)
+static void stop_recording(void)
 {
     stage = JOB_OVER;
     recorder_finish();
@@ -53,11 +53,11 @@ static void start(void)
         settings_print_warnings();
     struct journal_header header = {.rank = team.member, .ranks = team.size};
     recorder_describe_host(&header);
-    if (output_create(&team, &header, &folder) != TRACE_OK) {
+    if (output_create(&team, &header, &output) != TRACE_OK) {
         if (team.member == 0)
             guest_print("running untraced: %s", trace_error());
         PMPI_Comm_free(&own_comm);
-        give_up();
+        stop_recording();
         return;
     }
     stage = JOB_TRACED;
@@ -78,7 +78,7 @@ static void put_world_and_self(struct mpi_call *call, enum journal_kind kind)
         stream_put(call_stream(&call->call), kind, FIELDS(comm));
 }
 
-/* Ends `call` once every rank has come, so that the wait for the slowest is in the trace. */
+/* Ends `call` once every rank has arrived, so that the wait for the slowest is in the trace. */
 static void finish(struct mpi_call *call)
 {
     struct journal_header host = {0};
@@ -92,8 +92,8 @@ static void finish(struct mpi_call *call)
         call_end(&call->call);
         call->call.state = CALL_INNER;
     }
-    give_up();
-    summary_conclude(&team, &folder);
+    stop_recording();
+    summary_merge_and_print(&team, &output);
     groups_finish();
     PMPI_Comm_free(&own_comm);
 }
@@ -137,7 +137,7 @@ void job_session_opened(void)
             start();
         } else {
             guest_print("running untraced: this MPI's sessions cannot reach mpi://WORLD");
-            give_up();
+            stop_recording();
         }
         if (stage == JOB_OVER)
             close_own_session();
@@ -194,7 +194,7 @@ void job_initialised(struct mpi_call *call)
         if (presence_check() && PMPI_Comm_dup(MPI_COMM_WORLD, &own_comm) == MPI_SUCCESS)
             start();
         else
-            give_up();
+            stop_recording();
     }
     if (stage == JOB_TRACED) {
         put_world_and_self(call, JOURNAL_COMM_CREATE);

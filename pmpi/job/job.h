@@ -1,7 +1,7 @@
 /*
- * The two moments at which the ranks' tracers talk to each other: when MPI has been initialised,
- * and when it is finalised. Names in the past tense run after the call has succeeded, the others
- * before.
+ * The two points at which the ranks' tracers communicate: when MPI has been initialised, and when
+ * it is finalised. Functions named in the past tense run after the call has succeeded, the others
+ * before it.
  */
 #ifndef MPITRACE_JOB_JOB_H
 #define MPITRACE_JOB_JOB_H

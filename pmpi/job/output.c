@@ -34,7 +34,7 @@ static trace_status choose_base(char *base)
     int length = snprintf(base, PATH_MAX, "%s%s%s", current, *current ? "/" : "", wanted);
     if (length >= PATH_MAX - ROOM_FOR_NAMES)
         return trace_fail("the path in MPITRACE_DIR is too long");
-    /* A sibling's number must not follow "out/" or ".". */
+    /* A number such as "-2" may be appended, which must not follow "out/" or ".". */
     char resolved[PATH_MAX];
     if (realpath(base, resolved) && strlen(resolved) < PATH_MAX - ROOM_FOR_NAMES)
         length = snprintf(base, PATH_MAX, "%s", resolved);
@@ -43,8 +43,7 @@ static trace_status choose_base(char *base)
     return TRACE_OK;
 }
 
-/* Creates FOLDER/journal and what leads to it. Returns an errno, which is EEXIST if it was there.
- */
+/* Creates FOLDER/journal and its parents. Returns an errno: EEXIST if it was there. */
 static int make_journal_folder(const char *folder)
 {
     char path[PATH_MAX + ROOM_FOR_NAMES];
@@ -82,54 +81,55 @@ static void remove_journal_folder(const char *folder)
     rmdir(path);
 }
 
-/* Whoever creates the journal folder owns the output folder. A finished run has its archive first.
+/*
+ * The run that creates the journal folder owns the output folder. A finishing run has its archive
+ * before it removes its journals, so the archive is looked for again afterwards.
  */
-static trace_status claim_next(const char *base, struct output *folder)
+static trace_status create_next_free(const char *base, struct output *output)
 {
-    while (++folder->attempt < MOST_ATTEMPTS) {
+    while (++output->attempt < MOST_ATTEMPTS) {
         char number[16] = "";
-        if (folder->attempt > 1)
-            snprintf(number, sizeof number, "-%u", folder->attempt);
-        snprintf(folder->path, sizeof folder->path, "%.*s%s", PATH_MAX - ROOM_FOR_NAMES, base,
+        if (output->attempt > 1)
+            snprintf(number, sizeof number, "-%u", output->attempt);
+        snprintf(output->path, sizeof output->path, "%.*s%s", PATH_MAX - ROOM_FOR_NAMES, base,
                  number);
-        int error = holds_archive(folder->path) ? EEXIST : make_journal_folder(folder->path);
-        if (!error && !holds_archive(folder->path))
+        int error = holds_archive(output->path) ? EEXIST : make_journal_folder(output->path);
+        if (!error && !holds_archive(output->path))
             return TRACE_OK;
         if (!error)
-            remove_journal_folder(folder->path);
+            remove_journal_folder(output->path);
         else if (error != EEXIST)
             return trace_fail("cannot write to %s: %s; set MPITRACE_DIR to another folder",
-                              folder->path, strerror(error));
+                              output->path, strerror(error));
     }
     return trace_fail("%s and its numbered siblings all hold traces", base);
 }
 
-/* Where the folder is local to each node, this rank may be the first there, or find an older run.
- */
-static int create_journal(const struct output *folder, struct journal_header *header)
+/* In a node-local folder, this rank may be the first, or may find an older run. */
+static int create_journal(const struct output *output, struct journal_header *header)
 {
-    header->run = folder->run;
-    int error = journal_create(folder->path, header);
+    header->run = output->run;
+    int error = journal_create(output->path, header);
     if (error != ENOENT)
         return error;
-    error = holds_archive(folder->path) ? EEXIST : make_journal_folder(folder->path);
+    error = holds_archive(output->path) ? EEXIST : make_journal_folder(output->path);
     return error && error != EEXIST      ? error
-           : holds_archive(folder->path) ? EEXIST
-                                         : journal_create(folder->path, header);
+           : holds_archive(output->path) ? EEXIST
+                                         : journal_create(output->path, header);
 }
 
 trace_status output_create(const struct team *team, struct journal_header *header,
-                           struct output *folder)
+                           struct output *output)
 {
     char base[PATH_MAX] = "";
     TRACE_TRY(team_agree(team, team->member == 0 ? choose_base(base) : TRACE_OK));
-    folder->run = hash_combine(hash_combine(header->clock_domain, getpid()),
+    output->run = hash_combine(hash_combine(header->clock_domain, getpid()),
                                clock_nanoseconds(CLOCK_REALTIME));
-    folder->merge_later = settings.merge_later;
+    output->merge_later = settings.merge_later;
     for (;;) {
-        TRACE_TRY(team_agree(team, team->member == 0 ? claim_next(base, folder) : TRACE_OK));
-        team->broadcast(team, 0, folder, sizeof *folder);
-        int error = create_journal(folder, header);
+        TRACE_TRY(team_agree(team, team->member == 0 ? create_next_free(base, output) : TRACE_OK));
+        team->broadcast(team, 0, output, sizeof *output);
+        int error = create_journal(output, header);
         uint64_t worst = error == EEXIST ? 1 : error ? 2 : 0;
         team_reduce(team, &worst, 1, TEAM_MAX);
         if (worst == 0)
@@ -141,8 +141,8 @@ trace_status output_create(const struct team *team, struct journal_header *heade
                 ? TRACE_OK
                 : trace_fail(
                       "rank %u on %s cannot write to %s: %s; set MPITRACE_DIR to another folder",
-                      header->rank, header->host, folder->path, strerror(error)));
-        remove_journal_folder(folder->path); /* fails unless it is empty */
+                      header->rank, header->host, output->path, strerror(error)));
+        remove_journal_folder(output->path); /* fails unless it is empty */
         TRACE_TRY(status);
     }
 }

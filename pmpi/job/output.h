@@ -12,11 +12,11 @@ struct output {
     uint64_t run;
     bool merge_later;
     unsigned attempt;    /* above 1, the folder that was asked for held another trace */
-    char path[PATH_MAX]; /* absolute, so that the program may change its own */
+    char path[PATH_MAX]; /* absolute, so that the program may chdir() */
 };
 
 /* Collective, and the status is agreed. Completes the header. */
 trace_status output_create(const struct team *team, struct journal_header *header,
-                           struct output *folder);
+                           struct output *output);
 
 #endif

@@ -10,8 +10,7 @@
 #define REMEDY                                                                                     \
     "Preload it on every rank (srun --export=ALL,LD_PRELOAD=..., mpirun -x LD_PRELOAD, mpiexec "   \
     "-genv, or mpitrace before each program), from a path that all nodes have. If the job is "     \
-    "only "                                                                                        \
-    "slow to start, raise MPITRACE_INIT_TIMEOUT"
+    "only slow to start, raise MPITRACE_INIT_TIMEOUT"
 
 /* The least upper bound of tags is 32767; programs favour small and round ones. */
 enum { TAG = 32749, ALL_PRESENT = -1, MOST_CHILDREN = 32 };
@@ -24,9 +23,9 @@ static uint64_t after_timeouts(double count)
 static bool await(MPI_Request *request, uint64_t deadline)
 {
     for (int done;; sched_yield()) {
-        /* The time comes first, so that a process that was not scheduled still gets its look. */
+        /* The time is read first, so that a process that was descheduled still tests again. */
         bool is_late = clock_nanoseconds(CLOCK_MONOTONIC) > deadline;
-        for (int look = 0; look < (is_late ? 1000 : 1); look++)
+        for (int attempt = 0; attempt < (is_late ? 1000 : 1); attempt++)
             if (PMPI_Test(request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && done)
                 return true;
         if (is_late)
@@ -49,7 +48,7 @@ static bool receive(int from, int *value, uint64_t deadline)
 }
 
 /* `value` must outlive the message. */
-static void send_and_forget(int to, const int *value)
+static void send_with_timeout(int to, const int *value)
 {
     MPI_Request request;
     team_start_send(value, sizeof *value, to, TAG, MPI_COMM_WORLD, false, &request);
@@ -58,7 +57,7 @@ static void send_and_forget(int to, const int *value)
 }
 
 /*
- * Reports go up a binomial tree and the verdict comes down. A parent has a lower rank than its
+ * Reports go up a binomial tree and the result comes down. A parent has a lower rank than its
  * children, so where only the first nodes have the library, no message goes to a rank without it.
  */
 bool presence_check(void)
@@ -81,22 +80,22 @@ bool presence_check(void)
     bool decides = rank == 0;
     missing = missing_below;
     if (!decides) {
-        send_and_forget(parent, &missing_below);
+        send_with_timeout(parent, &missing_below);
         decides = !receive(parent, &missing, after_timeouts(4));
         missing = decides ? parent : missing;
     }
     while (child_count)
-        send_and_forget(children[--child_count], &missing);
+        send_with_timeout(children[--child_count], &missing);
     if (decides && missing != ALL_PRESENT)
         guest_print("running untraced: rank %d does not have libmpitrace.so. " REMEDY, missing);
     return missing == ALL_PRESENT;
 }
 
 static sem_t wait_is_over;
-static pthread_t watcher;
-static bool is_watching;
+static pthread_t timer_thread;
+static bool has_timer_thread;
 
-static void *watch(void *unused)
+static void *warn_after_timeout(void *unused)
 {
     uint64_t deadline = clock_nanoseconds(CLOCK_REALTIME) + (uint64_t)(settings.init_timeout * 1e9);
     if (sem_timedwait(&wait_is_over,
@@ -108,11 +107,12 @@ static void *watch(void *unused)
 
 void presence_start_timer(void)
 {
-    is_watching = sem_init(&wait_is_over, 0, 0) == 0 && guest_start_thread(&watcher, watch);
+    has_timer_thread =
+        sem_init(&wait_is_over, 0, 0) == 0 && guest_start_thread(&timer_thread, warn_after_timeout);
 }
 
 void presence_stop_timer(void)
 {
-    if (is_watching && sem_post(&wait_is_over) == 0)
-        pthread_join(watcher, NULL);
+    if (has_timer_thread && sem_post(&wait_is_over) == 0)
+        pthread_join(timer_thread, NULL);
 }

@@ -1,4 +1,6 @@
-/* What the trace says of how the run was made. No other variable is kept: one could hold a secret.
+/*
+ * Records how the run was made: its command, MPI, Slurm job and settings. No other environment
+ * variable is kept, since one could hold a secret.
  */
 #ifndef MPITRACE_JOB_PROVENANCE_H
 #define MPITRACE_JOB_PROVENANCE_H

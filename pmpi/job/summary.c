@@ -20,8 +20,8 @@ static void quote_for_shell(char *quoted, size_t size, const char *text)
     stpcpy(at, quote);
 }
 
-/* One sentence for the whole job, however many ranks had the trouble. It is empty if none had. */
-static void describe_trouble(const struct team *team, char *text, size_t size)
+/* One sentence for the whole job, however many ranks had the problem. It is empty if none had. */
+static void describe_problem(const struct team *team, char *text, size_t size)
 {
     int stop = journal_stop_cause(), unmapped = streams_unmapped_cause();
     uint64_t ranks[] = {stop != 0, unmapped != 0}, causes[] = {stop > 0 ? stop : 0, unmapped};
@@ -40,25 +40,25 @@ static void describe_trouble(const struct team *team, char *text, size_t size)
                  ranks[1], team->size, strerror(causes[1]));
 }
 
-void summary_conclude(const struct team *team, const struct output *folder)
+void summary_merge_and_print(const struct team *team, const struct output *output)
 {
-    char trouble[256], path[PATH_MAX + 64];
-    describe_trouble(team, trouble, sizeof trouble);
+    char problem[256], path[PATH_MAX + 64];
+    describe_problem(team, problem, sizeof problem);
     sigset_t signals;
-    guest_hold_write_signals(&signals);
-    trace_status status = folder->merge_later ? TRACE_OK : merge_in_job(team, folder->path);
-    guest_drop_write_signals(&signals);
+    guest_block_write_signals(&signals);
+    trace_status status = output->merge_later ? TRACE_OK : merge_in_job(team, output->path);
+    guest_unblock_write_signals(&signals);
     if (team->member != 0)
         return;
-    quote_for_shell(path, sizeof path, folder->path);
+    quote_for_shell(path, sizeof path, output->path);
     const char *moved =
-        folder->attempt > 1 ? "the folder already held a trace, so a sibling was used; " : "";
+        output->attempt > 1 ? "the folder already held a trace, so a sibling was used; " : "";
     if (status != TRACE_OK)
         guest_print("%s%snot merged: %s; the journals are kept; next: mpitrace-merge %s", moved,
-                    trouble, trace_error(), path);
-    else if (folder->merge_later)
-        guest_print("%s%sjournals written; next: mpitrace-merge %s", moved, trouble, path);
+                    problem, trace_error(), path);
+    else if (output->merge_later)
+        guest_print("%s%sjournals written; next: mpitrace-merge %s", moved, problem, path);
     else
         guest_print("%s%strace written; next: mpitrace-report %s/" ARCHIVE_ANCHOR_NAME, moved,
-                    trouble, path);
+                    problem, path);
 }

@@ -5,6 +5,6 @@
 #include "pmpi/job/output.h"
 
 /* Collective, once every rank has closed its journal. */
-void summary_conclude(const struct team *team, const struct output *folder);
+void summary_merge_and_print(const struct team *team, const struct output *output);
 
 #endif

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/un.h>
 
-/* Names the abstract socket on which the launcher's watcher hears that MPI was called. */
+/* Names the abstract socket on which the launcher's watcher learns that MPI was called. */
 #define LAUNCH_WATCHER_VARIABLE "MPITRACE_WATCHER"
 
 /* Whether this is rank 0, or no rank of a job, as far as the environment tells before MPI_Init. */

@@ -1,4 +1,4 @@
-/* mpitrace: turns its options into variables, sets the preload, and becomes the program. */
+/* mpitrace: turns its options into variables, sets LD_PRELOAD, and executes the program. */
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
@@ -67,8 +67,7 @@ static int set_preload(void)
                 library);
         return FAILED;
     }
-    /* Ours goes last: a sanitizer's runtime must stay first, and other tools work on either side.
-     */
+    /* Ours goes last: a sanitizer's runtime must be first, and other tools work either way. */
     const char *earlier = getenv("LD_PRELOAD");
     char *preload;
     if (asprintf(&preload, "%s%s%s", earlier ? earlier : "", earlier && *earlier ? ":" : "",

@@ -67,8 +67,9 @@ static _Noreturn void watch(const char *program, int process, int listener)
 }
 
 /*
- * The launcher becomes the program, which may be a script, close its standard error or end with
- * _exit(). So a detached process waits for the first MPI call below it, or for its end.
+ * The launcher is replaced by the program, which may be a script, close its standard error or end
+ * with _exit(). So a detached process waits until the program or a descendant calls MPI, or the
+ * program ends.
  */
 static void start_watcher(const char *program)
 {

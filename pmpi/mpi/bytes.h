@@ -10,7 +10,7 @@
 /* Grows whenever a datatype is freed, since its handle may come back with another size. */
 extern __attribute__((visibility("hidden"))) _Atomic uint64_t bytes_epoch;
 
-uint64_t bytes_ask_type_size(MPI_Datatype type);
+uint64_t bytes_query_type_size(MPI_Datatype type);
 
 /* With a count of zero the datatype is not looked at: it may be null. */
 static inline uint64_t bytes_of(const struct call *call, MPI_Count count, MPI_Datatype type)
@@ -22,7 +22,7 @@ static inline uint64_t bytes_of(const struct call *call, MPI_Count count, MPI_Da
     struct thread_type_size *known =
         &call->thread->type_sizes[key * 0x9e3779b97f4a7c15 >> (64 - THREAD_TYPE_BITS)];
     if (unlikely(known->handle != key || known->epoch != epoch))
-        *known = (struct thread_type_size){key, epoch, bytes_ask_type_size(type)};
+        *known = (struct thread_type_size){key, epoch, bytes_query_type_size(type)};
     return count * known->size;
 }
 
@@ -43,17 +43,16 @@ static inline uint64_t bytes_in_status(const MPI_Status *status)
 
 /* The blocks that a collective sends or receives: one for each peer. */
 struct blocks {
-    MPI_Count count;    /* of every block, unless there is an array of */
-    const void *counts; /* int or MPI_Count */
-    size_t count_size;  /* 0 without that array */
-    MPI_Datatype type;  /* of every block, unless there is an array of */
+    MPI_Count count;    /* of every block, without `counts` */
+    const void *counts; /* an array of int or MPI_Count */
+    size_t count_size;  /* of its elements; 0 without that array */
+    MPI_Datatype type;  /* of every block, without `types` */
     const MPI_Datatype *types;
-    bool is_typed_apart;
+    bool has_type_array;
     bool is_in_place; /* the buffer is MPI_IN_PLACE, and the rest means nothing */
 };
 
-/* None of these reads an array or asks about a datatype: that may not be significant on this rank.
- */
+/* None of these reads an array or queries a datatype, which may be unused on this rank. */
 #define EQUAL(buffer, n, t)                                                                        \
     (&(struct blocks){.count = (n), .type = (t), .is_in_place = (buffer) == MPI_IN_PLACE})
 #define VARYING(buffer, ns, t)                                                                     \
@@ -65,7 +64,7 @@ struct blocks {
     (&(struct blocks){.counts = (ns),                                                              \
                       .count_size = sizeof *(ns),                                                  \
                       .types = (ts),                                                               \
-                      .is_typed_apart = true,                                                      \
+                      .has_type_array = true,                                                      \
                       .is_in_place = (buffer) == MPI_IN_PLACE})
 
 uint64_t bytes_in_block(const struct call *call, const struct blocks *blocks, uint32_t index);

@@ -1,7 +1,7 @@
 /*
- * Collectives, in every form. Their bytes are those of pairwise transfers, the one to oneself
- * included unless the buffer is MPI_IN_PLACE, as Score-P counts them. Each helper runs before the
- * call.
+ * Collectives: blocking, nonblocking and persistent. Their bytes are those of pairwise transfers,
+ * the one to oneself included unless the buffer is MPI_IN_PLACE, as Score-P counts them. Each
+ * helper runs before the call.
  */
 #ifndef MPITRACE_MPI_COLLECTIVE_H
 #define MPITRACE_MPI_COLLECTIVE_H

@@ -8,7 +8,7 @@
 struct comm comm_world;
 
 static struct comm comm_self;
-static struct handle_table comms = HANDLE_TABLE_EMPTY, made_so_far = HANDLE_TABLE_EMPTY;
+static struct handle_table comms = HANDLE_TABLE_EMPTY, creation_counts = HANDLE_TABLE_EMPTY;
 static atomic_uint next_number = COMM_NUMBER_SELF + 1;
 
 static void write_definition(const struct comm *comm, enum journal_comm_kind kind, uint32_t parent)
@@ -50,10 +50,10 @@ struct comm_origin comm_next_child(struct comm *parent)
 
 static uint64_t count_occurrence(uint64_t key)
 {
-    handles_lock(&made_so_far);
-    uint64_t count = map_get(&made_so_far.objects, key) + 1;
-    map_put(&made_so_far.objects, key, count);
-    handles_unlock(&made_so_far);
+    handles_lock(&creation_counts);
+    uint64_t count = map_get(&creation_counts.objects, key) + 1;
+    map_put(&creation_counts.objects, key, count);
+    handles_unlock(&creation_counts);
     return count;
 }
 
@@ -74,8 +74,10 @@ static struct comm *enter(MPI_Comm handle, struct comm_origin origin, struct com
     return handles_add(&comms, HANDLE_KEY(handle), &comm, sizeof comm);
 }
 
-/* MPICH 5 gives a topology that leaves ranks out the group of its parent, so the size is asked
- * apart. */
+/*
+ * The size is queried separately: MPICH 5 gives a topology that leaves ranks out the group of its
+ * parent.
+ */
 static struct group define_members(MPI_Comm handle, int (*get_group)(MPI_Comm, MPI_Group *),
                                    int (*get_size)(MPI_Comm, int *))
 {

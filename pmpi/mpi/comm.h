@@ -24,8 +24,7 @@ struct comm {
 struct comm_origin {
     uint32_t parent; /* a number, or JOURNAL_ANY */
     uint64_t key;
-    /* Only its members made it, so it is told from its like by counting those with these members.
-     */
+    /* Only its members took part, so it is numbered among those with the same members. */
     bool is_counted_by_members;
 };
 
@@ -36,7 +35,7 @@ void comms_start(uint32_t world_rank, uint32_t world_size);
 
 struct comm *comm_find_other(MPI_Comm handle);
 
-/* NULL for a null handle. One that was made behind our back is defined now. */
+/* NULL for a null handle. One that was made without passing through a wrapper is defined now. */
 static inline struct comm *comm_find(MPI_Comm handle)
 {
     return likely(handle == MPI_COMM_WORLD) ? &comm_world : comm_find_other(handle);
@@ -54,7 +53,7 @@ struct comm_origin comm_next_child(struct comm *parent);
 
 struct comm *comm_define(MPI_Comm handle, struct comm_origin origin);
 
-/* The same without a question to MPI, for a duplicate that may not be used yet. */
+/* The same without a call of MPI, for a duplicate that may not be used yet. */
 struct comm *comm_define_duplicate(MPI_Comm handle, struct comm_origin origin,
                                    const struct comm *original);
 

@@ -16,17 +16,17 @@ static void publish_awaited(const struct completion *completion)
     __atomic_store_n(&slot->awaited_at, call_stream(call)->time, __ATOMIC_RELEASE);
 }
 
-static OUT_OF_LINE void allocate(struct completion *completion, int lent_statuses)
+static OUT_OF_LINE void allocate(struct completion *completion, int own_statuses)
 {
     KEEP_ERRNO;
     size_t handle_size = (completion->count * sizeof(MPI_Request) + 15) & ~(size_t)15;
-    char *memory = completion->allocated = malloc(handle_size + lent_statuses * sizeof(MPI_Status));
+    char *memory = completion->allocated = malloc(handle_size + own_statuses * sizeof(MPI_Status));
     if (!memory) {
         completion->count = 0;
         return;
     }
     completion->saved = (MPI_Request *)memory;
-    if (lent_statuses)
+    if (own_statuses)
         completion->statuses = (MPI_Status *)(memory + handle_size);
 }
 
@@ -63,15 +63,15 @@ static inline void complete(const struct completion *completion, int index,
                          completion->latest_serial, completion->keeps_handles);
 }
 
-/* After an error a request has ended if it took its message, or its handle is gone. */
-static OUT_OF_LINE void settle(const struct completion *completion, int index,
-                               const MPI_Status *status, int result)
+/* After an error a request has ended if it consumed its message, or its handle is gone. */
+static OUT_OF_LINE void complete_after_error(const struct completion *completion, int index,
+                                             const MPI_Status *status, int result)
 {
     if (index < 0 || index >= completion->count)
         return;
     int class;
     PMPI_Error_class(result, &class);
-    if (operation_took_message(class == MPI_ERR_IN_STATUS ? status->MPI_ERROR : result))
+    if (operation_consumed_message(class == MPI_ERR_IN_STATUS ? status->MPI_ERROR : result))
         complete(completion, index, status);
 }
 
@@ -94,7 +94,7 @@ void completion_end_all(struct completion *completion, int result, const int *fl
                          completion->statuses, completion->latest_serial,
                          completion->keeps_handles);
     for (int i = 0; unlikely(result != MPI_SUCCESS) && i < completion->count; i++)
-        settle(completion, i, &completion->statuses[i], result);
+        complete_after_error(completion, i, &completion->statuses[i], result);
     end(completion, result, found_nothing);
 }
 
@@ -105,7 +105,7 @@ void completion_end_any(struct completion *completion, int result, const int *fl
     if (result == MPI_SUCCESS && !found_nothing)
         complete(completion, *index, completion->statuses);
     else if (result != MPI_SUCCESS && index)
-        settle(completion, *index, completion->statuses, result);
+        complete_after_error(completion, *index, completion->statuses, result);
     end(completion, result, found_nothing);
 }
 
@@ -116,7 +116,7 @@ void completion_end_some(struct completion *completion, int result, const int *c
         if (likely(result == MPI_SUCCESS))
             complete(completion, indices[i], &completion->statuses[i]);
         else
-            settle(completion, indices[i], &completion->statuses[i], result);
+            complete_after_error(completion, indices[i], &completion->statuses[i], result);
     }
     end(completion, result, result == MPI_SUCCESS && count && *count == 0);
 }

@@ -1,6 +1,6 @@
 /*
- * The Wait and Test calls. They overwrite the handles that they complete, so those are saved first,
- * and they are lent statuses where the program ignores them.
+ * The Wait and Test calls. They overwrite the handles that they complete, so those are saved first.
+ * Where the program ignores the statuses, the tracer passes its own.
  */
 #ifndef MPITRACE_MPI_COMPLETION_H
 #define MPITRACE_MPI_COMPLETION_H
@@ -12,7 +12,7 @@ enum { COMPLETION_ON_STACK = 32 };
 struct completion {
     struct call *call;
     int count;
-    bool keeps_handles; /* the call only looks, as MPI_Request_get_status does */
+    bool keeps_handles; /* the call frees no request, like MPI_Request_get_status */
     uint64_t latest_serial;
     const MPI_Request *handles;
     MPI_Request *saved;

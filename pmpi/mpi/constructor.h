@@ -13,8 +13,7 @@ struct construction {
 /* Before a constructor that is collective over `handle`. */
 struct construction constructor_begin(struct mpi_call *call, MPI_Comm handle);
 
-/* Before one that only the members call. `tag` is what tells apart those that threads make at once.
- */
+/* Before one that only the members call. `tag` tells apart those that threads make at once. */
 struct construction constructor_begin_among_members(struct mpi_call *call, MPI_Comm handle,
                                                     uint64_t tag);
 struct construction constructor_begin_from_groups(struct mpi_call *call, const char *tag);

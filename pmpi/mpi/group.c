@@ -5,11 +5,11 @@
 
 enum { TRANSLATED_AT_ONCE = 1024 };
 
-struct run {
+struct rank_range {
     int32_t first, count, stride;
 };
 
-typedef ARRAY(struct run) run_array;
+typedef ARRAY(struct rank_range) rank_range_array;
 
 static MPI_Group world_group;
 static struct handle_table defined = HANDLE_TABLE_EMPTY;
@@ -24,7 +24,7 @@ void groups_finish(void)
     PMPI_Group_free(&world_group);
 }
 
-static void write_runs(const struct group *group, const struct run *runs, size_t count)
+static void write_runs(const struct group *group, const struct rank_range *runs, size_t count)
 {
     struct number_list list = {0};
     for (uint32_t i = 0, start = 0, members = 0; i <= count; i++) {
@@ -44,7 +44,7 @@ static void write_runs(const struct group *group, const struct run *runs, size_t
     }
 }
 
-static struct group define_runs(struct group group, const struct run *runs, size_t count)
+static struct group define_runs(struct group group, const struct rank_range *runs, size_t count)
 {
     group.key = hash_bytes(0, runs, count * sizeof *runs);
     handles_lock(&defined);
@@ -59,16 +59,16 @@ static struct group define_runs(struct group group, const struct run *runs, size
 struct group group_define_range(uint32_t first_world_rank, uint32_t size)
 {
     return define_runs((struct group){.size = size},
-                       &(struct run){first_world_rank, size, size > 1}, 1);
+                       &(struct rank_range){first_world_rank, size, size > 1}, 1);
 }
 
-static trace_status add_member(run_array *runs, int32_t rank)
+static trace_status add_member(rank_range_array *runs, int32_t rank)
 {
-    struct run *last = runs->count ? &runs->items[runs->count - 1] : NULL;
+    struct rank_range *last = runs->count ? &runs->items[runs->count - 1] : NULL;
     if (last && last->count == 1)
         last->stride = rank - last->first;
     if (!last || rank != last->first + (int64_t)last->count * last->stride)
-        return array_push(runs, (struct run){rank, 1, 0});
+        return array_push(runs, (struct rank_range){rank, 1, 0});
     last->count++;
     return TRACE_OK;
 }
@@ -80,7 +80,7 @@ struct group group_define(MPI_Group handle, uint32_t most)
     PMPI_Group_size(handle, &size);
     size = (uint32_t)size < most ? size : (int)most;
     struct group group = {.size = size};
-    run_array runs = {0};
+    rank_range_array runs = {0};
     for (int start = 0; start < size; start += TRANSLATED_AT_ONCE) {
         int ranks[TRANSLATED_AT_ONCE], world_ranks[TRANSLATED_AT_ONCE];
         int count = size - start < TRANSLATED_AT_ONCE ? size - start : TRANSLATED_AT_ONCE;

@@ -1,4 +1,6 @@
-/* Groups of processes, defined in the journal as runs of world ranks and named by a hash of those.
+/*
+ * Groups of processes. The journal defines one as strided runs of world ranks, and names it by
+ * their hash.
  */
 #ifndef MPITRACE_MPI_GROUP_H
 #define MPITRACE_MPI_GROUP_H

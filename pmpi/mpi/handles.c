@@ -5,7 +5,7 @@
 
 bool handles_are_shared;
 
-/* Objects lie side by side. Between the MPI's own, each would be on a page to itself. */
+/* Objects are allocated in batches. One by one, they would be scattered among the MPI's own. */
 enum { ALLOCATED_AT_ONCE = 64 };
 
 struct handles_spare {

@@ -1,4 +1,4 @@
-/* The MPI that this back end is compiled for, and tables keyed by its handles. */
+/* Tables from the handles of the MPI that this back end is compiled for to the tracer's objects. */
 #ifndef MPITRACE_MPI_HANDLES_H
 #define MPITRACE_MPI_HANDLES_H
 

@@ -5,22 +5,21 @@
 #include "pmpi/mpi/bytes.h"
 #include "pmpi/mpi/comm.h"
 #include "pmpi/record/definitions.h"
-#include "pmpi/record/functions.h"
 
 static struct handle_table files = HANDLE_TABLE_EMPTY;
 static atomic_uint next_number;
 
-struct file io_open(MPI_Comm handle, const char *path, int access)
+struct io_file io_open(MPI_Comm handle, const char *path, int access)
 {
     struct comm *comm = path ? comm_find_recorded(handle) : NULL;
     if (!comm)
-        return (struct file){.is_recorded = false};
-    struct file file = {.number = next_number++, .is_recorded = true, .access = access};
+        return (struct io_file){.is_recorded = false};
+    struct io_file file = {.number = next_number++, .is_recorded = true, .access = access};
     define_text(JOURNAL_FILE, FIELDS(file.number, comm_next_child(comm).key, comm->number), path);
     return file;
 }
 
-void io_opened(struct mpi_call *call, struct file *file, MPI_File handle)
+void io_opened(struct mpi_call *call, struct io_file *file, MPI_File handle)
 {
     file->handle = handle;
     if (!file->is_recorded || !handles_add(&files, HANDLE_KEY(handle), file, sizeof *file) ||
@@ -40,12 +39,12 @@ void io_opened(struct mpi_call *call, struct file *file, MPI_File handle)
                FIELDS(file->number, mode, creation, status));
 }
 
-struct file *io_close(const MPI_File *handle)
+struct io_file *io_close(const MPI_File *handle)
 {
     return handle ? handles_find(&files, HANDLE_KEY(*handle)) : NULL;
 }
 
-void io_closed(struct mpi_call *call, struct file *file)
+void io_closed(struct mpi_call *call, struct io_file *file)
 {
     if (!file)
         return;
@@ -64,16 +63,16 @@ void io_deleted(struct mpi_call *call, const char *path)
     stream_put(call_stream(&call->call), JOURNAL_IO_DELETE, FIELDS(number));
 }
 
-static struct file *find_recorded(struct mpi_call *call, MPI_File handle)
+static struct io_file *find_recorded(struct mpi_call *call, MPI_File handle)
 {
-    struct file *file = handles_find(&files, HANDLE_KEY(handle));
+    struct io_file *file = handles_find(&files, HANDLE_KEY(handle));
     return file && call_record(&call->call) ? file : NULL;
 }
 
-void io_sought(struct mpi_call *call, MPI_File handle, MPI_Offset offset, int whence,
-               bool is_shared)
+void io_seek_done(struct mpi_call *call, MPI_File handle, MPI_Offset offset, int whence,
+                  bool is_shared)
 {
-    const struct file *file = find_recorded(call, handle);
+    const struct io_file *file = find_recorded(call, handle);
     if (!file)
         return;
     /* Asking for the shared position would take a lock that other ranks want. */
@@ -86,7 +85,7 @@ void io_sought(struct mpi_call *call, MPI_File handle, MPI_Offset offset, int wh
     stream_put(call_stream(&call->call), JOURNAL_IO_SEEK, FIELDS(file->number, offset, from, byte));
 }
 
-static void begin(struct mpi_call *call, const struct file *file, OTF2_IoOperationMode mode,
+static void begin(struct mpi_call *call, const struct io_file *file, OTF2_IoOperationMode mode,
                   OTF2_IoOperationFlag flags, uint64_t bytes)
 {
     stream_put(call_stream(&call->call), JOURNAL_IO_BEGIN,
@@ -96,32 +95,26 @@ static void begin(struct mpi_call *call, const struct file *file, OTF2_IoOperati
         .bytes = bytes, .request = operation_number_request(&call->call)};
 }
 
-void io_transfer(struct mpi_call *call, MPI_File handle, MPI_Count count, MPI_Datatype type)
+void io_transfer(struct mpi_call *call, MPI_File handle, MPI_Count count, MPI_Datatype type,
+                 OTF2_IoOperationMode mode, enum io_coordination how)
 {
-    const struct file *file = find_recorded(call, handle);
-    if (!file)
-        return;
-    const char *name = functions[call->call.function].name;
-    OTF2_IoOperationFlag flags = OTF2_IO_OPERATION_FLAG_NONE;
-    if (call->form == FORM_NONBLOCKING || strstr(name, "_begin"))
-        flags |= OTF2_IO_OPERATION_FLAG_NON_BLOCKING;
-    if (strstr(name, "_all") || strstr(name, "_ordered"))
-        flags |= OTF2_IO_OPERATION_FLAG_COLLECTIVE;
-    begin(call, file,
-          strstr(name, "read") ? OTF2_IO_OPERATION_MODE_READ : OTF2_IO_OPERATION_MODE_WRITE, flags,
-          bytes_of(&call->call, count, type));
+    const struct io_file *file = find_recorded(call, handle);
+    if (file)
+        begin(call, file, mode,
+              how | (call->form == FORM_NONBLOCKING ? OTF2_IO_OPERATION_FLAG_NON_BLOCKING : 0),
+              bytes_of(&call->call, count, type));
 }
 
 void io_split_begun(struct mpi_call *call, MPI_File handle)
 {
-    struct file *file = handles_find(&files, HANDLE_KEY(handle));
+    struct io_file *file = handles_find(&files, HANDLE_KEY(handle));
     if (file)
         file->split = call->operation;
 }
 
 void io_end_split(struct mpi_call *call, MPI_File handle)
 {
-    struct file *file = handles_find(&files, HANDLE_KEY(handle));
+    struct io_file *file = handles_find(&files, HANDLE_KEY(handle));
     if (!file)
         return;
     call->operation = file->split;
@@ -130,7 +123,7 @@ void io_end_split(struct mpi_call *call, MPI_File handle)
 
 void io_sync(struct mpi_call *call, MPI_File handle)
 {
-    const struct file *file = find_recorded(call, handle);
+    const struct io_file *file = find_recorded(call, handle);
     if (file)
         begin(call, file, OTF2_IO_OPERATION_MODE_FLUSH, OTF2_IO_OPERATION_FLAG_COLLECTIVE, 0);
 }

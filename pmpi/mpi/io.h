@@ -1,4 +1,7 @@
-/* MPI-IO. Names in the past tense run after the call has succeeded, the others before it. */
+/*
+ * MPI-IO: files, and the transfers to and from them. Functions named in the past tense or with
+ * _done run after the call has succeeded, the others before it.
+ */
 #ifndef MPITRACE_MPI_IO_H
 #define MPITRACE_MPI_IO_H
 
@@ -7,7 +10,7 @@
 
 #include "pmpi/mpi/operation.h"
 
-struct file {
+struct io_file {
     uint32_t number;
     bool is_recorded;
     int access;             /* the MPI_MODE_ bits */
@@ -15,16 +18,23 @@ struct file {
     MPI_File handle;
 };
 
-struct file io_open(MPI_Comm handle, const char *path, int access);
-void io_opened(struct mpi_call *call, struct file *file, MPI_File handle);
-struct file *io_close(const MPI_File *handle);
-void io_closed(struct mpi_call *call, struct file *file);
+struct io_file io_open(MPI_Comm handle, const char *path, int access);
+void io_opened(struct mpi_call *call, struct io_file *file, MPI_File handle);
+struct io_file *io_close(const MPI_File *handle);
+void io_closed(struct mpi_call *call, struct io_file *file);
 void io_deleted(struct mpi_call *call, const char *path);
-void io_sought(struct mpi_call *call, MPI_File handle, MPI_Offset offset, int whence,
-               bool is_shared);
+void io_seek_done(struct mpi_call *call, MPI_File handle, MPI_Offset offset, int whence,
+                  bool is_shared);
 
-/* Whether it reads or writes, and whether it is collective or split, is in the function's name. */
-void io_transfer(struct mpi_call *call, MPI_File handle, MPI_Count count, MPI_Datatype type);
+/* The values are OTF2's flags. */
+enum io_coordination {
+    IO_INDEPENDENT = OTF2_IO_OPERATION_FLAG_NONE,
+    IO_COLLECTIVE = OTF2_IO_OPERATION_FLAG_COLLECTIVE,
+    IO_SPLIT = OTF2_IO_OPERATION_FLAG_COLLECTIVE | OTF2_IO_OPERATION_FLAG_NON_BLOCKING,
+};
+
+void io_transfer(struct mpi_call *call, MPI_File handle, MPI_Count count, MPI_Datatype type,
+                 OTF2_IoOperationMode mode, enum io_coordination how);
 void io_split_begun(struct mpi_call *call, MPI_File handle);
 void io_end_split(struct mpi_call *call, MPI_File handle);
 

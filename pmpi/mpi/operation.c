@@ -47,7 +47,7 @@ OUT_OF_LINE void operation_complete_slowly(struct call *call, struct operation *
     }
 }
 
-void operation_give_up(struct call *call, struct operation *op, enum journal_kind how)
+void operation_close_unfinished(struct call *call, struct operation *op, enum journal_kind how)
 {
     if (op->request && call_record_completion(call)) {
         uint64_t request = request_field(call, op->request);
@@ -64,7 +64,7 @@ void operation_give_up(struct call *call, struct operation *op, enum journal_kin
     op->request = 0;
 }
 
-OUT_OF_LINE bool operation_took_message(int error)
+OUT_OF_LINE bool operation_consumed_message(int error)
 {
     int class = error;
     if (error != MPI_SUCCESS)
@@ -79,7 +79,7 @@ void operation_end(struct mpi_call *call, int result, const MPI_Status *status)
         return;
     if (unlikely(result != MPI_SUCCESS)) {
         /* A post in this call is undone by its FAILED record; a matched probe's is not. */
-        if (!operation_took_message(result))
+        if (!operation_consumed_message(result))
             return;
         call->call.outcome = CALL_SUCCEEDED;
     }

@@ -113,10 +113,10 @@ STREAM_INLINE void operation_complete(struct call *call, struct operation *op,
 }
 
 /* Closes one that ended without its result: `how` is JOURNAL_CANCELLED or JOURNAL_ABANDONED. */
-void operation_give_up(struct call *call, struct operation *op, enum journal_kind how);
+void operation_close_unfinished(struct call *call, struct operation *op, enum journal_kind how);
 
-/* Whether a receive that ended with this code has taken its message. */
-bool operation_took_message(int error);
+/* Whether a receive that ended with this code has consumed its message. */
+bool operation_consumed_message(int error);
 
 /* The last step of a blocking call that has a status. */
 void operation_end(struct mpi_call *call, int result, const MPI_Status *status);

@@ -6,7 +6,7 @@
 
 static struct handle_table matched = HANDLE_TABLE_EMPTY;
 
-/* MPICH leaves that status empty or stale, also under the standard ABI. */
+/* MPICH leaves the status of MPI_Isendrecv empty or stale, also under the standard ABI. */
 #ifdef OPEN_MPI
 static const bool isendrecv_fills_status = true;
 #else
@@ -63,7 +63,7 @@ void p2p_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag)
     }
 }
 
-static void trust_arguments(struct mpi_call *call, MPI_Count count, MPI_Datatype type)
+static void describe_from_arguments(struct mpi_call *call, MPI_Count count, MPI_Datatype type)
 {
     call->operation.kind = OPERATION_RECEIVE_AS_POSTED;
     call->operation.bytes = bytes_of(&call->call, count, type);
@@ -78,7 +78,7 @@ void p2p_also_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag, M
         return;
     call->operation.send_half = send_half;
     if (!isendrecv_fills_status)
-        trust_arguments(call, count, type);
+        describe_from_arguments(call, count, type);
 }
 
 void p2p_receive_partitions(struct mpi_call *call, MPI_Comm comm, int peer, int tag,
@@ -86,7 +86,7 @@ void p2p_receive_partitions(struct mpi_call *call, MPI_Comm comm, int peer, int 
 {
     p2p_receive(call, comm, peer, tag);
     if (call->operation.kind == OPERATION_RECEIVE)
-        trust_arguments(call, count, type);
+        describe_from_arguments(call, count, type);
 }
 
 void p2p_probe(struct mpi_call *call, MPI_Comm comm, int peer, int tag)

@@ -1,5 +1,7 @@
-/* Point-to-point messages, in every form. Each helper runs before the call unless it says
- * otherwise. */
+/*
+ * Point-to-point messages: blocking, nonblocking and persistent. Each helper runs before the call
+ * unless it says otherwise.
+ */
 #ifndef MPITRACE_MPI_P2P_H
 #define MPITRACE_MPI_P2P_H
 

@@ -53,7 +53,7 @@ static OUT_OF_LINE struct map_cell *make_room(MPI_Request handle)
 }
 
 /* MPIs take their requests from arrays, so the next handles tend to follow at equal distances. */
-static inline void expect_more_like(uint64_t key)
+static inline void prefetch_next_handle(uint64_t key)
 {
     static uint64_t last;
     map_prefetch(&requests.objects, key + MAP_KEYS_AHEAD / 2 * (key - last));
@@ -65,7 +65,7 @@ void request_add(struct mpi_call *call, MPI_Request handle)
     if (call->operation.kind == OPERATION_NONE)
         return;
     handles_lock(&requests);
-    expect_more_like(HANDLE_KEY(handle));
+    prefetch_next_handle(HANDLE_KEY(handle));
     struct map_cell *cell = likely(unused && requests.objects.cells)
                                 ? map_probe(&requests.objects, HANDLE_KEY(handle))
                                 : NULL;
@@ -133,7 +133,7 @@ static OUT_OF_LINE bool end_if_cancelled(struct call *call, struct request *requ
     request->is_being_cancelled = false;
     PMPI_Test_cancelled(status, &cancelled);
     if (cancelled)
-        operation_give_up(call, &request->operation, JOURNAL_CANCELLED);
+        operation_close_unfinished(call, &request->operation, JOURNAL_CANCELLED);
     return cancelled;
 }
 
@@ -178,7 +178,7 @@ static struct request take(MPI_Request handle, uint64_t latest_serial)
 OUT_OF_LINE void request_fail(struct call *call, MPI_Request handle, uint64_t latest_serial)
 {
     struct request request = take(handle, latest_serial);
-    operation_give_up(call, &request.operation, JOURNAL_CANCELLED);
+    operation_close_unfinished(call, &request.operation, JOURNAL_CANCELLED);
 }
 
 void request_start(struct mpi_call *call, int count, const MPI_Request *handles)
@@ -206,7 +206,7 @@ void request_free(struct mpi_call *call, const MPI_Request *handle)
     struct request request = handle ? take(*handle, UINT64_MAX) : (struct request){0};
     if (!request.operation.request)
         return;
-    /* A cancel is usually followed by a free. One look, which does not wait, tells how it went. */
+    /* A cancel is usually followed by a free. One test, which does not wait, tells its result. */
     MPI_Status status;
     int is_complete = 0;
     if (request.is_being_cancelled || request.operation.kind != OPERATION_SEND)
@@ -214,5 +214,5 @@ void request_free(struct mpi_call *call, const MPI_Request *handle)
     if (is_complete)
         write_completion(&call->call, &request, &status);
     else
-        operation_give_up(&call->call, &request.operation, JOURNAL_ABANDONED);
+        operation_close_unfinished(&call->call, &request.operation, JOURNAL_ABANDONED);
 }

@@ -1,7 +1,8 @@
 /*
- * The operations behind the program's request handles. A handle can stand for several: both MPIs
- * return one shared handle for all that are already complete, and with threads a handle is given
- * out again before the thread that completed it has told us. So each handle has a stack of them.
+ * The operations behind the program's request handles. A handle can stand for several: MPICH and
+ * Open MPI return one shared handle for all that are already complete, and with threads a handle is
+ * given out again before the wrapper that completed it has returned. So each handle has a stack of
+ * them.
  */
 #ifndef MPITRACE_MPI_REQUEST_H
 #define MPITRACE_MPI_REQUEST_H
@@ -11,8 +12,7 @@
 /* The last step of a call that returned a request. */
 void request_add(struct mpi_call *call, MPI_Request handle);
 
-/* The serial of the latest request. One that is added later cannot be what a call begun now means.
- */
+/* The latest request's serial number. A call that begins now cannot refer to a later one. */
 static inline uint64_t request_latest_serial(void)
 {
     extern __attribute__((visibility("hidden"))) _Atomic uint64_t request_serial;

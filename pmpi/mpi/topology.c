@@ -6,8 +6,7 @@
 
 enum { MOST_DIMENSIONS = 64 };
 
-/* The ranks behind a neighbourhood collective's blocks. At the edge of a grid one is MPI_PROC_NULL.
- */
+/* The peers of a neighbourhood collective's blocks: MPI_PROC_NULL at the edge of a grid. */
 struct neighbours {
     int in, out;
     int ranks[]; /* the sources, the destinations, and room for the weights of both */
@@ -29,7 +28,7 @@ void topology_define_grid(MPI_Comm handle)
     define_data(JOURNAL_CARTESIAN, FIELDS(comm->number), list.bytes, list.size);
 }
 
-static struct neighbours *ask_neighbours(MPI_Comm handle, int rank)
+static struct neighbours *query_neighbours(MPI_Comm handle, int rank)
 {
     int kind, in = 0, out = 0, weighted;
     PMPI_Topo_test(handle, &kind);
@@ -85,7 +84,7 @@ void topology_exchange(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_
     struct comm *comm = comm_find_recorded(handle);
     if (comm && !comm->neighbours) {
         KEEP_ERRNO;
-        comm->neighbours = ask_neighbours(handle, comm->rank);
+        comm->neighbours = query_neighbours(handle, comm->rank);
         if (comm->neighbours)
             define_sources(comm);
     }

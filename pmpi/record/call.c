@@ -75,8 +75,9 @@ static void write_enter(struct call *call, uint64_t time)
 
 OUT_OF_LINE bool call_record_late(struct call *call, bool even_if_paused)
 {
-    unsigned barring = RECORDER_OFF | RECORDER_STOPPED | (even_if_paused ? 0 : RECORDER_PAUSED);
-    if (!call_is_tracked(call) || recorder.modes & barring)
+    unsigned blocking_modes =
+        RECORDER_OFF | RECORDER_STOPPED | (even_if_paused ? 0 : RECORDER_PAUSED);
+    if (!call_is_tracked(call) || recorder.modes & blocking_modes)
         return false;
     write_enter(call, call->entered);
     return true;
@@ -101,11 +102,11 @@ static enum call_state choose_state(const struct function *function, const struc
     if (recorder.modes & RECORDER_OFF)
         return CALL_UNTRACED;
     /* Until MPI_Init there is no file, so half of the first block must do. */
-    bool is_crowded =
+    bool is_block_full =
         recorder.modes & RECORDER_WAITING && stream->slot->block.size > stream->capacity / 2;
-    return function->is_excluded || is_crowded ||
+    return function->is_excluded || is_block_full ||
                    recorder.modes & (RECORDER_PAUSED | RECORDER_STOPPED)
-               ? CALL_QUIET
+               ? CALL_TRACKED_ONLY
                : CALL_RECORDED;
 }
 
@@ -113,7 +114,7 @@ static OUT_OF_LINE void *begin_slowly(struct call *call)
 {
     const struct function *function = &functions[call->function];
     call->state = CALL_INNER;
-    /* Another tool passes calls back to us, so with one they must be told apart to the end. */
+    /* Another tool calls back into us, so its inner calls must be told apart even while off. */
     struct thread *thread = recorder.modes & RECORDER_OFF && function->next == function->real
                                 ? NULL
                                 : thread_register();
@@ -147,7 +148,7 @@ void *call_begin(struct call *call, uint32_t function, void *return_address)
     if (unlikely(!thread || (thread->open_calls | thread->polled_function | recorder.modes |
                              functions[function].is_excluded)))
         return begin_slowly(call);
-    /* Only the program's own sites are ever written, so one that repeats needs no other check. */
+    /* Only call sites of the program are ever written, so a repeated one needs no other check. */
     struct stream *stream = &thread->calls;
     if (unlikely(stream->cursor + USUAL_CALL_SIZE > stream->limit))
         return begin_slowly(call);
@@ -211,7 +212,7 @@ static OUT_OF_LINE void end_slowly(struct call *call)
     if (unlikely(recorder.modes & (RECORDER_OFF | RECORDER_DETAILED))) {
         if (recorder.modes & RECORDER_OFF)
             return;
-        if (call->state != CALL_QUIET)
+        if (call->state != CALL_TRACKED_ONLY)
             sources_read_metrics(thread);
     }
     if (fold(call))

@@ -1,6 +1,7 @@
 /*
- * One MPI call, from its wrapper's first line to its last: whether it is the program's, its ENTER
- * and LEAVE, and the folding of failed polls. What a call communicates is the business of pmpi/mpi.
+ * One MPI call, from its wrapper's first line to its last: whether the program made it, its ENTER
+ * and LEAVE, and the folding of consecutive failed polls into one call. pmpi/mpi records what a
+ * call communicates.
  */
 #ifndef MPITRACE_RECORD_CALL_H
 #define MPITRACE_RECORD_CALL_H
@@ -10,14 +11,14 @@
 #include "pmpi/record/thread.h"
 
 enum call_state {
-    CALL_RECORDED, /* its ENTER is written */
-    CALL_FOLDING,  /* it continues a run of failed polls, unless it succeeds */
-    CALL_QUIET,    /* it is excluded or paused, but requests and communicators are tracked */
-    CALL_UNTRACED, /* the program's, while the tracer is off */
-    CALL_INNER,    /* the MPI's own, or already ended */
+    CALL_RECORDED,     /* its ENTER is written */
+    CALL_FOLDING,      /* it continues a run of failed polls, unless it succeeds */
+    CALL_TRACKED_ONLY, /* it is excluded or paused, but requests and communicators are tracked */
+    CALL_UNTRACED,     /* the program made it while the tracer is off */
+    CALL_INNER,        /* the MPI's own, or already ended */
 };
 
-enum call_outcome {
+enum call_result {
     CALL_SUCCEEDED,
     CALL_FAILED, /* also while it is under way, since an error handler may throw */
     CALL_FOUND_NOTHING,
@@ -36,7 +37,7 @@ struct call {
 void *call_begin(struct call *call, uint32_t function, void *return_address);
 void *call_begin_poll(struct call *call, uint32_t function, void *return_address);
 
-/* Ends the call's time early. A little work after a read of the counter hides behind that read. */
+/* Takes the end time before the wrapper's remaining work, which the CPU overlaps with the read. */
 static inline void call_note_return(struct call *call)
 {
     if (likely(!recorder.modes))
@@ -47,7 +48,7 @@ void call_end(struct call *call);
 
 static inline bool call_is_tracked(const struct call *call)
 {
-    return call->state <= CALL_QUIET;
+    return call->state <= CALL_TRACKED_ONLY;
 }
 
 bool call_record_late(struct call *call, bool even_if_paused);

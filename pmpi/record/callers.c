@@ -60,53 +60,51 @@ static bool is_passed_through(uint64_t known)
     return (known & KIND_MASK) == MODULE_BINDING || (known & KIND_MASK) == MODULE_TOOL;
 }
 
-struct climb {
+struct binding_walk {
     struct thread *thread;
-    uintptr_t address;      /* the last return address reached */
-    const uintptr_t *place; /* where on the stack it was found */
+    uintptr_t address;     /* the last return address reached */
+    const uintptr_t *slot; /* where on the stack it was found */
     bool has_reached_it;
 };
 
-/* Climbs by the unwind tables, and notes each frame's size for next time. */
-static _Unwind_Reason_Code climb_one_frame(struct _Unwind_Context *context, void *argument)
+/* Steps to the caller by the unwind tables, and caches the frame's size. */
+static _Unwind_Reason_Code unwind_one_frame(struct _Unwind_Context *context, void *argument)
 {
-    struct climb *climb = argument;
+    struct binding_walk *walk = argument;
     uintptr_t address = _Unwind_GetIP(context);
-    if (!climb->has_reached_it) {
-        climb->has_reached_it = address == climb->address;
+    if (!walk->has_reached_it) {
+        walk->has_reached_it = address == walk->address;
         return _URC_NO_REASON;
     }
     if (!address)
         return _URC_END_OF_STACK;
-    const uintptr_t *place = (const uintptr_t *)_Unwind_GetCFA(context) - 1;
-    while (place > climb->place && *place != address)
-        place--;
-    uint64_t step =
-        place > climb->place && place - climb->place <= LONGEST_STEP ? place - climb->place : 0;
-    uint64_t flags = describe(climb->thread, NULL, climb->address) & ((1 << STEP_SHIFT) - 1);
-    map_put(&climb->thread->callers, climb->address, flags | step << STEP_SHIFT);
-    climb->address = address;
-    climb->place = place;
-    return is_passed_through(describe(climb->thread, NULL, address)) ? _URC_NO_REASON
-                                                                     : _URC_END_OF_STACK;
+    const uintptr_t *slot = (const uintptr_t *)_Unwind_GetCFA(context) - 1;
+    while (slot > walk->slot && *slot != address)
+        slot--;
+    uint64_t step = slot > walk->slot && slot - walk->slot <= LONGEST_STEP ? slot - walk->slot : 0;
+    uint64_t flags = describe(walk->thread, NULL, walk->address) & ((1 << STEP_SHIFT) - 1);
+    map_put(&walk->thread->callers, walk->address, flags | step << STEP_SHIFT);
+    walk->address = address;
+    walk->slot = slot;
+    return is_passed_through(describe(walk->thread, NULL, address)) ? _URC_NO_REASON
+                                                                    : _URC_END_OF_STACK;
 }
 
-/* Unwinding takes microseconds. A remembered frame size is trusted if it leads to a known caller.
- */
-static uintptr_t climb_out_of_bindings(struct thread *thread, uintptr_t return_address,
-                                       uint64_t known, const void *frame)
+/* Unwinding takes microseconds, so cached frame sizes are used if they lead to a known caller. */
+static uintptr_t find_caller_of_binding(struct thread *thread, uintptr_t return_address,
+                                        uint64_t known, const void *frame)
 {
-    const uintptr_t *place = frame;
+    const uintptr_t *slot = frame;
     while (known != MAP_ABSENT && known >> STEP_SHIFT) {
-        place += known >> STEP_SHIFT;
-        known = map_get(&thread->callers, *place);
+        slot += known >> STEP_SHIFT;
+        known = map_get(&thread->callers, *slot);
         if (known != MAP_ABSENT && !is_passed_through(known))
-            return *place;
+            return *slot;
     }
     KEEP_ERRNO;
-    struct climb climb = {thread, return_address, frame, false};
-    _Unwind_Backtrace(climb_one_frame, &climb);
-    return climb.address;
+    struct binding_walk walk = {thread, return_address, frame, false};
+    _Unwind_Backtrace(unwind_one_frame, &walk);
+    return walk.address;
 }
 
 uintptr_t callers_find_site(struct thread *thread, const struct function *function,
@@ -117,17 +115,18 @@ uintptr_t callers_find_site(struct thread *thread, const struct function *functi
     case MODULE_USER:
         return return_address;
     case MODULE_MPI:
-        /* MPI-IO reaches its own routines through pointers too. */
+        /* Inside MPI-IO an indirect call is the MPI's own, and no callback of the program. */
         return known & IS_CALLBACK && thread->open_calls &&
                        strcmp(functions[thread->outer_function].group, "io") != 0
                    ? return_address
                    : 0;
     case MODULE_TOOL:
-        return thread->open_calls ? 0 : climb_out_of_bindings(thread, return_address, known, frame);
+        return thread->open_calls ? 0
+                                  : find_caller_of_binding(thread, return_address, known, frame);
     case MODULE_BINDING:
         return known & IS_BINDINGS_OWN_CALL
                    ? 0
-                   : climb_out_of_bindings(thread, return_address, known, frame);
+                   : find_caller_of_binding(thread, return_address, known, frame);
     default:
         return 0;
     }

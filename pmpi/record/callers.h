@@ -8,7 +8,9 @@
 #include "pmpi/record/functions.h"
 #include "pmpi/record/thread.h"
 
-/* The program's return address, or 0 for an inner call. `frame` lies in the wrapper's stack frame.
+/*
+ * The return address in the program, or 0 for a call that the MPI made itself. `frame` lies in the
+ * wrapper's stack frame.
  */
 uintptr_t callers_find_site(struct thread *thread, const struct function *function,
                             uintptr_t return_address, const void *frame);

@@ -9,7 +9,7 @@
 enum { NANOSECONDS = 1000000000 };
 
 bool clock_uses_counter;
-static struct clock_reading chosen_at;
+static struct clock_values chosen_at;
 
 uint64_t clock_nanoseconds(clockid_t clock)
 {
@@ -37,17 +37,17 @@ void clock_choose(bool monotonic)
     chosen_at = clock_read_all();
 }
 
-struct clock_reading clock_read_all(void)
+struct clock_values clock_read_all(void)
 {
-    struct clock_reading best = {0};
+    struct clock_values best = {0};
     uint64_t narrowest = UINT64_MAX;
     for (int attempt = 0; attempt < 4; attempt++) { /* an interrupt spoils one at most */
         uint64_t before = clock_now(), monotonic = clock_nanoseconds(CLOCK_MONOTONIC);
         uint64_t realtime = clock_nanoseconds(CLOCK_REALTIME), width = clock_now() - before;
         if (width < narrowest) {
             narrowest = width;
-            best = (struct clock_reading){clock_uses_counter ? before + width / 2 : monotonic,
-                                          monotonic, realtime};
+            best = (struct clock_values){clock_uses_counter ? before + width / 2 : monotonic,
+                                         monotonic, realtime};
         }
     }
     return best;
@@ -55,7 +55,7 @@ struct clock_reading clock_read_all(void)
 
 uint64_t clock_ticks_per_second(void)
 {
-    struct clock_reading now = clock_read_all();
+    struct clock_values now = clock_read_all();
     return (double)(now.ticks - chosen_at.ticks) / (now.monotonic - chosen_at.monotonic) *
            NANOSECONDS;
 }

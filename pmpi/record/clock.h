@@ -11,7 +11,7 @@
 
 #include "pmpi/record/guest.h"
 
-struct clock_reading {
+struct clock_values {
     uint64_t ticks, monotonic, realtime;
 };
 
@@ -37,7 +37,7 @@ static inline uint64_t clock_now(void)
 }
 
 void clock_choose(bool monotonic);
-struct clock_reading clock_read_all(void);
+struct clock_values clock_read_all(void);
 
 /* An estimate from the time since clock_choose(). */
 uint64_t clock_ticks_per_second(void);

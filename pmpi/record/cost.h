@@ -1,5 +1,4 @@
-/* What the tracer adds to a call on this machine, for the report's estimate of its share of a run.
- */
+/* What the tracer adds to a call on this machine, from which the report estimates its overhead. */
 #ifndef MPITRACE_RECORD_COST_H
 #define MPITRACE_RECORD_COST_H
 

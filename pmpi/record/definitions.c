@@ -30,9 +30,9 @@ static void define_at(enum journal_kind kind, uint64_t time, const uint64_t *fie
     if (!stream.slot)
         return;
     pthread_mutex_lock(&lock);
-    bool tells_the_end = kind == JOURNAL_END || kind == JOURNAL_CLOCK || kind == JOURNAL_SYNC;
+    bool may_use_reserve = kind == JOURNAL_END || kind == JOURNAL_CLOCK || kind == JOURNAL_SYNC;
     if (stream.cursor + size + RESERVE <= stream.limit || stream_flush(&stream) ||
-        (tells_the_end && stream.cursor <= stream.limit))
+        (may_use_reserve && stream.cursor <= stream.limit))
         stream_put_data(&stream, kind, time, fields, count, data, size);
     pthread_mutex_unlock(&lock);
 }
@@ -66,6 +66,6 @@ void define_property(bool of_job, const char *name, const char *format, ...)
 
 void define_clock(void)
 {
-    struct clock_reading now = clock_read_all();
+    struct clock_values now = clock_read_all();
     define_at(JOURNAL_CLOCK, now.ticks, FIELDS(now.monotonic, now.realtime), NULL, 0);
 }

@@ -1,4 +1,7 @@
-/* The rank's stream of definitions, which all its threads share. These are slow paths. */
+/*
+ * The rank's stream of definitions: the functions, communicators and the like that its other
+ * records refer to by number. All threads share it, under a lock, so these are slow paths.
+ */
 #ifndef MPITRACE_RECORD_DEFINITIONS_H
 #define MPITRACE_RECORD_DEFINITIONS_H
 
@@ -34,7 +37,7 @@ void define_text(enum journal_kind kind, const uint64_t *fields, size_t count, c
 void define_property(bool of_job, const char *name, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Ties the tick count to the system's clocks. */
+/* Writes a CLOCK record, which relates the tick count to the system's clocks. */
 void define_clock(void);
 
 #endif

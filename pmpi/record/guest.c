@@ -21,12 +21,12 @@ void guest_print(const char *format, ...)
             line[length] = '?';
     line[length++] = '\n';
     sigset_t before;
-    guest_hold_write_signals(&before);
+    guest_block_write_signals(&before);
     (void)!write(STDERR_FILENO, line, length);
-    guest_drop_write_signals(&before);
+    guest_unblock_write_signals(&before);
 }
 
-void guest_hold_write_signals(sigset_t *before)
+void guest_block_write_signals(sigset_t *before)
 {
     sigset_t held;
     sigemptyset(&held);
@@ -35,7 +35,7 @@ void guest_hold_write_signals(sigset_t *before)
     pthread_sigmask(SIG_BLOCK, &held, before);
 }
 
-void guest_drop_write_signals(const sigset_t *before)
+void guest_unblock_write_signals(const sigset_t *before)
 {
     sigset_t ours; /* one that the program had blocked may be pending for its own reasons */
     sigemptyset(&ours);

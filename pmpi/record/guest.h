@@ -1,4 +1,6 @@
-/* The manners of a library inside someone else's program: how it speaks, and what it leaves alone.
+/*
+ * What a library needs to run inside someone else's program without disturbing it: keeping errno,
+ * printing past stdio, and keeping signals away from its writes and threads.
  */
 #ifndef MPITRACE_RECORD_GUEST_H
 #define MPITRACE_RECORD_GUEST_H
@@ -25,8 +27,8 @@ static inline void guest_restore_errno(const int *saved)
 void guest_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Between these two, a write that goes too far or nowhere fails without raising a signal. */
-void guest_hold_write_signals(sigset_t *before);
-void guest_drop_write_signals(const sigset_t *before);
+void guest_block_write_signals(sigset_t *before);
+void guest_unblock_write_signals(const sigset_t *before);
 
 /* Starts a thread that takes none of the program's signals. */
 bool guest_start_thread(pthread_t *thread, void *(*run)(void *));

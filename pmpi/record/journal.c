@@ -17,7 +17,7 @@
 #include "pmpi/record/settings.h"
 #include "pmpi/record/usage.h"
 
-struct file {
+struct journal_file {
     int descriptor;
     dev_t device;
     ino_t inode;
@@ -25,10 +25,11 @@ struct file {
     char path[PATH_MAX];
 };
 
-static struct file blocks = {.descriptor = -1}, live = {.descriptor = -1};
+static struct journal_file blocks = {.descriptor = -1}, live = {.descriptor = -1};
 static atomic_int stop_cause;
 
-static int file_create(struct file *file, const char *directory, uint32_t rank, const char *suffix)
+static int file_create(struct journal_file *file, const char *directory, uint32_t rank,
+                       const char *suffix)
 {
     if (snprintf(file->path, sizeof file->path, "%s/" JOURNAL_FOLDER "/%u%s", directory, rank,
                  suffix) >= PATH_MAX)
@@ -44,15 +45,15 @@ static int file_create(struct file *file, const char *directory, uint32_t rank, 
 }
 
 /* The program may have closed our descriptor, and opened a file of its own under that number. */
-static bool file_is_ours(const struct file *file)
+static bool file_is_ours(const struct journal_file *file)
 {
     struct stat status;
     return fstat(file->descriptor, &status) == 0 && status.st_dev == file->device &&
            status.st_ino == file->inode;
 }
 
-/* Passing `ulimit -f` would raise SIGXFSZ. */
-static int file_may_reach(const struct file *file, uint64_t end)
+/* Returns an errno unless the file may grow to `end`. Exceeding `ulimit -f` raises SIGXFSZ. */
+static int file_may_reach(const struct journal_file *file, uint64_t end)
 {
     struct rlimit limit;
     if (!file_is_ours(file))
@@ -60,7 +61,7 @@ static int file_may_reach(const struct file *file, uint64_t end)
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 && end > limit.rlim_cur ? EFBIG : 0;
 }
 
-static int file_write(const struct file *file, uint64_t offset, struct iovec first,
+static int file_write(const struct journal_file *file, uint64_t offset, struct iovec first,
                       struct iovec second)
 {
     struct iovec parts[] = {first, second};
@@ -82,7 +83,7 @@ static int file_write(const struct file *file, uint64_t offset, struct iovec fir
     return error;
 }
 
-static void file_close(struct file *file, bool remove)
+static void file_close(struct journal_file *file, bool remove)
 {
     if (file->descriptor < 0)
         return;
@@ -107,7 +108,7 @@ int journal_create(const char *directory, struct journal_header *header)
     header->checksum = checksum_after(&header->checksum, header + 1);
     int error = file_create(&blocks, directory, header->rank, JOURNAL_SUFFIX);
     if (!error) {
-        /* Where locks are refused, the merger goes by the monitor's heartbeat alone. */
+        /* Where locks are refused, only the monitor's records tell the merger that we run. */
         fcntl(blocks.descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
         blocks.size = sizeof *header;
         error = file_write(&blocks, 0, (struct iovec){header, sizeof *header}, (struct iovec){0});

@@ -1,4 +1,6 @@
-/* The loaded objects: whose code an address is, and what the merger needs to find its source line.
+/*
+ * The loaded objects: whether an address is the program's, the MPI's or a tool's, and what the
+ * merger needs to find its source line.
  */
 #ifndef MPITRACE_RECORD_MODULES_H
 #define MPITRACE_RECORD_MODULES_H

@@ -22,7 +22,7 @@ static atomic_int must_stop;
 static void observe(void)
 {
     SOURCES_CALL(monitor, &stream);
-    struct clock_reading now = clock_read_all();
+    struct clock_values now = clock_read_all();
     stream_put_data(&stream, JOURNAL_CLOCK, now.ticks, FIELDS(now.monotonic, now.realtime), NULL,
                     0);
     recorder_notice_stop();

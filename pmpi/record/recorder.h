@@ -1,4 +1,7 @@
-/* The life of a rank's recording: from the first MPI call, through its journal, to its end. */
+/*
+ * Starts and ends a rank's recording, and holds the modes that decide whether a call is recorded
+ * and may take the fast path.
+ */
 #ifndef MPITRACE_RECORD_RECORDER_H
 #define MPITRACE_RECORD_RECORDER_H
 
@@ -10,9 +13,9 @@ enum recorder_mode {
     RECORDER_WAITING = 1, /* for MPI_Init, and so for a journal */
     RECORDER_PAUSED = 2,
     RECORDER_STOPPED = 4, /* the journal takes no more; the rank still does its part in Finalize */
-    RECORDER_OFF = 8,     /* finished, given up, or in a forked child */
+    RECORDER_OFF = 8,     /* finished, failed to start, or in a forked child */
     RECORDER_DETAILED = 16,     /* each call records more than the fast path does */
-    RECORDER_SYSTEM_CLOCK = 32, /* the fast path reads the counter only, and so calls nothing */
+    RECORDER_SYSTEM_CLOCK = 32, /* CLOCK_MONOTONIC is in use, which the fast path cannot read */
 };
 
 struct recorder {
@@ -33,7 +36,7 @@ void recorder_describe_host(struct journal_header *header);
 /* Once the journal has been created, on the thread that initialised MPI. */
 void recorder_start(void);
 
-/* Stops recording if the journal has. Not in a signal handler. */
+/* Stops recording if the journal can take no more. Not in a signal handler. */
 void recorder_notice_stop(void);
 
 /* Says that the process is about to end without MPI_Finalize. */

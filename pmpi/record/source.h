@@ -12,7 +12,7 @@ enum { SOURCE_MOST_WARNINGS = 16 };
 
 /* Any hook may be NULL. */
 struct source {
-    /* At the first MPI call: reads the source's settings. Records can be written from here on. */
+    /* At the first MPI call: reads the source's settings, and may write definitions. */
     void (*prepare)(void);
     /*
      * At the end of MPI_Init, on its thread. Says in `warnings` what this rank cannot record. Of

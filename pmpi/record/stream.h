@@ -22,7 +22,7 @@ enum {
     STREAM_MAX_DATA = 4608,
 };
 
-/* A literal of the current block. One cache line. */
+/* An entry in the cache of the current block's literals. One cache line. */
 struct stream_recent {
     uint64_t kind_and_generation;
     uint16_t reference, reference_size;
@@ -88,7 +88,7 @@ STREAM_INLINE size_t stream_recent_offset(enum journal_kind kind, const uint64_t
     return (hash >> (32 - STREAM_RECENT_BITS)) * sizeof(struct stream_recent);
 }
 
-/* Two records that want one place keep each other out of the block by sharing its neighbour. */
+/* The cache is two-way: a record that loses its entry moves to the neighbouring one. */
 STREAM_INLINE struct stream_recent *stream_recent_at(struct stream *stream, size_t offset,
                                                      bool neighbour)
 {
@@ -107,7 +107,7 @@ STREAM_INLINE bool stream_recent_is(const struct stream *stream, const struct st
     return true;
 }
 
-/* The same record earlier in this block, if it is at hand. */
+/* The same record earlier in this block, if the cache still has it. */
 STREAM_INLINE const struct stream_recent *stream_find(struct stream *stream, enum journal_kind kind,
                                                       const uint64_t *fields, size_t count)
 {
@@ -169,7 +169,7 @@ STREAM_INLINE void stream_put(struct stream *stream, enum journal_kind kind, con
     stream_put_at(stream, kind, 0, fields, count);
 }
 
-/* The first field of the NEXT record that is written next. */
+/* The first field of a NEXT record for this request. That record must be written next. */
 STREAM_INLINE uint64_t stream_step_to(struct stream *stream, enum journal_kind kind,
                                       uint64_t request)
 {

@@ -1,4 +1,7 @@
-/* The sources of events that every back end has. pmpi/record/source.h says what a source is. */
+/*
+ * The sources of events that every back end has, in the order in which their hooks run.
+ * pmpi/record/source.h says what a source is.
+ */
 #ifndef MPITRACE_SOURCES_LIST_H
 #define MPITRACE_SOURCES_LIST_H
 

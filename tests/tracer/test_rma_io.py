@@ -1,6 +1,7 @@
 """One-sided communication and MPI-IO."""
 from collections import Counter
 
+import otf2
 import pytest
 
 from harness import checks, records
@@ -42,6 +43,14 @@ def test_file_operations_without_the_mpis_inner_calls(mpi, component):
     assert [(call, e.bytes_result) for call, e in events if hasattr(e, "bytes_result")] == [
         ("MPI_File_write_at_all", 400), ("MPI_File_write", 40), ("MPI_Wait", 80),
         ("MPI_File_sync", 0), ("MPI_File_read_at_all_end", 120), ("MPI_File_read_at", 40)]
+    mode, flag = otf2.IoOperationMode, otf2.IoOperationFlag
+    collective, nonblocking = flag.COLLECTIVE.value, flag.NON_BLOCKING.value
+    assert [(call, e.mode, e.operation_flags.value) for call, e in events
+            if records.kind(e) == "IoOperationBegin"] == [
+        ("MPI_File_write_at_all", mode.WRITE, collective), ("MPI_File_write", mode.WRITE, 0),
+        ("MPI_File_iwrite_at", mode.WRITE, nonblocking), ("MPI_File_sync", mode.FLUSH, collective),
+        ("MPI_File_read_at_all_begin", mode.READ, collective | nonblocking),
+        ("MPI_File_read_at", mode.READ, 0)]
     assert {e.handle.file.name for _, e in events if hasattr(e, "handle")} == {"data.bin"}
     assert [records.kind(e) for _, e in events if "Operation" not in records.kind(e)] == [
         "IoCreateHandle", "IoSeek", "IoDestroyHandle", "IoDeleteFile"]

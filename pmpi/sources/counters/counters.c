@@ -100,7 +100,7 @@ static void start(uint32_t rank, const char *warnings[SOURCE_MOST_WARNINGS])
         warnings[i] = refusals[i];
 }
 
-/* A counter that this thread cannot open or read stands still. */
+/* A counter that this thread cannot open or read keeps its last value. */
 static void read_groups(struct thread_counters *own, bool is_first)
 {
     for (size_t provider = 0; provider < PROVIDERS; provider++) {

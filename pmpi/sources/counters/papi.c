@@ -55,7 +55,7 @@ static void load(void)
         snprintf(unavailable, sizeof unavailable, "PAPI does not start (error %d)", error);
 }
 
-/* What PAPI says of a name depends on the machine, so a name can be judged only if it works. */
+/* Without CPU counters PAPI rejects even valid names, so that is then the cause to give. */
 static const char *explain_missing_cpu_events(void)
 {
     const PAPI_component_info_t *cpu = papi.get_component_info(0);

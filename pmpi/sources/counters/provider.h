@@ -1,4 +1,4 @@
-/* Where counters come from: the kernel's accounting, its perf events, or PAPI. */
+/* The interface of a provider of counters: the kernel's accounting, its perf events, or PAPI. */
 #ifndef MPITRACE_SOURCES_COUNTERS_PROVIDER_H
 #define MPITRACE_SOURCES_COUNTERS_PROVIDER_H
 

@@ -1,5 +1,4 @@
-/* MPITRACE_FUNCTIONS: which instrumented functions are recorded, by their names in symbol tables.
- */
+/* MPITRACE_FUNCTIONS: chooses instrumented functions by their names in the symbol tables. */
 #ifndef MPITRACE_SOURCES_REGIONS_FILTER_H
 #define MPITRACE_SOURCES_REGIONS_FILTER_H
 

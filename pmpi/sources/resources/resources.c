@@ -66,7 +66,7 @@ static void put_reading(struct stream *stream)
         at_start[i] = metric.is_absolute ? 0 : values[i];
     }
     has_started = true;
-    /* A write of the tracer's that is under way has been taken off too early. */
+    /* The tracer counts its writes before it makes them, so a value could otherwise fall. */
     for (int i = 0; i < RESOURCE_COUNT; i++)
         if (i == RESOURCE_MEMORY || (int64_t)(values[i] - at_start[i]) > (int64_t)last[i])
             last[i] = values[i] - at_start[i];

@@ -5,22 +5,22 @@
 
 enum { LONGEST_ENTRY = 1 << 20, DEEPEST_STATE = 4 };
 
-struct reader {
-    struct safe_reader *window;
+struct cfi_reader {
+    struct safe_reader *memory;
     uintptr_t at, end;
     bool has_failed;
 };
 
-static uint64_t read_fixed(struct reader *reader, size_t size)
+static uint64_t read_fixed(struct cfi_reader *reader, size_t size)
 {
     uint64_t value = 0;
     reader->has_failed = reader->has_failed || reader->at + size > reader->end ||
-                         !safe_read(reader->window, reader->at, &value, size);
+                         !safe_read(reader->memory, reader->at, &value, size);
     reader->at += size;
     return reader->has_failed ? 0 : value;
 }
 
-static uint64_t read_leb(struct reader *reader, bool is_signed)
+static uint64_t read_leb(struct cfi_reader *reader, bool is_signed)
 {
     uint64_t value = 0, byte = 0x80;
     unsigned shift = 0;
@@ -32,7 +32,7 @@ static uint64_t read_leb(struct reader *reader, bool is_signed)
 }
 
 /* Reads past a pointer, and gives it without what it is relative to. */
-static uint64_t read_encoded(struct reader *reader, unsigned encoding)
+static uint64_t read_encoded(struct cfi_reader *reader, unsigned encoding)
 {
     static const uint8_t sizes[8] = {
         [DW_EH_PE_absptr] = 8, [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8};
@@ -40,19 +40,19 @@ static uint64_t read_encoded(struct reader *reader, unsigned encoding)
 }
 
 /* A reader of the common information entry (CIE) or frame description entry (FDE) at an address. */
-static struct reader open_entry(struct safe_reader *window, uintptr_t address)
+static struct cfi_reader open_entry(struct safe_reader *memory, uintptr_t address)
 {
-    struct reader reader = {window, address, address + 4, false};
+    struct cfi_reader reader = {memory, address, address + 4, false};
     uint64_t length = read_fixed(&reader, 4);
     reader.end += length < LONGEST_ENTRY ? length : 0;
     return reader;
 }
 
 /* Searches the sorted table for the last function that starts at or before the address. */
-static bool find_entry(struct safe_reader *window, uintptr_t table, uintptr_t address,
+static bool find_entry(struct safe_reader *memory, uintptr_t table, uintptr_t address,
                        uintptr_t *function, uintptr_t *entry)
 {
-    struct reader reader = {window, table, UINTPTR_MAX, false};
+    struct cfi_reader reader = {memory, table, UINTPTR_MAX, false};
     uint32_t head = read_fixed(&reader, 4);
     read_encoded(&reader, head >> 8);
     size_t low = 0, high = read_encoded(&reader, head >> 16);
@@ -61,7 +61,7 @@ static bool find_entry(struct safe_reader *window, uintptr_t table, uintptr_t ad
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         int32_t pair[2];
-        if (!safe_read(window, reader.at + middle * sizeof pair, pair, sizeof pair))
+        if (!safe_read(memory, reader.at + middle * sizeof pair, pair, sizeof pair))
             return false;
         if (table + pair[0] > address) {
             high = middle;
@@ -75,18 +75,18 @@ static bool find_entry(struct safe_reader *window, uintptr_t table, uintptr_t ad
 }
 
 /* The state of the machine that runs a function's instructions up to the wanted address. */
-struct machine {
+struct cfi_machine {
     uint64_t code_factor, data_factor;
     unsigned pointer_encoding;
     bool has_augmentation;
     uintptr_t location, wanted;
     struct cfi_rule rule, initial, remembered[DEEPEST_STATE];
     size_t remembered_count;
-    struct cfi_place untracked;
+    struct cfi_register_rule untracked;
 };
 
 /* Leaves the reader at the entry's instructions. */
-static void read_common(struct reader *reader, struct machine *machine)
+static void read_common(struct cfi_reader *reader, struct cfi_machine *machine)
 {
     char letters[8] = "";
     read_fixed(reader, 4);
@@ -115,7 +115,8 @@ static void read_common(struct reader *reader, struct machine *machine)
     reader->at = instructions;
 }
 
-static struct cfi_place *place_in(struct machine *machine, struct cfi_rule *rule, uint64_t number)
+static struct cfi_register_rule *place_in(struct cfi_machine *machine, struct cfi_rule *rule,
+                                          uint64_t number)
 {
     return number == REGISTER_RETURN  ? &rule->places[CFI_RETURN]
            : number == REGISTER_FRAME ? &rule->places[CFI_FRAME]
@@ -123,24 +124,25 @@ static struct cfi_place *place_in(struct machine *machine, struct cfi_rule *rule
                                       : &machine->untracked;
 }
 
-static struct cfi_place sum_of(uint64_t base, uint64_t offset)
+static struct cfi_register_rule sum_of(uint64_t base, uint64_t offset)
 {
-    return base < REGISTER_CFA ? (struct cfi_place){(int32_t)offset, base, CFI_SUM}
-                               : (struct cfi_place){.how = CFI_LOST};
+    return base < REGISTER_CFA ? (struct cfi_register_rule){(int32_t)offset, base, CFI_SUM}
+                               : (struct cfi_register_rule){.how = CFI_LOST};
 }
 
 /*
  * Knows the expressions that are in use: a register plus an offset, perhaps dereferenced, in
  * realigned frames and signal frames; and that of x86's procedure linkage table.
  */
-static struct cfi_place read_expression(struct reader *outer, const struct machine *machine)
+static struct cfi_register_rule read_expression(struct cfi_reader *outer,
+                                                const struct cfi_machine *machine)
 {
     uint64_t size = read_leb(outer, false);
     outer->has_failed |= size > LONGEST_ENTRY;
-    struct reader reader = {outer->window, outer->at, outer->at + size, outer->has_failed};
+    struct cfi_reader reader = {outer->memory, outer->at, outer->at + size, outer->has_failed};
     outer->at += size;
     uint64_t base = read_fixed(&reader, 1) - DW_OP_breg0;
-    struct cfi_place place = sum_of(base, read_leb(&reader, true));
+    struct cfi_register_rule place = sum_of(base, read_leb(&reader, true));
     if (reader.at == reader.end || place.how == CFI_LOST)
         return place;
     uint64_t next = read_fixed(&reader, 1);
@@ -153,17 +155,18 @@ static struct cfi_place read_expression(struct reader *outer, const struct machi
     return place;
 }
 
-static struct cfi_place read_saved(struct reader *reader, const struct machine *machine,
-                                   bool is_signed, enum cfi_how how)
+static struct cfi_register_rule read_saved(struct cfi_reader *reader,
+                                           const struct cfi_machine *machine, bool is_signed,
+                                           enum cfi_how how)
 {
     int32_t offset = (int32_t)(read_leb(reader, is_signed) * machine->data_factor);
-    return (struct cfi_place){offset, REGISTER_CFA, how};
+    return (struct cfi_register_rule){offset, REGISTER_CFA, how};
 }
 
-static void run_register_instruction(struct reader *reader, struct machine *machine,
+static void run_register_instruction(struct cfi_reader *reader, struct cfi_machine *machine,
                                      unsigned operation, uint64_t number)
 {
-    struct cfi_place *place = place_in(machine, &machine->rule, number);
+    struct cfi_register_rule *place = place_in(machine, &machine->rule, number);
     switch (operation) {
     case DW_CFA_offset_extended:
     case DW_CFA_offset_extended_sf:
@@ -196,9 +199,10 @@ static void run_register_instruction(struct reader *reader, struct machine *mach
     }
 }
 
-static void run_instruction(struct reader *reader, struct machine *machine, unsigned operation)
+static void run_instruction(struct cfi_reader *reader, struct cfi_machine *machine,
+                            unsigned operation)
 {
-    struct cfi_place *cfa = &machine->rule.places[CFI_CFA];
+    struct cfi_register_rule *cfa = &machine->rule.places[CFI_CFA];
     switch (operation) {
     case DW_CFA_nop:
     case DW_CFA_GNU_window_save: /* on aarch64: the return address is signed */
@@ -243,7 +247,7 @@ static void run_instruction(struct reader *reader, struct machine *machine, unsi
     }
 }
 
-static bool run(struct reader *reader, struct machine *machine)
+static bool run(struct cfi_reader *reader, struct cfi_machine *machine)
 {
     while (!reader->has_failed && reader->at < reader->end &&
            machine->location <= machine->wanted) {
@@ -260,15 +264,15 @@ static bool run(struct reader *reader, struct machine *machine)
     return !reader->has_failed;
 }
 
-bool cfi_find_rule(struct safe_reader *window, uintptr_t table, uintptr_t address,
+bool cfi_find_rule(struct safe_reader *memory, uintptr_t table, uintptr_t address,
                    struct cfi_rule *rule)
 {
-    struct machine machine = {.wanted = address};
+    struct cfi_machine machine = {.wanted = address};
     uintptr_t entry = 0;
-    if (!table || !find_entry(window, table, address, &machine.location, &entry))
+    if (!table || !find_entry(memory, table, address, &machine.location, &entry))
         return false;
-    struct reader own = open_entry(window, entry);
-    struct reader common = open_entry(window, entry + 4 - read_fixed(&own, 4));
+    struct cfi_reader own = open_entry(memory, entry);
+    struct cfi_reader common = open_entry(memory, entry + 4 - read_fixed(&own, 4));
     read_common(&common, &machine);
     read_encoded(&own, machine.pointer_encoding);
     if (address - machine.location >= read_encoded(&own, machine.pointer_encoding) ||

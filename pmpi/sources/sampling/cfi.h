@@ -18,7 +18,7 @@ enum { REGISTER_CFA = 32, REGISTERS }; /* the canonical frame address: the calle
 
 enum cfi_how { CFI_UNCHANGED, CFI_LOST, CFI_SUM, CFI_STORED_AT_SUM };
 
-struct cfi_place {
+struct cfi_register_rule {
     int32_t offset;
     uint8_t base, how;
 };
@@ -26,12 +26,12 @@ struct cfi_place {
 enum { CFI_CFA, CFI_RETURN, CFI_FRAME, CFI_BASE, CFI_PLACES };
 
 struct cfi_rule {
-    struct cfi_place places[CFI_PLACES];
+    struct cfi_register_rule places[CFI_PLACES];
     bool is_signal_frame; /* its caller was interrupted, and made no call */
 };
 
 /* `table` is the .eh_frame_hdr of the object that holds `address`. */
-bool cfi_find_rule(struct safe_reader *window, uintptr_t table, uintptr_t address,
+bool cfi_find_rule(struct safe_reader *memory, uintptr_t table, uintptr_t address,
                    struct cfi_rule *rule);
 
 #endif

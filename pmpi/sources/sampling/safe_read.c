@@ -23,20 +23,20 @@ int safe_read_check(void)
     return copy(syscall(SYS_gettid), &to, (uintptr_t)&from, 1) ? 0 : errno;
 }
 
-static bool holds(const struct safe_reader *window, uintptr_t address, size_t size)
+static bool holds(const struct safe_reader *reader, uintptr_t address, size_t size)
 {
-    return size <= window->size && address - window->start <= window->size - size;
+    return size <= reader->size && address - reader->start <= reader->size - size;
 }
 
-bool safe_read(struct safe_reader *window, uintptr_t address, void *value, size_t size)
+bool safe_read(struct safe_reader *reader, uintptr_t address, void *value, size_t size)
 {
-    if (!holds(window, address, size)) {
+    if (!holds(reader, address, size)) {
         /* A frame's saved registers lie just below its return address, which is read first. */
-        window->start = address - address % 256;
-        window->size = copy(window->thread, window->bytes, window->start, window->reach);
-        if (!holds(window, address, size))
+        reader->start = address - address % 256;
+        reader->size = copy(reader->thread, reader->bytes, reader->start, reader->read_size);
+        if (!holds(reader, address, size))
             return false;
     }
-    memcpy(value, window->bytes + (address - window->start), size);
+    memcpy(value, reader->bytes + (address - reader->start), size);
     return true;
 }

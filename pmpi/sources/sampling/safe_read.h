@@ -1,6 +1,6 @@
 /*
- * Reads this process's memory through the kernel, which answers a bad address with an error and
- * not with SIGSEGV. A window keeps the last piece that was read. Safe in a signal handler.
+ * Reads this process's memory through the kernel, which answers a bad address with an error and not
+ * with SIGSEGV. A reader caches the last piece that it read. Safe in a signal handler.
  */
 #ifndef MPITRACE_SOURCES_SAMPLING_SAFE_READ_H
 #define MPITRACE_SOURCES_SAMPLING_SAFE_READ_H
@@ -14,7 +14,7 @@ enum { SAFE_READ_CACHE_SIZE = 8192 };
 
 struct safe_reader {
     pid_t thread; /* the reader's id: the process's is of no use once the main thread has ended */
-    size_t reach; /* how much is read at a time */
+    size_t read_size; /* how much is read at a time */
     uintptr_t start;
     size_t size;
     uint8_t bytes[SAFE_READ_CACHE_SIZE];
@@ -23,13 +23,13 @@ struct safe_reader {
 /* Returns the errno for which nothing can be read, or 0. */
 int safe_read_check(void);
 
-static inline void safe_reader_reset(struct safe_reader *window, pid_t thread, size_t reach)
+static inline void safe_reader_reset(struct safe_reader *reader, pid_t thread, size_t read_size)
 {
-    window->thread = thread;
-    window->reach = reach;
-    window->size = 0;
+    reader->thread = thread;
+    reader->read_size = read_size;
+    reader->size = 0;
 }
 
-bool safe_read(struct safe_reader *window, uintptr_t address, void *value, size_t size);
+bool safe_read(struct safe_reader *reader, uintptr_t address, void *value, size_t size);
 
 #endif

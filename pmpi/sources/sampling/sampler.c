@@ -16,7 +16,7 @@
  */
 enum { TIMER_SIGNAL = __SIGRTMIN + 1 };
 
-enum { NANOSECONDS = 1000000000, MODEST_INTERVAL_NS = 61000000 };
+enum { NANOSECONDS = 1000000000, SLOW_INTERVAL_NS = 61000000 };
 
 /* The kinds of a thread's CPU clock, in the low bits of its id. */
 enum { USER_TIME = 5, ALL_TIME = 6 };
@@ -28,7 +28,7 @@ struct kernel_action {
     uint64_t mask;
 };
 
-static struct kernel_action glibcs;
+static struct kernel_action glibc_action;
 static void (*report_unknown_code)(void);
 static uint64_t period;
 static _Atomic uint64_t interval; /* between signals */
@@ -71,10 +71,10 @@ static bool is_running(int timer)
 
 bool samplers_adjust_interval(void)
 {
-    bool gives_way =
-        period < MODEST_INTERVAL_NS && (is_running(ITIMER_PROF) || is_running(ITIMER_VIRTUAL));
-    interval = gives_way ? MODEST_INTERVAL_NS : period;
-    return gives_way;
+    bool is_slowed =
+        period < SLOW_INTERVAL_NS && (is_running(ITIMER_PROF) || is_running(ITIMER_VIRTUAL));
+    interval = is_slowed ? SLOW_INTERVAL_NS : period;
+    return is_slowed;
 }
 
 /* The kernel looks at timers once a tick, so a signal can stand for several periods. */
@@ -104,7 +104,7 @@ static bool is_sample_wanted(void)
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
     if (info->si_code != SI_TIMER) {
-        glibcs.handler(signal, info, context);
+        glibc_action.handler(signal, info, context);
         return;
     }
     KEEP_ERRNO;
@@ -145,13 +145,13 @@ int samplers_prepare(uint64_t period_ns, void (*on_unknown_code)(void))
     interval = period = period_ns;
     report_unknown_code = on_unknown_code;
     clock_kind = signals_on_return() ? ALL_TIME : USER_TIME;
-    if (syscall(SYS_rt_sigaction, TIMER_SIGNAL, NULL, &glibcs, sizeof glibcs.mask) != 0)
+    if (syscall(SYS_rt_sigaction, TIMER_SIGNAL, NULL, &glibc_action, sizeof glibc_action.mask) != 0)
         return errno;
-    if (!(glibcs.flags & SA_SIGINFO))
+    if (!(glibc_action.flags & SA_SIGINFO))
         return ENOTSUP;
-    /* To hold back a SIGPROF of the same tick would hand it to a thread that sleeps. */
+    /* Blocking a SIGPROF of the same tick would make the kernel give it to a sleeping thread. */
     uint64_t held = ~(UINT64_C(1) << (SIGPROF - 1) | UINT64_C(1) << (SIGVTALRM - 1));
-    struct kernel_action ours = {on_signal, glibcs.flags, glibcs.restorer, held};
+    struct kernel_action ours = {on_signal, glibc_action.flags, glibc_action.restorer, held};
     return syscall(SYS_rt_sigaction, TIMER_SIGNAL, &ours, NULL, sizeof ours.mask) ? errno : 0;
 }
 

@@ -80,7 +80,7 @@ static bool list_tasks(bool is_at_start)
     int folder = proc_file_open(&task_folder);
     bool found = false;
     struct stat status;
-    /* The folder has a link for each thread, and those that have ended are already forgotten. */
+    /* The folder has a link for each thread, and `tasks` no longer has those that have ended. */
     if (fstat(folder, &status) == 0 && status.st_nlink == tasks.count + 2)
         return false;
     lseek(folder, 0, SEEK_SET);

@@ -21,7 +21,7 @@ static uintptr_t read_registers(const mcontext_t *context, uintptr_t *registers)
 #endif
 }
 
-static uintptr_t without_signature(uintptr_t return_address)
+static uintptr_t strip_pointer_authentication(uintptr_t return_address)
 {
 #if defined(__aarch64__)
     return return_address & ((UINT64_C(1) << 48) - 1);
@@ -30,7 +30,7 @@ static uintptr_t without_signature(uintptr_t return_address)
 #endif
 }
 
-/* NULL outside the known objects. Code without a table gets a rule that leads nowhere. */
+/* NULL outside the known objects. Code without a table gets a rule that ends the stack. */
 static const struct cfi_rule *find_rule(struct unwinder *unwinder, uintptr_t address)
 {
     struct known_rule *known =
@@ -50,7 +50,7 @@ static const struct cfi_rule *find_rule(struct unwinder *unwinder, uintptr_t add
 
 /* Leaves `value` as it is if the place does not change it. */
 static bool recover(struct unwinder *unwinder, const uintptr_t *registers,
-                    const struct cfi_place *place, uintptr_t *value)
+                    const struct cfi_register_rule *place, uintptr_t *value)
 {
     uintptr_t sum = registers[place->base] + place->offset;
     if (place->how == CFI_STORED_AT_SUM)
@@ -61,7 +61,8 @@ static bool recover(struct unwinder *unwinder, const uintptr_t *registers,
 }
 
 /* Turns the registers into the caller's. Returns the return address, or 0 at the end. */
-static uintptr_t climb(struct unwinder *unwinder, const struct cfi_rule *rule, uintptr_t *registers)
+static uintptr_t unwind_frame(struct unwinder *unwinder, const struct cfi_rule *rule,
+                              uintptr_t *registers)
 {
     uintptr_t frame = registers[REGISTER_FRAME], base = registers[REGISTER_BASE];
     uintptr_t caller = unwinder->count == 1 ? registers[REGISTER_RETURN] : 0;
@@ -75,7 +76,7 @@ static uintptr_t climb(struct unwinder *unwinder, const struct cfi_rule *rule, u
     registers[REGISTER_BASE] = base;
     registers[REGISTER_STACK] = registers[REGISTER_CFA];
     /* A return address is looked up one byte earlier, in its call. An interrupted one is not. */
-    return without_signature(caller) + rule->is_signal_frame;
+    return strip_pointer_authentication(caller) + rule->is_signal_frame;
 }
 
 void unwind(struct unwinder *unwinder, pid_t thread, const ucontext_t *interrupted)
@@ -91,7 +92,7 @@ void unwind(struct unwinder *unwinder, pid_t thread, const ucontext_t *interrupt
     unwinder->addresses[0] = read_registers(&interrupted->uc_mcontext, registers);
     const struct cfi_rule *rule = find_rule(unwinder, unwinder->addresses[0]);
     for (unwinder->count = 1; rule && unwinder->count < UNWIND_DEEPEST;) {
-        uintptr_t caller = climb(unwinder, rule, registers);
+        uintptr_t caller = unwind_frame(unwinder, rule, registers);
         rule = caller > 1 ? find_rule(unwinder, caller - 1) : NULL;
         if (rule)
             unwinder->addresses[unwinder->count++] = caller;
