@@ -30,16 +30,16 @@ struct thread {
     uintptr_t polled_site;
     const void *outer_frame; /* of the outermost open call */
     uint32_t outer_depth;    /* the stream's depth outside that call */
+    uint32_t region_depth;   /* how many of `regions` are open */
     struct map callers;      /* what is known of each return address */
     struct thread_type_size type_sizes[1 << THREAD_TYPE_BITS];
-    pid_t id; /* the kernel's */
+    struct map region_numbers; /* those that this thread has used, to be read without a lock */
+    pid_t id;                  /* the kernel's */
     bool has_ended;
     volatile bool is_reading_metrics; /* for signal handlers on this thread */
     struct thread *next;
     struct stream calls;
     void *source_states[THREAD_MOST_SOURCES];
-    struct map region_numbers; /* those that this thread has used, to be read without a lock */
-    uint32_t region_depth;
     struct open_region regions[THREAD_MOST_REGIONS];
 };
 

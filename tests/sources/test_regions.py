@@ -55,7 +55,7 @@ def test_ends_out_of_order_are_mended_and_named_once(any_mpi):
 @sources.either_ending
 def test_random_marks_never_break_the_nesting(any_mpi, killed):
     run = sources.trace(any_mpi, sources.program(any_mpi, "regions.c"), "chaos", killed=killed,
-                       counters="task-clock")
+                        counters="task-clock")
     assert {"a", "(unnamed)", "worker", "never ended"} <= {visit.name for visit in run.visits}
     assert not any(name.startswith("MPI_") for visit in run.visits for name in visit.path[:-1])
     assert {visit.path for visit in run.visits if "worker" in visit.path} == {("worker",)}
@@ -64,7 +64,7 @@ def test_random_marks_never_break_the_nesting(any_mpi, killed):
 def trace_functions(mpi, **settings):
     """Adds the recorded and the unrecorded calls of each function."""
     run = sources.trace(mpi, sources.program(mpi, "functions.c", "-finstrument-functions"),
-                       **settings)
+                        **settings)
     run.recorded = Counter(visit.name for visit in run.visits
                            if visit.region.paradigm == otf2.Paradigm.COMPILER)
     run.unrecorded = Counter({run.regions[int(name.rpartition(":")[2])].name: int(value)
@@ -92,5 +92,5 @@ def test_functions_are_filtered_by_name_and_throttling_can_be_off(any_mpi):
 @pytest.mark.parametrize("source", ["regions.cpp", "regions.F90"])
 def test_the_markers_own_functions_are_never_recorded(any_mpi, source):
     run = sources.trace(any_mpi, sources.program(any_mpi, source, "-finstrument-functions"),
-                       functions="-main,-MAIN__")
+                        functions="-main,-MAIN__")
     assert without_incidentals(run.paths) == STEPS

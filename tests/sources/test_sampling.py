@@ -19,7 +19,7 @@ def with_plugin(mpi):
 
 def sample(mpi, scenario, **options):
     return sources.trace(mpi, sources.program(mpi, "hot.c", *OPTIMISED), scenario,
-                        wrapper=with_plugin(mpi), **options)
+                         wrapper=with_plugin(mpi), **options)
 
 
 def seconds_in(run, *names):
@@ -56,7 +56,7 @@ def test_openmp_workers_and_later_threads_are_sampled(any_mpi, killed):
 
 def stress(mpi, scenario, seconds):
     return sources.trace(mpi, sources.program(mpi, "stress.cpp", "-O2"), scenario, seconds,
-                        wrapper=with_plugin(mpi), sample=1000, exclude="all")
+                         wrapper=with_plugin(mpi), sample=1000, exclude="all")
 
 
 def test_sampling_is_safe_in_malloc_dlopen_exceptions_fork_and_mpi(any_mpi):
@@ -78,7 +78,7 @@ def test_the_programs_own_profiler_still_sees_the_program(any_mpi):
 
 def test_the_reading_of_counters_is_no_hot_spot(any_mpi):
     run = sources.trace(any_mpi, sources.program(any_mpi, "stress.cpp", "-O2"), "polls", 0.2,
-                       sample=1000, counters="page-faults,task-clock")
+                        sample=1000, counters="page-faults,task-clock")
     assert run.samples and not any("getrusage" in stack[-1] for _, stack in run.samples)
 
 
@@ -103,7 +103,7 @@ def test_lammps_spends_most_in_its_pair_force():
     if not MELT.exists():
         pytest.skip("needs lammps-examples")
     run = sources.trace(mpis.of_the_system("openmpi"), "lmp", "-in", MELT, "-log", "none",
-                       sample="on", exclude="all")
+                        sample="on", exclude="all")
     own = Counter()
     for (_, stack), seconds in run.samples.items():
         own[stack[-1]] += seconds
