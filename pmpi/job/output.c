@@ -70,8 +70,9 @@ static bool has_entry(const char *folder, const char *name)
 
 static bool holds_archive(const char *folder)
 {
-    return has_entry(folder, ARCHIVE_ANCHOR_NAME) || has_entry(folder, "trace.def") ||
-           has_entry(folder, "trace");
+    return has_entry(folder, ARCHIVE_ANCHOR_NAME) ||
+           has_entry(folder, ARCHIVE_STEM ARCHIVE_DEFINITIONS_SUFFIX) ||
+           has_entry(folder, ARCHIVE_STEM);
 }
 
 static void remove_journal_folder(const char *folder)
