@@ -67,8 +67,7 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
 static trace_status sum_hosts(const struct model *model, struct results *results)
 {
     size_t count = model->defs.hosts.count;
-    if (!(results->hosts.items = calloc(count, sizeof *results->hosts.items)))
-        return trace_no_memory();
+    TRACE_TRY(allocate_items(results->hosts.items, count));
     results->hosts.count = results->hosts.capacity = count;
     for (size_t i = 0; i < results->ranks.count; i++) {
         const struct rank_row *rank = &results->ranks.items[i];

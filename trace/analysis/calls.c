@@ -60,10 +60,9 @@ static inline trace_status count_bytes(void *context, const struct rank *rank,
 static trace_status count_rank(void *context, uint32_t number, unsigned worker)
 {
     struct tally *tally = context;
-    const struct process *process = &tally->study->model->defs.ranks.items[number];
     const struct rank *rank = model_rank(tally->study->model, number);
-    for (uint32_t i = 0; i < process->locations; i++)
-        TRACE_TRY(count_calls(tally, worker, process->first_location + i));
+    RANK_EACH_LOCATION (at, &tally->study->model->defs, number)
+        TRACE_TRY(count_calls(tally, worker, at));
     return rank_visit_operations(rank, count_bytes, &(struct byte_count){tally, worker});
 }
 

@@ -132,7 +132,7 @@ static trace_status find_path(struct path *path)
         study_allocate(study, study->model->defs.locations.count, sizeof *path->part_of);
     if (!path->hints || !path->part_of)
         return TRACE_NO_MEMORY;
-    TRACE_TRY(tally_open(&path->tally, study, sizeof(struct critical_row), NULL));
+    TRACE_TRY(tally_open(&path->tally, study));
     path->location = last_to_finish(study);
     path->time = study->model->end;
     TRACE_TRY(sweep_waits(study, (struct sweep){path, .item_size = sizeof(struct wait_state),
@@ -141,14 +141,14 @@ static trace_status find_path(struct path *path)
     TRACE_TRY(team_agree(study->team,
                          study->team->member ? TRACE_OK : go_back_to(path, study->model->begin)));
     TRACE_TRY(batch_deliver(study->batch, take_interval, path));
-    TRACE_TRY(tally_gather(&path->tally, &study->results->critical));
+    TRACE_TRY(tally_gather(&path->tally));
     sum_up(study->results);
     return TRACE_OK;
 }
 
 static trace_status run(struct study *study)
 {
-    struct path path = {.study = study};
+    struct path path = {study, .tally = TALLY(&study->results->critical, NULL)};
     trace_status status = find_path(&path);
     tally_close(&path.tally);
     free(path.hints);

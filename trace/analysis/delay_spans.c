@@ -149,8 +149,7 @@ trace_status delay_prepare(const struct study *study, uint32_t location,
                            struct location_costs *prepared)
 {
     const struct timeline *line = model_timeline(study->model, location);
-    if (!(prepared->costs = calloc(line->end_wait - line->first_wait + 1, sizeof *prepared->costs)))
-        return trace_no_memory();
+    TRACE_TRY(allocate_items(prepared->costs, line->end_wait - line->first_wait));
     struct last_syncs syncs = {.with_all = study->model->begin};
     trace_status status = find_starts(study->model, location, &syncs, prepared->costs);
     map_free(&syncs.with_comm);

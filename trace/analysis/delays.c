@@ -251,9 +251,8 @@ static trace_status compare_location(struct delay_pass *pass, unsigned worker, u
 static trace_status compare_rank(void *context, uint32_t rank, unsigned worker)
 {
     struct delay_pass *pass = context;
-    const struct process *process = &pass->study->model->defs.ranks.items[rank];
-    for (uint32_t i = 0; i < process->locations; i++)
-        TRACE_TRY(compare_location(pass, worker, process->first_location + i));
+    RANK_EACH_LOCATION (at, &pass->study->model->defs, rank)
+        TRACE_TRY(compare_location(pass, worker, at));
     return TRACE_OK;
 }
 
@@ -278,9 +277,7 @@ static trace_status prepare_rank(void *context, uint32_t rank, unsigned worker)
 {
     (void)worker;
     const struct delay_pass *pass = context;
-    const struct process *process = &pass->study->model->defs.ranks.items[rank];
-    for (uint32_t at = process->first_location; at < process->first_location + process->locations;
-         at++)
+    RANK_EACH_LOCATION (at, &pass->study->model->defs, rank)
         TRACE_TRY(delay_prepare(pass->study, at, costs_at(pass, at)));
     return TRACE_OK;
 }
@@ -294,20 +291,20 @@ static trace_status find_delays(struct delay_pass *pass)
     pass->activities = activities_create(study);
     if (!pass->each || !pass->hints || !pass->activities)
         return TRACE_NO_MEMORY;
-    TRACE_TRY(tally_open(&pass->charges, study, sizeof(struct delay_row), fold_charges));
+    TRACE_TRY(tally_open(&pass->charges, study));
     TRACE_TRY(study_each_rank(study, prepare_rank, pass));
     if (study->team->size > 1)
         TRACE_TRY(run_stage(pass, STAGE_ALIGN));
     TRACE_TRY(run_stage(pass, STAGE_MEASURE));
     TRACE_TRY(delay_spread(study, pass->each));
     TRACE_TRY(run_stage(pass, STAGE_CHARGE));
-    TRACE_TRY(tally_gather(&pass->charges, &study->results->delays));
+    TRACE_TRY(tally_gather(&pass->charges));
     return delay_finish_table(study, pass->each, pass->activities);
 }
 
 static trace_status run(struct study *study)
 {
-    struct delay_pass pass = {.study = study};
+    struct delay_pass pass = {study, .charges = TALLY(&study->results->delays, fold_charges)};
     trace_status status = find_delays(&pass);
     for (uint32_t i = 0; pass.each && i < study->locations; i++) {
         free(pass.each[i].costs);

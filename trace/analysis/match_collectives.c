@@ -3,6 +3,7 @@
  * that lack some ranks are merged on a member chosen by their key, and fetched back.
  */
 #include "trace/analysis/matching.h"
+#include "trace/base/keyed_array.h"
 
 enum { NUMBER_BITS = 36, SLOTS_PER_BLOCK = 1024 };
 
@@ -53,8 +54,7 @@ static trace_status allocate_slots(const struct study *study)
         range->offset = matches->slot_count;
         matches->slot_count += (range->end - range->first) * sides_of(&model->defs, comm);
     }
-    matches->slots = calloc(matches->slot_count + 1, sizeof *matches->slots);
-    return matches->slots ? TRACE_OK : trace_no_memory();
+    return allocate_items(matches->slots, matches->slot_count);
 }
 
 static void merge_slot(struct slot *slot, const struct slot *other)
@@ -95,8 +95,7 @@ struct slot_item {
 
 struct slot_merge {
     const struct study *study;
-    struct map positions;
-    ARRAY(struct slot_item) merged;
+    KEYED_ARRAY(struct slot_item) merged;
     uint64_t partial;
 };
 
@@ -110,20 +109,19 @@ static trace_status take_partial_slot(void *context, const void *data)
 {
     struct slot_merge *merge = context;
     const struct slot_item *item = data;
-    uint64_t position = map_get(&merge->positions, item->key);
-    if (position != MAP_ABSENT) {
-        merge_slot(&merge->merged.items[position].slot, &item->slot);
-        return TRACE_OK;
-    }
-    TRACE_TRY(map_put(&merge->positions, item->key, merge->merged.count));
-    return array_push(&merge->merged, *item);
+    size_t known = merge->merged.count;
+    struct slot_item *merged;
+    TRY_KEYED_ITEM(merged, &merge->merged, item->key, *item);
+    if (merge->merged.count == known)
+        merge_slot(&merged->slot, &item->slot);
+    return TRACE_OK;
 }
 
 static trace_status reply_with_merged_slot(void *context, const void *data)
 {
     const struct slot_merge *merge = context;
     struct slot_item item = *(const struct slot_item *)data;
-    item.slot = merge->merged.items[map_get(&merge->positions, item.key)].slot;
+    item.slot = merge->merged.items[map_get(&merge->merged.indexes, item.key)].slot;
     return batch_send(merge->study->batch, 0, merge->study->batch->sender, &item, sizeof item);
 }
 
@@ -180,8 +178,7 @@ static trace_status merge_slots(const struct study *study)
     for (size_t i = 0; i < merge.merged.count; i++)
         merge.partial +=
             is_partial(&study->model->defs, merge.merged.items[i].key, &merge.merged.items[i].slot);
-    map_free(&merge.positions);
-    array_free(&merge.merged);
+    keyed_free(&merge.merged);
     team_reduce(study->team, &merge.partial, 1, TEAM_SUM);
     study->results->quality.partial_collectives = study->model->windowed ? 0 : merge.partial;
     return status;

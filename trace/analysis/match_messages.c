@@ -86,8 +86,7 @@ static trace_status build_index(void *context, uint32_t rank, unsigned worker)
     }
     if (matching->epochs || matching->study->team->size == 1)
         return TRACE_OK;
-    uint64_t **sent = &matches_of(matching->study, rank)->sent;
-    return (*sent = calloc(traffic->ends.count + 1, sizeof **sent)) ? TRACE_OK : trace_no_memory();
+    return allocate_items(matches_of(matching->study, rank)->sent, traffic->ends.count);
 }
 
 /* Describes a channel to its counterpart on the peer, if there is one. Each has at most one. */

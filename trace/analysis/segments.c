@@ -22,7 +22,7 @@ static void fold_segments(void *into, const void *from)
     row->ticks += other->ticks;
 }
 
-/* The place of a segment's call counts its visits here. */
+/* The activity of a segment's call is borrowed to count the segment's visits. */
 static trace_status summarise_rank(void *context, uint32_t number, unsigned worker)
 {
     struct summary *summary = context;
@@ -38,10 +38,8 @@ static trace_status summarise_rank(void *context, uint32_t number, unsigned work
         const int64_t *sums = &activities->ticks[activity_of(segment, false)];
         if (sums[0] == 0)
             continue;
-        struct segment_row *row = tally_row(&summary->tally, worker, segment);
-        if (!row)
-            return TRACE_NO_MEMORY;
-        fold_segments(row, &(struct segment_row){segment, 1, sums[1], sums[0], number, sums[0]});
+        TRACE_TRY(tally_add(&summary->tally, worker, segment,
+                            &(struct segment_row){segment, 1, sums[1], sums[0], number, sums[0]}));
     }
     activities_clear(activities);
     return TRACE_OK;
@@ -49,16 +47,11 @@ static trace_status summarise_rank(void *context, uint32_t number, unsigned work
 
 static trace_status run(struct study *study)
 {
-    struct summary summary = {.activities = activities_create(study)};
+    struct summary summary = {TALLY(&study->results->segments, fold_segments),
+                              activities_create(study)};
     if (!summary.activities)
         return TRACE_NO_MEMORY;
-    trace_status status =
-        tally_open(&summary.tally, study, sizeof(struct segment_row), fold_segments);
-    if (status == TRACE_OK)
-        status = study_each_rank(study, summarise_rank, &summary);
-    if (status == TRACE_OK)
-        status = tally_gather(&summary.tally, &study->results->segments);
-    tally_close(&summary.tally);
+    trace_status status = tally_fill(study, summarise_rank, &summary, &summary.tally);
     activities_destroy(study, summary.activities);
     return status;
 }

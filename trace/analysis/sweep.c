@@ -23,9 +23,7 @@ static trace_status sample_rank(void *context, uint32_t rank, unsigned worker)
 {
     struct sweep_state *state = context;
     const struct sweep *sweep = state->sweep;
-    const struct process *process = &state->study->model->defs.ranks.items[rank];
-    for (uint32_t at = process->first_location; at < process->first_location + process->locations;
-         at++) {
+    RANK_EACH_LOCATION (at, &state->study->model->defs, rank) {
         struct remainder *rest = &state->remainders[at - state->study->first_location];
         sweep->range(state->study, sweep->context, at, &rest->first, &rest->end);
         for (uint32_t i = rest->first + hash_combine(0, at) % SAMPLE_STRIDE; i < rest->end;
@@ -79,9 +77,7 @@ static trace_status pack_rank(void *context, uint32_t rank, unsigned worker)
 {
     struct sweep_state *state = context;
     const struct sweep *sweep = state->sweep;
-    const struct process *process = &state->study->model->defs.ranks.items[rank];
-    for (uint32_t at = process->first_location; at < process->first_location + process->locations;
-         at++) {
+    RANK_EACH_LOCATION (at, &state->study->model->defs, rank) {
         struct remainder *rest = &state->remainders[at - state->study->first_location];
         struct slice_part part = {at, rest->first, rest->end, 0, NULL};
         if (!state->is_last && sweep->backward)

@@ -7,15 +7,11 @@ static size_t entry_size(const struct tally *tally)
     return sizeof(uint64_t) * (1 + (tally->row_size + sizeof(uint64_t) - 1) / sizeof(uint64_t));
 }
 
-trace_status tally_open(struct tally *tally, const struct study *study, size_t row_size,
-                        tally_fold *fold)
+trace_status tally_open(struct tally *tally, const struct study *study)
 {
-    size_t size = study->threads * sizeof *tally->parts;
-    *tally =
-        (struct tally){study, row_size, fold, aligned_alloc(_Alignof(struct tally_part), size)};
-    if (tally->parts)
-        memset(tally->parts, 0, size);
-    return team_agree(study->team, tally->parts ? TRACE_OK : trace_no_memory());
+    tally->study = study;
+    tally->parts = study_allocate(study, study->threads, sizeof *tally->parts);
+    return tally->parts ? TRACE_OK : TRACE_NO_MEMORY;
 }
 
 void *tally_add_row(struct tally *tally, unsigned worker, uint64_t key)
@@ -29,6 +25,16 @@ void *tally_add_row(struct tally *tally, unsigned worker, uint64_t key)
     memset(part->entries.items + at, 0, size);
     memcpy(part->entries.items + at, &key, sizeof key);
     return part->entries.items + at + sizeof key;
+}
+
+trace_status tally_add(struct tally *tally, unsigned worker, uint64_t key, const void *row)
+{
+    void *into = tally_row(tally, worker, key);
+    if (into && tally->fold)
+        tally->fold(into, row);
+    else if (into)
+        memcpy(into, row, tally->row_size);
+    return into ? TRACE_OK : TRACE_NO_MEMORY;
 }
 
 /* Folds entries into the first thread's. */
@@ -66,7 +72,7 @@ static trace_status pack(void *context, byte_array *packed)
     return TRACE_OK;
 }
 
-trace_status tally_gather_rows(struct tally *tally, void *items, size_t *count, size_t *capacity)
+trace_status tally_gather(struct tally *tally)
 {
     trace_status status = TRACE_OK;
     for (unsigned i = 1; i < tally->study->threads && status == TRACE_OK; i++) {
@@ -77,14 +83,14 @@ trace_status tally_gather_rows(struct tally *tally, void *items, size_t *count, 
     TRACE_TRY(team_gather(tally->study->team, pack, absorb, tally));
     byte_array rows;
     pack(tally, &rows);
-    size_t size = entry_size(tally);
-    *capacity = *count = rows.count / size;
-    if (*count)
-        qsort(rows.items, *count, size, compare_keys);
-    for (size_t i = 0; i < *count; i++)
+    size_t size = entry_size(tally), count = rows.count / size;
+    *tally->capacity = *tally->count = count;
+    if (count)
+        qsort(rows.items, count, size, compare_keys);
+    for (size_t i = 0; i < count; i++)
         memmove(rows.items + i * tally->row_size, rows.items + i * size + sizeof(uint64_t),
                 tally->row_size);
-    memcpy(items, &rows.items, sizeof rows.items);
+    memcpy(tally->items, &rows.items, sizeof rows.items);
     return TRACE_OK;
 }
 
@@ -96,15 +102,23 @@ void tally_close(struct tally *tally)
     tally->parts = NULL;
 }
 
-trace_status tally_ranks_rows(const struct study *study, size_t row_size, tally_fold *fold,
-                              rank_job *job, void *items, size_t *count, size_t *capacity)
+trace_status tally_fill_list(const struct study *study, rank_job *job, void *context,
+                             struct tally *const *tallies)
 {
-    struct tally tally;
-    trace_status status = tally_open(&tally, study, row_size, fold);
+    trace_status status = TRACE_OK;
+    for (size_t i = 0; tallies[i] && status == TRACE_OK; i++)
+        status = tally_open(tallies[i], study);
     if (status == TRACE_OK)
-        status = study_each_rank(study, job, &tally);
-    if (status == TRACE_OK)
-        status = tally_gather_rows(&tally, items, count, capacity);
-    tally_close(&tally);
+        status = study_each_rank(study, job, context);
+    for (size_t i = 0; tallies[i]; i++) {
+        if (status == TRACE_OK)
+            status = tally_gather(tallies[i]);
+        tally_close(tallies[i]);
+    }
     return status;
+}
+
+trace_status tally_fill_one(const struct study *study, struct tally tally, rank_job *job)
+{
+    return tally_fill(study, job, &tally, &tally);
 }

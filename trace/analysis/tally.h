@@ -16,15 +16,18 @@ struct tally_part {
 };
 
 struct tally {
-    const struct study *study;
     size_t row_size;
     tally_fold *fold; /* may be NULL if no two ranks share a key */
-    struct tally_part *parts;
+    void *items;      /* these three point into the ARRAY that gets the rows */
+    size_t *count, *capacity;
+    const struct study *study;
+    struct tally_part *parts; /* by thread, while it is open */
 };
 
-/* Collective, with an agreed status. */
-trace_status tally_open(struct tally *tally, const struct study *study, size_t row_size,
-                        tally_fold *fold);
+/* A tally whose rows become the items of an empty ARRAY. */
+#define TALLY(array, fold)                                                                         \
+    ((struct tally){sizeof *(array)->items, fold, &(array)->items, &(array)->count,                \
+                    &(array)->capacity, NULL, NULL})
 
 void *tally_add_row(struct tally *tally, unsigned worker, uint64_t key);
 
@@ -36,22 +39,25 @@ static inline void *tally_row(struct tally *tally, unsigned worker, uint64_t key
     return offset == MAP_ABSENT ? tally_add_row(tally, worker, key) : part->entries.items + offset;
 }
 
-/* Makes the rows the items of an empty ARRAY. Collective, with an agreed status. */
-#define tally_gather(tally, array)                                                                 \
-    tally_gather_rows(tally, &(array)->items, &(array)->count, &(array)->capacity)
+/* Folds a row into the key's or, without a fold, stores it. */
+trace_status tally_add(struct tally *tally, unsigned worker, uint64_t key, const void *row);
 
-trace_status tally_gather_rows(struct tally *tally, void *items, size_t *count, size_t *capacity);
+/* Opens the tallies named last, calls `job` for each rank, and gathers them. Collective, with an
+ * agreed status. */
+#define tally_fill(study, job, context, ...)                                                       \
+    tally_fill_list(study, job, context, (struct tally *[]){__VA_ARGS__, NULL})
+trace_status tally_fill_list(const struct study *study, rank_job *job, void *context,
+                             struct tally *const *tallies);
 
-/* Also for a zeroed tally. */
+/* The same for one table. The job's context is the tally. */
+#define tally_ranks(study, array, fold, job) tally_fill_one(study, TALLY(array, fold), job)
+trace_status tally_fill_one(const struct study *study, struct tally tally, rank_job *job);
+
+/* The steps, for rows that no single job adds. The first two are collective, with an agreed status.
+ */
+trace_status tally_open(struct tally *tally, const struct study *study);
+trace_status tally_gather(struct tally *tally);
 void tally_close(struct tally *tally);
-
-/* All the above in one: fills an empty ARRAY by a job for each rank, whose context is the tally. */
-#define tally_ranks(study, array, fold, job)                                                       \
-    tally_ranks_rows(study, sizeof *(array)->items, fold, job, &(array)->items, &(array)->count,   \
-                     &(array)->capacity)
-
-trace_status tally_ranks_rows(const struct study *study, size_t row_size, tally_fold *fold,
-                              rank_job *job, void *items, size_t *count, size_t *capacity);
 
 static inline uint64_t tally_key(uint32_t major, uint32_t minor)
 {

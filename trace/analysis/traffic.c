@@ -65,20 +65,15 @@ static void sum_hosts(const struct definitions *defs, struct results *results)
 
 static trace_status count_point_to_point(struct study *study)
 {
-    struct traffic_tallies tallies = {
-        .sizes = study_allocate(study, study->threads, sizeof *tallies.sizes)};
+    struct traffic_tallies tallies = {TALLY(&study->results->matrix, NULL),
+                                      study_allocate(study, study->threads, sizeof *tallies.sizes)};
     if (!tallies.sizes)
         return TRACE_NO_MEMORY;
-    trace_status status = tally_open(&tallies.matrix, study, sizeof(struct matrix_row), NULL);
-    if (status == TRACE_OK)
-        status = study_each_rank(study, count_messages, &tallies);
-    if (status == TRACE_OK)
-        status = tally_gather(&tallies.matrix, &study->results->matrix);
+    trace_status status = tally_fill(study, count_messages, &tallies, &tallies.matrix);
     if (status == TRACE_OK) {
         sum_sizes(study, &tallies);
         sum_hosts(&study->model->defs, study->results);
     }
-    tally_close(&tallies.matrix);
     free(tallies.sizes);
     return status;
 }

@@ -116,8 +116,7 @@ static trace_status mark_wrong_order(const struct study *study, uint32_t number)
     const struct model *model = study->model;
     struct rank *rank = model_rank(model, number);
     const struct wait_state *waits = rank->waits.items;
-    uint64_t *overtaken = calloc(rank->waits.count + 1, sizeof *overtaken),
-             sent; /* times, negated */
+    uint64_t sent, *overtaken; /* by wait: a time of sending, negated so that 0 is none */
     if (!overtaken)
         return trace_no_memory();
     for (uint32_t i = 0, next = 0; i < rank->messages.ends.count; i++) {

@@ -61,12 +61,11 @@ static trace_status finish_rank(void *context, uint32_t rank, unsigned worker)
 {
     struct wait_tallies *tallies = context;
     const struct study *study = tallies->by_rank.study;
-    const struct process *process = &study->model->defs.ranks.items[rank];
     TRACE_TRY(wait_finish(study, rank));
     free(matches_of(study, rank)->sent);
     matches_of(study, rank)->sent = NULL;
-    for (uint32_t i = 0; i < process->locations; i++)
-        TRACE_TRY(count_location(tallies, worker, process->first_location + i));
+    RANK_EACH_LOCATION (at, &study->model->defs, rank)
+        TRACE_TRY(count_location(tallies, worker, at));
     return TRACE_OK;
 }
 
@@ -82,20 +81,6 @@ static trace_status sum_patterns(struct results *results)
             TRACE_TRY(array_push(&results->waits_by_pattern, row));
     }
     return TRACE_OK;
-}
-
-static trace_status find_waits(struct study *study, struct wait_tallies *tallies)
-{
-    TRACE_TRY(match_messages(study));
-    TRACE_TRY(match_collectives(study));
-    TRACE_TRY(match_pairwise(study));
-    batch_clear(study->batch);
-    TRACE_TRY(tally_open(&tallies->by_rank, study, sizeof(struct wait_row), fold_waits));
-    TRACE_TRY(tally_open(&tallies->by_site, study, sizeof(struct wait_row), fold_waits));
-    TRACE_TRY(study_each_rank(study, finish_rank, tallies));
-    TRACE_TRY(tally_gather(&tallies->by_rank, &study->results->waits_by_rank));
-    TRACE_TRY(tally_gather(&tallies->by_site, &study->results->waits_by_site));
-    return sum_patterns(study->results);
 }
 
 void matches_free(struct study *study)
@@ -121,11 +106,14 @@ static trace_status run(struct study *study)
     if (!(study->matches = study_allocate(study, 1, sizeof *study->matches)) ||
         !(study->matches->ranks = study_allocate(study, ranks, sizeof *study->matches->ranks)))
         return TRACE_NO_MEMORY;
-    struct wait_tallies tallies = {0};
-    trace_status status = find_waits(study, &tallies);
-    tally_close(&tallies.by_rank);
-    tally_close(&tallies.by_site);
-    return status;
+    TRACE_TRY(match_messages(study));
+    TRACE_TRY(match_collectives(study));
+    TRACE_TRY(match_pairwise(study));
+    batch_clear(study->batch);
+    struct wait_tallies tallies = {TALLY(&study->results->waits_by_rank, fold_waits),
+                                   TALLY(&study->results->waits_by_site, fold_waits)};
+    TRACE_TRY(tally_fill(study, finish_rank, &tallies, &tallies.by_rank, &tallies.by_site));
+    return sum_patterns(study->results);
 }
 
 static void release(struct results *results)

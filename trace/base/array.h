@@ -41,6 +41,10 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 #define array_free(array)                                                                          \
     (free((array)->items), (array)->items = NULL, (array)->count = (array)->capacity = 0)
 
+/* Points `items` to `count` zeroed items and one more, so that it is not NULL even for none. */
+#define allocate_items(items, count)                                                               \
+    (((items) = calloc((size_t)(count) + 1, sizeof *(items))) ? TRACE_OK : trace_no_memory())
+
 /* Zeroed memory that shares no cache line with any other, or NULL. */
 void *array_allocate_aligned(size_t count, size_t item_size);
 

@@ -124,6 +124,11 @@ struct definitions {
     struct pool texts;
 };
 
+#define RANK_EACH_LOCATION(location, defs, rank)                                                   \
+    for (uint32_t location = (defs)->ranks.items[rank].first_location,                             \
+                  end_ = (location) + (defs)->ranks.items[rank].locations;                         \
+         (location) < end_; (location)++)
+
 /* The value of a rank's property, or with NONE the job's. NULL if there is none. */
 const char *definitions_property(const struct definitions *defs, uint32_t rank, const char *name);
 

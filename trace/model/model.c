@@ -59,8 +59,7 @@ uint32_t call_location(const struct model *model, uint32_t rank, uint32_t call)
 trace_status rank_number_collectives(struct rank *rank)
 {
     struct map counts = {0};
-    rank->collective_numbers = calloc(rank->collectives.count + 1, sizeof(uint32_t));
-    trace_status status = rank->collective_numbers ? TRACE_OK : trace_no_memory();
+    trace_status status = allocate_items(rank->collective_numbers, rank->collectives.count);
     for (size_t i = 0; i < rank->collectives.count && status == TRACE_OK; i++) {
         uint64_t number = 0;
         status = collective_take_number(&counts, rank->collectives.items[i].comm, &number);

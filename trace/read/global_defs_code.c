@@ -75,9 +75,8 @@ static trace_status resolve_regions(struct global_defs *globals)
 static trace_status cut_circles(struct definitions *defs)
 {
     struct context *contexts = defs->contexts.items;
-    uint32_t *walk_of = calloc(defs->contexts.count + 1, sizeof *walk_of);
-    if (!walk_of)
-        return trace_no_memory();
+    uint32_t *walk_of;
+    TRACE_TRY(allocate_items(walk_of, defs->contexts.count));
     for (uint32_t start = 0; start < defs->contexts.count; start++) {
         for (uint32_t at = start; at != NONE && !walk_of[at]; at = contexts[at].parent) {
             walk_of[at] = start + 1;

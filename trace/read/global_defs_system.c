@@ -131,8 +131,7 @@ static trace_status add_group(struct global_defs *globals, struct global_def *en
                           .global = entry->list.global};
     group.size = group.is_self ? 0 : entry->list.size;
     TRACE_TRY(array_reserve(&defs->groups, defs->groups.count + 1));
-    if (!(group.ranks = calloc((size_t)group.size + 1, sizeof *group.ranks)))
-        return trace_no_memory();
+    TRACE_TRY(allocate_items(group.ranks, group.size));
     for (uint32_t i = 0; i < group.size; i++) {
         if ((group.ranks[i] = member_rank(globals, entry, i)) == NONE) {
             free(group.ranks);
@@ -148,8 +147,7 @@ static trace_status sort_group(struct group *group)
 {
     if (group->sorted)
         return TRACE_OK;
-    if (!(group->sorted = calloc((size_t)group->size + 1, sizeof *group->sorted)))
-        return trace_no_memory();
+    TRACE_TRY(allocate_items(group->sorted, group->size));
     memcpy(group->sorted, group->ranks, group->size * sizeof *group->ranks);
     qsort(group->sorted, group->size, sizeof *group->sorted, compare_indexes);
     return TRACE_OK;

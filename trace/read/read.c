@@ -89,8 +89,7 @@ static trace_status read_locations(struct reader_thread *thread)
     struct scan *scan = &thread->scan;
     struct rank *rank = scan->rank;
     const struct process *process = &scan->model->defs.ranks.items[scan->rank_number];
-    if (!(rank->timelines = calloc(process->locations, sizeof *rank->timelines)))
-        return trace_no_memory();
+    TRACE_TRY(allocate_items(rank->timelines, process->locations));
     for (uint32_t i = 0; i < process->locations; i++)
         TRACE_TRY(read_location(thread, process->first_location + i));
     TRACE_TRY(scan_drain_queue(scan));

@@ -18,16 +18,11 @@ static trace_status check_limits(size_t sites, size_t segments)
 trace_status site_table_go_to(struct site_table *table, uint32_t site, uint32_t *segment)
 {
     uint32_t from = *segment == NONE ? NONE : table->segments.items[*segment].segment.to;
-    uint64_t key = (uint64_t)from << 32 | site, number = map_get(&table->segment_numbers, key);
-    if (number == MAP_ABSENT) {
-        number = table->segments.count;
-        TRACE_TRY(check_limits(table->sites.count, number + 1));
-        TRACE_TRY(
-            array_push(&table->segments, (struct known_segment){{from, site}, UINT64_MAX, NONE}));
-        TRACE_TRY(map_put(&table->segment_numbers, key, number));
-    }
-    *segment = number;
-    return TRACE_OK;
+    const struct known_segment *known;
+    TRY_KEYED_ITEM(known, &table->segments, (uint64_t)from << 32 | site,
+                   (struct known_segment){{from, site}, UINT64_MAX, NONE});
+    *segment = known - table->segments.items;
+    return check_limits(table->sites.count, table->segments.count);
 }
 
 static struct site site_of_key(const struct global_defs *globals, uint64_t key)
@@ -44,13 +39,9 @@ trace_status site_table_learn(struct site_table *table, const struct global_defs
                               uint64_t key, uint32_t *segment)
 {
     uint32_t previous = *segment;
-    uint64_t site = map_get(&table->site_numbers, key);
-    if (site == MAP_ABSENT) {
-        site = table->sites.count;
-        TRACE_TRY(array_push(&table->sites, site_of_key(globals, key)));
-        TRACE_TRY(map_put(&table->site_numbers, key, site));
-    }
-    TRACE_TRY(site_table_go_to(table, site, segment));
+    const struct site *site;
+    TRY_KEYED_ITEM(site, &table->sites, key, site_of_key(globals, key));
+    TRACE_TRY(site_table_go_to(table, site - table->sites.items, segment));
     if (previous != NONE) {
         table->segments.items[previous].next_key = key;
         table->segments.items[previous].next = *segment;
@@ -125,10 +116,8 @@ static uint32_t set_find(const struct sorted_set *set, const void *item)
 
 static trace_status add_sites(struct site_table *table, struct sorted_set *sites)
 {
-    table->final_sites = calloc(table->sites.count + 1, sizeof(uint32_t));
-    table->final_segments = calloc(table->segments.count + 1, sizeof(uint32_t));
-    if (!table->final_sites || !table->final_segments)
-        return trace_no_memory();
+    TRACE_TRY(allocate_items(table->final_sites, table->sites.count));
+    TRACE_TRY(allocate_items(table->final_segments, table->segments.count));
     return bytes_append(&sites->bytes, table->sites.items,
                         table->sites.count * sizeof(struct site));
 }
@@ -196,10 +185,8 @@ void site_table_renumber(const struct site_table *table, struct rank *rank, uint
 
 void site_table_free(struct site_table *table)
 {
-    array_free(&table->sites);
-    array_free(&table->segments);
-    map_free(&table->site_numbers);
-    map_free(&table->segment_numbers);
+    keyed_free(&table->sites);
+    keyed_free(&table->segments);
     free(table->final_sites);
     free(table->final_segments);
 }

@@ -5,6 +5,7 @@
 #ifndef MPITRACE_READ_SITE_TABLE_H
 #define MPITRACE_READ_SITE_TABLE_H
 
+#include "trace/base/keyed_array.h"
 #include "trace/model/model.h"
 #include "trace/read/global_defs.h"
 #include "trace/team/team.h"
@@ -17,9 +18,8 @@ struct known_segment {
 };
 
 struct site_table {
-    ARRAY(struct site) sites;
-    ARRAY(struct known_segment) segments;
-    struct map site_numbers, segment_numbers;
+    KEYED_ARRAY(struct site) sites;
+    KEYED_ARRAY(struct known_segment) segments;
     uint32_t *final_sites, *final_segments; /* after site_table_unify() */
 };
 

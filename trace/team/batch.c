@@ -12,14 +12,11 @@ static size_t padded(size_t size)
 
 static void *queue_write(struct batch_queue *queue, uint32_t member, size_t size)
 {
-    uint64_t index = map_get(&queue->buffer_of, member);
-    if (index == MAP_ABSENT) {
-        index = queue->buffers.count;
-        if (array_push(&queue->buffers, (struct batch_buffer){.member = member}) != TRACE_OK ||
-            map_put(&queue->buffer_of, member, index) != TRACE_OK)
-            return NULL;
-    }
-    byte_array *bytes = &queue->buffers.items[index].bytes;
+    struct batch_buffer *buffer =
+        keyed_item(&queue->buffers, member, (struct batch_buffer){.member = member});
+    if (!buffer)
+        return NULL;
+    byte_array *bytes = &buffer->bytes;
     size_t end = bytes->count + sizeof(uint64_t) + padded(size);
     if (array_reserve(bytes, end) != TRACE_OK)
         return NULL;
@@ -43,8 +40,7 @@ static void queue_free(struct batch_queue *queue)
 {
     for (size_t i = 0; i < queue->buffers.count; i++)
         array_free(&queue->buffers.items[i].bytes);
-    array_free(&queue->buffers);
-    map_free(&queue->buffer_of);
+    keyed_free(&queue->buffers);
 }
 
 trace_status batch_open(struct batch *batch, const struct team *team, unsigned threads)

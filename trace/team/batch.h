@@ -6,7 +6,7 @@
 #ifndef MPITRACE_TEAM_BATCH_H
 #define MPITRACE_TEAM_BATCH_H
 
-#include "trace/base/map.h"
+#include "trace/base/keyed_array.h"
 #include "trace/team/team.h"
 
 /* Takes an item, which is aligned for 64-bit fields and valid during the call. */
@@ -19,8 +19,7 @@ struct batch_buffer {
 
 /* What one thread has queued. It shares no cache line with another thread's. */
 struct batch_queue {
-    _Alignas(64) ARRAY(struct batch_buffer) buffers;
-    struct map buffer_of; /* by member */
+    _Alignas(64) KEYED_ARRAY(struct batch_buffer) buffers; /* by member */
 };
 
 struct batch {

@@ -21,7 +21,7 @@ struct summary {
 /* Runs forward along the readings of one counter on one thread. */
 struct counter_cursor {
     const curve_points *points;
-    struct usage_cursor cursor;
+    struct usage_cursor usage;
     uint32_t next; /* the reading that ends the current interval */
     uint64_t now;
     struct usage used; /* until now */
@@ -33,7 +33,7 @@ static void advance(struct counter_cursor *cursor, uint64_t time)
 {
     const struct curve_point *after = &cursor->points->items[cursor->next], *before = after - 1;
     double rise = fdim(after->value, before->value), ticks = after->time - before->time;
-    struct usage used = usage_read(&cursor->cursor, time), part = usage_between(cursor->used, used);
+    struct usage used = usage_read(&cursor->usage, time), part = usage_between(cursor->used, used);
     cursor->compute += rise * (ticks > 0 ? (double)part.compute / ticks : 1);
     cursor->mpi += rise * (ticks > 0 ? (double)part.mpi / ticks : 0);
     cursor->used = used;
@@ -44,10 +44,10 @@ static struct counter_cursor cursor_start(const struct model *model, const struc
                                           const struct timeline *line, const curve_points *points)
 {
     struct counter_cursor cursor = {.points = points,
-                                    .cursor = usage_start(model, rank, line),
+                                    .usage = usage_start(model, rank, line),
                                     .now = later(rank->begin, points->items[0].time)};
     cursor.next = curve_count_until(points, cursor.now, 0);
-    cursor.used = usage_read(&cursor.cursor, cursor.now);
+    cursor.used = usage_read(&cursor.usage, cursor.now);
     return cursor;
 }
 
@@ -60,7 +60,7 @@ static void read_cursor(void *context, uint64_t time, uint64_t figures[TOTAL_FIG
 {
     struct counter_cursor *cursor = context;
     const curve_points *points = cursor->points;
-    time = earlier(time, cursor->cursor.rank->end);
+    time = earlier(time, cursor->usage.rank->end);
     for (; cursor->next < points->count && points->items[cursor->next].time <= time; cursor->next++)
         advance(cursor, points->items[cursor->next].time);
     if (cursor->next < points->count && time > cursor->now)
@@ -72,14 +72,13 @@ static void read_cursor(void *context, uint64_t time, uint64_t figures[TOTAL_FIG
 /* One counter on all threads of one rank. */
 struct count {
     struct rank_count_row row;
-    struct region_totals totals;
+    region_totals totals;
 };
 
 struct counting {
     struct summary *summary;
     uint32_t rank;
-    ARRAY(struct count) counts;
-    struct map count_at; /* by counter */
+    KEYED_ARRAY(struct count) counts; /* by counter */
     curve_points points;
 };
 
@@ -90,14 +89,10 @@ static trace_status count_metric(struct counting *counting, const struct timelin
     TRACE_TRY(curve_collect(&counting->points, model, line, metric));
     if (counting->points.count < 2)
         return TRACE_OK;
-    uint64_t at = map_get(&counting->count_at, counter), figures[TOTAL_FIGURES];
-    if (at == MAP_ABSENT) {
-        at = counting->counts.count;
-        TRACE_TRY(array_push(&counting->counts,
-                             (struct count){.row = {.rank = counting->rank, .metric = counter}}));
-        TRACE_TRY(map_put(&counting->count_at, counter, at));
-    }
-    struct count *count = &counting->counts.items[at];
+    uint64_t figures[TOTAL_FIGURES];
+    struct count *count;
+    TRY_KEYED_ITEM(count, &counting->counts, counter,
+                   (struct count){.row = {.rank = counting->rank, .metric = counter}});
     struct counter_cursor cursor =
         cursor_start(model, model_rank(model, counting->rank), line, &counting->points);
     TRACE_TRY(region_totals_measure(&count->totals, model, line, read_cursor, &cursor));
@@ -136,19 +131,12 @@ static trace_status add_to_tallies(struct summary *summary, unsigned worker,
                                    const struct count *count)
 {
     uint32_t rank = count->row.rank, metric = count->row.metric;
-    struct rank_count_row *own = tally_row(&summary->ranks, worker, tally_key(rank, metric));
-    if (!own)
-        return TRACE_NO_MEMORY;
-    *own = count->row;
-    for (size_t i = 0; i < count->totals.list.count; i++) {
-        const struct region_total *total = &count->totals.list.items[i];
-        struct region_count_row *row =
-            tally_row(&summary->regions, worker, tally_key(total->region, metric));
-        if (!row)
-            return TRACE_NO_MEMORY;
-        fold_region_counts(row, &(struct region_count_row){total->region, metric,
-                                                           spread_of(rank, total->total[COMPUTE]),
-                                                           total->self[COMPUTE]});
+    TRACE_TRY(tally_add(&summary->ranks, worker, tally_key(rank, metric), &count->row));
+    for (size_t i = 0; i < count->totals.count; i++) {
+        const struct region_total *total = &count->totals.items[i];
+        struct region_count_row row = {
+            total->region, metric, spread_of(rank, total->total[COMPUTE]), total->self[COMPUTE]};
+        TRACE_TRY(tally_add(&summary->regions, worker, tally_key(total->region, metric), &row));
     }
     return TRACE_OK;
 }
@@ -163,10 +151,9 @@ static trace_status summarise_rank(void *context, uint32_t number, unsigned work
     for (size_t i = 0; i < counting.counts.count; i++) {
         if (status == TRACE_OK)
             status = add_to_tallies(counting.summary, worker, &counting.counts.items[i]);
-        region_totals_free(&counting.counts.items[i].totals);
+        keyed_free(&counting.counts.items[i].totals);
     }
-    array_free(&counting.counts);
-    map_free(&counting.count_at);
+    keyed_free(&counting.counts);
     array_free(&counting.points);
     return status;
 }
@@ -206,9 +193,8 @@ static trace_status find_counters(struct summary *summary, struct profile *profi
 
 static trace_status sum_counters(const struct model *model, struct profile *profile)
 {
-    struct counter_row *rows = calloc(model->defs.metrics.count, sizeof *rows);
-    if (!(profile->counters.items = rows))
-        return trace_no_memory();
+    TRACE_TRY(allocate_items(profile->counters.items, model->defs.metrics.count));
+    struct counter_row *rows = profile->counters.items;
     for (size_t i = 0; i < profile->rank_counts.count; i++) {
         const struct rank_count_row *own = &profile->rank_counts.items[i];
         rows[own->metric].metric = own->metric;
@@ -219,21 +205,6 @@ static trace_status sum_counters(const struct model *model, struct profile *prof
         if (rows[i].compute.ranks)
             rows[profile->counters.count++] = rows[i];
     return TRACE_OK;
-}
-
-static trace_status summarise(struct study *study, struct summary *summary)
-{
-    struct profile *profile = &study->results->profile;
-    TRACE_TRY(team_agree(study->team, find_counters(summary, profile)));
-    if (summary->counter_of.count == 0)
-        return TRACE_OK;
-    TRACE_TRY(tally_open(&summary->ranks, study, sizeof(struct rank_count_row), NULL));
-    TRACE_TRY(
-        tally_open(&summary->regions, study, sizeof(struct region_count_row), fold_region_counts));
-    TRACE_TRY(study_each_rank(study, summarise_rank, summary));
-    TRACE_TRY(tally_gather(&summary->ranks, &profile->rank_counts));
-    TRACE_TRY(tally_gather(&summary->regions, &profile->region_counts));
-    return sum_counters(study->model, profile);
 }
 
 double profile_count(const struct profile *profile, uint32_t metric, uint64_t ranks)
@@ -248,12 +219,14 @@ double profile_count(const struct profile *profile, uint32_t metric, uint64_t ra
 
 static trace_status run(struct study *study)
 {
-    struct summary summary = {.model = study->model};
-    trace_status status = summarise(study, &summary);
-    tally_close(&summary.ranks);
-    tally_close(&summary.regions);
+    struct profile *profile = &study->results->profile;
+    struct summary summary = {study->model, TALLY(&profile->rank_counts, NULL),
+                              .regions = TALLY(&profile->region_counts, fold_region_counts)};
+    trace_status status = team_agree(study->team, find_counters(&summary, profile));
+    if (status == TRACE_OK && summary.counter_of.count)
+        status = tally_fill(study, summarise_rank, &summary, &summary.ranks, &summary.regions);
     map_free(&summary.counter_of);
-    return status;
+    return status == TRACE_OK ? sum_counters(study->model, profile) : status;
 }
 
 static void release(struct results *results)

@@ -6,7 +6,7 @@ struct open_visit {
 };
 
 struct visit_walk {
-    struct region_totals *totals;
+    region_totals *totals;
     totals_reader *read;
     void *context;
     ARRAY(struct open_visit) stack;
@@ -15,9 +15,8 @@ struct visit_walk {
 
 static struct region_total *innermost(const struct visit_walk *walk)
 {
-    return walk->stack.count
-               ? &walk->totals->list.items[walk->stack.items[walk->stack.count - 1].total]
-               : NULL;
+    return walk->stack.count ? &walk->totals->items[walk->stack.items[walk->stack.count - 1].total]
+                             : NULL;
 }
 
 static void advance(struct visit_walk *walk, uint64_t time)
@@ -46,27 +45,22 @@ static void leave_down_to(struct visit_walk *walk, uint32_t depth)
 
 static trace_status enter(struct visit_walk *walk, const struct visit *visit)
 {
-    struct region_totals *totals = walk->totals;
     advance(walk, visit->enter);
     uint32_t parent = walk->stack.count ? innermost(walk)->region : NONE;
-    uint64_t at = map_get(&totals->positions, visit->region);
-    if (at == MAP_ABSENT) {
-        at = totals->list.count;
-        TRACE_TRY(array_push(&totals->list,
-                             (struct region_total){.region = visit->region, .parent = parent}));
-        TRACE_TRY(map_put(&totals->positions, visit->region, at));
-    }
-    struct region_total *total = &totals->list.items[at];
+    struct region_total *total;
+    TRY_KEYED_ITEM(total, walk->totals, visit->region,
+                   (struct region_total){.region = visit->region, .parent = parent});
     if (!total->open && total->parent != parent)
         total->parent = NONE;
     for (int i = 0; i < TOTAL_FIGURES && !total->open; i++)
         total->total[i] -= walk->figures[i];
     total->open++;
     total->visits++;
-    return array_push(&walk->stack, (struct open_visit){visit->leave, at, visit->depth});
+    return array_push(&walk->stack,
+                      (struct open_visit){visit->leave, total - walk->totals->items, visit->depth});
 }
 
-trace_status region_totals_measure(struct region_totals *totals, const struct model *model,
+trace_status region_totals_measure(region_totals *totals, const struct model *model,
                                    const struct timeline *line, totals_reader *read, void *context)
 {
     struct visit_walk walk = {.totals = totals, .read = read, .context = context};
@@ -80,10 +74,4 @@ trace_status region_totals_measure(struct region_totals *totals, const struct mo
     leave_down_to(&walk, 0);
     array_free(&walk.stack);
     return status;
-}
-
-void region_totals_free(struct region_totals *totals)
-{
-    array_free(&totals->list);
-    map_free(&totals->positions);
 }

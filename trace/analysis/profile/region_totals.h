@@ -6,6 +6,7 @@
 #define MPITRACE_ANALYSIS_PROFILE_REGION_TOTALS_H
 
 #include "trace/analysis/study.h"
+#include "trace/base/keyed_array.h"
 
 enum { TOTAL_FIGURES = 5 };
 
@@ -21,17 +22,11 @@ struct region_total {
     uint64_t total[TOTAL_FIGURES], self[TOTAL_FIGURES];
 };
 
-/* A zeroed one is empty. */
-struct region_totals {
-    ARRAY(struct region_total) list;
-    struct map positions; /* in the list, by region */
-};
+typedef KEYED_ARRAY(struct region_total) region_totals; /* by region */
 
 /* Adds to the totals, which can so sum up several threads. */
-trace_status region_totals_measure(struct region_totals *totals, const struct model *model,
+trace_status region_totals_measure(region_totals *totals, const struct model *model,
                                    const struct timeline *line, totals_reader *read, void *context);
-
-void region_totals_free(struct region_totals *totals);
 
 /* The reader keeps a visit that ends just as the window starts. */
 static inline bool visit_counts(const struct model *model, const struct visit *visit)

@@ -54,11 +54,7 @@ static void fold_regions(void *into, const void *from)
 
 static trace_status add_row(struct summary *summary, unsigned worker, struct region_row own)
 {
-    struct region_row *row = tally_row(&summary->regions, worker, own.region);
-    if (!row)
-        return TRACE_NO_MEMORY;
-    fold_regions(row, &own);
-    return TRACE_OK;
+    return tally_add(&summary->regions, worker, own.region, &own);
 }
 
 static uint64_t ticks_in_run(const struct region_total *total)
@@ -66,10 +62,9 @@ static uint64_t ticks_in_run(const struct region_total *total)
     return total->total[RUN_COMPUTE] + total->total[RUN_MPI];
 }
 
-/* Every thread adds to the sums, but only the one that is longest in a region stands for the rank.
- */
+/* Every thread adds to the sums, but the one that is longest in a region stands for the rank. */
 static trace_status add_total(struct summary *summary, unsigned worker,
-                              const struct region_total *total, struct region_totals *longest)
+                              const struct region_total *total, region_totals *longest)
 {
     TRACE_TRY(add_row(summary, worker,
                       (struct region_row){.region = total->region,
@@ -79,27 +74,24 @@ static trace_status add_total(struct summary *summary, unsigned worker,
                                           .self = total->self[COMPUTE] + total->self[MPI],
                                           .mpi = total->total[MPI],
                                           .wait = total->total[WAIT]}));
-    uint64_t at = map_get(&longest->positions, total->region);
-    if (at == MAP_ABSENT) {
-        TRACE_TRY(map_put(&longest->positions, total->region, longest->list.count));
-        return array_push(&longest->list, *total);
-    }
-    if (ticks_in_run(total) > ticks_in_run(&longest->list.items[at]))
-        longest->list.items[at] = *total;
+    struct region_total *kept;
+    TRY_KEYED_ITEM(kept, longest, total->region, *total);
+    if (ticks_in_run(total) > ticks_in_run(kept))
+        *kept = *total;
     return TRACE_OK;
 }
 
 static trace_status summarise_thread(struct summary *summary, unsigned worker,
                                      const struct rank *rank, const struct timeline *line,
-                                     struct region_totals *longest)
+                                     region_totals *longest)
 {
     struct usage_cursor cursor = usage_start(summary->model, rank, line);
-    struct region_totals totals = {0};
+    region_totals totals = {0};
     trace_status status = region_totals_measure(&totals, summary->model, line, read_cursors,
                                                 &(struct cursors){cursor, cursor});
-    for (size_t i = 0; i < totals.list.count && status == TRACE_OK; i++)
-        status = add_total(summary, worker, &totals.list.items[i], longest);
-    region_totals_free(&totals);
+    for (size_t i = 0; i < totals.count && status == TRACE_OK; i++)
+        status = add_total(summary, worker, &totals.items[i], longest);
+    keyed_free(&totals);
     return status;
 }
 
@@ -112,12 +104,9 @@ static trace_status add_balance(struct summary *summary, unsigned worker, uint32
                                           .longest_stay = ticks_in_run(total)}));
     if (total->self[RUN_COMPUTE] <= (summary->model->end - summary->model->begin) / SMALLEST_SHARE)
         return TRACE_OK;
-    struct share_row *share = tally_row(&summary->shares, worker, tally_key(total->region, rank));
-    if (!share)
-        return TRACE_NO_MEMORY;
-    *share = (struct share_row){total->region, rank, total->self[RUN_COMPUTE],
-                                total->total[RUN_COMPUTE]};
-    return TRACE_OK;
+    struct share_row share = {total->region, rank, total->self[RUN_COMPUTE],
+                              total->total[RUN_COMPUTE]};
+    return tally_add(&summary->shares, worker, tally_key(total->region, rank), &share);
 }
 
 static trace_status add_unrecorded(struct summary *summary, unsigned worker, uint32_t rank)
@@ -144,13 +133,13 @@ static trace_status summarise_rank(void *context, uint32_t number, unsigned work
     struct summary *summary = context;
     const struct rank *rank = model_rank(summary->model, number);
     uint32_t threads = summary->model->defs.ranks.items[number].locations;
-    struct region_totals longest = {0};
+    region_totals longest = {0};
     trace_status status = add_unrecorded(summary, worker, number);
     for (uint32_t i = 0; i < threads && status == TRACE_OK; i++)
         status = summarise_thread(summary, worker, rank, &rank->timelines[i], &longest);
-    for (size_t i = 0; i < longest.list.count && status == TRACE_OK; i++)
-        status = add_balance(summary, worker, number, &longest.list.items[i]);
-    region_totals_free(&longest);
+    for (size_t i = 0; i < longest.count && status == TRACE_OK; i++)
+        status = add_balance(summary, worker, number, &longest.items[i]);
+    keyed_free(&longest);
     return status;
 }
 
@@ -163,22 +152,14 @@ static trace_status index_functions(struct summary *summary)
     return TRACE_OK;
 }
 
-static trace_status summarise(struct study *study, struct summary *summary)
-{
-    TRACE_TRY(team_agree(study->team, index_functions(summary)));
-    TRACE_TRY(tally_open(&summary->regions, study, sizeof(struct region_row), fold_regions));
-    TRACE_TRY(tally_open(&summary->shares, study, sizeof(struct share_row), NULL));
-    TRACE_TRY(study_each_rank(study, summarise_rank, summary));
-    TRACE_TRY(tally_gather(&summary->regions, &study->results->profile.regions));
-    return tally_gather(&summary->shares, &study->results->profile.region_shares);
-}
-
 static trace_status run(struct study *study)
 {
-    struct summary summary = {.model = study->model};
-    trace_status status = summarise(study, &summary);
-    tally_close(&summary.regions);
-    tally_close(&summary.shares);
+    struct profile *profile = &study->results->profile;
+    struct summary summary = {study->model, TALLY(&profile->regions, fold_regions),
+                              .shares = TALLY(&profile->region_shares, NULL)};
+    trace_status status = team_agree(study->team, index_functions(&summary));
+    if (status == TRACE_OK)
+        status = tally_fill(study, summarise_rank, &summary, &summary.regions, &summary.shares);
     map_free(&summary.functions);
     return status;
 }

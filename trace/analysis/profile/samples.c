@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "trace/analysis/tally.h"
+#include "trace/base/keyed_array.h"
 
 /* Of a deeper stack, only the innermost frames count. */
 enum { DEEPEST_STACK = 1024 };
@@ -22,13 +23,13 @@ struct function {
     uint64_t self, total, mpi;
 };
 
-/* One rank's samples. The first two maps give positions in the arrays. */
+/* One rank's samples.  */
 struct sampling {
     struct summary *summary;
     unsigned worker;
-    struct map stack_at, function_at, last_stack_of_arc;
-    ARRAY(struct stack) stacks;
-    ARRAY(struct function) functions;
+    struct map last_stack_of_arc;
+    KEYED_ARRAY(struct stack) stacks;       /* by context */
+    KEYED_ARRAY(struct function) functions; /* by region */
 };
 
 const struct call *sample_call(const struct rank *rank, const struct timeline *line,
@@ -63,14 +64,10 @@ static trace_status count_stacks(struct sampling *sampling, const struct rank *r
         if (call && call_region(model, call)->kind == REGION_PAUSE)
             continue;
         uint32_t context = call ? calling_frame(model, call, sample->context) : sample->context;
-        uint64_t at = map_get(&sampling->stack_at, context);
-        if (at == MAP_ABSENT) {
-            at = sampling->stacks.count;
-            TRACE_TRY(array_push(&sampling->stacks, (struct stack){.context = context}));
-            TRACE_TRY(map_put(&sampling->stack_at, context, at));
-        }
-        sampling->stacks.items[at].compute += !call;
-        sampling->stacks.items[at].mpi += !!call;
+        struct stack *stack;
+        TRY_KEYED_ITEM(stack, &sampling->stacks, context, (struct stack){.context = context});
+        stack->compute += !call;
+        stack->mpi += !!call;
     }
     return TRACE_OK;
 }
@@ -78,14 +75,9 @@ static trace_status count_stacks(struct sampling *sampling, const struct rank *r
 static trace_status charge_function(struct sampling *sampling, uint32_t stack, uint32_t region,
                                     uint64_t self)
 {
-    uint64_t at = map_get(&sampling->function_at, region);
-    if (at == MAP_ABSENT) {
-        at = sampling->functions.count;
-        TRACE_TRY(array_push(&sampling->functions,
-                             (struct function){.region = region, .last_stack = NONE}));
-        TRACE_TRY(map_put(&sampling->function_at, region, at));
-    }
-    struct function *function = &sampling->functions.items[at];
+    struct function *function;
+    TRY_KEYED_ITEM(function, &sampling->functions, region,
+                   (struct function){.region = region, .last_stack = NONE});
     if (function->last_stack == stack)
         return TRACE_OK;
     function->last_stack = stack;
@@ -108,10 +100,7 @@ static trace_status charge_arc(struct sampling *sampling, uint32_t stack, struct
     uint64_t key = tally_key(arc.caller, arc.callee);
     if (map_get(&sampling->last_stack_of_arc, key) == stack)
         return TRACE_OK;
-    struct arc_row *row = tally_row(&sampling->summary->arcs, sampling->worker, key);
-    if (!row)
-        return TRACE_NO_MEMORY;
-    fold_arcs(row, &arc);
+    TRACE_TRY(tally_add(&sampling->summary->arcs, sampling->worker, key, &arc));
     return map_put(&sampling->last_stack_of_arc, key, stack);
 }
 
@@ -138,11 +127,8 @@ static trace_status charge_stack(struct sampling *sampling, uint32_t number)
     }
     if (stack->compute == 0)
         return TRACE_OK;
-    struct line_row *row = tally_row(&sampling->summary->lines, sampling->worker, stack->context);
-    if (!row)
-        return TRACE_NO_MEMORY;
-    fold_lines(row, &(struct line_row){stack->context, stack->compute});
-    return TRACE_OK;
+    return tally_add(&sampling->summary->lines, sampling->worker, stack->context,
+                     &(struct line_row){stack->context, stack->compute});
 }
 
 static void fold_hotspots(void *into, const void *from)
@@ -159,19 +145,13 @@ static trace_status add_to_tallies(struct sampling *sampling, uint32_t rank,
                                    const struct function *function)
 {
     struct summary *summary = sampling->summary;
-    struct hotspot_row *row = tally_row(&summary->hotspots, sampling->worker, function->region);
-    if (!row)
-        return TRACE_NO_MEMORY;
-    fold_hotspots(row, &(struct hotspot_row){function->region, spread_of(rank, function->self),
-                                             function->total, function->mpi});
+    struct hotspot_row row = {function->region, spread_of(rank, function->self), function->total,
+                              function->mpi};
+    TRACE_TRY(tally_add(&summary->hotspots, sampling->worker, function->region, &row));
     if (function->total == 0)
         return TRACE_OK;
-    struct share_row *share =
-        tally_row(&summary->shares, sampling->worker, tally_key(function->region, rank));
-    if (!share)
-        return TRACE_NO_MEMORY;
-    *share = (struct share_row){function->region, rank, function->self, function->total};
-    return TRACE_OK;
+    struct share_row share = {function->region, rank, function->self, function->total};
+    return tally_add(&summary->shares, sampling->worker, tally_key(function->region, rank), &share);
 }
 
 static trace_status sample_rank(struct sampling *sampling, uint32_t number)
@@ -191,11 +171,9 @@ static trace_status summarise_rank(void *summary, uint32_t number, unsigned work
 {
     struct sampling sampling = {.summary = summary, .worker = worker};
     trace_status status = sample_rank(&sampling, number);
-    map_free(&sampling.stack_at);
-    map_free(&sampling.function_at);
     map_free(&sampling.last_stack_of_arc);
-    array_free(&sampling.stacks);
-    array_free(&sampling.functions);
+    keyed_free(&sampling.stacks);
+    keyed_free(&sampling.functions);
     return status;
 }
 
@@ -228,33 +206,18 @@ static void join_lines(const struct model *model, struct profile *profile)
     profile->lines.count = kept;
 }
 
-static trace_status summarise(struct study *study, struct summary *summary)
-{
-    struct profile *profile = &study->results->profile;
-    TRACE_TRY(tally_open(&summary->hotspots, study, sizeof(struct hotspot_row), fold_hotspots));
-    TRACE_TRY(tally_open(&summary->shares, study, sizeof(struct share_row), NULL));
-    TRACE_TRY(tally_open(&summary->arcs, study, sizeof(struct arc_row), fold_arcs));
-    TRACE_TRY(tally_open(&summary->lines, study, sizeof(struct line_row), fold_lines));
-    TRACE_TRY(study_each_rank(study, summarise_rank, summary));
-    TRACE_TRY(tally_gather(&summary->hotspots, &profile->hotspots));
-    TRACE_TRY(tally_gather(&summary->shares, &profile->sample_shares));
-    TRACE_TRY(tally_gather(&summary->arcs, &profile->arcs));
-    TRACE_TRY(tally_gather(&summary->lines, &profile->lines));
-    join_lines(study->model, profile);
-    return TRACE_OK;
-}
-
 static trace_status run(struct study *study)
 {
     if (study->model->defs.sample_period == 0)
         return TRACE_OK;
-    struct summary summary = {.model = study->model};
-    trace_status status = summarise(study, &summary);
-    tally_close(&summary.hotspots);
-    tally_close(&summary.shares);
-    tally_close(&summary.arcs);
-    tally_close(&summary.lines);
-    return status;
+    struct profile *profile = &study->results->profile;
+    struct summary summary = {study->model, TALLY(&profile->hotspots, fold_hotspots),
+                              TALLY(&profile->sample_shares, NULL),
+                              TALLY(&profile->arcs, fold_arcs), TALLY(&profile->lines, fold_lines)};
+    TRACE_TRY(tally_fill(study, summarise_rank, &summary, &summary.hotspots, &summary.shares,
+                         &summary.arcs, &summary.lines));
+    join_lines(study->model, profile);
+    return TRACE_OK;
 }
 
 static void release(struct results *results)

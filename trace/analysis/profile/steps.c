@@ -24,54 +24,48 @@ struct step_counter {
     struct map thread_of, taken; /* by region: the first thread with such steps, and their count */
 };
 
-static trace_status number_step(struct step_counter *step_counter, const struct timeline *line,
-                                uint32_t region, uint32_t *number)
+static trace_status measure_thread(struct step_counter *steps, uint32_t thread)
 {
-    uint64_t taken = map_get(&step_counter->taken, region);
-    taken = taken == MAP_ABSENT ? map_get(&line->steps_before, region) : taken;
-    *number = taken == MAP_ABSENT ? 0 : taken;
-    return map_put(&step_counter->taken, region, *number + 1);
-}
-
-static trace_status measure_thread(struct step_counter *step_counter, uint32_t thread)
-{
-    const struct model *model = step_counter->tally->study->model;
-    const struct rank *rank = model_rank(model, step_counter->rank);
+    const struct model *model = steps->tally->study->model;
+    const struct rank *rank = model_rank(model, steps->rank);
     const struct timeline *line = &rank->timelines[thread];
     struct usage_cursor cursor = usage_start(model, rank, line);
     for (size_t i = 0; i < line->visits.count; i++) {
         const struct visit *visit = &line->visits.items[i];
         if (model->defs.regions.items[visit->region].kind != REGION_STEP ||
-            map_get(&step_counter->thread_of, visit->region) < thread)
+            map_get(&steps->thread_of, visit->region) < thread)
             continue;
-        uint32_t number;
-        TRACE_TRY(map_put(&step_counter->thread_of, visit->region, thread));
-        TRACE_TRY(number_step(step_counter, line, visit->region, &number));
+        uint64_t number;
+        TRACE_TRY(map_put(&steps->thread_of, visit->region, thread));
+        TRACE_TRY(map_increment(&steps->taken, visit->region, &number));
+        number += map_count(&line->steps_before, visit->region);
         if (!visit_counts(model, visit))
             continue;
         struct usage before = usage_read(&cursor, visit->enter);
         struct usage_cursor ahead = cursor; /* the next step may lie inside this one */
         struct usage used = usage_between(before, usage_read(&ahead, visit->leave));
-        struct step_row *row =
-            tally_row(step_counter->tally, step_counter->worker, tally_key(visit->region, number));
-        if (!row)
-            return TRACE_NO_MEMORY;
-        fold_steps(row, &(struct step_row){visit->region, number, visit->enter, visit->leave,
-                                           spread_of(step_counter->rank, used.compute), used.mpi,
-                                           used.wait, used.compute + used.mpi});
+        struct step_row row = {visit->region,
+                               number,
+                               visit->enter,
+                               visit->leave,
+                               spread_of(steps->rank, used.compute),
+                               used.mpi,
+                               used.wait,
+                               used.compute + used.mpi};
+        TRACE_TRY(tally_add(steps->tally, steps->worker, tally_key(visit->region, number), &row));
     }
     return TRACE_OK;
 }
 
 static trace_status measure_rank(void *tally, uint32_t number, unsigned worker)
 {
-    struct step_counter step_counter = {.tally = tally, .worker = worker, .rank = number};
-    uint32_t threads = step_counter.tally->study->model->defs.ranks.items[number].locations;
+    struct step_counter steps = {.tally = tally, .worker = worker, .rank = number};
+    uint32_t threads = steps.tally->study->model->defs.ranks.items[number].locations;
     trace_status status = TRACE_OK;
     for (uint32_t thread = 0; thread < threads && status == TRACE_OK; thread++)
-        status = measure_thread(&step_counter, thread);
-    map_free(&step_counter.thread_of);
-    map_free(&step_counter.taken);
+        status = measure_thread(&steps, thread);
+    map_free(&steps.thread_of);
+    map_free(&steps.taken);
     return status;
 }
 

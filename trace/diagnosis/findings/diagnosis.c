@@ -136,9 +136,8 @@ trace_status diagnosis_costliest_delay(const struct diagnosis *diagnosis,
                                        struct costliest_delay *delay)
 {
     size_t segments = diagnosis->model->segments.count;
-    struct segment_delay *sums = calloc(segments + 1, sizeof *sums), top = {0};
-    if (!sums)
-        return trace_no_memory();
+    struct segment_delay *sums, top = {0};
+    TRACE_TRY(allocate_items(sums, segments));
     sum_delays(diagnosis->results, finding, wait_site, sums);
     for (size_t i = 0; i < segments; i++)
         if (sums[i].cost > top.cost)

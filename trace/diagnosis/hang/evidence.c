@@ -68,9 +68,8 @@ static trace_status note_unreceived(const struct model *model, uint32_t rank,
                                     struct evidence *evidence)
 {
     const struct traffic *traffic = &model_rank(model, rank)->messages;
-    uint64_t *unreceived = calloc(traffic->channels.count + 1, sizeof *unreceived);
-    if (!unreceived)
-        return trace_no_memory();
+    uint64_t *unreceived;
+    TRACE_TRY(allocate_items(unreceived, traffic->channels.count));
     for (size_t i = 0; i < traffic->ends.count; i++) {
         const struct message_end *end = &traffic->ends.items[i];
         if (end->partner == NONE && !end->partner_outside && end->channel != NONE)

@@ -189,9 +189,8 @@ static trace_status explain_groups(const struct wait_graph *graph, struct hang *
 static trace_status explain_absences(const struct wait_graph *graph, struct hang *hang)
 {
     size_t ranks = hang->last_calls.count;
-    bool *marks = calloc(ranks + graph->sets.count + 1, sizeof *marks);
-    if (!marks)
-        return trace_no_memory();
+    bool *marks;
+    TRACE_TRY(allocate_items(marks, ranks + graph->sets.count));
     mark_awaited(graph, marks, marks + ranks);
     struct rank_set causes = {0};
     trace_status status = explain_groups(graph, hang, marks, &causes);

@@ -272,9 +272,8 @@ trace_status graph_build(const struct model *model, struct evidence *evidence,
 {
     *graph = (struct wait_graph){.model = model, .evidence = evidence};
     const struct blocked_operation *blocked = evidence->blocked.items;
-    bool *served = calloc(evidence->blocked.count + 1, sizeof *served);
-    if (!served)
-        return trace_no_memory();
+    bool *served;
+    TRACE_TRY(allocate_items(served, evidence->blocked.count));
     for (size_t i = 0; i < evidence->blocked.count; i++)
         served[i] =
             blocked[i].what.kind == PENDING_RECEIVE && match_unreceived(evidence, &blocked[i]);
