@@ -117,8 +117,7 @@ static trace_status mark_wrong_order(const struct study *study, uint32_t number)
     struct rank *rank = model_rank(model, number);
     const struct wait_state *waits = rank->waits.items;
     uint64_t sent, *overtaken; /* by wait: a time of sending, negated so that 0 is none */
-    if (!overtaken)
-        return trace_no_memory();
+    TRACE_TRY(allocate_items(overtaken, rank->waits.count));
     for (uint32_t i = 0, next = 0; i < rank->messages.ends.count; i++) {
         if (!find_send_time(study, number, i, &sent))
             continue;
