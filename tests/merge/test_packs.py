@@ -12,8 +12,6 @@ from harness.journals import Run
 from harness.printed import files, merge
 from harness.random_runs import Program
 
-DATA = Path(__file__).parent / "data"
-
 
 def random_run(finalize=True):
     run = Run(3, block_size=500)
@@ -96,21 +94,3 @@ def test_a_pack_of_lammps_is_an_eighth_of_its_trace(any_mpi):
     merge(folder, "--pack")
     merge(folder)
     assert sum(map(len, files(folder).values())) >= 8 * Path("out.pack").stat().st_size
-
-
-@pytest.mark.parametrize("sample", ["journals-1", "pack-1.pack", "otf2-1"])
-def test_stored_samples(sample):
-    """Rank 0 sent 3 messages of 8 bytes to rank 1, which was killed waiting for a fourth."""
-    (shutil.copytree if (DATA / sample).is_dir() else shutil.copy)(DATA / sample, sample)
-    report = product.report(sample)
-    assert checks.matrix(report) == {(0, 1): (3, 24)}
-    assert checks.calls(report) == {"MPI_Init": 2, "MPI_Send": 3, "MPI_Recv": 4, "MPI_Finalize": 1}
-    assert not report["run"]["complete"]
-
-
-def test_the_stored_sample_of_version_2():
-    """Rank 0 sent 8, 16 and 24 bytes to rank 1, which completed its receives in reverse."""
-    report = product.report(shutil.copytree(DATA / "journals-2", "sample"))
-    assert checks.matrix(report) == {(0, 1): (3, 48)}
-    assert report["never_received"] == report["never_completed"] == []
-    assert report["run"]["complete"]

@@ -1,0 +1,51 @@
+"""Every released format stays readable. The files in data/ are never made again.
+
+Those in data/released are a run of programs/sample.c on two hosts: journal-1 from the tracer of
+commit f3c477d, and the others from that of 1fc713a. The rest come from harness/journals.py.
+"""
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import checks, product
+
+DATA = Path(__file__).parent / "data"
+
+
+def report_on(sample):
+    """Works on a copy, since a report merges a folder in place."""
+    copy = shutil.copytree if (DATA / sample).is_dir() else shutil.copy
+    return product.report(copy(DATA / sample, "sample"))
+
+
+@pytest.mark.parametrize("sample", ["journal-1", "journal-2", "pack-1.pack", "otf2-1"])
+def test_what_a_release_wrote(sample):
+    report = report_on(f"released/{sample}")
+    assert checks.matrix(report) == {(0, 1): (10, 80), (1, 0): (10, 120)}
+    once = ["MPI_Init", "MPI_Comm_rank", "MPI_Comm_split", "MPI_Comm_free", "MPI_Finalize"]
+    each_round = ["MPI_Irecv", "MPI_Isend", "MPI_Waitall", "MPI_Allreduce"]
+    assert checks.calls(report) == dict.fromkeys(once, 2) | dict.fromkeys(each_round, 20)
+    assert [rank["host"] for rank in report["ranks"]] == ["node0", "node1"]
+    assert report["run"]["complete"]
+    assert report["never_received"] == report["never_completed"] == []
+    if not sample.startswith("journal"):  # a journal's source lines are in the program
+        site, = (site for site in report["sites"] if site["function"] == "MPI_Isend")
+        assert (site["caller"], site["file"], site["line"]) == ("main", "/opt/app/sample.c", 15)
+
+
+@pytest.mark.parametrize("sample", ["journals-1", "pack-1.pack", "otf2-1"])
+def test_a_killed_run(sample):
+    """Rank 0 sent 3 messages of 8 bytes to rank 1, which was killed waiting for a fourth."""
+    report = report_on(sample)
+    assert checks.matrix(report) == {(0, 1): (3, 24)}
+    assert checks.calls(report) == {"MPI_Init": 2, "MPI_Send": 3, "MPI_Recv": 4, "MPI_Finalize": 1}
+    assert not report["run"]["complete"]
+
+
+def test_requests_completed_in_reverse_in_version_2():
+    """Rank 0 sent 8, 16 and 24 bytes to rank 1."""
+    report = report_on("journals-2")
+    assert checks.matrix(report) == {(0, 1): (3, 48)}
+    assert report["never_received"] == report["never_completed"] == []
+    assert report["run"]["complete"]
