@@ -42,6 +42,11 @@ struct span {
     const uint8_t *at, *end;
 };
 
+static inline struct span span_of(const byte_array *bytes)
+{
+    return (struct span){bytes->items, bytes->count ? bytes->items + bytes->count : bytes->items};
+}
+
 /* Returns false if the bytes end before the number does. */
 static inline bool varint_read(struct span *span, uint64_t *value)
 {

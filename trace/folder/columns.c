@@ -193,11 +193,8 @@ trace_status columns_join(const struct columns *columns, size_t size, byte_array
         return trace_no_memory();
     coder->joining = true;
     coder->piece = piece;
-    for (int i = 0; i < COLUMNS; i++) {
-        const byte_array *bytes = &columns->bytes[i];
-        if (bytes->count)
-            coder->unread[i] = (struct span){bytes->items, bytes->items + bytes->count};
-    }
+    for (int i = 0; i < COLUMNS; i++)
+        coder->unread[i] = span_of(&columns->bytes[i]);
     trace_status status = join(coder, size);
     free(coder);
     return status;

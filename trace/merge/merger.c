@@ -77,10 +77,10 @@ trace_status merger_write_archive(struct merger *merger, const char *folder)
     if (status == TRACE_OK)
         status = write_events(merger, &output, &causality);
     struct output_sources sources = {&merger->unified, &merger->lines, &merger->clocks,
-                                     causality.left_out};
+                                     causality.left_out, &merger->notes};
     causality_free(&causality);
     if (status == TRACE_OK)
-        status = merge_output_write_definitions(&output, &sources, &merger->notes);
+        status = merge_output_write_definitions(&output, &sources);
     return merge_output_finish(&output, status);
 }
 

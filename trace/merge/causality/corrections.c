@@ -14,39 +14,34 @@ struct correction_readers {
     struct node_reader shifted, unmatched;
 };
 
-static const struct event_node *current(const struct node_reader *reader)
-{
-    return &reader->page[reader->index % PAGED_PAGE_ITEMS];
-}
-
 /* After an error, the nodes seem to end. */
-static void seek(struct correction_readers *readers, struct node_reader *reader, uint64_t index)
+static const struct event_node *read_node(struct correction_readers *readers,
+                                          struct node_reader *reader, uint64_t index)
 {
     if (index / PAGED_PAGE_ITEMS != reader->index / PAGED_PAGE_ITEMS && readers->status == TRACE_OK)
         readers->status = paged_copy_page(readers->nodes, index, reader->page);
     reader->index = index;
     if (readers->status != TRACE_OK)
         reader->page[index % PAGED_PAGE_ITEMS] = SENTINEL_NODE;
+    return &reader->page[index % PAGED_PAGE_ITEMS];
 }
 
 static void find_shift(struct corrections *corrections, uint64_t index)
 {
-    struct node_reader *reader = &corrections->readers->shifted;
+    const struct event_node *node;
     do
-        seek(corrections->readers, reader, index++);
-    while (current(reader)->original != NODE_SENTINEL &&
-           current(reader)->time == current(reader)->original);
-    corrections->next_shift = current(reader)->original;
+        node = read_node(corrections->readers, &corrections->readers->shifted, index++);
+    while (node->original != NODE_SENTINEL && node->time == node->original);
+    corrections->next_shift = node->original;
 }
 
 static void find_unmatched(struct corrections *corrections, uint64_t index, uint64_t after)
 {
     struct correction_readers *readers = corrections->readers;
     const struct event_node *node;
-    do {
-        seek(readers, &readers->unmatched, index++);
-        node = current(&readers->unmatched);
-    } while (
+    do
+        node = read_node(readers, &readers->unmatched, index++);
+    while (
         node->original != NODE_SENTINEL &&
         !(node->unmatched && node->thread_index == readers->thread_index && node->ordinal > after));
     corrections->next_unmatched = node->original == NODE_SENTINEL ? UINT64_MAX : node->ordinal;
@@ -76,7 +71,7 @@ trace_status corrections_start(struct corrections *corrections, struct causality
 void corrections_pass_shift(struct corrections *corrections)
 {
     const struct node_reader *reader = &corrections->readers->shifted;
-    corrections->earliest = current(reader)->time;
+    corrections->earliest = reader->page[reader->index % PAGED_PAGE_ITEMS].time;
     find_shift(corrections, reader->index + 1);
 }
 

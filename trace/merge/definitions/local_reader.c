@@ -285,9 +285,7 @@ static trace_status define_neighbours(struct local_reader *reader, const struct 
     if (!comm || !comm->peers)
         return TRACE_OK;
     reader->runs.count = 0;
-    struct span list = {deferred->data.items, deferred->data.items};
-    if (deferred->data.count)
-        list.end += deferred->data.count;
+    struct span list = span_of(&deferred->data);
     for (uint64_t source; varint_read(&list, &source) && reader->runs.count < JOURNAL_MAX_RANKS;)
         if (source < comm->peers->fields[0])
             TRACE_TRY(array_push(

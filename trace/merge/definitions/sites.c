@@ -123,11 +123,14 @@ static trace_status find_function(struct local_defs *defs, uint64_t address, uin
     return find_or_add(defs, &head, &defs->functions, TABLE_REGIONS, hash, region);
 }
 
-trace_status sites_find_function(struct local_defs *defs, uint64_t address, uint64_t tick,
-                                 uint32_t *region)
+trace_status sites_find_region(struct local_defs *defs, const struct journal_record *record,
+                               uint64_t tick, uint32_t *region)
 {
     uint64_t hash;
-    return find_function(defs, address, tick, &hash, region);
+    if (record->kind == JOURNAL_FUNCTION_ENTER)
+        return find_function(defs, record->fields[0], tick, &hash, region);
+    enum journal_kind kind = record->kind == JOURNAL_ENTER ? JOURNAL_FUNCTION : JOURNAL_REGION;
+    return local_find_region(defs, kind, record->fields[0], region);
 }
 
 trace_status sites_define_throttled(struct local_defs *defs, uint64_t address, uint64_t tick,
@@ -154,7 +157,7 @@ static trace_status collect_record(struct local_defs *defs, struct journal_recor
     if (record->kind == JOURNAL_ENTER || record->kind == JOURNAL_SAMPLE)
         status = sites_find(defs, record, callers, tick, &local);
     else if (record->kind == JOURNAL_FUNCTION_ENTER)
-        status = sites_find_function(defs, record->fields[0], tick, &local);
+        status = sites_find_region(defs, record, tick, &local);
     record->memo[0] = alone;
     callers->count = 0;
     return status;

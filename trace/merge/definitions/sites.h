@@ -29,9 +29,9 @@ void sites_sort_modules(struct local_defs *defs);
 trace_status sites_find(struct local_defs *defs, const struct journal_record *record,
                         const struct site_frames *callers, uint64_t tick, uint32_t *site);
 
-/* The local number of the region of an instrumented function. */
-trace_status sites_find_function(struct local_defs *defs, uint64_t address, uint64_t tick,
-                                 uint32_t *region);
+/* The local number of the call, region or instrumented function that a record enters. */
+trace_status sites_find_region(struct local_defs *defs, const struct journal_record *record,
+                               uint64_t tick, uint32_t *region);
 
 /* Says how many calls of an instrumented function the tracer did not record. */
 trace_status sites_define_throttled(struct local_defs *defs, uint64_t address, uint64_t tick,

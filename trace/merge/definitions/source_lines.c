@@ -181,7 +181,7 @@ trace_status source_lines_load(struct source_lines *lines, const char *path)
     byte_array bytes = {0};
     trace_status status = file_read_whole(path, &bytes);
     if (status == TRACE_OK)
-        status = parse_lines(lines, (struct span){bytes.items, bytes.items + bytes.count});
+        status = parse_lines(lines, span_of(&bytes));
     array_free(&bytes);
     return status;
 }

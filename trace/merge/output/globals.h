@@ -13,7 +13,6 @@ struct globals_task {
     const struct run_survey *survey;
     const struct event_totals *events;
     struct output_sources sources;
-    struct pool *notes;
 };
 
 /* The unified_numberer for a globals_task. */

@@ -151,7 +151,7 @@ static void note_stopped_ranks(struct globals_writer *globals, struct pool *note
 
 static void write_notes(struct globals_writer *globals, const struct globals_task *task)
 {
-    struct pool *notes = task->notes;
+    struct pool *notes = task->sources.notes;
     char ranks[TRACE_ERROR_SIZE / 2];
     size_t absent = list_ranks(globals, RANK_MISSING, JOURNAL_ABSENT, ranks);
     if (absent)

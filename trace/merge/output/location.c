@@ -15,20 +15,7 @@ static void write_walker_reading(struct location_writer *writer)
 {
     const struct walker *walker = &writer->walker;
     if (walker->reading.count)
-        location_write_reading(
-            writer, walker->reading_set,
-            (struct span){walker->reading.items, walker->reading.items + walker->reading.count},
-            false);
-}
-
-static trace_status find_region(struct local_defs *defs, const struct journal_record *record,
-                                uint64_t tick, uint32_t *region)
-{
-    if (record->kind == JOURNAL_FUNCTION_ENTER)
-        return sites_find_function(defs, record->fields[0], tick, region);
-    return local_find_region(defs,
-                             record->kind == JOURNAL_ENTER ? JOURNAL_FUNCTION : JOURNAL_REGION,
-                             record->fields[0], region);
+        location_write_reading(writer, walker->reading_set, span_of(&walker->reading), false);
 }
 
 /* A record remembers its region, and its site if no FRAME or reused address can change that. */
@@ -41,7 +28,7 @@ static void write_enter(struct location_writer *writer)
     if (!record->memo[0] || walker->callers.count) {
         uint64_t tick = walker->frame->enter_tick;
         site = LOCAL_UNDEFINED;
-        location_check(writer, find_region(defs, record, tick, &region));
+        location_check(writer, sites_find_region(defs, record, tick, &region));
         if (record->kind == JOURNAL_ENTER)
             location_check(writer, sites_find(defs, record, &walker->callers, tick, &site));
         if (!walker->callers.count && !defs->modules_overlap) {

@@ -14,7 +14,7 @@ struct fast_state {
     uint64_t items, events;
 };
 
-/* What stays the same for a block. Copies, because a store of bytes could change any original. */
+/* What stays the same for a block. Copies, since the compiler must assume that bytes alias. */
 struct fast_context {
     const struct journal_record *literals;
     uint64_t literal_count;

@@ -200,8 +200,7 @@ static trace_status write_mappings(struct recorded_rank *rank, void *context)
 }
 
 trace_status merge_output_write_definitions(struct merge_output *output,
-                                            const struct output_sources *sources,
-                                            struct pool *notes)
+                                            const struct output_sources *sources)
 {
     struct run_survey *survey = output->survey;
     const struct team *team = survey->team;
@@ -217,7 +216,7 @@ trace_status merge_output_write_definitions(struct merge_output *output,
     team_reduce(team, &output->totals.shifted, 1, TEAM_SUM);
     team_reduce(team, output->totals.maxima, COUNT_OF(output->totals.maxima), TEAM_MAX);
     TRACE_TRY(archive_fit_definitions(&output->archive, longest_list));
-    struct globals_task task = {&output->archive, survey, &output->totals, *sources, notes};
+    struct globals_task task = {&output->archive, survey, &output->totals, *sources};
     TRACE_TRY(unified_number(sources->unified, team, globals_write, &task));
     return team_agree(team,
                       survey_for_each_rank(survey, survey->threads, NULL, write_mappings, output));

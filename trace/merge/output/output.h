@@ -37,7 +37,8 @@ struct output_sources {
     struct unified_defs *unified;
     struct source_lines *lines;
     const struct clocks *clocks;
-    uint64_t left_out; /* by the causality pass */
+    uint64_t left_out;  /* by the causality pass */
+    struct pool *notes; /* on member 0, it gets what the archive says about losses */
 };
 
 /* `folder` is empty, and all members share it. Call merge_output_finish() even after a failure. */
@@ -47,10 +48,8 @@ trace_status merge_output_start(struct merge_output *output, struct run_survey *
 /* Replaces any events that were written before, and renews the survey's totals. */
 trace_status merge_output_write_events(struct merge_output *output, struct causality *causality);
 
-/* On member 0, `notes` gets what the archive says about losses. */
 trace_status merge_output_write_definitions(struct merge_output *output,
-                                            const struct output_sources *sources,
-                                            struct pool *notes);
+                                            const struct output_sources *sources);
 
 /* Writes the anchor. Returns `status` or else its own. */
 trace_status merge_output_finish(struct merge_output *output, trace_status status);
