@@ -81,6 +81,13 @@ class Recorder:
         self.call("MPI_Test", ("polls", 5))
         self.call("MPI_Wtime", site=0)
 
+    def cut_short(self):
+        """A block ends within a LEAVE's varint."""
+        self.call("MPI_Comm_rank")
+        self.call("MPI_Comm_rank")
+        self.stream.records[-1] |= 0x80
+        self.stream.flush()
+
     def long_numbers(self):
         """Heads of three bytes, and times of every length up to a LEAVE's ten bytes."""
         self.stream.flush()
@@ -90,13 +97,15 @@ class Recorder:
             self.long_times = long_times
             self.call("MPI_Comm_size")
 
-    def record(self, count, long_numbers):
+    def record(self, count, long_numbers, damage):
         kinds = [self.blocking, self.nonblocking, self.collectives, self.others]
         for number in range(count):
             self.random.choices(kinds, [4, 4, 4, 1])[0]()
             if number % 50 == 0:
                 self.rank.stream(SAMPLES, self.stream.thread).put("sample", SITE, time=self.now - 1)
                 self.rank.read_clock(self.now, self.rank.stream(MONITOR))
+            if damage and number % 500 == 499:
+                self.cut_short()
         if long_numbers:
             self.long_numbers()
         return self.now + 1000
@@ -106,15 +115,15 @@ FAST = {"MPI_Send", "MPI_Recv", "MPI_Sendrecv", "MPI_Irecv", "MPI_Isend", "MPI_W
         "MPI_Barrier", "MPI_Bcast", "MPI_Comm_rank"}
 
 
-def merge_run(block_size, seed, error=0, kill=False, thread=0, version=2):
+def merge_run(block_size, seed, error=0, kill=False, damage=False, thread=0, version=2):
     """Returns the trace, and rank 0's recorder. An `error` is that of rank 1's clock."""
     run = Run(2, [Clock(), Clock("far" if error else "node0")], block_size, version=version)
     run.ranks[0].init()
     run.ranks[1].init(error=error)
     first, second = (Recorder(rank, seed, thread) for rank in run.ranks)
-    long_numbers = not error and not kill  # decades between synchronisations would hide the error
-    end = first.record(STEPS, long_numbers)
-    second.record(STEPS // 2 if kill else STEPS, long_numbers)
+    long_numbers = not (error or kill or damage)  # after decades, the clocks may be far apart
+    end = first.record(STEPS, long_numbers, damage)
+    second.record(STEPS // 2 if kill else STEPS, long_numbers, damage)
     run.ranks[0].finalize(end)
     if not kill:
         run.ranks[1].finalize(end, error=error)
@@ -140,7 +149,8 @@ def taken_fast(trace, recorder, location):
     (3, 60000, {"thread": 3}, None),
     (4, 5000, {"version": 1}, "MPI_Waitall"),  # it has no completions in the form that repeats
     (5, 5000, {"error": -250}, "MPI_Sendrecv"),  # one of no length is shifted
-    (6, 5000, {"kill": True}, "MPI_Sendrecv")], ids=str)
+    (6, 5000, {"kill": True}, "MPI_Sendrecv"),
+    (7, 5000, {"damage": True}, "MPI_Sendrecv")], ids=str)
 def test_the_fast_path_gives_the_events_of_the_general_one(seed, block_size, how, never_fast):
     general, _ = merge_run(1, seed, **how)
     fast, recorder = merge_run(block_size, seed, **how)
@@ -154,7 +164,7 @@ def test_the_fast_path_gives_the_events_of_the_general_one(seed, block_size, how
     # Both paths read varints alike, so those are checked against what was recorded.
     sends = fast.of(location, "MPI_SEND", "MPI_ISEND")
     assert [int(re.search(r"Length: (\d+)", send.text)[1]) for send in sends] == recorder.sizes_sent
-    if "error" in how or "kill" in how:
+    if how.keys() & {"error", "kill", "damage"}:
         assert fast.job["shifted_events"] != "0"
     else:
         times = [event.time - BOOT for event in fast.of(location, "ENTER", "LEAVE")
