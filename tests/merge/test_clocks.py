@@ -27,16 +27,16 @@ def ping_pong(run, seconds):
 
 
 @pytest.mark.parametrize("drift", [50e-6, -50e-6])
-@pytest.mark.parametrize("evidence, error", [("sync", 2), ("time of day", 300), ("messages", 4100)])
-def test_offset_and_drift_are_corrected(drift, evidence, error):
+@pytest.mark.parametrize("source, error", [("sync", 2), ("time of day", 300), ("messages", 4100)])
+def test_offset_and_drift_are_corrected(drift, source, error):
     """Uncorrected, the error would grow to a millisecond."""
-    far = Clock("far", 1000 * SECOND, drift, true_time_of_day=evidence == "time of day")
+    far = Clock("far", 1000 * SECOND, drift, true_time_of_day=source == "time of day")
     run = Run(2, [Clock(), far])
     times = ping_pong(run, 20)
-    if evidence == "sync":
+    if source == "sync":
         run.finalize(20 * SECOND)
     trace = merged(run)
-    checks.audit(trace.anchor, partial=evidence != "sync")
+    checks.audit(trace.anchor, partial=source != "sync")
     merged_times = [event.time - BOOT for event in trace.of(1, "ENTER")]
     assert merged_times[:len(times)] == pytest.approx(times, abs=error)
     assert trace.job["clock_uncertainty_ns"] == "1000"
@@ -80,25 +80,25 @@ def test_causality_is_restored_by_the_smallest_shifts(seed):
     run, program = skewed_run(seed, errors, 60)
     trace = merged(run)
     checks.audit(trace.anchor)
-    floors = [{} for _ in errors]
+    shifts = [{} for _ in errors]
 
     def shifted(rank, time):
-        return max([time + errors[rank], *(to for at, to in floors[rank].items() if at <= time)])
+        return max([time + errors[rank], *(to for at, to in shifts[rank].items() if at <= time)])
 
     for (sender, sent), (receiver, received) in program.messages_sent:
         if sent + errors[sender] >= received + errors[receiver]:
-            floors[receiver][received] = sent + errors[sender] + 1
+            shifts[receiver][received] = sent + errors[sender] + 1
     while late := [(cause, effect) for cause, effect in program.orders
                    if shifted(*cause) > shifted(*effect)]:
         for cause, (rank, time) in late:
-            floors[rank][time] = max(shifted(*cause), shifted(rank, time))
-    assert any(floors)
+            shifts[rank][time] = max(shifted(*cause), shifted(rank, time))
+    assert any(shifts)
     for rank in range(len(errors)):
         true_times = run.ranks[rank].calls.times
         assert [event.time - BOOT for event in trace.of(rank, "ENTER", "LEAVE")] == [
             shifted(rank, time) for time in true_times]
     assert int(trace.job["largest_shift_ns"]) == max(
-        to - at - errors[rank] for rank, raised in enumerate(floors) for at, to in raised.items())
+        to - at - errors[rank] for rank, own in enumerate(shifts) for at, to in own.items())
 
 
 def test_vite_reads_a_message_that_was_received_before_it_was_sent():

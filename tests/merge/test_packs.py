@@ -30,7 +30,7 @@ def test_a_pack_gives_back_every_byte_and_the_same_trace(tmp_path):
     run = random_run(finalize=False)
     run.ranks[1].journal[1000] ^= 1
     noise = random.Random(1)
-    for _ in range(75):  # more than one piece, of sound blocks of nonsense in an unknown stream
+    for _ in range(75):  # more than one piece, of intact blocks of nonsense in an unknown stream
         stream = run.ranks[2].stream(9)
         stream.records = bytearray(noise.randbytes(60000))
         stream.flush()
