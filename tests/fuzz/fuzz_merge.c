@@ -1,7 +1,7 @@
 /*
  * A libFuzzer target for all that reads journals and packs. An input is a pack or, after a first
- * byte of options, files with FILE_BREAK between them. Checksums are corrected unless the options say
- * otherwise, since a mutation that they catch gets no further.
+ * byte of options, files with FILE_BREAK between them. Checksums are corrected unless the options
+ * say otherwise, since a mutation that they catch gets no further.
  */
 #include <sys/stat.h>
 #include <zlib.h>

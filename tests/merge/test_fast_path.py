@@ -88,6 +88,15 @@ class Recorder:
         self.stream.records[-1] |= 0x80
         self.stream.flush()
 
+    def overflow_chunks(self):
+        """Many calls without records, and one with many, each fill an OTF2 chunk."""
+        for _ in range(11000):
+            self.call("MPI_Comm_rank")
+        self.stream.flush()
+        for requests in range(1, 3), range(3, 15000):
+            self.call("MPI_Waitall", *(("irecv_done", request, WORLD, self.peer, 2 ** 30, 2 ** 63)
+                                       for request in requests))
+
     def long_numbers(self):
         """Heads of three bytes, and times of every length up to a LEAVE's ten bytes."""
         self.stream.flush()
@@ -97,7 +106,7 @@ class Recorder:
             self.long_times = long_times
             self.call("MPI_Comm_size")
 
-    def record(self, count, long_numbers, damage):
+    def record(self, count, extremes, damage):
         kinds = [self.blocking, self.nonblocking, self.collectives, self.others]
         for number in range(count):
             self.random.choices(kinds, [4, 4, 4, 1])[0]()
@@ -106,7 +115,8 @@ class Recorder:
                 self.rank.read_clock(self.now, self.rank.stream(MONITOR))
             if damage and number % 500 == 499:
                 self.cut_short()
-        if long_numbers:
+        if extremes:
+            self.overflow_chunks()
             self.long_numbers()
         return self.now + 1000
 
@@ -121,9 +131,9 @@ def merge_run(block_size, seed, error=0, kill=False, damage=False, thread=0, ver
     run.ranks[0].init()
     run.ranks[1].init(error=error)
     first, second = (Recorder(rank, seed, thread) for rank in run.ranks)
-    long_numbers = not (error or kill or damage)  # after decades, the clocks may be far apart
-    end = first.record(STEPS, long_numbers, damage)
-    second.record(STEPS // 2 if kill else STEPS, long_numbers, damage)
+    extremes = not (error or kill or damage)  # after decades, the clocks may be far apart
+    end = first.record(STEPS, extremes, damage)
+    second.record(STEPS // 2 if kill else STEPS, extremes, damage)
     run.ranks[0].finalize(end)
     if not kill:
         run.ranks[1].finalize(end, error=error)
