@@ -30,11 +30,11 @@ trace_status archive_open(struct archive_reader *archive)
 
 /* The file then gets a buffer of just the size that it asks for, whose end ASan guards. */
 void archive_location_path(const struct archive_reader *archive, uint64_t location,
-                           const char *extension, char path[PATH_MAX])
+                           const char *suffix, char path[PATH_MAX])
 {
     (void)archive, (void)location;
     array_free(&decoder.file.buffer);
-    file_join(path, ".", extension);
+    file_join(path, ".", suffix);
 }
 
 trace_status archive_read_events(struct archive_reader *archive, uint64_t location,
@@ -117,9 +117,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memcpy(&chunk_size, data, sizeof chunk_size);
     const uint8_t *at = data + sizeof chunk_size, *end = data + size;
     size_t length = fuzz_file_length(at, end);
-    fuzz_write_file("def", at, length);
+    fuzz_write_file(ARCHIVE_DEFINITIONS_SUFFIX, at, length);
     at = fuzz_next_file(at, end);
-    fuzz_write_file("evt", at, end - at);
+    fuzz_write_file(ARCHIVE_EVENTS_SUFFIX, at, end - at);
 
     /* One decoder reads many locations, so nothing of one may show in the next. */
     decoder = (struct decoder){.callbacks = &callbacks, .attribute_ids = attribute_ids};
