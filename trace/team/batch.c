@@ -46,7 +46,7 @@ static void queue_free(struct batch_queue *queue)
 trace_status batch_open(struct batch *batch, const struct team *team, unsigned threads)
 {
     struct batch_queue *queues = array_allocate_aligned(threads, sizeof *queues);
-    *batch = (struct batch){team, queues ? threads : 0, .queues = queues};
+    *batch = (struct batch){.queues = queues, .team = team, .threads = queues ? threads : 0};
     return queues ? TRACE_OK : trace_no_memory();
 }
 
@@ -135,7 +135,7 @@ static trace_status handle_streamed(void *context, const void *item)
 /* Returns whether another delivery is needed. */
 static bool deliver_stream(struct batch_stream *stream, bool finished)
 {
-    struct batch batch = {stream->team, 1, .queues = &stream->queue};
+    struct batch batch = {.queues = &stream->queue, .team = stream->team, .threads = 1};
     trace_status status = batch_deliver(&batch, handle_streamed, stream);
     batch_clear(&batch);
     stream->queued = 0;

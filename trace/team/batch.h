@@ -23,10 +23,10 @@ struct batch_queue {
 };
 
 struct batch {
+    struct batch_queue spare;   /* stands in for thread 0's while that is delivered */
+    struct batch_queue *queues; /* by thread */
     const struct team *team;
     unsigned threads;
-    struct batch_queue *queues; /* by thread */
-    struct batch_queue spare;   /* stands in for thread 0's while that is delivered */
     /* For a handler: where its item came from, and how large it is. */
     uint32_t sender;
     size_t item_size;
