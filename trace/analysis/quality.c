@@ -2,7 +2,6 @@
  */
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -26,19 +25,8 @@ static void add_up(const struct study *study, uint64_t totals[TOTALS])
     team_reduce(study->team, totals, TOTALS, TEAM_SUM);
 }
 
-__attribute__((format(printf, 3, 4))) static trace_status
-warn_if(struct quality *quality, bool applies, const char *format, ...)
-{
-    if (!applies)
-        return TRACE_OK;
-    TRACE_TRY(array_reserve(&quality->warnings, quality->warnings.count + 1));
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&quality->warnings.items[quality->warnings.count], format, arguments);
-    va_end(arguments);
-    quality->warnings.count += length >= 0;
-    return length >= 0 ? TRACE_OK : trace_no_memory();
-}
+#define warn_if(quality, applies, ...)                                                             \
+    ((applies) ? texts_append(&(quality)->warnings, __VA_ARGS__) : TRACE_OK)
 
 static trace_status warn_of_counts(const struct model *model, struct quality *quality,
                                    uint64_t open_receives)
@@ -136,9 +124,7 @@ static trace_status run(struct study *study)
 
 static void release(struct results *results)
 {
-    for (size_t i = 0; i < results->quality.warnings.count; i++)
-        free(results->quality.warnings.items[i]);
-    array_free(&results->quality.warnings);
+    texts_free(&results->quality.warnings);
 }
 
 const struct analysis quality_analysis = {ANALYSE_SUMMARY, 0, run, release};

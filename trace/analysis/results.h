@@ -159,7 +159,7 @@ struct quality {
     uint64_t unsent_receives;     /* whose send is not in the trace */
     uint64_t backward_messages;   /* received before they were sent */
     uint64_t partial_collectives; /* that some rank never joined */
-    ARRAY(char *) warnings;       /* what the trace lacks and what that costs, in plain words */
+    text_array warnings;          /* what the trace lacks and what that costs, in plain words */
 };
 
 struct results {

@@ -1,5 +1,7 @@
 #include "trace/base/array.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { CACHE_LINE = 64 };
@@ -33,4 +35,22 @@ trace_status bytes_append(byte_array *bytes, const void *data, size_t size)
     memcpy(bytes->items + bytes->count, data, size);
     bytes->count += size;
     return TRACE_OK;
+}
+
+trace_status texts_append(text_array *texts, const char *format, ...)
+{
+    TRACE_TRY(array_reserve(texts, texts->count + 1));
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&texts->items[texts->count], format, arguments);
+    va_end(arguments);
+    texts->count += length >= 0;
+    return length >= 0 ? TRACE_OK : trace_no_memory();
+}
+
+void texts_free(text_array *texts)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        free(texts->items[i]);
+    array_free(texts);
 }

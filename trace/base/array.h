@@ -20,6 +20,7 @@
 #define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
 
 typedef ARRAY(uint8_t) byte_array;
+typedef ARRAY(char *) text_array; /* owns its texts */
 
 /* Returns the items with room for `wanted`, or unmoved and with less room if memory ran out. */
 void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
@@ -49,5 +50,10 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 void *array_allocate_aligned(size_t count, size_t item_size);
 
 trace_status bytes_append(byte_array *bytes, const void *data, size_t size);
+
+/* Appends a text, made as by printf(). */
+trace_status texts_append(text_array *texts, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void texts_free(text_array *texts);
 
 #endif

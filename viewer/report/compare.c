@@ -42,6 +42,7 @@ static trace_status summarise(struct run_comparison *comparison, struct compared
     const struct profile *profile = &results->profile;
     run->cycles = profile_count(profile, profile->cycles, results->recorded_ranks);
     run->instructions = profile_count(profile, profile->instructions, results->recorded_ranks);
+    run->ipc = run->instructions / run->cycles;
     efficiency_figures(&results->efficiency, run->figures);
     for (size_t rank = 0; rank < results->ranks.count; rank++)
         run->compute += model_seconds(model, results->ranks.items[rank].compute);
@@ -65,6 +66,9 @@ static void scale_to_reference(struct run_comparison *comparison)
         double scalability = run->compute > 0 ? growth * reference->compute / run->compute : NAN;
         run->figures[FIGURE_COMPUTATION_SCALABILITY] = scalability;
         run->figures[FIGURE_GLOBAL] = scalability * run->figures[FIGURE_PARALLEL];
+        run->of_instructions = growth * reference->instructions / run->instructions;
+        run->of_ipc = run->ipc / reference->ipc;
+        run->of_frequency = (run->cycles / run->compute) / (reference->cycles / reference->compute);
     }
 }
 

@@ -24,8 +24,9 @@ struct compared_run {
     const char *trace;
     uint32_t ranks;
     bool complete;
-    double seconds, compute;     /* the second is summed over the ranks */
-    double cycles, instructions; /* in the computation of all ranks, or NAN */
+    double seconds, compute;                      /* the second is summed over the ranks */
+    double cycles, instructions, ipc;             /* in the computation of all ranks, or NAN */
+    double of_instructions, of_ipc, of_frequency; /* the factors of computation scalability */
     double figures[FIGURE_COUNT];
     ARRAY(struct compared_calls) calls[COMPARE_TABLES]; /* by the number of their key */
 };

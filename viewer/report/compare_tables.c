@@ -1,5 +1,6 @@
 /* What a comparison shows: the runs, and what changed against the reference. */
 #include "viewer/report/compare.h"
+#include "viewer/sections/section.h"
 
 #define COUNTER_COLUMNS(ipc, instruction_part, ipc_part, frequency_part)                           \
     {"ipc", ipc, COLUMN_NUMBER}, {"instruction_scalability", instruction_part, COLUMN_FRACTION},   \
@@ -13,26 +14,9 @@ static const struct table counter_table = {
     TABLE_COLUMNS({NULL, "", COLUMN_TEXT},
                   COUNTER_COLUMNS("IPC", "of instructions", "of IPC", "of frequency"))};
 
-/* The three factors of computation scalability. */
-struct factors {
-    double ipc, of_instructions, of_ipc, of_frequency;
-};
-
-static struct factors factors_of(const struct run_comparison *comparison,
-                                 const struct compared_run *run)
-{
-    const struct compared_run *reference = comparison->runs.items;
-    double growth = comparison->weak ? (double)run->ranks / reference->ranks : 1;
-    double ipc = run->instructions / run->cycles;
-    return (struct factors){ipc, growth * reference->instructions / run->instructions,
-                            ipc / (reference->instructions / reference->cycles),
-                            (run->cycles / run->compute) /
-                                (reference->cycles / reference->compute)};
-}
-
-#define FACTOR_VALUES(factors)                                                                     \
-    value_real((factors).ipc), value_real((factors).of_instructions),                              \
-        value_real((factors).of_ipc), value_real((factors).of_frequency)
+#define FACTOR_VALUES(run)                                                                         \
+    value_real((run)->ipc), value_real((run)->of_instructions), value_real((run)->of_ipc),         \
+        value_real((run)->of_frequency)
 
 static const struct table run_table = {
     "runs", "Run",
@@ -93,7 +77,7 @@ static void print_runs(const struct run_comparison *comparison, struct printer *
                     value_real(first->seconds / run->seconds),
                     value_real(run->compute / run->ranks), value_integer(run->complete),
                     value_text(comparison->weak ? "weak" : "strong"), FIGURE_VALUES(run->figures),
-                    FACTOR_VALUES(factors_of(comparison, run)));
+                    FACTOR_VALUES(run));
     printer_end(printer);
     for (const struct compared_run *run = first; run < end; run++)
         if (!run->complete)
@@ -119,7 +103,7 @@ static void print_factors(const struct run_comparison *comparison, struct printe
         return;
     printer_begin(printer, &counter_table);
     for (const struct compared_run *run = first; run < end; run++)
-        printer_row(printer, value_text(run->trace), FACTOR_VALUES(factors_of(comparison, run)));
+        printer_row(printer, value_text(run->trace), FACTOR_VALUES(run));
     printer_end(printer);
 }
 
@@ -134,11 +118,9 @@ static int largest_first(const void *a, const void *b)
     const struct call_change *first = a, *second = b;
     double one = fabs(first->after.seconds - first->before.seconds);
     double other = fabs(second->after.seconds - second->before.seconds);
-    if (one != other)
-        return one > other ? -1 : 1;
-    if (first->run != second->run)
-        return first->run < second->run ? -1 : 1;
-    return COMPARE(first->key, second->key);
+    int order = COMPARE(other, one);
+    order = order ? order : COMPARE(first->run, second->run);
+    return order ? order : COMPARE(first->key, second->key);
 }
 
 static struct compared_calls calls_of(const struct compared_run *run, enum compare_table table,
@@ -173,8 +155,7 @@ static void print_change(const struct run_comparison *comparison, struct printer
     else
         printer_row(printer, value_pooled(comparison, named->function),
                     value_pooled(comparison, named->words), value_pooled(comparison, named->caller),
-                    value_pooled(comparison, named->file),
-                    value_if(named->line, value_integer(named->line)), CHANGE_VALUES);
+                    value_pooled(comparison, named->file), value_line(named->line), CHANGE_VALUES);
 #undef CHANGE_VALUES
 }
 

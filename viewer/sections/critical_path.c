@@ -46,7 +46,7 @@ static void print_code(const struct report *report, struct printer *printer, con
 static void print_path(const struct report *report, struct printer *printer)
 {
     printer_begin(printer, &record);
-    printer_row(printer, value_of_mpi(report, value_ticks(report, report->results.critical_ticks)));
+    printer_row(printer, value_mpi_ticks(report, report->results.critical_ticks));
     section_table(report, printer, &rank_table, &report->results.ranks,
                   printer->format->for_people ? weigh_rank : NULL, print_rank);
     printer_end(printer);

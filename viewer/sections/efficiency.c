@@ -80,9 +80,8 @@ static void print_bin(const struct report *report, struct printer *printer, cons
     double all = (double)(bin->end - bin->begin) * report->results.ranks.count;
     printer_row(printer, value_moment(report, bin->begin), value_moment(report, bin->end),
                 EFFICIENCY_VALUES(bin->efficiency), value_ticks(report, bin->compute),
-                value_of_mpi(report, value_ticks(report, bin->mpi)),
-                value_of_mpi(report, value_ticks(report, bin->wait)),
-                value_bar(bin->compute / all, fdim(bin->mpi, bin->wait) / all, bin->wait / all));
+                value_mpi_ticks(report, bin->mpi), value_mpi_ticks(report, bin->wait),
+                value_time_bar(bin->compute, bin->mpi, bin->wait, all));
 }
 
 static void print_over_time(const struct report *report, struct printer *printer)

@@ -57,16 +57,10 @@ static void print_last_calls(const struct report *report, struct printer *printe
         printer_prose(printer, PROSE_ASIDE, "", "--section last_calls has the other ranks.");
 }
 
-static void print_paragraph(const struct report *report, struct printer *printer, const void *row)
-{
-    (void)report;
-    printer_row(printer, value_text(*(char *const *)row));
-}
-
 static void print_diagnosis(const struct report *report, struct printer *printer)
 {
     const struct hang *hang = &report->hang;
-    section_table(report, printer, &diagnosis_table, &hang->explanation, NULL, print_paragraph);
+    section_table(report, printer, &diagnosis_table, &hang->explanation, NULL, print_text_row);
     if (hang->unfinished)
         printer_prose(printer, PROSE_ALERT, "",
                       hang->running ? "The job is still running" : "The run did not finish");

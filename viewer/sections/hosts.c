@@ -26,13 +26,11 @@ static void print_host(const struct report *report, struct printer *printer, con
     double all = (double)report->results.recorded_ticks * row->ranks;
     printer_row(printer, value_host(report, row - report->results.hosts.items),
                 value_integer(row->ranks), value_ticks(report, row->compute),
-                value_of_mpi(report, value_ticks(report, row->mpi)),
-                value_of_mpi(report, value_ticks(report, row->wait)),
+                value_mpi_ticks(report, row->mpi), value_mpi_ticks(report, row->wait),
                 value_ticks(report, row->least_compute), value_ticks(report, row->most_compute),
-                value_of_mpi(report, value_ticks(report, row->delay_cost)),
-                value_integer(row->bytes_within), value_integer(row->bytes_out),
-                value_integer(row->bytes_in),
-                value_bar(row->compute / all, fdim(row->mpi, row->wait) / all, row->wait / all));
+                value_mpi_ticks(report, row->delay_cost), value_integer(row->bytes_within),
+                value_integer(row->bytes_out), value_integer(row->bytes_in),
+                value_time_bar(row->compute, row->mpi, row->wait, all));
 }
 
 static void print_hosts(const struct report *report, struct printer *printer)

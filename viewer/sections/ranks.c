@@ -22,14 +22,13 @@ static const struct table brief_table = {
 
 static struct value bar_of(const struct report *report, const struct rank_row *row)
 {
-    double run = report->results.recorded_ticks;
-    return value_bar(row->compute / run, fdim(row->mpi, row->wait) / run, row->wait / run);
+    return value_time_bar(row->compute, row->mpi, row->wait, report->results.recorded_ticks);
 }
 
 static struct value value_part(const struct report *report, const struct rank_row *row,
                                uint64_t ticks)
 {
-    return value_if(!row->missing, value_of_mpi(report, value_ticks(report, ticks)));
+    return value_if(!row->missing, value_mpi_ticks(report, ticks));
 }
 
 static void print_rank(const struct report *report, struct printer *printer, const void *item)

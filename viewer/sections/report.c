@@ -8,10 +8,11 @@ trace_status report_open(const struct analysis_request *request, struct report *
     TRACE_TRY(analysis_run(request, &report->model, &report->results));
     if (request->wanted & ANALYSE_WAITS)
         TRACE_TRY(hang_explain(report->team, &report->model, &report->hang));
-    bool draws = report->team->member == 0 && (ANALYSE_DEFAULT & ~request->wanted) == 0;
-    return team_agree(report->team, draws ? findings_derive(&report->model, &report->results,
-                                                            &report->hang, &report->findings)
-                                          : TRACE_OK);
+    bool wants_findings = report->team->member == 0 && (ANALYSE_DEFAULT & ~request->wanted) == 0;
+    return team_agree(report->team, wants_findings
+                                        ? findings_derive(&report->model, &report->results,
+                                                          &report->hang, &report->findings)
+                                        : TRACE_OK);
 }
 
 trace_status report_print(const struct report *report, const struct section *const *sections,

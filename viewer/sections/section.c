@@ -8,9 +8,8 @@ struct weighed_row {
 static int heaviest_first(const void *a, const void *b)
 {
     const struct weighed_row *first = a, *second = b;
-    if (first->weight != second->weight)
-        return first->weight > second->weight ? -1 : 1;
-    return COMPARE(first->index, second->index);
+    int order = COMPARE(second->weight, first->weight);
+    return order ? order : COMPARE(first->index, second->index);
 }
 
 void section_rows(const struct report *report, struct printer *printer, const struct table *table,
@@ -39,6 +38,12 @@ void section_rows(const struct report *report, struct printer *printer, const st
 uint64_t weigh_calls(const void *row)
 {
     return ((const struct call_row *)row)->ticks;
+}
+
+void print_text_row(const struct report *report, struct printer *printer, const void *row)
+{
+    (void)report;
+    printer_row(printer, value_text(*(char *const *)row));
 }
 
 struct value value_host(const struct report *report, uint32_t host)

@@ -20,6 +20,9 @@ void section_rows(const struct report *report, struct printer *printer, const st
 /* A struct call_row by its time. */
 row_weight weigh_calls;
 
+/* An item of a text_array, as a row of one column. */
+row_printer print_text_row;
+
 static inline struct value value_ticks(const struct report *report, uint64_t ticks)
 {
     return value_real(model_seconds(&report->model, ticks));
@@ -33,6 +36,12 @@ static inline struct value value_moment(const struct report *report, uint64_t ti
 static inline struct value value_id(uint32_t id)
 {
     return value_if(id != NONE, value_integer(id));
+}
+
+/* Line 0 is unknown. */
+static inline struct value value_line(uint32_t line)
+{
+    return value_if(line, value_integer(line));
 }
 
 /* Empty text is unknown. */
@@ -53,6 +62,17 @@ static inline struct value value_of_mpi(const struct report *report, struct valu
     return value_if(report->model.defs.has_mpi, value);
 }
 
+static inline struct value value_mpi_ticks(const struct report *report, uint64_t ticks)
+{
+    return value_of_mpi(report, value_ticks(report, ticks));
+}
+
+/* `mpi` includes `wait`, and `all` is the time of a full bar. */
+static inline struct value value_time_bar(uint64_t compute, uint64_t mpi, uint64_t wait, double all)
+{
+    return value_bar(compute / all, fdim(mpi, wait) / all, wait / all);
+}
+
 /* MPI_Init and MPI_Finalize lie outside the time that the efficiencies are about. */
 static inline bool section_is_in_run(const struct region *region)
 {
@@ -67,7 +87,7 @@ static inline bool section_is_in_run(const struct region *region)
     }
 #define PLACE_VALUES(place)                                                                        \
     value_name(place_words(place).text), value_text((place).caller), value_text((place).file),     \
-        value_if((place).line, value_integer((place).line))
+        value_line((place).line)
 
 /* A code segment: in text as words, and else as the call sites at its ends. */
 #define SEGMENT_COLUMNS                                                                            \
@@ -78,8 +98,7 @@ static inline bool section_is_in_run(const struct region *region)
         "to_line", NULL, COLUMN_ID                                                                 \
     }
 #define SITE_VALUES(place)                                                                         \
-    value_text((place).function), value_text((place).file),                                        \
-        value_if((place).line, value_integer((place).line))
+    value_text((place).function), value_text((place).file), value_line((place).line)
 #define SEGMENT_VALUES(code)                                                                       \
     value_text((code).words.text), SITE_VALUES((code).from), SITE_VALUES((code).to)
 

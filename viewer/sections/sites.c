@@ -1,6 +1,7 @@
 /* The MPI calls by source line, and how to get the lines where they are missing. */
 #include <string.h>
 
+#include "trace/base/keyed_array.h"
 #include "viewer/sections/section.h"
 
 static const struct table table = {
@@ -13,38 +14,32 @@ static const struct table table = {
                   {"module", NULL, COLUMN_TEXT}, {"offset", NULL, COLUMN_TEXT},
                   {"no_line", NULL, COLUMN_TEXT})};
 
-typedef ARRAY(struct call_row) call_rows;
+typedef KEYED_ARRAY(struct call_row) call_rows;
 
-static trace_status number_line(struct pool *keys, struct place place, uint32_t *number)
+static uint64_t line_key(struct place place)
 {
     const char *parts[] = {place.function, place.caller, place.file, place.module, place.offset};
-    uint64_t key[COUNT_OF(parts) + 1] = {[COUNT_OF(parts)] = place.line};
+    uint64_t key = place.line;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        key[i] = parts[i] ? hash_bytes(0, parts[i], strlen(parts[i])) : 0;
-    return pool_intern(keys, key, sizeof key, number);
+        key = hash_combine(key, parts[i] ? hash_bytes(0, parts[i], strlen(parts[i])) : 0);
+    return key;
 }
 
 /* A line has several sites if it is reached along several call paths. This adds them up. */
 static trace_status sites_by_line(const struct report *report, call_rows *lines)
 {
-    struct pool keys = {0};
-    trace_status status = TRACE_OK;
-    for (size_t i = 0; i < report->results.sites.count && status == TRACE_OK; i++) {
+    for (size_t i = 0; i < report->results.sites.count; i++) {
         const struct call_row *row = &report->results.sites.items[i];
-        uint32_t number;
-        status = number_line(&keys, place_of_site(&report->model, row->site), &number);
-        if (status == TRACE_OK && number >= lines->count)
-            status = array_push(lines, (struct call_row){.region = row->region, .site = row->site});
-        if (status != TRACE_OK)
-            break;
-        struct call_row *line = &lines->items[number];
+        uint64_t key = line_key(place_of_site(&report->model, row->site));
+        struct call_row *line;
+        TRY_KEYED_ITEM(line, lines, key,
+                       (struct call_row){.region = row->region, .site = row->site});
         line->calls += row->calls;
         line->ticks += row->ticks;
         line->wait += row->wait;
         line->bytes += row->bytes;
     }
-    pool_free(&keys);
-    return status;
+    return TRACE_OK;
 }
 
 static void print_row(const struct report *report, struct printer *printer, const void *item)
@@ -55,8 +50,8 @@ static void print_row(const struct report *report, struct printer *printer, cons
     address.caller = NULL;
     struct words at = place_words(address);
     printer_row(printer, value_text(place.function), value_name(at.text), value_text(place.caller),
-                value_text(place.file), value_if(place.line, value_integer(place.line)),
-                value_integer(row->calls), value_ticks(report, row->ticks),
+                value_text(place.file), value_line(place.line), value_integer(row->calls),
+                value_ticks(report, row->ticks),
                 value_if(section_is_in_run(site_region(&report->model, row->site)),
                          value_share(report, row->ticks)),
                 value_ticks(report, row->wait), value_integer(row->bytes), value_text(place.module),
@@ -108,7 +103,7 @@ static void print(const struct report *report, struct printer *printer)
         keep_informative(report, &lines);
     section_table(report, printer, &table, &lines, weigh_calls, print_row);
     print_hint(report, printer, &lines);
-    array_free(&lines);
+    keyed_free(&lines);
 }
 
 const struct section section_sites = {"sites", "the MPI calls by source line", ANALYSE_WAITS,

@@ -6,12 +6,6 @@ static const struct table table = {"warnings", "Warnings", .shape = TABLE_LIST,
 
 enum { BRIEF_WARNINGS = 4 };
 
-static void print_row(const struct report *report, struct printer *printer, const void *row)
-{
-    (void)report;
-    printer_row(printer, value_text(*(char *const *)row));
-}
-
 static void append(struct words *words, struct words sentence)
 {
     *words = words_format("%s%s%s", words->text, *words->text ? " " : "", sentence.text);
@@ -43,7 +37,7 @@ static void print(const struct report *report, struct printer *printer)
 {
     const struct quality *quality = &report->results.quality;
     if (!printer->brief) {
-        section_table(report, printer, &table, &quality->warnings, NULL, print_row);
+        section_table(report, printer, &table, &quality->warnings, NULL, print_text_row);
         return;
     }
     printer_prose(printer, PROSE_HEADING, "", "About this trace");

@@ -108,4 +108,10 @@ trace_status diagnosis_costliest_delay(const struct diagnosis *diagnosis,
                                        const struct finding *finding, uint32_t wait_site,
                                        struct costliest_delay *delay);
 
+/*
+ * Appends a sentence on the function or region in which a finding's ranks compute longer than the
+ * others, if samples or regions explain a good part of the difference.
+ */
+trace_status finding_name_excess(const struct diagnosis *diagnosis, struct finding *finding);
+
 #endif

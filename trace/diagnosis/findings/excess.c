@@ -1,9 +1,9 @@
-#include "trace/diagnosis/findings/excess.h"
-
+/* Finds the function or region in which a finding's ranks compute longer than the others. */
 #include <math.h>
 #include <string.h>
 
 #include "trace/base/order.h"
+#include "trace/diagnosis/findings/diagnosis.h"
 
 /*
  * The code that is named explains a good part of the difference. Samples miss the time that a rank
@@ -18,7 +18,7 @@ struct excess {
     double self, total;
 };
 
-struct search {
+struct excess_search {
     const struct diagnosis *diagnosis;
     const struct finding *finding;
     struct excess *excesses; /* by region */
@@ -31,7 +31,7 @@ static bool is_blamed(const struct finding *finding, uint32_t rank)
 }
 
 /* What a rank's figure adds to the difference of the two means. */
-static double weight_of(const struct search *search, uint32_t rank)
+static double weight_of(const struct excess_search *search, uint32_t rank)
 {
     double blamed = search->finding->ranks.count;
     return is_blamed(search->finding, rank) ? 1 / blamed
@@ -39,7 +39,8 @@ static double weight_of(const struct search *search, uint32_t rank)
 }
 
 /* Returns the region with the most excess of its own, or NONE. */
-static uint32_t find_excesses(const struct search *search, const share_table *shares, double unit)
+static uint32_t find_excesses(const struct excess_search *search, const share_table *shares,
+                              double unit)
 {
     uint32_t most = NONE;
     for (size_t i = 0; i < shares->count; i++) {
@@ -57,7 +58,7 @@ static uint32_t find_excesses(const struct search *search, const share_table *sh
 }
 
 /* Of a function's callers, the one with the most excess. NONE if it has no callers. */
-static uint32_t caller_with_most_excess(const struct search *search, uint32_t callee)
+static uint32_t caller_with_most_excess(const struct excess_search *search, uint32_t callee)
 {
     const struct profile *profile = &search->diagnosis->results->profile;
     uint32_t caller = NONE;
@@ -76,13 +77,13 @@ static uint32_t caller_with_most_excess(const struct search *search, uint32_t ca
     return caller;
 }
 
-static const struct region *region_of(const struct search *search, uint32_t region)
+static const struct region *region_of(const struct excess_search *search, uint32_t region)
 {
     return &search->diagnosis->model->defs.regions.items[region];
 }
 
 /* The nearest caller that has source lines, since users cannot change a library's. */
-static uint32_t caller_with_lines(const struct search *search, uint32_t function)
+static uint32_t caller_with_lines(const struct excess_search *search, uint32_t function)
 {
     uint32_t nearest = caller_with_most_excess(search, function), caller = nearest;
     for (int i = 0; i < HIGHEST_CLIMB && caller != NONE; i++) {
@@ -94,7 +95,8 @@ static uint32_t caller_with_lines(const struct search *search, uint32_t function
 }
 
 /* Climbs from the hottest function until one explains enough, with all that it calls. */
-static trace_status blame_function(const struct search *search, struct finding *finding, bool *said)
+static trace_status blame_function(const struct excess_search *search, struct finding *finding,
+                                   bool *said)
 {
     const struct diagnosis *diagnosis = search->diagnosis;
     double period = diagnosis_seconds(diagnosis, diagnosis->model->defs.sample_period);
@@ -118,7 +120,7 @@ static trace_status blame_function(const struct search *search, struct finding *
                        named ? region_of(search, caller)->name : "");
 }
 
-static trace_status blame_region(const struct search *search, struct finding *finding)
+static trace_status blame_region(const struct excess_search *search, struct finding *finding)
 {
     const struct diagnosis *diagnosis = search->diagnosis;
     uint32_t region = find_excesses(search, &diagnosis->results->profile.region_shares,
@@ -136,16 +138,15 @@ trace_status finding_name_excess(const struct diagnosis *diagnosis, struct findi
     const struct results *results = diagnosis->results;
     if (finding->ranks.count == 0 || finding->ranks.count >= diagnosis->recorded_ranks)
         return TRACE_OK;
-    size_t size = (diagnosis->model->defs.regions.count + 1) * sizeof(struct excess);
-    struct search search = {diagnosis, finding, calloc(1, size), 0};
-    if (!search.excesses)
-        return trace_no_memory();
+    size_t regions = diagnosis->model->defs.regions.count;
+    struct excess_search search = {diagnosis, .finding = finding};
+    TRACE_TRY(allocate_items(search.excesses, regions));
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
         search.difference += weight_of(&search, rank) *
                              diagnosis_seconds(diagnosis, results->ranks.items[rank].compute);
     bool said;
     trace_status status = blame_function(&search, finding, &said);
-    memset(search.excesses, 0, size);
+    memset(search.excesses, 0, regions * sizeof *search.excesses);
     if (status == TRACE_OK && !said)
         status = blame_region(&search, finding);
     free(search.excesses);

@@ -80,8 +80,8 @@ trace_status findings_derive(const struct model *model, const struct results *re
         return TRACE_OK;
     }
     measure_losses(&diagnosis);
-    diagnosis.blame = calloc(diagnosis.ranks + 1, sizeof *diagnosis.blame);
-    trace_status status = diagnosis.blame ? TRACE_OK : trace_no_memory();
+    TRACE_TRY(allocate_items(diagnosis.blame, diagnosis.ranks));
+    trace_status status = TRACE_OK;
     for (size_t i = 0; i < COUNT_OF(kinds) && status == TRACE_OK; i++) {
         memset(diagnosis.blame, 0, diagnosis.ranks * sizeof *diagnosis.blame);
         status = kinds[i](&diagnosis);

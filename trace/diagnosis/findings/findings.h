@@ -31,4 +31,13 @@ trace_status findings_derive(const struct model *model, const struct results *re
 
 void findings_free(struct findings *findings);
 
+/* Whether something takes the ranks' CPUs from them. The figures are the means of the ranks. */
+struct contention {
+    bool suspected;
+    double cpu_share, switches_a_second;
+};
+
+/* Needs only ANALYSE_RESOURCES. */
+struct contention findings_contention(const struct model *model, const struct results *results);
+
 #endif

@@ -20,7 +20,7 @@ struct link {
     uint32_t node, next;
 };
 
-struct search {
+struct cycle_search {
     const struct wait_graph *graph;
     uint32_t ranks;
     struct node *nodes;
@@ -46,14 +46,14 @@ static uint32_t releases_needed(const struct wait_graph *graph, uint32_t rank)
     return one_will_do && needs ? 1 : needs;
 }
 
-static trace_status add_link(struct search *search, uint32_t from, uint32_t to)
+static trace_status add_link(struct cycle_search *search, uint32_t from, uint32_t to)
 {
     TRACE_TRY(array_push(&search->links, (struct link){to, search->nodes[from].first_link}));
     search->nodes[from].first_link = search->links.count - 1;
     return TRACE_OK;
 }
 
-static trace_status link_nodes(struct search *search)
+static trace_status link_nodes(struct cycle_search *search)
 {
     const struct wait_graph *graph = search->graph;
     for (size_t node = 0; node < search->ranks + graph->sets.count; node++)
@@ -74,7 +74,7 @@ static trace_status link_nodes(struct search *search)
     return TRACE_OK;
 }
 
-static trace_status release(struct search *search)
+static trace_status release(struct cycle_search *search)
 {
     for (uint32_t rank = 0; rank < search->ranks; rank++)
         if (search->nodes[rank].missing == 0)
@@ -93,7 +93,7 @@ static trace_status release(struct search *search)
 }
 
 /* A member of the set that is not cleared, or NONE. Nobody is the answer to its own wildcard. */
-static uint32_t open_member(struct search *search, uint32_t number, uint32_t waiting)
+static uint32_t open_member(struct cycle_search *search, uint32_t number, uint32_t waiting)
 {
     const struct rank_set *set = &search->graph->sets.items[number];
     struct node *node = &search->nodes[search->ranks + number];
@@ -107,7 +107,7 @@ static uint32_t open_member(struct search *search, uint32_t number, uint32_t wai
     return NONE;
 }
 
-static uint32_t next_awaited(struct search *search, uint32_t rank)
+static uint32_t next_awaited(struct cycle_search *search, uint32_t rank)
 {
     struct node *node = &search->nodes[rank];
     for (; node->cursor < search->graph->waiters.items[rank].end_need; node->cursor++) {
@@ -119,7 +119,7 @@ static uint32_t next_awaited(struct search *search, uint32_t rank)
 }
 
 /* The cycle is the path from `first` on. It is given from its lowest rank. */
-static trace_status keep_cycle(const struct search *search, uint32_t first, struct hang *hang)
+static trace_status keep_cycle(const struct cycle_search *search, uint32_t first, struct hang *hang)
 {
     const uint32_t *cycle = search->stack.items;
     while (*cycle != first)
@@ -132,7 +132,7 @@ static trace_status keep_cycle(const struct search *search, uint32_t first, stru
     return TRACE_OK;
 }
 
-static trace_status search_from(struct search *search, uint32_t start, struct hang *hang)
+static trace_status search_from(struct cycle_search *search, uint32_t start, struct hang *hang)
 {
     TRACE_TRY(array_push(&search->stack, start));
     while (search->stack.count) {
@@ -151,7 +151,7 @@ static trace_status search_from(struct search *search, uint32_t start, struct ha
     return TRACE_OK;
 }
 
-static trace_status find_cycle(struct search *search, struct hang *hang)
+static trace_status find_cycle(struct cycle_search *search, struct hang *hang)
 {
     TRACE_TRY(link_nodes(search));
     TRACE_TRY(release(search));
@@ -166,9 +166,9 @@ static trace_status find_cycle(struct search *search, struct hang *hang)
 
 trace_status graph_find_deadlock(const struct wait_graph *graph, struct hang *hang)
 {
-    struct search search = {.graph = graph, .ranks = graph->waiters.count};
-    search.nodes = calloc(search.ranks + graph->sets.count + 1, sizeof *search.nodes);
-    trace_status status = search.nodes ? find_cycle(&search, hang) : trace_no_memory();
+    struct cycle_search search = {.graph = graph, .ranks = graph->waiters.count};
+    TRACE_TRY(allocate_items(search.nodes, search.ranks + graph->sets.count));
+    trace_status status = find_cycle(&search, hang);
     free(search.nodes);
     array_free(&search.links);
     array_free(&search.stack);

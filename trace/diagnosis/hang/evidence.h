@@ -6,7 +6,17 @@
 #define MPITRACE_DIAGNOSIS_HANG_EVIDENCE_H
 
 #include "trace/base/order.h"
-#include "trace/diagnosis/hang/stop.h"
+#include "trace/diagnosis/hang/hang.h"
+
+/* Where a rank stopped. */
+struct stop {
+    enum rank_state state;
+    uint32_t site;
+    uint64_t since;
+    bool other_threads;    /* that use MPI, are outside it, and may still act */
+    bool open_receives;    /* posted, for a sender that the trace does not name */
+    bool open_collectives; /* posted, on a communicator that the trace does not name */
+};
 
 /*
  * Collectives are matched in the order of their series. That is their communicator or, since an
@@ -42,6 +52,9 @@ struct evidence {
     ARRAY(struct unreceived) unreceived;
     ARRAY(struct hang_arrival) arrivals;
 };
+
+/* For a rank of this member. */
+struct stop stop_find(const struct model *model, uint32_t rank);
 
 /* Whether some rank did not finish. Collective. */
 bool evidence_exists(const struct team *team, const struct model *model);

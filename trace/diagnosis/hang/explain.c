@@ -1,26 +1,13 @@
 /* What the wait graph means, in plain words. */
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "trace/diagnosis/hang/graph.h"
 #include "trace/diagnosis/place.h"
 
-enum { STEPS_TOLD = 4, CULPRITS_TOLD = 3 };
+enum { STEPS_SHOWN = 4, CAUSES_SHOWN = 3 };
 
-static trace_status __attribute__((format(printf, 2, 3)))
-say(struct hang *hang, const char *format, ...)
-{
-    TRACE_TRY(array_reserve(&hang->explanation, hang->explanation.count + 1));
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&hang->explanation.items[hang->explanation.count], format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return trace_no_memory();
-    hang->explanation.count++;
-    return TRACE_OK;
-}
+#define say(hang, ...) texts_append(&(hang)->explanation, __VA_ARGS__)
 
 static struct words comm_words(const struct model *model, uint32_t comm)
 {
@@ -36,9 +23,8 @@ static trace_status side_words(const struct wait_graph *graph, const struct hang
     const struct evidence *evidence = graph->evidence;
 
     size_t end = evidence_first_arrival(evidence, like->series, like->sequence + 1);
-    uint32_t *ranks = malloc(evidence->arrivals.count * sizeof *ranks), count = 0;
-    if (!ranks)
-        return trace_no_memory();
+    uint32_t *ranks, count = 0;
+    TRACE_TRY(allocate_items(ranks, evidence->arrivals.count));
     for (size_t i = evidence_first_arrival(evidence, like->series, like->sequence); i < end; i++) {
         const struct hang_arrival *arrival = &evidence->arrivals.items[i];
         if (arrival->site == like->site && arrival->root == like->root &&
@@ -97,12 +83,12 @@ static trace_status explain_deadlock(const struct wait_graph *graph, struct hang
 {
     const uint32_t *cycle = hang->deadlock.items;
     size_t length = hang->deadlock.count;
-    char steps[STEPS_TOLD * (sizeof(struct words) + 64)], *at = steps;
+    char steps[STEPS_SHOWN * (sizeof(struct words) + 64)], *at = steps;
     uint32_t site = hang->last_calls.items[cycle[0]].site;
     at += sprintf(at, "rank %" PRIu32 " waits in %s for %s", cycle[0],
                   place_call_words(graph->model, site).text,
                   length == 1 ? "itself" : words_ranks(&cycle[1], 1).text);
-    for (size_t i = 1; i < length && i < STEPS_TOLD; i++) {
+    for (size_t i = 1; i < length && i < STEPS_SHOWN; i++) {
         uint32_t previous_site = site;
         site = hang->last_calls.items[cycle[i]].site;
         at += sprintf(at, ", which waits %s%s for rank %" PRIu32,
@@ -111,7 +97,7 @@ static trace_status explain_deadlock(const struct wait_graph *graph, struct hang
                       cycle[(i + 1) % length]);
     }
     struct words rest = words_format(", and so on around %s", words_counted(length, "rank").text);
-    return say(hang, "Deadlock: %s%s.%s", steps, length > STEPS_TOLD ? rest.text : "",
+    return say(hang, "Deadlock: %s%s.%s", steps, length > STEPS_SHOWN ? rest.text : "",
                deadlock_remedy(graph, hang));
 }
 
@@ -172,7 +158,7 @@ static void mark_awaited(const struct wait_graph *graph, bool *awaited, bool *se
 static trace_status explain_groups(const struct wait_graph *graph, struct hang *hang,
                                    const bool *awaited, struct rank_set *causes)
 {
-    for (size_t i = 0, told = 0; i < hang->groups.count && told < CULPRITS_TOLD; i++) {
+    for (size_t i = 0, shown = 0; i < hang->groups.count && shown < CAUSES_SHOWN; i++) {
         const struct hang_group *group = &hang->groups.items[i];
         causes->ranks.count = 0;
         for (size_t at = 0; at < group->ranks.count; at++) {
@@ -180,7 +166,7 @@ static trace_status explain_groups(const struct wait_graph *graph, struct hang *
             if (is_cause(&hang->last_calls.items[rank], awaited[rank]))
                 TRACE_TRY(array_push(&causes->ranks, rank));
         }
-        told += causes->ranks.count > 0;
+        shown += causes->ranks.count > 0;
         TRACE_TRY(causes->ranks.count ? explain_causes(graph, hang, causes) : TRACE_OK);
     }
     return TRACE_OK;

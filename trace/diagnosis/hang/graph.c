@@ -24,14 +24,12 @@ static const struct stop *stop_of(const struct wait_graph *graph, uint32_t rank)
 static trace_status share_set(struct wait_graph *graph, uint64_t key, uint32_t *set,
                               struct rank_set **fresh)
 {
-    uint64_t known = map_get(&graph->shared_sets, key);
-    *set = known == MAP_ABSENT ? graph->sets.count : known;
-    *fresh = NULL;
-    if (known != MAP_ABSENT)
-        return TRACE_OK;
-    TRACE_TRY(array_push(&graph->sets, (struct rank_set){0}));
-    *fresh = &graph->sets.items[*set];
-    return map_put(&graph->shared_sets, key, *set);
+    size_t known = graph->sets.count;
+    struct rank_set *found;
+    TRY_KEYED_ITEM(found, &graph->sets, key, (struct rank_set){0});
+    *set = found - graph->sets.items;
+    *fresh = *set == known ? found : NULL;
+    return TRACE_OK;
 }
 
 static trace_status add_group(const struct wait_graph *graph, const struct group *group,
@@ -294,8 +292,7 @@ void graph_free(struct wait_graph *graph)
 {
     for (size_t i = 0; i < graph->sets.count; i++)
         array_free(&graph->sets.items[i].ranks);
-    array_free(&graph->sets);
+    keyed_free(&graph->sets);
     array_free(&graph->needs);
     array_free(&graph->waiters);
-    map_free(&graph->shared_sets);
 }

@@ -6,6 +6,7 @@
 #ifndef MPITRACE_DIAGNOSIS_HANG_GRAPH_H
 #define MPITRACE_DIAGNOSIS_HANG_GRAPH_H
 
+#include "trace/base/keyed_array.h"
 #include "trace/diagnosis/hang/evidence.h"
 
 struct rank_set {
@@ -30,8 +31,7 @@ struct wait_graph {
     struct evidence *evidence;
     ARRAY(struct waiter) waiters; /* by rank */
     ARRAY(struct need) needs;
-    ARRAY(struct rank_set) sets;
-    struct map shared_sets;
+    KEYED_ARRAY(struct rank_set) sets; /* only those that are shared have a key */
     const struct blocked_operation
         *mismatch; /* the first that is matched with a different collective; or NULL */
 };

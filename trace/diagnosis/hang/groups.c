@@ -144,7 +144,7 @@ static int rarest_first(const void *a, const void *b)
 {
     const struct hang_group *first = a, *second = b;
     if (first->ranks.count != second->ranks.count)
-        return first->ranks.count < second->ranks.count ? -1 : 1;
+        return COMPARE(first->ranks.count, second->ranks.count);
     return compare_indexes(first->ranks.items, second->ranks.items);
 }
 

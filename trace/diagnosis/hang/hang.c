@@ -136,10 +136,8 @@ void hang_free(struct hang *hang)
 {
     for (size_t i = 0; i < hang->groups.count; i++)
         array_free(&hang->groups.items[i].ranks);
-    for (size_t i = 0; i < hang->explanation.count; i++)
-        free(hang->explanation.items[i]);
     array_free(&hang->groups);
-    array_free(&hang->explanation);
+    texts_free(&hang->explanation);
     array_free(&hang->last_calls);
     array_free(&hang->deadlock);
     pool_free(&hang->lists);

@@ -55,7 +55,7 @@ struct hang {
     ARRAY(struct last_call) last_calls; /* by rank */
     ARRAY(struct hang_group) groups;    /* the rarest first: they are usually the cause */
     ARRAY(uint32_t) deadlock;           /* each waits for the next, and the last for the first */
-    ARRAY(char *) explanation;          /* paragraphs in plain words, the most telling first */
+    text_array explanation;             /* paragraphs in plain words, the most telling first */
     struct pool lists;
 };
 

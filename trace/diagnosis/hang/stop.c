@@ -1,4 +1,5 @@
-#include "trace/diagnosis/hang/stop.h"
+/* Where a rank stopped, going by its threads and by how its process ended. */
+#include "trace/diagnosis/hang/evidence.h"
 
 /* A thread that is still in a call stands for the rank, or else the last to leave one. */
 static const struct timeline *representative_thread(const struct model *model, uint32_t rank,

@@ -84,7 +84,7 @@ static void print_line(const struct report *report, struct printer *printer, con
     if (text && line->source->state == SOURCE_FOUND)
         shown = without_tabs(text + strspn(text, " \t"));
     printer_row(printer, value_text(place_words(place).text), value_text(place.caller),
-                value_text(place.file), value_if(place.line, value_integer(place.line)),
+                value_text(place.file), value_line(place.line),
                 value_sampled(report, line->row->self), value_sample_share(report, line->row->self),
                 value_text(place.module), value_text(place.offset),
                 value_if(place.line, value_text(states[line->source->state])), value_text(text),

@@ -32,7 +32,7 @@ static void print_row(const struct report *report, struct printer *printer, cons
                 value_if(in_full, value_sampled(report, spread_least(report, row->self))),
                 value_sampled(report, row->self.most), value_most_rank(row->self),
                 value_balance(report, row->self), value_name(region->file),
-                value_if(region->line, value_integer(region->line)));
+                value_line(region->line));
 }
 
 static void print(const struct report *report, struct printer *printer)

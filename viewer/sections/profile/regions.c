@@ -53,8 +53,7 @@ static void print_row(const struct report *report, struct printer *printer, cons
     printer_row(
         printer, value_text(region->name), value_integer(row->calls + placed * row->unrecorded),
         value_ticks(report, row->ticks), value_ticks(report, row->self),
-        value_of_mpi(report, value_ticks(report, row->mpi)),
-        value_if(in_full, value_of_mpi(report, value_ticks(report, row->wait))),
+        value_mpi_ticks(report, row->mpi), value_if(in_full, value_mpi_ticks(report, row->wait)),
         value_real(efficiency.parallel), value_real(efficiency.load_balance),
         value_real(efficiency.communication),
         value_if(in_full, value_ticks(report, row->compute.most)),
@@ -63,7 +62,7 @@ static void print_row(const struct report *report, struct printer *printer, cons
         value_if(placed && (row->unrecorded || !printer->format->for_people),
                  value_integer(row->unrecorded)),
         value_text(kind_name(region->kind)), value_if(in_full, value_region(report, row->parent)),
-        value_name(region->file), value_if(region->line, value_integer(region->line)));
+        value_name(region->file), value_line(region->line));
 }
 
 static void print(const struct report *report, struct printer *printer)
@@ -104,11 +103,10 @@ static void print_step(const struct report *report, struct printer *printer, con
     printer_row(printer, value_region(report, row->region), value_integer(row->number),
                 value_moment(report, row->begin), value_moment(report, row->end),
                 value_ticks(report, row->longest_stay), value_integer(row->compute.ranks),
-                value_ticks(report, row->compute.sum),
-                value_of_mpi(report, value_ticks(report, row->mpi)),
-                value_of_mpi(report, value_ticks(report, row->wait)),
-                value_real(efficiency.parallel), value_real(efficiency.load_balance),
-                value_real(efficiency.communication), value_most_rank(row->compute));
+                value_ticks(report, row->compute.sum), value_mpi_ticks(report, row->mpi),
+                value_mpi_ticks(report, row->wait), value_real(efficiency.parallel),
+                value_real(efficiency.load_balance), value_real(efficiency.communication),
+                value_most_rank(row->compute));
 }
 
 static void print_steps(const struct report *report, struct printer *printer)

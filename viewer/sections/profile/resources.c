@@ -51,24 +51,6 @@ static void print_summary(const struct profile *profile, struct printer *printer
                   words_seconds(sums[RESOURCE_CPU_TIME] / 1e9).text, io.text);
 }
 
-/* Ranks that sleep also use little CPU, but are seldom preempted. */
-static void print_contention(const struct report *report, struct printer *printer)
-{
-    const double little_use = 0.75, many_switches = 20, shortest_run = 0.5;
-    const struct profile *profile = &report->results.profile;
-    double run = model_seconds(&report->model, report->results.run_ticks), use = 0, switches = 0;
-    for (size_t i = 0; i < profile->resources.count; i++) {
-        const double *used = profile->resources.items[i].in_run;
-        use += used[RESOURCE_CPU_TIME] / 1e9 / run / profile->resources.count;
-        switches += used[RESOURCE_SWITCHES] / run / profile->resources.count;
-    }
-    if (run >= shortest_run && use < little_use && switches >= many_switches)
-        printer_prose(printer, PROSE_PLAIN, "Note:",
-                      "a rank has a CPU for only %s of the run, and is preempted %.0f times a "
-                      "second. If something else used the cores, trace again on an exclusive node.",
-                      words_percent(use).text, switches);
-}
-
 static void print(const struct report *report, struct printer *printer)
 {
     const struct profile *profile = &report->results.profile;
@@ -76,7 +58,12 @@ static void print(const struct report *report, struct printer *printer)
         print_summary(profile, printer);
     else
         section_table(report, printer, &table, &profile->resources, NULL, print_row);
-    print_contention(report, printer);
+    struct contention contention = findings_contention(&report->model, &report->results);
+    if (contention.suspected)
+        printer_prose(printer, PROSE_PLAIN, "Note:",
+                      "a rank has a CPU for only %s of the run, and is preempted %.0f times a "
+                      "second. If something else used the cores, trace again on an exclusive node.",
+                      words_percent(contention.cpu_share).text, contention.switches_a_second);
 }
 
 const struct section section_resources = {"resources",

@@ -31,7 +31,7 @@ struct affinity_class {
     double cpu_seconds, switches;
 };
 
-struct member {
+struct bound_rank {
     uint32_t host;
     const char *list;
     const struct resource_row *row;
@@ -47,7 +47,7 @@ struct crowd {
 
 struct affinities {
     struct diagnosis *diagnosis;
-    ARRAY(struct member) members;         /* by host and affinity */
+    ARRAY(struct bound_rank) ranks;       /* by host and affinity */
     ARRAY(struct affinity_class) classes; /* of the current host */
     struct crowd worst;
     uint32_t hosts; /* that are crowded */
@@ -115,12 +115,12 @@ static void blame_within(const struct affinities *affinities, const struct cpus 
                          size_t end)
 {
     for (size_t i = first, class = 0; i < end && class < affinities->classes.count; i++) {
-        const struct member *member = &affinities->members.items[i];
-        if (member->list != affinities->classes.items[class].list)
+        const struct bound_rank *rank = &affinities->ranks.items[i];
+        if (rank->list != affinities->classes.items[class].list)
             class ++;
         if (class < affinities->classes.count &&
             lies_within(&affinities->classes.items[class].cpus, cpus))
-            affinities->diagnosis->blame[member->row->rank] = 1;
+            affinities->diagnosis->blame[rank->row->rank] = 1;
     }
 }
 
@@ -129,20 +129,20 @@ static trace_status form_classes(struct affinities *affinities, size_t first, si
 {
     affinities->classes.count = 0;
     for (size_t i = first; i < end; i++) {
-        const struct member *member = &affinities->members.items[i];
-        if (i == first || member->list != member[-1].list) {
+        const struct bound_rank *rank = &affinities->ranks.items[i];
+        if (i == first || rank->list != rank[-1].list) {
             if (affinities->classes.count == MOST_AFFINITIES)
                 break;
-            struct affinity_class class = {.host = member->host, .list = member->list};
+            struct affinity_class class = {.host = rank->host, .list = rank->list};
             parse_cpus(class.list, &class.cpus);
             CPU_OR_S(sizeof *all, all->bits, all->bits, class.cpus.bits);
             TRACE_TRY(array_push(&affinities->classes, class));
         }
         struct affinity_class *class = &affinities->classes.items[affinities->classes.count - 1];
         class->ranks++;
-        class->threads += member->row->threads;
-        class->cpu_seconds += member->row->in_run[RESOURCE_CPU_TIME] / 1e9;
-        class->switches += member->row->in_run[RESOURCE_SWITCHES];
+        class->threads += rank->row->threads;
+        class->cpu_seconds += rank->row->in_run[RESOURCE_CPU_TIME] / 1e9;
+        class->switches += rank->row->in_run[RESOURCE_SWITCHES];
     }
     return TRACE_OK;
 }
@@ -171,9 +171,9 @@ static trace_status check_host(struct affinities *affinities, size_t first, size
     return TRACE_OK;
 }
 
-static int compare_members(const void *left, const void *right)
+static int compare_ranks(const void *left, const void *right)
 {
-    const struct member *a = left, *b = right;
+    const struct bound_rank *a = left, *b = right;
     int order = a->host != b->host ? COMPARE(a->host, b->host) : strcmp(a->list, b->list);
     return order ? order : COMPARE(a->row, b->row);
 }
@@ -184,15 +184,15 @@ static trace_status find_crowded_hosts(struct affinities *affinities)
     const struct profile *profile = &affinities->diagnosis->results->profile;
     for (size_t i = 0; i < profile->resources.count; i++) {
         const struct resource_row *row = &profile->resources.items[i];
-        struct member member = {defs->ranks.items[row->rank].host,
-                                definitions_property(defs, row->rank, PROPERTY_CPUS), row};
-        if (member.list && parse_cpus(member.list, &(struct cpus){0}))
-            TRACE_TRY(array_push(&affinities->members, member));
+        struct bound_rank rank = {defs->ranks.items[row->rank].host,
+                                  definitions_property(defs, row->rank, PROPERTY_CPUS), row};
+        if (rank.list && parse_cpus(rank.list, &(struct cpus){0}))
+            TRACE_TRY(array_push(&affinities->ranks, rank));
     }
-    array_sort(&affinities->members, compare_members);
-    const struct member *members = affinities->members.items;
-    for (size_t first = 0, end = 0; first < affinities->members.count; first = end) {
-        while (end < affinities->members.count && members[end].host == members[first].host)
+    array_sort(&affinities->ranks, compare_ranks);
+    const struct bound_rank *ranks = affinities->ranks.items;
+    for (size_t first = 0, end = 0; first < affinities->ranks.count; first = end) {
+        while (end < affinities->ranks.count && ranks[end].host == ranks[first].host)
             end++;
         TRACE_TRY(check_host(affinities, first, end));
     }
@@ -231,9 +231,25 @@ trace_status find_crowding(struct diagnosis *diagnosis)
     struct affinities affinities = {.diagnosis = diagnosis};
     trace_status status =
         diagnosis->run >= SHORTEST_RUN ? find_crowded_hosts(&affinities) : TRACE_OK;
-    array_free(&affinities.members);
+    array_free(&affinities.ranks);
     array_free(&affinities.classes);
     return status == TRACE_OK && affinities.hosts
                ? describe(diagnosis, &affinities.worst, affinities.hosts)
                : status;
+}
+
+/* Ranks that sleep also use little CPU, but are seldom preempted. */
+struct contention findings_contention(const struct model *model, const struct results *results)
+{
+    const double little_use = 0.75, shortest_run = 0.5;
+    double run = model_seconds(model, results->run_ticks), use = 0, switches = 0;
+    size_t ranks = results->profile.resources.count;
+    for (size_t i = 0; i < ranks; i++) {
+        const double *used = results->profile.resources.items[i].in_run;
+        use += used[RESOURCE_CPU_TIME] / 1e9 / run / ranks;
+        switches += used[RESOURCE_SWITCHES] / run / ranks;
+    }
+    bool suspected =
+        run >= shortest_run && use < little_use && switches >= CONTENDED_SWITCHES_A_SECOND;
+    return (struct contention){suspected, use, switches};
 }

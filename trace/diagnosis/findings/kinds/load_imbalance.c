@@ -1,5 +1,5 @@
 /* Some ranks compute longer than the rest. At stake is what the longest has over the mean. */
-#include "trace/diagnosis/findings/excess.h"
+#include "trace/diagnosis/findings/diagnosis.h"
 
 /* Beyond this the others hardly run the code at all, and a ratio says little. */
 enum { LARGEST_RATIO = 100 };

@@ -13,17 +13,17 @@ static bool is_for_a_message(enum pattern pattern)
  */
 static const struct wait_row *main_wait_site(const struct results *results)
 {
-    const struct wait_row *telling = NULL;
+    const struct wait_row *heaviest = NULL;
     double most = 0;
     for (size_t i = 0; i < results->waits_by_site.count; i++) {
         const struct wait_row *row = &results->waits_by_site.items[i];
         double weight = (is_for_a_message(row->pattern) ? 3.0 : 1.0) * row->ticks;
         if (row->pattern != PATTERN_WRONG_ORDER && weight > most) {
             most = weight;
-            telling = row;
+            heaviest = row;
         }
     }
-    return telling;
+    return heaviest;
 }
 
 trace_status find_serialization(struct diagnosis *diagnosis)

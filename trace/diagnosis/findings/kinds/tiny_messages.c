@@ -2,8 +2,6 @@
  * So many small messages that MPI's cost for each is what counts. At stake is their part of the
  * time in transfer, reckoning that a message costs as much as a few kilobytes.
  */
-#include <string.h>
-
 #include "trace/diagnosis/findings/diagnosis.h"
 
 enum { TINY_BINS = 10, TINY_BELOW = 1 << (TINY_BINS - 1), BYTES_PER_MESSAGE = 8 << 10 };
@@ -19,7 +17,7 @@ static const struct call_row *busiest_poster(const struct diagnosis *diagnosis)
     uint64_t most = 0;
     for (size_t i = 0; i < diagnosis->results->sites.count; i++) {
         const struct call_row *row = &diagnosis->results->sites.items[i];
-        bool sends = strcasestr(site_region(diagnosis->model, row->site)->name, "send");
+        bool sends = site_region(diagnosis->model, row->site)->traits & TRAIT_SENDS;
         uint64_t weight = sends ? 4 * row->messages : row->messages;
         if (weight > most && row->bytes / row->messages < TINY_BELOW) {
             most = weight;
