@@ -1,6 +1,10 @@
 """mpitrace-view's command line, and the files that it leaves."""
+import base64
 import gzip
+import json
 import os
+import re
+import zlib
 from pathlib import Path
 
 import pytest
@@ -84,3 +88,15 @@ def test_refusals(halo, arguments, status, message):
     halo(2, 3)
     assert message in view(*arguments, status=status).stderr
     assert os.listdir() == ["halo"]
+
+
+def test_runaway_recursion_is_cut_to_a_fixed_depth():
+    trace = Trace(1)
+    for time in range(400):
+        trace[0].enter(1 + time, "deep")
+    trace[0].enter(500, "deepest")
+    view(trace.write(), "-o", "page.html")
+    block = re.search(r'id="meta">([^<]*)', Path("page.html").read_text())[1]
+    regions = json.loads(zlib.decompress(base64.b64decode(block)))["regions"]
+    assert regions[:-1] == [{"name": "deep", "parent": parent} for parent in range(-1, 256)]
+    assert regions[-1] == {"name": "deepest", "parent": 255}

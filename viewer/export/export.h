@@ -42,6 +42,13 @@ void export_unload(struct exported_trace *trace);
 
 uint64_t export_nanoseconds(const struct exported_trace *trace, uint64_t time);
 
+/* Both ends are rounded as by export_nanoseconds(), so that durations add up. */
+static inline uint64_t export_duration(const struct exported_trace *trace, uint64_t begin,
+                                       uint64_t ticks)
+{
+    return export_nanoseconds(trace, begin + ticks) - export_nanoseconds(trace, begin);
+}
+
 /* The part of the window in which a thread exists. Returns false if there is none. */
 bool export_thread_span(const struct exported_trace *trace, uint32_t location, uint64_t *begin,
                         uint64_t *end);

@@ -7,8 +7,8 @@
 
 #include "viewer/cli/cli.h"
 #include "viewer/cli/escape.h"
+#include "viewer/cli/text.h"
 #include "viewer/export/export.h"
-#include "viewer/export/text.h"
 
 struct json_writer {
     const struct exported_trace *trace;
@@ -53,9 +53,7 @@ static void put_string(struct json_writer *writer, const char *key, const char *
 
 static void put_microseconds(FILE *stream, const char *key, uint64_t nanoseconds)
 {
-    unsigned rest = nanoseconds % 1000;
-    text_number(stream, key, nanoseconds / 1000);
-    text_number(stream, rest < 10 ? ".00" : rest < 100 ? ".0" : ".", rest);
+    text_decimal(stream, key, nanoseconds, 1000);
 }
 
 static uint64_t moment(const struct json_writer *writer, uint64_t time)
@@ -148,8 +146,7 @@ static void write_call(struct json_writer *writer, uint32_t location, const stru
     put_operations(writer, rank, index);
     if (call->wait != NONE) {
         put_microseconds(writer->stream, ",\"wait_us\":",
-                         moment(writer, call->enter + call_waiting(rank, call)) -
-                             moment(writer, call->enter));
+                         export_duration(writer->trace, call->enter, call_waiting(rank, call)));
         put_string(writer, ",\"pattern\":", pattern_name(call->pattern));
     }
     if (site->context != NONE) {

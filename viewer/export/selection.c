@@ -41,11 +41,10 @@ bool rank_list_is_valid(const char *list)
 
 trace_status selection_make(const char *list, uint32_t ranks, struct selection *selection)
 {
-    *selection = (struct selection){.ranks = calloc((size_t)ranks + 1, sizeof(uint32_t)),
-                                    .number = calloc((size_t)ranks + 1, sizeof(uint32_t))};
+    *selection = (struct selection){0};
+    TRACE_TRY(allocate_items(selection->ranks, ranks));
+    TRACE_TRY(allocate_items(selection->number, ranks));
     uint32_t *number = selection->number;
-    if (!selection->ranks || !number)
-        return trace_no_memory();
     uint64_t first, last;
     for (const char *at = list; at && read_range(&at, &first, &last);) {
         if (last >= ranks)

@@ -1,40 +1,22 @@
 /* One table as comma-separated values, under a line of its keys. */
-#include <inttypes.h>
 #include <string.h>
 
-#include "viewer/cli/escape.h"
+#include "viewer/cli/text.h"
 #include "viewer/printer/printer.h"
 
-/* printf() would take most of the time of a list of messages. */
-static void put_integer(uint64_t integer, int least_digits, FILE *stream)
-{
-    char digits[20], *first = digits + sizeof digits;
-    for (; integer || least_digits > 0; integer /= 10, least_digits--)
-        *--first = '0' + integer % 10;
-    fwrite_unlocked(first, 1, digits + sizeof digits - first, stream);
-}
-
-/* To the nanosecond. */
+/* To the nanosecond. printf() would take most of the time of a list of messages. */
 static void put_real(double real, FILE *stream)
 {
-    if (!(real >= 0 && real < 1e9)) {
+    if (real >= 0 && real < 1e9)
+        text_decimal(stream, "", llround(real * 1e9), 1000000000);
+    else
         fprintf(stream, "%.9f", real);
-        return;
-    }
-    uint64_t billionths = llround(real * 1e9);
-    put_integer(billionths / 1000000000, 1, stream);
-    putc_unlocked('.', stream);
-    put_integer(billionths % 1000000000, 9, stream);
 }
 
 /* A spreadsheet runs a cell that starts like a formula, unless an apostrophe stands before it. */
 static void put_text(struct printer *printer, const char *raw)
 {
-    byte_array *escaped = printer->state;
-    printer_check(printer, escape_text(raw, ESCAPE_CONTROLS, escaped));
-    if (printer->status != TRACE_OK)
-        return;
-    const char *text = (const char *)escaped->items, *start = text + strspn(text, " ");
+    const char *text = printer_escape(printer, raw), *start = text + strspn(text, " ");
     bool quoted = strpbrk(text, ",;\"") != NULL;
     if (quoted)
         putc_unlocked('"', printer->stream);
@@ -58,14 +40,14 @@ static void put_value(struct printer *printer, enum column_type type, const stru
     case COLUMN_ID:
     case COLUMN_COUNT:
     case COLUMN_BYTES:
-        put_integer(value->integer, 1, printer->stream);
+        text_number(printer->stream, "", value->integer);
         break;
     case COLUMN_FLAG:
         fputs(value->integer ? "true" : "false", printer->stream);
         break;
     case COLUMN_RANKS:
         for (size_t i = 0; i < value->ranks.count; i++)
-            fprintf(printer->stream, "%s%" PRIu32, i ? " " : "", value->ranks.items[i]);
+            text_number(printer->stream, i ? " " : "", value->ranks.items[i]);
         break;
     default:
         put_real(value->real, printer->stream);
@@ -96,20 +78,4 @@ static void csv_begin(struct printer *printer, const struct table *table)
     csv_row(printer, table, NULL);
 }
 
-static void csv_open(struct printer *printer)
-{
-    printer->state = calloc(1, sizeof(byte_array));
-    if (!printer->state)
-        printer_check(printer, trace_no_memory());
-}
-
-static void csv_close(struct printer *printer)
-{
-    byte_array *escaped = printer->state;
-    if (escaped)
-        array_free(escaped);
-    free(escaped);
-}
-
-const struct format format_csv = {
-    .name = "csv", .open = csv_open, .begin = csv_begin, .row = csv_row, .close = csv_close};
+const struct format format_csv = {.name = "csv", .begin = csv_begin, .row = csv_row};

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "trace/base/order.h"
+
 enum { SHADES = 4, SHADE_STEP = 4 };
 
 static const char CORNER[] = "from \\ to";
@@ -83,7 +85,7 @@ static void draw_cell(const struct printer *printer, bool used, double bytes, do
 static struct words bin_label(const struct heat_map *map, uint32_t bin)
 {
     uint32_t first = bin * map->ranks_per_bin, last = first + map->ranks_per_bin - 1;
-    last = last < map->ranks ? last : map->ranks - 1;
+    last = earlier(last, map->ranks - 1);
     return first == last ? words_format("%" PRIu32, first)
                          : words_format("%" PRIu32 "-%" PRIu32, first, last);
 }
@@ -119,7 +121,7 @@ void drawing_heat_map(const struct printer *printer, const struct heat_map *map)
     for (uint32_t from = 0; from < map->bins; from++) {
         margin = fmax(margin, strlen(bin_label(map, from).text));
         for (uint32_t to = 0; to < map->bins; to++)
-            most = map->bytes[from][to] > most ? map->bytes[from][to] : most;
+            most = later(most, map->bytes[from][to]);
     }
     draw_column_labels(printer, map, margin);
     for (uint32_t from = 0; from < map->bins; from++) {

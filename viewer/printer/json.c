@@ -9,7 +9,7 @@ enum { SCHEMA = 1 };
 /* Fifteen digits keep the nanoseconds of an eleven-day run, and print 0.1 as 0.1. */
 #define ENCODING (JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
 
-static json_t *encode_ranks(const uint32_t *ranks, size_t count)
+json_t *printer_json_ranks(const uint32_t *ranks, size_t count)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++)
@@ -35,7 +35,7 @@ static json_t *encode_value(enum column_type type, const struct value *value)
     case COLUMN_FLAG:
         return json_boolean(value->integer);
     case COLUMN_RANKS:
-        return encode_ranks(value->ranks.items, value->ranks.count);
+        return printer_json_ranks(value->ranks.items, value->ranks.count);
     default:
         return json_real(value->real);
     }

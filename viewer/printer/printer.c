@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <stdarg.h>
 
+#include "viewer/cli/escape.h"
+
 void printer_check(struct printer *printer, trace_status status)
 {
     if (printer->status == TRACE_OK)
@@ -19,7 +21,14 @@ trace_status printer_close(struct printer *printer)
 {
     if (printer->format->close)
         printer->format->close(printer);
+    array_free(&printer->escaped);
     return printer->status;
+}
+
+const char *printer_escape(struct printer *printer, const char *text)
+{
+    printer_check(printer, escape_text(text, ESCAPE_CONTROLS, &printer->escaped));
+    return printer->status == TRACE_OK ? (const char *)printer->escaped.items : "";
 }
 
 bool printer_shows(const struct printer *printer, const struct table *table)

@@ -156,7 +156,8 @@ struct printer {
     const struct table *tables[2]; /* those begun, outermost first */
     unsigned depth;
     uint64_t rows; /* of the innermost table, so far */
-    void *state;   /* the format's own */
+    byte_array escaped;
+    void *state; /* the format's own */
 };
 
 void printer_open(struct printer *printer);
@@ -164,6 +165,9 @@ trace_status printer_close(struct printer *printer);
 
 /* Keeps the first failure. */
 void printer_check(struct printer *printer, trace_status status);
+
+/* For a format: the text with its control characters escaped, valid until the next call. */
+const char *printer_escape(struct printer *printer, const char *text);
 
 /* Whether this format prints the table. Rows of one that it does not print are dropped. */
 bool printer_shows(const struct printer *printer, const struct table *table);
@@ -183,5 +187,8 @@ void printer_prose(struct printer *printer, enum prose_style style, const char *
 
 /* In text only. */
 void printer_heat_map(struct printer *printer, const struct heat_map *map);
+
+/* A list of ranks as the JSON format gives it, or NULL without memory. */
+struct json_t *printer_json_ranks(const uint32_t *ranks, size_t count);
 
 #endif

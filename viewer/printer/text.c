@@ -7,7 +7,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "viewer/cli/escape.h"
 #include "viewer/printer/drawing.h"
 
 enum { BATCH_ROWS = 1000, INDENT = 2, GAP = 2, WIDEST_PADDING = 72, NARROWEST_CUT = 16 };
@@ -19,7 +18,7 @@ struct text_cell {
 
 struct text_state {
     ARRAY(struct text_cell) cells;
-    byte_array texts, escaped;
+    byte_array texts;
     unsigned widths[TABLE_MAX_COLUMNS];
     bool shown[TABLE_MAX_COLUMNS];
     bool begun, has_header;
@@ -41,13 +40,6 @@ static const char *skip_columns(const char *text, unsigned columns)
     return text;
 }
 
-static const char *escape(struct printer *printer, const char *text)
-{
-    struct text_state *state = printer->state;
-    printer_check(printer, escape_text(text, ESCAPE_CONTROLS, &state->escaped));
-    return printer->status == TRACE_OK ? (const char *)state->escaped.items : "";
-}
-
 static void start_block(struct printer *printer)
 {
     struct text_state *state = printer->state;
@@ -60,7 +52,7 @@ static void put_heading(struct printer *printer, enum text_style style, const ch
 {
     start_block(printer);
     drawing_style(printer, style);
-    fputs(escape(printer, text), printer->stream);
+    fputs(printer_escape(printer, text), printer->stream);
     drawing_style(printer, STYLE_PLAIN);
 }
 
@@ -100,8 +92,9 @@ static void buffer_cell(struct printer *printer, const struct table_column *colu
     struct text_state *state = printer->state;
     value.known &= column->title != NULL;
     struct words figure = value.known ? figure_words(column->type, &value) : (struct words){"-"};
-    const char *text =
-        value.known && column->type == COLUMN_TEXT ? escape(printer, value.text) : figure.text;
+    const char *text = value.known && column->type == COLUMN_TEXT
+                           ? printer_escape(printer, value.text)
+                           : figure.text;
     printer_check(printer,
                   array_push(&state->cells, (struct text_cell){value, state->texts.count}));
     printer_check(printer, bytes_append(&state->texts, text, strlen(text) + 1));
@@ -323,7 +316,7 @@ static void text_prose(struct printer *printer, enum prose_style style, const ch
     }
     int margin = strlen(label) + (*label != '\0');
     unsigned room = fdim(printer->width, INDENT + margin);
-    for (const char *text = escape(printer, raw); *text; label = "") {
+    for (const char *text = printer_escape(printer, raw); *text; label = "") {
         size_t length = line_length(text, room);
         drawing_style(printer, style == PROSE_ASIDE ? STYLE_FAINT : STYLE_PLAIN);
         fprintf(printer->stream, "%*s%-*s%.*s", INDENT, "", margin, label, (int)length, text);
@@ -354,7 +347,6 @@ static void text_close(struct printer *printer)
         return;
     array_free(&state->cells);
     array_free(&state->texts);
-    array_free(&state->escaped);
     free(state);
 }
 

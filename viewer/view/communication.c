@@ -1,7 +1,7 @@
-#include "viewer/view/communication.h"
-
+/* Prepares a rank's communication for the page: messages, collectives and each call's bytes. */
 #include "trace/model/message.h"
 #include "trace/model/operation.h"
+#include "viewer/view/lanes.h"
 
 bool communication_message(const struct lanes *lanes, uint32_t rank, uint32_t end,
                            struct lane_message *message)
@@ -62,14 +62,14 @@ static trace_status add_collectives(const struct lanes *lanes, uint32_t number)
 {
     const struct definitions *defs = &lanes->model->defs;
     const struct rank *rank = model_rank(lanes->model, number);
-    struct call_collective *by_call = calloc(rank->calls.count + 1, sizeof *by_call);
-    if (!(lanes->communication[number].collectives = by_call))
-        return trace_no_memory();
+    struct rank_communication *own = &lanes->communication[number];
+    TRACE_TRY(allocate_items(own->collectives, rank->calls.count));
     for (uint32_t i = 0; i < rank->collectives.count; i++) {
         const struct collective *collective = &rank->collectives.items[i];
         bool alone = defs->groups.items[defs->comms.items[collective->comm].group].is_self;
         if (collective->done != NONE && !alone)
-            by_call[collective->done] = (struct call_collective){i, collective_number(rank, i) + 1};
+            own->collectives[collective->done] =
+                (struct call_collective){i, collective_number(rank, i) + 1};
     }
     return TRACE_OK;
 }

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "trace/base/workers.h"
-#include "viewer/view/communication.h"
 
 const char *const track_names[TRACK_COUNT] = {"mpi", "regions", "path", "samples"};
 
@@ -56,7 +55,7 @@ static trace_status add_calls(const struct lanes *lanes, const struct rank *rank
 
 typedef ARRAY(struct track_interval) interval_stack;
 
-/* Lets the innermost open visit have the time from `*now` until `until`. */
+/* Adds the piece of the innermost open visit from `*now` to `until`. */
 static trace_status advance(struct view_lane *lane, struct track_interval *open, uint64_t *now,
                             uint64_t until)
 {
@@ -84,7 +83,8 @@ static trace_status flatten_visits(const struct lanes *lanes, const struct timel
         if (outer)
             TRACE_TRY(advance(lane, outer, &now, lanes_time(lanes, visit->enter)));
         now = later(now, lanes_time(lanes, visit->enter));
-        uint32_t node = names_region_node(&lanes->names, outer ? outer->what : NONE, visit->region);
+        uint32_t node =
+            call_tree_child(&lanes->names.regions, outer ? outer->what : NONE, visit->region);
         struct track_interval opened = {
             .end = lanes_time(lanes, visit->leave), .what = node, .source = i, .calls = 1};
         TRACE_TRY(array_push(open, opened));
@@ -100,7 +100,7 @@ static trace_status add_samples(const struct lanes *lanes, const struct rank *ra
     for (size_t i = 0; i < timeline->samples.count; i++) {
         const struct sample *sample = &timeline->samples.items[i];
         uint64_t time = lanes_time(lanes, sample->time);
-        uint32_t frame = sample->context == NONE ? NONE : lanes->names.frame_of[sample->context];
+        uint32_t frame = call_tree_context(&lanes->names.frames, sample->context);
         if (frame != NONE && !sample_call(rank, timeline, sample, &hint))
             TRACE_TRY(array_push(&lane->tracks[TRACK_SAMPLES],
                                  (struct track_interval){time, time, frame, .calls = 1}));
@@ -109,20 +109,16 @@ static trace_status add_samples(const struct lanes *lanes, const struct rank *ra
 }
 
 static trace_status add_readings(const struct lanes *lanes, const struct timeline *timeline,
-                                 struct view_lane *lane, struct map *series_of)
+                                 struct view_lane *lane)
 {
     for (size_t i = 0; i < timeline->readings.count; i++) {
         const struct reading *reading = &timeline->readings.items[i];
-        uint64_t series = map_get(series_of, reading->metric);
-        if (series == MAP_ABSENT) {
-            uint32_t counter = lanes->names.counters.number_of[reading->metric];
-            series = lane->series.count;
-            TRACE_TRY(array_push(&lane->series, (struct series){.counter = counter}));
-            TRACE_TRY(map_put(series_of, reading->metric, series));
-        }
+        uint32_t counter = lanes->names.counters.number_of[reading->metric];
+        struct series *series;
+        TRY_KEYED_ITEM(series, &lane->series, counter, (struct series){.counter = counter});
         double value = reading_value(lanes->model, reading);
         if (isfinite(value))
-            TRACE_TRY(array_push(&lane->series.items[series].points,
+            TRACE_TRY(array_push(&series->points,
                                  (struct series_point){lanes_time(lanes, reading->time), value}));
     }
     return TRACE_OK;
@@ -139,13 +135,10 @@ static trace_status build_lane(const struct lanes *lanes, const struct rank *ran
     }
     TRACE_TRY(add_calls(lanes, rank, timeline, lane));
     TRACE_TRY(add_samples(lanes, rank, timeline, lane));
+    TRACE_TRY(add_readings(lanes, timeline, lane));
     interval_stack open = {0};
-    struct map series_of = {0};
     trace_status status = flatten_visits(lanes, timeline, lane, &open);
-    if (status == TRACE_OK)
-        status = add_readings(lanes, timeline, lane, &series_of);
     array_free(&open);
-    map_free(&series_of);
     return status;
 }
 
@@ -176,12 +169,9 @@ static trace_status add_critical_path(const struct lanes *lanes, const struct re
 trace_status lanes_build(const struct model *model, const struct results *results, unsigned threads,
                          struct lanes *lanes)
 {
-    *lanes = (struct lanes){.model = model,
-                            .items = calloc(model->defs.locations.count, sizeof(struct view_lane)),
-                            .communication =
-                                calloc(model->defs.ranks.count, sizeof(struct rank_communication))};
-    if (!lanes->items || !lanes->communication)
-        return trace_no_memory();
+    *lanes = (struct lanes){.model = model};
+    TRACE_TRY(allocate_items(lanes->items, model->defs.locations.count));
+    TRACE_TRY(allocate_items(lanes->communication, model->defs.ranks.count));
     TRACE_TRY(names_build(model, &lanes->names));
     TRACE_TRY(workers_run(threads, model->defs.ranks.count, build_rank, lanes));
     return add_critical_path(lanes, results);
@@ -195,7 +185,7 @@ void lanes_free(struct lanes *lanes)
             array_free(&lane->tracks[track]);
         for (size_t series = 0; series < lane->series.count; series++)
             array_free(&lane->series.items[series].points);
-        array_free(&lane->series);
+        keyed_free(&lane->series);
     }
     for (size_t rank = 0; lanes->communication && rank < lanes->model->defs.ranks.count; rank++) {
         array_free(&lanes->communication[rank].sent);

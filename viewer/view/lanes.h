@@ -49,7 +49,7 @@ struct view_lane {
     uint32_t location;                /* the model's */
     uint64_t first_event, last_event; /* "born" and "died" in the page's data */
     ARRAY(struct track_interval) tracks[TRACK_COUNT];
-    ARRAY(struct series) series;
+    KEYED_ARRAY(struct series) series; /* by counter */
 };
 
 /* A message between two lanes. */
@@ -93,6 +93,13 @@ struct index_range {
 trace_status lanes_build(const struct model *model, const struct results *results, unsigned threads,
                          struct lanes *lanes);
 void lanes_free(struct lanes *lanes);
+
+/* The step of lanes_build() that follows once a rank's lanes have their calls. */
+trace_status communication_build(const struct lanes *lanes, uint32_t rank);
+
+/* The message of one of a rank's ends. Returns whether its send is in the trace. */
+bool communication_message(const struct lanes *lanes, uint32_t rank, uint32_t end,
+                           struct lane_message *message);
 
 /* A time of the model's, as the page counts it. */
 static inline uint64_t lanes_time(const struct lanes *lanes, uint64_t time)

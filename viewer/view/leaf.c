@@ -1,5 +1,4 @@
 /* The tables of a leaf. An interval that crosses leaves is in each of them, whole. */
-#include "viewer/view/communication.h"
 #include "viewer/view/tile_table.h"
 #include "viewer/view/tiles.h"
 

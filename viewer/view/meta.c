@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "config.h"
+#include "trace/base/order.h"
 #include "trace/diagnosis/place.h"
 #include "viewer/cli/escape.h"
 
-/* The page draws a few ranks' waits; the groups' words tell the rest. */
+/* The page draws so many of the ranks that one waits for. Its group's text gives the rest. */
 enum { MOST_AWAITED = 12 };
 
 struct meta_input {
@@ -25,18 +26,6 @@ static json_t *list(const struct meta_input *input, size_t count, item_encoder *
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++) {
         if (json_array_append_new(array, encode(input, i)) != 0) {
-            json_decref(array);
-            return NULL;
-        }
-    }
-    return array;
-}
-
-static json_t *numbers(const uint32_t *items, size_t count)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < count; i++) {
-        if (json_array_append_new(array, json_integer(items[i])) != 0) {
             json_decref(array);
             return NULL;
         }
@@ -179,8 +168,9 @@ static json_t *encode_hang_group(const struct meta_input *input, size_t index)
 {
     const struct hang *hang = &input->report->hang;
     const struct hang_group *group = &hang->groups.items[index];
-    return json_pack("{so so si so}", "ranks", numbers(group->ranks.items, group->ranks.count),
-                     "state", text(group->state.text), "site",
+    return json_pack("{so so si so}", "ranks",
+                     printer_json_ranks(group->ranks.items, group->ranks.count), "state",
+                     text(group->state.text), "site",
                      (int)hang->last_calls.items[group->ranks.items[0]].site, "waitsFor",
                      text(group->waits_for.text));
 }
@@ -188,9 +178,9 @@ static json_t *encode_hang_group(const struct meta_input *input, size_t index)
 static json_t *encode_last_call(const struct meta_input *input, size_t rank)
 {
     const struct last_call *call = &input->report->hang.last_calls.items[rank];
-    size_t listed = call->listed < MOST_AWAITED ? call->listed : MOST_AWAITED;
+    size_t listed = earlier(call->listed, MOST_AWAITED);
     return json_pack("{sI sb so}", "since", moment(input, call->since), "blocked", call->blocked,
-                     "waitsFor", numbers(call->waits_for, listed));
+                     "waitsFor", printer_json_ranks(call->waits_for, listed));
 }
 
 static json_t *encode_hang(const struct meta_input *input)
@@ -200,7 +190,7 @@ static json_t *encode_hang(const struct meta_input *input)
         return json_null();
     return json_pack("{sb so so so so}", "running", hang->running, "explanation",
                      list(input, hang->explanation.count, encode_paragraph), "deadlock",
-                     numbers(hang->deadlock.items, hang->deadlock.count), "groups",
+                     printer_json_ranks(hang->deadlock.items, hang->deadlock.count), "groups",
                      list(input, hang->groups.count, encode_hang_group), "lastCalls",
                      list(input, hang->last_calls.count, encode_last_call));
 }

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "trace/base/order.h"
 #include "trace/diagnosis/words.h"
 #include "viewer/cli/cli.h"
 #include "viewer/cli/output.h"
@@ -36,7 +37,7 @@ static void put_base64(const uint8_t *data, size_t size, FILE *stream)
     enum { PIECE = 3 * 4096 };
     char text[PIECE / 3 * 4 + 1];
     for (size_t at = 0; at < size; at += PIECE) {
-        int length = b64_ntop(data + at, size - at < PIECE ? size - at : PIECE, text, sizeof text);
+        int length = b64_ntop(data + at, earlier(size - at, PIECE), text, sizeof text);
         fwrite(text, 1, length, stream);
     }
 }
@@ -137,9 +138,8 @@ static void put_page(const struct page *page, const struct page_layout *layout, 
 static trace_status write_files(const struct page *page, const struct page_layout *layout)
 {
     size_t count = layout->folder ? page->tree.count - layout->embedded : 0;
-    struct output *outputs = calloc(count + 1, sizeof *outputs);
-    if (!outputs)
-        return trace_no_memory();
+    struct output *outputs;
+    TRACE_TRY(allocate_items(outputs, 1 + count));
     trace_status status = output_open(&outputs[0], page->path);
     if (status == TRACE_OK) {
         put_page(page, layout, outputs[0].stream);

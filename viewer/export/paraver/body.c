@@ -109,11 +109,9 @@ static trace_status write_range(void *context, size_t index, unsigned worker)
     struct prv_body *body = context;
     struct task_range *range = &body->ranges[index];
     range->buffer.text.count = range->steps.count = 0;
-    for (uint32_t task = range->first_task; task < range->end_task; task++) {
-        const struct process *process = process_of(body->paraver, task);
-        for (uint32_t i = 0; i < process->locations; i++)
-            TRACE_TRY(write_thread(body, range, &body->threads[process->first_location + i]));
-    }
+    for (uint32_t task = range->first_task; task < range->end_task; task++)
+        RANK_EACH_LOCATION (location, body->paraver->defs, body->trace->selection.ranks[task])
+            TRACE_TRY(write_thread(body, range, &body->threads[location]));
     return TRACE_OK;
 }
 
@@ -175,6 +173,10 @@ static trace_status write_slice(struct prv_body *body)
 
 static trace_status write_body(struct prv_body *body)
 {
+    TRACE_TRY(allocate_items(body->threads, body->paraver->defs->locations.count));
+    TRACE_TRY(allocate_items(body->operations, body->trace->selection.count));
+    if (!(body->ranges = array_allocate_aligned(body->range_count, sizeof *body->ranges)))
+        return trace_no_memory();
     TRACE_TRY(workers_run(body->workers, body->range_count, start_range, body));
     for (const struct task_range *range = body->ranges; range < body->ranges + body->range_count;
          range++)
@@ -213,17 +215,8 @@ trace_status paraver_write_body(struct paraver *paraver, unsigned workers, FILE 
 {
     size_t tasks = paraver->trace.selection.count;
     size_t ranges = clamped((uint64_t)workers * RANGES_PER_WORKER, 1, earlier(tasks, UINT16_MAX));
-    struct prv_body body = {paraver,
-                            &paraver->trace,
-                            stream,
-                            workers,
-                            .threads =
-                                calloc(paraver->defs->locations.count + 1, sizeof *body.threads),
-                            .operations = calloc(tasks + 1, sizeof *body.operations),
-                            .ranges = array_allocate_aligned(ranges, sizeof *body.ranges),
-                            .range_count = ranges};
-    trace_status status =
-        body.threads && body.operations && body.ranges ? write_body(&body) : trace_no_memory();
+    struct prv_body body = {paraver, &paraver->trace, stream, workers, .range_count = ranges};
+    trace_status status = write_body(&body);
     for (size_t i = 0; status == TRACE_OK && i < ranges; i++) {
         paraver->caller_frames = later(paraver->caller_frames, body.ranges[i].buffer.caller_frames);
         paraver->sample_frames = later(paraver->sample_frames, body.ranges[i].buffer.sample_frames);

@@ -1,8 +1,8 @@
 /* The .pcf, which names the numbers in the records. */
 #include <inttypes.h>
 
+#include "viewer/cli/text.h"
 #include "viewer/export/paraver/paraver.h"
-#include "viewer/export/text.h"
 
 /* Paraver's usual names and colours, by number. */
 static const struct {

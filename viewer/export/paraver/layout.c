@@ -2,8 +2,8 @@
 #include <time.h>
 
 #include "trace/base/order.h"
+#include "viewer/cli/text.h"
 #include "viewer/export/paraver/paraver.h"
-#include "viewer/export/text.h"
 
 /* A host. Only those of selected ranks have CPUs, and a number. */
 struct prv_node {
@@ -22,11 +22,9 @@ static uint32_t place_threads(struct paraver *paraver, struct prv_node *nodes, u
         nodes[host].last_cpu = *cpus;
         *cpus += nodes[host].cpus;
     }
-    for (uint32_t task = 0; task < tasks; task++) {
-        const struct process *process = process_of(paraver, task);
-        for (uint32_t i = 0; i < process->locations; i++)
-            paraver->cpus[process->first_location + i] = ++nodes[process->host].last_cpu;
-    }
+    for (uint32_t task = 0; task < tasks; task++)
+        RANK_EACH_LOCATION (location, paraver->defs, paraver->trace.selection.ranks[task])
+            paraver->cpus[location] = ++nodes[process_of(paraver, task)->host].last_cpu;
     return count;
 }
 
@@ -132,9 +130,8 @@ static trace_status write_rows(const struct paraver *paraver, const struct prv_n
 
 trace_status paraver_write_layout(struct paraver *paraver, FILE *records, FILE *rows)
 {
-    struct prv_node *nodes = calloc(paraver->defs->hosts.count + 1, sizeof *nodes);
-    if (!nodes)
-        return trace_no_memory();
+    struct prv_node *nodes;
+    TRACE_TRY(allocate_items(nodes, paraver->defs->hosts.count));
     uint32_t cpus, node_count = place_threads(paraver, nodes, &cpus);
     write_header(paraver, nodes, node_count, records);
     trace_status status = write_rows(paraver, nodes, node_count, cpus, rows);

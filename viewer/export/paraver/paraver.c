@@ -36,15 +36,12 @@ static trace_status prepare(struct paraver *paraver)
 {
     const struct definitions *defs = paraver->defs = &paraver->trace.model.defs;
     paraver->trace.zero = later(paraver->trace.zero, paraver->trace.model.from);
-    paraver->calls = calloc(defs->regions.count + 1, sizeof *paraver->calls);
-    paraver->metric_types = calloc(defs->metrics.count + 1, sizeof *paraver->metric_types);
-    paraver->cpus = calloc(defs->locations.count + 1, sizeof *paraver->cpus);
-    paraver->comm_ids = calloc(defs->comms.count + 1, sizeof *paraver->comm_ids);
-    paraver->used_regions = calloc(defs->regions.count + 1, sizeof(atomic_bool));
-    paraver->used_contexts = calloc(defs->contexts.count + 1, sizeof(atomic_bool));
-    if (!paraver->calls || !paraver->metric_types || !paraver->cpus || !paraver->comm_ids ||
-        !paraver->used_regions || !paraver->used_contexts)
-        return trace_no_memory();
+    TRACE_TRY(allocate_items(paraver->calls, defs->regions.count));
+    TRACE_TRY(allocate_items(paraver->metric_types, defs->metrics.count));
+    TRACE_TRY(allocate_items(paraver->cpus, defs->locations.count));
+    TRACE_TRY(allocate_items(paraver->comm_ids, defs->comms.count));
+    TRACE_TRY(allocate_items(paraver->used_regions, defs->regions.count));
+    TRACE_TRY(allocate_items(paraver->used_contexts, defs->contexts.count));
     for (size_t i = 0; i < defs->regions.count; i++)
         paraver->calls[i] = numbering_of_call(defs, i);
     for (size_t i = 0; i < defs->metrics.count; i++)

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "trace/base/order.h"
-#include "viewer/export/text.h"
+#include "viewer/cli/text.h"
 
 /* Returns where to put up to 64 bytes, or NULL without memory. */
 static inline char *room(struct prv_buffer *buffer)
@@ -173,9 +173,8 @@ static void put_call_details(struct prv_buffer *buffer, const struct prv_thread 
         put_pair(buffer, TYPE_CALLS, call_count(thread->rank, thread->call));
     if (call->wait != NONE) {
         put_pair(buffer, TYPE_WAITING,
-                 export_nanoseconds(&buffer->paraver->trace,
-                                    call->enter + call_waiting(thread->rank, call)) -
-                     export_nanoseconds(&buffer->paraver->trace, call->enter));
+                 export_duration(&buffer->paraver->trace, call->enter,
+                                 call_waiting(thread->rank, call)));
         put_pair(buffer, TYPE_PATTERN, call->pattern);
     }
     if (call->unfinished)

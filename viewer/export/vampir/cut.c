@@ -47,7 +47,7 @@ static uint64_t longest_list(const struct cut_layout *layout)
 static trace_status copy_property(const struct cut *cut, OTF2_Reader *reader, const char *name)
 {
     char *value = NULL;
-    /* A cut must not pass for the merge of the original's journals. */
+    /* With this property, a cut would be taken for the merge of the original's journals. */
     if (strcmp(name, ANCHOR_PROPERTY_JOURNALS) == 0 ||
         OTF2_Reader_GetProperty(reader, name, &value) != OTF2_SUCCESS)
         return TRACE_OK;
@@ -104,8 +104,7 @@ static trace_status make_cut(struct cut *cut)
     TRACE_TRY(global_defs_read(&cut->globals, request->input.anchor));
     TRACE_TRY(read_set_window(&cut->model, &request->input.window));
     TRACE_TRY(selection_make(request->ranks, defs->ranks.count, &cut->selection));
-    if (!(cut->plans = calloc(defs->locations.count + 1, sizeof *cut->plans)))
-        return trace_no_memory();
+    TRACE_TRY(allocate_items(cut->plans, defs->locations.count));
     TRACE_TRY(layout_make(cut));
     TRACE_TRY(target_open(request->output, &cut->target));
     TRACE_TRY(cut_survey(cut));

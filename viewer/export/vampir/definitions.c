@@ -313,6 +313,8 @@ static void write_locations(struct definitions_copy *copy)
 static trace_status copy_passes(struct definitions_copy *copy, const char *note)
 {
     OTF2_StringRef note_name = copy->layout->free_string;
+    TRACE_TRY(allocate_items(copy->processes, copy->layout->processes.count));
+    TRACE_TRY(allocate_items(copy->locations, copy->layout->locations.count));
     TRACE_TRY(cut_read_definitions(copy->cut, choose_strings, copy, &copy->status));
     if (*note) {
         WRITE(copy, String, note_name, PROPERTY_PREFIX PROPERTY_NOTE "::cut");
@@ -329,17 +331,11 @@ static trace_status copy_passes(struct definitions_copy *copy, const char *note)
 
 trace_status cut_copy_definitions(struct cut *cut, const char *note)
 {
-    const struct cut_layout *layout = &cut->layout;
     struct definitions_copy copy = {
-        cut,
-        layout,
-        OTF2_Archive_GetGlobalDefWriter(target_archive(cut->target)->handle),
-        .processes = calloc(layout->processes.count + 1, sizeof *copy.processes),
-        .locations = calloc(layout->locations.count + 1, sizeof *copy.locations),
+        cut, &cut->layout, OTF2_Archive_GetGlobalDefWriter(target_archive(cut->target)->handle),
         .root = NONE};
-    trace_status status = !copy.writer ? archive_check(OTF2_ERROR_MEM_ALLOC_FAILED)
-                          : copy.processes && copy.locations ? copy_passes(&copy, note)
-                                                             : trace_no_memory();
+    trace_status status =
+        copy.writer ? copy_passes(&copy, note) : archive_check(OTF2_ERROR_MEM_ALLOC_FAILED);
     free(copy.processes);
     free(copy.locations);
     array_free(&copy.members);

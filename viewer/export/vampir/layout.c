@@ -3,11 +3,11 @@
 /* OTF2 dictates the callbacks' parameters. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-static trace_status renumber(struct renumbering *renumbering, uint64_t id)
+static trace_status renumber(struct map *renumbering, uint64_t id)
 {
     if (renumbered(renumbering, id) != NONE)
         return TRACE_OK;
-    return map_put(&renumbering->numbers, id, renumbering->count++);
+    return map_put(renumbering, id, renumbering->count);
 }
 
 static trace_status keep_location(struct cut *cut, uint32_t index)
@@ -61,8 +61,7 @@ static trace_status add_group(struct cut *cut, OTF2_GroupRef id, OTF2_GroupType 
     struct cut_layout *layout = &cut->layout;
     size_t index = layout->groups.count;
     TRACE_TRY(array_reserve(&layout->groups, index + 1));
-    if (!(group.positions = calloc((size_t)group.size + 1, sizeof *group.positions)))
-        return trace_no_memory();
+    TRACE_TRY(allocate_items(group.positions, group.size));
     for (uint32_t i = 0; i < group.size; i++)
         group.positions[i] =
             layout_member(cut, type, group.paradigm, members[i]) == NONE ? NONE : group.remaining++;
@@ -231,11 +230,11 @@ bool layout_value(const struct cut_layout *layout, OTF2_Type type, OTF2_Attribut
 {
     if (type == OTF2_TYPE_LOCATION)
         return (value->locationRef = renumbered(&layout->locations, value->locationRef)) != NONE;
-    const struct renumbering *renumbering = type == OTF2_TYPE_LOCATION_GROUP ? &layout->processes
-                                            : type == OTF2_TYPE_COMM         ? &layout->comms
-                                            : type == OTF2_TYPE_RMA_WIN      ? &layout->windows
-                                            : type == OTF2_TYPE_METRIC       ? &layout->metrics
-                                                                             : NULL;
+    const struct map *renumbering = type == OTF2_TYPE_LOCATION_GROUP ? &layout->processes
+                                    : type == OTF2_TYPE_COMM         ? &layout->comms
+                                    : type == OTF2_TYPE_RMA_WIN      ? &layout->windows
+                                    : type == OTF2_TYPE_METRIC       ? &layout->metrics
+                                                                     : NULL;
     return !renumbering || (value->uint32 = renumbered(renumbering, value->uint32)) != NONE;
 }
 
@@ -248,9 +247,9 @@ void layout_free(struct cut_layout *layout)
     array_free(&layout->comms_of_windows);
     map_free(&layout->group_indexes);
     map_free(&layout->worlds);
-    map_free(&layout->locations.numbers);
-    map_free(&layout->processes.numbers);
-    map_free(&layout->comms.numbers);
-    map_free(&layout->windows.numbers);
-    map_free(&layout->metrics.numbers);
+    map_free(&layout->locations);
+    map_free(&layout->processes);
+    map_free(&layout->comms);
+    map_free(&layout->windows);
+    map_free(&layout->metrics);
 }

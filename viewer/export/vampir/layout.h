@@ -12,11 +12,6 @@
 
 struct cut;
 
-struct renumbering {
-    struct map numbers; /* by the original's id */
-    uint32_t count;
-};
-
 struct cut_group {
     uint32_t *positions; /* each member's place among those that remain */
     uint32_t size, remaining;
@@ -29,7 +24,9 @@ struct cut_comm {
 };
 
 struct cut_layout {
-    struct renumbering locations, processes, comms, windows, metrics;
+    /* The new numbers, by the original's ids. */
+    struct map locations, processes, comms, windows, metrics;
+
     ARRAY(struct cut_group) groups;
     struct map group_indexes;             /* by id */
     struct map worlds;                    /* the group of all its locations, by paradigm */
@@ -39,9 +36,9 @@ struct cut_layout {
     trace_status status;
 };
 
-static inline uint32_t renumbered(const struct renumbering *renumbering, uint64_t id)
+static inline uint32_t renumbered(const struct map *renumbering, uint64_t id)
 {
-    uint64_t number = map_get(&renumbering->numbers, id);
+    uint64_t number = map_get(renumbering, id);
     return number == MAP_ABSENT ? NONE : number;
 }
 

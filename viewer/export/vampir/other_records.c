@@ -85,19 +85,17 @@ static bool is_early(const struct event_pass *pass)
 
 static struct open_file *find_file(const struct event_pass *pass, OTF2_IoHandleRef handle)
 {
-    uint64_t index = map_get(&pass->file_indexes, handle);
+    uint64_t index = map_get(&pass->files.indexes, handle);
     return index == MAP_ABSENT ? NULL : &pass->files.items[index];
 }
 
 /* A file that is open when the window starts is opened again there. */
 static trace_status remember_file(struct event_pass *pass, struct open_file file)
 {
-    TRACE_TRY(array_reserve(&pass->files, pass->files.count + 1));
-    uint64_t index = map_get(&pass->file_indexes, file.handle);
-    if (index == MAP_ABSENT)
-        index = pass->files.count++;
-    pass->files.items[index] = file;
-    return map_put(&pass->file_indexes, file.handle, index);
+    struct open_file *kept;
+    TRY_KEYED_ITEM(kept, &pass->files, file.handle, file);
+    *kept = file;
+    return TRACE_OK;
 }
 
 static OTF2_CallbackCode on_IoCreateHandle(RECORD_PARAMETERS, OTF2_IoHandleRef handle,

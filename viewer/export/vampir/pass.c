@@ -102,8 +102,7 @@ static trace_status pass_rank(void *context, size_t index, unsigned worker)
             {cut, rank, location, &cut->plans[location], .records = &records}, .job = job};
         status = (job->is_copy ? copy_location : survey_location)(&state, &job->archives[worker]);
         array_free(&state.pass.stack);
-        array_free(&state.pass.files);
-        map_free(&state.pass.file_indexes);
+        keyed_free(&state.pass.files);
     }
     if (status == TRACE_OK && !job->is_copy)
         status = survey_rank(cut, &records);

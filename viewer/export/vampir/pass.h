@@ -6,6 +6,7 @@
 #ifndef MPITRACE_EXPORT_VAMPIR_PASS_H
 #define MPITRACE_EXPORT_VAMPIR_PASS_H
 
+#include "trace/base/keyed_array.h"
 #include "viewer/export/vampir/cut.h"
 
 /* The id that ties an operation's records together is unique only within one of these. */
@@ -66,8 +67,7 @@ struct event_pass {
     OTF2_AttributeList *attributes; /* of the accepted record, renumbered */
     size_t next_kept;
     bool has_earlier_events, paused, has_reposted, has_context;
-    ARRAY(struct open_file) files; /* opened before the window */
-    struct map file_indexes;
+    KEYED_ARRAY(struct open_file) files; /* opened before the window, by handle */
 };
 
 #define RECORD_PARAMETERS                                                                          \

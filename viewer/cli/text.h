@@ -2,8 +2,8 @@
  * Writes the short pieces of a large text file, several times faster than fprintf(), and escapes
  * the names in it. Errors show when the output is closed.
  */
-#ifndef MPITRACE_EXPORT_TEXT_H
-#define MPITRACE_EXPORT_TEXT_H
+#ifndef MPITRACE_CLI_TEXT_H
+#define MPITRACE_CLI_TEXT_H
 
 #include <stdio.h>
 #include <string.h>
@@ -36,6 +36,18 @@ static inline void text_number(FILE *stream, const char *before, uint64_t number
         putc_unlocked(*before++, stream);
     for (const char *at = digits, *end = text_digits(digits, number); at < end; at++)
         putc_unlocked(*at, stream);
+}
+
+/* The same for number / unit with all its decimals. The unit is a power of ten. */
+static inline void text_decimal(FILE *stream, const char *before, uint64_t number, uint64_t unit)
+{
+    char digits[TEXT_MOST_DIGITS], *end = digits + sizeof digits, *at = end;
+    for (; unit > 1; unit /= 10, number /= 10)
+        *--at = (char)('0' + number % 10);
+    *--at = '.';
+    text_number(stream, before, number);
+    while (at < end)
+        putc_unlocked(*at++, stream);
 }
 
 /* Writes a name on one line. Control characters, and those in `reserved`, become \xNN. */

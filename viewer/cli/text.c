@@ -1,4 +1,4 @@
-#include "viewer/export/text.h"
+#include "viewer/cli/text.h"
 
 #include "viewer/cli/escape.h"
 
