@@ -2,7 +2,7 @@
 #include "trace/analysis/activity.h"
 #include "trace/analysis/tally.h"
 
-struct summary {
+struct segment_tallies {
     struct tally tally;
     struct activities *activities;
 };
@@ -25,9 +25,9 @@ static void fold_segments(void *into, const void *from)
 /* The activity of a segment's call is borrowed to count the segment's visits. */
 static trace_status summarise_rank(void *context, uint32_t number, unsigned worker)
 {
-    struct summary *summary = context;
-    struct activities *activities = &summary->activities[worker];
-    const struct rank *rank = model_rank(summary->tally.study->model, number);
+    struct segment_tallies *tallies = context;
+    struct activities *activities = &tallies->activities[worker];
+    const struct rank *rank = model_rank(tallies->tally.study->model, number);
     struct walk walk = walk_start(rank, rank_leader(rank), rank->begin, rank->end, 0);
     for (struct stretch stretch; walk_next(&walk, &stretch);) {
         activities_add(activities, activity_of(stretch.segment, false), stretch.compute);
@@ -38,7 +38,7 @@ static trace_status summarise_rank(void *context, uint32_t number, unsigned work
         const int64_t *sums = &activities->ticks[activity_of(segment, false)];
         if (sums[0] == 0)
             continue;
-        TRACE_TRY(tally_add(&summary->tally, worker, segment,
+        TRACE_TRY(tally_add(&tallies->tally, worker, segment,
                             &(struct segment_row){segment, 1, sums[1], sums[0], number, sums[0]}));
     }
     activities_clear(activities);
@@ -47,12 +47,12 @@ static trace_status summarise_rank(void *context, uint32_t number, unsigned work
 
 static trace_status run(struct study *study)
 {
-    struct summary summary = {TALLY(&study->results->segments, fold_segments),
-                              activities_create(study)};
-    if (!summary.activities)
+    struct segment_tallies tallies = {TALLY(&study->results->segments, fold_segments),
+                                      activities_create(study)};
+    if (!tallies.activities)
         return TRACE_NO_MEMORY;
-    trace_status status = tally_fill(study, summarise_rank, &summary, &summary.tally);
-    activities_destroy(study, summary.activities);
+    trace_status status = tally_fill(study, summarise_rank, &tallies, &tallies.tally);
+    activities_destroy(study, tallies.activities);
     return status;
 }
 

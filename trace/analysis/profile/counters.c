@@ -10,9 +10,9 @@
 #include "trace/analysis/profile/usage.h"
 #include "trace/analysis/tally.h"
 
-enum figure { COMPUTE, MPI };
+enum counter_figure { COMPUTE, MPI };
 
-struct summary {
+struct counter_tallies {
     const struct model *model;
     struct tally ranks, regions;
     struct map counter_of; /* the first metric of the same name, for each that is a counter */
@@ -76,7 +76,7 @@ struct count {
 };
 
 struct counting {
-    struct summary *summary;
+    struct counter_tallies *tallies;
     uint32_t rank;
     KEYED_ARRAY(struct count) counts; /* by counter */
     curve_points points;
@@ -85,7 +85,7 @@ struct counting {
 static trace_status count_metric(struct counting *counting, const struct timeline *line,
                                  uint32_t metric, uint32_t counter)
 {
-    const struct model *model = counting->summary->model;
+    const struct model *model = counting->tallies->model;
     TRACE_TRY(curve_collect(&counting->points, model, line, metric));
     if (counting->points.count < 2)
         return TRACE_OK;
@@ -109,7 +109,7 @@ static trace_status count_thread(struct counting *counting, const struct timelin
     for (size_t i = 0; i < metrics.capacity && status == TRACE_OK; i++) {
         if (metrics.cells[i].value == MAP_ABSENT)
             continue;
-        uint64_t counter = map_get(&counting->summary->counter_of, metrics.cells[i].key);
+        uint64_t counter = map_get(&counting->tallies->counter_of, metrics.cells[i].key);
         if (counter != MAP_ABSENT)
             status = count_metric(counting, line, metrics.cells[i].key, counter);
     }
@@ -127,30 +127,30 @@ static void fold_region_counts(void *into, const void *from)
     row->self += other->self;
 }
 
-static trace_status add_to_tallies(struct summary *summary, unsigned worker,
+static trace_status add_to_tallies(struct counter_tallies *tallies, unsigned worker,
                                    const struct count *count)
 {
     uint32_t rank = count->row.rank, metric = count->row.metric;
-    TRACE_TRY(tally_add(&summary->ranks, worker, tally_key(rank, metric), &count->row));
+    TRACE_TRY(tally_add(&tallies->ranks, worker, tally_key(rank, metric), &count->row));
     for (size_t i = 0; i < count->totals.count; i++) {
         const struct region_total *total = &count->totals.items[i];
         struct region_count_row row = {
             total->region, metric, spread_of(rank, total->total[COMPUTE]), total->self[COMPUTE]};
-        TRACE_TRY(tally_add(&summary->regions, worker, tally_key(total->region, metric), &row));
+        TRACE_TRY(tally_add(&tallies->regions, worker, tally_key(total->region, metric), &row));
     }
     return TRACE_OK;
 }
 
 static trace_status summarise_rank(void *context, uint32_t number, unsigned worker)
 {
-    struct counting counting = {.summary = context, .rank = number};
-    const struct model *model = counting.summary->model;
+    struct counting counting = {.tallies = context, .rank = number};
+    const struct model *model = counting.tallies->model;
     trace_status status = TRACE_OK;
     for (uint32_t i = 0; i < model->defs.ranks.items[number].locations && status == TRACE_OK; i++)
         status = count_thread(&counting, &model_rank(model, number)->timelines[i]);
     for (size_t i = 0; i < counting.counts.count; i++) {
         if (status == TRACE_OK)
-            status = add_to_tallies(counting.summary, worker, &counting.counts.items[i]);
+            status = add_to_tallies(counting.tallies, worker, &counting.counts.items[i]);
         keyed_free(&counting.counts.items[i].totals);
     }
     keyed_free(&counting.counts);
@@ -171,9 +171,9 @@ static void recognise(const char *name, uint32_t metric, struct profile *profile
 }
 
 /* Ranks that were refused some counters define the rest anew. Equal names have equal addresses. */
-static trace_status find_counters(struct summary *summary, struct profile *profile)
+static trace_status find_counters(struct counter_tallies *tallies, struct profile *profile)
 {
-    const struct definitions *defs = &summary->model->defs;
+    const struct definitions *defs = &tallies->model->defs;
     struct map by_name = {0};
     trace_status status = TRACE_OK;
     profile->cycles = profile->instructions = NONE;
@@ -185,7 +185,7 @@ static trace_status find_counters(struct summary *summary, struct profile *profi
         recognise(metric->name, first, profile);
         status = map_put(&by_name, (uintptr_t)metric->name, first);
         if (status == TRACE_OK)
-            status = map_put(&summary->counter_of, i, first);
+            status = map_put(&tallies->counter_of, i, first);
     }
     map_free(&by_name);
     return status;
@@ -220,12 +220,13 @@ double profile_count(const struct profile *profile, uint32_t metric, uint64_t ra
 static trace_status run(struct study *study)
 {
     struct profile *profile = &study->results->profile;
-    struct summary summary = {study->model, TALLY(&profile->rank_counts, NULL),
-                              .regions = TALLY(&profile->region_counts, fold_region_counts)};
-    trace_status status = team_agree(study->team, find_counters(&summary, profile));
-    if (status == TRACE_OK && summary.counter_of.count)
-        status = tally_fill(study, summarise_rank, &summary, &summary.ranks, &summary.regions);
-    map_free(&summary.counter_of);
+    struct counter_tallies tallies = {study->model, TALLY(&profile->rank_counts, NULL),
+                                      .regions =
+                                          TALLY(&profile->region_counts, fold_region_counts)};
+    trace_status status = team_agree(study->team, find_counters(&tallies, profile));
+    if (status == TRACE_OK && tallies.counter_of.count)
+        status = tally_fill(study, summarise_rank, &tallies, &tallies.ranks, &tallies.regions);
+    map_free(&tallies.counter_of);
     return status == TRACE_OK ? sum_counters(study->model, profile) : status;
 }
 

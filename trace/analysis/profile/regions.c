@@ -8,9 +8,9 @@
 /* A region with less of the run as its own explains no imbalance. */
 enum { SMALLEST_SHARE = 100 };
 
-enum figure { COMPUTE, MPI, WAIT, RUN_COMPUTE, RUN_MPI };
+enum region_figure { COMPUTE, MPI, WAIT, RUN_COMPUTE, RUN_MPI };
 
-struct summary {
+struct region_tallies {
     const struct model *model;
     struct tally regions, shares;
     struct map functions; /* the regions of instrumented functions, by their ids in the archive */
@@ -52,9 +52,9 @@ static void fold_regions(void *into, const void *from)
     row->longest_stay = later(row->longest_stay, other->longest_stay);
 }
 
-static trace_status add_row(struct summary *summary, unsigned worker, struct region_row own)
+static trace_status add_row(struct region_tallies *tallies, unsigned worker, struct region_row own)
 {
-    return tally_add(&summary->regions, worker, own.region, &own);
+    return tally_add(&tallies->regions, worker, own.region, &own);
 }
 
 static uint64_t ticks_in_run(const struct region_total *total)
@@ -63,10 +63,10 @@ static uint64_t ticks_in_run(const struct region_total *total)
 }
 
 /* Every thread adds to the sums, but the one that is longest in a region stands for the rank. */
-static trace_status add_total(struct summary *summary, unsigned worker,
+static trace_status add_total(struct region_tallies *tallies, unsigned worker,
                               const struct region_total *total, region_totals *longest)
 {
-    TRACE_TRY(add_row(summary, worker,
+    TRACE_TRY(add_row(tallies, worker,
                       (struct region_row){.region = total->region,
                                           .parent = total->parent,
                                           .calls = total->visits,
@@ -81,37 +81,37 @@ static trace_status add_total(struct summary *summary, unsigned worker,
     return TRACE_OK;
 }
 
-static trace_status summarise_thread(struct summary *summary, unsigned worker,
+static trace_status summarise_thread(struct region_tallies *tallies, unsigned worker,
                                      const struct rank *rank, const struct timeline *line,
                                      region_totals *longest)
 {
-    struct usage_cursor cursor = usage_start(summary->model, rank, line);
+    struct usage_cursor cursor = usage_start(tallies->model, rank, line);
     region_totals totals = {0};
-    trace_status status = region_totals_measure(&totals, summary->model, line, read_cursors,
+    trace_status status = region_totals_measure(&totals, tallies->model, line, read_cursors,
                                                 &(struct cursors){cursor, cursor});
     for (size_t i = 0; i < totals.count && status == TRACE_OK; i++)
-        status = add_total(summary, worker, &totals.items[i], longest);
+        status = add_total(tallies, worker, &totals.items[i], longest);
     keyed_free(&totals);
     return status;
 }
 
-static trace_status add_balance(struct summary *summary, unsigned worker, uint32_t rank,
+static trace_status add_balance(struct region_tallies *tallies, unsigned worker, uint32_t rank,
                                 const struct region_total *total)
 {
-    TRACE_TRY(add_row(summary, worker,
+    TRACE_TRY(add_row(tallies, worker,
                       (struct region_row){.region = total->region,
                                           .compute = spread_of(rank, total->total[RUN_COMPUTE]),
                                           .longest_stay = ticks_in_run(total)}));
-    if (total->self[RUN_COMPUTE] <= (summary->model->end - summary->model->begin) / SMALLEST_SHARE)
+    if (total->self[RUN_COMPUTE] <= (tallies->model->end - tallies->model->begin) / SMALLEST_SHARE)
         return TRACE_OK;
     struct share_row share = {total->region, rank, total->self[RUN_COMPUTE],
                               total->total[RUN_COMPUTE]};
-    return tally_add(&summary->shares, worker, tally_key(total->region, rank), &share);
+    return tally_add(&tallies->shares, worker, tally_key(total->region, rank), &share);
 }
 
-static trace_status add_unrecorded(struct summary *summary, unsigned worker, uint32_t rank)
+static trace_status add_unrecorded(struct region_tallies *tallies, unsigned worker, uint32_t rank)
 {
-    const struct definitions *defs = &summary->model->defs;
+    const struct definitions *defs = &tallies->model->defs;
     const struct process *process = &defs->ranks.items[rank];
     for (uint32_t i = 0; i < process->properties; i++) {
         const struct property *property = &defs->properties.items[process->first_property + i];
@@ -119,10 +119,10 @@ static trace_status add_unrecorded(struct summary *summary, unsigned worker, uin
             0)
             continue;
         uint64_t id = strtoull(property->name + strlen(PROPERTY_UNRECORDED_CALLS), NULL, 10);
-        uint64_t region = map_get(&summary->functions, id);
+        uint64_t region = map_get(&tallies->functions, id);
         uint64_t calls = strtoull(property->value, NULL, 10);
         if (region != MAP_ABSENT && calls)
-            TRACE_TRY(add_row(summary, worker,
+            TRACE_TRY(add_row(tallies, worker,
                               (struct region_row){.region = region, .unrecorded = calls}));
     }
     return TRACE_OK;
@@ -130,37 +130,37 @@ static trace_status add_unrecorded(struct summary *summary, unsigned worker, uin
 
 static trace_status summarise_rank(void *context, uint32_t number, unsigned worker)
 {
-    struct summary *summary = context;
-    const struct rank *rank = model_rank(summary->model, number);
-    uint32_t threads = summary->model->defs.ranks.items[number].locations;
+    struct region_tallies *tallies = context;
+    const struct rank *rank = model_rank(tallies->model, number);
+    uint32_t threads = tallies->model->defs.ranks.items[number].locations;
     region_totals longest = {0};
-    trace_status status = add_unrecorded(summary, worker, number);
+    trace_status status = add_unrecorded(tallies, worker, number);
     for (uint32_t i = 0; i < threads && status == TRACE_OK; i++)
-        status = summarise_thread(summary, worker, rank, &rank->timelines[i], &longest);
+        status = summarise_thread(tallies, worker, rank, &rank->timelines[i], &longest);
     for (size_t i = 0; i < longest.count && status == TRACE_OK; i++)
-        status = add_balance(summary, worker, number, &longest.items[i]);
+        status = add_balance(tallies, worker, number, &longest.items[i]);
     keyed_free(&longest);
     return status;
 }
 
-static trace_status index_functions(struct summary *summary)
+static trace_status index_functions(struct region_tallies *tallies)
 {
-    const struct definitions *defs = &summary->model->defs;
+    const struct definitions *defs = &tallies->model->defs;
     for (size_t i = 0; i < defs->regions.count; i++)
         if (defs->regions.items[i].kind == REGION_FUNCTION)
-            TRACE_TRY(map_put(&summary->functions, defs->regions.items[i].id, i));
+            TRACE_TRY(map_put(&tallies->functions, defs->regions.items[i].id, i));
     return TRACE_OK;
 }
 
 static trace_status run(struct study *study)
 {
     struct profile *profile = &study->results->profile;
-    struct summary summary = {study->model, TALLY(&profile->regions, fold_regions),
-                              .shares = TALLY(&profile->region_shares, NULL)};
-    trace_status status = team_agree(study->team, index_functions(&summary));
+    struct region_tallies tallies = {study->model, TALLY(&profile->regions, fold_regions),
+                                     .shares = TALLY(&profile->region_shares, NULL)};
+    trace_status status = team_agree(study->team, index_functions(&tallies));
     if (status == TRACE_OK)
-        status = tally_fill(study, summarise_rank, &summary, &summary.regions, &summary.shares);
-    map_free(&summary.functions);
+        status = tally_fill(study, summarise_rank, &tallies, &tallies.regions, &tallies.shares);
+    map_free(&tallies.functions);
     return status;
 }
 

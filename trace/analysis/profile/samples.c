@@ -7,7 +7,7 @@
 /* Of a deeper stack, only the innermost frames count. */
 enum { DEEPEST_STACK = 1024 };
 
-struct summary {
+struct sample_tallies {
     const struct model *model;
     struct tally hotspots, shares, arcs, lines;
 };
@@ -25,7 +25,7 @@ struct function {
 
 /* One rank's samples.  */
 struct sampling {
-    struct summary *summary;
+    struct sample_tallies *tallies;
     unsigned worker;
     struct map last_stack_of_arc;
     KEYED_ARRAY(struct stack) stacks;       /* by context */
@@ -56,7 +56,7 @@ static uint32_t calling_frame(const struct model *model, const struct call *call
 static trace_status count_stacks(struct sampling *sampling, const struct rank *rank,
                                  const struct timeline *line)
 {
-    const struct model *model = sampling->summary->model;
+    const struct model *model = sampling->tallies->model;
     uint32_t hint = 0;
     for (size_t i = 0; i < line->samples.count; i++) {
         const struct sample *sample = &line->samples.items[i];
@@ -100,7 +100,7 @@ static trace_status charge_arc(struct sampling *sampling, uint32_t stack, struct
     uint64_t key = tally_key(arc.caller, arc.callee);
     if (map_get(&sampling->last_stack_of_arc, key) == stack)
         return TRACE_OK;
-    TRACE_TRY(tally_add(&sampling->summary->arcs, sampling->worker, key, &arc));
+    TRACE_TRY(tally_add(&sampling->tallies->arcs, sampling->worker, key, &arc));
     return map_put(&sampling->last_stack_of_arc, key, stack);
 }
 
@@ -113,7 +113,7 @@ static void fold_lines(void *into, const void *from)
 
 static trace_status charge_stack(struct sampling *sampling, uint32_t number)
 {
-    const struct context *contexts = sampling->summary->model->defs.contexts.items;
+    const struct context *contexts = sampling->tallies->model->defs.contexts.items;
     const struct stack *stack = &sampling->stacks.items[number];
     for (uint32_t at = stack->context, depth = 0; at != NONE && depth < DEEPEST_STACK;
          at = contexts[at].parent, depth++) {
@@ -127,7 +127,7 @@ static trace_status charge_stack(struct sampling *sampling, uint32_t number)
     }
     if (stack->compute == 0)
         return TRACE_OK;
-    return tally_add(&sampling->summary->lines, sampling->worker, stack->context,
+    return tally_add(&sampling->tallies->lines, sampling->worker, stack->context,
                      &(struct line_row){stack->context, stack->compute});
 }
 
@@ -144,19 +144,19 @@ static void fold_hotspots(void *into, const void *from)
 static trace_status add_to_tallies(struct sampling *sampling, uint32_t rank,
                                    const struct function *function)
 {
-    struct summary *summary = sampling->summary;
+    struct sample_tallies *tallies = sampling->tallies;
     struct hotspot_row row = {function->region, spread_of(rank, function->self), function->total,
                               function->mpi};
-    TRACE_TRY(tally_add(&summary->hotspots, sampling->worker, function->region, &row));
+    TRACE_TRY(tally_add(&tallies->hotspots, sampling->worker, function->region, &row));
     if (function->total == 0)
         return TRACE_OK;
     struct share_row share = {function->region, rank, function->self, function->total};
-    return tally_add(&summary->shares, sampling->worker, tally_key(function->region, rank), &share);
+    return tally_add(&tallies->shares, sampling->worker, tally_key(function->region, rank), &share);
 }
 
 static trace_status sample_rank(struct sampling *sampling, uint32_t number)
 {
-    const struct model *model = sampling->summary->model;
+    const struct model *model = sampling->tallies->model;
     const struct rank *rank = model_rank(model, number);
     for (uint32_t i = 0; i < model->defs.ranks.items[number].locations; i++)
         TRACE_TRY(count_stacks(sampling, rank, &rank->timelines[i]));
@@ -167,9 +167,9 @@ static trace_status sample_rank(struct sampling *sampling, uint32_t number)
     return TRACE_OK;
 }
 
-static trace_status summarise_rank(void *summary, uint32_t number, unsigned worker)
+static trace_status summarise_rank(void *tallies, uint32_t number, unsigned worker)
 {
-    struct sampling sampling = {.summary = summary, .worker = worker};
+    struct sampling sampling = {.tallies = tallies, .worker = worker};
     trace_status status = sample_rank(&sampling, number);
     map_free(&sampling.last_stack_of_arc);
     keyed_free(&sampling.stacks);
@@ -211,11 +211,12 @@ static trace_status run(struct study *study)
     if (study->model->defs.sample_period == 0)
         return TRACE_OK;
     struct profile *profile = &study->results->profile;
-    struct summary summary = {study->model, TALLY(&profile->hotspots, fold_hotspots),
-                              TALLY(&profile->sample_shares, NULL),
-                              TALLY(&profile->arcs, fold_arcs), TALLY(&profile->lines, fold_lines)};
-    TRACE_TRY(tally_fill(study, summarise_rank, &summary, &summary.hotspots, &summary.shares,
-                         &summary.arcs, &summary.lines));
+    struct sample_tallies tallies = {study->model, TALLY(&profile->hotspots, fold_hotspots),
+                                     TALLY(&profile->sample_shares, NULL),
+                                     TALLY(&profile->arcs, fold_arcs),
+                                     TALLY(&profile->lines, fold_lines)};
+    TRACE_TRY(tally_fill(study, summarise_rank, &tallies, &tallies.hotspots, &tallies.shares,
+                         &tallies.arcs, &tallies.lines));
     join_lines(study->model, profile);
     return TRACE_OK;
 }
