@@ -1,8 +1,10 @@
 #include "pmpi/record/guest.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const int write_signals[] = {SIGXFSZ, SIGPIPE};
@@ -24,6 +26,31 @@ void guest_print(const char *format, ...)
     guest_block_write_signals(&before);
     (void)!write(STDERR_FILENO, line, length);
     guest_unblock_write_signals(&before);
+}
+
+int guest_file_open(struct guest_file *file, const char *path, int flags)
+{
+    struct stat status;
+    file->descriptor = open(path, flags | O_CLOEXEC, 0666);
+    if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
+        return errno;
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    return 0;
+}
+
+bool guest_file_is_open(const struct guest_file *file)
+{
+    struct stat status;
+    return fstat(file->descriptor, &status) == 0 && status.st_dev == file->device &&
+           status.st_ino == file->inode;
+}
+
+void guest_file_close(struct guest_file *file)
+{
+    if (guest_file_is_open(file))
+        close(file->descriptor);
+    file->descriptor = -1;
 }
 
 void guest_block_write_signals(sigset_t *before)

@@ -1,6 +1,7 @@
 /*
  * What a library needs to run inside someone else's program without disturbing it: keeping errno,
- * printing past stdio, and keeping signals away from its writes and threads.
+ * printing past stdio, telling its descriptors from the program's, and keeping signals away from
+ * its writes and threads.
  */
 #ifndef MPITRACE_RECORD_GUEST_H
 #define MPITRACE_RECORD_GUEST_H
@@ -9,6 +10,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 #define OUT_OF_LINE __attribute__((noinline))
 #define likely(condition) __builtin_expect(!!(condition), 1)
@@ -25,6 +27,21 @@ static inline void guest_restore_errno(const int *saved)
 
 /* Writes one line to standard error, in one piece and past the program's stdio buffers. */
 void guest_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The program may close our descriptor, and open a file of its own under that number. */
+struct guest_file {
+    int descriptor; /* -1 once it is closed, or could not be opened */
+    dev_t device;
+    ino_t inode;
+};
+
+/* Returns an errno, or 0. */
+int guest_file_open(struct guest_file *file, const char *path, int flags);
+
+/* False for a zeroed one. Safe in a signal handler. */
+bool guest_file_is_open(const struct guest_file *file);
+
+void guest_file_close(struct guest_file *file);
 
 /* Between these two, a write that goes too far or nowhere fails without raising a signal. */
 void guest_block_write_signals(sigset_t *before);

@@ -8,24 +8,22 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include "pmpi/record/guest.h"
 #include "pmpi/record/settings.h"
 #include "pmpi/record/usage.h"
 
 struct journal_file {
-    int descriptor;
-    dev_t device;
-    ino_t inode;
+    struct guest_file opened;
     _Atomic uint64_t size;
     char path[PATH_MAX];
 };
 
-static struct journal_file blocks = {.descriptor = -1}, live = {.descriptor = -1};
+static struct journal_file blocks = {.opened.descriptor = -1}, live = {.opened.descriptor = -1};
 static atomic_int stop_cause;
 
 static int file_create(struct journal_file *file, const char *directory, uint32_t rank,
@@ -34,29 +32,15 @@ static int file_create(struct journal_file *file, const char *directory, uint32_
     if (snprintf(file->path, sizeof file->path, "%s/" JOURNAL_FOLDER "/%u%s", directory, rank,
                  suffix) >= PATH_MAX)
         return ENAMETOOLONG;
-    struct stat status;
-    file->descriptor = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
-        return errno;
-    file->device = status.st_dev;
-    file->inode = status.st_ino;
     file->size = 0;
-    return 0;
-}
-
-/* The program may have closed our descriptor, and opened a file of its own under that number. */
-static bool file_is_ours(const struct journal_file *file)
-{
-    struct stat status;
-    return fstat(file->descriptor, &status) == 0 && status.st_dev == file->device &&
-           status.st_ino == file->inode;
+    return guest_file_open(&file->opened, file->path, O_RDWR | O_CREAT | O_EXCL);
 }
 
 /* Returns an errno unless the file may grow to `end`. Exceeding `ulimit -f` raises SIGXFSZ. */
 static int file_may_reach(const struct journal_file *file, uint64_t end)
 {
     struct rlimit limit;
-    if (!file_is_ours(file))
+    if (!guest_file_is_open(&file->opened))
         return EBADF;
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 && end > limit.rlim_cur ? EFBIG : 0;
 }
@@ -69,7 +53,7 @@ static int file_write(const struct journal_file *file, uint64_t offset, struct i
     while (!error && parts[0].iov_len + parts[1].iov_len) {
         size_t wanted = parts[0].iov_len + parts[1].iov_len;
         usage_count_written(wanted);
-        ssize_t written = pwritev(file->descriptor, parts, 2, offset);
+        ssize_t written = pwritev(file->opened.descriptor, parts, 2, offset);
         usage_count_written((written > 0 ? written : 0) - wanted);
         if (written <= 0 && errno != EINTR)
             error = written ? errno : EIO;
@@ -85,13 +69,11 @@ static int file_write(const struct journal_file *file, uint64_t offset, struct i
 
 static void file_close(struct journal_file *file, bool remove)
 {
-    if (file->descriptor < 0)
+    if (file->opened.descriptor < 0)
         return;
-    if (file_is_ours(file))
-        close(file->descriptor);
+    guest_file_close(&file->opened);
     if (remove)
         unlink(file->path);
-    file->descriptor = -1;
 }
 
 /* Both headers have their checksum just before the part that it covers. */
@@ -109,7 +91,7 @@ int journal_create(const char *directory, struct journal_header *header)
     int error = file_create(&blocks, directory, header->rank, JOURNAL_SUFFIX);
     if (!error) {
         /* Where locks are refused, only the monitor's records tell the merger that we run. */
-        fcntl(blocks.descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
+        fcntl(blocks.opened.descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
         blocks.size = sizeof *header;
         error = file_write(&blocks, 0, (struct iovec){header, sizeof *header}, (struct iovec){0});
     }
@@ -122,7 +104,7 @@ int journal_create(const char *directory, struct journal_header *header)
 
 bool journal_is_open(void)
 {
-    return blocks.descriptor >= 0;
+    return blocks.opened.descriptor >= 0;
 }
 
 void journal_discard(void)
@@ -149,10 +131,10 @@ int journal_map_slot(struct journal_slot *slot, size_t size, uint64_t *offset)
     int error = file_may_reach(&live, *offset + JOURNAL_SLOT_SIZE);
     if (error)
         return error;
-    if (ftruncate(live.descriptor, *offset + JOURNAL_SLOT_SIZE) != 0)
+    if (ftruncate(live.opened.descriptor, *offset + JOURNAL_SLOT_SIZE) != 0)
         return errno;
-    void *mapping =
-        mmap(NULL, JOURNAL_SLOT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, live.descriptor, *offset);
+    void *mapping = mmap(NULL, JOURNAL_SLOT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+                         live.opened.descriptor, *offset);
     error = mapping == MAP_FAILED
                 ? errno
                 : file_write(&live, *offset, (struct iovec){slot, size}, (struct iovec){0});
@@ -166,7 +148,7 @@ int journal_map_slot(struct journal_slot *slot, size_t size, uint64_t *offset)
     }
     if (mapping != MAP_FAILED)
         munmap(mapping, JOURNAL_SLOT_SIZE);
-    (void)!ftruncate(live.descriptor, *offset);
+    (void)!ftruncate(live.opened.descriptor, *offset);
     return error;
 }
 
@@ -187,7 +169,7 @@ bool journal_append(const struct journal_block *block, uint32_t size)
         return true;
     /* The block is still whole in its slot, so a torn copy would only look like damage. */
     if (error == ENOSPC || error == EDQUOT)
-        (void)!ftruncate(blocks.descriptor, offset);
+        (void)!ftruncate(blocks.opened.descriptor, offset);
     stop_cause = error;
     return false;
 }

@@ -3,29 +3,15 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "pmpi/record/usage.h"
 
-static bool is_open(const struct proc_file *file)
-{
-    struct stat status;
-    return file->device && fstat(file->descriptor, &status) == 0 && status.st_dev == file->device &&
-           status.st_ino == file->inode;
-}
-
 int proc_file_open(struct proc_file *file)
 {
-    if (is_open(file))
-        return file->descriptor;
-    struct stat status = {0};
-    file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC);
-    if (file->descriptor >= 0)
-        fstat(file->descriptor, &status);
-    file->device = status.st_dev;
-    file->inode = status.st_ino;
-    return file->descriptor;
+    if (!guest_file_is_open(&file->opened))
+        guest_file_open(&file->opened, file->path, O_RDONLY);
+    return file->opened.descriptor;
 }
 
 size_t proc_file_read(struct proc_file *file, char *text, size_t capacity)
@@ -36,18 +22,11 @@ size_t proc_file_read(struct proc_file *file, char *text, size_t capacity)
     return size;
 }
 
-void proc_file_close(struct proc_file *file)
-{
-    if (is_open(file))
-        close(file->descriptor);
-    file->device = 0;
-}
-
 size_t proc_read_once(const char *path, char *text, size_t capacity)
 {
     struct proc_file file = {.path = path};
     size_t size = proc_file_read(&file, text, capacity);
-    proc_file_close(&file);
+    guest_file_close(&file.opened);
     usage_count_read(size);
     return size;
 }

@@ -2,9 +2,9 @@
 #ifndef MPITRACE_RECORD_PROC_FILE_H
 #define MPITRACE_RECORD_PROC_FILE_H
 
-#include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
+
+#include "pmpi/record/guest.h"
 
 /*
  * A file that one of the tracer's threads reads again and again. It stays open: opening it in the
@@ -12,9 +12,7 @@
  */
 struct proc_file {
     const char *path;
-    int descriptor;
-    dev_t device; /* zero while it is closed */
-    ino_t inode;
+    struct guest_file opened;
 };
 
 /* Opens the file, also if the program has closed it since. Returns its descriptor, or -1. */
@@ -22,8 +20,6 @@ int proc_file_open(struct proc_file *file);
 
 /* Reads as much as fits, and ends it with a zero byte. Returns its size. */
 size_t proc_file_read(struct proc_file *file, char *text, size_t capacity);
-
-void proc_file_close(struct proc_file *file);
 
 /* Like proc_file_read(), and counted as the tracer's I/O. The size is 0 if there is no file. */
 size_t proc_read_once(const char *path, char *text, size_t capacity);

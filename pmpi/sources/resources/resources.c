@@ -75,8 +75,8 @@ static void put_reading(struct stream *stream)
 
 static void close_files(void)
 {
-    proc_file_close(&status);
-    proc_file_close(&io);
+    guest_file_close(&status.opened);
+    guest_file_close(&io.opened);
 }
 
 struct source resources_source = {.monitor = put_reading, .finish = close_files};

@@ -203,7 +203,7 @@ static void finish(void)
     for (size_t i = 0; i < tasks.count; i++)
         if (tasks.items[i].sampler)
             sampler_stop(tasks.items[i].sampler);
-    proc_file_close(&task_folder);
+    guest_file_close(&task_folder.opened);
 }
 
 struct source sampling_source = {
