@@ -12,10 +12,6 @@ size_t symbols_lower_bound(const struct symbol_query *query, uint64_t address);
 /* A text that is NULL or empty gets SYMBOL_NO_TEXT. */
 trace_status symbols_intern(struct pool *texts, const char *text, uint32_t *number);
 
-/* Sets a frame's names from a linker's name, from a name in the source, or from both. */
-trace_status symbols_name_frame(struct pool *texts, const char *linkage_name,
-                                const char *plain_name, struct symbol_frame *frame);
-
 trace_status symbols_read_dwarf(const struct symbol_query *query, Dwarf *dwarf);
 
 /* Names functions without a symbol like libfoo.so+0x1200. `elf` may be NULL. */

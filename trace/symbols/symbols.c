@@ -112,9 +112,14 @@ static bool find_by_link(const struct symbol_query *query, Elf *elf, struct elf_
     return false;
 }
 
-static trace_status name_symbols_in(const struct symbol_query *query, const GElf_Sym *function,
-                                    const char *name)
+typedef trace_status function_visitor(const void *context, const GElf_Sym *function,
+                                      const char *name);
+
+static trace_status name_symbols_in(const void *context, const GElf_Sym *function, const char *name)
 {
+    const struct symbol_query *query = context;
+    if (function->st_shndx == SHN_UNDEF)
+        return TRACE_OK;
     for (size_t i = symbols_lower_bound(query, function->st_value);
          i < query->count && query->symbols[i].address - function->st_value < function->st_size;
          i++) {
@@ -130,7 +135,8 @@ static trace_status name_symbols_in(const struct symbol_query *query, const GElf
     return TRACE_OK;
 }
 
-static trace_status read_symbol_tables(const struct symbol_query *query, Elf *elf)
+/* `elf` may be NULL. */
+static trace_status visit_functions(Elf *elf, function_visitor *visit, const void *context)
 {
     for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
@@ -140,11 +146,11 @@ static trace_status read_symbol_tables(const struct symbol_query *query, Elf *el
         Elf_Data *data = elf_getdata(section, NULL);
         GElf_Sym symbol;
         for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-            if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF)
+            if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
                 continue;
             const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
             if (name)
-                TRACE_TRY(name_symbols_in(query, &symbol, name));
+                TRACE_TRY(visit(context, &symbol, name));
         }
     }
     return TRACE_OK;
@@ -166,12 +172,38 @@ trace_status symbols_resolve(const struct symbol_query *query, enum symbol_file_
     trace_status status = dwarf ? symbols_read_dwarf(query, dwarf) : TRACE_OK;
     dwarf_end(dwarf);
     if (status == TRACE_OK)
-        status = read_symbol_tables(query, module.elf);
+        status = visit_functions(module.elf, name_symbols_in, query);
     if (status == TRACE_OK)
-        status = read_symbol_tables(query, debug.elf);
+        status = visit_functions(debug.elf, name_symbols_in, query);
     if (status == TRACE_OK)
         status = symbols_name_the_rest(query, module.elf);
     elf_close(&module);
     elf_close(&debug);
+    return status;
+}
+
+struct function_list {
+    uint64_t bias;
+    struct map *names;
+};
+
+/* An undefined function has an address too if the program takes that of its PLT entry. */
+static trace_status list_function(const void *context, const GElf_Sym *function, const char *name)
+{
+    const struct function_list *list = context;
+    return function->st_value
+               ? map_put(list->names, list->bias + function->st_value, (uintptr_t)name)
+               : TRACE_OK;
+}
+
+trace_status symbols_list_functions(const char *path, uint64_t bias, struct map *names)
+{
+    struct elf_file module = {0};
+    elf_version(EV_CURRENT);
+    if (!elf_open(&module, "%s", path))
+        return TRACE_OK;
+    trace_status status =
+        visit_functions(module.elf, list_function, &(struct function_list){bias, names});
+    close(module.file);
     return status;
 }

@@ -40,4 +40,14 @@ struct symbol_query {
 /* Fills in the symbols' frames, which the caller frees. Fails only for lack of memory. */
 trace_status symbols_resolve(const struct symbol_query *query, enum symbol_file_state *state);
 
+/* Sets a frame's names from a linker's name, from a name in the source, or from both. */
+trace_status symbols_name_frame(struct pool *texts, const char *linkage_name,
+                                const char *plain_name, struct symbol_frame *frame);
+
+/*
+ * Maps the address of each function of a file that is loaded at `bias` to its linker's name, as a
+ * pointer. The file stays mapped for ever. One that cannot be read has no functions.
+ */
+trace_status symbols_list_functions(const char *path, uint64_t bias, struct map *names);
+
 #endif

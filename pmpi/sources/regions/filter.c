@@ -1,16 +1,13 @@
 #include "pmpi/sources/regions/filter.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <gelf.h>
 #include <link.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "pmpi/record/guest.h"
 #include "pmpi/record/settings.h"
-#include "trace/symbols/internal.h"
+#include "trace/symbols/symbols.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct pool patterns, texts;
@@ -33,34 +30,6 @@ static void add_pattern(const char *pattern)
 void filter_prepare(const char *list)
 {
     settings_each_name(list, add_pattern);
-}
-
-static void read_symbol_table(Elf *elf, Elf_Scn *section, size_t strings, uintptr_t bias)
-{
-    Elf_Data *data = elf_getdata(section, NULL);
-    GElf_Sym symbol;
-    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        const char *name = GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_value
-                               ? elf_strptr(elf, strings, symbol.st_name)
-                               : NULL;
-        if (name)
-            map_put(&symbols, bias + symbol.st_value, (uintptr_t)name);
-    }
-}
-
-static void read_module(const struct link_map *module)
-{
-    int file = open(*module->l_name ? module->l_name : "/proc/self/exe", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, &header) &&
-            (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
-            read_symbol_table(elf, section, header.sh_link, module->l_addr);
-    close(file);
 }
 
 /* A pattern may leave out namespaces and modules, and the underscore that Fortran appends. */
@@ -108,7 +77,8 @@ bool filter_drops(const void *function)
     uint64_t key = module ? hash_bytes(module->l_addr, module->l_name, strlen(module->l_name)) : 0;
     if (module && map_get(&modules_read, key) == MAP_ABSENT &&
         map_put(&modules_read, key, 0) == TRACE_OK)
-        read_module(module);
+        symbols_list_functions(*module->l_name ? module->l_name : "/proc/self/exe", module->l_addr,
+                               &symbols);
     uint64_t symbol = map_get(&symbols, (uintptr_t)function);
     bool drops = drops_symbol(symbol == MAP_ABSENT ? "" : (const char *)symbol);
     pthread_mutex_unlock(&lock);

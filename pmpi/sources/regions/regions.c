@@ -1,12 +1,107 @@
 #include "pmpi/sources/regions/regions.h"
 
+#include <stdlib.h>
+
+#include "pmpi/record/clock.h"
+#include "pmpi/record/definitions.h"
+#include "pmpi/record/modules.h"
+#include "pmpi/record/region.h"
+#include "pmpi/record/settings.h"
 #include "pmpi/record/source.h"
-#include "pmpi/sources/regions/instrumented.h"
+#include "pmpi/sources/regions/filter.h"
+#include "trace/base/keyed_array.h"
 
 _Static_assert((int)MARK_LONGEST_NAME == REGION_LONGEST_NAME, "the front keeps whole names");
 
+enum { CALLS_PER_CHECK = 10000 };
+
+/* What one thread knows of one function. Only that thread writes to it. */
+struct function_use {
+    bool is_filtered, is_throttled;
+    uint32_t open_unrecorded;
+    uint64_t unrecorded;
+    struct function_totals recorded; /* since the last check for throttling */
+    struct function_use *next;       /* another thread's */
+};
+
+struct instrumented {
+    uintptr_t address;
+    uint64_t defined_unrecorded;
+    struct function_use *uses;
+};
+
 extern struct source regions_source;
 static atomic_bool may_warn;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static KEYED_ARRAY(struct instrumented) instrumented; /* by address */
+static double throttle_seconds;                       /* zero when off */
+
+static void prepare(void)
+{
+    static const struct setting_unit microseconds[] = {
+        {{"ns"}, 1e-3}, {{"us", "\u00b5s"}, 1}, {{"ms"}, 1e3}, {{"s"}, 1e6}, {{NULL}, 0}};
+    filter_prepare(settings_read_list("MPITRACE_FUNCTIONS", NULL, "-*"));
+    throttle_seconds = 1e-6 * settings_read_number(&(struct setting_number){
+                                  "MPITRACE_THROTTLE", "on, off or a time such as 5us", "10us", 10,
+                                  0, 1e9, microseconds, 10});
+}
+
+static bool link_use(uintptr_t address, struct function_use *use)
+{
+    struct instrumented *function =
+        keyed_item(&instrumented, address, (struct instrumented){.address = address});
+    if (!function)
+        return false;
+    use->next = function->uses;
+    function->uses = use;
+    return true;
+}
+
+/* Enters the function in a thread's `uses`. Returns NULL without memory. */
+static OUT_OF_LINE struct function_use *add_use(struct map *uses, const void *function)
+{
+    KEEP_ERRNO;
+    if (map_reserve(uses, uses->count + 1) != TRACE_OK)
+        return NULL;
+    /* A cache line of its own, since other threads count calls of the same function. */
+    struct function_use *use = aligned_alloc(64, 64);
+    _Static_assert(sizeof *use <= 64, "a use fits in a cache line");
+    if (!use)
+        return NULL;
+    *use = (struct function_use){.is_filtered = filter_drops(function)};
+    map_put(uses, (uintptr_t)function, (uintptr_t)use);
+    if (use->is_filtered)
+        return use;
+    modules_classify((uintptr_t)function);
+    pthread_mutex_lock(&lock);
+    use->is_filtered = !link_use((uintptr_t)function, use);
+    pthread_mutex_unlock(&lock);
+    return use;
+}
+
+/* A function that proves tiny and frequent is throttled: its later calls are only counted. */
+static OUT_OF_LINE void check_throttle(struct function_use *use)
+{
+    use->is_throttled |=
+        use->recorded.ticks < use->recorded.calls * throttle_seconds * clock_ticks_per_second();
+    use->recorded = (struct function_totals){0};
+}
+
+/* Writes a THROTTLED record for each function whose count has grown. */
+static void define_unrecorded(void)
+{
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < instrumented.count; i++) {
+        struct instrumented *function = &instrumented.items[i];
+        uint64_t calls = 0;
+        for (const struct function_use *use = function->uses; use; use = use->next)
+            calls += __atomic_load_n(&use->unrecorded, __ATOMIC_RELAXED);
+        if (calls > function->defined_unrecorded)
+            define(JOURNAL_THROTTLED, FIELDS(function->address, calls));
+        function->defined_unrecorded = calls;
+    }
+    pthread_mutex_unlock(&lock);
+}
 
 static void start(uint32_t rank, const char *warnings[SOURCE_MOST_WARNINGS])
 {
@@ -17,7 +112,7 @@ static void start(uint32_t rank, const char *warnings[SOURCE_MOST_WARNINGS])
 static void monitor(struct stream *stream)
 {
     (void)stream;
-    instrumented_define_unrecorded();
+    define_unrecorded();
 }
 
 static void end_thread(struct thread *thread)
@@ -29,11 +124,11 @@ static void end_thread(struct thread *thread)
 }
 
 /* A thread's state maps a function's address to its function_use. */
-struct source regions_source = {.prepare = instrumented_prepare,
+struct source regions_source = {.prepare = prepare,
                                 .start = start,
                                 .monitor = monitor,
                                 .end_thread = end_thread,
-                                .finish = instrumented_define_unrecorded,
+                                .finish = define_unrecorded,
                                 .state_size = sizeof(struct map)};
 
 void regions_connect(const struct front_services *front)
@@ -56,11 +151,11 @@ static void begin_function(struct thread *thread, struct map *uses, const void *
 {
     uint64_t known = map_get(uses, (uintptr_t)function);
     struct function_use *use =
-        likely(known != MAP_ABSENT) ? (void *)known : instrumented_add_use(uses, function);
+        likely(known != MAP_ABSENT) ? (void *)known : add_use(uses, function);
     if (!use)
         return;
-    if (unlikely(use->recorded.calls >= INSTRUMENTED_CALLS_PER_CHECK))
-        instrumented_check_throttle(use);
+    if (unlikely(use->recorded.calls >= CALLS_PER_CHECK))
+        check_throttle(use);
     if (!use->is_filtered && !use->is_throttled &&
         region_begin_function(thread, function, &use->recorded))
         return;
