@@ -9,8 +9,9 @@
 #include "pmpi/record/clock.h"
 #include "pmpi/record/journal.h"
 #include "pmpi/record/settings.h"
+#include "trace/base/files.h"
 #include "trace/base/map.h"
-#include "trace/folder/merge.h"
+#include "trace/otf2/archive_files.h"
 
 enum { MOST_ATTEMPTS = 100000, ROOM_FOR_NAMES = 64 };
 
@@ -46,9 +47,8 @@ static trace_status choose_base(char *base)
 /* Creates FOLDER/journal and its parents. Returns an errno: EEXIST if it was there. */
 static int make_journal_folder(const char *folder)
 {
-    char path[PATH_MAX + ROOM_FOR_NAMES];
-    snprintf(path, sizeof path, "%s/" JOURNAL_FOLDER, folder);
-    if (mkdir(path, 0777) == 0)
+    char path[PATH_MAX];
+    if (mkdir(file_join(path, folder, JOURNAL_FOLDER), 0777) == 0)
         return 0;
     if (errno != ENOENT)
         return errno;
@@ -60,26 +60,17 @@ static int make_journal_folder(const char *folder)
     return mkdir(path, 0777) == 0 ? 0 : errno;
 }
 
-static bool has_entry(const char *folder, const char *name)
-{
-    char path[PATH_MAX + ROOM_FOR_NAMES];
-    struct stat status;
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    return lstat(path, &status) == 0;
-}
-
 static bool holds_archive(const char *folder)
 {
-    return has_entry(folder, ARCHIVE_ANCHOR_NAME) ||
-           has_entry(folder, ARCHIVE_STEM ARCHIVE_DEFINITIONS_SUFFIX) ||
-           has_entry(folder, ARCHIVE_STEM);
+    return archive_entry_exists(folder, ARCHIVE_ANCHOR) ||
+           archive_entry_exists(folder, ARCHIVE_DEFINITIONS) ||
+           archive_entry_exists(folder, ARCHIVE_LOCATIONS);
 }
 
 static void remove_journal_folder(const char *folder)
 {
-    char path[PATH_MAX + ROOM_FOR_NAMES];
-    snprintf(path, sizeof path, "%s/" JOURNAL_FOLDER, folder);
-    rmdir(path);
+    char path[PATH_MAX];
+    rmdir(file_join(path, folder, JOURNAL_FOLDER));
 }
 
 /*

@@ -182,10 +182,7 @@ trace_status input_resolve(const char *trace, const struct merge_driver *driver,
 
 void input_release(const struct team *team, struct trace_input *input)
 {
-    if (team->size > 1) {
-        uint64_t arrived = 1;
-        team_reduce(team, &arrived, 1, TEAM_SUM);
-    }
+    team_agree(team, TRACE_OK); /* waits until all have finished reading */
     if (input->temporary && team->member == 0)
         file_remove_tree(input->temporary);
     free(input->anchor);

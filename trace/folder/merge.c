@@ -25,10 +25,10 @@ struct output_plan {
 static trace_status check_existing(const struct run_survey *survey, struct output_plan *plan)
 {
     char anchor[PATH_MAX];
-    struct stat facts;
     struct archive_origin origin;
-    if (lstat(file_join(anchor, plan->result.folder, ARCHIVE_ANCHOR_NAME), &facts) != 0)
+    if (!archive_entry_exists(plan->result.folder, ARCHIVE_ANCHOR))
         return TRACE_OK;
+    file_join(anchor, plan->result.folder, ARCHIVE_ANCHOR_NAME);
     if (!archive_read_origin(anchor, &origin) || origin.run != survey->id)
         return trace_fail("%s is in the way, and is not this run's", anchor);
     plan->complete = origin.state == ORIGIN_COMPLETE;
@@ -73,7 +73,7 @@ static trace_status check_sharing(const struct run_survey *survey, const struct 
                       survey->directory);
 }
 
-static bool remove_journals(const struct run_survey *survey)
+static void remove_journals(const struct run_survey *survey)
 {
     const struct team *team = survey->team;
     char path[PATH_MAX];
@@ -89,10 +89,10 @@ static bool remove_journals(const struct run_survey *survey)
     }
     team_agree(team, TRACE_OK);
     if (team->member != 0)
-        return false;
+        return;
     if (survey->source == JOURNALS_FROM_PACK)
         unlink(file_join(path, survey->journals, SOURCE_LINES_FILE));
-    return rmdir(survey->journals) == 0;
+    rmdir(survey->journals);
 }
 
 static void show_notes(const struct pool *notes, note_callback *note)
@@ -132,7 +132,7 @@ static trace_status merge_run(struct merger *merger, const struct merge_request 
     }
     if (status == TRACE_OK && plan.complete && !survey->totals.running && !request->keep_journals &&
         !request->output && !plan.result.is_temporary)
-        plan.result.journals_removed = remove_journals(survey);
+        remove_journals(survey);
     folder_unlock(&folder);
     if (status != TRACE_OK && plan.result.is_temporary && team->member == 0)
         file_remove_tree(plan.result.folder);
@@ -174,7 +174,6 @@ static trace_status merge_as_member(const struct merge_request *request,
                                     const struct merge_driver *driver, struct merge_result *result)
 {
     struct merger merger;
-    *result = (struct merge_result){0};
     trace_status status = merger_open(&merger, request->directory, JOURNALS_IN_FOLDER, driver);
     if (status == TRACE_OK)
         status = merge_run(&merger, request, driver->note, result);
@@ -196,7 +195,7 @@ static trace_status merge_on_thread(const struct team *team, void *context)
 {
     const struct shared_merge *shared = context;
     struct merge_driver driver = team->member == 0 ? *shared->driver : (struct merge_driver){0};
-    struct merge_result unwanted;
+    struct merge_result unwanted = {0};
     driver.team = team;
     driver.threads = 1;
     return merge_as_member(shared->request, &driver,

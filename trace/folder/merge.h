@@ -33,8 +33,7 @@ struct merge_request {
 struct merge_result {
     char folder[PATH_MAX]; /* that holds the archive */
     bool is_temporary;
-    bool was_there; /* the archive was not written again */
-    bool journals_removed;
+    bool was_there;    /* the archive was not written again */
     bool write_failed; /* after a failure: another folder might do */
     uint32_t ranks, finalized_ranks, running_ranks;
 };

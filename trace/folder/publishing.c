@@ -16,7 +16,7 @@
 
 #define LOCK_FILE ".merging.lock"
 #define WORK_PREFIX ".merging-%016" PRIx64
-/* In a work folder, it says that the parts of an archive beside it are that merge's. */
+/* In a work folder, it says that the entries of an archive beside it are that merge's. */
 #define PUBLISHING_MARK "publishing"
 
 enum { RETRY_NS = 50000000, RETRIES_IN_JOB = 200 };
@@ -30,13 +30,6 @@ static void remove_archive(const char *folder)
 static trace_status cannot_write(const char *path)
 {
     return trace_fail("cannot write in %s: %s", path, strerror(errno));
-}
-
-static bool exists(const char *folder, const char *name)
-{
-    char path[PATH_MAX];
-    struct stat facts;
-    return lstat(file_join(path, folder, name), &facts) == 0;
 }
 
 /* Whoever holds the lock removes its file at the end, so a waiter may have locked a stale one. */
@@ -72,15 +65,15 @@ trace_status folder_lock(struct locked_folder *folder, const char *path, uint64_
 
 static void clear_interrupted(const struct locked_folder *folder)
 {
-    char prefix[32], stale[PATH_MAX];
+    char prefix[32], stale[PATH_MAX], mark[PATH_MAX];
     int length = snprintf(prefix, sizeof prefix, WORK_PREFIX, folder->run);
     DIR *entries = opendir(folder->path);
     for (const struct dirent *entry; entries && (entry = readdir(entries));) {
         if (strncmp(entry->d_name, prefix, length) != 0)
             continue;
         file_join(stale, folder->path, entry->d_name);
-        bool was_publishing = exists(stale, PUBLISHING_MARK);
-        if (was_publishing && !exists(folder->path, ARCHIVE_ANCHOR_NAME))
+        bool was_publishing = access(file_join(mark, stale, PUBLISHING_MARK), F_OK) == 0;
+        if (was_publishing && !archive_entry_exists(folder->path, ARCHIVE_ANCHOR))
             remove_archive(folder->path);
         /* Without locks, a work folder may be in use. */
         if (folder->is_locked)
@@ -94,10 +87,11 @@ trace_status folder_prepare(struct locked_folder *folder)
 {
     char name[PATH_MAX], stem[PATH_MAX];
     clear_interrupted(folder);
-    for (enum archive_part part = 0;
-         part < ARCHIVE_ANCHOR && !exists(folder->path, ARCHIVE_ANCHOR_NAME); part++)
-        if (exists(folder->path, archive_part_path(name, ARCHIVE_STEM, part)))
-            return trace_fail("%s/%s is in the way, and is not this run's", folder->path, name);
+    for (enum archive_entry entry = 0;
+         entry < ARCHIVE_ANCHOR && !archive_entry_exists(folder->path, ARCHIVE_ANCHOR); entry++)
+        if (archive_entry_exists(folder->path, entry))
+            return trace_fail("%s/%s is in the way, and is not this run's", folder->path,
+                              archive_entry_path(name, ARCHIVE_STEM, entry));
     snprintf(name, sizeof name, WORK_PREFIX, folder->run);
     return staging_create_folder(&folder->work, file_join(stem, folder->path, name))
                ? TRACE_OK

@@ -51,7 +51,7 @@ static trace_status cannot_read(const struct journal *journal, const char *suffi
 }
 
 /* A file that is not there gives -1. */
-static trace_status open_part(const struct journal *journal, const char *suffix, int *file)
+static trace_status open_file(const struct journal *journal, const char *suffix, int *file)
 {
     char path[PATH_MAX];
     journal_path(path, journal->folder, journal->rank, suffix);
@@ -63,10 +63,10 @@ trace_status journal_open_files(struct journal *journal)
 {
     if (journal->state != JOURNAL_VALID)
         return TRACE_OK;
-    TRACE_TRY(open_part(journal, JOURNAL_SUFFIX, &journal->file));
+    TRACE_TRY(open_file(journal, JOURNAL_SUFFIX, &journal->file));
     if (journal->file < 0)
         return cannot_read(journal, JOURNAL_SUFFIX);
-    return journal->has_live_file ? open_part(journal, JOURNAL_LIVE_SUFFIX, &journal->live_file)
+    return journal->has_live_file ? open_file(journal, JOURNAL_LIVE_SUFFIX, &journal->live_file)
                                   : TRACE_OK;
 }
 
@@ -97,7 +97,7 @@ static uint32_t checksum_after(const void *whole, size_t checksum_offset, size_t
 static trace_status read_header(const char *folder, uint32_t rank, struct journal *journal)
 {
     *journal = (struct journal){.folder = folder, .rank = rank, .file = -1, .live_file = -1};
-    TRACE_TRY(open_part(journal, JOURNAL_SUFFIX, &journal->file));
+    TRACE_TRY(open_file(journal, JOURNAL_SUFFIX, &journal->file));
     if (journal->file < 0)
         return TRACE_OK;
     struct journal_header *header = &journal->header;
@@ -275,7 +275,7 @@ static int compare_streams(const void *left, const void *right)
 static void sort_blocks(struct journal_stream *stream)
 {
     struct journal_extent *extents = stream->blocks.items;
-    qsort(extents, stream->blocks.count, sizeof *extents, compare_extents);
+    array_sort(&stream->blocks, compare_extents);
     size_t kept = 1;
     for (size_t i = 1; i < stream->blocks.count; i++)
         if (extents[i].sequence != extents[kept - 1].sequence)
@@ -333,7 +333,7 @@ static enum journal_lock test_lock(int file)
 static trace_status scan_files(struct block_scan *scan)
 {
     struct journal *journal = scan->journal;
-    TRACE_TRY(open_part(journal, JOURNAL_LIVE_SUFFIX, &journal->live_file));
+    TRACE_TRY(open_file(journal, JOURNAL_LIVE_SUFFIX, &journal->live_file));
     journal->has_live_file = journal->live_file >= 0;
     TRACE_TRY(scan_journal(scan, ANY_KIND));
     static const uint32_t sweeps[] = {ANY_KIND, JOURNAL_STREAM_DEFINITIONS};
@@ -354,11 +354,10 @@ trace_status journal_scan(const char *folder, uint32_t rank, struct journal *jou
         scan.buffer = malloc(JOURNAL_MAX_BLOCK_SIZE);
         status = scan.buffer ? scan_files(&scan) : trace_no_memory();
     }
-    if (status == TRACE_OK && journal->streams.count) {
+    if (status == TRACE_OK) {
         for (size_t i = 0; i < journal->streams.count; i++)
             sort_blocks(&journal->streams.items[i]);
-        qsort(journal->streams.items, journal->streams.count, sizeof *journal->streams.items,
-              compare_streams);
+        array_sort(&journal->streams, compare_streams);
     }
     for (size_t i = 0; i < scan.damage.count && status == TRACE_OK; i++)
         if (!damage_is_harmless(journal, &scan.damage.items[i]))

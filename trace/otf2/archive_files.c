@@ -3,33 +3,42 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "trace/base/files.h"
 
-const char *archive_part_path(char path[PATH_MAX], const char *stem, enum archive_part part)
+const char *archive_entry_path(char path[PATH_MAX], const char *stem, enum archive_entry entry)
 {
-    static const char *const suffixes[ARCHIVE_PARTS] = {"", ARCHIVE_DEFINITIONS_SUFFIX,
-                                                        ARCHIVE_ANCHOR_SUFFIX};
-    if (!*stem || snprintf(path, PATH_MAX, "%s%s", stem, suffixes[part]) >= PATH_MAX)
+    static const char *const suffixes[ARCHIVE_ENTRIES] = {"", ARCHIVE_DEFINITIONS_SUFFIX,
+                                                          ARCHIVE_ANCHOR_SUFFIX};
+    if (!*stem || snprintf(path, PATH_MAX, "%s%s", stem, suffixes[entry]) >= PATH_MAX)
         path[0] = '\0';
     return path;
 }
 
-static void remove_parts_before(const char *stem, enum archive_part end)
+bool archive_entry_exists(const char *folder, enum archive_entry entry)
+{
+    char stem[PATH_MAX], path[PATH_MAX];
+    struct stat facts;
+    return lstat(archive_entry_path(path, file_join(stem, folder, ARCHIVE_STEM), entry), &facts) ==
+           0;
+}
+
+static void remove_entries_before(const char *stem, enum archive_entry end)
 {
     char path[PATH_MAX];
     while (end > 0)
-        file_remove_tree(archive_part_path(path, stem, --end));
+        file_remove_tree(archive_entry_path(path, stem, --end));
 }
 
 trace_status archive_move(const char *from, const char *to)
 {
     char old_path[PATH_MAX], new_path[PATH_MAX];
-    for (enum archive_part part = 0; part < ARCHIVE_PARTS; part++) {
-        if (rename(archive_part_path(old_path, from, part),
-                   archive_part_path(new_path, to, part))) {
+    for (enum archive_entry entry = 0; entry < ARCHIVE_ENTRIES; entry++) {
+        if (rename(archive_entry_path(old_path, from, entry),
+                   archive_entry_path(new_path, to, entry))) {
             trace_status status = trace_fail("cannot write %s: %s", new_path, strerror(errno));
-            remove_parts_before(to, part);
+            remove_entries_before(to, entry);
             return status;
         }
     }
@@ -38,5 +47,5 @@ trace_status archive_move(const char *from, const char *to)
 
 void archive_remove(const char *stem)
 {
-    remove_parts_before(stem, ARCHIVE_PARTS);
+    remove_entries_before(stem, ARCHIVE_ENTRIES);
 }

@@ -1,11 +1,12 @@
 /*
- * An archive on disk. Its three parts share a stem: STEM/ holds the locations' files, STEM.def the
- * global definitions, and STEM.otf2 is the anchor, which makes the others a trace.
+ * An archive on disk. Its three directory entries share a stem: STEM/ holds the locations' files,
+ * STEM.def the global definitions, and STEM.otf2 is the anchor, which makes the others a trace.
  */
 #ifndef MPITRACE_OTF2_ARCHIVE_FILES_H
 #define MPITRACE_OTF2_ARCHIVE_FILES_H
 
 #include <limits.h>
+#include <stdbool.h>
 
 #include "trace/base/status.h"
 
@@ -17,10 +18,13 @@
 #define ARCHIVE_STEM "trace"
 #define ARCHIVE_ANCHOR_NAME ARCHIVE_STEM ARCHIVE_ANCHOR_SUFFIX
 
-enum archive_part { ARCHIVE_LOCATIONS, ARCHIVE_DEFINITIONS, ARCHIVE_ANCHOR, ARCHIVE_PARTS };
+enum archive_entry { ARCHIVE_LOCATIONS, ARCHIVE_DEFINITIONS, ARCHIVE_ANCHOR, ARCHIVE_ENTRIES };
 
 /* As for file_join(), a path that is too long becomes one that no file operation accepts. */
-const char *archive_part_path(char path[PATH_MAX], const char *stem, enum archive_part part);
+const char *archive_entry_path(char path[PATH_MAX], const char *stem, enum archive_entry entry);
+
+/* Whether a folder holds something, even a dangling link, under that name of ARCHIVE_STEM's. */
+bool archive_entry_exists(const char *folder, enum archive_entry entry);
 
 /* Moves the anchor last, so that no reader sees half an archive. A failure leaves none at `to`. */
 trace_status archive_move(const char *from, const char *to);

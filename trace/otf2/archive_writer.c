@@ -19,7 +19,7 @@ static _Thread_local struct {
     int system_error;
 } first_error;
 
-/* Handles that could not be closed. They are not leaks. */
+/* Handles that could not be closed are kept here, so that leak checkers do not report them. */
 static OTF2_Archive *volatile abandoned[64];
 static atomic_size_t abandoned_count;
 

@@ -64,8 +64,8 @@ static trace_status check_name(const struct target *target)
     char path[PATH_MAX];
     if (target->form == AS_FOLDER)
         return check_unused(target->stem, true);
-    for (enum archive_part part = ARCHIVE_PARTS; target->form == AS_ANCHOR && part-- > 0;)
-        TRACE_TRY(check_unused(archive_part_path(path, target->stem, part), false));
+    for (enum archive_entry entry = ARCHIVE_ENTRIES; target->form == AS_ANCHOR && entry-- > 0;)
+        TRACE_TRY(check_unused(archive_entry_path(path, target->stem, entry), false));
     return TRACE_OK;
 }
 
