@@ -54,34 +54,36 @@ static trace_status measure_sampled_paths(struct merger *merger)
     return unified_number(&merger->unified, survey->team, number_by_depth, merger);
 }
 
-static trace_status write_events(struct merger *merger, struct merge_output *output,
-                                 struct causality *causality)
+static trace_status write_events(struct merger *merger, struct merge_output *output)
 {
     TRACE_TRY(measure_sampled_paths(merger));
     if (!causality_is_needed(&merger->survey, &merger->clocks)) {
-        TRACE_TRY(merge_output_write_events(output, causality));
+        TRACE_TRY(merge_output_write_events(output));
         /* Only the calls themselves show a pause, or records that make no sense. */
         if (!causality_is_needed(&merger->survey, &merger->clocks))
             return TRACE_OK;
     }
-    TRACE_TRY(
-        causality_restore(causality, &merger->survey, &merger->clocks, output->archive.folder));
-    return merge_output_write_events(output, causality);
+    TRACE_TRY(causality_restore(output->causality, &merger->survey, &merger->clocks,
+                                output->archive.folder));
+    return merge_output_write_events(output);
 }
 
 trace_status merger_write_archive(struct merger *merger, const char *folder)
 {
-    struct merge_output output;
     struct causality causality = {0};
-    trace_status status = merge_output_start(&output, &merger->survey, folder);
+    struct merge_output output = {.survey = &merger->survey,
+                                  .unified = &merger->unified,
+                                  .lines = &merger->lines,
+                                  .clocks = &merger->clocks,
+                                  .causality = &causality,
+                                  .notes = &merger->notes};
+    trace_status status = merge_output_start(&output, folder);
     if (status == TRACE_OK)
-        status = write_events(merger, &output, &causality);
-    struct output_sources sources = {&merger->unified, &merger->lines, &merger->clocks,
-                                     causality.left_out, &merger->notes};
+        status = write_events(merger, &output);
     causality_free(&causality);
     if (status == TRACE_OK)
-        status = merge_output_write_definitions(&output, &sources);
-    return merge_output_finish(&output, status);
+        status = merge_output_write_definitions(&output);
+    return archive_finish(&output.archive, status);
 }
 
 void merger_close(struct merger *merger)

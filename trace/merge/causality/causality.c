@@ -75,8 +75,7 @@ trace_status causality_restore(struct causality *causality, struct run_survey *s
         paged_free(&pass.own);
         paged_free(&pass.arrivals);
         paged_free(&pass.bounds);
-        array_free(&pass.lists);
-        map_free(&pass.list_numbers);
+        keyed_free(&pass.lists);
         map_free(&pass.drift_bounds);
         free(pass.gap_bits);
     }
@@ -89,5 +88,5 @@ void causality_free(struct causality *causality)
         array_free(&causality->ranks[i].awaited);
     free(causality->ranks);
     paged_free(&causality->nodes);
-    *causality = (struct causality){0};
+    *causality = (struct causality){.left_out = causality->left_out};
 }

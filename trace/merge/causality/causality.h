@@ -44,6 +44,7 @@ static inline bool causality_is_needed(const struct run_survey *survey, const st
 trace_status causality_restore(struct causality *causality, struct run_survey *survey,
                                struct clocks *clocks, const char *scratch_folder);
 
+/* Frees the corrections, and keeps `left_out`. */
 void causality_free(struct causality *causality);
 
 /* Goes through the corrections of one thread, beside its walker. UINT64_MAX stands for no more. */

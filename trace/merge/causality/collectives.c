@@ -157,7 +157,7 @@ static bool mark_unmatched(const struct causality_pass *pass, head_array *heads)
     return found;
 }
 
-/* A part that never completed has no record of its communicator, so readers do not count it. */
+/* Readers do not count a part that never completed, as it has no record of its communicator. */
 static bool any_is_overtaken(const head_array *heads)
 {
     for (size_t i = 0; i < heads->count; i++)
@@ -170,9 +170,8 @@ static uint64_t append_node(struct causality_pass *pass, uint64_t time, uint64_t
 {
     struct paged_array *nodes = &pass->result->nodes;
     uint64_t index = nodes->count;
-    /* No two have the same original time, which would tie them together. */
-    *(struct event_node *)paged_append(nodes) =
-        (struct event_node){time == NODE_SENTINEL ? NODE_SENTINEL : index, time, link, 0, 0, 0};
+    /* The index stands in for the original time, since nodes of equal times move together. */
+    *(struct event_node *)paged_append(nodes) = (struct event_node){index, time, link, 0, 0, 0};
     return node_address(pass->team->member, index);
 }
 
@@ -188,7 +187,7 @@ static trace_status build_chains(struct causality_pass *pass, const head_array *
         uint64_t *start = &starts[has(head, ENDPOINT_SECOND_GROUP)];
         if (cause) {
             if (*start == NODE_NONE && start != starts && starts[0] != NODE_NONE)
-                append_node(pass, NODE_SENTINEL, NODE_NONE);
+                nodes_add_sentinel(&pass->result->nodes);
             uint64_t node = append_node(pass, cause->begin, head->part.end_node);
             *start = *start == NODE_NONE ? node : *start;
             TRACE_TRY(pass_add_dependency(pass, cause, &head->part));
@@ -197,7 +196,7 @@ static trace_status build_chains(struct causality_pass *pass, const head_array *
             ((struct endpoint *)paged_change(&pass->arrivals, head->index))->link =
                 node_address(pass->team->member, pass->result->nodes.count);
     }
-    append_node(pass, NODE_SENTINEL, NODE_NONE);
+    nodes_add_sentinel(&pass->result->nodes);
     for (size_t i = 0; i < heads->count && !scan; i++) {
         const struct list_head *head = &heads->items[i];
         if (has(head, ENDPOINT_GIVES))
@@ -250,9 +249,8 @@ static int compare_lists(const void *left, const void *right)
 static trace_status match_all(struct causality_pass *pass)
 {
     size_t count = pass->lists.count;
-    struct list_order *lists = calloc(count + 1, sizeof *lists);
-    if (!lists)
-        return trace_no_memory();
+    struct list_order *lists;
+    TRACE_TRY(allocate_items(lists, count));
     for (size_t i = 0; i < count; i++) {
         const struct endpoint *part = paged_read(&pass->arrivals, pass->lists.items[i].head);
         lists[i] = (struct list_order){part->comm,

@@ -40,11 +40,6 @@ static uint64_t add_node(struct graph_builder *builder, bool unmatched)
     return node_address(builder->pass->team->member, nodes->count - 1);
 }
 
-static void add_sentinel(struct paged_array *nodes)
-{
-    *(struct event_node *)paged_append(nodes) = SENTINEL_NODE;
-}
-
 static struct endpoint start_endpoint(const struct graph_builder *builder, uint64_t begin_node)
 {
     const struct recorded_rank *rank = builder->rank;
@@ -282,7 +277,8 @@ static trace_status build_rank(struct recorded_rank *rank, void *context)
     builder.graph->first_node = result->nodes.count;
     if (status == TRACE_OK) {
         for (size_t i = 0; i < count; i++) {
-            walker_start(&threads[i].walker, rank, rank->threads.items[i], pass->survey->last_time);
+            walker_start(&threads[i].walker, rank, rank->threads.items[i].number,
+                         pass->survey->last_time);
             threads[i].kind = walker_next(&threads[i].walker);
         }
         status = interleave(&builder, threads, count);
@@ -291,7 +287,7 @@ static trace_status build_rank(struct recorded_rank *rank, void *context)
             status = status == TRACE_OK ? walking : status;
         }
     }
-    add_sentinel(&result->nodes);
+    nodes_add_sentinel(&result->nodes);
     free(threads);
     free(builder.comm_resumed);
     map_free(&builder.collective_counts);
@@ -310,7 +306,7 @@ trace_status event_graph_build(struct causality_pass *pass)
     struct causality *result = pass->result;
     struct batch_stream stream =
         batch_stream_start(pass->team, sizeof(struct endpoint), receive_send, pass);
-    add_sentinel(&result->nodes);
+    nodes_add_sentinel(&result->nodes);
     result->ranks = calloc(pass->survey->own.count + 1, sizeof *result->ranks);
     if (!result->ranks)
         return batch_stream_finish(&stream, trace_no_memory());

@@ -24,6 +24,11 @@ struct event_node {
 
 #define SENTINEL_NODE ((struct event_node){NODE_SENTINEL, NODE_SENTINEL, NODE_NONE, 0, 0, 0})
 
+static inline void nodes_add_sentinel(struct paged_array *nodes)
+{
+    *(struct event_node *)paged_append(nodes) = SENTINEL_NODE;
+}
+
 struct rank_graph {
     uint64_t first_node;
     ARRAY(struct awaited_request) awaited;

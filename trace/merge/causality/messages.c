@@ -52,7 +52,7 @@ static bool queue_next_send(struct message_matcher *matcher)
 {
     struct causality_pass *pass = matcher->pass;
     uint64_t number =
-        map_get(&pass->list_numbers, messages_key(matcher->receive.rank, matcher->receive.peer));
+        map_get(&pass->lists.indexes, messages_key(matcher->receive.rank, matcher->receive.peer));
     uint64_t index = number == MAP_ABSENT ? NODE_NONE : pass->lists.items[number].head;
     if (index == NODE_NONE || pass->arrivals.status != TRACE_OK || matcher->status != TRACE_OK)
         return false;
@@ -159,7 +159,6 @@ trace_status messages_match(struct causality_pass *pass)
         status = match_receive(&matcher);
     }
     map_free(&matcher.channels);
-    pass->lists.count = 0;
-    map_free(&pass->list_numbers);
+    keyed_free(&pass->lists);
     return status;
 }

@@ -3,16 +3,14 @@
 trace_status pass_add_arrival(struct causality_pass *pass, uint64_t key,
                               const struct endpoint *endpoint)
 {
-    uint64_t index = pass->arrivals.count, number = map_get(&pass->list_numbers, key);
+    uint64_t index = pass->arrivals.count;
     struct endpoint *added = paged_append(&pass->arrivals);
     *added = *endpoint;
     added->next = NODE_NONE;
-    if (number == MAP_ABSENT) {
-        TRACE_TRY(array_push(&pass->lists, (struct endpoint_list){index, index}));
-        return map_put(&pass->list_numbers, key, pass->lists.count - 1);
-    }
-    struct endpoint_list *list = &pass->lists.items[number];
-    ((struct endpoint *)paged_change(&pass->arrivals, list->tail))->next = index;
+    struct endpoint_list *list;
+    TRY_KEYED_ITEM(list, &pass->lists, key, (struct endpoint_list){index, index});
+    if (list->tail != index)
+        ((struct endpoint *)paged_change(&pass->arrivals, list->tail))->next = index;
     list->tail = index;
     return pass->arrivals.status;
 }

@@ -70,8 +70,7 @@ struct causality_pass {
     struct paged_array own;      /* the own ranks' receives and collectives, as they were started */
     struct paged_array arrivals; /* sends to own ranks, then the collectives to match here */
     struct paged_array bounds;   /* those that the nodes do not meet yet */
-    ARRAY(struct endpoint_list) lists; /* through `arrivals` */
-    struct map list_numbers;
+    KEYED_ARRAY(struct endpoint_list) lists; /* through `arrivals` */
     uint64_t *gap_bits; /* one for each rank that may have done something unrecorded */
     struct map drift_bounds;
     bool estimates_drift;

@@ -81,7 +81,7 @@ trace_status local_list(struct local_defs *defs, enum local_table table, uint32_
 trace_status local_set_number(struct local_defs *defs, unsigned kind, uint64_t number,
                               uint32_t local);
 
-/* Does all three. */
+/* local_define(), local_list() and local_set_number() in one. */
 trace_status local_add(struct local_defs *defs, unsigned kind, uint64_t number,
                        enum local_table table, const struct unified_def *head, const void *data);
 

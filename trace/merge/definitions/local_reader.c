@@ -2,6 +2,7 @@
 #include <otf2/otf2.h>
 #include <string.h>
 
+#include "trace/base/keyed_array.h"
 #include "trace/merge/definitions/sites.h"
 
 typedef ARRAY(struct group_run) group_run_array;
@@ -26,8 +27,7 @@ struct local_reader {
     group_run_array runs;             /* of the group that is being read */
     uint64_t group_key, group_filled;
     ARRAY(uint64_t) window_hashes; /* by local number */
-    ARRAY(struct deferred) deferred;
-    struct map deferred_numbers;
+    KEYED_ARRAY(struct deferred) deferred;
     struct map throttled; /* address to calls */
 };
 
@@ -265,17 +265,12 @@ static trace_status defer(struct local_reader *reader, const struct journal_reco
     if (record->kind == JOURNAL_PROPERTY)
         key = hash_bytes(key, record->data.at,
                          strnlen((const char *)record->data.at, data_size(record)));
-    uint64_t number = map_get(&reader->deferred_numbers, key);
-    if (number == MAP_ABSENT) {
-        number = reader->deferred.count;
-        TRACE_TRY(
-            array_push(&reader->deferred, (struct deferred){record->kind, record->fields[0], {0}}));
-        TRACE_TRY(map_put(&reader->deferred_numbers, key, number));
-    }
-    byte_array *data = &reader->deferred.items[number].data;
+    struct deferred *deferred;
+    TRY_KEYED_ITEM(deferred, &reader->deferred, key,
+                   (struct deferred){record->kind, record->fields[0], {0}});
     if (record->kind != JOURNAL_NEIGHBOURS)
-        data->count = 0;
-    return bytes_append(data, record->data.at, data_size(record));
+        deferred->data.count = 0;
+    return bytes_append(&deferred->data, record->data.at, data_size(record));
 }
 
 static trace_status define_neighbours(struct local_reader *reader, const struct deferred *deferred)
@@ -395,11 +390,10 @@ trace_status local_read(struct local_defs *defs, const struct journal *journal,
     trace_status status = read_all(&reader, journal, last_tick);
     for (size_t i = 0; i < reader.deferred.count; i++)
         array_free(&reader.deferred.items[i].data);
-    array_free(&reader.deferred);
+    keyed_free(&reader.deferred);
     array_free(&reader.groups);
     array_free(&reader.runs);
     array_free(&reader.window_hashes);
-    map_free(&reader.deferred_numbers);
     map_free(&reader.throttled);
     return status;
 }

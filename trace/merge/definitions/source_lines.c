@@ -16,7 +16,8 @@ static int compare_addresses(const void *left, const void *right)
 const struct resolved_address *source_lines_find(const struct source_lines *lines,
                                                  const struct unified_def *entry)
 {
-    uint64_t index = map_get(&lines->by_address, hash_combine(entry->fields[0], entry->fields[1]));
+    uint64_t index =
+        map_get(&lines->list.indexes, hash_combine(entry->fields[0], entry->fields[1]));
     return index == MAP_ABSENT ? NULL : &lines->list.items[index];
 }
 
@@ -26,9 +27,8 @@ static trace_status add_address(struct source_lines *lines, struct resolved_addr
     if (lines->frames.count == address.first_frame)
         TRACE_TRY(array_push(&lines->frames, SYMBOL_UNKNOWN_FRAME));
     address.frames = lines->frames.count - address.first_frame;
-    TRACE_TRY(array_push(&lines->list, address));
-    return map_put(&lines->by_address, hash_combine(address.module, address.offset),
-                   lines->list.count - 1);
+    uint64_t key = hash_combine(address.module, address.offset);
+    return keyed_item(&lines->list, key, address) ? TRACE_OK : TRACE_NO_MEMORY;
 }
 
 static trace_status add_symbol(struct source_lines *lines, struct resolved_address address,
@@ -44,9 +44,8 @@ static trace_status add_symbol(struct source_lines *lines, struct resolved_addre
 static trace_status resolve_module(struct source_lines *lines, const struct unified_defs *unified,
                                    const struct resolved_address *wanted, size_t count)
 {
-    struct symbol *symbols = calloc(count, sizeof *symbols);
-    if (!symbols)
-        return trace_no_memory();
+    struct symbol *symbols;
+    TRACE_TRY(allocate_items(symbols, count));
     for (size_t i = 0; i < count; i++)
         symbols[i].address = wanted[i].offset;
     struct resolved_address address = {.module = wanted->module, .state = SYMBOL_FILE_MISSING};
@@ -188,8 +187,7 @@ trace_status source_lines_load(struct source_lines *lines, const char *path)
 
 void source_lines_free(struct source_lines *lines)
 {
-    array_free(&lines->list);
-    map_free(&lines->by_address);
+    keyed_free(&lines->list);
     array_free(&lines->frames);
     pool_free(&lines->texts);
 }

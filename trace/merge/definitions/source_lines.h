@@ -5,6 +5,7 @@
 #ifndef MPITRACE_MERGE_DEFINITIONS_SOURCE_LINES_H
 #define MPITRACE_MERGE_DEFINITIONS_SOURCE_LINES_H
 
+#include "trace/base/keyed_array.h"
 #include "trace/base/varint.h"
 #include "trace/merge/definitions/unified.h"
 #include "trace/symbols/symbols.h"
@@ -20,8 +21,7 @@ struct resolved_address {
 
 /* A zeroed one is empty. */
 struct source_lines {
-    ARRAY(struct resolved_address) list;
-    struct map by_address;
+    KEYED_ARRAY(struct resolved_address) list; /* by module and offset */
     ARRAY(struct symbol_frame) frames;
     struct pool texts;
     bool is_from_pack; /* so open no file for those that it lacks */

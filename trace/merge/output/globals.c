@@ -47,11 +47,11 @@ uint32_t globals_number(const struct globals_writer *globals, uint64_t hash, enu
     return index == UNIFIED_NONE ? OTF2_UNDEFINED_UINT32 : globals->unified->numbers.items[index];
 }
 
-static void write_preamble(struct globals_writer *globals, const struct globals_task *task)
+static void write_preamble(struct globals_writer *globals)
 {
-    const struct event_totals *totals = task->events;
+    const struct event_totals *totals = &globals->output->totals;
     uint64_t earliest = totals->inverse_earliest ? ~totals->inverse_earliest : totals->latest;
-    int64_t offset = task->sources.clocks->realtime_offset;
+    int64_t offset = globals->output->clocks->realtime_offset;
     GLOBALS_WRITE(globals, ClockProperties, 1000000000, earliest, totals->latest - earliest,
                   offset ? earliest + offset : OTF2_UNDEFINED_TIMESTAMP);
     globals_string(globals, "");
@@ -105,16 +105,16 @@ static void write_locations(struct globals_writer *globals, bool first_threads)
     }
 }
 
-static trace_status write_anchor_properties(const struct globals_task *task)
+static trace_status write_anchor_properties(struct merge_output *output)
 {
     static const char *const always_true[] = {"OTF2::THREAD_FORK_JOIN_EVENT_COMPLETE",
                                               "OTF2::THREAD_LOCK_EVENT_COMPLETE"};
-    const struct run_survey *survey = task->survey;
-    struct archive_writer *archive = task->archive;
+    const struct run_survey *survey = output->survey;
+    struct archive_writer *archive = &output->archive;
     bool complete = survey_is_complete(survey);
     OTF2_ErrorCode code = OTF2_Archive_SetBoolProperty(
         archive->handle, ANCHOR_PROPERTY_COMMUNICATION_COMPLETE,
-        complete && !survey->totals.with_gaps && !task->sources.left_out, true);
+        complete && !survey->totals.with_gaps && !output->causality->left_out, true);
     for (size_t i = 0; i < COUNT_OF(always_true); i++)
         ARCHIVE_WRITE(code,
                       OTF2_Archive_SetBoolProperty(archive->handle, always_true[i], true, true));
@@ -128,22 +128,23 @@ static trace_status write_anchor_properties(const struct globals_task *task)
 
 trace_status globals_write(void *context)
 {
-    const struct globals_task *task = context;
-    struct archive_writer *archive = task->archive;
-    TRACE_TRY(source_lines_resolve(task->sources.lines, task->sources.unified));
-    struct globals_writer globals = {.unified = task->sources.unified,
-                                     .lines = task->sources.lines,
+    struct merge_output *output = context;
+    struct archive_writer *archive = &output->archive;
+    TRACE_TRY(source_lines_resolve(output->lines, output->unified));
+    struct globals_writer globals = {.output = output,
+                                     .unified = output->unified,
+                                     .lines = output->lines,
                                      .writer = OTF2_Archive_GetGlobalDefWriter(archive->handle)};
     if (!globals.writer)
         globals.code = OTF2_ERROR_MEM_ALLOC_FAILED;
     if (globals_check(&globals, unified_sort(globals.unified, globals.by_kind))) {
-        write_preamble(&globals, task);
+        write_preamble(&globals);
         write_processes(&globals);
         write_locations(&globals, true);
         write_locations(&globals, false);
         globals_write_code(&globals);
-        globals_write_objects(&globals, task->survey->ranks);
-        globals_write_properties(&globals, task);
+        globals_write_objects(&globals);
+        globals_write_properties(&globals);
     }
     ARCHIVE_WRITE(globals.code, OTF2_Archive_CloseGlobalDefWriter(archive->handle, globals.writer));
     for (int kind = 0; kind < UNIFIED_KINDS; kind++)
@@ -154,5 +155,5 @@ trace_status globals_write(void *context)
     pool_free(&globals.contexts);
     TRACE_TRY(archive_check(globals.code));
     TRACE_TRY(globals.status);
-    return write_anchor_properties(task);
+    return write_anchor_properties(output);
 }

@@ -8,19 +8,13 @@
 
 #include "trace/merge/output/output.h"
 
-struct globals_task {
-    struct archive_writer *archive;
-    const struct run_survey *survey;
-    const struct event_totals *events;
-    struct output_sources sources;
-};
-
-/* The unified_numberer for a globals_task. */
+/* The unified_numberer for a merge_output. */
 trace_status globals_write(void *context);
 
 /* The rest is shared by those files only. */
 
 struct globals_writer {
+    const struct merge_output *output;
     struct unified_defs *unified;
     const struct source_lines *lines;
     number_array by_kind[UNIFIED_KINDS];
@@ -67,7 +61,7 @@ uint32_t globals_number(const struct globals_writer *globals, uint64_t hash,
                         enum unified_kind kind);
 
 void globals_write_code(struct globals_writer *globals);
-void globals_write_objects(struct globals_writer *globals, uint32_t ranks);
-void globals_write_properties(struct globals_writer *globals, const struct globals_task *task);
+void globals_write_objects(struct globals_writer *globals);
+void globals_write_properties(struct globals_writer *globals);
 
 #endif

@@ -9,12 +9,13 @@ enum { MAX_DIMENSIONS = 255 };
 
 struct object_numbers {
     struct map comms;       /* by key */
-    struct map inter_comms; /* the same, for those that are */
+    struct map inter_comms; /* the same, for intercommunicators only */
     struct map names;       /* of comms by key, and of windows by hash: the lowest rank's */
 };
 
-static void write_groups(struct globals_writer *globals, uint32_t ranks)
+static void write_groups(struct globals_writer *globals)
 {
+    uint32_t ranks = globals->output->survey->ranks;
     ARRAY(uint64_t) members = {0};
     OTF2_StringRef empty = globals_string(globals, "");
     uint32_t next = FIRST_OTHER_GROUP;
@@ -65,7 +66,7 @@ static void write_comms(struct globals_writer *globals, struct object_numbers *o
         const uint64_t *fields = entry->fields;
         *number = map_get(&objects->comms, fields[0]);
         if (*number != OTF2_UNDEFINED_COMM)
-            continue; /* The other stream of an intercommunicator has another parent. */
+            continue; /* The other side of an intercommunicator has another parent. */
         *number = objects->comms.count;
         OTF2_StringRef name = name_of(globals, objects, fields[0], "Comm", *number);
         OTF2_CommRef parent = map_get(&objects->inter_comms, fields[1]) == MAP_ABSENT
@@ -192,10 +193,10 @@ static void write_metrics(struct globals_writer *globals)
     }
 }
 
-void globals_write_objects(struct globals_writer *globals, uint32_t ranks)
+void globals_write_objects(struct globals_writer *globals)
 {
     struct object_numbers objects = {0};
-    write_groups(globals, ranks);
+    write_groups(globals);
     collect_names(globals, &objects, UNIFIED_COMM_NAME);
     collect_names(globals, &objects, UNIFIED_WINDOW_NAME);
     write_comms(globals, &objects);

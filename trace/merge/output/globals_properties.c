@@ -32,7 +32,7 @@ static const char *property_value(const struct unified_def *entry)
 }
 
 /* The job's value is that of the lowest rank. A rank's own value is written where it differs. */
-static void write_recorded_properties(struct globals_writer *globals, bool has_samples)
+static void write_recorded_properties(struct globals_writer *globals)
 {
     struct map of_job = {0};
     uint64_t sample_period = 0;
@@ -53,7 +53,7 @@ static void write_recorded_properties(struct globals_writer *globals, bool has_s
                 sample_period = strtoull(property_value(entry), NULL, 10);
         }
     map_free(&of_job);
-    if (has_samples) {
+    if (globals->output->survey->totals.sample_streams) {
         OTF2_StringRef name = globals_string(globals, "timer");
         GLOBALS_WRITE(globals, InterruptGenerator, 0, name, OTF2_INTERRUPT_GENERATOR_MODE_TIME,
                       OTF2_BASE_DECIMAL, -9, sample_period);
@@ -76,8 +76,8 @@ static void write_rank_properties(struct globals_writer *globals)
     }
 }
 
-static __attribute__((format(printf, 3, 4))) void
-add_note(struct globals_writer *globals, struct pool *notes, const char *format, ...)
+static __attribute__((format(printf, 2, 3))) void add_note(struct globals_writer *globals,
+                                                           const char *format, ...)
 {
     char text[TRACE_ERROR_SIZE];
     va_list arguments;
@@ -85,7 +85,7 @@ add_note(struct globals_writer *globals, struct pool *notes, const char *format,
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     uint32_t number;
-    if (!globals_intern(globals, notes, text, strlen(text), &number))
+    if (!globals_intern(globals, globals->output->notes, text, strlen(text), &number))
         return;
     /* Some readers refuse a second property of the same name. */
     char name[32] = PROPERTY_NOTE;
@@ -133,7 +133,7 @@ static size_t list_ranks(const struct globals_writer *globals, enum rank_end end
     return count;
 }
 
-static void note_stopped_ranks(struct globals_writer *globals, struct pool *notes)
+static void note_stopped_ranks(struct globals_writer *globals)
 {
     enum { CAUSES = 256 };
     bool noted[CAUSES] = {false};
@@ -144,53 +144,53 @@ static void note_stopped_ranks(struct globals_writer *globals, struct pool *note
             continue;
         noted[cause % CAUSES] = true;
         list_ranks(globals, RANK_STOPPED, cause, ranks);
-        add_note(globals, notes, "recording stopped early on %s: %s", ranks,
+        add_note(globals, "recording stopped early on %s: %s", ranks,
                  cause ? strerror(cause) : "the journal reached MPITRACE_MAX_SIZE");
     }
 }
 
-static void write_notes(struct globals_writer *globals, const struct globals_task *task)
+static void write_notes(struct globals_writer *globals)
 {
-    struct pool *notes = task->sources.notes;
+    const struct merge_output *output = globals->output;
     char ranks[TRACE_ERROR_SIZE / 2];
     size_t absent = list_ranks(globals, RANK_MISSING, JOURNAL_ABSENT, ranks);
     if (absent)
-        add_note(globals, notes,
+        add_note(globals,
                  "the journal%s of %s %s missing; if each node has its own folder, copy them into "
                  "one and merge again",
                  absent == 1 ? "" : "s", ranks, absent == 1 ? "is" : "are");
-    note_stopped_ranks(globals, notes);
+    note_stopped_ranks(globals);
     GLOBALS_EACH (globals, UNIFIED_NOTE, entry, number)
-        add_note(globals, notes, "%s", entry->data);
-    if (task->sources.left_out)
-        add_note(globals, notes,
+        add_note(globals, "%s", entry->data);
+    if (output->causality->left_out)
+        add_note(globals,
                  "receives and collectives whose other end was not recorded are left out (%" PRIu64
                  ")",
-                 task->sources.left_out);
-    if (task->sources.clocks->guessed_offsets)
-        add_note(globals, notes,
-                 "some hosts never synchronised their clocks, and are aligned by the time "
-                 "of day");
+                 output->causality->left_out);
+    if (output->clocks->guessed_offsets)
+        add_note(globals, "some hosts never synchronised their clocks, and are aligned by the time "
+                          "of day");
 }
 
-static void write_merge_properties(struct globals_writer *globals, const struct globals_task *task)
+static void write_merge_properties(struct globals_writer *globals)
 {
-    const struct clocks *clocks = task->sources.clocks;
+    const struct merge_output *output = globals->output;
+    const struct clocks *clocks = output->clocks;
     write_property(globals, UNIFIED_WHOLE_JOB, PROPERTY_COMPLETE,
-                   globals_string(globals, survey_is_complete(task->survey) ? "true" : "false"));
-    if (task->survey->totals.running)
+                   globals_string(globals, survey_is_complete(output->survey) ? "true" : "false"));
+    if (output->survey->totals.running)
         write_property(globals, UNIFIED_WHOLE_JOB, PROPERTY_RUNNING,
                        globals_string(globals, "true"));
     write_number(globals, UNIFIED_WHOLE_JOB, PROPERTY_CLOCK_UNCERTAINTY,
                  clocks->domains.count > 1 ? clocks->uncertainty : 0);
-    write_number(globals, UNIFIED_WHOLE_JOB, PROPERTY_SHIFTED_EVENTS, task->events->shifted);
-    write_number(globals, UNIFIED_WHOLE_JOB, PROPERTY_LARGEST_SHIFT, task->events->largest_shift);
+    write_number(globals, UNIFIED_WHOLE_JOB, PROPERTY_SHIFTED_EVENTS, output->totals.shifted);
+    write_number(globals, UNIFIED_WHOLE_JOB, PROPERTY_LARGEST_SHIFT, output->totals.largest_shift);
 }
 
-void globals_write_properties(struct globals_writer *globals, const struct globals_task *task)
+void globals_write_properties(struct globals_writer *globals)
 {
-    write_merge_properties(globals, task);
-    write_notes(globals, task);
-    write_recorded_properties(globals, task->survey->totals.sample_streams > 0);
+    write_merge_properties(globals);
+    write_notes(globals);
+    write_recorded_properties(globals);
     write_rank_properties(globals);
 }

@@ -218,14 +218,17 @@ static void write_events(struct location_writer *writer)
     }
 }
 
-static trace_status write_file(struct location_writer *writer, const struct location_task *task)
+static trace_status write_file(struct location_writer *writer, const struct merge_output *output,
+                               size_t thread_index)
 {
-    uint32_t thread = task->rank->threads.items[task->thread_index];
-    TRACE_TRY(event_file_open(&writer->file, task->folder, task->location));
-    walker_start(&writer->walker, task->rank, thread, task->job_end);
-    location_check(writer, corrections_start(&writer->corrections, task->causality,
-                                             task->rank_index, task->thread_index));
-    location_start_streams(writer, thread);
+    struct recorded_rank *rank = writer->rank;
+    const struct recorded_thread *thread = &rank->threads.items[thread_index];
+    TRACE_TRY(event_file_open(&writer->file, output->archive.folder, thread->location));
+    walker_start(&writer->walker, rank, thread->number, output->survey->last_time);
+    location_check(writer,
+                   corrections_start(&writer->corrections, output->causality,
+                                     survey_index_of(output->survey, rank->number), thread_index));
+    location_start_streams(writer, thread->number);
     write_events(writer);
     location_finish_streams(writer);
     location_check(writer, corrections_finish(&writer->corrections));
@@ -234,15 +237,15 @@ static trace_status write_file(struct location_writer *writer, const struct loca
     return writer->status;
 }
 
-trace_status location_write(const struct location_task *task, uint64_t *event_count,
-                            struct event_totals *totals)
+trace_status location_write(const struct merge_output *output, struct recorded_rank *rank,
+                            size_t thread_index, struct event_totals *totals)
 {
     struct location_writer *writer = calloc(1, sizeof *writer);
     if (!writer)
         return trace_no_memory();
-    writer->rank = task->rank;
-    trace_status status = write_file(writer, task);
-    *event_count = writer->file.chunks.events;
+    writer->rank = rank;
+    trace_status status = write_file(writer, output, thread_index);
+    rank->threads.items[thread_index].events = writer->file.chunks.events;
     *totals = writer->totals;
     array_free(&writer->rma_open);
     map_free(&writer->rma_indexes);

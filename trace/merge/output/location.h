@@ -10,17 +10,9 @@
 #include "trace/merge/ranks/walker.h"
 #include "trace/otf2/event_writer.h"
 
-struct location_task {
-    struct recorded_rank *rank; /* its journal is open */
-    size_t rank_index, thread_index;
-    uint64_t location;
-    uint64_t job_end; /* when unfinished calls are closed */
-    struct causality *causality;
-    const char *folder; /* of the archive */
-};
-
-trace_status location_write(const struct location_task *task, uint64_t *event_count,
-                            struct event_totals *totals);
+/* The rank's journal is open. Sets the thread's count of `events`, and `totals`. */
+trace_status location_write(const struct merge_output *output, struct recorded_rank *rank,
+                            size_t thread_index, struct event_totals *totals);
 
 /* The rest is shared by those files only. */
 

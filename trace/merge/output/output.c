@@ -8,94 +8,61 @@
 #include "trace/merge/output/globals.h"
 #include "trace/merge/output/location.h"
 
-static uint64_t location_of(const struct merge_output *output, const struct recorded_rank *rank,
-                            size_t thread_index)
+/* A rank's first thread is the location of the same number. The further ones follow all those. */
+static trace_status number_locations(struct run_survey *survey)
 {
-    size_t index = survey_index_of(output->survey, rank->number);
-    return thread_index
-               ? output->first_further_location + output->further_before[index] + thread_index - 1
-               : rank->number;
-}
-
-/* By thread. */
-static uint64_t *event_counts_of(const struct merge_output *output,
-                                 const struct recorded_rank *rank)
-{
-    size_t index = survey_index_of(output->survey, rank->number);
-    return &output->event_counts[index + output->further_before[index]];
-}
-
-static trace_status number_locations(struct merge_output *output)
-{
-    const struct run_survey *survey = output->survey;
     const struct team *team = survey->team;
-    uint64_t further = 0,
-             *before = output->further_before = calloc(survey->own.count + 1, sizeof *before);
-    for (size_t i = 0; before && i < survey->own.count; i++) {
-        before[i] = further;
-        further += survey->own.items[i].threads.count - 1;
-    }
-    output->event_counts = calloc(survey->own.count + further + 1, sizeof *output->event_counts);
-    output->first_further_location = survey->ranks;
-    size_t members = survey->totals.further_threads ? team->size : 0;
-    uint64_t *by_member = calloc(members + 1, sizeof *by_member);
-    trace_status status = team_agree(
-        team, before && output->event_counts && by_member ? TRACE_OK : trace_no_memory());
-    if (status == TRACE_OK && by_member && members) {
-        by_member[team->member] = further;
-        team_reduce(team, by_member, members, TEAM_SUM);
+    uint64_t next = survey->ranks, *further = NULL; /* by member */
+    if (survey->totals.further_threads) {
+        trace_status status = team_agree(team, allocate_items(further, team->size));
+        if (status != TRACE_OK || !further) {
+            free(further);
+            return status;
+        }
+        for (size_t i = 0; i < survey->own.count; i++)
+            further[team->member] += survey->own.items[i].threads.count - 1;
+        team_reduce(team, further, team->size, TEAM_SUM);
         for (uint32_t member = 0; member < team->member; member++)
-            output->first_further_location += by_member[member];
+            next += further[member];
+        free(further);
     }
-    free(by_member);
-    return status;
-}
-
-trace_status merge_output_start(struct merge_output *output, struct run_survey *survey,
-                                const char *folder)
-{
-    *output = (struct merge_output){.survey = survey};
-    TRACE_TRY(archive_create(&output->archive, survey->team, folder));
-    return number_locations(output);
-}
-
-struct event_jobs {
-    struct merge_output *output;
-    struct causality *causality;
-    pthread_mutex_t lock; /* for the totals */
-};
-
-static trace_status write_rank_events(struct recorded_rank *rank, void *context)
-{
-    struct event_jobs *jobs = context;
-    struct merge_output *output = jobs->output;
-    for (size_t i = 0; i < rank->threads.count; i++) {
-        struct location_task task = {.rank = rank,
-                                     .rank_index = survey_index_of(output->survey, rank->number),
-                                     .thread_index = i,
-                                     .location = location_of(output, rank, i),
-                                     .job_end = output->survey->last_time,
-                                     .causality = jobs->causality,
-                                     .folder = output->archive.folder};
-        struct event_totals totals;
-        TRACE_TRY(location_write(&task, &event_counts_of(output, rank)[i], &totals));
-        pthread_mutex_lock(&jobs->lock);
-        output->totals.shifted += totals.shifted;
-        for (size_t which = 0; which < COUNT_OF(totals.maxima); which++)
-            output->totals.maxima[which] =
-                later(output->totals.maxima[which], totals.maxima[which]);
-        pthread_mutex_unlock(&jobs->lock);
+    for (size_t i = 0; i < survey->own.count; i++) {
+        struct recorded_rank *rank = &survey->own.items[i];
+        for (size_t thread = 0; thread < rank->threads.count; thread++)
+            rank->threads.items[thread].location = thread ? next++ : rank->number;
     }
     return TRACE_OK;
 }
 
-trace_status merge_output_write_events(struct merge_output *output, struct causality *causality)
+trace_status merge_output_start(struct merge_output *output, const char *folder)
+{
+    TRACE_TRY(archive_create(&output->archive, output->survey->team, folder));
+    return number_locations(output->survey);
+}
+
+static trace_status write_rank_events(struct recorded_rank *rank, void *context)
+{
+    static pthread_mutex_t totals_lock = PTHREAD_MUTEX_INITIALIZER;
+    struct merge_output *output = context;
+    for (size_t i = 0; i < rank->threads.count; i++) {
+        struct event_totals totals;
+        TRACE_TRY(location_write(output, rank, i, &totals));
+        pthread_mutex_lock(&totals_lock);
+        output->totals.shifted += totals.shifted;
+        for (size_t which = 0; which < COUNT_OF(totals.maxima); which++)
+            output->totals.maxima[which] =
+                later(output->totals.maxima[which], totals.maxima[which]);
+        pthread_mutex_unlock(&totals_lock);
+    }
+    return TRACE_OK;
+}
+
+trace_status merge_output_write_events(struct merge_output *output)
 {
     struct run_survey *survey = output->survey;
-    struct event_jobs jobs = {output, causality, PTHREAD_MUTEX_INITIALIZER};
     output->totals = (struct event_totals){0};
     TRACE_TRY(team_agree(survey->team, survey_for_each_rank(survey, survey->threads, "merging",
-                                                            write_rank_events, &jobs)));
+                                                            write_rank_events, output)));
     survey_update_totals(survey);
     return TRACE_OK;
 }
@@ -139,7 +106,7 @@ static trace_status note_losses(struct recorded_rank *rank)
 }
 
 /* Member 0 learns of other members' ranks through the unified definitions. */
-static trace_status describe_rank(const struct merge_output *output, struct recorded_rank *rank)
+static trace_status describe_rank(struct recorded_rank *rank)
 {
     bool missing = rank->end == RANK_MISSING;
     const char *host = missing ? "" : rank->journal.header.host;
@@ -150,10 +117,9 @@ static trace_status describe_rank(const struct merge_output *output, struct reco
                                 missing ? rank->journal.state : rank->end_code}};
     TRACE_TRY(local_define(&rank->defs, &head, host, NULL));
     for (size_t i = 0; i < rank->threads.count; i++) {
-        head = (struct unified_def){UNIFIED_LOCATION,
-                                    0,
-                                    {location_of(output, rank, i), rank->number,
-                                     rank->threads.items[i], event_counts_of(output, rank)[i]}};
+        const struct recorded_thread *thread = &rank->threads.items[i];
+        head = (struct unified_def){
+            UNIFIED_LOCATION, 0, {thread->location, rank->number, thread->number, thread->events}};
         TRACE_TRY(local_define(&rank->defs, &head, NULL, NULL));
     }
     return note_losses(rank);
@@ -189,7 +155,7 @@ static trace_status write_mappings(struct recorded_rank *rank, void *context)
     const struct merge_output *output = context;
     for (size_t i = 0; i < rank->threads.count; i++) {
         struct chunk_file file;
-        TRACE_TRY(chunk_file_open(&file, output->archive.folder, location_of(output, rank, i),
+        TRACE_TRY(chunk_file_open(&file, output->archive.folder, rank->threads.items[i].location,
                                   ARCHIVE_DEFINITIONS_SUFFIX,
                                   output->archive.definition_chunk_size));
         for (int table = 0; table < LOCAL_TABLES; table++)
@@ -199,8 +165,7 @@ static trace_status write_mappings(struct recorded_rank *rank, void *context)
     return TRACE_OK;
 }
 
-trace_status merge_output_write_definitions(struct merge_output *output,
-                                            const struct output_sources *sources)
+trace_status merge_output_write_definitions(struct merge_output *output)
 {
     struct run_survey *survey = output->survey;
     const struct team *team = survey->team;
@@ -208,7 +173,7 @@ trace_status merge_output_write_definitions(struct merge_output *output,
     /* OTF2 wants ten bytes of a chunk for each location. */
     uint64_t longest_list = 2 * (survey->ranks + survey->totals.further_threads);
     for (size_t i = 0; i < survey->own.count && status == TRACE_OK; i++) {
-        status = describe_rank(output, &survey->own.items[i]);
+        status = describe_rank(&survey->own.items[i]);
         for (int table = 0; table < LOCAL_TABLES; table++)
             longest_list = later(longest_list, survey->own.items[i].defs.tables[table].count);
     }
@@ -216,15 +181,7 @@ trace_status merge_output_write_definitions(struct merge_output *output,
     team_reduce(team, &output->totals.shifted, 1, TEAM_SUM);
     team_reduce(team, output->totals.maxima, COUNT_OF(output->totals.maxima), TEAM_MAX);
     TRACE_TRY(archive_fit_definitions(&output->archive, longest_list));
-    struct globals_task task = {&output->archive, survey, &output->totals, *sources};
-    TRACE_TRY(unified_number(sources->unified, team, globals_write, &task));
-    return team_agree(team,
+    TRACE_TRY(unified_number(output->unified, team, globals_write, output));
+    return team_agree(survey->team,
                       survey_for_each_rank(survey, survey->threads, NULL, write_mappings, output));
-}
-
-trace_status merge_output_finish(struct merge_output *output, trace_status status)
-{
-    free(output->further_before);
-    free(output->event_counts);
-    return archive_finish(&output->archive, status);
 }

@@ -21,37 +21,25 @@ struct event_totals {
     };
 };
 
+/* The owner sets the first group of members, and zeroes the rest. */
 struct merge_output {
     struct run_survey *survey;
-    struct archive_writer archive;
-    /* A rank's first thread is the location of the same number. The further ones follow all those.
-     */
-    uint64_t first_further_location; /* of this member */
-    uint64_t *further_before; /* by own rank: the further threads of the own ranks below it */
-    uint64_t *event_counts;   /* of the own ranks' threads, rank by rank */
-    struct event_totals totals;
-};
-
-/* What the definitions say about the run, besides its survey. */
-struct output_sources {
     struct unified_defs *unified;
     struct source_lines *lines;
     const struct clocks *clocks;
-    uint64_t left_out;  /* by the causality pass */
+    struct causality *causality;
     struct pool *notes; /* on member 0, it gets what the archive says about losses */
+
+    struct archive_writer archive;
+    struct event_totals totals;
 };
 
-/* `folder` is empty, and all members share it. Call merge_output_finish() even after a failure. */
-trace_status merge_output_start(struct merge_output *output, struct run_survey *survey,
-                                const char *folder);
+/* `folder` is empty, and all members share it. End with archive_finish(), even after a failure. */
+trace_status merge_output_start(struct merge_output *output, const char *folder);
 
 /* Replaces any events that were written before, and renews the survey's totals. */
-trace_status merge_output_write_events(struct merge_output *output, struct causality *causality);
+trace_status merge_output_write_events(struct merge_output *output);
 
-trace_status merge_output_write_definitions(struct merge_output *output,
-                                            const struct output_sources *sources);
-
-/* Writes the anchor. Returns `status` or else its own. */
-trace_status merge_output_finish(struct merge_output *output, trace_status status);
+trace_status merge_output_write_definitions(struct merge_output *output);
 
 #endif

@@ -47,12 +47,10 @@ static void keep_better_sync(bool *has, struct clock_sync *kept, bool offered,
 
 trace_status clocks_add(struct clocks *clocks, const struct clock_measurements *measured)
 {
-    uint64_t number = map_get(&clocks->numbers, measured->domain);
-    if (number == MAP_ABSENT) {
-        TRACE_TRY(array_push(&clocks->domains, (struct clock_domain){.measured = *measured}));
-        return map_put(&clocks->numbers, measured->domain, clocks->domains.count - 1);
-    }
-    struct clock_measurements *all = &clocks->domains.items[number].measured;
+    struct clock_domain *domain;
+    TRY_KEYED_ITEM(domain, &clocks->domains, measured->domain,
+                   (struct clock_domain){.measured = *measured});
+    struct clock_measurements *all = &domain->measured;
     if (measured->has_records) {
         clock_add_record(all, measured->first);
         clock_add_record(all, measured->last);
@@ -192,6 +190,5 @@ void clock_adjust_rate(struct clock_domain *domain, double fraction)
 
 void clocks_free(struct clocks *clocks)
 {
-    array_free(&clocks->domains);
-    map_free(&clocks->numbers);
+    keyed_free(&clocks->domains);
 }

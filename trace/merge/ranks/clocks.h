@@ -6,7 +6,7 @@
 #ifndef MPITRACE_MERGE_RANKS_CLOCKS_H
 #define MPITRACE_MERGE_RANKS_CLOCKS_H
 
-#include "trace/base/map.h"
+#include "trace/base/keyed_array.h"
 #include "trace/team/team.h"
 
 #define CLOCK_LATEST_NS (UINT64_C(1) << 62)
@@ -46,9 +46,9 @@ struct clock_domain {
 };
 
 struct clocks {
-    ARRAY(struct clock_domain) domains; /* after clocks_agree(): by lowest rank, on every member */
-    struct map numbers;                 /* a journal's clock_domain, to its index in `domains` */
-    uint64_t uncertainty;               /* the largest */
+    /* By a journal's clock_domain. After clocks_agree(), every member has all, by lowest rank. */
+    KEYED_ARRAY(struct clock_domain) domains;
+    uint64_t uncertainty;    /* the largest */
     bool guessed_offsets;    /* some domain never synchronised, and is aligned by the time of day */
     int64_t realtime_offset; /* the time of day minus the trace's time, or 0 if that is unknown */
 };

@@ -9,6 +9,12 @@
 /* Heartbeats, the CLOCK records of the monitor's stream, are up to a second apart. */
 static const int64_t HEARTBEAT_TIMEOUT_NS = 2500000000;
 
+_Static_assert((int)RANK_FINALIZED == JOURNAL_END_FINALIZED &&
+                   (int)RANK_EXITED == JOURNAL_END_EXITED &&
+                   (int)RANK_ABORTED == JOURNAL_END_ABORTED &&
+                   (int)RANK_STOPPED == JOURNAL_END_STOPPED,
+               "an END record holds a rank_end");
+
 static void take_clock_or_end(void *context, const struct journal_record *record, uint64_t tick)
 {
     struct recorded_rank *rank = context;
@@ -44,12 +50,13 @@ static trace_status read_tail(struct recorded_rank *rank, const struct journal_s
 
 static trace_status list_threads(struct recorded_rank *rank)
 {
-    TRACE_TRY(array_push(&rank->threads, 0));
+    TRACE_TRY(array_push(&rank->threads, (struct recorded_thread){.number = 0}));
     for (size_t i = 0; i < rank->journal.streams.count; i++) {
         const struct journal_stream *stream = &rank->journal.streams.items[i];
         if ((stream->kind == JOURNAL_STREAM_CALLS || stream->kind == JOURNAL_STREAM_SAMPLES) &&
-            stream->thread != rank->threads.items[rank->threads.count - 1])
-            TRACE_TRY(array_push(&rank->threads, stream->thread));
+            stream->thread != rank->threads.items[rank->threads.count - 1].number)
+            TRACE_TRY(
+                array_push(&rank->threads, (struct recorded_thread){.number = stream->thread}));
     }
     return TRACE_OK;
 }

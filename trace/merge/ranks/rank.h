@@ -12,11 +12,16 @@
 #include "trace/merge/ranks/clocks.h"
 #include "trace/rules/properties.h"
 
+struct recorded_thread {
+    uint32_t number;           /* the journal's */
+    uint64_t location, events; /* in the archive; set when that is written */
+};
+
 struct recorded_rank {
     uint32_t number;
     struct journal journal;
     struct local_defs defs;
-    number_array threads; /* the journal's numbers, from 0 up */
+    ARRAY(struct recorded_thread) threads; /* in order, from number 0 */
 
     enum rank_end end;
     uint64_t end_code;

@@ -139,7 +139,7 @@ void survey_apply_clocks(struct run_survey *survey, const struct clocks *clocks)
         struct recorded_rank *rank = &survey->own.items[i];
         if (rank->end == RANK_MISSING)
             continue;
-        rank->domain = map_get(&clocks->numbers, rank->measured.domain);
+        rank->domain = map_get(&clocks->domains.indexes, rank->measured.domain);
         rank->clock = clocks->domains.items[rank->domain].conversion;
         if (rank->last_tick)
             survey->last_time =
