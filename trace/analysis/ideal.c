@@ -86,7 +86,7 @@ static void list_steps(const struct study *study, uint32_t number, bool awaits,
     }
     for (uint32_t i = 0; i < rank->collectives.count; i++) {
         const struct collective *collective = &rank->collectives.items[i];
-        struct wait_role role = collective_wait_role(study->model, number, collective);
+        struct wait_role role = matches_of(study, number)->roles[i];
         uint32_t call = awaits ? collective->done : collective->post;
         if (call != NONE && (awaits ? role.takes : role.gives))
             sort_step(sorter, call, (struct step){i, FROM_COLLECTIVE, awaits});

@@ -69,15 +69,17 @@ static void merge_slot(struct slot *slot, const struct slot *other)
     slot->present += other->present;
 }
 
-static void fill_slots(const struct study *study, uint32_t number)
+static trace_status fill_slots(const struct study *study, uint32_t number)
 {
     const struct model *model = study->model;
     const struct rank *rank = model_rank(model, number);
+    struct rank_matches *own = matches_of(study, number);
+    TRACE_TRY(allocate_items(own->roles, rank->collectives.count));
     for (uint32_t i = 0; i < rank->collectives.count; i++) {
         const struct collective *collective = &rank->collectives.items[i];
         if (is_solitary(&model->defs, collective->comm))
             continue;
-        struct wait_role role = collective_wait_role(model, number, collective);
+        struct wait_role role = own->roles[i] = collective_wait_role(model, number, collective);
         struct arrival arrival = collective_arrival(model, number, collective);
         uint64_t key;
         merge_slot(collective_slot(study, number, i, false, &key),
@@ -86,6 +88,7 @@ static void fill_slots(const struct study *study, uint32_t number)
         if (role.takes && collective->done != NONE)
             collective_slot(study, number, i, true, &key)->awaits++;
     }
+    return TRACE_OK;
 }
 
 struct slot_item {
@@ -191,7 +194,7 @@ static trace_status propose_waits(void *context, uint32_t number, unsigned worke
     const struct rank *rank = model_rank(study->model, number);
     for (uint32_t i = 0; i < rank->collectives.count; i++) {
         const struct collective *collective = &rank->collectives.items[i];
-        struct wait_role role = collective_wait_role(study->model, number, collective);
+        struct wait_role role = matches_of(study, number)->roles[i];
         if (!role.takes || collective->done == NONE)
             continue;
         uint64_t key;
@@ -209,9 +212,11 @@ trace_status match_collectives(struct study *study)
     if (!(matches->comms =
               study_allocate(study, study->model->defs.comms.count, sizeof *matches->comms)))
         return TRACE_NO_MEMORY;
-    TRACE_TRY(team_agree(study->team, allocate_slots(study)));
-    for (uint32_t rank = study->model->first_rank; rank < study->model->end_rank; rank++)
-        fill_slots(study, rank);
+    trace_status status = allocate_slots(study);
+    for (uint32_t rank = study->model->first_rank;
+         rank < study->model->end_rank && status == TRACE_OK; rank++)
+        status = fill_slots(study, rank);
+    TRACE_TRY(team_agree(study->team, status));
     TRACE_TRY(merge_slots(study));
     return study_each_rank(study, propose_waits, study);
 }

@@ -33,7 +33,7 @@ static trace_status send_participants(void *context, uint32_t number, unsigned w
     const struct rank *rank = model_rank(model, number);
     for (uint32_t i = 0; i < rank->collectives.count; i++) {
         const struct collective *collective = &rank->collectives.items[i];
-        if (!collective_wait_role(model, number, collective).pairwise)
+        if (!matches_of(matching->study, number)->roles[i].pairwise)
             continue;
         struct participant participant = {0,
                                           collective_arrival(model, number, collective),
@@ -141,9 +141,9 @@ static trace_status take_dependency(void *context, const void *item)
     const struct collective *collective = &rank->collectives.items[waiter->collective];
     if (collective->done == NONE)
         return TRACE_OK;
-    TRACE_TRY(collective_propose_wait(model, waiter->rank, collective,
-                                      collective_wait_role(model, waiter->rank, collective),
-                                      awaited->arrival));
+    TRACE_TRY(collective_propose_wait(
+        model, waiter->rank, collective,
+        matches_of(matching->study, waiter->rank)->roles[waiter->collective], awaited->arrival));
     if (awaited->post == NONE || awaited->arrival.time > rank->calls.items[collective->done].leave)
         return TRACE_OK;
     uint64_t key = (uint64_t)waiter->rank << 32 | waiter->collective;

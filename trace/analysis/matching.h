@@ -29,8 +29,17 @@ struct pairwise_link {
     bool awaits;
 };
 
+/* A rank's struct collective_role, as far as it can cause waiting. */
+struct wait_role {
+    uint8_t pattern; /* of its waiting */
+    bool gives : 1, takes : 1;
+    bool pairwise : 1; /* it waits for some participants only, and uses no slot */
+    bool strict : 1;   /* it cannot end before those whom it waits for have come */
+};
+
 struct rank_matches {
-    uint64_t *sent; /* by end: when its partner on another member was posted */
+    struct wait_role *roles; /* by collective */
+    uint64_t *sent;          /* by end: when its partner on another member was posted */
     ARRAY(struct pairwise_link) links;
 };
 
@@ -45,14 +54,6 @@ static inline struct rank_matches *matches_of(const struct study *study, uint32_
 {
     return &study->matches->ranks[rank - study->model->first_rank];
 }
-
-/* A rank's struct collective_role, as far as it can cause waiting. */
-struct wait_role {
-    enum pattern pattern; /* of its waiting */
-    bool gives, takes;
-    bool pairwise; /* it waits for some participants only, and uses no slot */
-    bool strict;   /* it cannot end before those whom it waits for have come */
-};
 
 struct wait_role collective_wait_role(const struct model *model, uint32_t rank,
                                       const struct collective *collective);

@@ -91,6 +91,7 @@ void matches_free(struct study *study)
     for (uint32_t rank = study->model->first_rank; matches->ranks && rank < study->model->end_rank;
          rank++) {
         free(matches_of(study, rank)->sent);
+        free(matches_of(study, rank)->roles);
         array_free(&matches_of(study, rank)->links);
     }
     free(matches->ranks);
