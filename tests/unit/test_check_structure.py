@@ -12,7 +12,7 @@ SOUND = {
                             "| `trace/mid` | | `trace/low` |\n"
                             "| `viewer/one` | | `trace/mid` |\n"
                             "| `viewer/two` | | `trace/mid` |\n",
-    "trace/low/low.h": "struct rank {\n",
+    "trace/low/low.h": "struct rank {\ntypedef int job(void);\n",
     "trace/mid/mid.c": '#include "trace/mid/part/part.h"\nint part(void)\n{',
     "trace/mid/mid.am": "SOURCES = trace/mid/mid.c trace/mid/part/part.c\n",
     "viewer/one/one.h": '#include "trace/low/low.h"\nstruct options {\n',
@@ -38,6 +38,7 @@ def test_a_sound_tree_passes():
     ("trace/mid/part/a.c", '#include "trace/mid/mid.h"', "a circle of includes"),
     ("trace/new/a.c", "", "its folder is not in the table"),
     ("viewer/two/a.c", "enum rank {", "viewer/two/a.c has another type named rank"),
+    ("viewer/two/a.c", "typedef ARRAY(int) job;", "viewer/two/a.c has another type named job"),
     ("viewer/two/a.c", "int part(void)\n{", "viewer/two/a.c has another function named part"),
     ("trace/low/low.am", "SOURCES = trace/mid/mid.c", "trace/mid/mid.c is another folder's"),
     ("docs/architecture.md", "| `trace/low` | | `trace/mid` |", "which is not above it"),

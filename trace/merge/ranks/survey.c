@@ -23,7 +23,7 @@ unsigned survey_usable_threads(unsigned threads)
 struct own_rank_jobs {
     struct run_survey *survey;
     const char *stage;
-    rank_job *job;
+    survey_job *job;
     void *context;
     atomic_size_t done;
 };
@@ -44,7 +44,7 @@ static trace_status do_rank_job(void *context, size_t index, unsigned worker)
 }
 
 trace_status survey_for_each_rank(struct run_survey *survey, unsigned threads, const char *stage,
-                                  rank_job *job, void *context)
+                                  survey_job *job, void *context)
 {
     struct own_rank_jobs jobs = {.survey = survey, .stage = stage, .job = job, .context = context};
     return workers_run(threads, survey->own.count, do_rank_job, &jobs);

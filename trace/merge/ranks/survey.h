@@ -64,10 +64,10 @@ static inline size_t survey_index_of(const struct run_survey *survey, uint32_t r
 /* That many threads, or as many as the limit on open files allows, and at least one. */
 unsigned survey_usable_threads(unsigned threads);
 
-typedef trace_status rank_job(struct recorded_rank *rank, void *context);
+typedef trace_status survey_job(struct recorded_rank *rank, void *context);
 
 /* Not collective: does a job for each own rank, with its journal open. `stage` may be NULL. */
 trace_status survey_for_each_rank(struct run_survey *survey, unsigned threads, const char *stage,
-                                  rank_job *job, void *context);
+                                  survey_job *job, void *context);
 
 #endif
