@@ -75,6 +75,14 @@ def test_the_root_of_a_gatherv_does_not_wait_for_a_rank_that_sends_nothing():
     assert waits_of(trace) == {("early_reduce", 0): 3}
 
 
+def test_an_empty_broadcast_waits_only_if_it_lasts_until_the_root_comes():
+    trace = Trace(3)
+    trace[0].collective("MPI_Bcast", 4, 4.5, 0, sent=0, received=0)
+    trace[1].collective("MPI_Bcast", 1, 2, 0, sent=0, received=0)
+    trace[2].collective("MPI_Bcast", 1, 4.5, 0, sent=0, received=0)
+    assert waits_of(trace) == {("late_broadcast", 2): 3}
+
+
 def test_on_an_intercommunicator_a_rank_waits_for_the_other_side():
     trace = Trace(4)
     comm = trace.comm([3, 0], remote=[2, 1])
