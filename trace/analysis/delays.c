@@ -205,7 +205,7 @@ static trace_status send_comparison(struct delay_pass *pass, unsigned worker,
     return TRACE_OK;
 }
 
-/* The waiter's side. With a cause on this member, aligning is part of weighing. */
+/* The waiter's side. With a cause on this member, aligning is part of measuring. */
 static inline trace_status compare_waiter(struct delay_pass *pass, unsigned worker,
                                           struct wait_comparison *comparison)
 {

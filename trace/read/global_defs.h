@@ -88,7 +88,7 @@ struct global_defs {
     trace_status status;
 };
 
-/* Fills `globals->defs`. Free the globals whatever the status. */
+/* Fills `globals->defs`. Call global_defs_free() whatever the status. */
 trace_status global_defs_read(struct global_defs *globals, const char *anchor);
 void global_defs_free(struct global_defs *globals);
 

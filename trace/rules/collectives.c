@@ -7,7 +7,7 @@
 static const struct {
     const char *name;
     enum collective_flow flow;
-    bool skips_empty; /* the root has no dealings with a rank whose count is zero */
+    bool skips_empty; /* the root exchanges nothing with a rank whose count is zero */
 } operations[] = {
     [OTF2_COLLECTIVE_OP_BARRIER] = {"barrier", FLOW_BARRIER},
     [OTF2_COLLECTIVE_OP_BCAST] = {"bcast", FLOW_ONE_TO_ALL},
@@ -50,7 +50,7 @@ bool collective_communicates(unsigned operation)
     return flow != FLOW_NONE && flow != FLOW_CREATE && flow != FLOW_FREE;
 }
 
-/* Only data forces an order. Some tools record no sizes, so its absence rarely rules one out. */
+/* Only data forces an order. Without any, MPI may still synchronise, or the size is unknown. */
 static enum dependency through_data(unsigned operation, uint64_t bytes)
 {
     return bytes                               ? DEPENDENCY_CERTAIN

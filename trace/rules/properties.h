@@ -49,10 +49,10 @@ enum rank_end {
     RANK_FINALIZED,
     RANK_EXITED,
     RANK_ABORTED,
-    RANK_STOPPED, /* its recording did */
+    RANK_STOPPED, /* it stopped recording early */
     RANK_KILLED,
     RANK_RUNNING,
-    RANK_MISSING,     /* its journal is */
+    RANK_MISSING,     /* it has no readable journal */
     RANK_END_UNKNOWN, /* in another tool's trace */
 };
 

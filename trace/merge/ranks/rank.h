@@ -29,7 +29,7 @@ struct recorded_rank {
     bool foreign;       /* the journal is another run's */
     bool malformed;     /* some record outside the definitions made no sense, and was skipped */
     bool paused;
-    bool alive; /* its process is, even if it has stopped recording */
+    bool alive; /* its process still runs, even if it has stopped recording */
 
     struct clock_measurements measured;
     uint32_t domain; /* these two are set by survey_apply_clocks() */
