@@ -78,24 +78,24 @@ struct delivery {
     struct batch *batch;
     batch_handler *handle;
     void *context;
-    ARRAY(struct team_parcel) parcels;
+    ARRAY(struct team_packet) packets;
 };
 
 /* The buffers count as empty from here on, but keep their bytes until the next item is written. */
-static trace_status list_parcels(struct delivery *delivery, struct batch_queue *queue)
+static trace_status list_packets(struct delivery *delivery, struct batch_queue *queue)
 {
     for (size_t i = 0; i < queue->buffers.count; i++) {
         struct batch_buffer *buffer = &queue->buffers.items[i];
         if (buffer->bytes.count)
             TRACE_TRY(array_push(
-                &delivery->parcels,
-                (struct team_parcel){buffer->member, buffer->bytes.items, buffer->bytes.count}));
+                &delivery->packets,
+                (struct team_packet){buffer->member, buffer->bytes.items, buffer->bytes.count}));
         buffer->bytes.count = 0;
     }
     return TRACE_OK;
 }
 
-static trace_status unpack_parcel(void *context, uint32_t from, const void *data, size_t size)
+static trace_status unpack_packet(void *context, uint32_t from, const void *data, size_t size)
 {
     const struct delivery *delivery = context;
     delivery->batch->sender = from;
@@ -113,13 +113,13 @@ trace_status batch_deliver(struct batch *batch, batch_handler *handle, void *con
     struct delivery delivery = {batch, handle, .context = context};
     trace_status status = TRACE_OK;
     for (unsigned i = 0; i < batch->threads && status == TRACE_OK; i++)
-        status = list_parcels(&delivery, &batch->queues[i]);
+        status = list_packets(&delivery, &batch->queues[i]);
     struct batch_queue delivered = batch->queues[0];
     batch->queues[0] = batch->spare;
     batch->spare = delivered;
-    status = team_exchange(batch->team, status, delivery.parcels.items, delivery.parcels.count,
-                           unpack_parcel, &delivery);
-    array_free(&delivery.parcels);
+    status = team_exchange(batch->team, status, delivery.packets.items, delivery.packets.count,
+                           unpack_packet, &delivery);
+    array_free(&delivery.packets);
     return status;
 }
 

@@ -39,17 +39,17 @@ trace_status team_broadcast(const struct team *team, uint32_t root, byte_array *
 }
 
 trace_status team_exchange(const struct team *team, trace_status status,
-                           const struct team_parcel *parcels, size_t count, team_receiver *receive,
+                           const struct team_packet *packets, size_t count, team_receiver *receive,
                            void *context)
 {
     if (status != TRACE_OK)
         count = 0;
     if (team->size > 1) {
-        trace_status receiving = team->exchange(team, parcels, count, receive, context);
+        trace_status receiving = team->exchange(team, packets, count, receive, context);
         return team_agree(team, status == TRACE_OK ? receiving : status);
     }
     for (size_t i = 0; i < count; i++)
-        TRACE_TRY(receive(context, 0, parcels[i].data, parcels[i].size));
+        TRACE_TRY(receive(context, 0, packets[i].data, packets[i].size));
     return status;
 }
 
@@ -60,8 +60,8 @@ trace_status team_gather(const struct team *team, team_packer *pack, team_receiv
         bool sends = team->member % (2 * step) == step;
         byte_array packed = {0};
         trace_status status = sends ? pack(context, &packed) : TRACE_OK;
-        struct team_parcel parcel = {team->member - step, packed.items, packed.count};
-        status = team_exchange(team, status, &parcel, sends, absorb, context);
+        struct team_packet packet = {team->member - step, packed.items, packed.count};
+        status = team_exchange(team, status, &packet, sends, absorb, context);
         array_free(&packed);
         TRACE_TRY(status);
     }

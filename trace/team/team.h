@@ -15,7 +15,7 @@
 
 enum team_operation { TEAM_SUM, TEAM_MIN, TEAM_MAX };
 
-struct team_parcel {
+struct team_packet {
     uint32_t member; /* where it goes */
     const void *data;
     size_t size;
@@ -31,7 +31,7 @@ struct team {
     uint32_t member, size;
     /* The transport. A team of one needs none. */
     void *transport;
-    trace_status (*exchange)(const struct team *team, const struct team_parcel *parcels,
+    trace_status (*exchange)(const struct team *team, const struct team_packet *packets,
                              size_t count, team_receiver *receive, void *context);
     void (*reduce)(const struct team *team, uint64_t *values, size_t count, enum team_operation);
     void (*broadcast)(const struct team *team, uint32_t root, void *data, size_t size);
@@ -61,12 +61,12 @@ void team_reduce(const struct team *team, uint64_t *values, size_t count, enum t
 trace_status team_broadcast(const struct team *team, uint32_t root, byte_array *bytes);
 
 /*
- * Delivers parcels, also to oneself, at a cost that depends on their number and not on the team's
- * size. One sender's parcels arrive in order, those of different senders in any. A member whose
+ * Delivers packets, also to oneself, at a cost that depends on their number and not on the team's
+ * size. One sender's packets arrive in order, those of different senders in any. A member whose
  * `status` is a failure sends nothing. The status is agreed.
  */
 trace_status team_exchange(const struct team *team, trace_status status,
-                           const struct team_parcel *parcels, size_t count, team_receiver *receive,
+                           const struct team_packet *packets, size_t count, team_receiver *receive,
                            void *context);
 
 /*

@@ -2,11 +2,11 @@
 
 #include <sched.h>
 
-/* MPI's counts are ints, so large parcels travel in pieces. The last piece has its own tag. */
+/* MPI's counts are ints, so large packets travel in pieces. The last piece has its own tag. */
 enum { PIECE_SIZE = 1 << 30, TAG_MORE = 1, TAG_LAST = 2, SENDS_IN_FLIGHT = 64 };
 
 struct outbox {
-    const struct team_parcel *parcels;
+    const struct team_packet *packets;
     size_t left, sent_of_first;
     MPI_Request requests[SENDS_IN_FLIGHT];
     int in_flight;
@@ -16,7 +16,7 @@ struct inbox {
     team_receiver *receive;
     void *context;
     byte_array bytes;
-    int source; /* of a parcel that is partly here */
+    int source; /* of a packet that is partly here */
     trace_status status;
 };
 
@@ -40,7 +40,7 @@ int team_start_send(const void *data, int size, int to, int tag, MPI_Comm comm, 
     return error == MPI_SUCCESS ? PMPI_Start(request) : error;
 }
 
-/* Returns whether every parcel has been received. */
+/* Returns whether every packet has been received. */
 static bool outbox_advance(struct outbox *out, MPI_Comm comm)
 {
     for (int i = out->in_flight - 1, done; i >= 0; i--) {
@@ -51,13 +51,13 @@ static bool outbox_advance(struct outbox *out, MPI_Comm comm)
         }
     }
     while (out->left && out->in_flight < SENDS_IN_FLIGHT) {
-        size_t rest = out->parcels->size - out->sent_of_first;
+        size_t rest = out->packets->size - out->sent_of_first;
         bool last = rest <= PIECE_SIZE;
-        team_start_send(rest ? (const char *)out->parcels->data + out->sent_of_first : "",
-                        last ? rest : PIECE_SIZE, out->parcels->member, last ? TAG_LAST : TAG_MORE,
+        team_start_send(rest ? (const char *)out->packets->data + out->sent_of_first : "",
+                        last ? rest : PIECE_SIZE, out->packets->member, last ? TAG_LAST : TAG_MORE,
                         comm, true, &out->requests[out->in_flight++]);
         out->sent_of_first = last ? 0 : out->sent_of_first + PIECE_SIZE;
-        out->parcels += last;
+        out->packets += last;
         out->left -= last;
     }
     return out->in_flight == 0;
@@ -90,11 +90,11 @@ static bool inbox_advance(struct inbox *in, MPI_Comm comm)
 }
 
 /* Sends are synchronous, so once all members have joined the barrier nothing is in flight. */
-static trace_status exchange(const struct team *team, const struct team_parcel *parcels,
+static trace_status exchange(const struct team *team, const struct team_packet *packets,
                              size_t count, team_receiver *receive, void *context)
 {
     MPI_Comm comm = comm_of(team);
-    struct outbox out = {.parcels = parcels, .left = count};
+    struct outbox out = {.packets = packets, .left = count};
     struct inbox in = {.receive = receive, .context = context, .source = MPI_ANY_SOURCE};
     MPI_Request barrier = MPI_REQUEST_NULL;
     for (int finished = 0; !finished;) {

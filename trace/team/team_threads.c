@@ -34,13 +34,13 @@ static void wait_for_all(const struct team *team)
     pthread_barrier_wait(&((struct thread_team *)team->transport)->barrier);
 }
 
-static trace_status exchange(const struct team *team, const struct team_parcel *parcels,
+static trace_status exchange(const struct team *team, const struct team_packet *packets,
                              size_t count, team_receiver *receive, void *context)
 {
-    const struct member *members = share(team, parcels, count);
+    const struct member *members = share(team, packets, count);
     trace_status status = TRACE_OK;
     for (uint32_t from = 0; from < team->size; from++) {
-        const struct team_parcel *theirs = members[from].data;
+        const struct team_packet *theirs = members[from].data;
         for (size_t i = 0; i < members[from].count && status == TRACE_OK; i++)
             if (theirs[i].member == team->member)
                 status = receive(context, from, theirs[i].data, theirs[i].size);

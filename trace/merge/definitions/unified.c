@@ -142,10 +142,10 @@ static trace_status scatter_numbers(struct unification *state)
         number_array *child = &state->children[level];
         for (size_t i = 0; i < child->count; i++)
             child->items[i] = state->unified->numbers.items[child->items[i]];
-        struct team_parcel parcel = {team->member + step, child->items,
+        struct team_packet packet = {team->member + step, child->items,
                                      child->count * sizeof(uint32_t)};
         TRACE_TRY(
-            team_exchange(team, TRACE_OK, &parcel, child->count > 0, take_numbers, state->unified));
+            team_exchange(team, TRACE_OK, &packet, child->count > 0, take_numbers, state->unified));
     }
     return TRACE_OK;
 }
