@@ -12,7 +12,7 @@
     X(segments)                                                                                    \
     X(traffic)                                                                                     \
     X(io)                                                                                          \
-    X(loose_ends)                                                                                  \
+    X(incomplete)                                                                                  \
     X(critical_path)                                                                               \
     X(delays)                                                                                      \
     X(over_time)                                                                                   \

@@ -140,7 +140,7 @@ struct time_bin {
 };
 
 /* Messages never received, or requests never completed, that are alike. */
-struct loose_row {
+struct incomplete_row {
     uint32_t rank, site;
     enum pending_kind kind;
     uint32_t peer, tag, comm; /* of the first; NONE if unknown */
@@ -180,12 +180,12 @@ struct results {
     ARRAY(struct collective_row) collectives;
     ARRAY(struct one_sided_row) one_sided;
     ARRAY(struct file_row) files;
-    ARRAY(struct loose_row) never_completed;
+    ARRAY(struct incomplete_row) never_completed;
     struct quality quality;
 
     /* ANALYSE_WAITS */
     ARRAY(struct wait_row) waits_by_pattern, waits_by_rank, waits_by_site;
-    ARRAY(struct loose_row) never_received;
+    ARRAY(struct incomplete_row) never_received;
 
     /* ANALYSE_IDEAL: the run time on an ideal network, to compare with recorded_ticks */
     uint64_t ideal_ticks;

@@ -14,12 +14,12 @@ static const struct table request_table = {"never_completed", "Never completed",
 
 static uint64_t weigh(const void *row)
 {
-    return ((const struct loose_row *)row)->count;
+    return ((const struct incomplete_row *)row)->count;
 }
 
 static void print_row(const struct report *report, struct printer *printer, const void *item)
 {
-    const struct loose_row *row = item;
+    const struct incomplete_row *row = item;
     struct place place = place_of_site(&report->model, row->site);
     printer_row(printer, value_text(place.function), PLACE_VALUES(place), value_integer(row->rank),
                 value_id(row->peer), value_id(row->tag), value_communicator(report, row->comm),
@@ -30,7 +30,8 @@ static void print_row(const struct report *report, struct printer *printer, cons
 
 /* Any run that was cut short has some of these, so its default text leaves them out. */
 static void print_incomplete(const struct report *report, struct printer *printer,
-                             const struct table *table, const struct loose_row *rows, size_t count)
+                             const struct table *table, const struct incomplete_row *rows,
+                             size_t count)
 {
     if (printer->brief && report->hang.unfinished)
         return;

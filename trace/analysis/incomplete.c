@@ -3,10 +3,11 @@
 #include "trace/model/message.h"
 
 /* `one` is a single request or message. They come in order of time. */
-static trace_status add_loose(struct tally *tally, unsigned worker, struct loose_row one)
+static trace_status add_incomplete(struct tally *tally, unsigned worker, struct incomplete_row one)
 {
     uint32_t site = one.site == NONE ? LIMIT_SITES : one.site;
-    struct loose_row *row = tally_row(tally, worker, tally_key(one.rank, site << 3 | one.kind));
+    struct incomplete_row *row =
+        tally_row(tally, worker, tally_key(one.rank, site << 3 | one.kind));
     if (!row)
         return TRACE_NO_MEMORY;
     if (row->count == 0) {
@@ -26,10 +27,10 @@ static trace_status find_requests(void *context, uint32_t number, unsigned worke
     for (size_t i = 0; i < rank->pending.count; i++) {
         const struct pending *what = &rank->pending.items[i];
         if (what->is_request && what->time >= model->from && what->time < model->to)
-            TRACE_TRY(
-                add_loose(tally, worker,
-                          (struct loose_row){number, what->site, what->kind, what->peer, what->tag,
-                                             what->comm, what->time, 1, what->bytes}));
+            TRACE_TRY(add_incomplete(tally, worker,
+                                     (struct incomplete_row){number, what->site, what->kind,
+                                                             what->peer, what->tag, what->comm,
+                                                             what->time, 1, what->bytes}));
     }
     return TRACE_OK;
 }
@@ -43,9 +44,10 @@ static trace_status find_messages(void *context, uint32_t number, unsigned worke
         const struct message_end *end = &traffic->ends.items[i];
         struct message sent;
         if (end->partner == NONE && !end->partner_outside && model_message(model, number, i, &sent))
-            TRACE_TRY(add_loose(tally, worker,
-                                (struct loose_row){number, sent.send_site, PENDING_SEND, sent.to,
-                                                   sent.tag, sent.comm, sent.sent, 1, sent.bytes}));
+            TRACE_TRY(add_incomplete(tally, worker,
+                                     (struct incomplete_row){number, sent.send_site, PENDING_SEND,
+                                                             sent.to, sent.tag, sent.comm,
+                                                             sent.sent, 1, sent.bytes}));
     }
     return TRACE_OK;
 }
@@ -65,4 +67,4 @@ static void release(struct results *results)
     array_free(&results->never_received);
 }
 
-const struct analysis loose_ends_analysis = {ANALYSE_SUMMARY | ANALYSE_WAITS, 0, run, release};
+const struct analysis incomplete_analysis = {ANALYSE_SUMMARY | ANALYSE_WAITS, 0, run, release};
