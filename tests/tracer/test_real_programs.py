@@ -80,9 +80,10 @@ def test_scalapack_lu(mpi):
     mpis.of_the_system(mpi.name)
     xdlu = need(next(Path("/usr/lib").glob(f"*/scalapack/{mpi.name}-tests/xdlu"), None),
                 "scalapack-mpi-test")
+    # The last line turns off iterative refinement, in which Debian's xdlu can deadlock by itself.
     Path("LU.dat").write_text("\n".join([
         "'LU'", "'MPI'", "'LU.out'", "6", "2", "10 17", "10 17", "2", "2 3", "1", "3", "1", "3",
-        "2", "1 2", "2 1", "1.0", "T", ""]))
+        "2", "1 2", "2 1", "1.0", "F", ""]))
     run = mpi.trace(2, xdlu)
     assert re.search(r"\b8 tests completed and passed", run.stdout)
     assert checks.matrix(checks.audit(run.anchor)).keys() >= {(0, 1), (1, 0)}
