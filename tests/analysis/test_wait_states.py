@@ -75,6 +75,13 @@ def test_the_root_of_a_gatherv_does_not_wait_for_a_rank_that_sends_nothing():
     assert waits_of(trace) == {("early_reduce", 0): 3}
 
 
+def test_a_gatherv_still_waits_in_a_trace_without_sizes():
+    trace = Trace(2)
+    trace[0].collective("MPI_Gatherv", 1, 4.5, 0, sent=0, received=0)
+    trace[1].collective("MPI_Gatherv", 4, 4.5, 0, sent=0, received=0)
+    assert waits_of(trace) == {("early_reduce", 0): 3}
+
+
 def test_an_empty_broadcast_waits_only_if_it_lasts_until_the_root_comes():
     trace = Trace(3)
     trace[0].collective("MPI_Bcast", 4, 4.5, 0, sent=0, received=0)

@@ -29,6 +29,7 @@ struct wait_role collective_wait_role(const struct model *model, uint32_t rank,
                                                  .is_neighbourhood = collective->neighbourhood,
                                                  .is_root = collective->root == rank,
                                                  .is_bystander = collective->root == ROOT_BYSTANDER,
+                                                 .lacks_sizes = !model->has_collective_sizes,
                                                  .sent = collective->sent,
                                                  .received = collective->received});
     enum pattern pattern = pattern_of(role.flow, on_window);

@@ -260,7 +260,8 @@ struct model {
     bool windowed;
     uint64_t from, to;                /* the window, or 0 and UINT64_MAX */
     uint64_t first_event, last_event; /* whatever the window */
-    uint64_t begin, end; /* the run: first end of MPI_Init to last start of MPI_Finalize */
+    uint64_t begin, end;       /* the run: first end of MPI_Init to last start of MPI_Finalize */
+    bool has_collective_sizes; /* some collective moves bytes; not all tools record them */
     uint64_t events;
     uint64_t flaws[FLAW_COUNT];
 };

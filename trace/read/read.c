@@ -309,6 +309,18 @@ static void add_up_counts(const struct reading_job *job)
     team_reduce(job->request->team, &model->events, 1, TEAM_SUM);
 }
 
+static bool find_collective_sizes(const struct team *team, const struct model *model)
+{
+    uint64_t found = 0;
+    for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
+        const struct rank *rank = model_rank(model, number);
+        for (size_t i = 0; i < rank->collectives.count && !found; i++)
+            found = rank->collectives.items[i].sent || rank->collectives.items[i].received;
+    }
+    team_reduce(team, &found, 1, TEAM_MAX);
+    return found;
+}
+
 static trace_status read_all(struct reading_job *job)
 {
     const struct team *team = job->request->team;
@@ -318,6 +330,7 @@ static trace_status read_all(struct reading_job *job)
     TRACE_TRY(team_agree(team, workers_run(job->threads, ranks, read_rank, job)));
     TRACE_TRY(site_table_unify(job->site_tables, job->threads, team, model));
     add_up_counts(job);
+    model->has_collective_sizes = find_collective_sizes(team, model);
     find_run(job);
     TRACE_TRY(read_check_window(model, model->first_event, model->last_event));
     return workers_run(job->threads, ranks, finish_rank, job);

@@ -50,12 +50,13 @@ bool collective_communicates(unsigned operation)
     return flow != FLOW_NONE && flow != FLOW_CREATE && flow != FLOW_FREE;
 }
 
-/* Only data forces an order. Without any, MPI may still synchronise, or the size is unknown. */
-static enum dependency through_data(unsigned operation, uint64_t bytes)
+/* Only data forces an order. Without it, MPI may still synchronise. */
+static enum dependency through_data(struct collective_part part, uint64_t bytes)
 {
-    return bytes                               ? DEPENDENCY_CERTAIN
-           : operations[operation].skips_empty ? DEPENDENCY_NONE
-                                               : DEPENDENCY_POSSIBLE;
+    if (bytes)
+        return DEPENDENCY_CERTAIN;
+    return operations[part.operation].skips_empty && !part.lacks_sizes ? DEPENDENCY_NONE
+                                                                       : DEPENDENCY_POSSIBLE;
 }
 
 struct collective_role collective_role(struct collective_part part)
@@ -82,7 +83,6 @@ struct collective_role collective_role(struct collective_part part)
     default:
         break;
     }
-    return (struct collective_role){
-        flow, gives ? through_data(part.operation, part.sent) : DEPENDENCY_NONE,
-        takes ? through_data(part.operation, part.received) : DEPENDENCY_NONE};
+    return (struct collective_role){flow, gives ? through_data(part, part.sent) : DEPENDENCY_NONE,
+                                    takes ? through_data(part, part.received) : DEPENDENCY_NONE};
 }

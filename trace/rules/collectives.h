@@ -37,6 +37,7 @@ struct collective_part {
     bool is_neighbourhood;
     bool is_root;
     bool is_bystander; /* in the root's group of an intercommunicator, and not the root */
+    bool lacks_sizes;  /* the tool recorded none, so that a size of zero means nothing */
     uint64_t sent, received;
 };
 
