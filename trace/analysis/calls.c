@@ -1,4 +1,4 @@
-/* The MPI calls by site, by function and by call path. */
+/* The MPI calls by site and by function. */
 #include "trace/analysis/tally.h"
 #include "trace/model/operation.h"
 
@@ -12,7 +12,6 @@ static void fold_calls(void *into, const void *from)
     row->messages += other->messages;
     row->bytes += other->bytes;
     instance_offer(&row->longest, other->longest);
-    instance_offer(&row->worst_wait, other->worst_wait);
 }
 
 static trace_status count_calls(struct tally *tally, unsigned worker, uint32_t location)
@@ -30,12 +29,7 @@ static trace_status count_calls(struct tally *tally, unsigned worker, uint32_t l
         row->calls += call->folded ? call_count(rank, i) : !call->continued;
         row->ticks += call->leave - call->enter;
         instance_offer(&row->longest, (struct instance){call->enter, call->leave, location});
-        if (call->wait != NONE) {
-            uint64_t waiting = call_waiting(rank, call);
-            row->wait += waiting;
-            instance_offer(&row->worst_wait,
-                           (struct instance){call->enter, call->enter + waiting, location});
-        }
+        row->wait += call_waiting(rank, call);
     }
     return TRACE_OK;
 }
@@ -87,69 +81,16 @@ static trace_status sum_functions(const struct model *model, struct results *res
     return TRACE_OK;
 }
 
-static void add_path(struct path_row *row, uint64_t calls, uint64_t ticks, uint64_t wait)
-{
-    row->calls += calls;
-    row->ticks += ticks;
-    row->wait += wait;
-}
-
-/* Each context passes its totals up once its last child has. */
-static void pass_up(const struct definitions *defs, struct path_row *rows, uint32_t *children)
-{
-    for (size_t i = 0; i < defs->contexts.count; i++)
-        if (defs->contexts.items[i].parent != NONE)
-            children[defs->contexts.items[i].parent]++;
-    for (uint32_t leaf = 0; leaf < defs->contexts.count; leaf++) {
-        for (uint32_t at = leaf; at != NONE && children[at] == 0;
-             at = defs->contexts.items[at].parent) {
-            uint32_t parent = defs->contexts.items[at].parent;
-            children[at] = NONE;
-            rows[at].context = at;
-            if (parent != NONE) {
-                add_path(&rows[parent], rows[at].calls, rows[at].ticks, rows[at].wait);
-                children[parent]--;
-            }
-        }
-    }
-}
-
-static trace_status sum_paths(const struct model *model, struct results *results)
-{
-    const struct definitions *defs = &model->defs;
-    struct path_row *rows = results->paths.items = calloc(defs->contexts.count + 1, sizeof *rows);
-    uint32_t *children = calloc(defs->contexts.count + 1, sizeof *children);
-    bool deep = false;
-    for (size_t i = 0; rows && children && i < results->sites.count; i++) {
-        const struct call_row *site = &results->sites.items[i];
-        uint32_t context = model->sites.items[site->site].context;
-        if (context != NONE) {
-            add_path(&rows[context], site->calls, site->ticks, site->wait);
-            deep |= defs->contexts.items[context].parent != NONE;
-        }
-    }
-    if (deep)
-        pass_up(defs, rows, children);
-    for (size_t i = 0; deep && i < defs->contexts.count; i++)
-        if (rows[i].calls || rows[i].ticks)
-            rows[results->paths.count++] = rows[i];
-    trace_status status = rows && children ? TRACE_OK : trace_no_memory();
-    free(children);
-    return status;
-}
-
 static trace_status run(struct study *study)
 {
     TRACE_TRY(tally_ranks(study, &study->results->sites, fold_calls, count_rank));
-    TRACE_TRY(sum_functions(study->model, study->results));
-    return sum_paths(study->model, study->results);
+    return sum_functions(study->model, study->results);
 }
 
 static void release(struct results *results)
 {
     array_free(&results->sites);
     array_free(&results->functions);
-    array_free(&results->paths);
 }
 
 const struct analysis calls_analysis = {ANALYSE_SUMMARY, 0, run, release};

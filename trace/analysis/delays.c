@@ -23,7 +23,6 @@ struct wait_comparison {
     struct wait_cost cost;
     uint32_t index, call; /* of the wait in its location's, and of the call that waits */
     uint32_t cause, site;
-    enum pattern pattern;
 };
 
 struct spent {
@@ -97,8 +96,7 @@ static void fold_charges(void *into, const void *from)
     const struct delay_row *other = from;
     row->direct += other->direct;
     row->indirect += other->indirect;
-    if (instance_offer(&row->worst, other->worst))
-        row->pattern = other->pattern;
+    instance_offer(&row->worst, other->worst);
 }
 
 static inline trace_status charge(struct delay_pass *pass, unsigned worker,
@@ -119,7 +117,6 @@ static inline trace_status charge(struct delay_pass *pass, unsigned worker,
         row, &(struct delay_row){.direct = delay_round(share * (double)(comparison->wait.end -
                                                                         comparison->wait.begin)),
                                  .indirect = delay_round(share * (double)comparison->cost.carried),
-                                 .pattern = comparison->pattern,
                                  .worst = comparison->wait});
     return TRACE_OK;
 }
@@ -240,8 +237,7 @@ static trace_status compare_location(struct delay_pass *pass, unsigned worker, u
             i,
             wait->call,
             wait->cause,
-            call_site(model, call),
-            call->pattern};
+            call_site(model, call)};
         TRACE_TRY(compare_waiter(pass, worker, &comparison));
         costs[i] = comparison.cost;
     }

@@ -23,8 +23,6 @@ static void fold_files(void *into, const void *from)
     row->write_ticks += other->write_ticks;
     row->other_ticks += other->other_ticks;
     row->busiest_ticks = later(row->busiest_ticks, other->busiest_ticks);
-    if (instance_offer(&row->longest, other->longest))
-        row->site = other->site;
 }
 
 /* Operations come in order of their start. Where they overlap, the time counts once. */
@@ -49,8 +47,7 @@ static void add_transfer(struct file_entry *entry, uint32_t rank, const struct i
 static trace_status count_rank(void *context, uint32_t number, unsigned worker)
 {
     struct tally *tally = context;
-    const struct model *model = tally->study->model;
-    const struct rank *rank = model_rank(model, number);
+    const struct rank *rank = model_rank(tally->study->model, number);
     for (size_t i = 0; i < rank->io.count; i++) {
         const struct io_operation *io = &rank->io.items[i];
         struct file_entry *entry = tally_row(tally, worker, io->file);
@@ -61,10 +58,6 @@ static trace_status count_rank(void *context, uint32_t number, unsigned worker)
             entry->row.other_ticks += io->end - io->begin;
         else
             add_transfer(entry, number, io);
-        uint32_t location = call_location(model, number, io->call == NONE ? 0 : io->call);
-        if (instance_offer(&entry->row.longest, (struct instance){io->begin, io->end, location}))
-            entry->row.site =
-                io->call == NONE ? NONE : call_site(model, &rank->calls.items[io->call]);
     }
     return TRACE_OK;
 }
@@ -78,8 +71,6 @@ static trace_status run(struct study *study)
         double seconds = model_seconds(study->model, row.busiest_ticks);
         row.bandwidth =
             row.busiest_ticks ? (double)(row.read_bytes + row.written_bytes) / seconds : NAN;
-        if (row.longest.begin == row.longest.end)
-            row.site = NONE;
         status = array_push(&study->results->files, row);
     }
     array_free(&entries);

@@ -46,13 +46,7 @@ struct call_row {
     uint64_t calls, ticks, wait;
     uint64_t messages; /* that it posted, to send or to receive */
     uint64_t bytes;
-    struct instance longest, worst_wait;
-};
-
-/* A calling context with everything beneath it: the rows form the tree of call paths. */
-struct path_row {
-    uint32_t context;
-    uint64_t calls, ticks, wait;
+    struct instance longest;
 };
 
 /* The computation in a segment, over the run. */
@@ -96,8 +90,6 @@ struct file_row {
     uint64_t other_ticks;
     uint64_t busiest_ticks; /* the most that one rank spent reading and writing */
     double bandwidth;       /* bytes a second over that time; NAN if it is 0 */
-    uint32_t site;          /* of the longest operation, or NONE */
-    struct instance longest;
 };
 
 /* `rank` is NONE in the tables by site and by pattern, and `site` in those by rank and pattern. */
@@ -128,8 +120,7 @@ struct delay_row {
     uint64_t own_ticks;        /* that this rank spends there over the run */
     uint64_t others_ticks;     /* the mean of the other ranks */
     uint32_t wait_site;        /* where most of the direct waiting is */
-    enum pattern pattern;      /* of the worst instance there */
-    struct instance worst;     /* a wait */
+    struct instance worst;     /* of the waits there */
 };
 
 struct time_bin {
@@ -173,7 +164,6 @@ struct results {
     ARRAY(struct host_row) hosts;
     struct efficiency efficiency;
     ARRAY(struct call_row) functions, sites;
-    ARRAY(struct path_row) paths; /* empty unless some site has a caller's caller */
     ARRAY(struct segment_row) segments;
     ARRAY(struct matrix_row) matrix;
     struct volume messages, within_hosts, between_hosts, sizes[SIZE_BINS];

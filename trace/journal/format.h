@@ -31,7 +31,6 @@ enum {
     JOURNAL_VERSION = 2, /* 1 lacks the two NEXT records */
     JOURNAL_SLOT_SIZE = 65536,
     JOURNAL_MAX_FIELDS = 8,
-    JOURNAL_MAX_DATA = 16384,
     JOURNAL_MAX_AWAITED = 64,
 };
 

@@ -87,7 +87,7 @@ struct communicator {
 enum metric_type { METRIC_UNSIGNED, METRIC_SIGNED, METRIC_REAL };
 
 struct metric {
-    const char *name, *description, *unit;
+    const char *name, *unit;
     enum metric_type type;
     int64_t exponent; /* a value times (binary ? 2 : 10) to this power is in `unit` */
     bool binary;

@@ -192,7 +192,7 @@ static OTF2_CallbackCode on_metric(void *globals, OTF2_MetricMemberRef id, OTF2_
                                    OTF2_MetricMode mode, OTF2_Type type, OTF2_Base base,
                                    int64_t exponent, OTF2_StringRef unit)
 {
-    return ADD(DEF_METRIC, id, name, .metric = {exponent, description, unit, mode, type, base});
+    return ADD(DEF_METRIC, id, name, .metric = {exponent, unit, mode, type, base});
 }
 
 static OTF2_CallbackCode on_metric_class(void *globals, OTF2_MetricRef id, uint8_t size,

@@ -67,7 +67,7 @@ struct global_def {
         } refers; /* to groups, a communicator, a file and a parent handle, or a metric class */
         struct {
             int64_t exponent;
-            uint32_t description, unit;
+            uint32_t unit;
             uint8_t mode, type, base;
         } metric;
         struct {

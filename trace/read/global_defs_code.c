@@ -142,7 +142,6 @@ static trace_status resolve_metrics(struct global_defs *globals)
     GLOBAL_DEFS_EACH (entry, globals, DEF_METRIC) {
         entry->index = defs->metrics.count;
         struct metric metric = {.name = global_defs_text(globals, entry->name),
-                                .description = global_defs_text(globals, entry->metric.description),
                                 .unit = global_defs_text(globals, entry->metric.unit),
                                 .type = entry->metric.type == OTF2_TYPE_DOUBLE  ? METRIC_REAL
                                         : entry->metric.type == OTF2_TYPE_INT64 ? METRIC_SIGNED

@@ -44,10 +44,23 @@ static bool callers_were_kept(const struct report *report)
     return callers && strtol(strchr(callers, '=') + 1, NULL, 10) > 1;
 }
 
+/* Whether some site has a caller's caller. */
+static bool has_paths(const struct report *report)
+{
+    const struct model *model = &report->model;
+    for (size_t i = 0; i < report->results.sites.count; i++) {
+        uint32_t context = model->sites.items[report->results.sites.items[i].site].context;
+        if (context != NONE && model->defs.contexts.items[context].parent != NONE)
+            return true;
+    }
+    return false;
+}
+
 static void print(const struct report *report, struct printer *printer)
 {
     ARRAY(struct call_row) rows = {0};
-    for (size_t i = 0; i < report->results.sites.count && report->results.paths.count; i++) {
+    for (size_t i = 0, sites = has_paths(report) ? report->results.sites.count : 0; i < sites;
+         i++) {
         const struct call_row *row = &report->results.sites.items[i];
         bool brief =
             section_is_in_run(site_region(&report->model, row->site)) && callers_were_kept(report);
