@@ -44,9 +44,7 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
     const struct model *model = tally->study->model;
     const struct rank *rank = model_rank(model, number);
     const struct timeline *leader = rank_leader(rank);
-    struct rank_row row = {.missing = rank->missing}, *kept = tally_row(tally, worker, number);
-    if (!kept)
-        return TRACE_NO_MEMORY;
+    struct rank_row row = {.missing = rank->missing};
     for (uint32_t i = 0; i < rank->calls.count; i++) {
         const struct call *call = &rank->calls.items[i];
         const struct region *region = call_region(model, call);
@@ -60,8 +58,7 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
         row.startup = overlap(rank->first_event, rank->begin, model->from, model->to);
         row.shutdown = overlap(rank->end, rank->last_event, model->from, model->to);
     }
-    *kept = row;
-    return TRACE_OK;
+    return tally_add(tally, worker, number, &row);
 }
 
 static trace_status sum_hosts(const struct model *model, struct results *results)

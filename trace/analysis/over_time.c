@@ -47,10 +47,7 @@ static trace_status slice_rank(void *context, uint32_t number, unsigned worker)
                 own.mpi += stretch.in_call;
         }
         own.most_compute = own.compute;
-        struct time_bin *bin = tally_row(tally, worker, i);
-        if (!bin)
-            return TRACE_NO_MEMORY;
-        fold_bins(bin, &own);
+        TRACE_TRY(tally_add(tally, worker, i, &own));
     }
     return TRACE_OK;
 }

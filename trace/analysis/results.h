@@ -52,10 +52,8 @@ struct call_row {
 /* The computation in a segment, over the run. */
 struct segment_row {
     uint32_t segment;
-    uint32_t ranks; /* that run it */
-    uint64_t visits, ticks;
-    uint32_t most_rank;
-    uint64_t most_ticks;
+    uint64_t visits;
+    struct rank_spread ticks; /* over the ranks that run it */
 };
 
 struct volume {

@@ -11,15 +11,9 @@ static void fold_segments(void *into, const void *from)
 {
     struct segment_row *row = into;
     const struct segment_row *other = from;
-    if (row->ranks == 0 || other->most_ticks > row->most_ticks ||
-        (other->most_ticks == row->most_ticks && other->most_rank < row->most_rank)) {
-        row->most_ticks = other->most_ticks;
-        row->most_rank = other->most_rank;
-    }
     row->segment = other->segment;
-    row->ranks += other->ranks;
     row->visits += other->visits;
-    row->ticks += other->ticks;
+    spread_fold(&row->ticks, other->ticks);
 }
 
 /* The activity of a segment's call is borrowed to count the segment's visits. */
@@ -39,7 +33,7 @@ static trace_status summarise_rank(void *context, uint32_t number, unsigned work
         if (sums[0] == 0)
             continue;
         TRACE_TRY(tally_add(&tallies->tally, worker, segment,
-                            &(struct segment_row){segment, 1, sums[1], sums[0], number, sums[0]}));
+                            &(struct segment_row){segment, sums[1], spread_of(number, sums[0])}));
     }
     activities_clear(activities);
     return TRACE_OK;

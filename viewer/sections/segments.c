@@ -10,17 +10,17 @@ static const struct table table = {
 
 static uint64_t weigh(const void *row)
 {
-    return ((const struct segment_row *)row)->ticks;
+    return ((const struct segment_row *)row)->ticks.sum;
 }
 
 static void print_row(const struct report *report, struct printer *printer, const void *item)
 {
     const struct segment_row *row = item;
     struct code code = section_code(report, row->segment, false);
-    printer_row(printer, SEGMENT_VALUES(code), value_integer(row->ranks),
-                value_integer(row->visits), value_ticks(report, row->ticks),
-                value_ticks(report, row->most_ticks), value_id(row->most_rank),
-                value_real((double)row->ticks / report->results.ranks.count / row->most_ticks));
+    printer_row(printer, SEGMENT_VALUES(code), value_integer(row->ticks.ranks),
+                value_integer(row->visits), value_ticks(report, row->ticks.sum),
+                value_ticks(report, row->ticks.most), value_id(row->ticks.most_rank),
+                value_real((double)row->ticks.sum / report->results.ranks.count / row->ticks.most));
 }
 
 static void print(const struct report *report, struct printer *printer)

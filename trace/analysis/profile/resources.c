@@ -84,13 +84,7 @@ static trace_status summarise_rank(void *context, uint32_t number, unsigned work
         any |= curves[resource].count > 0;
         array_free(&curves[resource]);
     }
-    if (status != TRACE_OK || !any)
-        return status;
-    struct resource_row *row = tally_row(tally, worker, number);
-    if (!row)
-        return TRACE_NO_MEMORY;
-    *row = own;
-    return TRACE_OK;
+    return status == TRACE_OK && any ? tally_add(tally, worker, number, &own) : status;
 }
 
 static trace_status run(struct study *study)
