@@ -5,43 +5,37 @@
 #include "trace/base/array.h"
 
 static const struct {
-    const char *name;
     enum collective_flow flow;
     bool skips_empty; /* the root exchanges nothing with a rank whose count is zero */
 } operations[] = {
-    [OTF2_COLLECTIVE_OP_BARRIER] = {"barrier", .flow = FLOW_BARRIER},
-    [OTF2_COLLECTIVE_OP_BCAST] = {"bcast", .flow = FLOW_ONE_TO_ALL},
-    [OTF2_COLLECTIVE_OP_SCATTER] = {"scatter", .flow = FLOW_ONE_TO_ALL},
-    [OTF2_COLLECTIVE_OP_SCATTERV] = {"scatterv", .flow = FLOW_ONE_TO_ALL, .skips_empty = true},
-    [OTF2_COLLECTIVE_OP_GATHER] = {"gather", .flow = FLOW_ALL_TO_ONE},
-    [OTF2_COLLECTIVE_OP_GATHERV] = {"gatherv", .flow = FLOW_ALL_TO_ONE, .skips_empty = true},
-    [OTF2_COLLECTIVE_OP_REDUCE] = {"reduce", .flow = FLOW_ALL_TO_ONE},
-    [OTF2_COLLECTIVE_OP_ALLGATHER] = {"allgather", .flow = FLOW_ALL_TO_ALL},
-    [OTF2_COLLECTIVE_OP_ALLGATHERV] = {"allgatherv", .flow = FLOW_ALL_TO_ALL},
-    [OTF2_COLLECTIVE_OP_ALLTOALL] = {"alltoall", .flow = FLOW_ALL_TO_ALL},
-    [OTF2_COLLECTIVE_OP_ALLREDUCE] = {"allreduce", .flow = FLOW_ALL_TO_ALL},
-    [OTF2_COLLECTIVE_OP_REDUCE_SCATTER] = {"reduce_scatter", .flow = FLOW_ALL_TO_ALL},
-    [OTF2_COLLECTIVE_OP_REDUCE_SCATTER_BLOCK] = {"reduce_scatter_block", .flow = FLOW_ALL_TO_ALL},
-    [OTF2_COLLECTIVE_OP_ALLTOALLV] = {"alltoallv", .flow = FLOW_PAIRS},
-    [OTF2_COLLECTIVE_OP_ALLTOALLW] = {"alltoallw", .flow = FLOW_PAIRS},
-    [OTF2_COLLECTIVE_OP_SCAN] = {"scan", .flow = FLOW_PREFIX},
-    [OTF2_COLLECTIVE_OP_EXSCAN] = {"exscan", .flow = FLOW_PREFIX},
-    [OTF2_COLLECTIVE_OP_CREATE_HANDLE] = {"create", .flow = FLOW_CREATE},
-    [OTF2_COLLECTIVE_OP_CREATE_HANDLE_AND_ALLOCATE] = {"create", .flow = FLOW_CREATE},
-    [OTF2_COLLECTIVE_OP_DESTROY_HANDLE] = {"free", .flow = FLOW_FREE},
-    [OTF2_COLLECTIVE_OP_DESTROY_HANDLE_AND_DEALLOCATE] = {"free", .flow = FLOW_FREE},
-    [OTF2_COLLECTIVE_OP_ALLOCATE] = {"allocate", .flow = FLOW_NONE},
-    [OTF2_COLLECTIVE_OP_DEALLOCATE] = {"deallocate", .flow = FLOW_NONE},
+    [OTF2_COLLECTIVE_OP_BARRIER] = {.flow = FLOW_BARRIER},
+    [OTF2_COLLECTIVE_OP_BCAST] = {.flow = FLOW_ONE_TO_ALL},
+    [OTF2_COLLECTIVE_OP_SCATTER] = {.flow = FLOW_ONE_TO_ALL},
+    [OTF2_COLLECTIVE_OP_SCATTERV] = {.flow = FLOW_ONE_TO_ALL, .skips_empty = true},
+    [OTF2_COLLECTIVE_OP_GATHER] = {.flow = FLOW_ALL_TO_ONE},
+    [OTF2_COLLECTIVE_OP_GATHERV] = {.flow = FLOW_ALL_TO_ONE, .skips_empty = true},
+    [OTF2_COLLECTIVE_OP_REDUCE] = {.flow = FLOW_ALL_TO_ONE},
+    [OTF2_COLLECTIVE_OP_ALLGATHER] = {.flow = FLOW_ALL_TO_ALL},
+    [OTF2_COLLECTIVE_OP_ALLGATHERV] = {.flow = FLOW_ALL_TO_ALL},
+    [OTF2_COLLECTIVE_OP_ALLTOALL] = {.flow = FLOW_ALL_TO_ALL},
+    [OTF2_COLLECTIVE_OP_ALLREDUCE] = {.flow = FLOW_ALL_TO_ALL},
+    [OTF2_COLLECTIVE_OP_REDUCE_SCATTER] = {.flow = FLOW_ALL_TO_ALL},
+    [OTF2_COLLECTIVE_OP_REDUCE_SCATTER_BLOCK] = {.flow = FLOW_ALL_TO_ALL},
+    [OTF2_COLLECTIVE_OP_ALLTOALLV] = {.flow = FLOW_PAIRS},
+    [OTF2_COLLECTIVE_OP_ALLTOALLW] = {.flow = FLOW_PAIRS},
+    [OTF2_COLLECTIVE_OP_SCAN] = {.flow = FLOW_PREFIX},
+    [OTF2_COLLECTIVE_OP_EXSCAN] = {.flow = FLOW_PREFIX},
+    [OTF2_COLLECTIVE_OP_CREATE_HANDLE] = {.flow = FLOW_CREATE},
+    [OTF2_COLLECTIVE_OP_CREATE_HANDLE_AND_ALLOCATE] = {.flow = FLOW_CREATE},
+    [OTF2_COLLECTIVE_OP_DESTROY_HANDLE] = {.flow = FLOW_FREE},
+    [OTF2_COLLECTIVE_OP_DESTROY_HANDLE_AND_DEALLOCATE] = {.flow = FLOW_FREE},
+    [OTF2_COLLECTIVE_OP_ALLOCATE] = {.flow = FLOW_NONE},
+    [OTF2_COLLECTIVE_OP_DEALLOCATE] = {.flow = FLOW_NONE},
 };
 
 enum collective_flow collective_flow(unsigned operation)
 {
     return operation < COUNT_OF(operations) ? operations[operation].flow : FLOW_NONE;
-}
-
-const char *collective_name(unsigned operation)
-{
-    return operation < COUNT_OF(operations) ? operations[operation].name : "unknown";
 }
 
 bool collective_communicates(unsigned operation)

@@ -25,9 +25,6 @@ enum collective_flow {
 
 enum collective_flow collective_flow(unsigned operation);
 
-/* Such as "allreduce". */
-const char *collective_name(unsigned operation);
-
 /* Whether it carries the program's data or synchronises, as opposed to managing a handle. */
 bool collective_communicates(unsigned operation);
 
