@@ -147,9 +147,8 @@ static OTF2_ErrorCode why_no_reader(void)
     return errno == ENOMEM ? OTF2_ERROR_MEM_ALLOC_FAILED : OTF2_ERROR_INVALID_DATA;
 }
 
-trace_status archive_read_definitions(struct archive_reader *archive,
-                                      const OTF2_GlobalDefReaderCallbacks *callbacks, void *context,
-                                      const trace_status *stop)
+trace_status archive_read_definitions(struct archive_reader *archive, definition_chooser *choose,
+                                      void *context, const trace_status *stop)
 {
     struct checked_file file;
     uint64_t declared = 0, read = 0;
@@ -161,7 +160,12 @@ trace_status archive_read_definitions(struct archive_reader *archive,
     if (!reader)
         return outcome(why_no_reader(), &file, TRACE_OK);
     OTF2_Reader_GetNumberOfGlobalDefinitions(archive->reader, &declared);
-    OTF2_GlobalDefReader_SetCallbacks(reader, callbacks, context);
+    OTF2_GlobalDefReaderCallbacks *callbacks = OTF2_GlobalDefReaderCallbacks_New();
+    if (!callbacks)
+        return trace_no_memory();
+    choose(callbacks);
+    OTF2_GlobalDefReader_SetCallbacks(reader, callbacks, context); /* which copies them */
+    OTF2_GlobalDefReaderCallbacks_Delete(callbacks);
     OTF2_ErrorCode code = OTF2_GlobalDefReader_ReadDefinitions(reader, file.size, &read);
     OTF2_Reader_CloseGlobalDefReader(archive->reader, reader);
     if (code == OTF2_SUCCESS && read < declared)

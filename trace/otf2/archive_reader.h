@@ -27,10 +27,22 @@ void archive_close(struct archive_reader *archive);
 void archive_location_path(const struct archive_reader *archive, uint64_t location,
                            const char *suffix, char path[PATH_MAX]);
 
+/* Sets the callbacks for the kinds of definition that are wanted, each with ON_DEFINITION(). */
+typedef void definition_chooser(OTF2_GlobalDefReaderCallbacks *callbacks);
+
+#define ON_DEFINITION(kind, callback)                                                              \
+    OTF2_GlobalDefReaderCallbacks_Set##kind##Callback(callbacks, callback)
+
 /* A callback that stops the reading must first set the error, and leave its status in `*stop`. */
-trace_status archive_read_definitions(struct archive_reader *archive,
-                                      const OTF2_GlobalDefReaderCallbacks *callbacks, void *context,
-                                      const trace_status *stop);
+trace_status archive_read_definitions(struct archive_reader *archive, definition_chooser *choose,
+                                      void *context, const trace_status *stop);
+
+/* Leaves a status there, and turns it into what a callback returns. */
+static inline OTF2_CallbackCode archive_callback_code(trace_status *stop, trace_status status)
+{
+    *stop = status;
+    return status == TRACE_OK ? OTF2_CALLBACK_SUCCESS : OTF2_CALLBACK_INTERRUPT;
+}
 
 /* Told now and then how many more events have been read. */
 typedef trace_status archive_observer(void *context, uint64_t events);

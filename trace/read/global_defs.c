@@ -57,8 +57,7 @@ static trace_status add_entry(struct global_defs *globals, enum global_def_kind 
 
 static OTF2_CallbackCode proceed(struct global_defs *globals, trace_status status)
 {
-    globals->status = status;
-    return status == TRACE_OK ? OTF2_CALLBACK_SUCCESS : OTF2_CALLBACK_INTERRUPT;
+    return archive_callback_code(&globals->status, status);
 }
 
 #define ADD(kind, ...) proceed(globals, add_entry(globals, kind, (struct global_def){__VA_ARGS__}))
@@ -243,38 +242,30 @@ static OTF2_CallbackCode on_sampler(void *data, OTF2_InterruptGeneratorRef id, O
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static trace_status collect(struct global_defs *globals, struct archive_reader *archive)
+static void choose_all(OTF2_GlobalDefReaderCallbacks *callbacks)
 {
-    OTF2_GlobalDefReaderCallbacks *callbacks = OTF2_GlobalDefReaderCallbacks_New();
-    if (!callbacks)
-        return trace_no_memory();
-#define ON(record, callback)                                                                       \
-    OTF2_GlobalDefReaderCallbacks_Set##record##Callback(callbacks, callback)
-    ON(ClockProperties, on_clock);
-    ON(String, on_string);
-    ON(Attribute, on_attribute);
-    ON(SystemTreeNode, on_node);
-    ON(LocationGroup, on_process);
-    ON(Location, on_location);
-    ON(Region, on_region);
-    ON(SourceCodeLocation, on_line);
-    ON(CallingContext, on_context);
-    ON(Group, on_group);
-    ON(Comm, on_comm);
-    ON(InterComm, on_intercomm);
-    ON(RmaWin, on_window);
-    ON(IoRegularFile, on_file);
-    ON(IoHandle, on_handle);
-    ON(MetricMember, on_metric);
-    ON(MetricClass, on_metric_class);
-    ON(MetricInstance, on_metric_instance);
-    ON(SystemTreeNodeProperty, on_node_property);
-    ON(LocationGroupProperty, on_process_property);
-    ON(CallingContextProperty, on_context_property);
-    ON(InterruptGenerator, on_sampler);
-    trace_status status = archive_read_definitions(archive, callbacks, globals, &globals->status);
-    OTF2_GlobalDefReaderCallbacks_Delete(callbacks);
-    return status;
+    ON_DEFINITION(ClockProperties, on_clock);
+    ON_DEFINITION(String, on_string);
+    ON_DEFINITION(Attribute, on_attribute);
+    ON_DEFINITION(SystemTreeNode, on_node);
+    ON_DEFINITION(LocationGroup, on_process);
+    ON_DEFINITION(Location, on_location);
+    ON_DEFINITION(Region, on_region);
+    ON_DEFINITION(SourceCodeLocation, on_line);
+    ON_DEFINITION(CallingContext, on_context);
+    ON_DEFINITION(Group, on_group);
+    ON_DEFINITION(Comm, on_comm);
+    ON_DEFINITION(InterComm, on_intercomm);
+    ON_DEFINITION(RmaWin, on_window);
+    ON_DEFINITION(IoRegularFile, on_file);
+    ON_DEFINITION(IoHandle, on_handle);
+    ON_DEFINITION(MetricMember, on_metric);
+    ON_DEFINITION(MetricClass, on_metric_class);
+    ON_DEFINITION(MetricInstance, on_metric_instance);
+    ON_DEFINITION(SystemTreeNodeProperty, on_node_property);
+    ON_DEFINITION(LocationGroupProperty, on_process_property);
+    ON_DEFINITION(CallingContextProperty, on_context_property);
+    ON_DEFINITION(InterruptGenerator, on_sampler);
 }
 
 static trace_status read_anchor(struct global_defs *globals, struct archive_reader *archive)
@@ -301,7 +292,7 @@ trace_status global_defs_read(struct global_defs *globals, const char *anchor)
     TRACE_TRY(archive_open(&archive));
     trace_status status = read_anchor(globals, &archive);
     if (status == TRACE_OK)
-        status = collect(globals, &archive);
+        status = archive_read_definitions(&archive, choose_all, globals, &globals->status);
     archive_close(&archive);
     TRACE_TRY(status);
     if (defs->ticks_per_second == 0)

@@ -6,20 +6,13 @@
 
 #include "trace/base/order.h"
 
-trace_status cut_read_definitions(const struct cut *cut,
-                                  void (*choose)(OTF2_GlobalDefReaderCallbacks *callbacks),
-                                  void *context, const trace_status *status)
+trace_status cut_read_definitions(const struct cut *cut, definition_chooser *choose, void *context,
+                                  const trace_status *status)
 {
     struct archive_reader archive = {.anchor = cut->request->input.anchor};
-    OTF2_GlobalDefReaderCallbacks *callbacks = OTF2_GlobalDefReaderCallbacks_New();
-    if (!callbacks)
-        return trace_no_memory();
-    choose(callbacks);
-    trace_status outcome = archive_open(&archive);
-    if (outcome == TRACE_OK)
-        outcome = archive_read_definitions(&archive, callbacks, context, status);
+    TRACE_TRY(archive_open(&archive));
+    trace_status outcome = archive_read_definitions(&archive, choose, context, status);
     archive_close(&archive);
-    OTF2_GlobalDefReaderCallbacks_Delete(callbacks);
     return outcome;
 }
 

@@ -77,21 +77,10 @@ trace_status cut_copy_events(struct cut *cut);
 trace_status cut_copy_definitions(struct cut *cut, const char *note); /* which may be empty */
 
 /* Gives the callbacks every global definition. They leave a failure in `*status`. */
-trace_status cut_read_definitions(const struct cut *cut,
-                                  void (*choose)(OTF2_GlobalDefReaderCallbacks *callbacks),
-                                  void *context, const trace_status *status);
+trace_status cut_read_definitions(const struct cut *cut, definition_chooser *choose, void *context,
+                                  const trace_status *status);
 
 /* Takes the brackets off a list of parameters. */
 #define LIST(...) __VA_ARGS__
-
-#define ON_DEFINITION(kind, callback)                                                              \
-    OTF2_GlobalDefReaderCallbacks_Set##kind##Callback(callbacks, callback)
-
-/* Keeps a status, and turns it into what a callback returns. */
-static inline OTF2_CallbackCode cut_callback_code(trace_status *kept, trace_status status)
-{
-    *kept = status;
-    return status == TRACE_OK ? OTF2_CALLBACK_SUCCESS : OTF2_CALLBACK_INTERRUPT;
-}
 
 #endif

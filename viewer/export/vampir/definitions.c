@@ -45,7 +45,7 @@ struct definitions_copy {
         struct definitions_copy *copy = context;                                                   \
         if (condition)                                                                             \
             WRITE(copy, kind, __VA_ARGS__);                                                        \
-        return cut_callback_code(&copy->status, copy->status);                                     \
+        return archive_callback_code(&copy->status, copy->status);                                 \
     }
 #define COPY(...) COPY_IF(true, __VA_ARGS__)
 #define ON(kind) ON_DEFINITION(kind, on_##kind)
@@ -77,7 +77,7 @@ static OTF2_CallbackCode on_ClockProperties(void *context, uint64_t rate, uint64
     if (wall_time != OTF2_UNDEFINED_TIMESTAMP)
         wall_time += (int64_t)(model_moment(&cut->model, begin) * 1e9);
     WRITE(copy, ClockProperties, rate, begin, later(begin, end) - begin, wall_time);
-    return cut_callback_code(&copy->status, copy->status);
+    return archive_callback_code(&copy->status, copy->status);
 }
 
 COPY(String, (OTF2_StringRef id, const char *text), id, text)
@@ -96,7 +96,7 @@ static OTF2_CallbackCode on_SystemTreeNode(void *context, OTF2_SystemTreeNodeRef
     if (parent == NONE && copy->root == NONE)
         copy->root = id;
     WRITE(copy, SystemTreeNode, id, name, class, parent);
-    return cut_callback_code(&copy->status, copy->status);
+    return archive_callback_code(&copy->status, copy->status);
 }
 
 static OTF2_CallbackCode on_LocationGroup(void *context, OTF2_LocationGroupRef id,
@@ -143,7 +143,7 @@ static OTF2_CallbackCode on_Group(void *context, OTF2_GroupRef id, OTF2_StringRe
     struct definitions_copy *copy = context;
     uint32_t count = 0;
     if (array_reserve(&copy->members, (size_t)size + 1) != TRACE_OK)
-        return cut_callback_code(&copy->status, TRACE_NO_MEMORY);
+        return archive_callback_code(&copy->status, TRACE_NO_MEMORY);
     for (uint32_t i = 0; i < size; i++)
         count += (copy->members.items[count] =
                       layout_member(copy->cut, type, paradigm, members[i])) != NONE;
@@ -151,7 +151,7 @@ static OTF2_CallbackCode on_Group(void *context, OTF2_GroupRef id, OTF2_StringRe
         paradigm == OTF2_PARADIGM_MPI)
         flags |= OTF2_GROUP_FLAG_GLOBAL_MEMBERS;
     WRITE(copy, Group, id, name, type, paradigm, flags, count, copy->members.items);
-    return cut_callback_code(&copy->status, copy->status);
+    return archive_callback_code(&copy->status, copy->status);
 }
 
 COPY_IF(REMAINS(comms, id), Comm,
@@ -170,7 +170,7 @@ static OTF2_CallbackCode on_InterComm(void *context, OTF2_CommRef id, OTF2_Strin
         return on_Comm(context, id, name, has_one ? one : other, NONE, flags);
     WRITE(copy, InterComm, NEW(comms, id), name, one, other, NEW(comms, common),
           LIFE_FLAGS(flags, OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS));
-    return cut_callback_code(&copy->status, copy->status);
+    return archive_callback_code(&copy->status, copy->status);
 }
 
 COPY_IF(REMAINS(windows, id), RmaWin,

@@ -80,7 +80,7 @@ static OTF2_CallbackCode on_group(void *context, OTF2_GroupRef id, OTF2_StringRe
                               .paradigm = paradigm,
                               .is_self = type == OTF2_GROUP_TYPE_COMM_SELF,
                               .global = flags & OTF2_GROUP_FLAG_GLOBAL_MEMBERS};
-    return cut_callback_code(&cut->layout.status, add_group(cut, id, type, group, members));
+    return archive_callback_code(&cut->layout.status, add_group(cut, id, type, group, members));
 }
 
 static OTF2_CallbackCode on_string(void *context, OTF2_StringRef id, const char *text)
@@ -96,7 +96,7 @@ static OTF2_CallbackCode on_metric_class(void *context, OTF2_MetricRef id, uint8
                                          OTF2_MetricOccurrence occurrence, OTF2_RecorderKind kind)
 {
     struct cut_layout *layout = &((struct cut *)context)->layout;
-    return cut_callback_code(&layout->status, renumber(&layout->metrics, id));
+    return archive_callback_code(&layout->status, renumber(&layout->metrics, id));
 }
 
 static OTF2_CallbackCode on_metric_instance(void *context, OTF2_MetricRef id, OTF2_MetricRef class,
@@ -108,7 +108,7 @@ static OTF2_CallbackCode on_metric_instance(void *context, OTF2_MetricRef id, OT
         (scope_type == OTF2_SCOPE_LOCATION && renumbered(&layout->locations, scope) == NONE) ||
         (scope_type == OTF2_SCOPE_LOCATION_GROUP && renumbered(&layout->processes, scope) == NONE))
         return OTF2_CALLBACK_SUCCESS;
-    return cut_callback_code(&layout->status, renumber(&layout->metrics, id));
+    return archive_callback_code(&layout->status, renumber(&layout->metrics, id));
 }
 
 static void choose_groups(OTF2_GlobalDefReaderCallbacks *callbacks)
@@ -142,7 +142,7 @@ static OTF2_CallbackCode on_comm(void *context, OTF2_CommRef id, OTF2_StringRef 
                                  OTF2_GroupRef group, OTF2_CommRef parent, OTF2_CommFlag flags)
 {
     struct cut_layout *layout = context;
-    return cut_callback_code(&layout->status, add_comm(layout, id, group, NONE));
+    return archive_callback_code(&layout->status, add_comm(layout, id, group, NONE));
 }
 
 static OTF2_CallbackCode on_intercomm(void *context, OTF2_CommRef id, OTF2_StringRef name,
@@ -150,7 +150,7 @@ static OTF2_CallbackCode on_intercomm(void *context, OTF2_CommRef id, OTF2_Strin
                                       OTF2_CommFlag flags)
 {
     struct cut_layout *layout = context;
-    return cut_callback_code(&layout->status, add_comm(layout, id, one, other));
+    return archive_callback_code(&layout->status, add_comm(layout, id, one, other));
 }
 
 static OTF2_CallbackCode on_window(void *context, OTF2_RmaWinRef id, OTF2_StringRef name,
@@ -160,8 +160,8 @@ static OTF2_CallbackCode on_window(void *context, OTF2_RmaWinRef id, OTF2_String
     if (renumbered(&layout->comms, comm) == NONE || renumbered(&layout->windows, id) != NONE)
         return OTF2_CALLBACK_SUCCESS;
     trace_status status = array_push(&layout->comms_of_windows, comm);
-    return cut_callback_code(&layout->status,
-                             status == TRACE_OK ? renumber(&layout->windows, id) : status);
+    return archive_callback_code(&layout->status,
+                                 status == TRACE_OK ? renumber(&layout->windows, id) : status);
 }
 
 static void choose_comms(OTF2_GlobalDefReaderCallbacks *callbacks)
