@@ -103,6 +103,30 @@ def test_a_rank_that_has_left_a_collective_is_not_awaited(report, window):
     assert (waits(result), result["deadlock"]) == ([[2], [0], []], [])
 
 
+@pytest.mark.parametrize("name", ["MPI_Scan", "MPI_Exscan"])
+@pytest.mark.parametrize("order, awaited, cycle", [
+    ([0, 1, 2], [0], []),
+    ([2, 1, 0], [2], [1, 2]),
+    ([0, 2, 1], [0, 2], [1, 2]),
+    ([1, 0, 2], [0, 2], [1, 2]),  # with nobody before it, only MPI's own synchronising holds it
+])
+def test_a_scan_waits_for_the_absent_ranks_before_it(report, name, order, awaited, cycle):
+    trace = unfinished(3)
+    in_collective(trace[1], name, trace.comm(order))
+    in_receive(trace[2], 1)
+    result = report.json(trace.write())
+    assert (waits(result), result["deadlock"]) == ([[], awaited, [1]], cycle)
+
+
+def test_each_rank_in_a_large_scan_waits_for_its_own_predecessors(report):
+    ranks = 600
+    trace = unfinished(ranks)
+    for rank in range(1, ranks, 2):
+        in_collective(trace[rank], "MPI_Scan")
+    assert waits(report.json(trace.write())) == [
+        list(range(0, rank, 2))[:256] if rank % 2 else [] for rank in range(ranks)]
+
+
 def test_a_rank_that_has_left_a_fence_is_not_awaited(report):
     trace = unfinished(2)
     in_collective(trace[0], "MPI_Win_fence", kind="MPI_Barrier")

@@ -8,7 +8,7 @@ enum { SURELY_BUFFERED = 1024 };
 /* A message that is on its way arrives within this many seconds. */
 static const double LONGEST_TRANSFER = 1;
 
-enum set_kind { SET_WILDCARD, SET_COLLECTIVE, SET_FINALIZE };
+enum set_kind { SET_WILDCARD, SET_COLLECTIVE, SET_SCAN, SET_FINALIZE };
 
 static uint32_t rank_count(const struct wait_graph *graph)
 {
@@ -163,23 +163,65 @@ static void keep_absent(struct wait_graph *graph, const struct blocked_operation
     }
 }
 
+static bool set_has(const struct rank_set *set, uint32_t rank)
+{
+    return set->ranks.count &&
+           bsearch(&rank, set->ranks.items, set->ranks.count, sizeof rank, compare_indexes);
+}
+
+/* The counts are capped, or the sets that follow from them could take the square of the ranks. */
+static trace_status count_absent_before(const struct group *group, struct rank_set *absent)
+{
+    for (uint32_t i = 0, count = 0; i < group->size; i++) {
+        TRACE_TRY(
+            map_put(&absent->absent_before, group->ranks[i], earlier(count, HANG_MAX_LISTED)));
+        count += set_has(absent, group->ranks[i]);
+    }
+    return TRACE_OK;
+}
+
+/* Turns the set of all ranks that are absent from a scan into that of the first `count`. */
+static trace_status share_first_absent(struct wait_graph *graph, const struct group *group,
+                                       uint64_t count, uint32_t *set)
+{
+    uint32_t all = *set;
+    struct rank_set *fresh;
+    TRACE_TRY(share_set(graph, hash_combine(SET_SCAN, count << 32 | all), set, &fresh));
+    if (!fresh)
+        return TRACE_OK;
+    for (uint32_t i = 0; fresh->ranks.count < count; i++)
+        if (set_has(&graph->sets.items[all], group->ranks[i]))
+            TRACE_TRY(array_push(&fresh->ranks, group->ranks[i]));
+    array_sort(&fresh->ranks, compare_indexes);
+    return TRACE_OK;
+}
+
+/*
+ * Any collective may synchronise, so any absent rank may hold it up. But if it takes data from
+ * absent ranks, as from a root or from those before it in a scan, only they are named.
+ */
 static trace_status need_absent(struct wait_graph *graph, const struct blocked_operation *blocked)
 {
     const struct pending *what = &blocked->what;
     uint64_t parts[] = {blocked->series, blocked->sequence, what->operation, what->root,
                         what->is_request};
+    const struct definitions *defs = &graph->model->defs;
+    const struct communicator *comm = &defs->comms.items[what->comm];
     uint32_t set;
     struct rank_set *fresh;
     TRACE_TRY(share_set(graph, hash_bytes(SET_COLLECTIVE, parts, sizeof parts), &set, &fresh));
     if (fresh) {
-        const struct definitions *defs = &graph->model->defs;
-        const struct communicator *comm = &defs->comms.items[what->comm];
         if (comm->group != NONE)
             TRACE_TRY(add_group(graph, &defs->groups.items[comm->group], fresh));
         if (comm->remote_group != NONE)
             TRACE_TRY(add_group(graph, &defs->groups.items[comm->remote_group], fresh));
         keep_absent(graph, blocked, fresh);
+        if (collective_flow(what->operation) == FLOW_PREFIX)
+            TRACE_TRY(count_absent_before(&defs->groups.items[comm->group], fresh));
     }
+    uint64_t before = map_count(&graph->sets.items[set].absent_before, blocked->rank);
+    if (before)
+        TRACE_TRY(share_first_absent(graph, &defs->groups.items[comm->group], before, &set));
     return need_set(graph, set, blocked);
 }
 
@@ -290,8 +332,10 @@ trace_status graph_build(const struct model *model, struct evidence *evidence,
 
 void graph_free(struct wait_graph *graph)
 {
-    for (size_t i = 0; i < graph->sets.count; i++)
+    for (size_t i = 0; i < graph->sets.count; i++) {
         array_free(&graph->sets.items[i].ranks);
+        map_free(&graph->sets.items[i].absent_before);
+    }
     keyed_free(&graph->sets);
     array_free(&graph->needs);
     array_free(&graph->waiters);

@@ -10,8 +10,9 @@
 #include "trace/diagnosis/hang/evidence.h"
 
 struct rank_set {
-    ARRAY(uint32_t) ranks; /* ascending */
-    bool wildcard;         /* any one will do; it includes the rank that waits */
+    ARRAY(uint32_t) ranks;    /* ascending */
+    bool wildcard;            /* any one will do; it includes the rank that waits */
+    struct map absent_before; /* of those absent from a scan: how many precede each of its ranks */
 };
 
 struct need {
