@@ -59,8 +59,8 @@ static bool has_paths(const struct report *report)
 static void print(const struct report *report, struct printer *printer)
 {
     ARRAY(struct call_row) rows = {0};
-    for (size_t i = 0, sites = has_paths(report) ? report->results.sites.count : 0; i < sites;
-         i++) {
+    bool any = has_paths(report);
+    for (size_t i = 0; any && i < report->results.sites.count; i++) {
         const struct call_row *row = &report->results.sites.items[i];
         bool brief =
             section_is_in_run(site_region(&report->model, row->site)) && callers_were_kept(report);

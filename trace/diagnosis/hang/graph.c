@@ -163,19 +163,13 @@ static void keep_absent(struct wait_graph *graph, const struct blocked_operation
     }
 }
 
-static bool set_has(const struct rank_set *set, uint32_t rank)
-{
-    return set->ranks.count &&
-           bsearch(&rank, set->ranks.items, set->ranks.count, sizeof rank, compare_indexes);
-}
-
 /* The counts are capped, or the sets that follow from them could take the square of the ranks. */
 static trace_status count_absent_before(const struct group *group, struct rank_set *absent)
 {
     for (uint32_t i = 0, count = 0; i < group->size; i++) {
         TRACE_TRY(
             map_put(&absent->absent_before, group->ranks[i], earlier(count, HANG_MAX_LISTED)));
-        count += set_has(absent, group->ranks[i]);
+        count += rank_set_has(absent, group->ranks[i]);
     }
     return TRACE_OK;
 }
@@ -190,7 +184,7 @@ static trace_status share_first_absent(struct wait_graph *graph, const struct gr
     if (!fresh)
         return TRACE_OK;
     for (uint32_t i = 0; fresh->ranks.count < count; i++)
-        if (set_has(&graph->sets.items[all], group->ranks[i]))
+        if (rank_set_has(&graph->sets.items[all], group->ranks[i]))
             TRACE_TRY(array_push(&fresh->ranks, group->ranks[i]));
     array_sort(&fresh->ranks, compare_indexes);
     return TRACE_OK;

@@ -7,6 +7,7 @@
 #define MPITRACE_DIAGNOSIS_HANG_GRAPH_H
 
 #include "trace/base/keyed_array.h"
+#include "trace/base/order.h"
 #include "trace/diagnosis/hang/evidence.h"
 
 struct rank_set {
@@ -14,6 +15,12 @@ struct rank_set {
     bool wildcard;            /* any one will do; it includes the rank that waits */
     struct map absent_before; /* of those absent from a scan: how many precede each of its ranks */
 };
+
+static inline bool rank_set_has(const struct rank_set *set, uint32_t rank)
+{
+    return set->ranks.count &&
+           bsearch(&rank, set->ranks.items, set->ranks.count, sizeof rank, compare_indexes);
+}
 
 struct need {
     uint32_t set;

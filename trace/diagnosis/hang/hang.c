@@ -49,8 +49,7 @@ static trace_status list_awaited(const struct rank_set *set, uint32_t rank, stru
                                  struct last_call *call)
 {
     uint32_t listed[HANG_MAX_LISTED], number;
-    bool has_self = set->wildcard && bsearch(&rank, set->ranks.items, set->ranks.count, sizeof rank,
-                                             compare_indexes);
+    bool has_self = set->wildcard && rank_set_has(set, rank);
     call->awaited = set->ranks.count - has_self;
     for (size_t at = 0; at < set->ranks.count && call->listed < HANG_MAX_LISTED; at++)
         if (set->ranks.items[at] != rank || !has_self)
