@@ -35,9 +35,11 @@ def start(mpi, ranks, *arguments):
 
 
 def has_ended(process):
-    status = Path(f"/proc/{process}/stat")
+    """The main thread can be a zombie while the MPI's threads still hold the journal's lock."""
+    folder = Path(f"/proc/{process}")
     try:
-        return status.read_text().rpartition(") ")[2].startswith("Z")
+        is_zombie = (folder / "stat").read_text().rpartition(") ")[2].startswith("Z")
+        return is_zombie and len(os.listdir(folder / "task")) <= 1
     except OSError:
         return True
 
@@ -45,6 +47,7 @@ def has_ended(process):
 def check_against_tallies(folder, ranks, complete=False):
     wait_until(lambda: all(has_ended(tally(rank)[2]) for rank in range(ranks)))
     report = product.report(folder)
+    assert not report["run"]["running"]
     begun, ended = (sum(tally(rank)[i] for rank in range(ranks)) for i in (0, 1))
     assert ended <= checks.calls(report).get("MPI_Sendrecv_replace", 0) <= begun
     assert complete in (None, report["run"]["complete"])
