@@ -168,6 +168,7 @@ static trace_status prepare_threads(struct reading_job *job)
     job->site_tables = calloc(threads, sizeof *job->site_tables);
     job->reader_threads = array_allocate_aligned(threads, sizeof *job->reader_threads);
     scan_register_calls(&job->callbacks);
+    scan_register_profile(&job->callbacks);
     scan_register_records(&job->callbacks);
     scan_register_access(&job->callbacks);
     job->otf2_callbacks = decode_callbacks_for_otf2(&job->callbacks);

@@ -1,7 +1,8 @@
 /*
  * The state of one thread as it reads one rank, location by location. scan_calls.c follows the
- * regions and builds the calls; scan_records.c and scan_access.c turn the records inside calls into
- * events for operations.h. The first failure is kept in `status`, and stops the reading.
+ * regions and builds the calls; scan_profile.c keeps samples and readings; scan_records.c and
+ * scan_access.c turn the records inside calls into events for operations.h. The first failure is
+ * kept in `status`, and stops the reading.
  */
 #ifndef MPITRACE_READ_SCAN_H
 #define MPITRACE_READ_SCAN_H
@@ -83,6 +84,7 @@ bool scan_attribute(const struct scan *scan, const OTF2_AttributeList *list, enu
         __attribute__((unused)) OTF2_AttributeList *attributes
 
 void scan_register_calls(struct event_callbacks *callbacks);
+void scan_register_profile(struct event_callbacks *callbacks);
 void scan_register_records(struct event_callbacks *callbacks);
 void scan_register_access(struct event_callbacks *callbacks);
 
