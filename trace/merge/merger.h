@@ -23,6 +23,7 @@ struct merger {
     struct clocks clocks;
     struct source_lines lines; /* on member 0 */
     struct pool notes;         /* about losses; on member 0, once the archive is written */
+    char given_up[TRACE_ERROR_SIZE / 2]; /* a sentence for the job to print, or empty */
 };
 
 /* Surveys DIRECTORY/journal. Collective, with an agreed status. Close it even after a failure. */

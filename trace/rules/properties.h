@@ -25,6 +25,7 @@
 
 /* Of a rank. */
 #define PROPERTY_END "end"
+#define PROPERTY_PROCESS_END "process_end" /* where the end is "stopped": how the process ended */
 #define PROPERTY_LAST_SEEN "last_seen_ns"
 #define PROPERTY_CPUS "cpus"
 #define PROPERTY_UNRECORDED_CALLS "unrecorded_calls::" /* and a region's id */

@@ -189,7 +189,7 @@ static void write_metrics(struct globals_writer *globals)
         *number = next_class++;
         GLOBALS_WRITE(globals, MetricClass, *number, entry->fields[1], members,
                       entry->fields[0] ? OTF2_METRIC_ASYNCHRONOUS : OTF2_METRIC_SYNCHRONOUS_STRICT,
-                      OTF2_RECORDER_KIND_CPU);
+                      entry->fields[0] ? OTF2_RECORDER_KIND_UNKNOWN : OTF2_RECORDER_KIND_CPU);
     }
 }
 

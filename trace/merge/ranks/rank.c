@@ -1,5 +1,6 @@
 #include "trace/merge/ranks/rank.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -15,6 +16,12 @@ _Static_assert((int)RANK_FINALIZED == JOURNAL_END_FINALIZED &&
                    (int)RANK_STOPPED == JOURNAL_END_STOPPED,
                "an END record holds a rank_end");
 
+/* Whether a further END record would replace it. */
+static bool is_provisional(enum rank_end end)
+{
+    return end == RANK_KILLED || end == RANK_EXITED;
+}
+
 static void take_clock_or_end(void *context, const struct journal_record *record, uint64_t tick)
 {
     struct recorded_rank *rank = context;
@@ -23,10 +30,13 @@ static void take_clock_or_end(void *context, const struct journal_record *record
         clock_add_record(&rank->measured, (struct clock_record){tick, fields[0], fields[1]});
     } else if (record->kind == JOURNAL_SYNC) {
         clock_add_sync(&rank->measured, (struct clock_sync){fields[0], fields[1], fields[2]});
-    } else if (record->kind == JOURNAL_END && fields[0] <= JOURNAL_END_STOPPED &&
-               (rank->end == RANK_KILLED || rank->end == RANK_EXITED)) {
-        rank->end = (enum rank_end)fields[0];
-        rank->end_code = fields[1];
+    } else if (record->kind == JOURNAL_END && fields[0] <= JOURNAL_END_STOPPED) {
+        if (is_provisional(rank->end)) {
+            rank->end = (enum rank_end)fields[0];
+            rank->end_code = fields[1];
+        }
+        if (is_provisional(rank->process_end) && fields[0] != JOURNAL_END_STOPPED)
+            rank->process_end = (enum rank_end)fields[0];
     }
 }
 
@@ -72,7 +82,7 @@ trace_status recorded_rank_read(struct recorded_rank *rank, const char *folder, 
         journal->state = JOURNAL_UNREADABLE;
         journal->damaged_bytes = 0;
     }
-    rank->end = journal->state == JOURNAL_VALID ? RANK_KILLED : RANK_MISSING;
+    rank->end = rank->process_end = journal->state == JOURNAL_VALID ? RANK_KILLED : RANK_MISSING;
     rank->measured =
         (struct clock_measurements){.domain = journal->header.clock_domain,
                                     .ticks_per_second = journal->header.ticks_per_second};
@@ -120,7 +130,7 @@ trace_status recorded_rank_check_alive(struct recorded_rank *rank, atomic_bool *
     gethostname(host, sizeof host - 1);
     bool alive = journal->lock == JOURNAL_LOCKED;
     int64_t age = heartbeat_age(rank);
-    if (!alive && rank->end == RANK_KILLED && age > -HEARTBEAT_TIMEOUT_NS &&
+    if (!alive && rank->process_end == RANK_KILLED && age > -HEARTBEAT_TIMEOUT_NS &&
         age < HEARTBEAT_TIMEOUT_NS &&
         (journal->lock == JOURNAL_LOCK_UNKNOWN || strcmp(host, journal->header.host) != 0)) {
         alive = *any_alive;
@@ -132,7 +142,25 @@ trace_status recorded_rank_check_alive(struct recorded_rank *rank, atomic_bool *
         *any_alive = true;
     if (alive && rank->end == RANK_KILLED)
         rank->end = RANK_RUNNING;
+    if (alive && rank->process_end == RANK_KILLED)
+        rank->process_end = RANK_RUNNING;
     return TRACE_OK;
+}
+
+trace_status recorded_rank_define_process_end(struct recorded_rank *rank)
+{
+    if (rank->end != RANK_STOPPED)
+        return TRACE_OK;
+    char text[64];
+    int size = snprintf(text, sizeof text, PROPERTY_PROCESS_END "%c%s", '\0',
+                        rank_end_names[rank->process_end]);
+    struct unified_def head = {UNIFIED_PROPERTY, size, {rank->number}};
+    return local_define(&rank->defs, &head, text, NULL);
+}
+
+bool rank_lost_tail(const struct recorded_rank *rank, const struct journal_stream *stream)
+{
+    return rank->journal.damaged_bytes && !(stream && stream->slot);
 }
 
 uint64_t rank_lost_blocks(const struct recorded_rank *rank)

@@ -22,8 +22,10 @@ struct recorded_rank {
     struct journal journal;
     struct local_defs defs;
     ARRAY(struct recorded_thread) threads; /* in order, from number 0 */
+    struct recorded_thread resources;      /* their location, which exists if it has events */
 
     enum rank_end end;
+    enum rank_end process_end; /* differs from `end` only where that is RANK_STOPPED */
     uint64_t end_code;
     uint64_t last_tick; /* when it was last seen */
     bool foreign;       /* the journal is another run's */
@@ -42,7 +44,13 @@ trace_status recorded_rank_read(struct recorded_rank *rank, const char *folder, 
 /* Sets `alive`. `any_alive` is shared by the ranks of a run, so that not each has to be watched. */
 trace_status recorded_rank_check_alive(struct recorded_rank *rank, atomic_bool *any_alive);
 
+/* Adds PROPERTY_PROCESS_END for a rank that stopped recording. */
+trace_status recorded_rank_define_process_end(struct recorded_rank *rank);
+
 void recorded_rank_free(struct recorded_rank *rank);
+
+/* Adds a note to the definitions for each kind of loss. Call it once the calls have been walked. */
+trace_status rank_note_losses(struct recorded_rank *rank);
 
 uint64_t rank_lost_blocks(const struct recorded_rank *rank);
 
@@ -50,6 +58,9 @@ static inline bool rank_is_malformed(const struct recorded_rank *rank)
 {
     return rank->malformed || rank->defs.malformed;
 }
+
+/* Whether a stream of calls went on after its last block that can be read. */
+bool rank_lost_tail(const struct recorded_rank *rank, const struct journal_stream *stream);
 
 /* Whether calls are missing from the middle of its streams, through a loss or a pause. */
 bool rank_has_gaps(const struct recorded_rank *rank);

@@ -107,9 +107,9 @@ static trace_status read_rank(struct recorded_rank *rank, void *context)
     struct rank_reading *reading = context;
     const struct run_survey *survey = reading->survey;
     TRACE_TRY(recorded_rank_read(rank, survey->journals, survey->id));
-    return survey->source == JOURNALS_IN_FOLDER && rank->end != RANK_MISSING
-               ? recorded_rank_check_alive(rank, &reading->any_alive)
-               : TRACE_OK;
+    if (survey->source == JOURNALS_IN_FOLDER && rank->end != RANK_MISSING)
+        TRACE_TRY(recorded_rank_check_alive(rank, &reading->any_alive));
+    return recorded_rank_define_process_end(rank);
 }
 
 static trace_status read_own_ranks(struct run_survey *survey, struct unified_defs *unified,

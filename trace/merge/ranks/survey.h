@@ -35,7 +35,8 @@ struct run_survey {
     uint32_t ranks;
     ARRAY(struct recorded_rank) own;
     struct survey_totals totals;
-    uint64_t last_time; /* at which any rank was seen, in ns */
+    uint64_t last_time;   /* at which any rank was seen, in ns */
+    bool could_keep_more; /* detail was given up that a merge outside the job has room for */
 };
 
 /* Collective, with an agreed status. Adds to `unified`, and sets the clocks. */
@@ -53,6 +54,12 @@ void survey_free(struct run_survey *survey);
 static inline bool survey_is_complete(const struct run_survey *survey)
 {
     return survey->totals.finalized == survey->ranks && survey->totals.damaged == 0;
+}
+
+/* Whether no later merge can make more of the journals than this one. */
+static inline bool survey_is_final(const struct run_survey *survey)
+{
+    return survey_is_complete(survey) && !survey->could_keep_more;
 }
 
 /* Where an own rank is in `own`, and in the arrays that other steps keep beside it. */
