@@ -189,7 +189,9 @@ class Rank:
 
     def function(self, name):
         if name not in self.functions:
-            self.functions[name] = number = len(self.functions)
+            # Ranks of one job share a back end, and so agree on a function's number.
+            number = self.run.functions.setdefault(name, len(self.run.functions))
+            self.functions[name] = number
             self.define("function", number, 1, data=name.encode())
         return self.functions[name]
 
@@ -250,7 +252,7 @@ class Rank:
 
 class Run:
     def __init__(self, size, clocks=None, block_size=60000, run_id=0x1234, version=2):
-        self.version = version
+        self.version, self.functions = version, {}
         self.size, self.block_size, self.id = size, block_size, run_id
         self.ranks = [Rank(self, number, clocks[number] if clocks else Clock())
                       for number in range(size)]

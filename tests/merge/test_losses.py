@@ -180,12 +180,12 @@ def test_missing_journals_are_named_and_can_be_added_later(tmp_path):
     assert checks.matrix(checks.audit(trace.anchor)) == {(0, 1): (5, 10)}
 
 
-def test_a_damaged_header_and_another_runs_journal_are_left_alone():
+def test_a_file_that_is_no_journal_and_another_runs_journal_are_left_alone():
     run, other = Run(3), Run(3, run_id=99)
     for each in run, other:
         each.init()
         each.finalize(2000)
-    run.ranks[1].journal[40] ^= 1
+    run.ranks[1].journal = b"no journal" * 100
     run.ranks[2].journal = other.ranks[2].journal
     trace = merged(run)
     assert trace.notes == ["the journal of rank 1 has a damaged header, and was left out",

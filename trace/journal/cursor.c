@@ -50,7 +50,8 @@ enum journal_step journal_next_block(struct journal_cursor *cursor)
         if (!cursor->stream || index >= cursor->stream->blocks.count || cursor->status != TRACE_OK)
             return JOURNAL_STEP_END;
         const struct journal_extent *extent = &cursor->stream->blocks.items[index];
-        bool gap = cursor->broken || extent->sequence != (index ? extent[-1].sequence + 1 : 0);
+        bool gap = cursor->broken || (index && extent[-1].cut) ||
+                   extent->sequence != (index ? extent[-1].sequence + 1 : 0);
         if (!load_block(cursor, index))
             return JOURNAL_STEP_END;
         if (gap)
@@ -96,7 +97,8 @@ static bool parse_literal(const struct journal_cursor *cursor, struct journal_re
             record->fields[i] = value;
     }
     uint64_t size = shape & 1 && at <= cursor->end ? varint_read_padded(&at) : 0;
-    if (at > cursor->end || size > (uint64_t)(cursor->end - at))
+    /* No kind is zero, but a page that never reached the disk is all zeros. */
+    if (record->kind == 0 || at > cursor->end || size > (uint64_t)(cursor->end - at))
         return false;
     record->data = (struct span){at, at + size};
     record->end = record->data.end - cursor->block;

@@ -12,6 +12,9 @@
 
 enum { HEAD_SIZE = sizeof(struct journal_block), ANY_KIND = 0 };
 
+/* The header's checksum does not cover the version, so a higher one is taken for damage. */
+enum { HIGHEST_LIKELY_VERSION = 255 };
+
 /* Bytes between intact blocks, with what looks like their header. */
 struct damaged_range {
     uint64_t offset, size;
@@ -106,16 +109,18 @@ static trace_status read_header(const char *folder, uint32_t rank, struct journa
         return cannot_read(journal, JOURNAL_SUFFIX);
     journal->state = JOURNAL_UNREADABLE;
     journal->file_size = lseek(journal->file, 0, SEEK_END);
-    if (memcmp(header->magic, JOURNAL_MAGIC, sizeof header->magic) != 0)
-        return TRACE_OK;
-    if (header->version > JOURNAL_VERSION)
+    bool has_magic = memcmp(header->magic, JOURNAL_MAGIC, sizeof header->magic) == 0;
+    if (has_magic && header->version > JOURNAL_VERSION && header->version <= HIGHEST_LIKELY_VERSION)
         return trace_fail("%s/%u" JOURNAL_SUFFIX " has format version %u, and this mpitrace reads "
                           "up to %d: use the newer mpitrace that wrote it",
                           folder, rank, header->version, JOURNAL_VERSION);
-    if (size == sizeof *header && header->rank == rank && rank < header->ranks &&
+    if (size == sizeof *header &&
         header->checksum ==
             checksum_after(header, offsetof(struct journal_header, checksum), sizeof *header))
-        journal->state = JOURNAL_VALID;
+        journal->state =
+            header->rank == rank && rank < header->ranks ? JOURNAL_VALID : JOURNAL_UNREADABLE;
+    else
+        journal->has_damaged_header = true;
     header->host[sizeof header->host - 1] = '\0';
     return TRACE_OK;
 }
@@ -131,6 +136,13 @@ static bool head_is_plausible(const struct journal_block *head)
 {
     return head->magic == JOURNAL_BLOCK_MAGIC && head->size <= JOURNAL_SLOT_SIZE &&
            head->thread < JOURNAL_MAX_THREADS;
+}
+
+/* For a block that no checksum vouches for. */
+static bool head_is_known(const struct journal_block *head)
+{
+    return head_is_plausible(head) && head->stream_kind >= JOURNAL_STREAM_DEFINITIONS &&
+           head->stream_kind <= JOURNAL_STREAM_MONITOR;
 }
 
 bool journal_block_is_intact(const uint8_t *bytes, size_t size)
@@ -149,8 +161,9 @@ static uint64_t stream_key(uint32_t kind, uint32_t thread)
     return (uint64_t)thread << 32 | kind;
 }
 
+/* `end` is that of its file. */
 static trace_status add_block(struct block_scan *scan, const struct journal_block *head,
-                              uint64_t offset, const struct journal_slot *slot)
+                              uint64_t offset, uint64_t end, const struct journal_slot *slot)
 {
     struct journal *journal = scan->journal;
     uint64_t key = stream_key(head->stream_kind, head->thread);
@@ -167,9 +180,10 @@ static trace_status add_block(struct block_scan *scan, const struct journal_bloc
             return trace_no_memory();
         *stream->slot = *slot;
     }
-    return array_push(&stream->blocks,
-                      (struct journal_extent){offset, head->flush_begin, head->flush_end,
-                                              head->sequence, head->size, slot != NULL});
+    uint32_t size = earlier(head->size, end - offset - HEAD_SIZE);
+    return array_push(&stream->blocks, (struct journal_extent){
+                                           offset, head->flush_begin, head->flush_end,
+                                           head->sequence, size, slot != NULL, size < head->size});
 }
 
 /* Reads the next block that is intact, from `*offset` on. `*found` is false at the file's end. */
@@ -218,7 +232,7 @@ static trace_status scan_journal(struct block_scan *scan, uint32_t kind)
         TRACE_TRY(note_damage(scan, offset));
         const struct journal_block *head = (const void *)scan->buffer;
         if (kind == ANY_KIND || kind == head->stream_kind)
-            TRACE_TRY(add_block(scan, head, offset, NULL));
+            TRACE_TRY(add_block(scan, head, offset, UINT64_MAX, NULL));
         scan->scanned = offset + HEAD_SIZE + head->size;
     }
 }
@@ -248,22 +262,33 @@ static trace_status scan_slots(struct block_scan *scan, uint32_t kind)
         const struct journal_block *head = &slot.block;
         if (head->magic == 0 || (kind != ANY_KIND && kind != head->stream_kind))
             continue;
-        if (head_is_plausible(head) && head->size <= JOURNAL_MAX_RECORDS_SIZE &&
-            offset + (off_t)(sizeof slot + head->size) <= file_size)
-            TRACE_TRY(add_block(scan, head, offset + offsetof(struct journal_slot, block), &slot));
+        if (head_is_known(head) && head->size <= JOURNAL_MAX_RECORDS_SIZE &&
+            offset + (off_t)sizeof slot <= file_size)
+            TRACE_TRY(add_block(scan, head, offset + offsetof(struct journal_slot, block),
+                                file_size, &slot));
         else if (kind == ANY_KIND)
             journal->damaged_bytes += JOURNAL_SLOT_SIZE;
     }
     return TRACE_OK;
 }
 
-/* Of two copies of a block, the journal's comes first, or else the longer. */
 static int compare_extents(const void *left, const void *right)
 {
     const struct journal_extent *a = left, *b = right;
     if (a->sequence != b->sequence)
         return a->sequence < b->sequence ? -1 : 1;
     return a->live != b->live ? (int)a->live - (int)b->live : (int)b->size - (int)a->size;
+}
+
+/*
+ * The journal's copy of a block counts, since it has a checksum. But it may have been cut, and
+ * definitions are also saved before their block is full.
+ */
+static bool is_better_copy(const struct journal_stream *stream, const struct journal_extent *copy,
+                           const struct journal_extent *kept)
+{
+    return copy->size > kept->size ? kept->cut || stream->kind == JOURNAL_STREAM_DEFINITIONS
+                                   : copy->size == kept->size && kept->cut && !copy->cut;
 }
 
 static int compare_streams(const void *left, const void *right)
@@ -280,9 +305,13 @@ static void sort_blocks(struct journal_stream *stream)
     for (size_t i = 1; i < stream->blocks.count; i++)
         if (extents[i].sequence != extents[kept - 1].sequence)
             extents[kept++] = extents[i];
+        else if (is_better_copy(stream, &extents[i], &extents[kept - 1]))
+            extents[kept - 1] = extents[i];
     stream->blocks.count = kept;
     stream->lost_blocks = extents[kept - 1].sequence - (kept - 1);
-    if (!extents[kept - 1].live) {
+    for (size_t i = 0; i + 1 < kept; i++)
+        stream->lost_blocks += extents[i].cut;
+    if (!extents[kept - 1].live || extents[kept - 1].cut) {
         free(stream->slot);
         stream->slot = NULL;
     }
@@ -302,7 +331,7 @@ static int compare_sequence(const void *sequence, const void *extent)
     return COMPARE(*(const uint32_t *)sequence, ((const struct journal_extent *)extent)->sequence);
 }
 
-/* A write that was cut short is still in its slot, and definitions have a second copy. */
+/* A write that was cut short is still in its slot, and definitions have further copies. */
 static bool damage_is_harmless(const struct journal *journal, const struct damaged_range *damage)
 {
     const struct journal_block *head = &damage->head;
@@ -314,8 +343,19 @@ static bool damage_is_harmless(const struct journal *journal, const struct damag
         stream ? bsearch(&head->sequence, stream->blocks.items, stream->blocks.count, sizeof *copy,
                          compare_sequence)
                : NULL;
-    return copy && copy->size == head->size && damage->size <= (uint64_t)HEAD_SIZE + head->size &&
+    return copy && !copy->cut && copy->size >= head->size &&
+           damage->size <= (uint64_t)HEAD_SIZE + head->size &&
            (copy->live || head->stream_kind == JOURNAL_STREAM_DEFINITIONS);
+}
+
+/* Nothing suggests that the start of a block is wrong if the file merely ends inside it. */
+static trace_status add_cut_block(struct block_scan *scan)
+{
+    const struct damaged_range *last = &scan->damage.items[scan->damage.count - 1];
+    uint64_t end = scan->journal->size;
+    bool is_cut = last->offset + last->size == end && last->size > HEAD_SIZE &&
+                  head_is_known(&last->head) && last->size < (uint64_t)HEAD_SIZE + last->head.size;
+    return is_cut ? add_block(scan, &last->head, last->offset, end, NULL) : TRACE_OK;
 }
 
 static enum journal_lock test_lock(int file)
@@ -342,14 +382,17 @@ static trace_status scan_files(struct block_scan *scan)
         TRACE_TRY(scan_journal(scan, sweeps[i]));
     }
     /* An unfinished block at the end of a running job's journal is being written. */
-    return journal->lock == JOURNAL_LOCKED ? TRACE_OK : note_damage(scan, journal->size);
+    if (journal->lock == JOURNAL_LOCKED)
+        return TRACE_OK;
+    TRACE_TRY(note_damage(scan, journal->size));
+    return scan->damage.count ? add_cut_block(scan) : TRACE_OK;
 }
 
 trace_status journal_scan(const char *folder, uint32_t rank, struct journal *journal)
 {
     trace_status status = read_header(folder, rank, journal);
     struct block_scan scan = {.journal = journal, .scanned = sizeof journal->header};
-    if (status == TRACE_OK && journal->state == JOURNAL_VALID) {
+    if (status == TRACE_OK && (journal->state == JOURNAL_VALID || journal->has_damaged_header)) {
         journal->lock = test_lock(journal->file);
         scan.buffer = malloc(JOURNAL_MAX_BLOCK_SIZE);
         status = scan.buffer ? scan_files(&scan) : trace_no_memory();
@@ -358,6 +401,8 @@ trace_status journal_scan(const char *folder, uint32_t rank, struct journal *jou
         for (size_t i = 0; i < journal->streams.count; i++)
             sort_blocks(&journal->streams.items[i]);
         array_sort(&journal->streams, compare_streams);
+        if (journal->streams.count)
+            journal->state = JOURNAL_VALID;
     }
     for (size_t i = 0; i < scan.damage.count && status == TRACE_OK; i++)
         if (!damage_is_harmless(journal, &scan.damage.items[i]))

@@ -24,20 +24,21 @@ struct journal_extent {
     uint64_t offset; /* of the block's header */
     uint64_t flush_begin, flush_end;
     uint32_t sequence;
-    uint32_t size : 31;
+    uint32_t size : 30;
     uint32_t live : 1;
+    uint32_t cut : 1; /* its file ends inside it, and `size` is what is left */
 };
 
 struct journal_stream {
     uint32_t kind, thread;
     ARRAY(struct journal_extent) blocks; /* by sequence number */
     struct journal_slot *slot;           /* the head of its slot, if the last block is in one */
-    uint32_t lost_blocks;                /* before the last one */
+    uint32_t lost_blocks;                /* before the last one, wholly or in part */
 };
 
 enum journal_state {
     JOURNAL_ABSENT,
-    JOURNAL_UNREADABLE, /* its header is damaged, or it is no journal */
+    JOURNAL_UNREADABLE, /* it is no journal, or nothing of it is left */
     JOURNAL_VALID,
 };
 
@@ -53,6 +54,7 @@ struct journal {
     uint64_t file_size;                   /* when it was opened, even if it is not valid */
     uint64_t size;                        /* of the journal, as far as it was read */
     uint64_t damaged_bytes;               /* that held something which is nowhere else */
+    bool has_damaged_header;              /* so that `header` holds whatever was there */
     bool has_live_file;
     int file, live_file; /* between journal_open_files() and journal_close_files(), else -1 */
 };
@@ -65,7 +67,10 @@ bool journal_parse_name(const char *name, const char *suffix, uint32_t *rank);
 /* Reads the header alone. A journal of a newer version is an error; a missing one is not. */
 trace_status journal_identify(const char *folder, uint32_t rank, struct journal *journal);
 
-/* Reads the header, and checks and lists the blocks. Leaves a valid journal open. */
+/*
+ * Reads the header, and checks and lists the blocks. Leaves a valid journal open. One with a
+ * damaged header is valid if it has blocks.
+ */
 trace_status journal_scan(const char *folder, uint32_t rank, struct journal *journal);
 
 trace_status journal_open_files(struct journal *journal);

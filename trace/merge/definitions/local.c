@@ -53,12 +53,14 @@ trace_status local_find_region(struct local_defs *defs, enum journal_kind kind, 
     if ((*region = local_find(defs, kind, number)) != LOCAL_UNDEFINED)
         return TRACE_OK;
     bool is_call = kind == JOURNAL_FUNCTION;
-    const char *name = is_call ? FUNCTION_PREFIX "(unknown)" : "(unknown)";
-    struct unified_def head = {
-        UNIFIED_REGION,
-        strlen(name),
-        {is_call ? OTF2_PARADIGM_MPI : OTF2_PARADIGM_USER, OTF2_REGION_ROLE_FUNCTION}};
-    defs->malformed = true;
+    const struct known_function *known =
+        is_call ? known_functions_find(defs->known_functions, number) : NULL;
+    const char *name = known ? known->name : is_call ? FUNCTION_PREFIX "(unknown)" : "(unknown)";
+    struct unified_def head = {UNIFIED_REGION,
+                               strlen(name),
+                               {is_call ? OTF2_PARADIGM_MPI : OTF2_PARADIGM_USER,
+                                known ? known->role : OTF2_REGION_ROLE_FUNCTION}};
+    *(known ? &defs->has_borrowed : &defs->malformed) = true;
     *region = defs->tables[TABLE_REGIONS].count;
     return local_add(defs, kind, number, TABLE_REGIONS, &head, name);
 }

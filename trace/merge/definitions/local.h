@@ -8,6 +8,7 @@
 #define MPITRACE_MERGE_DEFINITIONS_LOCAL_H
 
 #include "trace/journal/cursor.h"
+#include "trace/merge/definitions/known_functions.h"
 #include "trace/merge/definitions/unified.h"
 
 #define LOCAL_UNDEFINED UINT32_MAX
@@ -38,11 +39,14 @@ struct loaded_module {
     uint64_t bias, start, end, time, flags, hash;
 };
 
-/* The owner sets the first three members, and zeroes the rest. */
+/* The owner sets the first group of members, and zeroes the rest. */
 struct local_defs {
     uint32_t rank, ranks;
     struct unified_defs *unified;
+    const struct known_functions *known_functions;
+
     uint32_t additions; /* to `unified` */
+    bool has_borrowed;  /* from `known_functions` */
     bool malformed;     /* some definition is damaged or missing */
 
     number_array tables[LOCAL_TABLES]; /* by local number: the index in `unified` */
@@ -93,7 +97,10 @@ static inline uint32_t local_find(const struct local_defs *defs, unsigned kind, 
     return number > UINT32_MAX ? LOCAL_UNDEFINED : (uint32_t)map_get(&defs->numbers, key);
 }
 
-/* For a JOURNAL_FUNCTION or JOURNAL_REGION. One whose definition was lost gets a placeholder. */
+/*
+ * For a JOURNAL_FUNCTION or JOURNAL_REGION. One whose definition was lost gets that of other ranks,
+ * or else a placeholder.
+ */
 trace_status local_find_region(struct local_defs *defs, enum journal_kind kind, uint32_t number,
                                uint32_t *region);
 

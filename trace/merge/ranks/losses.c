@@ -30,6 +30,11 @@ trace_status rank_note_losses(struct recorded_rank *rank)
         return add_note(&rank->defs,
                         "the journal of rank %u has a damaged header, and was left out",
                         rank->number);
+    if (journal->has_damaged_header)
+        TRACE_TRY(add_note(&rank->defs,
+                           "the journal of rank %u has a damaged header, and is taken "
+                           "to be this run's",
+                           rank->number));
     if (blocks)
         TRACE_TRY(add_note(&rank->defs, "rank %u lost %" PRIu64 " damaged block%s of its journal",
                            rank->number, blocks, blocks == 1 ? "" : "s"));
@@ -37,6 +42,15 @@ trace_status rank_note_losses(struct recorded_rank *rank)
         TRACE_TRY(add_note(&rank->defs,
                            "rank %u lost the end of its journal: %" PRIu64 " bytes are damaged",
                            rank->number, journal->damaged_bytes));
+    else if (rank_lost_any_tail(rank))
+        TRACE_TRY(add_note(&rank->defs,
+                           "rank %u lost the end of its journal, or its %u" JOURNAL_LIVE_SUFFIX
+                           " file is missing or damaged",
+                           rank->number, rank->number));
+    if (rank->defs.has_borrowed)
+        TRACE_TRY(add_note(&rank->defs,
+                           "rank %u lost the names of MPI functions, and has those of other ranks",
+                           rank->number));
     if (rank_is_malformed(rank))
         TRACE_TRY(add_note(&rank->defs,
                            "rank %u lost records that are damaged or lack a definition",

@@ -71,12 +71,31 @@ static trace_status list_threads(struct recorded_rank *rank)
     return TRACE_OK;
 }
 
-trace_status recorded_rank_read(struct recorded_rank *rank, const char *folder, uint64_t run)
+/* The host and its clock are kept only where another header confirms them. */
+static void mend_header(struct journal *journal, const struct journal_header *run)
+{
+    struct journal_header found = journal->header, *header = &journal->header;
+    *header = *run;
+    header->rank = journal->rank;
+    if (found.clock_domain && found.clock_domain == run->clock_domain)
+        return;
+    /* A garbled domain is a new one, which its own synchronisations relate to the others. */
+    header->clock_domain = found.run == run->run && found.clock_domain
+                               ? found.clock_domain
+                               : hash_combine(run->run, journal->rank);
+    if (strcmp(found.host, run->host) != 0)
+        header->host[0] = '\0';
+}
+
+trace_status recorded_rank_read(struct recorded_rank *rank, const char *folder,
+                                const struct journal_header *run)
 {
     struct journal *journal = &rank->journal;
     TRACE_TRY(journal_scan(folder, rank->number, journal));
+    if (journal->state == JOURNAL_VALID && journal->has_damaged_header)
+        mend_header(journal, run);
     rank->foreign = journal->state == JOURNAL_VALID &&
-                    (journal->header.run != run || journal->header.ranks != rank->defs.ranks);
+                    (journal->header.run != run->run || journal->header.ranks != rank->defs.ranks);
     if (rank->foreign) {
         journal_free(journal);
         journal->state = JOURNAL_UNREADABLE;
@@ -91,6 +110,18 @@ trace_status recorded_rank_read(struct recorded_rank *rank, const char *folder, 
         if (journal->streams.items[i].kind != JOURNAL_STREAM_DEFINITIONS)
             TRACE_TRY(read_tail(rank, &journal->streams.items[i]));
     return list_threads(rank);
+}
+
+static void ignore_record(void *context, const struct journal_record *record, uint64_t tick)
+{
+    (void)context, (void)record, (void)tick;
+}
+
+trace_status recorded_rank_redefine(struct recorded_rank *rank)
+{
+    uint64_t last_tick;
+    TRACE_TRY(local_read(&rank->defs, &rank->journal, ignore_record, NULL, &last_tick));
+    return recorded_rank_define_process_end(rank);
 }
 
 static int64_t heartbeat_age(const struct recorded_rank *rank)
@@ -160,7 +191,31 @@ trace_status recorded_rank_define_process_end(struct recorded_rank *rank)
 
 bool rank_lost_tail(const struct recorded_rank *rank, const struct journal_stream *stream)
 {
-    return rank->journal.damaged_bytes && !(stream && stream->slot);
+    if (stream && stream->slot)
+        return false;
+    /* Every stream of a rank that never closed its journal ends in a slot. */
+    return rank->journal.damaged_bytes || rank->end == RANK_KILLED ||
+           (stream && stream->blocks.items[stream->blocks.count - 1].cut);
+}
+
+bool rank_lost_any_tail(const struct recorded_rank *rank)
+{
+    const struct journal *journal = &rank->journal;
+    bool lost = rank_lost_tail(rank, journal_find_stream(journal, JOURNAL_STREAM_DEFINITIONS, 0));
+    for (size_t i = 0; i < rank->threads.count && !lost; i++) {
+        uint32_t thread = rank->threads.items[i].number;
+        const struct journal_stream *calls =
+            journal_find_stream(journal, JOURNAL_STREAM_CALLS, thread);
+        lost = (calls || thread == 0) && rank_lost_tail(rank, calls);
+    }
+    return lost;
+}
+
+bool rank_is_damaged(const struct recorded_rank *rank)
+{
+    const struct journal *journal = &rank->journal;
+    return rank_is_malformed(rank) || journal->damaged_bytes || journal->has_damaged_header ||
+           rank_lost_blocks(rank) || rank_lost_any_tail(rank);
 }
 
 uint64_t rank_lost_blocks(const struct recorded_rank *rank)
@@ -178,7 +233,8 @@ bool rank_has_gaps(const struct recorded_rank *rank)
         if (stream->kind == JOURNAL_STREAM_CALLS && stream->lost_blocks)
             return true;
     }
-    return rank->paused || rank_is_malformed(rank) || rank->journal.damaged_bytes;
+    return rank->paused || rank_is_malformed(rank) || rank->journal.damaged_bytes ||
+           rank_lost_any_tail(rank);
 }
 
 void recorded_rank_free(struct recorded_rank *rank)

@@ -38,8 +38,15 @@ struct recorded_rank {
     struct clock_conversion clock;
 };
 
-/* Reads the journal of a rank whose `number` and `defs` are set up, and leaves it open. */
-trace_status recorded_rank_read(struct recorded_rank *rank, const char *folder, uint64_t run);
+/*
+ * Reads the journal of a rank whose `number` and `defs` are set up, and leaves it open. `run` is
+ * the header of any journal of the run.
+ */
+trace_status recorded_rank_read(struct recorded_rank *rank, const char *folder,
+                                const struct journal_header *run);
+
+/* Makes its `defs` again, once they have been emptied. The journal is open. */
+trace_status recorded_rank_redefine(struct recorded_rank *rank);
 
 /* Sets `alive`. `any_alive` is shared by the ranks of a run, so that not each has to be watched. */
 trace_status recorded_rank_check_alive(struct recorded_rank *rank, atomic_bool *any_alive);
@@ -59,8 +66,14 @@ static inline bool rank_is_malformed(const struct recorded_rank *rank)
     return rank->malformed || rank->defs.malformed;
 }
 
-/* Whether a stream of calls went on after its last block that can be read. */
+/* Whether part of its journal or of its live file is missing or makes no sense. */
+bool rank_is_damaged(const struct recorded_rank *rank);
+
+/* Whether a stream may have gone on after its last block that can be read. */
 bool rank_lost_tail(const struct recorded_rank *rank, const struct journal_stream *stream);
+
+/* Whether that is so of its definitions or of any stream of calls. */
+bool rank_lost_any_tail(const struct recorded_rank *rank);
 
 /* Whether calls are missing from the middle of its streams, through a loss or a pause. */
 bool rank_has_gaps(const struct recorded_rank *rank);

@@ -50,6 +50,25 @@ trace_status survey_for_each_rank(struct run_survey *survey, unsigned threads, c
     return workers_run(threads, survey->own.count, do_rank_job, &jobs);
 }
 
+/* Without any intact header, the files' names tell how many ranks there were. */
+static trace_status identify_without_header(const struct run_survey *survey, DIR *folder,
+                                            struct journal *journal)
+{
+    uint32_t lowest = UINT32_MAX, ranks = 0, rank;
+    rewinddir(folder);
+    for (const struct dirent *file; (file = readdir(folder));) {
+        if (journal_parse_name(file->d_name, JOURNAL_SUFFIX, &rank)) {
+            lowest = earlier(lowest, rank);
+            ranks = later(ranks, rank + 1);
+        }
+    }
+    trace_status status = ranks ? journal_scan(survey->journals, lowest, journal) : TRACE_OK;
+    journal_close_files(journal);
+    journal_free(journal);
+    journal->header = (struct journal_header){.run = journal->header.run, .ranks = ranks};
+    return status;
+}
+
 /* The run is that of the lowest rank whose journal is valid. */
 static trace_status identify_in_folder(const struct run_survey *survey, struct journal *journal)
 {
@@ -69,6 +88,8 @@ static trace_status identify_in_folder(const struct run_survey *survey, struct j
         if (other.state == JOURNAL_VALID)
             *journal = other;
     }
+    if (status == TRACE_OK && journal->state != JOURNAL_VALID)
+        status = identify_without_header(survey, folder, journal);
     closedir(folder);
     return status;
 }
@@ -89,6 +110,7 @@ static trace_status identify_run(struct run_survey *survey)
         return trace_fail("%s holds no journal that can be read", survey->journals);
     if (team->size > 1)
         team->broadcast(team, first, &journal.header, sizeof journal.header);
+    survey->header = journal.header;
     survey->id = journal.header.run;
     survey->ranks = journal.header.ranks;
     if (survey->ranks > JOURNAL_MAX_RANKS)
@@ -106,7 +128,7 @@ static trace_status read_rank(struct recorded_rank *rank, void *context)
 {
     struct rank_reading *reading = context;
     const struct run_survey *survey = reading->survey;
-    TRACE_TRY(recorded_rank_read(rank, survey->journals, survey->id));
+    TRACE_TRY(recorded_rank_read(rank, survey->journals, &survey->header));
     if (survey->source == JOURNALS_IN_FOLDER && rank->end != RANK_MISSING)
         TRACE_TRY(recorded_rank_check_alive(rank, &reading->any_alive));
     return recorded_rank_define_process_end(rank);
@@ -120,10 +142,13 @@ static trace_status read_own_ranks(struct run_survey *survey, struct unified_def
     uint32_t end = team_first_rank(team, survey->ranks, team->member + 1);
     TRACE_TRY(array_reserve(&survey->own, end - first));
     for (uint32_t number = first; number < end; number++)
-        survey->own.items[survey->own.count++] = (struct recorded_rank){
-            .number = number,
-            .journal = {.file = -1, .live_file = -1},
-            .defs = {.rank = number, .ranks = survey->ranks, .unified = unified}};
+        survey->own.items[survey->own.count++] =
+            (struct recorded_rank){.number = number,
+                                   .journal = {.file = -1, .live_file = -1},
+                                   .defs = {.rank = number,
+                                            .ranks = survey->ranks,
+                                            .unified = unified,
+                                            .known_functions = &survey->functions}};
     TRACE_TRY(survey_for_each_rank(survey, survey->threads, "checking the journals", read_rank,
                                    &(struct rank_reading){.survey = survey}));
     for (size_t i = 0; i < survey->own.count; i++)
@@ -158,14 +183,25 @@ void survey_update_totals(struct run_survey *survey)
         totals->journal_bytes += journal->file_size;
         totals->finalized += rank->end == RANK_FINALIZED;
         totals->running += rank->alive;
-        totals->damaged +=
-            rank_is_malformed(rank) || journal->damaged_bytes || rank_lost_blocks(rank);
+        totals->damaged += rank_is_damaged(rank);
         totals->with_gaps += rank_has_gaps(rank);
         totals->further_threads += rank->threads.count - 1;
         for (size_t stream = 0; stream < journal->streams.count; stream++)
             totals->sample_streams += journal->streams.items[stream].kind == JOURNAL_STREAM_SAMPLES;
     }
     team_reduce(survey->team, (uint64_t *)totals, sizeof *totals / sizeof(uint64_t), TEAM_SUM);
+}
+
+static trace_status list_functions(struct recorded_rank *rank, void *functions)
+{
+    return known_functions_read(functions, &rank->journal);
+}
+
+static trace_status share_functions(struct run_survey *survey)
+{
+    TRACE_TRY(team_agree(
+        survey->team, survey_for_each_rank(survey, 1, NULL, list_functions, &survey->functions)));
+    return known_functions_share(&survey->functions, survey->team);
 }
 
 trace_status survey_read(struct run_survey *survey, struct unified_defs *unified,
@@ -176,7 +212,7 @@ trace_status survey_read(struct run_survey *survey, struct unified_defs *unified
     TRACE_TRY(clocks_agree(clocks, survey->team));
     survey_apply_clocks(survey, clocks);
     survey_update_totals(survey);
-    return TRACE_OK;
+    return survey->totals.damaged ? share_functions(survey) : TRACE_OK;
 }
 
 void survey_free(struct run_survey *survey)
@@ -184,4 +220,5 @@ void survey_free(struct run_survey *survey)
     for (size_t i = 0; i < survey->own.count; i++)
         recorded_rank_free(&survey->own.items[i]);
     array_free(&survey->own);
+    known_functions_free(&survey->functions);
 }

@@ -31,6 +31,8 @@ struct run_survey {
     enum journal_source source;
     char directory[PATH_MAX], journals[PATH_MAX]; /* the run's folder, and the one within it */
 
+    struct journal_header header;     /* of the lowest rank that has one */
+    struct known_functions functions; /* empty unless some rank is damaged */
     uint64_t id;
     uint32_t ranks;
     ARRAY(struct recorded_rank) own;
