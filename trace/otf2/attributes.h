@@ -19,6 +19,9 @@ enum attribute {
     ATTRIBUTE_TAG,
     ATTRIBUTE_OPERATION,
     ATTRIBUTE_ROOT,
+    ATTRIBUTE_LOST,
+    ATTRIBUTE_FREED,
+    ATTRIBUTE_OFFSET,
     ATTRIBUTE_COUNT,
 };
 
@@ -35,6 +38,10 @@ static const struct {
     {PROPERTY_PREFIX "tag", "The message's tag", OTF2_TYPE_UINT32},
     {PROPERTY_PREFIX "operation", "The collective that it waits in", OTF2_TYPE_UINT32},
     {PROPERTY_PREFIX "root", "The root of that collective", OTF2_TYPE_UINT32},
+    {PROPERTY_PREFIX "lost", "This thread's records were lost, not paused", OTF2_TYPE_UINT8},
+    {PROPERTY_PREFIX "freed", "The receive completed unseen, before this time", OTF2_TYPE_UINT8},
+    /* OTF2's conventions fix this one's name and type. */
+    {"Offset", "The byte of the file at which the operation starts", OTF2_TYPE_UINT64},
 };
 
 #endif

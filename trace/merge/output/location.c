@@ -195,10 +195,21 @@ static void write_record(struct location_writer *writer, unsigned kind)
     }
 }
 
+/* A loss before the thread's first record has no start. */
+static void write_loss(struct location_writer *writer, OTF2_MeasurementMode mode)
+{
+    if (mode == OTF2_MEASUREMENT_OFF && writer->now == 0)
+        return;
+    add_attribute(writer, ATTRIBUTE_LOST, 1);
+    LOCATION_WRITE(writer, MeasurementOnOff, mode);
+}
+
 static void write_events(struct location_writer *writer)
 {
     struct walker *walker = &writer->walker;
     for (unsigned kind; !writer->file.chunks.error && (kind = walker_next(walker));) {
+        if (__builtin_expect(kind == WALKER_GAP, 0))
+            write_loss(writer, OTF2_MEASUREMENT_OFF);
         if (__builtin_expect(walker->time >= writer->next_catch_up, 0))
             location_catch_up(writer, walker->time);
         else
@@ -211,11 +222,15 @@ static void write_events(struct location_writer *writer)
             write_leave(writer);
         else if (location_is_message(kind))
             write_message(writer, kind);
-        else if (kind != WALKER_GAP)
+        else if (kind == WALKER_GAP)
+            write_loss(writer, OTF2_MEASUREMENT_ON);
+        else
             write_record(writer, kind);
         if (kind == WALKER_LEAVE)
             location_write_repeated_calls(writer);
     }
+    if (walker_lacks_end(walker))
+        write_loss(writer, OTF2_MEASUREMENT_OFF);
 }
 
 static trace_status write_file(struct location_writer *writer, const struct merge_output *output,

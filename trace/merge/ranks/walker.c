@@ -343,6 +343,18 @@ static const struct journal_slot *own_slot(const struct walker *walker)
     return walker->cursor.stream && !walker->cursor.broken ? walker->cursor.stream->slot : NULL;
 }
 
+static bool is_cut(const struct walker *walker)
+{
+    return walker->rank->end == RANK_STOPPED || walker->cursor.broken ||
+           rank_lost_tail(walker->rank, walker->cursor.stream);
+}
+
+/* Without its slot, the stream of a rank that was killed may have gone on. */
+bool walker_lacks_end(const struct walker *walker)
+{
+    return is_cut(walker) || (walker->rank->end == RANK_KILLED && !own_slot(walker));
+}
+
 /* Returns whether the innermost call stands for polls that have ended, and then moves to there. */
 static bool close_polls(struct walker *walker, struct walker_frame *frame, uint64_t last_seen)
 {
@@ -368,9 +380,7 @@ static OUT_OF_LINE unsigned close_open_frame(struct walker *walker)
     bool innermost = walker->stack.count == walker->kept_depth;
     if (innermost && frame->kind == JOURNAL_ENTER && close_polls(walker, frame, last_seen))
         return pop_frame(walker, ENDING_RETURNED);
-    /* Without its slot, the stream of a rank that was killed may have gone on. */
-    bool cut = rank->end == RANK_STOPPED || walker->cursor.broken ||
-               (rank->journal.damaged_bytes && !own_slot(walker));
+    bool cut = is_cut(walker);
     if (!cut)
         advance_to(walker, rank->end == RANK_FINALIZED ? last_seen : walker->job_end);
     return pop_frame(walker, cut || frame->kind != JOURNAL_ENTER ? ENDING_CUT : ENDING_UNFINISHED);

@@ -74,6 +74,9 @@ unsigned walker_next(struct walker *walker);
 /* Frees the walker and returns its status. */
 trace_status walker_finish(struct walker *walker);
 
+/* After WALKER_END: whether the thread may have made further calls, whose records are lost. */
+bool walker_lacks_end(const struct walker *walker);
+
 /* The requests that an unfinished call waits for. Returns how many. */
 size_t walker_awaited(const struct walker *walker, const uint64_t **requests);
 
