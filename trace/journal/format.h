@@ -133,30 +133,31 @@ enum journal_kind {
     JOURNAL_RMA_ATOMIC,     /* window, target, sent, 1 if it posts, received, type */
     JOURNAL_RMA_LOCK,       /* window, target or ANY, type */
     JOURNAL_RMA_COLLECTIVE, /* operation, window, level, comm; ends at the LEAVE */
-    JOURNAL_IO_BEGIN,       /* file, mode, flags, bytes; posts */
+    JOURNAL_IO_BEGIN,       /* file, mode, flags, bytes, offset in bytes + 1 or 0; posts */
     JOURNAL_FAILED,         /* the call returned an error: its opening records did not happen */
 
     /* Closing records: they happen when their call is left. */
-    JOURNAL_RECV = 64,        /* comm, peer, tag, bytes */
+    JOURNAL_RECV = 64,        /* comm, peer, tag, bytes, 1 if the message may have another size */
     JOURNAL_ISEND_DONE,       /* request; also when an active send is freed */
-    JOURNAL_IRECV_DONE,       /* request, comm, peer, tag, bytes */
+    JOURNAL_IRECV_DONE,       /* request, and the fields of a RECV */
     JOURNAL_ICOLLECTIVE_DONE, /* request, operation, comm, root, sent, received */
     JOURNAL_CANCELLED,        /* request; also a probe that matched nothing, or a failed request */
-    JOURNAL_ABANDONED,        /* request: a receive that was freed, or whose peer is unknown */
-    JOURNAL_COMM_CREATE,      /* comm; comes before the end of its collective */
-    JOURNAL_COMM_DESTROY,     /* comm */
-    JOURNAL_COLLECTIVE_ON,    /* comm: the call's COLLECTIVE ends on this one instead */
-    JOURNAL_RMA_DONE,         /* request, window */
-    JOURNAL_RMA_COMPLETE,     /* window, target or ANY, 1 if remotely too: all that are open */
-    JOURNAL_RMA_UNLOCK,       /* window, target or ANY */
-    JOURNAL_RMA_GROUP_SYNC,   /* window, level, group */
-    JOURNAL_RMA_SYNC,         /* window */
-    JOURNAL_IO_DONE,          /* request, file, bytes */
-    JOURNAL_IO_OPEN,          /* file, access mode, creation flags, status flags */
-    JOURNAL_IO_CLOSE,         /* file, 1 if that deletes it */
-    JOURNAL_IO_SEEK,          /* file, offset (two's complement), whence, resulting offset */
-    JOURNAL_IO_DELETE,        /* file */
-    JOURNAL_POLLS,            /* how many failed polls the call stands for, if more than one */
+    JOURNAL_ABANDONED,   /* request, 1 if it was being cancelled: a receive that was freed, or whose
+                            peer is unknown */
+    JOURNAL_COMM_CREATE, /* comm; comes before the end of its collective */
+    JOURNAL_COMM_DESTROY,   /* comm */
+    JOURNAL_COLLECTIVE_ON,  /* comm: the call's COLLECTIVE ends on this one instead */
+    JOURNAL_RMA_DONE,       /* request, window */
+    JOURNAL_RMA_COMPLETE,   /* window, target or ANY, 1 if remotely too: all that are open */
+    JOURNAL_RMA_UNLOCK,     /* window, target or ANY */
+    JOURNAL_RMA_GROUP_SYNC, /* window, level, group */
+    JOURNAL_RMA_SYNC,       /* window */
+    JOURNAL_IO_DONE,        /* request, file, bytes */
+    JOURNAL_IO_OPEN,        /* file, access mode, creation flags, status flags */
+    JOURNAL_IO_CLOSE,       /* file, 1 if that deletes it */
+    JOURNAL_IO_SEEK,        /* file, offset (two's complement), whence, resulting offset */
+    JOURNAL_IO_DELETE,      /* file */
+    JOURNAL_POLLS,          /* how many failed polls the call stands for, if more than one */
     /*
      * ISEND_DONE and IRECV_DONE in a form that repeats, however many requests are outstanding. The
      * first field is the zigzag of what to add to the request of the block's previous record of
@@ -173,7 +174,8 @@ enum journal_kind {
     JOURNAL_FUNCTION = 96, /* function, region role; its name */
     JOURNAL_GROUP, /* key, size, index of the first member here; runs of (first world rank, count,
                       zigzag stride). A long group takes several records. `group` is this key */
-    JOURNAL_COMM,  /* comm, key, journal_comm_kind, parent comm or ANY, group, remote group */
+    JOURNAL_COMM,  /* comm, key, journal_comm_kind, parent comm or ANY, group, remote group,
+ 1 if it is a series (see below) */
     JOURNAL_COMM_NAME,  /* comm; its name. The last one counts */
     JOURNAL_CARTESIAN,  /* comm; the list of (size, 1 if periodic) for each dimension */
     JOURNAL_NEIGHBOURS, /* comm; the list of ranks that this one receives from, or a further part */
@@ -189,7 +191,25 @@ enum journal_kind {
     JOURNAL_METRIC,   /* set, index in it, metric mode, 1 if it is the process's and not a thread's;
                          name, unit and description, with a zero byte between them */
     JOURNAL_THROTTLED, /* address of an instrumented function, its unrecorded calls so far */
+    /*
+     * comm, lineage, local comm, its count of children, the leader's peer comm or ANY, the leader's
+     * link or 0, 1 if another thread was joining groups too. It precedes the COMM of one that joins
+     * two groups. See below.
+     */
+    JOURNAL_COMM_JOIN,
+    JOURNAL_OPEN_RECEIVES, /* some receives were still open when MPI was finalised */
 };
+
+/*
+ * A series is a communicator that the program never sees. It has its parent's groups, and holds
+ * operations that match only each other: the starts of one persistent collective, or of the n-th
+ * partitioned requests of each peer and tag. No record creates or destroys it.
+ *
+ * The two groups that an intercommunicator joins share no parent, so each rank counts those with
+ * the same groups. The hash of that count is the lineage: a term of the sum that is its key, and
+ * the key of all that descends from it. Threads that join groups at once may count in different
+ * orders. The merger then replaces the lineage, by pairing the sides through their leaders' links.
+ */
 
 /* Added to the `operation` of a neighbourhood collective, for which OTF2 has no number. */
 enum { JOURNAL_NEIGHBOURHOOD = 256 };
