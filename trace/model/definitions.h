@@ -67,6 +67,8 @@ struct process {
     uint32_t host;
     uint32_t first_property, properties;
     enum rank_end end;
+    /* Its readings count as the first thread's. It exists if it declares events. */
+    struct location resources;
 };
 
 struct group {
@@ -109,8 +111,9 @@ struct definitions {
     const char *creator;
     bool has_mpi; /* without it, the processes stand in for ranks */
     bool communication_complete;
-    bool is_running;        /* the trace is a snapshot of a job that goes on */
-    uint64_t sample_period; /* in ticks; 0 if unknown */
+    bool is_running;              /* the trace is a snapshot of a job that goes on */
+    uint64_t unknown_definitions; /* those of a kind that we do not know, groups included */
+    uint64_t sample_period;       /* in ticks; 0 if unknown */
     ARRAY(struct process) ranks;
     ARRAY(struct location) locations;
     ARRAY(const char *) hosts;

@@ -28,6 +28,12 @@ void chunk_reader_close(struct chunk_reader *reader);
 
 trace_status chunk_reader_damaged(const struct chunk_reader *reader);
 
+/* Whether the last file failed to open for being absent or of no bytes. */
+static inline bool chunk_reader_is_empty(const struct chunk_reader *reader)
+{
+    return reader->opened.is_absent || (reader->opened.descriptor >= 0 && !reader->opened.size);
+}
+
 /* A position in a chunk. */
 struct chunk_cursor {
     const uint8_t *at;

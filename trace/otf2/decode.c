@@ -1,5 +1,7 @@
 #include "trace/otf2/decode.h"
 
+#include "trace/otf2/newer_events.h"
+
 enum { NO_SITE = UINT32_MAX };
 
 OTF2_EvtReaderCallbacks *decode_callbacks_for_otf2(const struct event_callbacks *callbacks)
@@ -10,6 +12,7 @@ OTF2_EvtReaderCallbacks *decode_callbacks_for_otf2(const struct event_callbacks 
 #define SET_CALLBACK(name, ...) OTF2_EvtReaderCallbacks_Set##name##Callback(made, callbacks->name);
     DECODED_EVENTS(SET_CALLBACK)
     SET_CALLBACK(Metric)
+    newer_events_set_callback(made, callbacks->newer);
     return made;
 }
 
@@ -41,6 +44,8 @@ CHUNK_INLINE uint64_t take_field(const struct decoder *decoder, struct chunk_cur
         return take_reference(decoder, cursor, OTF2_MAPPING_RMA_WIN);
     case 'h':
         return take_reference(decoder, cursor, OTF2_MAPPING_IO_HANDLE);
+    case 'p':
+        return take_reference(decoder, cursor, OTF2_MAPPING_PARAMETER);
     default:
         return chunk_take_number(cursor, 8);
     }
@@ -163,7 +168,9 @@ CHUNK_INLINE OTF2_CallbackCode take_event(struct decoder *decoder, struct chunk_
             chunk_take_number(cursor, 8);
         else
             chunk_skip_to(cursor, chunk_take_length(cursor, decoder->file.end));
-        return OTF2_CALLBACK_SUCCESS;
+        return event_is_newer(type) && callbacks->newer && !cursor->is_damaged
+                   ? callbacks->newer(0, preamble->time, 0, context, preamble->attributes)
+                   : OTF2_CALLBACK_SUCCESS;
     }
 }
 
@@ -214,19 +221,6 @@ static trace_status take_chunks(struct decoder *decoder, const struct event_sink
     }
 }
 
-static trace_status take_definitions(struct decoder *decoder, const struct archive_reader *archive,
-                                     uint64_t location)
-{
-    struct chunk_reader *file = &decoder->file;
-    local_definitions_free(&decoder->local);
-    archive_location_path(archive, location, ARCHIVE_DEFINITIONS_SUFFIX, file->path);
-    trace_status status = chunk_reader_open(file, archive->definition_chunk_size);
-    if (status == TRACE_OK && !file->is_big_endian)
-        status = local_definitions_read(&decoder->local, file);
-    chunk_reader_close(file);
-    return file->opened.is_absent ? TRACE_OK : status;
-}
-
 static trace_status take_events(struct decoder *decoder, const struct archive_reader *archive,
                                 uint64_t location, uint64_t declared, const struct event_sink *sink)
 {
@@ -236,8 +230,7 @@ static trace_status take_events(struct decoder *decoder, const struct archive_re
     if (status == TRACE_OK && !file->is_big_endian)
         status = take_chunks(decoder, sink);
     chunk_reader_close(file);
-    bool is_empty = file->opened.is_absent || (file->opened.descriptor >= 0 && !file->opened.size);
-    return is_empty && declared == 0 ? TRACE_OK : status;
+    return chunk_reader_is_empty(file) && declared == 0 ? TRACE_OK : status;
 }
 
 trace_status decode_events(struct decoder *decoder, struct archive_reader *archive,
@@ -249,7 +242,7 @@ trace_status decode_events(struct decoder *decoder, struct archive_reader *archi
         return archive_read_events(archive, location, declared, sink);
     if (!decoder->attributes && !(decoder->attributes = OTF2_AttributeList_New()))
         return trace_no_memory();
-    TRACE_TRY(take_definitions(decoder, archive, location));
+    TRACE_TRY(local_definitions_load(&decoder->local, &decoder->file, archive, location));
     if (!decoder->file.is_big_endian)
         TRACE_TRY(take_events(decoder, archive, location, declared, sink));
     return decoder->file.is_big_endian ? archive_read_events(archive, location, declared, sink)

@@ -17,6 +17,7 @@
     X(CallingContextEnter, f[0], f[1])                                                             \
     X(CallingContextLeave, f[0])                                                                   \
     X(CallingContextSample, f[0], f[1], f[2])                                                      \
+    X(ParameterUnsignedInt, f[0], f[1])                                                            \
     X(BufferFlush, f[0])                                                                           \
     X(MeasurementOnOff, f[0])                                                                      \
     X(ProgramBegin, f[0], 0, NULL)                                                                 \
@@ -54,6 +55,8 @@ struct event_callbacks {
     OTF2_EvtReaderCallback_Metric Metric;
     /* For an Enter whose one attribute is its site, which is nearly every call of ours. */
     OTF2_CallbackCode (*enter_at)(void *context, uint64_t time, uint32_t region, uint32_t site);
+    /* For the events of newer_events.h. This one may be NULL. */
+    OTF2_EvtReaderCallback_Unknown newer;
 };
 
 /* The same callbacks for the library, or NULL without memory. */

@@ -22,7 +22,8 @@ enum { EVENT_TIME = 5, EVENT_ATTRIBUTES = 6, EVENT_METRIC = 31, EVENT_MAX_FIELDS
 /*
  * The events that the merger writes, as X(name, type, fields). A field is a byte (1), an unsigned
  * number of 32 or 64 bits (4, 8), a signed one (s), a time (t), or the 32 bits that name a region
- * (r), calling context (x), communicator (c), group (g), window (w) or file handle (h).
+ * (r), calling context (x), communicator (c), group (g), window (w), file handle (h) or parameter
+ * (p).
  */
 #define EVENT_RECORDS(X)                                                                           \
     X(BufferFlush, 10, "t")                                                                        \
@@ -39,6 +40,7 @@ enum { EVENT_TIME = 5, EVENT_ATTRIBUTES = 6, EVENT_METRIC = 31, EVENT_MAX_FIELDS
     X(MpiRequestCancelled, 21, "8")                                                                \
     X(MpiCollectiveBegin, 22, "")                                                                  \
     X(MpiCollectiveEnd, 23, "1c488")                                                               \
+    X(ParameterUnsignedInt, 34, "p8")                                                              \
     X(RmaWinCreate, 35, "w")                                                                       \
     X(RmaWinDestroy, 36, "w")                                                                      \
     X(RmaCollectiveBegin, 37, "")                                                                  \
@@ -73,6 +75,9 @@ enum { EVENT_TIME = 5, EVENT_ATTRIBUTES = 6, EVENT_METRIC = 31, EVENT_MAX_FIELDS
     X(ProgramBegin, 83, "4")                                                                       \
     X(ProgramEnd, 84, "s")
 
+/* Those of OTF2 3.2, which newer_events.h decodes. */
+enum { EVENT_MpiProbe = 89, EVENT_MpiMrecv, EVENT_MpiImrecvRequest, EVENT_MpiImrecv };
+
 #define EVENT_CONSTANTS(name, type, fields)                                                        \
     EVENT_##name = (type), EVENT_FIELDS_##name = sizeof(fields) - 1,
 enum { EVENT_RECORDS(EVENT_CONSTANTS) FOREIGN_EVENT_RECORDS(EVENT_CONSTANTS) };
@@ -89,6 +94,12 @@ CHUNK_INLINE bool event_is_bare(uint8_t type)
            type == EVENT_MpiIrecvRequest || type == EVENT_MpiRequestTest ||
            type == EVENT_MpiRequestCancelled || type == OMP_FORK ||
            (type >= OMP_TASK_CREATE && type <= OMP_TASK_COMPLETE);
+}
+
+/* Whether OTF2 3.0 has no such event. */
+CHUNK_INLINE bool event_is_newer(uint8_t type)
+{
+    return type > EVENT_CommDestroy || (type > EVENT_ATTRIBUTES && type < EVENT_BufferFlush);
 }
 
 #endif

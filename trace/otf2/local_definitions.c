@@ -54,6 +54,18 @@ trace_status local_definitions_read(struct local_definitions *local, struct chun
     return chunk_reader_damaged(file);
 }
 
+trace_status local_definitions_load(struct local_definitions *local, struct chunk_reader *file,
+                                    const struct archive_reader *archive, uint64_t location)
+{
+    local_definitions_free(local);
+    archive_location_path(archive, location, ARCHIVE_DEFINITIONS_SUFFIX, file->path);
+    trace_status status = chunk_reader_open(file, archive->definition_chunk_size);
+    if (status == TRACE_OK && !file->is_big_endian)
+        status = local_definitions_read(local, file);
+    chunk_reader_close(file);
+    return file->opened.is_absent ? TRACE_OK : status;
+}
+
 void local_definitions_free(struct local_definitions *local)
 {
     for (int type = 0; type < OTF2_MAPPING_MAX; type++) {

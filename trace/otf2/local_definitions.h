@@ -8,6 +8,7 @@
 #include <otf2/otf2.h>
 
 #include "trace/base/map.h"
+#include "trace/otf2/archive_reader.h"
 #include "trace/otf2/chunk_reader.h"
 
 struct mapping {
@@ -28,6 +29,10 @@ struct local_definitions {
 
 /* Reads an open file into definitions that are empty. */
 trace_status local_definitions_read(struct local_definitions *local, struct chunk_reader *file);
+
+/* Replaces them by a location's, which need not exist. It reads none from a big-endian `file`. */
+trace_status local_definitions_load(struct local_definitions *local, struct chunk_reader *file,
+                                    const struct archive_reader *archive, uint64_t location);
 
 /* Leaves them empty. */
 void local_definitions_free(struct local_definitions *local);

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "trace/otf2/conventions.h"
+
 /* OTF2 dictates the callbacks' parameters. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
@@ -103,8 +105,7 @@ static OTF2_CallbackCode on_location(void *globals, OTF2_LocationRef id, OTF2_St
                                      OTF2_LocationType type, uint64_t events,
                                      OTF2_LocationGroupRef process)
 {
-    return ADD(DEF_LOCATION, id, name,
-               .location = {events, process, type == OTF2_LOCATION_TYPE_CPU_THREAD});
+    return ADD(DEF_LOCATION, id, name, .location = {events, process, type});
 }
 
 static OTF2_CallbackCode on_region(void *globals, OTF2_RegionRef id, OTF2_StringRef name,
@@ -144,6 +145,8 @@ static OTF2_CallbackCode on_group(void *globals, OTF2_GroupRef id, OTF2_StringRe
                                   OTF2_GroupType type, OTF2_Paradigm paradigm, OTF2_GroupFlag flags,
                                   uint32_t size, const uint64_t *members)
 {
+    ((struct global_defs *)globals)->defs->unknown_definitions +=
+        type > GROUP_TYPE_COMM_LOCATION_GROUPS;
     bool global = flags & OTF2_GROUP_FLAG_GLOBAL_MEMBERS;
     uint64_t *kept =
         add_list(globals, DEF_GROUP,
@@ -214,6 +217,12 @@ static OTF2_CallbackCode on_metric_instance(void *globals, OTF2_MetricRef id, OT
     return ADD(DEF_METRIC_INSTANCE, id, .refers = {class, 0});
 }
 
+static OTF2_CallbackCode on_parameter(void *globals, OTF2_ParameterRef id, OTF2_StringRef name,
+                                      OTF2_ParameterType type)
+{
+    return ADD(DEF_PARAMETER, id, .name = name);
+}
+
 static OTF2_CallbackCode on_node_property(void *globals, uint32_t owner, OTF2_StringRef name,
                                           OTF2_Type type, OTF2_AttributeValue value)
 {
@@ -237,8 +246,16 @@ static OTF2_CallbackCode on_sampler(void *data, OTF2_InterruptGeneratorRef id, O
                                     int64_t exponent, uint64_t period)
 {
     struct global_defs *globals = data;
+    globals->sampler = id;
     if (mode == OTF2_INTERRUPT_GENERATOR_MODE_TIME)
         globals->sample_seconds = period * pow(base == OTF2_BASE_BINARY ? 2 : 10, exponent);
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+static OTF2_CallbackCode on_unknown(void *data)
+{
+    struct global_defs *globals = data;
+    globals->defs->unknown_definitions++;
     return OTF2_CALLBACK_SUCCESS;
 }
 
@@ -266,6 +283,22 @@ static void choose_all(OTF2_GlobalDefReaderCallbacks *callbacks)
     ON_DEFINITION(LocationGroupProperty, on_process_property);
     ON_DEFINITION(CallingContextProperty, on_context_property);
     ON_DEFINITION(InterruptGenerator, on_sampler);
+    ON_DEFINITION(Parameter, on_parameter);
+    ON_DEFINITION(Unknown, on_unknown);
+}
+
+static trace_status read_conventions(struct global_defs *globals, struct archive_reader *archive)
+{
+    char *text = NULL;
+    OTF2_Reader_GetProperty(archive->reader, ANCHOR_PROPERTY_CONVENTIONS, &text);
+    unsigned long version = text ? strtoul(text, NULL, 10) : 1;
+    free(text);
+    globals->conventions = version;
+    if (version <= CONVENTIONS_VERSION)
+        return TRACE_OK;
+    return trace_fail("%s needs a newer mpitrace: it follows version %lu of the conventions for "
+                      "OTF2, and this one reads up to version %d",
+                      archive->anchor, version, CONVENTIONS_VERSION);
 }
 
 static trace_status read_anchor(struct global_defs *globals, struct archive_reader *archive)
@@ -276,6 +309,7 @@ static trace_status read_anchor(struct global_defs *globals, struct archive_read
     if (locations > LIMIT_LOCATIONS)
         return trace_fail("%s has %" PRIu64 " ranks and threads, and the limit is %d",
                           archive->anchor, locations, LIMIT_LOCATIONS);
+    TRACE_TRY(read_conventions(globals, archive));
     bool complete = true;
     OTF2_Reader_GetBoolProperty(archive->reader, ANCHOR_PROPERTY_COMMUNICATION_COMPLETE, &complete);
     globals->defs->communication_complete = complete;
@@ -289,6 +323,7 @@ trace_status global_defs_read(struct global_defs *globals, const char *anchor)
 {
     struct definitions *defs = globals->defs;
     struct archive_reader archive = {.anchor = anchor};
+    globals->sampler = NONE;
     TRACE_TRY(archive_open(&archive));
     trace_status status = read_anchor(globals, &archive);
     if (status == TRACE_OK)

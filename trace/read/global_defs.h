@@ -10,6 +10,12 @@
 #include "trace/otf2/archive_reader.h"
 #include "trace/otf2/attributes.h"
 
+/* The index of the region around a thread's run, which the definitions leave out. */
+#define RUN_REGION (NONE - 1)
+
+/* Since OTF2 3.2: a paradigm's ranks, as processes. It is turned into a group of locations. */
+enum { GROUP_TYPE_COMM_LOCATION_GROUPS = 7 };
+
 enum global_def_kind {
     DEF_STRING,
     DEF_ATTRIBUTE,
@@ -27,6 +33,7 @@ enum global_def_kind {
     DEF_METRIC,
     DEF_METRIC_CLASS,
     DEF_METRIC_INSTANCE,
+    DEF_PARAMETER,
     /* The id of a property is that of its owner. */
     DEF_NODE_PROPERTY,
     DEF_PROCESS_PROPERTY,
@@ -47,7 +54,7 @@ struct global_def {
         struct {
             uint64_t events;
             uint32_t process;
-            bool is_thread;
+            OTF2_LocationType type;
         } location;
         struct {
             uint32_t file, line;
@@ -77,13 +84,18 @@ struct global_def {
     };
 };
 
+/* The owner sets the first two members, and zeroes the rest. */
 struct global_defs {
     struct definitions *defs;
+    bool lists_resources; /* as locations like any other, and not in `struct process` */
+    unsigned conventions; /* the version of ours; 1 also for another tool's trace */
     ARRAY(struct global_def) entries[DEF_KINDS];
     struct map positions[DEF_KINDS];      /* of entries, by id; of two with one id, the later */
     uint32_t attributes[ATTRIBUTE_COUNT]; /* their ids, or NONE */
     uint32_t pause_region, unknown_region;
-    uint64_t length; /* of the trace, as declared */
+    uint32_t sample_parameter; /* its id, or NONE */
+    uint32_t sampler;          /* the id of an interrupt generator, or NONE */
+    uint64_t length;           /* of the trace, as declared */
     double sample_seconds;
     trace_status status;
 };
@@ -109,6 +121,9 @@ static inline uint32_t global_defs_index(const struct global_defs *globals,
     const struct global_def *entry = global_defs_find(globals, kind, id);
     return entry ? entry->index : NONE;
 }
+
+/* The index of a calling context's region, or RUN_REGION. NONE if the context is not defined. */
+uint32_t global_defs_context_region(const struct global_defs *globals, uint32_t id);
 
 /* Empty if the string is not defined. */
 const char *global_defs_text(const struct global_defs *globals, uint32_t id);

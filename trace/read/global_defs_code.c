@@ -1,6 +1,7 @@
 /* Resolves what describes the program: regions, calling contexts, attributes, metrics and files. */
 #include <string.h>
 
+#include "trace/otf2/conventions.h"
 #include "trace/read/global_defs.h"
 
 /* EZTrace gives MPI functions the user's paradigm. mpitrace does not, and a user may so name a
@@ -23,6 +24,12 @@ static enum region_kind region_kind(const struct global_defs *globals,
     default:
         return function_is_mpi(name) ? REGION_MPI : REGION_OTHER;
     }
+}
+
+static bool is_run(const struct global_defs *globals, const struct global_def *region)
+{
+    return globals->conventions > 1 && region->code.role == OTF2_REGION_ROLE_ARTIFICIAL &&
+           strcmp(global_defs_text(globals, region->name), RUN_REGION_NAME) == 0;
 }
 
 /* Some writers define a region once for each rank. `seen` numbers the distinct ones. */
@@ -62,7 +69,9 @@ static trace_status resolve_regions(struct global_defs *globals)
     struct pool seen = {0};
     trace_status status = TRACE_OK;
     GLOBAL_DEFS_EACH (entry, globals, DEF_REGION)
-        if (status == TRACE_OK)
+        if (is_run(globals, entry))
+            entry->index = RUN_REGION;
+        else if (status == TRACE_OK)
             status = add_region(globals, &seen, entry);
     pool_free(&seen);
     TRACE_TRY(status);
@@ -88,6 +97,15 @@ static trace_status cut_circles(struct definitions *defs)
     return TRACE_OK;
 }
 
+uint32_t global_defs_context_region(const struct global_defs *globals, uint32_t id)
+{
+    const struct global_def *context = global_defs_find(globals, DEF_CONTEXT, id);
+    if (!context)
+        return NONE;
+    uint32_t region = global_defs_index(globals, DEF_REGION, context->context.region);
+    return region == NONE ? globals->unknown_region : region;
+}
+
 static trace_status resolve_contexts(struct global_defs *globals)
 {
     struct definitions *defs = globals->defs;
@@ -99,7 +117,7 @@ static trace_status resolve_contexts(struct global_defs *globals)
         uint32_t region = global_defs_index(globals, DEF_REGION, entry->context.region);
         TRACE_TRY(array_push(
             &defs->contexts,
-            (struct context){region == NONE ? globals->unknown_region : region,
+            (struct context){region >= RUN_REGION ? globals->unknown_region : region,
                              global_defs_index(globals, DEF_CONTEXT, entry->context.parent),
                              line ? global_defs_text(globals, line->code.file) : "",
                              line ? line->code.line : 0, "", "", ""}));
@@ -133,6 +151,14 @@ static void resolve_attributes(struct global_defs *globals)
             if (!strcmp(global_defs_text(globals, entry->name), attribute_definitions[i].name))
                 globals->attributes[i] = entry->id;
     }
+}
+
+static void resolve_parameters(struct global_defs *globals)
+{
+    globals->sample_parameter = NONE;
+    GLOBAL_DEFS_EACH (entry, globals, DEF_PARAMETER)
+        if (strcmp(global_defs_text(globals, entry->name), SAMPLE_PARAMETER_NAME) == 0)
+            globals->sample_parameter = entry->id;
 }
 
 /* Afterwards the members of a class are indexes. */
@@ -190,6 +216,7 @@ static trace_status resolve_files(struct global_defs *globals)
 trace_status global_defs_resolve_code(struct global_defs *globals)
 {
     resolve_attributes(globals);
+    resolve_parameters(globals);
     TRACE_TRY(resolve_regions(globals));
     TRACE_TRY(resolve_contexts(globals));
     TRACE_TRY(resolve_context_properties(globals));

@@ -5,6 +5,33 @@
 #include "trace/base/order.h"
 #include "trace/read/global_defs.h"
 
+/* A process is represented by its thread with the lowest id. */
+static trace_status find_first_threads(const struct global_defs *globals, struct map *threads)
+{
+    GLOBAL_DEFS_EACH (entry, globals, DEF_LOCATION)
+        if (entry->location.type == OTF2_LOCATION_TYPE_CPU_THREAD &&
+            entry->id < map_get(threads, entry->location.process))
+            TRACE_TRY(map_put(threads, entry->location.process, entry->id));
+    return TRACE_OK;
+}
+
+static trace_status convert_groups_of_processes(struct global_defs *globals)
+{
+    struct map threads = {0};
+    trace_status status = TRACE_OK;
+    GLOBAL_DEFS_EACH (group, globals, DEF_GROUP) {
+        if (group->list.type != GROUP_TYPE_COMM_LOCATION_GROUPS || status != TRACE_OK)
+            continue;
+        if (threads.count == 0)
+            status = find_first_threads(globals, &threads);
+        group->list.type = OTF2_GROUP_TYPE_COMM_LOCATIONS;
+        for (uint32_t i = 0; i < group->list.size; i++)
+            group->list.members[i] = map_get(&threads, group->list.members[i]);
+    }
+    map_free(&threads);
+    return status;
+}
+
 static const struct global_def *find_world(const struct global_defs *globals)
 {
     GLOBAL_DEFS_EACH (group, globals, DEF_GROUP)
@@ -63,6 +90,26 @@ static uint32_t rank_of_process(const struct global_defs *globals, uint32_t id)
                : global_defs_index(globals, DEF_PROCESS, process->process.creator);
 }
 
+static struct location make_location(const struct global_defs *globals,
+                                     const struct global_def *entry, uint32_t rank)
+{
+    return (struct location){entry->id, global_defs_text(globals, entry->name), rank,
+                             entry->location.type == OTF2_LOCATION_TYPE_CPU_THREAD,
+                             entry->location.events};
+}
+
+/* Returns whether that is the location of a rank's resources, and then gives it to the rank. */
+static bool take_resources(struct global_defs *globals, const struct global_def *entry,
+                           uint32_t rank)
+{
+    struct location *resources = &globals->defs->ranks.items[rank].resources;
+    if (globals->conventions < 2 || globals->lists_resources ||
+        entry->location.type != OTF2_LOCATION_TYPE_METRIC || resources->declared_events)
+        return false;
+    *resources = make_location(globals, entry, rank);
+    return true;
+}
+
 /* Sorts them by rank, then the rank's own thread, other threads, and the rest. */
 static trace_status order_locations(struct global_defs *globals, uint64_t *keys)
 {
@@ -70,10 +117,12 @@ static trace_status order_locations(struct global_defs *globals, uint64_t *keys)
     struct global_def *entries = globals->entries[DEF_LOCATION].items;
     size_t count = 0;
     GLOBAL_DEFS_EACH (entry, globals, DEF_LOCATION) {
-        uint64_t class = entry->index != NONE ? 0 : entry->location.is_thread ? 1 : 2;
+        bool is_thread = entry->location.type == OTF2_LOCATION_TYPE_CPU_THREAD;
+        uint64_t class = entry->index != NONE ? 0 : is_thread ? 1 : 2;
         uint64_t rank = class ? rank_of_process(globals, entry->location.process) : entry->index;
         entry->index = NONE;
-        if (rank != NONE && entry == global_defs_find(globals, DEF_LOCATION, entry->id))
+        if (rank != NONE && entry == global_defs_find(globals, DEF_LOCATION, entry->id) &&
+            !take_resources(globals, entry, rank))
             keys[count++] = rank << 34 | class << 32 | (entry - entries);
     }
     qsort(keys, count, sizeof *keys, compare_keys);
@@ -83,10 +132,7 @@ static trace_status order_locations(struct global_defs *globals, uint64_t *keys)
         if (defs->ranks.items[rank].locations++ == 0)
             defs->ranks.items[rank].first_location = i;
         entry->index = i;
-        TRACE_TRY(
-            array_push(&defs->locations,
-                       (struct location){entry->id, global_defs_text(globals, entry->name), rank,
-                                         entry->location.is_thread, entry->location.events}));
+        TRACE_TRY(array_push(&defs->locations, make_location(globals, entry, rank)));
     }
     for (uint32_t rank = 0; rank < defs->ranks.count; rank++)
         if (defs->ranks.items[rank].locations == 0)
@@ -252,6 +298,7 @@ static void resolve_ends(struct definitions *defs)
 
 trace_status global_defs_resolve_system(struct global_defs *globals)
 {
+    TRACE_TRY(convert_groups_of_processes(globals));
     TRACE_TRY(resolve_ranks(globals));
     TRACE_TRY(resolve_comms(globals));
     TRACE_TRY(resolve_properties(globals));

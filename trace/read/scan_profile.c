@@ -1,22 +1,42 @@
-/* Keeps a location's samples and the readings of its metrics. */
-#include "trace/read/scan.h"
+#include "trace/read/scan_profile.h"
+
+#include <string.h>
 
 static bool in_window(const struct scan *scan)
 {
     return scan->now >= scan->model->from && scan->now < scan->model->to;
 }
 
-static OTF2_CallbackCode on_sample(EVENT_PARAMETERS, OTF2_CallingContextRef id, uint32_t distance,
-                                   OTF2_InterruptGeneratorRef generator)
+static OTF2_CallbackCode keep_sample(struct scan *scan, uint64_t time, uint32_t context)
 {
-    (void)distance, (void)generator;
-    struct scan *scan = context;
     struct sample sample = {scan_clock(scan, time),
-                            global_defs_index(scan->globals, DEF_CONTEXT, id)};
+                            global_defs_index(scan->globals, DEF_CONTEXT, context)};
     scan->flaws[FLAW_UNDEFINED] += sample.context == NONE;
     if (sample.context == NONE || !in_window(scan))
         return OTF2_CALLBACK_SUCCESS;
     return scan_proceed(scan, array_push(&scan->line->samples, sample));
+}
+
+/* In a cut, the record's own context includes the open regions, and the site is what was sampled.
+ */
+static OTF2_CallbackCode on_sample(EVENT_PARAMETERS, OTF2_CallingContextRef id, uint32_t distance,
+                                   OTF2_InterruptGeneratorRef generator)
+{
+    (void)distance, (void)generator;
+    OTF2_AttributeValue site;
+    bool has_site = scan_attribute(context, attributes, ATTRIBUTE_SITE, &site);
+    return keep_sample(context, time, has_site ? site.callingContextRef : id);
+}
+
+static OTF2_CallbackCode on_parameter(EVENT_PARAMETERS, OTF2_ParameterRef id, uint64_t value)
+{
+    (void)value;
+    struct scan *scan = context;
+    OTF2_AttributeValue site;
+    if (id != scan->globals->sample_parameter ||
+        !scan_attribute(scan, attributes, ATTRIBUTE_SITE, &site))
+        return OTF2_CALLBACK_SUCCESS;
+    return keep_sample(scan, time, site.callingContextRef);
 }
 
 static trace_status keep_reading(struct scan *scan, struct reading reading)
@@ -56,8 +76,50 @@ static OTF2_CallbackCode on_metric(EVENT_PARAMETERS, OTF2_MetricRef id, uint8_t 
     return scan_proceed(scan, status);
 }
 
+struct resources_start scan_begin_resources(struct scan *scan, uint32_t location)
+{
+    struct timeline *line = scan->line = model_timeline(scan->model, location);
+    if (line->events == 0)
+        line->first_event = UINT64_MAX;
+    scan->location = location;
+    scan->now = 0;
+    scan->segment = NONE;
+    scan->paused = false;
+    return (struct resources_start){line->readings.count, scan->rank->calls.count,
+                                    line->visits.count, line->samples.count};
+}
+
+/* Both the first `count` readings and the rest are in order of time. */
+static trace_status interleave_readings(reading_array *readings, size_t count)
+{
+    struct reading *items = readings->items, *added;
+    size_t left = readings->count - count;
+    if (count == 0 || left == 0)
+        return TRACE_OK;
+    TRACE_TRY(allocate_items(added, left));
+    memcpy(added, items + count, left * sizeof *added);
+    for (size_t at = readings->count; left > 0;)
+        items[--at] =
+            count && items[count - 1].time > added[left - 1].time ? items[--count] : added[--left];
+    free(added);
+    return TRACE_OK;
+}
+
+trace_status scan_end_resources(struct scan *scan, const struct resources_start *start)
+{
+    struct timeline *line = scan->line;
+    if (scan->stack.count || scan->rank->calls.count != start->calls ||
+        line->visits.count != start->visits || line->samples.count != start->samples)
+        return trace_fail("%s is damaged: the resources of rank %u hold more than readings",
+                          scan->model->anchor, scan->rank_number);
+    line->last_event = later(line->last_event, scan->now);
+    line->first_event = earlier(line->first_event, line->last_event);
+    return interleave_readings(&line->readings, start->readings);
+}
+
 void scan_register_profile(struct event_callbacks *callbacks)
 {
     callbacks->CallingContextSample = on_sample;
+    callbacks->ParameterUnsignedInt = on_parameter;
     callbacks->Metric = on_metric;
 }

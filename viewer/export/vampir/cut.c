@@ -111,7 +111,8 @@ static trace_status make_cut(struct cut *cut)
 
 static trace_status write_vampir(const struct export_request *request)
 {
-    struct cut cut = {request, .globals.defs = &cut.model.defs, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct cut cut = {request, .globals = {&cut.model.defs, .lists_resources = true},
+                      .lock = PTHREAD_MUTEX_INITIALIZER};
     trace_status status = make_cut(&cut);
     status = target_close(cut.target, status);
     for (size_t i = 0; cut.plans && i < cut.model.defs.locations.count; i++) {

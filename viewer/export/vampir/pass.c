@@ -28,7 +28,7 @@ static trace_status count_events(void *context, uint64_t events)
     uint64_t done = atomic_fetch_add(&job->events, events) + events;
     state->events += events;
     cli_progress(job->is_copy ? "writing" : "reading", done, later(done, job->declared));
-    return target_check_interrupt();
+    return TRACE_OK;
 }
 
 static trace_status read_location(struct location_job *state, struct archive_reader *archive)
