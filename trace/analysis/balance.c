@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "trace/analysis/coverage.h"
 #include "trace/analysis/tally.h"
 
 struct efficiency balance_efficiency(uint64_t compute, uint64_t most_compute, uint64_t ranks,
@@ -29,13 +30,33 @@ static void add_call(struct rank_row *row, const struct rank *rank, const struct
 {
     uint64_t ticks = overlap(call->enter, call->leave, rank->begin, rank->end);
     if (region->kind == REGION_PAUSE) {
-        row->paused += ticks;
+        row->unrecorded += ticks;
         return;
     }
     row->mpi += ticks;
     row->wait += call_waiting(rank, call);
     row->io += region->group == GROUP_FILE ? ticks : 0;
     row->polling += call->idle_poll ? ticks : 0;
+}
+
+/* The rank's own pauses lie in gaps, and so add nothing. */
+static void measure_judged(struct rank_row *row, const struct model *model, const struct rank *rank)
+{
+    if (model->gaps.count == 0) {
+        row->judged =
+            (__typeof__(row->judged)){row->compute, row->mpi, row->wait, row->io, row->polling};
+        return;
+    }
+    for (uint32_t i = rank_leader(rank)->first_call; i < rank_leader(rank)->end_call; i++) {
+        const struct call *call = &rank->calls.items[i];
+        uint64_t ticks = rank_judged(model, rank, call->enter, call->leave);
+        row->judged.mpi += ticks;
+        row->judged.wait +=
+            model_judged(model, call->enter, call->enter + call_waiting(rank, call));
+        row->judged.io += call_region(model, call)->group == GROUP_FILE ? ticks : 0;
+        row->judged.polling += call->idle_poll ? ticks : 0;
+    }
+    row->judged.compute = model_judged(model, rank->begin, rank->end) - row->judged.mpi;
 }
 
 static trace_status measure_rank(void *context, uint32_t number, unsigned worker)
@@ -53,8 +74,11 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
         if (i >= leader->first_call && i < leader->end_call)
             add_call(&row, rank, call, region);
     }
-    row.compute = rank->end - rank->begin - row.mpi - row.paused;
-    if (!rank->missing) {
+    row.compute = rank->end - rank->begin - row.mpi - row.unrecorded;
+    measure_judged(&row, model, rank);
+    if (rank->missing) {
+        row.unrecorded = model->end - model->begin;
+    } else {
         row.startup = overlap(rank->first_event, rank->begin, model->from, model->to);
         row.shutdown = overlap(rank->end, rank->last_event, model->from, model->to);
     }
@@ -75,6 +99,7 @@ static trace_status sum_hosts(const struct model *model, struct results *results
             host->ranks++ ? earlier(host->least_compute, rank->compute) : rank->compute;
         host->most_compute = later(host->most_compute, rank->compute);
         host->compute += rank->compute;
+        spread_fold(&host->judged_compute, spread_of(i, rank->judged.compute));
         host->mpi += rank->mpi;
         host->wait += rank->wait;
     }
@@ -83,30 +108,26 @@ static trace_status sum_hosts(const struct model *model, struct results *results
 
 static void find_efficiency(const struct model *model, struct results *results)
 {
-    uint64_t compute = 0, most = 0, common_pause = UINT64_MAX;
+    uint64_t compute = 0, most = 0;
     for (size_t i = 0; i < results->ranks.count; i++) {
-        const struct rank_row *rank = &results->ranks.items[i];
-        results->recorded_ranks += !rank->missing;
-        compute += rank->compute;
-        most = later(most, rank->compute);
-        common_pause = earlier(common_pause, rank->missing ? UINT64_MAX : rank->paused);
+        compute += results->ranks.items[i].judged.compute;
+        most = later(most, results->ranks.items[i].judged.compute);
     }
-    results->run_ticks = model->end - model->begin;
-    results->recorded_ticks = results->run_ticks - (common_pause == UINT64_MAX ? 0 : common_pause);
     struct efficiency *efficiency = &results->efficiency;
     *efficiency =
-        balance_efficiency(compute, most, balance_ranks(model, results), results->recorded_ticks);
-    /* Ranks that paused at different times can take the replay past these bounds. */
-    results->ideal_ticks = clamped(results->ideal_ticks, most, results->recorded_ticks);
+        balance_efficiency(compute, most, balance_ranks(model, results),
+                           results->coverage.level <= COVERAGE_PARTIAL ? results->judged_ticks : 0);
+    results->ideal_ticks = clamped(results->ideal_ticks, most, results->judged_ticks);
     if (results->analysed & ANALYSE_IDEAL && !isnan(efficiency->load_balance)) {
         efficiency->serialization = (double)most / results->ideal_ticks;
-        efficiency->transfer = (double)results->ideal_ticks / results->recorded_ticks;
+        efficiency->transfer = (double)results->ideal_ticks / results->judged_ticks;
     }
 }
 
 static trace_status run(struct study *study)
 {
     TRACE_TRY(tally_ranks(study, &study->results->ranks, NULL, measure_rank));
+    coverage_find(study);
     if (study->team->member != 0)
         return TRACE_OK;
     find_efficiency(study->model, study->results);

@@ -9,6 +9,8 @@ static void fold_calls(void *into, const void *from)
     row->calls += other->calls;
     row->ticks += other->ticks;
     row->wait += other->wait;
+    row->judged_ticks += other->judged_ticks;
+    row->judged_wait += other->judged_wait;
     row->messages += other->messages;
     row->bytes += other->bytes;
     instance_offer(&row->longest, other->longest);
@@ -29,7 +31,10 @@ static trace_status count_calls(struct tally *tally, unsigned worker, uint32_t l
         row->calls += call->folded ? call_count(rank, i) : !call->continued;
         row->ticks += call->leave - call->enter;
         instance_offer(&row->longest, (struct instance){call->enter, call->leave, location});
-        row->wait += call_waiting(rank, call);
+        uint64_t waiting = call_waiting(rank, call);
+        row->wait += waiting;
+        row->judged_ticks += rank_judged(model, rank, call->enter, call->leave);
+        row->judged_wait += model_judged(model, call->enter, call->enter + waiting);
     }
     return TRACE_OK;
 }

@@ -49,19 +49,26 @@ static trace_status take_interval(void *context, const void *item)
     return TRACE_OK;
 }
 
+static trace_status add_interval(struct path *path, const struct critical_interval *interval)
+{
+    struct results *results = path->study->results;
+    uint32_t rank = path->study->model->defs.locations.items[interval->location].rank;
+    if (results->analysed & ANALYSE_CRITICAL_INTERVALS)
+        TRACE_TRY(array_push(&results->critical_intervals, *interval));
+    return model_owns(path->study->model, rank)
+               ? take_interval(path, interval)
+               : study_send(path->study, 0, rank, interval, sizeof *interval);
+}
+
+/* Where the path runs in a gap of the recording is unknown, so that part is left out. */
 static trace_status go_back_to(struct path *path, uint64_t time)
 {
-    struct critical_interval interval = {time, path->time, path->location};
-    struct results *results = path->study->results;
-    uint32_t rank = path->study->model->defs.locations.items[path->location].rank;
+    struct critical_interval interval = {.location = path->location};
+    while (gaps_take_last_part(&path->study->model->gaps, time, &path->time, &interval.begin,
+                               &interval.end))
+        TRACE_TRY(add_interval(path, &interval));
     path->time = time;
-    if (interval.begin == interval.end)
-        return TRACE_OK;
-    if (results->analysed & ANALYSE_CRITICAL_INTERVALS)
-        TRACE_TRY(array_push(&results->critical_intervals, interval));
-    return model_owns(path->study->model, rank)
-               ? take_interval(path, &interval)
-               : study_send(path->study, 0, rank, &interval, sizeof interval);
+    return TRACE_OK;
 }
 
 static void pack_waits(void *context, const struct slice_part *part)

@@ -140,6 +140,8 @@ static trace_status find_starts(const struct model *model, uint32_t location,
         uint64_t with_comm;
         TRACE_TRY(pass_collectives(model, number, wait->call, syncs, &with_comm));
         cost->since = later(later(syncs->with_all, with_comm), last_sync(&syncs->with_rank, cause));
+        if (model->gaps.count)
+            cost->since = later(cost->since, gaps_none_since(&model->gaps, wait->until));
         TRACE_TRY(map_put(&syncs->with_rank, cause, wait->until));
     }
     return TRACE_OK;

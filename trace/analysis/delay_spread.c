@@ -87,9 +87,9 @@ static void pack_charges(void *context, const struct slice_part *part)
     struct charge *charge = part->items;
     for (uint32_t i = part->first; i < part->end; i++) {
         const struct wait_state *wait = &rank->waits.items[i];
-        const struct call *call = &rank->calls.items[wait->call];
-        *charge++ = (struct charge){wait->until, call->enter, earlier(wait->until, call->leave),
-                                    *cost++, wait->cause};
+        struct instance waiting = delay_instance(
+            spread->study->model, &rank->calls.items[wait->call], wait->until, part->location);
+        *charge++ = (struct charge){wait->until, waiting.begin, waiting.end, *cost++, wait->cause};
     }
 }
 

@@ -50,8 +50,10 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
     struct activities *own = &comparison->activities[worker];
     uint32_t location = study->model->defs.ranks.items[number].first_location + rank->leader,
              hint = 0;
-    delay_measure(study, location, comparison->each[location - study->first_location].totals,
-                  rank->begin, rank->end, 1, &hint, own);
+    for (uint64_t to = rank->end, begin, end;
+         gaps_take_last_part(&study->model->gaps, rank->begin, &to, &begin, &end);)
+        delay_measure(study, location, comparison->each[location - study->first_location].totals,
+                      begin, end, 1, &hint, own);
     const uint64_t *keys = (const void *)comparison->keys.items;
     size_t row =
         number ? gallop(keys, sizeof *keys, 0, comparison->rows, ((uint64_t)number << 32) - 1, 0)

@@ -230,14 +230,13 @@ static trace_status compare_location(struct delay_pass *pass, unsigned worker, u
     for (size_t i = round_first(pass->round, count); i < end; i++) {
         const struct wait_state *wait = &rank->waits.items[line->first_wait + i];
         const struct call *call = &rank->calls.items[wait->call];
-        struct wait_comparison comparison = {
-            {call->enter, earlier(wait->until, call->leave), location},
-            wait->until,
-            costs[i],
-            i,
-            wait->call,
-            wait->cause,
-            call_site(model, call)};
+        struct wait_comparison comparison = {delay_instance(model, call, wait->until, location),
+                                             wait->until,
+                                             costs[i],
+                                             i,
+                                             wait->call,
+                                             wait->cause,
+                                             call_site(model, call)};
         TRACE_TRY(compare_waiter(pass, worker, &comparison));
         costs[i] = comparison.cost;
     }

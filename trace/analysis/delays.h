@@ -24,6 +24,15 @@ struct location_costs {
     uint64_t *totals; /* running totals by activity, at regular calls; NULL if calls are few */
 };
 
+/* The part of a wait that has a cost. What led to it is known only back to the last gap. */
+static inline struct instance delay_instance(const struct model *model, const struct call *call,
+                                             uint64_t until, uint32_t location)
+{
+    uint64_t end = earlier(until, call->leave);
+    uint64_t since = model->gaps.count ? gaps_none_since(&model->gaps, until) : 0;
+    return (struct instance){clamped(since, call->enter, end), end, location};
+}
+
 /* Sets each cost's `since` from what the waiter knows, and the running totals. */
 trace_status delay_prepare(const struct study *study, uint32_t location,
                            struct location_costs *prepared);

@@ -1,7 +1,8 @@
 /*
  * Replays the run on a network that takes no time. A location's ideal time is the work that it has
  * done, plus a lag that grows whenever it must wait for a partner. Only dependencies that held in
- * the measured run are kept, so the replay can follow the measured order, slice by slice.
+ * the measured run are kept, so the replay can follow the measured order, slice by slice. Gaps in
+ * the recording take no time on any rank.
  */
 #include "trace/analysis/matching.h"
 #include "trace/analysis/sweep.h"
@@ -123,7 +124,8 @@ static trace_status plan_steps(void *context, uint32_t number, unsigned worker)
         uint32_t first = sorter.starts[line->first_call];
         *steps_of(replay, process->first_location + i) = (struct location_steps){
             sorter.steps + first, sorter.starts[line->end_call] - first, line->first_call,
-            rank->begin - replay->study->model->begin, rank->begin};
+            model_judged(replay->study->model, replay->study->model->begin, rank->begin),
+            rank->begin};
     }
     if (sorter.steps) {
         list_steps(replay->study, number, false, &sorter);
@@ -175,11 +177,10 @@ static inline uint64_t work_before(const struct model *model, const struct rank 
     for (; own->call < call; own->call++) {
         const struct call *passed = &rank->calls.items[own->call];
         bool is_io = rank->io.count && call_region(model, passed)->group == GROUP_FILE;
-        own->work +=
-            overlap(own->now, is_io ? passed->leave : passed->enter, rank->begin, rank->end);
+        own->work += rank_judged(model, rank, own->now, is_io ? passed->leave : passed->enter);
         own->now = passed->leave;
     }
-    return own->work + overlap(own->now, time, rank->begin, rank->end);
+    return own->work + rank_judged(model, rank, own->now, time);
 }
 
 static inline void describe_step(const struct study *study, uint32_t number, struct step step,

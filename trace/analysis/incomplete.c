@@ -1,4 +1,5 @@
-/* Requests that never completed, and messages that nobody received. */
+/* Requests that never completed, and messages that nobody received. One that may have ended
+ * while its rank was not recorded is neither. */
 #include "trace/analysis/tally.h"
 #include "trace/model/message.h"
 
@@ -26,7 +27,8 @@ static trace_status find_requests(void *context, uint32_t number, unsigned worke
     const struct rank *rank = model_rank(model, number);
     for (size_t i = 0; i < rank->pending.count; i++) {
         const struct pending *what = &rank->pending.items[i];
-        if (what->is_request && what->time >= model->from && what->time < model->to)
+        if (what->is_request && what->time >= model->from && what->time < model->to &&
+            model_recorded_from(model, number, what->time))
             TRACE_TRY(add_incomplete(tally, worker,
                                      (struct incomplete_row){number, what->site, what->kind,
                                                              what->peer, what->tag, what->comm,
@@ -43,7 +45,9 @@ static trace_status find_messages(void *context, uint32_t number, unsigned worke
     for (size_t i = 0; i < traffic->ends.count; i++) {
         const struct message_end *end = &traffic->ends.items[i];
         struct message sent;
-        if (end->partner == NONE && !end->partner_outside && model_message(model, number, i, &sent))
+        if (end->partner == NONE && !end->partner_outside &&
+            model_message(model, number, i, &sent) &&
+            model_recorded_from(model, sent.to, sent.sent))
             TRACE_TRY(add_incomplete(tally, worker,
                                      (struct incomplete_row){number, sent.send_site, PENDING_SEND,
                                                              sent.to, sent.tag, sent.comm,

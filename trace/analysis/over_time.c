@@ -14,13 +14,38 @@ static void fold_bins(void *into, const void *from)
     bin->compute += other->compute;
     bin->mpi += other->mpi;
     bin->wait += other->wait;
-    bin->most_compute = later(bin->most_compute, other->most_compute);
+    bin->unrecorded += other->unrecorded;
+    spread_fold(&bin->judged_compute, other->judged_compute);
 }
 
 static uint64_t bin_edge(const struct model *model, uint64_t bin, uint64_t bins)
 {
     uint64_t ticks = model->end - model->begin;
     return model->begin + ticks / bins * bin + ticks % bins * bin / bins;
+}
+
+static void add_stretches(const struct model *model, struct walk *walk, struct time_bin *bin)
+{
+    bool has_pauses = walk->line->unrecorded_until;
+    for (struct stretch stretch; walk_next(walk, &stretch);) {
+        bool is_pause =
+            has_pauses && stretch.in_call &&
+            site_region(model, model->segments.items[stretch.segment].to)->kind == REGION_PAUSE;
+        bin->compute += stretch.compute;
+        bin->wait += stretch.waiting;
+        *(is_pause ? &bin->unrecorded : &bin->mpi) += stretch.in_call + stretch.waiting;
+    }
+}
+
+static uint64_t judged_compute(const struct model *model, struct walk walk)
+{
+    struct time_bin judged = {0};
+    for (uint64_t from = walk.now, to = walk.to, begin, end;
+         gaps_take_last_part(&model->gaps, from, &to, &begin, &end);) {
+        walk = walk_start(walk.rank, walk.line, begin, end, walk.call);
+        add_stretches(model, &walk, &judged);
+    }
+    return judged.compute;
 }
 
 static trace_status slice_rank(void *context, uint32_t number, unsigned worker)
@@ -30,23 +55,17 @@ static trace_status slice_rank(void *context, uint32_t number, unsigned worker)
     const struct rank *rank = model_rank(model, number);
     unsigned wanted = tally->study->request->time_bins;
     uint64_t bins = earlier(wanted ? wanted : DEFAULT_BINS, model->end - model->begin);
-    bool pauses = model->flaws[FLAW_PAUSED];
     struct walk walk = {0};
     for (uint64_t i = 0; i < bins; i++) {
         struct time_bin own = {.begin = bin_edge(model, i, bins),
                                .end = bin_edge(model, i + 1, bins)};
-        walk = walk_start(rank, rank_leader(rank), later(own.begin, rank->begin),
-                          earlier(own.end, rank->end), walk.call);
-        for (struct stretch stretch; walk_next(&walk, &stretch);) {
-            own.compute += stretch.compute;
-            own.wait += stretch.waiting;
-            own.mpi += stretch.waiting;
-            if (!pauses ||
-                (stretch.in_call &&
-                 site_region(model, model->segments.items[stretch.segment].to)->kind == REGION_MPI))
-                own.mpi += stretch.in_call;
-        }
-        own.most_compute = own.compute;
+        own.unrecorded = rank->missing ? own.end - own.begin : 0;
+        const struct walk start = walk_start(rank, rank_leader(rank), later(own.begin, rank->begin),
+                                             earlier(own.end, rank->end), walk.call);
+        walk = start;
+        add_stretches(model, &walk, &own);
+        own.judged_compute =
+            spread_of(number, model->gaps.count ? judged_compute(model, start) : own.compute);
         TRACE_TRY(tally_add(tally, worker, i, &own));
     }
     return TRACE_OK;
@@ -60,8 +79,9 @@ static trace_status run(struct study *study)
     for (size_t i = 0; i < results->over_time.count; i++) {
         struct time_bin *bin = &results->over_time.items[i];
         bool recorded = bin->compute || bin->mpi;
-        bin->efficiency = balance_efficiency(bin->compute, bin->most_compute, ranks,
-                                             recorded ? bin->end - bin->begin : 0);
+        bin->efficiency =
+            balance_efficiency(bin->judged_compute.sum, bin->judged_compute.most, ranks,
+                               recorded ? model_judged(study->model, bin->begin, bin->end) : 0);
     }
     return TRACE_OK;
 }

@@ -104,6 +104,7 @@ struct resource_row {
     uint32_t rank;
     uint32_t threads; /* that compute, going by the samples; at least 1 */
     double whole[RESOURCE_COUNT];
+    uint64_t run_ticks;                /* of its part of the run, as far as the readings go */
     double in_run[RESOURCE_COUNT];     /* of those that accumulate */
     double memory_marks[MEMORY_MARKS]; /* in the middles of equal parts of the run */
 };

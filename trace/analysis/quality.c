@@ -45,14 +45,18 @@ static trace_status warn_of_counts(const struct model *model, struct quality *qu
          "so waiting times are uncertain"},
         {quality->partial_collectives,
          "Some collectives were not recorded on every rank, so waiting in them may be too low"},
-        {model->flaws[FLAW_PAUSED], "Recording was switched off at times, and that time counts "
-                                    "neither as computation nor as MPI"},
         {model->flaws[FLAW_UNBALANCED], "Some regions are entered and never left, or the reverse; "
                                         "they end with the region around them"},
         {model->flaws[FLAW_UNKNOWN_REQUEST], "Some requests start twice, or complete without "
                                              "having started, so messages may be paired wrongly"},
         {model->flaws[FLAW_UNDEFINED],
          "Some records name a region, communicator or peer that is not defined, and were skipped"},
+        {model->flaws[FLAW_UNKNOWN_RECORD],
+         "Some records are of a kind that this mpitrace does not know, and were skipped, so "
+         "messages may be missing or paired wrongly"},
+        {model->defs.unknown_definitions,
+         "Some groups or other definitions are of a kind that this mpitrace does not know, and "
+         "were skipped, so ranks or communicators may be missing"},
         {model->flaws[FLAW_TIME_REVERSED],
          "Some records are earlier than the one before them, and were moved to its time"},
     };
@@ -60,6 +64,29 @@ static trace_status warn_of_counts(const struct model *model, struct quality *qu
         TRACE_TRY(warn_if(quality, warnings[i].count, "%s (%" PRIu64 " in all).", warnings[i].text,
                           warnings[i].count));
     return TRACE_OK;
+}
+
+static trace_status warn_of_gaps(const struct model *model, struct results *results)
+{
+    struct quality *quality = &results->quality;
+    TRACE_TRY(
+        warn_if(quality, results->judged_ticks < results->run_ticks,
+                "For %.6f s of the run's %.6f s, recording was %s on at least one rank. A "
+                "rank's unrecorded time counts neither as computation nor as MPI. Efficiencies, "
+                "findings, critical path and delay costs are about the other %.6f s.",
+                model_seconds(model, results->run_ticks - results->judged_ticks),
+                model_seconds(model, results->run_ticks),
+                !model->flaws[FLAW_LOST]    ? "switched off"
+                : model->flaws[FLAW_PAUSED] ? "switched off, stopped or lost"
+                                            : "stopped or lost",
+                model_seconds(model, results->judged_ticks)));
+    TRACE_TRY(warn_if(quality, results->recorded_ranks < results->ranks.count,
+                      "Nothing was recorded of %zu of the %zu ranks, so all figures are about the "
+                      "others.",
+                      results->ranks.count - results->recorded_ranks, results->ranks.count));
+    return warn_if(quality, results->coverage.unplaced_loss,
+                   "The trace does not say when records were lost, so that time counts as "
+                   "computation. Merge its journals again.");
 }
 
 static trace_status warn(const struct model *model, struct quality *quality,
@@ -119,6 +146,7 @@ static trace_status run(struct study *study)
     quality->largest_shift_ns = job_number(defs, PROPERTY_LARGEST_SHIFT);
     quality->flush_ticks = totals[FLUSH_TICKS];
     quality->tracer_share = tracer_share(study->model, study->results);
+    TRACE_TRY(warn_of_gaps(study->model, study->results));
     return warn(study->model, quality, totals, complete);
 }
 

@@ -3,6 +3,9 @@
  * ticks, and indexes refer to the model and its definitions. A table is in the order of its leading
  * fields, has no rows of zeros unless it has one for each rank, host or bin, and is the same for
  * any team and any number of threads. docs/analysis.md defines each figure.
+ *
+ * Tables hold all that was recorded. What compares ranks is about the judged time alone, the part
+ * of the run in which all of them were recorded, and so are the fields called `judged`.
  */
 #ifndef MPITRACE_ANALYSIS_RESULTS_H
 #define MPITRACE_ANALYSIS_RESULTS_H
@@ -16,10 +19,13 @@ struct instance {
     uint32_t location;
 };
 
-/* compute + mpi + paused is the rank's part of the run. */
+/* compute + mpi + unrecorded is the rank's part of the run. */
 struct rank_row {
-    uint64_t compute, mpi, paused;
+    uint64_t compute, mpi, unrecorded;
     uint64_t wait, io, polling; /* parts of mpi; the first and the last can overlap */
+    struct {
+        uint64_t compute, mpi, wait, io, polling;
+    } judged;
     uint64_t startup, shutdown; /* from its first event to its part of the run, and after it */
     uint64_t calls;             /* on all its threads */
     uint64_t critical;          /* on the critical path */
@@ -31,6 +37,7 @@ struct host_row {
     uint32_t ranks;
     uint64_t compute, mpi, wait; /* summed over its ranks */
     uint64_t least_compute, most_compute;
+    struct rank_spread judged_compute;
     uint64_t delay_cost;
     uint64_t bytes_within, bytes_out, bytes_in;
 };
@@ -44,6 +51,7 @@ struct efficiency {
 struct call_row {
     uint32_t region, site;
     uint64_t calls, ticks, wait;
+    uint64_t judged_ticks, judged_wait;
     uint64_t messages; /* that it posted, to send or to receive */
     uint64_t bytes;
     struct instance longest;
@@ -94,7 +102,7 @@ struct file_row {
 struct wait_row {
     enum pattern pattern;
     uint32_t rank, site;
-    uint64_t count, ticks;
+    uint64_t count, ticks, judged_ticks;
     struct instance worst;
     uint32_t worst_cause; /* the rank that the worst instance waited for */
 };
@@ -123,8 +131,8 @@ struct delay_row {
 
 struct time_bin {
     uint64_t begin, end;
-    uint64_t compute, mpi, wait; /* summed over ranks */
-    uint64_t most_compute;       /* of one rank */
+    uint64_t compute, mpi, wait, unrecorded; /* summed over ranks */
+    struct rank_spread judged_compute;
     struct efficiency efficiency;
 };
 
@@ -151,13 +159,31 @@ struct quality {
     text_array warnings;          /* what the trace lacks and what that costs, in plain words */
 };
 
+enum coverage_level {
+    COVERAGE_ENOUGH,  /* the judged time stands for the run */
+    COVERAGE_PARTIAL, /* it has figures, but the rest may differ */
+    /* With these two the run has no efficiencies. */
+    COVERAGE_TOO_LITTLE,
+    COVERAGE_HIDES_END, /* the job did not finish, and may have hung unrecorded */
+};
+
+struct coverage {
+    enum coverage_level level;
+    double share;       /* that is judged, of all ranks' time that was meant to be recorded */
+    bool uneven;        /* the ranks recorded different times, so their totals do not compare */
+    bool unplaced_loss; /* records were lost, and the trace does not say when */
+};
+
 struct results {
     unsigned analysed; /* the ANALYSE_ flags that ran, with those that they need */
 
     /* ANALYSE_SUMMARY. The waiting in these needs ANALYSE_WAITS. */
     uint64_t run_ticks;      /* model.end - model.begin */
-    uint64_t recorded_ticks; /* the same less any pause of all ranks: T in the efficiencies */
+    uint64_t judged_ticks;   /* the same less its gaps: T in the efficiencies */
+    uint64_t recorded_ticks; /* the same less the least that any rank lacks */
+    uint64_t rank_ticks;     /* the same less what each rank lacks, summed over the ranks */
     uint32_t recorded_ranks; /* those with events */
+    struct coverage coverage;
     ARRAY(struct rank_row) ranks;
     ARRAY(struct host_row) hosts;
     struct efficiency efficiency;
@@ -175,7 +201,7 @@ struct results {
     ARRAY(struct wait_row) waits_by_pattern, waits_by_rank, waits_by_site;
     ARRAY(struct incomplete_row) never_received;
 
-    /* ANALYSE_IDEAL: the run time on an ideal network, to compare with recorded_ticks */
+    /* ANALYSE_IDEAL: the run time on an ideal network, to compare with judged_ticks */
     uint64_t ideal_ticks;
 
     /* ANALYSE_CRITICAL_PATH; the intervals, in order of time, with ANALYSE_CRITICAL_INTERVALS */

@@ -15,6 +15,7 @@ static void fold_waits(void *into, const void *from)
     row->site = other->site;
     row->count += other->count;
     row->ticks += other->ticks;
+    row->judged_ticks += other->judged_ticks;
     if (instance_offer(&row->worst, other->worst))
         row->worst_cause = other->worst_cause;
 }
@@ -45,6 +46,7 @@ static trace_status count_location(struct wait_tallies *tallies, unsigned worker
                                    call_site(model, call),
                                    1,
                                    ticks,
+                                   model_judged(model, call->enter, call->enter + ticks),
                                    {call->enter, call->enter + ticks, location},
                                    model->defs.locations.items[rank->waits.items[i].cause].rank};
             TRACE_TRY(add_wait(&tallies->by_site, worker, &one));

@@ -115,6 +115,8 @@ void model_free(struct model *model)
         rank_free(model_rank(model, rank), model->defs.ranks.items[rank].locations);
     free(model->ranks);
     free(model->anchor);
+    free(model->unrecorded_until);
+    array_free(&model->gaps);
     array_free(&model->sites);
     array_free(&model->segments);
     definitions_free(&model->defs);

@@ -12,6 +12,7 @@
 #include "trace/base/order.h"
 #include "trace/model/communication.h"
 #include "trace/model/definitions.h"
+#include "trace/model/gaps.h"
 
 /* An MPI function, called from one place. */
 struct site {
@@ -52,7 +53,7 @@ enum pattern {
 /* Such as "late_sender". */
 const char *pattern_name(enum pattern pattern);
 
-/* An MPI call, or a pause in the recording (its region is of the kind REGION_PAUSE). */
+/* An MPI call, or time that was not recorded (its region is of the kind REGION_PAUSE). */
 struct call {
     uint64_t enter, leave;
     uint32_t segment : 22;   /* the code that leads up to it; see call_site() */
@@ -114,7 +115,9 @@ struct timeline {
     uint64_t events, first_event, last_event;
     uint32_t last_site; /* of its last call, the innermost if unfinished; or NONE */
     uint64_t last_enter, last_leave;
-    bool unfinished;
+    uint64_t unrecorded_until; /* the end of its last gap: 0 if there is none, UINT64_MAX if it
+                                  never ends */
+    bool unfinished, ends_unrecorded;
 };
 
 struct rank {
@@ -126,9 +129,11 @@ struct rank {
     struct timeline *timelines; /* one for each of its locations */
     uint64_t begin, end;        /* its part of the run: from its MPI_Init to its MPI_Finalize */
     uint64_t first_event, last_event; /* whatever the window */
-    uint32_t leader; /* the one that spends longest in MPI, and stands for the rank */
-    bool initialized, finalized;
-    bool missing; /* it has no events */
+    uint32_t leader;      /* the one that spends longest in MPI, and stands for the rank */
+    enum rank_end ending; /* of its process; RANK_STOPPED or RANK_MISSING only if that is unknown */
+    bool initialized, finalized; /* the trace has the calls at the ends of its part of the run */
+    bool missing;                /* nothing of it was recorded */
+    bool ends_unrecorded;        /* on some thread */
     ARRAY(struct call) calls;
     ARRAY(struct fold) folds; /* by call */
     struct traffic messages;
@@ -146,8 +151,10 @@ enum flaw {
     FLAW_UNBALANCED,      /* an Enter without its Leave, or the reverse */
     FLAW_UNDEFINED,       /* a record that names something undefined, and was skipped */
     FLAW_UNKNOWN_REQUEST, /* completed but never started, or started twice */
+    FLAW_UNKNOWN_RECORD,  /* of a kind that we do not know */
     FLAW_TIME_REVERSED,   /* earlier than the record before it */
     FLAW_PAUSED,          /* recording was switched off */
+    FLAW_LOST,            /* records were lost, or recording stopped for good */
     FLAW_COUNT,
 };
 
@@ -164,6 +171,9 @@ struct model {
     uint64_t first_event, last_event; /* whatever the window */
     uint64_t begin, end;       /* the run: first end of MPI_Init to last start of MPI_Finalize */
     bool has_collective_sizes; /* some collective moves bytes; not all tools record them */
+    bool marks_losses;         /* its writer says where records were lost */
+    gap_array gaps; /* the parts of the run in which a rank with events was not recorded */
+    uint64_t *unrecorded_until; /* by rank, as in a timeline; NULL if all was recorded */
     uint64_t events;
     uint64_t flaws[FLAW_COUNT];
 };
@@ -199,6 +209,25 @@ static inline double model_seconds(const struct model *model, uint64_t ticks)
 static inline double model_moment(const struct model *model, uint64_t time)
 {
     return (double)(int64_t)(time - model->defs.origin) / (double)model->defs.ticks_per_second;
+}
+
+/* The ticks between two times in which all ranks were recorded. Only those can be judged. */
+static inline uint64_t model_judged(const struct model *model, uint64_t begin, uint64_t end)
+{
+    return gaps_outside(&model->gaps, begin, end);
+}
+
+/* The same, within a rank's part of the run. */
+static inline uint64_t rank_judged(const struct model *model, const struct rank *rank,
+                                   uint64_t begin, uint64_t end)
+{
+    return model_judged(model, later(begin, rank->begin), earlier(end, rank->end));
+}
+
+/* Whether all that a rank did from `time` on is in the trace. */
+static inline bool model_recorded_from(const struct model *model, uint32_t rank, uint64_t time)
+{
+    return !model->unrecorded_until || model->unrecorded_until[rank] <= time;
 }
 
 static inline uint32_t call_site(const struct model *model, const struct call *call)

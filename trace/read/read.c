@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "trace/read/memory.h"
-#include "trace/read/scan.h"
+#include "trace/read/scan_profile.h"
 
 enum { EVENTS_PER_MEMORY_CHECK = 1 << 20 };
 
@@ -55,21 +55,36 @@ static trace_status observe(void *context, uint64_t events)
     return due ? memory_check_use(job->memory) : TRACE_OK;
 }
 
+static trace_status read_events(struct reader_thread *thread, const struct location *location)
+{
+    struct scan *scan = &thread->scan;
+    struct event_sink sink = {thread->job->otf2_callbacks, observe, thread, &scan->status};
+    uint64_t before = scan->line->events;
+    TRACE_TRY(decode_events(&thread->decoder, &thread->archive, location->id,
+                            location->declared_events, &sink));
+    uint64_t events = scan->line->events - before;
+    /* Only our own counts can be trusted. */
+    if (events < location->declared_events && scan->globals->attributes[ATTRIBUTE_SITE] != NONE)
+        return trace_fail("%s is damaged: rank %u has %" PRIu64 " of its %" PRIu64 " events",
+                          scan->model->anchor, location->rank, events, location->declared_events);
+    return TRACE_OK;
+}
+
 static trace_status read_location(struct reader_thread *thread, uint32_t index)
 {
     struct scan *scan = &thread->scan;
-    const struct location *location = &scan->model->defs.locations.items[index];
-    struct event_sink sink = {thread->job->otf2_callbacks, observe, thread, &scan->status};
     scan_begin_location(scan, index);
-    TRACE_TRY(decode_events(&thread->decoder, &thread->archive, location->id,
-                            location->declared_events, &sink));
-    /* Only our own counts can be trusted. */
-    if (scan->line->events < location->declared_events &&
-        scan->globals->attributes[ATTRIBUTE_SITE] != NONE)
-        return trace_fail("%s is damaged: rank %u has %" PRIu64 " of its %" PRIu64 " events",
-                          scan->model->anchor, location->rank, scan->line->events,
-                          location->declared_events);
+    TRACE_TRY(read_events(thread, &scan->model->defs.locations.items[index]));
     return scan_end_location(scan);
+}
+
+static trace_status read_resources(struct reader_thread *thread, const struct process *process)
+{
+    if (process->resources.declared_events == 0)
+        return TRACE_OK;
+    struct resources_start start = scan_begin_resources(&thread->scan, process->first_location);
+    TRACE_TRY(read_events(thread, &process->resources));
+    return scan_end_resources(&thread->scan, &start);
 }
 
 #define SHRINK(array)                                                                              \
@@ -92,6 +107,8 @@ static trace_status read_locations(struct reader_thread *thread)
     TRACE_TRY(allocate_items(rank->timelines, process->locations));
     for (uint32_t i = 0; i < process->locations; i++)
         TRACE_TRY(read_location(thread, process->first_location + i));
+    TRACE_TRY(read_resources(thread, process));
+    run_apply_milestones(scan->model, scan->rank_number, &scan->milestones);
     TRACE_TRY(scan_drain_queue(scan));
     TRACE_TRY(operations_finish(&scan->builder));
     SHRINK(&rank->calls);
@@ -100,21 +117,25 @@ static trace_status read_locations(struct reader_thread *thread)
     return TRACE_OK;
 }
 
-static trace_status attempt_rank(struct reader_thread *thread, bool queueing)
+static trace_status attempt_rank(struct reader_thread *thread)
 {
     struct scan *scan = &thread->scan;
     scan->builder =
         (struct operation_builder){.model = scan->model, .rank = scan->rank, .flaws = scan->flaws};
     scan->communicating = NONE;
-    scan->queueing = queueing;
     scan->needs_queue = false;
+    scan->milestones = (struct milestones){0};
+    if (!scan->knows_switches)
+        scan->switches.count = 0;
     scan->status = TRACE_OK;
     trace_status status = read_locations(thread);
     operations_free(&scan->builder);
+    matched_probes_free(&scan->probes);
     return status;
 }
 
-/* Few ranks communicate on several threads, so each is first read in the hope that it does not. */
+/* Few ranks communicate or pause on several threads, so each is first read in the hope that it
+ * does not. */
 static trace_status read_rank(void *context, size_t index, unsigned worker)
 {
     struct reading_job *job = context;
@@ -125,13 +146,18 @@ static trace_status read_rank(void *context, size_t index, unsigned worker)
     job->reader_of[index] = worker;
     scan->rank_number = job->model->first_rank + index;
     scan->rank = &job->model->ranks[index];
-    trace_status status = attempt_rank(thread, false);
-    if (!scan->needs_queue)
-        return status;
-    memcpy(scan->flaws, flaws, sizeof flaws);
-    rank_free(scan->rank, timelines_of(job->model, scan->rank_number));
-    archive_close(&thread->archive);
-    return attempt_rank(thread, true);
+    for (scan->queueing = scan->knows_switches = false;;) {
+        trace_status status = attempt_rank(thread);
+        if (scan->needs_queue)
+            scan->queueing = true;
+        else if (status == TRACE_OK && !scan->knows_switches && scan_settle_switches(scan))
+            scan->knows_switches = true;
+        else
+            return status;
+        memcpy(scan->flaws, flaws, sizeof flaws);
+        rank_free(scan->rank, timelines_of(job->model, scan->rank_number));
+        archive_close(&thread->archive);
+    }
 }
 
 static uint64_t tick_at(const struct definitions *defs, double seconds)
@@ -168,6 +194,8 @@ static trace_status prepare_threads(struct reading_job *job)
     job->site_tables = calloc(threads, sizeof *job->site_tables);
     job->reader_threads = array_allocate_aligned(threads, sizeof *job->reader_threads);
     scan_register_calls(&job->callbacks);
+    scan_register_gaps(&job->callbacks);
+    scan_register_probes(&job->callbacks);
     scan_register_profile(&job->callbacks);
     scan_register_records(&job->callbacks);
     scan_register_access(&job->callbacks);
@@ -179,6 +207,7 @@ static trace_status prepare_threads(struct reading_job *job)
         job->reader_threads[job->threads] = (struct reader_thread){
             .scan = {.globals = &job->globals,
                      .model = model,
+                     .callbacks = &job->callbacks,
                      .site_table = &job->site_tables[job->threads]},
             .archive = {.anchor = model->anchor},
             .decoder = {.callbacks = &job->callbacks, .attribute_ids = job->globals.attributes},
@@ -194,6 +223,7 @@ static trace_status prepare(struct reading_job *job)
         return trace_no_memory();
     archive_silence_otf2();
     TRACE_TRY(global_defs_read(&job->globals, model->anchor));
+    model->marks_losses = job->globals.attributes[ATTRIBUTE_LOST] != NONE;
     TRACE_TRY(read_set_window(model, &job->request->window));
     model->first_rank = team_first_rank(team, model->defs.ranks.count, team->member);
     model->end_rank = team_first_rank(team, model->defs.ranks.count, team->member + 1);
@@ -208,81 +238,6 @@ static trace_status prepare(struct reading_job *job)
     return prepare_threads(job);
 }
 
-/* Returns whether the rank has any events. */
-static bool rank_span(const struct model *model, uint32_t rank, uint64_t *first, uint64_t *last)
-{
-    const struct timeline *lines = model_rank(model, rank)->timelines;
-    *first = UINT64_MAX;
-    *last = 0;
-    for (uint32_t i = 0; i < timelines_of(model, rank); i++) {
-        if (lines[i].events) {
-            *first = earlier(*first, lines[i].first_event);
-            *last = later(*last, lines[i].last_event);
-        }
-    }
-    return *first <= *last;
-}
-
-/* A rank that died ends when it was last seen. Returns false if the trace does not say. */
-static bool find_end(const struct reading_job *job, uint32_t number, struct rank *rank)
-{
-    const struct definitions *defs = &job->model->defs;
-    uint64_t seen = 0;
-    if (rank->finalized)
-        return true;
-    if (defs->ranks.items[number].end == RANK_END_UNKNOWN)
-        return false;
-    definitions_number(defs, number, PROPERTY_LAST_SEEN, &seen);
-    rank->end = later(rank->last_event, earlier(seen, defs->origin + job->globals.length));
-    return true;
-}
-
-/* Finds the trace's extent and the run's. A rank without a begin or an end takes the run's. */
-static void find_run(const struct reading_job *job)
-{
-    struct model *model = job->model;
-    uint64_t first[2] = {UINT64_MAX, UINT64_MAX}, last[2] = {0, 0}; /* of events, and of the run */
-    for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
-        struct rank *rank = model_rank(model, number);
-        rank->missing = !rank_span(model, number, &rank->first_event, &rank->last_event);
-        if (rank->missing)
-            continue;
-        first[0] = earlier(first[0], rank->first_event);
-        first[1] = earlier(first[1], rank->initialized ? rank->begin : UINT64_MAX);
-        if (!find_end(job, number, rank))
-            rank->end = UINT64_MAX;
-        last[0] = later(last[0], rank->last_event);
-        last[1] = later(last[1], rank->end == UINT64_MAX ? rank->last_event : rank->end);
-    }
-    team_reduce(job->request->team, first, 2, TEAM_MIN);
-    team_reduce(job->request->team, last, 2, TEAM_MAX);
-    bool empty = first[0] > last[0];
-    model->first_event = empty ? model->defs.origin : first[0];
-    model->last_event = empty ? model->defs.origin : later(last[0], last[1]);
-    model->begin =
-        clamped(first[1] == UINT64_MAX ? model->first_event : first[1], model->from, model->to);
-    model->end = clamped(last[1], model->begin, model->to);
-}
-
-static uint32_t find_leader(const struct model *model, const struct rank *rank, uint32_t timelines)
-{
-    uint32_t leader = 0;
-    uint64_t most = 0;
-    for (uint32_t i = 0; timelines > 1 && i < timelines; i++) {
-        uint64_t ticks = 0;
-        for (uint32_t at = rank->timelines[i].first_call; at < rank->timelines[i].end_call; at++) {
-            const struct call *call = &rank->calls.items[at];
-            if (call_region(model, call)->kind == REGION_MPI)
-                ticks += overlap(call->enter, call->leave, rank->begin, rank->end);
-        }
-        if (ticks > most) {
-            most = ticks;
-            leader = i;
-        }
-    }
-    return leader;
-}
-
 static trace_status finish_rank(void *context, size_t index, unsigned worker)
 {
     (void)worker;
@@ -291,9 +246,7 @@ static trace_status finish_rank(void *context, size_t index, unsigned worker)
     struct rank *rank = &model->ranks[index];
     uint32_t timelines = timelines_of(model, model->first_rank + index);
     site_table_renumber(&job->site_tables[job->reader_of[index]], rank, timelines);
-    rank->begin = clamped(rank->begin, model->begin, model->end);
-    rank->end = clamped(rank->end, rank->begin, model->end);
-    rank->leader = find_leader(model, rank, timelines);
+    run_fit_rank(model, model->first_rank + index);
     return TRACE_OK;
 }
 
@@ -332,9 +285,10 @@ static trace_status read_all(struct reading_job *job)
     TRACE_TRY(site_table_unify(job->site_tables, job->threads, team, model));
     add_up_counts(job);
     model->has_collective_sizes = find_collective_sizes(team, model);
-    find_run(job);
+    run_find(team, model, job->globals.length);
     TRACE_TRY(read_check_window(model, model->first_event, model->last_event));
-    return workers_run(job->threads, ranks, finish_rank, job);
+    TRACE_TRY(team_agree(team, workers_run(job->threads, ranks, finish_rank, job)));
+    return run_find_gaps(team, model);
 }
 
 trace_status read_trace(const struct read_request *request, struct model *model)
@@ -348,6 +302,7 @@ trace_status read_trace(const struct read_request *request, struct model *model)
         decoder_free(&job.reader_threads[i].decoder);
         array_free(&job.reader_threads[i].scan.stack);
         array_free(&job.reader_threads[i].scan.queue);
+        array_free(&job.reader_threads[i].scan.switches);
         array_free(&job.reader_threads[i].scan.tests);
         site_table_free(&job.site_tables[i]);
     }

@@ -1,15 +1,17 @@
 /*
  * The state of one thread as it reads one rank, location by location. scan_calls.c follows the
- * regions and builds the calls; scan_profile.c keeps samples and readings; scan_records.c and
- * scan_access.c turn the records inside calls into events for operations.h. The first failure is
- * kept in `status`, and stops the reading.
+ * regions and builds the calls; scan_gaps.c adds what was not recorded; scan_profile.c keeps
+ * samples and readings; scan_records.c and scan_access.c turn the records inside calls into events
+ * for operations.h. The first failure is kept in `status`, and stops the reading.
  */
 #ifndef MPITRACE_READ_SCAN_H
 #define MPITRACE_READ_SCAN_H
 
 #include "trace/base/order.h"
 #include "trace/otf2/decode.h"
+#include "trace/read/matched_probes.h"
 #include "trace/read/operations.h"
+#include "trace/read/run.h"
 #include "trace/read/site_table.h"
 
 struct frame {
@@ -26,9 +28,16 @@ struct queued_operation {
     uint64_t time, serial;
 };
 
+struct recording_switch {
+    uint64_t time, order;
+    uint32_t location;
+    bool off;
+};
+
 struct scan {
     const struct global_defs *globals;
     const struct model *model;
+    const struct event_callbacks *callbacks;
     struct site_table *site_table;
     trace_status status;
     uint64_t flaws[FLAW_COUNT];
@@ -36,20 +45,27 @@ struct scan {
     uint32_t rank_number;
     struct rank *rank;
     struct operation_builder builder;
+    struct matched_probes probes;
     /* Where several threads communicate, operations queue up to be entered in order of time. */
     uint32_t communicating; /* the first location that did, or NONE */
     bool queueing, needs_queue;
     ARRAY(struct queued_operation) queue;
+    struct milestones milestones;
+    ARRAY(struct recording_switch) switches; /* the starts and ends of its pauses */
+    bool knows_switches;                     /* of all threads, from an earlier reading */
 
     uint32_t location;
     struct timeline *line;
     uint64_t now;
     ARRAY(struct frame) stack;
-    uint32_t open_call; /* the place in the stack of the innermost MPI call, or NONE */
-    uint32_t call;      /* its current piece; NONE after the window */
-    uint32_t segment;   /* of the last piece */
-    bool paused;
-    uint64_t idle_since; /* the end of the last piece, or the start of a pause */
+    uint32_t open_call;  /* the place in the stack of the innermost MPI call, or NONE */
+    uint32_t call;       /* its current piece; NONE after the window */
+    uint32_t segment;    /* of the last piece */
+    uint64_t idle_since; /* the end of the last piece, or the last switch after that */
+    uint64_t last_visit; /* when a region was last entered or left */
+    unsigned paused;     /* the reasons for which recording is off */
+    uint64_t paused_since;
+    size_t next_switch;
     /* About the current call. */
     bool completed, has_send;
     struct pending send;
@@ -84,12 +100,25 @@ bool scan_attribute(const struct scan *scan, const OTF2_AttributeList *list, enu
         __attribute__((unused)) OTF2_AttributeList *attributes
 
 void scan_register_calls(struct event_callbacks *callbacks);
+void scan_register_gaps(struct event_callbacks *callbacks);
+void scan_register_probes(struct event_callbacks *callbacks);
 void scan_register_profile(struct event_callbacks *callbacks);
 void scan_register_records(struct event_callbacks *callbacks);
 void scan_register_access(struct event_callbacks *callbacks);
 
 void scan_begin_location(struct scan *scan, uint32_t location);
 trace_status scan_end_location(struct scan *scan);
+
+/* Adds time that was not recorded: after the last call, or from `begin` to now in the open one. */
+trace_status scan_add_pause(struct scan *scan, uint64_t begin, uint64_t end);
+trace_status scan_interrupt_call(struct scan *scan, uint64_t begin);
+
+/* Adds all such time since the last call: up to now, or at the end of the location. */
+trace_status scan_pass_gaps(struct scan *scan);
+trace_status scan_end_gaps(struct scan *scan);
+
+/* After a first reading. Returns whether the rank must be read again, knowing its switches. */
+bool scan_settle_switches(struct scan *scan);
 
 /* A record outside any MPI call gets a call of no length. */
 trace_status scan_open_unknown_call(struct scan *scan);

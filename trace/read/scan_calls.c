@@ -37,31 +37,28 @@ static inline trace_status open_piece(struct scan *scan, uint64_t time, bool con
 }
 
 /* Returns the piece, or NULL if it is not kept. */
-static inline struct call *close_piece(struct scan *scan)
+static inline struct call *close_piece(struct scan *scan, uint64_t time)
 {
     uint32_t call = scan->call;
-    scan->idle_since = scan->now;
+    scan->idle_since = time;
     scan->call = NONE;
     if (call == NONE)
         return NULL;
-    if (scan->now < scan->model->from) {
+    if (time < scan->model->from) {
         scan->rank->calls.count--;
         return NULL;
     }
-    scan->rank->calls.items[call].leave = earlier(scan->now, scan->model->to);
+    scan->rank->calls.items[call].leave = earlier(time, scan->model->to);
     return &scan->rank->calls.items[call];
 }
 
-/* The time since the last call, while recording was off, becomes a call of its own kind. */
-static trace_status add_pause(struct scan *scan)
+trace_status scan_add_pause(struct scan *scan, uint64_t begin, uint64_t end)
 {
-    if (!scan->paused || scan->open_call != NONE || scan->now == scan->idle_since)
-        return TRACE_OK;
     TRACE_TRY(site_table_advance(scan->site_table, scan->globals,
                                  site_table_key(scan->globals->pause_region, NONE, NONE),
                                  &scan->segment));
-    TRACE_TRY(open_piece(scan, scan->idle_since, false));
-    close_piece(scan);
+    TRACE_TRY(open_piece(scan, begin, false));
+    close_piece(scan, end);
     return TRACE_OK;
 }
 
@@ -90,9 +87,9 @@ static inline trace_status open_call(struct scan *scan, uint32_t id, uint32_t re
 {
     struct frame *frame;
     if (scan->open_call != NONE)
-        close_piece(scan);
-    else if (scan->paused)
-        TRACE_TRY(add_pause(scan));
+        close_piece(scan, scan->now);
+    else if (scan->paused || scan->knows_switches)
+        TRACE_TRY(scan_pass_gaps(scan));
     TRACE_TRY(push_frame(scan, id, region, &frame));
     TRACE_TRY(site_table_advance(scan->site_table, scan->globals,
                                  site_table_key(region, context, frame->caller), &scan->segment));
@@ -110,17 +107,6 @@ trace_status scan_open_unknown_call(struct scan *scan)
     return open_call(scan, NONE, scan->globals->unknown_region, NONE);
 }
 
-static void note_milestone(struct rank *rank, enum mpi_group group, uint64_t enter, uint64_t leave)
-{
-    if (group == GROUP_INIT) {
-        rank->begin = rank->initialized ? earlier(rank->begin, leave) : leave;
-        rank->initialized = true;
-    } else if (group == GROUP_FINALIZE) {
-        rank->end = later(rank->end, enter);
-        rank->finalized = true;
-    }
-}
-
 static trace_status resume_outer_call(struct scan *scan)
 {
     struct frame *outer = &scan->stack.items[scan->open_call];
@@ -132,12 +118,24 @@ static trace_status resume_outer_call(struct scan *scan)
     return TRACE_OK;
 }
 
+trace_status scan_interrupt_call(struct scan *scan, uint64_t begin)
+{
+    /* Records that came while recording was off may name the open piece, so that has to stay. */
+    begin = later(begin, scan->stack.items[scan->open_call].enter);
+    if (scan->now >= scan->model->from)
+        begin = later(begin, scan->model->from);
+    close_piece(scan, begin);
+    TRACE_TRY(scan_add_pause(scan, begin, scan->now));
+    return resume_outer_call(scan);
+}
+
 /* `cut_off` is for a call that the trace never leaves. */
 static inline trace_status close_call(struct scan *scan, const OTF2_AttributeList *attributes,
                                       bool cut_off)
 {
     const struct frame *frame = &scan->stack.items[scan->open_call];
-    enum mpi_group group = scan->model->defs.regions.items[frame->region].group;
+    const struct region *function = &scan->model->defs.regions.items[frame->region];
+    enum mpi_group group = function->group;
     OTF2_AttributeValue count = {.uint64 = 1}, mark;
     bool annotated = attributes && OTF2_AttributeList_GetNumberOfElements(attributes);
     bool unfinished =
@@ -147,7 +145,7 @@ static inline trace_status close_call(struct scan *scan, const OTF2_AttributeLis
         TRACE_TRY(scan_complete_early_send(scan));
     if (unfinished)
         TRACE_TRY(scan_describe_unfinished(scan, attributes));
-    struct call *call = close_piece(scan);
+    struct call *call = close_piece(scan, scan->now);
     if (call) {
         call->unfinished = unfinished;
         call->folded = folded;
@@ -156,7 +154,8 @@ static inline trace_status close_call(struct scan *scan, const OTF2_AttributeLis
             TRACE_TRY(array_push(&scan->rank->folds,
                                  (struct fold){call - scan->rank->calls.items, count.uint64}));
     }
-    note_milestone(scan->rank, group, frame->enter, scan->now);
+    if (group == GROUP_INIT || group == GROUP_FINALIZE)
+        run_note_milestone(&scan->milestones, function, frame->enter, scan->now, unfinished);
     if (!scan->line->unfinished) {
         scan->line->last_site = frame->site;
         scan->line->last_enter = frame->enter;
@@ -179,6 +178,7 @@ static trace_status open_visit(struct scan *scan, uint32_t id, uint32_t region)
     TRACE_TRY(push_frame(scan, id, region, &frame));
     frame->caller = region;
     frame->depth++;
+    scan->last_visit = scan->now;
     if (scan->now >= scan->model->to)
         return TRACE_OK;
     frame->index = scan->line->visits.count;
@@ -202,6 +202,8 @@ static trace_status close_frame(struct scan *scan, const OTF2_AttributeList *att
     const struct frame *frame = &scan->stack.items[scan->stack.count - 1];
     if (frame->site != NONE)
         return close_call(scan, attributes, cut_off);
+    if (!cut_off)
+        scan->last_visit = scan->now;
     if (scan->now < scan->model->from)
         TRACE_TRY(drop_visit(scan, frame->region));
     else if (frame->index != NONE)
@@ -213,8 +215,8 @@ static trace_status close_frame(struct scan *scan, const OTF2_AttributeList *att
 static inline trace_status enter_region(struct scan *scan, uint32_t id, uint32_t region,
                                         uint32_t context)
 {
-    if (region == NONE) {
-        scan->flaws[FLAW_UNDEFINED]++;
+    if (region == NONE || region == RUN_REGION) {
+        scan->flaws[FLAW_UNDEFINED] += region == NONE;
         return TRACE_OK;
     }
     return scan->model->defs.regions.items[region].kind == REGION_MPI
@@ -231,7 +233,7 @@ static trace_status leave_unbalanced(struct scan *scan, uint32_t region,
            scan->stack.items[count - 1 - above].region != region)
         above++;
     bool found = above < earlier(count, LIMIT_UNBALANCED);
-    if (region != NONE)
+    if (region != NONE && region != RUN_REGION)
         scan->flaws[FLAW_UNBALANCED] += found ? above : 1;
     for (size_t i = 0; found && i <= above; i++)
         TRACE_TRY(close_frame(scan, i == above ? attributes : NULL, false));
@@ -263,29 +265,33 @@ static OTF2_CallbackCode on_leave(EVENT_PARAMETERS, OTF2_RegionRef id)
         scan, leave_unbalanced(scan, global_defs_index(scan->globals, DEF_REGION, id), attributes));
 }
 
-/* With unwinding on, Score-P enters and leaves calling contexts in place of regions. */
-static uint32_t region_of_context(const struct scan *scan, uint32_t id)
-{
-    uint32_t index = global_defs_index(scan->globals, DEF_CONTEXT, id);
-    return index == NONE ? NONE : scan->model->defs.contexts.items[index].region;
-}
-
+/*
+ * With unwinding on, Score-P enters and leaves calling contexts in place of regions, and a call's
+ * site is the parent. So does our cut of a sampled trace, but it keeps the site as an attribute.
+ */
 static OTF2_CallbackCode on_context_enter(EVENT_PARAMETERS, OTF2_CallingContextRef id,
                                           uint32_t distance)
 {
     (void)distance;
     struct scan *scan = context;
     const struct global_def *entry = global_defs_find(scan->globals, DEF_CONTEXT, id);
+    uint32_t parent = entry ? entry->context.parent : NONE;
+    OTF2_AttributeValue site;
+    if (!scan_attribute(scan, attributes, ATTRIBUTE_SITE, &site))
+        site.callingContextRef =
+            global_defs_context_region(scan->globals, parent) == RUN_REGION ? NONE : parent;
     scan_clock(scan, time);
-    return scan_proceed(scan, enter_region(scan, NONE, region_of_context(scan, id),
-                                           entry ? entry->context.parent : NONE));
+    return scan_proceed(scan,
+                        enter_region(scan, NONE, global_defs_context_region(scan->globals, id),
+                                     site.callingContextRef));
 }
 
 static OTF2_CallbackCode on_context_leave(EVENT_PARAMETERS, OTF2_CallingContextRef id)
 {
-    scan_clock(context, time);
-    return scan_proceed(context,
-                        leave_unbalanced(context, region_of_context(context, id), attributes));
+    struct scan *scan = context;
+    scan_clock(scan, time);
+    return scan_proceed(
+        scan, leave_unbalanced(scan, global_defs_context_region(scan->globals, id), attributes));
 }
 
 static OTF2_CallbackCode on_flush(EVENT_PARAMETERS, OTF2_TimeStamp stop)
@@ -294,17 +300,6 @@ static OTF2_CallbackCode on_flush(EVENT_PARAMETERS, OTF2_TimeStamp stop)
     scan->line->flush_ticks +=
         overlap(scan_clock(scan, time), stop, scan->model->from, scan->model->to);
     return OTF2_CALLBACK_SUCCESS;
-}
-
-static OTF2_CallbackCode on_switch(EVENT_PARAMETERS, OTF2_MeasurementMode mode)
-{
-    struct scan *scan = context;
-    scan_clock(scan, time);
-    trace_status status = add_pause(scan);
-    scan->idle_since = scan->now;
-    scan->paused = mode == OTF2_MEASUREMENT_OFF;
-    scan->flaws[FLAW_PAUSED] += scan->paused;
-    return scan_proceed(scan, status);
 }
 
 static OTF2_CallbackCode on_program_begin(EVENT_PARAMETERS, OTF2_StringRef name, uint32_t count,
@@ -330,7 +325,6 @@ void scan_register_calls(struct event_callbacks *callbacks)
     callbacks->CallingContextEnter = on_context_enter;
     callbacks->CallingContextLeave = on_context_leave;
     callbacks->BufferFlush = on_flush;
-    callbacks->MeasurementOnOff = on_switch;
     callbacks->ProgramBegin = on_program_begin;
     callbacks->ProgramEnd = on_program_end;
 }
@@ -343,9 +337,9 @@ void scan_begin_location(struct scan *scan, uint32_t location)
                                     .last_segment = NONE,
                                     .first_event = UINT64_MAX,
                                     .last_site = NONE};
-    scan->now = scan->idle_since = scan->stack.count = 0;
+    scan->now = scan->idle_since = scan->last_visit = scan->stack.count = 0;
     scan->open_call = scan->call = scan->segment = NONE;
-    scan->paused = false;
+    scan->next_switch = scan->paused = 0;
 }
 
 trace_status scan_end_location(struct scan *scan)
@@ -354,9 +348,9 @@ trace_status scan_end_location(struct scan *scan)
     scan->flaws[FLAW_UNBALANCED] += scan->stack.count;
     while (scan->stack.count)
         TRACE_TRY(close_frame(scan, NULL, true));
-    TRACE_TRY(add_pause(scan));
+    TRACE_TRY(scan_end_gaps(scan));
     line->end_call = scan->rank->calls.count;
-    line->last_event = scan->now;
+    line->last_event = later(scan->now, line->ends_unrecorded ? 0 : line->unrecorded_until);
     line->first_event = earlier(line->first_event, line->last_event);
     if (line->last_segment != NONE)
         return TRACE_OK;

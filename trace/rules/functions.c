@@ -12,8 +12,10 @@ static const struct {
     enum mpi_group group;
     unsigned traits;
 } functions[] = {
-    {"@(init|init_thread|session_init)", GROUP_INIT, 0},
-    {"@(finalize|session_finalize)", GROUP_FINALIZE, 0},
+    {"init?(_thread)", GROUP_INIT, 0},
+    {"finalize", GROUP_FINALIZE, 0},
+    {"session_init", GROUP_INIT, TRAIT_SESSION},
+    {"session_finalize", GROUP_FINALIZE, TRAIT_SESSION},
     {"abort", GROUP_OTHER, TRAIT_ABORTS},
     {"comm_create_group", GROUP_OTHER, TRAIT_SUBGROUP},
     {"file_*", GROUP_FILE, 0},

@@ -41,6 +41,7 @@ enum function_trait {
     TRAIT_ANY_REQUEST = 1 << 10, /* it returns as soon as one of its requests has completed */
     TRAIT_SUBGROUP = 1 << 11,    /* it is collective over only some ranks of its communicator */
     TRAIT_ABORTS = 1 << 12,
+    TRAIT_SESSION = 1 << 13, /* it opens or closes one session, of which there may be more */
 };
 
 struct function_traits {

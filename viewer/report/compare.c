@@ -4,6 +4,9 @@
 
 const char *const compare_table_names[COMPARE_TABLES] = {"runs", "functions", "sites"};
 
+/* A total that lacks more of the run than this would pass for a change in the program. */
+static const double NEARLY_ALL = 0.99;
+
 static trace_status number_name(struct run_comparison *comparison, const char *name,
                                 uint32_t *number)
 {
@@ -39,6 +42,10 @@ static trace_status summarise(struct run_comparison *comparison, struct compared
     const struct results *results = &report->results;
     run->complete = results->quality.complete;
     run->seconds = model_seconds(model, results->run_ticks);
+    run->recorded_seconds = model_seconds(model, results->judged_ticks);
+    run->doubt = coverage_words(model, results);
+    run->has_all_work =
+        results->coverage.level == COVERAGE_ENOUGH && results->coverage.share >= NEARLY_ALL;
     const struct profile *profile = &results->profile;
     run->cycles = profile_count(profile, profile->cycles, results->recorded_ranks);
     run->instructions = profile_count(profile, profile->instructions, results->recorded_ranks);
@@ -63,6 +70,8 @@ static void scale_to_reference(struct run_comparison *comparison)
     for (size_t i = 0; i < comparison->runs.count; i++) {
         struct compared_run *run = &comparison->runs.items[i];
         double growth = comparison->weak ? (double)run->ranks / reference->ranks : 1;
+        if (!run->has_all_work || !reference->has_all_work)
+            growth = NAN;
         double scalability = run->compute > 0 ? growth * reference->compute / run->compute : NAN;
         run->figures[FIGURE_COMPUTATION_SCALABILITY] = scalability;
         run->figures[FIGURE_GLOBAL] = scalability * run->figures[FIGURE_PARALLEL];

@@ -24,6 +24,9 @@ struct compared_run {
     const char *trace;
     uint32_t ranks;
     bool complete;
+    bool has_all_work;  /* its totals lack nothing but what the user paused */
+    struct words doubt; /* see coverage_words() */
+    double recorded_seconds;
     double seconds, compute;                      /* the second is summed over the ranks */
     double cycles, instructions, ipc;             /* in the computation of all ranks, or NAN */
     double of_instructions, of_ipc, of_frequency; /* the factors of computation scalability */

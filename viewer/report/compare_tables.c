@@ -29,7 +29,7 @@ static const struct table run_table = {
         {"computation_scalability", NULL, COLUMN_FRACTION}, {"parallel", NULL, COLUMN_FRACTION},
         {"load_balance", NULL, COLUMN_FRACTION}, {"communication", NULL, COLUMN_FRACTION},
         {"serialization", NULL, COLUMN_FRACTION}, {"transfer", NULL, COLUMN_FRACTION},
-        COUNTER_COLUMNS(NULL, NULL, NULL, NULL))};
+        COUNTER_COLUMNS(NULL, NULL, NULL, NULL), {"recorded_seconds", NULL, COLUMN_SECONDS})};
 
 #define EFFICIENCY_COLUMNS                                                                         \
     TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "global", COLUMN_FRACTION},                      \
@@ -77,10 +77,13 @@ static void print_runs(const struct run_comparison *comparison, struct printer *
                     value_real(first->seconds / run->seconds),
                     value_real(run->compute / run->ranks), value_integer(run->complete),
                     value_text(comparison->weak ? "weak" : "strong"), FIGURE_VALUES(run->figures),
-                    FACTOR_VALUES(run));
+                    FACTOR_VALUES(run), value_real(run->recorded_seconds));
     printer_end(printer);
     for (const struct compared_run *run = first; run < end; run++)
-        if (!run->complete)
+        if (*run->doubt.text)
+            printer_prose(printer, PROSE_PLAIN, "Warning:", "%s is incomplete. %s", run->trace,
+                          run->doubt.text);
+        else if (!run->complete)
             printer_prose(printer, PROSE_PLAIN, "Warning:", "%s is incomplete.", run->trace);
 
     bool scales = end[-1].ranks != first->ranks;

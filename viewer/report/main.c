@@ -82,7 +82,8 @@ static trace_status report_one(struct options *options, const struct team *team)
         double figures[FIGURE_COUNT] = {0};
         efficiency_figures(&report.results.efficiency, figures);
         fflush(stdout);
-        status = thresholds_check(&options->thresholds, options->traces[0], figures);
+        status = thresholds_check(&options->thresholds, options->traces[0], figures,
+                                  coverage_words(&report.model, &report.results).text);
     }
     report_close(&report);
     return team_agree(team, status);
@@ -95,7 +96,8 @@ static trace_status show_comparison(struct options *options,
     fflush(stdout);
     for (size_t i = 0; i < comparison->runs.count; i++) {
         const struct compared_run *run = &comparison->runs.items[i];
-        TRACE_TRY(thresholds_check(&options->thresholds, run->trace, run->figures));
+        TRACE_TRY(
+            thresholds_check(&options->thresholds, run->trace, run->figures, run->doubt.text));
     }
     return TRACE_OK;
 }

@@ -58,17 +58,21 @@ void efficiency_figures(const struct efficiency *efficiency, double figures[FIGU
 }
 
 trace_status thresholds_check(struct thresholds *thresholds, const char *trace,
-                              const double figures[FIGURE_COUNT])
+                              const double figures[FIGURE_COUNT], const char *doubt)
 {
+    bool missed = false;
     for (enum efficiency_figure figure = 0; figure < FIGURE_COUNT; figure++) {
-        if (!thresholds->set[figure] || figures[figure] >= thresholds->least[figure])
+        if (!thresholds->set[figure] || figures[figure] >= thresholds->least[figure] ||
+            (*doubt && isnan(figures[figure])))
             continue;
         if (isnan(figures[figure]))
             return trace_fail("%s gives no figure for %s, so --fail-under cannot check it", trace,
                               names[figure]);
         cli_note("%s: %s is %.4f, under the limit of %g", trace, names[figure], figures[figure],
                  thresholds->least[figure]);
-        thresholds->missed = true;
+        thresholds->missed = missed = true;
     }
-    return TRACE_OK;
+    return thresholds->any && *doubt && !missed
+               ? trace_fail("--fail-under cannot check %s. %s", trace, doubt)
+               : TRACE_OK;
 }

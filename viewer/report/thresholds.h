@@ -28,8 +28,11 @@ void thresholds_parse(struct thresholds *thresholds, const char *text);
 /* Sets the figures that a single run gives. */
 void efficiency_figures(const struct efficiency *efficiency, double figures[FIGURE_COUNT]);
 
-/* Says which limits a run misses, and sets `missed`. Fails if the trace does not give a figure. */
+/*
+ * Says which limits a run misses, and sets `missed`. Fails if the trace does not give a figure.
+ * With a `doubt` that the figures stand for the run, they can miss a limit but not meet one.
+ */
 trace_status thresholds_check(struct thresholds *thresholds, const char *trace,
-                              const double figures[FIGURE_COUNT]);
+                              const double figures[FIGURE_COUNT], const char *doubt);
 
 #endif

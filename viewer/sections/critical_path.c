@@ -1,9 +1,10 @@
 /* The critical path, by rank and by code. */
 #include "viewer/sections/section.h"
 
-static const struct table record = {"critical_path", "Critical path", .shape = TABLE_RECORD,
-                                    .holds_table = true,
-                                    TABLE_COLUMNS({"seconds", "length", COLUMN_SECONDS})};
+static const struct table record = {
+    "critical_path", "Critical path", .shape = TABLE_RECORD, .holds_table = true,
+    TABLE_COLUMNS({"seconds", "length", COLUMN_SECONDS},
+                  {"unrecorded_seconds", "of which not recorded", COLUMN_SECONDS})};
 
 static const struct table rank_table = {
     "ranks", "On rank",
@@ -45,8 +46,11 @@ static void print_code(const struct report *report, struct printer *printer, con
 
 static void print_path(const struct report *report, struct printer *printer)
 {
+    const struct results *results = &report->results;
+    uint64_t in_gaps = results->run_ticks - results->judged_ticks;
     printer_begin(printer, &record);
-    printer_row(printer, value_mpi_ticks(report, report->results.critical_ticks));
+    printer_row(printer, value_mpi_ticks(report, results->critical_ticks + in_gaps),
+                value_of_mpi(report, value_unrecorded(report, printer, in_gaps)));
     section_table(report, printer, &rank_table, &report->results.ranks,
                   printer->format->for_people ? weigh_rank : NULL, print_rank);
     printer_end(printer);

@@ -26,7 +26,8 @@ static const struct table bins = {
                   {"serialization", "serialization", COLUMN_FRACTION},
                   {"transfer", "transfer", COLUMN_FRACTION},
                   {"compute_seconds", NULL, COLUMN_SECONDS}, {"mpi_seconds", NULL, COLUMN_SECONDS},
-                  {"wait_seconds", NULL, COLUMN_SECONDS}, {NULL, BAR_LEGEND, COLUMN_BAR})};
+                  {"wait_seconds", NULL, COLUMN_SECONDS},
+                  {"unrecorded_seconds", NULL, COLUMN_SECONDS}, {NULL, BAR_LEGEND, COLUMN_BAR})};
 
 static void print_branch(struct printer *printer, const char *name, double value, const char *note)
 {
@@ -63,7 +64,12 @@ static void print_efficiency(const struct report *report, struct printer *printe
         words_format("an ideal network: %s",
                      words_seconds(model_seconds(&report->model, results->ideal_ticks)).text);
     struct words trend = words_format("over time: %s", sparkline(results, printer->unicode).text);
-    printer_begin(printer, &tree);
+    struct words title =
+        words_format("Efficiency in the recorded %s",
+                     words_seconds(model_seconds(&report->model, results->judged_ticks)).text);
+    struct table titled = tree;
+    titled.title = report->model.gaps.count ? title.text : tree.title;
+    printer_begin(printer, &titled);
     print_branch(printer, "Parallel efficiency", efficiency->parallel,
                  results->over_time.count ? trend.text : "");
     print_branch(printer, "  Load balance", efficiency->load_balance, "mean / longest computation");
@@ -81,6 +87,7 @@ static void print_bin(const struct report *report, struct printer *printer, cons
     printer_row(printer, value_moment(report, bin->begin), value_moment(report, bin->end),
                 EFFICIENCY_VALUES(bin->efficiency), value_ticks(report, bin->compute),
                 value_mpi_ticks(report, bin->mpi), value_mpi_ticks(report, bin->wait),
+                value_ticks(report, bin->unrecorded),
                 value_time_bar(bin->compute, bin->mpi, bin->wait, all));
 }
 

@@ -62,8 +62,7 @@ static void print_diagnosis(const struct report *report, struct printer *printer
     const struct hang *hang = &report->hang;
     section_table(report, printer, &diagnosis_table, &hang->explanation, NULL, print_text_row);
     if (hang->unfinished)
-        printer_prose(printer, PROSE_ALERT, "",
-                      hang->running ? "The job is still running" : "The run did not finish");
+        printer_prose(printer, PROSE_ALERT, "", "%s", hang_headline(hang));
     else if (!printer->brief)
         printer_prose(printer, PROSE_HEADING, "", "Diagnosis: none");
     for (size_t i = 0; i < hang->explanation.count; i++)

@@ -12,13 +12,14 @@ static const struct table table = {
         {"compute_seconds", "compute", COLUMN_SECONDS}, {"mpi_seconds", "MPI", COLUMN_SECONDS},
         {"wait_seconds", "waiting", COLUMN_SECONDS}, {"io_seconds", NULL, COLUMN_SECONDS},
         {"polling_seconds", NULL, COLUMN_SECONDS}, {"delay_cost_seconds", "causes", COLUMN_SECONDS},
-        {"calls", "calls", COLUMN_COUNT}, {NULL, BAR_LEGEND, COLUMN_BAR})};
+        {"calls", "calls", COLUMN_COUNT}, {"unrecorded_seconds", "not recorded", COLUMN_SECONDS},
+        {NULL, BAR_LEGEND, COLUMN_BAR})};
 
 static const struct table brief_table = {
     NULL, "Time by rank",
     TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "compute", COLUMN_SECONDS},
                   {NULL, "MPI", COLUMN_SECONDS}, {NULL, "waiting", COLUMN_SECONDS},
-                  {NULL, BAR_LEGEND, COLUMN_BAR})};
+                  {NULL, "not recorded", COLUMN_SECONDS}, {NULL, BAR_LEGEND, COLUMN_BAR})};
 
 static struct value bar_of(const struct report *report, const struct rank_row *row)
 {
@@ -41,30 +42,35 @@ static void print_rank(const struct report *report, struct printer *printer, con
                 value_part(report, row, row->mpi), value_part(report, row, row->wait),
                 value_part(report, row, row->io), value_part(report, row, row->polling),
                 value_part(report, row, row->delay_direct + row->delay_indirect),
-                value_if(!row->missing, value_integer(row->calls)), bar_of(report, row));
+                value_if(!row->missing, value_integer(row->calls)),
+                value_unrecorded(report, printer, row->unrecorded), bar_of(report, row));
 }
 
 static struct rank_row mean_of(const struct rank_row *rows, uint32_t count)
 {
-    uint64_t compute = 0, mpi = 0, wait = 0, recorded = 0;
+    uint64_t compute = 0, mpi = 0, wait = 0, unrecorded = 0, recorded = 0;
     for (const struct rank_row *row = rows; row < rows + count; row++) {
         compute += row->compute;
         mpi += row->mpi;
         wait += row->wait;
+        unrecorded += row->missing ? 0 : row->unrecorded;
         recorded += !row->missing;
     }
     if (!recorded)
-        return (struct rank_row){.missing = true};
-    return (struct rank_row){
-        .compute = compute / recorded, .mpi = mpi / recorded, .wait = wait / recorded};
+        return *rows;
+    return (struct rank_row){.compute = compute / recorded,
+                             .mpi = mpi / recorded,
+                             .wait = wait / recorded,
+                             .unrecorded = unrecorded / recorded};
 }
 
 static void print_brief(const struct report *report, struct printer *printer, struct words name,
                         const struct rank_row *row)
 {
-    printer_row(
-        printer, value_text(name.text), value_if(!row->missing, value_ticks(report, row->compute)),
-        value_part(report, row, row->mpi), value_part(report, row, row->wait), bar_of(report, row));
+    printer_row(printer, value_text(name.text),
+                value_if(!row->missing, value_ticks(report, row->compute)),
+                value_part(report, row, row->mpi), value_part(report, row, row->wait),
+                value_unrecorded(report, printer, row->unrecorded), bar_of(report, row));
 }
 
 static void print_group(const struct report *report, struct printer *printer, uint32_t first,

@@ -16,7 +16,8 @@ static const struct table table = {
                   {"clock_uncertainty_seconds", "clock uncertainty", COLUMN_SECONDS},
                   {"shifted_events", "events shifted for causality", COLUMN_COUNT},
                   {"largest_shift_seconds", "largest shift", COLUMN_SECONDS},
-                  {"tracer_share", "the tracer's share", COLUMN_FRACTION})};
+                  {"tracer_share", "the tracer's share", COLUMN_FRACTION},
+                  {"recorded_seconds", "recorded on all ranks", COLUMN_SECONDS})};
 
 static struct value value_nanoseconds(uint64_t nanoseconds)
 {
@@ -39,15 +40,20 @@ static void print_headline(const struct report *report, struct printer *printer)
     const struct model *model = &report->model;
     const char *command = report_command(report);
     const char *job = definitions_property(&model->defs, NONE, PROPERTY_SLURM_JOB);
-    const char *ending = report->hang.running                ? ", still running"
-                         : !report->results.quality.complete ? ", incomplete"
-                                                             : "";
-    printer_prose(printer, PROSE_HEADING, "", "%s%s%s on %s, %s%s%s%s",
+    struct words part = words_format(
+        " (%s recorded)", words_seconds(model_seconds(model, report->results.judged_ticks)).text);
+    bool finished = !report->hang.unfinished && model->unrecorded_until;
+    const char *ending = report->hang.running                 ? ", still running"
+                         : report->results.quality.complete   ? ""
+                         : finished || report->hang.uncertain ? ", incomplete trace"
+                                                              : ", incomplete";
+    printer_prose(printer, PROSE_HEADING, "", "%s%s%s on %s, %s%s%s%s%s",
                   command_words(command ? command : "").text, command ? ": " : "",
                   words_counted(model->defs.ranks.count, "rank").text,
                   words_counted(model->defs.hosts.count, "node").text,
                   words_seconds(model_seconds(model, report->results.run_ticks)).text,
-                  job && *job ? ", Slurm job " : "", job ? job : "", ending);
+                  model->gaps.count ? part.text : "", job && *job ? ", Slurm job " : "",
+                  job ? job : "", ending);
     if (model->windowed)
         printer_prose(printer, PROSE_ASIDE, "", "Only the window from %.6f s to %.6f s is shown.",
                       model_moment(model, later(model->from, model->first_event)),
@@ -73,7 +79,8 @@ static void print(const struct report *report, struct printer *printer)
         value_if(isfinite(results->efficiency.transfer), value_ticks(report, results->ideal_ticks)),
         value_nanoseconds(quality->clock_uncertainty_ns),
         value_if(quality->shifted_events != UNKNOWN, value_integer(quality->shifted_events)),
-        value_nanoseconds(quality->largest_shift_ns), value_real(quality->tracer_share));
+        value_nanoseconds(quality->largest_shift_ns), value_real(quality->tracer_share),
+        value_ticks(report, results->judged_ticks));
     printer_end(printer);
 }
 

@@ -58,8 +58,7 @@ struct value value_communicator(const struct report *report, uint32_t comm)
 
 struct value value_share(const struct report *report, uint64_t ticks)
 {
-    return value_real(ticks /
-                      ((double)report->results.recorded_ticks * report->results.ranks.count));
+    return value_real((double)ticks / report->results.rank_ticks);
 }
 
 struct code section_code(const struct report *report, uint32_t segment, bool in_call)

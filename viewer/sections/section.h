@@ -73,6 +73,22 @@ static inline struct value value_time_bar(uint64_t compute, uint64_t mpi, uint64
     return value_bar(compute / all, fdim(mpi, wait) / all, wait / all);
 }
 
+/* The mean over the most. Ranks without a figure count as zero. */
+static inline struct value value_balance(const struct report *report, struct rank_spread spread)
+{
+    return value_if(!report->results.coverage.uneven,
+                    value_real((double)spread.sum / report->results.recorded_ranks / spread.most));
+}
+
+/* Text leaves out a column that is unknown in all its rows. */
+static inline struct value value_unrecorded(const struct report *report,
+                                            const struct printer *printer, uint64_t ticks)
+{
+    const struct results *results = &report->results;
+    bool any = results->rank_ticks < results->run_ticks * results->ranks.count;
+    return value_if(any || !printer->format->for_people, value_ticks(report, ticks));
+}
+
 /* MPI_Init and MPI_Finalize lie outside the time that the efficiencies are about. */
 static inline bool section_is_in_run(const struct region *region)
 {

@@ -20,7 +20,7 @@ static void print_row(const struct report *report, struct printer *printer, cons
     printer_row(printer, SEGMENT_VALUES(code), value_integer(row->ticks.ranks),
                 value_integer(row->visits), value_ticks(report, row->ticks.sum),
                 value_ticks(report, row->ticks.most), value_id(row->ticks.most_rank),
-                value_real((double)row->ticks.sum / report->results.ranks.count / row->ticks.most));
+                value_balance(report, row->ticks));
 }
 
 static void print(const struct report *report, struct printer *printer)

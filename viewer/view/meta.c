@@ -188,10 +188,10 @@ static json_t *encode_hang(const struct meta_input *input)
     const struct hang *hang = &input->report->hang;
     if (!hang->unfinished)
         return json_null();
-    return json_pack("{sb so so so so}", "running", hang->running, "explanation",
-                     list(input, hang->explanation.count, encode_paragraph), "deadlock",
-                     printer_json_ranks(hang->deadlock.items, hang->deadlock.count), "groups",
-                     list(input, hang->groups.count, encode_hang_group), "lastCalls",
+    return json_pack("{sb sb so so so so}", "running", hang->running, "uncertain", hang->uncertain,
+                     "explanation", list(input, hang->explanation.count, encode_paragraph),
+                     "deadlock", printer_json_ranks(hang->deadlock.items, hang->deadlock.count),
+                     "groups", list(input, hang->groups.count, encode_hang_group), "lastCalls",
                      list(input, hang->last_calls.count, encode_last_call));
 }
 

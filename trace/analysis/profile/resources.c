@@ -66,7 +66,12 @@ static struct resource_row measure(const struct model *model, uint32_t number,
         row.in_run[resource] =
             fdim(curve_value(points, rank->end), curve_value(points, rank->begin));
     }
-    uint64_t part = (rank->end - rank->begin) / MEMORY_MARKS;
+    /* The readings of a rank whose journal stopped end before its run does. */
+    const curve_points *cpu = &curves[RESOURCE_CPU_TIME];
+    bool ends_early = model->defs.ranks.items[number].end == RANK_STOPPED && cpu->count;
+    row.run_ticks = overlap(rank->begin, rank->end, 0,
+                            ends_early ? cpu->items[cpu->count - 1].time : UINT64_MAX);
+    uint64_t part = row.run_ticks / MEMORY_MARKS;
     for (int i = 0; i < MEMORY_MARKS; i++)
         row.memory_marks[i] = level_at(&curves[RESOURCE_MEMORY], rank->begin + i * part + part / 2);
     return row;

@@ -13,8 +13,9 @@ bool diagnosis_matters(const struct diagnosis *diagnosis, double seconds)
 
 struct words diagnosis_cost(const struct diagnosis *diagnosis, double seconds)
 {
-    return words_format("%s (%s of the run)", words_seconds(seconds).text,
-                        words_percent(seconds / diagnosis->run).text);
+    return words_format("%s (%s of the %s)", words_seconds(seconds).text,
+                        words_percent(seconds / diagnosis->run).text,
+                        diagnosis->model->gaps.count ? "recorded time" : "run");
 }
 
 double diagnosis_attribute(double seconds, double *first, double *second)
@@ -74,7 +75,7 @@ static uint64_t busy_ticks(const struct model *model, const struct call_row *row
 {
     const struct region *region = site_region(model, row->site);
     bool counts = region->kind == REGION_MPI && (GROUP_BIT(region->group) & groups);
-    return counts && row->ticks > row->wait ? row->ticks - row->wait : 0;
+    return counts ? row->judged_ticks - earlier(row->judged_wait, row->judged_ticks) : 0;
 }
 
 double diagnosis_busy_time(const struct diagnosis *diagnosis, unsigned groups)

@@ -13,7 +13,7 @@
 #include "trace/diagnosis/findings/findings.h"
 #include "trace/diagnosis/place.h"
 
-/* Times are seconds. */
+/* Times are seconds, and of the judged part of the run: `run` is its length. */
 struct diagnosis {
     const struct model *model;
     const struct results *results;
@@ -88,9 +88,9 @@ static inline const char *finding_verb_ending(const struct finding *finding)
 }
 
 #define GROUP_BIT(group) (1U << (group))
-#define GROUPS_OF_THE_RUN (~(GROUP_BIT(GROUP_INIT) | GROUP_BIT(GROUP_FINALIZE)))
+#define ALL_GROUPS (~0U)
 
-/* The time in MPI functions of some groups, less their waiting, summed over the ranks. */
+/* The judged time in MPI functions of some groups, less their waiting, summed over the ranks. */
 double diagnosis_busy_time(const struct diagnosis *diagnosis, unsigned groups);
 
 /* The site with the most of that time, or NULL. */

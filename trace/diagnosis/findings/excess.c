@@ -136,7 +136,8 @@ static trace_status blame_region(const struct excess_search *search, struct find
 trace_status finding_name_excess(const struct diagnosis *diagnosis, struct finding *finding)
 {
     const struct results *results = diagnosis->results;
-    if (finding->ranks.count == 0 || finding->ranks.count >= diagnosis->recorded_ranks)
+    if (finding->ranks.count == 0 || finding->ranks.count >= diagnosis->recorded_ranks ||
+        results->coverage.uneven)
         return TRACE_OK;
     size_t regions = diagnosis->model->defs.regions.count;
     struct excess_search search = {diagnosis, .finding = finding};

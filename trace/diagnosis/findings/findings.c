@@ -15,7 +15,7 @@ static void measure_losses(struct diagnosis *diagnosis)
     const struct results *results = diagnosis->results;
     diagnosis->recorded_ranks = balance_ranks(diagnosis->model, results);
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
-        double compute = diagnosis_seconds(diagnosis, results->ranks.items[rank].compute);
+        double compute = diagnosis_seconds(diagnosis, results->ranks.items[rank].judged.compute);
         diagnosis->mean_compute += compute / diagnosis->recorded_ranks;
         diagnosis->most_compute = fmax(diagnosis->most_compute, compute);
     }
@@ -38,17 +38,46 @@ static void sort_by_cost(struct findings *findings)
     }
 }
 
+struct words coverage_words(const struct model *model, const struct results *results)
+{
+    struct words judged = words_seconds(model_seconds(model, results->judged_ticks)),
+                 run = words_seconds(model_seconds(model, results->run_ticks));
+    if (results->coverage.level == COVERAGE_ENOUGH)
+        return (struct words){""};
+    if (results->coverage.level == COVERAGE_HIDES_END)
+        return words_format(
+            "The job did not finish, and its end was not recorded: it may have hung. "
+            "Give --to %.6f to judge the time before that.",
+            model_moment(model, model->gaps.items[model->gaps.count - 1].begin));
+    if (results->coverage.unplaced_loss)
+        return words_format(
+            "Only a part of the run was recorded, and the trace does not say which.");
+    struct words ranks =
+        results->recorded_ranks == results->ranks.count
+            ? words_format("all ranks")
+            : words_format("%u of the %zu ranks", results->recorded_ranks, results->ranks.count);
+    if (model->gaps.count == 0)
+        return words_format("The run was recorded on only %s.", ranks.text);
+    return words_format(
+        "Only %s of the run's %s was recorded on %s%s.", judged.text, run.text, ranks.text,
+        results->coverage.level == COVERAGE_TOO_LITTLE ? ", too little to judge" : "");
+}
+
 static struct words verdict_without_findings(const struct diagnosis *diagnosis,
                                              const struct hang *hang)
 {
     double parallel = diagnosis->results->efficiency.parallel;
+    if (diagnosis->results->coverage.level == COVERAGE_PARTIAL)
+        return words_format("%s Nothing stands out in that part.",
+                            coverage_words(diagnosis->model, diagnosis->results).text);
     if (hang->unfinished)
         return words_format("Nothing stands out in the part of the run that was recorded.");
     if (!isfinite(parallel) || diagnosis->run < SHORTEST_RUN)
         return words_format("The run is too short to judge.");
     if (parallel >= HEALTHY_EFFICIENCY)
-        return words_format("The run is healthy: its ranks compute for %s of their time, and no "
+        return words_format("The run is healthy%s: its ranks compute for %s of their time, and no "
                             "cause costs a tenth of it.",
+                            diagnosis->model->gaps.count ? " where it was recorded" : "",
                             words_percent(parallel).text);
     return words_format("No single cause stands out, though the ranks compute for only %s of "
                         "their time.",
@@ -63,15 +92,18 @@ trace_status findings_derive(const struct model *model, const struct results *re
                                   .results = results,
                                   .findings = findings,
                                   .ranks = results->ranks.count,
-                                  .run = model_seconds(model, results->recorded_ticks)};
+                                  .run = model_seconds(model, results->judged_ticks)};
     if (!model->defs.has_mpi) {
         findings->verdict = words_format("The trace holds no MPI calls.");
         return TRACE_OK;
     }
+    if (results->coverage.level > COVERAGE_PARTIAL) {
+        findings->verdict = coverage_words(model, results);
+        return TRACE_OK;
+    }
     /* The time in a hang would pass for a slow network, or for imbalance. */
-    double standstill = hang->since && hang->since < model->end
-                            ? model_seconds(model, model->end - hang->since)
-                            : 0;
+    double standstill =
+        hang->since ? model_seconds(model, model_judged(model, hang->since, model->end)) : 0;
     findings->stalled = diagnosis_matters(&diagnosis, standstill);
     if (findings->stalled) {
         findings->verdict = words_format(
@@ -90,6 +122,9 @@ trace_status findings_derive(const struct model *model, const struct results *re
     sort_by_cost(findings);
     if (findings->list.count == 0)
         findings->verdict = verdict_without_findings(&diagnosis, hang);
+    else if (results->coverage.level == COVERAGE_PARTIAL)
+        findings->verdict = words_format("%s The findings are about that part.",
+                                         coverage_words(model, results).text);
     return status;
 }
 

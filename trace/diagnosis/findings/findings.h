@@ -22,7 +22,7 @@ struct finding {
 struct findings {
     ARRAY(struct finding) list; /* the costliest first */
     bool stalled;               /* a hang takes so much of the run that its figures say nothing */
-    struct words verdict; /* if there is none: that the run is healthy, or why not to say so */
+    struct words verdict;       /* that the run is healthy, or why not to say so; else empty */
 };
 
 /* Needs ANALYSE_DEFAULT. Call findings_free() whatever the status. */
@@ -30,6 +30,9 @@ trace_status findings_derive(const struct model *model, const struct results *re
                              const struct hang *hang, struct findings *findings);
 
 void findings_free(struct findings *findings);
+
+/* Why the trace does not stand for the whole run. Empty if it does. */
+struct words coverage_words(const struct model *model, const struct results *results);
 
 /* Whether something takes the ranks' CPUs from them. The figures are the means of the ranks. */
 struct contention {

@@ -11,6 +11,7 @@
 /* Where a rank stopped. */
 struct stop {
     enum rank_state state;
+    enum rank_end ending;
     uint32_t site;
     uint64_t since;
     bool other_threads;    /* that use MPI, are outside it, and may still act */

@@ -101,6 +101,29 @@ static trace_status explain_deadlock(const struct wait_graph *graph, struct hang
                deadlock_remedy(graph, hang));
 }
 
+static trace_status explain_unrecorded(struct hang *hang, const struct last_call *call,
+                                       struct words who, struct words last, bool one)
+{
+    const char *they = one ? "it" : "they", *were = one ? "was" : "were";
+    struct words since =
+        words_format("%s %s not recorded%s%s", who.text, were, call->site == NONE ? "" : " ",
+                     call->site == NONE ? "" : last.text);
+    switch (call->ending) {
+    case RANK_ABORTED:
+        return say(hang, "%s, and later aborted the job.", since.text);
+    case RANK_EXITED:
+        return say(hang, "%s, and later exited without MPI_Finalize.", since.text);
+    case RANK_KILLED:
+    case RANK_RUNNING:
+        return say(hang,
+                   "%s, so the trace does not say where %s %s: %s may have been computing, or "
+                   "waiting in any MPI call.",
+                   since.text, they, were, they);
+    default:
+        return say(hang, "%s: the trace does not say how %s ended.", since.text, they);
+    }
+}
+
 static trace_status explain_causes(const struct wait_graph *graph, struct hang *hang,
                                    const struct rank_set *causes)
 {
@@ -118,7 +141,7 @@ static trace_status explain_causes(const struct wait_graph *graph, struct hang *
     case STATE_DIED:
         return say(hang, "%s died, in or %s, while the others still run.", who.text, last.text);
     case STATE_UNRECORDED:
-        return say(hang, "%s: the trace does not say how %s ended.", who.text, one ? "it" : "they");
+        return explain_unrecorded(hang, call, who, last, one);
     case STATE_FINALIZING:
     case STATE_FINISHED:
         return say(hang, "%s never arrived where others wait, but went on to %s.", who.text,

@@ -20,8 +20,13 @@ static trace_status form_groups(struct hang *hang, bool by_partners)
     trace_status status = TRACE_OK;
     for (uint32_t rank = 0; rank < hang->last_calls.count && status == TRACE_OK; rank++) {
         const struct last_call *call = &hang->last_calls.items[rank];
-        uint64_t key[] = {call->state,  call->site,  call->awaited > 0,
-                          call->any_of, call->known, by_partners ? (uintptr_t)call->waits_for : 0};
+        uint64_t key[] = {call->state,
+                          call->site,
+                          call->awaited > 0,
+                          call->any_of,
+                          call->known,
+                          by_partners ? (uintptr_t)call->waits_for : 0,
+                          call->state == STATE_UNRECORDED ? call->ending : 0};
         uint32_t number;
         status = pool_intern(&keys, key, sizeof key, &number);
         if (status == TRACE_OK && number == hang->groups.count)

@@ -66,6 +66,7 @@ static trace_status add_last_call(const struct wait_graph *graph, uint32_t rank,
     const struct waiter *waiter = &graph->waiters.items[rank];
     bool waits = waiter->end_need > waiter->first_need;
     struct last_call call = {.state = stop->state,
+                             .ending = stop->ending,
                              .site = stop->site,
                              .since = stop->since,
                              .blocked = stop->state <= STATE_FINALIZING,
@@ -103,6 +104,10 @@ static trace_status conclude(const struct model *model, struct evidence *evidenc
     struct rank_set scratch = {0};
     hang->unfinished = true;
     hang->running = model->defs.is_running;
+    hang->uncertain = !hang->running;
+    for (size_t rank = 0; rank < evidence->stops.count; rank++)
+        hang->uncertain &= evidence->stops.items[rank].ending == RANK_STOPPED ||
+                           evidence->stops.items[rank].ending == RANK_MISSING;
     trace_status status = graph_build(model, evidence, &graph);
     for (uint32_t rank = 0; rank < evidence->stops.count && status == TRACE_OK; rank++)
         status = add_last_call(&graph, rank, &scratch, hang);
@@ -129,6 +134,13 @@ trace_status hang_explain(const struct team *team, const struct model *model, st
         status = conclude(model, &evidence, hang);
     evidence_free(&evidence);
     return team_agree(team, status);
+}
+
+const char *hang_headline(const struct hang *hang)
+{
+    return hang->running     ? "The job is still running"
+           : hang->uncertain ? "The trace does not say how the run ended"
+                             : "The run did not finish";
 }
 
 void hang_free(struct hang *hang)

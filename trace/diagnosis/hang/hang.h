@@ -19,7 +19,7 @@ enum rank_state {
     STATE_ABORTED,
     STATE_EXITED, /* without MPI_Finalize */
     STATE_FINISHED,
-    STATE_UNRECORDED, /* its recording stopped, or is missing */
+    STATE_UNRECORDED, /* its recording was paused, had stopped, or is missing */
 };
 
 /* Such as "outside_mpi". */
@@ -30,6 +30,7 @@ enum { HANG_MAX_LISTED = 256 };
 
 struct last_call {
     enum rank_state state;
+    enum rank_end ending;
     uint32_t site;             /* NONE if the rank made no call */
     uint64_t since;            /* the call's start or, if it returned, its end */
     bool blocked;              /* in one of the first three states */
@@ -50,6 +51,7 @@ struct hang_group {
 /* All empty for a run that finished, and for a window that ends before the run does. */
 struct hang {
     bool unfinished;
+    bool uncertain; /* it may have finished after all: no rank's end was recorded */
     bool running;   /* the trace is a snapshot of a job that goes on */
     uint64_t since; /* the last moment at which a rank progressed, if any rank waits; else 0 */
     ARRAY(struct last_call) last_calls; /* by rank */
@@ -64,6 +66,9 @@ struct hang {
  * hang_free() whatever the status.
  */
 trace_status hang_explain(const struct team *team, const struct model *model, struct hang *hang);
+
+/* Such as "The run did not finish". */
+const char *hang_headline(const struct hang *hang);
 
 void hang_free(struct hang *hang);
 

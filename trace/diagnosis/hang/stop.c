@@ -20,11 +20,12 @@ static const struct timeline *representative_thread(const struct model *model, u
     return chosen;
 }
 
-static enum rank_state state_in_call(const struct region *region, bool awaits)
+static enum rank_state state_in_call(const struct rank *rank, const struct region *region,
+                                     bool awaits)
 {
     switch (region->group) {
-    case GROUP_FINALIZE:
-        return STATE_FINALIZING;
+    case GROUP_FINALIZE: /* a rank that closes one session of several has not left */
+        return rank->finalized ? STATE_FINALIZING : STATE_BLOCKED;
     case GROUP_TEST:
     case GROUP_IPROBE:
         return STATE_POLLING;
@@ -35,30 +36,33 @@ static enum rank_state state_in_call(const struct region *region, bool awaits)
     }
 }
 
-static enum rank_state state_of(const struct model *model, uint32_t rank,
+static enum rank_state state_of(const struct model *model, const struct rank *rank,
                                 const struct timeline *thread, bool awaits)
 {
-    enum rank_end end = model->defs.ranks.items[rank].end;
+    enum rank_end end = rank->ending;
     const struct region *region = thread ? site_region(model, thread->last_site) : NULL;
-
-    if (end == RANK_STOPPED || end == RANK_MISSING)
+    bool in_call = region && thread->unfinished;
+    /* Other tools' traces can simply lack MPI_Finalize. */
+    if (!in_call && (end == RANK_END_UNKNOWN || end == RANK_FINALIZED))
+        return STATE_FINISHED;
+    if (region && region->traits & TRAIT_ABORTS)
+        return STATE_ABORTED;
+    if (end == RANK_STOPPED || end == RANK_MISSING || rank->missing ||
+        (rank->ends_unrecorded && !in_call))
         return STATE_UNRECORDED;
-    if (end == RANK_ABORTED || (region && region->traits & TRAIT_ABORTS))
+    if (end == RANK_ABORTED)
         return STATE_ABORTED;
     if (end == RANK_EXITED)
         return STATE_EXITED;
     if (end == RANK_KILLED && model->defs.is_running)
         return STATE_DIED;
-    if (region && thread->unfinished)
-        return state_in_call(region, awaits);
-    /* Other tools' traces can simply lack MPI_Finalize. */
-    return end == RANK_END_UNKNOWN || end == RANK_FINALIZED ? STATE_FINISHED : STATE_OUTSIDE_MPI;
+    return in_call ? state_in_call(rank, region, awaits) : STATE_OUTSIDE_MPI;
 }
 
 struct stop stop_find(const struct model *model, uint32_t rank)
 {
-    struct stop stop = {.site = NONE};
     const struct rank *own = model_rank(model, rank);
+    struct stop stop = {.ending = own->ending, .site = NONE};
     bool awaits = false;
     for (size_t i = 0; i < own->pending.count; i++) {
         const struct pending *pending = &own->pending.items[i];
@@ -67,7 +71,7 @@ struct stop stop_find(const struct model *model, uint32_t rank)
         stop.open_collectives |= pending->kind == PENDING_COLLECTIVE && pending->comm == NONE;
     }
     const struct timeline *thread = representative_thread(model, rank, &stop.other_threads);
-    stop.state = state_of(model, rank, thread, awaits);
+    stop.state = state_of(model, own, thread, awaits);
     if (thread) {
         stop.site = thread->last_site;
         stop.since = thread->unfinished ? thread->last_enter : thread->last_leave;

@@ -25,17 +25,18 @@ static void print_row(const struct report *report, struct printer *printer, cons
     const struct counter_row *row = item;
     const struct profile *profile = &report->results.profile;
     uint64_t ranks = report->results.recorded_ranks;
-    printer_row(printer, value_counter(report, row->metric), value_integer(row->compute.sum),
-                value_of_mpi(report, value_integer(row->mpi)),
-                value_if(!printer->brief, value_integer(row->compute.least)),
-                value_if(!printer->brief, value_integer(row->compute.most)),
-                value_most_rank(row->compute),
-                value_real((double)row->compute.sum / row->compute.ranks / row->compute.most),
-                value_integer(row->compute.ranks),
-                value_name(report->model.defs.metrics.items[row->metric].unit),
-                value_if(row->metric == profile->instructions,
-                         value_real(profile_count(profile, profile->instructions, ranks) /
-                                    profile_count(profile, profile->cycles, ranks))));
+    printer_row(
+        printer, value_counter(report, row->metric), value_integer(row->compute.sum),
+        value_of_mpi(report, value_integer(row->mpi)),
+        value_if(!printer->brief, value_integer(row->compute.least)),
+        value_if(!printer->brief, value_integer(row->compute.most)), value_most_rank(row->compute),
+        value_if(!report->results.coverage.uneven,
+                 value_real((double)row->compute.sum / row->compute.ranks / row->compute.most)),
+        value_integer(row->compute.ranks),
+        value_name(report->model.defs.metrics.items[row->metric].unit),
+        value_if(row->metric == profile->instructions,
+                 value_real(profile_count(profile, profile->instructions, ranks) /
+                            profile_count(profile, profile->cycles, ranks))));
 }
 
 static void print(const struct report *report, struct printer *printer)

@@ -34,7 +34,8 @@ static struct efficiency efficiency_of(const struct report *report, struct rank_
                                        uint64_t longest_stay)
 {
     return balance_efficiency(compute.sum, compute.most,
-                              balance_ranks(&report->model, &report->results), longest_stay);
+                              balance_ranks(&report->model, &report->results),
+                              report->results.coverage.uneven ? 0 : longest_stay);
 }
 
 static uint64_t weigh(const void *row)

@@ -38,15 +38,10 @@ static inline struct value value_sample_share(const struct report *report, uint6
     return value_real((double)samples / report->results.profile.compute_samples);
 }
 
-/* Ranks without a figure count as zero in the next two. */
+/* Ranks without a figure count as zero. */
 static inline uint64_t spread_least(const struct report *report, struct rank_spread spread)
 {
     return spread.ranks < report->results.recorded_ranks ? 0 : spread.least;
-}
-
-static inline struct value value_balance(const struct report *report, struct rank_spread spread)
-{
-    return value_real((double)spread.sum / report->results.recorded_ranks / spread.most);
 }
 
 static inline struct value value_most_rank(struct rank_spread spread)

@@ -106,7 +106,8 @@ export function showHang(scene) {
     { hang, sites } = trace.meta;
   byId('hang').hidden = !hang;
   if (!hang) return;
-  if (hang.running) byId('incomplete').textContent = 'Still running';
+  if (!hang.uncertain)
+    byId('incomplete').textContent = hang.running ? 'Still running' : 'Incomplete';
   const groups = hang.groups
     .slice(0, MOST_GROUPS)
     .map(({ ranks, state, site, waitsFor }) =>

@@ -6,7 +6,10 @@ import { formatDuration, formatPercent, plural } from './format.js';
 import { padded } from './view.js';
 
 /** @import {Scene} from './scene.js' */
-/** @typedef {{rank: number, compute: number, mpi: number, wait: number}} Load in seconds */
+/**
+ * @typedef {{rank: number, compute: number, mpi: number, wait: number, unrecorded: number}} Load
+ *   in seconds
+ */
 
 /** Below this the POP centre calls an efficiency poor. */
 const GOOD = 0.8;
@@ -55,21 +58,21 @@ function findingCard(scene, { text, worst }) {
 /** What does not depend on the view. @param {Scene} scene */
 export function showFindings(scene) {
   const { trace } = scene,
-    { title, findings, verdict, warnings, hosts, events } = trace.meta;
+    { title, findings, verdict, warnings, hosts, events } = trace.meta,
+    { seconds, recorded_seconds: recorded } = trace.report.run;
   document.title = `${title} – mpitrace`;
   byId('title').textContent = byId('title').title = title;
   byId('subtitle').textContent = [
     `${plural(trace.ranks, 'rank')} on ${plural(hosts.length, 'node')}`,
     trace.duration(trace.length),
+    ...(recorded < seconds ? [`${formatDuration(recorded)} recorded on all ranks`] : []),
     plural(events, 'event'),
   ].join(' · ');
   byId('incomplete').hidden = trace.report.run.complete;
-  fill(
-    byId('findings'),
-    findings.length
-      ? findings.map((finding) => findingCard(scene, finding))
-      : [element('p', { className: 'verdict' }, verdict)],
-  );
+  fill(byId('findings'), [
+    verdict && element('p', { className: 'verdict' }, verdict),
+    ...findings.map((finding) => findingCard(scene, finding)),
+  ]);
   byId('warnings').hidden = !warnings.length;
   fill(
     byId('warning-list'),
@@ -78,11 +81,13 @@ export function showFindings(scene) {
 }
 
 /**
- * The two efficiencies that need a replay are only known for the run.
+ * The two efficiencies that need a replay are only known for the run. None is known for a range
+ * in which a rank was not recorded, since the loads do not say when that was.
  * @param {Load[]} loads
  * @param {number} seconds
  */
 function efficienciesOf(loads, seconds) {
+  if (!loads.length || loads.some(({ unrecorded }) => unrecorded > 0)) return {};
   const mean = loads.reduce((sum, { compute }) => sum + compute, 0) / loads.length;
   const most = loads.reduce((longest, { compute }) => Math.max(longest, compute), 0);
   return {
@@ -169,13 +174,14 @@ function drawBalance(scene, loads) {
   /** @param {number} x */
   const loadAt = (x) => loadOf(Math.max(0, Math.min(bars - 1, Math.floor(x / step))));
   attachTooltip(canvas, (x) => {
-    const { rank, compute, mpi, wait } = loadAt(x);
+    const { rank, compute, mpi, wait, unrecorded } = loadAt(x);
     return [
       element('b', {}, `Rank ${rank} on ${scene.trace.hostName(rank)}`),
       facts([
         ['Compute', formatDuration(compute)],
         ['MPI', formatDuration(mpi)],
         ['of which waiting', formatDuration(wait)],
+        ['Not recorded', unrecorded > 0 && formatDuration(unrecorded)],
       ]),
     ];
   });
@@ -191,22 +197,26 @@ export function drawOverview(scene, totals) {
   const { trace, view, filter } = scene,
     { from, to } = totals.span;
   const all = view.zoomed
-    ? totals.loads().map(({ compute, mpi, wait }, rank) => ({
+    ? totals.loads().map(({ compute, mpi, wait, unrecorded }, rank) => ({
         rank,
         compute: trace.seconds(compute),
         mpi: trace.seconds(mpi),
         wait: trace.seconds(wait),
+        unrecorded: trace.seconds(unrecorded),
       }))
     : trace.report.ranks.map((row, rank) => ({
         rank,
-        compute: row.compute_seconds,
-        mpi: row.mpi_seconds,
+        compute: row.compute_seconds ?? 0,
+        mpi: row.mpi_seconds ?? 0,
         wait: row.wait_seconds ?? 0,
+        unrecorded: row.unrecorded_seconds,
       }));
   const loads = all.filter(({ rank }) => filter.ranks.flags[rank]);
+  // As in the report, a missing rank counts in no mean, and a trace without MPI has no efficiency.
+  const counted = loads.filter(({ rank }) => trace.report.ranks[rank].mpi_seconds !== null);
   showEfficiencies(
     trace.report.efficiency,
-    view.zoomed ? efficienciesOf(loads, trace.seconds(to - from)) : null,
+    view.zoomed ? efficienciesOf(counted, trace.seconds(to - from)) : null,
   );
   byId('balance-range').textContent = view.zoomed ? 'range' : '';
   drawBalance(scene, loads);

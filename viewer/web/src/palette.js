@@ -33,6 +33,7 @@ export class Palette {
   constructor(shades, classOf) {
     this.shades = shades;
     this.classOf = classOf;
+    this.hasGaps = classOf.includes(ABSENT);
     classOf[ABSENT_STATE] = ABSENT;
     this.rgb = Float32Array.from(shades.flatMap(({ colour }) => channels(colour)));
     /** @type {WeakMap<object, Float32Array[]>} summaries in these colours, by track and lane */
@@ -53,7 +54,7 @@ export class Palette {
 
   get legend() {
     const named = this.stacking.filter((index) => index >= FIRST_NAMED).reverse();
-    return [BASE, WAITING, ...named, OTHER, FILTERED]
+    return [BASE, WAITING, ...named, OTHER, FILTERED, ...(this.hasGaps ? [ABSENT] : [])]
       .filter((index) => this.stacking.includes(index))
       .map((index) => this.shades[index]);
   }
@@ -87,7 +88,7 @@ export function mpiPalette(trace, filter, ranking) {
   const names = ranking?.filter((name) => chosen.has(name)).slice(0, NAMED) ?? GROUPS;
   const classOf = new Uint8Array(callState(functions.length, false));
   functions.forEach(({ name, group }, index) => {
-    const shown = filter.functions[index];
+    const shown = filter.functions[index] || group === 'Pause';
     const shade = group === 'Pause' ? ABSENT : namedClass(names, ranking ? name : group);
     classOf[callState(index, false)] = shown ? shade : FILTERED;
     classOf[callState(index, true)] = shown ? WAITING : FILTERED;

@@ -222,12 +222,14 @@ export class Totals {
       compute: overlap(this.span, born, died),
       mpi: 0,
       wait: 0,
+      unrecorded: 0,
     }));
     /** @param {number} rank @param {number} mpi @param {number} wait @param {number} paused */
     const add = (rank, mpi, wait, paused) => {
       loads[rank].compute = Math.max(0, loads[rank].compute - mpi - paused);
       loads[rank].mpi += mpi;
       loads[rank].wait += wait;
+      loads[rank].unrecorded += paused;
     };
     for (const tile of this.tiles) {
       if (tile.leaf) {

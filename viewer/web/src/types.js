@@ -64,6 +64,7 @@
 /**
  * @typedef {object} Hang
  * @property {boolean} running
+ * @property {boolean} uncertain the run may have finished after all
  * @property {string[]} explanation
  * @property {number[]} deadlock each rank waits for the next, and the last for the first
  * @property {{ranks: number[], state: string, site: number, waitsFor: string}[]} groups
@@ -72,8 +73,9 @@
 
 /**
  * @typedef {object} Report some sections of what mpitrace-report prints as JSON
- * @property {{ranks: number, seconds: number, complete: boolean}} run
- * @property {{compute_seconds: number, mpi_seconds: number, wait_seconds: number | null}[]} ranks
+ * @property {{ranks: number, seconds: number, recorded_seconds: number, complete: boolean}} run
+ * @property {{compute_seconds: number | null, mpi_seconds: number | null,
+ *   wait_seconds: number | null, unrecorded_seconds: number}[]} ranks
  * @property {Record<string, number | null>} efficiency
  */
 

@@ -28,7 +28,7 @@ struct affinity_class {
     const char *list; /* equal texts have equal addresses */
     struct cpus cpus;
     uint32_t ranks, threads;
-    double cpu_seconds, switches;
+    double busy_cpus, switches; /* the second is a rate */
 };
 
 struct bound_rank {
@@ -40,8 +40,8 @@ struct bound_rank {
 /* The ranks that can run only on some CPUs. */
 struct crowd {
     uint32_t host, cpus, ranks, threads;
-    const char *list; /* NULL if the CPUs are all that the job has on the node */
-    double cpu_seconds, switches;
+    const char *list;           /* NULL if the CPUs are all that the job has on the node */
+    double busy_cpus, switches; /* the second is a rate */
     bool room_elsewhere;
 };
 
@@ -88,20 +88,20 @@ static struct crowd crowd_on(const struct affinities *affinities, const struct c
         crowd.host = class->host;
         crowd.ranks += class->ranks;
         crowd.threads += class->threads;
-        crowd.cpu_seconds += class->cpu_seconds;
+        crowd.busy_cpus += class->busy_cpus;
         crowd.switches += class->switches;
     }
     return crowd;
 }
 
 /* Nobody means to bind two ranks to one CPU, however idle they are. Unknown use counts as busy. */
-static bool is_crowded(const struct diagnosis *diagnosis, const struct crowd *crowd)
+static bool is_crowded(const struct crowd *crowd)
 {
-    double capacity = crowd->cpus * diagnosis->run;
+    double capacity = crowd->cpus;
     if (crowd->ranks > crowd->cpus)
-        return crowd->cpus == 1 || !(crowd->cpu_seconds < LEAST_USE * capacity);
+        return crowd->cpus == 1 || !(crowd->busy_cpus < LEAST_USE * capacity);
     /* Threads may take turns by design, or be bound elsewhere than their rank's first. */
-    return crowd->threads > crowd->cpus && crowd->cpu_seconds <= FULL_USE * capacity &&
+    return crowd->threads > crowd->cpus && crowd->busy_cpus <= FULL_USE * capacity &&
            crowd->switches >= CONTENDED_SWITCHES_A_SECOND * capacity;
 }
 
@@ -141,8 +141,9 @@ static trace_status form_classes(struct affinities *affinities, size_t first, si
         struct affinity_class *class = &affinities->classes.items[affinities->classes.count - 1];
         class->ranks++;
         class->threads += rank->row->threads;
-        class->cpu_seconds += rank->row->in_run[RESOURCE_CPU_TIME] / 1e9;
-        class->switches += rank->row->in_run[RESOURCE_SWITCHES];
+        double seconds = diagnosis_seconds(affinities->diagnosis, rank->row->run_ticks);
+        class->busy_cpus += rank->row->in_run[RESOURCE_CPU_TIME] / 1e9 / seconds;
+        class->switches += rank->row->in_run[RESOURCE_SWITCHES] / seconds;
     }
     return TRACE_OK;
 }
@@ -159,7 +160,7 @@ static trace_status check_host(struct affinities *affinities, size_t first, size
         const struct cpus *cpus = together ? &all : &affinities->classes.items[i].cpus;
         struct crowd crowd =
             together ? everyone : crowd_on(affinities, cpus, affinities->classes.items[i].list);
-        if (!is_crowded(affinities->diagnosis, &crowd))
+        if (!is_crowded(&crowd))
             continue;
         crowded = true;
         crowd.room_elsewhere = everyone.threads <= everyone.cpus;
@@ -245,9 +246,10 @@ struct contention findings_contention(const struct model *model, const struct re
     double run = model_seconds(model, results->run_ticks), use = 0, switches = 0;
     size_t ranks = results->profile.resources.count;
     for (size_t i = 0; i < ranks; i++) {
-        const double *used = results->profile.resources.items[i].in_run;
-        use += used[RESOURCE_CPU_TIME] / 1e9 / run / ranks;
-        switches += used[RESOURCE_SWITCHES] / run / ranks;
+        const struct resource_row *row = &results->profile.resources.items[i];
+        double seconds = model_seconds(model, row->run_ticks);
+        use += row->in_run[RESOURCE_CPU_TIME] / 1e9 / seconds / ranks;
+        switches += row->in_run[RESOURCE_SWITCHES] / seconds / ranks;
     }
     bool suspected =
         run >= shortest_run && use < little_use && switches >= CONTENDED_SWITCHES_A_SECOND;

@@ -15,7 +15,7 @@ static const struct call_row *longest_polling(const struct diagnosis *diagnosis)
         const struct call_row *row = &diagnosis->results->sites.items[i];
         enum mpi_group group = site_region(diagnosis->model, row->site)->group;
         if ((group == GROUP_TEST || group == GROUP_IPROBE) && row->calls >= LEAST_POLLS &&
-            (!longest || row->ticks > longest->ticks))
+            (!longest || row->judged_ticks > longest->judged_ticks))
             longest = row;
     }
     return longest;
@@ -26,11 +26,11 @@ trace_status find_heavy_polling(struct diagnosis *diagnosis)
     double mean = 0;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         diagnosis->blame[rank] =
-            diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].polling);
+            diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.polling);
         mean += diagnosis->blame[rank] / diagnosis->recorded_ranks;
     }
     const struct call_row *site = longest_polling(diagnosis);
-    bool waits = site && site->wait > site->ticks / 2;
+    bool waits = site && site->judged_wait > site->judged_ticks / 2;
     double lost = diagnosis->serialization + (waits ? 0 : diagnosis->transfer);
     double stake = fmin(mean, fmax(diagnosis->imbalance, lost));
     if (!site || !diagnosis_matters(diagnosis, stake))

@@ -12,7 +12,8 @@ static const struct wait_row *worst_site(const struct results *results)
     const struct wait_row *worst = NULL;
     for (size_t i = 0; i < results->waits_by_site.count; i++) {
         const struct wait_row *row = &results->waits_by_site.items[i];
-        if (row->pattern == PATTERN_LATE_RECEIVER && (!worst || row->ticks > worst->ticks))
+        if (row->pattern == PATTERN_LATE_RECEIVER &&
+            (!worst || row->judged_ticks > worst->judged_ticks))
             worst = row;
     }
     return worst;
@@ -26,7 +27,7 @@ trace_status find_late_receivers(struct diagnosis *diagnosis)
         const struct wait_row *row = &results->waits_by_rank.items[i];
         if (row->pattern != PATTERN_LATE_RECEIVER || row->worst_cause >= diagnosis->ranks)
             continue;
-        double waiting = diagnosis_seconds(diagnosis, row->ticks);
+        double waiting = diagnosis_seconds(diagnosis, row->judged_ticks);
         diagnosis->blame[row->worst_cause] += waiting;
         longest = fmax(longest, waiting);
         mean += waiting / diagnosis->recorded_ranks;

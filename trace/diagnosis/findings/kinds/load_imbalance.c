@@ -17,8 +17,8 @@ static struct words overall_excess(const struct diagnosis *diagnosis, const stru
     double own = 0, all = diagnosis->mean_compute * diagnosis->recorded_ranks;
     size_t count = finding->ranks.count;
     for (size_t i = 0; i < count; i++)
-        own += diagnosis_seconds(diagnosis,
-                                 diagnosis->results->ranks.items[finding->ranks.items[i]].compute);
+        own += diagnosis_seconds(
+            diagnosis, diagnosis->results->ranks.items[finding->ranks.items[i]].judged.compute);
     return excess_words(own / count, (all - own) / (diagnosis->recorded_ranks - count));
 }
 
@@ -59,7 +59,7 @@ trace_status find_load_imbalance(struct diagnosis *diagnosis)
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
         diagnosis->blame[rank] =
-            diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].compute) -
+            diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.compute) -
             diagnosis->mean_compute;
     struct finding *finding =
         diagnosis_add_finding(diagnosis, "load_imbalance", diagnosis->imbalance);

@@ -75,8 +75,8 @@ trace_status find_memory_growth(struct diagnosis *diagnosis)
     struct finding *finding = diagnosis_add_finding(diagnosis, "memory_growth", 0);
     if (!finding)
         return TRACE_NO_MEMORY;
-    double span = diagnosis_seconds(diagnosis, diagnosis->results->run_ticks) * (MEMORY_MARKS - 1) /
-                  MEMORY_MARKS;
+    double span =
+        diagnosis_seconds(diagnosis, worst->run_ticks) * (MEMORY_MARKS - 1) / MEMORY_MARKS;
     return finding_say(
         finding,
         "Memory grows steadily on %s, by up to %s a minute: from %s to %s in %s. "

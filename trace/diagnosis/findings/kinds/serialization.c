@@ -17,7 +17,7 @@ static const struct wait_row *main_wait_site(const struct results *results)
     double most = 0;
     for (size_t i = 0; i < results->waits_by_site.count; i++) {
         const struct wait_row *row = &results->waits_by_site.items[i];
-        double weight = (is_for_a_message(row->pattern) ? 3.0 : 1.0) * row->ticks;
+        double weight = (is_for_a_message(row->pattern) ? 3.0 : 1.0) * row->judged_ticks;
         if (row->pattern != PATTERN_WRONG_ORDER && weight > most) {
             most = weight;
             heaviest = row;

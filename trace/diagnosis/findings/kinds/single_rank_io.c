@@ -25,6 +25,8 @@ trace_status find_single_rank_io(struct diagnosis *diagnosis)
     uint32_t measured = 0;
     for (size_t i = 0; i < profile->resources.count; i++) {
         const struct resource_row *row = &profile->resources.items[i];
+        if (diagnosis->model->defs.ranks.items[row->rank].end == RANK_STOPPED)
+            return TRACE_OK; /* its readings end early */
         if (isnan(bytes_moved(row)))
             continue;
         measured++;

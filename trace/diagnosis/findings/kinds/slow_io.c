@@ -43,7 +43,7 @@ trace_status find_slow_io(struct diagnosis *diagnosis)
     double longest = 0;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         diagnosis->blame[rank] =
-            diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].io);
+            diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.io);
         longest = fmax(longest, diagnosis->blame[rank]);
     }
     double stake = fmin(longest, diagnosis->serialization + diagnosis->transfer);

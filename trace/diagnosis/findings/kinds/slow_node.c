@@ -17,7 +17,7 @@ static trace_status typical_compute(const struct results *results, uint64_t *typ
     TRACE_TRY(array_reserve(&longest, results->hosts.count));
     for (size_t host = 0; host < results->hosts.count; host++)
         if (results->hosts.items[host].ranks)
-            longest.items[longest.count++] = results->hosts.items[host].most_compute;
+            longest.items[longest.count++] = results->hosts.items[host].judged_compute.most;
     array_sort(&longest, compare_keys);
     *typical = longest.count ? longest.items[(longest.count - 1) / 2] : 0;
     array_free(&longest);
@@ -26,8 +26,8 @@ static trace_status typical_compute(const struct results *results, uint64_t *typ
 
 static bool is_slow(const struct host_row *host, uint64_t typical)
 {
-    return host->ranks >= 2 && host->least_compute > SLOWER * typical &&
-           host->most_compute <= ALIKE * host->least_compute;
+    return host->ranks >= 2 && host->judged_compute.least > SLOWER * typical &&
+           host->judged_compute.most <= ALIKE * host->judged_compute.least;
 }
 
 struct node_class {
@@ -41,8 +41,8 @@ static void class_add(struct node_class *class, const struct host_row *host, con
     if (class->hosts++ < HOSTS_NAMED)
         class->names = words_format("%s%s%s", class->names.text, class->hosts > 1 ? "," : "", name);
     class->ranks += host->ranks;
-    class->compute += host->compute;
-    class->most_compute = later(class->most_compute, host->most_compute);
+    class->compute += host->judged_compute.sum;
+    class->most_compute = later(class->most_compute, host->judged_compute.most);
 }
 
 static trace_status describe(const struct diagnosis *diagnosis, struct finding *finding,

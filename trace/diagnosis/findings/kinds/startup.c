@@ -9,6 +9,18 @@ static bool dominates(const struct diagnosis *diagnosis, double seconds, double 
     return share >= 0.8 && (seconds >= 1 || diagnosis->findings->list.count == 0);
 }
 
+static const struct call_row *longest_site(const struct diagnosis *diagnosis, enum mpi_group group)
+{
+    const struct call_row *longest = NULL;
+    for (size_t i = 0; i < diagnosis->results->sites.count; i++) {
+        const struct call_row *row = &diagnosis->results->sites.items[i];
+        if (site_region(diagnosis->model, row->site)->group == group &&
+            row->ticks > (longest ? longest->ticks : 0))
+            longest = row;
+    }
+    return longest;
+}
+
 trace_status find_startup(struct diagnosis *diagnosis)
 {
     const struct model *model = diagnosis->model;
@@ -17,7 +29,8 @@ trace_status find_startup(struct diagnosis *diagnosis)
         return TRACE_OK;
     double before = diagnosis_seconds(diagnosis, model->begin - model->first_event);
     double after = diagnosis_seconds(diagnosis, model->last_event - model->end);
-    double stake = before + after, share = stake / (stake + diagnosis->run);
+    double run = diagnosis_seconds(diagnosis, diagnosis->results->run_ticks);
+    double stake = before + after, share = stake / (stake + run);
     if (!diagnosis_matters(diagnosis, stake) || !dominates(diagnosis, stake, share))
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
@@ -28,7 +41,7 @@ trace_status find_startup(struct diagnosis *diagnosis)
     if (!finding)
         return TRACE_NO_MEMORY;
     const struct call_row *site =
-        diagnosis_busiest_site(diagnosis, GROUP_BIT(before >= after ? GROUP_INIT : GROUP_FINALIZE));
+        longest_site(diagnosis, before >= after ? GROUP_INIT : GROUP_FINALIZE);
     if (site)
         finding_locate(finding, model, site->site, site->longest);
     return finding_say(finding,
@@ -37,5 +50,5 @@ trace_status find_startup(struct diagnosis *diagnosis)
                        "and trace a longer case to judge the program.",
                        words_seconds(stake).text, words_percent(share).text,
                        words_seconds(before).text, words_seconds(after).text,
-                       words_seconds(diagnosis->run).text);
+                       words_seconds(run).text);
 }

@@ -37,8 +37,8 @@ trace_status find_tiny_messages(struct diagnosis *diagnosis)
     }
     if (tiny.messages < LEAST_MESSAGES)
         return TRACE_OK;
-    double in_messages = diagnosis_busy_time(diagnosis, MESSAGE_GROUPS) /
-                         diagnosis_busy_time(diagnosis, GROUPS_OF_THE_RUN);
+    double in_messages =
+        diagnosis_busy_time(diagnosis, MESSAGE_GROUPS) / diagnosis_busy_time(diagnosis, ALL_GROUPS);
     double of_messages = tiny.messages / (results->messages.messages +
                                           (double)results->messages.bytes / BYTES_PER_MESSAGE);
     double stake = diagnosis->transfer * in_messages * of_messages;

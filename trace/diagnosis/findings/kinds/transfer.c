@@ -11,7 +11,7 @@ static const char *remedy(const struct diagnosis *diagnosis, const struct call_r
     const struct results *results = diagnosis->results;
     enum mpi_group group = site_region(diagnosis->model, site->site)->group;
     bool collective = group == GROUP_COLLECTIVE || group == GROUP_NEIGHBOURHOOD;
-    if (group == GROUP_OTHER)
+    if (group == GROUP_OTHER || group == GROUP_INIT || group == GROUP_FINALIZE)
         return "Make that call less often.";
     if (collective && site->bytes / diagnosis->ranks < SMALL_CALL * site->calls)
         return "Combine these calls or make fewer, or overlap them with computation.";
@@ -23,14 +23,13 @@ static const char *remedy(const struct diagnosis *diagnosis, const struct call_r
 
 trace_status find_transfer(struct diagnosis *diagnosis)
 {
-    const struct call_row *site =
-        diagnosis_busiest_site(diagnosis, GROUPS_OF_THE_RUN & ~GROUP_BIT(GROUP_FILE));
+    const struct call_row *site = diagnosis_busiest_site(diagnosis, ~GROUP_BIT(GROUP_FILE));
     if (!site || !isfinite(diagnosis->results->efficiency.transfer) ||
         !diagnosis_matters(diagnosis, diagnosis->transfer))
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         const struct rank_row *row = &diagnosis->results->ranks.items[rank];
-        diagnosis->blame[rank] = fdim(row->mpi, row->wait + row->io);
+        diagnosis->blame[rank] = fdim(row->judged.mpi, row->judged.wait + row->judged.io);
     }
     struct finding *finding = diagnosis_add_finding(diagnosis, "transfer", diagnosis->transfer);
     if (!finding)

@@ -1,0 +1,84 @@
+#include "trace/analysis/coverage.h"
+
+#include <string.h>
+
+/* As for a finding, what is less than a tenth of the run does not change the picture. */
+static const double SLIGHT_PART = 0.1;
+
+/* The scraps between the ranks' pauses are no sample of the program. */
+static const double SHORTEST_SECONDS = 0.01;
+
+enum { ALIVE, STOPPED_ALIVE, STOPPED_UNKNOWN, FINALIZED, COUNTS };
+
+/* "Alive" is for a rank that was last seen running, unrecorded: it may have been in a hang. */
+static void count_endings(const struct study *study, uint64_t counts[COUNTS])
+{
+    const struct model *model = study->model;
+    for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
+        const struct rank *rank = model_rank(model, number);
+        enum rank_end end = model->defs.ranks.items[number].end;
+        bool alive =
+            rank->ends_unrecorded && (rank->ending == RANK_KILLED || rank->ending == RANK_RUNNING);
+        counts[ALIVE] += alive;
+        counts[STOPPED_ALIVE] += alive && end == RANK_STOPPED;
+        counts[STOPPED_UNKNOWN] += rank->ending == RANK_STOPPED;
+        counts[FINALIZED] += end == RANK_FINALIZED;
+    }
+    team_reduce(study->team, counts, COUNTS, TEAM_SUM);
+}
+
+/* Early versions of the merger said that they lost a block, but not where. */
+static bool has_unplaced_loss(const struct model *model, uint64_t finalized)
+{
+    const char *complete = definitions_property(&model->defs, NONE, PROPERTY_COMPLETE);
+    return !model->marks_losses && finalized == model->defs.ranks.count && complete &&
+           strcmp(complete, "false") == 0;
+}
+
+static void measure_times(const struct model *model, struct results *results)
+{
+    results->run_ticks = model->end - model->begin;
+    results->judged_ticks = model_judged(model, model->begin, model->end);
+    for (size_t i = 0; i < results->ranks.count; i++) {
+        const struct rank_row *rank = &results->ranks.items[i];
+        results->recorded_ranks += !rank->missing;
+        results->recorded_ticks =
+            later(results->recorded_ticks, results->run_ticks - rank->unrecorded);
+        results->rank_ticks += results->run_ticks - rank->unrecorded;
+    }
+}
+
+void coverage_find(const struct study *study)
+{
+    const struct model *model = study->model;
+    struct results *results = study->results;
+    struct coverage *coverage = &results->coverage;
+    uint64_t counts[COUNTS] = {0};
+    count_endings(study, counts);
+    if (study->team->member != 0)
+        return;
+    measure_times(model, results);
+    double judged = results->judged_ticks, run = results->run_ticks;
+    /* A pause of all ranks is what the user asked for, and takes nothing from the picture. */
+    double wanted = model->flaws[FLAW_LOST] ? run : (double)results->recorded_ticks;
+    coverage->share = run == 0 ? 1
+                      : judged == 0
+                          ? 0
+                          : judged / wanted * results->recorded_ranks / model->defs.ranks.count;
+    coverage->uneven = judged < (1 - SLIGHT_PART) * results->recorded_ticks;
+    coverage->unplaced_loss = has_unplaced_loss(model, counts[FINALIZED]);
+    const struct gap *last = model->gaps.count ? &model->gaps.items[model->gaps.count - 1] : NULL;
+    bool ends_in_gap = last && last->end == model->end && model->to >= model->last_event;
+    /* A stopped journal may stop the heartbeat too, so the gap can be longer than it looks. */
+    bool hides_end =
+        ends_in_gap &&
+        (counts[STOPPED_ALIVE] || (counts[ALIVE] && last->end - last->begin >= SLIGHT_PART * run));
+    if (hides_end)
+        coverage->level = COVERAGE_HIDES_END;
+    else if (judged < SLIGHT_PART * run &&
+             model_seconds(model, results->judged_ticks) < SHORTEST_SECONDS)
+        coverage->level = COVERAGE_TOO_LITTLE;
+    else if (coverage->share < 1 - SLIGHT_PART || coverage->unplaced_loss ||
+             (ends_in_gap && counts[STOPPED_UNKNOWN]))
+        coverage->level = COVERAGE_PARTIAL;
+}

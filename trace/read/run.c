@@ -1,0 +1,250 @@
+#include "trace/read/run.h"
+
+#include <string.h>
+
+static uint32_t timelines_of(const struct model *model, uint32_t rank)
+{
+    return model->defs.ranks.items[rank].locations;
+}
+
+void run_note_milestone(struct milestones *seen, const struct region *function, uint64_t enter,
+                        uint64_t leave, bool unfinished)
+{
+    if (function->group == GROUP_INIT) {
+        seen->first_opened = seen->opened++ ? earlier(seen->first_opened, leave) : leave;
+        seen->last_opened = later(seen->last_opened, leave);
+    } else if (seen->closed++ == 0 || enter >= seen->closing_enter) {
+        seen->closing_enter = enter;
+        seen->closing_leave = leave;
+        seen->closed_session = function->traits & TRAIT_SESSION;
+        seen->closing_unfinished = unfinished;
+    }
+}
+
+/* Whether the last call that closes MPI is the end of the rank's run. */
+static bool closes_the_run(const struct model *model, uint32_t number,
+                           const struct milestones *seen)
+{
+    bool all_closed = seen->closed >= seen->opened && seen->closing_enter >= seen->last_opened;
+    if (seen->closed_session) {
+        /* Another session may follow, so only a process that then ends in order is done. */
+        enum rank_end end = model->defs.ranks.items[number].end;
+        return all_closed && (seen->closing_unfinished || end == RANK_FINALIZED ||
+                              end == RANK_EXITED || end == RANK_END_UNKNOWN);
+    }
+    bool goes_on = false;
+    for (uint32_t i = 0; i < timelines_of(model, number); i++)
+        goes_on |= model_rank(model, number)->timelines[i].last_enter > seen->closing_leave;
+    return seen->closed && (all_closed || !goes_on);
+}
+
+void run_apply_milestones(const struct model *model, uint32_t number, const struct milestones *seen)
+{
+    struct rank *rank = model_rank(model, number);
+    rank->initialized = seen->opened;
+    rank->begin = seen->first_opened;
+    rank->finalized = closes_the_run(model, number, seen);
+    rank->end = rank->finalized ? seen->closing_enter : 0;
+}
+
+static bool has_mpi_calls(const struct model *model)
+{
+    for (size_t site = 0; site < model->sites.count; site++)
+        if (site_region(model, site)->kind == REGION_MPI)
+            return true;
+    return false;
+}
+
+static void survey_timelines(const struct model *model, uint32_t number)
+{
+    struct rank *rank = model_rank(model, number);
+    bool has_calls = false;
+    rank->first_event = UINT64_MAX;
+    for (uint32_t i = 0; i < timelines_of(model, number); i++) {
+        const struct timeline *line = &rank->timelines[i];
+        if (!line->events)
+            continue;
+        rank->first_event = earlier(rank->first_event, line->first_event);
+        rank->last_event = later(rank->last_event, line->last_event);
+        rank->ends_unrecorded |= line->ends_unrecorded;
+        has_calls |= line->last_site != NONE;
+    }
+    /* Our tracer records at least the call that starts it, so a rank without any has lost all. */
+    bool is_ours = model->defs.ranks.items[number].end != RANK_END_UNKNOWN;
+    rank->missing =
+        rank->first_event > rank->last_event || (is_ours && model->defs.has_mpi && !has_calls);
+}
+
+static enum rank_end stated_ending(const struct model *model, uint32_t number)
+{
+    enum rank_end end = model->defs.ranks.items[number].end;
+    const struct rank *rank = model_rank(model, number);
+    /* A program that uses only sessions has no MPI_Finalize to call before it exits. */
+    if (end == RANK_EXITED && rank->finalized && !rank->timelines->unfinished)
+        return RANK_FINALIZED;
+    const char *name = definitions_property(&model->defs, number, PROPERTY_PROCESS_END);
+    for (enum rank_end known = 0; name && end == RANK_STOPPED && known < RANK_END_UNKNOWN; known++)
+        if (strcmp(name, rank_end_names[known]) == 0)
+            return known;
+    return end;
+}
+
+/* No rank gets through MPI_Finalize before all are there, which tells of those that left no word.
+ */
+static void find_endings(const struct team *team, const struct model *model)
+{
+    uint64_t counts[RANK_END_UNKNOWN + 1] = {0};
+    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
+        counts[model_rank(model, rank)->ending = stated_ending(model, rank)]++;
+    team_reduce(team, counts, COUNT_OF(counts), TEAM_SUM);
+    uint64_t silent = counts[RANK_STOPPED] + counts[RANK_MISSING];
+    if (counts[RANK_FINALIZED] && counts[RANK_FINALIZED] + silent == model->defs.ranks.count)
+        for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
+            model_rank(model, rank)->ending = RANK_FINALIZED;
+}
+
+/* A rank that died ends when it was last seen. Returns that time, or else of its last event. */
+static uint64_t find_end(const struct model *model, uint32_t number, uint64_t length)
+{
+    struct rank *rank = model_rank(model, number);
+    if (rank->finalized)
+        return rank->end;
+    uint64_t seen = 0;
+    definitions_number(&model->defs, number, PROPERTY_LAST_SEEN, &seen);
+    seen = later(rank->last_event, earlier(seen, model->defs.origin + length));
+    rank->end = rank->ending == RANK_END_UNKNOWN || rank->ends_unrecorded ? UINT64_MAX : seen;
+    return seen;
+}
+
+/* A rank without a begin or an end takes the run's. */
+void run_find(const struct team *team, struct model *model, uint64_t length)
+{
+    model->defs.has_mpi &= has_mpi_calls(model);
+    find_endings(team, model);
+    uint64_t first[2] = {UINT64_MAX, UINT64_MAX}, last[2] = {0, 0}; /* of events, and of the run */
+    for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
+        const struct rank *rank = model_rank(model, number);
+        survey_timelines(model, number);
+        if (rank->missing)
+            continue;
+        first[0] = earlier(first[0], rank->first_event);
+        first[1] = earlier(first[1], rank->initialized ? rank->begin : UINT64_MAX);
+        last[0] = later(last[0], rank->last_event);
+        last[1] = later(last[1], find_end(model, number, length));
+    }
+    team_reduce(team, first, 2, TEAM_MIN);
+    team_reduce(team, last, 2, TEAM_MAX);
+    bool empty = first[0] > last[0];
+    model->first_event = empty ? model->defs.origin : first[0];
+    model->last_event = empty ? model->defs.origin : later(last[0], last[1]);
+    model->begin =
+        clamped(first[1] == UINT64_MAX ? model->first_event : first[1], model->from, model->to);
+    model->end = clamped(last[1], model->begin, model->to);
+}
+
+/* A thread whose recording never came back is unrecorded for as long as its rank may have lived. */
+static void end_last_pause(const struct model *model, struct rank *rank, struct timeline *line)
+{
+    line->last_event =
+        later(line->last_event, rank->finalized ? rank->last_event : model->last_event);
+    struct call *last =
+        line->end_call > line->first_call ? &rank->calls.items[line->end_call - 1] : NULL;
+    if (last && call_region(model, last)->kind == REGION_PAUSE)
+        last->leave = clamped(line->last_event, last->enter, last->leave);
+}
+
+static uint32_t find_leader(const struct model *model, const struct rank *rank, uint32_t timelines)
+{
+    uint32_t leader = 0;
+    uint64_t most = 0;
+    for (uint32_t i = 0; timelines > 1 && i < timelines; i++) {
+        uint64_t ticks = 0;
+        for (uint32_t at = rank->timelines[i].first_call; at < rank->timelines[i].end_call; at++) {
+            const struct call *call = &rank->calls.items[at];
+            if (call_region(model, call)->kind == REGION_MPI)
+                ticks += overlap(call->enter, call->leave, rank->begin, rank->end);
+        }
+        if (ticks > most) {
+            most = ticks;
+            leader = i;
+        }
+    }
+    return leader;
+}
+
+void run_fit_rank(const struct model *model, uint32_t number)
+{
+    struct rank *rank = model_rank(model, number);
+    for (uint32_t i = 0; i < timelines_of(model, number); i++)
+        if (rank->timelines[i].ends_unrecorded)
+            end_last_pause(model, rank, &rank->timelines[i]);
+    rank->begin = clamped(rank->begin, model->begin, model->end);
+    rank->end = clamped(rank->end, rank->begin, model->end);
+    rank->leader = find_leader(model, rank, timelines_of(model, number));
+}
+
+static trace_status add_gaps_of_rank(struct model *model, uint32_t number)
+{
+    const struct rank *rank = model_rank(model, number);
+    const struct timeline *leader = rank_leader(rank);
+    uint64_t *until = &model->unrecorded_until[number];
+    *until = rank->missing ? UINT64_MAX : 0;
+    for (uint32_t i = 0; i < timelines_of(model, number); i++)
+        *until = later(*until, rank->timelines[i].unrecorded_until);
+    for (uint32_t i = leader->first_call; leader->unrecorded_until && i < leader->end_call; i++) {
+        const struct call *call = &rank->calls.items[i];
+        struct gap gap = {later(call->enter, rank->begin), earlier(call->leave, rank->end), 0};
+        if (gap.begin < gap.end && call_region(model, call)->kind == REGION_PAUSE)
+            TRACE_TRY(array_push(&model->gaps, gap));
+    }
+    return TRACE_OK;
+}
+
+static trace_status pack_gaps(void *context, byte_array *packed)
+{
+    gap_array *gaps = context;
+    gaps_unite(gaps);
+    return bytes_append(packed, gaps->items, gaps->count * sizeof *gaps->items);
+}
+
+static trace_status absorb_gaps(void *context, uint32_t from, const void *data, size_t size)
+{
+    (void)from;
+    gap_array *gaps = context;
+    for (size_t i = 0; i < size / sizeof(struct gap); i++)
+        TRACE_TRY(array_push(gaps, ((const struct gap *)data)[i]));
+    return TRACE_OK;
+}
+
+static trace_status share_gaps(const struct team *team, gap_array *gaps, byte_array *packed)
+{
+    TRACE_TRY(team_gather(team, pack_gaps, absorb_gaps, gaps));
+    TRACE_TRY(team_agree(team, team->member == 0 ? pack_gaps(gaps, packed) : TRACE_OK));
+    TRACE_TRY(team_broadcast(team, 0, packed));
+    gaps->count = 0;
+    return team_agree(team, absorb_gaps(gaps, 0, packed->items, packed->count));
+}
+
+static trace_status add_own_gaps(struct model *model)
+{
+    TRACE_TRY(allocate_items(model->unrecorded_until, model->defs.ranks.count));
+    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
+        TRACE_TRY(add_gaps_of_rank(model, rank));
+    return TRACE_OK;
+}
+
+trace_status run_find_gaps(const struct team *team, struct model *model)
+{
+    uint64_t any = model->flaws[FLAW_PAUSED] + model->flaws[FLAW_LOST];
+    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
+        any |= model_rank(model, rank)->missing;
+    team_reduce(team, &any, 1, TEAM_MAX);
+    if (!any)
+        return TRACE_OK;
+    TRACE_TRY(team_agree(team, add_own_gaps(model)));
+    team_reduce(team, model->unrecorded_until, model->defs.ranks.count, TEAM_MAX);
+    byte_array packed = {0};
+    trace_status status = share_gaps(team, &model->gaps, &packed);
+    array_free(&packed);
+    return status;
+}
