@@ -1,8 +1,5 @@
 """Usage, failures and scale, in every format."""
-import os
 import resource
-import signal
-import time
 from pathlib import Path
 
 import pytest
@@ -80,16 +77,6 @@ def test_an_earlier_export_is_replaced_only_by_a_whole_one(small):
     assert files() == before
     export("paraver", small, "run", "--ranks", "0")
     assert len(Paraver("run.prv").tasks) == 1
-
-
-@pytest.mark.parametrize("form", ["vampir", "paraver"])
-def test_an_interrupt_leaves_nothing(form):
-    child = product.start(product.tool("export"), "--format", form, halo(4, 40000), "-o", "out.gz")
-    while len(os.listdir()) < 3 and child.poll() is None:
-        time.sleep(0.001)
-    child.terminate()
-    product.finish(child, -signal.SIGTERM)
-    assert os.listdir() == ["halo"]
 
 
 @pytest.mark.only_once

@@ -82,7 +82,7 @@ def test_a_trace_without_calls():
     (["halo", "--max-size", "1k"], 1, "raise --max-size"),
     (["halo", "-o", "no/page.html"], 1, "No such file"),
     (["halo", "-o", "halo"], 1, "Is a directory"),
-    (["halo", "-o", "halo/trace.otf2"], 1, "the trace itself"),
+    (["halo", "-o", "halo/trace.otf2"], 1, "part of a trace"),
 ])
 def test_refusals(halo, arguments, status, message):
     halo(2, 3)

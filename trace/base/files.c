@@ -1,11 +1,13 @@
 #include "trace/base/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 ssize_t file_read_at(int file, void *data, size_t size, uint64_t offset)
@@ -64,16 +66,64 @@ trace_status file_read_whole(const char *path, byte_array *bytes)
     return status;
 }
 
-static int remove_entry(const char *path, const struct stat *facts, int type, struct FTW *place)
+bool file_sync_descriptor(int file)
 {
-    (void)facts, (void)type, (void)place;
-    remove(path);
-    return 0;
+    while (fsync(file) != 0)
+        if (errno != EINTR)
+            return errno == EINVAL || errno == ENOTSUP || errno == ENOSYS;
+    return true;
+}
+
+bool file_sync(const char *path)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return false;
+    bool synced = file_sync_descriptor(file);
+    int error = errno;
+    close(file);
+    errno = error;
+    return synced;
+}
+
+static bool remove_entry(int parent, const char *name, const dev_t *device);
+
+/* Returns whether it removed any. Not through readdir(), which allocates. */
+static bool remove_entries(int folder, dev_t device)
+{
+    struct dirent64 buffer[4];
+    bool removed = false;
+    lseek(folder, 0, SEEK_SET);
+    for (long size; (size = syscall(SYS_getdents64, folder, buffer, sizeof buffer)) > 0;) {
+        for (const char *at = (char *)buffer; at < (char *)buffer + size;) {
+            const char *name = at + offsetof(struct dirent64, d_name);
+            if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+                removed |= remove_entry(folder, name, &device);
+            at += ((const struct dirent64 *)at)->d_reclen;
+        }
+    }
+    return removed;
+}
+
+static bool remove_entry(int parent, const char *name, const dev_t *device)
+{
+    struct stat facts;
+    if (unlinkat(parent, name, 0) == 0)
+        return true;
+    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0)
+        return false;
+    /* A listing may skip entries while others vanish, and a writer may add a last one. */
+    if (fstat(folder, &facts) == 0 && (!device || facts.st_dev == *device))
+        while (remove_entries(folder, facts.st_dev))
+            continue;
+    close(folder);
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
 void file_remove_tree(const char *path)
 {
-    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    remove_entry(AT_FDCWD, path, NULL);
 }
 
 const char *file_join(char path[PATH_MAX], const char *folder, const char *name)
@@ -81,4 +131,11 @@ const char *file_join(char path[PATH_MAX], const char *folder, const char *name)
     if (snprintf(path, PATH_MAX, "%s/%s", folder, name) >= PATH_MAX)
         path[0] = '\0';
     return path;
+}
+
+const char *file_parent(char parent[PATH_MAX], const char *path)
+{
+    snprintf(parent, PATH_MAX, "%s", path);
+    const char *folder = dirname(parent);
+    return memmove(parent, folder, strlen(folder) + 1);
 }

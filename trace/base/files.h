@@ -1,4 +1,4 @@
-/* Plain files and paths: reads and writes that go on until they are complete, and removal. */
+/* Plain files and paths: reads and writes that go on until they are complete; syncing; removal. */
 #ifndef MPITRACE_BASE_FILES_H
 #define MPITRACE_BASE_FILES_H
 
@@ -27,10 +27,23 @@ trace_status file_open_regular(const char *path, struct opened_file *file);
 /* Replaces the bytes by a file's. `items` is then not NULL. */
 trace_status file_read_whole(const char *path, byte_array *bytes);
 
-/* Removes a file, or a folder with all in it. It follows no link and stays on one file system. */
+/*
+ * Waits until a file, or a folder's list of entries, is on the disk. Returns false with errno on an
+ * error. That a file system cannot sync is none.
+ */
+bool file_sync(const char *path);
+bool file_sync_descriptor(int file);
+
+/*
+ * Removes a file, or a folder with all in it. It follows no link, stays on one file system, and is
+ * async-signal-safe.
+ */
 void file_remove_tree(const char *path);
 
 /* Writes FOLDER/NAME. A path that is too long becomes one that no file operation accepts. */
 const char *file_join(char path[PATH_MAX], const char *folder, const char *name);
+
+/* Writes the folder that holds `path`, as dirname() gives it. */
+const char *file_parent(char parent[PATH_MAX], const char *path);
 
 #endif

@@ -42,6 +42,11 @@ static struct journal_files measure_journals(const char *directory)
     return files;
 }
 
+bool input_has_journals(const char *directory)
+{
+    return measure_journals(directory).count > 0;
+}
+
 /* Whether the folder has journals, and they hold something that its archive does not. */
 static bool needs_merge(const char *directory)
 {
@@ -84,10 +89,8 @@ static bool is_named(const char *path, const char *name, char parent[PATH_MAX])
 {
     char copy[PATH_MAX];
     snprintf(copy, sizeof copy, "%s", path);
-    bool matches = strcmp(basename(copy), name) == 0;
-    snprintf(copy, sizeof copy, "%s", path);
-    snprintf(parent, PATH_MAX, "%s", dirname(copy));
-    return matches;
+    file_parent(parent, path);
+    return strcmp(basename(copy), name) == 0;
 }
 
 static trace_status classify(const char *trace, struct input_source *source)
@@ -98,7 +101,7 @@ static trace_status classify(const char *trace, struct input_source *source)
     int error = errno;
     /* People also name the anchor that a merge would make, or the folder of the journals. */
     if (is_named(trace, exists ? JOURNAL_FOLDER : ARCHIVE_ANCHOR_NAME, parent) &&
-        measure_journals(parent).count)
+        input_has_journals(parent))
         trace = parent;
     else if (!exists)
         return trace_fail("%s: %s", trace, strerror(error));
@@ -109,7 +112,7 @@ static trace_status classify(const char *trace, struct input_source *source)
         return TRACE_OK;
     }
     snprintf(source->directory, PATH_MAX, "%s", trace);
-    source->has_journals = measure_journals(trace).count > 0;
+    source->has_journals = input_has_journals(trace);
     source->kind = needs_merge(trace) ? INPUT_JOURNALS : INPUT_ANCHOR;
     return source->kind == INPUT_ANCHOR ? find_anchor(trace, source->path) : TRACE_OK;
 }
@@ -149,10 +152,11 @@ static trace_status merge_pack(const char *pack, const struct merge_driver *driv
                                 : TRACE_OK));
     if (team->size > 1)
         team->broadcast(team, 0, folder, sizeof folder);
+    folder_share(team, folder);
     trace_status status = merge_pack_into(pack, folder, false, driver, result);
     result->is_temporary = true;
-    if (status != TRACE_OK && team->member == 0)
-        file_remove_tree(folder);
+    if (status != TRACE_OK)
+        folder_remove_temporary(team, folder);
     return status;
 }
 
@@ -183,8 +187,8 @@ trace_status input_resolve(const char *trace, const struct merge_driver *driver,
 void input_release(const struct team *team, struct trace_input *input)
 {
     team_agree(team, TRACE_OK); /* waits until all have finished reading */
-    if (input->temporary && team->member == 0)
-        file_remove_tree(input->temporary);
+    if (input->temporary)
+        folder_remove_temporary(team, input->temporary);
     free(input->anchor);
     free(input->temporary);
     *input = (struct trace_input){0};

@@ -29,6 +29,8 @@ trace_status input_resolve(const char *trace, const struct merge_driver *driver,
 /* Collective. Call it when every member has finished reading. A zeroed input is allowed. */
 void input_release(const struct team *team, struct trace_input *input);
 
+bool input_has_journals(const char *directory);
+
 /* What TRACE is, before anything is done about it. */
 struct input_source {
     enum { INPUT_ANCHOR, INPUT_JOURNALS, INPUT_PACK } kind;

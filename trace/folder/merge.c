@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "trace/base/files.h"
+#include "trace/base/leftovers.h"
 #include "trace/folder/publishing.h"
+#include "trace/folder/syncing.h"
 #include "trace/merge/merger.h"
 #include "trace/otf2/archive_writer.h"
 #include "trace/team/team_threads.h"
@@ -36,6 +38,25 @@ static trace_status check_existing(const struct run_survey *survey, struct outpu
     return TRACE_OK;
 }
 
+/* Beside another run's journals, the archive would be taken for theirs. */
+static trace_status make_output_folder(const struct run_survey *survey, const char *output)
+{
+    char journals[PATH_MAX];
+    struct stat own, found;
+    struct journal first;
+    if (leftovers_make_folder(output) != 0 && errno != EEXIST)
+        return trace_fail("cannot make %s: %s", output, strerror(errno));
+    if (!input_has_journals(output) ||
+        (stat(file_join(journals, output, JOURNAL_FOLDER), &found) == 0 &&
+         stat(survey->journals, &own) == 0 && own.st_dev == found.st_dev &&
+         own.st_ino == found.st_ino))
+        return TRACE_OK;
+    TRACE_TRY(journal_identify(journals, 0, &first));
+    return first.state == JOURNAL_VALID && first.header.run == survey->id
+               ? TRACE_OK
+               : trace_fail("%s is in the way, and is not this run's", journals);
+}
+
 static trace_status make_plan(const struct run_survey *survey, const struct merge_request *request,
                               note_callback *note, struct locked_folder *folder,
                               struct output_plan *plan)
@@ -49,8 +70,8 @@ static trace_status make_plan(const struct run_survey *survey, const struct merg
     } else {
         snprintf(result->folder, PATH_MAX, "%s",
                  request->output ? request->output : survey->directory);
-        if (request->output && mkdir(result->folder, 0777) != 0 && errno != EEXIST)
-            return trace_fail("cannot make %s: %s", result->folder, strerror(errno));
+        if (request->output)
+            TRACE_TRY(make_output_folder(survey, request->output));
     }
     TRACE_TRY(folder_lock(folder, result->folder, survey->id,
                           survey->source != JOURNALS_OF_THIS_JOB, note));
@@ -104,13 +125,46 @@ static void show_notes(const struct pool *notes, note_callback *note)
         note("the trace lists %zu more losses", count - NOTES_SHOWN);
 }
 
-static trace_status write_and_publish(struct merger *merger, struct locked_folder *folder,
-                                      const struct output_plan *plan)
+static bool removes_journals(const struct run_survey *survey, const struct merge_request *request,
+                             const struct output_plan *plan)
 {
-    const struct team *team = merger->survey.team;
-    TRACE_TRY(team_agree(team, check_sharing(&merger->survey, plan)));
-    TRACE_TRY(merger_write_archive(merger, plan->work));
+    return plan->complete && !survey->totals.running && !request->keep_journals &&
+           !request->output && !plan->result.is_temporary;
+}
+
+static bool needs_sync(const struct run_survey *survey, const struct merge_request *request,
+                       const struct output_plan *plan)
+{
+    return removes_journals(survey, request, plan) && !request->journals_are_copies;
+}
+
+/*
+ * The sync comes before the archive gets its name. A later merge would trust an archive whose sync
+ * had failed, since the system reports a lost write only once.
+ */
+static trace_status write_and_publish(struct merger *merger, const struct merge_request *request,
+                                      struct locked_folder *folder, struct output_plan *plan)
+{
+    const struct run_survey *survey = &merger->survey;
+    const struct team *team = survey->team;
+    TRACE_TRY(team_agree(team, check_sharing(survey, plan)));
+    folder_share(team, plan->work);
+    trace_status status = merger_write_archive(merger, plan->work);
+    plan->complete = survey_is_final(survey);
+    if (status == TRACE_OK && needs_sync(survey, request, plan))
+        status = sync_new_archive(survey, plan->work);
+    /* No member may take the folder away while member 0 is emptying it. */
+    folder_stop_sharing(team, plan->work);
+    TRACE_TRY(team_agree(team, status));
     return team_agree(team, team->member == 0 ? folder_publish(folder) : TRACE_OK);
+}
+
+/* On member 0: the last step before the journals go. */
+static trace_status sync_published(const struct run_survey *survey, const struct output_plan *plan)
+{
+    if (plan->result.was_there)
+        TRACE_TRY(sync_earlier_archive(survey, plan->result.folder));
+    return sync_folder(plan->result.folder);
 }
 
 static trace_status merge_run(struct merger *merger, const struct merge_request *request,
@@ -124,24 +178,35 @@ static trace_status merge_run(struct merger *merger, const struct merge_request 
         team, team->member == 0 ? make_plan(survey, request, note, &folder, &plan) : TRACE_OK);
     if (status == TRACE_OK && team->size > 1)
         team->broadcast(team, 0, &plan, sizeof plan);
+    if (plan.result.is_temporary)
+        folder_share(team, plan.result.folder);
     if (status == TRACE_OK && !plan.result.was_there) {
-        status = write_and_publish(merger, &folder, &plan);
-        plan.complete = survey_is_complete(survey);
+        status = write_and_publish(merger, request, &folder, &plan);
         if (status == TRACE_OK && note)
             show_notes(&merger->notes, note);
     }
-    if (status == TRACE_OK && plan.complete && !survey->totals.running && !request->keep_journals &&
-        !request->output && !plan.result.is_temporary)
+    if (status == TRACE_OK && needs_sync(survey, request, &plan)) {
+        status = team_agree(team, team->member == 0 ? sync_published(survey, &plan) : TRACE_OK);
+        plan.result.sync_failed = status != TRACE_OK;
+    }
+    if (status == TRACE_OK && removes_journals(survey, request, &plan))
         remove_journals(survey);
     folder_unlock(&folder);
-    if (status != TRACE_OK && plan.result.is_temporary && team->member == 0)
-        file_remove_tree(plan.result.folder);
+    if (status != TRACE_OK && plan.result.is_temporary)
+        folder_remove_temporary(team, plan.result.folder);
     *result = plan.result;
     result->write_failed = status == TRACE_FAILED;
     result->ranks = survey->ranks;
     result->finalized_ranks = plan.complete ? survey->ranks : survey->totals.finalized;
     result->running_ranks = survey->totals.running;
     return status;
+}
+
+static char given_up_in_job[TRACE_ERROR_SIZE];
+
+const char *merge_given_up_in_job(void)
+{
+    return given_up_in_job;
 }
 
 trace_status merge_in_job(const struct team *job, const char *directory)
@@ -152,6 +217,7 @@ trace_status merge_in_job(const struct team *job, const char *directory)
                                       &(struct merge_driver){.team = job, .threads = 1});
     if (status == TRACE_OK)
         status = merge_run(&merger, &(struct merge_request){.directory = directory}, NULL, &result);
+    snprintf(given_up_in_job, sizeof given_up_in_job, "%s", merger.given_up);
     merger_close(&merger);
     return status;
 }
@@ -178,7 +244,8 @@ static trace_status merge_as_member(const struct merge_request *request,
     if (status == TRACE_OK)
         status = merge_run(&merger, request, driver->note, result);
     merger_close(&merger);
-    if (status == TRACE_OK || !is_merged_meanwhile(request, merger.survey.id, driver->team))
+    if (status == TRACE_OK || result->sync_failed ||
+        !is_merged_meanwhile(request, merger.survey.id, driver->team))
         return status;
     *result = (struct merge_result){.was_there = true};
     snprintf(result->folder, PATH_MAX, "%s", request->directory);

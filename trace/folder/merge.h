@@ -1,7 +1,8 @@
 /*
  * Merges a run's folder or pack, and packs a folder. The merger (trace/merge) writes the archive;
- * this decides where, publishes it, and removes the journals if nothing more can come of them. The
- * ranks of a job call it in MPI_Finalize, and the commands afterwards.
+ * this decides where, publishes it, and removes the journals if nothing more can come of them and
+ * the archive is on the disk. The ranks of a job call it in MPI_Finalize, and the commands
+ * afterwards.
  */
 #ifndef MPITRACE_FOLDER_MERGE_H
 #define MPITRACE_FOLDER_MERGE_H
@@ -17,6 +18,9 @@
  */
 trace_status merge_in_job(const struct team *job, const char *directory);
 
+/* After merge_in_job(), on member 0: a sentence on the detail that the trace lacks, or "". */
+const char *merge_given_up_in_job(void);
+
 enum merge_placement {
     MERGE_PERMANENT,
     MERGE_SNAPSHOT_APART, /* the same, but a running job's archive is temporary */
@@ -28,6 +32,7 @@ struct merge_request {
     const char *output; /* the folder for the archive, or NULL for `directory` */
     enum merge_placement placement;
     bool keep_journals;
+    bool journals_are_copies; /* of a pack's, so that removing them needs no sync */
 };
 
 struct merge_result {
@@ -35,6 +40,7 @@ struct merge_result {
     bool is_temporary;
     bool was_there;    /* the archive was not written again */
     bool write_failed; /* after a failure: another folder might do */
+    bool sync_failed;  /* after a failure: an archive is there, but the journals had to stay */
     uint32_t ranks, finalized_ranks, running_ranks;
 };
 

@@ -3,13 +3,14 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "trace/base/files.h"
+#include "trace/base/leftovers.h"
 #include "trace/folder/merge.h"
 #include "trace/folder/pack.h"
 #include "trace/folder/publishing.h"
+#include "trace/folder/syncing.h"
 #include "trace/merge/definitions/sites.h"
 #include "trace/merge/merger.h"
 #include "trace/otf2/archive_writer.h"
@@ -94,6 +95,7 @@ static trace_status write_pack(const struct input_source *source, struct merger 
                                uint64_t id, const char *pack, const struct merge_driver *driver,
                                uint64_t *bytes)
 {
+    char folder[PATH_MAX];
     uint64_t other;
     if (access(pack, F_OK) == 0 && (!pack_identify(pack, &other) || other != id))
         return trace_fail("%s is in the way, and is not this run's", pack);
@@ -108,11 +110,14 @@ static trace_status write_pack(const struct input_source *source, struct merger 
                         : pack_archive(source->directory, driver, &writer);
     if (status == TRACE_OK)
         status = pack_finish(&writer);
-    /* The user may delete the run's folder next, so the pack must be on the disk. */
-    bool stored = fsync(file) == 0 || errno == EINVAL;
-    stored = close(file) == 0 && stored;
-    if (status == TRACE_OK && (!stored || !staging_publish(&staged, pack)))
+    /* The user may delete the run's folder next, so the pack and its name must be on the disk. */
+    if (status == TRACE_OK && !file_sync_descriptor(file))
+        status = trace_fail("cannot sync %s to the disk: %s", pack, strerror(errno));
+    bool closed = close(file) == 0;
+    if (status == TRACE_OK && (!closed || !staging_publish(&staged, pack)))
         status = trace_fail("cannot write %s: %s", pack, strerror(errno));
+    if (status == TRACE_OK)
+        status = sync_folder(file_parent(folder, pack));
     staging_discard(&staged);
     *bytes = writer.size;
     return status;
@@ -153,7 +158,7 @@ static trace_status extract_under_lock(const char *pack, struct locked_folder *f
                                        const struct merge_driver *driver, uint64_t *has_journals)
 {
     char from[PATH_MAX], to[PATH_MAX];
-    if (access(file_join(to, folder->path, ARCHIVE_ANCHOR_NAME), F_OK) == 0 ||
+    if (archive_entry_exists(folder->path, ARCHIVE_ANCHOR) ||
         access(file_join(to, folder->path, JOURNAL_FOLDER), F_OK) == 0)
         return trace_fail("%s holds a run already: name another folder with -o", folder->path);
     TRACE_TRY(folder_prepare(folder));
@@ -163,8 +168,13 @@ static trace_status extract_under_lock(const char *pack, struct locked_folder *f
         return access(file_join(from, folder->work.path, ARCHIVE_ANCHOR_NAME), F_OK) == 0
                    ? folder_publish(folder)
                    : trace_fail("the pack %s holds no run", pack);
-    return rename(from, to) == 0 ? TRACE_OK
-                                 : trace_fail("cannot write %s: %s", to, strerror(errno));
+    /* Without their archive, the journals would only be in the way of the next attempt. */
+    leftovers_begin_step();
+    bool moved = rename(from, to) == 0;
+    if (moved)
+        leftovers_add(to, LEFTOVER_FINISHED);
+    leftovers_end_step();
+    return moved ? TRACE_OK : trace_fail("cannot write %s: %s", to, strerror(errno));
 }
 
 static trace_status extract(const char *pack, const char *output, const struct merge_driver *driver,
@@ -173,7 +183,7 @@ static trace_status extract(const char *pack, const char *output, const struct m
     uint64_t run = 0;
     struct locked_folder folder;
     pack_identify(pack, &run);
-    bool is_new = mkdir(output, 0777) == 0;
+    bool is_new = leftovers_make_folder(output) == 0;
     if (!is_new && errno != EEXIST)
         return trace_fail("cannot make %s: %s", output, strerror(errno));
     trace_status status = folder_lock(&folder, output, run, true, driver->note);
@@ -189,12 +199,18 @@ trace_status merge_pack_into(const char *pack, const char *output, bool keep_jou
                              const struct merge_driver *driver, struct merge_result *result)
 {
     const struct team *team = driver->team;
+    char journals[PATH_MAX];
     uint64_t has_journals = false;
     *result = (struct merge_result){0};
     snprintf(result->folder, PATH_MAX, "%s", output);
     TRACE_TRY(team_agree(team, team->member == 0 ? extract(pack, output, driver, &has_journals)
                                                  : TRACE_OK));
     team_reduce(team, &has_journals, 1, TEAM_MAX);
-    struct merge_request request = {.directory = output, .keep_journals = keep_journals};
-    return has_journals ? merge_folder(&request, driver, result) : TRACE_OK;
+    if (!has_journals)
+        return TRACE_OK;
+    struct merge_request request = {
+        .directory = output, .keep_journals = keep_journals, .journals_are_copies = true};
+    trace_status status = merge_folder(&request, driver, result);
+    leftovers_forget(file_join(journals, output, JOURNAL_FOLDER));
+    return status;
 }

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #include "trace/base/files.h"
+#include "trace/base/leftovers.h"
 #include "trace/otf2/archive_files.h"
 
 #define LOCK_FILE ".merging.lock"
@@ -39,23 +39,35 @@ static bool is_still_there(int file, const char *path)
     return fstat(file, &held) == 0 && stat(path, &named) == 0 && held.st_ino == named.st_ino;
 }
 
+/* Leaves `lock` at -1 if another merge has it. */
+static trace_status try_lock(struct locked_folder *folder)
+{
+    char path[PATH_MAX];
+    int file = open(file_join(path, folder->path, LOCK_FILE),
+                    O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (file < 0)
+        return cannot_write(folder->path);
+    folder->is_locked = fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0;
+    bool has_no_locks = !folder->is_locked && errno != EAGAIN && errno != EACCES;
+    if (has_no_locks || (folder->is_locked && is_still_there(file, path))) {
+        folder->lock = file;
+        leftovers_add(path, LEFTOVER_FINISHED);
+    } else {
+        close(file);
+    }
+    return TRACE_OK;
+}
+
 trace_status folder_lock(struct locked_folder *folder, const char *path, uint64_t run,
                          bool waits_for_ever, note_callback *note)
 {
-    char lock_path[PATH_MAX];
     *folder = (struct locked_folder){.path = path, .run = run, .lock = -1};
-    file_join(lock_path, path, LOCK_FILE);
     for (int retries = 0; waits_for_ever || retries < RETRIES_IN_JOB; retries++) {
-        int file = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-        if (file < 0)
-            return cannot_write(path);
-        folder->is_locked = fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0;
-        bool has_no_locks = !folder->is_locked && errno != EAGAIN && errno != EACCES;
-        if (has_no_locks || (folder->is_locked && is_still_there(file, lock_path))) {
-            folder->lock = file;
-            return TRACE_OK;
-        }
-        close(file);
+        leftovers_begin_step();
+        trace_status status = try_lock(folder);
+        leftovers_end_step();
+        if (status != TRACE_OK || folder->lock >= 0)
+            return status;
         if (retries == 20 && note)
             note("waiting for another merge of %s", path);
         nanosleep(&(struct timespec){0, RETRY_NS}, NULL);
@@ -85,20 +97,20 @@ static void clear_interrupted(const struct locked_folder *folder)
 
 trace_status folder_prepare(struct locked_folder *folder)
 {
-    char name[PATH_MAX], stem[PATH_MAX];
+    char name[PATH_MAX];
     clear_interrupted(folder);
     for (enum archive_entry entry = 0;
          entry < ARCHIVE_ANCHOR && !archive_entry_exists(folder->path, ARCHIVE_ANCHOR); entry++)
         if (archive_entry_exists(folder->path, entry))
             return trace_fail("%s/%s is in the way, and is not this run's", folder->path,
                               archive_entry_path(name, ARCHIVE_STEM, entry));
-    snprintf(name, sizeof name, WORK_PREFIX, folder->run);
-    return staging_create_folder(&folder->work, file_join(stem, folder->path, name))
+    snprintf(name, sizeof name, WORK_PREFIX "-", folder->run);
+    return staging_create_within(&folder->work, folder->path, name, 0777)
                ? TRACE_OK
                : cannot_write(folder->path);
 }
 
-trace_status folder_publish(struct locked_folder *folder)
+static trace_status replace_archive(const struct locked_folder *folder)
 {
     char from[PATH_MAX], to[PATH_MAX];
     if (mkdir(file_join(from, folder->work.path, PUBLISHING_MARK), 0777) != 0)
@@ -108,12 +120,24 @@ trace_status folder_publish(struct locked_folder *folder)
                         file_join(to, folder->path, ARCHIVE_STEM));
 }
 
+trace_status folder_publish(struct locked_folder *folder)
+{
+    leftovers_begin_step();
+    trace_status status = replace_archive(folder);
+    staging_discard(&folder->work);
+    leftovers_end_step();
+    return status;
+}
+
 void folder_unlock(struct locked_folder *folder)
 {
     char path[PATH_MAX];
     staging_discard(&folder->work);
     if (folder->lock >= 0) {
+        leftovers_begin_step();
         unlink(file_join(path, folder->path, LOCK_FILE));
+        leftovers_forget(path);
+        leftovers_end_step();
         close(folder->lock);
     }
 }
@@ -121,17 +145,39 @@ void folder_unlock(struct locked_folder *folder)
 trace_status folder_make_temporary(const char *beside, char path[PATH_MAX])
 {
     char parent[PATH_MAX];
+    struct staging folder;
     const char *where = getenv("TMPDIR");
     if (beside) {
-        snprintf(parent, sizeof parent, "%s", beside);
-        where = dirname(parent);
+        where = file_parent(parent, beside);
         if (access(where, W_OK) != 0)
             where = ".";
     } else if (!where || !*where) {
         where = "/tmp";
     }
-    file_join(path, where, "tmp-mpitrace-XXXXXX");
-    return mkdtemp(path) ? TRACE_OK
-                         : trace_fail("cannot make a temporary folder in %s: %s%s", where,
-                                      strerror(errno), beside ? "" : "; set TMPDIR to another");
+    if (!staging_create_within(&folder, where, "", 0700))
+        return trace_fail("cannot make a temporary folder in %s: %s%s", where, strerror(errno),
+                          beside ? "" : "; set TMPDIR to another");
+    memcpy(path, folder.path, PATH_MAX);
+    return TRACE_OK;
+}
+
+void folder_remove_temporary(const struct team *team, const char *path)
+{
+    folder_stop_sharing(team, path);
+    if (team->member != 0)
+        return;
+    file_remove_tree(path);
+    leftovers_forget(path);
+}
+
+void folder_share(const struct team *team, const char *path)
+{
+    if (team->may_span_hosts && team->member != 0)
+        leftovers_add(path, LEFTOVER_IN_USE);
+}
+
+void folder_stop_sharing(const struct team *team, const char *path)
+{
+    if (team->may_span_hosts && team->member != 0)
+        leftovers_forget(path);
 }

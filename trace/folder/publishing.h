@@ -35,4 +35,14 @@ void folder_unlock(struct locked_folder *folder);
 /* Makes a private folder, under $TMPDIR, or beside a path that all hosts can see. */
 trace_status folder_make_temporary(const char *beside, char path[PATH_MAX]);
 
+/* For every member, once none uses the folder any more. */
+void folder_remove_temporary(const struct team *team, const char *path);
+
+/*
+ * For a temporary folder that member 0 has made. A launcher kills all processes once one has ended,
+ * so after an interrupt the others help to remove it, until they call folder_stop_sharing().
+ */
+void folder_share(const struct team *team, const char *path);
+void folder_stop_sharing(const struct team *team, const char *path);
+
 #endif

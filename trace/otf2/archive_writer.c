@@ -10,6 +10,7 @@
 
 #include "config.h"
 #include "trace/base/files.h"
+#include "trace/base/leftovers.h"
 #include "trace/rules/properties.h"
 
 enum { BYTES_PER_LISTED_NUMBER = 6 };
@@ -165,9 +166,11 @@ trace_status archive_create(struct archive_writer *archive, const struct team *t
         return team_agree(team, TRACE_OK);
     archive->previous_handler = OTF2_Error_RegisterCallback(on_error, NULL);
     OTF2_ErrorCode code;
+    leftovers_begin_step(); /* OTF2 would make the folder anew if an interrupt had removed it */
     archive->handle = open_handle(folder, OTF2_UNDEFINED_UINT64, &code);
     ARCHIVE_WRITE(code, OTF2_Archive_SetCreator(archive->handle, PACKAGE_STRING));
     ARCHIVE_WRITE(code, OTF2_Archive_SetSerialCollectiveCallbacks(archive->handle));
+    leftovers_end_step();
     return team_agree(team, archive_check(code));
 }
 

@@ -4,13 +4,13 @@
 #include <getopt.h>
 #include <math.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "config.h"
+#include "viewer/cli/interrupts.h"
 #include "viewer/cli/parallel.h"
 
 enum { MAX_THREADS = 4096 };
@@ -47,6 +47,7 @@ void cli_note(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    interrupts_check();
     progress_erase();
     fprintf(stderr, "%s: ", program_invocation_short_name);
     put_text(text, stderr);
@@ -162,26 +163,14 @@ void cli_progress(const char *stage, uint64_t done, uint64_t total)
     pthread_mutex_unlock(&lock);
 }
 
-void cli_catch_interrupts(void (*handler)(int number))
-{
-    static const int interrupts[] = {SIGHUP, SIGINT, SIGTERM};
-    for (size_t i = 0; i < COUNT_OF(interrupts); i++)
-        if (signal(interrupts[i], handler) == SIG_IGN)
-            signal(interrupts[i], SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN); /* past `ulimit -f`, a write then fails like any other */
-}
-
-void cli_raise_interrupt(int number)
-{
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
 trace_status cli_join_team(bool parallel, const struct team **team)
 {
     offers_parallel = true;
-    if (parallel)
+    interrupts_catch();
+    if (parallel) {
         TRACE_TRY(parallel_join(&own_team));
+        interrupts_catch(); /* UCX, which MPIs load, takes SIGHUP for itself */
+    }
     *team = own_team;
     return TRACE_OK;
 }
@@ -197,6 +186,7 @@ enum cli_exit cli_finish(trace_status status)
         cli_note("%s: use --parallel on several nodes, or a window (--from, --to)", trace_error());
     else if (status != TRACE_OK)
         cli_note("%s", trace_error());
+    interrupts_check();
     parallel_leave();
     return status == TRACE_OK ? CLI_DONE : CLI_BAD_INPUT;
 }

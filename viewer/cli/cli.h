@@ -1,6 +1,6 @@
 /*
- * What the offline commands share: common options, messages, progress, interrupts, exit statuses,
- * and the team to work in.
+ * What the offline commands share: common options, messages, progress, exit statuses, and the
+ * team to work in.
  */
 #ifndef MPITRACE_CLI_CLI_H
 #define MPITRACE_CLI_CLI_H
@@ -47,13 +47,7 @@ int cli_next_option(int argc, char **argv, const struct option *known, const cha
 /* Shows work that has lasted a while: in place on a terminal, else as an occasional line. */
 progress_callback cli_progress;
 
-/* Handles SIGHUP, SIGINT and SIGTERM, unless they are ignored, as under nohup. */
-void cli_catch_interrupts(void (*handler)(int number));
-
-/* Ends the process as the signal would have without a handler. */
-void cli_raise_interrupt(int number);
-
-/* This process alone or, for --parallel, all that the launcher started. */
+/* This process alone or, for --parallel, all that the launcher started. Catches interrupts. */
 trace_status cli_join_team(bool parallel, const struct team **team);
 
 /* Prints the error if there is one, checks standard output, and leaves the team. */

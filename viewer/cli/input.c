@@ -1,10 +1,13 @@
 #include "viewer/cli/input.h"
 
+#include "viewer/cli/interrupts.h"
+
 trace_status cli_input_open(const char *trace, const struct cli_options *options,
                             const struct team *team, struct cli_input *input)
 {
     unsigned threads = options->threads ? options->threads : workers_available();
     struct merge_driver driver = {team, threads, cli_progress, cli_note};
+    interrupts_catch();
     TRACE_TRY(input_resolve(trace, &driver, &input->files));
     input->request =
         (struct read_request){input->files.anchor, team, threads, options->window, cli_progress};

@@ -13,7 +13,10 @@ struct cli_input {
     struct trace_input files;
 };
 
-/* Collective, with an agreed status. After a failure there is nothing to close. */
+/*
+ * Collective, with an agreed status. After a failure there is nothing to close. From here on,
+ * interrupts are caught.
+ */
 trace_status cli_input_open(const char *trace, const struct cli_options *options,
                             const struct team *team, struct cli_input *input);
 

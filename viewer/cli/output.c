@@ -2,52 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
-#include "viewer/cli/cli.h"
+#include "trace/base/leftovers.h"
 
 enum { BUFFER_SIZE = 1 << 17 };
-
-static struct output *volatile unfinished;
-
-size_t path_stem(const char *path, size_t length, const char *suffix)
-{
-    size_t size = strlen(suffix);
-    return length > size && memcmp(path + length - size, suffix, size) == 0 ? length - size
-                                                                            : length;
-}
-
-bool path_ends_in(const char *path, const char *suffix)
-{
-    return path_stem(path, strlen(path), suffix) < strlen(path);
-}
-
-static void remove_unfinished(int number)
-{
-    for (const struct output *output = unfinished; output; output = output->next)
-        unlink(output->staged.path);
-    cli_raise_interrupt(number);
-}
-
-static void watch(struct output *output)
-{
-    output->next = unfinished;
-    unfinished = output;
-    cli_catch_interrupts(remove_unfinished);
-}
-
-static void unwatch(const struct output *output)
-{
-    for (struct output *volatile *link = &unfinished; *link; link = &(*link)->next) {
-        if (*link == output) {
-            *link = output->next;
-            return;
-        }
-    }
-}
 
 static void remember_error(struct output *output)
 {
@@ -64,33 +27,34 @@ static ssize_t write_through_zlib(void *cookie, const char *data, size_t size)
 }
 
 /* Returns the descriptor to write to, or -1 and errno. */
-static int open_descriptor(struct output *output, const char *path)
+static int open_descriptor(struct output *output, const char *path,
+                           const struct destination *destination)
 {
     struct stat old;
-    bool exists = stat(path, &old) == 0;
-    if (strcmp(path, "-") == 0)
-        return dup(STDOUT_FILENO);
-    if (exists && !S_ISREG(old.st_mode))
+    if (destination->descriptor >= 0)
+        return dup(destination->descriptor);
+    if (!destination->is_file)
         return open(path, O_WRONLY | O_CLOEXEC);
+    bool exists = stat(path, &old) == 0;
+    if (!exists && errno != ENOENT)
+        return -1;
     int descriptor =
         staging_create_file(&output->staged, output->path, exists ? old.st_mode & 0777 : 0666);
-    if (descriptor < 0)
-        return -1;
-    watch(output);
-    if (exists)
+    if (descriptor >= 0 && exists)
         fchmod(descriptor, old.st_mode & 0777); /* whatever the umask */
     return descriptor;
 }
 
-trace_status output_open(struct output *output, const char *path)
+static trace_status open_output(struct output *output, const char *path, bool is_earlier_export)
 {
-    struct stat link;
-    bool linked = lstat(path, &link) == 0 && S_ISLNK(link.st_mode);
-    char *target = linked ? realpath(path, NULL) : NULL;
-    *output = (struct output){.path = target ? target : strdup(path)};
+    struct destination destination;
+    *output = (struct output){0};
+    TRACE_TRY(destination_check_file(path, is_earlier_export));
+    destination_resolve(path, &destination);
+    output->path = strdup(destination.is_file ? destination.path : path);
     if (!output->path)
         return trace_no_memory();
-    int descriptor = open_descriptor(output, path);
+    int descriptor = open_descriptor(output, path, &destination);
     if (descriptor < 0)
         return output_close(output, trace_fail("cannot write %s: %s", path, strerror(errno)));
     output->file = gzdopen(descriptor, path_ends_in(path, ".gz") ? "wb" : "wbT");
@@ -101,6 +65,16 @@ trace_status output_open(struct output *output, const char *path)
     gzbuffer(output->file, BUFFER_SIZE);
     output->stream = fopencookie(output, "w", (cookie_io_functions_t){.write = write_through_zlib});
     return output->stream ? TRACE_OK : output_close(output, trace_no_memory());
+}
+
+trace_status output_open(struct output *output, const char *path)
+{
+    return open_output(output, path, false);
+}
+
+trace_status output_open_over_export(struct output *output, const char *path)
+{
+    return open_output(output, path, true);
 }
 
 static void close_streams(struct output *output)
@@ -130,8 +104,22 @@ trace_status output_close(struct output *output, trace_status status)
         !staging_publish(&output->staged, output->path))
         status = trace_fail("cannot write %s: %s", output->path, strerror(errno));
     staging_discard(&output->staged);
-    unwatch(output);
     free(output->path);
     *output = (struct output){0};
+    return status;
+}
+
+trace_status output_close_all(struct output *outputs, size_t count, trace_status status)
+{
+    /* Before the step, since a write to a pipe can wait for ever. */
+    for (size_t i = 0; i < count; i++) {
+        close_streams(&outputs[i]);
+        if (status == TRACE_OK)
+            status = output_finish(&outputs[i]);
+    }
+    leftovers_begin_step();
+    while (count-- > 0)
+        status = output_close(&outputs[count], status);
+    leftovers_end_step();
     return status;
 }

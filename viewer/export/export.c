@@ -1,6 +1,6 @@
 #include "viewer/export/export.h"
 
-#include "viewer/export/destination.h"
+#include "viewer/cli/output.h"
 
 enum { NANOSECONDS = 1000000000 };
 
@@ -27,7 +27,7 @@ trace_status export_run(const struct export_format *format, const struct export_
         return format->write(request);
     struct output output;
     struct exported_trace trace;
-    TRACE_TRY(destination_open(&output, request->output, false));
+    TRACE_TRY(output_open(&output, request->output));
     trace_status status = export_load(request, format->needs, &trace);
     if (status == TRACE_OK)
         status = format->print(&trace, output.stream);

@@ -1,10 +1,10 @@
 /* mpitrace-merge: turns a run's journals into an OTF2 trace or a pack, and a pack into a trace. */
-#include <signal.h>
 #include <string.h>
 
 #include "trace/folder/merge.h"
 #include "trace/folder/pack.h"
 #include "viewer/cli/cli.h"
+#include "viewer/cli/destination.h"
 
 static const char help[] =
     "Usage: mpitrace-merge [OPTION]... DIR\n"
@@ -66,10 +66,23 @@ static struct options parse_options(int argc, char **argv)
     return options;
 }
 
+/* Collective. What may be replaced there depends on the run, and is for trace/folder to decide. */
+static trace_status check_place(const char *output, const struct team *team)
+{
+    return team_agree(team, team->member == 0 ? destination_check_place(output) : TRACE_OK);
+}
+
+static bool is_within(const char *path, const char *real_folder)
+{
+    char real[PATH_MAX];
+    size_t length = strlen(real_folder);
+    return realpath(path, real) && strncmp(real, real_folder, length) == 0 && real[length] == '/';
+}
+
 static trace_status make_pack(const struct options *options, const struct input_source *source,
                               const struct merge_driver *driver)
 {
-    char folder[PATH_MAX], beside[PATH_MAX + sizeof PACK_SUFFIX];
+    char folder[PATH_MAX] = "", beside[PATH_MAX + sizeof PACK_SUFFIX];
     if (!source->directory[0])
         return trace_fail(source->kind == INPUT_PACK ? "%s is a pack already"
                                                      : "%s is a file: name the run's folder",
@@ -79,13 +92,15 @@ static trace_status make_pack(const struct options *options, const struct input_
              realpath(source->directory, folder) ? folder : source->directory);
     const char *pack = options->output ? options->output : beside;
     struct merge_packed packed;
+    TRACE_TRY(check_place(pack, driver->team));
     TRACE_TRY(merge_make_pack(source, pack, driver, &packed));
     if (packed.from_archive)
         cli_note("the journals were removed by the merge, so the pack holds the OTF2 files; for a "
                  "much smaller one, run the job with MPITRACE_MERGE=later and pack it first");
     bool is_small = packed.bytes < 1000000;
-    cli_note("packed into %.1f %s; %s is no longer needed", packed.bytes / (is_small ? 1e3 : 1e6),
-             is_small ? "kB" : "MB", source->directory);
+    cli_note("packed into %.1f %s; %s%s is no longer needed", packed.bytes / (is_small ? 1e3 : 1e6),
+             is_small ? "kB" : "MB", is_within(pack, folder) ? "the rest of " : "",
+             source->directory);
     puts(pack);
     return TRACE_OK;
 }
@@ -99,8 +114,9 @@ static trace_status unpack(const struct options *options, const char *pack,
         snprintf(folder, sizeof folder, "%.*s", (int)(suffix - pack), pack);
     else if (!options->output)
         return trace_fail("name a folder for %s with -o", pack);
-    return merge_pack_into(pack, options->output ? options->output : folder, options->keep, driver,
-                           result);
+    const char *output = options->output ? options->output : folder;
+    TRACE_TRY(check_place(output, driver->team));
+    return merge_pack_into(pack, output, options->keep, driver, result);
 }
 
 static void describe(const struct merge_result *result)
@@ -110,8 +126,8 @@ static void describe(const struct merge_result *result)
     else if (result->running_ranks)
         cli_note("the job is still running, so this is a snapshot; merge again when it has ended");
     else if (result->finalized_ranks < result->ranks)
-        cli_note("the run is incomplete: %u of %u ranks recorded MPI_Finalize; mpitrace-report "
-                 "shows where the others were",
+        cli_note("the trace is incomplete: %u of %u ranks recorded MPI_Finalize; mpitrace-report "
+                 "says what is known of the others",
                  result->finalized_ranks, result->ranks);
 }
 
@@ -123,7 +139,9 @@ static trace_status merge(const struct options *options, const struct input_sour
         TRACE_TRY(unpack(options, source->path, driver, &result));
     } else if (source->has_journals) {
         struct merge_request request = {source->directory, options->output, MERGE_PERMANENT,
-                                        options->keep};
+                                        .keep_journals = options->keep};
+        if (options->output)
+            TRACE_TRY(check_place(options->output, driver->team));
         trace_status status = merge_folder(&request, driver, &result);
         if (status != TRACE_OK && result.write_failed && !options->output)
             return trace_fail("%s; the journals are kept, and -o DIR writes elsewhere",
@@ -156,7 +174,6 @@ int main(int argc, char **argv)
                                   .progress = cli_progress,
                                   .note = cli_note};
     struct input_source source;
-    signal(SIGXFSZ, SIG_IGN);
     trace_status status = cli_join_team(options.parallel, &driver.team);
     if (status == TRACE_OK)
         status = input_classify(options.input, driver.team, &source);

@@ -3,6 +3,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "viewer/cli/destination.h"
 #include "viewer/cli/input.h"
 #include "viewer/view/meta.h"
 #include "viewer/view/page.h"
@@ -77,13 +78,6 @@ static char *name_of(const char *trace)
     return name;
 }
 
-static bool same_file(const char *one, const char *other)
-{
-    struct stat a, b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
 static trace_status summarise(const struct read_request *input, const char *name, struct page *page)
 {
     struct analysis_request request = {*input,
@@ -107,12 +101,10 @@ static trace_status summarise(const struct read_request *input, const char *name
 static trace_status view(const struct options *options, const char *name, const char *path)
 {
     struct cli_input input;
+    TRACE_TRY(destination_check_file(path, false)); /* the page is opened only after the work */
     TRACE_TRY(cli_input_open(options->trace, &options->common, &team_alone, &input));
     struct page page = {.path = path, .max_size = options->max_size};
-    trace_status status =
-        same_file(path, options->trace) || same_file(path, input.request.anchor)
-            ? trace_fail("%s is the trace itself: name another page with -o", path)
-            : summarise(&input.request, name, &page);
+    trace_status status = summarise(&input.request, name, &page);
     cli_input_close(&input);
     if (status == TRACE_OK)
         status = page_write(&page);

@@ -6,9 +6,9 @@
 #include <inttypes.h>
 #include <resolv.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "trace/base/leftovers.h"
 #include "trace/base/order.h"
 #include "trace/diagnosis/words.h"
 #include "viewer/cli/cli.h"
@@ -76,8 +76,9 @@ static trace_status choose_layout(const struct page *page, struct page_layout *l
         end = next;
     }
     snprintf(layout->prefix, sizeof layout->prefix, "%016" PRIx64 "-", hash);
-    struct stat old;
-    if (strcmp(page->path, "-") == 0 || (stat(page->path, &old) == 0 && !S_ISREG(old.st_mode)))
+    struct destination destination;
+    destination_resolve(page->path, &destination);
+    if (!destination.is_file)
         return TRACE_OK;
     size_t length = path_stem(page->path, strlen(page->path), ".gz");
     length = path_stem(page->path, length, ".html");
@@ -105,6 +106,7 @@ static trace_status write_tile(const struct page_layout *layout, size_t index,
 /* Removes the tiles of earlier pages of this name, and the folder if that leaves it empty. */
 static void remove_stale_tiles(const struct page_layout *layout, bool keep_own)
 {
+    staging_clear_abandoned(layout->folder);
     DIR *folder = opendir(layout->folder);
     if (!folder)
         return;
@@ -145,15 +147,14 @@ static trace_status write_files(const struct page *page, const struct page_layou
         put_page(page, layout, outputs[0].stream);
         status = output_finish(&outputs[0]);
     }
-    bool made = status == TRACE_OK && count && mkdir(layout->folder, 0777) == 0;
+    bool made = status == TRACE_OK && count && leftovers_make_folder(layout->folder) == 0;
     if (status == TRACE_OK && count && !made && errno != EEXIST)
         status = trace_fail("cannot make %s: %s", layout->folder, strerror(errno));
     for (size_t i = 0; i < count && status == TRACE_OK; i++) {
         size_t index = layout->embedded + i;
         status = write_tile(layout, index, &page->tree.items[index].packed, &outputs[i + 1]);
     }
-    for (size_t i = count + 1; i-- > 0;)
-        status = output_close(&outputs[i], status);
+    status = output_close_all(outputs, 1 + count, status);
     if (layout->folder && (status == TRACE_OK || made))
         remove_stale_tiles(layout, status == TRACE_OK);
     free(outputs);

@@ -5,18 +5,20 @@
 #include <sys/stat.h>
 
 #include "trace/base/order.h"
-#include "viewer/export/destination.h"
+#include "viewer/cli/output.h"
 
 enum { RECORDS, LABELS, ROWS, FILES };
 
 /* Paraver reads a compressed .prv, but only a plain .pcf and .row. */
 static trace_status open_files(const char *name, struct output outputs[FILES])
 {
-    const char *extensions[FILES] = {path_ends_in(name, ".gz") ? ".prv.gz" : ".prv", ".pcf",
-                                     ".row"};
+    const char *extensions[FILES] = {path_ends_in(name, ".gz") ? ".prv.gz" : ".prv", ".pcf", ".row",
+                                     ".profile.cfg", ".matrix.cfg"};
     size_t stem = path_stem(name, path_stem(name, strlen(name), ".gz"), ".prv");
     struct stat found;
-    if (name[strlen(name) - 1] == '/' ||
+    struct destination destination;
+    destination_resolve(name, &destination);
+    if (name[strlen(name) - 1] == '/' || destination.descriptor >= 0 ||
         (stat(name, &found) == 0 && !S_ISREG(found.st_mode) && !S_ISDIR(found.st_mode)))
         return trace_fail("cannot write %s: give a file's name, such as run.prv", name);
     char paths[FILES][PATH_MAX];
@@ -28,7 +30,7 @@ static trace_status open_files(const char *name, struct output outputs[FILES])
         return trace_fail("%s belongs to another tool's trace: name another output with -o",
                           paths[LABELS]);
     for (int i = 0; i < FILES; i++)
-        TRACE_TRY(destination_open(&outputs[i], paths[i], ours));
+        TRACE_TRY((ours ? output_open_over_export : output_open)(&outputs[i], paths[i]));
     return TRACE_OK;
 }
 
@@ -57,10 +59,7 @@ static trace_status write_files(const struct export_request *request, struct par
     TRACE_TRY(prepare(paraver));
     TRACE_TRY(paraver_write_layout(paraver, outputs[RECORDS].stream, outputs[ROWS].stream));
     TRACE_TRY(paraver_write_body(paraver, request->input.threads, outputs[RECORDS].stream));
-    TRACE_TRY(paraver_write_labels(paraver, outputs[LABELS].stream));
-    for (int i = 0; i < FILES; i++)
-        TRACE_TRY(output_finish(&outputs[i]));
-    return TRACE_OK;
+    return paraver_write_labels(paraver, outputs[LABELS].stream);
 }
 
 static trace_status write_paraver(const struct export_request *request)
@@ -68,8 +67,7 @@ static trace_status write_paraver(const struct export_request *request)
     struct output outputs[FILES] = {0};
     struct paraver paraver = {0};
     trace_status status = write_files(request, &paraver, outputs);
-    for (int i = FILES; i-- > 0;)
-        status = output_close(&outputs[i], status);
+    status = output_close_all(outputs, FILES, status);
     free(paraver.calls);
     free(paraver.metric_types);
     free(paraver.cpus);
@@ -80,5 +78,5 @@ static trace_status write_paraver(const struct export_request *request)
     return status;
 }
 
-const struct export_format export_paraver = {"paraver", "PATH.prv, PATH.pcf and PATH.row",
-                                             .write = write_paraver};
+const struct export_format export_paraver = {
+    "paraver", "PATH.prv, PATH.pcf and PATH.row", .write = write_paraver};

@@ -2,10 +2,9 @@
 
 #include <errno.h>
 #include <fts.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
-
-#include "viewer/export/vampir/target.h"
 
 enum { BLOCK = 512, LONGEST_FOLDER_NAME = 64 };
 
@@ -45,8 +44,7 @@ static trace_status write_content(const char *path, FILE *stream)
     char buffer[128 * BLOCK];
     FILE *file = fopen(path, "rbe");
     trace_status status = TRACE_OK;
-    for (size_t size; file && (status = target_check_interrupt()) == TRACE_OK &&
-                      (size = fread(buffer, 1, sizeof buffer, file));) {
+    for (size_t size; file && (size = fread(buffer, 1, sizeof buffer, file));) {
         size_t padding = -size % BLOCK;
         memset(buffer + size, 0, padding);
         fwrite(buffer, 1, size + padding, stream);

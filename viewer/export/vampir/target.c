@@ -3,16 +3,16 @@
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
-#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "trace/base/files.h"
+#include "trace/base/leftovers.h"
 #include "trace/otf2/archive_files.h"
 #include "trace/otf2/archive_writer.h"
-#include "viewer/cli/cli.h"
-#include "viewer/export/destination.h"
+#include "viewer/cli/output.h"
 #include "viewer/export/vampir/tar.h"
 
 /* Leaves room for the names of the archive's files. */
@@ -26,18 +26,6 @@ struct target {
     struct archive_writer archive;
 };
 
-static volatile sig_atomic_t interruption;
-
-static void note_interruption(int number)
-{
-    interruption = number;
-}
-
-trace_status target_check_interrupt(void)
-{
-    return interruption ? trace_fail("interrupted") : TRACE_OK;
-}
-
 static trace_status cannot_write(const char *path)
 {
     return trace_fail("cannot write %s: %s", path, strerror(errno));
@@ -47,14 +35,14 @@ static trace_status check_unused(const char *path, bool may_be_empty_folder)
 {
     struct stat found;
     if (lstat(path, &found) != 0)
-        return errno == ENOENT ? TRACE_OK : cannot_write(path);
+        return errno == ENOENT ? destination_check_place(path) : cannot_write(path);
     DIR *folder = may_be_empty_folder && S_ISDIR(found.st_mode) ? opendir(path) : NULL;
     bool unused = folder;
     for (const struct dirent *entry; unused && (entry = readdir(folder));)
         unused = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
     if (folder)
         closedir(folder);
-    return unused ? TRACE_OK
+    return unused ? destination_check_place(path)
                   : trace_fail("%s exists, and a cut replaces nothing: name another output with -o",
                                path);
 }
@@ -85,7 +73,7 @@ static trace_status choose_name(struct target *target, const char *name)
         length = path_stem(name, length, ".otf2");
     memcpy(target->stem, name, length);
     TRACE_TRY(check_name(target));
-    return target->form == AS_TAR ? destination_open(&target->tar, name, false) : TRACE_OK;
+    return target->form == AS_TAR ? output_open(&target->tar, name) : TRACE_OK;
 }
 
 trace_status target_open(const char *name, struct target **opened)
@@ -94,7 +82,6 @@ trace_status target_open(const char *name, struct target **opened)
     if (!target)
         return trace_no_memory();
     TRACE_TRY(choose_name(target, name));
-    cli_catch_interrupts(note_interruption);
     if (!staging_create_folder(&target->staged, target->stem))
         return cannot_write(name);
     return archive_create(&target->archive, &team_alone, target->staged.path);
@@ -128,13 +115,17 @@ trace_status target_end_part(OTF2_Archive *part, trace_status status)
 static trace_status publish(struct target *target)
 {
     char stem[PATH_MAX];
-    TRACE_TRY(target_check_interrupt());
     TRACE_TRY(check_name(target));
     if (target->form == AS_TAR)
         return tar_write(target->staged.path, basename(target->stem), target->tar.stream);
-    if (target->form == AS_ANCHOR)
-        return archive_move(file_join(stem, target->staged.path, ARCHIVE_STEM), target->stem);
-    return staging_publish(&target->staged, target->stem) ? TRACE_OK : cannot_write(target->stem);
+    if (target->form == AS_FOLDER)
+        return staging_publish(&target->staged, target->stem) ? TRACE_OK
+                                                              : cannot_write(target->stem);
+    leftovers_begin_step();
+    trace_status status =
+        archive_move(file_join(stem, target->staged.path, ARCHIVE_STEM), target->stem);
+    leftovers_end_step();
+    return status;
 }
 
 trace_status target_close(struct target *target, trace_status status)
@@ -148,7 +139,5 @@ trace_status target_close(struct target *target, trace_status status)
     staging_discard(&target->staged);
     status = output_close(&target->tar, status);
     free(target);
-    if (interruption)
-        cli_raise_interrupt(interruption);
     return status;
 }

@@ -15,9 +15,6 @@ trace_status target_open(const char *name, struct target **opened);
 
 struct archive_writer *target_archive(struct target *target);
 
-/* Fails once the user has interrupted the command, so that it can clean up. */
-trace_status target_check_interrupt(void);
-
 /* A handle for one location's files, on any thread. End it whatever the status. */
 trace_status target_begin_part(const struct target *target, OTF2_Archive **part);
 

@@ -1,0 +1,15 @@
+/* The least that gives a trace. It ends with status 1 if the tracer has set a signal handler. */
+#include <mpi.h>
+#include <signal.h>
+#include <stddef.h>
+
+int main(int argc, char **argv)
+{
+    struct sigaction before, after;
+    MPI_Init(&argc, &argv);
+    MPI_Barrier(MPI_COMM_WORLD);
+    sigaction(SIGTERM, NULL, &before);
+    MPI_Finalize();
+    sigaction(SIGTERM, NULL, &after);
+    return before.sa_handler != SIG_DFL || after.sa_handler != SIG_DFL;
+}
