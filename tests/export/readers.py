@@ -126,7 +126,8 @@ class Perfetto(Totals):
     def __init__(self, path):
         super().__init__()
         self.events, self.bytes, threads = defaultdict(list), Counter(), defaultdict(list)
-        for event in json.loads(text(path), parse_float=Decimal)["traceEvents"]:
+        self.in_order = json.loads(text(path), parse_float=Decimal)["traceEvents"]
+        for event in self.in_order:
             event.update({key: int(event[key] * 1000) for key in ("ts", "dur") if key in event})
             self.events[event["ph"]].append(event)
         for event in self.events["X"]:
@@ -142,6 +143,24 @@ class Perfetto(Totals):
         for end in self.events["s"][:100] + self.events["f"][:100]:
             assert any(begin <= end["ts"] < max(leave, begin + 1)
                        for begin, leave in threads[end["pid"], end["tid"]])
+
+    def arrows(self):
+        """The two slices of each flow, bound as Perfetto does: to the one that began last."""
+        latest, starts, arrows = {}, {}, []
+        for event in sorted(self.in_order, key=lambda event: event.get("ts", 0)):
+            thread = event.get("pid"), event.get("tid")
+            if event["ph"] in "Xi":
+                latest[thread] = event
+            elif event["ph"] == "s":
+                starts[event["id"]] = latest[thread]
+            elif event["ph"] == "f":
+                arrows.append((starts.pop(event["id"]), latest[thread]))
+        return arrows
+
+
+def paraver_view(path):
+    """The settings of a .cfg file, by their first word."""
+    return dict(line.partition(" ")[::2] for line in text(path).splitlines())
 
 
 def folded(path):

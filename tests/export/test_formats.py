@@ -3,11 +3,12 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+import _otf2 as otf2
 import pytest
 
 from harness import checks, product, sources
 from harness.synthetic import TICKS, Trace
-from export.readers import Paraver, Perfetto, export, folded
+from export.readers import Paraver, Perfetto, export, folded, paraver_view
 
 
 def test_paraver_reader_accepts_extraes_own_trace():
@@ -53,6 +54,56 @@ def test_paraver_numbers_calls_as_extrae_does():
     found = [(*call, state[-1]) for call, state in zip(calls, run.states)]
     assert found[:-1] == list(numbers.values())
     assert found[-1][1] >= 1000 and run.calls["MPI_Bcast_init"] == 1
+
+
+def test_paraver_views_have_a_column_for_every_call():
+    trace = Trace(1)
+    for second, name in enumerate(["MPI_Send", "MPI_Exscan", "MPI_Bcast_init", "MPI_Win_sync",
+                                   "MPI_File_sync"]):
+        trace[0].call(name, second, second + 1)
+    export("paraver", trace.write(), "run.prv.gz")
+    calls = [(kind, value) for *_, kind, value in Paraver("run.prv.gz").events
+             if kind // 10 == 5000000]
+    assert sum(value > 200 for _, value in calls) == 4
+    for name, statistic in ("profile", "Time"), ("matrix", "Bytes sent"):
+        view = paraver_view(f"run.{name}.cfg")
+        first, last = map(int, view["window_filter_module"].split()[2:])
+        assert view["Analyzer2D.Statistic:"] == statistic and view["Analyzer2D.Delta:"] == "1"
+        assert all(first <= kind <= last and
+                   int(view["Analyzer2D.Minimum:"]) <= value <= int(view["Analyzer2D.Maximum:"])
+                   for kind, value in calls)
+
+
+def test_perfetto_arrows_point_forward_and_never_at_samples():
+    trace = Trace(2)
+    timer = trace.define("InterruptGenerator", trace.text("timer"),
+                         otf2.INTERRUPT_GENERATOR_MODE_TIME, otf2.BASE_DECIMAL, -9, TICKS)
+
+    def sample(rank, second):
+        trace[rank].record(second, "CallingContextSample", trace.site("main@app.c:9"), 1, timer)
+
+    sample(0, 3)  # at the very start of a late send
+    trace[0].send(3, 4, to=1)
+    trace[1].recv(1, 5, source=0)
+    sample(1, 5)
+    trace[0].send(6, 9, to=1)  # outlasts its receive
+    trace[1].recv(7, 8, source=0)
+    trace[0].send(10, 10, to=1)  # as a coarse clock shows it
+    trace[1].recv(9, 10, source=0)
+    requests = [trace[1].irecv(11 + i / 4, 11.1 + i / 4, source=0) for i in range(2)]
+    for second in 13, 14:
+        trace[0].send(second, second + 0.5, to=1)
+    trace[1].wait(12, 15, *requests)
+    export("perfetto", trace.write(), "run.json")
+    run = Perfetto("run.json")
+    assert [(one["name"], one["ts"], other["name"], other["ts"])
+            for one, other in run.arrows()] == [
+        ("MPI_Send", 3 * TICKS, "received", 5 * TICKS - 1),
+        ("sent", 6 * TICKS, "received", 8 * TICKS - 1),
+        ("sent", 10 * TICKS, "received", 10 * TICKS),
+        ("MPI_Send", 13 * TICKS, "received", 15 * TICKS - 1),
+        ("MPI_Send", 14 * TICKS, "received", 15 * TICKS - 1)]
+    assert sum(event["ts"] == 15 * TICKS - 1 for event in run.events["X"]) == 1
 
 
 def test_perfetto_events(small):

@@ -1,6 +1,11 @@
 /*
  * Chrome's trace JSON, as Perfetto reads it: a process for each rank, a slice for each call and
  * region, and a flow for each message. It is written as it is made, an event a line.
+ *
+ * Perfetto binds each end of a flow to the slice that began last on that thread, even if that is a
+ * sample, and draws the arrow from the end of the first slice to the start of the second. So a flow
+ * ends on a marker, a slice of 1 ns at the end of the receiving call. It also starts on one if the
+ * sending call outlasts that. Events of equal time keep the file's order, so samples come last.
  */
 #include <jansson.h>
 #include <math.h>
@@ -10,6 +15,11 @@
 #include "viewer/cli/text.h"
 #include "viewer/export/export.h"
 
+/* One marker serves all the messages of a call: equal slices would nest. */
+struct markers {
+    bool at_start, at_end;
+};
+
 struct json_writer {
     const struct exported_trace *trace;
     const struct definitions *defs;
@@ -17,6 +27,7 @@ struct json_writer {
     struct map quoted; /* texts of the definitions in JSON, by their address */
     operation_array operations;
     size_t next_operation;
+    struct markers *markers; /* by call of the current rank */
     uint64_t flows;
     trace_status status;
 };
@@ -135,6 +146,22 @@ static void put_operations(struct json_writer *writer, const struct rank *rank, 
         put_partner(writer, rank, &writer->operations.items[first]);
 }
 
+static void write_marker(struct json_writer *writer, uint32_t location, const char *name,
+                         uint64_t when, uint64_t duration)
+{
+    begin_event(writer, "X", location, when);
+    put_microseconds(writer->stream, ",\"dur\":", duration);
+    put_string(writer, ",\"cat\":\"message\",\"name\":", name);
+    text_put(writer->stream, "}");
+}
+
+/* The last nanosecond of a receiving call. */
+static uint64_t arrival(const struct json_writer *writer, const struct call *call)
+{
+    uint64_t leave = moment(writer, call->leave);
+    return leave - (leave > moment(writer, call->enter));
+}
+
 static void write_call(struct json_writer *writer, uint32_t location, const struct rank *rank,
                        uint32_t index)
 {
@@ -154,6 +181,11 @@ static void write_call(struct json_writer *writer, uint32_t location, const stru
         put_source(writer, &writer->defs->contexts.items[site->context]);
     }
     text_put(writer->stream, call->unfinished ? ",\"unfinished\":true}}" : "}}");
+    bool has_duration = moment(writer, call->leave) > moment(writer, call->enter);
+    if (writer->markers[index].at_start)
+        write_marker(writer, location, "sent", moment(writer, call->enter), has_duration);
+    if (writer->markers[index].at_end)
+        write_marker(writer, location, "received", arrival(writer, call), has_duration);
 }
 
 static void write_sample(struct json_writer *writer, uint32_t location, const struct sample *sample)
@@ -204,10 +236,29 @@ static void write_thread(struct json_writer *writer, uint32_t location, uint32_t
     }
     for (uint32_t i = line->first_call; i < line->end_call && !ferror_unlocked(writer->stream); i++)
         write_call(writer, location, model_rank(model, place->rank), i);
-    for (size_t i = 0; i < line->samples.count; i++)
-        write_sample(writer, location, &line->samples.items[i]);
     for (size_t i = 0; i < line->readings.count; i++)
         write_reading(writer, location, thread, &line->readings.items[i]);
+}
+
+static trace_status place_markers(struct json_writer *writer, uint32_t number)
+{
+    const struct exported_trace *trace = writer->trace;
+    const struct rank *rank = model_rank(&trace->model, number);
+    free(writer->markers);
+    TRACE_TRY(allocate_items(writer->markers, rank->calls.count));
+    for (size_t i = 0; i < rank->messages.ends.count; i++) {
+        const struct message_end *end = &rank->messages.ends.items[i];
+        const struct channel *channel = &rank->messages.channels.items[end->channel];
+        struct message message;
+        if (end->partner == NONE || trace->selection.number[channel->peer] == NONE)
+            continue;
+        if (!channel->sends && export_message(trace, channel->peer, end->partner, &message))
+            writer->markers[end->done].at_end = true;
+        if (channel->sends && export_message(trace, number, i, &message) &&
+            rank->calls.items[end->post].leave >= message.received)
+            writer->markers[end->post].at_start = true;
+    }
+    return TRACE_OK;
 }
 
 static trace_status write_rank(struct json_writer *writer, uint32_t rank)
@@ -223,12 +274,12 @@ static trace_status write_rank(struct json_writer *writer, uint32_t rank)
     text_put(writer->stream, "}}");
     writer->next_operation = 0;
     TRACE_TRY(rank_list_operations(model_rank(&writer->trace->model, rank), &writer->operations));
+    TRACE_TRY(place_markers(writer, rank));
     for (uint32_t i = 0; i < process->locations; i++)
         write_thread(writer, process->first_location + i, i);
     return writer->status;
 }
 
-/* Perfetto binds a flow to the slices around its ends, so it ends inside the receiving call. */
 static void write_flows(struct json_writer *writer, uint32_t rank)
 {
     static const char label[] = ",\"cat\":\"message\",\"name\":\"message\",\"id\":";
@@ -237,16 +288,29 @@ static void write_flows(struct json_writer *writer, uint32_t rank)
         const struct call *receiving = export_message(writer->trace, rank, i, &message);
         if (!receiving)
             continue;
-        uint64_t sent = moment(writer, message.sent), received = moment(writer, message.received);
+        uint64_t sent = moment(writer, message.sent), received = arrival(writer, receiving);
         begin_event(writer, "s", message.send_location, sent);
         text_number(writer->stream, label, ++writer->flows);
         text_number(writer->stream, ",\"args\":{\"bytes\":", message.bytes);
         text_number(writer->stream, ",\"tag\":", message.tag);
         text_put(writer->stream, "}}");
-        begin_event(writer, "f", message.receive_location,
-                    received - (received > moment(writer, receiving->enter)));
+        /* Coarse or skewed clocks can put the end first, and Perfetto would drop the flow. */
+        if (received < sent)
+            write_marker(writer, message.receive_location, "received", received = sent, 0);
+        begin_event(writer, "f", message.receive_location, received);
         text_number(writer->stream, label, writer->flows);
         text_put(writer->stream, ",\"bp\":\"e\"}");
+    }
+}
+
+static void write_samples(struct json_writer *writer, uint32_t rank)
+{
+    const struct process *process = &writer->defs->ranks.items[rank];
+    for (uint32_t thread = 0; thread < process->locations; thread++) {
+        uint32_t location = process->first_location + thread;
+        const struct timeline *line = model_timeline(&writer->trace->model, location);
+        for (size_t i = 0; i < line->samples.count; i++)
+            write_sample(writer, location, &line->samples.items[i]);
     }
 }
 
@@ -264,6 +328,8 @@ static trace_status write_events(struct json_writer *writer)
         write_flows(writer, selection->ranks[i]);
         cli_progress("writing messages", i + 1, selection->count);
     }
+    for (uint32_t i = 0; i < selection->count && !ferror(writer->stream); i++)
+        write_samples(writer, selection->ranks[i]);
     text_put(writer->stream, "\n]}\n");
     return TRACE_OK;
 }
@@ -277,6 +343,7 @@ static trace_status print(const struct exported_trace *trace, FILE *stream)
             free((char *)(uintptr_t)writer.quoted.cells[i].value);
     map_free(&writer.quoted);
     array_free(&writer.operations);
+    free(writer.markers);
     return status;
 }
 

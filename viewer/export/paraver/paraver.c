@@ -7,7 +7,7 @@
 #include "trace/base/order.h"
 #include "viewer/cli/output.h"
 
-enum { RECORDS, LABELS, ROWS, FILES };
+enum { RECORDS, LABELS, ROWS, PROFILE_VIEW, MATRIX_VIEW, FILES };
 
 /* Paraver reads a compressed .prv, but only a plain .pcf and .row. */
 static trace_status open_files(const char *name, struct output outputs[FILES])
@@ -59,6 +59,8 @@ static trace_status write_files(const struct export_request *request, struct par
     TRACE_TRY(prepare(paraver));
     TRACE_TRY(paraver_write_layout(paraver, outputs[RECORDS].stream, outputs[ROWS].stream));
     TRACE_TRY(paraver_write_body(paraver, request->input.threads, outputs[RECORDS].stream));
+    paraver_write_profile_view(paraver, outputs[PROFILE_VIEW].stream);
+    paraver_write_matrix_view(paraver, outputs[MATRIX_VIEW].stream);
     return paraver_write_labels(paraver, outputs[LABELS].stream);
 }
 
@@ -79,4 +81,4 @@ static trace_status write_paraver(const struct export_request *request)
 }
 
 const struct export_format export_paraver = {
-    "paraver", "PATH.prv, PATH.pcf and PATH.row", .write = write_paraver};
+    "paraver", "PATH.prv, .pcf and .row, and two views (.cfg)", .write = write_paraver};

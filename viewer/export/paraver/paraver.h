@@ -1,7 +1,8 @@
 /*
  * A Paraver trace is three text files: the records (.prv), the names of their numbers (.pcf) and
  * the names of the rows (.row). A selected rank is a task, and each of its locations a thread with
- * a CPU of its own. Everything counts from 1, and time from the start of the window.
+ * a CPU of its own. Everything counts from 1, and time from the start of the window. Two views
+ * (.cfg) go with it.
  */
 #ifndef MPITRACE_EXPORT_PARAVER_PARAVER_H
 #define MPITRACE_EXPORT_PARAVER_PARAVER_H
@@ -37,5 +38,9 @@ trace_status paraver_write_layout(struct paraver *paraver, FILE *records, FILE *
 
 trace_status paraver_write_body(struct paraver *paraver, unsigned workers, FILE *stream);
 trace_status paraver_write_labels(const struct paraver *paraver, FILE *stream);
+
+/* After the body, which finds the calls that are used. */
+void paraver_write_profile_view(const struct paraver *paraver, FILE *stream);
+void paraver_write_matrix_view(const struct paraver *paraver, FILE *stream);
 
 #endif
