@@ -25,7 +25,7 @@ KINDS = {name: first + i for first, names in [
          "comm_destroy collective_on rma_done rma_complete rma_unlock rma_group_sync rma_sync "
          "io_done io_open io_close io_seek io_delete polls next_isend_done next_irecv_done"),
     (96, "function group comm comm_name cartesian neighbours window window_name file sync "
-         "property region metric throttled"),
+         "property region metric throttled comm_join open_receives"),
 ] for i, name in enumerate(names.split())}
 FINALIZED, EXITED, ABORTED, STOPPED = range(4)
 BARRIER, BCAST, GATHER, ALLGATHER, ALLREDUCE, REDUCE, SCAN = 0, 1, 2, 6, 11, 12, 14

@@ -76,7 +76,8 @@ def test_how_each_rank_ended():
     assert [trace.ranks[rank]["end"] for rank in range(5)] == [
         "finalized", "exited", "aborted", "stopped", "killed"]
     assert trace.notes == ["recording stopped early on rank 3: No space left on device"]
-    assert attributes(trace.of(3)[-1]) == {}
+    assert [attributes(event) for event in trace.of(3, "LEAVE", "MEASUREMENT_ON_OFF")][1:3] == [
+        {}, {"lost": 1}]
 
 
 def exchange(run, first, count):

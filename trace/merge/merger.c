@@ -5,8 +5,26 @@
 
 #include "trace/base/files.h"
 #include "trace/merge/causality/causality.h"
-#include "trace/merge/definitions/sites.h"
+#include "trace/merge/fitting.h"
 #include "trace/merge/output/output.h"
+#include "trace/merge/ranks/joins.h"
+
+/* Keys rarely need correcting, so then the survey is simply made again. */
+static trace_status read_journals(struct merger *merger)
+{
+    struct run_survey *survey = &merger->survey;
+    TRACE_TRY(survey_read(survey, &merger->unified, &merger->clocks));
+    if (!survey->totals.joins_overlap)
+        return TRACE_OK;
+    TRACE_TRY(joins_correct_keys(survey, &merger->corrected_keys));
+    survey_free(survey);
+    unified_free(&merger->unified);
+    unified_start(&merger->unified);
+    clocks_free(&merger->clocks);
+    merger->clocks = (struct clocks){0};
+    survey->corrected_keys = &merger->corrected_keys;
+    return survey_read(survey, &merger->unified, &merger->clocks);
+}
 
 trace_status merger_open(struct merger *merger, const char *directory, enum journal_source source,
                          const struct merge_driver *driver)
@@ -21,42 +39,18 @@ trace_status merger_open(struct merger *merger, const char *directory, enum jour
     snprintf(survey->directory, sizeof survey->directory, "%s", directory);
     file_join(survey->journals, directory, JOURNAL_FOLDER);
     if (source == JOURNALS_OF_THIS_JOB)
-        return survey_read(survey, &merger->unified, &merger->clocks);
+        return read_journals(merger);
     char lines[PATH_MAX];
     if (access(file_join(lines, survey->journals, SOURCE_LINES_FILE), F_OK) == 0)
         survey->source = JOURNALS_FROM_PACK;
-    TRACE_TRY(survey_read(survey, &merger->unified, &merger->clocks));
+    TRACE_TRY(read_journals(merger));
     return team_agree(team, survey->source == JOURNALS_FROM_PACK && team->member == 0
                                 ? source_lines_load(&merger->lines, lines)
                                 : TRACE_OK);
 }
 
-static trace_status define_sampled_sites(struct recorded_rank *rank, void *context)
-{
-    (void)context;
-    return sites_collect(&rank->defs, &rank->journal, true);
-}
-
-static trace_status number_by_depth(void *context)
-{
-    struct merger *merger = context;
-    return source_lines_measure_depths(&merger->lines, &merger->unified);
-}
-
-/* A sample's event holds the depth of its path, which inlined functions add to. */
-static trace_status measure_sampled_paths(struct merger *merger)
-{
-    struct run_survey *survey = &merger->survey;
-    if (survey->totals.sample_streams == 0)
-        return TRACE_OK;
-    TRACE_TRY(team_agree(survey->team, survey_for_each_rank(survey, survey->threads, NULL,
-                                                            define_sampled_sites, NULL)));
-    return unified_number(&merger->unified, survey->team, number_by_depth, merger);
-}
-
 static trace_status write_events(struct merger *merger, struct merge_output *output)
 {
-    TRACE_TRY(measure_sampled_paths(merger));
     if (!causality_is_needed(&merger->survey, &merger->clocks)) {
         TRACE_TRY(merge_output_write_events(output));
         /* Only the calls themselves show a pause, or records that make no sense. */
@@ -66,6 +60,19 @@ static trace_status write_events(struct merger *merger, struct merge_output *out
     TRACE_TRY(causality_restore(output->causality, &merger->survey, &merger->clocks,
                                 output->archive.folder));
     return merge_output_write_events(output);
+}
+
+static trace_status write_within_budget(struct merger *merger, struct merge_output *output,
+                                        struct fitting *fitting)
+{
+    bool changed;
+    TRACE_TRY(fitting_fit(fitting, false, &changed));
+    do {
+        TRACE_TRY(write_events(merger, output));
+        causality_free(output->causality);
+        TRACE_TRY(fitting_fit(fitting, true, &changed));
+    } while (changed);
+    return fitting_report(fitting, merger->given_up, sizeof merger->given_up);
 }
 
 trace_status merger_write_archive(struct merger *merger, const char *folder)
@@ -78,8 +85,11 @@ trace_status merger_write_archive(struct merger *merger, const char *folder)
                                   .causality = &causality,
                                   .notes = &merger->notes};
     trace_status status = merge_output_start(&output, folder);
+    struct fitting fitting = {
+        .survey = &merger->survey, .unified = &merger->unified, .scratch_folder = folder};
     if (status == TRACE_OK)
-        status = write_events(merger, &output);
+        status = write_within_budget(merger, &output, &fitting);
+    fitting_free(&fitting);
     causality_free(&causality);
     if (status == TRACE_OK)
         status = merge_output_write_definitions(&output);
@@ -93,4 +103,5 @@ void merger_close(struct merger *merger)
     clocks_free(&merger->clocks);
     source_lines_free(&merger->lines);
     pool_free(&merger->notes);
+    map_free(&merger->corrected_keys);
 }

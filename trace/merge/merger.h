@@ -21,6 +21,7 @@ struct merger {
     struct run_survey survey;
     struct unified_defs unified;
     struct clocks clocks;
+    struct map corrected_keys; /* see joins.h */
     struct source_lines lines; /* on member 0 */
     struct pool notes;         /* about losses; on member 0, once the archive is written */
     char given_up[TRACE_ERROR_SIZE / 2]; /* a sentence for the job to print, or empty */

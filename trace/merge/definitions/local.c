@@ -1,12 +1,11 @@
 #include "trace/merge/definitions/local.h"
 
 #include <otf2/otf2.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "trace/rules/functions.h"
-
-/* A mapping table must fit into OTF2's largest chunk. */
-enum { MAX_DEFINITIONS = 1 << 21 };
 
 /* Kinds for local_find() that no journal has. */
 enum { SYNCHRONOUS_CLASS = 1000, ASYNCHRONOUS_CLASS };
@@ -18,15 +17,23 @@ trace_status local_define(struct local_defs *defs, const struct unified_def *hea
                        added);
 }
 
+trace_status local_add_note(struct local_defs *defs, const char *format, ...)
+{
+    char text[TRACE_ERROR_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return local_define(defs, &(struct unified_def){.kind = UNIFIED_NOTE, .size = strlen(text)},
+                        text, NULL);
+}
+
 trace_status local_list(struct local_defs *defs, enum local_table table, uint32_t index,
                         uint32_t *local)
 {
-    static const char *const names[LOCAL_TABLES] = {
-        "functions and regions", "call paths",      "groups", "communicators", "windows", "files",
-        "opened files",          "sets of counters"};
-    if (defs->tables[table].count == MAX_DEFINITIONS)
-        return trace_fail("rank %u has more than %d %s, which is the limit: trace a shorter run",
-                          defs->rank, MAX_DEFINITIONS, names[table]);
+    /* No tracer's journal gets here, since all that can grow asks local_has_room() first. */
+    if (defs->tables[table].count == BUDGET_MOST_PER_RANK + BUDGET_RESERVE)
+        return trace_fail("rank %u has more definitions of one kind than OTF2 can map", defs->rank);
     *local = defs->tables[table].count;
     return array_push(&defs->tables[table], index);
 }
@@ -92,4 +99,16 @@ void local_free(struct local_defs *defs)
     array_free(&defs->comms);
     array_free(&defs->window_comms);
     array_free(&defs->modules);
+}
+
+void local_clear(struct local_defs *defs)
+{
+    local_free(defs);
+    *defs = (struct local_defs){.rank = defs->rank,
+                                .ranks = defs->ranks,
+                                .unified = defs->unified,
+                                .known_functions = defs->known_functions,
+                                .budget = defs->budget,
+                                .corrected_keys = defs->corrected_keys,
+                                .objects = defs->objects};
 }

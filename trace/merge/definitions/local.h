@@ -8,8 +8,8 @@
 #define MPITRACE_MERGE_DEFINITIONS_LOCAL_H
 
 #include "trace/journal/cursor.h"
+#include "trace/merge/definitions/budget.h"
 #include "trace/merge/definitions/known_functions.h"
-#include "trace/merge/definitions/unified.h"
 
 #define LOCAL_UNDEFINED UINT32_MAX
 #define LOCAL_FOREIGN_COMM (UINT32_MAX - 1) /* a communicator that reaches outside the world */
@@ -32,11 +32,27 @@ struct local_comm {
     uint32_t own;                            /* this rank's index in `group` */
     uint32_t sources;                        /* the local number of its neighbours' group */
     bool in_first_group;
+    bool is_shared;   /* it stands for several; see reuse.h */
+    uint8_t depth;    /* how many ancestors it has, up to a few */
+    uint64_t lineage; /* the key of itself or an ancestor, which sets its children's family */
 };
 
 /* An executable or library in the rank's address space. */
 struct loaded_module {
     uint64_t bias, start, end, time, flags, hash;
+    uint32_t order;       /* in the journal */
+    uint32_t next_start;  /* once sorted, the first of those with one start has: the next such, */
+    uint64_t highest_end; /* and how far they reach */
+};
+
+#define OBJECT_KINDS (DETAIL_FILES + 1)
+
+/* Where a rank's communicators, windows and files are in an index, once there is one. */
+struct indexed_objects {
+    struct object_index *index;
+    struct object_range {
+        uint64_t first, count;
+    } ranges[OBJECT_KINDS];
 };
 
 /* The owner sets the first group of members, and zeroes the rest. */
@@ -44,10 +60,16 @@ struct local_defs {
     uint32_t rank, ranks;
     struct unified_defs *unified;
     const struct known_functions *known_functions;
+    const struct budget *budget;
+    const struct map *corrected_keys; /* see joins.h; may be NULL */
 
-    uint32_t additions; /* to `unified` */
-    bool has_borrowed;  /* from `known_functions` */
-    bool malformed;     /* some definition is damaged or missing */
+    struct indexed_objects objects;
+    uint64_t numbered[OBJECT_KINDS]; /* how many of each are in `numbers` */
+    unsigned overflows;              /* a bit for each detail of which it has too many */
+    bool has_unmatchable;            /* objects whose definition no other rank uses */
+    uint32_t additions;              /* to `unified` */
+    bool has_borrowed;               /* from `known_functions` */
+    bool malformed;                  /* some definition is damaged or missing */
 
     number_array tables[LOCAL_TABLES]; /* by local number: the index in `unified` */
     struct map numbers;                /* see local_find() */
@@ -73,6 +95,28 @@ trace_status local_read(struct local_defs *defs, const struct journal *journal,
 
 void local_free(struct local_defs *defs);
 
+/* Empties them, for local_read() to fill again. */
+void local_clear(struct local_defs *defs);
+
+static inline bool local_is_out_of_memory(const struct local_defs *defs)
+{
+    return defs->budget->is_in_job && defs->unified->cost > defs->budget->memory;
+}
+
+/*
+ * Whether a rank that has `count` definitions of a kind may have another. If not, leave it out:
+ * budget_judge() will learn of that.
+ */
+static inline bool local_has_room(struct local_defs *defs, enum detail detail, uint64_t count)
+{
+    defs->overflows |= (unsigned)(count >= defs->budget->per_rank) << detail;
+    return count < defs->budget->per_rank && !local_is_out_of_memory(defs);
+}
+
+/* Adds a note to the trace. Equal notes of several ranks become one. */
+trace_status local_add_note(struct local_defs *defs, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 /* Adds to the unified definitions in this rank's name. `added` may be NULL. */
 trace_status local_define(struct local_defs *defs, const struct unified_def *head, const void *data,
                           struct unified_reference *added);
@@ -89,12 +133,17 @@ trace_status local_set_number(struct local_defs *defs, unsigned kind, uint64_t n
 trace_status local_add(struct local_defs *defs, unsigned kind, uint64_t number,
                        enum local_table table, const struct unified_def *head, const void *data);
 
+/* The slow path of local_find(), in reuse.c. */
+uint32_t local_find_indexed(const struct local_defs *defs, unsigned record, uint64_t number);
+
 /* The local number of what the journal defined with a record of that kind, or LOCAL_UNDEFINED. */
 static inline uint32_t local_find(const struct local_defs *defs, unsigned kind, uint64_t number)
 {
     uint64_t key = (uint64_t)kind << 32 | number;
     map_prefetch(&defs->numbers, key + MAP_KEYS_AHEAD);
-    return number > UINT32_MAX ? LOCAL_UNDEFINED : (uint32_t)map_get(&defs->numbers, key);
+    uint32_t local = number > UINT32_MAX ? LOCAL_UNDEFINED : (uint32_t)map_get(&defs->numbers, key);
+    return local == LOCAL_UNDEFINED && defs->objects.index ? local_find_indexed(defs, kind, number)
+                                                           : local;
 }
 
 /*

@@ -2,8 +2,17 @@
 #include <otf2/otf2.h>
 #include <string.h>
 
-#include "trace/base/keyed_array.h"
+#include "trace/merge/definitions/reuse.h"
 #include "trace/merge/definitions/sites.h"
+
+/*
+ * Threads make communicators at the same time only from different parents, so those get families of
+ * their own. Later generations do not, or a chain of duplicates would have families without end.
+ */
+enum { LINEAGE_DEPTH = 2 };
+
+/* A module takes a small part of what a definition does. */
+enum { MODULES_PER_DEFINITION = 8 };
 
 typedef ARRAY(struct group_run) group_run_array;
 
@@ -19,6 +28,12 @@ struct deferred {
     byte_array data;
 };
 
+/* The calls of the function at an address that went unrecorded between the loading of two modules.
+ */
+struct throttled_calls {
+    uint64_t address, tick, calls;
+};
+
 struct local_reader {
     struct local_defs *defs;
     other_record_handler *handle_other;
@@ -26,9 +41,12 @@ struct local_reader {
     ARRAY(struct known_group) groups; /* by local number */
     group_run_array runs;             /* of the group that is being read */
     uint64_t group_key, group_filled;
-    ARRAY(uint64_t) window_hashes; /* by local number */
+    ARRAY(uint64_t) window_hashes; /* by local number; zero for one that is shared */
+    struct reuse_chooser chooser;
+    byte_array name; /* see choose_name() */
     KEYED_ARRAY(struct deferred) deferred;
-    struct map throttled; /* address to calls */
+    struct map throttled_so_far; /* address to calls */
+    KEYED_ARRAY(struct throttled_calls) throttled;
 };
 
 static size_t data_size(const struct journal_record *record)
@@ -42,8 +60,27 @@ static trace_status skip_malformed(struct local_reader *reader)
     return TRACE_OK;
 }
 
-static trace_status define_region(struct local_defs *defs, const struct journal_record *record)
+/* Sets reader->name to the record's data, to that with # for each number, or to `instead`. */
+static trace_status choose_name(struct local_reader *reader, const struct journal_record *record,
+                                bool without_numbers, const char *instead)
 {
+    byte_array *name = &reader->name;
+    name->count = 0;
+    if (instead)
+        return bytes_append(name, instead, strlen(instead));
+    bool in_number = false;
+    for (const uint8_t *at = record->data.at; at < record->data.end; at++) {
+        bool is_digit = without_numbers && *at >= '0' && *at <= '9';
+        if (!is_digit || !in_number)
+            TRACE_TRY(array_push(name, is_digit ? '#' : *at));
+        in_number = is_digit;
+    }
+    return TRACE_OK;
+}
+
+static trace_status define_region(struct local_reader *reader, const struct journal_record *record)
+{
+    struct local_defs *defs = reader->defs;
     const uint64_t *fields = record->fields;
     OTF2_Paradigm paradigm = fields[2];
     OTF2_RegionRole role = fields[3];
@@ -54,8 +91,14 @@ static trace_status define_region(struct local_defs *defs, const struct journal_
         paradigm = OTF2_PARADIGM_USER;
         role = fields[1] ? OTF2_REGION_ROLE_LOOP : OTF2_REGION_ROLE_CODE;
     }
-    struct unified_def head = {UNIFIED_REGION, data_size(record), {paradigm, role}};
-    return local_add(defs, record->kind, fields[0], TABLE_REGIONS, &head, record->data.at);
+    bool is_call = record->kind == JOURNAL_FUNCTION;
+    if (!is_call && local_is_out_of_memory(defs))
+        return TRACE_OK;
+    unsigned level = is_call ? 0 : defs->budget->levels[DETAIL_REGIONS];
+    TRACE_TRY(choose_name(reader, record, level == REGIONS_WITHOUT_NUMBERS,
+                          level == REGIONS_ALL_ONE ? "(other regions)" : NULL));
+    struct unified_def head = {UNIFIED_REGION, reader->name.count, {paradigm, role}};
+    return local_add(defs, record->kind, fields[0], TABLE_REGIONS, &head, reader->name.items);
 }
 
 static uint32_t index_in_runs(const group_run_array *runs, uint32_t size, uint32_t member)
@@ -106,7 +149,8 @@ static trace_status read_group(struct local_reader *reader, const struct journal
             array_push(&reader->runs, (struct group_run){reader->group_filled, first, stride}));
         reader->group_filled += count;
     }
-    if (reader->group_filled != size || map_get(&defs->groups, key) != MAP_ABSENT)
+    if (reader->group_filled != size || map_get(&defs->groups, key) != MAP_ABSENT ||
+        !local_has_room(defs, DETAIL_OTHER, defs->groups.count))
         return TRACE_OK;
     uint32_t local;
     reader->group_filled = UINT64_MAX;
@@ -114,13 +158,24 @@ static trace_status read_group(struct local_reader *reader, const struct journal
     return map_put(&defs->groups, key, local);
 }
 
-static trace_status add_comm(struct local_defs *defs, uint64_t number,
-                             const struct unified_def *head, struct local_comm comm)
+static trace_status add_comm(struct local_defs *defs, const struct unified_def *head,
+                             struct local_comm comm)
 {
+    struct unified_reference added;
+    uint32_t local;
     comm.key = head->fields[0];
     comm.sources = LOCAL_UNDEFINED;
+    if (!comm.is_shared && comm.depth <= LINEAGE_DEPTH)
+        comm.lineage = comm.key;
     TRACE_TRY(array_push(&defs->comms, comm));
-    return local_add(defs, JOURNAL_COMM, number, TABLE_COMMS, head, NULL);
+    TRACE_TRY(local_define(defs, head, "", &added));
+    return local_list(defs, TABLE_COMMS, added.index, &local);
+}
+
+static trace_status define_name(struct local_defs *defs, enum unified_kind kind, uint64_t subject,
+                                const char *name)
+{
+    return local_define(defs, &(struct unified_def){kind, strlen(name), {subject}}, name, NULL);
 }
 
 /* The world and self never depend on a journal, so that even a missing rank has them. */
@@ -131,14 +186,15 @@ static trace_status predefine_comms(struct local_reader *reader)
     TRACE_TRY(array_push(&reader->runs, (struct group_run){0, 0, defs->ranks > 1}));
     TRACE_TRY(define_runs(reader, defs->ranks, OTF2_GROUP_TYPE_COMM_GROUP, &local));
     struct unified_reference world = reader->groups.items[local].reference;
-    TRACE_TRY(add_comm(defs, JOURNAL_COMM_WORLD,
+    for (uint32_t comm = JOURNAL_COMM_WORLD; comm <= JOURNAL_COMM_SELF; comm++)
+        TRACE_TRY(local_set_number(defs, JOURNAL_COMM, comm, comm));
+    TRACE_TRY(add_comm(defs,
                        &(struct unified_def){UNIFIED_COMM, 0, {COMM_KEY_WORLD, 0, world.hash}},
                        (struct local_comm){.group = world.entry,
                                            .peers = world.entry,
                                            .own = defs->rank,
                                            .in_first_group = true}));
-    return add_comm(defs, JOURNAL_COMM_SELF,
-                    &(struct unified_def){UNIFIED_COMM, 0, {COMM_KEY_SELF}},
+    return add_comm(defs, &(struct unified_def){UNIFIED_COMM, 0, {COMM_KEY_SELF}},
                     (struct local_comm){.in_first_group = true});
 }
 
@@ -154,66 +210,128 @@ static const struct known_group *find_group(const struct local_reader *reader, u
     return local < reader->groups.count ? &reader->groups.items[local] : NULL;
 }
 
+static uint64_t key_of(const struct local_defs *defs, uint64_t key)
+{
+    uint64_t right = defs->corrected_keys
+                         ? map_get(defs->corrected_keys, hash_combine(defs->rank, key))
+                         : MAP_ABSENT;
+    return right == MAP_ABSENT ? key : right;
+}
+
+static trace_status skip_object(struct local_reader *reader, enum detail kind, uint64_t number)
+{
+    TRACE_TRY(reuse_alias(reader->defs, kind, number, LOCAL_UNDEFINED));
+    return skip_malformed(reader);
+}
+
 static trace_status define_comm(struct local_reader *reader, const uint64_t *fields)
 {
     struct local_defs *defs = reader->defs;
     if (fields[0] <= JOURNAL_COMM_SELF)
         return TRACE_OK;
     if (fields[2] == JOURNAL_COMM_FOREIGN)
-        return local_set_number(defs, JOURNAL_COMM, fields[0], LOCAL_FOREIGN_COMM);
+        return reuse_alias(defs, DETAIL_COMMS, fields[0], LOCAL_FOREIGN_COMM);
     if (fields[2] <= JOURNAL_COMM_SELF)
-        return local_set_number(defs, JOURNAL_COMM, fields[0], fields[2]);
+        return reuse_alias(defs, DETAIL_COMMS, fields[0], fields[2]);
     bool inter = fields[2] == JOURNAL_COMM_INTER;
     const struct known_group *group = find_group(reader, fields[4]);
     const struct known_group *peers = inter ? find_group(reader, fields[5]) : group;
     if (!group || !peers || group->own == LOCAL_UNDEFINED || peers->reference.entry->size == 0 ||
         (inter && peers->own != LOCAL_UNDEFINED))
-        return skip_malformed(reader);
+        return skip_object(reader, DETAIL_COMMS, fields[0]);
     /* Both sides of an intercommunicator list its groups in the same order. */
     bool first =
         group_rank_at(group->reference.entry, 0) <= group_rank_at(peers->reference.entry, 0);
     uint64_t one = (first ? group : peers)->reference.hash;
     uint64_t other = inter ? (first ? peers : group)->reference.hash : 0;
     const struct local_comm *parent = find_comm(defs, fields[3]);
-    uint64_t key = hash_combine(hash_combine(fields[1], one), other);
-    return add_comm(
-        defs, fields[0],
-        &(struct unified_def){UNIFIED_COMM, 0, {key, parent ? parent->key : 0, one, other}},
-        (struct local_comm){.group = group->reference.entry,
-                            .peers = peers->reference.entry,
-                            .own = group->own,
-                            .in_first_group = first});
+    struct local_comm comm = {.group = group->reference.entry,
+                              .peers = peers->reference.entry,
+                              .own = group->own,
+                              .in_first_group = first,
+                              .depth =
+                                  parent ? parent->depth + (parent->depth <= LINEAGE_DEPTH) : 1,
+                              .lineage = parent ? parent->lineage : 0};
+    struct object object = {.kind = DETAIL_COMMS,
+                            .number = fields[0],
+                            .family = hash_combine(hash_combine(comm.lineage, one), other),
+                            .comm = &comm,
+                            .key = hash_combine(hash_combine(key_of(defs, fields[1]), one), other)};
+    bool is_series = fields[6] && parent;
+    if (is_series && parent->is_shared && fields[7]) {
+        object.key = hash_combine(parent->key, fields[7]);
+        object.is_shared = true;
+    }
+    TRACE_TRY(reuse_choose(&reader->chooser, defs, &object));
+    if (!object.is_new)
+        return TRACE_OK;
+    comm.is_shared = object.is_shared;
+    bool stands_alone = comm.is_shared && !is_series;
+    if (stands_alone)
+        TRACE_TRY(define_name(defs, UNIFIED_COMM_NAME, object.key, "(several communicators)"));
+    struct unified_def head = {UNIFIED_COMM,
+                               is_series,
+                               {object.key, parent && !stands_alone ? parent->key : 0, one, other}};
+    return add_comm(defs, &head, comm);
 }
 
 static trace_status define_window(struct local_reader *reader, const uint64_t *fields)
 {
     struct local_defs *defs = reader->defs;
-    uint32_t comm = local_find(defs, JOURNAL_COMM, fields[2]);
-    if (comm == LOCAL_FOREIGN_COMM)
-        return local_set_number(defs, JOURNAL_WINDOW, fields[0], LOCAL_FOREIGN_COMM);
-    if (comm == LOCAL_UNDEFINED)
-        return skip_malformed(reader);
-    struct unified_def head = {UNIFIED_WINDOW, 0, {fields[1], defs->comms.items[comm].key}};
-    TRACE_TRY(array_push(&defs->window_comms, comm));
-    TRACE_TRY(array_push(&reader->window_hashes, hash_bytes(0, &head, sizeof head)));
-    return local_add(defs, JOURNAL_WINDOW, fields[0], TABLE_WINDOWS, &head, NULL);
+    uint32_t local_comm = local_find(defs, JOURNAL_COMM, fields[2]);
+    if (local_comm == LOCAL_FOREIGN_COMM)
+        return reuse_alias(defs, DETAIL_WINDOWS, fields[0], LOCAL_FOREIGN_COMM);
+    if (local_comm >= defs->comms.count)
+        return skip_object(reader, DETAIL_WINDOWS, fields[0]);
+    const struct local_comm *comm = &defs->comms.items[local_comm];
+    struct object object = {.kind = DETAIL_WINDOWS,
+                            .number = fields[0],
+                            .family = comm->group ? comm->key : hash_combine(comm->key, defs->rank),
+                            .comm = comm,
+                            .key = key_of(defs, fields[1])};
+    TRACE_TRY(reuse_choose(&reader->chooser, defs, &object));
+    if (!object.is_new)
+        return TRACE_OK;
+    struct unified_reference added;
+    TRACE_TRY(local_define(defs, &(struct unified_def){UNIFIED_WINDOW, 0, {object.key, comm->key}},
+                           NULL, &added));
+    if (object.is_shared)
+        TRACE_TRY(define_name(defs, UNIFIED_WINDOW_NAME, added.hash, "(several windows)"));
+    TRACE_TRY(array_push(&defs->window_comms, local_comm));
+    TRACE_TRY(array_push(&reader->window_hashes, object.is_shared ? 0 : added.hash));
+    return local_list(defs, TABLE_WINDOWS, added.index, &object.local);
 }
 
 /* A file has the same local number as a path and as a handle. */
-static trace_status define_file(struct local_defs *defs, const struct journal_record *record)
+static trace_status define_file(struct local_reader *reader, const struct journal_record *record)
 {
+    struct local_defs *defs = reader->defs;
+    const uint64_t *fields = record->fields;
+    const byte_array *name = &reader->name;
+    unsigned level = defs->budget->levels[DETAIL_FILES];
+    TRACE_TRY(choose_name(reader, record, level == FILES_WITHOUT_NUMBERS,
+                          level == FILES_ALL_ONE ? "(other files)" : NULL));
+    const struct local_comm *comm = find_comm(defs, fields[2]);
+    uint64_t comm_key = comm ? comm->key : 0;
+    bool has_handle = fields[2] != JOURNAL_ANY;
+    struct object object = {
+        .kind = DETAIL_FILES,
+        .number = fields[0],
+        .family = hash_bytes(hash_combine(comm_key, has_handle), name->items, name->count),
+        .key = key_of(defs, fields[1])};
+    if (comm_key == COMM_KEY_SELF)
+        object.family = hash_combine(object.family, defs->rank);
+    TRACE_TRY(reuse_choose(&reader->chooser, defs, &object));
+    if (!object.is_new)
+        return TRACE_OK;
     struct unified_reference path, handle = {.index = UNIFIED_NONE};
-    uint32_t local;
-    TRACE_TRY(local_define(defs, &(struct unified_def){UNIFIED_PATH, data_size(record), {0}},
-                           record->data.at, &path));
-    const struct local_comm *comm = find_comm(defs, record->fields[2]);
-    struct unified_def head = {
-        UNIFIED_FILE, 0, {record->fields[1], comm ? comm->key : 0, path.hash}};
-    if (record->fields[2] != JOURNAL_ANY)
+    TRACE_TRY(local_define(defs, &(struct unified_def){UNIFIED_PATH, name->count, {0}}, name->items,
+                           &path));
+    struct unified_def head = {UNIFIED_FILE, 0, {object.key, comm_key, path.hash}};
+    if (has_handle)
         TRACE_TRY(local_define(defs, &head, NULL, &handle));
-    TRACE_TRY(local_list(defs, TABLE_PATHS, path.index, &local));
-    TRACE_TRY(local_list(defs, TABLE_FILES, handle.index, &local));
-    return local_set_number(defs, JOURNAL_FILE, record->fields[0], local);
+    TRACE_TRY(local_list(defs, TABLE_PATHS, path.index, &object.local));
+    return local_list(defs, TABLE_FILES, handle.index, &object.local);
 }
 
 static trace_status define_module(struct local_reader *reader, const struct journal_record *record,
@@ -222,13 +340,55 @@ static trace_status define_module(struct local_reader *reader, const struct jour
     const uint64_t *fields = record->fields;
     if (fields[4] > data_size(record))
         return skip_malformed(reader);
+    struct local_defs *defs = reader->defs;
+    if (!local_has_room(defs, DETAIL_OTHER, defs->modules.count / MODULES_PER_DEFINITION))
+        return TRACE_OK;
     struct unified_reference added;
-    TRACE_TRY(local_define(reader->defs,
+    TRACE_TRY(local_define(defs,
                            &(struct unified_def){UNIFIED_MODULE, data_size(record), {fields[4]}},
                            record->data.at, &added));
-    return array_push(
-        &reader->defs->modules,
-        (struct loaded_module){fields[0], fields[1], fields[2], time, fields[3], added.hash});
+    return array_push(&defs->modules,
+                      (struct loaded_module){fields[0], fields[1], fields[2], time, fields[3],
+                                             added.hash, .order = defs->modules.count});
+}
+
+/* The count runs on when another module takes the address, so each increase is kept apart. */
+static trace_status count_throttled(struct local_reader *reader, const uint64_t *fields,
+                                    uint64_t time)
+{
+    uint64_t calls = fields[1] & INT64_MAX,
+             before = map_count(&reader->throttled_so_far, fields[0]);
+    struct throttled_calls *throttled;
+    TRY_KEYED_ITEM(throttled, &reader->throttled,
+                   hash_combine(fields[0], reader->defs->modules.count),
+                   (struct throttled_calls){fields[0], time, 0});
+    throttled->calls += calls >= before ? calls - before : calls;
+    return map_put(&reader->throttled_so_far, fields[0], calls);
+}
+
+static trace_status define_throttled(struct local_reader *reader)
+{
+    struct local_defs *defs = reader->defs;
+    KEYED_ARRAY(struct map_cell) functions = {0}; /* their hashes and calls */
+    trace_status status = TRACE_OK;
+    for (size_t i = 0; i < reader->throttled.count && status == TRACE_OK; i++) {
+        const struct throttled_calls *throttled = &reader->throttled.items[i];
+        uint64_t hash;
+        uint32_t region;
+        status = sites_find_function(defs, throttled->address, throttled->tick, &hash, &region);
+        struct map_cell *function = keyed_item(&functions, hash, (struct map_cell){hash, 0});
+        if (function)
+            function->value += throttled->calls;
+        else
+            status = TRACE_NO_MEMORY;
+    }
+    for (size_t i = 0; i < functions.count && status == TRACE_OK; i++) {
+        struct unified_def head = {
+            UNIFIED_THROTTLED, 0, {defs->rank, functions.items[i].key, functions.items[i].value}};
+        status = local_define(defs, &head, NULL, NULL);
+    }
+    keyed_free(&functions);
+    return status;
 }
 
 static trace_status define_metric(struct local_reader *reader, const struct journal_record *record)
@@ -259,8 +419,21 @@ static trace_status define_metric(struct local_reader *reader, const struct jour
     return TRACE_OK;
 }
 
+/* Whether the communicator or window that a record describes has a definition to itself. */
+static bool has_own_subject(const struct local_reader *reader, const struct journal_record *record)
+{
+    if (record->kind == JOURNAL_WINDOW_NAME) {
+        uint32_t window = local_find(reader->defs, JOURNAL_WINDOW, record->fields[0]);
+        return window < reader->window_hashes.count && reader->window_hashes.items[window];
+    }
+    const struct local_comm *comm = find_comm(reader->defs, record->fields[0]);
+    return comm && !comm->is_shared;
+}
+
 static trace_status defer(struct local_reader *reader, const struct journal_record *record)
 {
+    if (record->kind != JOURNAL_PROPERTY && !has_own_subject(reader, record))
+        return TRACE_OK;
     uint64_t key = hash_combine(record->kind, record->fields[0]);
     if (record->kind == JOURNAL_PROPERTY)
         key = hash_bytes(key, record->data.at,
@@ -295,8 +468,13 @@ static trace_status define_deferred(struct local_reader *reader, const struct de
     struct unified_def head = {.size = deferred->data.count};
     const struct local_comm *comm = find_comm(defs, deferred->subject);
     uint32_t window = local_find(defs, JOURNAL_WINDOW, deferred->subject);
+    if (local_is_out_of_memory(defs))
+        return TRACE_OK;
     if (deferred->kind == JOURNAL_NEIGHBOURS)
-        return define_neighbours(reader, deferred);
+        return local_has_room(defs, DETAIL_COMMS,
+                              defs->tables[TABLE_GROUPS].count - defs->groups.count)
+                   ? define_neighbours(reader, deferred)
+                   : TRACE_OK;
     if (deferred->kind == JOURNAL_PROPERTY) {
         head.kind = UNIFIED_PROPERTY;
         head.fields[0] = deferred->subject ? UNIFIED_WHOLE_JOB : defs->rank;
@@ -316,14 +494,13 @@ static trace_status define_deferred(struct local_reader *reader, const struct de
 static trace_status read_record(struct local_reader *reader, const struct journal_record *record,
                                 uint64_t time)
 {
-    struct local_defs *defs = reader->defs;
     const uint64_t *fields = record->fields;
     switch (record->kind) {
     case JOURNAL_MODULE:
         return define_module(reader, record, time);
     case JOURNAL_FUNCTION:
     case JOURNAL_REGION:
-        return define_region(defs, record);
+        return define_region(reader, record);
     case JOURNAL_GROUP:
         return read_group(reader, record);
     case JOURNAL_COMM:
@@ -331,11 +508,11 @@ static trace_status read_record(struct local_reader *reader, const struct journa
     case JOURNAL_WINDOW:
         return define_window(reader, fields);
     case JOURNAL_FILE:
-        return define_file(defs, record);
+        return define_file(reader, record);
     case JOURNAL_METRIC:
         return define_metric(reader, record);
     case JOURNAL_THROTTLED:
-        return map_put(&reader->throttled, fields[0], fields[1] & INT64_MAX);
+        return count_throttled(reader, fields, time);
     case JOURNAL_COMM_NAME:
     case JOURNAL_CARTESIAN:
     case JOURNAL_NEIGHBOURS:
@@ -375,12 +552,7 @@ static trace_status read_all(struct local_reader *reader, const struct journal *
     sites_sort_modules(defs);
     for (size_t i = 0; i < reader->deferred.count; i++)
         TRACE_TRY(define_deferred(reader, &reader->deferred.items[i]));
-    for (size_t i = 0; i < reader->throttled.capacity; i++) {
-        struct map_cell cell = reader->throttled.cells[i];
-        if (cell.value != MAP_ABSENT)
-            TRACE_TRY(sites_define_throttled(defs, cell.key, *last_tick, cell.value));
-    }
-    return TRACE_OK;
+    return define_throttled(reader);
 }
 
 trace_status local_read(struct local_defs *defs, const struct journal *journal,
@@ -394,6 +566,9 @@ trace_status local_read(struct local_defs *defs, const struct journal *journal,
     array_free(&reader.groups);
     array_free(&reader.runs);
     array_free(&reader.window_hashes);
-    map_free(&reader.throttled);
+    array_free(&reader.name);
+    reuse_free_chooser(&reader.chooser);
+    map_free(&reader.throttled_so_far);
+    keyed_free(&reader.throttled);
     return status;
 }

@@ -1,35 +1,69 @@
 #include "trace/merge/definitions/sites.h"
 
+#include <string.h>
+
 #include "trace/base/order.h"
 
 static int compare_modules(const void *left, const void *right)
 {
     const struct loaded_module *a = left, *b = right;
-    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->time, b->time);
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->order, b->order);
+}
+
+static bool is_same_module(const struct loaded_module *a, const struct loaded_module *b)
+{
+    return a->start == b->start && a->end == b->end && a->bias == b->bias && a->hash == b->hash;
 }
 
 void sites_sort_modules(struct local_defs *defs)
 {
-    const struct loaded_module *modules = defs->modules.items;
+    struct loaded_module *modules = defs->modules.items;
     array_sort(&defs->modules, compare_modules);
-    for (size_t i = 1; i < defs->modules.count; i++)
-        defs->modules_overlap |= modules[i].start < modules[i - 1].end;
+    for (size_t i = 0, first = 0; i < defs->modules.count; i++) {
+        if (modules[i].start != modules[first].start)
+            first = i;
+        modules[first].next_start = i + 1;
+        modules[first].highest_end = later(modules[first].highest_end, modules[i].end);
+        defs->modules_overlap |= i > 0 && modules[i].start < modules[i - 1].end &&
+                                 !is_same_module(&modules[i], &modules[i - 1]);
+    }
 }
 
-/* After dlclose() an address can be reused: take the last module loaded by then, or the first. */
+/* Of the modules that share a start with the one at `first`, the first that came after a tick. */
+static size_t first_loaded_after(const struct loaded_module *modules, size_t first, uint64_t tick)
+{
+    size_t low = first, high = modules[first].next_start;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (modules[middle].time <= tick)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/*
+ * After dlclose() an address can be reused. It is in the last module that was loaded there by then,
+ * or else in the next, since the tracer may notice a module late.
+ */
 static const struct loaded_module *find_reused(const struct local_defs *defs, uint64_t address,
                                                uint64_t tick)
 {
-    const struct loaded_module *best = NULL;
-    for (size_t i = 0; i < defs->modules.count; i++) {
-        const struct loaded_module *module = &defs->modules.items[i];
-        if (address < module->start || address >= module->end)
+    const struct loaded_module *modules = defs->modules.items, *last = NULL, *next = NULL;
+    for (size_t first = 0; first < defs->modules.count && modules[first].start <= address;
+         first = modules[first].next_start) {
+        if (address >= modules[first].highest_end)
             continue;
-        if (!best || (best->time > tick ? module->time < best->time
-                                        : module->time <= tick && module->time > best->time))
-            best = module;
+        const struct loaded_module *after = modules + first_loaded_after(modules, first, tick);
+        if (after > modules + first && address < after[-1].end &&
+            (!last || after[-1].order > last->order))
+            last = after - 1;
+        if (after < modules + modules[first].next_start && address < after->end &&
+            (!next || after->order < next->order))
+            next = after;
     }
-    return best;
+    return last ? last : next;
 }
 
 static const struct loaded_module *find_module(const struct local_defs *defs, uint64_t address,
@@ -65,7 +99,8 @@ static trace_status find_or_add(struct local_defs *defs, const struct unified_de
 {
     *hash = hash_bytes(0, head, sizeof *head);
     *local = map_get(known, *hash);
-    if (*local != LOCAL_UNDEFINED)
+    if (*local != LOCAL_UNDEFINED ||
+        (table == TABLE_SITES && !local_has_room(defs, DETAIL_CALL_PATHS, known->count)))
         return TRACE_OK;
     struct unified_reference added;
     TRACE_TRY(local_define(defs, head, NULL, &added));
@@ -96,27 +131,68 @@ static uint32_t first_frame_of_user(const struct local_defs *defs,
     return 0;
 }
 
-trace_status sites_find(struct local_defs *defs, const struct journal_record *record,
-                        const struct site_frames *callers, uint64_t tick, uint32_t *site)
+/* The depths of the frames that a path keeps, outermost first. */
+struct kept_frames {
+    uint32_t count;
+    uint16_t depths[SITES_MAX_FRAMES + 1];
+};
+
+static void choose_frames(unsigned level, const struct journal_record *record,
+                          const struct site_frames *callers, uint32_t innermost,
+                          struct kept_frames *kept)
 {
-    uint32_t innermost =
-        record->kind == JOURNAL_ENTER ? first_frame_of_user(defs, record, callers, tick) : 0;
+    kept->count = 0;
+    for (uint32_t depth = callers->count + 1; depth-- > innermost;) {
+        /* Going back to an address's first frame leaves only calls that did happen. */
+        for (uint32_t i = 0; level >= PATHS_WITHOUT_RECURSION && i < kept->count; i++)
+            if (address_of(record, callers, kept->depths[i]) == address_of(record, callers, depth))
+                kept->count = i;
+        kept->depths[kept->count++] = depth;
+    }
+    uint32_t most = level == PATHS_INNERMOST ? 1 : SHORT_PATH_FRAMES;
+    if (level >= PATHS_SHORT && kept->count > most) {
+        memmove(kept->depths, kept->depths + kept->count - most, most * sizeof *kept->depths);
+        kept->count = most;
+    }
+}
+
+static trace_status find_path(struct local_defs *defs, const struct journal_record *record,
+                              const struct site_frames *callers, uint64_t tick, bool as_path,
+                              uint32_t *site)
+{
+    unsigned level = defs->budget->levels[DETAIL_CALL_PATHS];
+    struct kept_frames kept;
+    choose_frames(level, record, callers,
+                  record->kind == JOURNAL_ENTER ? first_frame_of_user(defs, record, callers, tick)
+                                                : 0,
+                  &kept);
     uint64_t caller = 0;
     *site = LOCAL_UNDEFINED;
-    for (uint32_t depth = callers->count + 1; depth-- > innermost;) {
-        uint64_t address = address_of(record, callers, depth);
+    for (uint32_t i = 0; i < kept.count; i++) {
+        uint64_t address = address_of(record, callers, kept.depths[i]);
         const struct loaded_module *module = find_module(defs, address, tick);
         if (address == UINT64_MAX || (module && module->flags & JOURNAL_MODULE_TRACER))
             continue;
+        /* Code that is generated as the program runs has addresses without end. */
+        if (!module && level == PATHS_INNERMOST)
+            address = 0;
         struct unified_def head = def_at_address(UNIFIED_SITE, module, address);
-        head.fields[2] = caller;
+        head.fields[2] = as_path ? caller : 0;
         TRACE_TRY(find_or_add(defs, &head, &defs->sites, TABLE_SITES, &caller, site));
+        if (*site == LOCAL_UNDEFINED)
+            break;
     }
     return TRACE_OK;
 }
 
-static trace_status find_function(struct local_defs *defs, uint64_t address, uint64_t tick,
-                                  uint64_t *hash, uint32_t *region)
+trace_status sites_find(struct local_defs *defs, const struct journal_record *record,
+                        const struct site_frames *callers, uint64_t tick, uint32_t *site)
+{
+    return find_path(defs, record, callers, tick, true, site);
+}
+
+trace_status sites_find_function(struct local_defs *defs, uint64_t address, uint64_t tick,
+                                 uint64_t *hash, uint32_t *region)
 {
     struct unified_def head =
         def_at_address(UNIFIED_FUNCTION, find_module(defs, address, tick), address);
@@ -128,22 +204,13 @@ trace_status sites_find_region(struct local_defs *defs, const struct journal_rec
 {
     uint64_t hash;
     if (record->kind == JOURNAL_FUNCTION_ENTER)
-        return find_function(defs, record->fields[0], tick, &hash, region);
+        return sites_find_function(defs, record->fields[0], tick, &hash, region);
     enum journal_kind kind = record->kind == JOURNAL_ENTER ? JOURNAL_FUNCTION : JOURNAL_REGION;
     return local_find_region(defs, kind, record->fields[0], region);
 }
 
-trace_status sites_define_throttled(struct local_defs *defs, uint64_t address, uint64_t tick,
-                                    uint64_t calls)
-{
-    struct unified_def head = {UNIFIED_THROTTLED, 0, {defs->rank, 0, calls}};
-    uint32_t region;
-    TRACE_TRY(find_function(defs, address, tick, &head.fields[1], &region));
-    return local_define(defs, &head, NULL, NULL);
-}
-
 static trace_status collect_record(struct local_defs *defs, struct journal_record *record,
-                                   struct site_frames *callers, uint64_t tick)
+                                   struct site_frames *callers, uint64_t tick, bool as_paths)
 {
     uint32_t local;
     if (record->kind == JOURNAL_FRAME)
@@ -155,7 +222,7 @@ static trace_status collect_record(struct local_defs *defs, struct journal_recor
     if (alone && record->memo[0])
         return TRACE_OK;
     if (record->kind == JOURNAL_ENTER || record->kind == JOURNAL_SAMPLE)
-        status = sites_find(defs, record, callers, tick, &local);
+        status = find_path(defs, record, callers, tick, as_paths, &local);
     else if (record->kind == JOURNAL_FUNCTION_ENTER)
         status = sites_find_region(defs, record, tick, &local);
     record->memo[0] = alone;
@@ -163,14 +230,12 @@ static trace_status collect_record(struct local_defs *defs, struct journal_recor
     return status;
 }
 
-trace_status sites_collect(struct local_defs *defs, const struct journal *journal,
-                           bool samples_only)
+trace_status sites_collect(struct local_defs *defs, const struct journal *journal, bool as_paths)
 {
     trace_status status = TRACE_OK;
     for (size_t i = 0; i < journal->streams.count && status == TRACE_OK; i++) {
         const struct journal_stream *stream = &journal->streams.items[i];
-        if (stream->kind != JOURNAL_STREAM_SAMPLES &&
-            (samples_only || stream->kind != JOURNAL_STREAM_CALLS))
+        if (stream->kind != JOURNAL_STREAM_SAMPLES && stream->kind != JOURNAL_STREAM_CALLS)
             continue;
         struct journal_cursor cursor;
         struct journal_record *record;
@@ -179,7 +244,7 @@ trace_status sites_collect(struct local_defs *defs, const struct journal *journa
         for (enum journal_step step;
              status == TRACE_OK && (step = journal_next(&cursor, &record)) != JOURNAL_STEP_END;) {
             if (step == JOURNAL_STEP_RECORD)
-                status = collect_record(defs, record, &callers, cursor.position.time);
+                status = collect_record(defs, record, &callers, cursor.position.time, as_paths);
             else
                 callers.count = 0;
         }

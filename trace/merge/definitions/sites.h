@@ -25,7 +25,10 @@ static inline void site_frames_add(struct site_frames *frames, uint64_t address)
 /* Call it once the rank's modules are all known. */
 void sites_sort_modules(struct local_defs *defs);
 
-/* The local number of the site of an ENTER or a SAMPLE, or LOCAL_UNDEFINED if it has none. */
+/*
+ * The local number of the site of an ENTER or a SAMPLE, with as much of its path as the budget
+ * keeps. LOCAL_UNDEFINED if it has none, or there is no room.
+ */
 trace_status sites_find(struct local_defs *defs, const struct journal_record *record,
                         const struct site_frames *callers, uint64_t tick, uint32_t *site);
 
@@ -33,12 +36,14 @@ trace_status sites_find(struct local_defs *defs, const struct journal_record *re
 trace_status sites_find_region(struct local_defs *defs, const struct journal_record *record,
                                uint64_t tick, uint32_t *region);
 
-/* Says how many calls of an instrumented function the tracer did not record. */
-trace_status sites_define_throttled(struct local_defs *defs, uint64_t address, uint64_t tick,
-                                    uint64_t calls);
+/* The hash and the local number of the instrumented function that is at an address at a time. */
+trace_status sites_find_function(struct local_defs *defs, uint64_t address, uint64_t tick,
+                                 uint64_t *hash, uint32_t *region);
 
-/* Defines the sites of an open journal's samples, or of all its records, without writing events. */
-trace_status sites_collect(struct local_defs *defs, const struct journal *journal,
-                           bool samples_only);
+/*
+ * Defines the sites and functions of an open journal, without writing events. Unless `as_paths`,
+ * each address becomes a site without a caller, which is enough to find its source line.
+ */
+trace_status sites_collect(struct local_defs *defs, const struct journal *journal, bool as_paths);
 
 #endif

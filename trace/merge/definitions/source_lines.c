@@ -96,21 +96,6 @@ trace_status source_lines_resolve(struct source_lines *lines, const struct unifi
     return status;
 }
 
-trace_status source_lines_measure_depths(struct source_lines *lines, struct unified_defs *unified)
-{
-    TRACE_TRY(source_lines_resolve(lines, unified));
-    /* A caller's site is defined before its callee's. */
-    for (uint32_t i = 0; i < unified->origins.count; i++) {
-        const struct unified_def *entry = unified_at(unified, i);
-        if (entry->kind != UNIFIED_SITE)
-            continue;
-        uint32_t caller = unified_find(unified, entry->fields[2], UNIFIED_SITE);
-        unified->numbers.items[i] = source_lines_find(lines, entry)->frames +
-                                    (caller < i ? unified->numbers.items[caller] : 0);
-    }
-    return TRACE_OK;
-}
-
 trace_status source_lines_save(const struct source_lines *lines, byte_array *bytes)
 {
     TRACE_TRY(varint_append(bytes, lines->texts.list.count));

@@ -34,9 +34,6 @@ trace_status source_lines_resolve(struct source_lines *lines, const struct unifi
 const struct resolved_address *source_lines_find(const struct source_lines *lines,
                                                  const struct unified_def *entry);
 
-/* Resolves, and sets each site's entry in `unified->numbers` to the frames on its path. */
-trace_status source_lines_measure_depths(struct source_lines *lines, struct unified_defs *unified);
-
 trace_status source_lines_save(const struct source_lines *lines, byte_array *bytes);
 trace_status source_lines_load(struct source_lines *lines, const char *path);
 

@@ -40,10 +40,12 @@ static trace_status intern(struct unified_defs *unified, uint64_t origin, const 
 {
     TRACE_TRY(array_reserve(&unified->origins, unified->origins.count + 1));
     TRACE_TRY(pool_intern(&unified->entries, entry, size, index));
-    if (*index == unified->origins.count)
+    if (*index == unified->origins.count) {
         unified->origins.items[unified->origins.count++] = origin;
-    else if (origin < unified->origins.items[*index])
+        unified->cost += unified_cost(unified_at(unified, *index));
+    } else if (origin < unified->origins.items[*index]) {
         unified->origins.items[*index] = origin;
+    }
     return TRACE_OK;
 }
 

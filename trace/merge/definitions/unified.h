@@ -26,7 +26,7 @@ enum unified_kind {
     UNIFIED_FUNCTION,    /* module hash, offset: an instrumented function */
     UNIFIED_SITE,        /* module hash, offset, hash of the caller's site */
     UNIFIED_GROUP,       /* size, OTF2's group type; group_runs */
-    UNIFIED_COMM,        /* key, parent key, group hash, other group's hash */
+    UNIFIED_COMM,        /* key, parent key, group hash, other's hash; a byte if it is a series */
     UNIFIED_COMM_NAME,   /* comm key; name */
     UNIFIED_CARTESIAN,   /* comm key, its size; as in the journal */
     UNIFIED_WINDOW,      /* key, comm key */
@@ -57,11 +57,23 @@ uint32_t group_rank_at(const struct unified_def *group, uint32_t index);
 
 typedef ARRAY(uint32_t) number_array;
 
+/* What a definition takes at most on member 0, in all the tables of a merge together. */
+enum { UNIFIED_ENTRY_COST = 400, UNIFIED_DATA_COPIES = 3 };
+
+/* A rank has only so many properties, and they are not counted. */
+static inline uint64_t unified_cost(const struct unified_def *entry)
+{
+    return entry->kind == UNIFIED_PROPERTY
+               ? 0
+               : UNIFIED_ENTRY_COST + UNIFIED_DATA_COPIES * (uint64_t)entry->size;
+}
+
 struct unified_defs {
     pthread_mutex_t lock;
     struct pool entries;
     ARRAY(uint64_t) origins; /* of each entry: the least of rank << 32 | its count of additions */
     number_array numbers;    /* of each entry, from unified_number() */
+    uint64_t cost;           /* of all entries */
 };
 
 struct unified_reference {

@@ -68,7 +68,13 @@ static void write_comms(struct globals_writer *globals, struct object_numbers *o
         if (*number != OTF2_UNDEFINED_COMM)
             continue; /* The other side of an intercommunicator has another parent. */
         *number = objects->comms.count;
-        OTF2_StringRef name = name_of(globals, objects, fields[0], "Comm", *number);
+        /* A series has the name of its parent, which is all that the program knows. */
+        bool is_series = entry->size > 0;
+        OTF2_StringRef name = is_series ? name_of(globals, objects, fields[1], "Comm",
+                                                  map_get(&objects->comms, fields[1]))
+                                        : name_of(globals, objects, fields[0], "Comm", *number);
+        OTF2_CommFlag flags =
+            is_series ? OTF2_COMM_FLAG_NONE : OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS;
         OTF2_CommRef parent = map_get(&objects->inter_comms, fields[1]) == MAP_ABSENT
                                   ? map_get(&objects->comms, fields[1])
                                   : OTF2_UNDEFINED_COMM;
@@ -77,11 +83,10 @@ static void write_comms(struct globals_writer *globals, struct object_numbers *o
         if (fields[3]) {
             GLOBALS_WRITE(globals, InterComm, *number, name, group,
                           globals_number(globals, fields[3], UNIFIED_GROUP), OTF2_UNDEFINED_COMM,
-                          OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS);
+                          flags);
             globals_check(globals, map_put(&objects->inter_comms, fields[0], *number));
         } else {
-            GLOBALS_WRITE(globals, Comm, *number, name, group, parent,
-                          OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS);
+            GLOBALS_WRITE(globals, Comm, *number, name, group, parent, flags);
         }
         globals_check(globals, map_put(&objects->comms, fields[0], *number));
     }

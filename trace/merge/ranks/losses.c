@@ -1,59 +1,46 @@
 /* Says in the trace's notes what a rank has lost of its journal. */
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "trace/merge/ranks/rank.h"
-
-static __attribute__((format(printf, 2, 3))) trace_status add_note(struct local_defs *defs,
-                                                                   const char *format, ...)
-{
-    char text[TRACE_ERROR_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    return local_define(defs, &(struct unified_def){.kind = UNIFIED_NOTE, .size = strlen(text)},
-                        text, NULL);
-}
 
 trace_status rank_note_losses(struct recorded_rank *rank)
 {
     const struct journal *journal = &rank->journal;
     uint64_t blocks = rank_lost_blocks(rank);
     if (rank->foreign)
-        return add_note(&rank->defs,
-                        "the journal of rank %u belongs to another run, and was left out",
-                        rank->number);
+        return local_add_note(&rank->defs,
+                              "the journal of rank %u belongs to another run, and was left out",
+                              rank->number);
     if (journal->state == JOURNAL_UNREADABLE)
-        return add_note(&rank->defs,
-                        "the journal of rank %u has a damaged header, and was left out",
-                        rank->number);
+        return local_add_note(&rank->defs,
+                              "the journal of rank %u has a damaged header, and was left out",
+                              rank->number);
     if (journal->has_damaged_header)
-        TRACE_TRY(add_note(&rank->defs,
-                           "the journal of rank %u has a damaged header, and is taken "
-                           "to be this run's",
-                           rank->number));
+        TRACE_TRY(local_add_note(&rank->defs,
+                                 "the journal of rank %u has a damaged header, and is taken "
+                                 "to be this run's",
+                                 rank->number));
     if (blocks)
-        TRACE_TRY(add_note(&rank->defs, "rank %u lost %" PRIu64 " damaged block%s of its journal",
-                           rank->number, blocks, blocks == 1 ? "" : "s"));
+        TRACE_TRY(local_add_note(&rank->defs,
+                                 "rank %u lost %" PRIu64 " damaged block%s of its journal",
+                                 rank->number, blocks, blocks == 1 ? "" : "s"));
     else if (journal->damaged_bytes)
-        TRACE_TRY(add_note(&rank->defs,
-                           "rank %u lost the end of its journal: %" PRIu64 " bytes are damaged",
-                           rank->number, journal->damaged_bytes));
+        TRACE_TRY(local_add_note(
+            &rank->defs, "rank %u lost the end of its journal: %" PRIu64 " bytes are damaged",
+            rank->number, journal->damaged_bytes));
     else if (rank_lost_any_tail(rank))
-        TRACE_TRY(add_note(&rank->defs,
+        TRACE_TRY(
+            local_add_note(&rank->defs,
                            "rank %u lost the end of its journal, or its %u" JOURNAL_LIVE_SUFFIX
                            " file is missing or damaged",
                            rank->number, rank->number));
     if (rank->defs.has_borrowed)
-        TRACE_TRY(add_note(&rank->defs,
-                           "rank %u lost the names of MPI functions, and has those of other ranks",
-                           rank->number));
+        TRACE_TRY(local_add_note(
+            &rank->defs, "rank %u lost the names of MPI functions, and has those of other ranks",
+            rank->number));
     if (rank_is_malformed(rank))
-        TRACE_TRY(add_note(&rank->defs,
-                           "rank %u lost records that are damaged or lack a definition",
-                           rank->number));
+        TRACE_TRY(local_add_note(&rank->defs,
+                                 "rank %u lost records that are damaged or lack a definition",
+                                 rank->number));
     return TRACE_OK;
 }

@@ -22,7 +22,7 @@ static bool is_provisional(enum rank_end end)
     return end == RANK_KILLED || end == RANK_EXITED;
 }
 
-static void take_clock_or_end(void *context, const struct journal_record *record, uint64_t tick)
+static void take_other_record(void *context, const struct journal_record *record, uint64_t tick)
 {
     struct recorded_rank *rank = context;
     const uint64_t *fields = record->fields;
@@ -30,6 +30,10 @@ static void take_clock_or_end(void *context, const struct journal_record *record
         clock_add_record(&rank->measured, (struct clock_record){tick, fields[0], fields[1]});
     } else if (record->kind == JOURNAL_SYNC) {
         clock_add_sync(&rank->measured, (struct clock_sync){fields[0], fields[1], fields[2]});
+    } else if (record->kind == JOURNAL_COMM_JOIN) {
+        rank->joins_overlap |= fields[6] != 0;
+    } else if (record->kind == JOURNAL_OPEN_RECEIVES) {
+        rank->needs_matching = true;
     } else if (record->kind == JOURNAL_END && fields[0] <= JOURNAL_END_STOPPED) {
         if (is_provisional(rank->end)) {
             rank->end = (enum rank_end)fields[0];
@@ -49,7 +53,7 @@ static trace_status read_tail(struct recorded_rank *rank, const struct journal_s
     cursor.position.next_block = stream->blocks.count - 1;
     for (enum journal_step step; (step = journal_next(&cursor, &record)) != JOURNAL_STEP_END;)
         if (step == JOURNAL_STEP_RECORD && record->kind == JOURNAL_CLOCK)
-            take_clock_or_end(rank, record, cursor.position.time);
+            take_other_record(rank, record, cursor.position.time);
     const struct journal_slot *slot = stream->slot;
     rank->last_tick = later(rank->last_tick, cursor.position.time);
     if (slot && slot->polls)
@@ -105,7 +109,7 @@ trace_status recorded_rank_read(struct recorded_rank *rank, const char *folder,
     rank->measured =
         (struct clock_measurements){.domain = journal->header.clock_domain,
                                     .ticks_per_second = journal->header.ticks_per_second};
-    TRACE_TRY(local_read(&rank->defs, journal, take_clock_or_end, rank, &rank->last_tick));
+    TRACE_TRY(local_read(&rank->defs, journal, take_other_record, rank, &rank->last_tick));
     for (size_t i = 0; i < journal->streams.count; i++)
         if (journal->streams.items[i].kind != JOURNAL_STREAM_DEFINITIONS)
             TRACE_TRY(read_tail(rank, &journal->streams.items[i]));
@@ -233,8 +237,8 @@ bool rank_has_gaps(const struct recorded_rank *rank)
         if (stream->kind == JOURNAL_STREAM_CALLS && stream->lost_blocks)
             return true;
     }
-    return rank->paused || rank_is_malformed(rank) || rank->journal.damaged_bytes ||
-           rank_lost_any_tail(rank);
+    return rank->paused || rank->defs.has_unmatchable || rank_is_malformed(rank) ||
+           rank->journal.damaged_bytes || rank_lost_any_tail(rank);
 }
 
 void recorded_rank_free(struct recorded_rank *rank)
@@ -242,4 +246,5 @@ void recorded_rank_free(struct recorded_rank *rank)
     journal_free(&rank->journal);
     local_free(&rank->defs);
     array_free(&rank->threads);
+    map_free(&rank->channel_threads);
 }

@@ -31,7 +31,10 @@ struct recorded_rank {
     bool foreign;       /* the journal is another run's */
     bool malformed;     /* some record outside the definitions made no sense, and was skipped */
     bool paused;
-    bool alive; /* its process still runs, even if it has stopped recording */
+    bool alive;                 /* its process still runs, even if it has stopped recording */
+    bool joins_overlap;         /* several threads made intercommunicators at once */
+    bool needs_matching;        /* its records alone do not say which messages belong together */
+    struct map channel_threads; /* for the walkers: a thread that uses each channel */
 
     struct clock_measurements measured;
     uint32_t domain; /* these two are set by survey_apply_clocks() */
@@ -75,7 +78,8 @@ bool rank_lost_tail(const struct recorded_rank *rank, const struct journal_strea
 /* Whether that is so of its definitions or of any stream of calls. */
 bool rank_lost_any_tail(const struct recorded_rank *rank);
 
-/* Whether calls are missing from the middle of its streams, through a loss or a pause. */
+/* Whether calls are missing from the middle of its streams, through a loss or a pause, or lack
+ * partners. */
 bool rank_has_gaps(const struct recorded_rank *rank);
 
 #endif

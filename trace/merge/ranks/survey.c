@@ -148,7 +148,9 @@ static trace_status read_own_ranks(struct run_survey *survey, struct unified_def
                                    .defs = {.rank = number,
                                             .ranks = survey->ranks,
                                             .unified = unified,
-                                            .known_functions = &survey->functions}};
+                                            .known_functions = &survey->functions,
+                                            .budget = &survey->budget,
+                                            .corrected_keys = survey->corrected_keys}};
     TRACE_TRY(survey_for_each_rank(survey, survey->threads, "checking the journals", read_rank,
                                    &(struct rank_reading){.survey = survey}));
     for (size_t i = 0; i < survey->own.count; i++)
@@ -185,6 +187,8 @@ void survey_update_totals(struct run_survey *survey)
         totals->running += rank->alive;
         totals->damaged += rank_is_damaged(rank);
         totals->with_gaps += rank_has_gaps(rank);
+        totals->joins_overlap += rank->joins_overlap;
+        totals->needs_matching += rank->needs_matching;
         totals->further_threads += rank->threads.count - 1;
         for (size_t stream = 0; stream < journal->streams.count; stream++)
             totals->sample_streams += journal->streams.items[stream].kind == JOURNAL_STREAM_SAMPLES;
@@ -208,6 +212,7 @@ trace_status survey_read(struct run_survey *survey, struct unified_defs *unified
                          struct clocks *clocks)
 {
     TRACE_TRY(identify_run(survey));
+    survey->budget = budget_make(survey->source == JOURNALS_OF_THIS_JOB, survey->ranks);
     TRACE_TRY(team_agree(survey->team, read_own_ranks(survey, unified, clocks)));
     TRACE_TRY(clocks_agree(clocks, survey->team));
     survey_apply_clocks(survey, clocks);

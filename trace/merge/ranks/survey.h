@@ -11,9 +11,10 @@
 /* Sums over the whole run. */
 struct survey_totals {
     uint64_t journal_bytes;
-    uint64_t finalized, running; /* ranks */
-    uint64_t damaged;            /* ranks that lost part of their journal */
-    uint64_t with_gaps;          /* see rank_has_gaps() */
+    uint64_t finalized, running;            /* ranks */
+    uint64_t damaged;                       /* ranks that lost part of their journal */
+    uint64_t with_gaps;                     /* see rank_has_gaps() */
+    uint64_t joins_overlap, needs_matching; /* ranks */
     uint64_t further_threads, sample_streams;
 };
 
@@ -29,10 +30,12 @@ struct run_survey {
     unsigned threads;
     progress_callback *progress; /* may be NULL */
     enum journal_source source;
+    const struct map *corrected_keys;             /* see joins.h; may be NULL */
     char directory[PATH_MAX], journals[PATH_MAX]; /* the run's folder, and the one within it */
 
     struct journal_header header;     /* of the lowest rank that has one */
     struct known_functions functions; /* empty unless some rank is damaged */
+    struct budget budget;
     uint64_t id;
     uint32_t ranks;
     ARRAY(struct recorded_rank) own;

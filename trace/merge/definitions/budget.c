@@ -1,0 +1,181 @@
+#include "trace/merge/definitions/budget.h"
+
+#include <otf2/otf2.h>
+
+/* With the rest of the tracer and the merger, this keeps a rank within 16 MB. */
+enum { JOB_MEMORY = 6 << 20, JOB_MEMORY_PER_RANK = 1024 };
+
+/* Outside a job, the limit is what a reader can be expected to hold. */
+enum { MOST_IN_ALL = 1 << 24 };
+
+/* A detail that takes less than this part of the memory is not worth giving up. */
+enum { SMALL_PART = 16 };
+
+enum { MOST_LEVELS = 3 };
+
+#define SHARED_COMMS                                                                               \
+    "those with the same members that did not exist at the same time share one definition, "       \
+    "without their names, topologies or the waiting in their neighbourhood collectives"
+#define SHARED_WINDOWS                                                                             \
+    "those on one communicator that did not exist at the same time share one definition, without " \
+    "their names"
+
+static const struct {
+    const char *name, *losses[MOST_LEVELS + 1]; /* from level 1 */
+} details[DETAILS] = {
+    [DETAIL_COMMS] = {"communicators", {SHARED_COMMS, SHARED_COMMS}},
+    [DETAIL_WINDOWS] = {"windows", {SHARED_WINDOWS, SHARED_WINDOWS}},
+    [DETAIL_FILES] = {"files",
+                      {"the openings of one file share a handle",
+                       "those whose names differ only in numbers count as one, with # for these",
+                       "all count as one"}},
+    [DETAIL_REGIONS] = {"names of regions",
+                        {"those that differ only in numbers count as one, with # for these",
+                         "all count as one"}},
+    [DETAIL_CALL_PATHS] =
+        {"call paths",
+         {"recursion is cut out of them",
+          "only their innermost 4 frames are kept, so times with callees are "
+          "too low",
+          "only their innermost frame is kept, so times with callees are unknown"}},
+    [DETAIL_OTHER] = {"groups, libraries or functions", {NULL}},
+};
+
+struct budget budget_make(bool is_in_job, uint32_t ranks)
+{
+    uint64_t memory = is_in_job ? JOB_MEMORY + (uint64_t)ranks * JOB_MEMORY_PER_RANK
+                                : (uint64_t)MOST_IN_ALL * UNIFIED_ENTRY_COST;
+    uint32_t most = is_in_job ? JOB_MEMORY / UNIFIED_ENTRY_COST : BUDGET_MOST_PER_RANK;
+    return (struct budget){is_in_job, memory, most, {0}};
+}
+
+const char *budget_detail_name(enum detail detail)
+{
+    return details[detail].name;
+}
+
+const char *budget_describe_loss(const struct budget *budget, enum detail detail)
+{
+    return budget->levels[detail] ? details[detail].losses[budget->levels[detail] - 1] : NULL;
+}
+
+static bool can_reduce(const struct budget *budget, enum detail detail)
+{
+    return details[detail].losses[budget->levels[detail]] != NULL;
+}
+
+static enum detail detail_of(const struct unified_def *entry)
+{
+    switch (entry->kind) {
+    case UNIFIED_COMM:
+    case UNIFIED_COMM_NAME:
+    case UNIFIED_CARTESIAN:
+        return DETAIL_COMMS;
+    case UNIFIED_GROUP: /* one of locations lists a rank's neighbours in a topology */
+        return entry->fields[1] == OTF2_GROUP_TYPE_LOCATIONS ? DETAIL_COMMS : DETAIL_OTHER;
+    case UNIFIED_WINDOW:
+    case UNIFIED_WINDOW_NAME:
+        return DETAIL_WINDOWS;
+    case UNIFIED_PATH:
+    case UNIFIED_FILE:
+        return DETAIL_FILES;
+    case UNIFIED_REGION:
+        return entry->fields[0] == OTF2_PARADIGM_MPI ? DETAIL_OTHER : DETAIL_REGIONS;
+    case UNIFIED_SITE:
+        return DETAIL_CALL_PATHS;
+    default:
+        return DETAIL_OTHER;
+    }
+}
+
+/* The distinct definitions of several members, until they exceed the memory. */
+struct census {
+    uint64_t memory, total, costs[DETAILS];
+    struct map entries; /* by hash: cost * DETAILS + detail */
+};
+
+static trace_status count_entry(struct census *census, struct map_cell entry)
+{
+    if (map_get(&census->entries, entry.key) != MAP_ABSENT)
+        return TRACE_OK;
+    census->total += entry.value / DETAILS;
+    census->costs[entry.value % DETAILS] += entry.value / DETAILS;
+    return map_put(&census->entries, entry.key, entry.value);
+}
+
+static trace_status count_own(struct census *census, const struct unified_defs *unified)
+{
+    const struct map *indexes = &unified->entries.by_hash;
+    for (size_t i = 0; i < indexes->capacity; i++) {
+        if (indexes->cells[i].value == MAP_ABSENT)
+            continue;
+        const struct unified_def *entry = unified_at(unified, indexes->cells[i].value);
+        uint64_t value = unified_cost(entry) * DETAILS + detail_of(entry);
+        TRACE_TRY(count_entry(census, (struct map_cell){indexes->cells[i].key, value}));
+    }
+    return TRACE_OK;
+}
+
+static trace_status pack_census(void *context, byte_array *packed)
+{
+    const struct map *entries = &((const struct census *)context)->entries;
+    for (size_t i = 0; i < entries->capacity; i++)
+        if (entries->cells[i].value != MAP_ABSENT)
+            TRACE_TRY(bytes_append(packed, &entries->cells[i], sizeof *entries->cells));
+    return TRACE_OK;
+}
+
+static trace_status absorb_census(void *context, uint32_t from, const void *data, size_t size)
+{
+    (void)from;
+    struct census *census = context;
+    const struct map_cell *entries = data;
+    TRACE_TRY(map_reserve(&census->entries, census->entries.count + size / sizeof *entries));
+    for (size_t i = 0; i < size / sizeof *entries && census->total <= census->memory; i++)
+        TRACE_TRY(count_entry(census, entries[i]));
+    return TRACE_OK;
+}
+
+static struct budget_verdict judge_census(const struct budget *budget, const struct census *census)
+{
+    struct budget_verdict verdict = {census->total <= budget->memory, DETAIL_OTHER, false};
+    for (enum detail detail = 0; detail < DETAILS; detail++) {
+        uint64_t cost = census->costs[detail];
+        bool helps = can_reduce(budget, detail) && cost > budget->memory / SMALL_PART;
+        if (helps != verdict.can_reduce ? helps : cost > census->costs[verdict.detail])
+            verdict = (struct budget_verdict){verdict.fits, detail, helps};
+    }
+    return verdict;
+}
+
+static trace_status judge_memory(const struct budget *budget, const struct unified_defs *unified,
+                                 const struct team *team, struct budget_verdict *verdict)
+{
+    struct census census = {.memory = budget->memory};
+    trace_status status = team_agree(team, count_own(&census, unified));
+    if (status == TRACE_OK)
+        status = team_gather(team, pack_census, absorb_census, &census);
+    map_free(&census.entries);
+    *verdict = judge_census(budget, &census);
+    if (team->size > 1)
+        team->broadcast(team, 0, verdict, sizeof *verdict);
+    return status;
+}
+
+trace_status budget_judge(const struct budget *budget, const struct unified_defs *unified,
+                          unsigned overflows, const struct team *team,
+                          struct budget_verdict *verdict)
+{
+    uint64_t sums[DETAILS + 1] = {[DETAILS] = unified->cost};
+    for (enum detail detail = 0; detail < DETAILS; detail++)
+        sums[detail] = overflows >> detail & 1;
+    team_reduce(team, sums, COUNT_OF(sums), TEAM_SUM);
+    *verdict = (struct budget_verdict){.fits = true};
+    for (enum detail detail = 0; detail < DETAILS && !verdict->can_reduce; detail++)
+        if (sums[detail])
+            *verdict = (struct budget_verdict){false, detail, can_reduce(budget, detail)};
+    /* Members share most of their definitions, so the sum is only a bound. */
+    return verdict->fits && sums[DETAILS] > budget->memory
+               ? judge_memory(budget, unified, team, verdict)
+               : TRACE_OK;
+}
