@@ -99,6 +99,10 @@ static trace_status warn(const struct model *model, struct quality *quality,
             "%s", defs->properties.items[i].value));
     TRACE_TRY(warn_if(quality, !defs->has_mpi,
                       "The trace holds no MPI, so it has no messages, waiting or efficiencies."));
+    TRACE_TRY(warn_if(quality, model->paths_cut,
+                      "The trace has more than %d call paths or %d pairs of them, so each call is "
+                      "shown with its direct caller alone.",
+                      LIMIT_SITES, LIMIT_SEGMENTS));
     bool foreign_mpi = defs->has_mpi && !ours;
     TRACE_TRY(warn_if(quality, foreign_mpi && !totals[INITIALIZED],
                       "The trace lacks MPI_Init, so the run starts at its first event."));

@@ -171,8 +171,9 @@ struct model {
     uint64_t first_event, last_event; /* whatever the window */
     uint64_t begin, end;       /* the run: first end of MPI_Init to last start of MPI_Finalize */
     bool has_collective_sizes; /* some collective moves bytes; not all tools record them */
-    bool marks_losses;         /* its writer says where records were lost */
-    gap_array gaps; /* the parts of the run in which a rank with events was not recorded */
+    bool paths_cut; /* there were too many call paths, so sites keep only their innermost frame */
+    bool marks_losses; /* its writer says where records were lost */
+    gap_array gaps;    /* the parts of the run in which a rank with events was not recorded */
     uint64_t *unrecorded_until; /* by rank, as in a timeline; NULL if all was recorded */
     uint64_t events;
     uint64_t flaws[FLAW_COUNT];

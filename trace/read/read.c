@@ -27,6 +27,7 @@ struct reading_job {
     unsigned threads;
     struct reader_thread *reader_threads; /* for each thread */
     struct site_table *site_tables;       /* for each thread */
+    uint32_t *innermost;                  /* for the site tables, or NULL */
     unsigned *reader_of;                  /* the thread that read each rank */
     uint64_t memory, declared_events;
     _Atomic uint64_t events;
@@ -203,6 +204,8 @@ static trace_status prepare_threads(struct reading_job *job)
     if (!model->ranks || !job->reader_of || !job->site_tables || !job->reader_threads ||
         !job->otf2_callbacks)
         return trace_no_memory();
+    for (unsigned i = 0; i < threads; i++)
+        job->site_tables[i].innermost = job->innermost;
     for (; job->threads < threads; job->threads++)
         job->reader_threads[job->threads] = (struct reader_thread){
             .scan = {.globals = &job->globals,
@@ -224,6 +227,8 @@ static trace_status prepare(struct reading_job *job)
     archive_silence_otf2();
     TRACE_TRY(global_defs_read(&job->globals, model->anchor));
     model->marks_losses = job->globals.attributes[ATTRIBUTE_LOST] != NONE;
+    if (model->paths_cut)
+        TRACE_TRY(site_table_cut_paths(&model->defs, &job->innermost));
     TRACE_TRY(read_set_window(model, &job->request->window));
     model->first_rank = team_first_rank(team, model->defs.ranks.count, team->member);
     model->end_rank = team_first_rank(team, model->defs.ranks.count, team->member + 1);
@@ -291,12 +296,13 @@ static trace_status read_all(struct reading_job *job)
     return run_find_gaps(team, model);
 }
 
-trace_status read_trace(const struct read_request *request, struct model *model)
+static trace_status attempt_trace(const struct read_request *request, struct model *model,
+                                  bool *too_many_sites)
 {
-    *model = (struct model){0};
     struct reading_job job = {
         .request = request, .model = model, .globals = {.defs = &model->defs}};
     trace_status status = read_all(&job);
+    *too_many_sites = site_table_overflowed(job.site_tables, job.threads, request->team, model);
     for (unsigned i = 0; i < job.threads; i++) {
         archive_close(&job.reader_threads[i].archive);
         decoder_free(&job.reader_threads[i].decoder);
@@ -311,6 +317,20 @@ trace_status read_trace(const struct read_request *request, struct model *model)
     free(job.reader_threads);
     free(job.site_tables);
     free(job.reader_of);
+    free(job.innermost);
     global_defs_free(&job.globals);
+    return status;
+}
+
+trace_status read_trace(const struct read_request *request, struct model *model)
+{
+    bool too_many_sites;
+    *model = (struct model){0};
+    trace_status status = attempt_trace(request, model, &too_many_sites);
+    if (too_many_sites) {
+        model_free(model);
+        model->paths_cut = true;
+        status = attempt_trace(request, model, &too_many_sites);
+    }
     return memory_advise(status);
 }

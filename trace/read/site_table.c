@@ -39,14 +39,57 @@ trace_status site_table_learn(struct site_table *table, const struct global_defs
                               uint64_t key, uint32_t *segment)
 {
     uint32_t previous = *segment;
+    struct site wanted = site_of_key(globals, key);
+    uint64_t identity = key;
+    if (table->innermost && wanted.context != NONE) {
+        wanted.context = table->innermost[wanted.context];
+        identity = site_table_key(wanted.region, wanted.context, NONE);
+    }
     const struct site *site;
-    TRY_KEYED_ITEM(site, &table->sites, key, site_of_key(globals, key));
+    TRY_KEYED_ITEM(site, &table->sites, identity, wanted);
     TRACE_TRY(site_table_go_to(table, site - table->sites.items, segment));
     if (previous != NONE) {
         table->segments.items[previous].next_key = key;
         table->segments.items[previous].next = *segment;
     }
     return TRACE_OK;
+}
+
+bool site_table_overflowed(const struct site_table *each, unsigned threads, const struct team *team,
+                           const struct model *model)
+{
+    uint64_t over = model->sites.count > LIMIT_SITES || model->segments.count > LIMIT_SEGMENTS;
+    for (unsigned i = 0; i < threads; i++)
+        over |= each[i].sites.count > LIMIT_SITES || each[i].segments.count > LIMIT_SEGMENTS;
+    team_reduce(team, &over, 1, TEAM_MAX);
+    return over;
+}
+
+static trace_status add_innermost_frames(struct definitions *defs, struct pool *frames,
+                                         uint32_t *innermost)
+{
+    for (size_t i = 0, count = defs->contexts.count; i < count; i++) {
+        struct context frame = defs->contexts.items[i];
+        const char *texts[] = {frame.file, frame.module, frame.offset};
+        uint64_t key[2 + COUNT_OF(texts)] = {frame.region, frame.line};
+        for (size_t text = 0; text < COUNT_OF(texts); text++)
+            key[2 + text] = hash_bytes(0, texts[text], strlen(texts[text]));
+        TRACE_TRY(pool_intern(frames, key, sizeof key, &innermost[i]));
+        innermost[i] += count;
+        frame.parent = NONE;
+        if (innermost[i] == defs->contexts.count)
+            TRACE_TRY(array_push(&defs->contexts, frame));
+    }
+    return TRACE_OK;
+}
+
+trace_status site_table_cut_paths(struct definitions *defs, uint32_t **innermost)
+{
+    struct pool frames = {0};
+    TRACE_TRY(allocate_items(*innermost, defs->contexts.count));
+    trace_status status = add_innermost_frames(defs, &frames, *innermost);
+    pool_free(&frames);
+    return status;
 }
 
 /* A sorted set of sites or of segments. */

@@ -20,6 +20,7 @@ struct known_segment {
 struct site_table {
     KEYED_ARRAY(struct site) sites;
     KEYED_ARRAY(struct known_segment) segments;
+    const uint32_t *innermost;              /* see site_table_cut_paths(); NULL keeps whole paths */
     uint32_t *final_sites, *final_segments; /* after site_table_unify() */
 };
 
@@ -45,6 +46,13 @@ static inline trace_status site_table_advance(struct site_table *table,
     *segment = table->segments.items[*segment].next;
     return TRACE_OK;
 }
+
+/* Whether a thread's table or the model's has gone past a limit. Collective. */
+bool site_table_overflowed(const struct site_table *each, unsigned threads, const struct team *team,
+                           const struct model *model);
+
+/* Maps each context to one for its innermost frame alone, which it adds. Free the map. */
+trace_status site_table_cut_paths(struct definitions *defs, uint32_t **innermost);
 
 /* Fills the model's sites and segments from every thread's. Collective, with an agreed status. */
 trace_status site_table_unify(struct site_table *each, unsigned threads, const struct team *team,

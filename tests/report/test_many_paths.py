@@ -1,0 +1,14 @@
+"""A trace with more call paths than the reader holds loses only the paths."""
+import pytest
+
+PROGRAM = "tests/report/programs/call_tree.c"
+
+
+@pytest.mark.only_once
+def test_calls_keep_their_direct_caller(any_mpi, report, line_of):
+    trace = any_mpi.trace(1, any_mpi.compile(PROGRAM), env={"MPITRACE_CALLERS": 20}).anchor
+    result = report.json(trace, "--section", "sites,warnings")
+    assert [(site["caller"], site["line"], site["calls"]) for site in result["sites"]
+            if site["function"] == "MPI_Comm_size"] == [
+        ("descend", line_of(PROGRAM, "functions[i]"), 2 ** 17)]
+    assert any("direct caller alone" in warning for warning in result["warnings"])
