@@ -107,6 +107,20 @@ def test_deadlock(browse):
     browse("hang.mjs", write_page(trace.write()))
 
 
+def test_a_rank_that_stops_recording(browse):
+    trace, plain = Trace(2), Trace(2)
+    trace.property("complete", "false")
+    for rank, end in enumerate(["stopped", "finalized"]):
+        trace[rank].init(0, 1)
+        trace[rank].collective("MPI_Barrier", 2 + 3 * rank, 5)
+        trace.property("end", end, rank)
+        plain[rank].call("solve", 0, 5)
+    trace[1].finalize(9, 10)
+    trace = trace.write()
+    browse("unrecorded.mjs", write_page(trace), report=product.report(trace),
+           without_mpi=write_page(plain.write("plain"), page="plain.html"))
+
+
 def assert_agree(browse, traces, **expected):
     pages = [write_page(trace, page=f"{number}.html") for number, trace in enumerate(traces)]
     browse("figures.mjs", pages[0], pages=pages, reports=list(map(product.report, traces)),

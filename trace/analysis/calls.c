@@ -9,8 +9,8 @@ static void fold_calls(void *into, const void *from)
     row->calls += other->calls;
     row->ticks += other->ticks;
     row->wait += other->wait;
-    row->judged_ticks += other->judged_ticks;
-    row->judged_wait += other->judged_wait;
+    row->unjudged_ticks += other->unjudged_ticks;
+    row->unjudged_wait += other->unjudged_wait;
     row->messages += other->messages;
     row->bytes += other->bytes;
     instance_offer(&row->longest, other->longest);
@@ -31,12 +31,30 @@ static trace_status count_calls(struct tally *tally, unsigned worker, uint32_t l
         row->calls += call->folded ? call_count(rank, i) : !call->continued;
         row->ticks += call->leave - call->enter;
         instance_offer(&row->longest, (struct instance){call->enter, call->leave, location});
-        uint64_t waiting = call_waiting(rank, call);
-        row->wait += waiting;
-        row->judged_ticks += rank_judged(model, rank, call->enter, call->leave);
-        row->judged_wait += model_judged(model, call->enter, call->enter + waiting);
+        row->wait += call_waiting(rank, call);
     }
     return TRACE_OK;
+}
+
+/* Without gaps, only the calls around the run have such time. Their rows exist already. */
+static void count_unjudged(struct tally *tally, unsigned worker, uint32_t location)
+{
+    const struct model *model = tally->study->model;
+    const struct rank *rank = study_rank_at(tally->study, location);
+    const struct timeline *line = model_timeline(model, location);
+    uint32_t after_run = timeline_find(rank, line, rank->end, line->end_call);
+    for (uint32_t i = line->first_call; i < line->end_call; i++) {
+        const struct call *call = &rank->calls.items[i];
+        if (model->gaps.count == 0 && call->enter >= rank->begin && i < after_run) {
+            i = after_run - 1;
+            continue;
+        }
+        struct call_row *row = tally_row(tally, worker, call_site(model, call));
+        uint64_t waiting = call_waiting(rank, call);
+        row->unjudged_ticks +=
+            call->leave - call->enter - rank_judged(model, rank, call->enter, call->leave);
+        row->unjudged_wait += waiting - model_judged(model, call->enter, call->enter + waiting);
+    }
 }
 
 struct byte_count {
@@ -60,8 +78,10 @@ static trace_status count_rank(void *context, uint32_t number, unsigned worker)
 {
     struct tally *tally = context;
     const struct rank *rank = model_rank(tally->study->model, number);
-    RANK_EACH_LOCATION (at, &tally->study->model->defs, number)
+    RANK_EACH_LOCATION (at, &tally->study->model->defs, number) {
         TRACE_TRY(count_calls(tally, worker, at));
+        count_unjudged(tally, worker, at);
+    }
     return rank_visit_operations(rank, count_bytes, &(struct byte_count){tally, worker});
 }
 

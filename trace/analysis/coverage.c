@@ -48,6 +48,15 @@ static void measure_times(const struct model *model, struct results *results)
     }
 }
 
+/* The most of the run that any one rank recorded. */
+static uint64_t longest_recording(const struct results *results)
+{
+    uint64_t longest = results->judged_ticks;
+    for (size_t i = 0; i < results->ranks.count; i++)
+        longest = later(longest, results->ranks.items[i].compute + results->ranks.items[i].mpi);
+    return longest;
+}
+
 void coverage_find(const struct study *study)
 {
     const struct model *model = study->model;
@@ -58,14 +67,15 @@ void coverage_find(const struct study *study)
     if (study->team->member != 0)
         return;
     measure_times(model, results);
-    double judged = results->judged_ticks, run = results->run_ticks;
+    double judged = results->judged_ticks, run = results->run_ticks,
+           longest = longest_recording(results);
     /* A pause of all ranks is what the user asked for, and takes nothing from the picture. */
-    double wanted = model->flaws[FLAW_LOST] ? run : (double)results->recorded_ticks;
+    double wanted = model->flaws[FLAW_LOST] ? run : longest;
     coverage->share = run == 0 ? 1
                       : judged == 0
                           ? 0
                           : judged / wanted * results->recorded_ranks / model->defs.ranks.count;
-    coverage->uneven = judged < (1 - SLIGHT_PART) * results->recorded_ticks;
+    coverage->uneven = judged < (1 - SLIGHT_PART) * longest;
     coverage->unplaced_loss = has_unplaced_loss(model, counts[FINALIZED]);
     const struct gap *last = model->gaps.count ? &model->gaps.items[model->gaps.count - 1] : NULL;
     bool ends_in_gap = last && last->end == model->end && model->to >= model->last_event;

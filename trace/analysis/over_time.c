@@ -24,16 +24,17 @@ static uint64_t bin_edge(const struct model *model, uint64_t bin, uint64_t bins)
     return model->begin + ticks / bins * bin + ticks % bins * bin / bins;
 }
 
-static void add_stretches(const struct model *model, struct walk *walk, struct time_bin *bin)
+static inline void add_stretches(const struct model *model, struct walk *walk, struct time_bin *bin)
 {
     bool has_pauses = walk->line->unrecorded_until;
     for (struct stretch stretch; walk_next(walk, &stretch);) {
-        bool is_pause =
-            has_pauses && stretch.in_call &&
-            site_region(model, model->segments.items[stretch.segment].to)->kind == REGION_PAUSE;
         bin->compute += stretch.compute;
         bin->wait += stretch.waiting;
-        *(is_pause ? &bin->unrecorded : &bin->mpi) += stretch.in_call + stretch.waiting;
+        if (has_pauses && stretch.in_call &&
+            site_region(model, model->segments.items[stretch.segment].to)->kind == REGION_PAUSE)
+            bin->unrecorded += stretch.in_call;
+        else
+            bin->mpi += stretch.in_call + stretch.waiting;
     }
 }
 

@@ -51,11 +51,21 @@ struct efficiency {
 struct call_row {
     uint32_t region, site;
     uint64_t calls, ticks, wait;
-    uint64_t judged_ticks, judged_wait;
-    uint64_t messages; /* that it posted, to send or to receive */
+    uint64_t unjudged_ticks, unjudged_wait; /* their parts in gaps, or outside the run */
+    uint64_t messages;                      /* that it posted, to send or to receive */
     uint64_t bytes;
     struct instance longest;
 };
+
+static inline uint64_t call_row_judged(const struct call_row *row)
+{
+    return row->ticks - row->unjudged_ticks;
+}
+
+static inline uint64_t call_row_judged_wait(const struct call_row *row)
+{
+    return row->wait - row->unjudged_wait;
+}
 
 /* The computation in a segment, over the run. */
 struct segment_row {

@@ -26,10 +26,15 @@ static const struct gap *gap_before(const gap_array *gaps, uint64_t time)
     return next ? &gaps->items[next - 1] : NULL;
 }
 
-uint64_t gaps_until(const gap_array *gaps, uint64_t time)
+static uint64_t gaps_until(const gap_array *gaps, uint64_t time)
 {
     const struct gap *gap = gap_before(gaps, time);
     return gap ? gap->before + earlier(time, gap->end) - gap->begin : 0;
+}
+
+uint64_t gaps_inside(const gap_array *gaps, uint64_t begin, uint64_t end)
+{
+    return gaps_until(gaps, end) - gaps_until(gaps, begin);
 }
 
 uint64_t gaps_none_since(const gap_array *gaps, uint64_t time)

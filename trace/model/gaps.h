@@ -18,19 +18,20 @@ typedef ARRAY(struct gap) gap_array;
 /* Sorts them, and joins those that touch. The other functions need that. */
 void gaps_unite(gap_array *gaps);
 
-/* The ticks in gaps up to `time`. */
-uint64_t gaps_until(const gap_array *gaps, uint64_t time);
+/* The ticks from `begin` to a later `end` that lie in gaps. */
+__attribute__((pure, cold)) uint64_t gaps_inside(const gap_array *gaps, uint64_t begin,
+                                                 uint64_t end);
 
-/* The ticks from `begin` to `end` that lie in no gap. */
+/* The rest of them, or 0 if `end` is not later. */
 static inline uint64_t gaps_outside(const gap_array *gaps, uint64_t begin, uint64_t end)
 {
     if (end <= begin)
         return 0;
-    return end - begin - (gaps->count ? gaps_until(gaps, end) - gaps_until(gaps, begin) : 0);
+    return end - begin - (gaps->count ? gaps_inside(gaps, begin, end) : 0);
 }
 
 /* Since when there has been no gap: 0 if there was none before `time`, and `time` within one. */
-uint64_t gaps_none_since(const gap_array *gaps, uint64_t time);
+__attribute__((pure)) uint64_t gaps_none_since(const gap_array *gaps, uint64_t time);
 
 /* Takes the last part without gaps off the span from `from` to `*to`. False if none is left. */
 bool gaps_take_last_part(const gap_array *gaps, uint64_t from, uint64_t *to, uint64_t *begin,

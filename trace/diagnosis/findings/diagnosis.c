@@ -75,7 +75,7 @@ static uint64_t busy_ticks(const struct model *model, const struct call_row *row
 {
     const struct region *region = site_region(model, row->site);
     bool counts = region->kind == REGION_MPI && (GROUP_BIT(region->group) & groups);
-    return counts ? row->judged_ticks - earlier(row->judged_wait, row->judged_ticks) : 0;
+    return counts ? call_row_judged(row) - call_row_judged_wait(row) : 0;
 }
 
 double diagnosis_busy_time(const struct diagnosis *diagnosis, unsigned groups)

@@ -85,6 +85,7 @@ export function showFindings(scene) {
  * in which a rank was not recorded, since the loads do not say when that was.
  * @param {Load[]} loads
  * @param {number} seconds
+ * @returns {Record<string, number | null>}
  */
 function efficienciesOf(loads, seconds) {
   if (!loads.length || loads.some(({ unrecorded }) => unrecorded > 0)) return {};
@@ -128,7 +129,8 @@ function drawBalance(scene, loads) {
     floor = height - 16;
   const bars = Math.min(loads.length, Math.floor(width * devicePixelRatio)),
     step = width / bars;
-  const longest = loads.reduce((most, { compute, mpi }) => Math.max(most, compute + mpi), 0) || 1;
+  const longest =
+    loads.reduce((most, load) => Math.max(most, load.compute + load.mpi + load.unrecorded), 0) || 1;
   // Ranks that cannot have a bar each are sorted, so that neighbours can stand for each other.
   const sorted = step < 2;
   if (sorted) loads.sort((a, b) => b.compute - a.compute);
@@ -141,7 +143,7 @@ function drawBalance(scene, loads) {
   );
   const gap = step > 6 ? Math.min(6, Math.round(step / 6)) : 0;
   for (let bar = 0; bar < bars; bar++) {
-    const { rank, compute, mpi, wait } = loadOf(bar);
+    const { rank, compute, mpi, wait, unrecorded } = loadOf(bar);
     let y = floor;
     [compute, mpi - wait, wait].forEach((seconds, part) => {
       ctx.fillStyle = colours[part];
@@ -153,6 +155,15 @@ function drawBalance(scene, loads) {
       );
       y -= (floor * seconds) / longest;
     });
+    if (unrecorded > 0 && gap) {
+      ctx.strokeStyle = colours[0];
+      ctx.strokeRect(
+        edge(bar) + gap / 2 + 0.5,
+        y,
+        edge(bar + 1) - edge(bar) - gap - 1,
+        (-floor * unrecorded) / longest + 0.5,
+      );
+    }
     ctx.fillStyle = muted;
     ctx.textAlign = step > 24 ? 'center' : bar ? 'right' : 'left';
     if (step > 24) ctx.fillText(`${rank}`, (bar + 0.5) * step, height - 5);
@@ -219,5 +230,6 @@ export function drawOverview(scene, totals) {
     view.zoomed ? efficienciesOf(counted, trace.seconds(to - from)) : null,
   );
   byId('balance-range').textContent = view.zoomed ? 'range' : '';
+  byId('balance-unrecorded').hidden = !loads.some(({ unrecorded }) => unrecorded > 0);
   drawBalance(scene, loads);
 }

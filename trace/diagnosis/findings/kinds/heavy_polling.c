@@ -15,7 +15,7 @@ static const struct call_row *longest_polling(const struct diagnosis *diagnosis)
         const struct call_row *row = &diagnosis->results->sites.items[i];
         enum mpi_group group = site_region(diagnosis->model, row->site)->group;
         if ((group == GROUP_TEST || group == GROUP_IPROBE) && row->calls >= LEAST_POLLS &&
-            (!longest || row->judged_ticks > longest->judged_ticks))
+            (!longest || call_row_judged(row) > call_row_judged(longest)))
             longest = row;
     }
     return longest;
@@ -30,7 +30,7 @@ trace_status find_heavy_polling(struct diagnosis *diagnosis)
         mean += diagnosis->blame[rank] / diagnosis->recorded_ranks;
     }
     const struct call_row *site = longest_polling(diagnosis);
-    bool waits = site && site->judged_wait > site->judged_ticks / 2;
+    bool waits = site && call_row_judged_wait(site) > call_row_judged(site) / 2;
     double lost = diagnosis->serialization + (waits ? 0 : diagnosis->transfer);
     double stake = fmin(mean, fmax(diagnosis->imbalance, lost));
     if (!site || !diagnosis_matters(diagnosis, stake))
