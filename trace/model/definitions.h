@@ -17,7 +17,7 @@
 
 enum {
     LIMIT_LOCATIONS = 1 << 22,   /* ranks, or their threads together */
-    LIMIT_DEFINITIONS = 1 << 23, /* of each kind */
+    LIMIT_DEFINITIONS = 1 << 26, /* of each kind */
     LIMIT_SITES = 1 << 19,
     LIMIT_SEGMENTS = 1 << 22,
     LIMIT_NESTING = 1 << 16,

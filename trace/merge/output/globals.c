@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "trace/merge/output/location.h"
 #include "trace/otf2/attributes.h"
+#include "trace/otf2/conventions.h"
 
 enum { LONGEST_STRING = 60000 };
 
@@ -62,6 +64,11 @@ static void write_preamble(struct globals_writer *globals)
         OTF2_StringRef description = globals_string(globals, attribute_definitions[i].description);
         GLOBALS_WRITE(globals, Attribute, i, name, description, attribute_definitions[i].type);
     }
+    if (globals->output->survey->totals.sample_streams) {
+        OTF2_StringRef name = globals_string(globals, SAMPLE_PARAMETER_NAME);
+        GLOBALS_WRITE(globals, Parameter, LOCATION_SAMPLE_PARAMETER, name,
+                      OTF2_PARAMETER_TYPE_UINT64);
+    }
 }
 
 static void write_processes(struct globals_writer *globals)
@@ -92,16 +99,24 @@ static void write_processes(struct globals_writer *globals)
     }
 }
 
-static void write_locations(struct globals_writer *globals, bool first_threads)
+/* In the order of their ids. */
+enum location_kind { FIRST_THREADS, FURTHER_THREADS, RESOURCES, LOCATION_KINDS };
+
+static void write_locations(struct globals_writer *globals, enum location_kind kind)
 {
     GLOBALS_EACH (globals, UNIFIED_LOCATION, entry, number) {
         const uint64_t *fields = entry->fields;
-        if ((fields[2] == 0) != first_threads)
+        if (kind != (fields[2] == 0                   ? FIRST_THREADS
+                     : fields[2] == GLOBALS_RESOURCES ? RESOURCES
+                                                      : FURTHER_THREADS))
             continue;
-        OTF2_StringRef name = first_threads ? globals_string(globals, "Master thread")
-                                            : globals_format(globals, "Thread %" PRIu64, fields[2]);
-        GLOBALS_WRITE(globals, Location, fields[0], name, OTF2_LOCATION_TYPE_CPU_THREAD, fields[3],
-                      fields[1]);
+        OTF2_StringRef name =
+            kind == FURTHER_THREADS
+                ? globals_format(globals, "Thread %" PRIu64, fields[2])
+                : globals_string(globals, kind == RESOURCES ? "Resources" : "Master thread");
+        GLOBALS_WRITE(globals, Location, fields[0], name,
+                      kind == RESOURCES ? OTF2_LOCATION_TYPE_METRIC : OTF2_LOCATION_TYPE_CPU_THREAD,
+                      fields[3], fields[1]);
     }
 }
 
@@ -118,10 +133,14 @@ static trace_status write_anchor_properties(struct merge_output *output)
     for (size_t i = 0; i < COUNT_OF(always_true); i++)
         ARCHIVE_WRITE(code,
                       OTF2_Archive_SetBoolProperty(archive->handle, always_true[i], true, true));
+    char version[12];
+    snprintf(version, sizeof version, "%d", CONVENTIONS_VERSION);
+    ARCHIVE_WRITE(code, OTF2_Archive_SetProperty(archive->handle, ANCHOR_PROPERTY_CONVENTIONS,
+                                                 version, true));
     TRACE_TRY(archive_check(code));
     return archive_set_origin(
         archive, &(struct archive_origin){survey->id, survey->totals.journal_bytes,
-                                          complete                 ? ORIGIN_COMPLETE
+                                          survey_is_final(survey)  ? ORIGIN_COMPLETE
                                           : survey->totals.running ? ORIGIN_SNAPSHOT
                                                                    : ORIGIN_INCOMPLETE});
 }
@@ -140,8 +159,8 @@ trace_status globals_write(void *context)
     if (globals_check(&globals, unified_sort(globals.unified, globals.by_kind))) {
         write_preamble(&globals);
         write_processes(&globals);
-        write_locations(&globals, true);
-        write_locations(&globals, false);
+        for (enum location_kind kind = 0; kind < LOCATION_KINDS; kind++)
+            write_locations(&globals, kind);
         globals_write_code(&globals);
         globals_write_objects(&globals);
         globals_write_properties(&globals);

@@ -8,6 +8,8 @@
 
 #include "trace/merge/output/output.h"
 
+#define GLOBALS_RESOURCES UINT32_MAX /* in place of a thread's number, in a UNIFIED_LOCATION */
+
 /* The unified_numberer for a merge_output. */
 trace_status globals_write(void *context);
 

@@ -2,6 +2,7 @@
  * Writes the events of one thread, which OTF2 calls a location. location.c runs the walker and
  * writes calls and messages, location_fast.c is its fast path, location_streams.c shifts times and
  * interleaves the other streams, and location_rma_io.c writes one-sided and file operations.
+ * location_resources.c writes the further location that holds a rank's resources.
  */
 #ifndef MPITRACE_MERGE_OUTPUT_LOCATION_H
 #define MPITRACE_MERGE_OUTPUT_LOCATION_H
@@ -13,6 +14,12 @@
 /* The rank's journal is open. Sets the thread's count of `events`, and `totals`. */
 trace_status location_write(const struct merge_output *output, struct recorded_rank *rank,
                             size_t thread_index, struct event_totals *totals);
+
+/* The same for the rank's `resources`. */
+trace_status location_write_resources(const struct merge_output *output, struct recorded_rank *rank,
+                                      struct event_totals *totals);
+
+enum { LOCATION_SAMPLE_PARAMETER = 0 }; /* its id in every archive that has samples */
 
 /* The rest is shared by those files only. */
 
@@ -42,7 +49,12 @@ struct location_writer {
     struct event_totals totals;
     struct walker walker;
 
-    struct timed_stream samples, monitor;
+    struct {
+        uint64_t end; /* if it lasts beyond the thread's last event */
+        uint32_t region;
+        bool is_open, has_readings;
+    } run;
+    struct timed_stream samples;
     size_t next_flush; /* a block of the calls' stream */
 
     ARRAY(struct rma_operations) rma_open;

@@ -1,9 +1,13 @@
 /*
  * What the writer does between a thread's calls when it is due: it applies the shifts of the
- * causality pass, and interleaves the samples, the monitor's readings and the journal's flushes.
+ * causality pass, and interleaves the samples and the journal's flushes. It also puts the region of
+ * the run around all of a thread's events.
  */
+#include <string.h>
+
 #include "trace/base/order.h"
 #include "trace/merge/output/location.h"
+#include "trace/otf2/conventions.h"
 
 void location_write_reading(struct location_writer *writer, uint32_t set, struct span values,
                             bool asynchronous)
@@ -21,6 +25,39 @@ void location_write_reading(struct location_writer *writer, uint32_t set, struct
     event_write_metric(&writer->file, writer->now, class, count, numbers);
 }
 
+static trace_status find_run_region(struct local_defs *defs, uint32_t *region)
+{
+    const struct unified_def head = {
+        UNIFIED_REGION, strlen(RUN_REGION_NAME), {OTF2_PARADIGM_USER, OTF2_REGION_ROLE_ARTIFICIAL}};
+    struct unified_reference added;
+    TRACE_TRY(local_define(defs, &head, RUN_REGION_NAME, &added));
+    return local_list(defs, TABLE_REGIONS, added.index, region);
+}
+
+/* The counters' class promises a reading at every Enter and Leave. These repeat the nearest. */
+static void write_run_reading(struct location_writer *writer)
+{
+    const struct walker *walker = &writer->walker;
+    if (writer->run.has_readings && walker->reading.count)
+        location_write_reading(writer, walker->reading_set, span_of(&walker->reading), false);
+}
+
+static void enter_run(struct location_writer *writer)
+{
+    writer->run.is_open = true;
+    writer->run.has_readings = writer->walker.has_reading;
+    location_check(writer, find_run_region(&writer->rank->defs, &writer->run.region));
+    write_run_reading(writer);
+    LOCATION_WRITE(writer, Enter, writer->run.region);
+}
+
+static void leave_run(struct location_writer *writer)
+{
+    writer->now = later(writer->now, writer->run.end);
+    write_run_reading(writer);
+    LOCATION_WRITE(writer, Leave, writer->run.region);
+}
+
 /* Sets `now` for an event with that uncorrected time. */
 static void move_to(struct location_writer *writer, uint64_t time)
 {
@@ -35,6 +72,8 @@ static void move_to(struct location_writer *writer, uint64_t time)
     }
     writer->now = later(writer->now, time);
     totals->inverse_earliest = later(totals->inverse_earliest, ~writer->now);
+    if (!writer->run.is_open)
+        enter_run(writer);
 }
 
 static void find_sample(struct location_writer *writer)
@@ -56,57 +95,19 @@ static void find_sample(struct location_writer *writer)
     }
 }
 
+/* OTF2 allows no CallingContextSample in a trace with Enter and Leave. */
 static void write_sample(struct location_writer *writer)
 {
     struct timed_stream *stream = &writer->samples;
-    struct local_defs *defs = &writer->rank->defs;
-    const number_array *depths = &defs->unified->numbers; /* see source_lines_measure_depths() */
     uint32_t site;
-    location_check(writer, sites_find(defs, stream->record, &stream->callers,
+    location_check(writer, sites_find(&writer->rank->defs, stream->record, &stream->callers,
                                       stream->cursor.position.time, &site));
     if (site != LOCAL_UNDEFINED && writer->status == TRACE_OK) {
         move_to(writer, stream->time);
-        /* Nothing is known of what happened between samples, so the whole path counts as new. */
-        uint32_t index = defs->tables[TABLE_SITES].items[site];
-        uint32_t depth = index < depths->count ? depths->items[index] : 0;
-        LOCATION_WRITE(writer, CallingContextSample, site, depth + 1, 0);
+        event_add_attribute(&writer->file, ATTRIBUTE_SITE, site);
+        LOCATION_WRITE(writer, ParameterUnsignedInt, LOCATION_SAMPLE_PARAMETER, 1);
     }
     find_sample(writer);
-}
-
-/* Stops at a READING, with the time of the timed record that follows it. */
-static void find_reading(struct location_writer *writer)
-{
-    struct timed_stream *stream = &writer->monitor;
-    struct journal_cursor *cursor = &stream->cursor;
-    enum journal_step step;
-    stream->time = UINT64_MAX;
-    while ((step = journal_next(cursor, &stream->record)) != JOURNAL_STEP_END) {
-        if (step != JOURNAL_STEP_RECORD || stream->record->kind != JOURNAL_READING)
-            continue;
-        const struct journal_position start = cursor->position;
-        size_t literal = stream->record - cursor->literals.items;
-        while ((step = journal_next(cursor, &stream->record)) == JOURNAL_STEP_RECORD &&
-               stream->record->kind >= JOURNAL_FIRST_UNTIMED)
-            continue;
-        if (step != JOURNAL_STEP_RECORD)
-            continue;
-        uint64_t tick = cursor->position.time;
-        journal_cursor_rewind(cursor, &start);
-        if (cursor->status == TRACE_OK) {
-            stream->record = &cursor->literals.items[literal];
-            stream->time = clock_to_ns(&writer->rank->clock, tick);
-        }
-        return;
-    }
-}
-
-static void write_monitor_reading(struct location_writer *writer)
-{
-    const struct journal_record *record = writer->monitor.record;
-    move_to(writer, writer->monitor.time);
-    location_write_reading(writer, record->fields[0], record->data, true);
-    find_reading(writer);
 }
 
 static uint64_t flush_time(struct location_writer *writer)
@@ -136,15 +137,13 @@ static uint64_t write_streams_before(struct location_writer *writer, uint64_t ti
 {
     while (!writer->file.chunks.error && writer->status == TRACE_OK) {
         uint64_t flush = flush_time(writer);
-        uint64_t next = earlier(flush, earlier(writer->samples.time, writer->monitor.time));
+        uint64_t next = earlier(flush, writer->samples.time);
         if (next >= time)
             return next;
         if (next == flush)
             write_flush(writer, flush);
-        else if (next == writer->samples.time)
-            write_sample(writer);
         else
-            write_monitor_reading(writer);
+            write_sample(writer);
     }
     return UINT64_MAX;
 }
@@ -159,19 +158,20 @@ void location_catch_up(struct location_writer *writer, uint64_t time)
 
 void location_start_streams(struct location_writer *writer, uint32_t thread)
 {
-    const struct journal *journal = &writer->rank->journal;
-    journal_cursor_start(&writer->samples.cursor, journal,
-                         journal_find_stream(journal, JOURNAL_STREAM_SAMPLES, thread));
-    journal_cursor_start(&writer->monitor.cursor, journal,
-                         thread ? NULL : journal_find_stream(journal, JOURNAL_STREAM_MONITOR, 0));
+    const struct recorded_rank *rank = writer->rank;
+    journal_cursor_start(&writer->samples.cursor, &rank->journal,
+                         journal_find_stream(&rank->journal, JOURNAL_STREAM_SAMPLES, thread));
     find_sample(writer);
-    find_reading(writer);
+    /* Of the other threads, nobody knows how long they lived. */
+    if (thread == 0 && rank->end != RANK_FINALIZED && rank->end != RANK_STOPPED)
+        writer->run.end = clock_to_ns(&rank->clock, rank->last_tick);
 }
 
 void location_finish_streams(struct location_writer *writer)
 {
     write_streams_before(writer, UINT64_MAX);
+    if (writer->run.is_open)
+        leave_run(writer);
     writer->totals.latest = later(writer->totals.latest, writer->now);
     location_check(writer, journal_cursor_finish(&writer->samples.cursor));
-    location_check(writer, journal_cursor_finish(&writer->monitor.cursor));
 }

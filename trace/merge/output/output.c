@@ -1,14 +1,13 @@
 #include "trace/merge/output/output.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "trace/base/order.h"
 #include "trace/merge/output/globals.h"
 #include "trace/merge/output/location.h"
 
-/* A rank's first thread is the location of the same number. The further ones follow all those. */
+/* A rank's first thread is the location of the same number. The further threads follow all those,
+ * and then come the ranks' resources. */
 static trace_status number_locations(struct run_survey *survey)
 {
     const struct team *team = survey->team;
@@ -30,6 +29,8 @@ static trace_status number_locations(struct run_survey *survey)
         struct recorded_rank *rank = &survey->own.items[i];
         for (size_t thread = 0; thread < rank->threads.count; thread++)
             rank->threads.items[thread].location = thread ? next++ : rank->number;
+        rank->resources.number = GLOBALS_RESOURCES;
+        rank->resources.location = survey->ranks + survey->totals.further_threads + rank->number;
     }
     return TRACE_OK;
 }
@@ -40,20 +41,28 @@ trace_status merge_output_start(struct merge_output *output, const char *folder)
     return number_locations(output->survey);
 }
 
+static void add_totals(struct event_totals *sum, const struct event_totals *part)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    sum->shifted += part->shifted;
+    for (size_t which = 0; which < COUNT_OF(part->maxima); which++)
+        sum->maxima[which] = later(sum->maxima[which], part->maxima[which]);
+    pthread_mutex_unlock(&lock);
+}
+
+/* The resources come last, so that the counters get the first metric class. Pipit reads only that.
+ */
 static trace_status write_rank_events(struct recorded_rank *rank, void *context)
 {
-    static pthread_mutex_t totals_lock = PTHREAD_MUTEX_INITIALIZER;
     struct merge_output *output = context;
+    struct event_totals totals;
     for (size_t i = 0; i < rank->threads.count; i++) {
-        struct event_totals totals;
         TRACE_TRY(location_write(output, rank, i, &totals));
-        pthread_mutex_lock(&totals_lock);
-        output->totals.shifted += totals.shifted;
-        for (size_t which = 0; which < COUNT_OF(totals.maxima); which++)
-            output->totals.maxima[which] =
-                later(output->totals.maxima[which], totals.maxima[which]);
-        pthread_mutex_unlock(&totals_lock);
+        add_totals(&output->totals, &totals);
     }
+    TRACE_TRY(location_write_resources(output, rank, &totals));
+    add_totals(&output->totals, &totals);
     return TRACE_OK;
 }
 
@@ -67,42 +76,12 @@ trace_status merge_output_write_events(struct merge_output *output)
     return TRACE_OK;
 }
 
-static __attribute__((format(printf, 2, 3))) trace_status add_note(struct local_defs *defs,
-                                                                   const char *format, ...)
+static trace_status describe_location(struct recorded_rank *rank,
+                                      const struct recorded_thread *thread)
 {
-    char text[TRACE_ERROR_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    return local_define(defs, &(struct unified_def){.kind = UNIFIED_NOTE, .size = strlen(text)},
-                        text, NULL);
-}
-
-static trace_status note_losses(struct recorded_rank *rank)
-{
-    const struct journal *journal = &rank->journal;
-    uint64_t blocks = rank_lost_blocks(rank);
-    if (rank->foreign)
-        return add_note(&rank->defs,
-                        "the journal of rank %u belongs to another run, and was left out",
-                        rank->number);
-    if (journal->state == JOURNAL_UNREADABLE)
-        return add_note(&rank->defs,
-                        "the journal of rank %u has a damaged header, and was left out",
-                        rank->number);
-    if (blocks)
-        TRACE_TRY(add_note(&rank->defs, "rank %u lost %" PRIu64 " damaged block%s of its journal",
-                           rank->number, blocks, blocks == 1 ? "" : "s"));
-    else if (journal->damaged_bytes)
-        TRACE_TRY(add_note(&rank->defs,
-                           "rank %u lost the end of its journal: %" PRIu64 " bytes are damaged",
-                           rank->number, journal->damaged_bytes));
-    if (rank_is_malformed(rank))
-        TRACE_TRY(add_note(&rank->defs,
-                           "rank %u lost records that are damaged or lack a definition",
-                           rank->number));
-    return TRACE_OK;
+    const struct unified_def head = {
+        UNIFIED_LOCATION, 0, {thread->location, rank->number, thread->number, thread->events}};
+    return local_define(&rank->defs, &head, NULL, NULL);
 }
 
 /* Member 0 learns of other members' ranks through the unified definitions. */
@@ -116,13 +95,11 @@ static trace_status describe_rank(struct recorded_rank *rank)
                                 missing ? 0 : clock_to_ns(&rank->clock, rank->last_tick),
                                 missing ? rank->journal.state : rank->end_code}};
     TRACE_TRY(local_define(&rank->defs, &head, host, NULL));
-    for (size_t i = 0; i < rank->threads.count; i++) {
-        const struct recorded_thread *thread = &rank->threads.items[i];
-        head = (struct unified_def){
-            UNIFIED_LOCATION, 0, {thread->location, rank->number, thread->number, thread->events}};
-        TRACE_TRY(local_define(&rank->defs, &head, NULL, NULL));
-    }
-    return note_losses(rank);
+    for (size_t i = 0; i < rank->threads.count; i++)
+        TRACE_TRY(describe_location(rank, &rank->threads.items[i]));
+    if (rank->resources.events)
+        TRACE_TRY(describe_location(rank, &rank->resources));
+    return rank_note_losses(rank);
 }
 
 static void write_mapping(struct chunk_file *file, enum local_table table,
@@ -150,19 +127,27 @@ static void write_mapping(struct chunk_file *file, enum local_table table,
     file->at = chunk_end_record(fields, at, most);
 }
 
+static trace_status write_tables(const struct archive_writer *archive, uint64_t location,
+                                 const struct local_defs *defs, int first_table, int end_table)
+{
+    struct chunk_file file;
+    TRACE_TRY(chunk_file_open(&file, archive->folder, location, ARCHIVE_DEFINITIONS_SUFFIX,
+                              archive->definition_chunk_size));
+    for (int table = first_table; table < end_table; table++)
+        write_mapping(&file, table, defs);
+    return chunk_file_close(&file);
+}
+
 static trace_status write_mappings(struct recorded_rank *rank, void *context)
 {
-    const struct merge_output *output = context;
-    for (size_t i = 0; i < rank->threads.count; i++) {
-        struct chunk_file file;
-        TRACE_TRY(chunk_file_open(&file, output->archive.folder, rank->threads.items[i].location,
-                                  ARCHIVE_DEFINITIONS_SUFFIX,
-                                  output->archive.definition_chunk_size));
-        for (int table = 0; table < LOCAL_TABLES; table++)
-            write_mapping(&file, table, &rank->defs);
-        TRACE_TRY(chunk_file_close(&file));
-    }
-    return TRACE_OK;
+    const struct archive_writer *archive = &((const struct merge_output *)context)->archive;
+    for (size_t i = 0; i < rank->threads.count; i++)
+        TRACE_TRY(
+            write_tables(archive, rank->threads.items[i].location, &rank->defs, 0, LOCAL_TABLES));
+    if (rank->resources.events == 0)
+        return TRACE_OK;
+    return write_tables(archive, rank->resources.location, &rank->defs, TABLE_METRICS,
+                        TABLE_METRICS + 1);
 }
 
 trace_status merge_output_write_definitions(struct merge_output *output)
@@ -171,7 +156,7 @@ trace_status merge_output_write_definitions(struct merge_output *output)
     const struct team *team = survey->team;
     trace_status status = TRACE_OK;
     /* OTF2 wants ten bytes of a chunk for each location. */
-    uint64_t longest_list = 2 * (survey->ranks + survey->totals.further_threads);
+    uint64_t longest_list = 2 * (2 * (uint64_t)survey->ranks + survey->totals.further_threads);
     for (size_t i = 0; i < survey->own.count && status == TRACE_OK; i++) {
         status = describe_rank(&survey->own.items[i]);
         for (int table = 0; table < LOCAL_TABLES; table++)
