@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "trace/base/order.h"
+#include "viewer/cli/cli.h"
 
 trace_status cut_read_definitions(const struct cut *cut, definition_chooser *choose, void *context,
                                   const trace_status *status)
@@ -21,12 +22,30 @@ static trace_status check_window(const struct cut *cut)
     const struct model *model = &cut->model;
     uint64_t first = UINT64_MAX, last = 0;
     for (size_t i = 0; i < model->defs.locations.count; i++) {
-        if (cut->selection.number[model->defs.locations.items[i].rank] != NONE) {
+        if (layout_keeps_location(cut, i)) {
             first = earlier(first, cut->plans[i].first_event);
             last = later(last, cut->plans[i].last_event);
         }
     }
     return first > last ? TRACE_OK : read_check_window(model, first, last);
+}
+
+/* OTF2 allows no samples beside Enter and Leave. */
+static trace_status choose_form_of_regions(struct cut *cut)
+{
+    size_t locations = cut->model.defs.locations.count;
+    bool has_samples = false;
+    for (size_t i = 0; i < locations; i++) {
+        cut->has_enter |= cut->plans[i].has_enter;
+        has_samples |= cut->plans[i].has_samples;
+    }
+    cut->writes_paths = cut->has_enter && has_samples;
+    for (size_t i = 0; cut->writes_paths && i < locations; i++) {
+        struct location_plan *plan = &cut->plans[i];
+        TRACE_TRY(allocate_items(plan->path_numbers, plan->paths.list.count));
+        TRACE_TRY(call_paths_unify(&plan->paths, &cut->paths, plan->path_numbers));
+    }
+    return TRACE_OK;
 }
 
 static uint64_t longest_list(const struct cut_layout *layout)
@@ -102,6 +121,11 @@ static trace_status make_cut(struct cut *cut)
     TRACE_TRY(target_open(request->output, &cut->target));
     TRACE_TRY(cut_survey(cut));
     TRACE_TRY(check_window(cut));
+    TRACE_TRY(choose_form_of_regions(cut));
+    if (cut->has_unknown_records || defs->unknown_definitions)
+        cli_note("%s has records or definitions of a kind that this mpitrace does not know, so the "
+                 "cut may lack some, or pair messages wrongly",
+                 request->input.anchor);
     TRACE_TRY(archive_fit_definitions(target_archive(cut->target), longest_list(&cut->layout)));
     TRACE_TRY(cut_copy_events(cut));
     describe(cut, note, sizeof note);
@@ -109,21 +133,24 @@ static trace_status make_cut(struct cut *cut)
     return copy_properties(cut);
 }
 
-static trace_status write_vampir(const struct export_request *request)
+static trace_status write_cut(const struct export_request *request, bool is_plain)
 {
-    struct cut cut = {request, .globals = {&cut.model.defs, .lists_resources = true},
+    struct cut cut = {request, is_plain, .globals = {&cut.model.defs, .lists_resources = true},
                       .lock = PTHREAD_MUTEX_INITIALIZER};
     trace_status status = make_cut(&cut);
     status = target_close(cut.target, status);
     for (size_t i = 0; cut.plans && i < cut.model.defs.locations.count; i++) {
         array_free(&cut.plans[i].kept);
         array_free(&cut.plans[i].reposted);
+        pool_free(&cut.plans[i].paths);
+        free(cut.plans[i].path_numbers);
     }
     for (size_t i = 0; i < cut.sequences.count; i++)
         array_free(&cut.sequences.items[i].incomplete);
     array_free(&cut.sequences);
     map_free(&cut.sequence_numbers);
     free(cut.plans);
+    pool_free(&cut.paths);
     layout_free(&cut.layout);
     selection_free(&cut.selection);
     global_defs_free(&cut.globals);
@@ -131,5 +158,19 @@ static trace_status write_vampir(const struct export_request *request)
     return status;
 }
 
+static trace_status write_vampir(const struct export_request *request)
+{
+    return write_cut(request, false);
+}
+
+static trace_status write_scalasca(const struct export_request *request)
+{
+    return write_cut(request, true);
+}
+
 const struct export_format export_vampir = {
     "vampir", "a smaller OTF2 trace, in the new folder PATH", .write = write_vampir};
+
+const struct export_format export_scalasca = {
+    "scalasca", "the same in the simpler form that Scalasca and Pipit read",
+    .write = write_scalasca};

@@ -1,8 +1,8 @@
 /*
- * The vampir format: a cut, which is a smaller OTF2 archive. It is copied record by record, so it
- * keeps what the analyses do not model. The selected ranks are read in two passes: the survey finds
- * the operations that lie wholly in the cut, and the copy writes those. Memory grows with the
- * window and the largest rank, not with the trace.
+ * The vampir and scalasca formats: a cut, which is a smaller OTF2 archive. It is copied record by
+ * record, so it keeps what the analyses do not model. The selected ranks are read in two passes:
+ * the survey finds the operations that lie wholly in the cut, and the copy writes those. Memory
+ * grows with the window and the largest rank, not with the trace.
  */
 #ifndef MPITRACE_EXPORT_VAMPIR_CUT_H
 #define MPITRACE_EXPORT_VAMPIR_CUT_H
@@ -10,8 +10,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "trace/read/global_defs.h"
 #include "viewer/export/export.h"
+#include "viewer/export/vampir/call_paths.h"
 #include "viewer/export/vampir/layout.h"
 #include "viewer/export/vampir/target.h"
 
@@ -43,6 +43,9 @@ struct location_plan {
     ARRAY(struct reposted_request) reposted;
     uint64_t first_event, last_event; /* in the original; after the copy, in the cut */
     uint64_t written;
+    bool has_enter, has_samples; /* the samples in the window */
+    struct pool paths;           /* see call_paths.h */
+    uint32_t *path_numbers;      /* among the cut's */
 };
 
 /* Operations that match by their order: a channel's messages, or a communicator's collectives. */
@@ -58,6 +61,7 @@ struct operation_sequence {
 
 struct cut {
     const struct export_request *request;
+    bool is_plain; /* only threads, with no asynchronous metrics, and Enter and Leave unchanged */
     struct model model; /* only its definitions and its window */
     struct global_defs globals;
     struct selection selection;
@@ -66,7 +70,9 @@ struct cut {
     pthread_mutex_t lock;        /* guards the next two */
     ARRAY(struct operation_sequence) sequences;
     struct map sequence_numbers;
-    atomic_bool lacks_messages;
+    atomic_bool lacks_messages, has_unknown_records;
+    bool has_enter, writes_paths; /* known after the survey */
+    struct pool paths;
     struct target *target;
 };
 

@@ -150,6 +150,10 @@ static OTF2_CallbackCode on_Group(void *context, OTF2_GroupRef id, OTF2_StringRe
     if (copy->cut->request->world_peers && type == OTF2_GROUP_TYPE_COMM_GROUP &&
         paradigm == OTF2_PARADIGM_MPI)
         flags |= OTF2_GROUP_FLAG_GLOBAL_MEMBERS;
+    /* In the cut, a rank's process and its first thread have one number. All readers know this
+     * type. */
+    if (type == GROUP_TYPE_COMM_LOCATION_GROUPS && paradigm == OTF2_PARADIGM_MPI)
+        type = OTF2_GROUP_TYPE_COMM_LOCATIONS;
     WRITE(copy, Group, id, name, type, paradigm, flags, count, copy->members.items);
     return archive_callback_code(&copy->status, copy->status);
 }
@@ -197,14 +201,14 @@ COPY(MetricMember,
       OTF2_MetricMode mode, OTF2_Type type, OTF2_Base base, int64_t exponent, OTF2_StringRef unit),
      id, name, text, kind, mode, type, base, exponent, unit)
 /* Nothing was read at the edges of a window, so there not every Enter has a reading. */
-COPY(MetricClass,
-     (OTF2_MetricRef id, uint8_t count, const OTF2_MetricMemberRef *members,
-      OTF2_MetricOccurrence occurrence, OTF2_RecorderKind kind),
-     NEW(metrics, id), count, members,
-     copy->cut->model.windowed &&occurrence == OTF2_METRIC_SYNCHRONOUS_STRICT
-         ? OTF2_METRIC_SYNCHRONOUS
-         : occurrence,
-     kind)
+COPY_IF(REMAINS(metrics, id), MetricClass,
+        (OTF2_MetricRef id, uint8_t count, const OTF2_MetricMemberRef *members,
+         OTF2_MetricOccurrence occurrence, OTF2_RecorderKind kind),
+        id, count, members,
+        copy->cut->model.windowed &&occurrence == OTF2_METRIC_SYNCHRONOUS_STRICT
+            ? OTF2_METRIC_SYNCHRONOUS
+            : occurrence,
+        kind)
 COPY_IF(REMAINS(metrics, id), MetricInstance,
         (OTF2_MetricRef id, OTF2_MetricRef class, OTF2_LocationRef recorder, OTF2_MetricScope kind,
          uint64_t scope),
@@ -310,6 +314,17 @@ static void write_locations(struct definitions_copy *copy)
     }
 }
 
+static void write_call_paths(struct definitions_copy *copy)
+{
+    const struct pool *paths = &copy->cut->paths;
+    uint32_t first = copy->layout->free_context;
+    for (uint32_t i = 0; i < paths->list.count; i++) {
+        const struct call_path *path = call_path_at(paths, i);
+        WRITE(copy, CallingContext, first + i, path->region, path->line,
+              path->parent == NONE ? NONE : first + path->parent);
+    }
+}
+
 static trace_status copy_passes(struct definitions_copy *copy, const char *note)
 {
     OTF2_StringRef note_name = copy->layout->free_string;
@@ -323,6 +338,7 @@ static trace_status copy_passes(struct definitions_copy *copy, const char *note)
     TRACE_TRY(cut_read_definitions(copy->cut, choose_system, copy, &copy->status));
     write_locations(copy);
     TRACE_TRY(cut_read_definitions(copy->cut, choose_rest, copy, &copy->status));
+    write_call_paths(copy);
     if (*note && copy->root != NONE)
         WRITE(copy, SystemTreeNodeProperty, copy->root, note_name, OTF2_TYPE_STRING,
               (OTF2_AttributeValue){.stringRef = note_name + 1});

@@ -10,8 +10,19 @@ static trace_status renumber(struct map *renumbering, uint64_t id)
     return map_put(renumbering, id, renumbering->count);
 }
 
+bool layout_keeps_location(const struct cut *cut, uint32_t location)
+{
+    const struct definitions *defs = &cut->model.defs;
+    const struct location *found = &defs->locations.items[location];
+    return cut->selection.number[found->rank] != NONE &&
+           (found->is_thread || !cut->is_plain ||
+            location == defs->ranks.items[found->rank].first_location);
+}
+
 static trace_status keep_location(struct cut *cut, uint32_t index)
 {
+    if (!layout_keeps_location(cut, index))
+        return TRACE_OK;
     uint64_t id = cut->model.defs.locations.items[index].id;
     uint32_t process = global_defs_find(&cut->globals, DEF_LOCATION, id)->location.process;
     TRACE_TRY(renumber(&cut->layout.locations, id));
@@ -45,6 +56,8 @@ uint32_t layout_member(const struct cut *cut, OTF2_GroupType type, OTF2_Paradigm
     const struct cut_layout *layout = &cut->layout;
     if (type == OTF2_GROUP_TYPE_LOCATIONS || type == OTF2_GROUP_TYPE_COMM_LOCATIONS)
         return renumbered(&layout->locations, member);
+    if (type == GROUP_TYPE_COMM_LOCATION_GROUPS)
+        return renumbered(&layout->processes, member);
     if (type == OTF2_GROUP_TYPE_METRIC)
         return renumbered(&layout->metrics, member);
     if (type != OTF2_GROUP_TYPE_COMM_GROUP)
@@ -66,7 +79,7 @@ static trace_status add_group(struct cut *cut, OTF2_GroupRef id, OTF2_GroupType 
         group.positions[i] =
             layout_member(cut, type, group.paradigm, members[i]) == NONE ? NONE : group.remaining++;
     layout->groups.items[layout->groups.count++] = group;
-    if (type == OTF2_GROUP_TYPE_COMM_LOCATIONS)
+    if (type == OTF2_GROUP_TYPE_COMM_LOCATIONS || type == GROUP_TYPE_COMM_LOCATION_GROUPS)
         TRACE_TRY(map_put(&layout->worlds, group.paradigm, index));
     return map_put(&layout->group_indexes, id, index);
 }
@@ -95,7 +108,10 @@ static OTF2_CallbackCode on_metric_class(void *context, OTF2_MetricRef id, uint8
                                          const OTF2_MetricMemberRef *members,
                                          OTF2_MetricOccurrence occurrence, OTF2_RecorderKind kind)
 {
-    struct cut_layout *layout = &((struct cut *)context)->layout;
+    struct cut *cut = context;
+    struct cut_layout *layout = &cut->layout;
+    if (cut->is_plain && occurrence == OTF2_METRIC_ASYNCHRONOUS)
+        return OTF2_CALLBACK_SUCCESS;
     return archive_callback_code(&layout->status, renumber(&layout->metrics, id));
 }
 
@@ -104,7 +120,8 @@ static OTF2_CallbackCode on_metric_instance(void *context, OTF2_MetricRef id, OT
                                             uint64_t scope)
 {
     struct cut_layout *layout = &((struct cut *)context)->layout;
-    if (renumbered(&layout->locations, recorder) == NONE ||
+    if (renumbered(&layout->metrics, class) == NONE ||
+        renumbered(&layout->locations, recorder) == NONE ||
         (scope_type == OTF2_SCOPE_LOCATION && renumbered(&layout->locations, scope) == NONE) ||
         (scope_type == OTF2_SCOPE_LOCATION_GROUP && renumbered(&layout->processes, scope) == NONE))
         return OTF2_CALLBACK_SUCCESS;
@@ -173,6 +190,9 @@ static void choose_comms(OTF2_GlobalDefReaderCallbacks *callbacks)
 
 trace_status layout_make(struct cut *cut)
 {
+    GLOBAL_DEFS_EACH (context, &cut->globals, DEF_CONTEXT)
+        if (context->id >= cut->layout.free_context)
+            cut->layout.free_context = context->id + 1;
     TRACE_TRY(keep_locations(cut));
     TRACE_TRY(cut_read_definitions(cut, choose_groups, cut, &cut->layout.status));
     return cut_read_definitions(cut, choose_comms, &cut->layout, &cut->layout.status);

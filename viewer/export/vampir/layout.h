@@ -32,7 +32,7 @@ struct cut_layout {
     struct map worlds;                    /* the group of all its locations, by paradigm */
     ARRAY(struct cut_comm) comm_groups;   /* by new number */
     ARRAY(OTF2_CommRef) comms_of_windows; /* the original's ids, by new number */
-    uint32_t free_string;                 /* an id that the original does not use */
+    uint32_t free_string, free_context;   /* the first ids above the original's */
     trace_status status;
 };
 
@@ -41,6 +41,9 @@ static inline uint32_t renumbered(const struct map *renumbering, uint64_t id)
     uint64_t number = map_get(renumbering, id);
     return number == MAP_ABSENT ? NONE : number;
 }
+
+/* `location` is an index of the original's definitions. */
+bool layout_keeps_location(const struct cut *cut, uint32_t location);
 
 /* What a member of a group of that type becomes. */
 uint32_t layout_member(const struct cut *cut, OTF2_GroupType type, OTF2_Paradigm paradigm,

@@ -83,6 +83,35 @@ static OTF2_CallbackCode on_MpiIsend(RECORD_PARAMETERS ENVELOPE, uint64_t id)
     return pass_callback_code(pass);
 }
 
+/* A matched probe and its receive are written as a nonblocking receive, which every reader knows.
+ */
+static OTF2_CallbackCode on_newer(RECORD_PARAMETERS)
+{
+    struct event_pass *pass = context;
+    struct cut *cut = pass->cut;
+    struct probe_event next;
+    const struct newer_event *event = &next.event;
+    pass->status = matched_probes_next(pass->probes, &cut->model.defs, cut->request->input.anchor,
+                                       pass->location, &next);
+    if (pass->status != TRACE_OK)
+        return pass_callback_code(pass);
+    if (next.meaning == PROBE_POSTS)
+        return on_MpiIrecvRequest(location, time, position, pass, attributes, event->request);
+    if (next.meaning == PROBE_COMPLETES)
+        return on_MpiIrecv(location, time, position, pass, attributes, event->sender, event->comm,
+                           event->tag, event->bytes, event->request);
+    if (next.meaning == PROBE_UNREADABLE)
+        pass->status =
+            trace_fail("%s has records that are newer than OTF2 3.0, in an encoding that "
+                       "mpitrace cannot decode; a cut without them could pair messages wrongly",
+                       cut->request->input.anchor);
+    else if (next.meaning != PROBE_NOTHING)
+        cut->lacks_messages = true;
+    if (next.meaning == PROBE_UNKNOWN)
+        cut->has_unknown_records = true;
+    return pass_callback_code(pass);
+}
+
 /* The `tag` of its sequence tells a window's collectives from those of its communicator. */
 static struct operation_record collective(const struct event_pass *pass, enum id_space space,
                                           uint64_t id, OTF2_CommRef comm, OTF2_RmaWinRef window,
@@ -198,6 +227,7 @@ void pass_register_operations(OTF2_EvtReaderCallbacks *callbacks)
     ON_RECORD(MpiIrecv);
     ON_RECORD(MpiRequestTest);
     ON_RECORD(MpiRequestCancelled);
+    newer_events_set_callback(callbacks, on_newer);
     ON_RECORD(MpiCollectiveBegin);
     ON_RECORD(MpiCollectiveEnd);
     ON_RECORD(NonBlockingCollectiveRequest);

@@ -43,7 +43,6 @@ COPY_IF(pass_is_in_window(pass) && REMAINS(metrics, metric), Metric,
 COPY(BufferFlush, (, OTF2_TimeStamp stop), clamped(stop, pass->time, pass->cut->model.to))
 COPY(ParameterString, (, OTF2_ParameterRef parameter, OTF2_StringRef value), parameter, value)
 COPY(ParameterInt, (, OTF2_ParameterRef parameter, int64_t value), parameter, value)
-COPY(ParameterUnsignedInt, (, OTF2_ParameterRef parameter, uint64_t value), parameter, value)
 
 #define THREAD_LOCK(kind)                                                                          \
     COPY(kind, (, OTF2_Paradigm model, uint32_t lock, uint32_t order), model, lock, order)
@@ -140,7 +139,9 @@ static OTF2_CallbackCode on_MeasurementOnOff(RECORD_PARAMETERS, OTF2_Measurement
     struct event_pass *pass = context;
     if (pass_accept(pass, RECORD))
         PASS_WRITE(pass, MeasurementOnOff, mode);
-    pass->paused = mode == OTF2_MEASUREMENT_OFF;
+    uint32_t mark = pass->cut->globals.attributes[ATTRIBUTE_LOST];
+    bool is_loss = mark != NONE && OTF2_AttributeList_TestAttributeByID(attributes, mark);
+    *(is_loss ? &pass->lost : &pass->paused) = mode == OTF2_MEASUREMENT_OFF;
     return pass_callback_code(pass);
 }
 
@@ -158,7 +159,6 @@ void pass_register_others(OTF2_EvtReaderCallbacks *callbacks)
     ON_RECORD(MeasurementOnOff);
     ON_RECORD(ParameterString);
     ON_RECORD(ParameterInt);
-    ON_RECORD(ParameterUnsignedInt);
     ON_RECORD(ThreadFork);
     ON_RECORD(ThreadJoin);
     ON_RECORD(ThreadAcquireLock);

@@ -95,11 +95,15 @@ static trace_status pass_rank(void *context, size_t index, unsigned worker)
     uint32_t rank = cut->selection.ranks[index];
     const struct process *process = &cut->model.defs.ranks.items[rank];
     operation_record_array records = {0};
+    struct matched_probes probes = {0};
     trace_status status = TRACE_OK;
     for (uint32_t i = 0; i < process->locations && status == TRACE_OK; i++) {
         uint32_t location = process->first_location + i;
-        struct location_job state = {
-            {cut, rank, location, &cut->plans[location], .records = &records}, .job = job};
+        if (!layout_keeps_location(cut, location))
+            continue;
+        struct location_job state = {{cut, rank, location, &cut->plans[location], .probes = &probes,
+                                      .records = &records, .path = NONE},
+                                     .job = job};
         status = (job->is_copy ? copy_location : survey_location)(&state, &job->archives[worker]);
         array_free(&state.pass.stack);
         keyed_free(&state.pass.files);
@@ -107,6 +111,7 @@ static trace_status pass_rank(void *context, size_t index, unsigned worker)
     if (status == TRACE_OK && !job->is_copy)
         status = survey_rank(cut, &records);
     array_free(&records);
+    matched_probes_free(&probes);
     return status;
 }
 
@@ -118,8 +123,7 @@ static trace_status run_pass(struct cut *cut, bool is_copy)
                            .archives = calloc(threads, sizeof *job.archives)};
     for (size_t i = 0; i < defs->locations.count; i++) {
         const struct location *location = &defs->locations.items[i];
-        if (cut->selection.number[location->rank] != NONE &&
-            location->declared_events != OTF2_UNDEFINED_UINT64)
+        if (layout_keeps_location(cut, i) && location->declared_events != OTF2_UNDEFINED_UINT64)
             job.declared += location->declared_events;
     }
     trace_status status = job.callbacks && job.archives ? TRACE_OK : trace_no_memory();

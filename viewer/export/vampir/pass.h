@@ -7,6 +7,7 @@
 #define MPITRACE_EXPORT_VAMPIR_PASS_H
 
 #include "trace/base/keyed_array.h"
+#include "trace/read/matched_probes.h"
 #include "viewer/export/vampir/cut.h"
 
 /* The id that ties an operation's records together is unique only within one of these. */
@@ -36,6 +37,7 @@ struct open_frame {
     uint32_t id; /* of a region or a calling context */
     uint32_t region;
     bool is_context, is_call;
+    uint32_t path; /* see call_paths.h */
 };
 
 struct open_file {
@@ -54,6 +56,7 @@ struct event_pass {
     uint64_t now;      /* never decreases */
     ARRAY(struct open_frame) stack;
     uint32_t open_calls;
+    struct matched_probes *probes; /* of the whole rank */
     /* The survey's. */
     operation_record_array *records; /* of the whole rank */
     struct {
@@ -66,7 +69,8 @@ struct event_pass {
     uint64_t time;                  /* of the accepted record, moved into the window */
     OTF2_AttributeList *attributes; /* of the accepted record, renumbered */
     size_t next_kept;
-    bool has_earlier_events, paused, has_reposted, has_context;
+    uint32_t path; /* at the last record that was written */
+    bool has_earlier_events, paused, lost, has_reposted, has_context;
     KEYED_ARRAY(struct open_file) files; /* opened before the window, by handle */
 };
 
@@ -86,6 +90,13 @@ enum record_action pass_accept_operation(struct event_pass *pass, uint64_t time,
 
 /* Only when a call ends, at `position`, does the survey know whether it reaches the window. */
 void pass_survey_call(struct event_pass *pass, uint64_t position);
+
+/* For the window's edges. */
+void pass_enter_open_regions(struct event_pass *pass);
+void pass_leave_open_regions(struct event_pass *pass);
+
+/* Posts the requests from before the window, in its first call. */
+void pass_repost_requests(struct event_pass *pass);
 
 /* Counts a written record, and keeps the error if there is one. */
 void pass_count_write(struct event_pass *pass, OTF2_ErrorCode code);
