@@ -16,7 +16,8 @@ from harness.synthetic import ATTRIBUTES, Trace
 pytestmark = pytest.mark.only_once
 
 MERGE_FOLDERS = "base team rules journal symbols otf2 merge folder".split()
-DECODER = "otf2/decode.c otf2/chunk_reader.c otf2/local_definitions.c base/*.c".split()
+DECODER = ("otf2/decode.c otf2/chunk_reader.c otf2/local_definitions.c otf2/newer_events.c "
+           "base/*.c").split()
 FILE_BREAK = b"\n--\n"
 
 

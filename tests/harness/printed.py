@@ -6,6 +6,7 @@ from harness import product
 
 Event = namedtuple("Event", "kind location time text")
 EVENT = re.compile(r"([A-Z_]+) +(\d+) +(\d+) *(.*)")
+RUN = 'Region: "(run)"'
 PROPERTY = re.compile(r'(?:SYSTEM_TREE_NODE|LOCATION_GROUP)_PROPERTY .*?<(\d+)>, '
                       r'Name: "mpitrace::(.*?)" <\d+>, Type: STRING, Value: "(.*)" <\d+>')
 
@@ -15,6 +16,8 @@ def merge(folder, *options, **how):
 
 
 class Trace:
+    """`events` leaves out the Enter and Leave around each thread's run, which are in `runs`."""
+
     def __init__(self, folder):
         self.anchor = folder / "trace.otf2"
         self.definitions = product.run("otf2-print", "-G", self.anchor).stdout
@@ -35,6 +38,8 @@ class Trace:
             elif "ADDITIONAL ATTRIBUTES" in line:
                 last = self.events.pop()
                 self.events.append(last._replace(text=f"{last.text} {line.strip()}"))
+        self.runs = [event for event in self.events if event.text.startswith(RUN)]
+        self.events = [event for event in self.events if not event.text.startswith(RUN)]
 
     def of(self, location, *kinds):
         return [event for event in self.events

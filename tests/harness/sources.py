@@ -36,12 +36,13 @@ def stack_of(context):
 
 def read(anchor):
     """
-    `visits` has every interval with its `path` of names and its counters `before` and `after`,
-    `samples` the seconds of each (location, stack), and `resources` the readings in order.
+    `visits` has every interval inside the run with its `path` of names and its counters `before`
+    and `after`, `samples` the seconds of each (location, stack), and `resources` the readings.
     """
     visits, samples, resources = [], Counter(), []
     stacks, readings = defaultdict(list), {}
     with otf2.reader.open(str(anchor)) as archive:
+        run, = (region for region in archive.definitions.regions if region.name == "(run)")
         for location, event in archive.events:
             stack = stacks[location]
             if isinstance(event, otf2.events.Metric):
@@ -50,6 +51,8 @@ def read(anchor):
                     resources.append(values)
                 else:
                     readings[location] = values
+            elif getattr(event, "region", None) is run:
+                readings.pop(location, None)
             elif isinstance(event, otf2.events.Enter):
                 path = (stack[-1].path if stack else ()) + (event.region.name,)
                 stack.append(SimpleNamespace(path=path, name=path[-1], region=event.region,
@@ -60,13 +63,15 @@ def read(anchor):
                 visit = stack.pop()
                 assert visit.region == event.region
                 visit.after = readings.pop(location, None)
-            elif isinstance(event, otf2.events.CallingContextSample):
-                timer = event.interrupt_generator
-                samples[location, stack_of(event.calling_context)] += \
-                    timer.period * 10.0**timer.exponent
+            elif isinstance(event, otf2.events.ParameterUnsignedInt):
+                timer, = archive.definitions.interrupt_generators
+                context, = event.attributes.values()
+                samples[location, stack_of(context)] += timer.period * 10.0**timer.exponent
         assert not any(stacks.values())
         properties = {each.name.removeprefix("mpitrace::"): each.value
                       for each in archive.definitions.location_group_properties}
         return SimpleNamespace(visits=visits, samples=samples, resources=resources,
                                paths=Counter("/".join(visit.path) for visit in visits),
-                               properties=properties, regions=list(archive.definitions.regions))
+                               properties=properties,
+                               regions=[region for region in archive.definitions.regions
+                                        if region is not run])

@@ -170,7 +170,7 @@ def test_a_region_has_the_paradigm_and_role_that_its_journal_gives(version):
         expected for _, expected in regions]
 
 
-def test_regions_counters_samples_and_resources_share_a_location():
+def test_regions_counters_and_samples_share_a_location_and_resources_have_their_own():
     run = Run(1)
     rank, = run.init()
     calls, samples, monitor = rank.calls, rank.stream(SAMPLES), rank.stream(MONITOR)
@@ -198,11 +198,13 @@ def test_regions_counters_samples_and_resources_share_a_location():
     checks.audit(trace.anchor)
     events = body(trace, 0)
     assert [(event.kind.split("_")[-1], event.time - BOOT) for event in events] == [
-        ("ENTER", 2000), ("ENTER", 2100), ("SAMPLE", 2200), ("METRIC", 2300), ("ENTER", 2300),
-        ("SAMPLE", 2400), ("METRIC", 2500), ("METRIC", 2600), ("LEAVE", 2600), ("LEAVE", 2700),
-        ("LEAVE", 2800)]
-    assert "4096" in events[6].text and "12" in events[7].text
-    assert "Unwind Distance: 3" in events[2].text
+        ("ENTER", 2000), ("ENTER", 2100), ("UINT64", 2200), ("METRIC", 2300), ("ENTER", 2300),
+        ("UINT64", 2400), ("METRIC", 2600), ("LEAVE", 2600), ("LEAVE", 2700), ("LEAVE", 2800)]
+    assert "12" in events[6].text
+    assert '"mpitrace::sample"' in events[2].text and attributes(events[2]) == {"site": 1}
+    reading, = trace.of(1)
+    assert (reading.kind, reading.time - BOOT) == ("METRIC", 2500) and "4096" in reading.text
+    assert ["Type: METRIC" in line for line in trace.defined("LOCATION")] == [False, True]
     assert trace.path("1") == [("0x6000", None, None), ("0x7000", None, None)]
     assert "Period: 1000000" in trace.defined("INTERRUPT_GENERATOR")[0]
     assert ["ASYNCHRONOUS" in line for line in trace.defined("METRIC_CLASS")] == [False, True]

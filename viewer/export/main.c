@@ -6,7 +6,7 @@
 #include "viewer/export/export.h"
 
 /* The formats, in the order of --help. X(name) stands for export_name. */
-#define FORMATS(X) X(vampir) X(paraver) X(perfetto) X(folded)
+#define FORMATS(X) X(vampir) X(scalasca) X(paraver) X(perfetto) X(folded)
 
 #define DECLARE(name) extern const struct export_format export_##name;
 #define ADDRESS(name) &export_##name,

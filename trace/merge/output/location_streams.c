@@ -162,8 +162,9 @@ void location_start_streams(struct location_writer *writer, uint32_t thread)
     journal_cursor_start(&writer->samples.cursor, &rank->journal,
                          journal_find_stream(&rank->journal, JOURNAL_STREAM_SAMPLES, thread));
     find_sample(writer);
-    /* Of the other threads, nobody knows how long they lived. */
-    if (thread == 0 && rank->end != RANK_FINALIZED && rank->end != RANK_STOPPED)
+    /* Of the other threads, nobody knows how long they lived. MPI_Finalize may fall into a pause.
+     */
+    if (thread == 0 && (rank->end != RANK_FINALIZED || rank->paused))
         writer->run.end = clock_to_ns(&rank->clock, rank->last_tick);
 }
 
