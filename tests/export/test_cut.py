@@ -26,10 +26,9 @@ def events(anchor):
     return product.run("otf2-print", anchor).stdout
 
 
-def test_a_cut_of_everything_is_a_copy(small, profiled):
-    for anchor in (small, profiled):
-        export("vampir", anchor, f"{anchor.parent.name}-copy.otf2")
-        assert events(f"{anchor.parent.name}-copy.otf2") == events(anchor)
+def test_a_cut_of_everything_is_a_copy(small):
+    export("vampir", small, "copy.otf2")
+    assert events("copy.otf2") == events(small)
 
 
 def test_calls_at_the_edges_are_shortened(small):

@@ -229,7 +229,7 @@ def test_a_real_run_with_samples_regions_and_counters(any_mpi):
     printed = product.run("otf2-print", run.anchor).stdout
     compare_with_report(run.anchor)
     events = Perfetto("run.json").events
-    assert len(events["i"]) == printed.count("\nPARAMETER_UINT64") > 0
+    assert len(events["i"]) == printed.count("\nPARAMETER_STRING") > 0
     assert "task-clock" in {event["name"] for event in events["C"]}
     assert [name for _, name in Paraver("run.prv").named(60000019)].count("solve") == 10
     export("vampir", run.anchor, "copy")

@@ -62,7 +62,7 @@ def replay(anchor):
 
 def test_a_sampled_trace_has_only_enter_and_leave(merged):
     kinds = checks.audit(merged)["records"]
-    assert kinds["PARAMETER_UINT64"] == 21 and not any("CONTEXT" in kind for kind in kinds)
+    assert kinds["PARAMETER_STRING"] == 21 and not any("CONTEXT" in kind for kind in kinds)
     profiled_run.check(merged)
 
 
@@ -138,7 +138,7 @@ def test_the_cut_for_scalasca_and_pipit(sampled):
     assert checks.matrix(totals) == {(0, 1): (1, 8)} and totals["records"]["ENTER"]
     assert metrics_by_location("pipit/traces.otf2") == THREADS
     with otf2.reader.open("pipit/traces.otf2") as trace:
-        assert len(trace.definitions.metric_classes) == 1
+        assert len(list(trace.definitions.metric_classes)) == 1
 
 
 def test_every_enter_and_leave_has_the_reading_that_its_class_promises(merged):

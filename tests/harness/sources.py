@@ -63,7 +63,7 @@ def read(anchor):
                 visit = stack.pop()
                 assert visit.region == event.region
                 visit.after = readings.pop(location, None)
-            elif isinstance(event, otf2.events.ParameterUnsignedInt):
+            elif isinstance(event, otf2.events.ParameterString):
                 timer, = archive.definitions.interrupt_generators
                 context, = event.attributes.values()
                 samples[location, stack_of(context)] += timer.period * 10.0**timer.exponent

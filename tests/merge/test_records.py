@@ -198,8 +198,8 @@ def test_regions_counters_and_samples_share_a_location_and_resources_have_their_
     checks.audit(trace.anchor)
     events = body(trace, 0)
     assert [(event.kind.split("_")[-1], event.time - BOOT) for event in events] == [
-        ("ENTER", 2000), ("ENTER", 2100), ("UINT64", 2200), ("METRIC", 2300), ("ENTER", 2300),
-        ("UINT64", 2400), ("METRIC", 2600), ("LEAVE", 2600), ("LEAVE", 2700), ("LEAVE", 2800)]
+        ("ENTER", 2000), ("ENTER", 2100), ("STRING", 2200), ("METRIC", 2300), ("ENTER", 2300),
+        ("STRING", 2400), ("METRIC", 2600), ("LEAVE", 2600), ("LEAVE", 2700), ("LEAVE", 2800)]
     assert "12" in events[6].text
     assert '"mpitrace::sample"' in events[2].text and attributes(events[2]) == {"site": 1}
     reading, = trace.of(1)

@@ -94,7 +94,7 @@ static void write_one_of_each(struct pair *pair)
     BOTH(MpiRequestCancelled, a);
     BOTH(MpiCollectiveBegin);
     BOTH(MpiCollectiveEnd, a, b, c, d, e);
-    BOTH(ParameterUnsignedInt, a, b);
+    BOTH(ParameterString, a, b);
     BOTH(RmaWinCreate, a);
     BOTH(RmaWinDestroy, a);
     BOTH(RmaCollectiveBegin);

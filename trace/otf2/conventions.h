@@ -14,7 +14,8 @@ enum { CONVENTIONS_VERSION = 2 };
 /* The region around all of a thread's events. It has the user's paradigm and an artificial role. */
 #define RUN_REGION_NAME "(run)"
 
-/* A sample sets this parameter to 1, and has its calling context in ATTRIBUTE_SITE. */
+/* A sample sets this parameter to the empty string, and has its calling context in ATTRIBUTE_SITE.
+ */
 #define SAMPLE_PARAMETER_NAME PROPERTY_PREFIX "sample"
 
 #endif

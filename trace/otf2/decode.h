@@ -17,7 +17,7 @@
     X(CallingContextEnter, f[0], f[1])                                                             \
     X(CallingContextLeave, f[0])                                                                   \
     X(CallingContextSample, f[0], f[1], f[2])                                                      \
-    X(ParameterUnsignedInt, f[0], f[1])                                                            \
+    X(ParameterString, f[0], f[1])                                                                 \
     X(BufferFlush, f[0])                                                                           \
     X(MeasurementOnOff, f[0])                                                                      \
     X(ProgramBegin, f[0], 0, NULL)                                                                 \

@@ -40,7 +40,7 @@ enum { EVENT_TIME = 5, EVENT_ATTRIBUTES = 6, EVENT_METRIC = 31, EVENT_MAX_FIELDS
     X(MpiRequestCancelled, 21, "8")                                                                \
     X(MpiCollectiveBegin, 22, "")                                                                  \
     X(MpiCollectiveEnd, 23, "1c488")                                                               \
-    X(ParameterUnsignedInt, 34, "p8")                                                              \
+    X(ParameterString, 32, "p4")                                                                   \
     X(RmaWinCreate, 35, "w")                                                                       \
     X(RmaWinDestroy, 36, "w")                                                                      \
     X(RmaCollectiveBegin, 37, "")                                                                  \

@@ -28,7 +28,7 @@ static OTF2_CallbackCode on_sample(EVENT_PARAMETERS, OTF2_CallingContextRef id, 
     return keep_sample(context, time, has_site ? site.callingContextRef : id);
 }
 
-static OTF2_CallbackCode on_parameter(EVENT_PARAMETERS, OTF2_ParameterRef id, uint64_t value)
+static OTF2_CallbackCode on_parameter(EVENT_PARAMETERS, OTF2_ParameterRef id, OTF2_StringRef value)
 {
     (void)value;
     struct scan *scan = context;
@@ -120,6 +120,6 @@ trace_status scan_end_resources(struct scan *scan, const struct resources_start 
 void scan_register_profile(struct event_callbacks *callbacks)
 {
     callbacks->CallingContextSample = on_sample;
-    callbacks->ParameterUnsignedInt = on_parameter;
+    callbacks->ParameterString = on_parameter;
     callbacks->Metric = on_metric;
 }

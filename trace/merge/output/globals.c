@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "trace/merge/output/location.h"
 #include "trace/otf2/attributes.h"
 #include "trace/otf2/conventions.h"
 
@@ -56,7 +55,7 @@ static void write_preamble(struct globals_writer *globals)
     int64_t offset = globals->output->clocks->realtime_offset;
     GLOBALS_WRITE(globals, ClockProperties, 1000000000, earliest, totals->latest - earliest,
                   offset ? earliest + offset : OTF2_UNDEFINED_TIMESTAMP);
-    globals_string(globals, "");
+    globals_string(globals, ""); /* the first, and so GLOBALS_EMPTY_STRING */
     OTF2_StringRef mpi = globals_string(globals, "MPI");
     GLOBALS_WRITE(globals, Paradigm, OTF2_PARADIGM_MPI, mpi, OTF2_PARADIGM_CLASS_PROCESS);
     for (size_t i = 0; i < ATTRIBUTE_COUNT; i++) {
@@ -66,8 +65,8 @@ static void write_preamble(struct globals_writer *globals)
     }
     if (globals->output->survey->totals.sample_streams) {
         OTF2_StringRef name = globals_string(globals, SAMPLE_PARAMETER_NAME);
-        GLOBALS_WRITE(globals, Parameter, LOCATION_SAMPLE_PARAMETER, name,
-                      OTF2_PARAMETER_TYPE_UINT64);
+        GLOBALS_WRITE(globals, Parameter, GLOBALS_SAMPLE_PARAMETER, name,
+                      OTF2_PARAMETER_TYPE_STRING);
     }
 }
 

@@ -8,6 +8,9 @@
 
 #include "trace/merge/output/output.h"
 
+/* Events name these without a mapping. */
+enum { GLOBALS_EMPTY_STRING = 0, GLOBALS_SAMPLE_PARAMETER = 0 };
+
 #define GLOBALS_RESOURCES UINT32_MAX /* in place of a thread's number, in a UNIFIED_LOCATION */
 
 /* The unified_numberer for a merge_output. */

@@ -19,8 +19,6 @@ trace_status location_write(const struct merge_output *output, struct recorded_r
 trace_status location_write_resources(const struct merge_output *output, struct recorded_rank *rank,
                                       struct event_totals *totals);
 
-enum { LOCATION_SAMPLE_PARAMETER = 0 }; /* its id in every archive that has samples */
-
 /* The rest is shared by those files only. */
 
 /* A stream of samples or readings, stopped at its next timed record. */

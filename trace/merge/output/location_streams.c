@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "trace/base/order.h"
+#include "trace/merge/output/globals.h"
 #include "trace/merge/output/location.h"
 #include "trace/otf2/conventions.h"
 
@@ -105,7 +106,7 @@ static void write_sample(struct location_writer *writer)
     if (site != LOCAL_UNDEFINED && writer->status == TRACE_OK) {
         move_to(writer, stream->time);
         event_add_attribute(&writer->file, ATTRIBUTE_SITE, site);
-        LOCATION_WRITE(writer, ParameterUnsignedInt, LOCATION_SAMPLE_PARAMETER, 1);
+        LOCATION_WRITE(writer, ParameterString, GLOBALS_SAMPLE_PARAMETER, GLOBALS_EMPTY_STRING);
     }
     find_sample(writer);
 }

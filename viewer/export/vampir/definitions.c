@@ -1,4 +1,6 @@
 /* Copies the global definitions in three passes, so that each is written before it is used. */
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "trace/base/order.h"
@@ -332,7 +334,11 @@ static trace_status copy_passes(struct definitions_copy *copy, const char *note)
     TRACE_TRY(allocate_items(copy->locations, copy->layout->locations.count));
     TRACE_TRY(cut_read_definitions(copy->cut, choose_strings, copy, &copy->status));
     if (*note) {
-        WRITE(copy, String, note_name, PROPERTY_PREFIX PROPERTY_NOTE "::cut");
+        /* Some readers refuse a second property of the same name, as a cut of a cut would have. */
+        char name[64] = PROPERTY_PREFIX PROPERTY_NOTE "::cut";
+        if (definitions_property(&copy->cut->model.defs, NONE, name + strlen(PROPERTY_PREFIX)))
+            snprintf(name, sizeof name, PROPERTY_PREFIX PROPERTY_NOTE "::cut::%" PRIu32, note_name);
+        WRITE(copy, String, note_name, name);
         WRITE(copy, String, note_name + 1, note);
     }
     TRACE_TRY(cut_read_definitions(copy->cut, choose_system, copy, &copy->status));

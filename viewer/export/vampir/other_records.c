@@ -41,7 +41,7 @@ COPY_IF(pass_is_in_window(pass) && REMAINS(metrics, metric), Metric,
          const OTF2_MetricValue *values),
         metric, count, types, values)
 COPY(BufferFlush, (, OTF2_TimeStamp stop), clamped(stop, pass->time, pass->cut->model.to))
-COPY(ParameterString, (, OTF2_ParameterRef parameter, OTF2_StringRef value), parameter, value)
+COPY(ParameterUnsignedInt, (, OTF2_ParameterRef parameter, uint64_t value), parameter, value)
 COPY(ParameterInt, (, OTF2_ParameterRef parameter, int64_t value), parameter, value)
 
 #define THREAD_LOCK(kind)                                                                          \
@@ -157,7 +157,7 @@ void pass_register_others(OTF2_EvtReaderCallbacks *callbacks)
     ON_RECORD(Metric);
     ON_RECORD(BufferFlush);
     ON_RECORD(MeasurementOnOff);
-    ON_RECORD(ParameterString);
+    ON_RECORD(ParameterUnsignedInt);
     ON_RECORD(ParameterInt);
     ON_RECORD(ThreadFork);
     ON_RECORD(ThreadJoin);

@@ -234,15 +234,15 @@ static OTF2_CallbackCode on_CallingContextSample(RECORD_PARAMETERS, OTF2_Calling
     return pass_callback_code(pass);
 }
 
-static OTF2_CallbackCode on_ParameterUnsignedInt(RECORD_PARAMETERS, OTF2_ParameterRef id,
-                                                 uint64_t value)
+static OTF2_CallbackCode on_ParameterString(RECORD_PARAMETERS, OTF2_ParameterRef id,
+                                            OTF2_StringRef value)
 {
     struct event_pass *pass = context;
     const struct global_defs *globals = &pass->cut->globals;
     if (id == globals->sample_parameter
             ? take_sample(pass, RECORD, site_of(pass, attributes), globals->sampler)
             : pass_accept(pass, RECORD))
-        PASS_WRITE(pass, ParameterUnsignedInt, id, value);
+        PASS_WRITE(pass, ParameterString, id, value);
     return pass_callback_code(pass);
 }
 
@@ -253,5 +253,5 @@ void pass_register_regions(OTF2_EvtReaderCallbacks *callbacks)
     ON_RECORD(CallingContextEnter);
     ON_RECORD(CallingContextLeave);
     ON_RECORD(CallingContextSample);
-    ON_RECORD(ParameterUnsignedInt);
+    ON_RECORD(ParameterString);
 }
