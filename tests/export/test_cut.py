@@ -54,7 +54,7 @@ def test_ranks_and_roots_are_renumbered(small):
 def test_samples_and_readings(profiled):
     totals = cut(profiled, "--from", "1.5", "--to", "3.5", "--ranks", "1")
     assert totals["records"] == {"METRIC": 2, "CALLING_CONTEXT_SAMPLE": 2}
-    assert re.findall(r"Unwind Distance: (\d+)", events("cut/trace.otf2")) == ["3", "1"]
+    assert re.findall(r"Unwind Distance: (\d+)", events("cut/trace.otf2")) == ["3", "2"]
     assert export("folded", "cut", "-").stdout == "main;sort 2\n"
 
 

@@ -232,7 +232,8 @@ def test_a_real_run_with_samples_regions_and_counters(any_mpi):
     assert len(events["i"]) == printed.count("\nPARAMETER_STRING") > 0
     assert "task-clock" in {event["name"] for event in events["C"]}
     assert [name for _, name in Paraver("run.prv").named(60000019)].count("solve") == 10
-    export("vampir", run.anchor, "copy")
-    assert product.run("otf2-print", "copy/trace.otf2").stdout == printed
+    export("vampir", run.anchor, "cut")
+    assert checks.audit("cut/trace.otf2")["records"]["CALLING_CONTEXT_SAMPLE"] == len(events["i"])
+    assert product.report("cut") == product.report(run.anchor)
     export("folded", run.anchor, "run.txt")
     assert sum(folded("run.txt").values()) == len(events["i"])

@@ -70,7 +70,7 @@ struct event_pass {
     OTF2_AttributeList *attributes; /* of the accepted record, renumbered */
     size_t next_kept;
     uint32_t path; /* at the last record that was written */
-    bool has_earlier_events, paused, lost, has_reposted, has_context;
+    bool has_earlier_events, paused, lost, has_reposted, lacks_previous_context;
     KEYED_ARRAY(struct open_file) files; /* opened before the window, by handle */
 };
 

@@ -60,13 +60,22 @@ static uint32_t depth_of(const struct event_pass *pass, OTF2_CallingContextRef i
     return depth;
 }
 
-/* To a reader, every frame of the first of the original's contexts in the cut is new. */
+/* That of one of the original's contexts, if all is new beneath the first `open` frames of the
+ * stack. */
+static uint32_t distance_from(const struct event_pass *pass, size_t open, OTF2_CallingContextRef id)
+{
+    const struct open_frame *outer = open ? &pass->stack.items[open - 1] : NULL;
+    uint32_t depth = depth_of(pass, id);
+    return depth - (outer && outer->is_context ? earlier(depth_of(pass, outer->id), depth) : 0) + 1;
+}
+
+/* The original's distance counts from the record before, so it holds only if the cut has that. */
 static uint32_t unwind_distance(struct event_pass *pass, OTF2_CallingContextRef id,
                                 uint32_t distance)
 {
-    bool is_first = !pass->has_context && pass->has_earlier_events;
-    pass->has_context = true;
-    return is_first ? depth_of(pass, id) + 1 : distance;
+    bool holds = !pass->lacks_previous_context;
+    pass->lacks_previous_context = false;
+    return holds ? distance : distance_from(pass, pass->stack.count, id);
 }
 
 static void write_enter(struct event_pass *pass, const struct open_frame *frame, uint32_t distance)
@@ -95,12 +104,13 @@ static void write_leave(struct event_pass *pass, const struct open_frame *frame)
 
 void pass_enter_open_regions(struct event_pass *pass)
 {
-    for (size_t i = 0, outer_depth = 0; i < pass->stack.count; i++) {
+    bool lacks_previous = pass->lacks_previous_context;
+    pass->lacks_previous_context = false;
+    for (size_t i = 0; i < pass->stack.count; i++) {
         const struct open_frame *frame = &pass->stack.items[i];
-        uint32_t depth = frame->is_context ? depth_of(pass, frame->id) : outer_depth;
-        write_enter(pass, frame, depth - earlier(outer_depth, depth) + 1);
-        outer_depth = depth;
+        write_enter(pass, frame, frame->is_context ? distance_from(pass, i, frame->id) : 0);
     }
+    pass->lacks_previous_context = lacks_previous;
 }
 
 void pass_leave_open_regions(struct event_pass *pass)
@@ -137,6 +147,8 @@ static OTF2_CallbackCode enter(struct event_pass *pass, uint64_t time, uint64_t 
         write_enter(pass, &frame, distance);
         if (frame.is_call && !pass->has_reposted)
             pass_repost_requests(pass);
+    } else {
+        pass->lacks_previous_context = true;
     }
     if (frame.is_call && pass->open_calls++ == 0) {
         pass->call_start.time = pass->now;
@@ -156,6 +168,7 @@ static OTF2_CallbackCode leave(struct event_pass *pass, uint64_t time, uint64_t 
                                const OTF2_AttributeList *attributes, uint32_t region)
 {
     bool accepted = pass_accept(pass, RECORD);
+    pass->lacks_previous_context = !accepted;
     size_t count = pass->stack.count, reach = earlier(count, LIMIT_UNBALANCED), above = 0;
     while (above < reach && pass->stack.items[count - 1 - above].region != region)
         above++;
@@ -210,6 +223,7 @@ static bool take_sample(struct event_pass *pass, uint64_t time, uint64_t positio
                         OTF2_InterruptGeneratorRef generator)
 {
     bool accepted = pass_accept(pass, RECORD);
+    pass->lacks_previous_context |= !accepted || !pass_is_in_window(pass);
     if (!pass_is_in_window(pass) || !follows_paths(pass))
         return accepted && pass_is_in_window(pass);
     uint32_t site = pass->cut->globals.attributes[ATTRIBUTE_SITE];
