@@ -30,6 +30,27 @@ static void use_comm(long round)
     MPI_Comm_free(&comm);
 }
 
+static void use_window(void)
+{
+    static int exposed;
+    MPI_Win window;
+    MPI_Win_create(&exposed, sizeof exposed, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    pass_on(MPI_COMM_WORLD);
+    MPI_Win_free(&window);
+}
+
+static void use_file(long round)
+{
+    MPI_File file;
+    char name[64];
+    snprintf(name, sizeof name, "rank%d-step%ld.dat", rank, round);
+    MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE,
+                  MPI_INFO_NULL, &file);
+    MPI_File_write(file, &rank, 1, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+    pass_on(MPI_COMM_WORLD);
+}
+
 /* Each bit of `path` chooses one of two call sites, so every round has a call path of its own. */
 static __attribute__((noinline)) void descend(long path, int depth) /* NOLINT(misc-no-recursion) */
 {
@@ -54,6 +75,10 @@ int main(int argc, char **argv)
     for (long round = 0, rounds = strtol(argv[2], NULL, 10); round < rounds; round++) {
         if (strcmp(what, "communicators") == 0)
             use_comm(round);
+        else if (strcmp(what, "windows") == 0)
+            use_window();
+        else if (strcmp(what, "files") == 0)
+            use_file(round);
         else if (strcmp(what, "paths") == 0)
             descend(round * size + rank, 24);
         else
