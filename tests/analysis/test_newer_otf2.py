@@ -35,7 +35,7 @@ def probing():
     call(receiver, "MPI_Probe", 4.5, 5.5, "MpiProbe", 0, WORLD, 7, NO_MESSAGE)
     call(receiver, "MPI_Recv", 5.75, 6, "MpiRecv", 0, WORLD, 7, 20)
     call(receiver, "MPI_Mrecv", 7, 8, "MpiMrecv", 1, 10)
-    # The other thread finds a message under the same id, which is used once more while it is under way.
+    # The threads hand messages to each other, under the same id.
     call(helper, "MPI_Improbe", 12, 13, "MpiProbe", 0, WORLD, 7, 1)
     call(receiver, "MPI_Imrecv", 14, 14.5, "MpiImrecvRequest", 1, 1)
     call(receiver, "MPI_Wait", 15, 16, "MpiImrecv", 1, 30)

@@ -75,7 +75,7 @@ def test_the_cut_of_a_sampled_trace_has_only_calling_contexts(sampled):
     assert (1, "Enter", receive) in events
     assert [path for location, kind, path in events if (location, kind) == (1, "Sample")] == [
         *[(*run, "step", *FORCE)] * 2, *[receive] * 6, (*run, "0x7000")]
-    assert profiled_run.check("cut") == product.report(anchor) | {"run": product.report("cut")["run"]}
+    assert profiled_run.check("cut") == product.report(anchor)
 
 
 def test_a_window_of_a_sampled_trace(sampled):
@@ -97,7 +97,8 @@ def test_a_cut_does_not_repeat_the_frames_of_an_instrumented_function():
     timer = trace.define("InterruptGenerator", trace.text("timer"),
                          otf2.InterruptGeneratorMode.TIME, otf2.Base.DECIMAL, -3, 1)
     trace[0].enter(1, "solve", "COMPILER")
-    trace[0].record(2, "CallingContextSample", trace.site("a.c:1 > solve@a.c:5 > f@a.c:9"), 4, timer)
+    stack = trace.site("a.c:1 > solve@a.c:5 > f@a.c:9")
+    trace[0].record(2, "CallingContextSample", stack, 4, timer)
     trace[0].call("MPI_Barrier", 3, 4, site="solve@a.c:6")
     trace[0].leave(5, "solve", "COMPILER")
     export("vampir", trace.write(), "cut")
@@ -131,7 +132,7 @@ def test_resources_have_locations_of_their_own(merged):
 
 
 def test_the_cut_for_scalasca_and_pipit(sampled):
-    """Scalasca takes only threads. Pipit takes a metric for the next event's, and knows one class."""
+    """Scalasca takes only threads. Pipit knows one class of metrics, for the next event."""
     Path("pipit").mkdir()
     export("scalasca", sampled[0], "pipit/traces.otf2")
     totals = checks.audit("pipit/traces.otf2")
@@ -141,15 +142,26 @@ def test_the_cut_for_scalasca_and_pipit(sampled):
         assert len(list(trace.definitions.metric_classes)) == 1
 
 
+def test_the_cut_for_scalasca_has_only_the_collectives_that_it_knows():
+    run = Run(2)
+    for rank in run.init():
+        rank.calls.barrier(2000, 3000)
+    run.finalize(4000)
+    export("scalasca", printed.merged(run).anchor, "cut")
+    assert checks.calls(checks.audit("cut/trace.otf2"))["MPI_Init"] == 2
+    assert [event.text.split(",")[0] for event in printed.Trace(Path("cut")).events
+            if event.kind == "MPI_COLLECTIVE_END"] == ["Operation: BARRIER"] * 2
+
+
 def test_every_enter_and_leave_has_the_reading_that_its_class_promises(merged):
-    kinds = [line.split()[0] for line in product.run("otf2-print", "-L", 0, merged).stdout.splitlines()
-             if line.startswith(("ENTER", "LEAVE", "METRIC"))]
+    lines = product.run("otf2-print", "-L", 0, merged).stdout.splitlines()
+    kinds = [line.split()[0] for line in lines if line.startswith(("ENTER", "LEAVE", "METRIC"))]
     assert kinds[::2] == ["METRIC"] * 10 and set(kinds[1::2]) == {"ENTER", "LEAVE"}
 
 
 def test_one_region_lies_around_all_that_a_thread_did():
     run = Run(4)
-    finalized, stuck, computing, lost = run.init()
+    finalized, stuck, computing, _ = run.init()
     finalized.stream(CALLS, 1).call("MPI_Comm_rank", 2 * MS, 3 * MS)
     finalized.finalize(4 * MS)
     stuck.calls.enter("MPI_Barrier", 2 * MS)

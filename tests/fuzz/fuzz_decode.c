@@ -5,6 +5,7 @@
  */
 #include "tests/fuzz/fuzz.h"
 #include "trace/otf2/decode.h"
+#include "trace/otf2/newer_events.h"
 
 /* What the callbacks saw of one location. */
 struct seen {
@@ -102,6 +103,10 @@ static struct seen decode(uint16_t chunk_size)
     if (status == TRACE_OK ? seen.counted < seen.events : !*trace_error())
         abort();
     seen.digest = hash_combine(seen.digest, status);
+    newer_event_array newer = {0};
+    status = newer_events_read(&archive, 0, &newer);
+    seen.digest = hash_combine(hash_combine(seen.digest, status), newer.count);
+    array_free(&newer);
     return seen;
 }
 

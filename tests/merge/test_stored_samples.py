@@ -2,13 +2,14 @@
 
 Those in data/released are a run of programs/sample.c on two hosts: journal-1 from the tracer of
 commit f3c477d, and the others from that of 1fc713a. The rest come from harness/journals.py.
+That release also merged released/otf2-1-profiled, which like otf2-2 is harness/profiled_run.py.
 """
 import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import checks, product
+from harness import checks, product, profiled_run
 
 DATA = Path(__file__).parent / "data"
 
@@ -41,6 +42,12 @@ def test_a_killed_run(sample):
     assert checks.matrix(report) == {(0, 1): (3, 24)}
     assert checks.calls(report) == {"MPI_Init": 2, "MPI_Send": 3, "MPI_Recv": 4, "MPI_Finalize": 1}
     assert not report["run"]["complete"]
+
+
+@pytest.mark.parametrize("sample", ["released/otf2-1-profiled", "otf2-2"])
+def test_samples_counters_and_resources(sample):
+    report = profiled_run.check(DATA / sample)
+    assert report["counters"] and report["warnings"] == []
 
 
 def test_requests_completed_in_reverse_in_version_2():

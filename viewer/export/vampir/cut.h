@@ -61,7 +61,7 @@ struct operation_sequence {
 
 struct cut {
     const struct export_request *request;
-    bool is_plain; /* only threads, with no asynchronous metrics, and Enter and Leave unchanged */
+    bool is_plain;      /* for Scalasca and Pipit: see docs/export.md */
     struct model model; /* only its definitions and its window */
     struct global_defs globals;
     struct selection selection;

@@ -136,10 +136,21 @@ static uint64_t blocking_id(const struct event_pass *pass, bool is_window)
 
 #define OUTCOME uint32_t root, uint64_t sent, uint64_t received
 
+/* Scalasca 2.6 aborts on the collectives that create and free communicators. */
+static struct operation_record blocking_collective(const struct event_pass *pass,
+                                                   OTF2_CollectiveOp operation, OTF2_CommRef comm,
+                                                   uint32_t *root)
+{
+    struct operation_record record =
+        collective(pass, OF_COLLECTIVE, blocking_id(pass, false), comm, NONE, root);
+    record.excluded |= pass->cut->is_plain && operation >= OTF2_COLLECTIVE_OP_CREATE_HANDLE;
+    return record;
+}
+
 OPERATION(MpiCollectiveBegin, (), describe(OF_COLLECTIVE, STAGE_OPEN, blocking_id(pass, false)))
 OPERATION(MpiCollectiveEnd, (, OTF2_CollectiveOp operation, OTF2_CommRef comm, OUTCOME),
-          collective(pass, OF_COLLECTIVE, blocking_id(pass, false), comm, NONE, &root), operation,
-          new_comm(pass, comm), root, sent, received)
+          blocking_collective(pass, operation, comm, &root), operation, new_comm(pass, comm), root,
+          sent, received)
 OPERATION(NonBlockingCollectiveRequest, (, uint64_t id), posting(ROLE_COLLECTIVE, id), id)
 OPERATION(NonBlockingCollectiveComplete,
           (, OTF2_CollectiveOp operation, OTF2_CommRef comm, OUTCOME, uint64_t id),
