@@ -72,6 +72,4 @@ def read(anchor):
                       for each in archive.definitions.location_group_properties}
         return SimpleNamespace(visits=visits, samples=samples, resources=resources,
                                paths=Counter("/".join(visit.path) for visit in visits),
-                               properties=properties,
-                               regions=[region for region in archive.definitions.regions
-                                        if region is not run])
+                               properties=properties, regions=list(archive.definitions.regions))
