@@ -19,7 +19,8 @@ void run_note_milestone(struct milestones *seen, const struct region *function, 
                         uint64_t leave, bool unfinished);
 
 /* Once a rank has been read. */
-void run_apply_milestones(const struct model *model, uint32_t number, const struct milestones *seen);
+void run_apply_milestones(const struct model *model, uint32_t number,
+                          const struct milestones *seen);
 
 /* Once all have been read. `length` is the trace's, as the archive declares it. Collective. */
 void run_find(const struct team *team, struct model *model, uint64_t length);
