@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from harness import checks, product
-from harness.journals import BLOCK_HEADER_SIZE, HEADER_SIZE, SLOT_SIZE, Clock, Run
+from harness.journals import (ANY, BLOCK_HEADER_SIZE, CREATE_HANDLE, HEADER_SIZE, SELF, SLOT_SIZE,
+                              WORLD, Clock, Run)
 from harness.printed import Trace, files, merge, merged
 
 ROUNDS, BLOCK = 300, 200
@@ -78,7 +79,7 @@ def test_a_block_that_is_cut_keeps_its_start():
     trace = merged(run)
     assert set(entered(trace, 1)) <= expected_calls(True)
     assert len(entered(trace, 1)) > 0.7 * 2 * ROUNDS
-    assert "rank 1 lost the names of MPI functions, and has those of other ranks" in trace.notes
+    assert "rank 1 lost definitions, some of which were taken from other ranks" in trace.notes
 
 
 def test_names_are_not_borrowed_from_ranks_that_disagree():
@@ -88,6 +89,35 @@ def test_names_are_not_borrowed_from_ranks_that_disagree():
     (folder / "journal/1.live").unlink()
     merge(folder)
     assert {name for _, name in entered(Trace(folder), 1)} == {"MPI_(unknown)"}
+
+
+def test_lost_communicators_come_from_their_other_members():
+    """The victim numbers them otherwise than its partner, and the other half makes their like."""
+    run, victim = Run(4), 3
+    for rank in run.init():
+        half = [rank.number | 1, rank.number & 2]
+        own = [(SELF, 9, [victim])] if rank.number == victim else []
+        first = 2 + len(own)
+        for number, (parent, key, members) in enumerate(
+                [*own, (WORLD, 10, half), (first, 11, half), (first, 12, half)], 2):
+            rank.comm(number, key, members, parent=parent)
+            rank.calls.call("MPI_Comm_split", 1000 + 100 * number, 1900 if key == 12 else
+                            1000 + 100 * number,
+                            ("collective", CREATE_HANDLE, parent, ANY, 0, 0), ("comm_create", number))
+        for turn in range(3):
+            if rank.number % 2:
+                rank.calls.send(2000 + turn, 2000 + turn, 1, size=turn, comm=first + turn)
+            else:
+                rank.calls.recv(3000 + turn, 3000 + turn, 0, size=2 - turn, comm=first + 2 - turn)
+        rank.calls.flush()
+    for threads in 1, 4:
+        folder = run.write(str(threads))
+        (folder / f"journal/{victim}.live").unlink()
+        merge(folder, "--threads", threads)
+    assert files(folder) == files(folder.with_name("1"))
+    totals = checks.audit(folder / "trace.otf2", partial=True)
+    assert checks.matrix(totals) == {(1, 0): (3, 3), (3, 2): (3, 3)}
+    assert totals["records"]["MPI_RECV"] == 6
 
 
 def test_a_call_whose_end_was_in_a_lost_live_file_is_no_hang():

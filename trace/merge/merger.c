@@ -8,6 +8,7 @@
 #include "trace/merge/fitting.h"
 #include "trace/merge/output/output.h"
 #include "trace/merge/ranks/joins.h"
+#include "trace/merge/ranks/lost_comms.h"
 
 /* Keys rarely need correcting, so then the survey is simply made again. */
 static trace_status read_journals(struct merger *merger)
@@ -66,6 +67,8 @@ static trace_status write_within_budget(struct merger *merger, struct merge_outp
                                         struct fitting *fitting)
 {
     bool changed;
+    if (merger->survey.totals.lost_definitions && !merger->survey.budget.is_in_job)
+        TRACE_TRY(lost_comms_recover(&merger->survey));
     TRACE_TRY(fitting_fit(fitting, false, &changed));
     do {
         TRACE_TRY(write_events(merger, output));

@@ -68,7 +68,7 @@ struct local_defs {
     unsigned overflows;              /* a bit for each detail of which it has too many */
     bool has_unmatchable;            /* objects whose definition no other rank uses */
     uint32_t additions;              /* to `unified` */
-    bool has_borrowed;               /* from `known_functions` */
+    bool has_borrowed;               /* definitions that it lost, from other ranks */
     bool malformed;                  /* some definition is damaged or missing */
 
     number_array tables[LOCAL_TABLES]; /* by local number: the index in `unified` */

@@ -36,7 +36,7 @@ trace_status rank_note_losses(struct recorded_rank *rank)
                            rank->number, rank->number));
     if (rank->defs.has_borrowed)
         TRACE_TRY(local_add_note(
-            &rank->defs, "rank %u lost the names of MPI functions, and has those of other ranks",
+            &rank->defs, "rank %u lost definitions, some of which were taken from other ranks",
             rank->number));
     if (rank_is_malformed(rank))
         TRACE_TRY(local_add_note(&rank->defs,

@@ -215,6 +215,14 @@ bool rank_lost_any_tail(const struct recorded_rank *rank)
     return lost;
 }
 
+bool rank_lost_definitions(const struct recorded_rank *rank)
+{
+    const struct journal_stream *stream =
+        journal_find_stream(&rank->journal, JOURNAL_STREAM_DEFINITIONS, 0);
+    return rank->defs.malformed || (stream && stream->lost_blocks) ||
+           (rank->end != RANK_FINALIZED && rank_lost_tail(rank, stream));
+}
+
 bool rank_is_damaged(const struct recorded_rank *rank)
 {
     const struct journal *journal = &rank->journal;

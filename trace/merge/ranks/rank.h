@@ -72,6 +72,8 @@ static inline bool rank_is_malformed(const struct recorded_rank *rank)
 /* Whether part of its journal or of its live file is missing or makes no sense. */
 bool rank_is_damaged(const struct recorded_rank *rank);
 
+bool rank_lost_definitions(const struct recorded_rank *rank);
+
 /* Whether a stream may have gone on after its last block that can be read. */
 bool rank_lost_tail(const struct recorded_rank *rank, const struct journal_stream *stream);
 

@@ -187,6 +187,7 @@ void survey_update_totals(struct run_survey *survey)
         totals->running += rank->alive;
         totals->damaged += rank_is_damaged(rank);
         totals->with_gaps += rank_has_gaps(rank);
+        totals->lost_definitions += rank_lost_definitions(rank);
         totals->joins_overlap += rank->joins_overlap;
         totals->needs_matching += rank->needs_matching;
         totals->further_threads += rank->threads.count - 1;
@@ -217,7 +218,7 @@ trace_status survey_read(struct run_survey *survey, struct unified_defs *unified
     TRACE_TRY(clocks_agree(clocks, survey->team));
     survey_apply_clocks(survey, clocks);
     survey_update_totals(survey);
-    return survey->totals.damaged ? share_functions(survey) : TRACE_OK;
+    return survey->totals.lost_definitions ? share_functions(survey) : TRACE_OK;
 }
 
 void survey_free(struct run_survey *survey)

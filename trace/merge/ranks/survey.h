@@ -14,6 +14,7 @@ struct survey_totals {
     uint64_t finalized, running;            /* ranks */
     uint64_t damaged;                       /* ranks that lost part of their journal */
     uint64_t with_gaps;                     /* see rank_has_gaps() */
+    uint64_t lost_definitions; /* ranks */
     uint64_t joins_overlap, needs_matching; /* ranks */
     uint64_t further_threads, sample_streams;
 };
@@ -34,7 +35,7 @@ struct run_survey {
     char directory[PATH_MAX], journals[PATH_MAX]; /* the run's folder, and the one within it */
 
     struct journal_header header;     /* of the lowest rank that has one */
-    struct known_functions functions; /* empty unless some rank is damaged */
+    struct known_functions functions; /* empty unless some rank lost definitions */
     struct budget budget;
     uint64_t id;
     uint32_t ranks;
