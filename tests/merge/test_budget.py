@@ -33,13 +33,17 @@ def free(calls, time, number):
                ("comm_destroy", number))
 
 
+def sampled_contexts(trace, location):
+    return [str(attributes(event)["site"]) for event in trace.of(location, "PARAMETER_STRING")]
+
+
 def waits(report):
     return [rank["wait_seconds"] for rank in report["ranks"]]
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_communicators_that_share_a_definition_still_match(seed):
-    """Several exist at once, and their messages are received in another order than they are sent."""
+    """Several exist at once, and their messages are received in the reverse order."""
     choose = random.Random(seed)
     run = Run(4, [Clock(f"node{rank % (seed + 1)}") for rank in range(4)], block_size=2000)
     ranks, live, time, messages = run.init(), [], 2000, 0
@@ -142,7 +146,8 @@ def test_series_share_a_definition_when_their_parents_do():
             free(rank.calls, 1000 * number + 500, number)
     run.finalize(10 ** 7)
     trace = merged_small(run)
-    assert checks.matrix(checks.audit(trace.anchor))[0, 1][0] == 2 * ROUNDS and len(trace.notes) == 1
+    assert checks.matrix(checks.audit(trace.anchor))[0, 1][0] == 2 * ROUNDS
+    assert len(trace.notes) == 1
 
 
 def test_windows_files_and_names_are_given_up_apart_from_communicators():
@@ -191,8 +196,7 @@ def test_samples_keep_their_innermost_frame(recursive, loss, longest):
     run.finalize(10 ** 6)
     trace = merged_small(run)
     assert len(trace.notes) == 1 and loss in trace.notes[0]
-    contexts = [re.search(r"<(\d+)>", event.text)[1]
-                for event in trace.of(2, "CALLING_CONTEXT_SAMPLE")]
+    contexts = sampled_contexts(trace, 2)
     paths = {context: [name for name, *_ in trace.path(context)] for context in set(contexts)}
     assert [paths[context][0] for context in contexts] == [
         f"app+0x{0x1000 + number % 3:x}" for number in range(ROUNDS)]
@@ -228,8 +232,7 @@ def test_a_reused_address_goes_by_time_in_records_that_repeat():
             for event in enters if "MPI_Wtime" in event.text] == expected(0x3010)
     functions = [event.text for event in enters if "+0x" in event.text.split("<")[0]]
     assert [text.split('"')[1] for text in functions] == expected(0x3020)
-    assert [event.text.split('"')[1]
-            for event in trace.of(0, "CALLING_CONTEXT_SAMPLE")] == expected(0x3030)
+    assert [trace.path(context)[0][0] for context in sampled_contexts(trace, 0)] == expected(0x3030)
     assert [trace.ranks[0][f"unrecorded_calls::{last_id(functions[5 * index])}"]
             for index in (0, 1, 3)] == ["20", "10", "10"]
 
@@ -242,10 +245,10 @@ def test_a_job_stays_within_its_memory_and_keeps_its_journals(any_mpi, what, cal
     short, result = (any_mpi.trace(1, program, what, count, folder=str(count),
                                    env={"MPITRACE_CALLERS": callers}) for count in (1, rounds))
     assert int(result.stdout) - int(short.stdout) < 8000  # kB; the other half is for any run
-    assert "mpitrace-merge gives more detail" in result.stderr
     report = product.report(result.anchor)
     assert checks.matrix(report) == {(0, 0): (rounds, 4 * rounds)} and report["run"]["complete"]
     assert checks.calls(report)["MPI_Sendrecv"] == rounds and loss in str(report)
     reduced = (result.folder / "trace.def").stat().st_size
     assert merge(result.folder).stderr == "" and not (result.folder / "journal").exists()
     assert (result.folder / "trace.def").stat().st_size > 10 * reduced
+    assert "mpitrace-merge gives more detail" in result.stderr

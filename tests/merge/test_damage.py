@@ -101,9 +101,9 @@ def test_lost_communicators_come_from_their_other_members():
         for number, (parent, key, members) in enumerate(
                 [*own, (WORLD, 10, half), (first, 11, half), (first, 12, half)], 2):
             rank.comm(number, key, members, parent=parent)
-            rank.calls.call("MPI_Comm_split", 1000 + 100 * number, 1900 if key == 12 else
-                            1000 + 100 * number,
-                            ("collective", CREATE_HANDLE, parent, ANY, 0, 0), ("comm_create", number))
+            rank.calls.call("MPI_Comm_split", 1000 + 50 * key, 1000 + 50 * key + 10,
+                            ("collective", CREATE_HANDLE, parent, ANY, 0, 0),
+                            ("comm_create", number))
         for turn in range(3):
             if rank.number % 2:
                 rank.calls.send(2000 + turn, 2000 + turn, 1, size=turn, comm=first + turn)
@@ -147,7 +147,7 @@ def test_the_only_header_is_damaged():
     run.ranks[0].journal[:HEADER_SIZE] = bytes(HEADER_SIZE)
     trace = merged(run)
     assert set(entered(trace, 0)) == expected_calls(True)
-    assert "the journal of rank 0 has a damaged header, and is taken to be this run's" in trace.notes
+    assert "rank 0 has a damaged header, and is taken to be this run's" in trace.stderr
 
 
 @pytest.mark.parametrize("killed", [False, True])
