@@ -11,11 +11,13 @@ def program(mpi, name, *flags):
 
 
 def read(anchor):
-    """Returns the definitions, and (rank, innermost call, record) for every event."""
+    """Returns the definitions, and (rank, innermost call, record) for every event inside the run."""
     events, stacks = [], defaultdict(list)
     with otf2.reader.open(str(anchor)) as trace:
         ranks = {group: rank for rank, group in enumerate(trace.definitions.location_groups)}
         for location, event in trace.events:
+            if hasattr(event, "region") and event.region.name == "(run)":
+                continue
             stack = stacks[location]
             if isinstance(event, otf2.events.Enter):
                 stack.append(event.region.name)
