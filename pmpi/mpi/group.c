@@ -1,9 +1,11 @@
 #include "pmpi/mpi/group.h"
 
+#include "pmpi/mpi/varint_list.h"
 #include "pmpi/record/definitions.h"
 #include "trace/base/array.h"
 
-enum { TRANSLATED_AT_ONCE = 1024 };
+/* A group that is forgotten is defined again, which does no harm. */
+enum { TRANSLATED_AT_ONCE = 1024, MOST_REMEMBERED = 16384 };
 
 struct rank_range {
     int32_t first, count, stride;
@@ -26,18 +28,18 @@ void groups_finish(void)
 
 static void write_runs(const struct group *group, const struct rank_range *runs, size_t count)
 {
-    struct number_list list = {0};
+    struct varint_list list = {0};
     for (uint32_t i = 0, start = 0, members = 0; i <= count; i++) {
-        if (i == count || number_list_is_full(&list)) {
+        if (i == count || varint_list_is_full(&list)) {
             define_data(JOURNAL_GROUP, FIELDS(group->key, group->size, start), list.bytes,
                         list.size);
             list.size = 0;
             start = members;
         }
         if (i < count) {
-            number_list_add(&list, runs[i].first);
-            number_list_add(&list, runs[i].count);
-            number_list_add(&list, runs[i].stride < 0 ? -2 * (int64_t)runs[i].stride - 1
+            varint_list_add(&list, runs[i].first);
+            varint_list_add(&list, runs[i].count);
+            varint_list_add(&list, runs[i].stride < 0 ? -2 * (int64_t)runs[i].stride - 1
                                                       : 2 * (int64_t)runs[i].stride);
             members += runs[i].count;
         }
@@ -49,6 +51,8 @@ static struct group define_runs(struct group group, const struct rank_range *run
     group.key = hash_bytes(0, runs, count * sizeof *runs);
     handles_lock(&defined);
     if (!group.is_foreign && map_get(&defined.objects, group.key) == MAP_ABSENT) {
+        if (defined.objects.count == MOST_REMEMBERED)
+            map_free(&defined.objects);
         map_put(&defined.objects, group.key, 1);
         write_runs(&group, runs, count);
     }
@@ -79,10 +83,14 @@ struct group group_define(MPI_Group handle, uint32_t most)
     int size = 0;
     PMPI_Group_size(handle, &size);
     size = (uint32_t)size < most ? size : (int)most;
+    int room = size < TRANSLATED_AT_ONCE ? size : TRANSLATED_AT_ONCE;
+    int *ranks = calloc(2 * (size_t)room + 1, sizeof *ranks);
+    if (!ranks)
+        return (struct group){.size = size, .is_foreign = true};
+    int *world_ranks = ranks + room;
     struct group group = {.size = size};
     rank_range_array runs = {0};
     for (int start = 0; start < size; start += TRANSLATED_AT_ONCE) {
-        int ranks[TRANSLATED_AT_ONCE], world_ranks[TRANSLATED_AT_ONCE];
         int count = size - start < TRANSLATED_AT_ONCE ? size - start : TRANSLATED_AT_ONCE;
         for (int i = 0; i < count; i++)
             ranks[i] = start + i;
@@ -93,5 +101,6 @@ struct group group_define(MPI_Group handle, uint32_t most)
     }
     group = define_runs(group, runs.items, runs.count);
     array_free(&runs);
+    free(ranks);
     return group;
 }

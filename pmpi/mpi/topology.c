@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "pmpi/mpi/varint_list.h"
 #include "pmpi/record/definitions.h"
 
+/* They fit into one list, since the product of their sizes is an int. */
 enum { MOST_DIMENSIONS = 64 };
 
 /* The peers of a neighbourhood collective's blocks: MPI_PROC_NULL at the edge of a grid. */
@@ -15,16 +17,22 @@ struct neighbours {
 void topology_define_grid(MPI_Comm handle)
 {
     const struct comm *comm = comm_find_recorded(handle);
-    int count, sizes[MOST_DIMENSIONS], periodic[MOST_DIMENSIONS], coordinates[MOST_DIMENSIONS];
+    int count;
     if (!comm || PMPI_Cartdim_get(handle, &count) != MPI_SUCCESS || count < 1 ||
         count > MOST_DIMENSIONS)
         return;
+    KEEP_ERRNO;
+    int *sizes = calloc(3 * (size_t)count, sizeof *sizes);
+    if (!sizes)
+        return;
+    int *periodic = sizes + count, *coordinates = periodic + count;
     PMPI_Cart_get(handle, count, sizes, periodic, coordinates);
-    struct number_list list = {0};
+    struct varint_list list = {0};
     for (int i = 0; i < count; i++) {
-        number_list_add(&list, sizes[i]);
-        number_list_add(&list, periodic[i] != 0);
+        varint_list_add(&list, sizes[i]);
+        varint_list_add(&list, periodic[i] != 0);
     }
+    free(sizes);
     define_data(JOURNAL_CARTESIAN, FIELDS(comm->number), list.bytes, list.size);
 }
 
@@ -57,14 +65,14 @@ static struct neighbours *query_neighbours(MPI_Comm handle, int rank)
 
 static void define_sources(const struct comm *comm)
 {
-    struct number_list list = {0};
+    struct varint_list list = {0};
     for (int i = 0; i <= comm->neighbours->in; i++) {
-        if (i == comm->neighbours->in || number_list_is_full(&list)) {
+        if (i == comm->neighbours->in || varint_list_is_full(&list)) {
             define_data(JOURNAL_NEIGHBOURS, FIELDS(comm->number), list.bytes, list.size);
             list.size = 0;
         }
         if (i < comm->neighbours->in && comm->neighbours->ranks[i] != MPI_PROC_NULL)
-            number_list_add(&list, comm->neighbours->ranks[i]);
+            varint_list_add(&list, comm->neighbours->ranks[i]);
     }
 }
 
