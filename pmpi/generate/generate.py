@@ -22,10 +22,10 @@ def name_parameters(prototype: header.Prototype, meaning: Meaning) -> List[str]:
     return names
 
 
-def guarded(condition: str, statements: List[str]) -> List[str]:
+def guarded(condition: str, statements: List[str], hint: str = "likely") -> List[str]:
     if not statements:
         return []
-    return [f"if (likely({condition})) {{", *(f"    {statement};" for statement in statements), "}"]
+    return [f"if ({hint}({condition})) {{", *(f"    {statement};" for statement in statements), "}"]
 
 
 def body(index: int, function: Function, names: List[str]) -> Iterator[str]:
@@ -51,12 +51,16 @@ def body(index: int, function: Function, names: List[str]) -> Iterator[str]:
         yield f"call->form = {form};"
         yield "call->operation.kind = OPERATION_NONE;"
     yield from guarded("is_tracked", before)
+    is_inner = "call->call.state == CALL_INNER"
+    yield from guarded(is_inner, meaning.get("inner_before", []), "unlikely")
     yield f"int result = callee({', '.join(names)});"
     if (after or last) and "after" not in meaning:  # the table's may take long: that is MPI time
         yield "call_note_return(&call->call);"
     yield "call->call.outcome = result == MPI_SUCCESS ? CALL_SUCCEEDED : CALL_FAILED;"
     yield from guarded("is_tracked && result == MPI_SUCCESS", after)
     yield from guarded("is_tracked", last)
+    yield from guarded(f"{is_inner} && result == MPI_SUCCESS", meaning.get("inner_after", []),
+                       "unlikely")
     yield "return result;"
 
 

@@ -3,7 +3,8 @@ import re
 from fnmatch import fnmatchcase
 from typing import Dict, List, Tuple
 
-KEYS = {"skip", "frequent", "group", "role", "is", "takes", "keeps", "before", "after", "finally"}
+KEYS = {"skip", "frequent", "group", "role", "is", "takes", "keeps", "before", "after", "finally",
+        "inner_before", "inner_after"}
 Meaning = Dict[str, List[str]]
 
 

@@ -6,9 +6,10 @@
 #include "pmpi/record/definitions.h"
 
 struct comm comm_world;
+struct handle_table comm_handles = HANDLE_TABLE_EMPTY;
 
 static struct comm comm_self;
-static struct handle_table comms = HANDLE_TABLE_EMPTY, creation_counts = HANDLE_TABLE_EMPTY;
+static struct handle_table creation_counts = HANDLE_TABLE_EMPTY;
 static atomic_uint next_number = COMM_NUMBER_SELF + 1;
 
 static void write_definition(const struct comm *comm, enum journal_comm_kind kind, uint32_t parent)
@@ -34,7 +35,7 @@ void comms_start(uint32_t world_rank, uint32_t world_size)
 
 struct comm *comm_find_other(MPI_Comm handle)
 {
-    struct comm *comm = handles_find(&comms, HANDLE_KEY(handle));
+    struct comm *comm = handles_find(&comm_handles, HANDLE_KEY(handle));
     if (likely(comm) || !handle || handle == MPI_COMM_NULL || !comm_world.peers)
         return comm;
     if (handle == MPI_COMM_SELF)
@@ -71,7 +72,7 @@ static struct comm *enter(MPI_Comm handle, struct comm_origin origin, struct com
                      : comm.is_inter ? JOURNAL_COMM_INTER
                                      : JOURNAL_COMM_INTRA,
                      origin.parent);
-    return handles_add(&comms, HANDLE_KEY(handle), &comm, sizeof comm);
+    return handles_add(&comm_handles, HANDLE_KEY(handle), &comm, sizeof comm);
 }
 
 /*
@@ -120,7 +121,7 @@ void comm_forget(MPI_Comm handle, struct comm *comm)
     if (comm == &comm_world || comm == &comm_self)
         return;
     free(comm->neighbours);
-    handles_remove(&comms, HANDLE_KEY(handle), comm);
+    handles_remove(&comm_handles, HANDLE_KEY(handle), comm);
 }
 
 void comm_name(MPI_Comm handle, const char *name)

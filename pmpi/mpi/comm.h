@@ -29,6 +29,7 @@ struct comm_origin {
 };
 
 extern __attribute__((visibility("hidden"))) struct comm comm_world;
+extern __attribute__((visibility("hidden"))) struct handle_table comm_handles;
 
 /* Until this has been called, comm_find() finds nothing. */
 void comms_start(uint32_t world_rank, uint32_t world_size);

@@ -43,11 +43,25 @@ void *handles_add(struct handle_table *table, uint64_t key, const void *object, 
     return is_entered ? copy : NULL;
 }
 
+static void take_if_current(struct handle_table *table, uint64_t key, const void *object)
+{
+    if (handles_object(map_get(&table->objects, key)) == object)
+        map_take(&table->objects, key);
+}
+
 void handles_remove(struct handle_table *table, uint64_t key, void *object)
 {
     handles_lock(table);
-    if (handles_object(map_get(&table->objects, key)) == object)
-        map_take(&table->objects, key);
+    take_if_current(table, key, object);
     keep_spare(table, object);
     handles_unlock(table);
+}
+
+void handles_unlink(struct handle_entry entry)
+{
+    if (!entry.object)
+        return;
+    handles_lock(entry.table);
+    take_if_current(entry.table, entry.key, entry.object);
+    handles_unlock(entry.table);
 }

@@ -57,4 +57,20 @@ void *handles_add(struct handle_table *table, uint64_t key, const void *object, 
 void handles_remove(struct handle_table *table, uint64_t key, void *object)
     __attribute__((nonnull));
 
+/* What a handle stood for before an inner call freed it. `object` may be NULL. */
+struct handle_entry {
+    struct handle_table *table;
+    uint64_t key;
+    void *object;
+};
+
+/* `handle` points to one, or is NULL. */
+#define HANDLE_ENTRY(table, handle)                                                                \
+    ((handle) ? (struct handle_entry){table, HANDLE_KEY(*(handle)),                                \
+                                      handles_find(table, HANDLE_KEY(*(handle)))}                  \
+              : (struct handle_entry){0})
+
+/* The object is not freed: the inner call may serve one of the program's, which still uses it. */
+void handles_unlink(struct handle_entry entry);
+
 #endif

@@ -6,7 +6,7 @@
 #include "pmpi/mpi/comm.h"
 #include "pmpi/record/definitions.h"
 
-static struct handle_table files = HANDLE_TABLE_EMPTY;
+struct handle_table file_handles = HANDLE_TABLE_EMPTY;
 static atomic_uint next_number;
 
 struct io_file io_open(MPI_Comm handle, const char *path, int access)
@@ -22,7 +22,7 @@ struct io_file io_open(MPI_Comm handle, const char *path, int access)
 void io_opened(struct mpi_call *call, struct io_file *file, MPI_File handle)
 {
     file->handle = handle;
-    if (!file->is_recorded || !handles_add(&files, HANDLE_KEY(handle), file, sizeof *file) ||
+    if (!file->is_recorded || !handles_add(&file_handles, HANDLE_KEY(handle), file, sizeof *file) ||
         !call_record(&call->call))
         return;
     int access = file->access;
@@ -41,7 +41,7 @@ void io_opened(struct mpi_call *call, struct io_file *file, MPI_File handle)
 
 struct io_file *io_close(const MPI_File *handle)
 {
-    return handle ? handles_find(&files, HANDLE_KEY(*handle)) : NULL;
+    return handle ? handles_find(&file_handles, HANDLE_KEY(*handle)) : NULL;
 }
 
 void io_closed(struct mpi_call *call, struct io_file *file)
@@ -51,7 +51,7 @@ void io_closed(struct mpi_call *call, struct io_file *file)
     if (call_record(&call->call))
         stream_put(call_stream(&call->call), JOURNAL_IO_CLOSE,
                    FIELDS(file->number, (file->access & MPI_MODE_DELETE_ON_CLOSE) != 0));
-    handles_remove(&files, HANDLE_KEY(file->handle), file);
+    handles_remove(&file_handles, HANDLE_KEY(file->handle), file);
 }
 
 void io_deleted(struct mpi_call *call, const char *path)
@@ -65,7 +65,7 @@ void io_deleted(struct mpi_call *call, const char *path)
 
 static struct io_file *find_recorded(struct mpi_call *call, MPI_File handle)
 {
-    struct io_file *file = handles_find(&files, HANDLE_KEY(handle));
+    struct io_file *file = handles_find(&file_handles, HANDLE_KEY(handle));
     return file && call_record(&call->call) ? file : NULL;
 }
 
@@ -107,14 +107,14 @@ void io_transfer(struct mpi_call *call, MPI_File handle, MPI_Count count, MPI_Da
 
 void io_split_begun(struct mpi_call *call, MPI_File handle)
 {
-    struct io_file *file = handles_find(&files, HANDLE_KEY(handle));
+    struct io_file *file = handles_find(&file_handles, HANDLE_KEY(handle));
     if (file)
         file->split = call->operation;
 }
 
 void io_end_split(struct mpi_call *call, MPI_File handle)
 {
-    struct io_file *file = handles_find(&files, HANDLE_KEY(handle));
+    struct io_file *file = handles_find(&file_handles, HANDLE_KEY(handle));
     if (!file)
         return;
     call->operation = file->split;

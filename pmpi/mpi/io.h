@@ -18,6 +18,8 @@ struct io_file {
     MPI_File handle;
 };
 
+extern __attribute__((visibility("hidden"))) struct handle_table file_handles;
+
 struct io_file io_open(MPI_Comm handle, const char *path, int access);
 void io_opened(struct mpi_call *call, struct io_file *file, MPI_File handle);
 struct io_file *io_close(const MPI_File *handle);

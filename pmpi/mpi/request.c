@@ -216,3 +216,14 @@ void request_free(struct mpi_call *call, const MPI_Request *handle)
     else
         operation_close_unfinished(&call->call, &request.operation, JOURNAL_ABANDONED);
 }
+
+void request_forget_persistent(const MPI_Request *handle)
+{
+    if (!handle)
+        return;
+    handles_lock(&requests);
+    struct found found = search(*handle, UINT64_MAX);
+    if (found.request && found.request->is_persistent)
+        forget(found);
+    handles_unlock(&requests);
+}

@@ -8,13 +8,13 @@
 
 enum { PROCESS_AND_MEMORY = OTF2_RMA_SYNC_LEVEL_PROCESS | OTF2_RMA_SYNC_LEVEL_MEMORY };
 
-static struct handle_table windows = HANDLE_TABLE_EMPTY;
+struct handle_table window_handles = HANDLE_TABLE_EMPTY;
 static atomic_uint next_number;
 
 /* The window, if this call is to have records on it. */
 static struct window *find_recorded(struct mpi_call *call, MPI_Win handle)
 {
-    struct window *window = handles_find(&windows, HANDLE_KEY(handle));
+    struct window *window = handles_find(&window_handles, HANDLE_KEY(handle));
     return window && call_record(&call->call) ? window : NULL;
 }
 
@@ -61,12 +61,12 @@ void rma_created(struct window *window, MPI_Win handle)
 {
     window->handle = handle;
     if (window->size)
-        handles_add(&windows, HANDLE_KEY(handle), window, sizeof *window);
+        handles_add(&window_handles, HANDLE_KEY(handle), window, sizeof *window);
 }
 
 struct window *rma_free(struct mpi_call *call, const MPI_Win *handle)
 {
-    struct window *window = handle ? handles_find(&windows, HANDLE_KEY(*handle)) : NULL;
+    struct window *window = handle ? handles_find(&window_handles, HANDLE_KEY(*handle)) : NULL;
     if (window && call_record(&call->call))
         put_collective(call, window,
                        window->is_allocated ? OTF2_COLLECTIVE_OP_DESTROY_HANDLE_AND_DEALLOCATE
@@ -78,12 +78,12 @@ struct window *rma_free(struct mpi_call *call, const MPI_Win *handle)
 void rma_freed(struct window *window)
 {
     if (window)
-        handles_remove(&windows, HANDLE_KEY(window->handle), window);
+        handles_remove(&window_handles, HANDLE_KEY(window->handle), window);
 }
 
 void rma_named(MPI_Win handle, const char *name)
 {
-    const struct window *window = handles_find(&windows, HANDLE_KEY(handle));
+    const struct window *window = handles_find(&window_handles, HANDLE_KEY(handle));
     if (window)
         define_text(JOURNAL_WINDOW_NAME, FIELDS(window->number), name);
 }
@@ -181,7 +181,7 @@ void rma_synced(struct mpi_call *call, MPI_Win handle)
 
 void rma_epoch_opened(struct mpi_call *call, MPI_Win handle, MPI_Group members, bool is_access)
 {
-    struct window *window = handles_find(&windows, HANDLE_KEY(handle));
+    struct window *window = handles_find(&window_handles, HANDLE_KEY(handle));
     if (!window)
         return;
     uint64_t group = group_define(members, window->size).key;

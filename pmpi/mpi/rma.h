@@ -16,6 +16,8 @@ struct window {
     MPI_Win handle;
 };
 
+extern __attribute__((visibility("hidden"))) struct handle_table window_handles;
+
 struct window rma_create(struct mpi_call *call, MPI_Comm handle, bool allocates);
 void rma_created(struct window *window, MPI_Win handle);
 struct window *rma_free(struct mpi_call *call, const MPI_Win *handle);
