@@ -13,16 +13,18 @@ struct io_file io_open(MPI_Comm handle, const char *path, int access)
 {
     struct comm *comm = path ? comm_find_recorded(handle) : NULL;
     if (!comm)
-        return (struct io_file){.is_recorded = false};
-    struct io_file file = {.number = next_number++, .is_recorded = true, .access = access};
+        return (struct io_file){.ranks = 0};
+    struct io_file file = {.number = next_number++, .ranks = comm->peers, .access = access};
     define_text(JOURNAL_FILE, FIELDS(file.number, comm_next_child(comm).key, comm->number), path);
     return file;
 }
 
 void io_opened(struct mpi_call *call, struct io_file *file, MPI_File handle)
 {
-    file->handle = handle;
-    if (!file->is_recorded || !handles_add(&file_handles, HANDLE_KEY(handle), file, sizeof *file) ||
+    if (!file->ranks)
+        return;
+    file->view = file_view_open(handle, file->access, file->ranks);
+    if (!handles_add(&file_handles, HANDLE_KEY(handle), file, sizeof *file) ||
         !call_record(&call->call))
         return;
     int access = file->access;
@@ -51,7 +53,7 @@ void io_closed(struct mpi_call *call, struct io_file *file)
     if (call_record(&call->call))
         stream_put(call_stream(&call->call), JOURNAL_IO_CLOSE,
                    FIELDS(file->number, (file->access & MPI_MODE_DELETE_ON_CLOSE) != 0));
-    handles_remove(&file_handles, HANDLE_KEY(file->handle), file);
+    handles_remove(&file_handles, HANDLE_KEY(file->view.handle), file);
 }
 
 void io_deleted(struct mpi_call *call, const char *path)
@@ -70,39 +72,59 @@ static struct io_file *find_recorded(struct mpi_call *call, MPI_File handle)
 }
 
 void io_seek_done(struct mpi_call *call, MPI_File handle, MPI_Offset offset, int whence,
-                  bool is_shared)
+                  enum file_pointer pointer)
 {
-    const struct io_file *file = find_recorded(call, handle);
+    struct io_file *file = handles_find(&file_handles, HANDLE_KEY(handle));
     if (!file)
         return;
-    /* Asking for the shared position would take a lock that other ranks want. */
-    MPI_Offset position, byte = -1;
-    if (!is_shared && PMPI_File_get_position(handle, &position) == MPI_SUCCESS)
-        PMPI_File_get_byte_offset(handle, position, &byte);
+    MPI_Offset byte = file_view_seek(&file->view, pointer, offset, whence);
+    if (!call_record(&call->call))
+        return;
     uint64_t from = whence == MPI_SEEK_SET   ? OTF2_IO_SEEK_FROM_START
                     : whence == MPI_SEEK_CUR ? OTF2_IO_SEEK_FROM_CURRENT
                                              : OTF2_IO_SEEK_FROM_END;
     stream_put(call_stream(&call->call), JOURNAL_IO_SEEK, FIELDS(file->number, offset, from, byte));
 }
 
+void io_view_set(MPI_File handle, MPI_Offset displacement, MPI_Datatype etype,
+                 MPI_Datatype filetype, const char *representation)
+{
+    struct io_file *file = handles_find(&file_handles, HANDLE_KEY(handle));
+    if (file)
+        file_view_set(&file->view, displacement, etype, filetype, representation);
+}
+
 static void begin(struct mpi_call *call, const struct io_file *file, OTF2_IoOperationMode mode,
-                  OTF2_IoOperationFlag flags, uint64_t bytes)
+                  OTF2_IoOperationFlag flags, uint64_t bytes, MPI_Offset offset)
 {
     stream_put(call_stream(&call->call), JOURNAL_IO_BEGIN,
-               FIELDS(file->number, mode, flags, bytes));
+               FIELDS(file->number, mode, flags, bytes, offset < 0 ? 0 : (uint64_t)offset + 1));
     call->operation = (struct operation){
         mode == OTF2_IO_OPERATION_MODE_READ ? OPERATION_READ : OPERATION_WRITE, file->number,
         .bytes = bytes, .request = operation_number_request(&call->call)};
 }
 
-void io_transfer(struct mpi_call *call, MPI_File handle, MPI_Count count, MPI_Datatype type,
-                 OTF2_IoOperationMode mode, enum io_coordination how)
+void io_transfer(struct mpi_call *call, MPI_File handle, struct file_start start, MPI_Count count,
+                 MPI_Datatype type, OTF2_IoOperationMode mode, enum io_coordination how)
 {
-    const struct io_file *file = find_recorded(call, handle);
-    if (file)
+    struct io_file *file = handles_find(&file_handles, HANDLE_KEY(handle));
+    if (!file)
+        return;
+    /* The pointers move in a pause too. */
+    bool is_recorded = call_record(&call->call);
+    uint64_t bytes = bytes_of(&call->call, count, type);
+    MPI_Offset offset = file_view_transfer(&file->view, start, bytes);
+    if (is_recorded)
         begin(call, file, mode,
               how | (call->form == FORM_NONBLOCKING ? OTF2_IO_OPERATION_FLAG_NON_BLOCKING : 0),
-              bytes_of(&call->call, count, type));
+              bytes, offset);
+}
+
+void io_transfer_failed(MPI_File handle)
+{
+    struct io_file *file = handles_find(&file_handles, HANDLE_KEY(handle));
+    if (file)
+        file_view_forget_positions(&file->view);
 }
 
 void io_split_begun(struct mpi_call *call, MPI_File handle)
@@ -125,5 +147,6 @@ void io_sync(struct mpi_call *call, MPI_File handle)
 {
     const struct io_file *file = find_recorded(call, handle);
     if (file)
-        begin(call, file, OTF2_IO_OPERATION_MODE_FLUSH, OTF2_IO_OPERATION_FLAG_COLLECTIVE, 0);
+        begin(call, file, OTF2_IO_OPERATION_MODE_FLUSH, OTF2_IO_OPERATION_FLAG_COLLECTIVE, 0,
+              OFFSET_UNKNOWN);
 }

@@ -8,14 +8,15 @@
 #include <otf2/OTF2_Definitions.h>
 #include <otf2/OTF2_Events.h>
 
+#include "pmpi/mpi/file_view.h"
 #include "pmpi/mpi/operation.h"
 
 struct io_file {
     uint32_t number;
-    bool is_recorded;
+    uint32_t ranks;         /* that opened it; zero if it is not recorded */
     int access;             /* the MPI_MODE_ bits */
     struct operation split; /* a split collective that has begun */
-    MPI_File handle;
+    struct file_view view;
 };
 
 extern __attribute__((visibility("hidden"))) struct handle_table file_handles;
@@ -26,7 +27,9 @@ struct io_file *io_close(const MPI_File *handle);
 void io_closed(struct mpi_call *call, struct io_file *file);
 void io_deleted(struct mpi_call *call, const char *path);
 void io_seek_done(struct mpi_call *call, MPI_File handle, MPI_Offset offset, int whence,
-                  bool is_shared);
+                  enum file_pointer pointer);
+void io_view_set(MPI_File handle, MPI_Offset displacement, MPI_Datatype etype,
+                 MPI_Datatype filetype, const char *representation);
 
 /* The values are OTF2's flags. */
 enum io_coordination {
@@ -35,8 +38,9 @@ enum io_coordination {
     IO_SPLIT = OTF2_IO_OPERATION_FLAG_COLLECTIVE | OTF2_IO_OPERATION_FLAG_NON_BLOCKING,
 };
 
-void io_transfer(struct mpi_call *call, MPI_File handle, MPI_Count count, MPI_Datatype type,
-                 OTF2_IoOperationMode mode, enum io_coordination how);
+void io_transfer(struct mpi_call *call, MPI_File handle, struct file_start start, MPI_Count count,
+                 MPI_Datatype type, OTF2_IoOperationMode mode, enum io_coordination how);
+void io_transfer_failed(MPI_File handle);
 void io_split_begun(struct mpi_call *call, MPI_File handle);
 void io_end_split(struct mpi_call *call, MPI_File handle);
 

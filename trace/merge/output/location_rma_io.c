@@ -112,6 +112,8 @@ static void write_io(struct location_writer *writer, unsigned kind)
     switch (kind) {
     case JOURNAL_IO_BEGIN:
         remember_request(writer, JOURNAL_FILE);
+        if (fields[4])
+            event_add_attribute(&writer->file, ATTRIBUTE_OFFSET, fields[4] - 1);
         LOCATION_WRITE(writer, IoOperationBegin, file, fields[1], fields[2], fields[3],
                        walker->request);
         if (fields[2] & OTF2_IO_OPERATION_FLAG_NON_BLOCKING)
