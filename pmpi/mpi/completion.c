@@ -71,8 +71,12 @@ static OUT_OF_LINE void complete_after_error(const struct completion *completion
         return;
     int class;
     PMPI_Error_class(result, &class);
-    if (operation_consumed_message(class == MPI_ERR_IN_STATUS ? status->MPI_ERROR : result))
+    int error = class == MPI_ERR_IN_STATUS ? status->MPI_ERROR : result;
+    if (error == MPI_SUCCESS)
         complete(completion, index, status);
+    else if (operation_consumed_message(error))
+        request_complete_truncated(completion->call, completion->saved[index], status,
+                                   completion->latest_serial, completion->keeps_handles);
 }
 
 static inline void end(struct completion *completion, int result, bool found_nothing)

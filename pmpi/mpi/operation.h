@@ -13,7 +13,8 @@ enum operation_kind {
     OPERATION_NONE,
     OPERATION_SEND,
     OPERATION_RECEIVE,
-    OPERATION_RECEIVE_AS_POSTED, /* its status is not to be trusted */
+    OPERATION_RECEIVE_AS_POSTED,  /* its status is not to be trusted */
+    OPERATION_RECEIVE_PARTITIONS, /* likewise, but its size is exact */
     OPERATION_COLLECTIVE,
     OPERATION_RMA,
     OPERATION_READ,
@@ -112,8 +113,23 @@ STREAM_INLINE void operation_complete(struct call *call, struct operation *op,
     op->request = 0;
 }
 
-/* Closes one that ended without its result: `how` is JOURNAL_CANCELLED or JOURNAL_ABANDONED. */
-void operation_close_unfinished(struct call *call, struct operation *op, enum journal_kind how);
+/* The same after an error for which operation_consumed_message() holds. */
+void operation_complete_truncated(struct call *call, struct operation *op,
+                                  const MPI_Status *status);
+
+enum operation_fate {
+    FATE_CANCELLED,
+    FATE_FREED,    /* it goes on unseen */
+    FATE_DOUBTFUL, /* a receive may have taken a message, but probably has not */
+};
+
+/* Closes one that ended without its result. */
+void operation_close_unfinished(struct call *call, struct operation *op, enum operation_fate fate);
+
+static inline bool operation_is_receive(const struct operation *op)
+{
+    return op->kind >= OPERATION_RECEIVE && op->kind <= OPERATION_RECEIVE_PARTITIONS;
+}
 
 /* Whether a receive that ended with this code has consumed its message. */
 bool operation_consumed_message(int error);

@@ -2,6 +2,8 @@
 
 #include "pmpi/mpi/bytes.h"
 #include "pmpi/mpi/comm.h"
+#include "pmpi/mpi/request.h"
+#include "pmpi/record/definitions.h"
 #include "pmpi/record/functions.h"
 
 static struct handle_table matched = HANDLE_TABLE_EMPTY;
@@ -63,9 +65,10 @@ void p2p_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag)
     }
 }
 
-static void describe_from_arguments(struct mpi_call *call, MPI_Count count, MPI_Datatype type)
+static void describe_from_arguments(struct mpi_call *call, enum operation_kind kind,
+                                    MPI_Count count, MPI_Datatype type)
 {
-    call->operation.kind = OPERATION_RECEIVE_AS_POSTED;
+    call->operation.kind = kind;
     call->operation.bytes = bytes_of(&call->call, count, type);
 }
 
@@ -78,7 +81,7 @@ void p2p_also_receive(struct mpi_call *call, MPI_Comm comm, int peer, int tag, M
         return;
     call->operation.send_half = send_half;
     if (!isendrecv_fills_status)
-        describe_from_arguments(call, count, type);
+        describe_from_arguments(call, OPERATION_RECEIVE_AS_POSTED, count, type);
 }
 
 void p2p_receive_partitions(struct mpi_call *call, MPI_Comm comm, int peer, int tag,
@@ -86,7 +89,7 @@ void p2p_receive_partitions(struct mpi_call *call, MPI_Comm comm, int peer, int 
 {
     p2p_receive(call, comm, peer, tag);
     if (call->operation.kind == OPERATION_RECEIVE)
-        describe_from_arguments(call, count, type);
+        describe_from_arguments(call, OPERATION_RECEIVE_PARTITIONS, count, type);
 }
 
 void p2p_probe(struct mpi_call *call, MPI_Comm comm, int peer, int tag)
@@ -119,4 +122,13 @@ void p2p_receive_matched(struct mpi_call *call, const MPI_Message *message)
         return;
     call->operation = *op;
     handles_remove(&matched, HANDLE_KEY(*message), op);
+}
+
+void p2p_note_open_receives(void)
+{
+    handles_lock(&matched);
+    bool any_matched = matched.objects.count > 0;
+    handles_unlock(&matched);
+    if (any_matched || request_any_receive_is_open())
+        define(JOURNAL_OPEN_RECEIVES, NULL, 0);
 }

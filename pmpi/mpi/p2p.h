@@ -25,4 +25,7 @@ void p2p_matched(struct mpi_call *call, MPI_Comm comm, MPI_Message message,
                  const MPI_Status *status);
 void p2p_receive_matched(struct mpi_call *call, const MPI_Message *message);
 
+/* Before MPI is finalised. A receive that nobody completes still takes a message. */
+void p2p_note_open_receives(void);
+
 #endif

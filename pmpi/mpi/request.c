@@ -4,6 +4,13 @@
 
 enum { ALLOCATED_AT_ONCE = 256, FEWEST_CELLS = 256 };
 
+/* MPICH calls the error handler if MPI_Request_get_status finds a receive truncated. */
+#ifdef OPEN_MPI
+static const bool may_test_receives = true;
+#else
+static const bool may_test_receives = false;
+#endif
+
 struct request {
     struct operation operation;
     struct request *older; /* under the same handle, or next in the free list */
@@ -133,7 +140,7 @@ static OUT_OF_LINE bool end_if_cancelled(struct call *call, struct request *requ
     request->is_being_cancelled = false;
     PMPI_Test_cancelled(status, &cancelled);
     if (cancelled)
-        operation_close_unfinished(call, &request->operation, JOURNAL_CANCELLED);
+        operation_close_unfinished(call, &request->operation, FATE_CANCELLED);
     return cancelled;
 }
 
@@ -161,6 +168,21 @@ void request_complete(struct call *call, int count, const MPI_Request *handles,
     handles_unlock(&requests);
 }
 
+OUT_OF_LINE void request_complete_truncated(struct call *call, MPI_Request handle,
+                                            const MPI_Status *status, uint64_t latest_serial,
+                                            bool keeps_handles)
+{
+    handles_lock(&requests);
+    struct found found = search(handle, latest_serial);
+    if (found.request) {
+        found.request->is_being_cancelled = false;
+        operation_complete_truncated(call, &found.request->operation, status);
+        if (!found.request->is_persistent && !keeps_handles)
+            forget(found);
+    }
+    handles_unlock(&requests);
+}
+
 /* Removes a request, and returns a copy. That has no operation if there was none. */
 static struct request take(MPI_Request handle, uint64_t latest_serial)
 {
@@ -178,7 +200,7 @@ static struct request take(MPI_Request handle, uint64_t latest_serial)
 OUT_OF_LINE void request_fail(struct call *call, MPI_Request handle, uint64_t latest_serial)
 {
     struct request request = take(handle, latest_serial);
-    operation_close_unfinished(call, &request.operation, JOURNAL_CANCELLED);
+    operation_close_unfinished(call, &request.operation, FATE_DOUBTFUL);
 }
 
 void request_start(struct mpi_call *call, int count, const MPI_Request *handles)
@@ -209,12 +231,28 @@ void request_free(struct mpi_call *call, const MPI_Request *handle)
     /* A cancel is usually followed by a free. One test, which does not wait, tells its result. */
     MPI_Status status;
     int is_complete = 0;
-    if (request.is_being_cancelled || request.operation.kind != OPERATION_SEND)
+    bool is_receive = operation_is_receive(&request.operation);
+    if (is_receive ? may_test_receives
+                   : request.is_being_cancelled || request.operation.kind != OPERATION_SEND)
         PMPI_Request_get_status(*handle, &is_complete, &status);
     if (is_complete)
         write_completion(&call->call, &request, &status);
     else
-        operation_close_unfinished(&call->call, &request.operation, JOURNAL_ABANDONED);
+        operation_close_unfinished(&call->call, &request.operation,
+                                   is_receive && request.is_being_cancelled ? FATE_DOUBTFUL
+                                                                            : FATE_FREED);
+}
+
+bool request_any_receive_is_open(void)
+{
+    bool found = false;
+    handles_lock(&requests);
+    for (size_t i = 0; i < requests.objects.capacity && !found; i++)
+        for (const struct request *request = handles_object(requests.objects.cells[i].value);
+             request; request = request->older)
+            found |= request->operation.request && operation_is_receive(&request->operation);
+    handles_unlock(&requests);
+    return found;
 }
 
 void request_forget_persistent(const MPI_Request *handle)

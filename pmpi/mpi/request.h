@@ -30,7 +30,13 @@ uint64_t request_list_active(const MPI_Request *handles, int count, uint64_t *ac
 void request_complete(struct call *call, int count, const MPI_Request *handles,
                       const MPI_Status *statuses, uint64_t latest_serial, bool keeps_handles);
 
-/* Closes a request that ended with an error, and moved no data. */
+/* The same for one request whose message did not fit. */
+void request_complete_truncated(struct call *call, MPI_Request handle, const MPI_Status *status,
+                                uint64_t latest_serial, bool keeps_handles);
+
+bool request_any_receive_is_open(void);
+
+/* Closes a request that ended with another error. */
 void request_fail(struct call *call, MPI_Request handle, uint64_t latest_serial);
 
 /* These run before the call of the same name. */

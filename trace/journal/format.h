@@ -142,10 +142,10 @@ enum journal_kind {
     JOURNAL_IRECV_DONE,       /* request, and the fields of a RECV */
     JOURNAL_ICOLLECTIVE_DONE, /* request, operation, comm, root, sent, received */
     JOURNAL_CANCELLED,        /* request; also a probe that matched nothing, or a failed request */
-    JOURNAL_ABANDONED,   /* request, 1 if it was being cancelled: a receive that was freed, or whose
-                            peer is unknown */
-    JOURNAL_COMM_CREATE, /* comm; comes before the end of its collective */
-    JOURNAL_COMM_DESTROY,   /* comm */
+    JOURNAL_ABANDONED,    /* request, 1 if it probably took no message: a receive that was freed, or
+                             whose    peer is unknown */
+    JOURNAL_COMM_CREATE,  /* comm; comes before the end of its collective */
+    JOURNAL_COMM_DESTROY, /* comm */
     JOURNAL_COLLECTIVE_ON,  /* comm: the call's COLLECTIVE ends on this one instead */
     JOURNAL_RMA_DONE,       /* request, window */
     JOURNAL_RMA_COMPLETE,   /* window, target or ANY, 1 if remotely too: all that are open */
