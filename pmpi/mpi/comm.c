@@ -9,13 +9,14 @@ struct comm comm_world;
 struct handle_table comm_handles = HANDLE_TABLE_EMPTY;
 
 static struct comm comm_self;
-static struct handle_table creation_counts = HANDLE_TABLE_EMPTY;
+/* The process's counts. Its lock is that of every communicator's `counts` and `series` too. */
+static struct handle_table counts = HANDLE_TABLE_EMPTY;
 static atomic_uint next_number = COMM_NUMBER_SELF + 1;
 
 static void write_definition(const struct comm *comm, enum journal_comm_kind kind, uint32_t parent)
 {
-    define(JOURNAL_COMM,
-           FIELDS(comm->number, comm->key, kind, parent, comm->local.key, comm->remote.key));
+    define(JOURNAL_COMM, FIELDS(comm->number, comm->key + comm->lineage, kind, parent,
+                                comm->local.key, comm->remote.key));
 }
 
 void comms_start(uint32_t world_rank, uint32_t world_size)
@@ -40,22 +41,57 @@ struct comm *comm_find_other(MPI_Comm handle)
         return comm;
     if (handle == MPI_COMM_SELF)
         return &comm_self;
-    return comm_define(handle, (struct comm_origin){JOURNAL_ANY, 0, true});
+    return comm_define(handle, (struct comm_origin){JOURNAL_ANY, .is_counted_by_members = true});
 }
 
+/* Threads use MPI_COMM_SELF at once. */
 struct comm_origin comm_next_child(struct comm *parent)
 {
+    uint64_t child = __atomic_add_fetch(&parent->children, 1, __ATOMIC_RELAXED);
     return (struct comm_origin){parent->is_foreign ? JOURNAL_ANY : parent->number,
-                                hash_combine(parent->key, ++parent->children), false};
+                                .key = hash_combine(parent->key, child),
+                                .lineage = parent->lineage};
 }
 
-static uint64_t count_occurrence(uint64_t key)
+uint64_t comm_next_object(struct comm *parent)
 {
-    handles_lock(&creation_counts);
-    uint64_t count = map_get(&creation_counts.objects, key) + 1;
-    map_put(&creation_counts.objects, key, count);
-    handles_unlock(&creation_counts);
-    return count;
+    return comm_next_child(parent).key + parent->lineage;
+}
+
+uint64_t comm_count(struct comm *comm, uint64_t key)
+{
+    KEEP_ERRNO;
+    uint64_t before = 0;
+    handles_lock(&counts);
+    map_increment(comm ? &comm->counts : &counts.objects, key, &before);
+    handles_unlock(&counts);
+    return before;
+}
+
+uint32_t comm_series(struct comm *parent, uint64_t key, bool *is_new)
+{
+    KEEP_ERRNO;
+    handles_lock(&counts);
+    uint64_t number = map_get(&parent->series, key);
+    *is_new = number == MAP_ABSENT;
+    if (*is_new) {
+        number = next_number++;
+        map_put(&parent->series, key, number);
+        define(JOURNAL_COMM, FIELDS(number, hash_combine(parent->key, key) + parent->lineage,
+                                    parent->is_inter ? JOURNAL_COMM_INTER : JOURNAL_COMM_INTRA,
+                                    parent->number, parent->local.key, parent->remote.key, 1));
+    }
+    handles_unlock(&counts);
+    return number;
+}
+
+static void define_join(const struct comm *comm, const struct comm_join *join)
+{
+    uint64_t link = hash_combine(join->link, comm->key);
+    link = join->is_leader ? hash_combine(link, comm_count(join->peer, link)) | 1 : 0;
+    define(JOURNAL_COMM_JOIN,
+           FIELDS(comm->number, comm->lineage, join->local, join->child,
+                  join->peer ? join->peer->number : JOURNAL_ANY, link, join->overlaps));
 }
 
 static struct comm *enter(MPI_Comm handle, struct comm_origin origin, struct comm comm)
@@ -65,8 +101,12 @@ static struct comm *enter(MPI_Comm handle, struct comm_origin origin, struct com
     comm.peers = comm.is_foreign ? 0 : comm.is_inter ? comm.remote.size : comm.local.size;
     /* A sum, because the two sides of an intercommunicator see the groups swapped. */
     comm.key = hash_combine(origin.key, comm.local.key + comm.remote.key);
+    comm.lineage = origin.lineage;
     if (origin.is_counted_by_members)
-        comm.key = hash_combine(comm.key, count_occurrence(comm.key));
+        *(origin.join ? &comm.lineage : &comm.key) =
+            hash_combine(comm.key, comm_count(origin.counter, comm.key));
+    if (origin.join && !comm.is_foreign)
+        define_join(&comm, origin.join);
     write_definition(&comm,
                      comm.is_foreign ? JOURNAL_COMM_FOREIGN
                      : comm.is_inter ? JOURNAL_COMM_INTER
@@ -121,6 +161,8 @@ void comm_forget(MPI_Comm handle, struct comm *comm)
     if (comm == &comm_world || comm == &comm_self)
         return;
     free(comm->neighbours);
+    map_free(&comm->counts);
+    map_free(&comm->series);
     handles_remove(&comm_handles, HANDLE_KEY(handle), comm);
 }
 

@@ -16,16 +16,29 @@ struct comm {
     bool is_inter, is_foreign;
     struct neighbours *neighbours; /* NULL until a neighbourhood collective needs them */
     struct group local, remote;
-    uint64_t key;
-    uint64_t children; /* communicators, windows and files made collectively over it */
+    uint64_t key, lineage; /* the journal's key is their sum */
+    uint64_t children;     /* communicators, windows and files made collectively over it */
+    struct map counts;     /* see comm_count() */
+    struct map series;     /* the numbers of those that are defined, by their key */
 };
 
 /* How a new communicator's key is found. */
 struct comm_origin {
     uint32_t parent; /* a number, or JOURNAL_ANY */
-    uint64_t key;
+    uint64_t key, lineage;
     /* Only its members took part, so it is numbered among those with the same members. */
     bool is_counted_by_members;
+    struct comm *counter;         /* for comm_count() */
+    const struct comm_join *join; /* NULL unless it joins two groups */
+};
+
+/* This side of a constructor that joins two groups. The fields are those of JOURNAL_COMM_JOIN. */
+struct comm_join {
+    uint32_t local;
+    uint64_t child;
+    struct comm *peer; /* may be NULL */
+    uint64_t link;
+    bool is_leader, overlaps;
 };
 
 extern __attribute__((visibility("hidden"))) struct comm comm_world;
@@ -51,6 +64,15 @@ static inline struct comm *comm_find_recorded(MPI_Comm handle)
 
 /* Counts a constructor that is collective over `parent`, even one that gives this rank nothing. */
 struct comm_origin comm_next_child(struct comm *parent);
+
+/* The same for a window or a file. Returns its key. */
+uint64_t comm_next_object(struct comm *parent);
+
+/* How often this has been called with the key before. `comm` may be NULL, for the process. */
+uint64_t comm_count(struct comm *comm, uint64_t key);
+
+/* The number of a communicator's series, which is defined if it is new. */
+uint32_t comm_series(struct comm *parent, uint64_t key, bool *is_new);
 
 struct comm *comm_define(MPI_Comm handle, struct comm_origin origin);
 

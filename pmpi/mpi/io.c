@@ -15,7 +15,7 @@ struct io_file io_open(MPI_Comm handle, const char *path, int access)
     if (!comm)
         return (struct io_file){.ranks = 0};
     struct io_file file = {.number = next_number++, .ranks = comm->peers, .access = access};
-    define_text(JOURNAL_FILE, FIELDS(file.number, comm_next_child(comm).key, comm->number), path);
+    define_text(JOURNAL_FILE, FIELDS(file.number, comm_next_object(comm), comm->number), path);
     return file;
 }
 

@@ -5,7 +5,7 @@
 #ifndef MPITRACE_MPI_P2P_H
 #define MPITRACE_MPI_P2P_H
 
-#include "pmpi/mpi/operation.h"
+#include "pmpi/mpi/series.h"
 
 void p2p_send(struct mpi_call *call, MPI_Comm handle, int peer, int tag, MPI_Count count,
               MPI_Datatype type);

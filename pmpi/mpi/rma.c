@@ -48,7 +48,7 @@ struct window rma_create(struct mpi_call *call, MPI_Comm handle, bool allocates)
                             .comm = comm->number,
                             .size = comm->peers,
                             .is_allocated = allocates};
-    define(JOURNAL_WINDOW, FIELDS(window.number, comm_next_child(comm).key, comm->number));
+    define(JOURNAL_WINDOW, FIELDS(window.number, comm_next_object(comm), comm->number));
     if (call_record(&call->call))
         put_collective(call, &window,
                        allocates ? OTF2_COLLECTIVE_OP_CREATE_HANDLE_AND_ALLOCATE

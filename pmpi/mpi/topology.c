@@ -63,12 +63,12 @@ static struct neighbours *query_neighbours(MPI_Comm handle, int rank)
     return found;
 }
 
-static void define_sources(const struct comm *comm)
+void topology_define_sources(const struct comm *comm, uint32_t number)
 {
     struct varint_list list = {0};
     for (int i = 0; i <= comm->neighbours->in; i++) {
         if (i == comm->neighbours->in || varint_list_is_full(&list)) {
-            define_data(JOURNAL_NEIGHBOURS, FIELDS(comm->number), list.bytes, list.size);
+            define_data(JOURNAL_NEIGHBOURS, FIELDS(number), list.bytes, list.size);
             list.size = 0;
         }
         if (i < comm->neighbours->in && comm->neighbours->ranks[i] != MPI_PROC_NULL)
@@ -94,7 +94,7 @@ void topology_exchange(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_
         KEEP_ERRNO;
         comm->neighbours = query_neighbours(handle, comm->rank);
         if (comm->neighbours)
-            define_sources(comm);
+            topology_define_sources(comm, comm->number);
     }
     const struct neighbours *neighbours = comm ? comm->neighbours : NULL;
     if (neighbours)

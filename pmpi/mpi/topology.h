@@ -11,4 +11,7 @@ void topology_define_grid(MPI_Comm handle);
 void topology_exchange(struct mpi_call *call, OTF2_CollectiveOp collective, MPI_Comm handle,
                        const struct blocks *sent, const struct blocks *received);
 
+/* Defines the sources of `comm`, which has had an exchange, as those of communicator `number`. */
+void topology_define_sources(const struct comm *comm, uint32_t number);
+
 #endif

@@ -192,9 +192,9 @@ enum journal_kind {
                          name, unit and description, with a zero byte between them */
     JOURNAL_THROTTLED, /* address of an instrumented function, its unrecorded calls so far */
     /*
-     * comm, lineage, local comm, its count of children, the leader's peer comm or ANY, the leader's
-     * link or 0, 1 if another thread was joining groups too. It precedes the COMM of one that joins
-     * two groups. See below.
+     * comm, lineage, local comm, the call's key as a child of that, the leader's peer comm or ANY,
+     * the leader's link or 0, 1 if another thread was joining groups too. It precedes the COMM of
+     * one that joins two groups. See below.
      */
     JOURNAL_COMM_JOIN,
     JOURNAL_OPEN_RECEIVES, /* some receives were still open when MPI was finalised */
