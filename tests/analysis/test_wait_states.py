@@ -67,12 +67,36 @@ def test_collectives(name, root, expected):
     assert waits_of(trace) == expected
 
 
-def test_the_root_of_a_gatherv_does_not_wait_for_a_rank_that_sends_nothing():
+def meet(thread, name, enter, leave, **options):
+    if name.startswith("MPI_I"):
+        thread.wait(enter, leave, thread.icollective(name, enter, enter, **options))
+    else:
+        thread.collective(name, enter, leave, **options)
+
+
+@pytest.mark.parametrize("nonblocking", [False, True])
+@pytest.mark.parametrize("name, root, pattern", [
+    ("Gatherv", 0, "early_reduce"), ("Scatterv", 1, "late_broadcast"),
+    ("Allgatherv", None, "wait_at_nxn"), ("Alltoallv", None, "wait_at_alltoallv"),
+    ("Alltoallw", None, "wait_at_alltoallv")])
+def test_nobody_waits_for_a_rank_that_gives_nothing_and_comes_later(name, root, pattern,
+                                                                    nonblocking):
     trace = Trace(3)
-    trace[0].collective("MPI_Gatherv", 1, 4.5, 0, sent=0, received=8)
-    trace[1].collective("MPI_Gatherv", 4, 4.5, 0, sent=8, received=0)
-    trace[2].collective("MPI_Gatherv", 6, 6.5, 0, sent=0, received=0)
-    assert waits_of(trace) == {("early_reduce", 0): 3}
+    name = f"MPI_I{name.lower()}" if nonblocking else f"MPI_{name}"
+    meet(trace[0], name, 1, 4.5, root=root, sent=0, received=8)
+    meet(trace[1], name, 4, 4.5, root=root, sent=8, received=0)
+    meet(trace[2], name, 6, 6.5, root=root, sent=0, received=0)
+    assert pick(product.report(trace.write())["waits"], "pattern", "rank", "seconds",
+                "longest_waits_for") == [
+        ("wait_at_nonblocking" if nonblocking else pattern, 0, 3, 1)]
+
+
+@pytest.mark.parametrize("name, root", [("MPI_Scatterv", 1), ("MPI_Reduce_scatter", None)])
+def test_a_rank_that_gets_nothing_and_leaves_early_has_not_waited(name, root):
+    trace = Trace(2)
+    trace[0].collective(name, 1, 2, root, sent=0 if root else 8, received=0)
+    trace[1].collective(name, 4, 4.5, root, sent=8, received=16)
+    assert waits_of(trace) == {}
 
 
 def test_a_gatherv_still_waits_in_a_trace_without_sizes():

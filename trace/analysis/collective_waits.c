@@ -41,6 +41,8 @@ struct wait_role collective_wait_role(const struct model *model, uint32_t rank,
         .pattern = collective->nonblocking ? PATTERN_WAIT_AT_NONBLOCKING : pattern,
         .gives = !pairwise && role.gives != DEPENDENCY_NONE,
         .takes = !pairwise && role.takes != DEPENDENCY_NONE,
+        .is_empty =
+            role.gives == DEPENDENCY_POSSIBLE && !collective->sent && model->has_collective_sizes,
         .pairwise = pairwise,
         .strict = role.takes == DEPENDENCY_CERTAIN && !on_window && !collective->nonblocking};
 }

@@ -57,13 +57,19 @@ static trace_status allocate_slots(const struct study *study)
     return allocate_items(matches->slots, matches->slot_count);
 }
 
+static void keep_later(uint64_t *time, uint32_t *location, struct arrival other)
+{
+    if (other.time > *time || (other.time == *time && other.location < *location)) {
+        *time = other.time;
+        *location = other.location;
+    }
+}
+
 static void merge_slot(struct slot *slot, const struct slot *other)
 {
-    if (other->latest > slot->latest ||
-        (other->latest == slot->latest && other->location < slot->location)) {
-        slot->latest = other->latest;
-        slot->location = other->location;
-    }
+    keep_later(&slot->latest, &slot->location, (struct arrival){other->latest, other->location});
+    keep_later(&slot->latest_with_data, &slot->location_with_data,
+               (struct arrival){other->latest_with_data, other->location_with_data});
     slot->posts += other->posts;
     slot->awaits += other->awaits;
     slot->present += other->present;
@@ -82,9 +88,14 @@ static trace_status fill_slots(const struct study *study, uint32_t number)
         struct wait_role role = own->roles[i] = collective_wait_role(model, number, collective);
         struct arrival arrival = collective_arrival(model, number, collective);
         uint64_t key;
-        merge_slot(collective_slot(study, number, i, false, &key),
-                   &(struct slot){role.gives ? arrival.time : 0, arrival.location, 1,
-                                  role.gives && collective->post != NONE, 0});
+        merge_slot(
+            collective_slot(study, number, i, false, &key),
+            &(struct slot){.latest = role.gives ? arrival.time : 0,
+                           .latest_with_data = role.gives && !role.is_empty ? arrival.time : 0,
+                           .location = arrival.location,
+                           .location_with_data = arrival.location,
+                           .present = 1,
+                           .posts = role.gives && collective->post != NONE});
         if (role.takes && collective->done != NONE)
             collective_slot(study, number, i, true, &key)->awaits++;
     }
@@ -199,9 +210,13 @@ static trace_status propose_waits(void *context, uint32_t number, unsigned worke
             continue;
         uint64_t key;
         const struct slot *slot = collective_slot(study, number, i, true, &key);
-        if (slot->latest)
-            TRACE_TRY(collective_propose_wait(study->model, number, collective, role,
-                                              (struct arrival){slot->latest, slot->location}));
+        /* A rank with an empty part that came after this one had left was not waited for. */
+        struct arrival awaited =
+            slot->latest <= rank->calls.items[collective->done].leave
+                ? (struct arrival){slot->latest, slot->location}
+                : (struct arrival){slot->latest_with_data, slot->location_with_data};
+        if (awaited.time)
+            TRACE_TRY(collective_propose_wait(study->model, number, collective, role, awaited));
     }
     return TRACE_OK;
 }

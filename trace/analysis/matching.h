@@ -10,8 +10,9 @@
 
 /* One collective, as all its participants see it. On an intercommunicator, one side of it. */
 struct slot {
-    uint64_t latest;   /* the last arrival of the ranks that give, or 0 */
-    uint32_t location; /* of that arrival */
+    uint64_t latest;                       /* the last arrival of the ranks that give, or 0 */
+    uint64_t latest_with_data;             /* the same, without those whose part is empty */
+    uint32_t location, location_with_data; /* of those arrivals */
     uint32_t present;
     uint32_t posts, awaits; /* how many give and take in the window */
 };
@@ -33,6 +34,7 @@ struct pairwise_link {
 struct wait_role {
     uint8_t pattern; /* of its waiting */
     bool gives : 1, takes : 1;
+    bool is_empty : 1; /* it gives no data, so MPI may or may not wait for it */
     bool pairwise : 1; /* it waits for some participants only, and uses no slot */
     bool strict : 1;   /* it cannot end before those whom it waits for have come */
 };
