@@ -54,3 +54,12 @@ def test_file_operations_without_the_mpis_inner_calls(mpi, component):
     assert {e.handle.file.name for _, e in events if hasattr(e, "handle")} == {"data.bin"}
     assert [records.kind(e) for _, e in events if "Operation" not in records.kind(e)] == [
         "IoCreateHandle", "IoSeek", "IoDestroyHandle", "IoDeleteFile"]
+
+
+def test_transfers_have_their_offsets_in_bytes(mpi):
+    run = mpi.trace(2, records.program(mpi, "rma_io.c"), "offsets")
+    expected = [int(line.removeprefix("offset ")) for line in run.stdout.splitlines()]
+    begun = [event for _, event in of_rank_0(run.anchor, "IoOperationBegin")]
+    assert [records.attribute(event, "Offset") for event in begun] == [
+        None if offset < 0 else offset for offset in expected]
+    assert [key.type for key in begun[0].attributes] == [otf2.Type.UINT64]

@@ -84,8 +84,73 @@ static void files(void)
     MPI_Finalize();
 }
 
+static void expect(long offset)
+{
+    if (rank == 0)
+        printf("offset %ld\n", offset);
+}
+
+/* Announces where each transfer starts, or -1 if no rank can know that alone. */
+static void offsets(void)
+{
+    MPI_File file;
+    MPI_Datatype pair, spaced, nothing;
+    MPI_Request request;
+    const int mode = MPI_MODE_CREATE | MPI_MODE_RDWR;
+    start();
+    MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
+    MPI_File_open(MPI_COMM_WORLD, "both.bin", mode, MPI_INFO_NULL, &file);
+    expect(5000000000), MPI_File_read_at(file, 5000000000, in, 0, MPI_INT, MPI_STATUS_IGNORE);
+    expect(0), MPI_File_write(file, out, 3, MPI_INT, MPI_STATUS_IGNORE);
+    expect(12), MPI_File_write_all(file, out, 1, MPI_INT, MPI_STATUS_IGNORE);
+    expect(-1), MPI_File_write_ordered(file, out, 1, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_set_view(file, 100, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+    expect(120), MPI_File_write_at(file, 5, out, 1, MPI_INT, MPI_STATUS_IGNORE);
+    expect(100), MPI_File_iwrite(file, out, 2, MPI_INT, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    expect(108), MPI_File_write(file, out, 2, MPI_INT, MPI_STATUS_IGNORE);
+
+    /* Two ints of every 40 bytes. */
+    MPI_Type_contiguous(2, MPI_INT, &pair);
+    MPI_Type_create_resized(pair, 0, 40, &spaced);
+    MPI_Type_commit(&spaced);
+    MPI_File_set_view(file, 1000 + 8 * rank, MPI_INT, spaced, "native", MPI_INFO_NULL);
+    expect(1000), MPI_File_write(file, out, 3, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_Pcontrol(0);
+    MPI_File_write(file, out, 2, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_Pcontrol(1);
+    expect(1084), MPI_File_write_all_begin(file, out, 1, MPI_INT);
+    MPI_File_write_all_end(file, out, MPI_STATUS_IGNORE);
+    MPI_File_seek(file, -4, MPI_SEEK_CUR);
+    expect(1040), MPI_File_read(file, in, 1, MPI_INT, MPI_STATUS_IGNORE);
+    expect(1124), MPI_File_write_at_all(file, 7, out, 1, MPI_INT, MPI_STATUS_IGNORE);
+
+    MPI_Type_create_subarray(1, (int[]){4}, (int[]){1}, (int[]){0}, MPI_ORDER_C, MPI_INT, &pair);
+    MPI_Type_contiguous(0, pair, &nothing);
+    MPI_Type_commit(&nothing);
+    MPI_File_set_view(file, 0, MPI_INT, nothing, "native", MPI_INFO_NULL);
+    expect(-1), MPI_File_write_at_all(file, 0, out, 0, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+
+    const char *own = rank ? "1.bin" : "0.bin";
+    MPI_File_open(MPI_COMM_SELF, own, mode, MPI_INFO_NULL, &file);
+    expect(0), MPI_File_write_shared(file, out, 5, MPI_INT, MPI_STATUS_IGNORE);
+    expect(20), MPI_File_write_ordered(file, out, 5, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_seek_shared(file, 8, MPI_SEEK_SET);
+    expect(8), MPI_File_read_shared(file, in, 1, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+    MPI_File_open(MPI_COMM_SELF, own, MPI_MODE_WRONLY | MPI_MODE_APPEND, MPI_INFO_NULL, &file);
+    expect(40), MPI_File_write(file, out, 1, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+    MPI_File_open(MPI_COMM_SELF, own, MPI_MODE_WRONLY | MPI_MODE_SEQUENTIAL, MPI_INFO_NULL, &file);
+    expect(0), MPI_File_write_shared(file, out, 1, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+    MPI_Finalize();
+}
+
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
-    return run_scenario(argv, (struct scenario[]){SCENARIO(one_sided), SCENARIO(files), {0}});
+    return run_scenario(
+        argv, (struct scenario[]){SCENARIO(one_sided), SCENARIO(files), SCENARIO(offsets), {0}});
 }
