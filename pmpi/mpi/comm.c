@@ -79,7 +79,7 @@ uint32_t comm_series(struct comm *parent, uint64_t key, bool *is_new)
         map_put(&parent->series, key, number);
         define(JOURNAL_COMM, FIELDS(number, hash_combine(parent->key, key) + parent->lineage,
                                     parent->is_inter ? JOURNAL_COMM_INTER : JOURNAL_COMM_INTRA,
-                                    parent->number, parent->local.key, parent->remote.key, 1));
+                                    parent->number, parent->local.key, parent->remote.key, 1, key));
     }
     handles_unlock(&counts);
     return number;

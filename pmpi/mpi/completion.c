@@ -72,11 +72,19 @@ static OUT_OF_LINE void complete_after_error(const struct completion *completion
     int class;
     PMPI_Error_class(result, &class);
     int error = class == MPI_ERR_IN_STATUS ? status->MPI_ERROR : result;
+    if (!operation_consumed_message(error))
+        return;
+    MPI_Request *saved = &completion->saved[index];
     if (error == MPI_SUCCESS)
         complete(completion, index, status);
-    else if (operation_consumed_message(error))
-        request_complete_truncated(completion->call, completion->saved[index], status,
-                                   completion->latest_serial, completion->keeps_handles);
+    else
+        request_complete_truncated(completion->call, *saved, status, completion->latest_serial,
+                                   completion->keeps_handles);
+    /* Open MPI frees a persistent request that fails. */
+    if (*saved != completion->handles[index])
+        request_forget_persistent(saved);
+    /* Or else end() would close another request that shares the handle. */
+    *saved = completion->handles[index];
 }
 
 static inline void end(struct completion *completion, int result, bool found_nothing)

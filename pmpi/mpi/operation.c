@@ -44,7 +44,7 @@ OUT_OF_LINE void operation_complete_slowly(struct call *call, struct operation *
         stream_put(stream, JOURNAL_IO_DONE,
                    FIELDS(request, op->object, read < op->bytes ? read : op->bytes));
     } else if (op->peer == JOURNAL_ANY || op->tag == JOURNAL_ANY) {
-        stream_put(stream, JOURNAL_ABANDONED, FIELDS(request, 0));
+        stream_put(stream, JOURNAL_ABANDONED, FIELDS(request, JOURNAL_ABANDONED_COMPLETE));
     } else if (op->kind == OPERATION_RECEIVE_PARTITIONS) {
         operation_put_received(call, op, op->peer, op->tag, op->bytes);
     } else {
@@ -74,9 +74,10 @@ void operation_close_unfinished(struct call *call, struct operation *op, enum op
             stream_put(call_stream(call), JOURNAL_RMA_DONE, FIELDS(request, op->object));
         else if (op->kind == OPERATION_SEND && fate == FATE_FREED)
             operation_put_sent(call, op->request);
-        else if (fate == FATE_FREED || (fate == FATE_DOUBTFUL && operation_is_receive(op)))
+        else if (fate == FATE_FREED || (fate != FATE_CANCELLED && operation_is_receive(op)))
             stream_put(call_stream(call), JOURNAL_ABANDONED,
-                       FIELDS(request, fate == FATE_DOUBTFUL));
+                       FIELDS(request, fate == FATE_CANCELLING ? JOURNAL_ABANDONED_DOUBTFUL
+                                                               : JOURNAL_ABANDONED_FREED));
         else
             stream_put(call_stream(call), JOURNAL_CANCELLED, FIELDS(request));
     }

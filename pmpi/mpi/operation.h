@@ -119,8 +119,9 @@ void operation_complete_truncated(struct call *call, struct operation *op,
 
 enum operation_fate {
     FATE_CANCELLED,
-    FATE_FREED,    /* it goes on unseen */
-    FATE_DOUBTFUL, /* a receive may have taken a message, but probably has not */
+    FATE_FREED,      /* it goes on unseen */
+    FATE_CANCELLING, /* a receive that is freed before the result of its cancel is known */
+    FATE_FAILED,     /* a receive may have been truncated: Open MPI frees those without a word */
 };
 
 /* Closes one that ended without its result. */

@@ -200,7 +200,7 @@ static struct request take(MPI_Request handle, uint64_t latest_serial)
 OUT_OF_LINE void request_fail(struct call *call, MPI_Request handle, uint64_t latest_serial)
 {
     struct request request = take(handle, latest_serial);
-    operation_close_unfinished(call, &request.operation, FATE_DOUBTFUL);
+    operation_close_unfinished(call, &request.operation, FATE_FAILED);
 }
 
 void request_start(struct mpi_call *call, int count, const MPI_Request *handles)
@@ -239,7 +239,7 @@ void request_free(struct mpi_call *call, const MPI_Request *handle)
         write_completion(&call->call, &request, &status);
     else
         operation_close_unfinished(&call->call, &request.operation,
-                                   is_receive && request.is_being_cancelled ? FATE_DOUBTFUL
+                                   is_receive && request.is_being_cancelled ? FATE_CANCELLING
                                                                             : FATE_FREED);
 }
 

@@ -44,7 +44,8 @@ void request_start(struct mpi_call *call, int count, const MPI_Request *handles)
 void request_cancel(const MPI_Request *handle);
 void request_free(struct mpi_call *call, const MPI_Request *handle);
 
-/* Before an inner MPI_Request_free. Other requests may share their handle with the MPI's own. */
+/* For a handle that the MPI frees itself. Other requests may share their handle with the MPI's own.
+ */
 void request_forget_persistent(const MPI_Request *handle);
 
 #endif

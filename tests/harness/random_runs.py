@@ -1,7 +1,7 @@
 """Seeded random MPI runs in true time, written as journals, with what causality demands of them."""
 import random
 
-from harness.journals import ALLREDUCE, ANY, BARRIER, BCAST, REDUCE, SCAN, WORLD
+from harness.journals import ALLREDUCE, ANY, BARRIER, BCAST, CALLS, REDUCE, SCAN, WORLD
 
 EVENS = 2
 
@@ -65,3 +65,32 @@ class Program:
     @property
     def end(self):
         return max(self.now) + 1000
+
+
+def share_a_channel(run, seed, sizes, threads=3, receiver=1):
+    """Rank 0's threads send to the receiver's. Each call takes its turn at some moment within it.
+
+    Returns when the last call ends.
+    """
+    chance = random.Random(seed)
+    free = {(rank, thread): 2000 for rank in (0, 1) for thread in range(threads)}
+    last_turn = [0, 0]
+
+    def take_turn(rank):
+        thread = chance.randrange(threads)
+        begin = max(free[rank, thread], last_turn[rank] - 900) + chance.randrange(10, 300)
+        last_turn[rank] = max(begin, last_turn[rank]) + chance.randrange(10, 50)
+        end = free[rank, thread] = last_turn[rank] + chance.randrange(10, 900)
+        return run.ranks[rank and receiver].stream(CALLS, thread), begin, end
+
+    for size in sizes:
+        sender, begin, end = take_turn(0)
+        sender.send(begin, end, receiver, size)
+        taker, begin, end = take_turn(1)
+        done = free[1, taker.thread] = max(end + 20, last_turn[0] + chance.randrange(10, 200))
+        if chance.random() < 0.5:
+            taker.recv(begin, done, 0, size)
+        else:
+            request = taker.call("MPI_Irecv", begin, end, ("irecv", WORLD, 0, 0))
+            taker.call("MPI_Wait", end + 10, done, ("irecv_done", request, WORLD, 0, 0, size))
+    return max(free.values()) + 1000

@@ -141,23 +141,22 @@ enum journal_kind {
     JOURNAL_ISEND_DONE,       /* request; also when an active send is freed */
     JOURNAL_IRECV_DONE,       /* request, and the fields of a RECV */
     JOURNAL_ICOLLECTIVE_DONE, /* request, operation, comm, root, sent, received */
-    JOURNAL_CANCELLED,        /* request; also a probe that matched nothing, or a failed request */
-    JOURNAL_ABANDONED,    /* request, 1 if it probably took no message: a receive that was freed, or
-                             whose    peer is unknown */
-    JOURNAL_COMM_CREATE,  /* comm; comes before the end of its collective */
-    JOURNAL_COMM_DESTROY, /* comm */
-    JOURNAL_COLLECTIVE_ON,  /* comm: the call's COLLECTIVE ends on this one instead */
-    JOURNAL_RMA_DONE,       /* request, window */
-    JOURNAL_RMA_COMPLETE,   /* window, target or ANY, 1 if remotely too: all that are open */
-    JOURNAL_RMA_UNLOCK,     /* window, target or ANY */
-    JOURNAL_RMA_GROUP_SYNC, /* window, level, group */
-    JOURNAL_RMA_SYNC,       /* window */
-    JOURNAL_IO_DONE,        /* request, file, bytes */
-    JOURNAL_IO_OPEN,        /* file, access mode, creation flags, status flags */
-    JOURNAL_IO_CLOSE,       /* file, 1 if that deletes it */
-    JOURNAL_IO_SEEK,        /* file, offset (two's complement), whence, resulting offset */
-    JOURNAL_IO_DELETE,      /* file */
-    JOURNAL_POLLS,          /* how many failed polls the call stands for, if more than one */
+    JOURNAL_CANCELLED,        /* request; also a failed one, unless it is a receive */
+    JOURNAL_ABANDONED,        /* request, journal_abandoned: a receive whose message was not seen */
+    JOURNAL_COMM_CREATE,      /* comm; comes before the end of its collective */
+    JOURNAL_COMM_DESTROY,     /* comm */
+    JOURNAL_COLLECTIVE_ON,    /* comm: the call's COLLECTIVE ends on this one instead */
+    JOURNAL_RMA_DONE,         /* request, window */
+    JOURNAL_RMA_COMPLETE,     /* window, target or ANY, 1 if remotely too: all that are open */
+    JOURNAL_RMA_UNLOCK,       /* window, target or ANY */
+    JOURNAL_RMA_GROUP_SYNC,   /* window, level, group */
+    JOURNAL_RMA_SYNC,         /* window */
+    JOURNAL_IO_DONE,          /* request, file, bytes */
+    JOURNAL_IO_OPEN,          /* file, access mode, creation flags, status flags */
+    JOURNAL_IO_CLOSE,         /* file, 1 if that deletes it */
+    JOURNAL_IO_SEEK,          /* file, offset (two's complement), whence, resulting offset */
+    JOURNAL_IO_DELETE,        /* file */
+    JOURNAL_POLLS,            /* how many failed polls the call stands for, if more than one */
     /*
      * ISEND_DONE and IRECV_DONE in a form that repeats, however many requests are outstanding. The
      * first field is the zigzag of what to add to the request of the block's previous record of
@@ -175,7 +174,7 @@ enum journal_kind {
     JOURNAL_GROUP, /* key, size, index of the first member here; runs of (first world rank, count,
                       zigzag stride). A long group takes several records. `group` is this key */
     JOURNAL_COMM,  /* comm, key, journal_comm_kind, parent comm or ANY, group, remote group,
- 1 if it is a series (see below) */
+ 1 if it is a series (see below), and which of its parent's */
     JOURNAL_COMM_NAME,  /* comm; its name. The last one counts */
     JOURNAL_CARTESIAN,  /* comm; the list of (size, 1 if periodic) for each dimension */
     JOURNAL_NEIGHBOURS, /* comm; the list of ranks that this one receives from, or a further part */
@@ -213,6 +212,12 @@ enum journal_kind {
 
 /* Added to the `operation` of a neighbourhood collective, for which OTF2 has no number. */
 enum { JOURNAL_NEIGHBOURHOOD = 256 };
+
+enum journal_abandoned {
+    JOURNAL_ABANDONED_FREED,    /* or it failed */
+    JOURNAL_ABANDONED_DOUBTFUL, /* it was being cancelled, and probably took no message */
+    JOURNAL_ABANDONED_COMPLETE, /* it completed in this call, and the MPI did not say with what */
+};
 
 enum journal_module_flags {
     JOURNAL_MODULE_PROGRAM = 1,

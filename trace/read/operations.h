@@ -22,6 +22,8 @@ struct operation_event {
     uint32_t first_call, call; /* the pieces of the call that holds it; NONE outside the window */
     enum request_phase phase;
     bool is_epoch, neighbourhood;
+    bool
+        is_freed; /* a receive that no call completed: its record only says which message it took */
 };
 
 struct open_request {

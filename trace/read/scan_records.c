@@ -88,6 +88,8 @@ static OTF2_CallbackCode on_irecv(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef 
                                   uint64_t bytes, uint64_t request)
 {
     struct operation_event receive = describe(PHASE_COMPLETE, PENDING_RECEIVE, request);
+    OTF2_AttributeValue freed;
+    receive.is_freed = attributes && scan_attribute(context, attributes, ATTRIBUTE_FREED, &freed);
     return address(context, &receive.what, comm, peer, tag, bytes) ? record(context, time, &receive)
                                                                    : skip_undefined(context);
 }

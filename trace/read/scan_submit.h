@@ -49,10 +49,10 @@ static inline trace_status submit(struct scan *scan, struct operation_event *ope
     operation->what.location = scan->location;
     operation->what.site = frame ? frame->site : NONE;
     operation->what.time = frame && operation->phase == PHASE_UNFINISHED ? frame->enter : scan->now;
-    operation->call = kept_call(scan);
+    operation->call = operation->is_freed ? NONE : kept_call(scan);
     operation->first_call =
         frame && operation->phase == PHASE_BLOCKING ? frame->index : operation->call;
-    scan->completed |= operation->phase != PHASE_START;
+    scan->completed |= operation->phase != PHASE_START && !operation->is_freed;
     if (scan->queueing)
         return array_push(&scan->queue,
                           (struct queued_operation){*operation, scan->now, scan->queue.count});

@@ -1,5 +1,6 @@
 #include "trace/merge/causality/causality.h"
 
+#include "trace/base/order.h"
 #include "trace/merge/causality/pass.h"
 
 /* For a paged array. A process with many ranks works on a few pages of each rank at once. */
@@ -40,7 +41,12 @@ static trace_status run_steps(struct causality_pass *pass, bool first_time, bool
     /* Near gaps a match may be wrong, and would suggest a drift that is not there. */
     pass->estimates_drift =
         first_time && drift_is_unknown(pass->clocks) && !survey->totals.with_gaps;
+    TRACE_TRY(team_agree(pass->team, unseen_receives_assign(pass)));
+    if (survey->totals.needs_matching && survey->totals.further_threads)
+        TRACE_TRY(shared_channels_order(pass));
     TRACE_TRY(team_agree(pass->team, messages_match(pass)));
+    for (size_t i = 0; i < result->rank_count; i++)
+        array_sort(&result->ranks[i].amendments, compare_keys);
     TRACE_TRY(collectives_match(pass));
     if (pass->estimates_drift)
         TRACE_TRY(drift_correct(pass, again));
@@ -52,7 +58,8 @@ static trace_status run_steps(struct causality_pass *pass, bool first_time, bool
     team_reduce(pass->team, counts, COUNT_OF(counts), TEAM_SUM);
     result->has_shifts = counts[0] > 0;
     result->left_out = counts[1];
-    if (result->has_shifts || !survey_is_complete(survey) || survey->totals.with_gaps)
+    if (result->has_shifts || !survey_is_complete(survey) || survey->totals.with_gaps ||
+        survey->totals.needs_matching)
         TRACE_TRY(shifts_link(pass, result->has_shifts));
     return result->has_shifts ? shifts_propagate(pass) : team_agree(pass->team, pass_status(pass));
 }
@@ -84,8 +91,10 @@ trace_status causality_restore(struct causality *causality, struct run_survey *s
 
 void causality_free(struct causality *causality)
 {
-    for (size_t i = 0; i < causality->rank_count; i++)
+    for (size_t i = 0; i < causality->rank_count; i++) {
         array_free(&causality->ranks[i].awaited);
+        array_free(&causality->ranks[i].amendments);
+    }
     free(causality->ranks);
     paged_free(&causality->nodes);
     *causality = (struct causality){.left_out = causality->left_out};

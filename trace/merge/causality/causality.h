@@ -4,6 +4,9 @@
  * losses leave events without their partners. A pass over the journals matches messages and
  * collectives, and yields corrections for the writer: times to shift, and events to leave out.
  *
+ * Readers pair the messages of a channel by the order of their records. Where that would be wrong,
+ * because threads share the channel or a receive was freed, the pass also amends those records.
+ *
  * The shifts are those of Lamport's logical clock. An event moves to the latest time of anything
  * that precedes it, and no further, so the result is the same in any order of work. Unlike the
  * controlled logical clock, this does not preserve the lengths of the intervals that follow.
@@ -23,6 +26,25 @@ struct awaited_request {
     uint32_t peer, tag;  /* or the root and the operation */
 };
 
+enum amendment_kind {
+    AMEND_DELAY,    /* write this send or post at `time`, later in its call */
+    AMEND_POST,     /* of an ENTER: write the call's receive as a request, posted at `time` */
+    AMEND_SIZE,     /* write this receive with `bytes` */
+    AMEND_COMPLETE, /* complete a receive here, in place of an ABANDONED or before a LEAVE */
+};
+
+/* A change to one of a walker's items. */
+struct amendment {
+    uint64_t place; /* the index of its thread, then its ordinal */
+    union {
+        uint64_t time, bytes;
+    };
+    uint64_t request;
+    uint32_t comm, peer, tag; /* as in a record */
+    uint8_t kind;
+    bool is_freed; /* the receive completed at some unknown time before */
+};
+
 /* What the pass has found. A zeroed one corrects nothing. */
 struct causality {
     uint64_t left_out; /* receives and collectives, over the whole run */
@@ -33,10 +55,10 @@ struct causality {
     bool has_shifts, has_unmatched;
 };
 
-/* With one clock and everything recorded, the events are consistent as they are. */
+/* With one clock and everything recorded plainly, the events are consistent as they are. */
 static inline bool causality_is_needed(const struct run_survey *survey, const struct clocks *clocks)
 {
-    return clocks->domains.count > 1 || survey->totals.with_gaps ||
+    return clocks->domains.count > 1 || survey->totals.with_gaps || survey->totals.needs_matching ||
            survey->totals.finalized < survey->ranks;
 }
 
@@ -52,7 +74,12 @@ struct corrections {
     uint64_t earliest;       /* no event may now be written before this time */
     uint64_t next_shift;     /* the uncorrected time at which `earliest` next grows */
     uint64_t next_unmatched; /* the ordinal of the next item whose partner was not recorded */
+    uint64_t next_amended;   /* the ordinal of the next item with an amendment */
+    /* For the writer: what is left to do of an AMEND_POST. */
+    enum { POST_NONE, POST_DUE, POST_WRITTEN } post;
+    uint64_t post_time;
     /* The rest is private. */
+    size_t amendment;
     const struct rank_graph *rank;
     struct correction_readers *readers;
 };
@@ -64,6 +91,10 @@ trace_status corrections_start(struct corrections *corrections, struct causality
 /* Call them when the thread's time has reached `next_shift`, and its walker `next_unmatched`. */
 void corrections_pass_shift(struct corrections *corrections);
 void corrections_pass_unmatched(struct corrections *corrections);
+
+/* Takes the next amendment, if that is one of the item with this ordinal. */
+const struct amendment *corrections_take_amendment(struct corrections *corrections,
+                                                   uint64_t ordinal);
 
 /* What a request is that an unfinished call waits for, or NULL if that is unknown. */
 const struct awaited_request *corrections_find_request(const struct corrections *corrections,

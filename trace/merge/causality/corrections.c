@@ -1,4 +1,4 @@
-/* Reads the event graph for the writer: the shifts of a rank, and a thread's unmatched items. */
+/* Reads the event graph for the writer: the shifts of a rank, and a thread's other changes. */
 #include "trace/merge/causality/graph.h"
 
 /* It works on a copy of a page, because threads share the array. */
@@ -47,10 +47,24 @@ static void find_unmatched(struct corrections *corrections, uint64_t index, uint
     corrections->next_unmatched = node->original == NODE_SENTINEL ? UINT64_MAX : node->ordinal;
 }
 
+static void find_amendment(struct corrections *corrections)
+{
+    const struct rank_graph *rank = corrections->rank;
+    uint64_t first = amendment_place(corrections->readers->thread_index, 0);
+    while (corrections->amendment < rank->amendments.count &&
+           rank->amendments.items[corrections->amendment].place < first)
+        corrections->amendment++;
+    uint64_t ordinal = corrections->amendment < rank->amendments.count
+                           ? rank->amendments.items[corrections->amendment].place - first
+                           : UINT64_MAX;
+    corrections->next_amended = ordinal >> NODE_ORDINAL_BITS ? UINT64_MAX : ordinal;
+}
+
 trace_status corrections_start(struct corrections *corrections, struct causality *causality,
                                size_t rank_index, size_t thread_index)
 {
-    *corrections = (struct corrections){.next_shift = UINT64_MAX, .next_unmatched = UINT64_MAX};
+    *corrections = (struct corrections){
+        .next_shift = UINT64_MAX, .next_unmatched = UINT64_MAX, .next_amended = UINT64_MAX};
     if (!causality->ranks)
         return TRACE_OK;
     corrections->rank = &causality->ranks[rank_index];
@@ -65,6 +79,7 @@ trace_status corrections_start(struct corrections *corrections, struct causality
         find_shift(corrections, corrections->rank->first_node);
     if (causality->has_unmatched)
         find_unmatched(corrections, corrections->rank->first_node, 0);
+    find_amendment(corrections);
     return readers->status;
 }
 
@@ -79,6 +94,16 @@ void corrections_pass_unmatched(struct corrections *corrections)
 {
     find_unmatched(corrections, corrections->readers->unmatched.index + 1,
                    corrections->next_unmatched);
+}
+
+const struct amendment *corrections_take_amendment(struct corrections *corrections,
+                                                   uint64_t ordinal)
+{
+    if (corrections->next_amended > ordinal)
+        return NULL;
+    const struct amendment *taken = &corrections->rank->amendments.items[corrections->amendment++];
+    find_amendment(corrections);
+    return taken;
 }
 
 const struct awaited_request *corrections_find_request(const struct corrections *corrections,

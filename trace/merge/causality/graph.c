@@ -25,19 +25,31 @@ struct graph_builder {
     uint64_t resumed; /* when the last gap ended */
     uint32_t pauses;
     bool after_loss;
+    uint64_t unseen_receives;    /* that are open or abandoned */
+    struct event_node last_call; /* its LEAVE */
     /* The current item. */
     struct walker *walker;
     size_t thread_index;
 };
 
-static uint64_t add_node(struct graph_builder *builder, bool unmatched)
+static struct event_node node_of_item(const struct graph_builder *builder, bool unmatched)
+{
+    const struct walker *walker = builder->walker;
+    return (struct event_node){walker->time,    walker->time,          NODE_NONE,
+                               walker->ordinal, builder->thread_index, unmatched};
+}
+
+static uint64_t append_node(struct graph_builder *builder, struct event_node node)
 {
     struct paged_array *nodes = &builder->pass->result->nodes;
-    const struct walker *walker = builder->walker;
-    *(struct event_node *)paged_append(nodes) = (struct event_node){
-        walker->time, walker->time, NODE_NONE, walker->ordinal, builder->thread_index, unmatched};
-    builder->pass->result->has_unmatched |= unmatched;
+    *(struct event_node *)paged_append(nodes) = node;
     return node_address(builder->pass->team->member, nodes->count - 1);
+}
+
+static uint64_t add_node(struct graph_builder *builder, bool unmatched)
+{
+    builder->pass->result->has_unmatched |= unmatched;
+    return append_node(builder, node_of_item(builder, unmatched));
 }
 
 static struct endpoint start_endpoint(const struct graph_builder *builder, uint64_t begin_node)
@@ -54,6 +66,7 @@ static struct endpoint start_endpoint(const struct graph_builder *builder, uint6
                              .domain = rank->domain,
                              .local_comm = comm,
                              .pauses = builder->pauses,
+                             .thread_index = builder->thread_index,
                              .flags = builder->after_loss ? ENDPOINT_AFTER_LOSS : 0};
 }
 
@@ -78,6 +91,7 @@ static void set_message(const struct graph_builder *builder, struct endpoint *en
 static void add_send(struct graph_builder *builder)
 {
     struct endpoint send = start_endpoint(builder, add_node(builder, false));
+    send.end = builder->walker->frame->left;
     set_message(builder, &send, builder->walker->record->fields);
     batch_stream_send(builder->stream,
                       team_owner(builder->pass->team, builder->rank->defs.ranks, send.peer), &send);
@@ -85,9 +99,18 @@ static void add_send(struct graph_builder *builder)
 
 static uint64_t post_receive(struct graph_builder *builder, uint64_t begin_node)
 {
+    const struct walker *walker = builder->walker;
     struct endpoint receive = start_endpoint(builder, begin_node);
-    receive.peer = builder->walker->record->fields[1];
-    receive.tag = builder->walker->record->fields[2];
+    receive.peer = walker->record->fields[1];
+    receive.tag = walker->record->fields[2];
+    receive.request = walker->request;
+    receive.posted = walker->frame->left;
+    if (walker->record->kind == JOURNAL_RECV) {
+        receive.begin = clock_to_ns(&builder->rank->clock, walker->frame->enter_tick);
+        receive.enter_ordinal = walker->frame->mark;
+        receive.flags |= ENDPOINT_BLOCKING;
+    }
+    builder->unseen_receives++;
     return keep_endpoint(builder, &receive);
 }
 
@@ -99,6 +122,23 @@ static struct endpoint *end_endpoint(struct graph_builder *builder, uint64_t ind
     endpoint->end_node = node;
     endpoint->flags |= ENDPOINT_COMPLETE | (unmatched ? ENDPOINT_UNMATCHED : 0);
     return endpoint;
+}
+
+/* `fields` are a JOURNAL_RECV's. */
+static void complete_receive(struct graph_builder *builder, uint64_t index, bool unmatched,
+                             const uint64_t *fields)
+{
+    struct endpoint *receive = end_endpoint(builder, index, unmatched);
+    set_message(builder, receive, fields);
+    receive->flags |= fields[4] ? ENDPOINT_UNSIZED : 0;
+    builder->unseen_receives--;
+}
+
+static void abandon_receive(struct graph_builder *builder, uint64_t index)
+{
+    struct endpoint *receive = end_endpoint(builder, index, false);
+    receive->flags ^= ENDPOINT_COMPLETE | ENDPOINT_ABANDONED;
+    receive->abandoned = builder->walker->record->fields[1];
 }
 
 /* Only a dependency that is certain may move an event. `fields` are a JOURNAL_COLLECTIVE's. */
@@ -151,9 +191,13 @@ static void complete_request(struct graph_builder *builder, unsigned kind)
     uint64_t open = map_take(&builder->requests, builder->walker->request);
     if (kind == JOURNAL_IRECV_DONE) {
         bool lost = !is_endpoint_of_kind(builder, open, false);
-        set_message(builder,
-                    end_endpoint(builder, lost ? post_receive(builder, NODE_NONE) : open, lost),
-                    builder->walker->record->fields + 1);
+        complete_receive(builder, lost ? post_receive(builder, NODE_NONE) : open, lost,
+                         builder->walker->record->fields + 1);
+    } else if (kind == JOURNAL_ABANDONED && is_endpoint_of_kind(builder, open, false)) {
+        abandon_receive(builder, open);
+    } else if (kind == JOURNAL_CANCELLED && is_endpoint_of_kind(builder, open, false)) {
+        ((struct endpoint *)paged_change(&builder->pass->own, open))->flags |= ENDPOINT_CANCELLED;
+        builder->unseen_receives--;
     } else if (kind == JOURNAL_ICOLLECTIVE_DONE && is_endpoint_of_kind(builder, open, true)) {
         end_endpoint(builder, open, false);
     } else if (open == MAP_ABSENT || kind == JOURNAL_ICOLLECTIVE_DONE) {
@@ -185,6 +229,9 @@ static trace_status take_item(struct graph_builder *builder, unsigned kind)
 {
     struct walker *walker = builder->walker;
     switch (kind) {
+    case JOURNAL_ENTER:
+        walker->frame->mark = walker->ordinal;
+        return TRACE_OK;
     case JOURNAL_SEND:
         add_send(builder);
         return TRACE_OK;
@@ -195,8 +242,7 @@ static trace_status take_item(struct graph_builder *builder, unsigned kind)
         return map_put(&builder->requests, walker->request,
                        post_receive(builder, add_node(builder, false)));
     case JOURNAL_RECV:
-        set_message(builder, end_endpoint(builder, post_receive(builder, NODE_NONE), false),
-                    walker->record->fields);
+        complete_receive(builder, post_receive(builder, NODE_NONE), false, walker->record->fields);
         return TRACE_OK;
     case JOURNAL_COLLECTIVE:
         walker->frame->mark = begin_collective(builder);
@@ -219,6 +265,8 @@ static trace_status take_item(struct graph_builder *builder, unsigned kind)
         complete_request(builder, kind);
         return TRACE_OK;
     case WALKER_LEAVE:
+        if (builder->unseen_receives && walker->frame->kind == JOURNAL_ENTER)
+            builder->last_call = node_of_item(builder, false);
         if (walker->frame->collective == JOURNAL_COLLECTIVE &&
             walker->frame->ending == ENDING_RETURNED)
             end_endpoint(builder, walker->frame->mark, false);
@@ -287,7 +335,11 @@ static trace_status build_rank(struct recorded_rank *rank, void *context)
             status = status == TRACE_OK ? walking : status;
         }
     }
+    builder.graph->has_unseen_receives = builder.unseen_receives > 0;
+    if (builder.unseen_receives)
+        builder.graph->last_call = append_node(&builder, builder.last_call);
     nodes_add_sentinel(&result->nodes);
+    map_free(&rank->channel_threads);
     free(threads);
     free(builder.comm_resumed);
     map_free(&builder.collective_counts);

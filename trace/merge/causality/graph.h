@@ -32,7 +32,15 @@ static inline void nodes_add_sentinel(struct paged_array *nodes)
 struct rank_graph {
     uint64_t first_node;
     ARRAY(struct awaited_request) awaited;
+    ARRAY(struct amendment) amendments; /* by place, in the end */
+    uint64_t last_call; /* the node at the end of its last call, if it has unseen receives */
+    bool has_unseen_receives;
 };
+
+static inline uint64_t amendment_place(size_t thread_index, uint64_t ordinal)
+{
+    return (uint64_t)thread_index << NODE_ORDINAL_BITS | ordinal;
+}
 
 /* An address names a node of any member of the team. */
 static inline uint64_t node_address(uint32_t member, uint64_t index)

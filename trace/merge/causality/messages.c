@@ -17,6 +17,8 @@ struct message_matcher {
     struct map channels;
     struct endpoint receive;
     uint64_t channel;
+    uint64_t member_channel; /* for which member_of() last found `member` */
+    uint32_t member;
     bool near_gaps;
     trace_status status;
 };
@@ -26,15 +28,10 @@ static struct endpoint *send_at(const struct message_matcher *matcher, uint64_t 
     return paged_at(&matcher->pass->arrivals, index, change);
 }
 
-static uint64_t channel_of(uint64_t comm, uint32_t sender, uint32_t tag)
-{
-    return hash_combine(comm, (uint64_t)sender << 32 | tag);
-}
-
 static bool sent_too_late(const struct message_matcher *matcher, const struct endpoint *send)
 {
     const struct endpoint *receive = &matcher->receive;
-    return matcher->near_gaps &&
+    return (matcher->near_gaps || receive->flags & ENDPOINT_ASSIGNED) &&
            send->begin > receive->end + clocks_tolerance(matcher->pass->clocks, send->domain,
                                                          receive->domain, receive->end);
 }
@@ -57,14 +54,14 @@ static bool queue_next_send(struct message_matcher *matcher)
     if (index == NODE_NONE || pass->arrivals.status != TRACE_OK || matcher->status != TRACE_OK)
         return false;
     struct endpoint *send = send_at(matcher, index, true);
-    if (sent_too_late(matcher, send))
+    if (matcher->near_gaps && sent_too_late(matcher, send))
         return false;
     pass->lists.items[number].head = send->next;
     if (received_in_gap(matcher, send)) {
         send->flags |= ENDPOINT_UNMATCHED;
         return true;
     }
-    uint64_t channel = channel_of(send->comm, send->rank, send->tag);
+    uint64_t channel = channel_key(send->comm, send->rank, send->tag);
     uint64_t last = map_get(&matcher->channels, channel), first = index;
     if (last != MAP_ABSENT) {
         struct endpoint *before = send_at(matcher, last, true);
@@ -109,7 +106,8 @@ static uint64_t take_send(struct message_matcher *matcher)
            received_in_gap(matcher, send_at(matcher, index, false)))
         remove_first(matcher, true);
     /* In a run that ended early, an earlier receive may have taken a message and not completed. */
-    bool checks_size = matcher->near_gaps || survey->totals.finalized < survey->ranks;
+    bool checks_size = (matcher->near_gaps || survey->totals.finalized < survey->ranks) &&
+                       !(matcher->receive.flags & (ENDPOINT_UNSIZED | ENDPOINT_SHARED));
     for (int skipped = 0; index != NODE_NONE && skipped < SIZE_SEARCH_LENGTH; skipped++) {
         const struct endpoint *send = send_at(matcher, index, false);
         if (sent_too_late(matcher, send))
@@ -124,13 +122,67 @@ static uint64_t take_send(struct message_matcher *matcher)
     return NODE_NONE;
 }
 
+/* The rank of a receive's sender in its communicator. */
+static uint32_t member_of(struct message_matcher *matcher)
+{
+    const struct run_survey *survey = matcher->pass->survey;
+    const struct endpoint *receive = &matcher->receive;
+    const struct local_defs *defs = &survey->own.items[survey_index_of(survey, receive->rank)].defs;
+    const struct unified_def *peers = defs->comms.items[receive->local_comm].peers;
+    if (matcher->member_channel != matcher->channel)
+        for (matcher->member = 0; peers && matcher->member + 1 < peers->fields[0] &&
+                                  group_rank_at(peers, matcher->member) != receive->peer;)
+            matcher->member++;
+    matcher->member_channel = matcher->channel;
+    return matcher->member;
+}
+
+/*
+ * Gives a receive that was abandoned the completion that readers need: where it was abandoned if
+ * its message had been sent by then, or else in the rank's last call. One that is still open stays
+ * so, and its send is unmatched.
+ */
+static trace_status match_unseen_receive(struct message_matcher *matcher)
+{
+    struct causality_pass *pass = matcher->pass;
+    struct endpoint *receive = &matcher->receive;
+    bool is_open = !(receive->flags & ENDPOINT_ABANDONED);
+    bool is_freed = is_open || receive->abandoned == JOURNAL_ABANDONED_FREED;
+    uint64_t abandoned_at = receive->end, last_call = pass_graph_of(pass, receive->rank)->last_call;
+    uint64_t last_time =
+        ((const struct event_node *)paged_read(&pass->result->nodes, node_index(last_call)))->time;
+    receive->end = is_freed ? last_time : receive->end;
+    receive->flags |= is_open ? ENDPOINT_UNMATCHED : 0;
+    uint64_t index = take_send(matcher);
+    if (index == NODE_NONE || receive->flags & ENDPOINT_UNMATCHED)
+        return matcher->status;
+    struct endpoint *send = send_at(matcher, index, true);
+    if (is_freed && send->begin >= abandoned_at)
+        receive->end_node = last_call;
+    else
+        receive->end = abandoned_at;
+    send->link = receive->end_node;
+    TRACE_TRY(pass_amend(
+        pass, receive->rank, receive->end_node,
+        (struct amendment){.bytes = send->bytes,
+                           .request = receive->request,
+                           .comm = receive->local_comm,
+                           .peer = member_of(matcher),
+                           .tag = receive->tag,
+                           .kind = AMEND_COMPLETE,
+                           .is_freed = receive->abandoned != JOURNAL_ABANDONED_COMPLETE}));
+    return pass_add_dependency(pass, send, receive);
+}
+
 static trace_status match_receive(struct message_matcher *matcher)
 {
     struct causality_pass *pass = matcher->pass;
     const struct endpoint *receive = &matcher->receive;
-    matcher->channel = channel_of(receive->comm, receive->peer, receive->tag);
+    matcher->channel = channel_key(receive->comm, receive->peer, receive->tag);
     matcher->near_gaps =
         pass_rank_has_gaps(pass, receive->rank) || pass_rank_has_gaps(pass, receive->peer);
+    if (receive->flags & ENDPOINT_ASSIGNED)
+        return match_unseen_receive(matcher);
     uint64_t index = take_send(matcher);
     TRACE_TRY(matcher->status);
     TRACE_TRY(pass->arrivals.status);
@@ -142,6 +194,9 @@ static trace_status match_receive(struct message_matcher *matcher)
     }
     struct endpoint *send = send_at(matcher, index, true);
     send->link = receive->end_node;
+    if (receive->flags & ENDPOINT_UNSIZED && receive->bytes != send->bytes)
+        TRACE_TRY(pass_amend(pass, receive->rank, receive->end_node,
+                             (struct amendment){.bytes = send->bytes, .kind = AMEND_SIZE}));
     return pass_add_dependency(pass, send, receive);
 }
 
@@ -151,7 +206,7 @@ trace_status messages_match(struct causality_pass *pass)
     trace_status status = TRACE_OK;
     for (uint64_t i = 0; i < pass->own.count && status == TRACE_OK; i++) {
         const struct endpoint *next = paged_read(&pass->own, i);
-        if ((next->flags & (ENDPOINT_COLLECTIVE | ENDPOINT_COMPLETE)) != ENDPOINT_COMPLETE)
+        if (!endpoint_takes_message(next))
             continue;
         if (next->rank != matcher.receive.rank)
             map_free(&matcher.channels);

@@ -1,5 +1,7 @@
 #include "trace/merge/causality/pass.h"
 
+#include <string.h>
+
 trace_status pass_add_arrival(struct causality_pass *pass, uint64_t key,
                               const struct endpoint *endpoint)
 {
@@ -34,4 +36,33 @@ void pass_mark_unmatched(struct causality_pass *pass, uint64_t address)
     ((struct event_node *)paged_change(&pass->result->nodes, node_index(address)))->unmatched =
         true;
     pass->result->has_unmatched = true;
+}
+
+uint64_t pass_end_of_rank(struct causality_pass *pass, uint64_t first)
+{
+    uint32_t rank = ((const struct endpoint *)paged_read(&pass->own, first))->rank;
+    uint64_t low = first + 1, high = pass->own.count;
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (((const struct endpoint *)paged_read(&pass->own, middle))->rank == rank)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+trace_status pass_amend(struct causality_pass *pass, uint32_t rank, uint64_t address,
+                        struct amendment amendment)
+{
+    const struct event_node *node = paged_read(&pass->result->nodes, node_index(address));
+    amendment.place = amendment_place(node->thread_index, node->ordinal);
+    return array_push(&pass_graph_of(pass, rank)->amendments, amendment);
+}
+
+trace_status pass_add_note(struct causality_pass *pass, uint32_t rank, const char *text)
+{
+    struct local_defs *defs = &pass->survey->own.items[survey_index_of(pass->survey, rank)].defs;
+    return local_define(defs, &(struct unified_def){.kind = UNIFIED_NOTE, .size = strlen(text)},
+                        text, NULL);
 }

@@ -1,13 +1,16 @@
 /*
  * What the steps of the causality pass share. They are collective, and run in this order:
  *
- *   graph.c        walks each rank, makes its nodes, and sends every send to its receiver's member
- *   messages.c     matches receives with sends
- *   collectives.c  gathers the ranks' parts of each collective on one member, and matches them
- *   drift.c        estimates from those matches the drift that was never measured
- *   shifts.c       links the matched nodes, and shifts those that are earlier than their causes
+ *   graph.c            walks each rank, makes its nodes, and sends each send to its receiver
+ *   unseen_receives.c  finds the channels from which freed and open receives took messages
+ *   shared_channels.c  orders the sends and receives of threads that use one channel at once
+ *   messages.c         matches receives with sends
+ *   collectives.c      gathers the ranks' parts of each collective on one member, and matches them
+ *   drift.c            estimates from those matches the drift that was never measured
+ *   shifts.c           links the matched nodes, and shifts those that are earlier than their causes
  *
- * All that grows with the run's length is in paged arrays.
+ * All that grows with the run's length is in paged arrays, except the amendments and what the
+ * second and third step need of one rank at a time.
  */
 #ifndef MPITRACE_MERGE_CAUSALITY_PASS_H
 #define MPITRACE_MERGE_CAUSALITY_PASS_H
@@ -25,30 +28,48 @@ enum endpoint_flags {
     ENDPOINT_INTER = 64,
     ENDPOINT_AFTER_LOSS = 128, /* the gap before it was not a pause */
     ENDPOINT_OVERTAKEN = 256,  /* a collective that did not complete, though a later one did */
+    /* Of receives. */
+    ENDPOINT_BLOCKING = 1 << 9,
+    ENDPOINT_UNSIZED = 1 << 10, /* its size need not be its message's */
+    ENDPOINT_SHARED = 1 << 11,  /* several threads use its channel */
+    ENDPOINT_CANCELLED = 1 << 12,
+    ENDPOINT_ABANDONED = 1 << 13, /* its end is its ABANDONED record */
+    ENDPOINT_ASSIGNED = 1 << 14,  /* it is not complete, but takes a message of `peer` and `tag` */
 };
 
 /* One rank's part in a message or a collective. */
 struct endpoint {
     uint64_t comm;                 /* its key */
-    uint64_t begin, end;           /* times */
+    uint64_t begin, end;           /* times; a send ends with the call that posts it */
     uint64_t begin_node, end_node; /* addresses, or NODE_NONE */
-    uint64_t link;                 /* what its begin_node is to be linked to */
-    uint64_t next;                 /* in a list */
-    uint64_t resumed;              /* when the last gap before it ended, or zero */
+    union {
+        uint64_t link;    /* what its begin_node is to be linked to */
+        uint64_t request; /* of a receive */
+    };
+    union {
+        uint64_t next;          /* in a list of arrivals */
+        uint64_t posted;        /* when the call that posts a nonblocking receive ends */
+        uint64_t enter_ordinal; /* of a blocking receive's call */
+    };
+    uint64_t resumed; /* when the last gap before it ended, or zero */
     union {
         uint64_t bytes;
-        uint64_t sequence; /* of a collective, on its communicator */
+        uint64_t sequence;  /* of a collective, on its communicator */
+        uint64_t abandoned; /* a journal_abandoned */
     };
     uint32_t rank, domain, local_comm, pauses;
     union {
-        uint32_t peer; /* a world rank, once the endpoint is complete */
+        uint32_t peer; /* a world rank, once the endpoint is complete or assigned */
         uint32_t root;
     };
     union {
         uint32_t tag;
         uint32_t operation;
     };
-    uint32_t index_in_group; /* of a collective's rank */
+    union {
+        uint32_t index_in_group; /* of a collective's rank */
+        uint32_t thread_index;   /* that posts a message */
+    };
     uint32_t flags;
 };
 
@@ -106,7 +127,42 @@ static inline uint64_t messages_key(uint32_t receiver, uint32_t sender)
     return (uint64_t)receiver << 32 | sender;
 }
 
+static inline uint64_t channel_key(uint64_t comm, uint32_t sender, uint32_t tag)
+{
+    return hash_combine(comm, (uint64_t)sender << 32 | tag);
+}
+
+/* The first of the list in `arrivals` with that key, or NODE_NONE. */
+static inline uint64_t pass_first_arrival(const struct causality_pass *pass, uint64_t key)
+{
+    uint64_t number = map_get(&pass->lists.indexes, key);
+    return number == MAP_ABSENT ? NODE_NONE : pass->lists.items[number].head;
+}
+
+static inline bool endpoint_takes_message(const struct endpoint *endpoint)
+{
+    return !(endpoint->flags & ENDPOINT_COLLECTIVE) &&
+           endpoint->flags & (ENDPOINT_COMPLETE | ENDPOINT_ASSIGNED);
+}
+
+static inline struct rank_graph *pass_graph_of(const struct causality_pass *pass, uint32_t rank)
+{
+    return &pass->result->ranks[survey_index_of(pass->survey, rank)];
+}
+
+/* Where the endpoints of the rank that has the one at `first` end in `own`. */
+uint64_t pass_end_of_rank(struct causality_pass *pass, uint64_t first);
+
+/* Adds an amendment for the item of an own rank's node. */
+trace_status pass_amend(struct causality_pass *pass, uint32_t rank, uint64_t address,
+                        struct amendment amendment);
+
+/* A warning for the report. The run has each text once, however many ranks add it. */
+trace_status pass_add_note(struct causality_pass *pass, uint32_t rank, const char *text);
+
 trace_status event_graph_build(struct causality_pass *pass);
+trace_status unseen_receives_assign(struct causality_pass *pass);
+trace_status shared_channels_order(struct causality_pass *pass);
 trace_status messages_match(struct causality_pass *pass);
 trace_status collectives_match(struct causality_pass *pass);
 

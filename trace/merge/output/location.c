@@ -1,5 +1,7 @@
 #include "trace/merge/output/location.h"
 
+#include "trace/base/order.h"
+
 static void add_attribute(struct location_writer *writer, enum attribute attribute, uint64_t value)
 {
     event_add_attribute(&writer->file, attribute, value);
@@ -179,6 +181,10 @@ static void write_record(struct location_writer *writer, unsigned kind)
         if (!location_cancel_rma_or_io(writer))
             LOCATION_WRITE(writer, MpiRequestCancelled, walker->request);
         break;
+    case JOURNAL_ABANDONED:
+        if (fields[1] == JOURNAL_ABANDONED_DOUBTFUL)
+            LOCATION_WRITE(writer, MpiRequestCancelled, walker->request);
+        break;
     case JOURNAL_COMM_CREATE:
         LOCATION_WRITE(writer, CommCreate, comm);
         break;
@@ -204,16 +210,101 @@ static void write_loss(struct location_writer *writer, OTF2_MeasurementMode mode
     LOCATION_WRITE(writer, MeasurementOnOff, mode);
 }
 
+static inline void reach(struct location_writer *writer, uint64_t time)
+{
+    if (__builtin_expect(time >= writer->next_catch_up, 0))
+        location_catch_up(writer, time);
+    else
+        writer->now = time;
+}
+
+/* For a blocking receive that is written as a request. No thread posts that many. */
+static uint64_t spare_request(const struct walker *walker)
+{
+    return walker->thread_bits | ((UINT64_C(1) << JOURNAL_REQUEST_BITS) - 1);
+}
+
+/* Moves to the item's time, past a post that is due before it. */
+static void reach_amended(struct location_writer *writer, unsigned kind)
+{
+    struct corrections *corrections = &writer->corrections;
+    struct walker *walker = &writer->walker;
+    if (corrections->post == POST_DUE &&
+        (corrections->post_time <= walker->time || kind == JOURNAL_RECV)) {
+        reach(writer, corrections->post_time);
+        LOCATION_WRITE(writer, MpiIrecvRequest, spare_request(walker));
+        corrections->post = POST_WRITTEN;
+        walker->time = later(walker->time, corrections->post_time);
+    }
+    reach(writer, walker->time);
+}
+
+static void write_amended_receive(struct location_writer *writer, unsigned kind, uint64_t bytes)
+{
+    struct corrections *corrections = &writer->corrections;
+    const struct walker *walker = &writer->walker;
+    const uint64_t *fields = walker->record->fields + (kind == JOURNAL_IRECV_DONE);
+    bool is_posted = kind == JOURNAL_RECV && corrections->post == POST_WRITTEN;
+    bytes = bytes == UINT64_MAX ? fields[3] : bytes;
+    if (walker->ordinal == corrections->next_unmatched) {
+        if (is_posted)
+            LOCATION_WRITE(writer, MpiRequestCancelled, spare_request(walker));
+        corrections_pass_unmatched(corrections);
+    } else if (is_posted || kind == JOURNAL_IRECV_DONE) {
+        LOCATION_WRITE(writer, MpiIrecv, fields[1], walker->handle, fields[2], bytes,
+                       is_posted ? spare_request(walker) : walker->request);
+    } else {
+        LOCATION_WRITE(writer, MpiRecv, fields[1], walker->handle, fields[2], bytes);
+    }
+    if (is_posted)
+        corrections->post = POST_NONE;
+}
+
+/* Applies the item's amendments. Returns whether that has dealt with the item. */
+static __attribute__((noinline)) bool write_amended(struct location_writer *writer, unsigned kind)
+{
+    struct corrections *corrections = &writer->corrections;
+    struct walker *walker = &writer->walker;
+    uint64_t bytes = UINT64_MAX;
+    bool is_completed = false;
+    for (const struct amendment *change;
+         (change = corrections_take_amendment(corrections, walker->ordinal));) {
+        if (change->kind == AMEND_DELAY) {
+            walker->time = later(walker->time, change->time);
+        } else if (change->kind == AMEND_POST) {
+            corrections->post = POST_DUE;
+            corrections->post_time = later(walker->time, change->time);
+            return false; /* the call is entered first */
+        } else if (change->kind == AMEND_SIZE) {
+            bytes = change->bytes;
+        } else {
+            reach(writer, walker->time);
+            if (change->is_freed)
+                add_attribute(writer, ATTRIBUTE_FREED, 1);
+            LOCATION_WRITE(writer, MpiIrecv, change->peer, change->comm, change->tag, change->bytes,
+                           change->request);
+            is_completed = true;
+        }
+    }
+    reach_amended(writer, kind);
+    if (kind != JOURNAL_RECV && kind != JOURNAL_IRECV_DONE)
+        return is_completed && kind == JOURNAL_ABANDONED;
+    write_amended_receive(writer, kind, bytes);
+    return true;
+}
+
 static void write_events(struct location_writer *writer)
 {
     struct walker *walker = &writer->walker;
     for (unsigned kind; !writer->file.chunks.error && (kind = walker_next(walker));) {
         if (__builtin_expect(kind == WALKER_GAP, 0))
             write_loss(writer, OTF2_MEASUREMENT_OFF);
-        if (__builtin_expect(walker->time >= writer->next_catch_up, 0))
-            location_catch_up(writer, walker->time);
-        else
-            writer->now = walker->time;
+        if (__builtin_expect(walker->ordinal >= writer->corrections.next_amended ||
+                                 writer->corrections.post != POST_NONE,
+                             0) &&
+            write_amended(writer, kind))
+            continue;
+        reach(writer, walker->time);
         if (__builtin_expect(walker->ordinal == writer->corrections.next_unmatched, 0))
             write_unmatched(writer, kind);
         else if (kind <= JOURNAL_FUNCTION_ENTER)
@@ -260,6 +351,8 @@ trace_status location_write(const struct merge_output *output, struct recorded_r
         return trace_no_memory();
     writer->rank = rank;
     trace_status status = write_file(writer, output, thread_index);
+    if (thread_index + 1 == rank->threads.count)
+        map_free(&rank->channel_threads);
     rank->threads.items[thread_index].events = writer->file.chunks.events;
     *totals = writer->totals;
     array_free(&writer->rma_open);

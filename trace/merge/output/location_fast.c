@@ -4,6 +4,7 @@
  * walker as if it had yielded them. Each call is written speculatively, and discarded if it holds
  * anything else. tests/merge/test_fast_path.py compares it with the general path.
  */
+#include "trace/base/order.h"
 #include "trace/merge/output/location.h"
 
 /* The walker's and the file's position, in a copy that can stay in registers. */
@@ -20,7 +21,7 @@ struct fast_context {
     uint64_t literal_count;
     const uint8_t *in_end, *out_limit;
     struct clock_conversion clock;
-    uint64_t thread_bits, next_catch_up, next_unmatched;
+    uint64_t thread_bits, next_catch_up, next_corrected;
 };
 
 /* The literal that a head repeats, if the general path has left its lookups in the memo. */
@@ -117,7 +118,7 @@ CHUNK_INLINE bool put_call(const struct fast_context *context, struct fast_state
     now->items += 2;
     now->events += 2;
     return now->in <= context->in_end && now->time < context->next_catch_up &&
-           now->items < context->next_unmatched;
+           now->items < context->next_corrected;
 }
 
 void location_write_repeated_calls(struct location_writer *writer)
@@ -125,16 +126,18 @@ void location_write_repeated_calls(struct location_writer *writer)
     struct walker *walker = &writer->walker;
     struct journal_position *position = &walker->cursor.position;
     struct chunk_file *chunks = &writer->file.chunks;
-    if (walker->phase != WALKER_READING || walker->failed_requests.count)
+    if (walker->phase != WALKER_READING || walker->failed_requests.count ||
+        writer->corrections.post != POST_NONE)
         return;
-    const struct fast_context context = {walker->cursor.literals.items,
-                                         position->literals,
-                                         walker->cursor.end,
-                                         chunks->limit,
-                                         writer->rank->clock,
-                                         walker->thread_bits,
-                                         writer->next_catch_up,
-                                         writer->corrections.next_unmatched};
+    const struct fast_context context = {
+        walker->cursor.literals.items,
+        position->literals,
+        walker->cursor.end,
+        chunks->limit,
+        writer->rank->clock,
+        walker->thread_bits,
+        writer->next_catch_up,
+        earlier(writer->corrections.next_unmatched, writer->corrections.next_amended)};
     struct fast_state done = {position->at,       chunks->at,
                               position->time,     walker->time,
                               position->requests, {position->completed[0], position->completed[1]},

@@ -2,7 +2,7 @@
 
 #define OUT_OF_LINE __attribute__((noinline))
 
-enum { SKIP = 512, FIRST_CLOSING = JOURNAL_RECV };
+enum { SKIP = 512, FIRST_CLOSING = JOURNAL_RECV, MOST_NOTED_CHANNELS = 1 << 17 };
 
 /* A rank that has not polled for this long has gone on to something else. */
 static const uint64_t POLLING_TIMEOUT_NS = 500000000;
@@ -145,11 +145,39 @@ static bool is_defined(struct walker *walker, uint32_t local)
     return local < LOCAL_FOREIGN_COMM;
 }
 
+/* `fields` are a message's communicator, peer and tag. */
+static void note_channel(struct walker *walker, const uint64_t *fields, bool sends)
+{
+    struct recorded_rank *rank = walker->rank;
+    if (rank->threads.count == 1 || rank->needs_matching)
+        return;
+    uint64_t key = hash_combine(2 * fields[0] + sends, fields[1] << 32 | fields[2]);
+    uint64_t user = map_get(&rank->channel_threads, key);
+    if (user != MAP_ABSENT)
+        rank->needs_matching = user != walker->thread_bits;
+    else if (rank->channel_threads.count < MOST_NOTED_CHANNELS)
+        rank->needs_matching =
+            map_put(&rank->channel_threads, key, walker->thread_bits) != TRACE_OK;
+}
+
+/* Finds out whether the order and the sizes of the rank's messages can be taken as they stand. */
+static void check_message(struct walker *walker, const struct journal_record *record)
+{
+    unsigned kind = record->kind;
+    const uint64_t *fields = record->fields + (kind == JOURNAL_IRECV_DONE);
+    bool completes = kind == JOURNAL_RECV || kind == JOURNAL_IRECV_DONE;
+    if (kind == JOURNAL_ABANDONED || (completes && fields[4]))
+        walker->rank->needs_matching = true;
+    else if (completes || (kind >= JOURNAL_SEND && kind <= JOURNAL_IRECV))
+        note_channel(walker, fields, kind <= JOURNAL_ISEND);
+}
+
 /* Returns the local number of what the record names plus one, or zero if it is unusable. */
 static OUT_OF_LINE uint32_t check_record(struct walker *walker, const struct journal_record *record)
 {
     const struct record_shape *shape = &shapes[record->kind];
     const struct local_defs *defs = &walker->rank->defs;
+    check_message(walker, record);
     if (!shape->handle)
         return 1;
     uint32_t local = local_find(defs, shape->definition, record->fields[shape->handle - 1]);
