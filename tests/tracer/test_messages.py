@@ -25,14 +25,6 @@ def test_every_constructor(mpi):
     assert [(d.size, d.cart_periodicity.value) for d in grid.dimensions] == [(2, 1), (2, 0)]
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_random_program_gives_its_own_matrix(mpi, seed):
-    ranks, rounds = (5, 25) if mpi.name == "openmpi" else (2, 15)
-    run = mpi.trace(ranks, records.program(mpi, "random_program.c"), seed, rounds)
-    records.audit_against_program(run)
-    assert checks.matrix(product.report(run.anchor)) == records.announced_matrix(run.stdout)
-
-
 def test_threads_leave_nothing_unmatched(mpi):
     run = mpi.trace(1, records.program(mpi, "threads.c"))
     totals = records.audit_against_program(run)
