@@ -1,6 +1,4 @@
 """Point-to-point records, checked against what the programs say that they sent."""
-from collections import Counter
-
 import pytest
 
 from harness import checks, product, records
@@ -30,7 +28,7 @@ def test_threads_leave_nothing_unmatched(mpi):
     totals = records.audit_against_program(run)
     assert totals["records"]["MPI_IRECV"] == totals["records"]["MPI_ISEND_COMPLETE"] == 40000
     definitions = product.run("otf2-print", "-G", run.anchor).stdout
-    assert Counter(line.split(" ")[0] for line in definitions.splitlines())["LOCATION"] == 5
+    assert definitions.count("Type: CPU_THREAD") == 5
 
 
 @pytest.mark.parametrize("scenario", ["new_messages", "use_session", "session_inside_world"])
