@@ -50,6 +50,8 @@ include viewer/export/export.am
 include pmpi/include/include.am
 include pmpi/launcher/launcher.am
 include pmpi/generate/generate.am
+include pmpi/guest/guest.am
+include pmpi/isolated/isolated.am
 include pmpi/front/front.am
 include pmpi/record/record.am
 include pmpi/sources/sources.am

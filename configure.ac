@@ -17,6 +17,7 @@ AC_ARG_VAR([TEST_PYTHON], [the Python that has pytest and otf2, for make check])
 MPITRACE_REQUIRE([OTF2], [otf2 >= 3.0], [OTF2 3.0 or later], [libopen-trace-format2-dev])
 MPITRACE_REQUIRE([ZLIB], [zlib], [zlib], [zlib1g-dev])
 MPITRACE_REQUIRE([LIBDW], [libdw], [elfutils' libdw], [libdw-dev])
+MPITRACE_RPATH([ISOLATED_RPATH], [$OTF2_LIBS $LIBDW_LIBS $ZLIB_LIBS], [otf2 libdw zlib])
 # The static library spares every rank the loading of libstdc++.
 AC_CHECK_LIB([supc++], [__cxa_demangle], [DEMANGLE_LIBS="-lsupc++ -Wl,--exclude-libs,libsupc++.a"],
     [AC_CHECK_LIB([stdc++], [__cxa_demangle], [DEMANGLE_LIBS=-lstdc++],

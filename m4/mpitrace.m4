@@ -14,6 +14,17 @@ AC_DEFUN([MPITRACE_OPTIONAL],
             [have_$1="no (install $3)"])])
      AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])])
 
+# MPITRACE_RPATH(VARIABLE, LIBS, MODULES): linker flags that find these very libraries at run time.
+AC_DEFUN([MPITRACE_RPATH],
+    [for flag in $2 $LDFLAGS; do
+        AS_CASE([$flag], [-L/*], [$1="$$1 -Wl,-rpath,`echo "$flag" | cut -c3-`"])
+     done
+     for module in $3; do
+        folder=`$PKG_CONFIG --variable=libdir $module 2>/dev/null`
+        AS_IF([test -n "$folder"], [$1="$$1 -Wl,-rpath,$folder"])
+     done
+     AC_SUBST([$1])])
+
 # MPITRACE_ADOPT_MPI(PREFIX): keeps the compiler wrapper under test, if it is the first of its ABI.
 AC_DEFUN([MPITRACE_ADOPT_MPI],
     [AS_IF([test -z "$$1_MPICC"],

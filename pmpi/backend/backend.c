@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 
 #include "pmpi/front/stubs.h"
+#include "pmpi/guest/imports.h"
+#include "pmpi/guest/isolated.h"
 #include "pmpi/record/functions.h"
 #include "pmpi/record/modules.h"
 #include "pmpi/record/recorder.h"
@@ -12,22 +14,31 @@
 
 static void *(*find_real)(const char *name);
 
-void *stub_resolve(struct stub_slot *slot)
+static void resolve(void *argument)
 {
-    KEEP_ERRNO;
-    void *real = find_real(slot->name);
-    slot->target = real;
-    return real;
+    struct stub_slot *slot = argument;
+    slot->target = find_real(slot->name);
 }
 
-static void attach(const struct front_services *front)
+void *stub_resolve(struct stub_slot *slot)
 {
+    section_run(resolve, slot);
+    return slot->target;
+}
+
+static const char *attach(const struct front_services *front)
+{
+    imports_bind_to_glibc();
     find_real = front->find_real;
-    thread_word = (char *)front->thread_word - thread_pointer();
+    guest_offsets = front->offsets;
+    const char *cause = isolated_load(front->folder);
+    if (cause)
+        return cause;
     regions_connect(front);
     modules_mark((void *)attach, MODULE_TRACER);
     modules_mark((void *)find_real, MODULE_TRACER);
     recorder_prepare(all_sources);
+    return NULL;
 }
 
 static void *bind(const char *name, void *real, void *next)
@@ -37,6 +48,7 @@ static void *bind(const char *name, void *real, void *next)
         return NULL;
     function->real = real;
     function->next = next;
+    function->is_abort = strcmp(name, "MPI_Abort") == 0;
     modules_mark(real, MODULE_MPI);
     if (next != real)
         modules_mark(next, MODULE_TOOL);

@@ -5,6 +5,8 @@
 #ifndef MPITRACE_FRONT_BACKEND_H
 #define MPITRACE_FRONT_BACKEND_H
 
+#include "pmpi/guest/section.h"
+
 /*
  * A mark is a marker of mpitrace.h, whose subject is a region's name, or a hook of
  * -finstrument-functions, whose subject is a function's address.
@@ -15,19 +17,16 @@ enum { MARK_LONGEST_NAME = 255 };
 struct front_services {
     /* The MPI library's own function, by its PMPI_ name. */
     void *(*find_real)(const char *name);
-    /*
-     * A thread-local word for the back end, at the same distance from every thread's pointer. A
-     * preloaded library's thread-local storage is fast and safe in a signal handler; a loaded one's
-     * is not.
-     */
-    void **thread_word;
+    const char *folder; /* of the back end */
+    struct guest_offsets offsets;
     /* Passes on the marks that the calling thread has open from before the back end was loaded. */
     void (*replay_marks)(void);
 };
 
 /* What a back end exports, under the name `mpitrace_backend`. */
 struct backend {
-    void (*attach)(const struct front_services *front);
+    /* In a section, as is `bind`. Returns NULL, or why nothing can be traced. */
+    const char *(*attach)(const struct front_services *front);
     /* The wrapper for an MPI_ name, or NULL. It passes the program's calls on to `next`. */
     void *(*bind)(const char *name, void *real, void *next);
     void (*mark)(enum mark_kind kind, const void *subject);

@@ -3,37 +3,26 @@
  * the back end for that MPI's ABI, and fills each stub's slot when the stub is first called.
  */
 #include <dlfcn.h>
-#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "pmpi/front/backend.h"
 #include "pmpi/front/library.h"
 #include "pmpi/front/marks.h"
+#include "pmpi/front/start.h"
 #include "pmpi/front/stubs.h"
+#include "pmpi/guest/guest.h"
+#include "pmpi/guest/imports.h"
 #include "pmpi/launcher/launch.h"
 
 enum { ERROR_OTHER = 16 }; /* an error class in every ABI */
 
-static __thread void *thread_word __attribute__((tls_model("initial-exec")));
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct mpi_library mpi;
 static const struct backend *backend;
-static char own_folder[PATH_MAX];
-
-/* LD_PRELOAD may hold a relative path, and the program may chdir() before it calls MPI. */
-__attribute__((constructor)) static void find_own_folder(void)
-{
-    int saved_errno = errno;
-    Dl_info self;
-    if (!*own_folder && dladdr((void *)find_own_folder, &self) &&
-        realpath(self.dli_fname, own_folder))
-        *strrchr(own_folder, '/') = '\0';
-    errno = saved_errno;
-}
+static atomic_bool is_loaded;
 
 static void *find_real(const char *name)
 {
@@ -42,25 +31,43 @@ static void *find_real(const char *name)
 
 static void load_backend(void)
 {
+    const char *folder = start_backend_folder();
     char path[PATH_MAX + 32];
-    find_own_folder(); /* another library's constructor may call MPI before ours has run */
-    snprintf(path, sizeof path, "%s/mpitrace/%s.so", own_folder, mpi.abi ? mpi.abi : "");
-    void *library = mpi.abi ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
-    backend = library ? dlsym(library, "mpitrace_backend") : NULL;
-    if (backend) {
-        backend->attach(&(struct front_services){find_real, &thread_word, marks_replay});
-        marks_connect(backend);
-    } else if (launch_is_first_rank() && mpi.abi) {
-        fprintf(stderr,
-                "mpitrace: running untraced: no back end for %s (%s); configure mpitrace with "
-                "--with-mpi set to this MPI's mpicc\n",
-                mpi.path, dlerror());
-    } else if (launch_is_first_rank()) {
-        fprintf(stderr,
-                "mpitrace: running untraced: %s has an unknown ABI; use an MPI of the MPICH "
-                "family, Open MPI or one with the MPI 5 standard ABI\n",
-                mpi.path);
+    snprintf(path, sizeof path, "%s/%s.so", folder, mpi.abi);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const struct backend *found = library ? dlsym(library, "mpitrace_backend") : NULL;
+    const char *cause = found ? found->attach(&(struct front_services){find_real, folder,
+                                                                       guest_offsets, marks_replay})
+                              : dlerror();
+    if (!cause)
+        marks_connect(backend = found);
+    else if (launch_is_first_rank() && found)
+        guest_print("running untraced: %s", cause);
+    else if (launch_is_first_rank())
+        guest_print("running untraced: no back end for %s (%s); configure mpitrace with "
+                    "--with-mpi set to this MPI's mpicc",
+                    mpi.path, cause);
+}
+
+static void load(void *unused)
+{
+    (void)unused;
+    static bool has_bound_imports;
+    pthread_mutex_lock(&lock);
+    if (!has_bound_imports)
+        imports_bind_to_glibc();
+    has_bound_imports = true;
+    if (!mpi.path && library_find_mpi(&mpi)) {
+        launch_report_mpi_use();
+        if (mpi.abi)
+            load_backend();
+        else if (launch_is_first_rank())
+            guest_print("running untraced: %s has an unknown ABI; use an MPI of the MPICH "
+                        "family, Open MPI or one with the MPI 5 standard ABI",
+                        mpi.path);
+        is_loaded = true;
     }
+    pthread_mutex_unlock(&lock);
 }
 
 /* A program may probe for MPI through a weak symbol, and find ours. */
@@ -81,7 +88,7 @@ static void *fallback_for(const char *name)
         return (void *)return_false_flag;
     static bool has_warned;
     if (!has_warned && launch_is_first_rank())
-        fprintf(stderr, "mpitrace: %s was called, but no loaded MPI has it\n", name);
+        guest_print("%s was called, but no loaded MPI has it", name);
     has_warned = true;
     return (void *)return_error;
 }
@@ -100,21 +107,33 @@ static void *find_target(const char *profiling_name)
     return wrapper ? wrapper : real;
 }
 
+struct resolution {
+    struct stub_slot *slot;
+    void *target;
+};
+
+/* Without the lock: a thread that calls MPI from within dlopen() holds the one that dlsym() takes.
+ */
+static void resolve(void *argument)
+{
+    struct resolution *resolution = argument;
+    struct stub_slot *slot = resolution->slot;
+    resolution->target = find_target(slot->name);
+    if (resolution->target)
+        slot->target = resolution->target;
+    else
+        resolution->target = fallback_for(slot->name + 1);
+    /* Our failed searches are not the program's. The second call frees the text. */
+    while (dlerror())
+        continue;
+}
+
 void *stub_resolve(struct stub_slot *slot)
 {
-    int saved_errno = errno;
-    pthread_mutex_lock(&lock);
-    if (!mpi.path && library_find_mpi(&mpi)) {
-        launch_report_mpi_use();
-        load_backend();
-    }
-    void *target = find_target(slot->name);
-    if (target)
-        slot->target = target;
-    else
-        target = fallback_for(slot->name + 1);
-    dlerror(); /* our failed searches are not the program's */
-    pthread_mutex_unlock(&lock);
-    errno = saved_errno;
-    return target;
+    struct resolution resolution = {slot, NULL};
+    start_front();
+    if (!is_loaded)
+        section_run_large(load, NULL);
+    section_run(resolve, &resolution);
+    return resolution.target;
 }

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "pmpi/front/start.h"
+
 #pragma GCC visibility push(default)
 #include "pmpi/include/mpitrace.h"
 #pragma GCC visibility pop
@@ -49,6 +51,13 @@ static void prepare(void)
     next_exit = (hook *)dlsym(RTLD_NEXT, "__cyg_profile_func_exit");
     has_early_key = pthread_key_create(&early_key, free_early) == 0;
     is_prepared = true;
+}
+
+static void prepare_once(void *unused)
+{
+    (void)unused;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare);
 }
 
 static void begin_early(enum mark_kind kind, const void *subject)
@@ -145,12 +154,14 @@ static bool is_in_signal_handler(enum mark_kind kind, const void *site)
 
 static void pass_on(enum mark_kind kind, const void *subject, const void *site)
 {
-    if (is_in_signal_handler(kind, site) || own.is_in_hook)
+    if (!is_prepared)
+        start_front();
+    if (is_in_signal_handler(kind, site) || own.is_in_hook ||
+        (guest_thread()->section && section_is_open()))
         return;
     own.is_in_hook = true;
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!is_prepared)
-        pthread_once(&once, prepare);
+        section_run(prepare_once, NULL);
     if (backend && own.early)
         marks_replay();
     if (backend)

@@ -3,10 +3,9 @@
  * both names, which catches the Fortran bindings too. A back end assembles them with
  * PRIVATE_STUBS, so that its own PMPI_ calls go straight to the MPI.
  */
-#if defined(__x86_64__)
-#define PROPERTY_TYPE 0xc0000002 /* GNU_PROPERTY_X86_FEATURE_1_AND */
-#define PROPERTY_BITS 3          /* indirect branch tracking, shadow stack */
+#include "pmpi/guest/assembly.h"
 
+#if defined(__x86_64__)
 .macro jump_through slot
     endbr64
     leaq \slot(%rip), %r11
@@ -41,10 +40,7 @@
     jmp *%r11
 .endm
 
-#elif defined(__aarch64__)
-#define PROPERTY_TYPE 0xc0000000 /* GNU_PROPERTY_AARCH64_FEATURE_1_AND */
-#define PROPERTY_BITS 1          /* branch target identification */
-
+#else
 .macro jump_through slot
     hint #34 /* bti c */
     adrp x17, \slot
@@ -81,9 +77,6 @@
     .cfi_restore x30
     br x16
 .endm
-
-#else
-#error "mpitrace has stubs for x86-64 and aarch64 only"
 #endif
 
 .macro function symbol
@@ -93,23 +86,23 @@
 \symbol:
 .endm
 
-.macro stub name
+.macro stub name, prefix=MPI
     .p2align 5
 #ifdef PRIVATE_STUBS
-    .hidden PMPI_\name
+    .hidden P\prefix\()_\name
 #else
-    function MPI_\name
+    function \prefix\()_\name
 #endif
-    function PMPI_\name
-    jump_through .Lslot_\name
+    function P\prefix\()_\name
+    jump_through .Lslot_\prefix\()_\name
     .pushsection .rodata
-.Lname_\name:
-    .asciz "PMPI_\name"
+.Lname_\prefix\()_\name:
+    .asciz "P\prefix\()_\name"
     .popsection
     .pushsection .data
     .p2align 3
-.Lslot_\name:
-    .quad first_call, .Lname_\name
+.Lslot_\prefix\()_\name:
+    .quad first_call, .Lname_\prefix\()_\name
     .popsection
 .endm
 
@@ -124,10 +117,4 @@ first_call:
 #include "pmpi/generated/names.inc"
     .cfi_endproc
 
-    .section .note.gnu.property, "a"
-    .p2align 3
-    .long 4, 16, 5 /* NT_GNU_PROPERTY_TYPE_0 */
-    .asciz "GNU"
-    .long PROPERTY_TYPE, 4, PROPERTY_BITS, 0
-
-    .section .note.GNU-stack, "", %progbits
+    object_notes

@@ -1,11 +1,9 @@
 #include "pmpi/job/clock_sync.h"
 
-#include <sched.h>
-
 #include "pmpi/record/clock.h"
 #include "pmpi/record/definitions.h"
 
-enum { TAG = 3, ROUNDS = 16, SPINS_BEFORE_YIELDING = 64 };
+enum { ROUNDS = 16 };
 
 /* What to add to the own clock to get rank 0's. */
 struct offset {
@@ -14,53 +12,27 @@ struct offset {
     uint64_t domain;
 };
 
-static void await(MPI_Request *request)
+static void serve_child(uint32_t child, const struct offset *own)
 {
-    for (int done, spins = 0; PMPI_Test(request, &done, MPI_STATUS_IGNORE), !done;)
-        if (++spins > SPINS_BEFORE_YIELDING)
-            sched_yield();
-}
-
-static void send_to(MPI_Comm comm, int peer, const void *data, int size)
-{
-    MPI_Request request;
-    team_start_send(data, size, peer, TAG, comm, false, &request);
-    await(&request);
-    PMPI_Request_free(&request);
-}
-
-static void receive_from(MPI_Comm comm, int peer, void *data, int size)
-{
-    MPI_Request request;
-    PMPI_Irecv(data, size, MPI_BYTE, peer, TAG, comm, &request);
-    await(&request);
-}
-
-static void serve_child(MPI_Comm comm, int child, const struct offset *own)
-{
-    int rounds;
-    send_to(comm, child, own, sizeof *own);
-    do {
-        receive_from(comm, child, &rounds, sizeof rounds);
+    team_mpi_send(child, own, sizeof *own);
+    for (int rounds; team_mpi_receive(child, &rounds, sizeof rounds) && rounds > 0;) {
         uint64_t now = clock_nanoseconds(CLOCK_MONOTONIC);
-        if (rounds > 0)
-            send_to(comm, child, &now, sizeof now);
-    } while (rounds > 0);
+        team_mpi_send(child, &now, sizeof now);
+    }
 }
 
 /* The parent's reading lies within the round trip, so the shortest one bounds the error best. */
-static struct offset measure_against_parent(MPI_Comm comm, int parent, uint64_t domain)
+static struct offset measure_against_parent(uint32_t parent, uint64_t domain)
 {
-    struct offset offset;
-    receive_from(comm, parent, &offset, sizeof offset);
+    struct offset offset = {0};
+    team_mpi_receive(parent, &offset, sizeof offset);
     uint64_t shortest = offset.domain == domain ? 0 : UINT64_MAX;
     int64_t difference = 0;
     for (int rounds = shortest ? ROUNDS : 0;; rounds--) {
         uint64_t sent = clock_nanoseconds(CLOCK_MONOTONIC), parents;
-        send_to(comm, parent, &rounds, sizeof rounds);
-        if (rounds == 0)
+        if (!team_mpi_send(parent, &rounds, sizeof rounds) || rounds == 0 ||
+            !team_mpi_receive(parent, &parents, sizeof parents))
             break;
-        receive_from(comm, parent, &parents, sizeof parents);
         uint64_t trip = clock_nanoseconds(CLOCK_MONOTONIC) - sent;
         if (trip < shortest) {
             shortest = trip;
@@ -71,7 +43,7 @@ static struct offset measure_against_parent(MPI_Comm comm, int parent, uint64_t 
                            domain};
 }
 
-void clock_sync(const struct team *team, MPI_Comm comm, uint64_t domain)
+void clock_sync(const struct team *team, uint64_t domain)
 {
     uint64_t extremes[] = {domain, ~domain};
     team_reduce(team, extremes, 2, TEAM_MAX);
@@ -79,8 +51,10 @@ void clock_sync(const struct team *team, MPI_Comm comm, uint64_t domain)
     uint32_t rank = team->member;
     struct offset own = {.domain = domain};
     if (!is_one_clock && rank != 0)
-        own = measure_against_parent(comm, rank & (rank - 1), domain);
+        own = measure_against_parent(rank & (rank - 1), domain);
     define_clock();
+    if (team->failure && team->failure(team))
+        return;
     define(JOURNAL_SYNC,
            FIELDS(clock_nanoseconds(CLOCK_MONOTONIC), own.nanoseconds, own.uncertainty));
     if (is_one_clock)
@@ -88,6 +62,6 @@ void clock_sync(const struct team *team, MPI_Comm comm, uint64_t domain)
     /* The largest subtree goes first, so that all of them finish together. */
     for (uint32_t step = rank ? (rank & -rank) / 2 : 1u << 30; step; step /= 2)
         if (rank + step < team->size)
-            serve_child(comm, rank + step, &own);
+            serve_child(rank + step, &own);
     team_agree(team, TRACE_OK); /* no message of ours is left for the team's next exchange */
 }

@@ -4,7 +4,7 @@
 
 #include "trace/team/team_mpi.h"
 
-/* Collective. `comm` is the team's. Ranks of one clock `domain` need no measuring between them. */
-void clock_sync(const struct team *team, MPI_Comm comm, uint64_t domain);
+/* Collective.   Ranks of one clock `domain` need no measuring between them. */
+void clock_sync(const struct team *team, uint64_t domain);
 
 #endif

@@ -1,9 +1,12 @@
 #include "pmpi/job/job.h"
 
+#include <stdlib.h>
+
 #include "pmpi/job/clock_sync.h"
 #include "pmpi/job/output.h"
 #include "pmpi/job/presence.h"
 #include "pmpi/job/provenance.h"
+#include "pmpi/job/session.h"
 #include "pmpi/job/summary.h"
 #include "pmpi/mpi/collective.h"
 #include "pmpi/record/recorder.h"
@@ -11,18 +14,78 @@
 #include "pmpi/record/source.h"
 #include "trace/team/team_mpi.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* One process would take too long over more, while the job still holds its nodes. */
+enum { MOST_RANKS_MERGED_ALONE = 64 };
+
+static struct section_lock lock;
 static enum { JOB_NOT_STARTED, JOB_TRACED, JOB_OVER } stage;
-static MPI_Comm own_comm;
 static struct team team;
 static struct output output;
-static bool has_world;
 static struct mpi_call *finalising;
+
+/* The world counts as open from MPI_Init to MPI_Finalize. */
+static bool is_world_open, has_own_comm, has_world_group, is_exiting;
+static int open_sessions;
+static MPI_Comm own_comm;
+
+/* A forked child that runs the program's exit handlers has no journal. */
+static bool is_traced(void)
+{
+    return stage == JOB_TRACED && journal_is_open();
+}
 
 static void stop_recording(void)
 {
     stage = JOB_OVER;
     recorder_finish();
+}
+
+static void adopt_world_group(MPI_Group world)
+{
+    groups_start(world);
+    has_world_group = true;
+}
+
+static void free_own_comm(void)
+{
+    if (has_own_comm)
+        PMPI_Comm_free(&own_comm);
+    has_own_comm = false;
+}
+
+/* Before the MPI may shut down. */
+static void free_own_objects(void)
+{
+    if (has_world_group)
+        groups_finish();
+    has_world_group = false;
+    free_own_comm();
+}
+
+/*
+ * Closing a session is no collective, and the program may open another. So a job that does not end
+ * in MPI_Finalize ends at exit, without communication, and its last rank merges.
+ */
+static void finish_alone(void *unused)
+{
+    (void)unused;
+    stop_recording();
+    output.merge_later |= team.size > MOST_RANKS_MERGED_ALONE;
+    if (output.merge_later ? team.member == 0
+                           : output_is_last_to_finish(&output, team.member, team.size))
+        summary_merge_and_print(&team_alone, &output);
+}
+
+/* While MPI is open, recording goes on: a later exit handler or a destructor may still close it. */
+static void on_process_exit(int status, void *unused)
+{
+    (void)unused;
+    section_abandon();
+    is_exiting = true;
+    if (is_traced() && !is_world_open && !open_sessions)
+        section_run_large(finish_alone, NULL);
+    else
+        recorder_announce_end(JOURNAL_END_EXITED, status);
 }
 
 /* A warning that several ranks have is printed once, by the lowest of them. */
@@ -45,10 +108,9 @@ static void start_sources(void)
     }
 }
 
-/* `own_comm` holds the ranks of the world, and nothing else uses it. */
+/* With `team` and the world's group in place. */
 static void start(void)
 {
-    team = team_over_mpi(&own_comm);
     if (team.member == 0)
         settings_print_warnings();
     struct journal_header header = {.rank = team.member, .ranks = team.size};
@@ -56,19 +118,24 @@ static void start(void)
     if (output_create(&team, &header, &output) != TRACE_OK) {
         if (team.member == 0)
             guest_print("running untraced: %s", trace_error());
-        PMPI_Comm_free(&own_comm);
-        stop_recording();
         return;
     }
     stage = JOB_TRACED;
-    MPI_Group world;
-    PMPI_Comm_group(own_comm, &world);
-    groups_start(world);
     comms_start(team.member, team.size);
+    on_exit(on_process_exit, NULL);
     recorder_start();
     provenance_define(&team);
     start_sources();
-    clock_sync(&team, own_comm, header.clock_domain);
+    clock_sync(&team, header.clock_domain);
+}
+
+static void give_up_unless_started(void)
+{
+    if (stage != JOB_NOT_STARTED)
+        return;
+    free_own_objects();
+    session_close();
+    stop_recording();
 }
 
 static void put_world_and_self(struct mpi_call *call, enum journal_kind kind)
@@ -78,88 +145,64 @@ static void put_world_and_self(struct mpi_call *call, enum journal_kind kind)
         stream_put(call_stream(&call->call), kind, FIELDS(comm));
 }
 
-/* Ends `call` once every rank has arrived, so that the wait for the slowest is in the trace. */
-static void finish(struct mpi_call *call)
+/* The world's error handler is the program's, and would end it. */
+static void join_world(void)
+{
+    MPI_Errhandler programs;
+    MPI_Group world;
+    PMPI_Comm_get_errhandler(MPI_COMM_WORLD, &programs);
+    PMPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    if (stage == JOB_TRACED || presence_check()) {
+        has_own_comm = PMPI_Comm_dup(MPI_COMM_WORLD, &own_comm) == MPI_SUCCESS;
+        if (has_own_comm)
+            team = team_over_mpi(&own_comm);
+        else if (stage == JOB_NOT_STARTED)
+            guest_print("running untraced: MPI_Comm_dup failed");
+    }
+    if ((has_own_comm || stage == JOB_TRACED) &&
+        PMPI_Comm_group(MPI_COMM_WORLD, &world) == MPI_SUCCESS)
+        adopt_world_group(world);
+    PMPI_Comm_set_errhandler(MPI_COMM_WORLD, programs);
+    PMPI_Errhandler_free(&programs);
+}
+
+/* Writes the call's end before the journal is closed. */
+static void end_call(struct mpi_call *call)
+{
+    call->call.outcome = CALL_SUCCEEDED;
+    call_end(&call->call);
+    call->call.state = CALL_INNER;
+}
+
+/* Ends the call once every rank has arrived, so that the wait for the slowest is in the trace. */
+static void finish_together(void)
 {
     struct journal_header host = {0};
     recorder_describe_host(&host);
-    team_agree(&team, TRACE_OK);
-    clock_sync(&team, own_comm, host.clock_domain);
-    if (call) {
-        if (has_world)
-            put_world_and_self(call, JOURNAL_COMM_DESTROY);
-        call->call.outcome = CALL_SUCCEEDED;
-        call_end(&call->call);
-        call->call.state = CALL_INNER;
-    }
+    uint64_t sessions_anywhere = open_sessions;
+    team_reduce(&team, &sessions_anywhere, 1, TEAM_MAX);
+    clock_sync(&team, host.clock_domain);
+    if (finalising)
+        put_world_and_self(finalising, JOURNAL_COMM_DESTROY);
+    if (sessions_anywhere)
+        return;
+    if (finalising)
+        end_call(finalising);
     stop_recording();
     summary_merge_and_print(&team, &output);
-    groups_finish();
-    PMPI_Comm_free(&own_comm);
 }
 
-#if MPI_VERSION >= 4 || defined(MPI_SESSION_NULL)
-static MPI_Session own_session;
-static bool has_own_session;
-static int open_sessions;
-
-static void close_own_session(void)
+static void leave_world(void *key)
 {
-    if (has_own_session)
-        PMPI_Session_finalize(&own_session);
-    has_own_session = false;
+    section_lock(&lock);
+    is_world_open = false;
+    presence_finish();
+    if (is_traced() && has_own_comm)
+        finish_together();
+    free_own_objects();
+    PMPI_Comm_free_keyval(key);
+    section_unlock(&lock);
 }
-
-static bool join_through_session(void)
-{
-    MPI_Group world;
-    has_own_session =
-        PMPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &own_session) == MPI_SUCCESS;
-    if (!has_own_session ||
-        PMPI_Group_from_session_pset(own_session, "mpi://WORLD", &world) != MPI_SUCCESS)
-        return false;
-    presence_start_timer();
-    int error =
-        PMPI_Comm_create_from_group(world, "mpitrace", MPI_INFO_NULL, MPI_ERRORS_RETURN, &own_comm);
-    presence_stop_timer();
-    PMPI_Group_free(&world);
-    return error == MPI_SUCCESS;
-}
-
-void job_session_opened(void)
-{
-    KEEP_ERRNO;
-    pthread_mutex_lock(&lock);
-    handles_are_shared = true;
-    open_sessions++;
-    if (stage == JOB_NOT_STARTED) {
-        if (join_through_session()) {
-            start();
-        } else {
-            guest_print("running untraced: this MPI's sessions cannot reach mpi://WORLD");
-            stop_recording();
-        }
-        if (stage == JOB_OVER)
-            close_own_session();
-    }
-    pthread_mutex_unlock(&lock);
-}
-
-void job_session_closed(struct mpi_call *call)
-{
-    KEEP_ERRNO;
-    pthread_mutex_lock(&lock);
-    if (--open_sessions == 0 && stage == JOB_TRACED && !has_world) {
-        finish(call);
-        close_own_session();
-    }
-    pthread_mutex_unlock(&lock);
-}
-#else
-static void close_own_session(void)
-{
-}
-#endif
 
 /*
  * MPI_Finalize deletes the attributes of MPI_COMM_SELF first, and the oldest last. So ours runs
@@ -168,11 +211,8 @@ static void close_own_session(void)
 static int on_finalize(MPI_Comm self, int key, void *value, void *state)
 {
     (void)self, (void)value, (void)state;
-    KEEP_ERRNO;
-    /* A forked child that runs the program's exit handlers has no journal. */
-    if (stage == JOB_TRACED && journal_is_open())
-        finish(finalising);
-    PMPI_Comm_free_keyval(&key);
+    section_abandon(); /* this may be a signal handler's call */
+    section_run_large(leave_world, &key);
     return MPI_SUCCESS;
 }
 
@@ -182,26 +222,31 @@ void job_initialise(struct mpi_call *call)
                      OTF2_COLLECTIVE_ROOT_NONE, 0, 0);
 }
 
-void job_initialised(struct mpi_call *call)
+static void enter_world(void *call)
 {
-    KEEP_ERRNO;
     int level, key;
-    pthread_mutex_lock(&lock);
+    section_lock(&lock);
     PMPI_Query_thread(&level);
     handles_are_shared |= level == MPI_THREAD_MULTIPLE;
-    has_world = true;
-    if (stage == JOB_NOT_STARTED) {
-        if (presence_check() && PMPI_Comm_dup(MPI_COMM_WORLD, &own_comm) == MPI_SUCCESS)
-            start();
-        else
-            stop_recording();
-    }
-    if (stage == JOB_TRACED) {
+    is_world_open = true;
+    /* While a session of ours is open, MPICH's MPI_Finalize would leave its work undone. */
+    free_own_objects();
+    session_close();
+    if (stage != JOB_OVER)
+        join_world();
+    if (stage == JOB_NOT_STARTED && has_own_comm)
+        start();
+    give_up_unless_started();
+    if (stage == JOB_TRACED)
         put_world_and_self(call, JOURNAL_COMM_CREATE);
-        PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL);
+    if (PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL) == MPI_SUCCESS)
         PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
-    }
-    pthread_mutex_unlock(&lock);
+    section_unlock(&lock);
+}
+
+void job_initialised(struct mpi_call *call)
+{
+    section_run_large(enter_world, call);
 }
 
 void job_finalise(struct mpi_call *call)
@@ -211,8 +256,84 @@ void job_finalise(struct mpi_call *call)
                      OTF2_COLLECTIVE_ROOT_NONE, 0, 0);
 }
 
+/* After the call that closed the world or a session. */
+static void go_on_or_close(struct mpi_call *call)
+{
+    MPI_Group world;
+    if (is_world_open)
+        return;
+    if (open_sessions && is_traced()) {
+        if (!has_world_group && session_open(&world))
+            adopt_world_group(world);
+        return;
+    }
+    free_own_objects();
+    session_close();
+    if (is_exiting && is_traced()) {
+        end_call(call);
+        finish_alone(NULL);
+    }
+}
+
+static void after_finalize(void *unused)
+{
+    (void)unused;
+    section_lock(&lock);
+    go_on_or_close(finalising);
+    finalising = NULL;
+    section_unlock(&lock);
+}
+
 void job_finalised(void)
 {
-    finalising = NULL;
-    close_own_session();
+    section_run_large(after_finalize, NULL);
+}
+
+static void start_in_session(MPI_Group world)
+{
+    int size = 0;
+    PMPI_Group_size(world, &size);
+    /* A rank alone needs no communicator, and MPICH 4.0 crashes on making this one. */
+    has_own_comm = size > 1 && session_create_comm(world, &own_comm);
+    team = has_own_comm ? team_over_mpi(&own_comm) : team_alone;
+    if (has_own_comm || size == 1)
+        start();
+    free_own_comm();
+}
+
+static void enter_session(void *unused)
+{
+    (void)unused;
+    MPI_Group world;
+    section_lock(&lock);
+    handles_are_shared = true;
+    open_sessions++;
+    if (stage != JOB_OVER && !has_world_group) {
+        if (session_open(&world))
+            adopt_world_group(world);
+        else if (stage == JOB_NOT_STARTED)
+            guest_print("running untraced: this MPI's sessions cannot reach mpi://WORLD");
+        if (stage == JOB_NOT_STARTED && has_world_group)
+            start_in_session(world);
+        give_up_unless_started();
+    }
+    section_unlock(&lock);
+}
+
+void job_session_opened(void)
+{
+    section_run_large(enter_session, NULL);
+}
+
+static void leave_session(void *call)
+{
+    section_lock(&lock);
+    open_sessions--;
+    go_on_or_close(call);
+    section_unlock(&lock);
+}
+
+void job_session_closed(struct mpi_call *call)
+{
+    section_run_large(leave_session, call);
 }

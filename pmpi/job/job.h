@@ -1,7 +1,7 @@
 /*
- * The two points at which the ranks' tracers communicate: when MPI has been initialised, and when
- * it is finalised. Functions named in the past tense run after the call has succeeded, the others
- * before it.
+ * Starts and ends a rank's part in the run. The ranks' tracers communicate only when MPI has been
+ * initialised, and in MPI_Finalize. Functions named in the past tense run after the call has
+ * succeeded, the others before it.
  */
 #ifndef MPITRACE_JOB_JOB_H
 #define MPITRACE_JOB_JOB_H

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "pmpi/guest/isolated.h"
 #include "pmpi/job/provenance.h"
 #include "pmpi/record/clock.h"
 #include "pmpi/record/journal.h"
@@ -20,8 +21,14 @@ static void name_by_default(char *name, size_t size)
     char when[64];
     time_t now = time(NULL);
     struct tm local;
-    if (!provenance_slurm_step(when, sizeof when))
-        strftime(when, sizeof when, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+    if (!provenance_slurm_step(when, sizeof when)) {
+        /* The program's libc would keep this time zone, even if the program then sets TZ. */
+        isolated_enter();
+        isolated->local_time(&now, &local);
+        isolated_leave();
+        snprintf(when, sizeof when, "%d%02d%02d-%02d%02d%02d", 1900 + local.tm_year,
+                 1 + local.tm_mon, local.tm_mday, local.tm_hour, local.tm_min, local.tm_sec);
+    }
     snprintf(name, size, "mpitrace-%.100s-%s", program_invocation_short_name, when);
 }
 
@@ -120,11 +127,13 @@ trace_status output_create(const struct team *team, struct journal_header *heade
     output->merge_later = settings.merge_later;
     for (;;) {
         TRACE_TRY(team_agree(team, team->member == 0 ? create_next_free(base, output) : TRACE_OK));
-        team->broadcast(team, 0, output, sizeof *output);
+        if (team->size > 1)
+            team->broadcast(team, 0, output, sizeof *output);
+        TRACE_TRY(team_agree(team, TRACE_OK));
         int error = create_journal(output, header);
         uint64_t worst = error == EEXIST ? 1 : error ? 2 : 0;
         team_reduce(team, &worst, 1, TEAM_MAX);
-        if (worst == 0)
+        if (worst == 0 && team_agree(team, TRACE_OK) == TRACE_OK)
             return TRACE_OK;
         journal_discard();
         trace_status status = team_agree(
@@ -137,4 +146,18 @@ trace_status output_create(const struct team *team, struct journal_header *heade
         remove_journal_folder(output->path); /* fails unless it is empty */
         TRACE_TRY(status);
     }
+}
+
+/* Of two ranks that meet at a node of a binomial tree, the first leaves a folder for the second. */
+bool output_is_last_to_finish(const struct output *output, uint32_t rank, uint32_t ranks)
+{
+    for (uint64_t step = 1; step < ranks; step *= 2) {
+        uint64_t upper_half = rank / (2 * step) * 2 * step + step;
+        char path[PATH_MAX + ROOM_FOR_NAMES];
+        snprintf(path, sizeof path, "%s/" JOURNAL_FOLDER "/.finished-%u", output->path,
+                 (unsigned)upper_half);
+        if (upper_half < ranks && (mkdir(path, 0777) == 0 || rmdir(path) != 0))
+            return false;
+    }
+    return true;
 }

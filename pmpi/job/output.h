@@ -19,4 +19,7 @@ struct output {
 trace_status output_create(const struct team *team, struct journal_header *header,
                            struct output *output);
 
+/* For ranks that end without communicating: true on one of them, once all have called it. */
+bool output_is_last_to_finish(const struct output *output, uint32_t rank, uint32_t ranks);
+
 #endif

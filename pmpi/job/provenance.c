@@ -25,7 +25,8 @@ static void define_command(const struct team *team)
     for (size_t i = 0; i + 1 < size; i++)
         command[i] = command[i] ? command[i] : ' ';
     uint64_t own = hash_bytes(0, command, size), first = own;
-    team->broadcast(team, 0, &first, sizeof first);
+    if (team->size > 1)
+        team->broadcast(team, 0, &first, sizeof first);
     if (team->member == 0 || own != first)
         define_property(team->member == 0, PROPERTY_COMMAND, "%s", command);
 }

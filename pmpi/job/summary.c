@@ -4,9 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "pmpi/guest/isolated.h"
 #include "pmpi/record/journal.h"
 #include "pmpi/record/stream.h"
-#include "trace/folder/merge.h"
+#include "trace/otf2/archive_files.h"
 
 /* The command that we suggest can be pasted into a shell, whatever the folder is called. */
 static void quote_for_shell(char *quoted, size_t size, const char *text)
@@ -42,11 +43,14 @@ static void describe_problem(const struct team *team, char *text, size_t size)
 
 void summary_merge_and_print(const struct team *team, const struct output *output)
 {
-    char problem[256], path[PATH_MAX + 64];
+    char problem[256], remark[TRACE_ERROR_SIZE] = "", path[PATH_MAX + 64];
     describe_problem(team, problem, sizeof problem);
     sigset_t signals;
     guest_block_write_signals(&signals);
-    trace_status status = output->merge_later ? TRACE_OK : merge_in_job(team, output->path);
+    isolated_enter();
+    trace_status status =
+        output->merge_later ? TRACE_OK : isolated->merge(team, output->path, remark);
+    isolated_leave();
     guest_unblock_write_signals(&signals);
     if (team->member != 0)
         return;
@@ -55,10 +59,10 @@ void summary_merge_and_print(const struct team *team, const struct output *outpu
         output->attempt > 1 ? "the folder already held a trace, so a sibling was used; " : "";
     if (status != TRACE_OK)
         guest_print("%s%snot merged: %s; the journals are kept; next: mpitrace-merge %s", moved,
-                    problem, trace_error(), path);
+                    problem, remark, path);
     else if (output->merge_later)
         guest_print("%s%sjournals written; next: mpitrace-merge %s", moved, problem, path);
     else
-        guest_print("%s%strace written; next: mpitrace-report %s/" ARCHIVE_ANCHOR_NAME, moved,
-                    problem, path);
+        guest_print("%s%s%s%strace written; next: mpitrace-report %s/" ARCHIVE_ANCHOR_NAME, moved,
+                    problem, remark, *remark ? "; " : "", path);
 }

@@ -6,17 +6,22 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* Slurm's comes last: under mpirun in a batch job it is the daemon's. */
+static const char *const rank_variables[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
+                                             "SLURM_PROCID", NULL};
+
+const char *launch_rank_variable(void)
+{
+    const char *const *variable = rank_variables;
+    while (*variable && !getenv(*variable))
+        variable++;
+    return *variable;
+}
+
 bool launch_is_first_rank(void)
 {
-    /* Slurm's comes last: under mpirun in a batch job it is the daemon's. */
-    static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
-                                            "SLURM_PROCID"};
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
-        const char *rank = getenv(variables[i]);
-        if (rank)
-            return strcmp(rank, "0") == 0;
-    }
-    return true;
+    const char *variable = launch_rank_variable(), *rank = variable ? getenv(variable) : NULL;
+    return !rank || strcmp(rank, "0") == 0;
 }
 
 struct sockaddr_un launch_watcher_address(const char *name)

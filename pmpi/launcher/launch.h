@@ -1,4 +1,4 @@
-/* What the launcher and the front both know about how the process was started. */
+/* What the launcher and the tracer both know about how the process was started. */
 #ifndef MPITRACE_LAUNCHER_LAUNCH_H
 #define MPITRACE_LAUNCHER_LAUNCH_H
 
@@ -7,6 +7,9 @@
 
 /* Names the abstract socket on which the launcher's watcher learns that MPI was called. */
 #define LAUNCH_WATCHER_VARIABLE "MPITRACE_WATCHER"
+
+/* The name of the variable in which the job's launcher gave this process its rank, or NULL. */
+const char *launch_rank_variable(void);
 
 /* Whether this is rank 0, or no rank of a job, as far as the environment tells before MPI_Init. */
 bool launch_is_first_rank(void);

@@ -48,6 +48,19 @@ static int print_help(void)
     return 0;
 }
 
+/* Sets a variable to two lists, of which either may be NULL or empty. */
+static int set_joined(const char *variable, const char *first, const char *second)
+{
+    char *value;
+    first = first ? first : "";
+    second = second ? second : "";
+    if (asprintf(&value, "%s%s%s", first, *first && *second ? ":" : "", second) < 0)
+        return FAILED;
+    setenv(variable, value, 1);
+    free(value);
+    return 0;
+}
+
 static int set_preload(void)
 {
     char self[PATH_MAX], path[2 * PATH_MAX], library[PATH_MAX];
@@ -67,15 +80,14 @@ static int set_preload(void)
                 library);
         return FAILED;
     }
-    /* Ours goes last: a sanitizer's runtime must be first, and other tools work either way. */
-    const char *earlier = getenv("LD_PRELOAD");
-    char *preload;
-    if (asprintf(&preload, "%s%s%s", earlier ? earlier : "", earlier && *earlier ? ":" : "",
-                 library) < 0)
+    /*
+     * AddressSanitizer's runtime refuses to start after a preloaded library, lest that replace a
+     * function which it intercepts. Ours replaces none.
+     */
+    if (set_joined("ASAN_OPTIONS", "verify_asan_link_order=0", getenv("ASAN_OPTIONS")) != 0)
         return FAILED;
-    setenv("LD_PRELOAD", preload, 1);
-    free(preload);
-    return 0;
+    /* Ours goes last: a preloaded sanitizer must be first, and other tools work either way. */
+    return set_joined("LD_PRELOAD", getenv("LD_PRELOAD"), library);
 }
 
 /* Whether the word after --sample is its value, and not the program. */

@@ -114,6 +114,13 @@ static OUT_OF_LINE void *begin_slowly(struct call *call)
 {
     const struct function *function = &functions[call->function];
     call->state = CALL_INNER;
+    /* This is the MPI's own call on our behalf, or that of a signal handler which interrupted us.
+     */
+    if (unlikely(guest_thread()->section) && section_is_open()) {
+        if (!function->is_abort)
+            return function->real;
+        section_abandon();
+    }
     /* Another tool calls back into us, so its inner calls must be told apart even while off. */
     struct thread *thread = recorder.modes & RECORDER_OFF && function->next == function->real
                                 ? NULL
@@ -123,6 +130,8 @@ static OUT_OF_LINE void *begin_slowly(struct call *call)
     /* An open call whose frame is gone was left by longjmp. */
     if (thread->open_calls && (const void *)call >= thread->outer_frame)
         call_close_all(thread, thread->outer_depth);
+    if (unlikely(thread->has_stale_sites))
+        callers_forget_sites(thread);
     call->site = callers_find_site(thread, function, call->site, call);
     if (!call->site)
         return function->real;
@@ -145,8 +154,9 @@ void *call_begin(struct call *call, uint32_t function, void *return_address)
     call->site = (uintptr_t)return_address;
     call->returned = 0;
     call->outcome = CALL_FAILED;
-    if (unlikely(!thread || (thread->open_calls | thread->polled_function | recorder.modes |
-                             functions[function].is_excluded)))
+    if (unlikely(!thread ||
+                 (thread->open_calls | thread->polled_function | thread->has_stale_sites |
+                  recorder.modes | functions[function].is_excluded)))
         return begin_slowly(call);
     /* Only call sites of the program are ever written, so a repeated one needs no other check. */
     struct stream *stream = &thread->calls;

@@ -15,6 +15,7 @@ enum {
     IS_CALLBACK = 16,
     STEP_SHIFT = 8,
     LONGEST_STEP = 256, /* a guess that reaches further might leave the stack */
+    SPARE_ENTRIES = 8,
 };
 
 /* A callback that ends in `return MPI_Barrier(comm)` leaves only the MPI's return address. */
@@ -40,19 +41,46 @@ static bool is_bindings_own_call(const struct function *function, uintptr_t retu
     return strncmp(symbol, "_Z", 2) != 0 && !strcasestr(symbol, function->name + strlen("MPI_"));
 }
 
+struct new_caller {
+    struct thread *thread;
+    const struct function *function;
+    uintptr_t address;
+    uint64_t known;
+};
+
+static void describe_new(void *argument)
+{
+    USE_C_LOCALE;
+    struct new_caller *caller = argument;
+    struct map *callers = &caller->thread->callers;
+    caller->known = modules_classify(caller->address - 1);
+    if (caller->known == MODULE_BINDING && is_bindings_own_call(caller->function, caller->address))
+        caller->known |= IS_BINDINGS_OWN_CALL;
+    else if (caller->known == MODULE_MPI && follows_indirect_call(caller->address))
+        caller->known |= IS_CALLBACK;
+    map_put(callers, caller->address, caller->known);
+    /* So MPI_Abort allocates nothing: its signal handler may have interrupted malloc(). */
+    if (caller->function && !caller->function->is_abort)
+        map_reserve(callers, callers->count + SPARE_ENTRIES);
+}
+
 static uint64_t describe(struct thread *thread, const struct function *function, uintptr_t address)
 {
     uint64_t known = map_get(&thread->callers, address);
     if (likely(known != MAP_ABSENT))
         return known;
-    KEEP_ERRNO;
-    known = modules_classify(address - 1);
-    if (known == MODULE_BINDING && is_bindings_own_call(function, address))
-        known |= IS_BINDINGS_OWN_CALL;
-    else if (known == MODULE_MPI && follows_indirect_call(address))
-        known |= IS_CALLBACK;
-    map_put(&thread->callers, address, known);
-    return known;
+    struct new_caller caller = {thread, function, address, 0};
+    section_run(describe_new, &caller);
+    return caller.known;
+}
+
+void callers_forget_sites(struct thread *thread)
+{
+    thread->has_stale_sites = false;
+    for (size_t i = 0; i < thread->callers.capacity; i++)
+        thread->callers.cells[i].value = MAP_ABSENT;
+    thread->callers.count = 0;
+    stream_forget_recent(&thread->calls);
 }
 
 static bool is_passed_through(uint64_t known)
@@ -90,6 +118,11 @@ static _Unwind_Reason_Code unwind_one_frame(struct _Unwind_Context *context, voi
                                                                     : _URC_END_OF_STACK;
 }
 
+static void walk_binding(void *walk)
+{
+    _Unwind_Backtrace(unwind_one_frame, walk);
+}
+
 /* Unwinding takes microseconds, so cached frame sizes are used if they lead to a known caller. */
 static uintptr_t find_caller_of_binding(struct thread *thread, uintptr_t return_address,
                                         uint64_t known, const void *frame)
@@ -101,9 +134,8 @@ static uintptr_t find_caller_of_binding(struct thread *thread, uintptr_t return_
         if (known != MAP_ABSENT && !is_passed_through(known))
             return *slot;
     }
-    KEEP_ERRNO;
     struct binding_walk walk = {thread, return_address, frame, false};
-    _Unwind_Backtrace(unwind_one_frame, &walk);
+    section_run(walk_binding, &walk);
     return walk.address;
 }
 
@@ -153,9 +185,12 @@ static _Unwind_Reason_Code record_frame(struct _Unwind_Context *context, void *a
     return --walk->left ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
+static void walk_stack(void *walk)
+{
+    _Unwind_Backtrace(record_frame, walk);
+}
+
 void callers_record_stack(struct thread *thread, uintptr_t site, unsigned count)
 {
-    KEEP_ERRNO;
-    struct stack_walk walk = {thread, site, count};
-    _Unwind_Backtrace(record_frame, &walk);
+    section_run(walk_stack, &(struct stack_walk){thread, site, count});
 }

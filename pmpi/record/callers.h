@@ -15,6 +15,9 @@
 uintptr_t callers_find_site(struct thread *thread, const struct function *function,
                             uintptr_t return_address, const void *frame);
 
+/* For a thread with `has_stale_sites`. */
+void callers_forget_sites(struct thread *thread);
+
 /* Writes a FRAME record for each of up to `count` callers above the site. */
 void callers_record_stack(struct thread *thread, uintptr_t site, unsigned count);
 

@@ -9,7 +9,7 @@
 #include <stdint.h>
 #include <time.h>
 
-#include "pmpi/record/guest.h"
+#include "pmpi/guest/guest.h"
 
 struct clock_values {
     uint64_t ticks, monotonic, realtime;

@@ -4,11 +4,12 @@
 #include <stdio.h>
 
 #include "pmpi/record/clock.h"
+#include "pmpi/record/journal.h"
 
 /* What stays free for the records that say how the run ended, once nothing can be flushed. */
 enum { RESERVE = 1024 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct section_lock lock;
 static struct stream stream;
 
 bool definitions_open(void)
@@ -18,29 +19,54 @@ bool definitions_open(void)
 
 bool definitions_flush(void)
 {
-    pthread_mutex_lock(&lock);
+    section_lock(&lock);
     bool flushed = stream_flush(&stream);
-    pthread_mutex_unlock(&lock);
+    section_unlock(&lock);
     return flushed;
 }
 
-static void define_at(enum journal_kind kind, uint64_t time, const uint64_t *fields, size_t count,
-                      const void *data, size_t size)
+void definitions_save(bool is_after)
 {
+    static bool has_first_copy;
+    if (!section_try_lock(&lock))
+        return;
+    uint32_t size = stream.slot->block.size;
+    if (size && !is_after)
+        journal_append(&stream.slot->block, size);
+    else if (has_first_copy)
+        stream_flush(&stream);
+    has_first_copy = size && !is_after;
+    section_unlock(&lock);
+}
+
+struct definition {
+    enum journal_kind kind;
+    uint64_t time;
+    const uint64_t *fields;
+    size_t count;
+    const void *data;
+    size_t size;
+};
+
+static void put(void *argument)
+{
+    const struct definition *record = argument;
     if (!stream.slot)
         return;
-    pthread_mutex_lock(&lock);
-    bool may_use_reserve = kind == JOURNAL_END || kind == JOURNAL_CLOCK || kind == JOURNAL_SYNC;
-    if (stream.cursor + size + RESERVE <= stream.limit || stream_flush(&stream) ||
+    section_lock(&lock);
+    bool may_use_reserve = record->kind == JOURNAL_END || record->kind == JOURNAL_CLOCK ||
+                           record->kind == JOURNAL_SYNC;
+    if (stream.cursor + record->size + RESERVE <= stream.limit || stream_flush(&stream) ||
         (may_use_reserve && stream.cursor <= stream.limit))
-        stream_put_data(&stream, kind, time, fields, count, data, size);
-    pthread_mutex_unlock(&lock);
+        stream_put_data(&stream, record->kind, record->time, record->fields, record->count,
+                        record->data, record->size);
+    section_unlock(&lock);
 }
 
 void define_data(enum journal_kind kind, const uint64_t *fields, size_t count, const void *data,
                  size_t size)
 {
-    define_at(kind, clock_now(), fields, count, data, size);
+    section_run(put, &(struct definition){kind, clock_now(), fields, count, data, size});
 }
 
 void define(enum journal_kind kind, const uint64_t *fields, size_t count)
@@ -67,5 +93,6 @@ void define_property(bool of_job, const char *name, const char *format, ...)
 void define_clock(void)
 {
     struct clock_values now = clock_read_all();
-    define_at(JOURNAL_CLOCK, now.ticks, FIELDS(now.monotonic, now.realtime), NULL, 0);
+    section_run(put, &(struct definition){JOURNAL_CLOCK, now.ticks,
+                                          FIELDS(now.monotonic, now.realtime), NULL, 0});
 }

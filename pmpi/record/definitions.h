@@ -25,8 +25,15 @@ static inline bool number_list_is_full(const struct number_list *list)
     return list->size + 3 * (size_t)VARINT_MAX_SIZE > sizeof list->bytes;
 }
 
+/* These three and define_property() are for sections. */
 bool definitions_open(void);
 bool definitions_flush(void);
+
+/*
+ * Puts new definitions in the journal both before and after the block of calls that uses them, so
+ * that no one stretch of damage takes every copy. It never waits.
+ */
+void definitions_save(bool is_after);
 
 /* define(JOURNAL_WINDOW, FIELDS(...)). A record of a timed kind gets the present time. */
 void define(enum journal_kind kind, const uint64_t *fields, size_t count);

@@ -22,7 +22,7 @@ static void exclude(const char *pattern)
     for (struct function *function = functions; function < functions + function_count; function++) {
         if (strcasecmp(pattern, function->group) == 0 || strcasecmp(pattern, "all") == 0 ||
             fnmatch(pattern, function->name, FNM_CASEFOLD) == 0 ||
-            fnmatch(pattern, function->name + strlen("MPI_"), FNM_CASEFOLD) == 0)
+            fnmatch(pattern, strchr(function->name, '_') + 1, FNM_CASEFOLD) == 0)
             function->is_excluded = matched = true;
     }
     if (!matched)

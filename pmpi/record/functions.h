@@ -14,6 +14,7 @@ struct function {
     uint8_t role;             /* OTF2_RegionRole */
     bool is_poll;             /* its failed calls can be folded */
     bool is_used_by_bindings; /* Fortran bindings also call it for their own purposes */
+    bool is_abort;            /* it may be called by a signal handler, and does not return */
     bool is_excluded;
     _Atomic bool is_defined;
 };

@@ -11,9 +11,9 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
-#include <zlib.h>
 
-#include "pmpi/record/guest.h"
+#include "pmpi/guest/guest.h"
+#include "pmpi/guest/isolated.h"
 #include "pmpi/record/settings.h"
 #include "pmpi/record/usage.h"
 
@@ -79,8 +79,8 @@ static void file_close(struct journal_file *file, bool remove)
 /* Both headers have their checksum just before the part that it covers. */
 static uint32_t checksum_after(const uint32_t *checksum, const void *header_end)
 {
-    return crc32(0, (const Bytef *)(checksum + 1),
-                 (const char *)header_end - (const char *)(checksum + 1));
+    return isolated->checksum(0, (const uint8_t *)(checksum + 1),
+                              (const char *)header_end - (const char *)(checksum + 1));
 }
 
 int journal_create(const char *directory, struct journal_header *header)
@@ -158,8 +158,8 @@ bool journal_append(const struct journal_block *block, uint32_t size)
         return false;
     struct journal_block header = *block;
     header.size = size;
-    header.checksum =
-        crc32(checksum_after(&header.checksum, &header + 1), (const Bytef *)(block + 1), size);
+    header.checksum = isolated->checksum(checksum_after(&header.checksum, &header + 1),
+                                         (const uint8_t *)(block + 1), size);
     uint64_t offset = atomic_fetch_add(&blocks.size, sizeof header + size);
     int error = offset + sizeof header + size > settings.max_size
                     ? JOURNAL_AT_MAX_SIZE

@@ -1,6 +1,6 @@
 /*
  * The rank's two files: the journal that blocks are appended to, and the live file behind the
- * streams' slots. Functions that can fail return an errno, or 0.
+ * streams' slots. Call these in a section. Those that can fail return an errno, or 0.
  */
 #ifndef MPITRACE_RECORD_JOURNAL_H
 #define MPITRACE_RECORD_JOURNAL_H

@@ -7,22 +7,44 @@
 #include <unistd.h>
 
 #include "pmpi/record/definitions.h"
+#include "pmpi/record/thread.h"
 #include "pmpi/record/usage.h"
 #include "trace/base/array.h"
 #include "trace/base/map.h"
 
-enum { MAX_BUILD_ID = 64 };
+enum {
+    MAX_BUILD_ID = 64,
+    MOST_DEFINED = 4096,
+    MOST_MARKED = 64,
+    SEARCHED_DATA = 256 << 10,
+    MOST_HANDLES = 16
+};
 
 struct module {
     uintptr_t wanted; /* the address that is searched for */
     uintptr_t bias, start, end;
+    uintptr_t data, data_end; /* its initialised variables that stay writable */
     size_t build_id_size;
     uint8_t build_id[MAX_BUILD_ID];
     char path[PATH_MAX]; /* empty for the program */
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct map marked, defined;
+/* An object that the journal has, and whose addresses no later one has taken. */
+struct defined_module {
+    uintptr_t start, end;
+    uint64_t identity;
+    atomic_bool is_watched; /* until it is unloaded */
+};
+
+atomic_uint modules_unloaded;
+
+static struct section_lock lock;
+/* They never move, since exit handlers point at them. An entry with an `end` of 0 is free. */
+static struct defined_module defined[MOST_DEFINED];
+static size_t defined_count;
+
+/* Each is an object's start plus its kind. No lock, since a signal handler may bind a function. */
+static _Atomic uintptr_t marked[MOST_MARKED];
 
 static void read_build_id(struct module *module, const char *notes, const ElfW(Phdr) * segment)
 {
@@ -58,9 +80,19 @@ static int describe_if_wanted(struct dl_phdr_info *object, size_t size, void *ar
     module->start = start;
     module->end = end;
     snprintf(module->path, sizeof module->path, "%s", object->dlpi_name);
-    for (const ElfW(Phdr) *segment = segments; segment < last; segment++)
-        if (segment->p_type == PT_NOTE)
-            read_build_id(module, (const char *)(object->dlpi_addr + segment->p_vaddr), segment);
+    uintptr_t protected_end = 0;
+    for (const ElfW(Phdr) *segment = segments; segment < last; segment++) {
+        uintptr_t at = object->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_NOTE) {
+            read_build_id(module, (const char *)at, segment);
+        } else if (segment->p_type == PT_GNU_RELRO) {
+            protected_end = at + segment->p_memsz;
+        } else if (segment->p_type == PT_LOAD && segment->p_flags & PF_W && segment->p_filesz) {
+            module->data = at;
+            module->data_end = at + segment->p_filesz;
+        }
+    }
+    module->data = protected_end > module->data ? protected_end : module->data;
     return 1;
 }
 
@@ -132,28 +164,86 @@ void modules_mark(const void *address, enum module_kind kind)
     if (!dl_iterate_phdr(describe_if_wanted, &module) || !*module.path ||
         kind_by_name(module.path) != MODULE_USER)
         return;
-    pthread_mutex_lock(&lock);
-    if (map_get(&marked, module.start) == MAP_ABSENT)
-        map_put(&marked, module.start, kind);
-    pthread_mutex_unlock(&lock);
+    for (size_t i = 0; i < MOST_MARKED; i++) {
+        uintptr_t mark = 0;
+        if (atomic_compare_exchange_strong(&marked[i], &mark, module.start + kind) ||
+            mark - module.start <= MODULE_TRACER)
+            return;
+    }
+}
+
+static enum module_kind kind_of(const struct module *module)
+{
+    for (size_t i = 0; i < MOST_MARKED && marked[i]; i++)
+        if (marked[i] - module->start <= MODULE_TRACER)
+            return marked[i] - module->start;
+    return kind_by_name(module->path);
+}
+
+/* From the Itanium C++ ABI, which C libraries follow too. */
+int __cxa_atexit(void (*function)(void *), void *argument, void *object_handle);
+
+static void on_unload(void *known)
+{
+    ((struct defined_module *)known)->is_watched = false;
+    modules_unloaded++;
+    for (struct thread *thread = thread_first(); thread; thread = thread->next)
+        thread->has_stale_sites = true;
+}
+
+/*
+ * dlclose() runs the exit handlers that are registered under the object's __dso_handle. That
+ * variable is not exported, but it is among the first, and holds its own address. A handler under
+ * any other such variable runs at exit, and does no harm. Wrapping dlclose() would export it, and
+ * asking the dynamic linker at each call would slow every plug-in.
+ */
+static void watch_for_unloading(const struct module *module, struct defined_module *known)
+{
+    unsigned found = 0;
+    known->is_watched = true;
+    for (void **word = (void **)((module->data + 7) & ~(uintptr_t)7);
+         (uintptr_t)(word + 1) <= module->data_end &&
+         (uintptr_t)word < module->data + SEARCHED_DATA && found < MOST_HANDLES;
+         word++) {
+        if (*word == word) {
+            __cxa_atexit(on_unload, known, word);
+            found++;
+        }
+    }
+}
+
+/* Returns NULL past the limit, where an object is defined anew for each of its sites. */
+static struct defined_module *find_or_define(struct module *module, enum module_kind kind)
+{
+    uint64_t identity = hash_bytes(hash_bytes(module->start, module->path, strlen(module->path)),
+                                   module->build_id, module->build_id_size);
+    struct defined_module *vacant = NULL;
+    for (struct defined_module *other = defined; other < defined + defined_count; other++) {
+        if (other->end && other->identity == identity)
+            return other;
+        if (other->start < module->end && module->start < other->end)
+            other->end = 0;
+        vacant = other->end ? vacant : other;
+    }
+    define_module(module, kind);
+    if (!vacant && defined_count < MOST_DEFINED)
+        vacant = &defined[defined_count++];
+    if (vacant)
+        *vacant = (struct defined_module){module->start, module->end, identity, false};
+    return vacant;
 }
 
 enum module_kind modules_classify(uintptr_t address)
 {
-    KEEP_ERRNO;
     struct module module = {.wanted = address};
     if (!dl_iterate_phdr(describe_if_wanted, &module))
         return MODULE_USER;
-    /* Another object can be loaded where one was unloaded. */
-    uint64_t identity = hash_bytes(module.end, module.path, strlen(module.path)) >> 1;
-    pthread_mutex_lock(&lock);
-    uint64_t kind = map_get(&marked, module.start);
-    if (kind == MAP_ABSENT)
-        kind = kind_by_name(module.path);
-    if (map_get(&defined, module.start) != identity) {
-        map_put(&defined, module.start, identity);
-        define_module(&module, kind);
-    }
-    pthread_mutex_unlock(&lock);
+    enum module_kind kind = kind_of(&module);
+    bool is_library = *module.path;
+    section_lock(&lock);
+    struct defined_module *known = find_or_define(&module, kind);
+    if (known && is_library && kind == MODULE_USER && !known->is_watched)
+        watch_for_unloading(&module, known);
+    section_unlock(&lock);
     return kind;
 }

@@ -5,6 +5,7 @@
 #ifndef MPITRACE_RECORD_MODULES_H
 #define MPITRACE_RECORD_MODULES_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -19,7 +20,10 @@ enum module_kind {
 /* Says what the object that holds `address` is, where its name would not tell. */
 void modules_mark(const void *address, enum module_kind kind);
 
-/* Also defines the object in the journal, if that has not been done. */
+/* In a section. Also defines the object in the journal, if that has not been done. */
 enum module_kind modules_classify(uintptr_t address);
+
+/* Grows when an object that was classified is unloaded. Every thread then has stale sites. */
+extern __attribute__((visibility("hidden"))) atomic_uint modules_unloaded;
 
 #endif

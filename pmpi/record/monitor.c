@@ -1,10 +1,12 @@
 #include "pmpi/record/monitor.h"
 
 #include <linux/futex.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "pmpi/record/clock.h"
+#include "pmpi/record/proc_file.h"
 #include "pmpi/record/recorder.h"
 #include "pmpi/record/source.h"
 #include "pmpi/record/usage.h"
@@ -19,13 +21,44 @@ static pthread_t thread;
 static bool is_running;
 static atomic_int must_stop;
 
-static void observe(void)
+/* Once the journal has stopped, each heartbeat replaces the last, so that the slot never fills. */
+static void take_back_heartbeat(void)
 {
-    SOURCES_CALL(monitor, &stream);
+    static struct {
+        uint8_t *cursor;
+        uint64_t time;
+        uint32_t literals;
+    } stop;
+    if (stop.cursor) {
+        stream.time = stop.time;
+        stream.literals = stop.literals;
+        stream_commit(&stream, stop.cursor);
+    } else if (stream.cursor <= stream.limit) {
+        stop = (__typeof__(stop)){stream.cursor, stream.time, stream.literals};
+    }
+}
+
+static void observe(void *unused)
+{
+    (void)unused;
+    if (journal_stop_cause()) {
+        take_back_heartbeat();
+    } else {
+        SOURCES_CALL(monitor, &stream);
+    }
     struct clock_values now = clock_read_all();
     stream_put_data(&stream, JOURNAL_CLOCK, now.ticks, FIELDS(now.monotonic, now.realtime), NULL,
                     0);
     recorder_notice_stop();
+}
+
+/* A process ends with its last thread. The main one is still counted then, as a zombie. */
+static bool are_only_own_threads_left(void)
+{
+    static char text[16384];
+    usage_count_read(proc_file_read(&proc_own_status, text, sizeof text));
+    return *proc_find(text, "\nState:") == 'Z' &&
+           proc_find_number(text, "\nThreads:") == 1 + guest_thread_count;
 }
 
 static void *run(void *unused)
@@ -39,7 +72,9 @@ static void *run(void *unused)
                                            : pause;
         syscall(SYS_futex, &must_stop, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){.tv_nsec = pause});
         usage_count_thread(&counted);
-        observe();
+        section_run(observe, NULL);
+        if (thread_any_has_ended() && are_only_own_threads_left())
+            exit(0);
     }
     return unused;
 }
@@ -48,7 +83,7 @@ void monitor_start(void)
 {
     if (!stream_open(&stream, JOURNAL_STREAM_MONITOR, 0))
         return;
-    observe();
+    observe(NULL);
     is_running = guest_start_thread(&thread, run);
 }
 
@@ -58,7 +93,9 @@ void monitor_stop(void)
         return;
     must_stop = 1;
     syscall(SYS_futex, &must_stop, FUTEX_WAKE_PRIVATE, 1);
-    pthread_join(thread, NULL);
+    /* This thread itself may be the one that runs the exit handlers. */
+    if (!pthread_equal(thread, pthread_self()))
+        guest_join_thread(thread);
     is_running = false;
-    observe();
+    observe(NULL);
 }

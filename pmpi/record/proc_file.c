@@ -7,6 +7,8 @@
 
 #include "pmpi/record/usage.h"
 
+struct proc_file proc_own_status = {.path = "/proc/self/status"};
+
 int proc_file_open(struct proc_file *file)
 {
     if (!guest_file_is_open(&file->opened))
@@ -25,7 +27,12 @@ size_t proc_file_read(struct proc_file *file, char *text, size_t capacity)
 size_t proc_read_once(const char *path, char *text, size_t capacity)
 {
     struct proc_file file = {.path = path};
-    size_t size = proc_file_read(&file, text, capacity);
+    int descriptor = proc_file_open(&file);
+    size_t size = 0;
+    /* The kernel gives a long file a page at a time. */
+    for (ssize_t part; (part = read(descriptor, text + size, capacity - 1 - size)) > 0;)
+        size += part;
+    text[size] = '\0';
     guest_file_close(&file.opened);
     usage_count_read(size);
     return size;

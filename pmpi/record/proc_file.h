@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "pmpi/record/guest.h"
+#include "pmpi/guest/guest.h"
 
 /*
  * A file that one of the tracer's threads reads again and again. It stays open: opening it in the
@@ -14,6 +14,8 @@ struct proc_file {
     const char *path;
     struct guest_file opened;
 };
+
+extern struct proc_file proc_own_status;
 
 /* Opens the file, also if the program has closed it since. Returns its descriptor, or -1. */
 int proc_file_open(struct proc_file *file);

@@ -1,6 +1,5 @@
 #include "pmpi/record/recorder.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "pmpi/record/call.h"
@@ -13,23 +12,22 @@
 
 struct recorder recorder = {.modes = RECORDER_WAITING};
 
-/* The child shares our slots, and would hold the journal's lock after we have died. */
-static void in_forked_child(void)
+static void close_journal(void *unused)
 {
-    KEEP_ERRNO;
-    recorder.modes |= RECORDER_OFF;
+    (void)unused;
     journal_close(true);
 }
 
-/* Recording goes on: a later exit handler or a static destructor may still call MPI_Finalize. */
-static void on_process_exit(int status, void *unused)
+/* The child shares our slots, and would hold the journal's lock after we have died. */
+static void in_forked_child(void)
 {
-    (void)unused;
-    recorder_announce_end(JOURNAL_END_EXITED, status);
+    recorder.modes |= RECORDER_OFF;
+    section_run(close_journal, NULL);
 }
 
 void recorder_prepare(struct source *const *sources)
 {
+    USE_C_LOCALE;
     settings_read();
     clock_choose(settings.monotonic_clock);
     if (!clock_uses_counter)
@@ -57,7 +55,6 @@ void recorder_start(void)
     streams_attach();
     define_clock();
     recorder.fold_ticks = settings.keep_all_polls ? 0 : clock_ticks_per_second() / 1000000;
-    on_exit(on_process_exit, NULL);
     recorder.modes &= ~RECORDER_WAITING;
     monitor_start();
 }
@@ -70,19 +67,28 @@ void recorder_notice_stop(void)
     define(JOURNAL_END, FIELDS(JOURNAL_END_STOPPED, cause == JOURNAL_AT_MAX_SIZE ? 0 : cause));
 }
 
-void recorder_announce_end(enum journal_end how, int status)
+struct ending {
+    enum journal_end how;
+    int status;
+};
+
+static void announce_end(void *argument)
 {
-    if (recorder.modes & (RECORDER_OFF | RECORDER_WAITING))
-        return;
-    KEEP_ERRNO;
+    const struct ending *ending = argument;
     struct thread *thread = thread_current();
     if (thread)
         call_close_polls(thread);
     define_clock();
-    define(JOURNAL_END, FIELDS(how, (unsigned)status));
+    define(JOURNAL_END, FIELDS(ending->how, (unsigned)ending->status));
     /* What is held in memory only would be lost. */
     if (streams_unmapped_cause() && definitions_flush() && thread)
         stream_flush(&thread->calls);
+}
+
+void recorder_announce_end(enum journal_end how, int status)
+{
+    if (!(recorder.modes & (RECORDER_OFF | RECORDER_WAITING)))
+        section_run(announce_end, &(struct ending){how, status});
 }
 
 void recorder_finish(void)
@@ -96,6 +102,7 @@ void recorder_finish(void)
     for (struct thread *thread = thread_first(); thread; thread = thread->next)
         call_close_polls(thread);
     /* The END goes last, so that a journal which has it has everything. */
+    definitions_save(false);
     bool whole = streams_save();
     recorder_notice_stop();
     define(JOURNAL_END, FIELDS(JOURNAL_END_FINALIZED, 0));

@@ -27,6 +27,8 @@ extern __attribute__((visibility("hidden"))) struct recorder recorder;
 
 struct source;
 
+/* Only recorder_notice_stop() and recorder_announce_end() may be called outside a section. */
+
 /* At the first MPI call. The list of sources ends with NULL. */
 void recorder_prepare(struct source *const *sources);
 

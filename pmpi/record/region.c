@@ -6,7 +6,7 @@
 
 enum { MOST_REGIONS = 10000 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct section_lock lock;
 static struct map numbers; /* a region's key plus its role, to its number in the journal */
 
 static uint64_t key_of(const char *name, OTF2_Paradigm paradigm)
@@ -22,28 +22,36 @@ static void write_definition(uint64_t number, const char *name, OTF2_Paradigm pa
                 strnlen(name, REGION_LONGEST_NAME));
 }
 
+struct new_region {
+    uint64_t key; /* with its role */
+    const char *name;
+    OTF2_Paradigm paradigm;
+    OTF2_RegionRole role;
+    uint64_t number;
+};
+
 /* For a region that is new to this thread. Those past the limit share one number. */
-static uint64_t find_number(struct thread *thread, uint64_t key, const char *name,
-                            OTF2_Paradigm paradigm, OTF2_RegionRole role)
+static void find_number(void *argument)
 {
     static bool has_others;
-    KEEP_ERRNO;
-    pthread_mutex_lock(&lock);
-    uint64_t number = map_get(&numbers, key + role);
+    struct new_region *region = argument;
+    section_lock(&lock);
+    uint64_t number = map_get(&numbers, region->key);
     if (number == MAP_ABSENT && numbers.count < MOST_REGIONS &&
-        map_put(&numbers, key + role, numbers.count) == TRACE_OK) {
+        map_put(&numbers, region->key, numbers.count) == TRACE_OK) {
         number = numbers.count - 1;
-        write_definition(number, *name ? name : "(unnamed)", paradigm, role);
+        write_definition(number, *region->name ? region->name : "(unnamed)", region->paradigm,
+                         region->role);
     } else if (number == MAP_ABSENT) {
         number = MOST_REGIONS;
         if (!has_others)
             write_definition(number, "(other regions)", OTF2_PARADIGM_USER, OTF2_REGION_ROLE_CODE);
         has_others = true;
     }
-    pthread_mutex_unlock(&lock);
+    section_unlock(&lock);
     if (number < MOST_REGIONS)
-        map_put(&thread->region_numbers, key + role, number);
-    return number;
+        map_put(&thread_current()->region_numbers, region->key, number);
+    region->number = number;
 }
 
 static void prepare_record(struct thread *thread)
@@ -94,8 +102,11 @@ enum region_result region_begin(const char *name, OTF2_Paradigm paradigm, OTF2_R
     struct open_region region = {.key = key_of(name, paradigm)};
     if (region_is_recorded(thread)) {
         uint64_t number = map_get(&thread->region_numbers, region.key + role);
-        if (unlikely(number == MAP_ABSENT))
-            number = find_number(thread, region.key, name, paradigm, role);
+        if (unlikely(number == MAP_ABSENT)) {
+            struct new_region first_use = {region.key + role, name, paradigm, role, 0};
+            section_run(find_number, &first_use);
+            number = first_use.number;
+        }
         region.entered = enter(thread, JOURNAL_REGION_ENTER, number);
     }
     thread->regions[thread->region_depth++] = region;

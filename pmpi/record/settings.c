@@ -1,12 +1,11 @@
 #include "pmpi/record/settings.h"
 
-#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "pmpi/record/guest.h"
+#include "pmpi/guest/guest.h"
 
 #define BLANKS " \t\r\n"
 
@@ -83,15 +82,6 @@ bool settings_read_choice(const char *variable, const char *usual, const char *o
     return is_other;
 }
 
-/* A decimal point is a point in every locale of the program. */
-static double parse_number(const char *text, char **end)
-{
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* glibc allocates nothing for it */
-    double number = strtod_l(text, end, plain);
-    freelocale(plain);
-    return number;
-}
-
 double settings_read_number(const struct setting_number *setting)
 {
     char *text = read_text(setting->variable), *end;
@@ -102,7 +92,7 @@ double settings_read_number(const struct setting_number *setting)
         free(text);
         return switched;
     }
-    double value = parse_number(text, &end), factor = *end ? 0 : 1;
+    double value = strtod(text, &end), factor = *end ? 0 : 1;
     for (const struct setting_unit *unit = setting->units; unit && unit->factor; unit++)
         if (is_among(end + strspn(end, BLANKS), unit->spellings))
             factor = unit->factor;

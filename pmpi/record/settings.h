@@ -1,7 +1,7 @@
 /*
  * The MPITRACE_* variables: the recorder's own, and readers with which each source gets its own.
- * They are read at the first MPI call, before the rank is known, so warnings about bad values are
- * kept for rank 0 to print.
+ * They are read in the C locale at the first MPI call, before the rank is known, so warnings about
+ * bad values are kept for rank 0 to print.
  */
 #ifndef MPITRACE_RECORD_SETTINGS_H
 #define MPITRACE_RECORD_SETTINGS_H

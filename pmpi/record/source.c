@@ -1,7 +1,5 @@
 #include "pmpi/record/source.h"
 
-#include <sys/mman.h>
-
 struct source *const *source_list;
 
 void sources_prepare(struct source *const *list)
@@ -24,11 +22,7 @@ void sources_put_metrics(struct thread *thread)
     SOURCES_CALL(put_metrics, thread);
 }
 
-/* A mapping is aligned for any state, and takes memory only where it is used. */
 void *source_create_state(const struct source *source, struct thread *thread)
 {
-    KEEP_ERRNO;
-    void *state =
-        mmap(NULL, source->state_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return thread->source_states[source->index] = state == MAP_FAILED ? NULL : state;
+    return thread->source_states[source->index] = guest_map(source->state_size);
 }

@@ -10,7 +10,7 @@
 
 enum { SOURCE_MOST_WARNINGS = 16 };
 
-/* Any hook may be NULL. */
+/* Any hook may be NULL. All but the two for metrics run in a section. */
 struct source {
     /* At the first MPI call: reads the source's settings, and may write definitions. */
     void (*prepare)(void);

@@ -1,7 +1,5 @@
 #include "pmpi/record/stream.h"
 
-#include <sys/mman.h>
-
 #include "pmpi/record/clock.h"
 #include "pmpi/record/journal.h"
 
@@ -13,7 +11,7 @@ enum {
     MOST_REFERENCED = 8191,
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct section_lock lock;
 static struct stream *streams, **streams_end = &streams;
 static bool attached;
 static int unmapped_cause;
@@ -27,7 +25,7 @@ static void start_block(struct stream *stream)
     block->depth = stream->depth;
     stream->cursor = stream->slot->records;
     stream->limit = (uint8_t *)stream->slot + stream->capacity - STREAM_RECORD_ROOM;
-    stream->generation += 256;
+    stream_forget_recent(stream);
     stream->literals = 0;
     stream->completed[0] = stream->completed[1] = 0;
     __atomic_store_n(&block->magic, JOURNAL_BLOCK_MAGIC, __ATOMIC_RELEASE);
@@ -43,10 +41,8 @@ static void attach(struct stream *stream)
 
 bool stream_open(struct stream *stream, enum journal_stream_kind kind, uint32_t thread)
 {
-    KEEP_ERRNO;
-    char *memory = mmap(NULL, 2 * JOURNAL_SLOT_SIZE, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
+    char *memory = guest_map(2 * JOURNAL_SLOT_SIZE);
+    if (!memory)
         return false;
     stream->slot = (struct journal_slot *)memory;
     stream->spare = (struct journal_slot *)(memory + JOURNAL_SLOT_SIZE);
@@ -55,22 +51,22 @@ bool stream_open(struct stream *stream, enum journal_stream_kind kind, uint32_t 
     stream->capacity = kind == JOURNAL_STREAM_DEFINITIONS ? DEFINITIONS_CAPACITY : FIRST_CAPACITY;
     stream->time = clock_now();
     start_block(stream);
-    pthread_mutex_lock(&lock);
+    section_lock(&lock);
     *streams_end = stream;
     streams_end = &stream->next;
     if (attached)
         attach(stream);
-    pthread_mutex_unlock(&lock);
+    section_unlock(&lock);
     return true;
 }
 
 void streams_attach(void)
 {
-    pthread_mutex_lock(&lock);
+    section_lock(&lock);
     attached = true;
     for (struct stream *stream = streams; stream; stream = stream->next)
         attach(stream);
-    pthread_mutex_unlock(&lock);
+    section_unlock(&lock);
 }
 
 int streams_unmapped_cause(void)
@@ -92,11 +88,11 @@ static bool append(const struct stream *stream)
 bool streams_save(void)
 {
     bool whole = !journal_stop_cause();
-    pthread_mutex_lock(&lock);
+    section_lock(&lock);
     for (struct stream *stream = streams; stream && whole; stream = stream->next)
         if (stream->slot->block.stream_kind != JOURNAL_STREAM_DEFINITIONS)
             whole = stream->slot->block.size == 0 || append(stream);
-    pthread_mutex_unlock(&lock);
+    section_unlock(&lock);
     return whole;
 }
 
@@ -110,12 +106,16 @@ static void grow(struct stream *stream)
         stream->capacity = doubled;
 }
 
-bool stream_flush(struct stream *stream)
+static void flush(void *argument)
 {
-    KEEP_ERRNO;
+    struct stream *stream = argument;
     uint64_t began = clock_now();
+    if (stream->around_append)
+        stream->around_append(false);
     if (!append(stream))
-        return false;
+        return;
+    if (stream->around_append)
+        stream->around_append(true);
     struct journal_block *block = &stream->slot->block;
     __atomic_store_n(&block->magic, 0, __ATOMIC_RELAXED);
     __atomic_thread_fence(__ATOMIC_RELEASE);
@@ -124,7 +124,13 @@ bool stream_flush(struct stream *stream)
     block->flush_begin = began;
     block->flush_end = clock_now();
     start_block(stream);
-    return true;
+}
+
+bool stream_flush(struct stream *stream)
+{
+    uint32_t sequence = stream->slot->block.sequence;
+    section_run(flush, stream);
+    return stream->slot->block.sequence != sequence;
 }
 
 void stream_make_room(struct stream *stream)

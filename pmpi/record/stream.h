@@ -10,7 +10,8 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "pmpi/record/guest.h"
+#include "pmpi/guest/guest.h"
+#include "pmpi/guest/section.h"
 #include "trace/base/varint.h"
 #include "trace/journal/format.h"
 
@@ -40,9 +41,13 @@ struct stream {
     bool mapped;
     uint64_t live_offset;
     struct journal_slot *spare; /* takes what is written after the journal has stopped */
+    /* If set, it runs before and after a block is appended. */
+    void (*around_append)(bool is_after);
     struct stream *next;
     _Alignas(64) struct stream_recent recent[1 << STREAM_RECENT_BITS];
 };
+
+/* The functions up to streams_save() are for sections. */
 
 /* Sets up a zeroed stream, in memory until streams_attach(). Returns false without memory. */
 bool stream_open(struct stream *stream, enum journal_stream_kind kind, uint32_t thread);
@@ -61,6 +66,12 @@ bool stream_flush(struct stream *stream);
 
 /* Like stream_flush(), but there is room afterwards in any case. */
 void stream_make_room(struct stream *stream);
+
+/* Makes the next records literals, for when the same fields have come to mean something else. */
+static inline void stream_forget_recent(struct stream *stream)
+{
+    stream->generation += 256;
+}
 
 /* Writes a record as a literal. Its time, if its kind is timed, is `time`. */
 void stream_put_data(struct stream *stream, enum journal_kind kind, uint64_t time,

@@ -5,42 +5,50 @@
 #include <unistd.h>
 
 #include "pmpi/record/call.h"
+#include "pmpi/record/definitions.h"
 #include "pmpi/record/source.h"
 
-ptrdiff_t thread_word;
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct thread *threads;
+static struct section_lock lock;
+static struct thread *_Atomic threads;
+static atomic_bool any_has_ended;
 static uint32_t thread_count;
 static pthread_key_t exit_key;
 
-static void set_current(struct thread *thread)
-{
-    *(struct thread **)(thread_pointer() + thread_word) = thread;
-}
-
-static void on_thread_exit(void *state)
+static void end_thread(void *state)
 {
     struct thread *thread = state;
     call_close_all(thread, 0);
     thread->region_depth = 0;
     SOURCES_CALL(end_thread, thread);
-    set_current(NULL);
+    guest_thread()->recorded = NULL;
     __atomic_store_n(&thread->has_ended, true, __ATOMIC_RELEASE);
+    any_has_ended = true;
+}
+
+/* A signal handler, or asynchronous cancellation, can end a thread in the midst of a section. */
+static void on_thread_exit(void *state)
+{
+    section_abandon();
+    section_run(end_thread, state);
+}
+
+bool thread_any_has_ended(void)
+{
+    return any_has_ended;
 }
 
 static struct thread *create(void)
 {
     if (!threads && pthread_key_create(&exit_key, on_thread_exit) != 0)
         return NULL;
-    struct thread *thread =
-        mmap(NULL, sizeof *thread, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (thread == MAP_FAILED)
+    struct thread *thread = guest_map(sizeof *thread);
+    if (!thread)
         return NULL;
     if (!stream_open(&thread->calls, JOURNAL_STREAM_CALLS, thread_count)) {
         munmap(thread, sizeof *thread);
         return NULL;
     }
+    thread->calls.around_append = definitions_save;
     thread->number = thread_count++;
     thread->next = threads;
     return threads = thread;
@@ -57,38 +65,41 @@ static struct thread *find(pid_t id)
 
 struct thread *thread_reserve(pid_t id)
 {
-    pthread_mutex_lock(&lock);
+    section_lock(&lock);
     struct thread *thread = find(id);
     if (!thread && ((thread = find(0)) || (thread = create()))) {
         thread->has_ended = false;
         thread->id = id;
     }
-    pthread_mutex_unlock(&lock);
+    section_unlock(&lock);
     return thread;
 }
 
 void thread_release(pid_t id)
 {
-    pthread_mutex_lock(&lock);
+    section_lock(&lock);
     struct thread *thread = find(id);
     if (thread)
         thread->has_ended = true;
-    pthread_mutex_unlock(&lock);
+    section_unlock(&lock);
+}
+
+static void begin_thread(void *unused)
+{
+    (void)unused;
+    struct thread *thread = thread_reserve(syscall(SYS_gettid));
+    if (thread) {
+        pthread_setspecific(exit_key, thread);
+        guest_thread()->recorded = thread;
+        SOURCES_CALL(begin_thread);
+    }
 }
 
 struct thread *thread_register(void)
 {
-    struct thread *thread = thread_current();
-    if (thread)
-        return thread;
-    KEEP_ERRNO;
-    thread = thread_reserve(syscall(SYS_gettid));
-    if (thread) {
-        pthread_setspecific(exit_key, thread);
-        set_current(thread);
-        SOURCES_CALL(begin_thread);
-    }
-    return thread;
+    if (!thread_current())
+        section_run(begin_thread, NULL);
+    return thread_current();
 }
 
 struct thread *thread_first(void)
@@ -104,10 +115,10 @@ static void renumber(struct thread *thread, uint32_t number)
 void thread_become_first(void)
 {
     struct thread *self = thread_current();
-    pthread_mutex_lock(&lock);
+    section_lock(&lock);
     for (struct thread *other = threads; other; other = other->next)
         if (other->number == 0)
             renumber(other, self->number);
     renumber(self, 0);
-    pthread_mutex_unlock(&lock);
+    section_unlock(&lock);
 }

@@ -24,7 +24,8 @@ struct open_region {
 
 struct thread {
     uint32_t open_calls;
-    uint32_t polled_function; /* plus one, while a run of failed polls may go on */
+    uint32_t polled_function;    /* plus one, while a run of failed polls may go on */
+    atomic_uint has_stale_sites; /* a library was unloaded, and another may take its addresses */
     uint32_t number;
     uint32_t outer_function;
     uintptr_t polled_site;
@@ -43,36 +44,26 @@ struct thread {
     struct open_region regions[THREAD_MOST_REGIONS];
 };
 
-/* From the thread pointer to the thread-local word that holds a thread's state. */
-extern __attribute__((visibility("hidden"))) ptrdiff_t thread_word;
-
-static inline char *thread_pointer(void)
-{
-#if defined(__x86_64__)
-    char *pointer;
-    __asm__("mov %%fs:0, %0" : "=r"(pointer));
-    return pointer;
-#else
-    return __builtin_thread_pointer();
-#endif
-}
-
 /* NULL before the thread's first record. Safe in a signal handler. */
 static inline struct thread *thread_current(void)
 {
-    return *(struct thread **)(thread_pointer() + thread_word);
+    return guest_thread()->recorded;
 }
 
 /* Gives the calling thread its state if it has none. Returns NULL without memory. */
 struct thread *thread_register(void);
 
-/* The state that the thread with this id has, or will get. Returns NULL without memory. */
+/* This and the rest are for sections. The state that the thread with this id has, or will get.
+ * Returns NULL without memory. */
 struct thread *thread_reserve(pid_t id);
 
 /* Frees a reserved state for other threads, once its own has ended. */
 void thread_release(pid_t id);
 
-/* The head of the list of all threads. */
+/* Whether a thread that had a state has ended. */
+bool thread_any_has_ended(void);
+
+/* The head of the list of all threads. Also outside a section. */
 struct thread *thread_first(void);
 
 /* Makes the calling thread number 0. Only before the streams are attached. */

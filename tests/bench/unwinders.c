@@ -36,6 +36,8 @@ static const char *trouble;
 static sem_t is_locked;
 static volatile int returns;
 
+atomic_uint modules_unloaded;
+
 /* The module map would define each object in the journal, and there is none here. */
 enum module_kind modules_classify(uintptr_t address)
 {

@@ -31,11 +31,12 @@ def test_every_function_of_the_library_is_wrapped(mpi):
 
 
 def test_only_public_symbols_are_exported_and_only_libc_is_needed():
-    public = re.compile(r"P?MPI_\w+|mpitrace_\w+|__cyg_profile_func_(enter|exit)")
+    public = re.compile(r"P?MPIX?_\w+|mpitrace_\w+|__cyg_profile_func_(enter|exit)")
     assert [name for name in exports(product.LIBRARY) if not public.fullmatch(name)] == []
     assert not any(NOT_TIMED.fullmatch(name) for name in exports(product.LIBRARY))
     for backend in (product.PREFIX / "lib/mpitrace").glob("[!p]*.so"):
-        assert exports(backend) == {"mpitrace_backend"}
+        assert exports(backend) == {"mpitrace_isolated" if backend.stem == "isolated"
+                                    else "mpitrace_backend"}
     needed = re.findall(r"NEEDED.*\[(\w+)", product.run("readelf", "-d", product.LIBRARY).stdout)
     assert set(needed) <= {"libc", "libdl", "libpthread", "ld"}
 
@@ -74,6 +75,7 @@ def test_the_aarch64_stubs_pass_every_argument():
     product.run(compiler, *flags, "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-o",
                 "front.so",
                 *(product.SOURCE / "pmpi/front").glob("*.[cS]"),
+                *(product.SOURCE / "pmpi/guest").glob("*.[cS]"),
                 product.SOURCE / "pmpi/launcher/launch.c")
     product.run(compiler, *flags, "-c", *(product.SOURCE / "pmpi/record" / name
                                           for name in ("clock.c", "callers.c", "call.c")))

@@ -3,12 +3,9 @@ import os
 import shlex
 from pathlib import Path
 
-import pytest
-
 from harness import checks, product, records
 
 CALLS = 400_000
-LAUNCHER = product.PREFIX / "bin/mpitrace"
 
 
 def check_partial_trace(folder):
@@ -75,17 +72,3 @@ def test_steps_aimed_at_one_folder_leave_each_other_and_other_files_alone(any_mp
     for anchor, run in zip(anchors, runs):
         assert checks.matrix(checks.audit(anchor)) == records.announced_matrix(run.stdout)
     assert Path("it's out/notes.txt").read_text() == "mine"
-
-
-@pytest.mark.parametrize("traced", [(True, False), (False, True)])
-def test_ranks_without_the_library_are_named_and_the_job_runs(mpi, traced, tmp_path):
-    program = records.program(mpi, "recording.c")
-    parts = [[":", "-n", 1, *([LAUNCHER] if has_it else []), program, "ring"] for has_it in traced]
-    run = mpi.run(1, *sum(parts, [])[3:], env={"MPITRACE_INIT_TIMEOUT": "0.5"}, status=None)
-    # The limit that docs/tracing.md states: MPICH 5 minds the report that rank 0 never receives.
-    assert run.returncode == 0 or (not traced[0] and "unmatched message" in run.stderr)
-    assert len(records.announced_matrix(run.stdout)) == len(traced)
-    line, = records.said(run)
-    assert f"rank {traced.index(False)} does not have libmpitrace.so" in line
-    assert "--export=ALL,LD_PRELOAD" in line
-    assert list(tmp_path.iterdir()) == []

@@ -10,10 +10,22 @@ void team_reduce(const struct team *team, uint64_t *values, size_t count, enum t
         team->reduce(team, values, count, op);
 }
 
+static bool has_failed(const struct team *team)
+{
+    return team->failure && team->failure(team);
+}
+
+static trace_status transport_failure(const struct team *team)
+{
+    return trace_fail("%s", team->failure(team));
+}
+
 trace_status team_agree(const struct team *team, trace_status status)
 {
     uint64_t first_failed = status == TRACE_OK ? team->size : team->member;
     team_reduce(team, &first_failed, 1, TEAM_MIN);
+    if (has_failed(team))
+        return transport_failure(team);
     if (team->size == 1 || first_failed == team->size)
         return status;
     struct {
@@ -22,6 +34,8 @@ trace_status team_agree(const struct team *team, trace_status status)
     } failure = {.status = status};
     snprintf(failure.error, sizeof failure.error, "%s", trace_error());
     team->broadcast(team, first_failed, &failure, sizeof failure);
+    if (has_failed(team))
+        return transport_failure(team);
     trace_set_error("%s", failure.error);
     return failure.status;
 }
@@ -34,6 +48,8 @@ trace_status team_broadcast(const struct team *team, uint32_t root, byte_array *
     team->broadcast(team, root, &size, sizeof size);
     TRACE_TRY(team_agree(team, array_reserve(bytes, size)));
     team->broadcast(team, root, bytes->items, size);
+    if (has_failed(team))
+        return transport_failure(team);
     bytes->count = size;
     return TRACE_OK;
 }

@@ -36,6 +36,11 @@ struct team {
     void (*reduce)(const struct team *team, uint64_t *values, size_t count, enum team_operation);
     void (*broadcast)(const struct team *team, uint32_t root, void *data, size_t size);
     bool may_span_hosts; /* and so cannot share a local folder */
+    /*
+     * If set, it gives the cause once the transport has failed on any member, or else NULL. From
+     * then on operations return at once and change nothing, and team_agree() fails.
+     */
+    const char *(*failure)(const struct team *team);
 };
 
 extern const struct team team_alone;

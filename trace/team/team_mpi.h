@@ -6,8 +6,16 @@
 
 #include "trace/team/team.h"
 
-/* The communicator must outlive the team, and carry no other messages during an exchange. */
+/*
+ * The communicator must outlive the team, and carry no other messages. A process has one such team
+ * at a time. A member on which an MPI call fails tells the others, so that none waits for it.
+ */
 struct team team_over_mpi(MPI_Comm *comm);
+
+/* A few bytes between two members, outside an exchange. Both return false once the transport has
+ * failed. */
+bool team_mpi_send(uint32_t to, const void *data, int size);
+bool team_mpi_receive(uint32_t from, void *data, int size);
 
 /*
  * Starts a send that Open MPI's message monitoring does not count as the program's: it leaves

@@ -77,7 +77,7 @@ static void broadcast(const struct team *team, uint32_t root, void *data, size_t
 
 static trace_status serve(struct thread_team *shared, uint32_t member)
 {
-    struct team team = {member, shared->size, shared, exchange, reduce, broadcast, false};
+    struct team team = {member, shared->size, shared, exchange, reduce, broadcast, false, NULL};
     return shared->job(&team, shared->context);
 }
 

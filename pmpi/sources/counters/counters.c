@@ -117,12 +117,9 @@ static void read_groups(struct thread_counters *own, bool is_first)
     }
 }
 
-static void read_counters(struct thread *thread)
+static void open_and_read(void *argument)
 {
-    struct thread_counters *own = counter_count ? source_state(&counters_source, thread) : NULL;
-    if (!own)
-        return;
-    KEEP_ERRNO;
+    struct thread_counters *own = argument;
     bool is_first = !own->is_open;
     own->is_open = true;
     for (size_t i = 0; is_first && i < counter_count; i++) {
@@ -130,6 +127,13 @@ static void read_counters(struct thread *thread)
         add_to_group(own->groups, i);
     }
     read_groups(own, is_first);
+}
+
+static void read_counters(struct thread *thread)
+{
+    struct thread_counters *own = counter_count ? source_state(&counters_source, thread) : NULL;
+    if (own)
+        section_run(open_and_read, own);
 }
 
 static void put_counters(struct thread *thread)

@@ -3,17 +3,16 @@
 #include <dlfcn.h>
 #include <fnmatch.h>
 #include <link.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "pmpi/record/guest.h"
+#include "pmpi/guest/guest.h"
+#include "pmpi/guest/isolated.h"
 #include "pmpi/record/settings.h"
-#include "trace/symbols/symbols.h"
+#include "trace/base/pool.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct pool patterns, texts;
+static struct pool patterns;
 static bool keeps_only_named;
-static struct map modules_read;
-static struct map symbols; /* a function's address to its name, in a file that stays mapped */
 
 static bool is_exclusion(const char *pattern)
 {
@@ -47,14 +46,8 @@ static bool matches(const char *pattern, const char *name)
     return found;
 }
 
-static bool drops_symbol(const char *symbol)
+static bool drops_name(const char *name)
 {
-    if (strstr(symbol, "mpitrace_"))
-        return true;
-    struct symbol_frame frame = SYMBOL_UNKNOWN_FRAME;
-    if (patterns.list.count)
-        symbols_name_frame(&texts, symbol, NULL, &frame);
-    const char *name = frame.name == SYMBOL_NO_TEXT ? symbol : pool_text(&texts, frame.name);
     bool is_kept = !keeps_only_named;
     for (size_t i = 0; i < patterns.list.count; i++) {
         const char *pattern = pool_text(&patterns, i);
@@ -69,18 +62,20 @@ static bool drops_symbol(const char *symbol)
 
 bool filter_drops(const void *function)
 {
+    USE_C_LOCALE;
     Dl_info unused;
     struct link_map *module = NULL;
     /* Outside the lock: a constructor that dlopen() runs may be waiting for it. */
     dladdr1(function, &unused, (void **)&module, RTLD_DL_LINKMAP);
-    pthread_mutex_lock(&lock);
-    uint64_t key = module ? hash_bytes(module->l_addr, module->l_name, strlen(module->l_name)) : 0;
-    if (module && map_get(&modules_read, key) == MAP_ABSENT &&
-        map_put(&modules_read, key, 0) == TRACE_OK)
-        symbols_list_functions(*module->l_name ? module->l_name : "/proc/self/exe", module->l_addr,
-                               &symbols);
-    uint64_t symbol = map_get(&symbols, (uintptr_t)function);
-    bool drops = drops_symbol(symbol == MAP_ABSENT ? "" : (const char *)symbol);
-    pthread_mutex_unlock(&lock);
+    if (!module)
+        return drops_name("");
+    const char *path = *module->l_name ? module->l_name : "/proc/self/exe";
+    uintptr_t address = (uintptr_t)function;
+    isolated_enter();
+    bool drops =
+        strstr(isolated->name_function(path, module->l_addr, address, false), "mpitrace_") ||
+        (patterns.list.count &&
+         drops_name(isolated->name_function(path, module->l_addr, address, true)));
+    isolated_leave();
     return drops;
 }

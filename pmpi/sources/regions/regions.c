@@ -19,6 +19,7 @@ enum { CALLS_PER_CHECK = 10000 };
 struct function_use {
     bool is_filtered, is_throttled;
     uint32_t open_unrecorded;
+    unsigned checked_at; /* modules_unloaded, when it was last looked up */
     uint64_t unrecorded;
     struct function_totals recorded; /* since the last check for throttling */
     struct function_use *next;       /* another thread's */
@@ -32,7 +33,7 @@ struct instrumented {
 
 extern struct source regions_source;
 static atomic_bool may_warn;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct section_lock lock;
 static KEYED_ARRAY(struct instrumented) instrumented; /* by address */
 static double throttle_seconds;                       /* zero when off */
 
@@ -57,31 +58,10 @@ static bool link_use(uintptr_t address, struct function_use *use)
     return true;
 }
 
-/* Enters the function in a thread's `uses`. Returns NULL without memory. */
-static OUT_OF_LINE struct function_use *add_use(struct map *uses, const void *function)
-{
-    KEEP_ERRNO;
-    if (map_reserve(uses, uses->count + 1) != TRACE_OK)
-        return NULL;
-    /* A cache line of its own, since other threads count calls of the same function. */
-    struct function_use *use = aligned_alloc(64, 64);
-    _Static_assert(sizeof *use <= 64, "a use fits in a cache line");
-    if (!use)
-        return NULL;
-    *use = (struct function_use){.is_filtered = filter_drops(function)};
-    map_put(uses, (uintptr_t)function, (uintptr_t)use);
-    if (use->is_filtered)
-        return use;
-    modules_classify((uintptr_t)function);
-    pthread_mutex_lock(&lock);
-    use->is_filtered = !link_use((uintptr_t)function, use);
-    pthread_mutex_unlock(&lock);
-    return use;
-}
-
 /* A function that proves tiny and frequent is throttled: its later calls are only counted. */
-static OUT_OF_LINE void check_throttle(struct function_use *use)
+static void check_throttle(void *argument)
 {
+    struct function_use *use = argument;
     use->is_throttled |=
         use->recorded.ticks < use->recorded.calls * throttle_seconds * clock_ticks_per_second();
     use->recorded = (struct function_totals){0};
@@ -90,7 +70,7 @@ static OUT_OF_LINE void check_throttle(struct function_use *use)
 /* Writes a THROTTLED record for each function whose count has grown. */
 static void define_unrecorded(void)
 {
-    pthread_mutex_lock(&lock);
+    section_lock(&lock);
     for (size_t i = 0; i < instrumented.count; i++) {
         struct instrumented *function = &instrumented.items[i];
         uint64_t calls = 0;
@@ -100,7 +80,52 @@ static void define_unrecorded(void)
             define(JOURNAL_THROTTLED, FIELDS(function->address, calls));
         function->defined_unrecorded = calls;
     }
-    pthread_mutex_unlock(&lock);
+    section_unlock(&lock);
+}
+
+struct function_lookup {
+    struct map *uses;
+    const void *function;
+    struct function_use *use; /* NULL without memory */
+};
+
+static struct function_use *add_use(struct map *uses, const void *function)
+{
+    /* A cache line of its own, since other threads count calls of the same function. */
+    struct function_use *use =
+        map_reserve(uses, uses->count + 1) == TRACE_OK ? aligned_alloc(64, 64) : NULL;
+    _Static_assert(sizeof *use <= 64, "a use fits in a cache line");
+    if (!use)
+        return NULL;
+    *use = (struct function_use){0};
+    section_lock(&lock);
+    bool is_linked = link_use((uintptr_t)function, use);
+    section_unlock(&lock);
+    if (!is_linked) {
+        free(use);
+        return NULL;
+    }
+    map_put(uses, (uintptr_t)function, (uintptr_t)use);
+    return use;
+}
+
+/* For a function that is new to this thread, or whose address another library may have taken. */
+static void look_up_function(void *argument)
+{
+    struct function_lookup *lookup = argument;
+    struct function_use *use = lookup->use ? lookup->use : add_use(lookup->uses, lookup->function);
+    if (!use)
+        return;
+    use->checked_at = modules_unloaded;
+    /* While calls are open it is still the same function, and their ends must be treated alike. */
+    if (lookup->use && use->open_unrecorded)
+        return;
+    if (use->unrecorded)
+        define_unrecorded(); /* the counts so far are the old library's */
+    use->is_throttled = false;
+    use->is_filtered = filter_drops(lookup->function);
+    modules_classify((uintptr_t)lookup->function);
+    lookup->use = use;
 }
 
 static void start(uint32_t rank, const char *warnings[SOURCE_MOST_WARNINGS])
@@ -136,26 +161,40 @@ void regions_connect(const struct front_services *front)
     regions_source.begin_thread = front->replay_marks;
 }
 
-static void check(enum region_result result, const char *name)
+struct region_fault {
+    enum region_result result;
+    const char *name;
+};
+
+static void print_fault(void *argument)
 {
+    const struct region_fault *fault = argument;
     static const char *const faults[] = {
         [REGION_TOO_DEEP] = "is not recorded, since 256 others are open: is one never ended?",
         [REGION_NOT_OPEN] = "was ended while it was not open, which is ignored",
         [REGION_ENDED_INNER] = "was ended before a region inside it, which ends with it"};
+    guest_print("region \"%.*s\" %s; further such faults are not named", REGION_LONGEST_NAME,
+                fault->name, faults[fault->result]);
+}
+
+static void check(enum region_result result, const char *name)
+{
     if (result != REGION_OK && may_warn && atomic_exchange(&may_warn, false))
-        guest_print("region \"%.*s\" %s; further such faults are not named", REGION_LONGEST_NAME,
-                    name, faults[result]);
+        section_run(print_fault, &(struct region_fault){result, name});
 }
 
 static void begin_function(struct thread *thread, struct map *uses, const void *function)
 {
     uint64_t known = map_get(uses, (uintptr_t)function);
-    struct function_use *use =
-        likely(known != MAP_ABSENT) ? (void *)known : add_use(uses, function);
-    if (!use)
-        return;
+    struct function_use *use = likely(known != MAP_ABSENT) ? (void *)known : NULL;
+    if (unlikely(!use || use->checked_at != modules_unloaded)) {
+        struct function_lookup lookup = {uses, function, use};
+        section_run(look_up_function, &lookup);
+        if (!(use = lookup.use))
+            return;
+    }
     if (unlikely(use->recorded.calls >= CALLS_PER_CHECK))
-        check_throttle(use);
+        section_run(check_throttle, use);
     if (!use->is_filtered && !use->is_throttled &&
         region_begin_function(thread, function, &use->recorded))
         return;

@@ -22,7 +22,7 @@ static const struct {
     [RESOURCE_BYTES_WRITTEN] = {"bytes", "bytes that system calls have written"},
 };
 
-static struct proc_file status = {.path = "/proc/self/status"}, io = {.path = "/proc/self/io"};
+static struct proc_file io = {.path = "/proc/self/io"};
 
 static void define_cpus_if_changed(const char *list)
 {
@@ -37,7 +37,7 @@ static void define_cpus_if_changed(const char *list)
 static void read_totals(uint64_t *values)
 {
     static char text[16384];
-    usage_count_read(proc_file_read(&status, text, sizeof text));
+    usage_count_read(proc_file_read(&proc_own_status, text, sizeof text));
     values[RESOURCE_MEMORY] = 1024 * proc_find_number(text, "\nVmRSS:");
     values[RESOURCE_PEAK_MEMORY] = 1024 * proc_find_number(text, "\nVmHWM:");
     define_cpus_if_changed(proc_find(text, "\nCpus_allowed_list:"));
@@ -75,7 +75,7 @@ static void put_reading(struct stream *stream)
 
 static void close_files(void)
 {
-    guest_file_close(&status.opened);
+    guest_file_close(&proc_own_status.opened);
     guest_file_close(&io.opened);
 }
 

@@ -3,19 +3,16 @@
 #include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 
 #include "pmpi/record/modules.h"
-#include "trace/base/map.h"
 
 enum { MOST_OBJECTS = 4096 };
 
 static struct object {
     _Atomic uintptr_t start, end, table;
-    uint64_t name;
 } objects[MOST_OBJECTS];
 static _Atomic size_t object_count;
-static atomic_uint generation;
+static atomic_uint generation, seen_unloaded;
 
 /* A child that was forked while we held the dynamic linker's lock could never take it. */
 static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -58,27 +55,29 @@ static int copy_object(struct dl_phdr_info *info, size_t size, void *argument)
     object->start = start;
     object->end = end;
     object->table = table;
-    object->name = hash_bytes(end, info->dlpi_name, strlen(info->dlpi_name)) >> 1;
     return *count == MOST_OBJECTS;
 }
 
 void module_map_refresh(void)
 {
-    static struct map defined;
     size_t count = 0;
+    unsigned unloaded = modules_unloaded;
     hold_fork_lock();
     dl_iterate_phdr(copy_object, &count);
     if (count) {
         object_count = count;
         generation++;
     }
-    for (const struct object *object = objects; object < objects + count; object++) {
-        if (map_get(&defined, object->start) != object->name) {
-            map_put(&defined, object->start, object->name);
-            modules_classify(object->start);
-        }
-    }
+    for (const struct object *object = objects; object < objects + count; object++)
+        modules_classify(object->start);
+    if (count)
+        seen_unloaded = unloaded;
     drop_fork_lock();
+}
+
+bool module_map_is_stale(void)
+{
+    return seen_unloaded != modules_unloaded;
 }
 
 unsigned module_map_generation(void)

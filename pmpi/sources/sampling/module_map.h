@@ -16,6 +16,9 @@ void module_map_refresh(void);
 /* Changes whenever the copy has. */
 unsigned module_map_generation(void);
 
+/* Whether it may still hold an object that has been unloaded. Safe in a signal handler. */
+bool module_map_is_stale(void);
+
 /*
  * Whether a known object holds the address. `table` is its .eh_frame_hdr, or 0. The answer may be
  * stale or torn, so read it only with safe_read().

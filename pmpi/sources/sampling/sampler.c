@@ -1,13 +1,16 @@
 #include "pmpi/sources/sampling/sampler.h"
 
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "pmpi/record/clock.h"
+#include "pmpi/record/modules.h"
 #include "pmpi/record/recorder.h"
+#include "pmpi/sources/sampling/module_map.h"
 
 /*
  * The signal with which glibc makes all threads change their user. A program can neither handle,
@@ -17,6 +20,12 @@
 enum { TIMER_SIGNAL = __SIGRTMIN + 1 };
 
 enum { NANOSECONDS = 1000000000, SLOW_INTERVAL_NS = 61000000 };
+
+/* Of the kernel's signal frame. Newer kernels give the size under this key, and some need more. */
+enum { USUAL_FRAME_SIZE = 4096 };
+#ifndef AT_MINSIGSTKSZ
+#define AT_MINSIGSTKSZ 51
+#endif
 
 /* The kinds of a thread's CPU clock, in the low bits of its id. */
 enum { USER_TIME = 5, ALL_TIME = 6 };
@@ -28,11 +37,12 @@ struct kernel_action {
     uint64_t mask;
 };
 
-static struct kernel_action glibc_action;
+static struct kernel_action glibc_action, own_action;
 static void (*report_unknown_code)(void);
 static uint64_t period;
 static _Atomic uint64_t interval; /* between signals */
 static int clock_kind;
+static size_t roomy_size;
 static atomic_bool is_finished;
 
 static clockid_t clock_of(pid_t id)
@@ -77,19 +87,26 @@ bool samplers_adjust_interval(void)
     return is_slowed;
 }
 
-/* The kernel looks at timers once a tick, so a signal can stand for several periods. */
-static void write_samples(struct sampler *sampler, uint64_t periods, const ucontext_t *context)
+/*
+ * The kernel looks at timers once a tick, so a signal can stand for several periods. Returns false
+ * to leave them to the next, if this sample might be charged to a library that is gone.
+ */
+static bool write_samples(struct sampler *sampler, uint64_t periods, const ucontext_t *context)
 {
     struct unwinder *unwinder = &sampler->unwinder;
     uint64_t now = clock_now();
     unwind(unwinder, sampler->id, context);
-    for (; periods; periods--) {
+    bool is_in_doubt =
+        module_map_is_stale() || (unwinder->has_met_unknown_code && modules_unloaded);
+    if (is_in_doubt || unwinder->has_met_unknown_code)
+        report_unknown_code();
+    sampler->has_deferred = is_in_doubt && !sampler->has_deferred;
+    for (; periods && !sampler->has_deferred; periods--) {
         for (size_t i = 1; i < unwinder->count; i++)
             stream_put(&sampler->stream, JOURNAL_FRAME, FIELDS(unwinder->addresses[i]));
         stream_put_at(&sampler->stream, JOURNAL_SAMPLE, now, FIELDS(unwinder->addresses[0]));
     }
-    if (unwinder->has_met_unknown_code)
-        report_unknown_code();
+    return !sampler->has_deferred;
 }
 
 /* The system calls that read counters would pass for the program's. */
@@ -101,25 +118,60 @@ static bool is_sample_wanted(void)
            !(thread && thread->is_reading_metrics);
 }
 
-static void on_signal(int signal, siginfo_t *info, void *context)
+static int install_action(void)
 {
-    if (info->si_code != SI_TIMER) {
-        glibc_action.handler(signal, info, context);
+    return syscall(SYS_rt_sigaction, TIMER_SIGNAL, &own_action, NULL, sizeof own_action.mask)
+               ? errno
+               : 0;
+}
+
+/*
+ * The kernel needs room for its frame, and kills a thread whose signal stack lacks it. A runtime
+ * with tiny stacks, such as Go's, relies on handlers using that stack all the same. So ours does
+ * from when a thread shows a roomy one, until any shows a small one.
+ */
+static void choose_stack(const stack_t *signal_stack)
+{
+    static atomic_bool has_seen_small;
+    if (signal_stack->ss_flags & SS_DISABLE || !signal_stack->ss_size)
         return;
+    if (signal_stack->ss_size < roomy_size)
+        has_seen_small = true;
+    unsigned long wanted = has_seen_small ? 0 : SA_ONSTACK;
+    if ((own_action.flags & SA_ONSTACK) != wanted) {
+        own_action.flags = (own_action.flags & ~SA_ONSTACK) | wanted;
+        install_action();
     }
-    KEEP_ERRNO;
-    struct sampler *sampler = info->si_value.sival_ptr;
+}
+
+struct interruption {
+    struct sampler *sampler;
+    const ucontext_t *context;
+};
+
+static void take_sample(void *argument)
+{
+    const struct interruption *interruption = argument;
+    struct sampler *sampler = interruption->sampler;
     sampler->is_writing = true;
+    choose_stack(&interruption->context->uc_stack);
     uint64_t used = 0;
     sampler_read_time(sampler->id, &used);
     used += period / 2;
     uint64_t periods = used > sampler->counted_ns ? (used - sampler->counted_ns) / period : 0;
-    sampler->counted_ns += periods * period;
-    if (periods && is_sample_wanted())
-        write_samples(sampler, periods, context);
+    if (!periods || !is_sample_wanted() || write_samples(sampler, periods, interruption->context))
+        sampler->counted_ns += periods * period;
     if (sampler->interval != interval && !is_finished)
         set_timer(sampler);
     sampler->is_writing = false;
+}
+
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+    if (info->si_code == SI_TIMER)
+        section_run(take_sample, &(struct interruption){info->si_value.sival_ptr, context});
+    else
+        glibc_action.handler(signal, info, context);
 }
 
 /*
@@ -151,8 +203,15 @@ int samplers_prepare(uint64_t period_ns, void (*on_unknown_code)(void))
         return ENOTSUP;
     /* Blocking a SIGPROF of the same tick would make the kernel give it to a sleeping thread. */
     uint64_t held = ~(UINT64_C(1) << (SIGPROF - 1) | UINT64_C(1) << (SIGVTALRM - 1));
-    struct kernel_action ours = {on_signal, glibc_action.flags, glibc_action.restorer, held};
-    return syscall(SYS_rt_sigaction, TIMER_SIGNAL, &ours, NULL, sizeof ours.mask) ? errno : 0;
+    own_action = (struct kernel_action){on_signal, glibc_action.flags & ~SA_ONSTACK,
+                                        glibc_action.restorer, held};
+    /* Room for a handler of the program's, and for ours on top of it. */
+    size_t frame_size = getauxval(AT_MINSIGSTKSZ);
+    roomy_size = 3 * (frame_size > USUAL_FRAME_SIZE ? frame_size : USUAL_FRAME_SIZE);
+    stack_t signal_stack = {0};
+    sigaltstack(NULL, &signal_stack);
+    choose_stack(&signal_stack);
+    return install_action();
 }
 
 int sampler_start(struct sampler *sampler, uint32_t thread_number, pid_t id, uint64_t since_ns)

@@ -11,7 +11,7 @@
 struct sampler {
     struct stream stream;
     int timer;
-    bool has_timer;
+    bool has_timer, has_deferred;
     atomic_bool is_writing;
     pid_t id;
     uint64_t interval;

@@ -130,6 +130,14 @@ static void pause_for(uint64_t nanoseconds)
         continue;
 }
 
+static void follow_process(void *has_new_tasks)
+{
+    module_map_refresh();
+    samplers_adjust_interval();
+    follow_tasks();
+    *(bool *)has_new_tasks = list_tasks(false);
+}
+
 static void *run(void *unused)
 {
     struct cpu_usage counted = {0};
@@ -137,11 +145,10 @@ static void *run(void *unused)
     while (!has_begun && !must_stop)
         sem_wait(&wake_up);
     for (uint64_t pause = SHORTEST_PAUSE_NS; !must_stop;) {
+        bool has_new_tasks;
         pause_for(pause);
-        module_map_refresh();
-        samplers_adjust_interval();
-        follow_tasks();
-        pause = list_tasks(false) ? SHORTEST_PAUSE_NS : pause + pause / 2;
+        section_run(follow_process, &has_new_tasks);
+        pause = has_new_tasks ? SHORTEST_PAUSE_NS : pause + pause / 2;
         pause = pause < LONGEST_PAUSE_NS ? pause : LONGEST_PAUSE_NS;
         usage_count_thread(&counted);
     }
@@ -198,7 +205,7 @@ static void finish(void)
     samplers_finish();
     must_stop = true;
     wake();
-    pthread_join(own_thread, NULL);
+    guest_join_thread(own_thread);
     is_running = false;
     for (size_t i = 0; i < tasks.count; i++)
         if (tasks.items[i].sampler)

@@ -1,17 +1,34 @@
-#include "pmpi/record/guest.h"
+#include "pmpi/guest/guest.h"
 
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+_Atomic unsigned guest_thread_count;
+
 static const int write_signals[] = {SIGXFSZ, SIGPIPE};
+
+/* Defined if the program has LeakSanitizer, which looks for pointers only where it is told to. */
+__attribute__((weak, visibility("default"))) void __lsan_register_root_region(const void *start,
+                                                                              size_t size);
+
+void *guest_map(size_t size)
+{
+    KEEP_ERRNO;
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    if (__lsan_register_root_region)
+        __lsan_register_root_region(memory, size);
+    return memory;
+}
 
 void guest_print(const char *format, ...)
 {
-    KEEP_ERRNO;
     char line[4096] = "mpitrace: ";
     size_t length = strlen(line);
     va_list arguments;
@@ -32,6 +49,12 @@ int guest_file_open(struct guest_file *file, const char *path, int flags)
 {
     struct stat status;
     file->descriptor = open(path, flags | O_CLOEXEC, 0666);
+    /* What the program prints to a standard stream that it has closed must not land in our file. */
+    if (file->descriptor >= 0 && file->descriptor <= STDERR_FILENO) {
+        int standard = file->descriptor;
+        file->descriptor = fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        close(standard);
+    }
     if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
         return errno;
     file->device = status.st_dev;
@@ -83,5 +106,12 @@ bool guest_start_thread(pthread_t *thread, void *(*run)(void *))
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (started)
         pthread_setname_np(*thread, "mpitrace");
+    guest_thread_count += started;
     return started;
+}
+
+void guest_join_thread(pthread_t thread)
+{
+    pthread_join(thread, NULL);
+    guest_thread_count--;
 }

@@ -1,0 +1,11 @@
+/* What the front must learn before the program runs. */
+#ifndef MPITRACE_FRONT_START_H
+#define MPITRACE_FRONT_START_H
+
+/* The front's constructor. Call it before any section: another library's may have run first. */
+void start_front(void);
+
+/* The absolute path of the folder with the back ends. */
+const char *start_backend_folder(void);
+
+#endif

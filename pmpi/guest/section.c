@@ -1,0 +1,182 @@
+#include "pmpi/guest/section.h"
+
+#include <sched.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "pmpi/guest/guest.h"
+
+enum { GUARD_SIZE = 64 << 10, KEPT_STACKS = 64, MOST_LOCKS = 8, YIELDS_BEFORE_SLEEPING = 64 };
+
+/* It stands at the top of its stack. */
+struct section {
+    _Alignas(16) char *bottom;
+    struct section *outer;
+    int cancel_state;
+    volatile unsigned lock_count;
+    struct section_lock *volatile locks[MOST_LOCKS];
+};
+
+struct stack_pool {
+    size_t size;
+    struct section *_Atomic unused[KEPT_STACKS];
+};
+
+struct guest_offsets guest_offsets;
+
+/* A handler of the program's may run on these too. They take memory only where they are used. */
+static struct stack_pool small_stacks = {.size = 512 << 10}, large_stacks = {.size = 8 << 20};
+
+/* In call_on_stack.S. A `top` of NULL stays on the caller's stack. */
+void call_on_stack(void *argument, section_work *work, void *top);
+
+static struct section *take_stack(struct stack_pool *pool)
+{
+    for (size_t i = 0; i < KEPT_STACKS; i++) {
+        struct section *section = pool->unused[i] ? atomic_exchange(&pool->unused[i], NULL) : NULL;
+        if (section)
+            return section;
+    }
+    char *bottom = mmap(NULL, pool->size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (bottom == MAP_FAILED)
+        return NULL;
+    madvise(bottom, pool->size, MADV_NOHUGEPAGE);
+    mprotect(bottom, GUARD_SIZE, PROT_NONE);
+    struct section *section = (struct section *)(bottom + pool->size) - 1;
+    section->bottom = bottom;
+    return section;
+}
+
+static void give_stack(struct stack_pool *pool, struct section *section)
+{
+    for (size_t i = 0; i < KEPT_STACKS; i++) {
+        struct section *none = NULL;
+        if (!pool->unused[i] && atomic_compare_exchange_strong(&pool->unused[i], &none, section))
+            return;
+    }
+    munmap(section->bottom, pool->size);
+}
+
+static bool is_on_stack_of(const struct section *section)
+{
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    return frame >= (uintptr_t)section->bottom && frame < (uintptr_t)section;
+}
+
+/* Each call of the dynamic linker drops the last error, and frees the text that dlerror() gave. */
+static void call_keeping_dlerror(struct section *section, section_work *work, void *argument)
+{
+    void *none = NULL;
+    void **state =
+        guest_offsets.dlerror ? (void **)(thread_pointer() + guest_offsets.dlerror) : &none;
+    void *programs = *state;
+    *state = NULL;
+    call_on_stack(argument, work, section->bottom ? section : NULL);
+    *state = programs;
+}
+
+static void run(struct stack_pool *pool, section_work *work, void *argument)
+{
+    KEEP_ERRNO;
+    struct guest_thread *thread = guest_thread();
+    struct section in_place = {0}, *section = take_stack(pool);
+    if (!section) /* without memory, the caller's stack must do */
+        section = &in_place;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    section->cancel_state = cancel_state;
+    section->outer = thread->section;
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->section = section;
+    call_keeping_dlerror(section, work, argument);
+    thread->section = section->outer;
+    if (section != &in_place)
+        give_stack(pool, section);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+void section_run(section_work *work, void *argument)
+{
+    const struct section *open = guest_thread()->section;
+    if (open && is_on_stack_of(open)) {
+        KEEP_ERRNO;
+        work(argument);
+    } else {
+        run(&small_stacks, work, argument);
+    }
+}
+
+void section_run_large(section_work *work, void *argument)
+{
+    run(&large_stacks, work, argument);
+}
+
+static bool is_on_signal_stack(void)
+{
+    stack_t stack;
+    return sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK;
+}
+
+bool section_is_open(void)
+{
+    const struct section *section = guest_thread()->section;
+    if (likely(!section))
+        return false;
+    if (is_on_stack_of(section) || is_on_signal_stack())
+        return true;
+    section_abandon();
+    return false;
+}
+
+static void release(struct section_lock *lock)
+{
+    struct guest_thread *self = guest_thread();
+    atomic_compare_exchange_strong(&lock->owner, &self, NULL);
+}
+
+/* The stacks are not used again: the caller may be running on one. */
+void section_abandon(void)
+{
+    struct guest_thread *thread = guest_thread();
+    for (; thread->section; thread->section = thread->section->outer) {
+        struct section *section = thread->section;
+        while (section->lock_count)
+            release(section->locks[--section->lock_count]);
+        pthread_setcancelstate(section->cancel_state, NULL);
+    }
+}
+
+bool section_try_lock(struct section_lock *lock)
+{
+    struct guest_thread *self = guest_thread(), *nobody = NULL;
+    struct section *section = self->section;
+    /* It is listed first, so that there is no moment at which it is held and not listed. */
+    if (section) {
+        section->locks[section->lock_count] = lock;
+        section->lock_count++;
+    }
+    bool is_taken = atomic_compare_exchange_strong(&lock->owner, &nobody, self);
+    if (section && !is_taken)
+        section->lock_count--;
+    return is_taken;
+}
+
+void section_lock(struct section_lock *lock)
+{
+    for (unsigned attempts = 0; !section_try_lock(lock); attempts++) {
+        if (attempts < YIELDS_BEFORE_SLEEPING)
+            sched_yield();
+        else
+            nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    }
+}
+
+void section_unlock(struct section_lock *lock)
+{
+    struct section *section = guest_thread()->section;
+    release(lock);
+    if (section && section->lock_count)
+        section->lock_count--;
+}

@@ -1,0 +1,134 @@
+#include "pmpi/job/local_ranks.h"
+
+#include <glob.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "pmpi/launcher/launch.h"
+#include "pmpi/record/proc_file.h"
+
+enum { ANY_RANK = -1, MOST_WRAPPERS = 8, MOST_TEXT = 4 << 20, LONGEST_LIST = 16384 };
+
+/* What is found among a rank's processes, which include its wrapper scripts. */
+enum { HAS_MPI = 1, HAS_TRACER = 2, IS_HIDDEN = 4 };
+
+struct rank_search {
+    const char *variable; /* that holds the rank */
+    char *text;           /* the file that was last read */
+    size_t size;
+};
+
+static bool read_file(struct rank_search *search, pid_t process, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", process, name);
+    search->size = proc_read_once(path, search->text, MOST_TEXT);
+    return search->size && search->size < MOST_TEXT - 1;
+}
+
+/* In the environment that was last read. */
+static const char *find_variable(const struct rank_search *search, const char *name)
+{
+    size_t length = strlen(name);
+    for (const char *at = search->text; at < search->text + search->size; at += strlen(at) + 1)
+        if (strncmp(at, name, length) == 0 && at[length] == '=')
+            return at + length + 1;
+    return NULL;
+}
+
+/* -1 unless it is of this job: one daemon can serve several, such as a spawned one. */
+static int rank_of(struct rank_search *search, pid_t process)
+{
+    if (!read_file(search, process, "environ"))
+        return -1;
+    const char *rank = find_variable(search, search->variable);
+    const char *own_job = getenv("PMIX_NAMESPACE"), *job = find_variable(search, "PMIX_NAMESPACE");
+    return rank && strcmp(own_job ? own_job : "", job ? job : "") == 0 ? (int)strtol(rank, NULL, 10)
+                                                                       : -1;
+}
+
+/* Returns 0 unless the environment and the MPI agree on this process's rank. */
+static pid_t find_daemon(struct rank_search *search, int own_rank)
+{
+    pid_t process = getpid();
+    for (int depth = 0; depth < MOST_WRAPPERS; depth++) {
+        if (rank_of(search, process) != own_rank)
+            return depth ? process : 0;
+        read_file(search, process, "status");
+        process = proc_find_number(search->text, "\nPPid:");
+    }
+    return 0;
+}
+
+/* Fills `list` with their ids. Each thread has its own children. */
+static void list_children(pid_t process, char list[LONGEST_LIST])
+{
+    char pattern[64];
+    glob_t files = {0};
+    size_t size = 0;
+    *list = '\0';
+    snprintf(pattern, sizeof pattern, "/proc/%d/task/*/children", process);
+    glob(pattern, GLOB_NOSORT, NULL, &files);
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        size += proc_read_once(files.gl_pathv[i], list + size, LONGEST_LIST - size);
+    globfree(&files);
+}
+
+static unsigned inspect_family(struct rank_search *search, pid_t process, int depth)
+{
+    if (!read_file(search, process, "maps"))
+        return IS_HIDDEN;
+    /* The front loads isolated.so only once it has a back end for the MPI that was called. */
+    if (strstr(search->text, "/mpitrace/isolated.so"))
+        return HAS_TRACER;
+    bool has_mpi = strstr(search->text, "/libmpi.") || strstr(search->text, "/libmpich.") ||
+                   strstr(search->text, "/libmpi_");
+    /* With the front alone, it may not have called MPI yet. */
+    unsigned found = !has_mpi ? 0 : strstr(search->text, "/libmpitrace.so") ? IS_HIDDEN : HAS_MPI;
+    char list[LONGEST_LIST], *at = list;
+    list_children(process, list);
+    for (pid_t child; (child = strtol(at, &at, 10)) > 0;)
+        found |= depth < MOST_WRAPPERS ? inspect_family(search, child, depth + 1) : IS_HIDDEN;
+    return found;
+}
+
+/* With ANY_RANK, it stops at the first that lacks the tracer, and sets `rank` to that. */
+static enum rank_state inspect(int own_rank, int *rank)
+{
+    struct rank_search search = {launch_rank_variable(), NULL, 0};
+    if (!search.variable || !(search.text = malloc(MOST_TEXT)))
+        return RANK_UNKNOWN;
+    char list[LONGEST_LIST], *at = list;
+    list_children(find_daemon(&search, own_rank), list);
+    enum rank_state state = RANK_UNKNOWN;
+    for (pid_t child; (child = strtol(at, &at, 10)) > 0;) {
+        int its_rank = rank_of(&search, child);
+        if (its_rank < 0 || (its_rank != *rank && *rank != ANY_RANK))
+            continue;
+        unsigned found = inspect_family(&search, child, 0);
+        state = found & HAS_TRACER ? RANK_HAS_TRACER
+                : found == HAS_MPI ? RANK_LACKS_TRACER
+                                   : RANK_UNKNOWN;
+        if (its_rank == *rank || state == RANK_LACKS_TRACER) {
+            *rank = its_rank;
+            break;
+        }
+    }
+    free(search.text);
+    return state;
+}
+
+enum rank_state local_ranks_inspect(int own_rank, int rank)
+{
+    return inspect(own_rank, &rank);
+}
+
+int local_ranks_find_untraced(int own_rank)
+{
+    int rank = ANY_RANK;
+    inspect(own_rank, &rank);
+    return rank;
+}

@@ -1,0 +1,83 @@
+/*
+ * A layer over the real MPI, preloaded after the tracer, which takes it for the MPI. On rank
+ * FAULTY_RANK, MPI_Init returns DELAY seconds late, and the call number FAILING_CALL among those
+ * below fails.
+ */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+
+static int is_faulty, calls;
+
+static double setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? strtod(value, NULL) : 0;
+}
+
+int PMPI_Get_library_version(char *version, int *length)
+{
+    return REAL(PMPI_Get_library_version)(version, length);
+}
+
+int PMPI_Init(int *argc, char ***argv)
+{
+    int result = REAL(PMPI_Init)(argc, argv), rank;
+    REAL(PMPI_Comm_rank)(MPI_COMM_WORLD, &rank);
+    is_faulty = rank == setting("FAULTY_RANK");
+    usleep(is_faulty * 1e6 * setting("DELAY"));
+    return result;
+}
+
+static int fails(MPI_Comm comm)
+{
+    if (!is_faulty || comm == MPI_COMM_WORLD || ++calls != setting("FAILING_CALL"))
+        return 0;
+    fputs("a call fails\n", stderr);
+    return 1;
+}
+
+int PMPI_Iallreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op,
+                    MPI_Comm comm, MPI_Request *request)
+{
+    return fails(comm) ? MPI_ERR_INTERN
+                       : REAL(PMPI_Iallreduce)(in, out, count, type, op, comm, request);
+}
+
+int PMPI_Ibcast(void *data, int count, MPI_Datatype type, int root, MPI_Comm comm,
+                MPI_Request *request)
+{
+    return fails(comm) ? MPI_ERR_INTERN : REAL(PMPI_Ibcast)(data, count, type, root, comm, request);
+}
+
+int PMPI_Ibarrier(MPI_Comm comm, MPI_Request *request)
+{
+    return fails(comm) ? MPI_ERR_INTERN : REAL(PMPI_Ibarrier)(comm, request);
+}
+
+int PMPI_Irecv(void *data, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
+               MPI_Request *request)
+{
+    return fails(comm) ? MPI_ERR_INTERN
+                       : REAL(PMPI_Irecv)(data, count, type, from, tag, comm, request);
+}
+
+int PMPI_Ssend_init(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
+                    MPI_Request *request)
+{
+    return fails(comm) ? MPI_ERR_INTERN
+                       : REAL(PMPI_Ssend_init)(data, count, type, to, tag, comm, request);
+}
+
+int PMPI_Finalize(void)
+{
+    int result = REAL(PMPI_Finalize)();
+    if (is_faulty)
+        fprintf(stderr, "calls %d\n", calls);
+    return result;
+}

@@ -1,0 +1,59 @@
+/*
+ * Defines each function that names.inc lists. It passes the call on, and prints its name if the
+ * caller is a part of the tracer.
+ */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stddef.h>
+
+static int contains(const char *text, const char *part)
+{
+    for (const char *at = part; *at; at++, text++)
+        if (*text != *at)
+            return *text && contains(text - (at - part) + 1, part);
+    return 1;
+}
+
+static void print(const char *text)
+{
+    long (*real_write)(int, const void *, unsigned long) = dlsym(RTLD_NEXT, "write");
+    unsigned long length = 0;
+    while (text[length])
+        length++;
+    real_write(1, text, length);
+}
+
+void *note_call(const char *name, const char *line, const void *caller)
+{
+    Dl_info object;
+    if (dladdr(caller, &object) && (contains(object.dli_fname, "/libmpitrace.so") ||
+                                    contains(object.dli_fname, "/lib/mpitrace/")))
+        print(line);
+    return dlsym(RTLD_NEXT, name);
+}
+
+typedef long any_function(long, ...);
+
+/* The names are given to the assembler, so that they clash with no declaration. */
+#define PARAMETERS                                                                                 \
+    long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l
+#define DEFINE(name)                                                                               \
+    long own_##name(PARAMETERS) __asm__(#name);                                                    \
+    long own_##name(PARAMETERS)                                                                    \
+    {                                                                                              \
+        any_function *real = note_call(#name, #name "\n", __builtin_return_address(0));            \
+        return real(a, b, c, d, e, f, g, h, i, j, k, l);                                           \
+    }
+
+#if __has_include("names.inc")
+#include "names.inc"
+#endif
+
+int main(void)
+{
+    MPI_Init(NULL, NULL);
+    for (int i = 0; i < 100; i++)
+        MPI_Barrier(MPI_COMM_WORLD);
+    return MPI_Finalize();
+}
