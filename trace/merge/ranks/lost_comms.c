@@ -52,7 +52,8 @@ static trace_status follow_record(struct family_tree *tree, const struct journal
     if (record->kind == JOURNAL_COLLECTIVE && fields[0] == OTF2_COLLECTIVE_OP_CREATE_HANDLE) {
         struct made_comm *parent = find_made(tree, fields[1]);
         if (parent && parent->ancestry)
-            *making = hash_combine(hash_combine(parent->ancestry, ++parent->children), tree->function);
+            *making =
+                hash_combine(hash_combine(parent->ancestry, ++parent->children), tree->function);
     } else if (record->kind == JOURNAL_COMM_CREATE && fields[0] > JOURNAL_COMM_SELF) {
         return add_made(tree, fields[0], *making);
     } else if (record->kind == JOURNAL_COLLECTIVE_ON && find_made(tree, fields[0])) {
@@ -65,7 +66,8 @@ static trace_status read_tree(const struct recorded_rank *rank, struct family_tr
 {
     const struct journal *journal = &rank->journal;
     for (size_t i = 0; i < journal->streams.count; i++)
-        if (journal->streams.items[i].kind == JOURNAL_STREAM_CALLS && journal->streams.items[i].thread)
+        if (journal->streams.items[i].kind == JOURNAL_STREAM_CALLS &&
+            journal->streams.items[i].thread)
             return TRACE_OK;
     TRACE_TRY(add_made(tree, JOURNAL_COMM_WORLD, COMM_KEY_WORLD));
     struct journal_cursor cursor;
@@ -125,7 +127,8 @@ static trace_status offer_comm(struct recovery *recovery, const struct local_def
 static trace_status offer_comms(struct recorded_rank *rank, void *recovery)
 {
     struct family_tree tree = {0};
-    trace_status status = rank->defs.comms.count > JOURNAL_COMM_SELF + 1 ? read_tree(rank, &tree) : TRACE_OK;
+    trace_status status =
+        rank->defs.comms.count > JOURNAL_COMM_SELF + 1 ? read_tree(rank, &tree) : TRACE_OK;
     for (size_t i = 0; i < tree.comms.count && status == TRACE_OK; i++)
         status = offer_comm(recovery, &rank->defs, &tree.comms.items[i]);
     free_tree(&tree);
@@ -159,7 +162,8 @@ static trace_status share_offers(struct pool *offers, const struct team *team)
 {
     byte_array all = {0};
     TRACE_TRY(team_gather(team, pack_offers, absorb_offers, offers));
-    trace_status status = team_agree(team, team->member == 0 ? pack_offers(offers, &all) : TRACE_OK);
+    trace_status status =
+        team_agree(team, team->member == 0 ? pack_offers(offers, &all) : TRACE_OK);
     if (status == TRACE_OK)
         status = team_broadcast(team, 0, &all);
     pool_free(offers);
@@ -202,7 +206,8 @@ static trace_status accept_offers(struct recorded_rank *rank, void *context)
     struct map numbers = {0}; /* by ancestry */
     trace_status status = read_tree(rank, &tree);
     for (size_t i = 0; i < tree.comms.count && status == TRACE_OK; i++)
-        status = map_put(&numbers, tree.comms.items[i].ancestry, (uint32_t)tree.comms.items[i].number);
+        status =
+            map_put(&numbers, tree.comms.items[i].ancestry, (uint32_t)tree.comms.items[i].number);
     for (size_t i = 0; i < recovery->offers.list.count && status == TRACE_OK; i++) {
         const struct comm_offer *offer = recovery->offers.list.items[i].data;
         uint64_t number = map_get(&numbers, offer->ancestry);
@@ -230,7 +235,8 @@ trace_status lost_comms_recover(struct run_survey *survey)
     if (status == TRACE_OK && recovery.needy) {
         for (size_t i = 0; i < survey->own.count; i++) {
             const struct recorded_rank *rank = &survey->own.items[i];
-            recovery.needy[rank->number / 64] |= (uint64_t)rank_lost_definitions(rank) << rank->number % 64;
+            recovery.needy[rank->number / 64] |= (uint64_t)rank_lost_definitions(rank)
+                                                 << rank->number % 64;
         }
         team_reduce(survey->team, recovery.needy, words, TEAM_SUM);
         status = exchange_offers(survey, &recovery);
