@@ -71,8 +71,7 @@ static void finish_alone(void *unused)
     (void)unused;
     stop_recording();
     output.merge_later |= team.size > MOST_RANKS_MERGED_ALONE;
-    if (output.merge_later ? team.member == 0
-                           : output_is_last_to_finish(&output, team.member, team.size))
+    if (output.merge_later ? team.member == 0 : output_is_last_to_finish(&output, team.member))
         summary_merge_and_print(&team_alone, &output);
 }
 

@@ -124,6 +124,7 @@ trace_status output_create(const struct team *team, struct journal_header *heade
     TRACE_TRY(team_agree(team, team->member == 0 ? choose_base(base) : TRACE_OK));
     output->run = hash_combine(hash_combine(header->clock_domain, getpid()),
                                clock_nanoseconds(CLOCK_REALTIME));
+    output->ranks = team->size;
     output->merge_later = settings.merge_later;
     for (;;) {
         TRACE_TRY(team_agree(team, team->member == 0 ? create_next_free(base, output) : TRACE_OK));
@@ -149,14 +150,14 @@ trace_status output_create(const struct team *team, struct journal_header *heade
 }
 
 /* Of two ranks that meet at a node of a binomial tree, the first leaves a folder for the second. */
-bool output_is_last_to_finish(const struct output *output, uint32_t rank, uint32_t ranks)
+bool output_is_last_to_finish(const struct output *output, uint32_t rank)
 {
-    for (uint64_t step = 1; step < ranks; step *= 2) {
+    for (uint64_t step = 1; step < output->ranks; step *= 2) {
         uint64_t upper_half = rank / (2 * step) * 2 * step + step;
         char path[PATH_MAX + ROOM_FOR_NAMES];
         snprintf(path, sizeof path, "%s/" JOURNAL_FOLDER "/.finished-%u", output->path,
                  (unsigned)upper_half);
-        if (upper_half < ranks && (mkdir(path, 0777) == 0 || rmdir(path) != 0))
+        if (upper_half < output->ranks && (mkdir(path, 0777) == 0 || rmdir(path) != 0))
             return false;
     }
     return true;

@@ -10,6 +10,7 @@
 /* What rank 0 decided. */
 struct output {
     uint64_t run;
+    uint32_t ranks;
     bool merge_later;
     unsigned attempt;    /* above 1, the folder that was asked for held another trace */
     char path[PATH_MAX]; /* absolute, so that the program may chdir() */
@@ -20,6 +21,6 @@ trace_status output_create(const struct team *team, struct journal_header *heade
                            struct output *output);
 
 /* For ranks that end without communicating: true on one of them, once all have called it. */
-bool output_is_last_to_finish(const struct output *output, uint32_t rank, uint32_t ranks);
+bool output_is_last_to_finish(const struct output *output, uint32_t rank);
 
 #endif

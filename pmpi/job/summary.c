@@ -22,29 +22,31 @@ static void quote_for_shell(char *quoted, size_t size, const char *text)
 }
 
 /* One sentence for the whole job, however many ranks had the problem. It is empty if none had. */
-static void describe_problem(const struct team *team, char *text, size_t size)
+static void describe_problem(const struct team *team, uint32_t all_ranks, char *text, size_t size)
 {
     int stop = journal_stop_cause(), unmapped = streams_unmapped_cause();
     uint64_t ranks[] = {stop != 0, unmapped != 0}, causes[] = {stop > 0 ? stop : 0, unmapped};
     team_reduce(team, ranks, 2, TEAM_SUM);
     if (ranks[0] || ranks[1])
         team_reduce(team, causes, 2, TEAM_MAX);
+    const char *bound = team->size < all_ranks ? "at least " : "";
     *text = '\0';
     if (ranks[0])
-        snprintf(text, size, "recording stopped early on %" PRIu64 " of %u ranks (%s); ", ranks[0],
-                 team->size,
+        snprintf(text, size, "recording stopped early on %s%" PRIu64 " of %u ranks (%s); ", bound,
+                 ranks[0], all_ranks,
                  causes[0] ? strerror(causes[0]) : "the journal reached MPITRACE_MAX_SIZE");
     else if (ranks[1])
         snprintf(text, size,
-                 "%" PRIu64 " of %u ranks buffered in memory, which a crash would have lost, since "
+                 "%s%" PRIu64
+                 " of %u ranks buffered in memory, which a crash would have lost, since "
                  "the folder refused a shared mapping (%s); ",
-                 ranks[1], team->size, strerror(causes[1]));
+                 bound, ranks[1], all_ranks, strerror(causes[1]));
 }
 
 void summary_merge_and_print(const struct team *team, const struct output *output)
 {
     char problem[256], remark[TRACE_ERROR_SIZE] = "", path[PATH_MAX + 64];
-    describe_problem(team, problem, sizeof problem);
+    describe_problem(team, output->ranks, problem, sizeof problem);
     sigset_t signals;
     guest_block_write_signals(&signals);
     isolated_enter();

@@ -4,7 +4,7 @@
 
 #include "pmpi/job/output.h"
 
-/* Collective, once every rank has closed its journal. */
+/* Collective, once every rank has closed its journal. The team is all ranks, or one alone. */
 void summary_merge_and_print(const struct team *team, const struct output *output);
 
 #endif
