@@ -9,8 +9,8 @@
  *   drift.c            estimates from those matches the drift that was never measured
  *   shifts.c           links the matched nodes, and shifts those that are earlier than their causes
  *
- * All that grows with the run's length is in paged arrays, except the amendments and what the
- * second and third step need of one rank at a time.
+ * All that grows with the run's length is in paged arrays, except the amendments, and one rank's
+ * channels and unseen receives at a time.
  */
 #ifndef MPITRACE_MERGE_CAUSALITY_PASS_H
 #define MPITRACE_MERGE_CAUSALITY_PASS_H

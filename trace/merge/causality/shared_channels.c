@@ -9,25 +9,41 @@
 #include "trace/merge/causality/pass.h"
 
 enum { MOST_RETREATS = 4096 }; /* in the search for one more pairing */
+enum { MEMORY_PER_ARRAY = 512 << 10 };
+enum { SENDS, RECEIVES, SIDES };
+
+#define NO_TURN UINT64_MAX
+#define SEVERAL_THREADS (UINT64_C(1) << 32)
 
 /* A send or a receive. It took its place in the order between `begin` and `posted`. */
 struct turn {
-    uint64_t channel, index; /* in `arrivals` or `own` */
+    uint64_t index; /* in `arrivals` or `own` */
     uint64_t begin, posted;
     uint64_t deadline; /* by when a receive's message, and so all before it, had been sent */
     uint64_t bytes;
-    size_t next; /* of its thread */
-    uint32_t thread, domain, flags;
+    uint64_t next_of_thread, next; /* on its side of the channel */
+    uint32_t channel, side, thread, domain, flags;
 };
 
-typedef ARRAY(struct turn) turn_array;
+struct thread_head {
+    uint64_t number; /* of the thread's next turn, or NO_TURN */
+    struct turn turn;
+};
 
-/* One channel's sends or receives. */
+/* A channel's sends or its receives. */
 struct side {
-    struct turn *turns;
-    size_t count;
-    ARRAY(size_t) heads; /* each thread's next turn, or SIZE_MAX */
-    ARRAY(size_t) order;
+    uint64_t first, count;
+    ARRAY(struct thread_head) heads;
+};
+
+struct shared_channel {
+    struct side sides[SIDES];
+};
+
+/* A turn in the order that has been found. */
+struct placed_turn {
+    uint64_t number;
+    uint64_t earliest_after; /* the least usual_time() of those that follow */
 };
 
 /* A candidate for the next message. */
@@ -44,77 +60,47 @@ struct delay {
     uint64_t rank;
 };
 
-struct time_pair {
-    uint64_t key, least;
-};
-
 struct orderer {
     struct causality_pass *pass;
     struct batch_stream delays;
-    turn_array all_sends, all_receives; /* of one receiver */
-    struct side sends, receives;
-    ARRAY(struct pairing) taken;
-    struct map dead_ends; /* by state_key() */
-    ARRAY(struct endpoint) moved;
-    ARRAY(struct time_pair) times;
+    /* Of one receiver. */
+    struct map users; /* by channel and side: a thread, or SEVERAL_THREADS */
+    KEYED_ARRAY(struct shared_channel) channels;
+    struct paged_array turns;
+    /* Of one channel. */
+    struct side *sides;
+    struct paged_array order[SIDES]; /* of placed_turn */
+    struct paged_array taken;        /* of pairing */
+    struct paged_array moved;        /* of endpoint */
+    struct map dead_ends;            /* by state_key() */
 };
 
-static int compare_turns(const void *left, const void *right)
+static trace_status orderer_status(const struct orderer *orderer)
 {
-    const struct turn *a = left, *b = right;
-    return a->channel != b->channel ? COMPARE(a->channel, b->channel) : COMPARE(a->index, b->index);
+    TRACE_TRY(orderer->turns.status);
+    TRACE_TRY(orderer->order[SENDS].status);
+    TRACE_TRY(orderer->order[RECEIVES].status);
+    TRACE_TRY(orderer->taken.status);
+    TRACE_TRY(orderer->moved.status);
+    return pass_status(orderer->pass);
 }
 
-static trace_status link_threads(struct side *side)
+static struct turn read_turn(struct orderer *orderer, uint64_t number)
 {
-    side->heads.count = side->order.count = 0;
-    for (size_t i = side->count; i-- > 0;) {
-        size_t head = 0;
-        while (head < side->heads.count &&
-               side->turns[side->heads.items[head]].thread != side->turns[i].thread)
-            head++;
-        if (head == side->heads.count)
-            TRACE_TRY(array_push(&side->heads, SIZE_MAX));
-        side->turns[i].next = side->heads.items[head];
-        side->heads.items[head] = i;
-    }
-    return TRACE_OK;
+    return *(const struct turn *)paged_read(&orderer->turns, number);
 }
 
-/* Makes each of the `times` the least of those from it on. */
-static void accumulate_least(struct orderer *orderer)
+static void set_head(struct orderer *orderer, struct thread_head *head, uint64_t number)
 {
-    struct time_pair *times = orderer->times.items;
-    for (size_t i = orderer->times.count; i-- > 1;)
-        times[i - 1].least = earlier(times[i - 1].least, times[i].least);
-}
-
-/* A receive's message was sent before that of any receive that must follow it. */
-static trace_status tighten_deadlines(struct orderer *orderer)
-{
-    struct turn *turns = orderer->receives.turns;
-    size_t count = orderer->receives.count;
-    orderer->times.count = 0;
-    for (size_t i = 0; i < count; i++)
-        TRACE_TRY(
-            array_push(&orderer->times, (struct time_pair){turns[i].begin, turns[i].deadline}));
-    array_sort(&orderer->times, compare_keys);
-    accumulate_least(orderer);
-    for (size_t i = count; i-- > 0;) {
-        size_t after = gallop(&orderer->times.items->key, sizeof(struct time_pair), 0, count,
-                              turns[i].posted, i);
-        if (after < count)
-            turns[i].deadline = earlier(turns[i].deadline, orderer->times.items[after].least);
-        if (turns[i].next < count)
-            turns[i].deadline = earlier(turns[i].deadline, turns[turns[i].next].deadline);
-    }
-    return TRACE_OK;
+    head->number = number;
+    if (number != NO_TURN)
+        head->turn = read_turn(orderer, number);
 }
 
 /* NULL if the thread has had all its turns. */
 static const struct turn *head_at(const struct side *side, size_t head)
 {
-    return side->heads.items[head] == SIZE_MAX ? NULL : &side->turns[side->heads.items[head]];
+    return side->heads.items[head].number == NO_TURN ? NULL : &side->heads.items[head].turn;
 }
 
 /* A turn that begins after this cannot be the next. */
@@ -127,16 +113,20 @@ static uint64_t first_posted(const struct side *side)
     return time;
 }
 
-static trace_status take_head(struct side *side, size_t head)
+static trace_status take_head(struct orderer *orderer, unsigned side, size_t index)
 {
-    size_t turn = side->heads.items[head];
-    side->heads.items[head] = side->turns[turn].next;
-    return array_push(&side->order, turn);
+    struct thread_head *head = &orderer->sides[side].heads.items[index];
+    *(struct placed_turn *)paged_append(&orderer->order[side]) =
+        (struct placed_turn){.number = head->number};
+    set_head(orderer, head, head->turn.next_of_thread);
+    return orderer_status(orderer);
 }
 
-static void put_back(struct side *side, size_t head)
+static void put_back(struct orderer *orderer, unsigned side, size_t index)
 {
-    side->heads.items[head] = side->order.items[--side->order.count];
+    struct paged_array *order = &orderer->order[side];
+    const struct placed_turn *last = paged_read(order, --order->count);
+    set_head(orderer, &orderer->sides[side].heads.items[index], last->number);
 }
 
 static bool is_better(const struct pairing *a, const struct pairing *b)
@@ -164,7 +154,7 @@ static unsigned flaws_of(const struct orderer *orderer, const struct turn *send,
 /* The best one that is worse than `tried`, if that is given. */
 static struct pairing next_pairing(const struct orderer *orderer, const struct pairing *tried)
 {
-    const struct side *sends = &orderer->sends, *receives = &orderer->receives;
+    const struct side *sends = &orderer->sides[SENDS], *receives = &orderer->sides[RECEIVES];
     uint64_t send_limit = first_posted(sends), receive_limit = first_posted(receives);
     uint64_t deadline = UINT64_MAX;
     for (size_t r = 0; r < receives->heads.count; r++)
@@ -188,16 +178,18 @@ static struct pairing next_pairing(const struct orderer *orderer, const struct p
 
 static trace_status take_pairing(struct orderer *orderer, struct pairing pairing)
 {
-    TRACE_TRY(take_head(&orderer->sends, pairing.send));
-    TRACE_TRY(take_head(&orderer->receives, pairing.receive));
-    return array_push(&orderer->taken, pairing);
+    *(struct pairing *)paged_append(&orderer->taken) = pairing;
+    TRACE_TRY(take_head(orderer, SENDS, pairing.send));
+    return take_head(orderer, RECEIVES, pairing.receive);
 }
 
 static uint64_t state_key(const struct orderer *orderer)
 {
-    const struct side *sends = &orderer->sends, *receives = &orderer->receives;
-    return hash_bytes(hash_bytes(0, sends->heads.items, sends->heads.count * sizeof(size_t)),
-                      receives->heads.items, receives->heads.count * sizeof(size_t));
+    uint64_t key = 0;
+    for (const struct side *side = orderer->sides; side < orderer->sides + SIDES; side++)
+        for (size_t i = 0; i < side->heads.count; i++)
+            key = hash_combine(key, side->heads.items[i].number);
+    return key;
 }
 
 /*
@@ -219,9 +211,10 @@ static trace_status extend_pairings(struct orderer *orderer, size_t settled, boo
                 is_new ? next_pairing(orderer, NULL) : (struct pairing){.flaws = PAIRING_NONE};
         } else if (orderer->taken.count > settled) {
             TRACE_TRY(map_put(&orderer->dead_ends, state_key(orderer), 0));
-            pairing = orderer->taken.items[--orderer->taken.count];
-            put_back(&orderer->sends, pairing.send);
-            put_back(&orderer->receives, pairing.receive);
+            pairing = *(const struct pairing *)paged_read(&orderer->taken, --orderer->taken.count);
+            put_back(orderer, SENDS, pairing.send);
+            put_back(orderer, RECEIVES, pairing.receive);
+            TRACE_TRY(orderer_status(orderer));
             pairing = next_pairing(orderer, &pairing);
             retreats++;
         } else {
@@ -236,7 +229,8 @@ static trace_status extend_pairings(struct orderer *orderer, size_t settled, boo
 
 static trace_status pair_turns(struct orderer *orderer, uint32_t receiver)
 {
-    size_t pairs = earlier(orderer->sends.count, orderer->receives.count), settled = 0;
+    size_t pairs = earlier(orderer->sides[SENDS].count, orderer->sides[RECEIVES].count),
+           settled = 0;
     for (orderer->taken.count = 0; orderer->taken.count < pairs;) {
         bool fits;
         TRACE_TRY(extend_pairings(orderer, settled, &fits));
@@ -255,9 +249,10 @@ static trace_status pair_turns(struct orderer *orderer, uint32_t receiver)
 }
 
 /* For turns without partners: the receives by their deadlines, and the sends as they began. */
-static trace_status take_rest(struct side *side)
+static trace_status take_rest(struct orderer *orderer, unsigned which)
 {
-    while (side->order.count < side->count) {
+    const struct side *side = &orderer->sides[which];
+    while (orderer->order[which].count < side->count) {
         uint64_t limit = first_posted(side);
         size_t best = SIZE_MAX;
         for (size_t i = 0; i < side->heads.count; i++) {
@@ -266,7 +261,7 @@ static trace_status take_rest(struct side *side)
                 (best == SIZE_MAX || turn->deadline < head_at(side, best)->deadline))
                 best = i;
         }
-        TRACE_TRY(take_head(side, best));
+        TRACE_TRY(take_head(orderer, which, best));
     }
     return TRACE_OK;
 }
@@ -291,141 +286,184 @@ static trace_status move_record(struct orderer *orderer, struct endpoint *end, u
     return TRACE_OK;
 }
 
-/* Fills `moved` with the side's endpoints in their new order, and gives their records that order.
- */
-static trace_status move_records(struct orderer *orderer, const struct side *side,
+/* Fills `moved` with the endpoints in their new order, and gives their records that order. */
+static trace_status move_records(struct orderer *orderer, struct paged_array *order,
                                  struct paged_array *endpoints)
 {
-    orderer->times.count = orderer->moved.count = 0;
-    for (size_t i = 0; i < side->count; i++)
-        TRACE_TRY(
-            array_push(&orderer->times,
-                       (struct time_pair){0, usual_time(&side->turns[side->order.items[i]])}));
-    accumulate_least(orderer);
-    uint64_t last = 0;
-    for (size_t i = 0; i < side->count; i++) {
-        const struct turn *turn = &side->turns[side->order.items[i]];
-        struct endpoint end = *(const struct endpoint *)paged_read(endpoints, turn->index);
-        uint64_t earliest =
-            last + (i && side->turns[side->order.items[i - 1]].thread != turn->thread);
-        last = usual_time(turn);
-        bool is_too_late = turn->flags & ENDPOINT_BLOCKING && i + 1 < side->count &&
-                           last >= orderer->times.items[i + 1].least;
-        if (last < earliest || is_too_late) {
-            last = later(turn->begin, earliest);
-            TRACE_TRY(move_record(orderer, &end, last));
+    for (uint64_t i = order->count, earliest = UINT64_MAX; i-- > 0;) {
+        struct placed_turn *placed = paged_change(order, i);
+        struct turn turn = read_turn(orderer, placed->number);
+        placed->earliest_after = earliest;
+        earliest = earlier(earliest, usual_time(&turn));
+    }
+    orderer->moved.count = 0;
+    for (uint64_t i = 0, last = 0, last_thread = 0; i < order->count; i++) {
+        const struct placed_turn *placed = paged_read(order, i);
+        struct turn turn = read_turn(orderer, placed->number);
+        TRACE_TRY(orderer_status(orderer));
+        struct endpoint *end = paged_append(&orderer->moved);
+        *end = *(const struct endpoint *)paged_read(endpoints, turn.index);
+        end->flags |= ENDPOINT_SHARED;
+        uint64_t earliest = last + (turn.thread != last_thread);
+        last = usual_time(&turn);
+        last_thread = turn.thread;
+        if (last < earliest || (turn.flags & ENDPOINT_BLOCKING && last >= placed->earliest_after)) {
+            last = later(turn.begin, earliest);
+            TRACE_TRY(move_record(orderer, end, last));
         }
-        end.flags |= ENDPOINT_SHARED;
-        TRACE_TRY(array_push(&orderer->moved, end));
     }
-    return endpoints->status;
+    return orderer_status(orderer);
 }
 
-static trace_status apply_order(struct orderer *orderer, const struct side *side,
-                                struct paged_array *endpoints)
+static trace_status apply_order(struct orderer *orderer, unsigned side)
 {
-    TRACE_TRY(move_records(orderer, side, endpoints));
-    for (size_t i = 0; i < side->count; i++) {
-        struct endpoint *end = paged_change(endpoints, side->turns[i].index);
-        if (endpoints == &orderer->pass->arrivals)
-            orderer->moved.items[i].next = end->next;
-        *end = orderer->moved.items[i];
+    struct paged_array *endpoints = side == SENDS ? &orderer->pass->arrivals : &orderer->pass->own;
+    TRACE_TRY(take_rest(orderer, side));
+    TRACE_TRY(move_records(orderer, &orderer->order[side], endpoints));
+    for (uint64_t i = 0, number = orderer->sides[side].first; i < orderer->moved.count; i++) {
+        struct turn turn = read_turn(orderer, number);
+        struct endpoint *end = paged_change(endpoints, turn.index);
+        uint64_t next = end->next;
+        *end = *(const struct endpoint *)paged_read(&orderer->moved, i);
+        if (side == SENDS)
+            end->next = next;
+        number = turn.next;
     }
-    return endpoints->status;
+    return orderer_status(orderer);
 }
 
-static trace_status order_channel(struct orderer *orderer)
+static trace_status order_channel(struct orderer *orderer, struct shared_channel *channel)
 {
-    struct side *sends = &orderer->sends, *receives = &orderer->receives;
-    TRACE_TRY(link_threads(sends));
-    TRACE_TRY(link_threads(receives));
-    if (sends->heads.count < 2 && receives->heads.count < 2)
+    struct causality_pass *pass = orderer->pass;
+    orderer->sides = channel->sides;
+    orderer->order[SENDS].count = orderer->order[RECEIVES].count = 0;
+    if (channel->sides[RECEIVES].count) {
+        const struct endpoint *receive =
+            paged_read(&pass->own, read_turn(orderer, channel->sides[RECEIVES].first).index);
+        /* Near a gap it is not known which send is the first receive's. */
+        if (!pass_rank_has_gaps(pass, receive->rank) && !pass_rank_has_gaps(pass, receive->peer))
+            TRACE_TRY(pair_turns(orderer, receive->rank));
+    }
+    TRACE_TRY(apply_order(orderer, SENDS));
+    return apply_order(orderer, RECEIVES);
+}
+
+typedef trace_status end_visitor(struct orderer *orderer, const struct endpoint *end,
+                                 uint64_t channel, unsigned side, uint64_t index);
+
+static trace_status note_user(struct orderer *orderer, const struct endpoint *end, uint64_t channel,
+                              unsigned side, uint64_t index)
+{
+    (void)index;
+    uint64_t user = map_get(&orderer->users, channel + side);
+    if (user == end->thread_index)
         return TRACE_OK;
-    TRACE_TRY(tighten_deadlines(orderer));
-    /* Near a gap it is not known which send is the first receive's. */
-    const struct endpoint *receive = paged_read(&orderer->pass->own, receives->turns->index);
-    bool are_in_step = !pass_rank_has_gaps(orderer->pass, receive->rank) &&
-                       !pass_rank_has_gaps(orderer->pass, receive->peer);
-    if (are_in_step)
-        TRACE_TRY(pair_turns(orderer, receive->rank));
-    TRACE_TRY(take_rest(sends));
-    TRACE_TRY(take_rest(receives));
-    TRACE_TRY(apply_order(orderer, sends, &orderer->pass->arrivals));
-    return apply_order(orderer, receives, &orderer->pass->own);
+    return map_put(&orderer->users, channel + side,
+                   user == MAP_ABSENT ? end->thread_index : SEVERAL_THREADS);
 }
 
-static struct turn turn_of(const struct endpoint *end, uint32_t sender, uint64_t index,
-                           uint64_t posted, uint64_t deadline)
+static trace_status add_turn(struct orderer *orderer, const struct endpoint *end, uint64_t channel,
+                             unsigned side, uint64_t index)
 {
-    return (struct turn){.channel = channel_key(end->comm, sender, end->tag),
-                         .index = index,
-                         .begin = end->begin,
-                         .posted = later(end->begin, posted),
-                         .deadline = deadline,
-                         .bytes = end->bytes,
-                         .thread = end->thread_index,
-                         .domain = end->domain,
-                         .flags = end->flags};
+    if (map_get(&orderer->users, channel + SENDS) != SEVERAL_THREADS &&
+        map_get(&orderer->users, channel + RECEIVES) != SEVERAL_THREADS)
+        return TRACE_OK;
+    const struct shared_channel *shared;
+    TRY_KEYED_ITEM(shared, &orderer->channels, channel, (struct shared_channel){0});
+    uint64_t posted = side == SENDS || end->flags & ENDPOINT_BLOCKING ? end->end : end->posted;
+    uint64_t done = end->flags & ENDPOINT_COMPLETE ? end->end : UINT64_MAX;
+    *(struct turn *)paged_append(&orderer->turns) =
+        (struct turn){.index = index,
+                      .begin = end->begin,
+                      .posted = later(end->begin, posted),
+                      .deadline = side == SENDS ? end->begin : done,
+                      .bytes = end->bytes,
+                      .channel = shared - orderer->channels.items,
+                      .side = side,
+                      .thread = end->thread_index,
+                      .domain = end->domain,
+                      .flags = end->flags};
+    return orderer->turns.status;
 }
 
-static trace_status collect_sends(struct orderer *orderer, uint64_t list)
+static trace_status visit_sends(struct orderer *orderer, uint64_t list, end_visitor *visit)
 {
     struct paged_array *arrivals = &orderer->pass->arrivals;
     for (uint64_t index = pass_first_arrival(orderer->pass, list);
          index != NODE_NONE && arrivals->status == TRACE_OK;) {
         const struct endpoint *send = paged_read(arrivals, index);
-        TRACE_TRY(array_push(&orderer->all_sends,
-                             turn_of(send, send->rank, index, send->end, send->begin)));
+        TRACE_TRY(
+            visit(orderer, send, channel_key(send->comm, send->rank, send->tag), SENDS, index));
         index = send->next;
     }
     return arrivals->status;
 }
 
-static trace_status collect_turns(struct orderer *orderer, uint64_t first, uint64_t end,
-                                  struct map *senders)
+/* Visits the receives from `first` to `end` in `own`, and all that their senders sent the rank. */
+static trace_status visit_ends(struct orderer *orderer, uint64_t first, uint64_t end,
+                               end_visitor *visit)
 {
-    orderer->all_sends.count = orderer->all_receives.count = 0;
-    for (uint64_t index = first; index < end; index++) {
+    struct map senders = {0};
+    trace_status status = TRACE_OK;
+    for (uint64_t index = first, seen; index < end && status == TRACE_OK; index++) {
         const struct endpoint *receive = paged_read(&orderer->pass->own, index);
         if (!endpoint_takes_message(receive))
             continue;
-        uint64_t seen, posted = receive->flags & ENDPOINT_BLOCKING ? receive->end : receive->posted;
-        TRACE_TRY(
-            array_push(&orderer->all_receives,
-                       turn_of(receive, receive->peer, index, posted,
-                               receive->flags & ENDPOINT_COMPLETE ? receive->end : UINT64_MAX)));
-        TRACE_TRY(map_increment(senders, receive->peer, &seen));
-        if (!seen)
-            TRACE_TRY(collect_sends(orderer, messages_key(receive->rank, receive->peer)));
+        status = map_increment(&senders, receive->peer, &seen);
+        if (status == TRACE_OK && !seen)
+            status = visit_sends(orderer, messages_key(receive->rank, receive->peer), visit);
+        if (status == TRACE_OK)
+            status =
+                visit(orderer, receive, channel_key(receive->comm, receive->peer, receive->tag),
+                      RECEIVES, index);
     }
-    array_sort(&orderer->all_sends, compare_turns);
-    array_sort(&orderer->all_receives, compare_turns);
-    return orderer->pass->own.status;
+    map_free(&senders);
+    return status;
 }
 
-/* Moves a side on to the turns of a channel. */
-static void select_channel(struct side *side, const turn_array *all, size_t *next, uint64_t channel)
+/* Goes backward, since a message was sent before that of any later receive of its thread. */
+static trace_status link_turns(struct orderer *orderer)
 {
-    while (*next < all->count && all->items[*next].channel < channel)
-        ++*next;
-    side->turns = *next < all->count ? &all->items[*next] : NULL;
-    for (side->count = 0; *next < all->count && all->items[*next].channel == channel; ++*next)
+    for (uint64_t number = orderer->turns.count; number-- > 0;) {
+        struct turn *turn = paged_change(&orderer->turns, number);
+        TRACE_TRY(orderer->turns.status);
+        struct side *side = &orderer->channels.items[turn->channel].sides[turn->side];
+        size_t index = 0;
+        while (index < side->heads.count && side->heads.items[index].turn.thread != turn->thread)
+            index++;
+        if (index == side->heads.count)
+            TRACE_TRY(
+                array_push(&side->heads, (struct thread_head){NO_TURN, {.deadline = UINT64_MAX}}));
+        struct thread_head *head = &side->heads.items[index];
+        turn->deadline = earlier(turn->deadline, head->turn.deadline);
+        turn->next_of_thread = head->number;
+        turn->next = side->first;
+        *head = (struct thread_head){number, *turn};
+        side->first = number;
         side->count++;
+    }
+    return TRACE_OK;
 }
 
 static trace_status order_receiver(struct orderer *orderer, uint64_t first, uint64_t end)
 {
-    struct map senders = {0};
-    trace_status status = collect_turns(orderer, first, end, &senders);
-    map_free(&senders);
-    for (size_t send = 0, receive = 0;
-         receive < orderer->all_receives.count && status == TRACE_OK;) {
-        uint64_t channel = orderer->all_receives.items[receive].channel;
-        select_channel(&orderer->sends, &orderer->all_sends, &send, channel);
-        select_channel(&orderer->receives, &orderer->all_receives, &receive, channel);
-        status = order_channel(orderer);
-    }
-    return status;
+    orderer->turns.count = 0;
+    TRACE_TRY(visit_ends(orderer, first, end, note_user));
+    TRACE_TRY(visit_ends(orderer, first, end, add_turn));
+    TRACE_TRY(link_turns(orderer));
+    for (size_t i = 0; i < orderer->channels.count; i++)
+        TRACE_TRY(order_channel(orderer, &orderer->channels.items[i]));
+    return TRACE_OK;
+}
+
+static void forget_receiver(struct orderer *orderer)
+{
+    for (size_t i = 0; i < orderer->channels.count; i++)
+        for (unsigned side = 0; side < SIDES; side++)
+            array_free(&orderer->channels.items[i].sides[side].heads);
+    keyed_free(&orderer->channels);
+    map_free(&orderer->users);
+    map_free(&orderer->dead_ends);
 }
 
 static trace_status take_delay(void *context, const void *item)
@@ -440,20 +478,23 @@ trace_status shared_channels_order(struct causality_pass *pass)
     struct orderer orderer = {
         .pass = pass,
         .delays = batch_stream_start(pass->team, sizeof(struct delay), take_delay, pass)};
-    trace_status status = TRACE_OK;
+    const struct {
+        struct paged_array *array;
+        size_t item_size;
+    } arrays[] = {{&orderer.turns, sizeof(struct turn)},
+                  {&orderer.order[SENDS], sizeof(struct placed_turn)},
+                  {&orderer.order[RECEIVES], sizeof(struct placed_turn)},
+                  {&orderer.taken, sizeof(struct pairing)},
+                  {&orderer.moved, sizeof(struct endpoint)}};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        paged_start(arrays[i].array, arrays[i].item_size, MEMORY_PER_ARRAY, pass->own.folder);
+    trace_status status = orderer_status(&orderer);
     for (uint64_t first = 0, end; first < pass->own.count && status == TRACE_OK; first = end) {
         end = pass_end_of_rank(pass, first);
         status = order_receiver(&orderer, first, end);
+        forget_receiver(&orderer);
     }
-    array_free(&orderer.all_sends);
-    array_free(&orderer.all_receives);
-    array_free(&orderer.sends.heads);
-    array_free(&orderer.sends.order);
-    array_free(&orderer.receives.heads);
-    array_free(&orderer.receives.order);
-    array_free(&orderer.taken);
-    map_free(&orderer.dead_ends);
-    array_free(&orderer.moved);
-    array_free(&orderer.times);
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        paged_free(arrays[i].array);
     return batch_stream_finish(&orderer.delays, status);
 }
