@@ -44,7 +44,7 @@ def body(index: int, function: Function, names: List[str]) -> Iterator[str]:
 
     yield from (f"{declaration};" for declaration in keeps)
     yield "struct mpi_call state ENDS_WITH(mpi_call_end), *call = &state;"
-    yield (f"__typeof__(&wrap_{prototype.name}) callee = "
+    yield (f"__typeof__(&wrap_{prototype.full_name}) callee = "
            f"{begin}(&call->call, {index}, __builtin_return_address(0));")
     if before or after or last:
         yield "const bool is_tracked = call_is_tracked(&call->call);"
@@ -71,7 +71,8 @@ def wrapper(index: int, function: Function) -> Iterator[str]:
                   for parameter, name in zip(prototype.parameters, names)]
     parameters += ["..."] if prototype.is_variadic else []
     flatten = "__attribute__((flatten)) " if "frequent" in meaning else ""
-    yield f"\n{flatten}static int wrap_{prototype.name}({', '.join(parameters) or 'void'})\n{{"
+    yield (f"\n{flatten}static int wrap_{prototype.full_name}"
+           f"({', '.join(parameters) or 'void'})\n{{")
     yield from (f"    {line}" for line in body(index, function, names))
     yield "}"
 
@@ -83,14 +84,20 @@ def wrappers(functions: List[Function]) -> Iterator[str]:
     yield "\nstruct function functions[] = {"
     for prototype, meaning in functions:
         traits = "".join(f", .is_{trait} = true" for trait in meaning.get("is", []))
-        yield (f'    {{.name = "MPI_{prototype.name}", .wrapper = (void *)wrap_{prototype.name}, '
+        yield (f'    {{.name = "{prototype.full_name}", '
+               f".wrapper = (void *)wrap_{prototype.full_name}, "
                f'.group = "{meaning["group"][0]}", .role = OTF2_REGION_ROLE_{meaning["role"][0]}'
                f"{traits}}},")
     yield f"}};\nconst size_t function_count = {len(functions)};"
 
 
 def stubs(functions: List[Function]) -> Iterator[str]:
-    return (f"stub {prototype.name}" for prototype, _ in functions)
+    return (f"stub {prototype.name}, {prototype.prefix}" for prototype, _ in functions)
+
+
+def is_wrapped(function: Function) -> bool:
+    prototype, meaning = function
+    return "skip" not in meaning and (prototype.prefix == "MPI" or "extension" in meaning)
 
 
 def main() -> None:
@@ -103,7 +110,7 @@ def main() -> None:
     prototypes = header.parse("\n".join(path.read_text() for path in options.headers))
     functions = [(prototype, table.meaning_of(prototype.name)) for prototype in prototypes]
     print("/* Generated from mpi.h and calls.table. */")
-    for line in outputs[options.output]([f for f in functions if "skip" not in f[1]]):
+    for line in outputs[options.output](list(filter(is_wrapped, functions))):
         print(line)
 
 

@@ -1,11 +1,11 @@
-"""Reads the PMPI_ prototypes out of a preprocessed mpi.h."""
+"""Reads the PMPI_ and PMPIX_ prototypes out of a preprocessed mpi.h."""
 import re
 from typing import List, NamedTuple
 
 QUALIFIERS = {"const", "volatile", "struct", "enum"}
 TYPE_WORDS = {"int", "long", "short", "char", "double", "float", "void", "unsigned"}
 NESTED_PARENTHESES = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
-PROTOTYPE = re.compile(r"\bint\s+PMPI_(\w+)\s*\(([^()]*)\)\s*;")
+PROTOTYPE = re.compile(r"\bint\s+P(MPIX?)_(\w+)\s*\(([^()]*)\)\s*;")
 
 
 class Parameter(NamedTuple):
@@ -14,9 +14,14 @@ class Parameter(NamedTuple):
 
 
 class Prototype(NamedTuple):
+    prefix: str
     name: str
     parameters: List[Parameter]
     is_variadic: bool
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.prefix}_{self.name}"
 
 
 def parse_parameter(text: str) -> Parameter:
@@ -33,8 +38,9 @@ def parse(source: str) -> List[Prototype]:
     source = re.sub(r'"(?:[^"\\\n]|\\.)*"', "", source)
     source = re.sub(r"__attribute__\s*" + NESTED_PARENTHESES, "", source)
     prototypes = {}
-    for name, parameter_list in PROTOTYPE.findall(source):
+    for prefix, name, parameter_list in PROTOTYPE.findall(source):
         texts = [text.strip() for text in parameter_list.split(",")]
         parameters = [parse_parameter(text) for text in texts if text not in ("", "void", "...")]
-        prototypes[name] = Prototype(name, parameters, "..." in texts)
+        prototype = Prototype(prefix, name, parameters, "..." in texts)
+        prototypes[prototype.full_name] = prototype
     return [prototypes[name] for name in sorted(prototypes)]

@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 from typing import Dict, List, Tuple
 
 KEYS = {"skip", "frequent", "group", "role", "is", "takes", "keeps", "before", "after", "finally",
-        "inner_before", "inner_after"}
+        "extension", "inner_before", "inner_after"}
 Meaning = Dict[str, List[str]]
 
 

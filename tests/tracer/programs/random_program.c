@@ -12,6 +12,12 @@
 #ifdef HAS_SESSIONS_AND_PERSISTENT_COLLECTIVES
 #define HAS_PERSISTENT_COLLECTIVES
 #define PERSISTENT(name) MPI_##name
+#elif defined(OPEN_MPI)
+#include <mpi-ext.h>
+#ifdef OMPI_HAVE_MPI_EXT_PCOLLREQ
+#define HAS_PERSISTENT_COLLECTIVES
+#define PERSISTENT(name) MPIX_##name
+#endif
 #endif
 
 enum { MOST_RANKS = 8, MOST_THREADS = 4, MESSAGES = 12, LARGE = 16384, ROOM = 2 * LARGE };
