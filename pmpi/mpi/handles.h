@@ -4,7 +4,7 @@
 
 #include <mpi.h>
 
-#include "pmpi/record/guest.h"
+#include "pmpi/guest/guest.h"
 #include "trace/base/map.h"
 
 /* A handle is an int in one ABI and a pointer in another. */
