@@ -3,7 +3,7 @@
 #include <otf2/otf2.h>
 
 /* With the rest of the tracer and the merger, this keeps a rank within 16 MB. */
-enum { JOB_MEMORY = 6 << 20, JOB_MEMORY_PER_RANK = 1024 };
+enum { JOB_MEMORY = 5 << 20, JOB_MEMORY_PER_RANK = 1024 };
 
 /* Outside a job, the limit is what a reader can be expected to hold. */
 enum { MOST_IN_ALL = 1 << 24 };
