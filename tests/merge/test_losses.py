@@ -196,9 +196,9 @@ def test_a_file_that_is_no_journal_and_another_runs_journal_are_left_alone():
 
 def test_a_newer_journal_is_refused():
     run = Run(2)
-    run.init()[1].journal[8] = 3
+    run.init()[1].journal[8] = 200
     folder = run.write()
-    assert "1.journal has format version 3" in merge(folder, status=1).stderr
+    assert "1.journal has format version 200" in merge(folder, status=1).stderr
     assert [path.name for path in folder.iterdir()] == ["journal"]
 
 
