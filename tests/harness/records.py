@@ -11,7 +11,7 @@ def program(mpi, name, *flags):
 
 
 def read(anchor):
-    """Returns the definitions, and (rank, innermost call, record) for every event inside the run."""
+    """Returns the definitions, and (rank, innermost call, record) for each event in the run."""
     events, stacks = [], defaultdict(list)
     with otf2.reader.open(str(anchor)) as trace:
         ranks = {group: rank for rank, group in enumerate(trace.definitions.location_groups)}

@@ -52,8 +52,8 @@ def test_the_program_may_define_any_function_that_the_tracer_uses(mpi):
     """The program's own crc32, basename, OTF2_Archive_Open and so on say when they are called."""
     front, folder = product.LIBRARY, product.PREFIX / "lib/mpitrace"
     shared_by_all = re.compile(r"P?MPIX?_.*|dl.*|(m|c|re|aligned_)alloc(array)?|free")
-    names = sorted(name for name in imported_functions(
-        front, folder / f"{mpi.name}.so", folder / "isolated.so") if not shared_by_all.fullmatch(name))
+    imported = imported_functions(front, folder / f"{mpi.name}.so", folder / "isolated.so")
+    names = sorted(name for name in imported if not shared_by_all.fullmatch(name))
     assert {"crc32", "basename", "pwritev", "OTF2_Archive_Open", "dwarf_end"} <= set(names)
     Path("names.inc").write_text("".join(f"DEFINE({name})\n" for name in names))
     program = Path("own_symbols").absolute()
@@ -142,7 +142,8 @@ def test_a_sanitized_program_runs_under_the_launcher_with_no_report_on_the_trace
 
 @pytest.mark.parametrize("flags", [[], ["-finstrument-functions"]], ids=["plain", "instrumented"])
 def test_a_plug_in_at_the_address_of_an_unloaded_one_gets_its_own_calls(mpi, flags):
-    first, other = (records.program(mpi, "reloads.c", f"-DPLUGIN={name}", "-shared", "-fPIC", *flags)
+    first, other = (records.program(mpi, "reloads.c", f"-DPLUGIN={name}", "-shared", "-fPIC",
+                                    *flags)
                     for name in ("first", "other"))
     run = mpi.trace(1, records.program(mpi, "reloads.c"), first, other, first)
     assert len(set(run.stdout.splitlines())) == 1, "the test needs them at one address"

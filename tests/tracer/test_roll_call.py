@@ -23,7 +23,8 @@ def test_a_late_rank_on_the_same_host_is_waited_for(mpi, late):
         run_with_faults(mpi, 3, {"MPITRACE_INIT_TIMEOUT": 0.3, "FAULTY_RANK": late, "DELAY": 1}))
 
 
-@pytest.mark.parametrize("late, delay", [(0, 0.4), (0, 1.5), (1, 0.2), (1, 1.5), (2, 0.4), (3, 1.5)])
+@pytest.mark.parametrize("late, delay",
+                         [(0, 0.4), (0, 1.5), (1, 0.2), (1, 1.5), (2, 0.4), (3, 1.5)])
 def test_no_delay_on_another_host_changes_what_the_program_receives(mpi, late, delay):
     product.need_root()
     run = run_with_faults(mpi, 4 if late > 1 else 2,
@@ -43,7 +44,7 @@ def run_partly_traced(mpi, traced, program, *arguments, wrapper=(), **options):
 
 @pytest.mark.parametrize("traced", [(1, 0), (0, 1), (1, 1, 0, 1)])
 @pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; exit', "sh"]], ids=["plain", "script"])
-def test_ranks_without_the_library_get_no_message_from_the_same_host(mpi, traced, wrapper, tmp_path):
+def test_ranks_without_the_library_get_no_message_on_one_host(mpi, traced, wrapper, tmp_path):
     run = run_partly_traced(mpi, traced, records.program(mpi, "wildcards.c"), wrapper=wrapper,
                             env={"MPITRACE_INIT_TIMEOUT": 1000})
     assert records.said(run)
@@ -56,7 +57,7 @@ def test_ranks_without_the_library_get_no_message_from_the_same_host(mpi, traced
 def test_later_hosts_without_the_library_get_no_message(mpi):
     product.need_root()
     run = run_partly_traced(mpi, (1, 1, 0, 0), records.program(mpi, "wildcards.c"), wrapper=HIDDEN,
-                            env={  "MPITRACE_INIT_TIMEOUT": 1})
+                            env={"MPITRACE_INIT_TIMEOUT": 1})
     assert "rank 2 does not have libmpitrace.so, or" in records.said(run)[0]
 
 
@@ -91,7 +92,7 @@ def test_sessions_are_recorded_until_the_last_is_closed(mpi, ranks, scenario):
     assert "trace written" in line
     records.audit_against_program(run)
     assert product.report(run.anchor)["run"]["complete"]
-    assert sorted(path.name for path in run.folder.iterdir()) == ["trace", "trace.def", "trace.otf2"]
+    assert {path.name for path in run.folder.iterdir()} == {"trace", "trace.def", "trace.otf2"}
 
 
 def test_sessions_with_a_rank_that_lacks_the_library(mpi):
