@@ -245,6 +245,7 @@ def test_a_job_stays_within_its_memory_and_keeps_its_journals(any_mpi, what, cal
     short, result = (any_mpi.trace(1, program, what, count, folder=str(count),
                                    env={"MPITRACE_CALLERS": callers}) for count in (1, rounds))
     assert int(result.stdout) - int(short.stdout) < 8000  # kB; the other half is for any run
+    assert int(result.stdout) - int(any_mpi.run(1, program, what, 1).stdout) < 16000
     report = product.report(result.anchor)
     assert checks.matrix(report) == {(0, 0): (rounds, 4 * rounds)} and report["run"]["complete"]
     assert checks.calls(report)["MPI_Sendrecv"] == rounds and loss in str(report)

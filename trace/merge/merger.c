@@ -39,6 +39,7 @@ trace_status merger_open(struct merger *merger, const char *directory, enum jour
     unified_start(&merger->unified);
     snprintf(survey->directory, sizeof survey->directory, "%s", directory);
     file_join(survey->journals, directory, JOURNAL_FOLDER);
+    merger->lines.is_in_job = source == JOURNALS_OF_THIS_JOB;
     if (source == JOURNALS_OF_THIS_JOB)
         return read_journals(merger);
     char lines[PATH_MAX];

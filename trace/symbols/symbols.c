@@ -18,7 +18,7 @@
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
-enum { LONGEST_BUILD_ID = 64 };
+enum { LONGEST_BUILD_ID = 64, MOST_INFLATED_SIZE = 2 << 20 };
 
 struct elf_file {
     int file;
@@ -112,6 +112,17 @@ static bool find_by_link(const struct symbol_query *query, Elf *elf, struct elf_
     return false;
 }
 
+/* libdw inflates all compressed sections at once, and every call path goes through glibc. */
+static uint64_t inflated_size(Elf *elf)
+{
+    uint64_t size = 0;
+    GElf_Chdr compression;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getchdr(section, &compression))
+            size += compression.ch_size;
+    return size;
+}
+
 typedef trace_status function_visitor(const void *context, const GElf_Sym *function,
                                       const char *name);
 
@@ -166,8 +177,9 @@ trace_status symbols_resolve(const struct symbol_query *query, enum symbol_file_
     if (*state != SYMBOL_FILE_FOUND)
         elf_close(&module);
     Dwarf *dwarf = module.elf ? dwarf_begin_elf(module.elf, DWARF_C_READ, NULL) : NULL;
-    if (!dwarf && (find_by_build_id(query, &debug) ||
-                   (module.elf && find_by_link(query, module.elf, &debug))))
+    bool is_of_system = !dwarf && find_by_build_id(query, &debug);
+    if (is_of_system ? !query->saves_memory || inflated_size(debug.elf) <= MOST_INFLATED_SIZE
+                     : !dwarf && module.elf && find_by_link(query, module.elf, &debug))
         dwarf = dwarf_begin_elf(debug.elf, DWARF_C_READ, NULL);
     trace_status status = dwarf ? symbols_read_dwarf(query, dwarf) : TRACE_OK;
     dwarf_end(dwarf);

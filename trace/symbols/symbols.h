@@ -35,6 +35,7 @@ struct symbol_query {
     struct symbol *symbols; /* in ascending order of address */
     size_t count;
     struct pool *texts;
+    bool saves_memory; /* so the system's large debug files give only the names of functions */
 };
 
 /* Fills in the symbols' frames, which the caller frees. Fails only for lack of memory. */

@@ -58,7 +58,8 @@ static trace_status resolve_module(struct source_lines *lines, const struct unif
                                      .build_id_size = module->fields[0],
                                      .symbols = symbols,
                                      .count = count,
-                                     .texts = &lines->texts};
+                                     .texts = &lines->texts,
+                                     .saves_memory = lines->is_in_job};
         status = symbols_resolve(&query, &address.state);
     }
     for (size_t i = 0; i < count; i++) {

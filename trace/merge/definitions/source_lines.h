@@ -25,6 +25,7 @@ struct source_lines {
     ARRAY(struct symbol_frame) frames;
     struct pool texts;
     bool is_from_pack; /* so open no file for those that it lacks */
+    bool is_in_job;
 };
 
 /* Resolves what `unified` holds and `lines` does not yet. */
