@@ -120,3 +120,10 @@ def test_a_receive_that_is_never_completed_takes_its_message(mpi):
 def test_array_sections_have_their_own_sizes(mpi):
     run = mpi.trace(2, records.program(mpi, "sections.f90"))
     assert checks.matrix(records.audit_against_program(run)) == {(0, 1): (3, 4440)}
+
+
+def test_a_communicator_that_an_inner_call_frees_is_forgotten(mpi):
+    tool = records.program(mpi, "replaced_comm.c", "-DTOOL", "-shared", "-fPIC")
+    run = mpi.trace(2, "env", f"LD_PRELOAD={product.LIBRARY} {tool}",
+                    records.program(mpi, "replaced_comm.c"))
+    assert checks.matrix(records.audit_against_program(run)) == {(0, 1): (1, 4)}

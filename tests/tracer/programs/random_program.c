@@ -1,5 +1,5 @@
 /*
- * random_program SEED ROUNDS THREADS: random communicators, kinds of message and orders of
+ * random_program SEED ROUNDS [THREADS]: random communicators, kinds of message and orders of
  * completion. Each message between two ranks, and each collective of a group, has a size of its
  * own.
  */
@@ -310,10 +310,10 @@ static void *play(void *number)
 
 int main(int argc, char **argv)
 {
-    CHECK(argc == 4);
+    CHECK(argc >= 3);
     seed = strtol(argv[1], NULL, 10);
     rounds = strtol(argv[2], NULL, 10);
-    threads = strtol(argv[3], NULL, 10);
+    threads = argc > 3 ? strtol(argv[3], NULL, 10) : 1;
     int level, wanted = threads > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     MPI_Init_thread(NULL, NULL, wanted, &level);
     know_rank();
