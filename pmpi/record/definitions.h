@@ -8,23 +8,6 @@
 #include "pmpi/record/stream.h"
 #include "trace/rules/properties.h"
 
-/* A list of varints that is built up for one record. */
-struct number_list {
-    size_t size;
-    uint8_t bytes[STREAM_MAX_DATA];
-};
-
-static inline void number_list_add(struct number_list *list, uint64_t number)
-{
-    list->size = varint_put(list->bytes + list->size, number) - list->bytes;
-}
-
-/* Whether fewer than three more numbers are sure to fit. */
-static inline bool number_list_is_full(const struct number_list *list)
-{
-    return list->size + 3 * (size_t)VARINT_MAX_SIZE > sizeof list->bytes;
-}
-
 /* These three and define_property() are for sections. */
 bool definitions_open(void);
 bool definitions_flush(void);

@@ -1,1 +1,0 @@
-#include "pmpi/guest/guest.h"
