@@ -61,8 +61,8 @@ struct delay {
 };
 
 struct orderer {
-    struct causality_pass *pass;
     struct batch_stream delays;
+    struct causality_pass *pass;
     /* Of one receiver. */
     struct map users; /* by channel and side: a thread, or SEVERAL_THREADS */
     KEYED_ARRAY(struct shared_channel) channels;
