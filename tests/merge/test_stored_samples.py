@@ -56,3 +56,12 @@ def test_requests_completed_in_reverse_in_version_2():
     assert checks.matrix(report) == {(0, 1): (3, 48)}
     assert report["never_received"] == report["never_completed"] == []
     assert report["run"]["complete"]
+
+
+def test_what_version_3_added():
+    """A run of tracer/programs/random_program.c with MPICH: seed 3, two rounds, two threads."""
+    report = report_on("journals-3")
+    assert checks.matrix(report) == {  # as the program announced it
+        (0, 0): (10, 33519), (0, 1): (62, 35829), (1, 0): (57, 51480), (1, 1): (11, 82882)}
+    assert report["never_received"] == report["never_completed"] == report["warnings"] == []
+    assert report["run"]["complete"]

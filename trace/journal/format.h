@@ -28,7 +28,7 @@
 #define JOURNAL_BLOCK_MAGIC 0xb10c4d50u
 
 enum {
-    JOURNAL_VERSION = 2, /* 1 lacks the two NEXT records */
+    JOURNAL_VERSION = 3, /* docs/journal.md says what the older ones lack */
     JOURNAL_SLOT_SIZE = 65536,
     JOURNAL_MAX_FIELDS = 8,
     JOURNAL_MAX_AWAITED = 64,
