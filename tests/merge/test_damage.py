@@ -82,6 +82,23 @@ def test_a_block_that_is_cut_keeps_its_start():
     assert "rank 1 lost definitions, some of which were taken from other ranks" in trace.notes
 
 
+@pytest.mark.parametrize("cut", range(1, 8))
+def test_the_notes_on_a_cut_say_what_was_lost(cut):
+    """The cut falls on each byte of a record in turn."""
+    run = ring(False)
+    calls = run.ranks[1].calls
+    calls.flush()
+    calls.send(10 ** 6, 10 ** 6 + 1, 2, size=2 ** 20)
+    calls.flush()
+    del run.ranks[1].journal[-cut:]
+    notes = ["rank 1 lost what followed the cut in its 1.journal file, which is cut short"]
+    assert merged(run).notes == notes
+    folder = run.write("no live file")
+    (folder / "journal/1.live").unlink()
+    said = merge(folder).stderr
+    assert "its 1.live file, which is missing" in said and "damaged" not in said
+
+
 def test_names_are_not_borrowed_from_ranks_that_disagree():
     run = ring(False)
     run.ranks[2].define("function", run.functions["MPI_Send"], 1, data=b"MPI_Bsend")

@@ -62,8 +62,11 @@ enum journal_step journal_next_block(struct journal_cursor *cursor)
 
 void journal_cursor_break(struct journal_cursor *cursor)
 {
+    bool is_torn = cursor->position.at > cursor->end &&
+                   cursor->stream->blocks.items[cursor->position.next_block - 1].cut;
+    cursor->malformed |= !is_torn;
     cursor->position.at = cursor->end;
-    cursor->broken = cursor->malformed = true;
+    cursor->broken = true;
 }
 
 static bool record_posts(const struct journal_record *record)
@@ -83,7 +86,8 @@ static bool record_posts(const struct journal_record *record)
     }
 }
 
-static bool parse_literal(const struct journal_cursor *cursor, struct journal_record *record)
+/* One that runs past the block's end leaves the position there too. */
+static bool parse_literal(struct journal_cursor *cursor, struct journal_record *record)
 {
     const uint8_t *at = cursor->position.at;
     *record = journal_blank_record;
@@ -97,8 +101,12 @@ static bool parse_literal(const struct journal_cursor *cursor, struct journal_re
             record->fields[i] = value;
     }
     uint64_t size = shape & 1 && at <= cursor->end ? varint_read_padded(&at) : 0;
+    if (at > cursor->end || size > (uint64_t)(cursor->end - at)) {
+        cursor->position.at = cursor->end + 1;
+        return false;
+    }
     /* No kind is zero, but a page that never reached the disk is all zeros. */
-    if (record->kind == 0 || at > cursor->end || size > (uint64_t)(cursor->end - at))
+    if (record->kind == 0)
         return false;
     record->data = (struct span){at, at + size};
     record->end = record->data.end - cursor->block;

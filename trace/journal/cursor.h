@@ -41,7 +41,7 @@ struct journal_cursor {
     const struct journal *journal;
     const struct journal_stream *stream;
     bool broken;    /* the rest of this block cannot be decoded */
-    bool malformed; /* that has happened in some block */
+    bool malformed; /* that has happened in some block, other than at a cut */
     trace_status status;
 };
 

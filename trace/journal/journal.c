@@ -348,14 +348,20 @@ static bool damage_is_harmless(const struct journal *journal, const struct damag
            (copy->live || head->stream_kind == JOURNAL_STREAM_DEFINITIONS);
 }
 
+static bool is_cut_block(const struct journal *journal, const struct damaged_range *damage)
+{
+    return damage->offset + damage->size == journal->size &&
+           (damage->size < HEAD_SIZE || (head_is_known(&damage->head) &&
+                                         damage->size < (uint64_t)HEAD_SIZE + damage->head.size));
+}
+
 /* Nothing suggests that the start of a block is wrong if the file merely ends inside it. */
 static trace_status add_cut_block(struct block_scan *scan)
 {
     const struct damaged_range *last = &scan->damage.items[scan->damage.count - 1];
-    uint64_t end = scan->journal->size;
-    bool is_cut = last->offset + last->size == end && last->size > HEAD_SIZE &&
-                  head_is_known(&last->head) && last->size < (uint64_t)HEAD_SIZE + last->head.size;
-    return is_cut ? add_block(scan, &last->head, last->offset, end, NULL) : TRACE_OK;
+    return last->size > HEAD_SIZE && is_cut_block(scan->journal, last)
+               ? add_block(scan, &last->head, last->offset, scan->journal->size, NULL)
+               : TRACE_OK;
 }
 
 static enum journal_lock test_lock(int file)
@@ -404,9 +410,13 @@ trace_status journal_scan(const char *folder, uint32_t rank, struct journal *jou
         if (journal->streams.count)
             journal->state = JOURNAL_VALID;
     }
-    for (size_t i = 0; i < scan.damage.count && status == TRACE_OK; i++)
-        if (!damage_is_harmless(journal, &scan.damage.items[i]))
-            journal->damaged_bytes += scan.damage.items[i].size;
+    for (size_t i = 0; i < scan.damage.count && status == TRACE_OK; i++) {
+        const struct damaged_range *damage = &scan.damage.items[i];
+        if (damage_is_harmless(journal, damage))
+            continue;
+        journal->damaged_bytes += damage->size;
+        journal->cut_bytes += is_cut_block(journal, damage) ? damage->size : 0;
+    }
     if (status != TRACE_OK || journal->state != JOURNAL_VALID)
         journal_close_files(journal);
     free(scan.buffer);

@@ -54,6 +54,7 @@ struct journal {
     uint64_t file_size;                   /* when it was opened, even if it is not valid */
     uint64_t size;                        /* of the journal, as far as it was read */
     uint64_t damaged_bytes;               /* that held something which is nowhere else */
+    uint64_t cut_bytes;                   /* of those: a last block's, inside which the file ends */
     bool has_damaged_header;              /* so that `header` holds whatever was there */
     bool has_live_file;
     int file, live_file; /* between journal_open_files() and journal_close_files(), else -1 */
