@@ -25,6 +25,8 @@ def test_what_exists_is_not_replaced(runs, writer):
     shutil.copy("/bin/true", "program")
     Path("script").write_text("#!/bin/sh\n")
     Path("script").chmod(0o755)
+    Path("job").write_text("cd work; mpirun ./app 10\nsleep 10\n")
+    Path("job").chmod(0o755)
     Path("symbolic").symlink_to("merged/trace.def")
     os.link("journals/journal/1.journal", "hard")
     Path("other.prv").write_text("#Paraver (01/01/2020 at 00:00):1_ns:1(1):1:1(1:1),0\n")
@@ -32,7 +34,7 @@ def test_what_exists_is_not_replaced(runs, writer):
     Path("journals/journal/0.live").touch()
     for name in ("merged/trace.otf2", "merged/trace/0.evt", "journals/journal/0.journal",
                  "journals/journal/0.live", "packed.pack", "program", "script", "symbolic", "hard",
-                 "other.prv", "other.pcf"):
+                 "other.prv", "other.pcf", "job"):
         assert name in refused(f"{writer} -o {name}")
 
 
@@ -68,6 +70,30 @@ def test_no_trace_is_put_beside_another_runs_journals(runs):
     product.run(*command("merge packed.pack --keep"))
     assert "is not this run's" in refused("merge packed -o journals")
     product.run(*command("merge journals -o journals/"))
+
+
+@pytest.mark.parametrize("writer", [*ONE_FILE, "export --format paraver merged"])
+def test_own_output_is_replaced_where_every_file_is_executable(runs, writer):
+    for _ in range(2):
+        product.run(*command(f"{writer} -o out"))
+        for path in Path().glob("out*"):
+            path.chmod(0o755)
+
+
+def test_a_pack_follows_links_and_goes_into_streams(runs):
+    Path("link").symlink_to("tmp/real")
+    for _ in range(2):
+        product.run(*command("merge --pack journals --threads 1 -o link"))
+    assert Path("link").is_symlink()
+    assert product.report("tmp/real")["run"]["complete"]
+    for name in "-", "/dev/stdout":
+        result = product.run("sh", "-c", '"$0" "$@" | cat >piped',
+                             *command(f"merge --pack journals --threads 1 -o {name}"))
+        assert Path("piped").read_bytes() == Path("tmp/real").read_bytes()
+        assert result.stderr == ""
+    assert "No space left" in refused("merge --pack journals -o /dev/full")
+    product.run(*command("merge journals -o -"), status=2)
+    assert not Path("-").exists()
 
 
 @pytest.mark.parametrize("writer", ONE_FILE)

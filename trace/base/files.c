@@ -35,6 +35,17 @@ bool file_write_at(int file, const void *data, size_t size, uint64_t offset)
     return true;
 }
 
+bool file_write(int file, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = write(file, (const char *)data + done, size - done);
+        if (put < 0 && errno != EINTR)
+            return false;
+        done += put > 0 ? put : 0;
+    }
+    return true;
+}
+
 trace_status file_open_regular(const char *path, struct opened_file *file)
 {
     struct stat facts;

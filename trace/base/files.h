@@ -15,6 +15,9 @@ ssize_t file_read_at(int file, void *data, size_t size, uint64_t offset);
 /* Returns false with errno on an error. */
 bool file_write_at(int file, const void *data, size_t size, uint64_t offset);
 
+/* The same at the current position, so that the file may be a pipe. */
+bool file_write(int file, const void *data, size_t size);
+
 struct opened_file {
     int descriptor; /* -1 after a failure */
     uint64_t size;

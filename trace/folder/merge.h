@@ -41,6 +41,7 @@ struct merge_result {
     bool was_there;    /* the archive was not written again */
     bool write_failed; /* after a failure: another folder might do */
     bool sync_failed;  /* after a failure: an archive is there, but the journals had to stay */
+    bool lacks_lines;  /* after a failure: the job's reduced archive has more source lines */
     uint32_t ranks, finalized_ranks, running_ranks;
 };
 
@@ -57,8 +58,13 @@ struct merge_packed {
     bool from_archive; /* the journals were gone, so the pack holds the OTF2 files, and is larger */
 };
 
+struct pack_target {
+    const char *path;
+    int descriptor; /* the caller's, to write to directly and without a sync; or -1 */
+};
+
 /* Packs the run in a folder into one file. Not collective: the team must be of one. */
-trace_status merge_make_pack(const struct input_source *source, const char *pack,
+trace_status merge_make_pack(const struct input_source *source, struct pack_target pack,
                              const struct merge_driver *driver, struct merge_packed *packed);
 
 #endif

@@ -52,13 +52,13 @@ bool pack_identify(const char *path, uint64_t *run)
 static trace_status append(struct pack_writer *writer, const void *data, size_t size, bool is_piece)
 {
     pthread_mutex_lock(&writer->lock);
-    uint64_t offset = writer->size;
     writer->size += size;
     writer->pieces += is_piece;
+    trace_status status = file_write(writer->file, data, size)
+                              ? TRACE_OK
+                              : trace_fail("cannot write %s: %s", writer->path, strerror(errno));
     pthread_mutex_unlock(&writer->lock);
-    return file_write_at(writer->file, data, size, offset)
-               ? TRACE_OK
-               : trace_fail("cannot write %s: %s", writer->path, strerror(errno));
+    return status;
 }
 
 trace_status pack_start(struct pack_writer *writer, int file, const char *path, uint64_t run)

@@ -25,7 +25,7 @@ struct pack_writer {
 /* Whether a file is a pack of any version, and of which run if `run` is not NULL. */
 bool pack_identify(const char *path, uint64_t *run);
 
-/* `file` is empty, and stays the caller's. `path` names it in messages. */
+/* `file` may be a pipe, and stays the caller's. `path` names it in messages. */
 trace_status pack_start(struct pack_writer *writer, int file, const char *path, uint64_t run);
 
 /* Adds FOLDER/NAME. A name is a file's, or a folder's and a file's. For any thread. */

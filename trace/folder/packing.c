@@ -90,11 +90,28 @@ static trace_status pack_archive(const char *directory, const struct merge_drive
     return pack_add_file(writer, directory, ARCHIVE_ANCHOR_NAME);
 }
 
-/* `merger` is NULL for an archive. The pack gets its name only when it is whole. */
-static trace_status write_pack(const struct input_source *source, struct merger *merger,
-                               uint64_t id, const char *pack, const struct merge_driver *driver,
-                               uint64_t *bytes)
+/* `merger` is NULL for an archive. */
+static trace_status write_pieces(const struct input_source *source, struct merger *merger,
+                                 uint64_t id, struct pack_target target,
+                                 const struct merge_driver *driver, uint64_t *bytes)
 {
+    struct pack_writer writer;
+    TRACE_TRY(pack_start(&writer, target.descriptor, target.path, id));
+    TRACE_TRY(merger ? pack_journals(merger, &writer)
+                     : pack_archive(source->directory, driver, &writer));
+    TRACE_TRY(pack_finish(&writer));
+    *bytes = writer.size;
+    return TRACE_OK;
+}
+
+/* A file gets its name only when the pack is whole. */
+static trace_status write_pack(const struct input_source *source, struct merger *merger,
+                               uint64_t id, struct pack_target target,
+                               const struct merge_driver *driver, uint64_t *bytes)
+{
+    if (target.descriptor >= 0)
+        return write_pieces(source, merger, id, target, driver, bytes);
+    const char *pack = target.path;
     char folder[PATH_MAX];
     uint64_t other;
     if (access(pack, F_OK) == 0 && (!pack_identify(pack, &other) || other != id))
@@ -103,13 +120,8 @@ static trace_status write_pack(const struct input_source *source, struct merger 
     int file = staging_create_file(&staged, pack, 0666);
     if (file < 0)
         return trace_fail("cannot write %s: %s", pack, strerror(errno));
-    struct pack_writer writer;
-    trace_status status = pack_start(&writer, file, pack, id);
-    if (status == TRACE_OK)
-        status = merger ? pack_journals(merger, &writer)
-                        : pack_archive(source->directory, driver, &writer);
-    if (status == TRACE_OK)
-        status = pack_finish(&writer);
+    trace_status status =
+        write_pieces(source, merger, id, (struct pack_target){pack, file}, driver, bytes);
     /* The user may delete the run's folder next, so the pack and its name must be on the disk. */
     if (status == TRACE_OK && !file_sync_descriptor(file))
         status = trace_fail("cannot sync %s to the disk: %s", pack, strerror(errno));
@@ -119,11 +131,10 @@ static trace_status write_pack(const struct input_source *source, struct merger 
     if (status == TRACE_OK)
         status = sync_folder(file_parent(folder, pack));
     staging_discard(&staged);
-    *bytes = writer.size;
     return status;
 }
 
-trace_status merge_make_pack(const struct input_source *source, const char *pack,
+trace_status merge_make_pack(const struct input_source *source, struct pack_target pack,
                              const struct merge_driver *driver, struct merge_packed *packed)
 {
     char anchor[PATH_MAX];

@@ -1,6 +1,7 @@
 #include "viewer/cli/destination.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -67,6 +68,12 @@ void destination_resolve(const char *name, struct destination *destination)
     }
     destination->is_file = destination->descriptor < 0 && links < MOST_LINKS && *path &&
                            (stat(name, &facts) != 0 || S_ISREG(facts.st_mode));
+}
+
+int destination_open_directly(const char *name, const struct destination *destination)
+{
+    return destination->descriptor >= 0 ? dup(destination->descriptor)
+                                        : open(name, O_WRONLY | O_CLOEXEC);
 }
 
 struct file_start {
@@ -157,6 +164,39 @@ static bool is_part_of_paraver_trace(const char *path, const struct file_start *
     return starts_with(start, "#Paraver") || (start->size > 0 && has_records);
 }
 
+/* Each line is a stack and a number. So is "sleep 10", so some stack must look like one. */
+static bool is_folded_stacks(const struct file_start *start)
+{
+    const char *line = (const char *)start->bytes, *end = line + start->size;
+    bool has_stack = starts_with(start, "[compute] ") || starts_with(start, "MPI_");
+    for (const char *at = line; at + 1 < end; at++)
+        has_stack |= at[0] == ';' && !isspace((unsigned char)at[1]);
+    for (const char *next; (next = memchr(line, '\n', end - line)); line = next + 1) {
+        const char *number = next;
+        while (number > line && isdigit((unsigned char)number[-1]))
+            number--;
+        if (number == next || number == line || number[-1] != ' ')
+            return false;
+    }
+    return has_stack && (line == end || start->size == sizeof start->bytes);
+}
+
+/* A page, a tile, or an export for Perfetto or flame graphs. */
+static bool is_own_output(const struct file_start *start)
+{
+    return starts_with(start, "<!DOCTYPE html>\n") ||
+           starts_with(start, "document.currentScript.dataset.block = ") ||
+           starts_with(start, "{\"displayTimeUnit\":") || is_folded_stacks(start);
+}
+
+/* Shells run a script without "#!" too, but some file systems call every file executable. */
+static bool is_program(const struct file_start *start, bool is_earlier_export)
+{
+    return starts_with(start, "\177ELF") ||
+           (start->is_executable && start->size > 0 &&
+            (starts_with(start, "#!") || !(is_earlier_export || is_own_output(start))));
+}
+
 trace_status destination_check_file(const char *name, bool is_earlier_export)
 {
     struct destination destination;
@@ -165,9 +205,9 @@ trace_status destination_check_file(const char *name, bool is_earlier_export)
     if (!destination.is_file)
         return TRACE_OK;
     read_start(destination.path, &start);
-    /* The mode alone proves nothing: some file systems call every file executable. */
-    if (starts_with(&start, "\177ELF") || (start.is_executable && starts_with(&start, "#!")))
-        return trace_fail("%s is a program: name another output with -o", name);
+    if (is_program(&start, is_earlier_export))
+        return trace_fail("%s is executable, and may be a program: name another output with -o",
+                          name);
     bool may_be_trace = start.size < 0 ||
                         (!is_earlier_export && is_part_of_paraver_trace(destination.path, &start));
     for (int i = 0; i < start.size; i++)

@@ -20,6 +20,9 @@ struct destination {
 
 void destination_resolve(const char *name, struct destination *destination);
 
+/* For one that is no file. Returns a new descriptor, or -1 and errno. */
+int destination_open_directly(const char *name, const struct destination *destination);
+
 /* Whether the first 4 KiB of a regular file, compressed or not, hold the text. */
 bool destination_mentions(const char *path, const char *text);
 
@@ -31,7 +34,7 @@ trace_status destination_check_place(const char *name);
 
 /*
  * For a file: also refuses to replace one that is not text, as OTF2 files, journals, packs and
- * programs are not, a script, or a part of a Paraver trace that is not known as an earlier export.
+ * programs are not, and an executable or a part of a Paraver trace that is not an earlier output.
  */
 trace_status destination_check_file(const char *name, bool is_earlier_export);
 

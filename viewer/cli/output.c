@@ -1,7 +1,6 @@
 #include "viewer/cli/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -31,10 +30,8 @@ static int open_descriptor(struct output *output, const char *path,
                            const struct destination *destination)
 {
     struct stat old;
-    if (destination->descriptor >= 0)
-        return dup(destination->descriptor);
     if (!destination->is_file)
-        return open(path, O_WRONLY | O_CLOEXEC);
+        return destination_open_directly(path, destination);
     bool exists = stat(path, &old) == 0;
     if (!exists && errno != ENOENT)
         return -1;

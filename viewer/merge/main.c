@@ -1,5 +1,7 @@
 /* mpitrace-merge: turns a run's journals into an OTF2 trace or a pack, and a pack into a trace. */
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "trace/folder/merge.h"
 #include "trace/folder/pack.h"
@@ -13,7 +15,7 @@ static const char help[] =
     "Turn the journals of a job that has ended, died or is still running into DIR/trace.otf2.\n"
     "\n"
     "  -o, --output PATH  write the trace into this folder, and leave DIR as it is;\n"
-    "                     with --pack, the file to write (default: DIR.pack)\n"
+    "                     with --pack, the file to write (default: DIR.pack), or -\n"
     "      --keep         keep the journals; those of an incomplete run are always kept\n"
     "      --pack         write one compressed file instead, which every command accepts\n"
     "      --threads N    use N threads (default: the cores that it may run on)\n"
@@ -62,6 +64,8 @@ static struct options parse_options(int argc, char **argv)
         cli_usage_error("--pack runs in one process, without --parallel");
     if (options.output && !*options.output)
         cli_usage_error("-o needs a path");
+    if (options.output && !options.pack && strcmp(options.output, "-") == 0)
+        cli_usage_error("a trace is a folder: only --pack can write to standard output");
     options.input = argv[optind];
     return options;
 }
@@ -79,6 +83,22 @@ static bool is_within(const char *path, const char *real_folder)
     return realpath(path, real) && strncmp(real, real_folder, length) == 0 && real[length] == '/';
 }
 
+static trace_status write_pack(const struct input_source *source, const char *name,
+                               const struct destination *destination,
+                               const struct merge_driver *driver, struct merge_packed *packed)
+{
+    if (destination->is_file)
+        return merge_make_pack(source, (struct pack_target){destination->path, -1}, driver, packed);
+    int descriptor = destination_open_directly(name, destination);
+    if (descriptor < 0)
+        return trace_fail("cannot write %s: %s", name, strerror(errno));
+    trace_status status =
+        merge_make_pack(source, (struct pack_target){name, descriptor}, driver, packed);
+    if (close(descriptor) != 0 && status == TRACE_OK)
+        return trace_fail("cannot write %s: %s", name, strerror(errno));
+    return status;
+}
+
 static trace_status make_pack(const struct options *options, const struct input_source *source,
                               const struct merge_driver *driver)
 {
@@ -91,12 +111,18 @@ static trace_status make_pack(const struct options *options, const struct input_
     snprintf(beside, sizeof beside, "%s" PACK_SUFFIX,
              realpath(source->directory, folder) ? folder : source->directory);
     const char *pack = options->output ? options->output : beside;
-    struct merge_packed packed;
-    TRACE_TRY(check_place(pack, driver->team));
-    TRACE_TRY(merge_make_pack(source, pack, driver, &packed));
+    struct merge_packed packed = {0};
+    struct destination destination;
+    destination_resolve(pack, &destination);
+    if (destination.descriptor < 0)
+        TRACE_TRY(check_place(pack, driver->team));
+    TRACE_TRY(write_pack(source, pack, &destination, driver, &packed));
     if (packed.from_archive)
         cli_note("the journals were removed by the merge, so the pack holds the OTF2 files; for a "
                  "much smaller one, run the job with MPITRACE_MERGE=later and pack it first");
+    /* What becomes of a stream is unknown, so the folder may still be the only copy. */
+    if (!destination.is_file)
+        return TRACE_OK;
     bool is_small = packed.bytes < 1000000;
     cli_note("packed into %.1f %s; %s%s is no longer needed", packed.bytes / (is_small ? 1e3 : 1e6),
              is_small ? "kB" : "MB", is_within(pack, folder) ? "the rest of " : "",
