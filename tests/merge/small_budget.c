@@ -11,6 +11,7 @@ struct budget __wrap_budget_make(bool is_in_job, uint32_t ranks)
     struct budget budget = __real_budget_make(is_in_job, ranks);
     budget.per_rank = 150;
     budget.memory = UINT64_C(600) * UNIFIED_ENTRY_COST;
+    budget.allowance = 0;
     return budget;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

@@ -1,6 +1,7 @@
 """Runs with more definitions than there is room for. small_budget.c has the limits used here."""
 import random
 import re
+import shutil
 
 import pytest
 
@@ -18,6 +19,7 @@ def merged_small(run):
     product.run(SMALL_MERGE, "--threads", 1, folder)
     product.run(SMALL_MERGE, "--threads", 3, other)
     assert files(folder) == files(other)
+    assert len(list(folder.glob("journal/*"))) == run.size  # they hold what was given up
     return Trace(folder)
 
 
@@ -204,6 +206,19 @@ def test_samples_keep_their_innermost_frame(recursive, loss, longest):
     assert not recursive or {path[-1] for path in paths.values()} == {"app+0x163"}
 
 
+def test_a_step_that_changed_nothing_is_no_loss():
+    """The communicators take most, but none is freed, so none can share a definition."""
+    run = Run(3)
+    for rank in run.init():
+        for number in range(2, 142):
+            rank.comm(number, 1000 * rank.number + number, [rank.number])
+        for number in range(100):
+            rank.define("region", number, 0, data=f"step {number} of {rank.number}".encode())
+    run.finalize(10 ** 6)
+    assert [note.split(",")[0] for note in merged_small(run).notes] == [
+        "the run has too many names of regions"]
+
+
 def test_a_reused_address_goes_by_time_in_records_that_repeat():
     run = Run(1)
     rank, = run.init()
@@ -239,14 +254,18 @@ def test_a_reused_address_goes_by_time_in_records_that_repeat():
 
 @pytest.mark.only_once
 @pytest.mark.parametrize("what, callers, loss", [("communicators", 1, "share one definition"),
+                                                 ("windows", 1, "share one definition"),
+                                                 ("files", 1, "differ only in numbers"),
                                                  ("paths", 32, "recursion is cut out")])
 def test_a_job_stays_within_its_memory_and_keeps_its_journals(any_mpi, what, callers, loss):
-    program, rounds = any_mpi.compile("tests/merge/programs/endless.c"), 40000
+    program = any_mpi.compile("tests/merge/programs/endless.c")
+    rounds = {"windows": 14000, "files": 7000}.get(what, 40000)
     short, result = (any_mpi.trace(1, program, what, count, folder=str(count),
                                    env={"MPITRACE_CALLERS": callers}) for count in (1, rounds))
     assert int(result.stdout) - int(short.stdout) < 8000  # kB; the other half is for any run
     assert int(result.stdout) - int(any_mpi.run(1, program, what, 1).stdout) < 16000
-    report = product.report(result.anchor)
+    shutil.copytree(result.folder, "alone", ignore=shutil.ignore_patterns("journal"))
+    report = product.report("alone")
     assert checks.matrix(report) == {(0, 0): (rounds, 4 * rounds)} and report["run"]["complete"]
     assert checks.calls(report)["MPI_Sendrecv"] == rounds and loss in str(report)
     reduced = (result.folder / "trace.def").stat().st_size

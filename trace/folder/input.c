@@ -47,6 +47,19 @@ bool input_has_journals(const char *directory)
     return measure_journals(directory).count > 0;
 }
 
+/* Whether the job gave up detail in the folder's archive, and all its journals are still there. */
+static bool has_reduced_archive(const char *directory)
+{
+    char path[PATH_MAX];
+    struct archive_origin origin;
+    struct journal first;
+    return archive_read_origin(file_join(path, directory, ARCHIVE_ANCHOR_NAME), &origin) &&
+           origin.state == ORIGIN_REDUCED &&
+           measure_journals(directory).bytes >= origin.journal_bytes &&
+           journal_identify(file_join(path, directory, JOURNAL_FOLDER), 0, &first) == TRACE_OK &&
+           (first.state != JOURNAL_VALID || first.header.run == origin.run);
+}
+
 /* Whether the folder has journals, and they hold something that its archive does not. */
 static bool needs_merge(const char *directory)
 {
@@ -100,8 +113,9 @@ static trace_status classify(const char *trace, struct input_source *source)
     bool exists = stat(trace, &facts) == 0;
     int error = errno;
     /* People also name the anchor that a merge would make, or the folder of the journals. */
-    if (is_named(trace, exists ? JOURNAL_FOLDER : ARCHIVE_ANCHOR_NAME, parent) &&
-        input_has_journals(parent))
+    if ((is_named(trace, exists ? JOURNAL_FOLDER : ARCHIVE_ANCHOR_NAME, parent) &&
+         input_has_journals(parent)) ||
+        (is_named(trace, ARCHIVE_ANCHOR_NAME, parent) && has_reduced_archive(parent)))
         trace = parent;
     else if (!exists)
         return trace_fail("%s: %s", trace, strerror(error));
@@ -113,7 +127,8 @@ static trace_status classify(const char *trace, struct input_source *source)
     }
     snprintf(source->directory, PATH_MAX, "%s", trace);
     source->has_journals = input_has_journals(trace);
-    source->kind = needs_merge(trace) ? INPUT_JOURNALS : INPUT_ANCHOR;
+    source->is_reduced = has_reduced_archive(trace);
+    source->kind = source->is_reduced || needs_merge(trace) ? INPUT_JOURNALS : INPUT_ANCHOR;
     return source->kind == INPUT_ANCHOR ? find_anchor(trace, source->path) : TRACE_OK;
 }
 
@@ -131,7 +146,8 @@ static trace_status merge_journals(const char *directory, const struct merge_dri
 {
     struct merge_request request = {.directory = directory, .placement = MERGE_SNAPSHOT_APART};
     trace_status status = merge_folder(&request, driver, result);
-    if (status != TRACE_OK && result->write_failed && !result->is_temporary) {
+    if (status != TRACE_OK && result->write_failed && !result->is_temporary &&
+        !result->lacks_lines) {
         if (driver->note)
             driver->note("%s; merging into a temporary folder instead", trace_error());
         request.placement = MERGE_TEMPORARY;
@@ -140,6 +156,22 @@ static trace_status merge_journals(const char *directory, const struct merge_dri
     if (status == TRACE_OK && result->running_ranks && driver->note)
         driver->note("the job is still running, so this is a snapshot");
     return status;
+}
+
+/* The job's own archive is better than none. */
+static trace_status merge_again(const char *directory, const struct merge_driver *driver,
+                                struct merge_result *result)
+{
+    if (driver->note)
+        driver->note(
+            "the job gave up some detail to save memory, so its journals are merged again");
+    if (merge_journals(directory, driver, result) == TRACE_OK)
+        return TRACE_OK;
+    if (driver->note)
+        driver->note("%s; reading the job's trace, with less detail", trace_error());
+    *result = (struct merge_result){0};
+    snprintf(result->folder, PATH_MAX, "%s", directory);
+    return TRACE_OK;
 }
 
 static trace_status merge_pack(const char *pack, const struct merge_driver *driver,
@@ -172,6 +204,7 @@ trace_status input_resolve(const char *trace, const struct merge_driver *driver,
     TRACE_TRY(input_classify(trace, own.team, &source));
     if (source.kind != INPUT_ANCHOR) {
         TRACE_TRY(source.kind == INPUT_PACK ? merge_pack(source.path, &own, &result)
+                  : source.is_reduced       ? merge_again(source.directory, &own, &result)
                                             : merge_journals(source.directory, &own, &result));
         file_join(source.path, result.folder, ARCHIVE_ANCHOR_NAME);
     }

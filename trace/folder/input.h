@@ -4,6 +4,7 @@
  *   an anchor file of any name, or a folder that holds one
  *   a folder with journals and no finished archive, which is merged first; if the folder cannot be
  *       written, into a temporary archive
+ *   a folder, or its anchor, in which the job gave up detail: the same
  *   the folder of a running job, of which a snapshot is merged into a temporary archive
  *   a pack, which is merged into a temporary archive
  *
@@ -37,6 +38,7 @@ struct input_source {
     char path[PATH_MAX];      /* of the anchor or the pack */
     char directory[PATH_MAX]; /* empty if TRACE is a file */
     bool has_journals;        /* also where the anchor is up to date */
+    bool is_reduced;          /* there is an archive, of which the job gave up detail */
 };
 
 /* Collective, and the status is agreed. */

@@ -138,6 +138,21 @@ static bool needs_sync(const struct run_survey *survey, const struct merge_reque
     return removes_journals(survey, request, plan) && !request->journals_are_copies;
 }
 
+/* A job's reduced archive may have source lines that cannot be found here any more. */
+static trace_status check_source_lines(const struct merger *merger,
+                                       const struct merge_request *request)
+{
+    char anchor[PATH_MAX];
+    struct archive_origin origin;
+    if (merger->survey.team->member != 0 || request->output ||
+        !archive_read_origin(file_join(anchor, request->directory, ARCHIVE_ANCHOR_NAME), &origin) ||
+        origin.state != ORIGIN_REDUCED || merger->lines.missing_modules <= origin.missing_modules)
+        return TRACE_OK;
+    return trace_fail("the program or one of its libraries is missing or was rebuilt, so a new "
+                      "merge would lack source lines that %s has",
+                      anchor);
+}
+
 /*
  * The sync comes before the archive gets its name. A later merge would trust an archive whose sync
  * had failed, since the system reports a lost write only once.
@@ -151,6 +166,10 @@ static trace_status write_and_publish(struct merger *merger, const struct merge_
     folder_share(team, plan->work);
     trace_status status = merger_write_archive(merger, plan->work);
     plan->complete = survey_is_final(survey);
+    if (status == TRACE_OK && !survey->budget.is_in_job) {
+        status = team_agree(team, check_source_lines(merger, request));
+        plan->result.lacks_lines = status != TRACE_OK;
+    }
     if (status == TRACE_OK && needs_sync(survey, request, plan))
         status = sync_new_archive(survey, plan->work);
     /* No member may take the folder away while member 0 is emptying it. */
@@ -217,7 +236,8 @@ trace_status merge_in_job(const struct team *job, const char *directory)
                                       &(struct merge_driver){.team = job, .threads = 1});
     if (status == TRACE_OK)
         status = merge_run(&merger, &(struct merge_request){.directory = directory}, NULL, &result);
-    snprintf(given_up_in_job, sizeof given_up_in_job, "%s", merger.given_up);
+    if (job->member == 0)
+        snprintf(given_up_in_job, sizeof given_up_in_job, "%s", merger.given_up);
     merger_close(&merger);
     return status;
 }

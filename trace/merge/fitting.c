@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "trace/base/order.h"
 #include "trace/merge/definitions/sites.h"
 
 static trace_status index_rank(struct recorded_rank *rank, void *index)
@@ -65,7 +66,6 @@ trace_status fitting_fit(struct fitting *fitting, bool with_sites, bool *changed
         TRACE_TRY(judge(fitting));
         if (!verdict->fits && verdict->can_reduce) {
             survey->budget.levels[verdict->detail]++;
-            survey->could_keep_more = is_in_job;
             if (verdict->detail < OBJECT_KINDS && !fitting->has_index)
                 TRACE_TRY(make_index(fitting));
         } else if (!verdict->fits && is_in_job) {
@@ -94,25 +94,25 @@ static trace_status note_rank(struct local_defs *defs)
     return TRACE_OK;
 }
 
-static trace_status add_notes(const struct fitting *fitting, char *summary, size_t size)
+static trace_status add_notes(struct run_survey *survey, const uint64_t levels[DETAILS],
+                              char *summary, size_t size)
 {
-    struct run_survey *survey = fitting->survey;
     bool owns_first = survey->own.count && survey->own.items[0].number == 0;
     char names[128] = "";
     for (enum detail detail = 0; detail < DETAILS && owns_first; detail++) {
         const char *name = budget_detail_name(detail);
-        const char *loss = budget_describe_loss(&survey->budget, detail);
+        const char *loss = budget_describe_loss(detail, levels[detail]);
         if (!loss)
             continue;
         size_t used = strlen(names);
         snprintf(names + used, sizeof names - used, "%s%s", used ? " and " : "", name);
         TRACE_TRY(local_add_note(
             &survey->own.items[0].defs, "the run has too many %s, so %s%s", name, loss,
-            survey->could_keep_more
+            survey->budget.is_in_job
                 ? "; mpitrace-merge has room for more, while the journals are kept"
                 : ""));
     }
-    if (*names && survey->could_keep_more)
+    if (*names && survey->budget.is_in_job)
         snprintf(summary, size,
                  "some detail of the %s was given up to save memory; the journals are kept, and "
                  "mpitrace-merge gives more detail",
@@ -124,7 +124,19 @@ static trace_status add_notes(const struct fitting *fitting, char *summary, size
 
 trace_status fitting_report(const struct fitting *fitting, char *summary, size_t size)
 {
-    return team_agree(fitting->survey->team, add_notes(fitting, summary, size));
+    struct run_survey *survey = fitting->survey;
+    /* The last is for losses beyond all levels. */
+    uint64_t levels[DETAILS + 1] = {0};
+    for (size_t i = 0; i < survey->own.count; i++) {
+        const struct local_defs *defs = &survey->own.items[i].defs;
+        for (enum detail detail = 0; detail < DETAILS; detail++)
+            levels[detail] = later(levels[detail], defs->levels_used[detail]);
+        levels[DETAILS] |= defs->has_unmatchable || defs->overflows;
+    }
+    team_reduce(survey->team, levels, COUNT_OF(levels), TEAM_MAX);
+    for (size_t i = 0; i < COUNT_OF(levels); i++)
+        survey->is_reduced |= levels[i] != 0;
+    return team_agree(survey->team, add_notes(survey, levels, summary, size));
 }
 
 void fitting_free(struct fitting *fitting)

@@ -26,7 +26,10 @@ struct fitting {
  */
 trace_status fitting_fit(struct fitting *fitting, bool with_sites, bool *changed);
 
-/* Collective, with an agreed status. Adds notes on what was given up, and a job's `summary`. */
+/*
+ * Collective, with an agreed status. Sets the survey's `is_reduced`, and adds notes on what was
+ * given up, and a job's `summary`.
+ */
 trace_status fitting_report(const struct fitting *fitting, char *summary, size_t size);
 
 /* Call it once nothing looks up local numbers any more. */

@@ -199,13 +199,15 @@ trace_status archive_finish(struct archive_writer *archive, trace_status status)
     return team_agree(archive->team, status);
 }
 
-static const char *const origin_states[] = {"incomplete", "complete", "snapshot"};
+static const char *const origin_states[] = {"incomplete", "complete", "snapshot", "reduced"};
 
 trace_status archive_set_origin(struct archive_writer *archive, const struct archive_origin *origin)
 {
     char text[80];
-    snprintf(text, sizeof text, "%016" PRIx64 " %" PRIu64 " %s", origin->run, origin->journal_bytes,
-             origin_states[origin->state]);
+    int size = snprintf(text, sizeof text, "%016" PRIx64 " %" PRIu64 " %s", origin->run,
+                        origin->journal_bytes, origin_states[origin->state]);
+    if (origin->state == ORIGIN_REDUCED)
+        snprintf(text + size, sizeof text - size, " %" PRIu32, origin->missing_modules);
     return archive_check(
         OTF2_Archive_SetProperty(archive->handle, ANCHOR_PROPERTY_JOURNALS, text, true));
 }
@@ -226,8 +228,11 @@ bool archive_read_origin(const char *anchor, struct archive_origin *origin)
     origin->run = strtoull(rest + sizeof ANCHOR_PROPERTY_JOURNALS, &rest, 16);
     origin->journal_bytes = strtoull(rest, &rest, 10);
     origin->state = ORIGIN_INCOMPLETE;
+    rest += *rest == ' ';
+    size_t length = strcspn(rest, " ");
     for (size_t i = 0; i < COUNT_OF(origin_states); i++)
-        if (strcmp(rest + (*rest == ' '), origin_states[i]) == 0)
+        if (length == strlen(origin_states[i]) && memcmp(rest, origin_states[i], length) == 0)
             origin->state = i;
+    origin->missing_modules = strtoul(rest + length, NULL, 10);
     return true;
 }

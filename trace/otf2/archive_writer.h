@@ -51,7 +51,13 @@ trace_status archive_finish(struct archive_writer *archive, trace_status status)
 /* What the anchor of one of our archives says about where it came from. */
 struct archive_origin {
     uint64_t run, journal_bytes;
-    enum { ORIGIN_INCOMPLETE, ORIGIN_COMPLETE, ORIGIN_SNAPSHOT } state;
+    enum {
+        ORIGIN_INCOMPLETE,
+        ORIGIN_COMPLETE, /* it holds all that the journals did */
+        ORIGIN_SNAPSHOT,
+        ORIGIN_REDUCED, /* the job gave up detail that a command has room for */
+    } state;
+    uint32_t missing_modules; /* if reduced: those whose files the job could not read */
 };
 
 trace_status archive_set_origin(struct archive_writer *archive,

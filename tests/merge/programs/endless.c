@@ -32,9 +32,9 @@ static void use_comm(long round)
 
 static void use_window(void)
 {
-    static int exposed;
+    int *exposed;
     MPI_Win window;
-    MPI_Win_create(&exposed, sizeof exposed, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_allocate(sizeof *exposed, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &exposed, &window);
     pass_on(MPI_COMM_WORLD);
     MPI_Win_free(&window);
 }

@@ -2,8 +2,16 @@
 
 #include <otf2/otf2.h>
 
+#include "trace/base/order.h"
+
 /* With the rest of the tracer and the merger, this keeps a rank within 16 MB. */
 enum { JOB_MEMORY = 5 << 20, JOB_MEMORY_PER_RANK = 1024 };
+
+/*
+ * Each rank of an ordinary job has some definitions that few others share: its files, its lists of
+ * neighbours, its small communicators with their groups and windows. This is room for about 80.
+ */
+enum { ALLOWANCE_PER_RANK = 32 << 10 };
 
 /* Outside a job, the limit is what a reader can be expected to hold. */
 enum { MOST_IN_ALL = 1 << 24 };
@@ -34,7 +42,8 @@ static const struct {
                          "all count as one"}},
     [DETAIL_CALL_PATHS] =
         {"call paths",
-         {"recursion is cut out of them",
+         {"recursion is cut out of them, with the functions that it passed through, so times with "
+          "callees are too low",
           "only their innermost 4 frames are kept, so times with callees are "
           "too low",
           "only their innermost frame is kept, so times with callees are unknown"}},
@@ -46,7 +55,7 @@ struct budget budget_make(bool is_in_job, uint32_t ranks)
     uint64_t memory = is_in_job ? JOB_MEMORY + (uint64_t)ranks * JOB_MEMORY_PER_RANK
                                 : (uint64_t)MOST_IN_ALL * UNIFIED_ENTRY_COST;
     uint32_t most = is_in_job ? JOB_MEMORY / UNIFIED_ENTRY_COST : BUDGET_MOST_PER_RANK;
-    return (struct budget){is_in_job, memory, most, {0}};
+    return (struct budget){is_in_job, memory, (uint64_t)ranks * ALLOWANCE_PER_RANK, most, {0}};
 }
 
 const char *budget_detail_name(enum detail detail)
@@ -54,9 +63,9 @@ const char *budget_detail_name(enum detail detail)
     return details[detail].name;
 }
 
-const char *budget_describe_loss(const struct budget *budget, enum detail detail)
+const char *budget_describe_loss(enum detail detail, unsigned level)
 {
-    return budget->levels[detail] ? details[detail].losses[budget->levels[detail] - 1] : NULL;
+    return level ? details[detail].losses[level - 1] : NULL;
 }
 
 static bool can_reduce(const struct budget *budget, enum detail detail)
@@ -90,9 +99,20 @@ static enum detail detail_of(const struct unified_def *entry)
 
 /* The distinct definitions of several members, until they exceed the memory. */
 struct census {
-    uint64_t memory, total, costs[DETAILS];
+    uint64_t memory, allowance, total, costs[DETAILS];
     struct map entries; /* by hash: cost * DETAILS + detail */
 };
+
+static uint64_t beyond_allowance(const struct census *census)
+{
+    uint64_t others = census->total - census->costs[DETAIL_CALL_PATHS];
+    return others - earlier(others, census->allowance);
+}
+
+static bool census_fits(const struct census *census)
+{
+    return census->costs[DETAIL_CALL_PATHS] + beyond_allowance(census) <= census->memory;
+}
 
 static trace_status count_entry(struct census *census, struct map_cell entry)
 {
@@ -131,17 +151,19 @@ static trace_status absorb_census(void *context, uint32_t from, const void *data
     struct census *census = context;
     const struct map_cell *entries = data;
     TRACE_TRY(map_reserve(&census->entries, census->entries.count + size / sizeof *entries));
-    for (size_t i = 0; i < size / sizeof *entries && census->total <= census->memory; i++)
+    for (size_t i = 0; i < size / sizeof *entries && census_fits(census); i++)
         TRACE_TRY(count_entry(census, entries[i]));
     return TRACE_OK;
 }
 
 static struct budget_verdict judge_census(const struct budget *budget, const struct census *census)
 {
-    struct budget_verdict verdict = {census->total <= budget->memory, DETAIL_OTHER, false};
+    struct budget_verdict verdict = {census_fits(census), DETAIL_OTHER, false};
     for (enum detail detail = 0; detail < DETAILS; detail++) {
         uint64_t cost = census->costs[detail];
-        bool helps = can_reduce(budget, detail) && cost > budget->memory / SMALL_PART;
+        uint64_t saving =
+            detail == DETAIL_CALL_PATHS ? cost : earlier(cost, beyond_allowance(census));
+        bool helps = can_reduce(budget, detail) && saving > budget->memory / SMALL_PART;
         if (helps != verdict.can_reduce ? helps : cost > census->costs[verdict.detail])
             verdict = (struct budget_verdict){verdict.fits, detail, helps};
     }
@@ -151,7 +173,7 @@ static struct budget_verdict judge_census(const struct budget *budget, const str
 static trace_status judge_memory(const struct budget *budget, const struct unified_defs *unified,
                                  const struct team *team, struct budget_verdict *verdict)
 {
-    struct census census = {.memory = budget->memory};
+    struct census census = {.memory = budget->memory, .allowance = budget->allowance};
     trace_status status = team_agree(team, count_own(&census, unified));
     if (status == TRACE_OK)
         status = team_gather(team, pack_census, absorb_census, &census);
@@ -162,11 +184,27 @@ static trace_status judge_memory(const struct budget *budget, const struct unifi
     return status;
 }
 
+/* A member that is full has left definitions out, so only its own can tell what to reduce. */
+static struct budget_verdict judge_full_members(const struct budget *budget,
+                                                const struct unified_defs *unified, bool is_full,
+                                                const struct team *team)
+{
+    struct census census = {.memory = budget->memory};
+    for (uint32_t i = 0; is_full && i < unified->origins.count; i++)
+        census.costs[detail_of(unified_at(unified, i))] += unified_cost(unified_at(unified, i));
+    team_reduce(team, census.costs, DETAILS, TEAM_MAX);
+    for (enum detail detail = 0; detail < DETAILS; detail++)
+        census.total += census.costs[detail];
+    return judge_census(budget, &census);
+}
+
 trace_status budget_judge(const struct budget *budget, const struct unified_defs *unified,
                           unsigned overflows, const struct team *team,
                           struct budget_verdict *verdict)
 {
-    uint64_t sums[DETAILS + 1] = {[DETAILS] = unified->cost};
+    enum { COST = DETAILS, FULL_MEMBERS };
+    bool is_full = budget_is_full(budget, unified);
+    uint64_t sums[] = {[COST] = unified->cost, [FULL_MEMBERS] = is_full};
     for (enum detail detail = 0; detail < DETAILS; detail++)
         sums[detail] = overflows >> detail & 1;
     team_reduce(team, sums, COUNT_OF(sums), TEAM_SUM);
@@ -174,8 +212,10 @@ trace_status budget_judge(const struct budget *budget, const struct unified_defs
     for (enum detail detail = 0; detail < DETAILS && !verdict->can_reduce; detail++)
         if (sums[detail])
             *verdict = (struct budget_verdict){false, detail, can_reduce(budget, detail)};
+    if (verdict->fits && sums[FULL_MEMBERS])
+        *verdict = judge_full_members(budget, unified, is_full, team);
     /* Members share most of their definitions, so the sum is only a bound. */
-    return verdict->fits && sums[DETAILS] > budget->memory
+    return verdict->fits && sums[COST] > budget->memory
                ? judge_memory(budget, unified, team, verdict)
                : TRACE_OK;
 }

@@ -32,14 +32,21 @@ enum {
     BUDGET_RESERVE = 1 << 18, /* beyond that, for definitions that stand for many */
 };
 
+/* Memory is by unified_cost(). */
 struct budget {
-    bool is_in_job;    /* where `memory` is never exceeded, and one thread does all the work */
-    uint64_t memory;   /* for the distinct definitions of all ranks, by unified_cost() */
-    uint32_t per_rank; /* definitions of one kind */
+    bool is_in_job;     /* where no member exceeds `memory`, and one thread does all its work */
+    uint64_t memory;    /* for the distinct definitions of all ranks */
+    uint64_t allowance; /* on top, for all but call paths: what differs from rank to rank */
+    uint32_t per_rank;  /* definitions of one kind */
     uint8_t levels[DETAILS];
 };
 
 struct budget budget_make(bool is_in_job, uint32_t ranks);
+
+static inline bool budget_is_full(const struct budget *budget, const struct unified_defs *unified)
+{
+    return budget->is_in_job && unified->cost > budget->memory;
+}
 
 struct budget_verdict {
     bool fits;
@@ -58,7 +65,7 @@ trace_status budget_judge(const struct budget *budget, const struct unified_defs
 /* Such as "call paths". */
 const char *budget_detail_name(enum detail detail);
 
-/* What has been given up of a detail, or NULL. */
-const char *budget_describe_loss(const struct budget *budget, enum detail detail);
+/* What a level gives up of a detail, or NULL. */
+const char *budget_describe_loss(enum detail detail, unsigned level);
 
 #endif

@@ -66,6 +66,7 @@ struct local_defs {
     struct indexed_objects objects;
     uint64_t numbered[OBJECT_KINDS]; /* how many of each are in `numbers` */
     unsigned overflows;              /* a bit for each detail of which it has too many */
+    uint8_t levels_used[DETAILS];    /* see local_give_up() */
     bool has_unmatchable;            /* objects whose definition no other rank uses */
     uint32_t additions;              /* to `unified` */
     bool has_borrowed;               /* definitions that it lost, from other ranks */
@@ -100,7 +101,7 @@ void local_clear(struct local_defs *defs);
 
 static inline bool local_is_out_of_memory(const struct local_defs *defs)
 {
-    return defs->budget->is_in_job && defs->unified->cost > defs->budget->memory;
+    return budget_is_full(defs->budget, defs->unified);
 }
 
 /*
@@ -111,6 +112,13 @@ static inline bool local_has_room(struct local_defs *defs, enum detail detail, u
 {
     defs->overflows |= (unsigned)(count >= defs->budget->per_rank) << detail;
     return count < defs->budget->per_rank && !local_is_out_of_memory(defs);
+}
+
+/* Records that a level has changed a definition. One that changes none is no loss. */
+static inline void local_give_up(struct local_defs *defs, enum detail detail, unsigned level)
+{
+    if (level > defs->levels_used[detail])
+        defs->levels_used[detail] = level;
 }
 
 /* Adds a note to the trace. Equal notes of several ranks become one. */

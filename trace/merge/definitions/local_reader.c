@@ -62,15 +62,20 @@ static trace_status skip_malformed(struct local_reader *reader)
 
 /* Sets reader->name to the record's data, to that with # for each number, or to `instead`. */
 static trace_status choose_name(struct local_reader *reader, const struct journal_record *record,
-                                bool without_numbers, const char *instead)
+                                enum detail detail, bool without_numbers, const char *instead)
 {
     byte_array *name = &reader->name;
+    unsigned level = reader->defs->budget->levels[detail];
     name->count = 0;
-    if (instead)
+    if (instead) {
+        local_give_up(reader->defs, detail, level);
         return bytes_append(name, instead, strlen(instead));
+    }
     bool in_number = false;
     for (const uint8_t *at = record->data.at; at < record->data.end; at++) {
         bool is_digit = without_numbers && *at >= '0' && *at <= '9';
+        if (is_digit)
+            local_give_up(reader->defs, detail, level);
         if (!is_digit || !in_number)
             TRACE_TRY(array_push(name, is_digit ? '#' : *at));
         in_number = is_digit;
@@ -95,7 +100,7 @@ static trace_status define_region(struct local_reader *reader, const struct jour
     if (!is_call && local_is_out_of_memory(defs))
         return TRACE_OK;
     unsigned level = is_call ? 0 : defs->budget->levels[DETAIL_REGIONS];
-    TRACE_TRY(choose_name(reader, record, level == REGIONS_WITHOUT_NUMBERS,
+    TRACE_TRY(choose_name(reader, record, DETAIL_REGIONS, level == REGIONS_WITHOUT_NUMBERS,
                           level == REGIONS_ALL_ONE ? "(other regions)" : NULL));
     struct unified_def head = {UNIFIED_REGION, reader->name.count, {paradigm, role}};
     return local_add(defs, record->kind, fields[0], TABLE_REGIONS, &head, reader->name.items);
@@ -309,7 +314,7 @@ static trace_status define_file(struct local_reader *reader, const struct journa
     const uint64_t *fields = record->fields;
     const byte_array *name = &reader->name;
     unsigned level = defs->budget->levels[DETAIL_FILES];
-    TRACE_TRY(choose_name(reader, record, level == FILES_WITHOUT_NUMBERS,
+    TRACE_TRY(choose_name(reader, record, DETAIL_FILES, level == FILES_WITHOUT_NUMBERS,
                           level == FILES_ALL_ONE ? "(other files)" : NULL));
     const struct local_comm *comm = find_comm(defs, fields[2]);
     uint64_t comm_key = comm ? comm->key : 0;
@@ -382,11 +387,10 @@ static trace_status define_throttled(struct local_reader *reader)
         else
             status = TRACE_NO_MEMORY;
     }
-    for (size_t i = 0; i < functions.count && status == TRACE_OK; i++) {
-        struct unified_def head = {
-            UNIFIED_THROTTLED, 0, {defs->rank, functions.items[i].key, functions.items[i].value}};
-        status = local_define(defs, &head, NULL, NULL);
-    }
+    struct unified_def head = {
+        UNIFIED_THROTTLED, functions.count * sizeof *functions.items, {defs->rank}};
+    if (status == TRACE_OK && functions.count)
+        status = local_define(defs, &head, functions.items, NULL);
     keyed_free(&functions);
     return status;
 }

@@ -269,6 +269,9 @@ trace_status reuse_choose(struct reuse_chooser *chooser, struct local_defs *defs
         !local_is_out_of_memory(defs))
         TRACE_TRY(share(chooser, defs, object, *life));
     TRACE_TRY(find_local(chooser, defs, object));
+    /* A file keeps its name, so it loses nothing until another takes its handle. */
+    if (object->is_shared && (object->kind != DETAIL_FILES || !object->is_new))
+        local_give_up(defs, object->kind, OBJECTS_REUSED);
     return reuse_alias(defs, object->kind, object->number, object->local);
 }
 

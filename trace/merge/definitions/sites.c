@@ -134,6 +134,7 @@ static uint32_t first_frame_of_user(const struct local_defs *defs,
 /* The depths of the frames that a path keeps, outermost first. */
 struct kept_frames {
     uint32_t count;
+    unsigned level_used; /* the highest that took a frame away */
     uint16_t depths[SITES_MAX_FRAMES + 1];
 };
 
@@ -149,10 +150,12 @@ static void choose_frames(unsigned level, const struct journal_record *record,
                 kept->count = i;
         kept->depths[kept->count++] = depth;
     }
+    kept->level_used = kept->count < callers->count + 1 - innermost ? PATHS_WITHOUT_RECURSION : 0;
     uint32_t most = level == PATHS_INNERMOST ? 1 : SHORT_PATH_FRAMES;
     if (level >= PATHS_SHORT && kept->count > most) {
         memmove(kept->depths, kept->depths + kept->count - most, most * sizeof *kept->depths);
         kept->count = most;
+        kept->level_used = level;
     }
 }
 
@@ -166,6 +169,7 @@ static trace_status find_path(struct local_defs *defs, const struct journal_reco
                   record->kind == JOURNAL_ENTER ? first_frame_of_user(defs, record, callers, tick)
                                                 : 0,
                   &kept);
+    local_give_up(defs, DETAIL_CALL_PATHS, kept.level_used);
     uint64_t caller = 0;
     *site = LOCAL_UNDEFINED;
     for (uint32_t i = 0; i < kept.count; i++) {
@@ -174,8 +178,10 @@ static trace_status find_path(struct local_defs *defs, const struct journal_reco
         if (address == UINT64_MAX || (module && module->flags & JOURNAL_MODULE_TRACER))
             continue;
         /* Code that is generated as the program runs has addresses without end. */
-        if (!module && level == PATHS_INNERMOST)
+        if (!module && level == PATHS_INNERMOST) {
             address = 0;
+            local_give_up(defs, DETAIL_CALL_PATHS, level);
+        }
         struct unified_def head = def_at_address(UNIFIED_SITE, module, address);
         head.fields[2] = as_path ? caller : 0;
         TRACE_TRY(find_or_add(defs, &head, &defs->sites, TABLE_SITES, &caller, site));

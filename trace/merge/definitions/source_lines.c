@@ -61,6 +61,7 @@ static trace_status resolve_module(struct source_lines *lines, const struct unif
                                      .texts = &lines->texts,
                                      .saves_memory = lines->is_in_job};
         status = symbols_resolve(&query, &address.state);
+        lines->missing_modules += address.state != SYMBOL_FILE_FOUND;
     }
     for (size_t i = 0; i < count; i++) {
         address.offset = wanted[i].offset;

@@ -24,7 +24,8 @@ struct source_lines {
     KEYED_ARRAY(struct resolved_address) list; /* by module and offset */
     ARRAY(struct symbol_frame) frames;
     struct pool texts;
-    bool is_from_pack; /* so open no file for those that it lacks */
+    uint32_t missing_modules; /* whose files were wanted, but are gone or were rebuilt */
+    bool is_from_pack;        /* so open no file for those that it lacks */
     bool is_in_job;
 };
 

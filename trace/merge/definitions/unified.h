@@ -35,7 +35,7 @@ enum unified_kind {
     UNIFIED_FILE,        /* key, comm key, path hash */
     UNIFIED_METRICS,     /* 1 if asynchronous, count; for each a mode byte and three strings */
     UNIFIED_PROPERTY,    /* rank or UNIFIED_WHOLE_JOB; name, a zero byte, value */
-    UNIFIED_THROTTLED,   /* rank, function hash, calls */
+    UNIFIED_THROTTLED,   /* rank; a map_cell of hash and calls for each function */
     UNIFIED_NOTE,        /* ; text */
     UNIFIED_KINDS,
 };
@@ -60,10 +60,10 @@ typedef ARRAY(uint32_t) number_array;
 /* What a definition takes at most on member 0, in all the tables of a merge together. */
 enum { UNIFIED_ENTRY_COST = 400, UNIFIED_DATA_COPIES = 3 };
 
-/* A rank has only so many properties, and they are not counted. */
+/* A rank has only so many properties and throttled functions, and they are not counted. */
 static inline uint64_t unified_cost(const struct unified_def *entry)
 {
-    return entry->kind == UNIFIED_PROPERTY
+    return entry->kind == UNIFIED_PROPERTY || entry->kind == UNIFIED_THROTTLED
                ? 0
                : UNIFIED_ENTRY_COST + UNIFIED_DATA_COPIES * (uint64_t)entry->size;
 }

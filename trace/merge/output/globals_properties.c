@@ -69,10 +69,13 @@ static void write_rank_properties(struct globals_writer *globals)
             write_number(globals, entry->fields[0], PROPERTY_LAST_SEEN, entry->fields[2]);
     }
     GLOBALS_EACH (globals, UNIFIED_THROTTLED, entry, number) {
-        char name[64];
-        snprintf(name, sizeof name, PROPERTY_UNRECORDED_CALLS "%" PRIu32,
-                 globals_number(globals, entry->fields[1], UNIFIED_FUNCTION));
-        write_number(globals, entry->fields[0], name, entry->fields[2]);
+        const struct map_cell *functions = (const void *)entry->data;
+        for (size_t i = 0; i < entry->size / sizeof *functions; i++) {
+            char name[64];
+            snprintf(name, sizeof name, PROPERTY_UNRECORDED_CALLS "%" PRIu32,
+                     globals_number(globals, functions[i].key, UNIFIED_FUNCTION));
+            write_number(globals, entry->fields[0], name, functions[i].value);
+        }
     }
 }
 

@@ -7,6 +7,7 @@
 
 #include "trace/base/workers.h"
 #include "trace/merge/ranks/rank.h"
+#include "trace/otf2/archive_writer.h"
 
 /* Sums over the whole run. */
 struct survey_totals {
@@ -41,8 +42,8 @@ struct run_survey {
     uint32_t ranks;
     ARRAY(struct recorded_rank) own;
     struct survey_totals totals;
-    uint64_t last_time;   /* at which any rank was seen, in ns */
-    bool could_keep_more; /* detail was given up that a merge outside the job has room for */
+    uint64_t last_time; /* at which any rank was seen, in ns */
+    bool is_reduced;    /* some detail was given up to fit the budget */
 };
 
 /* Collective, with an agreed status. Adds to `unified`, and sets the clocks. */
@@ -62,11 +63,13 @@ static inline bool survey_is_complete(const struct run_survey *survey)
     return survey->totals.finalized == survey->ranks && survey->totals.damaged == 0;
 }
 
-/* Whether no later merge can make more of the journals than this one. */
+/* Whether the archive holds all that the journals do. */
 static inline bool survey_is_final(const struct run_survey *survey)
 {
-    return survey_is_complete(survey) && !survey->could_keep_more;
+    return survey_is_complete(survey) && !survey->is_reduced;
 }
+
+struct archive_origin survey_origin(const struct run_survey *survey, uint32_t missing_modules);
 
 /* Where an own rank is in `own`, and in the arrays that other steps keep beside it. */
 static inline size_t survey_index_of(const struct run_survey *survey, uint32_t rank)
