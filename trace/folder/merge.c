@@ -146,7 +146,8 @@ static trace_status check_source_lines(const struct merger *merger,
     struct archive_origin origin;
     if (merger->survey.team->member != 0 || request->output ||
         !archive_read_origin(file_join(anchor, request->directory, ARCHIVE_ANCHOR_NAME), &origin) ||
-        origin.state != ORIGIN_REDUCED || merger->lines.missing_modules <= origin.missing_modules)
+        origin.state != ORIGIN_REDUCED ||
+        merger->lines.missing_modules <= archive_read_missing_modules(anchor))
         return TRACE_OK;
     return trace_fail("the program or one of its libraries is missing or was rebuilt, so a new "
                       "merge would lack source lines that %s has",

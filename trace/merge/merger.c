@@ -79,6 +79,21 @@ static trace_status write_within_budget(struct merger *merger, struct merge_outp
     return fitting_report(fitting, merger->given_up, sizeof merger->given_up);
 }
 
+static trace_status write_origin(const struct merger *merger, struct archive_writer *archive)
+{
+    const struct run_survey *survey = &merger->survey;
+    struct archive_origin origin = {survey->id, survey->totals.journal_bytes, ORIGIN_INCOMPLETE};
+    if (survey_is_final(survey)) {
+        origin.state = ORIGIN_COMPLETE;
+    } else if (survey->totals.running) {
+        origin.state = ORIGIN_SNAPSHOT;
+    } else if (survey->is_reduced && survey->budget.is_in_job) {
+        origin.state = ORIGIN_REDUCED;
+        TRACE_TRY(archive_set_missing_modules(archive, merger->lines.missing_modules));
+    }
+    return archive_set_origin(archive, &origin);
+}
+
 trace_status merger_write_archive(struct merger *merger, const char *folder)
 {
     struct causality causality = {0};
@@ -97,6 +112,8 @@ trace_status merger_write_archive(struct merger *merger, const char *folder)
     causality_free(&causality);
     if (status == TRACE_OK)
         status = merge_output_write_definitions(&output);
+    if (status == TRACE_OK && merger->survey.team->member == 0)
+        status = write_origin(merger, &output.archive);
     return archive_finish(&output.archive, status);
 }
 

@@ -204,35 +204,53 @@ static const char *const origin_states[] = {"incomplete", "complete", "snapshot"
 trace_status archive_set_origin(struct archive_writer *archive, const struct archive_origin *origin)
 {
     char text[80];
-    int size = snprintf(text, sizeof text, "%016" PRIx64 " %" PRIu64 " %s", origin->run,
-                        origin->journal_bytes, origin_states[origin->state]);
-    if (origin->state == ORIGIN_REDUCED)
-        snprintf(text + size, sizeof text - size, " %" PRIu32, origin->missing_modules);
+    snprintf(text, sizeof text, "%016" PRIx64 " %" PRIu64 " %s", origin->run, origin->journal_bytes,
+             origin_states[origin->state]);
     return archive_check(
         OTF2_Archive_SetProperty(archive->handle, ANCHOR_PROPERTY_JOURNALS, text, true));
 }
 
-/* An anchor holds a property as two C strings. OTF2's reader would leak on a file that is none. */
-bool archive_read_origin(const char *anchor, struct archive_origin *origin)
+trace_status archive_set_missing_modules(struct archive_writer *archive, uint32_t count)
 {
-    char bytes[4096] = "";
+    char text[16];
+    snprintf(text, sizeof text, "%" PRIu32, count);
+    return archive_check(
+        OTF2_Archive_SetProperty(archive->handle, ANCHOR_PROPERTY_MISSING_MODULES, text, true));
+}
+
+enum { ANCHOR_ROOM = 4096 };
+
+/* An anchor holds a property as two C strings. OTF2's reader would leak on a file that is none. */
+static char *read_property(const char *anchor, const char *name, char bytes[ANCHOR_ROOM])
+{
+    memset(bytes, 0, ANCHOR_ROOM);
     int file = open(anchor, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
-        return false;
-    (void)file_read_at(file, bytes, sizeof bytes - 1, 0);
+        return NULL;
+    (void)file_read_at(file, bytes, ANCHOR_ROOM - 1, 0);
     close(file);
-    char *rest =
-        memmem(bytes, sizeof bytes - 1, ANCHOR_PROPERTY_JOURNALS, sizeof ANCHOR_PROPERTY_JOURNALS);
+    char *found = memmem(bytes, ANCHOR_ROOM - 1, name, strlen(name) + 1);
+    return found ? found + strlen(name) + 1 : NULL;
+}
+
+uint32_t archive_read_missing_modules(const char *anchor)
+{
+    char bytes[ANCHOR_ROOM];
+    const char *value = read_property(anchor, ANCHOR_PROPERTY_MISSING_MODULES, bytes);
+    return value ? strtoul(value, NULL, 10) : 0;
+}
+
+bool archive_read_origin(const char *anchor, struct archive_origin *origin)
+{
+    char bytes[ANCHOR_ROOM];
+    char *rest = read_property(anchor, ANCHOR_PROPERTY_JOURNALS, bytes);
     if (!rest)
         return false;
-    origin->run = strtoull(rest + sizeof ANCHOR_PROPERTY_JOURNALS, &rest, 16);
+    origin->run = strtoull(rest, &rest, 16);
     origin->journal_bytes = strtoull(rest, &rest, 10);
     origin->state = ORIGIN_INCOMPLETE;
-    rest += *rest == ' ';
-    size_t length = strcspn(rest, " ");
     for (size_t i = 0; i < COUNT_OF(origin_states); i++)
-        if (length == strlen(origin_states[i]) && memcmp(rest, origin_states[i], length) == 0)
+        if (strcmp(rest + (*rest == ' '), origin_states[i]) == 0)
             origin->state = i;
-    origin->missing_modules = strtoul(rest + length, NULL, 10);
     return true;
 }

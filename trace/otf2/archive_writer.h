@@ -57,7 +57,6 @@ struct archive_origin {
         ORIGIN_SNAPSHOT,
         ORIGIN_REDUCED, /* the job gave up detail that a command has room for */
     } state;
-    uint32_t missing_modules; /* if reduced: those whose files the job could not read */
 };
 
 trace_status archive_set_origin(struct archive_writer *archive,
@@ -65,5 +64,9 @@ trace_status archive_set_origin(struct archive_writer *archive,
 
 /* Returns false if the file is not the anchor of an archive that mpitrace wrote. */
 bool archive_read_origin(const char *anchor, struct archive_origin *origin);
+
+/* Of a reduced archive: how many modules had files that the job could not read. */
+trace_status archive_set_missing_modules(struct archive_writer *archive, uint32_t count);
+uint32_t archive_read_missing_modules(const char *anchor);
 
 #endif

@@ -221,19 +221,6 @@ trace_status survey_read(struct run_survey *survey, struct unified_defs *unified
     return survey->totals.lost_definitions ? share_functions(survey) : TRACE_OK;
 }
 
-struct archive_origin survey_origin(const struct run_survey *survey, uint32_t missing_modules)
-{
-    struct archive_origin origin = {survey->id, survey->totals.journal_bytes, ORIGIN_INCOMPLETE,
-                                    missing_modules};
-    if (survey_is_final(survey))
-        origin.state = ORIGIN_COMPLETE;
-    else if (survey->totals.running)
-        origin.state = ORIGIN_SNAPSHOT;
-    else if (survey->is_reduced && survey->budget.is_in_job)
-        origin.state = ORIGIN_REDUCED;
-    return origin;
-}
-
 void survey_free(struct run_survey *survey)
 {
     for (size_t i = 0; i < survey->own.count; i++)

@@ -7,7 +7,6 @@
 
 #include "trace/base/workers.h"
 #include "trace/merge/ranks/rank.h"
-#include "trace/otf2/archive_writer.h"
 
 /* Sums over the whole run. */
 struct survey_totals {
@@ -68,8 +67,6 @@ static inline bool survey_is_final(const struct run_survey *survey)
 {
     return survey_is_complete(survey) && !survey->is_reduced;
 }
-
-struct archive_origin survey_origin(const struct run_survey *survey, uint32_t missing_modules);
 
 /* Where an own rank is in `own`, and in the arrays that other steps keep beside it. */
 static inline size_t survey_index_of(const struct run_survey *survey, uint32_t rank)
