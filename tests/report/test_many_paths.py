@@ -6,7 +6,9 @@ PROGRAM = "tests/report/programs/call_tree.c"
 
 @pytest.mark.only_once
 def test_calls_keep_their_direct_caller(any_mpi, report, line_of):
-    trace = any_mpi.trace(1, any_mpi.compile(PROGRAM), env={"MPITRACE_CALLERS": 20}).anchor
+    # A merge in the job has little memory, and would shorten the paths before the reader does.
+    trace = any_mpi.trace(1, any_mpi.compile(PROGRAM),
+                          env={"MPITRACE_CALLERS": 20, "MPITRACE_MERGE": "later"}).folder
     result = report.json(trace, "--section", "sites,warnings")
     assert [(site["caller"], site["line"], site["calls"]) for site in result["sites"]
             if site["function"] == "MPI_Comm_size"] == [
