@@ -9,7 +9,7 @@ import pytest
 
 from export.readers import export
 from harness import checks, printed, product, profiled_run
-from harness.journals import BOOT, CALLS, Run
+from harness.journals import ANY, BARRIER, BOOT, CALLS, WORLD, Run
 from harness.profiled_run import MS
 from harness.synthetic import Trace
 
@@ -151,6 +151,21 @@ def test_the_cut_for_scalasca_has_only_the_collectives_that_it_knows():
     assert checks.calls(checks.audit("cut/trace.otf2"))["MPI_Init"] == 2
     assert [event.text.split(",")[0] for event in printed.Trace(Path("cut")).events
             if event.kind == "MPI_COLLECTIVE_END"] == ["Operation: BARRIER"] * 2
+    assert "CREATE_DESTROY_EVENTS" not in printed.Trace(Path("cut")).definitions
+    warning, = product.report("cut")["warnings"]
+    assert "--format scalasca" in warning and "create or free communicators" in warning
+
+
+@pytest.mark.parametrize("operation", [None, BARRIER])
+def test_the_audit_wants_a_communicator_created_in_its_collective(operation):
+    run = Run(1)
+    rank, = run.init()
+    rank.comm(2, 77, [0])
+    collective = [] if operation is None else [("collective", operation, WORLD, ANY, 0, 0)]
+    rank.calls.call("MPI_Comm_dup", 2000, 3000, *collective, ("comm_create", 2))
+    run.finalize(4000)
+    with pytest.raises(AssertionError, match="outside its collective"):
+        checks.audit(printed.merged(run).anchor)
 
 
 def test_every_enter_and_leave_has_the_reading_that_its_class_promises(merged):

@@ -22,6 +22,7 @@
 #define PROPERTY_SHIFTED_EVENTS "shifted_events"
 #define PROPERTY_LARGEST_SHIFT "largest_shift_ns"
 #define PROPERTY_NOTE "note" /* further notes add "::" and something that sets them apart */
+#define PROPERTY_CUT PROPERTY_NOTE "::cut"
 
 /* Of a rank. */
 #define PROPERTY_END "end"

@@ -89,7 +89,7 @@ static trace_status copy_properties(const struct cut *cut)
         target_archive(cut->target)->handle, ANCHOR_PROPERTY_COMMUNICATION_COMPLETE, false, true));
 }
 
-/* For the report to show, since the cut's times and ranks are not the job's. */
+/* For the report to show, since the cut's figures are not the job's. */
 static void describe(const struct cut *cut, char *note, size_t size)
 {
     const struct export_request *request = cut->request;
@@ -99,12 +99,20 @@ static void describe(const struct cut *cut, char *note, size_t size)
         snprintf(from, sizeof from, " --from %.9g", request->input.window.from);
     if (request->input.window.has_to)
         snprintf(to, sizeof to, " --to %.9g", request->input.window.to);
-    if (cut->model.windowed || !all_ranks)
-        snprintf(
-            note, size,
-            "this trace is a cut (mpitrace-export%s%s%s%.500s): its times and ranks count from "
-            "0, and it lacks the operations that reach beyond it",
-            from, to, all_ranks ? "" : " --ranks ", all_ranks ? "" : request->ranks);
+    bool is_part = cut->model.windowed || !all_ranks;
+    if (!is_part && !cut->is_plain)
+        return;
+    snprintf(
+        note, size, "this trace is a cut (mpitrace-export%s%s%s%s%.500s): %s%s%s",
+        cut->is_plain ? " --format scalasca" : "", from, to, all_ranks ? "" : " --ranks ",
+        all_ranks ? "" : request->ranks,
+        is_part
+            ? "its times and ranks count from 0, and it lacks the operations that reach beyond it"
+            : "",
+        is_part && cut->is_plain ? "; " : "",
+        cut->is_plain ? "it lacks the resources, and the waiting in calls that create or free "
+                        "communicators counts as transfer"
+                      : "");
 }
 
 static trace_status make_cut(struct cut *cut)

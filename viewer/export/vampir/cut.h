@@ -76,6 +76,12 @@ struct cut {
     struct target *target;
 };
 
+/* OTF2 allows CommCreate and CommDestroy only in their collectives, which the plain form lacks. */
+static inline bool cut_has_comm_lives(const struct cut *cut)
+{
+    return !cut->model.windowed && !cut->is_plain;
+}
+
 /* The steps, in their order. */
 trace_status layout_make(struct cut *cut);
 trace_status cut_survey(struct cut *cut);

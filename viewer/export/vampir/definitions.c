@@ -55,8 +55,11 @@ struct definitions_copy {
 #define NEW(table, id) renumbered(&copy->layout->table, id)
 #define REMAINS(table, id) (((id) = NEW(table, id)) != NONE)
 
-/* A windowed cut has no records of creation and destruction, so no flag may promise any. */
-#define LIFE_FLAGS(flags, promise) (copy->cut->model.windowed ? (flags) & ~(promise) : (flags))
+/* No flag may promise records of creation and destruction that the cut lacks. */
+#define COMM_FLAGS(flags)                                                                          \
+    (cut_has_comm_lives(copy->cut) ? (flags) : (flags) & ~OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS)
+#define WINDOW_FLAGS(flags)                                                                        \
+    (copy->cut->model.windowed ? (flags) & ~OTF2_RMA_WIN_FLAG_CREATE_DESTROY_EVENTS : (flags))
 
 #define PROPERTY_IF(condition, kind, Owner, Name)                                                  \
     COPY_IF((condition) && layout_value(copy->layout, type, &value), kind,                         \
@@ -163,8 +166,7 @@ static OTF2_CallbackCode on_Group(void *context, OTF2_GroupRef id, OTF2_StringRe
 COPY_IF(REMAINS(comms, id), Comm,
         (OTF2_CommRef id, OTF2_StringRef name, OTF2_GroupRef group, OTF2_CommRef parent,
          OTF2_CommFlag flags),
-        id, name, group, NEW(comms, parent),
-        LIFE_FLAGS(flags, OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS))
+        id, name, group, NEW(comms, parent), COMM_FLAGS(flags))
 
 static OTF2_CallbackCode on_InterComm(void *context, OTF2_CommRef id, OTF2_StringRef name,
                                       OTF2_GroupRef one, OTF2_GroupRef other, OTF2_CommRef common,
@@ -174,14 +176,13 @@ static OTF2_CallbackCode on_InterComm(void *context, OTF2_CommRef id, OTF2_Strin
     bool has_one = layout_side_remains(copy->layout, one);
     if (!has_one || !layout_side_remains(copy->layout, other))
         return on_Comm(context, id, name, has_one ? one : other, NONE, flags);
-    WRITE(copy, InterComm, NEW(comms, id), name, one, other, NEW(comms, common),
-          LIFE_FLAGS(flags, OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS));
+    WRITE(copy, InterComm, NEW(comms, id), name, one, other, NEW(comms, common), COMM_FLAGS(flags));
     return archive_callback_code(&copy->status, copy->status);
 }
 
 COPY_IF(REMAINS(windows, id), RmaWin,
         (OTF2_RmaWinRef id, OTF2_StringRef name, OTF2_CommRef comm, OTF2_RmaWinFlag flags), id,
-        name, NEW(comms, comm), LIFE_FLAGS(flags, OTF2_RMA_WIN_FLAG_CREATE_DESTROY_EVENTS))
+        name, NEW(comms, comm), WINDOW_FLAGS(flags))
 
 /* A Cartesian topology is only valid with all its ranks. */
 #define ALL_RANKS (copy->cut->selection.count == copy->cut->model.defs.ranks.count)
@@ -335,9 +336,9 @@ static trace_status copy_passes(struct definitions_copy *copy, const char *note)
     TRACE_TRY(cut_read_definitions(copy->cut, choose_strings, copy, &copy->status));
     if (*note) {
         /* Some readers refuse a second property of the same name, as a cut of a cut would have. */
-        char name[64] = PROPERTY_PREFIX PROPERTY_NOTE "::cut";
+        char name[64] = PROPERTY_PREFIX PROPERTY_CUT;
         if (definitions_property(&copy->cut->model.defs, NONE, name + strlen(PROPERTY_PREFIX)))
-            snprintf(name, sizeof name, PROPERTY_PREFIX PROPERTY_NOTE "::cut::%" PRIu32, note_name);
+            snprintf(name, sizeof name, PROPERTY_PREFIX PROPERTY_CUT "::%" PRIu32, note_name);
         WRITE(copy, String, note_name, name);
         WRITE(copy, String, note_name + 1, note);
     }

@@ -26,8 +26,10 @@ COPY_IF(WHOLE_RUN, ProgramBegin,
         (, OTF2_StringRef name, uint32_t count, const OTF2_StringRef *arguments), name, count,
         arguments)
 COPY_IF(WHOLE_RUN, ProgramEnd, (, int64_t status), status)
-COPY_IF(WHOLE_RUN &&REMAINS(comms, comm), CommCreate, (, OTF2_CommRef comm), comm)
-COPY_IF(WHOLE_RUN &&REMAINS(comms, comm), CommDestroy, (, OTF2_CommRef comm), comm)
+COPY_IF(cut_has_comm_lives(pass->cut) && REMAINS(comms, comm), CommCreate, (, OTF2_CommRef comm),
+        comm)
+COPY_IF(cut_has_comm_lives(pass->cut) && REMAINS(comms, comm), CommDestroy, (, OTF2_CommRef comm),
+        comm)
 COPY_IF(WHOLE_RUN &&REMAINS(windows, window), RmaWinCreate, (, OTF2_RmaWinRef window), window)
 COPY_IF(WHOLE_RUN &&REMAINS(windows, window), RmaWinDestroy, (, OTF2_RmaWinRef window), window)
 
