@@ -118,12 +118,63 @@ def test_a_job_that_fails_after_its_recording_stopped(ending, words):
         stop(rank, 10, ending)
     trace = run.write()
     report, text = product.report(trace), prose(trace)
-    assert times(report) == [(8, 0, 32)] * 2
+    # A journal that was closed has no slots, which alone show that a thread lost nothing.
+    assert times(report) == [(8, 0, 32) if ending else (9, 0, 31)] * 2
     assert column(report["last_calls"], "state") == ["unrecorded"] * 2
     assert "The run did not finish" in text and words in text and "healthy" not in text
     if ending is None:
-        assert set(report["efficiency"].values()) == {None} and "--to 9.000000" in text
+        assert set(report["efficiency"].values()) == {None} and "--to 10.000000" in text
     check_limit(trace, 0.1, status=1)
+
+
+def test_an_abort_after_the_stop_is_no_hang():
+    run = stepped({})
+    stop(run.ranks[0], 41, ABORTED, at=43)
+    stop(run.ranks[1], 41, None, at=43)
+    trace = run.write()
+    assert product.report(trace)["efficiency"]["parallel"] == approx(0.625)
+    assert "later aborted" in prose(trace) and "may have hung" not in prose(trace)
+
+
+@pytest.mark.parametrize("returns", [True, False])
+def test_a_journal_that_stops_in_finalize(returns):
+    run = stepped({})
+    for rank in run.ranks:
+        rank.calls.enter("MPI_Finalize", 41 * S)
+        if returns:
+            rank.calls.leave(42 * S)
+        stop(rank, 43, None, at=43)
+    trace = run.write()
+    assert (product.report(trace)["last_calls"] == []) == returns
+    assert ("incomplete trace" in prose(trace)) == returns
+
+
+def test_a_truncated_journal_of_a_job_that_finished():
+    run = stepped({})
+    run.ranks[0].definitions.flush()
+    kept = len(run.ranks[0].journal)
+    run.finalize(45 * S)
+    del run.ranks[0].journal[kept + 20:]
+    trace = run.write()
+    report, text = product.report(trace), prose(trace)
+    assert times(report)[0] == (10, 30, 4) and report["last_calls"] == []
+    assert report["efficiency"]["parallel"] == approx(0.625)
+    assert "finish" not in text and "hung" not in text
+
+
+@pytest.mark.parametrize("loss, unrecorded", [(None, 1), ("in a call", 6), ("full slot", 6)])
+def test_a_thread_that_ended_before_the_journal_stopped(loss, unrecorded):
+    run = Run(1)
+    rank, = run.init(time=S)
+    leader = rank.stream(CALLS, 1)
+    leader.call("MPI_Wtime", 2 * S, 5 * S)
+    if loss == "in a call":
+        leader.enter("MPI_Wtime", 5 * S)
+    while loss == "full slot" and len(leader.records) < 7500:
+        leader.call("MPI_Wtime", 5 * S, 5 * S)
+    rank.calls.call("MPI_Wtime", 10 * S, 10 * S)
+    stop(rank, 10, None, at=11)
+    assert times(product.report(run.write())) == [(7 - unrecorded, 3, unrecorded)]
 
 
 @pytest.mark.parametrize("lost, unrecorded", [((3, 4), 8), ((9,), 4)])
@@ -184,6 +235,65 @@ def test_a_missing_rank_is_unrecorded_throughout():
     assert report["last_calls"] == report["never_received"] == []
     assert "only 1 of the 2 ranks" in text and "healthy" not in text
     check_limit(folder, 0.8, status=1)
+
+
+def without_rank(number):
+    run = stepped({})
+    run.finalize(41 * S)
+    folder = run.write()
+    (folder / f"journal/{number}.journal").unlink()
+    return folder
+
+
+def test_waiting_for_a_missing_rank_is_not_transfer():
+    trace = without_rank(1)
+    report = product.report(trace)
+    assert report["efficiency"]["transfer"] is report["efficiency"]["serialization"] is None
+    assert report["run"]["ideal_seconds"] is None and report["findings"] == []
+    assert "MPI takes 30.0 s (75% of the run), which may be waiting for a missing" in prose(trace)
+
+
+def test_the_exports_show_a_missing_rank():
+    trace = without_rank(1)
+    assert product.report(trace)["run"]["recorded_seconds"] == 0
+    assert_exports_lack(trace, {1: 40 * S}, compute=10 * S)
+    readers.export("vampir", trace, "cut", "--from", 7, "--to", 15)
+    assert times(product.report("cut"))[1] == (None, None, 8)
+
+
+@pytest.mark.parametrize("stops, window, expected", [
+    ({}, (2.5, 4.5), [(0, 2, 0), (2, 0, 0)]), ({0: 2}, (20, 30), [(0, 0, 10), (10, 0, 0)])])
+def test_a_rank_without_calls_in_a_cut_is_not_missing(stops, window, expected):
+    trace, window = capped(stops), ("--from", window[0], "--to", window[1])
+    readers.export("vampir", trace, "cut", *window)
+    cut, whole = product.report("cut"), product.report(trace, *window)
+    assert times(cut) == expected
+    assert cut["efficiency"]["parallel"] == whole["efficiency"]["parallel"]
+
+
+def test_totals_that_lack_time_are_not_compared():
+    report = product.report(capped({0: 2}), "--compare", capped({}, folder="whole"))
+    assert column(report["runs"], "compute_seconds") == [approx(25), None]
+    for table in "functions", "sites":
+        assert set(pick(report[table], "calls", "seconds", "change_seconds")) == {(None,) * 3}
+        assert max(column(report[table], "reference_seconds")) == approx(15)
+
+
+@pytest.mark.parametrize("pauses, words", [
+    (True, "While all are recorded, rank 1 computes 2.5x longer than the others, above all"),
+    (False, "Rank 1 computes 2.5x longer than the others, above all")])
+def test_the_excess_in_a_segment_that_only_one_rank_has(pauses, words):
+    """In the 5 s of each step that both record, rank 0 computes 2 s and rank 1 5 s."""
+    length = 8 if pauses else 5
+    trace = profiles.Trace(2, end=1 + 2 * length)
+    for start in 1, 1 + length:
+        if pauses:
+            switch(trace[1], start, start + 3)
+        else:
+            trace[1].call("MPI_Wtime", start, start)
+        trace[0].collective("MPI_Barrier", start + length - 3, start + length)
+        trace[1].collective("MPI_Barrier", start + length, start + length)
+    assert words in prose(trace.write())
 
 
 def as_the_release_wrote(ends):
@@ -321,8 +431,7 @@ def test_cpu_use_is_not_spread_over_the_time_after_the_last_reading():
     assert "has a CPU for only" not in prose("--section", "resources", trace.write())
 
 
-def test_the_exports_agree_with_the_report():
-    trace, unrecorded = capped({0: 2, 1: 5}), {0: 32 * S, 1: 20 * S}
+def assert_exports_lack(trace, unrecorded, compute):
     readers.export("perfetto", trace, "out.json")
     assert {event["pid"] - 1: event["dur"] for event in readers.Perfetto("out.json").events["X"]
             if event["name"] == "(not recorded)"} == unrecorded
@@ -331,7 +440,12 @@ def test_the_exports_agree_with_the_report():
             readers.Paraver("out.prv").states if state == 14} == unrecorded
     readers.export("folded", trace, "out.folded")
     stacks = readers.folded("out.folded")
-    assert (stacks["(not recorded)"], stacks["[compute]"]) == (52 * S, 22 * S)
+    assert (stacks["(not recorded)"], stacks["[compute]"]) == (sum(unrecorded.values()), compute)
+
+
+def test_the_exports_agree_with_the_report():
+    trace = capped({0: 2, 1: 5})
+    assert_exports_lack(trace, {0: 32 * S, 1: 20 * S}, compute=22 * S)
     readers.export("vampir", trace, "cut", "--from", 7, "--to", 15)
     assert column(product.report("cut")["ranks"], "unrecorded_seconds") == approx([6, 0])
 

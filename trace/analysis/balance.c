@@ -118,7 +118,12 @@ static void find_efficiency(const struct model *model, struct results *results)
         balance_efficiency(compute, most, balance_ranks(model, results),
                            results->coverage.level <= COVERAGE_PARTIAL ? results->judged_ticks : 0);
     results->ideal_ticks = clamped(results->ideal_ticks, most, results->judged_ticks);
-    if (results->analysed & ANALYSE_IDEAL && !isnan(efficiency->load_balance)) {
+    /*
+     * Waiting for a missing rank would pass for transfer. No trace shows that there was none, since
+     * the merger leaves out the receives from such a rank.
+     */
+    if (results->analysed & ANALYSE_IDEAL && !isnan(efficiency->load_balance) &&
+        !results_lack_ranks(results)) {
         efficiency->serialization = (double)most / results->ideal_ticks;
         efficiency->transfer = (double)results->ideal_ticks / results->judged_ticks;
     }

@@ -8,7 +8,7 @@ static const double SLIGHT_PART = 0.1;
 /* The scraps between the ranks' pauses are no sample of the program. */
 static const double SHORTEST_SECONDS = 0.01;
 
-enum { ALIVE, STOPPED_ALIVE, STOPPED_UNKNOWN, FINALIZED, COUNTS };
+enum { ALIVE, STOPPED_ALIVE, STOPPED_UNKNOWN, FINALIZED, ABORTED, COUNTS };
 
 /* "Alive" is for a rank that was last seen running, unrecorded: it may have been in a hang. */
 static void count_endings(const struct study *study, uint64_t counts[COUNTS])
@@ -23,6 +23,7 @@ static void count_endings(const struct study *study, uint64_t counts[COUNTS])
         counts[STOPPED_ALIVE] += alive && end == RANK_STOPPED;
         counts[STOPPED_UNKNOWN] += rank->ending == RANK_STOPPED;
         counts[FINALIZED] += end == RANK_FINALIZED;
+        counts[ABORTED] += rank->ending == RANK_ABORTED;
     }
     team_reduce(study->team, counts, COUNTS, TEAM_SUM);
 }
@@ -79,9 +80,11 @@ void coverage_find(const struct study *study)
     coverage->unplaced_loss = has_unplaced_loss(model, counts[FINALIZED]);
     const struct gap *last = model->gaps.count ? &model->gaps.items[model->gaps.count - 1] : NULL;
     bool ends_in_gap = last && last->end == model->end && model->to >= model->last_event;
+    /* An abort explains why the other ranks were killed. */
+    bool was_aborted = counts[ABORTED] && !model->defs.is_running;
     /* A stopped journal may stop the heartbeat too, so the gap can be longer than it looks. */
     bool hides_end =
-        ends_in_gap &&
+        ends_in_gap && !was_aborted &&
         (counts[STOPPED_ALIVE] || (counts[ALIVE] && last->end - last->begin >= SLIGHT_PART * run));
     if (hides_end)
         coverage->level = COVERAGE_HIDES_END;

@@ -80,9 +80,9 @@ static trace_status warn_of_gaps(const struct model *model, struct results *resu
                 : model->flaws[FLAW_PAUSED] ? "switched off, stopped or lost"
                                             : "stopped or lost",
                 model_seconds(model, results->judged_ticks)));
-    TRACE_TRY(warn_if(quality, results->recorded_ranks < results->ranks.count,
+    TRACE_TRY(warn_if(quality, results_lack_ranks(results),
                       "Nothing was recorded of %zu of the %zu ranks, so all figures are about the "
-                      "others.",
+                      "others, whose waiting for a missing rank cannot be told from transfer.",
                       results->ranks.count - results->recorded_ranks, results->ranks.count));
     return warn_if(quality, results->coverage.unplaced_loss,
                    "The trace does not say when records were lost, so that time counts as "

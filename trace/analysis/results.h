@@ -228,4 +228,14 @@ struct results {
     struct profile profile;
 };
 
+static inline bool results_lack_ranks(const struct results *results)
+{
+    return results->recorded_ranks < results->ranks.count;
+}
+
+static inline uint64_t results_recorded_on_all(const struct results *results)
+{
+    return results_lack_ranks(results) ? 0 : results->judged_ticks;
+}
+
 #endif

@@ -172,6 +172,7 @@ struct model {
     uint64_t begin, end;       /* the run: first end of MPI_Init to last start of MPI_Finalize */
     bool has_collective_sizes; /* some collective moves bytes; not all tools record them */
     bool paths_cut; /* there were too many call paths, so sites keep only their innermost frame */
+    bool finished;  /* all ranks are known to have reached the end of MPI */
     bool marks_losses; /* its writer says where records were lost */
     gap_array gaps;    /* the parts of the run in which a rank with events was not recorded */
     uint64_t *unrecorded_until; /* by rank, as in a timeline; NULL if all was recorded */
@@ -199,6 +200,12 @@ static inline struct timeline *model_timeline(const struct model *model, uint32_
 static inline const struct timeline *rank_leader(const struct rank *rank)
 {
     return &rank->timelines[rank->leader];
+}
+
+/* Whether it has anything between its first_event and last_event, if only unrecorded time. */
+static inline bool timeline_exists(const struct timeline *line)
+{
+    return line->events || line->ends_unrecorded;
 }
 
 static inline double model_seconds(const struct model *model, uint64_t ticks)

@@ -55,24 +55,42 @@ static bool has_mpi_calls(const struct model *model)
     return false;
 }
 
+static bool uses_sessions(const struct model *model)
+{
+    for (size_t site = 0; site < model->sites.count; site++)
+        if (site_region(model, site)->traits & TRAIT_SESSION)
+            return true;
+    return false;
+}
+
+static bool is_missing(const struct model *model, enum rank_end end, bool has_events,
+                       bool has_calls)
+{
+    if (end == RANK_END_UNKNOWN || !model->defs.has_mpi)
+        return !has_events;
+    /* In a cut a rank may only compute, or have stopped recording before. */
+    if (definitions_property(&model->defs, NONE, PROPERTY_CUT))
+        return end == RANK_MISSING || (!has_events && end != RANK_STOPPED);
+    /* Our tracer records at least the call that starts it, so a rank without any has lost all. */
+    return !has_calls;
+}
+
 static void survey_timelines(const struct model *model, uint32_t number)
 {
     struct rank *rank = model_rank(model, number);
-    bool has_calls = false;
+    bool has_events = false, has_calls = false;
     rank->first_event = UINT64_MAX;
     for (uint32_t i = 0; i < timelines_of(model, number); i++) {
         const struct timeline *line = &rank->timelines[i];
-        if (!line->events)
+        if (!timeline_exists(line))
             continue;
         rank->first_event = earlier(rank->first_event, line->first_event);
         rank->last_event = later(rank->last_event, line->last_event);
         rank->ends_unrecorded |= line->ends_unrecorded;
+        has_events |= line->events > 0;
         has_calls |= line->last_site != NONE;
     }
-    /* Our tracer records at least the call that starts it, so a rank without any has lost all. */
-    bool is_ours = model->defs.ranks.items[number].end != RANK_END_UNKNOWN;
-    rank->missing =
-        rank->first_event > rank->last_event || (is_ours && model->defs.has_mpi && !has_calls);
+    rank->missing = is_missing(model, model->defs.ranks.items[number].end, has_events, has_calls);
 }
 
 static enum rank_end stated_ending(const struct model *model, uint32_t number)
@@ -83,24 +101,41 @@ static enum rank_end stated_ending(const struct model *model, uint32_t number)
     if (end == RANK_EXITED && rank->finalized && !rank->timelines->unfinished)
         return RANK_FINALIZED;
     const char *name = definitions_property(&model->defs, number, PROPERTY_PROCESS_END);
-    for (enum rank_end known = 0; name && end == RANK_STOPPED && known < RANK_END_UNKNOWN; known++)
+    if (end != RANK_STOPPED)
+        return end;
+    for (enum rank_end known = 0; name && known < RANK_END_UNKNOWN; known++)
         if (strcmp(name, rank_end_names[known]) == 0)
-            return known;
-    return end;
+            end = known;
+    /* A journal can stop on its very last block. A call that it cut short has no length. */
+    bool returned = rank->finalized && rank->timelines->last_leave > rank->end;
+    return returned && (end == RANK_STOPPED || end == RANK_KILLED) ? RANK_FINALIZED : end;
+}
+
+/* "Killed" is all that the merger can say of a journal that lacks its end. */
+static bool left_no_word(const struct rank *rank, bool ranks_end_together)
+{
+    return rank->ending == RANK_STOPPED || rank->ending == RANK_MISSING ||
+           (rank->ending == RANK_KILLED && rank->ends_unrecorded && ranks_end_together);
 }
 
 /* No rank gets through MPI_Finalize before all are there, which tells of those that left no word.
  */
-static void find_endings(const struct team *team, const struct model *model)
+static void find_endings(const struct team *team, struct model *model)
 {
-    uint64_t counts[RANK_END_UNKNOWN + 1] = {0};
-    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
-        counts[model_rank(model, rank)->ending = stated_ending(model, rank)]++;
-    team_reduce(team, counts, COUNT_OF(counts), TEAM_SUM);
-    uint64_t silent = counts[RANK_STOPPED] + counts[RANK_MISSING];
-    if (counts[RANK_FINALIZED] && counts[RANK_FINALIZED] + silent == model->defs.ranks.count)
-        for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
-            model_rank(model, rank)->ending = RANK_FINALIZED;
+    enum { FINALIZED, SILENT, COUNTS };
+    uint64_t counts[COUNTS] = {0};
+    bool ranks_end_together = !uses_sessions(model);
+    for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
+        struct rank *rank = model_rank(model, number);
+        rank->ending = stated_ending(model, number);
+        counts[FINALIZED] += rank->ending == RANK_FINALIZED;
+        counts[SILENT] += left_no_word(rank, ranks_end_together);
+    }
+    team_reduce(team, counts, COUNTS, TEAM_SUM);
+    model->finished =
+        counts[FINALIZED] && counts[FINALIZED] + counts[SILENT] == model->defs.ranks.count;
+    for (uint32_t rank = model->first_rank; model->finished && rank < model->end_rank; rank++)
+        model_rank(model, rank)->ending = RANK_FINALIZED;
 }
 
 /* A rank that died ends when it was last seen. Returns that time, or else of its last event. */
@@ -120,11 +155,12 @@ static uint64_t find_end(const struct model *model, uint32_t number, uint64_t le
 void run_find(const struct team *team, struct model *model, uint64_t length)
 {
     model->defs.has_mpi &= has_mpi_calls(model);
+    for (uint32_t number = model->first_rank; number < model->end_rank; number++)
+        survey_timelines(model, number);
     find_endings(team, model);
     uint64_t first[2] = {UINT64_MAX, UINT64_MAX}, last[2] = {0, 0}; /* of events, and of the run */
     for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
         const struct rank *rank = model_rank(model, number);
-        survey_timelines(model, number);
         if (rank->missing)
             continue;
         first[0] = earlier(first[0], rank->first_event);
@@ -142,15 +178,23 @@ void run_find(const struct team *team, struct model *model, uint64_t length)
     model->end = clamped(last[1], model->begin, model->to);
 }
 
-/* A thread whose recording never came back is unrecorded for as long as its rank may have lived. */
+/*
+ * A thread whose recording never came back is unrecorded for as long as its rank may have lived.
+ * Of a missing rank, only the run is known to lie in that time.
+ */
 static void end_last_pause(const struct model *model, struct rank *rank, struct timeline *line)
 {
     line->last_event =
         later(line->last_event, rank->finalized ? rank->last_event : model->last_event);
     struct call *last =
         line->end_call > line->first_call ? &rank->calls.items[line->end_call - 1] : NULL;
-    if (last && call_region(model, last)->kind == REGION_PAUSE)
-        last->leave = clamped(line->last_event, last->enter, last->leave);
+    if (!last || call_region(model, last)->kind != REGION_PAUSE)
+        return;
+    if (rank->missing) {
+        last->enter = line->first_event = model->begin;
+        line->last_event = model->end;
+    }
+    last->leave = clamped(line->last_event, last->enter, last->leave);
 }
 
 static uint32_t find_leader(const struct model *model, const struct rank *rank, uint32_t timelines)

@@ -134,8 +134,10 @@ trace_status scan_end_gaps(struct scan *scan)
         return location->is_thread ? scan_pass_gaps(scan) : TRACE_OK;
     }
     TRACE_TRY(apply_switches(scan, UINT64_MAX));
-    /* Early versions of the merger did not mark where a journal stopped. */
-    if (process->end == RANK_STOPPED && !scan->model->marks_losses)
+    /* A rank of ours that lost all has no mark, and early mergers marked no journal's stop. */
+    bool lost_all = process->end != RANK_END_UNKNOWN && !line->events &&
+                    scan->location == process->first_location;
+    if (lost_all || (process->end == RANK_STOPPED && !scan->model->marks_losses))
         TRACE_TRY(
             set_reason(scan, later(scan->last_visit, scan->model->defs.origin), OFF_LOST, true));
     const struct milestones *seen = &scan->milestones;
@@ -143,7 +145,7 @@ trace_status scan_end_gaps(struct scan *scan)
     line->ends_unrecorded = scan->paused && !is_over;
     if (!line->ends_unrecorded)
         return TRACE_OK;
-    scan->flaws[FLAW_LOST] += (scan->paused & OFF_LOST) != 0;
+    scan->flaws[FLAW_LOST] += scan->paused & OFF_LOST && process->end != RANK_MISSING;
     scan->now = later(scan->now, scan->idle_since);
     return advance(scan, UINT64_MAX); /* run_fit_rank() gives it an end */
 }

@@ -48,7 +48,7 @@ bool export_thread_span(const struct exported_trace *trace, uint32_t location, u
     const struct timeline *line = model_timeline(model, location);
     *begin = later(line->first_event, model->from);
     *end = earlier(line->last_event, model->to);
-    return line->events && *begin <= *end;
+    return timeline_exists(line) && *begin <= *end;
 }
 
 const struct call *export_message(const struct exported_trace *trace, uint32_t rank, uint32_t end,

@@ -42,7 +42,7 @@ static trace_status summarise(struct run_comparison *comparison, struct compared
     const struct results *results = &report->results;
     run->complete = results->quality.complete;
     run->seconds = model_seconds(model, results->run_ticks);
-    run->recorded_seconds = model_seconds(model, results->judged_ticks);
+    run->recorded_seconds = model_seconds(model, results_recorded_on_all(results));
     run->doubt = coverage_words(model, results);
     run->has_all_work =
         results->coverage.level == COVERAGE_ENOUGH && results->coverage.share >= NEARLY_ALL;

@@ -72,12 +72,12 @@ static void print_runs(const struct run_comparison *comparison, struct printer *
                               *end = first + comparison->runs.count;
     printer_begin(printer, &run_table);
     for (const struct compared_run *run = first; run < end; run++)
-        printer_row(printer, value_text(run->trace), value_integer(run->ranks),
-                    value_real(run->seconds), value_real(run->seconds - first->seconds),
-                    value_real(first->seconds / run->seconds),
-                    value_real(run->compute / run->ranks), value_integer(run->complete),
-                    value_text(comparison->weak ? "weak" : "strong"), FIGURE_VALUES(run->figures),
-                    FACTOR_VALUES(run), value_real(run->recorded_seconds));
+        printer_row(
+            printer, value_text(run->trace), value_integer(run->ranks), value_real(run->seconds),
+            value_real(run->seconds - first->seconds), value_real(first->seconds / run->seconds),
+            value_if(run->has_all_work, value_real(run->compute / run->ranks)),
+            value_integer(run->complete), value_text(comparison->weak ? "weak" : "strong"),
+            FIGURE_VALUES(run->figures), FACTOR_VALUES(run), value_real(run->recorded_seconds));
     printer_end(printer);
     for (const struct compared_run *run = first; run < end; run++)
         if (*run->doubt.text)
@@ -148,11 +148,15 @@ static void print_change(const struct run_comparison *comparison, struct printer
 {
     const struct compared_calls *named = occurs(change->after) ? &change->after : &change->before;
     bool run_is_plain = printer->format->for_people && comparison->runs.count == 2;
+    bool has_before = comparison->runs.items->has_all_work, has_after = change->run->has_all_work;
 #define CHANGE_VALUES                                                                              \
-    value_if(!run_is_plain, value_text(change->run->trace)), value_integer(change->before.calls),  \
-        value_integer(change->after.calls), value_real(change->before.seconds),                    \
-        value_real(change->after.seconds),                                                         \
-        value_real(change->after.seconds - change->before.seconds)
+    value_if(!run_is_plain, value_text(change->run->trace)),                                       \
+        value_if(has_before, value_integer(change->before.calls)),                                 \
+        value_if(has_after, value_integer(change->after.calls)),                                   \
+        value_if(has_before, value_real(change->before.seconds)),                                  \
+        value_if(has_after, value_real(change->after.seconds)),                                    \
+        value_if(has_before &&has_after,                                                           \
+                 value_real(change->after.seconds - change->before.seconds))
     if (table == COMPARE_FUNCTIONS)
         printer_row(printer, value_pooled(comparison, named->function), CHANGE_VALUES);
     else
@@ -171,7 +175,8 @@ static void print_changes(const struct run_comparison *comparison, struct printe
         for (size_t key = 0; key < comparison->keys[table].list.count; key++) {
             struct call_change change = {&runs[i], calls_of(runs, table, key),
                                          calls_of(&runs[i], table, key), key};
-            if (occurs(change.before) || occurs(change.after))
+            if ((runs->has_all_work || runs[i].has_all_work) &&
+                (occurs(change.before) || occurs(change.after)))
                 printer_check(printer, array_push(&changes, change));
         }
     array_sort(&changes, largest_first);
@@ -194,7 +199,10 @@ trace_status compare_print(const struct run_comparison *comparison, unsigned tab
         print_changes(comparison, &printer, COMPARE_FUNCTIONS, &function_table);
     if (tables & 1U << COMPARE_SITES)
         print_changes(comparison, &printer, COMPARE_SITES, &site_table);
-    if (tables != 1U << COMPARE_RUNS)
+    bool has_totals = false;
+    for (size_t i = 0; i < comparison->runs.count; i++)
+        has_totals |= comparison->runs.items[i].has_all_work;
+    if (tables != 1U << COMPARE_RUNS && has_totals)
         printer_prose(&printer, PROSE_ASIDE, "",
                       "Times are the mean of the ranks, and \"before\" is %s.",
                       comparison->runs.items[0].trace);

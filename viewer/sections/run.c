@@ -42,11 +42,10 @@ static void print_headline(const struct report *report, struct printer *printer)
     const char *job = definitions_property(&model->defs, NONE, PROPERTY_SLURM_JOB);
     struct words part = words_format(
         " (%s recorded)", words_seconds(model_seconds(model, report->results.judged_ticks)).text);
-    bool finished = !report->hang.unfinished && model->unrecorded_until;
-    const char *ending = report->hang.running                 ? ", still running"
-                         : report->results.quality.complete   ? ""
-                         : finished || report->hang.uncertain ? ", incomplete trace"
-                                                              : ", incomplete";
+    const char *ending = report->hang.running                        ? ", still running"
+                         : report->results.quality.complete          ? ""
+                         : model->finished || report->hang.uncertain ? ", incomplete trace"
+                                                                     : ", incomplete";
     printer_prose(printer, PROSE_HEADING, "", "%s%s%s on %s, %s%s%s%s%s",
                   command_words(command ? command : "").text, command ? ": " : "",
                   words_counted(model->defs.ranks.count, "rank").text,
@@ -80,7 +79,7 @@ static void print(const struct report *report, struct printer *printer)
         value_nanoseconds(quality->clock_uncertainty_ns),
         value_if(quality->shifted_events != UNKNOWN, value_integer(quality->shifted_events)),
         value_nanoseconds(quality->largest_shift_ns), value_real(quality->tracer_share),
-        value_ticks(report, results->judged_ticks));
+        value_ticks(report, results_recorded_on_all(results)));
     printer_end(printer);
 }
 

@@ -129,7 +129,7 @@ static trace_status build_lane(const struct lanes *lanes, const struct rank *ran
     struct view_lane *lane = &lanes->items[number];
     lane->location = lanes_swap(lanes, number);
     const struct timeline *timeline = model_timeline(lanes->model, lane->location);
-    if (timeline->events) {
+    if (timeline_exists(timeline)) {
         lane->first_event = lanes_time(lanes, timeline->first_event);
         lane->last_event = lanes_time(lanes, timeline->last_event);
     }

@@ -67,6 +67,12 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
                                              const struct hang *hang)
 {
     double parallel = diagnosis->results->efficiency.parallel;
+    double in_mpi = fdim(diagnosis->run, diagnosis->mean_compute);
+    if (results_lack_ranks(diagnosis->results) && parallel < HEALTHY_EFFICIENCY)
+        return words_format("%s%sMPI takes %s, which may be waiting for a missing rank.",
+                            coverage_words(diagnosis->model, diagnosis->results).text,
+                            diagnosis->results->coverage.level == COVERAGE_ENOUGH ? "" : " ",
+                            diagnosis_cost(diagnosis, in_mpi).text);
     if (diagnosis->results->coverage.level == COVERAGE_PARTIAL)
         return words_format("%s Nothing stands out in that part.",
                             coverage_words(diagnosis->model, diagnosis->results).text);

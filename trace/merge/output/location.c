@@ -115,6 +115,8 @@ static void write_leave(struct location_writer *writer)
     const struct walker_frame *frame = walker->frame;
     if (frame->collective && frame->ending == ENDING_RETURNED)
         end_collective(writer, frame);
+    if (walker->phase == WALKER_CLOSING && frame->kind == JOURNAL_ENTER)
+        writer->ends_in_call = true;
     if (frame->ending == ENDING_UNFINISHED)
         write_awaited_requests(writer);
     /* A Leave that was not recorded repeats the last reading. */
@@ -216,6 +218,19 @@ static inline void reach(struct location_writer *writer, uint64_t time)
         location_catch_up(writer, time);
     else
         writer->now = time;
+}
+
+/* A thread that had nothing more to record lost nothing until its rank stopped recording. */
+static void write_lost_end(struct location_writer *writer)
+{
+    const struct recorded_rank *rank = writer->rank;
+    const struct journal_cursor *cursor = &writer->walker.cursor;
+    if (writer->now == 0 && writer->samples.time != UINT64_MAX)
+        reach(writer, writer->samples.time); /* samples alone would pass for computation */
+    else if (writer->now && !writer->ends_in_call && !cursor->broken &&
+             rank_kept_until_stop(rank, cursor->stream))
+        reach(writer, later(writer->walker.time, clock_to_ns(&rank->clock, rank->stop_tick)));
+    write_loss(writer, OTF2_MEASUREMENT_OFF);
 }
 
 /* For a blocking receive that is written as a request. No thread posts that many. */
@@ -321,7 +336,7 @@ static void write_events(struct location_writer *writer)
             location_write_repeated_calls(writer);
     }
     if (walker_lacks_end(walker))
-        write_loss(writer, OTF2_MEASUREMENT_OFF);
+        write_lost_end(writer);
 }
 
 static trace_status write_file(struct location_writer *writer, const struct merge_output *output,

@@ -46,6 +46,7 @@ struct location_writer {
     struct recorded_rank *rank;
     struct event_totals totals;
     struct walker walker;
+    bool ends_in_call; /* the stream does, and so lacks that call's end */
 
     struct {
         uint64_t end; /* if it lasts beyond the thread's last event */

@@ -38,6 +38,7 @@ static void take_other_record(void *context, const struct journal_record *record
         if (is_provisional(rank->end)) {
             rank->end = (enum rank_end)fields[0];
             rank->end_code = fields[1];
+            rank->stop_tick = tick;
         }
         if (is_provisional(rank->process_end) && fields[0] != JOURNAL_END_STOPPED)
             rank->process_end = (enum rank_end)fields[0];
@@ -200,6 +201,22 @@ bool rank_lost_tail(const struct recorded_rank *rank, const struct journal_strea
     /* Every stream of a rank that never closed its journal ends in a slot. */
     return rank->journal.damaged_bytes || rank->end == RANK_KILLED ||
            (stream && stream->blocks.items[stream->blocks.count - 1].cut);
+}
+
+/*
+ * A thread loses records before the rank stops only if its slot is full. A slot's size is not
+ * recorded, but is a power of two.
+ */
+bool rank_kept_until_stop(const struct recorded_rank *rank, const struct journal_stream *stream)
+{
+    enum { SMALLEST_SLOT = 8192, NEARLY_FULL = 512 };
+    if (rank->end != RANK_STOPPED || !stream || !stream->slot)
+        return false;
+    size_t used = sizeof *stream->slot + stream->blocks.items[stream->blocks.count - 1].size;
+    size_t size = SMALLEST_SLOT;
+    while (size < used)
+        size *= 2;
+    return size - used > NEARLY_FULL;
 }
 
 bool rank_lost_any_tail(const struct recorded_rank *rank)

@@ -28,6 +28,7 @@ struct recorded_rank {
     enum rank_end process_end; /* differs from `end` only where that is RANK_STOPPED */
     uint64_t end_code;
     uint64_t last_tick; /* when it was last seen */
+    uint64_t stop_tick; /* where the end is RANK_STOPPED: when it stopped recording */
     bool foreign;       /* the journal is another run's */
     bool malformed;     /* some record outside the definitions made no sense, and was skipped */
     bool paused;
@@ -77,7 +78,10 @@ bool rank_lost_definitions(const struct recorded_rank *rank);
 /* Whether a stream may have gone on after its last block that can be read. */
 bool rank_lost_tail(const struct recorded_rank *rank, const struct journal_stream *stream);
 
-/* Whether that is so of its definitions or of any stream of calls. */
+/* Whether a stream of a rank that stopped recording is known to hold all up to `stop_tick`. */
+bool rank_kept_until_stop(const struct recorded_rank *rank, const struct journal_stream *stream);
+
+/* Whether rank_lost_tail() holds of its definitions or of any stream of calls. */
 bool rank_lost_any_tail(const struct recorded_rank *rank);
 
 /* Whether calls are missing from the middle of its streams, through a loss or a pause, or lack

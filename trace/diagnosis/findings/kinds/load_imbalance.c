@@ -4,39 +4,63 @@
 /* Beyond this the others hardly run the code at all, and a ratio says little. */
 enum { LARGEST_RATIO = 100 };
 
-static struct words excess_words(double own, double others)
+/* The mean computation of a finding's ranks, and of the rest. */
+struct means {
+    double own, others;
+};
+
+static bool has_ratio(struct means means)
 {
-    if (own < LARGEST_RATIO * others)
-        return words_format("%.*fx longer than the others", own < 1.15 * others ? 2 : 1,
-                            own / others);
-    return words_format("for %s more than the others", words_seconds(own - others).text);
+    return means.own < LARGEST_RATIO * means.others;
 }
 
-static struct words overall_excess(const struct diagnosis *diagnosis, const struct finding *finding)
+static struct words excess_words(struct means means)
+{
+    if (has_ratio(means))
+        return words_format("%.*fx longer than the others", means.own < 1.15 * means.others ? 2 : 1,
+                            means.own / means.others);
+    return words_format("for %s more than the others",
+                        words_seconds(means.own - means.others).text);
+}
+
+/*
+ * The others may do the same work in another segment: a pause, or a call that only they make, cuts
+ * it in two. The excess in a segment then overstates the real one.
+ */
+static bool stands_for_all(const struct diagnosis *diagnosis, struct means part, struct means all)
+{
+    return !diagnosis->model->gaps.count && part.own > part.others &&
+           (has_ratio(part) || part.own - part.others <= 1.05 * (all.own - all.others));
+}
+
+static struct means overall_means(const struct diagnosis *diagnosis, const struct finding *finding)
 {
     double own = 0, all = diagnosis->mean_compute * diagnosis->recorded_ranks;
     size_t count = finding->ranks.count;
     for (size_t i = 0; i < count; i++)
         own += diagnosis_seconds(
             diagnosis, diagnosis->results->ranks.items[finding->ranks.items[i]].judged.compute);
-    return excess_words(own / count, (all - own) / (diagnosis->recorded_ranks - count));
+    return (struct means){own / count, (all - own) / (diagnosis->recorded_ranks - count)};
 }
 
 static trace_status say_evidence(const struct diagnosis *diagnosis, struct finding *finding)
 {
     struct costliest_delay delay;
     TRACE_TRY(diagnosis_costliest_delay(diagnosis, finding, NONE, &delay));
-    struct words who = words_capital(finding_ranks(finding));
+    /* The table of ranks has all that each recorded, and so may show another ratio. */
+    struct words who = diagnosis->model->gaps.count
+                           ? words_format("While all are recorded, %s", finding_ranks(finding).text)
+                           : words_capital(finding_ranks(finding));
+    struct means all = overall_means(diagnosis, finding), part = {delay.own, delay.others};
     const char *ending = finding_verb_ending(finding);
     if (!delay.row)
-        return finding_say(finding, "%s compute%s %s.", who.text, ending,
-                           overall_excess(diagnosis, finding).text);
+        return finding_say(finding, "%s compute%s %s.", who.text, ending, excess_words(all).text);
     finding_locate(finding, diagnosis->model, delay.row->wait_site, delay.row->worst);
     /* The excess in that code alone is known only if each of the ranks causes waiting there. */
     struct words excess =
-        delay.ranks == finding->ranks.count && delay.own > delay.others
-            ? excess_words(delay.own, delay.others)
-            : words_format("%s, above all", overall_excess(diagnosis, finding).text);
+        delay.ranks == finding->ranks.count && stands_for_all(diagnosis, part, all)
+            ? excess_words(part)
+            : words_format("%s, above all", excess_words(all).text);
     return finding_say(finding, "%s compute%s %s %s, and %s in %s.", who.text, ending, excess.text,
                        place_segment_words(diagnosis->model, delay.row->segment).text,
                        *ending ? "they wait for it" : "the others wait",

@@ -29,7 +29,8 @@ static const struct wait_row *main_wait_site(const struct results *results)
 trace_status find_serialization(struct diagnosis *diagnosis)
 {
     const struct wait_row *site = main_wait_site(diagnosis->results);
-    if (!site || !diagnosis_matters(diagnosis, diagnosis->serialization))
+    if (!site || results_lack_ranks(diagnosis->results) ||
+        !diagnosis_matters(diagnosis, diagnosis->serialization))
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         const struct rank_row *row = &diagnosis->results->ranks.items[rank];

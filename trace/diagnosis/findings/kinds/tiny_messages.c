@@ -35,7 +35,7 @@ trace_status find_tiny_messages(struct diagnosis *diagnosis)
         tiny.messages += results->sizes[bin].messages;
         tiny.bytes += results->sizes[bin].bytes;
     }
-    if (tiny.messages < LEAST_MESSAGES)
+    if (tiny.messages < LEAST_MESSAGES || results_lack_ranks(results))
         return TRACE_OK;
     double in_messages =
         diagnosis_busy_time(diagnosis, MESSAGE_GROUPS) / diagnosis_busy_time(diagnosis, ALL_GROUPS);
