@@ -136,12 +136,7 @@ static trace_status write_anchor_properties(struct merge_output *output)
     snprintf(version, sizeof version, "%d", CONVENTIONS_VERSION);
     ARCHIVE_WRITE(code, OTF2_Archive_SetProperty(archive->handle, ANCHOR_PROPERTY_CONVENTIONS,
                                                  version, true));
-    TRACE_TRY(archive_check(code));
-    return archive_set_origin(
-        archive, &(struct archive_origin){survey->id, survey->totals.journal_bytes,
-                                          survey_is_final(survey)  ? ORIGIN_COMPLETE
-                                          : survey->totals.running ? ORIGIN_SNAPSHOT
-                                                                   : ORIGIN_INCOMPLETE});
+    return archive_check(code);
 }
 
 trace_status globals_write(void *context)
