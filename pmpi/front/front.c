@@ -14,7 +14,6 @@
 #include "pmpi/front/start.h"
 #include "pmpi/front/stubs.h"
 #include "pmpi/guest/guest.h"
-#include "pmpi/guest/imports.h"
 #include "pmpi/launcher/launch.h"
 
 enum { ERROR_OTHER = 16 }; /* an error class in every ABI */
@@ -52,11 +51,8 @@ static void load_backend(void)
 static void load(void *unused)
 {
     (void)unused;
-    static bool has_bound_imports;
+    start_bind_imports();
     pthread_mutex_lock(&lock);
-    if (!has_bound_imports)
-        imports_bind_to_glibc();
-    has_bound_imports = true;
     if (!mpi.path && library_find_mpi(&mpi)) {
         launch_report_mpi_use();
         if (mpi.abi)
@@ -65,6 +61,8 @@ static void load(void *unused)
             guest_print("running untraced: %s has an unknown ABI; use an MPI of the MPICH "
                         "family, Open MPI or one with the MPI 5 standard ABI",
                         mpi.path);
+        if (!backend)
+            launch_mark_untraced();
         is_loaded = true;
     }
     pthread_mutex_unlock(&lock);

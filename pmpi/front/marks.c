@@ -57,6 +57,7 @@ static void prepare_once(void *unused)
 {
     (void)unused;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    start_bind_imports();
     pthread_once(&once, prepare);
 }
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "pmpi/guest/guest.h"
+#include "pmpi/guest/imports.h"
 #include "pmpi/guest/section.h"
 
 static __thread struct guest_thread own_thread __attribute__((tls_model("initial-exec")));
@@ -29,6 +30,19 @@ __attribute__((constructor)) void start_front(void)
         guest_offsets.dlerror = dlerror_state - thread_pointer();
     else
         dlerror();
+}
+
+void start_bind_imports(void)
+{
+    static struct section_lock lock;
+    static atomic_bool is_done;
+    if (is_done)
+        return;
+    section_lock(&lock);
+    if (!is_done)
+        imports_bind_to_glibc();
+    is_done = true;
+    section_unlock(&lock);
 }
 
 const char *start_backend_folder(void)

@@ -5,6 +5,9 @@
 /* The front's constructor. Call it before any section: another library's may have run first. */
 void start_front(void);
 
+/* In a section, before the front first does real work: see pmpi/guest/imports.h. */
+void start_bind_imports(void);
+
 /* The absolute path of the folder with the back ends. */
 const char *start_backend_folder(void);
 

@@ -44,7 +44,8 @@ static bool is_allocator(const char *name)
 /* A sanitizer must know of every thread that may call its allocator. */
 static bool is_sanitizers(const char *name)
 {
-    return strncmp(name, "pthread_", 8) == 0 && dlsym(RTLD_DEFAULT, "__interceptor_pthread_create");
+    return (strcmp(name, "pthread_create") == 0 || strcmp(name, "pthread_join") == 0) &&
+           dlsym(RTLD_DEFAULT, "__interceptor_pthread_create");
 }
 
 /* The definition that the linker chose, if it is glibc's, or else NULL. */

@@ -3,17 +3,27 @@
 #include <sched.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "pmpi/guest/guest.h"
 
 enum { GUARD_SIZE = 64 << 10, KEPT_STACKS = 64, MOST_LOCKS = 8, YIELDS_BEFORE_SLEEPING = 64 };
 
+/* What a section puts aside of its thread's state. */
+struct kept_state {
+    uint64_t signal_mask;
+    int cancel_state;
+    locale_t locale;
+    void *dlerror;
+};
+
 /* It stands at the top of its stack. */
 struct section {
     _Alignas(16) char *bottom;
     struct section *outer;
-    int cancel_state;
+    struct kept_state kept;
     volatile unsigned lock_count;
     struct section_lock *volatile locks[MOST_LOCKS];
 };
@@ -65,36 +75,80 @@ static bool is_on_stack_of(const struct section *section)
     return frame >= (uintptr_t)section->bottom && frame < (uintptr_t)section;
 }
 
-/* Each call of the dynamic linker drops the last error, and frees the text that dlerror() gave. */
-static void call_keeping_dlerror(struct section *section, section_work *work, void *argument)
+static bool is_on_signal_stack(void)
 {
-    void *none = NULL;
-    void **state =
-        guest_offsets.dlerror ? (void **)(thread_pointer() + guest_offsets.dlerror) : &none;
-    void *programs = *state;
-    *state = NULL;
+    stack_t stack;
+    return sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK;
+}
+
+/*
+ * The signals that must not find the thread on our stack. Garbage collectors stop a thread with
+ * SIGPWR or a real-time signal, and scan from its stack pointer. And once a handler has left its
+ * signal stack, the kernel would put the next signal's frame over that handler's.
+ */
+static uint64_t signals_to_block(void)
+{
+    const uint64_t real_time = UINT64_MAX << (__SIGRTMIN + 1); /* after glibc's own two */
+    return is_on_signal_stack() ? UINT64_MAX : real_time | UINT64_C(1) << (SIGPWR - 1);
+}
+
+/* Each call of the dynamic linker drops the last error, and frees the text that dlerror() gave. */
+static void *swap_dlerror(void *state)
+{
+    if (!guest_offsets.dlerror)
+        return NULL;
+    void **place = (void **)(thread_pointer() + guest_offsets.dlerror), *before = *place;
+    *place = state;
+    return before;
+}
+
+/* The mask is not set through glibc, which would leave out the sampler's signal. */
+static void put_aside(struct kept_state *kept)
+{
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){signals_to_block()}, &kept->signal_mask,
+            sizeof kept->signal_mask);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &kept->cancel_state);
+    kept->locale = uselocale(NULL);
+    kept->dlerror = swap_dlerror(NULL);
+}
+
+static void put_back(const struct kept_state *kept)
+{
+    swap_dlerror(kept->dlerror);
+    uselocale(kept->locale);
+    pthread_setcancelstate(kept->cancel_state, NULL);
+}
+
+static void run_in(struct section *section, section_work *work, void *argument)
+{
+    struct guest_thread *thread = guest_thread();
+    put_aside(&section->kept);
+    section->outer = thread->section;
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->section = section;
     call_on_stack(argument, work, section->bottom ? section : NULL);
-    *state = programs;
+    thread->section = section->outer;
+    put_back(&section->kept);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &section->kept.signal_mask, NULL,
+            sizeof section->kept.signal_mask);
+}
+
+/* Without memory, the caller's stack must do. */
+static OUT_OF_LINE void run_in_place(section_work *work, void *argument)
+{
+    run_in(&(struct section){0}, work, argument);
 }
 
 static void run(struct stack_pool *pool, section_work *work, void *argument)
 {
     KEEP_ERRNO;
-    struct guest_thread *thread = guest_thread();
-    struct section in_place = {0}, *section = take_stack(pool);
-    if (!section) /* without memory, the caller's stack must do */
-        section = &in_place;
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    section->cancel_state = cancel_state;
-    section->outer = thread->section;
-    atomic_signal_fence(memory_order_seq_cst);
-    thread->section = section;
-    call_keeping_dlerror(section, work, argument);
-    thread->section = section->outer;
-    if (section != &in_place)
-        give_stack(pool, section);
-    pthread_setcancelstate(cancel_state, NULL);
+    struct section *section = take_stack(pool);
+    if (!section) {
+        run_in_place(work, argument);
+        return;
+    }
+    run_in(section, work, argument);
+    give_stack(pool, section);
 }
 
 void section_run(section_work *work, void *argument)
@@ -111,12 +165,6 @@ void section_run(section_work *work, void *argument)
 void section_run_large(section_work *work, void *argument)
 {
     run(&large_stacks, work, argument);
-}
-
-static bool is_on_signal_stack(void)
-{
-    stack_t stack;
-    return sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK;
 }
 
 bool section_is_open(void)
@@ -136,7 +184,10 @@ static void release(struct section_lock *lock)
     atomic_compare_exchange_strong(&lock->owner, &self, NULL);
 }
 
-/* The stacks are not used again: the caller may be running on one. */
+/*
+ * The stacks are not used again: the caller may be running on one. The signal mask is the
+ * handler's, or the one that siglongjmp() has restored.
+ */
 void section_abandon(void)
 {
     struct guest_thread *thread = guest_thread();
@@ -144,7 +195,7 @@ void section_abandon(void)
         struct section *section = thread->section;
         while (section->lock_count)
             release(section->locks[--section->lock_count]);
-        pthread_setcancelstate(section->cancel_state, NULL);
+        put_back(&section->kept);
     }
 }
 

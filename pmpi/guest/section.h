@@ -3,8 +3,9 @@
  * cancellation, and with the default floating-point environment. Afterwards that environment, errno
  * and dlerror() are as the program left them.
  *
- * Signals stay unblocked, or the kernel would hand them to a thread that does not expect them. So a
- * handler of the program's can interrupt a section. If it never returns, the section is abandoned.
+ * Most signals stay unblocked, or the kernel would hand them to a thread that does not expect them.
+ * So a handler of the program's can interrupt a section. If it never returns, the section is
+ * abandoned.
  */
 #ifndef MPITRACE_GUEST_SECTION_H
 #define MPITRACE_GUEST_SECTION_H

@@ -13,7 +13,7 @@
 enum { ANY_RANK = -1, MOST_WRAPPERS = 8, MOST_TEXT = 4 << 20, LONGEST_LIST = 16384 };
 
 /* What is found among a rank's processes, which include its wrapper scripts. */
-enum { HAS_MPI = 1, HAS_TRACER = 2, IS_HIDDEN = 4 };
+enum { HAS_MPI = 1, HAS_TRACER = 2, IS_HIDDEN = 4, MAY_GET_TRACER = 8 };
 
 struct rank_search {
     const char *variable; /* that holds the rank */
@@ -84,10 +84,14 @@ static unsigned inspect_family(struct rank_search *search, pid_t process, int de
     /* The front loads isolated.so only once it has a back end for the MPI that was called. */
     if (strstr(search->text, "/mpitrace/isolated.so"))
         return HAS_TRACER;
+    if (strstr(search->text, LAUNCH_UNTRACED_MARK))
+        return HAS_MPI;
     bool has_mpi = strstr(search->text, "/libmpi.") || strstr(search->text, "/libmpich.") ||
                    strstr(search->text, "/libmpi_");
     /* With the front alone, it may not have called MPI yet. */
-    unsigned found = !has_mpi ? 0 : strstr(search->text, "/libmpitrace.so") ? IS_HIDDEN : HAS_MPI;
+    unsigned found = !has_mpi                                  ? 0
+                     : strstr(search->text, "/libmpitrace.so") ? MAY_GET_TRACER
+                                                               : HAS_MPI;
     char list[LONGEST_LIST], *at = list;
     list_children(process, list);
     for (pid_t child; (child = strtol(at, &at, 10)) > 0;)
@@ -95,40 +99,59 @@ static unsigned inspect_family(struct rank_search *search, pid_t process, int de
     return found;
 }
 
-/* With ANY_RANK, it stops at the first that lacks the tracer, and sets `rank` to that. */
-static enum rank_state inspect(int own_rank, int *rank)
+static enum rank_state state_of(unsigned found)
 {
-    struct rank_search search = {launch_rank_variable(), NULL, 0};
-    if (!search.variable || !(search.text = malloc(MOST_TEXT)))
+    if (found & HAS_TRACER)
+        return RANK_HAS_TRACER;
+    if (found & IS_HIDDEN)
         return RANK_UNKNOWN;
+    return found == HAS_MPI ? RANK_LACKS_TRACER : RANK_NOT_IN_MPI;
+}
+
+/* How many ranks the launcher says that this host has, or 0. */
+static int count_local_ranks(void)
+{
+    const char *count = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+    count = count ? count : getenv("MPI_LOCALNRANKS");
+    return count ? (int)strtol(count, NULL, 10) : 0;
+}
+
+/* With ANY_RANK, as local_ranks_find_untraced(). */
+static enum rank_state inspect(struct rank_search *search, int own_rank, int *rank)
+{
     char list[LONGEST_LIST], *at = list;
-    list_children(find_daemon(&search, own_rank), list);
-    enum rank_state state = RANK_UNKNOWN;
+    list_children(find_daemon(search, own_rank), list);
+    int seen = 0;
     for (pid_t child; (child = strtol(at, &at, 10)) > 0;) {
-        int its_rank = rank_of(&search, child);
+        int its_rank = rank_of(search, child);
+        seen += its_rank >= 0;
         if (its_rank < 0 || (its_rank != *rank && *rank != ANY_RANK))
             continue;
-        unsigned found = inspect_family(&search, child, 0);
-        state = found & HAS_TRACER ? RANK_HAS_TRACER
-                : found == HAS_MPI ? RANK_LACKS_TRACER
-                                   : RANK_UNKNOWN;
-        if (its_rank == *rank || state == RANK_LACKS_TRACER) {
+        enum rank_state state = state_of(inspect_family(search, child, 0));
+        if (its_rank == *rank || state == RANK_LACKS_TRACER || state == RANK_NOT_IN_MPI) {
             *rank = its_rank;
-            break;
+            return state;
         }
     }
+    return *rank == ANY_RANK && seen && seen < count_local_ranks() ? RANK_NOT_IN_MPI : RANK_UNKNOWN;
+}
+
+static enum rank_state search_for(int own_rank, int *rank)
+{
+    struct rank_search search = {launch_rank_variable(), malloc(MOST_TEXT), 0};
+    enum rank_state state =
+        search.variable && search.text ? inspect(&search, own_rank, rank) : RANK_UNKNOWN;
     free(search.text);
     return state;
 }
 
 enum rank_state local_ranks_inspect(int own_rank, int rank)
 {
-    return inspect(own_rank, &rank);
+    return search_for(own_rank, &rank);
 }
 
-int local_ranks_find_untraced(int own_rank)
+enum rank_state local_ranks_find_untraced(int own_rank, int *rank)
 {
-    int rank = ANY_RANK;
-    inspect(own_rank, &rank);
-    return rank;
+    *rank = ANY_RANK;
+    return search_for(own_rank, rank);
 }

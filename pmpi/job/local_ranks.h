@@ -6,14 +6,18 @@
 #define MPITRACE_JOB_LOCAL_RANKS_H
 
 enum rank_state {
-    RANK_UNKNOWN, /* on another host, hidden, or still starting */
+    RANK_UNKNOWN,    /* on another host, or hidden */
+    RANK_NOT_IN_MPI, /* it has not called MPI yet, or has ended */
     RANK_HAS_TRACER,
     RANK_LACKS_TRACER,
 };
 
 enum rank_state local_ranks_inspect(int own_rank, int rank);
 
-/* Any rank on this host that lacks the tracer, or -1. */
-int local_ranks_find_untraced(int own_rank);
+/*
+ * The state of the first rank on this host that does not have the tracer yet, and its number in
+ * `rank`, or -1 if it has ended. RANK_UNKNOWN if there is none.
+ */
+enum rank_state local_ranks_find_untraced(int own_rank, int *rank);
 
 #endif

@@ -15,6 +15,7 @@
 
 #include <sched.h>
 #include <semaphore.h>
+#include <unistd.h>
 
 #include "pmpi/job/local_ranks.h"
 #include "pmpi/record/clock.h"
@@ -218,16 +219,29 @@ static void *warn_after_timeout(void *unused)
     return unused;
 }
 
+/* A rank that is late is watched until it calls MPI or ends; the collective would wait too. */
+static bool can_local_ranks_join(int rank)
+{
+    uint64_t deadline =
+        clock_nanoseconds(CLOCK_MONOTONIC) + (uint64_t)(settings.init_timeout * 1e9);
+    enum rank_state state;
+    int other;
+    while ((state = local_ranks_find_untraced(rank, &other)) == RANK_NOT_IN_MPI &&
+           (other >= 0 || clock_nanoseconds(CLOCK_MONOTONIC) < deadline))
+        usleep(INSPECT_AFTER_NS / 1000);
+    if (state == RANK_LACKS_TRACER)
+        print_verdict((struct vote){other, true});
+    else if (state == RANK_NOT_IN_MPI)
+        guest_print("running untraced: a rank on this host has ended, perhaps without "
+                    "libmpitrace.so. " REMEDY);
+    return state == RANK_UNKNOWN;
+}
+
 bool presence_begin_wait(int rank)
 {
-    int untraced = local_ranks_find_untraced(rank);
-    if (untraced >= 0) {
-        print_verdict((struct vote){untraced, true});
-        return false;
-    }
     has_timer_thread =
         sem_init(&wait_is_over, 0, 0) == 0 && guest_start_thread(&timer_thread, warn_after_timeout);
-    return true;
+    return can_local_ranks_join(rank);
 }
 
 void presence_end_wait(void)

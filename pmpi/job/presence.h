@@ -18,7 +18,8 @@ void presence_finish(void);
 
 /*
  * With sessions there is no communicator to check on. This sees only the ranks on this host, and
- * prints if it returns false. Otherwise it warns if the timeout passes before presence_end_wait().
+ * prints if it returns false. It warns if the timeout passes before presence_end_wait(), which must
+ * follow.
  */
 bool presence_begin_wait(int rank);
 void presence_end_wait(void);

@@ -18,8 +18,10 @@ bool session_create_comm(MPI_Group world, MPI_Comm *comm)
 {
     int rank;
     PMPI_Group_rank(world, &rank);
-    if (!presence_begin_wait(rank))
+    if (!presence_begin_wait(rank)) {
+        presence_end_wait();
         return false;
+    }
     int error =
         PMPI_Comm_create_from_group(world, "mpitrace", MPI_INFO_NULL, MPI_ERRORS_RETURN, comm);
     presence_end_wait();

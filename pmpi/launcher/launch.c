@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -29,6 +30,13 @@ struct sockaddr_un launch_watcher_address(const char *name)
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "mpitrace-%s", name);
     return address;
+}
+
+void launch_mark_untraced(void)
+{
+    int file = memfd_create(LAUNCH_UNTRACED_MARK, MFD_CLOEXEC);
+    (void)!mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
+    close(file);
 }
 
 void launch_report_mpi_use(void)

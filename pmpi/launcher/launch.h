@@ -16,6 +16,10 @@ bool launch_is_first_rank(void);
 
 struct sockaddr_un launch_watcher_address(const char *name);
 
+/* A process that has the front but no back end maps a file of this name, for other ranks to see. */
+#define LAUNCH_UNTRACED_MARK "mpitrace-untraced"
+void launch_mark_untraced(void);
+
 /* Tells the watcher, if there is one. */
 void launch_report_mpi_use(void);
 

@@ -4,8 +4,10 @@
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "pmpi/guest/safe_read.h"
 #include "pmpi/record/definitions.h"
 #include "pmpi/record/thread.h"
 #include "pmpi/record/usage.h"
@@ -199,14 +201,18 @@ static void on_unload(void *known)
  */
 static void watch_for_unloading(const struct module *module, struct defined_module *known)
 {
+    /* The object may have guard pages, or another thread may be loading or unloading it. */
+    struct safe_reader reader;
+    safe_reader_reset(&reader, syscall(SYS_gettid), SAFE_READ_CACHE_SIZE);
+    uintptr_t end = module->data + SEARCHED_DATA < module->data_end ? module->data + SEARCHED_DATA
+                                                                    : module->data_end;
     unsigned found = 0;
-    known->is_watched = true;
-    for (void **word = (void **)((module->data + 7) & ~(uintptr_t)7);
-         (uintptr_t)(word + 1) <= module->data_end &&
-         (uintptr_t)word < module->data + SEARCHED_DATA && found < MOST_HANDLES;
-         word++) {
-        if (*word == word) {
-            __cxa_atexit(on_unload, known, word);
+    for (uintptr_t at = (module->data + 7) & ~(uintptr_t)7, value;
+         at < end && found < MOST_HANDLES && safe_read(&reader, at, &value, sizeof value);
+         at += sizeof value) {
+        if (value == at) {
+            known->is_watched = true;
+            __cxa_atexit(on_unload, known, (void *)at);
             found++;
         }
     }

@@ -84,12 +84,23 @@ void thread_release(pid_t id)
     section_unlock(&lock);
 }
 
+/* What C++ compilers use for thread_local objects. */
+int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *in_this_library);
+
+/* exit() runs this before any exit handler, which might wait for a thread that needs our locks. */
+static void abandon_at_exit(void *unused)
+{
+    (void)unused;
+    section_abandon();
+}
+
 static void begin_thread(void *unused)
 {
     (void)unused;
     struct thread *thread = thread_reserve(syscall(SYS_gettid));
     if (thread) {
         pthread_setspecific(exit_key, thread);
+        __cxa_thread_atexit_impl(abandon_at_exit, NULL, &exit_key);
         guest_thread()->recorded = thread;
         SOURCES_CALL(begin_thread);
     }

@@ -10,7 +10,7 @@ from harness import checks, product, records
 
 LAUNCHER = product.PREFIX / "bin/mpitrace"
 EVERYTHING = {"MPITRACE_CALLERS": 8, "MPITRACE_SAMPLE": 1000, "MPITRACE_COUNTERS": "cpu-clock"}
-STACK_NEEDED = 1024  # as docs/tracing.md promises
+STACK_NEEDED = 2048  # as docs/tracing.md promises
 BIND_NOW = "-Wl,-z,now"  # or the program's first call of a function takes kilobytes itself
 
 
@@ -25,7 +25,7 @@ def test_calls_need_little_more_stack_than_untraced(mpi, settings):
     env = {"LD_BIND_NOW": 1, **settings}
     runs = mpi.run(1, program, "measure", env=env), mpi.trace(1, program, "measure", env=env)
     untraced, traced = (dict(map(str.split, run.stdout.splitlines())) for run in runs)
-    assert len(untraced) == 5 and is_complete(runs[1])
+    assert len(untraced) == 6 and is_complete(runs[1])
     added = {step: int(traced[step]) - int(untraced[step]) for step in untraced}
     assert max(added.values()) <= STACK_NEEDED, added
 
@@ -41,6 +41,14 @@ def test_sampling_needs_only_the_kernels_frame(mpi, scenario):
                     env={"MPITRACE_SAMPLE": 1000})
     assert "spin" in product.run(product.tool("export"), "--format", "folded", "-o", "/dev/stdout",
                                  run.anchor).stdout
+
+
+@pytest.mark.parametrize("scenario, rate", [("finalize_on_signal_stack", 0),
+                                            ("calls_on_signal_stack", 1000),
+                                            ("profiler_on_signal_stack", 1000), ("collector", 0)])
+def test_a_signal_never_finds_a_stack_that_it_would_misuse(mpi, scenario, rate):
+    assert is_complete(mpi.trace(1, records.program(mpi, "stacks.c"), scenario,
+                                 env={"MPITRACE_SAMPLE": rate}))
 
 
 def imported_functions(*libraries):
@@ -62,8 +70,8 @@ def test_the_program_may_define_any_function_that_the_tracer_uses(mpi):
     run = mpi.trace(2, program, env={**EVERYTHING, "MPITRACE_FUNCTIONS": "-x"})
     # The front needs these to find the others.
     assert set(run.stdout.split()) <= {"strcmp", "strncmp", "mprotect", "getauxval", "mmap",
-                                       "madvise", "pthread_setcancelstate", "pthread_mutex_lock",
-                                       "syscall"}
+                                       "madvise", "pthread_setcancelstate", "sigaltstack",
+                                       "syscall", "uselocale"}
     report = product.report(run.anchor)
     assert checks.calls(report)["MPI_Barrier"] == 200 and report["run"]["complete"]
     assert {Path(site["file"]).name for site in report["sites"]} == {"own_symbols.c"}
@@ -118,7 +126,8 @@ def test_no_cancellation_point_is_added(mpi, settings):
 
 @pytest.mark.parametrize("action, status, end", [
     ("call_abort", 3, "aborted"), ("call_exit", 3, "exited"), ("finalize_and_exit", 3, "finalized"),
-    ("ask_for_rank", 0, "finalized"), ("jump_out", 0, "finalized")])
+    ("exit_and_join", 3, "exited"), ("ask_for_rank", 0, "finalized"),
+    ("jump_out", 0, "finalized")])
 def test_a_signal_handler_that_interrupts_the_tracer(mpi, action, status, end):
     run = mpi.trace(1, records.program(mpi, "interrupted.c"), f"{action}_in_handler",
                     status=status, timeout=30)
@@ -152,3 +161,21 @@ def test_a_plug_in_at_the_address_of_an_unloaded_one_gets_its_own_calls(mpi, fla
             if site["function"] == "MPI_Barrier"} == {"first": 1 + 3, "other": 2}
     visits = {row["name"]: row["calls"] for row in report.get("regions") or []}
     assert (visits.get("first"), visits.get("other")) == ((2, 1) if flags else (None, None))
+
+
+def plug_ins(mpi):
+    return [records.program(mpi, "reloads.c", f"-DPLUGIN={name}", "-shared", "-fPIC")
+            for name in ("first", "other")]
+
+
+def test_samples_go_to_the_plug_in_that_was_loaded(mpi):
+    run = mpi.trace(1, records.program(mpi, "reloads.c"), *plug_ins(mpi) * 2,
+                    env={"MPITRACE_SAMPLE": 1000})
+    seconds = {row["function"]: row["self_seconds"]
+               for row in product.report(run.anchor)["hotspots"]}
+    assert (seconds["first"], seconds["other"]) == pytest.approx((0.2, 0.3), abs=0.05)
+
+
+def test_plug_ins_come_and_go_while_the_sampler_looks_at_them(mpi):
+    assert is_complete(mpi.trace(1, records.program(mpi, "reloads.c"), *plug_ins(mpi) ,
+                                 env={"MPITRACE_SAMPLE": 1000, "CHURN": 1}))

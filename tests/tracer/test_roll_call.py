@@ -1,5 +1,6 @@
 """Ranks that are late, lack the library or lose the tracer's communicator harm no program."""
 import re
+import shutil
 
 import pytest
 
@@ -95,6 +96,17 @@ def test_sessions_are_recorded_until_the_last_is_closed(mpi, ranks, scenario):
     assert {path.name for path in run.folder.iterdir()} == {"trace", "trace.def", "trace.otf2"}
 
 
-def test_sessions_with_a_rank_that_lacks_the_library(mpi):
-    run = run_partly_traced(mpi, (1, 0), sessions(mpi, 2, "once"), "once")
-    assert "rank 1 does not have libmpitrace.so" in records.said(run)[0]
+@pytest.mark.parametrize("scenario, delay", [("once", 0), ("once", 1), ("unused", 0)])
+def test_sessions_with_a_rank_that_lacks_the_library(mpi, scenario, delay):
+    program = sessions(mpi, 2, scenario)
+    run = mpi.run(1, LAUNCHER, "--init-timeout", 2, program, scenario, ":", "-n", 1, "sh", "-c",
+                  f"sleep {delay}; exec {program} {scenario}", timeout=60)
+    assert re.search("running untraced: (rank 1 does not have|a rank .* has ended)", run.stderr)
+
+
+def test_a_rank_whose_back_end_is_missing_gets_no_message(mpi):
+    shutil.copy(product.LIBRARY, ".")
+    program = records.program(mpi, "wildcards.c")
+    run = mpi.run(1, "env", "LD_PRELOAD=./libmpitrace.so", program, ":", "-n", 1, LAUNCHER, program,
+                  timeout=60)
+    assert "rank 0 does not have libmpitrace.so. " in run.stderr

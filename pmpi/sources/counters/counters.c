@@ -10,7 +10,7 @@
 #include "pmpi/record/source.h"
 #include "pmpi/sources/counters/provider.h"
 
-enum { PROVIDERS = 3, COUNTERS_MOST = METRICS_MOST_IN_SET };
+enum { PROVIDERS = 3, PAPI_GROUP = 2, COUNTERS_MOST = METRICS_MOST_IN_SET };
 _Static_assert((int)COUNTERS_MOST <= SOURCE_MOST_WARNINGS, "each counter can have a warning");
 
 extern struct source counters_source;
@@ -117,23 +117,35 @@ static void read_groups(struct thread_counters *own, bool is_first)
     }
 }
 
-static void open_and_read(void *argument)
+static void open_groups(void *argument)
 {
     struct thread_counters *own = argument;
-    bool is_first = !own->is_open;
     own->is_open = true;
-    for (size_t i = 0; is_first && i < counter_count; i++) {
+    for (size_t i = 0; i < counter_count; i++) {
         own->indexes[provider_of[i]][own->groups[provider_of[i]].count] = i;
         add_to_group(own->groups, i);
     }
-    read_groups(own, is_first);
+    read_groups(own, true);
 }
 
+static void read_again(void *own)
+{
+    read_groups(own, false);
+}
+
+/* The kernel's counters are read without a section, which would double their cost. */
 static void read_counters(struct thread *thread)
 {
     struct thread_counters *own = counter_count ? source_state(&counters_source, thread) : NULL;
-    if (own)
-        section_run(open_and_read, own);
+    if (!own)
+        return;
+    KEEP_ERRNO;
+    if (!own->is_open)
+        section_run(open_groups, own);
+    else if (own->groups[PAPI_GROUP].count)
+        section_run(read_again, own);
+    else
+        read_again(own);
 }
 
 static void put_counters(struct thread *thread)

@@ -139,7 +139,8 @@ static bool read_first(const struct counter_group *group, size_t count, uint64_t
     if (!is_ours(group, 0))
         return false;
     usage_count_read(size);
-    if (read(group->handles[0], answer, size) != size) {
+    /* read() is a cancellation point. */
+    if (syscall(SYS_read, group->handles[0], answer, size) != size) {
         usage_count_read(-size);
         return false;
     }

@@ -6,7 +6,7 @@
 #ifndef MPITRACE_SOURCES_SAMPLING_CFI_H
 #define MPITRACE_SOURCES_SAMPLING_CFI_H
 
-#include "pmpi/sources/sampling/safe_read.h"
+#include "pmpi/guest/safe_read.h"
 
 /* DWARF's register numbers. Compilers base a frame on the stack pointer or one of the two bases. */
 #if defined(__x86_64__)

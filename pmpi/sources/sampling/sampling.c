@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "pmpi/guest/safe_read.h"
 #include "pmpi/record/clock.h"
 #include "pmpi/record/definitions.h"
 #include "pmpi/record/monitor.h"
@@ -20,7 +21,6 @@
 #include "pmpi/record/source.h"
 #include "pmpi/record/usage.h"
 #include "pmpi/sources/sampling/module_map.h"
-#include "pmpi/sources/sampling/safe_read.h"
 #include "pmpi/sources/sampling/sampler.h"
 #include "trace/base/array.h"
 

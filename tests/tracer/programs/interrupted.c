@@ -58,7 +58,7 @@ static void define_until_interrupted(void (*on_interruption)(void))
     char top;
     own_stack = &top;
     action = on_interruption;
-    start();
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0});
     signal(SIGALRM, on_alarm);
     main_thread = pthread_self();
     sigsetjmp(escape, 1);
@@ -78,6 +78,26 @@ static void call_abort(void)
 
 static void call_exit(void)
 {
+    exit(3);
+}
+
+static void *define_name(void *unused)
+{
+    MPI_Comm_set_name(MPI_COMM_SELF, "last");
+    return unused;
+}
+
+/* As the destructor of a pool of threads does. */
+static void wait_for_worker(void)
+{
+    pthread_t worker;
+    pthread_create(&worker, NULL, define_name, NULL);
+    pthread_join(worker, NULL);
+}
+
+static void exit_and_join(void)
+{
+    atexit(wait_for_worker);
     exit(3);
 }
 
@@ -107,6 +127,7 @@ static void jump_out(void)
 
 IN_HANDLER(call_abort)
 IN_HANDLER(call_exit)
+IN_HANDLER(exit_and_join)
 IN_HANDLER(finalize_and_exit)
 IN_HANDLER(ask_for_rank)
 IN_HANDLER(jump_out)
@@ -117,6 +138,7 @@ int main(int argc, char **argv)
     return run_scenario(argv, (struct scenario[]){SCENARIO(cancelled),
                                                   SCENARIO(call_abort_in_handler),
                                                   SCENARIO(call_exit_in_handler),
+                                                  SCENARIO(exit_and_join_in_handler),
                                                   SCENARIO(finalize_and_exit_in_handler),
                                                   SCENARIO(ask_for_rank_in_handler),
                                                   SCENARIO(jump_out_in_handler),

@@ -71,6 +71,15 @@ static void messages(void)
     }
 }
 
+/* This takes next to nothing untraced, so it shows all that a wait takes. */
+static void empty_waits(void)
+{
+    MPI_Request none = MPI_REQUEST_NULL;
+    MPI_Status status;
+    MPI_Waitall(1, &none, &status);
+    MPI_Testsome(1, &none, &size, &rank, &status);
+}
+
 static void communicators(void)
 {
     MPI_Comm comm;
@@ -83,9 +92,9 @@ static void communicators(void)
 /* On one rank, prints the bytes of stack that each kind of call takes. */
 static void measure(void)
 {
-    static const struct scenario steps[] = {SCENARIO(init), SCENARIO(local_calls),
-                                            SCENARIO(messages), SCENARIO(communicators),
-                                            SCENARIO(finalize)};
+    static const struct scenario steps[] = {SCENARIO(init),          SCENARIO(local_calls),
+                                            SCENARIO(messages),      SCENARIO(empty_waits),
+                                            SCENARIO(communicators), SCENARIO(finalize)};
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
         printf("%s %zu\n", steps[i].name, run_as_coroutine(steps[i].run, ROOMY));
 }
@@ -147,10 +156,100 @@ static void small_signal_stack(void)
     compute_with_signal_stack(frame_size(), ROOMY);
 }
 
-/* As Go does it. */
+/* As Go does it. The first samples, on the thread's own stack, show the tracer that stack. */
 static void tiny_coroutine_with_signal_stack(void)
 {
     compute_with_signal_stack(64 << 10, 1024);
+}
+
+static void handle(int signal, void (*handler)(int), int flags)
+{
+    sigaction(signal, &(struct sigaction){.sa_handler = handler, .sa_flags = flags | SA_RESTART},
+              NULL);
+}
+
+static void start_with_signal_stack(void)
+{
+    sigaltstack(&(stack_t){.ss_sp = make_stack(ROOMY), .ss_size = ROOMY}, NULL);
+    start();
+}
+
+static void start_ticks(int signal, void (*handler)(int), int flags)
+{
+    timer_t timer;
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal, ._sigev_un._tid = getpid()};
+    handle(signal, handler, flags);
+    timer_create(CLOCK_MONOTONIC, &event, &timer);
+    timer_settime(timer, 0, &(struct itimerspec){{0, 97000}, {0, 97000}}, NULL);
+}
+
+static void fill_stack(int signal)
+{
+    volatile char frame[4096];
+    for (size_t i = 0; i < sizeof frame; i++)
+        frame[i] = signal;
+}
+
+static void define_names(void)
+{
+    for (int i = 0; i < 100000; i++)
+        MPI_Comm_set_name(MPI_COMM_SELF, "name");
+}
+
+static void finalize_in_handler(int signal)
+{
+    (void)signal;
+    MPI_Finalize();
+}
+
+static void call_in_handler(int signal)
+{
+    (void)signal;
+    define_names();
+}
+
+static void finalize_on_signal_stack(void)
+{
+    start_with_signal_stack();
+    start_ticks(SIGALRM, fill_stack, SA_ONSTACK);
+    handle(SIGUSR1, finalize_in_handler, SA_ONSTACK);
+    raise(SIGUSR1);
+}
+
+static void calls_on_signal_stack(void)
+{
+    start_with_signal_stack();
+    handle(SIGUSR1, call_in_handler, SA_ONSTACK);
+    raise(SIGUSR1);
+    MPI_Finalize();
+}
+
+static void profiler_on_signal_stack(void)
+{
+    start_with_signal_stack();
+    start_ticks(SIGPROF, fill_stack, SA_ONSTACK);
+    spin();
+    MPI_Finalize();
+}
+
+static const char *stack_top;
+
+/* A garbage collector would scan from here to the top. */
+static void expect_own_stack(int signal)
+{
+    char here = signal;
+    CHECK(&here<stack_top && & here> stack_top - ROOMY);
+}
+
+static void collector(void)
+{
+    stack_top = __builtin_frame_address(0);
+    start();
+    start_ticks(SIGPWR, expect_own_stack, 0);
+    define_names();
+    MPI_Finalize();
+    signal(SIGPWR, SIG_IGN);
 }
 
 int main(int argc, char **argv)
@@ -161,5 +260,9 @@ int main(int argc, char **argv)
                                                   SCENARIO(small_coroutine),
                                                   SCENARIO(small_signal_stack),
                                                   SCENARIO(tiny_coroutine_with_signal_stack),
+                                                  SCENARIO(finalize_on_signal_stack),
+                                                  SCENARIO(calls_on_signal_stack),
+                                                  SCENARIO(profiler_on_signal_stack),
+                                                  SCENARIO(collector),
                                                   {0}});
 }

@@ -1,4 +1,4 @@
-#include "pmpi/sources/sampling/safe_read.h"
+#include "pmpi/guest/safe_read.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,8 +2,8 @@
  * Reads this process's memory through the kernel, which answers a bad address with an error and not
  * with SIGSEGV. A reader caches the last piece that it read. Safe in a signal handler.
  */
-#ifndef MPITRACE_SOURCES_SAMPLING_SAFE_READ_H
-#define MPITRACE_SOURCES_SAMPLING_SAFE_READ_H
+#ifndef MPITRACE_GUEST_SAFE_READ_H
+#define MPITRACE_GUEST_SAFE_READ_H
 
 #include <stdbool.h>
 #include <stddef.h>
