@@ -91,6 +91,22 @@ def test_nobody_waits_for_a_rank_that_gives_nothing_and_comes_later(name, root, 
         ("wait_at_nonblocking" if nonblocking else pattern, 0, 3, 1)]
 
 
+def test_a_nonblocking_gatherv_that_lasts_until_an_empty_rank_comes_has_waited_for_it():
+    trace = Trace(3)
+    meet(trace[0], "MPI_Igatherv", 1, 6.5, root=0, sent=0, received=8)
+    meet(trace[1], "MPI_Igatherv", 4, 4.5, root=0, sent=8, received=0)
+    meet(trace[2], "MPI_Igatherv", 6, 6.5, root=0, sent=0, received=0)
+    assert pick(product.report(trace.write())["waits"], "rank", "seconds",
+                "longest_waits_for") == [(0, 5, 2)]
+
+
+def test_an_empty_rank_can_wait_in_a_nonblocking_scatterv():
+    trace = Trace(2)
+    meet(trace[0], "MPI_Iscatterv", 1, 4.5, root=1, sent=0, received=0)
+    meet(trace[1], "MPI_Iscatterv", 4, 4.5, root=1, sent=8, received=8)
+    assert waits_of(trace) == {("wait_at_nonblocking", 0): 3}
+
+
 @pytest.mark.parametrize("name, root", [("MPI_Scatterv", 1), ("MPI_Reduce_scatter", None)])
 def test_a_rank_that_gets_nothing_and_leaves_early_has_not_waited(name, root):
     trace = Trace(2)

@@ -27,6 +27,7 @@ struct wait_role collective_wait_role(const struct model *model, uint32_t rank,
     struct collective_role role =
         collective_role((struct collective_part){.operation = collective->operation,
                                                  .is_neighbourhood = collective->neighbourhood,
+                                                 .is_nonblocking = collective->nonblocking,
                                                  .is_root = collective->root == rank,
                                                  .is_bystander = collective->root == ROOT_BYSTANDER,
                                                  .lacks_sizes = !model->has_collective_sizes,

@@ -6,7 +6,7 @@
 
 static const struct {
     enum collective_flow flow;
-    bool skips_empty; /* the root exchanges nothing with a rank whose count is zero */
+    bool skips_empty; /* when it blocks, the root skips a rank whose count is zero */
 } operations[] = {
     [OTF2_COLLECTIVE_OP_BARRIER] = {.flow = FLOW_BARRIER},
     [OTF2_COLLECTIVE_OP_BCAST] = {.flow = FLOW_ONE_TO_ALL},
@@ -49,8 +49,9 @@ static enum dependency through_data(struct collective_part part, uint64_t bytes)
 {
     if (bytes)
         return DEPENDENCY_CERTAIN;
-    return operations[part.operation].skips_empty && !part.lacks_sizes ? DEPENDENCY_NONE
-                                                                       : DEPENDENCY_POSSIBLE;
+    /* In the nonblocking forms, Open MPI exchanges empty messages. */
+    bool is_skipped = operations[part.operation].skips_empty && !part.is_nonblocking;
+    return is_skipped && !part.lacks_sizes ? DEPENDENCY_NONE : DEPENDENCY_POSSIBLE;
 }
 
 struct collective_role collective_role(struct collective_part part)

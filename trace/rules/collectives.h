@@ -32,6 +32,7 @@ bool collective_communicates(unsigned operation);
 struct collective_part {
     unsigned operation;
     bool is_neighbourhood;
+    bool is_nonblocking; /* or persistent */
     bool is_root;
     bool is_bystander; /* in the root's group of an intercommunicator, and not the root */
     bool lacks_sizes;  /* the tool recorded none, so that a size of zero means nothing */
