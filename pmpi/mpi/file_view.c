@@ -5,12 +5,19 @@
 
 #include "pmpi/mpi/bytes.h"
 
-/* Open MPI holds the position within a filetype in an int. */
+/* Open MPI holds the position within a filetype in an int. It finds an offset by going through the
+ * filetype's blocks, which, unlike ROMIO, it does not do for a transfer at the individual pointer.
+ */
 #ifdef OPEN_MPI
 static const MPI_Count LARGEST_FILETYPE = INT_MAX;
+static const bool limits_searches = true;
 #else
 static const MPI_Count LARGEST_FILETYPE = INT64_MAX;
+static const bool limits_searches = false;
 #endif
+
+/* What setting a view and each transfer add to the search credit. */
+enum { CREDIT_PER_VIEW_ETYPE = 128, CREDIT_PER_TRANSFER = 1024, CREDIT_PER_ETYPE = 16 };
 
 static MPI_Offset query_position(const struct file_view *view)
 {
@@ -31,6 +38,19 @@ static MPI_Offset offset_of(const struct file_view *view, MPI_Offset position)
     return PMPI_File_get_byte_offset(view->handle, position, &offset) == MPI_SUCCESS
                ? offset
                : OFFSET_UNKNOWN;
+}
+
+/* Keeps the searches in proportion to the program's own work. A block has at least one etype. */
+static bool pay_for_search(struct file_view *view, MPI_Offset position, uint64_t etypes)
+{
+    if (!limits_searches || view->is_contiguous)
+        return true;
+    uint64_t cost = position % view->filetype_etypes;
+    view->search_credit += CREDIT_PER_TRANSFER + CREDIT_PER_ETYPE * etypes;
+    if (cost > view->search_credit)
+        return false;
+    view->search_credit -= cost;
+    return true;
 }
 
 static void set_positions(struct file_view *view, MPI_Offset position)
@@ -71,11 +91,13 @@ void file_view_set(struct file_view *view, MPI_Offset displacement, MPI_Datatype
                               ? (INT64_MAX - displacement) / 2 / (extent > size ? extent : size) *
                                     (size / view->etype_size)
                               : OFFSET_UNKNOWN;
+    view->filetype_etypes = is_usable ? size / view->etype_size : 0;
+    view->search_credit = CREDIT_PER_VIEW_ETYPE * (uint64_t)view->filetype_etypes;
     set_positions(view, 0);
 }
 
 MPI_Offset file_view_seek(struct file_view *view, enum file_pointer pointer, MPI_Offset distance,
-                          int whence)
+                          int whence, bool wants_offset)
 {
     MPI_Offset *position = &view->positions[pointer];
     if (whence == MPI_SEEK_SET)
@@ -84,27 +106,33 @@ MPI_Offset file_view_seek(struct file_view *view, enum file_pointer pointer, MPI
         *position += distance;
     else
         *position = pointer == POINTER_SHARED ? OFFSET_UNKNOWN : query_position(view);
-    MPI_Offset offset = offset_of(view, *position);
+    MPI_Offset offset = wants_offset ? offset_of(view, *position) : OFFSET_UNKNOWN;
     if (pointer == POINTER_SHARED && !view->has_one_rank)
         *position = OFFSET_UNKNOWN;
     return offset;
 }
 
-MPI_Offset file_view_transfer(struct file_view *view, struct file_start start, uint64_t bytes)
+MPI_Offset file_view_transfer(struct file_view *view, struct file_start start, uint64_t bytes,
+                              bool wants_offset)
 {
     if (start.pointer == POINTER_NONE)
-        return offset_of(view, start.position);
+        return wants_offset ? offset_of(view, start.position) : OFFSET_UNKNOWN;
     /*
      * After a short read only the MPI knows where the pointer is. But in a view with holes ROMIO
      * finds that by walking from the start of the file, and such reads move it by their full size.
      */
     MPI_Offset position = view->positions[start.pointer];
     if (start.pointer == POINTER_INDIVIDUAL && (view->is_contiguous || position < 0))
-        position = query_position(view);
-    MPI_Offset offset = offset_of(view, position);
-    view->positions[start.pointer] =
-        offset < 0 ? OFFSET_UNKNOWN : (MPI_Offset)(position + bytes / view->etype_size);
-    return offset;
+        position = wants_offset || !view->is_contiguous ? query_position(view) : OFFSET_UNKNOWN;
+    view->positions[start.pointer] = OFFSET_UNKNOWN;
+    if (position < 0 || position > view->last_position)
+        return OFFSET_UNKNOWN;
+    uint64_t etypes = bytes / view->etype_size;
+    view->positions[start.pointer] = (MPI_Offset)(position + etypes);
+    return wants_offset &&
+                   (start.pointer == POINTER_SHARED || pay_for_search(view, position, etypes))
+               ? offset_of(view, position)
+               : OFFSET_UNKNOWN;
 }
 
 void file_view_forget_positions(struct file_view *view)

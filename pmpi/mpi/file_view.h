@@ -23,6 +23,8 @@ struct file_view {
     MPI_Offset displacement, etype_size;
     MPI_Offset last_position;           /* whose offset can be found; negative if none can */
     MPI_Offset positions[POINTER_NONE]; /* of the pointers, or OFFSET_UNKNOWN */
+    MPI_Offset filetype_etypes;
+    uint64_t search_credit; /* what queries for offsets may still cost, in elementary types */
     bool is_contiguous, is_sequential;
     bool has_one_rank; /* so that nobody else moves the shared pointer */
 };
@@ -32,12 +34,13 @@ struct file_view file_view_open(MPI_File handle, int access, uint32_t ranks);
 void file_view_set(struct file_view *view, MPI_Offset displacement, MPI_Datatype etype,
                    MPI_Datatype filetype, const char *representation);
 
-/* The same. Returns the pointer's new offset in bytes, or OFFSET_UNKNOWN. */
+/* The same. Returns the pointer's new offset in bytes if that is wanted, or OFFSET_UNKNOWN. */
 MPI_Offset file_view_seek(struct file_view *view, enum file_pointer pointer, MPI_Offset distance,
-                          int whence);
+                          int whence, bool wants_offset);
 
-/* Before a transfer. Moves its pointer, and returns its offset in bytes or OFFSET_UNKNOWN. */
-MPI_Offset file_view_transfer(struct file_view *view, struct file_start start, uint64_t bytes);
+/* Before a transfer. Moves its pointer, and returns the offset from before, likewise. */
+MPI_Offset file_view_transfer(struct file_view *view, struct file_start start, uint64_t bytes,
+                              bool wants_offset);
 
 /* After a transfer has failed. */
 void file_view_forget_positions(struct file_view *view);

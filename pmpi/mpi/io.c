@@ -77,8 +77,9 @@ void io_seek_done(struct mpi_call *call, MPI_File handle, MPI_Offset offset, int
     struct io_file *file = handles_find(&file_handles, HANDLE_KEY(handle));
     if (!file)
         return;
-    MPI_Offset byte = file_view_seek(&file->view, pointer, offset, whence);
-    if (!call_record(&call->call))
+    bool is_recorded = call_record(&call->call);
+    MPI_Offset byte = file_view_seek(&file->view, pointer, offset, whence, is_recorded);
+    if (!is_recorded)
         return;
     uint64_t from = whence == MPI_SEEK_SET   ? OTF2_IO_SEEK_FROM_START
                     : whence == MPI_SEEK_CUR ? OTF2_IO_SEEK_FROM_CURRENT
@@ -113,7 +114,7 @@ void io_transfer(struct mpi_call *call, MPI_File handle, struct file_start start
     /* The pointers move in a pause too. */
     bool is_recorded = call_record(&call->call);
     uint64_t bytes = bytes_of(&call->call, count, type);
-    MPI_Offset offset = file_view_transfer(&file->view, start, bytes);
+    MPI_Offset offset = file_view_transfer(&file->view, start, bytes, is_recorded);
     if (is_recorded)
         begin(call, file, mode,
               how | (call->form == FORM_NONBLOCKING ? OTF2_IO_OPERATION_FLAG_NON_BLOCKING : 0),

@@ -63,3 +63,14 @@ def test_transfers_have_their_offsets_in_bytes(mpi):
     assert [records.attribute(event, "Offset") for event in begun] == [
         None if offset < 0 else offset for offset in expected]
     assert [key.type for key in begun[0].attributes] == [otf2.Type.UINT64]
+
+
+def test_open_mpi_is_not_made_to_search_a_long_view_for_every_transfer(mpi):
+    """Each query goes through all the blocks before its own."""
+    run = mpi.trace(1, records.program(mpi, "rma_io.c"), "many_blocks")
+    offsets = [records.attribute(event, "Offset")
+               for _, event in of_rank_0(run.anchor, "IoOperationBegin")]
+    known = [block for block, offset in enumerate(offsets) if offset is not None]
+    assert all(offsets[block] == 8 * block for block in known)
+    assert known[:1000] == list(range(1000)) and known[-1] > 19000
+    assert sum(known) < 1200 * 20000 if mpi.name == "openmpi" else len(known) == 20000

@@ -148,9 +148,29 @@ static void offsets(void)
     MPI_Finalize();
 }
 
+/* Writes a view of many blocks one by one. */
+static void many_blocks(void)
+{
+    enum { BLOCKS = 20000 };
+    MPI_File file;
+    MPI_Datatype blocks;
+    start();
+    MPI_File_open(MPI_COMM_SELF, "blocks.bin", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL,
+                  &file);
+    MPI_Type_vector(BLOCKS, 1, 2, MPI_INT, &blocks);
+    MPI_Type_commit(&blocks);
+    MPI_File_set_view(file, 0, MPI_INT, blocks, "native", MPI_INFO_NULL);
+    for (int i = 0; i < BLOCKS; i++)
+        MPI_File_write(file, out, 1, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+    MPI_Finalize();
+}
+
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
     return run_scenario(
-        argv, (struct scenario[]){SCENARIO(one_sided), SCENARIO(files), SCENARIO(offsets), {0}});
+        argv,
+        (struct scenario[]){
+            SCENARIO(one_sided), SCENARIO(files), SCENARIO(offsets), SCENARIO(many_blocks), {0}});
 }
