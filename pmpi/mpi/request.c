@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "pmpi/mpi/series.h"
+
 enum { ALLOCATED_AT_ONCE = 256, FEWEST_CELLS = 256 };
 
 /* MPICH calls the error handler if MPI_Request_get_status finds a receive truncated. */
@@ -194,6 +196,8 @@ static struct request take(MPI_Request handle, uint64_t latest_serial)
         forget(found);
     }
     handles_unlock(&requests);
+    if (copy.is_persistent)
+        series_release(&copy.operation);
     return copy;
 }
 
@@ -261,7 +265,9 @@ void request_forget_persistent(const MPI_Request *handle)
         return;
     handles_lock(&requests);
     struct found found = search(*handle, UINT64_MAX);
-    if (found.request && found.request->is_persistent)
+    if (found.request && found.request->is_persistent) {
+        series_release(&found.request->operation);
         forget(found);
+    }
     handles_unlock(&requests);
 }

@@ -12,4 +12,7 @@
 void series_assign_collective(struct mpi_call *call, MPI_Comm handle);
 void series_assign_partitions(struct mpi_call *call, MPI_Comm handle);
 
+/* When any persistent request is freed. */
+void series_release(const struct operation *op);
+
 #endif
