@@ -99,7 +99,37 @@ def test_random_program(mpi, seed, threads):
     assert report["never_received"] == report["never_completed"] == report["warnings"] == []
     calls = calls_by_size(run.anchor)
     assert check_messages(run, calls) > 0
-    assert check_collectives(run, calls, report) > 0 or not announced(run, "collective")
+    assert announced(run, "collective") and check_collectives(run, calls, report) > 0
+
+
+@pytest.mark.parametrize("seed", [4, 5])
+def test_random_program_with_cancels_and_a_pause(mpi, seed):
+    run = mpi.trace(2, records.program(mpi, "random_program.c"), seed, 8, 1, "cancels")
+    records.audit_against_program(run)
+    report = product.report(run.anchor)
+    assert report["never_received"] == report["never_completed"] == []
+    assert "left out" not in str(report["warnings"]) and announced(run, "cancel")
+    assert check_messages(run, calls_by_size(run.anchor)) > 0
+
+
+@pytest.mark.parametrize("what", ["tags", "any_tag", "freed"])
+def test_unseen_receives_take_no_memory_for_each_message(any_mpi, what):
+    program = records.program(any_mpi, "many.c")
+    short, long = (any_mpi.trace(1, program, what, count, folder=str(count))
+                   for count in (50000, 250000))
+    assert int(long.stdout) - int(short.stdout) < 3000  # kB
+    report = product.report(long.anchor)
+    assert checks.matrix(report)[0, 0][0] == 250000
+    assert report["never_received"] == [] and "paired wrongly" not in str(report["warnings"])
+
+
+@pytest.mark.parametrize("what, rounds", [("persistent", 14000), ("one_kept", 300)])
+def test_series_are_used_again(mpi, what, rounds):
+    run = mpi.trace(1, records.program(mpi, "many.c"), what, rounds)
+    assert "too many" not in run.stderr
+    report = product.report(run.anchor)
+    assert checks.calls(report)["MPI_Start"] == rounds
+    assert ["existed at once" in text for text in report["warnings"]] == [True] * (rounds == 300)
 
 
 def test_receives_that_fail_or_are_freed(mpi):

@@ -1,6 +1,6 @@
 /*
- * random_program SEED ROUNDS [THREADS]: random communicators, kinds of message and orders of
- * completion. Each message between two ranks, and each collective of a group, has a size of its
+ * random_program SEED ROUNDS [THREADS [cancels]]: random communicators, kinds of message and orders
+ * of completion. Each message between two ranks, and each collective of a group, has a size of its
  * own.
  */
 #include <pthread.h>
@@ -24,6 +24,7 @@ enum { MOST_RANKS = 8, MOST_THREADS = 4, MESSAGES = 12, LARGE = 16384, ROOM = 2 
 enum { TOO_LITTLE_ROOM = 4, SHARED_MESSAGES = 20 };
 
 static int seed, rounds, threads;
+static bool cancels; /* and a pause in the last round */
 static MPI_Comm own_worlds[MOST_THREADS], shared_world;
 static char out[ROOM];
 static char freed_into[MOST_THREADS][ROOM];
@@ -192,6 +193,45 @@ static void exchange_messages(MPI_Comm comm)
     complete_somehow(2 * MESSAGES, requests);
 }
 
+/* Some cancels succeed, since nothing has been sent, and some come after their message. */
+static void cancel_receives(MPI_Comm comm)
+{
+    enum { TAG = 3, CANCELS = 4 };
+    for (int i = 0; i < CANCELS && member_count > 1; i++) {
+        MPI_Request request;
+        bool is_late = draw(&shared, 2);
+        int lost = new_size(), seen = new_size();
+        if (comm_rank == 0 && is_late) {
+            MPI_Send(out, lost, MPI_CHAR, 1, TAG, comm);
+            announce(members[1], lost, "freed");
+        } else if (comm_rank == 1) {
+            if (is_late)
+                MPI_Probe(0, TAG, comm, MPI_STATUS_IGNORE);
+            MPI_Irecv(freed_into[thread], ROOM, MPI_CHAR, 0, TAG, comm, &request);
+            MPI_Cancel(&request);
+            MPI_Request_free(&request);
+            printf("cancel %d\n", is_late);
+        }
+        MPI_Barrier(comm);
+        maybe_be_late();
+        if (comm_rank == 0) {
+            MPI_Send(out, seen, MPI_CHAR, 1, TAG, comm);
+            announce(members[1], seen, "seen");
+        } else if (comm_rank == 1) {
+            MPI_Recv(in[0], ROOM, MPI_CHAR, 0, TAG, comm, MPI_STATUS_IGNORE);
+        }
+    }
+}
+
+static void pause_together(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Pcontrol(0);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Pcontrol(1);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 /* The test finds this call by its caller's name. */
 static __attribute__((noinline)) void wait_for_collective(MPI_Request *request)
 {
@@ -300,6 +340,10 @@ static void *play(void *number)
         MPI_Comm comm = random_communicator();
         exchange_messages(comm);
         MPI_Barrier(comm);
+        if (cancels && round == rounds - 1)
+            pause_together();
+        else if (cancels)
+            cancel_receives(comm);
         overlap_collectives(comm);
         overlap_partitions(comm);
         MPI_Comm_free(&comm);
@@ -314,6 +358,7 @@ int main(int argc, char **argv)
     seed = strtol(argv[1], NULL, 10);
     rounds = strtol(argv[2], NULL, 10);
     threads = argc > 3 ? strtol(argv[3], NULL, 10) : 1;
+    cancels = argc > 4;
     int level, wanted = threads > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     MPI_Init_thread(NULL, NULL, wanted, &level);
     know_rank();

@@ -9,16 +9,16 @@ enum { LEAST_MEMORY = 1 << 20, MEMORY_PER_RANK = 8 << 10, MOST_MEMORY = 128 << 2
 static trace_status share_gaps(struct causality_pass *pass)
 {
     struct run_survey *survey = pass->survey;
-    size_t words = survey->ranks / 64 + 1;
-    pass->gap_bits = calloc(words, sizeof *pass->gap_bits);
-    TRACE_TRY(team_agree(pass->team, pass->gap_bits ? pass_status(pass) : trace_no_memory()));
+    pass->first_gaps = calloc(survey->ranks, sizeof *pass->first_gaps);
+    TRACE_TRY(team_agree(pass->team, pass->first_gaps ? pass_status(pass) : trace_no_memory()));
     survey_update_totals(survey);
-    for (size_t i = 0; i < survey->own.count && pass->gap_bits; i++) {
+    for (size_t i = 0; i < survey->own.count && pass->first_gaps; i++) {
         const struct recorded_rank *rank = &survey->own.items[i];
+        uint64_t time = earlier(pass->result->ranks[i].first_gap, survey->last_time);
         if (rank_has_gaps(rank) || rank->end == RANK_STOPPED || rank->end == RANK_RUNNING)
-            pass->gap_bits[rank->number / 64] |= UINT64_C(1) << rank->number % 64;
+            pass->first_gaps[rank->number] = 1 + (rank_is_malformed(rank) ? 0 : time);
     }
-    team_reduce(pass->team, pass->gap_bits, words, TEAM_SUM);
+    team_reduce(pass->team, pass->first_gaps, survey->ranks, TEAM_SUM);
     return TRACE_OK;
 }
 
@@ -45,8 +45,7 @@ static trace_status run_steps(struct causality_pass *pass, bool first_time, bool
     if (survey->totals.needs_matching && survey->totals.further_threads)
         TRACE_TRY(shared_channels_order(pass));
     TRACE_TRY(team_agree(pass->team, messages_match(pass)));
-    for (size_t i = 0; i < result->rank_count; i++)
-        array_sort(&result->ranks[i].amendments, compare_keys);
+    TRACE_TRY(team_agree(pass->team, amendments_sort(&result->amendments)));
     TRACE_TRY(collectives_match(pass));
     if (pass->estimates_drift)
         TRACE_TRY(drift_correct(pass, again));
@@ -75,6 +74,8 @@ trace_status causality_restore(struct causality *causality, struct run_survey *s
             .result = causality, .team = survey->team, .survey = survey, .clocks = clocks};
         causality_free(causality);
         paged_start(&causality->nodes, sizeof(struct event_node), memory, scratch_folder);
+        paged_start(&causality->amendments, sizeof(struct amendment), AMENDMENTS_MEMORY,
+                    scratch_folder);
         paged_start(&pass.own, sizeof(struct endpoint), LEAST_MEMORY, scratch_folder);
         paged_start(&pass.arrivals, sizeof(struct endpoint), 2 * memory, scratch_folder);
         paged_start(&pass.bounds, sizeof(struct time_bound), LEAST_MEMORY / 4, scratch_folder);
@@ -84,18 +85,17 @@ trace_status causality_restore(struct causality *causality, struct run_survey *s
         paged_free(&pass.bounds);
         keyed_free(&pass.lists);
         map_free(&pass.drift_bounds);
-        free(pass.gap_bits);
+        free(pass.first_gaps);
     }
     return status;
 }
 
 void causality_free(struct causality *causality)
 {
-    for (size_t i = 0; i < causality->rank_count; i++) {
+    for (size_t i = 0; i < causality->rank_count; i++)
         array_free(&causality->ranks[i].awaited);
-        array_free(&causality->ranks[i].amendments);
-    }
     free(causality->ranks);
     paged_free(&causality->nodes);
+    paged_free(&causality->amendments);
     *causality = (struct causality){.left_out = causality->left_out};
 }

@@ -41,6 +41,7 @@ struct amendment {
     };
     uint64_t request;
     uint32_t comm, peer, tag; /* as in a record */
+    uint32_t rank_index;      /* among the survey's own */
     uint8_t kind;
     bool is_freed; /* the receive completed at some unknown time before */
 };
@@ -49,7 +50,7 @@ struct amendment {
 struct causality {
     uint64_t left_out; /* receives and collectives, over the whole run */
     /* The rest is private. */
-    struct paged_array nodes;
+    struct paged_array nodes, amendments;
     struct rank_graph *ranks; /* by the survey's own ranks */
     size_t rank_count;
     bool has_shifts, has_unmatched;
@@ -79,7 +80,6 @@ struct corrections {
     enum { POST_NONE, POST_DUE, POST_WRITTEN } post;
     uint64_t post_time;
     /* The rest is private. */
-    size_t amendment;
     const struct rank_graph *rank;
     struct correction_readers *readers;
 };

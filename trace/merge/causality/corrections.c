@@ -9,9 +9,12 @@ struct node_reader {
 
 struct correction_readers {
     struct paged_array *nodes;
-    size_t thread_index;
+    size_t rank_index, thread_index;
     trace_status status;
     struct node_reader shifted, unmatched;
+    struct amendment_reader amended;
+    uint64_t next_amendment;
+    struct amendment taken;
 };
 
 /* After an error, the nodes seem to end. */
@@ -47,17 +50,31 @@ static void find_unmatched(struct corrections *corrections, uint64_t index, uint
     corrections->next_unmatched = node->original == NODE_SENTINEL ? UINT64_MAX : node->ordinal;
 }
 
-static void find_amendment(struct corrections *corrections)
+static void read_amendment(struct corrections *corrections)
 {
-    const struct rank_graph *rank = corrections->rank;
-    uint64_t first = amendment_place(corrections->readers->thread_index, 0);
-    while (corrections->amendment < rank->amendments.count &&
-           rank->amendments.items[corrections->amendment].place < first)
-        corrections->amendment++;
-    uint64_t ordinal = corrections->amendment < rank->amendments.count
-                           ? rank->amendments.items[corrections->amendment].place - first
-                           : UINT64_MAX;
-    corrections->next_amended = ordinal >> NODE_ORDINAL_BITS ? UINT64_MAX : ordinal;
+    struct correction_readers *readers = corrections->readers;
+    corrections->next_amended = UINT64_MAX;
+    if (readers->next_amendment == readers->amended.amendments->count)
+        return;
+    const struct amendment *next = amendments_read(&readers->amended, readers->next_amendment);
+    if (readers->amended.status == TRACE_OK && next->rank_index == readers->rank_index &&
+        next->place >> NODE_ORDINAL_BITS == readers->thread_index)
+        corrections->next_amended = next->place - amendment_place(readers->thread_index, 0);
+}
+
+static void find_first_amendment(struct corrections *corrections)
+{
+    struct correction_readers *readers = corrections->readers;
+    const struct amendment start = {amendment_place(readers->thread_index, 0),
+                                    .rank_index = readers->rank_index};
+    for (uint64_t end = readers->amended.amendments->count; readers->next_amendment < end;) {
+        uint64_t middle = readers->next_amendment + (end - readers->next_amendment) / 2;
+        if (amendments_compare(amendments_read(&readers->amended, middle), &start) < 0)
+            readers->next_amendment = middle + 1;
+        else
+            end = middle;
+    }
+    read_amendment(corrections);
 }
 
 trace_status corrections_start(struct corrections *corrections, struct causality *causality,
@@ -72,14 +89,16 @@ trace_status corrections_start(struct corrections *corrections, struct causality
     if (!readers)
         return trace_no_memory();
     *readers = (struct correction_readers){.nodes = &causality->nodes,
+                                           .rank_index = rank_index,
                                            .thread_index = thread_index,
+                                           .amended.amendments = &causality->amendments,
                                            .shifted.index = NODE_NONE,
                                            .unmatched.index = NODE_NONE};
     if (causality->has_shifts)
         find_shift(corrections, corrections->rank->first_node);
     if (causality->has_unmatched)
         find_unmatched(corrections, corrections->rank->first_node, 0);
-    find_amendment(corrections);
+    find_first_amendment(corrections);
     return readers->status;
 }
 
@@ -101,9 +120,10 @@ const struct amendment *corrections_take_amendment(struct corrections *correctio
 {
     if (corrections->next_amended > ordinal)
         return NULL;
-    const struct amendment *taken = &corrections->rank->amendments.items[corrections->amendment++];
-    find_amendment(corrections);
-    return taken;
+    struct correction_readers *readers = corrections->readers;
+    readers->taken = *amendments_read(&readers->amended, readers->next_amendment++);
+    read_amendment(corrections);
+    return &readers->taken;
 }
 
 const struct awaited_request *corrections_find_request(const struct corrections *corrections,
@@ -119,6 +139,8 @@ const struct awaited_request *corrections_find_request(const struct corrections 
 trace_status corrections_finish(struct corrections *corrections)
 {
     trace_status status = corrections->readers ? corrections->readers->status : TRACE_OK;
+    if (corrections->readers && status == TRACE_OK)
+        status = corrections->readers->amended.status;
     free(corrections->readers);
     return status;
 }

@@ -1,13 +1,19 @@
 /* Makes each own rank's nodes, and an endpoint for each of its messages and collectives. */
 #include <otf2/otf2.h>
 
+#include "trace/base/order.h"
 #include "trace/merge/causality/pass.h"
 #include "trace/merge/ranks/walker.h"
 #include "trace/rules/collectives.h"
 
 /* In the map of open requests, a value below these is the index of an endpoint. */
-#define OPEN_SEND (UINT64_C(1) << 62) /* plus its communicator */
+#define OPEN_SEND (UINT64_C(1) << 62) /* plus its index in `sends` */
 #define OPEN_OTHER (UINT64_C(1) << 63)
+
+struct open_send {
+    uint64_t node; /* or, in one that is unused, the next such index plus one */
+    uint32_t local_comm, peer;
+};
 
 struct walked_thread {
     struct walker walker;
@@ -22,7 +28,9 @@ struct graph_builder {
     struct map collective_counts;
     uint64_t *comm_resumed; /* by communicator: `resumed` as it was at its last collective */
     struct map requests;
-    uint64_t resumed; /* when the last gap ended */
+    ARRAY(struct open_send) sends;
+    uint64_t unused_send; /* an index plus one, or zero */
+    uint64_t resumed;     /* when the last gap ended */
     uint32_t pauses;
     bool after_loss;
     uint64_t unseen_receives;    /* that are open or abandoned */
@@ -88,13 +96,42 @@ static void set_message(const struct graph_builder *builder, struct endpoint *en
     endpoint->bytes = fields[3];
 }
 
-static void add_send(struct graph_builder *builder)
+static void pass_to_receiver(struct graph_builder *builder, const struct endpoint *send)
+{
+    batch_stream_send(builder->stream,
+                      team_owner(builder->pass->team, builder->rank->defs.ranks, send->peer), send);
+}
+
+static struct open_send add_send(struct graph_builder *builder)
 {
     struct endpoint send = start_endpoint(builder, add_node(builder, false));
     send.end = builder->walker->frame->left;
     set_message(builder, &send, builder->walker->record->fields);
-    batch_stream_send(builder->stream,
-                      team_owner(builder->pass->team, builder->rank->defs.ranks, send.peer), &send);
+    pass_to_receiver(builder, &send);
+    return (struct open_send){send.begin_node, send.local_comm, send.peer};
+}
+
+static trace_status post_send(struct graph_builder *builder)
+{
+    if (!builder->unused_send) {
+        TRACE_TRY(array_push(&builder->sends, (struct open_send){0}));
+        builder->unused_send = builder->sends.count;
+    }
+    uint64_t index = builder->unused_send - 1;
+    builder->unused_send = builder->sends.items[index].node;
+    builder->sends.items[index] = add_send(builder);
+    return map_put(&builder->requests, builder->walker->request, OPEN_SEND + index);
+}
+
+static void close_send(struct graph_builder *builder, uint64_t index, bool is_cancelled)
+{
+    struct open_send *send = &builder->sends.items[index];
+    if (is_cancelled)
+        pass_to_receiver(builder, &(struct endpoint){.begin_node = send->node,
+                                                     .peer = send->peer,
+                                                     .flags = ENDPOINT_CANCELLED});
+    send->node = builder->unused_send;
+    builder->unused_send = index + 1;
 }
 
 static uint64_t post_receive(struct graph_builder *builder, uint64_t begin_node)
@@ -189,6 +226,8 @@ static bool is_endpoint_of_kind(struct graph_builder *builder, uint64_t open, bo
 static void complete_request(struct graph_builder *builder, unsigned kind)
 {
     uint64_t open = map_take(&builder->requests, builder->walker->request);
+    if (open >= OPEN_SEND && open < OPEN_OTHER)
+        close_send(builder, open - OPEN_SEND, kind == JOURNAL_CANCELLED);
     if (kind == JOURNAL_IRECV_DONE) {
         bool lost = !is_endpoint_of_kind(builder, open, false);
         complete_receive(builder, lost ? post_receive(builder, NODE_NONE) : open, lost,
@@ -211,13 +250,15 @@ static trace_status note_awaited(struct graph_builder *builder)
     size_t count = walker_awaited(builder->walker, &requests);
     for (size_t i = 0; i < count; i++) {
         uint64_t open = map_get(&builder->requests, requests[i]);
-        struct awaited_request wait = {requests[i], JOURNAL_ISEND, open - OPEN_SEND, 0, 0};
+        struct awaited_request wait = {requests[i], JOURNAL_ISEND, 0, 0, 0};
         if (open < OPEN_SEND) {
             const struct endpoint *endpoint = paged_read(&builder->pass->own, open);
             wait = (struct awaited_request){
                 requests[i],
                 endpoint->flags & ENDPOINT_COLLECTIVE ? JOURNAL_ICOLLECTIVE : JOURNAL_IRECV,
                 endpoint->local_comm, endpoint->peer, endpoint->tag};
+        } else if (open < OPEN_OTHER) {
+            wait.comm = builder->sends.items[open - OPEN_SEND].local_comm;
         }
         if (open < OPEN_OTHER)
             TRACE_TRY(array_push(&builder->graph->awaited, wait));
@@ -236,8 +277,7 @@ static trace_status take_item(struct graph_builder *builder, unsigned kind)
         add_send(builder);
         return TRACE_OK;
     case JOURNAL_ISEND:
-        add_send(builder);
-        return map_put(&builder->requests, walker->request, OPEN_SEND + walker->handle);
+        return post_send(builder);
     case JOURNAL_IRECV:
         return map_put(&builder->requests, walker->request,
                        post_receive(builder, add_node(builder, false)));
@@ -282,6 +322,19 @@ static trace_status take_item(struct graph_builder *builder, unsigned kind)
     }
 }
 
+/* Returns whether the thread has another item. */
+static bool advance(struct graph_builder *builder, struct walked_thread *thread)
+{
+    struct walker *walker = &thread->walker;
+    uint64_t *first_gap = &builder->graph->first_gap, time_before = walker->time;
+    unsigned kind = thread->kind = walker_next(walker);
+    if (kind == WALKER_GAP || (kind == WALKER_END && walker_lacks_end(walker)))
+        *first_gap = earlier(*first_gap, time_before);
+    else if (kind == JOURNAL_PAUSE)
+        *first_gap = earlier(*first_gap, walker->time);
+    return kind != WALKER_END;
+}
+
 /* Takes the threads' items in order of time. */
 static trace_status interleave(struct graph_builder *builder, struct walked_thread *threads,
                                size_t count)
@@ -304,7 +357,7 @@ static trace_status interleave(struct graph_builder *builder, struct walked_thre
         builder->thread_index = first - threads;
         do
             TRACE_TRY(take_item(builder, first->kind));
-        while ((first->kind = walker_next(&first->walker)) && first->walker.time < second);
+        while (advance(builder, first) && first->walker.time < second);
     }
 }
 
@@ -322,12 +375,13 @@ static trace_status build_rank(struct recorded_rank *rank, void *context)
         .comm_resumed = calloc(rank->defs.comms.count, sizeof *builder.comm_resumed)};
     struct walked_thread *threads = calloc(count, sizeof *threads);
     trace_status status = builder.comm_resumed && threads ? TRACE_OK : trace_no_memory();
+    builder.graph->first_gap = NO_GAP;
     builder.graph->first_node = result->nodes.count;
     if (status == TRACE_OK) {
         for (size_t i = 0; i < count; i++) {
             walker_start(&threads[i].walker, rank, rank->threads.items[i].number,
                          pass->survey->last_time);
-            threads[i].kind = walker_next(&threads[i].walker);
+            advance(&builder, &threads[i]);
         }
         status = interleave(&builder, threads, count);
         for (size_t i = 0; i < count; i++) {
@@ -344,13 +398,33 @@ static trace_status build_rank(struct recorded_rank *rank, void *context)
     free(builder.comm_resumed);
     map_free(&builder.collective_counts);
     map_free(&builder.requests);
+    array_free(&builder.sends);
     return status;
 }
 
 static trace_status receive_send(void *context, const void *item)
 {
+    struct causality_pass *pass = context;
     const struct endpoint *send = item;
-    return pass_add_arrival(context, messages_key(send->peer, send->rank), send);
+    return send->flags & ENDPOINT_CANCELLED
+               ? map_put(&pass->cancelled_sends, send->begin_node, 0)
+               : pass_add_arrival(pass, messages_key(send->peer, send->rank), send);
+}
+
+static void unlink_cancelled_sends(struct causality_pass *pass, struct endpoint_list *list)
+{
+    for (uint64_t index = list->head, kept = NODE_NONE;
+         index != NODE_NONE && pass->arrivals.status == TRACE_OK;) {
+        const struct endpoint *send = paged_read(&pass->arrivals, index);
+        uint64_t next = send->next;
+        if (map_get(&pass->cancelled_sends, send->begin_node) == MAP_ABSENT)
+            kept = index;
+        else if (kept == NODE_NONE)
+            list->head = next;
+        else
+            ((struct endpoint *)paged_change(&pass->arrivals, kept))->next = next;
+        index = next;
+    }
 }
 
 trace_status event_graph_build(struct causality_pass *pass)
@@ -366,5 +440,9 @@ trace_status event_graph_build(struct causality_pass *pass)
     /* The paged arrays and the stream are for one thread. */
     trace_status status =
         survey_for_each_rank(pass->survey, 1, "matching messages", build_rank, &stream);
-    return batch_stream_finish(&stream, status);
+    status = batch_stream_finish(&stream, status);
+    for (size_t i = 0; i < pass->lists.count && pass->cancelled_sends.count; i++)
+        unlink_cancelled_sends(pass, &pass->lists.items[i]);
+    map_free(&pass->cancelled_sends);
+    return status;
 }

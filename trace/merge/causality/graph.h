@@ -10,6 +10,7 @@
 #include "trace/merge/causality/causality.h"
 
 #define NODE_SENTINEL UINT64_MAX /* as a time */
+#define NO_GAP UINT64_MAX        /* as a time */
 #define NODE_NONE UINT64_MAX     /* as an address */
 
 enum { NODE_ADDRESS_BITS = 40, NODE_ORDINAL_BITS = 46 };
@@ -32,7 +33,7 @@ static inline void nodes_add_sentinel(struct paged_array *nodes)
 struct rank_graph {
     uint64_t first_node;
     ARRAY(struct awaited_request) awaited;
-    ARRAY(struct amendment) amendments; /* by place, in the end */
+    uint64_t first_gap; /* the last time before the first that it is known to have, or NO_GAP */
     uint64_t last_call; /* the node at the end of its last call, if it has unseen receives */
     bool has_unseen_receives;
 };
@@ -41,6 +42,21 @@ static inline uint64_t amendment_place(size_t thread_index, uint64_t ordinal)
 {
     return (uint64_t)thread_index << NODE_ORDINAL_BITS | ordinal;
 }
+
+enum { AMENDMENTS_MEMORY = 256 << 10 };
+
+/* It works on a copy of a page, so that several can share the array. Only `amendments` is set. */
+struct amendment_reader {
+    struct paged_array *amendments;
+    trace_status status;
+    uint64_t page; /* plus one */
+    struct amendment items[PAGED_PAGE_ITEMS];
+};
+
+const struct amendment *amendments_read(struct amendment_reader *reader, uint64_t index);
+
+/* The writer's order: by rank, then by place. */
+int amendments_compare(const void *first, const void *second);
 
 /* An address names a node of any member of the team. */
 static inline uint64_t node_address(uint32_t member, uint64_t index)

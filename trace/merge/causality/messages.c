@@ -162,7 +162,7 @@ static trace_status match_unseen_receive(struct message_matcher *matcher)
     else
         receive->end = abandoned_at;
     send->link = receive->end_node;
-    TRACE_TRY(pass_amend(
+    TRACE_TRY(amendments_add_at_node(
         pass, receive->rank, receive->end_node,
         (struct amendment){.bytes = send->bytes,
                            .request = receive->request,
@@ -195,8 +195,9 @@ static trace_status match_receive(struct message_matcher *matcher)
     struct endpoint *send = send_at(matcher, index, true);
     send->link = receive->end_node;
     if (receive->flags & ENDPOINT_UNSIZED && receive->bytes != send->bytes)
-        TRACE_TRY(pass_amend(pass, receive->rank, receive->end_node,
-                             (struct amendment){.bytes = send->bytes, .kind = AMEND_SIZE}));
+        TRACE_TRY(
+            amendments_add_at_node(pass, receive->rank, receive->end_node,
+                                   (struct amendment){.bytes = send->bytes, .kind = AMEND_SIZE}));
     return pass_add_dependency(pass, send, receive);
 }
 

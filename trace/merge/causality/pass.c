@@ -52,14 +52,6 @@ uint64_t pass_end_of_rank(struct causality_pass *pass, uint64_t first)
     return low;
 }
 
-trace_status pass_amend(struct causality_pass *pass, uint32_t rank, uint64_t address,
-                        struct amendment amendment)
-{
-    const struct event_node *node = paged_read(&pass->result->nodes, node_index(address));
-    amendment.place = amendment_place(node->thread_index, node->ordinal);
-    return array_push(&pass_graph_of(pass, rank)->amendments, amendment);
-}
-
 trace_status pass_add_note(struct causality_pass *pass, uint32_t rank, const char *text)
 {
     struct local_defs *defs = &pass->survey->own.items[survey_index_of(pass->survey, rank)].defs;

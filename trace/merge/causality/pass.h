@@ -3,14 +3,15 @@
  *
  *   graph.c            walks each rank, makes its nodes, and sends each send to its receiver
  *   unseen_receives.c  finds the channels from which freed and open receives took messages
+ *   late_cancels.c     finds which of those that were also cancelled took one
  *   shared_channels.c  orders the sends and receives of threads that use one channel at once
  *   messages.c         matches receives with sends
+ *   amendments.c       sorts the changes to records that those steps have made
  *   collectives.c      gathers the ranks' parts of each collective on one member, and matches them
  *   drift.c            estimates from those matches the drift that was never measured
  *   shifts.c           links the matched nodes, and shifts those that are earlier than their causes
  *
- * All that grows with the run's length is in paged arrays, except the amendments, and one rank's
- * channels and unseen receives at a time.
+ * All that grows with the run's length is in paged arrays, except the cancelled sends.
  */
 #ifndef MPITRACE_MERGE_CAUSALITY_PASS_H
 #define MPITRACE_MERGE_CAUSALITY_PASS_H
@@ -28,13 +29,14 @@ enum endpoint_flags {
     ENDPOINT_INTER = 64,
     ENDPOINT_AFTER_LOSS = 128, /* the gap before it was not a pause */
     ENDPOINT_OVERTAKEN = 256,  /* a collective that did not complete, though a later one did */
-    /* Of receives. */
+    /* Of receives, but a send too may be cancelled. */
     ENDPOINT_BLOCKING = 1 << 9,
     ENDPOINT_UNSIZED = 1 << 10, /* its size need not be its message's */
     ENDPOINT_SHARED = 1 << 11,  /* several threads use its channel */
     ENDPOINT_CANCELLED = 1 << 12,
     ENDPOINT_ABANDONED = 1 << 13, /* its end is its ABANDONED record */
     ENDPOINT_ASSIGNED = 1 << 14,  /* it is not complete, but takes a message of `peer` and `tag` */
+    ENDPOINT_DOUBTFUL = 1 << 15,  /* it took one of those if its cancel came too late */
 };
 
 /* One rank's part in a message or a collective. */
@@ -92,15 +94,28 @@ struct causality_pass {
     struct paged_array arrivals; /* sends to own ranks, then the collectives to match here */
     struct paged_array bounds;   /* those that the nodes do not meet yet */
     KEYED_ARRAY(struct endpoint_list) lists; /* through `arrivals` */
-    uint64_t *gap_bits; /* one for each rank that may have done something unrecorded */
+    struct map cancelled_sends;              /* of `arrivals`, by their nodes */
+    uint64_t *first_gaps;                    /* by rank: pass_first_gap() plus one */
     struct map drift_bounds;
     bool estimates_drift;
     uint64_t left_out; /* by this member */
 };
 
+/* The time after which a rank may have done something unrecorded, or NO_GAP. */
+static inline uint64_t pass_first_gap(const struct causality_pass *pass, uint32_t rank)
+{
+    return pass->first_gaps[rank] - 1;
+}
+
 static inline bool pass_rank_has_gaps(const struct causality_pass *pass, uint32_t rank)
 {
-    return pass->gap_bits[rank / 64] >> rank % 64 & 1;
+    return pass_first_gap(pass, rank) != NO_GAP;
+}
+
+/* Whether all that its rank posted before it is recorded. */
+static inline bool pass_precedes_gaps(const struct causality_pass *pass, const struct endpoint *end)
+{
+    return end->begin <= pass_first_gap(pass, end->rank);
 }
 
 static inline trace_status pass_status(const struct causality_pass *pass)
@@ -153,9 +168,11 @@ static inline struct rank_graph *pass_graph_of(const struct causality_pass *pass
 /* Where the endpoints of the rank that has the one at `first` end in `own`. */
 uint64_t pass_end_of_rank(struct causality_pass *pass, uint64_t first);
 
-/* Adds an amendment for the item of an own rank's node. */
-trace_status pass_amend(struct causality_pass *pass, uint32_t rank, uint64_t address,
-                        struct amendment amendment);
+/* Adds an amendment for an own rank: at its `place`, or for the item of a node. */
+trace_status amendments_add(struct causality_pass *pass, uint32_t rank, struct amendment amendment);
+trace_status amendments_add_at_node(struct causality_pass *pass, uint32_t rank, uint64_t address,
+                                    struct amendment amendment);
+trace_status amendments_sort(struct paged_array *amendments);
 
 /* A warning for the report. The run has each text once, however many ranks add it. */
 trace_status pass_add_note(struct causality_pass *pass, uint32_t rank, const char *text);

@@ -10,10 +10,10 @@
 
 enum { MOST_RETREATS = 4096 }; /* in the search for one more pairing */
 enum { MEMORY_PER_ARRAY = 512 << 10 };
+enum { MOST_CHANNELS = 1 << 15, USE_CELLS = 1 << 12 };
 enum { SENDS, RECEIVES, SIDES };
 
 #define NO_TURN UINT64_MAX
-#define SEVERAL_THREADS (UINT64_C(1) << 32)
 
 /* A send or a receive. It took its place in the order between `begin` and `posted`. */
 struct turn {
@@ -21,8 +21,9 @@ struct turn {
     uint64_t begin, posted;
     uint64_t deadline; /* by when a receive's message, and so all before it, had been sent */
     uint64_t bytes;
-    uint64_t next_of_thread, next; /* on its side of the channel */
-    uint32_t channel, side, thread, domain, flags;
+    uint64_t next_of_thread, next, previous; /* on its side of the channel */
+    uint32_t thread, domain, flags;
+    bool precedes_gaps;
 };
 
 struct thread_head {
@@ -33,11 +34,22 @@ struct thread_head {
 /* A channel's sends or its receives. */
 struct side {
     uint64_t first, count;
+    uint64_t before_gap; /* how many of them precede the first gap of their rank */
     ARRAY(struct thread_head) heads;
 };
 
 struct shared_channel {
-    struct side sides[SIDES];
+    uint64_t last_turns[SIDES];
+};
+
+/*
+ * Until when threads have been posting on one side of the channels with some hash. Channels that
+ * share a cell may seem to overlap, which costs only time.
+ */
+struct channel_use {
+    uint64_t ranks; /* the messages_key() of the sends, or the rank of the receives */
+    uint64_t posted, others_posted; /* by `thread`, which is the latest, and by any other */
+    uint32_t thread;
 };
 
 /* A turn in the order that has been found. */
@@ -64,11 +76,12 @@ struct orderer {
     struct batch_stream delays;
     struct causality_pass *pass;
     /* Of one receiver. */
-    struct map users; /* by channel and side: a thread, or SEVERAL_THREADS */
+    struct channel_use (*uses)[USE_CELLS]; /* by side */
+    bool lacks_channels;                   /* MOST_CHANNELS were too few */
     KEYED_ARRAY(struct shared_channel) channels;
     struct paged_array turns;
     /* Of one channel. */
-    struct side *sides;
+    struct side sides[SIDES];
     struct paged_array order[SIDES]; /* of placed_turn */
     struct paged_array taken;        /* of pairing */
     struct paged_array moved;        /* of endpoint */
@@ -229,8 +242,9 @@ static trace_status extend_pairings(struct orderer *orderer, size_t settled, boo
 
 static trace_status pair_turns(struct orderer *orderer, uint32_t receiver)
 {
-    size_t pairs = earlier(orderer->sides[SENDS].count, orderer->sides[RECEIVES].count),
-           settled = 0;
+    const struct side *sides = orderer->sides;
+    /* After a gap it is not known which send is the first receive's. */
+    size_t pairs = earlier(sides[SENDS].before_gap, sides[RECEIVES].before_gap), settled = 0;
     for (orderer->taken.count = 0; orderer->taken.count < pairs;) {
         bool fits;
         TRACE_TRY(extend_pairings(orderer, settled, &fits));
@@ -239,8 +253,11 @@ static trace_status pair_turns(struct orderer *orderer, uint32_t receiver)
             map_free(&orderer->dead_ends);
     }
     map_free(&orderer->dead_ends);
-    /* In a run that ended early, a receive may have taken a message and not returned. */
-    if (!settled || !survey_is_complete(orderer->pass->survey))
+    if (pairs < earlier(sides[SENDS].count, sides[RECEIVES].count))
+        TRACE_TRY(pass_add_note(orderer->pass, receiver,
+                                "several threads share a communicator, peer and tag: their "
+                                "messages after a pause or a loss may be paired wrongly"));
+    if (!settled)
         return TRACE_OK;
     return pass_add_note(
         orderer->pass, receiver,
@@ -277,9 +294,10 @@ static trace_status move_record(struct orderer *orderer, struct endpoint *end, u
     struct causality_pass *pass = orderer->pass;
     end->begin = time;
     if (end->flags & ENDPOINT_BLOCKING)
-        return array_push(&pass_graph_of(pass, end->rank)->amendments,
-                          (struct amendment){amendment_place(end->thread_index, end->enter_ordinal),
-                                             .time = time, .kind = AMEND_POST});
+        return amendments_add(
+            pass, end->rank,
+            (struct amendment){amendment_place(end->thread_index, end->enter_ordinal), .time = time,
+                               .kind = AMEND_POST});
     if (end->begin_node != NODE_NONE)
         batch_stream_send(&orderer->delays, node_member(end->begin_node),
                           &(struct delay){end->begin_node, time, end->rank});
@@ -332,18 +350,40 @@ static trace_status apply_order(struct orderer *orderer, unsigned side)
     return orderer_status(orderer);
 }
 
-static trace_status order_channel(struct orderer *orderer, struct shared_channel *channel)
+/* Goes backward, since a message was sent before that of any later receive of its thread. */
+static trace_status link_turns(struct orderer *orderer, struct side *side, uint64_t number)
 {
-    struct causality_pass *pass = orderer->pass;
-    orderer->sides = channel->sides;
-    orderer->order[SENDS].count = orderer->order[RECEIVES].count = 0;
-    if (channel->sides[RECEIVES].count) {
-        const struct endpoint *receive =
-            paged_read(&pass->own, read_turn(orderer, channel->sides[RECEIVES].first).index);
-        /* Near a gap it is not known which send is the first receive's. */
-        if (!pass_rank_has_gaps(pass, receive->rank) && !pass_rank_has_gaps(pass, receive->peer))
-            TRACE_TRY(pair_turns(orderer, receive->rank));
+    side->count = side->before_gap = side->heads.count = 0;
+    while (number != NO_TURN) {
+        struct turn *turn = paged_change(&orderer->turns, number);
+        TRACE_TRY(orderer->turns.status);
+        size_t index = 0;
+        while (index < side->heads.count && side->heads.items[index].turn.thread != turn->thread)
+            index++;
+        if (index == side->heads.count)
+            TRACE_TRY(
+                array_push(&side->heads, (struct thread_head){NO_TURN, {.deadline = UINT64_MAX}}));
+        struct thread_head *head = &side->heads.items[index];
+        turn->deadline = earlier(turn->deadline, head->turn.deadline);
+        turn->next_of_thread = head->number;
+        turn->next = side->first;
+        *head = (struct thread_head){number, *turn};
+        side->first = number;
+        side->count++;
+        side->before_gap += turn->precedes_gaps;
+        number = turn->previous;
     }
+    return TRACE_OK;
+}
+
+static trace_status order_channel(struct orderer *orderer, const struct shared_channel *channel,
+                                  uint32_t receiver)
+{
+    for (unsigned side = 0; side < SIDES; side++) {
+        orderer->order[side].count = 0;
+        TRACE_TRY(link_turns(orderer, &orderer->sides[side], channel->last_turns[side]));
+    }
+    TRACE_TRY(pair_turns(orderer, receiver));
     TRACE_TRY(apply_order(orderer, SENDS));
     return apply_order(orderer, RECEIVES);
 }
@@ -351,38 +391,59 @@ static trace_status order_channel(struct orderer *orderer, struct shared_channel
 typedef trace_status end_visitor(struct orderer *orderer, const struct endpoint *end,
                                  uint64_t channel, unsigned side, uint64_t index);
 
-static trace_status note_user(struct orderer *orderer, const struct endpoint *end, uint64_t channel,
-                              unsigned side, uint64_t index)
+static uint64_t posted_by(const struct endpoint *end, unsigned side)
+{
+    return later(end->begin,
+                 side == SENDS || end->flags & ENDPOINT_BLOCKING ? end->end : end->posted);
+}
+
+/* Only calls that overlap leave their order open. */
+static trace_status note_use(struct orderer *orderer, const struct endpoint *end, uint64_t channel,
+                             unsigned side, uint64_t index)
 {
     (void)index;
-    uint64_t user = map_get(&orderer->users, channel + side);
-    if (user == end->thread_index)
+    struct channel_use *use = &orderer->uses[side][channel % USE_CELLS];
+    uint64_t ranks = side == SENDS ? messages_key(end->peer, end->rank) : end->rank;
+    if (use->ranks != ranks)
+        *use = (struct channel_use){.ranks = ranks};
+    uint64_t posted = posted_by(end, side);
+    uint64_t others = use->thread == end->thread_index ? use->others_posted : use->posted;
+    if (posted >= use->posted)
+        *use = (struct channel_use){ranks, posted, others, end->thread_index};
+    else if (use->thread != end->thread_index)
+        use->others_posted = later(use->others_posted, posted);
+    if (!others || end->begin > others ||
+        map_get(&orderer->channels.indexes, channel) != MAP_ABSENT)
         return TRACE_OK;
-    return map_put(&orderer->users, channel + side,
-                   user == MAP_ABSENT ? end->thread_index : SEVERAL_THREADS);
+    orderer->lacks_channels = orderer->channels.count == MOST_CHANNELS;
+    if (orderer->lacks_channels)
+        return TRACE_OK;
+    struct shared_channel *shared;
+    TRY_KEYED_ITEM(shared, &orderer->channels, channel, (struct shared_channel){0});
+    shared->last_turns[SENDS] = shared->last_turns[RECEIVES] = NO_TURN;
+    return TRACE_OK;
 }
 
 static trace_status add_turn(struct orderer *orderer, const struct endpoint *end, uint64_t channel,
                              unsigned side, uint64_t index)
 {
-    if (map_get(&orderer->users, channel + SENDS) != SEVERAL_THREADS &&
-        map_get(&orderer->users, channel + RECEIVES) != SEVERAL_THREADS)
+    uint64_t shared = map_get(&orderer->channels.indexes, channel);
+    if (shared == MAP_ABSENT)
         return TRACE_OK;
-    const struct shared_channel *shared;
-    TRY_KEYED_ITEM(shared, &orderer->channels, channel, (struct shared_channel){0});
-    uint64_t posted = side == SENDS || end->flags & ENDPOINT_BLOCKING ? end->end : end->posted;
+    uint64_t *last = &orderer->channels.items[shared].last_turns[side];
     uint64_t done = end->flags & ENDPOINT_COMPLETE ? end->end : UINT64_MAX;
     *(struct turn *)paged_append(&orderer->turns) =
         (struct turn){.index = index,
                       .begin = end->begin,
-                      .posted = later(end->begin, posted),
+                      .posted = posted_by(end, side),
                       .deadline = side == SENDS ? end->begin : done,
                       .bytes = end->bytes,
-                      .channel = shared - orderer->channels.items,
-                      .side = side,
+                      .previous = *last,
                       .thread = end->thread_index,
                       .domain = end->domain,
-                      .flags = end->flags};
+                      .flags = end->flags,
+                      .precedes_gaps = pass_precedes_gaps(orderer->pass, end)};
+    *last = orderer->turns.count - 1;
     return orderer->turns.status;
 }
 
@@ -421,62 +482,35 @@ static trace_status visit_ends(struct orderer *orderer, uint64_t first, uint64_t
     return status;
 }
 
-/* Goes backward, since a message was sent before that of any later receive of its thread. */
-static trace_status link_turns(struct orderer *orderer)
-{
-    for (uint64_t number = orderer->turns.count; number-- > 0;) {
-        struct turn *turn = paged_change(&orderer->turns, number);
-        TRACE_TRY(orderer->turns.status);
-        struct side *side = &orderer->channels.items[turn->channel].sides[turn->side];
-        size_t index = 0;
-        while (index < side->heads.count && side->heads.items[index].turn.thread != turn->thread)
-            index++;
-        if (index == side->heads.count)
-            TRACE_TRY(
-                array_push(&side->heads, (struct thread_head){NO_TURN, {.deadline = UINT64_MAX}}));
-        struct thread_head *head = &side->heads.items[index];
-        turn->deadline = earlier(turn->deadline, head->turn.deadline);
-        turn->next_of_thread = head->number;
-        turn->next = side->first;
-        *head = (struct thread_head){number, *turn};
-        side->first = number;
-        side->count++;
-    }
-    return TRACE_OK;
-}
-
 static trace_status order_receiver(struct orderer *orderer, uint64_t first, uint64_t end)
 {
+    uint32_t receiver = ((const struct endpoint *)paged_read(&orderer->pass->own, first))->rank;
     orderer->turns.count = 0;
-    TRACE_TRY(visit_ends(orderer, first, end, note_user));
-    TRACE_TRY(visit_ends(orderer, first, end, add_turn));
-    TRACE_TRY(link_turns(orderer));
+    orderer->lacks_channels = false;
+    TRACE_TRY(visit_ends(orderer, first, end, note_use));
+    if (orderer->channels.count)
+        TRACE_TRY(visit_ends(orderer, first, end, add_turn));
     for (size_t i = 0; i < orderer->channels.count; i++)
-        TRACE_TRY(order_channel(orderer, &orderer->channels.items[i]));
-    return TRACE_OK;
-}
-
-static void forget_receiver(struct orderer *orderer)
-{
-    for (size_t i = 0; i < orderer->channels.count; i++)
-        for (unsigned side = 0; side < SIDES; side++)
-            array_free(&orderer->channels.items[i].sides[side].heads);
-    keyed_free(&orderer->channels);
-    map_free(&orderer->users);
-    map_free(&orderer->dead_ends);
+        TRACE_TRY(order_channel(orderer, &orderer->channels.items[i], receiver));
+    return orderer->lacks_channels
+               ? pass_add_note(orderer->pass, receiver,
+                               "threads share too many peers and tags to follow: some of their "
+                               "messages may be paired wrongly")
+               : TRACE_OK;
 }
 
 static trace_status take_delay(void *context, const void *item)
 {
     const struct delay *delay = item;
-    return pass_amend(context, delay->rank, delay->address,
-                      (struct amendment){.time = delay->time, .kind = AMEND_DELAY});
+    return amendments_add_at_node(context, delay->rank, delay->address,
+                                  (struct amendment){.time = delay->time, .kind = AMEND_DELAY});
 }
 
 trace_status shared_channels_order(struct causality_pass *pass)
 {
     struct orderer orderer = {
         .pass = pass,
+        .uses = calloc(SIDES, sizeof *orderer.uses),
         .delays = batch_stream_start(pass->team, sizeof(struct delay), take_delay, pass)};
     const struct {
         struct paged_array *array;
@@ -488,12 +522,16 @@ trace_status shared_channels_order(struct causality_pass *pass)
                   {&orderer.moved, sizeof(struct endpoint)}};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         paged_start(arrays[i].array, arrays[i].item_size, MEMORY_PER_ARRAY, pass->own.folder);
-    trace_status status = orderer_status(&orderer);
+    trace_status status = orderer.uses ? orderer_status(&orderer) : trace_no_memory();
     for (uint64_t first = 0, end; first < pass->own.count && status == TRACE_OK; first = end) {
         end = pass_end_of_rank(pass, first);
         status = order_receiver(&orderer, first, end);
-        forget_receiver(&orderer);
+        keyed_free(&orderer.channels);
     }
+    for (unsigned side = 0; side < SIDES; side++)
+        array_free(&orderer.sides[side].heads);
+    map_free(&orderer.dead_ends);
+    free(orderer.uses);
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         paged_free(arrays[i].array);
     return batch_stream_finish(&orderer.delays, status);

@@ -4,76 +4,66 @@
  * taken a message from a channel with a surplus: with more sends than its own receives explain.
  * Where several channels qualify, their later receives have no certain partner, and are left out.
  */
-#include "trace/base/order.h"
-#include "trace/merge/causality/pass.h"
+#include "trace/merge/causality/balances.h"
 
-/* A wildcard is JOURNAL_ANY. */
-struct envelope {
-    uint64_t comm;
-    uint32_t sender, tag;
-};
-
-/* Positions are indexes in the pass's `own`. */
-struct channel_balance {
-    struct envelope envelope;
-    int64_t surplus;
-    uint64_t last_completed;                  /* its position, or zero */
-    uint64_t uncertain_from, uncertain_until; /* the receives between these */
-};
+enum { MOST_GROUPS = 1 << 13, MOST_CHANNELS = 1 << 13, MEMORY_FOR_MEMBERS = 256 << 10 };
 
 /* The unseen receives that were posted with one envelope. */
 struct unseen_group {
     struct envelope envelope;
     bool is_doubtful;
-    ARRAY(uint64_t) positions;
+    uint64_t count, head, tail; /* a list in `members` */
+    uint64_t first, last;       /* positions */
+};
+
+struct group_member {
+    uint64_t position, next;
 };
 
 struct assigner {
+    struct balances balances;
     struct causality_pass *pass;
-    struct recorded_rank *rank;
-    uint64_t first, end; /* its positions */
-    KEYED_ARRAY(struct channel_balance) channels;
     KEYED_ARRAY(struct unseen_group) groups;
-    ARRAY(struct channel_balance *) with_surplus, candidates;
-    uint64_t ambiguous; /* receives */
+    struct paged_array members;
+    ARRAY(struct channel_balance *) fitting, candidates; /* the latter have a surplus */
+    bool lacks_channels;                                 /* MOST_CHANNELS were too few */
+    bool has_uncertain;
+    /* What to warn of. */
+    bool is_ambiguous, is_over_limit, has_cancels_after_gap;
 };
-
-static uint64_t key_of(struct envelope envelope)
-{
-    return channel_key(envelope.comm, envelope.sender, envelope.tag);
-}
 
 static bool has_wildcard(struct envelope envelope)
 {
     return envelope.sender == JOURNAL_ANY || envelope.tag == JOURNAL_ANY;
 }
 
-static struct channel_balance *find_channel(const struct assigner *assigner,
-                                            struct envelope envelope)
+static const struct endpoint *receive_at(const struct assigner *assigner, uint64_t position)
 {
-    uint64_t index = map_get(&assigner->channels.indexes, key_of(envelope));
-    return index == MAP_ABSENT ? NULL : &assigner->channels.items[index];
+    return paged_read(&assigner->pass->own, position);
 }
 
-static trace_status count_sends(struct assigner *assigner, uint64_t index)
+static struct endpoint *address_receive(struct assigner *assigner, uint64_t position,
+                                        struct envelope envelope)
 {
-    struct paged_array *arrivals = &assigner->pass->arrivals;
-    while (index != NODE_NONE && arrivals->status == TRACE_OK) {
-        const struct endpoint *send = paged_read(arrivals, index);
-        struct envelope envelope = {send->comm, send->rank, send->tag};
-        struct channel_balance *channel;
-        TRY_KEYED_ITEM(channel, &assigner->channels, key_of(envelope),
-                       (struct channel_balance){envelope, .uncertain_from = UINT64_MAX});
-        channel->surplus++;
-        index = send->next;
-    }
-    return arrivals->status;
+    struct endpoint *receive = paged_change(&assigner->pass->own, position);
+    receive->peer = envelope.sender;
+    receive->tag = envelope.tag;
+    return receive;
+}
+
+/* Returns the position of a member, and moves on to the next. */
+static uint64_t take_member(struct assigner *assigner, uint64_t *index)
+{
+    const struct group_member *member = paged_read(&assigner->members, *index);
+    *index = member->next;
+    return assigner->members.status == TRACE_OK ? member->position : assigner->balances.first;
 }
 
 static trace_status note_unseen(struct assigner *assigner, const struct endpoint *receive,
                                 uint64_t position)
 {
-    const struct unified_def *peers = assigner->rank->defs.comms.items[receive->local_comm].peers;
+    const struct unified_def *peers =
+        assigner->balances.rank->defs.comms.items[receive->local_comm].peers;
     struct envelope envelope = {receive->comm, receive->peer, receive->tag};
     if (!peers)
         envelope.sender = receive->rank;
@@ -81,95 +71,209 @@ static trace_status note_unseen(struct assigner *assigner, const struct endpoint
         envelope.sender = group_rank_at(peers, receive->peer);
     else if (receive->peer != JOURNAL_ANY)
         return TRACE_OK;
-    bool is_doubtful =
-        receive->flags & ENDPOINT_ABANDONED && receive->abandoned == JOURNAL_ABANDONED_DOUBTFUL;
+    bool is_abandoned = receive->flags & ENDPOINT_ABANDONED;
+    bool is_doubtful = is_abandoned && receive->abandoned == JOURNAL_ABANDONED_DOUBTFUL;
+    uint64_t key = envelope_key(envelope) + is_doubtful, member = assigner->members.count;
+    if (assigner->groups.count == MOST_GROUPS &&
+        map_get(&assigner->groups.indexes, key) == MAP_ABSENT) {
+        if (is_abandoned && !is_doubtful && !has_wildcard(envelope))
+            receive_assign(address_receive(assigner, position, envelope), true);
+        else
+            assigner->is_over_limit = true;
+        return TRACE_OK;
+    }
     struct unseen_group *group;
-    TRY_KEYED_ITEM(group, &assigner->groups, key_of(envelope) + is_doubtful,
-                   (struct unseen_group){envelope, is_doubtful, {0}});
-    return array_push(&group->positions, position);
+    TRY_KEYED_ITEM(group, &assigner->groups, key,
+                   (struct unseen_group){envelope, is_doubtful, .head = member, .first = position});
+    *(struct group_member *)paged_append(&assigner->members) = (struct group_member){position, 0};
+    if (group->count++)
+        ((struct group_member *)paged_change(&assigner->members, group->tail))->next = member;
+    group->tail = member;
+    group->last = position;
+    return assigner->members.status;
+}
+
+static trace_status find_groups(struct assigner *assigner)
+{
+    for (uint64_t position = assigner->balances.first; position < assigner->balances.end;
+         position++) {
+        const struct endpoint *receive = receive_at(assigner, position);
+        if (!(receive->flags & (ENDPOINT_COLLECTIVE | ENDPOINT_CANCELLED | ENDPOINT_COMPLETE)))
+            TRACE_TRY(note_unseen(assigner, receive, position));
+    }
+    return assigner->pass->own.status;
+}
+
+/* The position of the first unseen receive that fits a channel, or UINT64_MAX. */
+static uint64_t first_that_fits(const struct assigner *assigner, struct envelope sent)
+{
+    enum { DOUBTFUL = 1, ANY_SENDER = 2, ANY_TAG = 4, FORMS = 8 };
+    uint64_t first = UINT64_MAX;
+    for (unsigned form = 0; form < FORMS; form++) {
+        struct envelope posted = {sent.comm, form & ANY_SENDER ? JOURNAL_ANY : sent.sender,
+                                  form & ANY_TAG ? JOURNAL_ANY : sent.tag};
+        uint64_t index =
+            map_get(&assigner->groups.indexes, envelope_key(posted) + (form & DOUBTFUL));
+        if (index != MAP_ABSENT)
+            first = earlier(first, assigner->groups.items[index].first);
+    }
+    return first;
+}
+
+static void note_thread(struct channel_balance *channel, const struct endpoint *end, bool receives)
+{
+    uint32_t *thread = &channel->threads[receives];
+    channel->is_shared |= *thread && *thread != end->thread_index + 1;
+    *thread = end->thread_index + 1;
+}
+
+static trace_status count_send(struct assigner *assigner, const struct endpoint *send)
+{
+    struct envelope envelope = envelope_of_send(send);
+    struct channel_balance *channel = balances_find(&assigner->balances, envelope);
+    if (!channel) {
+        if (assigner->lacks_channels || first_that_fits(assigner, envelope) == UINT64_MAX)
+            return TRACE_OK;
+        assigner->lacks_channels = assigner->balances.channels.count == MOST_CHANNELS;
+        if (assigner->lacks_channels)
+            return TRACE_OK;
+        TRY_KEYED_ITEM(channel, &assigner->balances.channels, envelope_key(envelope),
+                       (struct channel_balance){envelope, .uncertain_from = UINT64_MAX});
+    }
+    note_thread(channel, send, false);
+    channel->sends += pass_precedes_gaps(assigner->pass, send);
+    channel->surplus = (int64_t)channel->sends;
+    return TRACE_OK;
+}
+
+static trace_status count_sends(struct assigner *assigner, uint64_t index)
+{
+    struct paged_array *arrivals = &assigner->pass->arrivals;
+    while (index != NODE_NONE && arrivals->status == TRACE_OK) {
+        const struct endpoint *send = paged_read(arrivals, index);
+        TRACE_TRY(count_send(assigner, send));
+        index = send->next;
+    }
+    return arrivals->status;
 }
 
 static trace_status count_receives(struct assigner *assigner)
 {
-    for (uint64_t position = assigner->first; position < assigner->end; position++) {
-        const struct endpoint *receive = paged_read(&assigner->pass->own, position);
-        if (receive->flags & (ENDPOINT_COLLECTIVE | ENDPOINT_CANCELLED))
+    for (uint64_t position = assigner->balances.first; position < assigner->balances.end;
+         position++) {
+        const struct endpoint *receive = receive_at(assigner, position);
+        if (!endpoint_takes_message(receive))
             continue;
-        if (!(receive->flags & ENDPOINT_COMPLETE)) {
-            TRACE_TRY(note_unseen(assigner, receive, position));
-            continue;
-        }
-        struct channel_balance *channel =
-            find_channel(assigner, (struct envelope){receive->comm, receive->peer, receive->tag});
+        struct envelope envelope = envelope_of_receive(receive);
+        struct channel_balance *channel = balances_find(&assigner->balances, envelope);
         if (channel) {
-            channel->surplus--;
-            channel->last_completed = position;
+            note_thread(channel, receive, true);
+            channel->surplus -= pass_precedes_gaps(assigner->pass, receive);
+            if (receive->flags & ENDPOINT_COMPLETE)
+                channel->last_completed = position;
+        } else if (assigner->lacks_channels && first_that_fits(assigner, envelope) < position) {
+            assigner->is_over_limit = true;
         }
     }
     return assigner->pass->own.status;
 }
 
-/* Near a gap the counts say nothing. */
-static bool is_counted(const struct assigner *assigner, const struct channel_balance *channel)
+static bool has_gaps(const struct assigner *assigner, const struct channel_balance *channel)
 {
-    return !pass_rank_has_gaps(assigner->pass, assigner->rank->number) &&
-           !pass_rank_has_gaps(assigner->pass, channel->envelope.sender);
+    return balances_first_gap(&assigner->balances, channel) != NO_GAP;
 }
 
 /* One that is still open may still be waiting, unless a later one has been served. */
 static bool has_taken(const struct assigner *assigner, const struct channel_balance *channel,
                       uint64_t position)
 {
-    const struct endpoint *receive = paged_read(&assigner->pass->own, position);
-    return receive->flags & ENDPOINT_ABANDONED || channel->last_completed > position;
+    return receive_at(assigner, position)->flags & ENDPOINT_ABANDONED ||
+           channel->last_completed > position;
 }
 
 static void assign(struct assigner *assigner, struct channel_balance *channel, uint64_t position,
                    bool is_certain)
 {
-    struct endpoint *receive = paged_change(&assigner->pass->own, position);
-    receive->peer = channel->envelope.sender;
-    receive->tag = channel->envelope.tag;
-    receive->flags |= ENDPOINT_ASSIGNED | ENDPOINT_UNSIZED | (is_certain ? 0 : ENDPOINT_UNMATCHED);
-    channel->surplus--;
+    struct endpoint *receive = address_receive(assigner, position, channel->envelope);
+    receive_assign(receive, is_certain);
+    note_thread(channel, receive, true);
+    channel->surplus -= pass_precedes_gaps(assigner->pass, receive);
+}
+
+/* Whether it took a message is for late_cancels_assign() to say. */
+static void place_doubtful(struct assigner *assigner, struct channel_balance *channel,
+                           uint64_t position)
+{
+    if (receive_at(assigner, position)->end > balances_first_gap(&assigner->balances, channel)) {
+        assigner->has_cancels_after_gap |= channel->last_completed > position;
+    } else if (channel->surplus > 0) {
+        struct endpoint *receive = address_receive(assigner, position, channel->envelope);
+        receive->flags |= ENDPOINT_DOUBTFUL;
+        note_thread(channel, receive, true);
+        channel->has_doubtful = true;
+    }
 }
 
 static void assign_to_one(struct assigner *assigner, const struct unseen_group *group,
                           struct channel_balance *channel)
 {
-    for (size_t i = 0; i < group->positions.count; i++) {
-        uint64_t position = group->positions.items[i];
-        const struct endpoint *receive = paged_read(&assigner->pass->own, position);
-        if (is_counted(assigner, channel)
-                ? channel->surplus > 0 && has_taken(assigner, channel, position)
-                : receive->flags & ENDPOINT_ABANDONED)
+    for (uint64_t i = 0, member = group->head; i < group->count; i++) {
+        uint64_t position = take_member(assigner, &member);
+        if (group->is_doubtful)
+            place_doubtful(assigner, channel, position);
+        else if ((channel->surplus > 0 || has_gaps(assigner, channel)) &&
+                 has_taken(assigner, channel, position))
             assign(assigner, channel, position, true);
     }
+}
+
+static void mark_uncertain(struct assigner *assigner, struct channel_balance *channel,
+                           const struct unseen_group *group, uint64_t until)
+{
+    channel->uncertain_from = earlier(channel->uncertain_from, group->first);
+    channel->uncertain_until = later(channel->uncertain_until, until);
+    channel->uncertain_since =
+        later(channel->uncertain_since, receive_at(assigner, group->last)->begin);
+    assigner->has_uncertain = true;
 }
 
 /* If the group explains the candidates' whole surplus, they are in step again after its last. */
 static void assign_to_several(struct assigner *assigner, const struct unseen_group *group)
 {
-    const uint64_t *positions = group->positions.items;
-    size_t count = group->positions.count, next = 0;
     int64_t surplus = 0;
     bool matters = false;
     for (size_t i = 0; i < assigner->candidates.count; i++) {
         surplus += assigner->candidates.items[i]->surplus;
-        matters |= has_taken(assigner, assigner->candidates.items[i], positions[0]);
+        matters |= has_taken(assigner, assigner->candidates.items[i], group->first);
     }
     if (!matters)
         return;
-    assigner->ambiguous += count;
-    bool explains_all = surplus == (int64_t)count && survey_is_complete(assigner->pass->survey);
+    assigner->is_ambiguous = true;
+    bool explains_all = surplus == (int64_t)group->count && !group->is_doubtful &&
+                        survey_is_complete(assigner->pass->survey);
+    uint64_t member = group->head;
     for (size_t i = 0; i < assigner->candidates.count; i++) {
         struct channel_balance *channel = assigner->candidates.items[i];
-        channel->uncertain_from = earlier(channel->uncertain_from, positions[0]);
-        channel->uncertain_until =
-            later(channel->uncertain_until, explains_all ? positions[count - 1] : UINT64_MAX);
-        while (explains_all && channel->surplus > 0)
-            assign(assigner, channel, positions[next++], false);
+        mark_uncertain(assigner, channel, group, explains_all ? group->last : UINT64_MAX);
+        for (int64_t left = explains_all ? channel->surplus : 0; left > 0; left--)
+            assign(assigner, channel, take_member(assigner, &member), false);
     }
+}
+
+/* Unless the counts before the gap explain them all, they may have taken any message that fits. */
+static void assign_near_gap(struct assigner *assigner, const struct unseen_group *group,
+                            uint64_t first_gap)
+{
+    struct channel_balance *only =
+        assigner->candidates.count == 1 ? assigner->candidates.items[0] : NULL;
+    if (only && only->surplus >= (int64_t)group->count &&
+        receive_at(assigner, group->last)->begin <= first_gap) {
+        assign_to_one(assigner, group, only);
+        return;
+    }
+    assigner->is_ambiguous |= receive_at(assigner, group->first)->flags & ENDPOINT_ABANDONED;
+    for (size_t i = 0; i < assigner->fitting.count; i++)
+        mark_uncertain(assigner, assigner->fitting.items[i], group, UINT64_MAX);
 }
 
 static bool fits(struct envelope posted, struct envelope sent)
@@ -181,21 +285,26 @@ static bool fits(struct envelope posted, struct envelope sent)
 
 static trace_status assign_wildcards(struct assigner *assigner, const struct unseen_group *group)
 {
-    assigner->candidates.count = 0;
-    for (size_t i = 0; i < assigner->with_surplus.count; i++) {
-        struct channel_balance *channel = assigner->with_surplus.items[i];
-        if (channel->surplus > 0 && fits(group->envelope, channel->envelope))
+    const struct endpoint last = *receive_at(assigner, group->last);
+    uint64_t first_gap = NO_GAP;
+    assigner->fitting.count = assigner->candidates.count = 0;
+    for (size_t i = 0; i < assigner->balances.channels.count; i++) {
+        struct channel_balance *channel = &assigner->balances.channels.items[i];
+        if (!fits(group->envelope, channel->envelope))
+            continue;
+        uint64_t gap = balances_first_gap(&assigner->balances, channel);
+        first_gap = earlier(first_gap, gap);
+        assigner->has_cancels_after_gap |=
+            group->is_doubtful && last.end > gap && channel->last_completed > group->first;
+        TRACE_TRY(array_push(&assigner->fitting, channel));
+        if (channel->surplus > 0)
             TRACE_TRY(array_push(&assigner->candidates, channel));
     }
-    bool all_counted = true;
-    for (size_t i = 0; i < assigner->candidates.count; i++)
-        all_counted &= is_counted(assigner, assigner->candidates.items[i]);
-    const struct endpoint *first = paged_read(&assigner->pass->own, group->positions.items[0]);
-    if (!all_counted)
-        assigner->ambiguous += first->flags & ENDPOINT_ABANDONED ? group->positions.count : 0;
+    if (first_gap != NO_GAP && !group->is_doubtful)
+        assign_near_gap(assigner, group, first_gap);
     else if (assigner->candidates.count == 1)
         assign_to_one(assigner, group, assigner->candidates.items[0]);
-    else if (!group->is_doubtful)
+    else
         assign_to_several(assigner, group);
     return TRACE_OK;
 }
@@ -206,58 +315,84 @@ static trace_status assign_groups(struct assigner *assigner, bool doubtful, bool
         const struct unseen_group *group = &assigner->groups.items[i];
         if (group->is_doubtful != doubtful || has_wildcard(group->envelope) != wildcards)
             continue;
-        struct channel_balance *channel = find_channel(assigner, group->envelope);
+        struct channel_balance *channel = balances_find(&assigner->balances, group->envelope);
+        assigner->is_over_limit |= !channel && assigner->lacks_channels &&
+                                   receive_at(assigner, group->first)->flags & ENDPOINT_ABANDONED;
         if (wildcards)
             TRACE_TRY(assign_wildcards(assigner, group));
         else if (channel)
             assign_to_one(assigner, group, channel);
     }
+    return assigner->members.status;
+}
+
+static void leave_out_uncertain(struct assigner *assigner)
+{
+    for (uint64_t position = assigner->balances.first; position < assigner->balances.end;
+         position++) {
+        const struct endpoint *receive = receive_at(assigner, position);
+        const struct channel_balance *channel =
+            balances_find(&assigner->balances, envelope_of_receive(receive));
+        if (!endpoint_takes_message(receive) || !channel || position <= channel->uncertain_from ||
+            position >= channel->uncertain_until)
+            continue;
+        /* After a loss, messages.c finds its place in each channel anew. */
+        if (receive->flags & ENDPOINT_AFTER_LOSS && receive->resumed > channel->uncertain_since)
+            continue;
+        ((struct endpoint *)paged_change(&assigner->pass->own, position))->flags |=
+            ENDPOINT_UNMATCHED;
+        assigner->is_ambiguous = true;
+    }
+}
+
+static trace_status warn(const struct assigner *assigner)
+{
+    const struct {
+        bool applies;
+        const char *text;
+    } notes[] = {
+        {assigner->is_ambiguous,
+         "some wildcard receives were freed or never completed, and which messages they took is "
+         "unknown: those are listed as never received, and later receives whose partner is in "
+         "doubt are left out, with their waiting"},
+        {assigner->has_cancels_after_gap,
+         "after a pause or a loss, some receives were cancelled and freed, and whether they took a "
+         "message is unknown: later messages may be paired wrongly"},
+        {assigner->is_over_limit,
+         "receives that were freed or never completed fit too many peers and tags to follow: "
+         "later messages may be paired wrongly, or listed as never received"}};
+    for (size_t i = 0; i < COUNT_OF(notes); i++)
+        if (notes[i].applies)
+            TRACE_TRY(
+                pass_add_note(assigner->pass, assigner->balances.rank->number, notes[i].text));
     return TRACE_OK;
 }
 
-static trace_status leave_out_uncertain(struct assigner *assigner)
+static trace_status assign_rank(struct assigner *assigner)
 {
-    for (uint64_t position = assigner->first; position < assigner->end; position++) {
-        const struct endpoint *receive = paged_read(&assigner->pass->own, position);
-        const struct channel_balance *channel =
-            find_channel(assigner, (struct envelope){receive->comm, receive->peer, receive->tag});
-        if (endpoint_takes_message(receive) && channel && position > channel->uncertain_from &&
-            position < channel->uncertain_until)
-            ((struct endpoint *)paged_change(&assigner->pass->own, position))->flags |=
-                ENDPOINT_UNMATCHED;
-    }
-    return pass_add_note(
-        assigner->pass, assigner->rank->number,
-        "some wildcard receives were freed or never completed, and which messages they took is "
-        "unknown: those are listed as never received, and waiting for later ones may be missing");
-}
-
-static trace_status assign_rank(struct assigner *assigner, const uint64_t *lists, size_t count)
-{
-    const struct run_survey *survey = assigner->pass->survey;
-    for (size_t i = 0; i < count; i++)
-        TRACE_TRY(count_sends(assigner, pass_first_arrival(assigner->pass, lists[i])));
+    struct balances *balances = &assigner->balances;
+    TRACE_TRY(find_groups(assigner));
+    for (size_t i = 0; i < balances->list_count; i++)
+        TRACE_TRY(count_sends(assigner, pass_first_arrival(assigner->pass, balances->lists[i])));
+    if (balances->channels.count == 0)
+        return warn(assigner);
     TRACE_TRY(count_receives(assigner));
     TRACE_TRY(assign_groups(assigner, false, false));
-    for (size_t i = 0; i < assigner->channels.count; i++)
-        if (assigner->channels.items[i].surplus > 0)
-            TRACE_TRY(array_push(&assigner->with_surplus, &assigner->channels.items[i]));
     TRACE_TRY(assign_groups(assigner, false, true));
-    /* In a run that ended early, a surplus may still have been on its way. */
-    if (survey_is_complete(survey) && !survey->totals.with_gaps) {
-        TRACE_TRY(assign_groups(assigner, true, false));
-        TRACE_TRY(assign_groups(assigner, true, true));
-    }
-    return assigner->ambiguous ? leave_out_uncertain(assigner) : TRACE_OK;
+    TRACE_TRY(assign_groups(assigner, true, false));
+    TRACE_TRY(assign_groups(assigner, true, true));
+    TRACE_TRY(late_cancels_assign(balances));
+    if (assigner->has_uncertain)
+        leave_out_uncertain(assigner);
+    return warn(assigner);
 }
 
 static void assigner_free(struct assigner *assigner)
 {
-    for (size_t i = 0; i < assigner->groups.count; i++)
-        array_free(&assigner->groups.items[i].positions);
     keyed_free(&assigner->groups);
-    keyed_free(&assigner->channels);
-    array_free(&assigner->with_surplus);
+    keyed_free(&assigner->balances.channels);
+    paged_free(&assigner->members);
+    array_free(&assigner->fitting);
     array_free(&assigner->candidates);
 }
 
@@ -290,8 +425,12 @@ trace_status unseen_receives_assign(struct causality_pass *pass)
         if (next == start)
             continue;
         struct assigner assigner = {
-            pass, &pass->survey->own.items[survey_index_of(pass->survey, rank)], first, .end = end};
-        status = assign_rank(&assigner, lists.items + start, next - start);
+            .balances = {pass, &pass->survey->own.items[survey_index_of(pass->survey, rank)], first,
+                         end, lists.items + start, .list_count = next - start},
+            .pass = pass};
+        paged_start(&assigner.members, sizeof(struct group_member), MEMORY_FOR_MEMBERS,
+                    pass->own.folder);
+        status = assign_rank(&assigner);
         assigner_free(&assigner);
     }
     array_free(&lists);

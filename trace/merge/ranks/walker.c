@@ -155,8 +155,9 @@ static void note_channel(struct walker *walker, const uint64_t *fields, bool sen
     uint64_t user = map_get(&rank->channel_threads, key);
     if (user != MAP_ABSENT)
         rank->needs_matching = user != walker->thread_bits;
-    else if (rank->channel_threads.count < MOST_NOTED_CHANNELS)
+    else /* With too many channels to note, only the causality pass can tell. */
         rank->needs_matching =
+            rank->channel_threads.count == MOST_NOTED_CHANNELS ||
             map_put(&rank->channel_threads, key, walker->thread_bits) != TRACE_OK;
 }
 
