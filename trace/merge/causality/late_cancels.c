@@ -17,7 +17,7 @@ struct listed_send {
     uint32_t domain;
 };
 
-struct step {
+struct lead_step {
     uint64_t position;
     struct lead lead; /* after that receive */
 };
@@ -121,7 +121,7 @@ static void bound_forward(struct cancel_finder *finder)
             narrow_lead(finder);
             finder->walk->passed++;
         }
-        *(struct step *)paged_append(&finder->steps) = (struct step){position, *lead};
+        *(struct lead_step *)paged_append(&finder->steps) = (struct lead_step){position, *lead};
     }
 }
 
@@ -146,7 +146,7 @@ static trace_status explain_surplus(struct cancel_finder *finder)
 static void bound_backward(struct cancel_finder *finder)
 {
     for (uint64_t i = finder->steps.count; i-- > 0;) {
-        struct step *step = paged_change(&finder->steps, i);
+        struct lead_step *step = paged_change(&finder->steps, i);
         if (!go_to(finder, step->position))
             continue;
         struct lead *lead = &finder->walk->lead;
@@ -166,7 +166,7 @@ static trace_status assign_steps(struct cancel_finder *finder)
     struct causality_pass *pass = finder->balances->pass;
     bool has_left_out = false;
     for (uint64_t i = 0; i < finder->steps.count; i++) {
-        const struct step *step = paged_read(&finder->steps, i);
+        const struct lead_step *step = paged_read(&finder->steps, i);
         if (!go_to(finder, step->position))
             continue;
         struct endpoint *receive = paged_change(&pass->own, step->position);
@@ -210,7 +210,7 @@ trace_status late_cancels_assign(struct balances *balances)
                                    .walks = calloc(balances->channels.count, sizeof *finder.walks)};
     const char *folder = balances->pass->own.folder;
     paged_start(&finder.sends, sizeof(struct listed_send), MEMORY_PER_ARRAY, folder);
-    paged_start(&finder.steps, sizeof(struct step), MEMORY_PER_ARRAY, folder);
+    paged_start(&finder.steps, sizeof(struct lead_step), MEMORY_PER_ARRAY, folder);
     trace_status status = finder.walks ? find_late_cancels(&finder) : trace_no_memory();
     paged_free(&finder.sends);
     paged_free(&finder.steps);

@@ -109,7 +109,7 @@ static uint64_t first_that_fits(const struct assigner *assigner, struct envelope
 {
     enum { DOUBTFUL = 1, ANY_SENDER = 2, ANY_TAG = 4, FORMS = 8 };
     uint64_t first = UINT64_MAX;
-    for (unsigned form = 0; form < FORMS; form++) {
+    for (unsigned form = 0; form < FORMS && assigner->groups.items; form++) {
         struct envelope posted = {sent.comm, form & ANY_SENDER ? JOURNAL_ANY : sent.sender,
                                   form & ANY_TAG ? JOURNAL_ANY : sent.tag};
         uint64_t index =
@@ -315,13 +315,14 @@ static trace_status assign_groups(struct assigner *assigner, bool doubtful, bool
         const struct unseen_group *group = &assigner->groups.items[i];
         if (group->is_doubtful != doubtful || has_wildcard(group->envelope) != wildcards)
             continue;
-        struct channel_balance *channel = balances_find(&assigner->balances, group->envelope);
-        assigner->is_over_limit |= !channel && assigner->lacks_channels &&
+        uint64_t index =
+            map_get(&assigner->balances.channels.indexes, envelope_key(group->envelope));
+        assigner->is_over_limit |= index == MAP_ABSENT && assigner->lacks_channels &&
                                    receive_at(assigner, group->first)->flags & ENDPOINT_ABANDONED;
         if (wildcards)
             TRACE_TRY(assign_wildcards(assigner, group));
-        else if (channel)
-            assign_to_one(assigner, group, channel);
+        else if (index != MAP_ABSENT)
+            assign_to_one(assigner, group, &assigner->balances.channels.items[index]);
     }
     return assigner->members.status;
 }
