@@ -109,7 +109,7 @@ static uint64_t first_that_fits(const struct assigner *assigner, struct envelope
 {
     enum { DOUBTFUL = 1, ANY_SENDER = 2, ANY_TAG = 4, FORMS = 8 };
     uint64_t first = UINT64_MAX;
-    for (unsigned form = 0; form < FORMS && assigner->groups.items; form++) {
+    for (unsigned form = 0; form < FORMS; form++) {
         struct envelope posted = {sent.comm, form & ANY_SENDER ? JOURNAL_ANY : sent.sender,
                                   form & ANY_TAG ? JOURNAL_ANY : sent.tag};
         uint64_t index =
@@ -130,16 +130,17 @@ static void note_thread(struct channel_balance *channel, const struct endpoint *
 static trace_status count_send(struct assigner *assigner, const struct endpoint *send)
 {
     struct envelope envelope = envelope_of_send(send);
-    struct channel_balance *channel = balances_find(&assigner->balances, envelope);
-    if (!channel) {
+    uint64_t key = envelope_key(envelope);
+    if (map_get(&assigner->balances.channels.indexes, key) == MAP_ABSENT) {
         if (assigner->lacks_channels || first_that_fits(assigner, envelope) == UINT64_MAX)
             return TRACE_OK;
         assigner->lacks_channels = assigner->balances.channels.count == MOST_CHANNELS;
         if (assigner->lacks_channels)
             return TRACE_OK;
-        TRY_KEYED_ITEM(channel, &assigner->balances.channels, envelope_key(envelope),
-                       (struct channel_balance){envelope, .uncertain_from = UINT64_MAX});
     }
+    struct channel_balance *channel;
+    TRY_KEYED_ITEM(channel, &assigner->balances.channels, key,
+                   (struct channel_balance){envelope, .uncertain_from = UINT64_MAX});
     note_thread(channel, send, false);
     channel->sends += pass_precedes_gaps(assigner->pass, send);
     channel->surplus = (int64_t)channel->sends;
