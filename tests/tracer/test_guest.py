@@ -177,5 +177,5 @@ def test_samples_go_to_the_plug_in_that_was_loaded(mpi):
 
 
 def test_plug_ins_come_and_go_while_the_sampler_looks_at_them(mpi):
-    assert is_complete(mpi.trace(1, records.program(mpi, "reloads.c"), *plug_ins(mpi) ,
+    assert is_complete(mpi.trace(1, records.program(mpi, "reloads.c"), *plug_ins(mpi),
                                  env={"MPITRACE_SAMPLE": 1000, "CHURN": 1}))
