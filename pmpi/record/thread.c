@@ -51,7 +51,8 @@ static struct thread *create(void)
     thread->calls.around_append = definitions_save;
     thread->number = thread_count++;
     thread->next = threads;
-    return threads = thread;
+    threads = thread;
+    return thread;
 }
 
 /* With the lock held. An id of 0 finds a state that is free. */

@@ -3,7 +3,9 @@
  * FAULTY_RANK, MPI_Init returns DELAY seconds late, and the call number FAILING_CALL among those
  * below fails.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -20,9 +22,9 @@ static double setting(const char *name)
     return value ? strtod(value, NULL) : 0;
 }
 
-int PMPI_Get_library_version(char *version, int *length)
+int PMPI_Get_library_version(char *version, int *resultlen)
 {
-    return REAL(PMPI_Get_library_version)(version, length);
+    return REAL(PMPI_Get_library_version)(version, resultlen);
 }
 
 int PMPI_Init(int *argc, char ***argv)
@@ -42,17 +44,19 @@ static int fails(MPI_Comm comm)
     return 1;
 }
 
-int PMPI_Iallreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op,
+int PMPI_Iallreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                     MPI_Comm comm, MPI_Request *request)
 {
-    return fails(comm) ? MPI_ERR_INTERN
-                       : REAL(PMPI_Iallreduce)(in, out, count, type, op, comm, request);
+    return fails(comm)
+               ? MPI_ERR_INTERN
+               : REAL(PMPI_Iallreduce)(sendbuf, recvbuf, count, datatype, op, comm, request);
 }
 
-int PMPI_Ibcast(void *data, int count, MPI_Datatype type, int root, MPI_Comm comm,
+int PMPI_Ibcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm,
                 MPI_Request *request)
 {
-    return fails(comm) ? MPI_ERR_INTERN : REAL(PMPI_Ibcast)(data, count, type, root, comm, request);
+    return fails(comm) ? MPI_ERR_INTERN
+                       : REAL(PMPI_Ibcast)(buffer, count, datatype, root, comm, request);
 }
 
 int PMPI_Ibarrier(MPI_Comm comm, MPI_Request *request)
@@ -60,18 +64,18 @@ int PMPI_Ibarrier(MPI_Comm comm, MPI_Request *request)
     return fails(comm) ? MPI_ERR_INTERN : REAL(PMPI_Ibarrier)(comm, request);
 }
 
-int PMPI_Irecv(void *data, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
+int PMPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
                MPI_Request *request)
 {
     return fails(comm) ? MPI_ERR_INTERN
-                       : REAL(PMPI_Irecv)(data, count, type, from, tag, comm, request);
+                       : REAL(PMPI_Irecv)(buf, count, datatype, source, tag, comm, request);
 }
 
-int PMPI_Ssend_init(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
-                    MPI_Request *request)
+int PMPI_Ssend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+                    MPI_Comm comm, MPI_Request *request)
 {
     return fails(comm) ? MPI_ERR_INTERN
-                       : REAL(PMPI_Ssend_init)(data, count, type, to, tag, comm, request);
+                       : REAL(PMPI_Ssend_init)(buf, count, datatype, dest, tag, comm, request);
 }
 
 int PMPI_Finalize(void)

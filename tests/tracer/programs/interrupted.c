@@ -59,7 +59,7 @@ static void define_until_interrupted(void (*on_interruption)(void))
     own_stack = &top;
     action = on_interruption;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0});
-    signal(SIGALRM, on_alarm);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
     main_thread = pthread_self();
     sigsetjmp(escape, 1);
     set_alarm();

@@ -2,7 +2,9 @@
  * Defines each function that names.inc lists. It passes the call on, and prints its name if the
  * caller is a part of the tracer.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stddef.h>

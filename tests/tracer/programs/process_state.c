@@ -1,5 +1,7 @@
 /* Sets up state in libc and the processor, calls MPI, and prints that state. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <fenv.h>
 #include <getopt.h>
