@@ -1,5 +1,8 @@
 #include "pmpi/record/call.h"
 
+#include <string.h>
+
+#include "pmpi/guest/section.h"
 #include "pmpi/record/callers.h"
 #include "pmpi/record/definitions.h"
 #include "pmpi/record/settings.h"
@@ -31,6 +34,20 @@ void call_close_all(struct thread *thread, uint32_t depth)
     call_close_polls(thread);
     while (thread->calls.depth > depth)
         stream_leave(&thread->calls, clock_now());
+}
+
+/* For a call that did not return. A blocking receive may have taken a message all the same. */
+static void warn_if_receive(void *function)
+{
+    static const char *const receives[] = {"MPI_Recv", "MPI_Mrecv", "MPI_Sendrecv"};
+    static atomic_bool has_warned;
+    const char *name = ((const struct function *)function)->name;
+    for (size_t i = 0; i < sizeof receives / sizeof *receives; i++)
+        if (strncmp(name, receives[i], strlen(receives[i])) == 0 && !strstr(name, "_init") &&
+            !atomic_exchange(&has_warned, true))
+            define_property(true, PROPERTY_NOTE "::left_receive",
+                            "a receive was left by an exception or longjmp: if it took a message, "
+                            "later ones with that peer and tag are paired wrongly");
 }
 
 static inline void note_outermost(const struct call *call, struct thread *thread, uint32_t depth)
@@ -128,8 +145,10 @@ static OUT_OF_LINE void *begin_slowly(struct call *call)
     if (!thread)
         return function->real;
     /* An open call whose frame is gone was left by longjmp. */
-    if (thread->open_calls && (const void *)call >= thread->outer_frame)
+    if (thread->open_calls && (const void *)call >= thread->outer_frame) {
+        section_run(warn_if_receive, &functions[thread->outer_function]);
         call_close_all(thread, thread->outer_depth);
+    }
     if (unlikely(thread->has_stale_sites))
         callers_forget_sites(thread);
     call->site = callers_find_site(thread, function, call->site, call);
@@ -153,7 +172,7 @@ void *call_begin(struct call *call, uint32_t function, void *return_address)
     call->function = function;
     call->site = (uintptr_t)return_address;
     call->returned = 0;
-    call->outcome = CALL_FAILED;
+    call->outcome = CALL_UNDER_WAY;
     if (unlikely(!thread ||
                  (thread->open_calls | thread->polled_function | thread->has_stale_sites |
                   recorder.modes | functions[function].is_excluded)))
@@ -180,7 +199,7 @@ void *call_begin_poll(struct call *call, uint32_t function, void *return_address
     call->function = function;
     call->site = (uintptr_t)return_address;
     call->returned = 0;
-    call->outcome = CALL_FAILED;
+    call->outcome = CALL_UNDER_WAY;
     if (thread && !recorder.modes && continue_polls(call, thread))
         return functions[function].next;
     return call_begin(call, function, return_address);
@@ -231,7 +250,9 @@ static OUT_OF_LINE void end_slowly(struct call *call)
         call_record_late(call, true);
     if (call->state != CALL_RECORDED)
         return;
-    if (call->outcome == CALL_FAILED)
+    if (call->outcome == CALL_UNDER_WAY)
+        section_run(warn_if_receive, &functions[call->function]);
+    if (call->outcome == CALL_FAILED || call->outcome == CALL_UNDER_WAY)
         stream_put(&thread->calls, JOURNAL_FAILED, NULL, 0);
     if (recorder.modes & RECORDER_DETAILED)
         sources_put_metrics(thread);

@@ -20,8 +20,9 @@ enum call_state {
 
 enum call_result {
     CALL_SUCCEEDED,
-    CALL_FAILED, /* also while it is under way, since an error handler may throw */
+    CALL_FAILED,
     CALL_FOUND_NOTHING,
+    CALL_UNDER_WAY, /* it also ends so, if an error handler throws */
 };
 
 struct call {

@@ -147,6 +147,12 @@ def test_a_receive_that_is_never_completed_takes_its_message(mpi):
     assert [(row["bytes"], row["receive_function"]) for row in rows] == [(5, None), (6, "MPI_Recv")]
 
 
+@pytest.mark.parametrize("how", ["throw", "longjmp"])
+def test_a_receive_that_an_error_handler_leaves_is_warned_of(mpi, how):
+    run = mpi.trace(2, records.program(mpi, "left_receive.cpp"), how)
+    assert "left by an exception or longjmp" in str(product.report(run.anchor)["warnings"])
+
+
 def test_array_sections_have_their_own_sizes(mpi):
     run = mpi.trace(2, records.program(mpi, "sections.f90"))
     assert checks.matrix(records.audit_against_program(run)) == {(0, 1): (3, 4440)}
