@@ -7,7 +7,7 @@
 
 #include "pmpi/mpi/request.h"
 
-enum { COMPLETION_ON_STACK = 16 };
+enum { COMPLETION_ON_STACK = 32 };
 
 struct completion {
     struct call *call;

@@ -165,6 +165,8 @@ static trace_status write_and_publish(struct merger *merger, const struct merge_
     const struct team *team = survey->team;
     TRACE_TRY(team_agree(team, check_sharing(survey, plan)));
     folder_share(team, plan->work);
+    plan->complete = survey_is_final(survey); /* unless writing finds a loss */
+    merger->survey.will_sync = needs_sync(survey, request, plan);
     trace_status status = merger_write_archive(merger, plan->work);
     plan->complete = survey_is_final(survey);
     if (status == TRACE_OK && !survey->budget.is_in_job) {

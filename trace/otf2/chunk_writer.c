@@ -8,6 +8,8 @@
 
 #include "trace/base/files.h"
 
+enum { WRITE_BEHIND_SIZE = 4 << 20 };
+
 static trace_status cannot_write(int error)
 {
     return trace_fail("cannot write the trace: %s", strerror(error));
@@ -51,6 +53,9 @@ void chunk_file_flush(struct chunk_file *file)
 {
     memset(file->at, END_OF_CHUNK, file->chunk + file->chunk_size - file->at);
     write_chunk(file, file->chunk_size);
+    if (file->will_be_synced && file->offset % WRITE_BEHIND_SIZE == 0)
+        sync_file_range(file->descriptor, file->offset - WRITE_BEHIND_SIZE, WRITE_BEHIND_SIZE,
+                        SYNC_FILE_RANGE_WRITE);
     start_chunk(file);
 }
 

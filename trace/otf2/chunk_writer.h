@@ -29,6 +29,7 @@ struct chunk_file {
     int descriptor;
     uint8_t *chunk;
     uint64_t chunk_size, offset;
+    bool will_be_synced; /* if set, the disk writes while the rest is encoded */
 };
 
 /* Creates a location's file in the archive in `folder`. Close it only if that succeeds. */

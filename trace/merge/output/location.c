@@ -345,6 +345,7 @@ static trace_status write_file(struct location_writer *writer, const struct merg
     struct recorded_rank *rank = writer->rank;
     const struct recorded_thread *thread = &rank->threads.items[thread_index];
     TRACE_TRY(event_file_open(&writer->file, output->archive.folder, thread->location));
+    writer->file.chunks.will_be_synced = output->survey->will_sync;
     walker_start(&writer->walker, rank, thread->number, output->survey->last_time);
     location_check(writer,
                    corrections_start(&writer->corrections, output->causality,

@@ -31,6 +31,7 @@ struct run_survey {
     unsigned threads;
     progress_callback *progress; /* may be NULL */
     enum journal_source source;
+    bool will_sync;                               /* the archive, if the run proves complete */
     const struct map *corrected_keys;             /* see joins.h; may be NULL */
     char directory[PATH_MAX], journals[PATH_MAX]; /* the run's folder, and the one within it */
 
