@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "pmpi/launcher/launch.h"
@@ -138,10 +139,14 @@ static enum rank_state inspect(struct rank_search *search, int own_rank, int *ra
 
 static enum rank_state search_for(int own_rank, int *rank)
 {
-    struct rank_search search = {launch_rank_variable(), malloc(MOST_TEXT), 0};
-    enum rank_state state =
-        search.variable && search.text ? inspect(&search, own_rank, rank) : RANK_UNKNOWN;
-    free(search.text);
+    /* Freeing so large a block would change, for good, which of the program's blocks malloc() maps.
+     */
+    struct rank_search search = {launch_rank_variable(), NULL, 0};
+    if (!search.variable || (search.text = mmap(NULL, MOST_TEXT, PROT_READ | PROT_WRITE,
+                                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) == MAP_FAILED)
+        return RANK_UNKNOWN;
+    enum rank_state state = inspect(&search, own_rank, rank);
+    munmap(search.text, MOST_TEXT);
     return state;
 }
 

@@ -117,6 +117,11 @@ def test_process_state_is_as_untraced(mpi, scenario, settings):
     assert "trace written" in traced.stderr
 
 
+def test_the_allocator_places_the_programs_blocks_as_untraced(mpi):
+    program = records.program(mpi, "process_state.c")
+    assert mpi.trace(2, program, "allocator").stdout == mpi.run(2, program, "allocator").stdout
+
+
 @pytest.mark.parametrize("settings", [{}, EVERYTHING], ids=["default", "detailed"])
 def test_no_cancellation_point_is_added(mpi, settings):
     run = mpi.trace(1, records.program(mpi, "interrupted.c"), "cancelled", timeout=30,

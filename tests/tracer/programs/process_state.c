@@ -6,6 +6,7 @@
 #include <fenv.h>
 #include <getopt.h>
 #include <locale.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -105,6 +106,18 @@ static void linker_error(void)
     MPI_Finalize();
 }
 
+/* glibc maps a block of this size apart from the heap, until a larger one has been freed. */
+static void allocator(void)
+{
+    start();
+    work();
+    size_t before = mallinfo2().hblks;
+    void *volatile block = malloc(3 << 20);
+    printf("mapped %zu\n", mallinfo2().hblks - before);
+    free(block);
+    MPI_Finalize();
+}
+
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
@@ -112,5 +125,6 @@ int main(int argc, char **argv)
                                                   SCENARIO(time_zone),
                                                   SCENARIO(libc_state),
                                                   SCENARIO(linker_error),
+                                                  SCENARIO(allocator),
                                                   {0}});
 }
