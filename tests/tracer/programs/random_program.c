@@ -365,7 +365,7 @@ int main(int argc, char **argv)
     CHECK(level >= wanted && size > 1 && size <= MOST_RANKS && threads <= MOST_THREADS);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_dup(MPI_COMM_WORLD, &shared_world);
-    pthread_t others[MOST_THREADS];
+    pthread_t others[MOST_THREADS] = {0};
     for (int i = 0; i < threads; i++)
         MPI_Comm_dup(MPI_COMM_WORLD, &own_worlds[i]);
     for (intptr_t i = 1; i < threads; i++)
