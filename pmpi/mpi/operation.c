@@ -72,9 +72,9 @@ void operation_close_unfinished(struct call *call, struct operation *op, enum op
             stream_put(call_stream(call), JOURNAL_IO_DONE, FIELDS(request, op->object, 0));
         else if (op->kind == OPERATION_RMA)
             stream_put(call_stream(call), JOURNAL_RMA_DONE, FIELDS(request, op->object));
-        else if (op->kind == OPERATION_SEND && fate == FATE_FREED)
+        else if (op->kind == OPERATION_SEND && fate != FATE_CANCELLED)
             operation_put_sent(call, op->request);
-        else if (fate == FATE_FREED || (fate != FATE_CANCELLED && operation_is_receive(op)))
+        else if (fate != FATE_CANCELLED)
             stream_put(call_stream(call), JOURNAL_ABANDONED,
                        FIELDS(request, fate == FATE_CANCELLING ? JOURNAL_ABANDONED_DOUBTFUL
                                                                : JOURNAL_ABANDONED_FREED));

@@ -121,7 +121,8 @@ enum operation_fate {
     FATE_CANCELLED,
     FATE_FREED,      /* it goes on unseen */
     FATE_CANCELLING, /* a receive that is freed before the result of its cancel is known */
-    FATE_FAILED,     /* a receive may have been truncated: Open MPI frees those without a word */
+    FATE_FAILED, /* in a wait that failed; Open MPI frees those even if their message goes through
+                  */
 };
 
 /* Closes one that ended without its result. */

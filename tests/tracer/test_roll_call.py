@@ -75,6 +75,11 @@ def test_a_failure_on_the_tracers_communicator_ends_its_work_and_not_the_job(mpi
             assert checks.matrix(product.report(folder)) == records.announced_matrix(run.stdout)
 
 
+def test_a_send_that_a_failed_wait_frees_is_not_taken_for_cancelled(mpi):
+    run = run_with_faults(mpi, 2, {"FAULTY_RANK": 1, "WAITS_FAIL": 1})
+    assert "MPI_REQUEST_CANCELLED" not in records.audit_against_program(run)["records"]
+
+
 def sessions(mpi, ranks, scenario):
     program = records.program(mpi, "sessions.c")
     untraced = mpi.run(ranks, program, scenario, status=None)

@@ -78,6 +78,16 @@ int PMPI_Ssend_init(const void *buf, int count, MPI_Datatype datatype, int dest,
                        : REAL(PMPI_Ssend_init)(buf, count, datatype, dest, tag, comm, request);
 }
 
+/* With WAITS_FAIL, as when Open MPI frees a pending request because another has failed. */
+int PMPI_Waitall(int count, MPI_Request array_of_requests[], MPI_Status array_of_statuses[])
+{
+    int result = REAL(PMPI_Waitall)(count, array_of_requests, array_of_statuses);
+    if (!is_faulty || !setting("WAITS_FAIL"))
+        return result;
+    array_of_statuses[0].MPI_ERROR = MPI_ERR_PENDING;
+    return MPI_ERR_IN_STATUS;
+}
+
 int PMPI_Finalize(void)
 {
     int result = REAL(PMPI_Finalize)();

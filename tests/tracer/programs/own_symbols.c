@@ -1,6 +1,6 @@
 /*
- * Defines each function that names.inc lists. It passes the call on, and prints its name if the
- * caller is a part of the tracer.
+ * Defines each function that names.inc lists. It passes the call on, and prints its name once if
+ * the caller is a part of the tracer.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -26,12 +26,15 @@ static void print(const char *text)
     real_write(1, text, length);
 }
 
-void *note_call(const char *name, const char *line, const void *caller)
+void *note_call(const char *name, const char *line, const void *caller, int *is_printed)
 {
     Dl_info object;
-    if (dladdr(caller, &object) && (contains(object.dli_fname, "/libmpitrace.so") ||
-                                    contains(object.dli_fname, "/lib/mpitrace/")))
+    if (!*is_printed && dladdr(caller, &object) &&
+        (contains(object.dli_fname, "/libmpitrace.so") ||
+         contains(object.dli_fname, "/lib/mpitrace/"))) {
+        *is_printed = 1;
         print(line);
+    }
     return dlsym(RTLD_NEXT, name);
 }
 
@@ -44,7 +47,9 @@ typedef long any_function(long, ...);
     long own_##name(PARAMETERS) __asm__(#name);                                                    \
     long own_##name(PARAMETERS)                                                                    \
     {                                                                                              \
-        any_function *real = note_call(#name, #name "\n", __builtin_return_address(0));            \
+        static int is_printed;                                                                     \
+        any_function *real =                                                                       \
+            note_call(#name, #name "\n", __builtin_return_address(0), &is_printed);                \
         return real(a, b, c, d, e, f, g, h, i, j, k, l);                                           \
     }
 

@@ -8,7 +8,9 @@ int main(void)
     MPI_Status status;
     for (int peer = 0; peer < size; peer++) {
         if (peer != rank) {
-            MPI_Send(&value, 1, MPI_INT, peer, 7, MPI_COMM_WORLD);
+            MPI_Request request;
+            MPI_Isend(&value, 1, MPI_INT, peer, 7, MPI_COMM_WORLD, &request);
+            MPI_Waitall(1, &request, &status);
             sent(peer, sizeof value);
         }
     }
