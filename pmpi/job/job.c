@@ -48,7 +48,8 @@ static void adopt_world_group(MPI_Group world)
 
 static void free_own_comm(void)
 {
-    if (has_own_comm)
+    /* After a failure it may hold unreceived messages, for which MPICH 5 would end the job here. */
+    if (has_own_comm && !(team.failure && team.failure(&team)))
         PMPI_Comm_free(&own_comm);
     has_own_comm = false;
 }

@@ -148,6 +148,8 @@ def test_a_sanitized_program_runs_under_the_launcher_with_no_report_on_the_trace
     program = records.program(mpi, "wildcards.c", f"-fsanitize={sanitizer}")
     options = {"ASAN_OPTIONS": "exitcode=0", "LSAN_OPTIONS": "",
                "TSAN_OPTIONS": "exitcode=0", "UCX_MEM_EVENTS": "no"}
+    if "sent" not in mpi.run(2, "setarch", "-R", program, env=options, status=None).stdout:
+        pytest.skip("this MPI does not run under that sanitizer")
     run = mpi.run(2, "setarch", "-R", LAUNCHER, "--dir", "out", program, env=options)
     # The MPI's own leaks have our wrapper further up their stacks.
     assert not re.search(r"#[012] .*(pmpi/|trace/)", run.stderr)

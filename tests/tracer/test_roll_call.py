@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import checks, product, records
+from harness import checks, mpis, product, records
 
 LAUNCHER = product.PREFIX / "bin/mpitrace"
 # A rank that cannot see its launcher's daemon takes the others to be on other hosts.
@@ -93,6 +93,8 @@ def sessions(mpi, ranks, scenario):
         "once", "twice", "before_the_world", "after_the_world", "closed_at_exit",
         "main_thread_ends"))])
 def test_sessions_are_recorded_until_the_last_is_closed(mpi, ranks, scenario):
+    if scenario == "closed_at_exit":
+        mpis.of_the_system(mpi.name)  # MPICH 5's launcher kills the others when the first has ended
     run = mpi.trace(ranks, sessions(mpi, ranks, scenario), scenario, timeout=60)
     line, = records.said(run)
     assert "trace written" in line
