@@ -8,7 +8,7 @@ from collections import defaultdict, namedtuple
 import otf2
 import pytest
 
-from harness import checks, product, records
+from harness import checks, mpis, product, records
 
 Call = namedtuple("Call", "function enter leave")
 CLOSE_ENOUGH = 2e-9
@@ -133,8 +133,8 @@ def test_series_are_used_again(mpi, what, rounds):
 
 
 def test_receives_that_fail_or_are_freed(mpi):
-    if mpi.run(2, records.program(mpi, "receives.c"), status=None).returncode:
-        pytest.skip("this MPI reports other errors than the program expects")
+    if mpi.name != "openmpi":
+        mpis.of_the_system(mpi.name)  # MPICH 5 reports fewer errors than the program expects
     run = mpi.trace(2, records.program(mpi, "receives.c"))
     records.audit_against_program(run)
     report = product.report(run.anchor)
