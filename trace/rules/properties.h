@@ -19,6 +19,7 @@
 #define PROPERTY_COMPLETE "complete"
 #define PROPERTY_RUNNING "running"
 #define PROPERTY_CLOCK_UNCERTAINTY "clock_uncertainty_ns"
+#define PROPERTY_CLOCK_MEAN_UNCERTAINTY "clock_mean_uncertainty_ns"
 #define PROPERTY_SHIFTED_EVENTS "shifted_events"
 #define PROPERTY_LARGEST_SHIFT "largest_shift_ns"
 #define PROPERTY_NOTE "note" /* further notes add "::" and something that sets them apart */

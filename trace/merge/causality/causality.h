@@ -56,10 +56,10 @@ struct causality {
     bool has_shifts, has_unmatched;
 };
 
-/* With one clock and everything recorded plainly, the events are consistent as they are. */
+/* With clocks that agree and everything recorded plainly, the events are consistent as they are. */
 static inline bool causality_is_needed(const struct run_survey *survey, const struct clocks *clocks)
 {
-    return clocks->domains.count > 1 || survey->totals.with_gaps || survey->totals.needs_matching ||
+    return clocks->may_break_order || survey->totals.with_gaps || survey->totals.needs_matching ||
            survey->totals.finalized < survey->ranks;
 }
 

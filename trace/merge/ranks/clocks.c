@@ -160,6 +160,7 @@ trace_status clocks_agree(struct clocks *clocks, const struct team *team)
     if (status == TRACE_OK)
         status = team_agree(team, absorb_measurements(clocks, 0, all.items, all.count));
     array_free(&all);
+    clocks->may_break_order = clocks->domains.count > 1;
     for (size_t i = 0; i < clocks->domains.count; i++) {
         struct clock_domain *domain = &clocks->domains.items[i];
         fit_conversion(clocks, domain);

@@ -49,6 +49,7 @@ struct clocks {
     /* By a journal's clock_domain. After clocks_agree(), every member has all, by lowest rank. */
     KEYED_ARRAY(struct clock_domain) domains;
     uint64_t uncertainty;    /* the largest */
+    bool may_break_order;    /* a message between domains may seem to end before it began */
     bool guessed_offsets;    /* some domain never synchronised, and is aligned by the time of day */
     int64_t realtime_offset; /* the time of day minus the trace's time, or 0 if that is unknown */
 };
