@@ -22,37 +22,18 @@ static trace_status share_gaps(struct causality_pass *pass)
     return TRACE_OK;
 }
 
-static bool drift_is_unknown(const struct clocks *clocks)
-{
-    for (size_t i = 1; i < clocks->domains.count; i++)
-        if (!clocks->domains.items[i].drift_is_known)
-            return true;
-    return false;
-}
-
-/* Stops early, with `again` set, if it has changed the clocks. */
-static trace_status run_steps(struct causality_pass *pass, bool first_time, bool *again)
+static trace_status run_steps(struct causality_pass *pass)
 {
     struct causality *result = pass->result;
     struct run_survey *survey = pass->survey;
-    *again = false;
     TRACE_TRY(event_graph_build(pass));
     TRACE_TRY(share_gaps(pass));
-    /* Near gaps a match may be wrong, and would suggest a drift that is not there. */
-    pass->estimates_drift =
-        first_time && drift_is_unknown(pass->clocks) && !survey->totals.with_gaps;
     TRACE_TRY(team_agree(pass->team, unseen_receives_assign(pass)));
     if (survey->totals.needs_matching && survey->totals.further_threads)
         TRACE_TRY(shared_channels_order(pass));
     TRACE_TRY(team_agree(pass->team, messages_match(pass)));
     TRACE_TRY(team_agree(pass->team, amendments_sort(&result->amendments)));
     TRACE_TRY(collectives_match(pass));
-    if (pass->estimates_drift)
-        TRACE_TRY(drift_correct(pass, again));
-    if (*again) {
-        survey_apply_clocks(survey, pass->clocks);
-        return TRACE_OK;
-    }
     uint64_t counts[] = {pass->bounds.count, pass->left_out};
     team_reduce(pass->team, counts, COUNT_OF(counts), TEAM_SUM);
     result->has_shifts = counts[0] > 0;
@@ -64,29 +45,25 @@ static trace_status run_steps(struct causality_pass *pass, bool first_time, bool
 }
 
 trace_status causality_restore(struct causality *causality, struct run_survey *survey,
-                               struct clocks *clocks, const char *scratch_folder)
+                               const struct clocks *clocks, const char *scratch_folder)
 {
     size_t memory = LEAST_MEMORY + survey->own.count * MEMORY_PER_RANK;
     memory = memory < MOST_MEMORY ? memory : MOST_MEMORY;
-    trace_status status = TRACE_OK;
-    for (bool again = true, first_time = true; again && status == TRACE_OK; first_time = false) {
-        struct causality_pass pass = {
-            .result = causality, .team = survey->team, .survey = survey, .clocks = clocks};
-        causality_free(causality);
-        paged_start(&causality->nodes, sizeof(struct event_node), memory, scratch_folder);
-        paged_start(&causality->amendments, sizeof(struct amendment), AMENDMENTS_MEMORY,
-                    scratch_folder);
-        paged_start(&pass.own, sizeof(struct endpoint), LEAST_MEMORY, scratch_folder);
-        paged_start(&pass.arrivals, sizeof(struct endpoint), 2 * memory, scratch_folder);
-        paged_start(&pass.bounds, sizeof(struct time_bound), LEAST_MEMORY / 4, scratch_folder);
-        status = run_steps(&pass, first_time, &again);
-        paged_free(&pass.own);
-        paged_free(&pass.arrivals);
-        paged_free(&pass.bounds);
-        keyed_free(&pass.lists);
-        map_free(&pass.drift_bounds);
-        free(pass.first_gaps);
-    }
+    struct causality_pass pass = {
+        .result = causality, .team = survey->team, .survey = survey, .clocks = clocks};
+    causality_free(causality);
+    paged_start(&causality->nodes, sizeof(struct event_node), memory, scratch_folder);
+    paged_start(&causality->amendments, sizeof(struct amendment), AMENDMENTS_MEMORY,
+                scratch_folder);
+    paged_start(&pass.own, sizeof(struct endpoint), LEAST_MEMORY, scratch_folder);
+    paged_start(&pass.arrivals, sizeof(struct endpoint), 2 * memory, scratch_folder);
+    paged_start(&pass.bounds, sizeof(struct time_bound), LEAST_MEMORY / 4, scratch_folder);
+    trace_status status = run_steps(&pass);
+    paged_free(&pass.own);
+    paged_free(&pass.arrivals);
+    paged_free(&pass.bounds);
+    keyed_free(&pass.lists);
+    free(pass.first_gaps);
     return status;
 }
 

@@ -63,9 +63,9 @@ static inline bool causality_is_needed(const struct run_survey *survey, const st
            survey->totals.finalized < survey->ranks;
 }
 
-/* Collective, with an agreed status. It may correct the drift of the clocks. */
+/* Collective, with an agreed status. */
 trace_status causality_restore(struct causality *causality, struct run_survey *survey,
-                               struct clocks *clocks, const char *scratch_folder);
+                               const struct clocks *clocks, const char *scratch_folder);
 
 /* Frees the corrections, and keeps `left_out`. */
 void causality_free(struct causality *causality);

@@ -7,7 +7,6 @@
  * A collective becomes a short chain of nodes. Each part that others wait for is linked to its
  * start, and each of its nodes to the end of a part that waits.
  */
-#include "trace/rules/collectives.h"
 #include "trace/base/order.h"
 #include "trace/merge/causality/pass.h"
 
@@ -73,43 +72,24 @@ static bool has(const struct list_head *head, uint32_t flags)
 
 static bool is_same_call(const struct endpoint *a, const struct endpoint *b)
 {
-    return a->operation == b->operation && (a->root == b->root || a->flags & ENDPOINT_INTER);
-}
-
-static bool is_scan(const struct endpoint *part)
-{
-    return collective_flow(part->operation) == FLOW_PREFIX;
-}
-
-/* Whom a part waits for: all, the other group of an intercommunicator, or lower ranks in a scan. */
-struct latest_givers {
-    const struct endpoint *latest[2];
-};
-
-static void givers_add(struct latest_givers *givers, const struct list_head *head)
-{
-    const struct endpoint **latest = &givers->latest[has(head, ENDPOINT_SECOND_GROUP)];
-    if (has(head, ENDPOINT_GIVES) && (!*latest || head->part.begin > (*latest)->begin))
-        *latest = &head->part;
+    return a->operation == b->operation && (a->root == b->root || a->flags & PART_INTER);
 }
 
 static struct latest_givers givers_start(const head_array *heads)
 {
-    struct latest_givers givers = {{NULL, NULL}};
-    for (size_t i = 0; i < heads->count && !is_scan(&heads->items[0].part); i++)
-        givers_add(&givers, &heads->items[i]);
+    struct latest_givers givers = GIVERS_NONE;
+    for (size_t i = 0; i < heads->count; i++)
+        givers_announce(&givers, i, heads->items[i].part.flags, heads->items[i].part.begin);
     return givers;
 }
 
 /* Call it for each head in order. Returns the latest part that this one waits for, if any. */
-static const struct endpoint *givers_next(struct latest_givers *givers,
-                                          const struct list_head *head)
+static const struct endpoint *next_cause(struct latest_givers *givers, const head_array *heads,
+                                         size_t index)
 {
-    const struct endpoint *latest =
-        givers->latest[has(head, ENDPOINT_INTER) && !has(head, ENDPOINT_SECOND_GROUP)];
-    if (is_scan(&head->part))
-        givers_add(givers, head);
-    return has(head, ENDPOINT_TAKES | ENDPOINT_COMPLETE) ? latest : NULL;
+    const struct endpoint *part = &heads->items[index].part;
+    size_t cause = givers_next(givers, index, part->flags, part->begin);
+    return cause != NO_PART && part->flags & ENDPOINT_COMPLETE ? &heads->items[cause].part : NULL;
 }
 
 static bool ends_before(const struct causality_pass *pass, const struct endpoint *part,
@@ -145,7 +125,7 @@ static bool mark_unmatched(const struct causality_pass *pass, head_array *heads)
         struct latest_givers givers = givers_start(heads);
         for (size_t i = 0; i < heads->count; i++) {
             struct endpoint *part = &heads->items[i].part;
-            const struct endpoint *cause = givers_next(&givers, &heads->items[i]);
+            const struct endpoint *cause = next_cause(&givers, heads, i);
             bool is_unmatched =
                 test == 0 ? !part->resumed && ends_before(pass, part, resumed, resumed->resumed)
                 : alike   ? cause && ends_before(pass, part, cause, cause->begin)
@@ -180,11 +160,11 @@ static trace_status build_chains(struct causality_pass *pass, const head_array *
 {
     struct latest_givers givers = givers_start(heads);
     uint64_t starts[2] = {NODE_NONE, NODE_NONE};
-    bool scan = is_scan(&heads->items[0].part);
+    bool scan = has(&heads->items[0], PART_SCAN);
     for (size_t i = 0; i < heads->count; i++) {
         const struct list_head *head = &heads->items[i];
-        const struct endpoint *cause = givers_next(&givers, head);
-        uint64_t *start = &starts[has(head, ENDPOINT_SECOND_GROUP)];
+        const struct endpoint *cause = next_cause(&givers, heads, i);
+        uint64_t *start = &starts[part_own_group(head->part.flags)];
         if (cause) {
             if (*start == NODE_NONE && start != starts && starts[0] != NODE_NONE)
                 nodes_add_sentinel(&pass->result->nodes);
@@ -192,16 +172,16 @@ static trace_status build_chains(struct causality_pass *pass, const head_array *
             *start = *start == NODE_NONE ? node : *start;
             TRACE_TRY(pass_add_dependency(pass, cause, &head->part));
         }
-        if (scan && has(head, ENDPOINT_GIVES))
+        if (scan && has(head, PART_GIVES))
             ((struct endpoint *)paged_change(&pass->arrivals, head->index))->link =
                 node_address(pass->team->member, pass->result->nodes.count);
     }
     nodes_add_sentinel(&pass->result->nodes);
     for (size_t i = 0; i < heads->count && !scan; i++) {
         const struct list_head *head = &heads->items[i];
-        if (has(head, ENDPOINT_GIVES))
+        if (has(head, PART_GIVES))
             ((struct endpoint *)paged_change(&pass->arrivals, head->index))->link =
-                starts[has(head, ENDPOINT_INTER) && !has(head, ENDPOINT_SECOND_GROUP)];
+                starts[part_other_group(head->part.flags)];
     }
     return TRACE_OK;
 }
@@ -253,10 +233,9 @@ static trace_status match_all(struct causality_pass *pass)
     TRACE_TRY(allocate_items(lists, count));
     for (size_t i = 0; i < count; i++) {
         const struct endpoint *part = paged_read(&pass->arrivals, pass->lists.items[i].head);
-        lists[i] = (struct list_order){part->comm,
-                                       (uint64_t)(part->flags & ENDPOINT_SECOND_GROUP) << 32 |
-                                           part->index_in_group,
-                                       pass->lists.items[i].head};
+        lists[i] = (struct list_order){
+            part->comm, (uint64_t)(part->flags & PART_SECOND_GROUP) << 32 | part->index_in_group,
+            pass->lists.items[i].head};
     }
     qsort(lists, count, sizeof *lists, compare_lists);
     head_array heads = {0};

@@ -1,9 +1,6 @@
 /* Makes each own rank's nodes, and an endpoint for each of its messages and collectives. */
-#include <otf2/otf2.h>
-
 #include "trace/base/order.h"
 #include "trace/merge/causality/pass.h"
-#include "trace/merge/ranks/walker.h"
 #include "trace/rules/collectives.h"
 
 /* In the map of open requests, a value below these is the index of an endpoint. */
@@ -13,11 +10,6 @@
 struct open_send {
     uint64_t node; /* or, in one that is unused, the next such index plus one */
     uint32_t local_comm, peer;
-};
-
-struct walked_thread {
-    struct walker walker;
-    unsigned kind; /* of its current item */
 };
 
 struct graph_builder {
@@ -178,22 +170,6 @@ static void abandon_receive(struct graph_builder *builder, uint64_t index)
     receive->abandoned = builder->walker->record->fields[1];
 }
 
-/* Only a dependency that is certain may move an event. `fields` are a JOURNAL_COLLECTIVE's. */
-static uint32_t dependencies(const struct local_comm *comm, const uint64_t *fields)
-{
-    enum { OPERATION, COMM, ROOT, SENT, RECEIVED };
-    uint32_t own = comm->group == comm->peers ? comm->own : OTF2_COLLECTIVE_ROOT_SELF;
-    struct collective_role role = collective_role(
-        (struct collective_part){.operation = fields[OPERATION],
-                                 .is_neighbourhood = fields[OPERATION] & JOURNAL_NEIGHBOURHOOD,
-                                 .is_root = fields[ROOT] == own,
-                                 .is_bystander = fields[ROOT] == OTF2_COLLECTIVE_ROOT_THIS_GROUP,
-                                 .sent = fields[SENT],
-                                 .received = fields[RECEIVED]});
-    return (role.gives == DEPENDENCY_CERTAIN ? ENDPOINT_GIVES : 0) |
-           (role.takes == DEPENDENCY_CERTAIN ? ENDPOINT_TAKES : 0);
-}
-
 static uint64_t begin_collective(struct graph_builder *builder)
 {
     const uint64_t *fields = builder->walker->record->fields;
@@ -206,9 +182,7 @@ static uint64_t begin_collective(struct graph_builder *builder)
     if (collective_take_number(&builder->collective_counts, builder->walker->handle,
                                &part.sequence) != TRACE_OK)
         builder->stream->status = TRACE_NO_MEMORY;
-    part.flags = ENDPOINT_COLLECTIVE | dependencies(comm, fields) |
-                 (comm->in_first_group ? 0 : ENDPOINT_SECOND_GROUP) |
-                 (comm->group == comm->peers ? 0 : ENDPOINT_INTER);
+    part.flags = ENDPOINT_COLLECTIVE | collective_part_flags(comm, fields);
     /* Only the first collective after a gap is marked. */
     part.resumed = *resumed == builder->resumed ? 0 : builder->resumed;
     *resumed = builder->resumed;
@@ -322,43 +296,18 @@ static trace_status take_item(struct graph_builder *builder, unsigned kind)
     }
 }
 
-/* Returns whether the thread has another item. */
-static bool advance(struct graph_builder *builder, struct walked_thread *thread)
+static trace_status take_items(struct graph_builder *builder)
 {
-    struct walker *walker = &thread->walker;
-    uint64_t *first_gap = &builder->graph->first_gap, time_before = walker->time;
-    unsigned kind = thread->kind = walker_next(walker);
-    if (kind == WALKER_GAP || (kind == WALKER_END && walker_lacks_end(walker)))
-        *first_gap = earlier(*first_gap, time_before);
-    else if (kind == JOURNAL_PAUSE)
-        *first_gap = earlier(*first_gap, walker->time);
-    return kind != WALKER_END;
-}
-
-/* Takes the threads' items in order of time. */
-static trace_status interleave(struct graph_builder *builder, struct walked_thread *threads,
-                               size_t count)
-{
-    for (;;) {
-        struct walked_thread *first = NULL;
-        uint64_t second = UINT64_MAX;
-        for (struct walked_thread *thread = threads; thread < threads + count; thread++) {
-            if (thread->kind == WALKER_END)
-                continue;
-            const struct walked_thread *later = thread;
-            if (!first || thread->walker.time < first->walker.time)
-                later = first, first = thread;
-            if (later && later->walker.time < second)
-                second = later->walker.time;
-        }
-        if (!first)
-            return TRACE_OK;
-        builder->walker = &first->walker;
-        builder->thread_index = first - threads;
-        do
-            TRACE_TRY(take_item(builder, first->kind));
-        while (advance(builder, first) && first->walker.time < second);
+    struct rank_walker walk;
+    trace_status status = rank_walker_start(&walk, builder->rank, builder->pass->survey->last_time);
+    for (unsigned kind; status == TRACE_OK && (kind = rank_walker_next(&walk));) {
+        builder->walker = walk.walker;
+        builder->thread_index = walk.thread_index;
+        status = take_item(builder, kind);
     }
+    builder->graph->first_gap = walk.first_gap;
+    trace_status walking = rank_walker_finish(&walk);
+    return status == TRACE_OK ? walking : status;
 }
 
 static trace_status build_rank(struct recorded_rank *rank, void *context)
@@ -366,35 +315,19 @@ static trace_status build_rank(struct recorded_rank *rank, void *context)
     struct batch_stream *stream = context;
     struct causality_pass *pass = stream->context;
     struct causality *result = pass->result;
-    size_t count = rank->threads.count;
     struct graph_builder builder = {
         .pass = pass,
         .stream = stream,
         .rank = rank,
         .graph = &result->ranks[survey_index_of(pass->survey, rank->number)],
         .comm_resumed = calloc(rank->defs.comms.count, sizeof *builder.comm_resumed)};
-    struct walked_thread *threads = calloc(count, sizeof *threads);
-    trace_status status = builder.comm_resumed && threads ? TRACE_OK : trace_no_memory();
-    builder.graph->first_gap = NO_GAP;
     builder.graph->first_node = result->nodes.count;
-    if (status == TRACE_OK) {
-        for (size_t i = 0; i < count; i++) {
-            walker_start(&threads[i].walker, rank, rank->threads.items[i].number,
-                         pass->survey->last_time);
-            advance(&builder, &threads[i]);
-        }
-        status = interleave(&builder, threads, count);
-        for (size_t i = 0; i < count; i++) {
-            trace_status walking = walker_finish(&threads[i].walker);
-            status = status == TRACE_OK ? walking : status;
-        }
-    }
+    trace_status status = builder.comm_resumed ? take_items(&builder) : trace_no_memory();
     builder.graph->has_unseen_receives = builder.unseen_receives > 0;
     if (builder.unseen_receives)
         builder.graph->last_call = append_node(&builder, builder.last_call);
     nodes_add_sentinel(&result->nodes);
     map_free(&rank->channel_threads);
-    free(threads);
     free(builder.comm_resumed);
     map_free(&builder.collective_counts);
     map_free(&builder.requests);

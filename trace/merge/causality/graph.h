@@ -8,9 +8,9 @@
 #define MPITRACE_MERGE_CAUSALITY_GRAPH_H
 
 #include "trace/merge/causality/causality.h"
+#include "trace/merge/ranks/rank_walker.h"
 
 #define NODE_SENTINEL UINT64_MAX /* as a time */
-#define NO_GAP UINT64_MAX        /* as a time */
 #define NODE_NONE UINT64_MAX     /* as an address */
 
 enum { NODE_ADDRESS_BITS = 40, NODE_ORDINAL_BITS = 46 };

@@ -26,7 +26,7 @@ trace_status pass_add_dependency(struct causality_pass *pass, const struct endpo
     if (earliest > effect->end)
         *(struct time_bound *)paged_append(&pass->bounds) =
             (struct time_bound){effect->end_node, earliest};
-    return pass->estimates_drift ? drift_observe(pass, cause, effect) : TRACE_OK;
+    return pass->bounds.status;
 }
 
 void pass_mark_unmatched(struct causality_pass *pass, uint64_t address)

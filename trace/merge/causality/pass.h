@@ -8,7 +8,6 @@
  *   messages.c         matches receives with sends
  *   amendments.c       sorts the changes to records that those steps have made
  *   collectives.c      gathers the ranks' parts of each collective on one member, and matches them
- *   drift.c            estimates from those matches the drift that was never measured
  *   shifts.c           links the matched nodes, and shifts those that are earlier than their causes
  *
  * All that grows with the run's length is in paged arrays, except the cancelled sends.
@@ -17,18 +16,16 @@
 #define MPITRACE_MERGE_CAUSALITY_PASS_H
 
 #include "trace/merge/causality/graph.h"
+#include "trace/merge/ranks/collective_parts.h"
 #include "trace/team/batch.h"
 
+/* The lowest bits are a collective's part_flags. */
 enum endpoint_flags {
-    ENDPOINT_COMPLETE = 1,   /* its end was recorded */
-    ENDPOINT_COLLECTIVE = 2, /* or else it is a send or a receive */
-    ENDPOINT_UNMATCHED = 4,  /* its partner was not recorded */
-    ENDPOINT_GIVES = 8,      /* a part of a collective that others wait for */
-    ENDPOINT_TAKES = 16,     /* one that waits for those */
-    ENDPOINT_SECOND_GROUP = 32,
-    ENDPOINT_INTER = 64,
-    ENDPOINT_AFTER_LOSS = 128, /* the gap before it was not a pause */
-    ENDPOINT_OVERTAKEN = 256,  /* a collective that did not complete, though a later one did */
+    ENDPOINT_COMPLETE = 1 << 16, /* its end was recorded */
+    ENDPOINT_COLLECTIVE = 32,    /* or else it is a send or a receive */
+    ENDPOINT_UNMATCHED = 64,     /* its partner was not recorded */
+    ENDPOINT_AFTER_LOSS = 128,   /* the gap before it was not a pause */
+    ENDPOINT_OVERTAKEN = 256,    /* a collective that did not complete, though a later one did */
     /* Of receives, but a send too may be cancelled. */
     ENDPOINT_BLOCKING = 1 << 9,
     ENDPOINT_UNSIZED = 1 << 10, /* its size need not be its message's */
@@ -89,16 +86,14 @@ struct causality_pass {
     struct causality *result;
     const struct team *team;
     struct run_survey *survey;
-    struct clocks *clocks;
+    const struct clocks *clocks;
     struct paged_array own;      /* the own ranks' receives and collectives, as they were started */
     struct paged_array arrivals; /* sends to own ranks, then the collectives to match here */
     struct paged_array bounds;   /* those that the nodes do not meet yet */
     KEYED_ARRAY(struct endpoint_list) lists; /* through `arrivals` */
     struct map cancelled_sends;              /* of `arrivals`, by their nodes */
     uint64_t *first_gaps;                    /* by rank: pass_first_gap() plus one */
-    struct map drift_bounds;
-    bool estimates_drift;
-    uint64_t left_out; /* by this member */
+    uint64_t left_out;                       /* by this member */
 };
 
 /* The time after which a rank may have done something unrecorded, or NO_GAP. */
@@ -182,12 +177,6 @@ trace_status unseen_receives_assign(struct causality_pass *pass);
 trace_status shared_channels_order(struct causality_pass *pass);
 trace_status messages_match(struct causality_pass *pass);
 trace_status collectives_match(struct causality_pass *pass);
-
-trace_status drift_observe(struct causality_pass *pass, const struct endpoint *cause,
-                           const struct endpoint *effect);
-
-/* Changes the clocks' rates if the observations demand it, and says whether it did. */
-trace_status drift_correct(struct causality_pass *pass, bool *corrected);
 
 /* Tells the nodes of all arrivals that they are unmatched or, `with_links`, what they precede. */
 trace_status shifts_link(struct causality_pass *pass, bool with_links);
