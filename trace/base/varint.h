@@ -37,6 +37,11 @@ static inline uint64_t zigzag_decode(uint64_t value)
     return value >> 1 ^ -(value & 1);
 }
 
+static inline uint64_t zigzag_encode(uint64_t value)
+{
+    return value << 1 ^ -(value >> 63);
+}
+
 /* Bytes that are being read. */
 struct span {
     const uint8_t *at, *end;
