@@ -91,6 +91,43 @@ static void a_handler_replies_in_the_next_delivery(void **state)
     }
 }
 
+static trace_status pack_list(void *list, byte_array *packed)
+{
+    return bytes_append(packed, ((byte_array *)list)->items, ((byte_array *)list)->count);
+}
+
+static trace_status absorb_list(void *list, uint32_t from, const void *data, size_t size)
+{
+    (void)from;
+    return bytes_append(list, data, size);
+}
+
+static void clear_list(void *list)
+{
+    ((byte_array *)list)->count = 0;
+}
+
+static trace_status share_letter(const struct team *team, void *lists)
+{
+    byte_array *own = (byte_array *)lists + team->member;
+    TRACE_TRY(team_agree(team, array_push(own, 'a' + team->member)));
+    return team_share(team, pack_list, absorb_list, clear_list, own);
+}
+
+static void sharing_gives_all_members_the_same_state(void **state)
+{
+    (void)state;
+    for (uint32_t size = 1; size <= 7; size++) {
+        byte_array lists[7] = {0};
+        assert_int_equal(team_run_threads(size, share_letter, lists), TRACE_OK);
+        for (uint32_t member = 0; member < size; member++) {
+            assert_int_equal(lists[member].count, size);
+            assert_memory_equal(lists[member].items, "abcdefg", size);
+            array_free(&lists[member]);
+        }
+    }
+}
+
 static void every_rank_lies_in_the_range_of_its_owner(void **state)
 {
     (void)state;
@@ -109,6 +146,7 @@ int main(void)
         cmocka_unit_test(a_stream_delivers_everything_in_order),
         cmocka_unit_test(a_failure_in_a_stream_reaches_member_0_and_blocks_nobody),
         cmocka_unit_test(a_handler_replies_in_the_next_delivery),
+        cmocka_unit_test(sharing_gives_all_members_the_same_state),
         cmocka_unit_test(every_rank_lies_in_the_range_of_its_owner),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -84,6 +84,23 @@ trace_status team_gather(const struct team *team, team_packer *pack, team_receiv
     return TRACE_OK;
 }
 
+trace_status team_share(const struct team *team, team_packer *pack, team_receiver *absorb,
+                        team_clearer *clear, void *context)
+{
+    TRACE_TRY(team_gather(team, pack, absorb, context));
+    byte_array all = {0};
+    trace_status status = team_agree(team, team->member == 0 ? pack(context, &all) : TRACE_OK);
+    if (status == TRACE_OK)
+        status = team_broadcast(team, 0, &all);
+    if (status == TRACE_OK) {
+        if (clear)
+            clear(context);
+        status = team_agree(team, absorb(context, 0, all.items, all.count));
+    }
+    array_free(&all);
+    return status;
+}
+
 static trace_status pack_bytes(void *context, byte_array *packed)
 {
     const byte_array *bytes = context;

@@ -27,6 +27,9 @@ typedef trace_status team_receiver(void *context, uint32_t from, const void *dat
 /* Writes what this member has gathered so far. */
 typedef trace_status team_packer(void *context, byte_array *packed);
 
+/* Forgets what this member has gathered. */
+typedef void team_clearer(void *context);
+
 struct team {
     uint32_t member, size;
     /* The transport. A team of one needs none. */
@@ -80,6 +83,13 @@ trace_status team_exchange(const struct team *team, trace_status status,
  */
 trace_status team_gather(const struct team *team, team_packer *pack, team_receiver *absorb,
                          void *context);
+
+/*
+ * team_gather(), after which every member calls `clear`, unless that is NULL, and absorbs what
+ * member 0 has packed. So all end with the same state, in the same order. The status is agreed.
+ */
+trace_status team_share(const struct team *team, team_packer *pack, team_receiver *absorb,
+                        team_clearer *clear, void *context);
 
 /* Appends the other members' bytes to member 0's, in the order of the members. */
 trace_status team_gather_bytes(const struct team *team, byte_array *bytes);

@@ -54,15 +54,7 @@ static trace_status absorb(void *context, uint32_t from, const void *data, size_
 
 trace_status known_functions_share(struct known_functions *known, const struct team *team)
 {
-    byte_array all = {0};
-    trace_status status = team_gather(team, pack, absorb, known);
-    if (status == TRACE_OK)
-        status = team_agree(team, team->member == 0 ? pack(known, &all) : TRACE_OK);
-    if (status == TRACE_OK)
-        status = team_broadcast(team, 0, &all);
-    if (status == TRACE_OK)
-        status = team_agree(team, absorb(known, 0, all.items, all.count));
-    array_free(&all);
+    trace_status status = team_share(team, pack, absorb, NULL, known);
     uint64_t disagree = known->disagree;
     team_reduce(team, &disagree, 1, TEAM_MAX);
     known->disagree = disagree;
