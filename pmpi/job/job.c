@@ -9,6 +9,7 @@
 #include "pmpi/job/session.h"
 #include "pmpi/job/summary.h"
 #include "pmpi/mpi/collective.h"
+#include "pmpi/mpi/world_ranks.h"
 #include "pmpi/record/recorder.h"
 #include "pmpi/record/settings.h"
 #include "pmpi/record/source.h"
@@ -42,7 +43,7 @@ static void stop_recording(void)
 
 static void adopt_world_group(MPI_Group world)
 {
-    groups_start(world);
+    world_ranks_start(world);
     has_world_group = true;
 }
 
@@ -58,7 +59,7 @@ static void free_own_comm(void)
 static void free_own_objects(void)
 {
     if (has_world_group)
-        groups_finish();
+        world_ranks_finish();
     has_world_group = false;
     free_own_comm();
 }

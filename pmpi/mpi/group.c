@@ -1,11 +1,12 @@
 #include "pmpi/mpi/group.h"
 
 #include "pmpi/mpi/varint_list.h"
+#include "pmpi/mpi/world_ranks.h"
 #include "pmpi/record/definitions.h"
 #include "trace/base/array.h"
 
 /* A group that is forgotten is defined again, which does no harm. */
-enum { TRANSLATED_AT_ONCE = 1024, MOST_REMEMBERED = 16384 };
+enum { MOST_REMEMBERED = 16384 };
 
 struct rank_range {
     int32_t first, count, stride;
@@ -13,18 +14,7 @@ struct rank_range {
 
 typedef ARRAY(struct rank_range) rank_range_array;
 
-static MPI_Group world_group;
 static struct handle_table defined = HANDLE_TABLE_EMPTY;
-
-void groups_start(MPI_Group world)
-{
-    world_group = world;
-}
-
-void groups_finish(void)
-{
-    PMPI_Group_free(&world_group);
-}
 
 static void write_runs(const struct group *group, const struct rank_range *runs, size_t count)
 {
@@ -83,24 +73,17 @@ struct group group_define(MPI_Group handle, uint32_t most)
     int size = 0;
     PMPI_Group_size(handle, &size);
     size = (uint32_t)size < most ? size : (int)most;
-    int room = size < TRANSLATED_AT_ONCE ? size : TRANSLATED_AT_ONCE;
-    int *ranks = calloc(2 * (size_t)room + 1, sizeof *ranks);
-    if (!ranks)
-        return (struct group){.size = size, .is_foreign = true};
-    int *world_ranks = ranks + room;
     struct group group = {.size = size};
     rank_range_array runs = {0};
-    for (int start = 0; start < size; start += TRANSLATED_AT_ONCE) {
-        int count = size - start < TRANSLATED_AT_ONCE ? size - start : TRANSLATED_AT_ONCE;
-        for (int i = 0; i < count; i++)
-            ranks[i] = start + i;
-        PMPI_Group_translate_ranks(handle, count, ranks, world_group, world_ranks);
+    for (int first = 0; first < size; first += WORLD_RANKS_AT_ONCE) {
+        int count = size - first < WORLD_RANKS_AT_ONCE ? size - first : WORLD_RANKS_AT_ONCE;
+        int world_ranks[WORLD_RANKS_AT_ONCE];
+        world_ranks_find(handle, first, count, group.is_foreign, world_ranks);
         for (int i = 0; i < count; i++)
             if (world_ranks[i] < 0 || add_member(&runs, world_ranks[i]) != TRACE_OK)
                 group.is_foreign = true;
     }
     group = define_runs(group, runs.items, runs.count);
     array_free(&runs);
-    free(ranks);
     return group;
 }

@@ -13,10 +13,6 @@ struct group {
     bool is_foreign; /* a member is outside this world */
 };
 
-/* Takes over the group of all ranks of this world, which stays until groups_finish(). */
-void groups_start(MPI_Group world);
-void groups_finish(void);
-
 /* Defines the first members of a group, `most` at most. Uses local calls only. */
 struct group group_define(MPI_Group handle, uint32_t most);
 
