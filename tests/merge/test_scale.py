@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from harness import checks, product
+from harness import checks, job_merges, product
 from harness.journals import WORLD, Clock, Run
 from harness.printed import merge
 
@@ -27,6 +27,30 @@ def test_16384_ranks_with_256_files():
     # The sender's clock is 300 ns ahead, and a receive is moved to a nanosecond after its send.
     assert "MPI_RECV 0 1000000002301 Sender: 16383" in " ".join(first.split())
     assert "MPI_COLLECTIVE_END" in last
+
+
+@pytest.mark.only_once
+@pytest.mark.parametrize("killed", [False, True])
+def test_no_member_in_the_job_uses_more_than_in_proportion_to_the_ranks(killed):
+    few, many = (job_merges.measure(job_merges.halo(size, 5, killed, steps=4), str(size))
+                 for size in (25, 100))
+    for measure in job_merges.MEASURES:
+        # A tenth is allowed for members' own shares, which they do not send.
+        assert 0 < many[measure]["largest"] <= 4.4 * few[measure]["largest"], measure
+    # Buffers of a fixed size would hide the growth of the heap.
+    assert many["held"]["largest"] - few["held"]["largest"] <= 75 * 2048
+    for measure in "read", "written":
+        assert many[measure]["total"] <= 4.4 * few[measure]["total"], measure
+
+
+@pytest.mark.only_once
+@pytest.mark.parametrize("killed", [False, True])
+def test_io_in_the_job_is_in_proportion_to_journals_and_archive(killed):
+    """With enough ranks that their parts of these collectives do not fit into a member's cache."""
+    counts = job_merges.measure(job_merges.barriers(320, killed=killed), "run")
+    assert counts["read"]["total"] >= counts["journals"]
+    assert counts["written"]["total"] >= counts["otf2"]
+    assert job_merges.io_ratio(counts) <= 10
 
 
 def test_10000_communicators_and_20000_open_requests():
