@@ -10,8 +10,10 @@
 
 #include "pmpi/launcher/launch.h"
 #include "pmpi/record/proc_file.h"
+#include "trace/base/array.h"
+#include "trace/base/order.h"
 
-enum { ANY_RANK = -1, MOST_WRAPPERS = 8, MOST_TEXT = 4 << 20, LONGEST_LIST = 16384 };
+enum { MOST_WRAPPERS = 8, MOST_TEXT = 4 << 20, LONGEST_LIST = 16384 };
 
 /* What is found among a rank's processes, which include its wrapper scripts. */
 enum { HAS_MPI = 1, HAS_TRACER = 2, IS_HIDDEN = 4, MAY_GET_TRACER = 8 };
@@ -20,6 +22,7 @@ struct rank_search {
     const char *variable; /* that holds the rank */
     char *text;           /* the file that was last read */
     size_t size;
+    ARRAY(uint32_t) siblings; /* process ids */
 };
 
 static bool read_file(struct rank_search *search, pid_t process, const char *name)
@@ -51,13 +54,17 @@ static int rank_of(struct rank_search *search, pid_t process)
                                                                        : -1;
 }
 
-/* Returns 0 unless the environment and the MPI agree on this process's rank. */
-static pid_t find_daemon(struct rank_search *search, int own_rank)
+/*
+ * Returns 0 unless the environment and the MPI agree on this process's rank. `child` is the process
+ * that the daemon started for it.
+ */
+static pid_t find_daemon(struct rank_search *search, int own_rank, pid_t *child)
 {
     pid_t process = getpid();
     for (int depth = 0; depth < MOST_WRAPPERS; depth++) {
         if (rank_of(search, process) != own_rank)
             return depth ? process : 0;
+        *child = process;
         read_file(search, process, "status");
         process = proc_find_number(search->text, "\nPPid:");
     }
@@ -117,46 +124,86 @@ static int count_local_ranks(void)
     return count ? (int)strtol(count, NULL, 10) : 0;
 }
 
-/* With ANY_RANK, as local_ranks_find_untraced(). */
-static enum rank_state inspect(struct rank_search *search, int own_rank, int *rank)
+/* Lists the daemon's children in the order of their ids. Returns the place of the own ancestor. */
+static size_t list_siblings(struct rank_search *search, int own_rank)
 {
     char list[LONGEST_LIST], *at = list;
-    list_children(find_daemon(search, own_rank), list);
+    pid_t own = 0;
+    list_children(find_daemon(search, own_rank, &own), list);
+    size_t earlier_ones = 0;
+    for (pid_t child; (child = strtol(at, &at, 10)) > 0;)
+        earlier_ones += array_push(&search->siblings, child) == TRACE_OK && child < own;
+    array_sort(&search->siblings, compare_indexes);
+    return earlier_ones;
+}
+
+/* Returns false if there is nothing to search with. */
+static bool begin_search(struct rank_search *search)
+{
+    /* Freeing so large a block would change, for good, which of the program's blocks malloc() maps.
+     */
+    *search = (struct rank_search){.variable = launch_rank_variable()};
+    return search->variable &&
+           (search->text = mmap(NULL, MOST_TEXT, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) != MAP_FAILED;
+}
+
+static void end_search(struct rank_search *search)
+{
+    array_free(&search->siblings);
+    munmap(search->text, MOST_TEXT);
+}
+
+/*
+ * Launchers start a host's ranks in order, so the search spreads from where this one should be. Or
+ * else each rank would read the environment of half of the others.
+ */
+enum rank_state local_ranks_inspect(int own_rank, int rank)
+{
+    struct rank_search search;
+    if (!begin_search(&search))
+        return RANK_UNKNOWN;
+    int64_t expected = (int64_t)list_siblings(&search, own_rank) + rank - own_rank;
+    int64_t count = search.siblings.count;
+    enum rank_state state = RANK_UNKNOWN;
+    for (int64_t tried = 0; tried < count; tried++) {
+        int64_t place = (expected + (tried % 2 ? -1 - tried / 2 : tried / 2)) % count;
+        pid_t process = search.siblings.items[place < 0 ? place + count : place];
+        if (rank_of(&search, process) == rank) {
+            state = state_of(inspect_family(&search, process, 0));
+            break;
+        }
+    }
+    end_search(&search);
+    return state;
+}
+
+static enum rank_state find_untraced(struct rank_search *search, int *rank)
+{
     int seen = 0;
-    for (pid_t child; (child = strtol(at, &at, 10)) > 0;) {
-        int its_rank = rank_of(search, child);
-        seen += its_rank >= 0;
-        if (its_rank < 0 || (its_rank != *rank && *rank != ANY_RANK))
+    for (size_t i = 0; i < search->siblings.count; i++) {
+        pid_t process = search->siblings.items[i];
+        int its_rank = rank_of(search, process);
+        if (its_rank < 0)
             continue;
-        enum rank_state state = state_of(inspect_family(search, child, 0));
-        if (its_rank == *rank || state == RANK_LACKS_TRACER || state == RANK_NOT_IN_MPI) {
+        seen++;
+        enum rank_state state = state_of(inspect_family(search, process, 0));
+        if (state == RANK_LACKS_TRACER || state == RANK_NOT_IN_MPI) {
             *rank = its_rank;
             return state;
         }
     }
-    return *rank == ANY_RANK && seen && seen < count_local_ranks() ? RANK_NOT_IN_MPI : RANK_UNKNOWN;
-}
-
-static enum rank_state search_for(int own_rank, int *rank)
-{
-    /* Freeing so large a block would change, for good, which of the program's blocks malloc() maps.
-     */
-    struct rank_search search = {launch_rank_variable(), NULL, 0};
-    if (!search.variable || (search.text = mmap(NULL, MOST_TEXT, PROT_READ | PROT_WRITE,
-                                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) == MAP_FAILED)
-        return RANK_UNKNOWN;
-    enum rank_state state = inspect(&search, own_rank, rank);
-    munmap(search.text, MOST_TEXT);
-    return state;
-}
-
-enum rank_state local_ranks_inspect(int own_rank, int rank)
-{
-    return search_for(own_rank, &rank);
+    return seen && seen < count_local_ranks() ? RANK_NOT_IN_MPI : RANK_UNKNOWN;
 }
 
 enum rank_state local_ranks_find_untraced(int own_rank, int *rank)
 {
-    *rank = ANY_RANK;
-    return search_for(own_rank, rank);
+    struct rank_search search;
+    *rank = -1;
+    if (!begin_search(&search))
+        return RANK_UNKNOWN;
+    list_siblings(&search, own_rank);
+    enum rank_state state = find_untraced(&search, rank);
+    end_search(&search);
+    return state;
 }

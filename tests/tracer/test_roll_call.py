@@ -1,9 +1,11 @@
 """Ranks that are late, lack the library or lose the tracer's communicator harm no program."""
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
+from files.folders import strace
 from harness import checks, mpis, product, records
 
 LAUNCHER = product.PREFIX / "bin/mpitrace"
@@ -109,6 +111,15 @@ def test_sessions_with_a_rank_that_lacks_the_library(mpi, scenario, delay):
     run = mpi.run(1, LAUNCHER, "--init-timeout", 2, program, scenario, ":", "-n", 1, "sh", "-c",
                   f"sleep {delay}; exec {program} {scenario}", timeout=60)
     assert re.search("running untraced: (rank 1 does not have|a rank .* has ended)", run.stderr)
+
+
+def test_a_rank_finds_its_parent_without_reading_the_other_ranks():
+    mpi, last = mpis.get("openmpi"), 7
+    words = " ".join(strace("-e", "trace=openat", "-o", "opens"))
+    logging = ["sh", "-c", f'[ $PMIX_RANK != {last} ] || exec {words} "$@"; exec "$@"', "sh"]
+    mpi.trace(last + 1, records.program(mpi, "recording.c"), "ring", wrapper=logging)
+    # Itself, strace, the daemon, and its parent in the roll call. It has no children.
+    assert len(set(re.findall(r'"/proc/(\d+)/environ"', Path("opens").read_text()))) == 4
 
 
 def test_a_rank_whose_back_end_is_missing_gets_no_message(mpi):
