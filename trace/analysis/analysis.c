@@ -6,6 +6,7 @@
 /* In the order in which they run. */
 #define ANALYSES(X)                                                                                \
     X(waits)                                                                                       \
+    X(uncertainty)                                                                                 \
     X(ideal)                                                                                       \
     X(balance)                                                                                     \
     X(calls)                                                                                       \

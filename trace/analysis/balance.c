@@ -118,6 +118,9 @@ static void find_efficiency(const struct model *model, struct results *results)
         balance_efficiency(compute, most, balance_ranks(model, results),
                            results->coverage.level <= COVERAGE_PARTIAL ? results->judged_ticks : 0);
     results->ideal_ticks = clamped(results->ideal_ticks, most, results->judged_ticks);
+    results->least_ideal_ticks = clamped(results->least_ideal_ticks, most, results->ideal_ticks);
+    results->most_ideal_ticks =
+        clamped(results->most_ideal_ticks, results->ideal_ticks, results->judged_ticks);
     /*
      * Waiting for a missing rank would pass for transfer. No trace shows that there was none, since
      * the merger leaves out the receives from such a rank.

@@ -58,6 +58,17 @@ struct arrival collective_arrival(const struct model *model, uint32_t rank,
                             call_location(model, rank, collective->post)};
 }
 
+uint64_t collective_clock_error(const struct study *study, uint32_t rank,
+                                const struct collective *collective)
+{
+    const struct model *model = study->model;
+    const bool *spans_hosts = study->matches->spans_hosts;
+    const struct communicator *comm = &model->defs.comms.items[collective->comm];
+    if (!spans_hosts || (comm->remote_group == NONE && !spans_hosts[comm->group]))
+        return 0;
+    return clock_error_around(&model->clock_error, &model->defs, rank);
+}
+
 trace_status collective_propose_wait(const struct model *model, uint32_t rank,
                                      const struct collective *collective, struct wait_role role,
                                      struct arrival awaited)

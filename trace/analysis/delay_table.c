@@ -23,16 +23,20 @@ static void merge_sites(const struct definitions *defs, struct results *results)
     size_t kept = 0;
     for (size_t first = 0, end; first < results->delays.count; first = end) {
         struct delay_row largest = rows[first];
-        uint64_t direct = 0, indirect = 0;
+        uint64_t direct = 0, indirect = 0, uncertain = 0;
         for (end = first; end < results->delays.count && row_key(&rows[end]) == row_key(&largest);
              end++) {
             direct += rows[end].direct;
             indirect += rows[end].indirect;
+            uncertain += rows[end].uncertain;
             if (rows[end].direct > largest.direct)
                 largest = rows[end];
         }
         largest.direct = direct;
         largest.indirect = indirect;
+        /* No more than all the uncertain waiting, unless that passes on other waiting. */
+        largest.uncertain = earlier(earlier(uncertain, direct + indirect),
+                                    results->uncertainty.of_threads.uncertain + indirect);
         if (direct + indirect)
             rows[kept++] = largest;
         results->ranks.items[largest.rank].delay_direct += direct;

@@ -5,6 +5,7 @@
 #include "trace/analysis/delays.h"
 
 #include "trace/analysis/tally.h"
+#include "trace/analysis/uncertainty.h"
 
 enum { WAITS_SEARCHED = 64, SITE_BITS = 19, ACTIVITY_BITS = 23 };
 _Static_assert(LIMIT_SITES <= 1 << SITE_BITS && 2 * LIMIT_SEGMENTS <= 1 << ACTIVITY_BITS,
@@ -96,7 +97,21 @@ static void fold_charges(void *into, const void *from)
     const struct delay_row *other = from;
     row->direct += other->direct;
     row->indirect += other->indirect;
+    row->uncertain += other->uncertain;
     instance_offer(&row->worst, other->worst);
+}
+
+/* What a wait hands on is as uncertain as the wait itself. */
+static uint64_t uncertain_cost(const struct model *model, const struct wait_comparison *comparison,
+                               double share)
+{
+    const struct instance *wait = &comparison->wait;
+    double ticks = uncertain_waiting(model, model->defs.locations.items[wait->location].rank,
+                                     comparison->cause, comparison->until, wait->begin, wait->end);
+    return ticks ? delay_round(
+                       share * ticks *
+                       (1 + (double)comparison->cost.carried / (double)(wait->end - wait->begin)))
+                 : 0;
 }
 
 static inline trace_status charge(struct delay_pass *pass, unsigned worker,
@@ -118,6 +133,8 @@ static inline trace_status charge(struct delay_pass *pass, unsigned worker,
                                                                         comparison->wait.begin)),
                                  .indirect = delay_round(share * (double)comparison->cost.carried),
                                  .worst = comparison->wait});
+    if (pass->study->model->clock_error.most)
+        row->uncertain += uncertain_cost(pass->study->model, comparison, share);
     return TRACE_OK;
 }
 

@@ -3,6 +3,9 @@
  * done, plus a lag that grows whenever it must wait for a partner. Only dependencies that held in
  * the measured run are kept, so the replay can follow the measured order, slice by slice. Gaps in
  * the recording take no time on any rank.
+ *
+ * An error of the clocks can make up a dependency, or hide one. So two bounds are replayed along:
+ * the least ignores doubtful dependencies, and the most takes hidden waiting for work.
  */
 #include "trace/analysis/matching.h"
 #include "trace/analysis/sweep.h"
@@ -20,9 +23,15 @@ struct step {
 /* A step as member 0 gets it. */
 struct packed_step {
     uint64_t work, key;
-    uint32_t posts;     /* that the key will get; 0 if this awaits without having to wait */
-    uint32_t uses : 31; /* posts and awaits together */
-    uint32_t awaits : 1;
+    float hidden;   /* the unreplayed waiting that the location may have had since its last step */
+    uint32_t posts; /* that the key will get; 0 if this awaits without having to wait */
+    uint32_t uses;  /* posts and awaits together */
+    bool awaits, doubtful;
+};
+
+/* A time or a lag in the replay, with its two bounds. */
+struct bounded {
+    uint64_t ticks, least, most;
 };
 
 /* One location's steps, and how far they have been packed. */
@@ -31,11 +40,12 @@ struct location_steps {
     uint32_t count;
     uint32_t call; /* `work` is what precedes its start */
     uint64_t work, now;
+    const struct possible_wait *possible; /* the rank's */
 };
 
 /* Where the steps of one message or collective come together, while some are outstanding. */
 struct sync_point {
-    uint64_t time;
+    struct bounded time;
     uint32_t posts, uses;
     uint32_t waiter; /* the first of a list of cursors, or NONE; once free, the next free one */
 };
@@ -43,7 +53,7 @@ struct sync_point {
 /* How far a location has come in the current slice. */
 struct cursor {
     const struct packed_step *next, *end;
-    uint64_t *lag;
+    struct bounded *lag;
     uint32_t next_waiter;
     bool blocked, released;
 };
@@ -51,12 +61,13 @@ struct cursor {
 struct replay {
     struct study *study;
     struct location_steps *locations; /* for this member's locations */
-    uint64_t *lags;                   /* for all locations */
+    struct bounded *lags;             /* for all locations */
     struct map open;
     ARRAY(struct sync_point) points;
     uint32_t first_free;
     ARRAY(struct cursor) cursors;
     ARRAY(uint32_t) ready;
+    struct bounded end; /* on member 0 */
 };
 
 /* Calls are numbered by location, so sorting a rank's steps by call sorts them by location too. */
@@ -123,9 +134,12 @@ static trace_status plan_steps(void *context, uint32_t number, unsigned worker)
         const struct timeline *line = &rank->timelines[i];
         uint32_t first = sorter.starts[line->first_call];
         *steps_of(replay, process->first_location + i) = (struct location_steps){
-            sorter.steps + first, sorter.starts[line->end_call] - first, line->first_call,
+            sorter.steps + first,
+            sorter.starts[line->end_call] - first,
+            line->first_call,
             model_judged(replay->study->model, replay->study->model->begin, rank->begin),
-            rank->begin};
+            rank->begin,
+            matches_of(replay->study, number)->possible};
     }
     if (sorter.steps) {
         list_steps(replay->study, number, false, &sorter);
@@ -183,6 +197,18 @@ static inline uint64_t work_before(const struct model *model, const struct rank 
     return own->work + rank_judged(model, rank, own->now, time);
 }
 
+/* In the calls that work_before() is about to pass. */
+static inline float hidden_before(const struct model *model, const struct rank *rank,
+                                  const struct location_steps *own, uint32_t call)
+{
+    float hidden = 0;
+    for (uint32_t i = own->call; own->possible && i < call; i++) {
+        uint64_t ticks = own->possible[i].unreplayed, enter = rank->calls.items[i].enter;
+        hidden += ticks ? rank_judged(model, rank, enter, enter + ticks) : 0;
+    }
+    return hidden;
+}
+
 static inline void describe_step(const struct study *study, uint32_t number, struct step step,
                                  const struct call *call, struct packed_step *packed)
 {
@@ -190,16 +216,19 @@ static inline void describe_step(const struct study *study, uint32_t number, str
     uint32_t posts = 1, uses = 2;
     if (step.source == FROM_LINK) {
         key = matches_of(study, number)->links.items[step.index].key;
+        packed->doubtful = matches_of(study, number)->links.items[step.index].doubtful;
     } else if (step.source == FROM_COLLECTIVE) {
         const struct slot *slot = collective_slot(study, number, step.index, step.awaits, &key);
         posts = !step.awaits || slot->latest <= call->leave ? slot->posts : 0;
         uses = slot->posts + slot->awaits;
+        packed->doubtful = matches_of(study, number)->roles[step.index].doubtful;
     } else {
         const struct traffic *traffic = step_traffic(model_rank(study->model, number), step);
         const struct message_end *end = &traffic->ends.items[step.index];
         key = step.awaits
                   ? (uint64_t)traffic->channels.items[end->channel].peer << 32 | end->partner
                   : (uint64_t)number << 32 | step.index;
+        packed->doubtful = end->doubtful;
     }
     packed->key = key | (uint64_t)step.source << SOURCE_SHIFT;
     packed->posts = posts;
@@ -217,6 +246,7 @@ static void pack_steps(void *context, const struct slice_part *part)
     for (uint32_t i = part->first; i < part->end; i++, packed++) {
         uint32_t call = step_call(study, number, own->steps[i]);
         describe_step(study, number, own->steps[i], &rank->calls.items[call], packed);
+        packed->hidden = hidden_before(study->model, rank, own, call);
         packed->work = work_before(study->model, rank, own, call, rank->calls.items[call].enter);
     }
 }
@@ -247,6 +277,18 @@ static inline void wake_waiters(struct replay *replay, struct sync_point *point)
     point->waiter = NONE;
 }
 
+static inline struct bounded time_after(uint64_t work, float hidden, const struct bounded *lag)
+{
+    return (struct bounded){work + lag->ticks, work + lag->least,
+                            work + lag->most + (int64_t)hidden};
+}
+
+static inline struct bounded latest(struct bounded a, struct bounded b)
+{
+    return (struct bounded){later(a.ticks, b.ticks), later(a.least, b.least),
+                            later(a.most, b.most)};
+}
+
 static trace_status advance(struct replay *replay, uint32_t who)
 {
     struct cursor *cursor = &replay->cursors.items[who];
@@ -255,8 +297,9 @@ static trace_status advance(struct replay *replay, uint32_t who)
         uint32_t index;
         TRACE_TRY(find_point(replay, packed->key, &index));
         struct sync_point *point = &replay->points.items[index];
+        struct bounded now = time_after(packed->work, packed->hidden, cursor->lag);
         if (!packed->awaits) {
-            point->time = later(point->time, packed->work + *cursor->lag);
+            point->time = latest(point->time, now);
             if (++point->posts == packed->posts)
                 wake_waiters(replay, point);
         } else if (point->posts < packed->posts && !cursor->released) {
@@ -265,8 +308,12 @@ static trace_status advance(struct replay *replay, uint32_t who)
             point->waiter = who;
             return TRACE_OK;
         } else if (packed->posts && !cursor->released) {
-            *cursor->lag = later(point->time, packed->work + *cursor->lag) - packed->work;
+            struct bounded partner = point->time;
+            partner.least = packed->doubtful ? 0 : partner.least;
+            now = latest(now, partner);
         }
+        *cursor->lag = (struct bounded){now.ticks - packed->work, now.least - packed->work,
+                                        now.most - packed->work};
         cursor->released = false;
         if (++point->uses == packed->uses) {
             map_take(&replay->open, packed->key);
@@ -311,6 +358,7 @@ static trace_status replay_slice(void *context, struct slice_part *parts, size_t
 struct finish_item {
     uint64_t work;
     uint32_t location;
+    float hidden;
 };
 
 static trace_status send_finish(struct replay *replay)
@@ -318,8 +366,10 @@ static trace_status send_finish(struct replay *replay)
     const struct model *model = replay->study->model;
     for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
         const struct rank *rank = model_rank(model, number);
-        struct finish_item item = {0,
-                                   model->defs.ranks.items[number].first_location + rank->leader};
+        struct finish_item item = {.location = model->defs.ranks.items[number].first_location +
+                                               rank->leader};
+        item.hidden = hidden_before(model, rank, steps_of(replay, item.location),
+                                    rank_leader(rank)->end_call);
         item.work = work_before(model, rank, steps_of(replay, item.location),
                                 rank_leader(rank)->end_call, rank->end);
         TRACE_TRY(batch_send(replay->study->batch, 0, 0, &item, sizeof item));
@@ -329,11 +379,27 @@ static trace_status send_finish(struct replay *replay)
 
 static trace_status take_finish(void *context, const void *data)
 {
-    const struct replay *replay = context;
+    struct replay *replay = context;
     const struct finish_item *item = data;
-    uint64_t *ticks = &replay->study->results->ideal_ticks;
-    *ticks = later(*ticks, item->work + replay->lags[item->location]);
+    replay->end =
+        latest(replay->end, time_after(item->work, item->hidden, &replay->lags[item->location]));
     return TRACE_OK;
+}
+
+/* The ranks' starts are compared across hosts too. Collective. */
+static void store_results(const struct study *study, struct bounded end)
+{
+    const struct model *model = study->model;
+    uint64_t overhang = 0, total = model->clock_error.total,
+             starts = clock_error_of_spans(&model->clock_error, 1);
+    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
+        overhang += matches_of(study, rank)->overhang;
+    team_reduce(study->team, &overhang, 1, TEAM_SUM);
+    uint64_t below = earlier(end.ticks - end.least + starts, total),
+             above = earlier(end.most - end.ticks + starts, total + overhang);
+    study->results->ideal_ticks = end.ticks;
+    study->results->least_ideal_ticks = end.ticks - earlier(end.ticks, below);
+    study->results->most_ideal_ticks = end.ticks + above;
 }
 
 static trace_status replay_run(struct replay *replay)
@@ -349,7 +415,9 @@ static trace_status replay_run(struct replay *replay)
                           replay_slice, NULL};
     TRACE_TRY(sweep_run(study, &sweep));
     TRACE_TRY(team_agree(study->team, send_finish(replay)));
-    return batch_deliver(study->batch, take_finish, replay);
+    TRACE_TRY(batch_deliver(study->batch, take_finish, replay));
+    store_results(study, replay->end);
+    return TRACE_OK;
 }
 
 static trace_status run(struct study *study)

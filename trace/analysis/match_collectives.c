@@ -2,7 +2,7 @@
  * Finds the last arrival at each collective. Each member fills a slot from its own ranks; slots
  * that lack some ranks are merged on a member chosen by their key, and fetched back.
  */
-#include "trace/analysis/matching.h"
+#include "trace/analysis/uncertainty.h"
 #include "trace/base/keyed_array.h"
 
 enum { NUMBER_BITS = 36, SLOTS_PER_BLOCK = 1024 };
@@ -198,6 +198,30 @@ static trace_status merge_slots(const struct study *study)
     return status;
 }
 
+static void note_uncertainty(const struct study *study, uint32_t number, uint32_t index,
+                             const struct slot *slot, struct arrival awaited)
+{
+    const struct model *model = study->model;
+    const struct rank *rank = model_rank(model, number);
+    const struct collective *collective = &rank->collectives.items[index];
+    const struct call *call = &rank->calls.items[collective->done];
+    uint64_t error =
+        slot->posts == 1
+            ? model_clock_error(model, number, model->defs.locations.items[slot->location].rank)
+            : collective_clock_error(study, number, collective);
+    if (!error || !slot->latest)
+        return;
+    uncertainty_note(
+        study, number, collective->done,
+        (struct partner){slot->latest, error, .replayed = slot->latest <= call->leave});
+    if (awaited.time && awaited.time != slot->latest)
+        uncertainty_note(study, number, collective->done,
+                         (struct partner){awaited.time, error, .replayed = true});
+    struct wait_role *role = &matches_of(study, number)->roles[index];
+    role->doubtful =
+        !role->strict && may_have_passed(call->enter, call->leave, slot->latest, error);
+}
+
 static trace_status propose_waits(void *context, uint32_t number, unsigned worker)
 {
     (void)worker;
@@ -215,6 +239,8 @@ static trace_status propose_waits(void *context, uint32_t number, unsigned worke
             slot->latest <= rank->calls.items[collective->done].leave
                 ? (struct arrival){slot->latest, slot->location}
                 : (struct arrival){slot->latest_with_data, slot->location_with_data};
+        if (study->model->clock_error.most)
+            note_uncertainty(study, number, i, slot, awaited);
         if (awaited.time)
             TRACE_TRY(collective_propose_wait(study->model, number, collective, role, awaited));
     }

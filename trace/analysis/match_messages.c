@@ -4,7 +4,7 @@
  */
 #include <stdatomic.h>
 
-#include "trace/analysis/matching.h"
+#include "trace/analysis/uncertainty.h"
 
 /* On the ideal network a send of this size waits for its receiver, as in Dimemas. */
 enum { EAGER_LIMIT = 32 * 1024, CALLS_BACK_TO_PROBE = 4 };
@@ -213,6 +213,23 @@ static inline trace_status propose_receive_wait(struct matching *matching, uint3
                         earlier(send->posted, receive->done_leave), send->location);
 }
 
+/* Whether a call that seems to wait for its partner may not have. A message must arrive. */
+static bool is_doubtful(const struct matching *matching, uint32_t rank,
+                        const struct message_end *end, const struct end_state *own,
+                        struct partner partner)
+{
+    const struct model *model = matching->study->model;
+    if (partner.receives && !own->is_rendezvous)
+        return partner.came <= own->done_enter + partner.error;
+    if (!may_have_passed(own->done_enter, own->done_leave, partner.came, partner.error))
+        return false;
+    if (!partner.receives)
+        return matching->epochs;
+    const struct call *post =
+        &model_rank(model, rank)->calls.items[own->is_posted ? end->post : end->done];
+    return !(call_region(model, post)->traits & TRAIT_SYNCHRONOUS);
+}
+
 static inline trace_status pair(struct matching *matching, uint32_t rank, uint32_t index,
                                 const struct end_state *partner)
 {
@@ -226,6 +243,13 @@ static inline trace_status pair(struct matching *matching, uint32_t rank, uint32
     end->partner = partner->end;
     end->awaits = inside && (sends ? send_waits : receive_awaits(send, receive));
     end->awaited = inside && (sends ? receive_awaits(send, receive) : send_waits);
+    uint64_t error =
+        model_clock_error(matching->study->model, rank, traffic->channels.items[end->channel].peer);
+    if (error && inside && own.is_done && partner->is_posted && !(sends && matching->epochs)) {
+        struct partner other = {partner->posted, error, sends, end->awaits, false};
+        uncertainty_note(matching->study, rank, end->done, other);
+        end->doubtful = end->awaits && is_doubtful(matching, rank, end, &own, other);
+    }
     if (!sends)
         return propose_receive_wait(matching, rank, end, send, receive);
     if (!send_waits)

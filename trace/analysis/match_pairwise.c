@@ -2,7 +2,7 @@
  * Scans and neighbourhood collectives, where each rank waits for different partners. All the
  * participants of one are sent to one member, which finds the last arrival that each waited for.
  */
-#include "trace/analysis/matching.h"
+#include "trace/analysis/uncertainty.h"
 
 struct participant {
     uint64_t key;
@@ -141,15 +141,24 @@ static trace_status take_dependency(void *context, const void *item)
     const struct collective *collective = &rank->collectives.items[waiter->collective];
     if (collective->done == NONE)
         return TRACE_OK;
-    TRACE_TRY(collective_propose_wait(
-        model, waiter->rank, collective,
-        matches_of(matching->study, waiter->rank)->roles[waiter->collective], awaited->arrival));
-    if (awaited->post == NONE || awaited->arrival.time > rank->calls.items[collective->done].leave)
+    struct wait_role role = matches_of(matching->study, waiter->rank)->roles[waiter->collective];
+    TRACE_TRY(collective_propose_wait(model, waiter->rank, collective, role, awaited->arrival));
+    if (awaited->post == NONE)
         return TRACE_OK;
+    const struct call *call = &rank->calls.items[collective->done];
+    uint64_t came = awaited->arrival.time,
+             error = collective_clock_error(matching->study, waiter->rank, collective);
+    if (error)
+        uncertainty_note(
+            matching->study, waiter->rank, collective->done,
+            (struct partner){came, error, .replayed = came <= call->leave, .has_rivals = true});
+    if (came > call->leave)
+        return TRACE_OK;
+    bool doubtful = !role.strict && may_have_passed(call->enter, call->leave, came, error);
     uint64_t key = (uint64_t)waiter->rank << 32 | waiter->collective;
-    struct link_item source = {awaited->rank, {key, awaited->post, false}};
+    struct link_item source = {awaited->rank, {key, awaited->post, false, false}};
     TRACE_TRY(array_push(&matches_of(matching->study, waiter->rank)->links,
-                         (struct pairwise_link){key, collective->done, true}));
+                         (struct pairwise_link){key, collective->done, true, doubtful}));
     return study_send(matching->study, 0, awaited->rank, &source, sizeof source);
 }
 

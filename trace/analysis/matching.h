@@ -28,6 +28,7 @@ struct pairwise_link {
     uint64_t key;
     uint32_t call;
     bool awaits;
+    bool doubtful; /* that it awaits may be due to the clocks */
 };
 
 /* A rank's struct collective_role, as far as it can cause waiting. */
@@ -37,12 +38,21 @@ struct wait_role {
     bool is_empty : 1; /* it gives no data, so MPI may or may not wait for it */
     bool pairwise : 1; /* it waits for some participants only, and uses no slot */
     bool strict : 1;   /* it cannot end before those whom it waits for have come */
+    bool doubtful : 1; /* that it waits for them may be due to the clocks */
+};
+
+/* How long a call may have waited, given the clocks' error. Floats halve the memory. */
+struct possible_wait {
+    float any, for_receiver;
+    float unreplayed; /* for a partner that the ideal replay does not make it wait for */
 };
 
 struct rank_matches {
     struct wait_role *roles; /* by collective */
     uint64_t *sent;          /* by end: when its partner on another member was posted */
     ARRAY(struct pairwise_link) links;
+    struct possible_wait *possible; /* by call; NULL without a clock error */
+    uint64_t overhang;              /* hidden waiting beyond the error that it takes to hide it */
 };
 
 struct matches {
@@ -50,6 +60,7 @@ struct matches {
     struct comm_slots *comms;   /* by communicator */
     struct slot *slots;
     size_t slot_count;
+    bool *spans_hosts; /* by group; NULL without a clock error */
 };
 
 static inline struct rank_matches *matches_of(const struct study *study, uint32_t rank)
@@ -72,6 +83,10 @@ struct arrival collective_arrival(const struct model *model, uint32_t rank,
 trace_status collective_propose_wait(const struct model *model, uint32_t rank,
                                      const struct collective *collective, struct wait_role role,
                                      struct arrival awaited);
+
+/* The most by which the arrivals at a rank's collective can be off against the rank's own time. */
+uint64_t collective_clock_error(const struct study *study, uint32_t rank,
+                                const struct collective *collective);
 
 static inline bool is_solitary(const struct definitions *defs, uint32_t comm)
 {

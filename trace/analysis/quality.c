@@ -146,6 +146,7 @@ static trace_status run(struct study *study)
     bool all_alike = totals[UNFINALIZED] == 0 || totals[UNFINALIZED] == defs->ranks.count;
     quality->complete = complete ? !strcmp(complete, "true") : all_alike && !totals[UNFINISHED];
     quality->clock_uncertainty_ns = job_number(defs, PROPERTY_CLOCK_UNCERTAINTY);
+    quality->clock_mean_uncertainty_ns = job_number(defs, PROPERTY_CLOCK_MEAN_UNCERTAINTY);
     quality->shifted_events = job_number(defs, PROPERTY_SHIFTED_EVENTS);
     quality->largest_shift_ns = job_number(defs, PROPERTY_LARGEST_SHIFT);
     quality->flush_ticks = totals[FLUSH_TICKS];

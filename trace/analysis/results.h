@@ -113,6 +113,7 @@ struct wait_row {
     enum pattern pattern;
     uint32_t rank, site;
     uint64_t count, ticks, judged_ticks;
+    uint64_t uncertain; /* the part that the clocks could explain */
     struct instance worst;
     uint32_t worst_cause; /* the rank that the worst instance waited for */
 };
@@ -133,6 +134,7 @@ struct delay_row {
     uint32_t rank, segment;
     bool in_call;
     uint64_t direct, indirect; /* waiting caused, summed over the ranks that wait */
+    uint64_t uncertain;        /* the part of those two that the clocks could explain */
     uint64_t own_ticks;        /* that this rank spends there over the run */
     uint64_t others_ticks;     /* the mean of the other ranks */
     uint32_t wait_site;        /* where most of the direct waiting is */
@@ -160,13 +162,31 @@ struct incomplete_row {
 
 struct quality {
     bool complete;
-    uint64_t clock_uncertainty_ns, shifted_events, largest_shift_ns;
+    uint64_t clock_uncertainty_ns, clock_mean_uncertainty_ns, shifted_events, largest_shift_ns;
     uint64_t flush_ticks;         /* summed over ranks */
     double tracer_share;          /* of the ranks' time, estimated; NAN if unknown */
     uint64_t unsent_receives;     /* whose send is not in the trace */
     uint64_t backward_messages;   /* received before they were sent */
     uint64_t partial_collectives; /* that some rank never joined */
     text_array warnings;          /* what the trace lacks and what that costs, in plain words */
+};
+
+/* The most that an error of the clocks can do to the waiting of a rank, or at a site. */
+struct uncertainty_row {
+    uint32_t index;
+    uint64_t uncertain;       /* counted as waiting, but may be none */
+    uint64_t hidden;          /* not counted as waiting, but may be */
+    uint64_t hidden_in_sends; /* not counted as waiting for a late receiver, but may be */
+};
+
+/* Less than one of so many parts of the run would not show in a figure that is given in percent. */
+enum { SLIGHT_PARTS_OF_RUN = 100 };
+
+/* Empty unless the model has a clock error. */
+struct uncertainty {
+    ARRAY(struct uncertainty_row) ranks, sites;
+    struct uncertainty_row of_ranks, of_threads; /* sums; the second counts every thread */
+    bool noticeable;                             /* so it is worth saying, and may shift a blame */
 };
 
 enum coverage_level {
@@ -210,9 +230,11 @@ struct results {
     /* ANALYSE_WAITS */
     ARRAY(struct wait_row) waits_by_pattern, waits_by_rank, waits_by_site;
     ARRAY(struct incomplete_row) never_received;
+    struct uncertainty uncertainty;
 
     /* ANALYSE_IDEAL: the run time on an ideal network, to compare with judged_ticks */
     uint64_t ideal_ticks;
+    uint64_t least_ideal_ticks, most_ideal_ticks; /* what the clocks leave possible */
 
     /* ANALYSE_CRITICAL_PATH; the intervals, in order of time, with ANALYSE_CRITICAL_INTERVALS */
     uint64_t critical_ticks;
@@ -231,6 +253,24 @@ struct results {
 static inline bool results_lack_ranks(const struct results *results)
 {
     return results->recorded_ranks < results->ranks.count;
+}
+
+static inline struct uncertainty_row results_rank_uncertainty(const struct results *results,
+                                                              uint32_t rank)
+{
+    return rank < results->uncertainty.ranks.count ? results->uncertainty.ranks.items[rank]
+                                                   : (struct uncertainty_row){0};
+}
+
+static inline struct uncertainty_row results_site_uncertainty(const struct results *results,
+                                                              uint32_t site)
+{
+    const struct uncertainty *all = &results->uncertainty;
+    const struct uncertainty_row *row =
+        all->sites.count
+            ? bsearch(&site, all->sites.items, all->sites.count, sizeof *row, compare_indexes)
+            : NULL;
+    return row ? *row : (struct uncertainty_row){0};
 }
 
 static inline uint64_t results_recorded_on_all(const struct results *results)

@@ -1,6 +1,6 @@
 /* The wait states, by pattern, rank and site. */
-#include "trace/analysis/matching.h"
 #include "trace/analysis/tally.h"
+#include "trace/analysis/uncertainty.h"
 
 struct wait_tallies {
     struct tally by_rank, by_site;
@@ -16,6 +16,7 @@ static void fold_waits(void *into, const void *from)
     row->count += other->count;
     row->ticks += other->ticks;
     row->judged_ticks += other->judged_ticks;
+    row->uncertain += other->uncertain;
     if (instance_offer(&row->worst, other->worst))
         row->worst_cause = other->worst_cause;
 }
@@ -38,8 +39,11 @@ static trace_status count_location(struct wait_tallies *tallies, unsigned worker
     const struct rank *rank = model_rank(model, number);
     const struct timeline *line = model_timeline(model, location);
     for (uint32_t i = line->first_wait; i < line->end_wait; i++) {
-        const struct call *call = &rank->calls.items[rank->waits.items[i].call];
+        const struct wait_state *wait = &rank->waits.items[i];
+        const struct call *call = &rank->calls.items[wait->call];
         uint64_t ticks = call_waiting(rank, call);
+        uint64_t uncertain = uncertain_waiting(model, number, wait->cause, wait->until, call->enter,
+                                               call->enter + ticks);
         for (unsigned as_part = 0; as_part <= call->wrong_order; as_part++) {
             struct wait_row one = {as_part ? PATTERN_WRONG_ORDER : call->pattern,
                                    NONE,
@@ -47,8 +51,9 @@ static trace_status count_location(struct wait_tallies *tallies, unsigned worker
                                    1,
                                    ticks,
                                    model_judged(model, call->enter, call->enter + ticks),
+                                   uncertain,
                                    {call->enter, call->enter + ticks, location},
-                                   model->defs.locations.items[rank->waits.items[i].cause].rank};
+                                   model->defs.locations.items[wait->cause].rank};
             TRACE_TRY(add_wait(&tallies->by_site, worker, &one));
             one.rank = number;
             one.site = NONE;
@@ -94,13 +99,34 @@ void matches_free(struct study *study)
          rank++) {
         free(matches_of(study, rank)->sent);
         free(matches_of(study, rank)->roles);
+        free(matches_of(study, rank)->possible);
         array_free(&matches_of(study, rank)->links);
     }
     free(matches->ranks);
     free(matches->comms);
     free(matches->slots);
+    free(matches->spans_hosts);
     free(matches);
     study->matches = NULL;
+}
+
+static trace_status prepare_for_clock_error(const struct study *study)
+{
+    const struct model *model = study->model;
+    const struct process *ranks = model->defs.ranks.items;
+    if (!model->clock_error.most)
+        return TRACE_OK;
+    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
+        TRACE_TRY(allocate_items(matches_of(study, rank)->possible,
+                                 model_rank(model, rank)->calls.count));
+    TRACE_TRY(allocate_items(study->matches->spans_hosts, model->defs.groups.count));
+    for (size_t i = 0; i < model->defs.groups.count; i++) {
+        const struct group *group = &model->defs.groups.items[i];
+        bool *spans = &study->matches->spans_hosts[i];
+        for (uint32_t at = 1; at < group->size && !*spans; at++)
+            *spans = ranks[group->ranks[at]].host != ranks[group->ranks[0]].host;
+    }
+    return TRACE_OK;
 }
 
 static trace_status run(struct study *study)
@@ -109,6 +135,7 @@ static trace_status run(struct study *study)
     if (!(study->matches = study_allocate(study, 1, sizeof *study->matches)) ||
         !(study->matches->ranks = study_allocate(study, ranks, sizeof *study->matches->ranks)))
         return TRACE_NO_MEMORY;
+    TRACE_TRY(team_agree(study->team, prepare_for_clock_error(study)));
     TRACE_TRY(match_messages(study));
     TRACE_TRY(match_collectives(study));
     TRACE_TRY(match_pairwise(study));

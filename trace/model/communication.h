@@ -32,6 +32,7 @@ struct message_end {
     bool partner_outside : 1; /* matched, but the other end is not in the window */
     bool awaits : 1;          /* it cannot complete before its partner is posted */
     bool awaited : 1;         /* the same, of its partner */
+    bool doubtful : 1;        /* that it awaits may be due to the clocks */
     uint32_t post, done;      /* calls; NONE if outside the window, or if it never completed */
     uint32_t channel;
     uint32_t partner; /* among the peer's ends, or NONE */

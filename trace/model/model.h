@@ -10,6 +10,7 @@
 #define MPITRACE_MODEL_MODEL_H
 
 #include "trace/base/order.h"
+#include "trace/model/clock_error.h"
 #include "trace/model/communication.h"
 #include "trace/model/definitions.h"
 #include "trace/model/gaps.h"
@@ -112,7 +113,7 @@ struct timeline {
     struct map steps_before;                       /* how many ended before the window, by region */
     uint64_t flush_ticks;                          /* that the tracer spent writing */
     /* The rest does not depend on the window. */
-    uint64_t events, first_event, last_event;
+    uint64_t events, calls, first_event, last_event;
     uint32_t last_site; /* of its last call, the innermost if unfinished; or NONE */
     uint64_t last_enter, last_leave;
     uint64_t unrecorded_until; /* the end of its last gap: 0 if there is none, UINT64_MAX if it
@@ -176,6 +177,7 @@ struct model {
     bool marks_losses; /* its writer says where records were lost */
     gap_array gaps;    /* the parts of the run in which a rank with events was not recorded */
     uint64_t *unrecorded_until; /* by rank, as in a timeline; NULL if all was recorded */
+    struct clock_error clock_error;
     uint64_t events;
     uint64_t flaws[FLAW_COUNT];
 };
@@ -217,6 +219,12 @@ static inline double model_seconds(const struct model *model, uint64_t ticks)
 static inline double model_moment(const struct model *model, uint64_t time)
 {
     return (double)(int64_t)(time - model->defs.origin) / (double)model->defs.ticks_per_second;
+}
+
+/* The most by which the times of two ranks can be off against each other. */
+static inline uint64_t model_clock_error(const struct model *model, uint32_t a, uint32_t b)
+{
+    return clock_error_between(&model->clock_error, &model->defs, a, b);
 }
 
 /* The ticks between two times in which all ranks were recorded. Only those can be judged. */

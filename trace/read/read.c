@@ -261,11 +261,18 @@ static void add_up_counts(const struct reading_job *job)
     for (unsigned i = 0; i < job->threads; i++)
         for (int flaw = 0; flaw < FLAW_COUNT; flaw++)
             model->flaws[flaw] += job->reader_threads[i].scan.flaws[flaw];
-    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
-        for (uint32_t i = 0; i < timelines_of(model, rank); i++)
-            model->events += model_rank(model, rank)->timelines[i].events;
+    enum { EVENTS, CALLS, COUNTS };
+    uint64_t counts[COUNTS] = {0};
+    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++) {
+        for (uint32_t i = 0; i < timelines_of(model, rank); i++) {
+            counts[EVENTS] += model_rank(model, rank)->timelines[i].events;
+            counts[CALLS] += model_rank(model, rank)->timelines[i].calls;
+        }
+    }
     team_reduce(job->request->team, model->flaws, FLAW_COUNT, TEAM_SUM);
-    team_reduce(job->request->team, &model->events, 1, TEAM_SUM);
+    team_reduce(job->request->team, counts, COUNTS, TEAM_SUM);
+    model->events = counts[EVENTS];
+    model->clock_error = clock_error_find(&model->defs, counts[CALLS]);
 }
 
 static bool find_collective_sizes(const struct team *team, const struct model *model)

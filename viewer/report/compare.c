@@ -43,6 +43,10 @@ static trace_status summarise(struct run_comparison *comparison, struct compared
     run->complete = results->quality.complete;
     run->seconds = model_seconds(model, results->run_ticks);
     run->recorded_seconds = model_seconds(model, results_recorded_on_all(results));
+    bool has_bounds = model->clock_error.known && isfinite(results->efficiency.transfer);
+    run->least_ideal = has_bounds ? model_seconds(model, results->least_ideal_ticks) : NAN;
+    run->most_ideal = has_bounds ? model_seconds(model, results->most_ideal_ticks) : NAN;
+    run->ideal_is_uncertain = has_bounds && report_ideal_is_uncertain(report);
     run->doubt = coverage_words(model, results);
     run->has_all_work =
         results->coverage.level == COVERAGE_ENOUGH && results->coverage.share >= NEARLY_ALL;

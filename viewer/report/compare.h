@@ -27,6 +27,8 @@ struct compared_run {
     bool has_all_work;  /* its totals lack nothing but what the user paused */
     struct words doubt; /* see coverage_words() */
     double recorded_seconds;
+    double least_ideal, most_ideal; /* the run time on an ideal network, or NAN */
+    bool ideal_is_uncertain;
     double seconds, compute;                      /* the second is summed over the ranks */
     double cycles, instructions, ipc;             /* in the computation of all ranks, or NAN */
     double of_instructions, of_ipc, of_frequency; /* the factors of computation scalability */

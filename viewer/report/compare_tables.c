@@ -29,7 +29,9 @@ static const struct table run_table = {
         {"computation_scalability", NULL, COLUMN_FRACTION}, {"parallel", NULL, COLUMN_FRACTION},
         {"load_balance", NULL, COLUMN_FRACTION}, {"communication", NULL, COLUMN_FRACTION},
         {"serialization", NULL, COLUMN_FRACTION}, {"transfer", NULL, COLUMN_FRACTION},
-        COUNTER_COLUMNS(NULL, NULL, NULL, NULL), {"recorded_seconds", NULL, COLUMN_SECONDS})};
+        COUNTER_COLUMNS(NULL, NULL, NULL, NULL), {"recorded_seconds", NULL, COLUMN_SECONDS},
+        {"least_ideal_seconds", NULL, COLUMN_SECONDS},
+        {"most_ideal_seconds", NULL, COLUMN_SECONDS})};
 
 #define EFFICIENCY_COLUMNS                                                                         \
     TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "global", COLUMN_FRACTION},                      \
@@ -77,7 +79,8 @@ static void print_runs(const struct run_comparison *comparison, struct printer *
             value_real(run->seconds - first->seconds), value_real(first->seconds / run->seconds),
             value_if(run->has_all_work, value_real(run->compute / run->ranks)),
             value_integer(run->complete), value_text(comparison->weak ? "weak" : "strong"),
-            FIGURE_VALUES(run->figures), FACTOR_VALUES(run), value_real(run->recorded_seconds));
+            FIGURE_VALUES(run->figures), FACTOR_VALUES(run), value_real(run->recorded_seconds),
+            value_real(run->least_ideal), value_real(run->most_ideal));
     printer_end(printer);
     for (const struct compared_run *run = first; run < end; run++)
         if (*run->doubt.text)
@@ -93,6 +96,13 @@ static void print_runs(const struct run_comparison *comparison, struct printer *
                     value_text(scales ? words_counted(run->ranks, "rank").text : run->trace),
                     FIGURE_VALUES(run->figures));
     printer_end(printer);
+    for (const struct compared_run *run = first; run < end; run++)
+        if (run->ideal_is_uncertain)
+            printer_prose(printer, PROSE_PLAIN, "Warning:",
+                          "In %s the nodes' clocks blur serialization and transfer: on an ideal "
+                          "network it takes %s to %s.",
+                          run->trace, words_seconds(run->least_ideal).text,
+                          words_seconds(run->most_ideal).text);
     if (scales && !comparison->weak)
         printer_prose(printer, PROSE_ASIDE, "",
                       "If the problem grew with the ranks, give --scaling weak.");

@@ -54,11 +54,13 @@ static void print_path(const struct report *report, struct printer *printer)
     section_table(report, printer, &rank_table, &report->results.ranks,
                   printer->format->for_people ? weigh_rank : NULL, print_rank);
     printer_end(printer);
+    section_qualify(report, printer);
 }
 
 static void print_segments(const struct report *report, struct printer *printer)
 {
     section_table(report, printer, &code_table, &report->results.critical, weigh_code, print_code);
+    section_qualify(report, printer);
 }
 
 const struct section section_critical_path = {"critical_path", "the critical path by rank",

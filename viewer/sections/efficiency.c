@@ -63,6 +63,11 @@ static void print_efficiency(const struct report *report, struct printer *printe
     struct words ideal =
         words_format("an ideal network: %s",
                      words_seconds(model_seconds(&report->model, results->ideal_ticks)).text);
+    if (report_ideal_is_uncertain(report))
+        ideal = words_format(
+            "an ideal network: %s to %s",
+            words_seconds(model_seconds(&report->model, results->least_ideal_ticks)).text,
+            words_seconds(model_seconds(&report->model, results->most_ideal_ticks)).text);
     struct words trend = words_format("over time: %s", sparkline(results, printer->unicode).text);
     struct words title =
         words_format("Efficiency in the recorded %s",

@@ -9,7 +9,12 @@ static const struct table table = {
                   {"seconds", NULL, COLUMN_SECONDS}, {"ranks", NULL, COLUMN_RANKS},
                   {"function", NULL, COLUMN_TEXT}, PLACE_COLUMNS(NULL),
                   {"worst_rank", NULL, COLUMN_ID}, {"worst_from", NULL, COLUMN_MOMENT},
-                  {"worst_to", NULL, COLUMN_MOMENT})};
+                  {"worst_to", NULL, COLUMN_MOMENT}, {"uncertain_seconds", NULL, COLUMN_SECONDS})};
+
+static const struct table withheld_table = {
+    "withheld", "Withheld finding",
+    TABLE_COLUMNS({"kind", "", COLUMN_TEXT}, {"seconds", "seems to cost", COLUMN_SECONDS},
+                  {"least_seconds", "surely costs", COLUMN_SECONDS})};
 
 static void print_row(const struct report *report, struct printer *printer, const void *row)
 {
@@ -20,7 +25,8 @@ static void print_row(const struct report *report, struct printer *printer, cons
                 value_ranks(finding->ranks.items, finding->ranks.count), value_text(place.function),
                 PLACE_VALUES(place), value_id(finding->rank),
                 value_if(finding->rank != NONE, value_moment(report, finding->begin)),
-                value_if(finding->rank != NONE, value_moment(report, finding->end)));
+                value_if(finding->rank != NONE, value_moment(report, finding->end)),
+                value_if(report->model.clock_error.known, value_real(finding->uncertain)));
 }
 
 static void print(const struct report *report, struct printer *printer)
@@ -32,8 +38,30 @@ static void print(const struct report *report, struct printer *printer)
     for (size_t i = 0; i < findings->list.count && !(printer->brief && i == BRIEF_FINDINGS); i++)
         printer_prose(printer, PROSE_PLAIN, words_format("%zu.", i + 1).text, "%s",
                       findings->list.items[i].text);
+    printer_prose(printer, PROSE_PLAIN, "", "%s", findings->doubt.text);
+}
+
+static void print_withheld_row(const struct report *report, struct printer *printer,
+                               const void *row)
+{
+    (void)report;
+    const struct withheld_finding *finding = row;
+    printer_row(printer, value_text(finding->kind), value_real(finding->seconds),
+                value_real(finding->least_seconds));
+}
+
+static void print_withheld(const struct report *report, struct printer *printer)
+{
+    if (printer->format->for_people && !report->results.uncertainty.noticeable &&
+        report->findings.withheld.count == 0)
+        return;
+    section_table(report, printer, &withheld_table, &report->findings.withheld, NULL,
+                  print_withheld_row);
 }
 
 const struct section section_findings = {"findings",
                                          "why the run is slow, who causes it, and where",
                                          ANALYSE_DEFAULT, .brief = true, .print = print};
+const struct section section_withheld = {"withheld",
+                                         "findings that the nodes' clocks could explain",
+                                         ANALYSE_DEFAULT, .print = print_withheld};

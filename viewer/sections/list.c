@@ -7,6 +7,7 @@
     X(diagnosis)                                                                                   \
     X(deadlock)                                                                                    \
     X(findings)                                                                                    \
+    X(withheld)                                                                                    \
     X(efficiency)                                                                                  \
     X(over_time)                                                                                   \
     X(ranks)                                                                                       \

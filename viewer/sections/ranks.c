@@ -13,7 +13,8 @@ static const struct table table = {
         {"wait_seconds", "waiting", COLUMN_SECONDS}, {"io_seconds", NULL, COLUMN_SECONDS},
         {"polling_seconds", NULL, COLUMN_SECONDS}, {"delay_cost_seconds", "causes", COLUMN_SECONDS},
         {"calls", "calls", COLUMN_COUNT}, {"unrecorded_seconds", "not recorded", COLUMN_SECONDS},
-        {NULL, BAR_LEGEND, COLUMN_BAR})};
+        {"uncertain_wait_seconds", NULL, COLUMN_SECONDS},
+        {"hidden_wait_seconds", NULL, COLUMN_SECONDS}, {NULL, BAR_LEGEND, COLUMN_BAR})};
 
 static const struct table brief_table = {
     NULL, "Time by rank",
@@ -36,6 +37,7 @@ static void print_rank(const struct report *report, struct printer *printer, con
 {
     const struct rank_row *row = item;
     uint32_t rank = row - report->results.ranks.items;
+    struct uncertainty_row doubt = results_rank_uncertainty(&report->results, rank);
     printer_row(printer, value_integer(rank),
                 value_host(report, report->model.defs.ranks.items[rank].host),
                 value_if(!row->missing, value_ticks(report, row->compute)),
@@ -43,7 +45,10 @@ static void print_rank(const struct report *report, struct printer *printer, con
                 value_part(report, row, row->io), value_part(report, row, row->polling),
                 value_part(report, row, row->delay_direct + row->delay_indirect),
                 value_if(!row->missing, value_integer(row->calls)),
-                value_unrecorded(report, printer, row->unrecorded), bar_of(report, row));
+                value_unrecorded(report, printer, row->unrecorded),
+                value_if(!row->missing, value_uncertain(report, printer, doubt.uncertain)),
+                value_if(!row->missing, value_uncertain(report, printer, doubt.hidden)),
+                bar_of(report, row));
 }
 
 static struct rank_row mean_of(const struct rank_row *rows, uint32_t count)

@@ -37,6 +37,33 @@ const char *report_command(const struct report *report)
     return slash ? slash + 1 : command;
 }
 
+struct words report_clock_words(const struct report *report)
+{
+    const struct model *model = &report->model;
+    const struct uncertainty *found = &report->results.uncertainty;
+    if (!found->noticeable)
+        return (struct words){""};
+    uint64_t waiting = 0, mean = report->results.quality.clock_mean_uncertainty_ns;
+    for (size_t rank = 0; rank < report->results.ranks.count; rank++)
+        waiting += report->results.ranks.items[rank].wait;
+    struct words in_mean = words_format(" (%s in the mean)", words_seconds(mean / 1e9).text);
+    return words_format("The nodes' clocks are only known within %s%s. They could explain %s of "
+                        "the %s that the ranks wait in all, and could hide %s more.",
+                        words_seconds(model_seconds(model, model->clock_error.most)).text,
+                        mean == UNKNOWN ? "" : in_mean.text,
+                        words_seconds(model_seconds(model, found->of_ranks.uncertain)).text,
+                        words_seconds(model_seconds(model, waiting)).text,
+                        words_seconds(model_seconds(model, found->of_ranks.hidden)).text);
+}
+
+bool report_ideal_is_uncertain(const struct report *report)
+{
+    const struct results *results = &report->results;
+    return results->uncertainty.noticeable && isfinite(results->efficiency.transfer) &&
+           results->most_ideal_ticks - results->least_ideal_ticks >
+               results->judged_ticks / SLIGHT_PARTS_OF_RUN;
+}
+
 void report_close(struct report *report)
 {
     findings_free(&report->findings);

@@ -49,6 +49,12 @@ trace_status report_print(const struct report *report, const struct section *con
 /* The job's command line without the program's folder, or NULL if the trace lacks it. */
 const char *report_command(const struct report *report);
 
+/* What the clocks do to the waiting. Needs ANALYSE_WAITS, and is empty if that is slight. */
+struct words report_clock_words(const struct report *report);
+
+/* Whether the clocks noticeably blur the split between serialization and transfer. */
+bool report_ideal_is_uncertain(const struct report *report);
+
 void report_close(struct report *report);
 
 #endif

@@ -7,17 +7,24 @@ enum { LONGEST_COMMAND = 48 };
 
 static const struct table table = {
     "run", "Run", .shape = TABLE_RECORD,
-    TABLE_COLUMNS({"ranks", "ranks", COLUMN_COUNT},
-                  {"seconds", "from MPI_Init to MPI_Finalize", COLUMN_SECONDS},
-                  {"complete", "complete", COLUMN_FLAG}, {"running", "still running", COLUMN_FLAG},
-                  {"hosts", "nodes", COLUMN_COUNT}, {"events", "events", COLUMN_COUNT},
-                  {"from", "window from", COLUMN_MOMENT}, {"to", "window to", COLUMN_MOMENT},
-                  {"ideal_seconds", "on an ideal network", COLUMN_SECONDS},
-                  {"clock_uncertainty_seconds", "clock uncertainty", COLUMN_SECONDS},
-                  {"shifted_events", "events shifted for causality", COLUMN_COUNT},
-                  {"largest_shift_seconds", "largest shift", COLUMN_SECONDS},
-                  {"tracer_share", "the tracer's share", COLUMN_FRACTION},
-                  {"recorded_seconds", "recorded on all ranks", COLUMN_SECONDS})};
+    TABLE_COLUMNS(
+        {"ranks", "ranks", COLUMN_COUNT},
+        {"seconds", "from MPI_Init to MPI_Finalize", COLUMN_SECONDS},
+        {"complete", "complete", COLUMN_FLAG}, {"running", "still running", COLUMN_FLAG},
+        {"hosts", "nodes", COLUMN_COUNT}, {"events", "events", COLUMN_COUNT},
+        {"from", "window from", COLUMN_MOMENT}, {"to", "window to", COLUMN_MOMENT},
+        {"ideal_seconds", "on an ideal network", COLUMN_SECONDS},
+        {"clock_uncertainty_seconds", "clock uncertainty", COLUMN_SECONDS},
+        {NULL, "in the mean", COLUMN_SECONDS},
+        {"shifted_events", "events shifted for causality", COLUMN_COUNT},
+        {"largest_shift_seconds", "largest shift", COLUMN_SECONDS},
+        {"tracer_share", "the tracer's share", COLUMN_FRACTION},
+        {"recorded_seconds", "recorded on all ranks", COLUMN_SECONDS},
+        {"clock_mean_uncertainty_seconds", NULL, COLUMN_SECONDS},
+        {"uncertain_wait_seconds", "waiting that the clocks could explain", COLUMN_SECONDS},
+        {"hidden_wait_seconds", "waiting that they could hide", COLUMN_SECONDS},
+        {"least_ideal_seconds", "on an ideal network at least", COLUMN_SECONDS},
+        {"most_ideal_seconds", "and at most", COLUMN_SECONDS})};
 
 static struct value value_nanoseconds(uint64_t nanoseconds)
 {
@@ -68,6 +75,7 @@ static void print(const struct report *report, struct printer *printer)
     const struct model *model = &report->model;
     const struct results *results = &report->results;
     const struct quality *quality = &results->quality;
+    bool has_ideal = isfinite(results->efficiency.transfer);
     printer_begin(printer, &table);
     printer_row(
         printer, value_integer(model->defs.ranks.count), value_ticks(report, results->run_ticks),
@@ -75,11 +83,17 @@ static void print(const struct report *report, struct printer *printer)
         value_integer(model->defs.hosts.count), value_integer(model->events),
         value_if(model->from > 0, value_moment(report, model->from)),
         value_if(model->to < UINT64_MAX, value_moment(report, model->to)),
-        value_if(isfinite(results->efficiency.transfer), value_ticks(report, results->ideal_ticks)),
+        value_if(has_ideal, value_ticks(report, results->ideal_ticks)),
         value_nanoseconds(quality->clock_uncertainty_ns),
+        value_if(model->clock_error.most, value_nanoseconds(quality->clock_mean_uncertainty_ns)),
         value_if(quality->shifted_events != UNKNOWN, value_integer(quality->shifted_events)),
         value_nanoseconds(quality->largest_shift_ns), value_real(quality->tracer_share),
-        value_ticks(report, results_recorded_on_all(results)));
+        value_ticks(report, results_recorded_on_all(results)),
+        value_nanoseconds(quality->clock_mean_uncertainty_ns),
+        value_uncertain(report, printer, results->uncertainty.of_ranks.uncertain),
+        value_uncertain(report, printer, results->uncertainty.of_ranks.hidden),
+        value_if(has_ideal, value_uncertain(report, printer, results->least_ideal_ticks)),
+        value_if(has_ideal, value_uncertain(report, printer, results->most_ideal_ticks)));
     printer_end(printer);
 }
 

@@ -72,3 +72,8 @@ struct code section_code(const struct report *report, uint32_t segment, bool in_
                          .from = place_of_site(model, ends.from),
                          .to = place_of_site(model, ends.to)};
 }
+
+void section_qualify(const struct report *report, struct printer *printer)
+{
+    printer_prose(printer, PROSE_ASIDE, "", "%s", report_clock_words(report).text);
+}

@@ -89,6 +89,17 @@ static inline struct value value_unrecorded(const struct report *report,
     return value_if(any || !printer->format->for_people, value_ticks(report, ticks));
 }
 
+/* What the clocks could explain. Text shows it only where it is worth a word. */
+static inline struct value value_uncertain(const struct report *report,
+                                           const struct printer *printer, uint64_t ticks)
+{
+    bool shown = report->results.uncertainty.noticeable || !printer->format->for_people;
+    return value_if(shown && report->model.clock_error.known, value_mpi_ticks(report, ticks));
+}
+
+/* Follows a table that is drawn from the waiting, if the clocks could change it. */
+void section_qualify(const struct report *report, struct printer *printer);
+
 /* MPI_Init and MPI_Finalize lie outside the time that the efficiencies are about. */
 static inline bool section_is_in_run(const struct region *region)
 {

@@ -4,21 +4,24 @@
 static const struct table pattern_table = {
     NULL, "Wait state",
     TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "times", COLUMN_COUNT},
-                  {NULL, "waiting", COLUMN_SECONDS}, {NULL, "of the run", COLUMN_FRACTION})};
+                  {NULL, "waiting", COLUMN_SECONDS}, {NULL, "of the run", COLUMN_FRACTION},
+                  {NULL, "uncertain", COLUMN_SECONDS})};
 
 static const struct table rank_table = {
     "waits", "Waiting by rank",
     TABLE_COLUMNS({"pattern", "", COLUMN_TEXT}, {"rank", "rank", COLUMN_ID},
                   {"seconds", "waiting", COLUMN_SECONDS}, {"count", "times", COLUMN_COUNT},
                   {"longest_seconds", "longest", COLUMN_SECONDS},
-                  {"longest_waits_for", "for rank", COLUMN_ID})};
+                  {"longest_waits_for", "for rank", COLUMN_ID},
+                  {"uncertain_seconds", "uncertain", COLUMN_SECONDS})};
 
 static const struct table site_table = {
     "wait_sites", "Waiting by site",
     TABLE_COLUMNS({"pattern", "", COLUMN_TEXT}, {"function", "in", COLUMN_TEXT},
                   PLACE_COLUMNS("at"), {"seconds", "waiting", COLUMN_SECONDS},
                   {"count", "times", COLUMN_COUNT}, {"longest_seconds", "longest", COLUMN_SECONDS},
-                  {"longest_waits_for", "for rank", COLUMN_ID})};
+                  {"longest_waits_for", "for rank", COLUMN_ID},
+                  {"uncertain_seconds", "uncertain", COLUMN_SECONDS})};
 
 static uint64_t weigh(const void *row)
 {
@@ -29,7 +32,8 @@ static void print_pattern(const struct report *report, struct printer *printer, 
 {
     const struct wait_row *row = item;
     printer_row(printer, value_text(pattern_name(row->pattern)), value_integer(row->count),
-                value_ticks(report, row->ticks), value_share(report, row->ticks));
+                value_ticks(report, row->ticks), value_share(report, row->ticks),
+                value_uncertain(report, printer, row->uncertain));
 }
 
 static void print_rank(const struct report *report, struct printer *printer, const void *item)
@@ -37,7 +41,8 @@ static void print_rank(const struct report *report, struct printer *printer, con
     const struct wait_row *row = item;
     printer_row(printer, value_text(pattern_name(row->pattern)), value_integer(row->rank),
                 value_ticks(report, row->ticks), value_integer(row->count),
-                value_ticks(report, row->worst.end - row->worst.begin), value_id(row->worst_cause));
+                value_ticks(report, row->worst.end - row->worst.begin), value_id(row->worst_cause),
+                value_uncertain(report, printer, row->uncertain));
 }
 
 static void print_site(const struct report *report, struct printer *printer, const void *item)
@@ -46,7 +51,8 @@ static void print_site(const struct report *report, struct printer *printer, con
     struct place place = place_of_site(&report->model, row->site);
     printer_row(printer, value_text(pattern_name(row->pattern)), value_text(place.function),
                 PLACE_VALUES(place), value_ticks(report, row->ticks), value_integer(row->count),
-                value_ticks(report, row->worst.end - row->worst.begin), value_id(row->worst_cause));
+                value_ticks(report, row->worst.end - row->worst.begin), value_id(row->worst_cause),
+                value_uncertain(report, printer, row->uncertain));
 }
 
 static void print_waits(const struct report *report, struct printer *printer)

@@ -47,6 +47,7 @@ static void print(const struct report *report, struct printer *printer)
         printer_prose(printer, PROSE_PLAIN, "", "--section warnings has %zu more.",
                       quality->warnings.count - BRIEF_WARNINGS);
 
+    printer_prose(printer, PROSE_PLAIN, "", "%s", report_clock_words(report).text);
     printer_prose(printer, PROSE_ASIDE, "", "%s", accuracy_words(report).text);
     printer_prose(printer, PROSE_ASIDE, "",
                   "--section NAME shows more, such as waits, critical_path or delays; --help "

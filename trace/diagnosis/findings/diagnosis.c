@@ -4,13 +4,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static const double LEAST_SHARE = 0.10, LEAST_SECONDS = 0.001;
-
-bool diagnosis_matters(const struct diagnosis *diagnosis, double seconds)
-{
-    return seconds >= LEAST_SHARE * diagnosis->run && seconds >= LEAST_SECONDS;
-}
-
 struct words diagnosis_cost(const struct diagnosis *diagnosis, double seconds)
 {
     return words_format("%s (%s of the %s)", words_seconds(seconds).text,
@@ -18,17 +11,13 @@ struct words diagnosis_cost(const struct diagnosis *diagnosis, double seconds)
                         diagnosis->model->gaps.count ? "recorded time" : "run");
 }
 
-double diagnosis_attribute(double seconds, double *first, double *second)
-{
-    double from_first = fmin(seconds, *first), from_second = fmin(seconds - from_first, *second);
-    *first -= from_first;
-    *second -= from_second;
-    return from_first + from_second;
-}
-
 struct finding *diagnosis_add_finding(struct diagnosis *diagnosis, const char *kind, double seconds)
 {
-    struct finding blank = {.kind = kind, .seconds = seconds, .site = NONE, .rank = NONE};
+    struct finding blank = {.kind = kind,
+                            .seconds = seconds,
+                            .uncertain = diagnosis->uncertain,
+                            .site = NONE,
+                            .rank = NONE};
     if (array_push(&diagnosis->findings->list, blank) != TRACE_OK)
         return NULL;
     struct finding *finding = &diagnosis->findings->list.items[diagnosis->findings->list.count - 1];
@@ -78,12 +67,24 @@ static uint64_t busy_ticks(const struct model *model, const struct call_row *row
     return counts ? call_row_judged(row) - call_row_judged_wait(row) : 0;
 }
 
-double diagnosis_busy_time(const struct diagnosis *diagnosis, unsigned groups)
+struct estimate diagnosis_site_busy_time(const struct diagnosis *diagnosis,
+                                         const struct call_row *site)
 {
-    uint64_t ticks = 0;
-    for (size_t i = 0; i < diagnosis->results->sites.count; i++)
-        ticks += busy_ticks(diagnosis->model, &diagnosis->results->sites.items[i], groups);
-    return diagnosis_seconds(diagnosis, ticks);
+    struct uncertainty_row doubt = results_site_uncertainty(diagnosis->results, site->site);
+    return estimate_around(
+        diagnosis_seconds(diagnosis, busy_ticks(diagnosis->model, site, ALL_GROUPS)),
+        diagnosis_seconds(diagnosis, doubt.hidden), diagnosis_seconds(diagnosis, doubt.uncertain));
+}
+
+struct estimate diagnosis_busy_time(const struct diagnosis *diagnosis, unsigned groups)
+{
+    struct estimate sum = {0};
+    for (size_t i = 0; i < diagnosis->results->sites.count; i++) {
+        const struct call_row *row = &diagnosis->results->sites.items[i];
+        if (GROUP_BIT(site_region(diagnosis->model, row->site)->group) & groups)
+            sum = estimate_sum(sum, diagnosis_site_busy_time(diagnosis, row));
+    }
+    return sum;
 }
 
 const struct call_row *diagnosis_busiest_site(const struct diagnosis *diagnosis, unsigned groups)
@@ -103,19 +104,15 @@ const struct call_row *diagnosis_busiest_site(const struct diagnosis *diagnosis,
 
 struct segment_delay {
     const struct delay_row *worst;
-    uint64_t cost, own_ticks;
+    uint64_t cost, measured_cost, own_ticks;
     uint32_t ranks;
 };
 
-static uint64_t delay_cost(const struct delay_row *row)
-{
-    return row->direct + row->indirect;
-}
-
 /* The rows and the finding's ranks both ascend by rank. */
-static void sum_delays(const struct results *results, const struct finding *finding,
+static void sum_delays(const struct diagnosis *diagnosis, const struct finding *finding,
                        uint32_t wait_site, struct segment_delay *sums)
 {
+    const struct results *results = diagnosis->results;
     for (size_t i = 0, at = 0; i < results->delays.count; i++) {
         const struct delay_row *row = &results->delays.items[i];
         while (at < finding->ranks.count && finding->ranks.items[at] < row->rank)
@@ -124,9 +121,11 @@ static void sum_delays(const struct results *results, const struct finding *find
             row->segment == NONE || (wait_site != NONE && row->wait_site != wait_site))
             continue;
         struct segment_delay *sum = &sums[row->segment];
-        if (!sum->worst || delay_cost(row) > delay_cost(sum->worst))
+        if (!sum->worst ||
+            diagnosis_delay_cost(diagnosis, row) > diagnosis_delay_cost(diagnosis, sum->worst))
             sum->worst = row;
-        sum->cost += delay_cost(row);
+        sum->cost += diagnosis_delay_cost(diagnosis, row);
+        sum->measured_cost += row->direct + row->indirect;
         sum->own_ticks += row->own_ticks;
         sum->ranks++;
     }
@@ -139,11 +138,17 @@ trace_status diagnosis_costliest_delay(const struct diagnosis *diagnosis,
     size_t segments = diagnosis->model->segments.count;
     struct segment_delay *sums, top = {0};
     TRACE_TRY(allocate_items(sums, segments));
-    sum_delays(diagnosis->results, finding, wait_site, sums);
-    for (size_t i = 0; i < segments; i++)
+    sum_delays(diagnosis, finding, wait_site, sums);
+    uint64_t most_measured = 0;
+    for (size_t i = 0; i < segments; i++) {
+        most_measured = later(most_measured, sums[i].measured_cost);
         if (sums[i].cost > top.cost)
             top = sums[i];
+    }
     free(sums);
+    /* The little that is certain need not be where most of the waiting comes from. */
+    if (top.cost < most_measured / 2)
+        top = (struct segment_delay){0};
     *delay = (struct costliest_delay){.row = top.worst, .ranks = top.ranks};
     if (!top.worst)
         return TRACE_OK;

@@ -5,11 +5,15 @@
  * A run's time is its mean computation and three losses: imbalance, serialization and transfer.
  * The particular kinds come first and are attributed their part of a loss, so that the general ones
  * report only the rest.
+ *
+ * Where the hosts' clocks may be off, a kind is attributed all that it may cost, and is raised only
+ * for what it surely costs. Ranks and places are then chosen by what the clocks cannot explain.
  */
 #ifndef MPITRACE_DIAGNOSIS_FINDINGS_DIAGNOSIS_H
 #define MPITRACE_DIAGNOSIS_FINDINGS_DIAGNOSIS_H
 
 #include "trace/base/order.h"
+#include "trace/diagnosis/findings/estimate.h"
 #include "trace/diagnosis/findings/findings.h"
 #include "trace/diagnosis/place.h"
 
@@ -20,10 +24,14 @@ struct diagnosis {
     struct findings *findings;
     uint32_t ranks, recorded_ranks; /* the means are over the second */
     double run, mean_compute, most_compute;
-    double imbalance;
+    double cut_error; /* of any amount, where a window or gaps cut the hosts at different times */
+    struct estimate imbalance;
     bool imbalance_explained;
-    double serialization, transfer; /* what is not yet attributed to a finding */
-    double *blame;                  /* by rank; zero when a kind is called */
+    /* What is not yet attributed to a finding. Their sum can be better known than either. */
+    struct estimate serialization, transfer, communication;
+    double hidden;    /* the most that a cause may cost which the measured times do not show */
+    double uncertain; /* of the stake that was weighed; zero when a kind is called */
+    double *blame;    /* by rank; zero when a kind is called */
 };
 
 typedef trace_status finding_kind(struct diagnosis *diagnosis);
@@ -53,14 +61,40 @@ static inline double diagnosis_seconds(const struct diagnosis *diagnosis, uint64
     return model_seconds(diagnosis->model, ticks);
 }
 
+void diagnosis_measure_losses(struct diagnosis *diagnosis);
+
 /* Whether so much of the run is worth a finding. */
 bool diagnosis_matters(const struct diagnosis *diagnosis, double seconds);
+
+/* Whether so much of the run is worth a word. */
+static inline bool diagnosis_notices(const struct diagnosis *diagnosis, double seconds)
+{
+    return seconds > diagnosis->run / SLIGHT_PARTS_OF_RUN;
+}
+
+/* Whether a stake matters whatever the clocks. If it only seems to, the finding is withheld. */
+bool diagnosis_weigh(struct diagnosis *diagnosis, const char *kind, struct estimate stake);
+
+/* At most once for each kind. */
+void diagnosis_withhold(struct diagnosis *diagnosis, const char *kind, struct estimate stake);
+
+/* What to choose ranks and places by: a figure less its uncertain part, if the clocks show at all.
+ */
+static inline uint64_t diagnosis_certain(const struct diagnosis *diagnosis, uint64_t ticks,
+                                         uint64_t uncertain)
+{
+    return diagnosis->results->uncertainty.noticeable ? ticks - earlier(ticks, uncertain) : ticks;
+}
 
 /* "0.30 s (37% of the run)" */
 struct words diagnosis_cost(const struct diagnosis *diagnosis, double seconds);
 
-/* Takes up to `seconds` from the one loss and then from the other. Returns what it got. */
-double diagnosis_attribute(double seconds, double *first, double *second);
+/* What a kind with this stake takes from the losses: nothing where that does not matter. */
+struct estimate diagnosis_claim(const struct diagnosis *diagnosis, struct estimate stake);
+
+/* Takes a claim from serialization and then from transfer, or in the other order. */
+void diagnosis_attribute(struct diagnosis *diagnosis, struct estimate claim, struct estimate *first,
+                         struct estimate *second);
 
 /*
  * Adds a finding without text or instance, and returns it, or NULL if memory ran out. It
@@ -81,6 +115,11 @@ static inline struct words finding_ranks(const struct finding *finding)
     return words_ranks(finding->ranks.items, finding->ranks.count);
 }
 
+static inline bool finding_blames(const struct finding *finding, uint32_t rank)
+{
+    return bsearch(&rank, finding->ranks.items, finding->ranks.count, sizeof rank, compare_indexes);
+}
+
 /* The ending of a verb whose subject is the finding's ranks. */
 static inline const char *finding_verb_ending(const struct finding *finding)
 {
@@ -91,15 +130,25 @@ static inline const char *finding_verb_ending(const struct finding *finding)
 #define ALL_GROUPS (~0U)
 
 /* The judged time in MPI functions of some groups, less their waiting, summed over the ranks. */
-double diagnosis_busy_time(const struct diagnosis *diagnosis, unsigned groups);
+struct estimate diagnosis_busy_time(const struct diagnosis *diagnosis, unsigned groups);
+
+/* The same at one site. */
+struct estimate diagnosis_site_busy_time(const struct diagnosis *diagnosis,
+                                         const struct call_row *site);
 
 /* The site with the most of that time, or NULL. */
 const struct call_row *diagnosis_busiest_site(const struct diagnosis *diagnosis, unsigned groups);
 
+static inline uint64_t diagnosis_delay_cost(const struct diagnosis *diagnosis,
+                                            const struct delay_row *row)
+{
+    return diagnosis_certain(diagnosis, row->direct + row->indirect, row->uncertain);
+}
+
 /* The computation by which a finding's ranks cause the most waiting, at a site or with NONE
  * anywhere. */
 struct costliest_delay {
-    const struct delay_row *row; /* of the worst rank there; NULL if they cause none */
+    const struct delay_row *row; /* of the worst rank there; NULL if they surely cause little */
     uint32_t ranks;              /* of them that cause waiting there */
     double own, others;          /* the mean time there of those ranks, and of the rest */
 };

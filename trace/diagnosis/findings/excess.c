@@ -25,17 +25,13 @@ struct excess_search {
     double difference;       /* in all their computation */
 };
 
-static bool is_blamed(const struct finding *finding, uint32_t rank)
-{
-    return bsearch(&rank, finding->ranks.items, finding->ranks.count, sizeof rank, compare_indexes);
-}
-
 /* What a rank's figure adds to the difference of the two means. */
 static double weight_of(const struct excess_search *search, uint32_t rank)
 {
     double blamed = search->finding->ranks.count;
-    return is_blamed(search->finding, rank) ? 1 / blamed
-                                            : -1 / (search->diagnosis->recorded_ranks - blamed);
+    return finding_blames(search->finding, rank)
+               ? 1 / blamed
+               : -1 / (search->diagnosis->recorded_ranks - blamed);
 }
 
 /* Returns the region with the most excess of its own, or NONE. */

@@ -1,7 +1,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "trace/analysis/balance.h"
 #include "trace/diagnosis/findings/diagnosis.h"
 
 #define LIST(function) function,
@@ -9,22 +8,6 @@
 static finding_kind *const kinds[] = {FINDING_KINDS(LIST)};
 
 static const double HEALTHY_EFFICIENCY = 0.8, SHORTEST_RUN = 0.01;
-
-static void measure_losses(struct diagnosis *diagnosis)
-{
-    const struct results *results = diagnosis->results;
-    diagnosis->recorded_ranks = balance_ranks(diagnosis->model, results);
-    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
-        double compute = diagnosis_seconds(diagnosis, results->ranks.items[rank].judged.compute);
-        diagnosis->mean_compute += compute / diagnosis->recorded_ranks;
-        diagnosis->most_compute = fmax(diagnosis->most_compute, compute);
-    }
-    diagnosis->imbalance = fdim(diagnosis->most_compute, diagnosis->mean_compute);
-    /* Without an ideal replay the rest cannot be told apart, and counts as transfer. */
-    double rest = fdim(diagnosis->run, diagnosis->most_compute);
-    diagnosis->transfer = fmin(rest, diagnosis->run * (1 - results->efficiency.transfer));
-    diagnosis->serialization = rest - diagnosis->transfer;
-}
 
 static void sort_by_cost(struct findings *findings)
 {
@@ -63,6 +46,32 @@ struct words coverage_words(const struct model *model, const struct results *res
         results->coverage.level == COVERAGE_TOO_LITTLE ? ", too little to judge" : "");
 }
 
+/* A cause that may be hidden is only worth a word where the run would pass for sound. */
+static struct words doubt_words(const struct diagnosis *diagnosis)
+{
+    const struct findings *findings = diagnosis->findings;
+    double seconds = 0, in_mpi = 0;
+    for (size_t i = 0; i < findings->withheld.count; i++)
+        seconds += findings->withheld.items[i].seconds;
+    if (seconds == 0 && findings->list.count == 0 && diagnosis->run >= SHORTEST_RUN)
+        seconds = diagnosis->hidden;
+    if (seconds == 0)
+        return (struct words){""};
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
+        in_mpi = fmax(
+            in_mpi, diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.mpi));
+    in_mpi = fmin(fmin(in_mpi, seconds), diagnosis->run - diagnosis->most_compute);
+    struct words error =
+        words_seconds(diagnosis_seconds(diagnosis, diagnosis->model->clock_error.most));
+    if (diagnosis_matters(diagnosis, in_mpi))
+        return words_format("Time in MPI of %s cannot be told apart into kinds of waiting and "
+                            "transfer, because the nodes' clocks are only known within %s.",
+                            diagnosis_cost(diagnosis, in_mpi).text, error.text);
+    return words_format("A loss of %s cannot be told apart from an error of the nodes' clocks, "
+                        "which are only known within %s.",
+                        words_seconds(seconds).text, error.text);
+}
+
 static struct words verdict_without_findings(const struct diagnosis *diagnosis,
                                              const struct hang *hang)
 {
@@ -73,6 +82,8 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
                             coverage_words(diagnosis->model, diagnosis->results).text,
                             diagnosis->results->coverage.level == COVERAGE_ENOUGH ? "" : " ",
                             diagnosis_cost(diagnosis, in_mpi).text);
+    if (*diagnosis->findings->doubt.text)
+        return coverage_words(diagnosis->model, diagnosis->results);
     if (diagnosis->results->coverage.level == COVERAGE_PARTIAL)
         return words_format("%s Nothing stands out in that part.",
                             coverage_words(diagnosis->model, diagnosis->results).text);
@@ -88,6 +99,20 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
     return words_format("No single cause stands out, though the ranks compute for only %s of "
                         "their time.",
                         words_percent(parallel).text);
+}
+
+static trace_status run_kind(struct diagnosis *diagnosis, finding_kind *kind)
+{
+    struct findings *findings = diagnosis->findings;
+    size_t before = findings->list.count;
+    memset(diagnosis->blame, 0, diagnosis->ranks * sizeof *diagnosis->blame);
+    diagnosis->uncertain = 0;
+    TRACE_TRY(kind(diagnosis));
+    if (findings->list.count == before || !diagnosis_notices(diagnosis, diagnosis->uncertain))
+        return TRACE_OK;
+    return finding_say(&findings->list.items[before],
+                       "The nodes' clocks could explain up to %s of this cost.",
+                       words_seconds(diagnosis->uncertain).text);
 }
 
 trace_status findings_derive(const struct model *model, const struct results *results,
@@ -117,15 +142,15 @@ trace_status findings_derive(const struct model *model, const struct results *re
             words_seconds(standstill).text, model_moment(model, hang->since));
         return TRACE_OK;
     }
-    measure_losses(&diagnosis);
+    diagnosis_measure_losses(&diagnosis);
+    TRACE_TRY(array_reserve(&findings->withheld, COUNT_OF(kinds)));
     TRACE_TRY(allocate_items(diagnosis.blame, diagnosis.ranks));
     trace_status status = TRACE_OK;
-    for (size_t i = 0; i < COUNT_OF(kinds) && status == TRACE_OK; i++) {
-        memset(diagnosis.blame, 0, diagnosis.ranks * sizeof *diagnosis.blame);
-        status = kinds[i](&diagnosis);
-    }
+    for (size_t i = 0; i < COUNT_OF(kinds) && status == TRACE_OK; i++)
+        status = run_kind(&diagnosis, kinds[i]);
     free(diagnosis.blame);
     sort_by_cost(findings);
+    findings->doubt = doubt_words(&diagnosis);
     if (findings->list.count == 0)
         findings->verdict = verdict_without_findings(&diagnosis, hang);
     else if (results->coverage.level == COVERAGE_PARTIAL)
@@ -141,4 +166,5 @@ void findings_free(struct findings *findings)
         array_free(&findings->list.items[i].ranks);
     }
     array_free(&findings->list);
+    array_free(&findings->withheld);
 }

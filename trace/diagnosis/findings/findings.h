@@ -12,6 +12,7 @@ struct finding {
     const char *kind;      /* such as "load_imbalance" */
     char *text;            /* holds names from the trace, which can hold any byte */
     double seconds;        /* the run time at stake */
+    double uncertain;      /* the part of it that the clocks could explain */
     ARRAY(uint32_t) ranks; /* that cause it, ascending */
     uint32_t site;         /* where it shows, or NONE */
     /* Its worst instance, in ticks. The rank is NONE if it has none. */
@@ -19,10 +20,18 @@ struct finding {
     uint32_t rank;
 };
 
+/* One that the measured times give, but that the clocks could explain. */
+struct withheld_finding {
+    const char *kind;
+    double seconds, least_seconds;
+};
+
 struct findings {
     ARRAY(struct finding) list; /* the costliest first */
-    bool stalled;               /* a hang takes so much of the run that its figures say nothing */
-    struct words verdict;       /* that the run is healthy, or why not to say so; else empty */
+    ARRAY(struct withheld_finding) withheld;
+    bool stalled;         /* a hang takes so much of the run that its figures say nothing */
+    struct words verdict; /* that the run is healthy, or why not to say so; else empty */
+    struct words doubt;   /* what the clocks leave open, if that could be a finding; else empty */
 };
 
 /* Needs ANALYSE_DEFAULT. Call findings_free() whatever the status. */

@@ -98,6 +98,7 @@ static bool match_unreceived(struct evidence *evidence, const struct blocked_ope
 static bool has_waited_long(const struct wait_graph *graph, uint32_t rank)
 {
     uint64_t end = graph->model->last_event, since = stop_of(graph, rank)->since;
+    since += clock_error_around(&graph->model->clock_error, &graph->model->defs, rank);
     return end > since && model_seconds(graph->model, end - since) > LONGEST_TRANSFER;
 }
 

@@ -54,7 +54,8 @@ static struct words state_words(const struct model *model, const struct hang *ha
     /* After a kill the last record is all that is known, so a short time means nothing. */
     double seconds =
         since < model->last_event ? model_seconds(model, model->last_event - since) : 0;
-    if (!first->blocked || seconds < 0.1)
+    double error = model_seconds(model, clock_error_of_spans(&model->clock_error, 1));
+    if (!first->blocked || seconds < 0.1 || seconds <= error)
         return words_format("%s", names[first->state]);
     return words_format("%s %s", names[first->state], words_seconds(seconds).text);
 }

@@ -7,8 +7,8 @@ import { padded } from './view.js';
 
 /** @import {Scene} from './scene.js' */
 /**
- * @typedef {{rank: number, compute: number, mpi: number, wait: number, unrecorded: number}} Load
- *   in seconds
+ * @typedef {{rank: number, compute: number, mpi: number, wait: number, unrecorded: number,
+ *   uncertain?: number}} Load in seconds
  */
 
 /** Below this the POP centre calls an efficiency poor. */
@@ -58,7 +58,7 @@ function findingCard(scene, { text, worst }) {
 /** What does not depend on the view. @param {Scene} scene */
 export function showFindings(scene) {
   const { trace } = scene,
-    { title, findings, verdict, warnings, hosts, events } = trace.meta,
+    { title, findings, verdict, doubt, clocks, warnings, hosts, events } = trace.meta,
     { seconds, recorded_seconds: recorded } = trace.report.run;
   document.title = `${title} – mpitrace`;
   byId('title').textContent = byId('title').title = title;
@@ -72,11 +72,13 @@ export function showFindings(scene) {
   fill(byId('findings'), [
     verdict && element('p', { className: 'verdict' }, verdict),
     ...findings.map((finding) => findingCard(scene, finding)),
+    doubt && element('p', { className: 'verdict' }, doubt),
   ]);
-  byId('warnings').hidden = !warnings.length;
+  const notes = clocks ? [...warnings, clocks] : warnings;
+  byId('warnings').hidden = !notes.length;
   fill(
     byId('warning-list'),
-    warnings.map((warning) => element('p', {}, warning)),
+    notes.map((note) => element('p', {}, note)),
   );
 }
 
@@ -185,13 +187,14 @@ function drawBalance(scene, loads) {
   /** @param {number} x */
   const loadAt = (x) => loadOf(Math.max(0, Math.min(bars - 1, Math.floor(x / step))));
   attachTooltip(canvas, (x) => {
-    const { rank, compute, mpi, wait, unrecorded } = loadAt(x);
+    const { rank, compute, mpi, wait, unrecorded, uncertain = 0 } = loadAt(x);
     return [
       element('b', {}, `Rank ${rank} on ${scene.trace.hostName(rank)}`),
       facts([
         ['Compute', formatDuration(compute)],
         ['MPI', formatDuration(mpi)],
         ['of which waiting', formatDuration(wait)],
+        ['of which uncertain', uncertain > 0 && formatDuration(uncertain)],
         ['Not recorded', unrecorded > 0 && formatDuration(unrecorded)],
       ]),
     ];
@@ -221,6 +224,7 @@ export function drawOverview(scene, totals) {
         mpi: row.mpi_seconds ?? 0,
         wait: row.wait_seconds ?? 0,
         unrecorded: row.unrecorded_seconds,
+        uncertain: trace.meta.clocks ? (row.uncertain_wait_seconds ?? 0) : 0,
       }));
   const loads = all.filter(({ rank }) => filter.ranks.flags[rank]);
   // As in the report, a missing rank counts in no mean, and a trace without MPI has no efficiency.

@@ -51,6 +51,8 @@
  * @property {TileNode[]} nodes
  * @property {Finding[]} findings
  * @property {string} verdict if there are no findings
+ * @property {string} doubt what the clocks leave open, if that could be a finding
+ * @property {string} clocks what they do to the waiting, unless that is slight
  * @property {string[]} warnings
  * @property {Hang | null} hang
  */
@@ -75,7 +77,8 @@
  * @typedef {object} Report some sections of what mpitrace-report prints as JSON
  * @property {{ranks: number, seconds: number, recorded_seconds: number, complete: boolean}} run
  * @property {{compute_seconds: number | null, mpi_seconds: number | null,
- *   wait_seconds: number | null, unrecorded_seconds: number}[]} ranks
+ *   wait_seconds: number | null, uncertain_wait_seconds: number | null,
+ *   unrecorded_seconds: number}[]} ranks
  * @property {Record<string, number | null>} efficiency
  */
 

@@ -2,8 +2,6 @@
  * Tests and probes that fail. At stake is a rank's mean time in them, as far as the run could be
  * shorter. Polling for a rank that has more work counts for no more than the imbalance.
  */
-#include <math.h>
-
 #include "trace/diagnosis/findings/diagnosis.h"
 
 enum { LEAST_POLLS = 1000 };
@@ -30,23 +28,33 @@ trace_status find_heavy_polling(struct diagnosis *diagnosis)
         mean += diagnosis->blame[rank] / diagnosis->recorded_ranks;
     }
     const struct call_row *site = longest_polling(diagnosis);
-    bool waits = site && call_row_judged_wait(site) > call_row_judged(site) / 2;
-    double lost = diagnosis->serialization + (waits ? 0 : diagnosis->transfer);
-    double stake = fmin(mean, fmax(diagnosis->imbalance, lost));
-    if (!site || !diagnosis_matters(diagnosis, stake))
+    if (!site)
         return TRACE_OK;
-    if (!waits)
-        diagnosis_attribute(stake, &diagnosis->transfer, &diagnosis->serialization);
-    struct finding *finding = diagnosis_add_finding(diagnosis, "heavy_polling", stake);
+    struct uncertainty_row doubt = results_site_uncertainty(diagnosis->results, site->site);
+    uint64_t waiting = call_row_judged_wait(site), half = call_row_judged(site) / 2;
+    bool waits = waiting > half, surely_waits = waiting > half + doubt.uncertain,
+         may_wait = waiting + doubt.hidden > half;
+    struct estimate lost = {
+        (waits ? diagnosis->serialization : diagnosis->communication).value,
+        (may_wait ? diagnosis->serialization : diagnosis->communication).least,
+        (surely_waits ? diagnosis->serialization : diagnosis->communication).most};
+    struct estimate stake =
+        estimate_min(estimate_exact(mean), estimate_max(diagnosis->imbalance, lost));
+    struct estimate claim = estimate_product(diagnosis_claim(diagnosis, stake),
+                                             (struct estimate){!waits, !may_wait, !surely_waits});
+    diagnosis_attribute(diagnosis, claim, &diagnosis->transfer, &diagnosis->serialization);
+    if (!diagnosis_weigh(diagnosis, "heavy_polling", stake))
+        return TRACE_OK;
+    struct finding *finding = diagnosis_add_finding(diagnosis, "heavy_polling", stake.value);
     if (!finding)
         return TRACE_NO_MEMORY;
     finding_locate(finding, diagnosis->model, site->site, site->longest);
-    return finding_say(finding, "Heavy polling takes %s. %s call%s %s %s times. %s",
-                       diagnosis_cost(diagnosis, stake).text,
-                       words_capital(finding_ranks(finding)).text, finding_verb_ending(finding),
-                       place_call_words(diagnosis->model, site->site).text,
-                       words_count(site->calls).text,
-                       waits ? "That is mostly waiting for a late partner: do useful work between "
-                               "the polls, or use a blocking call."
-                             : "Poll less often, or use a blocking call.");
+    return finding_say(
+        finding, "Heavy polling takes %s. %s call%s %s %s times. %s",
+        diagnosis_cost(diagnosis, stake.value).text, words_capital(finding_ranks(finding)).text,
+        finding_verb_ending(finding), place_call_words(diagnosis->model, site->site).text,
+        words_count(site->calls).text,
+        surely_waits ? "That is mostly waiting for a late partner: do useful work between "
+                       "the polls, or use a blocking call."
+                     : "Poll less often, or use a blocking call.");
 }

@@ -3,42 +3,63 @@
  * rank, as far as the run could be shorter. Where the receivers have more work, it is a symptom of
  * that, and counts for no more than the imbalance.
  */
-#include <math.h>
-
 #include "trace/diagnosis/findings/diagnosis.h"
 
-static const struct wait_row *worst_site(const struct results *results)
+static const struct wait_row *worst_site(const struct diagnosis *diagnosis)
 {
+    const struct results *results = diagnosis->results;
     const struct wait_row *worst = NULL;
+    uint64_t most = 0;
     for (size_t i = 0; i < results->waits_by_site.count; i++) {
         const struct wait_row *row = &results->waits_by_site.items[i];
-        if (row->pattern == PATTERN_LATE_RECEIVER &&
-            (!worst || row->judged_ticks > worst->judged_ticks))
+        uint64_t ticks = diagnosis_certain(diagnosis, row->judged_ticks, row->uncertain);
+        if (row->pattern == PATTERN_LATE_RECEIVER && (!worst || ticks > most)) {
+            most = ticks;
             worst = row;
+        }
     }
     return worst;
 }
 
-trace_status find_late_receivers(struct diagnosis *diagnosis)
+/* Also blames the receivers. The rows of one pattern ascend by rank. */
+static struct estimate measure_stake(struct diagnosis *diagnosis)
 {
     const struct results *results = diagnosis->results;
-    double longest = 0, mean = 0;
-    for (size_t i = 0; i < results->waits_by_rank.count; i++) {
-        const struct wait_row *row = &results->waits_by_rank.items[i];
-        if (row->pattern != PATTERN_LATE_RECEIVER || row->worst_cause >= diagnosis->ranks)
+    const struct wait_row *rows = results->waits_by_rank.items;
+    size_t at = 0, count = results->waits_by_rank.count;
+    while (at < count && rows[at].pattern != PATTERN_LATE_RECEIVER)
+        at++;
+    struct estimate longest = {0}, sum = {0};
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        struct wait_row row = {0};
+        if (at < count && rows[at].pattern == PATTERN_LATE_RECEIVER && rows[at].rank == rank)
+            row = rows[at++];
+        if (row.worst_cause >= diagnosis->ranks)
             continue;
-        double waiting = diagnosis_seconds(diagnosis, row->judged_ticks);
-        diagnosis->blame[row->worst_cause] += waiting;
-        longest = fmax(longest, waiting);
-        mean += waiting / diagnosis->recorded_ranks;
+        diagnosis->blame[row.worst_cause] += diagnosis_seconds(
+            diagnosis, diagnosis_certain(diagnosis, row.judged_ticks, row.uncertain));
+        struct estimate waiting = estimate_around(
+            diagnosis_seconds(diagnosis, row.judged_ticks),
+            diagnosis_seconds(diagnosis, row.uncertain),
+            diagnosis_seconds(diagnosis, results_rank_uncertainty(results, rank).hidden_in_sends));
+        longest = estimate_max(longest, waiting);
+        sum = estimate_sum(sum, waiting);
     }
-    double stake = fmax(fmin(longest, diagnosis->serialization + diagnosis->transfer),
-                        fmin(mean, diagnosis->imbalance));
-    const struct wait_row *site = worst_site(results);
-    if (!site || !diagnosis_matters(diagnosis, stake))
+    struct estimate mean =
+        estimate_product(sum, estimate_exact(1.0 / later(diagnosis->recorded_ranks, 1)));
+    return estimate_max(estimate_min(longest, diagnosis->communication),
+                        estimate_min(mean, diagnosis->imbalance));
+}
+
+trace_status find_late_receivers(struct diagnosis *diagnosis)
+{
+    struct estimate stake = measure_stake(diagnosis);
+    const struct wait_row *site = worst_site(diagnosis);
+    diagnosis_attribute(diagnosis, diagnosis_claim(diagnosis, stake), &diagnosis->serialization,
+                        &diagnosis->transfer);
+    if (!diagnosis_weigh(diagnosis, "late_receiver", stake) || !site)
         return TRACE_OK;
-    diagnosis_attribute(stake, &diagnosis->serialization, &diagnosis->transfer);
-    struct finding *finding = diagnosis_add_finding(diagnosis, "late_receiver", stake);
+    struct finding *finding = diagnosis_add_finding(diagnosis, "late_receiver", stake.value);
     if (!finding)
         return TRACE_NO_MEMORY;
     finding_locate(finding, diagnosis->model, site->site, site->worst);
@@ -46,7 +67,7 @@ trace_status find_late_receivers(struct diagnosis *diagnosis)
                        "Late receivers cost %s. Senders stand still in %s until %s post%s the "
                        "receive. Post it earlier with MPI_Irecv, or send with MPI_Isend and work "
                        "meanwhile.",
-                       diagnosis_cost(diagnosis, stake).text,
+                       diagnosis_cost(diagnosis, stake.value).text,
                        place_call_words(diagnosis->model, site->site).text,
                        finding_ranks(finding).text, finding_verb_ending(finding));
 }

@@ -43,6 +43,28 @@ static struct means overall_means(const struct diagnosis *diagnosis, const struc
     return (struct means){own / count, (all - own) / (diagnosis->recorded_ranks - count)};
 }
 
+/* Where the clocks blur the waiting, the code can still be told by how long it takes. */
+static struct words longest_excess_words(const struct diagnosis *diagnosis,
+                                         const struct finding *finding)
+{
+    const struct results *results = diagnosis->results;
+    if (!results->uncertainty.noticeable || diagnosis->model->gaps.count)
+        return (struct words){""};
+    struct words words = {""};
+    double most = finding->seconds / 2;
+    for (size_t i = 0; i < results->segments.count; i++) {
+        const struct segment_row *row = &results->segments.items[i];
+        double excess = diagnosis_seconds(
+            diagnosis, row->ticks.most - row->ticks.sum / diagnosis->recorded_ranks);
+        if (excess > most && finding_blames(finding, row->ticks.most_rank)) {
+            most = excess;
+            words = words_format(", above all %s",
+                                 place_segment_words(diagnosis->model, row->segment).text);
+        }
+    }
+    return words;
+}
+
 static trace_status say_evidence(const struct diagnosis *diagnosis, struct finding *finding)
 {
     struct costliest_delay delay;
@@ -54,7 +76,8 @@ static trace_status say_evidence(const struct diagnosis *diagnosis, struct findi
     struct means all = overall_means(diagnosis, finding), part = {delay.own, delay.others};
     const char *ending = finding_verb_ending(finding);
     if (!delay.row)
-        return finding_say(finding, "%s compute%s %s.", who.text, ending, excess_words(all).text);
+        return finding_say(finding, "%s compute%s %s%s.", who.text, ending, excess_words(all).text,
+                           longest_excess_words(diagnosis, finding).text);
     finding_locate(finding, diagnosis->model, delay.row->wait_site, delay.row->worst);
     /* The excess in that code alone is known only if each of the ranks causes waiting there. */
     struct words excess =
@@ -79,14 +102,15 @@ static const char *host_of_its_own(const struct diagnosis *diagnosis, const stru
 
 trace_status find_load_imbalance(struct diagnosis *diagnosis)
 {
-    if (diagnosis->imbalance_explained || !diagnosis_matters(diagnosis, diagnosis->imbalance))
+    if (diagnosis->imbalance_explained ||
+        !diagnosis_weigh(diagnosis, "load_imbalance", diagnosis->imbalance))
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
         diagnosis->blame[rank] =
             diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.compute) -
             diagnosis->mean_compute;
     struct finding *finding =
-        diagnosis_add_finding(diagnosis, "load_imbalance", diagnosis->imbalance);
+        diagnosis_add_finding(diagnosis, "load_imbalance", diagnosis->imbalance.value);
     if (!finding)
         return TRACE_NO_MEMORY;
     TRACE_TRY(finding_say(finding, "Load imbalance costs %s.",

@@ -11,13 +11,15 @@ static bool is_for_a_message(enum pattern pattern)
  * A chain of messages causes as much waiting again in the collective after it, so the waits for
  * messages count more.
  */
-static const struct wait_row *main_wait_site(const struct results *results)
+static const struct wait_row *main_wait_site(const struct diagnosis *diagnosis)
 {
+    const struct results *results = diagnosis->results;
     const struct wait_row *heaviest = NULL;
     double most = 0;
     for (size_t i = 0; i < results->waits_by_site.count; i++) {
         const struct wait_row *row = &results->waits_by_site.items[i];
-        double weight = (is_for_a_message(row->pattern) ? 3.0 : 1.0) * row->judged_ticks;
+        double weight = (is_for_a_message(row->pattern) ? 3.0 : 1.0) *
+                        diagnosis_certain(diagnosis, row->judged_ticks, row->uncertain);
         if (row->pattern != PATTERN_WRONG_ORDER && weight > most) {
             most = weight;
             heaviest = row;
@@ -28,18 +30,26 @@ static const struct wait_row *main_wait_site(const struct results *results)
 
 trace_status find_serialization(struct diagnosis *diagnosis)
 {
-    const struct wait_row *site = main_wait_site(diagnosis->results);
-    if (!site || results_lack_ranks(diagnosis->results) ||
-        !diagnosis_matters(diagnosis, diagnosis->serialization))
+    const struct results *results = diagnosis->results;
+    if (results_lack_ranks(results) ||
+        !diagnosis_weigh(diagnosis, "serialization", diagnosis->serialization))
         return TRACE_OK;
-    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
-        const struct rank_row *row = &diagnosis->results->ranks.items[rank];
-        diagnosis->blame[rank] = row->delay_direct + row->delay_indirect;
-    }
+    const struct wait_row *site = main_wait_site(diagnosis);
+    if (!site && !results->uncertainty.noticeable)
+        return TRACE_OK;
+    for (size_t i = 0; i < results->delays.count; i++)
+        diagnosis->blame[results->delays.items[i].rank] +=
+            diagnosis_delay_cost(diagnosis, &results->delays.items[i]);
     struct finding *finding =
-        diagnosis_add_finding(diagnosis, "serialization", diagnosis->serialization);
+        diagnosis_add_finding(diagnosis, "serialization", diagnosis->serialization.value);
     if (!finding)
         return TRACE_NO_MEMORY;
+    if (!site)
+        return finding_say(
+            finding,
+            "Serialization costs %s. The ranks take turns, but their clocks do not tell who waits "
+            "for whom. Balance each step by itself, and send messages sooner.",
+            diagnosis_cost(diagnosis, finding->seconds).text);
     finding_locate(finding, diagnosis->model, site->site, site->worst);
     struct costliest_delay delay;
     TRACE_TRY(diagnosis_costliest_delay(diagnosis, finding, site->site, &delay));

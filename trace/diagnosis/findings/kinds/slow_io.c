@@ -46,17 +46,20 @@ trace_status find_slow_io(struct diagnosis *diagnosis)
             diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.io);
         longest = fmax(longest, diagnosis->blame[rank]);
     }
-    double stake = fmin(longest, diagnosis->serialization + diagnosis->transfer);
+    struct estimate stake = estimate_min(estimate_exact(longest), diagnosis->communication);
     const struct call_row *site = diagnosis_busiest_site(diagnosis, GROUP_BIT(GROUP_FILE));
-    if (!site || !diagnosis_matters(diagnosis, stake))
+    if (!site)
         return TRACE_OK;
-    diagnosis_attribute(stake, &diagnosis->serialization, &diagnosis->transfer);
-    struct finding *finding = diagnosis_add_finding(diagnosis, "slow_io", stake);
+    diagnosis_attribute(diagnosis, diagnosis_claim(diagnosis, stake), &diagnosis->serialization,
+                        &diagnosis->transfer);
+    if (!diagnosis_weigh(diagnosis, "slow_io", stake))
+        return TRACE_OK;
+    struct finding *finding = diagnosis_add_finding(diagnosis, "slow_io", stake.value);
     if (!finding)
         return TRACE_NO_MEMORY;
     finding_locate(finding, diagnosis->model, site->site, site->longest);
     TRACE_TRY(finding_say(finding, "Slow I/O costs %s, on %s and above all in %s.",
-                          diagnosis_cost(diagnosis, stake).text, finding_ranks(finding).text,
+                          diagnosis_cost(diagnosis, stake.value).text, finding_ranks(finding).text,
                           place_call_words(diagnosis->model, site->site).text));
     return say_file(diagnosis, finding);
 }

@@ -77,14 +77,16 @@ trace_status find_slow_node(struct diagnosis *diagnosis)
         class_add(is_slow(&results->hosts.items[host], typical) ? &slow : &sound,
                   &results->hosts.items[host], defs->hosts.items[host]);
     double stake = fdim(diagnosis->most_compute, diagnosis_seconds(diagnosis, sound.most_compute));
-    if (!slow.hosts || !sound.compute || !diagnosis_matters(diagnosis, stake))
+    if (!slow.hosts || !sound.compute ||
+        !diagnosis_weigh(diagnosis, "slow_node",
+                         estimate_around(stake, diagnosis->cut_error, diagnosis->cut_error)))
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         uint32_t host = defs->ranks.items[rank].host;
         diagnosis->blame[rank] =
             host < results->hosts.count && is_slow(&results->hosts.items[host], typical);
     }
-    diagnosis->imbalance_explained = stake >= diagnosis->imbalance;
+    diagnosis->imbalance_explained = stake >= diagnosis->imbalance.value;
     struct finding *finding = diagnosis_add_finding(diagnosis, "slow_node", stake);
     return finding ? describe(diagnosis, finding, &slow, &sound) : TRACE_NO_MEMORY;
 }

@@ -2,11 +2,27 @@
 #include "trace/diagnosis/findings/diagnosis.h"
 
 /* Every short test run has some start-up, which must not push the program's own faults aside. */
-static bool dominates(const struct diagnosis *diagnosis, double seconds, double share)
+static bool dominates(const struct diagnosis *diagnosis, double seconds, double run, bool alone)
 {
+    double share = seconds / (seconds + run);
+    if (!diagnosis_matters(diagnosis, seconds))
+        return false;
     if (seconds >= 2)
         return share >= 0.25;
-    return share >= 0.8 && (seconds >= 1 || diagnosis->findings->list.count == 0);
+    return share >= 0.8 && (seconds >= 1 || alone);
+}
+
+/* Each of the two lies between times of any hosts, but is as long as on the quickest rank. */
+static double least_stake(const struct diagnosis *diagnosis, double before, double after,
+                          double error)
+{
+    uint64_t startup = UINT64_MAX, shutdown = UINT64_MAX;
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        startup = earlier(startup, diagnosis->results->ranks.items[rank].startup);
+        shutdown = earlier(shutdown, diagnosis->results->ranks.items[rank].shutdown);
+    }
+    return fmax(before - error, fmin(before, diagnosis_seconds(diagnosis, startup))) +
+           fmax(after - error, fmin(after, diagnosis_seconds(diagnosis, shutdown)));
 }
 
 static const struct call_row *longest_site(const struct diagnosis *diagnosis, enum mpi_group group)
@@ -31,8 +47,17 @@ trace_status find_startup(struct diagnosis *diagnosis)
     double after = diagnosis_seconds(diagnosis, model->last_event - model->end);
     double run = diagnosis_seconds(diagnosis, diagnosis->results->run_ticks);
     double stake = before + after, share = stake / (stake + run);
-    if (!diagnosis_matters(diagnosis, stake) || !dominates(diagnosis, stake, share))
+    bool alone = diagnosis->findings->list.count == 0;
+    if (!dominates(diagnosis, stake, run, alone))
         return TRACE_OK;
+    double error = diagnosis_seconds(diagnosis, clock_error_of_spans(&model->clock_error, 1));
+    double least = least_stake(diagnosis, before, after, error);
+    alone &= diagnosis->findings->withheld.count == 0 && diagnosis->hidden == 0;
+    if (!dominates(diagnosis, least, run + error, alone)) {
+        diagnosis_withhold(diagnosis, "startup", (struct estimate){stake, least, stake});
+        return TRACE_OK;
+    }
+    diagnosis->uncertain = stake - least;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         const struct rank_row *row = &diagnosis->results->ranks.items[rank];
         diagnosis->blame[rank] = before >= after ? row->startup : row->shutdown;

@@ -27,6 +27,22 @@ static const struct call_row *busiest_poster(const struct diagnosis *diagnosis)
     return busiest;
 }
 
+static double share_of(double part, double rest)
+{
+    return part > 0 ? part / (part + rest) : 0;
+}
+
+/* Of the time in MPI that is no waiting. The transfer that other calls cannot hold is in messages.
+ */
+static struct estimate share_in_messages(const struct diagnosis *diagnosis)
+{
+    struct estimate own = diagnosis_busy_time(diagnosis, MESSAGE_GROUPS),
+                    other = diagnosis_busy_time(diagnosis, ~MESSAGE_GROUPS);
+    double least = fmax(own.least, diagnosis->transfer.least - other.most);
+    return (struct estimate){share_of(own.value, other.value), share_of(least, other.most),
+                             share_of(own.most, other.least)};
+}
+
 trace_status find_tiny_messages(struct diagnosis *diagnosis)
 {
     const struct results *results = diagnosis->results;
@@ -37,18 +53,19 @@ trace_status find_tiny_messages(struct diagnosis *diagnosis)
     }
     if (tiny.messages < LEAST_MESSAGES || results_lack_ranks(results))
         return TRACE_OK;
-    double in_messages =
-        diagnosis_busy_time(diagnosis, MESSAGE_GROUPS) / diagnosis_busy_time(diagnosis, ALL_GROUPS);
     double of_messages = tiny.messages / (results->messages.messages +
                                           (double)results->messages.bytes / BYTES_PER_MESSAGE);
-    double stake = diagnosis->transfer * in_messages * of_messages;
-    if (!diagnosis_matters(diagnosis, stake))
+    struct estimate stake =
+        estimate_product(estimate_product(diagnosis->transfer, share_in_messages(diagnosis)),
+                         estimate_exact(of_messages));
+    diagnosis_attribute(diagnosis, diagnosis_claim(diagnosis, stake), &diagnosis->transfer,
+                        &diagnosis->serialization);
+    if (!diagnosis_weigh(diagnosis, "tiny_messages", stake))
         return TRACE_OK;
-    diagnosis_attribute(stake, &diagnosis->transfer, &diagnosis->serialization);
     for (size_t i = 0; i < results->matrix.count; i++)
         if (results->matrix.items[i].bytes / results->matrix.items[i].messages < BYTES_PER_MESSAGE)
             diagnosis->blame[results->matrix.items[i].from] += results->matrix.items[i].messages;
-    struct finding *finding = diagnosis_add_finding(diagnosis, "tiny_messages", stake);
+    struct finding *finding = diagnosis_add_finding(diagnosis, "tiny_messages", stake.value);
     if (!finding)
         return TRACE_NO_MEMORY;
     const struct call_row *site = busiest_poster(diagnosis);
@@ -57,7 +74,7 @@ trace_status find_tiny_messages(struct diagnosis *diagnosis)
     return finding_say(finding,
                        "Many tiny messages cost %s. The ranks send %s of about %s%s%s. Pack those "
                        "for the same rank into one.",
-                       diagnosis_cost(diagnosis, stake).text, words_count(tiny.messages).text,
+                       diagnosis_cost(diagnosis, stake.value).text, words_count(tiny.messages).text,
                        words_bytes((double)tiny.bytes / tiny.messages).text,
                        site ? ", above all from " : "",
                        site ? place_call_words(diagnosis->model, site->site).text : "");

@@ -21,25 +21,49 @@ static const char *remedy(const struct diagnosis *diagnosis, const struct call_r
     return "Send less, or overlap it with computation through nonblocking calls.";
 }
 
+/* Whether a site keeps a good part of its lead, whatever waiting the clocks hide or make up. */
+static bool surely_stands_out(const struct diagnosis *diagnosis, const struct call_row *site)
+{
+    const struct results *results = diagnosis->results;
+    double rival = 0, all_others = 0;
+    for (size_t i = 0; i < results->sites.count && results->uncertainty.noticeable; i++) {
+        const struct call_row *row = &results->sites.items[i];
+        if (row == site || site_region(diagnosis->model, row->site)->group == GROUP_FILE)
+            continue;
+        double most = diagnosis_site_busy_time(diagnosis, row).most;
+        rival = fmax(rival, most);
+        all_others += most;
+    }
+    return fmax(diagnosis_site_busy_time(diagnosis, site).least,
+                diagnosis->transfer.least - all_others) >= rival / 2;
+}
+
 trace_status find_transfer(struct diagnosis *diagnosis)
 {
+    const struct results *results = diagnosis->results;
     const struct call_row *site = diagnosis_busiest_site(diagnosis, ~GROUP_BIT(GROUP_FILE));
-    if (!site || !isfinite(diagnosis->results->efficiency.transfer) ||
-        !diagnosis_matters(diagnosis, diagnosis->transfer))
+    if (!isfinite(results->efficiency.transfer) ||
+        !diagnosis_weigh(diagnosis, "transfer", diagnosis->transfer) || !site)
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
-        const struct rank_row *row = &diagnosis->results->ranks.items[rank];
-        diagnosis->blame[rank] = fdim(row->judged.mpi, row->judged.wait + row->judged.io);
+        const struct rank_row *row = &results->ranks.items[rank];
+        uint64_t busy =
+            row->judged.mpi - earlier(row->judged.mpi, row->judged.wait + row->judged.io);
+        diagnosis->blame[rank] =
+            diagnosis_certain(diagnosis, busy, results_rank_uncertainty(results, rank).hidden);
     }
-    struct finding *finding = diagnosis_add_finding(diagnosis, "transfer", diagnosis->transfer);
+    struct finding *finding =
+        diagnosis_add_finding(diagnosis, "transfer", diagnosis->transfer.value);
     if (!finding)
         return TRACE_NO_MEMORY;
+    TRACE_TRY(finding_say(finding, "Time in transfer costs %s, which an ideal network would save.",
+                          diagnosis_cost(diagnosis, finding->seconds).text));
+    if (!surely_stands_out(diagnosis, site))
+        return finding_say(finding, "The clocks do not tell in which calls. Communicate less, or "
+                                    "overlap it with computation.");
     finding_locate(finding, diagnosis->model, site->site, site->longest);
     struct words bytes = words_format(" for %s", words_bytes(site->bytes).text);
-    return finding_say(finding,
-                       "Time in transfer costs %s, which an ideal network would save. The largest "
-                       "part is %s, with %s%s. %s",
-                       diagnosis_cost(diagnosis, finding->seconds).text,
+    return finding_say(finding, "The largest part is %s, with %s%s. %s",
                        place_call_words(diagnosis->model, site->site).text,
                        words_counted(site->calls, "call").text, site->bytes ? bytes.text : "",
                        remedy(diagnosis, site));

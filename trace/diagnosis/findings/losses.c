@@ -1,0 +1,120 @@
+/*
+ * The time that a run loses, and how it is shared out among the findings. Each amount comes with
+ * the bounds that the clocks leave, and only its least can raise a finding.
+ */
+#include <math.h>
+
+#include "trace/analysis/balance.h"
+#include "trace/diagnosis/findings/diagnosis.h"
+
+static const double LEAST_SHARE = 0.10, LEAST_SECONDS = 0.001;
+
+bool diagnosis_matters(const struct diagnosis *diagnosis, double seconds)
+{
+    return seconds >= LEAST_SHARE * diagnosis->run && seconds >= LEAST_SECONDS;
+}
+
+/* The edges of a window or a gap fall at different true times on different hosts. */
+static double error_of_cuts(const struct model *model)
+{
+    bool cut = model->windowed && (model->begin == model->from || model->end == model->to);
+    return model_seconds(model, clock_error_of_spans(&model->clock_error, model->gaps.count + cut));
+}
+
+/* The run's two ends may be on different hosts, but it lasts as long as any rank's part of it. */
+static struct estimate communication_loss(const struct diagnosis *diagnosis, double longest_part)
+{
+    double ends =
+        diagnosis_seconds(diagnosis, clock_error_of_spans(&diagnosis->model->clock_error, 1));
+    double least = fmax(diagnosis->run - ends, longest_part) - diagnosis->cut_error;
+    double value = fdim(diagnosis->run, diagnosis->most_compute);
+    return (struct estimate){value, fdim(least, diagnosis->most_compute), value};
+}
+
+static void split_communication(struct diagnosis *diagnosis)
+{
+    const struct results *results = diagnosis->results;
+    struct estimate rest = diagnosis->communication;
+    /* Without an ideal replay the rest cannot be told apart, and counts as transfer. */
+    if (isnan(results->efficiency.transfer)) {
+        diagnosis->transfer = rest;
+        return;
+    }
+    double transfer = fmin(rest.value, diagnosis->run * (1 - results->efficiency.transfer));
+    double serialization = rest.value - transfer;
+    double shorter =
+        diagnosis_seconds(diagnosis, results->ideal_ticks - results->least_ideal_ticks) +
+        diagnosis->cut_error;
+    double longer = diagnosis_seconds(diagnosis, results->most_ideal_ticks - results->ideal_ticks) +
+                    diagnosis->cut_error;
+    diagnosis->transfer =
+        (struct estimate){transfer, fdim(transfer, longer), fmin(transfer + shorter, rest.most)};
+    diagnosis->serialization = (struct estimate){serialization, fdim(serialization, shorter),
+                                                 fmin(serialization + longer, rest.most)};
+}
+
+void diagnosis_measure_losses(struct diagnosis *diagnosis)
+{
+    const struct results *results = diagnosis->results;
+    double longest_part = 0;
+    diagnosis->recorded_ranks = balance_ranks(diagnosis->model, results);
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        const struct rank_row *row = &results->ranks.items[rank];
+        double compute = diagnosis_seconds(diagnosis, row->judged.compute);
+        diagnosis->mean_compute += compute / diagnosis->recorded_ranks;
+        diagnosis->most_compute = fmax(diagnosis->most_compute, compute);
+        longest_part = fmax(longest_part, compute + diagnosis_seconds(diagnosis, row->judged.mpi));
+    }
+    diagnosis->cut_error = error_of_cuts(diagnosis->model);
+    diagnosis->imbalance = estimate_around(fdim(diagnosis->most_compute, diagnosis->mean_compute),
+                                           diagnosis->cut_error, diagnosis->cut_error);
+    diagnosis->communication = communication_loss(diagnosis, longest_part);
+    split_communication(diagnosis);
+}
+
+void diagnosis_withhold(struct diagnosis *diagnosis, const char *kind, struct estimate stake)
+{
+    struct findings *findings = diagnosis->findings;
+    findings->withheld.items[findings->withheld.count++] =
+        (struct withheld_finding){kind, stake.value, stake.least};
+}
+
+bool diagnosis_weigh(struct diagnosis *diagnosis, const char *kind, struct estimate stake)
+{
+    if (!diagnosis->model->clock_error.most)
+        return diagnosis_matters(diagnosis, stake.value);
+    stake.least = fmin(stake.least, stake.value);
+    diagnosis->uncertain = stake.value - stake.least;
+    if (diagnosis_matters(diagnosis, stake.least))
+        return true;
+    if (diagnosis_matters(diagnosis, stake.value))
+        diagnosis_withhold(diagnosis, kind, stake);
+    else if (diagnosis_matters(diagnosis, stake.most) &&
+             diagnosis_notices(diagnosis, stake.most - stake.value))
+        diagnosis->hidden = fmax(diagnosis->hidden, stake.most);
+    return false;
+}
+
+struct estimate diagnosis_claim(const struct diagnosis *diagnosis, struct estimate stake)
+{
+    return (struct estimate){diagnosis_matters(diagnosis, stake.value) ? stake.value : 0,
+                             diagnosis_matters(diagnosis, stake.least) ? stake.least : 0,
+                             diagnosis_matters(diagnosis, stake.most) ? stake.most : 0};
+}
+
+static struct estimate remainder_of(struct estimate loss, struct estimate claim)
+{
+    return (struct estimate){fdim(loss.value, claim.value), fdim(loss.least, claim.most),
+                             fdim(loss.most, claim.least)};
+}
+
+void diagnosis_attribute(struct diagnosis *diagnosis, struct estimate claim, struct estimate *first,
+                         struct estimate *second)
+{
+    double left = fdim(second->value, fdim(claim.value, first->value));
+    *first = remainder_of(*first, claim);
+    diagnosis->communication = remainder_of(diagnosis->communication, claim);
+    *second = estimate_min(*second, diagnosis->communication);
+    second->value = left;
+    diagnosis->communication.value = first->value + second->value;
+}
