@@ -260,13 +260,9 @@ static trace_status absorb_gaps(void *context, uint32_t from, const void *data, 
     return TRACE_OK;
 }
 
-static trace_status share_gaps(const struct team *team, gap_array *gaps, byte_array *packed)
+static void clear_gaps(void *context)
 {
-    TRACE_TRY(team_gather(team, pack_gaps, absorb_gaps, gaps));
-    TRACE_TRY(team_agree(team, team->member == 0 ? pack_gaps(gaps, packed) : TRACE_OK));
-    TRACE_TRY(team_broadcast(team, 0, packed));
-    gaps->count = 0;
-    return team_agree(team, absorb_gaps(gaps, 0, packed->items, packed->count));
+    ((gap_array *)context)->count = 0;
 }
 
 static trace_status add_own_gaps(struct model *model)
@@ -287,8 +283,5 @@ trace_status run_find_gaps(const struct team *team, struct model *model)
         return TRACE_OK;
     TRACE_TRY(team_agree(team, add_own_gaps(model)));
     team_reduce(team, model->unrecorded_until, model->defs.ranks.count, TEAM_MAX);
-    byte_array packed = {0};
-    trace_status status = share_gaps(team, &model->gaps, &packed);
-    array_free(&packed);
-    return status;
+    return team_share(team, pack_gaps, absorb_gaps, clear_gaps, &model->gaps);
 }
