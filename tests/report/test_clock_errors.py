@@ -75,15 +75,16 @@ SIDES = pytest.mark.parametrize("side", [1, -1])
     (healthy, 80, []), (healthy, 30000, []),
     (imbalance, 80, ["load_imbalance"]), (imbalance, 5000, ["load_imbalance"]),
     (slow_node, 5000, ["slow_node"]),
-    (turns, 2, ["serialization"]), (turns_in_alltoallv, 80, ["serialization"]),
-    (slow_collectives, 80, ["transfer"]),
-    (late_receivers, 80, None), (late_receivers_of_small_messages, 80, None),
-    (slow_messages, 80, None), (slow_messages, 300, None), (turns, 5000, None)])
+    (turns, 300, ["serialization"]), (slow_collectives, 80, ["transfer"]),
+    (late_receivers, 80, None), (turns_in_alltoallv, 80, None),
+    (late_receivers_of_small_messages, 80, None),
+    (slow_messages, 80, None), (slow_messages, 300, None), (slow_collectives, 300, None),
+    (turns, 5000, None)])
 def test_findings_are_those_of_the_true_times_or_none(report, step, error, expected, side):
     """With None the clocks leave the problem open: it may be raised, or else doubt is stated."""
     trace = repeated(step).write("off", offsets(b=side * error), clock_uncertainty=error)
     result = report.json(trace)
-    if expected is not None and step is not turns_in_alltoallv:
+    if expected is not None:
         assert kinds(result) == expected
         return
     assert set(kinds(result)) <= set(PROBLEMS[step])
@@ -151,15 +152,14 @@ def test_only_the_receiver_that_is_surely_late_is_blamed(report):
     assert (finding["kind"], finding["ranks"]) == ("late_receiver", [0, 1])
 
 
-@pytest.mark.parametrize("error, expected", [(0.001, ["tiny_messages"]), (5, ["tiny_messages"])])
-def test_tiny_messages_stand_where_nothing_else_could_take_the_time(report, error, expected):
+@pytest.mark.parametrize("error", [0, 5])
+def test_tiny_messages_stand_where_nothing_else_could_take_the_time(report, error):
     def ping_pong(run, number):
         run.work(1, 1)
         run.message(0, 1, 10)
         run.message(1, 0, 10)
-    trace = repeated(ping_pong, "ab", 500).write("off", offsets(b=int(error)),
-                                                 clock_uncertainty=error)
-    assert kinds(report.json(trace)) == expected
+    trace = repeated(ping_pong, "ab", 500).write("off", offsets(b=error), clock_uncertainty=error)
+    assert kinds(report.json(trace)) == ["tiny_messages"]
 
 
 @pytest.mark.parametrize("stated, remedy", [(10, "mostly waiting"), (600000, "Poll less often")])

@@ -107,6 +107,10 @@ class Program:
             self.trace[rank].record(end, "MeasurementOnOff", ON)
         return self.trace.write("paused")
 
+    def uncertain(self):
+        self.trace.property("clock_uncertainty_ns", 3 * 10 ** 8)
+        return self.trace.write("uncertain")
+
     def hung(self):
         """Ranks 1 and 4 wait for each other, rank 5 has stopped recording, and the rest meet."""
         self.trace.property("complete", "false")
@@ -129,7 +133,8 @@ def test_every_section_is_the_serial_one(any_mpi, report, in_team):
                 for line in report.text("--help").partition("sections:\n")[2].splitlines()]
     finished, filled = Program().finished(), set()
     for members, *arguments in [(3, finished), (4, "--from", 2.52, "--to", 6.73, finished),
-                                (2, Program().paused()), (3, Program().hung())]:
+                                (2, Program().paused()), (3, Program().hung()),
+                                (3, "--from", 1.5, Program().uncertain())]:
         arguments = "--format", "json", "--section", ",".join(sections), *arguments
         serial = json.loads(report.text("--threads", 1, *arguments))
         shared = json.loads(in_team(any_mpi, members, *arguments))

@@ -4,7 +4,7 @@ import shutil
 import _otf2 as otf2
 import pytest
 
-from harness import product, profiles
+from harness import clock_runs, product, profiles
 from harness.synthetic import UNDEFINED, Trace
 
 HOSTILE = "</script><img src=x onerror=\"document.title='taken'\">"
@@ -119,6 +119,15 @@ def test_a_rank_that_stops_recording(browse):
     trace = trace.write()
     browse("unrecorded.mjs", write_page(trace), report=product.report(trace),
            without_mpi=write_page(plain.write("plain"), page="plain.html"))
+
+
+def test_uncertain_clocks(browse):
+    def step(run, number):
+        run.work(550, 550)
+        run.message(0, 1, 100, clock_runs.LARGE)
+    trace = clock_runs.repeated(step, "ab").write("off", clock_runs.offsets(b=90),
+                                                  clock_uncertainty=90, clock_mean_uncertainty=45)
+    browse("clocks.mjs", write_page(trace))
 
 
 def assert_agree(browse, traces, **expected):

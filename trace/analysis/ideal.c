@@ -277,43 +277,39 @@ static inline void wake_waiters(struct replay *replay, struct sync_point *point)
     point->waiter = NONE;
 }
 
-static inline struct bounded time_after(uint64_t work, float hidden, const struct bounded *lag)
+static inline void take_step(const struct packed_step *packed, bool waits, uint64_t *time,
+                             uint64_t *lag)
 {
-    return (struct bounded){work + lag->ticks, work + lag->least,
-                            work + lag->most + (int64_t)hidden};
-}
-
-static inline struct bounded latest(struct bounded a, struct bounded b)
-{
-    return (struct bounded){later(a.ticks, b.ticks), later(a.least, b.least),
-                            later(a.most, b.most)};
+    if (!packed->awaits)
+        *time = later(*time, packed->work + *lag);
+    else if (waits)
+        *lag = later(*time, packed->work + *lag) - packed->work;
 }
 
 static trace_status advance(struct replay *replay, uint32_t who)
 {
     struct cursor *cursor = &replay->cursors.items[who];
+    bool has_bounds = replay->study->model->clock_error.most;
     for (; cursor->next < cursor->end; cursor->next++) {
         const struct packed_step *packed = cursor->next;
         uint32_t index;
         TRACE_TRY(find_point(replay, packed->key, &index));
         struct sync_point *point = &replay->points.items[index];
-        struct bounded now = time_after(packed->work, packed->hidden, cursor->lag);
-        if (!packed->awaits) {
-            point->time = latest(point->time, now);
-            if (++point->posts == packed->posts)
-                wake_waiters(replay, point);
-        } else if (point->posts < packed->posts && !cursor->released) {
+        if (packed->awaits && point->posts < packed->posts && !cursor->released) {
             cursor->blocked = true;
             cursor->next_waiter = point->waiter;
             point->waiter = who;
             return TRACE_OK;
-        } else if (packed->posts && !cursor->released) {
-            struct bounded partner = point->time;
-            partner.least = packed->doubtful ? 0 : partner.least;
-            now = latest(now, partner);
         }
-        *cursor->lag = (struct bounded){now.ticks - packed->work, now.least - packed->work,
-                                        now.most - packed->work};
+        bool waits = packed->posts && !cursor->released;
+        take_step(packed, waits, &point->time.ticks, &cursor->lag->ticks);
+        if (has_bounds) {
+            cursor->lag->most += (int64_t)packed->hidden;
+            take_step(packed, waits, &point->time.most, &cursor->lag->most);
+            take_step(packed, waits && !packed->doubtful, &point->time.least, &cursor->lag->least);
+        }
+        if (!packed->awaits && ++point->posts == packed->posts)
+            wake_waiters(replay, point);
         cursor->released = false;
         if (++point->uses == packed->uses) {
             map_take(&replay->open, packed->key);
@@ -381,8 +377,11 @@ static trace_status take_finish(void *context, const void *data)
 {
     struct replay *replay = context;
     const struct finish_item *item = data;
-    replay->end =
-        latest(replay->end, time_after(item->work, item->hidden, &replay->lags[item->location]));
+    const struct bounded *lag = &replay->lags[item->location];
+    struct bounded *end = &replay->end;
+    end->ticks = later(end->ticks, item->work + lag->ticks);
+    end->least = later(end->least, item->work + lag->least);
+    end->most = later(end->most, item->work + lag->most + (int64_t)item->hidden);
     return TRACE_OK;
 }
 
@@ -390,6 +389,8 @@ static trace_status take_finish(void *context, const void *data)
 static void store_results(const struct study *study, struct bounded end)
 {
     const struct model *model = study->model;
+    if (!model->clock_error.most)
+        end.least = end.most = end.ticks;
     uint64_t overhang = 0, total = model->clock_error.total,
              starts = clock_error_of_spans(&model->clock_error, 1);
     for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)

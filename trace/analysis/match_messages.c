@@ -129,8 +129,8 @@ static trace_status announce_channels(void *context, uint32_t rank, unsigned wor
     return TRACE_OK;
 }
 
-static inline struct end_state state_of(const struct matching *matching, uint32_t rank,
-                                        uint32_t index)
+static inline __attribute__((always_inline)) struct end_state
+state_of(const struct matching *matching, uint32_t rank, uint32_t index)
 {
     const struct model *model = matching->study->model;
     const struct call *calls = model_rank(model, rank)->calls.items;

@@ -41,7 +41,7 @@ struct wait_role {
     bool doubtful : 1; /* that it waits for them may be due to the clocks */
 };
 
-/* How long a call may have waited, given the clocks' error. Floats halve the memory. */
+/* How long a call may have waited, given the clocks' error. Floats are to save memory. */
 struct possible_wait {
     float any, for_receiver;
     float unreplayed; /* for a partner that the ideal replay does not make it wait for */
