@@ -4,6 +4,9 @@ AC_CONFIG_MACRO_DIR([m4])
 AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
+# Copying a release changes the order of its files' times, which must not call for Autotools.
+AS_IF([test -f "$srcdir/.release"], [: "${enable_maintainer_mode=no}"])
+AM_MAINTAINER_MODE([enable])
 
 AC_PROG_CC
 AM_PROG_AS
@@ -14,6 +17,8 @@ AS_IF([test -z "$PYTHON"], [AC_MSG_ERROR([python3 was not found. Install python3
 AC_ARG_VAR([TEST_PYTHON], [the Python that has pytest and otf2, for make check])
 : "${TEST_PYTHON:=/usr/bin/python3}"
 
+# Before 2.34, glibc has this in a library of its own.
+AC_SEARCH_LIBS([dlopen], [dl])
 MPITRACE_REQUIRE([OTF2], [otf2 >= 3.0], [OTF2 3.0 or later], [libopen-trace-format2-dev])
 MPITRACE_REQUIRE([ZLIB], [zlib], [zlib], [zlib1g-dev])
 MPITRACE_REQUIRE([LIBDW], [libdw], [elfutils' libdw], [libdw-dev])
@@ -24,7 +29,10 @@ AC_CHECK_LIB([supc++], [__cxa_demangle], [DEMANGLE_LIBS="-lsupc++ -Wl,--exclude-
         [AC_MSG_ERROR([the C++ run-time library, which makes C++ names readable, was not found. Install g++.])])])
 AC_SUBST([DEMANGLE_LIBS])
 MPITRACE_REQUIRE([JANSSON], [jansson], [Jansson], [libjansson-dev])
-MPITRACE_OPTIONAL([PAPI], [papi], [libpapi-dev])
+# The tracer loads PAPI on demand, and the form of its soname changes between versions.
+MPITRACE_OPTIONAL([PAPI], [papi], [libpapi-dev],
+    [MPITRACE_SONAME([PAPI], [papi], [PAPI_library_init])
+     test -n "$soname" || have_PAPI="no (its shared library cannot be linked)"])
 PKG_CHECK_VAR([PAPI_LIBDIR], [papi], [libdir])
 AC_DEFINE_UNQUOTED([PAPI_LIBDIR], ["$PAPI_LIBDIR"], [Where the tracer first looks for PAPI.])
 MPITRACE_OPTIONAL([CMOCKA], [cmocka], [libcmocka-dev])

@@ -3,20 +3,19 @@
 A page on file:// cannot import modules, so each becomes a function that returns its exports. This
 understands named imports of sibling modules and exported declarations, and refuses anything else.
 """
-from __future__ import annotations
-
 import base64
 import hashlib
 import re
 import sys
 from pathlib import Path
+from typing import Dict, Tuple
 
 HERE = Path(__file__).parent
 IMPORT = re.compile(r"^import (\{[^}]*\}) from '\./(\w+)\.js';$", re.MULTILINE)
 EXPORT = re.compile(r"^export ((?:async function|function|class|const) (\w+))", re.MULTILINE)
 
 
-def bundle(name: str, done: dict[str, str], importers: tuple[str, ...] = ()) -> None:
+def bundle(name: str, done: Dict[str, str], importers: Tuple[str, ...] = ()) -> None:
     """Adds a module to `done`, after those that it imports."""
     if name in importers:
         sys.exit(f"embed.py: {' and '.join(importers)} import each other")
@@ -33,7 +32,7 @@ def bundle(name: str, done: dict[str, str], importers: tuple[str, ...] = ()) -> 
 
 
 def page() -> bytes:
-    modules: dict[str, str] = {}
+    modules: Dict[str, str] = {}
     bundle("main", modules)
     script = "'use strict';\nconst modules = {};\n" + "".join(modules.values())
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

@@ -31,11 +31,8 @@ enum { EVENT_SET = 0, BYTES_OF_A_READ = 1 };
 
 static void *open_library(void)
 {
-    char path[sizeof PAPI_LIBDIR + 32];
-    snprintf(path, sizeof path, PAPI_LIBDIR "/libpapi.so.%d.%d", PAPI_VERSION_MAJOR(PAPI_VERSION),
-             PAPI_VERSION_MINOR(PAPI_VERSION));
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    return library ? library : dlopen(basename(path), RTLD_NOW | RTLD_LOCAL);
+    void *library = dlopen(PAPI_LIBDIR "/" PAPI_SONAME, RTLD_NOW | RTLD_LOCAL);
+    return library ? library : dlopen(PAPI_SONAME, RTLD_NOW | RTLD_LOCAL);
 }
 
 static void load(void)
