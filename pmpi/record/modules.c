@@ -134,6 +134,7 @@ static enum module_kind kind_by_name(const char *path)
         {"libmpi_mpifh", MODULE_BINDING},
         {"libmpi_usempi", MODULE_BINDING},
         {"libmpi_cxx", MODULE_BINDING},
+        {"libmpi_ilp64", MODULE_BINDING},
         {"libmpichfort", MODULE_BINDING},
         {"libmpichcxx", MODULE_BINDING},
         {"libmpifort", MODULE_BINDING},

@@ -25,6 +25,20 @@ def test_fortran(mpi, binding):
             if call == "MPI_Barrier"] == ["first", "second"] * 3
 
 
+def test_fortran_with_8_byte_integers_through_intels_binding():
+    mpi = mpis.get("mpich")
+    binding = mpi.command("mpicc").parent.parent / "lib/libmpi_ilp64.so"
+    if not binding.exists():
+        binding = Path("libmpi_ilp64.so").absolute()
+        product.run(mpi.command("mpifort"), "-g", "-shared", "-fPIC", "-o", binding,
+                    PROGRAMS / "ilp64_stand_in.f90")
+    product.run(mpi.command("mpifort"), "-g", "-fdefault-integer-8", "-o", "ilp64",
+                PROGRAMS / "ilp64.f90", binding)
+    sites = product.report(mpi.trace(2, "./ilp64").anchor)["sites"]
+    assert [(Path(site["file"] or "").name, site["line"], site["calls"]) for site in sites
+            if site["function"] == "MPI_Barrier"] == [("ilp64.f90", 7, 2)]
+
+
 def test_cpp_exception_through_an_error_handler(mpi):
     run = mpi.trace(2, records.program(mpi, "exception.cpp", "-DOMPI_SKIP_MPICXX"))
     assert run.stdout.count("thrown") == 2
