@@ -20,7 +20,7 @@ check_PROGRAMS =
 dist_man_MANS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md bootstrap docs examples
+EXTRA_DIST = LICENSE README.md bootstrap docs examples m4/mpi_flags.py
 
 # The libraries of trace/ in the order of linking: each uses only those after it.
 MERGE_LIBS = libfolder.a libmerge.a libotf2io.a libsymbols.a libjournal.a librules.a libteam.a \
@@ -47,6 +47,7 @@ include viewer/merge/merge.am
 include viewer/report/report.am
 include viewer/view/view.am
 include viewer/export/export.am
+include viewer/shell/shell.am
 include pmpi/include/include.am
 include pmpi/launcher/launcher.am
 include pmpi/generate/generate.am

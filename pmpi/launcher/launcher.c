@@ -17,11 +17,12 @@ static const struct {
     const char *option, *value, *variable, *help;
 } settings[] = {
     {"dir", "DIR", "MPITRACE_DIR", "output folder (default: mpitrace-PROGRAM-JOB.STEP)"},
-    {"merge", "WHEN", "MPITRACE_MERGE", "finalize (default), or later with mpitrace-merge"},
-    {"polls", "HOW", "MPITRACE_POLLS", "fold (default) runs of failed tests, or keep all"},
+    {"merge", "finalize|later", "MPITRACE_MERGE",
+     "in MPI_Finalize (default), or by mpitrace-merge"},
+    {"polls", "fold|all", "MPITRACE_POLLS", "fold (default) runs of failed tests, or keep all"},
     {"exclude", "NAMES", "MPITRACE_EXCLUDE", "functions or groups whose local calls are left out"},
     {"max-size", "SIZE", "MPITRACE_MAX_SIZE", "cap on a rank's journal (default: 4G)"},
-    {"clock", "CLOCK", "MPITRACE_CLOCK", "auto (default) or monotonic"},
+    {"clock", "auto|monotonic", "MPITRACE_CLOCK", "the source of time (default: auto)"},
     {"callers", "N", "MPITRACE_CALLERS", "stack depth kept for each call (default: 1)"},
     {"init-timeout", "S", "MPITRACE_INIT_TIMEOUT",
      "wait for ranks without the library (default: 10)"},
@@ -40,7 +41,7 @@ static int print_help(void)
     puts("Usage: srun mpitrace [OPTION]... PROGRAM [ARGUMENT]...\n"
          "Run an unmodified MPI program and trace it. Put mpitrace after srun or mpirun.\n");
     for (int i = 0; i < SETTINGS; i++)
-        printf("  --%s %-*s %s\n", settings[i].option, 17 - (int)strlen(settings[i].option),
+        printf("  --%s %-*s  %s\n", settings[i].option, 19 - (int)strlen(settings[i].option),
                settings[i].value, settings[i].help);
     puts("  --help, --version\n\n"
          "Each option sets a variable: --max-size sets MPITRACE_MAX_SIZE, and so on.\n"

@@ -1,0 +1,3 @@
+repo:
+  namespace: mpitrace
+  api: v2.0
