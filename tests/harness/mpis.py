@@ -2,6 +2,7 @@
 import fcntl
 import hashlib
 import os
+import shlex
 from pathlib import Path
 
 import pytest
@@ -9,10 +10,11 @@ import pytest
 from harness import product
 
 WRAPPERS = {name: Path(path) for name, _, path in (
-    word.partition("=") for word in os.environ.get("MPITRACE_TEST_MPICC", "").split()) if path}
+    word.partition("=") for word in shlex.split(os.getenv("MPITRACE_TEST_MPICC", ""))) if path}
 NAMES = list(WRAPPERS) or ["mpich"]
 COMPILERS = {".c": "mpicc", ".cpp": "mpicxx", ".f90": "mpifort", ".F90": "mpifort"}
-OPEN_MPI_OPTIONS = """--allow-run-as-root --oversubscribe --bind-to none --mca pml ob1
+OPEN_MPI_TRANSPORT = os.getenv("MPITRACE_TEST_OPENMPI_TRANSPORT", "--mca pml ob1")
+OPEN_MPI_OPTIONS = f"""--allow-run-as-root --oversubscribe --bind-to none {OPEN_MPI_TRANSPORT}
     --mca btl self,vader,tcp --mca btl_tcp_if_include lo --mca odls_base_sigkill_timeout 0""".split(
 )
 

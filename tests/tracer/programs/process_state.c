@@ -106,6 +106,10 @@ static void linker_error(void)
     MPI_Finalize();
 }
 
+#if !__GLIBC_PREREQ(2, 33)
+#define mallinfo2 mallinfo
+#endif
+
 /* glibc maps a block of this size apart from the heap, until a larger one has been freed. */
 static void allocator(void)
 {
@@ -113,7 +117,7 @@ static void allocator(void)
     work();
     size_t before = mallinfo2().hblks;
     void *volatile block = malloc(3 << 20);
-    printf("mapped %zu\n", mallinfo2().hblks - before);
+    printf("mapped %zu\n", (size_t)mallinfo2().hblks - before);
     free(block);
     MPI_Finalize();
 }

@@ -1,6 +1,7 @@
 /* Programs with little stack. Each checks that the memory beside its stack stays as it was. */
 #include <pthread.h>
 #include <signal.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <ucontext.h>
@@ -143,7 +144,12 @@ static void compute_with_signal_stack(size_t signal_size, size_t coroutine_size)
 /* The room that the kernel's signal frame needs. */
 static size_t frame_size(void)
 {
+#ifdef _SC_MINSIGSTKSZ
     return sysconf(_SC_MINSIGSTKSZ);
+#else /* glibc before 2.34 */
+    enum { AUX_MINSIGSTKSZ = 51 };
+    return getauxval(AUX_MINSIGSTKSZ) ? getauxval(AUX_MINSIGSTKSZ) : SIGSTKSZ;
+#endif
 }
 
 static void small_coroutine(void)
