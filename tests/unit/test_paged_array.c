@@ -35,8 +35,22 @@ static void a_cache_of_any_size_keeps_the_items(void **state)
         agree_with_a_plain_array(pages);
 }
 
+static void items_that_were_never_written_are_zero(void **state)
+{
+    (void)state;
+    struct paged_array array;
+    paged_start(&array, sizeof(uint64_t), PAGED_PAGE_ITEMS * sizeof(uint64_t), ".");
+    for (uint64_t i = 0; i < ITEMS; i += 1001)
+        *(uint64_t *)paged_change(&array, i) = i;
+    for (uint64_t i = 0; i < 2 * (uint64_t)ITEMS; i++)
+        assert_int_equal(*(const uint64_t *)paged_read(&array, i),
+                         i < ITEMS && i % 1001 == 0 ? i : 0);
+    paged_free(&array);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_cache_of_any_size_keeps_the_items)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_cache_of_any_size_keeps_the_items),
+                                       cmocka_unit_test(items_that_were_never_written_are_zero)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

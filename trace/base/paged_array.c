@@ -1,11 +1,10 @@
 #include "trace/base/paged_array.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "trace/base/files.h"
+#include "trace/base/scratch.h"
 
 /* Most use is in order, so neighbouring pages move to and from the file together. */
 enum { PAGES_AT_ONCE = 32, PAGES_TO_READ_AHEAD = 3 };
@@ -33,14 +32,6 @@ void paged_free(struct paged_array *array)
     if (array->item_size && array->file >= 0)
         close(array->file);
     *array = (struct paged_array){0};
-}
-
-static bool open_file(struct paged_array *array)
-{
-    char path[PATH_MAX];
-    file_join(path, array->folder, "scratch-XXXXXX");
-    array->file = mkostemp(path, O_CLOEXEC);
-    return array->file >= 0 && unlink(path) == 0;
 }
 
 static size_t page_size(const struct paged_array *array)
@@ -71,7 +62,7 @@ static bool save_pages(struct paged_array *array, size_t slot)
         return true;
     if (first + count > array->pages_in_file)
         array->pages_in_file = first + count;
-    return (array->file >= 0 || open_file(array)) &&
+    return (array->file >= 0 || (array->file = scratch_open(array->folder)) >= 0) &&
            file_write_at(array->file, array->items + slot * page_size(array),
                          count * page_size(array), first * page_size(array));
 }
@@ -93,9 +84,11 @@ static bool load_pages(struct paged_array *array, uint64_t number)
     for (size_t i = 0; i < count; i++)
         if (!save_pages(array, slot + i))
             return false;
-    if (number < array->pages_in_file &&
-        file_read_at(array->file, array->items + slot * page_size(array), count * page_size(array),
-                     number * page_size(array)) < 0)
+    uint8_t *items = array->items + slot * page_size(array);
+    if (number >= array->pages_in_file)
+        memset(items, 0, page_size(array));
+    else if (file_read_at(array->file, items, count * page_size(array), number * page_size(array)) <
+             0)
         return false;
     for (size_t i = 0; i < count; i++)
         array->cache[slot + i].number = number + i + 1;
@@ -105,8 +98,7 @@ static bool load_pages(struct paged_array *array, uint64_t number)
 uint8_t *paged_load_page(struct paged_array *array, uint64_t number, bool dirty)
 {
     if (array->status == TRACE_OK && array->cache && !load_pages(array, number))
-        array->status =
-            trace_fail("cannot use a scratch file in %s: %s", array->folder, strerror(errno));
+        array->status = scratch_fail(array->folder);
     if (array->status != TRACE_OK || !array->cache)
         return memset(array->zeros, 0, sizeof array->zeros);
     array->cache[number & array->cache_mask].dirty = dirty;

@@ -2,6 +2,7 @@
  * An array of fixed-size items that may outgrow memory. A cache of pages holds what is in use, and
  * the rest goes to a nameless file, which is created only when it is needed. The first error stays
  * in `status`, and from then on items read as zeros, so callers need check only now and then.
+ * An item that was never written reads as zeros too.
  */
 #ifndef MPITRACE_BASE_PAGED_ARRAY_H
 #define MPITRACE_BASE_PAGED_ARRAY_H

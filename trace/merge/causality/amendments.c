@@ -4,19 +4,13 @@
 
 enum { SORTED_AT_ONCE = 4096 };
 
-trace_status amendments_add(struct causality_pass *pass, uint32_t rank, struct amendment amendment)
+trace_status amendments_add(struct causality_pass *pass, uint32_t rank, struct item_place place,
+                            struct amendment amendment)
 {
+    amendment.place = amendment_place(place.thread_index, place.ordinal);
     amendment.rank_index = survey_index_of(pass->survey, rank);
     *(struct amendment *)paged_append(&pass->result->amendments) = amendment;
     return pass->result->amendments.status;
-}
-
-trace_status amendments_add_at_node(struct causality_pass *pass, uint32_t rank, uint64_t address,
-                                    struct amendment amendment)
-{
-    const struct event_node *node = paged_read(&pass->result->nodes, node_index(address));
-    amendment.place = amendment_place(node->thread_index, node->ordinal);
-    return amendments_add(pass, rank, amendment);
 }
 
 const struct amendment *amendments_read(struct amendment_reader *reader, uint64_t index)

@@ -7,7 +7,7 @@
 #define MPITRACE_MERGE_CAUSALITY_BALANCES_H
 
 #include "trace/base/order.h"
-#include "trace/merge/causality/pass.h"
+#include "trace/merge/causality/receiver.h"
 
 /* A wildcard is JOURNAL_ANY. */
 struct envelope {
@@ -15,7 +15,7 @@ struct envelope {
     uint32_t sender, tag;
 };
 
-/* Positions are indexes in the pass's `own`. */
+/* Positions are those of receiver.h. */
 struct channel_balance {
     struct envelope envelope;
     int64_t surplus;
@@ -30,10 +30,7 @@ struct channel_balance {
 
 struct balances {
     struct causality_pass *pass;
-    struct recorded_rank *rank;
-    uint64_t first, end;   /* its positions */
-    const uint64_t *lists; /* the keys of those of the sends to it */
-    size_t list_count;
+    struct receiver *receiver;
     KEYED_ARRAY(struct channel_balance) channels;
 };
 
@@ -64,7 +61,7 @@ static inline struct envelope envelope_of_receive(const struct endpoint *receive
 static inline uint64_t balances_first_gap(const struct balances *balances,
                                           const struct channel_balance *channel)
 {
-    return earlier(pass_first_gap(balances->pass, balances->rank->number),
+    return earlier(pass_first_gap(balances->pass, balances->receiver->rank->number),
                    pass_first_gap(balances->pass, channel->envelope.sender));
 }
 

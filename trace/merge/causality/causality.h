@@ -51,9 +51,10 @@ struct causality {
     uint64_t left_out; /* receives and collectives, over the whole run */
     /* The rest is private. */
     struct paged_array nodes, amendments;
-    struct rank_graph *ranks; /* by the survey's own ranks */
+    struct paged_array unmatched; /* words with a bit for each of the walkers' items */
+    struct rank_graph *ranks;     /* by the survey's own ranks */
     size_t rank_count;
-    bool has_shifts, has_unmatched;
+    bool has_shifts;
 };
 
 /* With clocks that agree and everything recorded plainly, the events are consistent as they are. */

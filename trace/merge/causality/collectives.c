@@ -4,9 +4,10 @@
  * with gaps, the n-th part of one rank need not belong to the n-th of another. Then one member gets
  * all of a communicator, and leaves out the parts that time or operation show to have no partner.
  *
- * A collective becomes a short chain of nodes. Each part that others wait for is linked to its
+ * With nodes, a collective becomes a short chain. Each part that others wait for is linked to its
  * start, and each of its nodes to the end of a part that waits.
  */
+#include "trace/rules/collectives.h"
 #include "trace/base/order.h"
 #include "trace/merge/causality/pass.h"
 
@@ -14,55 +15,89 @@ enum { COLLECTIVES_PER_MEMBER = 64 };
 
 /* The next part in one rank's list. */
 struct list_head {
-    uint64_t index;
     struct endpoint part;
+    struct endpoint_reader reader;
 };
 
 typedef ARRAY(struct list_head) head_array;
 
-static uint32_t matching_member(const struct causality_pass *pass, const struct recorded_rank *rank,
-                                const struct endpoint *part)
+/* Sends the parts of one own rank after another. */
+struct part_sender {
+    struct causality_pass *pass;
+    struct endpoint_store *gathered; /* a group for each communicator, with a list for each rank */
+    struct endpoint_group parts;
+    struct map counts;         /* by local communicator */
+    struct map last_completed; /* by communicator: its index among the rank's parts */
+};
+
+typedef trace_status part_visitor(struct part_sender *sender, struct endpoint *part,
+                                  uint64_t index);
+
+static trace_status visit_parts(struct part_sender *sender, part_visitor *visit)
 {
-    const struct local_comm *comm = &rank->defs.comms.items[part->local_comm];
+    struct endpoint_reader reader = group_read_all(&sender->parts);
+    trace_status status = TRACE_OK;
+    struct endpoint part;
+    for (uint64_t index = 0, held;
+         status == TRACE_OK && pass_read_own(sender->pass, &reader, &part, &held); index++)
+        if (part.comm != COMM_KEY_SELF)
+            status = visit(sender, &part, index);
+    endpoint_reader_free(&reader);
+    return status;
+}
+
+static trace_status note_completed(struct part_sender *sender, struct endpoint *part,
+                                   uint64_t index)
+{
+    return part->flags & ENDPOINT_COMPLETE ? map_put(&sender->last_completed, part->comm, index)
+                                           : TRACE_OK;
+}
+
+static uint32_t matching_member(const struct causality_pass *pass, const struct endpoint *part,
+                                uint64_t number)
+{
+    const struct local_comm *comm =
+        &pass_rank(pass, part->rank)->defs.comms.items[part->local_comm];
     const struct unified_def *group = comm->in_first_group ? comm->group : comm->peers;
-    uint64_t block = pass->survey->totals.with_gaps ? 0 : part->sequence / COLLECTIVES_PER_MEMBER;
-    return team_owner(pass->team, rank->defs.ranks,
+    uint64_t block = pass->survey->totals.with_gaps ? 0 : number / COLLECTIVES_PER_MEMBER;
+    return team_owner(pass->team, pass->survey->ranks,
                       group_rank_at(group, (part->comm / 2 + block) % group->fields[0]));
 }
 
-static trace_status receive_part(void *context, const void *item)
+static trace_status send_part(struct part_sender *sender, struct endpoint *part, uint64_t index)
 {
-    const struct endpoint *part = item;
-    return pass_add_arrival(context, hash_combine(part->comm, part->rank), part);
+    uint64_t number;
+    TRACE_TRY(collective_take_number(&sender->counts, part->local_comm, &number));
+    if (!(part->flags & ENDPOINT_COMPLETE) &&
+        map_count(&sender->last_completed, part->comm) > index)
+        part->flags |= ENDPOINT_OVERTAKEN;
+    store_add(sender->gathered, matching_member(sender->pass, part, number), part->comm, part->rank,
+              part);
+    return sender->gathered->status;
 }
 
-static trace_status send_parts(struct causality_pass *pass)
+static trace_status send_rank(struct part_sender *sender, uint32_t rank)
 {
-    struct batch_stream stream =
-        batch_stream_start(pass->team, sizeof(struct endpoint), receive_part, pass);
-    const struct run_survey *survey = pass->survey;
-    for (uint64_t i = 0; i < pass->own.count && pass->own.status == TRACE_OK; i++) {
-        struct endpoint part = *(const struct endpoint *)paged_read(&pass->own, i);
-        if (!(part.flags & ENDPOINT_COLLECTIVE) || part.comm == COMM_KEY_SELF)
-            continue;
-        const struct recorded_rank *rank = &survey->own.items[survey_index_of(survey, part.rank)];
-        batch_stream_send(&stream, matching_member(pass, rank, &part), &part);
+    struct causality_pass *pass = sender->pass;
+    TRACE_TRY(group_open(&sender->parts, &pass->store, rank_group_key(GROUP_PARTS, rank)));
+    if (!survey_is_complete(pass->survey) || pass->survey->totals.with_gaps)
+        TRACE_TRY(visit_parts(sender, note_completed));
+    TRACE_TRY(visit_parts(sender, send_part));
+    TRACE_TRY(pass_status(pass));
+    return store_flush(sender->gathered);
+}
+
+static trace_status send_parts(struct causality_pass *pass, struct endpoint_store *gathered)
+{
+    trace_status status = TRACE_OK;
+    for (size_t i = 0; i < pass->survey->own.count && status == TRACE_OK; i++) {
+        struct part_sender sender = {.pass = pass, .gathered = gathered};
+        status = send_rank(&sender, pass->survey->own.items[i].number);
+        group_close(&sender.parts);
+        map_free(&sender.counts);
+        map_free(&sender.last_completed);
     }
-    return batch_stream_finish(&stream, pass->own.status);
-}
-
-static void load(struct causality_pass *pass, struct list_head *head, uint64_t index)
-{
-    head->index = pass->arrivals.status == TRACE_OK ? index : NODE_NONE;
-    if (head->index != NODE_NONE)
-        head->part = *(const struct endpoint *)paged_read(&pass->arrivals, index);
-}
-
-static void leave_out(struct causality_pass *pass, struct list_head *head)
-{
-    ((struct endpoint *)paged_change(&pass->arrivals, head->index))->flags |= ENDPOINT_UNMATCHED;
-    pass->left_out++;
-    load(pass, head, head->part.next);
+    return store_deliver(gathered, status);
 }
 
 static bool has(const struct list_head *head, uint32_t flags)
@@ -151,12 +186,18 @@ static uint64_t append_node(struct causality_pass *pass, uint64_t time, uint64_t
     struct paged_array *nodes = &pass->result->nodes;
     uint64_t index = nodes->count;
     /* The index stands in for the original time, since nodes of equal times move together. */
-    *(struct event_node *)paged_append(nodes) = (struct event_node){index, time, link, 0, 0, 0};
+    *(struct event_node *)paged_append(nodes) = (struct event_node){index, time, link, 0};
     return node_address(pass->team->member, index);
 }
 
-/* The heads are the parts of one collective. Each group of an intercommunicator has a chain. */
-static trace_status build_chains(struct causality_pass *pass, const head_array *heads)
+static void link_giver(struct causality_pass *pass, const struct list_head *head, uint64_t node)
+{
+    if (has(head, PART_GIVES) && node != NODE_NONE)
+        updates_send(pass, UPDATE_LINK, head->part.rank, head->part.begin_item, node);
+}
+
+/* Each group of an intercommunicator has a chain. */
+static void build_chains(struct causality_pass *pass, const head_array *heads)
 {
     struct latest_givers givers = givers_start(heads);
     uint64_t starts[2] = {NODE_NONE, NODE_NONE};
@@ -168,22 +209,29 @@ static trace_status build_chains(struct causality_pass *pass, const head_array *
         if (cause) {
             if (*start == NODE_NONE && start != starts && starts[0] != NODE_NONE)
                 nodes_add_sentinel(&pass->result->nodes);
-            uint64_t node = append_node(pass, cause->begin, head->part.end_node);
+            uint64_t node = append_node(pass, cause->begin, head->part.end_item);
             *start = *start == NODE_NONE ? node : *start;
-            TRACE_TRY(pass_add_dependency(pass, cause, &head->part));
         }
-        if (scan && has(head, PART_GIVES))
-            ((struct endpoint *)paged_change(&pass->arrivals, head->index))->link =
-                node_address(pass->team->member, pass->result->nodes.count);
+        if (scan)
+            link_giver(pass, head, node_address(pass->team->member, pass->result->nodes.count));
     }
     nodes_add_sentinel(&pass->result->nodes);
-    for (size_t i = 0; i < heads->count && !scan; i++) {
-        const struct list_head *head = &heads->items[i];
-        if (has(head, PART_GIVES))
-            ((struct endpoint *)paged_change(&pass->arrivals, head->index))->link =
-                starts[part_other_group(head->part.flags)];
+    for (const struct list_head *head = heads->items; head < heads->items + heads->count && !scan;
+         head++)
+        link_giver(pass, head, starts[part_other_group(head->part.flags)]);
+}
+
+/* The heads are the parts of one collective. */
+static void add_dependencies(struct causality_pass *pass, const head_array *heads)
+{
+    struct latest_givers givers = givers_start(heads);
+    for (size_t i = 0; i < heads->count; i++) {
+        const struct endpoint *cause = next_cause(&givers, heads, i);
+        if (cause)
+            pass_add_dependency(pass, cause, &heads->items[i].part);
     }
-    return TRACE_OK;
+    if (pass->has_nodes)
+        build_chains(pass, heads);
 }
 
 static bool any_has_gaps(const struct causality_pass *pass, const head_array *heads)
@@ -195,85 +243,80 @@ static bool any_has_gaps(const struct causality_pass *pass, const head_array *he
 }
 
 /* The heads are those of one communicator, in its order. */
-static trace_status match_comm(struct causality_pass *pass, head_array *heads)
+static void match_heads(struct causality_pass *pass, head_array *heads)
 {
     while (heads->count) {
         bool has_unmatched = any_has_gaps(pass, heads) && mark_unmatched(pass, heads);
         bool overtaken = !has_unmatched && any_is_overtaken(heads);
         if (!has_unmatched && !overtaken && all_alike(heads))
-            TRACE_TRY(build_chains(pass, heads));
+            add_dependencies(pass, heads);
         size_t kept = 0;
         for (struct list_head *head = heads->items; head < heads->items + heads->count; head++) {
-            if (has(head, ENDPOINT_UNMATCHED) || (overtaken && has(head, ENDPOINT_COMPLETE)))
-                leave_out(pass, head);
-            else if (!has_unmatched)
-                load(pass, head, head->part.next);
-            if (head->index != NODE_NONE && &heads->items[kept++] != head)
+            bool is_left_out =
+                has(head, ENDPOINT_UNMATCHED) || (overtaken && has(head, ENDPOINT_COMPLETE));
+            if (is_left_out) {
+                updates_send_unmatched(pass, &head->part);
+                pass->left_out++;
+            }
+            bool stays = has_unmatched && !is_left_out;
+            if ((stays || endpoint_read(&head->reader, &head->part)) &&
+                &heads->items[kept++] != head)
                 heads->items[kept - 1] = *head;
         }
         heads->count = kept;
     }
-    return TRACE_OK;
 }
 
-struct list_order {
-    uint64_t comm, position, head; /* `position` is the group, then the index in it */
-};
-
-static int compare_lists(const void *left, const void *right)
+static int compare_heads(const void *left, const void *right)
 {
-    const struct list_order *a = left, *b = right;
-    return a->comm != b->comm ? COMPARE(a->comm, b->comm) : COMPARE(a->position, b->position);
+    const struct endpoint *a = &((const struct list_head *)left)->part;
+    const struct endpoint *b = &((const struct list_head *)right)->part;
+    return part_own_group(a->flags) != part_own_group(b->flags)
+               ? COMPARE(part_own_group(a->flags), part_own_group(b->flags))
+               : COMPARE(a->index_in_group, b->index_in_group);
 }
 
-static trace_status match_all(struct causality_pass *pass)
+static trace_status match_comm(struct causality_pass *pass, const struct endpoint_group *group,
+                               head_array *heads)
 {
-    size_t count = pass->lists.count;
-    struct list_order *lists;
-    TRACE_TRY(allocate_items(lists, count));
-    for (size_t i = 0; i < count; i++) {
-        const struct endpoint *part = paged_read(&pass->arrivals, pass->lists.items[i].head);
-        lists[i] = (struct list_order){
-            part->comm, (uint64_t)(part->flags & PART_SECOND_GROUP) << 32 | part->index_in_group,
-            pass->lists.items[i].head};
-    }
-    qsort(lists, count, sizeof *lists, compare_lists);
-    head_array heads = {0};
-    trace_status status = pass->arrivals.status;
-    for (size_t i = 0; i < count && status == TRACE_OK; i++) {
-        struct list_head head;
-        load(pass, &head, lists[i].head);
-        status = head.index == NODE_NONE ? pass->arrivals.status : array_push(&heads, head);
-        if (status == TRACE_OK && (i + 1 == count || lists[i + 1].comm != lists[i].comm))
-            status = match_comm(pass, &heads);
-    }
-    array_free(&heads);
-    free(lists);
-    return status;
-}
-
-/* Marks each part that never completed although a later one on its communicator did. */
-static trace_status mark_overtaken(struct causality_pass *pass)
-{
-    struct map completed = {0};
-    trace_status status = TRACE_OK;
-    for (uint64_t i = pass->own.count; i-- > 0 && status == TRACE_OK;) {
-        const struct endpoint *part = paged_read(&pass->own, i);
-        if (!(part->flags & ENDPOINT_COLLECTIVE))
+    size_t lists = 0;
+    for (size_t i = 0; i < group->pieces.count; i++)
+        lists += group_starts_list(group, i);
+    TRACE_TRY(array_reserve(heads, lists));
+    for (size_t i = 0; i < group->pieces.count; i++) {
+        if (!group_starts_list(group, i))
             continue;
-        if (part->flags & ENDPOINT_COMPLETE)
-            status = map_put(&completed, part->comm, part->rank);
-        else if (map_get(&completed, part->comm) == part->rank)
-            ((struct endpoint *)paged_change(&pass->own, i))->flags |= ENDPOINT_OVERTAKEN;
+        struct list_head *head = &heads->items[heads->count];
+        head->reader = group_read_list(group, group->pieces.items[i].list);
+        heads->count += endpoint_read(&head->reader, &head->part);
     }
-    map_free(&completed);
-    return status;
+    array_sort(heads, compare_heads);
+    match_heads(pass, heads);
+    TRACE_TRY(group->store->status);
+    return pass_status(pass);
+}
+
+static trace_status match_all(struct causality_pass *pass, struct endpoint_store *gathered)
+{
+    struct endpoint_group group = {0};
+    head_array heads = {0};
+    trace_status status = TRACE_OK;
+    for (size_t i = 0; i < gathered->groups.capacity && status == TRACE_OK; i++)
+        if (gathered->groups.cells[i].value != MAP_ABSENT &&
+            (status = group_open(&group, gathered, gathered->groups.cells[i].key)) == TRACE_OK)
+            status = match_comm(pass, &group, &heads);
+    array_free(&heads);
+    group_close(&group);
+    return batch_stream_finish(&pass->updates, status);
 }
 
 trace_status collectives_match(struct causality_pass *pass)
 {
-    bool all_completed = survey_is_complete(pass->survey) && !pass->survey->totals.with_gaps;
-    TRACE_TRY(team_agree(pass->team, all_completed ? TRACE_OK : mark_overtaken(pass)));
-    TRACE_TRY(send_parts(pass));
-    return team_agree(pass->team, match_all(pass));
+    struct endpoint_store gathered;
+    store_start(&gathered, pass->team, pass->survey->ranks, pass->folder);
+    trace_status status = send_parts(pass, &gathered);
+    if (status == TRACE_OK)
+        status = match_all(pass, &gathered);
+    store_free(&gathered);
+    return status;
 }

@@ -1,53 +1,55 @@
-/* Reads the event graph for the writer: the shifts of a rank, and a thread's other changes. */
+/* Reads the pass's results for the writer: the shifts of a rank, and a thread's other changes. */
 #include "trace/merge/causality/graph.h"
 
-/* It works on a copy of a page, because threads share the array. */
-struct node_reader {
-    uint64_t index;
-    struct event_node page[PAGED_PAGE_ITEMS];
-};
-
+/* They work on copies of pages, because threads share the arrays. */
 struct correction_readers {
-    struct paged_array *nodes;
+    struct causality *causality;
     size_t rank_index, thread_index;
     trace_status status;
-    struct node_reader shifted, unmatched;
+    uint64_t node, word; /* the indexes last read, or UINT64_MAX */
+    struct event_node nodes[PAGED_PAGE_ITEMS];
+    uint64_t words[PAGED_PAGE_ITEMS];
     struct amendment_reader amended;
     uint64_t next_amendment;
     struct amendment taken;
 };
 
-/* After an error, the nodes seem to end. */
-static const struct event_node *read_node(struct correction_readers *readers,
-                                          struct node_reader *reader, uint64_t index)
+/* Moves `*last` to the index, and has `page` hold that item. Returns false after an error. */
+static bool go_to(struct correction_readers *readers, struct paged_array *array, uint64_t *last,
+                  uint64_t index, void *page)
 {
-    if (index / PAGED_PAGE_ITEMS != reader->index / PAGED_PAGE_ITEMS && readers->status == TRACE_OK)
-        readers->status = paged_copy_page(readers->nodes, index, reader->page);
-    reader->index = index;
-    if (readers->status != TRACE_OK)
-        reader->page[index % PAGED_PAGE_ITEMS] = SENTINEL_NODE;
-    return &reader->page[index % PAGED_PAGE_ITEMS];
+    if (index / PAGED_PAGE_ITEMS != *last / PAGED_PAGE_ITEMS && readers->status == TRACE_OK)
+        readers->status = paged_copy_page(array, index, page);
+    *last = index;
+    return readers->status == TRACE_OK;
 }
 
 static void find_shift(struct corrections *corrections, uint64_t index)
 {
-    const struct event_node *node;
-    do
-        node = read_node(corrections->readers, &corrections->readers->shifted, index++);
-    while (node->original != NODE_SENTINEL && node->time == node->original);
-    corrections->next_shift = node->original;
+    struct correction_readers *readers = corrections->readers;
+    corrections->next_shift = UINT64_MAX;
+    for (; go_to(readers, &readers->causality->nodes, &readers->node, index, readers->nodes);
+         index++) {
+        const struct event_node *node = &readers->nodes[index % PAGED_PAGE_ITEMS];
+        if (node->original == NODE_SENTINEL || node->time != node->original) {
+            corrections->next_shift = node->original;
+            return;
+        }
+    }
 }
 
-static void find_unmatched(struct corrections *corrections, uint64_t index, uint64_t after)
+static void find_unmatched(struct corrections *corrections, uint64_t ordinal)
 {
     struct correction_readers *readers = corrections->readers;
-    const struct event_node *node;
-    do
-        node = read_node(readers, &readers->unmatched, index++);
-    while (
-        node->original != NODE_SENTINEL &&
-        !(node->unmatched && node->thread_index == readers->thread_index && node->ordinal > after));
-    corrections->next_unmatched = node->original == NODE_SENTINEL ? UINT64_MAX : node->ordinal;
+    const uint64_t *bits = &corrections->rank->first_bits[readers->thread_index];
+    uint64_t bit = bits[0] + ordinal, word = 0;
+    while (!word && bit < bits[1] &&
+           go_to(readers, &readers->causality->unmatched, &readers->word, bit / WORD_BITS,
+                 readers->words)) {
+        word = readers->words[readers->word % PAGED_PAGE_ITEMS] >> bit % WORD_BITS;
+        bit += word ? (unsigned)__builtin_ctzll(word) : WORD_BITS - bit % WORD_BITS;
+    }
+    corrections->next_unmatched = word && bit < bits[1] ? bit - bits[0] : UINT64_MAX;
 }
 
 static void read_amendment(struct corrections *corrections)
@@ -58,7 +60,7 @@ static void read_amendment(struct corrections *corrections)
         return;
     const struct amendment *next = amendments_read(&readers->amended, readers->next_amendment);
     if (readers->amended.status == TRACE_OK && next->rank_index == readers->rank_index &&
-        next->place >> NODE_ORDINAL_BITS == readers->thread_index)
+        next->place >> ORDINAL_BITS == readers->thread_index)
         corrections->next_amended = next->place - amendment_place(readers->thread_index, 0);
 }
 
@@ -88,31 +90,30 @@ trace_status corrections_start(struct corrections *corrections, struct causality
     struct correction_readers *readers = corrections->readers = malloc(sizeof *readers);
     if (!readers)
         return trace_no_memory();
-    *readers = (struct correction_readers){.nodes = &causality->nodes,
+    *readers = (struct correction_readers){.causality = causality,
                                            .rank_index = rank_index,
                                            .thread_index = thread_index,
                                            .amended.amendments = &causality->amendments,
-                                           .shifted.index = NODE_NONE,
-                                           .unmatched.index = NODE_NONE};
+                                           .node = UINT64_MAX,
+                                           .word = UINT64_MAX};
     if (causality->has_shifts)
         find_shift(corrections, corrections->rank->first_node);
-    if (causality->has_unmatched)
-        find_unmatched(corrections, corrections->rank->first_node, 0);
+    if (corrections->rank->has_unmatched)
+        find_unmatched(corrections, 0);
     find_first_amendment(corrections);
     return readers->status;
 }
 
 void corrections_pass_shift(struct corrections *corrections)
 {
-    const struct node_reader *reader = &corrections->readers->shifted;
-    corrections->earliest = reader->page[reader->index % PAGED_PAGE_ITEMS].time;
-    find_shift(corrections, reader->index + 1);
+    const struct correction_readers *readers = corrections->readers;
+    corrections->earliest = readers->nodes[readers->node % PAGED_PAGE_ITEMS].time;
+    find_shift(corrections, readers->node + 1);
 }
 
 void corrections_pass_unmatched(struct corrections *corrections)
 {
-    find_unmatched(corrections, corrections->readers->unmatched.index + 1,
-                   corrections->next_unmatched);
+    find_unmatched(corrections, corrections->next_unmatched + 1);
 }
 
 const struct amendment *corrections_take_amendment(struct corrections *corrections,

@@ -13,17 +13,15 @@
 #define NODE_SENTINEL UINT64_MAX /* as a time */
 #define NODE_NONE UINT64_MAX     /* as an address */
 
-enum { NODE_ADDRESS_BITS = 40, NODE_ORDINAL_BITS = 46 };
+enum { NODE_ADDRESS_BITS = 40, ORDINAL_BITS = 46, WORD_BITS = 64 };
 
 struct event_node {
     uint64_t original, time; /* before and after its shift */
     uint64_t link; /* the address of a node that cannot be earlier than this one, or NODE_NONE */
-    uint64_t ordinal : NODE_ORDINAL_BITS; /* of the walker's item */
-    uint64_t thread_index : 17;
-    uint64_t unmatched : 1; /* its partner was not recorded */
+    uint64_t item; /* the number of the walker's item in its rank */
 };
 
-#define SENTINEL_NODE ((struct event_node){NODE_SENTINEL, NODE_SENTINEL, NODE_NONE, 0, 0, 0})
+#define SENTINEL_NODE ((struct event_node){NODE_SENTINEL, NODE_SENTINEL, NODE_NONE, 0})
 
 static inline void nodes_add_sentinel(struct paged_array *nodes)
 {
@@ -33,14 +31,16 @@ static inline void nodes_add_sentinel(struct paged_array *nodes)
 struct rank_graph {
     uint64_t first_node;
     ARRAY(struct awaited_request) awaited;
-    uint64_t first_gap; /* the last time before the first that it is known to have, or NO_GAP */
-    uint64_t last_call; /* the node at the end of its last call, if it has unseen receives */
-    bool has_unseen_receives;
+    uint64_t first_gap;   /* the last time before the first that it is known to have, or NO_GAP */
+    uint64_t *first_bits; /* by thread, and one more: where its items start in `unmatched` */
+    uint64_t first_held, end_held;      /* its endpoints in the pass's `held` */
+    uint64_t last_call, last_call_time; /* the item that ends that, if it has unseen receives */
+    bool has_unseen_receives, has_unmatched;
 };
 
 static inline uint64_t amendment_place(size_t thread_index, uint64_t ordinal)
 {
-    return (uint64_t)thread_index << NODE_ORDINAL_BITS | ordinal;
+    return (uint64_t)thread_index << ORDINAL_BITS | ordinal;
 }
 
 enum { AMENDMENTS_MEMORY = 256 << 10 };

@@ -17,9 +17,11 @@ struct listed_send {
     uint32_t domain;
 };
 
+/* A receive on a channel with doubtful ones. */
 struct lead_step {
-    uint64_t position;
-    struct lead lead; /* after that receive */
+    struct lead lead; /* after it */
+    uint64_t end, bytes;
+    uint32_t flags, channel;
 };
 
 struct channel_walk {
@@ -33,57 +35,60 @@ struct cancel_finder {
     struct balances *balances;
     struct channel_walk *walks; /* by channel */
     struct paged_array sends, steps;
+    uint64_t steps_assigned;
+    bool has_left_out;
     /* The current step. */
-    struct endpoint receive;
+    struct lead_step step;
     const struct channel_balance *channel;
     struct channel_walk *walk;
 };
 
+static trace_status list_send(void *context, const struct endpoint *send)
+{
+    struct cancel_finder *finder = context;
+    const struct balances *balances = finder->balances;
+    const struct channel_balance *channel = balances_find(balances, envelope_of_send(send));
+    if (!channel || !channel->has_doubtful)
+        return TRACE_OK;
+    struct channel_walk *walk = &finder->walks[channel - balances->channels.items];
+    if (walk->listed < channel->sends)
+        *(struct listed_send *)paged_change(&finder->sends, walk->first_send + walk->listed++) =
+            (struct listed_send){send->begin, send->bytes, send->domain};
+    return finder->sends.status;
+}
+
 static trace_status list_sends(struct cancel_finder *finder)
 {
     const struct balances *balances = finder->balances;
-    struct paged_array *arrivals = &balances->pass->arrivals;
     for (size_t i = 0; i < balances->channels.count; i++) {
         const struct channel_balance *channel = &balances->channels.items[i];
         finder->walks[i].first_send = finder->sends.count;
         finder->sends.count += channel->has_doubtful ? channel->sends : 0;
     }
-    for (size_t i = 0; i < balances->list_count; i++)
-        for (uint64_t index = pass_first_arrival(balances->pass, balances->lists[i]);
-             index != NODE_NONE && arrivals->status == TRACE_OK;) {
-            const struct endpoint *send = paged_read(arrivals, index);
-            const struct channel_balance *channel = balances_find(balances, envelope_of_send(send));
-            index = send->next;
-            if (!channel || !channel->has_doubtful)
-                continue;
-            struct channel_walk *walk = &finder->walks[channel - balances->channels.items];
-            if (walk->listed < channel->sends)
-                *(struct listed_send *)paged_change(&finder->sends,
-                                                    walk->first_send + walk->listed++) =
-                    (struct listed_send){send->begin, send->bytes, send->domain};
-        }
-    return arrivals->status;
+    return receiver_visit_sends(balances->receiver, JOURNAL_ANY, list_send, finder);
 }
 
-/* Returns whether the receive is a step. */
-static bool go_to(struct cancel_finder *finder, uint64_t position)
+/* Returns the receive's channel if it is a step, or else NULL. */
+static const struct channel_balance *channel_of_step(const struct balances *balances,
+                                                     const struct endpoint *receive)
 {
-    const struct balances *balances = finder->balances;
-    const struct endpoint *receive = paged_read(&balances->pass->own, position);
     if (!endpoint_takes_message(receive) && !(receive->flags & ENDPOINT_DOUBTFUL))
-        return false;
-    finder->channel = balances_find(balances, envelope_of_receive(receive));
-    if (!finder->channel || !finder->channel->has_doubtful ||
-        !pass_precedes_gaps(balances->pass, receive))
-        return false;
-    finder->receive = *receive;
-    finder->walk = &finder->walks[finder->channel - balances->channels.items];
-    return true;
+        return NULL;
+    const struct channel_balance *channel = balances_find(balances, envelope_of_receive(receive));
+    return channel && channel->has_doubtful && pass_precedes_gaps(balances->pass, receive) ? channel
+                                                                                           : NULL;
+}
+
+static void go_to(struct cancel_finder *finder, const struct lead_step *step)
+{
+    finder->step = *step;
+    finder->channel = &finder->balances->channels.items[step->channel];
+    finder->walk = &finder->walks[step->channel];
 }
 
 static bool can_take(struct cancel_finder *finder, uint64_t lead)
 {
-    const struct endpoint *receive = &finder->receive;
+    const struct lead_step *receive = &finder->step;
     uint64_t number = finder->walk->passed + lead;
     if (number >= finder->walk->listed)
         return false;
@@ -91,15 +96,16 @@ static bool can_take(struct cancel_finder *finder, uint64_t lead)
     return (receive->flags & (ENDPOINT_DOUBTFUL | ENDPOINT_UNSIZED) ||
             send->bytes == receive->bytes) &&
            send->begin <= receive->end + clocks_tolerance(finder->balances->pass->clocks,
-                                                          send->domain, receive->domain,
+                                                          send->domain,
+                                                          finder->balances->receiver->rank->domain,
                                                           receive->end);
 }
 
 static void narrow_lead(struct cancel_finder *finder)
 {
     struct lead *lead = &finder->walk->lead;
-    if (!(finder->receive.flags & ENDPOINT_COMPLETE) || finder->channel->is_shared ||
-        finder->receive.end > balances_first_gap(finder->balances, finder->channel))
+    if (!(finder->step.flags & ENDPOINT_COMPLETE) || finder->channel->is_shared ||
+        finder->step.end > balances_first_gap(finder->balances, finder->channel))
         return;
     while (lead->least < lead->most && !can_take(finder, lead->most))
         lead->most--;
@@ -107,22 +113,27 @@ static void narrow_lead(struct cancel_finder *finder)
         lead->least++;
 }
 
-static void bound_forward(struct cancel_finder *finder)
+static trace_status bound_forward(void *context, struct endpoint *receive, uint64_t position)
 {
-    for (uint64_t position = finder->balances->first; position < finder->balances->end;
-         position++) {
-        if (!go_to(finder, position))
-            continue;
-        struct lead *lead = &finder->walk->lead;
-        if (finder->receive.flags & ENDPOINT_DOUBTFUL) {
-            lead->most +=
-                (int64_t)lead->most < finder->channel->surplus && can_take(finder, lead->most);
-        } else {
-            narrow_lead(finder);
-            finder->walk->passed++;
-        }
-        *(struct lead_step *)paged_append(&finder->steps) = (struct lead_step){position, *lead};
+    (void)position;
+    struct cancel_finder *finder = context;
+    const struct channel_balance *channel = channel_of_step(finder->balances, receive);
+    if (!channel)
+        return TRACE_OK;
+    go_to(finder, &(struct lead_step){.end = receive->end,
+                                      .bytes = receive->bytes,
+                                      .flags = receive->flags,
+                                      .channel = channel - finder->balances->channels.items});
+    struct lead *lead = &finder->walk->lead;
+    if (receive->flags & ENDPOINT_DOUBTFUL) {
+        lead->most += (int64_t)lead->most < channel->surplus && can_take(finder, lead->most);
+    } else {
+        narrow_lead(finder);
+        finder->walk->passed++;
     }
+    finder->step.lead = *lead;
+    *(struct lead_step *)paged_append(&finder->steps) = finder->step;
+    return finder->steps.status;
 }
 
 /* A run that finished has received all its messages. In any other, some may be on their way. */
@@ -136,7 +147,7 @@ static trace_status explain_surplus(struct cancel_finder *finder)
                       balances_first_gap(balances, &balances->channels.items[i]) != NO_GAP;
         lead->least = lead->most;
     }
-    return is_assumed ? pass_add_note(balances->pass, balances->rank->number,
+    return is_assumed ? pass_add_note(balances->pass, balances->receiver->rank->number,
                                       "a receive that was cancelled and freed is taken to have got "
                                       "a message that was left over at a pause: if that was "
                                       "received in the pause, those before it are paired wrongly")
@@ -147,10 +158,9 @@ static void bound_backward(struct cancel_finder *finder)
 {
     for (uint64_t i = finder->steps.count; i-- > 0;) {
         struct lead_step *step = paged_change(&finder->steps, i);
-        if (!go_to(finder, step->position))
-            continue;
+        go_to(finder, step);
         struct lead *lead = &finder->walk->lead;
-        bool is_doubtful = finder->receive.flags & ENDPOINT_DOUBTFUL;
+        bool is_doubtful = finder->step.flags & ENDPOINT_DOUBTFUL;
         lead->most = earlier(lead->most, step->lead.most);
         lead->least = earlier(lead->most, later(lead->least, step->lead.least));
         finder->walk->passed -= !is_doubtful;
@@ -161,42 +171,40 @@ static void bound_backward(struct cancel_finder *finder)
 }
 
 /* Follows the least leads. */
-static trace_status assign_steps(struct cancel_finder *finder)
+static trace_status assign_step(void *context, struct endpoint *receive, uint64_t position)
 {
-    struct causality_pass *pass = finder->balances->pass;
-    bool has_left_out = false;
-    for (uint64_t i = 0; i < finder->steps.count; i++) {
-        const struct lead_step *step = paged_read(&finder->steps, i);
-        if (!go_to(finder, step->position))
-            continue;
-        struct endpoint *receive = paged_change(&pass->own, step->position);
-        if (receive->flags & ENDPOINT_DOUBTFUL) {
-            if (finder->walk->assigned < step->lead.least)
-                receive_assign(receive, ++finder->walk->assigned == step->lead.most);
-        } else if (step->lead.least < step->lead.most ||
-                   finder->walk->assigned != step->lead.least) {
-            receive->flags |= ENDPOINT_UNMATCHED;
-            has_left_out = true;
-        }
+    (void)position;
+    struct cancel_finder *finder = context;
+    if (!channel_of_step(finder->balances, receive))
+        return TRACE_OK;
+    go_to(finder, paged_read(&finder->steps, finder->steps_assigned++));
+    struct lead lead = finder->step.lead;
+    if (receive->flags & ENDPOINT_DOUBTFUL) {
+        if (finder->walk->assigned < lead.least)
+            receive_assign(receive, ++finder->walk->assigned == lead.most);
+    } else if (lead.least < lead.most || finder->walk->assigned != lead.least) {
+        receive->flags |= ENDPOINT_UNMATCHED;
+        finder->has_left_out = true;
     }
-    return has_left_out
-               ? pass_add_note(pass, finder->balances->rank->number,
-                               "some receives were cancelled and freed, and which of them took a "
-                               "message is unknown: later ones whose partner is in doubt are left "
-                               "out, with their waiting")
-               : TRACE_OK;
+    return finder->steps.status;
 }
 
 static trace_status find_late_cancels(struct cancel_finder *finder)
 {
+    struct receiver *receiver = finder->balances->receiver;
     TRACE_TRY(list_sends(finder));
-    bound_forward(finder);
-    if (survey_is_complete(finder->balances->pass->survey))
+    TRACE_TRY(receiver_visit_receives(receiver, bound_forward, finder));
+    if (survey_is_complete(receiver->pass->survey))
         TRACE_TRY(explain_surplus(finder));
     bound_backward(finder);
     TRACE_TRY(finder->sends.status);
-    TRACE_TRY(assign_steps(finder));
-    return finder->steps.status;
+    TRACE_TRY(receiver_change_receives(receiver, assign_step, finder));
+    return finder->has_left_out
+               ? pass_add_note(receiver->pass, receiver->rank->number,
+                               "some receives were cancelled and freed, and which of them took a "
+                               "message is unknown: later ones whose partner is in doubt are left "
+                               "out, with their waiting")
+               : TRACE_OK;
 }
 
 trace_status late_cancels_assign(struct balances *balances)
@@ -208,7 +216,7 @@ trace_status late_cancels_assign(struct balances *balances)
         return TRACE_OK;
     struct cancel_finder finder = {.balances = balances,
                                    .walks = calloc(balances->channels.count, sizeof *finder.walks)};
-    const char *folder = balances->pass->own.folder;
+    const char *folder = balances->pass->folder;
     paged_start(&finder.sends, sizeof(struct listed_send), MEMORY_PER_ARRAY, folder);
     paged_start(&finder.steps, sizeof(struct lead_step), MEMORY_PER_ARRAY, folder);
     trace_status status = finder.walks ? find_late_cancels(&finder) : trace_no_memory();

@@ -2,59 +2,71 @@
 
 #include <string.h>
 
-trace_status pass_add_arrival(struct causality_pass *pass, uint64_t key,
-                              const struct endpoint *endpoint)
+uint64_t pass_name_item(struct causality_pass *pass, uint32_t rank, struct item_place place,
+                        uint64_t time)
 {
-    uint64_t index = pass->arrivals.count;
-    struct endpoint *added = paged_append(&pass->arrivals);
-    *added = *endpoint;
-    added->next = NODE_NONE;
-    struct endpoint_list *list;
-    TRY_KEYED_ITEM(list, &pass->lists, key, (struct endpoint_list){index, index});
-    if (list->tail != index)
-        ((struct endpoint *)paged_change(&pass->arrivals, list->tail))->next = index;
-    list->tail = index;
-    return pass->arrivals.status;
+    struct paged_array *nodes = &pass->result->nodes;
+    uint64_t number = place.ordinal * pass_rank(pass, rank)->threads.count + place.thread_index;
+    if (!pass->has_nodes)
+        return number;
+    *(struct event_node *)paged_append(nodes) = (struct event_node){time, time, NODE_NONE, number};
+    return node_address(pass->team->member, nodes->count - 1);
 }
 
-trace_status pass_add_dependency(struct causality_pass *pass, const struct endpoint *cause,
-                                 const struct endpoint *effect)
+struct item_place pass_find_item(struct causality_pass *pass, uint32_t rank, uint64_t item)
+{
+    size_t threads = pass_rank(pass, rank)->threads.count;
+    if (pass->has_nodes)
+        item =
+            ((const struct event_node *)paged_read(&pass->result->nodes, node_index(item)))->item;
+    return (struct item_place){item % threads, item / threads};
+}
+
+void pass_store_own(struct causality_pass *pass, unsigned group, const struct endpoint *endpoint)
+{
+    store_add(&pass->store, pass->team->member, rank_group_key(group, endpoint->rank), 0, endpoint);
+}
+
+/* What stands in its place resembles its neighbours, and so takes little room. */
+void pass_hold(struct causality_pass *pass, unsigned group, const struct endpoint *endpoint,
+               uint64_t index)
+{
+    struct endpoint reference = *endpoint;
+    reference.flags |= ENDPOINT_HELD;
+    *(struct endpoint *)paged_change(&pass->held, index) = reference;
+    reference.held_index = index;
+    pass_store_own(pass, group, &reference);
+}
+
+bool pass_read_own(struct causality_pass *pass, struct endpoint_reader *reader,
+                   struct endpoint *endpoint, uint64_t *index)
+{
+    if (!endpoint_read(reader, endpoint))
+        return false;
+    if (endpoint->flags & ENDPOINT_HELD) {
+        *index = endpoint->held_index;
+        *endpoint = *(const struct endpoint *)paged_read(&pass->held, *index);
+    }
+    return pass->held.status == TRACE_OK;
+}
+
+void pass_add_dependency(struct causality_pass *pass, const struct endpoint *cause,
+                         const struct endpoint *effect)
 {
     /* At the same nanosecond a reader may see the receive first, and ViTE then aborts. */
     bool is_message = !(cause->flags & ENDPOINT_COLLECTIVE) && cause->rank != effect->rank;
     uint64_t earliest = cause->begin + is_message;
-    if (earliest > effect->end)
-        *(struct time_bound *)paged_append(&pass->bounds) =
-            (struct time_bound){effect->end_node, earliest};
-    return pass->bounds.status;
-}
-
-void pass_mark_unmatched(struct causality_pass *pass, uint64_t address)
-{
-    if (address == NODE_NONE)
+    if (earliest <= effect->end)
         return;
-    ((struct event_node *)paged_change(&pass->result->nodes, node_index(address)))->unmatched =
-        true;
-    pass->result->has_unmatched = true;
-}
-
-uint64_t pass_end_of_rank(struct causality_pass *pass, uint64_t first)
-{
-    uint32_t rank = ((const struct endpoint *)paged_read(&pass->own, first))->rank;
-    uint64_t low = first + 1, high = pass->own.count;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        if (((const struct endpoint *)paged_read(&pass->own, middle))->rank == rank)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    pass->early_effects++;
+    if (pass->has_nodes)
+        *(struct time_bound *)paged_append(&pass->bounds) =
+            (struct time_bound){effect->end_item, earliest};
 }
 
 trace_status pass_add_note(struct causality_pass *pass, uint32_t rank, const char *text)
 {
-    struct local_defs *defs = &pass->survey->own.items[survey_index_of(pass->survey, rank)].defs;
-    return local_define(defs, &(struct unified_def){.kind = UNIFIED_NOTE, .size = strlen(text)},
-                        text, NULL);
+    return local_define(&pass_rank(pass, rank)->defs,
+                        &(struct unified_def){.kind = UNIFIED_NOTE, .size = strlen(text)}, text,
+                        NULL);
 }

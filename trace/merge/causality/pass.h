@@ -1,81 +1,41 @@
 /*
- * What the steps of the causality pass share. They are collective, and run in this order:
+ * What the steps of the causality pass share. They run in this order:
  *
- *   graph.c            walks each rank, makes its nodes, and sends each send to its receiver
- *   unseen_receives.c  finds the channels from which freed and open receives took messages
- *   late_cancels.c     finds which of those that were also cancelled took one
- *   shared_channels.c  orders the sends and receives of threads that use one channel at once
- *   messages.c         matches receives with sends
- *   amendments.c       sorts the changes to records that those steps have made
+ *   graph.c            walks each rank, and stores its endpoints: each send with its receiver
+ *   messages.c         matches receives with sends, for one receiver at a time, and first calls:
+ *     unseen_receives.c  finds the channels from which freed and open receives took messages
+ *     late_cancels.c     finds which of those that were also cancelled took one
+ *     shared_channels.c  orders the sends and receives of threads that use one channel at once
  *   collectives.c      gathers the ranks' parts of each collective on one member, and matches them
- *   shifts.c           links the matched nodes, and shifts those that are earlier than their causes
+ *   updates.c          takes what those steps have found to the ranks that it concerns
+ *   amendments.c       sorts the changes to records
+ *   shifts.c           shifts the nodes that are earlier than their causes
  *
- * All that grows with the run's length is in paged arrays, except the cancelled sends.
+ * Few runs need a shift, so the pass first runs without nodes, and again with them only if it has
+ * found an effect before its cause.
+ *
+ * What grows with the run's length is in endpoint stores and paged arrays, except the cancelled
+ * sends and the index of an open group.
  */
 #ifndef MPITRACE_MERGE_CAUSALITY_PASS_H
 #define MPITRACE_MERGE_CAUSALITY_PASS_H
 
+#include "trace/base/spool.h"
+#include "trace/merge/causality/endpoint_store.h"
 #include "trace/merge/causality/graph.h"
-#include "trace/merge/ranks/collective_parts.h"
-#include "trace/team/batch.h"
 
-/* The lowest bits are a collective's part_flags. */
-enum endpoint_flags {
-    ENDPOINT_COMPLETE = 1 << 16, /* its end was recorded */
-    ENDPOINT_COLLECTIVE = 32,    /* or else it is a send or a receive */
-    ENDPOINT_UNMATCHED = 64,     /* its partner was not recorded */
-    ENDPOINT_AFTER_LOSS = 128,   /* the gap before it was not a pause */
-    ENDPOINT_OVERTAKEN = 256,    /* a collective that did not complete, though a later one did */
-    /* Of receives, but a send too may be cancelled. */
-    ENDPOINT_BLOCKING = 1 << 9,
-    ENDPOINT_UNSIZED = 1 << 10, /* its size need not be its message's */
-    ENDPOINT_SHARED = 1 << 11,  /* several threads use its channel */
-    ENDPOINT_CANCELLED = 1 << 12,
-    ENDPOINT_ABANDONED = 1 << 13, /* its end is its ABANDONED record */
-    ENDPOINT_ASSIGNED = 1 << 14,  /* it is not complete, but takes a message of `peer` and `tag` */
-    ENDPOINT_DOUBTFUL = 1 << 15,  /* it took one of those if its cancel came too late */
+/* The groups of endpoints that the pass keeps for each own rank. */
+enum rank_group {
+    GROUP_SENDS,           /* to the rank, with a list for each sender */
+    GROUP_CANCELLED_SENDS, /* the same */
+    GROUP_PARTS,           /* its collectives, as they were started */
+    GROUP_RECEIVES,        /* as they were posted; changed copies take the numbers after this */
 };
 
-/* One rank's part in a message or a collective. */
-struct endpoint {
-    uint64_t comm;                 /* its key */
-    uint64_t begin, end;           /* times; a send ends with the call that posts it */
-    uint64_t begin_node, end_node; /* addresses, or NODE_NONE */
-    union {
-        uint64_t link;    /* what its begin_node is to be linked to */
-        uint64_t request; /* of a receive */
-    };
-    union {
-        uint64_t next;          /* in a list of arrivals */
-        uint64_t posted;        /* when the call that posts a nonblocking receive ends */
-        uint64_t enter_ordinal; /* of a blocking receive's call */
-    };
-    uint64_t resumed; /* when the last gap before it ended, or zero */
-    union {
-        uint64_t bytes;
-        uint64_t sequence;  /* of a collective, on its communicator */
-        uint64_t abandoned; /* a journal_abandoned */
-    };
-    uint32_t rank, domain, local_comm, pauses;
-    union {
-        uint32_t peer; /* a world rank, once the endpoint is complete or assigned */
-        uint32_t root;
-    };
-    union {
-        uint32_t tag;
-        uint32_t operation;
-    };
-    union {
-        uint32_t index_in_group; /* of a collective's rank */
-        uint32_t thread_index;   /* that posts a message */
-    };
-    uint32_t flags;
-};
-
-/* Endpoints that have arrived, in the order in which one rank sent them. */
-struct endpoint_list {
-    uint64_t head, tail;
-};
+static inline uint64_t rank_group_key(unsigned group, uint32_t rank)
+{
+    return (uint64_t)group << 32 | rank;
+}
 
 /* A node is to be no earlier than a time. */
 struct time_bound {
@@ -87,13 +47,17 @@ struct causality_pass {
     const struct team *team;
     struct run_survey *survey;
     const struct clocks *clocks;
-    struct paged_array own;      /* the own ranks' receives and collectives, as they were started */
-    struct paged_array arrivals; /* sends to own ranks, then the collectives to match here */
-    struct paged_array bounds;   /* those that the nodes do not meet yet */
-    KEYED_ARRAY(struct endpoint_list) lists; /* through `arrivals` */
-    struct map cancelled_sends;              /* of `arrivals`, by their nodes */
-    uint64_t *first_gaps;                    /* by rank: pass_first_gap() plus one */
-    uint64_t left_out;                       /* by this member */
+    const char *folder; /* for scratch files */
+    bool has_nodes;
+    bool orders_threads; /* and so keeps when each call that posts a message began and ended */
+    struct endpoint_store store;
+    /* The receives and parts that never completed, or stayed open for long. They can be changed. */
+    struct paged_array held;
+    struct batch_stream updates;
+    struct spool node_updates;        /* by ranges of nodes */
+    struct paged_array bounds;        /* those that the nodes do not meet yet */
+    uint64_t *first_gaps;             /* by rank: pass_first_gap() plus one */
+    uint64_t early_effects, left_out; /* found by this member */
 };
 
 /* The time after which a rank may have done something unrecorded, or NO_GAP. */
@@ -113,46 +77,24 @@ static inline bool pass_precedes_gaps(const struct causality_pass *pass, const s
     return end->begin <= pass_first_gap(pass, end->rank);
 }
 
+/* Whether what is left of this run of the pass is in vain. */
+static inline bool pass_lacks_nodes(const struct causality_pass *pass)
+{
+    return pass->early_effects && !pass->has_nodes;
+}
+
 static inline trace_status pass_status(const struct causality_pass *pass)
 {
-    TRACE_TRY(pass->own.status);
-    TRACE_TRY(pass->arrivals.status);
+    TRACE_TRY(pass->store.status);
+    TRACE_TRY(pass->held.status);
     TRACE_TRY(pass->bounds.status);
+    TRACE_TRY(pass->result->unmatched.status);
     return pass->result->nodes.status;
 }
 
-/* Appends an endpoint to `arrivals`, and to the list with that key. */
-trace_status pass_add_arrival(struct causality_pass *pass, uint64_t key,
-                              const struct endpoint *endpoint);
-
-/* Notes that `effect` ends no earlier than `cause` begins. */
-trace_status pass_add_dependency(struct causality_pass *pass, const struct endpoint *cause,
-                                 const struct endpoint *effect);
-
-/* Marks a node of this member, unless the address is NODE_NONE. */
-void pass_mark_unmatched(struct causality_pass *pass, uint64_t address);
-
-static inline uint64_t messages_key(uint32_t receiver, uint32_t sender)
+static inline struct recorded_rank *pass_rank(const struct causality_pass *pass, uint32_t rank)
 {
-    return (uint64_t)receiver << 32 | sender;
-}
-
-static inline uint64_t channel_key(uint64_t comm, uint32_t sender, uint32_t tag)
-{
-    return hash_combine(comm, (uint64_t)sender << 32 | tag);
-}
-
-/* The first of the list in `arrivals` with that key, or NODE_NONE. */
-static inline uint64_t pass_first_arrival(const struct causality_pass *pass, uint64_t key)
-{
-    uint64_t number = map_get(&pass->lists.indexes, key);
-    return number == MAP_ABSENT ? NODE_NONE : pass->lists.items[number].head;
-}
-
-static inline bool endpoint_takes_message(const struct endpoint *endpoint)
-{
-    return !(endpoint->flags & ENDPOINT_COLLECTIVE) &&
-           endpoint->flags & (ENDPOINT_COMPLETE | ENDPOINT_ASSIGNED);
+    return &pass->survey->own.items[survey_index_of(pass->survey, rank)];
 }
 
 static inline struct rank_graph *pass_graph_of(const struct causality_pass *pass, uint32_t rank)
@@ -160,26 +102,64 @@ static inline struct rank_graph *pass_graph_of(const struct causality_pass *pass
     return &pass->result->ranks[survey_index_of(pass->survey, rank)];
 }
 
-/* Where the endpoints of the rank that has the one at `first` end in `own`. */
-uint64_t pass_end_of_rank(struct causality_pass *pass, uint64_t first);
+/* One of a walker's items. */
+struct item_place {
+    size_t thread_index;
+    uint64_t ordinal;
+};
 
-/* Adds an amendment for an own rank: at its `place`, or for the item of a node. */
-trace_status amendments_add(struct causality_pass *pass, uint32_t rank, struct amendment amendment);
-trace_status amendments_add_at_node(struct causality_pass *pass, uint32_t rank, uint64_t address,
-                                    struct amendment amendment);
-trace_status amendments_sort(struct paged_array *amendments);
+/*
+ * Gives an own rank's item the name by which endpoints know it: the address of a new node, or
+ * without nodes a number that is unique in its rank.
+ */
+uint64_t pass_name_item(struct causality_pass *pass, uint32_t rank, struct item_place place,
+                        uint64_t time);
+struct item_place pass_find_item(struct causality_pass *pass, uint32_t rank, uint64_t item);
+
+/* Keeps an own receive or part, in the group of that number. */
+void pass_store_own(struct causality_pass *pass, unsigned group, const struct endpoint *endpoint);
+
+/* The same for one whose place in `held` is `index`. */
+void pass_hold(struct causality_pass *pass, unsigned group, const struct endpoint *endpoint,
+               uint64_t index);
+
+/* Reads one of either kind. A held one sets `index`. */
+bool pass_read_own(struct causality_pass *pass, struct endpoint_reader *reader,
+                   struct endpoint *endpoint, uint64_t *index);
+
+/* Notes that `effect` ends no earlier than `cause` begins. */
+void pass_add_dependency(struct causality_pass *pass, const struct endpoint *cause,
+                         const struct endpoint *effect);
 
 /* A warning for the report. The run has each text once, however many ranks add it. */
 trace_status pass_add_note(struct causality_pass *pass, uint32_t rank, const char *text);
 
+/* Adds an amendment for an own rank's item. */
+trace_status amendments_add(struct causality_pass *pass, uint32_t rank, struct item_place place,
+                            struct amendment amendment);
+trace_status amendments_sort(struct paged_array *amendments);
+
+enum update_kind {
+    UPDATE_UNMATCHED, /* its partner was not recorded */
+    UPDATE_LINK,      /* to the node with the address `value` */
+    UPDATE_DELAY,     /* to the time `value` */
+};
+
+/* Updates are a batch_stream. They have all been made only after updates_apply(). */
+void updates_start(struct causality_pass *pass);
+trace_status updates_apply(struct causality_pass *pass);
+
+/* Changes an item of any rank, unless it is ITEM_NONE. */
+void updates_send(struct causality_pass *pass, enum update_kind kind, uint32_t rank, uint64_t item,
+                  uint64_t value);
+
+/* Marks both items of an endpoint. */
+void updates_send_unmatched(struct causality_pass *pass, const struct endpoint *endpoint);
+
+/* These are collective, with an agreed status. */
 trace_status event_graph_build(struct causality_pass *pass);
-trace_status unseen_receives_assign(struct causality_pass *pass);
-trace_status shared_channels_order(struct causality_pass *pass);
 trace_status messages_match(struct causality_pass *pass);
 trace_status collectives_match(struct causality_pass *pass);
-
-/* Tells the nodes of all arrivals that they are unmatched or, `with_links`, what they precede. */
-trace_status shifts_link(struct causality_pass *pass, bool with_links);
 
 /* Shifts nodes, and all that follow from them, until every bound is met. */
 trace_status shifts_propagate(struct causality_pass *pass);

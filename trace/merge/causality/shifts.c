@@ -4,44 +4,6 @@
  */
 #include "trace/merge/causality/pass.h"
 
-struct node_update {
-    uint64_t address, link; /* without a link, the node is unmatched */
-};
-
-static trace_status take_update(void *context, const void *item)
-{
-    struct causality_pass *pass = context;
-    const struct node_update *update = item;
-    if (update->link == NODE_NONE)
-        pass_mark_unmatched(pass, update->address);
-    else
-        ((struct event_node *)paged_change(&pass->result->nodes, node_index(update->address)))
-            ->link = update->link;
-    return TRACE_OK;
-}
-
-static void send_update(struct batch_stream *stream, uint64_t address, uint64_t link)
-{
-    if (address != NODE_NONE)
-        batch_stream_send(stream, node_member(address), &(struct node_update){address, link});
-}
-
-trace_status shifts_link(struct causality_pass *pass, bool with_links)
-{
-    struct batch_stream stream =
-        batch_stream_start(pass->team, sizeof(struct node_update), take_update, pass);
-    for (uint64_t i = 0; i < pass->arrivals.count; i++) {
-        const struct endpoint *endpoint = paged_read(&pass->arrivals, i);
-        if (endpoint->flags & ENDPOINT_UNMATCHED) {
-            send_update(&stream, endpoint->begin_node, NODE_NONE);
-            send_update(&stream, endpoint->end_node, NODE_NONE);
-        } else if (with_links && endpoint->link != NODE_NONE && pass->arrivals.status == TRACE_OK) {
-            send_update(&stream, endpoint->begin_node, endpoint->link);
-        }
-    }
-    return batch_stream_finish(&stream, pass_status(pass));
-}
-
 static trace_status queue_bound(void *context, const void *item)
 {
     struct causality_pass *pass = context;

@@ -39,13 +39,13 @@ static bool has_wildcard(struct envelope envelope)
 
 static const struct endpoint *receive_at(const struct assigner *assigner, uint64_t position)
 {
-    return paged_read(&assigner->pass->own, position);
+    return paged_read(&assigner->pass->held, held_index_at(position));
 }
 
 static struct endpoint *address_receive(struct assigner *assigner, uint64_t position,
                                         struct envelope envelope)
 {
-    struct endpoint *receive = paged_change(&assigner->pass->own, position);
+    struct endpoint *receive = paged_change(&assigner->pass->held, held_index_at(position));
     receive->peer = envelope.sender;
     receive->tag = envelope.tag;
     return receive;
@@ -56,14 +56,16 @@ static uint64_t take_member(struct assigner *assigner, uint64_t *index)
 {
     const struct group_member *member = paged_read(&assigner->members, *index);
     *index = member->next;
-    return assigner->members.status == TRACE_OK ? member->position : assigner->balances.first;
+    return assigner->members.status == TRACE_OK
+               ? member->position
+               : position_of_held(assigner->balances.receiver->graph->first_held);
 }
 
 static trace_status note_unseen(struct assigner *assigner, const struct endpoint *receive,
                                 uint64_t position)
 {
     const struct unified_def *peers =
-        assigner->balances.rank->defs.comms.items[receive->local_comm].peers;
+        assigner->balances.receiver->rank->defs.comms.items[receive->local_comm].peers;
     struct envelope envelope = {receive->comm, receive->peer, receive->tag};
     if (!peers)
         envelope.sender = receive->rank;
@@ -95,13 +97,15 @@ static trace_status note_unseen(struct assigner *assigner, const struct endpoint
 
 static trace_status find_groups(struct assigner *assigner)
 {
-    for (uint64_t position = assigner->balances.first; position < assigner->balances.end;
-         position++) {
+    const struct rank_graph *graph = assigner->balances.receiver->graph;
+    for (uint64_t i = graph->first_held; i < graph->end_held; i++) {
+        uint64_t position = position_of_held(i);
         const struct endpoint *receive = receive_at(assigner, position);
+        TRACE_TRY(assigner->pass->held.status);
         if (!(receive->flags & (ENDPOINT_COLLECTIVE | ENDPOINT_CANCELLED | ENDPOINT_COMPLETE)))
             TRACE_TRY(note_unseen(assigner, receive, position));
     }
-    return assigner->pass->own.status;
+    return TRACE_OK;
 }
 
 /* The position of the first unseen receive that fits a channel, or UINT64_MAX. */
@@ -127,8 +131,9 @@ static void note_thread(struct channel_balance *channel, const struct endpoint *
     *thread = end->thread_index + 1;
 }
 
-static trace_status count_send(struct assigner *assigner, const struct endpoint *send)
+static trace_status count_send(void *context, const struct endpoint *send)
 {
+    struct assigner *assigner = context;
     struct envelope envelope = envelope_of_send(send);
     uint64_t key = envelope_key(envelope);
     if (map_get(&assigner->balances.channels.indexes, key) == MAP_ABSENT) {
@@ -147,36 +152,22 @@ static trace_status count_send(struct assigner *assigner, const struct endpoint 
     return TRACE_OK;
 }
 
-static trace_status count_sends(struct assigner *assigner, uint64_t index)
+static trace_status count_receive(void *context, struct endpoint *receive, uint64_t position)
 {
-    struct paged_array *arrivals = &assigner->pass->arrivals;
-    while (index != NODE_NONE && arrivals->status == TRACE_OK) {
-        const struct endpoint *send = paged_read(arrivals, index);
-        TRACE_TRY(count_send(assigner, send));
-        index = send->next;
+    struct assigner *assigner = context;
+    if (!endpoint_takes_message(receive))
+        return TRACE_OK;
+    struct envelope envelope = envelope_of_receive(receive);
+    struct channel_balance *channel = balances_find(&assigner->balances, envelope);
+    if (channel) {
+        note_thread(channel, receive, true);
+        channel->surplus -= pass_precedes_gaps(assigner->pass, receive);
+        if (receive->flags & ENDPOINT_COMPLETE)
+            channel->last_completed = position;
+    } else if (assigner->lacks_channels && first_that_fits(assigner, envelope) < position) {
+        assigner->is_over_limit = true;
     }
-    return arrivals->status;
-}
-
-static trace_status count_receives(struct assigner *assigner)
-{
-    for (uint64_t position = assigner->balances.first; position < assigner->balances.end;
-         position++) {
-        const struct endpoint *receive = receive_at(assigner, position);
-        if (!endpoint_takes_message(receive))
-            continue;
-        struct envelope envelope = envelope_of_receive(receive);
-        struct channel_balance *channel = balances_find(&assigner->balances, envelope);
-        if (channel) {
-            note_thread(channel, receive, true);
-            channel->surplus -= pass_precedes_gaps(assigner->pass, receive);
-            if (receive->flags & ENDPOINT_COMPLETE)
-                channel->last_completed = position;
-        } else if (assigner->lacks_channels && first_that_fits(assigner, envelope) < position) {
-            assigner->is_over_limit = true;
-        }
-    }
-    return assigner->pass->own.status;
+    return TRACE_OK;
 }
 
 static bool has_gaps(const struct assigner *assigner, const struct channel_balance *channel)
@@ -328,23 +319,21 @@ static trace_status assign_groups(struct assigner *assigner, bool doubtful, bool
     return assigner->members.status;
 }
 
-static void leave_out_uncertain(struct assigner *assigner)
+static trace_status leave_out_if_uncertain(void *context, struct endpoint *receive,
+                                           uint64_t position)
 {
-    for (uint64_t position = assigner->balances.first; position < assigner->balances.end;
-         position++) {
-        const struct endpoint *receive = receive_at(assigner, position);
-        const struct channel_balance *channel =
-            balances_find(&assigner->balances, envelope_of_receive(receive));
-        if (!endpoint_takes_message(receive) || !channel || position <= channel->uncertain_from ||
-            position >= channel->uncertain_until)
-            continue;
-        /* After a loss, messages.c finds its place in each channel anew. */
-        if (receive->flags & ENDPOINT_AFTER_LOSS && receive->resumed > channel->uncertain_since)
-            continue;
-        ((struct endpoint *)paged_change(&assigner->pass->own, position))->flags |=
-            ENDPOINT_UNMATCHED;
-        assigner->is_ambiguous = true;
-    }
+    struct assigner *assigner = context;
+    const struct channel_balance *channel =
+        balances_find(&assigner->balances, envelope_of_receive(receive));
+    if (!endpoint_takes_message(receive) || !channel || position <= channel->uncertain_from ||
+        position >= channel->uncertain_until)
+        return TRACE_OK;
+    /* After a loss, messages.c finds its place in each channel anew. */
+    if (receive->flags & ENDPOINT_AFTER_LOSS && receive->resumed > channel->uncertain_since)
+        return TRACE_OK;
+    receive->flags |= ENDPOINT_UNMATCHED;
+    assigner->is_ambiguous = true;
+    return TRACE_OK;
 }
 
 static trace_status warn(const struct assigner *assigner)
@@ -365,8 +354,8 @@ static trace_status warn(const struct assigner *assigner)
          "later messages may be paired wrongly, or listed as never received"}};
     for (size_t i = 0; i < COUNT_OF(notes); i++)
         if (notes[i].applies)
-            TRACE_TRY(
-                pass_add_note(assigner->pass, assigner->balances.rank->number, notes[i].text));
+            TRACE_TRY(pass_add_note(assigner->pass, assigner->balances.receiver->rank->number,
+                                    notes[i].text));
     return TRACE_OK;
 }
 
@@ -374,18 +363,17 @@ static trace_status assign_rank(struct assigner *assigner)
 {
     struct balances *balances = &assigner->balances;
     TRACE_TRY(find_groups(assigner));
-    for (size_t i = 0; i < balances->list_count; i++)
-        TRACE_TRY(count_sends(assigner, pass_first_arrival(assigner->pass, balances->lists[i])));
+    TRACE_TRY(receiver_visit_sends(balances->receiver, JOURNAL_ANY, count_send, assigner));
     if (balances->channels.count == 0)
         return warn(assigner);
-    TRACE_TRY(count_receives(assigner));
+    TRACE_TRY(receiver_visit_receives(balances->receiver, count_receive, assigner));
     TRACE_TRY(assign_groups(assigner, false, false));
     TRACE_TRY(assign_groups(assigner, false, true));
     TRACE_TRY(assign_groups(assigner, true, false));
     TRACE_TRY(assign_groups(assigner, true, true));
     TRACE_TRY(late_cancels_assign(balances));
     if (assigner->has_uncertain)
-        leave_out_uncertain(assigner);
+        TRACE_TRY(receiver_change_receives(balances->receiver, leave_out_if_uncertain, assigner));
     return warn(assigner);
 }
 
@@ -398,43 +386,14 @@ static void assigner_free(struct assigner *assigner)
     array_free(&assigner->candidates);
 }
 
-typedef ARRAY(uint64_t) key_array;
-
-/* The keys of the lists of sends to ranks with unseen receives, by receiver. */
-static trace_status sort_lists(const struct causality_pass *pass, key_array *keys)
+trace_status unseen_receives_assign(struct receiver *receiver)
 {
-    const struct map *indexes = &pass->lists.indexes;
-    for (size_t i = 0; i < indexes->capacity; i++)
-        if (indexes->cells[i].value != MAP_ABSENT &&
-            pass_graph_of(pass, indexes->cells[i].key >> 32)->has_unseen_receives)
-            TRACE_TRY(array_push(keys, indexes->cells[i].key));
-    array_sort(keys, compare_keys);
-    return TRACE_OK;
-}
-
-trace_status unseen_receives_assign(struct causality_pass *pass)
-{
-    key_array lists = {0};
-    trace_status status = sort_lists(pass, &lists);
-    size_t next = 0;
-    for (uint64_t first = 0, end;
-         first < pass->own.count && next < lists.count && status == TRACE_OK; first = end) {
-        uint32_t rank = ((const struct endpoint *)paged_read(&pass->own, first))->rank;
-        end = pass_end_of_rank(pass, first);
-        size_t start = next;
-        while (next < lists.count && lists.items[next] >> 32 == rank)
-            next++;
-        if (next == start)
-            continue;
-        struct assigner assigner = {
-            .balances = {pass, &pass->survey->own.items[survey_index_of(pass->survey, rank)], first,
-                         end, lists.items + start, .list_count = next - start},
-            .pass = pass};
-        paged_start(&assigner.members, sizeof(struct group_member), MEMORY_FOR_MEMBERS,
-                    pass->own.folder);
-        status = assign_rank(&assigner);
-        assigner_free(&assigner);
-    }
-    array_free(&lists);
+    struct causality_pass *pass = receiver->pass;
+    if (!receiver->graph->has_unseen_receives || receiver->sends.pieces.count == 0)
+        return TRACE_OK;
+    struct assigner assigner = {.balances = {.pass = pass, .receiver = receiver}, .pass = pass};
+    paged_start(&assigner.members, sizeof(struct group_member), MEMORY_FOR_MEMBERS, pass->folder);
+    trace_status status = assign_rank(&assigner);
+    assigner_free(&assigner);
     return status;
 }
