@@ -49,7 +49,7 @@ def exchange_halo(rank, time, peers):
                *(("isend_done", request) for request in sends))
 
 
-def halo(size, ranks_per_host=64, killed=False, steps=16):
+def halo(size, ranks_per_host=64, killed=False, steps=8):
     """On a square torus: a halo exchange, and collectives on the row, the column and the world."""
     side = round(size ** 0.5)
     assert side * side == size

@@ -2,7 +2,9 @@
  * A layer over Open MPI, preloaded after the tracer, which takes it for the MPI. It adds up the
  * steps that Open MPI's group calls take, and can hand out groups whose memory looks different.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdint.h>
@@ -33,7 +35,7 @@ static int size_of(MPI_Group group)
  */
 static void replace_pointers_by_names(MPI_Group group)
 {
-    uintptr_t *entries = ((uintptr_t **)group)[4];
+    uintptr_t *entries = ((uintptr_t **)(uintptr_t)group)[4];
     for (int i = 0; i < size_of(group); i++) {
         const uint32_t *name = (const uint32_t *)entries[i] + 10;
         entries[i] =
@@ -86,14 +88,19 @@ int PMPI_Group_incl(MPI_Group group, int n, const int ranks[], MPI_Group *newgro
 }
 
 /* These search the second group for each member of the first. */
-#define SEARCHING(name, result_type)                                                               \
-    int name(MPI_Group group1, MPI_Group group2, result_type *result)                              \
+int PMPI_Group_compare(MPI_Group group1, MPI_Group group2, int *result)
+{
+    counting_mpi.long_searches += size_of(group1);
+    return REAL(PMPI_Group_compare)(group1, group2, result);
+}
+
+#define SET_OPERATION(name)                                                                        \
+    int name(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)                              \
     {                                                                                              \
         counting_mpi.long_searches += size_of(group1);                                             \
-        return REAL(name)(group1, group2, result);                                                 \
+        return REAL(name)(group1, group2, newgroup);                                               \
     }
 
-SEARCHING(PMPI_Group_compare, int)
-SEARCHING(PMPI_Group_union, MPI_Group)
-SEARCHING(PMPI_Group_intersection, MPI_Group)
-SEARCHING(PMPI_Group_difference, MPI_Group)
+SET_OPERATION(PMPI_Group_union)
+SET_OPERATION(PMPI_Group_intersection)
+SET_OPERATION(PMPI_Group_difference)

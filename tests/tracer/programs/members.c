@@ -2,7 +2,9 @@
  * Every constructor, on eleven ranks. Each rank prints `cost NAME MEMBERS STEPS LONG_SEARCHES` for
  * what counting_mpi.c has counted in the call, and `member NAME INDEX RANK` for its place.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 
 #include "counting_mpi.h"
