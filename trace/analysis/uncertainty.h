@@ -26,8 +26,8 @@ struct partner {
     bool has_rivals;      /* another may have come last, which the replay does not know of */
 };
 
-/* Only one thread at a time may note for a rank. */
-void uncertainty_note(const struct study *study, uint32_t rank, uint32_t call,
+/* Notes it for call `index`. Only one thread at a time may do so for a rank. */
+void uncertainty_note(const struct study *study, uint32_t rank, uint32_t index,
                       struct partner partner);
 
 /* Whether a call that need not wait for its partner may have returned before that came. */
