@@ -4,9 +4,18 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
+
+/* Of the kernel's signal frame. Newer kernels give the size under this key, and some need more. */
+enum { USUAL_FRAME_SIZE = 4096 };
+#ifndef AT_MINSIGSTKSZ
+#define AT_MINSIGSTKSZ 51
+#endif
 
 _Atomic unsigned guest_thread_count;
 
@@ -45,9 +54,29 @@ void guest_print(const char *format, ...)
     guest_unblock_write_signals(&before);
 }
 
+/*
+ * NFS writes a file's dirty pages to the server before it answers fstat(), and Lustre asks the
+ * servers for its size. What the kernel has cached will do. Old kernels and sandboxes lack statx().
+ */
+static bool describe(int descriptor, struct guest_file *file, uint64_t *size)
+{
+    struct statx cached;
+    struct stat status;
+    if (syscall(SYS_statx, descriptor, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                STATX_INO | (size ? STATX_SIZE : 0), &cached) == 0)
+        status = (struct stat){.st_dev = makedev(cached.stx_dev_major, cached.stx_dev_minor),
+                               .st_ino = cached.stx_ino,
+                               .st_size = cached.stx_size};
+    else if (errno == EBADF || fstat(descriptor, &status) != 0)
+        return false;
+    *file = (struct guest_file){descriptor, status.st_dev, status.st_ino};
+    if (size)
+        *size = status.st_size;
+    return true;
+}
+
 int guest_file_open(struct guest_file *file, const char *path, int flags)
 {
-    struct stat status;
     file->descriptor = open(path, flags | O_CLOEXEC, 0666);
     /* What the program prints to a standard stream that it has closed must not land in our file. */
     if (file->descriptor >= 0 && file->descriptor <= STDERR_FILENO) {
@@ -55,25 +84,33 @@ int guest_file_open(struct guest_file *file, const char *path, int flags)
         file->descriptor = fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         close(standard);
     }
-    if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
-        return errno;
-    file->device = status.st_dev;
-    file->inode = status.st_ino;
-    return 0;
+    return file->descriptor >= 0 && describe(file->descriptor, file, NULL) ? 0 : errno;
+}
+
+bool guest_file_size(const struct guest_file *file, uint64_t *size)
+{
+    struct guest_file found;
+    return file->descriptor >= 0 && describe(file->descriptor, &found, size) &&
+           found.device == file->device && found.inode == file->inode;
 }
 
 bool guest_file_is_open(const struct guest_file *file)
 {
-    struct stat status;
-    return fstat(file->descriptor, &status) == 0 && status.st_dev == file->device &&
-           status.st_ino == file->inode;
+    return guest_file_size(file, NULL);
 }
 
-void guest_file_close(struct guest_file *file)
+int guest_file_close(struct guest_file *file)
 {
-    if (guest_file_is_open(file))
-        close(file->descriptor);
+    int error = guest_file_is_open(file) && close(file->descriptor) != 0 ? errno : 0;
     file->descriptor = -1;
+    return error == EINTR ? 0 : error;
+}
+
+size_t guest_signal_frame_size(void)
+{
+    KEEP_ERRNO;
+    size_t size = getauxval(AT_MINSIGSTKSZ);
+    return size > USUAL_FRAME_SIZE ? size : USUAL_FRAME_SIZE;
 }
 
 void guest_block_write_signals(sigset_t *before)

@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #define OUT_OF_LINE __attribute__((noinline))
@@ -52,10 +53,17 @@ struct guest_file {
 /* Returns an errno, or 0. */
 int guest_file_open(struct guest_file *file, const char *path, int flags);
 
-/* False for a zeroed one. Safe in a signal handler. */
+/* False for a zeroed one. It waits for no file server, and is safe in a signal handler. */
 bool guest_file_is_open(const struct guest_file *file);
 
-void guest_file_close(struct guest_file *file);
+/* The same, and gives the size as this host last saw it. */
+bool guest_file_size(const struct guest_file *file, uint64_t *size);
+
+/* Returns an errno, or 0. */
+int guest_file_close(struct guest_file *file);
+
+/* The stack that the kernel takes to run a signal handler. */
+size_t guest_signal_frame_size(void);
 
 /* Between these two, a write that goes too far or nowhere fails without raising a signal. */
 void guest_block_write_signals(sigset_t *before);

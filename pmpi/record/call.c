@@ -144,6 +144,8 @@ static OUT_OF_LINE void *begin_slowly(struct call *call)
                                 : thread_register();
     if (!thread)
         return function->real;
+    if (unlikely(thread->must_check_stream))
+        thread_check_stream(thread);
     /* An open call whose frame is gone was left by longjmp. */
     if (thread->open_calls && (const void *)call >= thread->outer_frame) {
         section_run(warn_if_receive, &functions[thread->outer_function]);
@@ -173,9 +175,8 @@ void *call_begin(struct call *call, uint32_t function, void *return_address)
     call->site = (uintptr_t)return_address;
     call->returned = 0;
     call->outcome = CALL_UNDER_WAY;
-    if (unlikely(!thread ||
-                 (thread->open_calls | thread->polled_function | thread->has_stale_sites |
-                  recorder.modes | functions[function].is_excluded)))
+    if (unlikely(!thread || (thread->open_calls | thread->polled_function | thread->has_requests |
+                             recorder.modes | functions[function].is_excluded)))
         return begin_slowly(call);
     /* Only call sites of the program are ever written, so a repeated one needs no other check. */
     struct stream *stream = &thread->calls;
@@ -200,7 +201,7 @@ void *call_begin_poll(struct call *call, uint32_t function, void *return_address
     call->site = (uintptr_t)return_address;
     call->returned = 0;
     call->outcome = CALL_UNDER_WAY;
-    if (thread && !recorder.modes && continue_polls(call, thread))
+    if (thread && !(recorder.modes | thread->has_requests) && continue_polls(call, thread))
         return functions[function].next;
     return call_begin(call, function, return_address);
 }

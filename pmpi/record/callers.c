@@ -53,6 +53,8 @@ static void describe_new(void *argument)
     USE_C_LOCALE;
     struct new_caller *caller = argument;
     struct map *callers = &caller->thread->callers;
+    /* A program that has changed its handling of SIGBUS usually goes on at a new call site. */
+    live_check_protection(&caller->thread->calls.live);
     caller->known = modules_classify(caller->address - 1);
     if (caller->known == MODULE_BINDING && is_bindings_own_call(caller->function, caller->address))
         caller->known |= IS_BINDINGS_OWN_CALL;

@@ -17,10 +17,17 @@ bool definitions_open(void)
     return stream_open(&stream, JOURNAL_STREAM_DEFINITIONS, 0);
 }
 
+static bool flush(void)
+{
+    bool flushed = stream_flush(&stream);
+    live_copy(&stream.live);
+    return flushed;
+}
+
 bool definitions_flush(void)
 {
     section_lock(&lock);
-    bool flushed = stream_flush(&stream);
+    bool flushed = flush();
     section_unlock(&lock);
     return flushed;
 }
@@ -34,7 +41,7 @@ void definitions_save(bool is_after)
     if (size && !is_after)
         journal_append(&stream.slot->block, size);
     else if (has_first_copy)
-        stream_flush(&stream);
+        flush();
     has_first_copy = size && !is_after;
     section_unlock(&lock);
 }
@@ -56,10 +63,11 @@ static void put(void *argument)
     section_lock(&lock);
     bool may_use_reserve = record->kind == JOURNAL_END || record->kind == JOURNAL_CLOCK ||
                            record->kind == JOURNAL_SYNC;
-    if (stream.cursor + record->size + RESERVE <= stream.limit || stream_flush(&stream) ||
+    if (stream.cursor + record->size + RESERVE <= stream.limit || flush() ||
         (may_use_reserve && stream.cursor <= stream.limit))
         stream_put_data(&stream, record->kind, record->time, record->fields, record->count,
                         record->data, record->size);
+    live_copy(&stream.live);
     section_unlock(&lock);
 }
 

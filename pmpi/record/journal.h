@@ -1,6 +1,6 @@
 /*
- * The rank's two files: the journal that blocks are appended to, and the live file behind the
- * streams' slots. Call these in a section. Those that can fail return an errno, or 0.
+ * The rank's journal, to which blocks are appended. The live file (live.h) is created and closed
+ * with it. Call these in a section. Those that can fail return an errno, or 0.
  */
 #ifndef MPITRACE_RECORD_JOURNAL_H
 #define MPITRACE_RECORD_JOURNAL_H
@@ -20,17 +20,11 @@ bool journal_is_open(void);
 /* Removes the files again, while they hold nothing. */
 void journal_discard(void);
 
-/* Closes the files. The live file stays if `keep_live`: it then holds what the journal lacks. */
-void journal_close(bool keep_live);
+/* Closes the files. Unless the journal is whole, the live file stays with what that lacks. */
+void journal_close(bool is_whole);
 
-/*
- * Moves a slot into the live file, at the same address, with disk space for its first `size` bytes.
- * Sets `offset` to its place there.
- */
-int journal_map_slot(struct journal_slot *slot, size_t size, uint64_t *offset);
-
-/* Gives a mapped slot disk space from byte `from` to byte `to`, so that no store raises SIGBUS. */
-int journal_extend_slot(uint64_t offset, size_t from, size_t to);
+/* In a forked child: lets go of the files, without touching them. */
+void journal_forget(void);
 
 /* Checksums and appends the first `size` bytes of a block's records. Safe in a signal handler. */
 bool journal_append(const struct journal_block *block, uint32_t size);

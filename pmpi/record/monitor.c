@@ -9,6 +9,7 @@
 #include "pmpi/record/proc_file.h"
 #include "pmpi/record/recorder.h"
 #include "pmpi/record/source.h"
+#include "pmpi/record/thread.h"
 #include "pmpi/record/usage.h"
 
 /* The pause is a tenth of the run so far, within these bounds. */
@@ -33,6 +34,7 @@ static void take_back_heartbeat(void)
         stream.time = stop.time;
         stream.literals = stop.literals;
         stream_commit(&stream, stop.cursor);
+        live_rewind(&stream.live, stream.slot->block.size);
     } else if (stream.cursor <= stream.limit) {
         stop = (__typeof__(stop)){stream.cursor, stream.time, stream.literals};
     }
@@ -50,6 +52,8 @@ static void observe(void *unused)
     stream_put_data(&stream, JOURNAL_CLOCK, now.ticks, FIELDS(now.monotonic, now.realtime), NULL,
                     0);
     recorder_notice_stop();
+    live_copy_all(false);
+    threads_ask_for_check();
 }
 
 /* A process ends with its last thread. The main one is still counted then, as a zombie. */

@@ -12,17 +12,17 @@
 
 struct recorder recorder = {.modes = RECORDER_WAITING};
 
-static void close_journal(void *unused)
+static void forget_journal(void *unused)
 {
     (void)unused;
-    journal_close(true);
+    journal_forget();
 }
 
-/* The child shares our slots, and would hold the journal's lock after we have died. */
+/* The child would share our slots, and hold the files and the journal's lock after our end. */
 static void in_forked_child(void)
 {
     recorder.modes |= RECORDER_OFF;
-    section_run(close_journal, NULL);
+    section_run(forget_journal, NULL);
 }
 
 void recorder_prepare(struct source *const *sources)
@@ -52,6 +52,7 @@ void recorder_describe_host(struct journal_header *header)
 void recorder_start(void)
 {
     thread_become_first();
+    thread_check_stream(thread_current());
     streams_attach();
     define_clock();
     recorder.fold_ticks = settings.keep_all_polls ? 0 : clock_ticks_per_second() / 1000000;
@@ -76,13 +77,16 @@ static void announce_end(void *argument)
 {
     const struct ending *ending = argument;
     struct thread *thread = thread_current();
-    if (thread)
+    if (thread) {
+        stream_check(&thread->calls);
         call_close_polls(thread);
+    }
     define_clock();
     define(JOURNAL_END, FIELDS(ending->how, (unsigned)ending->status));
     /* What is held in memory only would be lost. */
     if (streams_unmapped_cause() && definitions_flush() && thread)
         stream_flush(&thread->calls);
+    live_copy_all(true);
 }
 
 void recorder_announce_end(enum journal_end how, int status)
@@ -97,6 +101,7 @@ void recorder_finish(void)
     if (!journal_is_open())
         return;
     monitor_stop();
+    live_unmap_all();
     SOURCES_CALL(finish);
     define_clock();
     for (struct thread *thread = thread_first(); thread; thread = thread->next)
@@ -106,5 +111,5 @@ void recorder_finish(void)
     bool whole = streams_save();
     recorder_notice_stop();
     define(JOURNAL_END, FIELDS(JOURNAL_END_FINALIZED, 0));
-    journal_close(!(definitions_flush() && whole));
+    journal_close(definitions_flush() && whole);
 }

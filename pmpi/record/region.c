@@ -56,6 +56,8 @@ static void find_number(void *argument)
 
 static void prepare_record(struct thread *thread)
 {
+    if (unlikely(thread->must_check_stream))
+        thread_check_stream(thread);
     call_close_polls(thread);
     if (unlikely(recorder.modes & RECORDER_DETAILED)) {
         sources_read_metrics(thread);

@@ -143,6 +143,7 @@ void settings_read(void)
     settings.merge_later = settings_read_choice("MPITRACE_MERGE", "finalize", "later", true);
     settings.keep_all_polls = settings_read_choice("MPITRACE_POLLS", "fold", "all", true);
     settings.monotonic_clock = settings_read_choice("MPITRACE_CLOCK", "auto", "monotonic", false);
+    settings.copy_live = settings_read_choice("MPITRACE_LIVE", "map", "copy", false);
     settings.exclude = read_text("MPITRACE_EXCLUDE");
     settings.max_size = settings_read_number(
         &(struct setting_number){"MPITRACE_MAX_SIZE", "a size of 1K or more, such as 500M", "4G",

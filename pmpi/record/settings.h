@@ -15,7 +15,7 @@ enum { SETTINGS_MAX_CALLERS = 64 };
 struct settings {
     const char *directory; /* NULL for the default */
     const char *exclude;   /* NULL for none */
-    bool merge_later, keep_all_polls, monotonic_clock;
+    bool merge_later, keep_all_polls, monotonic_clock, copy_live;
     uint64_t max_size;
     unsigned callers;
     double init_timeout;

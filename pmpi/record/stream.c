@@ -13,12 +13,15 @@ enum {
 
 static struct section_lock lock;
 static struct stream *streams, **streams_end = &streams;
-static bool attached;
+static bool attached, any_lost_block;
 static int unmapped_cause;
 
 static void start_block(struct stream *stream)
 {
     struct journal_block *block = &stream->slot->block;
+    block->stream_kind = stream->kind;
+    block->thread = stream->thread;
+    block->sequence = stream->sequence;
     block->size = 0;
     block->time = stream->time;
     block->requests = stream->requests;
@@ -33,8 +36,7 @@ static void start_block(struct stream *stream)
 
 static void attach(struct stream *stream)
 {
-    int error = journal_map_slot(stream->slot, stream->capacity, &stream->live_offset);
-    stream->mapped = !error;
+    int error = live_add(&stream->live, stream->slot, stream->capacity);
     if (error)
         unmapped_cause = error;
 }
@@ -46,8 +48,8 @@ bool stream_open(struct stream *stream, enum journal_stream_kind kind, uint32_t 
         return false;
     stream->slot = (struct journal_slot *)memory;
     stream->spare = (struct journal_slot *)(memory + JOURNAL_SLOT_SIZE);
-    stream->slot->block.stream_kind = kind;
-    stream->slot->block.thread = thread;
+    stream->kind = kind;
+    stream->thread = thread;
     stream->capacity = kind == JOURNAL_STREAM_DEFINITIONS ? DEFINITIONS_CAPACITY : FIRST_CAPACITY;
     stream->time = clock_now();
     start_block(stream);
@@ -74,15 +76,51 @@ int streams_unmapped_cause(void)
     return unmapped_cause;
 }
 
+bool streams_have_lost_block(void)
+{
+    return any_lost_block;
+}
+
+/*
+ * A slot that the live file has lost is zeroed. What was written to it since refers to literals
+ * that are gone, so the whole block is dropped, and the gap in the numbers tells the reader.
+ */
+static bool drop_if_lost(struct stream *stream)
+{
+    const struct journal_block *block = &stream->slot->block;
+    if (block->magic == JOURNAL_BLOCK_MAGIC && block->stream_kind == stream->kind)
+        return false;
+    stream->has_lost_block = any_lost_block = true;
+    stream->sequence++;
+    start_block(stream);
+    return true;
+}
+
+void stream_check(struct stream *stream)
+{
+    live_check_protection(&stream->live);
+    if (drop_if_lost(stream))
+        live_copy(&stream->live);
+}
+
 static bool append(const struct stream *stream)
 {
     const struct journal_block *block = &stream->slot->block;
     uint32_t size = __atomic_load_n(&block->size, __ATOMIC_ACQUIRE);
     if (!journal_append(block, size))
         return false;
-    if (block->stream_kind == JOURNAL_STREAM_DEFINITIONS)
+    if (stream->kind == JOURNAL_STREAM_DEFINITIONS)
         journal_append(block, size);
     return true;
+}
+
+/* After a loss even an empty block is appended, since only a later number shows the gap. */
+static bool save(struct stream *stream)
+{
+    if (stream->kind == JOURNAL_STREAM_CALLS)
+        drop_if_lost(stream);
+    return stream->kind == JOURNAL_STREAM_DEFINITIONS ||
+           (stream->slot->block.size == 0 && !stream->has_lost_block) || append(stream);
 }
 
 bool streams_save(void)
@@ -90,19 +128,16 @@ bool streams_save(void)
     bool whole = !journal_stop_cause();
     section_lock(&lock);
     for (struct stream *stream = streams; stream && whole; stream = stream->next)
-        if (stream->slot->block.stream_kind != JOURNAL_STREAM_DEFINITIONS)
-            whole = stream->slot->block.size == 0 || append(stream);
+        whole = save(stream);
     section_unlock(&lock);
     return whole;
 }
 
 static void grow(struct stream *stream)
 {
-    uint32_t kind = stream->slot->block.stream_kind, doubled = 2 * stream->capacity;
-    if (kind == JOURNAL_STREAM_DEFINITIONS || kind == JOURNAL_STREAM_MONITOR ||
-        doubled > JOURNAL_SLOT_SIZE)
-        return;
-    if (!stream->mapped || journal_extend_slot(stream->live_offset, stream->capacity, doubled) == 0)
+    uint32_t doubled = 2 * stream->capacity;
+    if (stream->kind != JOURNAL_STREAM_DEFINITIONS && stream->kind != JOURNAL_STREAM_MONITOR &&
+        doubled <= JOURNAL_SLOT_SIZE && live_extend(&stream->live, stream->capacity, doubled) == 0)
         stream->capacity = doubled;
 }
 
@@ -110,6 +145,11 @@ static void flush(void *argument)
 {
     struct stream *stream = argument;
     uint64_t began = clock_now();
+    if (stream->kind == JOURNAL_STREAM_CALLS) {
+        live_check_protection(&stream->live);
+        if (drop_if_lost(stream))
+            return;
+    }
     if (stream->around_append)
         stream->around_append(false);
     if (!append(stream))
@@ -120,7 +160,7 @@ static void flush(void *argument)
     __atomic_store_n(&block->magic, 0, __ATOMIC_RELAXED);
     __atomic_thread_fence(__ATOMIC_RELEASE);
     grow(stream);
-    block->sequence++;
+    stream->sequence++;
     block->flush_begin = began;
     block->flush_end = clock_now();
     start_block(stream);
@@ -128,9 +168,9 @@ static void flush(void *argument)
 
 bool stream_flush(struct stream *stream)
 {
-    uint32_t sequence = stream->slot->block.sequence;
+    uint32_t sequence = stream->sequence;
     section_run(flush, stream);
-    return stream->slot->block.sequence != sequence;
+    return stream->sequence != sequence;
 }
 
 void stream_make_room(struct stream *stream)

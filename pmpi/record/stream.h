@@ -12,6 +12,7 @@
 
 #include "pmpi/guest/guest.h"
 #include "pmpi/guest/section.h"
+#include "pmpi/record/live.h"
 #include "trace/base/varint.h"
 #include "trace/journal/format.h"
 
@@ -38,12 +39,14 @@ struct stream {
     uint64_t generation;   /* grows by 256 with each block, which outdates `recent` */
     uint32_t depth, literals;
     uint32_t capacity; /* the bytes of the slot that may be used */
-    bool mapped;
-    uint64_t live_offset;
+    /* The block's header has these too, but may be lost with the live file. */
+    uint32_t kind, thread, sequence;
+    bool has_lost_block;
     struct journal_slot *spare; /* takes what is written after the journal has stopped */
     /* If set, it runs before and after a block is appended. */
     void (*around_append)(bool is_after);
     struct stream *next;
+    struct live_slot live;
     _Alignas(64) struct stream_recent recent[1 << STREAM_RECENT_BITS];
 };
 
@@ -55,8 +58,14 @@ bool stream_open(struct stream *stream, enum journal_stream_kind kind, uint32_t 
 /* Moves every stream, and those opened later, into the journal's live file. */
 void streams_attach(void);
 
-/* The errno for which some stream is held in memory only, or 0. */
+/* The errno for which some stream has no place in the live file, or 0. */
 int streams_unmapped_cause(void);
+
+/* Whether the live file has lost a block that was being filled. */
+bool streams_have_lost_block(void);
+
+/* For the stream's writer, between calls: checks that the slot is safe to write, and intact. */
+void stream_check(struct stream *stream);
 
 /* Appends what every stream but the definitions holds. Returns whether none lost anything. */
 bool streams_save(void);

@@ -17,6 +17,7 @@ static pthread_key_t exit_key;
 static void end_thread(void *state)
 {
     struct thread *thread = state;
+    live_check_protection(&thread->calls.live);
     call_close_all(thread, 0);
     thread->region_depth = 0;
     SOURCES_CALL(end_thread, thread);
@@ -102,6 +103,7 @@ static void begin_thread(void *unused)
     if (thread) {
         pthread_setspecific(exit_key, thread);
         __cxa_thread_atexit_impl(abandon_at_exit, NULL, &exit_key);
+        stream_check(&thread->calls);
         guest_thread()->recorded = thread;
         SOURCES_CALL(begin_thread);
     }
@@ -114,6 +116,23 @@ struct thread *thread_register(void)
     return thread_current();
 }
 
+static void check_stream(void *stream)
+{
+    stream_check(stream);
+}
+
+void thread_check_stream(struct thread *thread)
+{
+    thread->must_check_stream = false;
+    section_run(check_stream, &thread->calls);
+}
+
+void threads_ask_for_check(void)
+{
+    for (struct thread *thread = threads; thread; thread = thread->next)
+        thread->must_check_stream = true;
+}
+
 struct thread *thread_first(void)
 {
     return threads;
@@ -121,7 +140,7 @@ struct thread *thread_first(void)
 
 static void renumber(struct thread *thread, uint32_t number)
 {
-    thread->number = thread->calls.slot->block.thread = number;
+    thread->number = thread->calls.thread = thread->calls.slot->block.thread = number;
 }
 
 void thread_become_first(void)

@@ -24,8 +24,15 @@ struct open_region {
 
 struct thread {
     uint32_t open_calls;
-    uint32_t polled_function;    /* plus one, while a run of failed polls may go on */
-    atomic_uint has_stale_sites; /* a library was unloaded, and another may take its addresses */
+    uint32_t polled_function; /* plus one, while a run of failed polls may go on */
+    /* What other threads want done at the next call. The fast path tests both at once. */
+    union {
+        struct {
+            atomic_bool has_stale_sites; /* a library was unloaded; another may take its place */
+            atomic_bool must_check_stream;
+        };
+        atomic_uint has_requests;
+    };
     uint32_t number;
     uint32_t outer_function;
     uintptr_t polled_site;
@@ -52,6 +59,12 @@ static inline struct thread *thread_current(void)
 
 /* Gives the calling thread its state if it has none. Returns NULL without memory. */
 struct thread *thread_register(void);
+
+/* Calls stream_check() for the calling thread. */
+void thread_check_stream(struct thread *thread);
+
+/* Has every thread do that at its next call. */
+void threads_ask_for_check(void);
 
 /* This and the rest are for sections. The state that the thread with this id has, or will get.
  * Returns NULL without memory. */

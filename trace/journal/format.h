@@ -2,8 +2,8 @@
  * The journal: what the tracer writes and the merger reads. docs/journal.md describes it in prose.
  *
  * DIR/journal/RANK.journal is a header followed by blocks. DIR/journal/RANK.live is an array of
- * slots that the process keeps mapped: each holds the block that one stream is filling. It is
- * removed when the rank closes its journal. Numbers are little-endian.
+ * slots, mapped by the process or copied there: each holds the block that one stream is filling. It
+ * is removed when the rank closes its journal. Numbers are little-endian.
  *
  * A stream is a sequence of records with one writer. A block decodes on its own:
  *
@@ -57,17 +57,30 @@ enum journal_stream_kind {
     JOURNAL_STREAM_MONITOR, /* CLOCK and READING records, up to a second apart; thread 0 only */
 };
 
+/* A slot that is not mapped is copied into the live file with each heartbeat. */
+enum journal_copy {
+    JOURNAL_COPY_NONE,  /* the slot has every record */
+    JOURNAL_COPY_BUSY,  /* its stream was growing, so later records are likely */
+    JOURNAL_COPY_STILL, /* its stream had not grown for a heartbeat, or the process was ending */
+};
+
+/*
+ * While the rank cannot write its slots, the live file ends with this many zeros plus the errno. A
+ * file's size can still be changed when nothing can be written.
+ */
+enum { JOURNAL_LIVE_ERROR_BASE = 1024, JOURNAL_LIVE_MOST_ERROR = 255 };
+
 struct journal_block {
     uint32_t magic;
     uint32_t checksum; /* CRC-32 of the rest of this header and the records; unset in a slot */
     uint32_t size;     /* bytes of whole records that follow */
     uint32_t stream_kind;
     uint32_t thread;
-    uint32_t sequence; /* counts the stream's blocks from 0 */
-    uint64_t time;     /* the last time before this block */
-    uint64_t requests; /* how many requests the thread had posted before this block */
-    uint32_t depth;    /* calls and regions that were open before this block */
-    uint32_t unused;
+    uint32_t sequence;               /* counts the stream's blocks from 0 */
+    uint64_t time;                   /* the last time before this block */
+    uint64_t requests;               /* how many requests the thread had posted before this block */
+    uint32_t depth;                  /* calls and regions that were open before this block */
+    uint32_t copy;                   /* in a slot: a journal_copy */
     uint64_t flush_begin, flush_end; /* when the previous block was being written, or zero */
 };
 

@@ -260,6 +260,9 @@ static trace_status scan_slots(struct block_scan *scan, uint32_t kind)
         if (read_slot(journal->live_file, offset, &slot) < 0)
             return cannot_read(journal, JOURNAL_LIVE_SUFFIX);
         const struct journal_block *head = &slot.block;
+        off_t error = file_size - offset - JOURNAL_LIVE_ERROR_BASE;
+        if (head->magic == 0 && error > 0 && error <= JOURNAL_LIVE_MOST_ERROR)
+            journal->live_error = error;
         if (head->magic == 0 || (kind != ANY_KIND && kind != head->stream_kind))
             continue;
         if (head_is_known(head) && head->size <= JOURNAL_MAX_RECORDS_SIZE &&
@@ -297,7 +300,14 @@ static int compare_streams(const void *left, const void *right)
     return COMPARE(stream_key(a->kind, a->thread), stream_key(b->kind, b->thread));
 }
 
-static void sort_blocks(struct journal_stream *stream)
+/* Whether a slot says how its stream ended. For a rank that runs, any recent state will do. */
+static bool is_slot_final(const struct journal *journal, const struct journal_slot *slot)
+{
+    return !journal->live_error &&
+           (slot->block.copy != JOURNAL_COPY_BUSY || journal->lock == JOURNAL_LOCKED);
+}
+
+static void sort_blocks(struct journal *journal, struct journal_stream *stream)
 {
     struct journal_extent *extents = stream->blocks.items;
     array_sort(&stream->blocks, compare_extents);
@@ -311,7 +321,9 @@ static void sort_blocks(struct journal_stream *stream)
     stream->lost_blocks = extents[kept - 1].sequence - (kept - 1);
     for (size_t i = 0; i + 1 < kept; i++)
         stream->lost_blocks += extents[i].cut;
-    if (!extents[kept - 1].live || extents[kept - 1].cut) {
+    journal->has_copied_calls |= stream->kind == JOURNAL_STREAM_CALLS && stream->slot &&
+                                 stream->slot->block.copy != JOURNAL_COPY_NONE;
+    if (!extents[kept - 1].live || extents[kept - 1].cut || !is_slot_final(journal, stream->slot)) {
         free(stream->slot);
         stream->slot = NULL;
     }
@@ -405,7 +417,7 @@ trace_status journal_scan(const char *folder, uint32_t rank, struct journal *jou
     }
     if (status == TRACE_OK) {
         for (size_t i = 0; i < journal->streams.count; i++)
-            sort_blocks(&journal->streams.items[i]);
+            sort_blocks(journal, &journal->streams.items[i]);
         array_sort(&journal->streams, compare_streams);
         if (journal->streams.count)
             journal->state = JOURNAL_VALID;

@@ -32,7 +32,7 @@ struct journal_extent {
 struct journal_stream {
     uint32_t kind, thread;
     ARRAY(struct journal_extent) blocks; /* by sequence number */
-    struct journal_slot *slot;           /* the head of its slot, if the last block is in one */
+    struct journal_slot *slot;           /* the head of its slot, if the stream ends in one */
     uint32_t lost_blocks;                /* before the last one, wholly or in part */
 };
 
@@ -57,7 +57,9 @@ struct journal {
     uint64_t cut_bytes;                   /* of those: a last block's, inside which the file ends */
     bool has_damaged_header;              /* so that `header` holds whatever was there */
     bool has_live_file;
-    int file, live_file; /* between journal_open_files() and journal_close_files(), else -1 */
+    bool has_copied_calls; /* so that those since the last heartbeat may be missing */
+    int live_error;        /* the errno for which the rank could not write its live file, or 0 */
+    int file, live_file;   /* between journal_open_files() and journal_close_files(), else -1 */
 };
 
 void journal_path(char path[PATH_MAX], const char *folder, uint32_t rank, const char *suffix);

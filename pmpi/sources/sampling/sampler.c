@@ -1,7 +1,6 @@
 #include "pmpi/sources/sampling/sampler.h"
 
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/utsname.h>
@@ -20,12 +19,6 @@
 enum { TIMER_SIGNAL = __SIGRTMIN + 1 };
 
 enum { NANOSECONDS = 1000000000, SLOW_INTERVAL_NS = 61000000 };
-
-/* Of the kernel's signal frame. Newer kernels give the size under this key, and some need more. */
-enum { USUAL_FRAME_SIZE = 4096 };
-#ifndef AT_MINSIGSTKSZ
-#define AT_MINSIGSTKSZ 51
-#endif
 
 /* The kinds of a thread's CPU clock, in the low bits of its id. */
 enum { USER_TIME = 5, ALL_TIME = 6 };
@@ -206,8 +199,7 @@ int samplers_prepare(uint64_t period_ns, void (*on_unknown_code)(void))
     own_action = (struct kernel_action){on_signal, glibc_action.flags & ~SA_ONSTACK,
                                         glibc_action.restorer, held};
     /* Room for a handler of the program's, and for ours on top of it. */
-    size_t frame_size = getauxval(AT_MINSIGSTKSZ);
-    roomy_size = 3 * (frame_size > USUAL_FRAME_SIZE ? frame_size : USUAL_FRAME_SIZE);
+    roomy_size = 3 * guest_signal_frame_size();
     stack_t signal_stack = {0};
     sigaltstack(NULL, &signal_stack);
     choose_stack(&signal_stack);

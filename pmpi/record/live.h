@@ -1,0 +1,65 @@
+/*
+ * The live file, through which the blocks that are being filled outlive the process. A slot gets
+ * there in one of two ways. A mapped slot is in the file with every store, but a store raises
+ * SIGBUS if the file system refuses it. A copied slot is in memory, and is written from time to
+ * time. So only calls are mapped, and only while that signal can be caught. A mapped slot that
+ * faults becomes a copied one, at the same address.
+ *
+ * Call these in a section. Those that can fail return an errno, or 0.
+ */
+#ifndef MPITRACE_RECORD_LIVE_H
+#define MPITRACE_RECORD_LIVE_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "trace/journal/format.h"
+
+enum live_state { LIVE_NOT_IN_FILE, LIVE_MAPPED, LIVE_COPIED };
+
+struct live_slot {
+    struct journal_slot *memory;
+    uint64_t offset;
+    _Atomic enum live_state state;
+    bool must_be_copied;
+    int error; /* of its last copy */
+    /* What the file has of a copied slot. The magic is zero if that is nothing. */
+    _Alignas(struct journal_slot) uint8_t written_head[sizeof(struct journal_slot)];
+    uint32_t written_size;
+    struct live_slot *next;
+};
+
+int live_create(const char *directory, uint32_t rank);
+
+/* Gives a slot a place in the file, with disk space for its first `size` bytes. */
+int live_add(struct live_slot *slot, struct journal_slot *memory, size_t size);
+
+/* Gives it disk space from byte `from` to byte `to`. Safe in a signal handler. */
+int live_extend(const struct live_slot *slot, size_t from, size_t to);
+
+/* On the thread that writes the slot: has it copied from now on, unless a fault would be caught. */
+void live_check_protection(struct live_slot *slot);
+
+/* For the writer of a copied slot: brings the file up to date. */
+void live_copy(struct live_slot *slot);
+
+/* Says that its records from byte `from` on are about to be replaced. */
+void live_rewind(struct live_slot *slot, uint32_t from);
+
+/* Copies all that is due, while the writers go on. `is_last` says that no more is expected. */
+void live_copy_all(bool is_last);
+
+/* Ends all mappings. Their contents stay in memory, as far as the file still has them. */
+void live_unmap_all(void);
+
+/* After live_unmap_all(): NFS would keep a file that is unlinked while it is mapped or open. */
+void live_close(bool keep);
+
+/* In a forked child: lets go of the file, without touching it. */
+void live_forget(void);
+
+/* Whether the file system has refused a store. */
+bool live_has_faulted(void);
+
+#endif
