@@ -132,9 +132,9 @@ static bool remove_entry(int parent, const char *name, const dev_t *device)
     return unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
-void file_remove_tree(const char *path)
+bool file_remove_tree(const char *path)
 {
-    remove_entry(AT_FDCWD, path, NULL);
+    return remove_entry(AT_FDCWD, path, NULL) || errno == ENOENT;
 }
 
 const char *file_join(char path[PATH_MAX], const char *folder, const char *name)

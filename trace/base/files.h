@@ -39,9 +39,9 @@ bool file_sync_descriptor(int file);
 
 /*
  * Removes a file, or a folder with all in it. It follows no link, stays on one file system, and is
- * async-signal-safe.
+ * async-signal-safe. Returns whether it is gone.
  */
-void file_remove_tree(const char *path);
+bool file_remove_tree(const char *path);
 
 /* Writes FOLDER/NAME. A path that is too long becomes one that no file operation accepts. */
 const char *file_join(char path[PATH_MAX], const char *folder, const char *name);

@@ -1,6 +1,7 @@
 #include "trace/base/leftovers.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -13,6 +14,7 @@
 struct leftover {
     struct leftover *next;
     enum leftover_kind kind;
+    bool is_gone;
     char path[];
 };
 
@@ -32,11 +34,49 @@ void leftovers_track(void (*end)(void))
 }
 
 /* Processes that share the folder all remove it, so that none ends before it is gone. */
-static void remove_folder_in_use(const char *path)
+static bool remove_folder_in_use(const char *path)
 {
     char aside[PATH_MAX + sizeof LEFTOVER_SUFFIX];
     memcpy(stpncpy(aside, path, PATH_MAX), LEFTOVER_SUFFIX, sizeof LEFTOVER_SUFFIX);
-    file_remove_tree(rename(path, aside) == 0 || errno == ENOENT ? aside : path);
+    return file_remove_tree(rename(path, aside) == 0 || errno == ENOENT ? aside : path);
+}
+
+static bool remove_one(const struct leftover *leftover)
+{
+    if (leftover->kind == LEFTOVER_FINISHED)
+        return file_remove_tree(leftover->path);
+    if (leftover->kind == LEFTOVER_IN_USE)
+        return remove_folder_in_use(leftover->path);
+    return rmdir(leftover->path) == 0 || errno == ENOENT;
+}
+
+/* Returns whether all are gone. */
+static bool remove_all(void)
+{
+    bool are_gone = true;
+    for (enum leftover_kind kind = 0; kind <= LEFTOVER_EMPTY_FOLDER; kind++) {
+        for (struct leftover *leftover = newest; leftover; leftover = leftover->next) {
+            if (leftover->kind != kind || leftover->is_gone)
+                continue;
+            leftover->is_gone = remove_one(leftover);
+            are_gone &= leftover->is_gone;
+        }
+    }
+    return are_gone;
+}
+
+/*
+ * NFS keeps a file that is unlinked while open, and with it its folder. Other threads may still use
+ * the descriptors, so these get /dev/null in place of their files.
+ */
+static void release_files(void)
+{
+    enum { MOST_DESCRIPTORS = 65536 };
+    struct stat facts;
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int file = STDERR_FILENO + 1; null >= 0 && file < MOST_DESCRIPTORS; file++)
+        if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode))
+            dup2(null, file);
 }
 
 static void remove_if_due(void)
@@ -44,17 +84,9 @@ static void remove_if_due(void)
     int none = 0;
     if (!interrupted || !atomic_compare_exchange_strong(&open_steps, &none, REMOVING))
         return;
-    for (enum leftover_kind kind = 0; kind <= LEFTOVER_EMPTY_FOLDER; kind++) {
-        for (const struct leftover *leftover = newest; leftover; leftover = leftover->next) {
-            if (leftover->kind != kind)
-                continue;
-            if (kind == LEFTOVER_FINISHED)
-                file_remove_tree(leftover->path);
-            else if (kind == LEFTOVER_IN_USE)
-                remove_folder_in_use(leftover->path);
-            else
-                rmdir(leftover->path);
-        }
+    if (!remove_all()) {
+        release_files();
+        remove_all();
     }
     end_process();
 }
@@ -89,6 +121,7 @@ void leftovers_add(const char *path, enum leftover_kind kind)
     if (!leftover)
         return;
     leftover->kind = kind;
+    leftover->is_gone = false;
     memcpy(leftover->path, path, size);
     leftovers_begin_step();
     pthread_mutex_lock(&lock);

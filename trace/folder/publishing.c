@@ -129,17 +129,28 @@ trace_status folder_publish(struct locked_folder *folder)
     return status;
 }
 
+/*
+ * The file must lose its name while it is locked, and NFS keeps one that is unlinked while open. So
+ * it is renamed first, to a name that the next merge clears if this one is killed.
+ */
+static void remove_lock(const struct locked_folder *folder)
+{
+    char name[48], path[PATH_MAX], aside[PATH_MAX];
+    snprintf(name, sizeof name, WORK_PREFIX ".lock", folder->run);
+    leftovers_begin_step();
+    if (rename(file_join(path, folder->path, LOCK_FILE), file_join(aside, folder->path, name)) != 0)
+        unlink(path);
+    close(folder->lock);
+    unlink(aside);
+    leftovers_forget(path);
+    leftovers_end_step();
+}
+
 void folder_unlock(struct locked_folder *folder)
 {
-    char path[PATH_MAX];
     staging_discard(&folder->work);
-    if (folder->lock >= 0) {
-        leftovers_begin_step();
-        unlink(file_join(path, folder->path, LOCK_FILE));
-        leftovers_forget(path);
-        leftovers_end_step();
-        close(folder->lock);
-    }
+    if (folder->lock >= 0)
+        remove_lock(folder);
 }
 
 trace_status folder_make_temporary(const char *beside, char path[PATH_MAX])
