@@ -27,9 +27,9 @@ struct queued_send {
 };
 
 struct message_matcher {
+    struct shared_channels shared;
     struct causality_pass *pass;
     struct receiver receiver;
-    struct shared_channels shared;
     KEYED_ARRAY(struct sender) senders; /* by rank */
     struct paged_array *queue;          /* of queued_send */
     uint64_t unused;                    /* the first such place in it, or NO_SEND */
