@@ -140,6 +140,26 @@ def test_an_imbalance_keeps_its_cost_rank_and_code_but_no_instance_of_false_wait
     assert finding["worst_rank"] in (None, 3)
 
 
+@pytest.mark.parametrize("extra, expected", [(0, []), (2000, ["load_imbalance"])])
+def test_computation_that_shifts_cut_off_is_no_imbalance(report, extra, expected):
+    """Host b is 305 us ahead, so rank 0 seems to leave each barrier 300 us before rank 1 comes.
+    The merger moves that end, at the expense of the 400 us for which rank 0 computes next."""
+    trace, step = Trace(2, ["a", "b"]), 405 + extra
+    for thread in trace.threads:
+        thread.init((START - 5) * US, START * US)
+    for start in range(START, START + 100 * step, step):
+        came = (start + 400 + extra + 305) * US
+        trace[0].collective("MPI_Barrier", (start + 400) * US, came + 1e-9)
+        trace[1].collective("MPI_Barrier", came, came + 5 * US)
+    for thread in trace.threads:
+        thread.finalize(came + 5 * US, came + 6 * US)
+    trace.property("shifted_events", 200)
+    trace.property("largest_shift_ns", 300001)
+    result = report.json(trace.write())
+    assert result["efficiency"]["load_balance"] < 0.7
+    assert kinds(result) == expected
+
+
 def test_only_the_receiver_that_is_surely_late_is_blamed(report):
     def step(run, number):
         sender, receiver = (0, 1) if number % 2 else (1, 0)

@@ -44,7 +44,7 @@ struct wait_role {
 /* How long a call may have waited, given the clocks' error. Floats are to save memory. */
 struct possible_wait {
     float any, for_receiver;
-    float unreplayed; /* for a partner that the ideal replay does not make it wait for */
+    float unreplayed; /* that the ideal replay does not know of, with displaced computation */
 };
 
 struct rank_matches {

@@ -177,6 +177,7 @@ struct uncertainty_row {
     uint64_t uncertain;       /* counted as waiting, but may be none */
     uint64_t hidden;          /* not counted as waiting, but may be */
     uint64_t hidden_in_sends; /* not counted as waiting for a late receiver, but may be */
+    uint64_t displaced;       /* counted as MPI, but may be computation that a shift cut off */
 };
 
 /* Less than one of so many parts of the run would not show in a figure that is given in percent. */

@@ -61,7 +61,11 @@ static void fold_rows(void *into, const void *from)
     row->uncertain += other->uncertain;
     row->hidden += other->hidden;
     row->hidden_in_sends += other->hidden_in_sends;
+    row->displaced += other->displaced;
 }
+
+/* A shift ends a call this soon after its partner came, which no network does. */
+enum { SHIFTED_TICKS = 1 };
 
 static struct uncertainty_row row_of_call(const struct model *model, uint32_t number,
                                           const struct call *call, struct possible_wait possible)
@@ -73,6 +77,8 @@ static struct uncertainty_row row_of_call(const struct model *model, uint32_t nu
         const struct wait_state *wait = &rank->waits.items[call->wait];
         row.uncertain =
             uncertain_waiting(model, number, wait->cause, wait->until, call->enter, ready);
+        if (call->leave - ready <= SHIFTED_TICKS && wait->until <= call->leave)
+            row.displaced = earlier(waiting, model->clock_error.shift);
     }
     row.hidden = overlap(ready, call->leave, 0, call->enter + (uint64_t)possible.any);
     /* A late receiver counts only in a call that waits for nothing else. */
@@ -85,8 +91,11 @@ static struct uncertainty_row row_of_call(const struct model *model, uint32_t nu
 }
 
 /* A call may be the cause of a wait on every rank, so each rank can have all of the total error. */
-static void limit_row(struct uncertainty_row *row, uint64_t total, uint64_t overhang)
+static void limit_row(struct uncertainty_row *row, const struct clock_error *error,
+                      uint64_t overhang)
 {
+    uint64_t total = error->total;
+    row->displaced = earlier(row->displaced, earlier(total, error->all_shifts));
     row->uncertain = earlier(row->uncertain, total);
     row->hidden = earlier(row->hidden, total + overhang);
     row->hidden_in_sends = earlier(row->hidden_in_sends, total + overhang);
@@ -107,6 +116,7 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
             call->leave > rank->end)
             continue;
         struct uncertainty_row row = row_of_call(model, number, call, own->possible[i]);
+        own->possible[i].unreplayed += (float)(int64_t)row.displaced;
         struct uncertainty_row *of_site = tally_row(&tallies->sites, worker, row.index);
         if (!of_site)
             return TRACE_NO_MEMORY;
@@ -115,8 +125,8 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
         if (i >= leader->first_call && i < leader->end_call)
             fold_rows(&of_leader, &row);
     }
-    limit_row(&of_leader, model->clock_error.total, own->overhang);
-    limit_row(&of_threads, model->clock_error.total, own->overhang);
+    limit_row(&of_leader, &model->clock_error, own->overhang);
+    limit_row(&of_threads, &model->clock_error, own->overhang);
     of_leader.index = number;
     of_threads.index = NONE;
     TRACE_TRY(tally_add(&tallies->ranks, worker, number, &of_leader));
@@ -146,7 +156,7 @@ static void sum_up(const struct model *model, struct results *results)
     for (size_t i = 0; i < found->ranks.count; i++) {
         const struct uncertainty_row *row = &found->ranks.items[i];
         fold_rows(&found->of_ranks, row);
-        found->noticeable |= later(row->uncertain, row->hidden) > slight;
+        found->noticeable |= later(later(row->uncertain, row->hidden), row->displaced) > slight;
     }
     limit_waits(results->waits_by_rank.items, results->waits_by_rank.count, found);
     limit_waits(results->waits_by_site.items, results->waits_by_site.count, found);

@@ -2,6 +2,9 @@
  * What an error of the hosts' clocks can do to the waiting. A part of a wait for another host may
  * be no waiting at all: it is uncertain. A call may also have waited longer than it seems to: that
  * is hidden waiting, which passes for transfer. Matching notes how long each call may have waited.
+ *
+ * Where the merger moved the end of a call to after its partner came, the computation that follows
+ * lost that time: it was displaced.
  */
 #ifndef MPITRACE_ANALYSIS_UNCERTAINTY_H
 #define MPITRACE_ANALYSIS_UNCERTAINTY_H

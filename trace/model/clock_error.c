@@ -16,15 +16,17 @@ struct clock_error clock_error_find(const struct definitions *defs, uint64_t cal
 {
     if (defs->hosts.count < 2)
         return (struct clock_error){.known = true};
-    uint64_t stated = 0, shift = 0, mean;
+    uint64_t stated = 0, shift = 0, shifted = 0, mean;
     bool known = definitions_number(defs, NONE, PROPERTY_CLOCK_UNCERTAINTY, &stated);
     definitions_number(defs, NONE, PROPERTY_LARGEST_SHIFT, &shift);
+    definitions_number(defs, NONE, PROPERTY_SHIFTED_EVENTS, &shifted);
     /* A larger shift refutes what the trace states. A cut lacks calls that the mean is about. */
     bool has_mean = definitions_number(defs, NONE, PROPERTY_CLOCK_MEAN_UNCERTAINTY, &mean) &&
                     shift <= stated && !definitions_property(defs, NONE, PROPERTY_CUT);
     uint64_t most = ticks_of(defs, later(stated, shift));
     uint64_t total = ticks_of(defs, has_mean ? fmax((double)mean * calls, stated) : INFINITY);
-    return (struct clock_error){known, most, most ? total : 0};
+    return (struct clock_error){known, most, most ? total : 0, shifted ? ticks_of(defs, shift) : 0,
+                                ticks_of(defs, (double)shift * shifted)};
 }
 
 uint64_t clock_error_of_spans(const struct clock_error *error, uint64_t count)

@@ -1,6 +1,6 @@
 /*
  * How far the times of different hosts can be compared. Times within one host, and durations on one
- * rank, are taken to be exact.
+ * rank, are exact, except where the merger shifted events to restore causality.
  */
 #ifndef MPITRACE_MODEL_CLOCK_ERROR_H
 #define MPITRACE_MODEL_CLOCK_ERROR_H
@@ -9,9 +9,10 @@
 
 /* Bounds in ticks, against the clock of rank 0's host. They are 0 if the trace gives none. */
 struct clock_error {
-    bool known;     /* the trace states its uncertainty, or has one host */
-    uint64_t most;  /* of any one call */
-    uint64_t total; /* of all the trace's calls together, whatever the window */
+    bool known;                 /* the trace states its uncertainty, or has one host */
+    uint64_t most;              /* of any one call */
+    uint64_t total;             /* of all the trace's calls together, whatever the window */
+    uint64_t shift, all_shifts; /* of any one event, and of all together */
 };
 
 /* `calls` counts those of the whole trace. */

@@ -25,6 +25,8 @@ struct diagnosis {
     uint32_t ranks, recorded_ranks; /* the means are over the second */
     double run, mean_compute, most_compute;
     double cut_error; /* of any amount, where a window or gaps cut the hosts at different times */
+    double mean_displaced, most_displaced; /* of a rank's computation, by shifts */
+    double longest_rise;                   /* what that may add to most_compute */
     struct estimate imbalance;
     bool imbalance_explained;
     /* What is not yet attributed to a finding. Their sum can be better known than either. */

@@ -26,7 +26,8 @@ static struct estimate communication_loss(const struct diagnosis *diagnosis, dou
 {
     double ends =
         diagnosis_seconds(diagnosis, clock_error_of_spans(&diagnosis->model->clock_error, 1));
-    double least = fmax(diagnosis->run - ends, longest_part) - diagnosis->cut_error;
+    double least =
+        fmax(diagnosis->run - ends, longest_part) - diagnosis->cut_error - diagnosis->longest_rise;
     double value = fdim(diagnosis->run, diagnosis->most_compute);
     return (struct estimate){value, fdim(least, diagnosis->most_compute), value};
 }
@@ -49,14 +50,15 @@ static void split_communication(struct diagnosis *diagnosis)
                     diagnosis->cut_error;
     diagnosis->transfer =
         (struct estimate){transfer, fdim(transfer, longer), fmin(transfer + shorter, rest.most)};
-    diagnosis->serialization = (struct estimate){serialization, fdim(serialization, shorter),
-                                                 fmin(serialization + longer, rest.most)};
+    diagnosis->serialization =
+        (struct estimate){serialization, fdim(serialization, shorter + diagnosis->longest_rise),
+                          fmin(serialization + longer, rest.most)};
 }
 
 void diagnosis_measure_losses(struct diagnosis *diagnosis)
 {
     const struct results *results = diagnosis->results;
-    double longest_part = 0;
+    double longest_part = 0, longest_possible = 0;
     diagnosis->recorded_ranks = balance_ranks(diagnosis->model, results);
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         const struct rank_row *row = &results->ranks.items[rank];
@@ -64,10 +66,17 @@ void diagnosis_measure_losses(struct diagnosis *diagnosis)
         diagnosis->mean_compute += compute / diagnosis->recorded_ranks;
         diagnosis->most_compute = fmax(diagnosis->most_compute, compute);
         longest_part = fmax(longest_part, compute + diagnosis_seconds(diagnosis, row->judged.mpi));
+        double displaced =
+            diagnosis_seconds(diagnosis, results_rank_uncertainty(results, rank).displaced);
+        diagnosis->mean_displaced += displaced / diagnosis->recorded_ranks;
+        diagnosis->most_displaced = fmax(diagnosis->most_displaced, displaced);
+        longest_possible = fmax(longest_possible, compute + displaced);
     }
+    diagnosis->longest_rise = longest_possible - diagnosis->most_compute;
     diagnosis->cut_error = error_of_cuts(diagnosis->model);
     diagnosis->imbalance = estimate_around(fdim(diagnosis->most_compute, diagnosis->mean_compute),
-                                           diagnosis->cut_error, diagnosis->cut_error);
+                                           diagnosis->cut_error + diagnosis->mean_displaced,
+                                           diagnosis->cut_error + diagnosis->longest_rise);
     diagnosis->communication = communication_loss(diagnosis, longest_part);
     split_communication(diagnosis);
 }

@@ -105,10 +105,12 @@ trace_status find_load_imbalance(struct diagnosis *diagnosis)
     if (diagnosis->imbalance_explained ||
         !diagnosis_weigh(diagnosis, "load_imbalance", diagnosis->imbalance))
         return TRACE_OK;
+    double mean = diagnosis->mean_compute +
+                  (diagnosis->results->uncertainty.noticeable ? diagnosis->mean_displaced : 0);
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
         diagnosis->blame[rank] =
             diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.compute) -
-            diagnosis->mean_compute;
+            mean;
     struct finding *finding =
         diagnosis_add_finding(diagnosis, "load_imbalance", diagnosis->imbalance.value);
     if (!finding)

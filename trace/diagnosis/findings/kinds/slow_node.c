@@ -77,9 +77,9 @@ trace_status find_slow_node(struct diagnosis *diagnosis)
         class_add(is_slow(&results->hosts.items[host], typical) ? &slow : &sound,
                   &results->hosts.items[host], defs->hosts.items[host]);
     double stake = fdim(diagnosis->most_compute, diagnosis_seconds(diagnosis, sound.most_compute));
+    double error = diagnosis->cut_error + diagnosis->most_displaced;
     if (!slow.hosts || !sound.compute ||
-        !diagnosis_weigh(diagnosis, "slow_node",
-                         estimate_around(stake, diagnosis->cut_error, diagnosis->cut_error)))
+        !diagnosis_weigh(diagnosis, "slow_node", estimate_around(stake, error, error)))
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         uint32_t host = defs->ranks.items[rank].host;
