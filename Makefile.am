@@ -5,7 +5,7 @@ ARFLAGS = cr
 # the libraries that run inside a job.
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir) \
     $(OTF2_CFLAGS) $(ZLIB_CFLAGS) $(LIBDW_CFLAGS) $(JANSSON_CFLAGS) $(PAPI_CFLAGS)
-AM_CFLAGS = -std=c11 -Wall -Wextra -fPIC -fvisibility=hidden -pthread
+AM_CFLAGS = -std=c11 -Wall -Wextra $(WARNING_CFLAGS) -fPIC -fvisibility=hidden -pthread
 AM_LDFLAGS = -pthread -Wl,--as-needed
 LINK_SHARED = $(AM_LDFLAGS) -shared
 

@@ -45,6 +45,15 @@ AC_CACHE_CHECK([whether $CC can optimise at link time], [mpitrace_cv_lto],
      CFLAGS=$saved_CFLAGS])
 AS_IF([test $mpitrace_cv_lto = yes], [AC_SUBST([LTO_CFLAGS], [-flto=auto])])
 
+# Older versions of gcc forget that an initializer names its fields, if it holds a compound literal.
+AC_CACHE_CHECK([whether $CC warns of fields that are left out on purpose], [mpitrace_cv_field_warnings],
+    [saved_CFLAGS=$CFLAGS CFLAGS="$CFLAGS -Werror=missing-field-initializers"
+     AC_COMPILE_IFELSE([AC_LANG_SOURCE([[struct { int *a, b; } s = {.a = (int[]){1}};]])],
+        [mpitrace_cv_field_warnings=no], [mpitrace_cv_field_warnings=yes])
+     CFLAGS=$saved_CFLAGS])
+AS_IF([test $mpitrace_cv_field_warnings = yes],
+    [AC_SUBST([WARNING_CFLAGS], [-Wno-missing-field-initializers])])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
