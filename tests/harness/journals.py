@@ -7,6 +7,7 @@ import struct
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Callable
 
 ANY = 0xffffffff
 SLOT_SIZE = 65536
@@ -50,20 +51,31 @@ def varints(values):
 
 @dataclass(frozen=True)
 class Clock:
-    """A host whose counter ticks twice a nanosecond. `drift` is a fraction, `offset` in ns."""
+    """A host whose counter ticks twice a nanosecond. `drift` is a fraction, `offset` in ns.
+
+    `wander` gives the nanoseconds that the counter has gained besides at a time. With `ntp`, the
+    monotonic clock and the time of day do not share those.
+    """
     host: str = "node0"
     offset: int = 0
     drift: float = 0
     true_time_of_day: bool = False
+    wander: Callable[[int], float] = None
+    ntp: bool = False
+
+    def gain(self, time):
+        wander = self.wander(time) if self.wander and not self.ntp else 0
+        return round(time * self.drift + wander)
 
     def monotonic(self, time):
-        return BOOT + self.offset + time + round(time * self.drift)
+        return BOOT + self.offset + time + self.gain(time)
 
     def ticks(self, time):
-        return 2 * self.monotonic(time) + 12345
+        wander = round(self.wander(time)) if self.wander and self.ntp else 0
+        return 2 * (self.monotonic(time) + wander) + 12345
 
     def realtime(self, time):
-        return EPOCH + time + (0 if self.true_time_of_day else round(time * self.drift))
+        return EPOCH + time + (0 if self.true_time_of_day else self.gain(time))
 
 
 class Stream:

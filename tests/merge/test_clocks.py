@@ -39,8 +39,9 @@ def test_offset_and_drift_are_corrected(drift, source, error):
     checks.audit(trace.anchor, partial=source != "sync")
     merged_times = [event.time - BOOT for event in trace.of(1, "ENTER")]
     assert merged_times[:len(times)] == pytest.approx(times, abs=error)
-    assert trace.job["clock_uncertainty_ns"] == "1000"
-    assert int(trace.job["largest_shift_ns"]) <= error
+    worst = max(abs(time - true) for time, true in zip(merged_times, times))
+    assert worst <= int(trace.job["clock_uncertainty_ns"]) < 5000
+    assert trace.job["shifted_events"] == "0"
 
 
 def test_ranks_of_one_host_get_the_same_mapping():
@@ -63,11 +64,19 @@ def test_a_host_that_never_synchronised_is_placed_by_the_time_of_day():
     assert "time of day" in trace.stderr
 
 
-def skewed_run(seed, errors, steps):
+def pause(rank):
+    """Messages after a gap do not correct the clocks."""
+    rank.calls.put("pause", time=1100)
+    rank.calls.put("resume", time=1200)
+
+
+def skewed_run(seed, errors, steps, pauses=False):
     """Each rank is on a host of its own, whose offset was measured wrongly."""
     run = Run(len(errors), [Clock(f"node{rank}", rank * SECOND) for rank in range(len(errors))])
     for rank, error in zip(run.ranks, errors):
-        rank.init(error=error)
+        rank.init(error=error, uncertainty=abs(error))
+        if pauses:
+            pause(rank)
     program = Program(run, seed).steps(steps)
     for rank, error in zip(run.ranks, errors):
         rank.finalize(program.end, error=error)
@@ -75,9 +84,9 @@ def skewed_run(seed, errors, steps):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_causality_is_restored_by_the_smallest_shifts(seed):
+def test_what_the_clocks_leave_broken_is_mended_by_the_smallest_shifts(seed):
     errors = [0, 3000, -2000, 500, -400]
-    run, program = skewed_run(seed, errors, 60)
+    run, program = skewed_run(seed, errors, 60, pauses=True)
     trace = merged(run)
     checks.audit(trace.anchor)
     shifts = [{} for _ in errors]
@@ -94,7 +103,7 @@ def test_causality_is_restored_by_the_smallest_shifts(seed):
             shifts[rank][time] = max(shifted(*cause), shifted(rank, time))
     assert any(shifts)
     for rank in range(len(errors)):
-        true_times = run.ranks[rank].calls.times
+        true_times = [time for time in run.ranks[rank].calls.times if time not in (1100, 1200)]
         assert [event.time - BOOT for event in trace.of(rank, "ENTER", "LEAVE")] == [
             shifted(rank, time) for time in true_times]
     assert int(trace.job["largest_shift_ns"]) == max(
@@ -112,15 +121,34 @@ def test_vite_reads_a_message_that_was_received_before_it_was_sent():
     product.run("vite", merged(run).anchor, "-e", "trace.svg", env={"QT_QPA_PLATFORM": "offscreen"})
 
 
-def test_an_intercommunicator_orders_only_its_two_sides():
+def meet_on_an_intercommunicator(spans, pauses):
+    """Rank 0 is one side. Returns when each rank begins and ends."""
     run = Run(3, [Clock(f"node{rank}") for rank in range(3)])
-    for rank, (begin, end) in zip(run.init(), [(3000, 3100), (2000, 2100), (5000, 5100)]):
+    for rank, (begin, end) in zip(run.init(uncertainty=5000), spans):
+        if pauses:
+            pause(rank)
         rank.comm(2, 5, *([[0], [1, 2]] if rank.number == 0 else [[1, 2], [0]]))
         rank.calls.call("MPI_Barrier", begin, end, ("collective", BARRIER, 2, ANY, 0, 0))
     run.finalize(9000)
     trace = merged(run)
-    assert [trace.of(rank, "MPI_COLLECTIVE_END")[1].time - BOOT for rank in range(3)] == [
-        5000, 3000, 5100]
+    return [tuple(trace.of(rank, f"MPI_COLLECTIVE_{side}")[1].time - BOOT
+                  for side in ("BEGIN", "END")) for rank in range(3)]
+
+
+def test_shifts_order_only_the_two_sides_of_an_intercommunicator():
+    spans = meet_on_an_intercommunicator([(3000, 3100), (2000, 2100), (5000, 5100)], pauses=True)
+    assert spans == [(3000, 5000), (2000, 3000), (5000, 5100)]
+
+
+def test_clocks_are_corrected_only_for_the_two_sides_of_an_intercommunicator():
+    spans = [(2000, 6000), (2000, 2100), (5000, 5100)]
+    assert meet_on_an_intercommunicator(spans, pauses=False) == spans
+
+
+def test_a_barrier_on_an_intercommunicator_corrects_a_clock():
+    first, second, _ = meet_on_an_intercommunicator([(3000, 6000), (2000, 2100), (5000, 5100)],
+                                                    pauses=False)
+    assert second[1] >= first[0] and second[1] - second[0] == 100
 
 
 @pytest.mark.parametrize("damaged", [False, True])

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "trace/base/files.h"
+#include "trace/merge/alignment/alignment.h"
 #include "trace/merge/causality/causality.h"
 #include "trace/merge/fitting.h"
 #include "trace/merge/output/output.h"
@@ -71,6 +72,7 @@ static trace_status write_within_budget(struct merger *merger, struct merge_outp
     if (merger->survey.totals.lost_definitions && !merger->survey.budget.is_in_job)
         TRACE_TRY(lost_comms_recover(&merger->survey));
     TRACE_TRY(fitting_fit(fitting, false, &changed));
+    TRACE_TRY(alignment_run(&merger->survey, &merger->clocks, output->archive.folder));
     do {
         TRACE_TRY(write_events(merger, output));
         causality_free(output->causality);

@@ -5,6 +5,7 @@
  *
  *   definitions  a rank's own, the run's unified ones, call sites and their source lines
  *   ranks        the survey of the journals, their clocks, and the walker over their calls
+ *   alignment    corrects the clocks of several hosts, from heartbeats and messages
  *   causality    matches messages and collectives, to restore their order where it is broken
  *   output       writes the events and the definitions
  *

@@ -184,8 +184,10 @@ static void write_merge_properties(struct globals_writer *globals)
     if (output->survey->totals.running)
         write_property(globals, UNIFIED_WHOLE_JOB, PROPERTY_RUNNING,
                        globals_string(globals, "true"));
-    write_number(globals, UNIFIED_WHOLE_JOB, PROPERTY_CLOCK_UNCERTAINTY,
-                 clocks->domains.count > 1 ? clocks->uncertainty : 0);
+    write_number(globals, UNIFIED_WHOLE_JOB, PROPERTY_CLOCK_UNCERTAINTY, clocks->uncertainty);
+    if (clocks->domains.count > 1)
+        write_number(globals, UNIFIED_WHOLE_JOB, PROPERTY_CLOCK_MEAN_UNCERTAINTY,
+                     clocks->mean_uncertainty);
     write_number(globals, UNIFIED_WHOLE_JOB, PROPERTY_SHIFTED_EVENTS, output->totals.shifted);
     write_number(globals, UNIFIED_WHOLE_JOB, PROPERTY_LARGEST_SHIFT, output->totals.largest_shift);
 }

@@ -9,6 +9,7 @@ static const double UNKNOWN_DRIFT = 1e-4, RESIDUAL_DRIFT = 1e-6;
 static const uint64_t TIME_OF_DAY_UNCERTAINTY_NS = 10000000;
 static const double SLOPE_UNIT = UINT64_C(1) << CLOCK_SLOPE_BITS;
 static const double LARGEST_NS_PER_TICK = 1e4;
+enum { STEEPEST_BITS = 6 };
 
 static double difference(uint64_t later, uint64_t earlier)
 {
@@ -95,15 +96,6 @@ static uint64_t realtime_offset(const struct clock_record *record)
     return record->realtime - record->monotonic;
 }
 
-/* How much faster than the monotonic clock the time of day ran. */
-static double realtime_drift(const struct clock_measurements *measured)
-{
-    double span = difference(measured->last.monotonic, measured->first.monotonic);
-    double gain = difference(realtime_offset(&measured->last), realtime_offset(&measured->first));
-    /* Less than a microsecond is the noise of reading one clock after the other. */
-    return span > 0 && (gain > 1e3 || gain < -1e3) ? gain / span : 0;
-}
-
 /* Finds a domain's offset from the reference, and by what fraction that grows. */
 static struct clock_sync measure_offset(struct clocks *clocks, struct clock_domain *domain,
                                         double *drift)
@@ -111,7 +103,7 @@ static struct clock_sync measure_offset(struct clocks *clocks, struct clock_doma
     const struct clock_measurements *own = &domain->measured;
     const struct clock_measurements *reference = &clocks->domains.items[0].measured;
     struct clock_sync sync = own->first_sync;
-    *drift = realtime_drift(own) - realtime_drift(reference);
+    *drift = 0;
     if (own->has_last_sync) {
         double span = difference(own->last_sync.monotonic, sync.monotonic);
         *drift = span > 0 ? difference(own->last_sync.offset, sync.offset) / span : 1;
@@ -140,34 +132,34 @@ static void fit_conversion(struct clocks *clocks, struct clock_domain *domain)
     struct clock_sync sync = measure_offset(clocks, domain, &drift);
     uint64_t ns = advance(own->first.monotonic + sync.offset,
                           drift * difference(own->first.monotonic, sync.monotonic));
-    domain->conversion = (struct clock_conversion){
-        own->first.ticks, (int64_t)ns, (int64_t)(ns_per_tick(own) * (1 + drift) * SLOPE_UNIT)};
+    domain->conversion =
+        (struct clock_conversion){.ticks = own->first.ticks,
+                                  .ns = (int64_t)ns,
+                                  .slope = (int64_t)(ns_per_tick(own) * (1 + drift) * SLOPE_UNIT)};
     domain->synced_at = sync.monotonic + sync.offset;
     domain->uncertainty = sync.uncertainty < CLOCK_LATEST_NS / 4 ? sync.uncertainty : 0;
-    if (domain->uncertainty > clocks->uncertainty)
-        clocks->uncertainty = domain->uncertainty;
+}
+
+static void clear_measurements(void *clocks)
+{
+    clocks_free(clocks);
 }
 
 trace_status clocks_agree(struct clocks *clocks, const struct team *team)
 {
-    byte_array all = {0};
-    trace_status status = team_gather(team, pack_measurements, absorb_measurements, clocks);
-    if (status == TRACE_OK)
-        status = team_agree(team, team->member == 0 ? pack_measurements(clocks, &all) : TRACE_OK);
-    if (status == TRACE_OK)
-        status = team_broadcast(team, 0, &all);
-    clocks_free(clocks);
-    if (status == TRACE_OK)
-        status = team_agree(team, absorb_measurements(clocks, 0, all.items, all.count));
-    array_free(&all);
-    clocks->may_break_order = clocks->domains.count > 1;
+    TRACE_TRY(team_share(team, pack_measurements, absorb_measurements, clear_measurements, clocks));
     for (size_t i = 0; i < clocks->domains.count; i++) {
         struct clock_domain *domain = &clocks->domains.items[i];
         fit_conversion(clocks, domain);
         if (clocks->realtime_offset == 0 && domain->measured.has_records)
             clocks->realtime_offset = domain->measured.first.realtime - domain->conversion.ns;
     }
-    return status;
+    return TRACE_OK;
+}
+
+double clock_possible_drift(const struct clock_domain *domain)
+{
+    return domain->drift_is_known ? RESIDUAL_DRIFT : UNKNOWN_DRIFT;
 }
 
 uint64_t clocks_tolerance(const struct clocks *clocks, uint32_t a, uint32_t b, uint64_t time)
@@ -182,14 +174,24 @@ uint64_t clocks_tolerance(const struct clocks *clocks, uint32_t a, uint32_t b, u
     return advance(one->uncertainty + other->uncertainty, elapsed > 0 ? drift * elapsed : 0);
 }
 
-void clock_adjust_rate(struct clock_domain *domain, double fraction)
+/* Time must never run backward, and no interval may change by much. */
+void clock_use_offsets(struct clock_domain *domain, const struct clock_pieces *pieces)
 {
-    struct clock_conversion *clock = &domain->conversion;
-    clock->ns = advance(clock->ns, fraction * difference(clock->ns, domain->synced_at));
-    clock->slope += (int64_t)(clock->slope * fraction);
+    int64_t *offsets = domain->offsets, steepest = INT64_C(1) << (pieces->bits - STEEPEST_BITS);
+    bool is_bent = offsets[0] != 0;
+    for (size_t knot = 1; knot <= pieces->count; knot++) {
+        int64_t step = offsets[knot] - offsets[knot - 1];
+        if (llabs(step) > steepest)
+            offsets[knot] = offsets[knot - 1] + (step > 0 ? steepest : -steepest);
+        is_bent |= step != 0;
+    }
+    domain->conversion.offsets = is_bent ? offsets : NULL;
+    domain->conversion.pieces = *pieces;
 }
 
 void clocks_free(struct clocks *clocks)
 {
+    for (size_t i = 0; i < clocks->domains.count; i++)
+        free(clocks->domains.items[i].offsets);
     keyed_free(&clocks->domains);
 }

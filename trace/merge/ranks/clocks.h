@@ -1,7 +1,8 @@
 /*
  * Converts ticks to nanoseconds on rank 0's monotonic clock. A domain is the ranks that read the
- * same clock, usually a host. Each domain has one linear conversion, fitted to the measurements of
- * all its ranks, so their events keep their order exactly.
+ * same clock, usually a host. Each domain has one conversion, so the events of its ranks keep their
+ * order exactly. It is a straight line, fitted here to the measurements of all those ranks, plus
+ * the offsets by which trace/merge/alignment bends that.
  */
 #ifndef MPITRACE_MERGE_RANKS_CLOCKS_H
 #define MPITRACE_MERGE_RANKS_CLOCKS_H
@@ -10,6 +11,7 @@
 #include "trace/team/team.h"
 
 #define CLOCK_LATEST_NS (UINT64_C(1) << 62)
+#define CLOCK_LARGEST_OFFSET 0x1p50F /* in ns, two weeks */
 
 /* A JOURNAL_CLOCK: three clocks, read at the same moment. */
 struct clock_record {
@@ -29,10 +31,18 @@ struct clock_measurements {
     struct clock_sync first_sync, last_sync;
 };
 
+/* The run, cut into `count` pieces of 2^bits ns. The first and the last go on for ever. */
+struct clock_pieces {
+    uint64_t origin;
+    uint32_t count, bits;
+};
+
 struct clock_conversion {
     uint64_t ticks; /* a moment, before and after conversion */
     int64_t ns;
-    int64_t slope; /* nanoseconds a tick, in units of 2^-CLOCK_SLOPE_BITS */
+    int64_t slope;          /* nanoseconds a tick, in units of 2^-CLOCK_SLOPE_BITS */
+    const int64_t *offsets; /* at the ends of the pieces, or NULL if all are zero */
+    struct clock_pieces pieces;
 };
 
 enum { CLOCK_SLOPE_BITS = 48 };
@@ -40,7 +50,8 @@ enum { CLOCK_SLOPE_BITS = 48 };
 struct clock_domain {
     struct clock_measurements measured;
     struct clock_conversion conversion;
-    uint64_t uncertainty; /* of its offset, in ns */
+    int64_t *offsets;     /* for the conversion, if this member owns a rank of the domain */
+    uint64_t uncertainty; /* of its synchronisations, in ns */
     uint64_t synced_at;   /* when that was first measured, on rank 0's clock */
     bool drift_is_known;
 };
@@ -48,7 +59,8 @@ struct clock_domain {
 struct clocks {
     /* By a journal's clock_domain. After clocks_agree(), every member has all, by lowest rank. */
     KEYED_ARRAY(struct clock_domain) domains;
-    uint64_t uncertainty;    /* the largest */
+    /* How far from rank 0's clock the time of a call can be: at most, and in the mean. */
+    uint64_t uncertainty, mean_uncertainty;
     bool may_break_order;    /* a message between domains may seem to end before it began */
     bool guessed_offsets;    /* some domain never synchronised, and is aligned by the time of day */
     int64_t realtime_offset; /* the time of day minus the trace's time, or 0 if that is unknown */
@@ -66,15 +78,43 @@ trace_status clocks_agree(struct clocks *clocks, const struct team *team);
 /* How far apart two domains' mapped clocks can be at a time. */
 uint64_t clocks_tolerance(const struct clocks *clocks, uint32_t a, uint32_t b, uint64_t time);
 
-/* Makes a domain's clock run faster by a fraction, from the moment that it synchronised. */
-void clock_adjust_rate(struct clock_domain *domain, double fraction);
+/* By what fraction a domain's clock is taken to drift unseen. */
+double clock_possible_drift(const struct clock_domain *domain);
+
+/* Puts a domain's changed `offsets` into its conversion, and evens out any that are too steep. */
+void clock_use_offsets(struct clock_domain *domain, const struct clock_pieces *pieces);
 
 void clocks_free(struct clocks *clocks);
 
-static inline uint64_t clock_to_ns(const struct clock_conversion *clock, uint64_t ticks)
+static inline double clock_piece_length(const struct clock_pieces *pieces)
+{
+    return UINT64_C(1) << pieces->bits;
+}
+
+static inline uint64_t clock_piece_at(const struct clock_pieces *pieces, uint64_t time)
+{
+    uint64_t piece = (time - pieces->origin) >> pieces->bits;
+    return time < pieces->origin ? 0 : piece < pieces->count ? piece : pieces->count - 1;
+}
+
+static inline int64_t clock_offset_at(const struct clock_conversion *clock, __int128 ns)
+{
+    const struct clock_pieces *pieces = &clock->pieces;
+    __int128 since = ns - pieces->origin;
+    if ((unsigned __int128)since >= (uint64_t)pieces->count << pieces->bits)
+        return clock->offsets[since < 0 ? 0 : pieces->count];
+    const int64_t *ends = &clock->offsets[(uint64_t)since >> pieces->bits];
+    int64_t part = (uint64_t)since << (64 - pieces->bits) >> 1; /* in units of 2^-63 */
+    return ends[0] + (int64_t)((__int128)(ends[1] - ends[0]) * part >> 63);
+}
+
+static inline __attribute__((always_inline)) uint64_t
+clock_to_ns(const struct clock_conversion *clock, uint64_t ticks)
 {
     __int128 ns =
         clock->ns + ((__int128)(int64_t)(ticks - clock->ticks) * clock->slope >> CLOCK_SLOPE_BITS);
+    if (clock->offsets)
+        ns += clock_offset_at(clock, ns);
     return (unsigned __int128)ns < CLOCK_LATEST_NS ? (uint64_t)ns : ns < 0 ? 0 : CLOCK_LATEST_NS;
 }
 

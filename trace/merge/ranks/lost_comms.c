@@ -157,20 +157,9 @@ static trace_status absorb_offers(void *offers, uint32_t from, const void *data,
     return TRACE_OK;
 }
 
-/* Every member gets them in the same order, which is that of the ranks. */
-static trace_status share_offers(struct pool *offers, const struct team *team)
+static void clear_offers(void *offers)
 {
-    byte_array all = {0};
-    TRACE_TRY(team_gather(team, pack_offers, absorb_offers, offers));
-    trace_status status =
-        team_agree(team, team->member == 0 ? pack_offers(offers, &all) : TRACE_OK);
-    if (status == TRACE_OK)
-        status = team_broadcast(team, 0, &all);
     pool_free(offers);
-    if (status == TRACE_OK)
-        status = team_agree(team, absorb_offers(offers, 0, all.items, all.count));
-    array_free(&all);
-    return status;
 }
 
 static trace_status accept_offer(struct local_defs *defs, uint64_t number,
@@ -223,7 +212,8 @@ static trace_status exchange_offers(struct run_survey *survey, struct recovery *
 {
     const struct team *team = survey->team;
     TRACE_TRY(team_agree(team, survey_for_each_rank(survey, 1, NULL, offer_comms, recovery)));
-    TRACE_TRY(share_offers(&recovery->offers, team));
+    /* Every member gets them in the same order, which is that of the ranks. */
+    TRACE_TRY(team_share(team, pack_offers, absorb_offers, clear_offers, &recovery->offers));
     return team_agree(team, survey_for_each_rank(survey, 1, NULL, accept_offers, recovery));
 }
 
