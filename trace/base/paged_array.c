@@ -1,7 +1,6 @@
 #include "trace/base/paged_array.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "trace/base/files.h"
 #include "trace/base/scratch.h"
@@ -15,14 +14,10 @@ void paged_start(struct paged_array *array, size_t item_size, size_t memory, con
     while (2 * pages * PAGED_PAGE_ITEMS * item_size <= memory)
         pages *= 2;
     *array = (struct paged_array){.item_size = item_size,
-                                  .cache = calloc(pages, sizeof *array->cache),
-                                  .items = calloc(pages, PAGED_PAGE_ITEMS * item_size),
                                   .cache_mask = pages - 1,
                                   .folder = folder,
                                   .file = -1,
                                   .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!array->cache || !array->items)
-        array->status = trace_no_memory();
 }
 
 void paged_free(struct paged_array *array)
@@ -30,7 +25,7 @@ void paged_free(struct paged_array *array)
     free(array->items);
     free(array->cache);
     if (array->item_size && array->file >= 0)
-        close(array->file);
+        scratch_close(array->file);
     *array = (struct paged_array){0};
 }
 
@@ -95,8 +90,17 @@ static bool load_pages(struct paged_array *array, uint64_t number)
     return true;
 }
 
+static trace_status allocate_cache(struct paged_array *array)
+{
+    array->items = calloc(array->cache_mask + 1, page_size(array));
+    array->cache = array->items ? calloc(array->cache_mask + 1, sizeof *array->cache) : NULL;
+    return array->cache ? TRACE_OK : trace_no_memory();
+}
+
 uint8_t *paged_load_page(struct paged_array *array, uint64_t number, bool dirty)
 {
+    if (array->status == TRACE_OK && !array->cache)
+        array->status = allocate_cache(array);
     if (array->status == TRACE_OK && array->cache && !load_pages(array, number))
         array->status = scratch_fail(array->folder);
     if (array->status != TRACE_OK || !array->cache)

@@ -1,6 +1,6 @@
 /*
  * An array of fixed-size items that may outgrow memory. A cache of pages holds what is in use, and
- * the rest goes to a nameless file, which is created only when it is needed. The first error stays
+ * the rest goes to a scratch file, which is created only when it is needed. The first error stays
  * in `status`, and from then on items read as zeros, so callers need check only now and then.
  * An item that was never written reads as zeros too.
  */
@@ -33,7 +33,7 @@ struct paged_array {
     _Alignas(uint64_t) uint8_t zeros[PAGED_PAGE_ITEMS * PAGED_LARGEST_ITEM]; /* after an error */
 };
 
-/* Uses up to about `memory` bytes. */
+/* Uses up to about `memory` bytes, from its first use on. */
 void paged_start(struct paged_array *array, size_t item_size, size_t memory, const char *folder);
 
 /* A zeroed one may be freed too. */

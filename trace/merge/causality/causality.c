@@ -6,16 +6,27 @@
 /* For a paged array. A process with many ranks shifts a few pages of each rank's nodes at once. */
 enum { LEAST_MEMORY = 1 << 20, MEMORY_PER_RANK = 8 << 10, MOST_MEMORY = 128 << 20 };
 
+static bool has_first_gap(const struct recorded_rank *rank)
+{
+    return rank_has_gaps(rank) || rank->end == RANK_STOPPED || rank->end == RANK_RUNNING;
+}
+
 static trace_status share_gaps(struct causality_pass *pass)
 {
     struct run_survey *survey = pass->survey;
-    pass->first_gaps = calloc(survey->ranks, sizeof *pass->first_gaps);
-    TRACE_TRY(team_agree(pass->team, pass->first_gaps ? pass_status(pass) : trace_no_memory()));
     survey_update_totals(survey);
+    uint64_t any = false;
+    for (size_t i = 0; i < survey->own.count; i++)
+        any |= has_first_gap(&survey->own.items[i]);
+    team_reduce(pass->team, &any, 1, TEAM_MAX);
+    trace_status status = any ? allocate_items(pass->first_gaps, survey->ranks) : TRACE_OK;
+    TRACE_TRY(team_agree(pass->team, status == TRACE_OK ? pass_status(pass) : status));
+    if (!any)
+        return TRACE_OK;
     for (size_t i = 0; i < survey->own.count && pass->first_gaps; i++) {
         const struct recorded_rank *rank = &survey->own.items[i];
         uint64_t time = earlier(pass->result->ranks[i].first_gap, survey->last_time);
-        if (rank_has_gaps(rank) || rank->end == RANK_STOPPED || rank->end == RANK_RUNNING)
+        if (has_first_gap(rank))
             pass->first_gaps[rank->number] = 1 + (rank_is_malformed(rank) ? 0 : time);
     }
     team_reduce(pass->team, pass->first_gaps, survey->ranks, TEAM_SUM);

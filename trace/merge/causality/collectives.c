@@ -11,7 +11,7 @@
 #include "trace/base/order.h"
 #include "trace/merge/causality/pass.h"
 
-enum { COLLECTIVES_PER_MEMBER = 64 };
+enum { COLLECTIVES_PER_MEMBER = 16 };
 
 /* The next part in one rank's list. */
 struct list_head {

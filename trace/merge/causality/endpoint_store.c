@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "trace/base/files.h"
 #include "trace/base/order.h"
@@ -134,7 +133,7 @@ void store_free(struct endpoint_store *store)
     map_free(&store->groups);
     array_free(&store->unsaved);
     if (store->folder && store->file >= 0)
-        close(store->file);
+        scratch_close(store->file);
 }
 
 static trace_status add_record(struct endpoint_store *store, uint32_t member,

@@ -378,7 +378,8 @@ static trace_status build_rank(struct recorded_rank *rank, void *context)
 trace_status event_graph_build(struct causality_pass *pass)
 {
     struct causality *result = pass->result;
-    nodes_add_sentinel(&result->nodes);
+    if (pass->has_nodes)
+        nodes_add_sentinel(&result->nodes);
     trace_status status = allocate_items(result->ranks, pass->survey->own.count);
     if (status == TRACE_OK) {
         result->rank_count = pass->survey->own.count;

@@ -56,14 +56,14 @@ struct causality_pass {
     struct batch_stream updates;
     struct spool node_updates;        /* by ranges of nodes */
     struct paged_array bounds;        /* those that the nodes do not meet yet */
-    uint64_t *first_gaps;             /* by rank: pass_first_gap() plus one */
+    uint64_t *first_gaps;             /* by rank: pass_first_gap() plus one; NULL without any */
     uint64_t early_effects, left_out; /* found by this member */
 };
 
 /* The time after which a rank may have done something unrecorded, or NO_GAP. */
 static inline uint64_t pass_first_gap(const struct causality_pass *pass, uint32_t rank)
 {
-    return pass->first_gaps[rank] - 1;
+    return pass->first_gaps ? pass->first_gaps[rank] - 1 : NO_GAP;
 }
 
 static inline bool pass_rank_has_gaps(const struct causality_pass *pass, uint32_t rank)
