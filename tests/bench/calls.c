@@ -133,6 +133,20 @@ static void allreduce(long calls)
         MPI_Allreduce(&out, &in, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 }
 
+/* Two ranks exchange halos, and reduce a value after every third exchange. */
+static void halo(long calls)
+{
+    MPI_Request requests[2];
+    for (long i = 0; i < calls; i += 10) {
+        for (int tag = 0; tag < 3; tag++) {
+            MPI_Irecv(&in, 1, MPI_INT, 1 - rank, tag, MPI_COMM_WORLD, &requests[0]);
+            MPI_Isend(&out, 1, MPI_INT, 1 - rank, tag, MPI_COMM_WORLD, &requests[1]);
+            MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        }
+        allreduce(1);
+    }
+}
+
 static void polling(long calls)
 {
     MPI_Request request;
@@ -162,6 +176,7 @@ int main(int argc, char **argv)
                     {"many_sizes", many_sizes},
                     {"pingpong", pingpong},
                     {"allreduce", allreduce},
+                    {"halo", halo},
                     {"polling", polling},
                     {0}},
       *pattern = patterns;
