@@ -1,7 +1,6 @@
 #include "trace/base/spool.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "trace/base/files.h"
 #include "trace/base/scratch.h"
@@ -19,7 +18,7 @@ void spool_free(struct spool *spool)
         array_free(&spool->logs.items[i].tail);
     keyed_free(&spool->logs);
     if (spool->folder && spool->file >= 0)
-        close(spool->file);
+        scratch_close(spool->file);
     *spool = (struct spool){0};
 }
 

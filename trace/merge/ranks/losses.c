@@ -41,6 +41,11 @@ static trace_status note_lost_blocks(struct recorded_rank *rank)
                               "records were in its %u" JOURNAL_LIVE_SUFFIX
                               " file, which is missing",
                               rank->number, rank->number);
+    if (rank->end == RANK_KILLED && journal->has_copied_calls)
+        return local_add_note(&rank->defs,
+                              "rank %u may lack the calls of its last second, since they were "
+                              "copied to its live file and not mapped",
+                              rank->number);
     if (!journal->damaged_bytes && rank_lost_any_tail(rank))
         return local_add_note(&rank->defs,
                               "rank %u lost the end of its journal, or its %u" JOURNAL_LIVE_SUFFIX

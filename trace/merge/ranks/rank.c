@@ -92,6 +92,18 @@ static void mend_header(struct journal *journal, const struct journal_header *ru
         header->host[0] = '\0';
 }
 
+/* A rank that could not write its live file could not say how it ended, either. */
+static void take_live_error(struct recorded_rank *rank)
+{
+    if (rank->end == RANK_KILLED) {
+        rank->end = RANK_STOPPED;
+        rank->end_code = rank->journal.live_error;
+        rank->stop_tick = rank->last_tick;
+    }
+    if (rank->process_end == RANK_KILLED)
+        rank->process_end = rank->journal.lock == JOURNAL_LOCKED ? RANK_RUNNING : RANK_STOPPED;
+}
+
 trace_status recorded_rank_read(struct recorded_rank *rank, const char *folder,
                                 const struct journal_header *run)
 {
@@ -114,6 +126,8 @@ trace_status recorded_rank_read(struct recorded_rank *rank, const char *folder,
     for (size_t i = 0; i < journal->streams.count; i++)
         if (journal->streams.items[i].kind != JOURNAL_STREAM_DEFINITIONS)
             TRACE_TRY(read_tail(rank, &journal->streams.items[i]));
+    if (journal->live_error)
+        take_live_error(rank);
     return list_threads(rank);
 }
 
