@@ -3,7 +3,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import mpis  # noqa: E402
+from harness import mpi_limits, mpis  # noqa: E402
 from harness.skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: E402, F401
 
 
@@ -15,6 +15,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(params=list(dict.fromkeys(["mpich", "openmpi", *mpis.NAMES])))
 def mpi(request):
     """Runs the test once with each MPI. If one of the usual two is missing, a skip says so."""
+    mpi_limits.skip_if_beyond_the_mpi(request.node.name)
     return mpis.get(request.param)
 
 

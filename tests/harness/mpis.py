@@ -47,7 +47,7 @@ class Mpi:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not program.exists():
                 product.run(compiler, "-g", "-O1", "-Wall", "-Wextra", "-pthread", "-o", program,
-                            source, *flags, "-lm", cwd=program.parent)
+                            source, *flags, "-lm", "-ldl", "-lrt", cwd=program.parent)
         return program
 
     def launcher(self, ranks):
