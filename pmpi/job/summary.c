@@ -25,8 +25,9 @@ static void quote_for_shell(char *quoted, size_t size, const char *text)
 static void describe_problem(const struct team *team, uint32_t all_ranks, char *text, size_t size)
 {
     int stop = journal_stop_cause(), unmapped = streams_unmapped_cause();
-    uint64_t ranks[] = {stop != 0, unmapped != 0}, causes[] = {stop > 0 ? stop : 0, unmapped};
-    team_reduce(team, ranks, 2, TEAM_SUM);
+    uint64_t ranks[] = {stop != 0, unmapped != 0, streams_have_lost_block(), live_has_faulted()};
+    uint64_t causes[] = {stop > 0 ? stop : 0, unmapped};
+    team_reduce(team, ranks, 4, TEAM_SUM);
     if (ranks[0] || ranks[1])
         team_reduce(team, causes, 2, TEAM_MAX);
     const char *bound = team->size < all_ranks ? "at least " : "";
@@ -35,12 +36,22 @@ static void describe_problem(const struct team *team, uint32_t all_ranks, char *
         snprintf(text, size, "recording stopped early on %s%" PRIu64 " of %u ranks (%s); ", bound,
                  ranks[0], all_ranks,
                  causes[0] ? strerror(causes[0]) : "the journal reached MPITRACE_MAX_SIZE");
+    else if (ranks[2])
+        snprintf(text, size,
+                 "%s%" PRIu64 " of %u ranks lost some calls, since their live file was truncated "
+                 "or could not be read; ",
+                 bound, ranks[2], all_ranks);
     else if (ranks[1])
         snprintf(text, size,
                  "%s%" PRIu64
                  " of %u ranks buffered in memory, which a crash would have lost, since "
-                 "the folder refused a shared mapping (%s); ",
+                 "their live file could not grow (%s); ",
                  bound, ranks[1], all_ranks, strerror(causes[1]));
+    else if (ranks[3])
+        snprintf(text, size,
+                 "the file system refused a store to the live file of %s%" PRIu64
+                 " of %u ranks (SIGBUS), and nothing was lost; ",
+                 bound, ranks[3], all_ranks);
 }
 
 void summary_merge_and_print(const struct team *team, const struct output *output)

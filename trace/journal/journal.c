@@ -303,7 +303,7 @@ static int compare_streams(const void *left, const void *right)
 /* Whether a slot says how its stream ended. For a rank that runs, any recent state will do. */
 static bool is_slot_final(const struct journal *journal, const struct journal_slot *slot)
 {
-    return !journal->live_error &&
+    return slot && !journal->live_error &&
            (slot->block.copy != JOURNAL_COPY_BUSY || journal->lock == JOURNAL_LOCKED);
 }
 
