@@ -1,0 +1,109 @@
+"""Real jobs on a file system that is slow, counts operations and fails on demand."""
+import errno
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from files.folders import command, strace, write_run
+from harness import checks, product, records
+from shared_fs.faulty_fs import exchanges, failing, notes, recovering
+
+LATER = {"MPITRACE_MERGE": "later"}
+# Opening the file drops its pages, so the next store must read one.
+DROP_PAGES = "'sh:true <$LIVE'"
+
+
+def test_a_slow_job_unlinks_nothing_that_is_open(fs, mpi):
+    """Many messages need scratch files. MPICH is slow with them on a busy machine."""
+    fs.delay(200)
+    messages = 40_000 if mpi.name == "openmpi" else 20
+    run = fs.trace(mpi, 2, f"init fork_child {messages} ring finalize",
+                   wrapper=[product.TOOLS / "as-node"])
+    assert fs.hidden() == []
+    assert sorted(os.listdir(run.folder)) == ["trace", "trace.def", "trace.otf2"]
+    assert checks.matrix(product.report(run.anchor)) == records.announced_matrix(run.stdout)
+
+
+@pytest.mark.parametrize("env, most", [(LATER, 7), ({}, 50)], ids=["later", "finalize"])
+def test_metadata_operations_grow_with_neither_calls_nor_ranks(fs, any_mpi, env, most):
+    short = fs.count_job(any_mpi, 2, "init exchange finalize", env=env)
+    long = fs.count_job(any_mpi, 5, "init 60000 exchange finalize", env=env)
+    assert long == [short[0], *4 * [short[1]]]
+    assert 0 < sum(short[1].values()) <= most
+
+
+@pytest.mark.parametrize("error", ["EDQUOT", "EIO"])
+def test_nothing_can_be_written_any_more(fs, any_mpi, error):
+    """The ranks cannot even write that they stopped, and must not pass for killed or hung."""
+    run = fs.trace(any_mpi, 2, f"init 30000 exchange barrier {failing('write', error)} "
+                               "refuse_store exchange finalize")
+    cause = os.strerror(getattr(errno, error))
+    line, = records.said(run)
+    assert f"recording stopped early on 2 of 2 ranks ({cause})" in line
+    report = product.report(run.folder)
+    assert 2 * 8000 < exchanges(report) <= 2 * 30_000
+    assert f"recording stopped early on ranks 0-1: {cause}" in notes(report)
+    assert {row["state"] for row in report["last_calls"]} == {"unrecorded"}
+
+
+def test_a_quota_that_is_soon_raised_costs_nothing(fs, any_mpi):
+    run = fs.trace(any_mpi, 1, f"init exchange {failing('write', 'EDQUOT')} refuse_store ring "
+                               f"{recovering('write')} exchange finalize")
+    assert "nothing was lost" in records.said(run)[0]
+    records.audit_against_program(run)
+
+
+def test_a_page_that_cannot_be_read(fs, mpi):
+    run = fs.trace(mpi, 2, f"init exchange {failing('read', 'EIO', '*.live')} {DROP_PAGES} "
+                           "barrier is_not_mapped 77 exchange finalize", env=LATER)
+    assert "2 of 2 ranks lost some calls" in records.said(run)[0]
+    report = product.report(run.folder)
+    assert exchanges(report) == 2 * 77
+    assert "rank 1 lost 1 block of its journal" in notes(report)
+
+
+def test_an_error_that_the_journal_reports_only_when_it_is_closed(fs, any_mpi):
+    run = fs.trace(any_mpi, 1, f"init exchange {failing('close', 'EDQUOT', '*.journal')} finalize",
+                   env=LATER)
+    assert os.strerror(errno.EDQUOT) in records.said(run)[0]
+    assert (run.folder / "journal/0.live").exists()
+
+
+@pytest.mark.parametrize("operation, error", [("write", "ENOSPC"), ("close", "EDQUOT"),
+                                              ("fsync", "EIO")])
+def test_a_merge_that_fails_keeps_the_journals(fs, any_mpi, operation, error):
+    run = fs.trace(any_mpi, 2, f"init ring {failing(operation, error, '*/1.evt')} finalize")
+    line, = records.said(run)
+    assert "not merged" in line and os.strerror(getattr(errno, error)) in line
+    assert os.listdir(run.folder) == ["journal"] and fs.hidden() == []
+    assert checks.matrix(product.report(run.folder)) == records.announced_matrix(run.stdout)
+
+
+def test_another_host_reads_a_hung_job_whose_calls_are_copied(fs, any_mpi):
+    """The server's folder has only what this host's kernel has sent."""
+    job = fs.start_job(any_mpi, 1, "init exchange hang", env={"MPITRACE_LIVE": "copy"})
+    process = int(job.stdout.readline().split()[2])
+    try:
+        deadline, last_calls = time.monotonic() + product.TIMEOUT, []
+        while [row["state"] for row in last_calls] != ["blocked"]:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+            shutil.rmtree("seen", ignore_errors=True)
+            report = product.report(shutil.copytree("server/out", "seen"))
+            last_calls = report["last_calls"]
+    finally:
+        os.kill(process, signal.SIGKILL)
+        product.finish(job, status=None)
+    assert exchanges(report) == 100 and last_calls[0]["function"] == "MPI_Recv"
+
+
+def test_an_interrupted_merge_removes_files_that_are_open(fs):
+    write_run("journals")
+    fs.run(*strace("-o", "/dev/null", "-e", "trace=write,pwrite64", "-e",
+                   "inject=write,pwrite64:signal=SIGTERM"),
+           *command("merge --threads 1 journals -o shared/new"), status=-signal.SIGTERM)
+    assert fs.hidden() and not Path("server/new").exists()
