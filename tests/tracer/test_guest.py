@@ -66,7 +66,7 @@ def test_the_program_may_define_any_function_that_the_tracer_uses(mpi):
     Path("names.inc").write_text("".join(f"DEFINE({name})\n" for name in names))
     program = Path("own_symbols").absolute()
     product.run(mpi.command("mpicc"), "-g", "-fno-builtin", "-rdynamic", "-I.", "-o", program,
-                product.SOURCE / "tests/tracer/programs/own_symbols.c")
+                product.SOURCE / "tests/tracer/programs/own_symbols.c", "-ldl")
     run = mpi.trace(2, program, env={**EVERYTHING, "MPITRACE_FUNCTIONS": "-x"})
     # The front needs these to find the others.
     assert set(run.stdout.split()) <= {"strcmp", "strncmp", "mprotect", "getauxval", "mmap",
