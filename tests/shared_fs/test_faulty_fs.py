@@ -10,6 +10,7 @@ import pytest
 
 from files.folders import command, strace, write_run
 from harness import checks, product, records
+from merge.test_scratch import long_run
 from shared_fs.faulty_fs import exchanges, failing, notes, recovering
 
 LATER = {"MPITRACE_MERGE": "later"}
@@ -18,14 +19,21 @@ DROP_PAGES = "'sh:true <$LIVE'"
 
 
 def test_a_slow_job_unlinks_nothing_that_is_open(fs, mpi):
-    """Many messages need scratch files. MPICH is slow with them on a busy machine."""
     fs.delay(200)
-    messages = 40_000 if mpi.name == "openmpi" else 20
-    run = fs.trace(mpi, 2, f"init fork_child {messages} ring finalize",
-                   wrapper=[product.TOOLS / "as-node"])
+    run = fs.trace(mpi, 2, "init fork_child 20 ring finalize", wrapper=[product.TOOLS / "as-node"])
     assert fs.hidden() == []
     assert sorted(os.listdir(run.folder)) == ["trace", "trace.def", "trace.otf2"]
     assert checks.matrix(product.report(run.anchor)) == records.announced_matrix(run.stdout)
+
+
+def test_scratch_files_keep_their_names_while_they_are_open(fs):
+    """The messages of a killed run are matched, and so many need scratch files."""
+    folder = long_run("killed", 4, [1, 2, 3], 500, 20)
+    fs.run(*command(f"merge --threads 1 {folder} -o shared/new"))
+    counts = fs.metadata()
+    kept = sum(path.is_file() for path in Path("server").rglob("*"))
+    assert counts["unlink"] == counts["create"] - kept > 1  # one is the lock
+    assert fs.hidden() == []
 
 
 @pytest.mark.parametrize("env, most", [(LATER, 7), ({}, 50)], ids=["later", "finalize"])
