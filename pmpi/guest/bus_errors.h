@@ -12,14 +12,14 @@
 /* Runs in a section of the thread that faulted. Returns whether the access may now be repeated. */
 typedef bool bus_error_repair(const void *address);
 
-/* Once. Returns false, and installs nothing, if the program ignores the signal. */
+/*
+ * Puts our handler in front of the program's current action, unless it is there. Returns false if
+ * that cannot be: the program ignores the signal, or has set too many different actions.
+ */
 bool bus_errors_catch(bus_error_repair *repair);
 
 /* Puts the earlier action back, unless the program has set another since. */
 void bus_errors_release(void);
-
-/* Whether the handler is in place. */
-bool bus_errors_are_caught(void);
 
 /* Whether the kernel could run a handler on this thread, in place of killing the process. */
 bool bus_errors_reach_thread(void);

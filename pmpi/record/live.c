@@ -251,12 +251,9 @@ int live_create(const char *directory, uint32_t rank)
 
 static bool may_map(const struct live_slot *slot)
 {
-    static bool has_handler;
-    if (settings.copy_live || slot->must_be_copied ||
-        slot->memory->block.stream_kind != JOURNAL_STREAM_CALLS)
-        return false;
-    has_handler = has_handler || bus_errors_catch(repair_fault);
-    return has_handler && bus_errors_are_caught();
+    return !settings.copy_live && !slot->must_be_copied &&
+           slot->memory->block.stream_kind == JOURNAL_STREAM_CALLS &&
+           bus_errors_catch(repair_fault);
 }
 
 static bool map_slot(int descriptor, const struct live_slot *slot)
@@ -311,7 +308,8 @@ int live_extend(const struct live_slot *slot, size_t from, size_t to)
 void live_check_protection(struct live_slot *slot)
 {
     if (slot->state == LIVE_COPIED ||
-        (bus_errors_reach_thread() && (slot->state != LIVE_MAPPED || bus_errors_are_caught())))
+        (bus_errors_reach_thread() &&
+         (slot->state != LIVE_MAPPED || bus_errors_catch(repair_fault))))
         return;
     slot->must_be_copied = true;
     if (slot->state == LIVE_MAPPED)

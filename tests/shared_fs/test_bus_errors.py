@@ -50,7 +50,8 @@ def test_only_the_block_that_was_being_filled_is_lost(mpi):
     ("handle_once init exchange", "finalize"),
     ("use_signal_stack handle init exchange", "finalize"),
     ("init thread exchange", "join finalize"),
-], ids=["resetting_handler", "signal_stack", "other_thread"])
+    ("init handle exchange", "finalize"),
+], ids=["resetting_handler", "signal_stack", "other_thread", "later_handler"])
 def test_the_programs_handler_does_not_see_our_fault(any_mpi, before, after):
     run = alone(any_mpi, f"{before} {CUT} exchange barrier {after}", NO_HANDLER)
     assert "handled" not in run.stdout and exchanges(product.report("out")) in (99, 100)
@@ -58,7 +59,7 @@ def test_the_programs_handler_does_not_see_our_fault(any_mpi, before, after):
 
 
 @pytest.mark.parametrize("start, env", [
-    ("block init", {}), ("init block", {}), ("init handle", {}), ("init ignore", {}),
+    ("block init", {}), ("init block", {}), ("init ignore", {}),
     ("ignore init", {}), ("use_tiny_signal_stack handle init", {}),
     ("init", {"MPITRACE_LIVE": "copy"}), ("block init compute", {"MPITRACE_SAMPLE": 1000})])
 def test_where_the_signal_cannot_be_caught_nothing_is_mapped(any_mpi, start, env):
@@ -75,7 +76,7 @@ def test_a_new_thread_that_blocks_the_signal(any_mpi):
 
 def test_a_change_between_calls_from_one_line_is_seen_at_the_next_heartbeat(any_mpi):
     heartbeat = "'sh:touch now; until [ $LIVE -nt now ]; do sleep 0.01; done'"
-    alone(any_mpi, f"init exchange is_mapped handle {heartbeat} {heartbeat} {heartbeat} exchange "
+    alone(any_mpi, f"init exchange is_mapped ignore {heartbeat} {heartbeat} {heartbeat} exchange "
                    "is_not_mapped finalize")
 
 
@@ -92,7 +93,7 @@ def test_a_refused_store_loses_nothing(mpi):
     ("init own_fault", {}, -signal.SIGBUS),
     ("ignore init send_signal show_action finalize", NO_HANDLER, 0),
     ("use_signal_stack handle init own_fault send_signal finalize show_action", NO_HANDLER, 0),
-    ("use_signal_stack init handle exchange own_fault show_action finalize show_action", {}, 0),
+    ("use_signal_stack init handle exchange own_fault finalize show_action", {}, 0),
     ("handle_once init send_signal send_signal", NO_HANDLER, -signal.SIGBUS),
     ("handle_once init own_fault finalize show_action", NO_HANDLER, 0),
 ], ids=["fault", "kill", "mpis_handler", "ignored", "earlier_handler", "later_handler", "once",
@@ -124,6 +125,12 @@ page[0] = 1"""])
     run = product.run(sys.executable, "-c", script, status=-signal.SIGBUS,
                       env={**ALONE, "LD_PRELOAD": product.LIBRARY, "MPITRACE_DIR": "out"})
     assert run.stdout == "survived\n" and run.stderr.count("Fatal Python error: Bus error") == 1
+
+
+def test_a_handler_set_after_mpi_init_costs_no_calls_in_a_crash(any_mpi):
+    alone(any_mpi, "init handle exchange exchange die", status=-signal.SIGKILL)
+    report = product.report("out")
+    assert exchanges(report) == 200 and "may lack" not in notes(report)
 
 
 def test_copied_calls_are_all_there_after_an_abort(any_mpi):
