@@ -1,7 +1,8 @@
 /*
  * All that needs zlib, OTF2 or elfutils is in isolated.so, which is loaded in a namespace of its
  * own, with a second copy of libc. So those libraries never meet the program's, in either
- * direction, and leave its heap, locale, time zone and other state in libc alone.
+ * direction, and leave its heap, locale, time zone and other state in libc alone. A glibc
+ * before 2.34 cannot bear a second copy, and there the module shares the program's.
  *
  * The second libc does not know that the process has threads: except for `checksum`, call from one
  * thread at a time, between isolated_enter() and isolated_leave().

@@ -51,6 +51,12 @@ def test_a_signal_never_finds_a_stack_that_it_would_misuse(mpi, scenario, rate):
                                  env={"MPITRACE_SAMPLE": rate}))
 
 
+def need_own_namespace():
+    version = os.getenv("MPITRACE_TEST_GLIBC") or os.confstr("CS_GNU_LIBC_VERSION").split()[1]
+    if tuple(map(int, version.split("."))) < (2, 34):
+        pytest.skip("before glibc 2.34, the tracer shares the program's libraries")
+
+
 def imported_functions(*libraries):
     listing = product.run("readelf", "--dyn-syms", "-W", *libraries).stdout
     return set(re.findall(r" FUNC .* UND ([A-Za-z]\w+)", listing))
@@ -68,17 +74,19 @@ def test_the_program_may_define_any_function_that_the_tracer_uses(mpi):
     product.run(mpi.command("mpicc"), "-g", "-fno-builtin", "-rdynamic", "-I.", "-o", program,
                 product.SOURCE / "tests/tracer/programs/own_symbols.c", "-ldl")
     run = mpi.trace(2, program, env={**EVERYTHING, "MPITRACE_FUNCTIONS": "-x"})
+    report = product.report(run.anchor)
+    assert checks.calls(report)["MPI_Barrier"] == 200 and report["run"]["complete"]
+    assert {Path(site["file"]).name for site in report["sites"]} == {"own_symbols.c"}
+    need_own_namespace()
     # The front needs these to find the others.
     assert set(run.stdout.split()) <= {"strcmp", "strncmp", "mprotect", "getauxval", "mmap",
                                        "madvise", "pthread_setcancelstate", "sigaltstack",
                                        "syscall", "uselocale"}
-    report = product.report(run.anchor)
-    assert checks.calls(report)["MPI_Barrier"] == 200 and report["run"]["complete"]
-    assert {Path(site["file"]).name for site in report["sites"]} == {"own_symbols.c"}
 
 
 def test_the_programs_libraries_and_the_tracers_never_stand_in_for_each_other(mpi):
     """Its own OTF2 and libdw are on LD_LIBRARY_PATH, or are loaded later under the usual name."""
+    need_own_namespace()
     os.mkdir("own")
     needed = re.findall(r"NEEDED.*\[(lib(?:dw|otf2|open-trace)\S*)\]", product.run(
         "readelf", "-d", product.PREFIX / "lib/mpitrace/isolated.so").stdout)
@@ -110,6 +118,8 @@ def test_an_install_without_its_isolated_module_runs_untraced(any_mpi):
 @pytest.mark.parametrize("settings", [{}, EVERYTHING], ids=["default", "detailed"])
 @pytest.mark.parametrize("scenario", ["floating_point", "time_zone", "libc_state", "linker_error"])
 def test_process_state_is_as_untraced(mpi, scenario, settings):
+    if scenario == "time_zone":
+        need_own_namespace()
     program = records.program(mpi, "process_state.c")
     untraced = mpi.run(1, program, scenario)
     traced = product.run(*mpi.traced_command(1, program, scenario), env=settings)

@@ -26,7 +26,7 @@ static void print(const char *text)
     real_write(1, text, length);
 }
 
-void *note_call(const char *name, const char *line, const void *caller, int *is_printed)
+void note_call(const char *line, const void *caller, int *is_printed)
 {
     Dl_info object;
     if (!*is_printed && dladdr(caller, &object) &&
@@ -35,22 +35,28 @@ void *note_call(const char *name, const char *line, const void *caller, int *is_
         *is_printed = 1;
         print(line);
     }
-    return dlsym(RTLD_NEXT, name);
 }
 
 typedef long any_function(long, ...);
 
-/* The names are given to the assembler, so that they clash with no declaration. */
+/*
+ * The names are given to the assembler, so that they clash with no declaration. They are looked up
+ * early, since dlsym() ruins a dlerror() of glibc before 2.34 that has called one of them.
+ */
 #define PARAMETERS                                                                                 \
     long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l
 #define DEFINE(name)                                                                               \
+    static __attribute__((constructor)) any_function *find_##name(void)                            \
+    {                                                                                              \
+        static any_function *real;                                                                 \
+        return real ? real : (real = dlsym(RTLD_NEXT, #name));                                     \
+    }                                                                                              \
     long own_##name(PARAMETERS) __asm__(#name);                                                    \
     long own_##name(PARAMETERS)                                                                    \
     {                                                                                              \
         static int is_printed;                                                                     \
-        any_function *real =                                                                       \
-            note_call(#name, #name "\n", __builtin_return_address(0), &is_printed);                \
-        return real(a, b, c, d, e, f, g, h, i, j, k, l);                                           \
+        note_call(#name "\n", __builtin_return_address(0), &is_printed);                           \
+        return find_##name()(a, b, c, d, e, f, g, h, i, j, k, l);                                  \
     }
 
 #if __has_include("names.inc")
