@@ -4,9 +4,10 @@ import re
 import shutil
 
 from bench import measure
-from harness import mpis, product
+from harness import job_merges, mpis, product
 
 CALLS, ROUNDS, WHOLE_JOB = 300_000, 7, 4_000_000
+AS_NODE = product.TOOLS / "as-node"
 PATTERNS = {"barrier": 1, "nonblocking": 1, "pingpong": 2, "allreduce": 2, "polling": 1}
 
 
@@ -102,15 +103,28 @@ def job():
     measure.table("Journal bytes a call", *sizes)
 
 
+def scratch(mpi):
+    """What the merge of the halo exchange on two hosts writes beyond the trace."""
+    calls = WHOLE_JOB // 2
+    run = mpi.trace(2, program(mpi), "halo", calls, 1, wrapper=[AS_NODE],
+                    env={"MPITRACE_MERGE": "later"})
+    counts = job_merges.measure_folder(2, run.folder)
+    written, messages = counts["written"]["total"] - counts["otf2"], 2 * 3 * calls // 10
+    measure.table("Scratch of that merge, with its collectives",
+                  ["bytes for each message that crosses hosts", f"{written / messages:.1f}"])
+
+
 def hosts():
-    """With several clocks the merge also matches every message, to restore their order."""
+    """With several clocks the merge also checks the order of what crosses hosts."""
     if os.geteuid() != 0:
         print("\nJobs on two hosts need root, for private namespaces")
         return
     mpi, rows = mpis.get(mpis.NAMES[0]), []
-    for label, wrapper in ("one host", ()), ("two hosts", [product.TOOLS / "as-node"]):
-        runs = side_by_side(mpi, 2, [program(mpi), "nonblocking", WHOLE_JOB // 2, 1], 5,
-                            wrapper=wrapper)
-        rows += job_rows(label, runs)
-    measure.table(f"4 million nonblocking calls on two ranks with {mpi.name}, merge included",
+    for pattern in "halo", "nonblocking":
+        for label, wrapper in ("one host", ()), ("two hosts", [AS_NODE]):
+            runs = side_by_side(mpi, 2, [program(mpi), pattern, WHOLE_JOB // 2, 1], 7,
+                                wrapper=wrapper)
+            rows += job_rows(f"{pattern}, {label}", runs)
+    measure.table(f"4 million calls on two ranks with {mpi.name}, merge included",
                   ["", *tools(mpi)], *rows)
+    scratch(mpi)

@@ -77,13 +77,17 @@ def journal_bytes(run):
         len(stream.block(sealed=False)) for stream in rank.streams.values())) for rank in run.ranks)
 
 
-def measure(run, folder, **options):
-    """Returns job_merge's counts, with the sizes of the `journals` and the `otf2`."""
-    folder = run.write(folder)
-    counts = json.loads(product.run(JOB_MERGE, run.size, folder, **options).stdout)
+def measure_folder(ranks, folder, **options):
+    """Returns job_merge's counts, with the size of the `otf2`."""
+    counts = json.loads(product.run(JOB_MERGE, ranks, folder, **options).stdout)
     archive = [*folder.glob("trace.*"), *folder.glob("trace/*")]
-    return {**counts, "journals": journal_bytes(run),
-            "otf2": sum(path.stat().st_size for path in archive)}
+    return {**counts, "otf2": sum(path.stat().st_size for path in archive)}
+
+
+def measure(run, folder, **options):
+    """The same for synthetic journals, with the size of those too."""
+    return {**measure_folder(run.size, run.write(folder), **options),
+            "journals": journal_bytes(run)}
 
 
 def io_ratio(counts):

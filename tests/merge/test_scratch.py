@@ -1,4 +1,4 @@
-"""How much the causality pass reads and writes, by the kernel's counts of bytes."""
+"""How much the merger reads and writes, by the kernel's counts of bytes."""
 import random
 
 import pytest
@@ -84,6 +84,16 @@ def test_a_message_takes_16_bytes_of_scratch(case, size, distances, rounds, bloc
     assert read < 4 * size_of(folder) + 2 * 16 * messages
     # Sizes and times are checked in a killed run, so a message that was stored wrongly is left out.
     assert "left out" not in product.run("otf2-print", "-G", "out/trace.otf2").stdout
+
+
+@pytest.mark.parametrize("hosts, most", [([0, 1, 2, 3], 16), ([0, 1, 0, 1], 0)])
+def test_a_finished_run_keeps_only_the_messages_that_cross_hosts(hosts, most, tmp_path):
+    run = Run(4, [Clock(f"node{host}") for host in hosts], block_size=65000, version=1)
+    run.init()
+    run.finalize(exchange(run, 2000, [2, 2, 2], 500, 160))
+    _, written = read_and_written(product.tool("merge"), "--threads", 1, run.write(), "-o", "out")
+    scratch = (written - size_of(tmp_path / "out")) // (4 * 3 * 500 * 160)
+    assert 0 < scratch <= most if most else scratch == 0
 
 
 @pytest.mark.only_once

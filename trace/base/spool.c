@@ -7,6 +7,9 @@
 
 enum { MEMORY_PER_LOG = 256, WRITE_SIZE = 256 << 10, LINK_SIZE = 2 * VARINT_MAX_SIZE };
 
+/* So that a record which the disk has garbled is not read beyond the buffer. */
+enum { SPARE_BYTES = 4 * VARINT_MAX_SIZE };
+
 void spool_start(struct spool *spool, size_t memory, const char *folder)
 {
     *spool = (struct spool){.memory = memory, .folder = folder, .file = -1};
@@ -79,7 +82,7 @@ struct spool_log *spool_append(struct spool *spool, uint64_t key, const void *re
 static trace_status load(struct spool_reader *reader, struct spool_segment *segment, size_t size)
 {
     struct spool *spool = reader->spool;
-    TRACE_TRY(array_reserve(&reader->buffer, size));
+    TRACE_TRY(array_reserve(&reader->buffer, size + SPARE_BYTES));
     errno = EIO; /* for a file that is too short */
     if (file_read_at(spool->file, reader->buffer.items, size, segment->offset) != (ssize_t)size)
         return scratch_fail(spool->folder);

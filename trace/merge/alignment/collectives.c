@@ -119,9 +119,7 @@ struct block_matcher {
 
 static uint64_t read_difference(struct span *chunk)
 {
-    uint64_t value;
-    varint_read(chunk, &value);
-    return zigzag_decode(value);
+    return zigzag_decode(varint_read_padded(&chunk->at));
 }
 
 static trace_status read_chunk(struct block_matcher *matcher, struct span chunk)

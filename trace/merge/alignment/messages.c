@@ -47,22 +47,22 @@ static bool read_chunk(struct message_reader *reader)
     return false;
 }
 
-static inline bool read_message(struct message_reader *reader)
+static inline __attribute__((always_inline)) bool read_message(struct message_reader *reader)
 {
-    struct span *chunk = &reader->chunk;
-    uint64_t head, tag_step = 0;
-    if (chunk->at == chunk->end && !read_chunk(reader))
+    if (reader->chunk.at >= reader->chunk.end && !read_chunk(reader))
         return false;
-    varint_read(chunk, &head);
-    reader->time += zigzag_decode(head >> MESSAGE_TIME_SHIFT);
-    uint32_t comm = reader->channel >> 32;
+    const uint8_t *at = reader->chunk.at;
+    uint64_t head = varint_read_padded(&at);
+    uint32_t comm = reader->channel >> 32, tag = reader->channel;
     if (head & MESSAGE_NEW_TAG)
-        varint_read(chunk, &tag_step);
-    if (head & MESSAGE_NEW_COMM && chunk->end - chunk->at >= (ptrdiff_t)sizeof comm) {
-        memcpy(&comm, chunk->at, sizeof comm);
-        chunk->at += sizeof comm;
+        tag += zigzag_decode(varint_read_padded(&at));
+    if (head & MESSAGE_NEW_COMM) {
+        memcpy(&comm, at, sizeof comm);
+        at += sizeof comm;
     }
-    reader->channel = (uint64_t)comm << 32 | (uint32_t)(reader->channel + zigzag_decode(tag_step));
+    reader->chunk.at = at;
+    reader->time += zigzag_decode(head >> MESSAGE_TIME_SHIFT);
+    reader->channel = (uint64_t)comm << 32 | tag;
     return true;
 }
 

@@ -25,8 +25,10 @@ void messages_start_chunk(struct alignment_pass *pass, struct log_writer *writer
                           enum log_kind kind, uint32_t sender, uint32_t receiver);
 
 /* The ends of a channel must come in the order in which they match. */
-static inline void messages_log(struct alignment_pass *pass, enum log_kind kind, uint32_t sender,
-                                uint32_t receiver, uint64_t channel, uint64_t time)
+static inline __attribute__((always_inline)) void messages_log(struct alignment_pass *pass,
+                                                               enum log_kind kind, uint32_t sender,
+                                                               uint32_t receiver, uint64_t channel,
+                                                               uint64_t time)
 {
     uint64_t id = 1 + (kind == LOG_SENDS ? 2 * (uint64_t)receiver : 2 * (uint64_t)sender + 1);
     struct log_writer *writer = logs_writer(&pass->logs, id);

@@ -2,20 +2,26 @@
 
 enum { LEAST_LIMIT = 256, MOST_HELD = 1 << 14 };
 
-struct queued_receive *receives_search(struct receive_queue *queue, uint64_t request)
+bool receives_end_out_of_order(struct receive_queue *queue, const struct queued_receive *receive)
 {
     struct queued_receive *receives = queue->receives.items;
     size_t low = queue->first, count = queue->receives.count;
     for (size_t high = count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (receives[middle].request < request)
+        if (receives[middle].request < receive->request)
             low = middle + 1;
         else
             high = middle;
     }
-    return low < count && receives[low].request == request && receives[low].sender == RECEIVE_OPEN
-               ? &receives[low]
-               : NULL;
+    if (low == count || receives[low].request != receive->request ||
+        receives[low].sender != RECEIVE_OPEN)
+        return false;
+    receives[low] = *receive;
+    while (queue->first < count && receives[queue->first].sender != RECEIVE_OPEN)
+        receives_log(queue, &receives[queue->first++]);
+    if (queue->first == count)
+        queue->first = queue->receives.count = 0;
+    return true;
 }
 
 static uint64_t envelope_key(uint32_t comm, uint32_t peer, uint32_t tag)

@@ -22,26 +22,18 @@ enum { RECEIVE_OPEN = INT32_MAX - 1, RECEIVE_IGNORED };
 struct receive_queue {
     struct alignment_pass *pass;
     const struct recorded_rank *rank;
-    ARRAY(struct queued_receive) receives; /* in the order of posting, from `first` */
+    ARRAY(struct queued_receive) receives; /* in the order of posting; `first` is open */
     size_t first, limit;
 };
 
 /* Logs and removes the completed ones that need not wait or, with `all`, every one. */
 trace_status receives_release(struct receive_queue *queue, bool all);
 
-/* The open one with that request, or NULL. */
-struct queued_receive *receives_search(struct receive_queue *queue, uint64_t request);
+/* The slow path of receives_end(). */
+bool receives_end_out_of_order(struct receive_queue *queue, const struct queued_receive *receive);
 
-static inline struct queued_receive *receives_find(struct receive_queue *queue, uint64_t request)
-{
-    struct queued_receive *receives = queue->receives.items;
-    return queue->first < queue->receives.count && receives[queue->first].request == request
-               ? &receives[queue->first]
-               : receives_search(queue, request);
-}
-
-static inline void receives_log(const struct receive_queue *queue,
-                                const struct queued_receive *receive)
+static inline __attribute__((always_inline)) void receives_log(const struct receive_queue *queue,
+                                                               const struct queued_receive *receive)
 {
     const struct recorded_rank *rank = queue->rank;
     if (receive->sender != RECEIVE_IGNORED)
@@ -50,25 +42,28 @@ static inline void receives_log(const struct receive_queue *queue,
                      receive->time);
 }
 
-/* Call it after a receive has ceased to be open. The first in the queue is always open. */
-static inline void receives_advance(struct receive_queue *queue)
+/* Replaces the open one with the same request, or returns false if there is none. */
+static inline __attribute__((always_inline)) bool receives_end(struct receive_queue *queue,
+                                                               const struct queued_receive *receive)
 {
     const struct queued_receive *receives = queue->receives.items;
-    while (queue->first < queue->receives.count && receives[queue->first].sender != RECEIVE_OPEN)
-        receives_log(queue, &receives[queue->first++]);
-    if (queue->first == queue->receives.count)
+    size_t next = queue->first + 1, count = queue->receives.count;
+    if (count == 0 || receives[queue->first].request != receive->request ||
+        (next < count && receives[next].sender != RECEIVE_OPEN))
+        return receives_end_out_of_order(queue, receive);
+    if ((queue->first = next) == count)
         queue->first = queue->receives.count = 0;
+    receives_log(queue, receive);
+    return true;
 }
 
-/* One that is open, or a blocking one. */
-static inline trace_status receives_add(struct receive_queue *queue, struct queued_receive receive)
+/* One that is open, or a blocking one that comes after an open one. */
+static inline __attribute__((always_inline)) trace_status
+receives_add(struct receive_queue *queue, struct queued_receive receive)
 {
     if (queue->receives.count > queue->limit)
         TRACE_TRY(receives_release(queue, false));
-    if (receive.sender == RECEIVE_OPEN || queue->receives.count)
-        return array_push(&queue->receives, receive);
-    receives_log(queue, &receive);
-    return TRACE_OK;
+    return array_push(&queue->receives, receive);
 }
 
 #endif

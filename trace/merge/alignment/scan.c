@@ -54,34 +54,61 @@ SCAN_INLINE void take_send(struct rank_scan *scan, struct journal_record *record
             message_channel(&rank->defs.comms.items[record->memo[0] - 1], record->fields[2]), time);
 }
 
+static trace_status release_receives(struct rank_scan *scan)
+{
+    for (size_t i = 0; i < scan->rank->threads.count; i++)
+        TRACE_TRY(receives_release(&scan->queues[i], true));
+    return TRACE_OK;
+}
+
+static __attribute__((noinline)) trace_status log_at_completion(struct rank_scan *scan)
+{
+    scan->logs_at_completion = scan->pass->is_inexact = true;
+    return release_receives(scan);
+}
+
+SCAN_INLINE trace_status post_receive(struct rank_scan *scan, const struct journal_record *record,
+                                      uint64_t request)
+{
+    return scan->logs_at_completion
+               ? TRACE_OK
+               : receives_add(&scan->queues[scan->walk.thread_index],
+                              (struct queued_receive){request, 0, record->memo[0] - 1,
+                                                      record->fields[1], record->fields[2],
+                                                      RECEIVE_OPEN});
+}
+
+/* `fields` are a JOURNAL_RECV's. */
+SCAN_INLINE struct queued_receive completed(const struct rank_scan *scan,
+                                            struct journal_record *record, const uint64_t *fields,
+                                            uint64_t request, uint64_t time)
+{
+    return (struct queued_receive){request,   time,      record->memo[0] - 1,
+                                   fields[1], fields[2], peer_of(scan, record, fields[1])};
+}
+
 SCAN_INLINE trace_status take_receive(struct rank_scan *scan, struct journal_record *record,
                                       uint64_t request, uint64_t time)
 {
     struct receive_queue *queue = &scan->queues[scan->walk.thread_index];
-    const uint64_t *fields = record->fields + (record->kind == JOURNAL_IRECV_DONE);
-    struct queued_receive receive = {request,   time,      record->memo[0] - 1,
-                                     fields[1], fields[2], RECEIVE_OPEN};
-    if (record->kind == JOURNAL_IRECV)
-        return scan->logs_at_completion ? TRACE_OK : receives_add(queue, receive);
-    receive.sender = peer_of(scan, record, fields[1]);
-    if (record->kind == JOURNAL_RECV && !scan->logs_at_completion)
+    struct queued_receive receive = completed(scan, record, record->fields, request, time);
+    if (!scan->logs_at_completion && queue->receives.count)
         return receives_add(queue, receive);
-    struct queued_receive *posted = scan->logs_at_completion ? NULL : receives_find(queue, request);
-    if (posted) {
-        *posted = receive;
-        receives_advance(queue);
-    } else {
-        receives_log(queue, &receive);
-    }
+    receives_log(queue, &receive);
     return TRACE_OK;
 }
 
-SCAN_INLINE trace_status take_message(struct rank_scan *scan, struct journal_record *record,
-                                      uint64_t request, uint64_t time)
+/* A request that is not in the thread's queue was posted by another thread. */
+SCAN_INLINE trace_status complete_receive(struct rank_scan *scan, struct journal_record *record,
+                                          uint64_t request, uint64_t time)
 {
-    if (record->kind > JOURNAL_ISEND)
-        return take_receive(scan, record, request, time);
-    take_send(scan, record, time);
+    struct receive_queue *queue = &scan->queues[scan->walk.thread_index];
+    struct queued_receive receive = completed(scan, record, record->fields + 1, request, time);
+    if (!scan->logs_at_completion && receives_end(queue, &receive))
+        return TRACE_OK;
+    if (!scan->logs_at_completion)
+        TRACE_TRY(log_at_completion(scan));
+    receives_log(queue, &receive);
     return TRACE_OK;
 }
 
@@ -121,50 +148,36 @@ static void end_collective(struct rank_scan *scan, const struct walker *walker)
 /* A cancelled send stays logged. Later receives then pair with earlier sends, which proves less. */
 static void cancel_request(struct rank_scan *scan, uint64_t request)
 {
-    struct receive_queue *queue = &scan->queues[scan->walk.thread_index];
-    struct queued_receive *posted = receives_find(queue, request);
-    scan->pass->is_inexact |= !posted;
-    if (posted) {
-        posted->sender = RECEIVE_IGNORED;
-        receives_advance(queue);
-    }
+    if (!receives_end(&scan->queues[scan->walk.thread_index],
+                      &(struct queued_receive){request, .sender = RECEIVE_IGNORED}))
+        scan->pass->is_inexact = true;
 }
 
-static trace_status release_receives(struct rank_scan *scan, bool all)
+static trace_status log_item(struct rank_scan *scan, const struct walker *walker, unsigned kind)
 {
-    for (size_t i = 0; i < scan->rank->threads.count; i++)
-        TRACE_TRY(receives_release(&scan->queues[i], all));
-    return TRACE_OK;
-}
-
-static bool is_of_other_thread(const struct walker *walker, uint64_t request)
-{
-    return (request ^ walker->thread_bits) >> JOURNAL_REQUEST_BITS != 0;
-}
-
-/* Follows what the walkers have found out about the rank, up to and with their current item. */
-static trace_status update_modes(struct rank_scan *scan, unsigned kind)
-{
-    const struct walker *walker = scan->walk.walker;
-    if (scan->is_logging && (walker->time >= scan->walk.first_gap || rank_is_malformed(scan->rank)))
-        scan->is_logging = false;
-    if (scan->logs_at_completion ||
-        !(scan->rank->needs_matching ||
-          (kind == JOURNAL_IRECV_DONE && is_of_other_thread(walker, walker->request))))
+    switch (kind) {
+    case JOURNAL_SEND:
+    case JOURNAL_ISEND:
+        take_send(scan, walker->record, walker->time);
         return TRACE_OK;
-    scan->logs_at_completion = scan->pass->is_inexact = true;
-    return release_receives(scan, true);
-}
-
-SCAN_INLINE void count_event(const struct rank_scan *scan, uint64_t time)
-{
-    scan->call_counts[clock_piece_at(&scan->pass->pieces, time)]++;
-}
-
-static bool is_logged_message(unsigned kind)
-{
-    return (kind >= JOURNAL_SEND && kind <= JOURNAL_IRECV) || kind == JOURNAL_RECV ||
-           kind == JOURNAL_IRECV_DONE;
+    case JOURNAL_IRECV:
+        return post_receive(scan, walker->record, walker->request);
+    case JOURNAL_RECV:
+        return take_receive(scan, walker->record, walker->request, walker->time);
+    case JOURNAL_IRECV_DONE:
+        return complete_receive(scan, walker->record, walker->request, walker->time);
+    case JOURNAL_COLLECTIVE:
+    case JOURNAL_ICOLLECTIVE:
+        return start_collective(scan, walker);
+    case JOURNAL_ICOLLECTIVE_DONE:
+        end_collective(scan, walker);
+        return TRACE_OK;
+    case JOURNAL_CANCELLED:
+        cancel_request(scan, walker->request);
+        return TRACE_OK;
+    default:
+        return TRACE_OK;
+    }
 }
 
 static trace_status take_item(struct rank_scan *scan, unsigned kind)
@@ -172,110 +185,140 @@ static trace_status take_item(struct rank_scan *scan, unsigned kind)
     const struct walker *walker = scan->walk.walker;
     if (kind == JOURNAL_ENTER || (kind == WALKER_LEAVE && walker->frame->kind == JOURNAL_ENTER &&
                                   walker->frame->ending == ENDING_RETURNED))
-        count_event(scan, walker->time);
-    TRACE_TRY(update_modes(scan, kind));
-    if (!scan->is_logging)
-        return TRACE_OK;
-    if (is_logged_message(kind))
-        return take_message(scan, walker->record, walker->request, walker->time);
-    if (kind == JOURNAL_COLLECTIVE || kind == JOURNAL_ICOLLECTIVE)
-        return start_collective(scan, walker);
-    if (kind == JOURNAL_ICOLLECTIVE_DONE)
-        end_collective(scan, walker);
-    else if (kind == JOURNAL_CANCELLED)
-        cancel_request(scan, walker->request);
-    return TRACE_OK;
+        scan->call_counts[clock_piece_at(&scan->pass->pieces, walker->time)]++;
+    if (walker->time >= scan->walk.first_gap || rank_is_malformed(scan->rank))
+        scan->is_logging = false;
+    if (scan->rank->needs_matching && !scan->logs_at_completion)
+        TRACE_TRY(log_at_completion(scan));
+    return scan->is_logging ? log_item(scan, walker, kind) : TRACE_OK;
 }
 
 /*
  * The fast path, for calls that only repeat records which the walker has checked. It leaves the
  * walker as if that had yielded them, except for its ordinal.
  */
+enum { MOST_REPEATED_RECORDS = 512 };
+
 struct repeated_call {
-    const uint8_t *records, *end;
     uint64_t enter_tick, leave_tick;
+    size_t count;
+    struct journal_record **records;
 };
 
-SCAN_INLINE struct journal_record *find_repeated(const struct journal_cursor *cursor, uint64_t head)
+/* Copies, since the compiler must assume that bytes alias. */
+struct repeated_block {
+    struct journal_record *literals;
+    uint64_t literal_count;
+    const uint8_t *end;
+};
+
+SCAN_INLINE bool can_be_repeated(const struct journal_record *record, size_t records_before)
 {
-    uint64_t number = head / 2 - 1;
-    return number < cursor->position.literals ? &cursor->literals.items[number] : NULL;
+    unsigned kind = record->kind;
+    if (kind == JOURNAL_COLLECTIVE)
+        return record->memo[0] - 1 < LOCAL_FOREIGN_COMM && records_before == 0;
+    return record->memo[0] && (record->has_delta || kind == JOURNAL_RECV ||
+                               (kind >= JOURNAL_SEND && kind <= JOURNAL_EXPECT));
 }
 
-SCAN_INLINE bool can_be_repeated(const struct journal_record *record, uint64_t *collectives)
+/* Returns where the call ends, or NULL if it is not of that kind. */
+SCAN_INLINE const uint8_t *read_repeated_call(const struct repeated_block *block, const uint8_t *at,
+                                              uint64_t tick, struct repeated_call *call)
 {
-    if (record->kind == JOURNAL_COLLECTIVE)
-        return record->memo[0] - 1 < LOCAL_FOREIGN_COMM && ++*collectives == 1;
-    return record->memo[0] && ((record->kind >= JOURNAL_SEND && record->kind <= JOURNAL_EXPECT) ||
-                               record->kind == JOURNAL_RECV || record->has_delta);
-}
-
-SCAN_INLINE bool read_repeated_call(const struct journal_cursor *cursor, struct repeated_call *call)
-{
-    const uint8_t *at = cursor->position.at;
-    uint64_t head = varint_read_padded(&at), collectives = 0;
-    const struct journal_record *record = find_repeated(cursor, head);
-    if (head & 1 || !record || record->kind != JOURNAL_ENTER)
-        return false;
-    call->enter_tick = cursor->position.time + varint_read_padded(&at);
-    call->records = at;
+    uint64_t head = varint_read_padded(&at), number = head / 2 - 1;
+    if (head & 1 || number >= block->literal_count || block->literals[number].kind != JOURNAL_ENTER)
+        return NULL;
+    call->enter_tick = tick + varint_read_padded(&at);
     /* The zeros after a block are no repeat, so they end this. */
-    while (!((head = varint_read_padded(&at)) & 1))
-        if (!(record = find_repeated(cursor, head)) || !can_be_repeated(record, &collectives))
-            return false;
+    for (call->count = 0; !((head = varint_read_padded(&at)) & 1); call->count++) {
+        if ((number = head / 2 - 1) >= block->literal_count ||
+            call->count == MOST_REPEATED_RECORDS ||
+            !can_be_repeated(&block->literals[number], call->count))
+            return NULL;
+        call->records[call->count] = &block->literals[number];
+    }
     call->leave_tick = call->enter_tick + (head >> 1);
-    call->end = at;
-    return at <= cursor->end;
+    return at <= block->end && call->enter_tick >= tick ? at : NULL;
+}
+
+SCAN_INLINE void take_repeated_collective(struct rank_scan *scan, struct journal_record *record,
+                                          const struct repeated_call *call)
+{
+    const struct clock_conversion *clock = &scan->rank->clock;
+    uint32_t comm = record->memo[0] - 1;
+    if (!record->memo[1])
+        record->memo[1] = 1 + describe(scan, comm, record->fields);
+    log_part(scan, comm, scan->comms[comm].collectives++, record->memo[1] - 1,
+             clock_to_ns(clock, call->enter_tick), clock_to_ns(clock, call->leave_tick));
 }
 
 SCAN_INLINE trace_status take_repeated_record(struct rank_scan *scan, struct walker *walker,
-                                              struct journal_record *record, uint64_t entered)
+                                              struct journal_record *record,
+                                              const struct repeated_call *call)
 {
     struct journal_position *position = &walker->cursor.position;
-    unsigned kind = record->kind;
-    uint64_t request = walker->thread_bits | (position->requests += record->posts);
-    if (record->has_delta)
-        request = position->completed[kind - JOURNAL_ISEND_DONE] +=
-            zigzag_decode(record->fields[0]);
-    if (!scan->is_logging || kind == JOURNAL_EXPECT || kind == JOURNAL_ISEND_DONE)
+    const struct clock_conversion *clock = &scan->rank->clock;
+    switch (record->kind) {
+    case JOURNAL_ISEND:
+    case JOURNAL_SEND:
+        position->requests += record->posts;
+        if (scan->is_logging)
+            take_send(scan, record, clock_to_ns(clock, call->enter_tick));
         return TRACE_OK;
-    if (kind == JOURNAL_COLLECTIVE) {
-        uint32_t comm = record->memo[0] - 1;
-        if (!record->memo[1])
-            record->memo[1] = 1 + describe(scan, comm, record->fields);
-        log_part(scan, comm, scan->comms[comm].collectives++, record->memo[1] - 1, entered,
-                 walker->time);
+    case JOURNAL_IRECV:
+        position->requests++;
+        return scan->is_logging
+                   ? post_receive(scan, record, walker->thread_bits | position->requests)
+                   : TRACE_OK;
+    case JOURNAL_RECV:
+        return scan->is_logging
+                   ? take_receive(scan, record, walker->thread_bits | position->requests,
+                                  clock_to_ns(clock, call->leave_tick))
+                   : TRACE_OK;
+    case JOURNAL_ISEND_DONE:
+        position->completed[0] += zigzag_decode(record->fields[0]);
+        return TRACE_OK;
+    case JOURNAL_IRECV_DONE:
+        position->completed[1] += zigzag_decode(record->fields[0]);
+        return scan->is_logging ? complete_receive(scan, record, position->completed[1],
+                                                   clock_to_ns(clock, call->leave_tick))
+                                : TRACE_OK;
+    case JOURNAL_COLLECTIVE:
+        if (scan->is_logging)
+            take_repeated_collective(scan, record, call);
+        return TRACE_OK;
+    default:
         return TRACE_OK;
     }
-    if (kind == JOURNAL_IRECV_DONE && is_of_other_thread(walker, request)) {
-        walker->request = request;
-        TRACE_TRY(update_modes(scan, kind));
-    }
-    return take_message(scan, record, request, kind >= JOURNAL_RECV ? walker->time : entered);
 }
 
+/* It stops within the walker's piece, so that most calls are counted without converting a tick. */
 static trace_status take_repeated_calls(struct rank_scan *scan)
 {
     struct walker *walker = scan->walk.walker;
-    struct journal_cursor *cursor = &walker->cursor;
-    const struct clock_conversion clock = scan->rank->clock;
-    uint64_t until = earlier(scan->walk.until, scan->is_logging ? scan->walk.first_gap : NO_GAP);
-    if (walker->phase != WALKER_READING || walker->failed_requests.count)
+    struct journal_position *position = &walker->cursor.position;
+    const struct clock_conversion *clock = &scan->rank->clock;
+    uint64_t piece = clock_piece_at(&scan->pass->pieces, walker->time), tick = position->time;
+    uint64_t until = earlier(earlier(scan->walk.until, clock_piece_end(&scan->pass->pieces, piece)),
+                             scan->is_logging ? scan->walk.first_gap : NO_GAP);
+    if (walker->phase != WALKER_READING || walker->failed_requests.count || walker->time >= until ||
+        walker->time != clock_to_ns(clock, tick))
         return TRACE_OK;
-    for (struct repeated_call call; read_repeated_call(cursor, &call);) {
-        uint64_t entered = later(walker->time, clock_to_ns(&clock, call.enter_tick));
-        uint64_t left = later(entered, clock_to_ns(&clock, call.leave_tick));
-        if (left >= until)
-            break;
-        walker->time = left;
-        cursor->position.time = call.leave_tick;
-        cursor->position.at = call.end;
-        count_event(scan, entered);
-        count_event(scan, left);
-        for (uint64_t head; !((head = varint_read_padded(&call.records)) & 1);)
-            TRACE_TRY(
-                take_repeated_record(scan, walker, &cursor->literals.items[head / 2 - 1], entered));
-    }
+    uint64_t last_tick = tick + clock_ticks_within(clock, until - walker->time), calls = 0;
+    const struct repeated_block block = {walker->cursor.literals.items, position->literals,
+                                         walker->cursor.end};
+    struct journal_record *records[MOST_REPEATED_RECORDS];
+    struct repeated_call call = {.records = records};
+    const uint8_t *at = position->at, *next;
+    for (; (next = read_repeated_call(&block, at, tick, &call)) && call.leave_tick < last_tick &&
+           call.leave_tick >= call.enter_tick;
+         at = next, tick = call.leave_tick, calls++)
+        for (size_t i = 0; i < call.count; i++)
+            TRACE_TRY(take_repeated_record(scan, walker, records[i], &call));
+    position->at = at;
+    position->time = tick;
+    walker->time = clock_to_ns(clock, tick);
+    scan->call_counts[piece] += 2 * calls;
     return TRACE_OK;
 }
 
@@ -292,7 +335,7 @@ static trace_status walk_rank(struct rank_scan *scan)
         if (kind == WALKER_LEAVE)
             TRACE_TRY(take_repeated_calls(scan));
     }
-    return release_receives(scan, true);
+    return release_receives(scan);
 }
 
 static trace_status scan_rank(struct recorded_rank *rank, void *context)

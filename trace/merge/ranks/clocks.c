@@ -189,6 +189,15 @@ void clock_use_offsets(struct clock_domain *domain, const struct clock_pieces *p
     domain->conversion.pieces = *pieces;
 }
 
+uint64_t clock_ticks_within(const struct clock_conversion *clock, uint64_t ns)
+{
+    enum { ROUNDING = 2 };
+    if (clock->slope <= 0 || ns <= ROUNDING)
+        return 0;
+    double ticks = (ns - ROUNDING) * (1 - 1.0 / (1 << STEEPEST_BITS)) * SLOPE_UNIT / clock->slope;
+    return ticks < (double)CLOCK_LATEST_NS ? (uint64_t)ticks : CLOCK_LATEST_NS;
+}
+
 void clocks_free(struct clocks *clocks)
 {
     for (size_t i = 0; i < clocks->domains.count; i++)

@@ -84,6 +84,9 @@ double clock_possible_drift(const struct clock_domain *domain);
 /* Puts a domain's changed `offsets` into its conversion, and evens out any that are too steep. */
 void clock_use_offsets(struct clock_domain *domain, const struct clock_pieces *pieces);
 
+/* A number of ticks that take less than `ns`, however the clock is bent. */
+uint64_t clock_ticks_within(const struct clock_conversion *clock, uint64_t ns);
+
 void clocks_free(struct clocks *clocks);
 
 static inline double clock_piece_length(const struct clock_pieces *pieces)
@@ -95,6 +98,12 @@ static inline uint64_t clock_piece_at(const struct clock_pieces *pieces, uint64_
 {
     uint64_t piece = (time - pieces->origin) >> pieces->bits;
     return time < pieces->origin ? 0 : piece < pieces->count ? piece : pieces->count - 1;
+}
+
+static inline uint64_t clock_piece_end(const struct clock_pieces *pieces, uint64_t piece)
+{
+    return piece + 1 < pieces->count ? pieces->origin + ((piece + 1) << pieces->bits)
+                                     : CLOCK_LATEST_NS;
 }
 
 static inline int64_t clock_offset_at(const struct clock_conversion *clock, __int128 ns)
