@@ -138,9 +138,12 @@ static trace_status write_tables(const struct archive_writer *archive, uint64_t 
     return chunk_file_close(&file);
 }
 
-static trace_status write_mappings(struct recorded_rank *rank, void *context)
+static trace_status write_mappings(void *context, size_t index, unsigned worker)
 {
-    const struct archive_writer *archive = &((const struct merge_output *)context)->archive;
+    (void)worker;
+    const struct merge_output *output = context;
+    const struct archive_writer *archive = &output->archive;
+    const struct recorded_rank *rank = &output->survey->own.items[index];
     for (size_t i = 0; i < rank->threads.count; i++)
         TRACE_TRY(
             write_tables(archive, rank->threads.items[i].location, &rank->defs, 0, LOCAL_TABLES));
@@ -167,6 +170,6 @@ trace_status merge_output_write_definitions(struct merge_output *output)
     team_reduce(team, output->totals.maxima, COUNT_OF(output->totals.maxima), TEAM_MAX);
     TRACE_TRY(archive_fit_definitions(&output->archive, longest_list));
     TRACE_TRY(unified_number(output->unified, team, globals_write, output));
-    return team_agree(survey->team,
-                      survey_for_each_rank(survey, survey->threads, NULL, write_mappings, output));
+    return team_agree(team,
+                      workers_run(survey->threads, survey->own.count, write_mappings, output));
 }
