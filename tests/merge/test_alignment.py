@@ -44,9 +44,17 @@ def up_and_down(time):
     return 0.25e-6 * min(time, HOUR - time)
 
 
-def balanced_hour(far, every=5, barriers=True):
+def pause(rank, begin, end):
+    rank.calls.put("pause", time=begin)
+    rank.calls.put("resume", time=end)
+    del rank.calls.times[-2:]
+
+
+def balanced_hour(far, every=5, barriers=True, pauses=False):
     run = Run(2, [Clock(), far])
     for rank in run.init():
+        if pauses:
+            pause(rank, 2000, 3000)
         for time in range(every * SECOND, HOUR, every * SECOND):
             rank.heartbeat(time)
             if barriers:
@@ -67,6 +75,64 @@ def test_an_oscillator_that_wanders_makes_no_waiting(sign, ntp, error):
     assert largest <= error and stated < 15000
     assert trace.job["shifted_events"] == "0"
     assert product.report(trace.anchor)["findings"] == []
+
+
+def test_collectives_after_a_pause_of_all_ranks_correct_the_clocks():
+    run = balanced_hour(Clock("far", wander=up_and_down), pauses=True)
+    trace = merged(run)
+    assert check_uncertainty(run, trace)[1] < 15000 and trace.job["shifted_events"] == "0"
+
+
+def test_ranks_that_resume_at_different_points_do_not_move_a_right_clock():
+    run = Run(2, [Clock(), Clock("far")])
+    for rank in run.init():
+        pause(rank, 2000, (1 + rank.number) * SECOND - 1000)
+        for time in range((1 + rank.number) * SECOND, 10 * SECOND, SECOND):
+            rank.calls.barrier(time, time + 5000)
+    run.finalize(10 * SECOND)
+    assert max(errors(run, merged(run), 1)) == 0
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_steady_counter_does_not_follow_a_slew_of_the_time_of_day(sign):
+    class Slewed(Clock):
+        def ticks(self, time):
+            return Clock().ticks(time)
+
+    far = Slewed("far", wander=lambda time: sign * 1e-4 * min(max(time - HOUR / 4, 0), 40 * SECOND))
+    run = balanced_hour(far, barriers=False)
+    assert check_uncertainty(run, merged(run))[0] < 1000
+
+
+@pytest.mark.parametrize("seconds", [0.3, 4])
+def test_the_uncertainty_covers_a_counter_that_stood_still(seconds):
+    far = Clock("far", true_time_of_day=True,
+                wander=lambda time: -min(max(time - 1000.5 * SECOND, 0), seconds * SECOND))
+    run = balanced_hour(far, barriers=False)
+    assert check_uncertainty(run, merged(run))[0] > SECOND // 10
+
+
+def test_the_uncertainty_covers_a_line_that_a_poor_synchronisation_has_tilted():
+    run = Run(2, [Clock(), Clock("far")])
+    for rank in run.init():
+        rank.calls.barrier(100_000, 103_000)
+        rank.calls.call("MPI_Wait", SECOND, SECOND + 3000)
+        rank.finalize(2 * SECOND, error=rank.number * 200_000, uncertainty=250_000)
+    assert check_uncertainty(run, merged(run))[0] > 190_000
+
+
+@pytest.mark.only_once
+def test_messages_between_all_hosts_need_memory_only_where_they_are():
+    hosts = 100
+    run = Run(hosts, [Clock(f"node{host}") for host in range(hosts)])
+    for rank in run.init():
+        for start, call in (SECOND, rank.calls.send), (2 * SECOND, rank.calls.recv):
+            for peer in set(range(hosts)) - {rank.number}:
+                call(start, start, peer)
+    run.finalize(HOUR)
+    # Slacks for each piece of the hour would take 260 MB.
+    product.run("prlimit", f"--data={100 << 20}", product.PREFIX / "bin/mpitrace-merge",
+                "--threads", 1, run.write())
 
 
 @pytest.mark.parametrize("ntp", [True, False])
@@ -104,7 +170,7 @@ def test_setting_the_time_of_day_is_no_drift(finishes):
 
 
 class LongProgram(Program):
-    """Also with wildcards, nonblocking collectives, and pauses in which the hosts' hearts beat."""
+    """Also with wildcards, nonblocking collectives, and idle times in which the hosts' hearts beat."""
 
     def wildcard(self, comm, members):
         source, target = self.random.sample(range(len(members)), 2)
@@ -129,13 +195,13 @@ class LongProgram(Program):
             self.orders += [((other, began), (rank, self.now[rank]))
                             for other, (began, _) in zip(members, starts)]
 
-    def phases(self, count, steps, pause):
+    def phases(self, count, steps, longest_idle):
         for _ in range(count):
             for _ in range(steps):
                 comm = self.random.choice(list(self.comms))
                 self.random.choice([self.messages, self.collective, self.wildcard,
                                     self.nonblocking])(comm, self.comms[comm])
-            self.now = [max(self.now) + self.random.randrange(pause)] * len(self.now)
+            self.now = [max(self.now) + self.random.randrange(longest_idle)] * len(self.now)
             for rank in self.ranks:
                 rank.heartbeat(self.now[0])
         return self
@@ -144,10 +210,10 @@ class LongProgram(Program):
 def wandering_run(seed, ranks=7, hosts=4, phases=40, steps=5):
     """Hosts whose rates wander by up to 0.9 ppm, and whose synchronisations are off by 900 ns."""
     chance = random.Random(seed)
-    pause = 10 ** chance.randrange(6, 12)
+    idle = 10 ** chance.randrange(6, 12)
 
     def clock(host):
-        period, size = phases * pause * chance.uniform(0.02, 0.3), chance.uniform(-4e-7, 4e-7)
+        period, size = phases * idle * chance.uniform(0.02, 0.3), chance.uniform(-4e-7, 4e-7)
         return Clock(f"node{host}", host * SECOND, chance.uniform(-5e-5, 5e-5),
                      wander=lambda time: size * period * math.sin(time / period),
                      ntp=chance.random() < 0.3)
@@ -156,7 +222,7 @@ def wandering_run(seed, ranks=7, hosts=4, phases=40, steps=5):
     run = Run(ranks, [clocks[rank % hosts] for rank in range(ranks)])
     for rank in run.ranks:
         rank.init(error=chance.randrange(-900, 900) if rank.clock != clocks[0] else 0)
-    program = LongProgram(run, seed).phases(phases, steps, pause)
+    program = LongProgram(run, seed).phases(phases, steps, idle)
     for rank in run.ranks:
         rank.finalize(program.end,
                       error=chance.randrange(-900, 900) if rank.clock != clocks[0] else 0)
@@ -170,6 +236,14 @@ def test_correcting_the_clocks_restores_every_order(seed):
     check_order(run, trace, program)
     check_uncertainty(run, trace)
     assert trace.job["shifted_events"] == "0"
+
+
+@pytest.mark.parametrize("seed", range(100, 112))
+def test_short_runs_on_many_hosts_keep_their_order_and_their_uncertainty(seed):
+    run, program = wandering_run(seed, ranks=12, hosts=12, phases=3, steps=2 + seed % 2 * 10)
+    trace = merged(run)
+    check_order(run, trace, program)
+    check_uncertainty(run, trace)
 
 
 def test_any_team_corrects_alike(tmp_path):
@@ -248,8 +322,7 @@ def test_messages_after_a_pause_do_not_move_a_right_clock():
     """Counted from the start, each receive would pair with a send of a second later."""
     run = Run(2, [Clock(), Clock("far")])
     sender, receiver = (rank.calls for rank in run.init())
-    sender.put("pause", time=SECOND // 2)
-    sender.put("resume", time=SECOND + SECOND // 2)
+    pause(run.ranks[0], SECOND // 2, SECOND + SECOND // 2)
     for time in range(SECOND, 10 * SECOND, SECOND):
         if time > SECOND:
             sender.send(time, time + 100, 1)

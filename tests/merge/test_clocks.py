@@ -65,9 +65,10 @@ def test_a_host_that_never_synchronised_is_placed_by_the_time_of_day():
 
 
 def pause(rank):
-    """Messages after a gap do not correct the clocks."""
-    rank.calls.put("pause", time=1100)
-    rank.calls.put("resume", time=1200)
+    """What follows does not correct the clocks, as no other rank has paused as often."""
+    for _ in range(rank.number + 1):
+        rank.calls.put("pause", time=1100)
+        rank.calls.put("resume", time=1100)
 
 
 def skewed_run(seed, errors, steps, pauses=False):
@@ -77,7 +78,9 @@ def skewed_run(seed, errors, steps, pauses=False):
         rank.init(error=error, uncertainty=abs(error))
         if pauses:
             pause(rank)
-    program = Program(run, seed).steps(steps)
+    program = Program(run, seed)
+    program.now = [10000] * run.size  # after the pauses by every clock
+    program.steps(steps)
     for rank, error in zip(run.ranks, errors):
         rank.finalize(program.end, error=error)
     return run, program
@@ -103,7 +106,7 @@ def test_what_the_clocks_leave_broken_is_mended_by_the_smallest_shifts(seed):
             shifts[rank][time] = max(shifted(*cause), shifted(rank, time))
     assert any(shifts)
     for rank in range(len(errors)):
-        true_times = [time for time in run.ranks[rank].calls.times if time not in (1100, 1200)]
+        true_times = [time for time in run.ranks[rank].calls.times if time != 1100]
         assert [event.time - BOOT for event in trace.of(rank, "ENTER", "LEAVE")] == [
             shifted(rank, time) for time in true_times]
     assert int(trace.job["largest_shift_ns"]) == max(

@@ -1,5 +1,5 @@
 /*
- * Many logs of records in bounded memory. When that is full, all logs move to one nameless scratch
+ * Many logs of records in bounded memory. When that is full, all logs move to one scratch
  * file in one sequential write. Each log is read back in the order in which it was written. The
  * first error stays in `status`, and later records are dropped.
  */

@@ -64,6 +64,7 @@ static trace_status start_leading(struct alignment_pass *pass, struct recorded_r
     domain->bounds->domain = rank->domain;
     TRACE_TRY(allocate_items(domain->offered, values));
     TRACE_TRY(allocate_items(domain->own, values));
+    TRACE_TRY(allocate_items(domain->doubt, pass->knots));
     TRACE_TRY(allocate_items(domain->uncorrected, pass->knots));
     trace_status status = journal_open_files(&rank->journal);
     if (status == TRACE_OK)
@@ -107,10 +108,12 @@ static trace_status measure_slack(struct alignment_pass *pass, const char *scrat
     if (status == TRACE_OK)
         status = links_finish(pass, match_logs(pass));
     logs_free(&pass->logs);
-    uint64_t results[] = {pass->worst, pass->is_inexact};
+    uint64_t results[] = {pass->worst, pass->is_inexact, pass->has_resumed, pass->is_implausible};
     team_reduce(pass->team, results, COUNT_OF(results), TEAM_MAX);
     pass->worst = results[0];
     pass->is_inexact = results[1];
+    pass->has_resumed = results[2];
+    pass->is_implausible = results[3];
     return status;
 }
 
@@ -130,12 +133,17 @@ static trace_status align(struct alignment_pass *pass, const char *scratch_folde
     TRACE_TRY(find_domains(pass));
     TRACE_TRY(pass_share_offsets(pass, start_domains(pass)));
     TRACE_TRY(measure_slack(pass, scratch_folder));
-    uint64_t uncorrected = pass->worst;
+    if (pass->has_resumed && pass->is_implausible) {
+        pass->trusts_pauses = false;
+        links_free(pass);
+        TRACE_TRY(measure_slack(pass, scratch_folder));
+    }
+    uint64_t uncorrected = pass->broken;
     for (int corrections = 0; pass->worst && corrections < MOST_CORRECTIONS; corrections++) {
         TRACE_TRY(correction_apply(pass, corrections == 0));
         TRACE_TRY(measure_slack(pass, scratch_folder));
     }
-    if (pass->worst > uncorrected / 4) {
+    if (pass->worst && pass->broken > uncorrected / 2) {
         TRACE_TRY(undo_corrections(pass));
         TRACE_TRY(measure_slack(pass, scratch_folder));
     }
@@ -151,6 +159,7 @@ static void free_pass(struct alignment_pass *pass)
         free(domain->bounds);
         free(domain->offered);
         free(domain->own);
+        free(domain->doubt);
         free(domain->uncorrected);
     }
     for (size_t i = 0; pass->call_counts && i < pass->clocks->domains.count; i++)
@@ -170,6 +179,7 @@ trace_status alignment_run(struct run_survey *survey, struct clocks *clocks,
     struct alignment_pass pass = {.team = survey->team,
                                   .survey = survey,
                                   .clocks = clocks,
+                                  .trusts_pauses = true,
                                   .pieces = choose_pieces(survey, clocks)};
     pass.knots = pass.pieces.count + 1;
     trace_status status = align(&pass, scratch_folder);

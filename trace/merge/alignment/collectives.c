@@ -49,13 +49,15 @@ uint8_t collectives_describe(const struct alignment_pass *pass, const struct loc
 static __attribute__((noinline)) void start_chunk(struct alignment_pass *pass,
                                                   struct log_writer *writer, uint64_t id,
                                                   const struct recorded_rank *rank,
-                                                  const struct local_comm *comm, uint64_t block)
+                                                  const struct local_comm *comm, uint32_t pauses,
+                                                  uint64_t block)
 {
     const struct unified_def *group = comm->in_first_group ? comm->group : comm->peers;
-    uint32_t matcher = group_rank_at(group, (comm->key / 2 + block) % group->fields[0]);
+    uint32_t matcher = group_rank_at(group, (comm->key / 2 + pauses + block) % group->fields[0]);
     logs_start_chunk(&pass->logs, writer, id, team_owner(pass->team, pass->survey->ranks, matcher),
                      (uint64_t)LOG_COLLECTIVES << LOG_KIND_SHIFT |
-                         hash_combine(comm->key, block) >> (64 - LOG_KIND_SHIFT));
+                         hash_combine(comm->key, (uint64_t)pauses << 40 | block) >>
+                             (64 - LOG_KIND_SHIFT));
     writer->at = varint_put(writer->at, comm->own + (comm->in_first_group ? 0 : group->fields[0]));
     writer->at = varint_put(writer->at, rank->domain);
 }
@@ -68,7 +70,7 @@ void collectives_log(struct alignment_pass *pass, const struct recorded_rank *ra
     uint64_t id = UINT64_C(1) << 63 | (uint64_t)comm << 40 | block;
     struct log_writer *writer = logs_writer(&pass->logs, id);
     if (!log_is_ready(writer, id))
-        start_chunk(pass, writer, id, rank, &rank->defs.comms.items[comm], block);
+        start_chunk(pass, writer, id, rank, &rank->defs.comms.items[comm], scanned->pauses, block);
     uint64_t time = writer->time;
     uint8_t *at = writer->at;
     *at++ = flags;

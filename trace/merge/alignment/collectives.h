@@ -14,7 +14,8 @@ enum { PART_HASH_SHIFT = 5 };
 
 /* What a rank's scan knows of one of its communicators. Start from zeros. */
 struct scanned_comm {
-    uint64_t collectives; /* so far */
+    uint64_t collectives; /* since the rank's last pause */
+    uint32_t pauses;      /* when it counted the last of them */
     uint8_t block_bits;
     bool is_known, crosses_domains;
 };

@@ -14,8 +14,6 @@
 
 /* In nanoseconds: what rounding may cost, and the most that a message is taken to need. */
 static const float ROUNDING = 3, LATENCY = 10000;
-/* No oscillator changes its rate by as much. */
-static const float LARGEST_DRIFT = 1e-3F;
 
 /* After a move of more than this, or than a piece, the links' slacks are too imprecise to keep. */
 enum { LARGEST_KEPT_MOVE = 1 << 23 };
@@ -37,11 +35,12 @@ static float within(float value, float low, float high)
 static void offer_bounds(const struct alignment_pass *pass, const struct domain_link *link,
                          const float *other)
 {
-    const float *slack = link->slack;
+    float(*slack)[ROWS] = link->slack;
     float *offered = pass->led.items[link->led].offered;
-    for (size_t forward = 0, back = pass->knots; forward < pass->knots; forward++, back++) {
-        float out = least(slack[forward], slack[forward - (forward > 0)]) - ROUNDING;
-        float in = least(slack[back], slack[back - (forward > 0)]) - ROUNDING;
+    for (size_t slot = 0; slot < link_knots(pass, link); slot++) {
+        size_t forward = link->first + slot, back = pass->knots + forward;
+        float out = least(slack[slot][ROW_FORWARD], slack[slot + 1][ROW_FORWARD]) - ROUNDING;
+        float in = least(slack[slot][ROW_BACK], slack[slot + 1][ROW_BACK]) - ROUNDING;
         float excess = least(out + in, 0) / 2;
         offered[forward] = least(offered[forward], other[forward] + (out - excess));
         offered[back] = least(offered[back], other[back] + (in - excess));
@@ -115,7 +114,8 @@ static trace_status mend_moves(struct alignment_pass *pass)
 static float move_at_end(const struct alignment_pass *pass, float nearest, size_t pieces,
                          bool is_synchronised)
 {
-    float most = is_synchronised ? LARGEST_DRIFT * pieces * clock_piece_length(&pass->pieces) : 0;
+    float most =
+        is_synchronised ? CLOCK_LARGEST_DRIFT * pieces * clock_piece_length(&pass->pieces) : 0;
     return nearest - within(nearest, -most, most);
 }
 
@@ -127,19 +127,18 @@ static void interpolate(float *moves, size_t from, size_t to)
 
 static void interpolate_moves(const struct alignment_pass *pass, const struct led_domain *domain)
 {
-    const struct clock_measurements *measured =
-        &pass->clocks->domains.items[domain->number].measured;
+    const struct clock_domain *clock = &pass->clocks->domains.items[domain->number];
     float *moves = domain->bounds->values;
     size_t moved = 0, last = pass->knots - 1;
     for (size_t knot = 1; knot <= last; knot++) {
         if (moves[knot] == 0)
             continue;
         if (moved == 0 && moves[0] == 0)
-            moves[0] = move_at_end(pass, moves[knot], knot, measured->has_first_sync);
+            moves[0] = move_at_end(pass, moves[knot], knot, clock->measured.has_first_sync);
         interpolate(moves, moved, knot);
         moved = knot;
     }
-    moves[last] = move_at_end(pass, moves[moved], last - moved, measured->has_last_sync);
+    moves[last] = move_at_end(pass, moves[moved], last - moved, clock->drift_is_known);
     interpolate(moves, moved, last);
 }
 
@@ -166,10 +165,12 @@ static void move_slack(const struct alignment_pass *pass, const struct domain_li
                        const float *other)
 {
     const float *own = pass->led.items[link->led].bounds->values;
-    for (size_t piece = 0; piece < pass->pieces.count; piece++) {
-        float begin = own[piece] - other[piece], end = own[piece + 1] - other[piece + 1];
-        link->slack[piece] -= least(begin, end);
-        link->slack[pass->knots + piece] -= least(-begin, -end);
+    for (size_t slot = link->first == 0; slot <= LINK_KNOTS && link->first + slot < pass->knots;
+         slot++) {
+        size_t knot = link->first + slot;
+        float begin = own[knot - 1] - other[knot - 1], end = own[knot] - other[knot];
+        link->slack[slot][ROW_FORWARD] -= least(begin, end);
+        link->slack[slot][ROW_BACK] -= least(-begin, -end);
     }
 }
 
@@ -179,7 +180,7 @@ trace_status correction_apply(struct alignment_pass *pass, bool is_first)
     for (size_t i = 0; i < pass->led.count; i++)
         memset(pass->led.items[i].bounds->values, 0, pass->knots * sizeof(float));
     TRACE_TRY(mend_moves(pass));
-    if (is_first || pass->worst > LARGEST_DRIFT * clock_piece_length(&pass->pieces)) {
+    if (is_first || pass->worst > CLOCK_LARGEST_DRIFT * clock_piece_length(&pass->pieces)) {
         for (size_t i = 0; i < pass->led.count; i++)
             interpolate_moves(pass, &pass->led.items[i]);
         TRACE_TRY(mend_moves(pass));

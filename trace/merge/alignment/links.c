@@ -15,31 +15,37 @@ enum { MOST_ROUNDS = 64 };
 
 struct sent_slack {
     uint32_t led, other;
-    uint32_t index; /* in both rows */
+    uint32_t piece : 31, row : 1;
     float slack;
 };
 
-static uint64_t link_key(uint32_t other, uint32_t led)
+static uint64_t link_key(const struct domain_link *link)
 {
-    return (uint64_t)other << 32 | led;
+    return (link->other * (uint64_t)JOURNAL_MAX_RANKS + link->led) << 16 | link->first / LINK_KNOTS;
+}
+
+/* Sets the slack in the link that has a knot. */
+static trace_status keep_slack(struct alignment_pass *pass, const struct sent_slack *sent,
+                               uint32_t knot)
+{
+    struct domain_link *link, wanted = {sent->other, map_get(&pass->led.indexes, sent->led),
+                                        knot - knot % LINK_KNOTS, NULL};
+    TRY_KEYED_ITEM(link, &pass->links, link_key(&wanted), wanted);
+    if (!link->slack) {
+        TRACE_TRY(allocate_items(link->slack, LINK_KNOTS + 1));
+        for (size_t slot = 0; slot <= LINK_KNOTS; slot++)
+            link->slack[slot][ROW_FORWARD] = link->slack[slot][ROW_BACK] = INFINITY;
+    }
+    float *slack = &link->slack[sent->piece + 1 - link->first][sent->row];
+    *slack = sent->slack < *slack ? sent->slack : *slack;
+    return TRACE_OK;
 }
 
 static trace_status take_slack(void *context, const void *item)
 {
-    struct alignment_pass *pass = context;
     const struct sent_slack *sent = item;
-    struct domain_link *link;
-    TRY_KEYED_ITEM(link, &pass->links,
-                   link_key(sent->other, map_get(&pass->led.indexes, sent->led)),
-                   (struct domain_link){sent->other, map_get(&pass->led.indexes, sent->led), NULL});
-    if (!link->slack) {
-        TRACE_TRY(allocate_items(link->slack, ROWS * pass->knots));
-        for (size_t i = 0; i < ROWS * pass->knots; i++)
-            link->slack[i] = INFINITY;
-    }
-    if (sent->slack < link->slack[sent->index])
-        link->slack[sent->index] = sent->slack;
-    return TRACE_OK;
+    TRACE_TRY(keep_slack(context, sent, sent->piece));
+    return (sent->piece + 1) % LINK_KNOTS ? TRACE_OK : keep_slack(context, sent, sent->piece + 1);
 }
 
 void links_start(struct alignment_pass *pass)
@@ -52,13 +58,19 @@ void links_send(struct alignment_pass *pass, struct least_slack *least)
 {
     if (least->from == least->to)
         return;
-    if (least->slack < 0)
-        pass->worst = later(pass->worst, -(uint64_t)least->slack);
-    batch_stream_send(&pass->slacks, pass->leader_of[least->from],
-                      &(struct sent_slack){least->from, least->to, least->piece, least->slack});
+    if (least->slack < 0) {
+        uint64_t lack = -(uint64_t)least->slack;
+        uint64_t time =
+            earlier(clock_piece_end(&pass->pieces, least->piece), pass->survey->last_time);
+        pass->worst = later(pass->worst, lack);
+        pass->is_implausible |= lack > clocks_tolerance(pass->clocks, least->from, least->to, time);
+    }
+    batch_stream_send(
+        &pass->slacks, pass->leader_of[least->from],
+        &(struct sent_slack){least->from, least->to, least->piece, ROW_FORWARD, least->slack});
     batch_stream_send(
         &pass->slacks, pass->leader_of[least->to],
-        &(struct sent_slack){least->to, least->from, pass->knots + least->piece, least->slack});
+        &(struct sent_slack){least->to, least->from, least->piece, ROW_BACK, least->slack});
     least->to = least->from;
 }
 
@@ -67,15 +79,30 @@ static trace_status sort_links(struct alignment_pass *pass)
     array_sort(&pass->links, compare_indexes);
     for (size_t i = pass->links.count; i-- > 0;) {
         const struct domain_link *link = &pass->links.items[i];
-        TRACE_TRY(map_put(&pass->links.indexes, link_key(link->other, link->led), i));
+        TRACE_TRY(map_put(&pass->links.indexes, link_key(link), i));
         TRACE_TRY(map_put(&pass->first_links, link->other, i));
     }
     return TRACE_OK;
 }
 
+static uint64_t sum_broken(const struct alignment_pass *pass)
+{
+    static const float MOST_COUNTED = 0x1p32F;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < pass->links.count; i++) {
+        for (size_t slot = 1; slot <= LINK_KNOTS; slot++) {
+            float lack = -pass->links.items[i].slack[slot][ROW_FORWARD];
+            sum += (uint64_t)(lack < 0 ? 0 : lack < MOST_COUNTED ? lack : MOST_COUNTED);
+        }
+    }
+    return sum;
+}
+
 trace_status links_finish(struct alignment_pass *pass, trace_status status)
 {
     TRACE_TRY(batch_stream_finish(&pass->slacks, status));
+    pass->broken = sum_broken(pass);
+    team_reduce(pass->team, &pass->broken, 1, TEAM_SUM);
     return team_agree(pass->team, sort_links(pass));
 }
 

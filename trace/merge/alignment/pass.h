@@ -40,12 +40,20 @@ struct led_domain {
     float *offered; /* the bounds that its links give in the current round */
     float *own;     /* for the step that is spreading bounds */
     bool has_changed;
+    float *doubt;         /* by knot: what its time of day gained, and its clock did not follow */
     int64_t *uncorrected; /* its clock's offsets from the heartbeats alone */
 };
 
+/*
+ * Two domains have a link for each stretch of LINK_KNOTS knots in which they communicate. Its slot
+ * n has the slacks of the piece that ends at knot `first` + n, which is infinite if it had none.
+ */
+enum { LINK_KNOTS = 32 };
+
 struct domain_link {
     uint32_t other, led; /* a domain's number, and an index in `led` */
-    float *slack;
+    uint32_t first;
+    float (*slack)[ROWS];
 };
 
 struct alignment_pass {
@@ -62,11 +70,16 @@ struct alignment_pass {
     KEYED_ARRAY(struct domain_link) links; /* between scans, in the order of their other domains */
     struct map first_links;                /* by those */
 
+    bool trusts_pauses; /* see scan.c */
+
     /* Of one scan. */
     struct time_logs logs;
     struct batch_stream slacks;
-    uint64_t worst;  /* the most by which a slack is negative */
-    bool is_inexact; /* something that crosses domains could not be matched for certain */
+    uint64_t worst;      /* the most by which a slack is negative */
+    uint64_t broken;     /* the sum of that over all pieces and links */
+    bool has_resumed;    /* it has logged collectives after a pause */
+    bool is_implausible; /* a slack is more negative than the clocks are thought to allow */
+    bool is_inexact;     /* something that crosses domains could not be matched for certain */
 
     /* The uncertainties of the own ranks' entries and exits. */
     struct {
@@ -74,6 +87,11 @@ struct alignment_pass {
         unsigned __int128 sum;
     } errors;
 };
+
+static inline size_t link_knots(const struct alignment_pass *pass, const struct domain_link *link)
+{
+    return pass->knots - link->first < LINK_KNOTS ? pass->knots - link->first : LINK_KNOTS;
+}
 
 static inline float *pass_row(const struct alignment_pass *pass, float *values, size_t row)
 {

@@ -1,13 +1,17 @@
 /*
- * Walks each own rank, and logs the times of its messages and collectives that cross domains. Only
- * what precedes the rank's first gap is logged: after that, its n-th send need not be the n-th
- * receive's, and a wrong pair could prove a right clock wrong.
+ * Walks each own rank, and logs the times of its messages and collectives that cross domains. After
+ * the rank's first gap its n-th send need not be the n-th receive's, and a wrong pair could prove a
+ * right clock wrong. So only collectives are logged then, and only after a pause: ranks that have
+ * paused equally often are taken to have resumed at the same point of the program.
  */
 #include "trace/merge/alignment/collectives.h"
 #include "trace/merge/alignment/receives.h"
 #include "trace/merge/ranks/rank_walker.h"
 
 #define SCAN_INLINE static inline __attribute__((always_inline))
+
+/* The collectives after each pause have logs of their own, which take memory. */
+enum { MOST_PAUSES = 4096 };
 
 struct rank_scan {
     struct alignment_pass *pass;
@@ -17,7 +21,9 @@ struct rank_scan {
     struct scanned_comm *comms;
     struct map open_collectives; /* by request: the number, and then the record's first byte */
     uint64_t *call_counts;
+    uint32_t pauses;
     bool is_logging;
+    bool has_resumed; /* so that collectives are logged all the same */
     /*
      * Where the order of posting is not known, receives are logged as they complete. The n-th to
      * complete still cannot precede the n-th send.
@@ -126,10 +132,19 @@ SCAN_INLINE void log_part(struct rank_scan *scan, uint32_t comm, uint64_t number
                         end);
 }
 
+SCAN_INLINE uint64_t take_number(const struct rank_scan *scan, uint32_t comm)
+{
+    struct scanned_comm *scanned = &scan->comms[comm];
+    if (scanned->pauses != scan->pauses)
+        scanned->collectives = 0;
+    scanned->pauses = scan->pauses;
+    return scanned->collectives++;
+}
+
 static trace_status start_collective(struct rank_scan *scan, const struct walker *walker)
 {
     uint8_t flags = describe(scan, walker->handle, walker->record->fields);
-    uint64_t number = scan->comms[walker->handle].collectives++;
+    uint64_t number = take_number(scan, walker->handle);
     bool is_blocking = walker->record->kind == JOURNAL_COLLECTIVE;
     log_part(scan, walker->handle, number, is_blocking ? flags : flags & ~PART_TAKES, walker->time,
              later(walker->time, walker->frame->left));
@@ -180,6 +195,22 @@ static trace_status log_item(struct rank_scan *scan, const struct walker *walker
     }
 }
 
+static void resume(struct rank_scan *scan)
+{
+    const struct recorded_rank *rank = scan->rank;
+    scan->has_resumed = scan->pass->trusts_pauses && ++scan->pauses <= MOST_PAUSES &&
+                        !rank_is_damaged(rank) && !rank->defs.has_unmatchable;
+    scan->pass->has_resumed |= scan->has_resumed;
+    map_free(&scan->open_collectives);
+    logs_flush(&scan->pass->logs);
+}
+
+static bool is_collective(unsigned kind)
+{
+    return kind == JOURNAL_COLLECTIVE || kind == JOURNAL_ICOLLECTIVE ||
+           kind == JOURNAL_ICOLLECTIVE_DONE;
+}
+
 static trace_status take_item(struct rank_scan *scan, unsigned kind)
 {
     const struct walker *walker = scan->walk.walker;
@@ -188,9 +219,15 @@ static trace_status take_item(struct rank_scan *scan, unsigned kind)
         scan->call_counts[clock_piece_at(&scan->pass->pieces, walker->time)]++;
     if (walker->time >= scan->walk.first_gap || rank_is_malformed(scan->rank))
         scan->is_logging = false;
+    if (kind == JOURNAL_RESUME)
+        resume(scan);
+    else if (kind == JOURNAL_PAUSE || rank_is_malformed(scan->rank))
+        scan->has_resumed = false;
     if (scan->rank->needs_matching && !scan->logs_at_completion)
         TRACE_TRY(log_at_completion(scan));
-    return scan->is_logging ? log_item(scan, walker, kind) : TRACE_OK;
+    return scan->is_logging || (scan->has_resumed && is_collective(kind))
+               ? log_item(scan, walker, kind)
+               : TRACE_OK;
 }
 
 /*
@@ -248,7 +285,7 @@ SCAN_INLINE void take_repeated_collective(struct rank_scan *scan, struct journal
     uint32_t comm = record->memo[0] - 1;
     if (!record->memo[1])
         record->memo[1] = 1 + describe(scan, comm, record->fields);
-    log_part(scan, comm, scan->comms[comm].collectives++, record->memo[1] - 1,
+    log_part(scan, comm, take_number(scan, comm), record->memo[1] - 1,
              clock_to_ns(clock, call->enter_tick), clock_to_ns(clock, call->leave_tick));
 }
 
@@ -284,7 +321,7 @@ SCAN_INLINE trace_status take_repeated_record(struct rank_scan *scan, struct wal
                                                    clock_to_ns(clock, call->leave_tick))
                                 : TRACE_OK;
     case JOURNAL_COLLECTIVE:
-        if (scan->is_logging)
+        if (scan->is_logging || scan->has_resumed)
             take_repeated_collective(scan, record, call);
         return TRACE_OK;
     default:

@@ -11,11 +11,16 @@
 /* For the drift during a message, and the rounding of large sums. */
 static const float SLACK_ALLOWANCE = 1.001F;
 
+/* What the reference's leader tells the others of a knot. */
+struct reference_knot {
+    double offset, doubt;
+};
+
 /* How far a clock has been bent against the reference. It may as well have gone the other way. */
-static double bend(const struct alignment_pass *pass, uint32_t domain, const int64_t *reference,
-                   size_t knot)
+static double bend(const struct alignment_pass *pass, uint32_t domain,
+                   const struct reference_knot *reference, size_t knot)
 {
-    return (double)pass_offsets(pass, domain)[knot] - (double)reference[knot];
+    return (double)pass_offsets(pass, domain)[knot] - reference[knot].offset;
 }
 
 static double distance_from_sync(const struct alignment_pass *pass,
@@ -33,19 +38,24 @@ static double distance_from_sync(const struct alignment_pass *pass,
 
 /* Sets the bounds from the synchronisations, and `own` to the most that each piece can add. */
 static void start_bounds(const struct alignment_pass *pass, const struct led_domain *domain,
-                         const int64_t *reference)
+                         const struct reference_knot *reference)
 {
-    const struct clock_domain *clock = &pass->clocks->domains.items[domain->number];
+    struct clock_domain *clock = &pass->clocks->domains.items[domain->number];
     float *bounds = domain->bounds->values;
-    double drift = clock_possible_drift(clock);
+    double drift = clock_possible_drift(clock), tilt = clock_possible_slope_error(clock);
     for (size_t piece = 0; piece < pass->knots; piece++) {
+        size_t next = earlier(piece + 1, pass->knots - 1);
         double begin = bend(pass, domain->number, reference, piece);
-        double end = bend(pass, domain->number, reference, earlier(piece + 1, pass->knots - 1));
+        double end = bend(pass, domain->number, reference, next);
+        double doubt = domain->doubt[piece] - reference[piece].doubt;
+        double change =
+            fabs(end - begin) + fabs(domain->doubt[next] - reference[next].doubt - doubt);
         double bound = clock->uncertainty + drift * distance_from_sync(pass, clock, piece) +
-                       fabs(begin) + fabs(end);
-        double growth = drift * clock_piece_length(&pass->pieces) + fabs(end - begin);
+                       2 * fabs(begin) + fabs(doubt) + change;
+        double growth = (drift + tilt) * clock_piece_length(&pass->pieces) + change;
         bounds[piece] = bounds[pass->knots + piece] = domain->number ? bound : 0;
         domain->own[piece] = domain->number ? growth : 0;
+        clock->bend = later(clock->bend, fabs(begin));
     }
 }
 
@@ -53,9 +63,10 @@ static void offer_bounds(const struct alignment_pass *pass, const struct domain_
                          const float *other)
 {
     const struct led_domain *domain = &pass->led.items[link->led];
-    for (size_t row = 0, i = 0; row < ROWS; row++) {
-        for (size_t piece = 0; piece < pass->knots; piece++, i++) {
-            float slack = link->slack[i] > 0 ? link->slack[i] * SLACK_ALLOWANCE : 0;
+    for (size_t row = 0; row < ROWS; row++) {
+        for (size_t slot = 1; slot <= link_knots(pass, link); slot++) {
+            size_t piece = link->first + slot - 1, i = row * pass->knots + piece;
+            float slack = link->slack[slot][row] > 0 ? link->slack[slot][row] * SLACK_ALLOWANCE : 0;
             float bound = other[i] + slack + domain->own[piece];
             domain->offered[i] = bound < domain->offered[i] ? bound : domain->offered[i];
         }
@@ -112,14 +123,38 @@ static void agree_on_totals(struct alignment_pass *pass)
     pass->clocks->mean_uncertainty = sums[0] ? (sum + sums[0] - 1) / sums[0] : 0;
 }
 
+static trace_status pack_reference(const struct alignment_pass *pass, byte_array *packed)
+{
+    for (size_t knot = 0; pass->team->member == pass->leader_of[0] && knot < pass->knots; knot++)
+        TRACE_TRY(bytes_append(
+            packed,
+            &(struct reference_knot){pass_offsets(pass, 0)[knot], pass->led.items[0].doubt[knot]},
+            sizeof(struct reference_knot)));
+    return TRACE_OK;
+}
+
+/* The causality pass allows for them, wherever it matches a domain's messages. */
+static trace_status share_bends(const struct alignment_pass *pass)
+{
+    struct clock_domain *domains = pass->clocks->domains.items;
+    size_t count = pass->clocks->domains.count;
+    uint64_t *bends;
+    trace_status status = team_agree(pass->team, allocate_items(bends, count));
+    if (status == TRACE_OK && bends) {
+        for (size_t i = 0; i < count; i++)
+            bends[i] = domains[i].bend;
+        team_reduce(pass->team, bends, count, TEAM_MAX);
+        for (size_t i = 0; i < count; i++)
+            domains[i].bend = bends[i];
+    }
+    free(bends);
+    return status;
+}
+
 trace_status uncertainty_estimate(struct alignment_pass *pass)
 {
     byte_array reference = {0};
-    bool leads = pass->team->member == pass->leader_of[0];
-    trace_status status =
-        team_agree(pass->team, leads ? bytes_append(&reference, pass_offsets(pass, 0),
-                                                    pass->knots * sizeof(int64_t))
-                                     : TRACE_OK);
+    trace_status status = team_agree(pass->team, pack_reference(pass, &reference));
     if (status == TRACE_OK)
         status = team_broadcast(pass->team, pass->leader_of[0], &reference);
     for (size_t i = 0; i < pass->led.count && status == TRACE_OK; i++)
@@ -129,5 +164,5 @@ trace_status uncertainty_estimate(struct alignment_pass *pass)
     TRACE_TRY(links_spread_bounds(pass, offer_bounds, settle_over_time));
     TRACE_TRY(pass_share(pass, TRACE_OK, pack_bounds, add_up_bounds));
     agree_on_totals(pass);
-    return TRACE_OK;
+    return share_bends(pass);
 }

@@ -1,9 +1,11 @@
 #include "trace/merge/ranks/clocks.h"
 
+#include <math.h>
+
+#include "trace/base/order.h"
+
 /* Records closer than this say less about the rate of ticks than the tracer's estimate. */
 static const double SHORTEST_BASELINE_NS = 1e5;
-/* No oscillator is this far off: more comes from a bad measurement or a clock that was set. */
-static const double LARGEST_DRIFT = 1e-3;
 /* What is allowed for when the drift was not measured, and for its wandering when it was. */
 static const double UNKNOWN_DRIFT = 1e-4, RESIDUAL_DRIFT = 1e-6;
 static const uint64_t TIME_OF_DAY_UNCERTAINTY_NS = 10000000;
@@ -106,12 +108,17 @@ static struct clock_sync measure_offset(struct clocks *clocks, struct clock_doma
     *drift = 0;
     if (own->has_last_sync) {
         double span = difference(own->last_sync.monotonic, sync.monotonic);
-        *drift = span > 0 ? difference(own->last_sync.offset, sync.offset) / span : 1;
-        domain->drift_is_known = true;
-        if (*drift <= -LARGEST_DRIFT || *drift >= LARGEST_DRIFT)
+        double change = difference(own->last_sync.offset, sync.offset);
+        domain->drift_is_known = fabs(change) < CLOCK_LARGEST_DRIFT * span || own == reference;
+        if (domain->drift_is_known) {
+            *drift = fabs(change) < CLOCK_LARGEST_DRIFT * span ? change / span : 0;
+            sync.uncertainty = later(sync.uncertainty, own->last_sync.uncertainty);
+        } else {
+            /* The better one is taken, but the clock may have jumped between them. */
+            uint64_t uncertainty = later(sync.uncertainty, own->last_sync.uncertainty);
             sync = own->last_sync.uncertainty < sync.uncertainty ? own->last_sync : sync;
-        else if (own->last_sync.uncertainty > sync.uncertainty)
-            sync.uncertainty = own->last_sync.uncertainty;
+            sync.uncertainty = advance(uncertainty, fabs(change));
+        }
     } else if (!own->has_first_sync) {
         uint64_t offset = realtime_offset(&own->first) - realtime_offset(&reference->first) +
                           reference->first_sync.offset;
@@ -120,8 +127,6 @@ static struct clock_sync measure_offset(struct clocks *clocks, struct clock_doma
                                    is_reference ? 0 : TIME_OF_DAY_UNCERTAINTY_NS};
         clocks->guessed_offsets |= !is_reference;
     }
-    if (*drift <= -LARGEST_DRIFT || *drift >= LARGEST_DRIFT)
-        *drift = 0;
     return sync;
 }
 
@@ -162,6 +167,13 @@ double clock_possible_drift(const struct clock_domain *domain)
     return domain->drift_is_known ? RESIDUAL_DRIFT : UNKNOWN_DRIFT;
 }
 
+double clock_possible_slope_error(const struct clock_domain *domain)
+{
+    double span =
+        difference(domain->measured.last_sync.monotonic, domain->measured.first_sync.monotonic);
+    return domain->drift_is_known && span > 0 ? 2 * (double)domain->uncertainty / span : 0;
+}
+
 uint64_t clocks_tolerance(const struct clocks *clocks, uint32_t a, uint32_t b, uint64_t time)
 {
     if (a == b)
@@ -171,7 +183,8 @@ uint64_t clocks_tolerance(const struct clocks *clocks, uint32_t a, uint32_t b, u
                        ? RESIDUAL_DRIFT
                        : UNKNOWN_DRIFT;
     double elapsed = difference(time, one->synced_at);
-    return advance(one->uncertainty + other->uncertainty, elapsed > 0 ? drift * elapsed : 0);
+    return advance(one->uncertainty + other->uncertainty + one->bend + other->bend,
+                   elapsed > 0 ? drift * elapsed : 0);
 }
 
 /* Time must never run backward, and no interval may change by much. */

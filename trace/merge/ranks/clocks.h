@@ -13,6 +13,9 @@
 #define CLOCK_LATEST_NS (UINT64_C(1) << 62)
 #define CLOCK_LARGEST_OFFSET 0x1p50F /* in ns, two weeks */
 
+/* No oscillator is this far off: more comes from a bad measurement or a clock that was set. */
+#define CLOCK_LARGEST_DRIFT 1e-3F
+
 /* A JOURNAL_CLOCK: three clocks, read at the same moment. */
 struct clock_record {
     uint64_t ticks, monotonic, realtime;
@@ -52,6 +55,7 @@ struct clock_domain {
     struct clock_conversion conversion;
     int64_t *offsets;     /* for the conversion, if this member owns a rank of the domain */
     uint64_t uncertainty; /* of its synchronisations, in ns */
+    uint64_t bend;        /* the most by which its offsets differ from domain 0's */
     uint64_t synced_at;   /* when that was first measured, on rank 0's clock */
     bool drift_is_known;
 };
@@ -80,6 +84,9 @@ uint64_t clocks_tolerance(const struct clocks *clocks, uint32_t a, uint32_t b, u
 
 /* By what fraction a domain's clock is taken to drift unseen. */
 double clock_possible_drift(const struct clock_domain *domain);
+
+/* By what fraction the errors of its two synchronisations can have tilted its straight line. */
+double clock_possible_slope_error(const struct clock_domain *domain);
 
 /* Puts a domain's changed `offsets` into its conversion, and evens out any that are too steep. */
 void clock_use_offsets(struct clock_domain *domain, const struct clock_pieces *pieces);
