@@ -9,4 +9,10 @@
 /* Makes this library call glibc's own functions, apart from those of the allocator. */
 void imports_bind_to_glibc(void);
 
+/*
+ * Makes a library that dlopen() has just loaded, and those that came with it, call each other's
+ * functions and glibc's, apart from those of the allocator.
+ */
+void imports_bind_deeply(void *handle);
+
 #endif

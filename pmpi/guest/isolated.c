@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "pmpi/guest/imports.h"
 #include "pmpi/guest/section.h"
 
 const struct isolated *isolated;
@@ -36,8 +37,9 @@ static void *open_in_new_namespace(const char *path)
 }
 
 /*
- * Its own libraries come before the program's functions of the same names. But not if the program
- * has replaced malloc(), since memory passes between them and glibc.
+ * Its own libraries come before the program's functions of the same names. RTLD_DEEPBIND would
+ * also bypass a malloc() that the program has replaced, though memory passes between them and
+ * glibc.
  */
 static void *open_beside_the_program(const char *path)
 {
@@ -45,7 +47,10 @@ static void *open_beside_the_program(const char *path)
     bool is_glibcs = dladdr(gnu_get_libc_version(), &libc) &&
                      dladdr(dlsym(RTLD_DEFAULT, "malloc"), &allocator) &&
                      allocator.dli_fbase == libc.dli_fbase;
-    return dlopen(path, RTLD_NOW | RTLD_LOCAL | (is_glibcs ? RTLD_DEEPBIND : 0));
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | (is_glibcs ? RTLD_DEEPBIND : 0));
+    if (library && !is_glibcs)
+        imports_bind_deeply(library);
+    return library;
 }
 
 const char *isolated_load(const char *folder)

@@ -51,9 +51,13 @@ def test_a_signal_never_finds_a_stack_that_it_would_misuse(mpi, scenario, rate):
                                  env={"MPITRACE_SAMPLE": rate}))
 
 
-def need_own_namespace():
+def has_own_namespace():
     version = os.getenv("MPITRACE_TEST_GLIBC") or os.confstr("CS_GNU_LIBC_VERSION").split()[1]
-    if tuple(map(int, version.split("."))) < (2, 34):
+    return tuple(map(int, version.split("."))) >= (2, 34)
+
+
+def need_own_namespace():
+    if not has_own_namespace():
         pytest.skip("before glibc 2.34, the tracer shares the program's libraries")
 
 
@@ -62,7 +66,8 @@ def imported_functions(*libraries):
     return set(re.findall(r" FUNC .* UND ([A-Za-z]\w+)", listing))
 
 
-def test_the_program_may_define_any_function_that_the_tracer_uses(mpi):
+@pytest.mark.parametrize("allocator", [[], ["-DOWN_ALLOCATOR"]], ids=["glibc", "own_allocator"])
+def test_the_program_may_define_any_function_that_the_tracer_uses(mpi, allocator):
     """The program's own crc32, basename, OTF2_Archive_Open and so on say when they are called."""
     front, folder = product.LIBRARY, product.PREFIX / "lib/mpitrace"
     shared_by_all = re.compile(r"P?MPIX?_.*|dl.*|(m|c|re|aligned_)alloc(array)?|free")
@@ -72,16 +77,17 @@ def test_the_program_may_define_any_function_that_the_tracer_uses(mpi):
     Path("names.inc").write_text("".join(f"DEFINE({name})\n" for name in names))
     program = Path("own_symbols").absolute()
     product.run(mpi.command("mpicc"), "-g", "-fno-builtin", "-rdynamic", "-I.", "-o", program,
-                product.SOURCE / "tests/tracer/programs/own_symbols.c", "-ldl")
+                product.SOURCE / "tests/tracer/programs/own_symbols.c", "-ldl", *allocator)
     run = mpi.trace(2, program, env={**EVERYTHING, "MPITRACE_FUNCTIONS": "-x"})
     report = product.report(run.anchor)
     assert checks.calls(report)["MPI_Barrier"] == 200 and report["run"]["complete"]
     assert {Path(site["file"]).name for site in report["sites"]} == {"own_symbols.c"}
-    need_own_namespace()
     # The front needs these to find the others.
-    assert set(run.stdout.split()) <= {"strcmp", "strncmp", "mprotect", "getauxval", "mmap",
-                                       "madvise", "pthread_setcancelstate", "sigaltstack",
-                                       "syscall", "uselocale"}
+    allowed = {"strcmp", "strncmp", "mprotect", "getauxval", "mmap", "madvise",
+               "pthread_setcancelstate", "sigaltstack", "syscall", "uselocale"}
+    if not has_own_namespace():
+        allowed.add("crc32_z")  # the crc32 of a zlib that the MPI has loaded jumps there
+    assert set(run.stdout.split()) <= allowed
 
 
 def test_the_programs_libraries_and_the_tracers_never_stand_in_for_each_other(mpi):

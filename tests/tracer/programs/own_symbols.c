@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 #endif
 #include <dlfcn.h>
+#include <errno.h>
 #include <mpi.h>
 #include <stddef.h>
 
@@ -61,6 +62,58 @@ typedef long any_function(long, ...);
 
 #if __has_include("names.inc")
 #include "names.inc"
+#endif
+
+#ifdef OWN_ALLOCATOR
+/* It uses no memory twice. A block that passes between it and glibc's allocator ends the run. */
+static char arena[1 << 30];
+static size_t used;
+
+void *memalign(size_t alignment, size_t size)
+{
+    alignment = alignment < 16 ? 16 : alignment;
+    size_t start = __atomic_fetch_add(&used, size + 2 * alignment, __ATOMIC_RELAXED);
+    if (start + size + 2 * alignment > sizeof arena)
+        return NULL;
+    char *block = arena + start + 2 * alignment - (size_t)(arena + start) % alignment;
+    ((size_t *)block)[-1] = size;
+    return block;
+}
+
+void free(void *block)
+{
+    if (block && (size_t)block - (size_t)arena > sizeof arena)
+        __builtin_trap();
+}
+
+void *realloc(void *old, size_t size)
+{
+    free(old);
+    volatile char *block = memalign(0, size);
+    for (size_t i = 0; old && block && i < size && i < ((size_t *)old)[-1]; i++)
+        block[i] = ((char *)old)[i];
+    return (void *)block;
+}
+
+void *malloc(size_t size)
+{
+    return memalign(0, size);
+}
+
+void *calloc(size_t count, size_t size)
+{
+    return memalign(0, count * size);
+}
+
+void *aligned_alloc(size_t alignment, size_t size)
+{
+    return memalign(alignment, size);
+}
+
+int posix_memalign(void **block, size_t alignment, size_t size)
+{
+    return (*block = memalign(alignment, size)) ? 0 : ENOMEM;
+}
 #endif
 
 int main(void)
