@@ -29,8 +29,9 @@ def complete(*lines, setup=None):
         f"{line}{INSERT_COMPLETIONS}{START_OF_LINE}echo \n" for line in lines))
     with open("typed") as keys:
         run = product.run("bash", "--norc", "-i", stdin=keys,
-                          env={"HISTFILE": "", "INPUTRC": "/dev/null", "TERM": "dumb"})
-    return [sorted(answer[line.rfind(" "):].split())
+                          env={"HISTFILE": "", "INPUTRC": "/dev/null", "TERM": "dumb",
+                               "STAGE": product.PREFIX})
+    return [sorted(answer.split()[len((line + "x").split()) - 1:])
             for line, answer in zip(lines, run.stdout.splitlines(), strict=True)]
 
 
@@ -56,6 +57,9 @@ def test_values_and_files():
         "mpitrace-report --from ru": ["ru"],
         "mpitrace-export --format ": ["folded", "paraver", "perfetto", "scalasca", "vampir"],
         "mpitrace-view -o ru": both,
+        "mpitrace-view -o 12:30.html --fr": ["--from"],
+        "$STAGE/bin/mpitrace-merge --ke": ["--keep"],
+        "/not/installed/mpitrace-merge ru": both,
         "mpitrace-merge --keep ru": both}
     if "mpitrace" in COMMANDS:
         expected |= {
@@ -63,6 +67,7 @@ def test_values_and_files():
             "mpitrace --dir ru": ["run"],
             "mpitrace --sample 50 --cl": ["--clock"],
             "mpitrace --sample --polls=all mpitrace-v": ["mpitrace-view"],
+            "mpitrace --counters perf::CYCLES,perf::FAULTS --cl": ["--clock"],
             "mpitrace --callers 2 ./app --cl": ["--cl"],
             "mpitrace ./app ru": both}
     assert dict(zip(expected, complete(*expected))) == expected

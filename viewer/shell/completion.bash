@@ -34,27 +34,42 @@ _mpitrace_offer() {
     mapfile -t COMPREPLY < <(compgen -P "${3-}" -W "$1" -- "$2")
 }
 
+# Runs a command as it was typed, where its path may start with ~ or a variable.
+_mpitrace_help() {
+    local command=${1/#\~\//$HOME/} variable='^\$\{?([A-Za-z_][A-Za-z0-9_]*)\}?(/.*)'
+    [[ ! $command =~ $variable ]] || command=${!BASH_REMATCH[1]-}${BASH_REMATCH[2]}
+    "$command" --help 2>/dev/null
+}
+
 _mpitrace() {
-    local word=$2 help name value choices option='' i
+    local word=$2 help name value choices option='' last_option='' i
     local -A value_of=() choices_of=()
     COMPREPLY=()
-    help=$("${1/#\~\//$HOME/}" --help 2>/dev/null) || return 0
+    if ! help=$(_mpitrace_help "$1"); then
+        compopt -o default
+        return 0
+    fi
     while read -r name value choices; do
         [[ $name ]] && value_of[$name]=$value choices_of[$name]=$choices
     done < <(_mpitrace_options <<<"$help")
 
-    # Finds the option whose value is being typed. bash makes three words of --option=value.
+    # Finds the option whose value is being typed. bash makes three words of --option=value, and of
+    # a value such as perf::CYCLES.
     for ((i = 1; i < COMP_CWORD; i++)); do
         name=${COMP_WORDS[i]}
         if [[ $name == = ]]; then
             [[ $option ]] || option=${COMP_WORDS[i - 1]}
+        elif [[ $name =~ ^:+$ ]]; then
+            option=$last_option
         elif [[ $option ]]; then
-            option=''
+            last_option=$option option=''
         elif [[ $name == -* ]]; then
             [[ ${value_of[$name]-} != [^[]* ]] || option=$name
         elif [[ ${1##*/} == mpitrace && ! $name =~ ^[0-9]+$ ]]; then
             compopt -o default # the program's own arguments
             return 0
+        else
+            last_option=''
         fi
     done
 
