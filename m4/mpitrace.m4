@@ -7,12 +7,16 @@ AC_DEFUN([MPITRACE_REQUIRE],
 # and C. CHECK runs if the module was found, and may set have_PREFIX to a reason against it.
 AC_DEFUN([MPITRACE_OPTIONAL],
     [AC_ARG_WITH([$2], [AS_HELP_STRING([--without-$2], [do not use $2])])
+     AS_CASE([$with_$2], [''|yes|no], [],
+        [AC_MSG_WARN([the value of --with-$2 is ignored. Name its folder in PKG_CONFIG_PATH, or set $1_CFLAGS and $1_LIBS.])])
      have_$1="no (--without-$2)"
      AS_IF([test "x$with_$2" != xno],
         [PKG_CHECK_MODULES([$1], [$2],
             [have_$1=yes
              $4],
             [have_$1="no (install $3)"])])
+     AS_IF([test "${with_$2:-no}" != no && test "$have_$1" != yes],
+        [AC_MSG_WARN([$2 was asked for, but will not be used: $have_$1])])
      AS_IF([test "$have_$1" = yes], [AC_DEFINE([HAVE_$1], [1], [Whether $2 is built in.])])
      AM_CONDITIONAL([HAVE_$1], [test "$have_$1" = yes])])
 
@@ -58,11 +62,12 @@ AC_DEFUN([MPITRACE_MPI_ABI],
 AC_DEFUN([MPITRACE_FIND_MPIS],
     [AC_ARG_WITH([mpi],
         [AS_HELP_STRING([--with-mpi=MPICC,...],
-            [the MPI compiler wrappers to build for (default: those in PATH);
+            [the MPIs to build for, by compiler wrapper or folder (default: those in PATH);
              --without-mpi builds the offline commands alone])],
         [], [with_mpi=yes])
+     AC_ARG_VAR([MPICC], [an MPI compiler wrapper to try before those in PATH])
      AS_CASE([$with_mpi],
-        [yes], [mpi_wrappers=mpicc,mpicc.mpich,mpicc.openmpi,mpicc_abi],
+        [yes], [mpi_wrappers=${MPICC:+$MPICC,}mpicc,mpicc.mpich,mpicc.openmpi,mpicc_abi],
         [no], [mpi_wrappers=],
         [mpi_wrappers=$with_mpi])
      cat >conftest.c <<_EOF
@@ -79,6 +84,7 @@ _EOF
      saved_IFS=$IFS IFS=,
      for wrapper in $mpi_wrappers; do
         IFS=$saved_IFS
+        AS_CASE([$wrapper], [*/*], [test ! -d "$wrapper" || wrapper=$wrapper/bin/mpicc])
         AC_MSG_CHECKING([the MPI behind $wrapper])
         mpi_abi=
         AS_IF([mpicc=`command -v "$wrapper"`],

@@ -62,15 +62,15 @@ def test_a_copied_release_configures_for_intel_mpi_and_papi_5_without_autotools(
                 env={"MAKEFLAGS": ""})
     for age, name in enumerate(["aclocal.m4", "configure", "Makefile.in", "config.h.in"], 1):
         os.utime(release / name, (10**9 - age,) * 2)
-    mpi.mkdir()
+    (mpi / "bin").mkdir(parents=True)
     (mpi / "mpi.h").write_text("""#define I_MPI_VERSION "2021.17"
         int MPI_Finalize(void);
         int PMPI_Finalize(void);""")
     write_library(mpi, "mpi", "MPI_Finalize", "libmpi.so.12")
-    wrapper = write_wrapper(mpi / "mpicc",
-                            f'gcc -I"{mpi}" -L"{mpi}" -Xlinker -rpath -Xlinker "{mpi}" -lmpi')
+    write_wrapper(mpi / "bin/mpicc",
+                  f'gcc -I"{mpi}" -L"{mpi}" -Xlinker -rpath -Xlinker "{mpi}" -lmpi')
     write_library(".", "papi", "PAPI_library_init", "libpapi.so.5")
-    product.run(release / "configure", f"--with-mpi={wrapper}", "--disable-dependency-tracking",
+    product.run(release / "configure", f"--with-mpi={mpi}", "--disable-dependency-tracking",
                 "CFLAGS=-O0", "PAPI_CFLAGS=-I.", f"PAPI_LIBS=-L{Path.cwd()} -lpapi",
                 env=NO_AUTOTOOLS)
     assert '#define PAPI_SONAME "libpapi.so.5"' in Path("config.h").read_text()
@@ -78,6 +78,21 @@ def test_a_copied_release_configures_for_intel_mpi_and_papi_5_without_autotools(
     assert "PMPI_Finalize" in Path("pmpi/generated/mpich.i").read_text()
     words = make("--eval", r"show: ; @printf '%s\n' $(MPICH_LIBS)", "show").splitlines()
     assert set(words) == {f"-L{mpi}", f"-Wl,-rpath,{mpi}", "-lmpi"}
+
+
+def test_mpicc_comes_before_the_path_and_an_unusable_papi_is_warned_of():
+    mpi = Path("mpi").absolute()
+    (mpi / "bin").mkdir(parents=True)
+    (mpi / "mpi.h").write_text("#define MPICH_VERSION 4\nint MPI_Finalize(void);")
+    write_library(mpi, "mpi", "MPI_Finalize", "libmpi.so.12")
+    wrapper = write_wrapper(mpi / "bin/mpicc", f"gcc -I{mpi} -L{mpi} -lmpi")
+    # A copy, since configure refuses a source folder that has been configured in place.
+    product.run("make", "-s", "-C", product.BUILD, "distdir", f"distdir={Path.cwd()}/release",
+                env={"MAKEFLAGS": ""})
+    run = product.run("release/configure", f"MPICC={wrapper}", "--disable-dependency-tracking",
+                      "--with-papi=/none", "PAPI_CFLAGS=-I.", "PAPI_LIBS=-lnone")
+    assert re.search(r"MPICH family: +(.*)", run.stdout)[1] == str(wrapper)
+    assert "--with-papi is ignored" in run.stderr and "papi was asked for" in run.stderr
 
 
 def newer_than_python_3_6(source):
