@@ -55,12 +55,13 @@ def check_messages(run, calls):
     rows = {(row["from"], row["to"], row["bytes"]): row for row in rows}
     messages = announced(run, "message")
     assert sorted(rows) == sorted(message[:3] for message in messages)
-    waited = 0
+    waited, unreported = 0, announced(run, "unreported")
     for *key, fate in messages:
         row, send, receive = rows[tuple(key)], calls["send", *key], calls["receive", *key]
         assert row["sent"] == pytest.approx(send.enter, abs=CLOSE_ENOUGH)
-        # Open MPI frees a truncated receive unasked, in a call that reports another.
-        if fate != "seen" and row["received"] is None:
+        # In a call that reports a truncated receive, Open MPI frees other truncated ones unasked,
+        # and over UCX even some that have room.
+        if (fate != "seen" or tuple(key) in unreported) and row["received"] is None:
             continue
         assert row["received"] == pytest.approx(receive.leave, abs=CLOSE_ENOUGH)
         if fate == "freed":  # only an MPI that says so at once

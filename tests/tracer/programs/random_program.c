@@ -130,27 +130,33 @@ static void send_somehow(MPI_Comm comm, int to, int tag, int bytes, bool synchro
     }
 }
 
-static void complete_somehow(int count, MPI_Request *requests)
+/* Returns a bit for each request whose end a call reported. */
+static unsigned complete_somehow(int count, MPI_Request *requests)
 {
-    for (int done = 0, index, indices[2 * MESSAGES]; !done;) {
-        int one = draw(&own, count);
+    unsigned reported = 0;
+    for (int done = 0, flag, indices[2 * MESSAGES]; !done;) {
+        int one = draw(&own, count), ended = 1;
+        indices[0] = requests[one] != MPI_REQUEST_NULL ? one : MPI_UNDEFINED;
         switch (draw(&own, 4)) {
         case 0:
             MPI_Wait(&requests[one], MPI_STATUS_IGNORE);
             break;
         case 1:
-            MPI_Test(&requests[one], &index, MPI_STATUS_IGNORE);
+            MPI_Test(&requests[one], &flag, MPI_STATUS_IGNORE);
             break;
         case 2:
-            MPI_Waitany(count, requests, &index, MPI_STATUS_IGNORE);
+            MPI_Waitany(count, requests, indices, MPI_STATUS_IGNORE);
             break;
         default:
-            MPI_Testsome(count, requests, &index, indices, MPI_STATUSES_IGNORE);
+            MPI_Testsome(count, requests, &ended, indices, MPI_STATUSES_IGNORE);
         }
+        for (int i = 0; i < ended && indices[i] != MPI_UNDEFINED; i++)
+            reported |= (unsigned)(requests[indices[i]] == MPI_REQUEST_NULL) << indices[i];
         done = 1;
         for (int i = 0; i < count; i++)
             done &= requests[i] == MPI_REQUEST_NULL;
     }
+    return reported;
 }
 
 static void exchange_messages(MPI_Comm comm)
@@ -190,7 +196,10 @@ static void exchange_messages(MPI_Comm comm)
                  : next->is_truncated ? "truncated"
                                       : "seen");
     }
-    complete_somehow(2 * MESSAGES, requests);
+    unsigned reported = complete_somehow(2 * MESSAGES, requests);
+    for (int i = 0; i < MESSAGES; i++)
+        if (plan[i].to == comm_rank && !(reported >> i & 1))
+            printf("unreported %d %d %d\n", members[plan[i].from], rank, plan[i].bytes);
 }
 
 /* Some cancels succeed, since nothing has been sent, and some come after their message. */
