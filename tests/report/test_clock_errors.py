@@ -111,9 +111,67 @@ def test_a_run_with_a_withheld_finding_is_not_called_healthy(report):
     result, text = report.json(trace), report.prose(trace)
     assert result["findings"] == [] and result["efficiency"]["parallel"] > 0.8
     assert "healthy" not in text
-    assert "cannot be told apart into kinds of waiting and transfer, because the nodes' clocks " \
-           "are only known within 90.0 us." in text
-    assert "They could explain 9.00 ms of the 9.00 ms that the ranks wait in all" in text
+    assert "It looks like late receivers in MPI_Send at a.c:20, at a cost of 9.00 ms, but that " \
+           "cannot be told apart from an error of the nodes' clocks, which are only known within " \
+           "90.0 us. See --section withheld." in text
+    assert result["withheld"][0]["looks_like"] == "late receivers in MPI_Send at a.c:20"
+    assert "They could explain all of the 9.00 ms that the ranks wait" in text
+    assert "The clock uncertainty is" not in text
+    assert "They could explain" in report.prose("--section", "hosts", trace)
+
+
+def test_withheld_stakes_that_overlap_are_not_added_up(report):
+    """Host b computes 4 ms longer, and all that the run loses is half of that."""
+    run = Run("aabb")
+    run.work(6000, 6000, 10000, 10000)
+    run.collective("MPI_Barrier", 2)
+    trace, window = run.write("run", clock_uncertainty=5000), ("--to", (START + 10000) * US)
+    assert kinds(report.json(trace, *window), "withheld") == ["slow_node", "load_imbalance"]
+    assert "the slow node b, at a cost of 2.00 ms," in report.prose(trace, *window)
+
+
+def test_a_run_that_did_not_finish_is_told_how_to_get_better_clocks(report):
+    trace = Trace(2, ["a", "b"])
+    trace.property("complete", "false")
+    trace.property("clock_uncertainty_ns", 3 * 10 ** 9)
+    for rank in 0, 1:
+        trace[rank].init(0, 1)
+        trace.property("end", "killed", rank)
+    trace[0].send(1, 3, 1, size=LARGE)
+    trace[1].recv(2.9, 3, source=0, size=LARGE)
+    assert "A run that reaches MPI_Finalize has better clocks." in report.prose(trace.write())
+
+
+def test_a_receiver_that_only_may_be_late_leaves_a_certain_transfer_standing(report):
+    result = report.json(repeated(slow_messages).write("run", clock_uncertainty=150))
+    assert (kinds(result), result["withheld"]) == (["transfer"], [])
+    assert result["findings"][0]["seconds"] == approx(100 * 100 * US)
+
+
+def test_equally_late_receivers_are_named_though_one_has_twice_the_uncertainty(report):
+    def step(run, number):
+        run.work(10, 10, 310, 310)
+        run.message(0, 2, 2, LARGE)
+        run.message(1, 3, 2, LARGE)
+        run.work(300, 300, 0, 0)
+        run.collective("MPI_Barrier", 2)
+    finding = report.json(repeated(step, "abcd").write("run", clock_uncertainty=120))["findings"][0]
+    assert (finding["kind"], finding["ranks"]) == ("late_receiver", [2, 3])
+
+
+@pytest.mark.parametrize("stated, expected", [(3500, ["late_receiver"]), (4500, [])])
+def test_a_window_keeps_a_late_receiver_within_a_host_if_no_rank_can_fill_it(report, stated,
+                                                                             expected):
+    """Each rank is in MPI for 5 ms of the 10, and host b's edge can take the uncertainty off."""
+    def step(run, number):
+        run.work(0, 500, 0, 500)
+        for sender in 0, 2:
+            run.message(sender, sender + 1, 2, LARGE)
+        run.work(500, 0, 500, 0)
+        for sender in 0, 2:
+            run.message(sender, sender + 1, 2)
+    trace = repeated(step).write("run", clock_uncertainty=stated)
+    assert kinds(report.json(trace, "--to", (START + 10000) * US)) == expected
 
 
 def test_a_run_with_little_mpi_stays_healthy_whatever_its_clocks(report):

@@ -14,7 +14,8 @@ static const struct table table = {
 static const struct table withheld_table = {
     "withheld", "Withheld finding",
     TABLE_COLUMNS({"kind", "", COLUMN_TEXT}, {"seconds", "seems to cost", COLUMN_SECONDS},
-                  {"least_seconds", "surely costs", COLUMN_SECONDS})};
+                  {"least_seconds", "surely costs", COLUMN_SECONDS},
+                  {"looks_like", "looks like", COLUMN_TEXT})};
 
 static void print_row(const struct report *report, struct printer *printer, const void *row)
 {
@@ -38,7 +39,9 @@ static void print(const struct report *report, struct printer *printer)
     for (size_t i = 0; i < findings->list.count && !(printer->brief && i == BRIEF_FINDINGS); i++)
         printer_prose(printer, PROSE_PLAIN, words_format("%zu.", i + 1).text, "%s",
                       findings->list.items[i].text);
-    printer_prose(printer, PROSE_PLAIN, "", "%s", findings->doubt.text);
+    if (findings->doubt)
+        printer_prose(printer, PROSE_PLAIN, "", "%s%s", findings->doubt,
+                      findings->withheld.count ? " See --section withheld." : "");
 }
 
 static void print_withheld_row(const struct report *report, struct printer *printer,
@@ -47,7 +50,7 @@ static void print_withheld_row(const struct report *report, struct printer *prin
     (void)report;
     const struct withheld_finding *finding = row;
     printer_row(printer, value_text(finding->kind), value_real(finding->seconds),
-                value_real(finding->least_seconds));
+                value_real(finding->least_seconds), value_text(finding->looks_like.text));
 }
 
 static void print_withheld(const struct report *report, struct printer *printer)

@@ -36,6 +36,7 @@ static void print_host(const struct report *report, struct printer *printer, con
 static void print_hosts(const struct report *report, struct printer *printer)
 {
     section_table(report, printer, &host_table, &report->results.hosts, NULL, print_host);
+    section_qualify(report, printer);
 }
 
 static void print_traffic(const struct report *report, struct printer *printer)

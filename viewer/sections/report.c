@@ -46,13 +46,14 @@ struct words report_clock_words(const struct report *report)
     uint64_t waiting = 0, mean = report->results.quality.clock_mean_uncertainty_ns;
     for (size_t rank = 0; rank < report->results.ranks.count; rank++)
         waiting += report->results.ranks.items[rank].wait;
-    struct words in_mean = words_format(" (%s in the mean)", words_seconds(mean / 1e9).text);
+    struct words all = words_seconds(model_seconds(model, waiting)),
+                 part = words_seconds(model_seconds(model, found->of_ranks.uncertain));
+    struct words average = words_format(" (%s on average)", words_seconds(mean / 1e9).text);
     return words_format("The nodes' clocks are only known within %s%s. They could explain %s of "
-                        "the %s that the ranks wait in all, and could hide %s more.",
+                        "the %s that the ranks wait, and could hide %s more.",
                         words_seconds(model_seconds(model, model->clock_error.most)).text,
-                        mean == UNKNOWN ? "" : in_mean.text,
-                        words_seconds(model_seconds(model, found->of_ranks.uncertain)).text,
-                        words_seconds(model_seconds(model, waiting)).text,
+                        mean == UNKNOWN ? "" : average.text,
+                        waiting && strcmp(part.text, all.text) == 0 ? "all" : part.text, all.text,
                         words_seconds(model_seconds(model, found->of_ranks.hidden)).text);
 }
 

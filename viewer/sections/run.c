@@ -15,7 +15,7 @@ static const struct table table = {
         {"from", "window from", COLUMN_MOMENT}, {"to", "window to", COLUMN_MOMENT},
         {"ideal_seconds", "on an ideal network", COLUMN_SECONDS},
         {"clock_uncertainty_seconds", "clock uncertainty", COLUMN_SECONDS},
-        {NULL, "in the mean", COLUMN_SECONDS},
+        {NULL, "on average", COLUMN_SECONDS},
         {"shifted_events", "events shifted for causality", COLUMN_COUNT},
         {"largest_shift_seconds", "largest shift", COLUMN_SECONDS},
         {"tracer_share", "the tracer's share", COLUMN_FRACTION},

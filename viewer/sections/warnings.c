@@ -21,7 +21,11 @@ static struct words accuracy_words(const struct report *report)
     if (isfinite(quality->tracer_share))
         append(&words, words_format("The tracer's share of the run is estimated at %s.",
                                     words_percent(quality->tracer_share).text));
-    if (quality->clock_uncertainty_ns != UNKNOWN)
+    /* report_clock_words() states the uncertainty, or the largest shift if that is more. */
+    bool is_stated = report->results.uncertainty.noticeable &&
+                     (quality->largest_shift_ns == UNKNOWN ||
+                      quality->largest_shift_ns <= quality->clock_uncertainty_ns);
+    if (quality->clock_uncertainty_ns != UNKNOWN && !is_stated)
         append(&words, words_format("The clock uncertainty is %s.",
                                     words_seconds(quality->clock_uncertainty_ns / 1e9).text));
     if (quality->shifted_events == 0)

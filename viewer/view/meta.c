@@ -222,7 +222,7 @@ static json_t *encode_meta(const struct meta_input *input, const char *name)
         {"nodes", list(input, input->tree->count, encode_tile)},
         {"findings", list(input, report->findings.list.count, encode_finding)},
         {"verdict", text(report->findings.verdict.text)},
-        {"doubt", text(report->findings.doubt.text)},
+        {"doubt", text(report->findings.doubt ? report->findings.doubt : "")},
         {"clocks", text(report_clock_words(report).text)},
         {"warnings", list(input, report->results.quality.warnings.count, encode_warning)},
         {"hang", encode_hang(input)},

@@ -11,6 +11,21 @@ struct words diagnosis_cost(const struct diagnosis *diagnosis, double seconds)
                         diagnosis->model->gaps.count ? "recorded time" : "run");
 }
 
+struct words diagnosis_at_site(const struct diagnosis *diagnosis, const char *what, uint32_t site)
+{
+    return site == NONE
+               ? words_format("%s", what)
+               : words_format("%s in %s", what, place_call_words(diagnosis->model, site).text);
+}
+
+/* The measured blame, unless the clocks could explain nearly all of it. */
+static double standing_blame(const struct diagnosis *diagnosis, uint32_t rank)
+{
+    static const double NEARLY_ALL = 0.9;
+    double blame = diagnosis->blame[rank];
+    return diagnosis->uncertain_blame[rank] > NEARLY_ALL * blame ? 0 : blame;
+}
+
 struct finding *diagnosis_add_finding(struct diagnosis *diagnosis, const char *kind, double seconds)
 {
     struct finding blank = {.kind = kind,
@@ -23,9 +38,10 @@ struct finding *diagnosis_add_finding(struct diagnosis *diagnosis, const char *k
     struct finding *finding = &diagnosis->findings->list.items[diagnosis->findings->list.count - 1];
     double most = 0;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
-        most = fmax(most, diagnosis->blame[rank]);
+        most = fmax(most, standing_blame(diagnosis, rank));
     for (uint32_t rank = 0; rank < diagnosis->ranks && most > 0; rank++)
-        if (diagnosis->blame[rank] >= most / 2 && array_push(&finding->ranks, rank) != TRACE_OK)
+        if (standing_blame(diagnosis, rank) >= most / 2 &&
+            array_push(&finding->ranks, rank) != TRACE_OK)
             return NULL;
     return finding;
 }

@@ -7,7 +7,8 @@
  * report only the rest.
  *
  * Where the hosts' clocks may be off, a kind is attributed all that it may cost, and is raised only
- * for what it surely costs. Ranks and places are then chosen by what the clocks cannot explain.
+ * for what it surely costs. Places are then chosen by what the clocks cannot explain, and a rank is
+ * named only if they cannot explain nearly all of its blame.
  */
 #ifndef MPITRACE_DIAGNOSIS_FINDINGS_DIAGNOSIS_H
 #define MPITRACE_DIAGNOSIS_FINDINGS_DIAGNOSIS_H
@@ -34,6 +35,7 @@ struct diagnosis {
     double hidden;    /* the most that a cause may cost which the measured times do not show */
     double uncertain; /* of the stake that was weighed; zero when a kind is called */
     double *blame;    /* by rank; zero when a kind is called */
+    double *uncertain_blame; /* the part of that which the clocks could explain */
 };
 
 typedef trace_status finding_kind(struct diagnosis *diagnosis);
@@ -75,17 +77,31 @@ static inline bool diagnosis_notices(const struct diagnosis *diagnosis, double s
 }
 
 /* Whether a stake matters whatever the clocks. If it only seems to, the finding is withheld. */
-bool diagnosis_weigh(struct diagnosis *diagnosis, const char *kind, struct estimate stake);
+bool diagnosis_weigh(struct diagnosis *diagnosis, const char *kind, struct estimate stake,
+                     struct words looks_like);
 
 /* At most once for each kind. */
-void diagnosis_withhold(struct diagnosis *diagnosis, const char *kind, struct estimate stake);
+void diagnosis_withhold(struct diagnosis *diagnosis, const char *kind, struct estimate stake,
+                        struct words looks_like);
 
-/* What to choose ranks and places by: a figure less its uncertain part, if the clocks show at all.
- */
+/* "late receivers in MPI_Send at halo.c:41". The site may be NONE. */
+struct words diagnosis_at_site(const struct diagnosis *diagnosis, const char *what, uint32_t site);
+
+/* The most by which the edges of a window can change an amount of one rank. */
+double diagnosis_window_error(const struct diagnosis *diagnosis, uint32_t rank);
+
+/* What to choose places by: a figure less its uncertain part, if the clocks show at all. */
 static inline uint64_t diagnosis_certain(const struct diagnosis *diagnosis, uint64_t ticks,
                                          uint64_t uncertain)
 {
     return diagnosis->results->uncertainty.noticeable ? ticks - earlier(ticks, uncertain) : ticks;
+}
+
+static inline void diagnosis_blame(struct diagnosis *diagnosis, uint32_t rank, uint64_t ticks,
+                                   uint64_t uncertain)
+{
+    diagnosis->blame[rank] += ticks;
+    diagnosis->uncertain_blame[rank] += ticks - diagnosis_certain(diagnosis, ticks, uncertain);
 }
 
 /* "0.30 s (37% of the run)" */
@@ -100,7 +116,7 @@ void diagnosis_attribute(struct diagnosis *diagnosis, struct estimate claim, str
 
 /*
  * Adds a finding without text or instance, and returns it, or NULL if memory ran out. It
- * gets the ranks that bear at least half the blame of the worst.
+ * gets the ranks that bear at least half the blame of the worst, among those that surely bear some.
  */
 struct finding *diagnosis_add_finding(struct diagnosis *diagnosis, const char *kind,
                                       double seconds);

@@ -1,4 +1,5 @@
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "trace/diagnosis/findings/diagnosis.h"
@@ -46,30 +47,69 @@ struct words coverage_words(const struct model *model, const struct results *res
         results->coverage.level == COVERAGE_TOO_LITTLE ? ", too little to judge" : "");
 }
 
-/* A cause that may be hidden is only worth a word where the run would pass for sound. */
-static struct words doubt_words(const struct diagnosis *diagnosis)
+/* Stakes overlap, so only the largest is named. Start-up alone lies outside the run's loss. */
+static const struct withheld_finding *costliest_withheld(const struct diagnosis *diagnosis,
+                                                         double *seconds)
 {
-    const struct findings *findings = diagnosis->findings;
-    double seconds = 0, in_mpi = 0;
-    for (size_t i = 0; i < findings->withheld.count; i++)
-        seconds += findings->withheld.items[i].seconds;
-    if (seconds == 0 && findings->list.count == 0 && diagnosis->run >= SHORTEST_RUN)
-        seconds = diagnosis->hidden;
-    if (seconds == 0)
+    const struct withheld_finding *costliest = NULL;
+    double lost = fdim(diagnosis->run, diagnosis->mean_compute);
+    for (size_t i = 0; i < diagnosis->findings->withheld.count; i++) {
+        const struct withheld_finding *finding = &diagnosis->findings->withheld.items[i];
+        double cost =
+            strcmp(finding->kind, "startup") == 0 ? finding->seconds : fmin(finding->seconds, lost);
+        if (!costliest || cost > *seconds) {
+            costliest = finding;
+            *seconds = cost;
+        }
+    }
+    return costliest;
+}
+
+/* A cause that may be hidden is only worth a word where the run would pass for sound. */
+static struct words hidden_words(const struct diagnosis *diagnosis, struct words error)
+{
+    if (diagnosis->hidden == 0 || diagnosis->findings->list.count || diagnosis->run < SHORTEST_RUN)
         return (struct words){""};
+    double in_mpi = 0;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
         in_mpi = fmax(
             in_mpi, diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.mpi));
-    in_mpi = fmin(fmin(in_mpi, seconds), diagnosis->run - diagnosis->most_compute);
-    struct words error =
-        words_seconds(diagnosis_seconds(diagnosis, diagnosis->model->clock_error.most));
+    in_mpi = fmin(fmin(in_mpi, diagnosis->hidden), diagnosis->run - diagnosis->most_compute);
     if (diagnosis_matters(diagnosis, in_mpi))
         return words_format("Time in MPI of %s cannot be told apart into kinds of waiting and "
                             "transfer, because the nodes' clocks are only known within %s.",
                             diagnosis_cost(diagnosis, in_mpi).text, error.text);
-    return words_format("A loss of %s cannot be told apart from an error of the nodes' clocks, "
-                        "which are only known within %s.",
-                        words_seconds(seconds).text, error.text);
+    return words_format(
+        "The nodes' clocks are only known within %s, so a loss of a tenth of the run "
+        "cannot be told apart from none.",
+        error.text);
+}
+
+static trace_status state_doubt(const struct diagnosis *diagnosis, const struct hang *hang)
+{
+    struct words error =
+        words_seconds(diagnosis_seconds(diagnosis, diagnosis->model->clock_error.most));
+    struct words hidden = hidden_words(diagnosis, error);
+    double seconds = 0;
+    const struct withheld_finding *withheld = costliest_withheld(diagnosis, &seconds);
+    if (!withheld && !*hidden.text)
+        return TRACE_OK;
+    const char *advice =
+        diagnosis->model->finished || diagnosis->results->quality.complete || hang->uncertain
+            ? ""
+            : " A run that reaches MPI_Finalize has better clocks.";
+    char *text;
+    int length =
+        withheld
+            ? asprintf(&text,
+                       "It looks like %s, at a cost of %s, but that cannot be told apart from an "
+                       "error of the nodes' clocks, which are only known within %s.%s",
+                       withheld->looks_like.text, words_seconds(seconds).text, error.text, advice)
+            : asprintf(&text, "%s%s", hidden.text, advice);
+    if (length < 0)
+        return trace_no_memory();
+    diagnosis->findings->doubt = text;
+    return TRACE_OK;
 }
 
 static struct words verdict_without_findings(const struct diagnosis *diagnosis,
@@ -82,7 +122,7 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
                             coverage_words(diagnosis->model, diagnosis->results).text,
                             diagnosis->results->coverage.level == COVERAGE_ENOUGH ? "" : " ",
                             diagnosis_cost(diagnosis, in_mpi).text);
-    if (*diagnosis->findings->doubt.text)
+    if (diagnosis->findings->doubt)
         return coverage_words(diagnosis->model, diagnosis->results);
     if (diagnosis->results->coverage.level == COVERAGE_PARTIAL)
         return words_format("%s Nothing stands out in that part.",
@@ -106,6 +146,7 @@ static trace_status run_kind(struct diagnosis *diagnosis, finding_kind *kind)
     struct findings *findings = diagnosis->findings;
     size_t before = findings->list.count;
     memset(diagnosis->blame, 0, diagnosis->ranks * sizeof *diagnosis->blame);
+    memset(diagnosis->uncertain_blame, 0, diagnosis->ranks * sizeof *diagnosis->uncertain_blame);
     diagnosis->uncertain = 0;
     TRACE_TRY(kind(diagnosis));
     if (findings->list.count == before || !diagnosis_notices(diagnosis, diagnosis->uncertain))
@@ -145,18 +186,20 @@ trace_status findings_derive(const struct model *model, const struct results *re
     diagnosis_measure_losses(&diagnosis);
     TRACE_TRY(array_reserve(&findings->withheld, COUNT_OF(kinds)));
     TRACE_TRY(allocate_items(diagnosis.blame, diagnosis.ranks));
-    trace_status status = TRACE_OK;
+    trace_status status = allocate_items(diagnosis.uncertain_blame, diagnosis.ranks);
     for (size_t i = 0; i < COUNT_OF(kinds) && status == TRACE_OK; i++)
         status = run_kind(&diagnosis, kinds[i]);
     free(diagnosis.blame);
+    free(diagnosis.uncertain_blame);
     sort_by_cost(findings);
-    findings->doubt = doubt_words(&diagnosis);
+    TRACE_TRY(status);
+    TRACE_TRY(state_doubt(&diagnosis, hang));
     if (findings->list.count == 0)
         findings->verdict = verdict_without_findings(&diagnosis, hang);
     else if (results->coverage.level == COVERAGE_PARTIAL)
         findings->verdict = words_format("%s The findings are about that part.",
                                          coverage_words(model, results).text);
-    return status;
+    return TRACE_OK;
 }
 
 void findings_free(struct findings *findings)
@@ -167,4 +210,5 @@ void findings_free(struct findings *findings)
     }
     array_free(&findings->list);
     array_free(&findings->withheld);
+    free(findings->doubt);
 }

@@ -24,6 +24,7 @@ struct finding {
 struct withheld_finding {
     const char *kind;
     double seconds, least_seconds;
+    struct words looks_like; /* "late receivers in MPI_Send at halo.c:41" */
 };
 
 struct findings {
@@ -31,7 +32,7 @@ struct findings {
     ARRAY(struct withheld_finding) withheld;
     bool stalled;         /* a hang takes so much of the run that its figures say nothing */
     struct words verdict; /* that the run is healthy, or why not to say so; else empty */
-    struct words doubt;   /* what the clocks leave open, if that could be a finding; else empty */
+    char *doubt;          /* what the clocks leave open, if that could be a finding; else NULL */
 };
 
 /* Needs ANALYSE_DEFAULT. Call findings_free() whatever the status. */

@@ -21,6 +21,30 @@ static double error_of_cuts(const struct model *model)
     return model_seconds(model, clock_error_of_spans(&model->clock_error, model->gaps.count + cut));
 }
 
+double diagnosis_window_error(const struct diagnosis *diagnosis, uint32_t rank)
+{
+    const struct model *model = diagnosis->model;
+    unsigned edges =
+        model->windowed ? (model->begin == model->from) + (model->end == model->to) : 0;
+    return edges * model_seconds(model, model_clock_error(model, 0, rank));
+}
+
+/* Whichever rank computes longest in the true window, its time in MPI is lost. */
+static double least_mpi_in_window(const struct diagnosis *diagnosis)
+{
+    const struct results *results = diagnosis->results;
+    if (!diagnosis->model->windowed || diagnosis->model->gaps.count)
+        return 0;
+    double least = diagnosis->run;
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        double mpi = diagnosis_seconds(diagnosis, results->ranks.items[rank].judged.mpi);
+        double displaced =
+            diagnosis_seconds(diagnosis, results_rank_uncertainty(results, rank).displaced);
+        least = fmin(least, fdim(mpi, displaced + diagnosis_window_error(diagnosis, rank)));
+    }
+    return least;
+}
+
 /* The run's two ends may be on different hosts, but it lasts as long as any rank's part of it. */
 static struct estimate communication_loss(const struct diagnosis *diagnosis, double longest_part)
 {
@@ -29,7 +53,8 @@ static struct estimate communication_loss(const struct diagnosis *diagnosis, dou
     double least =
         fmax(diagnosis->run - ends, longest_part) - diagnosis->cut_error - diagnosis->longest_rise;
     double value = fdim(diagnosis->run, diagnosis->most_compute);
-    return (struct estimate){value, fdim(least, diagnosis->most_compute), value};
+    least = fmax(fdim(least, diagnosis->most_compute), fmin(least_mpi_in_window(diagnosis), value));
+    return (struct estimate){value, least, value};
 }
 
 static void split_communication(struct diagnosis *diagnosis)
@@ -81,14 +106,16 @@ void diagnosis_measure_losses(struct diagnosis *diagnosis)
     split_communication(diagnosis);
 }
 
-void diagnosis_withhold(struct diagnosis *diagnosis, const char *kind, struct estimate stake)
+void diagnosis_withhold(struct diagnosis *diagnosis, const char *kind, struct estimate stake,
+                        struct words looks_like)
 {
     struct findings *findings = diagnosis->findings;
     findings->withheld.items[findings->withheld.count++] =
-        (struct withheld_finding){kind, stake.value, stake.least};
+        (struct withheld_finding){kind, stake.value, stake.least, looks_like};
 }
 
-bool diagnosis_weigh(struct diagnosis *diagnosis, const char *kind, struct estimate stake)
+bool diagnosis_weigh(struct diagnosis *diagnosis, const char *kind, struct estimate stake,
+                     struct words looks_like)
 {
     if (!diagnosis->model->clock_error.most)
         return diagnosis_matters(diagnosis, stake.value);
@@ -97,7 +124,7 @@ bool diagnosis_weigh(struct diagnosis *diagnosis, const char *kind, struct estim
     if (diagnosis_matters(diagnosis, stake.least))
         return true;
     if (diagnosis_matters(diagnosis, stake.value))
-        diagnosis_withhold(diagnosis, kind, stake);
+        diagnosis_withhold(diagnosis, kind, stake, looks_like);
     else if (diagnosis_matters(diagnosis, stake.most) &&
              diagnosis_notices(diagnosis, stake.most - stake.value))
         diagnosis->hidden = fmax(diagnosis->hidden, stake.most);

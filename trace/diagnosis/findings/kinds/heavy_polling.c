@@ -43,7 +43,8 @@ trace_status find_heavy_polling(struct diagnosis *diagnosis)
     struct estimate claim = estimate_product(diagnosis_claim(diagnosis, stake),
                                              (struct estimate){!waits, !may_wait, !surely_waits});
     diagnosis_attribute(diagnosis, claim, &diagnosis->transfer, &diagnosis->serialization);
-    if (!diagnosis_weigh(diagnosis, "heavy_polling", stake))
+    if (!diagnosis_weigh(diagnosis, "heavy_polling", stake,
+                         diagnosis_at_site(diagnosis, "heavy polling", site->site)))
         return TRACE_OK;
     struct finding *finding = diagnosis_add_finding(diagnosis, "heavy_polling", stake.value);
     if (!finding)

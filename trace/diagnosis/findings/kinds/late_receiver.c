@@ -5,14 +5,15 @@
  */
 #include "trace/diagnosis/findings/diagnosis.h"
 
-static const struct wait_row *worst_site(const struct diagnosis *diagnosis)
+static const struct wait_row *worst_site(const struct diagnosis *diagnosis, bool surely)
 {
     const struct results *results = diagnosis->results;
     const struct wait_row *worst = NULL;
     uint64_t most = 0;
     for (size_t i = 0; i < results->waits_by_site.count; i++) {
         const struct wait_row *row = &results->waits_by_site.items[i];
-        uint64_t ticks = diagnosis_certain(diagnosis, row->judged_ticks, row->uncertain);
+        uint64_t ticks =
+            diagnosis_certain(diagnosis, row->judged_ticks, surely ? row->uncertain : 0);
         if (row->pattern == PATTERN_LATE_RECEIVER && (!worst || ticks > most)) {
             most = ticks;
             worst = row;
@@ -36,11 +37,10 @@ static struct estimate measure_stake(struct diagnosis *diagnosis)
             row = rows[at++];
         if (row.worst_cause >= diagnosis->ranks)
             continue;
-        diagnosis->blame[row.worst_cause] += diagnosis_seconds(
-            diagnosis, diagnosis_certain(diagnosis, row.judged_ticks, row.uncertain));
+        diagnosis_blame(diagnosis, row.worst_cause, row.judged_ticks, row.uncertain);
         struct estimate waiting = estimate_around(
             diagnosis_seconds(diagnosis, row.judged_ticks),
-            diagnosis_seconds(diagnosis, row.uncertain),
+            diagnosis_seconds(diagnosis, row.uncertain) + diagnosis_window_error(diagnosis, rank),
             diagnosis_seconds(diagnosis, results_rank_uncertainty(results, rank).hidden_in_sends));
         longest = estimate_max(longest, waiting);
         sum = estimate_sum(sum, waiting);
@@ -51,13 +51,29 @@ static struct estimate measure_stake(struct diagnosis *diagnosis)
                         estimate_min(mean, diagnosis->imbalance));
 }
 
+/*
+ * The bounds of the ideal time already allow for waiting that the clocks hide. An ideal network
+ * saves the least transfer even so, and only the measured waiting is taken from that.
+ */
+static void attribute(struct diagnosis *diagnosis, struct estimate claim)
+{
+    double transfer =
+        fmin(diagnosis->transfer.least, fdim(diagnosis->communication.least, claim.value));
+    diagnosis_attribute(diagnosis, claim, &diagnosis->serialization, &diagnosis->transfer);
+    diagnosis->transfer.least = transfer;
+    diagnosis->communication.least = fmax(diagnosis->communication.least, transfer);
+}
+
 trace_status find_late_receivers(struct diagnosis *diagnosis)
 {
     struct estimate stake = measure_stake(diagnosis);
-    const struct wait_row *site = worst_site(diagnosis);
-    diagnosis_attribute(diagnosis, diagnosis_claim(diagnosis, stake), &diagnosis->serialization,
-                        &diagnosis->transfer);
-    if (!diagnosis_weigh(diagnosis, "late_receiver", stake) || !site)
+    const struct wait_row *site = worst_site(diagnosis, true),
+                          *seeming = worst_site(diagnosis, false);
+    attribute(diagnosis, diagnosis_claim(diagnosis, stake));
+    if (!diagnosis_weigh(
+            diagnosis, "late_receiver", stake,
+            diagnosis_at_site(diagnosis, "late receivers", seeming ? seeming->site : NONE)) ||
+        !site)
         return TRACE_OK;
     struct finding *finding = diagnosis_add_finding(diagnosis, "late_receiver", stake.value);
     if (!finding)

@@ -100,10 +100,22 @@ static const char *host_of_its_own(const struct diagnosis *diagnosis, const stru
     return alone ? defs->hosts.items[host] : NULL;
 }
 
+static uint32_t busiest_rank(const struct diagnosis *diagnosis)
+{
+    const struct rank_row *rows = diagnosis->results->ranks.items;
+    uint32_t busiest = 0;
+    for (uint32_t rank = 1; rank < diagnosis->ranks; rank++)
+        if (rows[rank].judged.compute > rows[busiest].judged.compute)
+            busiest = rank;
+    return busiest;
+}
+
 trace_status find_load_imbalance(struct diagnosis *diagnosis)
 {
     if (diagnosis->imbalance_explained ||
-        !diagnosis_weigh(diagnosis, "load_imbalance", diagnosis->imbalance))
+        !diagnosis_weigh(
+            diagnosis, "load_imbalance", diagnosis->imbalance,
+            words_format("load imbalance with the most work on rank %u", busiest_rank(diagnosis))))
         return TRACE_OK;
     double mean = diagnosis->mean_compute +
                   (diagnosis->results->uncertainty.noticeable ? diagnosis->mean_displaced : 0);

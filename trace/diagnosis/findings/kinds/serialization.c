@@ -11,15 +11,16 @@ static bool is_for_a_message(enum pattern pattern)
  * A chain of messages causes as much waiting again in the collective after it, so the waits for
  * messages count more.
  */
-static const struct wait_row *main_wait_site(const struct diagnosis *diagnosis)
+static const struct wait_row *main_wait_site(const struct diagnosis *diagnosis, bool surely)
 {
     const struct results *results = diagnosis->results;
     const struct wait_row *heaviest = NULL;
     double most = 0;
     for (size_t i = 0; i < results->waits_by_site.count; i++) {
         const struct wait_row *row = &results->waits_by_site.items[i];
-        double weight = (is_for_a_message(row->pattern) ? 3.0 : 1.0) *
-                        diagnosis_certain(diagnosis, row->judged_ticks, row->uncertain);
+        double weight =
+            (is_for_a_message(row->pattern) ? 3.0 : 1.0) *
+            diagnosis_certain(diagnosis, row->judged_ticks, surely ? row->uncertain : 0);
         if (row->pattern != PATTERN_WRONG_ORDER && weight > most) {
             most = weight;
             heaviest = row;
@@ -31,15 +32,19 @@ static const struct wait_row *main_wait_site(const struct diagnosis *diagnosis)
 trace_status find_serialization(struct diagnosis *diagnosis)
 {
     const struct results *results = diagnosis->results;
+    const struct wait_row *seeming = main_wait_site(diagnosis, false);
     if (results_lack_ranks(results) ||
-        !diagnosis_weigh(diagnosis, "serialization", diagnosis->serialization))
+        !diagnosis_weigh(diagnosis, "serialization", diagnosis->serialization,
+                         diagnosis_at_site(diagnosis, "ranks that wait in turn",
+                                           seeming ? seeming->site : NONE)))
         return TRACE_OK;
-    const struct wait_row *site = main_wait_site(diagnosis);
+    const struct wait_row *site = main_wait_site(diagnosis, true);
     if (!site && !results->uncertainty.noticeable)
         return TRACE_OK;
-    for (size_t i = 0; i < results->delays.count; i++)
-        diagnosis->blame[results->delays.items[i].rank] +=
-            diagnosis_delay_cost(diagnosis, &results->delays.items[i]);
+    for (size_t i = 0; i < results->delays.count; i++) {
+        const struct delay_row *row = &results->delays.items[i];
+        diagnosis_blame(diagnosis, row->rank, row->direct + row->indirect, row->uncertain);
+    }
     struct finding *finding =
         diagnosis_add_finding(diagnosis, "serialization", diagnosis->serialization.value);
     if (!finding)

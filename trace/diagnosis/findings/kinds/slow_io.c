@@ -52,7 +52,8 @@ trace_status find_slow_io(struct diagnosis *diagnosis)
         return TRACE_OK;
     diagnosis_attribute(diagnosis, diagnosis_claim(diagnosis, stake), &diagnosis->serialization,
                         &diagnosis->transfer);
-    if (!diagnosis_weigh(diagnosis, "slow_io", stake))
+    if (!diagnosis_weigh(diagnosis, "slow_io", stake,
+                         diagnosis_at_site(diagnosis, "slow I/O", site->site)))
         return TRACE_OK;
     struct finding *finding = diagnosis_add_finding(diagnosis, "slow_io", stake.value);
     if (!finding)

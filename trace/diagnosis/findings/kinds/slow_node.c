@@ -79,7 +79,10 @@ trace_status find_slow_node(struct diagnosis *diagnosis)
     double stake = fdim(diagnosis->most_compute, diagnosis_seconds(diagnosis, sound.most_compute));
     double error = diagnosis->cut_error + diagnosis->most_displaced;
     if (!slow.hosts || !sound.compute ||
-        !diagnosis_weigh(diagnosis, "slow_node", estimate_around(stake, error, error)))
+        !diagnosis_weigh(diagnosis, "slow_node", estimate_around(stake, error, error),
+                         words_format("%s %s",
+                                      slow.hosts == 1 ? "the slow node" : "slow nodes such as",
+                                      slow.names.text)))
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         uint32_t host = defs->ranks.items[rank].host;

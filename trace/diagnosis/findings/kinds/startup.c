@@ -54,7 +54,8 @@ trace_status find_startup(struct diagnosis *diagnosis)
     double least = least_stake(diagnosis, before, after, error);
     alone &= diagnosis->findings->withheld.count == 0 && diagnosis->hidden == 0;
     if (!dominates(diagnosis, least, run + error, alone)) {
-        diagnosis_withhold(diagnosis, "startup", (struct estimate){stake, least, stake});
+        diagnosis_withhold(diagnosis, "startup", (struct estimate){stake, least, stake},
+                           words_format("slow start-up and shutdown"));
         return TRACE_OK;
     }
     diagnosis->uncertain = stake - least;

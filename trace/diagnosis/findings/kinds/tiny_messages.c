@@ -60,7 +60,10 @@ trace_status find_tiny_messages(struct diagnosis *diagnosis)
                          estimate_exact(of_messages));
     diagnosis_attribute(diagnosis, diagnosis_claim(diagnosis, stake), &diagnosis->transfer,
                         &diagnosis->serialization);
-    if (!diagnosis_weigh(diagnosis, "tiny_messages", stake))
+    const struct call_row *site = busiest_poster(diagnosis);
+    if (!diagnosis_weigh(
+            diagnosis, "tiny_messages", stake,
+            diagnosis_at_site(diagnosis, "many tiny messages", site ? site->site : NONE)))
         return TRACE_OK;
     for (size_t i = 0; i < results->matrix.count; i++)
         if (results->matrix.items[i].bytes / results->matrix.items[i].messages < BYTES_PER_MESSAGE)
@@ -68,7 +71,6 @@ trace_status find_tiny_messages(struct diagnosis *diagnosis)
     struct finding *finding = diagnosis_add_finding(diagnosis, "tiny_messages", stake.value);
     if (!finding)
         return TRACE_NO_MEMORY;
-    const struct call_row *site = busiest_poster(diagnosis);
     if (site)
         finding_locate(finding, diagnosis->model, site->site, site->longest);
     return finding_say(finding,

@@ -43,14 +43,15 @@ trace_status find_transfer(struct diagnosis *diagnosis)
     const struct results *results = diagnosis->results;
     const struct call_row *site = diagnosis_busiest_site(diagnosis, ~GROUP_BIT(GROUP_FILE));
     if (!isfinite(results->efficiency.transfer) ||
-        !diagnosis_weigh(diagnosis, "transfer", diagnosis->transfer) || !site)
+        !diagnosis_weigh(diagnosis, "transfer", diagnosis->transfer,
+                         diagnosis_at_site(diagnosis, "slow transfer", site ? site->site : NONE)) ||
+        !site)
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         const struct rank_row *row = &results->ranks.items[rank];
         uint64_t busy =
             row->judged.mpi - earlier(row->judged.mpi, row->judged.wait + row->judged.io);
-        diagnosis->blame[rank] =
-            diagnosis_certain(diagnosis, busy, results_rank_uncertainty(results, rank).hidden);
+        diagnosis_blame(diagnosis, rank, busy, results_rank_uncertainty(results, rank).hidden);
     }
     struct finding *finding =
         diagnosis_add_finding(diagnosis, "transfer", diagnosis->transfer.value);
