@@ -17,10 +17,15 @@ static size_t copy(pid_t thread, void *to, uintptr_t from, size_t size)
     return copied > 0 ? copied : 0;
 }
 
+bool safe_read_once(const void *address, void *value, size_t size)
+{
+    return copy(syscall(SYS_gettid), value, (uintptr_t)address, size) == size;
+}
+
 int safe_read_check(void)
 {
     char from = 0, to;
-    return copy(syscall(SYS_gettid), &to, (uintptr_t)&from, 1) ? 0 : errno;
+    return safe_read_once(&from, &to, 1) ? 0 : errno;
 }
 
 static bool holds(const struct safe_reader *reader, uintptr_t address, size_t size)

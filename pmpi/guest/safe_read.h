@@ -20,6 +20,9 @@ struct safe_reader {
     uint8_t bytes[SAFE_READ_CACHE_SIZE];
 };
 
+/* Without a reader, and so without a cache. */
+bool safe_read_once(const void *address, void *value, size_t size);
+
 /* Returns the errno for which nothing can be read, or 0. */
 int safe_read_check(void);
 

@@ -23,6 +23,7 @@ struct kept_state {
 struct section {
     _Alignas(16) char *bottom;
     struct section *outer;
+    uintptr_t brief_frame; /* of section_run_brief(), which puts nothing aside; or else 0 */
     struct kept_state kept;
     volatile unsigned lock_count;
     struct section_lock *volatile locks[MOST_LOCKS];
@@ -162,6 +163,27 @@ void section_run(section_work *work, void *argument)
     }
 }
 
+/* The section is not on the caller's stack, so that it outlasts a longjmp. */
+void section_run_brief(section_work *work, void *argument)
+{
+    KEEP_ERRNO;
+    struct guest_thread *thread = guest_thread();
+    struct section *section = thread->section ? NULL : take_stack(&small_stacks);
+    if (!section) {
+        section_run(work, argument);
+        return;
+    }
+    section->outer = NULL;
+    section->brief_frame = (uintptr_t)__builtin_frame_address(0);
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->section = section;
+    work(argument);
+    thread->section = NULL;
+    atomic_signal_fence(memory_order_seq_cst);
+    section->brief_frame = 0;
+    give_stack(&small_stacks, section);
+}
+
 void section_run_large(section_work *work, void *argument)
 {
     run(&large_stacks, work, argument);
@@ -172,7 +194,8 @@ bool section_is_open(void)
     const struct section *section = guest_thread()->section;
     if (likely(!section))
         return false;
-    if (is_on_stack_of(section) || is_on_signal_stack())
+    if (is_on_stack_of(section) || (uintptr_t)__builtin_frame_address(0) < section->brief_frame ||
+        is_on_signal_stack())
         return true;
     section_abandon();
     return false;
@@ -195,7 +218,8 @@ void section_abandon(void)
         struct section *section = thread->section;
         while (section->lock_count)
             release(section->locks[--section->lock_count]);
-        put_back(&section->kept);
+        if (!section->brief_frame)
+            put_back(&section->kept);
     }
 }
 

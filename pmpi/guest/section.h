@@ -19,8 +19,9 @@
  * handler and at a fixed distance from the thread pointer; a loaded one's is not.
  */
 struct guest_thread {
-    struct thread *recorded; /* the back end's state */
-    struct section *section; /* the innermost that is under way, or NULL */
+    struct thread *recorded;                     /* the back end's state */
+    struct section *section;                     /* the innermost that is under way, or NULL */
+    const struct bus_error_call *bus_error_call; /* the innermost, unless it was left by longjmp */
 };
 
 /* Distances from the thread pointer. The front finds them, and its back end takes a copy. */
@@ -51,6 +52,9 @@ typedef void section_work(void *argument);
 
 /* Sections nest. Safe in a signal handler. */
 void section_run(section_work *work, void *argument);
+
+/* For work that only takes locks and stores: on the caller's stack, and without a system call. */
+void section_run_brief(section_work *work, void *argument);
 
 /* With a stack as large as a main thread's, for work that calls MPI or other libraries. */
 void section_run_large(section_work *work, void *argument);

@@ -76,7 +76,7 @@ static void write_enter(struct call *call, uint64_t time)
         function->is_defined = true;
     }
     if (stream->cursor + USUAL_CALL_SIZE > stream->limit && !(recorder.modes & RECORDER_WAITING))
-        stream_make_room(stream);
+        stream_make_room(stream, USUAL_CALL_SIZE);
     if (settings.callers > 1)
         callers_record_stack(call->thread, call->site, settings.callers - 1);
     if (recorder.modes & RECORDER_DETAILED) {

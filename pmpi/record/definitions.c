@@ -5,6 +5,7 @@
 
 #include "pmpi/record/clock.h"
 #include "pmpi/record/journal.h"
+#include "pmpi/record/thread.h"
 
 /* What stays free for the records that say how the run ended, once nothing can be flushed. */
 enum { RESERVE = 1024 };
@@ -53,7 +54,33 @@ struct definition {
     size_t count;
     const void *data;
     size_t size;
+    bool is_in_stream, is_in_file;
 };
+
+static bool is_thread_protected(void)
+{
+    const struct thread *thread = thread_current();
+    return thread && thread->calls.live.state == LIVE_MAPPED;
+}
+
+static bool has_room(const struct definition *record)
+{
+    return stream.cursor + record->size + RESERVE <= stream.limit;
+}
+
+static void put_briefly(void *argument)
+{
+    struct definition *record = argument;
+    if (!section_try_lock(&lock))
+        return;
+    if (has_room(record)) {
+        stream_put_data(&stream, record->kind, record->time, record->fields, record->count,
+                        record->data, record->size);
+        record->is_in_stream = true;
+        record->is_in_file = live_mirror(&stream.live);
+    }
+    section_unlock(&lock);
+}
 
 static void put(void *argument)
 {
@@ -63,18 +90,25 @@ static void put(void *argument)
     section_lock(&lock);
     bool may_use_reserve = record->kind == JOURNAL_END || record->kind == JOURNAL_CLOCK ||
                            record->kind == JOURNAL_SYNC;
-    if (stream.cursor + record->size + RESERVE <= stream.limit || flush() ||
-        (may_use_reserve && stream.cursor <= stream.limit))
+    if (!record->is_in_stream &&
+        (has_room(record) || flush() || (may_use_reserve && stream.cursor <= stream.limit)))
         stream_put_data(&stream, record->kind, record->time, record->fields, record->count,
                         record->data, record->size);
-    live_copy(&stream.live);
+    if (is_thread_protected())
+        live_prepare_mirror(&stream.live);
+    if (!is_thread_protected() || !live_mirror(&stream.live))
+        live_copy(&stream.live);
     section_unlock(&lock);
 }
 
 void define_data(enum journal_kind kind, const uint64_t *fields, size_t count, const void *data,
                  size_t size)
 {
-    section_run(put, &(struct definition){kind, clock_now(), fields, count, data, size});
+    struct definition record = {kind, clock_now(), fields, count, data, size, false, false};
+    if (is_thread_protected())
+        section_run_brief(put_briefly, &record);
+    if (!record.is_in_file)
+        section_run(put, &record);
 }
 
 void define(enum journal_kind kind, const uint64_t *fields, size_t count)
@@ -101,6 +135,7 @@ void define_property(bool of_job, const char *name, const char *format, ...)
 void define_clock(void)
 {
     struct clock_values now = clock_read_all();
-    section_run(put, &(struct definition){JOURNAL_CLOCK, now.ticks,
-                                          FIELDS(now.monotonic, now.realtime), NULL, 0});
+    section_run(put,
+                &(struct definition){JOURNAL_CLOCK, now.ticks, FIELDS(now.monotonic, now.realtime),
+                                     NULL, 0, false, false});
 }

@@ -21,7 +21,7 @@ static struct live_slot *_Atomic slots;
 static struct section_lock lock;
 static uint64_t slots_size;
 static int marked_error; /* what the file's size says: see JOURNAL_LIVE_ERROR_BASE */
-static bool has_faulted;
+static bool has_faulted, has_ended_mappings;
 
 static struct journal_slot *written_head(struct live_slot *slot)
 {
@@ -113,11 +113,22 @@ static bool still_holds_block(const struct journal_slot *memory, const struct jo
            memory->block.sequence == head->block.sequence;
 }
 
+/* Returns false if the writer has gone on meanwhile, and so may not see its limit. */
+static bool watch_writer(struct live_slot *slot, const struct journal_slot *head)
+{
+    if (!slot->limit)
+        return true;
+    slot->is_still = true;
+    __atomic_store_n(slot->limit, NULL, __ATOMIC_SEQ_CST);
+    return __atomic_load_n(&slot->memory->block.size, __ATOMIC_SEQ_CST) == head->block.size;
+}
+
 /*
  * Records go before the head that counts them, so the file is right whenever the process is killed.
  * If the slot's writer begins another block meanwhile, the journal has this one.
  */
-static int write_changes(int descriptor, struct live_slot *slot, enum journal_copy copy)
+static int write_changes(int descriptor, struct live_slot *slot, enum journal_copy copy,
+                         bool is_heartbeat)
 {
     const struct journal_slot *memory = slot->memory;
     struct journal_slot *written = written_head(slot), head;
@@ -130,13 +141,14 @@ static int write_changes(int descriptor, struct live_slot *slot, enum journal_co
         return slot->error;
     bool is_same_block = written->block.magic && written->block.sequence == sequence;
     bool is_same_size = is_same_block && written->block.size == head.block.size;
-    head.block.copy = copy == JOURNAL_COPY_BUSY && is_same_size ? JOURNAL_COPY_STILL : copy;
+    bool is_still = copy == JOURNAL_COPY_BUSY && is_heartbeat && is_same_size;
+    head.block.copy = is_still && watch_writer(slot, &head) ? JOURNAL_COPY_STILL : copy;
     int error = 0;
     if (!is_same_block) {
         if (written->block.magic)
             error = write_part(descriptor, slot, 0, &(struct journal_slot){0}, sizeof head);
         if (!error)
-            written->block.magic = slot->written_size = 0;
+            written->block.magic = slot->written_size = slot->mirrored_size = 0;
     }
     if (!error && head.block.size > slot->written_size)
         error =
@@ -160,14 +172,19 @@ static bool is_copied_at_once(const struct live_slot *slot)
     return kind == JOURNAL_STREAM_DEFINITIONS || kind == JOURNAL_STREAM_MONITOR;
 }
 
-static void copy_slot(int descriptor, struct live_slot *slot, enum journal_copy copy)
+enum occasion { BY_WRITER, AT_HEARTBEAT, AT_END };
+
+static void copy_slot(int descriptor, struct live_slot *slot, enum occasion occasion)
 {
     if (slot->state != LIVE_COPIED)
         return;
+    enum journal_copy copy = is_copied_at_once(slot) ? JOURNAL_COPY_NONE
+                             : occasion == AT_END    ? JOURNAL_COPY_STILL
+                                                     : JOURNAL_COPY_BUSY;
     slot->error =
-        descriptor < 0
-            ? EBADF
-            : write_changes(descriptor, slot, is_copied_at_once(slot) ? JOURNAL_COPY_NONE : copy);
+        descriptor < 0 ? EBADF : write_changes(descriptor, slot, copy, occasion == AT_HEARTBEAT);
+    if (occasion == AT_END || written_head(slot)->block.copy != JOURNAL_COPY_STILL)
+        slot->is_still = false;
 }
 
 /* Not through libc: UCX hooks its mremap(), and drops the last argument. */
@@ -225,21 +242,40 @@ static void start_copying(struct live_slot *slot)
     struct file_use use = lock_file();
     if (slot->state == LIVE_MAPPED) {
         unmap_slot(use.descriptor, slot);
-        copy_slot(use.descriptor, slot, JOURNAL_COPY_BUSY);
+        copy_slot(use.descriptor, slot, BY_WRITER);
         update_mark(use.descriptor);
         threads_ask_for_check(); /* so that a lost block is given up at the next call */
     }
     unlock_file(&use);
 }
 
+/* Its address stays valid, since a thread may be storing to it. */
+static bool end_mirror(struct live_slot *slot)
+{
+    if (!slot->mirror)
+        return true;
+    slot->is_refused = true;
+    return mmap(slot->mirror, slot->size, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+}
+
+static bool is_in_mirror(const struct live_slot *slot, const void *address)
+{
+    return slot->mirror && (uintptr_t)address - (uintptr_t)slot->mirror < slot->size;
+}
+
 static bool repair_fault(const void *address)
 {
     struct live_slot *slot = slots;
-    while (slot && (uintptr_t)address - (uintptr_t)slot->memory >= JOURNAL_SLOT_SIZE)
+    while (slot && (uintptr_t)address - (uintptr_t)slot->memory >= JOURNAL_SLOT_SIZE &&
+           !is_in_mirror(slot, address))
         slot = slot->next;
     if (!slot)
         return false;
     has_faulted = true;
+    if (is_in_mirror(slot, address))
+        return end_mirror(slot);
+    slot->is_refused = true;
     start_copying(slot);
     return slot->state != LIVE_MAPPED;
 }
@@ -251,16 +287,15 @@ int live_create(const char *directory, uint32_t rank)
 
 static bool may_map(const struct live_slot *slot)
 {
-    return !settings.copy_live && !slot->must_be_copied &&
-           slot->memory->block.stream_kind == JOURNAL_STREAM_CALLS &&
-           bus_errors_catch(repair_fault);
+    return !settings.copy_live && !has_ended_mappings && !slot->is_refused;
 }
 
-static bool map_slot(int descriptor, const struct live_slot *slot)
+static bool map_slot(int descriptor, struct live_slot *slot)
 {
     void *mapping =
         mmap(NULL, JOURNAL_SLOT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, slot->offset);
-    return mapping != MAP_FAILED && move_mapping(mapping, slot->memory);
+    slot->is_refused = mapping == MAP_FAILED || !move_mapping(mapping, slot->memory);
+    return !slot->is_refused;
 }
 
 /* The slot is listed before it is mapped, since its thread may fault at once. */
@@ -269,9 +304,12 @@ static void start_slot(int descriptor, struct live_slot *slot)
     slots_size += JOURNAL_SLOT_SIZE;
     slot->next = slots;
     slots = slot;
-    slot->state = may_map(slot) && map_slot(descriptor, slot) ? LIVE_MAPPED : LIVE_COPIED;
+    bool is_mapped = slot->memory->block.stream_kind == JOURNAL_STREAM_CALLS && may_map(slot) &&
+                     !slot->is_unprotected && bus_errors_catch(repair_fault) &&
+                     map_slot(descriptor, slot);
+    slot->state = is_mapped ? LIVE_MAPPED : LIVE_COPIED;
     if (slot->state == LIVE_COPIED && !is_copied_at_once(slot))
-        copy_slot(descriptor, slot, JOURNAL_COPY_BUSY);
+        copy_slot(descriptor, slot, BY_WRITER);
 }
 
 int live_add(struct live_slot *slot, struct journal_slot *memory, size_t size)
@@ -279,6 +317,7 @@ int live_add(struct live_slot *slot, struct journal_slot *memory, size_t size)
     struct file_use use = lock_file();
     slot->memory = memory;
     slot->offset = slots_size;
+    slot->size = size;
     marked_error = 0;
     /* A write can stay in this host's cache, where ftruncate() would wait for the server. */
     int error =
@@ -294,7 +333,7 @@ int live_add(struct live_slot *slot, struct journal_slot *memory, size_t size)
     return error;
 }
 
-int live_extend(const struct live_slot *slot, size_t from, size_t to)
+int live_extend(struct live_slot *slot, size_t from, size_t to)
 {
     static char zeros[JOURNAL_SLOT_SIZE];
     uint64_t size;
@@ -302,18 +341,40 @@ int live_extend(const struct live_slot *slot, size_t from, size_t to)
         return 0;
     if (!guest_file_size(&file.opened, &size) || size < slot->offset + JOURNAL_SLOT_SIZE)
         return EBADF;
-    return write_part(file.opened.descriptor, slot, from, zeros, to - from);
+    int error = write_part(file.opened.descriptor, slot, from, zeros, to - from);
+    if (!error)
+        slot->size = to;
+    return error;
+}
+
+/* The copy comes first, so that the file is right wherever a kill interrupts the whole write. */
+static void map_again(struct live_slot *slot)
+{
+    struct file_use use = lock_file();
+    copy_slot(use.descriptor, slot, BY_WRITER);
+    if (may_map(slot) && !slot->error && slot->memory->block.magic == JOURNAL_BLOCK_MAGIC) {
+        written_head(slot)->block.copy = JOURNAL_COPY_NONE;
+        if (write_part(use.descriptor, slot, 0, slot->memory, slot->size) == 0 &&
+            map_slot(use.descriptor, slot))
+            slot->state = LIVE_MAPPED;
+        else
+            slot->is_refused = true;
+        copy_slot(use.descriptor, slot, BY_WRITER);
+    }
+    update_mark(use.descriptor);
+    unlock_file(&use);
 }
 
 void live_check_protection(struct live_slot *slot)
 {
-    if (slot->state == LIVE_COPIED ||
-        (bus_errors_reach_thread() &&
-         (slot->state != LIVE_MAPPED || bus_errors_catch(repair_fault))))
+    if (slot->state == LIVE_COPIED && !may_map(slot))
         return;
-    slot->must_be_copied = true;
-    if (slot->state == LIVE_MAPPED)
+    slot->is_unprotected = !bus_errors_reach_thread() ||
+                           (slot->state != LIVE_NOT_IN_FILE && !bus_errors_catch(repair_fault));
+    if (slot->state == LIVE_MAPPED && slot->is_unprotected)
         start_copying(slot);
+    else if (slot->state == LIVE_COPIED && !slot->is_unprotected)
+        map_again(slot);
 }
 
 void live_rewind(struct live_slot *slot, uint32_t from)
@@ -328,9 +389,60 @@ void live_copy(struct live_slot *slot)
     if (slot->state != LIVE_COPIED || file.opened.descriptor < 0)
         return;
     struct file_use use = lock_file();
-    copy_slot(use.descriptor, slot, JOURNAL_COPY_BUSY);
+    copy_slot(use.descriptor, slot, BY_WRITER);
     if (slot->error != marked_error)
         update_mark(use.descriptor);
+    unlock_file(&use);
+}
+
+/* Whether the file has the start of the slot's block, so that the mirror can add to it. */
+static bool is_mirrored(struct live_slot *slot)
+{
+    const struct journal_block *written = &written_head(slot)->block;
+    return slot->mirror && !slot->is_refused && !slot->error && written->magic &&
+           written->sequence == slot->memory->block.sequence;
+}
+
+void live_prepare_mirror(struct live_slot *slot)
+{
+    if (slot->state != LIVE_COPIED || slot->mirror || !may_map(slot))
+        return;
+    struct file_use use = lock_file();
+    if (may_map(slot)) {
+        void *mapping = mmap(NULL, slot->size, PROT_READ | PROT_WRITE, MAP_SHARED, use.descriptor,
+                             slot->offset);
+        slot->is_refused = mapping == MAP_FAILED;
+        slot->mirror = slot->is_refused ? NULL : mapping;
+    }
+    unlock_file(&use);
+}
+
+/* Without the lock, which the monitor holds while it waits for the file system. */
+bool live_mirror(struct live_slot *slot)
+{
+    if (!is_mirrored(slot))
+        return false;
+    uint32_t size = slot->memory->block.size, from = slot->mirrored_size > slot->written_size
+                                                         ? slot->mirrored_size
+                                                         : slot->written_size;
+    memcpy(slot->mirror->records + from, slot->memory->records + from, size - from);
+    __atomic_store_n(&slot->mirror->block.size, size, __ATOMIC_RELEASE);
+    slot->mirrored_size = size;
+    return !slot->is_refused;
+}
+
+void live_resume(struct live_slot *slot, uint8_t *limit)
+{
+    if (slot->state != LIVE_COPIED) {
+        *slot->limit = limit;
+        return;
+    }
+    struct file_use use = lock_file();
+    *slot->limit = limit;
+    if (slot->is_still) {
+        copy_slot(use.descriptor, slot, BY_WRITER);
+        update_mark(use.descriptor);
+    }
     unlock_file(&use);
 }
 
@@ -340,7 +452,8 @@ void live_copy_all(bool is_last)
         return;
     struct file_use use = lock_file();
     for (struct live_slot *slot = slots; slot; slot = slot->next)
-        copy_slot(use.descriptor, slot, is_last ? JOURNAL_COPY_STILL : JOURNAL_COPY_BUSY);
+        if (!is_mirrored(slot)) /* or this could put an older head over its writer's */
+            copy_slot(use.descriptor, slot, is_last ? AT_END : AT_HEARTBEAT);
     update_mark(use.descriptor);
     unlock_file(&use);
 }
@@ -348,8 +461,11 @@ void live_copy_all(bool is_last)
 void live_unmap_all(void)
 {
     struct file_use use = lock_file();
-    for (struct live_slot *slot = slots; slot; slot = slot->next)
+    for (struct live_slot *slot = slots; slot; slot = slot->next) {
         unmap_slot(use.descriptor, slot);
+        end_mirror(slot);
+    }
+    has_ended_mappings = true;
     bus_errors_release();
     unlock_file(&use);
 }
@@ -369,6 +485,7 @@ void live_forget(void)
     for (struct live_slot *slot = slots; slot; slot = slot->next) {
         if (slot->state == LIVE_MAPPED)
             map_memory(slot->memory);
+        end_mirror(slot);
         slot->state = LIVE_NOT_IN_FILE;
     }
     bus_errors_release();

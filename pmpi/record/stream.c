@@ -16,6 +16,11 @@ static struct stream *streams, **streams_end = &streams;
 static bool attached, any_lost_block;
 static int unmapped_cause;
 
+static uint8_t *find_limit(const struct stream *stream)
+{
+    return (uint8_t *)stream->slot + stream->capacity - STREAM_RECORD_ROOM;
+}
+
 static void start_block(struct stream *stream)
 {
     struct journal_block *block = &stream->slot->block;
@@ -27,11 +32,12 @@ static void start_block(struct stream *stream)
     block->requests = stream->requests;
     block->depth = stream->depth;
     stream->cursor = stream->slot->records;
-    stream->limit = (uint8_t *)stream->slot + stream->capacity - STREAM_RECORD_ROOM;
+    stream->limit = find_limit(stream);
     stream_forget_recent(stream);
     stream->literals = 0;
     stream->completed[0] = stream->completed[1] = 0;
     __atomic_store_n(&block->magic, JOURNAL_BLOCK_MAGIC, __ATOMIC_RELEASE);
+    stream->next_sequence = 0;
 }
 
 static void attach(struct stream *stream)
@@ -52,6 +58,7 @@ bool stream_open(struct stream *stream, enum journal_stream_kind kind, uint32_t 
     stream->thread = thread;
     stream->capacity = kind == JOURNAL_STREAM_DEFINITIONS ? DEFINITIONS_CAPACITY : FIRST_CAPACITY;
     stream->time = clock_now();
+    stream->live.limit = kind == JOURNAL_STREAM_CALLS ? &stream->limit : NULL;
     start_block(stream);
     section_lock(&lock);
     *streams_end = stream;
@@ -90,8 +97,10 @@ static bool drop_if_lost(struct stream *stream)
     const struct journal_block *block = &stream->slot->block;
     if (block->magic == JOURNAL_BLOCK_MAGIC && block->stream_kind == stream->kind)
         return false;
-    stream->has_lost_block = any_lost_block = true;
-    stream->sequence++;
+    /* A signal handler that never returned may have caught flush() between two blocks. */
+    if (!stream->next_sequence)
+        stream->has_lost_block = any_lost_block = true;
+    stream->sequence = stream->next_sequence ? stream->next_sequence : stream->sequence + 1;
     start_block(stream);
     return true;
 }
@@ -157,13 +166,16 @@ static void flush(void *argument)
     if (stream->around_append)
         stream->around_append(true);
     struct journal_block *block = &stream->slot->block;
-    __atomic_store_n(&block->magic, 0, __ATOMIC_RELAXED);
+    stream->next_sequence = stream->sequence + 1;
+    __atomic_store_n(&block->magic, 0, __ATOMIC_RELEASE);
     __atomic_thread_fence(__ATOMIC_RELEASE);
     grow(stream);
     stream->sequence++;
     block->flush_begin = began;
     block->flush_end = clock_now();
     start_block(stream);
+    if (stream->live.is_still) /* the append took as long as a heartbeat */
+        live_resume(&stream->live, find_limit(stream));
 }
 
 bool stream_flush(struct stream *stream)
@@ -173,9 +185,17 @@ bool stream_flush(struct stream *stream)
     return stream->sequence != sequence;
 }
 
-void stream_make_room(struct stream *stream)
+static void resume(void *argument)
 {
-    if (stream_flush(stream))
+    struct stream *stream = argument;
+    live_resume(&stream->live, find_limit(stream));
+}
+
+void stream_make_room(struct stream *stream, size_t size)
+{
+    if (!stream->limit)
+        section_run(resume, stream);
+    if (stream->cursor + size <= find_limit(stream) || stream_flush(stream))
         return;
     stream->slot = stream->spare;
     start_block(stream);
@@ -185,7 +205,7 @@ STREAM_INLINE void put_literal(struct stream *stream, enum journal_kind kind, ui
                                const uint64_t *fields, size_t count, const void *data, size_t size)
 {
     if (unlikely(stream->cursor + size > stream->limit))
-        stream_make_room(stream);
+        stream_make_room(stream, size);
     /* A reader takes missing fields as zero. */
     while (count && !fields[count - 1])
         count--;

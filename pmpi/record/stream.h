@@ -32,7 +32,7 @@ struct stream_recent {
 };
 
 struct stream {
-    uint8_t *cursor, *limit;
+    uint8_t *cursor, *limit; /* the monitor may set the limit to NULL: see live_resume() */
     struct journal_slot *slot;
     uint64_t time, requests;
     uint64_t completed[2]; /* the requests of this block's last NEXT records */
@@ -41,6 +41,7 @@ struct stream {
     uint32_t capacity; /* the bytes of the slot that may be used */
     /* The block's header has these too, but may be lost with the live file. */
     uint32_t kind, thread, sequence;
+    volatile uint32_t next_sequence; /* from a block's append to the next one's start, or zero */
     bool has_lost_block;
     struct journal_slot *spare; /* takes what is written after the journal has stopped */
     /* If set, it runs before and after a block is appended. */
@@ -73,8 +74,8 @@ bool streams_save(void);
 /* Appends the block and starts the next. If that fails the block stays as it is. */
 bool stream_flush(struct stream *stream);
 
-/* Like stream_flush(), but there is room afterwards in any case. */
-void stream_make_room(struct stream *stream);
+/* Flushes unless `size` bytes fit before the limit. There is room afterwards in any case. */
+void stream_make_room(struct stream *stream, size_t size);
 
 /* Makes the next records literals, for when the same fields have come to mean something else. */
 static inline void stream_forget_recent(struct stream *stream)
@@ -194,7 +195,7 @@ STREAM_INLINE uint64_t stream_step_to(struct stream *stream, enum journal_kind k
                                       uint64_t request)
 {
     if (unlikely(stream->cursor > stream->limit))
-        stream_make_room(stream);
+        stream_make_room(stream, 0);
     uint64_t *last = &stream->completed[kind - JOURNAL_NEXT_ISEND_DONE], step = request - *last;
     *last = request;
     return step << 1 ^ -(step >> 63);
@@ -209,7 +210,7 @@ STREAM_INLINE void stream_leave_with_room(struct stream *stream, uint64_t time)
 STREAM_INLINE void stream_leave(struct stream *stream, uint64_t time)
 {
     if (unlikely(stream->cursor > stream->limit))
-        stream_make_room(stream);
+        stream_make_room(stream, 0);
     stream_leave_with_room(stream, time);
 }
 

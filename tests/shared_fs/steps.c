@@ -5,13 +5,18 @@
  */
 #define _GNU_SOURCE 1
 #include <ctype.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "../../trace/journal/format.h"
 #include "../tracer/programs/program.h"
 
 static long messages = 100;
@@ -123,16 +128,18 @@ static void take_descriptors(void)
     }
 }
 
+/* That of a thread's calls is a whole slot, and that of the definitions is shorter. */
 static void *find_mapping(void)
 {
-    void *start = NULL;
     char line[4096];
+    void *start, *end, *found = NULL;
     FILE *maps = fopen("/proc/self/maps", "r");
     while (fgets(line, sizeof line, maps))
-        if (strstr(line, ".live"))
-            sscanf(line, "%p", &start);
+        if (strstr(line, ".live") && sscanf(line, "%p-%p", &start, &end) == 2 &&
+            (char *)end - (char *)start >= 1 << 16)
+            found = start;
     fclose(maps);
-    return start;
+    return found;
 }
 
 static void is_mapped(void)
@@ -158,6 +165,13 @@ static void block(void)
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
+}
+
+static void unblock(void)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
 }
 
 static void use_signal_stack(void)
@@ -236,6 +250,129 @@ static void own_fault(void)
     bad_page = NULL;
 }
 
+static void save_and_restore(void)
+{
+    signal(SIGBUS, signal(SIGBUS, SIG_DFL));
+}
+
+static struct sigaction replaced;
+
+/* The registers of the other two arguments hold no pointers. */
+static bool call_replaced(int signal)
+{
+    void (*volatile handler)(int, long, long) = (void *)replaced.sa_handler;
+    puts("handled in a chain");
+    if (replaced.sa_handler != SIG_DFL)
+        handler(signal, 77, 77);
+    return replaced.sa_handler != SIG_DFL;
+}
+
+static void chain_and_recover(int signal)
+{
+    call_replaced(signal);
+    siglongjmp(after_fault, 1);
+}
+
+static void chain_or_die(int number)
+{
+    if (!call_replaced(number))
+        signal(number, SIG_DFL);
+}
+
+static void chain_with_info(int signal, siginfo_t *info, void *context)
+{
+    puts("handled in a chain");
+    if (replaced.sa_flags & SA_SIGINFO)
+        replaced.sa_sigaction(signal, info, context);
+}
+
+static void chain(void)
+{
+    replaced.sa_handler = signal(SIGBUS, chain_and_recover);
+}
+
+static void chain_fatally(void)
+{
+    replaced.sa_handler = signal(SIGBUS, chain_or_die);
+}
+
+/* Sets the handler unless it is there. */
+static void arm(void)
+{
+    struct sigaction current, own = {.sa_sigaction = chain_with_info, .sa_flags = SA_SIGINFO};
+    sigaction(SIGBUS, NULL, &current);
+    if (current.sa_sigaction != chain_with_info)
+        sigaction(SIGBUS, &own, &replaced);
+}
+
+static void name_world(void)
+{
+    char name[32];
+    for (long i = 1; i <= messages; i++) {
+        snprintf(name, sizeof name, "name_%ld", i);
+        MPI_Comm_set_name(MPI_COMM_WORLD, name);
+    }
+}
+
+static void count_writes(void)
+{
+    char line[256];
+    FILE *counts = fopen("/proc/thread-self/io", "r");
+    while (counts && fgets(line, sizeof line, counts))
+        if (strstr(line, "syscw"))
+            fputs(line, stdout);
+}
+
+/* Waits until the live file says that some thread stands still. */
+static void await_still_copy(void)
+{
+    int file = open(getenv("LIVE"), O_RDONLY);
+    for (uint32_t slot = 0, copy = 0; copy != JOURNAL_COPY_STILL; usleep(1000))
+        if (pread(file, &copy, sizeof copy,
+                  JOURNAL_SLOT_SIZE * slot++ + offsetof(struct journal_slot, block.copy)) !=
+            sizeof copy)
+            slot = 0;
+    close(file);
+}
+
+static void wait_in_handler(MPI_Comm *comm, int *error, ...)
+{
+    (void)comm;
+    (void)error;
+    await_still_copy();
+}
+
+static void long_call(void)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(wait_in_handler, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Comm_call_errhandler(MPI_COMM_WORLD, MPI_ERR_OTHER);
+}
+
+static const volatile struct journal_slot *watched_slot;
+
+static void finalize_between_blocks(int signal)
+{
+    (void)signal;
+    if (!watched_slot || watched_slot->block.magic || syscall(SYS_gettid) != getpid())
+        return;
+    watched_slot = NULL;
+    MPI_Finalize();
+    _exit(7);
+}
+
+/* Each write to the rank's files sends a signal, also the one by which a slot grows. */
+static void watch_files(void)
+{
+    char folder[4096];
+    snprintf(folder, sizeof folder, "%s/journal", getenv("MPITRACE_DIR"));
+    int watched = open(folder, O_RDONLY);
+    CHECK((watched_slot = find_mapping()));
+    signal(SIGIO, finalize_between_blocks);
+    CHECK(fcntl(watched, F_NOTIFY, DN_MODIFY | DN_MULTISHOT) == 0);
+}
+
 static const struct scenario steps[] = {SCENARIO(init),
                                         SCENARIO(finalize),
                                         SCENARIO(exchange),
@@ -260,6 +397,16 @@ static const struct scenario steps[] = {SCENARIO(init),
                                         SCENARIO(show_action),
                                         SCENARIO(send_signal),
                                         SCENARIO(own_fault),
+                                        SCENARIO(unblock),
+                                        SCENARIO(save_and_restore),
+                                        SCENARIO(chain),
+                                        SCENARIO(chain_fatally),
+                                        SCENARIO(arm),
+                                        SCENARIO(name_world),
+                                        SCENARIO(count_writes),
+                                        SCENARIO(await_still_copy),
+                                        SCENARIO(long_call),
+                                        SCENARIO(watch_files),
                                         {0}};
 
 static void take_steps(void)

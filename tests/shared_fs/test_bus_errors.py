@@ -96,14 +96,73 @@ def test_a_refused_store_loses_nothing(mpi):
     ("use_signal_stack init handle exchange own_fault finalize show_action", {}, 0),
     ("handle_once init send_signal send_signal", NO_HANDLER, -signal.SIGBUS),
     ("handle_once init own_fault finalize show_action", NO_HANDLER, 0),
+    ("handle_once init chain own_fault own_fault finalize", NO_HANDLER, 0),
+    ("handle_once init chain barrier own_fault own_fault finalize", NO_HANDLER, 0),
+    ("init chain own_fault own_fault barrier own_fault finalize", NO_HANDLER, 0),
+    ("init chain_fatally barrier own_fault", NO_HANDLER, -signal.SIGBUS),
+    ("handle init arm barrier arm own_fault exchange own_fault finalize", NO_HANDLER, 0),
 ], ids=["fault", "kill", "mpis_handler", "ignored", "earlier_handler", "later_handler", "once",
-        "once_and_default"])
+        "once_and_default", "chain", "chain_behind_ours", "chain_to_default", "fatal_chain",
+        "set_again"])
 def test_the_programs_own_signal_takes_its_usual_course(any_mpi, text, env, status):
     def outcome(traced):
         run = alone(any_mpi, text, env, traced, status)
         return ([line for line in run.stdout.splitlines() if line.startswith("handled")],
                 "Bus error" in run.stderr)
     assert outcome(traced=True) == outcome(traced=False)
+
+
+def test_a_fault_that_a_chain_of_handlers_leaves_to_us_ends_the_program(any_mpi):
+    alone(any_mpi, "init chain_fatally own_fault", NO_HANDLER, status=-signal.SIGBUS)
+
+
+def test_our_fault_is_repaired_when_a_later_handler_passes_it_on(any_mpi):
+    run = alone(any_mpi, "init arm refuse_store is_not_mapped exchange finalize", NO_HANDLER)
+    assert "handled in a chain" in run.stdout and "nothing was lost" in records.said(run)[0]
+
+
+@pytest.mark.parametrize("change", ["block barrier is_not_mapped unblock", "save_and_restore"])
+def test_a_passing_change_leaves_the_calls_mapped(any_mpi, change):
+    alone(any_mpi, f"init 9000 exchange {change} ring is_mapped exchange die",
+          status=-signal.SIGKILL)
+    report = product.report("out")
+    assert exchanges(report) == 18_000 and "may lack" not in notes(report)
+
+
+def test_a_handler_that_signal_has_restored_still_repairs(any_mpi):
+    run = alone(any_mpi, "init save_and_restore barrier refuse_store ring is_not_mapped finalize")
+    assert "nothing was lost" in records.said(run)[0]
+
+
+@pytest.mark.parametrize("text, calls, states", [
+    ("await_still_copy", 100, {"outside_mpi"}),
+    ("await_still_copy exchange", 200, {"unrecorded", "outside_mpi"}),
+    ("long_call", 100, {"unrecorded", "outside_mpi"})])
+def test_a_still_copy_is_final_only_until_the_thread_goes_on(any_mpi, text, calls, states):
+    """Under load, heartbeats may copy the true end before the kill."""
+    alone(any_mpi, f"init exchange {text} die", {"MPITRACE_LIVE": "copy"}, status=-signal.SIGKILL)
+    report = product.report("out")
+    state = report["last_calls"][0]["state"]
+    assert state in states and (state == "unrecorded" or exchanges(report) == calls)
+
+
+@pytest.mark.parametrize("then", ["", "block barrier 7 name_world unblock ring 5 name_world",
+                                  f"{CUT} 5 name_world barrier ring"],
+                         ids=["mapped", "blocked", "truncated"])
+def test_definitions_take_no_writes_and_survive_a_kill(any_mpi, then):
+    run = alone(any_mpi, f"init count_writes 3000 name_world count_writes {then} barrier die",
+                status=-signal.SIGKILL)
+    before, after = (int(line.split()[1]) for line in run.stdout.splitlines() if "syscw" in line)
+    assert after - before < 100
+    product.run(product.PREFIX / "bin/mpitrace-merge", "out")
+    definitions = product.run("otf2-print", "-G", run.anchor).stdout
+    assert f'"name_{5 if then else 3000}"' in definitions
+
+
+def test_a_handler_that_finalizes_between_two_blocks_loses_nothing(any_mpi):
+    run = alone(any_mpi, "init watch_files 60000 exchange", status=7)
+    assert records.said(run)[0].startswith("mpitrace: trace writ")
+    assert "lost" not in notes(product.report("out"))
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
