@@ -44,7 +44,7 @@ def test_no_member_in_the_job_uses_more_than_in_proportion_to_the_ranks(killed):
     assert many["held"]["largest"] - few["held"]["largest"] <= 75 * 2048
     assert many["written"]["total"] <= 4.4 * few["written"]["total"]
     # More hosts can take more rounds to align, and each reads the calls again.
-    assert many["read"]["total"] <= 6 * many["journals"]
+    assert many["read"]["total"] <= 6 * few["read"]["total"]
 
 
 @pytest.mark.only_once
