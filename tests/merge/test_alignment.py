@@ -170,7 +170,7 @@ def test_setting_the_time_of_day_is_no_drift(finishes):
 
 
 class LongProgram(Program):
-    """Also with wildcards, nonblocking collectives, and idle times in which the hosts' hearts beat."""
+    """Also with wildcards, nonblocking collectives, and idle times with heartbeats."""
 
     def wildcard(self, comm, members):
         source, target = self.random.sample(range(len(members)), 2)
