@@ -22,7 +22,7 @@ static trace_status merge(const struct team *team, const char *directory,
 {
     trace_status status = merge_in_job(team, directory);
     snprintf(remark, TRACE_ERROR_SIZE, "%s",
-             status == TRACE_OK ? merge_given_up_in_job() : trace_error());
+             status == TRACE_OK ? merge_remark_in_job() : trace_error());
     return status;
 }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from files.folders import command, stock, strace, write_run
-from harness import product
+from harness import checks, product
 from harness.printed import merge
 
 WATCHED = "trace=fsync,fdatasync,syncfs,sync,/^rename,/^unlink,openat"
@@ -57,6 +57,19 @@ def test_a_command_syncs_before_it_removes(words):
 def test_each_rank_of_a_job_syncs_its_own_files(mpi):
     mpi.trace(2, mpi.compile("tests/files/barrier.c"), wrapper=watch())
     check_order("out")
+
+
+@pytest.mark.only_once
+def test_a_job_with_large_journals_leaves_the_sync_to_a_later_merge(any_mpi):
+    calls_made = 1_200_000  # of four bytes or more
+    run = any_mpi.trace(1, any_mpi.compile("tests/files/barrier.c"), calls_made, wrapper=watch())
+    assert "the journals stay until mpitrace-merge removes them" in run.stderr
+    assert synced(calls()) == [] and Path("out/journal/0.journal").exists()
+    written = run.anchor.stat().st_mtime_ns
+    assert checks.calls(product.report("out"))["MPI_Barrier"] == calls_made
+    product.run(*watch(), *command("merge out"))
+    assert os.path.abspath("out/trace/0.evt") in synced(calls())
+    assert not Path("out/journal").exists() and run.anchor.stat().st_mtime_ns == written
 
 
 @pytest.mark.parametrize("words", [

@@ -205,7 +205,7 @@ int main(int argc, char **argv)
         return 2;
     allow_most_files();
     trace_status status = team_run_threads(job.ranks, merge_as_rank, &job);
-    fputs(status == TRACE_OK ? merge_given_up_in_job() : trace_error(), stderr);
+    fputs(status == TRACE_OK ? merge_remark_in_job() : trace_error(), stderr);
     if (status == TRACE_OK)
         print_counts(job.ranks);
     free(members);

@@ -16,6 +16,9 @@
 
 enum { NOTES_SHOWN = 20 };
 
+/* Of journals, for each rank. To sync more would hold the job's nodes as long as merging does. */
+static const uint64_t MOST_BYTES_SYNCED_IN_JOB = 4 << 20;
+
 /* What member 0 has found and made in the output folder. */
 struct output_plan {
     struct merge_result result;
@@ -224,11 +227,11 @@ static trace_status merge_run(struct merger *merger, const struct merge_request 
     return status;
 }
 
-static char given_up_in_job[TRACE_ERROR_SIZE];
+static char remark_in_job[TRACE_ERROR_SIZE];
 
-const char *merge_given_up_in_job(void)
+const char *merge_remark_in_job(void)
 {
-    return given_up_in_job;
+    return remark_in_job;
 }
 
 trace_status merge_in_job(const struct team *job, const char *directory)
@@ -237,10 +240,18 @@ trace_status merge_in_job(const struct team *job, const char *directory)
     struct merge_result result;
     trace_status status = merger_open(&merger, directory, JOURNALS_OF_THIS_JOB,
                                       &(struct merge_driver){.team = job, .threads = 1});
+    const struct run_survey *survey = &merger.survey;
+    struct merge_request request = {.directory = directory,
+                                    .keep_journals = survey->totals.journal_bytes >
+                                                     survey->ranks * MOST_BYTES_SYNCED_IN_JOB};
     if (status == TRACE_OK)
-        status = merge_run(&merger, &(struct merge_request){.directory = directory}, NULL, &result);
+        status = merge_run(&merger, &request, NULL, &result);
     if (job->member == 0)
-        snprintf(given_up_in_job, sizeof given_up_in_job, "%s", merger.given_up);
+        snprintf(remark_in_job, sizeof remark_in_job, "%s",
+                 request.keep_journals && survey_is_final(survey)
+                     ? "the journals stay until mpitrace-merge removes them, to spare the job the "
+                       "wait for the disk"
+                     : merger.given_up);
     merger_close(&merger);
     return status;
 }

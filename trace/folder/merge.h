@@ -18,8 +18,8 @@
  */
 trace_status merge_in_job(const struct team *job, const char *directory);
 
-/* After merge_in_job(), on member 0: a sentence on the detail that the trace lacks, or "". */
-const char *merge_given_up_in_job(void);
+/* After merge_in_job(), on member 0: a sentence on why the journals were kept, or "". */
+const char *merge_remark_in_job(void);
 
 enum merge_placement {
     MERGE_PERMANENT,
