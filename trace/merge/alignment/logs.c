@@ -1,6 +1,6 @@
 #include "trace/merge/alignment/logs.h"
 
-enum { SPOOL_MEMORY = 2 << 20, LEAST_WRITER_BITS = 8, MOST_WRITER_BITS = 12, WRITERS_PER_RANK = 8 };
+enum { SPOOL_MEMORY = 1 << 20, LEAST_WRITER_BITS = 8, MOST_WRITER_BITS = 12, WRITERS_PER_RANK = 8 };
 
 static trace_status keep_chunk(void *context, const void *item)
 {
