@@ -371,6 +371,7 @@ trace_status location_write(const struct merge_output *output, struct recorded_r
         map_free(&rank->channel_threads);
     rank->threads.items[thread_index].events = writer->file.chunks.events;
     *totals = writer->totals;
+    array_free(&writer->encoded);
     array_free(&writer->rma_open);
     map_free(&writer->rma_indexes);
     map_free(&writer->other_requests);

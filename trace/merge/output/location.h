@@ -36,6 +36,8 @@ struct rma_operations {
     bool locally_complete;
 };
 
+struct encoded_literal;
+
 struct location_writer {
     struct event_file file;
     uint64_t now;           /* the time of the last event */
@@ -46,6 +48,8 @@ struct location_writer {
     struct recorded_rank *rank;
     struct event_totals totals;
     struct walker walker;
+    ARRAY(struct encoded_literal) encoded; /* for the fast path, by literal of `encoded_block` */
+    size_t encoded_block;
     bool ends_in_call; /* the stream does, and so lacks that call's end */
 
     struct {
