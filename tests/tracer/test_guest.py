@@ -162,9 +162,11 @@ def test_a_signal_handler_that_interrupts_the_tracer(mpi, action, status, end):
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_a_sanitized_program_runs_under_the_launcher_with_no_report_on_the_tracer(mpi, sanitizer):
     program = records.program(mpi, "wildcards.c", f"-fsanitize={sanitizer}")
+    # The probe of cma overwrites an iovec that the sanitizer then follows. Over tcp, MPICH 4.0 can
+    # hang in MPI_Finalize.
     options = {"ASAN_OPTIONS": "exitcode=0", "LSAN_OPTIONS": "",
                "TSAN_OPTIONS": "exitcode=0", "UCX_MEM_EVENTS": "no",
-               "UCX_TLS": "^cma"}  # its probe overwrites an iovec that the sanitizer then follows
+               "UCX_TLS": "^cma,tcp"}
     if "sent" not in mpi.run(2, "setarch", "-R", program, env=options, status=None).stdout:
         pytest.skip("this MPI does not run under that sanitizer")
     run = mpi.run(2, "setarch", "-R", LAUNCHER, "--dir", "out", program, env=options)

@@ -4,8 +4,8 @@
  * 1. The links to the reference give each clock a range. One that lies outside it moves inside.
  * 2. Links between the other domains may still be broken. Both the least moves that mend them
  *    going only forward, and those going only back, are solutions, and so is their mean.
- * 3. A clock that was wrong at two knots was hardly right between them. So the first moves, and any
- * large ones, are interpolated, and that is mended in the same way.
+ * 3. A clock that was wrong at two knots was hardly right between them. So the first moves, and
+ *    any large ones, are interpolated, and that is mended in the same way.
  */
 #include <math.h>
 #include <string.h>
