@@ -261,7 +261,7 @@ static struct sigaction replaced;
 static bool call_replaced(int signal)
 {
     void (*volatile handler)(int, long, long) = (void *)replaced.sa_handler;
-    puts("handled in a chain");
+    puts("handled in a chain"); // NOLINT(bugprone-signal-handler): our own fault
     if (replaced.sa_handler != SIG_DFL)
         handler(signal, 77, 77);
     return replaced.sa_handler != SIG_DFL;
@@ -326,7 +326,8 @@ static void count_writes(void)
 /* Waits until the live file says that some thread stands still. */
 static void await_still_copy(void)
 {
-    int file = open(getenv("LIVE"), O_RDONLY);
+    const char *live = getenv("LIVE");
+    int file = live ? open(live, O_RDONLY) : -1;
     for (uint32_t slot = 0, copy = 0; copy != JOURNAL_COPY_STILL; usleep(1000))
         if (pread(file, &copy, sizeof copy,
                   JOURNAL_SLOT_SIZE * slot++ + offsetof(struct journal_slot, block.copy)) !=
@@ -352,6 +353,7 @@ static void long_call(void)
 
 static const volatile struct journal_slot *watched_slot;
 
+// NOLINTBEGIN(bugprone-signal-handler): programs do this
 static void finalize_between_blocks(int signal)
 {
     (void)signal;
@@ -361,6 +363,7 @@ static void finalize_between_blocks(int signal)
     MPI_Finalize();
     _exit(7);
 }
+// NOLINTEND(bugprone-signal-handler)
 
 /* Each write to the rank's files sends a signal, also the one by which a slot grows. */
 static void watch_files(void)
