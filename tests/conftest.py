@@ -12,10 +12,14 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def within_the_mpis_limits(request):
+    mpi_limits.skip_if_beyond_the_mpi(request.node.name)
+
+
 @pytest.fixture(params=list(dict.fromkeys(["mpich", "openmpi", *mpis.NAMES])))
 def mpi(request):
     """Runs the test once with each MPI. If one of the usual two is missing, a skip says so."""
-    mpi_limits.skip_if_beyond_the_mpi(request.node.name)
     return mpis.get(request.param)
 
 

@@ -16,7 +16,8 @@ LIMITS = {
     "mvapich": {
         "test_every_constructor": "MVAPICH hangs in its MPI_Dist_graph_create, untraced too"},
     "ucx": {
-        r"test_what_mpi_4_added\[.*session|test_sessions_are_recorded_.*-3-unused":
+        r"test_what_mpi_4_added\[.*session|test_sessions_are_recorded_.*-3-unused"
+        r"|test_no_constructor_or_epoch_":
             "over UCX, Open MPI makes no communicator from a session, untraced too",
         "test_spawned_": "UCX cannot reach a spawned world over shared memory, untraced too"}}
 
