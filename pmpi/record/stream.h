@@ -198,7 +198,7 @@ STREAM_INLINE uint64_t stream_step_to(struct stream *stream, enum journal_kind k
         stream_make_room(stream, 0);
     uint64_t *last = &stream->completed[kind - JOURNAL_NEXT_ISEND_DONE], step = request - *last;
     *last = request;
-    return step << 1 ^ -(step >> 63);
+    return zigzag_encode(step);
 }
 
 STREAM_INLINE void stream_leave_with_room(struct stream *stream, uint64_t time)

@@ -25,7 +25,7 @@ void table_values(struct tile_table *table, const uint64_t *values)
         if (table->fields[i].coding >= CODING_DELTA) {
             uint64_t step = value - table->previous[i];
             table->previous[i] = value;
-            value = step << 1 ^ -(step >> 63);
+            value = zigzag_encode(step);
         }
         column->count = varint_put(column->items + column->count, value) - column->items;
     }

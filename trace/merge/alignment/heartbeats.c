@@ -24,14 +24,10 @@ struct heartbeat_reader {
     double first_time, time, gain; /* the last two at the last heartbeat */
 };
 
-static double difference(uint64_t later, uint64_t earlier)
-{
-    return (int64_t)(later - earlier);
-}
-
 static double since_origin(const struct heartbeat_reader *reader, uint64_t ticks)
 {
-    return difference(clock_to_ns(&reader->clock->conversion, ticks), reader->pass->pieces.origin);
+    return clock_difference(clock_to_ns(&reader->clock->conversion, ticks),
+                            reader->pass->pieces.origin);
 }
 
 static double knot_time(const struct heartbeat_reader *reader, size_t knot)
@@ -50,7 +46,8 @@ static void take_heartbeat(struct heartbeat_reader *reader, uint64_t ticks, uint
     double time = since_origin(reader, ticks);
     if (time <= reader->time || ticks > measured->last.ticks)
         return;
-    double gain = difference(realtime, measured->first.realtime) - (time - reader->first_time);
+    double gain =
+        clock_difference(realtime, measured->first.realtime) - (time - reader->first_time);
     for (double at; reader->next_knot < reader->pass->knots &&
                     (at = knot_time(reader, reader->next_knot)) <= time;)
         reader->gains[reader->next_knot++] =

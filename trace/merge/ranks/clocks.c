@@ -13,11 +13,6 @@ static const double SLOPE_UNIT = UINT64_C(1) << CLOCK_SLOPE_BITS;
 static const double LARGEST_NS_PER_TICK = 1e4;
 enum { STEEPEST_BITS = 6 };
 
-static double difference(uint64_t later, uint64_t earlier)
-{
-    return (int64_t)(later - earlier);
-}
-
 static uint64_t advance(uint64_t value, double by)
 {
     return by > -(double)CLOCK_LATEST_NS && by < (double)CLOCK_LATEST_NS ? value + (int64_t)by
@@ -85,8 +80,8 @@ static trace_status absorb_measurements(void *context, uint32_t from, const void
 
 static double ns_per_tick(const struct clock_measurements *measured)
 {
-    double ns = difference(measured->last.monotonic, measured->first.monotonic);
-    double ticks = difference(measured->last.ticks, measured->first.ticks);
+    double ns = clock_difference(measured->last.monotonic, measured->first.monotonic);
+    double ticks = clock_difference(measured->last.ticks, measured->first.ticks);
     double rate = ns >= SHORTEST_BASELINE_NS && ticks > 0 ? ns / ticks
                   : measured->ticks_per_second            ? 1e9 / measured->ticks_per_second
                                                           : 1;
@@ -107,8 +102,8 @@ static struct clock_sync measure_offset(struct clocks *clocks, struct clock_doma
     struct clock_sync sync = own->first_sync;
     *drift = 0;
     if (own->has_last_sync) {
-        double span = difference(own->last_sync.monotonic, sync.monotonic);
-        double change = difference(own->last_sync.offset, sync.offset);
+        double span = clock_difference(own->last_sync.monotonic, sync.monotonic);
+        double change = clock_difference(own->last_sync.offset, sync.offset);
         domain->drift_is_known = fabs(change) < CLOCK_LARGEST_DRIFT * span || own == reference;
         if (domain->drift_is_known) {
             *drift = fabs(change) < CLOCK_LARGEST_DRIFT * span ? change / span : 0;
@@ -136,7 +131,7 @@ static void fit_conversion(struct clocks *clocks, struct clock_domain *domain)
     double drift;
     struct clock_sync sync = measure_offset(clocks, domain, &drift);
     uint64_t ns = advance(own->first.monotonic + sync.offset,
-                          drift * difference(own->first.monotonic, sync.monotonic));
+                          drift * clock_difference(own->first.monotonic, sync.monotonic));
     domain->conversion =
         (struct clock_conversion){.ticks = own->first.ticks,
                                   .ns = (int64_t)ns,
@@ -169,8 +164,8 @@ double clock_possible_drift(const struct clock_domain *domain)
 
 double clock_possible_slope_error(const struct clock_domain *domain)
 {
-    double span =
-        difference(domain->measured.last_sync.monotonic, domain->measured.first_sync.monotonic);
+    double span = clock_difference(domain->measured.last_sync.monotonic,
+                                   domain->measured.first_sync.monotonic);
     return domain->drift_is_known && span > 0 ? 2 * (double)domain->uncertainty / span : 0;
 }
 
@@ -182,7 +177,7 @@ uint64_t clocks_tolerance(const struct clocks *clocks, uint32_t a, uint32_t b, u
     double drift = (a == 0 || one->drift_is_known) && (b == 0 || other->drift_is_known)
                        ? RESIDUAL_DRIFT
                        : UNKNOWN_DRIFT;
-    double elapsed = difference(time, one->synced_at);
+    double elapsed = clock_difference(time, one->synced_at);
     return advance(one->uncertainty + other->uncertainty + one->bend + other->bend,
                    elapsed > 0 ? drift * elapsed : 0);
 }

@@ -96,6 +96,12 @@ uint64_t clock_ticks_within(const struct clock_conversion *clock, uint64_t ns);
 
 void clocks_free(struct clocks *clocks);
 
+/* Negative if they are the other way round. */
+static inline double clock_difference(uint64_t later, uint64_t earlier)
+{
+    return (int64_t)(later - earlier);
+}
+
 static inline double clock_piece_length(const struct clock_pieces *pieces)
 {
     return UINT64_C(1) << pieces->bits;
