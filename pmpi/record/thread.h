@@ -8,7 +8,7 @@
 #include "pmpi/record/path_cache.h"
 #include "trace/base/map.h"
 
-enum { THREAD_TYPE_BITS = 5, THREAD_MOST_REGIONS = 256, THREAD_MOST_SOURCES = 8 };
+enum { THREAD_TYPE_BITS = 5, THREAD_MOST_REGIONS = 256, THREAD_MOST_SOURCES = 12 };
 
 /* A cached size of an MPI datatype. */
 struct thread_type_size {

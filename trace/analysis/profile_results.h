@@ -8,6 +8,12 @@
 
 #include "trace/model/model.h"
 
+/* The longest occurrence of something. It is empty if there is none. */
+struct instance {
+    uint64_t begin, end;
+    uint32_t location;
+};
+
 /* How a figure is spread over the ranks. */
 struct rank_spread {
     uint64_t sum, least, most;

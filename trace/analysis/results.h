@@ -11,13 +11,8 @@
 #define MPITRACE_ANALYSIS_RESULTS_H
 
 #include "trace/analysis/profile_results.h"
+#include "trace/analysis/thread_results.h"
 #include "trace/model/model.h"
-
-/* The longest occurrence of something. It is empty if there is none. */
-struct instance {
-    uint64_t begin, end;
-    uint32_t location;
-};
 
 /* compute + mpi + unrecorded is the rank's part of the run. */
 struct rank_row {
@@ -253,6 +248,9 @@ struct results {
     ARRAY(struct time_bin) over_time;
 
     struct profile profile;
+
+    /* ANALYSE_THREADS */
+    struct thread_results threads;
 };
 
 static inline bool results_lack_ranks(const struct results *results)

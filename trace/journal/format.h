@@ -128,6 +128,18 @@ enum journal_kind {
     JOURNAL_RESUME,
     JOURNAL_MODULE, /* load bias, start, end, flags, size of build id; build id, then path */
     JOURNAL_END,    /* journal_end, errno or exit status; a definition */
+    /* OpenMP. The first four are left like a region. See below. */
+    JOURNAL_FORK,         /* body, return address, path of its callers or 0, threads asked for */
+    JOURNAL_TEAM_BEGIN,   /* body, forking thread, its forks open before, index, team's size */
+    JOURNAL_TASK_BEGIN,   /* body */
+    JOURNAL_WAIT_BEGIN,   /* journal_wait, return address, lock or 0 */
+    JOURNAL_LOCK_RELEASE, /* lock */
+    /*
+     * The kind of record that it stands for and its first three fields, how many, their ticks, and
+     * how many ticks ago the first began and the last ended; for a FORK, the list of (thread, ticks
+     * of work, ticks of waiting for locks) by index in the team.
+     */
+    JOURNAL_TOTALS,
     JOURNAL_FIRST_UNTIMED = 32,
 
     /* These belong to the next timed record or LEAVE. */
@@ -231,6 +243,22 @@ enum journal_kind {
  */
 #define JOURNAL_SCRIPT_FRAME (UINT64_C(1) << 63)
 enum { JOURNAL_SCRIPT_LINE_BITS = 24 };
+
+/*
+ * A body is the address of the function that the compiler made of a construct's code. The LEAVE of
+ * a FORK is the join. A TEAM_BEGIN belongs to the last FORK of that thread and depth that is not
+ * later. Its LEAVE is the thread's arrival at the closing barrier, where it stays until the join,
+ * and may run tasks. A lock is held from the LEAVE of its WAIT_BEGIN.
+ */
+enum journal_wait {
+    JOURNAL_WAIT_BARRIER,
+    JOURNAL_WAIT_IMPLICIT_BARRIER, /* at the end of a loop, of sections or of a reduction */
+    JOURNAL_WAIT_TASKWAIT,         /* also for a task group, or for dependences */
+    JOURNAL_WAIT_CRITICAL,
+    JOURNAL_WAIT_LOCK,
+    JOURNAL_WAIT_ATOMIC,
+    JOURNAL_WAIT_ORDERED,
+};
 
 /* Added to the `operation` of a neighbourhood collective, for which OTF2 has no number. */
 enum { JOURNAL_NEIGHBOURHOOD = 256 };

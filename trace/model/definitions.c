@@ -51,6 +51,7 @@ void definitions_free(struct definitions *defs)
     array_free(&defs->ranks);
     array_free(&defs->locations);
     array_free(&defs->hosts);
+    array_free(&defs->devices);
     array_free(&defs->regions);
     array_free(&defs->contexts);
     array_free(&defs->groups);

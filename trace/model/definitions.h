@@ -32,6 +32,15 @@ enum region_kind {
     REGION_FUNCTION, /* instrumented by the compiler */
     REGION_SAMPLED,  /* known from a call site or a sample */
     REGION_PAUSE,    /* made up by the reader: recording was off */
+    REGION_PARALLEL, /* of OpenMP */
+    REGION_TASK,
+    REGION_THREAD_WAIT, /* a barrier, a taskwait or the like */
+    REGION_LOCK_WAIT,   /* for a lock, a critical section or the like */
+    REGION_CONSTRUCT,   /* any other of OpenMP's, such as a loop: what runs in it is work */
+    REGION_KERNEL,      /* this and the next are visited by a device's streams */
+    REGION_COPY,
+    REGION_DEVICE_WAIT, /* a thread's call that waits for a device */
+    REGION_DEVICE_CALL, /* any other to a device's runtime */
     REGION_OTHER,
 };
 
@@ -70,6 +79,13 @@ struct location {
     uint32_t rank;
     bool is_thread; /* not a GPU stream or a source of metrics */
     uint64_t declared_events;
+    uint32_t device; /* of which it is a stream, or NONE */
+};
+
+/* An accelerator. Several ranks may share one. */
+struct device {
+    const char *name, *model; /* such as "GPU 0", and the product's name or nothing */
+    uint32_t host;
 };
 
 /* A rank's locations are adjacent. The first is the thread that initialised MPI. */
@@ -128,6 +144,7 @@ struct definitions {
     ARRAY(struct process) ranks;
     ARRAY(struct location) locations;
     ARRAY(const char *) hosts;
+    ARRAY(struct device) devices;
     ARRAY(struct region) regions;
     ARRAY(struct context) contexts;
     ARRAY(struct group) groups;

@@ -88,6 +88,8 @@ void rank_free(struct rank *rank, uint32_t timelines)
 {
     for (uint32_t i = 0; rank->timelines && i < timelines; i++) {
         array_free(&rank->timelines[i].visits);
+        array_free(&rank->timelines[i].spans);
+        array_free(&rank->timelines[i].mixes);
         array_free(&rank->timelines[i].samples);
         array_free(&rank->timelines[i].latest_samples);
         array_free(&rank->timelines[i].readings);
@@ -105,6 +107,7 @@ void rank_free(struct rank *rank, uint32_t timelines)
     free(rank->collective_numbers);
     map_free(&rank->collectives_before);
     array_free(&rank->one_sided);
+    array_free(&rank->forks);
     array_free(&rank->io);
     array_free(&rank->pending);
     *rank = (struct rank){0};

@@ -14,6 +14,7 @@
 #include "trace/model/communication.h"
 #include "trace/model/definitions.h"
 #include "trace/model/gaps.h"
+#include "trace/model/threads.h"
 
 /* An MPI function, called along one path. docs/own-lines.md says which frame stands for it. */
 struct site {
@@ -139,6 +140,9 @@ struct timeline {
     uint32_t first_wait, end_wait;    /* and of its waits */
     uint32_t last_pair, last_segment; /* after its last call */
     ARRAY(struct visit) visits;
+    enum thread_role role;
+    ARRAY(struct thread_span) spans; /* empty unless its rank forks a team */
+    ARRAY(struct thread_mix) mixes;
     sample_array samples;
     reading_array readings;
     reading_array readings_before, readings_after; /* each metric's nearest outside the window */
@@ -178,6 +182,7 @@ struct rank {
     uint32_t *collective_numbers;         /* within the window; see collective_number() */
     struct map collectives_before;        /* how many precede the window, by communicator */
     ARRAY(struct one_sided) one_sided;
+    ARRAY(struct fork) forks;      /* by start */
     ARRAY(struct io_operation) io; /* by start */
     ARRAY(struct pending) pending; /* by time; does not depend on the window */
 };

@@ -93,9 +93,12 @@ static uint32_t rank_of_process(const struct global_defs *globals, uint32_t id)
 static struct location make_location(const struct global_defs *globals,
                                      const struct global_def *entry, uint32_t rank)
 {
-    return (struct location){entry->id, global_defs_text(globals, entry->name), rank,
+    return (struct location){entry->id,
+                             global_defs_text(globals, entry->name),
+                             rank,
                              entry->location.type == OTF2_LOCATION_TYPE_CPU_THREAD,
-                             entry->location.events};
+                             entry->location.events,
+                             NONE};
 }
 
 /* Returns whether that is the location of a rank's resources, and then gives it to the rank. */

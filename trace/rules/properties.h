@@ -31,6 +31,11 @@
 #define PROPERTY_PROCESS_END "process_end" /* where the end is "stopped": how the process ended */
 #define PROPERTY_LAST_SEEN "last_seen_ns"
 #define PROPERTY_CPUS "cpus"
+#define PROPERTY_THREAD_CPUS "thread_cpus::"           /* and a thread's place among the rank's */
+#define PROPERTY_OPENMP "openmp"                       /* the runtime that it has loaded */
+#define PROPERTY_OPENMP_UNRECORDED "openmp_unrecorded" /* why some of it is not recorded */
+#define PROPERTY_GPU_RUNTIME "gpu_runtime"
+#define PROPERTY_GPU_UNRECORDED "gpu_unrecorded"       /* why its kernels are not recorded */
 #define PROPERTY_UNRECORDED_CALLS "unrecorded_calls::" /* and a region's id */
 
 /* Of a calling context that is outside the executable or has no source line. */
