@@ -95,6 +95,13 @@ static void write_one_of_each(struct pair *pair)
     BOTH(MpiCollectiveBegin);
     BOTH(MpiCollectiveEnd, a, b, c, d, e);
     BOTH(ParameterString, a, b);
+    BOTH(ParameterUnsignedInt, a, b);
+    BOTH(ThreadFork, a, b);
+    BOTH(ThreadJoin, a);
+    BOTH(ThreadTeamBegin, a);
+    BOTH(ThreadTeamEnd, a);
+    BOTH(ThreadAcquireLock, a, b, c);
+    BOTH(ThreadReleaseLock, a, b, c);
     BOTH(RmaWinCreate, a);
     BOTH(RmaWinDestroy, a);
     BOTH(RmaCollectiveBegin);

@@ -22,6 +22,13 @@ enum attribute {
     ATTRIBUTE_LOST,
     ATTRIBUTE_FREED,
     ATTRIBUTE_OFFSET,
+    ATTRIBUTE_REGION,
+    ATTRIBUTE_DURATION,
+    ATTRIBUTE_FIRST,
+    ATTRIBUTE_LAST,
+    ATTRIBUTE_THREAD,
+    ATTRIBUTE_LOCK_WAIT,
+    ATTRIBUTE_BYTES,
     ATTRIBUTE_COUNT,
 };
 
@@ -42,6 +49,13 @@ static const struct {
     {PROPERTY_PREFIX "freed", "The receive completed unseen, before this time", OTF2_TYPE_UINT8},
     /* OTF2's conventions fix this one's name and type. */
     {"Offset", "The byte of the file at which the operation starts", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "region", "The construct that was totalled", OTF2_TYPE_REGION},
+    {PROPERTY_PREFIX "duration_ns", "How long they took together", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "first_ns", "How long ago the first began", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "last_ns", "How long ago the last ended", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "thread", "The member of the team that this is about", OTF2_TYPE_LOCATION},
+    {PROPERTY_PREFIX "lock_wait_ns", "How long it waited for locks in them", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "bytes", "How much is copied or set", OTF2_TYPE_UINT64},
 };
 
 #endif

@@ -18,4 +18,7 @@ enum { CONVENTIONS_VERSION = 2 };
  */
 #define SAMPLE_PARAMETER_NAME PROPERTY_PREFIX "sample"
 
+/* Its value counts executions of ATTRIBUTE_REGION that have no Enter and Leave of their own. */
+#define TOTALLED_PARAMETER_NAME PROPERTY_PREFIX "totalled"
+
 #endif

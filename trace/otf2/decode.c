@@ -152,10 +152,11 @@ CHUNK_INLINE OTF2_CallbackCode take_event(struct decoder *decoder, struct chunk_
     switch (type) {
 #define TAKE_EVENT(name, ...)                                                                      \
     case EVENT_##name:                                                                             \
-        return take_fields(decoder, cursor, EVENT_##name, EVENT_FIELDS_##name, f)                  \
-                   ? callbacks->name(0, preamble->time, 0, context, preamble->attributes,          \
-                                     __VA_ARGS__)                                                  \
-                   : OTF2_CALLBACK_INTERRUPT;
+        if (!take_fields(decoder, cursor, EVENT_##name, EVENT_FIELDS_##name, f))                   \
+            return OTF2_CALLBACK_INTERRUPT;                                                        \
+        return callbacks->name ? callbacks->name(0, preamble->time, 0, context,                    \
+                                                 preamble->attributes, __VA_ARGS__)                \
+                               : OTF2_CALLBACK_SUCCESS;
         DECODED_EVENTS(TAKE_EVENT)
     case EVENT_METRIC: {
         struct chunk_cursor copy = *cursor; /* so that the original can stay in registers */

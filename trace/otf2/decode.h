@@ -18,6 +18,14 @@
     X(CallingContextLeave, f[0])                                                                   \
     X(CallingContextSample, f[0], f[1], f[2])                                                      \
     X(ParameterString, f[0], f[1])                                                                 \
+    X(ParameterUnsignedInt, f[0], f[1])                                                            \
+    X(ThreadFork, f[0], f[1])                                                                      \
+    X(ThreadJoin, f[0])                                                                            \
+    X(ThreadTeamBegin, f[0])                                                                       \
+    X(ThreadTeamEnd, f[0])                                                                         \
+    X(ThreadAcquireLock, f[0], f[1], f[2])                                                         \
+    X(ThreadReleaseLock, f[0], f[1], f[2])                                                         \
+    X(ThreadTaskSwitch, f[0], f[1], f[2])                                                          \
     X(BufferFlush, f[0])                                                                           \
     X(MeasurementOnOff, f[0])                                                                      \
     X(ProgramBegin, f[0], 0, NULL)                                                                 \
@@ -46,8 +54,8 @@
     X(IoSeek, f[0], f[1], f[2], f[3])
 
 /*
- * All must be set. They are given no location and no position, only mpitrace's attributes, and NULL
- * for a list of none.
+ * They are given no location and no position, only mpitrace's attributes, and NULL for a list of
+ * none. Those of DECODED_EVENTS may be NULL.
  */
 struct event_callbacks {
 #define CALLBACK_MEMBER(name, ...) OTF2_EvtReaderCallback_##name name;

@@ -40,8 +40,10 @@ CHUNK_INLINE uint8_t *event_put_attribute(uint8_t *at, enum attribute attribute,
     OTF2_Type type = attribute_definitions[attribute].type;
     at = chunk_put_32(at, attribute);
     *at++ = type;
+    if (type == OTF2_TYPE_UINT64 || type == OTF2_TYPE_LOCATION)
+        return chunk_put_64(at, value);
     if (type != OTF2_TYPE_UINT8)
-        return type == OTF2_TYPE_UINT64 ? chunk_put_64(at, value) : chunk_put_32(at, value);
+        return chunk_put_32(at, value);
     *at = value;
     return at + 1;
 }

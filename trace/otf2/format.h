@@ -41,6 +41,7 @@ enum { EVENT_TIME = 5, EVENT_ATTRIBUTES = 6, EVENT_METRIC = 31, EVENT_MAX_FIELDS
     X(MpiCollectiveBegin, 22, "")                                                                  \
     X(MpiCollectiveEnd, 23, "1c488")                                                               \
     X(ParameterString, 32, "p4")                                                                   \
+    X(ParameterUnsignedInt, 34, "p8")                                                              \
     X(RmaWinCreate, 35, "w")                                                                       \
     X(RmaWinDestroy, 36, "w")                                                                      \
     X(RmaCollectiveBegin, 37, "")                                                                  \
@@ -54,6 +55,12 @@ enum { EVENT_TIME = 5, EVENT_ATTRIBUTES = 6, EVENT_METRIC = 31, EVENT_MAX_FIELDS
     X(RmaAtomic, 48, "w41888")                                                                     \
     X(RmaOpCompleteNonBlocking, 50, "w8")                                                          \
     X(RmaOpCompleteRemote, 52, "w8")                                                               \
+    X(ThreadFork, 53, "14")                                                                        \
+    X(ThreadJoin, 54, "1")                                                                         \
+    X(ThreadTeamBegin, 55, "c")                                                                    \
+    X(ThreadTeamEnd, 56, "c")                                                                      \
+    X(ThreadAcquireLock, 57, "144")                                                                \
+    X(ThreadReleaseLock, 58, "144")                                                                \
     X(CallingContextSample, 68, "x44")                                                             \
     X(IoCreateHandle, 69, "h144")                                                                  \
     X(IoDestroyHandle, 70, "h")                                                                    \
@@ -70,6 +77,7 @@ enum { EVENT_TIME = 5, EVENT_ATTRIBUTES = 6, EVENT_METRIC = 31, EVENT_MAX_FIELDS
 
 /* Those that only other tools write. */
 #define FOREIGN_EVENT_RECORDS(X)                                                                   \
+    X(ThreadTaskSwitch, 60, "c44")                                                                 \
     X(CallingContextEnter, 66, "x4")                                                               \
     X(CallingContextLeave, 67, "x")                                                                \
     X(ProgramBegin, 83, "4")                                                                       \
