@@ -1,9 +1,8 @@
 #include "pmpi/sources/sampling/module_map.h"
 
-#include <link.h>
-#include <pthread.h>
 #include <stdatomic.h>
 
+#include "pmpi/record/module_watch.h"
 #include "pmpi/record/modules.h"
 
 enum { MOST_OBJECTS = 4096 };
@@ -14,32 +13,9 @@ static struct object {
 static _Atomic size_t object_count;
 static atomic_uint generation, seen_unloaded;
 
-/* A child that was forked while we held the dynamic linker's lock could never take it. */
-static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void hold_fork_lock(void)
+static bool copy_object(const struct dl_phdr_info *info, void *context)
 {
-    pthread_mutex_lock(&fork_lock);
-}
-
-static void drop_fork_lock(void)
-{
-    pthread_mutex_unlock(&fork_lock);
-}
-
-bool module_map_prepare(void)
-{
-    return pthread_atfork(hold_fork_lock, drop_fork_lock, drop_fork_lock) == 0;
-}
-
-static int copy_object(struct dl_phdr_info *info, size_t size, void *argument)
-{
-    (void)size;
-    static unsigned long long seen_changes;
-    size_t *count = argument;
-    if (*count == 0 && info->dlpi_adds + info->dlpi_subs == seen_changes)
-        return 1;
-    seen_changes = info->dlpi_adds + info->dlpi_subs;
+    size_t *count = context;
     uintptr_t start = 0, end = 0, table = 0;
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
          segment++) {
@@ -60,11 +36,11 @@ static int copy_object(struct dl_phdr_info *info, size_t size, void *argument)
 
 void module_map_refresh(void (*also)(void))
 {
+    static uint64_t seen;
     size_t count = 0;
     unsigned unloaded = modules_unloaded;
-    hold_fork_lock();
-    dl_iterate_phdr(copy_object, &count);
-    if (count) {
+    module_watch_begin();
+    if (module_watch_visit(&seen, copy_object, &count)) {
         object_count = count;
         generation++;
     }
@@ -74,7 +50,7 @@ void module_map_refresh(void (*also)(void))
         seen_unloaded = unloaded;
     if (also)
         also();
-    drop_fork_lock();
+    module_watch_end();
 }
 
 bool module_map_is_stale(void)

@@ -8,8 +8,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-bool module_map_prepare(void);
-
 /*
  * Updates the copy, and defines new objects in the journal. Then it calls `also`, which may use the
  * dynamic linker too: fork() waits meanwhile. Call from one thread at a time.

@@ -189,7 +189,7 @@ static int start_sampling(void)
     uint64_t period = 1e9 / samples_per_second;
     pid_t self = syscall(SYS_gettid);
     sem_init(&wake_up, 0, 0);
-    if (!module_map_prepare() || !(is_running = guest_start_thread(&own_thread, run)))
+    if (!(is_running = guest_start_thread(&own_thread, run)))
         return EAGAIN;
     int error = samplers_prepare(period, wake);
     if (error)
