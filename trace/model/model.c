@@ -108,6 +108,8 @@ void rank_free(struct rank *rank, uint32_t timelines)
     map_free(&rank->collectives_before);
     array_free(&rank->one_sided);
     array_free(&rank->forks);
+    array_free(&rank->totals);
+    array_free(&rank->totalled_members);
     array_free(&rank->io);
     array_free(&rank->pending);
     *rank = (struct rank){0};

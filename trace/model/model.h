@@ -141,9 +141,11 @@ struct timeline {
     uint32_t last_pair, last_segment; /* after its last call */
     ARRAY(struct visit) visits;
     enum thread_role role;
-    ARRAY(struct thread_span) spans; /* empty unless its rank forks a team */
+    uint32_t team_index; /* in its first team, or NONE */
+    span_array spans;
     ARRAY(struct thread_mix) mixes;
     sample_array samples;
+    uint64_t inactive_samples; /* left out of those: it spun in an OpenMP runtime */
     reading_array readings;
     reading_array readings_before, readings_after; /* each metric's nearest outside the window */
     struct map steps_before;                       /* how many ended before the window, by region */
@@ -182,7 +184,10 @@ struct rank {
     uint32_t *collective_numbers;         /* within the window; see collective_number() */
     struct map collectives_before;        /* how many precede the window, by communicator */
     ARRAY(struct one_sided) one_sided;
-    ARRAY(struct fork) forks;      /* by start */
+    uint32_t team_threads;                /* how many have spans at any time; 0 without OpenMP */
+    ARRAY(struct fork) forks;             /* by start */
+    ARRAY(struct construct_total) totals; /* by location, then by start */
+    ARRAY(struct totalled_member) totalled_members;
     ARRAY(struct io_operation) io; /* by start */
     ARRAY(struct pending) pending; /* by time; does not depend on the window */
 };
