@@ -1,7 +1,9 @@
 #include "pmpi/record/region.h"
 
 #include "pmpi/record/call.h"
+#include "pmpi/record/callers.h"
 #include "pmpi/record/definitions.h"
+#include "pmpi/record/paths.h"
 #include "pmpi/record/source.h"
 
 enum { MOST_REGIONS = 10000 };
@@ -14,12 +16,12 @@ static uint64_t key_of(const char *name, OTF2_Paradigm paradigm)
     return hash_bytes(paradigm, name, strnlen(name, REGION_LONGEST_NAME));
 }
 
-static void write_definition(uint64_t number, const char *name, OTF2_Paradigm paradigm,
-                             OTF2_RegionRole role)
+static void write_definition(uint64_t number, const char *name, size_t longest,
+                             OTF2_Paradigm paradigm, OTF2_RegionRole role)
 {
     bool is_step = paradigm == OTF2_PARADIGM_USER && role == OTF2_REGION_ROLE_LOOP;
     define_data(JOURNAL_REGION, FIELDS(number, is_step, paradigm, role), name,
-                strnlen(name, REGION_LONGEST_NAME));
+                strnlen(name, longest));
 }
 
 struct new_region {
@@ -30,28 +32,41 @@ struct new_region {
     uint64_t number;
 };
 
-/* For a region that is new to this thread. Those past the limit share one number. */
-static void find_number(void *argument)
+/* Those past the limit share one number. */
+static uint64_t number_of(const struct new_region *region, size_t longest_name)
 {
     static bool has_others;
-    struct new_region *region = argument;
     section_lock(&lock);
     uint64_t number = map_get(&numbers, region->key);
     if (number == MAP_ABSENT && numbers.count < MOST_REGIONS &&
         map_put(&numbers, region->key, numbers.count) == TRACE_OK) {
         number = numbers.count - 1;
-        write_definition(number, *region->name ? region->name : "(unnamed)", region->paradigm,
-                         region->role);
+        write_definition(number, *region->name ? region->name : "(unnamed)", longest_name,
+                         region->paradigm, region->role);
     } else if (number == MAP_ABSENT) {
         number = MOST_REGIONS;
         if (!has_others)
-            write_definition(number, "(other regions)", OTF2_PARADIGM_USER, OTF2_REGION_ROLE_CODE);
+            write_definition(number, "(other regions)", longest_name, OTF2_PARADIGM_USER,
+                             OTF2_REGION_ROLE_CODE);
         has_others = true;
     }
     section_unlock(&lock);
-    if (number < MOST_REGIONS)
-        map_put(&thread_current()->region_numbers, region->key, number);
-    region->number = number;
+    return number;
+}
+
+uint64_t region_define(const char *name, OTF2_Paradigm paradigm, OTF2_RegionRole role)
+{
+    uint64_t key = hash_bytes(paradigm, name, strlen(name)) + role;
+    return number_of(&(struct new_region){key, name, paradigm, role, 0}, STREAM_MAX_DATA);
+}
+
+/* For a region that is new to this thread. */
+static void find_number(void *argument)
+{
+    struct new_region *region = argument;
+    region->number = number_of(region, REGION_LONGEST_NAME);
+    if (region->number < MOST_REGIONS)
+        map_put(&thread_current()->region_numbers, region->key, region->number);
 }
 
 static void prepare_record(struct thread *thread)
@@ -65,11 +80,12 @@ static void prepare_record(struct thread *thread)
     }
 }
 
-static inline uint64_t enter(struct thread *thread, enum journal_kind kind, uint64_t field)
+STREAM_INLINE uint64_t enter(struct thread *thread, enum journal_kind kind, uint64_t field,
+                             struct call_path path)
 {
     prepare_record(thread);
     uint64_t now = clock_now();
-    stream_put_at(&thread->calls, kind, now, FIELDS(field));
+    stream_put_at(&thread->calls, kind, now, FIELDS(field, path.site, path.callers));
     thread->calls.depth++;
     return now;
 }
@@ -94,7 +110,16 @@ static void leave_returned(struct thread *thread)
         leave(thread, &thread->regions[--thread->region_depth]);
 }
 
-enum region_result region_begin(const char *name, OTF2_Paradigm paradigm, OTF2_RegionRole role)
+static struct call_path find_path(struct thread *thread, struct call_origin origin)
+{
+    if (unlikely(thread->has_stale_sites))
+        callers_forget_sites(thread);
+    return paths_find(thread, 0, origin)->path;
+}
+
+/* `origin` is zero for a region without a path. */
+STREAM_INLINE enum region_result begin(const char *name, OTF2_Paradigm paradigm,
+                                       OTF2_RegionRole role, struct call_origin origin)
 {
     struct thread *thread = region_thread();
     if (!thread || thread->open_calls)
@@ -109,10 +134,23 @@ enum region_result region_begin(const char *name, OTF2_Paradigm paradigm, OTF2_R
             section_run(find_number, &first_use);
             number = first_use.number;
         }
-        region.entered = enter(thread, JOURNAL_REGION_ENTER, number);
+        region.entered =
+            enter(thread, JOURNAL_REGION_ENTER, number,
+                  origin.return_address ? find_path(thread, origin) : (struct call_path){0});
     }
     thread->regions[thread->region_depth++] = region;
     return REGION_OK;
+}
+
+enum region_result region_begin(const char *name, OTF2_Paradigm paradigm, OTF2_RegionRole role)
+{
+    return begin(name, paradigm, role, (struct call_origin){0});
+}
+
+enum region_result region_begin_at(const char *name, OTF2_Paradigm paradigm, OTF2_RegionRole role,
+                                   struct call_origin origin)
+{
+    return begin(name, paradigm, role, origin);
 }
 
 /* The regions inside it end too. Functions inside it are left early, and kept for their returns. */
@@ -149,7 +187,8 @@ bool region_begin_function(struct thread *thread, const void *address,
         return false;
     struct open_region region = {.function = totals};
     if (region_is_recorded(thread))
-        region.entered = enter(thread, JOURNAL_FUNCTION_ENTER, (uintptr_t)address);
+        region.entered =
+            enter(thread, JOURNAL_FUNCTION_ENTER, (uintptr_t)address, (struct call_path){0});
     thread->regions[thread->region_depth++] = region;
     return true;
 }

@@ -16,6 +16,9 @@ enum { GLOBALS_EMPTY_STRING = 0, GLOBALS_SAMPLE_PARAMETER = 0 };
 /* The unified_numberer for a merge_output. */
 trace_status globals_write(void *context);
 
+/* Adds a lane that has events to its rank's definitions. */
+trace_status globals_describe_lane(struct recorded_rank *rank, const struct recorded_lane *lane);
+
 /* The rest is shared by those files only. */
 
 struct globals_writer {
@@ -66,6 +69,11 @@ OTF2_StringRef globals_format(struct globals_writer *globals, const char *format
 /* The global number of the entry with that hash, or OTF2's "undefined". */
 uint32_t globals_number(const struct globals_writer *globals, uint64_t hash,
                         enum unified_kind kind);
+
+/* In globals_devices.c. Each follows the hosts' definitions of its kind. */
+void globals_write_device_nodes(struct globals_writer *globals, uint32_t first_node);
+void globals_write_device_groups(struct globals_writer *globals);
+void globals_write_lanes(struct globals_writer *globals);
 
 void globals_write_code(struct globals_writer *globals);
 void globals_write_objects(struct globals_writer *globals);

@@ -5,6 +5,7 @@
 #include "trace/merge/definitions/tail_calls.h"
 #include "trace/merge/output/globals.h"
 #include "trace/rules/functions.h"
+#include "trace/rules/symbol_names.h"
 
 struct region_key {
     OTF2_StringRef name, canonical_name, file;
@@ -49,6 +50,15 @@ static OTF2_StringRef function_name(struct globals_writer *globals, const char *
     return strncmp(name, FUNCTION_PREFIX, strlen(FUNCTION_PREFIX)) == 0
                ? globals_format(globals, "P%s", name)
                : globals_string(globals, name);
+}
+
+static OTF2_StringRef kernel_name(struct globals_writer *globals, const char *symbol)
+{
+    char *readable = symbol_readable_name(symbol, NULL, LANGUAGE_OTHER);
+    globals_check(globals, readable ? TRACE_OK : trace_no_memory());
+    OTF2_StringRef name = function_name(globals, readable ? readable : symbol);
+    free(readable);
+    return name;
 }
 
 /* `entry` is a site or a function. */
@@ -227,11 +237,13 @@ void globals_write_code(struct globals_writer *globals)
 {
     const struct source_lines *lines = globals->lines;
     GLOBALS_EACH (globals, UNIFIED_REGION, entry, number) {
-        OTF2_StringRef name = globals_string(globals, entry->data);
+        OTF2_StringRef symbol = globals_string(globals, entry->data);
+        OTF2_StringRef name =
+            entry->fields[0] == OTF2_PARADIGM_CUDA ? kernel_name(globals, entry->data) : symbol;
         OTF2_StringRef file = entry->fields[0] == OTF2_PARADIGM_MPI ? globals_string(globals, "MPI")
                                                                     : OTF2_UNDEFINED_STRING;
-        *number = define_region(
-            globals, &(struct region_key){name, name, file, 0, entry->fields[0], entry->fields[1]});
+        *number = define_region(globals, &(struct region_key){name, symbol, file, 0,
+                                                              entry->fields[0], entry->fields[1]});
     }
     GLOBALS_EACH (globals, UNIFIED_FUNCTION, entry, number) {
         const struct resolved_address *address = source_lines_find(lines, entry);
