@@ -63,8 +63,10 @@ struct parallel_row {
     uint32_t region, rank;
     uint32_t context;              /* of its longest execution, or NONE */
     uint32_t ranks;                /* that run it */
+    uint32_t segment;              /* of the model, in which its longest execution begins */
     bool is_nested;                /* in another, always */
     uint64_t executions, totalled; /* the second are among the first */
+    uint64_t tasks;                /* that ran in it, but not in a totalled execution */
     uint32_t least_size, most_size;
     uint64_t ticks, totalled_ticks; /* from fork to join; the second are among the first */
     uint64_t team_ticks;            /* the first, times the team's size */
@@ -87,7 +89,11 @@ struct serial_row {
     struct serial_end from, to;
     bool is_inside; /* both ends are one parallel region, whose team is smaller than others */
     uint64_t visits, ticks;
-    uint64_t idle; /* of the other threads */
+    uint64_t idle;    /* of the other threads */
+    uint32_t segment; /* of the model, in which the longest lies */
+    /* The frame that most samples there fall into: the user's innermost, or NONE without any. */
+    uint32_t sampled;
+    uint64_t samples, samples_there;
     struct instance longest;
 };
 
@@ -98,7 +104,7 @@ struct serial_row {
 struct thread_wait_row {
     uint32_t region, rank, ranks;
     uint32_t context, parallel_region; /* either may be NONE */
-    bool is_lock;
+    bool is_lock, is_closing;          /* the second is the barrier that ends its parallel region */
     uint64_t count, ticks;
     uint64_t loss; /* the part in which no thread of the rank was in MPI */
     struct instance longest;

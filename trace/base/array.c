@@ -20,6 +20,14 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
     return grown;
 }
 
+void *array_fit(void *items, size_t *capacity, size_t count, size_t item_size)
+{
+    void *shrunk = count && count < *capacity ? reallocarray(items, count, item_size) : NULL;
+    if (shrunk)
+        *capacity = count;
+    return shrunk ? shrunk : items;
+}
+
 void *array_allocate_aligned(size_t count, size_t item_size)
 {
     size_t bytes = (count * item_size / CACHE_LINE + 1) * CACHE_LINE;

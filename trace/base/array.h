@@ -39,6 +39,13 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
          ? ((array)->items[(array)->count] = (__VA_ARGS__), (array)->count++, TRACE_OK)            \
          : TRACE_NO_MEMORY)
 
+/* Returns the items with no more room than they need, or as they were. */
+void *array_fit(void *items, size_t *capacity, size_t count, size_t item_size);
+
+#define array_shrink(array)                                                                        \
+    ((array)->items =                                                                              \
+         array_fit((array)->items, &(array)->capacity, (array)->count, sizeof *(array)->items))
+
 #define array_free(array)                                                                          \
     (free((array)->items), (array)->items = NULL, (array)->count = (array)->capacity = 0)
 

@@ -159,6 +159,7 @@ struct timeline {
     uint64_t unrecorded_until; /* the end of its last gap: 0 if there is none, UINT64_MAX if it
                                   never ends */
     bool unfinished, ends_unrecorded;
+    struct thread_stop stop;
 };
 
 struct rank {

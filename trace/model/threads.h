@@ -58,6 +58,7 @@ struct thread_mix {
 struct construct_total {
     uint64_t begin, end; /* of the first and the last */
     uint64_t count, ticks;
+    uint64_t longest_work; /* of a parallel region: the sum of each execution's longest, or 0 */
     uint32_t region, context;
     uint32_t location;           /* that ran them, or forked them */
     uint32_t around;             /* one of that thread's spans in which they lie */
@@ -67,6 +68,16 @@ struct construct_total {
 struct totalled_member {
     uint64_t work, lock_waiting;
     uint32_t location;
+};
+
+/* Where a thread was when its records ended. */
+struct thread_stop {
+    bool in_construct;                          /* without that, the next five mean nothing */
+    uint64_t since;                             /* when it entered the innermost */
+    uint32_t region, context;                   /* of that if it is a wait, and else NONE */
+    uint32_t parallel_region, parallel_context; /* or NONE */
+    uint32_t locks;                             /* that it holds, critical sections included */
+    uint32_t lock_region, lock_context;         /* the wait for the last of those, or NONE */
 };
 
 static inline bool region_is_construct(const struct region *region)

@@ -345,6 +345,7 @@ void global_defs_free(struct global_defs *globals)
         free(group->list.members);
     GLOBAL_DEFS_EACH (class, globals, DEF_METRIC_CLASS)
         free(class->list.members);
+    map_free(&globals->team_places);
     for (int kind = 0; kind < DEF_KINDS; kind++) {
         array_free(&globals->entries[kind]);
         map_free(&globals->positions[kind]);

@@ -93,9 +93,10 @@ struct global_defs {
     struct map positions[DEF_KINDS];      /* of entries, by id; of two with one id, the later */
     uint32_t attributes[ATTRIBUTE_COUNT]; /* their ids, or NONE */
     uint32_t pause_region, unknown_region;
-    uint32_t sample_parameter; /* its id, or NONE */
-    uint32_t sampler;          /* the id of an interrupt generator, or NONE */
-    uint64_t length;           /* of the trace, as declared */
+    struct map team_places;                        /* see global_defs_team_index() */
+    uint32_t sample_parameter, totalled_parameter; /* their ids, or NONE */
+    uint32_t sampler;                              /* the id of an interrupt generator, or NONE */
+    uint64_t length;                               /* of the trace, as declared */
     double sample_seconds;
     trace_status status;
 };
@@ -124,6 +125,17 @@ static inline uint32_t global_defs_index(const struct global_defs *globals,
 
 /* The index of a calling context's region, or RUN_REGION. NONE if the context is not defined. */
 uint32_t global_defs_context_region(const struct global_defs *globals, uint32_t id);
+
+/* Of a region whose paradigm is OpenMP. */
+enum region_kind global_defs_openmp_kind(const struct global_defs *globals, uint8_t role,
+                                         const char *name);
+
+/* Once the locations have their indexes, and while the groups still have their members. */
+trace_status global_defs_resolve_teams(struct global_defs *globals);
+
+/* A location's place in the team that has the communicator with this id, or NONE. */
+uint32_t global_defs_team_index(const struct global_defs *globals, uint32_t team,
+                                uint32_t location);
 
 /* Empty if the string is not defined. */
 const char *global_defs_text(const struct global_defs *globals, uint32_t id);

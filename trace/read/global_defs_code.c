@@ -6,6 +6,12 @@
 #include "trace/read/wrapper_names.h"
 #include "trace/rules/symbol_names.h"
 
+static bool annotates(uint8_t paradigm)
+{
+    return paradigm == OTF2_PARADIGM_CUDA || paradigm == OTF2_PARADIGM_KOKKOS ||
+           paradigm == OTF2_PARADIGM_HIP;
+}
+
 /* EZTrace gives MPI functions the user's paradigm. mpitrace does not, and a user may so name a
  * region. */
 static enum region_kind region_kind(const struct global_defs *globals,
@@ -19,12 +25,16 @@ static enum region_kind region_kind(const struct global_defs *globals,
         return REGION_FUNCTION;
     case OTF2_PARADIGM_SAMPLING:
         return REGION_SAMPLED;
+    case OTF2_PARADIGM_OPENMP:
+        return global_defs_openmp_kind(globals, entry->code.role, name);
     case OTF2_PARADIGM_USER:
         return !ours && function_is_mpi(name)              ? REGION_MPI
                : entry->code.role == OTF2_REGION_ROLE_LOOP ? REGION_STEP
                                                            : REGION_MARKED;
     default:
-        return function_is_mpi(name) ? REGION_MPI : REGION_OTHER;
+        /* An annotation, such as an NVTX range, is often named after the call that it holds. */
+        return !ours && !annotates(entry->code.paradigm) && function_is_mpi(name) ? REGION_MPI
+                                                                                  : REGION_OTHER;
     }
 }
 
@@ -197,10 +207,14 @@ static void resolve_attributes(struct global_defs *globals)
 
 static void resolve_parameters(struct global_defs *globals)
 {
-    globals->sample_parameter = NONE;
-    GLOBAL_DEFS_EACH (entry, globals, DEF_PARAMETER)
-        if (strcmp(global_defs_text(globals, entry->name), SAMPLE_PARAMETER_NAME) == 0)
+    globals->sample_parameter = globals->totalled_parameter = NONE;
+    GLOBAL_DEFS_EACH (entry, globals, DEF_PARAMETER) {
+        const char *name = global_defs_text(globals, entry->name);
+        if (strcmp(name, SAMPLE_PARAMETER_NAME) == 0)
             globals->sample_parameter = entry->id;
+        if (strcmp(name, TOTALLED_PARAMETER_NAME) == 0)
+            globals->totalled_parameter = entry->id;
+    }
 }
 
 /* Afterwards the members of a class are indexes. */

@@ -303,6 +303,7 @@ trace_status global_defs_resolve_system(struct global_defs *globals)
 {
     TRACE_TRY(convert_groups_of_processes(globals));
     TRACE_TRY(resolve_ranks(globals));
+    TRACE_TRY(global_defs_resolve_teams(globals));
     TRACE_TRY(resolve_comms(globals));
     TRACE_TRY(resolve_properties(globals));
     resolve_ends(globals->defs);

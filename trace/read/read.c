@@ -9,6 +9,7 @@
 #include "trace/read/owners.h"
 #include "trace/read/scan_profile.h"
 #include "trace/read/short_paths.h"
+#include "trace/read/teams.h"
 
 enum { EVENTS_PER_MEMORY_CHECK = 1 << 20 };
 
@@ -49,6 +50,10 @@ static trace_status observe(void *context, uint64_t events)
     const struct rank *rank = thread->scan.rank;
     uint64_t done = atomic_fetch_add(&job->events, events) + events;
     thread->scan.line->events += events;
+    if (thread->scan.line->spans.count > LIMIT_RECORDS)
+        return trace_fail("a thread of rank %u has more than %d OpenMP constructs, which is the "
+                          "limit; take a window with --from and --to",
+                          thread->scan.rank_number, LIMIT_RECORDS);
     if (later(later(rank->calls.count, rank->collectives.count),
               later(rank->messages.ends.count, rank->epochs.ends.count)) > LIMIT_RECORDS)
         return trace_fail("rank %u has more than %d calls or messages, which is the limit; take a "
@@ -92,33 +97,23 @@ static trace_status read_resources(struct reader_thread *thread, const struct pr
     return scan_end_resources(&thread->scan, &start);
 }
 
-#define SHRINK(array)                                                                              \
-    ((array)->items =                                                                              \
-         shrink((array)->items, &(array)->capacity, (array)->count, sizeof *(array)->items))
-
-static void *shrink(void *items, size_t *capacity, size_t count, size_t size)
-{
-    void *shrunk = count && count < *capacity ? reallocarray(items, count, size) : NULL;
-    if (shrunk)
-        *capacity = count;
-    return shrunk ? shrunk : items;
-}
-
 static trace_status read_locations(struct reader_thread *thread)
 {
     struct scan *scan = &thread->scan;
     struct rank *rank = scan->rank;
     const struct process *process = &scan->model->defs.ranks.items[scan->rank_number];
     TRACE_TRY(allocate_items(rank->timelines, process->locations));
+    TRACE_TRY(scan_begin_teams(scan));
     for (uint32_t i = 0; i < process->locations; i++)
         TRACE_TRY(read_location(thread, process->first_location + i));
     TRACE_TRY(read_resources(thread, process));
+    TRACE_TRY(teams_form(scan));
     run_apply_milestones(scan->model, scan->rank_number, &scan->milestones);
     TRACE_TRY(scan_drain_queue(scan));
     TRACE_TRY(operations_finish(&scan->builder));
-    SHRINK(&rank->calls);
-    SHRINK(&rank->messages.ends);
-    SHRINK(&rank->collectives);
+    array_shrink(&rank->calls);
+    array_shrink(&rank->messages.ends);
+    array_shrink(&rank->collectives);
     return TRACE_OK;
 }
 
@@ -204,12 +199,17 @@ static trace_status prepare_threads(struct reading_job *job)
     scan_register_profile(&job->callbacks);
     scan_register_records(&job->callbacks);
     scan_register_access(&job->callbacks);
+    scan_register_tasks(&job->callbacks);
+    scan_register_teams(&job->callbacks);
+    scan_register_totals(&job->callbacks);
     job->otf2_callbacks = decode_callbacks_for_otf2(&job->callbacks);
     if (!model->ranks || !job->reader_of || !job->site_tables || !job->reader_threads ||
         !job->otf2_callbacks)
         return trace_no_memory();
-    for (unsigned i = 0; i < threads; i++)
+    for (unsigned i = 0; i < threads; i++) {
         job->site_tables[i].shortened = job->shortened;
+        job->site_tables[i].team_paths.first = model->defs.contexts.count;
+    }
     for (; job->threads < threads; job->threads++)
         job->reader_threads[job->threads] = (struct reader_thread){
             .scan = {.globals = &job->globals,
@@ -256,6 +256,7 @@ static trace_status finish_rank(void *context, size_t index, unsigned worker)
     struct rank *rank = &model->ranks[index];
     uint32_t timelines = timelines_of(model, model->first_rank + index);
     site_table_renumber(&job->site_tables[job->reader_of[index]], model, rank, timelines);
+    TRACE_TRY(teams_fit(model, model->first_rank + index));
     run_fit_rank(model, model->first_rank + index);
     return TRACE_OK;
 }
@@ -323,6 +324,7 @@ static trace_status attempt_trace(const struct read_request *request, struct mod
         array_free(&job.reader_threads[i].scan.queue);
         array_free(&job.reader_threads[i].scan.switches);
         array_free(&job.reader_threads[i].scan.tests);
+        team_scan_free(&job.reader_threads[i].scan.teams);
         site_table_free(&job.site_tables[i]);
     }
     if (job.otf2_callbacks)

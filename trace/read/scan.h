@@ -2,7 +2,8 @@
  * The state of one thread as it reads one rank, location by location. scan_calls.c follows the
  * regions and builds the calls; scan_gaps.c adds what was not recorded; scan_profile.c keeps
  * samples and readings; scan_records.c and scan_access.c turn the records inside calls into events
- * for operations.h. The first failure is kept in `status`, and stops the reading.
+ * for operations.h; scan_teams.h follows OpenMP. The first failure is kept in `status`, and stops
+ * the reading.
  */
 #ifndef MPITRACE_READ_SCAN_H
 #define MPITRACE_READ_SCAN_H
@@ -12,6 +13,7 @@
 #include "trace/read/matched_probes.h"
 #include "trace/read/operations.h"
 #include "trace/read/run.h"
+#include "trace/read/scan_teams.h"
 #include "trace/read/site_table.h"
 
 struct frame {
@@ -70,6 +72,8 @@ struct scan {
     bool completed, has_send;
     struct pending send;
     ARRAY(struct operation_event) tests;
+
+    struct team_scan teams;
 };
 
 /* The time of a record. It never runs backward. */
@@ -108,6 +112,10 @@ void scan_register_access(struct event_callbacks *callbacks);
 
 void scan_begin_location(struct scan *scan, uint32_t location);
 trace_status scan_end_location(struct scan *scan);
+
+/* As if the trace entered a region now, or left all but so many. */
+trace_status scan_enter(struct scan *scan, uint32_t id);
+trace_status scan_leave_down_to(struct scan *scan, uint32_t depth);
 
 /* Adds time that was not recorded: after the last call, or from `begin` to now in the open one. */
 trace_status scan_add_pause(struct scan *scan, uint64_t begin, uint64_t end);

@@ -91,8 +91,14 @@ static inline trace_status open_call(struct scan *scan, uint32_t id, uint32_t re
     else if (scan->paused || scan->knows_switches)
         TRACE_TRY(scan_pass_gaps(scan));
     TRACE_TRY(push_frame(scan, id, region, &frame));
-    TRACE_TRY(site_table_advance(scan->site_table, scan->globals,
-                                 site_table_key(region, context, frame->caller), &scan->pair));
+    uint64_t key = site_table_key(region, context, frame->caller);
+    if (__builtin_expect(scan->teams.stack.count != 0, 0)) {
+        uint64_t in_team = key; /* so that the key can stay in a register */
+        TRACE_TRY(site_table_key_in_team(scan->site_table, scan->globals,
+                                         team_scan_part(&scan->teams), &in_team));
+        key = in_team;
+    }
+    TRACE_TRY(site_table_advance(scan->site_table, scan->globals, key, &scan->pair));
     TRACE_TRY(open_piece(scan, scan->now, false));
     struct known_pair *pair = &scan->site_table->pairs.items[scan->pair];
     pair->use.visits++;
@@ -176,13 +182,24 @@ trace_status scan_close_unknown_call(struct scan *scan)
     return close_call(scan, NULL, false);
 }
 
-static trace_status open_visit(struct scan *scan, uint32_t id, uint32_t region)
+static bool is_visited(const struct region *region)
 {
+    return !region_is_construct(region) || region->kind == REGION_PARALLEL;
+}
+
+static trace_status open_visit(struct scan *scan, uint32_t id, uint32_t region, uint32_t context)
+{
+    const struct region *entered = &scan->model->defs.regions.items[region];
     struct frame *frame;
     TRACE_TRY(push_frame(scan, id, region, &frame));
-    frame->caller = region;
-    frame->depth++;
     scan->last_visit = scan->now;
+    if (region_is_construct(entered))
+        TRACE_TRY(scan_enter_construct(scan, region, context));
+    else
+        frame->caller = region;
+    if (!is_visited(entered))
+        return TRACE_OK;
+    frame->depth++;
     if (scan->now >= scan->model->to)
         return TRACE_OK;
     frame->index = scan->line->visits.count;
@@ -206,9 +223,14 @@ static trace_status close_frame(struct scan *scan, const OTF2_AttributeList *att
     const struct frame *frame = &scan->stack.items[scan->stack.count - 1];
     if (frame->site != NONE)
         return close_call(scan, attributes, cut_off);
+    const struct region *left = &scan->model->defs.regions.items[frame->region];
+    OTF2_AttributeValue mark;
+    if (region_is_construct(left))
+        TRACE_TRY(scan_leave_construct(
+            scan, cut_off || scan_attribute(scan, attributes, ATTRIBUTE_UNFINISHED, &mark)));
     if (!cut_off)
         scan->last_visit = scan->now;
-    if (scan->now < scan->model->from)
+    if (scan->now < scan->model->from && is_visited(left))
         TRACE_TRY(drop_visit(scan, frame->region));
     else if (frame->index != NONE)
         scan->line->visits.items[frame->index].leave = cut_to_window(scan, scan->now);
@@ -225,7 +247,19 @@ static inline trace_status enter_region(struct scan *scan, uint32_t id, uint32_t
     }
     return scan->model->defs.regions.items[region].kind == REGION_MPI
                ? open_call(scan, id, region, context)
-               : open_visit(scan, id, region);
+               : open_visit(scan, id, region, context);
+}
+
+trace_status scan_enter(struct scan *scan, uint32_t id)
+{
+    return enter_region(scan, id, global_defs_index(scan->globals, DEF_REGION, id), NONE);
+}
+
+trace_status scan_leave_down_to(struct scan *scan, uint32_t depth)
+{
+    while (scan->stack.count > depth)
+        TRACE_TRY(close_frame(scan, NULL, false));
+    return TRACE_OK;
 }
 
 /* Regions that were entered since, and not left, end here too. */
@@ -344,6 +378,7 @@ void scan_begin_location(struct scan *scan, uint32_t location)
     scan->now = scan->idle_since = scan->last_visit = scan->stack.count = 0;
     scan->open_call = scan->call = scan->pair = NONE;
     scan->next_switch = scan->paused = 0;
+    scan_begin_thread(scan);
 }
 
 trace_status scan_end_location(struct scan *scan)

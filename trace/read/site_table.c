@@ -1,8 +1,7 @@
 #include "trace/read/site_table.h"
 
-#include <string.h>
-
 #include "trace/base/order.h"
+#include "trace/read/sorted_set.h"
 
 static trace_status check_limits(size_t sites, size_t pairs)
 {
@@ -25,21 +24,41 @@ trace_status site_table_go_to(struct site_table *table, uint32_t site, uint32_t 
     return check_limits(table->sites.count, table->pairs.count);
 }
 
-static struct site site_of_key(const struct global_defs *globals, uint64_t key)
+static struct site site_of_key(const struct site_table *table, const struct global_defs *globals,
+                               uint64_t key)
 {
-    struct site site = {.region = key >> 33, .context = NONE, .caller = (uint32_t)key};
+    struct site site = {
+        .region = (key & ~SITE_KEY_IN_TEAM) >> 33, .context = NONE, .caller = (uint32_t)key};
     if (key >> 32 & 1)
         return site;
-    site.context = global_defs_index(globals, DEF_CONTEXT, (uint32_t)key);
-    site.caller = site.context == NONE ? NONE : globals->defs->contexts.items[site.context].region;
+    uint32_t frame;
+    if (key & SITE_KEY_IN_TEAM) {
+        site.context = (uint32_t)key;
+        frame = table->team_paths.noted.items[site.context - table->team_paths.first].context;
+    } else {
+        frame = site.context = global_defs_index(globals, DEF_CONTEXT, (uint32_t)key);
+    }
+    site.caller = frame == NONE ? NONE : globals->defs->contexts.items[frame].region;
     return site;
+}
+
+trace_status site_table_key_in_team(struct site_table *table, const struct global_defs *globals,
+                                    const struct team_part *part, uint64_t *key)
+{
+    if (!part || table->shortened || *key >> 32 & 1)
+        return TRACE_OK;
+    uint32_t context = global_defs_index(globals, DEF_CONTEXT, (uint32_t)*key), path = context;
+    TRACE_TRY(team_paths_note(&table->team_paths, part, &path));
+    if (path != context)
+        *key = SITE_KEY_IN_TEAM | *key >> 32 << 32 | path;
+    return TRACE_OK;
 }
 
 trace_status site_table_learn(struct site_table *table, const struct global_defs *globals,
                               uint64_t key, uint32_t *pair)
 {
     uint32_t previous = *pair;
-    struct site wanted = site_of_key(globals, key);
+    struct site wanted = site_of_key(table, globals, key);
     uint64_t identity = key;
     if (table->shortened && wanted.context != NONE) {
         wanted.context = table->shortened[wanted.context];
@@ -65,13 +84,6 @@ bool site_table_overflowed(const struct site_table *each, unsigned threads, cons
     return over;
 }
 
-/* A sorted set of sites or of pairs. */
-struct sorted_set {
-    byte_array bytes;
-    size_t item_size;
-    int (*compare)(const void *, const void *);
-};
-
 static int compare_sites(const void *left, const void *right)
 {
     const struct site *a = left, *b = right;
@@ -86,54 +98,14 @@ static int compare_pairs(const void *left, const void *right)
     return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->to, b->to);
 }
 
-static void set_sort(struct sorted_set *set)
-{
-    uint8_t *items = set->bytes.items;
-    size_t size = set->item_size, kept = 0;
-    if (items)
-        qsort(items, set->bytes.count / size, size, set->compare);
-    for (size_t at = 0; items && at < set->bytes.count; at += size) {
-        if (kept == 0 || set->compare(items + kept - size, items + at)) {
-            memmove(items + kept, items + at, size);
-            kept += size;
-        }
-    }
-    set->bytes.count = kept;
-}
-
-static trace_status set_pack(void *context, byte_array *packed)
-{
-    struct sorted_set *set = context;
-    set_sort(set);
-    return bytes_append(packed, set->bytes.items, set->bytes.count);
-}
-
-static trace_status set_absorb(void *context, uint32_t from, const void *data, size_t size)
-{
-    (void)from;
-    return bytes_append(&((struct sorted_set *)context)->bytes, data, size);
-}
-
-static trace_status set_share(struct sorted_set *set, const struct team *team, trace_status status)
-{
-    TRACE_TRY(team_agree(team, status));
-    TRACE_TRY(team_gather(team, set_pack, set_absorb, set));
-    set_sort(set);
-    return team_broadcast(team, 0, &set->bytes);
-}
-
-static uint32_t set_find(const struct sorted_set *set, const void *item)
-{
-    size_t size = set->item_size;
-    const uint8_t *found =
-        bsearch(item, set->bytes.items, set->bytes.count / size, size, set->compare);
-    return (found - set->bytes.items) / size;
-}
-
 static trace_status add_sites(struct site_table *table, struct sorted_set *sites)
 {
     TRACE_TRY(allocate_items(table->final_sites, table->sites.count));
     TRACE_TRY(allocate_items(table->final_pairs, table->pairs.count));
+    for (size_t i = 0; i < table->sites.count; i++) {
+        struct site *site = &table->sites.items[i];
+        site->context = team_paths_context(&table->team_paths, site->context);
+    }
     return bytes_append(&sites->bytes, table->sites.items,
                         table->sites.count * sizeof(struct site));
 }
@@ -147,7 +119,7 @@ static trace_status add_pairs(struct site_table *table, const struct sorted_set 
                               struct sorted_set *pairs)
 {
     for (size_t i = 0; i < table->sites.count; i++)
-        table->final_sites[i] = set_find(sites, &table->sites.items[i]);
+        table->final_sites[i] = sorted_set_find(sites, &table->sites.items[i]);
     for (size_t i = 0; i < table->pairs.count; i++) {
         struct known_pair *known = &table->pairs.items[i];
         known->from = final_site(table, known->from);
@@ -165,15 +137,15 @@ static trace_status fill_sets(struct site_table *each, unsigned threads, const s
     trace_status status = TRACE_OK;
     for (unsigned i = 0; i < threads && status == TRACE_OK; i++)
         status = add_sites(&each[i], sites);
-    TRACE_TRY(set_share(sites, team, status));
+    TRACE_TRY(sorted_set_share(sites, team, status));
     for (unsigned i = 0; i < threads && status == TRACE_OK; i++)
         status = add_pairs(&each[i], sites, pairs);
-    TRACE_TRY(set_share(pairs, team, status));
+    TRACE_TRY(sorted_set_share(pairs, team, status));
     for (struct site_table *table = each; table < each + threads; table++)
         for (size_t i = 0; i < table->pairs.count; i++)
             table->final_pairs[i] =
-                set_find(pairs, &(struct site_pair){.from = table->pairs.items[i].from,
-                                                    .to = table->pairs.items[i].to});
+                sorted_set_find(pairs, &(struct site_pair){.from = table->pairs.items[i].from,
+                                                           .to = table->pairs.items[i].to});
     return TRACE_OK;
 }
 
@@ -193,9 +165,23 @@ static trace_status sum_uses(const struct site_table *each, unsigned threads,
     return TRACE_OK;
 }
 
+static trace_status unify_team_paths(struct site_table *each, unsigned threads,
+                                     const struct team *team, struct model *model)
+{
+    struct team_paths **paths;
+    trace_status status = team_agree(team, allocate_items(paths, threads));
+    for (unsigned i = 0; paths && i < threads; i++)
+        paths[i] = &each[i].team_paths;
+    if (paths && status == TRACE_OK)
+        status = team_paths_unify(paths, threads, team, &model->defs);
+    free(paths);
+    return status;
+}
+
 trace_status site_table_unify(struct site_table *each, unsigned threads, const struct team *team,
                               struct model *model, struct pair_use **uses)
 {
+    TRACE_TRY(unify_team_paths(each, threads, team, model));
     struct sorted_set sites = {.item_size = sizeof(struct site), .compare = compare_sites};
     struct sorted_set pairs = {.item_size = sizeof(struct site_pair), .compare = compare_pairs};
     trace_status status = fill_sets(each, threads, team, &sites, &pairs);
@@ -212,6 +198,7 @@ void site_table_renumber(const struct site_table *table, const struct model *mod
                          struct rank *rank, uint32_t timelines)
 {
     rank->pairs = model->pairs.items;
+    team_paths_renumber_samples(&table->team_paths, rank, timelines);
     for (size_t i = 0; i < rank->calls.count; i++)
         rank->calls.items[i].pair = table->final_pairs[rank->calls.items[i].pair];
     for (size_t i = 0; i < rank->pending.count; i++)
@@ -227,6 +214,7 @@ void site_table_free(struct site_table *table)
 {
     keyed_free(&table->sites);
     keyed_free(&table->pairs);
+    team_paths_free(&table->team_paths);
     free(table->final_sites);
     free(table->final_pairs);
 }

@@ -10,6 +10,7 @@
 #include "trace/model/model.h"
 #include "trace/read/global_defs.h"
 #include "trace/read/own_lines.h"
+#include "trace/read/team_paths.h"
 #include "trace/team/team.h"
 
 /* Programs repeat themselves, so a pair remembers which one followed it last. */
@@ -23,6 +24,7 @@ struct known_pair {
 struct site_table {
     KEYED_ARRAY(struct site) sites;
     KEYED_ARRAY(struct known_pair) pairs;
+    struct team_paths team_paths;
     const uint32_t *shortened;           /* see short_paths_add(); NULL keeps whole paths */
     uint32_t *final_sites, *final_pairs; /* after site_table_unify() */
 };
@@ -32,6 +34,13 @@ static inline uint64_t site_table_key(uint32_t region, uint32_t context, uint32_
 {
     return (uint64_t)(2 * region + (context == NONE)) << 32 | (context == NONE ? caller : context);
 }
+
+/* Marks a key whose context is the number of one of the table's team paths. */
+#define SITE_KEY_IN_TEAM (UINT64_C(1) << 63)
+
+/* Turns a key into that of the same call by a thread in `part`, which may be NULL. */
+trace_status site_table_key_in_team(struct site_table *table, const struct global_defs *globals,
+                                    const struct team_part *part, uint64_t *key);
 
 /* The pair from the end of `*pair`, which may be NONE, to a site, which may be NONE too. */
 trace_status site_table_go_to(struct site_table *table, uint32_t site, uint32_t *pair);

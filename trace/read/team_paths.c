@@ -1,0 +1,248 @@
+#include "trace/read/team_paths.h"
+
+#include "trace/read/call_paths.h"
+#include "trace/read/sorted_set.h"
+
+enum { DEEPEST_NESTING = 8 };
+
+static trace_status note(struct team_paths *paths, struct team_path path, uint32_t *number)
+{
+    const struct team_path *noted;
+    /* There are fewer contexts than LIMIT_DEFINITIONS. */
+    uint64_t key = (uint64_t)(path.fork << 2 | path.forks << 1 | path.nests) << 32 | path.context;
+    if (path.fork == NONE || path.context == NONE || paths->noted.count == LIMIT_SEGMENTS)
+        return TRACE_OK;
+    TRY_KEYED_ITEM(noted, &paths->noted, key, path);
+    *number = paths->first + (noted - paths->noted.items);
+    return TRACE_OK;
+}
+
+trace_status team_paths_note(struct team_paths *paths, const struct team_part *part,
+                             uint32_t *context)
+{
+    return note(paths, (struct team_path){part->context, *context, part->forks, false}, context);
+}
+
+trace_status team_paths_note_nesting(struct team_paths *paths, const struct team_part *outer,
+                                     uint32_t context)
+{
+    return note(paths, (struct team_path){outer->context, context, outer->forks, true}, &context);
+}
+
+/* The totalled region that a path lies in: the longest of those whose body is on it, or NULL. */
+static const struct construct_total *total_of_path(const struct model *model,
+                                                   const struct rank *rank,
+                                                   const struct map *by_body, uint32_t context)
+{
+    const struct context *frames = model->defs.contexts.items;
+    for (unsigned steps = 0; frames[context].parent != NONE && steps < LONGEST_WALK; steps++) {
+        const struct context *frame = &frames[context];
+        context = frame->parent;
+        uint64_t total = map_get(by_body, frame->region);
+        if (total != MAP_ABSENT && frame_is_openmp(&frames[context]))
+            return &rank->totals.items[total];
+    }
+    return NULL;
+}
+
+static trace_status note_thread(struct team_paths *paths, const struct model *model,
+                                const struct rank *rank, const struct map *by_body,
+                                uint32_t location)
+{
+    struct timeline *line = model_timeline(model, location);
+    uint32_t at = 0;
+    for (size_t i = 0; line->spans.count && i < line->samples.count; i++) {
+        struct sample *sample = &line->samples.items[i];
+        if ((at = spans_find(&line->spans, sample->time, at)) == line->spans.count)
+            break;
+        const struct thread_span *span = &line->spans.items[at];
+        const struct fork *fork = span->fork == NONE ? NULL : &rank->forks.items[span->fork];
+        const struct construct_total *total =
+            fork || !by_body->count ? NULL : total_of_path(model, rank, by_body, sample->context);
+        struct team_path path = {NONE, sample->context, false, false};
+        if (fork || total) {
+            path.fork = fork ? fork->context : total->context;
+            path.forks = location == (fork ? fork->location : total->location);
+        }
+        TRACE_TRY(note(paths, path, &sample->context));
+    }
+    return TRACE_OK;
+}
+
+static trace_status note_rank(struct team_paths *paths, const struct model *model, uint32_t number,
+                              struct map *by_body)
+{
+    const struct rank *rank = model_rank(model, number);
+    for (size_t i = 0; i < rank->totals.count; i++) {
+        const struct construct_total *total = &rank->totals.items[i];
+        if (total->size == 0 || total->context == NONE)
+            continue;
+        uint64_t key = model->defs.contexts.items[total->context].region;
+        uint64_t known = map_get(by_body, key);
+        if (known == MAP_ABSENT || rank->totals.items[known].ticks < total->ticks)
+            TRACE_TRY(map_put(by_body, key, i));
+    }
+    RANK_EACH_LOCATION (at, &model->defs, number)
+        TRACE_TRY(note_thread(paths, model, rank, by_body, at));
+    return TRACE_OK;
+}
+
+trace_status team_paths_note_samples(struct team_paths *paths, const struct model *model,
+                                     uint32_t rank)
+{
+    struct map by_body = {0};
+    trace_status status = note_rank(paths, model, rank, &by_body);
+    map_free(&by_body);
+    return status;
+}
+
+struct path_builder {
+    struct definitions *defs;
+    const struct team_path *paths;
+    struct map nestings; /* one of the paths, by the context of the nested fork */
+    struct map frames;   /* the contexts that were added, by their parents and their code */
+};
+
+struct frame_list {
+    uint32_t frames[LONGEST_WALK]; /* the innermost first */
+    uint32_t count;
+};
+
+/* Returns whether the path fits. */
+static bool list_frames(const struct definitions *defs, uint32_t context, struct frame_list *list)
+{
+    for (list->count = 0; context != NONE && list->count < LONGEST_WALK;
+         context = defs->contexts.items[context].parent)
+        list->frames[list->count++] = context;
+    return context == NONE;
+}
+
+/* Leaves the frames from the body inward. Returns whether there are any. */
+static bool find_body(const struct definitions *defs, const struct team_path *path,
+                      struct frame_list *own)
+{
+    const struct context *frames = defs->contexts.items;
+    struct frame_list fork;
+    if (!list_frames(defs, path->context, own) || !list_frames(defs, path->fork, &fork))
+        return false;
+    /* The runtime's frames of outer regions are on both paths. */
+    while (path->forks && own->count && fork.count &&
+           frames[own->frames[own->count - 1]].region == frames[fork.frames[--fork.count]].region)
+        own->count--;
+    while (own->count && !frame_is_openmp(&frames[own->frames[own->count - 1]]))
+        own->count--;
+    while (own->count && frame_is_openmp(&frames[own->frames[own->count - 1]]))
+        own->count--;
+    return own->count;
+}
+
+/* Equal texts have equal addresses. */
+static trace_status add_frame(struct path_builder *builder, uint32_t like, uint32_t *context)
+{
+    struct context frame = builder->defs->contexts.items[like];
+    uint64_t code[] = {*context,
+                       frame.region,
+                       frame.line,
+                       (uintptr_t)frame.file,
+                       (uintptr_t)frame.module,
+                       (uintptr_t)frame.offset};
+    uint64_t key = hash_bytes(0, code, sizeof code), known = map_get(&builder->frames, key);
+    frame.parent = *context;
+    *context = known == MAP_ABSENT ? builder->defs->contexts.count : known;
+    if (known != MAP_ABSENT)
+        return TRACE_OK;
+    TRACE_TRY(map_put(&builder->frames, key, *context));
+    return array_push(&builder->defs->contexts, frame);
+}
+
+static trace_status build(struct path_builder *builder, const struct team_path *path,
+                          unsigned nesting, uint32_t *context)
+{
+    const struct definitions *defs = builder->defs;
+    struct frame_list own;
+    *context = path->context;
+    if (defs->contexts.count >= LIMIT_DEFINITIONS || !find_body(defs, path, &own))
+        return TRACE_OK;
+    uint64_t outer = map_get(&builder->nestings, path->fork);
+    *context = path->fork;
+    if (outer != MAP_ABSENT && nesting < DEEPEST_NESTING)
+        TRACE_TRY(build(builder, &builder->paths[outer], nesting + 1, context));
+    /* The fork's innermost frame is the first line of the body. */
+    const struct context *fork = &defs->contexts.items[*context];
+    if (fork->region == defs->contexts.items[own.frames[own.count - 1]].region)
+        *context = fork->parent;
+    while (own.count)
+        TRACE_TRY(add_frame(builder, own.frames[--own.count], context));
+    return TRACE_OK;
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct team_path));
+}
+
+static trace_status build_all(struct path_builder *builder, size_t count, uint32_t *contexts)
+{
+    for (size_t i = 0; i < count; i++)
+        if (builder->paths[i].nests)
+            TRACE_TRY(map_put(&builder->nestings, builder->paths[i].context, i));
+    for (size_t i = 0; i < count; i++)
+        TRACE_TRY(build(builder, &builder->paths[i], 0, &contexts[i]));
+    return TRACE_OK;
+}
+
+static trace_status renumber(struct team_paths *paths, const struct sorted_set *set,
+                             const uint32_t *contexts)
+{
+    TRACE_TRY(allocate_items(paths->contexts, paths->noted.count));
+    for (size_t i = 0; i < paths->noted.count; i++)
+        paths->contexts[i] = contexts[sorted_set_find(set, &paths->noted.items[i])];
+    return TRACE_OK;
+}
+
+static trace_status add_contexts(struct team_paths *const *each, unsigned threads,
+                                 const struct sorted_set *set, struct definitions *defs)
+{
+    struct path_builder builder = {defs, .paths = (const void *)set->bytes.items};
+    size_t count = set->bytes.count / set->item_size;
+    uint32_t *contexts;
+    TRACE_TRY(allocate_items(contexts, count));
+    trace_status status = build_all(&builder, count, contexts);
+    for (unsigned i = 0; i < threads && status == TRACE_OK; i++)
+        status = renumber(each[i], set, contexts);
+    map_free(&builder.nestings);
+    map_free(&builder.frames);
+    free(contexts);
+    return status;
+}
+
+trace_status team_paths_unify(struct team_paths *const *each, unsigned threads,
+                              const struct team *team, struct definitions *defs)
+{
+    struct sorted_set set = {.item_size = sizeof(struct team_path), .compare = compare_paths};
+    trace_status status = TRACE_OK;
+    for (unsigned i = 0; i < threads && status == TRACE_OK; i++)
+        status =
+            bytes_append(&set.bytes, each[i]->noted.items, each[i]->noted.count * set.item_size);
+    status = sorted_set_share(&set, team, status);
+    if (status == TRACE_OK)
+        status = team_agree(team, add_contexts(each, threads, &set, defs));
+    array_free(&set.bytes);
+    return status;
+}
+
+void team_paths_renumber_samples(const struct team_paths *paths, struct rank *rank,
+                                 uint32_t timelines)
+{
+    for (uint32_t i = 0; rank->team_threads && i < timelines; i++) {
+        sample_array *samples = &rank->timelines[i].samples;
+        for (size_t at = 0; at < samples->count; at++)
+            samples->items[at].context = team_paths_context(paths, samples->items[at].context);
+    }
+}
+
+void team_paths_free(struct team_paths *paths)
+{
+    keyed_free(&paths->noted);
+    free(paths->contexts);
+}
