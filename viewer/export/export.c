@@ -1,5 +1,6 @@
 #include "viewer/export/export.h"
 
+#include "trace/model/activity.h"
 #include "viewer/cli/output.h"
 
 enum { NANOSECONDS = 1000000000 };
@@ -45,10 +46,10 @@ bool export_thread_span(const struct exported_trace *trace, uint32_t location, u
                         uint64_t *end)
 {
     const struct model *model = &trace->model;
-    const struct timeline *line = model_timeline(model, location);
-    *begin = later(line->first_event, model->from);
-    *end = earlier(line->last_event, model->to);
-    return timeline_exists(line) && *begin <= *end;
+    bool exists = location_life(model, location, begin, end);
+    *begin = later(*begin, model->from);
+    *end = earlier(*end, model->to);
+    return exists && *begin <= *end;
 }
 
 const struct call *export_message(const struct exported_trace *trace, uint32_t rank, uint32_t end,

@@ -6,12 +6,13 @@
 #include "trace/model/call_tree.h"
 #include "viewer/cli/cli.h"
 #include "viewer/cli/text.h"
-#include "viewer/export/export.h"
+#include "viewer/export/pieces.h"
 
-struct open_node {
-    uint64_t leave;
-    uint32_t node;
-};
+/* Frames of our own, which are numbered after the trace's regions. */
+enum frame_mark { MARK_WAIT, MARK_LOCK_WAIT, MARK_IDLE, MARK_SPIN, MARK_DEVICE_WAIT, MARK_DEVICE };
+static const char *const mark_names[] = {"[OpenMP waiting]", "[lock waiting]",
+                                         "[idle]",           "[OpenMP waiting or idle]",
+                                         "[device waiting]", "[device]"};
 
 struct stack_tree {
     const struct exported_trace *trace;
@@ -19,7 +20,7 @@ struct stack_tree {
     ARRAY(uint64_t) weights; /* of the empty stack, and then by node */
     struct map calls;        /* their nodes, by the node of the open regions and the site */
     ARRAY(uint32_t) path;
-    ARRAY(struct open_node) open;
+    ARRAY(uint32_t) open; /* the nodes of the open regions, after that of none */
 };
 
 static inline trace_status add_weight(struct stack_tree *tree, uint32_t node, uint64_t weight)
@@ -31,6 +32,20 @@ static inline trace_status add_weight(struct stack_tree *tree, uint32_t node, ui
     return TRACE_OK;
 }
 
+static trace_status descend_to_mark(struct stack_tree *tree, enum frame_mark mark, uint32_t *node)
+{
+    return call_tree_descend(&tree->stacks, tree->trace->model.defs.regions.count + mark, node);
+}
+
+static trace_status add_marked(struct stack_tree *tree, uint32_t node, enum frame_mark mark,
+                               uint64_t weight)
+{
+    if (!weight)
+        return TRACE_OK;
+    TRACE_TRY(descend_to_mark(tree, mark, &node));
+    return add_weight(tree, node, weight);
+}
+
 static trace_status add_samples(struct stack_tree *tree, uint32_t location)
 {
     const struct timeline *line = model_timeline(&tree->trace->model, location);
@@ -40,17 +55,17 @@ static trace_status add_samples(struct stack_tree *tree, uint32_t location)
                                         line->samples.items[i].context, &node));
         TRACE_TRY(add_weight(tree, node, 1));
     }
-    return TRACE_OK;
+    return add_marked(tree, NONE, MARK_SPIN, line->inactive_samples);
 }
 
 /* The name of the innermost instrumented function among the open regions, or NULL. */
 static const char *open_function(const struct stack_tree *tree, uint32_t node)
 {
+    const struct definitions *defs = &tree->trace->model.defs;
     for (; node != NONE; node = tree->stacks.nodes.items[node].parent) {
-        const struct region *region =
-            &tree->trace->model.defs.regions.items[tree->stacks.nodes.items[node].region];
-        if (region->kind == REGION_FUNCTION)
-            return region->name;
+        uint32_t region = tree->stacks.nodes.items[node].region;
+        if (region < defs->regions.count && defs->regions.items[region].kind == REGION_FUNCTION)
+            return defs->regions.items[region].name;
     }
     return NULL;
 }
@@ -88,57 +103,80 @@ static trace_status descend_to_call(struct stack_tree *tree, const struct call *
     return map_put(&tree->calls, key, *node);
 }
 
+static trace_status enter_region(void *context, const struct visit *visit, uint32_t depth)
+{
+    struct stack_tree *tree = context;
+    uint32_t node = tree->open.items[depth];
+    tree->open.count = depth + 1;
+    TRACE_TRY(call_tree_descend(&tree->stacks, visit->region, &node));
+    return array_push(&tree->open, node);
+}
+
+/* The ticks of each state go under a frame that says what they are. Work needs none. */
+static trace_status add_activity(struct stack_tree *tree, uint32_t node,
+                                 const struct activity *activity)
+{
+    bool is_open = node != NONE && tree->stacks.nodes.items[node].region == activity->region;
+    if (activity->region != NONE && !is_open)
+        TRACE_TRY(call_tree_descend(&tree->stacks, activity->region, &node));
+    uint64_t begin = activity->begin, weights[THREAD_STATES];
+    for (enum thread_state state = 0; state < THREAD_STATES; begin += activity->ticks[state++])
+        weights[state] = export_duration(tree->trace, begin, activity->ticks[state]);
+    if (activity->kind == ACTIVITY_DEVICE_WAIT)
+        return add_marked(tree, node, MARK_DEVICE_WAIT, weights[THREAD_WORKING]);
+    TRACE_TRY(add_weight(tree, node, weights[THREAD_WORKING]));
+    TRACE_TRY(add_marked(tree, node,
+                         activity->kind == ACTIVITY_LOCK_WAIT ? MARK_LOCK_WAIT : MARK_WAIT,
+                         weights[THREAD_WAITING]));
+    return add_marked(tree, NONE, MARK_IDLE, weights[THREAD_IDLE]);
+}
+
+static trace_status add_piece(void *context, const struct piece *piece)
+{
+    struct stack_tree *tree = context;
+    const struct activity *activity = &piece->activity;
+    uint32_t node = tree->open.items[piece->depth];
+    if (piece->call)
+        TRACE_TRY(descend_to_call(tree, piece->call, &node));
+    else if (!location_is_stream(&tree->trace->model, piece->location))
+        return add_activity(tree, node, activity);
+    else if (activity->kind != ACTIVITY_KERNEL && activity->kind != ACTIVITY_COPY)
+        return TRACE_OK;
+    return add_weight(
+        tree, node, export_duration(tree->trace, activity->begin, activity->end - activity->begin));
+}
+
 static trace_status add_time(struct stack_tree *tree, uint32_t location)
 {
-    const struct exported_trace *trace = tree->trace;
-    const struct model *model = &trace->model;
-    const struct timeline *line = model_timeline(model, location);
-    const struct call *calls =
-        model_rank(model, model->defs.locations.items[location].rank)->calls.items;
-    uint64_t now, end;
-    if (!model->defs.locations.items[location].is_thread ||
-        !export_thread_span(trace, location, &now, &end))
+    const struct model *model = &tree->trace->model;
+    uint32_t root = NONE;
+    if (location_is_stream(model, location))
+        TRACE_TRY(descend_to_mark(tree, MARK_DEVICE, &root));
+    else if (!model->defs.locations.items[location].is_thread)
         return TRACE_OK;
     tree->open.count = 0;
-    TRACE_TRY(array_push(&tree->open, (struct open_node){end, NONE}));
-    for (uint32_t call = line->first_call, visit = 0; now < end;) {
-        while (tree->open.items[tree->open.count - 1].leave <= now)
-            tree->open.count--;
-        uint64_t next = tree->open.items[tree->open.count - 1].leave;
-        uint32_t node = tree->open.items[tree->open.count - 1].node;
-        if (visit < line->visits.count && line->visits.items[visit].enter <= now) {
-            const struct visit *entered = &line->visits.items[visit++];
-            TRACE_TRY(call_tree_descend(&tree->stacks, entered->region, &node));
-            TRACE_TRY(array_push(&tree->open, (struct open_node){entered->leave, node}));
-            continue;
-        }
-        if (visit < line->visits.count)
-            next = earlier(next, line->visits.items[visit].enter);
-        while (call < line->end_call && calls[call].leave <= now)
-            call++;
-        if (call < line->end_call) {
-            bool in_call = calls[call].enter <= now;
-            next = earlier(next, in_call ? calls[call].leave : calls[call].enter);
-            if (in_call)
-                TRACE_TRY(descend_to_call(tree, &calls[call], &node));
-        }
-        TRACE_TRY(add_weight(tree, node, export_duration(trace, now, next - now)));
-        now = next;
-    }
-    return TRACE_OK;
+    TRACE_TRY(array_push(&tree->open, root));
+    return pieces_visit(tree->trace, location,
+                        (struct piece_visitor){enter_region, add_piece, tree});
+}
+
+static const char *frame_name(const struct definitions *defs, uint32_t region)
+{
+    return region == NONE                 ? ""
+           : region < defs->regions.count ? defs->regions.items[region].name
+                                          : mark_names[region - defs->regions.count];
 }
 
 static trace_status write_stack(struct stack_tree *tree, uint32_t node, uint64_t weight,
                                 FILE *stream)
 {
-    const struct region *regions = tree->trace->model.defs.regions.items;
     for (uint32_t at = node; at != NONE; at = tree->stacks.nodes.items[at].parent)
         TRACE_TRY(array_push(&tree->path, tree->stacks.nodes.items[at].region));
     if (node == NONE)
         text_put(stream, "[compute]");
     while (tree->path.count) {
         uint32_t region = tree->path.items[--tree->path.count];
-        TRACE_TRY(text_name(stream, region == NONE ? "" : regions[region].name, ";"));
+        TRACE_TRY(text_name(stream, frame_name(&tree->trace->model.defs, region), ";"));
         text_put(stream, tree->path.count ? ";" : "");
     }
     text_number(stream, " ", weight);
@@ -150,7 +188,8 @@ static bool has_samples(const struct model *model)
 {
     bool found = model->defs.sample_period;
     for (size_t i = 0; i < model->defs.locations.count; i++)
-        found |= model_timeline(model, i)->samples.count > 0;
+        found |=
+            model_timeline(model, i)->samples.count || model_timeline(model, i)->inactive_samples;
     return found;
 }
 

@@ -1,6 +1,7 @@
 /*
  * Chrome's trace JSON, as Perfetto reads it: a process for each rank, a slice for each call and
- * region, and a flow for each message. It is written as it is made, an event a line.
+ * region, and a flow for each message. OpenMP's threads also have a slice for what they do at any
+ * other time. It is written as it is made, an event a line.
  *
  * Perfetto binds each end of a flow to the slice that began last on that thread, even if that is a
  * sample, and draws the arrow from the end of the first slice to the start of the second. So a flow
@@ -14,7 +15,7 @@
 #include "viewer/cli/cli.h"
 #include "viewer/cli/escape.h"
 #include "viewer/cli/text.h"
-#include "viewer/export/export.h"
+#include "viewer/export/pieces.h"
 
 /* One marker serves all the messages of a call: equal slices would nest. */
 struct markers {
@@ -84,16 +85,25 @@ static void begin_event(struct json_writer *writer, const char *phase, uint32_t 
     put_microseconds(writer->stream, ",\"ts\":", when);
 }
 
-static void begin_slice(struct json_writer *writer, uint32_t location, const struct region *region,
-                        uint64_t enter, uint64_t leave)
+static void begin_named_slice(struct json_writer *writer, uint32_t location, const char *category,
+                              const char *name, uint64_t enter, uint64_t leave)
 {
     enter = moment(writer, enter);
     begin_event(writer, "X", location, enter);
     put_microseconds(writer->stream, ",\"dur\":", moment(writer, leave) - enter);
-    text_put(writer->stream, region->kind == REGION_MPI     ? ",\"cat\":\"mpi\""
-                             : region->kind == REGION_PAUSE ? ",\"cat\":\"pause\""
-                                                            : ",\"cat\":\"region\"");
-    put_string(writer, ",\"name\":", region->name);
+    text_put(writer->stream, ",\"cat\":\"");
+    text_put(writer->stream, category);
+    put_string(writer, "\",\"name\":", name);
+}
+
+static void begin_slice(struct json_writer *writer, uint32_t location, const struct region *region,
+                        uint64_t enter, uint64_t leave)
+{
+    static const char *const categories[REGION_OTHER + 1] = {
+        [REGION_MPI] = "mpi",       [REGION_PAUSE] = "pause", [REGION_PARALLEL] = "parallel",
+        [REGION_KERNEL] = "kernel", [REGION_COPY] = "copy",   [REGION_DEVICE_WAIT] = "device_wait"};
+    const char *category = categories[region->kind];
+    begin_named_slice(writer, location, category ? category : "region", region->name, enter, leave);
 }
 
 static const char *region_name(const struct json_writer *writer, uint32_t region)
@@ -199,6 +209,71 @@ static void write_call(struct json_writer *writer, uint32_t location, const stru
         write_marker(writer, location, "received", arrival(writer, call), has_duration);
 }
 
+/* Adds arguments after a first one. Other tools give a construct's line in its region alone. */
+static void put_construct(struct json_writer *writer, uint32_t index, uint32_t context)
+{
+    const struct region *region = &writer->defs->regions.items[index];
+    if (region->line && *region->file)
+        put_source(writer, &(struct context){.file = region->file, .line = region->line});
+    else if (context != NONE)
+        put_source(writer, &writer->defs->contexts.items[context]);
+}
+
+static void write_visit(struct json_writer *writer, uint32_t location, const struct visit *visit)
+{
+    const struct region *region = &writer->defs->regions.items[visit->region];
+    begin_slice(writer, location, region, visit->enter, visit->leave);
+    if (region->kind == REGION_PARALLEL) {
+        put_string(writer, ",\"args\":{\"construct\":", region->name);
+        put_construct(writer, visit->region, NONE);
+        text_put(writer->stream, "}");
+    }
+    text_put(writer->stream, "}");
+}
+
+static void put_mix(struct json_writer *writer, const struct activity *activity)
+{
+    static const char *const keys[THREAD_STATES] = {
+        ",\"work_us\":", ",\"wait_us\":", ",\"idle_us\":"};
+    uint64_t begin = activity->begin;
+    for (enum thread_state state = 0; state < THREAD_STATES; begin += activity->ticks[state++])
+        put_microseconds(writer->stream, keys[state],
+                         export_duration(writer->trace, begin, activity->ticks[state]));
+}
+
+/* These slices hold no others, so that they nest in any region, and add up with the calls. */
+static trace_status write_piece(void *context, const struct piece *piece)
+{
+    static const struct {
+        const char *category, *name;
+    } kinds[] = {[ACTIVITY_WORK] = {"work", "compute"},
+                 [ACTIVITY_WAIT] = {"openmp_wait", "waiting"},
+                 [ACTIVITY_LOCK_WAIT] = {"lock_wait", "waiting"},
+                 [ACTIVITY_IDLE] = {"idle", "idle"},
+                 [ACTIVITY_TOTALLED] = {"totalled", "totalled"}};
+    struct json_writer *writer = context;
+    const struct activity *activity = &piece->activity;
+    if (piece->call || activity->kind >= COUNT_OF(kinds))
+        return writer->status;
+    const struct region *region =
+        activity->region == NONE ? NULL : &writer->defs->regions.items[activity->region];
+    bool is_named = region && region->kind != REGION_PARALLEL && activity->kind < ACTIVITY_IDLE;
+    begin_named_slice(writer, piece->location, kinds[activity->kind].category,
+                      is_named ? region->name : kinds[activity->kind].name, activity->begin,
+                      activity->end);
+    if (region || activity->kind == ACTIVITY_TOTALLED) {
+        put_string(writer, ",\"args\":{\"construct\":", region_name(writer, activity->region));
+        if (region)
+            put_construct(writer, activity->region,
+                          construct_frame(&writer->trace->model, activity->context));
+        if (activity->kind == ACTIVITY_TOTALLED)
+            put_mix(writer, activity);
+        text_put(writer->stream, "}");
+    }
+    text_put(writer->stream, "}");
+    return writer->status;
+}
+
 static void write_sample(struct json_writer *writer, uint32_t location, const struct sample *sample)
 {
     const struct context *contexts = writer->defs->contexts.items,
@@ -235,25 +310,39 @@ static void write_reading(struct json_writer *writer, uint32_t location, uint32_
     fprintf(writer->stream, ":%.16g}}", value);
 }
 
+static void name_thread(struct json_writer *writer, uint32_t location)
+{
+    const struct location *place = &writer->defs->locations.items[location];
+    begin_event(writer, "M", location, 0);
+    text_put(writer->stream, ",\"name\":\"thread_name\",\"args\":{\"name\":\"");
+    if (place->device != NONE) {
+        put_text(writer, writer->defs->devices.items[place->device].name);
+        text_put(writer->stream, ", ");
+    }
+    put_text(writer, place->name);
+    if (model_timeline(&writer->trace->model, location)->role == THREAD_LISTENER)
+        text_put(writer->stream, " (listener)");
+    text_put(writer->stream, "\"}}");
+}
+
 /* Regions come first, since of two slices with the same times the first is drawn outside. */
-static void write_thread(struct json_writer *writer, uint32_t location, uint32_t thread)
+static trace_status write_thread(struct json_writer *writer, uint32_t location, uint32_t thread)
 {
     const struct model *model = &writer->trace->model;
     const struct location *place = &writer->defs->locations.items[location];
     const struct timeline *line = model_timeline(model, location);
-    begin_event(writer, "M", location, 0);
-    put_string(writer, ",\"name\":\"thread_name\",\"args\":{\"name\":", place->name);
-    text_put(writer->stream, "}}");
-    for (size_t i = 0; i < line->visits.count; i++) {
-        const struct visit *visit = &line->visits.items[i];
-        begin_slice(writer, location, &writer->defs->regions.items[visit->region], visit->enter,
-                    visit->leave);
-        text_put(writer->stream, "}");
-    }
+    if (!location_has_only_metrics(model, location))
+        name_thread(writer, location);
+    for (size_t i = 0; i < line->visits.count; i++)
+        write_visit(writer, location, &line->visits.items[i]);
+    if (line->spans.count)
+        TRACE_TRY(pieces_visit(writer->trace, location,
+                               (struct piece_visitor){.piece = write_piece, .context = writer}));
     for (uint32_t i = line->first_call; i < line->end_call && !ferror_unlocked(writer->stream); i++)
         write_call(writer, location, model_rank(model, place->rank), i);
     for (size_t i = 0; i < line->readings.count; i++)
         write_reading(writer, location, thread, &line->readings.items[i]);
+    return TRACE_OK;
 }
 
 static trace_status place_markers(struct json_writer *writer, uint32_t number)
@@ -292,7 +381,7 @@ static trace_status write_rank(struct json_writer *writer, uint32_t rank)
     TRACE_TRY(rank_list_operations(model_rank(&writer->trace->model, rank), &writer->operations));
     TRACE_TRY(place_markers(writer, rank));
     for (uint32_t i = 0; i < process->locations; i++)
-        write_thread(writer, process->first_location + i, i);
+        TRACE_TRY(write_thread(writer, process->first_location + i, i));
     return writer->status;
 }
 

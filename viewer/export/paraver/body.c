@@ -79,6 +79,7 @@ static trace_status choose_slices(struct prv_body *body)
         threads++;
         TRACE_TRY(SAMPLE_TIMES(thread->rank->calls, line->first_call, line->end_call));
         TRACE_TRY(SAMPLE_TIMES(line->visits, 0, line->visits.count));
+        TRACE_TRY(SAMPLE_TIMES(line->spans, 0, line->spans.count));
         TRACE_TRY(SAMPLE_TIMES(line->samples, 0, line->samples.count));
         TRACE_TRY(SAMPLE_TIMES(line->readings, 0, line->readings.count));
     }
@@ -194,7 +195,8 @@ static trace_status write_body(struct prv_body *body)
 static void free_body(struct prv_body *body)
 {
     for (size_t i = 0; body->threads && i < body->paraver->defs->locations.count; i++) {
-        array_free(&body->threads[i].leaves);
+        array_free(&body->threads[i].open);
+        free(body->threads[i].activities);
         map_free(&body->threads[i].totals);
     }
     for (size_t i = 0; body->operations && i < body->trace->selection.count; i++)

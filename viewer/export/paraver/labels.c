@@ -49,6 +49,30 @@ static const struct type_label call_types[] = {{TYPE_POINT_TO_POINT, "MPI Point-
                                                {TYPE_ONE_SIDED, "MPI One-sided"},
                                                {TYPE_IO, "MPI I/O"}};
 
+/* Of OpenMP and devices: the types that have one value besides 0, and those that name regions. */
+static const struct {
+    struct type_label label;
+    const char *closed;
+    unsigned value;
+    const char *open;
+} brackets[] = {
+    {{TYPE_PARALLEL, "Parallel (OMP)"}, "close", VALUE_PARALLEL_REGION, "REGION (open)"},
+    {{TYPE_BARRIER, "OpenMP barrier"}, "End", VALUE_BEGIN, "Begin"},
+    {{TYPE_TASKWAIT, "OMP taskwait"}, "End", VALUE_BEGIN, "Begin"},
+    {{TYPE_NAMED_LOCK, "OpenMP named-Lock"}, "End", VALUE_LOCK, "Lock"},
+    {{TYPE_UNNAMED_LOCK, "OpenMP unnamed-Lock"}, "End", VALUE_LOCK, "Lock"},
+    {{TYPE_DEVICE_COPY, "CUDA memory transfer"}, "End", VALUE_MEMCPY, "Copy"},
+    {{TYPE_TOTALLED, "Totalled time " PARAVER_MARK},
+     "End",
+     VALUE_BEGIN,
+     "States in unknown order"}};
+
+static const struct type_label construct_types[] = {
+    {TYPE_PARALLEL_FUNCTION, "Executed OpenMP parallel function"},
+    {TYPE_TASK_FUNCTION, "Executed OpenMP task function"},
+    {TYPE_KERNEL, "CUDA kernel execution"},
+    {TYPE_THREAD_WAIT, "OpenMP wait " PARAVER_MARK}};
+
 static void write_fixed_part(FILE *stream)
 {
     text_put(stream, "DEFAULT_OPTIONS\n\nLEVEL               THREAD\nUNITS               NANOSEC\n"
@@ -83,8 +107,9 @@ static trace_status write_calls(const struct paraver *paraver, const struct type
                                 FILE *stream)
 {
     bool named[FIRST_OWN_CALL] = {0};
-    fprintf(stream, "\n\nEVENT_TYPE\n9    %d    %s\nVALUES\n0    Outside MPI\n", label->type,
-            label->name);
+    bool of_mpi = label->type != TYPE_DEVICE_CALL;
+    fprintf(stream, "\n\nEVENT_TYPE\n9    %d    %s\nVALUES\n0    %s\n", label->type, label->name,
+            of_mpi ? "Outside MPI" : "End");
     for (size_t i = 0; i < paraver->defs->regions.count; i++) {
         const struct call_number *number = &paraver->calls[i];
         if (!paraver->used_regions[i] || number->type != label->type)
@@ -93,7 +118,8 @@ static trace_status write_calls(const struct paraver *paraver, const struct type
             TRACE_TRY(write_value(stream, number->value, "", paraver->defs->regions.items[i].name));
         } else if (!named[number->value]) {
             named[number->value] = true;
-            TRACE_TRY(write_value(stream, number->value, FUNCTION_PREFIX, number->name));
+            TRACE_TRY(
+                write_value(stream, number->value, of_mpi ? FUNCTION_PREFIX : "", number->name));
         }
     }
     return TRACE_OK;
@@ -109,6 +135,8 @@ static trace_status write_functions(const struct paraver *paraver, FILE *stream)
 {
     fprintf(stream, "\n\nEVENT_TYPE\n0    %d    User function\n", TYPE_USER_FUNCTION);
     fprintf(stream, "0    %d    Called on the way to MPI " PARAVER_MARK "\n", TYPE_VIA);
+    for (size_t i = 0; i < COUNT_OF(construct_types) && paraver->is_hybrid; i++)
+        fprintf(stream, "0    %d    %s\n", construct_types[i].type, construct_types[i].name);
     write_levels(stream, TYPE_CALLER, paraver->caller_frames, "Caller");
     write_levels(stream, TYPE_SAMPLED_FUNCTION, paraver->sample_frames, "Sampled function");
     text_put(stream, "VALUES\n0    End\n");
@@ -119,21 +147,47 @@ static trace_status write_functions(const struct paraver *paraver, FILE *stream)
     return TRACE_OK;
 }
 
+static trace_status write_line(FILE *stream, size_t index, uint32_t line, const char *file)
+{
+    fprintf(stream, "%zu    %u (", FIRST_CODE_VALUE + index, line);
+    TRACE_TRY(text_name(stream, line ? file : "Unresolved", ""));
+    text_put(stream, ")\n");
+    return TRACE_OK;
+}
+
+static trace_status write_hybrid_part(const struct paraver *paraver, FILE *stream)
+{
+    for (size_t i = 0; i < COUNT_OF(brackets); i++)
+        fprintf(stream, "\n\nEVENT_TYPE\n0    %d    %s\nVALUES\n0    %s\n%u    %s\n",
+                brackets[i].label.type, brackets[i].label.name, brackets[i].closed,
+                brackets[i].value, brackets[i].open);
+    fprintf(stream,
+            "\n\nEVENT_TYPE\n0    %d    Executed OpenMP parallel function line and file\n"
+            "0    %d    Executed OpenMP task function line and file\nVALUES\n0    End\n",
+            TYPE_PARALLEL_LINE, TYPE_TASK_LINE);
+    for (size_t i = 0; i < paraver->defs->regions.count; i++) {
+        const struct region *region = &paraver->defs->regions.items[i];
+        if (paraver->used_regions[i] && region_is_construct(region))
+            TRACE_TRY(write_line(stream, i, region->line, region->file));
+    }
+    return write_calls(paraver, &(struct type_label){TYPE_DEVICE_CALL, "CUDA library call"},
+                       stream);
+}
+
 static trace_status write_lines(const struct paraver *paraver, FILE *stream)
 {
-    if (!paraver->caller_frames && !paraver->sample_frames)
+    if (!paraver->caller_frames && !paraver->sample_frames && !paraver->is_hybrid)
         return TRACE_OK;
     text_put(stream, "\n\nEVENT_TYPE\n");
+    if (paraver->is_hybrid)
+        fprintf(stream, "0    %d    OpenMP wait line " PARAVER_MARK "\n", TYPE_THREAD_WAIT_LINE);
     write_levels(stream, TYPE_CALLER_LINE, paraver->caller_frames, "Caller line");
     write_levels(stream, TYPE_SAMPLED_LINE, paraver->sample_frames, "Sampled line");
     text_put(stream, "VALUES\n0    End\n");
     for (size_t i = 0; i < paraver->defs->contexts.count; i++) {
         const struct context *context = &paraver->defs->contexts.items[i];
-        if (!paraver->used_contexts[i])
-            continue;
-        fprintf(stream, "%zu    %u (", FIRST_CODE_VALUE + i, context->line);
-        TRACE_TRY(text_name(stream, context->line ? context->file : "Unresolved", ""));
-        text_put(stream, ")\n");
+        if (paraver->used_contexts[i])
+            TRACE_TRY(write_line(stream, i, context->line, context->file));
     }
     return TRACE_OK;
 }
@@ -156,6 +210,8 @@ trace_status paraver_write_labels(const struct paraver *paraver, FILE *stream)
     write_fixed_part(stream);
     for (size_t i = 0; i < COUNT_OF(call_types); i++)
         TRACE_TRY(write_calls(paraver, &call_types[i], stream));
+    if (paraver->is_hybrid)
+        TRACE_TRY(write_hybrid_part(paraver, stream));
     TRACE_TRY(write_functions(paraver, stream));
     TRACE_TRY(write_lines(paraver, stream));
     if (paraver->defs->metrics.count)

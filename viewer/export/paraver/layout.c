@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "trace/base/order.h"
+#include "trace/model/activity.h"
 #include "viewer/cli/text.h"
 #include "viewer/export/paraver/paraver.h"
 
@@ -104,6 +105,27 @@ static trace_status write_host(const struct paraver *paraver, uint32_t host, FIL
     return TRACE_OK;
 }
 
+static trace_status write_thread(const struct paraver *paraver, uint32_t rank, uint32_t thread,
+                                 FILE *stream)
+{
+    const struct model *model = &paraver->trace.model;
+    uint32_t number = model->defs.ranks.items[rank].first_location + thread;
+    const struct location *location = &model->defs.locations.items[number];
+    fprintf(stream, "rank %u", rank);
+    if (location->device != NONE) {
+        text_put(stream, " ");
+        TRACE_TRY(text_name(stream, model->defs.devices.items[location->device].name, ""));
+        text_put(stream, ", ");
+        TRACE_TRY(text_name(stream, location->name, ""));
+    } else if (thread) {
+        fprintf(stream, " %s %u", location_has_only_metrics(model, number) ? "metrics" : "thread",
+                thread);
+    }
+    text_put(stream,
+             model_timeline(model, number)->role == THREAD_LISTENER ? " (listener)\n" : "\n");
+    return TRACE_OK;
+}
+
 static trace_status write_rows(const struct paraver *paraver, const struct prv_node *nodes,
                                uint32_t node_count, uint32_t cpus, FILE *stream)
 {
@@ -121,9 +143,8 @@ static trace_status write_rows(const struct paraver *paraver, const struct prv_n
             TRACE_TRY(write_host(paraver, host, stream));
     fprintf(stream, "\nLEVEL THREAD SIZE %u\n", cpus);
     for (uint32_t task = 0; task < selection->count; task++) {
-        fprintf(stream, "rank %u\n", selection->ranks[task]);
-        for (uint32_t i = 1; i < process_of(paraver, task)->locations; i++)
-            fprintf(stream, "rank %u thread %u\n", selection->ranks[task], i);
+        for (uint32_t i = 0; i < process_of(paraver, task)->locations; i++)
+            TRACE_TRY(write_thread(paraver, selection->ranks[task], i, stream));
     }
     return TRACE_OK;
 }

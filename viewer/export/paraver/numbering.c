@@ -80,6 +80,13 @@ static const struct known_call io[] = {
     {"File_write_shared", 210}, {0},
 };
 
+static const struct known_call device_calls[] = {
+    {"cudaLaunch", 1}, {"cudaMemcpy", 3}, {"cudaDeviceSynchronize", 4},
+    {"cudaStreamSynchronize", 5}, {"cudaMemcpyAsync", 7}, {"cudaMalloc", 11}, {"cudaFree", 13},
+    {"cudaMemcpyToSymbol", 25}, {"cudaMemcpyFromSymbol", 26}, {"cudaMemset", 34},
+    {"cudaMemsetAsync", 35}, {"cudaEventRecord", 36}, {"cudaEventSynchronize", 37}, {0},
+};
+
 /* PAPI's presets, in the order of their codes. */
 static const char *const presets[] = {
     "L1_DCM", "L1_ICM", "L2_DCM", "L2_ICM", "L3_DCM", "L3_ICM", "L1_TCM", "L2_TCM", "L3_TCM",
@@ -155,11 +162,25 @@ static struct call_number number_by_group(const struct region *function)
     }
 }
 
+static struct call_number number_of_device_call(const struct region *function, uint32_t region)
+{
+    struct call_number number = {TYPE_DEVICE_CALL, FIRST_OWN_CALL + region,
+                                 .state = strstr(function->name, "Memcpy") ? STATE_TRANSFER
+                                                                           : STATE_SYNCHRONIZATION};
+    const char *name = strcmp(function->name, "cudaLaunchKernel") ? function->name : "cudaLaunch";
+    for (const struct known_call *known = device_calls; known->name; known++)
+        if (strcmp(name, known->name) == 0)
+            return (struct call_number){number.type, known->value, number.state, known->name};
+    return number;
+}
+
 struct call_number numbering_of_call(const struct definitions *defs, uint32_t region)
 {
     static const struct known_call *const by_type[] = {point_to_point, collective, other, one_sided,
                                                        io};
     const struct region *function = &defs->regions.items[region];
+    if (function->kind == REGION_DEVICE_WAIT || function->kind == REGION_DEVICE_CALL)
+        return number_of_device_call(function, region);
     if (function->kind != REGION_MPI)
         return (struct call_number){.state = STATE_TRACING_OFF};
     const char *name = function->name +
@@ -172,6 +193,14 @@ struct call_number numbering_of_call(const struct definitions *defs, uint32_t re
                 return (struct call_number){TYPE_POINT_TO_POINT + i, known->value, number.state,
                                             known->name};
     return number;
+}
+
+/* Extrae counts OpenMP's lock routines among the named critical sections. */
+enum prv_event_type numbering_of_wait(const struct region *wait)
+{
+    if (wait->kind == REGION_LOCK_WAIT)
+        return starts_with(wait->name, "omp_") ? TYPE_NAMED_LOCK : TYPE_UNNAMED_LOCK;
+    return starts_with(wait->name, "!$omp task") ? TYPE_TASKWAIT : TYPE_BARRIER;
 }
 
 uint32_t numbering_of_metric(const struct definitions *defs, uint32_t metric)

@@ -5,11 +5,14 @@
 #include "trace/model/definitions.h"
 
 enum prv_state {
+    STATE_IDLE = 0,
     STATE_RUNNING = 1,
     STATE_NOT_CREATED = 2,
     STATE_RECEIVE = 3,
     STATE_SEND = 4,
+    STATE_SYNCHRONIZATION = 5,
     STATE_PROBE = 6,
+    STATE_FORK_JOIN = 7,
     STATE_WAIT = 8,
     STATE_IMMEDIATE_SEND = 10,
     STATE_IMMEDIATE_RECEIVE = 11,
@@ -39,7 +42,19 @@ enum prv_event_type {
     TYPE_COLLECTIVE_RECEIVED = 50100002,
     TYPE_COLLECTIVE_IS_ROOT = 50100003,
     TYPE_COLLECTIVE_COMM = 50100004,
+    TYPE_PARALLEL = 60000001,
+    TYPE_BARRIER = 60000005,
+    TYPE_NAMED_LOCK = 60000006,
+    TYPE_UNNAMED_LOCK = 60000007,
+    TYPE_PARALLEL_FUNCTION = 60000018,
     TYPE_USER_FUNCTION = 60000019,
+    TYPE_TASKWAIT = 60000022,
+    TYPE_TASK_FUNCTION = 60000023,
+    TYPE_PARALLEL_LINE = 60000118,
+    TYPE_TASK_LINE = 60000123,
+    TYPE_DEVICE_CALL = 63000000,
+    TYPE_DEVICE_COPY = 63000001,
+    TYPE_KERNEL = 63000006,
     TYPE_CALLER = 70000001, /* plus the depth, from 0; the same for lines */
     TYPE_CALLER_LINE = 80000001,
     /* Ours. */
@@ -48,23 +63,32 @@ enum prv_event_type {
     TYPE_PATTERN = 90000003,
     TYPE_UNFINISHED = 90000004,
     TYPE_VIA = 90000005,
+    TYPE_THREAD_WAIT = 90000006,
+    TYPE_THREAD_WAIT_LINE = 90000007,
+    TYPE_TOTALLED = 90000008,
 };
 
 enum {
     MOST_FRAMES = 99,
     USUAL_CALLERS = 3,     /* each level is written again for every call */
     FIRST_CODE_VALUE = 3,  /* of regions and contexts; Extrae reserves those below */
-    FIRST_OWN_CALL = 1000, /* for MPI functions that Extrae does not know */
+    FIRST_OWN_CALL = 1000, /* for functions that Extrae does not know */
 };
 
+enum { VALUE_BEGIN = 1, VALUE_PARALLEL_REGION = 3, VALUE_LOCK = 3, VALUE_MEMCPY = 3 };
+
 struct call_number {
-    enum prv_event_type type; /* 0 for a region that is not MPI's */
+    enum prv_event_type type; /* 0 for a region that is neither MPI's nor a device's runtime's */
     uint32_t value;
     enum prv_state state;
-    const char *name; /* Extrae's without "MPI_", or NULL for a value of our own */
+    const char *name; /* Extrae's, without "MPI_"; or NULL for a value of our own */
 };
 
 struct call_number numbering_of_call(const struct definitions *defs, uint32_t region);
+
+/* Of the event that brackets a wait in OpenMP. */
+enum prv_event_type numbering_of_wait(const struct region *wait);
+
 uint32_t numbering_of_metric(const struct definitions *defs, uint32_t metric);
 
 #endif

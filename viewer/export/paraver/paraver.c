@@ -63,8 +63,11 @@ static trace_status prepare(struct paraver *paraver)
     TRACE_TRY(allocate_items(paraver->comm_ids, defs->comms.count));
     TRACE_TRY(allocate_items(paraver->used_regions, defs->regions.count));
     TRACE_TRY(allocate_items(paraver->used_contexts, defs->contexts.count));
-    for (size_t i = 0; i < defs->regions.count; i++)
+    for (size_t i = 0; i < defs->regions.count; i++) {
+        enum region_kind kind = defs->regions.items[i].kind;
         paraver->calls[i] = numbering_of_call(defs, i);
+        paraver->is_hybrid |= kind >= REGION_PARALLEL && kind <= REGION_DEVICE_CALL;
+    }
     for (size_t i = 0; i < defs->metrics.count; i++)
         paraver->metric_types[i] = numbering_of_metric(defs, i);
     /* Whoever chose a depth gets all of it. */

@@ -26,6 +26,7 @@ struct paraver {
     uint32_t
         *line_contexts; /* by context: the first at its line, which gives them all their value */
     unsigned most_callers;
+    bool is_hybrid; /* it has regions of OpenMP or of a device */
     /* What the records used, so that only that is named. */
     atomic_bool *used_regions, *used_contexts;
     unsigned caller_frames, sample_frames;

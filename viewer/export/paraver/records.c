@@ -3,98 +3,19 @@
 #include <math.h>
 
 #include "trace/base/order.h"
-#include "viewer/cli/text.h"
+#include "viewer/export/paraver/line.h"
 
-/* Returns where to put up to 64 bytes, or NULL without memory. */
-static inline char *room(struct prv_buffer *buffer)
-{
-    if (array_reserve(&buffer->text, buffer->text.count + 64) == TRACE_OK)
-        return (char *)buffer->text.items + buffer->text.count;
-    buffer->status = TRACE_NO_MEMORY;
-    return NULL;
-}
-
-static inline void put_char(struct prv_buffer *buffer, char character)
-{
-    char *at = room(buffer);
-    if (!at)
-        return;
-    *at = character;
-    buffer->text.count++;
-}
-
-static void put_number(struct prv_buffer *buffer, char before, uint64_t number)
-{
-    char *at = room(buffer);
-    if (!at)
-        return;
-    *at = before;
-    buffer->text.count += text_digits(at + 1, number) - at;
-}
-
-static void put_address(struct prv_buffer *buffer, const struct prv_thread *thread)
-{
-    char *at = room(buffer);
-    if (!at)
-        return;
-    memcpy(at, thread->address, sizeof thread->address);
-    buffer->text.count += thread->address_size;
-}
-
-static void put_time(struct prv_buffer *buffer, uint64_t time)
-{
-    put_number(buffer, ':', export_nanoseconds(&buffer->paraver->trace, time));
-}
-
-static void begin_record(struct prv_buffer *buffer, char kind, const struct prv_thread *thread,
-                         uint64_t time)
-{
-    put_char(buffer, kind);
-    put_address(buffer, thread);
-    put_time(buffer, time);
-}
-
-static void put_pair(struct prv_buffer *buffer, uint64_t type, uint64_t value)
-{
-    put_number(buffer, ':', type);
-    put_number(buffer, ':', value);
-}
-
-static void end_record(struct prv_buffer *buffer)
-{
-    put_char(buffer, '\n');
-}
-
-/* Workers share the flags, so writing one that is set would only contend for its cache line. */
-static void mark_used(atomic_bool *flag)
-{
-    if (!atomic_load_explicit(flag, memory_order_relaxed))
-        atomic_store_explicit(flag, true, memory_order_relaxed);
-}
-
-static void write_event(struct prv_buffer *buffer, const struct prv_thread *thread, uint64_t time,
-                        uint32_t type, uint64_t value)
-{
-    begin_record(buffer, '2', thread, time);
-    put_pair(buffer, type, value);
-    end_record(buffer);
-}
-
-static void write_state(struct prv_buffer *buffer, const struct prv_thread *thread, uint64_t begin,
-                        uint64_t end, enum prv_state state)
-{
-    if (begin >= end)
-        return;
-    begin_record(buffer, '1', thread, begin);
-    put_pair(buffer, export_nanoseconds(&buffer->paraver->trace, end), state);
-    end_record(buffer);
-}
-
-static void write_running(struct prv_buffer *buffer, const struct prv_thread *thread, uint64_t now)
+/* Begins the time until the thread's next call. */
+static void write_running(struct prv_buffer *buffer, struct prv_thread *thread, uint64_t now)
 {
     bool more = thread->call < thread->line->end_call;
-    write_state(buffer, thread, now,
-                more ? thread->rank->calls.items[thread->call].enter : thread->end, STATE_RUNNING);
+    uint64_t end = more ? thread->rank->calls.items[thread->call].enter : thread->end;
+    if (thread->activities) {
+        thread->activities->state_time = now;
+        thread->activities->state_limit = end;
+    } else if (!thread->has_only_metrics) {
+        write_state(buffer, thread, now, end, STATE_RUNNING);
+    }
 }
 
 /* Returns the number of frames. */
@@ -260,8 +181,8 @@ static trace_status enter_region(struct prv_buffer *buffer, struct prv_thread *t
 {
     const struct visit *visit = &thread->line->visits.items[thread->visit++];
     mark_used(&buffer->paraver->used_regions[visit->region]);
-    write_event(buffer, thread, visit->enter, TYPE_USER_FUNCTION, FIRST_CODE_VALUE + visit->region);
-    return array_push(&thread->leaves, visit->leave);
+    activities_write_visit(buffer, thread, visit, true);
+    return array_push(&thread->open, visit);
 }
 
 static void write_sample(struct prv_buffer *buffer, struct prv_thread *thread)
@@ -288,8 +209,16 @@ static trace_status write_step(struct prv_buffer *buffer, struct prv_thread *thr
         leave_call(buffer, thread);
         return TRACE_OK;
     case LEAVE_REGION:
-        thread->leaves.count--;
-        write_event(buffer, thread, now, TYPE_USER_FUNCTION, 0);
+        activities_write_visit(buffer, thread, thread->open.items[--thread->open.count], false);
+        return TRACE_OK;
+    case LEAVE_ACTIVITY:
+        activities_leave(buffer, thread);
+        return TRACE_OK;
+    case ENTER_ACTIVITY:
+        activities_enter(buffer, thread);
+        return TRACE_OK;
+    case NEXT_STATE:
+        activities_write_state(buffer, thread);
         return TRACE_OK;
     case ENTER_REGION:
         return enter_region(buffer, thread);
@@ -321,12 +250,14 @@ static uint64_t choose_step(struct prv_thread *thread)
         times[ENTER_CALL] = thread->rank->calls.items[thread->call].enter;
     const struct visit *visit =
         thread->visit < line->visits.count ? &line->visits.items[thread->visit] : NULL;
-    if (thread->leaves.count > (visit ? visit->depth : 0))
-        times[LEAVE_REGION] = thread->leaves.items[thread->leaves.count - 1];
+    if (thread->open.count > (visit ? visit->depth : 0))
+        times[LEAVE_REGION] = thread->open.items[thread->open.count - 1]->leave;
     else if (visit)
         times[ENTER_REGION] = visit->enter;
     if (thread->sample < line->samples.count)
         times[SAMPLE] = line->samples.items[thread->sample].time;
+    if (thread->activities)
+        activities_find_steps(thread, times);
     for (int step = STEPS; step-- > 0;) {
         if (times[step] <= soonest && (times[step] != UINT64_MAX || step == END)) {
             soonest = times[step];
@@ -371,6 +302,9 @@ void records_start_task(struct prv_buffer *buffer, uint32_t task, operation_arra
         thread->has_step = export_thread_span(trace, location, &thread->begin, &thread->end);
         if (!thread->has_step)
             continue;
+        thread->has_only_metrics = location_has_only_metrics(model, location);
+        if (activities_start(model, thread) != TRACE_OK)
+            buffer->status = TRACE_NO_MEMORY;
         write_state(buffer, thread, trace->zero, thread->begin, STATE_NOT_CREATED);
         thread->due = choose_step(thread);
     }

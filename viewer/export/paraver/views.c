@@ -38,7 +38,7 @@ static uint32_t highest_call(const struct paraver *paraver)
 {
     uint32_t highest = 1;
     for (size_t i = 0; i < paraver->defs->regions.count; i++)
-        if (paraver->used_regions[i] && paraver->calls[i].type)
+        if (paraver->used_regions[i] && paraver->defs->regions.items[i].kind == REGION_MPI)
             highest = later(highest, paraver->calls[i].value);
     return highest;
 }
