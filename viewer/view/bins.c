@@ -2,8 +2,8 @@
  * The picture in a summary: for each lane and bin, the share of every state. A state that has any
  * time in a bin keeps at least the smallest share. Adjacent bins with the same share are one run.
  *
- * State 0 is a thread that has not begun or has ended. A call's state is 1 + 2 * its function,
- * and 1 more while it waits; a region's is 1 + its node. What no state covers is compute.
+ * The picture "mpi" has a lane's activities beside its calls. Where it has only a lane for each
+ * rank, that shows the rank's team; otherwise the teams are a picture of their own.
  */
 #include <math.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 #include "viewer/view/tile_table.h"
 #include "viewer/view/tiles.h"
 
-enum { STATE_ABSENT = 0, FULL_SHARE = 255 };
+enum { FULL_SHARE = 255 };
 
 struct bin_cell {
     double amount; /* in bins */
@@ -48,7 +48,8 @@ static trace_status add_to_bin(struct binning *binning, unsigned bin, uint32_t s
     return TRACE_OK;
 }
 
-static trace_status spread(struct binning *binning, uint64_t begin, uint64_t end, uint32_t state)
+static inline trace_status spread_share(struct binning *binning, uint64_t begin, uint64_t end,
+                                        uint32_t state, double share)
 {
     struct time_span span = binning->span;
     if (!overlap(begin, end, span.from, span.to))
@@ -56,22 +57,59 @@ static trace_status spread(struct binning *binning, uint64_t begin, uint64_t end
     double left = (later(begin, span.from) - span.from) * binning->bins_per_tick;
     double right = (earlier(end, span.to) - span.from) * binning->bins_per_tick;
     for (unsigned bin = left; bin < right && bin < SUMMARY_BINS; left = ++bin)
-        TRACE_TRY(add_to_bin(binning, bin, state, (right < bin + 1 ? right : bin + 1) - left));
+        TRACE_TRY(
+            add_to_bin(binning, bin, state, share * ((right < bin + 1 ? right : bin + 1) - left)));
+    return TRACE_OK;
+}
+
+static trace_status spread(struct binning *binning, uint64_t begin, uint64_t end, uint32_t state)
+{
+    return spread_share(binning, begin, end, state, 1);
+}
+
+static trace_status spread_activities(struct binning *binning, const struct lanes *lanes,
+                                      const struct view_lane *lane, enum track track)
+{
+    struct index_range range = lanes_intervals(lane, track, binning->span);
+    for (size_t i = range.first; i < range.end; i++) {
+        const struct track_interval *piece = &lane->tracks[track].items[i];
+        uint64_t length = piece->end - piece->begin, rest = length - piece->work - piece->waiting;
+        if (piece->waiting)
+            TRACE_TRY(spread_share(binning, piece->begin, piece->end,
+                                   lanes_state(lanes, STATE_THREAD_WAIT),
+                                   (double)piece->waiting / length));
+        if (rest)
+            TRACE_TRY(spread_share(binning, piece->begin, piece->end, piece->state,
+                                   (double)rest / length));
+    }
+    return TRACE_OK;
+}
+
+static trace_status spread_intervals(struct binning *binning, const struct lanes *lanes,
+                                     const struct view_lane *lane, enum track track)
+{
+    struct index_range range = lanes_intervals(lane, track, binning->span);
+    for (size_t i = range.first; i < range.end; i++) {
+        const struct track_interval *interval = &lane->tracks[track].items[i];
+        uint32_t state = track == TRACK_MPI       ? lanes_call_state(lanes, interval->what)
+                         : track == TRACK_REGIONS ? 1 + interval->what
+                                                  : 1;
+        uint64_t wait_end = interval->begin + interval->wait;
+        TRACE_TRY(spread(binning, interval->begin, wait_end, state + 1));
+        TRACE_TRY(spread(binning, wait_end, interval->end, state));
+    }
     return TRACE_OK;
 }
 
 static trace_status spread_lane(struct binning *binning, const struct lanes *lanes,
                                 const struct view_lane *lane, enum track track)
 {
-    struct index_range range = lanes_intervals(lane, track, binning->span);
-    for (size_t i = range.first; i < range.end; i++) {
-        const struct track_interval *interval = &lane->tracks[track].items[i];
-        uint32_t state = track == TRACK_MPI       ? 1 + 2 * lanes_function(lanes, interval->what)
-                         : track == TRACK_REGIONS ? 1 + interval->what
-                                                  : 1;
-        uint64_t wait_end = interval->begin + interval->wait;
-        TRACE_TRY(spread(binning, interval->begin, wait_end, state + 1));
-        TRACE_TRY(spread(binning, wait_end, interval->end, state));
+    if (track == TRACK_TEAM) {
+        TRACE_TRY(spread_activities(binning, lanes, lane, TRACK_TEAM));
+    } else {
+        TRACE_TRY(spread_intervals(binning, lanes, lane, track));
+        if (track == TRACK_MPI)
+            TRACE_TRY(spread_activities(binning, lanes, lane, TRACK_ACTIVITIES));
     }
     if (track == TRACK_PATH)
         return TRACE_OK;
@@ -123,8 +161,13 @@ static trace_status put_track(struct binning *binning, const struct lanes *lanes
     for (uint32_t members; first < end; first += members) {
         members = earlier(tile->group, end - first);
         for (uint32_t i = first; i < first + members; i++) {
-            const struct view_lane *lane = &lanes->items[tile->threads ? i : lanes_first(lanes, i)];
-            TRACE_TRY(spread_lane(binning, lanes, lane, track));
+            uint32_t rank = tile->threads ? lanes_rank(lanes, i) : i;
+            uint32_t lane = tile->threads ? i : lanes_first(lanes, rank);
+            bool has_team = lane == lanes_first(lanes, rank) && lanes_has_team(lanes, rank);
+            bool folded = has_team && track == TRACK_MPI && !tile->threads;
+            if (has_team || track != TRACK_TEAM)
+                TRACE_TRY(
+                    spread_lane(binning, lanes, &lanes->items[lane], folded ? TRACK_TEAM : track));
         }
         TRACE_TRY(put_lane(binning, members, table));
         table_row(offsets, table->rows);
@@ -135,7 +178,7 @@ static trace_status put_track(struct binning *binning, const struct lanes *lanes
 trace_status summary_bins(const struct lanes *lanes, const struct tile *tile, byte_array *out)
 {
     const struct page_names *names = &lanes->names;
-    size_t states = 2 + later(2 * names->functions.defined.count, names->regions.nodes.count);
+    size_t states = later(lanes_state(lanes, ACTIVITY_STATES), 2 + names->regions.nodes.count);
     struct binning binning = {.span = tile->span,
                               .bins_per_tick =
                                   (double)SUMMARY_BINS / (tile->span.to - tile->span.from),
@@ -144,7 +187,9 @@ trace_status summary_bins(const struct lanes *lanes, const struct tile *tile, by
     trace_status status = binning.latest ? TRACE_OK : trace_no_memory();
     if (status == TRACE_OK)
         status = array_reserve(&binning.cells, SUMMARY_BINS);
-    for (enum track track = 0; track <= TRACK_PATH && status == TRACE_OK; track++) {
+    for (enum track track = 0; track < TRACK_COUNT && status == TRACE_OK; track++) {
+        if (track > TRACK_PATH && !(track == TRACK_TEAM && lanes->has_teams && tile->threads))
+            continue;
         struct tile_table offsets =
             TILE_TABLE(track_names[track], {"offset", CODING_32 + CODING_DELTA});
         struct tile_table table =

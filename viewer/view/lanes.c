@@ -4,7 +4,8 @@
 
 #include "trace/base/workers.h"
 
-const char *const track_names[TRACK_COUNT] = {"mpi", "regions", "path", "samples"};
+const char *const track_names[TRACK_COUNT] = {"mpi",     "regions",    "path",
+                                              "samples", "activities", "team"};
 
 uint32_t lanes_swap(const struct lanes *lanes, uint32_t location)
 {
@@ -124,15 +125,28 @@ static trace_status add_readings(const struct lanes *lanes, const struct timelin
     return TRACE_OK;
 }
 
+static enum lane_role role_of(const struct model *model, const struct rank *rank, uint32_t location)
+{
+    const struct timeline *timeline = model_timeline(model, location);
+    if (timeline->spans.count || (rank->team_threads && timeline == rank_leader(rank)))
+        return LANE_MEMBER;
+    return location_is_stream(model, location)          ? LANE_STREAM
+           : location_has_only_metrics(model, location) ? LANE_METRICS
+                                                        : LANE_THREAD;
+}
+
 static trace_status build_lane(const struct lanes *lanes, const struct rank *rank, uint32_t number)
 {
     struct view_lane *lane = &lanes->items[number];
     lane->location = lanes_swap(lanes, number);
     const struct timeline *timeline = model_timeline(lanes->model, lane->location);
-    if (timeline_exists(timeline)) {
-        lane->first_event = lanes_time(lanes, timeline->first_event);
-        lane->last_event = lanes_time(lanes, timeline->last_event);
+    lane->role = role_of(lanes->model, rank, lane->location);
+    uint64_t begin, end;
+    if (location_life(lanes->model, lane->location, &begin, &end)) {
+        lane->first_event = lanes_time(lanes, begin);
+        lane->last_event = lanes_time(lanes, end);
     }
+    TRACE_TRY(activities_build(lanes, lane));
     TRACE_TRY(add_calls(lanes, rank, timeline, lane));
     TRACE_TRY(add_samples(lanes, rank, timeline, lane));
     TRACE_TRY(add_readings(lanes, timeline, lane));
@@ -148,6 +162,7 @@ static trace_status build_rank(void *context, size_t rank, unsigned worker)
     const struct lanes *lanes = context;
     for (uint32_t lane = lanes_first(lanes, rank); lane < lanes_first(lanes, rank + 1); lane++)
         TRACE_TRY(build_lane(lanes, model_rank(lanes->model, rank), lane));
+    TRACE_TRY(teams_build(lanes, rank));
     return communication_build(lanes, rank);
 }
 
@@ -174,6 +189,10 @@ trace_status lanes_build(const struct model *model, const struct results *result
     TRACE_TRY(allocate_items(lanes->communication, model->defs.ranks.count));
     TRACE_TRY(names_build(model, &lanes->names));
     TRACE_TRY(workers_run(threads, model->defs.ranks.count, build_rank, lanes));
+    for (size_t i = 0; i < model->defs.locations.count; i++) {
+        lanes->has_teams |= lanes->items[i].role == LANE_MEMBER;
+        lanes->has_activities |= lanes->has_teams || lanes->items[i].tracks[TRACK_ACTIVITIES].count;
+    }
     return add_critical_path(lanes, results);
 }
 

@@ -8,6 +8,7 @@
 #define MPITRACE_VIEW_LANES_H
 
 #include "trace/analysis/results.h"
+#include "trace/model/activity.h"
 #include "viewer/view/names.h"
 
 enum track {
@@ -15,18 +16,46 @@ enum track {
     TRACK_REGIONS, /* the innermost region, as a node of names.regions */
     TRACK_PATH,    /* the critical path, and the lane that it comes from */
     TRACK_SAMPLES, /* a frame; the interval is empty */
+    /* The rest are in the page only if some lane has activities. */
+    TRACK_ACTIVITIES, /* between the calls: a construct of names.constructs, or NONE */
+    TRACK_TEAM,       /* on a rank's first lane, the mean of its OpenMP threads */
     TRACK_COUNT,
 };
 
 extern const char *const track_names[TRACK_COUNT];
 
-/* A call, a piece of a visit or of the critical path, or a sample. */
+/*
+ * A state is what gets a colour. 0 is a thread that has not begun or has ended. A call's state is
+ * 1 + 2 * its function, and 1 more while it waits. Those of activities follow the last function's.
+ * What no state covers is compute. In the track of regions, a state is 1 + a node.
+ */
+enum { STATE_ABSENT = 0 };
+enum activity_state {
+    STATE_THREAD_WAIT,
+    STATE_IDLE,
+    STATE_DEVICE_WAIT,
+    STATE_KERNEL,
+    STATE_COPY,
+    ACTIVITY_STATES,
+};
+
+/* A call, a sample, or a piece of a visit, of an activity or of the critical path. */
 struct track_interval {
     uint64_t begin, end;
     uint32_t what;
-    uint32_t source; /* the model's call or visit */
-    uint64_t calls;  /* how many begin with it */
-    uint64_t wait, bytes;
+    uint32_t source; /* the model's call, visit or fork */
+    union {
+        struct {
+            uint64_t calls; /* how many begin with it */
+            uint64_t wait, bytes;
+        };
+        /* Of activities and teams: ticks of work and of OpenMP's waiting, and the rest's state. */
+        struct {
+            uint64_t work, waiting;
+            uint32_t state;
+            enum activity_kind kind;
+        };
+    };
 };
 
 /* A call's part in a collective. */
@@ -45,7 +74,15 @@ struct series {
     ARRAY(struct series_point) points;
 };
 
+enum lane_role {
+    LANE_THREAD,
+    LANE_MEMBER, /* a thread that counts in its rank's team */
+    LANE_STREAM,
+    LANE_METRICS, /* gets no row */
+};
+
 struct view_lane {
+    enum lane_role role;
     uint32_t location;                /* the model's */
     uint64_t first_event, last_event; /* "born" and "died" in the page's data */
     ARRAY(struct track_interval) tracks[TRACK_COUNT];
@@ -78,6 +115,7 @@ struct lanes {
     struct page_names names;
     struct view_lane *items;
     struct rank_communication *communication; /* by rank */
+    bool has_activities, has_teams;
 };
 
 /* The half-open span of time [from, to). */
@@ -96,6 +134,10 @@ void lanes_free(struct lanes *lanes);
 
 /* The step of lanes_build() that follows once a rank's lanes have their calls. */
 trace_status communication_build(const struct lanes *lanes, uint32_t rank);
+
+/* Two more such steps. The second needs the first for all the rank's lanes. */
+trace_status activities_build(const struct lanes *lanes, struct view_lane *lane);
+trace_status teams_build(const struct lanes *lanes, uint32_t rank);
 
 /* The message of one of a rank's ends. Returns whether its send is in the trace. */
 bool communication_message(const struct lanes *lanes, uint32_t rank, uint32_t end,
@@ -123,6 +165,21 @@ static inline uint32_t lanes_rank(const struct lanes *lanes, uint32_t lane)
 static inline uint32_t lanes_function(const struct lanes *lanes, uint32_t site)
 {
     return lanes->names.functions.number_of[lanes->model->sites.items[site].region];
+}
+
+static inline uint32_t lanes_call_state(const struct lanes *lanes, uint32_t site)
+{
+    return 1 + 2 * lanes_function(lanes, site);
+}
+
+static inline uint32_t lanes_state(const struct lanes *lanes, enum activity_state state)
+{
+    return 1 + 2 * lanes->names.functions.defined.count + state;
+}
+
+static inline bool lanes_has_team(const struct lanes *lanes, uint32_t rank)
+{
+    return lanes->items[lanes_first(lanes, rank)].role == LANE_MEMBER;
 }
 
 /* The lane of one of the model's locations, and the reverse. */

@@ -10,6 +10,13 @@
 #define INTERVAL_VALUES(interval)                                                                  \
     (interval)->begin, (interval)->end - (interval)->begin, (interval)->what
 
+/* Ticks that are compute and OpenMP's waiting, and the state of the others. */
+#define SHARE_FIELDS                                                                               \
+    {"work", CODING_64}, {"waiting", CODING_64},                                                   \
+    {                                                                                              \
+        "state", CODING_32                                                                         \
+    }
+
 static struct tile_table table_of(enum track track)
 {
     const char *name = track_names[track];
@@ -23,6 +30,11 @@ static struct tile_table table_of(enum track track)
                           {"whole", CODING_64});
     case TRACK_SAMPLES:
         return TILE_TABLE(name, INTERVAL_FIELDS, {"weight", CODING_64});
+    case TRACK_ACTIVITIES:
+        return TILE_TABLE(name, INTERVAL_FIELDS, SHARE_FIELDS, {"kind", CODING_16},
+                          {"within", CODING_32}, {"threads", CODING_32});
+    case TRACK_TEAM:
+        return TILE_TABLE(name, INTERVAL_FIELDS, SHARE_FIELDS);
     default:
         return TILE_TABLE(name, INTERVAL_FIELDS);
     }
@@ -45,11 +57,36 @@ static void put_call(const struct lanes *lanes, uint32_t lane, const struct trac
               rank->calls.items[call->source].unfinished, comm, part.instance, root);
 }
 
+/*
+ * Constructs are 1 more than their numbers, so that 0 can be none. Where the kind tells the shares
+ * they are left at 0, which packs to nothing.
+ */
+static void put_activity(const struct lanes *lanes, uint32_t lane,
+                         const struct track_interval *activity, struct tile_table *table)
+{
+    const struct rank *rank = model_rank(lanes->model, lanes_rank(lanes, lane));
+    const struct fork *fork =
+        activity->source == NONE ? NULL : &rank->forks.items[activity->source];
+    uint32_t what = activity->what + 1;
+    uint32_t within = fork ? names_construct(&lanes->names, fork->region, fork->context) + 1 : 0;
+    bool totalled = activity->kind == ACTIVITY_TOTALLED;
+    bool waits = activity->kind == ACTIVITY_WAIT || activity->kind == ACTIVITY_LOCK_WAIT;
+    table_row(table, activity->begin, activity->end - activity->begin, what,
+              totalled ? activity->work : 0, totalled ? activity->waiting : 0,
+              waits ? lanes_state(lanes, STATE_THREAD_WAIT) : activity->state, activity->kind,
+              within, fork ? fork->size : 0);
+}
+
 static void put_interval(const struct lanes *lanes, uint32_t lane, enum track track,
                          const struct track_interval *interval, struct tile_table *table)
 {
     if (track == TRACK_MPI) {
         put_call(lanes, lane, interval, table);
+    } else if (track == TRACK_ACTIVITIES) {
+        put_activity(lanes, lane, interval, table);
+    } else if (track == TRACK_TEAM) {
+        table_row(table, INTERVAL_VALUES(interval), interval->work, interval->waiting,
+                  interval->state);
     } else if (track == TRACK_REGIONS) {
         const struct timeline *timeline = model_timeline(lanes->model, lanes->items[lane].location);
         const struct visit *visit = &timeline->visits.items[interval->source];
@@ -63,7 +100,8 @@ static void put_interval(const struct lanes *lanes, uint32_t lane, enum track tr
 trace_status leaf_tracks(const struct lanes *lanes, const struct tile *tile, byte_array *out)
 {
     uint32_t first = lanes_first(lanes, tile->first_rank), end = lanes_first(lanes, tile->end_rank);
-    for (enum track track = 0; track < TRACK_COUNT; track++) {
+    enum track tracks = lanes->has_activities ? TRACK_COUNT : TRACK_ACTIVITIES;
+    for (enum track track = 0; track < tracks; track++) {
         struct tile_table table = table_of(track);
         struct tile_table offsets =
             TILE_TABLE(track_names[track], {"offset", CODING_32 + CODING_DELTA});

@@ -113,6 +113,23 @@ static json_t *encode_frame(const struct meta_input *input, size_t index)
     return encode_call_node(input, input->lanes->names.frames.nodes.items[index]);
 }
 
+/* Other tools give the line in the region alone. */
+static json_t *encode_construct(const struct meta_input *input, size_t index)
+{
+    const struct named_construct *construct = &input->lanes->names.constructs.items[index];
+    const struct region *region = &input->model->defs.regions.items[construct->region];
+    struct place place = place_of_context(input->model, construct->context);
+    if (region->line && *region->file) {
+        place.file = region->file;
+        place.line = region->line;
+    }
+    const char *kind = region->kind == REGION_TASK          ? "task"
+                       : region->kind == REGION_DEVICE_WAIT ? "device wait"
+                                                            : "other";
+    return json_pack("{so ss so so si}", "name", text(region->name), "kind", kind, "caller",
+                     text(place.caller), "file", text(place.file), "line", place.line);
+}
+
 static json_t *encode_comm(const struct meta_input *input, size_t index)
 {
     const struct definitions *defs = &input->model->defs;
@@ -147,6 +164,34 @@ static json_t *encode_rank(const struct meta_input *input, size_t rank)
                      (json_int_t)lane->last_event);
 }
 
+static json_t *encode_role(const struct meta_input *input, size_t lane)
+{
+    static const char *const names[] = {"thread", "member", "stream", "metrics"};
+    return json_string(names[input->lanes->items[lane].role]);
+}
+
+static json_t *encode_listener(const struct meta_input *input, size_t lane)
+{
+    const struct timeline *line = model_timeline(input->model, input->lanes->items[lane].location);
+    return json_boolean(line->role == THREAD_LISTENER);
+}
+
+static json_t *encode_team(const struct meta_input *input, size_t rank)
+{
+    return json_integer(model_rank(input->model, rank)->team_threads);
+}
+
+static json_t *encode_stream(const struct meta_input *input, size_t lane)
+{
+    const struct definitions *defs = &input->model->defs;
+    const struct location *location = &defs->locations.items[input->lanes->items[lane].location];
+    if (location->device == NONE)
+        return json_null();
+    const struct device *device = &defs->devices.items[location->device];
+    return json_pack("{so so so}", "name", text(location->name), "device", text(device->name),
+                     "model", text(device->model));
+}
+
 static json_t *encode_tile(const struct meta_input *input, size_t index)
 {
     const struct tile *tile = &input->tree->items[index];
@@ -164,7 +209,8 @@ static json_t *encode_finding(const struct meta_input *input, size_t index)
                                           : json_pack("{si sI sI}", "rank", finding->rank, "from",
                                                       moment(input, finding->begin), "to",
                                                       moment(input, finding->end));
-    return json_pack("{so so}", "text", text(finding->text), "worst", worst);
+    return json_pack("{ss so so}", "kind", finding->kind, "text", text(finding->text), "worst",
+                     worst);
 }
 
 static json_t *encode_warning(const struct meta_input *input, size_t index)
@@ -215,6 +261,14 @@ static json_t *encode_hang(const struct meta_input *input)
                      list(input, hang->last_calls.count, encode_last_call));
 }
 
+static bool has_totals(const struct model *model)
+{
+    bool found = false;
+    for (size_t i = 0; i < model->defs.locations.count; i++)
+        found |= model_timeline(model, i)->mixes.count > 0;
+    return found;
+}
+
 static json_t *encode_meta(const struct meta_input *input, const char *name)
 {
     const struct report *report = input->report;
@@ -233,10 +287,16 @@ static json_t *encode_meta(const struct meta_input *input, const char *name)
         {"bins", json_integer(SUMMARY_BINS)},
         {"hosts", list(input, defs->hosts.count, encode_host)},
         {"ranks", list(input, defs->ranks.count, encode_rank)},
+        {"roles", list(input, defs->locations.count, encode_role)},
+        {"listeners", list(input, defs->locations.count, encode_listener)},
+        {"teams", list(input, defs->ranks.count, encode_team)},
+        {"streams", list(input, defs->devices.count ? defs->locations.count : 0, encode_stream)},
+        {"constructs", list(input, names->constructs.count, encode_construct)},
+        {"totalled", json_boolean(has_totals(input->model))},
         {"functions", list(input, names->functions.defined.count, encode_function)},
         {"lines", list(input, input->model->lines.count, encode_line)},
         {"siteLines", list(input, input->model->sites.count, encode_site)},
-        {"paths", paths_encode(input->model)},
+        {"paths", paths_encode(input->model, names)},
         {"regions", list(input, names->regions.nodes.count, encode_region)},
         {"frames", list(input, names->frames.nodes.count, encode_frame)},
         {"comms", list(input, names->comms.defined.count, encode_comm)},

@@ -22,8 +22,17 @@ static trace_status use(struct dense_numbers *numbering, uint32_t definition)
     return array_push(&numbering->defined, definition);
 }
 
-static trace_status add_visits(struct page_names *names, const struct timeline *timeline,
-                               number_stack *open)
+static trace_status use_construct(struct page_names *names, uint32_t region, uint32_t context)
+{
+    struct named_construct *construct;
+    if (region != NONE)
+        TRY_KEYED_ITEM(construct, &names->constructs, call_tree_key(context, region),
+                       (struct named_construct){region, context});
+    return TRACE_OK;
+}
+
+static trace_status add_visits(struct page_names *names, const struct definitions *defs,
+                               const struct timeline *timeline, number_stack *open)
 {
     open->count = 0;
     for (size_t i = 0; i < timeline->visits.count; i++) {
@@ -33,6 +42,9 @@ static trace_status add_visits(struct page_names *names, const struct timeline *
         uint32_t node = open->count ? open->items[open->count - 1] : NONE;
         TRACE_TRY(call_tree_descend(&names->regions, visit->region, &node));
         TRACE_TRY(array_push(open, node));
+        enum region_kind kind = defs->regions.items[visit->region].kind;
+        if (kind == REGION_KERNEL || kind == REGION_COPY || kind == REGION_DEVICE_WAIT)
+            TRACE_TRY(use_construct(names, visit->region, NONE));
     }
     return TRACE_OK;
 }
@@ -49,10 +61,19 @@ static trace_status add_used(struct page_names *names, const struct model *model
             TRACE_TRY(use(&names->comms, rank->collectives.items[i].comm));
         for (size_t i = 0; i < rank->messages.channels.count; i++)
             TRACE_TRY(use(&names->comms, rank->messages.channels.items[i].comm));
+        for (size_t i = 0; i < rank->forks.count; i++)
+            TRACE_TRY(
+                use_construct(names, rank->forks.items[i].region, rank->forks.items[i].context));
+        for (size_t i = 0; i < rank->totals.count; i++)
+            TRACE_TRY(
+                use_construct(names, rank->totals.items[i].region, rank->totals.items[i].context));
     }
     for (uint32_t location = 0; location < defs->locations.count; location++) {
         const struct timeline *timeline = model_timeline(model, location);
-        TRACE_TRY(add_visits(names, timeline, stack));
+        TRACE_TRY(add_visits(names, defs, timeline, stack));
+        for (size_t i = 0; i < timeline->spans.count; i++)
+            TRACE_TRY(use_construct(names, timeline->spans.items[i].region,
+                                    timeline->spans.items[i].context));
         uint32_t frame;
         for (size_t i = 0; i < timeline->samples.count && defs->sample_period; i++)
             TRACE_TRY(call_tree_add_context(&names->frames, defs,
@@ -83,6 +104,7 @@ void names_free(struct page_names *names)
         free(numberings[i]->number_of);
         array_free(&numberings[i]->defined);
     }
+    keyed_free(&names->constructs);
     call_tree_free(&names->regions);
     call_tree_free(&names->frames);
 }

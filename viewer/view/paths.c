@@ -57,24 +57,27 @@ static trace_status find_node(struct path_encoder *encoder, uint32_t context, js
     return TRACE_OK;
 }
 
-static trace_status add_sites(struct path_encoder *encoder)
+static trace_status add_paths(struct path_encoder *encoder, const struct page_names *names)
 {
     json_int_t node, previous = 0;
-    for (size_t i = 0; i < encoder->model->sites.count; i++, previous = node) {
-        TRACE_TRY(find_node(encoder, encoder->model->sites.items[i].context, &node));
+    size_t sites = encoder->model->sites.count;
+    for (size_t i = 0; i < sites + names->constructs.count; i++, previous = node) {
+        uint32_t context = i < sites ? encoder->model->sites.items[i].context
+                                     : names->constructs.items[i - sites].context;
+        TRACE_TRY(find_node(encoder, context, &node));
         TRACE_TRY(append(encoder->site_nodes, json_integer(node - previous)));
     }
     return TRACE_OK;
 }
 
-json_t *paths_encode(const struct model *model)
+json_t *paths_encode(const struct model *model, const struct page_names *names)
 {
     struct path_encoder encoder = {model, .frames = json_array(), .node_frames = json_array(),
                                    .node_parents = json_array(), .site_nodes = json_array()};
     json_t *paths =
         json_pack("{so so so so}", "frames", encoder.frames, "nodeFrames", encoder.node_frames,
                   "nodeParents", encoder.node_parents, "siteNodes", encoder.site_nodes);
-    if (paths && add_sites(&encoder) != TRACE_OK) {
+    if (paths && add_paths(&encoder, names) != TRACE_OK) {
         json_decref(paths);
         paths = NULL;
     }

@@ -55,6 +55,27 @@ export function fitText(ctx, text, x, y, room) {
   else if (kept >= 3) ctx.fillText(`${text.slice(0, kept)}…`, x, y, room);
 }
 
+/**
+ * Draws faint diagonal lines over a rectangle.
+ * @param {CanvasRenderingContext2D} ctx @param {string} hex
+ * @param {number} x @param {number} y @param {number} width @param {number} height
+ */
+export function hatch(ctx, hex, x, y, width, height) {
+  const step = 7;
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(x, y, width, height);
+  ctx.clip();
+  ctx.beginPath();
+  for (let left = x - height - ((x + y) % step); left < x + width; left += step) {
+    ctx.moveTo(left, y + height);
+    ctx.lineTo(left + height, y);
+  }
+  ctx.strokeStyle = `${hex}38`;
+  ctx.stroke();
+  ctx.restore();
+}
+
 /** The smallest of 1, 2, 5, 10, 20... that is at least `least`. @param {number} least */
 export function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(least));

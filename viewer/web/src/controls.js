@@ -70,6 +70,14 @@ function commandsOf(scene, search) {
       scene.measured = null;
       view.set({ location: -1, time: -1 });
     },
+    fold: () => {
+      const { location, threads } = view.now,
+        rank = scene.trace.rankOf[location];
+      if (location < 0) return view.set({ threads: !threads, flipped: '' });
+      if (!scene.trace.isLeader(location))
+        view.set({ location: scene.trace.rankLocations[rank], time: -1 });
+      return scene.flip(rank);
+    },
     'flip-path': () => view.set({ path: !view.now.path }),
     'flip-arrows': () => view.set({ arrows: !view.now.arrows }),
     clear: () => view.set(NO_FILTERS),
@@ -107,6 +115,7 @@ const KEYS = {
   '/': 'find',
   n: 'next-match',
   p: 'previous-match',
+  t: 'fold',
   c: 'flip-path',
   m: 'flip-arrows',
   Escape: 'deselect',
@@ -136,7 +145,7 @@ function fitToTrace({ trace }) {
   const { meta } = trace,
     has = {
       regions: meta.regions.length,
-      threads: trace.rankOf.length > trace.ranks,
+      threads: trace.hasSubrows,
       messages: meta.messages,
     };
   for (const [feature, present] of Object.entries(has)) {
@@ -162,7 +171,10 @@ export function attachControls(scene) {
     document.getElementById(id)?.addEventListener('click', command);
   for (const { field, name } of fields()) {
     field.oninput = () =>
-      view.set({ [name]: field.type === 'checkbox' ? field.checked : field.value });
+      view.set({
+        [name]: field.type === 'checkbox' ? field.checked : field.value,
+        ...(name === 'threads' && { flipped: '' }),
+      });
   }
   addEventListener('keydown', (event) => onKey(commands, event));
   DARK.addEventListener('change', () => view.set({}));
@@ -192,7 +204,9 @@ export function showControls(scene) {
   scene.memoize('legend', [legend], () =>
     fill(
       byId('legend'),
-      legend.map(({ name, colour }) => element('span', { title: name }, swatch(colour), name)),
+      legend.map(({ name, colour, hatched }) =>
+        element('span', { title: name }, swatch(colour, hatched), name),
+      ),
     ),
   );
 }

@@ -31,9 +31,9 @@ export function inputById(id) {
 }
 
 /** @param {string} colour */
-export function swatch(colour) {
-  const square = element('i', { className: 'swatch' });
-  square.style.background = colour;
+export function swatch(colour, hatched = false) {
+  const square = element('i', { className: hatched ? 'swatch hatched' : 'swatch' });
+  square.style.backgroundColor = colour;
   return square;
 }
 

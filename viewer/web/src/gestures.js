@@ -3,6 +3,7 @@
 import { GUTTER, canvasById, clamp } from './canvas.js';
 import { byId, showTooltip } from './dom.js';
 import { describePixel, pointAt } from './inspect.js';
+import { onMark } from './rows.js';
 import { LABELLED, RULER } from './scene.js';
 
 /** @import {Scene} from './scene.js' */
@@ -129,9 +130,9 @@ export function attachGestures(scene) {
   const canvas = canvasById('timeline');
   let hover = 0;
   canvas.addEventListener('wheel', (event) => onWheel(scene, event), { passive: false });
-  canvas.addEventListener('dblclick', (event) =>
-    scene.view.zoom(0.25, clamp((event.offsetX - GUTTER) / scene.width, 0, 1)),
-  );
+  canvas.addEventListener('dblclick', ({ offsetX }) => {
+    if (offsetX >= GUTTER) scene.view.zoom(0.25, Math.min((offsetX - GUTTER) / scene.width, 1));
+  });
   onDrag(canvas, (press, event) => {
     if (press.y < RULER) return measuring(scene, press);
     if (press.x > GUTTER + scene.width)
@@ -139,13 +140,16 @@ export function attachGestures(scene) {
     const pans =
       press.x < GUTTER || event.shiftKey || event.button === 1 || event.pointerType === 'touch';
     const click = () =>
-      scene.view.set(pointAt(scene, press.x, press.y) ?? { location: -1, time: -1 });
+      onMark(scene, press.x, press.y)
+        ? scene.flip(scene.trace.rankOf[scene.locationAt(press.y)])
+        : scene.view.set(pointAt(scene, press.x, press.y) ?? { location: -1, time: -1 });
     return { ...(pans ? panning : framing)(scene, press), click };
   });
   canvas.onpointermove = async (event) => {
     const request = ++hover;
     canvas.style.cursor =
       event.offsetY < RULER ? 'col-resize' : event.offsetX < GUTTER ? 'default' : '';
+    if (onMark(scene, event.offsetX, event.offsetY)) canvas.style.cursor = 'pointer';
     const content = event.buttons ? null : await describePixel(scene, event.offsetX, event.offsetY);
     if (request === hover) showTooltip(event, content);
   };

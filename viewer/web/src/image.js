@@ -1,6 +1,6 @@
 /* Saves the strip, the timeline, its legend and the charts below as one PNG. */
 
-import { GUTTER, canvasById, fitText, themed } from './canvas.js';
+import { GUTTER, canvasById, fitText, hatch, themed } from './canvas.js';
 import { byId, element } from './dom.js';
 
 const HEADING = 40,
@@ -48,9 +48,10 @@ export function saveImage(scene) {
   }
   ctx.font = `11px ${themed('font')}`;
   let x = GUTTER;
-  for (const { name, colour } of scene.legend) {
+  for (const { name, colour, hatched } of scene.legend) {
     ctx.fillStyle = colour;
     ctx.fillRect(x, legendTop + LEGEND / 2 - 5, 10, 10);
+    if (hatched) hatch(ctx, themed('text'), x, legendTop + LEGEND / 2 - 5, 10, 10);
     ctx.fillStyle = themed('text');
     fitText(ctx, name, x + 14, legendTop + LEGEND / 2, 140);
     x += Math.min(140, ctx.measureText(name).width) + 28;

@@ -1,5 +1,6 @@
 /* Finds what lies under the pointer or at a moment, and puts it into words. */
 
+import { activityAt, describeActivity } from './activities.js';
 import { GUTTER } from './canvas.js';
 import { element, facts, swatch } from './dom.js';
 import {
@@ -14,7 +15,6 @@ import {
 import { visibleArrows } from './overlays.js';
 import { Mix } from './mix.js';
 import { ABSENT } from './palette.js';
-import { RULER } from './scene.js';
 import { intervalsIn } from './trace.js';
 
 /** @import {Child} from './dom.js' */
@@ -69,16 +69,11 @@ export function otherEnd({ table: { from, to, sent, flight }, index: i, outgoing
   return flight[i] ? { location: to[i], time: sent[i] + flight[i] - 1.5 } : null;
 }
 
-/** @param {Scene} scene @param {number} y */
-function locationAt(scene, y) {
-  const { locations, first } = scene.window;
-  return y < RULER ? undefined : locations[Math.floor(scene.rowAt(y)) - first];
-}
-
 /** @param {Scene} scene @param {Tile[]} tiles @param {Point} point */
 function tileAt({ trace }, tiles, { location, time }) {
   return tiles.find(
-    ({ node }) => time >= node.from && time < node.to && trace.laneOf(node, location) >= 0,
+    ({ node }) =>
+      time >= node.from && time < node.to && trace.laneOf(node, trace.drawnAs(node, location)) >= 0,
   );
 }
 
@@ -99,9 +94,9 @@ function arrowAt(scene, tiles, x, y) {
  * @returns {Point | null}
  */
 export function pointAt(scene, x, y) {
-  const location = locationAt(scene, y),
+  const location = scene.locationAt(y),
     { tiles } = scene.visibleTiles();
-  if (location === undefined || x > GUTTER + scene.width) return null;
+  if (location < 0 || x > GUTTER + scene.width) return null;
   if (x < GUTTER) return { location, time: -1 };
   const arrow = arrowAt(scene, tiles, x, y);
   if (arrow) return otherEnd({ ...arrow, outgoing: false });
@@ -260,11 +255,16 @@ function describeMix(scene, tile, track, { location }, pixel) {
     { firstRank, endRank, group } = tile.node;
   const mix = new Mix(trace, scene.palettes[track], pixel, 1),
     length = pixel.to - pixel.from;
-  mix.addRows([tile], track, Uint32Array.of(location));
-  const first = firstRank + trace.laneOf(tile.node, location) * group;
+  mix.addRows([tile], track, Uint32Array.of(location), scene.rows.open);
+  const rank = trace.rankOf[location],
+    first = rank - ((rank - firstRank) % group);
+  const isTeam =
+    track === 'mpi' && trace.hasTeam(rank) && !(tile.node.threads && scene.rows.open[rank]);
   const who =
     group === 1
-      ? trace.locationName(location)
+      ? isTeam
+        ? `the threads of rank ${rank}`
+        : trace.locationName(location)
       : formatRanks(Array.from({ length: Math.min(group, endRank - first) }, (_, i) => first + i));
   return [
     element(
@@ -276,28 +276,54 @@ function describeMix(scene, tile, track, { location }, pixel) {
   ];
 }
 
+/** @param {Scene} scene @param {number} location @returns {Child[]} */
+function describeRow({ trace, rows }, location) {
+  const rank = trace.rankOf[location],
+    { listeners, streams, teams } = trace.meta;
+  const name =
+    teams[rank] > 1 && !rows.open[rank]
+      ? `rank ${rank}, the mean of ${plural(teams[rank], 'thread')},`
+      : trace.locationName(location);
+  const note = listeners[location]
+    ? 'It does little but wait in MPI, so other threads stand for its rank.'
+    : streams[location]?.model;
+  return [`${name} on ${trace.hostName(rank)}`, note ? element('p', {}, note) : null];
+}
+
 /** @param {Scene} scene @param {number} x @param {number} y @returns {Promise<Child[] | null>} */
 export async function describePixel(scene, x, y) {
   const { trace } = scene,
     { tiles } = scene.visibleTiles(),
     point = pointAt(scene, x, y);
   if (!point) return null;
-  if (point.time < 0)
-    return [
-      `${trace.locationName(point.location)} on ${trace.hostName(trace.rankOf[point.location])}`,
-    ];
+  if (point.time < 0) return describeRow(scene, point.location);
   const arrow = arrowAt(scene, tiles, x, y),
     tile = tileAt(scene, tiles, point);
   if (arrow || !tile) return arrow ? describeMessage(trace, arrow) : null;
   const track = scene.rowAt(y) % 1 > 1 - scene.regionShare ? 'regions' : scene.track;
   const pixel = { from: scene.timeAt(x), to: scene.timeAt(x + 1) };
-  const [first, end] = tile.leaf
-    ? intervalsIn(tile.tables[track], trace.laneOf(tile.node, point.location), pixel)
-    : [0, Infinity];
-  if (end - first > MOST_CALLS_IN_PIXEL) return describeMix(scene, tile, track, point, pixel);
+  /** @param {Table | undefined} table */
+  const isCrowded = (table) => {
+    const [first, end] = table
+      ? intervalsIn(table, trace.laneOf(tile.node, point.location), pixel)
+      : [0, 0];
+    return end - first > MOST_CALLS_IN_PIXEL;
+  };
+  if (
+    !tile.leaf ||
+    isCrowded(tile.tables[track]) ||
+    (track === 'mpi' && isCrowded(tile.tables.activities))
+  )
+    return describeMix(scene, tile, track, point, pixel);
   if (track === 'regions') return describeRegion(trace, tile, { ...point, time: pixel.from });
   const call = await callAt(trace, point);
-  if (!call) return describeCompute(trace, tile, point);
+  const rank = trace.rankOf[point.location];
+  if (!call) {
+    const activity = await activityAt(trace, point);
+    const own = activity ? describeActivity(trace, activity) : describeCompute(trace, tile, point);
+    if (!own || scene.rows.open[rank] || !trace.hasTeam(rank)) return own;
+    return [...describeMix(scene, tile, track, point, pixel), element('hr'), ...own];
+  }
   const lines = call.messages.slice(0, MOST_LISTED).map((message) => messageLine(trace, message));
   if (call.messages.length > MOST_LISTED)
     lines.push(`and ${formatCount(call.messages.length - MOST_LISTED)} more`);

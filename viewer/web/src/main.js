@@ -42,8 +42,9 @@ class Page {
       { location, time } = scene.view.now;
     showControls(scene);
     scene.measure();
-    const { tiles, missing } = scene.visibleTiles();
-    byId('hint').textContent = drawTimeline(scene, tiles);
+    const { tiles, missing, joined } = scene.visibleTiles(),
+      hint = drawTimeline(scene, tiles);
+    byId('hint').textContent = joined ? 'Zoom in for single threads' : hint;
     drawStrip(scene);
     this.#showMissing(missing);
     scene.memoize('selection', [location, time], () => this.#await(showSelection(scene)));

@@ -3,7 +3,8 @@
  * that mix: stacked where the band is tall enough, else as one blended colour. Nothing is sampled.
  */
 
-import { ABSENT, BASE, callState } from './palette.js';
+import { WORK } from './activities.js';
+import { ABSENT, BASE, callState, threadStates } from './palette.js';
 import { bisect, intervalsIn } from './trace.js';
 
 /** @import {Span, Table, Tile, TrackName} from './types.js' */
@@ -59,38 +60,73 @@ export class Mix {
   }
 
   /**
-   * Adds the mean of some rows.
+   * Adds the mean of some rows. A rank that is not open shows the mean of its OpenMP threads, and so
+   * does each of them in a summary that lacks their lanes.
    * @param {Tile[]} tiles @param {TrackName} name @param {Uint32Array} locations
+   * @param {Uint8Array} [open] by rank
    */
-  addRows(tiles, name, locations) {
+  addRows(tiles, name, locations, open) {
     const { trace } = this,
-      each = 1 / locations.length;
+      each = 1 / locations.length,
+      teams = name === 'mpi' && trace.hasTeams;
     const lowest = trace.rankOf[locations.reduce((a, b) => Math.min(a, b))];
     const highest = trace.rankOf[locations.reduce((a, b) => Math.max(a, b))];
     for (const tile of tiles) {
       const { node } = tile;
       if (node.firstRank > highest || node.endRank <= lowest) continue;
+      /** @param {number} location */
+      const laneOf = (location) =>
+        trace.laneOf(node, teams ? trace.drawnAs(node, location) : location);
       for (let row = 0, end = 1; row < locations.length; row = end++) {
-        const lane = trace.laneOf(node, locations[row]),
+        const lane = laneOf(locations[row]),
           rank = trace.rankOf[locations[row]];
         if (lane < 0) {
           if (rank >= node.firstRank && rank < node.endRank)
             this.add(node.from, node.to, ABSENT, each);
           continue;
         }
-        while (end < locations.length && trace.laneOf(node, locations[end]) === lane) end++;
-        if (tile.leaf) this.addIntervals(tile, name, lane, (end - row) * each);
-        else this.addSummary(tile, tile.tables[name], lane, (end - row) * each);
+        while (end < locations.length && laneOf(locations[end]) === lane) end++;
+        const track = teams && node.threads && !open?.[rank] && trace.hasTeam(rank) ? 'team' : name;
+        if (tile.leaf) this.#addLane(tile, track, lane, (end - row) * each);
+        else this.addSummary(tile, tile.tables[track], lane, (end - row) * each);
       }
     }
   }
 
-  /** @param {Tile} tile @param {TrackName} name @param {number} lane @param {number} weight */
-  addIntervals({ node, tables }, name, lane, weight) {
+  /** @param {Tile} tile @param {string} name @param {number} lane @param {number} weight */
+  #addLane(tile, name, lane, weight) {
+    const { node, tables } = tile,
+      { born, died } = tables.lives;
+    if (name !== 'team') this.#addIntervals(tile, name, lane, weight);
+    const shares = tables[name === 'mpi' ? 'activities' : name];
+    if (shares?.state) this.#addShares(node, shares, lane, weight);
+    this.add(node.from, Math.min(born[lane], node.to), ABSENT, weight);
+    this.add(Math.max(died[lane], node.from), node.to, ABSENT, weight);
+  }
+
+  /**
+   * Adds intervals that are part compute, part OpenMP's waiting, and part a state of their own.
+   * @param {Span} node @param {Table} table @param {number} lane @param {number} weight
+   */
+  #addShares(node, table, lane, weight) {
+    const { start, length, work, waiting, state, kind } = table,
+      { classOf } = this.palette;
+    const waitClass = classOf[threadStates(this.trace).waiting];
+    const [first, end] = intervalsIn(table, lane, this.span);
+    for (let i = first; i < end; i++) {
+      if (kind?.[i] === WORK) continue;
+      const from = Math.max(start[i], node.from),
+        to = Math.min(start[i] + length[i], node.to);
+      if (waiting[i]) this.add(from, to, waitClass, (weight * waiting[i]) / length[i]);
+      this.add(from, to, classOf[state[i]], weight * (1 - (work[i] + waiting[i]) / length[i]));
+    }
+  }
+
+  /** @param {Tile} tile @param {string} name @param {number} lane @param {number} weight */
+  #addIntervals({ node, tables }, name, lane, weight) {
     const { start, length, what, wait } = tables[name],
       { classOf } = this.palette;
-    const { sites } = this.trace.meta,
-      { born, died } = tables.lives;
+    const { sites } = this.trace.meta;
     const [first, end] = intervalsIn(tables[name], lane, this.span);
     for (let i = first; i < end; i++) {
       let from = Math.max(start[i], node.from),
@@ -106,8 +142,6 @@ export class Mix {
       }
       this.add(from, to, classOf[state], weight);
     }
-    this.add(node.from, Math.min(born[lane], node.to), ABSENT, weight);
-    this.add(Math.max(died[lane], node.from), node.to, ABSENT, weight);
   }
 
   /** @param {Tile} tile @param {Table} track @param {number} lane @param {number} weight */

@@ -7,9 +7,9 @@
 import { channels, themed } from './canvas.js';
 
 /** @import {Trace} from './trace.js' */
-/** @typedef {{name: string, colour: string}} Shade */
+/** @typedef {{name: string, colour: string, hatched?: boolean}} Shade */
 
-/** The state of a thread that has not begun or has ended. See viewer/view/bins.c. */
+/** The state of a thread that has not begun or has ended. See viewer/view/lanes.h. */
 const ABSENT_STATE = 0;
 
 /** Whatever a track leaves uncovered is of the class BASE. */
@@ -28,9 +28,27 @@ export function callState(index, waiting) {
   return 1 + 2 * index + (waiting ? 1 : 0);
 }
 
+/** The states that follow those of the calls, each with the custom property of its colour. */
+const ACTIVITY_STATES = [
+  ['OpenMP waiting', 'thread-waiting'],
+  ['Idle', 'idle'],
+  ['Waiting for a device', 'device-waiting'],
+  ['Kernel', 'kernel'],
+  ['Copy', 'copy'],
+];
+
+/** The states of a thread that waits in OpenMP, and that idles. @param {Trace} trace */
+export function threadStates({ meta }) {
+  const waiting = callState(meta.functions.length, false);
+  return { waiting, idle: waiting + 1 };
+}
+
 export class Palette {
-  /** @param {Shade[]} shades by class @param {Uint8Array} classOf by state */
-  constructor(shades, classOf) {
+  /**
+   * @param {Shade[]} shades by class @param {Uint8Array} classOf by state
+   * @param {number} activities how many of the last classes are theirs
+   */
+  constructor(shades, classOf, activities = 0) {
     this.shades = shades;
     this.classOf = classOf;
     this.hasGaps = classOf.includes(ABSENT);
@@ -38,12 +56,15 @@ export class Palette {
     this.rgb = Float32Array.from(shades.flatMap(({ colour }) => channels(colour)));
     /** @type {WeakMap<object, Float32Array[]>} summaries in these colours, by track and lane */
     this.blended = new WeakMap();
-    const used = new Set([BASE, ...classOf]);
+    const used = new Set([BASE, ...classOf]),
+      classes = [...shades.keys()];
+    this.activities = classes.splice(shades.length - activities);
+    this.named = classes.slice(FIRST_NAMED);
     /** The classes in use, from the bottom of a stack to its top. */
-    this.stacking = [...shades.keys()]
+    this.stacking = classes
       .slice(OTHER)
       .reverse()
-      .concat([FILTERED, WAITING, BASE, ABSENT])
+      .concat([FILTERED, WAITING, BASE, ...this.activities, ABSENT])
       .filter((index) => used.has(index));
   }
 
@@ -53,8 +74,8 @@ export class Palette {
   }
 
   get legend() {
-    const named = this.stacking.filter((index) => index >= FIRST_NAMED).reverse();
-    return [BASE, WAITING, ...named, OTHER, FILTERED, ...(this.hasGaps ? [ABSENT] : [])]
+    const { activities, named, hasGaps } = this;
+    return [BASE, ...activities, WAITING, ...named, OTHER, FILTERED, ...(hasGaps ? [ABSENT] : [])]
       .filter((index) => this.stacking.includes(index))
       .map((index) => this.shades[index]);
   }
@@ -86,7 +107,8 @@ export function mpiPalette(trace, filter, ranking) {
   const { functions } = trace.meta;
   const chosen = new Set(functions.filter((_, i) => filter.functions[i]).map(({ name }) => name));
   const names = ranking?.filter((name) => chosen.has(name)).slice(0, NAMED) ?? GROUPS;
-  const classOf = new Uint8Array(callState(functions.length, false));
+  const { waiting } = threadStates(trace),
+    classOf = new Uint8Array(waiting + ACTIVITY_STATES.length);
   functions.forEach(({ name, group }, index) => {
     const shown = filter.functions[index] || group === 'Pause';
     const shade = group === 'Pause' ? ABSENT : namedClass(names, ranking ? name : group);
@@ -94,7 +116,16 @@ export function mpiPalette(trace, filter, ranking) {
     classOf[callState(index, true)] = shown ? WAITING : FILTERED;
   });
   const base = { name: 'Compute', colour: themed('compute') };
-  return new Palette(shadesFor(base, 'Other MPI', names, 'mpi'), classOf);
+  const shades = shadesFor(base, 'Other MPI', names, 'mpi');
+  const { hasTeams, hasStreams } = trace,
+    waitsForDevice = trace.meta.constructs.some(({ kind }) => kind === 'device wait');
+  const occurs = [hasTeams, hasTeams || hasStreams, waitsForDevice, hasStreams, hasStreams];
+  ACTIVITY_STATES.forEach(([name, property], index) => {
+    if (occurs[index])
+      classOf[waiting + index] = shades.push({ name, colour: themed(property) }) - 1;
+  });
+  if (occurs.includes(true)) shades[WAITING].name = 'MPI waiting';
+  return new Palette(shades, classOf, occurs.filter(Boolean).length);
 }
 
 /** @param {Trace} trace @param {string[]} ranking the regions' names by time */

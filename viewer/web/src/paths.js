@@ -34,12 +34,10 @@ export class CallPaths {
 }
 
 /**
- * The whole path of a call, with the user's frames marked, and the line that stands for it most.
- * @param {import('./trace.js').Trace} trace @param {number} site
+ * A whole path, with the user's frames marked, and the line that stands for it most.
+ * @param {PathFrame[]} path @param {import('./types.js').Place} place @param {string} called
  */
-export function pathList(trace, site) {
-  const path = trace.paths.of(site),
-    { caller, file, line } = trace.meta.sites[site];
+function listOf(path, { caller, file, line }, called) {
   const chosen = path
     .map(
       (frame) => frame.own && frame.caller === caller && frame.file === file && frame.line === line,
@@ -62,7 +60,18 @@ export function pathList(trace, site) {
       'ol',
       { className: 'path', ariaLabel: 'Call path' },
       ...items,
-      element('li', {}, element('span', {}, trace.functionAt(site))),
+      element('li', {}, element('span', {}, called)),
     )
   );
+}
+
+/** @param {import('./trace.js').Trace} trace @param {number} site */
+export function pathList(trace, site) {
+  return listOf(trace.paths.of(site), trace.meta.sites[site], trace.functionAt(site));
+}
+
+/** @param {import('./trace.js').Trace} trace @param {number} index of a construct */
+export function constructPathList({ paths, meta }, index) {
+  const construct = meta.constructs[index];
+  return listOf(paths.of(meta.sites.length + index), construct, construct.name);
 }

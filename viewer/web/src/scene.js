@@ -99,30 +99,44 @@ export class Scene {
   get legend() {
     const { mpi, regions } = this.palettes;
     if (this.track === 'regions') return regions.legend;
-    return this.regionShare ? [...mpi.legend, ...regions.legend.slice(1)] : mpi.legend;
+    const { legend } = mpi;
+    if (this.trace.meta.totalled)
+      legend.push({ name: 'Totalled', colour: legend[0].colour, hatched: true });
+    return this.regionShare ? [...legend, ...regions.legend.slice(1)] : legend;
   }
 
-  /** The location of each row, and the row of each location or -1. */
+  /** The ranks that are folded or unfolded against the switch. */
+  get #flipped() {
+    return new Set(this.view.now.flipped.split(',').filter(Boolean).map(Number));
+  }
+
+  /** Folds or unfolds a rank. @param {number} rank */
+  flip(rank) {
+    const flipped = this.#flipped;
+    if (!flipped.delete(rank)) flipped.add(rank);
+    this.view.set({ flipped: [...flipped].join(',') });
+  }
+
+  /** The location of each row, the row of each location or -1, and which ranks are unfolded. */
   get rows() {
-    const { ranks, threads, hosts } = this.view.now,
-      { rankLocations, rankHosts } = this.trace;
-    return this.memoize('rows', [ranks, threads, hosts], () => {
+    const { ranks, threads, flipped, hosts } = this.view.now,
+      { rankRows, rankHosts } = this.trace;
+    return this.memoize('rows', [ranks, threads, flipped, hosts], () => {
       const { flags } = this.filter.ranks,
         order = [...flags.keys()].filter((rank) => flags[rank]);
       if (hosts) order.sort((a, b) => rankHosts[a] - rankHosts[b]);
+      const others = this.#flipped;
+      const open = flags.map(
+        (_, rank) => +(rankRows[rank].length > 1 && threads !== others.has(rank)),
+      );
       const locations = Uint32Array.from(
-        order.flatMap((rank) =>
-          Array.from(
-            { length: threads ? rankLocations[rank + 1] - rankLocations[rank] : 1 },
-            (_, thread) => rankLocations[rank] + thread,
-          ),
-        ),
+        order.flatMap((rank) => (open[rank] ? rankRows[rank] : rankRows[rank][0])),
       );
       const rowOf = new Int32Array(this.trace.rankOf.length).fill(-1);
       locations.forEach((location, row) => {
         rowOf[location] = row;
       });
-      return { locations, rowOf, regular: order.every((rank, row) => rank === row) };
+      return { locations, rowOf, open, regular: order.every((rank, row) => rank === row) };
     });
   }
 
@@ -165,6 +179,12 @@ export class Scene {
     return first + (y - RULER) / rowHeight;
   }
 
+  /** The location in the row at a pixel, or -1. @param {number} y */
+  locationAt(y) {
+    const { locations, first } = this.window;
+    return y < RULER ? -1 : (locations[Math.floor(this.rowAt(y)) - first] ?? -1);
+  }
+
   /** The finest loaded tiles that the screen needs. Asks for those that would be better. */
   visibleTiles() {
     const { trace } = this,
@@ -173,9 +193,9 @@ export class Scene {
     const flags = new Uint8Array(trace.ranks);
     for (const location of locations) flags[trace.rankOf[location]] = 1;
     const ranks = new RankSet(flags),
-      { regular } = this.rows;
+      { regular, open } = this.rows;
+    const opened = new RankSet(flags.map((flag, rank) => flag & open[rank]));
     const longest = (COARSEST * trace.meta.bins * (now.to - now.from)) / this.width;
-    const needThreads = now.threads && trace.rankOf.length > trace.ranks;
     const queue = [/** @type {Tile} */ (trace.cached(trace.root))],
       tiles = [];
     let missing = false;
@@ -183,7 +203,7 @@ export class Scene {
       const { node } = tile;
       const fine =
         node.to - node.from <= longest &&
-        (node.threads || !needThreads) &&
+        (node.threads || !opened.countIn(node.firstRank, node.endRank)) &&
         (node.group === 1 || (regular && node.group * rowHeight <= COARSEST));
       let children = fine ? [] : trace.childrenIn(node, now, ranks);
       if (tiles.length + queue.length + children.length > MOST_TILES) children = [];
@@ -192,7 +212,10 @@ export class Scene {
       if (children.length && loaded.length === children.length) queue.push(...loaded);
       else tiles.push(tile);
     }
-    return { tiles, missing };
+    const joined = tiles.some(
+      ({ node }) => !node.threads && opened.countIn(node.firstRank, node.endRank),
+    );
+    return { tiles, missing, joined };
   }
 
   /**
@@ -222,7 +245,8 @@ export class Scene {
    */
   reveal(location, time = -1, span = null) {
     const { view, trace } = this;
-    if (!trace.isLeader(location)) view.set({ threads: true });
+    const rank = trace.rankOf[location];
+    if (!trace.isLeader(location) && !this.rows.open[rank]) this.flip(rank);
     if (this.rows.rowOf[location] < 0) view.set({ ranks: '' });
     this.measure();
     const { first, count, rowHeight } = this.window,
@@ -238,6 +262,24 @@ export class Scene {
       time,
       ...(span ?? moved),
       ...(inSight ? {} : { top: row - rows / 2, rows }),
+    });
+  }
+
+  /** Zooms to a span of a rank, with all its threads in sight. @param {number} rank @param {Span} span */
+  revealThreads(rank, span) {
+    const { view, trace } = this,
+      own = trace.rankRows[rank];
+    if (this.rows.rowOf[own[0]] < 0) view.set({ ranks: '' });
+    if (own.length > 1 && !this.rows.open[rank]) this.flip(rank);
+    this.measure();
+    const { first, count, rowHeight } = this.window,
+      top = this.rows.rowOf[own[0]];
+    const inSight = rowHeight >= LABELLED && top >= first && top + own.length <= first + count;
+    view.jump({
+      location: own[0],
+      time: -1,
+      ...span,
+      ...(inSight ? {} : { top, rows: Math.max(own.length, Math.floor(this.height / 24)) }),
     });
   }
 }

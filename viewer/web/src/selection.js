@@ -1,9 +1,10 @@
-/* The selected call: its card in the side bar, and moving the selection. */
+/* The selected call or activity: its card in the side bar, and moving the selection. */
 
+import { activityAt, describeActivity, isActivity } from './activities.js';
 import { byId, element, fill } from './dom.js';
 import { formatCount } from './format.js';
 import { callAt, describeCall, messageLine, otherEnd } from './inspect.js';
-import { pathList } from './paths.js';
+import { constructPathList, pathList } from './paths.js';
 import { RankSet, intervalsIn } from './trace.js';
 import { padded } from './view.js';
 
@@ -27,12 +28,24 @@ export function zoomToSelection({ selected, view }) {
 export async function showSelection(scene) {
   const { trace, view } = scene,
     { location, time } = view.now;
-  const call = location >= 0 && time >= 0 ? await callAt(trace, { location, time }) : null;
+  const point = { location, time };
+  const call =
+    location >= 0 && time >= 0
+      ? ((await callAt(trace, point)) ?? (await activityAt(trace, point)))
+      : null;
   if (view.now.location !== location || view.now.time !== time) return;
   scene.selected = call;
   view.set({});
   byId('selection').hidden = !call;
   if (!call) return;
+  if (isActivity(call)) {
+    const construct = call.table.what[call.index] || call.table.within[call.index];
+    fill(byId('selected'), [
+      ...describeActivity(trace, call),
+      construct > 0 && constructPathList(trace, construct - 1),
+    ]);
+    return;
+  }
   const more = call.messages.length - MOST_LISTED;
   fill(byId('selected'), [
     ...describeCall(trace, call),

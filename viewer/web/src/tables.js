@@ -1,5 +1,6 @@
 /* The tables of functions, the user's lines, regions and hot spots. */
 
+import { isActivity } from './activities.js';
 import { element, fill, meter, swatch } from './dom.js';
 import { formatBytes, formatCount, formatLine, formatName, formatPercent } from './format.js';
 import { callState } from './palette.js';
@@ -174,7 +175,7 @@ function functionCell({ palettes, trace }, index) {
 
 /** @param {Scene} scene */
 function selectedSite({ selected }) {
-  return selected ? selected.table.what[selected.index] : -1;
+  return selected && !isActivity(selected) ? selected.table.what[selected.index] : -1;
 }
 
 /** @param {Scene} scene @param {Totals} totals */

@@ -1,5 +1,6 @@
 /* The timeline: a row for each rank or thread, with its label. */
 
+import { IDLE, TOTALLED, WORK, activityLabel } from './activities.js';
 import {
   GUTTER,
   MARGIN,
@@ -9,13 +10,14 @@ import {
   fitText,
   textColourOn,
   prepare,
-  roundStep,
+  hatch,
   themed,
 } from './canvas.js';
 import { formatLine } from './format.js';
 import { drawOverlays } from './overlays.js';
 import { Blend, Mix, opaque, paintPixels } from './mix.js';
 import { callState } from './palette.js';
+import { drawRowLabels } from './rows.js';
 import { drawMeasure, drawRuler } from './ruler.js';
 import { LABELLED, RULER, STACKED } from './scene.js';
 import { intervalsIn } from './trace.js';
@@ -40,7 +42,8 @@ function bandsOf(scene) {
  * @param {number} height
  */
 function paintTallRows(scene, tiles, bitmap, height) {
-  const { locations, rowHeight } = scene.window;
+  const { locations, rowHeight } = scene.window,
+    { open } = scene.rows;
   for (const { name, top, bottom } of bandsOf(scene)) {
     const mix = new Mix(scene.trace, scene.palettes[name], scene.view.now, bitmap.width);
     for (let row = 0; row < locations.length; row++) {
@@ -48,7 +51,7 @@ function paintTallRows(scene, tiles, bitmap, height) {
         Math.min(height, Math.round((row * rowHeight + y) * devicePixelRatio)),
       );
       mix.clear();
-      mix.addRows(tiles, name, locations.subarray(row, row + 1));
+      mix.addRows(tiles, name, locations.subarray(row, row + 1), open);
       mix.paint(bitmap, upper, lower);
     }
   }
@@ -63,12 +66,13 @@ function paintTallRows(scene, tiles, bitmap, height) {
 function paintThinRows(scene, tiles, bitmap, height) {
   const { locations, count } = scene.window,
     { track } = scene,
+    { open } = scene.rows,
     bands = Math.min(count, height);
   const blend = new Blend(scene.trace, scene.palettes[track], scene.view.now, bitmap.width);
   for (let band = 0; band < bands; band++) {
     const [first, end] = [band, band + 1].map((edge) => Math.floor((edge * count) / bands));
     blend.clear();
-    blend.addRows(tiles, track, locations.subarray(first, end));
+    blend.addRows(tiles, track, locations.subarray(first, end), open);
     blend.paint(
       bitmap,
       Math.floor((band * height) / bands),
@@ -127,6 +131,46 @@ function labelIntervals(ctx, scene, { node, tables }, { name, top, bottom }) {
 }
 
 /**
+ * Like labelIntervals(), for what lies between the calls. Totalled time is hatched. A folded rank
+ * is the mean of its threads, so only its parallel regions are named.
+ * @param {CanvasRenderingContext2D} ctx @param {Scene} scene @param {Tile} tile
+ * @param {ReturnType<bandsOf>[number]} band
+ */
+function labelActivities(ctx, scene, { node, tables: { activities } }, { top, bottom }) {
+  const { trace } = scene,
+    { now } = scene.view,
+    { locations, rowHeight } = scene.window,
+    { open } = scene.rows;
+  const { start, length, kind, state, within } = activities,
+    { mpi } = scene.palettes;
+  const narrowest = (6 * (now.to - now.from)) / scene.width,
+    [surface, compute, hatching] = ['surface', 'compute', 'text'].map(themed);
+  locations.forEach((location, row) => {
+    const lane = trace.laneOf(node, location),
+      y = RULER + row * rowHeight,
+      rank = trace.rankOf[location];
+    const folded = !open[rank] && trace.hasTeam(rank);
+    const [first, end] = lane < 0 ? [0, 0] : intervalsIn(activities, lane, now);
+    for (let i = first; i < end; i++) {
+      const from = Math.max(start[i], now.from);
+      if (length[i] < narrowest || from < node.from || from >= node.to) continue;
+      const x = scene.xOf(from),
+        width = scene.xOf(Math.min(start[i] + length[i], now.to)) - x;
+      const totalled = kind[i] === TOTALLED;
+      if (folded && !totalled && !(kind[i] === WORK && within[i])) continue;
+      if (totalled) hatch(ctx, hatching, x, y + top, width, bottom - top);
+      ctx.fillStyle = surface;
+      if (from === start[i] && kind[i] !== IDLE)
+        ctx.fillRect(Math.round(x) - 0.5, y + top, 0.5, bottom - top);
+      if (width < 38 || bottom - top < LABELLED - 3) continue;
+      ctx.fillStyle = textColourOn(kind[i] === WORK || totalled ? compute : mpi.colourOf(state[i]));
+      const middle = y + (top + bottom) / 2 + 0.5;
+      fitText(ctx, activityLabel(trace, activities, i), x + 4, middle, width - 8);
+    }
+  });
+}
+
+/**
  * Stripes the calls that were blocked when the run ended. They count as no wait state, since
  * their partners never came.
  * @param {CanvasRenderingContext2D} ctx @param {Scene} scene
@@ -156,41 +200,6 @@ function drawBlocked(ctx, scene) {
   ctx.lineWidth = 3;
   ctx.stroke();
   ctx.restore();
-}
-
-/** @param {CanvasRenderingContext2D} ctx @param {Scene} scene */
-function drawRowLabels(ctx, scene) {
-  const { trace } = scene,
-    { hosts, location: selected } = scene.view.now;
-  const { locations, first, rowHeight, yOf } = scene.window;
-  const every = rowHeight >= LABELLED ? 1 : roundStep(22 / rowHeight);
-  const chosen = locations.includes(selected) ? yOf(selected) : -Infinity;
-  const muted = themed('muted'),
-    accent = themed('accent');
-  ctx.textAlign = 'right';
-  locations.forEach((location, row) => {
-    const y = yOf(location),
-      thread = trace.threadOf(location),
-      rank = trace.rankOf[location];
-    const crowded =
-      (hosts && every > 1) || (first + row) % every || Math.abs(y - chosen) < LABELLED - 1;
-    if (location !== selected && crowded) return;
-    const short = hosts || every > 1;
-    ctx.fillStyle = location === selected ? accent : muted;
-    const [brief, full] = trace.isLeader(location)
-      ? [`${rank}`, `Rank ${rank}`]
-      : [`${rank}.${thread}`, `thread ${thread}`];
-    ctx.fillText(short ? brief : full, GUTTER - 8, Math.min(y, RULER + scene.height - 5));
-  });
-  ctx.textAlign = 'left';
-  ctx.fillStyle = accent;
-  if (chosen > 0)
-    ctx.fillRect(
-      GUTTER - 4,
-      chosen - Math.max(2, rowHeight / 2 - 2),
-      3,
-      Math.max(4, rowHeight - 4),
-    );
 }
 
 /** @param {CanvasRenderingContext2D} ctx @param {Scene} scene */
@@ -246,6 +255,8 @@ export function drawTimeline(scene, tiles) {
   if (scene.trace.meta.hang && scene.track === 'mpi') drawBlocked(ctx, scene);
   for (const tile of tiles.filter(({ leaf }) => leaf && rowHeight >= STACKED)) {
     for (const band of bandsOf(scene)) labelIntervals(ctx, scene, tile, band);
+    if (tile.tables.activities && scene.track === 'mpi')
+      labelActivities(ctx, scene, tile, bandsOf(scene)[0]);
   }
   const hint = drawOverlays(ctx, scene, tiles);
   ctx.restore();

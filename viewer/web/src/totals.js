@@ -4,6 +4,7 @@
  * shared out by time, and the result marked as an estimate.
  */
 
+import { threadStates } from './palette.js';
 import { intervalsIn } from './trace.js';
 
 /** @import {Filter} from './filter.js' */
@@ -244,6 +245,36 @@ export class Totals {
           add(tile.node.firstRank + i, part * ticks, part * wait[i], part * paused[i]),
         );
       }
+    }
+    return loads;
+  }
+
+  /** What the mean OpenMP thread of each rank does besides compute. `wait` is a part of `mpi`. */
+  teamLoads() {
+    const { trace } = this,
+      { idle } = threadStates(trace);
+    const loads = trace.meta.ranks.map(() => ({ mpi: 0, wait: 0, paused: 0, waiting: 0, idle: 0 }));
+    for (const tile of this.tiles) {
+      const { team, teamLoads } = tile.tables;
+      if (tile.leaf) {
+        this.#eachInterval(tile, 'team', (i, location, _, time) => {
+          const load = loads[trace.rankOf[location]],
+            state = team.state[i],
+            part = time / team.length[i];
+          const rest = part * (team.length[i] - team.work[i] - team.waiting[i]);
+          load.waiting += part * team.waiting[i];
+          if (state === idle) load.idle += rest;
+          else if (trace.meta.functions[(state - 1) >> 1].group === 'Pause') load.paused += rest;
+          else load.mpi += rest;
+          if (state !== idle && state % 2 === 0) load.wait += rest;
+        });
+        continue;
+      }
+      for (const [name, column] of Object.entries(teamLoads))
+        column.forEach((ticks, i) => {
+          loads[tile.node.firstRank + i][/** @type {keyof loads[0]} */ (name)] +=
+            this.#part(tile) * ticks;
+        });
     }
     return loads;
   }

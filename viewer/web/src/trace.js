@@ -27,6 +27,15 @@ export class Trace {
     this.rankLocations = [0];
     for (const [rank, [, threads]] of meta.ranks.entries())
       this.rankLocations.push(this.rankLocations[rank] + threads);
+    /** The locations that can have a row, by rank. */
+    this.rankRows = meta.ranks.map(([, threads], rank) =>
+      Array.from({ length: threads }, (_, place) => this.rankLocations[rank] + place).filter(
+        (location) => this.isLeader(location) || meta.roles[location] !== 'metrics',
+      ),
+    );
+    this.hasSubrows = this.rankRows.some((rows) => rows.length > 1);
+    this.hasTeams = meta.roles.includes('member');
+    this.hasStreams = meta.roles.includes('stream');
     const { prefix, folder } = byId('tiles').dataset;
     /** How many tiles are in the page, and how the addresses of the others begin. */
     this.embedded = Number(byId('tiles').getAttribute('value'));
@@ -132,9 +141,23 @@ export class Trace {
     return location === firsts[rank] ? Math.floor((rank - node.firstRank) / node.group) : -1;
   }
 
+  /**
+   * A summary without threads draws those of a team as their rank.
+   * @param {TileNode} node @param {number} location
+   */
+  drawnAs(node, location) {
+    const joined = !node.threads && this.meta.roles[location] === 'member';
+    return joined ? this.rankLocations[this.rankOf[location]] : location;
+  }
+
   /** Whether a location is the one that stands for its rank. @param {number} location */
   isLeader(location) {
     return location === this.rankLocations[this.rankOf[location]];
+  }
+
+  /** Whether a rank has OpenMP threads. @param {number} rank */
+  hasTeam(rank) {
+    return this.meta.roles[this.rankLocations[rank]] === 'member';
   }
 
   /** @param {number} location */
@@ -147,8 +170,13 @@ export class Trace {
 
   /** @param {number} location */
   locationName(location) {
-    const thread = this.threadOf(location);
-    return `rank ${this.rankOf[location]}${thread ? `, thread ${thread}` : ''}`;
+    const rank = `rank ${this.rankOf[location]}`,
+      thread = this.threadOf(location),
+      role = this.meta.roles[location],
+      stream = this.meta.streams[location];
+    if (stream) return [rank, stream.device, stream.name].filter(Boolean).join(', ');
+    if (this.meta.listeners[location]) return `${rank}, thread ${thread} (a listener)`;
+    return thread || role === 'member' ? `${rank}, thread ${thread}` : rank;
   }
 
   /** @param {number} rank */

@@ -42,7 +42,13 @@
  * @property {PathFrame[]} frames
  * @property {number[]} nodeFrames
  * @property {number[]} nodeParents how far before its child; a root's leads to -1
- * @property {number[]} siteNodes each less the one before; a site without a path has -1
+ * @property {number[]} siteNodes of the sites and then the constructs, each less the one before; one
+ *   without a path has -1
+ */
+
+/**
+ * @typedef {Place & {name: string, kind: 'task' | 'device wait' | 'other'}} Construct of OpenMP, or
+ *   a device's kernel or copy
  */
 
 /** @typedef {{name: string, parent: number}} Frame a node of a call tree; a root's parent is -1 */
@@ -57,6 +63,13 @@
  * @property {number} bins in a summary
  * @property {string[]} hosts
  * @property {[host: number, threads: number, leader: number, born: number, died: number][]} ranks
+ * @property {('thread' | 'member' | 'stream' | 'metrics')[]} roles by location; the
+ *   members of a rank are its OpenMP team
+ * @property {boolean[]} listeners by location
+ * @property {number[]} teams by rank: how many OpenMP threads it has at a time
+ * @property {({name: string, device: string, model: string} | null)[]} streams by location
+ * @property {Construct[]} constructs
+ * @property {boolean} totalled whether some constructs were only totalled
  * @property {{name: string, group: string}[]} functions
  * @property {Line[]} lines
  * @property {number[]} siteLines a site is an MPI function, called along one path
@@ -77,6 +90,7 @@
 
 /**
  * @typedef {object} Finding
+ * @property {string} kind
  * @property {string} text
  * @property {Span & {rank: number} | null} worst
  */

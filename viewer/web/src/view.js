@@ -15,6 +15,7 @@ const DEFAULTS = {
   path: false,
   regions: true,
   threads: false,
+  flipped: '', // the ranks that are folded or unfolded against that
   hosts: false,
   ranks: '',
   functions: '',
@@ -33,19 +34,27 @@ const DEFAULTS = {
 /** @typedef {typeof DEFAULTS} Settings */
 
 const TIMES = ['from', 'to', 'time'];
+/** So many rows can still be told apart on a small screen. */
+const MOST_OPEN_ROWS = 48;
 const NARROWEST_SECONDS = 1e-8;
 
 export class View {
   /** @param {import('./trace.js').Trace} trace */
   constructor(trace) {
     this.trace = trace;
-    const { sites, regions } = trace.meta,
+    const { sites, regions, listeners, constructs } = trace.meta,
       { from, to } = trace.root;
+    const isHybrid = trace.hasTeams || trace.hasStreams,
+      named = new Set(constructs.map(({ name }) => name));
     this.defaults = {
       ...DEFAULTS,
       from,
       to,
-      colour: regions.length && !sites.length ? 'region' : 'group',
+      colour: regions.length && !sites.length && !isHybrid ? 'region' : 'group',
+      threads:
+        (isHybrid || listeners.includes(true)) && trace.rankRows.flat().length <= MOST_OPEN_ROWS,
+      // The rows name constructs themselves.
+      regions: !isHybrid || regions.some(({ name }) => !named.has(name) && !/^!\$omp /.test(name)),
     };
     this.now = this.defaults;
     /** @type {Partial<Settings>[]} */
