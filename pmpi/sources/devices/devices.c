@@ -4,8 +4,8 @@
  */
 #include <string.h>
 
+#include "pmpi/guest/module_watch.h"
 #include "pmpi/record/definitions.h"
-#include "pmpi/record/module_watch.h"
 #include "pmpi/record/source.h"
 #include "trace/base/array.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "pmpi/record/module_watch.h"
+#include "pmpi/guest/module_watch.h"
 #include "pmpi/record/modules.h"
 
 enum { MOST_OBJECTS = 4096 };

@@ -1,4 +1,4 @@
-#include "pmpi/record/module_watch.h"
+#include "pmpi/guest/module_watch.h"
 
 #include <pthread.h>
 

@@ -1,0 +1,275 @@
+#include "pmpi/guest/rebind.h"
+
+#include <dlfcn.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "pmpi/guest/guest.h"
+#include "pmpi/guest/module_watch.h"
+#include "pmpi/guest/section.h"
+#include "pmpi/guest/thunk.h"
+
+#if defined(__x86_64__)
+enum { PLT_SLOT = R_X86_64_JUMP_SLOT, GOT_SLOT = R_X86_64_GLOB_DAT };
+#else
+enum { PLT_SLOT = R_AARCH64_JUMP_SLOT, GOT_SLOT = R_AARCH64_GLOB_DAT };
+#endif
+
+enum { MOST_SLOTS = 512, MOST_PASSES = 4 };
+
+struct slot {
+    void **place;
+    struct import import;
+};
+
+struct pass {
+    uint64_t settled_loads; /* if no more objects were loaded, none is being relocated */
+    const struct elf_object *objects, *own; /* the latter has the replacements */
+    size_t object_count;
+    struct lookup_questions questions;
+    size_t slot_count;
+    struct slot slots[MOST_SLOTS];
+    bool is_lazy; /* the object at hand has a slot that is not bound yet */
+    bool is_settled;
+};
+
+enum progress { DONE, LATER, MISSED };
+
+static struct rebinder *_Atomic rebinders;
+static atomic_bool is_stopped;
+
+/* The kernel adds 0 to the word, and answers a page that is read-only with an error. */
+static bool is_writable(void *address)
+{
+    int nobody = 0;
+    return syscall(SYS_futex, &nobody, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
+                   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
+}
+
+/* Such a call already passes through the program's own slot. */
+static bool is_programs_stub(const struct pass *pass, const char *name, const void *target)
+{
+    const Elf64_Sym *symbol =
+        elf_holds(pass->objects, target) ? elf_find_symbol(pass->objects, name, NULL) : NULL;
+    return symbol && symbol->st_shndx == SHN_UNDEF;
+}
+
+/* Leaves the target NULL if there is nothing to replace. */
+static enum progress find_target(struct pass *pass, const struct elf_reference *reference,
+                                 struct import *import)
+{
+    const struct elf_object *object = import->object;
+    void *value = __atomic_load_n(reference->place, __ATOMIC_RELAXED);
+    bool is_plt = ELF64_R_TYPE(reference->relocation->r_info) == PLT_SLOT;
+    /* Until its first call, a slot leads to the object's own code that asks the dynamic linker. */
+    if (is_plt && elf_holds(object, value)) {
+        const char *file, *version = elf_needed_version(object, reference->symbol, &file);
+        enum lookup_outcome outcome =
+            lookup_function(object, import->name, version, &pass->questions, &import->target);
+        return outcome == LOOKUP_DONE ? DONE : outcome == LOOKUP_ASKED ? LATER : MISSED;
+    }
+    if (!value && ELF64_ST_BIND(reference->symbol->st_info) == STB_WEAK)
+        return DONE;
+    /* An object is listed before it is relocated, and holds addresses from its file until then. */
+    if ((uintptr_t)value < object->range.end - (uintptr_t)object->base && !lookup_owner(value))
+        return LATER;
+    if (!elf_holds(pass->own, value) && !is_programs_stub(pass, import->name, value))
+        import->target = value;
+    import->was_used = is_plt;
+    return DONE;
+}
+
+static enum progress find_slots(struct pass *pass, const struct rebinder *rebinder,
+                                const struct elf_object *object)
+{
+    enum progress progress = DONE;
+    struct elf_reference reference;
+    pass->slot_count = 0;
+    pass->is_lazy = false;
+    for (struct elf_cursor cursor = {0}; elf_next_reference(object, &cursor, &reference);) {
+        unsigned type = ELF64_R_TYPE(reference.relocation->r_info);
+        if (type == PLT_SLOT && !pass->is_lazy && reference.symbol->st_shndx == SHN_UNDEF)
+            pass->is_lazy = elf_holds(object, __atomic_load_n(reference.place, __ATOMIC_RELAXED));
+        if ((type != PLT_SLOT && type != GOT_SLOT) || reference.symbol->st_shndx != SHN_UNDEF ||
+            !rebinder->wants(reference.name))
+            continue;
+        struct import import = {.object = object, .name = reference.name};
+        enum progress step = find_target(pass, &reference, &import);
+        if (step == MISSED || pass->slot_count == MOST_SLOTS)
+            return MISSED;
+        if (step == LATER)
+            progress = LATER;
+        else if (import.target)
+            pass->slots[pass->slot_count++] = (struct slot){reference.place, import};
+    }
+    return progress;
+}
+
+/* All of an object's slots or none, since its functions may come in pairs. */
+static enum progress rebind_object(struct pass *pass, const struct rebinder *rebinder,
+                                   const struct elf_object *object)
+{
+    if (object == pass->own || (rebinder->admits && !rebinder->admits(object)) || !rebinder->wants)
+        return DONE;
+    enum progress progress = find_slots(pass, rebinder, object);
+    if (progress != DONE)
+        return progress;
+    bool is_protected = false;
+    for (const struct slot *slot = pass->slots; slot < pass->slots + pass->slot_count; slot++) {
+        if (is_protected || !address_range_holds(object->relro, (uintptr_t)slot->place, 1))
+            continue;
+        /* If not, the dynamic linker is about to protect it, or another tool wants it writable. */
+        is_protected = !is_writable(slot->place);
+        if (!is_protected && !pass->is_settled)
+            return LATER;
+    }
+    if (is_protected && !elf_protect_relro(object, PROT_READ | PROT_WRITE))
+        return MISSED;
+    for (struct slot *slot = pass->slots; slot < pass->slots + pass->slot_count; slot++) {
+        slot->import.was_used &= pass->is_lazy;
+        void *replacement = rebinder->replace(&slot->import);
+        if (replacement)
+            __atomic_store_n(slot->place, replacement, __ATOMIC_RELEASE);
+    }
+    if (is_protected)
+        elf_protect_relro(object, PROT_READ);
+    return DONE;
+}
+
+/* New objects join the end of the list, so they are among its last. */
+static void apply(struct pass *pass, struct rebinder *rebinder, uint64_t loads)
+{
+    size_t count = pass->object_count, unfinished = 0;
+    uint64_t added = loads - rebinder->loads_done;
+    if (!count && rebinder->miss)
+        rebinder->miss(NULL);
+    for (size_t i = added < count ? count - added : 0; i < count; i++) {
+        enum progress progress = rebind_object(pass, rebinder, &pass->objects[i]);
+        if (progress == MISSED && rebinder->miss)
+            rebinder->miss(&pass->objects[i]);
+        if (progress == LATER && !unfinished)
+            unfinished = count - i;
+    }
+    rebinder->loads_done = loads - unfinished;
+}
+
+/* The callback's lock keeps the objects in place, and keeps out other threads' updates. */
+static int run_pass(struct dl_phdr_info *first, size_t size, void *argument)
+{
+    (void)size;
+    struct pass *pass = argument;
+    pass->is_settled = first->dlpi_adds == pass->settled_loads;
+    pass->object_count = lookup_list_objects(&pass->objects);
+    pass->own = lookup_owner(&rebinders);
+    for (struct rebinder *each = rebinders; each; each = each->next)
+        if (each->loads_done != first->dlpi_adds)
+            apply(pass, each, first->dlpi_adds);
+    return 1;
+}
+
+static int read_loads_if_behind(struct dl_phdr_info *first, size_t size, void *loads)
+{
+    (void)size;
+    for (const struct rebinder *each = rebinders; each; each = each->next)
+        if (each->loads_done != first->dlpi_adds)
+            *(uint64_t *)loads = first->dlpi_adds;
+    return 1;
+}
+
+static void with_objects_locked(int (*work)(struct dl_phdr_info *, size_t, void *), void *argument)
+{
+    module_watch_begin();
+    dl_iterate_phdr(work, argument);
+    module_watch_end();
+}
+
+/* How many objects have ever been loaded, or 0 if there is nothing to do. */
+static uint64_t count_loads_if_behind(void)
+{
+    uint64_t loads = 0;
+    if (rebinders && !is_stopped)
+        with_objects_locked(read_loads_if_behind, &loads);
+    return loads;
+}
+
+void rebind_update(bool may_wait)
+{
+    uint64_t loads = count_loads_if_behind();
+    if (!loads)
+        return;
+    struct pass pass;
+    pass.questions.count = pass.questions.answered = pass.settled_loads = 0;
+    for (unsigned passes = may_wait ? MOST_PASSES : 1; loads && passes; passes--) {
+        /* dladdr() takes the lock that dlopen() holds from start to end. */
+        if (may_wait && dladdr(&rebinders, &(Dl_info){0})) {
+            pass.settled_loads = loads;
+            lookup_answer(&pass.questions);
+        }
+        with_objects_locked(run_pass, &pass);
+        loads = count_loads_if_behind();
+    }
+    for (const struct rebinder *each = rebinders; each; each = each->next)
+        if (each->changed)
+            each->changed();
+}
+
+void rebind_stop(void)
+{
+    is_stopped = true;
+}
+
+void rebind_add(struct rebinder *rebinder)
+{
+    rebinder->next = rebinders;
+    while (!atomic_compare_exchange_weak(&rebinders, &rebinder->next, rebinder))
+        continue;
+    if (!rebinder->next)
+        pthread_atfork(NULL, NULL, rebind_stop);
+    rebind_update(true);
+}
+
+static void update(void *unused)
+{
+    (void)unused;
+    rebind_update(true);
+}
+
+/* It ends with a jump: these functions search on behalf of the object that they return to. */
+static struct thunk_result before_dlsym(struct thunk_call *call, const struct thunk *thunk)
+{
+    (void)call;
+    if (!section_is_open() && count_loads_if_behind())
+        section_run(update, NULL);
+    return thunk_jump(thunk);
+}
+
+static struct thunk_result before_dlopen(struct thunk_call *call, const struct thunk *thunk)
+{
+    struct thunk_result result = before_dlsym(call, thunk);
+    lookup_note_dlopen((const char *)call->registers[0], (int)call->registers[1]);
+    return result;
+}
+
+static bool is_loading_function(const char *name)
+{
+    return name[0] == 'd' && name[1] == 'l' &&
+           (!strcmp(name, "dlopen") || !strcmp(name, "dlsym") || !strcmp(name, "dlvsym"));
+}
+
+static void *replace_loading_function(const struct import *import)
+{
+    return thunk_get(
+        &(struct thunk){.handler = strcmp(import->name, "dlopen") ? before_dlsym : before_dlopen,
+                        .target = import->target});
+}
+
+void rebind_follow_loading(void)
+{
+    static struct rebinder loading = {.wants = is_loading_function,
+                                      .replace = replace_loading_function};
+    static atomic_flag is_added = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&is_added))
+        rebind_add(&loading);
+}

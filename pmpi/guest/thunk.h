@@ -1,0 +1,92 @@
+/*
+ * A thunk is a function made at run time from a handler and a target, without writing code: it is
+ * one of a fixed number of stubs. The handler sees the arguments as words, and may call the target
+ * itself, or let the thunk jump to it as if the caller had. So one handler serves functions of any
+ * signature, provided that they take and return only integers and pointers.
+ */
+#ifndef MPITRACE_GUEST_THUNK_H
+#define MPITRACE_GUEST_THUNK_H
+
+#define THUNK_BITS 12
+#define THUNK_COUNT (1 << THUNK_BITS)
+#define THUNK_CODE_SIZE 16
+
+#ifndef __ASSEMBLER__
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__x86_64__)
+enum { THUNK_REGISTERS = 6 };
+#else
+enum { THUNK_REGISTERS = 8 };
+#endif
+
+/* The stack as the thunk has left it. Above a narrow argument, a word holds anything. */
+struct thunk_call {
+    uintptr_t registers[THUNK_REGISTERS];
+    const uintptr_t *frame_pointer; /* the caller's */
+    uintptr_t return_address;
+    uintptr_t stack[];
+};
+
+struct thunk_result {
+    uintptr_t value;
+    const void *jump; /* if it is set, the call goes on there, with `registers` as they now are */
+};
+
+struct thunk;
+typedef struct thunk_result thunk_handler(struct thunk_call *call, const struct thunk *thunk);
+
+struct thunk {
+    thunk_handler *handler;
+    const void *target;
+    const void *function, *context; /* for the handler */
+};
+
+/*
+ * The address to call, or NULL if all are taken. Equal requests get the same, and none is ever
+ * freed. It takes no lock.
+ */
+void *thunk_get(const struct thunk *wanted);
+
+/* NULL if the address is not that of a thunk. */
+const struct thunk *thunk_at(const void *address);
+
+static inline uintptr_t thunk_argument(const struct thunk_call *call, unsigned index)
+{
+    return index < THUNK_REGISTERS ? call->registers[index] : call->stack[index - THUNK_REGISTERS];
+}
+
+static inline struct thunk_result thunk_jump(const struct thunk *thunk)
+{
+    return (struct thunk_result){.jump = thunk->target};
+}
+
+uintptr_t thunk_invoke(const void *function, const uintptr_t registers[THUNK_REGISTERS],
+                       const uintptr_t *stack, size_t stack_count);
+
+/* Calls the target with the first `count` arguments. */
+static inline struct thunk_result thunk_forward(const struct thunk_call *call,
+                                                const struct thunk *thunk, size_t count)
+{
+    return (struct thunk_result){
+        .value = thunk_invoke(thunk->target, call->registers, call->stack,
+                              count > THUNK_REGISTERS ? count - THUNK_REGISTERS : 0)};
+}
+
+/*
+ * Where the function of thunk_invoke() returns to, and so also one that it ends with a jump to. The
+ * word below the frame pointer is then the former's address.
+ */
+extern __attribute__((visibility("hidden"))) const char thunk_invoke_return[];
+
+/* The return address, or one just inside the function of thunk_invoke() if that jumped here. */
+static inline uintptr_t thunk_caller(const struct thunk_call *call)
+{
+    return call->return_address == (uintptr_t)thunk_invoke_return ? call->frame_pointer[-1] + 1
+                                                                  : call->return_address;
+}
+
+#endif
+#endif
