@@ -23,6 +23,7 @@
     X(steps)                                                                                       \
     X(counters)                                                                                    \
     X(resources)                                                                                   \
+    X(devices)                                                                                     \
     X(quality)
 
 #define DECLARE(name) extern const struct analysis name##_analysis;

@@ -57,23 +57,26 @@ static inline struct call_row *row_of(const struct rank_calls *counted, const st
     return &counted->sites.items[map_get(&counted->sites.indexes, call_site(counted->model, call))];
 }
 
-/* Without gaps, only the calls around the run have such time. */
+/* Without gaps, only the calls around the run have such time, and a listener's, which hold nothing
+ * up. */
 static void count_unjudged(struct rank_calls *counted, const struct rank *rank, uint32_t location)
 {
     const struct model *model = counted->model;
     const struct timeline *line = model_timeline(model, location);
     uint32_t after_run = timeline_find(rank, line, rank->end, line->end_call);
+    bool is_judged = line->role != THREAD_LISTENER;
     for (uint32_t i = line->first_call; i < line->end_call; i++) {
         const struct call *call = &rank->calls.items[i];
-        if (model->gaps.count == 0 && call->enter >= rank->begin && i < after_run) {
+        if (is_judged && model->gaps.count == 0 && call->enter >= rank->begin && i < after_run) {
             i = after_run - 1;
             continue;
         }
         struct call_row *row = row_of(counted, call);
         uint64_t waiting = call_waiting(rank, call);
-        row->unjudged_ticks +=
-            call->leave - call->enter - rank_judged(model, rank, call->enter, call->leave);
-        row->unjudged_wait += waiting - model_judged(model, call->enter, call->enter + waiting);
+        row->unjudged_ticks += call->leave - call->enter -
+                               is_judged * rank_judged(model, rank, call->enter, call->leave);
+        row->unjudged_wait +=
+            waiting - is_judged * model_judged(model, call->enter, call->enter + waiting);
     }
 }
 

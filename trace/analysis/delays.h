@@ -24,12 +24,17 @@ struct location_costs {
     uint64_t *totals; /* running totals by activity, at regular calls; NULL if calls are few */
 };
 
-/* The part of a wait that has a cost. What led to it is known only back to the last gap. */
+/*
+ * The part of a wait that has a cost. What led to it is known only back to the last gap. A
+ * listener's holds nothing up.
+ */
 static inline struct instance delay_instance(const struct model *model, const struct call *call,
                                              uint64_t until, uint32_t location)
 {
     uint64_t end = earlier(until, call->leave);
     uint64_t since = model->gaps.count ? gaps_none_since(&model->gaps, until) : 0;
+    if (model_timeline(model, location)->role == THREAD_LISTENER)
+        since = end;
     return (struct instance){clamped(since, call->enter, end), end, location};
 }
 

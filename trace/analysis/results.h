@@ -10,6 +10,7 @@
 #ifndef MPITRACE_ANALYSIS_RESULTS_H
 #define MPITRACE_ANALYSIS_RESULTS_H
 
+#include "trace/analysis/device_results.h"
 #include "trace/analysis/profile_results.h"
 #include "trace/analysis/thread_results.h"
 #include "trace/model/model.h"
@@ -226,6 +227,7 @@ struct results {
     ARRAY(struct file_row) files;
     ARRAY(struct incomplete_row) never_completed;
     struct quality quality;
+    struct device_results devices;
 
     /* ANALYSE_WAITS */
     ARRAY(struct wait_row) waits_by_pattern, waits_by_rank, waits_by_site;

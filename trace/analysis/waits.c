@@ -50,7 +50,9 @@ static trace_status count_location(struct wait_tallies *tallies, unsigned worker
                                    site_of_line(model, call_site(model, call)),
                                    1,
                                    ticks,
-                                   model_judged(model, call->enter, call->enter + ticks),
+                                   line->role == THREAD_LISTENER
+                                       ? 0
+                                       : model_judged(model, call->enter, call->enter + ticks),
                                    uncertain,
                                    {call->enter, call->enter + ticks, location},
                                    model->defs.locations.items[wait->cause].rank};

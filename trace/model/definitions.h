@@ -86,6 +86,7 @@ struct location {
 struct device {
     const char *name, *model; /* such as "GPU 0", and the product's name or nothing */
     uint32_t host;
+    uint32_t first_rank, last_rank, ranks; /* that use it */
 };
 
 /* A rank's locations are adjacent. The first is the thread that initialised MPI. */

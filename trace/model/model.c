@@ -88,6 +88,8 @@ void rank_free(struct rank *rank, uint32_t timelines)
 {
     for (uint32_t i = 0; rank->timelines && i < timelines; i++) {
         array_free(&rank->timelines[i].visits);
+        array_free(&rank->timelines[i].stream_losses);
+        array_free(&rank->timelines[i].device_details);
         array_free(&rank->timelines[i].spans);
         array_free(&rank->timelines[i].mixes);
         array_free(&rank->timelines[i].samples);

@@ -114,6 +114,12 @@ struct visit {
     uint32_t region, depth;
 };
 
+/* What a copy moves, or where a thread waits for a device. */
+struct device_detail {
+    uint64_t bytes;
+    uint32_t visit, context; /* the second may be NONE */
+};
+
 struct sample {
     uint64_t time;
     uint32_t context;
@@ -140,6 +146,8 @@ struct timeline {
     uint32_t first_wait, end_wait;    /* and of its waits */
     uint32_t last_pair, last_segment; /* after its last call */
     ARRAY(struct visit) visits;
+    ARRAY(struct device_detail) device_details; /* by visit */
+    gap_array stream_losses; /* of a device's stream; the last may end at UINT64_MAX */
     enum thread_role role;
     uint32_t team_index; /* in its first team, or NONE */
     span_array spans;
@@ -171,7 +179,7 @@ struct rank {
     struct timeline *timelines; /* one for each of its locations */
     uint64_t begin, end;        /* its part of the run: from its MPI_Init to its MPI_Finalize */
     uint64_t first_event, last_event; /* whatever the window */
-    uint32_t leader;      /* the one that spends longest in MPI, and stands for the rank */
+    uint32_t leader;      /* the one that stands for the rank; see trace/read/leader.h */
     enum rank_end ending; /* of its process; RANK_STOPPED or RANK_MISSING only if that is unknown */
     bool initialized, finalized; /* the trace has the calls at the ends of its part of the run */
     bool missing;                /* nothing of it was recorded */

@@ -46,6 +46,7 @@
     X(RmaPut, f[0], f[1], f[2], f[3])                                                              \
     X(RmaGet, f[0], f[1], f[2], f[3])                                                              \
     X(RmaAtomic, f[0], f[1], f[2], f[3], f[4], f[5])                                               \
+    X(RmaOpCompleteBlocking, f[0], f[1])                                                           \
     X(IoOperationBegin, f[0], f[1], f[2], f[3], f[4])                                              \
     X(IoOperationComplete, f[0], f[1], f[2])                                                       \
     X(IoOperationCancelled, f[0], f[1])                                                            \

@@ -77,6 +77,7 @@ enum { EVENT_TIME = 5, EVENT_ATTRIBUTES = 6, EVENT_METRIC = 31, EVENT_MAX_FIELDS
 
 /* Those that only other tools write. */
 #define FOREIGN_EVENT_RECORDS(X)                                                                   \
+    X(RmaOpCompleteBlocking, 49, "w8")                                                             \
     X(ThreadTaskSwitch, 60, "c44")                                                                 \
     X(CallingContextEnter, 66, "x4")                                                               \
     X(CallingContextLeave, 67, "x")                                                                \

@@ -336,6 +336,7 @@ trace_status global_defs_read(struct global_defs *globals, const char *anchor)
     defs->sample_period = period < 0x1p62 ? llround(period) : 0;
     TRACE_TRY(global_defs_resolve_code(globals));
     TRACE_TRY(global_defs_resolve_system(globals));
+    TRACE_TRY(global_defs_resolve_devices(globals));
     return defs->ranks.count ? TRACE_OK : trace_fail("%s holds no processes", anchor);
 }
 

@@ -93,6 +93,7 @@ struct global_defs {
     struct map positions[DEF_KINDS];      /* of entries, by id; of two with one id, the later */
     uint32_t attributes[ATTRIBUTE_COUNT]; /* their ids, or NONE */
     uint32_t pause_region, unknown_region;
+    uint32_t to_device_region, to_host_region;     /* for copies, if there are devices */
     struct map team_places;                        /* see global_defs_team_index() */
     uint32_t sample_parameter, totalled_parameter; /* their ids, or NONE */
     uint32_t sampler;                              /* the id of an interrupt generator, or NONE */
@@ -108,6 +109,14 @@ void global_defs_free(struct global_defs *globals);
 /* The steps of resolving, in their order. */
 trace_status global_defs_resolve_code(struct global_defs *globals);
 trace_status global_defs_resolve_system(struct global_defs *globals);
+trace_status global_defs_resolve_devices(struct global_defs *globals);
+
+/* REGION_OTHER unless the region is a device's, or of a device's runtime. */
+enum region_kind global_defs_device_region_kind(const struct global_defs *globals,
+                                                const struct global_def *region);
+
+trace_status global_defs_make_up_region(struct definitions *defs, const char *name,
+                                        enum region_kind kind, uint32_t *index);
 
 static inline struct global_def *global_defs_find(const struct global_defs *globals,
                                                   enum global_def_kind kind, uint64_t id)

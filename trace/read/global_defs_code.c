@@ -33,8 +33,9 @@ static enum region_kind region_kind(const struct global_defs *globals,
                                                            : REGION_MARKED;
     default:
         /* An annotation, such as an NVTX range, is often named after the call that it holds. */
-        return !ours && !annotates(entry->code.paradigm) && function_is_mpi(name) ? REGION_MPI
-                                                                                  : REGION_OTHER;
+        return !ours && !annotates(entry->code.paradigm) && function_is_mpi(name)
+                   ? REGION_MPI
+                   : global_defs_device_region_kind(globals, entry);
     }
 }
 
@@ -90,8 +91,8 @@ static trace_status add_region(struct global_defs *globals, struct pool *seen,
     return array_push(&globals->defs->regions, region);
 }
 
-static trace_status make_up_region(struct definitions *defs, const char *name,
-                                   enum region_kind kind, uint32_t *index)
+trace_status global_defs_make_up_region(struct definitions *defs, const char *name,
+                                        enum region_kind kind, uint32_t *index)
 {
     *index = defs->regions.count;
     return array_push(&defs->regions,
@@ -109,9 +110,10 @@ static trace_status resolve_regions(struct global_defs *globals)
             status = add_region(globals, &seen, entry);
     pool_free(&seen);
     TRACE_TRY(status);
-    TRACE_TRY(
-        make_up_region(globals->defs, "(not recorded)", REGION_PAUSE, &globals->pause_region));
-    return make_up_region(globals->defs, "(unknown)", REGION_MPI, &globals->unknown_region);
+    TRACE_TRY(global_defs_make_up_region(globals->defs, "(not recorded)", REGION_PAUSE,
+                                         &globals->pause_region));
+    return global_defs_make_up_region(globals->defs, "(unknown)", REGION_MPI,
+                                      &globals->unknown_region);
 }
 
 /* Cuts the link that closes a circle of parents. Each context is walked once. */

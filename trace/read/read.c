@@ -257,8 +257,7 @@ static trace_status finish_rank(void *context, size_t index, unsigned worker)
     uint32_t timelines = timelines_of(model, model->first_rank + index);
     site_table_renumber(&job->site_tables[job->reader_of[index]], model, rank, timelines);
     TRACE_TRY(teams_fit(model, model->first_rank + index));
-    run_fit_rank(model, model->first_rank + index);
-    return TRACE_OK;
+    return run_fit_rank(model, model->first_rank + index);
 }
 
 static void add_up_counts(const struct reading_job *job)

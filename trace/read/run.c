@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "trace/read/leader.h"
+
 static uint32_t timelines_of(const struct model *model, uint32_t rank)
 {
     return model->defs.ranks.items[rank].locations;
@@ -197,26 +199,7 @@ static void end_last_pause(const struct model *model, struct rank *rank, struct 
     last->leave = clamped(line->last_event, last->enter, last->leave);
 }
 
-static uint32_t find_leader(const struct model *model, const struct rank *rank, uint32_t timelines)
-{
-    uint32_t leader = 0;
-    uint64_t most = 0;
-    for (uint32_t i = 0; timelines > 1 && i < timelines; i++) {
-        uint64_t ticks = 0;
-        for (uint32_t at = rank->timelines[i].first_call; at < rank->timelines[i].end_call; at++) {
-            const struct call *call = &rank->calls.items[at];
-            if (call_region(model, call)->kind == REGION_MPI)
-                ticks += overlap(call->enter, call->leave, rank->begin, rank->end);
-        }
-        if (ticks > most) {
-            most = ticks;
-            leader = i;
-        }
-    }
-    return leader;
-}
-
-void run_fit_rank(const struct model *model, uint32_t number)
+trace_status run_fit_rank(const struct model *model, uint32_t number)
 {
     struct rank *rank = model_rank(model, number);
     for (uint32_t i = 0; i < timelines_of(model, number); i++)
@@ -224,7 +207,7 @@ void run_fit_rank(const struct model *model, uint32_t number)
             end_last_pause(model, rank, &rank->timelines[i]);
     rank->begin = clamped(rank->begin, model->begin, model->end);
     rank->end = clamped(rank->end, rank->begin, model->end);
-    rank->leader = find_leader(model, rank, timelines_of(model, number));
+    return leader_choose(model, number);
 }
 
 static trace_status add_gaps_of_rank(struct model *model, uint32_t number)

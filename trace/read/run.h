@@ -26,7 +26,7 @@ void run_apply_milestones(const struct model *model, uint32_t number,
 void run_find(const struct team *team, struct model *model, uint64_t length);
 
 /* Then for each rank, after its sites have their final numbers. */
-void run_fit_rank(const struct model *model, uint32_t number);
+trace_status run_fit_rank(const struct model *model, uint32_t number);
 
 /* And last. Collective, with an agreed status. */
 trace_status run_find_gaps(const struct team *team, struct model *model);

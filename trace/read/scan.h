@@ -68,6 +68,7 @@ struct scan {
     unsigned paused;     /* the reasons for which recording is off */
     uint64_t paused_since;
     size_t next_switch;
+    uint64_t copied_bytes; /* by the region that is being entered */
     /* About the current call. */
     bool completed, has_send;
     struct pending send;
@@ -127,6 +128,24 @@ trace_status scan_end_gaps(struct scan *scan);
 
 /* After a first reading. Returns whether the rank must be read again, knowing its switches. */
 bool scan_settle_switches(struct scan *scan);
+
+/* For a region that no record enters. */
+trace_status scan_open_visit(struct scan *scan, uint32_t region);
+
+static inline bool scan_is_on_device(const struct scan *scan)
+{
+    return scan->model->defs.locations.items[scan->location].device != NONE;
+}
+
+/* Of the visit that was just added. `site` is a calling context's id, or NONE. */
+trace_status scan_detail_visit(struct scan *scan, uint32_t site);
+
+/* Score-P writes a device's copy as a one-sided access, on its stream. */
+trace_status scan_begin_copy(struct scan *scan, bool to_host, uint64_t bytes);
+trace_status scan_end_copy(struct scan *scan);
+
+/* The start or the end of a stream's lost records. The rank's own time is still known. */
+trace_status scan_stream_loss(struct scan *scan, bool starts);
 
 /* A record outside any MPI call gets a call of no length. */
 trace_status scan_open_unknown_call(struct scan *scan);

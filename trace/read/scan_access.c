@@ -63,6 +63,9 @@ static OTF2_CallbackCode record_access(struct scan *scan, uint64_t time, uint32_
                                        struct one_sided access)
 {
     scan_clock(scan, time);
+    if (scan_is_on_device(scan))
+        return scan_proceed(
+            scan, scan_begin_copy(scan, access.kind == ACCESS_PUT, access.sent + access.received));
     access.call = kept_call(scan);
     access.target = world_rank(scan, mpi_window(scan, id), access.target);
     if (access.call == NONE || access.target == NONE)
@@ -88,6 +91,12 @@ static OTF2_CallbackCode on_atomic(EVENT_PARAMETERS, OTF2_RmaWinRef id, uint32_t
 {
     return record_access(context, time, id,
                          (struct one_sided){sent, received, NONE, target, ACCESS_ATOMIC});
+}
+
+static OTF2_CallbackCode on_access_done(EVENT_PARAMETERS, OTF2_RmaWinRef id, uint64_t matching)
+{
+    scan_clock(context, time);
+    return scan_proceed(context, scan_end_copy(context));
 }
 
 static OTF2_CallbackCode record_io(struct scan *scan, uint64_t time, enum request_phase phase,
@@ -163,6 +172,7 @@ void scan_register_access(struct event_callbacks *callbacks)
     callbacks->RmaPut = on_put;
     callbacks->RmaGet = on_get;
     callbacks->RmaAtomic = on_atomic;
+    callbacks->RmaOpCompleteBlocking = on_access_done;
     callbacks->IoOperationBegin = on_io_begin;
     callbacks->IoOperationComplete = on_io_complete;
     callbacks->IoOperationCancelled = on_io_cancelled;

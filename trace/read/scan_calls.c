@@ -187,6 +187,11 @@ static bool is_visited(const struct region *region)
     return !region_is_construct(region) || region->kind == REGION_PARALLEL;
 }
 
+static bool has_detail(const struct region *region)
+{
+    return region->kind == REGION_COPY || region->kind == REGION_DEVICE_WAIT;
+}
+
 static trace_status open_visit(struct scan *scan, uint32_t id, uint32_t region, uint32_t context)
 {
     const struct region *entered = &scan->model->defs.regions.items[region];
@@ -203,14 +208,21 @@ static trace_status open_visit(struct scan *scan, uint32_t id, uint32_t region, 
     if (scan->now >= scan->model->to)
         return TRACE_OK;
     frame->index = scan->line->visits.count;
-    return array_push(&scan->line->visits,
-                      (struct visit){cut_to_window(scan, scan->now), 0, region, frame->depth - 1});
+    TRACE_TRY(array_push(&scan->line->visits, (struct visit){cut_to_window(scan, scan->now), 0,
+                                                             region, frame->depth - 1}));
+    return has_detail(entered) ? scan_detail_visit(scan, context) : TRACE_OK;
+}
+
+trace_status scan_open_visit(struct scan *scan, uint32_t region)
+{
+    return open_visit(scan, NONE, region, NONE);
 }
 
 /* Steps keep their numbers in a window. */
 static trace_status drop_visit(struct scan *scan, uint32_t region)
 {
     scan->line->visits.count--;
+    scan->line->device_details.count -= has_detail(&scan->model->defs.regions.items[region]);
     if (scan->model->defs.regions.items[region].kind != REGION_STEP)
         return TRACE_OK;
     uint64_t steps = map_get(&scan->line->steps_before, region);
@@ -288,8 +300,11 @@ static OTF2_CallbackCode on_enter_at(void *context, uint64_t time, uint32_t id, 
 
 static OTF2_CallbackCode on_enter(EVENT_PARAMETERS, OTF2_RegionRef id)
 {
-    OTF2_AttributeValue site;
-    bool has_site = scan_attribute(context, attributes, ATTRIBUTE_SITE, &site);
+    struct scan *scan = context;
+    OTF2_AttributeValue site, bytes;
+    bool has_site = scan_attribute(scan, attributes, ATTRIBUTE_SITE, &site);
+    scan->copied_bytes =
+        scan_attribute(scan, attributes, ATTRIBUTE_BYTES, &bytes) ? bytes.uint64 : 0;
     return on_enter_at(context, time, id, has_site ? site.callingContextRef : NONE);
 }
 

@@ -77,7 +77,8 @@ static OTF2_CallbackCode on_switch(EVENT_PARAMETERS, OTF2_MeasurementMode mode)
     bool off = mode == OTF2_MEASUREMENT_OFF, is_first = scan->line->first_event == UINT64_MAX;
     scan_clock(scan, time);
     if (scan_attribute(scan, attributes, ATTRIBUTE_LOST, &mark))
-        return scan_proceed(scan, take_loss(scan, off));
+        return scan_proceed(scan, scan_is_on_device(scan) ? scan_stream_loss(scan, off)
+                                                          : take_loss(scan, off));
     scan->flaws[FLAW_PAUSED] += off;
     trace_status status = TRACE_OK;
     /* An "on" with which a thread begins does not undo an "off" of the same instant. */

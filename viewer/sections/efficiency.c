@@ -12,10 +12,7 @@ static const struct table record = {
                   {"communication", NULL, COLUMN_FRACTION},
                   {"serialization", NULL, COLUMN_FRACTION}, {"transfer", NULL, COLUMN_FRACTION})};
 
-static const struct table tree = {NULL, "Efficiency",
-                                  TABLE_COLUMNS({NULL, "", COLUMN_TEXT},
-                                                {NULL, "", COLUMN_FRACTION}, {NULL, "", COLUMN_BAR},
-                                                {NULL, "", COLUMN_PROSE})};
+static const struct table tree = {NULL, "Efficiency", EFFICIENCY_TREE_COLUMNS};
 
 static const struct table bins = {
     "over_time", "Efficiency from",
@@ -28,13 +25,6 @@ static const struct table bins = {
                   {"compute_seconds", NULL, COLUMN_SECONDS}, {"mpi_seconds", NULL, COLUMN_SECONDS},
                   {"wait_seconds", NULL, COLUMN_SECONDS},
                   {"unrecorded_seconds", NULL, COLUMN_SECONDS}, {NULL, BAR_LEGEND, COLUMN_BAR})};
-
-static void print_branch(struct printer *printer, const char *name, double value, const char *note)
-{
-    if (isfinite(value))
-        printer_row(printer, value_text(name), value_real(value), value_bar(value, 0, 0),
-                    value_text(note));
-}
 
 /* A character for each bin, as high as its parallel efficiency. */
 static struct words sparkline(const struct results *results, bool unicode)
@@ -75,13 +65,15 @@ static void print_efficiency(const struct report *report, struct printer *printe
     struct table titled = tree;
     titled.title = report->model.gaps.count ? title.text : tree.title;
     printer_begin(printer, &titled);
-    print_branch(printer, "Parallel efficiency", efficiency->parallel,
-                 results->over_time.count ? trend.text : "");
-    print_branch(printer, "  Load balance", efficiency->load_balance, "mean / longest computation");
-    print_branch(printer, "  Communication", efficiency->communication,
-                 "longest computation / run");
-    print_branch(printer, "    Serialization", efficiency->serialization, "ranks waiting in turn");
-    print_branch(printer, "    Transfer", efficiency->transfer, ideal.text);
+    section_branch(printer, "Parallel efficiency", efficiency->parallel,
+                   results->over_time.count ? trend.text : "");
+    section_branch(printer, "  Load balance", efficiency->load_balance,
+                   "mean / longest computation");
+    section_branch(printer, "  Communication", efficiency->communication,
+                   "longest computation / run");
+    section_branch(printer, "    Serialization", efficiency->serialization,
+                   "ranks waiting in turn");
+    section_branch(printer, "    Transfer", efficiency->transfer, ideal.text);
     printer_end(printer);
 }
 

@@ -10,6 +10,10 @@
     X(withheld)                                                                                    \
     X(efficiency)                                                                                  \
     X(over_time)                                                                                   \
+    X(device_efficiency)                                                                           \
+    X(devices)                                                                                     \
+    X(kernels)                                                                                     \
+    X(device_waits)                                                                                \
     X(ranks)                                                                                       \
     X(resources)                                                                                   \
     X(hosts)                                                                                       \

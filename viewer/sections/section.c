@@ -46,6 +46,13 @@ void print_text_row(const struct report *report, struct printer *printer, const 
     printer_row(printer, value_text(*(char *const *)row));
 }
 
+void section_branch(struct printer *printer, const char *name, double value, const char *note)
+{
+    if (isfinite(value))
+        printer_row(printer, value_text(name), value_real(value), value_bar(value, 0, 0),
+                    value_text(note));
+}
+
 struct value value_host(const struct report *report, uint32_t host)
 {
     return host == NONE ? value_unknown : value_name(report->model.defs.hosts.items[host]);

@@ -97,6 +97,12 @@ static inline struct value value_uncertain(const struct report *report,
     return value_if(shown && report->model.clock_error.known, value_mpi_ticks(report, ticks));
 }
 
+/* A tree of efficiencies, for text alone, and one of its rows. An unknown value has no row. */
+#define EFFICIENCY_TREE_COLUMNS                                                                    \
+    TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "", COLUMN_FRACTION}, {NULL, "", COLUMN_BAR},    \
+                  {NULL, "", COLUMN_PROSE})
+void section_branch(struct printer *printer, const char *name, double value, const char *note);
+
 /* Follows a table that is drawn from the waiting, if the clocks could change it. */
 void section_qualify(const struct report *report, struct printer *printer);
 

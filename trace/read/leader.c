@@ -1,0 +1,125 @@
+#include "trace/read/leader.h"
+
+/* A listener may make a few calls of any kind, such as one receive or a closing barrier. */
+enum { FEW_CALLS = 4, FEW_COLLECTIVES = 2 };
+
+static const double MOST_WORK_OF_LISTENER = 0.1, LEAST_WORK_RATIO = 4;
+
+/* What a thread did in its rank's part of the run. */
+struct thread_use {
+    uint64_t begin, end;
+    uint64_t mpi;
+    uint64_t between_polls; /* from a poll that failed to the next call */
+    uint64_t polls;         /* that failed */
+    uint64_t exchanges;     /* the calls that communicate, or wait to */
+    uint64_t collectives;
+    uint64_t longest_silence; /* without any of those */
+};
+
+static struct thread_use measure(const struct model *model, const struct rank *rank, uint32_t index)
+{
+    const struct timeline *line = &rank->timelines[index];
+    struct thread_use use = {.begin = rank->begin, .end = rank->end};
+    if (index) {
+        use.begin = clamped(line->first_event, rank->begin, rank->end);
+        use.end = clamped(line->last_event, use.begin, rank->end);
+    }
+    uint64_t heard = use.begin;
+    for (uint32_t at = line->first_call; at < line->end_call; at++) {
+        const struct call *call = &rank->calls.items[at];
+        const struct region *region = call_region(model, call);
+        if (region->kind != REGION_MPI)
+            continue;
+        use.mpi += overlap(call->enter, call->leave, use.begin, use.end);
+        if (call->idle_poll) {
+            use.polls++;
+            if (at + 1 < line->end_call)
+                use.between_polls += overlap(call->leave, call[1].enter, use.begin, use.end);
+        } else if (region->group >= GROUP_POINT_TO_POINT) {
+            use.exchanges++;
+            use.collectives += region->group == GROUP_COLLECTIVE ||
+                               region->group == GROUP_NEIGHBOURHOOD || region->group == GROUP_FILE;
+            use.longest_silence =
+                later(use.longest_silence, overlap(heard, call->enter, use.begin, use.end));
+            heard = call->leave;
+        }
+    }
+    use.longest_silence = later(use.longest_silence, overlap(heard, use.end, use.begin, use.end));
+    return use;
+}
+
+/* The first thread is likely to compute between its polls, and another to sleep. */
+static double work_share(const struct thread_use *uses, uint32_t index)
+{
+    const struct thread_use *use = &uses[index];
+    double waits = use->mpi + (index ? use->between_polls : 0);
+    return use->end > use->begin ? 1 - waits / (double)(use->end - use->begin) : 1;
+}
+
+static bool makes_few_calls(const struct rank *rank, const struct thread_use *uses, uint32_t index)
+{
+    return rank->timelines[index].calls <= uses[index].polls + FEW_CALLS;
+}
+
+/* The first thread has called MPI_Init and the like, so only its calls in the run are counted. */
+static bool is_parked(const struct model *model, const struct rank *rank,
+                      const struct thread_use *uses, uint32_t index)
+{
+    return work_share(uses, index) < MOST_WORK_OF_LISTENER &&
+           (index ? uses[index].collectives <= FEW_COLLECTIVES
+                  : !model->windowed && !uses->collectives && uses->exchanges <= FEW_CALLS &&
+                        rank->forks.count == 0);
+}
+
+/*
+ * Time outside MPI is no proof of work: a thread may only wait to join the one that does it all.
+ * So it must communicate all along, or the parked one must have next to nothing to do.
+ */
+static bool works_beside(const struct rank *rank, const struct thread_use *uses, uint32_t worker,
+                         uint32_t parked)
+{
+    const struct thread_use *use = &uses[worker], *other = &uses[parked];
+    uint64_t half = (other->end - other->begin) / 2;
+    if (work_share(uses, worker) <= LEAST_WORK_RATIO * work_share(uses, parked) ||
+        overlap(use->begin, use->end, other->begin, other->end) < half)
+        return false;
+    if (use->exchanges && use->longest_silence < half)
+        return true;
+    return worker == 0 && (makes_few_calls(rank, uses, parked) ||
+                           rank->timelines[parked].calls <= rank->timelines->calls);
+}
+
+/* Of the further threads that work, the one that communicates most; or else the first. */
+static uint32_t find_other_worker(const struct thread_use *uses, uint32_t count)
+{
+    uint32_t found = 0;
+    for (uint32_t i = 1; i < count; i++)
+        if (uses[i].exchanges && work_share(uses, i) >= MOST_WORK_OF_LISTENER &&
+            (!found || uses[i].exchanges > uses[found].exchanges))
+            found = i;
+    return found;
+}
+
+trace_status leader_choose(const struct model *model, uint32_t number)
+{
+    struct rank *rank = model_rank(model, number);
+    uint32_t count = model->defs.ranks.items[number].locations;
+    if (count == 1)
+        return TRACE_OK;
+    struct thread_use *uses;
+    TRACE_TRY(allocate_items(uses, count));
+    for (uint32_t i = 0; i < count; i++)
+        uses[i] = measure(model, rank, i);
+    uint32_t other = find_other_worker(uses, count), leader = NONE;
+    for (uint32_t i = 0; i < count; i++) {
+        bool listens = is_parked(model, rank, uses, i) &&
+                       (works_beside(rank, uses, 0, i) || works_beside(rank, uses, other, i));
+        if (listens && rank->timelines[i].role == THREAD_PRIMARY)
+            rank->timelines[i].role = THREAD_LISTENER;
+        if (!listens && (leader == NONE || uses[i].mpi > uses[leader].mpi))
+            leader = i;
+    }
+    rank->leader = leader;
+    free(uses);
+    return TRACE_OK;
+}
