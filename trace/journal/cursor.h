@@ -18,6 +18,23 @@ struct journal_record {
     uint64_t fields[JOURNAL_MAX_FIELDS];
 };
 
+/* Whether a LEAVE ends a record of that kind. */
+static inline bool journal_opens_construct(unsigned kind)
+{
+    return kind >= JOURNAL_FORK && kind <= JOURNAL_WAIT_BEGIN;
+}
+
+static inline bool journal_opens_frame(unsigned kind)
+{
+    return (kind >= JOURNAL_ENTER && kind <= JOURNAL_FUNCTION_ENTER) ||
+           journal_opens_construct(kind);
+}
+
+static inline bool journal_is_openmp(unsigned kind)
+{
+    return kind >= JOURNAL_FORK && kind <= JOURNAL_TOTALS;
+}
+
 enum journal_step {
     JOURNAL_STEP_RECORD,
     JOURNAL_STEP_LEAVE,

@@ -28,6 +28,7 @@ enum attribute {
     ATTRIBUTE_LAST,
     ATTRIBUTE_THREAD,
     ATTRIBUTE_LOCK_WAIT,
+    ATTRIBUTE_LONGEST_WORK,
     ATTRIBUTE_BYTES,
     ATTRIBUTE_COUNT,
 };
@@ -55,6 +56,7 @@ static const struct {
     {PROPERTY_PREFIX "last_ns", "How long ago the last ended", OTF2_TYPE_UINT64},
     {PROPERTY_PREFIX "thread", "The member of the team that this is about", OTF2_TYPE_LOCATION},
     {PROPERTY_PREFIX "lock_wait_ns", "How long it waited for locks in them", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "longest_work_ns", "The sum of the longest work in each", OTF2_TYPE_UINT64},
     {PROPERTY_PREFIX "bytes", "How much is copied or set", OTF2_TYPE_UINT64},
 };
 

@@ -97,10 +97,49 @@ static trace_status add_frame(const struct compilation_unit *unit, struct scope 
     return entries->is_cut ? TRACE_OK : array_push(&symbol->frames, scope->frame);
 }
 
+/* Several rows may have one address. libdw finds the last. */
+static Dwarf_Line *first_row_at(Dwarf_Die *unit, uint64_t address)
+{
+    Dwarf_Lines *rows;
+    size_t count, low = 0;
+    Dwarf_Addr found;
+    if (dwarf_getsrclines(unit, &rows, &count) != 0)
+        return NULL;
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (dwarf_lineaddr(dwarf_onesrcline(rows, middle), &found) == 0 && found < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (bool is_end; low < count; low++) {
+        Dwarf_Line *row = dwarf_onesrcline(rows, low);
+        if (dwarf_lineaddr(row, &found) != 0 || found != address)
+            break;
+        if (dwarf_lineendsequence(row, &is_end) == 0 && !is_end)
+            return row;
+    }
+    return NULL;
+}
+
+static bool starts_outlined(Dwarf_Die *function, uint64_t address)
+{
+    Dwarf_Addr base, start, end;
+    return function->addr && dwarf_ranges(function, 0, &base, &start, &end) > 0 &&
+           start == address && symbols_is_outlined(function);
+}
+
+/* The first row of an outlined function is its pragma, whatever else starts at that address. */
 static trace_status add_line(const struct compilation_unit *unit, struct scope *scope, size_t index)
 {
     struct symbol *symbol = &unit->query->symbols[index];
-    Dwarf_Line *found = dwarf_getsrc_die(&scope->die, symbol->address);
+    bool is_pragma = starts_outlined(&unit->entries[index].function, symbol->address);
+    if (is_pragma) {
+        symbol->frames.count = 1;
+        unit->entries[index].is_cut = false;
+    }
+    Dwarf_Line *found = is_pragma ? first_row_at(&scope->die, symbol->address)
+                                  : dwarf_getsrc_die(&scope->die, symbol->address);
     int line;
     if (unit->entries[index].is_cut || !found || dwarf_lineno(found, &line) != 0 || line <= 0)
         return TRACE_OK;

@@ -54,6 +54,11 @@ static const struct {
           "only their innermost frame in the program is kept, with the first and the last of each "
           "library, so times with callees are unknown",
           "only their innermost frame is kept, so times with callees are unknown"}},
+    [DETAIL_TEAMS] = {"teams of threads",
+                      {"the nested ones that a thread forks share one definition, which lists all "
+                       "the threads of its rank",
+                       "those that a thread forks share one definition, which lists all the "
+                       "threads of its rank"}},
     [DETAIL_OTHER] = {"groups, libraries or functions", {NULL}},
 };
 
@@ -100,6 +105,8 @@ static enum detail detail_of(const struct unified_def *entry)
     case UNIFIED_SITE:
     case UNIFIED_SCRIPT_FUNCTION:
         return DETAIL_CALL_PATHS;
+    case UNIFIED_TEAM:
+        return DETAIL_TEAMS;
     default:
         return DETAIL_OTHER;
     }

@@ -15,6 +15,7 @@ enum detail {
     DETAIL_FILES,
     DETAIL_REGIONS,
     DETAIL_CALL_PATHS,
+    DETAIL_TEAMS,
     DETAIL_OTHER, /* groups, modules and functions, of which nothing can be given up */
     DETAILS,
 };
@@ -23,6 +24,7 @@ enum detail {
 enum { OBJECTS_REUSED = 1, OBJECTS_NEARLY_ALL_REUSED };
 enum { FILES_REUSED = 1, FILES_WITHOUT_NUMBERS, FILES_ALL_ONE };
 enum { REGIONS_WITHOUT_NUMBERS = 1, REGIONS_ALL_ONE };
+enum { TEAMS_NESTED_SHARED = 1, TEAMS_ALL_SHARED };
 enum {
     PATHS_WITHOUT_RECURSION = 1,
     PATHS_WITHOUT_LIBRARIES,

@@ -54,6 +54,23 @@ trace_status local_add(struct local_defs *defs, unsigned kind, uint64_t number,
     return local_set_number(defs, kind, number, local);
 }
 
+trace_status local_find_or_add(struct local_defs *defs, enum local_table table,
+                               const struct unified_def *head, const void *data, uint64_t *hash,
+                               uint32_t *local)
+{
+    /* Without data the hash is at hand, which spares the lock of the unified definitions. */
+    *hash = hash_bytes(0, head, sizeof *head);
+    if (!head->size && (*local = map_get(&defs->added, *hash)) != LOCAL_UNDEFINED)
+        return TRACE_OK;
+    struct unified_reference added;
+    TRACE_TRY(local_define(defs, head, data, &added));
+    *hash = added.hash;
+    if ((*local = map_get(&defs->added, *hash)) != LOCAL_UNDEFINED)
+        return TRACE_OK;
+    TRACE_TRY(local_list(defs, table, added.index, local));
+    return map_put(&defs->added, *hash, *local);
+}
+
 trace_status local_find_region(struct local_defs *defs, enum journal_kind kind, uint32_t number,
                                uint32_t *region)
 {
@@ -94,7 +111,7 @@ void local_free(struct local_defs *defs)
     array_free(&defs->metric_sets);
     map_free(&defs->numbers);
     map_free(&defs->groups);
-    map_free(&defs->functions);
+    map_free(&defs->added);
     array_free(&defs->comms);
     array_free(&defs->window_comms);
     array_free(&defs->modules);

@@ -76,7 +76,7 @@ struct local_defs {
     number_array tables[LOCAL_TABLES]; /* by local number: the index in `unified` */
     struct map numbers;                /* see local_find() */
     struct map groups;                 /* the journal's key, to the local number */
-    struct map functions;              /* the definition's hash, to the local number */
+    struct map added;                  /* by local_find_or_add(): the hash, to the local number */
     ARRAY(struct local_comm) comms;
     number_array window_comms;
     ARRAY(struct loaded_module) modules;
@@ -141,6 +141,11 @@ trace_status local_set_number(struct local_defs *defs, unsigned kind, uint64_t n
 /* local_define(), local_list() and local_set_number() in one. */
 trace_status local_add(struct local_defs *defs, unsigned kind, uint64_t number,
                        enum local_table table, const struct unified_def *head, const void *data);
+
+/* For what events define as they need it: local_define() and local_list(), unless they are done. */
+trace_status local_find_or_add(struct local_defs *defs, enum local_table table,
+                               const struct unified_def *head, const void *data, uint64_t *hash,
+                               uint32_t *local);
 
 /* The slow path of local_find(), in reuse.c. */
 uint32_t local_find_indexed(const struct local_defs *defs, unsigned record, uint64_t number);

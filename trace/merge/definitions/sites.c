@@ -5,7 +5,14 @@
 
 #define UNKNOWN_FUNCTION "(unknown)"
 
-enum { ENTER_ADDRESS = 1, ENTER_PATH }; /* fields */
+#define NO_ADDRESS UINT64_MAX
+
+/* What a record says of where it was made. */
+struct recorded_place {
+    uint64_t address, path;
+    uint64_t body; /* of a construct, within that address */
+    uint16_t role;
+};
 
 void sites_start(struct site_finder *finder, struct local_defs *defs, const struct journal *journal)
 {
@@ -160,10 +167,33 @@ static uint64_t address_of_call(uint64_t returned_to)
     return returned_to - !(returned_to & JOURNAL_SCRIPT_FRAME);
 }
 
-static uint64_t address_of(const struct journal_record *record)
+/* A TOTALS record starts with the kind and the fields of what it stands for. */
+static const uint64_t *fields_of(const struct journal_record *record, unsigned *kind)
 {
-    return record->kind == JOURNAL_ENTER ? address_of_call(record->fields[ENTER_ADDRESS])
-                                         : record->fields[0];
+    bool is_total = record->kind == JOURNAL_TOTALS;
+    *kind = is_total ? record->fields[0] : record->kind;
+    return record->fields + is_total;
+}
+
+static struct recorded_place place_of(const struct journal_record *record)
+{
+    unsigned kind;
+    const uint64_t *fields = fields_of(record, &kind);
+    uint64_t call = address_of_call(fields[1]);
+    switch (kind) {
+    case JOURNAL_ENTER:
+        return (struct recorded_place){call, fields[2], NO_ADDRESS, SITE_CALLS_MPI};
+    case JOURNAL_REGION_ENTER:
+        return (struct recorded_place){call, fields[2], NO_ADDRESS, 0};
+    case JOURNAL_SAMPLE:
+        return (struct recorded_place){fields[0], 0, NO_ADDRESS, SITE_IS_SAMPLED};
+    case JOURNAL_FORK:
+        return (struct recorded_place){call, fields[2], fields[0], SITE_CALLS_OPENMP};
+    case JOURNAL_WAIT_BEGIN:
+        return (struct recorded_place){call, 0, NO_ADDRESS, SITE_CALLS_OPENMP};
+    default: /* a part, a task or an instrumented function */
+        return (struct recorded_place){NO_ADDRESS, 0, fields[0], 0};
+    }
 }
 
 /* Leaves out a frame whose address is unknown, and the tracer's. */
@@ -176,7 +206,7 @@ static void push_frame(const struct local_defs *defs, struct call_stack *stack, 
         module = NULL;
     else if (!module || module->is_reused || address < module->start || address >= module->end)
         module = modules_find(defs, address, tick);
-    if (address != UINT64_MAX && !(module && module->flags & JOURNAL_MODULE_TRACER))
+    if (address != NO_ADDRESS && !(module && module->flags & JOURNAL_MODULE_TRACER))
         stack->frames[stack->count++] = (struct stack_frame){address, module, 0};
 }
 
@@ -192,7 +222,7 @@ static void pop_frames_of_mpi(struct call_stack *stack)
     }
 }
 
-static trace_status find_stack(struct site_finder *finder, const struct journal_record *record,
+static trace_status find_stack(struct site_finder *finder, const struct recorded_place *place,
                                const struct site_frames *callers, uint64_t tick, uint32_t *site)
 {
     struct local_defs *defs = finder->defs;
@@ -200,22 +230,26 @@ static trace_status find_stack(struct site_finder *finder, const struct journal_
     stack.count = 0;
     for (uint32_t i = callers->count; i-- > 0;)
         push_frame(defs, &stack, address_of_call(callers->addresses[i]), tick);
-    push_frame(defs, &stack, address_of(record), tick);
-    if (record->kind == JOURNAL_ENTER)
+    push_frame(defs, &stack, place->address, tick);
+    if (place->role == SITE_CALLS_MPI)
         pop_frames_of_mpi(&stack);
     else if (stack.count)
-        stack.frames[stack.count - 1].role = SITE_IS_SAMPLED;
+        stack.frames[stack.count - 1].role = place->role;
     local_give_up(defs, DETAIL_CALL_PATHS,
                   stack_reduce(&stack, defs->budget->levels[DETAIL_CALL_PATHS]));
+    if (!(place->body & JOURNAL_SCRIPT_FRAME))
+        stack.frames[stack.count++] =
+            (struct stack_frame){place->body, modules_find(defs, place->body, tick), SITE_IS_BODY};
     return define_path(finder, &stack, site);
 }
 
-static trace_status find_path(struct site_finder *finder, const struct journal_record *record,
+static trace_status find_path(struct site_finder *finder, const struct recorded_place *place,
                               uint64_t tick, uint32_t *site)
 {
-    uint64_t key = hash_combine(record->fields[ENTER_ADDRESS], record->fields[ENTER_PATH]);
+    uint64_t key =
+        hash_combine(hash_combine(place->address, place->path), place->body + place->role);
     if (finder->defs->modules_overlap) {
-        const struct loaded_module *module = modules_find(finder->defs, address_of(record), tick);
+        const struct loaded_module *module = modules_find(finder->defs, place->address, tick);
         key = hash_combine(key, module ? module->hash + module->bias : 0);
     }
     uint64_t known = map_get(&finder->calls, key);
@@ -226,9 +260,9 @@ static trace_status find_path(struct site_finder *finder, const struct journal_r
     struct site_frames callers;
     callers.count = 0;
     TRACE_TRY(read_paths_once(finder));
-    if (!paths_expand(&finder->paths, record->fields[ENTER_PATH], &callers))
+    if (!paths_expand(&finder->paths, place->path, &callers))
         TRACE_TRY(note_lost_paths(finder));
-    TRACE_TRY(find_stack(finder, record, &callers, tick, site));
+    TRACE_TRY(find_stack(finder, place, &callers, tick, site));
     /* Once paths are cut, any number of them can share the sites that there is room for. */
     if (finder->calls.count == finder->defs->budget->per_rank)
         map_free(&finder->calls);
@@ -239,21 +273,33 @@ trace_status sites_find(struct site_finder *finder, const struct journal_record 
                         const struct site_frames *callers, uint64_t tick, uint32_t *site)
 {
     *site = LOCAL_UNDEFINED;
-    return record->kind == JOURNAL_ENTER && record->fields[ENTER_PATH] && !callers->count
-               ? find_path(finder, record, tick, site)
-               : find_stack(finder, record, callers, tick, site);
+    const struct recorded_place place = place_of(record);
+    if (record->kind == JOURNAL_FUNCTION_ENTER ||
+        (record->kind == JOURNAL_REGION_ENTER && place.address == NO_ADDRESS))
+        return TRACE_OK;
+    return place.path && !callers->count ? find_path(finder, &place, tick, site)
+                                         : find_stack(finder, &place, callers, tick, site);
 }
 
-/* A path always means the same code, but the address that goes with it need not. */
-bool sites_is_lasting(const struct local_defs *defs, const struct journal_record *record,
-                      const struct journal_cursor *cursor)
+static bool address_lasts(const struct local_defs *defs, uint64_t address,
+                          const struct journal_cursor *cursor)
 {
-    if (!defs->modules_overlap || record->kind == JOURNAL_REGION_ENTER)
-        return true;
-    uint64_t address = address_of(record);
     const struct loaded_module *module = modules_find(defs, address, cursor->position.time);
     return (module && !module->is_reused) ||
            module == modules_find(defs, address, journal_cursor_latest(cursor));
+}
+
+/*
+ * Whether the cursor's record, without FRAME records, means the same code to the end of its block.
+ * A path always does, but the addresses that go with it need not.
+ */
+static bool is_lasting(const struct local_defs *defs, const struct journal_record *record,
+                       const struct journal_cursor *cursor)
+{
+    if (!defs->modules_overlap)
+        return true;
+    const struct recorded_place place = place_of(record);
+    return address_lasts(defs, place.address, cursor) && address_lasts(defs, place.body, cursor);
 }
 
 trace_status sites_find_function(struct local_defs *defs, uint64_t address, uint64_t tick,
@@ -261,23 +307,55 @@ trace_status sites_find_function(struct local_defs *defs, uint64_t address, uint
 {
     struct unified_def head =
         def_at_address(UNIFIED_FUNCTION, modules_find(defs, address, tick), address);
-    *hash = hash_bytes(0, &head, sizeof head);
-    if ((*region = map_get(&defs->functions, *hash)) != LOCAL_UNDEFINED)
-        return TRACE_OK;
-    struct unified_reference added;
-    TRACE_TRY(local_define(defs, &head, NULL, &added));
-    TRACE_TRY(local_list(defs, TABLE_REGIONS, added.index, region));
-    return map_put(&defs->functions, *hash, *region);
+    return local_find_or_add(defs, TABLE_REGIONS, &head, NULL, hash, region);
 }
 
-trace_status sites_find_region(struct local_defs *defs, const struct journal_record *record,
-                               uint64_t tick, uint32_t *region)
+trace_status sites_find_construct(struct local_defs *defs, enum construct construct,
+                                  uint64_t address, uint64_t tick, uint32_t *region)
 {
     uint64_t hash;
-    if (record->kind == JOURNAL_FUNCTION_ENTER)
-        return sites_find_function(defs, record->fields[0], tick, &hash, region);
-    enum journal_kind kind = record->kind == JOURNAL_ENTER ? JOURNAL_FUNCTION : JOURNAL_REGION;
-    return local_find_region(defs, kind, record->fields[0], region);
+    struct unified_def head =
+        def_at_address(UNIFIED_CONSTRUCT, modules_find(defs, address, tick), address);
+    head.fields[2] = construct;
+    head.fields[3] = construct >= CONSTRUCT_FIRST_WAIT ? SITE_CALLS_OPENMP : SITE_IS_BODY;
+    return local_find_or_add(defs, TABLE_REGIONS, &head, NULL, &hash, region);
+}
+
+static trace_status find_region(struct local_defs *defs, const struct journal_record *record,
+                                uint64_t tick, uint32_t *region)
+{
+    unsigned kind;
+    const uint64_t *fields = fields_of(record, &kind);
+    uint64_t hash;
+    switch (kind) {
+    case JOURNAL_ENTER:
+        return local_find_region(defs, JOURNAL_FUNCTION, fields[0], region);
+    case JOURNAL_REGION_ENTER:
+        return local_find_region(defs, JOURNAL_REGION, fields[0], region);
+    case JOURNAL_FUNCTION_ENTER:
+        return sites_find_function(defs, fields[0], tick, &hash, region);
+    case JOURNAL_WAIT_BEGIN:
+        return sites_find_construct(defs, CONSTRUCT_FIRST_WAIT + earlier(fields[0], UINT8_MAX),
+                                    address_of_call(fields[1]), tick, region);
+    default:
+        return sites_find_construct(
+            defs, kind == JOURNAL_TASK_BEGIN ? CONSTRUCT_TASK : CONSTRUCT_PARALLEL, fields[0], tick,
+            region);
+    }
+}
+
+trace_status sites_look_up_code(struct site_finder *finder, struct journal_record *record,
+                                const struct site_frames *callers,
+                                const struct journal_cursor *cursor, struct entered_code *code)
+{
+    *code = (struct entered_code){0, LOCAL_UNDEFINED};
+    TRACE_TRY(find_region(finder->defs, record, cursor->position.time, &code->region));
+    TRACE_TRY(sites_find(finder, record, callers, cursor->position.time, &code->site));
+    if (!callers->count && is_lasting(finder->defs, record, cursor)) {
+        record->memo[0] = code->region + 1;
+        record->memo[1] = code->site;
+    }
+    return TRACE_OK;
 }
 
 static trace_status collect_record(struct site_finder *finder, struct journal_record *record,
@@ -285,21 +363,23 @@ static trace_status collect_record(struct site_finder *finder, struct journal_re
 {
     uint64_t tick = cursor->position.time;
     uint32_t local;
-    if (record->kind == JOURNAL_FRAME)
+    unsigned kind = record->kind;
+    if (kind == JOURNAL_FRAME)
         site_frames_add(callers, record->fields[0]);
-    if (record->kind >= JOURNAL_FIRST_UNTIMED)
+    if (kind >= JOURNAL_FIRST_UNTIMED)
         return TRACE_OK;
     bool alone = callers->count == 0;
-    trace_status status = TRACE_OK;
     if (alone && record->memo[0])
         return TRACE_OK;
-    if (record->kind == JOURNAL_ENTER || record->kind == JOURNAL_SAMPLE)
-        status = sites_find(finder, record, callers, tick, &local);
-    else if (record->kind == JOURNAL_FUNCTION_ENTER)
-        status = sites_find_region(finder->defs, record, tick, &local);
-    record->memo[0] = alone && sites_is_lasting(finder->defs, record, cursor);
+    bool is_construct = journal_opens_construct(kind) ||
+                        (kind == JOURNAL_TOTALS && sites_can_be_totalled(record->fields[0]));
+    if (is_construct || kind == JOURNAL_FUNCTION_ENTER)
+        TRACE_TRY(find_region(finder->defs, record, tick, &local));
+    if (is_construct || kind <= JOURNAL_SAMPLE)
+        TRACE_TRY(sites_find(finder, record, callers, tick, &local));
+    record->memo[0] = alone && is_lasting(finder->defs, record, cursor);
     callers->count = 0;
-    return status;
+    return TRACE_OK;
 }
 
 trace_status sites_collect(struct local_defs *defs, const struct journal *journal, bool as_paths)

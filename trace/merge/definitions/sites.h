@@ -22,8 +22,8 @@ struct site_finder {
 
     /* The last path and the hashes of its sites. The next mostly begins with the same frames. */
     uint32_t last_count;
-    struct stack_frame last_frames[SITES_MAX_FRAMES + 1];
-    uint64_t last_hashes[SITES_MAX_FRAMES + 1];
+    struct stack_frame last_frames[STACK_MOST_FRAMES];
+    uint64_t last_hashes[STACK_MOST_FRAMES];
 };
 
 /* Empties the rank's table of sites, for a pass to fill. The journal is open until it ends. */
@@ -32,20 +32,46 @@ void sites_start(struct site_finder *finder, struct local_defs *defs,
 void sites_finish(struct site_finder *finder);
 
 /*
- * The local number of the site of an ENTER or a SAMPLE, with as much of its path as the budget
- * keeps. LOCAL_UNDEFINED if it has none, or there is no room. `callers` are its FRAME records.
+ * The local number of a record's site, with as much of its path as the budget keeps.
+ * LOCAL_UNDEFINED if it has none, or there is no room. `callers` are its FRAME records.
  */
 trace_status sites_find(struct site_finder *finder, const struct journal_record *record,
                         const struct site_frames *callers, uint64_t tick, uint32_t *site);
 
-/* Whether the cursor's record, without FRAME records, means the same code to the end of its block.
- */
-bool sites_is_lasting(const struct local_defs *defs, const struct journal_record *record,
-                      const struct journal_cursor *cursor);
+/* Local numbers. */
+struct entered_code {
+    uint32_t region, site;
+};
 
-/* The local number of the call, region or instrumented function that a record enters. */
-trace_status sites_find_region(struct local_defs *defs, const struct journal_record *record,
-                               uint64_t tick, uint32_t *region);
+/* The slow path of sites_find_code(). */
+trace_status sites_look_up_code(struct site_finder *finder, struct journal_record *record,
+                                const struct site_frames *callers,
+                                const struct journal_cursor *cursor, struct entered_code *code);
+
+/*
+ * What the cursor's record enters or totals. The record remembers it, if no FRAME or reused address
+ * can change that.
+ */
+static inline trace_status sites_find_code(struct site_finder *finder,
+                                           struct journal_record *record,
+                                           const struct site_frames *callers,
+                                           const struct journal_cursor *cursor,
+                                           struct entered_code *code)
+{
+    *code = (struct entered_code){record->memo[0] - 1, record->memo[1]};
+    return record->memo[0] && !callers->count
+               ? TRACE_OK
+               : sites_look_up_code(finder, record, callers, cursor, code);
+}
+
+static inline bool sites_can_be_totalled(uint64_t kind)
+{
+    return kind == JOURNAL_FORK || kind == JOURNAL_TASK_BEGIN || kind == JOURNAL_WAIT_BEGIN;
+}
+
+/* The local number of the region of a construct whose body or call is at an address at a time. */
+trace_status sites_find_construct(struct local_defs *defs, enum construct construct,
+                                  uint64_t address, uint64_t tick, uint32_t *region);
 
 /* The hash and the local number of the instrumented function that is at an address at a time. */
 trace_status sites_find_function(struct local_defs *defs, uint64_t address, uint64_t tick,

@@ -127,7 +127,7 @@ trace_status source_lines_resolve(struct source_lines *lines, const struct unifi
     trace_status status = TRACE_OK;
     for (uint32_t i = 0; i < unified->origins.count && status == TRACE_OK; i++) {
         const struct unified_def *entry = unified_at(unified, i);
-        bool has_address = entry->kind == UNIFIED_FUNCTION ||
+        bool has_address = entry->kind == UNIFIED_FUNCTION || entry->kind == UNIFIED_CONSTRUCT ||
                            (entry->kind == UNIFIED_SITE && site_kind(entry) != MODULE_KIND_SCRIPT);
         if (has_address && !source_lines_find(lines, entry))
             status = array_push(&wanted, (struct resolved_address){.module = entry->fields[0],

@@ -39,7 +39,7 @@ struct source_lines {
 trace_status source_lines_resolve(struct source_lines *lines, const struct unified_defs *unified,
                                   const struct budget *budget);
 
-/* For a site or function that was defined at the last source_lines_resolve(). */
+/* For a site, function or construct that was defined at the last source_lines_resolve(). */
 const struct resolved_address *source_lines_find(const struct source_lines *lines,
                                                  const struct unified_def *entry);
 

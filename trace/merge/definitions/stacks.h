@@ -5,15 +5,17 @@
 #include "trace/merge/definitions/local.h"
 #include "trace/merge/definitions/paths.h"
 
+enum { STACK_MOST_FRAMES = SITES_MAX_FRAMES + 2 }; /* the callers, the call and a body */
+
 struct stack_frame {
     uint64_t address;                   /* within the instruction, or a script's frame */
     const struct loaded_module *module; /* NULL if it is in none */
-    uint16_t role;                      /* SITE_CALLS_MPI, SITE_IS_SAMPLED or 0 */
+    uint16_t role;                      /* such as SITE_CALLS_MPI, or 0 */
 };
 
 struct call_stack {
     uint32_t count;
-    struct stack_frame frames[SITES_MAX_FRAMES + 1]; /* outermost first */
+    struct stack_frame frames[STACK_MOST_FRAMES]; /* outermost first */
 };
 
 static inline bool stack_frame_is_script(const struct stack_frame *frame)

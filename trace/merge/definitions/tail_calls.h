@@ -13,7 +13,7 @@ struct missing_frames {
     const struct symbol_frame *elsewhere; /* a function of another module that follows, or NULL */
 };
 
-/* `next` is the function of the next frame, or NULL for an MPI function. */
+/* `next` is the function of the next frame, or NULL for one of MPI or OpenMP, by its role. */
 struct missing_frames tail_calls_find(const struct source_lines *lines,
                                       const struct unified_def *site,
                                       const struct symbol_frame *next);

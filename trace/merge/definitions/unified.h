@@ -45,6 +45,8 @@ enum unified_kind {
     UNIFIED_SCRIPT_FUNCTION, /* first line; name, a zero byte, file */
     UNIFIED_DEVICE,          /* rank, its number for the device; UUID, a zero byte, name */
     UNIFIED_LANE,            /* location, device hash, events; name */
+    UNIFIED_CONSTRUCT, /* module hash, offset of its body or call, enum construct, a site's role */
+    UNIFIED_TEAM,      /* hash of the team around it; its members' locations, of 32 bits each */
     UNIFIED_KINDS,
 };
 
@@ -54,8 +56,19 @@ struct unified_def {
     char data[]; /* followed by a zero byte */
 };
 
-/* Added to the code_kind of a site that is the innermost of an MPI call, or of a sample. */
-enum { SITE_CALLS_MPI = 256, SITE_IS_SAMPLED = 512 };
+/*
+ * The roles, added to the code_kind of a site that is the innermost of a call or a sample, or the
+ * start of a construct's body. The caller of a parallel region's body is the site of its fork.
+ */
+enum { SITE_CALLS_MPI = 256, SITE_IS_SAMPLED = 512, SITE_CALLS_OPENMP = 1024, SITE_IS_BODY = 2048 };
+
+/* Of OpenMP. */
+enum construct {
+    CONSTRUCT_PARALLEL,
+    CONSTRUCT_CLOSING_BARRIER,
+    CONSTRUCT_TASK,
+    CONSTRUCT_FIRST_WAIT, /* plus a journal_wait */
+};
 
 static inline enum code_kind site_kind(const struct unified_def *site)
 {

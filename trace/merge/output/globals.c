@@ -123,17 +123,18 @@ static void write_locations(struct globals_writer *globals, enum location_kind k
 
 static trace_status write_anchor_properties(struct merge_output *output)
 {
-    static const char *const always_true[] = {"OTF2::THREAD_FORK_JOIN_EVENT_COMPLETE",
-                                              "OTF2::THREAD_LOCK_EVENT_COMPLETE"};
     const struct run_survey *survey = output->survey;
     struct archive_writer *archive = &output->archive;
     bool complete = survey_is_complete(survey);
     OTF2_ErrorCode code = OTF2_Archive_SetBoolProperty(
         archive->handle, ANCHOR_PROPERTY_COMMUNICATION_COMPLETE,
         complete && !survey->totals.with_gaps && !output->causality->left_out, true);
-    for (size_t i = 0; i < COUNT_OF(always_true); i++)
-        ARCHIVE_WRITE(code,
-                      OTF2_Archive_SetBoolProperty(archive->handle, always_true[i], true, true));
+    ARCHIVE_WRITE(code, OTF2_Archive_SetBoolProperty(archive->handle,
+                                                     "OTF2::THREAD_FORK_JOIN_EVENT_COMPLETE",
+                                                     !output->totals.lacks_forks, true));
+    ARCHIVE_WRITE(code,
+                  OTF2_Archive_SetBoolProperty(archive->handle, "OTF2::THREAD_LOCK_EVENT_COMPLETE",
+                                               !output->totals.lacks_locks, true));
     char version[12];
     snprintf(version, sizeof version, "%d", CONVENTIONS_VERSION);
     ARCHIVE_WRITE(code, OTF2_Archive_SetProperty(archive->handle, ANCHOR_PROPERTY_CONVENTIONS,
@@ -154,6 +155,7 @@ trace_status globals_write(void *context)
         globals.code = OTF2_ERROR_MEM_ALLOC_FAILED;
     if (globals_check(&globals, unified_sort(globals.unified, globals.by_kind))) {
         write_preamble(&globals);
+        globals_write_openmp(&globals);
         write_processes(&globals);
         for (enum location_kind kind = 0; kind < LOCATION_KINDS; kind++)
             write_locations(&globals, kind);

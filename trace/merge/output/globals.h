@@ -1,7 +1,8 @@
 /*
  * Writes the archive's global definitions on member 0, and gives each unified definition its global
  * number. globals.c writes the machine, globals_code.c regions and call paths, globals_objects.c
- * MPI's objects and the metrics, and globals_properties.c what is said about the run.
+ * MPI's objects and the metrics, globals_openmp.c the teams, and globals_properties.c what is said
+ * about the run.
  */
 #ifndef MPITRACE_MERGE_OUTPUT_GLOBALS_H
 #define MPITRACE_MERGE_OUTPUT_GLOBALS_H
@@ -10,6 +11,12 @@
 
 /* Events name these without a mapping. */
 enum { GLOBALS_EMPTY_STRING = 0, GLOBALS_SAMPLE_PARAMETER = 0 };
+
+/* Parameters are numbered without gaps. */
+static inline uint32_t globals_totalled_parameter(const struct run_survey *survey)
+{
+    return survey->totals.sample_streams ? GLOBALS_SAMPLE_PARAMETER + 1 : 0;
+}
 
 #define GLOBALS_RESOURCES UINT32_MAX /* in place of a thread's number, in a UNIFIED_LOCATION */
 
@@ -75,6 +82,13 @@ void globals_write_device_nodes(struct globals_writer *globals, uint32_t first_n
 void globals_write_device_groups(struct globals_writer *globals);
 void globals_write_lanes(struct globals_writer *globals);
 
+static inline bool globals_have_openmp(const struct globals_writer *globals)
+{
+    return globals->by_kind[UNIFIED_CONSTRUCT].count > 0;
+}
+
+void globals_write_openmp(struct globals_writer *globals);
+void globals_write_teams(struct globals_writer *globals, uint32_t next_group, uint32_t next_comm);
 void globals_write_code(struct globals_writer *globals);
 void globals_write_objects(struct globals_writer *globals);
 void globals_write_properties(struct globals_writer *globals);

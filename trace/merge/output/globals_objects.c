@@ -177,6 +177,9 @@ static void write_files(struct globals_writer *globals, const struct object_numb
 static void write_metrics(struct globals_writer *globals)
 {
     uint32_t next_member = 0, next_class = 0;
+    /* Counters are not read at OpenMP's constructs. */
+    OTF2_MetricOccurrence synchronous =
+        globals_have_openmp(globals) ? OTF2_METRIC_SYNCHRONOUS : OTF2_METRIC_SYNCHRONOUS_STRICT;
     GLOBALS_EACH (globals, UNIFIED_METRICS, entry, number) {
         OTF2_MetricMemberRef members[UNIFIED_MAX_METRICS];
         const char *at = entry->data;
@@ -193,7 +196,7 @@ static void write_metrics(struct globals_writer *globals)
         }
         *number = next_class++;
         GLOBALS_WRITE(globals, MetricClass, *number, entry->fields[1], members,
-                      entry->fields[0] ? OTF2_METRIC_ASYNCHRONOUS : OTF2_METRIC_SYNCHRONOUS_STRICT,
+                      entry->fields[0] ? OTF2_METRIC_ASYNCHRONOUS : synchronous,
                       entry->fields[0] ? OTF2_RECORDER_KIND_UNKNOWN : OTF2_RECORDER_KIND_CPU);
     }
 }
@@ -205,6 +208,8 @@ void globals_write_objects(struct globals_writer *globals)
     collect_names(globals, &objects, UNIFIED_COMM_NAME);
     collect_names(globals, &objects, UNIFIED_WINDOW_NAME);
     write_comms(globals, &objects);
+    globals_write_teams(globals, FIRST_OTHER_GROUP + globals->by_kind[UNIFIED_GROUP].count,
+                        objects.comms.count);
     write_topologies(globals, &objects);
     write_windows(globals, &objects);
     write_files(globals, &objects);

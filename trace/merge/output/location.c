@@ -1,6 +1,6 @@
 #include "trace/merge/output/location.h"
 
-#include "trace/base/order.h"
+#include "trace/merge/output/globals.h"
 
 static void add_attribute(struct location_writer *writer, enum attribute attribute, uint64_t value)
 {
@@ -20,33 +20,20 @@ static void write_walker_reading(struct location_writer *writer)
         location_write_reading(writer, walker->reading_set, span_of(&walker->reading), false);
 }
 
-/* A record remembers its region, and its site if no FRAME or reused address can change that. */
 static void write_enter(struct location_writer *writer)
 {
     struct walker *walker = &writer->walker;
-    struct journal_record *record = walker->record;
-    struct local_defs *defs = &writer->rank->defs;
-    uint32_t region = record->memo[0] - 1, site = record->memo[1];
-    if (!record->memo[0] || walker->callers.count) {
-        uint64_t tick = walker->frame->enter_tick;
-        site = LOCAL_UNDEFINED;
-        location_check(writer, sites_find_region(defs, record, tick, &region));
-        if (record->kind == JOURNAL_ENTER)
-            location_check(writer,
-                           sites_find(writer->sites, record, &walker->callers, tick, &site));
-        if (!walker->callers.count && sites_is_lasting(defs, record, &walker->cursor)) {
-            record->memo[0] = region + 1;
-            record->memo[1] = site;
-        }
-    }
-    walker->frame->region = region;
+    struct entered_code code;
+    location_check(writer, sites_find_code(writer->sites, walker->record, &walker->callers,
+                                           &walker->cursor, &code));
+    walker->frame->region = code.region;
     walker->frame->mark = walker->has_reading;
     if (walker->has_reading)
         write_walker_reading(writer);
     uint8_t *at = event_begin(&writer->file, writer->now, 0);
-    if (site != LOCAL_UNDEFINED)
-        at = event_put_only_attribute(at, ATTRIBUTE_SITE, site);
-    writer->file.chunks.at = EVENT_PUT(at, Enter, region);
+    if (code.site != LOCAL_UNDEFINED)
+        at = event_put_only_attribute(at, ATTRIBUTE_SITE, code.site);
+    writer->file.chunks.at = EVENT_PUT(at, Enter, code.region);
 }
 
 static void write_awaited_request(struct location_writer *writer,
@@ -116,8 +103,6 @@ static void write_leave(struct location_writer *writer)
     const struct walker_frame *frame = walker->frame;
     if (frame->collective && frame->ending == ENDING_RETURNED)
         end_collective(writer, frame);
-    if (walker->phase == WALKER_CLOSING && frame->kind == JOURNAL_ENTER)
-        writer->ends_in_call = true;
     if (frame->ending == ENDING_UNFINISHED)
         write_awaited_requests(writer);
     /* A Leave that was not recorded repeats the last reading. */
@@ -213,24 +198,15 @@ static void write_loss(struct location_writer *writer, OTF2_MeasurementMode mode
     LOCATION_WRITE(writer, MeasurementOnOff, mode);
 }
 
-static inline void reach(struct location_writer *writer, uint64_t time)
-{
-    if (__builtin_expect(time >= writer->next_catch_up, 0))
-        location_catch_up(writer, time);
-    else
-        writer->now = time;
-}
-
 /* A thread that had nothing more to record lost nothing until its rank stopped recording. */
 static void write_lost_end(struct location_writer *writer)
 {
     const struct recorded_rank *rank = writer->rank;
-    const struct journal_cursor *cursor = &writer->walker.cursor;
     if (writer->now == 0 && writer->samples.time != UINT64_MAX)
-        reach(writer, writer->samples.time); /* samples alone would pass for computation */
-    else if (writer->now && !writer->ends_in_call && !cursor->broken &&
-             rank_kept_until_stop(rank, cursor->stream))
-        reach(writer, later(writer->walker.time, clock_to_ns(&rank->clock, rank->stop_tick)));
+        location_reach(writer, writer->samples.time); /* samples alone would pass for computation */
+    else if (writer->now && walker_lasts_until_stop(&writer->walker))
+        location_reach(writer,
+                       later(writer->walker.time, clock_to_ns(&rank->clock, rank->stop_tick)));
     write_loss(writer, OTF2_MEASUREMENT_OFF);
 }
 
@@ -247,12 +223,12 @@ static void reach_amended(struct location_writer *writer, unsigned kind)
     struct walker *walker = &writer->walker;
     if (corrections->post == POST_DUE &&
         (corrections->post_time <= walker->time || kind == JOURNAL_RECV)) {
-        reach(writer, corrections->post_time);
+        location_reach(writer, corrections->post_time);
         LOCATION_WRITE(writer, MpiIrecvRequest, spare_request(walker));
         corrections->post = POST_WRITTEN;
         walker->time = later(walker->time, corrections->post_time);
     }
-    reach(writer, walker->time);
+    location_reach(writer, walker->time);
 }
 
 static void write_amended_receive(struct location_writer *writer, unsigned kind, uint64_t bytes)
@@ -294,7 +270,7 @@ static __attribute__((noinline)) bool write_amended(struct location_writer *writ
         } else if (change->kind == AMEND_SIZE) {
             bytes = change->bytes;
         } else {
-            reach(writer, walker->time);
+            location_reach(writer, walker->time);
             if (change->is_freed)
                 add_attribute(writer, ATTRIBUTE_FREED, 1);
             LOCATION_WRITE(writer, MpiIrecv, change->peer, change->comm, change->tag, change->bytes,
@@ -313,6 +289,9 @@ static void write_events(struct location_writer *writer)
 {
     struct walker *walker = &writer->walker;
     for (unsigned kind; !writer->file.chunks.error && (kind = walker_next(walker));) {
+        if ((writer->openmp.is_started || journal_is_openmp(kind)) &&
+            location_write_openmp(writer, kind))
+            continue;
         if (__builtin_expect(kind == WALKER_GAP, 0))
             write_loss(writer, OTF2_MEASUREMENT_OFF);
         if (__builtin_expect(walker->ordinal >= writer->corrections.next_amended ||
@@ -320,10 +299,10 @@ static void write_events(struct location_writer *writer)
                              0) &&
             write_amended(writer, kind))
             continue;
-        reach(writer, walker->time);
+        location_reach(writer, walker->time);
         if (__builtin_expect(walker->ordinal == writer->corrections.next_unmatched, 0))
             write_unmatched(writer, kind);
-        else if (kind <= JOURNAL_FUNCTION_ENTER)
+        else if (journal_opens_frame(kind))
             write_enter(writer);
         else if (kind == WALKER_LEAVE)
             write_leave(writer);
@@ -336,6 +315,7 @@ static void write_events(struct location_writer *writer)
         if (kind == WALKER_LEAVE)
             location_write_repeated_calls(writer);
     }
+    location_finish_openmp(writer);
     if (walker_lacks_end(walker))
         write_lost_end(writer);
 }
@@ -360,15 +340,20 @@ static trace_status write_file(struct location_writer *writer, const struct merg
     return writer->status;
 }
 
-trace_status location_write(const struct merge_output *output, struct recorded_rank *rank,
-                            struct site_finder *sites, size_t thread_index,
-                            struct event_totals *totals)
+trace_status location_write(const struct merge_output *output, struct rank_teams *teams,
+                            size_t thread_index, struct event_totals *totals)
 {
+    struct recorded_rank *rank = teams->rank;
     struct location_writer *writer = calloc(1, sizeof *writer);
     if (!writer)
         return trace_no_memory();
     writer->rank = rank;
-    writer->sites = sites;
+    writer->sites = teams->sites;
+    writer->openmp =
+        (struct location_openmp){.until = UINT64_MAX,
+                                 .teams = teams,
+                                 .thread_index = thread_index,
+                                 .totalled_parameter = globals_totalled_parameter(output->survey)};
     trace_status status = write_file(writer, output, thread_index);
     if (thread_index + 1 == rank->threads.count)
         map_free(&rank->channel_threads);

@@ -2,19 +2,20 @@
  * Writes the events of one thread, which OTF2 calls a location. location.c runs the walker and
  * writes calls and messages, location_fast.c is its fast path, location_streams.c shifts times and
  * interleaves the other streams, and location_rma_io.c writes one-sided and file operations.
- * location_resources.c writes the further location that holds a rank's resources.
+ * location_openmp.c and location_totals.c write OpenMP's constructs. location_resources.c writes
+ * the further location that holds a rank's resources.
  */
 #ifndef MPITRACE_MERGE_OUTPUT_LOCATION_H
 #define MPITRACE_MERGE_OUTPUT_LOCATION_H
 
+#include "trace/base/order.h"
+#include "trace/merge/openmp/teams.h"
 #include "trace/merge/output/output.h"
-#include "trace/merge/ranks/walker.h"
 #include "trace/otf2/event_writer.h"
 
 /* The rank's journal is open. Sets the thread's count of `events`, and `totals`. */
-trace_status location_write(const struct merge_output *output, struct recorded_rank *rank,
-                            struct site_finder *sites, size_t thread_index,
-                            struct event_totals *totals);
+trace_status location_write(const struct merge_output *output, struct rank_teams *teams,
+                            size_t thread_index, struct event_totals *totals);
 
 /* The same for the rank's `resources`. */
 trace_status location_write_resources(const struct merge_output *output, struct recorded_rank *rank,
@@ -41,6 +42,27 @@ struct rma_operations {
     bool locally_complete;
 };
 
+/* A team that the thread has forked, or works in. */
+struct open_team {
+    struct entered_code code;
+    uint32_t barrier, comm;
+    uint64_t outer_until;
+    size_t
+        inner_depth; /* in a worker's barrier: the walker's, once it had entered something there */
+    bool is_worker, is_in_barrier, is_unfinished;
+};
+
+struct location_openmp {
+    bool is_started; /* the thread has had a construct, so that each item needs a look */
+    bool skips_totals;
+    uint64_t until; /* the innermost team's join, which nothing may outlast */
+    struct rank_teams *teams;
+    size_t thread_index;
+    struct team_logs_place next;
+    ARRAY(struct open_team) open;
+    uint32_t totalled_parameter;
+};
+
 struct encoded_literal;
 
 struct location_writer {
@@ -56,12 +78,12 @@ struct location_writer {
     struct walker walker;
     ARRAY(struct encoded_literal) encoded; /* for the fast path, by literal of `encoded_block` */
     size_t encoded_block;
-    bool ends_in_call; /* the stream does, and so lacks that call's end */
+    struct location_openmp openmp;
 
     struct {
         uint64_t end; /* if it lasts beyond the thread's last event */
         uint32_t region;
-        bool is_open, has_readings;
+        bool is_open, is_left_out, has_readings;
     } run;
     struct timed_stream samples;
     size_t next_flush; /* a block of the calls' stream */
@@ -118,6 +140,20 @@ void location_start_streams(struct location_writer *writer, uint32_t thread);
 
 /* Writes what the other streams hold before `time`, and sets `now` to `time` after its shift. */
 void location_catch_up(struct location_writer *writer, uint64_t time);
+
+static inline void location_reach(struct location_writer *writer, uint64_t time)
+{
+    if (__builtin_expect(time >= writer->next_catch_up, 0))
+        location_catch_up(writer, time);
+    else
+        writer->now = later(writer->now, time);
+}
+
+/* Returns whether that has dealt with the item. Tasks and waits are left to be written as regions.
+ */
+bool location_write_openmp(struct location_writer *writer, unsigned kind);
+void location_write_totals(struct location_writer *writer);
+void location_finish_openmp(struct location_writer *writer);
 
 void location_finish_streams(struct location_writer *writer);
 

@@ -228,10 +228,10 @@ void location_write_repeated_calls(struct location_writer *writer)
         chunks->limit,
         writer->rank->clock,
         walker->thread_bits,
-        writer->next_catch_up,
+        earlier(writer->next_catch_up, writer->openmp.until),
         earlier(writer->corrections.next_unmatched, writer->corrections.next_amended)};
     struct fast_state done = {position->at,       chunks->at,
-                              position->time,     walker->time,
+                              position->time,     writer->now,
                               position->requests, {position->completed[0], position->completed[1]},
                               walker->ordinal,    0};
     for (struct fast_state trial = done;

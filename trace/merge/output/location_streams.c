@@ -73,7 +73,7 @@ static void move_to(struct location_writer *writer, uint64_t time)
     }
     writer->now = later(writer->now, time);
     totals->inverse_earliest = later(totals->inverse_earliest, ~writer->now);
-    if (!writer->run.is_open)
+    if (!writer->run.is_open && !writer->run.is_left_out)
         enter_run(writer);
 }
 

@@ -55,11 +55,11 @@ static void add_totals(struct event_totals *sum, const struct event_totals *part
 }
 
 static trace_status write_threads(struct merge_output *output, struct recorded_rank *rank,
-                                  struct site_finder *sites)
+                                  struct rank_teams *teams)
 {
     struct event_totals totals;
     for (size_t i = 0; i < rank->threads.count; i++) {
-        TRACE_TRY(location_write(output, rank, sites, i, &totals));
+        TRACE_TRY(location_write(output, teams, i, &totals));
         add_totals(&output->totals, &totals);
     }
     return TRACE_OK;
@@ -72,7 +72,12 @@ static trace_status write_rank_events(struct recorded_rank *rank, void *context)
     struct merge_output *output = context;
     struct site_finder sites;
     sites_start(&sites, &rank->defs, &rank->journal);
-    trace_status status = write_threads(output, rank, &sites);
+    struct rank_teams teams = {.rank = rank,
+                               .sites = &sites,
+                               .job_end = output->survey->last_time,
+                               .scratch_folder = output->archive.folder};
+    trace_status status = write_threads(output, rank, &teams);
+    teams_free(&teams);
     sites_finish(&sites);
     TRACE_TRY(status);
     struct event_totals totals;

@@ -16,8 +16,9 @@ struct event_totals {
     union {
         struct {
             uint64_t largest_shift, latest, inverse_earliest; /* the last with its bits flipped */
+            uint64_t lacks_forks, lacks_locks; /* some of OpenMP's have no records of their own */
         };
-        uint64_t maxima[3];
+        uint64_t maxima[5];
     };
 };
 

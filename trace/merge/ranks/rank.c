@@ -78,6 +78,14 @@ static trace_status list_locations(struct recorded_rank *rank)
     return TRACE_OK;
 }
 
+size_t rank_find_thread(const struct recorded_rank *rank, uint64_t number)
+{
+    const struct recorded_thread *found =
+        bsearch(&(uint32_t){earlier(number, UINT32_MAX)}, rank->threads.items, rank->threads.count,
+                sizeof *found, compare_indexes);
+    return found ? (size_t)(found - rank->threads.items) : rank->threads.count;
+}
+
 /* The host and its clock are kept only where another header confirms them. */
 static void mend_header(struct journal *journal, const struct journal_header *run)
 {

@@ -69,6 +69,9 @@ trace_status recorded_rank_define_process_end(struct recorded_rank *rank);
 
 void recorded_rank_free(struct recorded_rank *rank);
 
+/* The index in `threads` of the one with the journal's number, or else their count. */
+size_t rank_find_thread(const struct recorded_rank *rank, uint64_t number);
+
 /* Adds a note to the definitions for each kind of loss. Call it once the calls have been walked. */
 trace_status rank_note_losses(struct recorded_rank *rank);
 

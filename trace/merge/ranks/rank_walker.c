@@ -9,6 +9,8 @@ trace_status rank_walker_start(struct rank_walker *walk, struct recorded_rank *r
         struct walked_thread *thread = &walk->threads[walk->count];
         walker_start(&thread->walker, rank, rank->threads.items[walk->count].number, job_end);
         thread->kind = rank_walker_advance(walk, &thread->walker);
+        if (thread->kind == WALKER_END) /* frees its block, and keeps its status */
+            journal_cursor_finish(&thread->walker.cursor);
     }
     return TRACE_OK;
 }

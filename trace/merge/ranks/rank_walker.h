@@ -1,4 +1,7 @@
-/* Yields the items of all a rank's threads in order of time, and finds the rank's first gap. */
+/*
+ * Yields the items of all a rank's threads in order of time, and finds the rank's first gap. It
+ * passes over OpenMP's, so a worker that never calls MPI is done with at the start.
+ */
 #ifndef MPITRACE_MERGE_RANKS_RANK_WALKER_H
 #define MPITRACE_MERGE_RANKS_RANK_WALKER_H
 
@@ -39,8 +42,12 @@ unsigned rank_walker_choose(struct rank_walker *walk);
 
 static inline unsigned rank_walker_advance(struct rank_walker *walk, struct walker *walker)
 {
-    uint64_t time_before = walker->time;
-    unsigned kind = walker_next(walker);
+    uint64_t time_before;
+    unsigned kind;
+    do {
+        time_before = walker->time;
+        kind = walker_next(walker);
+    } while (journal_is_openmp(kind == WALKER_LEAVE ? walker->frame->kind : kind));
     if (kind == WALKER_GAP || (kind == WALKER_END && walker_lacks_end(walker)))
         walk->first_gap = earlier(walk->first_gap, time_before);
     else if (kind == JOURNAL_PAUSE)

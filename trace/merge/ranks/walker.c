@@ -1,5 +1,7 @@
 #include "trace/merge/ranks/walker.h"
 
+#include <string.h>
+
 #define OUT_OF_LINE __attribute__((noinline))
 
 enum { SKIP = 512, FIRST_CLOSING = JOURNAL_RECV, MOST_NOTED_CHANNELS = 1 << 17 };
@@ -116,7 +118,7 @@ static OUT_OF_LINE void look_ahead(struct walker *walker, struct walker_frame *f
         struct journal_record *record;
         enum journal_step step = journal_next(cursor, &record);
         if (step == JOURNAL_STEP_RECORD) {
-            if (record->kind >= JOURNAL_ENTER && record->kind <= JOURNAL_FUNCTION_ENTER)
+            if (journal_opens_frame(record->kind))
                 depth++;
             else if (record->kind == JOURNAL_FAILED && depth == 0)
                 frame->ending = ENDING_FAILED;
@@ -243,6 +245,8 @@ static unsigned take_call_record(struct walker *walker)
         walker->rank->malformed |= !frame || frame->kind;
         return SKIP;
     }
+    if (walker->skips_call_records)
+        return SKIP;
     if (frame->ending == ENDING_UNKNOWN && !look_ahead_fast(walker, frame))
         look_ahead(walker, frame);
     struct journal_record *record = walker->record;
@@ -299,6 +303,8 @@ static unsigned push_frame(struct walker *walker, unsigned kind)
     frame->comm = LOCAL_UNDEFINED;
     frame->enter_tick = walker->cursor.position.time;
     frame->polls = 0;
+    if (kind > JOURNAL_ENTER)
+        memcpy(frame->fields, walker->record->fields, sizeof frame->fields);
     return kind;
 }
 
@@ -334,19 +340,29 @@ static OUT_OF_LINE unsigned take_other_record(struct walker *walker,
         walker->rank->paused = true;
         advance_to(walker, ns_of(walker, walker->cursor.position.time));
         return record->kind;
+    } else if (record->kind == JOURNAL_LOCK_RELEASE ||
+               (record->kind == JOURNAL_TOTALS && sites_can_be_totalled(record->fields[0]))) {
+        advance_to(walker, ns_of(walker, walker->cursor.position.time));
+        return record->kind;
     } else if (record->kind < JOURNAL_FIRST_UNTIMED) {
         forget_attachments(walker);
     }
     return SKIP;
 }
 
-/* Regions that were open on both sides of a gap are taken to be the same ones; calls are not. */
+/* A region with a return address is a call to some other library than MPI. */
+static bool is_region(const struct walker_frame *frame)
+{
+    return frame->kind == JOURNAL_FUNCTION_ENTER ||
+           (frame->kind == JOURNAL_REGION_ENTER && !frame->fields[1]);
+}
+
+/* Regions that were open on both sides of a gap are taken to be the same ones; nothing else is. */
 static OUT_OF_LINE unsigned start_gap(struct walker *walker)
 {
     uint32_t depth = journal_cursor_block(&walker->cursor)->depth;
     size_t kept = 0;
-    while (kept < depth && kept < walker->stack.count &&
-           walker->stack.items[kept].kind > JOURNAL_ENTER)
+    while (kept < depth && kept < walker->stack.count && is_region(&walker->stack.items[kept]))
         kept++;
     walker->kept_depth = kept;
     walker->phase = WALKER_AT_GAP;
@@ -384,6 +400,12 @@ bool walker_lacks_end(const struct walker *walker)
     return is_cut(walker) || (walker->rank->end == RANK_KILLED && !own_slot(walker));
 }
 
+bool walker_lasts_until_stop(const struct walker *walker)
+{
+    return !walker->ends_in_call && !walker->cursor.broken &&
+           rank_kept_until_stop(walker->rank, walker->cursor.stream);
+}
+
 /* Returns whether the innermost call stands for polls that have ended, and then moves to there. */
 static bool close_polls(struct walker *walker, struct walker_frame *frame, uint64_t last_seen)
 {
@@ -407,12 +429,18 @@ static OUT_OF_LINE unsigned close_open_frame(struct walker *walker)
     struct walker_frame *frame = &walker->stack.items[walker->stack.count - 1];
     uint64_t last_seen = ns_of(walker, rank->last_tick);
     bool innermost = walker->stack.count == walker->kept_depth;
+    walker->ends_in_call |= frame->kind == JOURNAL_ENTER;
     if (innermost && frame->kind == JOURNAL_ENTER && close_polls(walker, frame, last_seen))
         return pop_frame(walker, ENDING_RETURNED);
     bool cut = is_cut(walker);
     if (!cut)
         advance_to(walker, rank->end == RANK_FINALIZED ? last_seen : walker->job_end);
-    return pop_frame(walker, cut || frame->kind != JOURNAL_ENTER ? ENDING_CUT : ENDING_UNFINISHED);
+    bool is_construct = journal_opens_construct(frame->kind);
+    /* The threads of a team must end together, so each goes on for as long as it is known to. */
+    if (is_construct && walker_lasts_until_stop(walker))
+        advance_to(walker, ns_of(walker, rank->stop_tick));
+    cut |= is_region(frame) || (is_construct && rank->end == RANK_FINALIZED);
+    return pop_frame(walker, cut ? ENDING_CUT : ENDING_UNFINISHED);
 }
 
 static inline unsigned step(struct walker *walker)
@@ -434,7 +462,7 @@ static inline unsigned step(struct walker *walker)
         return SKIP;
     }
     unsigned kind = walker->record->kind;
-    if (kind >= JOURNAL_ENTER && kind <= JOURNAL_FUNCTION_ENTER) {
+    if (journal_opens_frame(kind)) {
         advance_to(walker, ns_of(walker, walker->cursor.position.time));
         return push_frame(walker, kind);
     }
@@ -455,10 +483,19 @@ unsigned walker_next(struct walker *walker)
     return kind;
 }
 
+uint64_t walker_find_end(struct walker *walker)
+{
+    look_ahead(walker, walker->frame);
+    if (!walker->record)
+        fail(walker, walker->cursor.status);
+    return walker->frame->left;
+}
+
 size_t walker_awaited(const struct walker *walker, const uint64_t **requests)
 {
     const struct journal_slot *slot = own_slot(walker);
-    if (!slot || slot->awaited_at != walker->frame->enter_tick)
+    if (!slot || walker->frame->kind != JOURNAL_ENTER ||
+        slot->awaited_at != walker->frame->enter_tick)
         return 0;
     *requests = slot->awaited;
     return slot->awaited_count < JOURNAL_MAX_AWAITED ? slot->awaited_count : JOURNAL_MAX_AWAITED;

@@ -24,7 +24,7 @@ enum call_ending {
     ENDING_UNFINISHED, /* it never returned */
 };
 
-/* A call or region that is open. */
+/* A call, region or construct of OpenMP's that is open. */
 struct walker_frame {
     uint8_t kind;       /* of the record that opened it, or zero if that was lost */
     uint8_t ending;     /* a call_ending */
@@ -34,7 +34,7 @@ struct walker_frame {
     uint32_t handle;           /* the collective's communicator or window */
     uint32_t other_comm;       /* of a COLLECTIVE_ON, or JOURNAL_ANY */
     uint32_t comm, peer, tag;  /* what it sends or expects; `comm` may be LOCAL_UNDEFINED */
-    uint64_t fields[5];        /* the collective's */
+    uint64_t fields[5];        /* the collective's; unless it is a call, its own record's */
     uint64_t enter_tick, left; /* `left` is in nanoseconds, and known with the ending */
     uint64_t polls;
     uint64_t mark; /* for the walker's user to keep something from entry to exit */
@@ -53,6 +53,8 @@ struct walker {
     bool has_reading;
     bool attachments_used; /* `callers` and `reading` were the current item's */
 
+    bool skips_call_records; /* for a user that wants only entries and exits, and no ordinals */
+
     struct recorded_rank *rank;
     struct journal_cursor cursor;
     uint64_t thread_bits; /* the thread's part of its requests' ids */
@@ -61,6 +63,7 @@ struct walker {
     struct map failed_requests;
     enum { WALKER_READING, WALKER_AT_GAP, WALKER_CLOSING } phase;
     size_t kept_depth; /* what a gap leaves open */
+    bool ends_in_call; /* the stream does, and so lacks that call's end */
     trace_status status;
 };
 
@@ -76,6 +79,12 @@ trace_status walker_finish(struct walker *walker);
 
 /* After WALKER_END: whether the thread may have made further calls, whose records are lost. */
 bool walker_lacks_end(const struct walker *walker);
+
+/* After its last record: whether the thread did nothing more until its rank stopped recording. */
+bool walker_lasts_until_stop(const struct walker *walker);
+
+/* At an entry: when that is left, or UINT64_MAX if its end was not recorded. */
+uint64_t walker_find_end(struct walker *walker);
 
 /* The requests that an unfinished call waits for. Returns how many. */
 size_t walker_awaited(const struct walker *walker, const uint64_t **requests);

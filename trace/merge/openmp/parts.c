@@ -1,0 +1,108 @@
+/* Finds the fork of each worker's part: by the forking thread, the depth and the time. */
+#include "trace/base/order.h"
+#include "trace/merge/openmp/teams.h"
+
+/* So that no journal can make the search for one part long. */
+enum { MOST_STEPS = 64 };
+
+enum { LONGEST_TOTALLED_NS = 1000000 }; /* well above what the tracer calls tiny */
+
+/* The index after the forker's last fork that is not later. Successive parts are close together. */
+static uint64_t forks_until(struct rank_teams *teams, struct team_thread *forker, uint64_t time)
+{
+    uint64_t first = forker->first.fork, end = forker[1].first.fork;
+    uint64_t low = clamped(forker->last_found, first, end), high = low;
+    for (uint64_t jump = 1; low > first && teams_fork(teams, low - 1)->begin > time; jump *= 2) {
+        high = low - 1;
+        low -= earlier(jump, low - first);
+    }
+    for (uint64_t jump = 1; high < end && teams_fork(teams, high)->begin <= time; jump *= 2) {
+        low = high + 1;
+        high += earlier(jump, end - high);
+    }
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (teams_fork(teams, middle)->begin > time)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return forker->last_found = low;
+}
+
+/* The forking thread may have gone on to fork teams within that of the part. */
+static uint64_t fork_at_depth(struct rank_teams *teams, uint64_t index, uint32_t depth)
+{
+    for (unsigned step = 0; index != TEAMS_NONE && step < MOST_STEPS; step++) {
+        const struct logged_fork *fork = teams_fork(teams, index);
+        if (fork->size && fork->depth <= depth)
+            return index;
+        index = fork->outer;
+    }
+    return TEAMS_NONE;
+}
+
+/* How far the part begins outside a fork that it could belong to, or else UINT64_MAX. */
+static uint64_t distance_to(struct rank_teams *teams, uint64_t index,
+                            const struct logged_part *part, uint32_t thread)
+{
+    if (index == TEAMS_NONE)
+        return UINT64_MAX;
+    const struct logged_fork *fork = teams_fork(teams, index);
+    if (fork->body != part->body || fork->depth != part->depth || fork->size != part->size ||
+        part->index == 0 || part->index >= fork->size || fork->thread == thread ||
+        fork->last_member == thread + 1 || part->before > fork->end)
+        return UINT64_MAX;
+    return later(fork->begin, part->begin) - earlier(fork->end, part->begin);
+}
+
+static void match_part(struct rank_teams *teams, struct logged_part *part, uint32_t thread)
+{
+    size_t forker_index = rank_find_thread(teams->rank, part->forker);
+    part->kind = PART_WITHOUT_TEAM;
+    if (forker_index == teams->rank->threads.count)
+        return;
+    struct team_thread *forker = &teams->threads[forker_index];
+    uint64_t next = forks_until(teams, forker, part->begin);
+    uint64_t last = next > forker->first.fork ? next - 1 : TEAMS_NONE;
+    uint64_t found = fork_at_depth(teams, last, part->depth);
+    uint64_t distance = distance_to(teams, found, part, thread);
+    if (distance && next < forker[1].first.fork) {
+        uint64_t ahead = distance_to(teams, next, part, thread);
+        found = ahead < distance ? next : found;
+        distance = earlier(distance, ahead);
+    }
+    if (distance <= TEAMS_SKEW_NS && part->end <= teams_fork(teams, found)->end + TEAMS_SKEW_NS) {
+        part->kind = PART_OF_WORKER;
+        part->fork = found;
+        return;
+    }
+    /* A worker takes a totalled part back only at its next. Its fork is gone, and none is open. */
+    bool is_in_fork = last != TEAMS_NONE && teams_fork(teams, last)->end >= part->begin &&
+                      teams_fork(teams, last)->depth == part->depth;
+    if (!forker->has_losses && !is_in_fork && distance > TEAMS_SKEW_NS &&
+        part->end - part->begin < LONGEST_TOTALLED_NS)
+        part->kind = PART_TOTALLED;
+}
+
+trace_status teams_match_parts(struct rank_teams *teams)
+{
+    for (uint32_t thread = 0; thread < teams->rank->threads.count; thread++) {
+        uint64_t moved_to = 0; /* where the thread's last part begins, once it is in its fork */
+        const struct team_thread *own = &teams->threads[thread];
+        for (uint64_t i = own->first.part; i < own[1].first.part; i++) {
+            struct logged_part *part = paged_change(&teams->parts, i);
+            part->before = later(part->before, moved_to);
+            if (part->kind == PART_OF_WORKER)
+                match_part(teams, part, thread);
+            teams->lacks_forks |= part->fork == TEAMS_NONE;
+            if (part->fork == TEAMS_NONE)
+                continue;
+            moved_to = later(moved_to, teams_fork(teams, part->fork)->begin);
+            TRACE_TRY(teams_add_member(teams, part->fork,
+                                       part->kind == PART_OF_FORKER ? 0 : part->index, thread));
+        }
+        TRACE_TRY(teams_status(teams));
+    }
+    return TRACE_OK;
+}
