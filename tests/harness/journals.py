@@ -19,7 +19,8 @@ EPOCH = 1_700_000_000 * 10 ** 9
 
 DEFINITIONS, CALLS, SAMPLES, MONITOR = range(1, 5)
 KINDS = {name: first + i for first, names in [
-    (1, "enter region_enter function_enter sample clock pause resume module end"),
+    (1, "enter region_enter function_enter sample clock pause resume module end "
+        "fork team_begin task_begin wait_begin lock_release totals"),
     (32, "frame reading"),
     (40, "send isend irecv expect collective icollective rma_put rma_get rma_atomic rma_lock "
          "rma_collective io_begin failed"),
@@ -29,6 +30,7 @@ KINDS = {name: first + i for first, names in [
     (96, "function group comm comm_name cartesian neighbours window window_name file sync "
          "property region metric throttled comm_join open_receives path script_function"),
 ] for i, name in enumerate(names.split())}
+CONSTRUCTS = "fork", "team_begin", "task_begin", "wait_begin"
 FINALIZED, EXITED, ABORTED, STOPPED = range(4)
 BARRIER, BCAST, GATHER, ALLGATHER, ALLREDUCE, REDUCE, SCAN = 0, 1, 2, 6, 11, 12, 14
 CREATE_HANDLE, DESTROY_HANDLE = 17, 18
@@ -136,7 +138,7 @@ class Stream:
             self.records += b"\0" + literal
         if time is not None:
             self.records += varint(self.elapsed(time))
-        self.depth += name.endswith("enter")
+        self.depth += name.endswith("enter") or name in CONSTRUCTS
         if name in ("isend", "irecv", "icollective", "io_begin") or (
                 name in ("rma_put", "rma_get", "rma_atomic") and fields[3]):
             self.requests += 1

@@ -5,7 +5,7 @@ from collections import namedtuple
 from harness import product
 
 Event = namedtuple("Event", "kind location time text")
-EVENT = re.compile(r"([A-Z_]+) +(\d+) +(\d+) *(.*)")
+EVENT = re.compile(r"([A-Z][A-Z_0-9]+) +(\d+) +(\d+) *(.*)")
 RUN = 'Region: "(run)"'
 PROPERTY = re.compile(r'(?:SYSTEM_TREE_NODE|LOCATION_GROUP)_PROPERTY .*?<(\d+)>, '
                       r'Name: "mpitrace::(.*?)" <\d+>, Type: STRING, Value: "(.*)" <\d+>')

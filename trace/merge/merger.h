@@ -7,6 +7,7 @@
  *   ranks        the survey of the journals, their clocks, and the walker over their calls
  *   alignment    corrects the clocks of several hosts, from heartbeats and messages
  *   causality    matches messages and collectives, to restore their order where it is broken
+ *   openmp       joins the threads' parts in parallel regions into teams, and orders their locks
  *   output       writes the events and the definitions
  *
  * Where the archive goes, and what becomes of the journals, is for trace/folder to decide.

@@ -79,6 +79,7 @@ static trace_status define_team(struct team_definer *definer, struct logged_fork
                      (map_get(&definer->defined.indexes, key) == MAP_ABSENT &&
                       !local_has_room(defs, DETAIL_TEAMS, definer->defined.count));
     if (is_shared) {
+        definer->teams->lacks_forks = true; /* a reader would wait for all that the team lists */
         local_give_up(defs, DETAIL_TEAMS, defs->budget->levels[DETAIL_TEAMS]);
         key = hash_combine(fork->thread, TOO_MANY_LISTS);
     }
@@ -106,7 +107,7 @@ static uint64_t find_parent(struct rank_teams *teams, const struct logged_fork *
         return TEAMS_NONE;
     const struct logged_fork *parent = teams_fork(teams, index);
     bool is_within = fork->outer != TEAMS_NONE ||
-                     (fork->begin <= parent->end && fork->end <= parent->end + TEAMS_SKEW_NS);
+                     (fork->begin <= parent->end && fork->end <= parent->end + parent->slack);
     return parent->size && is_within ? index : TEAMS_NONE;
 }
 

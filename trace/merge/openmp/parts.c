@@ -72,7 +72,8 @@ static void match_part(struct rank_teams *teams, struct logged_part *part, uint3
         found = ahead < distance ? next : found;
         distance = earlier(distance, ahead);
     }
-    if (distance <= TEAMS_SKEW_NS && part->end <= teams_fork(teams, found)->end + TEAMS_SKEW_NS) {
+    if (distance <= TEAMS_SKEW_NS &&
+        part->end <= teams_fork(teams, found)->end + teams_fork(teams, found)->slack) {
         part->kind = PART_OF_WORKER;
         part->fork = found;
         return;

@@ -37,6 +37,11 @@ static void log_join(struct thread_log *log)
     struct logged_fork *fork = paged_change(&log->teams->forks, frame->mark);
     fork->end = log->walker.time;
     fork->ending = frame->ending;
+    /* After lost records, the members really did go on. */
+    fork->slack = log->walker.phase == WALKER_AT_GAP ||
+                          (frame->ending == ENDING_CUT && log->teams->rank->end != RANK_STOPPED)
+                      ? 0
+                      : TEAMS_SKEW_NS;
     log->open_fork = fork->outer;
 }
 

@@ -24,6 +24,7 @@ struct logged_fork {
     uint64_t last_part; /* its thread's last as a worker */
     uint64_t team_hash;
     struct entered_code code;
+    uint32_t slack;       /* how far its members may seem to outlast it */
     uint32_t barrier;     /* the region of the closing one */
     uint32_t thread;      /* here and below, an index among the rank's */
     uint32_t depth, size; /* the size is zero if its thread's own part was not recorded */

@@ -45,7 +45,7 @@ struct rma_operations {
 /* A team that the thread has forked, or works in. */
 struct open_team {
     struct entered_code code;
-    uint32_t barrier, comm;
+    uint32_t barrier, comm, slack;
     uint64_t outer_until;
     size_t
         inner_depth; /* in a worker's barrier: the walker's, once it had entered something there */

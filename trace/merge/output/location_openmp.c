@@ -41,6 +41,7 @@ static struct open_team *open_team(struct location_writer *writer, uint64_t inde
     struct open_team team = {.code = fork->code,
                              .barrier = fork->barrier,
                              .comm = fork->team,
+                             .slack = fork->slack,
                              .outer_until = openmp->until,
                              .is_worker = is_worker,
                              .is_unfinished = fork->ending == ENDING_UNFINISHED};
@@ -167,15 +168,16 @@ static void write_lock(struct location_writer *writer)
 static bool is_within_barrier(struct location_writer *writer, unsigned kind)
 {
     struct walker *walker = &writer->walker;
+    const struct open_team *team = innermost_team(writer);
     uint64_t join = writer->openmp.until;
     bool is_task = kind == JOURNAL_TASK_BEGIN ||
                    (kind == JOURNAL_TOTALS && walker->record->fields[0] == JOURNAL_TASK_BEGIN);
     if (kind == JOURNAL_TEAM_BEGIN || kind == WALKER_LEAVE ||
-        walker->time > join + (is_task ? TEAMS_SKEW_NS : 0))
+        walker->time > join + (is_task ? team->slack : 0))
         return false;
     /* Another thread may have taken over the stream before the join was recorded. */
-    return !journal_opens_frame(kind) || innermost_team(writer)->is_unfinished ||
-           walker_find_end(walker) <= join + TEAMS_SKEW_NS;
+    return !journal_opens_frame(kind) || team->is_unfinished ||
+           walker_find_end(walker) <= join + team->slack;
 }
 
 static void pass_barrier(struct location_writer *writer, unsigned kind)
