@@ -60,6 +60,13 @@ static void close_left_call(struct thread *thread)
     call_close_all(thread, thread->outer_depth);
 }
 
+bool call_is_under_way(struct thread *thread, uintptr_t stack_pointer)
+{
+    if (thread->open_calls && stack_pointer >= thread->outer_stack)
+        close_left_call(thread);
+    return thread->open_calls;
+}
+
 static inline void note_outermost(struct thread *thread, struct call_origin origin,
                                   uint32_t function, uint32_t depth)
 {
@@ -85,6 +92,9 @@ static void write_enter(struct call *call, uint64_t time)
     struct stream *stream = call_stream(call);
     call_close_polls(call->thread);
     if (!function->is_defined) {
+        /* It may be the last call, such as MPI_Finalize or MPI_Abort. */
+        if (call->thread->open_calls == 1)
+            sources_put_totals(call->thread);
         define_text(JOURNAL_FUNCTION, FIELDS(call->function, function->role), function->name);
         function->is_defined = true;
     }
@@ -185,8 +195,7 @@ static OUT_OF_LINE void *begin_slowly(struct call *call, struct call_origin orig
         return function->real;
     if (unlikely(thread->must_check_stream))
         thread_check_stream(thread);
-    if (thread->open_calls && origin.stack_pointer >= thread->outer_stack)
-        close_left_call(thread);
+    call_is_under_way(thread, origin.stack_pointer);
     if (unlikely(thread->has_stale_sites))
         callers_forget_sites(thread);
     if (!callers_is_program(thread, function, origin.return_address))
@@ -360,6 +369,7 @@ void call_control(struct call *call, int level)
     struct thread *thread = call->thread;
     bool paused = recorder.modes & RECORDER_PAUSED;
     if (level == 1 && paused) {
+        recorder.resumptions++;
         recorder.modes &= ~RECORDER_PAUSED;
         call_close_polls(thread);
         stream_put_at(&thread->calls, JOURNAL_RESUME, call->entered, NULL, 0);

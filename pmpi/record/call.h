@@ -78,6 +78,10 @@ static inline struct stream *call_stream(const struct call *call)
 /* Ends a run of failed polls. Call before writing anything to the stream outside a call. */
 void call_close_polls(struct thread *thread);
 
+/* Whether code with this stack pointer runs inside a call. One that was left by longjmp is ended.
+ */
+bool call_is_under_way(struct thread *thread, uintptr_t stack_pointer);
+
 /* Leaves everything that is open above `depth`, when the thread will never return from it. */
 void call_close_all(struct thread *thread, uint32_t depth);
 

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "pmpi/guest/thunk.h"
 #include "pmpi/record/modules.h"
 #include "pmpi/record/paths.h"
 
@@ -90,7 +91,7 @@ bool callers_is_program(struct thread *thread, const struct function *function,
         return !thread->open_calls;
     case MODULE_BINDING:
         return !(known & IS_BINDINGS_OWN_CALL);
-    default:
-        return false;
+    default: /* this is all that a body's tail call leaves */
+        return return_address == (uintptr_t)thunk_invoke_return;
     }
 }

@@ -123,6 +123,26 @@ static bool watch_writer(struct live_slot *slot, const struct journal_slot *head
     return __atomic_load_n(&slot->memory->block.size, __ATOMIC_SEQ_CST) == head->block.size;
 }
 
+/* It counts at most `firm_size` bytes, past which the writer has replaced records. */
+static int write_head(int descriptor, struct live_slot *slot, const struct journal_slot *present,
+                      uint32_t firm_size)
+{
+    struct journal_slot *written = written_head(slot), head = *present;
+    if (firm_size < head.block.size) {
+        head.block.size = firm_size;
+        head.block.copy =
+            head.block.copy == JOURNAL_COPY_NONE ? JOURNAL_COPY_NONE : JOURNAL_COPY_BUSY;
+    }
+    int error = memcmp(&head, written, sizeof head) != 0
+                    ? write_part(descriptor, slot, 0, &head, sizeof head)
+                    : 0;
+    if (!error) {
+        *written = head;
+        slot->written_size = head.block.size;
+    }
+    return error;
+}
+
 /*
  * Records go before the head that counts them, so the file is right whenever the process is killed.
  * If the slot's writer begins another block meanwhile, the journal has this one.
@@ -132,6 +152,9 @@ static int write_changes(int descriptor, struct live_slot *slot, enum journal_co
 {
     const struct journal_slot *memory = slot->memory;
     struct journal_slot *written = written_head(slot), head;
+    uint32_t rewound_to = atomic_exchange(&slot->rewound_to, UINT32_MAX);
+    if (rewound_to < slot->written_size)
+        slot->written_size = rewound_to;
     if (__atomic_load_n(&memory->block.magic, __ATOMIC_ACQUIRE) != JOURNAL_BLOCK_MAGIC)
         return slot->error;
     uint32_t sequence = __atomic_load_n(&memory->block.sequence, __ATOMIC_ACQUIRE);
@@ -140,7 +163,8 @@ static int write_changes(int descriptor, struct live_slot *slot, enum journal_co
     if (!still_holds_block(memory, &head) || head.block.magic != JOURNAL_BLOCK_MAGIC)
         return slot->error;
     bool is_same_block = written->block.magic && written->block.sequence == sequence;
-    bool is_same_size = is_same_block && written->block.size == head.block.size;
+    bool is_same_size =
+        is_same_block && written->block.size == head.block.size && rewound_to == UINT32_MAX;
     bool is_still = copy == JOURNAL_COPY_BUSY && is_heartbeat && is_same_size;
     head.block.copy = is_still && watch_writer(slot, &head) ? JOURNAL_COPY_STILL : copy;
     int error = 0;
@@ -149,6 +173,8 @@ static int write_changes(int descriptor, struct live_slot *slot, enum journal_co
             error = write_part(descriptor, slot, 0, &(struct journal_slot){0}, sizeof head);
         if (!error)
             written->block.magic = slot->written_size = slot->mirrored_size = 0;
+    } else if (written->block.size > slot->written_size && head.block.size > slot->written_size) {
+        error = write_head(descriptor, slot, &head, slot->written_size);
     }
     if (!error && head.block.size > slot->written_size)
         error =
@@ -156,13 +182,7 @@ static int write_changes(int descriptor, struct live_slot *slot, enum journal_co
                        memory->records + slot->written_size, head.block.size - slot->written_size);
     if (error || !still_holds_block(memory, &head))
         return error ? error : slot->error;
-    if (memcmp(&head, written, sizeof head) != 0)
-        error = write_part(descriptor, slot, 0, &head, sizeof head);
-    if (!error) {
-        *written = head;
-        slot->written_size = head.block.size;
-    }
-    return error;
+    return write_head(descriptor, slot, &head, slot->rewound_to);
 }
 
 /* The writers of these streams copy them after every record. */
@@ -222,6 +242,7 @@ static void unmap_slot(int descriptor, struct live_slot *slot)
 {
     if (slot->state != LIVE_MAPPED)
         return;
+    slot->rewound_to = UINT32_MAX;
     struct journal_slot *copy = map_memory(NULL);
     if (copy != MAP_FAILED && !read_slot(descriptor, slot, copy))
         *copy = (struct journal_slot){0};
@@ -318,6 +339,7 @@ int live_add(struct live_slot *slot, struct journal_slot *memory, size_t size)
     slot->memory = memory;
     slot->offset = slots_size;
     slot->size = size;
+    slot->rewound_to = UINT32_MAX;
     marked_error = 0;
     /* A write can stay in this host's cache, where ftruncate() would wait for the server. */
     int error =
@@ -375,13 +397,6 @@ void live_check_protection(struct live_slot *slot)
         start_copying(slot);
     else if (slot->state == LIVE_COPIED && !slot->is_unprotected)
         map_again(slot);
-}
-
-void live_rewind(struct live_slot *slot, uint32_t from)
-{
-    section_lock(&lock);
-    slot->written_size = from < slot->written_size ? from : slot->written_size;
-    section_unlock(&lock);
 }
 
 void live_copy(struct live_slot *slot)

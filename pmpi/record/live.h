@@ -34,6 +34,7 @@ struct live_slot {
     /* What the file has of a copied slot. The magic is zero if that is nothing. */
     _Alignas(struct journal_slot) uint8_t written_head[sizeof(struct journal_slot)];
     uint32_t written_size;
+    _Atomic uint32_t rewound_to; /* the least since the last copy began, or UINT32_MAX */
     struct live_slot *next;
 };
 
@@ -64,8 +65,13 @@ void live_prepare_mirror(struct live_slot *slot);
  */
 void live_resume(struct live_slot *slot, uint8_t *limit);
 
-/* Says that its records from byte `from` on are about to be replaced. */
-void live_rewind(struct live_slot *slot, uint32_t from);
+/* For its writer, also outside a section: it has cut the block to `size`, and will write on. */
+static inline void live_rewind(struct live_slot *slot, uint32_t size)
+{
+    uint32_t least = atomic_load_explicit(&slot->rewound_to, memory_order_relaxed);
+    atomic_store_explicit(&slot->rewound_to, size < least ? size : least, memory_order_release);
+    atomic_thread_fence(memory_order_release);
+}
 
 /* Copies all that is due, while the writers go on. `is_last` says that no more is expected. */
 void live_copy_all(bool is_last);

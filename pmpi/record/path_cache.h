@@ -12,7 +12,7 @@
 #include "pmpi/record/stream.h"
 #include "pmpi/record/unwind/unwind.h"
 
-enum { PATH_CACHE_BITS = 12, PATH_MOST_WORDS = 640 };
+enum { PATH_CACHE_BITS = 12, PATH_MOST_WORDS = 642 };
 
 /* Where an MPI function was called. */
 struct call_origin {

@@ -1,5 +1,7 @@
 #include "pmpi/record/path_walk.h"
 
+#include "pmpi/guest/thunk.h"
+
 enum { PAGE = 4096, START_FRAMES = 2 };
 
 /* NULL outside the code of the loaded objects. */
@@ -94,6 +96,20 @@ static bool step(struct path_walk *walk, struct unwind_frame *frame)
     return goes_on;
 }
 
+/* The tracer's frames that lead to thunk_invoke() are those of a runtime's wrapper instead. */
+static bool has_wrapper_of_call(struct path_walk *walk)
+{
+    bool is_in_thunk = false;
+    for (size_t i = 0; i < walk->count; i++) {
+        bool is_own = kind_at(walk, walk->addresses[i]) == MODULE_TRACER;
+        is_in_thunk =
+            is_own && (is_in_thunk || walk->addresses[i] == (uintptr_t)thunk_invoke_return);
+        if (is_own && !is_in_thunk)
+            return true;
+    }
+    return false;
+}
+
 void walk_path(struct path_walk *walk, const struct walk_request *request)
 {
     struct unwind_frame frame;
@@ -104,6 +120,11 @@ void walk_path(struct path_walk *walk, const struct walk_request *request)
          goes_on && passed < WALK_MOST_PASSED && is_passed_through(walk, frame.address); passed++)
         if ((goes_on = step(walk, &frame)))
             walk->addresses[0] = frame.address;
+    if (*request->body && walk->addresses[0] == (uintptr_t)thunk_invoke_return) {
+        walk->addresses[0] = *request->body;
+        walk->words[walk->word_count++] =
+            (struct stack_word){(uintptr_t)request->body, *request->body};
+    }
     walk->word_ends[0] = walk->word_count;
     size_t count = 1;
     for (walk->count = 1; goes_on && count < request->most_frames && step(walk, &frame);) {
@@ -112,9 +133,8 @@ void walk_path(struct path_walk *walk, const struct walk_request *request)
         walk->count = frame.rule->is_start_up ? walk->count : count;
     }
     walk->is_outermost = walk->is_on_own_stack && count > walk->count && frame.rule &&
-                         frame.rule->places[CFI_RETURN].how == CFI_LOST;
-    for (size_t i = 0; i < walk->count && walk->is_outermost; i++)
-        walk->is_outermost = kind_at(walk, walk->addresses[i]) != MODULE_TRACER;
+                         frame.rule->places[CFI_RETURN].how == CFI_LOST &&
+                         !has_wrapper_of_call(walk);
     if (count == walk->count)
         return;
     /* A thread's outermost frames never change: the first that is left out tells the end. */

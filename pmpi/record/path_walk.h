@@ -10,7 +10,7 @@
 
 enum { WALK_MOST_PASSED = 16, WALK_MOST_MODULES = 64 };
 
-_Static_assert((WALK_MOST_PASSED + UNWIND_DEEPEST) * UNWIND_MOST_WORDS <= PATH_MOST_WORDS, "room");
+_Static_assert((WALK_MOST_PASSED + UNWIND_DEEPEST) * UNWIND_MOST_WORDS < PATH_MOST_WORDS, "room");
 
 /* One thread's. Zeroed at first. */
 struct path_walk {
@@ -35,6 +35,7 @@ struct walk_request {
     struct address_range stack; /* the thread's own */
     pid_t thread;
     size_t most_frames;
+    const uintptr_t *body; /* the thread's, which stands for a frame that a tail call has taken */
 };
 
 void walk_path(struct path_walk *walk, const struct walk_request *request);

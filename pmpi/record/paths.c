@@ -197,7 +197,10 @@ static OUT_OF_LINE struct known_path *find_new(struct thread *thread, uint32_t f
                                                struct call_origin origin)
 {
     struct path_request request = {
-        thread, function, {{0}, origin, thread->stack, thread->id, settings.callers}, NULL};
+        thread,
+        function,
+        {{0}, origin, thread->stack, thread->id, settings.callers, &thread->body},
+        NULL};
     unwind_registers_here(&request.walk.start);
     section_run(learn, &request);
     if (request.found)

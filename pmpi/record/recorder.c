@@ -80,6 +80,8 @@ static void announce_end(void *argument)
     if (thread) {
         stream_check(&thread->calls);
         call_close_polls(thread);
+        if (!thread->open_calls)
+            sources_put_totals(thread);
     }
     define_clock();
     define(JOURNAL_END, FIELDS(ending->how, (unsigned)ending->status));

@@ -19,8 +19,9 @@ enum recorder_mode {
 };
 
 struct recorder {
-    atomic_uint modes;   /* zero while calls may take the fast path */
-    uint64_t fold_ticks; /* the longest gap in a run of polls; zero if they are not folded */
+    atomic_uint modes;       /* zero while calls may take the fast path */
+    uint64_t fold_ticks;     /* the longest gap in a run of polls; zero if they are not folded */
+    atomic_uint resumptions; /* how many pauses have ended */
 };
 
 extern __attribute__((visibility("hidden"))) struct recorder recorder;

@@ -106,7 +106,8 @@ static void leave(struct thread *thread, struct open_region *region)
 
 static void leave_returned(struct thread *thread)
 {
-    while (thread->region_depth && thread->regions[thread->region_depth - 1].has_returned)
+    while (thread->region_depth > thread->region_floor &&
+           thread->regions[thread->region_depth - 1].has_returned)
         leave(thread, &thread->regions[--thread->region_depth]);
 }
 
@@ -161,19 +162,26 @@ enum region_result region_end(const char *name, OTF2_Paradigm paradigm)
         return REGION_OK;
     struct open_region *end = thread->regions + thread->region_depth, *after = end;
     for (uint64_t key = key_of(name, paradigm);
-         after > thread->regions && (after[-1].function || after[-1].key != key);)
+         after > thread->regions &&
+         (after[-1].function || after[-1].key != key || after[-1].has_returned);)
         after--;
     if (after == thread->regions)
         return REGION_NOT_OPEN;
     struct open_region *kept = after - 1;
+    if (kept < thread->regions + thread->region_floor) {
+        kept->has_returned = true;
+        return REGION_OK;
+    }
     for (struct open_region *region = end; region > kept;)
         leave(thread, --region);
     enum region_result result = REGION_OK;
     for (; after < end; after++) {
-        if (!after->function)
-            result = REGION_ENDED_INNER;
-        else if (!after->has_returned)
+        if (after->has_returned)
+            continue;
+        if (after->function)
             *kept++ = *after;
+        else
+            result = REGION_ENDED_INNER;
     }
     thread->region_depth = kept - thread->regions;
     leave_returned(thread);
@@ -202,6 +210,28 @@ void region_end_function(struct thread *thread, const struct function_totals *to
     if (after == thread->regions || thread->open_calls)
         return;
     for (struct open_region *region = after - 1; region < end; region++)
-        region->has_returned = region->function != NULL;
+        region->has_returned |= region->function != NULL;
     leave_returned(thread);
+}
+
+void regions_leave_scope(struct thread *thread)
+{
+    for (uint32_t depth = thread->region_depth; depth > thread->region_floor; depth--) {
+        struct open_region *region = &thread->regions[depth - 1];
+        leave(thread, region);
+        region->has_returned |= region->function != NULL;
+    }
+}
+
+/* Those that were left with the scope are only names now, and keep nothing open. */
+void regions_end_returned(struct thread *thread)
+{
+    struct open_region *floor = thread->regions + thread->region_floor;
+    struct open_region *end = thread->regions + thread->region_depth, *kept = end;
+    while (kept > floor && (kept[-1].has_returned || !kept[-1].entered))
+        leave(thread, --kept);
+    for (const struct open_region *region = kept; region < end; region++)
+        if (!region->has_returned)
+            *kept++ = *region;
+    thread->region_depth = kept - thread->regions;
 }

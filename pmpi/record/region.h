@@ -66,4 +66,15 @@ bool region_begin_function(struct thread *thread, const void *address,
                            struct function_totals *totals);
 void region_end_function(struct thread *thread, const struct function_totals *totals);
 
+/*
+ * A scope is an interval that only its own end may end, such as an OpenMP construct. It sets the
+ * thread's `region_floor` to the depth at its begin. A region from outside that is ended within it
+ * lasts until the scope ends, and one that is still open then is left with it.
+ *
+ * Call the first before the scope's LEAVE, and the second after it, with the floor put back. Both
+ * are needed only if there are regions above the floor.
+ */
+void regions_leave_scope(struct thread *thread);
+void regions_end_returned(struct thread *thread);
+
 #endif

@@ -22,6 +22,11 @@ void sources_put_metrics(struct thread *thread)
     SOURCES_CALL(put_metrics, thread);
 }
 
+void sources_put_totals(struct thread *thread)
+{
+    SOURCES_CALL(put_totals, thread);
+}
+
 void *source_create_state(const struct source *source, struct thread *thread)
 {
     return thread->source_states[source->index] = guest_map(source->state_size);

@@ -10,7 +10,7 @@
 
 enum { SOURCE_MOST_WARNINGS = 16 };
 
-/* Any hook may be NULL. All but the two for metrics run in a section. */
+/* Any hook may be NULL. All but those for metrics and totals run in a section. */
 struct source {
     /* At the first MPI call: reads the source's settings, and may write definitions. */
     void (*prepare)(void);
@@ -28,6 +28,11 @@ struct source {
      */
     void (*read_metrics)(struct thread *thread);
     void (*put_metrics)(struct thread *thread);
+    /*
+     * Writes what it has only counted so far. On that thread, outside MPI calls: at its first
+     * record after a heartbeat, and when the process is about to end.
+     */
+    void (*put_totals)(struct thread *thread);
     /* On the monitor's thread at least once a second, and also just before `start` and `finish`. */
     void (*monitor)(struct stream *stream);
     /* On a thread that is ending. A later thread takes over its state, as this hook leaves it. */
@@ -51,6 +56,7 @@ extern struct source *const *source_list;
 void sources_prepare(struct source *const *list);
 void sources_read_metrics(struct thread *thread);
 void sources_put_metrics(struct thread *thread);
+void sources_put_totals(struct thread *thread);
 
 /* A source's state for a thread, or NULL if it has not asked for one yet. */
 static inline void *source_find_state(const struct source *source, const struct thread *thread)

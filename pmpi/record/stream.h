@@ -48,6 +48,7 @@ struct stream {
     uint32_t kind, thread, sequence;
     volatile uint32_t next_sequence; /* from a block's append to the next one's start, or zero */
     bool has_lost_block;
+    bool is_tentative; /* what is written may be taken back, so nothing may come to refer to it */
     struct journal_slot *spare; /* takes what is written after the journal has stopped */
     /* If set, it runs before and after a block is appended. */
     void (*around_append)(bool is_after);
@@ -98,6 +99,10 @@ void stream_put_data(struct stream *stream, enum journal_kind kind, uint64_t tim
 /* The fields after the first `count` are zero. */
 void stream_put_slowly(struct stream *stream, enum journal_kind kind, uint64_t time,
                        const uint64_t fields[STREAM_RECENT_FIELDS], size_t count);
+
+/* Has later records refer to this block's literal of that number, counted from 1. */
+void stream_remember(struct stream *stream, enum journal_kind kind,
+                     const uint64_t fields[STREAM_RECENT_FIELDS], uint32_t literal);
 
 #define FIELDS(...)                                                                                \
     (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)

@@ -20,7 +20,8 @@ static void end_thread(void *state)
     struct thread *thread = state;
     live_check_protection(&thread->calls.live);
     call_close_all(thread, 0);
-    thread->region_depth = 0;
+    thread->region_depth = thread->region_floor = 0;
+    thread->body = 0;
     path_cache_clear(&thread->paths);
     SOURCES_CALL(end_thread, thread);
     guest_thread()->recorded = NULL;
@@ -125,19 +126,35 @@ static void begin_thread(void *unused)
     struct thread *thread = thread_reserve(syscall(SYS_gettid));
     if (thread) {
         pthread_setspecific(exit_key, thread);
-        __cxa_thread_atexit_impl(abandon_at_exit, NULL, &exit_key);
         stream_check(&thread->calls);
-        thread->stack = find_stack(thread->id);
+        thread->stack = (struct address_range){0};
+        thread->is_ready_for_calls = false;
         guest_thread()->recorded = thread;
         SOURCES_CALL(begin_thread);
     }
 }
 
-struct thread *thread_register(void)
+struct thread *thread_register_lightly(void)
 {
     if (!thread_current())
         section_run(begin_thread, NULL);
     return thread_current();
+}
+
+static void prepare_for_calls(void *argument)
+{
+    struct thread *thread = argument;
+    __cxa_thread_atexit_impl(abandon_at_exit, NULL, &exit_key);
+    thread->stack = find_stack(thread->id);
+    thread->is_ready_for_calls = true;
+}
+
+struct thread *thread_register(void)
+{
+    struct thread *thread = thread_register_lightly();
+    if (thread && unlikely(!thread->is_ready_for_calls))
+        section_run(prepare_for_calls, thread);
+    return thread;
 }
 
 static void check_stream(void *stream)
@@ -149,6 +166,8 @@ void thread_check_stream(struct thread *thread)
 {
     thread->must_check_stream = false;
     section_run(check_stream, &thread->calls);
+    if (!thread->open_calls)
+        sources_put_totals(thread);
 }
 
 void threads_ask_for_check(void)

@@ -19,7 +19,7 @@ struct open_region {
     struct function_totals *function; /* NULL unless it is an instrumented function */
     uint64_t key;                     /* or else the hash of its name and paradigm */
     uint64_t entered;                 /* zero unless its ENTER is written and its LEAVE is not */
-    bool has_returned; /* a function that stays open until the regions that it began end */
+    bool has_returned; /* it has ended, but stays open until what was begun inside it ends */
 };
 
 struct thread {
@@ -45,13 +45,17 @@ struct thread {
     struct thread_type_size type_sizes[1 << THREAD_TYPE_BITS];
     struct address_range stack; /* its own, or empty if that is unknown */
     pid_t id;                   /* the kernel's */
-    bool has_ended;
+    bool has_ended, is_ready_for_calls;
     volatile bool is_reading_metrics; /* for signal handlers on this thread */
     struct thread *next;
     struct stream calls;
     struct path_cache paths;
     struct path_learner *path_learner;
     struct known_path direct_path; /* stands in when there is no memory for those */
+    uint32_t region_floor;         /* how many of `regions` lie outside the innermost scope */
+    /* Within the program's function that the tracer has called, such as a parallel region's; or 0.
+     */
+    uintptr_t body;
     void *source_states[THREAD_MOST_SOURCES];
     struct map region_numbers; /* those that this thread has used, to be read without a lock */
     struct open_region regions[THREAD_MOST_REGIONS];
@@ -66,7 +70,13 @@ static inline struct thread *thread_current(void)
 /* Gives the calling thread its state if it has none. Returns NULL without memory. */
 struct thread *thread_register(void);
 
-/* Calls stream_check() for the calling thread. */
+/*
+ * The same for a thread that may never call MPI. Its stack stays unknown, and it takes neither an
+ * arena of malloc() nor the dynamic linker's lock, which the thread that it works for may hold.
+ */
+struct thread *thread_register_lightly(void);
+
+/* Calls stream_check() for the calling thread, and has the sources write their totals. */
 void thread_check_stream(struct thread *thread);
 
 /* Has every thread do that at its next call. */

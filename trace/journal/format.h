@@ -138,8 +138,8 @@ enum journal_kind {
     JOURNAL_LOCK_RELEASE, /* lock */
     /*
      * The kind of record that it stands for and its first three fields, how many, their ticks, and
-     * how many ticks ago the first began and the last ended; for a FORK, the list of (thread, ticks
-     * of work, ticks of waiting for locks) by index in the team.
+     * how many ticks ago the first began and the last ended; for a FORK, a list: the sum of each
+     * execution's longest work, and then (thread, work, waiting for locks) by index in the team.
      */
     JOURNAL_TOTALS,
     JOURNAL_DEVICE_WORK = 24, /* name, 1 for a copy or a memset, its bytes. Its LEAVE follows */
@@ -257,7 +257,8 @@ enum { JOURNAL_SCRIPT_LINE_BITS = 24 };
  * A body is the address of the function that the compiler made of a construct's code. The LEAVE of
  * a FORK is the join. A TEAM_BEGIN belongs to the last FORK of that thread and depth that is not
  * later. Its LEAVE is the thread's arrival at the closing barrier, where it stays until the join,
- * and may run tasks. A lock is held from the LEAVE of its WAIT_BEGIN.
+ * and may run tasks. One that is later than that FORK's join was totalled, and does not count. A
+ * lock is held from the LEAVE of its WAIT_BEGIN. docs/journal.md has the rules for TOTALS.
  */
 enum journal_wait {
     JOURNAL_WAIT_BARRIER,

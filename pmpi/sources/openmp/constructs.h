@@ -1,7 +1,7 @@
 /*
  * Records OpenMP's constructs, whichever runtime has them. The wrappers in runtimes/ call these on
- * the thread concerned, in pairs that nest, and keep each structure on their stack in between. None
- * takes a lock, changes errno, or fails: a construct that cannot be recorded is passed over.
+ * the thread concerned, in pairs that nest, and keep each structure in between. None changes errno
+ * or fails: a construct that cannot be recorded is passed over, as is one inside an MPI call.
  *
  * A body is the function that the compiler made of a construct's code.
  */
@@ -10,15 +10,27 @@
 
 #include "pmpi/record/thread.h"
 
+struct open_construct {
+    uint32_t depth; /* among the thread's, from 1; 0 if it is passed over */
+};
+
+/* The forking thread fills it in, and the others only read it. */
 struct team_fork {
     const void *body;
+    uint64_t time;
+    struct open_construct open;
+    uint32_t thread, forks_before;
+    /* The rest is for a fork that may be taken back. The team is NULL for any other. */
+    uint32_t position;
+    struct openmp_team *team;
+    uint64_t outcomes;
+    bool is_paused;
 };
 
-struct open_construct {
-    uint64_t entered;
-};
-
-/* `requested` is 0 if the runtime chooses the team's size. */
+/*
+ * `requested` is 0 if the runtime chooses the team's size. The wrapper must have saved the caller's
+ * registers on the stack, as __builtin_unwind_init() does: the call path may depend on them.
+ */
 void construct_fork(struct team_fork *fork, const void *body, struct call_origin origin,
                     unsigned requested);
 void construct_join(struct team_fork *fork);

@@ -3,6 +3,7 @@
 #include <link.h>
 #include <string.h>
 
+#include "pmpi/guest/thunk.h"
 #include "pmpi/record/modules.h"
 #include "pmpi/record/thread.h"
 #include "trace/base/array.h"
@@ -71,6 +72,9 @@ bool own_work_was_interrupted(uintptr_t stack_pointer, const uintptr_t *addresse
     bool is_own = section_has_on_stack(stack_pointer) || (thread && thread->is_reading_metrics);
     bool outermost_passes_on = false;
     for (size_t i = 0; i < count; i++) {
+        /* From here outward, the tracer has only passed on a call of a runtime or of a body. */
+        if (i > 0 && addresses[i] == (uintptr_t)thunk_invoke_return)
+            break;
         const struct address_range *code = find_own_code(addresses[i]);
         if (code) {
             outermost_passes_on = i > 0 && passes_call_on(code, addresses[i]);

@@ -1,0 +1,65 @@
+/*
+ * Records that can be taken back as long as nothing has followed them. Whether something is worth a
+ * record may show only at its end, but a process can be killed before that. So it is written at
+ * once, like any other record, and the stream is rewound if it proves to be of no interest.
+ */
+#ifndef MPITRACE_RECORD_TENTATIVE_H
+#define MPITRACE_RECORD_TENTATIVE_H
+
+#include "pmpi/record/call.h"
+
+struct tentative {
+    uint8_t *start, *end; /* the second is NULL if they cannot be taken back */
+    uint64_t generation;
+    /* The rest is as it was before them. */
+    uint64_t time, polls;
+    uint32_t literals, depth, polled_function;
+};
+
+/* What is written from here to tentative_end() is tentative. So is the end of a run of polls. */
+STREAM_INLINE void tentative_begin(struct tentative *records, struct thread *thread)
+{
+    struct stream *stream = &thread->calls;
+    records->start = stream->cursor;
+    records->generation = stream->generation;
+    records->time = stream->time;
+    records->literals = stream->literals;
+    records->depth = stream->depth;
+    records->polled_function = thread->polled_function;
+    stream->is_tentative = true;
+    if (unlikely(thread->polled_function)) {
+        records->polls = stream->slot->polls;
+        call_close_polls(thread);
+    }
+}
+
+STREAM_INLINE void tentative_end(struct tentative *records, struct thread *thread)
+{
+    records->end = thread->calls.cursor;
+    thread->calls.is_tentative = false;
+}
+
+/* While it is, `end` may also be moved past further records that no later one can refer to. */
+STREAM_INLINE bool tentative_is_last(const struct tentative *records, const struct thread *thread)
+{
+    const struct stream *stream = &thread->calls;
+    return stream->cursor == records->end && stream->generation == records->generation &&
+           stream->cursor <= stream->limit;
+}
+
+/* Only if tentative_is_last(). */
+STREAM_INLINE void tentative_take_back(const struct tentative *records, struct thread *thread)
+{
+    struct stream *stream = &thread->calls;
+    stream->time = records->time;
+    stream->literals = records->literals;
+    stream->depth = records->depth;
+    stream_commit(stream, records->start);
+    live_rewind(&stream->live, records->start - stream->slot->records);
+    if (unlikely(records->polled_function)) {
+        thread->polled_function = records->polled_function;
+        __atomic_store_n(&stream->slot->polls, records->polls, __ATOMIC_RELEASE);
+    }
+}
+
+#endif
