@@ -179,6 +179,9 @@ def test_regions_counters_and_samples_share_a_location_and_resources_have_their_
     rank.define("metric", 1, 0, 17, 1, data=b"rss\0bytes\0Resident memory")
     rank.define("throttled", 0x5000, 3)
     rank.define("throttled", 0x5000, 9)
+    rank.define("throttled", 0, 4, 1)
+    rank.define("throttled", 0, 7, 1)
+    rank.define("throttled", 99, 5, 1)  # of a region whose definition is lost
     rank.define("property", 1, data=b"sample_period_ns\0001000000")
     rank.define("property", 0, data=b"cpus\0000-3")
     calls.put("region_enter", 0, time=2000)
@@ -209,7 +212,10 @@ def test_regions_counters_and_samples_share_a_location_and_resources_have_their_
     assert "Period: 1000000" in trace.defined("INTERRUPT_GENERATOR")[0]
     assert ["ASYNCHRONOUS" in line for line in trace.defined("METRIC_CLASS")] == [False, True]
     function, = (line for line in trace.defined("REGION") if "COMPILER" in line)
-    assert trace.ranks[0][f"unrecorded_calls::{function.split()[1]}"] == "9"
+    region, = (line for line in trace.defined("REGION") if '"step"' in line)
+    assert {name: value for name, value in trace.ranks[0].items() if "unrecorded_" in name} == {
+        f"unrecorded_calls::{function.split()[1]}": "9",
+        f"unrecorded_calls::{region.split()[1]}": "7"}
     assert trace.ranks[0]["cpus"] == "0-3"
 
 

@@ -12,12 +12,21 @@ static bool annotates(uint8_t paradigm)
            paradigm == OTF2_PARADIGM_HIP;
 }
 
+/* Its kernels are what a host's thread saw of them, and are named by the user. */
+static bool is_our_kokkos(const struct global_defs *globals, const struct global_def *entry)
+{
+    return entry->code.paradigm == OTF2_PARADIGM_KOKKOS &&
+           globals->attributes[ATTRIBUTE_SITE] != NONE;
+}
+
 /* EZTrace gives MPI functions the user's paradigm. mpitrace does not, and a user may so name a
  * region. */
 static enum region_kind region_kind(const struct global_defs *globals,
                                     const struct global_def *entry, const char *name)
 {
     bool ours = globals->attributes[ATTRIBUTE_SITE] != NONE;
+    if (is_our_kokkos(globals, entry))
+        return REGION_MARKED;
     switch (entry->code.paradigm) {
     case OTF2_PARADIGM_MPI:
         return REGION_MPI;
@@ -77,9 +86,11 @@ static trace_status add_region(struct global_defs *globals, struct pool *seen,
         region.kind == REGION_SAMPLED)
         TRACE_TRY(make_name_readable(globals, &region));
     bool by_name = region.kind == REGION_MPI;
-    /* Equal texts have equal addresses. Instrumented functions have properties by their ids. */
+    /* These can share a name, and have properties by their ids. */
+    bool by_id = region.kind == REGION_FUNCTION || is_our_kokkos(globals, entry);
+    /* Equal texts have equal addresses. */
     uint64_t key[] = {(uintptr_t)region.name, region.kind, by_name ? 0 : (uintptr_t)region.file,
-                      by_name ? 0 : region.line, region.kind == REGION_FUNCTION ? region.id : 0};
+                      by_name ? 0 : region.line, by_id ? region.id : 0};
     TRACE_TRY(pool_intern(seen, key, sizeof key, &entry->index));
     if (entry->index < globals->defs->regions.count)
         return TRACE_OK;

@@ -13,7 +13,7 @@ enum region_figure { COMPUTE, MPI, WAIT, RUN_COMPUTE, RUN_MPI };
 struct region_tallies {
     const struct model *model;
     struct tally regions, shares;
-    struct map functions; /* the regions of instrumented functions, by their ids in the archive */
+    struct map by_id; /* the regions that can be throttled, by their ids in the archive */
 };
 
 struct cursors {
@@ -119,7 +119,7 @@ static trace_status add_unrecorded(struct region_tallies *tallies, unsigned work
             0)
             continue;
         uint64_t id = strtoull(property->name + strlen(PROPERTY_UNRECORDED_CALLS), NULL, 10);
-        uint64_t region = map_get(&tallies->functions, id);
+        uint64_t region = map_get(&tallies->by_id, id);
         uint64_t calls = strtoull(property->value, NULL, 10);
         if (region != MAP_ABSENT && calls)
             TRACE_TRY(add_row(tallies, worker,
@@ -143,12 +143,13 @@ static trace_status summarise_rank(void *context, uint32_t number, unsigned work
     return status;
 }
 
-static trace_status index_functions(struct region_tallies *tallies)
+static trace_status index_regions(struct region_tallies *tallies)
 {
     const struct definitions *defs = &tallies->model->defs;
     for (size_t i = 0; i < defs->regions.count; i++)
-        if (defs->regions.items[i].kind == REGION_FUNCTION)
-            TRACE_TRY(map_put(&tallies->functions, defs->regions.items[i].id, i));
+        if (defs->regions.items[i].kind == REGION_FUNCTION ||
+            defs->regions.items[i].kind == REGION_MARKED)
+            TRACE_TRY(map_put(&tallies->by_id, defs->regions.items[i].id, i));
     return TRACE_OK;
 }
 
@@ -157,10 +158,10 @@ static trace_status run(struct study *study)
     struct profile *profile = &study->results->profile;
     struct region_tallies tallies = {study->model, TALLY(&profile->regions, fold_regions),
                                      .shares = TALLY(&profile->region_shares, NULL)};
-    trace_status status = team_agree(study->team, index_functions(&tallies));
+    trace_status status = team_agree(study->team, index_regions(&tallies));
     if (status == TRACE_OK)
         status = tally_fill(study, summarise_rank, &tallies, &tallies.regions, &tallies.shares);
-    map_free(&tallies.functions);
+    map_free(&tallies.by_id);
     return status;
 }
 

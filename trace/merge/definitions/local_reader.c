@@ -48,6 +48,8 @@ struct local_reader {
     KEYED_ARRAY(struct deferred) deferred;
     struct map throttled_so_far; /* address to calls */
     KEYED_ARRAY(struct throttled_calls) throttled;
+    struct map region_hashes; /* by the journal's number, as is the next */
+    KEYED_ARRAY(struct map_cell) throttled_regions;
 };
 
 static size_t data_size(const struct journal_record *record)
@@ -104,7 +106,13 @@ static trace_status define_region(struct local_reader *reader, const struct jour
     TRACE_TRY(choose_name(reader, record, DETAIL_REGIONS, level == REGIONS_WITHOUT_NUMBERS,
                           level == REGIONS_ALL_ONE ? "(other regions)" : NULL));
     struct unified_def head = {UNIFIED_REGION, reader->name.count, {paradigm, role}};
-    return local_add(defs, record->kind, fields[0], TABLE_REGIONS, &head, reader->name.items);
+    struct unified_reference added;
+    uint32_t local;
+    TRACE_TRY(local_define(defs, &head, reader->name.items, &added));
+    TRACE_TRY(local_list(defs, TABLE_REGIONS, added.index, &local));
+    if (!is_call)
+        TRACE_TRY(map_put(&reader->region_hashes, fields[0], added.hash));
+    return local_set_number(defs, record->kind, fields[0], local);
 }
 
 static uint32_t index_in_runs(const group_run_array *runs, uint32_t size, uint32_t member)
@@ -372,27 +380,48 @@ static trace_status count_throttled(struct local_reader *reader, const uint64_t 
     return map_put(&reader->throttled_so_far, fields[0], calls);
 }
 
+static trace_status count_throttled_region(struct local_reader *reader, const uint64_t *fields)
+{
+    struct map_cell *region;
+    TRY_KEYED_ITEM(region, &reader->throttled_regions, fields[0], (struct map_cell){fields[0], 0});
+    region->value = fields[1] & INT64_MAX;
+    return TRACE_OK;
+}
+
+typedef KEYED_ARRAY(struct map_cell) calls_by_hash;
+
+static trace_status add_calls(calls_by_hash *counts, uint64_t hash, uint64_t calls)
+{
+    struct map_cell *count;
+    TRY_KEYED_ITEM(count, counts, hash, (struct map_cell){hash, 0});
+    count->value += calls;
+    return TRACE_OK;
+}
+
 static trace_status define_throttled(struct local_reader *reader)
 {
     struct local_defs *defs = reader->defs;
-    KEYED_ARRAY(struct map_cell) functions = {0}; /* their hashes and calls */
+    calls_by_hash counts = {0};
     trace_status status = TRACE_OK;
     for (size_t i = 0; i < reader->throttled.count && status == TRACE_OK; i++) {
         const struct throttled_calls *throttled = &reader->throttled.items[i];
         uint64_t hash;
         uint32_t region;
         status = sites_find_function(defs, throttled->address, throttled->tick, &hash, &region);
-        struct map_cell *function = keyed_item(&functions, hash, (struct map_cell){hash, 0});
-        if (function)
-            function->value += throttled->calls;
-        else
-            status = TRACE_NO_MEMORY;
+        if (status == TRACE_OK)
+            status = add_calls(&counts, hash, throttled->calls);
+    }
+    for (size_t i = 0; i < reader->throttled_regions.count && status == TRACE_OK; i++) {
+        const struct map_cell *region = &reader->throttled_regions.items[i];
+        uint64_t hash = map_get(&reader->region_hashes, region->key);
+        if (hash != MAP_ABSENT)
+            status = add_calls(&counts, hash, region->value);
     }
     struct unified_def head = {
-        UNIFIED_THROTTLED, functions.count * sizeof *functions.items, {defs->rank}};
-    if (status == TRACE_OK && functions.count)
-        status = local_define(defs, &head, functions.items, NULL);
-    keyed_free(&functions);
+        UNIFIED_THROTTLED, counts.count * sizeof *counts.items, {defs->rank}};
+    if (status == TRACE_OK && counts.count)
+        status = local_define(defs, &head, counts.items, NULL);
+    keyed_free(&counts);
     return status;
 }
 
@@ -517,7 +546,8 @@ static trace_status read_record(struct local_reader *reader, const struct journa
     case JOURNAL_METRIC:
         return define_metric(reader, record);
     case JOURNAL_THROTTLED:
-        return count_throttled(reader, fields, time);
+        return fields[2] ? count_throttled_region(reader, fields)
+                         : count_throttled(reader, fields, time);
     case JOURNAL_COMM_NAME:
     case JOURNAL_CARTESIAN:
     case JOURNAL_NEIGHBOURS:
@@ -575,5 +605,7 @@ trace_status local_read(struct local_defs *defs, const struct journal *journal,
     reuse_free_chooser(&reader.chooser);
     map_free(&reader.throttled_so_far);
     keyed_free(&reader.throttled);
+    map_free(&reader.region_hashes);
+    keyed_free(&reader.throttled_regions);
     return status;
 }

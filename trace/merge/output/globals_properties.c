@@ -69,12 +69,14 @@ static void write_rank_properties(struct globals_writer *globals)
             write_number(globals, entry->fields[0], PROPERTY_LAST_SEEN, entry->fields[2]);
     }
     GLOBALS_EACH (globals, UNIFIED_THROTTLED, entry, number) {
-        const struct map_cell *functions = (const void *)entry->data;
-        for (size_t i = 0; i < entry->size / sizeof *functions; i++) {
+        const struct map_cell *counts = (const void *)entry->data;
+        for (size_t i = 0; i < entry->size / sizeof *counts; i++) {
             char name[64];
-            snprintf(name, sizeof name, PROPERTY_UNRECORDED_CALLS "%" PRIu32,
-                     globals_number(globals, functions[i].key, UNIFIED_FUNCTION));
-            write_number(globals, entry->fields[0], name, functions[i].value);
+            uint32_t region = globals_number(globals, counts[i].key, UNIFIED_FUNCTION);
+            if (region == OTF2_UNDEFINED_REGION)
+                region = globals_number(globals, counts[i].key, UNIFIED_REGION);
+            snprintf(name, sizeof name, PROPERTY_UNRECORDED_CALLS "%" PRIu32, region);
+            write_number(globals, entry->fields[0], name, counts[i].value);
         }
     }
 }

@@ -70,14 +70,18 @@ static void print(const struct report *report, struct printer *printer)
 {
     const struct profile *profile = &report->results.profile;
     size_t throttled = 0;
-    for (size_t i = 0; i < profile->regions.count; i++)
-        throttled += profile->regions.items[i].unrecorded > 0;
+    bool has_ranges = false;
+    for (size_t i = 0; i < profile->regions.count; i++) {
+        const struct region_row *row = &profile->regions.items[i];
+        throttled += row->unrecorded > 0;
+        has_ranges |= row->unrecorded && region_at(report, row->region)->kind == REGION_MARKED;
+    }
     section_table(report, printer, &table, &profile->regions, weigh, print_row);
     if (throttled)
         printer_prose(printer, PROSE_ASIDE, "",
                       "Throttling left the later calls of %s untimed%s. Their time is their "
                       "callers'.",
-                      words_counted(throttled, "function").text,
+                      words_counted(throttled, has_ranges ? "region" : "function").text,
                       report->model.windowed ? " and, in a window, uncounted" : "");
     hint_if(profile->regions.count == 0, printer,
             "Mark regions with mpitrace.h, or compile with -finstrument-functions.");
