@@ -236,20 +236,27 @@ static void update(void *unused)
     rebind_update(true);
 }
 
-/* It ends with a jump: these functions search on behalf of the object that they return to. */
-static struct thunk_result before_dlsym(struct thunk_call *call, const struct thunk *thunk)
+static void update_if_behind(void)
 {
-    (void)call;
     if (!section_is_open() && count_loads_if_behind())
         section_run(update, NULL);
+}
+
+/* Both end with a jump: these functions search on behalf of the object that they return to. */
+static struct thunk_result before_dlsym(struct thunk_call *call, const struct thunk *thunk)
+{
+    update_if_behind();
+    for (const struct rebinder *each = rebinders; each && !is_stopped; each = each->next)
+        if (each->looks_up && !section_is_open())
+            each->looks_up((const char *)call->registers[1]);
     return thunk_jump(thunk);
 }
 
 static struct thunk_result before_dlopen(struct thunk_call *call, const struct thunk *thunk)
 {
-    struct thunk_result result = before_dlsym(call, thunk);
+    update_if_behind();
     lookup_note_dlopen((const char *)call->registers[0], (int)call->registers[1]);
-    return result;
+    return thunk_jump(thunk);
 }
 
 static bool is_loading_function(const char *name)
