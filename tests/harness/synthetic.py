@@ -18,8 +18,11 @@ UNDEFINED = 2 ** 32 - 1
 WORLD, SELF = 0, 1
 ATTRIBUTES = {"site": "CALLING_CONTEXT", "calls": "UINT64", "sources": "GROUP",
               "unfinished": "UINT8", "comm": "COMM", "source": "UINT32", "tag": "UINT32",
-              "operation": "UINT32", "root": "UINT32"}
-ADDERS = {"CALLING_CONTEXT": "CallingContextRef", "GROUP": "GroupRef", "COMM": "CommRef"}
+              "operation": "UINT32", "root": "UINT32", "region": "REGION", "duration_ns": "UINT64",
+              "first_ns": "UINT64", "last_ns": "UINT64", "thread": "LOCATION",
+              "lock_wait_ns": "UINT64", "longest_work_ns": "UINT64"}
+ADDERS = {"CALLING_CONTEXT": "CallingContextRef", "GROUP": "GroupRef", "COMM": "CommRef",
+          "REGION": "RegionRef", "LOCATION": "LocationRef"}
 
 
 def operation(function):
@@ -112,8 +115,9 @@ class Thread:
 
 
 class Trace:
-    def __init__(self, ranks, hosts=None):
-        """`hosts` names each rank's host."""
+    def __init__(self, ranks, hosts=None, foreign=False):
+        """`hosts` names each rank's host. A `foreign` trace lacks mpitrace's attributes."""
+        self.foreign = foreign
         self.ranks, self.hosts = ranks, hosts or ["node"] * ranks
         self.threads = [Thread(self, rank) for rank in range(ranks)]
         self.counts, self.known, self.definitions, self.sides = Counter(), {}, [], {}
@@ -253,7 +257,7 @@ class Trace:
         for number, thread in enumerate(self.threads):
             yield ("Location", number, text("thread"), otf2.LOCATION_TYPE_CPU_THREAD,
                    len(thread.records), thread.rank)
-        for number, (name, kind) in enumerate(ATTRIBUTES.items()):
+        for number, (name, kind) in enumerate({} if self.foreign else ATTRIBUTES.items()):
             yield ("Attribute", number, text(f"mpitrace::{name}"), text(""),
                    getattr(otf2, f"TYPE_{kind}"))
 

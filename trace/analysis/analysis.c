@@ -17,6 +17,7 @@
     X(critical_path)                                                                               \
     X(delays)                                                                                      \
     X(over_time)                                                                                   \
+    X(threads)                                                                                     \
     X(samples)                                                                                     \
     X(top_down)                                                                                    \
     X(regions)                                                                                     \

@@ -1,4 +1,6 @@
 /* Computation, MPI time, waiting and efficiency in equal slices of the run. */
+#include "trace/analysis/over_time.h"
+
 #include "trace/analysis/activity.h"
 #include "trace/analysis/balance.h"
 #include "trace/analysis/tally.h"
@@ -18,7 +20,13 @@ static void fold_bins(void *into, const void *from)
     spread_fold(&bin->judged_compute, other->judged_compute);
 }
 
-static uint64_t bin_edge(const struct model *model, uint64_t bin, uint64_t bins)
+uint64_t over_time_bins(const struct study *study)
+{
+    unsigned wanted = study->request->time_bins;
+    return earlier(wanted ? wanted : DEFAULT_BINS, study->model->end - study->model->begin);
+}
+
+uint64_t over_time_edge(const struct model *model, uint64_t bin, uint64_t bins)
 {
     uint64_t ticks = model->end - model->begin;
     return model->begin + ticks / bins * bin + ticks % bins * bin / bins;
@@ -55,12 +63,11 @@ static trace_status slice_rank(void *context, uint32_t number, unsigned worker)
     struct tally *tally = context;
     const struct model *model = tally->study->model;
     const struct rank *rank = model_rank(model, number);
-    unsigned wanted = tally->study->request->time_bins;
-    uint64_t bins = earlier(wanted ? wanted : DEFAULT_BINS, model->end - model->begin);
+    uint64_t bins = over_time_bins(tally->study);
     struct walk walk = {0};
     for (uint64_t i = 0; i < bins; i++) {
-        struct time_bin own = {.begin = bin_edge(model, i, bins),
-                               .end = bin_edge(model, i + 1, bins)};
+        struct time_bin own = {.begin = over_time_edge(model, i, bins),
+                               .end = over_time_edge(model, i + 1, bins)};
         own.unrecorded = rank->missing ? own.end - own.begin : 0;
         const struct walk start = walk_start(rank, rank_leader(rank), later(own.begin, rank->begin),
                                              earlier(own.end, rank->end), walk.call);

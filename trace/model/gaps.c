@@ -2,7 +2,11 @@
 
 void gaps_unite(gap_array *gaps)
 {
-    array_sort(gaps, compare_keys);
+    size_t sorted = 1;
+    while (sorted < gaps->count && gaps->items[sorted - 1].begin <= gaps->items[sorted].begin)
+        sorted++;
+    if (sorted < gaps->count)
+        array_sort(gaps, compare_keys);
     size_t kept = 0;
     for (size_t i = 0; i < gaps->count; i++) {
         struct gap gap = gaps->items[i], *last = kept ? &gaps->items[kept - 1] : NULL;

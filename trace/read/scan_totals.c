@@ -38,6 +38,7 @@ static trace_status add_total(struct scan *scan, const OTF2_AttributeList *attri
     total->begin = scan->now - first;
     total->end = scan->now - number(scan, attributes, ATTRIBUTE_LAST, first);
     total->ticks = number(scan, attributes, ATTRIBUTE_DURATION, total->end - total->begin);
+    total->longest_work = number(scan, attributes, ATTRIBUTE_LONGEST_WORK, total->ticks);
     teams->has_total = model->defs.regions.items[total->region].kind == REGION_PARALLEL;
     teams->total_members = 0;
     if (teams->has_total) {
@@ -49,6 +50,7 @@ static trace_status add_total(struct scan *scan, const OTF2_AttributeList *attri
     kept.end = earlier(total->end, model->to);
     kept.count = in_window(scan, count);
     kept.ticks = in_window(scan, total->ticks);
+    kept.longest_work = in_window(scan, total->longest_work);
     teams->keeps_total = kept.count || kept.ticks;
     return teams->keeps_total ? array_push(&scan->rank->totals, kept) : TRACE_OK;
 }

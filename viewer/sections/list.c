@@ -15,6 +15,11 @@
     X(kernels)                                                                                     \
     X(device_waits)                                                                                \
     X(ranks)                                                                                       \
+    X(threads)                                                                                     \
+    X(parallel_regions)                                                                            \
+    X(parallel_region_ranks)                                                                       \
+    X(serial_sections)                                                                             \
+    X(thread_waits)                                                                                \
     X(resources)                                                                                   \
     X(hosts)                                                                                       \
     X(libraries)                                                                                   \

@@ -35,7 +35,8 @@ struct section {
 extern const struct section *const report_sections[];
 
 /* Those that the page embeds. */
-extern const struct section section_run, section_efficiency, section_ranks, section_hottest_lines;
+extern const struct section section_run, section_efficiency, section_ranks, section_hottest_lines,
+    section_threads, section_parallel_regions;
 
 /* Collective, with an agreed status. Call report_close() whatever the status. */
 trace_status report_open(const struct analysis_request *request, struct report *report);
