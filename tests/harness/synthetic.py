@@ -115,6 +115,8 @@ class Thread:
 
 
 class Trace:
+    attributes = ATTRIBUTES
+
     def __init__(self, ranks, hosts=None, foreign=False):
         """`hosts` names each rank's host. A `foreign` trace lacks mpitrace's attributes."""
         self.foreign = foreign
@@ -257,7 +259,7 @@ class Trace:
         for number, thread in enumerate(self.threads):
             yield ("Location", number, text("thread"), otf2.LOCATION_TYPE_CPU_THREAD,
                    len(thread.records), thread.rank)
-        for number, (name, kind) in enumerate({} if self.foreign else ATTRIBUTES.items()):
+        for number, (name, kind) in enumerate({} if self.foreign else self.attributes.items()):
             yield ("Attribute", number, text(f"mpitrace::{name}"), text(""),
                    getattr(otf2, f"TYPE_{kind}"))
 
@@ -269,9 +271,9 @@ class Trace:
             writer = otf2.Archive_GetEvtWriter(archive, number)
             for time, kind, arguments, attributes in thread.records:
                 for name, value in attributes.items():
-                    adder = ADDERS.get(ATTRIBUTES[name], ATTRIBUTES[name].title())
+                    adder = ADDERS.get(self.attributes[name], self.attributes[name].title())
                     getattr(otf2, f"AttributeList_Add{adder}")(
-                        attached, list(ATTRIBUTES).index(name), value)
+                        attached, list(self.attributes).index(name), value)
                 getattr(otf2, f"EvtWriter_{kind}")(writer, attached, time, *arguments)
             otf2.Archive_CloseEvtWriter(archive, writer)
             writer = otf2.Archive_GetDefWriter(archive, number)
