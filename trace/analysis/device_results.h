@@ -35,7 +35,6 @@ struct device_results {
     const char *unrecorded_because; /* or NULL */
     ARRAY(struct device_row) devices;
     ARRAY(struct device_operation_row) operations, waits;
-    uint64_t wait_ticks; /* of the threads that stand for the ranks, in the judged time */
     struct device_efficiency efficiency;
 };
 

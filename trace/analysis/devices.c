@@ -21,7 +21,7 @@ struct device_pass {
     const struct study *study;
     struct device_use *uses; /* by device; each is filled where its first rank is */
     struct tally devices, operations, waits;
-    _Atomic uint64_t wait_ticks, lossy_ranks;
+    _Atomic uint64_t lossy_ranks;
 };
 
 typedef KEYED_ARRAY(struct device_operation_row) keyed_operations;
@@ -133,14 +133,14 @@ static bool is_in_mpi(const struct rank *rank, const struct timeline *line,
     return call < line->end_call && rank->calls.items[call].enter < visit->leave;
 }
 
-static trace_status count_location(struct device_pass *pass, uint32_t location,
+static trace_status count_location(const struct device_pass *pass, uint32_t location,
                                    keyed_operations *rows)
 {
     const struct model *model = pass->study->model;
     const struct rank *rank = study_rank_at(pass->study, location);
     const struct timeline *line = model_timeline(model, location);
     bool is_stream = model->defs.locations.items[location].device != NONE;
-    uint64_t waited = 0, waited_until = 0;
+    uint64_t waited_until = 0;
     for (size_t i = 0, next = 0; i < line->visits.count; i++) {
         const struct visit *visit = &line->visits.items[i];
         enum region_kind kind = model->defs.regions.items[visit->region].kind;
@@ -150,15 +150,11 @@ static trace_status count_location(struct device_pass *pass, uint32_t location,
         /* One call of a runtime may wait in another, as cudaMemcpy does in cuMemcpyDtoH. */
         bool waits = !is_stream && kind == REGION_DEVICE_WAIT && visit->enter >= waited_until &&
                      !is_in_mpi(rank, line, visit);
-        if (waits) {
+        if (waits)
             waited_until = visit->leave;
-            waited += rank_judged(model, rank, visit->enter, visit->leave);
-        }
         if (waits || (is_stream && (kind == REGION_KERNEL || kind == REGION_COPY)))
             TRACE_TRY(count_visit(model, rows, location, visit, detail));
     }
-    if (line == rank_leader(rank))
-        pass->wait_ticks += waited;
     return TRACE_OK;
 }
 
@@ -255,21 +251,19 @@ static trace_status warn(const struct model *model, struct results *results)
     const char *who = ranks == 1                    ? "The rank has"
                       : found->ranks.count == ranks ? "All ranks have"
                                                     : "Some ranks have";
-    const char *whose = ranks == 1 ? "its" : "their";
+    const char *whose = ranks == 1 ? "its" : "their", *because = found->unrecorded_because;
     if (!model->defs.has_mpi)
         return TRACE_OK;
     if (found->is_recorded)
         return texts_append(warnings,
                             "%s a GPU runtime loaded, and %s time outside MPI includes waiting for "
-                            "the device: at least %.6f s in all.",
-                            who, whose, model_seconds(model, found->wait_ticks));
+                            "the device.",
+                            who, whose);
     return texts_append(warnings,
-                        "%s a GPU runtime loaded (%s), so %s time outside MPI includes any waiting "
+                        "%s a GPU runtime loaded, so %s time outside MPI includes any waiting "
                         "for the device. %s kernel was recorded%s%s.",
-                        who, found->runtime ? found->runtime : "unknown", whose,
-                        model->defs.devices.count ? "Not every" : "No",
-                        found->unrecorded_because ? ": " : "",
-                        found->unrecorded_because ? found->unrecorded_because : "");
+                        who, whose, model->defs.devices.count ? "Not every" : "No",
+                        because ? ": " : "", because ? because : "");
 }
 
 static trace_status measure(struct device_pass *pass)
@@ -280,10 +274,9 @@ static trace_status measure(struct device_pass *pass)
     TRACE_TRY(
         tally_fill(study, summarise_rank, pass, &pass->devices, &pass->operations, &pass->waits));
     struct device_results *found = &study->results->devices;
-    uint64_t sums[] = {pass->wait_ticks, pass->lossy_ranks};
-    team_reduce(study->team, sums, COUNT_OF(sums), TEAM_SUM);
-    found->wait_ticks = sums[0];
-    if (sums[1] && !found->unrecorded_because)
+    uint64_t lossy_ranks = pass->lossy_ranks;
+    team_reduce(study->team, &lossy_ranks, 1, TEAM_SUM);
+    if (lossy_ranks && !found->unrecorded_because)
         found->unrecorded_because = "some records were lost, or the job ended before it saved them";
     found->is_recorded = found->devices.count && !found->unrecorded_because;
     find_efficiency(study->results, found);
@@ -303,7 +296,6 @@ static trace_status run(struct study *study)
                                TALLY(&found->devices, fold_devices),
                                TALLY(&found->operations, fold_operations),
                                TALLY(&found->waits, fold_operations),
-                               0,
                                0};
     trace_status status = pass.uses ? measure(&pass) : TRACE_NO_MEMORY;
     for (size_t i = 0; pass.uses && i < defs->devices.count; i++) {

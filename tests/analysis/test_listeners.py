@@ -1,0 +1,111 @@
+"""Which of several threads that call MPI stands for its rank."""
+import pytest
+from pytest import approx
+
+from analysis.figures import column, pick
+from harness import product
+from harness.synthetic import Trace
+
+STEPS, END = 10, 11
+
+
+def run_of(fill):
+    """The run lasts from 1 s to 11 s."""
+    trace = Trace(2)
+    for thread in trace.threads:
+        thread.init(0, 1)
+    fill(trace)
+    for rank in range(2):
+        trace[rank].finalize(END, END + 1)
+    return trace.write()
+
+
+def work_in_steps(thread, seconds, steps=STEPS):
+    for step in range(steps):
+        thread.collective("MPI_Barrier", 1 + step + seconds, 2 + step, site="solve.c:20")
+
+
+def park(worker, listener):
+    worker.send(END, END, worker.rank, tag=9)
+    listener.recv(1, END, worker.rank, tag=9, site="listen.c:5")
+
+
+def poll_and_sleep(worker, listener):
+    for step in range(100):
+        listener.call("MPI_Iprobe", 1 + step / 10, 1.001 + step / 10, site="listen.c:5")
+
+
+def serve(worker, listener):
+    """It answers far more requests than the worker makes calls."""
+    for step in range(100):
+        listener.call("MPI_Recv", 1 + step / 10, 1.099 + step / 10, site="listen.c:5")
+
+
+@pytest.mark.parametrize("listen", [park, poll_and_sleep, serve])
+@pytest.mark.parametrize("least", [1, 0.25, 0.05])
+def test_a_listener_neither_stands_for_its_rank_nor_hides_an_imbalance(listen, least):
+    def fill(trace):
+        for rank, seconds in enumerate([1, least]):
+            work_in_steps(trace[rank], seconds)
+            listen(trace[rank], trace.thread(rank))
+    report = product.report(run_of(fill))
+    assert column(report["ranks"], "compute_seconds") == approx([10, 10 * least])
+    assert pick(report["findings"], "kind", "ranks", "line") == (
+        [] if least == 1 else [("load_imbalance", [0], 20)])
+    assert column(report["ranks"], "delay_cost_seconds") == approx([10 - 10 * least, 0])
+
+
+def test_the_first_thread_may_be_the_listener():
+    def fill(trace):
+        for rank, seconds in enumerate([1, 0.5]):
+            worker = trace.thread(rank)
+            worker.call("MPI_Wtick", 1, 1)
+            work_in_steps(worker, seconds)
+            park(worker, trace[rank])
+    assert column(product.report(run_of(fill))["ranks"], "compute_seconds") == approx([10, 5])
+
+
+@pytest.mark.parametrize("window", [(), ("--from", "3.1", "--to", "3.9")])
+def test_a_thread_that_computes_without_a_call_works_beside_a_parked_one(window):
+    def fill(trace):
+        for rank in range(2):
+            park(trace[rank], trace.thread(rank))
+    assert product.report(run_of(fill), *window)["efficiency"]["parallel"] == 1
+
+
+def test_a_thread_that_waits_to_join_does_not_stand_for_the_one_that_does_it_all():
+    def fill(trace):
+        sender, receiver = trace.thread(0), trace.thread(1)
+        for step in range(STEPS):
+            sender.send(2 + step, 2 + step, 1)
+            receiver.recv(1.02 + step, 2 + step, 0)
+    report = product.report(run_of(fill))
+    assert column(report["ranks"], "mpi_seconds") == approx([0, 9.8])
+
+
+def test_a_rank_that_waits_does_not_pass_for_busy_because_of_a_heartbeat():
+    def fill(trace):
+        heartbeat = trace.thread(1)
+        for step in range(STEPS):
+            trace[0].send(2 + step, 2 + step, 1)
+            trace[1].recv(1.02 + step, 2 + step, 0)
+            heartbeat.call("MPI_Send", 1.5 + step, 1.5 + step)
+    assert column(product.report(run_of(fill))["ranks"], "mpi_seconds") == approx([0, 9.8])
+
+
+def test_slow_transfer_is_not_placed_in_a_listener_s_call():
+    def fill(trace):
+        for rank in range(2):
+            work_in_steps(trace[rank], 0.5)
+            serve(trace[rank], trace.thread(rank))
+    assert pick(product.report(run_of(fill))["findings"], "kind", "line") == [("transfer", 20)]
+
+
+@pytest.mark.only_once
+def test_a_real_listener(mpi):
+    run = mpi.trace(2, mpi.compile("tests/analysis/listener.c"), "uneven")
+    worked = [float(line.split()[1]) for line in sorted(run.stdout.splitlines())]
+    report = product.report(run.anchor)
+    for rank, seconds in zip(report["ranks"], worked):
+        assert seconds * 0.99 <= rank["compute_seconds"] < seconds + 0.15
+    assert ("load_imbalance", [0]) in pick(report["findings"], "kind", "ranks")
