@@ -266,6 +266,25 @@ void scan_register_teams(struct event_callbacks *callbacks)
     callbacks->ThreadReleaseLock = on_release;
 }
 
+/* A cut lists each member's place in the rank, its first and last time, its index and its role. */
+static void take_lives_of_original(struct scan *scan, const char *text)
+{
+    enum { PLACE, FIRST, LAST, INDEX, IS_PRIMARY, FIELDS };
+    uint32_t first_location = scan->model->defs.ranks.items[scan->rank_number].first_location;
+    for (char *end = NULL; text && *text; text = end + 1) {
+        uint64_t fields[FIELDS];
+        for (int i = 0; i < FIELDS; i++, text = end)
+            fields[i] = strtoull(text, &end, 10);
+        uint64_t location = first_location + fields[PLACE];
+        if (*end != ';' || fields[PLACE] >= scan->teams.threads.count ||
+            fields[INDEX] >= scan->teams.threads.count || fields[FIRST] > fields[LAST] ||
+            !scan->model->defs.locations.items[location].is_thread)
+            return;
+        scan_note_member(scan, location, fields[INDEX], fields[FIRST], fields[LAST]);
+        scan_team_thread(scan, location)->is_primary |= fields[IS_PRIMARY] != 0;
+    }
+}
+
 trace_status scan_begin_teams(struct scan *scan)
 {
     struct team_scan *teams = &scan->teams;
@@ -275,6 +294,8 @@ trace_status scan_begin_teams(struct scan *scan)
         TRACE_TRY(array_push(
             &teams->threads,
             (struct team_thread){.first = UINT64_MAX, .index = NONE, .is_primary = i == 0}));
+    take_lives_of_original(
+        scan, definitions_property(&scan->model->defs, scan->rank_number, PROPERTY_IN_TEAMS));
     return TRACE_OK;
 }
 

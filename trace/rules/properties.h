@@ -34,6 +34,7 @@
 #define PROPERTY_THREAD_CPUS "thread_cpus::"           /* and a thread's place among the rank's */
 #define PROPERTY_OPENMP "openmp"                       /* the runtime that it has loaded */
 #define PROPERTY_OPENMP_UNRECORDED "openmp_unrecorded" /* why some of it is not recorded */
+#define PROPERTY_IN_TEAMS "in_teams" /* of a cut: when its threads were, in the original */
 #define PROPERTY_GPU_RUNTIME "gpu_runtime"
 #define PROPERTY_GPU_UNRECORDED "gpu_unrecorded"       /* why its kernels are not recorded */
 #define PROPERTY_UNRECORDED_CALLS "unrecorded_calls::" /* and a region's id */

@@ -5,7 +5,7 @@
 /* So that no journal can make the search for one part long. */
 enum { MOST_STEPS = 64 };
 
-enum { LONGEST_TOTALLED_NS = 1000000 }; /* well above what the tracer calls tiny */
+enum { LONGEST_TOTALLED_NS = 2000000 }; /* above all that the tracer calls tiny */
 
 /* The index after the forker's last fork that is not later. Successive parts are close together. */
 static uint64_t forks_until(struct rank_teams *teams, struct team_thread *forker, uint64_t time)

@@ -63,7 +63,7 @@ static trace_status copy_property(const struct cut *cut, OTF2_Reader *reader, co
     if (strcmp(name, ANCHOR_PROPERTY_JOURNALS) == 0 ||
         OTF2_Reader_GetProperty(reader, name, &value) != OTF2_SUCCESS)
         return TRACE_OK;
-    /* A window can fall between a thread's fork and its join. */
+    /* A team's members can begin after a window's end, and a lock's order starts before it. */
     bool untrue = cut->model.windowed && fnmatch(ANCHOR_PROPERTIES_THREADS_COMPLETE, name, 0) == 0;
     OTF2_ErrorCode code = OTF2_Archive_SetProperty(target_archive(cut->target)->handle, name,
                                                    untrue ? "false" : value, true);
@@ -125,6 +125,7 @@ static trace_status make_cut(struct cut *cut)
     TRACE_TRY(read_set_window(&cut->model, &request->input.window));
     TRACE_TRY(selection_make(request->ranks, defs->ranks.count, &cut->selection));
     TRACE_TRY(allocate_items(cut->plans, defs->locations.count));
+    TRACE_TRY(allocate_items(cut->lives, defs->locations.count));
     TRACE_TRY(layout_make(cut));
     TRACE_TRY(target_open(request->output, &cut->target));
     TRACE_TRY(cut_survey(cut));
@@ -150,6 +151,7 @@ static trace_status write_cut(const struct export_request *request, bool is_plai
     for (size_t i = 0; cut.plans && i < cut.model.defs.locations.count; i++) {
         array_free(&cut.plans[i].kept);
         array_free(&cut.plans[i].reposted);
+        array_free(&cut.plans[i].late_totals);
         pool_free(&cut.plans[i].paths);
         free(cut.plans[i].path_numbers);
     }
@@ -158,6 +160,7 @@ static trace_status write_cut(const struct export_request *request, bool is_plai
     array_free(&cut.sequences);
     map_free(&cut.sequence_numbers);
     free(cut.plans);
+    free(cut.lives);
     pool_free(&cut.paths);
     layout_free(&cut.layout);
     selection_free(&cut.selection);

@@ -14,6 +14,7 @@
 #include "viewer/export/vampir/call_paths.h"
 #include "viewer/export/vampir/layout.h"
 #include "viewer/export/vampir/target.h"
+#include "viewer/export/vampir/threads.h"
 
 /* What the copy does with a record. The last is for a send that completes after the window. */
 enum record_action { DROP, KEEP, KEEP_AS_BLOCKING };
@@ -41,7 +42,8 @@ struct location_plan {
     uint64_t first, last;
     ARRAY(struct kept_record) kept; /* by position */
     ARRAY(struct reposted_request) reposted;
-    uint64_t first_event, last_event; /* in the original; after the copy, in the cut */
+    ARRAY(struct total_record) late_totals; /* recorded after the window, and reaching into it */
+    uint64_t first_event, last_event;       /* in the original; after the copy, in the cut */
     uint64_t written;
     bool has_enter, has_samples; /* the samples in the window */
     struct pool paths;           /* see call_paths.h */
@@ -67,6 +69,7 @@ struct cut {
     struct selection selection;
     struct cut_layout layout;
     struct location_plan *plans; /* by location */
+    struct team_life *lives;     /* likewise */
     pthread_mutex_t lock;        /* guards the next two */
     ARRAY(struct operation_sequence) sequences;
     struct map sequence_numbers;

@@ -328,6 +328,44 @@ static void write_call_paths(struct definitions_copy *copy)
     }
 }
 
+static trace_status describe_lives(const struct cut *cut, uint32_t rank, byte_array *text)
+{
+    const struct process *process = &cut->model.defs.ranks.items[rank];
+    text->count = 0;
+    for (uint32_t i = 0; i < process->locations; i++) {
+        const struct team_life *life = &cut->lives[process->first_location + i];
+        char part[96];
+        int size =
+            snprintf(part, sizeof part, "%" PRIu32 " %" PRIu64 " %" PRIu64 " %" PRIu32 " %d;", i,
+                     life->first, life->last, life->index, life->is_primary);
+        if (life->is_member)
+            TRACE_TRY(bytes_append(text, part, size));
+    }
+    return text->count ? bytes_append(text, "", 1) : TRACE_OK;
+}
+
+/* A window may hold none of a worker's parts, and the worker is still idle in it. */
+static void write_team_lives(struct definitions_copy *copy, OTF2_StringRef name)
+{
+    const struct cut *cut = copy->cut;
+    byte_array text = {0};
+    OTF2_StringRef next = name;
+    for (uint32_t i = 0; i < cut->selection.count && copy->status == TRACE_OK; i++) {
+        uint32_t rank = cut->selection.ranks[i];
+        copy->status = describe_lives(cut, rank, &text);
+        if (!text.count || i >= copy->layout->processes.count ||
+            definitions_property(&cut->model.defs, rank, PROPERTY_IN_TEAMS))
+            continue;
+        if (next == name)
+            WRITE(copy, String, name, PROPERTY_PREFIX PROPERTY_IN_TEAMS);
+        next++;
+        WRITE(copy, String, next, (const char *)text.items);
+        WRITE(copy, LocationGroupProperty, i, name, OTF2_TYPE_STRING,
+              (OTF2_AttributeValue){.stringRef = next});
+    }
+    array_free(&text);
+}
+
 static trace_status copy_passes(struct definitions_copy *copy, const char *note)
 {
     OTF2_StringRef note_name = copy->layout->free_string;
@@ -346,6 +384,8 @@ static trace_status copy_passes(struct definitions_copy *copy, const char *note)
     write_locations(copy);
     TRACE_TRY(cut_read_definitions(copy->cut, choose_rest, copy, &copy->status));
     write_call_paths(copy);
+    if (copy->cut->model.windowed)
+        write_team_lives(copy, note_name + 2);
     if (*note && copy->root != NONE)
         WRITE(copy, SystemTreeNodeProperty, copy->root, note_name, OTF2_TYPE_STRING,
               (OTF2_AttributeValue){.stringRef = note_name + 1});

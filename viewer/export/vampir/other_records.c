@@ -1,4 +1,4 @@
-/* The records that stand alone: metrics, files, threads, and the life of the program. */
+/* The records that stand alone: metrics, files, tasks, threads, and the life of the program. */
 #include "trace/base/order.h"
 #include "viewer/export/vampir/pass.h"
 
@@ -43,24 +43,14 @@ COPY_IF(pass_is_in_window(pass) && REMAINS(metrics, metric), Metric,
          const OTF2_MetricValue *values),
         metric, count, types, values)
 COPY(BufferFlush, (, OTF2_TimeStamp stop), clamped(stop, pass->time, pass->cut->model.to))
-COPY(ParameterUnsignedInt, (, OTF2_ParameterRef parameter, uint64_t value), parameter, value)
 COPY(ParameterInt, (, OTF2_ParameterRef parameter, int64_t value), parameter, value)
 
-#define THREAD_LOCK(kind)                                                                          \
-    COPY(kind, (, OTF2_Paradigm model, uint32_t lock, uint32_t order), model, lock, order)
-#define TEAM(kind) COPY_IF(REMAINS(comms, team), kind, (, OTF2_CommRef team), team)
 #define TASK(kind)                                                                                 \
     COPY_IF(REMAINS(comms, team), kind, (, OTF2_CommRef team, uint32_t creator, uint32_t number),  \
             team, creator, number)
 #define THREAD(kind)                                                                               \
     COPY_IF(REMAINS(comms, team), kind, (, OTF2_CommRef team, uint64_t number), team, number)
 
-COPY(ThreadFork, (, OTF2_Paradigm model, uint32_t threads), model, threads)
-COPY(ThreadJoin, (, OTF2_Paradigm model), model)
-THREAD_LOCK(ThreadAcquireLock)
-THREAD_LOCK(ThreadReleaseLock)
-TEAM(ThreadTeamBegin)
-TEAM(ThreadTeamEnd)
 TASK(ThreadTaskCreate)
 TASK(ThreadTaskSwitch)
 TASK(ThreadTaskComplete)
@@ -141,8 +131,7 @@ static OTF2_CallbackCode on_MeasurementOnOff(RECORD_PARAMETERS, OTF2_Measurement
     struct event_pass *pass = context;
     if (pass_accept(pass, RECORD))
         PASS_WRITE(pass, MeasurementOnOff, mode);
-    uint32_t mark = pass->cut->globals.attributes[ATTRIBUTE_LOST];
-    bool is_loss = mark != NONE && OTF2_AttributeList_TestAttributeByID(attributes, mark);
+    bool is_loss = pass_attribute(pass, attributes, ATTRIBUTE_LOST, &(OTF2_AttributeValue){0});
     *(is_loss ? &pass->lost : &pass->paused) = mode == OTF2_MEASUREMENT_OFF;
     return pass_callback_code(pass);
 }
@@ -159,14 +148,7 @@ void pass_register_others(OTF2_EvtReaderCallbacks *callbacks)
     ON_RECORD(Metric);
     ON_RECORD(BufferFlush);
     ON_RECORD(MeasurementOnOff);
-    ON_RECORD(ParameterUnsignedInt);
     ON_RECORD(ParameterInt);
-    ON_RECORD(ThreadFork);
-    ON_RECORD(ThreadJoin);
-    ON_RECORD(ThreadAcquireLock);
-    ON_RECORD(ThreadReleaseLock);
-    ON_RECORD(ThreadTeamBegin);
-    ON_RECORD(ThreadTeamEnd);
     ON_RECORD(ThreadTaskCreate);
     ON_RECORD(ThreadTaskSwitch);
     ON_RECORD(ThreadTaskComplete);

@@ -108,6 +108,8 @@ static trace_status pass_rank(void *context, size_t index, unsigned worker)
         array_free(&state.pass.stack);
         map_free(&state.pass.found_paths);
         keyed_free(&state.pass.files);
+        array_free(&state.pass.threads.open);
+        array_free(&state.pass.threads.locks);
     }
     if (status == TRACE_OK && !job->is_copy)
         status = survey_rank(cut, &records);
@@ -131,6 +133,8 @@ static trace_status run_pass(struct cut *cut, bool is_copy)
     if (status == TRACE_OK) {
         pass_register_regions(job.callbacks);
         pass_register_operations(job.callbacks);
+        pass_register_threads(job.callbacks);
+        pass_register_totals(job.callbacks);
         pass_register_others(job.callbacks);
         for (unsigned i = 0; i < threads; i++)
             job.archives[i].anchor = cut->request->input.anchor;

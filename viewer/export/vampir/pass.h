@@ -38,6 +38,8 @@ struct open_frame {
     uint32_t region;
     bool is_context, is_call;
     uint32_t path; /* see call_paths.h */
+    uint32_t site; /* these two for a window that enters it again */
+    uint64_t bytes;
 };
 
 struct open_file {
@@ -57,6 +59,7 @@ struct event_pass {
     ARRAY(struct open_frame) stack;
     struct map found_paths; /* by the path of the open regions and a context */
     uint32_t open_calls;
+    struct pass_threads threads;
     struct matched_probes *probes; /* of the whole rank */
     /* The survey's. */
     operation_record_array *records; /* of the whole rank */
@@ -79,6 +82,11 @@ struct event_pass {
     OTF2_LocationRef location, OTF2_TimeStamp time, uint64_t position, void *context,              \
         OTF2_AttributeList *attributes
 #define RECORD time, position, attributes
+
+/* Finds one of mpitrace's attributes in a record's, or gives it to the next that is written. */
+bool pass_attribute(const struct event_pass *pass, const OTF2_AttributeList *attributes,
+                    enum attribute which, OTF2_AttributeValue *value);
+void pass_add_attribute(struct event_pass *pass, enum attribute which, uint64_t value);
 
 /* Returns whether to write a record that stands alone. */
 bool pass_accept(struct event_pass *pass, uint64_t time, uint64_t position,

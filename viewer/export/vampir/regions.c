@@ -21,11 +21,8 @@ static const struct open_frame *innermost(const struct event_pass *pass)
 static OTF2_CallingContextRef site_of(const struct event_pass *pass,
                                       const OTF2_AttributeList *attributes)
 {
-    uint32_t id = pass->cut->globals.attributes[ATTRIBUTE_SITE];
-    OTF2_CallingContextRef site = NONE;
-    if (attributes && id != NONE && OTF2_AttributeList_TestAttributeByID(attributes, id))
-        OTF2_AttributeList_GetCallingContextRef(attributes, id, &site);
-    return site;
+    OTF2_AttributeValue site;
+    return pass_attribute(pass, attributes, ATTRIBUTE_SITE, &site) ? site.callingContextRef : NONE;
 }
 
 /* The open regions, and beneath them a context's frames. */
@@ -111,8 +108,13 @@ void pass_enter_open_regions(struct event_pass *pass)
 {
     bool lacks_previous = pass->lacks_previous_context;
     pass->lacks_previous_context = false;
-    for (size_t i = 0; i < pass->stack.count; i++) {
+    size_t team = 0;
+    for (size_t i = 0; pass_begin_teams(pass, i, &team), i < pass->stack.count; i++) {
         const struct open_frame *frame = &pass->stack.items[i];
+        if (frame->site != NONE)
+            pass_add_attribute(pass, ATTRIBUTE_SITE, frame->site);
+        if (frame->bytes)
+            pass_add_attribute(pass, ATTRIBUTE_BYTES, frame->bytes);
         write_enter(pass, frame, frame->is_context ? distance_from(pass, i, frame->id) : 0);
     }
     pass->lacks_previous_context = lacks_previous;
@@ -120,8 +122,13 @@ void pass_enter_open_regions(struct event_pass *pass)
 
 void pass_leave_open_regions(struct event_pass *pass)
 {
-    while (pass->stack.count)
+    for (;;) {
+        pass_end_teams(pass, pass->stack.count);
+        pass_write_late_totals(pass, pass->stack.count);
+        if (pass->stack.count == 0)
+            return;
         write_leave(pass, &pass->stack.items[--pass->stack.count]);
+    }
 }
 
 static uint32_t path_of_frame(struct event_pass *pass, const struct open_frame *frame,
@@ -145,6 +152,7 @@ static OTF2_CallbackCode enter(struct event_pass *pass, uint64_t time, uint64_t 
         return OTF2_CALLBACK_SUCCESS;
     frame.is_call = frame.region != RUN_REGION &&
                     pass->cut->model.defs.regions.items[frame.region].kind == REGION_MPI;
+    frame.site = NONE;
     pass->plan->has_enter |= !frame.is_context;
     if (follows_paths(pass))
         frame.path = path_of_frame(pass, &frame, attributes);
@@ -154,6 +162,13 @@ static OTF2_CallbackCode enter(struct event_pass *pass, uint64_t time, uint64_t 
             pass_repost_requests(pass);
     } else {
         pass->lacks_previous_context = true;
+    }
+    OTF2_AttributeValue bytes;
+    if (!frame.is_call && pass->writer && pass->phase == BEFORE_WINDOW) {
+        frame.site = site_of(pass, attributes);
+        frame.bytes = pass_attribute(pass, attributes, ATTRIBUTE_BYTES, &bytes) ? bytes.uint64 : 0;
+    } else if (!pass->writer) {
+        pass_survey_enter(pass, position);
     }
     if (frame.is_call && pass->open_calls++ == 0) {
         pass->call_start.time = pass->now;
@@ -174,6 +189,8 @@ static OTF2_CallbackCode leave(struct event_pass *pass, uint64_t time, uint64_t 
 {
     bool accepted = pass_accept(pass, RECORD);
     pass->lacks_previous_context = !accepted;
+    pass->threads.last_leave.time = pass->now;
+    pass->threads.last_leave.position = position;
     size_t count = pass->stack.count, reach = earlier(count, LIMIT_UNBALANCED), above = 0;
     while (above < reach && pass->stack.items[count - 1 - above].region != region)
         above++;

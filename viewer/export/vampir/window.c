@@ -12,11 +12,28 @@ void pass_count_write(struct event_pass *pass, OTF2_ErrorCode code)
     plan->last_event = pass->time;
 }
 
+bool pass_attribute(const struct event_pass *pass, const OTF2_AttributeList *attributes,
+                    enum attribute which, OTF2_AttributeValue *value)
+{
+    uint32_t id = pass->cut->globals.attributes[which];
+    OTF2_Type type;
+    return attributes && id != NONE && OTF2_AttributeList_TestAttributeByID(attributes, id) &&
+           OTF2_AttributeList_GetAttributeByID(attributes, id, &type, value) == OTF2_SUCCESS &&
+           type == attribute_definitions[which].type;
+}
+
+/* A smaller number shares its first bytes with the larger. */
+void pass_add_attribute(struct event_pass *pass, enum attribute which, uint64_t value)
+{
+    OTF2_AttributeList_AddAttribute(pass->attributes, pass->cut->globals.attributes[which],
+                                    attribute_definitions[which].type,
+                                    (OTF2_AttributeValue){.uint64 = value});
+}
+
 static void write_off(struct event_pass *pass, bool is_lost)
 {
     if (is_lost)
-        OTF2_AttributeList_AddUint8(pass->attributes, pass->cut->globals.attributes[ATTRIBUTE_LOST],
-                                    1);
+        pass_add_attribute(pass, ATTRIBUTE_LOST, 1);
     PASS_WRITE(pass, MeasurementOnOff, OTF2_MEASUREMENT_OFF);
 }
 
@@ -26,10 +43,13 @@ static void open_window(struct event_pass *pass, bool is_empty)
     pass->phase = IN_WINDOW;
     pass->time = pass->cut->model.from;
     /* A thread that only computes in the window must not look as if it never ran. */
-    if (pass->has_earlier_events && is_empty && !pass->stack.count && !pass->paused &&
+    const struct team_life *life = &pass->cut->lives[pass->location];
+    bool is_worker = life->is_member && !life->is_primary;
+    if (pass->has_earlier_events && is_empty && !is_worker && !pass->stack.count && !pass->paused &&
         !pass->lost && pass->cut->model.defs.locations.items[pass->location].is_thread)
         PASS_WRITE(pass, MeasurementOnOff, OTF2_MEASUREMENT_ON);
     pass_enter_open_regions(pass);
+    pass_acquire_locks(pass);
     if (pass->paused)
         write_off(pass, false);
     if (pass->lost)
@@ -45,6 +65,7 @@ static void close_window(struct event_pass *pass)
 {
     pass->phase = AFTER_WINDOW;
     pass->time = pass->cut->model.to;
+    pass_release_locks(pass);
     pass_leave_open_regions(pass);
 }
 
