@@ -226,6 +226,51 @@ static const struct remedy {
     FOR(ALL_RECEIVE, ANY,
         "Each waits for a message that the next has not sent: check that the ranks call the "
         "library in the same order, with arguments that match."),
+
+    FOR(UNEVEN_THREADS, NULL,
+        "Share that work evenly: for a loop whose iterations differ, try schedule(dynamic) or "
+        "schedule(static, 1)."),
+    FOR(UNEVEN_BEFORE_BARRIER, NULL,
+        "Share the work before that wait evenly, as with schedule(dynamic). If it is in a single "
+        "or "
+        "master block, share that out, or let the others go on with nowait."),
+    FOR(ONE_THREAD_WORKS, NULL,
+        "If that is a single or master block, share it out. If it is a loop, give it more "
+        "iterations, as with collapse, or try schedule(dynamic)."),
+    FOR(SMALL_TEAM, NULL,
+        "Check its num_threads and if clauses, omp_set_num_threads and OMP_DYNAMIC, or run with "
+        "fewer threads and more ranks."),
+    FOR(FEW_TASKS, NULL,
+        "Split the longest tasks, create tasks sooner, and loosen their dependences and "
+        "taskwaits."),
+    FOR(SERIAL_SECTION, NULL,
+        "Move that work into a parallel region, or run with fewer threads and more ranks."),
+    FOR(SERIAL_SECTION, ANY,
+        "That is a library's code: link a threaded build of it, or run with fewer threads and more "
+        "ranks."),
+    FOR(CRITICAL, NULL,
+        "Do the work outside it and only the update inside, or let each thread sum its own part, "
+        "as "
+        "reduction does."),
+    FOR(LOCK, NULL,
+        "Hold it more briefly, use a lock for each part of the data, or let each thread sum its "
+        "own "
+        "part, as reduction does."),
+    FOR(ATOMIC, NULL,
+        "The runtime takes a lock for an atomic of that type: let each thread sum its own part, as "
+        "reduction does."),
+    FOR(ORDERED, NULL,
+        "Keep only what needs the order in that block, and use schedule(static, 1)."),
+    FOR(TINY_REGIONS, NULL,
+        "Put one region around the outer loop, or run small cases on one thread with an if clause. "
+        "If waiting threads sleep, OMP_WAIT_POLICY=active helps."),
+    FOR(FREQUENT_BARRIERS, NULL,
+        "Join loops, or add nowait where the next does not need the results."),
+    FOR(TINY_TASKS, NULL,
+        "Make the tasks larger, with a cut-off through if or final, or grainsize."),
+    FOR(FEWER_THREADS, NULL,
+        "Give all ranks the same OMP_NUM_THREADS and as many cores, or divide the work by their "
+        "threads."),
 #undef FOR
 };
 
@@ -320,6 +365,16 @@ const char *remedy_for(const struct model *model, uint32_t site, enum problem pr
         if (remedies[i].problem == problem && fits(&remedies[i], call.library, entry, chosen))
             return remedies[i].text;
     return "";
+}
+
+const char *remedy_for_threads(const char *library, enum problem problem)
+{
+    for (size_t i = 0; i < COUNT_OF(remedies); i++)
+        if (remedies[i].problem == problem && fits(&remedies[i], library, NULL, library))
+            return remedies[i].text;
+    return "The library divides that work: give it more in each call, or run with fewer threads "
+           "and "
+           "more ranks.";
 }
 
 struct words remedy_lines_words(const struct model *model, uint32_t site)

@@ -31,10 +31,28 @@ enum problem {
     PROBLEM_IO_BYTES,
     PROBLEM_ALL_SEND,
     PROBLEM_ALL_RECEIVE,
+    /* Of threads. */
+    PROBLEM_UNEVEN_THREADS,
+    PROBLEM_UNEVEN_BEFORE_BARRIER,
+    PROBLEM_ONE_THREAD_WORKS,
+    PROBLEM_SMALL_TEAM,
+    PROBLEM_FEW_TASKS,
+    PROBLEM_SERIAL_SECTION,
+    PROBLEM_CRITICAL,
+    PROBLEM_LOCK,
+    PROBLEM_ATOMIC,
+    PROBLEM_ORDERED,
+    PROBLEM_TINY_REGIONS,
+    PROBLEM_FREQUENT_BARRIERS,
+    PROBLEM_TINY_TASKS,
+    PROBLEM_FEWER_THREADS,
 };
 
 /* Whole sentences, or nothing. The site may be NONE, which counts as a call of MPI. */
 const char *remedy_for(const struct model *model, uint32_t site, enum problem problem);
+
+/* The same for a problem of threads in a library's code, or with NULL in the user's. */
+const char *remedy_for_threads(const char *library, enum problem problem);
 
 /* Where a path leaves the user's code for the last time. */
 struct library_call {

@@ -21,7 +21,7 @@ static const struct table withheld_table = {
 static void print_row(const struct report *report, struct printer *printer, const void *row)
 {
     const struct finding *finding = row;
-    struct place place = place_of_site(&report->model, finding->site);
+    struct place place = finding->place;
     printer_row(printer, value_text(finding->kind), value_text(finding->text),
                 value_real(finding->seconds),
                 value_ranks(finding->ranks.items, finding->ranks.count), value_text(place.function),

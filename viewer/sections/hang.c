@@ -1,4 +1,5 @@
 /* An unfinished run: each rank's last call, what that means, and the cycle of a deadlock. */
+#include "trace/diagnosis/thread_places.h"
 #include "viewer/sections/section.h"
 
 static const struct table rank_table = {
@@ -12,7 +13,9 @@ static const struct table rank_table = {
         {"library", NULL, COLUMN_TEXT}, {"path", NULL, COLUMN_TEXT}, {"cpu_use", NULL, COLUMN_TEXT},
         {"samples", NULL, COLUMN_COUNT}, {"sampled_function", NULL, COLUMN_TEXT},
         {"sampled_share", NULL, COLUMN_FRACTION}, {"sampled_file", NULL, COLUMN_TEXT},
-        {"sampled_line", NULL, COLUMN_ID}, {"sampled_via", NULL, COLUMN_TEXT})};
+        {"sampled_line", NULL, COLUMN_ID}, {"sampled_via", NULL, COLUMN_TEXT},
+        {"waiting_threads", NULL, COLUMN_COUNT}, {"openmp_wait", NULL, COLUMN_TEXT},
+        {"openmp_file", NULL, COLUMN_TEXT}, {"openmp_line", NULL, COLUMN_ID})};
 
 static const struct table group_table = {
     NULL, "Ranks", .brief_rows = 10,
@@ -35,22 +38,30 @@ static void print_rank(const struct report *report, struct printer *printer, con
     const struct last_samples *samples = &call->samples;
     struct place place = place_of_site(model, call->site),
                  sampled = place_of_context(model, samples->frame);
+    const struct thread_stop *wait = &call->threads.waiter.stop;
+    struct place construct = call->threads.waiting
+                                 ? place_of_construct(model, wait->region, wait->context)
+                                 : (struct place){0};
     uint32_t own = call->site == NONE ? NONE : model->sites.items[call->site].own;
-    printer_row(printer, value_integer(call - report->hang.last_calls.items),
-                value_text(place.function), value_integer(call->blocked),
-                value_if(call->known, value_ranks(call->waits_for, call->listed)),
-                value_if(call->known, value_integer(call->awaited)), value_integer(call->any_of),
-                value_text(rank_state_name(call->state)), PLACE_VALUES(place),
-                value_if(call->site != NONE, value_moment(report, call->since)),
-                value_communicator(report, call->awaited ? call->first.comm : NONE),
-                value_id(call->awaited ? call->first.tag : NONE), value_text(place.via),
-                value_text(place.via ? place.library : NULL),
-                value_name(hang_path_words(model, own).text), value_text(uses[samples->use]),
-                value_if(samples->use >= CPU_NONE, value_integer(samples->count)),
-                value_text(sampled.caller),
-                value_if(samples->count, value_real((double)samples->in_function / samples->count)),
-                value_text(sampled.file), value_line(sampled.line),
-                value_text(place_of_context(model, samples->via).caller));
+    printer_row(
+        printer, value_integer(call - report->hang.last_calls.items), value_text(place.function),
+        value_integer(call->blocked),
+        value_if(call->known, value_ranks(call->waits_for, call->listed)),
+        value_if(call->known, value_integer(call->awaited)), value_integer(call->any_of),
+        value_text(rank_state_name(call->state)), PLACE_VALUES(place),
+        value_if(call->site != NONE, value_moment(report, call->since)),
+        value_communicator(report, call->awaited ? call->first.comm : NONE),
+        value_id(call->awaited ? call->first.tag : NONE), value_text(place.via),
+        value_text(place.via ? place.library : NULL), value_name(hang_path_words(model, own).text),
+        value_text(uses[samples->use]),
+        value_if(samples->use >= CPU_NONE, value_integer(samples->count)),
+        value_text(sampled.caller),
+        value_if(samples->count, value_real((double)samples->in_function / samples->count)),
+        value_text(sampled.file), value_line(sampled.line),
+        value_text(place_of_context(model, samples->via).caller),
+        value_if(call->threads.waiting, value_integer(call->threads.waiting)),
+        value_text(call->threads.waiting ? model->defs.regions.items[wait->region].name : NULL),
+        value_text(construct.file), value_line(construct.line));
 }
 
 static void print_group(const struct report *report, struct printer *printer, const void *row)

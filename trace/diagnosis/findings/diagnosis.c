@@ -91,10 +91,20 @@ trace_status finding_advise(const struct diagnosis *diagnosis, struct finding *f
                        remedy_place_words(model, site).text);
 }
 
+trace_status finding_mention_devices(const struct diagnosis *diagnosis, struct finding *finding)
+{
+    const struct device_results *devices = &diagnosis->results->devices;
+    if (devices->ranks.count == 0)
+        return TRACE_OK;
+    return finding_say(finding, "That time includes any waiting for a GPU%s.",
+                       devices->operations.count ? "; --section kernels shows its work" : "");
+}
+
 void finding_locate(struct finding *finding, const struct model *model, uint32_t site,
                     struct instance worst)
 {
     finding->site = site;
+    finding->place = place_of_site(model, site);
     if (worst.end <= worst.begin)
         return;
     finding->begin = worst.begin;

@@ -1,11 +1,11 @@
 /*
- * What a kind of finding works with. A kind is one file under kinds/ with one function, which is
+ * What a kind of finding works with. A kind is one function in a file under kinds/, which is
  * named in FINDING_KINDS below. It chooses places among the user's lines, each of which adds up
  * all its paths, and takes its advice from remedies.h.
  *
  * A run's time is its mean computation and three losses: imbalance, serialization and transfer.
  * The particular kinds come first and are attributed their part of a loss, so that the general ones
- * report only the rest.
+ * report only the rest. What threads lose is a part of the computation.
  *
  * Where the hosts' clocks may be off, a kind is attributed all that it may cost, and is raised only
  * for what it surely costs. Places are then chosen by what the clocks cannot explain, and a rank is
@@ -17,6 +17,8 @@
 #include "trace/base/order.h"
 #include "trace/diagnosis/findings/estimate.h"
 #include "trace/diagnosis/findings/findings.h"
+#include "trace/diagnosis/findings/placement.h"
+#include "trace/diagnosis/findings/thread_losses.h"
 #include "trace/diagnosis/place.h"
 #include "trace/diagnosis/remedies.h"
 
@@ -31,7 +33,9 @@ struct diagnosis {
     double mean_displaced, most_displaced; /* of a rank's computation, by shifts */
     double longest_rise;                   /* what that may add to most_compute */
     struct estimate imbalance;
-    bool imbalance_explained;
+    bool imbalance_explained, imbalance_counted; /* by a finding: wholly, or at all */
+    struct rank_placement *placements;           /* by rank */
+    struct thread_losses threads;
     /* What is not yet attributed to a finding. Their sum can be better known than either. */
     struct estimate serialization, transfer, communication;
     double hidden;    /* the most that a cause may cost which the measured times do not show */
@@ -53,8 +57,12 @@ typedef trace_status finding_kind(struct diagnosis *diagnosis);
     X(find_tiny_messages)                                                                          \
     X(find_serialization)                                                                          \
     X(find_transfer)                                                                               \
-    X(find_startup)                                                                                \
     X(find_crowding)                                                                               \
+    X(find_thread_contention)                                                                      \
+    X(find_thread_imbalance)                                                                       \
+    X(find_serial_section)                                                                         \
+    X(find_thread_overhead)                                                                        \
+    X(find_startup)                                                                                \
     X(find_single_rank_io)                                                                         \
     X(find_memory_growth)                                                                          \
     X(find_memory_imbalance)
@@ -65,6 +73,11 @@ FINDING_KINDS(DECLARE_FINDING_KIND)
 static inline double diagnosis_seconds(const struct diagnosis *diagnosis, uint64_t ticks)
 {
     return model_seconds(diagnosis->model, ticks);
+}
+
+static inline double diagnosis_compute(const struct diagnosis *diagnosis, uint32_t rank)
+{
+    return diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.compute);
 }
 
 void diagnosis_measure_losses(struct diagnosis *diagnosis);
@@ -130,6 +143,9 @@ trace_status finding_say(struct finding *finding, const char *format, ...)
 /* Appends what to do about a problem at a site's line, and behind a wrapper where. */
 trace_status finding_advise(const struct diagnosis *diagnosis, struct finding *finding,
                             uint32_t site, enum problem problem);
+
+/* Appends that what passes for computation may be waiting for a GPU, if the ranks have one. */
+trace_status finding_mention_devices(const struct diagnosis *diagnosis, struct finding *finding);
 
 void finding_locate(struct finding *finding, const struct model *model, uint32_t site,
                     struct instance worst);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "trace/diagnosis/devices.h"
 #include "trace/diagnosis/findings/diagnosis.h"
 
 #define LIST(function) function,
@@ -10,13 +11,18 @@ static finding_kind *const kinds[] = {FINDING_KINDS(LIST)};
 
 static const double HEALTHY_EFFICIENCY = 0.8, SHORTEST_RUN = 0.01;
 
+static bool precedes(const struct finding *a, const struct finding *b)
+{
+    return a->comes_first != b->comes_first ? a->comes_first : a->seconds > b->seconds;
+}
+
 static void sort_by_cost(struct findings *findings)
 {
     struct finding *list = findings->list.items;
     for (size_t i = 1; i < findings->list.count; i++) {
         struct finding finding = list[i];
         size_t at = i;
-        for (; at > 0 && list[at - 1].seconds < finding.seconds; at--)
+        for (; at > 0 && precedes(&finding, &list[at - 1]); at--)
             list[at] = list[at - 1];
         list[at] = finding;
     }
@@ -112,6 +118,48 @@ static trace_status state_doubt(const struct diagnosis *diagnosis, const struct 
     return TRACE_OK;
 }
 
+static const char *why_openmp_is_unrecorded(const struct definitions *defs)
+{
+    const char *why = NULL;
+    for (uint32_t rank = 0; rank < defs->ranks.count && !why; rank++)
+        why = definitions_property(defs, rank, PROPERTY_OPENMP_UNRECORDED);
+    return why;
+}
+
+static struct words healthy_words(const struct diagnosis *diagnosis, const char *who_works,
+                                  double efficiency)
+{
+    return words_format(
+        "The run is healthy%s: its %s for %s of their time, and no cause costs a tenth of it.",
+        diagnosis->model->gaps.count ? " where it was recorded" : "", who_works,
+        words_percent(efficiency).text);
+}
+
+static struct words verdict_on_threads(const struct diagnosis *diagnosis)
+{
+    double hybrid = diagnosis->results->threads.efficiency.hybrid, lost = 0, saving = 0;
+    if (hybrid >= HEALTHY_EFFICIENCY)
+        return healthy_words(diagnosis, "threads compute", hybrid);
+    bool teams_last = false;
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
+        teams_last |= diagnosis->threads.ranks[rank].threads > 1;
+    if (!teams_last)
+        return words_format("No single cause stands out. The ranks compute for %s of their time, "
+                            "and their further threads run only for a moment.",
+                            words_percent(diagnosis->results->efficiency.parallel).text);
+    for (enum thread_cause cause = 0; cause < THREAD_CAUSES; cause++) {
+        lost += diagnosis->threads.mean[cause];
+        saving += diagnosis->threads.saving[cause];
+    }
+    return words_format(
+        "No single cause stands out, though the threads compute for only %s of "
+        "their time.%s",
+        words_percent(hybrid).text,
+        diagnosis_matters(diagnosis, lost - saving)
+            ? " They idle above all on ranks that are no slower for it than the rest."
+            : "");
+}
+
 static struct words verdict_without_findings(const struct diagnosis *diagnosis,
                                              const struct hang *hang)
 {
@@ -131,11 +179,23 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
         return words_format("Nothing stands out in the part of the run that was recorded.");
     if (!isfinite(parallel) || diagnosis->run < SHORTEST_RUN)
         return words_format("The run is too short to judge.");
+    const char *unrecorded = why_openmp_is_unrecorded(&diagnosis->model->defs);
+    if (unrecorded)
+        return words_format("The ranks are outside MPI for %s of their time, but their threads may "
+                            "idle in it: OpenMP was not recorded (%.80s). mpitrace --sample shows "
+                            "where they run.",
+                            words_percent(parallel).text, unrecorded);
+    struct words of_devices = devices_verdict(diagnosis->results, HEALTHY_EFFICIENCY);
+    if (*of_devices.text)
+        return of_devices;
+    /* The host's time says little there: it may wait for the devices, in MPI or outside. */
+    if (diagnosis->results->devices.ranks.count)
+        return healthy_words(diagnosis, "GPUs run kernels",
+                             diagnosis->results->devices.efficiency.device);
+    if (diagnosis->results->threads.has_openmp && diagnosis->results->threads.most_threads > 1)
+        return verdict_on_threads(diagnosis);
     if (parallel >= HEALTHY_EFFICIENCY)
-        return words_format("The run is healthy%s: its ranks compute for %s of their time, and no "
-                            "cause costs a tenth of it.",
-                            diagnosis->model->gaps.count ? " where it was recorded" : "",
-                            words_percent(parallel).text);
+        return healthy_words(diagnosis, "ranks compute", parallel);
     return words_format("No single cause stands out, though the ranks compute for only %s of "
                         "their time.",
                         words_percent(parallel).text);
@@ -154,6 +214,26 @@ static trace_status run_kind(struct diagnosis *diagnosis, finding_kind *kind)
     return finding_say(&findings->list.items[before],
                        "The nodes' clocks could explain up to %s of this cost.",
                        words_seconds(diagnosis->uncertain).text);
+}
+
+static trace_status diagnose(struct diagnosis *diagnosis, const struct hang *hang)
+{
+    struct findings *findings = diagnosis->findings;
+    TRACE_TRY(allocate_items(diagnosis->blame, diagnosis->ranks));
+    TRACE_TRY(allocate_items(diagnosis->uncertain_blame, diagnosis->ranks));
+    TRACE_TRY(allocate_items(diagnosis->placements, diagnosis->ranks));
+    TRACE_TRY(placement_find(diagnosis->model, diagnosis->results, diagnosis->placements));
+    TRACE_TRY(thread_losses_measure(diagnosis));
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        TRACE_TRY(run_kind(diagnosis, kinds[i]));
+    sort_by_cost(findings);
+    TRACE_TRY(state_doubt(diagnosis, hang));
+    if (findings->list.count == 0)
+        findings->verdict = verdict_without_findings(diagnosis, hang);
+    else if (diagnosis->results->coverage.level == COVERAGE_PARTIAL)
+        findings->verdict = words_format("%s The findings are about that part.",
+                                         coverage_words(diagnosis->model, diagnosis->results).text);
+    return TRACE_OK;
 }
 
 trace_status findings_derive(const struct model *model, const struct results *results,
@@ -185,21 +265,12 @@ trace_status findings_derive(const struct model *model, const struct results *re
     }
     diagnosis_measure_losses(&diagnosis);
     TRACE_TRY(array_reserve(&findings->withheld, COUNT_OF(kinds)));
-    TRACE_TRY(allocate_items(diagnosis.blame, diagnosis.ranks));
-    trace_status status = allocate_items(diagnosis.uncertain_blame, diagnosis.ranks);
-    for (size_t i = 0; i < COUNT_OF(kinds) && status == TRACE_OK; i++)
-        status = run_kind(&diagnosis, kinds[i]);
+    trace_status status = diagnose(&diagnosis, hang);
     free(diagnosis.blame);
     free(diagnosis.uncertain_blame);
-    sort_by_cost(findings);
-    TRACE_TRY(status);
-    TRACE_TRY(state_doubt(&diagnosis, hang));
-    if (findings->list.count == 0)
-        findings->verdict = verdict_without_findings(&diagnosis, hang);
-    else if (results->coverage.level == COVERAGE_PARTIAL)
-        findings->verdict = words_format("%s The findings are about that part.",
-                                         coverage_words(model, results).text);
-    return TRACE_OK;
+    free(diagnosis.placements);
+    thread_losses_free(&diagnosis.threads);
+    return status;
 }
 
 void findings_free(struct findings *findings)

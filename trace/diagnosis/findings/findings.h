@@ -7,6 +7,7 @@
 
 #include "trace/analysis/results.h"
 #include "trace/diagnosis/hang/hang.h"
+#include "trace/diagnosis/place.h"
 
 struct finding {
     const char *kind;      /* such as "load_imbalance" */
@@ -14,7 +15,9 @@ struct finding {
     double seconds;        /* the run time at stake */
     double uncertain;      /* the part of it that the clocks could explain */
     ARRAY(uint32_t) ranks; /* that cause it, ascending */
-    uint32_t site;         /* where it shows, or NONE */
+    uint32_t site;         /* the MPI call where it shows, or NONE */
+    struct place place;    /* of that, or of an OpenMP construct */
+    bool comes_first;      /* whatever its cost: the other findings may be its symptoms */
     /* Its worst instance, in ticks. The rank is NONE if it has none. */
     uint64_t begin, end;
     uint32_t rank;
@@ -49,6 +52,8 @@ struct contention {
     bool suspected;
     double cpu_share, switches_a_second;
 };
+
+enum { CONTENDED_SWITCHES_A_SECOND = 20 };
 
 /* Needs only ANALYSE_RESOURCES. */
 struct contention findings_contention(const struct model *model, const struct results *results);

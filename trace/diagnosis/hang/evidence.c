@@ -193,7 +193,8 @@ static trace_status note_own_ranks(const struct model *model, struct evidence *e
             TRACE_TRY(last_samples_find(model, rank, stop.since, &stop.samples));
         TRACE_TRY(array_push(&evidence->stops, stop));
         for (size_t i = 0; i < own->pending.count; i++)
-            if (own->pending.items[i].awaited)
+            if (own->pending.items[i].awaited &&
+                !stop_passes_over(model, own->pending.items[i].location))
                 TRACE_TRY(array_push(&evidence->blocked, (struct blocked_operation){
                                                              rank, .what = own->pending.items[i]}));
         TRACE_TRY(note_unreceived(model, rank, evidence));

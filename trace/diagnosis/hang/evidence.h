@@ -15,6 +15,8 @@ struct stop {
     uint32_t site;
     uint64_t since;
     struct last_samples samples;
+    struct last_threads threads;
+    struct device_wait device_wait;
     bool other_threads;    /* that use MPI, are outside it, and may still act */
     bool open_receives;    /* posted, for a sender that the trace does not name */
     bool open_collectives; /* posted, on a communicator that the trace does not name */
@@ -57,6 +59,9 @@ struct evidence {
 
 /* For a rank of this member. */
 struct stop stop_find(const struct model *model, uint32_t rank);
+
+/* Whether the call that one of its threads is in says nothing about where the rank stopped. */
+bool stop_passes_over(const struct model *model, uint32_t location);
 
 /* Whether some rank did not finish. Collective. */
 bool evidence_exists(const struct team *team, const struct model *model);

@@ -188,7 +188,14 @@ static trace_status explain_causes(const struct wait_graph *graph, struct hang *
                 who.text);
         return say(hang, "%s never arrived where others wait, but went on to %s.", who.text,
                    where.text);
+    case STATE_IN_OPENMP:
+        return say(hang, "%s never arrived where others wait: %s threads are stuck in OpenMP, %s.",
+                   who.text, one ? "its" : "their", since.text);
     case STATE_OUTSIDE_MPI:
+        if (call->device_wait.waits)
+            return say(hang, "%s never arrived where others wait: %s for %s GPU in %s.", who.text,
+                       one ? "it waits" : "they wait", one ? "its" : "their",
+                       device_wait_words(graph->model, call->device_wait).text);
         return explain_outside(graph, hang, causes, who, since);
     default:
         return say(hang, "%s, for which others wait, %s not come back from %s.", who.text,
@@ -239,7 +246,7 @@ static trace_status suggest_sampling(struct hang *hang, const bool *awaited)
     for (size_t rank = 0; rank < hang->last_calls.count; rank++) {
         const struct last_call *call = &hang->last_calls.items[rank];
         if (awaited[rank] && call->state == STATE_OUTSIDE_MPI &&
-            call->samples.use == CPU_NOT_SAMPLED)
+            call->samples.use == CPU_NOT_SAMPLED && !call->device_wait.waits)
             return say(hang, "To see where a rank is outside MPI, trace with mpitrace --sample.");
     }
     return TRACE_OK;
@@ -314,6 +321,11 @@ trace_status graph_explain(const struct wait_graph *graph, struct hang *hang)
     TRACE_TRY(explain_absences(graph, hang));
     TRACE_TRY(explain_near_miss(graph, hang));
     TRACE_TRY(graph_explain_libraries(graph, hang));
-    TRACE_TRY(hang->explanation.count ? TRACE_OK : explain_no_cause(graph, hang));
+    bool explained = hang->explanation.count;
+    for (size_t rank = 0; rank < hang->last_calls.count; rank++)
+        explained |= hang->last_calls.items[rank].state == STATE_IN_OPENMP ||
+                     hang->last_calls.items[rank].threads.is_cycle;
+    TRACE_TRY(explained ? TRACE_OK : explain_no_cause(graph, hang));
+    TRACE_TRY(graph_explain_threads(graph, hang));
     return offsets_drop(hang->explanation.items, hang->explanation.count, 1);
 }

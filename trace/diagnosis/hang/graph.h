@@ -60,10 +60,17 @@ trace_status graph_group_ranks(const struct wait_graph *graph, struct hang *hang
 trace_status graph_explain(const struct wait_graph *graph, struct hang *hang);
 trace_status graph_list_paths(const struct wait_graph *graph, struct hang *hang);
 
-/* Parts of graph_explain(): what the samples say of some ranks, and what a library's user needs. */
+/*
+ * Parts of graph_explain(): what the samples say of some ranks, what a library's user needs, and
+ * where threads wait.
+ */
 trace_status graph_explain_samples(const struct wait_graph *graph, const struct rank_set *ranks,
                                    struct hang *hang);
 trace_status graph_explain_libraries(const struct wait_graph *graph, struct hang *hang);
+trace_status graph_explain_threads(const struct wait_graph *graph, struct hang *hang);
+
+/* "cudaDeviceSynchronize at solve.cu:31" */
+struct words device_wait_words(const struct model *model, struct device_wait wait);
 
 void graph_free(struct wait_graph *graph);
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "trace/diagnosis/hang/graph.h"
+#include "trace/diagnosis/thread_places.h"
 
 /* Up to so many groups, ranks whose partners follow no rule are kept apart. */
 enum { FEW_GROUPS = 8 };
@@ -26,7 +27,9 @@ static trace_status form_groups(const struct model *model, struct hang *hang, bo
                           call->any_of,
                           call->known,
                           by_partners ? (uintptr_t)call->waits_for : 0,
-                          call->state == STATE_UNRECORDED ? call->ending : 0};
+                          call->state == STATE_UNRECORDED ? call->ending : 0,
+                          call->state == STATE_IN_OPENMP ? call->threads.waiter.stop.region : 0,
+                          call->device_wait.waits ? call->device_wait.region : NONE};
         uint32_t number;
         status = pool_intern(&keys, key, sizeof key, &number);
         if (status == TRACE_OK && number == hang->groups.count)
@@ -41,12 +44,17 @@ static trace_status form_groups(const struct model *model, struct hang *hang, bo
 static struct words state_words(const struct model *model, const struct hang *hang,
                                 const struct hang_group *group)
 {
-    static const char *const names[] = {
-        [STATE_BLOCKED] = "blocked",         [STATE_POLLING] = "polling",
-        [STATE_FINALIZING] = "blocked",      [STATE_IN_CALL] = "in a call",
-        [STATE_OUTSIDE_MPI] = "outside MPI", [STATE_DIED] = "died",
-        [STATE_ABORTED] = "aborted",         [STATE_EXITED] = "exited",
-        [STATE_FINISHED] = "finished",       [STATE_UNRECORDED] = "not recorded"};
+    static const char *const names[] = {[STATE_BLOCKED] = "blocked",
+                                        [STATE_POLLING] = "polling",
+                                        [STATE_FINALIZING] = "blocked",
+                                        [STATE_IN_CALL] = "in a call",
+                                        [STATE_IN_OPENMP] = "in OpenMP",
+                                        [STATE_OUTSIDE_MPI] = "outside MPI",
+                                        [STATE_DIED] = "died",
+                                        [STATE_ABORTED] = "aborted",
+                                        [STATE_EXITED] = "exited",
+                                        [STATE_FINISHED] = "finished",
+                                        [STATE_UNRECORDED] = "not recorded"};
     const struct last_call *first = call_of(hang, group, 0);
     uint64_t since = 0;
     for (size_t i = 0; i < group->ranks.count; i++)
@@ -130,10 +138,23 @@ static bool awaits_one_message(const struct wait_graph *graph, const struct hang
     return true;
 }
 
+struct words device_wait_words(const struct model *model, struct device_wait wait)
+{
+    struct words line = place_construct_line(model, NONE, wait.context);
+    return words_format("%s%s%s", model->defs.regions.items[wait.region].name,
+                        *line.text ? " at " : "", line.text);
+}
+
 static struct words awaited_words(const struct wait_graph *graph, const struct hang *hang,
                                   const struct hang_group *group)
 {
     const struct last_call *first = call_of(hang, group, 0);
+    if (first->state == STATE_IN_OPENMP)
+        return place_construct_words(graph->model, first->threads.waiter.stop.region,
+                                     first->threads.waiter.stop.context);
+    if (first->device_wait.waits)
+        return words_format("its GPU, in %s",
+                            device_wait_words(graph->model, first->device_wait).text);
     if (!first->awaited)
         return words_format("%s", !first->blocked ? ""
                                   : first->known  ? "the transfer only"

@@ -2,12 +2,17 @@
 
 const char *rank_state_name(enum rank_state state)
 {
-    static const char *const names[] = {
-        [STATE_BLOCKED] = "blocked",         [STATE_POLLING] = "polling",
-        [STATE_FINALIZING] = "finalizing",   [STATE_IN_CALL] = "in_call",
-        [STATE_OUTSIDE_MPI] = "outside_mpi", [STATE_DIED] = "died",
-        [STATE_ABORTED] = "aborted",         [STATE_EXITED] = "exited",
-        [STATE_FINISHED] = "finished",       [STATE_UNRECORDED] = "unrecorded"};
+    static const char *const names[] = {[STATE_BLOCKED] = "blocked",
+                                        [STATE_POLLING] = "polling",
+                                        [STATE_FINALIZING] = "finalizing",
+                                        [STATE_IN_CALL] = "in_call",
+                                        [STATE_IN_OPENMP] = "blocked_in_openmp",
+                                        [STATE_OUTSIDE_MPI] = "outside_mpi",
+                                        [STATE_DIED] = "died",
+                                        [STATE_ABORTED] = "aborted",
+                                        [STATE_EXITED] = "exited",
+                                        [STATE_FINISHED] = "finished",
+                                        [STATE_UNRECORDED] = "unrecorded"};
     return names[state];
 }
 
@@ -70,6 +75,8 @@ static trace_status add_last_call(const struct wait_graph *graph, uint32_t rank,
                              .site = stop->site,
                              .since = stop->since,
                              .samples = stop->samples,
+                             .threads = stop->threads,
+                             .device_wait = stop->device_wait,
                              .blocked = stop->state <= STATE_FINALIZING,
                              .known = waits || !waiter->unknown,
                              .first = {.comm = NONE, .peer = NONE, .tag = NONE}};
@@ -92,8 +99,8 @@ static uint64_t standstill_start(const struct hang *hang)
     bool waits = false;
     for (size_t rank = 0; rank < hang->last_calls.count; rank++) {
         const struct last_call *call = &hang->last_calls.items[rank];
-        latest = later(latest, call->since);
-        waits |= call->awaited || !call->known;
+        latest = later(latest, later(call->since, call->threads.stuck_since));
+        waits |= call->awaited || !call->known || call->state == STATE_IN_OPENMP;
     }
     return waits ? latest : 0;
 }

@@ -6,6 +6,7 @@
 #define MPITRACE_DIAGNOSIS_HANG_HANG_H
 
 #include "trace/diagnosis/hang/last_samples.h"
+#include "trace/diagnosis/hang/last_threads.h"
 #include "trace/diagnosis/words.h"
 #include "trace/model/model.h"
 #include "trace/team/team.h"
@@ -15,6 +16,7 @@ enum rank_state {
     STATE_POLLING,     /* in a loop of tests or probes that fail */
     STATE_FINALIZING,  /* in MPI_Finalize */
     STATE_IN_CALL,     /* in a local call */
+    STATE_IN_OPENMP,   /* outside MPI, with each thread idle or waiting for another */
     STATE_OUTSIDE_MPI, /* it was computing, or it crashed there */
     STATE_DIED,        /* while others still run */
     STATE_ABORTED,
@@ -29,6 +31,12 @@ const char *rank_state_name(enum rank_state state);
 /* Listing every absent rank for every waiting one would be quadratic. */
 enum { HANG_MAX_LISTED = 256 };
 
+/* The call in which a rank outside MPI waits for its GPU. */
+struct device_wait {
+    bool waits;
+    uint32_t region, context;
+};
+
 struct last_call {
     enum rank_state state;
     enum rank_end ending;
@@ -41,6 +49,8 @@ struct last_call {
     uint32_t listed, awaited;
     struct pending first; /* the first operation that cannot complete, if `awaited` is not 0 */
     struct last_samples samples; /* of a rank outside MPI */
+    struct last_threads threads;
+    struct device_wait device_wait;
 };
 
 /* Ranks in the same state at the same line of the user's. */

@@ -105,7 +105,7 @@ static double cpu_seconds(const struct model *model, const struct timeline *line
     return most;
 }
 
-static uint64_t last_seen(const struct model *model, uint32_t rank)
+uint64_t rank_last_seen(const struct model *model, uint32_t rank)
 {
     uint64_t seen = 0;
     definitions_number(&model->defs, rank, PROPERTY_LAST_SEEN, &seen);
@@ -132,7 +132,7 @@ static trace_status collect(const struct model *model, uint32_t rank, uint64_t b
 static trace_status judge(const struct model *model, uint32_t rank, uint64_t since,
                           sampled_lines *lines, struct last_samples *found)
 {
-    uint64_t end = later(last_seen(model, rank), since), latest;
+    uint64_t end = later(rank_last_seen(model, rank), since), latest;
     uint64_t span = earlier(end - since, LATEST_SAMPLE_SECONDS * model->defs.ticks_per_second);
     TRACE_TRY(collect(model, rank, end - span, lines, &latest));
     double period = model_seconds(model, model->defs.sample_period);

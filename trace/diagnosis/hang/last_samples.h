@@ -21,6 +21,9 @@ struct last_samples {
     uint32_t via;         /* the library's frame under most of that line's samples, or NONE */
 };
 
+/* The last moment at which a rank of this member is known to have lived. */
+uint64_t rank_last_seen(const struct model *model, uint32_t rank);
+
 /* For a rank of this member, whose last call returned at `since`. Does not depend on the window. */
 trace_status last_samples_find(const struct model *model, uint32_t rank, uint64_t since,
                                struct last_samples *found);

@@ -1,7 +1,7 @@
 /* Some ranks compute longer than the rest. At stake is what the longest has over the mean. */
 #include <string.h>
 
-#include "trace/diagnosis/findings/diagnosis.h"
+#include "trace/diagnosis/findings/thread_words.h"
 
 /* Beyond this the others hardly run the code at all, and a ratio says little. */
 enum { LARGEST_RATIO = 100 };
@@ -192,6 +192,7 @@ trace_status find_load_imbalance(struct diagnosis *diagnosis)
         diagnosis_add_finding(diagnosis, "load_imbalance", diagnosis->imbalance.value);
     if (!finding)
         return TRACE_NO_MEMORY;
+    diagnosis->imbalance_counted = true;
     TRACE_TRY(finding_say(finding, "Load imbalance costs %s.",
                           diagnosis_cost(diagnosis, finding->seconds).text));
     struct costliest_delay delay;
@@ -200,7 +201,13 @@ trace_status find_load_imbalance(struct diagnosis *diagnosis)
     TRACE_TRY(say_evidence(diagnosis, finding, delay));
     TRACE_TRY(say_doubt(diagnosis->model, finding, delay.row));
     TRACE_TRY(finding_name_excess(diagnosis, finding, &sampled));
+    TRACE_TRY(finding_mention_devices(diagnosis, finding));
+    bool of_threads;
+    TRACE_TRY(finding_explain_lateness(diagnosis, finding, &of_threads));
+    if (of_threads)
+        return TRACE_OK;
     TRACE_TRY(say_remedy(diagnosis, finding, delay.row, sampled));
     const char *host = host_of_its_own(diagnosis, finding);
-    return host ? finding_say(finding, "If it is even, suspect the node %s.", host) : TRACE_OK;
+    TRACE_TRY(host ? finding_say(finding, "If it is even, suspect the node %s.", host) : TRACE_OK);
+    return finding_add_thread_loss(diagnosis, finding);
 }

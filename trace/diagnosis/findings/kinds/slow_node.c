@@ -4,7 +4,7 @@
  */
 #include <math.h>
 
-#include "trace/diagnosis/findings/diagnosis.h"
+#include "trace/diagnosis/findings/thread_words.h"
 
 static const double SLOWER = 1.15, ALIKE = 1.25;
 
@@ -57,16 +57,23 @@ static trace_status describe(const struct diagnosis *diagnosis, struct finding *
                                place_call_words(diagnosis->model, finding->site).text);
     }
     struct words more = words_format(" and %u more", slow->hosts - HOSTS_NAMED);
-    return finding_say(
-        finding,
-        "%s %s. All ranks on %s%s (%s) compute %.1fx longer than those elsewhere%s. If their work "
-        "is "
-        "the same, run with --exclude=%s and tell your administrators; if not, spread it evenly.",
+    TRACE_TRY(finding_say(
+        finding, "%s %s. All ranks on %s%s (%s) compute %.1fx longer than those elsewhere%s.",
         slow->hosts == 1 ? "A slow node costs" : "Slow nodes cost",
         diagnosis_cost(diagnosis, finding->seconds).text, slow->names.text,
         slow->hosts > HOSTS_NAMED ? more.text : "", finding_ranks(finding).text,
-        (double)slow->compute / slow->ranks / ((double)sound->compute / sound->ranks), waiting.text,
-        slow->names.text);
+        (double)slow->compute / slow->ranks / ((double)sound->compute / sound->ranks),
+        waiting.text));
+    TRACE_TRY(finding_mention_devices(diagnosis, finding));
+    bool of_threads;
+    TRACE_TRY(finding_explain_lateness(diagnosis, finding, &of_threads));
+    if (of_threads)
+        return TRACE_OK;
+    TRACE_TRY(finding_say(finding,
+                          "If their work is the same, run with --exclude=%s and tell your "
+                          "administrators; if not, spread it evenly.",
+                          slow->names.text));
+    return finding_add_thread_loss(diagnosis, finding);
 }
 
 trace_status find_slow_node(struct diagnosis *diagnosis)
@@ -94,6 +101,7 @@ trace_status find_slow_node(struct diagnosis *diagnosis)
         diagnosis->blame[rank] =
             host < results->hosts.count && is_slow(&results->hosts.items[host], typical);
     }
+    diagnosis->imbalance_counted = true;
     diagnosis->imbalance_explained = stake >= diagnosis->imbalance.value;
     struct finding *finding = diagnosis_add_finding(diagnosis, "slow_node", stake);
     return finding ? describe(diagnosis, finding, &slow, &sound) : TRACE_NO_MEMORY;

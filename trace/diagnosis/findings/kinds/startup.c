@@ -57,7 +57,9 @@ trace_status find_startup(struct diagnosis *diagnosis)
     double after = diagnosis_seconds(diagnosis, model->last_event - model->end);
     double run = diagnosis_seconds(diagnosis, diagnosis->results->run_ticks);
     double stake = before + after, share = stake / (stake + run);
-    bool alone = diagnosis->findings->list.count == 0;
+    bool alone = true;
+    for (size_t i = 0; i < diagnosis->findings->list.count; i++)
+        alone &= diagnosis->findings->list.items[i].seconds == 0;
     if (!dominates(diagnosis, stake, run, alone))
         return TRACE_OK;
     double error = diagnosis_seconds(diagnosis, clock_error_of_spans(&model->clock_error, 1));

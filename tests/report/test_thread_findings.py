@@ -1,0 +1,311 @@
+"""Findings about threads, on traces with exact times."""
+import pytest
+from pytest import approx
+
+from harness.openmp import Team
+from harness.profiles import Trace, findings, pick, text
+
+LOOP, OTHER_LOOP, CRITICAL = "solve@a.c:31", "update@a.c:50", "solve@a.c:35"
+DGEMM = "solve@a.c:60 > dgemm_@/usr/lib/libopenblas.so.0+0x10 > inner@/usr/lib/libopenblas.so.0+0x99"
+
+
+def loop(*works, place=LOOP, size=None):
+    """A phase is a function from a team and a time to the time at which it ends."""
+    def run(team, now):
+        with team.parallel(now, now + max(works), place, size=len(works)) as members:
+            for member, work in zip(members, works):
+                member.end(now + work)
+        return now + max(works)
+    return run
+
+
+def alone(seconds):
+    return lambda team, now: now + seconds
+
+
+def in_turn(*works, hold):
+    """After its work, each thread holds a critical section."""
+    def run(team, now):
+        free, turns = now, {}
+        for index in sorted(range(len(works)), key=works.__getitem__):
+            turns[index] = max(free, now + works[index])
+            free = turns[index] + hold
+        with team.parallel(now, free, LOOP) as members:
+            for index, member in enumerate(members):
+                member.wait("critical", now + works[index], turns[index], CRITICAL,
+                            turns[index] + hold)
+                member.end(turns[index] + hold)
+        return free
+    return run
+
+
+def by_turns(team, now):
+    """Two loops in a region, each of which is one thread's."""
+    with team.parallel(now, now + 2, LOOP) as (first, second):
+        first.wait("implicit barrier", now + 1, now + 1, "solve@a.c:40")
+        second.wait("implicit barrier", now, now + 1, "solve@a.c:40")
+        first.wait("implicit barrier", now + 1, now + 2, "solve@a.c:40")
+        second.wait("implicit barrier", now + 2, now + 2, "solve@a.c:40")
+    return now + 2
+
+
+def tasks(*lengths, count=1):
+    def run(team, now):
+        with team.parallel(now, now + 2, LOOP) as members:
+            for member, length in zip(members, lengths):
+                member.end(now)
+                member.totalled("task", now, now + 2, "solve@a.c:33", count, length)
+        return now + 2
+    return run
+
+
+def totalled(count, *work, lock_waits=None):
+    def run(team, now):
+        team.totalled(now, now + 2, LOOP, count, 2, work, lock_waits)
+        return now + 2
+    return run
+
+
+def job(*ranks, threads=2, steps=1, hosts=None, foreign=False):
+    """Each rank has a list of phases, or a function from the step to one. A barrier ends a step."""
+    trace = Trace(len(ranks), end=None, hosts=hosts)
+    trace.foreign, trace.end = foreign, 1
+    sizes = threads if isinstance(threads, list) else [threads] * len(ranks)
+    teams = [Team(trace, rank, size) for rank, size in enumerate(sizes)]
+    for step in range(steps):
+        arrivals = []
+        for team, phases in zip(teams, ranks):
+            arrivals.append(trace.end)
+            for phase in phases(step) if callable(phases) else phases:
+                arrivals[-1] = phase(team, arrivals[-1])
+        trace.end = max(arrivals)
+        for rank, arrival in enumerate(arrivals):
+            trace[rank].collective("MPI_Barrier", arrival, trace.end,
+                                   site=None if foreign else "a.c:90")
+    return trace
+
+
+def prose(trace):
+    return " ".join(text(trace).split())
+
+
+# The phases, the only finding's kind, what mending saves, its line, and some of its words.
+CAUSES = {
+    "uneven": ([loop(1, 1, 9, 1)], "thread_imbalance", 6, 31, "thread 2 works 9.0x as long"),
+    "single": ([loop(4, 0, 0, 0)], "thread_imbalance", 3, 31, "thread 0 does nearly all"),
+    "two places": ([loop(1, 1, 9, 1), loop(5, 1, 1, 1, place=OTHER_LOOP)], "thread_imbalance", 9,
+                   31, "That is 67% of the cost; another 33% is in the parallel region at a.c:50."),
+    "small team": ([loop(4, 4), loop(1, 1, 1, 1, place=OTHER_LOOP)], "thread_imbalance", 2, 31,
+                   "only 2 of the 4 threads take part"),
+    "few tasks": ([tasks(2, 1, 0.5, 0.5)], "thread_imbalance", 1, 31, "Split the longest tasks"),
+    "library": ([loop(1, 1, 9, 1, place=DGEMM)], "thread_imbalance", 6, 60,
+                "in dgemm_ at a.c:60. The library divides that work"),
+    "serial": ([alone(4), loop(1, 1, 1, 1)], "serial_section", 3, 31, "one thread of 4 works alone"),
+    "critical": ([in_turn(1, 1, 1, 1, hold=1)], "thread_contention", 3, 35,
+                 "for the critical section at a.c:35"),
+    "totalled lock": ([totalled(1000, *[1] * 4, lock_waits=[1] * 4)], "thread_contention", 1, 31,
+                      "a lock or critical section in the parallel region at a.c:31"),
+    "tiny regions": ([totalled(100000, *[0.5] * 4)], "thread_overhead", 1.5, 31,
+                     "runs 100,000 times. It takes 20.0 us each time, of which a thread works for "
+                     "5.00 us"),
+    "tiny tasks": ([tasks(*[0.5] * 4, count=500000)], "thread_overhead", 1.5, 31,
+                   "Make the tasks larger"),
+}
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+def test_a_cause_is_found_once_with_its_cost_and_line(cause):
+    phases, kind, seconds, line, words = CAUSES[cause]
+    (finding,) = findings(job(phases, phases, threads=4).write()).values()
+    assert pick(finding, "kind", "seconds", "ranks", "file", "line") == (
+        kind, approx(seconds), [0, 1], "a.c", line)
+    assert words in finding["text"]
+    assert finding["worst_rank"] is not None or "totalled" in cause or cause == "tiny regions"
+
+
+@pytest.mark.parametrize("cause", ["uneven", "serial", "critical"])
+def test_another_tools_trace_gets_the_same_finding(cause):
+    phases, kind, seconds, line, _ = CAUSES[cause]
+    (finding,) = findings(job(phases, phases, threads=4, foreign=True).write()).values()
+    assert pick(finding, "kind", "seconds", "line") == (kind, approx(seconds), line)
+    assert "--sample" not in finding["text"]
+
+
+def test_threads_with_even_sums_that_work_by_turns_are_uneven():
+    finding = findings(job([by_turns]).write())["thread_imbalance"]
+    assert finding["seconds"] == approx(1) and "barrier at a.c:40" in finding["text"]
+
+
+def test_several_causes_share_the_loss():
+    found = findings(job([alone(4), in_turn(1, 1, hold=4), loop(1, 7, place=OTHER_LOOP)]).write())
+    assert [pick(row, "kind", "seconds") for row in found.values()] == [
+        ("thread_contention", approx(4)), ("thread_imbalance", approx(3)),
+        ("serial_section", approx(2))]
+
+
+def test_a_lock_that_nobody_queues_for_does_not_take_the_blame():
+    assert list(findings(job([in_turn(1, 9, hold=0.5)]).write())) == ["thread_imbalance"]
+
+
+def test_samples_name_the_function_of_a_serial_section():
+    trace = job([alone(4), loop(1, 1)])
+    trace.sample(trace[0], 1, 4, "main@a.c:20 > sort_cells@cells.c:7")
+    trace.sample(trace[0], 4, 5, "main@a.c:21")
+    assert "75% of its samples there are in sort_cells (cells.c)" in prose(trace.write())
+
+
+def test_a_window_has_its_own_findings():
+    trace = job(lambda step: [loop(1, 9) if step else loop(9, 9)], steps=2).write()
+    assert findings(trace, "--to", 10) == {}
+    assert findings(trace, "--from", 10)["thread_imbalance"]["seconds"] == approx(4)
+
+
+LATE = {
+    "uneven": ([loop(0.5, 0.5, 6.5, 0.5)], 4, "thread 2 works 13x as long"),
+    "serial": ([alone(4), loop(1, 1, 1, 1)], 4, "one thread of 4 works alone"),
+    "critical": ([in_turn(0, 0, 0, 0, hold=2)], 4, "the critical section at a.c:35"),
+    "fewer": ([loop(4, 4)], 2, "it has 2, and the others 4"),
+    "one": ([loop(8)], 1, "it has 1, and the others 4"),
+}
+
+
+@pytest.mark.parametrize("cause", LATE)
+def test_a_rank_is_late_because_of_its_threads(cause):
+    phases, threads, words = LATE[cause]
+    trace = job(*[[loop(2, 2, 2, 2)]] * 15, phases, threads=[4] * 15 + [threads])
+    (finding,) = findings(trace.write()).values()
+    assert pick(finding, "kind", "ranks") == ("load_imbalance", [15])
+    assert "It is late because of its threads: " in finding["text"] and words in finding["text"]
+    assert "Spread that work" not in finding["text"]
+
+
+def test_the_findings_of_a_late_rank_add_up_to_what_mending_it_saves():
+    found = findings(job([loop(4, 4)], [loop(8, 0)]).write())
+    assert {kind: row["seconds"] for kind, row in found.items()} == approx(
+        {"load_imbalance": 2, "thread_imbalance": 2})
+    assert found["thread_imbalance"]["ranks"] == [1]
+
+
+def test_a_loss_is_not_split_until_neither_part_matters():
+    (finding,) = findings(job([loop(8.5, 8.5)], [loop(10, 7)]).write()).values()
+    assert pick(finding, "kind", "seconds", "ranks") == ("thread_imbalance", approx(1.5), [1])
+
+
+def test_more_work_is_not_blamed_on_threads_that_are_as_uneven_as_the_others():
+    found = findings(job([loop(1, 3)], [loop(3, 9)]).write())
+    assert "Spread that work evenly" in found["load_imbalance"]["text"]
+    assert "threads" not in found["load_imbalance"]["text"]
+
+
+def test_a_loss_of_only_the_rank_with_most_work_is_still_told():
+    (finding,) = findings(job(*[[loop(0.01, 0.03)]] * 15, [loop(3, 9)]).write()).values()
+    assert "Spread that work evenly. Of its time, 3.00 s could also be saved" in finding["text"]
+
+
+def test_a_node_is_slow_because_of_its_threads():
+    trace = job(*[[loop(2, 2)]] * 4, *[[loop(4)]] * 2, threads=[2] * 4 + [1] * 2, hosts="aabbcc")
+    words = findings(trace.write())["slow_node"]["text"]
+    assert "because of their threads: they have 1" in words and "--exclude" not in words
+
+
+def test_ranks_take_turns_because_of_their_threads():
+    ranks = [lambda step, rank=rank: [loop(4, 0) if step == rank else loop(2, 2)]
+             for rank in range(8)]
+    (finding,) = findings(job(*ranks, steps=8).write()).values()
+    assert finding["kind"] == "serialization" and "Balance each step" not in finding["text"]
+    assert "late because of its threads: thread 0 works" in finding["text"]
+
+
+def test_a_loss_on_a_rank_that_is_no_slower_for_it_saves_nothing():
+    trace = job([loop(9, 9)], [loop(9, 1)]).write()
+    assert findings(trace) == {}
+    assert "for only 78% of their time. They idle above all on ranks that are no" in prose(trace)
+
+
+def test_a_loss_saves_no_more_than_until_another_rank_is_the_slowest():
+    assert findings(job([loop(8.5, 8.5)], [loop(10, 0)]).write())["thread_imbalance"][
+        "seconds"] == approx(1.5)
+
+
+@pytest.mark.parametrize("phases, unrecorded, words", [
+    ([loop(9, 10)], None, "The run is healthy: its threads compute for 95% of their time"),
+    ([loop(9, 10)], "off", "their threads may idle in it: OpenMP was not recorded (off)"),
+    ([alone(1.8), in_turn(4, 4, hold=0.9), loop(0.6, 2.4, place=OTHER_LOOP)], None,
+     "No single cause stands out, though the threads compute for only 73%"),
+    ([alone(10), loop(0.01, 0.01, place=DGEMM)], None, "further threads run only for a moment")])
+def test_the_verdict_fits_the_threads(phases, unrecorded, words):
+    trace = job(phases)
+    if unrecorded:
+        trace.property("openmp_unrecorded", unrecorded, 0)
+    shown = prose(trace.write())
+    assert words in shown and ("healthy" in shown) == ("healthy" in words)
+
+
+def test_a_librarys_large_team_for_a_moment_does_not_make_the_programs_small():
+    trace = job([loop(*[0.01] * 16, place=DGEMM), loop(9, 9)], threads=16)
+    assert findings(bind(trace, ["0-1"], cpu=2).write()) == {}
+
+
+def bind(trace, cpus, of_threads=None, cpu=1):
+    """`of_threads` has a list for each rank. By default they have the rank's CPUs."""
+    for rank, own in enumerate(cpus):
+        trace.property("cpus", own, rank)
+        count = sum(thread.rank == rank for thread in trace.threads)
+        for number, thread_cpus in enumerate(of_threads[rank] if of_threads else [own] * count):
+            trace.property(f"thread_cpus::{number}", thread_cpus, rank)
+        for time in 1, trace.end:
+            trace.resources(rank, time, cpu_time=cpu * time * 1e9, involuntary_switches=0)
+    return trace
+
+
+# Four equal shares of 2 s on each rank, of which one ends early by the luck of the scheduler.
+@pytest.mark.parametrize("cpus, of_threads, longest, kind, words", [
+    ("01", None, 8, "oversubscription", "4 threads of 1 rank take turns on 1 CPU (0)"),
+    ("01", None, 8, "oversubscription", "mpirun --map-by slot:PE=4"),
+    (["0-3", "0-3"], None, 4, "oversubscription", "set OMP_NUM_THREADS=2"),
+    ("00", ["0123", "0123"], 4, "shared_core", "2 threads of 2 ranks take turns on 1 CPU"),
+    ("04", ["0011", "4455"], 4, "oversubscription", "2 threads of 1 rank take turns on 1 CPU")])
+def test_crowded_threads_are_not_blamed_on_the_code(cpus, of_threads, longest, kind, words):
+    phases = [loop(longest, longest, longest, longest / 2)]
+    trace = bind(job(phases, phases, threads=4), cpus, of_threads, cpu=8 / longest)
+    (finding,) = findings(trace.write()).values()
+    assert pick(finding, "kind", "seconds", "ranks", "line") == (
+        kind, approx(longest - 2), [0, 1], 31)
+    assert words in finding["text"]
+
+
+def test_threads_that_run_one_after_the_other_are_crowded_and_not_too_small():
+    found = findings(bind(job([totalled(100000, 1, 1)]), "0").write())
+    assert [pick(row, "kind", "seconds") for row in found.values()] == [
+        ("oversubscription", approx(1))]
+
+
+def test_a_fault_on_one_cpu_is_told_but_costs_nothing_yet():
+    (finding,) = findings(bind(job([loop(2, 17)]), "0").write()).values()
+    assert pick(finding, "kind", "seconds") == ("oversubscription", approx(1))
+    assert "besides that thread 1 works 8.5x as long" in finding["text"]
+
+
+def test_a_rank_is_late_because_it_has_fewer_cores():
+    trace = bind(job([loop(2, 2)], [loop(2, 2)], [loop(4, 4)]), ["0-1", "2-3", "4"], cpu=1)
+    found = findings(trace.write())
+    assert list(found) == ["oversubscription", "load_imbalance"]
+    assert "because of its threads: 2 threads take turns on 1 CPU" in found["load_imbalance"]["text"]
+
+
+@pytest.mark.parametrize("cpus, of_threads, cpu", [
+    ("04", ["0123", "4567"], 4), (["0-3", "4-7"], None, 4), (["0-7"] * 2, None, 4),
+    (["0-1"] * 2, None, 0.1)])
+def test_threads_with_cpus_enough_or_asleep_are_not_crowded(cpus, of_threads, cpu):
+    phases = [loop(2, 2, 2, 2)]
+    assert findings(bind(job(phases, phases, threads=4), cpus, of_threads, cpu).write()) == {}
+
+
+def test_one_of_many_ranks_with_many_threads_is_found_by_any_number_of_threads(report):
+    ranks = [[loop(*[1] * 15, 9 if rank == 37 else 1)] for rank in range(48)]
+    trace = bind(job(*ranks, threads=16, hosts=[f"n{rank // 4}" for rank in range(48)]),
+                 [rank % 4 * 16 for rank in range(48)],
+                 [range(rank % 4 * 16, rank % 4 * 16 + 16) for rank in range(48)]).write()
+    (finding,) = report.json(trace, "--threads", 1)["findings"]
+    assert finding["ranks"] == [37] and "thread 15 works 9.0x as long" in finding["text"]
+    assert report.json(trace, "--threads", 3)["findings"] == [finding]
