@@ -27,6 +27,7 @@ static const struct {
     {"callers", "N", "MPITRACE_CALLERS", "frames kept of each call's path (default: 128)"},
     {"init-timeout", "S", "MPITRACE_INIT_TIMEOUT",
      "wait for ranks without the library (default: 10)"},
+    {"openmp", "on|off", "MPITRACE_OPENMP", "record OpenMP's regions and waits (default: on)"},
     {"sample", "[HZ]", "MPITRACE_SAMPLE", "sample call stacks, 200 times a second or HZ"},
     {"counters", "NAMES", "MPITRACE_COUNTERS",
      "perf or PAPI counters to read at each call and region"},

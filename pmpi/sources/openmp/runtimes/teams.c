@@ -1,0 +1,205 @@
+/*
+ * Wraps the functions that start a team. The runtime is given a body of ours, which records the
+ * thread's part around the program's body.
+ */
+#include "pmpi/sources/openmp/runtimes/entry_points.h"
+#include "pmpi/sources/openmp/runtimes/runtime.h"
+#include "pmpi/sources/openmp/runtimes/split.h"
+
+/* The places of the arguments. */
+enum { GOMP_BODY, GOMP_DATA, GOMP_THREADS };
+enum { KMP_COUNT = 1, KMP_BODY, KMP_FIRST, KMP_CONDITION = 3, KMP_ONLY };
+
+static inline void run_part(const struct parallel_region *region, const uintptr_t *registers)
+{
+    struct open_construct part;
+    construct_begin_part(&part, &region->fork, region->numbering->index(),
+                         region->numbering->size());
+    thunk_invoke(region->body, registers, region->stack_arguments, region->stack_count);
+    construct_end_part(&part);
+}
+
+static void run_gomp_part(const struct parallel_region *region)
+{
+    run_part(region, (uintptr_t[THUNK_REGISTERS]){region->arguments[0]});
+}
+
+static void run_kmp_part(int32_t *thread, int32_t *index, const struct parallel_region *region)
+{
+    uintptr_t registers[THUNK_REGISTERS] = {(uintptr_t)thread, (uintptr_t)index};
+    memcpy(registers + 2, region->arguments, sizeof region->arguments);
+    run_part(region, registers);
+}
+
+static inline const struct numbering *threads_of(const struct thunk *thunk)
+{
+    return &((const struct runtime *)thunk->context)->threads;
+}
+
+/* NULL if the runtime's teams do not run side by side. */
+static const struct numbering *teams_of(const struct thunk *thunk)
+{
+    const struct numbering *teams = &((const struct runtime *)thunk->context)->teams;
+    return teams->index && teams->size ? teams : NULL;
+}
+
+static inline struct thunk_result call_target(struct thunk_call *call, const struct thunk *thunk)
+{
+    return thunk_forward(call, thunk, ((const struct entry_point *)thunk->function)->arguments);
+}
+
+/* The caller's path may depend on any of its registers, which must be on the stack to be checked.
+ */
+static inline __attribute__((always_inline)) void
+record_fork(const struct thunk_call *call, struct parallel_region *region, unsigned requested)
+{
+    __builtin_unwind_init();
+    construct_fork(&region->fork, region->body, origin_of(call), requested);
+}
+
+static inline struct thunk_result fork_and_join(struct thunk_call *call, const struct thunk *thunk,
+                                                struct parallel_region *region, unsigned requested)
+{
+    record_fork(call, region, requested);
+    struct thunk_result result = call_target(call, thunk);
+    construct_join(&region->fork);
+    return result;
+}
+
+static inline void swap_gomp_body(struct thunk_call *call, struct parallel_region *region,
+                                  const struct numbering *numbering)
+{
+    region->body = (const void *)call->registers[GOMP_BODY];
+    region->numbering = numbering;
+    region->stack_arguments = NULL;
+    region->stack_count = 0;
+    region->arguments[0] = call->registers[GOMP_DATA];
+    call->registers[GOMP_BODY] = (uintptr_t)run_gomp_part;
+    call->registers[GOMP_DATA] = (uintptr_t)region;
+}
+
+struct thunk_result gomp_parallel(struct thunk_call *call, const struct thunk *thunk)
+{
+    struct parallel_region region;
+    swap_gomp_body(call, &region, threads_of(thunk));
+    return fork_and_join(call, thunk, &region, call->registers[GOMP_THREADS]);
+}
+
+struct thunk_result gomp_parallel_reductions(struct thunk_call *call, const struct thunk *thunk)
+{
+    struct parallel_region region;
+    region.reductions = *(const uintptr_t *)call->registers[GOMP_DATA];
+    swap_gomp_body(call, &region, threads_of(thunk));
+    return fork_and_join(call, thunk, &region, call->registers[GOMP_THREADS]);
+}
+
+/* A league is recorded as a team of its teams' first threads. */
+struct thunk_result gomp_teams(struct thunk_call *call, const struct thunk *thunk)
+{
+    if (!teams_of(thunk))
+        return thunk_jump(thunk);
+    struct parallel_region region;
+    swap_gomp_body(call, &region, teams_of(thunk));
+    return fork_and_join(call, thunk, &region, call->registers[GOMP_THREADS]);
+}
+
+struct thunk_result gomp_parallel_start(struct thunk_call *call, const struct thunk *thunk)
+{
+    struct split_construct *split = split_push();
+    if (!split)
+        return thunk_jump(thunk);
+    struct parallel_region *region = &split->region;
+    swap_gomp_body(call, region, threads_of(thunk));
+    record_fork(call, region, call->registers[GOMP_THREADS]);
+    struct thunk_result result = call_target(call, thunk);
+    construct_begin_part(&split->open, &region->fork, 0, region->numbering->size());
+    return result;
+}
+
+/* The target may run tasks, so the region keeps its place until that returns. */
+struct thunk_result wrap_end_of_region(struct thunk_call *call, const struct thunk *thunk)
+{
+    struct split_construct *split = split_top();
+    if (split)
+        construct_end_part(&split->open);
+    struct thunk_result result = call_target(call, thunk);
+    if (split)
+        construct_join(&split->region.fork);
+    split_pop();
+    return result;
+}
+
+struct thunk_result kmp_push_num_threads(struct thunk_call *call, const struct thunk *thunk)
+{
+    struct split_state *state = split_state();
+    if (state)
+        state->requested_threads = (int)call->registers[2] > 0 ? call->registers[2] : 0;
+    return thunk_jump(thunk);
+}
+
+static inline unsigned take_requested_threads(void)
+{
+    struct split_state *state = split_find_state();
+    if (!state)
+        return 0;
+    unsigned requested = state->requested_threads;
+    state->requested_threads = 0;
+    return requested;
+}
+
+/* The body takes the call's variable arguments, one place further to the left. */
+static inline void swap_kmp_body(struct thunk_call *call, struct parallel_region *region,
+                                 const struct numbering *numbering)
+{
+    const int in_registers = THUNK_REGISTERS - 2, count = (int)call->registers[KMP_COUNT];
+    region->body = (const void *)call->registers[KMP_BODY];
+    region->numbering = numbering;
+    for (int i = 0; i < in_registers; i++)
+        region->arguments[i] = thunk_argument(call, KMP_FIRST + i);
+    region->stack_arguments = call->stack + 1;
+    region->stack_count = count > in_registers ? count - in_registers : 0;
+    call->registers[KMP_COUNT] = 1;
+    call->registers[KMP_BODY] = (uintptr_t)run_kmp_part;
+}
+
+struct thunk_result kmp_fork_call(struct thunk_call *call, const struct thunk *thunk)
+{
+    struct parallel_region region;
+    swap_kmp_body(call, &region, threads_of(thunk));
+    call->registers[KMP_FIRST] = (uintptr_t)&region;
+    return fork_and_join(call, thunk, &region, take_requested_threads());
+}
+
+struct thunk_result kmp_fork_call_if(struct thunk_call *call, const struct thunk *thunk)
+{
+    struct parallel_region region;
+    swap_kmp_body(call, &region, threads_of(thunk));
+    region.arguments[0] = call->registers[KMP_ONLY];
+    region.stack_count = 0;
+    call->registers[KMP_ONLY] = (uintptr_t)&region;
+    unsigned requested = take_requested_threads();
+    return fork_and_join(call, thunk, &region, (int)call->registers[KMP_CONDITION] ? requested : 1);
+}
+
+struct thunk_result kmp_fork_teams(struct thunk_call *call, const struct thunk *thunk)
+{
+    if (!teams_of(thunk))
+        return thunk_jump(thunk);
+    struct parallel_region region;
+    swap_kmp_body(call, &region, teams_of(thunk));
+    call->registers[KMP_FIRST] = (uintptr_t)&region;
+    return fork_and_join(call, thunk, &region, 0);
+}
+
+/* The runtime is not told the body. The call itself has the same line, that of the pragma. */
+struct thunk_result kmp_serialized_parallel(struct thunk_call *call, const struct thunk *thunk)
+{
+    struct split_construct *split = split_push();
+    take_requested_threads();
+    if (split) {
+        split->region.body = (const void *)(call->return_address - 1);
+        record_fork(call, &split->region, 1);
+        construct_begin_part(&split->open, &split->region.fork, 0, 1);
+    }
+    return thunk_jump(thunk);
+}
