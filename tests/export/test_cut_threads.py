@@ -80,8 +80,10 @@ def test_totals_and_locks_at_the_edges():
 
 
 def thread_figures(report):
+    """A cut without any MPI call has no figures for MPI."""
+    rows = [{**row, "mpi_seconds": row["mpi_seconds"] or 0} for row in report["threads"]]
     return {name: figure for name, figure in report["efficiency"].items()
-            if name.startswith(("hybrid", "openmp"))}, report["threads"]
+            if name.startswith(("hybrid", "openmp"))}, rows
 
 
 @pytest.mark.parametrize("begin, end", [(12.5, 14), (22, 28), (18, 35), (32, 42.5)])

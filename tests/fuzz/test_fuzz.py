@@ -10,6 +10,7 @@ import pytest
 from harness import product
 from harness.journals import (ANY, BARRIER, CALLS, CREATE_HANDLE, KINDS, MONITOR, SAMPLES, WORLD,
                               Clock, Run, varints)
+from harness.openmp_runs import RandomThreads
 from harness.random_runs import Program
 from harness.synthetic import ATTRIBUTES, Trace
 
@@ -50,6 +51,9 @@ def seed_run(hosts):
     run = Run(3, [Clock(f"node{rank % hosts}") for rank in range(3)], block_size=300)
     run.init()
     end = Program(run, hosts).steps(6).end
+    teams = RandomThreads(run.ranks[0], 5)
+    end = teams.regions(2, end, spare=[2, 3, 4]) + 1000
+    teams.total_forks(end, 9, 900, 500, {0: (400, 0), 2: (300, 50)})
     for rank in run.ranks:
         rank.module("/nowhere/app", 0x1000, b"id", time=1000)
         rank.define("window", 0, 5, WORLD)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import checks, job_merges, product
-from harness.journals import BOOT, CALLS, SAMPLES, STOPPED, Clock, Run
+from harness.journals import BOOT, CALLS, EXITED, SAMPLES, STOPPED, Clock, Run
 from harness.openmp_runs import CRITICAL, LOCK, RandomThreads, Threads, thread_numbers, visits
 from harness.printed import Trace, attributes, files, last_id, merge, merged
 
@@ -295,3 +295,49 @@ def test_too_many_teams_share_definitions():
     assert len(shared) == 9 and all(sorted(members) == list(range(9)) for members in shared)
     assert "FORK_JOIN" not in promises(trace)
     assert [note[:38] for note in trace.notes] == ["the run has too many teams of threads,"]
+
+
+def test_a_property_of_a_thread_is_named_after_its_place():
+    run, threads = start()
+    threads.parallel([0, 4], MS, [2 * MS] * 2, 3 * MS)
+    for number in 0, 2, 4:  # the second recorded nothing
+        threads.rank.define("property", 0, data=f"thread_cpus::{number}\0{number}".encode())
+    run.finalize(4 * MS)
+    assert {name: value for name, value in merged(run).ranks[0].items() if "cpus" in name} == {
+        "thread_cpus::0": "0", "thread_cpus::1": "4"}
+
+
+def long_run(size, blocks, regions=20):
+    """Each stream repeats one block, in each of whose regions every thread takes a lock."""
+    run, threads = start()
+    period = 1000 * regions
+    for index in range(size):
+        threads[index].put("lock_release", 8, time=2000)
+        threads[index].flush()
+    for begin in range(2000, 2000 + period, 1000):
+        threads.fork(0, begin, 0x1000)
+        for index in range(size):
+            threads.begin_part(range(size), index, begin, 0x1000)
+            threads.wait(index, begin, begin + 2 * index, LOCK, 8)
+            threads[index].put("lock_release", 8, time=begin + 2 * index + 1)
+            threads[index].leave(begin + 1000)
+        threads[0].leave(begin + 1000)
+    for stream in map(threads.__getitem__, range(size)):
+        records = stream.records
+        for _ in range(blocks - 1):
+            stream.flush()
+            stream.records = records
+            stream.tick += 2 * period
+    threads.rank.close(2000 + blocks * period, EXITED)
+    return run
+
+
+@pytest.mark.only_once
+def test_a_long_run_of_128_threads_needs_little_memory_in_its_job():
+    """Its logs take 16 MB, and a block for each thread would take 8."""
+    counts = job_merges.measure(long_run(128, 50), "job")
+    assert counts["otf2"] > 128 * 1000 * 50 and counts["held"]["largest"] < 4 * 2 ** 20
+    assert counts["read"]["total"] < 4 * counts["otf2"]
+    printed = product.run("otf2-print", "-L", 127, "job/trace.otf2").stdout
+    assert printed.count("THREAD_TEAM_END") == 1000
+    assert re.findall(r"ACQUIRE.*Order: (\d+)", printed) == list(map(str, range(128, 128001, 128)))

@@ -36,6 +36,12 @@ struct journal_stream {
     uint32_t lost_blocks;                /* before the last one, wholly or in part */
 };
 
+/* Whether it makes its thread one of the trace's. */
+static inline bool journal_stream_is_of_thread(const struct journal_stream *stream)
+{
+    return stream->kind == JOURNAL_STREAM_CALLS || stream->kind == JOURNAL_STREAM_SAMPLES;
+}
+
 enum journal_state {
     JOURNAL_ABSENT,
     JOURNAL_UNREADABLE, /* it is no journal, or nothing of it is left */

@@ -1,5 +1,6 @@
 /* Reads a journal's stream of definitions into a rank's local definitions. */
 #include <otf2/otf2.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "trace/merge/definitions/modules.h"
@@ -578,6 +579,36 @@ static trace_status read_stream(struct local_reader *reader, const struct journa
     return status == TRACE_OK ? reading : status;
 }
 
+/*
+ * The journal names a thread by its number, and the trace by its place among those with streams.
+ * Returns false for a property of a thread that has none.
+ */
+static bool renumber_thread(const struct journal *journal, byte_array *property)
+{
+    const size_t prefix = strlen(PROPERTY_THREAD_CPUS);
+    char *name = (char *)property->items;
+    const char *end = property->count ? memchr(name, '\0', property->count) : NULL;
+    if (!end || strncmp(name, PROPERTY_THREAD_CPUS, prefix) != 0 || end == name + prefix)
+        return true;
+    uint64_t number = strtoull(name + prefix, NULL, 10);
+    uint32_t place = 0, last = 0;
+    for (size_t i = 0; i < journal->streams.count && last < number; i++) {
+        const struct journal_stream *stream = &journal->streams.items[i];
+        if (journal_stream_is_of_thread(stream) && stream->thread != last) {
+            place++;
+            last = stream->thread;
+        }
+    }
+    if (last != number)
+        return false;
+    /* The place is no greater than the number, so it fits. */
+    size_t rest = name + property->count - end;
+    size_t length = prefix + snprintf(name + prefix, end - name - prefix + 1, "%u", place);
+    memmove(name + length, end, rest);
+    property->count = length + rest;
+    return true;
+}
+
 static trace_status read_all(struct local_reader *reader, const struct journal *journal,
                              uint64_t *last_tick)
 {
@@ -585,8 +616,11 @@ static trace_status read_all(struct local_reader *reader, const struct journal *
     TRACE_TRY(predefine_comms(reader));
     TRACE_TRY(read_stream(reader, journal, last_tick));
     modules_sort(defs);
-    for (size_t i = 0; i < reader->deferred.count; i++)
-        TRACE_TRY(define_deferred(reader, &reader->deferred.items[i]));
+    for (size_t i = 0; i < reader->deferred.count; i++) {
+        struct deferred *deferred = &reader->deferred.items[i];
+        if (deferred->kind != JOURNAL_PROPERTY || renumber_thread(journal, &deferred->data))
+            TRACE_TRY(define_deferred(reader, deferred));
+    }
     return define_throttled(reader);
 }
 

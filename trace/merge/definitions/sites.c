@@ -390,7 +390,7 @@ trace_status sites_collect(struct local_defs *defs, const struct journal *journa
     trace_status status = TRACE_OK;
     for (size_t i = 0; i < journal->streams.count && status == TRACE_OK; i++) {
         const struct journal_stream *stream = &journal->streams.items[i];
-        if (stream->kind != JOURNAL_STREAM_SAMPLES && stream->kind != JOURNAL_STREAM_CALLS)
+        if (!journal_stream_is_of_thread(stream))
             continue;
         struct journal_cursor cursor;
         struct journal_record *record;

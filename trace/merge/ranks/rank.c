@@ -68,7 +68,7 @@ static trace_status list_locations(struct recorded_rank *rank)
     TRACE_TRY(array_push(&rank->threads, (struct recorded_thread){.number = 0}));
     for (size_t i = 0; i < rank->journal.streams.count; i++) {
         const struct journal_stream *stream = &rank->journal.streams.items[i];
-        if ((stream->kind == JOURNAL_STREAM_CALLS || stream->kind == JOURNAL_STREAM_SAMPLES) &&
+        if (journal_stream_is_of_thread(stream) &&
             stream->thread != rank->threads.items[rank->threads.count - 1].number)
             TRACE_TRY(
                 array_push(&rank->threads, (struct recorded_thread){.number = stream->thread}));
