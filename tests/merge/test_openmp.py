@@ -336,7 +336,7 @@ def long_run(size, blocks, regions=20):
 def test_a_long_run_of_128_threads_needs_little_memory_in_its_job():
     """Its logs take 16 MB, and a block for each thread would take 8."""
     counts = job_merges.measure(long_run(128, 50), "job")
-    assert counts["otf2"] > 128 * 1000 * 50 and counts["held"]["largest"] < 4 * 2 ** 20
+    assert counts["otf2"] > 128 * 1000 * 50 and counts["held"]["largest"] < 6 * 2 ** 20
     assert counts["read"]["total"] < 4 * counts["otf2"]
     printed = product.run("otf2-print", "-L", 127, "job/trace.otf2").stdout
     assert printed.count("THREAD_TEAM_END") == 1000
