@@ -110,8 +110,7 @@ class Team:
                          otf2.GROUP_FLAG_NONE, list(map(self.everyone.index, locations))),
             UNDEFINED, otf2.COMM_FLAG_NONE))
 
-    @contextmanager
-    def parallel(self, fork, join, place, size=None, starts=None, unfinished=False):
+    def fork(self, fork, place, size=None, starts=None):
         """Gives the members. `starts` has the time at which each begins its part."""
         threads = self.threads[:size]
         comm, members = self.comm(threads), [Member(self, thread, place) for thread in threads]
@@ -119,7 +118,10 @@ class Team:
         for member, start in zip(members, starts or [fork] * len(members)):
             member.thread.record(start, "ThreadTeamBegin", comm)
             member.enter(start, "parallel", place)
-        yield members
+        return members
+
+    def join(self, join, members, unfinished=False):
+        threads, place = [member.thread for member in members], members[0].place
         mark = {"unfinished": 1} if unfinished else {}
         for member in members:
             if not member.ended and not unfinished:
@@ -127,8 +129,14 @@ class Team:
             if member.ended:
                 member.leave(join, "implicit barrier", place.split(" > ")[-1], **mark)
             member.leave(join, "parallel", place, **mark)
-            member.thread.record(join, "ThreadTeamEnd", comm)
+            member.thread.record(join, "ThreadTeamEnd", self.comm(threads))
         threads[0].record(join, "ThreadJoin", OPENMP)
+
+    @contextmanager
+    def parallel(self, fork, join, place, size=None, starts=None, unfinished=False):
+        members = self.fork(fork, place, size, starts)
+        yield members
+        self.join(join, members, unfinished)
 
     def total(self, writer, kind, first, last, place, count, duration, written=None, **more):
         trace, written = self.trace, last if written is None else written

@@ -72,6 +72,7 @@ struct region_row {
     uint32_t parent;            /* that every visit lies in, or NONE */
     uint64_t calls, unrecorded; /* the second were throttled, and count in no other figure */
     uint64_t ticks, self, mpi, wait;
+    uint64_t inactive; /* the part of `ticks` spent waiting for other threads; not in `self` */
     /* Within the run, on the thread of each rank that is longest in it. */
     struct rank_spread compute;
     uint64_t longest_stay;
@@ -83,6 +84,7 @@ struct step_row {
     uint64_t begin, end;
     struct rank_spread compute;
     uint64_t mpi, wait, longest_stay;
+    uint64_t inactive; /* the part of `compute` spent waiting for other threads */
 };
 
 /* `metric` is the first of those with the counter's name. */

@@ -160,7 +160,10 @@ static trace_status summarise(struct run_comparison *comparison, struct compared
     run->cycles = profile_count(profile, profile->cycles, results->recorded_ranks);
     run->instructions = profile_count(profile, profile->instructions, results->recorded_ranks);
     run->ipc = run->instructions / run->cycles;
-    efficiency_figures(&results->efficiency, run->figures);
+    efficiency_figures(results, run->figures);
+    for (size_t rank = 0; results->threads.has_openmp && rank < results->threads.ranks.count;
+         rank++)
+        run->threads += results->threads.ranks.items[rank].threads;
     for (size_t rank = 0; rank < results->ranks.count; rank++)
         run->compute += model_seconds(model, results->ranks.items[rank].compute);
     TRACE_TRY(add_sites(comparison, run, report));
@@ -187,7 +190,7 @@ static void scale_to_reference(struct run_comparison *comparison)
 
 unsigned compare_needs(unsigned tables)
 {
-    return ANALYSE_IDEAL | ANALYSE_COUNTERS |
+    return ANALYSE_IDEAL | ANALYSE_THREADS | ANALYSE_COUNTERS |
            (tables & 1U << COMPARE_HOTSPOTS ? ANALYSE_SAMPLES : 0) |
            (tables & 1U << COMPARE_REGIONS ? ANALYSE_REGIONS : 0);
 }

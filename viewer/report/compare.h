@@ -64,6 +64,7 @@ struct named_calls {
 
 struct compared_run {
     const char *trace;
+    uint32_t threads; /* of all ranks; 0 without OpenMP */
     uint32_t ranks;
     bool complete;
     bool has_all_work;  /* its totals lack nothing but what the user paused */

@@ -18,6 +18,28 @@ static const struct table counter_table = {
     value_real((run)->ipc), value_real((run)->of_instructions), value_real((run)->of_ipc),         \
         value_real((run)->of_frequency)
 
+#define HYBRID_COLUMNS(threads, hybrid, openmp, serialization, balance, scheduling)                \
+    {"threads", threads, COLUMN_COUNT}, {"hybrid", hybrid, COLUMN_FRACTION},                       \
+        {"openmp", openmp, COLUMN_FRACTION},                                                       \
+        {"openmp_serialization", serialization, COLUMN_FRACTION},                                  \
+        {"openmp_load_balance", balance, COLUMN_FRACTION},                                         \
+    {                                                                                              \
+        "openmp_scheduling", scheduling, COLUMN_FRACTION                                           \
+    }
+
+static const struct table hybrid_table = {
+    NULL, "Efficiency with OpenMP",
+    TABLE_COLUMNS({NULL, "", COLUMN_TEXT},
+                  HYBRID_COLUMNS("threads", "hybrid", "OpenMP", "serialization", "load balance",
+                                 "scheduling"))};
+
+#define HYBRID_VALUES(run)                                                                         \
+    value_if((run)->threads, value_integer((run)->threads)),                                       \
+        value_real((run)->figures[FIGURE_HYBRID]), value_real((run)->figures[FIGURE_OPENMP]),      \
+        value_real((run)->figures[FIGURE_OPENMP_SERIALIZATION]),                                   \
+        value_real((run)->figures[FIGURE_OPENMP_LOAD_BALANCE]),                                    \
+        value_real((run)->figures[FIGURE_OPENMP_SCHEDULING])
+
 static const struct table run_table = {
     "runs", "Run",
     TABLE_COLUMNS(
@@ -30,8 +52,8 @@ static const struct table run_table = {
         {"load_balance", NULL, COLUMN_FRACTION}, {"communication", NULL, COLUMN_FRACTION},
         {"serialization", NULL, COLUMN_FRACTION}, {"transfer", NULL, COLUMN_FRACTION},
         COUNTER_COLUMNS(NULL, NULL, NULL, NULL), {"recorded_seconds", NULL, COLUMN_SECONDS},
-        {"least_ideal_seconds", NULL, COLUMN_SECONDS},
-        {"most_ideal_seconds", NULL, COLUMN_SECONDS})};
+        {"least_ideal_seconds", NULL, COLUMN_SECONDS}, {"most_ideal_seconds", NULL, COLUMN_SECONDS},
+        HYBRID_COLUMNS(NULL, NULL, NULL, NULL, NULL, NULL))};
 
 #define EFFICIENCY_COLUMNS                                                                         \
     TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "global", COLUMN_FRACTION},                      \
@@ -62,7 +84,7 @@ static void print_runs(const struct run_comparison *comparison, struct printer *
             value_if(run->has_all_work, value_real(run->compute / run->ranks)),
             value_integer(run->complete), value_text(comparison->weak ? "weak" : "strong"),
             FIGURE_VALUES(run->figures), FACTOR_VALUES(run), value_real(run->recorded_seconds),
-            value_real(run->least_ideal), value_real(run->most_ideal));
+            value_real(run->least_ideal), value_real(run->most_ideal), HYBRID_VALUES(run));
     printer_end(printer);
     for (const struct compared_run *run = first; run < end; run++)
         if (*run->doubt.text)
@@ -90,6 +112,21 @@ static void print_runs(const struct run_comparison *comparison, struct printer *
                       "If the problem grew with the ranks, give --scaling weak.");
 }
 
+static void print_hybrid(const struct run_comparison *comparison, struct printer *printer)
+{
+    const struct compared_run *first = comparison->runs.items,
+                              *end = first + comparison->runs.count;
+    bool has_teams = false;
+    for (const struct compared_run *run = first; run < end; run++)
+        has_teams |= run->threads > run->ranks;
+    if (!has_teams)
+        return;
+    printer_begin(printer, &hybrid_table);
+    for (const struct compared_run *run = first; run < end; run++)
+        printer_row(printer, value_text(run->trace), HYBRID_VALUES(run));
+    printer_end(printer);
+}
+
 static void print_factors(const struct run_comparison *comparison, struct printer *printer)
 {
     const struct compared_run *first = comparison->runs.items,
@@ -108,6 +145,7 @@ trace_status compare_print(const struct run_comparison *comparison, unsigned tab
     printer_open(&printer);
     if (tables & 1U << COMPARE_RUNS) {
         print_runs(comparison, &printer);
+        print_hybrid(comparison, &printer);
         print_factors(comparison, &printer);
     }
     for (enum compare_table table = COMPARE_RUNS + 1; table < COMPARE_TABLES; table++)

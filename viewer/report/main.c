@@ -40,7 +40,8 @@ static unsigned analyses_wanted(const struct options *options)
 {
     if (!options->compare && !options->sections[0])
         return ANALYSE_DEFAULT | (options->brief ? 0 : ANALYSE_TOP_DOWN);
-    unsigned wanted = ANALYSE_SUMMARY | (options->thresholds.any ? ANALYSE_IDEAL : 0);
+    unsigned wanted =
+        ANALYSE_SUMMARY | (options->thresholds.any ? ANALYSE_IDEAL | ANALYSE_THREADS : 0);
     wanted |= options->compare ? compare_needs(options->compare_tables) : 0;
     for (const struct section *const *section = options->sections; *section; section++)
         wanted |= (*section)->needs;
@@ -82,7 +83,7 @@ static trace_status report_one(struct options *options, const struct team *team)
     }
     if (status == TRACE_OK && team->member == 0) {
         double figures[FIGURE_COUNT] = {0};
-        efficiency_figures(&report.results.efficiency, figures);
+        efficiency_figures(&report.results, figures);
         fflush(stdout);
         status = thresholds_check(&options->thresholds, options->traces[0], figures,
                                   coverage_words(&report.model, &report.results).text);

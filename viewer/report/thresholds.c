@@ -6,9 +6,17 @@
 #include "viewer/cli/cli.h"
 #include "viewer/report/name_match.h"
 
-static const char *const names[FIGURE_COUNT] = {"parallel",      "load_balance",
-                                                "communication", "serialization",
-                                                "transfer",      "computation_scalability",
+static const char *const names[FIGURE_COUNT] = {"parallel",
+                                                "load_balance",
+                                                "communication",
+                                                "serialization",
+                                                "transfer",
+                                                "hybrid",
+                                                "openmp",
+                                                "openmp_serialization",
+                                                "openmp_load_balance",
+                                                "openmp_scheduling",
+                                                "computation_scalability",
                                                 "global"};
 
 static enum efficiency_figure parse_figure(const char *name, size_t length)
@@ -17,7 +25,8 @@ static enum efficiency_figure parse_figure(const char *name, size_t length)
         if (name_matches(name, length, names[figure]))
             return figure;
     cli_usage_error("--fail-under knows parallel, load_balance, communication, serialization, "
-                    "transfer, computation_scalability and global, not '%.*s'",
+                    "transfer, hybrid, openmp, openmp_serialization, openmp_load_balance, "
+                    "openmp_scheduling, computation_scalability and global, not '%.*s'",
                     (int)length, name);
 }
 
@@ -48,13 +57,20 @@ void thresholds_parse(struct thresholds *thresholds, const char *text)
     } while (*at++);
 }
 
-void efficiency_figures(const struct efficiency *efficiency, double figures[FIGURE_COUNT])
+void efficiency_figures(const struct results *results, double figures[FIGURE_COUNT])
 {
+    const struct efficiency *efficiency = &results->efficiency;
+    const struct hybrid_efficiency *hybrid = &results->threads.efficiency;
     figures[FIGURE_PARALLEL] = efficiency->parallel;
     figures[FIGURE_LOAD_BALANCE] = efficiency->load_balance;
     figures[FIGURE_COMMUNICATION] = efficiency->communication;
     figures[FIGURE_SERIALIZATION] = efficiency->serialization;
     figures[FIGURE_TRANSFER] = efficiency->transfer;
+    figures[FIGURE_HYBRID] = hybrid->hybrid;
+    figures[FIGURE_OPENMP] = hybrid->openmp;
+    figures[FIGURE_OPENMP_SERIALIZATION] = hybrid->serialization;
+    figures[FIGURE_OPENMP_LOAD_BALANCE] = hybrid->load_balance;
+    figures[FIGURE_OPENMP_SCHEDULING] = hybrid->scheduling;
 }
 
 trace_status thresholds_check(struct thresholds *thresholds, const char *trace,

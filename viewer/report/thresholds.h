@@ -10,6 +10,11 @@ enum efficiency_figure {
     FIGURE_COMMUNICATION,
     FIGURE_SERIALIZATION,
     FIGURE_TRANSFER,
+    FIGURE_HYBRID,
+    FIGURE_OPENMP,
+    FIGURE_OPENMP_SERIALIZATION,
+    FIGURE_OPENMP_LOAD_BALANCE,
+    FIGURE_OPENMP_SCHEDULING,
     FIGURE_COMPUTATION_SCALABILITY, /* this and the next come from a comparison */
     FIGURE_GLOBAL,
     FIGURE_COUNT,
@@ -26,7 +31,7 @@ struct thresholds {
 void thresholds_parse(struct thresholds *thresholds, const char *text);
 
 /* Sets the figures that a single run gives. */
-void efficiency_figures(const struct efficiency *efficiency, double figures[FIGURE_COUNT]);
+void efficiency_figures(const struct results *results, double figures[FIGURE_COUNT]);
 
 /*
  * Says which limits a run misses, and sets `missed`. Fails if the trace does not give a figure.

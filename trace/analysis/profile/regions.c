@@ -8,7 +8,7 @@
 /* A region with less of the run as its own explains no imbalance. */
 enum { SMALLEST_SHARE = 100 };
 
-enum region_figure { COMPUTE, MPI, WAIT, RUN_COMPUTE, RUN_MPI };
+enum region_figure { COMPUTE, MPI, WAIT, RUN_COMPUTE, RUN_MPI, INACTIVE, RUN_WORK };
 
 struct region_tallies {
     const struct model *model;
@@ -31,6 +31,8 @@ static void read_cursors(void *context, uint64_t time, uint64_t figures[TOTAL_FI
     figures[WAIT] = whole.wait;
     figures[RUN_COMPUTE] = run.compute;
     figures[RUN_MPI] = run.mpi;
+    figures[INACTIVE] = whole.inactive;
+    figures[RUN_WORK] = run.compute - run.inactive;
 }
 
 static void fold_regions(void *into, const void *from)
@@ -48,6 +50,7 @@ static void fold_regions(void *into, const void *from)
     row->self += other->self;
     row->mpi += other->mpi;
     row->wait += other->wait;
+    row->inactive += other->inactive;
     spread_fold(&row->compute, other->compute);
     row->longest_stay = later(row->longest_stay, other->longest_stay);
 }
@@ -62,22 +65,32 @@ static uint64_t ticks_in_run(const struct region_total *total)
     return total->total[RUN_COMPUTE] + total->total[RUN_MPI];
 }
 
-/* Every thread adds to the sums, but the one that is longest in a region stands for the rank. */
+/*
+ * Every thread adds to the sums, but the one that is longest in a region stands for the rank. Its
+ * share of the work is that of the thread that works longest there.
+ */
 static trace_status add_total(struct region_tallies *tallies, unsigned worker,
                               const struct region_total *total, region_totals *longest)
 {
-    TRACE_TRY(add_row(tallies, worker,
-                      (struct region_row){.region = total->region,
-                                          .parent = total->parent,
-                                          .calls = total->visits,
-                                          .ticks = total->total[COMPUTE] + total->total[MPI],
-                                          .self = total->self[COMPUTE] + total->self[MPI],
-                                          .mpi = total->total[MPI],
-                                          .wait = total->total[WAIT]}));
+    TRACE_TRY(add_row(
+        tallies, worker,
+        (struct region_row){.region = total->region,
+                            .parent = total->parent,
+                            .calls = total->visits,
+                            .ticks = total->total[COMPUTE] + total->total[MPI],
+                            .self = total->self[COMPUTE] + total->self[MPI] - total->self[INACTIVE],
+                            .mpi = total->total[MPI],
+                            .wait = total->total[WAIT],
+                            .inactive = total->total[INACTIVE]}));
     struct region_total *kept;
     TRY_KEYED_ITEM(kept, longest, total->region, *total);
+    struct region_total before = *kept;
     if (ticks_in_run(total) > ticks_in_run(kept))
         *kept = *total;
+    const struct region_total *busier =
+        total->total[RUN_WORK] > before.total[RUN_WORK] ? total : &before;
+    kept->total[RUN_WORK] = busier->total[RUN_WORK];
+    kept->self[RUN_WORK] = busier->self[RUN_WORK];
     return TRACE_OK;
 }
 
@@ -102,10 +115,9 @@ static trace_status add_balance(struct region_tallies *tallies, unsigned worker,
                       (struct region_row){.region = total->region,
                                           .compute = spread_of(rank, total->total[RUN_COMPUTE]),
                                           .longest_stay = ticks_in_run(total)}));
-    if (total->self[RUN_COMPUTE] <= (tallies->model->end - tallies->model->begin) / SMALLEST_SHARE)
+    if (total->self[RUN_WORK] <= (tallies->model->end - tallies->model->begin) / SMALLEST_SHARE)
         return TRACE_OK;
-    struct share_row share = {total->region, rank, total->self[RUN_COMPUTE],
-                              total->total[RUN_COMPUTE]};
+    struct share_row share = {total->region, rank, total->self[RUN_WORK], total->total[RUN_WORK]};
     return tally_add(&tallies->shares, worker, tally_key(total->region, rank), &share);
 }
 
@@ -132,11 +144,12 @@ static trace_status summarise_rank(void *context, uint32_t number, unsigned work
 {
     struct region_tallies *tallies = context;
     const struct rank *rank = model_rank(tallies->model, number);
-    uint32_t threads = tallies->model->defs.ranks.items[number].locations;
     region_totals longest = {0};
     trace_status status = add_unrecorded(tallies, worker, number);
-    for (uint32_t i = 0; i < threads && status == TRACE_OK; i++)
-        status = summarise_thread(tallies, worker, rank, &rank->timelines[i], &longest);
+    RANK_EACH_LOCATION (at, &tallies->model->defs, number)
+        if (status == TRACE_OK && tallies->model->defs.locations.items[at].device == NONE)
+            status = summarise_thread(tallies, worker, rank, model_timeline(tallies->model, at),
+                                      &longest);
     for (size_t i = 0; i < longest.count && status == TRACE_OK; i++)
         status = add_balance(tallies, worker, number, &longest.items[i]);
     keyed_free(&longest);

@@ -39,14 +39,20 @@ static double peak_in_window(const struct model *model, const curve_points curve
     return peak == level_at(peaks, model->from) ? highest : fmax(peak, highest);
 }
 
+/* One that spins in an OpenMP runtime needs a core too. */
+static uint64_t samples_of(const struct timeline *line)
+{
+    return line->samples.count + line->inactive_samples;
+}
+
 static uint32_t count_busy_threads(const struct rank *rank, uint32_t timelines)
 {
     uint64_t most = 0;
     uint32_t busy = 0;
     for (uint32_t i = 0; i < timelines; i++)
-        most = later(most, rank->timelines[i].samples.count);
+        most = later(most, samples_of(&rank->timelines[i]));
     for (uint32_t i = 0; i < timelines; i++)
-        busy += rank->timelines[i].samples.count > most / BUSY_THREAD;
+        busy += samples_of(&rank->timelines[i]) > most / BUSY_THREAD;
     return later(busy, 1);
 }
 

@@ -14,6 +14,7 @@ static void fold_steps(void *into, const void *from)
     spread_fold(&row->compute, other->compute);
     row->mpi += other->mpi;
     row->wait += other->wait;
+    row->inactive += other->inactive;
     row->longest_stay = later(row->longest_stay, other->longest_stay);
 }
 
@@ -51,7 +52,8 @@ static trace_status measure_thread(struct step_counter *steps, uint32_t thread)
                                spread_of(steps->rank, used.compute),
                                used.mpi,
                                used.wait,
-                               used.compute + used.mpi};
+                               used.compute + used.mpi,
+                               used.inactive};
         TRACE_TRY(tally_add(steps->tally, steps->worker, tally_key(visit->region, number), &row));
     }
     return TRACE_OK;

@@ -9,12 +9,13 @@
 
 struct usage {
     uint64_t compute, mpi, wait; /* the last is a part of the second; pauses are in none */
+    uint64_t inactive; /* the part of `compute` in which it waits for other threads, or idles */
 };
 
 static inline struct usage usage_between(struct usage before, struct usage after)
 {
     return (struct usage){after.compute - before.compute, after.mpi - before.mpi,
-                          after.wait - before.wait};
+                          after.wait - before.wait, after.inactive - before.inactive};
 }
 
 struct usage_cursor {
@@ -22,12 +23,15 @@ struct usage_cursor {
     const struct rank *rank;
     uint32_t call, end_call;
     uint64_t in_calls, mpi, wait; /* of the calls before `call` */
+    const struct timeline *line;
+    uint64_t inactive, inactive_until;
+    uint32_t span;
 };
 
 static inline struct usage_cursor usage_start(const struct model *model, const struct rank *rank,
                                               const struct timeline *line)
 {
-    return (struct usage_cursor){model, rank, line->first_call, line->end_call, 0, 0, 0};
+    return (struct usage_cursor){model, rank, line->first_call, line->end_call, .line = line};
 }
 
 static inline void usage_add_call(struct usage_cursor *cursor, uint64_t until)
@@ -39,15 +43,28 @@ static inline void usage_add_call(struct usage_cursor *cursor, uint64_t until)
     cursor->wait += earlier(call_waiting(cursor->rank, call), ticks);
 }
 
+static inline void usage_add_inactive(struct usage_cursor *cursor, uint64_t time)
+{
+    const struct call *calls = cursor->rank->calls.items;
+    for (uint32_t i = cursor->call; cursor->inactive_until < time; i++) {
+        bool is_cut = i < cursor->end_call && calls[i].enter < time;
+        cursor->inactive += timeline_inactive(cursor->line, cursor->inactive_until,
+                                              is_cut ? calls[i].enter : time, &cursor->span);
+        cursor->inactive_until = is_cut ? calls[i].leave : time;
+    }
+}
+
 /* `time` may not be earlier than the last. */
 static inline struct usage usage_read(struct usage_cursor *cursor, uint64_t time)
 {
+    if (cursor->line->spans.count)
+        usage_add_inactive(cursor, time);
     while (cursor->call < cursor->end_call && cursor->rank->calls.items[cursor->call].leave <= time)
         usage_add_call(cursor, time);
     struct usage_cursor now = *cursor;
     if (now.call < now.end_call)
         usage_add_call(&now, time);
-    return (struct usage){time - now.in_calls, now.mpi, now.wait};
+    return (struct usage){time - now.in_calls, now.mpi, now.wait, now.inactive};
 }
 
 #endif

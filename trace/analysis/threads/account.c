@@ -168,7 +168,7 @@ static trace_status add_span(struct account *account, const struct thread_span *
 
 static void find_closing_barrier(struct account *account, const struct stay *stay)
 {
-    if (stay->last_wait == NONE || account->rank->forks.items[stay->fork].end >= account->rank->end)
+    if (stay->last_wait == NONE || account->rank->forks.items[stay->fork].end >= account->model->to)
         return;
     struct thread_wait_row *row = &account->constructs.waits.items[stay->last_wait];
     row->is_closing =

@@ -34,9 +34,10 @@ static trace_status take_from_wait(struct account *account, struct stay *stay,
     struct thread_time *time = &stay->time;
     struct thread_wait_row *row;
     TRACE_TRY(account_wait_row(account, wait->region, wait->context, wait->fork, &row));
-    *ticks = take_ticks(&time->waiting, earlier(*ticks, time->waiting - time->lock_waiting));
-    uint64_t loss = take_ticks(loss_of(stay), earlier(*ticks, *loss_of(stay) - time->lock_loss));
-    take_ticks(&time->mpi_idle, *ticks - loss);
+    uint64_t wanted = earlier(*ticks, time->waiting - time->lock_waiting);
+    uint64_t loss = take_ticks(loss_of(stay), earlier(wanted, *loss_of(stay) - time->lock_loss));
+    *ticks = loss + take_ticks(&time->mpi_idle, wanted - loss);
+    time->waiting -= *ticks;
     take_ticks(&row->ticks, *ticks);
     take_ticks(&row->loss, loss);
     return TRACE_OK;
@@ -112,7 +113,8 @@ static struct thread_time add_member(struct account *account, const struct const
         ticks -= work; /* see account_stay() */
         work = 0;
     }
-    ticks = take_ticks(forks ? &thread->useful : &thread->serial, ticks);
+    ticks = forks ? take_ticks(&thread->useful, ticks)
+                  : take_ticks(&thread->serial, earlier(ticks, thread_time_idle(thread)));
     if (forks && outer != NONE)
         take_ticks(&account->constructs.regions.items[account->executions[outer].row].time.useful,
                    ticks);

@@ -13,7 +13,7 @@ static const struct table table = {
         {"most_rank", "on rank", COLUMN_ID}, {"ranks", NULL, COLUMN_COUNT},
         {"throttled", NULL, COLUMN_FLAG}, {"untimed_calls", "untimed", COLUMN_COUNT},
         {"kind", NULL, COLUMN_TEXT}, {"parent", "inside", COLUMN_TEXT}, {"file", NULL, COLUMN_TEXT},
-        {"line", NULL, COLUMN_ID})};
+        {"line", NULL, COLUMN_ID}, {"openmp_wait_seconds", "OpenMP waits", COLUMN_SECONDS})};
 
 static const char *kind_name(enum region_kind kind)
 {
@@ -36,6 +36,13 @@ static struct efficiency efficiency_of(const struct report *report, struct rank_
     return balance_efficiency(compute.sum, compute.most,
                               balance_ranks(&report->model, &report->results),
                               report->results.coverage.uneven ? 0 : longest_stay);
+}
+
+static struct value value_inactive(const struct report *report, const struct printer *printer,
+                                   uint64_t ticks)
+{
+    return value_if(report->results.threads.has_openmp && !printer->brief,
+                    value_ticks(report, ticks));
 }
 
 static uint64_t weigh(const void *row)
@@ -63,7 +70,8 @@ static void print_row(const struct report *report, struct printer *printer, cons
         value_if(placed && (row->unrecorded || !printer->format->for_people),
                  value_integer(row->unrecorded)),
         value_text(kind_name(region->kind)), value_if(in_full, value_region(report, row->parent)),
-        value_name(region->file), value_line(region->line));
+        value_name(region->file), value_line(region->line),
+        value_inactive(report, printer, row->inactive));
 }
 
 static void print(const struct report *report, struct printer *printer)
@@ -88,8 +96,8 @@ static void print(const struct report *report, struct printer *printer)
 }
 
 const struct section section_regions = {"regions", "marked regions and instrumented functions",
-                                        ANALYSE_REGIONS | ANALYSE_WAITS, .brief = true,
-                                        .print = print};
+                                        ANALYSE_REGIONS | ANALYSE_WAITS | ANALYSE_THREADS,
+                                        .brief = true, .print = print};
 
 static const struct table step_table = {
     "steps", "Step",
@@ -99,7 +107,8 @@ static const struct table step_table = {
         {"ranks", NULL, COLUMN_COUNT}, {"compute_seconds", "compute", COLUMN_SECONDS},
         {"mpi_seconds", "MPI", COLUMN_SECONDS}, {"wait_seconds", "waiting", COLUMN_SECONDS},
         {"parallel", "parallel", COLUMN_FRACTION}, {"load_balance", "balance", COLUMN_FRACTION},
-        {"communication", "comm.", COLUMN_FRACTION}, {"most_rank", "most on", COLUMN_ID})};
+        {"communication", "comm.", COLUMN_FRACTION}, {"most_rank", "most on", COLUMN_ID},
+        {"openmp_wait_seconds", "OpenMP waits", COLUMN_SECONDS})};
 
 static void print_step(const struct report *report, struct printer *printer, const void *item)
 {
@@ -111,7 +120,7 @@ static void print_step(const struct report *report, struct printer *printer, con
                 value_ticks(report, row->compute.sum), value_mpi_ticks(report, row->mpi),
                 value_mpi_ticks(report, row->wait), value_real(efficiency.parallel),
                 value_real(efficiency.load_balance), value_real(efficiency.communication),
-                value_most_rank(row->compute));
+                value_most_rank(row->compute), value_inactive(report, printer, row->inactive));
 }
 
 static void print_steps(const struct report *report, struct printer *printer)
@@ -121,5 +130,5 @@ static void print_steps(const struct report *report, struct printer *printer)
 }
 
 const struct section section_steps = {"steps", "each step of a marked loop",
-                                      ANALYSE_STEPS | ANALYSE_WAITS, .on_request = true,
-                                      .print = print_steps};
+                                      ANALYSE_STEPS | ANALYSE_WAITS | ANALYSE_THREADS,
+                                      .on_request = true, .print = print_steps};

@@ -14,8 +14,9 @@ struct region_tree {
     struct call_tree stacks;
     inclusive_table rows; /* by node */
     ARRAY(struct open_region) open;
+    uint32_t *fork_nodes; /* by fork: one more than the node of its parallel region, or 0 */
     const struct timeline *line;
-    uint32_t call;
+    uint32_t call, span;
     uint64_t now;
 };
 
@@ -42,16 +43,17 @@ static trace_status find_child(struct region_tree *tree, uint32_t region, uint32
                                                           .region = region});
 }
 
-/* Outside all regions, a thread that never calls MPI is taken to be idle. */
+/* Outside all regions, a thread that is in no team and never calls MPI is taken to be idle. */
 static trace_status compute_until(struct region_tree *tree, uint64_t time)
 {
     uint32_t node = open_node(tree);
     if (time <= tree->now)
         return TRACE_OK;
-    if (node == NONE && tree->line->calls)
+    uint64_t work = time - tree->now - timeline_inactive(tree->line, tree->now, time, &tree->span);
+    if (node == NONE && work && (tree->line->calls || tree->line->spans.count))
         TRACE_TRY(find_child(tree, NONE, &node));
     if (node != NONE)
-        tree->rows.items[node].times.compute += time - tree->now;
+        tree->rows.items[node].times.compute += work;
     tree->now = time;
     return TRACE_OK;
 }
@@ -83,6 +85,24 @@ static trace_status leave_down_to(struct region_tree *tree, uint32_t depth)
     return TRACE_OK;
 }
 
+/* All the threads of a team have their parts under the node of the one that forked it. */
+static trace_status find_node(struct region_tree *tree, uint32_t location,
+                              const struct visit *visit, uint32_t *node)
+{
+    const span_array *spans = &tree->line->spans;
+    tree->span = spans_find(spans, visit->enter, tree->span);
+    uint32_t fork = tree->span < spans->count ? spans->items[tree->span].fork : NONE;
+    if (fork == NONE || tree->rank->forks.items[fork].region != visit->region)
+        return find_child(tree, visit->region, node);
+    if (tree->rank->forks.items[fork].location != location && tree->fork_nodes[fork]) {
+        *node = tree->fork_nodes[fork] - 1;
+        return TRACE_OK;
+    }
+    TRACE_TRY(find_child(tree, visit->region, node));
+    tree->fork_nodes[fork] = *node + 1;
+    return TRACE_OK;
+}
+
 static trace_status walk_thread(struct region_tree *tree, uint32_t location)
 {
     struct instance span = thread_span(tree->model, tree->rank, location);
@@ -94,7 +114,7 @@ static trace_status walk_thread(struct region_tree *tree, uint32_t location)
         uint32_t node;
         TRACE_TRY(leave_down_to(tree, visit->depth));
         TRACE_TRY(advance(tree, visit->enter, false));
-        TRACE_TRY(find_child(tree, visit->region, &node));
+        TRACE_TRY(find_node(tree, location, visit, &node));
         TRACE_TRY(array_push(&tree->open, (struct open_region){visit->leave, node, visit->depth}));
     }
     TRACE_TRY(leave_down_to(tree, 0));
@@ -104,6 +124,7 @@ static trace_status walk_thread(struct region_tree *tree, uint32_t location)
 static trace_status add_rank(struct region_tree *tree, struct tally *tally, unsigned worker,
                              uint32_t number)
 {
+    TRACE_TRY(allocate_items(tree->fork_nodes, tree->rank->forks.count));
     RANK_EACH_LOCATION (at, &tree->model->defs, number)
         if (tree->model->defs.locations.items[at].is_thread)
             TRACE_TRY(walk_thread(tree, at));
@@ -128,5 +149,6 @@ trace_status region_tree_add_rank(void *context, uint32_t rank, unsigned worker)
     call_tree_free(&tree.stacks);
     array_free(&tree.rows);
     array_free(&tree.open);
+    free(tree.fork_nodes);
     return status;
 }

@@ -60,17 +60,25 @@ static inline struct inclusive *times_of(const struct frame_table *table, struct
 
 /* Summed towards `main`, the possible time cancels out from the kept frame on. */
 static inline void charge_between(const struct top_down_study *top, struct rank_sums *sums,
-                                  uint32_t pair, uint64_t begin, uint64_t end)
+                                  uint32_t pair, uint64_t ticks)
 {
-    if (end <= begin)
+    if (ticks == 0)
         return;
     struct whereabouts where = top->by_pair[pair];
     struct inclusive *kept = times_of(&top->table, sums, where.kept);
-    kept->compute += end - begin;
+    kept->compute += ticks;
     if (where.shared == where.kept)
         return;
-    kept->possible -= where.kept == NONE ? 0 : end - begin;
-    times_of(&top->table, sums, where.shared)->possible += end - begin;
+    kept->possible -= where.kept == NONE ? 0 : ticks;
+    times_of(&top->table, sums, where.shared)->possible += ticks;
+}
+
+static inline uint64_t work_between(const struct timeline *line, uint64_t begin, uint64_t end,
+                                    uint32_t *hint)
+{
+    if (end <= begin)
+        return 0;
+    return end - begin - (line->spans.count ? timeline_inactive(line, begin, end, hint) : 0);
 }
 
 static void charge_calls(const struct top_down_study *top, struct rank_sums *sums,
@@ -80,18 +88,20 @@ static void charge_calls(const struct top_down_study *top, struct rank_sums *sum
     const struct timeline *line = model_timeline(model, location);
     struct instance rest = thread_span(model, rank, location);
     bool between = top->by_pair && line->calls;
+    uint32_t span = 0;
     for (uint32_t i = line->first_call; i < line->end_call; i++) {
         const struct call *call = &rank->calls.items[i];
         uint32_t site = call_site(model, call);
         if (between)
-            charge_between(top, sums, call->pair, rest.begin, call->enter);
+            charge_between(top, sums, call->pair,
+                           work_between(line, rest.begin, call->enter, &span));
         rest.begin = call->leave;
         if (site_region(model, site)->kind == REGION_MPI)
             inclusive_add_call(times_of(&top->table, sums, frame_of_site(&top->table, site)), rank,
                                i);
     }
     if (between)
-        charge_between(top, sums, line->last_pair, rest.begin, rest.end);
+        charge_between(top, sums, line->last_pair, work_between(line, rest.begin, rest.end, &span));
 }
 
 /* The calls themselves give the time in MPI, so the samples inside them are left out. */
