@@ -3,6 +3,7 @@ from pytest import approx
 
 from analysis.figures import column, pick
 from harness import product
+from harness.openmp import NO_OPENMP
 from harness.synthetic import Trace
 
 
@@ -55,6 +56,7 @@ def test_taking_turns_is_serialization_and_each_turn_is_its_own_delay():
         trace[rank].finalize(8 - rank, 8)
     report = product.report(trace.write())
     assert report["run"]["ideal_seconds"] == 6
-    assert report["efficiency"] == approx({"parallel": 3 / 8, "load_balance": 1, "transfer": 6 / 8,
-                                           "communication": 3 / 8, "serialization": 0.5})
+    assert report["efficiency"] == approx({
+        "parallel": 3 / 8, "load_balance": 1, "transfer": 6 / 8,
+        "communication": 3 / 8, "serialization": 0.5, **NO_OPENMP})
     assert column(report["ranks"], "delay_cost_seconds") == [3, 4]

@@ -3,6 +3,7 @@ from pytest import approx
 
 from analysis.figures import column, pick, waits
 from harness import checks, product
+from harness.openmp import NO_OPENMP
 from harness.synthetic import SELF, Trace
 
 
@@ -16,9 +17,9 @@ def test_balance_covers_the_run_between_init_and_finalize():
     assert report["run"]["seconds"] == 8
     assert pick(report["ranks"], "compute_seconds", "mpi_seconds", "wait_seconds") == [
         (6, 2, 0), (2, 6, 4)]
-    assert report["efficiency"] == approx({"parallel": 0.5, "load_balance": 2 / 3,
-                                           "communication": 0.75, "serialization": 1,
-                                           "transfer": 0.75})
+    assert report["efficiency"] == approx({
+        "parallel": 0.5, "load_balance": 2 / 3,
+        "communication": 0.75, "serialization": 1,, **NO_OPENMP})
     assert ("MPI_Finalize", 6) in pick(report["functions"], "name", "seconds")
     assert column(report["over_time"], "parallel") == approx([1] * 5 + [0.5] * 10 + [0] * 5)
 

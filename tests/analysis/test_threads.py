@@ -10,10 +10,9 @@ from analysis.figures import column, pick
 from analysis.team_simulation import BEGIN, MS, PARTS, TeamSimulation, efficiencies
 from analysis.test_invariants import printed
 from harness import product, profiles
-from harness.openmp import OPENMP, Team, region
+from harness.openmp import HYBRID, NO_OPENMP, OPENMP, Team, region
 from harness.synthetic import Trace
 
-HYBRID = ("hybrid", "openmp", "openmp_serialization", "openmp_load_balance", "openmp_scheduling")
 TIMES = ("useful_seconds", "mpi_seconds", "openmp_wait_seconds", "idle_seconds")
 
 
@@ -107,7 +106,7 @@ def test_without_openmp_there_are_no_such_figures():
         helper.call("MPI_Comm_rank", start, start + 0.25)
     anchor = run_of(trace, 5)
     report = product.report(anchor)
-    assert set(hybrid(report).values()) == {None}
+    assert hybrid(report) == NO_OPENMP
     assert report["parallel_regions"] == report["serial_sections"] == []
     assert pick(report["threads"], "rank", "role", *TIMES) == [
         (0, "primary", 3, 1, None, None), (0, "other", 1.75, 0.5, None, None),

@@ -6,6 +6,7 @@ from analysis.figures import column, pick
 from export import readers
 from harness import product, profiles
 from harness.journals import (ABORTED, CALLS, EXITED, FINALIZED, STOPPED, WORLD, Run)
+from harness.openmp import NO_OPENMP
 from harness.synthetic import Trace
 
 ON, OFF = 1, 2
@@ -70,8 +71,9 @@ def test_ranks_that_stop_recording_are_compared_while_all_recorded(stops, expect
     report = product.report(trace)
     assert times(report) == expected
     assert (report["run"]["seconds"], report["run"]["recorded_seconds"]) == approx((40, 8))
-    assert report["efficiency"] == approx({"parallel": 0.625, "load_balance": 0.625,
-                                           "communication": 1, "serialization": 1, "transfer": 1})
+    assert report["efficiency"] == approx({
+        "parallel": 0.625, "load_balance": 0.625,
+        "communication": 1, "serialization": 1, "transfer": 1, **NO_OPENMP})
     assert pick(report["findings"], "kind", "seconds", "ranks") == [
         ("load_imbalance", approx(3), [1])]
     assert report["critical_path"]["unrecorded_seconds"] == approx(32)

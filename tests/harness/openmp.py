@@ -16,6 +16,8 @@ import _otf2 as otf2
 
 from harness.synthetic import TICKS, UNDEFINED
 
+HYBRID = ("hybrid", "openmp", "openmp_serialization", "openmp_load_balance", "openmp_scheduling")
+NO_OPENMP = dict.fromkeys(HYBRID)  # those efficiencies of a trace without it
 OPENMP = otf2.PARADIGM_OPENMP
 ROLES = {"parallel": "PARALLEL", "barrier": "BARRIER", "implicit barrier": "IMPLICIT_BARRIER",
          "taskwait": "TASK_WAIT", "critical": "CRITICAL", "critical sblock": "CRITICAL_SBLOCK",

@@ -10,6 +10,7 @@ import pytest
 from pytest import approx
 
 from harness import product
+from harness.openmp import NO_OPENMP
 from harness.synthetic import Trace
 
 DESIGNED_KEYS = {
@@ -57,8 +58,9 @@ def test_json_has_the_promised_keys_and_figures(report, stepped):
     assert (result["run"]["ranks"], result["run"]["seconds"]) == (2, approx(4))
     assert [[row[key] for key in DESIGNED_KEYS["ranks"].split()] for row in result["ranks"]] == [
         [0, "node", approx(3), approx(1), 0], [1, "node", approx(1), approx(3), approx(2)]]
-    assert result["efficiency"] == approx({"parallel": 0.5, "load_balance": 2 / 3, "transfer": 0.75,
-                                           "communication": 0.75, "serialization": 1})
+    assert result["efficiency"] == approx({
+        "parallel": 0.5, "load_balance": 2 / 3, "transfer": 0.75,
+        "communication": 0.75, "serialization": 1, **NO_OPENMP})
     result = report.json(busy_trace(2, folder="busy"))
     for name, keys in DESIGNED_KEYS.items():
         row = result[name][0] if isinstance(result[name], list) else result[name]
@@ -94,7 +96,7 @@ def test_each_section_alone_equals_its_part_of_the_whole_in_json_and_csv(report)
     anchor = busy_trace(5)
     whole = report.json(anchor)
     assert set(section_names(report)) - set(whole) == {
-        "messages", "calls", "steps", "hotspot_ranks"}
+        "messages", "calls", "steps", "hotspot_ranks", "parallel_region_ranks"}
     for name in set(whole) - {"schema"}:
         assert report.json(anchor, "--section", name) == {"schema": 1, name: whole[name]}
         rows = whole[name]["ranks"] if name == "critical_path" else whole[name]
