@@ -55,6 +55,7 @@ include pmpi/generate/generate.am
 include pmpi/guest/guest.am
 include pmpi/isolated/isolated.am
 include pmpi/front/front.am
+include pmpi/annotations/annotations.am
 include pmpi/record/record.am
 include pmpi/sources/sources.am
 include pmpi/mpi/mpi.am

@@ -10,6 +10,7 @@
 #include "pmpi/record/modules.h"
 #include "pmpi/record/recorder.h"
 #include "pmpi/sources/list.h"
+#include "pmpi/sources/regions/ranges.h"
 #include "pmpi/sources/regions/regions.h"
 
 static void *(*find_real)(const char *name);
@@ -58,4 +59,4 @@ static void *bind(const char *name, void *real, void *next)
 }
 
 __attribute__((visibility("default")))
-const struct backend mpitrace_backend = {attach, bind, regions_mark};
+const struct backend mpitrace_backend = {attach, bind, regions_mark, ranges_begin, ranges_end};

@@ -8,7 +8,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "pmpi/front/annotations.h"
 #include "pmpi/front/backend.h"
+#include "pmpi/front/kokkos.h"
 #include "pmpi/front/library.h"
 #include "pmpi/front/marks.h"
 #include "pmpi/front/start.h"
@@ -35,9 +37,10 @@ static void load_backend(void)
     snprintf(path, sizeof path, "%s/%s.so", folder, mpi.abi);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     const struct backend *found = library ? dlsym(library, "mpitrace_backend") : NULL;
-    const char *cause = found ? found->attach(&(struct front_services){find_real, folder,
-                                                                       guest_offsets, marks_replay})
-                              : dlerror();
+    const char *cause =
+        found ? found->attach(&(struct front_services){find_real, folder, guest_offsets,
+                                                       marks_replay, kokkos_notice_modules})
+              : dlerror();
     if (!cause)
         marks_connect(backend = found);
     else if (launch_is_first_rank() && found)
@@ -61,7 +64,9 @@ static void load(void *unused)
             guest_print("running untraced: %s has an unknown ABI; use an MPI of the MPICH "
                         "family, Open MPI or one with the MPI 5 standard ABI",
                         mpi.path);
-        if (!backend)
+        if (backend)
+            annotations_connect();
+        else
             launch_mark_untraced();
         is_loaded = true;
     }

@@ -1,33 +1,19 @@
 #include "pmpi/front/marks.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
-#include <string.h>
-#include <sys/mman.h>
 
+#include "pmpi/front/early_marks.h"
 #include "pmpi/front/start.h"
 
 #pragma GCC visibility push(default)
 #include "pmpi/include/mpitrace.h"
 #pragma GCC visibility pop
 
-enum { EARLY_DEPTH = 128 };
-
-struct early_marks {
-    size_t count;
-    struct early_mark {
-        enum mark_kind kind;
-        const void *function;
-        char name[MARK_LONGEST_NAME + 1];
-    } open[EARLY_DEPTH];
-};
-
 typedef void hook(void *function, void *site);
 
 static __thread struct {
-    struct early_marks *early;
     bool is_in_hook; /* what a hook calls, such as malloc, may be instrumented too */
     unsigned handler_depth;
     uintptr_t handler_frame;
@@ -35,21 +21,13 @@ static __thread struct {
 
 static const struct backend *_Atomic backend;
 static hook *next_enter, *next_exit;
-static pthread_key_t early_key;
-static bool has_early_key;
 static _Atomic bool is_prepared;
-
-static void free_early(void *early)
-{
-    own.early = NULL;
-    munmap(early, sizeof *own.early);
-}
 
 static void prepare(void)
 {
     next_enter = (hook *)dlsym(RTLD_NEXT, "__cyg_profile_func_enter");
     next_exit = (hook *)dlsym(RTLD_NEXT, "__cyg_profile_func_exit");
-    has_early_key = pthread_key_create(&early_key, free_early) == 0;
+    early_marks_prepare();
     is_prepared = true;
 }
 
@@ -61,48 +39,6 @@ static void prepare_once(void *unused)
     pthread_once(&once, prepare);
 }
 
-static void begin_early(enum mark_kind kind, const void *subject)
-{
-    if (!own.early && has_early_key) {
-        int saved_errno = errno;
-        void *early = mmap(NULL, sizeof *own.early, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        own.early = early == MAP_FAILED ? NULL : early;
-        pthread_setspecific(early_key, own.early);
-        errno = saved_errno;
-    }
-    if (!own.early || own.early->count == EARLY_DEPTH)
-        return;
-    struct early_mark *mark = &own.early->open[own.early->count++];
-    mark->kind = kind;
-    mark->function = kind == MARK_FUNCTION ? subject : NULL;
-    if (kind != MARK_FUNCTION)
-        *(char *)mempcpy(mark->name, subject, strnlen(subject, MARK_LONGEST_NAME)) = '\0';
-}
-
-static bool is_ended_by(const struct early_mark *mark, enum mark_kind kind, const void *subject)
-{
-    return kind == MARK_FUNCTION_END ? mark->function == subject
-                                     : mark->kind != MARK_FUNCTION &&
-                                           strncmp(mark->name, subject, MARK_LONGEST_NAME) == 0;
-}
-
-/* Ending a function also ends the functions begun after it, and likewise for regions. */
-static void end_early(enum mark_kind kind, const void *subject)
-{
-    struct early_marks *early = own.early;
-    size_t after = early ? early->count : 0;
-    while (after && !is_ended_by(&early->open[after - 1], kind, subject))
-        after--;
-    if (!after)
-        return;
-    size_t kept = after - 1;
-    for (; after < early->count; after++)
-        if ((early->open[after].kind == MARK_FUNCTION) != (kind == MARK_FUNCTION_END))
-            early->open[kept++] = early->open[after];
-    early->count = kept;
-}
-
 void marks_connect(const struct backend *loaded)
 {
     backend = loaded;
@@ -110,16 +46,11 @@ void marks_connect(const struct backend *loaded)
 
 void marks_replay(void)
 {
-    struct early_marks *early = own.early;
-    if (!early || !backend)
+    if (!early_marks || !backend)
         return;
     bool was_in_hook = own.is_in_hook;
     own.is_in_hook = true;
-    own.early = NULL;
-    for (const struct early_mark *mark = early->open; mark < early->open + early->count; mark++)
-        backend->mark(mark->kind, mark->kind == MARK_FUNCTION ? mark->function : mark->name);
-    pthread_setspecific(early_key, NULL);
-    free_early(early);
+    early_marks_replay(backend);
     own.is_in_hook = was_in_hook;
 }
 
@@ -153,24 +84,54 @@ static bool is_in_signal_handler(enum mark_kind kind, const void *site)
     return true;
 }
 
-static void pass_on(enum mark_kind kind, const void *subject, const void *site)
+/* Returns whether the mark is to be passed on. If so, `is_in_hook` must be cleared afterwards. */
+static inline bool enter_hook(enum mark_kind kind, const void *site)
 {
     if (!is_prepared)
         start_front();
     if (is_in_signal_handler(kind, site) || own.is_in_hook ||
         (guest_thread()->section && section_is_open()))
-        return;
+        return false;
     own.is_in_hook = true;
     if (!is_prepared)
         section_run(prepare_once, NULL);
-    if (backend && own.early)
+    if (backend && early_marks)
         marks_replay();
+    return true;
+}
+
+static void pass_on(enum mark_kind kind, const void *subject, const void *site)
+{
+    if (!enter_hook(kind, site))
+        return;
     if (backend)
         backend->mark(kind, subject);
-    else if (kind < MARK_REGION_END)
-        begin_early(kind, subject);
     else
-        end_early(kind, subject);
+        early_marks_mark(kind, subject);
+    own.is_in_hook = false;
+}
+
+void marks_begin_range(const struct mark_range *range)
+{
+    if (!enter_hook(MARK_REGION, NULL))
+        return;
+    if (backend)
+        backend->begin_range(range);
+    else
+        early_marks_begin_range(range);
+    own.is_in_hook = false;
+}
+
+void marks_end_range(uint64_t key)
+{
+    if (!enter_hook(MARK_REGION_END, NULL))
+        return;
+    if (backend) {
+        early_marks_forget_range(key);
+        backend->end_range(key);
+    } else {
+        early_marks_end_range(key);
+    }
     own.is_in_hook = false;
 }
 

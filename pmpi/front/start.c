@@ -11,6 +11,7 @@
 #include "pmpi/guest/guest.h"
 #include "pmpi/guest/imports.h"
 #include "pmpi/guest/section.h"
+#include "pmpi/launcher/launch.h"
 
 static __thread struct guest_thread own_thread __attribute__((tls_model("initial-exec")));
 
@@ -45,15 +46,31 @@ void start_bind_imports(void)
     section_unlock(&lock);
 }
 
-const char *start_backend_folder(void)
+enum { LONGEST_NAME = 32 };
+
+/* Fills `found` at the first call, since other threads may be reading it at later ones. */
+static const char *find_beside_front(const char *name, char found[PATH_MAX + LONGEST_NAME])
 {
-    static char folder[PATH_MAX + sizeof "/mpitrace"];
     char path[2 * PATH_MAX];
     Dl_info self;
+    if (*found)
+        return found;
     dladdr(first_folder, &self);
     snprintf(path, sizeof path, "%s/%s", *self.dli_fname == '/' ? "" : first_folder,
              self.dli_fname);
-    if (realpath(path, folder))
-        memcpy(strrchr(folder, '/'), "/mpitrace", sizeof "/mpitrace");
-    return folder;
+    if (realpath(path, found))
+        snprintf(strrchr(found, '/') + 1, LONGEST_NAME, "%s", name);
+    return found;
+}
+
+const char *start_backend_folder(void)
+{
+    static char folder[PATH_MAX + LONGEST_NAME];
+    return find_beside_front("mpitrace", folder);
+}
+
+const char *start_annotations_library(void)
+{
+    static char path[PATH_MAX + LONGEST_NAME];
+    return find_beside_front(LAUNCH_ANNOTATIONS_LIBRARY, path);
 }

@@ -11,4 +11,7 @@ void start_bind_imports(void);
 /* The absolute path of the folder with the back ends. */
 const char *start_backend_folder(void);
 
+/* That of the library which NVTX and Kokkos can load as their tool. */
+const char *start_annotations_library(void);
+
 #endif

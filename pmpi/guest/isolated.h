@@ -34,6 +34,8 @@ struct isolated {
      * It is empty if unknown, and valid until isolated_leave().
      */
     const char *(*name_function)(const char *path, uint64_t bias, uintptr_t address, bool readable);
+    /* Demangles a C++ type. Returns false if it is none. */
+    bool (*name_type)(const char *mangled, char *name, size_t size);
 };
 
 extern __attribute__((visibility("hidden"))) const struct isolated *isolated;

@@ -1,6 +1,7 @@
 /* isolated.so: the tracer's use of other libraries. pmpi/guest/isolated.h says why it is apart. */
 #include <locale.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -42,5 +43,18 @@ static const char *name_function(const char *path, uint64_t bias, uintptr_t addr
     return frame.name == SYMBOL_NO_TEXT ? symbol : pool_text(&texts, frame.name);
 }
 
-__attribute__((visibility("default")))
-const struct isolated mpitrace_isolated = {crc32, adopt_thread, localtime_r, merge, name_function};
+char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
+
+static bool name_type(const char *mangled, char *name, size_t size)
+{
+    int error;
+    char *readable = __cxa_demangle(mangled, NULL, NULL, &error);
+    if (!readable)
+        return false;
+    snprintf(name, size, "%s", readable);
+    free(readable);
+    return true;
+}
+
+__attribute__((visibility("default"))) const struct isolated mpitrace_isolated = {
+    crc32, adopt_thread, localtime_r, merge, name_function, name_type};

@@ -49,3 +49,20 @@ void launch_report_mpi_use(void)
     sendto(sender, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, sizeof address);
     close(sender);
 }
+
+bool launch_wants_annotations(void)
+{
+    static const char *const off_words[] = {"off", "false", "no", "n", "0", "none"};
+    static const char around[] = " \t\r\n\"'"; /* what job scripts leave around a value */
+    const char *value = getenv("MPITRACE_ANNOTATIONS");
+    if (!value)
+        return true;
+    value += strspn(value, around);
+    size_t length = strlen(value);
+    while (length && strchr(around, value[length - 1]))
+        length--;
+    for (size_t i = 0; i < sizeof off_words / sizeof *off_words; i++)
+        if (length == strlen(off_words[i]) && strncasecmp(value, off_words[i], length) == 0)
+            return false;
+    return true;
+}

@@ -23,4 +23,11 @@ void launch_mark_untraced(void);
 /* Tells the watcher, if there is one. */
 void launch_report_mpi_use(void);
 
+/* Whether MPITRACE_ANNOTATIONS is not off. It is needed before the back end reads the settings. */
+bool launch_wants_annotations(void);
+
+/* NVTX loads the library that this names. Ours lies beside the front. */
+#define LAUNCH_NVTX_VARIABLE "NVTX_INJECTION64_PATH"
+#define LAUNCH_ANNOTATIONS_LIBRARY "libmpitrace-annotations.so"
+
 #endif

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "config.h"
+#include "pmpi/launcher/launch.h"
 #include "pmpi/launcher/untraced.h"
 
 enum { FAILED = 1, BAD_USAGE = 2, CANNOT_RUN = 126, NOT_FOUND = 127 };
@@ -33,8 +34,10 @@ static const struct {
      "perf or PAPI counters to read at each call and region"},
     {"functions", "NAMES", "MPITRACE_FUNCTIONS",
      "instrumented functions to record; -NAME leaves one out"},
+    {"annotations", "on|off", "MPITRACE_ANNOTATIONS",
+     "record NVTX ranges and Kokkos regions (default: on)"},
     {"throttle", "TIME", "MPITRACE_THROTTLE",
-     "only count frequent functions shorter than this (default: 10us)"},
+     "only count frequent functions and ranges below this (default: 10us)"},
 };
 enum { SETTINGS = sizeof settings / sizeof *settings, FIRST_SETTING = 256 };
 
@@ -89,6 +92,11 @@ static int set_preload(void)
      */
     if (set_joined("ASAN_OPTIONS", "verify_asan_link_order=0", getenv("ASAN_OPTIONS")) != 0)
         return FAILED;
+    /* The front would be too late for libraries' constructors, and for Python's first lines. */
+    snprintf(path, sizeof path, "%.*s/" LAUNCH_ANNOTATIONS_LIBRARY,
+             (int)(strrchr(library, '/') - library), library);
+    if (launch_wants_annotations())
+        setenv(LAUNCH_NVTX_VARIABLE, path, false);
     /* Ours goes last: a preloaded sanitizer must be first, and other tools work either way. */
     return set_joined("LD_PRELOAD", getenv("LD_PRELOAD"), library);
 }

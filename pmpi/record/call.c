@@ -7,6 +7,7 @@
 #include "pmpi/record/definitions.h"
 #include "pmpi/record/modules.h"
 #include "pmpi/record/paths.h"
+#include "pmpi/record/range.h"
 #include "pmpi/record/source.h"
 
 /* A flush is done before a call's time is read, unless the call writes more than this. */
@@ -196,6 +197,7 @@ static OUT_OF_LINE void *begin_slowly(struct call *call, struct call_origin orig
     if (unlikely(thread->must_check_stream))
         thread_check_stream(thread);
     call_is_under_way(thread, origin.stack_pointer);
+    ranges_catch_up(thread);
     if (unlikely(thread->has_stale_sites))
         callers_forget_sites(thread);
     if (!callers_is_program(thread, function, origin.return_address))

@@ -4,9 +4,8 @@
 #include "pmpi/record/callers.h"
 #include "pmpi/record/definitions.h"
 #include "pmpi/record/paths.h"
+#include "pmpi/record/range.h"
 #include "pmpi/record/source.h"
-
-enum { MOST_REGIONS = 10000 };
 
 static struct section_lock lock;
 static struct map numbers; /* a region's key plus its role, to its number in the journal */
@@ -38,13 +37,13 @@ static uint64_t number_of(const struct new_region *region, size_t longest_name)
     static bool has_others;
     section_lock(&lock);
     uint64_t number = map_get(&numbers, region->key);
-    if (number == MAP_ABSENT && numbers.count < MOST_REGIONS &&
+    if (number == MAP_ABSENT && numbers.count < REGION_MOST_NAMES &&
         map_put(&numbers, region->key, numbers.count) == TRACE_OK) {
         number = numbers.count - 1;
         write_definition(number, *region->name ? region->name : "(unnamed)", longest_name,
                          region->paradigm, region->role);
     } else if (number == MAP_ABSENT) {
-        number = MOST_REGIONS;
+        number = REGION_MOST_NAMES;
         if (!has_others)
             write_definition(number, "(other regions)", longest_name, OTF2_PARADIGM_USER,
                              OTF2_REGION_ROLE_CODE);
@@ -65,7 +64,7 @@ static void find_number(void *argument)
 {
     struct new_region *region = argument;
     region->number = number_of(region, REGION_LONGEST_NAME);
-    if (region->number < MOST_REGIONS)
+    if (region->number < REGION_MOST_NAMES)
         map_put(&thread_current()->region_numbers, region->key, region->number);
 }
 
@@ -90,18 +89,24 @@ STREAM_INLINE uint64_t enter(struct thread *thread, enum journal_kind kind, uint
     return now;
 }
 
-static void leave(struct thread *thread, struct open_region *region)
+/* A `time` of zero is now. */
+static void leave_at(struct thread *thread, struct open_region *region, uint64_t time)
 {
     if (!region->entered)
         return;
     prepare_record(thread);
-    uint64_t now = clock_now();
-    stream_leave(&thread->calls, now);
-    if (region->function) {
-        region->function->calls++;
-        region->function->ticks += now - region->entered;
+    stream_leave(&thread->calls, time ? time : clock_now());
+    struct function_totals *totals = region->function ? region->function : region->range_totals;
+    if (totals) {
+        totals->calls++;
+        totals->ticks += thread->calls.time - region->entered;
     }
     region->entered = 0;
+}
+
+static void leave(struct thread *thread, struct open_region *region)
+{
+    leave_at(thread, region, 0);
 }
 
 static void leave_returned(struct thread *thread)
@@ -125,6 +130,7 @@ STREAM_INLINE enum region_result begin(const char *name, OTF2_Paradigm paradigm,
     struct thread *thread = region_thread();
     if (!thread || thread->open_calls)
         return REGION_OK;
+    ranges_catch_up(thread);
     if (thread->region_depth == THREAD_MOST_REGIONS)
         return REGION_TOO_DEEP;
     struct open_region region = {.key = key_of(name, paradigm)};
@@ -135,6 +141,7 @@ STREAM_INLINE enum region_result begin(const char *name, OTF2_Paradigm paradigm,
             section_run(find_number, &first_use);
             number = first_use.number;
         }
+        region.number = number;
         region.entered =
             enter(thread, JOURNAL_REGION_ENTER, number,
                   origin.return_address ? find_path(thread, origin) : (struct call_path){0});
@@ -154,38 +161,91 @@ enum region_result region_begin_at(const char *name, OTF2_Paradigm paradigm, OTF
     return begin(name, paradigm, role, origin);
 }
 
-/* The regions inside it end too. Functions inside it are left early, and kept for their returns. */
+bool region_begin_range(struct thread *thread, uint64_t key, uint32_t number,
+                        struct function_totals *totals)
+{
+    if (thread->region_depth == THREAD_MOST_REGIONS)
+        return false;
+    struct open_region region = {
+        .key = key, .range_totals = totals, .number = number, .is_range = true};
+    if (totals && region_is_recorded(thread))
+        region.entered = enter(thread, JOURNAL_REGION_ENTER, number, (struct call_path){0});
+    thread->regions[thread->region_depth++] = region;
+    return true;
+}
+
+/* The innermost marker or range with that key which has not ended, or NULL. */
+static struct open_region *find_open(struct thread *thread, uint64_t key)
+{
+    for (struct open_region *region = thread->regions + thread->region_depth;
+         region > thread->regions;) {
+        region--;
+        if (!region->function && region->key == key && !region->has_returned)
+            return region;
+    }
+    return NULL;
+}
+
+/* At the time of the last record, so that the region has no gap. */
+static void enter_again(struct thread *thread, struct open_region *region)
+{
+    prepare_record(thread);
+    region->entered = thread->calls.time;
+    stream_put_at(&thread->calls, JOURNAL_REGION_ENTER, region->entered,
+                  FIELDS(region->number, 0, 0));
+    thread->calls.depth++;
+}
+
+/*
+ * All that is inside it must be left first. Functions are kept for their returns. Markers in a
+ * marker end with it. Ranges may overlap anything, so the rest is entered again.
+ */
+static enum region_result end_region(struct thread *thread, struct open_region *ended,
+                                     uint64_t time)
+{
+    if (ended < thread->regions + thread->region_floor) {
+        ended->has_returned = true;
+        return REGION_OK;
+    }
+    struct open_region *top = thread->regions + thread->region_depth, *kept = ended;
+    for (struct open_region *region = top; region > ended;) {
+        region--;
+        region->was_entered = region->entered;
+        leave_at(thread, region, time);
+    }
+    enum region_result result = REGION_OK;
+    bool is_range = ended->is_range;
+    for (const struct open_region *inner = ended + 1; inner < top; inner++) {
+        if (inner->has_returned)
+            continue;
+        if (inner->function || inner->is_range || is_range)
+            *kept++ = *inner;
+        else
+            result = REGION_ENDED_INNER;
+    }
+    thread->region_depth = kept - thread->regions;
+    for (struct open_region *region = ended; region < kept; region++)
+        if (region->was_entered && !region->function && region_is_recorded(thread))
+            enter_again(thread, region);
+    leave_returned(thread);
+    return result;
+}
+
 enum region_result region_end(const char *name, OTF2_Paradigm paradigm)
 {
     struct thread *thread = region_thread();
     if (!thread || thread->open_calls)
         return REGION_OK;
-    struct open_region *end = thread->regions + thread->region_depth, *after = end;
-    for (uint64_t key = key_of(name, paradigm);
-         after > thread->regions &&
-         (after[-1].function || after[-1].key != key || after[-1].has_returned);)
-        after--;
-    if (after == thread->regions)
-        return REGION_NOT_OPEN;
-    struct open_region *kept = after - 1;
-    if (kept < thread->regions + thread->region_floor) {
-        kept->has_returned = true;
-        return REGION_OK;
-    }
-    for (struct open_region *region = end; region > kept;)
-        leave(thread, --region);
-    enum region_result result = REGION_OK;
-    for (; after < end; after++) {
-        if (after->has_returned)
-            continue;
-        if (after->function)
-            *kept++ = *after;
-        else
-            result = REGION_ENDED_INNER;
-    }
-    thread->region_depth = kept - thread->regions;
-    leave_returned(thread);
-    return result;
+    ranges_catch_up(thread);
+    struct open_region *region = find_open(thread, key_of(name, paradigm));
+    return region ? end_region(thread, region, 0) : REGION_NOT_OPEN;
+}
+
+void region_end_range(struct thread *thread, uint64_t key, uint64_t time)
+{
+    struct open_region *region = find_open(thread, key);
+    if (region)
+        end_region(thread, region, time);
 }
 
 bool region_begin_function(struct thread *thread, const void *address,

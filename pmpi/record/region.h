@@ -13,6 +13,9 @@
 
 enum { REGION_LONGEST_NAME = 255 };
 
+/* On a rank. It is also the number that all further names share. */
+enum { REGION_MOST_NAMES = 10000 };
+
 enum region_result {
     REGION_OK,          /* also when nothing is being recorded */
     REGION_TOO_DEEP,    /* it was not begun, since the stack is full */
@@ -31,7 +34,7 @@ enum region_result region_end(const char *name, OTF2_Paradigm paradigm);
 enum region_result region_begin_at(const char *name, OTF2_Paradigm paradigm, OTF2_RegionRole role,
                                    struct call_origin origin);
 
-/* In a section: the journal's number of a region that no thread enters. Its name may be long. */
+/* In a section: the journal's number of a region. Its name may be long. */
 uint64_t region_define(const char *name, OTF2_Paradigm paradigm, OTF2_RegionRole role);
 
 /* The calling thread's state, or NULL once recording is over or without memory. */
@@ -65,6 +68,11 @@ struct function_totals {
 bool region_begin_function(struct thread *thread, const void *address,
                            struct function_totals *totals);
 void region_end_function(struct thread *thread, const struct function_totals *totals);
+
+/* For range.h. The first returns false on a full stack. A `time` of zero is now. */
+bool region_begin_range(struct thread *thread, uint64_t key, uint32_t number,
+                        struct function_totals *totals);
+void region_end_range(struct thread *thread, uint64_t key, uint64_t time);
 
 /*
  * A scope is an interval that only its own end may end, such as an OpenMP construct. It sets the

@@ -7,6 +7,7 @@
 
 #include "pmpi/record/call.h"
 #include "pmpi/record/definitions.h"
+#include "pmpi/record/range.h"
 #include "pmpi/record/source.h"
 
 static struct section_lock lock;
@@ -19,6 +20,7 @@ static void end_thread(void *state)
 {
     struct thread *thread = state;
     live_check_protection(&thread->calls.live);
+    ranges_end_thread(thread);
     call_close_all(thread, 0);
     thread->region_depth = thread->region_floor = 0;
     thread->body = 0;

@@ -8,7 +8,12 @@
 #include "pmpi/record/path_cache.h"
 #include "trace/base/map.h"
 
-enum { THREAD_TYPE_BITS = 5, THREAD_MOST_REGIONS = 256, THREAD_MOST_SOURCES = 12 };
+enum {
+    THREAD_TYPE_BITS = 5,
+    THREAD_MOST_REGIONS = 256,
+    THREAD_MOST_STARTED = 16,
+    THREAD_MOST_SOURCES = 12
+};
 
 /* A cached size of an MPI datatype. */
 struct thread_type_size {
@@ -17,9 +22,18 @@ struct thread_type_size {
 
 struct open_region {
     struct function_totals *function; /* NULL unless it is an instrumented function */
-    uint64_t key;                     /* or else the hash of its name and paradigm */
+    uint64_t key;                     /* or else a range's, or a marker's hash */
     uint64_t entered;                 /* zero unless its ENTER is written and its LEAVE is not */
     bool has_returned; /* it has ended, but stays open until what was begun inside it ends */
+    bool is_range;
+    bool was_entered; /* while a region outside it is being ended */
+    uint32_t number;  /* in the journal, unless it is a function */
+    struct function_totals *range_totals;
+};
+
+/* See range.h. Other threads read the key, and set `ended`. */
+struct started_range {
+    _Atomic uint64_t key, ended;
 };
 
 struct thread {
@@ -30,6 +44,7 @@ struct thread {
         struct {
             atomic_bool has_stale_sites; /* a library was unloaded; another may take its place */
             atomic_bool must_check_stream;
+            atomic_bool has_ended_ranges;
         };
         atomic_uint has_requests;
     };
@@ -58,6 +73,8 @@ struct thread {
     uintptr_t body;
     void *source_states[THREAD_MOST_SOURCES];
     struct map region_numbers; /* those that this thread has used, to be read without a lock */
+    uint32_t dropped_pushes;   /* of ranges on a full stack, so that their pops end no other */
+    struct started_range started[THREAD_MOST_STARTED];
     struct open_region regions[THREAD_MOST_REGIONS];
 };
 

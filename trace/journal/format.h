@@ -223,7 +223,8 @@ enum journal_kind {
                          is the user's: a loop if it is a step, or else code */
     JOURNAL_METRIC,   /* set, index in it, metric mode, 1 if it is the process's and not a thread's;
                          name, unit and description, with a zero byte between them */
-    JOURNAL_THROTTLED, /* address of an instrumented function, its unrecorded calls so far */
+    JOURNAL_THROTTLED, /* address of an instrumented function or name of a region, its unrecorded
+                          calls so far, 1 for a region */
     /*
      * comm, lineage, local comm, the call's key as a child of that, the leader's peer comm or ANY,
      * the leader's link or 0, 1 if another thread was joining groups too. It precedes the COMM of

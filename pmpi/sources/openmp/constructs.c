@@ -2,6 +2,7 @@
 
 #include "pmpi/record/callers.h"
 #include "pmpi/record/paths.h"
+#include "pmpi/record/range.h"
 #include "pmpi/record/source.h"
 #include "pmpi/sources/openmp/affinity.h"
 #include "pmpi/sources/openmp/known_code.h"
@@ -76,6 +77,7 @@ static OUT_OF_LINE struct openmp_thread *prepare_slowly(uintptr_t stack_pointer)
         thread_check_stream(thread);
     if (thread->has_stale_sites)
         callers_forget_sites(thread);
+    ranges_catch_up(thread);
     recorder_notice_stop();
     if (recorder.modes & RECORDER_STOPPED)
         return NULL;
