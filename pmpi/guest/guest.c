@@ -17,7 +17,14 @@ enum { USUAL_FRAME_SIZE = 4096 };
 #define AT_MINSIGSTKSZ 51
 #endif
 
+enum { MOST_OWN_THREADS = 8 };
+
 _Atomic unsigned guest_thread_count;
+
+static struct own_thread {
+    void *(*run)(void *);
+    _Atomic pid_t id;
+} own_threads[MOST_OWN_THREADS];
 
 static const int write_signals[] = {SIGXFSZ, SIGPIPE};
 
@@ -134,12 +141,34 @@ void guest_unblock_write_signals(const sigset_t *before)
     pthread_sigmask(SIG_SETMASK, before, NULL);
 }
 
+static void *run_own_thread(void *argument)
+{
+    struct own_thread *own = argument;
+    own->id = syscall(SYS_gettid);
+    void *result = own->run(NULL);
+    own->id = 0;
+    return result;
+}
+
+bool guest_is_own_thread(pid_t id)
+{
+    for (size_t i = 0; i < MOST_OWN_THREADS; i++)
+        if (own_threads[i].id == id)
+            return true;
+    return false;
+}
+
 bool guest_start_thread(pthread_t *thread, void *(*run)(void *))
 {
+    static _Atomic unsigned ever_started;
+    unsigned place = ever_started++;
+    if (place >= MOST_OWN_THREADS)
+        return false;
+    own_threads[place].run = run;
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(thread, NULL, run, NULL) == 0;
+    bool started = pthread_create(thread, NULL, run_own_thread, &own_threads[place]) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (started)
         pthread_setname_np(*thread, "mpitrace");

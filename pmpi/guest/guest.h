@@ -73,6 +73,9 @@ void guest_unblock_write_signals(const sigset_t *before);
 bool guest_start_thread(pthread_t *thread, void *(*run)(void *));
 void guest_join_thread(pthread_t thread);
 
+/* Whether the kernel's id is that of a thread which has been started so. */
+bool guest_is_own_thread(pid_t id);
+
 /* How many have been started and not joined. */
 extern __attribute__((visibility("hidden"))) _Atomic unsigned guest_thread_count;
 

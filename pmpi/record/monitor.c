@@ -15,8 +15,6 @@
 /* The pause is a tenth of the run so far, within these bounds. */
 enum { SHORTEST_PAUSE_NS = 20000000, LONGEST_PAUSE_NS = 900000000 };
 
-_Atomic pid_t monitor_thread_id;
-
 static struct stream stream;
 static pthread_t thread;
 static bool is_running;
@@ -68,7 +66,6 @@ static bool are_only_own_threads_left(void)
 static void *run(void *unused)
 {
     struct cpu_usage counted = {0};
-    monitor_thread_id = syscall(SYS_gettid);
     for (uint64_t began = clock_nanoseconds(CLOCK_MONOTONIC); !must_stop;) {
         uint64_t pause = (clock_nanoseconds(CLOCK_MONOTONIC) - began) / 10;
         pause = pause < SHORTEST_PAUSE_NS  ? SHORTEST_PAUSE_NS

@@ -6,11 +6,6 @@
 #ifndef MPITRACE_RECORD_MONITOR_H
 #define MPITRACE_RECORD_MONITOR_H
 
-#include <sys/types.h>
-
-/* The kernel's id of that thread, once it runs. */
-extern _Atomic pid_t monitor_thread_id;
-
 void monitor_start(void);
 void monitor_stop(void);
 

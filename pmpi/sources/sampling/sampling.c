@@ -15,7 +15,6 @@
 #include "pmpi/guest/safe_read.h"
 #include "pmpi/record/clock.h"
 #include "pmpi/record/definitions.h"
-#include "pmpi/record/monitor.h"
 #include "pmpi/record/proc_file.h"
 #include "pmpi/record/settings.h"
 #include "pmpi/record/source.h"
@@ -45,7 +44,6 @@ static double samples_per_second; /* zero when off */
 static ARRAY(struct task) tasks;
 static struct map known_ids;
 static struct proc_file task_folder = {.path = "/proc/self/task"};
-static pid_t own_id;
 static pthread_t own_thread;
 static sem_t wake_up;
 static atomic_bool must_stop, has_begun;
@@ -117,7 +115,7 @@ static void follow_tasks(void)
             map_take(&known_ids, task->id);
             *task = tasks.items[--tasks.count];
         } else if (!task->sampler && used >= task->used_before + LEAST_WORK_NS &&
-                   task->id != own_id && task->id != monitor_thread_id) {
+                   !guest_is_own_thread(task->id)) {
             start_task(task);
         }
     }
@@ -176,7 +174,6 @@ static void follow_process(void *unused)
 
 static void *run(void *unused)
 {
-    own_id = syscall(SYS_gettid);
     while (!has_begun && !must_stop)
         sem_wait(&wake_up);
     section_run(follow_process, NULL);
