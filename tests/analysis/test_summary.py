@@ -19,7 +19,7 @@ def test_balance_covers_the_run_between_init_and_finalize():
         (6, 2, 0), (2, 6, 4)]
     assert report["efficiency"] == approx({
         "parallel": 0.5, "load_balance": 2 / 3,
-        "communication": 0.75, "serialization": 1,, **NO_OPENMP})
+        "communication": 0.75, "serialization": 1, "transfer": 0.75, **NO_OPENMP})
     assert ("MPI_Finalize", 6) in pick(report["functions"], "name", "seconds")
     assert column(report["over_time"], "parallel") == approx([1] * 5 + [0.5] * 10 + [0] * 5)
 
