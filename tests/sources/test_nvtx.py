@@ -1,6 +1,5 @@
 """NVTX's ranges, with NVIDIA's headers and library, which ./bootstrap puts in build/nvtx."""
 import os
-import platform
 from collections import Counter
 from pathlib import Path
 
@@ -19,8 +18,8 @@ FORMS = {
 
 def nvtx(release):
     """The folder of the NVTX that came with this release of CUDA."""
-    folder = product.BUILD / f"nvtx/{release}/targets/{platform.machine()}-linux"
-    if not folder.exists():
+    folder = next(product.BUILD.glob(f"nvtx/{release}/targets/*-linux"), None)
+    if not folder:
         pytest.skip("needs NVTX in build/nvtx, which ./bootstrap installs with micromamba")
     return folder
 
