@@ -229,7 +229,7 @@ def test_a_loss_saves_no_more_than_until_another_rank_is_the_slowest():
 
 @pytest.mark.parametrize("phases, unrecorded, words", [
     ([loop(9, 10)], None, "The run is healthy: its threads compute for 95% of their time"),
-    ([loop(9, 10)], "off", "their threads may idle in it: OpenMP was not recorded (off)"),
+    ([alone(10), loop(9, 10)], "off", "their threads may idle in it: OpenMP was not recorded (off)"),
     ([alone(1.8), in_turn(4, 4, hold=0.9), loop(0.6, 2.4, place=OTHER_LOOP)], None,
      "No single cause stands out, though the threads compute for only 73%"),
     ([alone(10), loop(0.01, 0.01, place=DGEMM)], None, "further threads run only for a moment")])
@@ -246,7 +246,7 @@ def test_a_librarys_large_team_for_a_moment_does_not_make_the_programs_small():
     assert findings(bind(trace, ["0-1"], cpu=2).write()) == {}
 
 
-def bind(trace, cpus, of_threads=None, cpu=1):
+def bind(trace, cpus, of_threads=None, cpu=1, switches=0):
     """`of_threads` has a list for each rank. By default they have the rank's CPUs."""
     for rank, own in enumerate(cpus):
         trace.property("cpus", own, rank)
@@ -254,7 +254,8 @@ def bind(trace, cpus, of_threads=None, cpu=1):
         for number, thread_cpus in enumerate(of_threads[rank] if of_threads else [own] * count):
             trace.property(f"thread_cpus::{number}", thread_cpus, rank)
         for time in 1, trace.end:
-            trace.resources(rank, time, cpu_time=cpu * time * 1e9, involuntary_switches=0)
+            trace.resources(rank, time, cpu_time=cpu * time * 1e9,
+                            involuntary_switches=switches * time)
     return trace
 
 
@@ -284,6 +285,12 @@ def test_a_fault_on_one_cpu_is_told_but_costs_nothing_yet():
     (finding,) = findings(bind(job([loop(2, 17)]), "0").write()).values()
     assert pick(finding, "kind", "seconds") == ("oversubscription", approx(1))
     assert "besides that thread 1 works 8.5x as long" in finding["text"]
+
+
+@pytest.mark.parametrize("switches, words", [(100, "lose their CPUs"), (1, "Uneven threads cost")])
+def test_threads_that_other_processes_delay_by_turns_are_not_uneven(switches, words):
+    trace = job([loop(1, 2), loop(2, 1)])
+    assert words in prose(bind(trace, ["0-1"], cpu=0.5, switches=switches).write())
 
 
 def test_a_rank_is_late_because_it_has_fewer_cores():

@@ -97,6 +97,13 @@ static bool is_uneven_in_any_crowd(const struct diagnosis *diagnosis,
            row->most_useful > margin * threads_per_cpu * row->least_useful;
 }
 
+/* Other processes take the CPU from now this thread and now that. */
+static bool is_uneven_by_preemption(const struct diagnosis *diagnosis, const struct parallel_row *row)
+{
+    return row->busiest_index == NONE &&
+           row->most_useful < diagnosis->placements[row->rank].stretch * row->least_useful;
+}
+
 /*
  * Threads without a CPU start late, are slow to meet, and are preempted while they hold a lock.
  * What that can explain is moved to the crowding, which also stretches the work itself.
@@ -140,6 +147,8 @@ static trace_status add_region(struct diagnosis *diagnosis, const struct paralle
     explain_idleness(diagnosis, row, waits, ticks);
     if (diagnosis->placements[row->rank].threads_per_cpu > 1)
         explain_by_crowding(diagnosis, row, waits, ticks);
+    else if (is_uneven_by_preemption(diagnosis, row))
+        ticks[CAUSE_UNEVEN] = 0;
     for (enum thread_cause cause = 0; cause < THREAD_CAUSES; cause++) {
         struct thread_loss loss = {cause, row->rank, .region = row};
         if (cause == CAUSE_LOCK)
@@ -203,6 +212,9 @@ static trace_status add_serial_sections(struct diagnosis *diagnosis)
     const struct thread_results *found = &diagnosis->results->threads;
     for (size_t i = 0; i < found->serial_by_rank.count; i++) {
         const struct serial_row *row = &found->serial_by_rank.items[i];
+        /* A parallel region that was not recorded would pass for one. */
+        if (definitions_property(&diagnosis->model->defs, row->rank, PROPERTY_OPENMP_UNRECORDED))
+            continue;
         const struct rank_placement *placement = &diagnosis->placements[row->rank];
         double threads = diagnosis->threads.ranks[row->rank].threads, usable = threads;
         if (placement->threads_per_cpu > 1 && placement->cpus > 1)

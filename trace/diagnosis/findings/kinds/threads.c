@@ -46,6 +46,9 @@ static trace_status find(struct diagnosis *diagnosis, enum thread_cause cause, c
     TRACE_TRY(finding_say_thread_loss(
         diagnosis, finding, words_format("On %s,", finding_ranks(finding).text).text, worst));
     TRACE_TRY(say_further_places(diagnosis, finding, places));
+    const struct rank_placement *placement = &diagnosis->placements[worst->rank];
+    if (cause != CAUSE_SERIAL && (placement->stretch > 0 || placement->threads_per_cpu > 1))
+        TRACE_TRY(finding_say(finding, "They also wait for CPUs, which may add to that."));
     return finding_advise_threads(diagnosis, finding, worst);
 }
 
