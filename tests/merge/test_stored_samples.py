@@ -79,3 +79,13 @@ def test_paths_and_a_script(sample):
         assert call == [("libsolver.so+0x10", None, None), ("step", "run.py", 4),
                         ("<module>", "run.py", 9)]
         assert sampled == [("step", "run.py", 3), ("<module>", "run.py", 9)]
+
+
+@pytest.mark.parametrize("sample", ["journals-3-openmp", "otf2-2-openmp"])
+def test_openmp(sample):
+    """Two ranks of staged_run() in export/test_cut_threads.py. Each has three threads."""
+    report = report_on(sample)
+    assert sorted((row["calls"], round(row["seconds"] * 1000))
+                  for row in report["parallel_regions"]) == [(2, 20), (2000, 16)]
+    assert [round(row["lock_wait_seconds"] * 1000) for row in report["threads"]] == [0, 2, 3] * 2
+    assert report["run"]["complete"] and report["warnings"] == []

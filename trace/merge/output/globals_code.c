@@ -153,6 +153,12 @@ static const struct symbol_frame *frames_of(const struct globals_writer *globals
     return &globals->lines->frames.items[source_lines_find(globals->lines, site)->first_frame];
 }
 
+static const struct symbol_frame *innermost_frame(const struct globals_writer *globals,
+                                                  const struct unified_def *site)
+{
+    return frames_of(globals, site) + source_lines_find(globals->lines, site)->frames - 1;
+}
+
 /* For frames beyond the one of each site. Those that paths share are paid for only once. */
 static bool has_room_for(struct globals_writer *globals, uint32_t frames)
 {
@@ -281,8 +287,16 @@ static uint32_t define_fork(struct globals_writer *globals, const struct unified
 {
     const struct resolved_address *address = source_lines_find(globals->lines, call);
     struct missing_frames missing = tail_calls_find(globals->lines, call, NULL);
-    const struct symbol_frame *frames = frames_of(globals, call), *start = frames_of(globals, body);
+    const struct symbol_frame *frames = frames_of(globals, call),
+                              *start = innermost_frame(globals, body);
     uint32_t count = address->frames + missing.count, context = define_callers(globals, call);
+    /* gcc gives its call no place, so that may seem to lie in whatever was inlined before it. */
+    for (uint32_t i = missing.count ? 0 : address->frames; i > 0; i--) {
+        if (holds_body(globals, &frames[i - 1], start)) {
+            count = i;
+            break;
+        }
+    }
     count = has_room_for(globals, count - 1) ? count : 1;
     struct symbol_frame last = frames[0];
     const char *no_line = no_line_reasons[address->state];
@@ -308,12 +322,11 @@ static const struct symbol_frame *place_of_construct(const struct globals_writer
                                                      const struct unified_def *entry)
 {
     if (entry->fields[3] & SITE_IS_BODY)
-        return frames_of(globals, entry);
+        return innermost_frame(globals, entry);
     struct missing_frames missing = tail_calls_find(globals->lines, entry, NULL);
     return missing.elsewhere ? missing.elsewhere
-           : missing.count
-               ? &missing.frames[missing.count - 1]
-               : frames_of(globals, entry) + source_lines_find(globals->lines, entry)->frames - 1;
+           : missing.count   ? &missing.frames[missing.count - 1]
+                             : innermost_frame(globals, entry);
 }
 
 /* Without a line, the address tells the constructs of one function apart. */
