@@ -41,12 +41,14 @@ def in_turn(*works, hold):
 
 def by_turns(team, now):
     """Two loops in a region, each of which is one thread's."""
-    with team.parallel(now, now + 2, LOOP) as (first, second):
+    with team.parallel(now, now + 2.001, LOOP) as (first, second):
         first.wait("implicit barrier", now + 1, now + 1, "solve@a.c:40")
         second.wait("implicit barrier", now, now + 1, "solve@a.c:40")
         first.wait("implicit barrier", now + 1, now + 2, "solve@a.c:40")
         second.wait("implicit barrier", now + 2, now + 2, "solve@a.c:40")
-    return now + 2
+        first.end(now + 2)
+        second.end(now + 2)
+    return now + 2.001
 
 
 def tasks(*lengths, count=1):
@@ -133,7 +135,7 @@ def test_another_tools_trace_gets_the_same_finding(cause):
 
 def test_threads_with_even_sums_that_work_by_turns_are_uneven():
     finding = findings(job([by_turns]).write())["thread_imbalance"]
-    assert finding["seconds"] == approx(1) and "barrier at a.c:40" in finding["text"]
+    assert finding["seconds"] == approx(1, rel=0.01) and "barrier at a.c:40" in finding["text"]
 
 
 def test_several_causes_share_the_loss():

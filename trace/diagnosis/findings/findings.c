@@ -157,7 +157,8 @@ static struct words verdict_on_threads(const struct diagnosis *diagnosis)
         "No single cause stands out, though the threads compute for only %s of "
         "their time.%s",
         words_percent(hybrid).text,
-        preempted ? " They often lose their CPUs to other threads or processes." : diagnosis_matters(diagnosis, lost - saving)
+        preempted ? " They often lose their CPUs to other threads or processes."
+        : diagnosis_matters(diagnosis, lost - saving)
             ? " They idle above all on ranks that are no slower for it than the rest."
             : "");
 }

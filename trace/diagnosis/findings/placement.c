@@ -300,7 +300,8 @@ static trace_status add_rank(struct survey *survey, const struct resource_row *r
         uint64_t work = survey->results->threads.ranks.items[row->rank].time.useful;
         double used = rank.demand.busy_cpus,
                wanted = (double)work / later(survey->results->judged_ticks, 1);
-        if (rank.demand.switches >= CONTENDED_SWITCHES_A_SECOND && used > 0 && used < NEARLY_FULL_USE * wanted)
+        if (rank.demand.switches >= CONTENDED_SWITCHES_A_SECOND && used > 0 &&
+            used < NEARLY_FULL_USE * wanted)
             survey->ranks[row->rank].stretch = wanted / used;
         return TRACE_OK;
     }

@@ -58,6 +58,12 @@ static double ticks_of(const struct diagnosis *diagnosis, double seconds)
     return seconds * diagnosis->model->defs.ticks_per_second;
 }
 
+/* The ticks by which a team's threads work less than its busiest. */
+static double uneven_work(const struct parallel_row *row)
+{
+    return fdim(parallel_row_size(row) * row->most_useful, row->time.useful);
+}
+
 /*
  * Divides a region's idle ticks among the causes. Threads that take turns at a lock wait as long
  * again at the barrier after it. Idleness that fits no cause, as when the system delays a thread,
@@ -68,7 +74,7 @@ static void explain_idleness(const struct diagnosis *diagnosis, const struct par
 {
     double idle = (double)row->time.imbalance + row->time.scheduling;
     double locked = waits->lock ? (double)row->time.lock_loss : 0;
-    double uneven = fdim(parallel_row_size(row) * row->most_useful, row->time.useful);
+    double uneven = uneven_work(row);
     ticks[CAUSE_LOCK] = fmin(idle, locked + fmin(locked, fdim(idle, locked + uneven)));
     idle -= ticks[CAUSE_LOCK];
     double pieces = (double)row->executions * row->most_size + waits->barriers + row->tasks;
@@ -97,11 +103,16 @@ static bool is_uneven_in_any_crowd(const struct diagnosis *diagnosis,
            row->most_useful > margin * threads_per_cpu * row->least_useful;
 }
 
-/* Other processes take the CPU from now this thread and now that. */
-static bool is_uneven_by_preemption(const struct diagnosis *diagnosis, const struct parallel_row *row)
+/*
+ * Other processes take the CPU from now this thread and now that. Only a difference in their work
+ * that is steady, or larger than that can make, is the code's.
+ */
+static void allow_for_preemption(const struct diagnosis *diagnosis, const struct parallel_row *row,
+                                 double ticks[THREAD_CAUSES])
 {
-    return row->busiest_index == NONE &&
-           row->most_useful < diagnosis->placements[row->rank].stretch * row->least_useful;
+    double stretch = diagnosis->placements[row->rank].stretch;
+    bool is_real = row->busiest_index != NONE || row->most_useful > stretch * row->least_useful;
+    ticks[CAUSE_UNEVEN] = is_real ? fmin(ticks[CAUSE_UNEVEN], uneven_work(row)) : 0;
 }
 
 /*
@@ -147,8 +158,8 @@ static trace_status add_region(struct diagnosis *diagnosis, const struct paralle
     explain_idleness(diagnosis, row, waits, ticks);
     if (diagnosis->placements[row->rank].threads_per_cpu > 1)
         explain_by_crowding(diagnosis, row, waits, ticks);
-    else if (is_uneven_by_preemption(diagnosis, row))
-        ticks[CAUSE_UNEVEN] = 0;
+    else if (diagnosis->placements[row->rank].stretch > 0)
+        allow_for_preemption(diagnosis, row, ticks);
     for (enum thread_cause cause = 0; cause < THREAD_CAUSES; cause++) {
         struct thread_loss loss = {cause, row->rank, .region = row};
         if (cause == CAUSE_LOCK)

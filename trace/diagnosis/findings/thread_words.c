@@ -211,11 +211,15 @@ trace_status finding_advise_threads(const struct diagnosis *diagnosis, struct fi
     const struct model *model = diagnosis->model;
     if (loss->cause == CAUSE_CROWDING)
         return finding_say(finding, "Give each thread a core of its own.");
-    bool could_tell_more = loss->cause == CAUSE_SERIAL && !model->defs.sample_period &&
-                           definitions_property(&model->defs, NONE, PROPERTY_VERSION);
-    return finding_say(finding, "%s%s",
-                       remedy_for_threads(library_of(model, loss), problem_of(model, loss)),
-                       could_tell_more ? " mpitrace --sample names the function." : "");
+    const char *library = library_of(model, loss), *more = "";
+    if (loss->cause == CAUSE_SERIAL && !model->defs.sample_period &&
+        definitions_property(&model->defs, NONE, PROPERTY_VERSION))
+        more = " mpitrace --sample names the function.";
+    /* A program without lines is likely to be somebody else's. */
+    else if (!library && loss->region &&
+             !place_of_construct(model, loss->region->region, loss->region->context).line)
+        more = " Without changing the code, run with fewer threads and more ranks.";
+    return finding_say(finding, "%s%s", remedy_for_threads(library, problem_of(model, loss)), more);
 }
 
 void finding_locate_thread_loss(struct finding *finding, const struct model *model,
