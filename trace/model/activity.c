@@ -46,6 +46,21 @@ bool location_life(const struct model *model, uint32_t location, uint64_t *begin
     return *begin <= *end;
 }
 
+static int compare_visits(const void *index, const void *detail)
+{
+    uint32_t left = *(const uint32_t *)index, right = ((const struct device_detail *)detail)->visit;
+    return (left > right) - (left < right);
+}
+
+const struct device_detail *visit_detail(const struct timeline *line, const struct visit *visit)
+{
+    uint32_t index = visit - line->visits.items;
+    return line->device_details.count
+               ? bsearch(&index, line->device_details.items, line->device_details.count,
+                         sizeof(struct device_detail), compare_visits)
+               : NULL;
+}
+
 static uint32_t first_total(const struct rank *rank, uint32_t location)
 {
     uint32_t low = 0, high = rank->totals.count;
@@ -106,6 +121,16 @@ static const struct visit *follow_device(struct activity_cursor *cursor, bool on
             return cut_at(activity, visit->enter, visit->leave) ? visit : NULL;
     }
     return NULL;
+}
+
+static bool follow_losses(struct activity_cursor *cursor, struct activity *activity)
+{
+    for (; cursor->loss < cursor->line->stream_losses.count; cursor->loss++) {
+        const struct gap *loss = &cursor->line->stream_losses.items[cursor->loss];
+        if (loss->end > activity->begin)
+            return cut_at(activity, loss->begin, loss->end);
+    }
+    return false;
 }
 
 /* A stream has no records of pauses, so those of its rank speak for it. */
@@ -185,7 +210,7 @@ static void name_totals(struct activity_cursor *cursor, struct activity *activit
 
 struct activity activity_at(struct activity_cursor *cursor, uint64_t now, uint64_t limit)
 {
-    struct activity activity = {now, limit, ACTIVITY_WORK, NONE, NONE, NONE, {0}};
+    struct activity activity = {now, limit, ACTIVITY_WORK, NONE, NONE, NONE, NONE, {0}};
     bool on_stream = location_is_stream(cursor->model, cursor->location);
     const struct visit *visit = follow_device(cursor, on_stream, &activity);
     const struct thread_span *span = visit || on_stream ? NULL : follow_spans(cursor, &activity);
@@ -193,8 +218,12 @@ struct activity activity_at(struct activity_cursor *cursor, uint64_t now, uint64
     if (visit) {
         activity.kind = kind_of_visit(cursor->model, visit, on_stream);
         activity.region = visit->region;
+        const struct device_detail *detail = visit_detail(cursor->line, visit);
+        activity.context = detail ? detail->context : NONE;
+        activity.detail = detail ? detail - cursor->line->device_details.items : NONE;
     } else if (on_stream) {
-        activity.kind = follow_pauses(cursor, &activity) ? ACTIVITY_UNRECORDED : ACTIVITY_IDLE;
+        bool unknown = follow_losses(cursor, &activity) || follow_pauses(cursor, &activity);
+        activity.kind = unknown ? ACTIVITY_UNRECORDED : ACTIVITY_IDLE;
         state = THREAD_IDLE;
     } else if (span) {
         activity.kind = kind_of_span(cursor->model, span);

@@ -17,7 +17,7 @@ enum activity_kind {
     ACTIVITY_DEVICE_WAIT,
     ACTIVITY_KERNEL,
     ACTIVITY_COPY,
-    ACTIVITY_UNRECORDED, /* a stream's gap while its rank was not recorded */
+    ACTIVITY_UNRECORDED, /* a stream's records are lost, or its rank was not recorded */
     ACTIVITY_KINDS,
 };
 
@@ -26,6 +26,7 @@ struct activity {
     enum activity_kind kind;
     /* As in a span; or else a device's region, or the costliest of those that were totalled. */
     uint32_t region, context, fork;
+    uint32_t detail;               /* in the timeline's device details, or NONE */
     uint64_t ticks[THREAD_STATES]; /* add up to its length; a wait for a device counts as work */
 };
 
@@ -35,7 +36,7 @@ struct activity_cursor {
     const struct rank *rank;
     const struct timeline *line;
     uint32_t location;
-    uint32_t span, visit, pause;
+    uint32_t span, visit, pause, loss;
     uint32_t own_total, team_total; /* in the rank's totals: its own, and its leader's */
 };
 
@@ -56,9 +57,12 @@ bool location_has_activities(const struct model *model, uint32_t location);
  */
 bool location_life(const struct model *model, uint32_t location, uint64_t *begin, uint64_t *end);
 
+/* The device detail of one of a timeline's visits, or NULL. */
+const struct device_detail *visit_detail(const struct timeline *line, const struct visit *visit);
+
 static inline struct activity activity_of_work(uint64_t begin, uint64_t end)
 {
-    return (struct activity){begin, end, ACTIVITY_WORK, NONE, NONE, NONE, {end - begin}};
+    return (struct activity){begin, end, ACTIVITY_WORK, NONE, NONE, NONE, NONE, {end - begin}};
 }
 
 struct activity_cursor activity_cursor(const struct model *model, uint32_t location);

@@ -9,10 +9,18 @@
 #include "viewer/export/pieces.h"
 
 /* Frames of our own, which are numbered after the trace's regions. */
-enum frame_mark { MARK_WAIT, MARK_LOCK_WAIT, MARK_IDLE, MARK_SPIN, MARK_DEVICE_WAIT, MARK_DEVICE };
-static const char *const mark_names[] = {"[OpenMP waiting]", "[lock waiting]",
-                                         "[idle]",           "[OpenMP waiting or idle]",
-                                         "[device waiting]", "[device]"};
+enum frame_mark {
+    MARK_WAIT,
+    MARK_LOCK_WAIT,
+    MARK_IDLE,
+    MARK_SPIN,
+    MARK_DEVICE_WAIT,
+    MARK_DEVICE,
+    MARK_TOTALLED
+};
+static const char *const mark_names[] = {
+    "[OpenMP waiting]", "[lock waiting]", "[idle]",    "[OpenMP waiting or idle]",
+    "[device waiting]", "[device]",       "[totalled]"};
 
 struct stack_tree {
     const struct exported_trace *trace;
@@ -117,7 +125,9 @@ static trace_status add_activity(struct stack_tree *tree, uint32_t node,
                                  const struct activity *activity)
 {
     bool is_open = node != NONE && tree->stacks.nodes.items[node].region == activity->region;
-    if (activity->region != NONE && !is_open)
+    if (activity->kind == ACTIVITY_TOTALLED)
+        TRACE_TRY(descend_to_mark(tree, MARK_TOTALLED, &node));
+    else if (activity->region != NONE && !is_open)
         TRACE_TRY(call_tree_descend(&tree->stacks, activity->region, &node));
     uint64_t begin = activity->begin, weights[THREAD_STATES];
     for (enum thread_state state = 0; state < THREAD_STATES; begin += activity->ticks[state++])

@@ -223,9 +223,15 @@ static void write_visit(struct json_writer *writer, uint32_t location, const str
 {
     const struct region *region = &writer->defs->regions.items[visit->region];
     begin_slice(writer, location, region, visit->enter, visit->leave);
-    if (region->kind == REGION_PARALLEL) {
+    const struct model *model = &writer->trace->model;
+    const struct device_detail *detail = visit_detail(model_timeline(model, location), visit);
+    if (detail && region->kind == REGION_COPY) {
+        text_number(writer->stream, ",\"args\":{\"bytes\":", detail->bytes);
+        text_put(writer->stream, "}");
+    } else if (detail || region->kind == REGION_PARALLEL) {
         put_string(writer, ",\"args\":{\"construct\":", region->name);
-        put_construct(writer, visit->region, NONE);
+        put_construct(writer, visit->region,
+                      detail ? construct_frame(model, detail->context) : NONE);
         text_put(writer->stream, "}");
     }
     text_put(writer->stream, "}");
@@ -253,7 +259,13 @@ static trace_status write_piece(void *context, const struct piece *piece)
                  [ACTIVITY_TOTALLED] = {"totalled", "totalled"}};
     struct json_writer *writer = context;
     const struct activity *activity = &piece->activity;
-    if (piece->call || activity->kind >= COUNT_OF(kinds))
+    if (!piece->call && activity->kind == ACTIVITY_UNRECORDED) {
+        begin_named_slice(writer, piece->location, "pause", "(not recorded)", activity->begin,
+                          activity->end);
+        text_put(writer->stream, "}");
+    }
+    if (piece->call || activity->kind >= COUNT_OF(kinds) ||
+        location_is_stream(&writer->trace->model, piece->location))
         return writer->status;
     const struct region *region =
         activity->region == NONE ? NULL : &writer->defs->regions.items[activity->region];
@@ -335,7 +347,7 @@ static trace_status write_thread(struct json_writer *writer, uint32_t location, 
         name_thread(writer, location);
     for (size_t i = 0; i < line->visits.count; i++)
         write_visit(writer, location, &line->visits.items[i]);
-    if (line->spans.count)
+    if (line->spans.count || place->device != NONE)
         TRACE_TRY(pieces_visit(writer->trace, location,
                                (struct piece_visitor){.piece = write_piece, .context = writer}));
     for (uint32_t i = line->first_call; i < line->end_call && !ferror_unlocked(writer->stream); i++)

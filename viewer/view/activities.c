@@ -28,7 +28,7 @@ static trace_status add_activity(const struct lanes *lanes, const struct activit
         .begin = lanes_time(lanes, activity->begin),
         .end = lanes_time(lanes, activity->end),
         .what = names_construct(&lanes->names, activity->region, activity->context),
-        .source = activity->fork,
+        .source = lane->role == LANE_STREAM ? activity->detail : activity->fork,
         .work = has_states ? activity->ticks[THREAD_WORKING] : 0,
         .waiting = activity->ticks[THREAD_WAITING],
         .state = state_of(lanes, activity->kind),

@@ -43,7 +43,7 @@ enum activity_state {
 struct track_interval {
     uint64_t begin, end;
     uint32_t what;
-    uint32_t source; /* the model's call, visit or fork */
+    uint32_t source; /* the model's call, visit or fork; on a stream, its device detail */
     union {
         struct {
             uint64_t calls; /* how many begin with it */
@@ -138,6 +138,13 @@ trace_status communication_build(const struct lanes *lanes, uint32_t rank);
 /* Two more such steps. The second needs the first for all the rank's lanes. */
 trace_status activities_build(const struct lanes *lanes, struct view_lane *lane);
 trace_status teams_build(const struct lanes *lanes, uint32_t rank);
+
+/* Ticks of the mean thread that are no work. Those of MPI include those of its waiting. */
+struct team_load {
+    double mpi, wait, paused, waiting, idle;
+};
+
+struct team_load teams_load(const struct lanes *lanes, uint32_t rank, struct time_span span);
 
 /* The message of one of a rank's ends. Returns whether its send is in the trace. */
 bool communication_message(const struct lanes *lanes, uint32_t rank, uint32_t end,

@@ -32,7 +32,7 @@ static struct tile_table table_of(enum track track)
         return TILE_TABLE(name, INTERVAL_FIELDS, {"weight", CODING_64});
     case TRACK_ACTIVITIES:
         return TILE_TABLE(name, INTERVAL_FIELDS, SHARE_FIELDS, {"kind", CODING_16},
-                          {"within", CODING_32}, {"threads", CODING_32});
+                          {"within", CODING_32}, {"threads", CODING_32}, {"bytes", CODING_64});
     case TRACK_TEAM:
         return TILE_TABLE(name, INTERVAL_FIELDS, SHARE_FIELDS);
     default:
@@ -65,8 +65,13 @@ static void put_activity(const struct lanes *lanes, uint32_t lane,
                          const struct track_interval *activity, struct tile_table *table)
 {
     const struct rank *rank = model_rank(lanes->model, lanes_rank(lanes, lane));
-    const struct fork *fork =
-        activity->source == NONE ? NULL : &rank->forks.items[activity->source];
+    const struct timeline *timeline = model_timeline(lanes->model, lanes->items[lane].location);
+    const struct fork *fork = NULL;
+    uint64_t bytes = 0;
+    if (activity->source != NONE && lanes->items[lane].role == LANE_STREAM)
+        bytes = timeline->device_details.items[activity->source].bytes;
+    else if (activity->source != NONE)
+        fork = &rank->forks.items[activity->source];
     uint32_t what = activity->what + 1;
     uint32_t within = fork ? names_construct(&lanes->names, fork->region, fork->context) + 1 : 0;
     bool totalled = activity->kind == ACTIVITY_TOTALLED;
@@ -74,7 +79,7 @@ static void put_activity(const struct lanes *lanes, uint32_t lane,
     table_row(table, activity->begin, activity->end - activity->begin, what,
               totalled ? activity->work : 0, totalled ? activity->waiting : 0,
               waits ? lanes_state(lanes, STATE_THREAD_WAIT) : activity->state, activity->kind,
-              within, fork ? fork->size : 0);
+              within, fork ? fork->size : 0, bytes);
 }
 
 static void put_interval(const struct lanes *lanes, uint32_t lane, enum track track,

@@ -15,7 +15,9 @@ enum { MOST_AWAITED = 12 };
 /* Its call tree has the nodes with one of so many parts of the time. */
 enum { TREE_PARTS = 1000 };
 
-extern const struct section section_call_tree, section_libraries, section_library_calls;
+extern const struct section section_call_tree, section_libraries, section_library_calls,
+    section_threads, section_parallel_regions, section_serial_sections, section_thread_waits,
+    section_device_efficiency, section_devices, section_kernels, section_device_waits;
 
 struct meta_input {
     const struct report *report;
@@ -123,9 +125,11 @@ static json_t *encode_construct(const struct meta_input *input, size_t index)
         place.file = region->file;
         place.line = region->line;
     }
-    const char *kind = region->kind == REGION_TASK          ? "task"
-                       : region->kind == REGION_DEVICE_WAIT ? "device wait"
-                                                            : "other";
+    static const char *const kinds[REGION_OTHER + 1] = {[REGION_TASK] = "task",
+                                                        [REGION_KERNEL] = "kernel",
+                                                        [REGION_COPY] = "copy",
+                                                        [REGION_DEVICE_WAIT] = "device wait"};
+    const char *kind = kinds[region->kind] ? kinds[region->kind] : "other";
     return json_pack("{so ss so so si}", "name", text(region->name), "kind", kind, "caller",
                      text(place.caller), "file", text(place.file), "line", place.line);
 }
@@ -179,6 +183,41 @@ static json_t *encode_listener(const struct meta_input *input, size_t lane)
 static json_t *encode_team(const struct meta_input *input, size_t rank)
 {
     return json_integer(model_rank(input->model, rank)->team_threads);
+}
+
+static json_t *encode_team_load(const struct meta_input *input, size_t number)
+{
+    const struct rank *rank = model_rank(input->model, number);
+    struct time_span run = {moment(input, rank->begin), moment(input, rank->end)};
+    struct team_load load = teams_load(input->lanes, number, run);
+    return json_pack("{sf sf sf sf sf}", "mpi", load.mpi, "wait", load.wait, "paused", load.paused,
+                     "waiting", load.waiting, "idle", load.idle);
+}
+
+/* If all its executions were totalled, the first of their totals stands in. */
+static struct instance longest_of(const struct model *model, const struct parallel_row *row)
+{
+    if (row->longest.end > row->longest.begin)
+        return row->longest;
+    for (uint32_t number = 0; number < model->defs.ranks.count; number++) {
+        const struct rank *rank = model_rank(model, number);
+        for (size_t i = 0; i < rank->totals.count; i++) {
+            const struct construct_total *total = &rank->totals.items[i];
+            if (total->region == row->region)
+                return (struct instance){total->begin, total->end, total->location};
+        }
+    }
+    return (struct instance){model->begin, model->end, 0};
+}
+
+static json_t *encode_longest(const struct meta_input *input, size_t index)
+{
+    const struct parallel_row *row = &input->report->results.threads.regions.items[index];
+    struct instance longest = longest_of(input->model, row);
+    return json_pack("{so si sI sI}", "name",
+                     text(input->model->defs.regions.items[row->region].name), "rank",
+                     lanes_rank(input->lanes, longest.location), "from",
+                     moment(input, longest.begin), "to", moment(input, longest.end));
 }
 
 static json_t *encode_stream(const struct meta_input *input, size_t lane)
@@ -290,6 +329,9 @@ static json_t *encode_meta(const struct meta_input *input, const char *name)
         {"roles", list(input, defs->locations.count, encode_role)},
         {"listeners", list(input, defs->locations.count, encode_listener)},
         {"teams", list(input, defs->ranks.count, encode_team)},
+        {"teamLoads",
+         list(input, input->lanes->has_teams ? defs->ranks.count : 0, encode_team_load)},
+        {"longest", list(input, report->results.threads.regions.count, encode_longest)},
         {"streams", list(input, defs->devices.count ? defs->locations.count : 0, encode_stream)},
         {"constructs", list(input, names->constructs.count, encode_construct)},
         {"totalled", json_boolean(has_totals(input->model))},
@@ -353,9 +395,22 @@ static trace_status prune_call_tree(const struct top_down *found, inclusive_tabl
 
 static trace_status pack_sections(const struct report *report, byte_array *packed)
 {
-    static const struct section *const sections[] = {
-        &section_run,       &section_efficiency,    &section_ranks,         &section_call_tree,
-        &section_libraries, &section_library_calls, &section_hottest_lines, NULL};
+    static const struct section *const sections[] = {&section_run,
+                                                     &section_efficiency,
+                                                     &section_ranks,
+                                                     &section_call_tree,
+                                                     &section_libraries,
+                                                     &section_library_calls,
+                                                     &section_hottest_lines,
+                                                     &section_threads,
+                                                     &section_parallel_regions,
+                                                     &section_serial_sections,
+                                                     &section_thread_waits,
+                                                     &section_device_efficiency,
+                                                     &section_devices,
+                                                     &section_kernels,
+                                                     &section_device_waits,
+                                                     NULL};
     char *json = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&json, &size);

@@ -74,6 +74,11 @@ static trace_status add_used(struct page_names *names, const struct model *model
         for (size_t i = 0; i < timeline->spans.count; i++)
             TRACE_TRY(use_construct(names, timeline->spans.items[i].region,
                                     timeline->spans.items[i].context));
+        for (size_t i = 0; i < timeline->device_details.count; i++) {
+            const struct device_detail *detail = &timeline->device_details.items[i];
+            TRACE_TRY(use_construct(names, timeline->visits.items[detail->visit].region,
+                                    detail->context));
+        }
         uint32_t frame;
         for (size_t i = 0; i < timeline->samples.count && defs->sample_period; i++)
             TRACE_TRY(call_tree_add_context(&names->frames, defs,

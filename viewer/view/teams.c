@@ -167,3 +167,30 @@ trace_status teams_build(const struct lanes *lanes, uint32_t rank)
     array_free(&sweep.changes);
     return status;
 }
+
+static void add_team_piece(const struct lanes *lanes, const struct track_interval *piece,
+                           struct time_span span, struct team_load *load)
+{
+    uint64_t length = piece->end - piece->begin;
+    double part = (double)overlap(piece->begin, piece->end, span.from, span.to) / length;
+    double rest = part * (length - piece->work - piece->waiting);
+    load->waiting += part * piece->waiting;
+    if (piece->state == lanes_state(lanes, STATE_IDLE)) {
+        load->idle += rest;
+        return;
+    }
+    uint32_t function = lanes->names.functions.defined.items[(piece->state - 1) / 2];
+    bool pause = lanes->model->defs.regions.items[function].kind == REGION_PAUSE;
+    *(pause ? &load->paused : &load->mpi) += rest;
+    load->wait += piece->state % 2 ? 0 : rest;
+}
+
+struct team_load teams_load(const struct lanes *lanes, uint32_t rank, struct time_span span)
+{
+    const struct view_lane *lane = &lanes->items[lanes_first(lanes, rank)];
+    struct index_range range = lanes_intervals(lane, TRACK_TEAM, span);
+    struct team_load load = {0};
+    for (size_t i = range.first; i < range.end; i++)
+        add_team_piece(lanes, &lane->tracks[TRACK_TEAM].items[i], span, &load);
+    return load;
+}

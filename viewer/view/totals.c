@@ -82,28 +82,6 @@ static trace_status put_loads(const struct lanes *lanes, const struct tile *tile
     return table_close(&table, TRACE_OK, out);
 }
 
-/* Ticks of the mean thread that are no work. Those of MPI include those of its waiting. */
-struct team_load {
-    double mpi, wait, paused, waiting, idle;
-};
-
-static void add_team_piece(const struct lanes *lanes, const struct track_interval *piece,
-                           struct time_span span, struct team_load *load)
-{
-    uint64_t length = piece->end - piece->begin;
-    double part = (double)overlap(piece->begin, piece->end, span.from, span.to) / length;
-    double rest = part * (length - piece->work - piece->waiting);
-    load->waiting += part * piece->waiting;
-    if (piece->state == lanes_state(lanes, STATE_IDLE)) {
-        load->idle += rest;
-        return;
-    }
-    uint32_t function = lanes->names.functions.defined.items[(piece->state - 1) / 2];
-    bool pause = lanes->model->defs.regions.items[function].kind == REGION_PAUSE;
-    *(pause ? &load->paused : &load->mpi) += rest;
-    load->wait += piece->state % 2 ? 0 : rest;
-}
-
 static trace_status put_team_loads(const struct lanes *lanes, const struct tile *tile,
                                    byte_array *out)
 {
@@ -111,11 +89,7 @@ static trace_status put_team_loads(const struct lanes *lanes, const struct tile 
         TILE_TABLE("teamLoads", {"mpi", CODING_64}, {"wait", CODING_64}, {"paused", CODING_64},
                    {"waiting", CODING_64}, {"idle", CODING_64});
     for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
-        const struct view_lane *lane = &lanes->items[lanes_first(lanes, rank)];
-        struct index_range range = lanes_intervals(lane, TRACK_TEAM, tile->span);
-        struct team_load load = {0};
-        for (size_t i = range.first; i < range.end; i++)
-            add_team_piece(lanes, &lane->tracks[TRACK_TEAM].items[i], tile->span, &load);
+        struct team_load load = teams_load(lanes, rank, tile->span);
         table_row(&table, load.mpi + 0.5, load.wait + 0.5, load.paused + 0.5, load.waiting + 0.5,
                   load.idle + 0.5);
     }

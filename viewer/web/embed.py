@@ -8,11 +8,20 @@ import hashlib
 import re
 import sys
 from pathlib import Path
-from typing import Dict, Tuple
+from typing import Dict, List, Tuple
 
 HERE = Path(__file__).parent
 IMPORT = re.compile(r"^import (\{[^}]*\}) from '\./(\w+)\.js';$", re.MULTILINE)
 EXPORT = re.compile(r"^export ((?:async function|function|class|const) (\w+))", re.MULTILINE)
+
+
+def read(name: str) -> str:
+    return (HERE / "src" / f"{name}.js").read_text(encoding="utf-8")
+
+
+def exports_of(source: str) -> List[str]:
+    """Only the first name of a declaration counts."""
+    return [export for _, export in EXPORT.findall(source)]
 
 
 def bundle(name: str, done: Dict[str, str], importers: Tuple[str, ...] = ()) -> None:
@@ -21,10 +30,12 @@ def bundle(name: str, done: Dict[str, str], importers: Tuple[str, ...] = ()) -> 
         sys.exit(f"embed.py: {' and '.join(importers)} import each other")
     if name in done:
         return
-    source = (HERE / "src" / f"{name}.js").read_text(encoding="utf-8")
-    for _, imported in IMPORT.findall(source):
+    source = read(name)
+    for names, imported in IMPORT.findall(source):
         bundle(imported, done, (*importers, name))
-    exports = ", ".join(export for _, export in EXPORT.findall(source))
+        for missing in set(re.findall(r"\w+", names)) - set(exports_of(read(imported))):
+            sys.exit(f"embed.py: {name}.js needs {missing} to have an export of its own")
+    exports = ", ".join(exports_of(source))
     body = EXPORT.sub(r"\1", IMPORT.sub(r"const \1 = modules.\2;", source))
     if re.search(r"^(import|export)\b|</script|<!--", body, re.MULTILINE):
         sys.exit(f"embed.py: {name}.js has an import, an export or markup that cannot be embedded")

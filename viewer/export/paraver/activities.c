@@ -130,6 +130,7 @@ void activities_write_visit(struct prv_buffer *buffer, const struct prv_thread *
                             const struct visit *visit, bool enters)
 {
     const struct paraver *paraver = buffer->paraver;
+    const struct device_detail *detail = visit_detail(thread->line, visit);
     uint64_t value = enters * (FIRST_CODE_VALUE + visit->region);
     begin_record(buffer, '2', thread, enters ? visit->enter : thread->due);
     switch (paraver->defs->regions.items[visit->region].kind) {
@@ -148,6 +149,8 @@ void activities_write_visit(struct prv_buffer *buffer, const struct prv_thread *
         break;
     case REGION_COPY:
         put_pair(buffer, TYPE_DEVICE_COPY, enters * VALUE_MEMCPY);
+        if (enters && detail)
+            put_pair(buffer, TYPE_DEVICE_BYTES, detail->bytes);
         put_pair(buffer, TYPE_USER_FUNCTION, value);
         break;
     default:

@@ -161,6 +161,7 @@ static trace_status write_hybrid_part(const struct paraver *paraver, FILE *strea
         fprintf(stream, "\n\nEVENT_TYPE\n0    %d    %s\nVALUES\n0    %s\n%u    %s\n",
                 brackets[i].label.type, brackets[i].label.name, brackets[i].closed,
                 brackets[i].value, brackets[i].open);
+    fprintf(stream, "\n\nEVENT_TYPE\n0    %d    CUDA Dynamic memory size\n", TYPE_DEVICE_BYTES);
     fprintf(stream,
             "\n\nEVENT_TYPE\n0    %d    Executed OpenMP parallel function line and file\n"
             "0    %d    Executed OpenMP task function line and file\nVALUES\n0    End\n",

@@ -54,6 +54,7 @@ enum prv_event_type {
     TYPE_TASK_LINE = 60000123,
     TYPE_DEVICE_CALL = 63000000,
     TYPE_DEVICE_COPY = 63000001,
+    TYPE_DEVICE_BYTES = 63000004,
     TYPE_KERNEL = 63000006,
     TYPE_CALLER = 70000001, /* plus the depth, from 0; the same for lines */
     TYPE_CALLER_LINE = 80000001,

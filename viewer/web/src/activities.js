@@ -1,7 +1,7 @@
 /* What threads and devices' streams do between calls: finds it, and puts it into words. */
 
 import { element, facts } from './dom.js';
-import { formatLine, formatPercent, formatPlace, plural } from './format.js';
+import { formatBytes, formatLine, formatPercent, formatPlace, plural } from './format.js';
 import { intervalsIn } from './trace.js';
 
 /** @import {Child} from './dom.js' */
@@ -21,9 +21,12 @@ const TITLES = [
   'Copy',
   'Not recorded',
 ];
-export const WORK = 0,
-  IDLE = 3,
-  TOTALLED = 4;
+/** @type {Record<string, string>} by a construct's kind */
+const NAMED_AS = { task: 'Task', kernel: 'Name', copy: 'Name' };
+
+export const WORK = 0;
+export const IDLE = 3;
+export const TOTALLED = 4;
 
 /** Such as "parallel solve.c:31" for "!$omp parallel @solve.c:31". @param {Construct} construct */
 function shortName({ name }) {
@@ -64,7 +67,7 @@ export function isActivity({ table }) {
 
 /** @param {Trace} trace @param {Call} activity @returns {Child[]} */
 export function describeActivity(trace, { table, index: i, location, from, to }) {
-  const { kind, what, within, threads, work, waiting } = table,
+  const { kind, what, within, threads, work, waiting, bytes } = table,
     { constructs } = trace.meta,
     length = to - from;
   const region = constructs[within[i] - 1],
@@ -76,13 +79,14 @@ export function describeActivity(trace, { table, index: i, location, from, to })
   return [
     element('b', {}, TITLES[kind[i]]),
     facts([
-      [totalled ? 'Mostly' : construct?.kind === 'task' ? 'Task' : 'In', construct?.name],
+      [totalled ? 'Includes' : (NAMED_AS[construct?.kind] ?? 'In'), construct?.name],
       ['Source', construct && formatPlace(construct)],
       ['Parallel region', region && region.name !== construct.name && region.name],
       ['Team', threads[i] > 0 && plural(threads[i], 'thread')],
       ['On', `${trace.locationName(location)}, ${trace.hostName(trace.rankOf[location])}`],
       ['Start', trace.moment(from, length)],
       ['Duration', trace.duration(length)],
+      ['Size', bytes[i] > 0 && formatBytes(bytes[i])],
       ['Compute', part(work[i])],
       ['Waiting', part(waiting[i])],
       ['Idle', part(length - work[i] - waiting[i])],

@@ -47,12 +47,20 @@ export function prepare(canvas) {
  * Writes as much of a text as fits.
  * @param {CanvasRenderingContext2D} ctx
  * @param {string} text @param {number} x @param {number} y @param {number} room
+ * @param {string} halo a colour to set it off from what lies behind
  */
-export function fitText(ctx, text, x, y, room) {
+export function fitText(ctx, text, x, y, room, halo = '') {
   const width = ctx.measureText(text).width;
   const kept = Math.floor((text.length * room) / width) - 2;
-  if (width <= room) ctx.fillText(text, x, y);
-  else if (kept >= 3) ctx.fillText(`${text.slice(0, kept)}…`, x, y, room);
+  if (width > room && kept < 3) return;
+  const shown = width <= room ? text : `${text.slice(0, kept)}…`;
+  if (halo) {
+    ctx.save();
+    Object.assign(ctx, { strokeStyle: halo, lineWidth: 3, lineJoin: 'round' });
+    ctx.strokeText(shown, x, y, room);
+    ctx.restore();
+  }
+  ctx.fillText(shown, x, y, room);
 }
 
 /**

@@ -146,6 +146,7 @@ function fitToTrace({ trace }) {
     has = {
       regions: meta.regions.length,
       threads: trace.hasSubrows,
+      teams: trace.hasTeams,
       messages: meta.messages,
     };
   for (const [feature, present] of Object.entries(has)) {

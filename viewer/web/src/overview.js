@@ -1,20 +1,19 @@
 /* The side bar: the findings, the efficiency tree and the balance of the ranks. */
 
-import { canvasById, prepare, themed } from './canvas.js';
-import { attachTooltip, byId, element, facts, fill, meter } from './dom.js';
+import { drawBalance } from './balance.js';
+import { byId, element, fill, meter } from './dom.js';
 import { formatDuration, formatPercent, plural } from './format.js';
 import { padded } from './view.js';
 
 /** @import {Scene} from './scene.js' */
-/**
- * @typedef {{rank: number, compute: number, mpi: number, wait: number, unrecorded: number,
- *   uncertain?: number}} Load in seconds
- */
+/** @import {Load} from './balance.js' */
 
 /** Below this the POP centre calls an efficiency poor. */
 const GOOD = 0.8;
 
-/** @type {[key: string, title: string, depth: number, meaning: string][]} */
+/** @typedef {[key: string, title: string, depth: number, meaning: string]} Branch */
+
+/** @type {Branch[]} */
 const EFFICIENCIES = [
   [
     'parallel',
@@ -38,8 +37,57 @@ const EFFICIENCIES = [
   ['transfer', 'Transfer', 2, 'What is left after the time that moving data takes.'],
 ];
 
+/** With OpenMP, these come before and after the above. @type {Branch[]} */
+const [HYBRID, ...OPENMP] = [
+  ['hybrid', 'Hybrid', 0, "The share of all threads' time spent computing."],
+  [
+    'openmp',
+    'OpenMP',
+    1,
+    'What is left after the losses within each rank: the product of the next three.',
+  ],
+  [
+    'openmp_serialization',
+    'Serialization',
+    2,
+    'What is left after threads idle outside parallel regions.',
+  ],
+  [
+    'openmp_load_balance',
+    'Load balance',
+    2,
+    'What is left after threads wait for the busiest of their team.',
+  ],
+  [
+    'openmp_scheduling',
+    'Scheduling',
+    2,
+    'What is left after the waiting that all threads of a team have.',
+  ],
+];
+
+/** @type {Branch[]} */
+const DEVICES = [
+  ['device', 'Devices', 0, "The devices' mean time in kernels over the run time."],
+  ['load_balance', 'Load balance', 1, 'The mean time in kernels over the longest.'],
+  [
+    'communication',
+    'Communication',
+    1,
+    'The longest time in kernels over the longest in kernels and copies.',
+  ],
+  [
+    'orchestration',
+    'Orchestration',
+    1,
+    'The longest time in kernels and copies over the run time.',
+  ],
+];
+
+const THREAD_FINDING = /^(thread_|serial_section)/;
+
 /** @param {Scene} scene @param {import('./types.js').Finding} finding */
-function findingCard(scene, { text, worst }) {
+function findingCard(scene, { kind, text, worst }) {
   const [, headline = text, rest = ''] = /^(.*?[.:])\s+(.*)$/s.exec(text) ?? [];
   const words = [element('b', {}, headline), element('span', {}, rest)];
   if (!worst) return element('div', { className: 'finding' }, ...words);
@@ -48,7 +96,10 @@ function findingCard(scene, { text, worst }) {
     'button',
     {
       className: 'finding',
-      onclick: () => scene.reveal(location, (worst.from + worst.to) / 2, padded(worst, 0.6)),
+      onclick: () =>
+        THREAD_FINDING.test(kind)
+          ? scene.revealThreads(worst.rank, padded(worst, 0.25))
+          : scene.reveal(location, (worst.from + worst.to) / 2, padded(worst, 0.6)),
     },
     ...words,
     element('small', {}, 'Show the worst instance'),
@@ -58,12 +109,20 @@ function findingCard(scene, { text, worst }) {
 /** What does not depend on the view. @param {Scene} scene */
 export function showFindings(scene) {
   const { trace } = scene,
-    { title, findings, verdict, doubt, clocks, warnings, hosts, events } = trace.meta,
+    { title, findings, verdict, doubt, clocks, warnings, hosts, events, teams } = trace.meta,
     { seconds, recorded_seconds: recorded } = trace.report.run;
   document.title = `${title} – mpitrace`;
   byId('title').textContent = byId('title').title = title;
   byId('subtitle').textContent = [
     `${plural(trace.ranks, 'rank')} on ${plural(hosts.length, 'node')}`,
+    ...(trace.hasTeams
+      ? [
+          plural(
+            teams.reduce((sum, team) => sum + (team || 1), 0),
+            'thread',
+          ),
+        ]
+      : []),
     trace.duration(trace.length),
     ...(recorded < seconds ? [`${formatDuration(recorded)} recorded on all ranks`] : []),
     plural(events, 'event'),
@@ -101,105 +160,74 @@ function efficienciesOf(loads, seconds) {
 }
 
 /**
- * @param {Record<string, number | null>} run
+ * The share of the threads' time that is compute. Its factors need each region's threads compared.
+ * @param {Scene} scene @param {Load[]} loads @param {number} seconds
+ */
+function hybridOf({ trace }, loads, seconds) {
+  if (loads.some(({ unrecorded }) => unrecorded > 0)) return null;
+  let useful = 0,
+    all = 0;
+  for (const { rank, compute } of loads) {
+    const threads = trace.meta.teams[rank] || 1;
+    useful += threads * compute;
+    all += threads * seconds;
+  }
+  return all ? useful / all : null;
+}
+
+/**
+ * @param {import('./types.js').Report} report
  * @param {Record<string, number | null> | null} range
  */
-function showEfficiencies(run, range) {
+function showEfficiencies({ efficiency, device_efficiency: devices }, range) {
   /** @param {number | null | undefined} value */
   const cell = (value) =>
     element('td', { className: 'number' }, typeof value === 'number' ? formatPercent(value) : '–');
   byId('efficiency-columns').textContent = range ? 'run · range' : '';
-  fill(
-    byId('efficiency'),
-    EFFICIENCIES.map(([key, title, depth, meaning]) =>
+  /** @param {Branch[]} branches @param {Record<string, number | null>} run @param {typeof range} part */
+  const rows = (branches, run, part) =>
+    branches.map(([key, title, depth, meaning]) =>
       element(
         'tr',
         { title: meaning },
         element('th', { className: `depth-${depth}`, scope: 'row' }, title),
         element('td', {}, meter(run[key] ?? 0, (run[key] ?? 0) < GOOD ? 'poor' : '')),
         cell(run[key]),
-        range && cell(range[key]),
+        part && cell(part[key]),
       ),
-    ),
-  );
+    );
+  /** @type {Branch[]} */
+  const mpi = EFFICIENCIES.map(([key, title, depth, meaning]) => [
+    key,
+    depth ? title : 'Parallel (MPI)',
+    depth + 1,
+    meaning,
+  ]);
+  const hasDevices = typeof devices.device === 'number';
+  const tree = typeof efficiency.hybrid === 'number' ? [HYBRID, ...mpi, ...OPENMP] : EFFICIENCIES;
+  fill(byId('efficiency'), [
+    ...(hasDevices && efficiency.parallel === null ? [] : rows(tree, efficiency, range)),
+    ...(hasDevices ? rows(DEVICES, devices, range && {}) : []),
+  ]);
 }
 
-/** @param {Scene} scene @param {Load[]} loads */
-function drawBalance(scene, loads) {
-  const canvas = canvasById('balance'),
-    { ctx, width, height } = prepare(canvas),
-    floor = height - 16;
-  const bars = Math.min(loads.length, Math.floor(width * devicePixelRatio)),
-    step = width / bars;
-  const longest =
-    loads.reduce((most, load) => Math.max(most, load.compute + load.mpi + load.unrecorded), 0) || 1;
-  // Ranks that cannot have a bar each are sorted, so that neighbours can stand for each other.
-  const sorted = step < 2;
-  if (sorted) loads.sort((a, b) => b.compute - a.compute);
-  /** @param {number} bar */
-  const loadOf = (bar) => loads[Math.round((bar * (loads.length - 1)) / (bars - 1 || 1))];
-  /** @param {number} bar */
-  const edge = (bar) => Math.round(bar * step * devicePixelRatio) / devicePixelRatio;
-  const [muted, accent, ...colours] = ['muted', 'accent', 'compute-strong', 'mpi-0', 'waiting'].map(
-    themed,
-  );
-  const gap = step > 6 ? Math.min(6, Math.round(step / 6)) : 0;
-  for (let bar = 0; bar < bars; bar++) {
-    const { rank, compute, mpi, wait, unrecorded } = loadOf(bar);
-    let y = floor;
-    [compute, mpi - wait, wait].forEach((seconds, part) => {
-      ctx.fillStyle = colours[part];
-      ctx.fillRect(
-        edge(bar) + gap / 2,
-        y,
-        edge(bar + 1) - edge(bar) - gap,
-        (-floor * seconds) / longest,
-      );
-      y -= (floor * seconds) / longest;
-    });
-    if (unrecorded > 0 && gap) {
-      ctx.strokeStyle = colours[0];
-      ctx.strokeRect(
-        edge(bar) + gap / 2 + 0.5,
-        y,
-        edge(bar + 1) - edge(bar) - gap - 1,
-        (-floor * unrecorded) / longest + 0.5,
-      );
-    }
-    ctx.fillStyle = muted;
-    ctx.textAlign = step > 24 ? 'center' : bar ? 'right' : 'left';
-    if (step > 24) ctx.fillText(`${rank}`, (bar + 0.5) * step, height - 5);
-    else if (bar === 0 || bar === bars - 1) {
-      ctx.fillText(
-        `${sorted ? (bar ? 'idlest: ' : 'busiest: ') : ''}rank ${rank}`,
-        bar && width,
-        height - 5,
-      );
-    }
-  }
-  const chosen = loads.findIndex(
-    ({ rank }) => rank === scene.trace.rankOf[scene.view.now.location],
-  );
-  ctx.fillStyle = accent;
-  if (chosen >= 0)
-    ctx.fillRect((chosen * width) / loads.length + gap / 2, floor + 1, Math.max(3, step - gap), 3);
-
-  /** @param {number} x */
-  const loadAt = (x) => loadOf(Math.max(0, Math.min(bars - 1, Math.floor(x / step))));
-  attachTooltip(canvas, (x) => {
-    const { rank, compute, mpi, wait, unrecorded, uncertain = 0 } = loadAt(x);
-    return [
-      element('b', {}, `Rank ${rank} on ${scene.trace.hostName(rank)}`),
-      facts([
-        ['Compute', formatDuration(compute)],
-        ['MPI', formatDuration(mpi)],
-        ['of which waiting', formatDuration(wait)],
-        ['of which uncertain', uncertain > 0 && formatDuration(uncertain)],
-        ['Not recorded', unrecorded > 0 && formatDuration(unrecorded)],
-      ]),
-    ];
+/**
+ * Turns the loads of ranks with OpenMP into those of their mean threads.
+ * @param {Scene} scene @param {import('./totals.js').Totals} totals @param {Load[]} loads
+ * @returns {Load[]}
+ */
+function withTeams({ trace, view }, totals, loads) {
+  if (!trace.hasTeams) return loads;
+  const teams = view.zoomed ? totals.teamLoads() : trace.meta.teamLoads;
+  return loads.map((load) => {
+    if (!trace.hasTeam(load.rank)) return load;
+    const team = teams[load.rank];
+    const [mpi, wait, waiting, idle] = [team.mpi, team.wait, team.waiting, team.idle].map((ticks) =>
+      trace.seconds(ticks),
+    );
+    const compute = Math.max(0, load.compute + load.mpi - mpi - waiting - idle);
+    return { ...load, compute, mpi, wait, waiting, idle };
   });
-  canvas.onclick = ({ offsetX }) => scene.reveal(scene.trace.rankLocations[loadAt(offsetX).rank]);
 }
 
 /**
@@ -229,11 +257,15 @@ export function drawOverview(scene, totals) {
   const loads = all.filter(({ rank }) => filter.ranks.flags[rank]);
   // As in the report, a missing rank counts in no mean, and a trace without MPI has no efficiency.
   const counted = loads.filter(({ rank }) => trace.report.ranks[rank].mpi_seconds !== null);
+  const teams = withTeams(scene, totals, loads),
+    seconds = trace.seconds(to - from);
   showEfficiencies(
-    trace.report.efficiency,
-    view.zoomed ? efficienciesOf(counted, trace.seconds(to - from)) : null,
+    trace.report,
+    view.zoomed
+      ? { ...efficienciesOf(counted, seconds), hybrid: hybridOf(scene, teams, seconds) }
+      : null,
   );
   byId('balance-range').textContent = view.zoomed ? 'range' : '';
   byId('balance-unrecorded').hidden = !loads.some(({ unrecorded }) => unrecorded > 0);
-  drawBalance(scene, loads);
+  drawBalance(scene, teams);
 }

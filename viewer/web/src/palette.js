@@ -13,14 +13,17 @@ import { channels, themed } from './canvas.js';
 const ABSENT_STATE = 0;
 
 /** Whatever a track leaves uncovered is of the class BASE. */
-export const BASE = 0,
-  ABSENT = 1,
-  WAITING = 2;
-const FILTERED = 3,
+export const BASE = 0;
+export const ABSENT = 1;
+const WAITING = 2,
+  FILTERED = 3,
   OTHER = 4,
   FIRST_NAMED = 5,
   NAMED = 7;
 
+const [MPI_COLOURS, REGION_COLOURS] = ['mpi', 'region'].map((set) =>
+  Array.from({ length: NAMED }, (_, index) => `${set}-${index}`),
+);
 const GROUPS = ['Point-to-point', 'Collective', 'One-sided', 'I/O'];
 
 /** @param {number} index of a function @param {boolean} waiting */
@@ -81,15 +84,15 @@ export class Palette {
   }
 }
 
-/** @param {Shade} base @param {string} other @param {string[]} names @param {string} set */
-function shadesFor(base, other, names, set) {
+/** @param {Shade} base @param {string} other @param {string[]} names @param {string[]} colours */
+function shadesFor(base, other, names, colours) {
   return [
     base,
     { name: 'Not recorded', colour: themed('surface') },
     { name: 'Waiting', colour: themed('waiting') },
     { name: 'Filtered out', colour: themed('filtered') },
     { name: other, colour: themed('other') },
-    ...names.map((name, index) => ({ name, colour: themed(`${set}-${index}`) })),
+    ...names.map((name, index) => ({ name, colour: themed(colours[index]) })),
   ];
 }
 
@@ -116,10 +119,12 @@ export function mpiPalette(trace, filter, ranking) {
     classOf[callState(index, true)] = shown ? WAITING : FILTERED;
   });
   const base = { name: 'Compute', colour: themed('compute') };
-  const shades = shadesFor(base, 'Other MPI', names, 'mpi');
-  const { hasTeams, hasStreams } = trace,
-    waitsForDevice = trace.meta.constructs.some(({ kind }) => kind === 'device wait');
-  const occurs = [hasTeams, hasTeams || hasStreams, waitsForDevice, hasStreams, hasStreams];
+  const shades = shadesFor(base, 'Other MPI', names, MPI_COLOURS);
+  const { hasTeams, isHybrid } = trace,
+    ofDevices = ['device wait', 'kernel', 'copy'].map((wanted) =>
+      trace.meta.constructs.some(({ kind }) => kind === wanted),
+    );
+  const occurs = [hasTeams, isHybrid, ...ofDevices];
   ACTIVITY_STATES.forEach(([name, property], index) => {
     if (occurs[index])
       classOf[waiting + index] = shades.push({ name, colour: themed(property) }) - 1;
@@ -130,11 +135,13 @@ export function mpiPalette(trace, filter, ranking) {
 
 /** @param {Trace} trace @param {string[]} ranking the regions' names by time */
 export function regionPalette(trace, ranking) {
-  const names = ranking.slice(0, NAMED);
+  // The yellow one would pass for idleness.
+  const colours = REGION_COLOURS.filter((name) => name !== 'region-2' || !trace.isHybrid),
+    names = ranking.slice(0, colours.length);
   const classOf = Uint8Array.from([
     0,
     ...trace.meta.regions.map(({ name }) => namedClass(names, name)),
   ]);
   const base = { name: 'No region', colour: themed('no-region') };
-  return new Palette(shadesFor(base, 'Other regions', names, 'region'), classOf);
+  return new Palette(shadesFor(base, 'Other regions', names, colours), classOf);
 }

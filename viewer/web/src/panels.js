@@ -7,6 +7,7 @@ import { drawFlame } from './flame.js';
 import { formatBytes, plural } from './format.js';
 import { drawHistogram } from './histogram.js';
 import { hotLines } from './hot_lines.js';
+import { drawDevices, drawParallelRegions, drawThreads } from './hybrid.js';
 import { drawMatrix } from './matrix.js';
 import { functionsTable, hotSpotsTable, linesTable, regionsTable } from './tables.js';
 import { drawCallTree, drawLibraries } from './top_down.js';
@@ -86,6 +87,27 @@ const PANELS = [
     draw: drawLibraries,
   },
   { name: 'messages', title: 'Messages', offered: (meta) => meta.messages, draw: drawMessages },
+  {
+    name: 'threads',
+    title: 'Threads',
+    offered: (_, { threads }) => threads.length,
+    whole: true,
+    draw: drawThreads,
+  },
+  {
+    name: 'parallel',
+    title: 'Parallel regions',
+    offered: (_, report) => report.parallel_regions.length,
+    whole: true,
+    draw: drawParallelRegions,
+  },
+  {
+    name: 'devices',
+    title: 'Devices',
+    offered: (_, { devices, device_waits: waits }) => devices.length || waits.length,
+    whole: true,
+    draw: drawDevices,
+  },
   {
     name: 'regions',
     title: 'Regions',

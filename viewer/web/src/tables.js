@@ -16,6 +16,7 @@ import { visitMatch } from './selection.js';
  * @property {string} title
  * @property {(row: Row) => number | string} value what it sorts by
  * @property {(row: Row) => Child[]} [show]
+ * @property {boolean} [rising] its numbers sort like texts, the first first
  */
 
 const MOST_ROWS = 300;
@@ -40,11 +41,11 @@ export function sortableTable(name, rows, headings, { order, chosen, choose }) {
   const most = order ? MOST_ROWS : Infinity;
   const draw = () => {
     const { title, reversed } = orders.get(name) ?? { title: order, reversed: false };
-    const { value } = headings.find((heading) => heading.title === title) ?? headings[0];
+    const { value, rising } = headings.find((heading) => heading.title === title) ?? headings[0];
     if (order)
       rows.sort(
         (a, b) =>
-          (reversed ? -1 : 1) *
+          (reversed === !rising ? -1 : 1) *
           (typeof value(a) === 'number'
             ? (+value(b) || 0) - (+value(a) || 0)
             : `${value(a)}`.localeCompare(`${value(b)}`)),
@@ -57,7 +58,7 @@ export function sortableTable(name, rows, headings, { order, chosen, choose }) {
           ariaSort:
             heading.title !== title
               ? null
-              : reversed === (align(heading) === 'text')
+              : reversed === (align(heading) === 'text' || !!heading.rising)
                 ? 'descending'
                 : 'ascending',
         },

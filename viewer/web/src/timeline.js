@@ -163,9 +163,11 @@ function labelActivities(ctx, scene, { node, tables: { activities } }, { top, bo
       if (from === start[i] && kind[i] !== IDLE)
         ctx.fillRect(Math.round(x) - 0.5, y + top, 0.5, bottom - top);
       if (width < 38 || bottom - top < LABELLED - 3) continue;
+      const label = activityLabel(trace, activities, i),
+        middle = y + (top + bottom) / 2 + 0.5;
       ctx.fillStyle = textColourOn(kind[i] === WORK || totalled ? compute : mpi.colourOf(state[i]));
-      const middle = y + (top + bottom) / 2 + 0.5;
-      fitText(ctx, activityLabel(trace, activities, i), x + 4, middle, width - 8);
+      // No one colour of text suits a stack of several.
+      fitText(ctx, label, x + 4, middle, width - 8, folded || totalled ? compute : '');
     }
   });
 }

@@ -9,7 +9,7 @@ import { intervalsIn } from './trace.js';
 
 /** @import {Filter} from './filter.js' */
 /** @import {Trace} from './trace.js' */
-/** @import {Frame, Span, Tile} from './types.js' */
+/** @import {Frame, Span, TeamLoad, Tile} from './types.js' */
 /** @typedef {{calls: number, time: number, wait: number, bytes: number}} Cost */
 
 const MOST_TILES = 400;
@@ -249,7 +249,7 @@ export class Totals {
     return loads;
   }
 
-  /** What the mean OpenMP thread of each rank does besides compute. `wait` is a part of `mpi`. */
+  /** @returns {TeamLoad[]} by rank */
   teamLoads() {
     const { trace } = this,
       { idle } = threadStates(trace);
@@ -272,7 +272,7 @@ export class Totals {
       }
       for (const [name, column] of Object.entries(teamLoads))
         column.forEach((ticks, i) => {
-          loads[tile.node.firstRank + i][/** @type {keyof loads[0]} */ (name)] +=
+          loads[tile.node.firstRank + i][/** @type {keyof TeamLoad} */ (name)] +=
             this.#part(tile) * ticks;
         });
     }

@@ -35,7 +35,7 @@ export class Trace {
     );
     this.hasSubrows = this.rankRows.some((rows) => rows.length > 1);
     this.hasTeams = meta.roles.includes('member');
-    this.hasStreams = meta.roles.includes('stream');
+    this.isHybrid = this.hasTeams || meta.roles.includes('stream');
     const { prefix, folder } = byId('tiles').dataset;
     /** How many tiles are in the page, and how the addresses of the others begin. */
     this.embedded = Number(byId('tiles').getAttribute('value'));

@@ -47,8 +47,8 @@
  */
 
 /**
- * @typedef {Place & {name: string, kind: 'task' | 'device wait' | 'other'}} Construct of OpenMP, or
- *   a device's kernel or copy
+ * @typedef {Place & {name: string, kind: 'task' | 'kernel' | 'copy' | 'device wait' |
+ *   'other'}} Construct of OpenMP, or of a device
  */
 
 /** @typedef {{name: string, parent: number}} Frame a node of a call tree; a root's parent is -1 */
@@ -67,6 +67,8 @@
  *   members of a rank are its OpenMP team
  * @property {boolean[]} listeners by location
  * @property {number[]} teams by rank: how many OpenMP threads it has at a time
+ * @property {TeamLoad[]} teamLoads by rank, between MPI_Init and MPI_Finalize
+ * @property {(Span & {name: string, rank: number})[]} longest execution of each parallel region
  * @property {({name: string, device: string, model: string} | null)[]} streams by location
  * @property {Construct[]} constructs
  * @property {boolean} totalled whether some constructs were only totalled
@@ -117,6 +119,21 @@
  *   library: string | null, basis: 'paths' | 'samples' | 'regions'})[]} call_tree depth first
  * @property {(Inclusive & {name: string, own: boolean})[]} libraries
  * @property {(Inclusive & Place & {function: string | null, library: string})[]} library_calls
+ * @property {Record<string, number | null>} device_efficiency
+ * @property {ReportRow[]} threads
+ * @property {ReportRow[]} parallel_regions
+ * @property {ReportRow[]} serial_sections
+ * @property {ReportRow[]} thread_waits
+ * @property {ReportRow[]} devices
+ * @property {ReportRow[]} kernels
+ * @property {ReportRow[]} device_waits
+ */
+
+/** @typedef {Record<string, string | number | boolean | null>} ReportRow */
+
+/**
+ * @typedef {Record<'mpi' | 'wait' | 'paused' | 'waiting' | 'idle', number>} TeamLoad what the mean
+ *   OpenMP thread of a rank does besides compute. `wait` is a part of `mpi`; `waiting` is OpenMP's.
  */
 
 /**

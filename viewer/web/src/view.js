@@ -44,7 +44,7 @@ export class View {
     this.trace = trace;
     const { sites, regions, listeners, constructs } = trace.meta,
       { from, to } = trace.root;
-    const isHybrid = trace.hasTeams || trace.hasStreams,
+    const { isHybrid } = trace,
       named = new Set(constructs.map(({ name }) => name));
     this.defaults = {
       ...DEFAULTS,

@@ -1,0 +1,113 @@
+/* The side bar's chart of each rank's time. With OpenMP it is that of the rank's mean thread. */
+
+import { canvasById, prepare, themed } from './canvas.js';
+import { attachTooltip, element, facts } from './dom.js';
+import { formatDuration, plural } from './format.js';
+
+/** @import {Scene} from './scene.js' */
+/**
+ * @typedef {object} Load in seconds
+ * @property {number} rank
+ * @property {number} compute
+ * @property {number} mpi
+ * @property {number} wait a part of `mpi`
+ * @property {number} unrecorded
+ * @property {number} [uncertain] a part of `wait`
+ * @property {number} [waiting] in OpenMP
+ * @property {number} [idle]
+ */
+
+/** @param {Scene} scene @param {Load[]} loads */
+export function drawBalance(scene, loads) {
+  const canvas = canvasById('balance'),
+    { ctx, width, height } = prepare(canvas),
+    floor = height - 16;
+  const bars = Math.min(loads.length, Math.floor(width * devicePixelRatio)),
+    step = width / bars;
+  const longest =
+    loads.reduce(
+      (most, load) =>
+        Math.max(
+          most,
+          load.compute + load.mpi + load.unrecorded + (load.waiting ?? 0) + (load.idle ?? 0),
+        ),
+      0,
+    ) || 1;
+  // Ranks that cannot have a bar each are sorted, so that neighbours can stand for each other.
+  const sorted = step < 2;
+  if (sorted) loads.sort((a, b) => b.compute - a.compute);
+  /** @param {number} bar */
+  const loadOf = (bar) => loads[Math.round((bar * (loads.length - 1)) / (bars - 1 || 1))];
+  /** @param {number} bar */
+  const edge = (bar) => Math.round(bar * step * devicePixelRatio) / devicePixelRatio;
+  const [muted, accent, ...colours] = [
+    'muted',
+    'accent',
+    'compute-strong',
+    'thread-waiting',
+    'idle',
+    'mpi-0',
+    'waiting',
+  ].map(themed);
+  const gap = step > 6 ? Math.min(6, Math.round(step / 6)) : 0;
+  for (let bar = 0; bar < bars; bar++) {
+    const { rank, compute, mpi, wait, unrecorded, waiting = 0, idle = 0 } = loadOf(bar);
+    let y = floor;
+    [compute, waiting, idle, mpi - wait, wait].forEach((seconds, part) => {
+      ctx.fillStyle = colours[part];
+      ctx.fillRect(
+        edge(bar) + gap / 2,
+        y,
+        edge(bar + 1) - edge(bar) - gap,
+        (-floor * seconds) / longest,
+      );
+      y -= (floor * seconds) / longest;
+    });
+    if (unrecorded > 0 && gap) {
+      ctx.strokeStyle = colours[0];
+      ctx.strokeRect(
+        edge(bar) + gap / 2 + 0.5,
+        y,
+        edge(bar + 1) - edge(bar) - gap - 1,
+        (-floor * unrecorded) / longest + 0.5,
+      );
+    }
+    ctx.fillStyle = muted;
+    ctx.textAlign = step > 24 ? 'center' : bar ? 'right' : 'left';
+    if (step > 24) ctx.fillText(`${rank}`, (bar + 0.5) * step, height - 5);
+    else if (bar === 0 || bar === bars - 1) {
+      ctx.fillText(
+        `${sorted ? (bar ? 'idlest: ' : 'busiest: ') : ''}rank ${rank}`,
+        bar && width,
+        height - 5,
+      );
+    }
+  }
+  const chosen = loads.findIndex(
+    ({ rank }) => rank === scene.trace.rankOf[scene.view.now.location],
+  );
+  ctx.fillStyle = accent;
+  if (chosen >= 0)
+    ctx.fillRect((chosen * width) / loads.length + gap / 2, floor + 1, Math.max(3, step - gap), 3);
+
+  /** @param {number} x */
+  const loadAt = (x) => loadOf(Math.max(0, Math.min(bars - 1, Math.floor(x / step))));
+  attachTooltip(canvas, (x) => {
+    const { rank, compute, mpi, wait, unrecorded, uncertain = 0, waiting, idle } = loadAt(x),
+      threads = scene.trace.meta.teams[rank];
+    return [
+      element('b', {}, `Rank ${rank} on ${scene.trace.hostName(rank)}`),
+      facts([
+        ['Mean of', threads > 1 && plural(threads, 'thread')],
+        ['Compute', formatDuration(compute)],
+        ['OpenMP waiting', waiting !== undefined && formatDuration(waiting)],
+        ['Idle', idle !== undefined && formatDuration(idle)],
+        ['MPI', formatDuration(mpi)],
+        ['of which waiting', formatDuration(wait)],
+        ['of which uncertain', uncertain > 0 && formatDuration(uncertain)],
+        ['Not recorded', unrecorded > 0 && formatDuration(unrecorded)],
+      ]),
+    ];
+  });
+  canvas.onclick = ({ offsetX }) => scene.reveal(scene.trace.rankLocations[loadAt(offsetX).rank]);
+}
