@@ -1,11 +1,13 @@
 /*
  * Writes a big trace quickly, in the conventions of docs/otf2.md.
  *
- *     synthetic_trace FOLDER RANKS STEPS [halo|pingpong]
+ *     synthetic_trace FOLDER RANKS STEPS [halo|pingpong|hybrid THREADS]
  *
  * halo: each step, a rank computes, exchanges messages with its two neighbours in a ring, computes
  * again and joins an Allreduce: 22 events. Every fourth rank computes longer at first.
  * pingpong: each step, pairs of ranks send a message there and back: 6 events a rank.
+ * hybrid: a fifth of each step is serial, three are a parallel region, and one is an Allreduce. The
+ * first thread works throughout the region, and the others for half of it on average.
  * Times are a function of rank and step, so the ranks are written one by one in little memory.
  */
 #include <otf2/otf2.h>
@@ -13,15 +15,36 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INIT, FINALIZE, IRECV, ISEND, WAITALL, ALLREDUCE, SEND, RECV, MAIN, REGIONS };
+enum {
+    INIT,
+    FINALIZE,
+    IRECV,
+    ISEND,
+    WAITALL,
+    ALLREDUCE,
+    SEND,
+    RECV,
+    MAIN,
+    PARALLEL,
+    BARRIER,
+    REGIONS
+};
 enum { CHUNK = 256 * 1024, RANKS_PER_HOST = 32, SITE_ATTRIBUTE = 0, WORLD = 0 };
 enum { START = 1000000, HALO_STEP = 100000, PINGPONG_STEP = 4000, HALO_BYTES = 8192 };
 
-static const char *const region_names[REGIONS] = {"MPI_Init",  "MPI_Finalize", "MPI_Irecv",
-                                                  "MPI_Isend", "MPI_Waitall",  "MPI_Allreduce",
-                                                  "MPI_Send",  "MPI_Recv",     "main"};
+static const char *const region_names[REGIONS] = {"MPI_Init",
+                                                  "MPI_Finalize",
+                                                  "MPI_Irecv",
+                                                  "MPI_Isend",
+                                                  "MPI_Waitall",
+                                                  "MPI_Allreduce",
+                                                  "MPI_Send",
+                                                  "MPI_Recv",
+                                                  "main",
+                                                  "!$omp parallel @solver.c:5",
+                                                  "!$omp implicit barrier @solver.c:5"};
 
-static uint32_t ranks, steps;
+static uint32_t ranks, steps, threads = 1;
 static OTF2_EvtWriter *events;
 static OTF2_AttributeList *attributes;
 static OTF2_GlobalDefWriter *definitions;
@@ -50,6 +73,15 @@ static uint64_t halo_ready(uint32_t rank, uint32_t step)
            noise(rank, step, 4000);
 }
 
+static void write_allreduce(uint64_t time, uint64_t done)
+{
+    enter(time, ALLREDUCE);
+    OTF2_EvtWriter_MpiCollectiveBegin(events, NULL, time);
+    OTF2_EvtWriter_MpiCollectiveEnd(events, NULL, done, OTF2_COLLECTIVE_OP_ALLREDUCE, WORLD,
+                                    OTF2_COLLECTIVE_ROOT_NONE, 8 * ranks, 8 * ranks);
+    leave(done, ALLREDUCE);
+}
+
 static void write_halo_step(uint32_t rank, uint32_t step)
 {
     const uint32_t peers[2] = {(rank + ranks - 1) % ranks, (rank + 1) % ranks};
@@ -75,13 +107,26 @@ static void write_halo_step(uint32_t rank, uint32_t step)
         OTF2_EvtWriter_MpiIsendComplete(events, NULL, done, request + 2 + side);
     }
     leave(done, WAITALL);
-    time = done + 18000 + noise(rank, ~step, 2000);
-    done = START + ((uint64_t)step + 1) * HALO_STEP;
-    enter(time, ALLREDUCE);
-    OTF2_EvtWriter_MpiCollectiveBegin(events, NULL, time);
-    OTF2_EvtWriter_MpiCollectiveEnd(events, NULL, done, OTF2_COLLECTIVE_OP_ALLREDUCE, WORLD,
-                                    OTF2_COLLECTIVE_ROOT_NONE, 8 * ranks, 8 * ranks);
-    leave(done, ALLREDUCE);
+    write_allreduce(done + 18000 + noise(rank, ~step, 2000),
+                    START + ((uint64_t)step + 1) * HALO_STEP);
+}
+
+/* The threads of rank r are the locations r, r + ranks, and so on. */
+static void write_hybrid_step(uint32_t location, uint32_t step)
+{
+    uint64_t fork = START + (uint64_t)step * HALO_STEP + 20000, join = fork + 60000;
+    bool forks = location < ranks;
+    if (forks)
+        OTF2_EvtWriter_ThreadFork(events, NULL, fork, OTF2_PARADIGM_OPENMP, threads);
+    OTF2_EvtWriter_Enter(events, NULL, fork, PARALLEL);
+    OTF2_EvtWriter_Enter(events, NULL, forks ? join : fork + 20000 + noise(location, step, 20000),
+                         BARRIER);
+    leave(join, BARRIER);
+    leave(join, PARALLEL);
+    if (forks) {
+        OTF2_EvtWriter_ThreadJoin(events, NULL, join, OTF2_PARADIGM_OPENMP);
+        write_allreduce(join, join + 20000);
+    }
 }
 
 static void write_send(uint64_t time, uint32_t peer)
@@ -121,11 +166,18 @@ static uint32_t define_text(const char *text)
 static void define_code(void)
 {
     uint32_t empty = define_text(""), file = define_text("solver.c");
-    for (uint32_t region = 0; region < REGIONS; region++) {
+    for (uint32_t region = 0; region <= MAIN; region++) {
         uint32_t name = define_text(region_names[region]);
         OTF2_GlobalDefWriter_WriteRegion(
             definitions, region, name, name, empty, OTF2_REGION_ROLE_FUNCTION,
             region == MAIN ? OTF2_PARADIGM_SAMPLING : OTF2_PARADIGM_MPI, 0, empty, 0, 0);
+    }
+    for (uint32_t region = PARALLEL; region < REGIONS && threads > 1; region++) {
+        uint32_t name = define_text(region_names[region]);
+        OTF2_GlobalDefWriter_WriteRegion(definitions, region, name, name, empty,
+                                         region == PARALLEL ? OTF2_REGION_ROLE_PARALLEL
+                                                            : OTF2_REGION_ROLE_IMPLICIT_BARRIER,
+                                         OTF2_PARADIGM_OPENMP, 0, file, 5, 0);
     }
     for (uint32_t site = 0; site < MAIN; site++) {
         OTF2_GlobalDefWriter_WriteSourceCodeLocation(definitions, site, file, 10 * (site + 1));
@@ -136,7 +188,7 @@ static void define_code(void)
                                         empty, OTF2_TYPE_CALLING_CONTEXT);
 }
 
-/* Takes the ranks' event counts, and reuses the array for the members of the world. */
+/* Takes the locations' event counts, and reuses the array for the members of the world. */
 static void define_system(uint64_t *counts)
 {
     uint32_t machine = define_text("machine"), node = define_text("node");
@@ -158,6 +210,10 @@ static void define_system(uint64_t *counts)
                                            counts[rank], rank);
         counts[rank] = rank;
     }
+    for (uint32_t location = ranks; location < ranks * threads; location++)
+        OTF2_GlobalDefWriter_WriteLocation(definitions, location, thread,
+                                           OTF2_LOCATION_TYPE_CPU_THREAD, counts[location],
+                                           location % ranks);
     OTF2_GlobalDefWriter_WriteGroup(definitions, 0, world, OTF2_GROUP_TYPE_COMM_LOCATIONS,
                                     OTF2_PARADIGM_MPI, 0, ranks, counts);
     OTF2_GlobalDefWriter_WriteGroup(definitions, 1, world, OTF2_GROUP_TYPE_COMM_GROUP,
@@ -172,47 +228,58 @@ static OTF2_FlushType always_flush(void *data, OTF2_FileType type, OTF2_Location
     return OTF2_FLUSH;
 }
 
-static uint64_t write_rank(OTF2_Archive *archive, uint32_t rank, bool halo, uint64_t end)
+static uint64_t write_location(OTF2_Archive *archive, uint32_t location,
+                               void (*write_step)(uint32_t, uint32_t), uint64_t end)
 {
     uint64_t count = 0;
-    events = OTF2_Archive_GetEvtWriter(archive, rank);
-    enter(0, INIT);
-    leave(START, INIT);
+    events = OTF2_Archive_GetEvtWriter(archive, location);
+    if (location < ranks) {
+        enter(0, INIT);
+        leave(START, INIT);
+    }
     for (uint32_t step = 0; step < steps; step++)
-        (halo ? write_halo_step : write_pingpong_step)(rank, step);
-    enter(end, FINALIZE);
-    leave(end + START, FINALIZE);
+        write_step(location, step);
+    if (location < ranks) {
+        enter(end, FINALIZE);
+        leave(end + START, FINALIZE);
+    }
     OTF2_EvtWriter_GetNumberOfEvents(events, &count);
     OTF2_Archive_CloseEvtWriter(archive, events);
-    OTF2_Archive_CloseDefWriter(archive, OTF2_Archive_GetDefWriter(archive, rank));
+    OTF2_Archive_CloseDefWriter(archive, OTF2_Archive_GetDefWriter(archive, location));
     return count;
 }
 
 int main(int argc, char **argv)
 {
     bool halo = argc == 4 || (argc == 5 && !strcmp(argv[4], "halo"));
-    if (!(halo || (argc == 5 && !strcmp(argv[4], "pingpong"))) || atoi(argv[2]) < 1) {
-        fputs("usage: synthetic_trace FOLDER RANKS STEPS [halo|pingpong]\n", stderr);
+    bool hybrid = argc == 6 && !strcmp(argv[4], "hybrid") && atoi(argv[5]) > 1;
+    if (!(halo || hybrid || (argc == 5 && !strcmp(argv[4], "pingpong"))) || atoi(argv[2]) < 1) {
+        fputs("usage: synthetic_trace FOLDER RANKS STEPS [halo|pingpong|hybrid THREADS]\n", stderr);
         return 2;
     }
     ranks = atoi(argv[2]);
     steps = atoi(argv[3]);
+    threads = hybrid ? atoi(argv[5]) : 1;
     static const OTF2_FlushCallbacks flush = {.otf2_pre_flush = always_flush};
-    uint64_t end = START + (uint64_t)steps * (halo ? HALO_STEP : PINGPONG_STEP);
+    uint64_t end = START + (uint64_t)steps * (halo || hybrid ? HALO_STEP : PINGPONG_STEP);
     OTF2_Archive *archive = OTF2_Archive_Open(argv[1], "trace", OTF2_FILEMODE_WRITE, CHUNK,
                                               ranks > CHUNK / 10 ? 10 * (uint64_t)ranks : CHUNK,
                                               OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     if (!archive || OTF2_Archive_SetFlushCallbacks(archive, &flush, NULL) ||
         OTF2_Archive_SetSerialCollectiveCallbacks(archive))
         return 1;
-    uint64_t *counts = calloc(ranks, sizeof *counts);
+    uint64_t *counts = calloc((size_t)ranks * threads, sizeof *counts);
     if (!counts)
         return 1;
     attributes = OTF2_AttributeList_New();
     OTF2_Archive_OpenEvtFiles(archive);
     OTF2_Archive_OpenDefFiles(archive);
-    for (uint32_t rank = 0; rank < ranks; rank++)
-        counts[rank] = write_rank(archive, rank, halo, end);
+    for (uint32_t location = 0; location < ranks * threads; location++)
+        counts[location] = write_location(archive, location,
+                                          halo     ? write_halo_step
+                                          : hybrid ? write_hybrid_step
+                                                   : write_pingpong_step,
+                                          end);
     OTF2_Archive_CloseDefFiles(archive);
     OTF2_Archive_CloseEvtFiles(archive);
     definitions = OTF2_Archive_GetGlobalDefWriter(archive);
