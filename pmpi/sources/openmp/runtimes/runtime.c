@@ -35,7 +35,8 @@ static bool has_runtime_linked_in(const struct elf_object *program)
 {
     static const char text[] = "OPENMP DISPLAY ENVIRONMENT BEGIN";
     if (!elf_imports(program, "pthread_attr_setstacksize") ||
-        !elf_imports(program, "pthread_attr_setdetachstate"))
+        !(elf_imports(program, "pthread_attr_setaffinity_np") /* GCC's */ ||
+          elf_imports(program, "pthread_attr_setdetachstate") /* LLVM's */))
         return false;
     for (unsigned i = program->segment_count; i--;) {
         const Elf64_Phdr *segment = &program->segments[i];
