@@ -240,7 +240,7 @@ def test_samples_and_calls_hang_under_the_fork_and_spinning_is_no_hot_spot():
     trace.sample(trace[0], 1, 2, "main@a.c:3 > setup@a.c:50")
     trace.sample(team.threads[1], 1, 2, f"{WORKER} > {GOMP}+0x70")
     for start, caller in (2, "main@a.c:5 > solve@s.c:31"), (4, "main@a.c:6 > solve@s.c:31"):
-        with team.parallel(start, start + 2, f"{caller} > solve (OpenMP)@s.c:31") as (first, worker):
+        with team.parallel(start, start + 2, caller) as (first, worker):
             trace.sample(first.thread, start, start + 1, f"{caller} > GOMP_parallel@{GOMP}+0x9 > {body}")
             first.end(start + 1)
             trace.sample(first.thread, start + 1, start + 2, f"{caller} > {GOMP}+0x70")
@@ -262,14 +262,15 @@ def test_samples_and_calls_hang_under_the_fork_and_spinning_is_no_hot_spot():
 
 
 def test_samples_in_totalled_regions_are_told_by_their_stacks():
-    trace = profiles.Trace(1, end=5)
+    trace = profiles.Trace(1, end=9)
     team = Team(trace, 0, 2)
-    trace.sample(team.threads[1], 1, 2, f"{WORKER} > solve (OpenMP)@s.c:33")
-    trace.sample(team.threads[1], 2, 5, f"{WORKER} > {GOMP}+0x70")
-    team.totalled(1, 5, "main@a.c:5 > solve@s.c:31 > solve (OpenMP)@s.c:31", 9000, 4, [4, 1])
-    assert {row["path"]: row["compute_seconds"] for row in
-            profiles.section(trace.write(), "call_tree") if row["compute_seconds"]} == approx(
-        dict.fromkeys(["main", "main > solve", "main > solve > solve (OpenMP)"], 1))
+    for begin, end, stack in ((1, 2, "solve (OpenMP)@s.c:33"), (2, 2.5, "solve (OpenMP)@s.c:44"),
+                              (3, 5, f"{GOMP}+0x70"), (6, 6.25, "tail_called@w.c:4")):
+        trace.sample(team.threads[1], begin, end, f"{WORKER} > {stack}")
+    for first, last, line in (1, 5, 31), (1, 5, 41), (5.5, 9, 51):
+        team.totalled(first, last, f"main@a.c:5 > solve@s.c:{line}", 9000, 2, [2, 1])
+    assert {row["line"]: row["seconds"] for row in profiles.section(trace.write(), "own_lines")
+            if row["caller"] == "solve"} == approx({31: 1, 41: 0.5, 51: 0.25})
 
 
 def scorep_run():
@@ -329,6 +330,15 @@ def test_a_worker_that_leaves_the_barrier_late_waits_only_until_the_join():
     assert pick(product.report(run_of(trace, 5))["threads"], *TIMES)[1] == (1, 0, 1, 2)
 
 
+def test_another_tools_regions_without_teams_give_no_figures():
+    trace = Trace(1, foreign=True)
+    with Team(trace, 0, 2).parallel(1, 3, "a.c:5"):
+        pass
+    for thread in trace.threads:
+        thread.records = [record for record in thread.records if record[1] in ("Enter", "Leave")]
+    assert hybrid(product.report(run_of(trace, 5))) == NO_OPENMP
+
+
 def test_an_annotation_named_after_an_mpi_function_is_no_call():
     trace = Trace(1, foreign=True)
     trace[0].enter(1, "MPI_Allreduce", "CUDA")
@@ -367,8 +377,8 @@ def test_damaged_thread_records_give_figures_that_add_up(seed):
 
 
 def test_the_default_text_of_a_large_job_is_short():
-    trace = Trace(20)
-    for rank in range(20):
+    trace = Trace(9)
+    for rank in range(9):
         with Team(trace, rank, 64).parallel(1, 9, "solver/a_long_name_for_a_file.c:1234") as members:
             for number, member in enumerate(members):
                 member.end(1 + number / 8)

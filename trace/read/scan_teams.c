@@ -59,7 +59,7 @@ static void drop_distant_parts(struct scan *scan, uint64_t begin)
         teams->kept_parts = teams->parts.count + 1;
 }
 
-/* A trace that was cut may lack the fork, and one of another tool the team too. */
+/* Where records were lost, the fork or the team may be missing. */
 static bool forks_team(const struct scan *scan, uint32_t index, uint32_t outer)
 {
     if (scan->teams.forked != UINT64_MAX || outer != NONE)
@@ -111,6 +111,10 @@ trace_status scan_enter_construct(struct scan *scan, uint32_t region, uint32_t c
     struct team_scan *teams = &scan->teams;
     const struct entered_construct *around = innermost(teams);
     enum region_kind kind = scan->model->defs.regions.items[region].kind;
+    /* Without the records of teams, nothing says which threads work together. */
+    if (kind == REGION_PARALLEL && teams->team == NONE &&
+        scan->globals->attributes[ATTRIBUTE_SITE] == NONE)
+        kind = REGION_CONSTRUCT;
     bool waits = kind == REGION_THREAD_WAIT || kind == REGION_LOCK_WAIT;
     struct entered_construct construct = {waits ? THREAD_WAITING : THREAD_WORKING, region,
                                           global_defs_index(scan->globals, DEF_CONTEXT, context),

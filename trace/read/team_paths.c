@@ -5,7 +5,7 @@
 
 enum { DEEPEST_NESTING = 8 };
 
-static trace_status note(struct team_paths *paths, struct team_path path, uint32_t *number)
+trace_status team_paths_add(struct team_paths *paths, struct team_path path, uint32_t *number)
 {
     const struct team_path *noted;
     /* There are fewer contexts than LIMIT_DEFINITIONS. */
@@ -20,80 +20,15 @@ static trace_status note(struct team_paths *paths, struct team_path path, uint32
 trace_status team_paths_note(struct team_paths *paths, const struct team_part *part,
                              uint32_t *context)
 {
-    return note(paths, (struct team_path){part->context, *context, part->forks, false}, context);
+    return team_paths_add(paths, (struct team_path){part->context, *context, part->forks, false},
+                          context);
 }
 
 trace_status team_paths_note_nesting(struct team_paths *paths, const struct team_part *outer,
                                      uint32_t context)
 {
-    return note(paths, (struct team_path){outer->context, context, outer->forks, true}, &context);
-}
-
-/* The totalled region that a path lies in: the longest of those whose body is on it, or NULL. */
-static const struct construct_total *total_of_path(const struct model *model,
-                                                   const struct rank *rank,
-                                                   const struct map *by_body, uint32_t context)
-{
-    const struct context *frames = model->defs.contexts.items;
-    for (unsigned steps = 0; frames[context].parent != NONE && steps < LONGEST_WALK; steps++) {
-        const struct context *frame = &frames[context];
-        context = frame->parent;
-        uint64_t total = map_get(by_body, frame->region);
-        if (total != MAP_ABSENT && frame_is_openmp(&frames[context]))
-            return &rank->totals.items[total];
-    }
-    return NULL;
-}
-
-static trace_status note_thread(struct team_paths *paths, const struct model *model,
-                                const struct rank *rank, const struct map *by_body,
-                                uint32_t location)
-{
-    struct timeline *line = model_timeline(model, location);
-    uint32_t at = 0;
-    for (size_t i = 0; line->spans.count && i < line->samples.count; i++) {
-        struct sample *sample = &line->samples.items[i];
-        if ((at = spans_find(&line->spans, sample->time, at)) == line->spans.count)
-            break;
-        const struct thread_span *span = &line->spans.items[at];
-        const struct fork *fork = span->fork == NONE ? NULL : &rank->forks.items[span->fork];
-        const struct construct_total *total =
-            fork || !by_body->count ? NULL : total_of_path(model, rank, by_body, sample->context);
-        struct team_path path = {NONE, sample->context, false, false};
-        if (fork || total) {
-            path.fork = fork ? fork->context : total->context;
-            path.forks = location == (fork ? fork->location : total->location);
-        }
-        TRACE_TRY(note(paths, path, &sample->context));
-    }
-    return TRACE_OK;
-}
-
-static trace_status note_rank(struct team_paths *paths, const struct model *model, uint32_t number,
-                              struct map *by_body)
-{
-    const struct rank *rank = model_rank(model, number);
-    for (size_t i = 0; i < rank->totals.count; i++) {
-        const struct construct_total *total = &rank->totals.items[i];
-        if (total->size == 0 || total->context == NONE)
-            continue;
-        uint64_t key = model->defs.contexts.items[total->context].region;
-        uint64_t known = map_get(by_body, key);
-        if (known == MAP_ABSENT || rank->totals.items[known].ticks < total->ticks)
-            TRACE_TRY(map_put(by_body, key, i));
-    }
-    RANK_EACH_LOCATION (at, &model->defs, number)
-        TRACE_TRY(note_thread(paths, model, rank, by_body, at));
-    return TRACE_OK;
-}
-
-trace_status team_paths_note_samples(struct team_paths *paths, const struct model *model,
-                                     uint32_t rank)
-{
-    struct map by_body = {0};
-    trace_status status = note_rank(paths, model, rank, &by_body);
-    map_free(&by_body);
-    return status;
+    return team_paths_add(paths, (struct team_path){outer->context, context, outer->forks, true},
+                          &context);
 }
 
 struct path_builder {
@@ -167,7 +102,7 @@ static trace_status build(struct path_builder *builder, const struct team_path *
     *context = path->fork;
     if (outer != MAP_ABSENT && nesting < DEEPEST_NESTING)
         TRACE_TRY(build(builder, &builder->paths[outer], nesting + 1, context));
-    /* The fork's innermost frame is the first line of the body. */
+    /* Where the function with the pragma has left the stack, the body's frame stands for it. */
     const struct context *fork = &defs->contexts.items[*context];
     if (fork->region == defs->contexts.items[own.frames[own.count - 1]].region)
         *context = fork->parent;

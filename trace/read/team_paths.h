@@ -31,16 +31,15 @@ static inline bool frame_is_openmp(const struct context *frame)
     return frame->library && strcmp(frame->library, "openmp") == 0;
 }
 
+/* Sets the path's number, unless one of its contexts is NONE. */
+trace_status team_paths_add(struct team_paths *paths, struct team_path path, uint32_t *number);
+
 /* Replaces the context of a thread in `part` by the number of its path. */
 trace_status team_paths_note(struct team_paths *paths, const struct team_part *part,
                              uint32_t *context);
 
 trace_status team_paths_note_nesting(struct team_paths *paths, const struct team_part *outer,
                                      uint32_t context);
-
-/* Notes the paths of a rank's samples, once it has its spans. */
-trace_status team_paths_note_samples(struct team_paths *paths, const struct model *model,
-                                     uint32_t rank);
 
 /* Adds the contexts. Collective, with an agreed status. */
 trace_status team_paths_unify(struct team_paths *const *each, unsigned threads,

@@ -1,6 +1,7 @@
 #include "trace/read/teams.h"
 
 #include "trace/read/mixes.h"
+#include "trace/read/team_samples.h"
 
 static int compare_by_begin(const void *left, const void *right, void *parts)
 {
@@ -247,7 +248,7 @@ trace_status teams_form(struct scan *scan)
     TRACE_TRY(find_lives(scan));
     for (uint32_t i = 0; i < scan->teams.threads.count; i++)
         TRACE_TRY(complete_spans(scan, i));
-    return team_paths_note_samples(&scan->site_table->team_paths, scan->model, scan->rank_number);
+    return team_samples_note_paths(&scan->site_table->team_paths, scan->model, scan->rank_number);
 }
 
 static void cut_spans(span_array *spans, uint64_t begin, uint64_t end)
@@ -261,42 +262,6 @@ static void cut_spans(span_array *spans, uint64_t begin, uint64_t end)
             spans->items[kept++] = span;
     }
     spans->count = kept;
-}
-
-/* Whether the innermost frames, less those of the C library, are an OpenMP runtime's. */
-static bool is_in_runtime(const struct model *model, uint32_t context)
-{
-    const struct context *frames = model->defs.contexts.items;
-    for (; context != NONE && frames[context].is_glue; context = frames[context].parent)
-        if (frame_is_openmp(&frames[context]))
-            return true;
-    return false;
-}
-
-/* Where constructs were totalled, only the sample's stack tells. */
-static bool sample_is_inactive(const struct model *model, const struct timeline *line,
-                               const struct sample *sample, uint32_t *hint)
-{
-    *hint = spans_find(&line->spans, sample->time, *hint);
-    const struct thread_span *span = *hint < line->spans.count ? &line->spans.items[*hint] : NULL;
-    if (span && span->begin <= sample->time && span->mix == NONE && span->state != THREAD_IDLE)
-        return span->state == THREAD_WAITING;
-    return is_in_runtime(model, sample->context);
-}
-
-static void drop_inactive_samples(const struct model *model, const struct rank *rank,
-                                  struct timeline *line)
-{
-    size_t kept = 0;
-    for (uint32_t i = 0, span = 0, call = 0; i < line->samples.count; i++) {
-        struct sample sample = line->samples.items[i];
-        call = timeline_find(rank, line, sample.time, call);
-        bool in_call = call < line->end_call && rank->calls.items[call].enter <= sample.time;
-        if (in_call || !sample_is_inactive(model, line, &sample, &span))
-            line->samples.items[kept++] = sample;
-    }
-    line->inactive_samples = line->samples.count - kept;
-    line->samples.count = kept;
 }
 
 trace_status teams_fit(const struct model *model, uint32_t number)
@@ -314,6 +279,6 @@ trace_status teams_fit(const struct model *model, uint32_t number)
     TRACE_TRY(mixes_add(model, number));
     for (uint32_t i = 0; i < timelines; i++)
         if (rank->timelines[i].team_index != NONE)
-            drop_inactive_samples(model, rank, &rank->timelines[i]);
+            team_samples_drop_inactive(model, rank, &rank->timelines[i]);
     return TRACE_OK;
 }
