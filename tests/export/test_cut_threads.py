@@ -44,13 +44,13 @@ def test_a_window_has_its_part_of_each_visit():
     assert visits(cut(form="scalasca")) == visits(whole)
 
 
-def staged_run():
+def staged_run(late=0):
     """An uneven region with a lock, a serial section, totalled regions, and a barrier."""
     run = Run(2, version=3)
     for threads in map(Threads, run.init()):
         threads.fork(0, 10 * MS, 0x1000)
         for index in range(3):
-            threads.begin_part(range(3), index, 10 * MS, 0x1000)
+            threads.begin_part(range(3), index, 10 * MS + 1000 * late * index, 0x1000)
         threads.wait(1, 11 * MS, 12 * MS, LOCK, 8)
         threads[1].put("lock_release", 8, time=16 * MS)
         threads.totals(2, 19 * MS, "wait_begin", (CRITICAL, 0x2001, 0), 600, 3 * MS, 8 * MS, 2 * MS)
@@ -86,10 +86,10 @@ def thread_figures(report):
             if name.startswith(("hybrid", "openmp"))}, rows
 
 
-@pytest.mark.parametrize("begin, end", [(12.5, 14), (22, 28), (18, 35), (32, 42.5)])
+@pytest.mark.parametrize("begin, end", [(9.9, 10.15), (12.5, 14), (22, 28), (18, 35), (32, 42.5)])
 def test_the_report_of_a_cut_is_that_of_its_window(begin, end):
-    """The second is all serial, so its workers have no events."""
-    staged_run()
+    """The first ends before a member has begun. The third is serial: workers have no events."""
+    staged_run(late=100)
     options = window(begin * MS, end * MS)
     efficiency, threads = thread_figures(product.report("run", *options))
     assert efficiency["openmp"] < 0.9 and len(threads) == 6

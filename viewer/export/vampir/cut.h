@@ -43,7 +43,9 @@ struct location_plan {
     ARRAY(struct kept_record) kept; /* by position */
     ARRAY(struct reposted_request) reposted;
     ARRAY(struct total_record) late_totals; /* recorded after the window, and reaching into it */
-    uint64_t first_event, last_event;       /* in the original; after the copy, in the cut */
+    ARRAY(struct late_team_record) late_joins;
+    struct late_team_record late_part; /* its position is zero if there is none */
+    uint64_t first_event, last_event;  /* in the original; after the copy, in the cut */
     uint64_t written;
     bool has_enter, has_samples; /* the samples in the window */
     struct pool paths;           /* see call_paths.h */

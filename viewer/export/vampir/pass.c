@@ -113,6 +113,8 @@ static trace_status pass_rank(void *context, size_t index, unsigned worker)
     }
     if (status == TRACE_OK && !job->is_copy)
         status = survey_rank(cut, &records);
+    if (status == TRACE_OK && !job->is_copy)
+        status = survey_late_members(cut, rank);
     array_free(&records);
     matched_probes_free(&probes);
     return status;

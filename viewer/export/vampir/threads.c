@@ -70,6 +70,26 @@ void pass_survey_enter(struct event_pass *pass, uint64_t position)
         record--;
     if (record->time < pass->cut->model.to && pass->now >= pass->cut->model.to)
         pass->plan->last = position;
+    else if (record->time >= pass->cut->model.to && !record->is_fork &&
+             !pass->plan->late_part.position)
+        pass->plan->late_part = (struct late_team_record){record->value, record->time, position};
+}
+
+trace_status survey_late_members(struct cut *cut, uint32_t rank)
+{
+    const struct process *process = &cut->model.defs.ranks.items[rank];
+    struct location_plan *plans = &cut->plans[process->first_location];
+    struct map joins = {0};
+    trace_status status = TRACE_OK;
+    for (uint32_t i = 0; i < process->locations; i++)
+        for (size_t at = 0; at < plans[i].late_joins.count && status == TRACE_OK; at++)
+            status = map_put(&joins, plans[i].late_joins.items[at].team,
+                             earlier(plans[i].late_joins.items[at].time, MAP_ABSENT - 1));
+    for (uint32_t i = 0; i < process->locations; i++)
+        if (plans[i].late_part.time < map_count(&joins, plans[i].late_part.team))
+            plans[i].last = later(plans[i].last, plans[i].late_part.position);
+    map_free(&joins);
+    return status;
 }
 
 static OTF2_CallbackCode begin(struct event_pass *pass, uint64_t time, uint64_t position,
@@ -104,11 +124,19 @@ static OTF2_CallbackCode end(struct event_pass *pass, uint64_t time, uint64_t po
     if (pass_accept(pass, RECORD))
         write_end(pass, &record);
     if (innermost(pass) && innermost(pass)->is_fork == record.is_fork)
-        threads->open.count--;
+        record = threads->open.items[--threads->open.count];
+    else
+        record.time = pass->now;
     if (pass->writer)
         return pass_callback_code(pass);
     life->last = later(life->last, pass->now);
-    /* In the same way, a join keeps the end of that part. */
+    if (!record.is_fork)
+        threads->last_team = record.value;
+    else if (record.time < pass->cut->model.to && pass->now >= pass->cut->model.to)
+        pass->status =
+            array_push(&pass->plan->late_joins,
+                       (struct late_team_record){threads->last_team, pass->now, position});
+    /* A join keeps the end of its thread's own part, even from before the window. */
     if (threads->last_leave.position && threads->last_leave.time < pass->cut->model.from &&
         pass->now >= pass->cut->model.from)
         pass->plan->first = earlier(pass->plan->first, threads->last_leave.position);

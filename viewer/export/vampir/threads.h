@@ -26,6 +26,12 @@ struct open_team_record {
     uint32_t value; /* the threads asked for, or the team */
 };
 
+/* The first record of a team after the window: its fork's join, or the start of a worker's part. */
+struct late_team_record {
+    OTF2_CommRef team;
+    uint64_t time, position;
+};
+
 struct acquired_lock {
     OTF2_Paradigm model;
     uint32_t id, order;
@@ -45,12 +51,14 @@ struct pass_threads {
     struct {
         uint64_t time, position;
     } last_leave;
-    uint32_t members;     /* that have followed the last total */
-    uint64_t whole_share; /* of that total's duration */
+    OTF2_CommRef last_team; /* that it has ended */
+    uint32_t members;       /* that have followed the last total */
+    uint64_t whole_share;   /* of that total's duration */
     bool keeps_total;
     size_t next_late_total;
 };
 
+struct cut;
 struct event_pass;
 
 void pass_register_threads(OTF2_EvtReaderCallbacks *callbacks);
@@ -58,6 +66,9 @@ void pass_register_totals(OTF2_EvtReaderCallbacks *callbacks);
 
 /* For the survey, before a region is put on the stack. */
 void pass_survey_enter(struct event_pass *pass, uint64_t position);
+/* After a rank's survey: a team that is forked in the window keeps the members that start later. */
+trace_status survey_late_members(struct cut *cut, uint32_t rank);
+
 void pass_note_member(struct event_pass *pass, uint32_t location, uint32_t index, uint64_t begin,
                       uint64_t end);
 
