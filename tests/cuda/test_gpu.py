@@ -78,7 +78,15 @@ def test_a_rank_that_is_killed_while_it_waits_keeps_its_earlier_kernels():
 def test_fork_reset_many_streams_and_a_kernel_that_outlasts_mpi():
     rank, = trace(1, "endings", env={"MALLOC_PERTURB_": 165})
     assert rank.counts == {"brief": rank.said["brief"]}
-    assert rank.unrecorded.startswith("1 kernels or copies were not over")
+    assert rank.unrecorded == "1 of the kernels and copies outlasted the recording"
+
+
+def test_an_nvtx_range_holds_the_wait_and_the_kernels():
+    mpi, program = compile_kernels()
+    rank, = devices.trace(mpi, 1, product.PREFIX / "bin/mpitrace", program, "ranges")
+    step, = devices.named(rank.visits, "step")
+    assert len(rank.work) == rank.said["brief"] and len(rank.waits) == 1
+    assert all(step.start < each.start and each.end < step.end for each in rank.work + rank.waits)
 
 
 def test_exit_without_finalize():

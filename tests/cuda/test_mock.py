@@ -88,7 +88,7 @@ def test_streams_past_the_limit_share_lanes(trace):
     assert rank.counts == {"brief": 200, "crowded": 32}
     assert len({work.lane for work in rank.work}) == 96
     assert {work.lane for work in rank.work[64:200]} == {"Other streams"}
-    assert rank.unrecorded.startswith("8 kernels or copies were dropped")
+    assert rank.unrecorded.startswith("8 of the kernels and copies found no room")
 
 
 def test_work_that_finds_no_buffer_or_is_not_over_is_counted(trace):
@@ -124,7 +124,7 @@ def test_a_program_that_uses_cupti_takes_over(trace, way):
     (["brief"], {"MPITRACE_CUPTI": "libm.so.6"}, "lacks cupti", False),
     (["brief", "subscribed"], {"MOCK_VERSION": 12040}, "libcupti.so.13 is too new", True),
     (["brief", "subscribed"], {}, "another tool is using CUPTI", True),
-    (["brief"], {"MOCK_SILENT": 1}, "CUPTI reported none", True),
+    (["brief"], {"MOCK_SILENT": 1}, "CUPTI reported no kernel", True),
     (["brief"], {"MOCK_STUCK": 1}, "did not hand over", True),
 ], ids=["no driver", "off", "injection", "old driver", "missing", "not CUPTI", "too new", "taken",
         "silent", "stuck"])

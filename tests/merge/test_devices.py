@@ -101,7 +101,8 @@ def test_a_lost_block_is_not_idle_time(lost):
     trace, (found,) = read(run, partial=True)
     assert spans(found) == [(time, time + 500) for time in (4000 - 2000 * lost, 6000)]
     assert [(mode, time - BOOT) for _, mode, time in found.losses] == [
-        (OFF, [1000, 2500][lost]), (ON, [2500, 4500][lost])]
+        (OFF, [1000, 2500][lost]), (ON, [2500, 4500][lost]),
+        (OFF, 6500)]  # the damage may also have held a later block
     assert any("lost 1 damaged block" in note for note in trace.notes)
 
 

@@ -36,9 +36,8 @@ void activity_disable(void)
 
 void activity_flush(bool is_last)
 {
-    if (!cuda_buffers_are_in_use())
-        return;
-    cuda.cuptiActivityFlushAll(is_last ? CUPTI_FLUSH_ALL : CUPTI_FLUSH_COMPLETE);
+    if (cuda_calls_have_launched(false) || cuda_buffers_are_in_use())
+        cuda.cuptiActivityFlushAll(is_last ? CUPTI_FLUSH_ALL : CUPTI_FLUSH_COMPLETE);
 }
 
 /* An array is a device's memory in another layout. */
@@ -126,14 +125,14 @@ static void note_losses(bool is_last)
     /* The count is written each time that it has doubled, and at the end. */
     if (dropped > (is_last ? 0 : 2 * noted)) {
         noted = dropped;
-        cuda_set_unrecorded("%s%" PRIu64 " kernels or copies were dropped for lack of room",
+        cuda_set_unrecorded("%s%" PRIu64 " of the kernels and copies found no room",
                             is_last ? "" : "at least ", dropped);
     }
     if (is_last && unfinished)
-        cuda_set_unrecorded("%" PRIu64 " kernels or copies were not over when recording ended",
+        cuda_set_unrecorded("%" PRIu64 " of the kernels and copies outlasted the recording",
                             unfinished);
-    if (is_last && !records_read && cuda_calls_have_launched())
-        cuda_set_unrecorded("CUPTI reported none of them, and may be too old for the device");
+    if (is_last && !records_read && cuda_calls_have_launched(true))
+        cuda_set_unrecorded("CUPTI reported no kernel, and may be too old for the device");
 }
 
 void activity_write(bool is_last)

@@ -54,8 +54,8 @@ static struct cuda_function {
 } functions[2][MOST_IDS]; /* by domain, from CUPTI_DRIVER_CALLS */
 
 static void *subscriber;
-static atomic_bool has_launched, is_closing;
-static atomic_uint open_regions;
+static atomic_bool is_closing;
+static atomic_uint open_regions, traits_seen;
 
 static void begin_region(const struct cuda_function *function, uint32_t domain, uint32_t id,
                          struct call_origin origin)
@@ -110,8 +110,8 @@ static bool find_awaited(unsigned traits, const struct cupti_call *call,
 static void note_success(unsigned traits, const struct cupti_call *call)
 {
     uint64_t now = clock_now();
-    if (traits & LAUNCHES_KERNEL && !has_launched)
-        has_launched = true;
+    if (traits & ~traits_seen)
+        traits_seen |= traits;
     if (traits & LAUNCHES)
         order_launch(call->correlation)->returned = now;
     if (traits & LAUNCHES_GRAPH)
@@ -185,7 +185,7 @@ void cuda_calls_unsubscribe(void)
     cuda.cuptiUnsubscribe(subscriber);
 }
 
-bool cuda_calls_have_launched(void)
+bool cuda_calls_have_launched(bool a_kernel)
 {
-    return has_launched;
+    return traits_seen & (a_kernel ? LAUNCHES_KERNEL : LAUNCHES);
 }

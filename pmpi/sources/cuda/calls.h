@@ -23,7 +23,7 @@ int cuda_calls_subscribe(void);
 /* First gives the calls that other threads are in a moment to end, while they are recorded. */
 void cuda_calls_unsubscribe(void);
 
-/* Whether the program has launched a kernel since the subscription. */
-bool cuda_calls_have_launched(void);
+/* Whether the program has launched any work since the subscription, or a kernel. */
+bool cuda_calls_have_launched(bool a_kernel);
 
 #endif

@@ -105,7 +105,7 @@ static void stop(void *reason)
         continue;
     section_lock(&reader.lock);
     if (!reader.is_done && reader.may_write)
-        cuda_set_unrecorded("CUPTI did not hand over the last of them");
+        cuda_set_unrecorded("CUPTI did not hand over its last records");
     reader.may_write = false;
     section_unlock(&reader.lock);
     if (is_first && reader.is_done)

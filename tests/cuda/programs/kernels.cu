@@ -4,7 +4,7 @@
  */
 #include <cuda_runtime.h>
 #include <mpi.h>
-#include <signal.h>
+#include <nvtx3/nvToolsExt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -206,6 +206,14 @@ static void endings(void)
     endless<<<1, 1>>>(1000 * MS);
 }
 
+static void ranges(void)
+{
+    nvtxRangePushA("step");
+    run_brief(10, MS);
+    nvtxRangePop();
+    SAY("brief", 10);
+}
+
 static void exits(void)
 {
     run_brief(10);
@@ -240,7 +248,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } ways[] = {{"known", known},     {"order", order}, {"killed", killed},
-                {"endings", endings}, {"exits", exits}, {"cost", cost}};
+                {"endings", endings}, {"exits", exits}, {"cost", cost},
+                {"ranges", ranges}};
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (argc > 2)
         CHECK(cudaFree(NULL));
