@@ -7,6 +7,12 @@
 /* A symbol's version is an index, of which the first two stand for none. */
 enum { VERSION_HIDDEN = 0x8000, OLDEST_VERSION = 2 };
 
+/* After the filter come the buckets, and then a hash for each symbol from the first on. */
+struct gnu_table {
+    uint32_t bucket_count, first_symbol, filter_size, filter_shift;
+    uint64_t filter[];
+};
+
 static uint64_t dynamic_value(const struct elf_object *object, int64_t tag)
 {
     for (const Elf64_Dyn *entry = object->dynamic; entry && entry->d_tag != DT_NULL; entry++)
@@ -95,6 +101,21 @@ bool elf_imports(const struct elf_object *object, const char *name)
     return false;
 }
 
+/*
+ * A library's undefined symbols come before those in its hash table. That does not hold for the
+ * program, nor for a library that exports nothing, whose table has one bucket.
+ */
+bool elf_may_import(const struct elf_object *object, bool (*wants)(const char *name))
+{
+    const struct gnu_table *table = dynamic_table(object, DT_GNU_HASH);
+    if (!*object->path || !table || table->bucket_count <= 1)
+        return true;
+    for (uint32_t number = 1; number < table->first_symbol; number++)
+        if (wants(object->strings + object->symbols[number].st_name))
+            return true;
+    return false;
+}
+
 static unsigned version_of(const struct elf_object *object, const Elf64_Sym *symbol)
 {
     const Elf64_Half *versions = dynamic_table(object, DT_VERSYM);
@@ -155,17 +176,17 @@ static bool consider(const struct elf_object *object, uint32_t number, struct sy
     return fits;
 }
 
-static void search_gnu_table(const struct elf_object *object, const uint32_t *table,
+static void search_gnu_table(const struct elf_object *object, const struct gnu_table *table,
                              struct symbol_search *search)
 {
-    uint32_t bucket_count = table[0], first = table[1], filter_words = table[2], hash = 5381;
-    const uint32_t *buckets = table + 4 + 2 * (size_t)filter_words,
-                   *hashes = buckets + bucket_count;
+    uint32_t bucket_count = table->bucket_count, hash = 5381;
+    const uint32_t *buckets = (const uint32_t *)(table->filter + table->filter_size);
+    const uint32_t *hashes = buckets + bucket_count;
     for (const char *letter = search->name; *letter; letter++)
         hash = hash * 33 + (unsigned char)*letter;
     /* The lowest bit of a stored hash marks the end of its chain. */
     for (uint32_t number = bucket_count ? buckets[hash % bucket_count] : 0; number; number++) {
-        uint32_t stored = hashes[number - first];
+        uint32_t stored = hashes[number - table->first_symbol];
         if (((stored | 1) == (hash | 1) && consider(object, number, search)) || stored & 1)
             return;
     }
@@ -184,11 +205,12 @@ const Elf64_Sym *elf_find_symbol(const struct elf_object *object, const char *na
                                  const char *version)
 {
     struct symbol_search search = {name, version, NULL};
-    const uint32_t *table = dynamic_table(object, DT_GNU_HASH);
+    const struct gnu_table *table = dynamic_table(object, DT_GNU_HASH);
+    const uint32_t *old_table = table ? NULL : dynamic_table(object, DT_HASH);
     if (table)
         search_gnu_table(object, table, &search);
-    else if ((table = dynamic_table(object, DT_HASH)))
-        search_all(object, table[1], &search);
+    else if (old_table)
+        search_all(object, old_table[1], &search);
     return search.found;
 }
 

@@ -48,6 +48,9 @@ bool elf_next_reference(const struct elf_object *object, struct elf_cursor *curs
 
 bool elf_imports(const struct elf_object *object, const char *name);
 
+/* False only if it imports nothing that is wanted. Much quicker than a walk of its references. */
+bool elf_may_import(const struct elf_object *object, bool (*wants)(const char *name));
+
 /* The version of a symbol that the linker chose, and the file that had it, or else NULL. */
 const char *elf_needed_version(const struct elf_object *object, const Elf64_Sym *symbol,
                                const char **file);

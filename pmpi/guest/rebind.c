@@ -111,7 +111,8 @@ static enum progress find_slots(struct pass *pass, const struct rebinder *rebind
 static enum progress rebind_object(struct pass *pass, const struct rebinder *rebinder,
                                    const struct elf_object *object)
 {
-    if (object == pass->own || (rebinder->admits && !rebinder->admits(object)) || !rebinder->wants)
+    if (object == pass->own || (rebinder->admits && !rebinder->admits(object)) ||
+        !rebinder->wants || !elf_may_import(object, rebinder->wants))
         return DONE;
     enum progress progress = find_slots(pass, rebinder, object);
     if (progress != DONE)
