@@ -52,6 +52,18 @@ bool export_thread_span(const struct exported_trace *trace, uint32_t location, u
     return exists && *begin <= *end;
 }
 
+struct words export_thread_note(const struct exported_trace *trace, uint32_t location)
+{
+    const struct definitions *defs = &trace->model.defs;
+    const struct timeline *line = model_timeline(&trace->model, location);
+    uint32_t first = defs->ranks.items[defs->locations.items[location].rank].first_location;
+    if (line->role == THREAD_LISTENER)
+        return words_format(" (listener)");
+    if (line->spans.count && line->team_index != NONE && line->team_index != location - first)
+        return words_format(" (OpenMP's %u)", line->team_index);
+    return (struct words){""};
+}
+
 const struct call *export_message(const struct exported_trace *trace, uint32_t rank, uint32_t end,
                                   struct message *message)
 {

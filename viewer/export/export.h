@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "trace/analysis/analysis.h"
+#include "trace/diagnosis/words.h"
 #include "trace/model/message.h"
 #include "trace/model/operation.h"
 #include "viewer/export/selection.h"
@@ -52,6 +53,9 @@ static inline uint64_t export_duration(const struct exported_trace *trace, uint6
 /* The part of the window in which a thread exists. Returns false if there is none. */
 bool export_thread_span(const struct exported_trace *trace, uint32_t location, uint64_t *begin,
                         uint64_t *end);
+
+/* What to add to a thread's name: that it listens, or OpenMP's number if that differs; or "". */
+struct words export_thread_note(const struct exported_trace *trace, uint32_t location);
 
 /* If a rank's end is a send whose receive is exported too, describes the message and returns the
  * call that completed the receive. Otherwise returns NULL. */

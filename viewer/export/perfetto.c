@@ -332,8 +332,7 @@ static void name_thread(struct json_writer *writer, uint32_t location)
         text_put(writer->stream, ", ");
     }
     put_text(writer, place->name);
-    if (model_timeline(&writer->trace->model, location)->role == THREAD_LISTENER)
-        text_put(writer->stream, " (listener)");
+    text_put(writer->stream, export_thread_note(writer->trace, location).text);
     text_put(writer->stream, "\"}}");
 }
 

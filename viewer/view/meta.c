@@ -180,6 +180,12 @@ static json_t *encode_listener(const struct meta_input *input, size_t lane)
     return json_boolean(line->role == THREAD_LISTENER);
 }
 
+static json_t *encode_openmp_number(const struct meta_input *input, size_t lane)
+{
+    const struct timeline *line = model_timeline(input->model, input->lanes->items[lane].location);
+    return json_integer(line->spans.count ? (int)line->team_index : -1);
+}
+
 static json_t *encode_team(const struct meta_input *input, size_t rank)
 {
     return json_integer(model_rank(input->model, rank)->team_threads);
@@ -327,6 +333,7 @@ static json_t *encode_meta(const struct meta_input *input, const char *name)
         {"hosts", list(input, defs->hosts.count, encode_host)},
         {"ranks", list(input, defs->ranks.count, encode_rank)},
         {"roles", list(input, defs->locations.count, encode_role)},
+        {"openmpNumbers", list(input, defs->locations.count, encode_openmp_number)},
         {"listeners", list(input, defs->locations.count, encode_listener)},
         {"teams", list(input, defs->ranks.count, encode_team)},
         {"teamLoads",

@@ -121,8 +121,7 @@ static trace_status write_thread(const struct paraver *paraver, uint32_t rank, u
         fprintf(stream, " %s %u", location_has_only_metrics(model, number) ? "metrics" : "thread",
                 thread);
     }
-    text_put(stream,
-             model_timeline(model, number)->role == THREAD_LISTENER ? " (listener)\n" : "\n");
+    fprintf(stream, "%s\n", export_thread_note(&paraver->trace, number).text);
     return TRACE_OK;
 }
 

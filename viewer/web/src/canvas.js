@@ -64,7 +64,7 @@ export function fitText(ctx, text, x, y, room, halo = '') {
 }
 
 /**
- * Draws faint diagonal lines over a rectangle.
+ * Draws diagonal lines over a rectangle.
  * @param {CanvasRenderingContext2D} ctx @param {string} hex
  * @param {number} x @param {number} y @param {number} width @param {number} height
  */
@@ -79,7 +79,7 @@ export function hatch(ctx, hex, x, y, width, height) {
     ctx.moveTo(left, y + height);
     ctx.lineTo(left + height, y);
   }
-  ctx.strokeStyle = `${hex}38`;
+  ctx.strokeStyle = `${hex}a0`;
   ctx.stroke();
   ctx.restore();
 }

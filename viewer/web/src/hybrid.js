@@ -53,6 +53,7 @@ function serialEnd(title, prefix) {
   return {
     title,
     value(row) {
+      if (row.inside && prefix === 'to_') return 'its end, with a smaller team';
       const name = `${row[`${prefix}function`] ?? (prefix === 'from_' ? 'the start' : 'the end')}`,
         line = lineOf(row, prefix);
       return name.includes(line) ? name : `${name} at ${line}`;

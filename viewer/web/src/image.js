@@ -51,7 +51,7 @@ export function saveImage(scene) {
   for (const { name, colour, hatched } of scene.legend) {
     ctx.fillStyle = colour;
     ctx.fillRect(x, legendTop + LEGEND / 2 - 5, 10, 10);
-    if (hatched) hatch(ctx, themed('text'), x, legendTop + LEGEND / 2 - 5, 10, 10);
+    if (hatched) hatch(ctx, themed('other'), x, legendTop + LEGEND / 2 - 5, 10, 10);
     ctx.fillStyle = themed('text');
     fitText(ctx, name, x + 14, legendTop + LEGEND / 2, 140);
     x += Math.min(140, ctx.measureText(name).width) + 28;

@@ -73,7 +73,9 @@ export function otherEnd({ table: { from, to, sent, flight }, index: i, outgoing
 function tileAt({ trace }, tiles, { location, time }) {
   return tiles.find(
     ({ node }) =>
-      time >= node.from && time < node.to && trace.laneOf(node, trace.drawnAs(node, location)) >= 0,
+      time >= node.from &&
+      time < node.to &&
+      trace.laneOf(node, trace.drawnAs(location, node.threads)) >= 0,
   );
 }
 

@@ -76,7 +76,12 @@ export class Mix {
       if (node.firstRank > highest || node.endRank <= lowest) continue;
       /** @param {number} location */
       const laneOf = (location) =>
-        trace.laneOf(node, teams ? trace.drawnAs(node, location) : location);
+        trace.laneOf(
+          node,
+          teams
+            ? trace.drawnAs(location, node.threads && !!open?.[trace.rankOf[location]])
+            : location,
+        );
       for (let row = 0, end = 1; row < locations.length; row = end++) {
         const lane = laneOf(locations[row]),
           rank = trace.rankOf[locations[row]];

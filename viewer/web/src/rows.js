@@ -16,12 +16,19 @@ function labelOf(trace, location, brief) {
   if (trace.isLeader(location)) return brief ? `${rank}` : `Rank ${rank}`;
   if (trace.meta.listeners[location]) return brief ? 'listener' : `listener ${thread}`;
   if (stream) return brief ? stream.device : stream.name || stream.device;
+  const number = trace.meta.openmpNumbers[location];
+  if (number >= 0) return brief ? `${rank}.${number}` : `OpenMP ${number}`;
   return brief ? `${rank}.${thread}` : `thread ${thread}`;
 }
 
 /** @param {Scene} scene @param {number} location */
 function hasMark({ trace }, location) {
   return trace.isLeader(location) && trace.rankRows[trace.rankOf[location]].length > 1;
+}
+
+/** Whether a row is the first of an unfolded rank. @param {Scene} scene @param {number} location */
+function isHead({ trace, rows }, location) {
+  return trace.isLeader(location) && rows.open[trace.rankOf[location]] > 0;
 }
 
 /** Returns whether the pixel is on a mark. @param {Scene} scene @param {number} x @param {number} y */
@@ -44,7 +51,7 @@ function drawMark(ctx, y, open) {
 }
 
 /**
- * Where rows are too thin for a label each, only some get one: the ranks' own, if several are seen.
+ * Where rows are too thin for a label each, only some get one: first unfolded ranks, then the rest.
  * @param {Scene} scene
  * @returns {(row: number) => boolean}
  */
@@ -54,24 +61,27 @@ function labelledRows(scene) {
   if (rowHeight >= LABELLED) return () => true;
   if (scene.view.now.hosts) return () => false;
   const every = roundStep(22 / rowHeight),
-    ranks = locations.filter((location) => trace.isLeader(location)).length;
-  if (ranks === locations.length) return (row) => (first + row) % every === 0;
-  const everyRank = Math.max(1, roundStep((LABELLED * ranks) / scene.height)),
-    roomy = locations.length > 3 * every * ranks;
-  return (row) => {
-    const rank = trace.rankOf[locations[row]],
-      place = locations[row] - trace.rankLocations[rank];
-    if (!place) return rank % everyRank === 0;
-    return roomy && place % every === 0 && trace.rankOf[locations[row] + (every >> 1)] === rank;
-  };
+    rows = [...locations.keys()];
+  if (locations.every((location) => trace.isLeader(location)))
+    return (row) => (first + row) % every === 0;
+  const heads = rows.filter((row) => isHead(scene, locations[row])),
+    everyRank = Math.max(1, roundStep((22 * heads.length) / scene.height));
+  const wanted = [
+    ...heads.filter((row) => trace.rankOf[locations[row]] % everyRank === 0),
+    ...rows.filter((row) => (first + row) % every === 0 && everyRank === 1),
+  ];
+  /** @type {number[]} */
+  const kept = [];
+  for (const row of wanted)
+    if (kept.every((other) => Math.abs(other - row) * rowHeight >= LABELLED)) kept.push(row);
+  return (row) => kept.includes(row);
 }
 
 /** @param {CanvasRenderingContext2D} ctx @param {Scene} scene */
 export function drawRowLabels(ctx, scene) {
   const { trace } = scene,
     { hosts, location: selected } = scene.view.now;
-  const { locations, rowHeight, yOf } = scene.window,
-    { open } = scene.rows;
+  const { locations, rowHeight, yOf } = scene.window;
   const chosen = locations.includes(selected) ? yOf(selected) : -Infinity;
   const [muted, accent, text, line] = ['muted', 'accent', 'text', 'line-strong'].map(themed);
   const right = GUTTER - (trace.hasSubrows ? MARK_WIDTH + 2 : 8),
@@ -79,11 +89,12 @@ export function drawRowLabels(ctx, scene) {
   ctx.textAlign = 'right';
   locations.forEach((location, row) => {
     const y = yOf(location),
-      heads = trace.isLeader(location) && open[trace.rankOf[location]] > 0;
+      heads = isHead(scene, location);
     if (location !== selected && (!isLabelled(row) || Math.abs(y - chosen) < LABELLED - 1)) return;
     if (row && trace.isLeader(location) && !trace.isLeader(locations[row - 1])) {
       ctx.fillStyle = line;
-      ctx.fillRect(10, Math.round(y - rowHeight / 2) - 0.5, GUTTER + scene.width - 10, 1);
+      const left = rowHeight < LABELLED ? GUTTER : 10;
+      ctx.fillRect(left, Math.round(y - rowHeight / 2) - 0.5, GUTTER + scene.width - left, 1);
     }
     ctx.fillStyle = location === selected ? accent : heads ? text : muted;
     const middle = Math.max(RULER + 3, Math.min(y, RULER + scene.height - 5));

@@ -17,6 +17,8 @@ const TALLEST_ROW = 56;
 /** A summary serves while its bins and lanes are no larger than this many pixels. */
 const COARSEST = 1.25;
 const MOST_TILES = 64;
+/** The least height of a row for a team's threads to be drawn apart. */
+const THINNEST_THREAD = 0.5;
 
 /** @param {{name: string, time: number}[]} rows */
 function namesByTime(rows) {
@@ -179,6 +181,13 @@ export class Scene {
     return first + (y - RULER) / rowHeight;
   }
 
+  /** By rank, whether its rows are drawn apart. */
+  get drawnOpen() {
+    const { open } = this.rows;
+    if (this.window.rowHeight >= THINNEST_THREAD || this.track !== 'mpi') return open;
+    return open.map((flag, rank) => +(flag && !this.trace.hasTeam(rank)));
+  }
+
   /** The location in the row at a pixel, or -1. @param {number} y */
   locationAt(y) {
     const { locations, first } = this.window;
@@ -194,7 +203,9 @@ export class Scene {
     for (const location of locations) flags[trace.rankOf[location]] = 1;
     const ranks = new RankSet(flags),
       { regular, open } = this.rows;
-    const opened = new RankSet(flags.map((flag, rank) => flag & open[rank]));
+    const [unfolded, opened] = [open, this.drawnOpen].map(
+      (which) => new RankSet(flags.map((flag, rank) => flag & which[rank])),
+    );
     const longest = (COARSEST * trace.meta.bins * (now.to - now.from)) / this.width;
     const queue = [/** @type {Tile} */ (trace.cached(trace.root))],
       tiles = [];
@@ -212,9 +223,9 @@ export class Scene {
       if (children.length && loaded.length === children.length) queue.push(...loaded);
       else tiles.push(tile);
     }
-    const joined = tiles.some(
-      ({ node }) => !node.threads && opened.countIn(node.firstRank, node.endRank),
-    );
+    const joined =
+      opened.size < unfolded.size ||
+      tiles.some(({ node }) => !node.threads && opened.countIn(node.firstRank, node.endRank));
     return { tiles, missing, joined };
   }
 

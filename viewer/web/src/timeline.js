@@ -65,8 +65,7 @@ function paintTallRows(scene, tiles, bitmap, height) {
  */
 function paintThinRows(scene, tiles, bitmap, height) {
   const { locations, count } = scene.window,
-    { track } = scene,
-    { open } = scene.rows,
+    { track, drawnOpen: open } = scene,
     bands = Math.min(count, height);
   const blend = new Blend(scene.trace, scene.palettes[track], scene.view.now, bitmap.width);
   for (let band = 0; band < bands; band++) {
@@ -144,7 +143,7 @@ function labelActivities(ctx, scene, { node, tables: { activities } }, { top, bo
   const { start, length, kind, state, within } = activities,
     { mpi } = scene.palettes;
   const narrowest = (6 * (now.to - now.from)) / scene.width,
-    [surface, compute, hatching] = ['surface', 'compute', 'text'].map(themed);
+    [surface, compute, hatching] = ['surface', 'compute', 'other'].map(themed);
   locations.forEach((location, row) => {
     const lane = trace.laneOf(node, location),
       y = RULER + row * rowHeight,

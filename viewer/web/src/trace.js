@@ -27,11 +27,18 @@ export class Trace {
     this.rankLocations = [0];
     for (const [rank, [, threads]] of meta.ranks.entries())
       this.rankLocations.push(this.rankLocations[rank] + threads);
-    /** The locations that can have a row, by rank. */
+    /** @param {number} location */
+    const order = (location) =>
+      this.isLeader(location)
+        ? -1
+        : meta.openmpNumbers[location] < 0
+          ? this.rankOf.length
+          : meta.openmpNumbers[location];
+    /** The locations that can have a row, by rank: its team in OpenMP's order, and then others. */
     this.rankRows = meta.ranks.map(([, threads], rank) =>
-      Array.from({ length: threads }, (_, place) => this.rankLocations[rank] + place).filter(
-        (location) => this.isLeader(location) || meta.roles[location] !== 'metrics',
-      ),
+      Array.from({ length: threads }, (_, place) => this.rankLocations[rank] + place)
+        .filter((location) => this.isLeader(location) || meta.roles[location] !== 'metrics')
+        .sort((a, b) => order(a) - order(b)),
     );
     this.hasSubrows = this.rankRows.some((rows) => rows.length > 1);
     this.hasTeams = meta.roles.includes('member');
@@ -142,11 +149,11 @@ export class Trace {
   }
 
   /**
-   * A summary without threads draws those of a team as their rank.
-   * @param {TileNode} node @param {number} location
+   * The threads of a team are drawn as their rank, unless they are shown apart.
+   * @param {number} location @param {boolean} apart
    */
-  drawnAs(node, location) {
-    const joined = !node.threads && this.meta.roles[location] === 'member';
+  drawnAs(location, apart) {
+    const joined = !apart && this.meta.roles[location] === 'member';
     return joined ? this.rankLocations[this.rankOf[location]] : location;
   }
 
@@ -176,6 +183,8 @@ export class Trace {
       stream = this.meta.streams[location];
     if (stream) return [rank, stream.device, stream.name].filter(Boolean).join(', ');
     if (this.meta.listeners[location]) return `${rank}, thread ${thread} (a listener)`;
+    const number = this.meta.openmpNumbers[location];
+    if (number >= 0 && number !== thread) return `${rank}, thread ${thread} (OpenMP's ${number})`;
     return thread || role === 'member' ? `${rank}, thread ${thread}` : rank;
   }
 

@@ -65,6 +65,7 @@
  * @property {[host: number, threads: number, leader: number, born: number, died: number][]} ranks
  * @property {('thread' | 'member' | 'stream' | 'metrics')[]} roles by location; the
  *   members of a rank are its OpenMP team
+ * @property {number[]} openmpNumbers by location: in its first team, or -1
  * @property {boolean[]} listeners by location
  * @property {number[]} teams by rank: how many OpenMP threads it has at a time
  * @property {TeamLoad[]} teamLoads by rank, between MPI_Init and MPI_Finalize
