@@ -26,8 +26,8 @@ static inline bool journal_opens_construct(unsigned kind)
 
 static inline bool journal_opens_frame(unsigned kind)
 {
-    return (kind >= JOURNAL_ENTER && kind <= JOURNAL_FUNCTION_ENTER) ||
-           journal_opens_construct(kind);
+    return kind <= JOURNAL_WAIT_BEGIN &&
+           (kind >= JOURNAL_FORK || (kind >= JOURNAL_ENTER && kind <= JOURNAL_FUNCTION_ENTER));
 }
 
 static inline bool journal_is_openmp(unsigned kind)

@@ -97,12 +97,13 @@ static trace_status add_frame(const struct compilation_unit *unit, struct scope 
     return entries->is_cut ? TRACE_OK : array_push(&symbol->frames, scope->frame);
 }
 
-/* Several rows may have one address. libdw finds the last. */
-static Dwarf_Line *first_row_at(Dwarf_Die *unit, uint64_t address)
+/* Of several rows at one address libdw finds the last. flang starts with rows that have no line. */
+static Dwarf_Line *first_row_in(Dwarf_Die *unit, uint64_t address, uint64_t end)
 {
     Dwarf_Lines *rows;
     size_t count, low = 0;
     Dwarf_Addr found;
+    int line;
     if (dwarf_getsrclines(unit, &rows, &count) != 0)
         return NULL;
     for (size_t high = count; low < high;) {
@@ -114,18 +115,19 @@ static Dwarf_Line *first_row_at(Dwarf_Die *unit, uint64_t address)
     }
     for (bool is_end; low < count; low++) {
         Dwarf_Line *row = dwarf_onesrcline(rows, low);
-        if (dwarf_lineaddr(row, &found) != 0 || found != address)
+        if (dwarf_lineaddr(row, &found) != 0 || found >= end)
             break;
-        if (dwarf_lineendsequence(row, &is_end) == 0 && !is_end)
+        if (dwarf_lineendsequence(row, &is_end) == 0 && !is_end && dwarf_lineno(row, &line) == 0 &&
+            line > 0)
             return row;
     }
     return NULL;
 }
 
-static bool starts_outlined(Dwarf_Die *function, uint64_t address)
+static bool starts_outlined(Dwarf_Die *function, uint64_t address, Dwarf_Addr *end)
 {
-    Dwarf_Addr base, start, end;
-    return function->addr && dwarf_ranges(function, 0, &base, &start, &end) > 0 &&
+    Dwarf_Addr base, start;
+    return function->addr && dwarf_ranges(function, 0, &base, &start, end) > 0 &&
            start == address && symbols_is_outlined(function);
 }
 
@@ -133,12 +135,13 @@ static bool starts_outlined(Dwarf_Die *function, uint64_t address)
 static trace_status add_line(const struct compilation_unit *unit, struct scope *scope, size_t index)
 {
     struct symbol *symbol = &unit->query->symbols[index];
-    bool is_pragma = starts_outlined(&unit->entries[index].function, symbol->address);
+    Dwarf_Addr end = 0;
+    bool is_pragma = starts_outlined(&unit->entries[index].function, symbol->address, &end);
     if (is_pragma) {
         symbol->frames.count = 1;
         unit->entries[index].is_cut = false;
     }
-    Dwarf_Line *found = is_pragma ? first_row_at(&scope->die, symbol->address)
+    Dwarf_Line *found = is_pragma ? first_row_in(&scope->die, symbol->address, end)
                                   : dwarf_getsrc_die(&scope->die, symbol->address);
     int line;
     if (unit->entries[index].is_cut || !found || dwarf_lineno(found, &line) != 0 || line <= 0)

@@ -289,7 +289,7 @@ static void write_events(struct location_writer *writer)
 {
     struct walker *walker = &writer->walker;
     for (unsigned kind; !writer->file.chunks.error && (kind = walker_next(walker));) {
-        if ((writer->openmp.is_started || journal_is_openmp(kind)) &&
+        if (__builtin_expect(writer->openmp.is_started || journal_is_openmp(kind), 0) &&
             location_write_openmp(writer, kind))
             continue;
         if (__builtin_expect(kind == WALKER_GAP, 0))
@@ -302,10 +302,10 @@ static void write_events(struct location_writer *writer)
         location_reach(writer, walker->time);
         if (__builtin_expect(walker->ordinal == writer->corrections.next_unmatched, 0))
             write_unmatched(writer, kind);
-        else if (journal_opens_frame(kind))
-            write_enter(writer);
         else if (kind == WALKER_LEAVE)
             write_leave(writer);
+        else if (journal_opens_frame(kind))
+            write_enter(writer);
         else if (location_is_message(kind))
             write_message(writer, kind);
         else if (kind == WALKER_GAP)

@@ -245,10 +245,12 @@ static unsigned take_call_record(struct walker *walker)
         walker->rank->malformed |= !frame || frame->kind;
         return SKIP;
     }
-    if (walker->skips_call_records)
-        return SKIP;
-    if (frame->ending == ENDING_UNKNOWN && !look_ahead_fast(walker, frame))
-        look_ahead(walker, frame);
+    if (frame->ending == ENDING_UNKNOWN) {
+        if (walker->skips_call_records)
+            return SKIP;
+        if (!look_ahead_fast(walker, frame))
+            look_ahead(walker, frame);
+    }
     struct journal_record *record = walker->record;
     if (!record)
         return fail(walker, walker->cursor.status);
@@ -303,8 +305,6 @@ static unsigned push_frame(struct walker *walker, unsigned kind)
     frame->comm = LOCAL_UNDEFINED;
     frame->enter_tick = walker->cursor.position.time;
     frame->polls = 0;
-    if (kind > JOURNAL_ENTER)
-        memcpy(frame->fields, walker->record->fields, sizeof frame->fields);
     return kind;
 }
 
@@ -326,6 +326,13 @@ static void forget_attachments(struct walker *walker)
 static OUT_OF_LINE unsigned take_other_record(struct walker *walker,
                                               const struct journal_record *record)
 {
+    if (journal_opens_frame(record->kind)) {
+        advance_to(walker, ns_of(walker, walker->cursor.position.time));
+        unsigned kind = push_frame(walker, record->kind);
+        if (kind != WALKER_END)
+            memcpy(walker->frame->fields, record->fields, sizeof walker->frame->fields);
+        return kind;
+    }
     if (record->kind == JOURNAL_FRAME) {
         site_frames_add(&walker->callers, record->fields[0]);
     } else if (record->kind == JOURNAL_READING) {
@@ -462,7 +469,7 @@ static inline unsigned step(struct walker *walker)
         return SKIP;
     }
     unsigned kind = walker->record->kind;
-    if (journal_opens_frame(kind)) {
+    if (kind == JOURNAL_ENTER) {
         advance_to(walker, ns_of(walker, walker->cursor.position.time));
         return push_frame(walker, kind);
     }
