@@ -30,7 +30,8 @@ def mocks():
             library.parent.mkdir(exist_ok=True)
             if not library.exists():
                 product.run("cc", "-g", "-shared", "-fPIC", f"-I{product.SOURCE}", "-pthread",
-                            f"-Wl,-soname,{library.name}", "-o", library, PROGRAMS / source, *needed)
+                            f"-Wl,-soname,{library.name}", "-o", library, PROGRAMS / source,
+                            *needed)
             needed = [library]
     return folder
 

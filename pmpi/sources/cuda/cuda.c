@@ -245,8 +245,10 @@ static void start(uint32_t rank, const char *warnings[SOURCE_MOST_WARNINGS])
 static void explain_if_off(struct stream *unused)
 {
     (void)unused;
-    if (is_off && !has_found_driver && (has_found_driver = cuda_find_driver()))
-        cuda_set_unrecorded("MPITRACE_CUDA is off");
+    if (!is_off || has_found_driver || !cuda_find_driver())
+        return;
+    has_found_driver = true;
+    cuda_set_unrecorded("MPITRACE_CUDA is off");
 }
 
 static void finish(void)

@@ -62,7 +62,8 @@ static int state(void)
 
 int cuDriverGetVersion(int *version)
 {
-    *version = getenv("MOCK_VERSION") ? strtol(getenv("MOCK_VERSION"), NULL, 10) : 13000;
+    const char *text = getenv("MOCK_VERSION");
+    *version = text ? strtol(text, NULL, 10) : 13000;
     return 0;
 }
 

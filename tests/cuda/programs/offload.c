@@ -3,7 +3,6 @@
  * CUDA runtime does: after MPI_Init, or before it if there is a second argument. MOCK_LOAD names a
  * further library.
  */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <mpi.h>
 #include <signal.h>

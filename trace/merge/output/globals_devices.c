@@ -57,8 +57,9 @@ static void write_nodes(struct globals_writer *globals, const uint32_t *hosts, u
 void globals_write_device_nodes(struct globals_writer *globals, uint32_t first_node)
 {
     uint32_t *hosts = NULL; /* by rank */
-    if (!globals->by_kind[UNIFIED_DEVICE].count ||
-        !globals_check(globals, allocate_items(hosts, globals->output->survey->ranks)) || !hosts)
+    if (globals->by_kind[UNIFIED_DEVICE].count)
+        globals_check(globals, allocate_items(hosts, globals->output->survey->ranks));
+    if (!hosts)
         return;
     GLOBALS_EACH (globals, UNIFIED_RANK, entry, host)
         hosts[entry->fields[0]] = *host;
