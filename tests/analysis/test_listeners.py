@@ -4,6 +4,7 @@ from pytest import approx
 
 from analysis.figures import column, pick
 from harness import product
+from harness.openmp import Team
 from harness.synthetic import Trace
 
 STEPS, END = 10, 11
@@ -91,6 +92,16 @@ def test_a_rank_that_waits_does_not_pass_for_busy_because_of_a_heartbeat():
             trace[1].recv(1.02 + step, 2 + step, 0)
             heartbeat.call("MPI_Send", 1.5 + step, 1.5 + step)
     assert column(product.report(run_of(fill))["ranks"], "mpi_seconds") == approx([0, 9.8])
+
+
+@pytest.mark.parametrize("primary_works, in_mpi", [(True, 0), (False, 10)])
+def test_a_member_of_a_team_listens_only_beside_one_that_works(primary_works, in_mpi):
+    def fill(trace):
+        with Team(trace, rank=0, size=2).parallel(1, END, "solve.c:31") as (primary, worker):
+            primary.end(END if primary_works else 1)
+            worker.thread.recv(1, END, 1)
+        trace[1].send(END, END, 0)
+    assert product.report(run_of(fill))["ranks"][0]["mpi_seconds"] == in_mpi
 
 
 def test_slow_transfer_is_not_placed_in_a_listener_s_call():

@@ -9,6 +9,7 @@ static const double MOST_WORK_OF_LISTENER = 0.1, LEAST_WORK_RATIO = 4;
 struct thread_use {
     uint64_t begin, end;
     uint64_t mpi;
+    uint64_t inactive;      /* waiting for other threads of its team, or idle */
     uint64_t between_polls; /* from a poll that failed to the next call */
     uint64_t polls;         /* that failed */
     uint64_t exchanges;     /* the calls that communicate, or wait to */
@@ -24,10 +25,14 @@ static struct thread_use measure(const struct model *model, const struct rank *r
         use.begin = clamped(line->first_event, rank->begin, rank->end);
         use.end = clamped(line->last_event, use.begin, rank->end);
     }
-    uint64_t heard = use.begin;
+    uint64_t heard = use.begin, returned = use.begin;
+    uint32_t hint = 0;
     for (uint32_t at = line->first_call; at < line->end_call; at++) {
         const struct call *call = &rank->calls.items[at];
         const struct region *region = call_region(model, call);
+        use.inactive +=
+            timeline_inactive(line, returned, clamped(call->enter, returned, use.end), &hint);
+        returned = clamped(call->leave, returned, use.end);
         if (region->kind != REGION_MPI)
             continue;
         use.mpi += overlap(call->enter, call->leave, use.begin, use.end);
@@ -44,16 +49,24 @@ static struct thread_use measure(const struct model *model, const struct rank *r
             heard = call->leave;
         }
     }
+    use.inactive += timeline_inactive(line, returned, use.end, &hint);
     use.longest_silence = later(use.longest_silence, overlap(heard, use.end, use.begin, use.end));
     return use;
 }
 
 /* The first thread is likely to compute between its polls, and another to sleep. */
+static double share_not_listening(const struct thread_use *uses, uint32_t index)
+{
+    const struct thread_use *use = &uses[index];
+    double listens = use->mpi + (index ? use->between_polls : 0);
+    return use->end > use->begin ? 1 - listens / (double)(use->end - use->begin) : 1;
+}
+
 static double work_share(const struct thread_use *uses, uint32_t index)
 {
     const struct thread_use *use = &uses[index];
-    double waits = use->mpi + (index ? use->between_polls : 0);
-    return use->end > use->begin ? 1 - waits / (double)(use->end - use->begin) : 1;
+    return share_not_listening(uses, index) -
+           (double)use->inactive / (double)later(use->end - use->begin, 1);
 }
 
 static bool makes_few_calls(const struct rank *rank, const struct thread_use *uses, uint32_t index)
@@ -65,7 +78,7 @@ static bool makes_few_calls(const struct rank *rank, const struct thread_use *us
 static bool is_parked(const struct model *model, const struct rank *rank,
                       const struct thread_use *uses, uint32_t index)
 {
-    return work_share(uses, index) < MOST_WORK_OF_LISTENER &&
+    return share_not_listening(uses, index) < MOST_WORK_OF_LISTENER &&
            (index ? uses[index].collectives <= FEW_COLLECTIVES
                   : !model->windowed && !uses->collectives && uses->exchanges <= FEW_CALLS &&
                         rank->forks.count == 0);
@@ -80,7 +93,7 @@ static bool works_beside(const struct rank *rank, const struct thread_use *uses,
 {
     const struct thread_use *use = &uses[worker], *other = &uses[parked];
     uint64_t half = (other->end - other->begin) / 2;
-    if (work_share(uses, worker) <= LEAST_WORK_RATIO * work_share(uses, parked) ||
+    if (work_share(uses, worker) <= LEAST_WORK_RATIO * share_not_listening(uses, parked) ||
         overlap(use->begin, use->end, other->begin, other->end) < half)
         return false;
     if (use->exchanges && use->longest_silence < half)
