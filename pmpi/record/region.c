@@ -200,13 +200,9 @@ static void enter_again(struct thread *thread, struct open_region *region)
  * All that is inside it must be left first. Functions are kept for their returns. Markers in a
  * marker end with it. Ranges may overlap anything, so the rest is entered again.
  */
-static enum region_result end_region(struct thread *thread, struct open_region *ended,
-                                     uint64_t time)
+static OUT_OF_LINE enum region_result end_outer(struct thread *thread, struct open_region *ended,
+                                                uint64_t time)
 {
-    if (ended < thread->regions + thread->region_floor) {
-        ended->has_returned = true;
-        return REGION_OK;
-    }
     struct open_region *top = thread->regions + thread->region_depth, *kept = ended;
     for (struct open_region *region = top; region > ended;) {
         region--;
@@ -229,6 +225,21 @@ static enum region_result end_region(struct thread *thread, struct open_region *
             enter_again(thread, region);
     leave_returned(thread);
     return result;
+}
+
+static inline enum region_result end_region(struct thread *thread, struct open_region *ended,
+                                            uint64_t time)
+{
+    if (ended < thread->regions + thread->region_floor) {
+        ended->has_returned = true;
+        return REGION_OK;
+    }
+    if (unlikely(ended + 1 < thread->regions + thread->region_depth))
+        return end_outer(thread, ended, time);
+    thread->region_depth--;
+    leave_at(thread, ended, time);
+    leave_returned(thread);
+    return REGION_OK;
 }
 
 enum region_result region_end(const char *name, OTF2_Paradigm paradigm)

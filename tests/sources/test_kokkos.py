@@ -1,4 +1,4 @@
-"""Kokkos's regions and kernels, with Debian's Kokkos or the one that `make check-annotations` names."""
+"""Kokkos's regions and kernels, with Debian's Kokkos or the one given to make check-annotations."""
 import os
 import re
 import shutil

@@ -86,13 +86,26 @@ def test_ranges_that_overlap_or_change_threads_keep_their_times(any_mpi):
     assert len(records.said(run)) == 1
 
 
+def test_random_ranges_hold_just_the_calls_made_while_they_are_open(any_mpi):
+    run = sources.trace(any_mpi, program(any_mpi), "chaos", counters="task-clock")
+    expected = [sorted(line.split()[1:]) for line in run.stdout.splitlines()]
+    assert len(expected) > 300 and expected == [
+        sorted(visit.path[:-1]) for visit in run.visits if visit.name == "MPI_Barrier"]
+
+
+def test_a_pause_and_a_small_stack(any_mpi):
+    run = sources.trace(any_mpi, program(any_mpi), "paused", "small-stack")
+    assert inside_all(run) == {"before": 1, "before/MPI_Barrier": 1}
+    assert run.paths["new/new domain:newer"] == 1 and run.measured["stack"] <= 2048
+
+
 def test_frequent_numbered_and_deep_ranges_are_bounded_and_counted(any_mpi):
     run = any_mpi.trace(1, program(any_mpi), "many", env={"MPITRACE_THROTTLE": "1ms"})
     found = rows(run)
     counts = {name: (row["calls"], row["untimed_calls"]) for name, row in found.items()}
     assert counts == {
         "all": (1, 0), "tiny": (50000, 40000), **{f"step {i}": (1, 0) for i in range(100)},
-        "step #": (49900, 39900), "after the steps": (1, 0), "in flight": (100, 84),
+        "step #": (49900, 39900), "step ": (1, 0), "in flight": (100, 84),
         "outer": (1, 0), "deep": (300, 46)}
     assert found["outer"]["mpi_seconds"] > 0 == found["deep"]["mpi_seconds"]
 

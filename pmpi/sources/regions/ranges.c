@@ -49,21 +49,29 @@ void ranges_prepare(void)
     rebind_add(&module_listener);
 }
 
+/* A thread's map has three sorts of keys, whose hashes must start differently. */
+enum key_sort { NAME_KEY, FAMILY_KEY, REGION_KEY };
+
+static uint64_t seed_of(const struct mark_range *range, enum key_sort sort)
+{
+    return (uintptr_t)range->domain << 8 | range->kind << 2 | sort;
+}
+
 static uint64_t name_key(const struct mark_range *range)
 {
-    return hash_bytes((uintptr_t)range->domain * 8 + range->kind, range->name,
+    return hash_bytes(seed_of(range, NAME_KEY), range->name,
                       strnlen(range->name, RANGE_LONGEST_LABEL));
 }
 
 static uint64_t family_key(const struct mark_range *range)
 {
-    uint64_t key = ~((uintptr_t)range->domain * 8 + range->kind);
+    uint64_t key = seed_of(range, FAMILY_KEY);
     const char *end = range->name + strnlen(range->name, RANGE_LONGEST_LABEL);
     for (const char *at = range->name; at < end;) {
         const char *part = at;
         while (at < end && (*at < '0' || *at > '9'))
             at++;
-        key = hash_bytes(key, part, at - part);
+        key = hash_bytes(key, part, at - part) + (at < end);
         while (at < end && *at >= '0' && *at <= '9')
             at++;
     }
@@ -73,7 +81,7 @@ static uint64_t family_key(const struct mark_range *range)
 /* The key of the use that all names with this region share on a thread. */
 static uint64_t region_key(uint64_t number)
 {
-    return hash_combine(UINT64_MAX, number);
+    return hash_combine(REGION_KEY, number);
 }
 
 struct range_lookup {

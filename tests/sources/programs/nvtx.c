@@ -151,6 +151,40 @@ static void overlap(void)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* Begins and ends at random, and prints what is open at each barrier. */
+static void chaos(void)
+{
+    nvtxDomainHandle_t domains[] = {NULL, nvtxDomainCreateA("d")};
+    nvtxRangeId_t ids[4] = {0};
+    int depths[2] = {0}, is_marked = 0;
+    srand(1);
+    for (int i = 0; i < 2000; i++) {
+        int which = rand() % 4, stack = which % 2, action = rand() % 5;
+        if (action == 0 && depths[stack] < 5) {
+            push_in(domains[stack], NVTX_MESSAGE_TYPE_ASCII, (char[]){'0' + depths[stack]++, 0});
+        } else if (action == 1 && depths[stack]) {
+            depths[stack]--;
+            nvtxDomainRangePop(domains[stack]);
+        } else if (action == 2 && !ids[which]) {
+            ids[which] = nvtxRangeStartA((char[]){'a' + which, 0});
+        } else if (action == 2) {
+            stack ? on_thread(end_range, &ids[which]) : nvtxRangeEnd(ids[which]);
+            ids[which] = 0;
+        } else if (action == 3) {
+            (is_marked ^= 1) ? mpitrace_region_begin("m") : mpitrace_region_end("m");
+        } else if (action == 4) {
+            printf("open: all%s", is_marked ? " m" : "");
+            for (int k = 0; k < depths[0] + depths[1]; k++)
+                printf(k < depths[0] ? " %d" : " d:%d", k < depths[0] ? k : k - depths[0]);
+            for (int k = 0; k < 4; k++)
+                if (ids[k])
+                    printf(" %c", 'a' + k);
+            puts("");
+            MPI_Barrier(MPI_COMM_WORLD);
+        }
+    }
+}
+
 /* The library has a copy of NVTX of its own, and is gone when its range ends. */
 static void plugin(const char *path)
 {
@@ -162,6 +196,41 @@ static void plugin(const char *path)
     }
 }
 
+static void paused(void)
+{
+    nvtxRangePushA("before");
+    MPI_Pcontrol(0);
+    visit("in the pause");
+    nvtxRangePushA("begun in the pause");
+    MPI_Pcontrol(1);
+    nvtxRangePop();
+    MPI_Barrier(MPI_COMM_WORLD);
+    nvtxRangePop();
+}
+
+static void *use_new_names(void *stack)
+{
+    nvtxRangeId_t id = nvtxRangeStartW(L"new");
+    push_in(nvtxDomainCreateW(L"new domain"), NVTX_MESSAGE_TYPE_UNICODE, L"newer");
+    nvtxRangeEnd(id);
+    const char *deepest = stack;
+    while (*deepest == 'U')
+        deepest++;
+    printf("stack %td\n", (char *)__builtin_frame_address(0) - deepest);
+    return NULL;
+}
+
+static void small_stack(void)
+{
+    static _Alignas(4096) char stack[1 << 18];
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, memset(stack, 'U', sizeof stack), sizeof stack);
+    pthread_create(&thread, &attributes, use_new_names, stack);
+    pthread_join(thread, NULL);
+}
+
 static void many(void)
 {
     char name[32];
@@ -170,7 +239,7 @@ static void many(void)
         snprintf(name, sizeof name, "step %d", i);
         visit(name);
     }
-    visit("after the steps");
+    visit("step ");
     nvtxRangeId_t ids[100];
     for (int i = 0; i < 100; i++)
         ids[i] = nvtxRangeStartA("in flight");
@@ -235,6 +304,12 @@ int main(int argc, char **argv)
             odd_names();
         else if (strcmp(*word, "overlap") == 0)
             overlap();
+        else if (strcmp(*word, "chaos") == 0)
+            chaos();
+        else if (strcmp(*word, "paused") == 0)
+            paused();
+        else if (strcmp(*word, "small-stack") == 0)
+            small_stack();
         else if (strcmp(*word, "many") == 0)
             many();
         else if (strcmp(*word, "distinct") == 0)
