@@ -8,7 +8,7 @@
 enum { NOTED_OPENINGS = 16 };
 
 /* A library and all that it needs, in the order in which the dynamic linker searches them. */
-struct scope {
+struct search_list {
     const struct elf_object *root;
     size_t count;
     uint16_t members[LOOKUP_MOST_OBJECTS];
@@ -21,7 +21,7 @@ static size_t object_count;
 static _Atomic uint64_t openings[NOTED_OPENINGS];
 static atomic_uint opening_count;
 
-static struct scope local_scope;
+static struct search_list local_scope;
 
 static uint64_t hash_of_name(const char *path)
 {
@@ -71,7 +71,7 @@ const struct elf_object *lookup_owner(const void *address)
     return NULL;
 }
 
-static bool is_in_scope(const struct scope *scope, size_t number)
+static bool is_in_scope(const struct search_list *scope, size_t number)
 {
     for (size_t i = 0; i < scope->count; i++)
         if (scope->members[i] == number)
@@ -79,7 +79,7 @@ static bool is_in_scope(const struct scope *scope, size_t number)
     return false;
 }
 
-static void find_scope(struct scope *scope, const struct elf_object *root)
+static void find_scope(struct search_list *scope, const struct elf_object *root)
 {
     if (scope->root == root)
         return;
@@ -126,31 +126,31 @@ static const struct elf_object *find_root(const struct elf_object *object)
     return object;
 }
 
-struct definition {
+struct found_symbol {
     const struct elf_object *object; /* NULL for none */
     const Elf64_Sym *symbol;
 };
 
-static struct definition find_in(const struct elf_object *object, const char *name,
-                                 const char *version)
-{
-    const Elf64_Sym *symbol = object ? elf_find_symbol(object, name, version) : NULL;
-    return (struct definition){symbol && symbol->st_shndx != SHN_UNDEF ? object : NULL, symbol};
-}
-
-static struct definition find_from(const struct elf_object *first, const char *name,
+static struct found_symbol find_in(const struct elf_object *object, const char *name,
                                    const char *version)
 {
-    struct definition found = {0};
+    const Elf64_Sym *symbol = object ? elf_find_symbol(object, name, version) : NULL;
+    return (struct found_symbol){symbol && symbol->st_shndx != SHN_UNDEF ? object : NULL, symbol};
+}
+
+static struct found_symbol find_from(const struct elf_object *first, const char *name,
+                                     const char *version)
+{
+    struct found_symbol found = {0};
     for (; first < objects + object_count && !found.object; first++)
         found = find_in(first, name, version);
     return found;
 }
 
-static struct definition find_local(const struct elf_object *root, const char *name,
-                                    const char *version)
+static struct found_symbol find_local(const struct elf_object *root, const char *name,
+                                      const char *version)
 {
-    struct definition found = {0};
+    struct found_symbol found = {0};
     find_scope(&local_scope, root);
     for (size_t i = 0; i < local_scope.count && !found.object; i++)
         found = find_in(&objects[local_scope.members[i]], name, version);
@@ -176,7 +176,8 @@ bool lookup_answer(struct lookup_questions *questions)
 }
 
 static enum lookup_outcome find_global(const char *name, const char *version,
-                                       struct lookup_questions *questions, struct definition *found)
+                                       struct lookup_questions *questions,
+                                       struct found_symbol *found)
 {
     size_t i = 0;
     while (i < questions->count && strcmp(questions->items[i].name, name) != 0)
@@ -195,9 +196,9 @@ static enum lookup_outcome find_global(const char *name, const char *version,
 /* The global scope comes before the one of the dlopen(), unless that had RTLD_DEEPBIND. */
 static enum lookup_outcome find_definition(const struct elf_object *object, const char *name,
                                            const char *version, struct lookup_questions *questions,
-                                           struct definition *found)
+                                           struct found_symbol *found)
 {
-    struct definition first = *found = find_from(objects, name, version);
+    struct found_symbol first = *found = find_from(objects, name, version);
     if (!first.object)
         return LOOKUP_DONE;
     bool is_global = came_with_program(first.object);
@@ -207,7 +208,7 @@ static enum lookup_outcome find_definition(const struct elf_object *object, cons
     if (is_global && is_only)
         return LOOKUP_DONE;
     const struct elf_object *root = find_root(object);
-    struct definition local = find_local(root, name, version);
+    struct found_symbol local = find_local(root, name, version);
     if (local.object && is_only)
         return LOOKUP_DONE;
     enum lookup_outcome outcome =
@@ -225,7 +226,7 @@ enum lookup_outcome lookup_function(const struct elf_object *object, const char 
                                     const char *version, struct lookup_questions *questions,
                                     void **function)
 {
-    struct definition found;
+    struct found_symbol found;
     enum lookup_outcome outcome = find_definition(object, name, version, questions, &found);
     *function = NULL;
     if (outcome != LOOKUP_DONE || !found.object)

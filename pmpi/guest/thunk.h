@@ -66,17 +66,25 @@ static inline struct thunk_result thunk_jump(const struct thunk *thunk)
 uintptr_t thunk_invoke(const void *function, const uintptr_t registers[THUNK_REGISTERS],
                        const uintptr_t *stack, size_t stack_count);
 
+/* The same in fewer steps, for a function with at most so many arguments. */
+enum { THUNK_SHORT = 5 };
+uintptr_t thunk_invoke_short(uintptr_t first, uintptr_t second, uintptr_t third, uintptr_t fourth,
+                             uintptr_t fifth, const void *function);
+
 /* Calls the target with the first `count` arguments. */
 static inline struct thunk_result thunk_forward(const struct thunk_call *call,
                                                 const struct thunk *thunk, size_t count)
 {
+    const uintptr_t *words = call->registers;
+    size_t on_stack = count > THUNK_REGISTERS ? count - THUNK_REGISTERS : 0;
     return (struct thunk_result){
-        .value = thunk_invoke(thunk->target, call->registers, call->stack,
-                              count > THUNK_REGISTERS ? count - THUNK_REGISTERS : 0)};
+        .value = count <= THUNK_SHORT ? thunk_invoke_short(words[0], words[1], words[2], words[3],
+                                                           words[4], thunk->target)
+                                      : thunk_invoke(thunk->target, words, call->stack, on_stack)};
 }
 
 /*
- * Where the function of thunk_invoke() returns to, and so also one that it ends with a jump to. The
+ * Where the function of either returns to, and so also one that it ends with a jump to. The
  * word below the frame pointer is then the former's address.
  */
 extern __attribute__((visibility("hidden"))) const char thunk_invoke_return[];

@@ -1,4 +1,4 @@
-/* The stubs of thunk.h, the frame in which they call a handler, and thunk_invoke(). */
+/* The stubs of thunk.h, the frame in which they call a handler, and the two that invoke. */
 #include "pmpi/guest/assembly.h"
 #include "pmpi/guest/thunk.h"
 
@@ -88,11 +88,22 @@ begin_function thunk_invoke
 2:  movq %rdi, %r11
     movq %rsi, %r10
     load_arguments %r10
+    jmp .Lcall
+end_function thunk_invoke
+
+begin_function thunk_invoke_short
+    endbr64
+    open_frame
+    pushq %r9
+    pushq %r9
+    movq %r9, %r11
+    xorl %eax, %eax
+.Lcall:
     call *%r11
 thunk_invoke_return:
     close_frame
     ret
-end_function thunk_invoke
+end_function thunk_invoke_short
 
 #else
 .macro stub index
@@ -161,11 +172,20 @@ begin_function thunk_invoke
 2:  mov x16, x0
     mov x17, x1
     argument_registers ldp, x17
+    b .Lcall
+end_function thunk_invoke
+
+begin_function thunk_invoke_short
+    hint #34
+    open_frame
+    stp x5, x5, [sp, #-16]!
+    mov x16, x5
+.Lcall:
     blr x16
 thunk_invoke_return:
     close_frame
     ret
-end_function thunk_invoke
+end_function thunk_invoke_short
 #endif
 
 begin_function thunk_code

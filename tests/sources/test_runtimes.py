@@ -31,7 +31,7 @@ def build(name, compiler, *words):
     with open(output.parent / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not output.exists():
-            product.run(compiler, "-g", "-Wall", "-o", output, *words, cwd=output.parent)
+            product.run(compiler, "-g", "-Wall", "-D_GNU_SOURCE", "-o", output, *words, cwd=output.parent)
     return output
 
 
@@ -50,7 +50,7 @@ def mpi():
 
 
 def host(mpi, *parts):
-    return mpi.compile(f"{FOLDER}/host.c", "-rdynamic", *parts)
+    return mpi.compile(f"{FOLDER}/host.c", "-D_GNU_SOURCE", "-rdynamic", *parts)
 
 
 def with_gcc(mpi, *flags, runtime=("-lgomp",)):
@@ -133,11 +133,12 @@ def test_every_construct_is_recorded_once_and_computes_the_same(mpi, name):
     assert run.properties["openmp"] == ("libgomp.so.1" if "libomp" not in name and name != "clang"
                                         else "libomp.so.5")
     # Even where the body ends with a jump to the runtime, each construct is in the program.
-    assert [name for name in run.names if name.startswith("!$omp") and "@constructs." not in name
-            ] == []
+    assert all("@constructs." in region for region in run.names if region.startswith("!$omp"))
     # GCC's code does not tell all implicit barriers from those that were written.
-    barriers = sum(count for name, count in run.names.items() if "omp barrier @constructs.c:" in name)
-    assert barriers == run.tallied["barrier"] or name != "clang" and barriers > run.tallied["barrier"]
+    barriers = sum(count for region, count in run.names.items()
+                   if region.startswith("!$omp barrier @constructs.c:"))
+    assert barriers >= run.tallied["barrier"] > 0
+    assert barriers == run.tallied["barrier"] or name != "clang"
     others = trace(program, "uncounted")
     checks.audit(others.anchor)
     assert others.kinds["task"] >= 3 and others.unrecorded is None
@@ -177,10 +178,10 @@ def private_libgomp():
 
 @pytest.mark.parametrize("way", ["lazy", "now", "global", "deep"])
 def test_each_library_keeps_the_runtime_that_it_would_have_reached(mpi, way):
-    run = trace(host(mpi), "lazy", plugin(), "init", "work", way, plugin(LIBOMP), "work",
-                "lazy", private_libgomp(), "work", "print_weak_import",
-                "deep", shutil.copy(plugin(), "libplug-deep.so") and "./libplug-deep.so", "work",
-                "protection")
+    run = trace(host(mpi), "lazy", plugin(), "init", "work", "print_weak_import",
+                way, plugin(LIBOMP), "work", "lazy", private_libgomp(), "work",
+                "deep", shutil.copy(plugin(), "./libplug-deep.so"), "work", "protection")
+    assert "the weak import is null" in run.stdout
     assert_complete(run)
     assert run.tallied["fork"] == 4
     assert run.properties["openmp"] == "libgomp.so.1, libomp.so.5, libgomp.so.X"
@@ -252,10 +253,10 @@ def test_a_program_without_openmp_has_neither_property(mpi):
 def test_libraries_may_come_and_go_on_other_threads(mpi):
     """Each is seen while it is half loaded, by the monitor or by another thread's dlsym()."""
     now = plugin("-lgomp", "-Wl,-z,now")
-    copies = [shutil.copy(original, f"./libplug{i}.so") for i, original in enumerate([plugin(), now] * 2)]
+    for number, original in enumerate([plugin(), now] * 2):
+        shutil.copy(original, f"libplug{number}.so")
     part = compiled("gcc", "loading.c")
-    run = trace(host(mpi, part, "-Wl,--no-as-needed", "-lgomp"), "load_on_threads", alone=False,
-                PLUGINS=len(copies))
+    run = trace(host(mpi, part, "-Wl,--no-as-needed", "-lgomp"), "load_on_threads", alone=False)
     assert_complete(run)
 
 
@@ -266,8 +267,8 @@ def test_imports_are_rebound_on_aarch64():
     guest = ["elf_object.c", "lookup.c", "module_watch.c", "rebind.c", "section.c", "thunk.c",
              "call_on_stack.S", "thunk_code.S"]
     product.run(compiler, "-D_GNU_SOURCE", "-DLIBRARY", f"-I{product.SOURCE}", "-Wall", "-Wextra",
-                "-Werror", "-mbranch-protection=standard", "-shared", "-fPIC", "-fvisibility=hidden",
-                "-o", "librebind.so", PROGRAMS / "rebinding.c",
+                "-Werror", "-mbranch-protection=standard", "-shared", "-fPIC",
+                "-fvisibility=hidden", "-o", "librebind.so", PROGRAMS / "rebinding.c",
                 *(product.SOURCE / "pmpi/guest" / name for name in guest))
     for flags in ([], ["-fno-plt", "-Wl,-z,now"]):
         product.run(compiler, *flags, PROGRAMS / "rebinding.c", "-L.", "-lrebind",

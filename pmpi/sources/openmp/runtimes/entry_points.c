@@ -6,6 +6,7 @@
     {                                                                                              \
         name, handler, arguments, 0, LOCK_NONE                                                     \
     }
+#define SHORT(name, handler) CALL(name, handler, THUNK_SHORT)
 #define WAIT(name, arguments, kind)                                                                \
     {                                                                                              \
         name, wrap_wait, arguments, JOURNAL_WAIT_##kind, LOCK_NONE                                 \
@@ -17,18 +18,18 @@
 
 /* GCC's interface, which LLVM's and Intel's runtimes offer too. */
 static const struct entry_point gomp[] = {
-    CALL("GOMP_parallel", gomp_parallel, 4),
-    CALL("GOMP_parallel_sections", gomp_parallel, 5),
-    CALL("GOMP_parallel_loop_static", gomp_parallel, 8),
-    CALL("GOMP_parallel_loop_dynamic", gomp_parallel, 8),
-    CALL("GOMP_parallel_loop_guided", gomp_parallel, 8),
-    CALL("GOMP_parallel_loop_runtime", gomp_parallel, 7),
-    CALL("GOMP_parallel_loop_nonmonotonic_dynamic", gomp_parallel, 8),
-    CALL("GOMP_parallel_loop_nonmonotonic_guided", gomp_parallel, 8),
-    CALL("GOMP_parallel_loop_nonmonotonic_runtime", gomp_parallel, 7),
-    CALL("GOMP_parallel_loop_maybe_nonmonotonic_runtime", gomp_parallel, 7),
-    CALL("GOMP_parallel_reductions", gomp_parallel_reductions, 4),
-    CALL("GOMP_teams_reg", gomp_teams, 5),
+    SHORT("GOMP_parallel", gomp_parallel),
+    SHORT("GOMP_parallel_sections", gomp_parallel),
+    CALL("GOMP_parallel_loop_static", gomp_parallel_loop, 8),
+    CALL("GOMP_parallel_loop_dynamic", gomp_parallel_loop, 8),
+    CALL("GOMP_parallel_loop_guided", gomp_parallel_loop, 8),
+    CALL("GOMP_parallel_loop_runtime", gomp_parallel_loop, 7),
+    CALL("GOMP_parallel_loop_nonmonotonic_dynamic", gomp_parallel_loop, 8),
+    CALL("GOMP_parallel_loop_nonmonotonic_guided", gomp_parallel_loop, 8),
+    CALL("GOMP_parallel_loop_nonmonotonic_runtime", gomp_parallel_loop, 7),
+    CALL("GOMP_parallel_loop_maybe_nonmonotonic_runtime", gomp_parallel_loop, 7),
+    SHORT("GOMP_parallel_reductions", gomp_parallel_reductions),
+    SHORT("GOMP_teams_reg", gomp_teams),
 
     /* Before GCC 4.9, the forking thread called the body itself. */
     CALL("GOMP_parallel_start", gomp_parallel_start, 3),
@@ -37,7 +38,7 @@ static const struct entry_point gomp[] = {
     CALL("GOMP_parallel_loop_dynamic_start", gomp_parallel_start, 7),
     CALL("GOMP_parallel_loop_guided_start", gomp_parallel_start, 7),
     CALL("GOMP_parallel_loop_runtime_start", gomp_parallel_start, 6),
-    CALL("GOMP_parallel_end", wrap_end_of_region, 0),
+    SHORT("GOMP_parallel_end", wrap_end_of_region),
 
     /* GCC also ends a static loop and a single construct with a plain barrier. */
     WAIT("GOMP_barrier", 0, BARRIER),
@@ -60,16 +61,16 @@ static const struct entry_point gomp[] = {
     WAIT("GOMP_ordered_start", 0, ORDERED),
     {"GOMP_doacross_wait", gomp_doacross_wait, 0, JOURNAL_WAIT_ORDERED, LOCK_NONE},
     {"GOMP_doacross_ull_wait", gomp_doacross_wait, 0, JOURNAL_WAIT_ORDERED, LOCK_NONE},
-    CALL("GOMP_loop_doacross_start", gomp_doacross_start, 0),
-    CALL("GOMP_loop_doacross_static_start", gomp_doacross_start, 0),
-    CALL("GOMP_loop_doacross_dynamic_start", gomp_doacross_start, 0),
-    CALL("GOMP_loop_doacross_guided_start", gomp_doacross_start, 0),
-    CALL("GOMP_loop_doacross_runtime_start", gomp_doacross_start, 0),
-    CALL("GOMP_loop_ull_doacross_start", gomp_doacross_start, 0),
-    CALL("GOMP_loop_ull_doacross_static_start", gomp_doacross_start, 0),
-    CALL("GOMP_loop_ull_doacross_dynamic_start", gomp_doacross_start, 0),
-    CALL("GOMP_loop_ull_doacross_guided_start", gomp_doacross_start, 0),
-    CALL("GOMP_loop_ull_doacross_runtime_start", gomp_doacross_start, 0),
+    SHORT("GOMP_loop_doacross_start", gomp_doacross_start),
+    SHORT("GOMP_loop_doacross_static_start", gomp_doacross_start),
+    SHORT("GOMP_loop_doacross_dynamic_start", gomp_doacross_start),
+    SHORT("GOMP_loop_doacross_guided_start", gomp_doacross_start),
+    SHORT("GOMP_loop_doacross_runtime_start", gomp_doacross_start),
+    SHORT("GOMP_loop_ull_doacross_start", gomp_doacross_start),
+    SHORT("GOMP_loop_ull_doacross_static_start", gomp_doacross_start),
+    SHORT("GOMP_loop_ull_doacross_dynamic_start", gomp_doacross_start),
+    SHORT("GOMP_loop_ull_doacross_guided_start", gomp_doacross_start),
+    SHORT("GOMP_loop_ull_doacross_runtime_start", gomp_doacross_start),
 
     {"GOMP_task", gomp_task, 10, JOURNAL_WAIT_TASKWAIT, LOCK_NONE},
     {"GOMP_taskloop", gomp_taskloop, 11, JOURNAL_WAIT_TASKWAIT, LOCK_NONE},
@@ -81,13 +82,13 @@ static const struct entry_point gomp[] = {
 
 /* The interface of Clang, Flang and Intel's compilers. Most start with a location and a thread. */
 static const struct entry_point kmp[] = {
-    CALL("__kmpc_push_num_threads", kmp_push_num_threads, 0),
-    CALL("__kmpc_push_num_threads_strict", kmp_push_num_threads, 0),
-    CALL("__kmpc_fork_call", kmp_fork_call, 4),
-    CALL("__kmpc_fork_call_if", kmp_fork_call_if, 5),
-    CALL("__kmpc_fork_teams", kmp_fork_teams, 4),
-    CALL("__kmpc_serialized_parallel", kmp_serialized_parallel, 2),
-    CALL("__kmpc_end_serialized_parallel", wrap_end_of_region, 2),
+    SHORT("__kmpc_push_num_threads", kmp_push_num_threads),
+    SHORT("__kmpc_push_num_threads_strict", kmp_push_num_threads),
+    SHORT("__kmpc_fork_call", kmp_fork_call),
+    SHORT("__kmpc_fork_call_if", kmp_fork_call_if),
+    SHORT("__kmpc_fork_teams", kmp_fork_teams),
+    SHORT("__kmpc_serialized_parallel", kmp_serialized_parallel),
+    SHORT("__kmpc_end_serialized_parallel", wrap_end_of_region),
 
     CALL("__kmpc_barrier", kmp_barrier, 2),
     CALL("__kmpc_cancel_barrier", kmp_barrier, 2),
@@ -115,9 +116,9 @@ static const struct entry_point kmp[] = {
     WAIT("__kmpc_ordered", 2, ORDERED),
     WAIT("__kmpc_doacross_wait", 3, ORDERED),
 
-    CALL("__kmpc_omp_task_alloc", kmp_task_alloc, 0),
-    CALL("__kmpc_omp_task_begin_if0", kmp_task_begin_if0, 3),
-    CALL("__kmpc_omp_task_complete_if0", kmp_task_complete_if0, 0),
+    SHORT("__kmpc_omp_task_alloc", kmp_task_alloc),
+    SHORT("__kmpc_omp_task_begin_if0", kmp_task_begin_if0),
+    SHORT("__kmpc_omp_task_complete_if0", kmp_task_complete_if0),
     {"__kmpc_taskloop", kmp_taskloop, 11, JOURNAL_WAIT_TASKWAIT, LOCK_NONE},
     {"__kmpc_taskloop_5", kmp_taskloop, 12, JOURNAL_WAIT_TASKWAIT, LOCK_NONE},
     WAIT("__kmpc_omp_taskwait", 2, TASKWAIT),

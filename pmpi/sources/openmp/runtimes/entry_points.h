@@ -19,7 +19,7 @@ enum lock_source {
 struct entry_point {
     const char *name;
     thunk_handler *handler;
-    unsigned arguments; /* how many, where the handler calls the target */
+    unsigned arguments; /* at least as many as it has, where the handler calls the target */
     enum journal_wait wait;
     enum lock_source lock;
 };
@@ -35,9 +35,9 @@ static inline struct call_origin origin_of(const struct thunk_call *call)
 }
 
 /* In teams.c. */
-thunk_handler gomp_parallel, gomp_parallel_reductions, gomp_parallel_start, gomp_teams,
-    kmp_push_num_threads, kmp_fork_call, kmp_fork_call_if, kmp_fork_teams, kmp_serialized_parallel,
-    wrap_end_of_region;
+thunk_handler gomp_parallel, gomp_parallel_loop, gomp_parallel_reductions, gomp_parallel_start,
+    gomp_teams, kmp_push_num_threads, kmp_fork_call, kmp_fork_call_if, kmp_fork_teams,
+    kmp_serialized_parallel, wrap_end_of_region;
 
 /* In tasks.c. */
 thunk_handler gomp_task, gomp_taskloop, kmp_task_alloc, kmp_taskloop, kmp_task_begin_if0,

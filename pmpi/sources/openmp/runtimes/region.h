@@ -5,14 +5,13 @@
 #include "pmpi/guest/thunk.h"
 #include "pmpi/sources/openmp/constructs.h"
 
+/* Each cache line costs the other threads a miss. With GCC's interface they read only the first. */
 struct parallel_region {
-    uintptr_t reductions; /* GOMP_parallel_reductions() reads the first word of the data */
-    const void *body;
-    const struct numbering *numbering;
+    _Alignas(64) const struct numbering *numbering;
+    uintptr_t argument;    /* GCC's only one, or how many there are with LLVM's interface */
+    struct team_fork fork; /* has the body */
+    uintptr_t arguments[THUNK_REGISTERS - 2]; /* the runtime adds two in front */
     const uintptr_t *stack_arguments;
-    size_t stack_count;
-    uintptr_t arguments[THUNK_REGISTERS - 2]; /* but for the two that LLVM's runtime adds */
-    struct team_fork fork;
 };
 
 #endif

@@ -10,25 +10,61 @@
 enum { GOMP_BODY, GOMP_DATA, GOMP_THREADS };
 enum { KMP_COUNT = 1, KMP_BODY, KMP_FIRST, KMP_CONDITION = 3, KMP_ONLY };
 
-static inline void run_part(const struct parallel_region *region, const uintptr_t *registers)
-{
-    struct open_construct part;
-    construct_begin_part(&part, &region->fork, region->numbering->index(),
-                         region->numbering->size());
-    thunk_invoke(region->body, registers, region->stack_arguments, region->stack_count);
-    construct_end_part(&part);
-}
+enum { KMP_IN_REGISTERS = THUNK_REGISTERS - 2 };
+
+/* GOMP_parallel_reductions() reads the first word of the data. */
+struct region_with_reductions {
+    uintptr_t reductions;
+    const struct parallel_region *region;
+};
 
 static void run_gomp_part(const struct parallel_region *region)
 {
-    run_part(region, (uintptr_t[THUNK_REGISTERS]){region->arguments[0]});
+    struct open_construct part;
+    __builtin_prefetch((const void *)region->argument);
+    construct_begin_part(&part, &region->fork, region->numbering->index(),
+                         region->numbering->size());
+    thunk_invoke_short(region->argument, 0, 0, 0, 0, region->fork.body);
+    construct_end_part(&part);
+}
+
+static void run_part_with_reductions(const struct region_with_reductions *data)
+{
+    run_gomp_part(data->region);
+}
+
+static OUT_OF_LINE void invoke_long_body(int32_t *thread, int32_t *index,
+                                         const struct parallel_region *region)
+{
+    uintptr_t registers[THUNK_REGISTERS] = {(uintptr_t)thread, (uintptr_t)index};
+    memcpy(registers + 2, region->arguments, sizeof region->arguments);
+    thunk_invoke(region->fork.body, registers, region->stack_arguments,
+                 region->argument > KMP_IN_REGISTERS ? region->argument - KMP_IN_REGISTERS : 0);
+}
+
+static inline void run_kmp_body(int32_t *thread, int32_t *index,
+                                const struct parallel_region *region, unsigned place)
+{
+    struct open_construct part;
+    const uintptr_t *words = region->arguments;
+    __builtin_prefetch(words);
+    construct_begin_part(&part, &region->fork, place, region->numbering->size());
+    if (2 + region->argument <= THUNK_SHORT)
+        thunk_invoke_short((uintptr_t)thread, (uintptr_t)index, words[0], words[1], words[2],
+                           region->fork.body);
+    else
+        invoke_long_body(thread, index, region);
+    construct_end_part(&part);
 }
 
 static void run_kmp_part(int32_t *thread, int32_t *index, const struct parallel_region *region)
 {
-    uintptr_t registers[THUNK_REGISTERS] = {(uintptr_t)thread, (uintptr_t)index};
-    memcpy(registers + 2, region->arguments, sizeof region->arguments);
-    run_part(region, registers);
+    run_kmp_body(thread, index, region, *index);
+}
+
+static void run_kmp_team(int32_t *thread, int32_t *index, const struct parallel_region *region)
+{
+    run_kmp_body(thread, index, region, region->numbering->index());
 }
 
 static inline const struct numbering *threads_of(const struct thunk *thunk)
@@ -43,25 +79,27 @@ static const struct numbering *teams_of(const struct thunk *thunk)
     return teams->index && teams->size ? teams : NULL;
 }
 
-static inline struct thunk_result call_target(struct thunk_call *call, const struct thunk *thunk)
+static inline unsigned arguments_of(const struct thunk *thunk)
 {
-    return thunk_forward(call, thunk, ((const struct entry_point *)thunk->function)->arguments);
+    return ((const struct entry_point *)thunk->function)->arguments;
 }
 
-/* The caller's path may depend on any of its registers, which must be on the stack to be checked.
- */
-static inline __attribute__((always_inline)) void
-record_fork(const struct thunk_call *call, struct parallel_region *region, unsigned requested)
+#define IN_WRAPPER static inline __attribute__((always_inline))
+
+/* The caller's path may depend on its registers, which must be on the stack to be checked. */
+IN_WRAPPER void record_fork(const struct thunk_call *call, struct parallel_region *region,
+                            unsigned requested)
 {
     __builtin_unwind_init();
-    construct_fork(&region->fork, region->body, origin_of(call), requested);
+    construct_fork(&region->fork, region->fork.body, origin_of(call), requested);
 }
 
-static inline struct thunk_result fork_and_join(struct thunk_call *call, const struct thunk *thunk,
-                                                struct parallel_region *region, unsigned requested)
+IN_WRAPPER struct thunk_result fork_and_join(struct thunk_call *call, const struct thunk *thunk,
+                                             unsigned arguments, struct parallel_region *region,
+                                             unsigned requested)
 {
     record_fork(call, region, requested);
-    struct thunk_result result = call_target(call, thunk);
+    struct thunk_result result = thunk_forward(call, thunk, arguments);
     construct_join(&region->fork);
     return result;
 }
@@ -69,11 +107,9 @@ static inline struct thunk_result fork_and_join(struct thunk_call *call, const s
 static inline void swap_gomp_body(struct thunk_call *call, struct parallel_region *region,
                                   const struct numbering *numbering)
 {
-    region->body = (const void *)call->registers[GOMP_BODY];
+    region->fork.body = (const void *)call->registers[GOMP_BODY];
     region->numbering = numbering;
-    region->stack_arguments = NULL;
-    region->stack_count = 0;
-    region->arguments[0] = call->registers[GOMP_DATA];
+    region->argument = call->registers[GOMP_DATA];
     call->registers[GOMP_BODY] = (uintptr_t)run_gomp_part;
     call->registers[GOMP_DATA] = (uintptr_t)region;
 }
@@ -82,15 +118,24 @@ struct thunk_result gomp_parallel(struct thunk_call *call, const struct thunk *t
 {
     struct parallel_region region;
     swap_gomp_body(call, &region, threads_of(thunk));
-    return fork_and_join(call, thunk, &region, call->registers[GOMP_THREADS]);
+    return fork_and_join(call, thunk, THUNK_SHORT, &region, call->registers[GOMP_THREADS]);
+}
+
+struct thunk_result gomp_parallel_loop(struct thunk_call *call, const struct thunk *thunk)
+{
+    struct parallel_region region;
+    swap_gomp_body(call, &region, threads_of(thunk));
+    return fork_and_join(call, thunk, arguments_of(thunk), &region, call->registers[GOMP_THREADS]);
 }
 
 struct thunk_result gomp_parallel_reductions(struct thunk_call *call, const struct thunk *thunk)
 {
     struct parallel_region region;
-    region.reductions = *(const uintptr_t *)call->registers[GOMP_DATA];
+    struct region_with_reductions data = {*(const uintptr_t *)call->registers[GOMP_DATA], &region};
     swap_gomp_body(call, &region, threads_of(thunk));
-    return fork_and_join(call, thunk, &region, call->registers[GOMP_THREADS]);
+    call->registers[GOMP_BODY] = (uintptr_t)run_part_with_reductions;
+    call->registers[GOMP_DATA] = (uintptr_t)&data;
+    return fork_and_join(call, thunk, THUNK_SHORT, &region, call->registers[GOMP_THREADS]);
 }
 
 /* A league is recorded as a team of its teams' first threads. */
@@ -100,7 +145,7 @@ struct thunk_result gomp_teams(struct thunk_call *call, const struct thunk *thun
         return thunk_jump(thunk);
     struct parallel_region region;
     swap_gomp_body(call, &region, teams_of(thunk));
-    return fork_and_join(call, thunk, &region, call->registers[GOMP_THREADS]);
+    return fork_and_join(call, thunk, THUNK_SHORT, &region, call->registers[GOMP_THREADS]);
 }
 
 struct thunk_result gomp_parallel_start(struct thunk_call *call, const struct thunk *thunk)
@@ -111,7 +156,7 @@ struct thunk_result gomp_parallel_start(struct thunk_call *call, const struct th
     struct parallel_region *region = &split->region;
     swap_gomp_body(call, region, threads_of(thunk));
     record_fork(call, region, call->registers[GOMP_THREADS]);
-    struct thunk_result result = call_target(call, thunk);
+    struct thunk_result result = thunk_forward(call, thunk, arguments_of(thunk));
     construct_begin_part(&split->open, &region->fork, 0, region->numbering->size());
     return result;
 }
@@ -122,7 +167,7 @@ struct thunk_result wrap_end_of_region(struct thunk_call *call, const struct thu
     struct split_construct *split = split_top();
     if (split)
         construct_end_part(&split->open);
-    struct thunk_result result = call_target(call, thunk);
+    struct thunk_result result = thunk_forward(call, thunk, THUNK_SHORT);
     if (split)
         construct_join(&split->region.fork);
     split_pop();
@@ -151,13 +196,13 @@ static inline unsigned take_requested_threads(void)
 static inline void swap_kmp_body(struct thunk_call *call, struct parallel_region *region,
                                  const struct numbering *numbering)
 {
-    const int in_registers = THUNK_REGISTERS - 2, count = (int)call->registers[KMP_COUNT];
-    region->body = (const void *)call->registers[KMP_BODY];
+    region->fork.body = (const void *)call->registers[KMP_BODY];
     region->numbering = numbering;
-    for (int i = 0; i < in_registers; i++)
-        region->arguments[i] = thunk_argument(call, KMP_FIRST + i);
+    region->argument = (uint32_t)call->registers[KMP_COUNT];
+    memcpy(region->arguments, call->registers + KMP_FIRST,
+           (KMP_IN_REGISTERS - 1) * sizeof(uintptr_t));
+    region->arguments[KMP_IN_REGISTERS - 1] = call->stack[0];
     region->stack_arguments = call->stack + 1;
-    region->stack_count = count > in_registers ? count - in_registers : 0;
     call->registers[KMP_COUNT] = 1;
     call->registers[KMP_BODY] = (uintptr_t)run_kmp_part;
 }
@@ -167,7 +212,7 @@ struct thunk_result kmp_fork_call(struct thunk_call *call, const struct thunk *t
     struct parallel_region region;
     swap_kmp_body(call, &region, threads_of(thunk));
     call->registers[KMP_FIRST] = (uintptr_t)&region;
-    return fork_and_join(call, thunk, &region, take_requested_threads());
+    return fork_and_join(call, thunk, THUNK_SHORT, &region, take_requested_threads());
 }
 
 struct thunk_result kmp_fork_call_if(struct thunk_call *call, const struct thunk *thunk)
@@ -175,10 +220,11 @@ struct thunk_result kmp_fork_call_if(struct thunk_call *call, const struct thunk
     struct parallel_region region;
     swap_kmp_body(call, &region, threads_of(thunk));
     region.arguments[0] = call->registers[KMP_ONLY];
-    region.stack_count = 0;
+    region.argument = 1;
     call->registers[KMP_ONLY] = (uintptr_t)&region;
     unsigned requested = take_requested_threads();
-    return fork_and_join(call, thunk, &region, (int)call->registers[KMP_CONDITION] ? requested : 1);
+    return fork_and_join(call, thunk, THUNK_SHORT, &region,
+                         (int)call->registers[KMP_CONDITION] ? requested : 1);
 }
 
 struct thunk_result kmp_fork_teams(struct thunk_call *call, const struct thunk *thunk)
@@ -187,8 +233,9 @@ struct thunk_result kmp_fork_teams(struct thunk_call *call, const struct thunk *
         return thunk_jump(thunk);
     struct parallel_region region;
     swap_kmp_body(call, &region, teams_of(thunk));
+    call->registers[KMP_BODY] = (uintptr_t)run_kmp_team;
     call->registers[KMP_FIRST] = (uintptr_t)&region;
-    return fork_and_join(call, thunk, &region, 0);
+    return fork_and_join(call, thunk, THUNK_SHORT, &region, 0);
 }
 
 /* The runtime is not told the body. The call itself has the same line, that of the pragma. */
@@ -197,7 +244,7 @@ struct thunk_result kmp_serialized_parallel(struct thunk_call *call, const struc
     struct split_construct *split = split_push();
     take_requested_threads();
     if (split) {
-        split->region.body = (const void *)(call->return_address - 1);
+        split->region.fork.body = (const void *)(call->return_address - 1);
         record_fork(call, &split->region, 1);
         construct_begin_part(&split->open, &split->region.fork, 0, 1);
     }

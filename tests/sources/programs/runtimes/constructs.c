@@ -365,7 +365,7 @@ void detached(void)
 #pragma omp parallel num_threads(2)
     {
         PART;
-        omp_event_handle_t event;
+        omp_event_handle_t event = 0;
 #pragma omp task detach(event) shared(sum)
         tally("task"), add(&sum, 1), omp_fulfill_event(event);
     }

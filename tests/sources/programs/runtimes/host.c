@@ -10,7 +10,6 @@
  *   protection               prints that of the pages of the program and the plug-ins
  *   anything else            calls that function of the last library, or of the program
  */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdatomic.h>
@@ -52,6 +51,15 @@ void expect(const char *what, long found, long wanted)
     if (found == wanted)
         return;
     fprintf(stderr, "%s: %ld, not %ld\n", what, found, wanted);
+    _exit(3);
+}
+
+void *open_library(const char *path, int flags)
+{
+    void *library = dlopen(path, flags);
+    if (library)
+        return library;
+    fprintf(stderr, "%s\n", dlerror());
     _exit(3);
 }
 
@@ -102,12 +110,11 @@ static int flags_of(const char *word)
 
 int main(int argc, char **argv)
 {
-    void *library = RTLD_DEFAULT;
+    void *program = open_library(NULL, RTLD_LAZY), *library = program;
     for (char **word = argv + 1; word < argv + argc; word++) {
         int flags = flags_of(*word);
         if (flags) {
-            library = dlopen(*++word, flags);
-            expect(library ? "" : dlerror(), library != NULL, 1);
+            library = open_library(*++word, flags);
         } else if (!strcmp(*word, "init")) {
             start_mpi();
         } else if (!strcmp(*word, "finalize")) {
@@ -115,7 +122,7 @@ int main(int argc, char **argv)
             MPI_Finalize();
         } else if (!strcmp(*word, "close")) {
             expect("dlclose", dlclose(library), 0);
-            library = RTLD_DEFAULT;
+            library = program;
         } else if (!strcmp(*word, "fork")) {
             run_in_child(find(library, *++word));
         } else if (!strcmp(*word, "announced")) {

@@ -1,5 +1,4 @@
 /* Another tool, which is preloaded to count GCC's parallel regions. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
 

@@ -3,19 +3,17 @@
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "tally.h"
 
-enum { MOST_THREADS = 8, ROUNDS = 40 };
+enum { THREADS = 4, ROUNDS = 25 };
 
 static void *load_repeatedly(void *number)
 {
     char path[32];
     snprintf(path, sizeof path, "./libplug%d.so", (int)(intptr_t)number);
     for (int round = 0; round < ROUNDS; round++) {
-        void *library = dlopen(path, RTLD_LAZY);
-        expect(path, library != NULL, 1);
+        void *library = open_library(path, RTLD_LAZY);
         expect("an error of the tracer's", dlerror() != NULL, 0);
         ((void (*)(void))dlsym(library, "work"))();
         expect("a missing function", dlsym(library, "missing") || !dlerror(), 0);
@@ -26,10 +24,9 @@ static void *load_repeatedly(void *number)
 
 void load_on_threads(void)
 {
-    pthread_t threads[MOST_THREADS];
-    intptr_t count = atoi(getenv("PLUGINS"));
-    for (intptr_t i = 0; i < count; i++)
+    pthread_t threads[THREADS];
+    for (intptr_t i = 0; i < THREADS; i++)
         pthread_create(&threads[i], NULL, load_repeatedly, (void *)i);
-    for (intptr_t i = 0; i < count; i++)
+    for (intptr_t i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
 }

@@ -8,7 +8,7 @@ static atomic_long regions, parts, tasks, acquisitions, waits;
 #define COUNTER(count)                                                                             \
     static void count_##count(void)                                                                \
     {                                                                                              \
-        count++;                                                                                   \
+        (count)++;                                                                                 \
     }
 COUNTER(regions)
 COUNTER(tasks)

@@ -1,5 +1,4 @@
 /* A library with a region that goes wrong if its calls are split between two runtimes. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <link.h>
 #include <omp.h>

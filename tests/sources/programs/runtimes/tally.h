@@ -15,6 +15,9 @@ void tally_part(int thread);
 /* Ends the program unless they are equal. */
 void expect(const char *what, long found, long wanted);
 
+/* As dlopen(), but ends the program if that fails. */
+void *open_library(const char *path, int flags);
+
 #ifdef __cplusplus
 }
 #endif
