@@ -9,8 +9,10 @@ import pytest
 from export.readers import export
 from harness import checks, product
 from harness.journals import BOOT, Run
+from harness.openmp import Team
 from harness.openmp_runs import CRITICAL, LOCK, RandomThreads, Threads, visits
 from harness.printed import Trace, attributes, merged
+from harness.synthetic_devices import DeviceTrace
 
 MS = 10 ** 6
 
@@ -110,3 +112,31 @@ def test_vite_draws_the_threads():
         product.run("vite", f"{name}/trace.otf2", "-e", "out.svg",
                     env={"QT_QPA_PLATFORM": "offscreen"})
         assert Path("out.svg").read_text().count("Thread 2") == 2
+
+
+@pytest.mark.parametrize("style", ["ours", "Score-P 8"])
+def test_streams_and_other_tools_teams(style):
+    trace = DeviceTrace(2, style=style)
+    for rank in range(2):
+        trace[rank].init(0, 1)
+        with Team(trace, rank, 2).parallel(2, 6, "solve.c:3") as (first, second):
+            first.task(2.5, 4, "solve.c:5")
+            second.end(3 + rank)
+        trace[rank].call("MPI_Wtime", 6.2, 6.3)
+        trace[rank].finalize(9, 10)
+    for rank in range(2):
+        stream = trace.stream(rank, device=rank)
+        stream.kernel(2, 4 + rank)
+        stream.copy(5.5, 6, 4096)
+        stream.kernel(6, 8)
+    anchor, options = trace.write(), ["--from", 3.5, "--to", 7]
+    export("vampir", anchor, "cut", *options)
+    whole, part = product.report(anchor, *options), product.report("cut")
+    assert len(whole["devices"]) == 2 and len(whole["parallel_regions"]) == 1
+    for table in "device_efficiency", "devices", "kernels", "threads", "parallel_regions":
+        assert part[table] == whole[table]
+    export("vampir", anchor, "second", "--ranks", 1)
+    assert [row["kernel_seconds"] for row in product.report("second")["devices"]] == [5]
+    export("scalasca", anchor, "plain")
+    checks.audit("plain/trace.otf2")
+    assert product.report("plain")["threads"] == product.report(anchor)["threads"]
