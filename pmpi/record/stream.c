@@ -230,34 +230,21 @@ void stream_put_data(struct stream *stream, enum journal_kind kind, uint64_t tim
                 size < STREAM_MAX_DATA ? size : STREAM_MAX_DATA);
 }
 
-STREAM_INLINE void remember(struct stream *stream, enum journal_kind kind,
-                            const uint64_t fields[STREAM_RECENT_FIELDS], uint32_t literal)
+void stream_put_slowly(struct stream *stream, enum journal_kind kind, uint64_t time,
+                       const uint64_t fields[STREAM_RECENT_FIELDS], size_t count)
 {
-    if (literal > MOST_REFERENCED)
+    put_literal(stream, kind, time, fields, count, NULL, 0);
+    if (stream->literals > MOST_REFERENCED || unlikely(stream->is_tentative))
         return;
     size_t offset = stream_recent_offset(kind, fields, STREAM_RECENT_FIELDS);
     struct stream_recent *first = stream_recent_at(stream, offset, false);
     if (first->kind_and_generation >= stream->generation)
         *stream_recent_at(stream, offset, true) = *first;
     first->kind_and_generation = stream->generation + kind;
-    uint32_t head = 2 * literal;
+    uint32_t head = 2 * stream->literals;
     first->reference.bytes = head < 0x80 ? head : (head & 0x7f) | 0x80 | head >> 7 << 8;
     first->reference.size = head < 0x80 ? 1 : 2;
 #pragma GCC unroll 6
     for (size_t i = 0; i < STREAM_RECENT_FIELDS; i++)
         first->fields[i] = fields[i];
-}
-
-void stream_remember(struct stream *stream, enum journal_kind kind,
-                     const uint64_t fields[STREAM_RECENT_FIELDS], uint32_t literal)
-{
-    remember(stream, kind, fields, literal);
-}
-
-void stream_put_slowly(struct stream *stream, enum journal_kind kind, uint64_t time,
-                       const uint64_t fields[STREAM_RECENT_FIELDS], size_t count)
-{
-    put_literal(stream, kind, time, fields, count, NULL, 0);
-    if (likely(!stream->is_tentative))
-        remember(stream, kind, fields, stream->literals);
 }

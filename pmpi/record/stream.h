@@ -100,10 +100,6 @@ void stream_put_data(struct stream *stream, enum journal_kind kind, uint64_t tim
 void stream_put_slowly(struct stream *stream, enum journal_kind kind, uint64_t time,
                        const uint64_t fields[STREAM_RECENT_FIELDS], size_t count);
 
-/* Has later records refer to this block's literal of that number, counted from 1. */
-void stream_remember(struct stream *stream, enum journal_kind kind,
-                     const uint64_t fields[STREAM_RECENT_FIELDS], uint32_t literal);
-
 #define FIELDS(...)                                                                                \
     (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)
 

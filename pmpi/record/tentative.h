@@ -13,33 +13,27 @@ struct tentative {
     uint64_t generation;
     /* The rest is as it was before them. */
     uint64_t time, polls;
-    uint32_t literals, depth, polled_function;
+    uint32_t depth, literals, polled_function;
 };
 
-/* What is written from here to tentative_end() is tentative. So is the end of a run of polls. */
-STREAM_INLINE void tentative_begin(struct tentative *records, struct thread *thread)
+/*
+ * The records from here to where `end` is then set are tentative. They may be repeats, or be
+ * written while the stream `is_tentative`, or with stream_put_data(). So may the end of a run of
+ * polls.
+ */
+STREAM_INLINE void tentative_begin(struct tentative *records, const struct thread *thread)
 {
-    struct stream *stream = &thread->calls;
+    const struct stream *stream = &thread->calls;
     records->start = stream->cursor;
     records->generation = stream->generation;
     records->time = stream->time;
-    records->literals = stream->literals;
     records->depth = stream->depth;
+    records->literals = stream->literals;
     records->polled_function = thread->polled_function;
-    stream->is_tentative = true;
-    if (unlikely(thread->polled_function)) {
+    if (thread->polled_function)
         records->polls = stream->slot->polls;
-        call_close_polls(thread);
-    }
 }
 
-STREAM_INLINE void tentative_end(struct tentative *records, struct thread *thread)
-{
-    records->end = thread->calls.cursor;
-    thread->calls.is_tentative = false;
-}
-
-/* While it is, `end` may also be moved past further records that no later one can refer to. */
 STREAM_INLINE bool tentative_is_last(const struct tentative *records, const struct thread *thread)
 {
     const struct stream *stream = &thread->calls;

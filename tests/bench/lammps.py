@@ -30,19 +30,20 @@ def melt(steps):
 
 
 class Job:
-    """Its ranks are stopped, each on a core of its own, except during its turns."""
+    """Its ranks are stopped except during its turns. Several get a core each."""
 
-    def __init__(self, mpi, variables, command):
-        self.launcher = product.start(*mpi.launcher(RANKS), "sh", "-c",
+    def __init__(self, mpi, ranks, variables, command):
+        self.launcher = product.start(*mpi.launcher(ranks), "sh", "-c",
                                       'echo $$; kill -STOP $$; exec env "$@"', "sh", *variables,
                                       *command)
         self.seconds, self.ranks = 0, []
         cores = sorted(os.sched_getaffinity(0))
-        for number in range(RANKS):
+        for number in range(ranks):
             process = int(self.launcher.stdout.readline())
             while Path(f"/proc/{process}/stat").read_text().split()[2] != "T":
                 time.sleep(TURN)
-            os.sched_setaffinity(process, [cores[number % len(cores)]])
+            if ranks > 1:
+                os.sched_setaffinity(process, [cores[number % len(cores)]])
             self.ranks.append(os.pidfd_open(process))
 
     def signal(self, number):
@@ -63,32 +64,36 @@ class Job:
             os.close(rank)
 
 
-def take_turns(mpi, command, chance):
+def take_turns(mpi, ranks, command, names, chance):
     """{variant: its seconds}"""
-    jobs = {name: Job(mpi, VARIANTS[name], command)
-            for name in chance.sample(list(VARIANTS), len(VARIANTS))}
+    jobs = {name: Job(mpi, ranks, VARIANTS[name], command)
+            for name in chance.sample(names, len(names))}
     while unfinished := [job for job in jobs.values() if job.ranks]:
         for job in chance.sample(unfinished, len(unfinished)):
             job.take_turn()
     for job in jobs.values():
         product.finish(job.launcher)
-    assert len(list(Path().glob("*/trace.otf2"))) == sum(map(bool, VARIANTS.values()))
+    assert len(list(Path().glob("*/trace.otf2"))) == sum(bool(VARIANTS[name]) for name in names)
     measure.clear_scratch()
     return {name: job.seconds for name, job in jobs.items()}
+
+
+def compare(title, mpi, ranks, command, names):
+    rounds = [take_turns(mpi, ranks, command, names, random.Random(seed))
+              for seed in range(ROUNDS)]
+    untraced = [(its["untraced"] + its["untraced again"]) / 2 for its in rounds]
+    rows = []
+    for name in names[1:]:
+        added = [its[name] / (base if VARIANTS[name] else its["untraced"]) - 1
+                 for its, base in zip(rounds, untraced)]
+        rows.append([name, f"{statistics.mean(added):+.2%}",
+                     f"{statistics.stdev(added) / ROUNDS ** 0.5:.2%}"])
+    measure.table(f"Added to {title} in {statistics.mean(untraced):.1f} s, merge included",
+                  ["", "mean", "its standard error"], *rows)
 
 
 def lammps():
     mpi = mpis.get("openmpi")
     trial = mpi.run(RANKS, *melt(500)).stdout
     steps = round(500 * SECONDS / float(re.search(r"Loop time of ([\d.]+)", trial).group(1)))
-    rounds = [take_turns(mpi, melt(steps), random.Random(seed)) for seed in range(ROUNDS)]
-    untraced = [(its["untraced"] + its["untraced again"]) / 2 for its in rounds]
-    rows = []
-    for name in list(VARIANTS)[1:]:
-        added = [its[name] / (base if VARIANTS[name] else its["untraced"]) - 1
-                 for its, base in zip(rounds, untraced)]
-        rows.append([name, f"{statistics.mean(added):+.2%}",
-                     f"{statistics.stdev(added) / ROUNDS ** 0.5:.2%}"])
-    measure.table(f"Added to LAMMPS melt, {steps} steps on {RANKS} ranks in "
-                  f"{statistics.mean(untraced):.1f} s, merge included",
-                  ["", "mean", "its standard error"], *rows)
+    compare(f"LAMMPS melt, {steps} steps on {RANKS} ranks", mpi, RANKS, melt(steps), list(VARIANTS))

@@ -3,12 +3,12 @@ import argparse
 import os
 import tempfile
 
-from bench import design, in_job, lammps, members, metadata, offline
+from bench import design, in_job, lammps, members, metadata, offline, openmp
 
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     in_job.calls, in_job.many, in_job.job, in_job.hosts, members.members, lammps.lammps,
-    metadata.metadata, offline.report, offline.parallel, offline.scaling, offline.many_offline,
-    offline.pack, offline.view, design.design)}
+    openmp.openmp, openmp.hybrid, metadata.metadata, offline.report, offline.parallel,
+    offline.scaling, offline.many_offline, offline.pack, offline.view, design.design)}
 
 
 def main():

@@ -11,20 +11,20 @@
 #include "pmpi/record/thread.h"
 
 struct open_construct {
-    uint32_t depth; /* among the thread's, from 1; 0 if it is passed over */
+    struct construct *construct; /* NULL if it is passed over */
+    struct openmp_thread *own;
 };
 
-/* The forking thread fills it in, and the others only read it. */
+/* The forking thread fills it in. The others read it up to `open`. */
 struct team_fork {
     const void *body;
     uint64_t time;
-    struct open_construct open;
-    uint32_t thread, forks_before;
-    /* The rest is for a fork that may be taken back. The team is NULL for any other. */
-    uint32_t position;
-    struct openmp_team *team;
+    uint64_t place;           /* of the forking thread; 0 if the fork is passed over */
+    struct openmp_team *team; /* NULL unless it may be taken back, which the next three are for */
     uint64_t outcomes;
+    uint32_t position;
     bool is_paused;
+    struct open_construct open;
 };
 
 /*

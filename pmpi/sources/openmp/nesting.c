@@ -1,26 +1,58 @@
 #include "pmpi/sources/openmp/nesting.h"
 
-enum { USUAL_REPEAT_SIZE = 4, USUAL_LITERAL_SIZE = 20, USUAL_LEAVE_SIZE = 3 };
+enum { MOST_KEPT_LITERALS = 32, USUAL_LITERAL_SIZE = 16 };
+
+static bool may_keep_literal(struct nesting *nesting)
+{
+    uint64_t generation = nesting->thread->calls.generation;
+    if (nesting->generation != generation)
+        nesting->literals = 0;
+    nesting->generation = generation;
+    if (nesting->top->status.pause || nesting->literals == MOST_KEPT_LITERALS)
+        return false;
+    nesting->literals++;
+    return true;
+}
+
+uint64_t nesting_put(struct nesting *nesting, enum journal_kind kind, uint64_t now,
+                     bool is_tentative, const uint64_t *fields, size_t count)
+{
+    struct thread *thread = nesting->thread;
+    struct stream *stream = &thread->calls;
+    bool is_new = !stream_find(stream, kind, fields, count);
+    if (is_new && is_tentative && may_keep_literal(nesting))
+        is_tentative = false;
+    if (is_new && !is_tentative)
+        nesting->rate.bytes += USUAL_LITERAL_SIZE;
+    stream->is_tentative = is_tentative;
+    call_close_polls(thread);
+    stream_put_at(stream, kind, now, fields, count);
+    stream->is_tentative = false;
+    stream->depth++;
+    nesting->top->records.end = is_tentative ? stream->cursor : NULL;
+    return stream->time;
+}
+
+static uint32_t write_totals(struct nesting *nesting)
+{
+    const struct total_list *list = &nesting->top->totals;
+    return totals_has_any(&nesting->totals, list)
+               ? totals_write(&nesting->totals, list, nesting->thread)
+               : 0;
+}
+
+void nesting_write_totals(struct nesting *nesting)
+{
+    nesting->rate.bytes += write_totals(nesting);
+}
 
 uint32_t nesting_write_leave(struct nesting *nesting, uint64_t now)
 {
-    struct thread *thread = nesting->thread;
-    const struct total_list *list = &nesting_top(nesting)->totals;
-    uint32_t bytes = USUAL_LEAVE_SIZE;
-    if (unlikely(thread->polled_function))
-        call_close_polls(thread);
-    if (totals_has_any(&nesting->totals, list))
-        bytes += totals_write(&nesting->totals, list, thread);
-    stream_leave(&thread->calls, now);
-    return bytes;
-}
-
-void nesting_keep(struct nesting *nesting, struct construct *construct, uint32_t bytes)
-{
-    struct stream *stream = &nesting->thread->calls;
-    nesting->rate.bytes += bytes + (construct->literal ? USUAL_LITERAL_SIZE : USUAL_REPEAT_SIZE);
-    if (construct->literal && construct->records.generation == stream->generation)
-        stream_remember(stream, construct->kind, construct->fields, construct->literal);
+    if (nesting->thread->polled_function)
+        call_close_polls(nesting->thread);
+    uint32_t size = write_totals(nesting);
+    stream_leave(&nesting->thread->calls, now);
+    return size;
 }
 
 static void end_calls_and_regions(struct thread *thread)
@@ -29,45 +61,46 @@ static void end_calls_and_regions(struct thread *thread)
     regions_leave_scope(thread);
 }
 
-void nesting_end_inner(struct nesting *nesting, uint32_t depth)
+static void abandon_top(struct nesting *nesting)
 {
-    for (; nesting->depth > depth; nesting->depth--) {
-        const struct construct *construct = nesting_top(nesting);
-        if (construct->has_arrived) {
-            nesting_write_totals(nesting);
-            continue;
-        }
-        end_calls_and_regions(nesting->thread);
-        nesting_write_leave(nesting, clock_now());
-        if (construct->kind == JOURNAL_FORK && construct->team)
-            team_announce(construct->team, false);
-        nesting_leave_scope(nesting, construct);
-    }
+    struct construct *construct = nesting->top;
+    bool is_fork = construct->status.kind == JOURNAL_FORK;
     end_calls_and_regions(nesting->thread);
+    uint64_t now = nesting_not_before_last(nesting, clock_now());
+    if (is_fork && construct->status.part == PART_RUNNING)
+        nesting_write_leave(nesting, now);
+    nesting_write_leave(nesting, now);
+    if (is_fork && construct->team)
+        team_announce(construct->team, false);
+    nesting->forks -= is_fork;
+    nesting_pop(nesting, construct, now);
 }
 
-void nesting_keep_part(struct nesting *nesting)
+bool nesting_prepare_end(struct nesting *nesting, const struct construct *construct)
 {
-    nesting_keep(nesting, nesting_top(nesting), nesting_top(nesting)->bytes);
-    nesting_write_totals(nesting);
-    nesting->depth--;
+    if (recorder.modes & RECORDER_OFF || nesting->top < construct)
+        return false;
+    while (nesting->top > construct) {
+        if (nesting_is_idle_worker(nesting))
+            nesting_retire_part(nesting);
+        else
+            abandon_top(nesting);
+    }
+    end_calls_and_regions(nesting->thread);
+    return true;
 }
 
 /* A part that was totalled but cannot be taken back lies in no FORK, so the merger drops it. */
-void nesting_retire_part(struct nesting *nesting, const struct openmp_team *next_team,
-                         uint64_t its_outcomes)
+void nesting_retire_part(struct nesting *nesting)
 {
-    struct construct *part = nesting_top(nesting);
-    enum team_outcome outcome =
-        part->team ? team_outcome_of(part->team == next_team ? its_outcomes : part->team->outcomes,
-                                     part->execution)
-                   : TEAM_KEPT;
-    if (outcome != TEAM_TAKEN_BACK) {
-        nesting_keep_part(nesting);
-        return;
+    struct construct *part = nesting->top;
+    if (part->team && team_outcome_of(part->team->outcomes, part->execution) == TEAM_TAKEN_BACK) {
+        totals_drop(&nesting->totals, &part->totals);
+        if (tentative_is_last(&part->records, nesting->thread))
+            tentative_take_back(&part->records, nesting->thread);
+    } else {
+        nesting->rate.bytes += NESTING_USUAL_SIZE + part->totals_size;
+        nesting_write_totals(nesting);
     }
-    totals_drop(&nesting->totals, &part->totals);
-    if (tentative_is_last(&part->records, nesting->thread))
-        tentative_take_back(&part->records, nesting->thread);
-    nesting->depth--;
+    nesting->top--;
 }

@@ -4,7 +4,8 @@
  * totals of the one around it. It can be taken back only if all inside it was too.
  *
  * A part stays on this stack past its LEAVE, since its thread may run tasks at the closing barrier.
- * The forking thread removes its own at the join. A worker has no call then, and does it later.
+ * The forking thread's shares an entry with its fork, and so lasts until the join. A worker has no
+ * call then, and removes its part when it begins the next.
  */
 #ifndef MPITRACE_SOURCES_OPENMP_NESTING_H
 #define MPITRACE_SOURCES_OPENMP_NESTING_H
@@ -13,149 +14,181 @@
 #include "pmpi/record/tentative.h"
 #include "pmpi/sources/openmp/totals.h"
 
-enum { NESTING_DEEPEST = 256 };
-
-/* Among the fields of a TEAM_BEGIN. */
-enum { TEAM_INDEX_FIELD = 3, TEAM_SIZE_FIELD };
+enum {
+    NESTING_DEEPEST = 256,
+    NESTING_USUAL_SIZE = 7, /* of a begin that is a repeat, and its LEAVE */
+    NESTING_ROOM = 256,     /* a flush is done before the time of a begin is read */
+};
 
 /* Running sums of the ticks that a thread has waited. */
 struct waited {
     uint64_t all, for_locks;
 };
 
+enum part_state { PART_NONE, PART_RUNNING, PART_ARRIVED };
+
 struct construct {
-    enum journal_kind kind;
-    bool is_paused;   /* it began in a pause */
-    bool has_arrived; /* a part whose LEAVE is written */
-    uint32_t resumptions;
-    uint32_t literal; /* its number, if its begin is one that nothing refers to yet; or 0 */
-    uint32_t forks;   /* how many are open, itself included */
+    struct construct_status {
+        uint8_t kind;   /* of its first record */
+        uint8_t part;   /* a part_state */
+        uint32_t pause; /* in which it began, counted from 1; or 0 */
+    } status;
     uint32_t outer_floor;
     uintptr_t outer_body;
     uint64_t entered, nested; /* the second: the ticks of the constructs directly inside it */
     struct waited waited_before;
     struct total_list totals;
     struct tentative records;
-    uint64_t fields[STREAM_RECENT_FIELDS];
-    /* Of a part. A fork has the team too. */
-    struct openmp_team *team;
-    uint32_t execution, bytes;
+    uint64_t fields[3]; /* the first of its record, unless it is a worker's part */
+
+    /* The rest is for forks and parts. */
+    struct openmp_team *team; /* NULL unless the fork is tentative */
+    struct known_region *region;
+    uint32_t size, execution;
+    uint32_t totals_size; /* of those that its LEAVE has written */
+    uint64_t part_entered, last_active;
     struct share share, *shared; /* the second is in the team, or NULL */
-    uint64_t last_active;
 };
 
-/* Zeroed at first. */
 struct nesting {
     struct thread *thread;
-    uint32_t depth; /* of the innermost in `open`, whose first stands for being in none */
+    struct construct *top; /* the first in `open` stands for being in none */
+    uint32_t forks;        /* how many are open */
+    uint32_t literals;     /* of begins that were kept for later ones to refer to, in this block */
+    uint64_t generation;
     struct waited waited;
     struct construct_rate rate;
     struct construct open[NESTING_DEEPEST];
     struct totals totals;
 };
 
-static inline struct construct *nesting_top(struct nesting *nesting)
+/* Whether the thread has nothing to see to before a record, and reads the processor's counter. */
+STREAM_INLINE bool nesting_is_quiet(const struct thread *thread)
 {
-    return &nesting->open[nesting->depth];
+    return likely(!(thread->open_calls | thread->polled_function | recorder.modes));
 }
 
-/* Of the innermost construct. */
-static inline void nesting_write_totals(struct nesting *nesting)
+/* Whether a construct fits, with `inner` more in it. */
+STREAM_INLINE bool nesting_has_room(const struct nesting *nesting, uint32_t inner)
 {
-    const struct total_list *list = &nesting_top(nesting)->totals;
-    if (totals_has_any(&nesting->totals, list))
-        nesting->rate.bytes += totals_write(&nesting->totals, list, nesting->thread);
+    return likely(nesting->top < &nesting->open[NESTING_DEEPEST - 1 - inner]);
 }
 
-/* Opens a construct and writes its begin. There must be room on the stack. */
-STREAM_INLINE struct construct *nesting_begin(struct nesting *nesting, bool is_tentative,
-                                              enum journal_kind kind, uint64_t now,
-                                              const uint64_t *fields, size_t count)
+/* Opens a construct. Its begin is written next, and its `entered` and `records.end` set. */
+STREAM_INLINE struct construct *nesting_push(struct nesting *nesting, struct thread *thread,
+                                             enum journal_kind kind, bool is_tentative)
 {
-    struct thread *thread = nesting->thread;
-    struct stream *stream = &thread->calls;
-    struct construct *outer = nesting_top(nesting), *construct = outer + 1;
-    if (totals_are_due(&nesting->totals, &outer->totals, now))
-        nesting_write_totals(nesting);
-    if (is_tentative) {
-        tentative_begin(&construct->records, thread);
-    } else if (unlikely(thread->polled_function)) {
-        call_close_polls(thread);
-    }
-    uint32_t literals = stream->literals;
-    stream_put_at(stream, kind, now, fields, count);
-    stream->depth++;
-    construct->literal = is_tentative && stream->literals != literals ? stream->literals : 0;
+    struct construct *construct = ++nesting->top;
     if (is_tentative)
-        tentative_end(&construct->records, thread);
-    else
-        construct->records.end = NULL;
-#pragma GCC unroll 6
-    for (size_t i = 0; i < STREAM_RECENT_FIELDS; i++)
-        construct->fields[i] = i < count ? fields[i] : 0;
-    construct->kind = kind;
-    construct->forks = outer->forks + (kind == JOURNAL_FORK);
-    construct->is_paused = construct->has_arrived = false;
-    construct->entered = stream->time;
-    construct->nested = 0;
+        tentative_begin(&construct->records, thread);
+    construct->status = (struct construct_status){.kind = kind};
     construct->waited_before = nesting->waited;
     construct->outer_body = thread->body;
     construct->outer_floor = thread->region_floor;
     thread->region_floor = thread->region_depth;
     totals_open_list(&nesting->totals, &construct->totals);
-    nesting->depth++;
     return construct;
 }
 
-/* Ends what longjmp has left open inside the construct at that depth, and the regions there. */
-void nesting_end_inner(struct nesting *nesting, uint32_t depth);
-
-/* Call before the time of a construct's end is read. */
-STREAM_INLINE struct construct *nesting_prepare_end(struct nesting *nesting, uint32_t depth)
+/* Writes a begin that the block has. There must be room, and no open polls. Returns its time. */
+STREAM_INLINE uint64_t nesting_repeat(struct thread *thread, struct construct *construct,
+                                      const struct stream_reference *reference, uint64_t now,
+                                      bool is_tentative)
 {
-    const struct thread *thread = nesting->thread;
-    if (unlikely((nesting->depth ^ depth) | thread->open_calls |
-                 (thread->region_depth ^ thread->region_floor)))
-        nesting_end_inner(nesting, depth);
-    return nesting_top(nesting);
+    struct stream *stream = &thread->calls;
+    stream->depth++;
+    stream_repeat(stream, reference, JOURNAL_FORK, now);
+    construct->records.end = is_tentative ? stream->cursor : NULL;
+    return stream->time;
 }
 
-/* After its LEAVE, or when it has been taken back. */
-STREAM_INLINE void nesting_leave_scope(struct nesting *nesting, const struct construct *construct)
+/*
+ * The same for any begin of the innermost construct. The first few that a block lacks are not
+ * tentative after all, so that later ones can be repeats.
+ */
+uint64_t nesting_put(struct nesting *nesting, enum journal_kind kind, uint64_t now,
+                     bool is_tentative, const uint64_t *fields, size_t count);
+
+/* For the innermost construct, which has just been opened. A pause can end before it does. */
+static inline void nesting_note_pause(struct nesting *nesting)
 {
-    struct thread *thread = nesting->thread;
+    nesting->top->status.pause = recorder.resumptions + 1;
+}
+
+/* Whether it has lain in one pause so far, and so needs neither a record nor a total. */
+static inline bool construct_is_in_pause(const struct construct *construct)
+{
+    return recorder.modes & RECORDER_PAUSED && construct->status.pause == recorder.resumptions + 1;
+}
+
+/* Of the innermost construct. */
+void nesting_write_totals(struct nesting *nesting);
+
+STREAM_INLINE bool nesting_has_due_totals(const struct nesting *nesting, uint64_t now)
+{
+    return totals_are_due(&nesting->totals, &nesting->top->totals, now);
+}
+
+/* Whether the construct is innermost, and nothing is open in it. */
+STREAM_INLINE bool nesting_may_end(const struct nesting *nesting, const struct construct *construct)
+{
+    const struct thread *thread = nesting->thread;
+    return likely(nesting->top == construct) && nesting_is_quiet(thread) &&
+           likely(thread->region_depth == thread->region_floor);
+}
+
+/*
+ * Otherwise this ends the regions in it, and whatever longjmp has left there. Returns false if it
+ * is not open itself, or recording is over.
+ */
+bool nesting_prepare_end(struct nesting *nesting, const struct construct *construct);
+
+/* A thread's counter may be behind its last record's, if it has moved to another core. */
+STREAM_INLINE uint64_t nesting_not_before_last(const struct nesting *nesting, uint64_t now)
+{
+    uint64_t last = nesting->thread->calls.time;
+    return now > last ? now : last;
+}
+
+/* Writes the totals and a LEAVE of the innermost construct. Returns the size of the former. */
+uint32_t nesting_write_leave(struct nesting *nesting, uint64_t now);
+
+/* After its LEAVE, or when it has been taken back. */
+STREAM_INLINE void nesting_leave_scope(struct thread *thread, const struct construct *construct)
+{
     thread->body = construct->outer_body;
     thread->region_floor = construct->outer_floor;
     if (unlikely(thread->region_depth > thread->region_floor))
         regions_end_returned(thread);
 }
 
-/* Removes a construct that is no part, and what is above it. */
-STREAM_INLINE void nesting_end(struct nesting *nesting, struct construct *construct, uint64_t now)
+/* Removes the innermost construct, unless it is a worker's part. */
+STREAM_INLINE void nesting_pop(struct nesting *nesting, struct construct *construct, uint64_t now)
 {
-    construct[-1].nested += now - construct->entered;
-    nesting->depth = construct - 1 - nesting->open;
-    nesting_leave_scope(nesting, construct);
+    nesting->top = construct - 1;
+    nesting->top->nested += now - construct->entered;
+    nesting_leave_scope(nesting->thread, construct);
 }
 
-/* Whether it has lain in one pause so far, and so needs neither a record nor a total. */
-static inline bool construct_is_in_pause(const struct construct *construct)
+/* Adds what the thread has done since then: its part, or a task at the closing barrier. */
+STREAM_INLINE void nesting_add_to_share(const struct nesting *nesting, struct construct *part,
+                                        uint64_t ticks, const struct waited *before)
 {
-    return unlikely(construct->is_paused) && recorder.modes & RECORDER_PAUSED &&
-           construct->resumptions == recorder.resumptions;
+    part->share.work += ticks - (nesting->waited.all - before->all);
+    part->share.lock_wait += nesting->waited.for_locks - before->for_locks;
+    if (part->shared)
+        *part->shared = part->share;
+    if (unlikely(!tentative_is_last(&part->records, nesting->thread)) && part->size > 1)
+        team_keep(part->team, part->execution);
 }
 
-/* Writes the totals and the LEAVE of the innermost construct. Returns about how many bytes. */
-uint32_t nesting_write_leave(struct nesting *nesting, uint64_t now);
+static inline bool nesting_is_idle_worker(const struct nesting *nesting)
+{
+    return nesting->top->status.kind == JOURNAL_TEAM_BEGIN &&
+           nesting->top->status.part == PART_ARRIVED;
+}
 
-/* For a construct whose records stay, of so many bytes after its begin. */
-void nesting_keep(struct nesting *nesting, struct construct *construct, uint32_t bytes);
-
-/* Removes the innermost construct, a part that has arrived and whose records stay. */
-void nesting_keep_part(struct nesting *nesting);
-
-/* The same for a worker's, which may be taken back. The team of its next part may be NULL. */
-void nesting_retire_part(struct nesting *nesting, const struct openmp_team *next_team,
-                         uint64_t its_outcomes);
+/* Removes the part of such a worker, and takes it back if the forking thread has done that. */
+void nesting_retire_part(struct nesting *nesting);
 
 #endif

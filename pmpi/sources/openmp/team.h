@@ -13,6 +13,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "pmpi/guest/guest.h"
+
 enum { TEAM_MOST_MEMBERS = 400, TEAM_RING = 15, TEAM_OUTCOMES = 32 };
 
 /* In ticks, which cannot overflow for a region that is totalled. */
@@ -35,7 +37,7 @@ struct share_sums {
     } members[];
 };
 
-/* The tentative executions that one thread forks at one depth. They count from 1. */
+/* The tentative executions on two threads or more that one forks at one depth, counted from 1. */
 struct openmp_team {
     /* The number of the last that was joined, above a bit for each of the latest: taken back. */
     _Atomic uint64_t outcomes;
@@ -74,7 +76,7 @@ static inline struct share *team_find_share(struct openmp_team *team, uint32_t e
                                             uint32_t position, uint32_t index, uint32_t thread)
 {
     struct team_member *member = &team->members[index];
-    if (member->thread != thread + 1) {
+    if (unlikely(member->thread != thread + 1)) {
         member->thread = thread + 1;
         team->has_new_member = true;
         team_keep(team, execution);
@@ -113,7 +115,7 @@ static inline void team_add_later(struct openmp_team *team, struct share_sums *s
 {
     team->sums[team->position] = sums;
     team->position = team->position + 1 == TEAM_RING ? 0 : team->position + 1;
-    if (++team->pending == TEAM_RING)
+    if (unlikely(++team->pending == TEAM_RING))
         team_add_pending(team);
 }
 

@@ -32,17 +32,22 @@ struct construct_rate {
 void thresholds_start(void);
 void rate_begin_span(struct construct_rate *rate, uint64_t now);
 
-static inline void rate_update(struct construct_rate *rate, uint64_t now)
+/* Whether rate_begin_span() is due. */
+static inline bool rate_is_old(const struct construct_rate *rate, uint64_t now)
 {
-    if (unlikely(now - rate->since > thresholds.span || rate->bytes > MOST_BYTES_IN_SPAN))
-        rate_begin_span(rate, now);
+    return unlikely(now - rate->since > thresholds.span) ||
+           unlikely(rate->bytes > MOST_BYTES_IN_SPAN);
+}
+
+static inline bool thresholds_is_tiny(uint64_t ticks)
+{
+    return ticks < atomic_load_explicit(&thresholds.tiny, memory_order_relaxed);
 }
 
 /* Counts a construct that has ended. Returns whether it is tiny and frequent. */
-static inline bool rate_count(struct construct_rate *rate, uint64_t ticks, uint64_t now)
+static inline bool rate_count(struct construct_rate *rate, uint64_t ticks)
 {
-    rate_update(rate, now);
-    if (ticks >= atomic_load_explicit(&thresholds.tiny, memory_order_relaxed))
+    if (!thresholds_is_tiny(ticks))
         return false;
     return rate->is_frequent |= ++rate->tiny_constructs > FREQUENT_IN_SPAN;
 }

@@ -85,25 +85,28 @@ STREAM_INLINE bool total_has_key(const struct total *total, const struct total_k
            own->fields[2] == key->fields[2] && own->kind == key->kind && own->team == key->team;
 }
 
-/* Adds an empty one that begins at `first` if the list has none with that key. */
+/* The list's total with that key if it is the one at `hint`, or NULL. */
+STREAM_INLINE struct total *totals_guess(struct totals *totals, const struct total_list *list,
+                                         uint32_t hint, const struct total_key *key)
+{
+    struct total *total = &totals->items[hint];
+    return likely(hint >= list->start) && likely(hint < totals->count) &&
+                   likely(total_has_key(total, key))
+               ? total
+               : NULL;
+}
+
+/* Adds an empty one that begins at `first` if the list has none with that key. It must fit. */
 struct total *totals_search(struct totals *totals, struct total_list *list,
                             const struct total_key *key, uint64_t first);
 
-/* Counts a construct from `first` to `last`, of which `ticks` are its own. There must be room. */
-STREAM_INLINE struct total *totals_add(struct totals *totals, struct total_list *list,
-                                       struct total_key key, uint64_t ticks, uint64_t first,
-                                       uint64_t last)
+/* Counts a construct that has ended at `last`, with `ticks` of its own. */
+STREAM_INLINE void total_add(struct total *total, struct total_list *list, uint64_t ticks,
+                             uint64_t last)
 {
-    struct total *total = &totals->items[totals->last_found];
-    if (unlikely(totals->last_found < list->start || totals->last_found >= totals->count ||
-                 !total_has_key(total, &key))) {
-        struct total_key copy = key; /* so that the fast path keeps it in registers */
-        total = totals_search(totals, list, &copy, first);
-    }
     total->count++;
     total->ticks += ticks;
     list->last = total->last = last;
-    return total;
 }
 
 /* Gives a new total of a team its sums. */

@@ -1,0 +1,68 @@
+/* What each thread keeps for its constructs, and what it sees to before it begins one. */
+#ifndef MPITRACE_SOURCES_OPENMP_OPENMP_THREAD_H
+#define MPITRACE_SOURCES_OPENMP_OPENMP_THREAD_H
+
+#include "pmpi/record/source.h"
+#include "pmpi/sources/openmp/known_code.h"
+#include "pmpi/sources/openmp/nesting.h"
+
+enum {
+    OPENMP_TEAM_LEVELS = 4, /* forks that one thread nests deeper are never totalled */
+    OPENMP_REGION_BITS = 6,
+    OPENMP_MOST_HELD = 64,
+};
+
+/* A parallel region that the thread has met lately. */
+struct known_region {
+    const void *body;
+    uint64_t place, generation; /* of the thread in the team and of its stream, for `team_begin` */
+    struct stream_reference team_begin;
+    uint16_t total;         /* where its total was last found */
+    uint8_t kept, outright; /* see note_kept() */
+};
+
+struct held_lock {
+    const void *lock;
+    bool is_recorded;
+};
+
+/* Only what is used takes memory. */
+struct openmp_thread {
+    uint32_t outright_constructs; /* how many waits and tasks are next, however tiny */
+    uint32_t held_count;
+    uint64_t affinity; /* 0 until it has been in a team of two or more */
+    struct openmp_team *teams;
+    struct known_code code;
+    struct known_region regions[1 << OPENMP_REGION_BITS];
+    struct held_lock held[OPENMP_MOST_HELD]; /* those with a recorded acquisition, oldest first */
+    struct nesting nesting;
+};
+
+extern __attribute__((visibility("hidden"))) struct source constructs_source;
+
+/* NULL if the thread has recorded no construct. */
+STREAM_INLINE struct openmp_thread *openmp_thread_of(const struct thread *thread)
+{
+    return likely(thread) ? source_find_state(&constructs_source, thread) : NULL;
+}
+
+/* Whether a begin that is a repeat can be written at once. */
+STREAM_INLINE bool openmp_thread_is_ready(const struct thread *thread)
+{
+    return nesting_is_quiet(thread) && likely(!thread->has_requests) &&
+           likely(thread->calls.cursor + NESTING_ROOM <= thread->calls.limit);
+}
+
+/* The calling thread's state, or NULL if code with that stack pointer may begin no construct. */
+struct openmp_thread *openmp_thread_prepare(uintptr_t stack_pointer);
+
+/* Defines its affinity, unless that is done. */
+void openmp_thread_join_team(struct openmp_thread *own);
+
+/* Like a return address, it is one past the code that it stands for. */
+STREAM_INLINE uintptr_t address_in_body(const void *body)
+{
+    return (uintptr_t)body + 1;
+}
+
+#endif

@@ -1,0 +1,58 @@
+"""What tracing adds to OpenMP's constructs, and to a hybrid program."""
+import re
+import time
+
+from bench import in_job, lammps, measure
+from harness import mpis, product
+
+RUNTIMES = {"libgomp": (), "libomp": ("-cc=clang",)}
+# Threads spin on cores of their own, since waking one costs far more than the tracer does.
+SPINNING = {"OMP_WAIT_POLICY": "active", "OMP_PROC_BIND": "true", "MPITRACE_MERGE": "later"}
+PATTERNS = {  # label: the program's pattern, threads, count and rounds
+    "a recorded region, one thread": ("recorded", 1, 0, 40),
+    "a recorded region, two threads": ("recorded", 2, 0, 40),
+    "a totalled region, one thread": ("totalled", 1, 20_000, 15),
+    "a totalled region, two threads": ("totalled", 2, 10_000, 15),
+    "a barrier, two threads": ("barrier", 2, 20_000, 15),
+    "a free lock, set and unset": ("lock", 2, 100_000, 15),
+    "a task, one thread": ("task", 1, 50_000, 15)}
+
+
+def journal_rate(mpi, command):
+    """Kilobytes a second for each thread."""
+    run = mpi.trace(1, *command, env=SPINNING)
+    seconds = float(re.search(r"seconds ([\d.]+)", run.stdout).group(1))
+    size = measure.size_of(run.folder)
+    measure.clear_scratch()
+    return f"{size / seconds / command[2] / 1000:.0f}"
+
+
+def openmp():
+    mpi = mpis.get("mpich")
+    floor = in_job.per_call(mpi, "floor", 1, ["untraced"])["untraced"]
+    for runtime, flags in RUNTIMES.items():
+        program = mpi.compile("tests/bench/constructs.c", "-O2", "-fopenmp", *flags)
+        rows = []
+        for label, arguments in PATTERNS.items():
+            runs = in_job.side_by_side(mpi, 1, [program, *arguments], 5, ["untraced", "mpitrace"],
+                                       env=SPINNING)
+            times = {name: in_job.least("ns", its_runs) for name, its_runs in runs.items()}
+            rows.append([label, *in_job.added_cells(times, floor),
+                         journal_rate(mpi, [program, *arguments])])
+        rows.append(["regions of 101 us, two threads", "", "",
+                     journal_rate(mpi, [program, "short", 2, 5000, 1])])
+        measure.table(f"Nanoseconds a construct with {runtime}; a floor is {floor:.1f}",
+                      ["", "untraced", "mpitrace", "journal, kB/s a thread"], *rows)
+
+
+def hybrid():
+    """The example, cut into regions of about half a millisecond with an MPI call after each."""
+    mpi, cells, trial_steps = mpis.get("mpich"), 800, 1000
+    for runtime, flags in RUNTIMES.items():
+        command = ["OMP_NUM_THREADS=2", "OMP_PROC_BIND=true",
+                   mpi.compile("examples/hybrid.c", "-O2", "-fopenmp", *flags), "--fixed", cells]
+        began = time.perf_counter()
+        product.run(*mpi.launcher(1), "env", *command, trial_steps)
+        steps = round(trial_steps * lammps.SECONDS / 2 / (time.perf_counter() - began))
+        lammps.compare(f"examples/hybrid.c with {runtime}, {steps} steps on two threads",
+                       mpi, 1, [*command, steps], ["untraced", "untraced again", "mpitrace"])

@@ -1,0 +1,255 @@
+/*
+ * OpenMP constructs that are tiny and frequent. The program counts and times them itself. A comment
+ * in capitals names its line for the test.
+ */
+#include <omp.h>
+#include <pthread.h>
+
+#include "work.h"
+
+enum { LOCKS = 4096 };
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + 1e-9 * time.tv_nsec;
+}
+
+/* Returns how long it took. */
+static double spin(double seconds)
+{
+    double began = now(), ended;
+    while ((ended = now()) < began + seconds)
+        continue;
+    return ended - began;
+}
+
+/* So the thread has many tiny constructs, however long a busy machine takes over a team. */
+static void take_locks(void)
+{
+    omp_lock_t lock;
+    omp_init_lock(&lock);
+    for (int i = 0; i < 70; i++) {
+        omp_set_lock(&lock);
+        omp_unset_lock(&lock);
+    }
+}
+
+/* The work moves between the threads. Now and then an execution is long, or calls MPI. */
+static void regions(void)
+{
+    double work[2] = {0}, longest = 0, inside = 0;
+    int count = 0, long_ones = 0, with_mpi = 0, quick = 0;
+    for (; count < 1100; count++) {
+        int is_long = count % 500 == 499, calls_mpi = count % 700 == 699;
+        take_locks();
+        double own[2] = {0}, began = now();
+#pragma omp parallel num_threads(2) /* TINY */
+        {
+            int index = omp_get_thread_num();
+            own[index] = spin(index == count % 2 ? (is_long ? 3e-3 : 10e-6) : 0);
+            if (calls_mpi && index == 1)
+                MPI_Barrier(MPI_COMM_SELF);
+        }
+        double took = now() - began;
+        inside += took;
+        quick += took < 80e-6;
+        work[0] += own[0];
+        work[1] += own[1];
+        longest += own[count % 2];
+        long_ones += is_long;
+        with_mpi += calls_mpi;
+        if (count % 100 == 0)
+            MPI_Barrier(MPI_COMM_WORLD);
+        if (count == 1000)
+            usleep(50000);
+    }
+    printf("quick %d\n", quick);
+    printf("regions %d\nlong %d\nwith_mpi %d\ninside %.9f\nlongest %.9f\nwork0 %.9f\nwork1 %.9f\n",
+           count, long_ones, with_mpi, inside, longest, work[0], work[1]);
+}
+
+static __attribute__((noinline)) void serial_regions(void)
+{
+    static volatile int never;
+    for (int i = 0; i < 20000; i++) {
+#pragma omp parallel if (never) /* SERIAL */
+        spin(0);
+    }
+#pragma omp parallel num_threads(2)
+    for (int i = 0; i < 10000; i++) {
+#pragma omp parallel num_threads(2) /* INACTIVE */
+        spin(0);
+    }
+}
+
+static void nested_regions(void)
+{
+    omp_set_max_active_levels(2);
+#pragma omp parallel num_threads(2)
+    for (int i = 0; i < 50; i++) {
+#pragma omp parallel num_threads(2) /* NESTED */
+        spin(0);
+    }
+    omp_set_max_active_levels(1);
+}
+
+static void waits(void)
+{
+    static omp_lock_t locks[LOCKS];
+    double held = 0, around = 0;
+    for (int i = 0; i < LOCKS; i++)
+        omp_init_lock(&locks[i]);
+#pragma omp parallel num_threads(2) reduction(+ : around)
+    {
+        double began = now();
+        for (int i = 0; i < 5000; i++) {
+            omp_set_lock(&locks[i % LOCKS]); /* LOCK */
+            omp_unset_lock(&locks[i % LOCKS]);
+#pragma omp critical /* CRITICAL */
+            held += spin(1e-6);
+        }
+        around = now() - began;
+        for (int i = 0; i < 300; i++) {
+#pragma omp barrier /* BARRIER */
+        }
+    }
+    printf("most_lock_wait %.9f\n", around - held);
+}
+
+static long fibonacci(int n)
+{
+    long first = 0, second = 0;
+    if (n < 2)
+        return n;
+#pragma omp task shared(first)
+    first = fibonacci(n - 1);
+#pragma omp task shared(second)
+    second = fibonacci(n - 2);
+#pragma omp taskwait
+    return first + second;
+}
+
+/* Without a barrier of their own, the tasks run at the closing one. */
+static void tasks(void)
+{
+    static double work[5000];
+    double sum = 0;
+#pragma omp parallel num_threads(2) /* AROUND_TASKS */
+#pragma omp master
+    for (int i = 0; i < 5000; i++) {
+#pragma omp task /* TASK */
+        work[i] = spin(2e-6);
+    }
+    for (int i = 0; i < 5000; i++)
+        sum += work[i];
+    printf("task_work %.9f\n", sum);
+#pragma omp parallel num_threads(2)
+#pragma omp master
+    CHECK(fibonacci(16) == 987);
+}
+
+static void tasks_in_tiny_regions(void)
+{
+    double work = 0;
+    for (int i = 0; i < 300; i++) {
+        take_locks();
+#pragma omp parallel num_threads(2) /* SPAWNS */
+#pragma omp master
+#pragma omp task shared(work)
+        work += spin(20e-6);
+    }
+    printf("spawned_work %.9f\n", work);
+}
+
+static void polls(void)
+{
+    MPI_Request request;
+    int done, value;
+    MPI_Irecv(&value, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+    for (int i = 0; i < 50000; i++) {
+#pragma omp critical /* POLL */
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    }
+    MPI_Send(&rank, 1, MPI_INT, 0, 0, MPI_COMM_SELF);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void all(void)
+{
+    regions();
+    serial_regions();
+    nested_regions();
+    waits();
+    tasks();
+    tasks_in_tiny_regions();
+    polls();
+}
+
+/* Short regions with many different waits, each of which would need a total of its own. */
+static void dense(void)
+{
+#define TWICE(code) code code
+    static omp_lock_t lock;
+    omp_init_lock(&lock);
+    double began = now();
+    int count = 0;
+    for (; count < 2000; count++) {
+#pragma omp parallel num_threads(1) /* DENSE */
+        {
+            TWICE(
+                TWICE(TWICE(TWICE(TWICE(omp_set_lock(&lock); spin(4e-6); omp_unset_lock(&lock);)))))
+        }
+    }
+    printf("regions %d\nseconds %.9f\n", count, now() - began);
+}
+
+static _Atomic int about_to_wait;
+
+static void *kill_when_stuck(void *unused)
+{
+    while (about_to_wait < 2)
+        usleep(1000);
+    sleep(2); /* two heartbeats, for a live file that is copied */
+    raise(SIGKILL);
+    return unused;
+}
+
+/* A region that has been totalled for a while never ends. */
+static void stuck(void)
+{
+    static omp_lock_t lock;
+    pthread_t killer;
+    omp_init_lock(&lock);
+    pthread_create(&killer, NULL, kill_when_stuck, NULL);
+    for (int count = 0;; count++) {
+        int is_last = count == 700;
+        take_locks();
+        if (is_last) {
+            printf("regions %d\n", count + 1);
+            omp_set_lock(&lock);
+        }
+#pragma omp parallel num_threads(3) /* STUCK */
+        {
+            int index = omp_get_thread_num();
+            about_to_wait += is_last && index;
+            if (index == 1) {
+                omp_set_lock(&lock);
+                omp_unset_lock(&lock);
+            }
+#pragma omp barrier
+            spin(index ? 0 : 20e-6);
+        }
+    }
+}
+
+int main(int argc, char **argv)
+{
+    int provided;
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
+    know_rank();
+    run_scenario(argv, (struct scenario[]){SCENARIO(all), SCENARIO(dense), SCENARIO(stuck), {0}});
+    MPI_Finalize();
+    return 0;
+}
