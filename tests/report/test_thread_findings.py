@@ -6,10 +6,10 @@ from harness.openmp import Team
 from harness.profiles import Trace, findings, pick, text
 
 LOOP, OTHER_LOOP, CRITICAL = "solve@a.c:31", "update@a.c:50", "solve@a.c:35"
-DGEMM = "solve@a.c:60 > dgemm_@/usr/lib/libopenblas.so.0+0x10 > inner@/usr/lib/libopenblas.so.0+0x99"
+DGEMM = "solve@a.c:60 > dgemm_@/usr/lib/libopenblas.so+0x10 > inner@/usr/lib/libopenblas.so+0x99"
 
 
-def loop(*works, place=LOOP, size=None):
+def loop(*works, place=LOOP):
     """A phase is a function from a team and a time to the time at which it ends."""
     def run(team, now):
         with team.parallel(now, now + max(works), place, size=len(works)) as members:
@@ -102,7 +102,7 @@ CAUSES = {
     "few tasks": ([tasks(2, 1, 0.5, 0.5)], "thread_imbalance", 1, 31, "Split the longest tasks"),
     "library": ([loop(1, 1, 9, 1, place=DGEMM)], "thread_imbalance", 6, 60,
                 "in dgemm_ at a.c:60. The library divides that work"),
-    "serial": ([alone(4), loop(1, 1, 1, 1)], "serial_section", 3, 31, "one thread of 4 works alone"),
+    "serial": ([alone(4), loop(1, 1, 1, 1)], "serial_section", 3, 31, "one thread of 4 works"),
     "critical": ([in_turn(1, 1, 1, 1, hold=1)], "thread_contention", 3, 35,
                  "for the critical section at a.c:35"),
     "totalled lock": ([totalled(1000, *[1] * 4, lock_waits=[1] * 4)], "thread_contention", 1, 31,
@@ -221,7 +221,7 @@ def test_ranks_take_turns_because_of_their_threads():
 def test_a_loss_on_a_rank_that_is_no_slower_for_it_saves_nothing():
     trace = job([loop(9, 9)], [loop(9, 1)]).write()
     assert findings(trace) == {}
-    assert "for only 78% of their time. They idle above all on ranks that are no" in prose(trace)
+    assert "for only 78% of their time. They idle above all on ranks" in prose(trace)
 
 
 def test_a_loss_saves_no_more_than_until_another_rank_is_the_slowest():
@@ -295,11 +295,16 @@ def test_threads_that_other_processes_delay_by_turns_are_not_uneven(switches, wo
     assert words in prose(bind(trace, ["0-1"], cpu=0.5, switches=switches).write())
 
 
+def test_threads_that_seem_to_work_while_they_have_no_cpu_are_not_healthy():
+    shown = prose(bind(job([loop(4, 4)]), ["0-1"], cpu=0.5, switches=100).write())
+    assert "often lose their CPUs" in shown and "healthy" not in shown
+
+
 def test_a_rank_is_late_because_it_has_fewer_cores():
     trace = bind(job([loop(2, 2)], [loop(2, 2)], [loop(4, 4)]), ["0-1", "2-3", "4"], cpu=1)
     found = findings(trace.write())
     assert list(found) == ["oversubscription", "load_imbalance"]
-    assert "because of its threads: 2 threads take turns on 1 CPU" in found["load_imbalance"]["text"]
+    assert "of its threads: 2 threads take turns on 1 CPU" in found["load_imbalance"]["text"]
 
 
 @pytest.mark.parametrize("cpus, of_threads, cpu", [

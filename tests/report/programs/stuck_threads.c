@@ -13,7 +13,7 @@ static void lock_in_two_orders(void)
     {
         int thread = omp_get_thread_num();
         if (thread == 0)
-            omp_set_lock(&first); /* takes the first */
+            omp_set_lock(&first);
         else if (thread == 1)
             omp_set_lock(&second);
 #pragma omp barrier
