@@ -138,13 +138,18 @@ static struct words healthy_words(const struct diagnosis *diagnosis, const char 
 static struct words verdict_on_threads(const struct diagnosis *diagnosis)
 {
     double hybrid = diagnosis->results->threads.efficiency.hybrid, lost = 0, saving = 0;
-    if (hybrid >= HEALTHY_EFFICIENCY)
-        return healthy_words(diagnosis, "threads compute", hybrid);
     bool teams_last = false, preempted = false;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         teams_last |= diagnosis->threads.ranks[rank].threads > 1;
         preempted |= diagnosis->placements[rank].stretch > 0;
     }
+    if (preempted && (hybrid < HEALTHY_EFFICIENCY ||
+                      findings_contention(diagnosis->model, diagnosis->results).suspected))
+        return words_format("No single cause stands out, but the threads often lose their CPUs, "
+                            "which can hide one. "
+                            "Trace again with a core for each thread, and nothing else on it.");
+    if (hybrid >= HEALTHY_EFFICIENCY)
+        return healthy_words(diagnosis, "threads compute", hybrid);
     if (!teams_last)
         return words_format("No single cause stands out. The ranks compute for %s of their time, "
                             "and their further threads run only for a moment.",
@@ -157,8 +162,7 @@ static struct words verdict_on_threads(const struct diagnosis *diagnosis)
         "No single cause stands out, though the threads compute for only %s of "
         "their time.%s",
         words_percent(hybrid).text,
-        preempted ? " They often lose their CPUs to other threads or processes."
-        : diagnosis_matters(diagnosis, lost - saving)
+        diagnosis_matters(diagnosis, lost - saving)
             ? " They idle above all on ranks that are no slower for it than the rest."
             : "");
 }

@@ -11,8 +11,14 @@
  */
 static const double TINY_WORK = 100e-6, LEAST_WORK = 10e-6;
 
+/* For each thread. With fewer, the idleness is more likely that of making the threads. */
+static const double FEWEST_PIECES = 20;
+
 /* For about so long the kernel leaves a thread waiting for its turn on a CPU. */
 static const double TIME_SLICE = 3e-3;
+
+/* Over many such turns, it gives one thread no more than so many times the CPU time of another. */
+static const double MOST_UNFAIRNESS = 2;
 
 /* The waits inside one parallel region on one rank. */
 struct region_waits {
@@ -79,11 +85,12 @@ static void explain_idleness(const struct diagnosis *diagnosis, const struct par
     idle -= ticks[CAUSE_LOCK];
     double pieces = (double)row->executions * row->most_size + waits->barriers + row->tasks;
     double work = (double)row->time.useful / fmax(pieces, 1);
-    bool has_team = row->most_size > 1;
+    bool is_frequent =
+        row->most_size > 1 && row->executions && pieces >= FEWEST_PIECES * row->most_size;
     ticks[CAUSE_UNEVEN] =
-        has_team && work < ticks_of(diagnosis, LEAST_WORK) ? 0 : fmin(idle, uneven);
+        is_frequent && work < ticks_of(diagnosis, LEAST_WORK) ? 0 : fmin(idle, uneven);
     idle -= ticks[CAUSE_UNEVEN];
-    if (has_team && work < ticks_of(diagnosis, TINY_WORK))
+    if (is_frequent && work < ticks_of(diagnosis, TINY_WORK))
         ticks[CAUSE_TINY_REGIONS] = idle;
     else
         ticks[CAUSE_UNEVEN] += row->tasks ? idle : fmin(idle, waits->barrier_ticks);
@@ -93,10 +100,10 @@ static void explain_idleness(const struct diagnosis *diagnosis, const struct par
 static bool is_uneven_in_any_crowd(const struct diagnosis *diagnosis,
                                    const struct parallel_row *row, double threads_per_cpu)
 {
-    const double margin = 1.25, fair_over_time = 2, many_slices = 4;
+    const double margin = 1.25, many_slices = 4;
     double longer = fdim(row->most_useful, row->least_useful) / fmax(row->executions, 1);
     if (longer > many_slices * threads_per_cpu * ticks_of(diagnosis, TIME_SLICE))
-        threads_per_cpu = fmin(threads_per_cpu, fair_over_time);
+        threads_per_cpu = fmin(threads_per_cpu, MOST_UNFAIRNESS);
     /* A loop that is dealt out on demand goes to whoever has the CPU, but not always to the same.
      */
     return longer > ticks_of(diagnosis, TIME_SLICE) && row->busiest_index != NONE &&
@@ -104,14 +111,18 @@ static bool is_uneven_in_any_crowd(const struct diagnosis *diagnosis,
 }
 
 /*
- * Other processes take the CPU from now this thread and now that. Only a difference in their work
- * that is steady, or larger than that can make, is the code's.
+ * Other processes take the CPU from now this thread and now that, or more from one than from the
+ * others. Only a larger difference in their work than that makes is the code's.
  */
 static void allow_for_preemption(const struct diagnosis *diagnosis, const struct parallel_row *row,
                                  double ticks[THREAD_CAUSES])
 {
-    double stretch = diagnosis->placements[row->rank].stretch;
-    bool is_real = row->busiest_index != NONE || row->most_useful > stretch * row->least_useful;
+    /* Threads that sleep in their work seem stretched without end. */
+    const double most_stretch = 4;
+    double stretch = fmin(diagnosis->placements[row->rank].stretch, most_stretch);
+    double most_ratio =
+        row->busiest_index == NONE ? fmax(stretch, MOST_UNFAIRNESS) : MOST_UNFAIRNESS;
+    bool is_real = row->most_useful > most_ratio * row->least_useful;
     ticks[CAUSE_UNEVEN] = is_real ? fmin(ticks[CAUSE_UNEVEN], uneven_work(row)) : 0;
 }
 
@@ -162,13 +173,10 @@ static trace_status add_region(struct diagnosis *diagnosis, const struct paralle
         allow_for_preemption(diagnosis, row, ticks);
     for (enum thread_cause cause = 0; cause < THREAD_CAUSES; cause++) {
         struct thread_loss loss = {cause, row->rank, .region = row};
-        if (cause == CAUSE_LOCK)
-            loss.wait = waits->lock;
-        else if (cause == CAUSE_UNEVEN && waits->barrier_ticks > ticks[cause] / 2)
-            loss.wait = waits->barrier;
-        else if (cause == CAUSE_TINY_REGIONS &&
-                 waits->barriers > 2.0 * row->executions * row->most_size)
-            loss.wait = waits->barrier;
+        bool at_barrier = cause == CAUSE_UNEVEN
+                              ? waits->barrier_ticks > ticks[cause] / 2
+                              : waits->barriers > 2.0 * row->executions * row->most_size;
+        loss.wait = cause == CAUSE_LOCK ? waits->lock : at_barrier ? waits->barrier : NULL;
         TRACE_TRY(add_loss(diagnosis, loss, ticks[cause]));
     }
     return TRACE_OK;

@@ -10,8 +10,6 @@ static enum problem uneven_problem(const struct thread_loss *loss)
 {
     const double nearly_alone = 1.02;
     const struct parallel_row *row = loss->region;
-    if (!row)
-        return PROBLEM_SMALL_TEAM;
     if (row->tasks)
         return PROBLEM_FEW_TASKS;
     if (row->time.useful < nearly_alone * row->most_useful)
@@ -30,9 +28,9 @@ static enum problem lock_problem(const struct model *model, const struct thread_
 
 static enum problem problem_of(const struct model *model, const struct thread_loss *loss)
 {
+    if (!loss->region)
+        return loss->cause == CAUSE_SERIAL ? PROBLEM_SERIAL_SECTION : PROBLEM_SMALL_TEAM;
     switch (loss->cause) {
-    case CAUSE_UNEVEN:
-        return uneven_problem(loss);
     case CAUSE_LOCK:
         return lock_problem(model, loss);
     case CAUSE_TINY_REGIONS:
@@ -41,7 +39,7 @@ static enum problem problem_of(const struct model *model, const struct thread_lo
                : loss->wait ? PROBLEM_FREQUENT_BARRIERS
                             : PROBLEM_TINY_REGIONS;
     default:
-        return PROBLEM_SERIAL_SECTION;
+        return uneven_problem(loss);
     }
 }
 
@@ -79,7 +77,7 @@ static struct words times_words(double ratio)
 static struct words uneven_words(const struct diagnosis *diagnosis, const struct thread_loss *loss)
 {
     const double noticeably = 1.15;
-    if (loss->serial) {
+    if (!loss->region) {
         uint32_t all = diagnosis->threads.ranks[loss->rank].threads;
         double working = round(serial_working_threads(diagnosis, loss->serial));
         return words_format("only %.0f of the %u threads take%s part", working, all,
@@ -118,6 +116,7 @@ static trace_status say_serial(const struct diagnosis *diagnosis, struct finding
     TRACE_TRY(finding_say(finding, "%s one thread of %u works alone %s.", opening,
                           diagnosis->threads.ranks[loss->rank].threads,
                           thread_loss_where(diagnosis, loss).text));
+    TRACE_TRY(finding_mention_devices(diagnosis, finding));
     struct place sampled = place_of_context(diagnosis->model, row->sampled);
     if (!sampled.caller || row->samples_there < FEWEST_SAMPLES ||
         row->samples_there < row->samples / GOOD_PART)

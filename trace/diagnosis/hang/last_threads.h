@@ -21,7 +21,7 @@ struct last_threads {
 };
 
 /* For a rank of this member. Does not depend on the window. */
-struct last_threads last_threads_find(const struct model *model, uint32_t rank);
+struct last_threads last_threads_find(const struct model *model, uint32_t number);
 
 /* Whether a thread was outside MPI, and neither waiting for another nor idle. */
 bool thread_was_working(const struct timeline *line);
