@@ -1,10 +1,11 @@
 """Threads and devices in the exports. harness/hybrid_run.py describes the run."""
+import re
 from collections import Counter, defaultdict
 
 import pytest
 
 from export.readers import Paraver, Perfetto, export, folded
-from harness import hybrid_run, product
+from harness import hybrid_run, mpis, product
 from harness.hybrid_run import BARRIER, CRITICAL, KERNEL, SOLVE, STATES, TASK, TINY, UPDATE
 from harness.openmp import Team
 from harness.synthetic import TICKS, Trace
@@ -204,3 +205,31 @@ def test_sources_of_metrics_do_not_run():
     running = [paraver.rows["THREAD"][thread] for (_, thread), own
                in sorted(paraver_states(paraver).items()) if RUNNING in own]
     assert running == ["rank 0", "rank 0 GPU 0, HIP[0:0]", "rank 0 GPU 1, HIP[1:0]"]
+
+
+@pytest.mark.parametrize("compiler", [(), ("-cc=clang",)], ids=["gcc", "llvm"])
+def test_a_real_run_has_the_reports_threads(compiler):
+    mpi = mpis.get("mpich")
+    program = mpi.compile("tests/report/programs/threads.c", "-fopenmp", *compiler)
+    anchor = mpi.trace(1, program, "critical", "tasks", "nested",
+                       env={"OMP_NUM_THREADS": 4, "OMP_WAIT_POLICY": "passive"}).anchor
+    barriers = [call["start"] for call in product.report(anchor, "--section", "calls")["calls"]
+                if call["function"] == "MPI_Barrier"]
+    window = "--from", barriers[0], "--to", barriers[-1]
+    for form, output in (("perfetto", "run.json"), ("paraver", "run"), ("folded", "stacks")):
+        export(form, anchor, output, *window)
+    perfetto, states = Perfetto("run.json"), paraver_states(Paraver("run.prv"))
+    assert_nested(perfetto)
+    slices = perfetto_states(perfetto)
+    threads = [row for row in product.report(anchor, *window)["threads"] if row["counted"]]
+    assert len(threads) >= 4 and sum(row["lock_wait_seconds"] for row in threads) > 0
+    for row in threads:
+        own, named = states.get((0, row["thread"]), {}), slices.get((0, row["thread"]), {})
+        expected = pytest.approx([row["useful_seconds"], row["openmp_wait_seconds"],
+                                  row["idle_seconds"]], abs=1e-5)
+        assert [named.get(state, 0) for state in ("work", "waiting", "idle")] == expected
+        assert [own.get(RUNNING, 0), own.get(SYNCHRONIZATION, 0),
+                own.get(IDLE, 0) + own.get(FORK_JOIN, 0)] == expected
+    computing = sum(weight for stack, weight in folded("stacks").items()
+                    if not re.search(r"waiting\]$|^\[idle\]$|MPI_", stack))
+    assert computing / TICKS == pytest.approx(sum(row["useful_seconds"] for row in threads), abs=1e-4)

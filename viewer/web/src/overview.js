@@ -84,7 +84,7 @@ const DEVICES = [
   ],
 ];
 
-const THREAD_FINDING = /^(thread_|serial_section)/;
+const THREAD_FINDING = /^(thread_|serial_section|shared_core)/;
 
 /** @param {Scene} scene @param {import('./types.js').Finding} finding */
 function findingCard(scene, { kind, text, worst }) {

@@ -1,0 +1,42 @@
+"""Threads and devices on the page. The assertions are in threads.mjs."""
+import pytest
+
+from harness import hybrid_run, product
+from harness.openmp import Team
+from harness.synthetic import Trace
+
+
+def write_page(trace, page):
+    product.run(product.tool("view"), trace, "-o", page)
+    return page
+
+
+def uneven_threads():
+    """From 2 to 6 s one thread of rank 1 works alone. Rank 0 is done at 4 s, and until then
+    one of its workers is in MPI while the others work."""
+    trace = Trace(2)
+    for rank in range(2):
+        trace[rank].init(0, 2)
+        with Team(trace, rank, 4).parallel(2, 4 + 2 * rank, "solve.c:31") as members:
+            for member in members[1:] * rank:
+                member.end(2.1)
+            if rank == 0:
+                members[2].thread.call("MPI_Comm_size", 2, 4)
+        trace[rank].collective("MPI_Barrier", 4 + 2 * rank, 6)
+        trace[rank].finalize(6, 10)
+    return trace.write("uneven")
+
+
+def many_threads():
+    """Enough lanes and records for summaries with threads and without them."""
+    product.run(product.OFFLINE_BUILD / "tests/bench/synthetic_trace", "many", 4, 800, "hybrid", 100)
+    return "many/trace.otf2"
+
+
+@pytest.mark.only_once
+def test_threads_and_devices(browse):
+    threads = [{"rank": rank, "thread": thread, **states}
+               for (rank, thread), states in hybrid_run.STATES.items()]
+    browse("threads.mjs", write_page(hybrid_run.write(), "page.html"), threads=threads,
+           uneven=write_page(uneven_threads(), "uneven.html"),
+           many=write_page(many_threads(), "many.html"))
