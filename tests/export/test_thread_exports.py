@@ -66,8 +66,9 @@ def test_perfetto(hybrid):
     assert states[1, 2] == {"kernel": 2, "copy": 0.5}
     assert_nested(perfetto)
     slices = {(event["cat"], event["name"]): event.get("args") for event in perfetto.events["X"]}
-    for key, line in ((("parallel", SOLVE), 31), (("lock_wait", CRITICAL), 35), (("work", TASK), 40),
-                      (("openmp_wait", BARRIER), 31), (("totalled", "totalled"), 50),
+    for key, line in ((("parallel", SOLVE), 31), (("lock_wait", CRITICAL), 35),
+                      (("work", TASK), 40), (("openmp_wait", BARRIER), 31),
+                      (("totalled", "totalled"), 50),
                       (("device_wait", "cudaDeviceSynchronize"), 13)):
         assert slices[key]["line"] == line
     assert slices["totalled", "totalled"]["construct"] == TINY
@@ -116,7 +117,8 @@ def test_paraver_has_extraes_states(hybrid):
 def test_paraver_has_extraes_events(hybrid):
     export("paraver", hybrid, "run")
     paraver = Paraver("run.prv")
-    assert bursts(paraver, 60000001) == [(1, 1, 2, 4, "REGION (open)"), (2, 1, 1, 5, "REGION (open)")]
+    assert bursts(paraver, 60000001) == [(1, 1, 2, 4, "REGION (open)"),
+                                         (2, 1, 1, 5, "REGION (open)")]
     assert bursts(paraver, 60000018) == [*((1, thread, 2, 4, SOLVE) for thread in range(1, 5)),
                                          (2, 1, 1, 5, UPDATE), (2, 2, 1, 5, UPDATE)]
     assert bursts(paraver, 60000118)[0][4] == "31 (solve.c)"
@@ -151,7 +153,8 @@ def test_a_window_cuts_waits_and_totals(hybrid):
     export("perfetto", hybrid, "run.json", *window)
     export("paraver", hybrid, "run", *window)
     perfetto, paraver = Perfetto("run.json"), Paraver("run.prv")
-    assert perfetto_states(perfetto)[0, 2] == pytest.approx({"work": 0.9, "waiting": 0.65, "idle": 0.2})
+    assert perfetto_states(perfetto)[0, 2] == pytest.approx(
+        {"work": 0.9, "waiting": 0.65, "idle": 0.2})
     assert paraver_states(paraver)[0, 2] == pytest.approx(
         {RUNNING: 0.9, SYNCHRONIZATION: 0.65, IDLE: 0.2})
     assert bursts(paraver, 60000007) == [(1, 3, 0, 0.25, "Lock")]
@@ -232,4 +235,5 @@ def test_a_real_run_has_the_reports_threads(compiler):
                 own.get(IDLE, 0) + own.get(FORK_JOIN, 0)] == expected
     computing = sum(weight for stack, weight in folded("stacks").items()
                     if not re.search(r"waiting\]$|^\[idle\]$|MPI_", stack))
-    assert computing / TICKS == pytest.approx(sum(row["useful_seconds"] for row in threads), abs=1e-4)
+    assert computing / TICKS == pytest.approx(sum(row["useful_seconds"] for row in threads),
+                                              abs=1e-4)

@@ -29,7 +29,8 @@ def uneven_threads():
 
 def many_threads():
     """Enough lanes and records for summaries with threads and without them."""
-    product.run(product.OFFLINE_BUILD / "tests/bench/synthetic_trace", "many", 4, 800, "hybrid", 100)
+    writer = product.OFFLINE_BUILD / "tests/bench/synthetic_trace"
+    product.run(writer, "many", 4, 800, "hybrid", 100)
     return "many/trace.otf2"
 
 

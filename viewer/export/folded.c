@@ -146,12 +146,12 @@ static trace_status add_piece(void *context, const struct piece *piece)
     struct stack_tree *tree = context;
     const struct activity *activity = &piece->activity;
     uint32_t node = tree->open.items[piece->depth];
+    bool is_plain = (activity->kind == ACTIVITY_WORK && activity->region == NONE) ||
+                    activity->kind == ACTIVITY_KERNEL || activity->kind == ACTIVITY_COPY;
     if (piece->call)
         TRACE_TRY(descend_to_call(tree, piece->call, &node));
-    else if (!location_is_stream(&tree->trace->model, piece->location))
-        return add_activity(tree, node, activity);
-    else if (activity->kind != ACTIVITY_KERNEL && activity->kind != ACTIVITY_COPY)
-        return TRACE_OK;
+    else if (!is_plain)
+        return location_is_stream(&tree->trace->model, piece->location) ? TRACE_OK : add_activity(tree, node, activity);
     return add_weight(
         tree, node, export_duration(tree->trace, activity->begin, activity->end - activity->begin));
 }

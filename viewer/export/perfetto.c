@@ -274,7 +274,7 @@ static trace_status write_piece(void *context, const struct piece *piece)
                       is_named ? region->name : kinds[activity->kind].name, activity->begin,
                       activity->end);
     if (region || activity->kind == ACTIVITY_TOTALLED) {
-        put_string(writer, ",\"args\":{\"construct\":", region_name(writer, activity->region));
+        put_string(writer, ",\"args\":{\"construct\":", region ? region->name : "");
         if (region)
             put_construct(writer, activity->region,
                           construct_frame(&writer->trace->model, activity->context));

@@ -102,15 +102,15 @@ static uint32_t state_of_rest(struct team_sweep *sweep, uint64_t time)
         state = state_of_call(sweep->lanes, sweep->caller, time);
     for (uint32_t lane = sweep->first_lane; state == NONE && lane < sweep->end_lane; lane++)
         state = state_of_call(sweep->lanes, sweep->caller = lane, time);
-    return state;
+    return state == NONE ? STATE_ABSENT : state;
 }
 
 static trace_status close_piece(struct team_sweep *sweep)
 {
     struct track_interval piece = sweep->piece;
     uint64_t length = piece.end - piece.begin;
-    piece.work = earlier(length, sweep->work + 0.5);
-    piece.waiting = earlier(length - piece.work, sweep->waiting + 0.5);
+    piece.work = earlier(length, llround(sweep->work));
+    piece.waiting = earlier(length - piece.work, llround(sweep->waiting));
     if (piece.work == length || piece.state == STATE_ABSENT)
         return TRACE_OK;
     return array_push(&sweep->lanes->items[sweep->first_lane].tracks[TRACK_TEAM], piece);

@@ -4,6 +4,8 @@
  * in the tile where they begin. Calls count under the site that stands for their line, so that many
  * paths cost nothing here.
  */
+#include <math.h>
+
 #include "viewer/view/tile_table.h"
 #include "viewer/view/tiles.h"
 
@@ -90,8 +92,8 @@ static trace_status put_team_loads(const struct lanes *lanes, const struct tile 
                    {"waiting", CODING_64}, {"idle", CODING_64});
     for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
         struct team_load load = teams_load(lanes, rank, tile->span);
-        table_row(&table, load.mpi + 0.5, load.wait + 0.5, load.paused + 0.5, load.waiting + 0.5,
-                  load.idle + 0.5);
+        table_row(&table, llround(load.mpi), llround(load.wait), llround(load.paused), llround(load.waiting),
+                  llround(load.idle));
     }
     return table_close(&table, TRACE_OK, out);
 }

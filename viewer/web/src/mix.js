@@ -60,8 +60,8 @@ export class Mix {
   }
 
   /**
-   * Adds the mean of some rows. A rank that is not open shows the mean of its OpenMP threads, and so
-   * does each of them in a summary that lacks their lanes.
+   * Adds the mean of some rows. A rank that is not open shows the mean of its OpenMP threads, and
+   * so does each of them in a summary that lacks their lanes.
    * @param {Tile[]} tiles @param {TrackName} name @param {Uint32Array} locations
    * @param {Uint8Array} [open] by rank
    */

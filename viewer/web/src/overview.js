@@ -184,7 +184,7 @@ function showEfficiencies({ efficiency, device_efficiency: devices }, range) {
   const cell = (value) =>
     element('td', { className: 'number' }, typeof value === 'number' ? formatPercent(value) : '–');
   byId('efficiency-columns').textContent = range ? 'run · range' : '';
-  /** @param {Branch[]} branches @param {Record<string, number | null>} run @param {typeof range} part */
+  /** @param {Branch[]} branches @param {typeof efficiency} run @param {typeof range} part */
   const rows = (branches, run, part) =>
     branches.map(([key, title, depth, meaning]) =>
       element(

@@ -31,7 +31,7 @@ function isHead({ trace, rows }, location) {
   return trace.isLeader(location) && rows.open[trace.rankOf[location]] > 0;
 }
 
-/** Returns whether the pixel is on a mark. @param {Scene} scene @param {number} x @param {number} y */
+/** Whether a pixel is on a mark. @param {Scene} scene @param {number} x @param {number} y */
 export function onMark(scene, x, y) {
   const location = scene.locationAt(y);
   return x < GUTTER && x >= GUTTER - MARK_WIDTH && location >= 0 && hasMark(scene, location);

@@ -276,7 +276,7 @@ export class Scene {
     });
   }
 
-  /** Zooms to a span of a rank, with all its threads in sight. @param {number} rank @param {Span} span */
+  /** Zooms to a span of a rank's threads. @param {number} rank @param {Span} span */
   revealThreads(rank, span) {
     const { view, trace } = this,
       own = trace.rankRows[rank];

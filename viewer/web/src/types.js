@@ -42,8 +42,8 @@
  * @property {PathFrame[]} frames
  * @property {number[]} nodeFrames
  * @property {number[]} nodeParents how far before its child; a root's leads to -1
- * @property {number[]} siteNodes of the sites and then the constructs, each less the one before; one
- *   without a path has -1
+ * @property {number[]} siteNodes of the sites and then the constructs, each less the one before;
+ *   one without a path has -1
  */
 
 /**
