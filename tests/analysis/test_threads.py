@@ -181,7 +181,8 @@ def test_totalled_constructs_count_like_recorded_ones():
     report = product.report(anchor)
     assert pick(report["threads"], *TIMES) == [(8, 0.5, 1.5, 0), (5.5, 0, 1.5, 3), (3.5, 0, 2.5, 4)]
     assert pick(report["parallel_regions"], "line", "calls", "totalled_calls", "seconds", "tasks",
-                "serial_seconds", "imbalance_seconds", "scheduling_seconds", "lock_wait_seconds") == [
+                "serial_seconds", "imbalance_seconds", "scheduling_seconds",
+                "lock_wait_seconds") == [
         (30, 1, 0, 4, 70, 0, 1, 1.5, 1), (10, 1000, 1000, 2, 0, 0, 2.25, 0.75, 0.25),
         (20, 500, 500, 1, 0, 1, 0, 0, 0)]
     time = {"useful": 17, "mpi": 0.5, "mpi_idle": 1, "serial": 6, "imbalance": 3.25,
@@ -241,7 +242,8 @@ def test_samples_and_calls_hang_under_the_fork_and_spinning_is_no_hot_spot():
     trace.sample(team.threads[1], 1, 2, f"{WORKER} > {GOMP}+0x70")
     for start, caller in (2, "main@a.c:5 > solve@s.c:31"), (4, "main@a.c:6 > solve@s.c:31"):
         with team.parallel(start, start + 2, caller) as (first, worker):
-            trace.sample(first.thread, start, start + 1, f"{caller} > GOMP_parallel@{GOMP}+0x9 > {body}")
+            trace.sample(first.thread, start, start + 1,
+                         f"{caller} > GOMP_parallel@{GOMP}+0x9 > {body}")
             first.end(start + 1)
             trace.sample(first.thread, start + 1, start + 2, f"{caller} > {GOMP}+0x70")
             trace.sample(worker.thread, start, start + 1.5, f"{WORKER} > {body}")
@@ -251,8 +253,9 @@ def test_samples_and_calls_hang_under_the_fork_and_spinning_is_no_hot_spot():
     report = product.report(anchor)
     assert {row["function"]: row["self_seconds"] for row in report["hotspots"]
             if row["self_seconds"]} == approx({"work": 5, "setup": 1})
-    assert {row["path"]: row["seconds"] for row in report["call_tree"]
-            if row["path"].startswith("main")} == approx({
+    tree = {row["path"]: row["seconds"] for row in report["call_tree"] if row["depth"] or
+            row["function"] == "main"}
+    assert tree == approx({
         "main": 7, "main > setup": 1, "main > solve": 6, "main > solve > solve (OpenMP)": 6,
         "main > solve > solve (OpenMP) > work": 5, "main > solve > solve (OpenMP) > MPI_Send": 1})
     assert {row["line"]: row["seconds"] for row in report["own_lines"]
@@ -291,8 +294,8 @@ def scorep_run():
 
 def test_score_ps_barrier_is_no_work():
     report = product.report(scorep_run())
-    assert set(pick(report["regions"], "name", "seconds", "self_seconds", "openmp_wait_seconds")) == {
-        ("kernel", 14, 14, 0), ("solve", 10, 0, 6)}
+    assert set(pick(report["regions"], "name", "seconds", "self_seconds",
+                    "openmp_wait_seconds")) == {("kernel", 14, 14, 0), ("solve", 10, 0, 6)}
     assert {row["path"]: row["compute_seconds"] for row in report["call_tree"]
             if row["compute_seconds"]} == dict.fromkeys(
         ["solve", "solve > !$omp parallel @s.c:31", "solve > !$omp parallel @s.c:31 > kernel"], 14)
@@ -379,7 +382,7 @@ def test_damaged_thread_records_give_figures_that_add_up(seed):
 def test_the_default_text_of_a_large_job_is_short():
     trace = Trace(9)
     for rank in range(9):
-        with Team(trace, rank, 64).parallel(1, 9, "solver/a_long_name_for_a_file.c:1234") as members:
+        with Team(trace, rank, 64).parallel(1, 9, "src/a_long_name_for_a_file.c:1234") as members:
             for number, member in enumerate(members):
                 member.end(1 + number / 8)
     lines = profiles.text(run_of(trace, 9)).splitlines()
@@ -391,7 +394,7 @@ def test_the_default_text_of_a_large_job_is_short():
 
 def test_limits_and_comparisons_know_the_hybrid_efficiencies():
     anchor, report = totalled_run(), product.tool("report")
-    product.run(report, "--section", "run", "--fail-under", "hybrid=0.5,openmp_scheduling=80%", anchor)
+    product.run(report, "--fail-under", "hybrid=0.5,openmp_scheduling=80%", anchor)
     missed = product.run(report, "--section", "run", "--fail-under", "openmp=0.7", anchor, status=3)
     assert "openmp is 0.6167" in missed.stderr
     plain = Trace(1)

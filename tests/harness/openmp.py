@@ -68,7 +68,8 @@ class Member:
         has_block = self.team.trace.foreign and kind == "critical"
         self.enter(begin, kind, place)
         if kind in LOCKS:
-            self.thread.record(end, "ThreadAcquireLock", OPENMP, lock, self.team.trace.number("lock"))
+            order = self.team.trace.number("lock")
+            self.thread.record(end, "ThreadAcquireLock", OPENMP, lock, order)
         if has_block:
             self.enter(end, "critical sblock", place)
             self.leave(held_until, "critical sblock", place)

@@ -8,6 +8,6 @@
 #include "trace/model/model.h"
 
 /* Also sets the `around` of the rank's totals, and drops those that lie in no span. */
-trace_status mixes_add(const struct model *model, uint32_t rank);
+trace_status mixes_add(const struct model *model, uint32_t number);
 
 #endif

@@ -130,7 +130,7 @@ trace_status scan_end_gaps(struct scan *scan)
     const struct process *process = &scan->model->defs.ranks.items[location->rank];
     struct timeline *line = scan->line;
     if (line->last_site == NONE && scan->location != process->first_location &&
-        scan_team_thread(scan, scan->location)->first == UINT64_MAX) {
+        scan_thread_life(scan, scan->location)->first == UINT64_MAX) {
         /* A thread outside MPI and teams stands for no rank, and gets no pauses beyond its life. */
         scan->idle_since = later(scan->idle_since, line->first_event);
         return location->is_thread ? scan_pass_gaps(scan) : TRACE_OK;

@@ -2,7 +2,7 @@
 
 #include "trace/read/scan.h"
 
-struct team_thread *scan_team_thread(const struct scan *scan, uint32_t location)
+struct thread_life *scan_thread_life(const struct scan *scan, uint32_t location)
 {
     uint32_t first = scan->model->defs.ranks.items[scan->rank_number].first_location;
     return &scan->teams.threads.items[location - first];
@@ -11,7 +11,7 @@ struct team_thread *scan_team_thread(const struct scan *scan, uint32_t location)
 void scan_note_member(struct scan *scan, uint32_t location, uint32_t index, uint64_t begin,
                       uint64_t end)
 {
-    struct team_thread *thread = scan_team_thread(scan, location);
+    struct thread_life *thread = scan_thread_life(scan, location);
     if (begin < thread->first) {
         thread->first = begin;
         thread->index = index;
@@ -52,7 +52,7 @@ static void drop_distant_parts(struct scan *scan, uint64_t begin)
 {
     struct team_scan *teams = &scan->teams;
     if (begin < scan->model->from)
-        teams->parts.count = scan_team_thread(scan, scan->location)->first_part;
+        teams->parts.count = scan_thread_life(scan, scan->location)->first_part;
     else if (teams->kept_parts != NONE)
         teams->parts.count = teams->kept_parts;
     else if (begin >= scan->model->to)
@@ -72,7 +72,7 @@ static bool forks_team(const struct scan *scan, uint32_t index, uint32_t outer)
 static trace_status begin_part(struct scan *scan, struct entered_construct *construct)
 {
     struct team_scan *teams = &scan->teams;
-    struct team_thread *thread = scan_team_thread(scan, scan->location);
+    struct thread_life *thread = scan_thread_life(scan, scan->location);
     struct team_part part = {.begin = clamped(teams->forked, teams->since, scan->now),
                              .region = construct->region,
                              .context = construct->context,
@@ -285,7 +285,7 @@ static void take_lives_of_original(struct scan *scan, const char *text)
             !scan->model->defs.locations.items[location].is_thread)
             return;
         scan_note_member(scan, location, fields[INDEX], fields[FIRST], fields[LAST]);
-        scan_team_thread(scan, location)->is_primary |= fields[IS_PRIMARY] != 0;
+        scan_thread_life(scan, location)->is_primary |= fields[IS_PRIMARY] != 0;
     }
 }
 
@@ -297,7 +297,7 @@ trace_status scan_begin_teams(struct scan *scan)
     for (uint32_t i = 0; i < locations; i++)
         TRACE_TRY(array_push(
             &teams->threads,
-            (struct team_thread){.first = UINT64_MAX, .index = NONE, .is_primary = i == 0}));
+            (struct thread_life){.first = UINT64_MAX, .index = NONE, .is_primary = i == 0}));
     take_lives_of_original(
         scan, definitions_property(&scan->model->defs, scan->rank_number, PROPERTY_IN_TEAMS));
     return TRACE_OK;
@@ -306,7 +306,7 @@ trace_status scan_begin_teams(struct scan *scan)
 void scan_begin_thread(struct scan *scan)
 {
     struct team_scan *teams = &scan->teams;
-    scan_team_thread(scan, scan->location)->first_part = teams->parts.count;
+    scan_thread_life(scan, scan->location)->first_part = teams->parts.count;
     scan->line->team_index = NONE;
     teams->stack.count = teams->locks.count = teams->tasks.count = teams->frames.count = 0;
     teams->since = teams->task = 0;

@@ -30,7 +30,7 @@ struct entered_construct {
 };
 
 /* What a thread has to do with teams, whatever the window. */
-struct team_thread {
+struct thread_life {
     uint64_t first, last;       /* time in a team; `first` is UINT64_MAX if there is none */
     uint64_t begin, end;        /* of its spans */
     uint32_t first_part, parts; /* its range of the rank's */
@@ -56,7 +56,7 @@ struct suspended_frame {
 struct team_scan {
     /* Of the rank. Until teams_form(), the `fork` of a span is a part. */
     ARRAY(struct team_part) parts;
-    ARRAY(struct team_thread) threads;
+    ARRAY(struct thread_life) threads;
 
     /* Of the thread. */
     ARRAY(struct entered_construct) stack;
@@ -92,7 +92,7 @@ void scan_note_member(struct scan *scan, uint32_t location, uint32_t index, uint
                       uint64_t end);
 
 /* What is known of one of the rank's locations. */
-struct team_thread *scan_team_thread(const struct scan *scan, uint32_t location);
+struct thread_life *scan_thread_life(const struct scan *scan, uint32_t location);
 
 /* The thread's innermost part, or NULL. */
 static inline const struct team_part *team_scan_part(const struct team_scan *teams)

@@ -43,7 +43,7 @@ static trace_status add_total(struct scan *scan, const OTF2_AttributeList *attri
     teams->total_members = 0;
     if (teams->has_total) {
         scan_note_member(scan, scan->location, 0, total->begin, total->end);
-        scan_team_thread(scan, scan->location)->is_primary |= !team_scan_part(teams);
+        scan_thread_life(scan, scan->location)->is_primary |= !team_scan_part(teams);
     }
     struct construct_total kept = *total;
     kept.begin = later(total->begin, model->from);

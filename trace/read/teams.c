@@ -109,12 +109,12 @@ static int compare_moments(const void *left, const void *right)
 static void hand_over(struct scan *scan, struct thread_moment *starts, struct thread_moment *ends,
                       size_t count)
 {
-    struct team_thread *threads = scan->teams.threads.items;
+    struct thread_life *threads = scan->teams.threads.items;
     qsort(starts, count, sizeof *starts, compare_moments);
     qsort(ends, count, sizeof *ends, compare_moments);
     for (size_t i = 0, ended = 0; i < count; i++) {
-        struct team_thread *thread = &threads[starts[i].thread];
-        struct team_thread *before = &threads[ends[ended].thread];
+        struct thread_life *thread = &threads[starts[i].thread];
+        struct thread_life *before = &threads[ends[ended].thread];
         if (before->last <= thread->first && before->first < thread->first) {
             thread->begin = before->end = before->last;
             ended++;
@@ -130,7 +130,7 @@ static trace_status find_lives(struct scan *scan)
     size_t count = 0, all = scan->teams.threads.count;
     TRACE_TRY(allocate_items(starts, 2 * all));
     for (uint32_t i = 0; i < all; i++) {
-        struct team_thread *thread = &scan->teams.threads.items[i];
+        struct thread_life *thread = &scan->teams.threads.items[i];
         struct timeline *line = &scan->rank->timelines[i];
         if (thread->first == UINT64_MAX)
             continue;
@@ -150,7 +150,7 @@ static trace_status find_lives(struct scan *scan)
 }
 
 struct span_writer {
-    const struct team_thread *thread;
+    const struct thread_life *thread;
     const struct fork *forks;
     const struct team_part *part, *end_part; /* the thread's, from the first that may yet matter */
     span_array *spans;
@@ -180,7 +180,7 @@ static const struct team_part *next_part(struct span_writer *writer)
 
 static trace_status fill_until(struct span_writer *writer, uint64_t until)
 {
-    const struct team_thread *thread = writer->thread;
+    const struct thread_life *thread = writer->thread;
     while (writer->now < earlier(until, writer->end)) {
         const struct team_part *part = next_part(writer);
         const struct fork *fork = part ? &writer->forks[part->fork] : NULL;
@@ -222,7 +222,7 @@ static trace_status write_spans(struct span_writer *writer, const span_array *in
 
 static trace_status complete_spans(struct scan *scan, uint32_t number)
 {
-    const struct team_thread *thread = &scan->teams.threads.items[number];
+    const struct thread_life *thread = &scan->teams.threads.items[number];
     const struct team_part *parts = scan->teams.parts.items;
     struct timeline *line = &scan->rank->timelines[number];
     span_array in_constructs = line->spans;

@@ -8,6 +8,6 @@
 trace_status teams_form(struct scan *scan);
 
 /* Once the run is known: cuts the spans to the rank's life, and mixes in what was totalled. */
-trace_status teams_fit(const struct model *model, uint32_t rank);
+trace_status teams_fit(const struct model *model, uint32_t number);
 
 #endif

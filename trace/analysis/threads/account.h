@@ -78,7 +78,7 @@ trace_status account_wait_row(struct account *account, uint32_t region, uint32_t
 uint32_t account_segment(const struct account *account, uint32_t location, uint64_t time);
 
 /* `bins` has `bin_count` items. Call account_free() whatever the status. */
-trace_status account_rank(struct account *account, const struct model *model, uint32_t rank,
+trace_status account_rank(struct account *account, const struct model *model, uint32_t number,
                           struct thread_bin *bins, uint64_t bin_count);
 void account_free(struct account *account);
 
