@@ -96,7 +96,7 @@ CAUSES = {
     "uneven": ([loop(1, 1, 9, 1)], "thread_imbalance", 6, 31, "thread 2 works 9.0x as long"),
     "single": ([loop(4, 0, 0, 0)], "thread_imbalance", 3, 31, "thread 0 does nearly all"),
     "two places": ([loop(1, 1, 9, 1), loop(5, 1, 1, 1, place=OTHER_LOOP)], "thread_imbalance", 9,
-                   31, "That is 67% of the cost; another 33% is in the parallel region at a.c:50."),
+                   31, "has 67% of the cost; another 33% is in the parallel region at a.c:50."),
     "small team": ([loop(4, 4), loop(1, 1, 1, 1, place=OTHER_LOOP)], "thread_imbalance", 2, 31,
                    "only 2 of the 4 threads take part"),
     "few tasks": ([tasks(2, 1, 0.5, 0.5)], "thread_imbalance", 1, 31, "Split the longest tasks"),
@@ -110,9 +110,12 @@ CAUSES = {
     "tiny regions": ([totalled(100000, *[0.5] * 4)], "thread_overhead", 1.5, 31,
                      "runs 100,000 times. It takes 20.0 us each time, of which a thread works for "
                      "5.00 us"),
+    "slow forks": ([totalled(200, *[0.01] * 4)], "thread_overhead", 1.99, 31,
+                   "check their binding first"),
     "tiny tasks": ([tasks(*[0.5] * 4, count=500000)], "thread_overhead", 1.5, 31,
                    "Make the tasks larger"),
 }
+ONLY_TOTALLED = {"totalled lock", "tiny regions", "slow forks"}
 
 
 @pytest.mark.parametrize("cause", CAUSES)
@@ -122,7 +125,7 @@ def test_a_cause_is_found_once_with_its_cost_and_line(cause):
     assert pick(finding, "kind", "seconds", "ranks", "file", "line") == (
         kind, approx(seconds), [0, 1], "a.c", line)
     assert words in finding["text"]
-    assert finding["worst_rank"] is not None or "totalled" in cause or cause == "tiny regions"
+    assert finding["worst_rank"] is not None or cause in ONLY_TOTALLED
 
 
 @pytest.mark.parametrize("cause", ["uneven", "serial", "critical"])
@@ -202,6 +205,12 @@ def test_more_work_is_not_blamed_on_threads_that_are_as_uneven_as_the_others():
 def test_a_loss_of_only_the_rank_with_most_work_is_still_told():
     (finding,) = findings(job(*[[loop(0.01, 0.03)]] * 15, [loop(3, 9)]).write()).values()
     assert "Spread that work evenly. Of its time, 3.00 s could also be saved" in finding["text"]
+
+
+def test_a_late_rank_with_a_gpu_may_be_waiting_for_that():
+    trace = job([loop(1, 1)], [loop(3, 3)])
+    trace.property("gpu_runtime", "CUDA", 1)
+    assert "any waiting for a GPU." in findings(trace.write())["load_imbalance"]["text"]
 
 
 def test_a_node_is_slow_because_of_its_threads():

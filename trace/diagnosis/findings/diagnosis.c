@@ -96,7 +96,7 @@ trace_status finding_mention_devices(const struct diagnosis *diagnosis, struct f
     const struct device_results *devices = &diagnosis->results->devices;
     if (devices->ranks.count == 0)
         return TRACE_OK;
-    return finding_say(finding, "That time includes any waiting for a GPU%s.",
+    return finding_say(finding, "What counts as work includes any waiting for a GPU%s.",
                        devices->operations.count ? "; --section kernels shows its work" : "");
 }
 

@@ -5,6 +5,8 @@
 
 #include "trace/diagnosis/thread_places.h"
 
+static const double LONGEST_FORK = 1e-3;
+
 /* The forms that uneven work takes. Each has its own words and remedy. */
 static enum problem uneven_problem(const struct thread_loss *loss)
 {
@@ -116,7 +118,6 @@ static trace_status say_serial(const struct diagnosis *diagnosis, struct finding
     TRACE_TRY(finding_say(finding, "%s one thread of %u works alone %s.", opening,
                           diagnosis->threads.ranks[loss->rank].threads,
                           thread_loss_where(diagnosis, loss).text));
-    TRACE_TRY(finding_mention_devices(diagnosis, finding));
     struct place sampled = place_of_context(diagnosis->model, row->sampled);
     if (!sampled.caller || row->samples_there < FEWEST_SAMPLES ||
         row->samples_there < row->samples / GOOD_PART)
@@ -210,6 +211,9 @@ trace_status finding_advise_threads(const struct diagnosis *diagnosis, struct fi
     const struct model *model = diagnosis->model;
     if (loss->cause == CAUSE_CROWDING)
         return finding_say(finding, "Give each thread a core of its own.");
+    if (loss->cause == CAUSE_TINY_REGIONS && problem_of(model, loss) == PROBLEM_TINY_REGIONS &&
+        loss->seconds > LONGEST_FORK * loss->region->executions)
+        TRACE_TRY(finding_say(finding, "Threads that have a core each fork and join far sooner, so check their binding first."));
     const char *library = library_of(model, loss), *more = "";
     if (loss->cause == CAUSE_SERIAL && !model->defs.sample_period &&
         definitions_property(&model->defs, NONE, PROPERTY_VERSION))

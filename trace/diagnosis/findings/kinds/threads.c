@@ -18,7 +18,7 @@ static trace_status say_further_places(const struct diagnosis *diagnosis, struct
         further[i] = words_format("%s %s %s%s", i == 1 ? "; another" : ", and",
                                   words_percent(places[i].share).text, i == 1 ? "is " : "",
                                   thread_loss_where(diagnosis, places[i].worst).text);
-    return finding_say(finding, "That is %s of the cost%s%s.", words_percent(places[0].share).text,
+    return finding_say(finding, "That place has %s of the cost%s%s.", words_percent(places[0].share).text,
                        further[1].text, further[2].text);
 }
 
@@ -49,6 +49,8 @@ static trace_status find(struct diagnosis *diagnosis, enum thread_cause cause, c
     const struct rank_placement *placement = &diagnosis->placements[worst->rank];
     if (cause != CAUSE_SERIAL && (placement->stretch > 0 || placement->threads_per_cpu > 1))
         TRACE_TRY(finding_say(finding, "They also wait for CPUs, which may add to that."));
+    if (cause == CAUSE_SERIAL || cause == CAUSE_UNEVEN)
+        TRACE_TRY(finding_mention_devices(diagnosis, finding));
     return finding_advise_threads(diagnosis, finding, worst);
 }
 
