@@ -19,12 +19,14 @@ PATTERNS = {  # label: the program's pattern, threads, count and rounds
 
 
 def journal_rate(mpi, command):
-    """Kilobytes a second for each thread."""
-    run = mpi.trace(1, *command, env=SPINNING)
-    seconds = float(re.search(r"seconds ([\d.]+)", run.stdout).group(1))
-    size = measure.size_of(run.folder)
+    """Kilobytes a second for each thread, from the difference between two lengths of the run."""
+    *fixed, rounds = command
+    runs = [mpi.trace(1, *fixed, times * rounds, folder=str(times), env=SPINNING)
+            for times in (1, 5)]
+    short, long = (float(re.search(r"seconds ([\d.]+)", run.stdout).group(1)) for run in runs)
+    size = measure.size_of(runs[1].folder) - measure.size_of(runs[0].folder)
     measure.clear_scratch()
-    return f"{size / seconds / command[2] / 1000:.0f}"
+    return f"{size / (long - short) / command[2] / 1000:.0f}"
 
 
 def openmp():
@@ -40,7 +42,7 @@ def openmp():
             rows.append([label, *in_job.added_cells(times, floor),
                          journal_rate(mpi, [program, *arguments])])
         rows.append(["regions of 101 us, two threads", "", "",
-                     journal_rate(mpi, [program, "short", 2, 5000, 1])])
+                     journal_rate(mpi, [program, "short", 2, 2000, 1])])
         measure.table(f"Nanoseconds a construct with {runtime}; a floor is {floor:.1f}",
                       ["", "untraced", "mpitrace", "journal, kB/s a thread"], *rows)
 

@@ -178,7 +178,8 @@ def test_tasks_at_the_closing_barrier_of_a_totalled_region_are_work(tiny):
                for total in tiny.totalled("parallel", "SPAWNS", thread))
     region = tiny.recorded("parallel", "SPAWNS")[0].region
     work += sum(item.seconds for item in tiny.visits + tiny.totals
-                if "task" in item.region.name and any(each.region is region for each in item.around))
+                if "task" in item.region.name and
+                any(each.region is region for each in item.around))
     assert work >= tiny.measured["spawned_work"] / MARGIN
 
 

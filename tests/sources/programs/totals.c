@@ -72,9 +72,8 @@ static void regions(void)
 
 static __attribute__((noinline)) void serial_regions(void)
 {
-    static volatile int never;
     for (int i = 0; i < 20000; i++) {
-#pragma omp parallel if (never) /* SERIAL */
+#pragma omp parallel if (size == 0) /* SERIAL */
         spin(0);
     }
 #pragma omp parallel num_threads(2)
