@@ -262,7 +262,7 @@ static void tasks(void)
     }
 }
 
-/* The test sets OMP_CANCELLATION. */
+/* The test sets OMP_CANCELLATION. LLVM's runtime can hang if one region has both kinds. */
 static void cancellation(void)
 {
     long after = 0;
@@ -274,6 +274,10 @@ static void cancellation(void)
 #pragma omp cancel for
             add(&after, 1);
         }
+    }
+#pragma omp parallel num_threads(2)
+    {
+        PART;
 #pragma omp cancel parallel if (omp_get_thread_num() == 0)
 #pragma omp barrier
         add(&after, 1);
