@@ -61,8 +61,8 @@ def test_what_runs_at_once_counts_once(style):
 def test_a_window_cuts_kernels_and_has_the_bytes_of_copies_that_start_in_it():
     report = product.report(run_of(two_devices), "--from", "4", "--to", "6.5")
     assert pick(report["devices"], "kernel_seconds", "copy_seconds") == [(2.5, 0), (0, 0)]
-    assert pick([row for row in report["kernels"] if row["kind"] == "copy"], "bytes", "seconds") == [
-        (10, 0.5)]
+    copies = [row for row in report["kernels"] if row["kind"] == "copy"]
+    assert pick(copies, "bytes", "seconds") == [(10, 0.5)]
 
 
 def test_score_p_s_idle_regions_and_calls_that_do_not_wait_count_for_nothing():
@@ -153,6 +153,12 @@ def test_devices_that_lack_records_have_no_efficiencies(mark, because):
     assert because in report["warnings"][0] and "healthy" not in prose(anchor)
 
 
+def test_a_loaded_runtime_alone_keeps_a_run_from_being_called_healthy():
+    text = prose(run_of(lambda trace: trace.property("gpu_runtime", "HIP", 1)))
+    assert "may be waiting for a GPU" in text and "healthy" not in text
+    assert "Some ranks have a GPU runtime loaded" in text
+
+
 def test_a_stream_that_was_long_idle_loses_nothing_before_its_rank_s_last_record():
     def fill(trace):
         for end in (2, 10.9):
@@ -167,7 +173,7 @@ def test_the_mi300_trace():
     with otf2.reader.open(str(anchor / "traces.otf2")) as trace:
         ticks, times = trace.timer_resolution, {}
         for location, event in trace.events:
-            if isinstance(event, (otf2.events.Enter, otf2.events.Leave)) and "HIP[" in location.name:
+            if hasattr(event, "region") and "HIP[" in location.name:
                 times.setdefault(event.region.name, []).append(event.time)
     kernels = {name: (end - begin) / ticks for name, (begin, end) in times.items()}
     report = product.report(anchor)
@@ -184,6 +190,4 @@ def test_a_gpu_runtime_that_a_rank_loads_is_noticed(any_mpi, library, runtime):
     product.run("cc", "-shared", "-fPIC", "empty.c", "-o", library)
     run = any_mpi.trace(1, any_mpi.compile("tests/analysis/loads_library.c"), f"./{library}")
     assert product.report(run.anchor)["device_efficiency"]["runtime"] == runtime
-    text = prose(run.anchor)
-    assert ("includes any waiting for the device" in text) == bool(runtime)
-    assert ("is healthy" in text) != bool(runtime)
+    assert ("includes any waiting for the device" in prose(run.anchor)) == bool(runtime)

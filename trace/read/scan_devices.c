@@ -31,9 +31,8 @@ trace_status scan_end_copy(struct scan *scan)
 trace_status scan_stream_loss(struct scan *scan, bool starts)
 {
     gap_array *losses = &scan->line->stream_losses;
-    struct gap *last = losses->count ? &losses->items[losses->count - 1] : NULL;
-    if (last && last->end == UINT64_MAX) {
-        last->end = starts ? UINT64_MAX : scan->now;
+    if (losses->count && losses->items[losses->count - 1].end == UINT64_MAX) {
+        losses->items[losses->count - 1].end = starts ? UINT64_MAX : scan->now;
         return TRACE_OK;
     }
     return array_push(losses, starts ? (struct gap){scan->now, UINT64_MAX, 0}
