@@ -31,7 +31,8 @@ def build(name, compiler, *words):
     with open(output.parent / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not output.exists():
-            product.run(compiler, "-g", "-Wall", "-D_GNU_SOURCE", "-o", output, *words, cwd=output.parent)
+            product.run(compiler, "-g", "-Wall", "-D_GNU_SOURCE", "-o", output, *words,
+                        cwd=output.parent)
     return output
 
 
