@@ -151,7 +151,7 @@ def test_a_thread_is_taken_elsewhere_before_its_join_is_recorded():
 
 
 def stuck_region(threads):
-    """Thread 0 has arrived, 1 holds a lock and waits in MPI, 2 wants the lock, and 3 has arrived."""
+    """Threads 0 and 3 have arrived, 1 holds a lock, and 2 wants it."""
     threads.fork(0, MS, 0x1000)
     for index in range(4):
         threads.begin_part(range(4), index, MS + 10, 0x1000)

@@ -310,7 +310,7 @@ trace_status sites_find_function(struct local_defs *defs, uint64_t address, uint
     return local_find_or_add(defs, TABLE_REGIONS, &head, NULL, hash, region);
 }
 
-trace_status sites_find_construct(struct local_defs *defs, enum construct construct,
+trace_status sites_find_construct(struct local_defs *defs, enum merged_construct construct,
                                   uint64_t address, uint64_t tick, uint32_t *region)
 {
     uint64_t hash;

@@ -70,7 +70,7 @@ static inline bool sites_can_be_totalled(uint64_t kind)
 }
 
 /* The local number of the region of a construct whose body or call is at an address at a time. */
-trace_status sites_find_construct(struct local_defs *defs, enum construct construct,
+trace_status sites_find_construct(struct local_defs *defs, enum merged_construct construct,
                                   uint64_t address, uint64_t tick, uint32_t *region);
 
 /* The hash and the local number of the instrumented function that is at an address at a time. */

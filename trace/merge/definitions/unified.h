@@ -45,7 +45,8 @@ enum unified_kind {
     UNIFIED_SCRIPT_FUNCTION, /* first line; name, a zero byte, file */
     UNIFIED_DEVICE,          /* rank, its number for the device; UUID, a zero byte, name */
     UNIFIED_LANE,            /* location, device hash, events; name */
-    UNIFIED_CONSTRUCT, /* module hash, offset of its body or call, enum construct, a site's role */
+    UNIFIED_CONSTRUCT, /* module hash, offset of its body or call, enum merged_construct, a site's
+                          role */
     UNIFIED_TEAM,      /* hash of the team around it; its members' locations, of 32 bits each */
     UNIFIED_KINDS,
 };
@@ -63,7 +64,7 @@ struct unified_def {
 enum { SITE_CALLS_MPI = 256, SITE_IS_SAMPLED = 512, SITE_CALLS_OPENMP = 1024, SITE_IS_BODY = 2048 };
 
 /* Of OpenMP. */
-enum construct {
+enum merged_construct {
     CONSTRUCT_PARALLEL,
     CONSTRUCT_CLOSING_BARRIER,
     CONSTRUCT_TASK,

@@ -8,7 +8,7 @@ enum { MOST_STEPS = 64 };
 enum { LONGEST_TOTALLED_NS = 2000000 }; /* above all that the tracer calls tiny */
 
 /* The index after the forker's last fork that is not later. Successive parts are close together. */
-static uint64_t forks_until(struct rank_teams *teams, struct team_thread *forker, uint64_t time)
+static uint64_t forks_until(struct rank_teams *teams, struct logged_thread *forker, uint64_t time)
 {
     uint64_t first = forker->first.fork, end = forker[1].first.fork;
     uint64_t low = clamped(forker->last_found, first, end), high = low;
@@ -44,7 +44,7 @@ static uint64_t fork_at_depth(struct rank_teams *teams, uint64_t index, uint32_t
 
 /* How far the part begins outside a fork that it could belong to, or else UINT64_MAX. */
 static uint64_t distance_to(struct rank_teams *teams, uint64_t index,
-                            const struct logged_part *part, uint32_t thread)
+                            const struct logged_team_part *part, uint32_t thread)
 {
     if (index == TEAMS_NONE)
         return UINT64_MAX;
@@ -56,13 +56,13 @@ static uint64_t distance_to(struct rank_teams *teams, uint64_t index,
     return later(fork->begin, part->begin) - earlier(fork->end, part->begin);
 }
 
-static void match_part(struct rank_teams *teams, struct logged_part *part, uint32_t thread)
+static void match_part(struct rank_teams *teams, struct logged_team_part *part, uint32_t thread)
 {
     size_t forker_index = rank_find_thread(teams->rank, part->forker);
     part->kind = PART_WITHOUT_TEAM;
     if (forker_index == teams->rank->threads.count)
         return;
-    struct team_thread *forker = &teams->threads[forker_index];
+    struct logged_thread *forker = &teams->threads[forker_index];
     uint64_t next = forks_until(teams, forker, part->begin);
     uint64_t last = next > forker->first.fork ? next - 1 : TEAMS_NONE;
     uint64_t found = fork_at_depth(teams, last, part->depth);
@@ -90,9 +90,9 @@ trace_status teams_match_parts(struct rank_teams *teams)
 {
     for (uint32_t thread = 0; thread < teams->rank->threads.count; thread++) {
         uint64_t moved_to = 0; /* where the thread's last part begins, once it is in its fork */
-        const struct team_thread *own = &teams->threads[thread];
+        const struct logged_thread *own = &teams->threads[thread];
         for (uint64_t i = own->first.part; i < own[1].first.part; i++) {
-            struct logged_part *part = paged_change(&teams->parts, i);
+            struct logged_team_part *part = paged_change(&teams->parts, i);
             part->before = later(part->before, moved_to);
             if (part->kind == PART_OF_WORKER)
                 match_part(teams, part, thread);

@@ -46,7 +46,7 @@ static void log_join(struct thread_log *log)
 }
 
 /* Returns whether the part is the forking thread's own, and then completes the fork from it. */
-static bool take_own_part(struct thread_log *log, struct logged_part *part)
+static bool take_own_part(struct thread_log *log, struct logged_team_part *part)
 {
     const struct walker *walker = &log->walker;
     if (walker->stack.count < 2 || walker->frame[-1].kind != JOURNAL_FORK ||
@@ -65,14 +65,14 @@ static void log_part(struct thread_log *log)
 {
     struct walker *walker = &log->walker;
     const uint64_t *fields = walker->record->fields;
-    struct logged_part part = {.before = log->before,
-                               .begin = walker->time,
-                               .body = fields[0],
-                               .fork = TEAMS_NONE,
-                               .forker = fields[1],
-                               .depth = fields[2],
-                               .index = fields[3],
-                               .size = fields[4]};
+    struct logged_team_part part = {.before = log->before,
+                                    .begin = walker->time,
+                                    .body = fields[0],
+                                    .fork = TEAMS_NONE,
+                                    .forker = fields[1],
+                                    .depth = fields[2],
+                                    .index = fields[3],
+                                    .size = fields[4]};
     /* No runtime takes a thread that is busy into another's team. */
     part.kind = take_own_part(log, &part) ? PART_OF_FORKER
                 : log->open_constructs    ? PART_WITHOUT_TEAM
@@ -80,7 +80,7 @@ static void log_part(struct thread_log *log)
     walker->frame->mark = log->teams->parts.count;
     if (part.kind == PART_OF_WORKER)
         log->last_part = walker->frame->mark;
-    *(struct logged_part *)paged_append(&log->teams->parts) = part;
+    *(struct logged_team_part *)paged_append(&log->teams->parts) = part;
 }
 
 static trace_status log_item(struct thread_log *log, unsigned kind)
@@ -95,7 +95,7 @@ static trace_status log_item(struct thread_log *log, unsigned kind)
     } else if (left == JOURNAL_FORK) {
         log_join(log);
     } else if (left == JOURNAL_TEAM_BEGIN) {
-        ((struct logged_part *)paged_change(&teams->parts, walker->frame->mark))->end =
+        ((struct logged_team_part *)paged_change(&teams->parts, walker->frame->mark))->end =
             walker->time;
     } else if (teams_item_has_lock(walker, kind)) {
         teams_log_lock(teams, &log->held, walker, kind);
@@ -143,7 +143,8 @@ trace_status teams_find(struct rank_teams *teams, size_t first_thread)
 {
     TRACE_TRY(allocate_items(teams->threads, teams->rank->threads.count));
     paged_start(&teams->forks, sizeof(struct logged_fork), LOG_MEMORY, teams->scratch_folder);
-    paged_start(&teams->parts, sizeof(struct logged_part), LOG_MEMORY / 2, teams->scratch_folder);
+    paged_start(&teams->parts, sizeof(struct logged_team_part), LOG_MEMORY / 2,
+                teams->scratch_folder);
     paged_start(&teams->locks, sizeof(struct logged_lock), LOG_MEMORY, teams->scratch_folder);
     struct thread_log *log = calloc(1, sizeof *log);
     trace_status status = log ? log_threads(teams, log, first_thread) : trace_no_memory();

@@ -42,7 +42,7 @@ enum part_kind {
     PART_TOTALLED,     /* so it is counted in the totals of its fork */
 };
 
-struct logged_part {
+struct logged_team_part {
     uint64_t before; /* the time of its thread's previous item */
     uint64_t begin, end, body;
     uint64_t fork;
@@ -66,7 +66,7 @@ struct team_logs_place {
     uint64_t fork, part, lock;
 };
 
-struct team_thread {
+struct logged_thread {
     struct team_logs_place first;
     uint64_t last_found; /* among its forks */
     bool has_losses;
@@ -83,7 +83,7 @@ struct rank_teams {
     uint64_t job_end;
     const char *scratch_folder;
 
-    struct team_thread *threads; /* and one more; NULL until teams_find() */
+    struct logged_thread *threads; /* and one more; NULL until teams_find() */
     struct paged_array forks, parts, locks;
     KEYED_ARRAY(struct team_member) members;
     bool lacks_forks, lacks_locks; /* some are not written as OTF2's records */
@@ -107,7 +107,7 @@ static inline const struct logged_fork *teams_fork(struct rank_teams *teams, uin
     return paged_read(&teams->forks, index);
 }
 
-static inline const struct logged_part *teams_part(struct rank_teams *teams, uint64_t index)
+static inline const struct logged_team_part *teams_part(struct rank_teams *teams, uint64_t index)
 {
     return paged_read(&teams->parts, index);
 }

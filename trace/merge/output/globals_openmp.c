@@ -20,8 +20,10 @@ void globals_write_openmp(struct globals_writer *globals)
 void globals_write_teams(struct globals_writer *globals, uint32_t next_group, uint32_t next_comm)
 {
     const struct run_survey *survey = globals->output->survey;
-    uint64_t threads = survey->ranks + survey->totals.further_threads, *members;
-    if (!globals_have_openmp(globals) || !globals_check(globals, allocate_items(members, threads)))
+    uint64_t threads = survey->ranks + survey->totals.further_threads, *members = NULL;
+    if (globals_have_openmp(globals))
+        globals_check(globals, allocate_items(members, threads));
+    if (!members)
         return;
     for (uint64_t i = 0; i < threads; i++)
         members[i] = i;

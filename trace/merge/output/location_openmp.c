@@ -105,7 +105,7 @@ static void write_part(struct location_writer *writer)
 {
     struct location_openmp *openmp = &writer->openmp;
     struct walker *walker = &writer->walker;
-    const struct logged_part *part = teams_part(openmp->teams, openmp->next.part++);
+    const struct logged_team_part *part = teams_part(openmp->teams, openmp->next.part++);
     walker->frame->mark = part->kind;
     openmp->skips_totals = part->kind == PART_TOTALLED;
     if (part->kind == PART_TOTALLED)

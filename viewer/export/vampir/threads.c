@@ -101,11 +101,11 @@ static OTF2_CallbackCode begin(struct event_pass *pass, uint64_t time, uint64_t 
     record.time = pass->now;
     if (!record.is_fork) {
         uint32_t index = global_defs_team_index(&pass->cut->globals, record.value, pass->location);
-        const struct open_team_record *fork = innermost(pass);
+        bool forks = pass->threads.open.count && innermost(pass)->is_fork;
         if (index != NONE)
-            pass_note_member(pass, pass->location, index,
-                             fork && fork->is_fork ? fork->time : pass->now, pass->now);
-    } else if (!pass->writer && !innermost(pass)) {
+            pass_note_member(pass, pass->location, index, forks ? innermost(pass)->time : pass->now,
+                             pass->now);
+    } else if (!pass->writer && !pass->threads.open.count) {
         pass->cut->lives[pass->location].is_primary = true;
     }
     if (pass->threads.open.count == (size_t)2 * LIMIT_NESTING)
