@@ -6,7 +6,9 @@ import _otf2 as otf2
 import pytest
 
 from harness import profiles
+from harness.openmp import Team
 from harness.profiles import MIB
+from harness.synthetic_devices import DeviceTrace
 
 RANKS, STEPS, ON, OFF = 6, 8, 1, 2
 
@@ -128,6 +130,27 @@ class Program:
         return super(profiles.Trace, self.trace).write("hung")
 
 
+class HybridTrace(profiles.Trace, DeviceTrace):
+    pass
+
+
+def hybrid():
+    """Each rank forks from a line of its own, so no member meets all the workers' paths."""
+    trace, worker_start = HybridTrace(RANKS, end=9), "/usr/lib/libgomp.so.1+0x50"
+    for rank in range(RANKS):
+        team, stream = Team(trace, rank, 2 + rank % 2), trace.stream(rank, rank % 2)
+        with team.parallel(2, 5, f"main@a.c:{rank + 1} > solve@a.c:30") as (first, worker, *_):
+            first.wait("critical", 2, 2.5 + rank / 10, "a.c:33")
+            trace.sample(worker.thread, 2, 2.1, f"{worker_start} > solve (OpenMP)@a.c:32")
+            worker.thread.call("MPI_Comm_rank", 3, 3.1,
+                               site=f"{worker_start} > solve (OpenMP)@a.c:34")
+            worker.end(4)
+        team.totalled(6, 7, "a.c:40", 100, 0.5, [0.4, 0.1 * (1 + rank % 3)])
+        stream.kernel(7, 7.5 + rank / 20)
+        trace.wait(trace[rank], 7.1, 8, site="a.c:50")
+    return trace.write("hybrid")
+
+
 @pytest.mark.only_once
 def test_every_section_is_the_serial_one(any_mpi, report, in_team):
     sections = [line.split()[0]
@@ -135,7 +158,7 @@ def test_every_section_is_the_serial_one(any_mpi, report, in_team):
     finished, filled = Program().finished(), set()
     for members, *arguments in [(3, finished), (4, "--from", 2.52, "--to", 6.73, finished),
                                 (2, Program().paused()), (3, Program().hung()),
-                                (3, "--from", 1.5, Program().uncertain())]:
+                                (3, "--from", 1.5, Program().uncertain()), (3, hybrid())]:
         arguments = "--format", "json", "--section", ",".join(sections), *arguments
         serial = json.loads(report.text("--threads", 1, *arguments))
         shared = json.loads(in_team(any_mpi, members, *arguments))
