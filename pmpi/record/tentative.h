@@ -48,8 +48,9 @@ STREAM_INLINE void tentative_take_back(const struct tentative *records, struct t
     stream->time = records->time;
     stream->literals = records->literals;
     stream->depth = records->depth;
+    uint32_t size = records->start - stream->slot->records;
     stream_commit(stream, records->start);
-    live_rewind(&stream->live, records->start - stream->slot->records);
+    live_rewind(&stream->live, size);
     if (unlikely(records->polled_function)) {
         thread->polled_function = records->polled_function;
         __atomic_store_n(&stream->slot->polls, records->polls, __ATOMIC_RELEASE);

@@ -170,15 +170,18 @@ STREAM_INLINE void nesting_pop(struct nesting *nesting, struct construct *constr
     nesting_leave_scope(nesting->thread, construct);
 }
 
-/* Adds what the thread has done since then: its part, or a task at the closing barrier. */
+/* Adds so many ticks, less the waiting since `before`: the part, or a task at its closing barrier.
+ */
 STREAM_INLINE void nesting_add_to_share(const struct nesting *nesting, struct construct *part,
                                         uint64_t ticks, const struct waited *before)
 {
     part->share.work += ticks - (nesting->waited.all - before->all);
     part->share.lock_wait += nesting->waited.for_locks - before->for_locks;
-    if (part->shared)
+    if (part->size == 1)
+        return;
+    if (likely(part->shared))
         *part->shared = part->share;
-    if (unlikely(!tentative_is_last(&part->records, nesting->thread)) && part->size > 1)
+    if (unlikely(!tentative_is_last(&part->records, nesting->thread)))
         team_keep(part->team, part->execution);
 }
 

@@ -16,8 +16,6 @@ enum {
 /* A place is the fields of a TEAM_BEGIN after the body, in one word. The thread counts from 1. */
 enum { PLACE_INDEX = 18, PLACE_FORKS = 36, PLACE_THREAD = 44 };
 
-#define SELDOM static __attribute__((noinline))
-
 STREAM_INLINE struct known_region *find_region(struct openmp_thread *own, const void *body)
 {
     return &own->regions[(uint32_t)(uintptr_t)body * 0x9e3779b1 >> (32 - OPENMP_REGION_BITS)];
@@ -93,7 +91,8 @@ static void map_teams(void *argument)
     own->teams = guest_map(OPENMP_TEAM_LEVELS * sizeof *own->teams);
 }
 
-SELDOM void fork_slowly(struct team_fork *fork, struct call_origin origin, unsigned requested)
+static OUT_OF_LINE void fork_slowly(struct team_fork *fork, struct call_origin origin,
+                                    unsigned requested)
 {
     struct openmp_thread *own = openmp_thread_prepare(origin.stack_pointer);
     *fork = (struct team_fork){.body = fork->body};
@@ -153,30 +152,27 @@ void construct_fork(struct team_fork *fork, const void *body, struct call_origin
     fork_slowly(fork, origin, requested);
 }
 
-/* A team of one has nothing to set up, and reading the clock would be much of its cost. */
-STREAM_INLINE uint64_t time_of_part(const struct team_fork *fork, unsigned size, bool is_quiet)
+/* A worker's counter may be behind the forking thread's. */
+STREAM_INLINE uint64_t not_before_fork(const struct team_fork *fork, uint64_t now)
 {
-    uint64_t now = size == 1 ? 0 : is_quiet ? clock_counter() : clock_now();
     return now > fork->time ? now : fork->time;
 }
 
 /* All but its record. */
 STREAM_INLINE void open_part(struct open_construct *part, struct openmp_thread *own,
-                             const struct team_fork *fork, unsigned index, unsigned size)
+                             struct construct *construct, const struct team_fork *fork,
+                             unsigned index, unsigned size)
 {
     struct nesting *nesting = &own->nesting;
-    struct construct *construct = nesting->top;
-    struct openmp_team *team = construct->team = fork->team;
+    struct openmp_team *team = fork->team;
     *part = (struct open_construct){construct, own};
     nesting->thread->body = address_in_body(fork->body);
     construct->status.part = PART_RUNNING;
     construct->size = size;
     own->outright_constructs = team ? 0 : OUTRIGHT_CONSTRUCTS;
-    if (!team)
+    if (!team || size == 1)
         return;
     construct->shared = NULL;
-    if (size == 1)
-        return;
     construct->execution = team_next_execution(fork->outcomes);
     if (unlikely(fork->is_paused) || unlikely(size > TEAM_MOST_MEMBERS))
         return;
@@ -207,14 +203,14 @@ static struct openmp_thread *prepare_worker(const struct team_fork *fork)
     if (rate_is_old(&nesting->rate, now))
         rate_begin_span(&nesting->rate, now);
     nesting_write_totals(nesting);
-    nesting_push(nesting, nesting->thread, JOURNAL_TEAM_BEGIN, fork->team);
+    nesting_push(nesting, nesting->thread, JOURNAL_TEAM_BEGIN, fork->team)->team = fork->team;
     if (fork->team && fork->is_paused)
         nesting_note_pause(nesting);
     return own;
 }
 
-SELDOM void begin_part_slowly(struct open_construct *part, const struct team_fork *fork,
-                              unsigned index, unsigned size)
+static OUT_OF_LINE void begin_part_slowly(struct open_construct *part, const struct team_fork *fork,
+                                          unsigned index, unsigned size)
 {
     struct openmp_thread *own = index ? prepare_worker(fork) : fork->open.own;
     part->construct = NULL;
@@ -228,12 +224,12 @@ SELDOM void begin_part_slowly(struct open_construct *part, const struct team_for
         index ? fork->team != NULL : tentative_is_last(&construct->records, nesting->thread);
     if (size > 1)
         openmp_thread_join_team(own);
-    open_part(part, own, fork, index, size);
+    open_part(part, own, construct, fork, index, size);
     const uint64_t fields[] = {(uintptr_t)fork->body, (fork->place >> PLACE_THREAD) - 1,
                                (uint8_t)(fork->place >> PLACE_FORKS), index, size};
     construct->part_entered =
-        nesting_put(nesting, JOURNAL_TEAM_BEGIN, time_of_part(fork, size, false), is_tentative,
-                    fields, COUNT_OF(fields));
+        nesting_put(nesting, JOURNAL_TEAM_BEGIN, not_before_fork(fork, size == 1 ? 0 : clock_now()),
+                    is_tentative, fields, COUNT_OF(fields));
     const struct stream_recent *recent =
         stream_find(stream, JOURNAL_TEAM_BEGIN, fields, COUNT_OF(fields));
     if (recent) {
@@ -270,22 +266,24 @@ STREAM_INLINE bool retire_quickly(struct nesting *nesting, const struct team_for
     return true;
 }
 
-SELDOM void begin_workers_part(struct open_construct *part, const struct team_fork *fork,
-                               unsigned index, unsigned size)
+static OUT_OF_LINE void begin_workers_part(struct open_construct *part,
+                                           const struct team_fork *fork, unsigned index,
+                                           unsigned size)
 {
     struct thread *thread = thread_current();
     struct openmp_thread *own = openmp_thread_of(thread);
     if (likely(own) && openmp_thread_is_ready(thread)) {
         struct nesting *nesting = &own->nesting;
         const struct known_region *region = find_region(own, fork->body);
-        uint64_t now = time_of_part(fork, 2, true);
+        uint64_t now = not_before_fork(fork, clock_counter());
         if (likely(region->body == fork->body) &&
             knows_part(region, thread, place_in(fork, index, size)) &&
             !rate_is_old(&nesting->rate, now) && retire_quickly(nesting, fork) &&
             nesting_is_quiet(thread)) {
             struct construct *construct =
                 nesting_push(nesting, thread, JOURNAL_TEAM_BEGIN, fork->team);
-            open_part(part, own, fork, index, size);
+            construct->team = fork->team;
+            open_part(part, own, construct, fork, index, size);
             construct->part_entered =
                 nesting_repeat(thread, construct, &region->team_begin, now, construct->team);
             return;
@@ -294,28 +292,38 @@ SELDOM void begin_workers_part(struct open_construct *part, const struct team_fo
     begin_part_slowly(part, fork, index, size);
 }
 
-/* The fork has made room for the forking thread's record, and nothing has come between them. */
-void construct_begin_part(struct open_construct *part, const struct team_fork *fork, unsigned index,
-                          unsigned size)
+/* A team of one has nothing to set up, so its part begins with the fork, and spares the clock. */
+STREAM_INLINE void begin_own_part(struct open_construct *part, const struct team_fork *fork,
+                                  unsigned size)
 {
-    if (index) {
-        begin_workers_part(part, fork, index, size);
-        return;
-    }
     struct openmp_thread *own = fork->open.own;
     struct construct *construct = fork->open.construct;
     if (likely(own) && likely(own->nesting.top == construct)) {
         struct thread *thread = own->nesting.thread;
+        struct stream *stream = &thread->calls;
         const struct known_region *region = construct->region;
-        if (openmp_thread_is_ready(thread) && knows_part(region, thread, place_in(fork, 0, size))) {
-            bool is_tentative = construct->records.end == thread->calls.cursor;
-            open_part(part, own, fork, 0, size);
-            construct->part_entered = nesting_repeat(thread, construct, &region->team_begin,
-                                                     time_of_part(fork, size, true), is_tentative);
+        if (nesting_is_quiet(thread) && likely(stream->cursor <= stream->limit) &&
+            knows_part(region, thread, place_in(fork, 0, size))) {
+            bool is_tentative = construct->records.end == stream->cursor;
+            open_part(part, own, construct, fork, 0, size);
+            construct->part_entered =
+                nesting_repeat(thread, construct, &region->team_begin,
+                               size == 1 ? stream->time : clock_counter(), is_tentative);
             return;
         }
     }
     begin_part_slowly(part, fork, 0, size);
+}
+
+void construct_begin_part(struct open_construct *part, const struct team_fork *fork, unsigned index,
+                          unsigned size)
+{
+    if (index)
+        begin_workers_part(part, fork, index, size);
+    else if (size == 1)
+        begin_own_part(part, fork, 1);
+    else
+        begin_own_part(part, fork, size);
 }
 
 /* After its LEAVE. The forking thread stays in the scope until the join. */
@@ -334,7 +342,7 @@ STREAM_INLINE void arrive(struct nesting *nesting, struct construct *part, bool 
         nesting_leave_scope(thread, part);
 }
 
-SELDOM void end_part_slowly(struct nesting *nesting, struct construct *part)
+static OUT_OF_LINE void end_part_slowly(struct nesting *nesting, struct construct *part)
 {
     if (!nesting_prepare_end(nesting, part))
         return;
@@ -417,7 +425,7 @@ static bool take_back_slowly(struct nesting *nesting, struct construct *fork, bo
     return true;
 }
 
-SELDOM void join_slowly(struct nesting *nesting, struct construct *fork)
+static OUT_OF_LINE void join_slowly(struct nesting *nesting, struct construct *fork)
 {
     if (!nesting_prepare_end(nesting, fork))
         return;
