@@ -240,7 +240,7 @@ def test_a_loss_saves_no_more_than_until_another_rank_is_the_slowest():
 
 @pytest.mark.parametrize("phases, unrecorded, words", [
     ([loop(9, 10)], None, "The run is healthy: its threads compute for 95% of their time"),
-    ([alone(10), loop(9, 10)], "off", "their threads may idle in it: OpenMP was not recorded (off)"),
+    ([alone(10), loop(9, 10)], "off", "threads may idle in it: OpenMP was not recorded (off)"),
     ([alone(1.8), in_turn(4, 4, hold=0.9), loop(0.6, 2.4, place=OTHER_LOOP)], None,
      "No single cause stands out, though the threads compute for only 73%"),
     ([alone(10), loop(0.01, 0.01, place=DGEMM)], None, "further threads run only for a moment")])

@@ -213,7 +213,8 @@ trace_status finding_advise_threads(const struct diagnosis *diagnosis, struct fi
         return finding_say(finding, "Give each thread a core of its own.");
     if (loss->cause == CAUSE_TINY_REGIONS && problem_of(model, loss) == PROBLEM_TINY_REGIONS &&
         loss->seconds > LONGEST_FORK * loss->region->executions)
-        TRACE_TRY(finding_say(finding, "Threads that have a core each fork and join far sooner, so check their binding first."));
+        TRACE_TRY(finding_say(finding, "Threads that have a core each fork and join far sooner, so "
+                                       "check their binding first."));
     const char *library = library_of(model, loss), *more = "";
     if (loss->cause == CAUSE_SERIAL && !model->defs.sample_period &&
         definitions_property(&model->defs, NONE, PROPERTY_VERSION))

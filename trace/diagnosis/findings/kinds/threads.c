@@ -18,8 +18,8 @@ static trace_status say_further_places(const struct diagnosis *diagnosis, struct
         further[i] = words_format("%s %s %s%s", i == 1 ? "; another" : ", and",
                                   words_percent(places[i].share).text, i == 1 ? "is " : "",
                                   thread_loss_where(diagnosis, places[i].worst).text);
-    return finding_say(finding, "That place has %s of the cost%s%s.", words_percent(places[0].share).text,
-                       further[1].text, further[2].text);
+    return finding_say(finding, "That place has %s of the cost%s%s.",
+                       words_percent(places[0].share).text, further[1].text, further[2].text);
 }
 
 static trace_status find(struct diagnosis *diagnosis, enum thread_cause cause, const char *kind,
