@@ -86,7 +86,8 @@ static bool is_parked(const struct model *model, const struct rank *rank,
 
 /*
  * Time outside MPI is no proof of work: a thread may only wait to join the one that does it all.
- * So it must communicate all along, or the parked one must have next to nothing to do.
+ * So it must communicate all along, or the parked one must have next to nothing to do for most of
+ * the run.
  */
 static bool works_beside(const struct rank *rank, const struct thread_use *uses, uint32_t worker,
                          uint32_t parked)
@@ -98,8 +99,9 @@ static bool works_beside(const struct rank *rank, const struct thread_use *uses,
         return false;
     if (use->exchanges && use->longest_silence < half)
         return true;
-    return worker == 0 && (makes_few_calls(rank, uses, parked) ||
-                           rank->timelines[parked].calls <= rank->timelines->calls);
+    return worker == 0 && other->end - other->begin > (rank->end - rank->begin) / 2 &&
+           (makes_few_calls(rank, uses, parked) ||
+            rank->timelines[parked].calls <= rank->timelines->calls);
 }
 
 /* Of the further threads that work, the one that communicates most; or else the first. */
