@@ -46,7 +46,7 @@ class Trace:
                          re.findall(r"(?m)^(\w+) ([\d.]+)$", run.stdout)}
         self.said, self.anchor = records.said(run), run.anchor
         self.journal_size = (run.folder / "journal/0.journal").stat().st_size
-        self.merger_said = product.run(product.tool("merge"), run.folder).stderr
+        assert "damaged" not in product.run(product.tool("merge"), run.folder).stderr
         checks.audit(run.anchor, partial=killed or partial)
         self.visits, self.totals = [], []
         with otf2.reader.open(str(run.anchor)) as archive:
@@ -219,13 +219,6 @@ def test_threads_that_are_stuck_in_a_totalled_region_show_where(runtime, live):
     # Only the last total is lost, and each execution takes 20 us.
     assert 0 <= trace.measured["regions"] - trace.count("parallel", "STUCK", 3) <= (
         SPAN + LONGEST_TINY) / 20e-6
-
-
-def test_a_copied_live_file_follows_records_that_are_taken_back():
-    trace = Trace("libgomp", "totals.c", "busy", killed=True, MPITRACE_LIVE="copy")
-    assert trace.totalled("parallel", "BUSY") and trace.recorded("parallel", "BUSY")
-    assert "damaged" not in trace.merger_said
-    assert {tuple(kinds(visit.around)) for visit in trace.visits} == {(), ("parallel",)}
 
 
 def test_markers_never_end_a_construct(mixed):

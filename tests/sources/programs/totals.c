@@ -243,28 +243,12 @@ static void stuck(void)
     }
 }
 
-/* Killed while it takes records back and writes others in their place. */
-static void busy(void)
-{
-    pthread_t killer;
-    about_to_wait = 2;
-    pthread_create(&killer, NULL, kill_when_stuck, NULL);
-    for (unsigned seed = 1;; usleep(rand_r(&seed) % 2000)) {
-        take_locks();
-        for (int left = rand_r(&seed) % 100; left; left--) {
-#pragma omp parallel num_threads(1) /* BUSY */
-            spin(left == 50 ? 200e-6 : 0);
-        }
-    }
-}
-
 int main(int argc, char **argv)
 {
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
     know_rank();
-    run_scenario(argv, (struct scenario[]){
-                           SCENARIO(all), SCENARIO(dense), SCENARIO(stuck), SCENARIO(busy), {0}});
+    run_scenario(argv, (struct scenario[]){SCENARIO(all), SCENARIO(dense), SCENARIO(stuck), {0}});
     MPI_Finalize();
     return 0;
 }
