@@ -27,6 +27,19 @@ def uneven_threads():
     return trace.write("uneven")
 
 
+def blocked_worker():
+    """The run is killed at 10 s, when a worker has been in MPI_Recv since 8 s."""
+    trace = Trace(1)
+    trace.property("complete", "false")
+    trace.property("end", "killed", 0)
+    trace[0].init(0, 1)
+    trace[0].collective("MPI_Barrier", 1, 4)
+    with Team(trace, 0, 2).parallel(4, 10, "solve.c:31", unfinished=True) as (primary, worker):
+        primary.end(5)
+        worker.thread.call("MPI_Recv", 8, 10, unfinished=1, comm=0, source=0, tag=0)
+    return trace.write("blocked")
+
+
 def many_threads():
     """Enough lanes and records for summaries with threads and without them."""
     writer = product.OFFLINE_BUILD / "tests/bench/synthetic_trace"
@@ -40,4 +53,5 @@ def test_threads_and_devices(browse):
                for (rank, thread), states in hybrid_run.STATES.items()]
     browse("threads.mjs", write_page(hybrid_run.write(), "page.html"), threads=threads,
            uneven=write_page(uneven_threads(), "uneven.html"),
+           blocked=write_page(blocked_worker(), "blocked.html"),
            many=write_page(many_threads(), "many.html"))

@@ -175,6 +175,13 @@ test('a finding about threads opens them at its instance', async () => {
   assert.deepEqual([from, to, flipped], ['1', '7', '1']);
 });
 
+test('a blocked call is marked on the thread that made it', async () => {
+  await viewer.open('', new URL(given.blocked, given.page));
+  await assertColour(await at(9, 0, 2), 'thread-waiting');
+  const [red, , blue] = await viewer.colour(await at(9, 1, 2));
+  assert.ok(red > 200 && blue < 120, `${red} and ${blue} are not orange`);
+});
+
 /** Four ranks of 100 threads. tests/bench/synthetic_trace.c describes their 80 ms of steps. */
 test('summaries of many threads keep their shares', async () => {
   const url = new URL(given.many, given.page);

@@ -74,22 +74,29 @@ static uint32_t first_total(const struct rank *rank, uint32_t location)
     return low;
 }
 
-static uint32_t leader_of(const struct model *model, uint32_t location)
+/* The first thread of a location's rank that forks teams outside any other. */
+static uint32_t primary_of(const struct model *model, uint32_t location)
 {
-    uint32_t rank = model->defs.locations.items[location].rank;
-    return model->defs.ranks.items[rank].first_location + model_rank(model, rank)->leader;
+    RANK_EACH_LOCATION (other, &model->defs, model->defs.locations.items[location].rank) {
+        const struct timeline *line = model_timeline(model, other);
+        if (line->spans.count && line->role != THREAD_WORKER)
+            return other;
+    }
+    return location;
 }
 
 struct activity_cursor activity_cursor(const struct model *model, uint32_t location)
 {
     const struct rank *rank = model_rank(model, model->defs.locations.items[location].rank);
+    uint32_t primary = rank->totals.count ? primary_of(model, location) : location;
     return (struct activity_cursor){model,
                                     rank,
                                     model_timeline(model, location),
                                     location,
                                     .pause = rank_leader(rank)->first_call,
                                     .own_total = first_total(rank, location),
-                                    .team_total = first_total(rank, leader_of(model, location))};
+                                    .team_total = first_total(rank, primary),
+                                    .primary = primary};
 }
 
 /* Ends the activity where an interval next begins or ends. Returns whether it lies within that. */
@@ -200,8 +207,7 @@ static void name_totals(struct activity_cursor *cursor, struct activity *activit
     const struct construct_total *total =
         follow_totals(cursor->rank, cursor->location, &cursor->own_total, activity);
     if (!total && activity->fork == NONE)
-        total = follow_totals(cursor->rank, leader_of(cursor->model, cursor->location),
-                              &cursor->team_total, activity);
+        total = follow_totals(cursor->rank, cursor->primary, &cursor->team_total, activity);
     if (total) {
         activity->region = total->region;
         activity->context = total->context;

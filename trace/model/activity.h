@@ -35,9 +35,9 @@ struct activity_cursor {
     const struct model *model;
     const struct rank *rank;
     const struct timeline *line;
-    uint32_t location;
+    uint32_t location, primary; /* the second forks the rank's teams */
     uint32_t span, visit, pause, loss;
-    uint32_t own_total, team_total; /* in the rank's totals: its own, and its leader's */
+    uint32_t own_total, team_total; /* in the rank's totals: its own, and the primary's */
 };
 
 static inline bool location_is_stream(const struct model *model, uint32_t location)

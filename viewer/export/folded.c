@@ -151,7 +151,9 @@ static trace_status add_piece(void *context, const struct piece *piece)
     if (piece->call)
         TRACE_TRY(descend_to_call(tree, piece->call, &node));
     else if (!is_plain)
-        return location_is_stream(&tree->trace->model, piece->location) ? TRACE_OK : add_activity(tree, node, activity);
+        return location_is_stream(&tree->trace->model, piece->location)
+                   ? TRACE_OK
+                   : add_activity(tree, node, activity);
     return add_weight(
         tree, node, export_duration(tree->trace, activity->begin, activity->end - activity->begin));
 }

@@ -284,12 +284,28 @@ static json_t *encode_hang_group(const struct meta_input *input, size_t index)
                      text(group->waits_for.text));
 }
 
+/* The lane that made a rank's last call, or else its first. */
+static uint32_t lane_of_last_call(const struct meta_input *input, uint32_t rank,
+                                  const struct last_call *call)
+{
+    uint32_t first = lanes_first(input->lanes, rank);
+    for (uint32_t lane = first; lane < lanes_first(input->lanes, rank + 1); lane++) {
+        const struct timeline *line =
+            model_timeline(input->model, input->lanes->items[lane].location);
+        if (line->last_site == call->site && call->site != NONE &&
+            (line->last_enter == call->since || line->last_leave == call->since))
+            return lane;
+    }
+    return first;
+}
+
 static json_t *encode_last_call(const struct meta_input *input, size_t rank)
 {
     const struct last_call *call = &input->report->hang.last_calls.items[rank];
     size_t listed = earlier(call->listed, MOST_AWAITED);
-    return json_pack("{sI sb so}", "since", moment(input, call->since), "blocked", call->blocked,
-                     "waitsFor", printer_json_ranks(call->waits_for, listed));
+    return json_pack("{si sI sb so}", "location", lane_of_last_call(input, rank, call), "since",
+                     moment(input, call->since), "blocked", call->blocked, "waitsFor",
+                     printer_json_ranks(call->waits_for, listed));
 }
 
 static json_t *encode_hang(const struct meta_input *input)

@@ -92,8 +92,8 @@ static trace_status put_team_loads(const struct lanes *lanes, const struct tile 
                    {"waiting", CODING_64}, {"idle", CODING_64});
     for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
         struct team_load load = teams_load(lanes, rank, tile->span);
-        table_row(&table, llround(load.mpi), llround(load.wait), llround(load.paused), llround(load.waiting),
-                  llround(load.idle));
+        table_row(&table, llround(load.mpi), llround(load.wait), llround(load.paused),
+                  llround(load.waiting), llround(load.idle));
     }
     return table_close(&table, TRACE_OK, out);
 }

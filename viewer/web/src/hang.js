@@ -14,13 +14,9 @@ const MOST_GROUPS = 20,
 
 /** @param {Scene} scene @param {Hang} hang @param {number} rank */
 function showLastCall(scene, { lastCalls }, rank) {
-  const { root, rankLocations } = scene.trace,
-    { since, blocked } = lastCalls[rank];
-  scene.reveal(
-    rankLocations[rank],
-    blocked ? since : since - 0.5,
-    padded({ from: since, to: root.to }, 0.15),
-  );
+  const { root } = scene.trace,
+    { location, since, blocked } = lastCalls[rank];
+  scene.reveal(location, blocked ? since : since - 0.5, padded({ from: since, to: root.to }, 0.15));
 }
 
 /**

@@ -178,14 +178,16 @@ function labelActivities(ctx, scene, { node, tables: { activities } }, { top, bo
  */
 function drawBlocked(ctx, scene) {
   const { trace } = scene,
-    { locations, rowHeight, yOf } = scene.window;
+    { locations, rowHeight, yOf } = scene.window,
+    { open } = scene.rows;
   const gap = rowHeight >= STACKED ? bandsOf(scene)[0].top : 0,
     right = GUTTER + scene.width;
   ctx.save();
   ctx.beginPath();
   for (const location of locations) {
     const call = trace.meta.hang?.lastCalls[trace.rankOf[location]];
-    if (!call?.blocked || !trace.isLeader(location)) continue;
+    const folded = !open[trace.rankOf[location]];
+    if (!call?.blocked || !(folded || location === call.location)) continue;
     const left = clamp(scene.xOf(call.since), GUTTER, right);
     ctx.rect(left, yOf(location) - rowHeight / 2 + gap, right - left, rowHeight - 2 * gap);
   }

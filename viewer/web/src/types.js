@@ -106,7 +106,8 @@
  * @property {string[]} paths from main to where the ranks are
  * @property {number[]} deadlock each rank waits for the next, and the last for the first
  * @property {{ranks: number[], state: string, site: number, waitsFor: string}[]} groups
- * @property {{since: number, blocked: boolean, waitsFor: number[]}[]} lastCalls by rank
+ * @property {{location: number, since: number, blocked: boolean, waitsFor: number[]}[]} lastCalls
+ *   by rank
  */
 
 /**
