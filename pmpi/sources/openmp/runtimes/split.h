@@ -38,7 +38,7 @@ static inline struct split_state *split_state(void)
     struct split_state *state = split_find_state();
     if (likely(state) || recorder.modes & RECORDER_OFF)
         return state;
-    struct thread *thread = thread_register();
+    struct thread *thread = thread_register_lightly();
     return thread ? source_state(&openmp_source, thread) : NULL;
 }
 
