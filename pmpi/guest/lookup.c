@@ -33,8 +33,7 @@ static uint64_t hash_of_name(const char *path)
 
 void lookup_note_dlopen(const char *path, int flags)
 {
-    if (path && !(flags & RTLD_NOLOAD))
-        openings[opening_count++ % NOTED_OPENINGS] = hash_of_name(path) | !!(flags & RTLD_DEEPBIND);
+    openings[opening_count++ % NOTED_OPENINGS] = hash_of_name(path) | !!(flags & RTLD_DEEPBIND);
 }
 
 static bool was_opened(const struct elf_object *object, bool deeply)

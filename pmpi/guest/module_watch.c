@@ -1,35 +1,66 @@
 #include "pmpi/guest/module_watch.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-static pthread_mutex_t fork_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+#include "pmpi/guest/guest.h"
 
-static void hold_fork_lock(void)
+enum { PAUSE_NS = 1000000, MOST_PAUSES = 500 };
+
+static atomic_uint watchers, forks;
+static _Atomic pthread_t forking_thread;
+
+/* The others may be waiting for a lock that the program holds on this thread, hence the limit. */
+static void join_when_none(atomic_uint *own, const atomic_uint *others)
 {
-    pthread_mutex_lock(&fork_lock);
+    KEEP_ERRNO;
+    ++*own;
+    for (unsigned pauses = 0; *others && pauses < MOST_PAUSES; pauses++) {
+        --*own;
+        /* glibc's function would be a cancellation point. */
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+        ++*own;
+    }
 }
 
-void module_watch_end(void)
+static void before_fork(void)
 {
-    pthread_mutex_unlock(&fork_lock);
+    join_when_none(&forks, &watchers);
+    forking_thread = pthread_self();
 }
 
-/* The child's thread has another id than the lock's owner. */
-static void reset_fork_lock(void)
+static void in_parent(void)
 {
-    fork_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    forking_thread = 0;
+    forks--;
+}
+
+static void in_child(void)
+{
+    watchers = forks = 0;
 }
 
 static void hook_fork(void)
 {
-    pthread_atfork(hold_fork_lock, module_watch_end, reset_fork_lock);
+    pthread_atfork(before_fork, in_parent, in_child);
 }
 
 void module_watch_begin(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, hook_fork);
-    hold_fork_lock();
+    /* The program's own handlers of a fork may call dlopen(). */
+    if (pthread_equal(forking_thread, pthread_self()))
+        watchers++;
+    else
+        join_when_none(&watchers, &forks);
+}
+
+void module_watch_end(void)
+{
+    watchers--;
 }
 
 struct module_pass {

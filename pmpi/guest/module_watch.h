@@ -1,15 +1,18 @@
 /*
- * How a thread of the tracer's looks at the loaded objects. A child that was forked while that
- * thread held the dynamic linker's lock could never take it, so fork() waits meanwhile.
+ * How the tracer looks at the loaded objects. A child that was forked while another thread held the
+ * dynamic linker's lock could never take it, so fork() waits meanwhile, for half a second at most.
  */
-#ifndef MPITRACE_RECORD_MODULE_WATCH_H
-#define MPITRACE_RECORD_MODULE_WATCH_H
+#ifndef MPITRACE_GUEST_MODULE_WATCH_H
+#define MPITRACE_GUEST_MODULE_WATCH_H
 
 #include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Around any use of the dynamic linker. The pairs may nest. */
+/*
+ * Around any use of the dynamic linker. The pairs may nest. They keep out no other thread, which
+ * may come from a constructor or from a callback of dl_iterate_phdr(), and so hold that lock.
+ */
 void module_watch_begin(void);
 void module_watch_end(void);
 

@@ -39,6 +39,7 @@ enum progress { DONE, LATER, MISSED };
 
 static struct rebinder *_Atomic rebinders;
 static atomic_bool is_stopped;
+static atomic_bool may_be_behind; /* after a dlopen(), or an update that has left work */
 
 /* The kernel adds 0 to the word, and answers a page that is read-only with an error. */
 static bool is_writable(void *address)
@@ -211,6 +212,8 @@ void rebind_update(bool may_wait)
         with_objects_locked(run_pass, &pass);
         loads = count_loads_if_behind();
     }
+    if (loads)
+        may_be_behind = true;
     for (const struct rebinder *each = rebinders; each; each = each->next)
         if (each->changed)
             each->changed();
@@ -237,9 +240,18 @@ static void update(void *unused)
     rebind_update(true);
 }
 
+/*
+ * Even counting waits for another thread's dl_iterate_phdr(), as dlsym() does not, and its callback
+ * may be waiting for this thread: in Python, for the interpreter's lock. So it needs a cause. The
+ * thread has a flag of its own, since another's update may have come before its dlopen() loaded.
+ */
 static void update_if_behind(void)
 {
-    if (!section_is_open() && count_loads_if_behind())
+    struct guest_thread *thread = guest_thread();
+    if (!(thread->has_called_dlopen || may_be_behind) || section_is_open())
+        return;
+    thread->has_called_dlopen = may_be_behind = false;
+    if (count_loads_if_behind())
         section_run(update, NULL);
 }
 
@@ -255,8 +267,13 @@ static struct thunk_result before_dlsym(struct thunk_call *call, const struct th
 
 static struct thunk_result before_dlopen(struct thunk_call *call, const struct thunk *thunk)
 {
+    const char *path = (const char *)call->registers[0];
+    int flags = (int)call->registers[1];
     update_if_behind();
-    lookup_note_dlopen((const char *)call->registers[0], (int)call->registers[1]);
+    if (path && !(flags & RTLD_NOLOAD)) {
+        lookup_note_dlopen(path, flags);
+        guest_thread()->has_called_dlopen = may_be_behind = true;
+    }
     return thunk_jump(thunk);
 }
 

@@ -50,8 +50,8 @@ void rebind_add(struct rebinder *rebinder);
 void rebind_update(bool may_wait);
 
 /*
- * From now on each dlopen() and dlsym() of the program's starts with an update, so that a new
- * library is covered before the program has the address of any of its functions.
+ * From now on the program's next dlopen() or dlsym() after a dlopen() starts with an update, so
+ * that a new library is covered before the program has the address of any of its functions.
  */
 void rebind_follow_loading(void);
 

@@ -23,6 +23,7 @@ struct guest_thread {
     struct thread *recorded;                     /* the back end's state */
     struct section *section;                     /* the innermost that is under way, or NULL */
     const struct bus_error_call *bus_error_call; /* the innermost, unless it was left by longjmp */
+    bool has_called_dlopen;                      /* since it last looked for new objects */
 };
 
 /* Distances from the thread pointer. The front finds them, and its back end takes a copy. */

@@ -261,6 +261,26 @@ def test_libraries_may_come_and_go_on_other_threads(mpi):
     assert_complete(run)
 
 
+@pytest.mark.parametrize("script", ["open_while_listing", "go_on_while_another_lists",
+                                    "hook_fork init open_while_another_forks"])
+def test_the_dynamic_linker_is_not_held_against_the_program(mpi, script):
+    program = host(mpi, compiled("gcc", "loading.c"), "-Wl,--no-as-needed", "-lgomp")
+    trace(program, *script.split(), alone=False)
+
+
+def test_a_constructors_workers_do_not_wait_for_the_dynamic_linker(mpi):
+    """With LLVM's interface, a worker's undeferred task needs state of its own."""
+    Path("region.c").write_text("void region(void) {\n#pragma omp parallel num_threads(2)\n"
+                                "#pragma omp task if (0)\n;\n}\n")
+    Path("library.c").write_text("void region(void);\n"
+                                 "__attribute__((constructor)) void load(void) { region(); }\n")
+    product.run("clang", "-fopenmp", "-fPIC", "-c", "region.c")
+    product.run("gcc", "-shared", "-o", "libregion.so", "region.o", LIBOMP)
+    product.run("gcc", "-shared", "-fPIC", "-o", "library.so", "library.c")
+    run = trace(host(mpi), "global", "./libregion.so", "init", "now", "./library.so", alone=False)
+    assert run.kinds["task"] == 2
+
+
 def test_imports_are_rebound_on_aarch64():
     compiler = "aarch64-linux-gnu-gcc"
     if not (shutil.which(compiler) and shutil.which("qemu-aarch64")):
