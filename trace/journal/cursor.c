@@ -62,10 +62,14 @@ enum journal_step journal_next_block(struct journal_cursor *cursor)
 
 void journal_cursor_break(struct journal_cursor *cursor)
 {
-    bool is_torn = cursor->position.at > cursor->end &&
-                   cursor->stream->blocks.items[cursor->position.next_block - 1].cut;
-    cursor->malformed |= !is_torn;
+    const struct journal_extent *extent =
+        &cursor->stream->blocks.items[cursor->position.next_block - 1];
+    const struct journal_tail *tail = journal_tail_of(cursor->stream, extent);
+    bool runs_past_end = cursor->position.at > cursor->end;
     cursor->position.at = cursor->end;
+    if (runs_past_end && tail && tail->is_torn)
+        return; /* it was being replaced, so nothing is lost */
+    cursor->malformed |= !(runs_past_end && extent->cut);
     cursor->broken = true;
 }
 

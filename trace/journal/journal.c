@@ -15,6 +15,9 @@ enum { HEAD_SIZE = sizeof(struct journal_block), ANY_KIND = 0 };
 /* The header's checksum does not cover the version, so a higher one is taken for damage. */
 enum { HIGHEST_LIKELY_VERSION = 255 };
 
+/* What is taken back is the begins of tiny constructs within each other, at a few bytes each. */
+enum { TAIL_SIZE = 2048 };
+
 /* Bytes between intact blocks, with what looks like their header. */
 struct damaged_range {
     uint64_t offset, size;
@@ -87,6 +90,7 @@ void journal_free(struct journal *journal)
     for (size_t i = 0; i < journal->streams.count; i++) {
         array_free(&journal->streams.items[i].blocks);
         free(journal->streams.items[i].slot);
+        free(journal->streams.items[i].tail);
     }
     array_free(&journal->streams);
 }
@@ -161,6 +165,40 @@ static uint64_t stream_key(uint32_t kind, uint32_t thread)
     return (uint64_t)thread << 32 | kind;
 }
 
+static bool head_is_of(const void *bytes, const struct journal_stream *stream,
+                       const struct journal_extent *extent)
+{
+    const struct journal_block *head = bytes;
+    return head->magic == JOURNAL_BLOCK_MAGIC && head->stream_kind == stream->kind &&
+           head->thread == stream->thread && head->sequence == extent->sequence;
+}
+
+/* Shortens a slot's block to the bytes that are the same before and after a look at its size. */
+static trace_status keep_tail(const struct journal *journal, struct journal_stream *stream,
+                              struct journal_extent *extent)
+{
+    uint8_t before[TAIL_SIZE], after[TAIL_SIZE];
+    struct journal_block head;
+    uint32_t wanted = earlier(extent->size, TAIL_SIZE), start = extent->size - wanted, size = 0;
+    uint64_t offset = extent->offset + HEAD_SIZE + start;
+    /* If the block has moved to the journal, the next look there finds it. */
+    if (file_read_at(journal->live_file, before, wanted, offset) != wanted ||
+        file_read_at(journal->live_file, &head, HEAD_SIZE, extent->offset) != HEAD_SIZE ||
+        file_read_at(journal->live_file, after, wanted, offset) != wanted ||
+        !head_is_of(&head, stream, extent))
+        return TRACE_OK;
+    while (size < wanted && start + size < head.size && before[size] == after[size])
+        size++;
+    free(stream->tail);
+    if (!(stream->tail = malloc(sizeof *stream->tail + size)))
+        return trace_no_memory();
+    *stream->tail =
+        (struct journal_tail){extent->offset, size, size < wanted || head.size != extent->size};
+    memcpy(stream->tail->records, before, size);
+    extent->size = start + size;
+    return TRACE_OK;
+}
+
 /* `end` is that of its file. */
 static trace_status add_block(struct block_scan *scan, const struct journal_block *head,
                               uint64_t offset, uint64_t end, const struct journal_slot *slot)
@@ -181,9 +219,11 @@ static trace_status add_block(struct block_scan *scan, const struct journal_bloc
         *stream->slot = *slot;
     }
     uint32_t size = earlier(head->size, end - offset - HEAD_SIZE);
-    return array_push(&stream->blocks, (struct journal_extent){
-                                           offset, head->flush_begin, head->flush_end,
-                                           head->sequence, size, slot != NULL, size < head->size});
+    struct journal_extent extent = {offset, head->flush_begin, head->flush_end,  head->sequence,
+                                    size,   slot != NULL,      size < head->size};
+    if (slot && stream->kind == JOURNAL_STREAM_CALLS && !extent.cut)
+        TRACE_TRY(keep_tail(journal, stream, &extent));
+    return array_push(&stream->blocks, extent);
 }
 
 /* Reads the next block that is intact, from `*offset` on. `*found` is false at the file's end. */
@@ -440,10 +480,9 @@ trace_status journal_scan(const char *folder, uint32_t rank, struct journal *jou
 static bool head_matches(const void *bytes, const struct journal_stream *stream,
                          const struct journal_extent *extent)
 {
-    const struct journal_block *head = bytes;
-    return head->magic == JOURNAL_BLOCK_MAGIC && head->stream_kind == stream->kind &&
-           head->thread == stream->thread && head->sequence == extent->sequence &&
-           head->size >= extent->size;
+    const struct journal_tail *tail = journal_tail_of(stream, extent);
+    return head_is_of(bytes, stream, extent) &&
+           ((const struct journal_block *)bytes)->size >= extent->size - (tail ? tail->size : 0);
 }
 
 /* The slot has been reused since the scan, so its block has moved to the journal. */
@@ -476,5 +515,10 @@ trace_status journal_read_block(const struct journal *journal, const struct jour
     if (intact && extent->live)
         intact = file_read_at(file, &again, HEAD_SIZE, extent->offset) == HEAD_SIZE &&
                  head_matches(&again, stream, extent);
-    return intact ? TRACE_OK : read_moved_block(journal, stream, extent, buffer);
+    if (!intact)
+        TRACE_TRY(read_moved_block(journal, stream, extent, buffer));
+    const struct journal_tail *tail = journal_tail_of(stream, extent);
+    if (tail)
+        memcpy(buffer + wanted - tail->size, tail->records, tail->size);
+    return TRACE_OK;
 }

@@ -29,12 +29,32 @@ struct journal_extent {
     uint32_t cut : 1; /* its file ends inside it, and `size` is what is left */
 };
 
+/*
+ * A running writer takes back the last records in a slot, and puts others in their place. So that
+ * every reading of the block gives the same, its end is kept as the scan found it.
+ */
+struct journal_tail {
+    uint64_t block; /* the offset of its extent */
+    uint32_t size;
+    bool is_torn; /* it was changing, so it may end inside a record */
+    uint8_t records[];
+};
+
 struct journal_stream {
     uint32_t kind, thread;
     ARRAY(struct journal_extent) blocks; /* by sequence number */
     struct journal_slot *slot;           /* the head of its slot, if the stream ends in one */
+    struct journal_tail *tail;           /* of a slot with calls, or NULL */
     uint32_t lost_blocks;                /* before the last one, wholly or in part */
 };
+
+/* Returns NULL if none of that block is kept. */
+static inline const struct journal_tail *journal_tail_of(const struct journal_stream *stream,
+                                                         const struct journal_extent *extent)
+{
+    return extent->live && stream->tail && stream->tail->block == extent->offset ? stream->tail
+                                                                                 : NULL;
+}
 
 /* Whether it makes its thread one of the trace's. */
 static inline bool journal_stream_is_of_thread(const struct journal_stream *stream)
