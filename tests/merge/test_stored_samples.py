@@ -89,3 +89,16 @@ def test_openmp(sample):
                   for row in report["parallel_regions"]) == [(2, 20), (2000, 16)]
     assert [round(row["lock_wait_seconds"] * 1000) for row in report["threads"]] == [0, 2, 3] * 2
     assert report["run"]["complete"] and report["warnings"] == []
+
+
+def test_a_real_run_with_openmp():
+    """Two ranks of programs/hybrid_sample.c, with MPICH and GCC's runtime."""
+    report = report_on("pack-1-openmp.pack")
+    regions = {row["line"]: row for row in report["parallel_regions"]}
+    assert {line: (row["calls"], row["tasks"], row["nested"], row["totalled_calls"] > 0)
+            for line, row in regions.items()} == {
+        16: (2, 4, False, False), 24: (2, 0, True, False), 30: (4000, 0, False, True)}
+    assert regions[16]["lock_wait_seconds"] == pytest.approx(2 * 0.01, rel=0.05)
+    assert regions[24]["useful_seconds"] == pytest.approx(4 * 0.02, rel=0.05)
+    assert [rank["host"] for rank in report["ranks"]] == ["node0", "node1"]
+    assert report["run"]["complete"] and report["warnings"] == []
