@@ -148,6 +148,22 @@ def test_folded_stacks_keep_waiting_from_computation(hybrid):
         "[device];copy device to host": 0.25}
 
 
+@pytest.mark.parametrize("foreign", [False, True])
+def test_folded_stacks_nest_regions_within_constructs(foreign):
+    trace = DeviceTrace(1, style="Score-P 8" if foreign else "ours")
+    trace[0].init(0, 1)
+    with Team(trace, 0, 1).parallel(1, 9, "solve.c:31") as (member,):
+        member.thread.enter(2, "outer")
+        with member.inside("task", 3, 7, "solve.c:40"):
+            member.thread.enter(4, "inner")
+            member.thread.leave(6, "inner")
+        member.thread.leave(8, "outer")
+    trace[0].finalize(9, 10)
+    export("folded", trace.write(), "run", *RUN)
+    assert in_seconds(folded("run")) == {
+        SOLVE: 2, f"{SOLVE};outer": 2, f"{SOLVE};outer;{TASK}": 2, f"{SOLVE};outer;{TASK};inner": 2}
+
+
 def test_a_window_cuts_waits_and_totals(hybrid):
     window = "--from", 3.25, "--to", 5, "--ranks", 0
     export("perfetto", hybrid, "run.json", *window)

@@ -22,13 +22,18 @@ static const char *const mark_names[] = {
     "[OpenMP waiting]", "[lock waiting]", "[idle]",    "[OpenMP waiting or idle]",
     "[device waiting]", "[device]",       "[totalled]"};
 
+struct open_stack {
+    uint32_t node;
+    uint32_t task; /* the innermost among its frames, or NONE */
+};
+
 struct stack_tree {
     const struct exported_trace *trace;
     struct call_tree stacks;
     ARRAY(uint64_t) weights; /* of the empty stack, and then by node */
     struct map calls;        /* their nodes, by the node of the open regions and the site */
     ARRAY(uint32_t) path;
-    ARRAY(uint32_t) open; /* the nodes of the open regions, after that of none */
+    ARRAY(struct open_stack) open; /* of each open region, after that of none */
 };
 
 static inline trace_status add_weight(struct stack_tree *tree, uint32_t node, uint64_t weight)
@@ -111,23 +116,38 @@ static trace_status descend_to_call(struct stack_tree *tree, const struct call *
     return map_put(&tree->calls, key, *node);
 }
 
-static trace_status enter_region(void *context, const struct visit *visit, uint32_t depth)
+/* A task is no visit, so its frame goes in before that of a region which begins within it. */
+static trace_status enter_region(void *context, const struct visit *visit, uint32_t depth,
+                                 uint32_t task)
 {
     struct stack_tree *tree = context;
-    uint32_t node = tree->open.items[depth];
+    struct open_stack stack = tree->open.items[depth];
     tree->open.count = depth + 1;
-    TRACE_TRY(call_tree_descend(&tree->stacks, visit->region, &node));
-    return array_push(&tree->open, node);
+    if (task != NONE && task != stack.task) {
+        stack.task = task;
+        TRACE_TRY(call_tree_descend(&tree->stacks, task, &stack.node));
+    }
+    TRACE_TRY(call_tree_descend(&tree->stacks, visit->region, &stack.node));
+    return array_push(&tree->open, stack);
+}
+
+/* Parallel regions and waits for devices are visits, and so have their frames already. */
+static bool needs_frame(const struct stack_tree *tree, struct open_stack stack, uint32_t region)
+{
+    if (region == NONE || region == stack.task)
+        return false;
+    enum region_kind kind = tree->trace->model.defs.regions.items[region].kind;
+    return kind != REGION_PARALLEL && kind != REGION_DEVICE_WAIT;
 }
 
 /* The ticks of each state go under a frame that says what they are. Work needs none. */
-static trace_status add_activity(struct stack_tree *tree, uint32_t node,
+static trace_status add_activity(struct stack_tree *tree, struct open_stack stack,
                                  const struct activity *activity)
 {
-    bool is_open = node != NONE && tree->stacks.nodes.items[node].region == activity->region;
+    uint32_t node = stack.node;
     if (activity->kind == ACTIVITY_TOTALLED)
         TRACE_TRY(descend_to_mark(tree, MARK_TOTALLED, &node));
-    else if (activity->region != NONE && !is_open)
+    else if (needs_frame(tree, stack, activity->region))
         TRACE_TRY(call_tree_descend(&tree->stacks, activity->region, &node));
     uint64_t begin = activity->begin, weights[THREAD_STATES];
     for (enum thread_state state = 0; state < THREAD_STATES; begin += activity->ticks[state++])
@@ -145,7 +165,8 @@ static trace_status add_piece(void *context, const struct piece *piece)
 {
     struct stack_tree *tree = context;
     const struct activity *activity = &piece->activity;
-    uint32_t node = tree->open.items[piece->depth];
+    struct open_stack stack = tree->open.items[piece->depth];
+    uint32_t node = stack.node;
     bool is_plain = (activity->kind == ACTIVITY_WORK && activity->region == NONE) ||
                     activity->kind == ACTIVITY_KERNEL || activity->kind == ACTIVITY_COPY;
     if (piece->call)
@@ -153,7 +174,7 @@ static trace_status add_piece(void *context, const struct piece *piece)
     else if (!is_plain)
         return location_is_stream(&tree->trace->model, piece->location)
                    ? TRACE_OK
-                   : add_activity(tree, node, activity);
+                   : add_activity(tree, stack, activity);
     return add_weight(
         tree, node, export_duration(tree->trace, activity->begin, activity->end - activity->begin));
 }
@@ -167,7 +188,7 @@ static trace_status add_time(struct stack_tree *tree, uint32_t location)
     else if (!model->defs.locations.items[location].is_thread)
         return TRACE_OK;
     tree->open.count = 0;
-    TRACE_TRY(array_push(&tree->open, root));
+    TRACE_TRY(array_push(&tree->open, (struct open_stack){root, NONE}));
     return pieces_visit(tree->trace, location,
                         (struct piece_visitor){enter_region, add_piece, tree});
 }

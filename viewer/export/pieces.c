@@ -2,6 +2,16 @@
 
 typedef ARRAY(uint64_t) leave_stack;
 
+static uint32_t task_at(struct activity_cursor *cursor, uint64_t now)
+{
+    if (!cursor->line->spans.count)
+        return NONE;
+    struct activity activity = activity_at(cursor, now, now + 1);
+    bool in_task = activity.kind == ACTIVITY_WORK && activity.region != NONE &&
+                   cursor->model->defs.regions.items[activity.region].kind == REGION_TASK;
+    return in_task ? activity.region : NONE;
+}
+
 static trace_status walk(const struct exported_trace *trace, uint32_t location,
                          struct piece_visitor visitor, leave_stack *open)
 {
@@ -20,7 +30,8 @@ static trace_status walk(const struct exported_trace *trace, uint32_t location,
         if (visit < line->visits.count && line->visits.items[visit].enter <= now) {
             const struct visit *entered = &line->visits.items[visit++];
             if (visitor.enter)
-                TRACE_TRY(visitor.enter(visitor.context, entered, open->count - 1));
+                TRACE_TRY(visitor.enter(visitor.context, entered, open->count - 1,
+                                        task_at(&cursor, now)));
             TRACE_TRY(array_push(open, entered->leave));
             continue;
         }

@@ -16,8 +16,8 @@ struct piece {
 };
 
 struct piece_visitor {
-    /* May be NULL. `depth` visits are open around the one that is entered. */
-    trace_status (*enter)(void *context, const struct visit *visit, uint32_t depth);
+    /* May be NULL. `depth` visits are open around the one that is entered, in `task` or NONE. */
+    trace_status (*enter)(void *context, const struct visit *visit, uint32_t depth, uint32_t task);
     trace_status (*piece)(void *context, const struct piece *piece);
     void *context;
 };
