@@ -2,6 +2,7 @@
 import re
 from collections import Counter, defaultdict
 
+import _otf2 as otf2
 import pytest
 
 from export.readers import Paraver, Perfetto, export, folded
@@ -216,6 +217,22 @@ def test_a_stream_is_not_idle_where_its_records_are_lost():
     export("perfetto", trace, "run.json")
     assert paraver_states(Paraver("run.prv"))[0, 1] == {IDLE: 6, RUNNING: 1, TRACING_OFF: 3}
     assert perfetto_states(Perfetto("run.json"))[0, 1] == {"kernel": 1, "pause": 3}
+
+
+def test_a_construct_of_openacc_on_the_host_is_no_kernel():
+    trace = DeviceTrace(1, style="Score-P 7")
+    name = "acc_compute@pack.f90:63"
+    construct = trace.device_region(name, otf2.REGION_ROLE_FUNCTION, otf2.PARADIGM_OPENACC)
+    trace[0].init(0, 1)
+    trace[0].record(1, "Enter", construct)
+    trace.stream(0).kernel(2, 3)
+    trace[0].record(5, "Leave", construct)
+    trace[0].finalize(9, 10)
+    trace = trace.write()
+    export("paraver", trace, "run")
+    assert bursts(Paraver("run.prv"), 63000006) == [(1, 2, 2, 3, "kernel")]
+    regions = product.report(trace)["regions"]
+    assert [(row["name"], row["seconds"]) for row in regions] == [(name, 4)]
 
 
 def test_sources_of_metrics_do_not_run():

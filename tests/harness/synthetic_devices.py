@@ -55,9 +55,9 @@ class DeviceTrace(Trace):
                                    name or f"CUDA[{device}:{len(self.threads)}]"))
         return self.threads[-1]
 
-    def device_region(self, name, role):
+    def device_region(self, name, role, paradigm=otf2.PARADIGM_CUDA):
         return self.once(("device region", name), lambda: self.define(
-            "Region", self.text(name), self.text(name), self.text(""), role, otf2.PARADIGM_CUDA,
+            "Region", self.text(name), self.text(name), self.text(""), role, paradigm,
             otf2.REGION_FLAG_NONE, UNDEFINED, 0, 0))
 
     def wait(self, thread, begin, end, name="cudaDeviceSynchronize", site=None):

@@ -40,8 +40,9 @@ enum region_kind global_defs_device_region_kind(const struct global_defs *global
         return REGION_MARKED;
     if (ours ? role == OTF2_REGION_ROLE_WRAPPER : waits_for_device(name))
         return REGION_DEVICE_WAIT;
+    /* OpenACC's constructs run on the host. Their kernels have the paradigm of the device. */
     if (role == OTF2_REGION_ROLE_FUNCTION)
-        return REGION_KERNEL;
+        return region->code.paradigm == OTF2_PARADIGM_OPENACC ? REGION_OTHER : REGION_KERNEL;
     if (role == OTF2_REGION_ROLE_DATA_TRANSFER && ours)
         return REGION_COPY;
     /* Score-P fills a stream's idle time with an artificial region. */
