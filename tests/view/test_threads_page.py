@@ -40,6 +40,20 @@ def blocked_worker():
     return trace.write("blocked")
 
 
+def nested_teams():
+    """Threads 1 and 2 both have the number 1 in OpenMP. A marked region brings up the legend."""
+    trace = Trace(1)
+    outer = Team(trace, 0, 2)
+    inner = Team(trace, 0, threads=[outer.threads[1], trace.thread(0)])
+    trace[0].init(0, 1)
+    with outer.parallel(1, 8, "solve.c:31"), inner.parallel(3, 5, "solve.c:33"):
+        pass
+    trace[0].enter(8, "output")
+    trace[0].leave(9, "output")
+    trace[0].finalize(9, 10)
+    return trace.write("nested")
+
+
 def many_threads():
     """Enough lanes and records for summaries with threads and without them."""
     writer = product.OFFLINE_BUILD / "tests/bench/synthetic_trace"
@@ -54,4 +68,5 @@ def test_threads_and_devices(browse):
     browse("threads.mjs", write_page(hybrid_run.write(), "page.html"), threads=threads,
            uneven=write_page(uneven_threads(), "uneven.html"),
            blocked=write_page(blocked_worker(), "blocked.html"),
+           nested=write_page(nested_teams(), "nested.html"),
            many=write_page(many_threads(), "many.html"))

@@ -182,6 +182,26 @@ test('a blocked call is marked on the thread that made it', async () => {
   assert.ok(red > 200 && blue < 120, `${red} and ${blue} are not orange`);
 });
 
+test('labels tell threads and parallel regions apart', async () => {
+  await viewer.page.addInitScript(() => {
+    const { prototype } = CanvasRenderingContext2D,
+      { fillText } = prototype;
+    window.written = new Set();
+    prototype.fillText = function (text, ...place) {
+      window.written.add(text);
+      fillText.call(this, text, ...place);
+    };
+  });
+  const labels = async () =>
+    (await viewer.page.evaluate(() => [...window.written]))
+      .filter((text) => /^(OpenMP|thread|omp) /.test(text))
+      .sort();
+  await viewer.open('', new URL(given.nested, given.page));
+  assert.deepEqual(await labels(), ['omp solve.c:31', 'omp solve.c:33', 'thread 1', 'thread 2']);
+  await viewer.open();
+  assert.deepEqual(await labels(), ['OpenMP 1', 'OpenMP 2', 'OpenMP 3']);
+});
+
 /** Four ranks of 100 threads. tests/bench/synthetic_trace.c describes their 80 ms of steps. */
 test('summaries of many threads keep their shares', async () => {
   const url = new URL(given.many, given.page);

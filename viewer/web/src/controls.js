@@ -5,6 +5,7 @@
 
 import { clamp } from './canvas.js';
 import { byId, element, fill, inputById, swatch } from './dom.js';
+import { formatRegion } from './format.js';
 import { onDrag } from './gestures.js';
 import { saveImage } from './image.js';
 import { commName } from './inspect.js';
@@ -206,7 +207,7 @@ export function showControls(scene) {
     fill(
       byId('legend'),
       legend.map(({ name, colour, hatched }) =>
-        element('span', { title: name }, swatch(colour, hatched), name),
+        element('span', { title: name }, swatch(colour, hatched), formatRegion(name)),
       ),
     ),
   );

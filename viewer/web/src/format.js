@@ -77,6 +77,14 @@ export function formatLine({ file, line }) {
 }
 
 /**
+ * A region's name where there is little room. Parallel regions differ only in their places.
+ * @param {string} name
+ */
+export function formatRegion(name) {
+  return name.replace(/^!\$omp parallel @/, 'omp ');
+}
+
+/**
  * What a name loses in turn, while it is longer than the number.
  * @type {[RegExp, number][]}
  */

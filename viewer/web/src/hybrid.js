@@ -8,6 +8,7 @@ import {
   formatLine,
   formatName,
   formatPercent,
+  formatRegion,
 } from './format.js';
 import { visitMatch } from './selection.js';
 import { sortableTable } from './tables.js';
@@ -117,7 +118,7 @@ export function drawParallelRegions(scene, _, pane) {
     'parallel',
     report.parallel_regions,
     [
-      text('Parallel region', 'name'),
+      { ...text('Parallel region', 'name'), show: ({ name }) => [formatRegion(`${name}`)] },
       { ...text('In', 'caller'), show: ({ caller }) => [formatName(`${caller ?? ''}`)] },
       count('Calls', 'calls'),
       count('Totalled', 'totalled_calls'),

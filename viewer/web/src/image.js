@@ -2,6 +2,7 @@
 
 import { GUTTER, canvasById, fitText, hatch, themed } from './canvas.js';
 import { byId, element } from './dom.js';
+import { formatRegion } from './format.js';
 
 const HEADING = 40,
   LEGEND = 34;
@@ -53,8 +54,8 @@ export function saveImage(scene) {
     ctx.fillRect(x, legendTop + LEGEND / 2 - 5, 10, 10);
     if (hatched) hatch(ctx, themed('other'), x, legendTop + LEGEND / 2 - 5, 10, 10);
     ctx.fillStyle = themed('text');
-    fitText(ctx, name, x + 14, legendTop + LEGEND / 2, 140);
-    x += Math.min(140, ctx.measureText(name).width) + 28;
+    fitText(ctx, formatRegion(name), x + 14, legendTop + LEGEND / 2, 140);
+    x += Math.min(140, ctx.measureText(formatRegion(name)).width) + 28;
   }
   element('a', { href: canvas.toDataURL(), download: 'mpitrace-timeline.png' }).click();
 }

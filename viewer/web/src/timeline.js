@@ -13,7 +13,7 @@ import {
   hatch,
   themed,
 } from './canvas.js';
-import { formatLine } from './format.js';
+import { formatLine, formatRegion } from './format.js';
 import { drawOverlays } from './overlays.js';
 import { Blend, Mix, opaque, paintPixels } from './mix.js';
 import { callState } from './palette.js';
@@ -107,7 +107,8 @@ function labelIntervals(ctx, scene, { node, tables }, { name, top, bottom }) {
       if (from === start[i]) ctx.fillRect(Math.round(x) - 0.5, y + top, 0.5, bottom - top);
       if (room < 30 || bottom - top < LABELLED - 3) continue;
       const site = trace.meta.sites[what[i]];
-      let label = name === 'mpi' ? trace.functionAt(what[i]) : trace.meta.regions[what[i]].name;
+      let label =
+        name === 'mpi' ? trace.functionAt(what[i]) : formatRegion(trace.meta.regions[what[i]].name);
       if (name === 'mpi' && room > 220)
         label += `   ${site.via ? `in ${trace.callName(site)}` : formatLine(site)}${unfinished[i] ? '   never returned' : ''}`;
       const under = from + 4 * narrowest;
