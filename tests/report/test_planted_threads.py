@@ -97,19 +97,18 @@ def test_threads_on_one_cpu_are_noticed_and_those_bound_to_their_own_are_not(mpi
     assert ("oversubscription" in [row["kind"] for row in result["findings"]]) == (not others)
 
 
-@pytest.mark.alone
-def test_the_example_has_uneven_threads_and_gives_the_same_result_without(mpich, report, line_of):
+def test_the_example_has_uneven_threads_and_gives_the_same_result_without(mpich, line_of):
+    """On one CPU, other processes slow all threads alike. Four of them end at 4:10:14:16."""
     program = build(mpich, "examples/hybrid.c", "gcc")
-    env = {"OMP_NUM_THREADS": 2, "OMP_WAIT_POLICY": "passive"}
-    uneven = mpich.trace(1, program, 5000, 6, env=env)
-    fixed = mpich.trace(1, program, "--fixed", 5000, 6, env=env, folder="fixed")
+    options = {"env": {"OMP_NUM_THREADS": 4, "OMP_WAIT_POLICY": "passive"},
+               "wrapper": ["taskset", "-c", max(os.sched_getaffinity(0))]}
+    uneven = mpich.trace(1, program, 16000, 1, **options)
+    fixed = mpich.trace(1, program, "--fixed", 16000, 1, folder="fixed", **options)
     assert uneven.stdout == fixed.stdout
+    told, mended = (product.report(job.anchor)["findings"][0]["text"] for job in (uneven, fixed))
     line = line_of("examples/hybrid.c", "#pragma omp")
-    for job, expected in (uneven, True), (fixed, False):
-        shown = report.prose(job.anchor)
-        blamed = "Uneven threads" in shown and f"region at hybrid.c:{line}" in shown
-        # Its work is real, so on a busy machine the report can only say that.
-        assert blamed == expected or re.search("lose their CPUs|wait for CPUs", shown), shown
+    assert re.search(f"thread 0 works .* in the parallel region at hybrid.c:{line}", told), told
+    assert "4 threads of 1 rank take turns" in mended and "besides that" not in mended
 
 
 # The runtime, the ranks' states, the cycle of ranks, and words with some text of their lines.
