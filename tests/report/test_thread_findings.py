@@ -286,6 +286,18 @@ def test_crowded_threads_are_not_blamed_on_the_code(cpus, of_threads, longest, k
     assert words in finding["text"]
 
 
+@pytest.mark.parametrize("switches, kinds", [(300, ["oversubscription"]), (1, [])])
+def test_crowded_threads_are_found_though_other_processes_have_most_of_the_cpus(switches, kinds):
+    trace = bind(job([loop(8, 8, 8, 7)], threads=4), ["0-1"], cpu=0.4, switches=switches)
+    assert list(findings(trace.write())) == kinds
+
+
+def test_a_long_iteration_is_found_in_a_crowd_whichever_thread_gets_it():
+    trace = job([loop(9, 1, 1, 1), loop(1, 9, 1, 1), loop(1, 1, 9, 1)], threads=4)
+    first, *_ = findings(bind(trace, ["0-1"], cpu=2).write()).values()
+    assert first["kind"] == "thread_imbalance" and "one is far the longest" in first["text"]
+
+
 def test_threads_that_run_one_after_the_other_are_crowded_and_not_too_small():
     found = findings(bind(job([totalled(100000, 1, 1)]), "0").write())
     assert [pick(row, "kind", "seconds") for row in found.values()] == [
@@ -298,14 +310,38 @@ def test_a_fault_on_one_cpu_is_told_but_costs_nothing_yet():
     assert "besides that thread 1 works 8.5x as long" in finding["text"]
 
 
-@pytest.mark.parametrize("switches, words", [(100, "lose their CPUs"), (1, "Uneven threads cost")])
-def test_threads_that_other_processes_delay_by_turns_are_not_uneven(switches, words):
+@pytest.mark.parametrize("cpu, switches, words", [
+    (0.5, 100, "lose their CPUs"), (0.5, 1, "Uneven threads cost"),
+    (0.01, 100, "Uneven threads cost")])
+def test_threads_that_other_processes_delay_by_turns_are_not_uneven(cpu, switches, words):
     trace = job([loop(1, 2), loop(2, 1)])
-    assert words in prose(bind(trace, ["0-1"], cpu=0.5, switches=switches).write())
+    assert words in prose(bind(trace, ["0-1"], cpu=cpu, switches=switches).write())
+
+
+def test_a_few_preemptions_of_each_of_many_threads_hide_nothing():
+    trace = job([loop(*[1] * 15, 1.9)], threads=16)
+    assert "thread_imbalance" in findings(bind(trace, ["0-15"], cpu=5, switches=30).write())
+
+
+def test_preempted_threads_have_their_whole_time_without_a_task_told():
+    trace = bind(job([tasks(1, 0.25)]), ["0-1"], cpu=0.3, switches=100)
+    assert "without a task for 69% of their time" in prose(trace.write())
+
+
+@pytest.mark.parametrize("forks, words", [(500, "often lose their CPUs"), (50000, "too small")])
+def test_threads_that_are_preempted_while_they_spin_do_not_make_a_region_too_small(forks, words):
+    trace = bind(job([totalled(forks, 0.01, 0.01)]), ["0-1"], cpu=0.5, switches=100)
+    assert words in prose(trace.write())
+
+
+@pytest.mark.parametrize("phases, told", [([loop(9)], True), ([alone(9), loop(0.1)], False)])
+def test_the_verdict_tells_of_parallel_regions_with_one_thread(phases, told):
+    shown = prose(job(phases, threads=1).write())
+    assert "healthy" in shown and ("have only one thread" in shown) == told
 
 
 def test_threads_that_seem_to_work_while_they_have_no_cpu_are_not_healthy():
-    shown = prose(bind(job([loop(4, 4)]), ["0-1"], cpu=0.5, switches=100).write())
+    shown = prose(bind(job([loop(4, 4)]), ["0-1"], cpu=1, switches=100).write())
     assert "often lose their CPUs" in shown and "healthy" not in shown
 
 

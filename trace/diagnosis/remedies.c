@@ -229,11 +229,11 @@ static const struct remedy {
 
     FOR(UNEVEN_THREADS, NULL,
         "Share that work evenly: for a loop whose iterations differ, try schedule(dynamic) or "
-        "schedule(static, 1)."),
+        "schedule(static, 1). If the iterations or sections are few, or one is far the longest, "
+        "split them."),
     FOR(UNEVEN_BEFORE_BARRIER, NULL,
         "Share the work before that wait evenly, as with schedule(dynamic). If it is in a single "
-        "or "
-        "master block, share that out, or let the others go on with nowait."),
+        "or master block, share that out, or let the others go on with nowait."),
     FOR(ONE_THREAD_WORKS, NULL,
         "If that is a single or master block, share it out. If it is a loop, give it more "
         "iterations, as with collapse, or try schedule(dynamic)."),
@@ -250,12 +250,10 @@ static const struct remedy {
         "ranks."),
     FOR(CRITICAL, NULL,
         "Do the work outside it and only the update inside, or let each thread sum its own part, "
-        "as "
-        "reduction does."),
+        "as reduction does."),
     FOR(LOCK, NULL,
         "Hold it more briefly, use a lock for each part of the data, or let each thread sum its "
-        "own "
-        "part, as reduction does."),
+        "own part, as reduction does."),
     FOR(ATOMIC, NULL,
         "The runtime takes a lock for an atomic of that type: let each thread sum its own part, as "
         "reduction does."),
@@ -373,8 +371,7 @@ const char *remedy_for_threads(const char *library, enum problem problem)
         if (remedies[i].problem == problem && fits(&remedies[i], library, NULL, library))
             return remedies[i].text;
     return "The library divides that work: give it more in each call, or run with fewer threads "
-           "and "
-           "more ranks.";
+           "and more ranks.";
 }
 
 struct words remedy_lines_words(const struct model *model, uint32_t site)

@@ -138,16 +138,17 @@ static struct words healthy_words(const struct diagnosis *diagnosis, const char 
 static struct words verdict_on_threads(const struct diagnosis *diagnosis)
 {
     double hybrid = diagnosis->results->threads.efficiency.hybrid, lost = 0, saving = 0;
-    bool teams_last = false, preempted = false;
+    bool teams_last = false, starved = false;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         teams_last |= diagnosis->threads.ranks[rank].threads > 1;
-        preempted |= diagnosis->placements[rank].stretch > 0;
+        const struct rank_placement *placement = &diagnosis->placements[rank];
+        /* Preemption while they spin does not stretch their work. */
+        starved |= placement->stretch > 0 || (placement->preempted && hybrid < HEALTHY_EFFICIENCY);
     }
-    if (preempted && (hybrid < HEALTHY_EFFICIENCY ||
-                      findings_contention(diagnosis->model, diagnosis->results).suspected))
-        return words_format("No single cause stands out, but the threads often lose their CPUs, "
-                            "which can hide one. "
-                            "Trace again with a core for each thread, and nothing else on it.");
+    if (starved)
+        return words_format(
+            "No single cause stands out, but the threads often lose their CPUs, "
+            "which can hide one. Trace again with a core for each thread, and nothing else on it.");
     if (hybrid >= HEALTHY_EFFICIENCY)
         return healthy_words(diagnosis, "threads compute", hybrid);
     if (!teams_last)
@@ -165,6 +166,20 @@ static struct words verdict_on_threads(const struct diagnosis *diagnosis)
         diagnosis_matters(diagnosis, lost - saving)
             ? " They idle above all on ranks that are no slower for it than the rest."
             : "");
+}
+
+/* A runtime starts a thread for each CPU of the process, and mpirun may have given it one. */
+static const char *single_thread_words(const struct diagnosis *diagnosis)
+{
+    const struct thread_results *found = &diagnosis->results->threads;
+    double seconds = 0;
+    for (size_t i = 0; i < found->regions.count; i++)
+        if (!found->regions.items[i].is_nested)
+            seconds += diagnosis_seconds(diagnosis, found->regions.items[i].ticks);
+    return diagnosis_matters(diagnosis, seconds / diagnosis->recorded_ranks)
+               ? " Its parallel regions have only one thread. For more, set OMP_NUM_THREADS and "
+                 "give each rank as many cores."
+               : "";
 }
 
 static struct words verdict_without_findings(const struct diagnosis *diagnosis,
@@ -202,7 +217,8 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
     if (diagnosis->results->threads.has_openmp && diagnosis->results->threads.most_threads > 1)
         return verdict_on_threads(diagnosis);
     if (parallel >= HEALTHY_EFFICIENCY)
-        return healthy_words(diagnosis, "ranks compute", parallel);
+        return words_format("%s%s", healthy_words(diagnosis, "ranks compute", parallel).text,
+                            single_thread_words(diagnosis));
     return words_format("No single cause stands out, though the ranks compute for only %s of "
                         "their time.",
                         words_percent(parallel).text);

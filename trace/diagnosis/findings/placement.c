@@ -11,7 +11,10 @@
 /* Ranks that mostly sleep are not in each other's way. */
 static const double LEAST_USE = 0.25;
 
-static const double NEARLY_FULL_USE = 0.75, FULL_USE = 1.1;
+static const double LEAST_PREEMPTED_USE = 0.1, NEARLY_FULL_USE = 0.75, FULL_USE = 1.1;
+
+/* Threads whose work takes more times their CPU time than this sleep in it, as for I/O. */
+static const double LONGEST_STRETCH = 20;
 
 /* Comparing the affinities on a node costs the square of their number. */
 enum { MOST_CPUS = 4096, MOST_AFFINITIES = 1024, SETS = MOST_CPUS / CPU_SETSIZE };
@@ -114,16 +117,21 @@ static struct demand demand_on(const struct survey *survey, const struct cpus *c
     return demand;
 }
 
-/* Whether OpenMP's threads keep each other waiting for the CPUs. Unknown use counts as busy. */
+/*
+ * Whether OpenMP's threads keep each other waiting for the CPUs. Unknown use counts as busy.
+ * Threads that are often preempted need not fill the CPUs, since other processes may have the rest.
+ */
 static bool teams_contend(const struct demand *demand, uint32_t cpus)
 {
     if (demand->team_threads == 0 || demand->threads <= cpus)
         return false;
+    bool preempted = demand->switches >= CONTENDED_SWITCHES_A_SECOND * cpus;
     if (cpus == 1)
-        return !(demand->busy_cpus < LEAST_USE) || demand->switches >= CONTENDED_SWITCHES_A_SECOND;
+        return !(demand->busy_cpus < LEAST_USE) || preempted;
     double in_teams = demand->in_teams / demand->team_threads;
     double if_contended = in_teams * cpus + (1 - in_teams) * fmin(demand->ranks, cpus);
-    return !(demand->busy_cpus < NEARLY_FULL_USE * if_contended);
+    return !(demand->busy_cpus <
+             (preempted ? LEAST_PREEMPTED_USE : NEARLY_FULL_USE) * if_contended);
 }
 
 /* Nobody means to bind two ranks or a team to one CPU, however idle they are. */
@@ -280,6 +288,20 @@ static trace_status add_threads(struct survey *survey, const struct occupant *ra
     return TRACE_OK;
 }
 
+/* Even a quiet node preempts each thread now and then. */
+static void note_preemption(const struct survey *survey, const struct occupant *rank)
+{
+    struct rank_placement *placement = &survey->ranks[rank->rank];
+    uint64_t work = survey->results->threads.ranks.items[rank->rank].time.useful;
+    double wanted = (double)work / later(survey->results->judged_ticks, 1);
+    double used = rank->demand.busy_cpus;
+    placement->preempted =
+        used > wanted / LONGEST_STRETCH &&
+        rank->demand.switches >= CONTENDED_SWITCHES_A_SECOND * fmax(fmax(wanted, used), 1);
+    if (placement->preempted && used < NEARLY_FULL_USE * wanted)
+        placement->stretch = wanted / used;
+}
+
 static trace_status add_rank(struct survey *survey, const struct resource_row *row)
 {
     const struct definitions *defs = &survey->model->defs;
@@ -291,21 +313,16 @@ static trace_status add_rank(struct survey *survey, const struct resource_row *r
                              .threads = row->threads,
                              .busy_cpus = row->in_run[RESOURCE_CPU_TIME] / 1e9 / seconds,
                              .switches = row->in_run[RESOURCE_SWITCHES] / seconds}};
+    struct rank_placement *placement = &survey->ranks[row->rank];
     struct cpus cpus = NO_CPUS;
     if (!is_list_of_cpus(rank.list))
         return TRACE_OK;
-    if (survey->ranks[row->rank].threads > 1) {
-        TRACE_TRY(add_threads(survey, &rank, &cpus));
-        survey->ranks[row->rank].cpus = count_cpus(&cpus);
-        uint64_t work = survey->results->threads.ranks.items[row->rank].time.useful;
-        double used = rank.demand.busy_cpus,
-               wanted = (double)work / later(survey->results->judged_ticks, 1);
-        if (rank.demand.switches >= CONTENDED_SWITCHES_A_SECOND && used > 0 &&
-            used < NEARLY_FULL_USE * wanted)
-            survey->ranks[row->rank].stretch = wanted / used;
-        return TRACE_OK;
-    }
-    return array_push(&survey->occupants, rank);
+    if (placement->threads < 2)
+        return array_push(&survey->occupants, rank);
+    TRACE_TRY(add_threads(survey, &rank, &cpus));
+    placement->cpus = count_cpus(&cpus);
+    note_preemption(survey, &rank);
+    return TRACE_OK;
 }
 
 struct team_time {

@@ -16,7 +16,8 @@ struct rank_placement {
     uint32_t cpus;    /* on which one or another of its threads may run; 0 if unknown */
     uint32_t share;   /* of the job's CPUs on its node, if the ranks divide them; at least 1 */
     bool crowded;     /* it has a thread in a crowd that is too large for its CPUs */
-    double stretch;   /* its threads' work over their CPU time, if they are preempted; else 0 */
+    bool preempted;   /* its threads often lose their CPUs, to each other or to other processes */
+    double stretch;   /* their work over their CPU time, if that makes it much longer; else 0 */
     /* The rest is about crowds whose threads keep each other waiting for a CPU. */
     double threads_per_cpu; /* in its worst; 0 if it is in none */
     bool on_one_cpu;        /* one of them has a single CPU */

@@ -90,8 +90,11 @@ static void explain_idleness(const struct diagnosis *diagnosis, const struct par
     ticks[CAUSE_UNEVEN] =
         is_frequent && work < ticks_of(diagnosis, LEAST_WORK) ? 0 : fmin(idle, uneven);
     idle -= ticks[CAUSE_UNEVEN];
+    /* Threads that lose their CPUs meet far later than a fork or a barrier alone makes them. */
+    double most_overhead =
+        diagnosis->placements[row->rank].preempted ? pieces * ticks_of(diagnosis, TINY_WORK) : idle;
     if (is_frequent && work < ticks_of(diagnosis, TINY_WORK))
-        ticks[CAUSE_TINY_REGIONS] = idle;
+        ticks[CAUSE_TINY_REGIONS] = fmin(idle, most_overhead);
     else
         ticks[CAUSE_UNEVEN] += row->tasks ? idle : fmin(idle, waits->barrier_ticks);
 }
@@ -102,11 +105,12 @@ static bool is_uneven_in_any_crowd(const struct diagnosis *diagnosis,
 {
     const double margin = 1.25, many_slices = 4;
     double longer = fdim(row->most_useful, row->least_useful) / fmax(row->executions, 1);
-    if (longer > many_slices * threads_per_cpu * ticks_of(diagnosis, TIME_SLICE))
-        threads_per_cpu = fmin(threads_per_cpu, MOST_UNFAIRNESS);
-    /* A loop that is dealt out on demand goes to whoever has the CPU, but not always to the same.
-     */
-    return longer > ticks_of(diagnosis, TIME_SLICE) && row->busiest_index != NONE &&
+    double slices = longer / ticks_of(diagnosis, TIME_SLICE);
+    if (slices > many_slices * threads_per_cpu)
+        return row->most_useful >
+               margin * fmin(threads_per_cpu, MOST_UNFAIRNESS) * row->least_useful;
+    /* A short loop that is dealt out on demand goes to whichever thread has the CPU. */
+    return slices > 1 && row->busiest_index != NONE &&
            row->most_useful > margin * threads_per_cpu * row->least_useful;
 }
 
@@ -117,7 +121,7 @@ static bool is_uneven_in_any_crowd(const struct diagnosis *diagnosis,
 static void allow_for_preemption(const struct diagnosis *diagnosis, const struct parallel_row *row,
                                  double ticks[THREAD_CAUSES])
 {
-    /* Threads that sleep in their work seem stretched without end. */
+    /* A larger one is more likely that of threads that also sleep in their work. */
     const double most_stretch = 4;
     double stretch = fmin(diagnosis->placements[row->rank].stretch, most_stretch);
     double most_ratio =

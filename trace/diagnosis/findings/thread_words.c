@@ -88,7 +88,8 @@ static struct words uneven_words(const struct diagnosis *diagnosis, const struct
     const struct parallel_row *row = loss->region;
     struct words who = row->busiest_index == NONE ? words_format("one thread at a time")
                                                   : words_format("thread %u", row->busiest_index);
-    struct words idle = words_percent(loss->seconds / diagnosis_seconds(diagnosis, row->ticks));
+    double idle_ticks = fdim(row->time.imbalance + row->time.scheduling, row->time.lock_loss);
+    struct words idle = words_percent(idle_ticks / later(row->team_ticks, 1));
     if (uneven_problem(loss) == PROBLEM_FEW_TASKS)
         return words_format("the threads are without a task for %s of their time", idle.text);
     if (uneven_problem(loss) == PROBLEM_ONE_THREAD_WORKS)

@@ -56,8 +56,8 @@ static trace_status advise(struct finding *finding, const struct rank_placement 
                                     "same ones: set OMP_PLACES=cores and OMP_PROC_BIND=spread.");
     struct words why = {""};
     if (crowd->ranks == 1 && crowd->cpus <= 2 && crowd->list)
-        why = words_format("Unless told otherwise, Open MPI's mpirun and srun can bind a rank to "
-                           "one core. ");
+        why = words_format("By default, srun and Open MPI's mpirun can bind a rank to "
+                           "one core, and so can OMP_PLACES or OMP_PROC_BIND. ");
     else if (crowd->ranks > 1 && crowd->cpus == 1)
         why = words_format("Ranks that have the same CPUs bind their threads to the same ones. ");
     return finding_say(
