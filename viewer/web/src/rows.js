@@ -16,11 +16,8 @@ function labelOf(trace, location, brief) {
   if (trace.isLeader(location)) return brief ? `${rank}` : `Rank ${rank}`;
   if (trace.meta.listeners[location]) return brief ? 'listener' : `listener ${thread}`;
   if (stream) return brief ? stream.device : stream.name || stream.device;
-  const { openmpNumbers } = trace.meta,
-    number = openmpNumbers[location];
-  // Nested teams, and those of several forking threads, use the same numbers.
-  const numbers = trace.rankRows[rank].map((row) => openmpNumbers[row]).filter((own) => own >= 0);
-  if (number >= 0 && new Set(numbers).size === numbers.length)
+  const number = trace.meta.openmpNumbers[location];
+  if (number >= 0 && trace.hasOwnNumbers[rank])
     return brief ? `${rank}.${number}` : `OpenMP ${number}`;
   return brief ? `${rank}.${thread}` : `thread ${thread}`;
 }

@@ -27,14 +27,21 @@ export class Trace {
     this.rankLocations = [0];
     for (const [rank, [, threads]] of meta.ranks.entries())
       this.rankLocations.push(this.rankLocations[rank] + threads);
+    /** By rank, whether OpenMP's numbers tell its threads apart. Nested teams repeat them. */
+    this.hasOwnNumbers = meta.ranks.map((_, rank) => {
+      const numbers = meta.openmpNumbers
+        .slice(this.rankLocations[rank], this.rankLocations[rank + 1])
+        .filter((number) => number >= 0);
+      return new Set(numbers).size === numbers.length;
+    });
     /** @param {number} location */
-    const order = (location) =>
-      this.isLeader(location)
-        ? -1
-        : meta.openmpNumbers[location] < 0
-          ? this.rankOf.length
-          : meta.openmpNumbers[location];
-    /** The locations that can have a row, by rank: its team in OpenMP's order, and then others. */
+    const order = (location) => {
+      const number = meta.openmpNumbers[location];
+      if (this.isLeader(location)) return -1;
+      if (number < 0) return this.rankOf.length;
+      return this.hasOwnNumbers[this.rankOf[location]] ? number : this.threadOf(location);
+    };
+    /** The locations that can have a row, by rank: its team by number, and then others. */
     this.rankRows = meta.ranks.map(([, threads], rank) =>
       Array.from({ length: threads }, (_, place) => this.rankLocations[rank] + place)
         .filter((location) => this.isLeader(location) || meta.roles[location] !== 'metrics')
