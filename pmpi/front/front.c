@@ -10,7 +10,6 @@
 
 #include "pmpi/front/annotations.h"
 #include "pmpi/front/backend.h"
-#include "pmpi/front/kokkos.h"
 #include "pmpi/front/library.h"
 #include "pmpi/front/marks.h"
 #include "pmpi/front/start.h"
@@ -39,7 +38,7 @@ static void load_backend(void)
     const struct backend *found = library ? dlsym(library, "mpitrace_backend") : NULL;
     const char *cause =
         found ? found->attach(&(struct front_services){find_real, folder, guest_offsets,
-                                                       marks_replay, kokkos_notice_modules})
+                                                       marks_replay, annotations_notice_modules})
               : dlerror();
     if (!cause)
         marks_connect(backend = found);

@@ -14,13 +14,10 @@
 
 extern const struct kokkos_events kokkos_callbacks;
 
-/* All in a section. Watches the calls of getenv() in the modules that are loaded by now. */
-void kokkos_watch(void);
+/* Before each of the program's calls of getenv(), with its return address. */
+void kokkos_notice_getenv(const char *name, void *caller);
 
-/* Adds later ones, without waiting for the dynamic linker. */
-void kokkos_notice_modules(void);
-
-/* From now on, says so if a Kokkos cannot be recorded. A process without MPI must not. */
+/* In a section, once MPI is called. From now on, says so if a Kokkos cannot be recorded. */
 void kokkos_allow_warning(void);
 
 #endif

@@ -6,7 +6,6 @@
 #include "pmpi/front/module_search.h"
 #include "pmpi/front/start.h"
 #include "pmpi/guest/guest.h"
-#include "pmpi/guest/rebind.h"
 #include "pmpi/guest/section.h"
 #include "pmpi/launcher/launch.h"
 
@@ -18,7 +17,6 @@ static const char *const function_names[KOKKOS_FUNCTIONS] = {
     [HAS_TOOL] = "_ZN6Kokkos5Tools20profileLibraryLoadedEv",
     [SET_HELP] = "_ZN6Kokkos5Tools12Experimental23set_print_help_callbackEPFvPcE"};
 
-static char *(*next_getenv)(const char *name);
 static const char *_Atomic needed_variable; /* of a Kokkos that we could not attach to */
 static atomic_bool may_warn;
 
@@ -58,39 +56,10 @@ static void attach(void *caller)
         set_callbacks(kokkos_callbacks);
 }
 
-static char *watch_getenv(const char *name)
+void kokkos_notice_getenv(const char *name, void *caller)
 {
     if (*name == 'K' && (!strcmp(name, KOKKOS_VARIABLE) || !strcmp(name, KOKKOS_OLD_VARIABLE)))
-        section_run(attach, __builtin_return_address(0));
-    return next_getenv(name);
-}
-
-static bool is_getenv(const char *name)
-{
-    return *name == 'g' && strcmp(name, "getenv") == 0;
-}
-
-/* A module that is bound to another getenv() than the first keeps that. */
-static void *replace_getenv(const struct import *import)
-{
-    if (!next_getenv)
-        next_getenv = import->target;
-    return import->target == next_getenv ? watch_getenv : NULL;
-}
-
-void kokkos_watch(void)
-{
-    static struct rebinder rebinder = {.wants = is_getenv, .replace = replace_getenv};
-    static atomic_bool is_added;
-    if (atomic_exchange(&is_added, true))
-        rebind_update(true);
-    else
-        rebind_add(&rebinder);
-}
-
-void kokkos_notice_modules(void)
-{
-    rebind_update(false);
+        section_run(attach, caller);
 }
 
 void kokkos_allow_warning(void)

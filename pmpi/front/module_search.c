@@ -123,3 +123,20 @@ bool module_search_has_text(const struct dl_phdr_info *module, const char *text)
             return true;
     return false;
 }
+
+bool module_search_has_text_beside(const char *constant, const char *text)
+{
+    struct dl_phdr_info module;
+    if (!module_search_at(constant, &module))
+        return false;
+    const Elf64_Phdr *segment = segment_at(&module, constant);
+    size_t before = (uintptr_t)constant - module.dlpi_addr - segment->p_vaddr,
+           after = segment->p_filesz - before;
+    for (size_t reach = 4096;; reach *= 4) {
+        size_t back = reach < before ? reach : before, ahead = reach < after ? reach : after;
+        if (memmem(constant - back, back + ahead, text, strlen(text) + 1))
+            return true;
+        if (back + ahead == segment->p_filesz)
+            return false;
+    }
+}

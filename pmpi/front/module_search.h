@@ -18,4 +18,7 @@ void module_search_functions(const struct dl_phdr_info *module, const char *cons
 /* Whether its constants include this string. */
 bool module_search_has_text(const struct dl_phdr_info *module, const char *text);
 
+/* The same for the segment that holds another constant, reading no further than it must. */
+bool module_search_has_text_beside(const char *constant, const char *text);
+
 #endif

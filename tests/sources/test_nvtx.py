@@ -155,8 +155,13 @@ def test_a_process_without_mpi_or_without_the_front_notices_nothing(any_mpi):
     for env in {"LD_PRELOAD": product.LIBRARY}, {"NVTX_INJECTION64_PATH": TOOL}:
         run = product.run(*command, env=env)
         assert (run.stdout, run.stderr, os.listdir()) == (plain.stdout, "", [])
-    preloaded = product.run("env", env={"LD_PRELOAD": product.LIBRARY}).stdout.splitlines()
-    assert set(preloaded) - set(product.run("env").stdout.splitlines()) == {
+
+
+@pytest.mark.parametrize("is_linked_to_mpi", [False, True])
+def test_a_process_that_never_calls_mpi_keeps_its_environment(any_mpi, is_linked_to_mpi):
+    command = sources.program(any_mpi, "environment.c") if is_linked_to_mpi else "env"
+    preloaded = product.run(command, env={"LD_PRELOAD": product.LIBRARY}).stdout.splitlines()
+    assert set(preloaded) - set(product.run(command).stdout.splitlines()) == {
         f"LD_PRELOAD={product.LIBRARY}"}
 
 
