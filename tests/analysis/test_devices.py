@@ -153,6 +153,20 @@ def test_devices_that_lack_records_have_no_efficiencies(mark, because):
     assert because in report["warnings"][0] and "healthy" not in prose(anchor)
 
 
+def test_streams_without_any_kernel_are_not_called_idle():
+    """Score-P gives OpenACC's constructs, which are on the host, the role of older kernels."""
+    def fill(trace):
+        trace.stream(0).copy(2, 3, 8)
+        construct = trace.device_region("acc_compute@a.f90:5", otf2.RegionRole.FUNCTION,
+                                        otf2.Paradigm.OPENACC)
+        trace[0].record(3, "Enter", construct)
+        trace[0].record(9, "Leave", construct)
+    report = product.report(run_of(fill, style="Score-P 7"))
+    assert efficiencies(report) == [None] * 4
+    assert "No kernel was recorded" in report["warnings"][0]
+    assert pick(report["regions"], "name") == [("acc_compute@a.f90:5",)]
+
+
 def test_a_loaded_runtime_alone_keeps_a_run_from_being_called_healthy():
     text = prose(run_of(lambda trace: trace.property("gpu_runtime", "HIP", 1)))
     assert "may be waiting for a GPU" in text and "healthy" not in text

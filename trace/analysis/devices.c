@@ -243,6 +243,15 @@ static void find_efficiency(const struct results *results, struct device_results
                                        most_busy ? most_kernels / most_busy : NAN, most_busy / run};
 }
 
+/* Another tool may have recorded only copies, or have kernels in a form that we do not know. */
+static bool lacks_kernels(const struct definitions *defs)
+{
+    for (size_t i = 0; i < defs->regions.count; i++)
+        if (defs->regions.items[i].kind == REGION_KERNEL)
+            return false;
+    return true;
+}
+
 static trace_status warn(const struct model *model, struct results *results)
 {
     const struct device_results *found = &results->devices;
@@ -262,7 +271,7 @@ static trace_status warn(const struct model *model, struct results *results)
     return texts_append(warnings,
                         "%s a GPU runtime loaded, so %s time outside MPI includes any waiting "
                         "for the device. %s kernel was recorded%s%s.",
-                        who, whose, model->defs.devices.count ? "Not every" : "No",
+                        who, whose, lacks_kernels(&model->defs) ? "No" : "Not every",
                         because ? ": " : "", because ? because : "");
 }
 
@@ -278,7 +287,8 @@ static trace_status measure(struct device_pass *pass)
     team_reduce(study->team, &lossy_ranks, 1, TEAM_SUM);
     if (lossy_ranks && !found->unrecorded_because)
         found->unrecorded_because = "some records were lost, or the job ended before it saved them";
-    found->is_recorded = found->devices.count && !found->unrecorded_because;
+    found->is_recorded =
+        found->devices.count && !found->unrecorded_because && !lacks_kernels(&study->model->defs);
     find_efficiency(study->results, found);
     return warn(study->model, study->results);
 }
