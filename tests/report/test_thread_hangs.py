@@ -50,6 +50,18 @@ def taken_twice(first, second):
     second.end(3)
 
 
+def holders_unknown(first, second):
+    """As when the locks were only totalled."""
+    waits(first, "lock", "a.c:12")
+    second.end(3)
+
+
+def critical_in_critical(first, second):
+    holds(first, "a.c:11", 1)
+    waits(first, "critical", "a.c:12")
+    second.end(3)
+
+
 def different_barriers(first, second):
     waits(first, "barrier", "a.c:12")
     waits(second, "barrier", "a.c:13", since=4)
@@ -57,7 +69,9 @@ def different_barriers(first, second):
 
 @pytest.mark.parametrize("plant, words", [
     (never_released, "Thread 0 holds the lock at a.c:11, and waits at the implicit barrier"),
-    (taken_twice, "It holds the lock at a.c:11 itself. Release it first"),
+    (taken_twice, "It holds the lock at a.c:11 itself. If that is the same lock, release it"),
+    (holders_unknown, "at a.c:12. No thread works that could release it"),
+    (critical_in_critical, "If the two have the same name or none, it waits for itself"),
     (different_barriers, "Thread 1 has not come, and waits at the barrier at a.c:13")])
 def test_ranks_that_are_all_stuck_in_openmp_are_not_said_to_compute(report, plant, words):
     trace = killed(2)
@@ -71,6 +85,18 @@ def test_ranks_that_are_all_stuck_in_openmp_are_not_said_to_compute(report, plan
     assert [(row["state"], row["waiting_threads"], row["openmp_file"], row["openmp_line"])
             for row in result["last_calls"]] == [("blocked_in_openmp", 1, "a.c", 12)] * 2
     assert result["findings"] == [] and "No rank progresses" in report.prose(anchor)
+
+
+@pytest.mark.parametrize("kind, holding, words", [
+    ("lock", True, "If not, take the locks"), ("ordered", False, "Thread 1 is still at work")])
+def test_a_thread_that_works_may_be_what_another_waits_for(report, kind, holding, words):
+    trace = killed(1)
+    with Team(trace, 0, 2).parallel(2, END, "a.c:10", unfinished=True) as (first, _):
+        if holding:
+            holds(first, "a.c:11", 1)
+        waits(first, kind, "a.c:12")
+    no_cause, threads = report.json(trace.write())["diagnosis"]
+    assert "No deadlock shows" in no_cause and words in threads
 
 
 def test_a_short_wait_or_an_idle_worker_is_no_hang(report):

@@ -1,4 +1,6 @@
 /* Where the OpenMP threads of ranks have long been waiting, and for what. */
+#include <string.h>
+
 #include "trace/diagnosis/hang/graph.h"
 #include "trace/diagnosis/thread_places.h"
 
@@ -32,42 +34,71 @@ static struct words doing_words(const struct model *model, const struct last_thr
             .text);
 }
 
+/* The trace does not say whether the lock that it holds is the one that it waits for. */
+static const char *remedy_for_own_lock(const struct model *model,
+                                       const struct last_threads *threads)
+{
+    if (strstr(model->defs.regions.items[threads->waiter.stop.region].name, "omp critical"))
+        return " If the two have the same name or none, it waits for itself: name them apart. If "
+               "not, nest them in the same order on all threads.";
+    return " If that is the same lock, release it first, or use a nestable lock. If not, take the "
+           "locks in the same order on all threads.";
+}
+
 static const char *remedy_of(const struct model *model, const struct last_threads *threads)
 {
     const struct last_thread *awaited = &threads->awaited;
     bool for_lock = is_lock(model, &threads->waiter.stop);
+    bool holds = for_lock && awaited->stop.locks;
+    if (threads->awaits_itself)
+        return remedy_for_own_lock(model, threads);
     if (threads->is_cycle)
-        return awaited->number == threads->waiter.number
-                   ? " Release it first, or use a nestable lock."
-                   : " That is a deadlock: take the locks in the same order on all threads.";
-    if (for_lock && awaited->site != NONE)
+        return " That is a deadlock: take the locks in the same order on all threads.";
+    if (holds && awaited->site != NONE)
         return " Do not block in MPI while holding it.";
-    if (!threads->stuck_since || awaited->number == NONE)
+    if (!threads->stuck_since)
         return "";
-    return for_lock ? " Release it on every path, and before any barrier."
-                    : " All threads of a team must reach the same barriers in the same order.";
+    if (for_lock)
+        return holds ? " Release it on every path, and before any barrier."
+                     : " No thread works that could release it: release it on every path, and take "
+                       "locks in the same order on all threads.";
+    return awaited->number == NONE
+               ? ""
+               : " All threads of a team must reach the same barriers in the same order.";
+}
+
+/* The two halves of a sentence about the thread that is waited for, if one is known. */
+static void describe_awaited(const struct model *model, const struct last_threads *threads,
+                             struct words *whom, struct words *doing)
+{
+    const struct last_thread *waiter = &threads->waiter, *awaited = &threads->awaited;
+    if (awaited->number == NONE)
+        return;
+    struct words held =
+        awaited->stop.lock_region == NONE || !awaited->stop.locks
+            ? words_format("a lock")
+            : place_construct_words(model, awaited->stop.lock_region, awaited->stop.lock_context);
+    if (threads->awaits_itself) {
+        *whom = words_format(" It holds %s itself", held.text);
+        return;
+    }
+    struct words who = awaited->number == waiter->number
+                           ? words_format("A thread of a nested team")
+                           : words_format("Thread %u", awaited->number);
+    *whom = !is_lock(model, &waiter->stop) ? words_format(" %s has not come, and ", who.text)
+            : awaited->stop.locks          ? words_format(" %s holds %s, and ", who.text, held.text)
+                                           : words_format(" %s ", who.text);
+    *doing = doing_words(model, awaited);
 }
 
 static trace_status say_threads(const struct model *model, struct hang *hang, struct words who,
                                 const struct last_threads *threads)
 {
-    const struct last_thread *waiter = &threads->waiter, *awaited = &threads->awaited;
+    const struct last_thread *waiter = &threads->waiter;
     struct words further =
         words_format(", like %s,", words_counted(threads->waiting - 1, "other").text);
     struct words whom = {""}, doing = {""};
-    if (awaited->number != NONE && is_lock(model, &waiter->stop)) {
-        struct words held = awaited->stop.lock_region == NONE
-                                ? words_format("a lock")
-                                : place_construct_words(model, awaited->stop.lock_region,
-                                                        awaited->stop.lock_context);
-        bool itself = awaited->number == waiter->number;
-        whom = itself ? words_format(" It holds %s itself", held.text)
-                      : words_format(" Thread %u holds %s, and ", awaited->number, held.text);
-        doing = itself ? doing : doing_words(model, awaited);
-    } else if (awaited->number != NONE) {
-        whom = words_format(" Thread %u has not come, and ", awaited->number);
-        doing = doing_words(model, awaited);
-    }
+    describe_awaited(model, threads, &whom, &doing);
     return texts_append(&hang->explanation, "On %s, thread %u%s has waited %s %s.%s%s%s%s",
                         who.text, waiter->number, threads->waiting > 1 ? further.text : "",
                         words_seconds(model_seconds(model, threads->ticks)).text,
@@ -92,8 +123,8 @@ static trace_status sort_ranks(const struct model *model, const struct hang *han
             (threads->awaited.site != NONE && !is_lock(model, &threads->waiter.stop)))
             continue;
         uint32_t key[] = {threads->waiter.stop.region, threads->waiter.stop.context,
-                          threads->awaited.works, site_of_line(model, threads->awaited.site),
-                          threads->is_cycle};
+                          threads->awaited.works,      site_of_line(model, threads->awaited.site),
+                          threads->is_cycle,           threads->awaits_itself};
         struct alike_threads *alike;
         TRY_KEYED_ITEM(alike, table, hash_bytes(0, key, sizeof key),
                        (struct alike_threads){.first = threads});

@@ -81,7 +81,8 @@ static bool all_holders_wait_for_locks(const struct stopped_rank *rank)
 
 /*
  * The trace does not say which lock a thread waits for. So this is the only other thread that holds
- * one, or any if none of them can let go. It is the waiter if that holds the only one.
+ * one, or any if none of them can let go. It is the waiter if that holds the only one, though the
+ * holder of a lock that was only totalled does not show.
  */
 static const struct timeline *find_holder(const struct stopped_rank *rank,
                                           const struct timeline *waiter, bool is_cycle)
@@ -108,19 +109,26 @@ struct last_threads last_threads_find(const struct model *model, uint32_t number
     struct last_threads found = {.ticks = end - waiter->stop.since,
                                  .waiter = describe(&rank, waiter)};
     uint64_t latest = 0, latest_holder = 0;
+    uint32_t holders = 0;
     bool one_acts = false;
     for (const struct timeline *line = rank.first; line < rank.end; line++) {
         found.waiting += waits(line) && line->stop.region == waiter->stop.region;
         one_acts |= line->unfinished || (thread_was_working(line) && line->team_index != NONE);
+        holders += line->stop.locks > 0;
         latest = later(latest, waits(line) ? line->stop.since : 0);
         latest_holder =
             later(latest_holder, waits(line) && line->stop.locks ? line->stop.since : 0);
     }
-    found.is_cycle = all_holders_wait_for_locks(&rank) &&
-                     model_seconds(model, end - earlier(latest_holder, end)) >= LONG_WAIT;
-    found.awaited =
-        describe(&rank, waits_for_lock(model, waiter) ? find_holder(&rank, waiter, found.is_cycle)
-                                                      : find_absent(&rank, waiter));
+    bool holders_wait = all_holders_wait_for_locks(&rank) &&
+                        model_seconds(model, end - earlier(latest_holder, end)) >= LONG_WAIT;
+    found.is_cycle = holders_wait && (holders > 1 || !one_acts);
+    const struct timeline *holder =
+        waits_for_lock(model, waiter) ? find_holder(&rank, waiter, holders_wait) : NULL;
+    const struct timeline *absent = find_absent(&rank, waiter);
+    if (waits_for_lock(model, waiter) && absent && (holders || waits(absent)))
+        absent = NULL;
+    found.awaited = describe(&rank, holder ? holder : absent);
+    found.awaits_itself = holder == waiter;
     if (!one_acts && model_seconds(model, end - earlier(latest, end)) >= LONG_WAIT)
         found.stuck_since = latest;
     return found;

@@ -15,8 +15,9 @@ struct last_threads {
     uint32_t waiting;           /* for long, at the same construct as `waiter`; may be 0 */
     uint64_t ticks;             /* that `waiter` had waited */
     struct last_thread waiter;  /* one for a lock if there is such, and the earliest */
-    struct last_thread awaited; /* holds a lock, or has not come to that barrier */
-    bool is_cycle;              /* each thread that holds a lock waits for one */
+    struct last_thread awaited; /* holds a lock, or else is of that team and elsewhere */
+    bool awaits_itself;         /* that is the waiter. In nested teams, numbers repeat */
+    bool is_cycle;              /* each thread that may hold a lock waits for one */
     uint64_t stuck_since;       /* from when no thread works or is in MPI; 0 if one does or is */
 };
 
