@@ -51,6 +51,29 @@ def by_turns(team, now):
     return now + 2.001
 
 
+def phases_in_one_region(*phases):
+    """Each is the line of a barrier, and every thread's work before that."""
+    def run(team, now):
+        members = team.fork(now, LOOP)
+        for line, works in phases:
+            for member, work in zip(members, works):
+                member.wait("barrier", now + work, now + max(works), f"solve@a.c:{line}")
+            now += max(works)
+        team.join(now, members)
+        return now
+    return run
+
+
+def two_locks(team, now):
+    """The second thread waits for 3 s and then for 2 s."""
+    with team.parallel(now, now + 10, LOOP) as (first, second):
+        for begin, hold, place in (now, 3, CRITICAL), (now + 6, 2, "solve@a.c:38"):
+            first.wait("critical", begin, begin, place, begin + hold)
+            second.wait("critical", begin, begin + hold, place, begin + 2 * hold)
+            first.wait("barrier", begin + hold, begin + 2 * hold, "solve@a.c:39")
+    return now + 10
+
+
 def tasks(*lengths, count=1):
     def run(team, now):
         with team.parallel(now, now + 2, LOOP) as members:
@@ -94,6 +117,8 @@ def prose(trace):
 # The phases, the only finding's kind, what mending saves, its line, and some of its words.
 CAUSES = {
     "uneven": ([loop(1, 1, 9, 1)], "thread_imbalance", 6, 31, "thread 2 works 9.0x as long"),
+    "few sections": ([loop(4, 4, 0, 0)], "thread_imbalance", 2, 31,
+                     "3.0x as long as the others on average, and the idlest hardly at all"),
     "single": ([loop(4, 0, 0, 0)], "thread_imbalance", 3, 31, "thread 0 does nearly all"),
     "two places": ([loop(1, 1, 9, 1), loop(5, 1, 1, 1, place=OTHER_LOOP)], "thread_imbalance", 9,
                    31, "has 67% of the cost; another 33% is in the parallel region at a.c:50."),
@@ -104,7 +129,8 @@ CAUSES = {
                 "in dgemm_ at a.c:60. The library divides that work"),
     "serial": ([alone(4), loop(1, 1, 1, 1)], "serial_section", 3, 31, "one thread of 4 works"),
     "critical": ([in_turn(1, 1, 1, 1, hold=1)], "thread_contention", 3, 35,
-                 "for the critical section at a.c:35"),
+                 "for the critical section at a.c:35, for 30% of their time in the parallel region "
+                 "at a.c:31, and then at a barrier"),
     "totalled lock": ([totalled(1000, *[1] * 4, lock_waits=[1] * 4)], "thread_contention", 1, 31,
                       "a lock or critical section in the parallel region at a.c:31"),
     "tiny regions": ([totalled(100000, *[0.5] * 4)], "thread_overhead", 1.5, 31,
@@ -139,6 +165,59 @@ def test_another_tools_trace_gets_the_same_finding(cause):
 def test_threads_with_even_sums_that_work_by_turns_are_uneven():
     finding = findings(job([by_turns]).write())["thread_imbalance"]
     assert finding["seconds"] == approx(1, rel=0.01) and "barrier at a.c:40" in finding["text"]
+
+
+def test_each_lock_of_a_region_has_its_own_share():
+    (finding,) = findings(job([two_locks]).write()).values()
+    assert pick(finding, "kind", "seconds", "line") == ("thread_contention", approx(5), 35)
+    assert "a.c:35, for 15% of their time" in finding["text"]
+    assert "60% of the cost; another 40% is for the critical section at a.c:38" in finding["text"]
+
+
+def test_one_barrier_of_many_is_given_only_its_own_waiting():
+    phases = phases_in_one_region((40, (5, 1)), (41, (4, 1)), (42, (4, 1)))
+    words = findings(job([phases]).write())["thread_imbalance"]["text"]
+    assert "40% of the waiting is at the barrier at a.c:40" in words
+
+
+def test_the_work_between_frequent_barriers_counts_them_all():
+    def run(team, now):
+        with team.parallel(now, now + 2, LOOP) as members:
+            for member in members:
+                for line, waiting in (40, 0.6), (41, 0.4):
+                    member.totalled("barrier", now, now + 2, f"solve@a.c:{line}", 25000, waiting)
+        return now + 2
+    words = findings(job([run]).write())["thread_overhead"]["text"]
+    assert "50,000 times at the barrier at a.c:40 and others, with only 20.0 us of work" in words
+
+
+def test_one_threads_work_is_not_too_small_because_its_team_is_large():
+    (finding,) = findings(job([totalled(4000, 1.99, *[0] * 63)], threads=64).write()).values()
+    assert finding["kind"] == "thread_imbalance" and "does nearly all the work" in finding["text"]
+
+
+def test_a_single_block_that_a_large_team_runs_by_turns_is_not_too_small():
+    steps = [(40, [0.002 * (thread == step) for thread in range(32)]) for step in range(32)]
+    found = findings(job([phases_in_one_region(*steps)], threads=32).write())
+    finding = found["thread_imbalance"]
+    assert "thread_overhead" not in found
+    assert finding["seconds"] == approx(0.062)
+    assert "barrier at a.c:40" in finding["text"] and "single" in finding["text"]
+
+
+def test_a_loop_is_not_taken_for_tasks_because_its_region_has_a_short_one():
+    def run(team, now):
+        with team.parallel(now, now + 9, LOOP) as (first, second):
+            first.task(now, now + 0.1, "solve@a.c:33")
+            first.end(now + 1)
+        return now + 9
+    words = findings(job([run]).write())["thread_imbalance"]["text"]
+    assert "thread 1 works 9.0x as long" in words and "task" not in words
+
+
+def test_the_figures_of_a_finding_are_given_as_one_ranks():
+    words = findings(job([loop(8.5, 1)], [loop(1, 9)]).write())["thread_imbalance"]["text"]
+    assert "On rank 1, the worst of ranks 0-1, thread 1 works 9.0x" in words
 
 
 def test_several_causes_share_the_loss():
@@ -343,6 +422,13 @@ def test_the_verdict_tells_of_parallel_regions_with_one_thread(phases, told):
 def test_threads_that_seem_to_work_while_they_have_no_cpu_are_not_healthy():
     shown = prose(bind(job([loop(4, 4)]), ["0-1"], cpu=1, switches=100).write())
     assert "often lose their CPUs" in shown and "healthy" not in shown
+
+
+@pytest.mark.parametrize("works, words", [
+    ((9, 0, 0), "late because of its threads: thread 0 does"), ((9, 9, 9), "Spread that work")])
+def test_a_crowd_that_all_ranks_are_in_makes_none_of_them_late(works, words):
+    trace = bind(job([loop(3, 3, 3)], [loop(*works)], threads=3), ["0-1"] * 2)
+    assert words in findings(trace.write())["load_imbalance"]["text"]
 
 
 def test_a_rank_is_late_because_it_has_fewer_cores():

@@ -67,6 +67,7 @@ struct parallel_row {
     bool is_nested;                /* in another, always */
     uint64_t executions, totalled; /* the second are among the first */
     uint64_t tasks;                /* that ran in it, but not in a totalled execution */
+    uint64_t task_ticks;           /* of work in those */
     uint32_t least_size, most_size;
     uint64_t ticks, totalled_ticks; /* from fork to join; the second are among the first */
     uint64_t team_ticks;            /* the first, times the team's size */

@@ -152,8 +152,12 @@ static trace_status add_span(struct account *account, const struct thread_span *
         return TRACE_NO_MEMORY;
     thread_time_add(&stay->time, &time);
     if (span->state == THREAD_WORKING && stay->fork != NONE && span->region != NONE &&
-        !span->continued && account->model->defs.regions.items[span->region].kind == REGION_TASK)
-        account->constructs.regions.items[account->executions[stay->fork].row].tasks++;
+        account->model->defs.regions.items[span->region].kind == REGION_TASK) {
+        struct parallel_row *region =
+            &account->constructs.regions.items[account->executions[stay->fork].row];
+        region->tasks += !span->continued;
+        region->task_ticks += time.useful;
+    }
     if (span->state != THREAD_WAITING)
         return TRACE_OK;
     struct thread_wait_row *row;

@@ -136,6 +136,7 @@ static trace_status sum_region(struct construct_rows *sums, const struct model *
     sum->executions += own->executions;
     sum->totalled += own->totalled;
     sum->tasks += own->tasks;
+    sum->task_ticks += own->task_ticks;
     sum->least_size = earlier(sum->least_size, own->least_size);
     sum->most_size = later(sum->most_size, own->most_size);
     sum->ticks += own->ticks;

@@ -58,8 +58,12 @@ static trace_status add_construct(struct account *account, const struct construc
         TRACE_TRY(take_from_wait(account, stay, around, &ticks));
     else
         ticks = take_ticks(&stay->time.useful, ticks);
-    if (kind == REGION_TASK && stay->fork != NONE)
-        account->constructs.regions.items[account->executions[stay->fork].row].tasks += count;
+    if (kind == REGION_TASK && stay->fork != NONE) {
+        struct parallel_row *region =
+            &account->constructs.regions.items[account->executions[stay->fork].row];
+        region->tasks += count;
+        region->task_ticks += ticks;
+    }
     if (kind != REGION_THREAD_WAIT && kind != REGION_LOCK_WAIT) {
         stay->time.useful += ticks;
         return TRACE_OK;

@@ -7,9 +7,11 @@
  */
 static const double GOOD_PART = 1.0 / 3, MOST = 2.0 / 3;
 
+static const double ALIKE = 0.05;
+
 /* Means over some ranks. `work` is summed over a rank's threads. */
 struct side {
-    double ranks, compute, threads, work;
+    double ranks, compute, threads, work, threads_per_cpu;
     double losses[THREAD_CAUSES];
     bool forks; /* each of them */
 };
@@ -29,11 +31,19 @@ static struct side side_of(const struct diagnosis *diagnosis, const struct findi
         side.compute += compute / side.ranks;
         side.threads += losses->threads / side.ranks;
         side.work += fdim(compute, losses->all) * losses->threads / side.ranks;
+        side.threads_per_cpu += diagnosis->placements[rank].threads_per_cpu / side.ranks;
         side.forks &= losses->forks;
         for (enum thread_cause cause = 0; cause < THREAD_CAUSES; cause++)
             side.losses[cause] += losses->seconds[cause] / side.ranks;
     }
     return side;
+}
+
+/* A crowd that slows all ranks alike makes none of them late. It only stretches their work. */
+static void take_crowding_for_work(struct side *side)
+{
+    side->work += side->losses[CAUSE_CROWDING] * side->threads;
+    side->losses[CAUSE_CROWDING] = 0;
 }
 
 static trace_status say_cause(const struct diagnosis *diagnosis, struct finding *finding,
@@ -77,6 +87,10 @@ trace_status finding_explain_lateness(const struct diagnosis *diagnosis, struct 
         finding->ranks.count >= diagnosis->recorded_ranks)
         return TRACE_OK;
     struct side own = side_of(diagnosis, finding, true), rest = side_of(diagnosis, finding, false);
+    if (fabs(own.threads_per_cpu - rest.threads_per_cpu) <= ALIKE * rest.threads_per_cpu) {
+        take_crowding_for_work(&own);
+        take_crowding_for_work(&rest);
+    }
     /* How long they would take with as many threads as the others, used as well as theirs. */
     double pace = rest.work > 0 ? rest.compute / rest.work : 1 / own.threads;
     double late = own.compute - rest.compute, like_the_rest = own.work * pace;

@@ -23,7 +23,9 @@ static const double MOST_UNFAIRNESS = 2;
 /* The waits inside one parallel region on one rank. */
 struct region_waits {
     const struct thread_wait_row *lock, *barrier; /* the longest of each, or NULL */
-    double barrier_ticks, barriers;
+    ARRAY(const struct thread_wait_row *) locks;
+    double lock_ticks, barrier_ticks, barriers;
+    double long_barrier_ticks; /* at those where a wait is longer than any meeting takes */
     double team_ticks; /* of the region, which in a library has a row for each line that calls it */
 };
 
@@ -32,6 +34,30 @@ typedef KEYED_ARRAY(struct region_waits) waits_table;
 static uint64_t region_key(uint32_t region, uint32_t rank)
 {
     return (uint64_t)region << 32 | rank;
+}
+
+static double ticks_of(const struct diagnosis *diagnosis, double seconds)
+{
+    return seconds * diagnosis->model->defs.ticks_per_second;
+}
+
+static trace_status note_lock(struct region_waits *waits, const struct thread_wait_row *row)
+{
+    if (!waits->lock || row->loss > waits->lock->loss)
+        waits->lock = row;
+    waits->lock_ticks += row->loss;
+    return array_push(&waits->locks, row);
+}
+
+static void note_barrier(const struct diagnosis *diagnosis, struct region_waits *waits,
+                         const struct thread_wait_row *row)
+{
+    if (!waits->barrier || row->loss > waits->barrier->loss)
+        waits->barrier = row;
+    waits->barrier_ticks += row->loss;
+    waits->barriers += row->count;
+    if (row->loss > row->count * ticks_of(diagnosis, LONGEST_MEETING))
+        waits->long_barrier_ticks += row->loss;
 }
 
 static trace_status sum_waits(const struct diagnosis *diagnosis, waits_table *table)
@@ -49,25 +75,28 @@ static trace_status sum_waits(const struct diagnosis *diagnosis, waits_table *ta
             continue;
         TRY_KEYED_ITEM(waits, table, region_key(row->parallel_region, row->rank),
                        (struct region_waits){0});
-        bool lock = row->is_lock;
-        const struct thread_wait_row **longest = lock ? &waits->lock : &waits->barrier;
-        if (!*longest || row->loss > (*longest)->loss)
-            *longest = row;
-        waits->barrier_ticks += lock ? 0 : row->loss;
-        waits->barriers += lock ? 0 : row->count;
+        if (row->is_lock)
+            TRACE_TRY(note_lock(waits, row));
+        else
+            note_barrier(diagnosis, waits, row);
     }
     return TRACE_OK;
-}
-
-static double ticks_of(const struct diagnosis *diagnosis, double seconds)
-{
-    return seconds * diagnosis->model->defs.ticks_per_second;
 }
 
 /* The ticks by which a team's threads work less than its busiest. */
 static double uneven_work(const struct parallel_row *row)
 {
     return fdim(parallel_row_size(row) * row->most_useful, row->time.useful);
+}
+
+/*
+ * Long waits at a barrier, beyond what uneven sums of work explain, as when now this thread and now
+ * that runs a single block. At most all the work is done by one thread at a time.
+ */
+static double waiting_by_turns(const struct parallel_row *row, const struct region_waits *waits)
+{
+    return fdim(fmin(waits->long_barrier_ticks, (parallel_row_size(row) - 1) * row->time.useful),
+                uneven_work(row));
 }
 
 /*
@@ -87,16 +116,23 @@ static void explain_idleness(const struct diagnosis *diagnosis, const struct par
     double work = (double)row->time.useful / fmax(pieces, 1);
     bool is_frequent =
         row->most_size > 1 && row->executions && pieces >= FEWEST_PIECES * row->most_size;
-    ticks[CAUSE_UNEVEN] =
-        is_frequent && work < ticks_of(diagnosis, LEAST_WORK) ? 0 : fmin(idle, uneven);
+    /* In a large team, the mean is small even if one thread has much to do. */
+    double most_work =
+        row->most_useful / fmax((pieces - row->tasks) / row->most_size + row->tasks, 1);
+    bool is_slight = is_frequent && work < ticks_of(diagnosis, LEAST_WORK) &&
+                     most_work < ticks_of(diagnosis, TINY_WORK);
+    bool preempted = diagnosis->placements[row->rank].preempted;
+    ticks[CAUSE_UNEVEN] = is_slight ? 0 : fmin(idle, uneven);
     idle -= ticks[CAUSE_UNEVEN];
     /* Threads that lose their CPUs meet far later than a fork or a barrier alone makes them. */
-    double most_overhead =
-        diagnosis->placements[row->rank].preempted ? pieces * ticks_of(diagnosis, TINY_WORK) : idle;
-    if (is_frequent && work < ticks_of(diagnosis, TINY_WORK))
-        ticks[CAUSE_TINY_REGIONS] = fmin(idle, most_overhead);
-    else
+    double most_overhead = preempted ? pieces * ticks_of(diagnosis, TINY_WORK) : idle;
+    if (is_frequent && work < ticks_of(diagnosis, TINY_WORK)) {
+        double by_turns = preempted ? 0 : fmin(idle, waiting_by_turns(row, waits));
+        ticks[CAUSE_UNEVEN] += by_turns;
+        ticks[CAUSE_TINY_REGIONS] = fmin(idle - by_turns, most_overhead);
+    } else {
         ticks[CAUSE_UNEVEN] += row->tasks ? idle : fmin(idle, waits->barrier_ticks);
+    }
 }
 
 /* Among equal shares, the thread that gets a CPU first ends sooner by the crowd's size at most. */
@@ -166,6 +202,24 @@ static trace_status add_loss(struct diagnosis *diagnosis, struct thread_loss los
     return array_push(&diagnosis->threads.list, loss);
 }
 
+/*
+ * Each lock has its part of the loss. A library's region has a row for each line that calls it, and
+ * so have its locks: there the longest stands for all.
+ */
+static trace_status add_locks(struct diagnosis *diagnosis, const struct parallel_row *row,
+                              const struct region_waits *waits, double ticks)
+{
+    bool has_other_rows = row->team_ticks < waits->team_ticks;
+    for (size_t i = 0; ticks > 0 && i < (has_other_rows ? 1 : waits->locks.count); i++) {
+        const struct thread_wait_row *lock = has_other_rows ? waits->lock : waits->locks.items[i];
+        double part = has_other_rows ? 1 : lock->loss / fmax(waits->lock_ticks, 1);
+        struct thread_loss loss = {CAUSE_LOCK, row->rank, .region = row, .wait = lock,
+                                   .wait_ticks = part * row->time.lock_loss};
+        TRACE_TRY(add_loss(diagnosis, loss, part * ticks));
+    }
+    return TRACE_OK;
+}
+
 static trace_status add_region(struct diagnosis *diagnosis, const struct parallel_row *row,
                                const struct region_waits *waits)
 {
@@ -176,14 +230,19 @@ static trace_status add_region(struct diagnosis *diagnosis, const struct paralle
     else if (diagnosis->placements[row->rank].stretch > 0)
         allow_for_preemption(diagnosis, row, ticks);
     for (enum thread_cause cause = 0; cause < THREAD_CAUSES; cause++) {
-        struct thread_loss loss = {cause, row->rank, .region = row};
+        if (cause == CAUSE_LOCK)
+            continue;
+        struct thread_loss loss = {cause, row->rank, .region = row, .barriers = waits->barriers};
         bool at_barrier = cause == CAUSE_UNEVEN
                               ? waits->barrier_ticks > ticks[cause] / 2
                               : waits->barriers > 2.0 * row->executions * row->most_size;
-        loss.wait = cause == CAUSE_LOCK ? waits->lock : at_barrier ? waits->barrier : NULL;
+        if (at_barrier) {
+            loss.wait = waits->barrier;
+            loss.wait_ticks = loss.wait->loss * (row->team_ticks / fmax(waits->team_ticks, 1));
+        }
         TRACE_TRY(add_loss(diagnosis, loss, ticks[cause]));
     }
-    return TRACE_OK;
+    return add_locks(diagnosis, row, waits, ticks[CAUSE_LOCK]);
 }
 
 static trace_status add_regions(struct diagnosis *diagnosis, waits_table *table)
@@ -199,6 +258,7 @@ static trace_status add_regions(struct diagnosis *diagnosis, waits_table *table)
         double part = row->team_ticks / fmax(waits.team_ticks, 1);
         waits.barriers *= part;
         waits.barrier_ticks *= part;
+        waits.long_barrier_ticks *= part;
         TRACE_TRY(add_region(diagnosis, row, &waits));
     }
     return TRACE_OK;
@@ -282,6 +342,8 @@ trace_status thread_losses_measure(struct diagnosis *diagnosis)
     count_threads(diagnosis);
     waits_table table = {0};
     trace_status status = add_regions(diagnosis, &table);
+    for (size_t i = 0; i < table.count; i++)
+        array_free(&table.items[i].locks);
     keyed_free(&table);
     TRACE_TRY(status);
     TRACE_TRY(add_serial_sections(diagnosis));

@@ -10,6 +10,9 @@
 
 #include "trace/analysis/results.h"
 
+/* In seconds. No fork or barrier takes so long by itself, if each thread has a core. */
+static const double LONGEST_MEETING = 1e-3;
+
 enum thread_cause {
     CAUSE_CROWDING,
     CAUSE_UNEVEN,
@@ -28,6 +31,8 @@ struct thread_loss {
     const struct serial_row *serial;    /* of a serial section, or of a team that is too small */
     const struct parallel_row *region;  /* of any other */
     const struct thread_wait_row *wait; /* the lock, or a barrier inside the region; or NULL */
+    double wait_ticks;                  /* that the threads lose at that, in this region */
+    double barriers;                    /* the threads' waits at all those inside the region */
 };
 
 struct rank_losses {

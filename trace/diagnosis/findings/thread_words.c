@@ -5,14 +5,12 @@
 
 #include "trace/diagnosis/thread_places.h"
 
-static const double LONGEST_FORK = 1e-3;
-
 /* The forms that uneven work takes. Each has its own words and remedy. */
 static enum problem uneven_problem(const struct thread_loss *loss)
 {
-    const double nearly_alone = 1.02;
+    const double nearly_alone = 1.02, good_part = 0.2;
     const struct parallel_row *row = loss->region;
-    if (row->tasks)
+    if (row->task_ticks > good_part * row->time.useful)
         return PROBLEM_FEW_TASKS;
     if (row->time.useful < nearly_alone * row->most_useful)
         return PROBLEM_ONE_THREAD_WORKS;
@@ -75,10 +73,15 @@ static struct words times_words(double ratio)
     return words_format("%.*fx", ratio < 9.95, ratio);
 }
 
+static double idle_ticks(const struct parallel_row *row)
+{
+    return fdim(row->time.imbalance + row->time.scheduling, row->time.lock_loss);
+}
+
 /* "thread 1 works 16x as long as the others" */
 static struct words uneven_words(const struct diagnosis *diagnosis, const struct thread_loss *loss)
 {
-    const double noticeably = 1.15;
+    const double noticeably = 1.15, hardly = 0.1;
     if (!loss->region) {
         uint32_t all = diagnosis->threads.ranks[loss->rank].threads;
         double working = round(serial_working_threads(diagnosis, loss->serial));
@@ -88,8 +91,7 @@ static struct words uneven_words(const struct diagnosis *diagnosis, const struct
     const struct parallel_row *row = loss->region;
     struct words who = row->busiest_index == NONE ? words_format("one thread at a time")
                                                   : words_format("thread %u", row->busiest_index);
-    double idle_ticks = fdim(row->time.imbalance + row->time.scheduling, row->time.lock_loss);
-    struct words idle = words_percent(idle_ticks / later(row->team_ticks, 1));
+    struct words idle = words_percent(idle_ticks(row) / later(row->team_ticks, 1));
     if (uneven_problem(loss) == PROBLEM_FEW_TASKS)
         return words_format("the threads are without a task for %s of their time", idle.text);
     if (uneven_problem(loss) == PROBLEM_ONE_THREAD_WORKS)
@@ -97,17 +99,26 @@ static struct words uneven_words(const struct diagnosis *diagnosis, const struct
     double others = fdim(row->time.useful, row->most_useful) / (parallel_row_size(row) - 1);
     if (!(row->most_useful > noticeably * others))
         return words_format("the threads take turns to wait, for %s of their time", idle.text);
+    bool differ = row->least_useful < hardly * others;
     return words_format("%s works %s as long as the other%s",
                         row->busiest_index == NONE ? "the busiest thread" : who.text,
-                        times_words(row->most_useful / others).text, row->most_size > 2 ? "s" : "");
+                        times_words(row->most_useful / others).text,
+                        row->most_size <= 2 ? ""
+                        : differ            ? "s on average, and the idlest hardly at all,"
+                                            : "s");
 }
 
 static trace_status say_uneven(const struct diagnosis *diagnosis, struct finding *finding,
                                const char *opening, const struct thread_loss *loss)
 {
+    struct words waiting = {""};
+    if (loss->wait) {
+        double part = loss->wait_ticks / fmax(idle_ticks(loss->region), 1);
+        waiting = words_format(", and %s of the waiting is at ",
+                               part > 0.5 ? "most" : words_percent(part).text);
+    }
     return finding_say(finding, "%s %s %s%s%s.", opening, uneven_words(diagnosis, loss).text,
-                       thread_loss_where(diagnosis, loss).text,
-                       loss->wait ? ", and most of the waiting is at " : "",
+                       thread_loss_where(diagnosis, loss).text, waiting.text,
                        loss->wait ? wait_words(diagnosis->model, loss).text : "");
 }
 
@@ -132,13 +143,17 @@ static trace_status say_serial(const struct diagnosis *diagnosis, struct finding
 static trace_status say_lock(const struct diagnosis *diagnosis, struct finding *finding,
                              const char *opening, const struct thread_loss *loss)
 {
-    const struct thread_time *time = &loss->region->time;
-    double share = time->lock_loss / fmax(loss->region->team_ticks, time->lock_loss);
+    double share = loss->wait_ticks / fmax(loss->region->team_ticks, loss->wait_ticks);
     bool is_named = loss->wait->region != loss->region->region;
+    /* Its cost is more than that share, which needs saying. */
+    const double much_more = 1.25;
+    bool waits_again = loss->seconds * diagnosis->threads.ranks[loss->rank].threads >
+                       much_more * diagnosis_seconds(diagnosis, loss->wait_ticks);
     return finding_say(
-        finding, "%s the threads take turns: they wait %s, for %s of their time %s%s.", opening,
+        finding, "%s the threads take turns: they wait %s, for %s of their time %s%s%s.", opening,
         thread_loss_where(diagnosis, loss).text, words_percent(share).text,
-        is_named ? "in " : "there", is_named ? region_words(diagnosis->model, loss).text : "");
+        is_named ? "in " : "there", is_named ? region_words(diagnosis->model, loss).text : "",
+        waits_again ? ", and then at a barrier for the last in the queue" : "");
 }
 
 static trace_status say_tiny(const struct diagnosis *diagnosis, struct finding *finding,
@@ -155,9 +170,10 @@ static trace_status say_tiny(const struct diagnosis *diagnosis, struct finding *
                            words_seconds(work / row->tasks).text);
     case PROBLEM_FREQUENT_BARRIERS:
         return finding_say(
-            finding, "%s each thread of %s stops %s at %s, with only %s of work in between.",
-            opening, region.text, words_counted(loss->wait->count / row->most_size, "time").text,
-            wait_words(model, loss).text, words_seconds(work / loss->wait->count).text);
+            finding, "%s each thread of %s stops %s at %s%s, with only %s of work in between.",
+            opening, region.text, words_counted(loss->barriers / row->most_size, "time").text,
+            wait_words(model, loss).text, loss->barriers > loss->wait->count ? " and others" : "",
+            words_seconds(work / loss->barriers).text);
     default:
         return finding_say(
             finding, "%s %s runs %s. It takes %s each time, of which a thread works for %s.",
@@ -213,7 +229,7 @@ trace_status finding_advise_threads(const struct diagnosis *diagnosis, struct fi
     if (loss->cause == CAUSE_CROWDING)
         return finding_say(finding, "Give each thread a core of its own.");
     if (loss->cause == CAUSE_TINY_REGIONS && problem_of(model, loss) == PROBLEM_TINY_REGIONS &&
-        loss->seconds > LONGEST_FORK * loss->region->executions)
+        loss->seconds > LONGEST_MEETING * loss->region->executions)
         TRACE_TRY(finding_say(finding, "Threads that have a core each fork and join far sooner, so "
                                        "check their binding first."));
     const char *library = library_of(model, loss), *more = "";

@@ -43,8 +43,12 @@ static trace_status find(struct diagnosis *diagnosis, enum thread_cause cause, c
         words_format(", besides %s of the ranks' imbalance", words_seconds(saving - stake).text);
     TRACE_TRY(finding_say(finding, "%s %s%s.", subject, diagnosis_cost(diagnosis, stake).text,
                           diagnosis_notices(diagnosis, saving - stake) ? besides.text : ""));
-    TRACE_TRY(finding_say_thread_loss(
-        diagnosis, finding, words_format("On %s,", finding_ranks(finding).text).text, worst));
+    /* The thread and the figures are one rank's. */
+    struct words where = finding->ranks.count == 1
+                             ? words_format("On rank %u,", worst->rank)
+                             : words_format("On rank %u, the worst of %s,", worst->rank,
+                                            finding_ranks(finding).text);
+    TRACE_TRY(finding_say_thread_loss(diagnosis, finding, where.text, worst));
     TRACE_TRY(say_further_places(diagnosis, finding, places));
     const struct rank_placement *placement = &diagnosis->placements[worst->rank];
     if (cause != CAUSE_SERIAL && (placement->stretch > 0 || placement->threads_per_cpu > 1))
