@@ -149,6 +149,22 @@ def test_a_detached_task_finds_its_event(mpi):
     assert_complete(trace(BUILDS["gcc"](mpi), "detached"))
 
 
+def test_waits_from_intels_compilers_get_the_lines_of_their_locations(mpi):
+    part = build("part.o", "gcc", "-c", "locations.c")
+    run = trace(host(mpi, part, LIBOMP), "located", alone=False)
+    checks.audit(run.anchor)
+    lines = (PROGRAMS / "locations.c").read_text().splitlines()
+    taskwaits = [number for number, line in enumerate(lines, 1) if "  __kmpc_omp_taskwait" in line]
+    assert {name: count for name, count in run.names.items() if name.startswith("!$omp")} == {
+        "!$omp critical @solver.f90:107": 1000, "!$omp barrier @solver.f90:112": 1,
+        **{f"!$omp taskwait @locations.c:{line}": 1 + (line == taskwaits[0]) for line in taskwaits}}
+    with otf2.reader.open(str(run.anchor)) as archive:
+        functions = {context.source_code_location.line_number: context.region.name
+                     for context in archive.definitions.calling_contexts
+                     if context.source_code_location}
+    assert functions[107] == functions[112] == "located"
+
+
 @pytest.mark.parametrize("way", ["preloaded", "named", "linked"])
 def test_an_ompt_tool_sees_what_it_sees_alone(mpi, way):
     part = build("tool.o", "clang", "-fPIC", "-c", "ompt_tool.c")

@@ -234,6 +234,7 @@ enum journal_kind {
     JOURNAL_OPEN_RECEIVES, /* some receives were still open when MPI was finalised */
     JOURNAL_PATH, /* path, that of its callers or 0, return address. Paths count from 1, in order */
     JOURNAL_SCRIPT_FUNCTION, /* its number, its first line; name, a zero byte, file */
+    JOURNAL_DIRECTIVE,       /* a WAIT_BEGIN's return address, line; file, a zero byte, function */
 };
 
 /*

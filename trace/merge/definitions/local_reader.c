@@ -36,6 +36,12 @@ struct throttled_calls {
     uint64_t address, tick, calls;
 };
 
+/* Its module is known only once all have been read. */
+struct directive {
+    uint64_t call, tick, line;
+    byte_array text;
+};
+
 struct local_reader {
     struct local_defs *defs;
     other_record_handler *handle_other;
@@ -51,6 +57,7 @@ struct local_reader {
     KEYED_ARRAY(struct throttled_calls) throttled;
     struct map region_hashes; /* by the journal's number, as is the next */
     KEYED_ARRAY(struct map_cell) throttled_regions;
+    ARRAY(struct directive) directives;
 };
 
 static size_t data_size(const struct journal_record *record)
@@ -526,6 +533,28 @@ static trace_status define_deferred(struct local_reader *reader, const struct de
     return local_define(defs, &head, deferred->data.items, NULL);
 }
 
+static trace_status read_directive(struct local_reader *reader, const struct journal_record *record,
+                                   uint64_t time)
+{
+    if (reader->directives.count >= reader->defs->budget->per_rank)
+        return TRACE_OK;
+    struct directive directive = {record->fields[0] - 1, time, record->fields[1], {0}};
+    TRACE_TRY(array_push(&reader->directives, directive));
+    return bytes_append(&reader->directives.items[reader->directives.count - 1].text,
+                        record->data.at, data_size(record));
+}
+
+static trace_status define_directive(struct local_defs *defs, const struct directive *directive)
+{
+    const struct loaded_module *module = modules_find(defs, directive->call, directive->tick);
+    if (!module || !directive->text.count || local_is_out_of_memory(defs))
+        return TRACE_OK;
+    struct unified_def head = {UNIFIED_DIRECTIVE,
+                               directive->text.count,
+                               {module->hash, directive->call - module->bias, directive->line}};
+    return local_define(defs, &head, directive->text.items, NULL);
+}
+
 static trace_status read_record(struct local_reader *reader, const struct journal_record *record,
                                 uint64_t time)
 {
@@ -546,6 +575,8 @@ static trace_status read_record(struct local_reader *reader, const struct journa
         return define_file(reader, record);
     case JOURNAL_METRIC:
         return define_metric(reader, record);
+    case JOURNAL_DIRECTIVE:
+        return read_directive(reader, record, time);
     case JOURNAL_THROTTLED:
         return fields[2] ? count_throttled_region(reader, fields)
                          : count_throttled(reader, fields, time);
@@ -621,6 +652,8 @@ static trace_status read_all(struct local_reader *reader, const struct journal *
         if (deferred->kind != JOURNAL_PROPERTY || renumber_thread(journal, &deferred->data))
             TRACE_TRY(define_deferred(reader, deferred));
     }
+    for (size_t i = 0; i < reader->directives.count; i++)
+        TRACE_TRY(define_directive(defs, &reader->directives.items[i]));
     return define_throttled(reader);
 }
 
@@ -632,6 +665,9 @@ trace_status local_read(struct local_defs *defs, const struct journal *journal,
     for (size_t i = 0; i < reader.deferred.count; i++)
         array_free(&reader.deferred.items[i].data);
     keyed_free(&reader.deferred);
+    for (size_t i = 0; i < reader.directives.count; i++)
+        array_free(&reader.directives.items[i].text);
+    array_free(&reader.directives);
     array_free(&reader.groups);
     array_free(&reader.runs);
     array_free(&reader.window_hashes);

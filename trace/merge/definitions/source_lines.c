@@ -120,6 +120,53 @@ static trace_status resolve_module(struct source_lines *lines, const struct unif
     return status;
 }
 
+static bool is_named(const struct source_lines *lines, uint32_t text, const char *name)
+{
+    return text != SYMBOL_NO_TEXT && strcmp(pool_text(&lines->texts, text), name) == 0;
+}
+
+/* The debug information may also have put the call into some function that is inlined nearby. */
+static trace_status move_to_directive(struct source_lines *lines, struct resolved_address *address,
+                                      const struct unified_def *directive)
+{
+    size_t length = strlen(directive->data);
+    const char *function = directive->data + length + (length < directive->size);
+    struct symbol_frame *frames = &lines->frames.items[address->first_frame];
+    uint32_t count = address->frames;
+    while (count && !is_named(lines, frames[count - 1].name, function) &&
+           !is_named(lines, frames[count - 1].linkage_name, function))
+        count--;
+    address->frames = count ? count : address->frames;
+    struct symbol_frame *frame = &frames[address->frames - 1];
+    frame->line = directive->fields[2];
+    return pool_intern(&lines->texts, directive->data, length, &frame->file);
+}
+
+/* A call that the compiler has made of several directives gets the line of none. */
+static trace_status apply_directives(struct source_lines *lines, const struct unified_defs *unified)
+{
+    const uint32_t several = UNIFIED_NONE;
+    struct map directives = {0}; /* an index in `lines`, to that of its directive in `unified` */
+    trace_status status = TRACE_OK;
+    for (uint32_t i = 0; i < unified->origins.count && status == TRACE_OK; i++) {
+        const struct unified_def *entry = unified_at(unified, i);
+        const struct resolved_address *address =
+            entry->kind == UNIFIED_DIRECTIVE ? source_lines_find(lines, entry) : NULL;
+        if (address) {
+            uint64_t index = address - lines->list.items;
+            status = map_put(&directives, index,
+                             map_get(&directives, index) == MAP_ABSENT ? i : several);
+        }
+    }
+    for (size_t i = 0; directives.count && i < lines->list.count && status == TRACE_OK; i++) {
+        uint64_t index = map_get(&directives, i);
+        if (index < several)
+            status = move_to_directive(lines, &lines->list.items[i], unified_at(unified, index));
+    }
+    map_free(&directives);
+    return status;
+}
+
 trace_status source_lines_resolve(struct source_lines *lines, const struct unified_defs *unified,
                                   const struct budget *budget)
 {
@@ -145,7 +192,8 @@ trace_status source_lines_resolve(struct source_lines *lines, const struct unifi
         status = resolve_module(lines, unified, &wanted.items[first], end - first);
     }
     array_free(&wanted);
-    return status;
+    TRACE_TRY(status);
+    return apply_directives(lines, unified);
 }
 
 static trace_status save_address(const struct source_lines *lines,

@@ -48,6 +48,7 @@ enum unified_kind {
     UNIFIED_CONSTRUCT, /* module hash, offset of its body or call, enum merged_construct, a site's
                           role */
     UNIFIED_TEAM,      /* hash of the team around it; its members' locations, of 32 bits each */
+    UNIFIED_DIRECTIVE, /* module hash, offset of its call, line; file, a zero byte, function */
     UNIFIED_KINDS,
 };
 

@@ -11,6 +11,10 @@
     {                                                                                              \
         name, wrap_wait, arguments, JOURNAL_WAIT_##kind, LOCK_NONE                                 \
     }
+#define KMP_WAIT(name, arguments, kind)                                                            \
+    {                                                                                              \
+        name, kmp_wait, arguments, JOURNAL_WAIT_##kind, LOCK_NONE                                  \
+    }
 #define LOCK(name, handler, kind, lock)                                                            \
     {                                                                                              \
         name, handler, 4, JOURNAL_WAIT_##kind, LOCK_##lock                                         \
@@ -94,38 +98,38 @@ static const struct entry_point kmp[] = {
     CALL("__kmpc_cancel_barrier", kmp_barrier, 2),
     CALL("__kmpc_barrier_master", kmp_barrier, 2),
     CALL("__kmpc_barrier_master_nowait", kmp_barrier, 2),
-    WAIT("__kmpc_copyprivate", 6, IMPLICIT_BARRIER),
-    WAIT("__kmpc_copyprivate_light", 3, IMPLICIT_BARRIER),
+    KMP_WAIT("__kmpc_copyprivate", 6, IMPLICIT_BARRIER),
+    KMP_WAIT("__kmpc_copyprivate_light", 3, IMPLICIT_BARRIER),
     /* A large team adds up along the tree of a barrier, even with nowait. */
-    WAIT("__kmpc_reduce", 7, IMPLICIT_BARRIER),
-    WAIT("__kmpc_reduce_nowait", 7, IMPLICIT_BARRIER),
-    WAIT("__kmpc_end_reduce", 3, IMPLICIT_BARRIER),
+    KMP_WAIT("__kmpc_reduce", 7, IMPLICIT_BARRIER),
+    KMP_WAIT("__kmpc_reduce_nowait", 7, IMPLICIT_BARRIER),
+    KMP_WAIT("__kmpc_end_reduce", 3, IMPLICIT_BARRIER),
 
-    LOCK("__kmpc_critical", wrap_wait, CRITICAL, THIRD_ARGUMENT),
-    LOCK("__kmpc_critical_with_hint", wrap_wait, CRITICAL, THIRD_ARGUMENT),
+    LOCK("__kmpc_critical", kmp_wait, CRITICAL, THIRD_ARGUMENT),
+    LOCK("__kmpc_critical_with_hint", kmp_wait, CRITICAL, THIRD_ARGUMENT),
     LOCK("__kmpc_end_critical", wrap_release, CRITICAL, THIRD_ARGUMENT),
     LOCK("__kmpc_atomic_start", wrap_wait, ATOMIC, OF_RUNTIME),
     LOCK("__kmpc_atomic_end", wrap_release, ATOMIC, OF_RUNTIME),
-    LOCK("__kmpc_set_lock", wrap_wait, LOCK, THIRD_ARGUMENT),
-    LOCK("__kmpc_set_nest_lock", wrap_wait, LOCK, THIRD_ARGUMENT),
+    LOCK("__kmpc_set_lock", kmp_wait, LOCK, THIRD_ARGUMENT),
+    LOCK("__kmpc_set_nest_lock", kmp_wait, LOCK, THIRD_ARGUMENT),
     LOCK("__kmpc_test_lock", wrap_test_lock, LOCK, THIRD_ARGUMENT),
     LOCK("__kmpc_test_nest_lock", wrap_test_lock, LOCK, THIRD_ARGUMENT),
     LOCK("__kmpc_unset_lock", wrap_release, LOCK, THIRD_ARGUMENT),
     LOCK("__kmpc_unset_nest_lock", wrap_release, LOCK, THIRD_ARGUMENT),
 
-    WAIT("__kmpc_ordered", 2, ORDERED),
-    WAIT("__kmpc_doacross_wait", 3, ORDERED),
+    KMP_WAIT("__kmpc_ordered", 2, ORDERED),
+    KMP_WAIT("__kmpc_doacross_wait", 3, ORDERED),
 
     SHORT("__kmpc_omp_task_alloc", kmp_task_alloc),
     SHORT("__kmpc_omp_task_begin_if0", kmp_task_begin_if0),
     SHORT("__kmpc_omp_task_complete_if0", kmp_task_complete_if0),
     {"__kmpc_taskloop", kmp_taskloop, 11, JOURNAL_WAIT_TASKWAIT, LOCK_NONE},
     {"__kmpc_taskloop_5", kmp_taskloop, 12, JOURNAL_WAIT_TASKWAIT, LOCK_NONE},
-    WAIT("__kmpc_omp_taskwait", 2, TASKWAIT),
-    WAIT("__kmpc_omp_wait_deps", 6, TASKWAIT),
-    WAIT("__kmpc_omp_taskwait_deps_51", 7, TASKWAIT),
-    WAIT("__kmpc_end_taskgroup", 2, TASKWAIT),
-    WAIT("__kmpc_task_reduction_modifier_fini", 3, TASKWAIT),
+    KMP_WAIT("__kmpc_omp_taskwait", 2, TASKWAIT),
+    KMP_WAIT("__kmpc_omp_wait_deps", 6, TASKWAIT),
+    KMP_WAIT("__kmpc_omp_taskwait_deps_51", 7, TASKWAIT),
+    KMP_WAIT("__kmpc_end_taskgroup", 2, TASKWAIT),
+    KMP_WAIT("__kmpc_task_reduction_modifier_fini", 3, TASKWAIT),
 };
 
 #define IN_C_AND_FORTRAN(name, handler)                                                            \

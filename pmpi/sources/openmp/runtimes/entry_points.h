@@ -44,7 +44,7 @@ thunk_handler gomp_task, gomp_taskloop, kmp_task_alloc, kmp_taskloop, kmp_task_b
     kmp_task_complete_if0;
 
 /* In waits.c. */
-thunk_handler wrap_wait, wrap_test_lock, wrap_release, kmp_barrier, gomp_doacross_start,
+thunk_handler wrap_wait, wrap_test_lock, wrap_release, kmp_wait, kmp_barrier, gomp_doacross_start,
     gomp_doacross_wait;
 
 #endif

@@ -60,7 +60,7 @@ struct thunk_result kmp_task_alloc(struct thunk_call *call, const struct thunk *
 
 struct thunk_result kmp_taskloop(struct thunk_call *call, const struct thunk *thunk)
 {
-    return (int)thunk_argument(call, KMP_HAS_NO_GROUP) ? thunk_jump(thunk) : wrap_wait(call, thunk);
+    return (int)thunk_argument(call, KMP_HAS_NO_GROUP) ? thunk_jump(thunk) : kmp_wait(call, thunk);
 }
 
 /* Between these two, the program calls the body itself. */

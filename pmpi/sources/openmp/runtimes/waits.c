@@ -1,13 +1,7 @@
 /* Wraps the functions in which a thread waits for others, and those that release a lock. */
 #include "pmpi/sources/openmp/runtimes/entry_points.h"
+#include "pmpi/sources/openmp/runtimes/location.h"
 #include "pmpi/sources/openmp/runtimes/runtime.h"
-
-/* The start of LLVM's ident_t. */
-struct kmp_location {
-    int32_t reserved, flags;
-};
-
-enum { KMP_IMPLICIT_BARRIER_FLAGS = 0x1c0 };
 
 /* The most loops of any nest with dependences between iterations. */
 static atomic_uint doacross_depth = THUNK_REGISTERS;
@@ -29,11 +23,17 @@ static inline struct call_origin origin_of_wait(const struct thunk_call *call)
     return (struct call_origin){thunk_caller(call), (uintptr_t)call->stack};
 }
 
+/* `location` may be NULL. */
 static inline struct thunk_result wait_in_target(struct thunk_call *call, const struct thunk *thunk,
-                                                 enum journal_wait kind, unsigned arguments)
+                                                 enum journal_wait kind, unsigned arguments,
+                                                 const struct kmp_location *location)
 {
     struct open_construct wait;
     construct_begin_wait(&wait, kind, origin_of_wait(call), lock_of(call, thunk));
+    /* After a body's jump, the address also stands for the body. */
+    if (location_is_intels(location) && wait.construct &&
+        thunk_caller(call) == call->return_address)
+        location_define(location, call->return_address);
     struct thunk_result result = thunk_forward(call, thunk, arguments);
     construct_end_wait(&wait);
     return result;
@@ -42,7 +42,14 @@ static inline struct thunk_result wait_in_target(struct thunk_call *call, const 
 struct thunk_result wrap_wait(struct thunk_call *call, const struct thunk *thunk)
 {
     const struct entry_point *entry = thunk->function;
-    return wait_in_target(call, thunk, entry->wait, entry->arguments);
+    return wait_in_target(call, thunk, entry->wait, entry->arguments, NULL);
+}
+
+struct thunk_result kmp_wait(struct thunk_call *call, const struct thunk *thunk)
+{
+    const struct entry_point *entry = thunk->function;
+    return wait_in_target(call, thunk, entry->wait, entry->arguments,
+                          (const void *)call->registers[0]);
 }
 
 /* A test that fails is not recorded: the program is free to work meanwhile. */
@@ -69,10 +76,10 @@ struct thunk_result kmp_barrier(struct thunk_call *call, const struct thunk *thu
 {
     const struct entry_point *entry = thunk->function;
     const struct kmp_location *location = (const void *)call->registers[0];
-    bool is_implicit = location && location->flags & KMP_IMPLICIT_BARRIER_FLAGS;
+    bool is_implicit = location_is_implicit_barrier(location);
     return wait_in_target(call, thunk,
                           is_implicit ? JOURNAL_WAIT_IMPLICIT_BARRIER : JOURNAL_WAIT_BARRIER,
-                          entry->arguments);
+                          entry->arguments, location);
 }
 
 struct thunk_result gomp_doacross_start(struct thunk_call *call, const struct thunk *thunk)
@@ -86,5 +93,5 @@ struct thunk_result gomp_doacross_start(struct thunk_call *call, const struct th
 /* It has an argument for each loop of its nest. Passing on more words than that does no harm. */
 struct thunk_result gomp_doacross_wait(struct thunk_call *call, const struct thunk *thunk)
 {
-    return wait_in_target(call, thunk, JOURNAL_WAIT_ORDERED, doacross_depth);
+    return wait_in_target(call, thunk, JOURNAL_WAIT_ORDERED, doacross_depth, NULL);
 }
