@@ -103,6 +103,25 @@ def test_the_report_of_a_cut_is_that_of_its_window(begin, end):
         assert rows == [pytest.approx(row) for row in threads]
 
 
+@pytest.mark.parametrize("begin, end, recorded",
+                         [(13, 36, 17), (22, 41, 15), (28, 50, 14), (33, 50, 10), (46, 50, 0)])
+def test_one_thread_ends_the_pause_of_another(begin, end, recorded):
+    """As MPI_Pcontrol does in `single` blocks. The last pause outlasts the thread that began it."""
+    run = Run(1, version=3)
+    threads = Threads(run.init()[0])
+    for time, thread, kind in [(10, 0, "pause"), (12, 1, "resume"), (20, 1, "pause"),
+                               (25, 0, "resume"), (31, 0, "pause"), (32, 1, "resume"),
+                               (43, 1, "pause")]:
+        threads[thread].call("MPI_Pcontrol", time * MS, time * MS)
+        threads[thread].put(kind, time=time * MS)
+    run.finalize(60 * MS)
+    merged(run)
+    options = window(begin * MS, end * MS)
+    cut(*options)
+    for report in product.report("run", *options), product.report("cut"):
+        assert report["run"]["recorded_seconds"] == pytest.approx(recorded / 1000)
+
+
 @pytest.mark.only_once
 @pytest.mark.skipif(not shutil.which("vite"), reason="needs ViTE")
 def test_vite_draws_the_threads():

@@ -47,6 +47,7 @@ struct location_plan {
     struct late_team_record late_part; /* its position is zero if there is none */
     uint64_t first_event, last_event;  /* in the original; after the copy, in the cut */
     uint64_t written;
+    bool starts_paused;
     bool has_enter, has_samples; /* the samples in the window */
     struct pool paths;           /* see call_paths.h */
     uint32_t *path_numbers;      /* among the cut's */

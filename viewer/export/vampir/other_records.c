@@ -126,16 +126,6 @@ static OTF2_CallbackCode on_IoDestroyHandle(RECORD_PARAMETERS, OTF2_IoHandleRef 
     return pass_callback_code(pass);
 }
 
-static OTF2_CallbackCode on_MeasurementOnOff(RECORD_PARAMETERS, OTF2_MeasurementMode mode)
-{
-    struct event_pass *pass = context;
-    if (pass_accept(pass, RECORD))
-        PASS_WRITE(pass, MeasurementOnOff, mode);
-    bool is_loss = pass_attribute(pass, attributes, ATTRIBUTE_LOST, &(OTF2_AttributeValue){0});
-    *(is_loss ? &pass->lost : &pass->paused) = mode == OTF2_MEASUREMENT_OFF;
-    return pass_callback_code(pass);
-}
-
 void pass_register_others(OTF2_EvtReaderCallbacks *callbacks)
 {
     ON_RECORD(ProgramBegin);
@@ -147,7 +137,6 @@ void pass_register_others(OTF2_EvtReaderCallbacks *callbacks)
     ON_RECORD(RmaGroupSync);
     ON_RECORD(Metric);
     ON_RECORD(BufferFlush);
-    ON_RECORD(MeasurementOnOff);
     ON_RECORD(ParameterInt);
     ON_RECORD(ThreadTaskCreate);
     ON_RECORD(ThreadTaskSwitch);

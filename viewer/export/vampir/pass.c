@@ -95,6 +95,7 @@ static trace_status pass_rank(void *context, size_t index, unsigned worker)
     uint32_t rank = cut->selection.ranks[index];
     const struct process *process = &cut->model.defs.ranks.items[rank];
     operation_record_array records = {0};
+    early_switch_array switches = {0};
     struct matched_probes probes = {0};
     trace_status status = TRACE_OK;
     for (uint32_t i = 0; i < process->locations && status == TRACE_OK; i++) {
@@ -102,7 +103,7 @@ static trace_status pass_rank(void *context, size_t index, unsigned worker)
         if (!layout_keeps_location(cut, location))
             continue;
         struct location_job state = {{cut, rank, location, &cut->plans[location], .probes = &probes,
-                                      .records = &records, .path = NONE},
+                                      .records = &records, .switches = &switches, .path = NONE},
                                      .job = job};
         status = (job->is_copy ? copy_location : survey_location)(&state, &job->archives[worker]);
         array_free(&state.pass.stack);
@@ -115,6 +116,8 @@ static trace_status pass_rank(void *context, size_t index, unsigned worker)
         status = survey_rank(cut, &records);
     if (status == TRACE_OK && !job->is_copy)
         status = survey_late_members(cut, rank);
+    survey_pauses(cut, rank, &switches);
+    array_free(&switches);
     array_free(&records);
     matched_probes_free(&probes);
     return status;
@@ -137,6 +140,7 @@ static trace_status run_pass(struct cut *cut, bool is_copy)
         pass_register_operations(job.callbacks);
         pass_register_threads(job.callbacks);
         pass_register_totals(job.callbacks);
+        pass_register_pauses(job.callbacks);
         pass_register_others(job.callbacks);
         for (unsigned i = 0; i < threads; i++)
             job.archives[i].anchor = cut->request->input.anchor;

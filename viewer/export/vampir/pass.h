@@ -32,6 +32,15 @@ struct operation_record {
 
 typedef ARRAY(struct operation_record) operation_record_array;
 
+/* Where a thread switched recording off or on before the window. */
+struct early_switch {
+    uint64_t time, order;
+    uint32_t location;
+    bool off;
+};
+
+typedef ARRAY(struct early_switch) early_switch_array;
+
 /* A region that has been entered and not left. */
 struct open_frame {
     uint32_t id; /* of a region or a calling context */
@@ -63,6 +72,7 @@ struct event_pass {
     struct matched_probes *probes; /* of the whole rank */
     /* The survey's. */
     operation_record_array *records; /* of the whole rank */
+    early_switch_array *switches;    /* likewise */
     struct {
         uint64_t time, position;
         size_t records;
@@ -74,7 +84,7 @@ struct event_pass {
     OTF2_AttributeList *attributes; /* of the accepted record, renumbered */
     size_t next_kept;
     uint32_t path; /* at the last record that was written */
-    bool has_earlier_events, paused, lost, has_reposted, lacks_previous_context;
+    bool has_earlier_events, lost, has_reposted, lacks_previous_context;
     KEYED_ARRAY(struct open_file) files; /* opened before the window, by handle */
 };
 
@@ -136,10 +146,14 @@ static inline bool pass_is_in_window(const struct event_pass *pass)
 
 void pass_register_regions(OTF2_EvtReaderCallbacks *callbacks);
 void pass_register_operations(OTF2_EvtReaderCallbacks *callbacks);
+void pass_register_pauses(OTF2_EvtReaderCallbacks *callbacks);
 void pass_register_others(OTF2_EvtReaderCallbacks *callbacks);
 
 /* Lists a rank's records to keep, and notes which of its operations reach outside the cut. */
 trace_status survey_rank(struct cut *cut, operation_record_array *records);
+
+/* Finds the threads of a rank that begin the window with an "off". */
+void survey_pauses(struct cut *cut, uint32_t rank, early_switch_array *switches);
 
 /* What to do with a listed record, once every rank has been surveyed. */
 enum record_action survey_action(const struct cut *cut, const struct kept_record *kept);

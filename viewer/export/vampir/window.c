@@ -45,12 +45,13 @@ static void open_window(struct event_pass *pass, bool is_empty)
     /* A thread that only computes in the window must not look as if it never ran. */
     const struct team_life *life = &pass->cut->lives[pass->location];
     bool is_worker = life->is_member && !life->is_primary;
-    if (pass->has_earlier_events && is_empty && !is_worker && !pass->stack.count && !pass->paused &&
-        !pass->lost && pass->cut->model.defs.locations.items[pass->location].is_thread)
+    if (pass->has_earlier_events && is_empty && !is_worker && !pass->stack.count &&
+        !pass->plan->starts_paused && !pass->lost &&
+        pass->cut->model.defs.locations.items[pass->location].is_thread)
         PASS_WRITE(pass, MeasurementOnOff, OTF2_MEASUREMENT_ON);
     pass_enter_open_regions(pass);
     pass_acquire_locks(pass);
-    if (pass->paused)
+    if (pass->plan->starts_paused)
         write_off(pass, false);
     if (pass->lost)
         write_off(pass, true);
