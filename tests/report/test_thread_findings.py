@@ -298,12 +298,21 @@ def test_a_node_is_slow_because_of_its_threads():
     assert "because of their threads: they have 1" in words and "--exclude" not in words
 
 
-def test_ranks_take_turns_because_of_their_threads():
-    ranks = [lambda step, rank=rank: [loop(4, 0) if step == rank else loop(2, 2)]
+@pytest.mark.parametrize("late, usual", [((4, 0), (2, 2)), ((4, 3.5), (2, 1.5))])
+def test_ranks_that_take_turns_are_not_surely_late_for_a_loss_that_all_have(late, usual):
+    """The sums are alike, though only in the first case are the threads why."""
+    ranks = [lambda step, rank=rank: [loop(*(late if step == rank else usual))]
              for rank in range(8)]
-    (finding,) = findings(job(*ranks, steps=8).write()).values()
-    assert finding["kind"] == "serialization" and "Balance each step" not in finding["text"]
-    assert "late because of its threads: thread 0 works" in finding["text"]
+    words = findings(job(*ranks, steps=8).write())["serialization"]["text"]
+    assert "Its threads may be why" in words and "thread 0 works" in words
+    assert "because of" not in words and "Balance each step" in words
+
+
+def test_a_rank_keeps_another_waiting_in_turn_because_of_its_threads():
+    trace = job(lambda step: [loop(2, 2) if step else loop(8, 0)],
+                lambda step: [loop(3, 3) if step else loop(4, 4)], steps=4)
+    words = findings(trace.write())["serialization"]["text"]
+    assert "rank 0" in words and "It is late because of its threads: thread 0 works" in words
 
 
 def test_a_loss_on_a_rank_that_is_no_slower_for_it_saves_nothing():

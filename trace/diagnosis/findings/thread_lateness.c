@@ -125,29 +125,45 @@ trace_status finding_explain_lateness(const struct diagnosis *diagnosis, struct 
                        one ? "It also has" : "They also have", own.work / rest.work);
 }
 
+/*
+ * Losses are sums over the run. One that all ranks have may lie in the steps in which each is late,
+ * or in every step alike. Only what a rank loses beyond the others is sure to make it late.
+ */
 trace_status finding_explain_delay(const struct diagnosis *diagnosis, struct finding *finding,
                                    const struct delay_row *delay, bool *explained)
 {
     *explained = false;
-    struct loss_choice choice = {.ranks = &delay->rank, .rank_count = 1, .segment = delay->segment};
-    double seconds[THREAD_CAUSES] = {0};
-    enum thread_cause worst = 0;
+    uint32_t others = later(diagnosis->recorded_ranks - 1, 1);
+    double own[THREAD_CAUSES] = {0}, usual[THREAD_CAUSES] = {0};
     for (size_t i = 0; i < diagnosis->threads.list.count; i++) {
         const struct thread_loss *loss = &diagnosis->threads.list.items[i];
-        choice.cause = loss->cause;
-        seconds[loss->cause] += loss_is_chosen(loss, &choice) ? loss->seconds : 0;
-        worst = seconds[loss->cause] > seconds[worst] ? loss->cause : worst;
+        if (!loss_is_chosen(loss, &(struct loss_choice){loss->cause, &loss->rank, 1,
+                                                        .segment = delay->segment}))
+            continue;
+        if (loss->rank == delay->rank)
+            own[loss->cause] += loss->seconds;
+        else
+            usual[loss->cause] += loss->seconds / others;
     }
     /* Each of the others can have waited for all that the rank was late by. */
-    double late = diagnosis_seconds(diagnosis, delay->direct + delay->indirect) /
-                  later(diagnosis->recorded_ranks - 1, 1);
-    if (seconds[worst] == 0 || seconds[worst] < GOOD_PART * late ||
-        !diagnosis_notices(diagnosis, seconds[worst] * diagnosis->recorded_ranks))
+    double late = diagnosis_seconds(diagnosis, delay->direct + delay->indirect) / others;
+    enum thread_cause worst = 0, largest = CAUSE_CROWDING + 1;
+    for (enum thread_cause cause = CAUSE_CROWDING + 1; cause < THREAD_CAUSES; cause++) {
+        worst = own[cause] - usual[cause] > own[worst] - usual[worst] ? cause : worst;
+        largest = own[cause] > own[largest] ? cause : largest;
+    }
+    double excess = own[worst] - usual[worst];
+    bool is_sure = excess >= GOOD_PART * late;
+    struct loss_choice choice = {is_sure ? worst : largest, &delay->rank, 1,
+                                 .segment = delay->segment};
+    double seconds = own[choice.cause];
+    if (seconds == 0 || seconds < GOOD_PART * late ||
+        !diagnosis_notices(diagnosis, seconds * diagnosis->recorded_ranks))
         return TRACE_OK;
-    *explained = seconds[worst] >= MOST * late;
-    choice.cause = worst;
+    *explained = is_sure && excess >= MOST * late;
     return say_cause(diagnosis, finding,
                      *explained ? "It is late because of its threads:"
-                                : "It is late partly because of its threads:",
+                     : is_sure  ? "It is late partly because of its threads:"
+                                : "Its threads may be why, if they idle most in those steps:",
                      &choice);
 }
