@@ -264,6 +264,16 @@ def test_samples_and_calls_hang_under_the_fork_and_spinning_is_no_hot_spot():
     assert column(report["serial_sections"], "sampled_function") == ["setup"]
 
 
+def test_a_stack_that_ends_early_hangs_under_the_fork():
+    trace = profiles.Trace(1, end=3)
+    with Team(trace, 0, 2).parallel(1, 3, "main@a.c:5 > solve@s.c:31") as members:
+        for member in members:
+            trace.sample(member.thread, 1, 3, "kernel@k.S:4")
+    tree = product.report(trace.write())["call_tree"]
+    assert {row["path"]: row["seconds"] for row in tree if row["function"] == "kernel"} == approx(
+        {"main > solve > kernel": 4})
+
+
 def test_samples_in_totalled_regions_are_told_by_their_stacks():
     trace = profiles.Trace(1, end=9)
     team = Team(trace, 0, 2)

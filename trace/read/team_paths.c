@@ -52,6 +52,17 @@ static bool list_frames(const struct definitions *defs, uint32_t context, struct
     return context == NONE;
 }
 
+/* A stack ends early in code without unwinding tables, such as a BLAS's kernels in assembly. */
+static bool ends_in_body(const struct context *frames, const struct frame_list *own,
+                         const struct frame_list *fork)
+{
+    for (uint32_t i = 0; i < own->count; i++)
+        if (frame_is_openmp(&frames[own->frames[i]]))
+            return false;
+    const struct context *root = &frames[own->frames[own->count - 1]];
+    return !root->is_glue && root->region != frames[fork->frames[fork->count - 1]].region;
+}
+
 /* Leaves the frames from the body inward. Returns whether there are any. */
 static bool find_body(const struct definitions *defs, const struct team_path *path,
                       struct frame_list *own)
@@ -60,6 +71,8 @@ static bool find_body(const struct definitions *defs, const struct team_path *pa
     struct frame_list fork;
     if (!list_frames(defs, path->context, own) || !list_frames(defs, path->fork, &fork))
         return false;
+    if (own->count && fork.count && ends_in_body(frames, own, &fork))
+        return true;
     /* The runtime's frames of outer regions are on both paths. */
     while (path->forks && own->count && fork.count &&
            frames[own->frames[own->count - 1]].region == frames[fork.frames[--fork.count]].region)
