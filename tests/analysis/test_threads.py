@@ -140,6 +140,18 @@ def test_threads_that_merely_exist_are_no_idle_workers():
     assert report["efficiency"]["hybrid"] == 0.5
 
 
+@pytest.mark.parametrize("turns", [False, True])
+def test_threads_that_take_turns_in_mpi_are_pointed_out(turns):
+    trace = Trace(1)
+    with Team(trace, 0, 2).parallel(1, 5, "a.c:5") as members:
+        for step, start in enumerate((2, 4)):
+            caller = step * turns
+            members[caller].thread.call("MPI_Barrier", start, start + 1)
+            members[1 - caller].wait("barrier", start, start + 1, "a.c:7")
+    text = " ".join(profiles.text(run_of(trace, 5)).split())
+    assert ("They miss 25% of the run" in text) == ("take turns in MPI" in text) == turns
+
+
 def test_threads_that_replace_others_count_once():
     trace = Trace(1)
     for start in range(1, 9):

@@ -101,6 +101,37 @@ static void print_hybrid_tree(const struct report *report, struct printer *print
     section_branch(printer, "    Scheduling", hybrid->scheduling, "locks, forks and barriers");
 }
 
+/* The share of the run in which the thread that is longest in MPI idles while another is there. */
+static double share_in_turns(const struct report *report)
+{
+    const struct thread_results *found = &report->results.threads;
+    const struct location *locations = report->model.defs.locations.items;
+    const struct thread_row *row = found->threads.items;
+    double ticks = 0, ranks = 0;
+    for (size_t left = found->threads.count; left > 0; ranks++) {
+        const struct thread_row *most = row;
+        uint32_t rank = locations[row->location].rank;
+        for (; left > 0 && locations[row->location].rank == rank; row++, left--)
+            if (row->counts && (!most->counts || row->time.mpi > most->time.mpi))
+                most = row;
+        ticks += most->time.mpi_idle;
+    }
+    return ticks / ranks / (double)report->results.judged_ticks;
+}
+
+static void print_turns(const struct report *report, struct printer *printer)
+{
+    const double least_share = 0.05;
+    double share = share_in_turns(report);
+    if (share >= least_share)
+        printer_prose(
+            printer, PROSE_ASIDE, "",
+            "Threads take turns in MPI, and each rank's MPI figures are those of one "
+            "thread. They miss %s of the run, which can hide a late rank. To see it, call "
+            "MPI from one thread, as in a master block.",
+            words_percent(share).text);
+}
+
 static void print_efficiency(const struct report *report, struct printer *printer)
 {
     const struct results *results = &report->results;
@@ -125,6 +156,7 @@ static void print_efficiency(const struct report *report, struct printer *printe
         print_mpi_branches(report, printer, "");
     }
     printer_end(printer);
+    print_turns(report, printer);
 }
 
 static void print_bin(const struct report *report, struct printer *printer, const void *row)
