@@ -21,6 +21,7 @@ class RankProgram:
         self.doing = defaultdict(dict)  # {thread: {tick: (activity, execution)}}
         self.executions = []  # their lines
         self.lives = {}
+        self.forked, self.most_forked = Counter(), Counter()  # further threads, by who forks them
         trace[rank].init(0, BEGIN * MS)
         now = BEGIN
         for step in range(12):
@@ -74,6 +75,8 @@ class RankProgram:
     def parallel(self, threads, fork, line):
         execution = len(self.executions)
         self.executions.append(line)
+        self.forked[threads[0]] += len(threads) - 1
+        self.most_forked |= self.forked
         starts = [self.do(thread, fork, self.random.randint(0, 2), "idle", execution)
                   for thread in threads]
         team, ends = Team(self.trace, self.rank, threads=threads), []
@@ -87,16 +90,18 @@ class RankProgram:
             ends.append(self.task(member, now, execution) if self.random.random() < 0.3 else now)
         join = max(ends) + self.random.randint(0, 2)
         team.join(join * MS, members)
+        self.forked[threads[0]] -= len(threads) - 1
         for thread, start, end in zip(threads, starts, ends):
             self.do(thread, end, join - end, "wait", execution)
             self.lives[thread] = self.lives.get(thread, (start,))[0], join
         return join
 
     def count_threads(self):
-        """The most that are alive at once. The first is for all the run."""
+        """The most that are alive at once, if teams can hold them. The first is for all the run."""
         others = [life for thread, life in self.lives.items() if thread is not self.threads[0]]
-        return 1 + max((sum(begin <= time < end for begin, end in others) for time, _ in others),
-                       default=0)
+        alive = max((sum(begin <= time < end for begin, end in others) for time, _ in others),
+                    default=0)
+        return 1 + min(alive, sum(self.most_forked.values()))
 
     def count(self, ticks):
         """The rank's time, and that by a region's line."""

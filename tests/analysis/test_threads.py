@@ -9,9 +9,10 @@ from pytest import approx
 from analysis.figures import column, pick
 from analysis.team_simulation import BEGIN, MS, PARTS, TeamSimulation, efficiencies
 from analysis.test_invariants import printed
+from export.readers import export
 from harness import product, profiles
 from harness.openmp import HYBRID, NO_OPENMP, OPENMP, Team, region
-from harness.synthetic import Trace
+from harness.synthetic import TICKS, Trace
 
 TIMES = ("useful_seconds", "mpi_seconds", "openmp_wait_seconds", "idle_seconds")
 
@@ -159,6 +160,26 @@ def test_threads_that_replace_others_count_once():
             pass
     report = product.report(run_of(trace, 9))
     assert len(report["threads"]) == 17 and hybrid(report) == dict.fromkeys(HYBRID, 1)
+
+
+def test_locations_that_take_turns_count_once():
+    """Three locations serve two nested teams, as when a thread starts before another has ended."""
+    trace = Trace(1)
+    outer, spare = Team(trace, 0, 2), [trace.thread(0) for _ in range(3)]
+    for start in range(1, 13, 2):
+        with outer.parallel(start, start + 1, "a.c:5"):
+            for number, thread in enumerate(outer.threads):
+                inner = Team(trace, 0, threads=[thread, spare[(start + number) % 3]])
+                inner.join(start + 1, inner.fork(start, "a.c:7"))
+        trace[0].collective("MPI_Barrier", start + 1.5, start + 2)
+    anchor = run_of(trace, 13)
+    export("vampir", anchor, "cut", "--from", 4, "--to", 5)
+    report = product.report(anchor)
+    assert (report["efficiency"]["hybrid"], report["efficiency"]["openmp"]) == (27 / 48, 39 / 48)
+    assert sum(column(report["serial_sections"], "idle_seconds")) == 9
+    assert sum(column(report["over_time"], "hybrid")) / 20 == approx(27 / 48)
+    for window in (anchor, "--from", 4, "--to", 5), ("cut",):
+        assert product.report(*window)["efficiency"]["hybrid"] == 1 / 8
 
 
 def test_a_nested_team_of_one_is_the_outer_teams_work():
@@ -355,13 +376,105 @@ def test_a_worker_that_leaves_the_barrier_late_waits_only_until_the_join():
     assert pick(product.report(run_of(trace, 5))["threads"], *TIMES)[1] == (1, 0, 1, 2)
 
 
-def test_another_tools_regions_without_teams_give_no_figures():
+def uneven_run(kept, nests=False, shows_workers=True):
+    """Another tool's, with only some kinds of records. Each second thread works half as long."""
+    trace = Trace(2, foreign=True)
+    for rank in 0, 1:
+        team = Team(trace, rank, 2)
+        for start in 1, 21:
+            with team.parallel(start, start + 20, "a.c:5") as (_, worker):
+                if nests:
+                    inner = Team(trace, rank, threads=[worker.thread, trace.thread(rank)])
+                    inner.join(start + 10, inner.fork(start, "a.c:7"))
+                worker.end(start + 10)
+    for number, thread in enumerate(trace.threads):
+        records, thread.records = thread.records, []
+        for record in records:
+            if record[1] in ("Enter", "Leave", *kept) and (shows_workers or number < 2):
+                thread.records.append(record)
+            elif record[1] in ("ThreadFork", "ThreadJoin") and "OmpFork" in kept:
+                thread.record(record[0] / TICKS,
+                              *(("OmpFork", 2) if record[1] == "ThreadFork" else ("OmpJoin",)))
+    return run_of(trace, 41)
+
+
+@pytest.mark.parametrize("kept", [(), ("ThreadFork", "ThreadJoin"), ("OmpFork",),
+                                  ("ThreadTeamBegin", "ThreadTeamEnd")])
+def test_another_tools_teams_are_found_from_its_regions(kept):
+    report = product.report(uneven_run(kept))
+    assert hybrid(report) == {**dict.fromkeys(HYBRID, 0.75), "openmp_serialization": 1,
+                              "openmp_scheduling": 1}
+    assert column(report["findings"], "kind") == ["thread_imbalance"]
+    assert report["warnings"] == []
+
+
+def check_is_not_judged(anchor):
+    report = product.report(anchor)
+    assert hybrid(report) == NO_OPENMP
+    assert any("which threads form a team" in warning for warning in report["warnings"])
+    assert any("implicit barrier" in name for name in column(report["regions"], "name"))
+    assert report["findings"] == []
+    text = " ".join(profiles.text(anchor).split())
+    assert "their threads may idle" in text and "healthy" not in text
+    assert "no parallel regions" not in profiles.text(anchor, "--section", "parallel_regions")
+
+
+def test_forks_without_regions_give_no_verdict():
     trace = Trace(1, foreign=True)
-    with Team(trace, 0, 2).parallel(1, 3, "a.c:5"):
-        pass
+    with Team(trace, 0, 2).parallel(1, 41, "a.c:5") as (_, worker):
+        worker.end(2)
     for thread in trace.threads:
-        thread.records = [record for record in thread.records if record[1] in ("Enter", "Leave")]
-    assert hybrid(product.report(run_of(trace, 5))) == NO_OPENMP
+        thread.records = [each for each in thread.records if each[1] not in ("Enter", "Leave")]
+    text = " ".join(profiles.text(run_of(trace, 41)).split())
+    assert "their threads may idle" in text and "healthy" not in text
+
+
+@pytest.mark.parametrize("foreign", [False, True])
+def test_another_tools_further_threads_may_be_openmps(foreign):
+    """As EZTrace shows them without its modules for OpenMP."""
+    trace = Trace(1, foreign=foreign)
+    thread = trace.thread(0)
+    thread.enter(1, "Working")
+    thread.leave(41, "Working")
+    if not foreign:
+        trace.property("complete", "true")
+    text = " ".join(profiles.text(run_of(trace, 41)).split())
+    assert ("their threads may idle" in text, "healthy" in text) == (foreign, not foreign)
+
+
+def test_a_lock_on_a_rank_that_never_forks_leaves_the_others_teams_known():
+    trace = Trace(2, foreign=True)
+    with Team(trace, 0, 2).parallel(1, 5, "a.c:5"):
+        pass
+    trace[1].enter(2, "omp_set_lock", "OPENMP")
+    trace[1].leave(2.001, "omp_set_lock", "OPENMP")
+    report = product.report(run_of(trace, 5))
+    assert report["warnings"] == [] and report["efficiency"]["hybrid"] == 1
+
+
+@pytest.mark.parametrize("how", [{"nests": True}, {"shows_workers": False}])
+def test_teams_that_cannot_be_told_give_no_figures_and_no_verdict(how):
+    check_is_not_judged(uneven_run((), **how))
+
+
+def test_eztraces_openmp_gives_no_figures_and_no_verdict():
+    trace = Trace(1, foreign=True)
+    for thread in trace[0], trace.thread(0):
+        thread.enter(1, "OpenMP implicit task")
+        thread.enter(2, "OpenMP implicit barrier")
+        thread.leave(41, "OpenMP implicit barrier")
+        thread.leave(41, "OpenMP implicit task")
+    check_is_not_judged(run_of(trace, 41))
+
+
+def test_a_barrier_in_an_unknown_team_is_not_blamed_as_work():
+    trace = Trace(2, foreign=True)
+    for rank, end in enumerate((11, 41)):
+        trace[rank].enter(2, "OpenMP implicit barrier")
+        trace[rank].leave(end, "OpenMP implicit barrier")
+        trace[rank].collective("MPI_Barrier", end, 41)
+    finding, = product.report(run_of(trace, 41))["findings"]
+    assert finding["kind"] == "load_imbalance" and "Of the extra time" not in finding["text"]
 
 
 def test_an_annotation_named_after_an_mpi_function_is_no_call():

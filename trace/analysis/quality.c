@@ -57,6 +57,9 @@ static trace_status warn_of_counts(const struct model *model, struct quality *qu
         {model->defs.unknown_definitions,
          "Some groups or other definitions are of a kind that this mpitrace does not know, and "
          "were skipped, so ranks or communicators may be missing"},
+        {model->flaws[FLAW_UNKNOWN_TEAMS],
+         "Some ranks run OpenMP, but the trace does not say which threads form a team, so their "
+         "waiting counts as computation and there are no hybrid efficiencies"},
         {model->flaws[FLAW_TIME_REVERSED],
          "Some records are earlier than the one before them, and were moved to its time"},
     };

@@ -193,8 +193,9 @@ struct rank {
     uint32_t *collective_numbers;         /* within the window; see collective_number() */
     struct map collectives_before;        /* how many precede the window, by communicator */
     ARRAY(struct one_sided) one_sided;
-    uint32_t team_threads;                /* how many have spans at any time; 0 without OpenMP */
-    ARRAY(struct fork) forks;             /* by start */
+    uint32_t team_threads;    /* how many it has at one time; 0 without OpenMP */
+    uint32_t surplus_threads; /* how many more have spans at any time, all idle outside teams */
+    ARRAY(struct fork) forks; /* by start */
     ARRAY(struct construct_total) totals; /* by location, then by start */
     ARRAY(struct totalled_member) totalled_members;
     ARRAY(struct io_operation) io; /* by start */
@@ -208,6 +209,7 @@ enum flaw {
     FLAW_UNKNOWN_REQUEST, /* completed but never started, or started twice */
     FLAW_UNKNOWN_RECORD,  /* of a kind that we do not know */
     FLAW_TIME_REVERSED,   /* earlier than the record before it */
+    FLAW_UNKNOWN_TEAMS,   /* a rank runs OpenMP, and nothing says which threads work together */
     FLAW_PAUSED,          /* recording was switched off */
     FLAW_LOST,            /* records were lost, or recording stopped for good */
     FLAW_COUNT,

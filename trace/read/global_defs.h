@@ -142,6 +142,9 @@ enum region_kind global_defs_openmp_kind(const struct global_defs *globals, uint
 /* Once the locations have their indexes, and while the groups still have their members. */
 trace_status global_defs_resolve_teams(struct global_defs *globals);
 
+/* Of the team that has the communicator with this id, or 0. */
+uint32_t global_defs_team_size(const struct global_defs *globals, uint32_t team);
+
 /* A location's place in the team that has the communicator with this id, or NONE. */
 uint32_t global_defs_team_index(const struct global_defs *globals, uint32_t team,
                                 uint32_t location);

@@ -19,6 +19,19 @@ static bool is_our_kokkos(const struct global_defs *globals, const struct global
            globals->attributes[ATTRIBUTE_SITE] != NONE;
 }
 
+/* They have no roles and no teams, so they tell only that the program runs OpenMP. */
+static bool is_eztraces_openmp(const char *name)
+{
+    static const char *const names[] = {
+        "OpenMP parallel",         "OpenMP implicit task", "OpenMP barrier",
+        "OpenMP implicit barrier", "OpenMP critical",      "OpenMP acquire mutex",
+        "OpenMP Task wait",        "OpenMP Set Lock",      "OpenMP Set Nest Lock"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcasecmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
 /* EZTrace gives MPI functions the user's paradigm. mpitrace does not, and a user may so name a
  * region. */
 static enum region_kind region_kind(const struct global_defs *globals,
@@ -38,6 +51,7 @@ static enum region_kind region_kind(const struct global_defs *globals,
         return global_defs_openmp_kind(globals, entry->code.role, name);
     case OTF2_PARADIGM_USER:
         return !ours && function_is_mpi(name)              ? REGION_MPI
+               : !ours && is_eztraces_openmp(name)         ? REGION_CONSTRUCT
                : entry->code.role == OTF2_REGION_ROLE_LOOP ? REGION_STEP
                                                            : REGION_MARKED;
     default:

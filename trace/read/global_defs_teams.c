@@ -68,6 +68,14 @@ trace_status global_defs_resolve_teams(struct global_defs *globals)
     return TRACE_OK;
 }
 
+uint32_t global_defs_team_size(const struct global_defs *globals, uint32_t team)
+{
+    const struct global_def *comm = global_defs_find(globals, DEF_COMM, team);
+    const struct global_def *group =
+        comm ? global_defs_find(globals, DEF_GROUP, comm->refers.first) : NULL;
+    return group ? group->list.size : 0;
+}
+
 uint32_t global_defs_team_index(const struct global_defs *globals, uint32_t team, uint32_t location)
 {
     const struct global_def *comm = global_defs_find(globals, DEF_COMM, team);

@@ -134,8 +134,8 @@ static trace_status attempt_rank(struct reader_thread *thread)
     return status;
 }
 
-/* Few ranks communicate or pause on several threads, so each is first read in the hope that it
- * does not. */
+/* Few ranks communicate or pause on several threads, or have unknown teams, so each is first read
+ * in the hope that it does not. */
 static trace_status read_rank(void *context, size_t index, unsigned worker)
 {
     struct reading_job *job = context;
@@ -146,12 +146,14 @@ static trace_status read_rank(void *context, size_t index, unsigned worker)
     job->reader_of[index] = worker;
     scan->rank_number = job->model->first_rank + index;
     scan->rank = &job->model->ranks[index];
-    for (scan->queueing = scan->knows_switches = false;;) {
+    for (scan->queueing = scan->knows_switches = scan->teams.is_off = false;;) {
         trace_status status = attempt_rank(thread);
         if (scan->needs_queue)
             scan->queueing = true;
         else if (status == TRACE_OK && !scan->knows_switches && scan_settle_switches(scan))
             scan->knows_switches = true;
+        else if (status == TRACE_OK && teams_are_unknown(scan))
+            scan->teams.is_off = true;
         else
             return status;
         memcpy(scan->flaws, flaws, sizeof flaws);

@@ -182,9 +182,14 @@ trace_status scan_close_unknown_call(struct scan *scan)
     return close_call(scan, NULL, false);
 }
 
-static bool is_visited(const struct region *region)
+static bool makes_spans(const struct scan *scan, const struct region *region)
 {
-    return !region_is_construct(region) || region->kind == REGION_PARALLEL;
+    return region_is_construct(region) && !scan->teams.is_off;
+}
+
+static bool is_visited(const struct scan *scan, const struct region *region)
+{
+    return !makes_spans(scan, region) || region->kind == REGION_PARALLEL;
 }
 
 static bool has_detail(const struct region *region)
@@ -198,11 +203,11 @@ static trace_status open_visit(struct scan *scan, uint32_t id, uint32_t region, 
     struct frame *frame;
     TRACE_TRY(push_frame(scan, id, region, &frame));
     scan->last_visit = scan->now;
-    if (region_is_construct(entered))
+    if (makes_spans(scan, entered))
         TRACE_TRY(scan_enter_construct(scan, region, context));
-    else
+    if (!region_is_construct(entered))
         frame->caller = region;
-    if (!is_visited(entered))
+    if (!is_visited(scan, entered))
         return TRACE_OK;
     frame->depth++;
     if (scan->now >= scan->model->to)
@@ -237,12 +242,12 @@ static trace_status close_frame(struct scan *scan, const OTF2_AttributeList *att
         return close_call(scan, attributes, cut_off);
     const struct region *left = &scan->model->defs.regions.items[frame->region];
     OTF2_AttributeValue mark;
-    if (region_is_construct(left))
+    if (makes_spans(scan, left))
         TRACE_TRY(scan_leave_construct(
             scan, cut_off || scan_attribute(scan, attributes, ATTRIBUTE_UNFINISHED, &mark)));
     if (!cut_off)
         scan->last_visit = scan->now;
-    if (scan->now < scan->model->from && is_visited(left))
+    if (scan->now < scan->model->from && is_visited(scan, left))
         TRACE_TRY(drop_visit(scan, frame->region));
     else if (frame->index != NONE)
         scan->line->visits.items[frame->index].leave = cut_to_window(scan, scan->now);

@@ -19,6 +19,16 @@ void scan_note_member(struct scan *scan, uint32_t location, uint32_t index, uint
     thread->last = later(thread->last, end);
 }
 
+uint32_t scan_note_fork(struct scan *scan, uint32_t size)
+{
+    struct thread_life *thread = scan_thread_life(scan, scan->location);
+    const struct team_part *outer = team_scan_part(&scan->teams);
+    uint64_t all = scan->teams.threads.count;
+    uint32_t helpers = earlier((outer ? outer->helpers : 0) + (size ? size - 1 : all), all);
+    thread->most_helpers = later(thread->most_helpers, helpers);
+    return helpers;
+}
+
 static struct entered_construct *innermost(const struct team_scan *teams)
 {
     return teams->stack.count ? &teams->stack.items[teams->stack.count - 1] : NULL;
@@ -59,7 +69,7 @@ static void drop_distant_parts(struct scan *scan, uint64_t begin)
         teams->kept_parts = teams->parts.count + 1;
 }
 
-/* Where records were lost, the fork or the team may be missing. */
+/* The fork or the team may be missing: where records were lost, and in other tools' traces. */
 static bool forks_team(const struct scan *scan, uint32_t index, uint32_t outer)
 {
     if (scan->teams.forked != UINT64_MAX || outer != NONE)
@@ -85,7 +95,11 @@ static trace_status begin_part(struct scan *scan, struct entered_construct *cons
     part.forks = forks_team(scan, part.index, part.outer);
     if (part.index == NONE)
         part.index = part.forks ? 0 : thread - teams->threads.items;
+    if (part.forks)
+        part.helpers = scan_note_fork(scan, global_defs_team_size(scan->globals, part.team));
     thread->is_primary |= part.forks && part.outer == NONE;
+    teams->has_nesting |= part.outer != NONE;
+    teams->guesses_teams |= part.team == NONE && scan->globals->attributes[ATTRIBUTE_SITE] == NONE;
     teams->forked = UINT64_MAX;
     teams->team = NONE;
     scan_note_member(scan, scan->location, part.index, part.begin, scan->now);
@@ -111,15 +125,12 @@ trace_status scan_enter_construct(struct scan *scan, uint32_t region, uint32_t c
     struct team_scan *teams = &scan->teams;
     const struct entered_construct *around = innermost(teams);
     enum region_kind kind = scan->model->defs.regions.items[region].kind;
-    /* Without the records of teams, nothing says which threads work together. */
-    if (kind == REGION_PARALLEL && teams->team == NONE &&
-        scan->globals->attributes[ATTRIBUTE_SITE] == NONE)
-        kind = REGION_CONSTRUCT;
     bool waits = kind == REGION_THREAD_WAIT || kind == REGION_LOCK_WAIT;
     struct entered_construct construct = {waits ? THREAD_WAITING : THREAD_WORKING, region,
                                           global_defs_index(scan->globals, DEF_CONTEXT, context),
                                           around ? around->part : NONE, .enter = scan->now};
     teams->unjoined = NONE;
+    teams->has_constructs = true;
     if (kind == REGION_PARALLEL) {
         TRACE_TRY(begin_part(scan, &construct));
     } else if (kind == REGION_CONSTRUCT && around && around->state == THREAD_WORKING) {
@@ -186,8 +197,10 @@ static OTF2_CallbackCode on_fork(EVENT_PARAMETERS, OTF2_Paradigm paradigm, uint3
     (void)requested;
     struct scan *scan = context;
     scan_clock(scan, time);
-    if (paradigm == OTF2_PARADIGM_OPENMP)
+    if (paradigm == OTF2_PARADIGM_OPENMP) {
         scan->teams.forked = scan->now;
+        scan->teams.has_forks = true;
+    }
     return OTF2_CALLBACK_SUCCESS;
 }
 
@@ -270,10 +283,10 @@ void scan_register_teams(struct event_callbacks *callbacks)
     callbacks->ThreadReleaseLock = on_release;
 }
 
-/* A cut lists each member's place in the rank, its first and last time, its index and its role. */
+/* A cut lists each member's life in the original. See docs/otf2.md. */
 static void take_lives_of_original(struct scan *scan, const char *text)
 {
-    enum { PLACE, FIRST, LAST, INDEX, IS_PRIMARY, FIELDS };
+    enum { PLACE, FIRST, LAST, INDEX, IS_PRIMARY, HELPERS, FIELDS };
     uint32_t first_location = scan->model->defs.ranks.items[scan->rank_number].first_location;
     for (char *end = NULL; text && *text; text = end + 1) {
         uint64_t fields[FIELDS];
@@ -285,7 +298,9 @@ static void take_lives_of_original(struct scan *scan, const char *text)
             !scan->model->defs.locations.items[location].is_thread)
             return;
         scan_note_member(scan, location, fields[INDEX], fields[FIRST], fields[LAST]);
-        scan_thread_life(scan, location)->is_primary |= fields[IS_PRIMARY] != 0;
+        struct thread_life *thread = scan_thread_life(scan, location);
+        thread->is_primary |= fields[IS_PRIMARY] != 0;
+        thread->most_helpers = earlier(fields[HELPERS], scan->teams.threads.count);
     }
 }
 
@@ -294,12 +309,14 @@ trace_status scan_begin_teams(struct scan *scan)
     struct team_scan *teams = &scan->teams;
     uint32_t locations = scan->model->defs.ranks.items[scan->rank_number].locations;
     teams->parts.count = teams->threads.count = 0;
+    teams->has_forks = teams->has_constructs = teams->has_nesting = teams->guesses_teams = false;
     for (uint32_t i = 0; i < locations; i++)
         TRACE_TRY(array_push(
             &teams->threads,
             (struct thread_life){.first = UINT64_MAX, .index = NONE, .is_primary = i == 0}));
-    take_lives_of_original(
-        scan, definitions_property(&scan->model->defs, scan->rank_number, PROPERTY_IN_TEAMS));
+    if (!teams->is_off)
+        take_lives_of_original(
+            scan, definitions_property(&scan->model->defs, scan->rank_number, PROPERTY_IN_TEAMS));
     return TRACE_OK;
 }
 

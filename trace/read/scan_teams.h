@@ -16,8 +16,9 @@ struct team_part {
     uint32_t region, context;
     uint32_t team; /* the id of its communicator in the archive, or NONE */
     uint32_t index, location;
-    uint32_t outer; /* the same thread's part around it, or NONE */
-    uint32_t fork;  /* found by teams.c, or NONE */
+    uint32_t outer;   /* the same thread's part around it, or NONE */
+    uint32_t helpers; /* the further threads of the teams that it has forked and is in */
+    uint32_t fork;    /* found by teams.c, or NONE */
     bool forks;
 };
 
@@ -35,6 +36,7 @@ struct thread_life {
     uint64_t begin, end;        /* of its spans */
     uint32_t first_part, parts; /* its range of the rank's */
     uint32_t index;             /* in its first team, or NONE */
+    uint32_t most_helpers;      /* of any of its parts or totals */
     bool is_primary;
 };
 
@@ -57,6 +59,9 @@ struct team_scan {
     /* Of the rank. Until teams_form(), the `fork` of a span is a part. */
     ARRAY(struct team_part) parts;
     ARRAY(struct thread_life) threads;
+    bool is_off; /* an earlier reading found the teams unknown, so constructs are plain visits */
+    bool has_forks, has_constructs, has_nesting;
+    bool guesses_teams; /* another tool's parallel regions come without the records of teams */
 
     /* Of the thread. */
     ARRAY(struct entered_construct) stack;
@@ -90,6 +95,9 @@ trace_status scan_leave_construct(struct scan *scan, bool unfinished);
 /* Notes that one of the rank's locations is in a team between two times. */
 void scan_note_member(struct scan *scan, uint32_t location, uint32_t index, uint64_t begin,
                       uint64_t end);
+
+/* Notes that the thread forks a team, within its innermost part. Returns that team's `helpers`. */
+uint32_t scan_note_fork(struct scan *scan, uint32_t size);
 
 /* What is known of one of the rank's locations. */
 struct thread_life *scan_thread_life(const struct scan *scan, uint32_t location);

@@ -67,6 +67,7 @@ static trace_status add_member(struct scan *scan, const OTF2_AttributeList *attr
         return TRACE_OK;
     }
     scan_note_member(scan, location, teams->total_members++, total->begin, total->end);
+    scan_note_fork(scan, teams->total_members);
     if (!teams->keeps_total)
         return TRACE_OK;
     uint64_t work = number(scan, attributes, ATTRIBUTE_DURATION, total->ticks);

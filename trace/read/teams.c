@@ -124,6 +124,27 @@ static void hand_over(struct scan *scan, struct thread_moment *starts, struct th
     }
 }
 
+/*
+ * The tracer gives a new thread the location of one that has ended, so locations can take turns
+ * all through the run. No more threads exist at one time than the teams hold that can run at once.
+ */
+static void find_surplus(struct scan *scan)
+{
+    struct rank *rank = scan->rank;
+    uint64_t most = 0;
+    bool forks = false;
+    for (size_t i = 0; i < scan->teams.threads.count; i++) {
+        const struct thread_life *thread = &scan->teams.threads.items[i];
+        if (thread->first != UINT64_MAX)
+            most += thread->is_primary + thread->most_helpers;
+        forks |= thread->most_helpers > 0;
+    }
+    if (forks && most < rank->team_threads) {
+        rank->surplus_threads = rank->team_threads - most;
+        rank->team_threads = most;
+    }
+}
+
 static trace_status find_lives(struct scan *scan)
 {
     struct thread_moment *starts;
@@ -145,6 +166,7 @@ static trace_status find_lives(struct scan *scan)
         starts[all + count++] = (struct thread_moment){thread->last, i};
     }
     hand_over(scan, starts, starts + all, count);
+    find_surplus(scan);
     free(starts);
     return TRACE_OK;
 }
@@ -242,8 +264,30 @@ static trace_status complete_spans(struct scan *scan, uint32_t number)
     return status;
 }
 
+/*
+ * Without the records of teams, the threads that are in one parallel region at a time are its team.
+ * That fails if regions nest, or if only the thread that forks is shown to enter them.
+ */
+bool teams_are_unknown(const struct scan *scan)
+{
+    const struct team_scan *teams = &scan->teams;
+    bool has_members = false, has_workers = false;
+    if (teams->is_off || scan->globals->attributes[ATTRIBUTE_SITE] != NONE)
+        return false;
+    for (size_t i = 0; i < teams->threads.count; i++) {
+        const struct thread_life *thread = &teams->threads.items[i];
+        has_members |= thread->first != UINT64_MAX;
+        has_workers |= thread->first != UINT64_MAX && !thread->is_primary;
+    }
+    if (has_members)
+        return teams->guesses_teams && (!has_workers || teams->has_nesting);
+    /* A rank may take a lock without ever forking. A tool that defines teams would show a fork. */
+    return teams->has_forks || (teams->has_constructs && scan->globals->team_places.count == 0);
+}
+
 trace_status teams_form(struct scan *scan)
 {
+    scan->flaws[FLAW_UNKNOWN_TEAMS] += scan->teams.is_off;
     TRACE_TRY(find_forks(scan));
     TRACE_TRY(find_lives(scan));
     for (uint32_t i = 0; i < scan->teams.threads.count; i++)

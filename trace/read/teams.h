@@ -10,4 +10,7 @@ trace_status teams_form(struct scan *scan);
 /* Once the run is known: cuts the spans to the rank's life, and mixes in what was totalled. */
 trace_status teams_fit(const struct model *model, uint32_t number);
 
+/* Whether the rank that was just read runs OpenMP in teams that its records do not tell. */
+bool teams_are_unknown(const struct scan *scan);
+
 #endif

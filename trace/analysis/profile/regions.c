@@ -115,7 +115,10 @@ static trace_status add_balance(struct region_tallies *tallies, unsigned worker,
                       (struct region_row){.region = total->region,
                                           .compute = spread_of(rank, total->total[RUN_COMPUTE]),
                                           .longest_stay = ticks_in_run(total)}));
-    if (total->self[RUN_WORK] <= (tallies->model->end - tallies->model->begin) / SMALLEST_SHARE)
+    const struct model *model = tallies->model;
+    /* OpenMP's constructs are visited where the teams are unknown, and may hold only waiting. */
+    if (total->self[RUN_WORK] <= (model->end - model->begin) / SMALLEST_SHARE ||
+        region_is_construct(&model->defs.regions.items[total->region]))
         return TRACE_OK;
     struct share_row share = {total->region, rank, total->self[RUN_WORK], total->total[RUN_WORK]};
     return tally_add(&tallies->shares, worker, tally_key(total->region, rank), &share);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "trace/analysis/over_time.h"
+
 static uint64_t filtered_until(struct time_filter *filter, uint64_t time)
 {
     const struct gap *gaps = filter->gaps.items;
@@ -294,6 +296,38 @@ static trace_status end_executions(struct account *account)
     return TRACE_OK;
 }
 
+/* The idleness of the rank's surplus threads between two times. */
+static struct thread_time surplus_time(struct account *account, uint64_t begin, uint64_t end)
+{
+    uint64_t threads = account->rank->surplus_threads;
+    uint64_t all = account_ticks(account, &account->judged, begin, end);
+    uint64_t serial = account_ticks(account, &account->outside_mpi, begin, end);
+    return (struct thread_time){.serial = threads * serial, .mpi_idle = threads * (all - serial)};
+}
+
+static void take_surplus(struct thread_time *time, struct thread_time *surplus)
+{
+    surplus->serial -= take_ticks(&time->serial, earlier(surplus->serial, thread_time_idle(time)));
+    surplus->mpi_idle -=
+        take_ticks(&time->mpi_idle, earlier(surplus->mpi_idle, thread_time_idle(time)));
+}
+
+/* It is not known when a location had no thread, so the last of them give up that time. */
+static void remove_surplus(struct account *account, struct thread_bin *bins, uint64_t bin_count)
+{
+    if (account->rank->surplus_threads == 0)
+        return;
+    struct thread_time surplus = surplus_time(account, 0, UINT64_MAX);
+    for (uint32_t i = account->timelines; i-- > 0;)
+        if (account->rows[i].role == THREAD_WORKER)
+            take_surplus(&account->rows[i].time, &surplus);
+    for (uint64_t bin = 0; bin < bin_count; bin++) {
+        surplus = surplus_time(account, over_time_edge(account->model, bin, bin_count),
+                               over_time_edge(account->model, bin + 1, bin_count));
+        take_surplus(&bins[bin].time, &surplus);
+    }
+}
+
 static void list_threads(struct account *account)
 {
     const struct rank *rank = account->rank;
@@ -336,6 +370,7 @@ trace_status account_rank(struct account *account, const struct model *model, ui
     bins_add_outside(account, bins, bin_count);
     TRACE_TRY(end_executions(account));
     TRACE_TRY(totalled_add_regions(account));
+    remove_surplus(account, bins, bin_count);
     construct_rows_find_busiest(&account->constructs);
     return serial_add_sections(account);
 }

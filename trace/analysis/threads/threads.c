@@ -102,7 +102,7 @@ static bool find_openmp(const struct study *study)
     for (uint32_t rank = study->model->first_rank; rank < study->model->end_rank; rank++)
         found |= model_rank(study->model, rank)->team_threads > 0;
     team_reduce(study->team, &found, 1, TEAM_MAX);
-    return found;
+    return found && !study->model->flaws[FLAW_UNKNOWN_TEAMS];
 }
 
 static bool has_several_threads(const struct definitions *defs)

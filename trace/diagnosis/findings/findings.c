@@ -126,6 +126,18 @@ static const char *why_openmp_is_unrecorded(const struct definitions *defs)
     return why;
 }
 
+/* Another tool may have been run without its support for OpenMP. mpitrace would have noticed it. */
+static bool has_unexplained_threads(const struct diagnosis *diagnosis)
+{
+    const struct thread_results *found = &diagnosis->results->threads;
+    if (definitions_property(&diagnosis->model->defs, NONE, PROPERTY_COMPLETE))
+        return false;
+    for (size_t i = 0; i < found->threads.count; i++)
+        if (!found->threads.items[i].counts && !found->threads.items[i].calls_mpi)
+            return true;
+    return false;
+}
+
 static struct words healthy_words(const struct diagnosis *diagnosis, const char *who_works,
                                   double efficiency)
 {
@@ -207,6 +219,10 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
                             "idle in it: OpenMP was not recorded (%.80s). mpitrace --sample shows "
                             "where they run.",
                             words_percent(parallel).text, unrecorded);
+    if (diagnosis->model->flaws[FLAW_UNKNOWN_TEAMS])
+        return words_format("The ranks are outside MPI for %s of their time, but their threads may "
+                            "idle in it: the trace does not say which of them form OpenMP's teams.",
+                            words_percent(parallel).text);
     struct words of_devices = devices_verdict(diagnosis->results, HEALTHY_EFFICIENCY);
     if (*of_devices.text)
         return of_devices;
@@ -216,6 +232,10 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
                              diagnosis->results->devices.efficiency.device);
     if (diagnosis->results->threads.has_openmp && diagnosis->results->threads.most_threads > 1)
         return verdict_on_threads(diagnosis);
+    if (parallel >= HEALTHY_EFFICIENCY && has_unexplained_threads(diagnosis))
+        return words_format("The ranks are outside MPI for %s of their time, but their threads may "
+                            "idle in it: the trace does not say when those work.",
+                            words_percent(parallel).text);
     if (parallel >= HEALTHY_EFFICIENCY)
         return words_format("%s%s", healthy_words(diagnosis, "ranks compute", parallel).text,
                             single_thread_words(diagnosis));

@@ -335,9 +335,9 @@ static trace_status describe_lives(const struct cut *cut, uint32_t rank, byte_ar
     for (uint32_t i = 0; i < process->locations; i++) {
         const struct team_life *life = &cut->lives[process->first_location + i];
         char part[96];
-        int size =
-            snprintf(part, sizeof part, "%" PRIu32 " %" PRIu64 " %" PRIu64 " %" PRIu32 " %d;", i,
-                     life->first, life->last, life->index, life->is_primary);
+        int size = snprintf(
+            part, sizeof part, "%" PRIu32 " %" PRIu64 " %" PRIu64 " %" PRIu32 " %d %" PRIu32 ";", i,
+            life->first, life->last, life->index, life->is_primary, life->most_helpers);
         if (life->is_member)
             TRACE_TRY(bytes_append(text, part, size));
     }

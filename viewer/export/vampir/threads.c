@@ -28,6 +28,19 @@ void pass_note_member(struct event_pass *pass, uint32_t location, uint32_t index
     life->last = later(life->last, end);
 }
 
+void pass_note_fork(struct event_pass *pass, uint32_t size)
+{
+    struct team_life *life = &pass->cut->lives[pass->location];
+    const struct open_team_record *open = pass->threads.open.items;
+    uint32_t helpers = later(size, 1) - 1;
+    if (pass->writer)
+        return;
+    for (size_t i = 1; i < pass->threads.open.count; i++)
+        if (open[i - 1].is_fork && !open[i].is_fork)
+            helpers += later(global_defs_team_size(&pass->cut->globals, open[i].value), 1) - 1;
+    life->most_helpers = later(life->most_helpers, helpers);
+}
+
 static void write_begin(struct event_pass *pass, const struct open_team_record *record)
 {
     uint32_t team = renumbered(&pass->cut->layout.comms, record->value);
@@ -105,6 +118,8 @@ static OTF2_CallbackCode begin(struct event_pass *pass, uint64_t time, uint64_t 
         if (index != NONE)
             pass_note_member(pass, pass->location, index, forks ? innermost(pass)->time : pass->now,
                              pass->now);
+        if (forks || index == 0)
+            pass_note_fork(pass, global_defs_team_size(&pass->cut->globals, record.value));
     } else if (!pass->writer && !pass->threads.open.count) {
         pass->cut->lives[pass->location].is_primary = true;
     }

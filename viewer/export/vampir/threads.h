@@ -13,7 +13,8 @@
 /* When a thread is in teams, over the whole trace. See PROPERTY_IN_TEAMS. */
 struct team_life {
     uint64_t first, last;
-    uint32_t index; /* in its first team */
+    uint32_t index;        /* in its first team */
+    uint32_t most_helpers; /* the further threads of the teams that it has forked, at one time */
     bool is_member, is_primary;
 };
 
@@ -71,6 +72,9 @@ trace_status survey_late_members(struct cut *cut, uint32_t rank);
 
 void pass_note_member(struct event_pass *pass, uint32_t location, uint32_t index, uint64_t begin,
                       uint64_t end);
+
+/* The thread forks a team within those that are open. */
+void pass_note_fork(struct event_pass *pass, uint32_t size);
 
 /* At the window's edges, each for what has `depth` regions around it. */
 void pass_begin_teams(struct event_pass *pass, size_t depth, size_t *next);

@@ -90,6 +90,7 @@ static void survey_total(struct event_pass *pass, const struct total_record *tot
         pass->threads.members = 0;
     } else if (member != NONE && cut->model.defs.locations.items[member].rank == pass->rank) {
         pass_note_member(pass, member, pass->threads.members++, total->begin, total->end);
+        pass_note_fork(pass, pass->threads.members);
         cut->lives[pass->location].is_primary |= !pass->threads.open.count;
     }
     if (pass->now >= cut->model.to && total->begin < cut->model.to)

@@ -34,7 +34,10 @@ static struct value value_longest_rank(const struct report *report, struct insta
 
 static void hint_at_openmp(const struct report *report, struct printer *printer)
 {
-    hint_if(!report->results.threads.has_openmp, printer, "The trace has no parallel regions.");
+    hint_if(!report->results.threads.has_openmp, printer,
+            report->model.flaws[FLAW_UNKNOWN_TEAMS]
+                ? "The trace does not say which threads form a team."
+                : "The trace has no parallel regions.");
 }
 
 #define REGION_COLUMNS(rank_key, rank_title, rank_type)                                            \
