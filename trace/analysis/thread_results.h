@@ -76,6 +76,7 @@ struct parallel_row {
     uint64_t most_useful, least_useful; /* of its threads, summed over the executions */
     uint32_t busiest_index;             /* in the team, if it is mostly the same; else NONE */
     struct instance longest;            /* empty if all were totalled */
+    uint32_t marked; /* by rank: the innermost marked region that holds most of that, or NONE */
 };
 
 /* The ends of a serial section: a parallel region, an MPI call, or with all NONE the run's. */
@@ -96,6 +97,7 @@ struct serial_row {
     uint32_t sampled;
     uint64_t samples, samples_there;
     struct instance longest;
+    uint32_t marked; /* as for a parallel region */
 };
 
 /*

@@ -372,7 +372,8 @@ trace_status account_rank(struct account *account, const struct model *model, ui
     TRACE_TRY(totalled_add_regions(account));
     remove_surplus(account, bins, bin_count);
     construct_rows_find_busiest(&account->constructs);
-    return serial_add_sections(account);
+    TRACE_TRY(serial_add_sections(account));
+    return marked_find_regions(account);
 }
 
 void account_free(struct account *account)

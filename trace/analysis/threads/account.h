@@ -95,6 +95,9 @@ uint32_t totalled_outsiders(const struct account *account, const struct construc
 
 trace_status serial_add_sections(struct account *account);
 
+/* Sets `marked` in the finished rows. */
+trace_status marked_find_regions(struct account *account);
+
 /* The first is for the current thread, and the second for the time outside the rank's part. */
 void bins_add_spans(struct account *account, const struct timeline *line, const span_array *spans,
                     struct thread_bin *bins, uint64_t count);

@@ -22,6 +22,15 @@ static trace_status say_further_places(const struct diagnosis *diagnosis, struct
                        words_percent(places[0].share).text, further[1].text, further[2].text);
 }
 
+static trace_status say_marked_region(const struct diagnosis *diagnosis, struct finding *finding,
+                                      const struct thread_loss *loss)
+{
+    uint32_t marked = loss->serial ? loss->serial->marked : loss->region->marked;
+    return marked == NONE ? TRACE_OK
+                          : finding_say(finding, "Its longest instance is mostly in the region %s.",
+                                        diagnosis->model->defs.regions.items[marked].name);
+}
+
 static trace_status find(struct diagnosis *diagnosis, enum thread_cause cause, const char *kind,
                          const char *subject)
 {
@@ -49,6 +58,7 @@ static trace_status find(struct diagnosis *diagnosis, enum thread_cause cause, c
                              : words_format("On rank %u, the worst of %s,", worst->rank,
                                             finding_ranks(finding).text);
     TRACE_TRY(finding_say_thread_loss(diagnosis, finding, where.text, worst));
+    TRACE_TRY(say_marked_region(diagnosis, finding, worst));
     TRACE_TRY(say_further_places(diagnosis, finding, places));
     const struct rank_placement *placement = &diagnosis->placements[worst->rank];
     if (cause != CAUSE_SERIAL && (placement->stretch > 0 || placement->threads_per_cpu > 1))
