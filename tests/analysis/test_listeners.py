@@ -66,6 +66,59 @@ def test_the_first_thread_may_be_the_listener():
     assert column(product.report(run_of(fill))["ranks"], "compute_seconds") == approx([10, 5])
 
 
+@pytest.mark.parametrize("window, steps", [((), STEPS), (("--from", "3", "--to", "7"), 4)])
+def test_the_first_thread_listens_between_barriers_of_its_own(window, steps):
+    def fill(trace):
+        for rank, seconds in enumerate([1, 0.5]):
+            trace[rank].collective("MPI_Barrier", 1, 1)
+            work_in_steps(trace.thread(rank), seconds)
+            trace[rank].call("MPI_Recv", 1, END)
+    report = product.report(run_of(fill), *window)
+    assert column(report["ranks"], "compute_seconds") == approx([steps, steps / 2])
+
+
+@pytest.mark.parametrize("ends_it, in_mpi", [(1, 0), (0, 10)])
+def test_the_first_thread_listens_if_it_waits_for_its_own_rank(ends_it, in_mpi):
+    """The other thread is silent until the end, so nothing else shows that it works."""
+    def fill(trace):
+        trace[1].recv(1, END, ends_it)
+        trace.thread(1).send(END, END, ends_it)
+        if not ends_it:
+            trace[0].send(END, END, 1)
+            trace[0].recv(END, END, 1)
+    assert product.report(run_of(fill))["ranks"][1]["mpi_seconds"] == in_mpi
+
+
+@pytest.mark.parametrize("stopper, in_mpi", [(1, 0), (0, 10)])
+def test_the_first_thread_serves_only_if_another_of_its_rank_stops_it(stopper, in_mpi):
+    """Or else it is starved, beside a thread that sleeps between collectives."""
+    def fill(trace):
+        worker = trace.thread(1)
+        work_in_steps(trace[0], 1)
+        work_in_steps(worker, 1)
+        for step in range(STEPS - 1):
+            trace[1].call("MPI_Recv", 1 + step, 2 + step)
+        trace[1].recv(END - 1, END, stopper)
+        (worker if stopper else trace[0]).send(END, END, 1)
+    assert product.report(run_of(fill))["ranks"][1]["mpi_seconds"] == in_mpi
+
+
+@pytest.mark.parametrize("listens", [0, 2])
+def test_a_listener_in_a_team_is_not_why_the_others_idle(listens):
+    def fill(trace):
+        for rank, seconds in enumerate([1, 0.5]):
+            with Team(trace, rank, size=3).parallel(1, END, "solve.c:31") as members:
+                members[2 - listens].end(1)
+                work_in_steps(members[1].thread, seconds)
+                members[listens].thread.call("MPI_Recv", 1, END, site="listen.c:5")
+    report = product.report(run_of(fill))
+    assert column(report["ranks"], "compute_seconds") == approx([10, 5])
+    assert column(report["threads"], "role").count("listener") == 2
+    assert ("load_imbalance", 20) in pick(report["findings"], "kind", "line")
+    # Of 60 s, a thread on each rank idles for 10, less the 5 in which rank 1's worker is in MPI.
+    assert report["efficiency"]["openmp"] == approx(1 - 15 / 60)
+
+
 @pytest.mark.parametrize("window", [(), ("--from", "3.1", "--to", "3.9")])
 def test_a_thread_that_computes_without_a_call_works_beside_a_parked_one(window):
     def fill(trace):

@@ -64,7 +64,7 @@ static void count_unjudged(struct rank_calls *counted, const struct rank *rank, 
     const struct model *model = counted->model;
     const struct timeline *line = model_timeline(model, location);
     uint32_t after_run = timeline_find(rank, line, rank->end, line->end_call);
-    bool is_judged = line->role != THREAD_LISTENER;
+    bool is_judged = !line->is_listener;
     for (uint32_t i = line->first_call; i < line->end_call; i++) {
         const struct call *call = &rank->calls.items[i];
         if (is_judged && model->gaps.count == 0 && call->enter >= rank->begin && i < after_run) {

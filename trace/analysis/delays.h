@@ -33,7 +33,7 @@ static inline struct instance delay_instance(const struct model *model, const st
 {
     uint64_t end = earlier(until, call->leave);
     uint64_t since = model->gaps.count ? gaps_none_since(&model->gaps, until) : 0;
-    if (model_timeline(model, location)->role == THREAD_LISTENER)
+    if (model_timeline(model, location)->is_listener)
         since = end;
     return (struct instance){clamped(since, call->enter, end), end, location};
 }

@@ -55,7 +55,7 @@ struct thread_row {
      * `mpi` and, if it calls MPI at all, the rest of its life as `useful`.
      */
     bool counts;
-    bool calls_mpi;
+    bool calls_mpi, is_listener;
     struct thread_time time;
 };
 

@@ -45,17 +45,16 @@ static trace_status count_location(struct wait_tallies *tallies, unsigned worker
         uint64_t uncertain = uncertain_waiting(model, number, wait->cause, wait->until, call->enter,
                                                call->enter + ticks);
         for (unsigned as_part = 0; as_part <= call->wrong_order; as_part++) {
-            struct wait_row one = {as_part ? PATTERN_WRONG_ORDER : call->pattern,
-                                   NONE,
-                                   site_of_line(model, call_site(model, call)),
-                                   1,
-                                   ticks,
-                                   line->role == THREAD_LISTENER
-                                       ? 0
-                                       : model_judged(model, call->enter, call->enter + ticks),
-                                   uncertain,
-                                   {call->enter, call->enter + ticks, location},
-                                   model->defs.locations.items[wait->cause].rank};
+            struct wait_row one = {
+                as_part ? PATTERN_WRONG_ORDER : call->pattern,
+                NONE,
+                site_of_line(model, call_site(model, call)),
+                1,
+                ticks,
+                line->is_listener ? 0 : model_judged(model, call->enter, call->enter + ticks),
+                uncertain,
+                {call->enter, call->enter + ticks, location},
+                model->defs.locations.items[wait->cause].rank};
             TRACE_TRY(add_wait(&tallies->by_site, worker, &one));
             one.rank = number;
             one.site = NONE;

@@ -149,6 +149,7 @@ struct timeline {
     ARRAY(struct device_detail) device_details; /* by visit */
     gap_array stream_losses; /* of a device's stream; the last may end at UINT64_MAX */
     enum thread_role role;
+    bool is_listener;    /* it does little but wait in MPI beside threads that work */
     uint32_t team_index; /* in its first team, or NONE */
     span_array spans;
     ARRAY(struct thread_mix) mixes;

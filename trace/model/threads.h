@@ -11,9 +11,8 @@
 #include "trace/model/definitions.h"
 
 enum thread_role {
-    THREAD_PRIMARY,  /* runs the rank's own code: it is a team of one between parallel regions */
-    THREAD_WORKER,   /* runs only in teams that others fork */
-    THREAD_LISTENER, /* does little but wait in MPI beside threads that work */
+    THREAD_PRIMARY, /* runs the rank's own code: it is a team of one between parallel regions */
+    THREAD_WORKER,  /* runs only in teams that others fork */
 };
 
 /* One execution of a parallel region. */

@@ -8,7 +8,7 @@ static const double MOST_WORK_OF_LISTENER = 0.1, LEAST_WORK_RATIO = 4;
 /* What a thread did in its rank's part of the run. */
 struct thread_use {
     uint64_t begin, end;
-    uint64_t mpi;
+    uint64_t mpi, in_collectives;
     uint64_t inactive;      /* waiting for other threads of its team, or idle */
     uint64_t between_polls; /* from a poll that failed to the next call */
     uint64_t polls;         /* that failed */
@@ -35,15 +35,19 @@ static struct thread_use measure(const struct model *model, const struct rank *r
         returned = clamped(call->leave, returned, use.end);
         if (region->kind != REGION_MPI)
             continue;
-        use.mpi += overlap(call->enter, call->leave, use.begin, use.end);
+        uint64_t ticks = overlap(call->enter, call->leave, use.begin, use.end);
+        use.mpi += ticks;
         if (call->idle_poll) {
             use.polls++;
             if (at + 1 < line->end_call)
                 use.between_polls += overlap(call->leave, call[1].enter, use.begin, use.end);
         } else if (region->group >= GROUP_POINT_TO_POINT) {
             use.exchanges++;
-            use.collectives += region->group == GROUP_COLLECTIVE ||
-                               region->group == GROUP_NEIGHBOURHOOD || region->group == GROUP_FILE;
+            if (region->group == GROUP_COLLECTIVE || region->group == GROUP_NEIGHBOURHOOD ||
+                region->group == GROUP_FILE) {
+                use.collectives++;
+                use.in_collectives += ticks;
+            }
             use.longest_silence =
                 later(use.longest_silence, overlap(heard, call->enter, use.begin, use.end));
             heard = call->leave;
@@ -72,16 +76,6 @@ static double work_share(const struct thread_use *uses, uint32_t index)
 static bool makes_few_calls(const struct rank *rank, const struct thread_use *uses, uint32_t index)
 {
     return rank->timelines[index].calls <= uses[index].polls + FEW_CALLS;
-}
-
-/* The first thread has called MPI_Init and the like, so only its calls in the run are counted. */
-static bool is_parked(const struct model *model, const struct rank *rank,
-                      const struct thread_use *uses, uint32_t index)
-{
-    return share_not_listening(uses, index) < MOST_WORK_OF_LISTENER &&
-           (index ? uses[index].collectives <= FEW_COLLECTIVES
-                  : !model->windowed && !uses->collectives && uses->exchanges <= FEW_CALLS &&
-                        rank->forks.count == 0);
 }
 
 /*
@@ -115,6 +109,58 @@ static uint32_t find_other_worker(const struct thread_use *uses, uint32_t count)
     return found;
 }
 
+/* The first thread's longest receive from its own rank, if another thread sends to that; or 0. */
+static uint64_t wait_for_own_thread(const struct rank *rank, uint32_t number)
+{
+    const struct traffic *messages = &rank->messages;
+    const struct timeline *first = rank->timelines;
+    uint64_t longest = 0;
+    bool other_sends = false;
+    for (size_t i = 0; i < messages->ends.count; i++) {
+        const struct message_end *end = &messages->ends.items[i];
+        const struct channel *channel = &messages->channels.items[end->channel];
+        uint32_t at = channel->sends ? end->post : end->done;
+        if (channel->peer != number || at == NONE)
+            continue;
+        bool is_first = at >= first->first_call && at < first->end_call;
+        other_sends |= channel->sends && !is_first;
+        if (!channel->sends && is_first)
+            longest = later(longest, rank->calls.items[at].leave - rank->calls.items[at].enter);
+    }
+    return other_sends ? longest : 0;
+}
+
+/*
+ * The first thread may also be starved of work beside a mere heartbeat or writer, so it takes more
+ * to call it a listener. It has called MPI_Init and the like, so only its calls in the run count.
+ */
+static bool first_listens(const struct model *model, uint32_t number, const struct thread_use *uses,
+                          uint32_t other)
+{
+    const struct rank *rank = model_rank(model, number);
+    uint64_t life = uses->end - uses->begin;
+    if (uses->mpi - uses->in_collectives <= (1 - MOST_WORK_OF_LISTENER) * life)
+        return false;
+    uint64_t own_wait = wait_for_own_thread(rank, number);
+    if (own_wait > life / 2)
+        return true;
+    if (!works_beside(rank, uses, other, 0))
+        return false;
+    bool has_few = uses->exchanges - uses->collectives <= FEW_CALLS;
+    return uses[other].collectives > uses->collectives
+               ? has_few || own_wait
+               : has_few && !uses->collectives && !model->windowed;
+}
+
+static bool further_listens(const struct rank *rank, const struct thread_use *uses, uint32_t index,
+                            uint32_t other)
+{
+    return share_not_listening(uses, index) < MOST_WORK_OF_LISTENER &&
+           uses[index].collectives <= FEW_COLLECTIVES &&
+           ((!rank->timelines->is_listener && works_beside(rank, uses, 0, index)) ||
+            (other && works_beside(rank, uses, other, index)));
+}
+
 trace_status leader_choose(const struct model *model, uint32_t number)
 {
     struct rank *rank = model_rank(model, number);
@@ -127,10 +173,9 @@ trace_status leader_choose(const struct model *model, uint32_t number)
         uses[i] = measure(model, rank, i);
     uint32_t other = find_other_worker(uses, count), leader = NONE;
     for (uint32_t i = 0; i < count; i++) {
-        bool listens = is_parked(model, rank, uses, i) &&
-                       (works_beside(rank, uses, 0, i) || works_beside(rank, uses, other, i));
-        if (listens && rank->timelines[i].role == THREAD_PRIMARY)
-            rank->timelines[i].role = THREAD_LISTENER;
+        bool listens =
+            i ? further_listens(rank, uses, i, other) : first_listens(model, number, uses, other);
+        rank->timelines[i].is_listener = listens;
         if (!listens && (leader == NONE || uses[i].mpi > uses[leader].mpi))
             leader = i;
     }

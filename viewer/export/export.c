@@ -57,7 +57,7 @@ struct words export_thread_note(const struct exported_trace *trace, uint32_t loc
     const struct definitions *defs = &trace->model.defs;
     const struct timeline *line = model_timeline(&trace->model, location);
     uint32_t first = defs->ranks.items[defs->locations.items[location].rank].first_location;
-    if (line->role == THREAD_LISTENER)
+    if (line->is_listener)
         return words_format(" (listener)");
     if (line->spans.count && line->team_index != NONE && line->team_index != location - first)
         return words_format(" (OpenMP's %u)", line->team_index);

@@ -177,7 +177,7 @@ static json_t *encode_role(const struct meta_input *input, size_t lane)
 static json_t *encode_listener(const struct meta_input *input, size_t lane)
 {
     const struct timeline *line = model_timeline(input->model, input->lanes->items[lane].location);
-    return json_boolean(line->role == THREAD_LISTENER);
+    return json_boolean(line->is_listener);
 }
 
 static json_t *encode_openmp_number(const struct meta_input *input, size_t lane)

@@ -52,7 +52,7 @@ static trace_status make_filters(struct account *account)
     gaps_unite(&account->judged.gaps);
     TRACE_TRY(start_filter(&account->outside_mpi, &account->judged.gaps));
     for (uint32_t i = 0; i < account->timelines; i++)
-        if (account->rows[i].counts && lines[i].role != THREAD_LISTENER)
+        if (account->rows[i].counts && !lines[i].is_listener)
             TRACE_TRY(filter_calls(account, &account->outside_mpi, &lines[i], REGION_MPI));
     gaps_unite(&account->outside_mpi.gaps);
     return TRACE_OK;
@@ -339,7 +339,8 @@ static void list_threads(struct account *account)
                                 .role = line->role,
                                 .number = line->team_index,
                                 .counts = line->team_index != NONE || i == rank->leader,
-                                .calls_mpi = line->calls > 0};
+                                .calls_mpi = line->calls > 0,
+                                .is_listener = line->is_listener};
     }
 }
 

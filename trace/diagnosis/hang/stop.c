@@ -4,11 +4,11 @@
 /* A listener is in its call by design. It matters only if no other thread uses MPI. */
 bool stop_passes_over(const struct model *model, uint32_t location)
 {
-    if (model_timeline(model, location)->role != THREAD_LISTENER)
+    if (!model_timeline(model, location)->is_listener)
         return false;
     RANK_EACH_LOCATION (other, &model->defs, model->defs.locations.items[location].rank) {
         const struct timeline *thread = model_timeline(model, other);
-        if (thread->role != THREAD_LISTENER && thread->last_site != NONE)
+        if (!thread->is_listener && thread->last_site != NONE)
             return true;
     }
     return false;

@@ -26,7 +26,7 @@ static const struct table brief_table = {
 
 static const char *role_name(const struct thread_row *row)
 {
-    return row->role == THREAD_LISTENER ? "listener"
+    return row->is_listener             ? "listener"
            : row->role == THREAD_WORKER ? "worker"
            : row->counts                ? "primary"
                                         : "other";
@@ -103,9 +103,9 @@ static void group_threads(const struct report *report, struct thread_group group
         uint32_t number = row->number == NONE ? 0 : row->number;
         if (!row->counts && !row->calls_mpi)
             continue;
-        struct thread_group *group = &groups[row->role == THREAD_LISTENER ? LISTENERS
-                                             : row->counts ? (number + step - 1) / step
-                                                           : OTHERS];
+        struct thread_group *group = &groups[row->is_listener ? LISTENERS
+                                             : row->counts    ? (number + step - 1) / step
+                                                              : OTHERS];
         group->first = group->threads++ ? earlier(group->first, number) : number;
         group->last = later(group->last, number);
         thread_time_add(&group->time, &row->time);
