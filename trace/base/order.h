@@ -39,6 +39,21 @@ static inline uint64_t overlap(uint64_t begin, uint64_t end, uint64_t from, uint
     return end > begin ? end - begin : 0;
 }
 
+/* The index of the first sorted row that is not below the key. `compare` gets a row and the key. */
+static inline size_t lower_bound(const void *key, const void *rows, size_t count, size_t row_size,
+                                 int (*compare)(const void *, const void *))
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (compare((const char *)rows + middle * row_size, key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 /*
  * The first index in [first, end) whose value is above `key`, or `end`. The values ascend, and lie
  * `stride` bytes apart. It is quick when the answer is near `hint`.

@@ -61,17 +61,15 @@ const struct device_detail *visit_detail(const struct timeline *line, const stru
                : NULL;
 }
 
-static uint32_t first_total(const struct rank *rank, uint32_t location)
+static int compare_total(const void *total, const void *location)
 {
-    uint32_t low = 0, high = rank->totals.count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (rank->totals.items[middle].location < location)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return compare_indexes(&((const struct construct_total *)total)->location, location);
+}
+
+uint32_t location_first_total(const struct rank *rank, uint32_t location)
+{
+    return lower_bound(&location, rank->totals.items, rank->totals.count,
+                       sizeof *rank->totals.items, compare_total);
 }
 
 /* The first thread of a location's rank that forks teams outside any other. */
@@ -94,8 +92,8 @@ struct activity_cursor activity_cursor(const struct model *model, uint32_t locat
                                     model_timeline(model, location),
                                     location,
                                     .pause = rank_leader(rank)->first_call,
-                                    .own_total = first_total(rank, location),
-                                    .team_total = first_total(rank, primary),
+                                    .own_total = location_first_total(rank, location),
+                                    .team_total = location_first_total(rank, primary),
                                     .primary = primary};
 }
 

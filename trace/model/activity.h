@@ -57,6 +57,9 @@ bool location_has_activities(const struct model *model, uint32_t location);
  */
 bool location_life(const struct model *model, uint32_t location, uint64_t *begin, uint64_t *end);
 
+/* Where its totals begin among its rank's. */
+uint32_t location_first_total(const struct rank *rank, uint32_t location);
+
 /* The device detail of one of a timeline's visits, or NULL. */
 const struct device_detail *visit_detail(const struct timeline *line, const struct visit *visit);
 

@@ -61,3 +61,22 @@ void definitions_free(struct definitions *defs)
     array_free(&defs->properties);
     pool_free(&defs->texts);
 }
+
+/* Equal texts have equal addresses. */
+trace_status definitions_descend(struct definitions *defs, struct map *added, struct context frame,
+                                 uint32_t *path)
+{
+    uint64_t key[] = {*path,
+                      frame.region,
+                      frame.line,
+                      (uintptr_t)frame.file,
+                      (uintptr_t)frame.module,
+                      (uintptr_t)frame.offset};
+    uint64_t hash = hash_bytes(0, key, sizeof key), found = map_get(added, hash);
+    frame.parent = *path;
+    *path = found == MAP_ABSENT ? defs->contexts.count : found;
+    if (found != MAP_ABSENT)
+        return TRACE_OK;
+    TRACE_TRY(array_push(&defs->contexts, frame));
+    return map_put(added, hash, *path);
+}

@@ -183,6 +183,10 @@ static inline uint32_t definitions_world_rank(const struct definitions *defs,
     return member < peers->size ? peers->ranks[member] : NONE;
 }
 
+/* Moves `*path` to its child that is like the frame. `added` knows the contexts that this made. */
+trace_status definitions_descend(struct definitions *defs, struct map *added, struct context frame,
+                                 uint32_t *path);
+
 void definitions_free(struct definitions *defs);
 
 #endif

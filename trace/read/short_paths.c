@@ -26,25 +26,6 @@ static size_t choose_frames(const struct context *frames, uint32_t context, unsi
     return count;
 }
 
-/* Moves `*path` to its child that is like the frame. Equal texts have equal addresses. */
-static trace_status descend(struct definitions *defs, struct map *added, struct context frame,
-                            uint32_t *path)
-{
-    uint64_t key[] = {*path,
-                      frame.region,
-                      frame.line,
-                      (uintptr_t)frame.file,
-                      (uintptr_t)frame.module,
-                      (uintptr_t)frame.offset};
-    uint64_t hash = hash_bytes(0, key, sizeof key), found = map_get(added, hash);
-    frame.parent = *path;
-    *path = found == MAP_ABSENT ? defs->contexts.count : found;
-    if (found != MAP_ABSENT)
-        return TRACE_OK;
-    TRACE_TRY(array_push(&defs->contexts, frame));
-    return map_put(added, hash, *path);
-}
-
 trace_status short_paths_add(struct definitions *defs, enum paths_cut cut, uint32_t **shortened)
 {
     struct map added = {0};
@@ -55,7 +36,8 @@ trace_status short_paths_add(struct definitions *defs, enum paths_cut cut, uint3
         size_t count = choose_frames(defs->contexts.items, i,
                                      cut == PATHS_OWN_LINES ? OWN_FRAMES_KEPT : 0, chosen);
         while (count && status == TRACE_OK)
-            status = descend(defs, &added, defs->contexts.items[chosen[--count]], &path);
+            status =
+                definitions_descend(defs, &added, defs->contexts.items[chosen[--count]], &path);
         (*shortened)[i] = path;
     }
     map_free(&added);

@@ -84,25 +84,6 @@ static bool find_body(const struct definitions *defs, const struct team_path *pa
     return own->count;
 }
 
-/* Equal texts have equal addresses. */
-static trace_status add_frame(struct path_builder *builder, uint32_t like, uint32_t *context)
-{
-    struct context frame = builder->defs->contexts.items[like];
-    uint64_t code[] = {*context,
-                       frame.region,
-                       frame.line,
-                       (uintptr_t)frame.file,
-                       (uintptr_t)frame.module,
-                       (uintptr_t)frame.offset};
-    uint64_t key = hash_bytes(0, code, sizeof code), known = map_get(&builder->frames, key);
-    frame.parent = *context;
-    *context = known == MAP_ABSENT ? builder->defs->contexts.count : known;
-    if (known != MAP_ABSENT)
-        return TRACE_OK;
-    TRACE_TRY(map_put(&builder->frames, key, *context));
-    return array_push(&builder->defs->contexts, frame);
-}
-
 static trace_status build(struct path_builder *builder, const struct team_path *path,
                           unsigned nesting, uint32_t *context)
 {
@@ -120,7 +101,8 @@ static trace_status build(struct path_builder *builder, const struct team_path *
     if (fork->region == defs->contexts.items[own.frames[own.count - 1]].region)
         *context = fork->parent;
     while (own.count)
-        TRACE_TRY(add_frame(builder, own.frames[--own.count], context));
+        TRACE_TRY(definitions_descend(builder->defs, &builder->frames,
+                                      defs->contexts.items[own.frames[--own.count]], context));
     return TRACE_OK;
 }
 

@@ -3,6 +3,7 @@
  * from there. A window's or a gap's share of a total is an estimate, so there may be fewer to move.
  */
 #include "trace/analysis/threads/account.h"
+#include "trace/model/activity.h"
 
 uint64_t totalled_share(struct account *account, const struct construct_total *total,
                         uint64_t figure)
@@ -83,14 +84,7 @@ static trace_status add_construct(struct account *account, const struct construc
 trace_status totalled_add_constructs(struct account *account, uint32_t location)
 {
     const struct construct_total *totals = account->rank->totals.items;
-    size_t first = 0, end = account->rank->totals.count;
-    for (size_t after = end; first < after;) {
-        size_t middle = first + (after - first) / 2;
-        if (totals[middle].location < location)
-            first = middle + 1;
-        else
-            after = middle;
-    }
+    size_t first = location_first_total(account->rank, location), end = account->rank->totals.count;
     for (size_t i = first; i < end && totals[i].location == location; i++)
         if (kind_of(account, &totals[i]) != REGION_PARALLEL)
             TRACE_TRY(add_construct(account, &totals[i]));

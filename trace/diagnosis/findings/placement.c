@@ -256,14 +256,8 @@ static trace_status add_threads(struct survey *survey, const struct occupant *ra
     const struct process *process = &defs->ranks.items[rank->rank];
     uint32_t lasting = survey->ranks[rank->rank].threads;
     double life = fmax((double)thread_time_all(&whole->time) / whole->threads, 1);
-    size_t at = 0;
-    for (size_t end = found->threads.count; at < end;) {
-        size_t middle = at + (end - at) / 2;
-        if (found->threads.items[middle].location < process->first_location)
-            at = middle + 1;
-        else
-            end = middle;
-    }
+    size_t at = lower_bound(&process->first_location, found->threads.items, found->threads.count,
+                            sizeof *found->threads.items, compare_indexes);
     for (; at < found->threads.count &&
            found->threads.items[at].location - process->first_location < process->locations;
          at++) {

@@ -1,4 +1,5 @@
 #include "trace/diagnosis/hang/evidence.h"
+#include "trace/base/order.h"
 #include "trace/rules/collectives.h"
 
 #include <string.h>
@@ -24,20 +25,6 @@ static int compare_arrivals(const void *a, const void *b)
     ORDER_BY(sequence);
     ORDER_BY(rank);
     return 0;
-}
-
-static size_t lower_bound(const void *key, const void *rows, size_t count, size_t row_size,
-                          int (*compare)(const void *, const void *))
-{
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (compare((const char *)rows + middle * row_size, key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
 }
 
 size_t evidence_first_unreceived(const struct evidence *evidence, uint32_t to, uint32_t comm,
