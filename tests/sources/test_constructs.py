@@ -166,6 +166,19 @@ def test_totals_have_each_threads_work_and_the_longest_of_each_execution(tiny):
     assert sum(fork.longest for fork in forks) >= 10e-6 / MARGIN * sum(fork.count for fork in forks)
 
 
+def test_totals_keep_regions_apart_that_take_turns_on_a_changing_team(tiny):
+    for label in "BUSY", "IDLE":
+        parts = Counter(part.thread for part in tiny.recorded("parallel", label))
+        for thread, count in enumerate([600, 600, 120]):
+            shares = tiny.totalled("parallel", label, thread)
+            assert parts[thread] + sum(share.count for share in shares) == count
+    for thread in range(3):
+        work = tiny.works("BUSY")[thread] + [share.seconds for share in
+                                             tiny.totalled("parallel", "BUSY", thread)]
+        assert sum(work) >= tiny.measured[f"busy{thread}"] / MARGIN
+    assert len([work for work in tiny.works("IDLE")[1] if work > 0.002 / MARGIN]) >= 4
+
+
 def test_totals_of_tasks_and_locks_have_their_time(tiny):
     available = tiny.seconds("parallel", "AROUND_TASKS")
     assert tiny.measured["task_work"] / MARGIN <= tiny.seconds("task ", "TASK") <= available

@@ -15,15 +15,15 @@ struct open_construct {
     struct openmp_thread *own;
 };
 
-/* The forking thread fills it in. The others read it up to `open`. */
+/* The forking thread fills it in. The parts may be given a copy. */
 struct team_fork {
     const void *body;
-    uint64_t time;
+    uint64_t time;            /* or that of the first fork of its streak */
     uint64_t place;           /* of the forking thread; 0 if the fork is passed over */
     struct openmp_team *team; /* NULL unless it may be taken back, which the next three are for */
-    uint64_t outcomes;
-    uint32_t position;
+    uint32_t streak;
     bool is_paused;
+    bool continues_streak; /* so all but `body` and `open` are as at its other forks */
     struct open_construct open;
 };
 

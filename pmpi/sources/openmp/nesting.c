@@ -94,7 +94,8 @@ bool nesting_prepare_end(struct nesting *nesting, const struct construct *constr
 void nesting_retire_part(struct nesting *nesting)
 {
     struct construct *part = nesting->top;
-    if (part->team && team_outcome_of(part->team->outcomes, part->execution) == TEAM_TAKEN_BACK) {
+    if (part->team &&
+        team_outcome_of(part->team->outcomes, part->execution.number) == TEAM_TAKEN_BACK) {
         totals_drop(&nesting->totals, &part->totals);
         if (tentative_is_last(&part->records, nesting->thread))
             tentative_take_back(&part->records, nesting->thread);

@@ -44,7 +44,8 @@ struct construct {
     /* The rest is for forks and parts. */
     struct openmp_team *team; /* NULL unless the fork is tentative */
     struct known_region *region;
-    uint32_t size, execution;
+    struct team_execution execution;
+    uint32_t size, streak;
     uint32_t totals_size; /* of those that its LEAVE has written */
     uint64_t part_entered, last_active;
     struct share share, *shared; /* the second is in the team, or NULL */
@@ -182,7 +183,7 @@ STREAM_INLINE void nesting_add_to_share(const struct nesting *nesting, struct co
     if (likely(part->shared))
         *part->shared = part->share;
     if (unlikely(!tentative_is_last(&part->records, nesting->thread)))
-        team_keep(part->team, part->execution);
+        team_keep(part->team, part->execution.number);
 }
 
 static inline bool nesting_is_idle_worker(const struct nesting *nesting)

@@ -74,15 +74,26 @@ STREAM_INLINE struct construct *open_fork(struct team_fork *fork, struct openmp_
     fork->open = (struct open_construct){construct, own};
     fork->place = (uint64_t)(thread->number + 1) << PLACE_THREAD | (uint64_t)nesting->forks++
                                                                        << PLACE_FORKS;
+    fork->continues_streak = team && team->streak_goes_on;
     if (team) {
         construct->fields[0] = (uintptr_t)fork->body;
         construct->fields[1] = path->site;
         construct->fields[2] = path->callers;
-        fork->outcomes = atomic_load_explicit(&team->outcomes, memory_order_relaxed);
-        fork->position = team->position;
         fork->is_paused = false;
     }
     return construct;
+}
+
+STREAM_INLINE void set_time_of_fork(struct team_fork *fork, struct construct *construct,
+                                    uint64_t time)
+{
+    struct openmp_team *team = construct->team;
+    fork->time = construct->entered = time;
+    if (team) {
+        team_note_fork(team, time);
+        fork->streak = team->streak;
+        fork->time = team->streak_time;
+    }
 }
 
 static void map_teams(void *argument)
@@ -111,14 +122,17 @@ static OUT_OF_LINE void fork_slowly(struct team_fork *fork, struct call_origin o
         is_paused || may_be_totalled(nesting, region) ? find_team(own) : NULL;
     if (nesting_has_due_totals(nesting, clock_now()))
         nesting_write_totals(nesting);
+    if (team)
+        team->streak_goes_on = false;
     struct construct *construct = open_fork(fork, own, region, team, &known->path);
     if (is_paused)
         nesting_note_pause(nesting);
     fork->is_paused = is_paused;
     const uint64_t fields[] = {(uintptr_t)fork->body, known->path.site, known->path.callers,
                                requested};
-    fork->time = construct->entered =
-        nesting_put(nesting, JOURNAL_FORK, clock_now(), team, fields, COUNT_OF(fields));
+    set_time_of_fork(
+        fork, construct,
+        nesting_put(nesting, JOURNAL_FORK, clock_now(), team, fields, COUNT_OF(fields)));
     const struct stream_recent *recent =
         stream_find(stream, JOURNAL_FORK, fields, COUNT_OF(fields));
     if (recent) {
@@ -144,24 +158,33 @@ void construct_fork(struct team_fork *fork, const void *body, struct call_origin
             likely(own->teams || !nesting->rate.is_frequent)) {
             struct openmp_team *team = may_be_totalled(nesting, region) ? find_team(own) : NULL;
             struct construct *construct = open_fork(fork, own, region, team, &known->path);
-            fork->time = construct->entered =
-                nesting_repeat(thread, construct, &known->enter, now, team);
+            set_time_of_fork(fork, construct,
+                             nesting_repeat(thread, construct, &known->enter, now, team));
             return;
         }
     }
     fork_slowly(fork, origin, requested);
 }
 
-/* A worker's counter may be behind the forking thread's. */
+/* A worker's counter may be behind the forking thread's. The first fork of a streak shows that. */
 STREAM_INLINE uint64_t not_before_fork(const struct team_fork *fork, uint64_t now)
 {
-    return now > fork->time ? now : fork->time;
+    if (likely(now >= fork->time))
+        return now;
+    if (fork->team)
+        fork->team->has_skew = true;
+    return fork->time;
+}
+
+STREAM_INLINE struct team_execution execution_of(const struct team_fork *fork)
+{
+    return fork->team ? team_execution(fork->team) : (struct team_execution){0};
 }
 
 /* All but its record. */
 STREAM_INLINE void open_part(struct open_construct *part, struct openmp_thread *own,
                              struct construct *construct, const struct team_fork *fork,
-                             unsigned index, unsigned size)
+                             struct team_execution execution, unsigned index, unsigned size)
 {
     struct nesting *nesting = &own->nesting;
     struct openmp_team *team = fork->team;
@@ -173,12 +196,12 @@ STREAM_INLINE void open_part(struct open_construct *part, struct openmp_thread *
     if (!team || size == 1)
         return;
     construct->shared = NULL;
-    construct->execution = team_next_execution(fork->outcomes);
+    construct->execution = execution;
+    construct->streak = fork->streak;
     if (unlikely(fork->is_paused) || unlikely(size > TEAM_MOST_MEMBERS))
         return;
     nesting->rate.is_frequent = true;
-    construct->shared =
-        team_find_share(team, construct->execution, fork->position, index, nesting->thread->number);
+    construct->shared = team_find_share(team, execution, index, nesting->thread->number);
 }
 
 STREAM_INLINE uint64_t place_in(const struct team_fork *fork, unsigned index, unsigned size)
@@ -195,7 +218,7 @@ static struct openmp_thread *prepare_worker(const struct team_fork *fork)
     own = fork->place ? openmp_thread_prepare((uintptr_t)__builtin_dwarf_cfa()) : NULL;
     if (!own || !nesting_has_room(&own->nesting, 0)) {
         if (fork->team)
-            team_keep(fork->team, team_next_execution(fork->outcomes));
+            team_keep(fork->team, team_execution(fork->team).number);
         return NULL;
     }
     struct nesting *nesting = &own->nesting;
@@ -224,11 +247,11 @@ static OUT_OF_LINE void begin_part_slowly(struct open_construct *part, const str
         index ? fork->team != NULL : tentative_is_last(&construct->records, nesting->thread);
     if (size > 1)
         openmp_thread_join_team(own);
-    open_part(part, own, construct, fork, index, size);
+    open_part(part, own, construct, fork, execution_of(fork), index, size);
     const uint64_t fields[] = {(uintptr_t)fork->body, (fork->place >> PLACE_THREAD) - 1,
                                (uint8_t)(fork->place >> PLACE_FORKS), index, size};
     construct->part_entered =
-        nesting_put(nesting, JOURNAL_TEAM_BEGIN, not_before_fork(fork, size == 1 ? 0 : clock_now()),
+        nesting_put(nesting, JOURNAL_TEAM_BEGIN, size == 1 ? 0 : not_before_fork(fork, clock_now()),
                     is_tentative, fields, COUNT_OF(fields));
     const struct stream_recent *recent =
         stream_find(stream, JOURNAL_TEAM_BEGIN, fields, COUNT_OF(fields));
@@ -246,17 +269,25 @@ STREAM_INLINE bool knows_part(const struct known_region *region, const struct th
     return likely(region->place == place) && likely(region->generation == thread->calls.generation);
 }
 
-/* Removes the worker's last part, if that was of the same team and needs no records. */
-STREAM_INLINE bool retire_quickly(struct nesting *nesting, const struct team_fork *fork)
+/* Removes the worker's last part, if that was of the same team and needs no records. It then
+ * sets the present execution. */
+STREAM_INLINE bool retire_quickly(struct nesting *nesting, const struct team_fork *fork,
+                                  struct team_execution *execution)
 {
     const struct construct *last = nesting->top;
     if (unlikely(last != nesting->open + 1) || unlikely(!nesting_is_idle_worker(nesting)) ||
         unlikely(nesting->totals.count))
         return false;
+    bool is_in_streak = last->team && last->team == fork->team && last->streak == fork->streak;
+    *execution = likely(is_in_streak)
+                     ? (struct team_execution){last->execution.number + 1,
+                                               team_next_position(last->execution.position)}
+                     : execution_of(fork);
     if (!last->team) {
         nesting->rate.bytes += NESTING_USUAL_SIZE + last->totals_size;
     } else if (likely(last->team == fork->team) &&
-               likely(team_outcome_of(fork->outcomes, last->execution) == TEAM_TAKEN_BACK) &&
+               (likely(is_in_streak) ||
+                team_outcome_of(last->team->outcomes, last->execution.number) == TEAM_TAKEN_BACK) &&
                likely(tentative_is_last(&last->records, nesting->thread))) {
         tentative_take_back(&last->records, nesting->thread);
     } else {
@@ -276,14 +307,15 @@ static OUT_OF_LINE void begin_workers_part(struct open_construct *part,
         struct nesting *nesting = &own->nesting;
         const struct known_region *region = find_region(own, fork->body);
         uint64_t now = not_before_fork(fork, clock_counter());
+        struct team_execution execution;
         if (likely(region->body == fork->body) &&
             knows_part(region, thread, place_in(fork, index, size)) &&
-            !rate_is_old(&nesting->rate, now) && retire_quickly(nesting, fork) &&
+            !rate_is_old(&nesting->rate, now) && retire_quickly(nesting, fork, &execution) &&
             nesting_is_quiet(thread)) {
             struct construct *construct =
                 nesting_push(nesting, thread, JOURNAL_TEAM_BEGIN, fork->team);
             construct->team = fork->team;
-            open_part(part, own, construct, fork, index, size);
+            open_part(part, own, construct, fork, execution, index, size);
             construct->part_entered =
                 nesting_repeat(thread, construct, &region->team_begin, now, construct->team);
             return;
@@ -305,7 +337,7 @@ STREAM_INLINE void begin_own_part(struct open_construct *part, const struct team
         if (nesting_is_quiet(thread) && likely(stream->cursor <= stream->limit) &&
             knows_part(region, thread, place_in(fork, 0, size))) {
             bool is_tentative = construct->records.end == stream->cursor;
-            open_part(part, own, construct, fork, 0, size);
+            open_part(part, own, construct, fork, execution_of(fork), 0, size);
             construct->part_entered =
                 nesting_repeat(thread, construct, &region->team_begin,
                                size == 1 ? stream->time : clock_counter(), is_tentative);

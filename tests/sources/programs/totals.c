@@ -70,6 +70,38 @@ static void regions(void)
            count, long_ones, with_mpi, inside, longest, work[0], work[1]);
 }
 
+/* The variables that its threads share lie elsewhere at each depth. */
+static __attribute__((noinline)) void share_at(int depth, int threads, long value, double work[3])
+{
+    volatile long a = value, b = 2 * value, c = 3 * value, d = 4 * value, found[3] = {0};
+    if (depth) {
+        share_at(depth - 1, threads, value + 1, work);
+        CHECK(a == value);
+        return;
+    }
+#pragma omp parallel num_threads(threads) /* BUSY */
+    {
+        found[omp_get_thread_num()] = a + b + c + d;
+        work[omp_get_thread_num()] += spin(5e-6);
+    }
+    CHECK(found[threads - 1] == 10 * value);
+}
+
+/* Two regions take turns. Now and then their team changes its size, or one execution is long. */
+static void streaks(void)
+{
+    double work[3] = {0};
+    for (int i = 0; i < 600; i++) {
+        int threads = i % 50 == 20 || i % 50 > 40 ? 3 : 2;
+        take_locks();
+        share_at(i / 7 % 2, threads, i, work);
+#pragma omp parallel num_threads(threads) /* IDLE */
+        if (i % 130 == 99 && omp_get_thread_num() == 1)
+            spin(2e-3);
+    }
+    printf("busy0 %.9f\nbusy1 %.9f\nbusy2 %.9f\n", work[0], work[1], work[2]);
+}
+
 static __attribute__((noinline)) void serial_regions(void)
 {
     for (int i = 0; i < 20000; i++) {
@@ -178,6 +210,7 @@ static void polls(void)
 static void all(void)
 {
     regions();
+    streaks();
     serial_regions();
     nested_regions();
     waits();

@@ -5,7 +5,8 @@
 #include "pmpi/guest/thunk.h"
 #include "pmpi/sources/openmp/constructs.h"
 
-/* Each cache line costs the other threads a miss. With GCC's interface they read only the first. */
+/* A cache line that has changed costs the other threads a miss. With GCC's interface they read one.
+ */
 struct parallel_region {
     _Alignas(64) const struct numbering *numbering;
     uintptr_t argument;    /* GCC's only one, or how many there are with LLVM's interface */

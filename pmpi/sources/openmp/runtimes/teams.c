@@ -5,6 +5,7 @@
 #include "pmpi/sources/openmp/runtimes/entry_points.h"
 #include "pmpi/sources/openmp/runtimes/runtime.h"
 #include "pmpi/sources/openmp/runtimes/split.h"
+#include "pmpi/sources/openmp/team.h"
 
 /* The places of the arguments. */
 enum { GOMP_BODY, GOMP_DATA, GOMP_THREADS };
@@ -15,7 +16,7 @@ enum { KMP_IN_REGISTERS = THUNK_REGISTERS - 2 };
 /* GOMP_parallel_reductions() reads the first word of the data. */
 struct region_with_reductions {
     uintptr_t reductions;
-    const struct parallel_region *region;
+    uintptr_t region;
 };
 
 static void run_gomp_part(const struct parallel_region *region)
@@ -30,7 +31,7 @@ static void run_gomp_part(const struct parallel_region *region)
 
 static void run_part_with_reductions(const struct region_with_reductions *data)
 {
-    run_gomp_part(data->region);
+    run_gomp_part((const void *)data->region);
 }
 
 static OUT_OF_LINE void invoke_long_body(int32_t *thread, int32_t *index,
@@ -94,11 +95,42 @@ IN_WRAPPER void record_fork(const struct thunk_call *call, struct parallel_regio
     construct_fork(&region->fork, region->fork.body, origin_of(call), requested);
 }
 
+/* For two forks of one team. `count` is how many arguments they have in LLVM's way. */
+IN_WRAPPER bool is_same_region(const struct parallel_region *a, const struct parallel_region *b,
+                               size_t count)
+{
+    if (a->fork.body != b->fork.body || a->fork.streak != b->fork.streak ||
+        a->fork.open.construct != b->fork.open.construct || a->numbering != b->numbering ||
+        a->argument != b->argument)
+        return false;
+    for (size_t i = 0; i < count && i < KMP_IN_REGISTERS; i++)
+        if (a->arguments[i] != b->arguments[i])
+            return false;
+    return count <= KMP_IN_REGISTERS || a->stack_arguments == b->stack_arguments;
+}
+
+/* A copy that the other threads still have in their caches, if the region is as it was. */
+IN_WRAPPER const struct parallel_region *hand_out(const struct parallel_region *region,
+                                                  size_t count)
+{
+    _Static_assert(sizeof *region <= TEAM_HANDOUT_SIZE, "it fits");
+    if (!region->fork.continues_streak)
+        return region;
+    uint32_t hash = (uint32_t)(uintptr_t)region->fork.body * 0x9e3779b1;
+    struct parallel_region *copy =
+        (void *)region->fork.team->handouts[hash >> (32 - TEAM_HANDOUT_BITS)];
+    if (unlikely(!is_same_region(copy, region, count)))
+        *copy = *region;
+    return copy;
+}
+
+/* The region goes into the word at `data`. */
 IN_WRAPPER struct thunk_result fork_and_join(struct thunk_call *call, const struct thunk *thunk,
                                              unsigned arguments, struct parallel_region *region,
-                                             unsigned requested)
+                                             uintptr_t *data, bool is_kmp, unsigned requested)
 {
     record_fork(call, region, requested);
+    *data = (uintptr_t)hand_out(region, is_kmp ? region->argument : 0);
     struct thunk_result result = thunk_forward(call, thunk, arguments);
     construct_join(&region->fork);
     return result;
@@ -111,31 +143,33 @@ static inline void swap_gomp_body(struct thunk_call *call, struct parallel_regio
     region->numbering = numbering;
     region->argument = call->registers[GOMP_DATA];
     call->registers[GOMP_BODY] = (uintptr_t)run_gomp_part;
-    call->registers[GOMP_DATA] = (uintptr_t)region;
 }
 
 struct thunk_result gomp_parallel(struct thunk_call *call, const struct thunk *thunk)
 {
     struct parallel_region region;
     swap_gomp_body(call, &region, threads_of(thunk));
-    return fork_and_join(call, thunk, THUNK_SHORT, &region, call->registers[GOMP_THREADS]);
+    return fork_and_join(call, thunk, THUNK_SHORT, &region, &call->registers[GOMP_DATA], false,
+                         call->registers[GOMP_THREADS]);
 }
 
 struct thunk_result gomp_parallel_loop(struct thunk_call *call, const struct thunk *thunk)
 {
     struct parallel_region region;
     swap_gomp_body(call, &region, threads_of(thunk));
-    return fork_and_join(call, thunk, arguments_of(thunk), &region, call->registers[GOMP_THREADS]);
+    return fork_and_join(call, thunk, arguments_of(thunk), &region, &call->registers[GOMP_DATA],
+                         false, call->registers[GOMP_THREADS]);
 }
 
 struct thunk_result gomp_parallel_reductions(struct thunk_call *call, const struct thunk *thunk)
 {
     struct parallel_region region;
-    struct region_with_reductions data = {*(const uintptr_t *)call->registers[GOMP_DATA], &region};
+    struct region_with_reductions data = {*(const uintptr_t *)call->registers[GOMP_DATA], 0};
     swap_gomp_body(call, &region, threads_of(thunk));
     call->registers[GOMP_BODY] = (uintptr_t)run_part_with_reductions;
     call->registers[GOMP_DATA] = (uintptr_t)&data;
-    return fork_and_join(call, thunk, THUNK_SHORT, &region, call->registers[GOMP_THREADS]);
+    return fork_and_join(call, thunk, THUNK_SHORT, &region, &data.region, false,
+                         call->registers[GOMP_THREADS]);
 }
 
 /* A league is recorded as a team of its teams' first threads. */
@@ -145,7 +179,8 @@ struct thunk_result gomp_teams(struct thunk_call *call, const struct thunk *thun
         return thunk_jump(thunk);
     struct parallel_region region;
     swap_gomp_body(call, &region, teams_of(thunk));
-    return fork_and_join(call, thunk, THUNK_SHORT, &region, call->registers[GOMP_THREADS]);
+    return fork_and_join(call, thunk, THUNK_SHORT, &region, &call->registers[GOMP_DATA], false,
+                         call->registers[GOMP_THREADS]);
 }
 
 struct thunk_result gomp_parallel_start(struct thunk_call *call, const struct thunk *thunk)
@@ -155,6 +190,7 @@ struct thunk_result gomp_parallel_start(struct thunk_call *call, const struct th
         return thunk_jump(thunk);
     struct parallel_region *region = &split->region;
     swap_gomp_body(call, region, threads_of(thunk));
+    call->registers[GOMP_DATA] = (uintptr_t)region;
     record_fork(call, region, call->registers[GOMP_THREADS]);
     struct thunk_result result = thunk_forward(call, thunk, arguments_of(thunk));
     construct_begin_part(&split->open, &region->fork, 0, region->numbering->size());
@@ -211,8 +247,8 @@ struct thunk_result kmp_fork_call(struct thunk_call *call, const struct thunk *t
 {
     struct parallel_region region;
     swap_kmp_body(call, &region, threads_of(thunk));
-    call->registers[KMP_FIRST] = (uintptr_t)&region;
-    return fork_and_join(call, thunk, THUNK_SHORT, &region, take_requested_threads());
+    return fork_and_join(call, thunk, THUNK_SHORT, &region, &call->registers[KMP_FIRST], true,
+                         take_requested_threads());
 }
 
 struct thunk_result kmp_fork_call_if(struct thunk_call *call, const struct thunk *thunk)
@@ -221,9 +257,8 @@ struct thunk_result kmp_fork_call_if(struct thunk_call *call, const struct thunk
     swap_kmp_body(call, &region, threads_of(thunk));
     region.arguments[0] = call->registers[KMP_ONLY];
     region.argument = 1;
-    call->registers[KMP_ONLY] = (uintptr_t)&region;
     unsigned requested = take_requested_threads();
-    return fork_and_join(call, thunk, THUNK_SHORT, &region,
+    return fork_and_join(call, thunk, THUNK_SHORT, &region, &call->registers[KMP_ONLY], true,
                          (int)call->registers[KMP_CONDITION] ? requested : 1);
 }
 
@@ -234,8 +269,7 @@ struct thunk_result kmp_fork_teams(struct thunk_call *call, const struct thunk *
     struct parallel_region region;
     swap_kmp_body(call, &region, teams_of(thunk));
     call->registers[KMP_BODY] = (uintptr_t)run_kmp_team;
-    call->registers[KMP_FIRST] = (uintptr_t)&region;
-    return fork_and_join(call, thunk, THUNK_SHORT, &region, 0);
+    return fork_and_join(call, thunk, THUNK_SHORT, &region, &call->registers[KMP_FIRST], true, 0);
 }
 
 /* The runtime is not told the body. The call itself has the same line, that of the pragma. */
