@@ -193,6 +193,17 @@ def test_a_nested_team_of_one_is_the_outer_teams_work():
                 "useful_seconds", "imbalance_seconds") == [(7, True, 2, 0, 0), (5, False, 1, 6, 2)]
 
 
+def test_a_region_that_forks_itself_again_has_its_time_once():
+    trace = Trace(1)
+    with Team(trace, 0, 2).parallel(1, 9, "a.c:5") as (first, second):
+        alone = Team(trace, 0, threads=[first.thread])
+        with alone.parallel(1, 9, "b.c:7"), alone.parallel(2, 8, "a.c:5"):
+            alone.totalled(3, 7, "a.c:5", 1000, 2, [2])
+        second.end(5)
+    assert pick(product.report(run_of(trace, 9))["parallel_regions"], "line", "calls", "seconds",
+                "load_balance") == [(5, 1002, 8, 0.75), (7, 1, 8, 1)]
+
+
 def totalled_run():
     """Two tiny regions by turns with MPI calls, and a long one with tiny waits and tasks."""
     trace = Trace(1)

@@ -71,6 +71,7 @@ struct parallel_row {
     uint32_t least_size, most_size;
     uint64_t ticks, totalled_ticks; /* from fork to join; the second are among the first */
     uint64_t team_ticks;            /* the first, times the team's size */
+    uint64_t recursive_ticks;       /* of `ticks`, those inside another of its executions */
     /* Less that of nested teams. `serial` is of the threads outside a team that is smaller. */
     struct thread_time time;
     uint64_t most_useful, least_useful; /* of its threads, summed over the executions */
@@ -78,6 +79,12 @@ struct parallel_row {
     struct instance longest;            /* empty if all were totalled */
     uint32_t marked; /* by rank: the innermost marked region that holds most of that, or NONE */
 };
+
+/* A region that forks itself again has its time once. */
+static inline uint64_t parallel_row_ticks(const struct parallel_row *row)
+{
+    return row->ticks - row->recursive_ticks;
+}
 
 /* The ends of a serial section: a parallel region, an MPI call, or with all NONE the run's. */
 struct serial_end {

@@ -127,6 +127,18 @@ trace_status account_wait_row(struct account *account, uint32_t region, uint32_t
     return TRACE_OK;
 }
 
+bool account_is_in_region(const struct account *account, uint32_t fork, uint32_t row)
+{
+    enum { FARTHEST = 256 }; /* bounds the work for each fork */
+    for (int step = 0; fork != NONE && step < FARTHEST; step++) {
+        if (account->executions[fork].row == row)
+            return true;
+        uint32_t parent = account->rank->forks.items[fork].parent;
+        fork = parent < fork ? parent : NONE;
+    }
+    return false;
+}
+
 uint32_t account_segment(const struct account *account, uint32_t location, uint64_t time)
 {
     const struct timeline *line = model_timeline(account->model, location);
@@ -263,6 +275,9 @@ static trace_status begin_execution(struct account *account, const struct fork *
     row->most_size = later(row->most_size, fork->size);
     row->ticks += execution->ticks;
     row->team_ticks += execution->ticks * fork->size;
+    if (fork->parent < execution - account->executions &&
+        account_is_in_region(account, fork->parent, execution->row))
+        row->recursive_ticks += execution->ticks;
     if (instance_offer(&row->longest,
                        instance_in_run(account, fork->begin, fork->end, fork->location))) {
         row->context = fork->context;

@@ -74,6 +74,9 @@ struct stay *account_stay(struct account *account, const struct thread_span *spa
 trace_status account_wait_row(struct account *account, uint32_t region, uint32_t context,
                               uint32_t fork, struct thread_wait_row **row);
 
+/* Whether a fork, or one around it, is an execution of the region with this row. */
+bool account_is_in_region(const struct account *account, uint32_t fork, uint32_t row);
+
 /* The model's segment that a thread is in at a time. */
 uint32_t account_segment(const struct account *account, uint32_t location, uint64_t time);
 

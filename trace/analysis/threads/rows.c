@@ -142,6 +142,7 @@ static trace_status sum_region(struct construct_rows *sums, const struct model *
     sum->ticks += own->ticks;
     sum->totalled_ticks += own->totalled_ticks;
     sum->team_ticks += own->team_ticks;
+    sum->recursive_ticks += own->recursive_ticks;
     thread_time_add(&sum->time, &own->time);
     sum->most_useful += own->most_useful;
     sum->least_useful += own->least_useful;

@@ -180,6 +180,8 @@ static trace_status add_region(struct account *account, const struct construct_t
     row->ticks += ticks;
     row->totalled_ticks += ticks;
     row->team_ticks += ticks * total->size;
+    if (account_is_in_region(account, span_around(account, total)->fork, index))
+        row->recursive_ticks += ticks;
     row->time.serial += ticks * totalled_outsiders(account, total);
     return add_team(account, total, index, ticks);
 }

@@ -187,7 +187,7 @@ static const char *single_thread_words(const struct diagnosis *diagnosis)
     double seconds = 0;
     for (size_t i = 0; i < found->regions.count; i++)
         if (!found->regions.items[i].is_nested)
-            seconds += diagnosis_seconds(diagnosis, found->regions.items[i].ticks);
+            seconds += diagnosis_seconds(diagnosis, parallel_row_ticks(&found->regions.items[i]));
     return diagnosis_matters(diagnosis, seconds / diagnosis->recorded_ranks)
                ? " Its parallel regions have only one thread. For more, set OMP_NUM_THREADS and "
                  "give each rank as many cores."

@@ -64,7 +64,7 @@ static const struct table region_rank_table = {"parallel_region_ranks", "Paralle
 
 static uint64_t weigh_region(const void *row)
 {
-    return ((const struct parallel_row *)row)->ticks;
+    return parallel_row_ticks(row);
 }
 
 static void print_region(const struct report *report, struct printer *printer, const void *item)
@@ -77,17 +77,18 @@ static void print_region(const struct report *report, struct printer *printer, c
         row->least_size == row->most_size
             ? words_format("%" PRIu32, row->most_size)
             : words_format("%" PRIu32 "-%" PRIu32, row->least_size, row->most_size);
-    double balanced = fdim(row->team_ticks, time->imbalance);
+    double in_teams = row->team_ticks - row->recursive_ticks;
+    double balanced = fdim(in_teams, time->imbalance);
     bool for_people = printer->format->for_people;
     printer_row(
         printer, value_text(*line.text ? line.text : place.function), CONSTRUCT_VALUES(place),
         value_integer(row->rank == NONE ? row->ranks : row->rank), value_integer(row->executions),
         value_integer(row->totalled), value_text(sizes.text), value_integer(row->least_size),
-        value_integer(row->most_size), value_ticks(report, row->ticks),
+        value_integer(row->most_size), value_ticks(report, parallel_row_ticks(row)),
         value_ticks(report, time->useful), value_mpi_ticks(report, time->mpi),
         value_mpi_ticks(report, time->mpi_idle), value_ticks(report, time->serial),
         value_ticks(report, time->imbalance), value_ticks(report, time->scheduling),
-        value_ticks(report, time->waiting), value_real(balanced / row->team_ticks),
+        value_ticks(report, time->waiting), value_real(balanced / in_teams),
         value_real(fdim(balanced, time->scheduling) / balanced),
         value_if(time->lock_waiting || !for_people, value_ticks(report, time->lock_waiting)),
         value_loss(report, thread_time_loss(time)),
