@@ -167,15 +167,20 @@ def test_totals_have_each_threads_work_and_the_longest_of_each_execution(tiny):
 
 
 def test_totals_keep_regions_apart_that_take_turns_on_a_changing_team(tiny):
+    # libgomp ends a thread when the team shrinks, so the third member may be several.
+    members = [[0], [1], range(2, len(tiny.threads))]
+
+    def shares(label, threads):
+        return [share for thread in threads for share in tiny.totalled("parallel", label, thread)]
+
     for label in "BUSY", "IDLE":
-        parts = Counter(part.thread for part in tiny.recorded("parallel", label))
-        for thread, count in enumerate([600, 600, 120]):
-            shares = tiny.totalled("parallel", label, thread)
-            assert parts[thread] + sum(share.count for share in shares) == count
-    for thread in range(3):
-        work = tiny.works("BUSY")[thread] + [share.seconds for share in
-                                             tiny.totalled("parallel", "BUSY", thread)]
-        assert sum(work) >= tiny.measured[f"busy{thread}"] / MARGIN
+        assert [sum(part.thread in threads for part in tiny.recorded("parallel", label)) +
+                sum(share.count for share in shares(label, threads))
+                for threads in members] == [600, 600, 120]
+    for index, threads in enumerate(members):
+        work = sum(sum(tiny.works("BUSY")[thread]) for thread in threads)
+        work += sum(share.seconds for share in shares("BUSY", threads))
+        assert work >= tiny.measured[f"busy{index}"] / MARGIN
     assert len([work for work in tiny.works("IDLE")[1] if work > 0.002 / MARGIN]) >= 4
 
 
