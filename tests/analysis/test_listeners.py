@@ -77,6 +77,20 @@ def test_the_first_thread_listens_between_barriers_of_its_own(window, steps):
     assert column(report["ranks"], "compute_seconds") == approx([steps, steps / 2])
 
 
+@pytest.mark.parametrize("begin, end, worked", [(3, 7, 2), (3.1, 3.4, 0.3)])
+@pytest.mark.parametrize("wakes", [END, 8])
+def test_a_window_knows_a_first_thread_that_is_parked_for_the_whole_run(begin, end, worked, wakes):
+    """One that is back at work in time has only been kept waiting."""
+    def fill(trace):
+        worker = trace.thread(1)
+        worker.call("MPI_Wtick", 1, 1)
+        for step in range(STEPS):
+            worker.call("MPI_Send", 1.5 + step, 2 + step)
+        trace[1].call("MPI_Recv", 1, wakes)
+    report = product.report(run_of(fill), "--from", str(begin), "--to", str(end))
+    assert report["ranks"][1]["compute_seconds"] == approx(worked if wakes == END else 0)
+
+
 @pytest.mark.parametrize("ends_it, in_mpi", [(1, 0), (0, 10)])
 def test_the_first_thread_listens_if_it_waits_for_its_own_rank(ends_it, in_mpi):
     """The other thread is silent until the end, so nothing else shows that it works."""

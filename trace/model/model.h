@@ -165,6 +165,7 @@ struct timeline {
     uint64_t events, calls, first_event, last_event;
     uint32_t last_site; /* of its last call, the innermost if unfinished; or NONE */
     uint64_t last_enter, last_leave;
+    uint64_t longest_call;     /* in ticks */
     uint64_t unrecorded_until; /* the end of its last gap: 0 if there is none, UINT64_MAX if it
                                   never ends */
     bool unfinished, ends_unrecorded;

@@ -130,19 +130,34 @@ static uint64_t wait_for_own_thread(const struct rank *rank, uint32_t number)
     return other_sends ? longest : 0;
 }
 
+/* A window lacks the message that ends the wait, and may lack every call of the one that works. */
+static bool is_parked_throughout(const struct rank *rank, const struct thread_use *uses,
+                                 uint32_t count, uint64_t whole_run)
+{
+    if (rank->timelines->longest_call <= (1 - MOST_WORK_OF_LISTENER) * whole_run)
+        return false;
+    for (uint32_t i = 1; i < count; i++)
+        if (rank->timelines[i].calls > FEW_CALLS && work_share(uses, i) >= MOST_WORK_OF_LISTENER &&
+            uses[i].end - uses[i].begin > (uses->end - uses->begin) / 2)
+            return true;
+    return false;
+}
+
 /*
  * The first thread may also be starved of work beside a mere heartbeat or writer, so it takes more
  * to call it a listener. It has called MPI_Init and the like, so only its calls in the run count.
  */
 static bool first_listens(const struct model *model, uint32_t number, const struct thread_use *uses,
-                          uint32_t other)
+                          uint32_t other, uint64_t whole_run)
 {
     const struct rank *rank = model_rank(model, number);
+    uint32_t count = model->defs.ranks.items[number].locations;
     uint64_t life = uses->end - uses->begin;
     if (uses->mpi - uses->in_collectives <= (1 - MOST_WORK_OF_LISTENER) * life)
         return false;
     uint64_t own_wait = wait_for_own_thread(rank, number);
-    if (own_wait > life / 2)
+    if (own_wait > life / 2 ||
+        (model->windowed && is_parked_throughout(rank, uses, count, whole_run)))
         return true;
     if (!works_beside(rank, uses, other, 0))
         return false;
@@ -161,7 +176,7 @@ static bool further_listens(const struct rank *rank, const struct thread_use *us
             (other && works_beside(rank, uses, other, index)));
 }
 
-trace_status leader_choose(const struct model *model, uint32_t number)
+trace_status leader_choose(const struct model *model, uint32_t number, uint64_t whole_run)
 {
     struct rank *rank = model_rank(model, number);
     uint32_t count = model->defs.ranks.items[number].locations;
@@ -173,8 +188,8 @@ trace_status leader_choose(const struct model *model, uint32_t number)
         uses[i] = measure(model, rank, i);
     uint32_t other = find_other_worker(uses, count), leader = NONE;
     for (uint32_t i = 0; i < count; i++) {
-        bool listens =
-            i ? further_listens(rank, uses, i, other) : first_listens(model, number, uses, other);
+        bool listens = i ? further_listens(rank, uses, i, other)
+                         : first_listens(model, number, uses, other, whole_run);
         rank->timelines[i].is_listener = listens;
         if (!listens && (leader == NONE || uses[i].mpi > uses[leader].mpi))
             leader = i;

@@ -7,7 +7,10 @@
 
 #include "trace/model/model.h"
 
-/* Sets the rank's `leader`, and the role of its listeners. Its part of the run must be known. */
-trace_status leader_choose(const struct model *model, uint32_t number);
+/*
+ * Sets the rank's `leader`, and marks its listeners. Its part of the run must be known, and
+ * `whole_run` is how long that is without a window.
+ */
+trace_status leader_choose(const struct model *model, uint32_t number, uint64_t whole_run);
 
 #endif

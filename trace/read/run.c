@@ -205,9 +205,10 @@ trace_status run_fit_rank(const struct model *model, uint32_t number)
     for (uint32_t i = 0; i < timelines_of(model, number); i++)
         if (rank->timelines[i].ends_unrecorded)
             end_last_pause(model, rank, &rank->timelines[i]);
+    uint64_t whole_run = overlap(rank->begin, rank->end, rank->first_event, rank->last_event);
     rank->begin = clamped(rank->begin, model->begin, model->end);
     rank->end = clamped(rank->end, rank->begin, model->end);
-    return leader_choose(model, number);
+    return leader_choose(model, number, whole_run);
 }
 
 static trace_status add_gaps_of_rank(struct model *model, uint32_t number)

@@ -166,6 +166,7 @@ static inline trace_status close_call(struct scan *scan, const OTF2_AttributeLis
     if (group == GROUP_INIT || group == GROUP_FINALIZE)
         run_note_milestone(&scan->milestones, function, frame->enter, scan->now, unfinished);
     scan->line->calls++;
+    scan->line->longest_call = later(scan->line->longest_call, scan->now - frame->enter);
     if (!scan->line->unfinished) {
         scan->line->last_site = frame->site;
         scan->line->last_enter = frame->enter;
