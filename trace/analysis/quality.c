@@ -100,8 +100,9 @@ static trace_status warn(const struct model *model, struct quality *quality,
         TRACE_TRY(warn_if(
             quality, !strncmp(defs->properties.items[i].name, PROPERTY_NOTE, strlen(PROPERTY_NOTE)),
             "%s", defs->properties.items[i].value));
-    TRACE_TRY(warn_if(quality, !defs->has_mpi,
-                      "The trace holds no MPI, so it has no messages, waiting or efficiencies."));
+    TRACE_TRY(
+        warn_if(quality, !defs->has_mpi,
+                "The trace holds no MPI, so it has no messages, waiting or MPI efficiencies."));
     TRACE_TRY(warn_if(quality, model->paths_cut,
                       "The trace has more than %d call paths or %d pairs of them, so each call is "
                       "shown with %sits direct caller alone.",
