@@ -137,6 +137,16 @@ test('the side bar gives the threads of the run and of a range', async () => {
   assert.match(await balanceOf(0.25), /Compute 1 s OpenMP waiting 850 ms Idle 150 ms MPI 0/);
 });
 
+test('a range leaves out MPI_Init and MPI_Finalize, as the report does', async () => {
+  await viewer.open('from=0.5&to=9.5');
+  const rows = (await efficiencies()).slice(0, 4);
+  assert.deepEqual(rows[0], ['Hybrid', '42.5%', '42.5%']);
+  for (const [name, run, range] of rows) assert.equal(range, run, name);
+  assert.match(await balanceOf(0.25), /Compute 2.75 s OpenMP waiting 1.45 s Idle 1.8 s MPI 2 s/);
+  await viewer.open('from=0.2&to=0.8');
+  assert.ok((await efficiencies()).every(([, , range]) => range === '–'));
+});
+
 test('the tables have the figures of the run, and lead into the timeline', async () => {
   await viewer.open('tab=threads&threads=false');
   const rows = await viewer.table('threads');

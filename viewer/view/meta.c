@@ -346,6 +346,8 @@ static json_t *encode_meta(const struct meta_input *input, const char *name)
         {"events", json_integer(input->model->events)},
         {"messages", json_integer(report->results.messages.messages)},
         {"bins", json_integer(SUMMARY_BINS)},
+        {"run", json_pack("{sI sI}", "from", moment(input, input->model->begin), "to",
+                          moment(input, input->model->end))},
         {"hosts", list(input, defs->hosts.count, encode_host)},
         {"ranks", list(input, defs->ranks.count, encode_rank)},
         {"roles", list(input, defs->locations.count, encode_role)},

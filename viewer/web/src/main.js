@@ -12,7 +12,7 @@ import { Scene } from './scene.js';
 import { showSelection } from './selection.js';
 import { attachStrip, drawStrip } from './strip.js';
 import { drawTimeline } from './timeline.js';
-import { gatherTotals } from './totals.js';
+import { gatherTotals, totalsInRun } from './totals.js';
 import { Trace } from './trace.js';
 import { View } from './view.js';
 
@@ -80,7 +80,11 @@ class Page {
       gatherTotals(trace, now, scene.filter),
     );
     if (view.now !== now) return;
-    drawOverview(scene, totals);
+    const judged = await scene.memoize('judged', [now.from, now.to, now.by, scene.filterKey], () =>
+      view.zoomed ? totalsInRun(totals) : totals,
+    );
+    if (view.now !== now) return;
+    drawOverview(scene, judged);
     drawPanels(scene, totals);
   }
 

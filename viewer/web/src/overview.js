@@ -149,7 +149,7 @@ export function showFindings(scene) {
  * @returns {Record<string, number | null>}
  */
 function efficienciesOf(loads, seconds) {
-  if (!loads.length || loads.some(({ unrecorded }) => unrecorded > 0)) return {};
+  if (!seconds || !loads.length || loads.some(({ unrecorded }) => unrecorded > 0)) return {};
   const mean = loads.reduce((sum, { compute }) => sum + compute, 0) / loads.length;
   const most = loads.reduce((longest, { compute }) => Math.max(longest, compute), 0);
   return {
@@ -231,7 +231,7 @@ function withTeams({ trace, view }, totals, loads) {
 }
 
 /**
- * Unzoomed, these are the report's figures, which leave out start-up.
+ * Unzoomed, these are the report's figures.
  * @param {Scene} scene
  * @param {import('./totals.js').Totals} totals
  */

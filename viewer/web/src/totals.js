@@ -55,6 +55,21 @@ export async function gatherTotals(trace, span, filter) {
   );
 }
 
+/**
+ * Leaves out MPI_Init and MPI_Finalize, as the report does. The span that remains may be empty.
+ * @param {Totals} totals
+ */
+export async function totalsInRun(totals) {
+  const { trace, span, filter } = totals,
+    { run } = trace.meta;
+  const from = Math.max(span.from, run.from),
+    to = Math.min(span.to, run.to);
+  if (from === span.from && to === span.to) return totals;
+  return from < to
+    ? gatherTotals(trace, { from, to }, filter)
+    : new Totals(trace, { from, to: from }, filter, []);
+}
+
 /** @param {Span} span @param {number} from @param {number} to */
 function overlap(span, from, to) {
   return Math.max(0, Math.min(to, span.to) - Math.max(from, span.from));

@@ -71,6 +71,7 @@
  * @property {TeamLoad[]} teamLoads by rank, between MPI_Init and MPI_Finalize
  * @property {(Span & {name: string, rank: number})[]} longest execution of each parallel region
  * @property {({name: string, device: string, model: string} | null)[]} streams by location
+ * @property {Span} run from MPI_Init to MPI_Finalize
  * @property {Construct[]} constructs
  * @property {boolean} totalled whether some constructs were only totalled
  * @property {{name: string, group: string}[]} functions
