@@ -258,10 +258,8 @@ static void update_if_behind(void)
 /* Both end with a jump: these functions search on behalf of the object that they return to. */
 static struct thunk_result before_dlsym(struct thunk_call *call, const struct thunk *thunk)
 {
+    (void)call;
     update_if_behind();
-    for (const struct rebinder *each = rebinders; each && !is_stopped; each = each->next)
-        if (each->looks_up && !section_is_open())
-            each->looks_up((const char *)call->registers[1]);
     return thunk_jump(thunk);
 }
 

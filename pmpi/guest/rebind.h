@@ -18,7 +18,7 @@ struct import {
     bool was_used; /* false also where the slot cannot tell */
 };
 
-/* All hooks but the last two run under the dynamic linker's lock, and may call only lookup.h's. */
+/* All hooks but the last run under the dynamic linker's lock, and may call only lookup.h's. */
 struct rebinder {
     /* It is asked about every import of every object, so it must be quick. NULL for none. */
     bool (*wants)(const char *name);
@@ -31,8 +31,6 @@ struct rebinder {
     void (*miss)(const struct elf_object *object);
     /* After new objects, on any thread. It must not wait for the dynamic linker. */
     void (*changed)(void);
-    /* Before the program's dlsym(), once loading is followed: on its thread, in no section. */
-    void (*looks_up)(const char *name);
 
     uint64_t loads_done;
     struct rebinder *next;

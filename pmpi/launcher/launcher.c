@@ -38,8 +38,6 @@ static const struct {
      "record NVTX ranges and Kokkos regions (default: on)"},
     {"throttle", "TIME", "MPITRACE_THROTTLE",
      "only count frequent functions and ranges below this (default: 10us)"},
-    {"cuda", "on|off", "MPITRACE_CUDA", "record CUDA's kernels, copies and waits (default: on)"},
-    {"cupti", "PATH", "MPITRACE_CUPTI", "libcupti.so or its folder, if it is not found"},
 };
 enum { SETTINGS = sizeof settings / sizeof *settings, FIRST_SETTING = 256 };
 

@@ -1,9 +1,7 @@
 #include "pmpi/record/region.h"
 
 #include "pmpi/record/call.h"
-#include "pmpi/record/callers.h"
 #include "pmpi/record/definitions.h"
-#include "pmpi/record/paths.h"
 #include "pmpi/record/range.h"
 #include "pmpi/record/source.h"
 
@@ -79,12 +77,11 @@ static void prepare_record(struct thread *thread)
     }
 }
 
-STREAM_INLINE uint64_t enter(struct thread *thread, enum journal_kind kind, uint64_t field,
-                             struct call_path path)
+STREAM_INLINE uint64_t enter(struct thread *thread, enum journal_kind kind, uint64_t field)
 {
     prepare_record(thread);
     uint64_t now = clock_now();
-    stream_put_at(&thread->calls, kind, now, FIELDS(field, path.site, path.callers));
+    stream_put_at(&thread->calls, kind, now, FIELDS(field));
     thread->calls.depth++;
     return now;
 }
@@ -116,16 +113,7 @@ static void leave_returned(struct thread *thread)
         leave(thread, &thread->regions[--thread->region_depth]);
 }
 
-static struct call_path find_path(struct thread *thread, struct call_origin origin)
-{
-    if (unlikely(thread->has_stale_sites))
-        callers_forget_sites(thread);
-    return paths_find(thread, 0, origin)->path;
-}
-
-/* `origin` is zero for a region without a path. */
-STREAM_INLINE enum region_result begin(const char *name, OTF2_Paradigm paradigm,
-                                       OTF2_RegionRole role, struct call_origin origin)
+enum region_result region_begin(const char *name, OTF2_Paradigm paradigm, OTF2_RegionRole role)
 {
     struct thread *thread = region_thread();
     if (!thread || thread->open_calls)
@@ -142,23 +130,10 @@ STREAM_INLINE enum region_result begin(const char *name, OTF2_Paradigm paradigm,
             number = first_use.number;
         }
         region.number = number;
-        region.entered =
-            enter(thread, JOURNAL_REGION_ENTER, number,
-                  origin.return_address ? find_path(thread, origin) : (struct call_path){0});
+        region.entered = enter(thread, JOURNAL_REGION_ENTER, number);
     }
     thread->regions[thread->region_depth++] = region;
     return REGION_OK;
-}
-
-enum region_result region_begin(const char *name, OTF2_Paradigm paradigm, OTF2_RegionRole role)
-{
-    return begin(name, paradigm, role, (struct call_origin){0});
-}
-
-enum region_result region_begin_at(const char *name, OTF2_Paradigm paradigm, OTF2_RegionRole role,
-                                   struct call_origin origin)
-{
-    return begin(name, paradigm, role, origin);
 }
 
 bool region_begin_range(struct thread *thread, uint64_t key, uint32_t number,
@@ -169,7 +144,7 @@ bool region_begin_range(struct thread *thread, uint64_t key, uint32_t number,
     struct open_region region = {
         .key = key, .range_totals = totals, .number = number, .is_range = true};
     if (totals && region_is_recorded(thread))
-        region.entered = enter(thread, JOURNAL_REGION_ENTER, number, (struct call_path){0});
+        region.entered = enter(thread, JOURNAL_REGION_ENTER, number);
     thread->regions[thread->region_depth++] = region;
     return true;
 }
@@ -266,8 +241,7 @@ bool region_begin_function(struct thread *thread, const void *address,
         return false;
     struct open_region region = {.function = totals};
     if (region_is_recorded(thread))
-        region.entered =
-            enter(thread, JOURNAL_FUNCTION_ENTER, (uintptr_t)address, (struct call_path){0});
+        region.entered = enter(thread, JOURNAL_FUNCTION_ENTER, (uintptr_t)address);
     thread->regions[thread->region_depth++] = region;
     return true;
 }

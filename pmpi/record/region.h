@@ -30,10 +30,6 @@ enum region_result {
 enum region_result region_begin(const char *name, OTF2_Paradigm paradigm, OTF2_RegionRole role);
 enum region_result region_end(const char *name, OTF2_Paradigm paradigm);
 
-/* For a call into a library that reports it from within: the region also gets the call's path. */
-enum region_result region_begin_at(const char *name, OTF2_Paradigm paradigm, OTF2_RegionRole role,
-                                   struct call_origin origin);
-
 /* In a section: the journal's number of a region. Its name may be long. */
 uint64_t region_define(const char *name, OTF2_Paradigm paradigm, OTF2_RegionRole role);
 

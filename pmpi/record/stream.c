@@ -57,7 +57,7 @@ bool stream_open(struct stream *stream, enum journal_stream_kind kind, uint32_t 
     stream->kind = kind;
     stream->thread = thread;
     stream->capacity = kind == JOURNAL_STREAM_DEFINITIONS ? DEFINITIONS_CAPACITY : FIRST_CAPACITY;
-    stream->time = stream->time ? stream->time : clock_now();
+    stream->time = clock_now();
     stream->live.limit = kind == JOURNAL_STREAM_CALLS ? &stream->limit : NULL;
     start_block(stream);
     section_lock(&lock);

@@ -59,10 +59,7 @@ struct stream {
 
 /* The functions up to streams_save() are for sections. */
 
-/*
- * Sets up a zeroed stream, in memory until streams_attach(). Its `time` may be set, for records of
- * the past. Returns false without memory.
- */
+/* Sets up a zeroed stream, in memory until streams_attach(). Returns false without memory. */
 bool stream_open(struct stream *stream, enum journal_stream_kind kind, uint32_t thread);
 
 /* Moves every stream, and those opened later, into the journal's live file. */

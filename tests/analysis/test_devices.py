@@ -135,22 +135,18 @@ def test_a_run_is_healthy_only_if_its_devices_are_busy(kernels, copies, said):
     assert "outside MPI includes waiting for the device" in text
 
 
-@pytest.mark.parametrize("mark, because", [
-    (lambda trace, stream: trace.property("gpu_unrecorded", "CUPTI dropped 7 records", 1),
-     "CUPTI dropped 7 records"),
-    (lambda trace, stream: stream.lose(9.5), "lost"),
-    (lambda trace, stream: stream.lose(9.5, 10.5), "lost")])
-def test_devices_that_lack_records_have_no_efficiencies(mark, because):
+@pytest.mark.parametrize("end", [None, 10.5])
+def test_devices_that_lack_records_have_no_efficiencies(end):
     def fill(trace):
         stream = trace.stream(0)
         stream.kernel(1, 9.5)
-        mark(trace, stream)
+        stream.lose(9.5, end)
     anchor = run_of(fill)
     report = product.report(anchor)
     assert efficiencies(report) == [None] * 4
     assert pick(report["devices"], "kernel_seconds", "idle_seconds") == [(8.5, None)]
     assert column(report["ranks"], "unrecorded_seconds") == [0, 0]
-    assert because in report["warnings"][0] and "healthy" not in prose(anchor)
+    assert "lost" in report["warnings"][0] and "healthy" not in prose(anchor)
 
 
 def test_streams_without_any_kernel_are_not_called_idle():

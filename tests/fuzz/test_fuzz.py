@@ -8,8 +8,8 @@ import _otf2 as otf2
 import pytest
 
 from harness import product
-from harness.journals import (ANY, BARRIER, CALLS, CREATE_HANDLE, DEVICE, KINDS, MONITOR, SAMPLES,
-                              WORLD, Clock, Run, varints)
+from harness.journals import (ANY, BARRIER, CALLS, CREATE_HANDLE, KINDS, MONITOR, SAMPLES, WORLD,
+                              Clock, Run, varints)
 from harness.openmp_runs import RandomThreads
 from harness.random_runs import Program
 from harness.synthetic import ATTRIBUTES, Trace
@@ -76,9 +76,6 @@ def seed_run(hosts):
         thread.put("rma_group_sync", 0, 1, rank.group([0]))
         thread.leave(end)
         rank.stream(SAMPLES).sample(end, 0x1400, [script])
-        rank.stream(DEVICE).put("device_stream", 0, 8, 1, data=b"GPU-a\0H100")
-        rank.stream(DEVICE).put("device_work", 0, 1, 64, time=end)
-        rank.stream(DEVICE).leave(end)
         rank.stream(MONITOR).put("reading", 0, data=b"\2")
         rank.heartbeat(end)
     for rank in run.ranks[::2]:

@@ -17,13 +17,11 @@ HEADER_SIZE, BLOCK_HEADER_SIZE = 120, 64
 BOOT = 10 ** 12  # rank 0's monotonic clock when the run begins
 EPOCH = 1_700_000_000 * 10 ** 9
 
-DEFINITIONS, CALLS, SAMPLES, MONITOR, DEVICE = range(1, 6)
+DEFINITIONS, CALLS, SAMPLES, MONITOR = range(1, 5)
 KINDS = {name: first + i for first, names in [
     (1, "enter region_enter function_enter sample clock pause resume module end "
         "fork team_begin task_begin wait_begin lock_release totals"),
-    (24, "device_work"),
     (32, "frame reading"),
-    (39, "device_stream"),
     (40, "send isend irecv expect collective icollective rma_put rma_get rma_atomic rma_lock "
          "rma_collective io_begin failed"),
     (64, "recv isend_done irecv_done icollective_done cancelled abandoned comm_create "
@@ -140,7 +138,7 @@ class Stream:
             self.records += b"\0" + literal
         if time is not None:
             self.records += varint(self.elapsed(time))
-        self.depth += name.endswith(("enter", "work")) or name in CONSTRUCTS
+        self.depth += name.endswith("enter") or name in CONSTRUCTS
         if name in ("isend", "irecv", "icollective", "io_begin") or (
                 name in ("rma_put", "rma_get", "rma_atomic") and fields[3]):
             self.requests += 1

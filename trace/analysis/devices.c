@@ -218,11 +218,9 @@ static bool has_stream(const struct definitions *defs, uint32_t rank)
 static trace_status find_ranks(const struct definitions *defs, struct device_results *found)
 {
     for (uint32_t rank = 0; rank < defs->ranks.count; rank++) {
-        const char *runtime = definitions_property(defs, rank, PROPERTY_GPU_RUNTIME),
-                   *because = definitions_property(defs, rank, PROPERTY_GPU_UNRECORDED);
+        const char *runtime = definitions_property(defs, rank, PROPERTY_GPU_RUNTIME);
         found->runtime = found->runtime ? found->runtime : runtime;
-        found->unrecorded_because = found->unrecorded_because ? found->unrecorded_because : because;
-        if (runtime || because || has_stream(defs, rank))
+        if (runtime || has_stream(defs, rank))
             TRACE_TRY(array_push(&found->ranks, rank));
     }
     return TRACE_OK;
@@ -285,7 +283,7 @@ static trace_status measure(struct device_pass *pass)
     struct device_results *found = &study->results->devices;
     uint64_t lossy_ranks = pass->lossy_ranks;
     team_reduce(study->team, &lossy_ranks, 1, TEAM_SUM);
-    if (lossy_ranks && !found->unrecorded_because)
+    if (lossy_ranks)
         found->unrecorded_because = "some records were lost, or the job ended before it saved them";
     found->is_recorded =
         found->devices.count && !found->unrecorded_because && !lacks_kernels(&study->model->defs);

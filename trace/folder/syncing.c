@@ -68,9 +68,6 @@ static trace_status for_own_locations(const struct run_survey *survey, const cha
         const struct recorded_rank *rank = &survey->own.items[i];
         for (size_t thread = 0; thread < rank->threads.count; thread++)
             TRACE_TRY(for_location(folder, rank->threads.items[thread].location, step));
-        for (size_t lane = 0; lane < rank->lanes.count; lane++)
-            if (rank->lanes.items[lane].events)
-                TRACE_TRY(for_location(folder, rank->lanes.items[lane].location, step));
         if (rank->resources.events)
             TRACE_TRY(for_location(folder, rank->resources.location, step));
     }

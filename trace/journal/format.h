@@ -55,8 +55,6 @@ enum journal_stream_kind {
     JOURNAL_STREAM_CALLS,   /* a thread's calls and regions; thread 0 initialised MPI */
     JOURNAL_STREAM_SAMPLES, /* a thread's stack samples */
     JOURNAL_STREAM_MONITOR, /* CLOCK and READING records, up to a second apart; thread 0 only */
-    /* A lane of a device's kernels and copies. Its `thread` is the lane's number in the rank. */
-    JOURNAL_STREAM_DEVICE,
 };
 
 /* A slot that is not mapped is copied into the live file with each heartbeat. */
@@ -122,7 +120,7 @@ enum { JOURNAL_REQUEST_BITS = 40 };
 enum journal_kind {
     /* Timed kinds. */
     JOURNAL_ENTER = 1,      /* function, return address (0: unknown), path of its callers or 0 */
-    JOURNAL_REGION_ENTER,   /* name; for a call into CUDA, also the last two fields of an ENTER */
+    JOURNAL_REGION_ENTER,   /* name */
     JOURNAL_FUNCTION_ENTER, /* address of an instrumented function */
     JOURNAL_SAMPLE, /* interrupted address; the PROPERTY sample_period_ns gives the period */
     JOURNAL_CLOCK,  /* CLOCK_MONOTONIC ns, CLOCK_REALTIME ns; also among the definitions */
@@ -142,18 +140,11 @@ enum journal_kind {
      * execution's longest work, and then (thread, work, waiting for locks) by index in the team.
      */
     JOURNAL_TOTALS,
-    JOURNAL_DEVICE_WORK = 24, /* name, 1 for a copy or a memset, its bytes. Its LEAVE follows */
     JOURNAL_FIRST_UNTIMED = 32,
 
     /* These belong to the next timed record or LEAVE. */
     JOURNAL_FRAME = JOURNAL_FIRST_UNTIMED, /* a further return address, innermost first */
     JOURNAL_READING,                       /* set; the list of its metrics' values */
-
-    /*
-     * The first of each block of a lane: the rank's number for the device, the id of its stream + 1
-     * or 0 for several, which of that stream's lanes this is; UUID, a zero byte, the device's name.
-     */
-    JOURNAL_DEVICE_STREAM = 39,
 
     /* Opening records: they happen when their call is entered. */
     JOURNAL_SEND = 40,      /* comm, peer, tag, bytes */

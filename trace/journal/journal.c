@@ -146,7 +146,7 @@ static bool head_is_plausible(const struct journal_block *head)
 static bool head_is_known(const struct journal_block *head)
 {
     return head_is_plausible(head) && head->stream_kind >= JOURNAL_STREAM_DEFINITIONS &&
-           head->stream_kind <= JOURNAL_STREAM_DEVICE;
+           head->stream_kind <= JOURNAL_STREAM_MONITOR;
 }
 
 bool journal_block_is_intact(const uint8_t *bytes, size_t size)

@@ -36,7 +36,6 @@
 #define PROPERTY_OPENMP_UNRECORDED "openmp_unrecorded" /* why some of it is not recorded */
 #define PROPERTY_IN_TEAMS "in_teams" /* of a cut: when its threads were, in the original */
 #define PROPERTY_GPU_RUNTIME "gpu_runtime"
-#define PROPERTY_GPU_UNRECORDED "gpu_unrecorded"       /* why its kernels are not recorded */
 #define PROPERTY_UNRECORDED_CALLS "unrecorded_calls::" /* and a region's id */
 
 /* Of a calling context that is outside the executable or has no source line. */

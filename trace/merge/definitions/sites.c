@@ -184,7 +184,7 @@ static struct recorded_place place_of(const struct journal_record *record)
     case JOURNAL_ENTER:
         return (struct recorded_place){call, fields[2], NO_ADDRESS, SITE_CALLS_MPI};
     case JOURNAL_REGION_ENTER:
-        return (struct recorded_place){call, fields[2], NO_ADDRESS, 0};
+        return (struct recorded_place){NO_ADDRESS, 0, NO_ADDRESS, 0};
     case JOURNAL_SAMPLE:
         return (struct recorded_place){fields[0], 0, NO_ADDRESS, SITE_IS_SAMPLED};
     case JOURNAL_FORK:
@@ -273,10 +273,9 @@ trace_status sites_find(struct site_finder *finder, const struct journal_record 
                         const struct site_frames *callers, uint64_t tick, uint32_t *site)
 {
     *site = LOCAL_UNDEFINED;
-    const struct recorded_place place = place_of(record);
-    if (record->kind == JOURNAL_FUNCTION_ENTER ||
-        (record->kind == JOURNAL_REGION_ENTER && place.address == NO_ADDRESS))
+    if (record->kind == JOURNAL_FUNCTION_ENTER || record->kind == JOURNAL_REGION_ENTER)
         return TRACE_OK;
+    const struct recorded_place place = place_of(record);
     return place.path && !callers->count ? find_path(finder, &place, tick, site)
                                          : find_stack(finder, &place, callers, tick, site);
 }

@@ -43,8 +43,6 @@ enum unified_kind {
     UNIFIED_THROTTLED,       /* rank; a map_cell of hash and calls for each function */
     UNIFIED_NOTE,            /* ; text */
     UNIFIED_SCRIPT_FUNCTION, /* first line; name, a zero byte, file */
-    UNIFIED_DEVICE,          /* rank, its number for the device; UUID, a zero byte, name */
-    UNIFIED_LANE,            /* location, device hash, events; name */
     UNIFIED_CONSTRUCT, /* module hash, offset of its body or call, enum merged_construct, a site's
                           role */
     UNIFIED_TEAM,      /* hash of the team around it; its members' locations, of 32 bits each */

@@ -90,14 +90,12 @@ static void write_processes(struct globals_writer *globals)
                           OTF2_SYSTEM_TREE_DOMAIN_SHARED_MEMORY);
         }
     }
-    globals_write_device_nodes(globals, hosts.list.count + 1);
     pool_free(&hosts);
     GLOBALS_EACH (globals, UNIFIED_RANK, entry, host) {
         OTF2_StringRef name = globals_format(globals, "MPI Rank %" PRIu64, entry->fields[0]);
         GLOBALS_WRITE(globals, LocationGroup, entry->fields[0], name,
                       OTF2_LOCATION_GROUP_TYPE_PROCESS, *host, OTF2_UNDEFINED_LOCATION_GROUP);
     }
-    globals_write_device_groups(globals);
 }
 
 /* In the order of their ids. */
@@ -159,7 +157,6 @@ trace_status globals_write(void *context)
         write_processes(&globals);
         for (enum location_kind kind = 0; kind < LOCATION_KINDS; kind++)
             write_locations(&globals, kind);
-        globals_write_lanes(&globals);
         globals_write_code(&globals);
         globals_write_objects(&globals);
         globals_write_properties(&globals);

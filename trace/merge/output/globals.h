@@ -23,9 +23,6 @@ static inline uint32_t globals_totalled_parameter(const struct run_survey *surve
 /* The unified_numberer for a merge_output. */
 trace_status globals_write(void *context);
 
-/* Adds a lane that has events to its rank's definitions. */
-trace_status globals_describe_lane(struct recorded_rank *rank, const struct recorded_lane *lane);
-
 /* The rest is shared by those files only. */
 
 struct globals_writer {
@@ -76,11 +73,6 @@ OTF2_StringRef globals_format(struct globals_writer *globals, const char *format
 /* The global number of the entry with that hash, or OTF2's "undefined". */
 uint32_t globals_number(const struct globals_writer *globals, uint64_t hash,
                         enum unified_kind kind);
-
-/* In globals_devices.c. Each follows the hosts' definitions of its kind. */
-void globals_write_device_nodes(struct globals_writer *globals, uint32_t first_node);
-void globals_write_device_groups(struct globals_writer *globals);
-void globals_write_lanes(struct globals_writer *globals);
 
 static inline bool globals_have_openmp(const struct globals_writer *globals)
 {

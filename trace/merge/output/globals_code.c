@@ -47,15 +47,6 @@ static OTF2_StringRef function_name(struct globals_writer *globals, const char *
                : globals_string(globals, name);
 }
 
-static OTF2_StringRef kernel_name(struct globals_writer *globals, const char *symbol)
-{
-    char *readable = symbol_readable_name(symbol, NULL, LANGUAGE_OTHER);
-    globals_check(globals, readable ? TRACE_OK : trace_no_memory());
-    OTF2_StringRef name = function_name(globals, readable ? readable : symbol);
-    free(readable);
-    return name;
-}
-
 /* `entry` is a site or a function. */
 static OTF2_RegionRef define_function(struct globals_writer *globals,
                                       const struct unified_def *entry,
@@ -240,14 +231,11 @@ void globals_write_code(struct globals_writer *globals)
 {
     const struct source_lines *lines = globals->lines;
     GLOBALS_EACH (globals, UNIFIED_REGION, entry, number) {
-        OTF2_StringRef symbol = globals_string(globals, entry->data);
-        OTF2_StringRef name =
-            entry->fields[0] == OTF2_PARADIGM_CUDA ? kernel_name(globals, entry->data) : symbol;
+        OTF2_StringRef name = globals_string(globals, entry->data);
         OTF2_StringRef file = entry->fields[0] == OTF2_PARADIGM_MPI ? globals_string(globals, "MPI")
                                                                     : OTF2_UNDEFINED_STRING;
-        *number =
-            code_define_region(globals, &(struct region_key){name, symbol, file, 0,
-                                                             entry->fields[0], entry->fields[1]});
+        *number = code_define_region(
+            globals, &(struct region_key){name, name, file, 0, entry->fields[0], entry->fields[1]});
     }
     GLOBALS_EACH (globals, UNIFIED_FUNCTION, entry, number) {
         const struct resolved_address *address = source_lines_find(lines, entry);

@@ -21,10 +21,6 @@ trace_status location_write(const struct merge_output *output, struct rank_teams
 trace_status location_write_resources(const struct merge_output *output, struct recorded_rank *rank,
                                       struct event_totals *totals);
 
-/* The same for one of its `lanes`, in location_devices.c. */
-trace_status location_write_lane(const struct merge_output *output, struct recorded_rank *rank,
-                                 struct recorded_lane *lane, struct event_totals *totals);
-
 /* The rest is shared by those files only. */
 
 /* A stream of samples or readings, stopped at its next timed record. */

@@ -7,7 +7,7 @@
 #include "trace/merge/output/location.h"
 
 /* A rank's first thread is the location of the same number. The further threads follow all those,
- * and then come the ranks' resources, their first lanes, their second, and so on. */
+ * and then come the ranks' resources. */
 static trace_status number_locations(struct run_survey *survey)
 {
     const struct team *team = survey->team;
@@ -31,9 +31,6 @@ static trace_status number_locations(struct run_survey *survey)
             rank->threads.items[thread].location = thread ? next++ : rank->number;
         rank->resources.number = GLOBALS_RESOURCES;
         rank->resources.location = survey->ranks + survey->totals.further_threads + rank->number;
-        for (size_t lane = 0; lane < rank->lanes.count; lane++)
-            rank->lanes.items[lane].location =
-                rank->resources.location + (lane + 1) * survey->ranks;
     }
     return TRACE_OK;
 }
@@ -81,10 +78,6 @@ static trace_status write_rank_events(struct recorded_rank *rank, void *context)
     sites_finish(&sites);
     TRACE_TRY(status);
     struct event_totals totals;
-    for (size_t i = 0; i < rank->lanes.count; i++) {
-        TRACE_TRY(location_write_lane(output, rank, &rank->lanes.items[i], &totals));
-        add_totals(&output->totals, &totals);
-    }
     TRACE_TRY(location_write_resources(output, rank, &totals));
     add_totals(&output->totals, &totals);
     return TRACE_OK;
@@ -123,9 +116,6 @@ static trace_status describe_rank(struct recorded_rank *rank)
         TRACE_TRY(describe_location(rank, &rank->threads.items[i]));
     if (rank->resources.events)
         TRACE_TRY(describe_location(rank, &rank->resources));
-    for (size_t i = 0; i < rank->lanes.count; i++)
-        if (rank->lanes.items[i].events)
-            TRACE_TRY(globals_describe_lane(rank, &rank->lanes.items[i]));
     return rank_note_losses(rank);
 }
 
@@ -174,10 +164,6 @@ static trace_status write_mappings(void *context, size_t index, unsigned worker)
     for (size_t i = 0; i < rank->threads.count; i++)
         TRACE_TRY(
             write_tables(archive, rank->threads.items[i].location, &rank->defs, 0, LOCAL_TABLES));
-    for (size_t i = 0; i < rank->lanes.count; i++)
-        if (rank->lanes.items[i].events)
-            TRACE_TRY(write_tables(archive, rank->lanes.items[i].location, &rank->defs,
-                                   TABLE_REGIONS, TABLE_REGIONS + 1));
     if (rank->resources.events == 0)
         return TRACE_OK;
     return write_tables(archive, rank->resources.location, &rank->defs, TABLE_METRICS,
@@ -190,8 +176,7 @@ trace_status merge_output_write_definitions(struct merge_output *output)
     const struct team *team = survey->team;
     trace_status status = TRACE_OK;
     /* OTF2 wants ten bytes of a chunk for each location. */
-    uint64_t longest_list =
-        2 * (2 * (uint64_t)survey->ranks + survey->totals.further_threads + survey->totals.lanes);
+    uint64_t longest_list = 2 * (2 * (uint64_t)survey->ranks + survey->totals.further_threads);
     for (size_t i = 0; i < survey->own.count && status == TRACE_OK; i++) {
         status = describe_rank(&survey->own.items[i]);
         for (int table = 0; table < LOCAL_TABLES; table++)

@@ -63,7 +63,7 @@ static trace_status read_tail(struct recorded_rank *rank, const struct journal_s
     return journal_cursor_finish(&cursor);
 }
 
-static trace_status list_locations(struct recorded_rank *rank)
+static trace_status list_threads(struct recorded_rank *rank)
 {
     TRACE_TRY(array_push(&rank->threads, (struct recorded_thread){.number = 0}));
     for (size_t i = 0; i < rank->journal.streams.count; i++) {
@@ -72,8 +72,6 @@ static trace_status list_locations(struct recorded_rank *rank)
             stream->thread != rank->threads.items[rank->threads.count - 1].number)
             TRACE_TRY(
                 array_push(&rank->threads, (struct recorded_thread){.number = stream->thread}));
-        if (stream->kind == JOURNAL_STREAM_DEVICE)
-            TRACE_TRY(array_push(&rank->lanes, (struct recorded_lane){.number = stream->thread}));
     }
     return TRACE_OK;
 }
@@ -138,7 +136,7 @@ trace_status recorded_rank_read(struct recorded_rank *rank, const char *folder,
             TRACE_TRY(read_tail(rank, &journal->streams.items[i]));
     if (journal->live_error)
         take_live_error(rank);
-    return list_locations(rank);
+    return list_threads(rank);
 }
 
 static void ignore_record(void *context, const struct journal_record *record, uint64_t tick)
@@ -295,6 +293,5 @@ void recorded_rank_free(struct recorded_rank *rank)
     journal_free(&rank->journal);
     local_free(&rank->defs);
     array_free(&rank->threads);
-    array_free(&rank->lanes);
     map_free(&rank->channel_threads);
 }

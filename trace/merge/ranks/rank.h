@@ -17,21 +17,12 @@ struct recorded_thread {
     uint64_t location, events; /* in the archive; set when that is written */
 };
 
-/* A sequence of kernels and copies. All but its number is set when the archive is written. */
-struct recorded_lane {
-    uint32_t number;
-    uint64_t device;           /* the hash of its UNIFIED_DEVICE, or 0 */
-    uint64_t stream, place;    /* as in its DEVICE_STREAM */
-    uint64_t location, events; /* it has a location only if it has events */
-};
-
 struct recorded_rank {
     uint32_t number;
     struct journal journal;
     struct local_defs defs;
     ARRAY(struct recorded_thread) threads; /* in order, from number 0 */
     struct recorded_thread resources;      /* their location, which exists if it has events */
-    ARRAY(struct recorded_lane) lanes;
 
     enum rank_end end;
     enum rank_end process_end; /* differs from `end` only where that is RANK_STOPPED */

@@ -191,7 +191,6 @@ void survey_update_totals(struct run_survey *survey)
         totals->joins_overlap += rank->joins_overlap;
         totals->needs_matching += rank->needs_matching;
         totals->further_threads += rank->threads.count - 1;
-        totals->lanes += rank->lanes.count;
         for (size_t stream = 0; stream < journal->streams.count; stream++)
             totals->sample_streams += journal->streams.items[stream].kind == JOURNAL_STREAM_SAMPLES;
     }

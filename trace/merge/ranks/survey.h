@@ -16,7 +16,7 @@ struct survey_totals {
     uint64_t with_gaps;                     /* see rank_has_gaps() */
     uint64_t lost_definitions;              /* ranks */
     uint64_t joins_overlap, needs_matching; /* ranks */
-    uint64_t further_threads, sample_streams, lanes;
+    uint64_t further_threads, sample_streams;
 };
 
 enum journal_source {

@@ -357,11 +357,9 @@ static OUT_OF_LINE unsigned take_other_record(struct walker *walker,
     return SKIP;
 }
 
-/* A region with a return address is a call to some other library than MPI. */
 static bool is_region(const struct walker_frame *frame)
 {
-    return frame->kind == JOURNAL_FUNCTION_ENTER ||
-           (frame->kind == JOURNAL_REGION_ENTER && !frame->fields[1]);
+    return frame->kind == JOURNAL_FUNCTION_ENTER || frame->kind == JOURNAL_REGION_ENTER;
 }
 
 /* Regions that were open on both sides of a gap are taken to be the same ones; nothing else is. */
