@@ -140,6 +140,15 @@ enum journal_kind {
      * execution's longest work, and then (thread, work, waiting for locks) by index in the team.
      */
     JOURNAL_TOTALS,
+    /* File I/O outside MPI. None of these opens a frame. See below. */
+    JOURNAL_FILE_CALL = 26, /* region, return address, path of its callers or 0, file + 1 or 0,
+                               journal_file_operation */
+    JOURNAL_FILE_RETURN,    /* file + 1, journal_file_flags, bytes, ticks of formatting */
+    /*
+     * The fields of a FILE_CALL; a list: flags, bytes and ticks of formatting, how many, their
+     * ticks, how many ticks ago the first began and the last ended, and another's thread + 1 or 0.
+     */
+    JOURNAL_FILE_TOTALS,
     JOURNAL_FIRST_UNTIMED = 32,
 
     /* These belong to the next timed record or LEAVE. */
@@ -205,7 +214,8 @@ enum journal_kind {
     JOURNAL_NEIGHBOURS, /* comm; the list of ranks that this one receives from, or a further part */
     JOURNAL_WINDOW,     /* window, key, comm */
     JOURNAL_WINDOW_NAME, /* window; its name */
-    JOURNAL_FILE,        /* file, key, comm or ANY if it is only deleted; its path */
+    JOURNAL_FILE,        /* file, key, comm or ANY if it is only deleted or not MPI's,
+                            journal_interface; its path */
     JOURNAL_SYNC,     /* CLOCK_MONOTONIC ns, what to add to get rank 0's (two's complement), and the
                          uncertainty of that in ns */
     JOURNAL_PROPERTY, /* 1 if it is the whole job's; name, a zero byte, value. The last one counts
@@ -261,6 +271,35 @@ enum journal_wait {
     JOURNAL_WAIT_LOCK,
     JOURNAL_WAIT_ATOMIC,
     JOURNAL_WAIT_ORDERED,
+};
+
+/*
+ * A FILE_CALL counts if its FILE_RETURN is the next record, or if it is the thread's last: then it
+ * never returned. Any other is among the FILE_TOTALS, or was not about a file.
+ */
+enum journal_file_operation {
+    JOURNAL_FILE_READ,
+    JOURNAL_FILE_WRITE,
+    JOURNAL_FILE_FLUSH,
+    JOURNAL_FILE_OPEN,
+    JOURNAL_FILE_CLOSE,
+    JOURNAL_FILE_SEEK,
+};
+
+enum journal_file_flags {
+    JOURNAL_FILE_BUFFERED = 1,
+    JOURNAL_FILE_SYNCED = 2,
+    JOURNAL_FILE_BYTES_READ = 4,   /* the bytes of an operation other than a read or a write */
+    JOURNAL_FILE_ACCESS_SHIFT = 3, /* an open has its OTF2_IoAccessMode in the two bits from here */
+};
+
+enum journal_interface {
+    JOURNAL_INTERFACE_MPI,
+    JOURNAL_INTERFACE_POSIX,
+    JOURNAL_INTERFACE_STDIO,
+    JOURNAL_INTERFACE_CXX,
+    JOURNAL_INTERFACE_FORTRAN,
+    JOURNAL_INTERFACES,
 };
 
 /* Added to the `operation` of a neighbourhood collective, for which OTF2 has no number. */

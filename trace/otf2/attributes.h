@@ -30,6 +30,9 @@ enum attribute {
     ATTRIBUTE_LOCK_WAIT,
     ATTRIBUTE_LONGEST_WORK,
     ATTRIBUTE_BYTES,
+    ATTRIBUTE_BUFFERED,
+    ATTRIBUTE_SYNC,
+    ATTRIBUTE_FORMAT,
     ATTRIBUTE_COUNT,
 };
 
@@ -38,7 +41,7 @@ static const struct {
     OTF2_Type type;
 } attribute_definitions[ATTRIBUTE_COUNT] = {
     {PROPERTY_PREFIX "site", "Where the call was made", OTF2_TYPE_CALLING_CONTEXT},
-    {PROPERTY_PREFIX "calls", "The failed polls that this stands for", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "calls", "The calls that this stands for", OTF2_TYPE_UINT64},
     {PROPERTY_PREFIX "sources", "The neighbours that it receives from", OTF2_TYPE_GROUP},
     {PROPERTY_PREFIX "unfinished", "The call never returned", OTF2_TYPE_UINT8},
     {PROPERTY_PREFIX "comm", "The communicator that it waits on", OTF2_TYPE_COMM},
@@ -58,6 +61,9 @@ static const struct {
     {PROPERTY_PREFIX "lock_wait_ns", "How long it waited for locks in them", OTF2_TYPE_UINT64},
     {PROPERTY_PREFIX "longest_work_ns", "The sum of the longest work in each", OTF2_TYPE_UINT64},
     {PROPERTY_PREFIX "bytes", "How much is copied or set", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "buffered", "The operation made no system call", OTF2_TYPE_UINT8},
+    {PROPERTY_PREFIX "sync", "The operation waited for the storage", OTF2_TYPE_UINT8},
+    {PROPERTY_PREFIX "format_ns", "How long it converted values and text", OTF2_TYPE_UINT64},
 };
 
 #endif
