@@ -31,12 +31,19 @@ static inline struct example example_start(int argc, char **argv)
     return example;
 }
 
-/* Stands for computation. It sleeps, so that it takes as long with fewer cores than ranks. */
+static inline double cpu_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec + now.tv_nsec / 1e9;
+}
+
+/* Stands for computation: it uses the CPU for so long, however fast that is. */
 static inline void work(double seconds)
 {
-    struct timespec left = {(time_t)seconds, (long)(seconds * 1e9) % 1000000000};
-    while (nanosleep(&left, &left) != 0)
-        continue;
+    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;)
+        for (volatile int i = 0; i < 20000; i++)
+            continue;
 }
 
 static inline double *new_doubles(size_t count)

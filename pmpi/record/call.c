@@ -86,6 +86,13 @@ static inline void open_call(struct call *call, struct thread *thread, struct ca
     call->state = state;
 }
 
+/* Just before the ENTER or LEAVE at `time`. */
+static inline void read_usage_if_due(struct thread *thread, uint64_t time)
+{
+    if (unlikely(time >= thread->off_cpu.due))
+        off_cpu_put_reading(thread, time);
+}
+
 /* `time` is 0 for the present. */
 static void write_enter(struct call *call, uint64_t time)
 {
@@ -98,6 +105,7 @@ static void write_enter(struct call *call, uint64_t time)
             sources_put_totals(call->thread);
         define_text(JOURNAL_FUNCTION, FIELDS(call->function, function->role), function->name);
         function->is_defined = true;
+        off_cpu_hasten(&call->thread->off_cpu);
     }
     if (stream->cursor + USUAL_CALL_SIZE > stream->limit && !(recorder.modes & RECORDER_WAITING))
         stream_make_room(stream, USUAL_CALL_SIZE);
@@ -106,7 +114,9 @@ static void write_enter(struct call *call, uint64_t time)
             sources_read_metrics(call->thread);
         sources_put_metrics(call->thread);
     }
-    stream_put_at(stream, JOURNAL_ENTER, time ? time : clock_now(),
+    if (!time)
+        read_usage_if_due(call->thread, time = clock_now());
+    stream_put_at(stream, JOURNAL_ENTER, time,
                   FIELDS(call->function, call->path.site, call->path.callers));
     stream->depth++;
     call->state = CALL_RECORDED;
@@ -249,6 +259,17 @@ STREAM_INLINE bool may_begin_quickly(const struct thread *thread)
            likely(thread->calls.cursor + USUAL_CALL_SIZE <= thread->calls.limit);
 }
 
+/* There is room for both records, so the reference stays good. */
+static OUT_OF_LINE void *begin_after_long_gap(struct call *call, struct thread *thread,
+                                              const struct known_path *known, uint64_t now)
+{
+    read_usage_if_due(thread, now);
+    stream_repeat(&thread->calls, &known->enter, JOURNAL_ENTER, now);
+    call->thread = thread;
+    call->state = CALL_RECORDED;
+    return functions[call->function].next;
+}
+
 /* Only the program's calls have known paths, so such a call needs no other check. */
 STREAM_INLINE void *begin_quickly(struct call *call, struct thread *thread, uint32_t function,
                                   struct call_origin origin, const struct known_path *known)
@@ -256,7 +277,9 @@ STREAM_INLINE void *begin_quickly(struct call *call, struct thread *thread, uint
     struct stream *stream = &thread->calls;
     note_outermost(thread, origin, function, stream->depth++);
     thread->open_calls = 1;
-    stream_repeat(stream, &known->enter, JOURNAL_ENTER, clock_counter());
+    uint64_t now = clock_counter();
+    if (unlikely(!stream_repeat_soon(stream, &known->enter, now, &recorder.long_ticks)))
+        return begin_after_long_gap(call, thread, known, now);
     /* After the stream's bytes, which might alias them, so that the wrapper need not load them. */
     call->thread = thread;
     call->state = CALL_RECORDED;
@@ -323,6 +346,12 @@ static inline bool fold(struct call *call)
     return true;
 }
 
+static OUT_OF_LINE void leave(struct thread *thread, uint64_t time)
+{
+    read_usage_if_due(thread, time);
+    stream_leave(&thread->calls, time);
+}
+
 static OUT_OF_LINE void end_slowly(struct call *call)
 {
     struct thread *thread = call->thread;
@@ -348,7 +377,7 @@ static OUT_OF_LINE void end_slowly(struct call *call)
         stream_put(&thread->calls, JOURNAL_FAILED, NULL, 0);
     if (recorder.modes & RECORDER_DETAILED)
         sources_put_metrics(thread);
-    stream_leave(&thread->calls, time_of_return(call));
+    leave(thread, time_of_return(call));
 }
 
 void call_end(struct call *call)
@@ -363,7 +392,8 @@ void call_end(struct call *call)
         return;
     }
     call->thread->open_calls = 0;
-    stream_leave_with_room(call_stream(call), returned);
+    if (unlikely(!stream_leave_soon(call_stream(call), returned, &recorder.long_ticks)))
+        leave(call->thread, returned);
 }
 
 void call_control(struct call *call, int level)
@@ -375,8 +405,11 @@ void call_control(struct call *call, int level)
         recorder.modes &= ~RECORDER_PAUSED;
         call_close_polls(thread);
         stream_put_at(&thread->calls, JOURNAL_RESUME, call->entered, NULL, 0);
+        off_cpu_put_extra_reading(thread, call->entered);
         call_record(call);
     } else if (level == 0 && !paused) {
+        if (call->state == CALL_RECORDED)
+            off_cpu_put_extra_reading(thread, clock_now());
         call_end(call);
         call->state = CALL_INNER;
         call_close_polls(thread);

@@ -10,6 +10,7 @@
 #include "pmpi/record/paths.h"
 #include "pmpi/record/settings.h"
 #include "pmpi/record/source.h"
+#include "trace/base/order.h"
 
 struct recorder recorder = {.modes = RECORDER_WAITING};
 
@@ -56,6 +57,8 @@ void recorder_start(void)
     streams_attach();
     define_clock();
     recorder.fold_ticks = settings.keep_all_polls ? 0 : clock_ticks_per_second() / 1000000;
+    recorder.ticks_per_millisecond = clock_ticks_per_second() / 1000;
+    recorder.long_ticks = earlier(recorder.ticks_per_millisecond / 150, STREAM_TWO_BYTE_TICKS);
     recorder.modes &= ~RECORDER_WAITING;
     monitor_start();
 }
@@ -107,8 +110,10 @@ void recorder_finish(void)
     paths_release();
     SOURCES_CALL(finish);
     define_clock();
-    for (struct thread *thread = thread_first(); thread; thread = thread->next)
+    for (struct thread *thread = thread_first(); thread; thread = thread->next) {
         call_close_polls(thread);
+        off_cpu_stop(&thread->off_cpu);
+    }
     /* The END goes last, so that a journal which has it has everything. */
     definitions_save(false);
     bool whole = streams_save();

@@ -22,6 +22,8 @@ struct recorder {
     atomic_uint modes;       /* zero while calls may take the fast path */
     uint64_t fold_ticks;     /* the longest gap in a run of polls; zero if they are not folded */
     atomic_uint resumptions; /* how many pauses have ended */
+    uint64_t long_ticks;     /* in less than this, a thread hardly leaves its CPU and comes back */
+    uint64_t ticks_per_millisecond;
 };
 
 extern __attribute__((visibility("hidden"))) struct recorder recorder;

@@ -2,6 +2,7 @@
 
 #include "pmpi/record/clock.h"
 #include "pmpi/record/journal.h"
+#include "pmpi/record/off_cpu.h"
 
 enum {
     /* Slots start small and grow while the disk has room, so that a full one still gets a trace. */
@@ -150,9 +151,8 @@ static void grow(struct stream *stream)
         stream->capacity = doubled;
 }
 
-static void flush(void *argument)
+static void append_and_restart(struct stream *stream)
 {
-    struct stream *stream = argument;
     uint64_t began = clock_now();
     if (stream->kind == JOURNAL_STREAM_CALLS) {
         live_check_protection(&stream->live);
@@ -176,6 +176,15 @@ static void flush(void *argument)
     start_block(stream);
     if (stream->live.is_still) /* the append took as long as a heartbeat */
         live_resume(&stream->live, find_limit(stream));
+}
+
+static void flush(void *stream)
+{
+    struct kernel_counts before;
+    bool is_counted = off_cpu_begin_own_work(&before);
+    append_and_restart(stream);
+    if (is_counted)
+        off_cpu_end_own_work(&before);
 }
 
 bool stream_flush(struct stream *stream)

@@ -22,6 +22,7 @@ enum {
     /* The longest record without data fits between a stream's limit and the end of its slot. */
     STREAM_RECORD_ROOM = 128,
     STREAM_MAX_DATA = 4608,
+    STREAM_TWO_BYTE_TICKS = 1 << 14,
 };
 
 /* The head of a record that repeats a literal. */
@@ -168,6 +169,46 @@ STREAM_INLINE void stream_commit(struct stream *stream, uint8_t *end)
     struct journal_slot *slot = stream->slot;
     stream->cursor = end;
     __atomic_store_n(&slot->block.size, end - slot->records, __ATOMIC_RELEASE);
+}
+
+/*
+ * Ends a record at `at` with its ticks, unless they are `too_many`, which is at most
+ * STREAM_TWO_BYTE_TICKS. The varint needs these tests anyway, so they cost nothing.
+ */
+STREAM_INLINE bool stream_end_soon(struct stream *stream, uint8_t *at, uint64_t time,
+                                   uint64_t ticks, const uint64_t *too_many)
+{
+    if (likely(ticks < 0x80)) {
+        *at++ = ticks;
+    } else if (likely(ticks < *too_many)) {
+        *at++ = ticks | 0x80;
+        *at++ = ticks >> 7;
+    } else {
+        return false;
+    }
+    stream->time = time;
+    stream_commit(stream, at);
+    return true;
+}
+
+/* These two write nothing and return false if the last record was long ago, or seems to be later.
+ */
+STREAM_INLINE bool stream_repeat_soon(struct stream *stream,
+                                      const struct stream_reference *reference, uint64_t time,
+                                      const uint64_t *too_many)
+{
+    uint64_t elapsed = time - stream->time;
+    uint8_t *at = stream->cursor, *end = at + reference->size;
+    memcpy(at, &reference->bytes, sizeof reference->bytes);
+    return stream_end_soon(stream, end, time, elapsed, too_many);
+}
+
+STREAM_INLINE bool stream_leave_soon(struct stream *stream, uint64_t time, const uint64_t *too_many)
+{
+    if (!stream_end_soon(stream, stream->cursor, time, 2 * (time - stream->time) + 1, too_many))
+        return false;
+    stream->depth--;
+    return true;
 }
 
 STREAM_INLINE void stream_repeat(struct stream *stream, const struct stream_reference *reference,

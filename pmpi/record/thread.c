@@ -25,6 +25,7 @@ static void end_thread(void *state)
     thread->region_depth = thread->region_floor = 0;
     thread->body = 0;
     path_cache_clear(&thread->paths);
+    off_cpu_stop(&thread->off_cpu);
     SOURCES_CALL(end_thread, thread);
     guest_thread()->recorded = NULL;
     __atomic_store_n(&thread->has_ended, true, __ATOMIC_RELEASE);

@@ -5,6 +5,7 @@
 #ifndef MPITRACE_RECORD_THREAD_H
 #define MPITRACE_RECORD_THREAD_H
 
+#include "pmpi/record/off_cpu.h"
 #include "pmpi/record/path_cache.h"
 #include "trace/base/map.h"
 
@@ -73,7 +74,8 @@ struct thread {
     uintptr_t body;
     void *source_states[THREAD_MOST_SOURCES];
     struct map region_numbers; /* those that this thread has used, to be read without a lock */
-    uint32_t dropped_pushes;   /* of ranges on a full stack, so that their pops end no other */
+    struct off_cpu off_cpu;
+    uint32_t dropped_pushes; /* of ranges on a full stack, so that their pops end no other */
     struct started_range started[THREAD_MOST_STARTED];
     struct open_region regions[THREAD_MOST_REGIONS];
 };

@@ -3,17 +3,22 @@
 #include <sys/resource.h>
 
 #include "pmpi/record/clock.h"
+#include "pmpi/record/thread.h"
 
 _Atomic uint64_t usage_of_tracer[RESOURCE_COUNT];
 
 void usage_count_read(uint64_t bytes)
 {
     usage_of_tracer[RESOURCE_BYTES_READ] += bytes;
+    if (thread_current())
+        thread_current()->off_cpu.own.bytes_read += bytes;
 }
 
 void usage_count_written(uint64_t bytes)
 {
     usage_of_tracer[RESOURCE_BYTES_WRITTEN] += bytes;
+    if (thread_current())
+        thread_current()->off_cpu.own.bytes_written += bytes;
 }
 
 struct cpu_usage usage_read_cpu(clockid_t clock, int who)

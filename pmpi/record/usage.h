@@ -1,6 +1,6 @@
 /*
  * The CPU time and I/O that the tracer itself causes, which the resources source takes off the
- * process's totals.
+ * process's totals. The bytes are also taken off the calling thread's.
  */
 #ifndef MPITRACE_RECORD_USAGE_H
 #define MPITRACE_RECORD_USAGE_H

@@ -11,6 +11,7 @@
     X(balance)                                                                                     \
     X(calls)                                                                                       \
     X(segments)                                                                                    \
+    X(off_cpu)                                                                                     \
     X(traffic)                                                                                     \
     X(io)                                                                                          \
     X(incomplete)                                                                                  \

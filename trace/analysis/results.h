@@ -11,6 +11,7 @@
 #define MPITRACE_ANALYSIS_RESULTS_H
 
 #include "trace/analysis/device_results.h"
+#include "trace/analysis/off_cpu_results.h"
 #include "trace/analysis/profile_results.h"
 #include "trace/analysis/thread_results.h"
 #include "trace/model/model.h"
@@ -228,6 +229,7 @@ struct results {
     ARRAY(struct incomplete_row) never_completed;
     struct quality quality;
     struct device_results devices;
+    struct off_cpu_results off_cpu;
 
     /* ANALYSE_WAITS */
     ARRAY(struct wait_row) waits_by_pattern, waits_by_rank, waits_by_site;

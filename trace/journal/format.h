@@ -154,6 +154,7 @@ enum journal_kind {
     /* These belong to the next timed record or LEAVE. */
     JOURNAL_FRAME = JOURNAL_FIRST_UNTIMED, /* a further return address, innermost first */
     JOURNAL_READING,                       /* set; the list of its metrics' values */
+    JOURNAL_USAGE,                         /* the journal_usage_fields; at some ends of calls */
 
     /* Opening records: they happen when their call is entered. */
     JOURNAL_SEND = 40,      /* comm, peer, tag, bytes */
@@ -300,6 +301,21 @@ enum journal_interface {
     JOURNAL_INTERFACE_CXX,
     JOURNAL_INTERFACE_FORTRAN,
     JOURNAL_INTERFACES,
+};
+
+/*
+ * A thread's totals since its first USAGE, in nanoseconds and bytes, without the tracer's writing.
+ * What is neither blocked nor preempted of the time off the CPU could not be told.
+ */
+enum journal_usage_field {
+    JOURNAL_USAGE_OFF_CPU,
+    JOURNAL_USAGE_BLOCKED,
+    JOURNAL_USAGE_PREEMPTED,
+    JOURNAL_USAGE_SYSTEM,
+    JOURNAL_USAGE_BYTES_READ,
+    JOURNAL_USAGE_BYTES_WRITTEN,
+    JOURNAL_USAGE_LACKS_BYTES, /* 1 if the kernel does not count them */
+    JOURNAL_USAGE_FIELDS,
 };
 
 /* Added to the `operation` of a neighbourhood collective, for which OTF2 has no number. */

@@ -97,6 +97,7 @@ void rank_free(struct rank *rank, uint32_t timelines)
         array_free(&rank->timelines[i].readings);
         array_free(&rank->timelines[i].readings_before);
         array_free(&rank->timelines[i].readings_after);
+        array_free(&rank->timelines[i].usage);
         map_free(&rank->timelines[i].steps_before);
     }
     free(rank->timelines);

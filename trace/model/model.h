@@ -139,6 +139,22 @@ struct reading {
 
 typedef ARRAY(struct reading) reading_array;
 
+/* The first four are times. The second and third are the parts of the first that can be told. */
+enum usage_kind {
+    USAGE_OFF_CPU,
+    USAGE_BLOCKED,
+    USAGE_PREEMPTED,
+    USAGE_SYSTEM,
+    USAGE_BYTES_READ,
+    USAGE_BYTES_WRITTEN,
+    USAGE_KINDS,
+};
+
+/* What the kernel had counted for a thread, where one of its calls begins or ends. */
+struct usage_reading {
+    uint64_t time, totals[USAGE_KINDS];
+};
+
 enum { LATEST_SAMPLE_SECONDS = 5 };
 
 struct timeline {
@@ -159,6 +175,8 @@ struct timeline {
     reading_array readings_before, readings_after; /* each metric's nearest outside the window */
     struct map steps_before;                       /* how many ended before the window, by region */
     uint64_t flush_ticks;                          /* that the tracer spent writing */
+    ARRAY(struct usage_reading) usage;             /* with the nearest outside the window */
+    bool lacks_usage_bytes;
     /* The rest does not depend on the window. */
     /* If its rank did not finish: its samples of at least the last LATEST_SAMPLE_SECONDS. */
     sample_array latest_samples;

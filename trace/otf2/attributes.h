@@ -33,6 +33,12 @@ enum attribute {
     ATTRIBUTE_BUFFERED,
     ATTRIBUTE_SYNC,
     ATTRIBUTE_FORMAT,
+    ATTRIBUTE_OFF_CPU, /* these six come together */
+    ATTRIBUTE_BLOCKED,
+    ATTRIBUTE_PREEMPTED,
+    ATTRIBUTE_SYSTEM,
+    ATTRIBUTE_BYTES_READ,
+    ATTRIBUTE_BYTES_WRITTEN,
     ATTRIBUTE_COUNT,
 };
 
@@ -64,6 +70,12 @@ static const struct {
     {PROPERTY_PREFIX "buffered", "The operation made no system call", OTF2_TYPE_UINT8},
     {PROPERTY_PREFIX "sync", "The operation waited for the storage", OTF2_TYPE_UINT8},
     {PROPERTY_PREFIX "format_ns", "How long it converted values and text", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "off_cpu_ns", "The thread's time off the CPU so far", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "blocked_ns", "The part in which it could not run", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "preempted_ns", "The part in which it waited for a CPU", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "system_ns", "Its time in the kernel so far", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "bytes_read", "What its system calls have read", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "bytes_written", "What its system calls have written", OTF2_TYPE_UINT64},
 };
 
 #endif

@@ -98,6 +98,9 @@ static inline OTF2_CallbackCode scan_proceed(struct scan *scan, trace_status sta
 bool scan_attribute(const struct scan *scan, const OTF2_AttributeList *list, enum attribute which,
                     OTF2_AttributeValue *value);
 
+/* For an Enter or a Leave, once the clock has its time. In scan_usage.c. */
+trace_status scan_keep_usage(struct scan *scan, const OTF2_AttributeList *attributes);
+
 /* The parameters with which OTF2 starts every event's callback. */
 #define EVENT_PARAMETERS                                                                           \
     __attribute__((unused)) OTF2_LocationRef location, OTF2_TimeStamp time,                        \

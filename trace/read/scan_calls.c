@@ -311,6 +311,9 @@ static OTF2_CallbackCode on_enter(EVENT_PARAMETERS, OTF2_RegionRef id)
     bool has_site = scan_attribute(scan, attributes, ATTRIBUTE_SITE, &site);
     scan->copied_bytes =
         scan_attribute(scan, attributes, ATTRIBUTE_BYTES, &bytes) ? bytes.uint64 : 0;
+    scan_clock(scan, later(time, scan->now));
+    if (attributes && scan_keep_usage(scan, attributes) != TRACE_OK)
+        return scan_proceed(scan, TRACE_NO_MEMORY);
     return on_enter_at(context, time, id, has_site ? site.callingContextRef : NONE);
 }
 
@@ -318,6 +321,8 @@ static OTF2_CallbackCode on_leave(EVENT_PARAMETERS, OTF2_RegionRef id)
 {
     struct scan *scan = context;
     scan_clock(scan, time);
+    if (attributes && scan_keep_usage(scan, attributes) != TRACE_OK)
+        return scan_proceed(scan, TRACE_NO_MEMORY);
     if (scan->stack.count && scan->stack.items[scan->stack.count - 1].id == id)
         return scan_proceed(scan, close_frame(scan, attributes, false));
     return scan_proceed(
@@ -340,6 +345,8 @@ static OTF2_CallbackCode on_context_enter(EVENT_PARAMETERS, OTF2_CallingContextR
         site.callingContextRef =
             global_defs_context_region(scan->globals, parent) == RUN_REGION ? NONE : parent;
     scan_clock(scan, time);
+    if (attributes && scan_keep_usage(scan, attributes) != TRACE_OK)
+        return scan_proceed(scan, TRACE_NO_MEMORY);
     return scan_proceed(scan,
                         enter_region(scan, NONE, global_defs_context_region(scan->globals, id),
                                      site.callingContextRef));
@@ -349,6 +356,8 @@ static OTF2_CallbackCode on_context_leave(EVENT_PARAMETERS, OTF2_CallingContextR
 {
     struct scan *scan = context;
     scan_clock(scan, time);
+    if (attributes && scan_keep_usage(scan, attributes) != TRACE_OK)
+        return scan_proceed(scan, TRACE_NO_MEMORY);
     return scan_proceed(
         scan, leave_unbalanced(scan, global_defs_context_region(scan->globals, id), attributes));
 }

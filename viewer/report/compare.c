@@ -166,6 +166,12 @@ static trace_status summarise(struct run_comparison *comparison, struct compared
         run->threads += results->threads.ranks.items[rank].threads;
     for (size_t rank = 0; rank < results->ranks.count; rank++)
         run->compute += model_seconds(model, results->ranks.items[rank].compute);
+    run->blocked = run->preempted = results->off_cpu.is_known ? 0 : NAN;
+    for (size_t rank = 0; rank < results->off_cpu.ranks.count; rank++) {
+        run->blocked += model_seconds(model, results->off_cpu.ranks.items[rank].all.blocked);
+        run->preempted += model_seconds(model, results->off_cpu.ranks.items[rank].all.preempted);
+    }
+    run->lost_cpu = findings_lost_cpu(model, results);
     TRACE_TRY(add_sites(comparison, run, report));
     TRACE_TRY(add_declared(comparison, run, &model->defs));
     return add_profile(comparison, run, report);

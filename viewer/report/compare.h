@@ -75,6 +75,8 @@ struct compared_run {
     double seconds, compute;                      /* the second is summed over the ranks */
     double cycles, instructions, ipc;             /* in the computation of all ranks, or NAN */
     double of_instructions, of_ipc, of_frequency; /* the factors of computation scalability */
+    double blocked, preempted;                    /* parts of `compute`, or NAN */
+    struct lost_cpu lost_cpu;
     double figures[FIGURE_COUNT];
     double sample_seconds; /* what one sample adds to the mean of the ranks */
     unsigned region_kinds; /* a bit for each kind of named_calls that it can have */

@@ -53,7 +53,9 @@ static const struct table run_table = {
         {"serialization", NULL, COLUMN_FRACTION}, {"transfer", NULL, COLUMN_FRACTION},
         COUNTER_COLUMNS(NULL, NULL, NULL, NULL), {"recorded_seconds", NULL, COLUMN_SECONDS},
         {"least_ideal_seconds", NULL, COLUMN_SECONDS}, {"most_ideal_seconds", NULL, COLUMN_SECONDS},
-        HYBRID_COLUMNS(NULL, NULL, NULL, NULL, NULL, NULL))};
+        HYBRID_COLUMNS(NULL, NULL, NULL, NULL, NULL, NULL),
+        {"blocked_seconds", NULL, COLUMN_SECONDS}, {"preempted_seconds", NULL, COLUMN_SECONDS},
+        {"lost_cpu_seconds", NULL, COLUMN_SECONDS})};
 
 #define EFFICIENCY_COLUMNS                                                                         \
     TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "global", COLUMN_FRACTION},                      \
@@ -84,8 +86,17 @@ static void print_runs(const struct run_comparison *comparison, struct printer *
             value_if(run->has_all_work, value_real(run->compute / run->ranks)),
             value_integer(run->complete), value_text(comparison->weak ? "weak" : "strong"),
             FIGURE_VALUES(run->figures), FACTOR_VALUES(run), value_real(run->recorded_seconds),
-            value_real(run->least_ideal), value_real(run->most_ideal), HYBRID_VALUES(run));
+            value_real(run->least_ideal), value_real(run->most_ideal), HYBRID_VALUES(run),
+            value_if(run->has_all_work, value_real(run->blocked / run->ranks)),
+            value_if(run->has_all_work, value_real(run->preempted / run->ranks)),
+            value_real(run->lost_cpu.seconds));
     printer_end(printer);
+    for (const struct compared_run *run = first; run < end; run++)
+        if (*run->lost_cpu.cost.text)
+            printer_prose(printer, PROSE_PLAIN, "Warning:",
+                          "In %s lost CPU time costs %s: its ranks wait for a core, which distorts "
+                          "its times and efficiencies here.",
+                          run->trace, run->lost_cpu.cost.text);
     for (const struct compared_run *run = first; run < end; run++)
         if (*run->doubt.text)
             printer_prose(printer, PROSE_PLAIN, "Warning:", "%s is incomplete. %s", run->trace,

@@ -1,7 +1,7 @@
 /* Computation against MPI on each rank. The default text shows many ranks as a few groups. */
 #include <inttypes.h>
 
-#include "viewer/sections/section.h"
+#include "viewer/sections/values.h"
 
 enum { BRIEF_ROWS = 8 };
 
@@ -14,11 +14,13 @@ static const struct table table = {
         {"polling_seconds", NULL, COLUMN_SECONDS}, {"delay_cost_seconds", "causes", COLUMN_SECONDS},
         {"calls", "calls", COLUMN_COUNT}, {"unrecorded_seconds", "not recorded", COLUMN_SECONDS},
         {"uncertain_wait_seconds", NULL, COLUMN_SECONDS},
-        {"hidden_wait_seconds", NULL, COLUMN_SECONDS}, {NULL, BAR_LEGEND, COLUMN_BAR})};
+        {"hidden_wait_seconds", NULL, COLUMN_SECONDS}, OFF_CPU_COLUMNS,
+        {NULL, BAR_LEGEND, COLUMN_BAR})};
 
 static const struct table brief_table = {
     NULL, "Time by rank",
     TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "compute", COLUMN_SECONDS},
+                  {NULL, "of it blocked", COLUMN_SECONDS}, {NULL, "preempted", COLUMN_SECONDS},
                   {NULL, "MPI", COLUMN_SECONDS}, {NULL, "waiting", COLUMN_SECONDS},
                   {NULL, "not recorded", COLUMN_SECONDS}, {NULL, BAR_LEGEND, COLUMN_BAR})};
 
@@ -38,17 +40,19 @@ static void print_rank(const struct report *report, struct printer *printer, con
     const struct rank_row *row = item;
     uint32_t rank = row - report->results.ranks.items;
     struct uncertainty_row doubt = results_rank_uncertainty(&report->results, rank);
-    printer_row(printer, value_integer(rank),
-                value_host(report, report->model.defs.ranks.items[rank].host),
-                value_if(!row->missing, value_ticks(report, row->compute)),
-                value_part(report, row, row->mpi), value_part(report, row, row->wait),
-                value_part(report, row, row->io), value_part(report, row, row->polling),
-                value_part(report, row, row->delay_direct + row->delay_indirect),
-                value_if(!row->missing, value_integer(row->calls)),
-                value_unrecorded(report, printer, row->unrecorded),
-                value_if(!row->missing, value_uncertain(report, printer, doubt.uncertain)),
-                value_if(!row->missing, value_uncertain(report, printer, doubt.hidden)),
-                bar_of(report, row));
+    const struct off_cpu_rank *off_cpu = &report->results.off_cpu.ranks.items[rank];
+    printer_row(
+        printer, value_integer(rank), value_host(report, report->model.defs.ranks.items[rank].host),
+        value_if(!row->missing, value_ticks(report, row->compute)),
+        value_part(report, row, row->mpi), value_part(report, row, row->wait),
+        value_part(report, row, row->io), value_part(report, row, row->polling),
+        value_part(report, row, row->delay_direct + row->delay_indirect),
+        value_if(!row->missing, value_integer(row->calls)),
+        value_unrecorded(report, printer, row->unrecorded),
+        value_if(!row->missing, value_uncertain(report, printer, doubt.uncertain)),
+        value_if(!row->missing, value_uncertain(report, printer, doubt.hidden)),
+        OFF_CPU_VALUES(report, printer, off_cpu->is_known, off_cpu->has_bytes, off_cpu->all),
+        bar_of(report, row));
 }
 
 static struct rank_row mean_of(const struct rank_row *rows, uint32_t count)
@@ -69,11 +73,33 @@ static struct rank_row mean_of(const struct rank_row *rows, uint32_t count)
                              .unrecorded = unrecorded / recorded};
 }
 
-static void print_brief(const struct report *report, struct printer *printer, struct words name,
-                        const struct rank_row *row)
+static struct off_cpu_rank mean_off_cpu(const struct results *results, uint32_t first, uint32_t end)
 {
+    struct off_cpu_rank mean = {.is_known = true};
+    uint32_t recorded = 0;
+    for (uint32_t rank = first; rank < end; rank++) {
+        if (results->ranks.items[rank].missing)
+            continue;
+        mean.is_known &= results->off_cpu.ranks.items[rank].is_known;
+        off_cpu_time_add(&mean.all, &results->off_cpu.ranks.items[rank].all);
+        recorded++;
+    }
+    mean.is_known &= recorded > 0;
+    mean.all.blocked /= later(recorded, 1);
+    mean.all.preempted /= later(recorded, 1);
+    return mean;
+}
+
+static void print_brief(const struct report *report, struct printer *printer, struct words name,
+                        uint32_t first, uint32_t end)
+{
+    const struct rank_row mean = mean_of(&report->results.ranks.items[first], end - first),
+                          *row = &mean;
+    struct off_cpu_rank off_cpu = mean_off_cpu(&report->results, first, end);
     printer_row(printer, value_text(name.text),
                 value_if(!row->missing, value_ticks(report, row->compute)),
+                value_off_cpu(report, printer, off_cpu.is_known, off_cpu.all.blocked),
+                value_off_cpu(report, printer, off_cpu.is_known, off_cpu.all.preempted),
                 value_part(report, row, row->mpi), value_part(report, row, row->wait),
                 value_unrecorded(report, printer, row->unrecorded), bar_of(report, row));
 }
@@ -81,11 +107,10 @@ static void print_brief(const struct report *report, struct printer *printer, st
 static void print_group(const struct report *report, struct printer *printer, uint32_t first,
                         uint32_t end)
 {
-    struct rank_row mean = mean_of(&report->results.ranks.items[first], end - first);
     print_brief(report, printer,
                 end - first == 1 ? words_format("%" PRIu32, first)
                                  : words_format("%" PRIu32 "-%" PRIu32 ", mean", first, end - 1),
-                &mean);
+                first, end);
 }
 
 /* A mean hides the one rank that stands out. */
@@ -96,8 +121,10 @@ static void print_extremes(const struct report *report, struct printer *printer)
         least = least->missing || (!row->missing && row->compute < least->compute) ? row : least;
         most = row->compute > most->compute ? row : most;
     }
-    print_brief(report, printer, words_format("%td, the most", most - rows), most);
-    print_brief(report, printer, words_format("%td, the least", least - rows), least);
+    print_brief(report, printer, words_format("%td, the most", most - rows), most - rows,
+                most - rows + 1);
+    print_brief(report, printer, words_format("%td, the least", least - rows), least - rows,
+                least - rows + 1);
 }
 
 static void print(const struct report *report, struct printer *printer)

@@ -73,6 +73,29 @@ static inline struct value value_mean(const struct report *report, struct rank_s
         value_if_even(report, value_ticks(report, (spread).most)),                                 \
         value_if_even(report, value_most_rank(spread))
 
+/* A part of some computation. Text shows it only where some rank has enough for a word. */
+static inline struct value value_off_cpu(const struct report *report, const struct printer *printer,
+                                         bool is_known, uint64_t ticks)
+{
+    bool shown = report->results.off_cpu.is_noticeable || !printer->format->for_people;
+    return value_if(is_known && shown, value_ticks(report, ticks));
+}
+
+/* A struct off_cpu_time. */
+#define OFF_CPU_COLUMNS                                                                            \
+    {"blocked_seconds", "blocked", COLUMN_SECONDS},                                                \
+        {"preempted_seconds", "preempted", COLUMN_SECONDS},                                        \
+        {"system_seconds", NULL, COLUMN_SECONDS}, {"bytes_read", NULL, COLUMN_BYTES},              \
+    {                                                                                              \
+        "bytes_written", NULL, COLUMN_BYTES                                                        \
+    }
+#define OFF_CPU_VALUES(report, printer, is_known, has_bytes, time)                                 \
+    value_off_cpu(report, printer, is_known, (time).blocked),                                      \
+        value_off_cpu(report, printer, is_known, (time).preempted),                                \
+        value_off_cpu(report, printer, is_known, (time).system),                                   \
+        value_if(has_bytes, value_integer((time).bytes_read)),                                     \
+        value_if(has_bytes, value_integer((time).bytes_written))
+
 /* Says how to get what a trace lacks, if its section was asked for. */
 static inline void hint_if(bool lacking, struct printer *printer, const char *hint)
 {

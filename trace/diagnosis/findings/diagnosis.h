@@ -17,7 +17,9 @@
 #include "trace/base/order.h"
 #include "trace/diagnosis/findings/estimate.h"
 #include "trace/diagnosis/findings/findings.h"
+#include "trace/diagnosis/findings/lost_cpu.h"
 #include "trace/diagnosis/findings/placement.h"
+#include "trace/diagnosis/findings/stalls.h"
 #include "trace/diagnosis/findings/thread_losses.h"
 #include "trace/diagnosis/place.h"
 #include "trace/diagnosis/remedies.h"
@@ -36,6 +38,9 @@ struct diagnosis {
     bool imbalance_explained, imbalance_counted; /* by a finding: wholly, or at all */
     struct rank_placement *placements;           /* by rank */
     struct thread_losses threads;
+    struct stalls stalls;
+    double lost_cpu;        /* what the other amounts here are without; see lost_cpu.h */
+    bool excludes_lost_cpu; /* there is enough of it to bother */
     /* What is not yet attributed to a finding. Their sum can be better known than either. */
     struct estimate serialization, transfer, communication;
     double hidden;    /* the most that a cause may cost which the measured times do not show */
@@ -58,10 +63,12 @@ typedef trace_status finding_kind(struct diagnosis *diagnosis);
     X(find_serialization)                                                                          \
     X(find_transfer)                                                                               \
     X(find_crowding)                                                                               \
+    X(find_preemption)                                                                             \
     X(find_thread_contention)                                                                      \
     X(find_thread_imbalance)                                                                       \
     X(find_serial_section)                                                                         \
     X(find_thread_overhead)                                                                        \
+    X(find_blocked)                                                                                \
     X(find_startup)                                                                                \
     X(find_single_rank_io)                                                                         \
     X(find_memory_growth)                                                                          \
@@ -75,14 +82,18 @@ static inline double diagnosis_seconds(const struct diagnosis *diagnosis, uint64
     return model_seconds(diagnosis->model, ticks);
 }
 
+/* Without the rank's waiting for a CPU. */
 static inline double diagnosis_compute(const struct diagnosis *diagnosis, uint32_t rank)
 {
-    return diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.compute);
+    uint64_t ticks = diagnosis->results->ranks.items[rank].judged.compute;
+    if (diagnosis->excludes_lost_cpu)
+        ticks -= earlier(ticks, lost_cpu_in_computation(diagnosis->results, rank));
+    return diagnosis_seconds(diagnosis, ticks);
 }
 
 void diagnosis_measure_losses(struct diagnosis *diagnosis);
 
-/* Whether so much of the run is worth a finding. */
+/* Whether so much of the run, as long as it would be with CPUs enough, is worth a finding. */
 bool diagnosis_matters(const struct diagnosis *diagnosis, double seconds);
 
 /* Whether so much of the run is worth a word. */

@@ -230,6 +230,9 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
     if (diagnosis->results->devices.ranks.count)
         return healthy_words(diagnosis, "GPUs run kernels",
                              diagnosis->results->devices.efficiency.device);
+    struct words of_stalls = stalls_verdict(diagnosis, HEALTHY_EFFICIENCY);
+    if (*of_stalls.text)
+        return of_stalls;
     if (diagnosis->results->threads.has_openmp && diagnosis->results->threads.most_threads > 1)
         return verdict_on_threads(diagnosis);
     if (parallel >= HEALTHY_EFFICIENCY && has_unexplained_threads(diagnosis))
@@ -267,6 +270,7 @@ static trace_status diagnose(struct diagnosis *diagnosis, const struct hang *han
     TRACE_TRY(allocate_items(diagnosis->placements, diagnosis->ranks));
     TRACE_TRY(placement_find(diagnosis->model, diagnosis->results, diagnosis->placements));
     TRACE_TRY(thread_losses_measure(diagnosis));
+    TRACE_TRY(stalls_measure(diagnosis));
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         TRACE_TRY(run_kind(diagnosis, kinds[i]));
     sort_by_cost(findings);
@@ -312,6 +316,7 @@ trace_status findings_derive(const struct model *model, const struct results *re
     free(diagnosis.blame);
     free(diagnosis.uncertain_blame);
     free(diagnosis.placements);
+    free(diagnosis.stalls.ranks);
     thread_losses_free(&diagnosis.threads);
     return status;
 }

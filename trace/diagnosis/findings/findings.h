@@ -47,6 +47,14 @@ void findings_free(struct findings *findings);
 /* Why the trace does not stand for the whole run. Empty if it does. */
 struct words coverage_words(const struct model *model, const struct results *results);
 
+struct lost_cpu {
+    double seconds;    /* of run time; NAN if the trace cannot tell */
+    struct words cost; /* "3.1 s (76% of the run)", if it is worth a finding */
+};
+
+/* Needs only ANALYSE_IDEAL and ANALYSE_THREADS. */
+struct lost_cpu findings_lost_cpu(const struct model *model, const struct results *results);
+
 /* Whether something takes the ranks' CPUs from them. The figures are the means of the ranks. */
 struct contention {
     bool suspected;

@@ -11,7 +11,8 @@ static const double LEAST_SHARE = 0.10, LEAST_SECONDS = 0.001;
 
 bool diagnosis_matters(const struct diagnosis *diagnosis, double seconds)
 {
-    return seconds >= LEAST_SHARE * diagnosis->run && seconds >= LEAST_SECONDS;
+    return seconds >= LEAST_SHARE * (diagnosis->run - diagnosis->lost_cpu) &&
+           seconds >= LEAST_SECONDS;
 }
 
 /* The edges of a window or a gap fall at different true times on different hosts. */
@@ -104,6 +105,7 @@ void diagnosis_measure_losses(struct diagnosis *diagnosis)
                                            diagnosis->cut_error + diagnosis->longest_rise);
     diagnosis->communication = communication_loss(diagnosis, longest_part);
     split_communication(diagnosis);
+    lost_cpu_take(diagnosis);
 }
 
 void diagnosis_withhold(struct diagnosis *diagnosis, const char *kind, struct estimate stake,

@@ -20,6 +20,15 @@ static void write_walker_reading(struct location_writer *writer)
         location_write_reading(writer, walker->reading_set, span_of(&walker->reading), false);
 }
 
+static void add_usage(struct location_writer *writer)
+{
+    const uint64_t *usage = writer->walker.usage;
+    unsigned end =
+        usage[JOURNAL_USAGE_LACKS_BYTES] ? JOURNAL_USAGE_BYTES_READ : JOURNAL_USAGE_LACKS_BYTES;
+    for (unsigned field = 0; field < end; field++)
+        add_attribute(writer, ATTRIBUTE_OFF_CPU + field, usage[field]);
+}
+
 static void write_enter(struct location_writer *writer)
 {
     struct walker *walker = &writer->walker;
@@ -30,8 +39,12 @@ static void write_enter(struct location_writer *writer)
     walker->frame->mark = walker->has_reading;
     if (walker->has_reading)
         write_walker_reading(writer);
+    if (walker->has_usage && code.site != LOCAL_UNDEFINED)
+        add_attribute(writer, ATTRIBUTE_SITE, code.site);
+    if (walker->has_usage)
+        add_usage(writer);
     uint8_t *at = event_begin(&writer->file, writer->now, 0);
-    if (code.site != LOCAL_UNDEFINED)
+    if (code.site != LOCAL_UNDEFINED && !walker->has_usage)
         at = event_put_only_attribute(at, ATTRIBUTE_SITE, code.site);
     writer->file.chunks.at = EVENT_PUT(at, Enter, code.region);
 }
@@ -112,6 +125,8 @@ static void write_leave(struct location_writer *writer)
         describe_unfinished(writer, frame);
     if (frame->polls > 1)
         add_attribute(writer, ATTRIBUTE_CALLS, frame->polls);
+    if (walker->has_usage)
+        add_usage(writer);
     LOCATION_WRITE(writer, Leave, frame->region);
 }
 

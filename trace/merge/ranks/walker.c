@@ -320,7 +320,7 @@ static unsigned pop_frame(struct walker *walker, enum call_ending ending)
 static void forget_attachments(struct walker *walker)
 {
     walker->callers.count = 0;
-    walker->has_reading = false;
+    walker->has_reading = walker->has_usage = false;
 }
 
 static OUT_OF_LINE unsigned take_other_record(struct walker *walker,
@@ -341,6 +341,9 @@ static OUT_OF_LINE unsigned take_other_record(struct walker *walker,
         walker->has_reading = true;
         if (bytes_append(&walker->reading, record->data.at, record->data.end - record->data.at))
             return fail(walker, TRACE_NO_MEMORY);
+    } else if (record->kind == JOURNAL_USAGE) {
+        memcpy(walker->usage, record->fields, sizeof walker->usage);
+        walker->has_usage = true;
     } else if (record->kind == JOURNAL_POLLS && walker->stack.count) {
         walker->stack.items[walker->stack.count - 1].polls = record->fields[0];
     } else if (record->kind == JOURNAL_PAUSE || record->kind == JOURNAL_RESUME) {

@@ -50,8 +50,9 @@ struct walker {
     struct site_frames callers;
     byte_array reading; /* the list of values that came with it */
     uint32_t reading_set;
-    bool has_reading;
-    bool attachments_used; /* `callers` and `reading` were the current item's */
+    bool has_reading, has_usage;
+    uint64_t usage[JOURNAL_USAGE_FIELDS];
+    bool attachments_used; /* `callers`, `reading` and `usage` were the current item's */
 
     bool skips_call_records; /* for a user that wants only entries and exits, and no ordinals */
 

@@ -13,6 +13,8 @@ import { formatDuration, plural } from './format.js';
  * @property {number} wait a part of `mpi`
  * @property {number} unrecorded
  * @property {number} [uncertain] a part of `wait`
+ * @property {number} [blocked] a part of the time outside MPI, like the next
+ * @property {number} [preempted]
  * @property {number} [waiting] in OpenMP
  * @property {number} [idle]
  */
@@ -94,12 +96,15 @@ export function drawBalance(scene, loads) {
   const loadAt = (x) => loadOf(Math.max(0, Math.min(bars - 1, Math.floor(x / step))));
   attachTooltip(canvas, (x) => {
     const { rank, compute, mpi, wait, unrecorded, uncertain = 0, waiting, idle } = loadAt(x),
+      { blocked = 0, preempted = 0 } = loadAt(x),
       threads = scene.trace.meta.teams[rank];
     return [
       element('b', {}, `Rank ${rank} on ${scene.trace.hostName(rank)}`),
       facts([
         ['Mean of', threads > 1 && plural(threads, 'thread')],
         ['Compute', formatDuration(compute)],
+        ['of which blocked', blocked > 0 && formatDuration(blocked)],
+        ['of which preempted', preempted > 0 && formatDuration(preempted)],
         ['OpenMP waiting', waiting !== undefined && formatDuration(waiting)],
         ['Idle', idle !== undefined && formatDuration(idle)],
         ['MPI', formatDuration(mpi)],

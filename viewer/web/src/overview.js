@@ -226,7 +226,8 @@ function withTeams({ trace, view }, totals, loads) {
       trace.seconds(ticks),
     );
     const compute = Math.max(0, load.compute + load.mpi - mpi - waiting - idle);
-    return { ...load, compute, mpi, wait, waiting, idle };
+    // Only one thread's time off the CPU is known, which is no part of the mean thread's work.
+    return { ...load, compute, mpi, wait, waiting, idle, blocked: 0, preempted: 0 };
   });
 }
 
@@ -249,6 +250,8 @@ export function drawOverview(scene, totals) {
     : trace.report.ranks.map((row, rank) => ({
         rank,
         compute: row.compute_seconds ?? 0,
+        blocked: row.blocked_seconds ?? 0,
+        preempted: row.preempted_seconds ?? 0,
         mpi: row.mpi_seconds ?? 0,
         wait: row.wait_seconds ?? 0,
         unrecorded: row.unrecorded_seconds,

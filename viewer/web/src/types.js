@@ -116,6 +116,7 @@
  * @property {{ranks: number, seconds: number, recorded_seconds: number, complete: boolean}} run
  * @property {{compute_seconds: number | null, mpi_seconds: number | null,
  *   wait_seconds: number | null, uncertain_wait_seconds: number | null,
+ *   blocked_seconds: number | null, preempted_seconds: number | null,
  *   unrecorded_seconds: number}[]} ranks
  * @property {Record<string, number | null>} efficiency
  * @property {(Inclusive & {id: number, parent: number | null, depth: number, function: string,

@@ -16,22 +16,23 @@ static bool has_ratio(struct means means)
     return means.own < LARGEST_RATIO * means.others;
 }
 
-static struct words excess_words(struct means means)
+static struct words excess_words(struct means means, bool computes)
 {
     if (has_ratio(means))
         return words_format("%.*fx longer than the others", means.own < 1.15 * means.others ? 2 : 1,
                             means.own / means.others);
-    return words_format("for %s more than the others",
+    return words_format("%s%s more than the others", computes ? "for " : "",
                         words_seconds(means.own - means.others).text);
 }
 
 /*
  * The others may do the same work in another segment: a pause, or a call that only they make, cuts
- * it in two. The excess in a segment then overstates the real one.
+ * it in two. The excess in a segment then overstates the real one. It also holds lost CPU time.
  */
 static bool stands_for_all(const struct diagnosis *diagnosis, struct means part, struct means all)
 {
-    return !diagnosis->model->gaps.count && part.own > part.others &&
+    return !diagnosis->model->gaps.count && !diagnosis_matters(diagnosis, diagnosis->lost_cpu) &&
+           part.own > part.others &&
            (has_ratio(part) || part.own - part.others <= 1.05 * (all.own - all.others));
 }
 
@@ -40,8 +41,7 @@ static struct means overall_means(const struct diagnosis *diagnosis, const struc
     double own = 0, all = diagnosis->mean_compute * diagnosis->recorded_ranks;
     size_t count = finding->ranks.count;
     for (size_t i = 0; i < count; i++)
-        own += diagnosis_seconds(
-            diagnosis, diagnosis->results->ranks.items[finding->ranks.items[i]].judged.compute);
+        own += diagnosis_compute(diagnosis, finding->ranks.items[i]);
     return (struct means){own / count, (all - own) / (diagnosis->recorded_ranks - count)};
 }
 
@@ -80,23 +80,25 @@ static trace_status say_evidence(const struct diagnosis *diagnosis, struct findi
                            ? words_format("While all are recorded, %s", finding_ranks(finding).text)
                            : words_capital(finding_ranks(finding));
     struct means all = overall_means(diagnosis, finding), part = {delay.own, delay.others};
-    const char *ending = finding_verb_ending(finding);
+    bool computes = !finding_is_late_by_stalls(diagnosis, finding);
+    const char *ending = finding_verb_ending(finding), *verb = computes ? "compute" : "take";
     if (!delay.row)
-        return finding_say(finding, "%s compute%s %s%s.", who.text, ending, excess_words(all).text,
+        return finding_say(finding, "%s %s%s %s%s.", who.text, verb, ending,
+                           excess_words(all, computes).text,
                            longest_excess_words(diagnosis, finding).text);
     finding_locate(finding, diagnosis->model, delay.row->wait_site, delay.row->worst);
     /* The excess in that code alone is known only if each of the ranks causes waiting there. */
     struct words excess =
         delay.ranks == finding->ranks.count && stands_for_all(diagnosis, part, all)
-            ? excess_words(part)
-            : words_format("%s, above all", excess_words(all).text);
+            ? excess_words(part, computes)
+            : words_format("%s, above all", excess_words(all, computes).text);
     const struct model *model = diagnosis->model;
     struct words waiting = place_call_words(model, delay.row->wait_site);
     bool there =
         place_segment_is_inside(model, delay.row->segment) &&
         strcmp(waiting.text,
                place_call_words(model, model->segments.items[delay.row->segment].to).text) == 0;
-    return finding_say(finding, "%s compute%s %s %s, and %s %s%s.", who.text, ending, excess.text,
+    return finding_say(finding, "%s %s%s %s %s, and %s %s%s.", who.text, verb, ending, excess.text,
                        place_segment_words(model, delay.row->segment).text,
                        *ending ? "they wait for it" : "the others wait", there ? "there" : "in ",
                        there ? "" : waiting.text);
@@ -167,10 +169,9 @@ static const char *host_of_its_own(const struct diagnosis *diagnosis, const stru
 
 static uint32_t busiest_rank(const struct diagnosis *diagnosis)
 {
-    const struct rank_row *rows = diagnosis->results->ranks.items;
     uint32_t busiest = 0;
     for (uint32_t rank = 1; rank < diagnosis->ranks; rank++)
-        if (rows[rank].judged.compute > rows[busiest].judged.compute)
+        if (diagnosis_compute(diagnosis, rank) > diagnosis_compute(diagnosis, busiest))
             busiest = rank;
     return busiest;
 }
@@ -185,9 +186,7 @@ trace_status find_load_imbalance(struct diagnosis *diagnosis)
     double mean = diagnosis->mean_compute +
                   (diagnosis->results->uncertainty.noticeable ? diagnosis->mean_displaced : 0);
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
-        diagnosis->blame[rank] =
-            diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.compute) -
-            mean;
+        diagnosis->blame[rank] = diagnosis_compute(diagnosis, rank) - mean;
     struct finding *finding =
         diagnosis_add_finding(diagnosis, "load_imbalance", diagnosis->imbalance.value);
     if (!finding)
@@ -202,7 +201,10 @@ trace_status find_load_imbalance(struct diagnosis *diagnosis)
     TRACE_TRY(say_doubt(diagnosis->model, finding, delay.row));
     TRACE_TRY(finding_name_excess(diagnosis, finding, &sampled));
     TRACE_TRY(finding_mention_devices(diagnosis, finding));
-    bool of_threads;
+    bool of_stalls, of_threads;
+    TRACE_TRY(finding_explain_stalls(diagnosis, finding, delay.row, &of_stalls));
+    if (of_stalls)
+        return TRACE_OK;
     TRACE_TRY(finding_explain_lateness(diagnosis, finding, &of_threads));
     if (of_threads)
         return TRACE_OK;

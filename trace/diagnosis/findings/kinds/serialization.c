@@ -69,11 +69,12 @@ trace_status find_serialization(struct diagnosis *diagnosis)
                           "Serialization costs %s. The ranks take turns: they wait in %s%s.",
                           diagnosis_cost(diagnosis, finding->seconds).text,
                           place_call_words(diagnosis->model, site->site).text, cause.text));
-    bool of_threads = false;
-    if (delay.row)
+    bool of_stalls, of_threads = false;
+    TRACE_TRY(finding_explain_stalled_delay(diagnosis, finding, delay.row, &of_stalls));
+    if (delay.row && !of_stalls)
         TRACE_TRY(finding_explain_delay(diagnosis, finding, delay.row, &of_threads));
     /* Ranks that wait for each other's messages take turns however well their threads do. */
-    if (of_threads && !is_for_a_message(site->pattern))
+    if ((of_stalls || of_threads) && !is_for_a_message(site->pattern))
         return TRACE_OK;
     return finding_advise(diagnosis, finding, site->site,
                           is_for_a_message(site->pattern) ? PROBLEM_LATE_MESSAGE

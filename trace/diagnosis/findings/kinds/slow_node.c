@@ -58,14 +58,18 @@ static trace_status describe(const struct diagnosis *diagnosis, struct finding *
     }
     struct words more = words_format(" and %u more", slow->hosts - HOSTS_NAMED);
     TRACE_TRY(finding_say(
-        finding, "%s %s. All ranks on %s%s (%s) compute %.1fx longer than those elsewhere%s.",
+        finding, "%s %s. All ranks on %s%s (%s) %s %.1fx longer than those elsewhere%s.",
         slow->hosts == 1 ? "A slow node costs" : "Slow nodes cost",
         diagnosis_cost(diagnosis, finding->seconds).text, slow->names.text,
         slow->hosts > HOSTS_NAMED ? more.text : "", finding_ranks(finding).text,
+        finding_is_late_by_stalls(diagnosis, finding) ? "take" : "compute",
         (double)slow->compute / slow->ranks / ((double)sound->compute / sound->ranks),
         waiting.text));
     TRACE_TRY(finding_mention_devices(diagnosis, finding));
-    bool of_threads;
+    bool of_stalls, of_threads;
+    TRACE_TRY(finding_explain_stalls(diagnosis, finding, delay.row, &of_stalls));
+    if (of_stalls)
+        return TRACE_OK;
     TRACE_TRY(finding_explain_lateness(diagnosis, finding, &of_threads));
     if (of_threads)
         return TRACE_OK;

@@ -1,0 +1,156 @@
+"""What ranks do between calls besides computing: figures and findings, on traces with exact times."""
+import pytest
+from pytest import approx
+
+from harness.off_cpu import Run
+from harness.profiles import MIB, findings, pick, section
+
+PARTS = "blocked_seconds", "preempted_seconds", "system_seconds", "bytes_written"
+
+
+def parts(trace, name="ranks", *options):
+    return [pick(row, *PARTS) for row in section(trace, name, *options)]
+
+
+def asleep(seconds):
+    return seconds, {"blocked": seconds}
+
+
+def starved(work, share):
+    return work / share, {"preempted": work / share - work}
+
+
+def test_each_rank_and_segment_gets_its_own_and_calls_keep_theirs():
+    run = Run(2).step((3, {"blocked": 1, "preempted": 0.5, "system": 0.25, "written": 700}), 1,
+                      in_call=[{}, {"blocked": 1, "preempted": 1, "written": 50}])
+    trace = run.step(1, asleep(1), site="a.c:20").write()
+    assert parts(trace) == [(1, 0.5, 0.25, 700), (1, 0, 0, 0)]
+    assert {row["to_line"]: pick(row, *PARTS) for row in section(trace, "segments")} == {
+        9: (1, 0.5, 0.25, 700), 20: (1, 0, 0, 0)}
+    assert parts(trace, "ranks", "--from", 4.25, "--to", 4.75) == [(0, 0, 0, 0), (0.5, 0, 0, 0)]
+
+
+def test_what_a_trace_cannot_tell_is_null(stepped):
+    assert parts(stepped([[1]], folder="without")) == [(None,) * 4]
+    assert parts(Run(1, has_bytes=False).step(asleep(1)).write("no_bytes")) == [(1, 0, 0, None)]
+    # The kernel has no schedstat; the readings end early.
+    assert parts(Run(1).step((1, {"off_cpu": 0.5})).write("untold")) == [(None,) * 4]
+    assert parts(Run(1).step(asleep(1)).step(1, reads=False).write("early")) == [(None,) * 4]
+
+
+@pytest.mark.parametrize("in_computation", [True, False])
+def test_short_spells_are_divided_as_those_were_that_stood_alone(in_computation):
+    run, spell = Run(1), {"blocked": 40e-6}
+    for step in range(2001):
+        run.step((50e-6, spell if in_computation else {}), transfer=50e-6,
+                 in_call=[{} if in_computation else spell], reads=step % 500 < 2)
+    (blocked, *_), = parts(run.write())
+    assert blocked == approx(2001 * 40e-6 * in_computation, abs=1e-4)
+
+
+@pytest.mark.parametrize("amounts, says", [
+    ({"blocked": 3}, "It is sleeping or doing I/O, not computing: it is blocked for 3.00 s, and "
+                     "reads and writes nothing. Look for a sleep"),
+    ({"blocked": 3, "written": 4 * MIB},
+     "It is doing I/O, not computing: it is blocked for 3.00 s, and writes 4 MiB. Write less"),
+    ({"system": 3, "written": 4096 * MIB}, "it is in the kernel for 3.00 s, and writes 4 GiB.")])
+def test_a_late_rank_that_does_not_compute_is_not_told_to_spread_its_work(amounts, says):
+    (finding,) = findings(Run(2).step((4, amounts), 1).write()).values()
+    assert pick(finding, "kind", "seconds", "ranks") == ("load_imbalance", 1.5, [0])
+    assert "Rank 0 takes 4.0x longer" in finding["text"] and says in finding["text"]
+    assert "--io" in finding["text"] and "Spread" not in finding["text"]
+
+
+@pytest.mark.parametrize("amounts, says, spreads", [
+    ({"blocked": 0.2}, "computes 4.0x longer", True),
+    ({"blocked": 1.5}, "It is partly sleeping or doing I/O", True),
+    ({"system": 3}, "computes 4.0x longer", True),
+    ({"written": 100 * MIB}, "writes 100 MiB there, so that time may be formatted I/O", False)])
+def test_a_late_rank_that_computes_above_all(amounts, says, spreads):
+    text = findings(Run(2).step((4, amounts), 1).write())["load_imbalance"]["text"]
+    assert says in text and ("Spread that work" in text) == spreads
+
+
+def test_ranks_that_write_in_turn_are_told_so():
+    writing = 3, {"blocked": 3, "written": MIB}
+    text = findings(Run(2).step(writing, 0.1).step(0.1, writing).write())["serialization"]["text"]
+    assert "doing I/O, not computing" in text and "Balance" not in text
+
+
+@pytest.mark.parametrize("amounts, kind", [
+    ({"blocked": 9.4}, "blocked"), ({"blocked": 9.4, "written": 4 * MIB}, "slow_io"),
+    ({"system": 9.4, "written": 4096 * MIB}, "slow_io")])
+def test_ranks_that_stall_alike_get_a_finding(amounts, kind):
+    (finding,) = findings(Run(2).step((10, amounts), (10, amounts)).write()).values()
+    assert pick(finding, "kind", "seconds", "ranks", "line") == (kind, approx(9.4), [0, 1], 9)
+
+
+@pytest.mark.parametrize("computations, says", [
+    ([(10, {"blocked": 0.5, "preempted": 0.5})] * 2, "is healthy"),
+    ([(10, {"blocked": 0.9, "preempted": 0.8, "system": 0.7})] * 2, "runs for only 76%"),
+    ([(10, {"system": 5})] * 2, "run in the kernel for 50% of it: mpitrace --sample"),
+    ([asleep(10), 10], "are blocked for 50% of it")])
+def test_healthy_is_said_only_of_ranks_that_run_their_own_code(report, computations, says):
+    trace = Run(2).step(*computations).write()
+    assert findings(trace) == {}
+    assert says in report.prose(trace) and ("healthy" in report.prose(trace)) == ("healthy" in says)
+
+
+def test_a_rank_that_waits_for_its_own_threads_or_gpu_does_not_sleep(report):
+    run = Run(1).step(asleep(10))
+    run.trace.resources(0, 1, cpu_time=0)
+    run.trace.resources(0, 11, cpu_time=40e9)
+    trace = run.write()
+    assert findings(trace) == {} and "while others run. mpitrace --sample" in report.prose(trace)
+    run = Run(1).step(asleep(10))
+    run.trace.property("gpu_runtime", "CUDA", 0)
+    assert findings(run.write("gpu")) == {}
+
+
+def kinds_and_costs(trace):
+    return [(kind, row["seconds"]) for kind, row in findings(trace).items()]
+
+
+def test_a_rank_that_shares_its_core_has_no_more_work():
+    trace = Run(2, hosts=["a", "b"]).step(1, starved(1, 0.25)).write()
+    (finding,) = findings(trace).values()
+    assert pick(finding, "kind", "seconds", "ranks") == ("lost_cpu", 3, [1])
+    assert "Rank 1 on b has a core for only 25% of the time" in finding["text"]
+
+
+def test_turns_that_are_lost_at_random_are_no_serialization():
+    assert kinds_and_costs(Run(2).step(starved(1, 0.25), 1).step(1, starved(1, 0.25)).write()) == [
+        ("lost_cpu", 6)]
+
+
+def test_lost_turns_inside_calls_are_not_blamed_on_the_network():
+    run = Run(2)
+    for _ in range(50):
+        run.step(0.004, 0.004, transfer=0.016, in_call=[{"preempted": 0.009}] * 2)
+    assert kinds_and_costs(run.write()) == [("lost_cpu", approx(0.8))]
+
+
+def test_a_rank_that_would_have_waited_anyway_loses_nothing():
+    trace = Run(2).step(4, 1, in_call=[{}, {"preempted": 2.9}]).write()
+    assert kinds_and_costs(trace) == [("load_imbalance", 1.5)]
+
+
+def test_an_imbalance_is_found_under_any_loss():
+    trace = Run(2).step(starved(4, 0.1), starved(1, 0.1)).write()
+    assert kinds_and_costs(trace) == [("lost_cpu", approx(36)), ("load_imbalance", approx(1.5))]
+
+
+def test_the_finding_on_crowded_cores_gets_the_cost():
+    run = Run(2).step(starved(1, 0.5), starved(1, 0.5))
+    for rank in range(2):
+        run.trace.property("cpus", "3", rank)
+    assert kinds_and_costs(run.write()) == [("shared_core", 1)]
+
+
+def test_a_comparison_says_which_run_lost_its_cpus(report):
+    quiet, busy = Run(1).step(1).write("quiet"), Run(1).step(starved(1, 0.25)).write("busy")
+    assert [pick(row, "preempted_seconds", "lost_cpu_seconds")
+            for row in report.json(busy, "--compare", quiet)["runs"]] == [(0, 0), (3, 3)]
+    prose = report.prose("--compare", quiet, busy)
+    assert f"In {busy} lost CPU time costs 3.00 s (75% of the run)" in prose
+    assert prose.count("lost CPU") == 1

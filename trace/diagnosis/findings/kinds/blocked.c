@@ -1,0 +1,63 @@
+/*
+ * Most ranks stall alike, so that nobody waits for it. At stake is the stall of the median rank,
+ * as far as the longest computation would be shorter without any. What some have beyond that is
+ * imbalance.
+ */
+#include "trace/diagnosis/findings/diagnosis.h"
+
+static const double SHORTEST_RUN = 0.01;
+
+static int compare_seconds(const void *left, const void *right)
+{
+    return COMPARE(*(const double *)left, *(const double *)right);
+}
+
+static trace_status measure_stake(struct diagnosis *diagnosis, double *stake)
+{
+    ARRAY(double) stalls = {0};
+    double longest = 0;
+    TRACE_TRY(array_reserve(&stalls, diagnosis->ranks));
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        if (diagnosis->results->ranks.items[rank].missing)
+            continue;
+        double seconds = stall_seconds(&diagnosis->stalls.ranks[rank]);
+        diagnosis->blame[rank] = stalls.items[stalls.count++] = seconds;
+        longest = fmax(longest, diagnosis_compute(diagnosis, rank) - seconds);
+    }
+    array_sort(&stalls, compare_seconds);
+    *stake = stalls.count ? fmin(stalls.items[(stalls.count - 1) / 2],
+                                 fdim(diagnosis->most_compute, longest))
+                          : 0;
+    array_free(&stalls);
+    return TRACE_OK;
+}
+
+trace_status find_blocked(struct diagnosis *diagnosis)
+{
+    double stake;
+    TRACE_TRY(measure_stake(diagnosis, &stake));
+    if (diagnosis->stalls.are_explained || !diagnosis_matters(diagnosis, stake) ||
+        diagnosis->run < SHORTEST_RUN)
+        return TRACE_OK;
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
+        diagnosis->blame[rank] = fmin(diagnosis->blame[rank], stake);
+    struct finding *finding = diagnosis_add_finding(diagnosis, "blocked", stake);
+    if (!finding)
+        return TRACE_NO_MEMORY;
+    struct stall stall = stall_mean(diagnosis, finding, true);
+    if (stall_is_io(&stall))
+        finding->kind = "slow_io";
+    uint32_t segment;
+    TRACE_TRY(stalls_find_segment(diagnosis, finding, &segment));
+    const struct segment *code = &diagnosis->model->segments.items[segment];
+    if (code->to != NONE)
+        finding_locate(finding, diagnosis->model, code->to, (struct instance){0});
+    bool is_one = finding->ranks.count == 1;
+    TRACE_TRY(finding_say(
+        finding, "%s outside MPI costs %s, above all %s. %s%s is %s.",
+        stall_is_io(&stall) ? "I/O" : "Sleeping or I/O", diagnosis_cost(diagnosis, stake).text,
+        place_segment_words(diagnosis->model, segment).text, is_one ? "" : "On average, each of ",
+        (is_one ? words_capital(finding_ranks(finding)) : finding_ranks(finding)).text,
+        stall_words(diagnosis, &stall, "s").text));
+    return finding_advise_on_stall(finding, &stall, true);
+}

@@ -1,0 +1,196 @@
+/* What findings and the verdict say about time outside MPI in which ranks do not compute. */
+#include "trace/diagnosis/findings/diagnosis.h"
+
+/* Of the lateness. */
+static const double GOOD_PART = 1.0 / 3, MOST = 2.0 / 3;
+
+/* Numbers are turned into text at some tens of megabytes a second. */
+static const double LEAST_TEXT_BYTES = 1 << 20, LEAST_TEXT_BYTES_A_SECOND = 4 << 20;
+
+/* "writes 3.91 MiB", "reads 12 B and writes 80 B", or that it does neither. */
+static struct words bytes_words(double read, double written, const char *ending)
+{
+    struct words reads = words_format("read%s %s", ending, words_bytes(read).text),
+                 writes = words_format("write%s %s", ending, words_bytes(written).text);
+    double slight = fmax((read + written) / SLIGHT_PARTS_OF_RUN, 1);
+    if (read < slight && written < slight)
+        return words_format("read%s and write%s nothing", ending, ending);
+    return read < slight      ? writes
+           : written < slight ? reads
+                              : words_format("%s and %s", reads.text, writes.text);
+}
+
+struct words stall_words(const struct diagnosis *diagnosis, const struct stall *stall,
+                         const char *ending)
+{
+    struct words blocked = words_format("blocked for %s", words_seconds(stall->blocked).text),
+                 system = words_format("in the kernel for %s", words_seconds(stall->system).text);
+    double slight = stall_seconds(stall) / 20;
+    struct words time = stall->system < slight ? blocked
+                        : stall->blocked < slight
+                            ? system
+                            : words_format("%s and %s", blocked.text, system.text);
+    if (!diagnosis->results->off_cpu.has_bytes && stall->bytes_read + stall->bytes_written == 0)
+        return time;
+    return words_format("%s, and %s", time.text,
+                        bytes_words(stall->bytes_read, stall->bytes_written, ending).text);
+}
+
+trace_status finding_advise_on_stall(struct finding *finding, const struct stall *stall,
+                                     bool is_of_all)
+{
+    if (!stall_is_io(stall))
+        return finding_say(finding, "Look for a sleep, a lock, a child process, or files that are "
+                                    "opened or synced: mpitrace --io tells if it is files.");
+    return finding_say(finding,
+                       "%s less, or in larger pieces%s: mpitrace --io names the files and lines.",
+                       stall->bytes_read > stall->bytes_written ? "Read" : "Write",
+                       is_of_all ? "" : ", or share that among the ranks");
+}
+
+static double lateness(const struct diagnosis *diagnosis, const struct finding *finding)
+{
+    double own = 0, count = finding->ranks.count;
+    if (count == 0 || count >= diagnosis->recorded_ranks)
+        return INFINITY;
+    for (size_t i = 0; i < finding->ranks.count; i++)
+        own += diagnosis_compute(diagnosis, finding->ranks.items[i]);
+    double others = diagnosis->mean_compute * diagnosis->recorded_ranks - own;
+    double late = own / count - others / (diagnosis->recorded_ranks - count);
+    return late > 0 ? late : INFINITY;
+}
+
+static double part_by_stalls(const struct diagnosis *diagnosis, const struct finding *finding)
+{
+    struct stall own = stall_mean(diagnosis, finding, true),
+                 others = stall_mean(diagnosis, finding, false);
+    return (stall_seconds(&own) - stall_seconds(&others)) / lateness(diagnosis, finding);
+}
+
+bool finding_is_late_by_stalls(const struct diagnosis *diagnosis, const struct finding *finding)
+{
+    return part_by_stalls(diagnosis, finding) >= MOST;
+}
+
+static trace_status say_stall(const struct diagnosis *diagnosis, struct finding *finding,
+                              const struct stall *stall, bool is_one, bool is_most,
+                              struct words where)
+{
+    TRACE_TRY(finding_say(finding, "%s %s%s%s: %s %s%s.", is_one ? "It is" : "They are",
+                          is_most ? "" : "partly ",
+                          stall_is_io(stall) ? "doing I/O" : "sleeping or doing I/O",
+                          is_most ? ", not computing" : "", is_one ? "it is" : "each is",
+                          stall_words(diagnosis, stall, "s").text, where.text));
+    return finding_advise_on_stall(finding, stall, false);
+}
+
+static const struct off_cpu_row *row_of_delay(const struct results *results,
+                                              const struct delay_row *delay)
+{
+    for (size_t i = 0; delay && i < results->off_cpu.segments_by_rank.count; i++) {
+        const struct off_cpu_row *row = &results->off_cpu.segments_by_rank.items[i];
+        if (row->rank == delay->rank && row->segment == delay->segment)
+            return row;
+    }
+    return NULL;
+}
+
+/* Formatting runs in the program's own time, so only its bytes hint at it. */
+static trace_status suspect_formatting(const struct diagnosis *diagnosis, struct finding *finding,
+                                       const struct delay_row *delay, bool *explained)
+{
+    const struct off_cpu_row *row = row_of_delay(diagnosis->results, delay);
+    if (!row)
+        return TRACE_OK;
+    struct stall own = stall_mean(diagnosis, finding, true),
+                 others = stall_mean(diagnosis, finding, false);
+    double more = own.bytes_read + own.bytes_written - others.bytes_read - others.bytes_written;
+    double seconds = fdim(diagnosis_seconds(diagnosis, row->ticks),
+                          diagnosis_seconds(diagnosis, row->time.preempted));
+    if (fmin(more, off_cpu_bytes(&row->time)) <
+        fmax(LEAST_TEXT_BYTES, LEAST_TEXT_BYTES_A_SECOND * seconds))
+        return TRACE_OK;
+    *explained = true;
+    return finding_say(finding,
+                       "Rank %u %s there, so that time may be formatted I/O: mpitrace --io tells. "
+                       "If so, use a binary format; if not, the work is uneven.",
+                       row->rank,
+                       bytes_words(row->time.bytes_read, row->time.bytes_written, "s").text);
+}
+
+trace_status finding_explain_stalls(const struct diagnosis *diagnosis, struct finding *finding,
+                                    const struct delay_row *delay, bool *explained)
+{
+    double part = part_by_stalls(diagnosis, finding);
+    struct stall own = stall_mean(diagnosis, finding, true),
+                 others = stall_mean(diagnosis, finding, false);
+    bool is_one = finding->ranks.count == 1;
+    *explained = part >= MOST;
+    if (own.for_workers - others.for_workers >= GOOD_PART * lateness(diagnosis, finding))
+        return finding_say(finding,
+                           "For %s %s blocked while its other threads run: mpitrace --sample "
+                           "shows what they do.",
+                           words_seconds(own.for_workers).text, is_one ? "it is" : "each is");
+    if (part < GOOD_PART)
+        return suspect_formatting(diagnosis, finding, delay, explained);
+    uint32_t segment;
+    struct words where = {""};
+    TRACE_TRY(stalls_find_segment(diagnosis, finding, &segment));
+    if (segment != NONE && (!delay || delay->segment != segment))
+        where = words_format(", above all %s", place_segment_words(diagnosis->model, segment).text);
+    return say_stall(diagnosis, finding, &own, is_one, *explained, where);
+}
+
+trace_status finding_explain_stalled_delay(const struct diagnosis *diagnosis,
+                                           struct finding *finding, const struct delay_row *delay,
+                                           bool *explained)
+{
+    const struct off_cpu_row *row = row_of_delay(diagnosis->results, delay);
+    *explained = false;
+    if (!row)
+        return TRACE_OK;
+    struct stall stall = stall_of_row(diagnosis, row);
+    double seconds = fdim(diagnosis_seconds(diagnosis, row->ticks),
+                          diagnosis_seconds(diagnosis, row->time.preempted));
+    *explained = seconds > 0 && stall_seconds(&stall) >= MOST * seconds;
+    return *explained ? say_stall(diagnosis, finding, &stall, true, true, (struct words){" there"})
+                      : TRACE_OK;
+}
+
+struct words stalls_verdict(const struct diagnosis *diagnosis, double healthy_efficiency)
+{
+    const struct results *results = diagnosis->results;
+    double blocked = 0, system = 0, preempted = 0, for_workers = 0;
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        const struct stall *stall = &diagnosis->stalls.ranks[rank];
+        double all_system =
+            diagnosis_seconds(diagnosis, results->off_cpu.ranks.items[rank].judged.system);
+        blocked += stall->blocked;
+        for_workers += stall->for_workers;
+        /* OpenMP's runtimes wait in the kernel too. */
+        system += rank_has_team(results, rank) ? stall->system : all_system;
+        preempted += diagnosis_seconds(diagnosis, lost_cpu_in_computation(results, rank));
+    }
+    double all = diagnosis->run * diagnosis->recorded_ranks, ranks = diagnosis->recorded_ranks;
+    double left = results->efficiency.parallel - (blocked + system + preempted) / all;
+    double most = fmax(fmax(blocked, system), preempted);
+    if (diagnosis_matters(diagnosis, for_workers / ranks))
+        return words_format("Nothing stands out in MPI, but the threads that call it are blocked "
+                            "for %s of their time while others run. mpitrace --sample shows what "
+                            "those do.",
+                            words_percent(for_workers / all).text);
+    if (!diagnosis_matters(diagnosis, most / ranks) &&
+        (left >= healthy_efficiency || results->efficiency.parallel < healthy_efficiency))
+        return (struct words){""};
+    return words_format(
+        "No single cause stands out, but the ranks' own code runs for only %s of their time. "
+        "Outside MPI they %s for %s of it%s.",
+        words_percent(fmax(left, 0)).text,
+        most == blocked  ? "are blocked"
+        : most == system ? "run in the kernel"
+                         : "wait for a CPU",
+        words_percent(most / all).text,
+        most == blocked  ? ": mpitrace --io tells if that is for files"
+        : most == system ? ": mpitrace --sample shows from where"
+                         : "");
+}

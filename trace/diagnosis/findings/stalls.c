@@ -1,0 +1,107 @@
+#include "trace/diagnosis/findings/diagnosis.h"
+
+/* A line of progress now and then explains no waiting. Small writes that are synced do. */
+static const double LEAST_BYTES = 4 << 10, LEAST_BYTES_A_SECOND = 32 << 10;
+
+/* The process's CPU time is read only so often, in parts of the run so far and in seconds. */
+static const double READING_PART = 0.1, SHORTEST_READING = 0.02, LONGEST_READING = 0.9;
+
+static bool has_device(const struct results *results, uint32_t rank)
+{
+    return results->devices.ranks.count &&
+           bsearch(&rank, results->devices.ranks.items, results->devices.ranks.count, sizeof rank,
+                   compare_indexes);
+}
+
+/* Whether the process used enough CPU time beside this thread's to account for its blocking. */
+static bool has_workers(const struct diagnosis *diagnosis, uint32_t rank)
+{
+    const struct model *model = diagnosis->model;
+    const struct results *results = diagnosis->results;
+    const struct profile *profile = &results->profile;
+    const struct resource_row *used =
+        profile->resources.count && !rank_has_team(results, rank)
+            ? bsearch(&rank, profile->resources.items, profile->resources.count, sizeof *used,
+                      compare_indexes)
+            : NULL;
+    if (!used)
+        return false;
+    const struct off_cpu_rank *own = &results->off_cpu.ranks.items[rank];
+    double between_readings =
+        fmin(SHORTEST_READING + READING_PART * model_moment(model, model->end), LONGEST_READING);
+    double others = used->in_run[RESOURCE_CPU_TIME] / 1e9 -
+                    diagnosis_seconds(diagnosis, own->running) -
+                    (model->windowed ? 2 * between_readings : 0);
+    /* They too may have only a part of a core. */
+    return others > diagnosis_seconds(diagnosis, own->all.blocked) / 8;
+}
+
+struct stall stall_of_row(const struct diagnosis *diagnosis, const struct off_cpu_row *row)
+{
+    const struct off_cpu_time *time = &row->time;
+    double blocked = diagnosis_seconds(diagnosis, time->blocked - time->for_threads),
+           system = diagnosis_seconds(diagnosis, time->system);
+    struct stall stall = {blocked, 0, 0, time->bytes_read, time->bytes_written, 0};
+    if (off_cpu_bytes(time) >= fmax(LEAST_BYTES, LEAST_BYTES_A_SECOND * (blocked + system))) {
+        stall.system = system;
+        stall.in_io = blocked + system;
+        return stall;
+    }
+    if (has_device(diagnosis->results, row->rank))
+        return (struct stall){0};
+    return has_workers(diagnosis, row->rank) ? (struct stall){.for_workers = blocked} : stall;
+}
+
+static void stall_add(struct stall *sum, const struct stall *more, double weight)
+{
+    sum->blocked += weight * more->blocked;
+    sum->system += weight * more->system;
+    sum->in_io += weight * more->in_io;
+    sum->bytes_read += weight * more->bytes_read;
+    sum->bytes_written += weight * more->bytes_written;
+    sum->for_workers += weight * more->for_workers;
+}
+
+trace_status stalls_measure(struct diagnosis *diagnosis)
+{
+    const struct off_cpu_results *found = &diagnosis->results->off_cpu;
+    TRACE_TRY(allocate_items(diagnosis->stalls.ranks, diagnosis->ranks));
+    for (size_t i = 0; i < found->segments_by_rank.count; i++) {
+        const struct off_cpu_row *row = &found->segments_by_rank.items[i];
+        struct stall stall = stall_of_row(diagnosis, row);
+        stall_add(&diagnosis->stalls.ranks[row->rank], &stall, 1);
+    }
+    return TRACE_OK;
+}
+
+struct stall stall_mean(const struct diagnosis *diagnosis, const struct finding *finding,
+                        bool blamed)
+{
+    double count = blamed ? finding->ranks.count : diagnosis->recorded_ranks - finding->ranks.count;
+    struct stall mean = {0};
+    for (uint32_t rank = 0; rank < diagnosis->ranks && count > 0; rank++)
+        if (finding_blames(finding, rank) == blamed)
+            stall_add(&mean, &diagnosis->stalls.ranks[rank], 1 / count);
+    return mean;
+}
+
+trace_status stalls_find_segment(const struct diagnosis *diagnosis, const struct finding *finding,
+                                 uint32_t *segment)
+{
+    const struct off_cpu_results *found = &diagnosis->results->off_cpu;
+    double *sums, most = 0;
+    TRACE_TRY(allocate_items(sums, diagnosis->model->segments.count));
+    *segment = NONE;
+    for (size_t i = 0; i < found->segments_by_rank.count; i++) {
+        const struct off_cpu_row *row = &found->segments_by_rank.items[i];
+        if (!finding_blames(finding, row->rank))
+            continue;
+        struct stall stall = stall_of_row(diagnosis, row);
+        if ((sums[row->segment] += stall_seconds(&stall)) > most) {
+            most = sums[row->segment];
+            *segment = row->segment;
+        }
+    }
+    free(sums);
+    return TRACE_OK;
+}
