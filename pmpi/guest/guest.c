@@ -64,22 +64,30 @@ void guest_print(const char *format, ...)
 /*
  * NFS writes a file's dirty pages to the server before it answers fstat(), and Lustre asks the
  * servers for its size. What the kernel has cached will do. Old kernels and sandboxes lack statx().
+ * Returns the type of the file, or 0.
  */
-static bool describe(int descriptor, struct guest_file *file, uint64_t *size)
+static mode_t describe(int descriptor, struct guest_file *file, uint64_t *size)
 {
     struct statx cached;
     struct stat status;
     if (syscall(SYS_statx, descriptor, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
-                STATX_INO | (size ? STATX_SIZE : 0), &cached) == 0)
+                STATX_TYPE | STATX_INO | (size ? STATX_SIZE : 0), &cached) == 0)
         status = (struct stat){.st_dev = makedev(cached.stx_dev_major, cached.stx_dev_minor),
                                .st_ino = cached.stx_ino,
+                               .st_mode = cached.stx_mode,
                                .st_size = cached.stx_size};
     else if (errno == EBADF || fstat(descriptor, &status) != 0)
-        return false;
+        return 0;
     *file = (struct guest_file){descriptor, status.st_dev, status.st_ino};
     if (size)
         *size = status.st_size;
-    return true;
+    /* An eventfd and the like have no type. */
+    return status.st_mode & S_IFMT ? status.st_mode & S_IFMT : S_IFIFO;
+}
+
+mode_t guest_file_identify(int descriptor, struct guest_file *file)
+{
+    return describe(descriptor, file, NULL);
 }
 
 int guest_file_open(struct guest_file *file, const char *path, int flags)

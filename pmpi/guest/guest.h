@@ -53,6 +53,9 @@ struct guest_file {
 /* Returns an errno, or 0. */
 int guest_file_open(struct guest_file *file, const char *path, int flags);
 
+/* Describes any descriptor without waiting for a file server. Returns its S_IFMT bits, or 0. */
+mode_t guest_file_identify(int descriptor, struct guest_file *file);
+
 /* False for a zeroed one. It waits for no file server, and is safe in a signal handler. */
 bool guest_file_is_open(const struct guest_file *file);
 

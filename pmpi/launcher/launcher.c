@@ -29,6 +29,7 @@ static const struct {
     {"init-timeout", "S", "MPITRACE_INIT_TIMEOUT",
      "wait for ranks without the library (default: 10)"},
     {"openmp", "on|off", "MPITRACE_OPENMP", "record OpenMP's regions and waits (default: on)"},
+    {"io", "[on|off]", "MPITRACE_IO", "record file I/O outside MPI, by file and line"},
     {"sample", "[HZ]", "MPITRACE_SAMPLE", "sample call stacks, 200 times a second or HZ"},
     {"counters", "NAMES", "MPITRACE_COUNTERS",
      "perf or PAPI counters to read at each call and region"},
@@ -101,8 +102,8 @@ static int set_preload(void)
     return set_joined("LD_PRELOAD", getenv("LD_PRELOAD"), library);
 }
 
-/* Whether the word after --sample is its value, and not the program. */
-static bool is_rate(const char *word)
+/* Whether the word after --sample or --io is its value, and not the program. */
+static bool is_value(const char *word)
 {
     static const char *const switches[] = {"on", "off", "yes", "no", "true", "false"};
     static const char *const units[] = {"", "hz", "/s", "k", "khz"};
@@ -134,7 +135,7 @@ int main(int argc, char **argv)
         if (option < FIRST_SETTING)
             return BAD_USAGE;
         if (!optarg)
-            optarg = optind + 1 < argc && is_rate(argv[optind]) ? argv[optind++] : "on";
+            optarg = optind + 1 < argc && is_value(argv[optind]) ? argv[optind++] : "on";
         setenv(settings[option - FIRST_SETTING].variable, optarg, 1);
     }
     if (optind == argc) {

@@ -1,20 +1,18 @@
 #include "pmpi/mpi/io.h"
 
-#include <stdatomic.h>
-
 #include "pmpi/mpi/bytes.h"
 #include "pmpi/mpi/comm.h"
 #include "pmpi/record/definitions.h"
 
 struct handle_table file_handles = HANDLE_TABLE_EMPTY;
-static atomic_uint next_number;
 
 struct io_file io_open(MPI_Comm handle, const char *path, int access)
 {
     struct comm *comm = path ? comm_find_recorded(handle) : NULL;
     if (!comm)
         return (struct io_file){.ranks = 0};
-    struct io_file file = {.number = next_number++, .ranks = comm->peers, .access = access};
+    struct io_file file = {
+        .number = definitions_number_file(), .ranks = comm->peers, .access = access};
     define_text(JOURNAL_FILE, FIELDS(file.number, comm_next_object(comm), comm->number), path);
     return file;
 }
@@ -60,7 +58,7 @@ void io_deleted(struct mpi_call *call, const char *path)
 {
     if (!call_record(&call->call))
         return;
-    uint32_t number = next_number++;
+    uint32_t number = definitions_number_file();
     define_text(JOURNAL_FILE, FIELDS(number, hash_bytes(0, path, strlen(path)), JOURNAL_ANY), path);
     stream_put(call_stream(&call->call), JOURNAL_IO_DELETE, FIELDS(number));
 }

@@ -207,6 +207,8 @@ static OUT_OF_LINE void *begin_slowly(struct call *call, struct call_origin orig
     if (unlikely(thread->must_check_stream))
         thread_check_stream(thread);
     call_is_under_way(thread, origin.stack_pointer);
+    if (unlikely(thread->has_totals))
+        sources_put_totals(thread);
     ranges_catch_up(thread);
     if (unlikely(thread->has_stale_sites))
         callers_forget_sites(thread);

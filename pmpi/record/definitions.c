@@ -132,6 +132,12 @@ void define_property(bool of_job, const char *name, const char *format, ...)
     define_data(JOURNAL_PROPERTY, FIELDS(of_job), text, value - text + strlen(value));
 }
 
+uint32_t definitions_number_file(void)
+{
+    static atomic_uint count;
+    return count++;
+}
+
 void define_clock(void)
 {
     struct clock_values now = clock_read_all();

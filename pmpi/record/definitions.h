@@ -27,6 +27,9 @@ void define_text(enum journal_kind kind, const uint64_t *fields, size_t count, c
 void define_property(bool of_job, const char *name, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* The number for the next FILE. */
+uint32_t definitions_number_file(void);
+
 /* Writes a CLOCK record, which relates the tick count to the system's clocks. */
 void define_clock(void);
 

@@ -87,6 +87,7 @@ static bool reach_caller(struct path_walk *walk, const struct walk_request *requ
 static bool step(struct path_walk *walk, struct unwind_frame *frame)
 {
     uintptr_t last_page = (frame->registers[REGISTER_STACK] - 1) / PAGE;
+    walk->has_signal_frame |= frame->rule && frame->rule->is_signal_frame;
     bool goes_on = unwind_step(&walk->unwinder, frame);
     for (const struct stack_word *word = frame->words; word < frame->words + frame->word_count;
          word++)
@@ -116,6 +117,7 @@ void walk_path(struct path_walk *walk, const struct walk_request *request)
     bool goes_on = reach_caller(walk, request, &frame);
     walk->addresses[0] = request->origin.return_address;
     walk->word_count = 0;
+    walk->has_signal_frame = false;
     for (int passed = 0;
          goes_on && passed < WALK_MOST_PASSED && is_passed_through(walk, frame.address); passed++)
         if ((goes_on = step(walk, &frame)))

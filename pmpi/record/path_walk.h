@@ -20,6 +20,7 @@ struct path_walk {
     size_t word_count, word_ends[UNWIND_DEEPEST];
     struct stack_word words[PATH_MOST_WORDS];
     bool is_on_own_stack, is_outermost; /* the second as in struct call_path */
+    bool has_signal_frame;
 
     size_t modules_met;
     struct walked_module {

@@ -145,13 +145,21 @@ static void forget(void *argument)
         walk_forget_code(&thread->path_learner->walk);
 }
 
+/* NULL without memory. */
+static struct path_learner *learner_of(struct thread *thread)
+{
+    if (!thread->path_learner)
+        thread->path_learner = guest_map(sizeof *thread->path_learner);
+    return thread->path_learner;
+}
+
 static bool prepare(struct thread *thread)
 {
     /* A program that has changed its handling of SIGBUS usually goes on along a new path. */
     live_check_protection(&thread->calls.live);
-    if (!thread->path_learner && !(thread->path_learner = guest_map(sizeof *thread->path_learner)))
+    struct path_learner *learner = learner_of(thread);
+    if (!learner)
         return false;
-    struct path_learner *learner = thread->path_learner;
     /* A library's last destructors can call MPI after its unloading was noticed. */
     uint64_t removed_modules = modules_count_removals();
     if (learner->removed_modules != removed_modules)
@@ -215,6 +223,27 @@ struct known_path *paths_find(struct thread *thread, uint32_t function, struct c
     if (known && !known->path.site)
         known = path_cache_get(&thread->paths, key_of_script(known));
     return likely(known) ? known : find_new(thread, function, origin);
+}
+
+static void walk_only(void *argument)
+{
+    struct path_request *request = argument;
+    struct path_learner *learner = learner_of(request->thread);
+    if (!learner)
+        return;
+    if (learner->removed_modules != modules_count_removals())
+        walk_forget_code(&learner->walk);
+    walk_path(&learner->walk, &request->walk);
+}
+
+bool paths_lead_through_handler(struct thread *thread, struct call_origin origin)
+{
+    struct path_request request = {
+        .thread = thread,
+        .walk = {{0}, origin, thread->stack, thread->id, UNWIND_DEEPEST, &thread->body}};
+    unwind_registers_here(&request.walk.start);
+    section_run(walk_only, &request);
+    return !thread->path_learner || thread->path_learner->walk.has_signal_frame;
 }
 
 void paths_forget(struct thread *thread)

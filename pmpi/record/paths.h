@@ -32,6 +32,12 @@ extern struct script_reader paths_script_reader;
  */
 struct known_path *paths_find(struct thread *thread, uint32_t function, struct call_origin origin);
 
+/*
+ * Whether the call that the thread is making comes from a signal handler. It unwinds the stack, and
+ * neither allocates nor changes a known path.
+ */
+bool paths_lead_through_handler(struct thread *thread, struct call_origin origin);
+
 /* For a thread with `has_stale_sites`. */
 void paths_forget(struct thread *thread);
 

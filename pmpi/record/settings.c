@@ -83,6 +83,16 @@ bool settings_read_choice(const char *variable, const char *usual, const char *o
     return is_other;
 }
 
+bool settings_read_switch(const char *variable)
+{
+    char *text = read_text(variable);
+    bool is_on = text && is_among(text, on_words);
+    if (text && !is_on && !is_among(text, off_words))
+        settings_warn("%s=%s is neither off nor on; using off", variable, text);
+    free(text);
+    return is_on;
+}
+
 double settings_read_number(const struct setting_number *setting)
 {
     char *text = read_text(setting->variable), *end;

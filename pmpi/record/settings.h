@@ -27,6 +27,9 @@ void settings_read(void);
 bool settings_read_choice(const char *variable, const char *usual, const char *other,
                           bool is_switch);
 
+/* Whether a switch that is off by default is on. */
+bool settings_read_switch(const char *variable);
+
 /* A list of names, or NULL if it is not set. It can also be switched on (or "all") and off. */
 const char *settings_read_list(const char *variable, const char *when_on, const char *when_off);
 

@@ -16,6 +16,8 @@ enum {
     THREAD_MOST_SOURCES = 12
 };
 
+enum { THREAD_HAS_TOTALS = 1 << 24 }; /* that flag, in `has_requests` */
+
 /* A cached size of an MPI datatype. */
 struct thread_type_size {
     uint64_t handle, epoch, size;
@@ -46,6 +48,7 @@ struct thread {
             atomic_bool has_stale_sites; /* a library was unloaded; another may take its place */
             atomic_bool must_check_stream;
             atomic_bool has_ended_ranges;
+            atomic_bool has_totals; /* its own wish: a source has some that no call may lie in */
         };
         atomic_uint has_requests;
     };

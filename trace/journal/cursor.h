@@ -35,6 +35,11 @@ static inline bool journal_is_openmp(unsigned kind)
     return kind >= JOURNAL_FORK && kind <= JOURNAL_TOTALS;
 }
 
+static inline bool journal_is_file_io(unsigned kind)
+{
+    return kind >= JOURNAL_FILE_CALL && kind <= JOURNAL_FILE_TOTALS;
+}
+
 enum journal_step {
     JOURNAL_STEP_RECORD,
     JOURNAL_STEP_LEAVE,

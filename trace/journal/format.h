@@ -146,7 +146,7 @@ enum journal_kind {
     JOURNAL_FILE_RETURN,    /* file + 1, journal_file_flags, bytes, ticks of formatting */
     /*
      * The fields of a FILE_CALL; a list: flags, bytes and ticks of formatting, how many, their
-     * ticks, how many ticks ago the first began and the last ended, and another's thread + 1 or 0.
+     * ticks, and how many ticks ago the first began and the last ended.
      */
     JOURNAL_FILE_TOTALS,
     JOURNAL_FIRST_UNTIMED = 32,

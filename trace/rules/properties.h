@@ -17,6 +17,7 @@
 #define PROPERTY_CALLERS "callers"
 #define PROPERTY_CALL_COST "call_cost_ns"
 #define PROPERTY_SAMPLE_PERIOD "sample_period_ns"
+#define PROPERTY_IO "io" /* "on" if file I/O outside MPI was recorded */
 #define PROPERTY_COMPLETE "complete"
 #define PROPERTY_RUNNING "running"
 #define PROPERTY_CLOCK_UNCERTAINTY "clock_uncertainty_ns"

@@ -49,7 +49,7 @@ STREAM_INLINE struct openmp_thread *openmp_thread_of(const struct thread *thread
 /* Whether a begin that is a repeat can be written at once. */
 STREAM_INLINE bool openmp_thread_is_ready(const struct thread *thread)
 {
-    return nesting_is_quiet(thread) && likely(!thread->has_requests) &&
+    return nesting_is_quiet(thread) && likely(!(thread->has_requests & ~THREAD_HAS_TOTALS)) &&
            likely(thread->calls.cursor + NESTING_ROOM <= thread->calls.limit);
 }
 

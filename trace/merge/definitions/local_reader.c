@@ -335,21 +335,24 @@ static trace_status define_file(struct local_reader *reader, const struct journa
                           level == FILES_ALL_ONE ? "(other files)" : NULL));
     const struct local_comm *comm = find_comm(defs, fields[2]);
     uint64_t comm_key = comm ? comm->key : 0;
-    bool has_handle = fields[2] != JOURNAL_ANY;
-    struct object object = {
-        .kind = DETAIL_FILES,
-        .number = fields[0],
-        .family = hash_bytes(hash_combine(comm_key, has_handle), name->items, name->count),
-        .key = key_of(defs, fields[1])};
+    uint64_t interface = fields[3] < JOURNAL_INTERFACES ? fields[3] : JOURNAL_INTERFACE_POSIX;
+    bool has_handle = fields[2] != JOURNAL_ANY || interface != JOURNAL_INTERFACE_MPI;
+    struct object object = {.kind = DETAIL_FILES,
+                            .number = fields[0],
+                            .family = hash_bytes(hash_combine(comm_key, has_handle + interface),
+                                                 name->items, name->count),
+                            .key = key_of(defs, fields[1])};
     if (comm_key == COMM_KEY_SELF)
         object.family = hash_combine(object.family, defs->rank);
+    if (interface != JOURNAL_INTERFACE_MPI) /* all ranks share its handle */
+        object.key = object.family;
     TRACE_TRY(reuse_choose(&reader->chooser, defs, &object));
     if (!object.is_new)
         return TRACE_OK;
     struct unified_reference path, handle = {.index = UNIFIED_NONE};
     TRACE_TRY(local_define(defs, &(struct unified_def){UNIFIED_PATH, name->count, {0}}, name->items,
                            &path));
-    struct unified_def head = {UNIFIED_FILE, 0, {object.key, comm_key, path.hash}};
+    struct unified_def head = {UNIFIED_FILE, 0, {object.key, comm_key, path.hash, interface}};
     if (has_handle)
         TRACE_TRY(local_define(defs, &head, NULL, &handle));
     TRACE_TRY(local_list(defs, TABLE_PATHS, path.index, &object.local));

@@ -185,6 +185,9 @@ static struct recorded_place place_of(const struct journal_record *record)
         return (struct recorded_place){call, fields[2], NO_ADDRESS, SITE_CALLS_MPI};
     case JOURNAL_REGION_ENTER:
         return (struct recorded_place){NO_ADDRESS, 0, NO_ADDRESS, 0};
+    case JOURNAL_FILE_CALL:
+    case JOURNAL_FILE_TOTALS:
+        return (struct recorded_place){call, fields[2], NO_ADDRESS, 0};
     case JOURNAL_SAMPLE:
         return (struct recorded_place){fields[0], 0, NO_ADDRESS, SITE_IS_SAMPLED};
     case JOURNAL_FORK:
@@ -330,6 +333,8 @@ static trace_status find_region(struct local_defs *defs, const struct journal_re
     case JOURNAL_ENTER:
         return local_find_region(defs, JOURNAL_FUNCTION, fields[0], region);
     case JOURNAL_REGION_ENTER:
+    case JOURNAL_FILE_CALL:
+    case JOURNAL_FILE_TOTALS:
         return local_find_region(defs, JOURNAL_REGION, fields[0], region);
     case JOURNAL_FUNCTION_ENTER:
         return sites_find_function(defs, fields[0], tick, &hash, region);
@@ -374,7 +379,8 @@ static trace_status collect_record(struct site_finder *finder, struct journal_re
                         (kind == JOURNAL_TOTALS && sites_can_be_totalled(record->fields[0]));
     if (is_construct || kind == JOURNAL_FUNCTION_ENTER)
         TRACE_TRY(find_region(finder->defs, record, tick, &local));
-    if (is_construct || kind <= JOURNAL_SAMPLE)
+    if (is_construct || kind <= JOURNAL_SAMPLE || kind == JOURNAL_FILE_CALL ||
+        kind == JOURNAL_FILE_TOTALS)
         TRACE_TRY(sites_find(finder, record, callers, tick, &local));
     record->memo[0] = alone && is_lasting(finder->defs, record, cursor);
     callers->count = 0;

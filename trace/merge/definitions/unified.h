@@ -37,7 +37,7 @@ enum unified_kind {
     UNIFIED_WINDOW,    /* key, comm key */
     UNIFIED_WINDOW_NAME,     /* window hash; name */
     UNIFIED_PATH,            /* ; path */
-    UNIFIED_FILE,            /* key, comm key, path hash */
+    UNIFIED_FILE,            /* key, comm key, path hash, journal_interface */
     UNIFIED_METRICS,         /* 1 if asynchronous, count; for each a mode byte and three strings */
     UNIFIED_PROPERTY,        /* rank or UNIFIED_WHOLE_JOB; name, a zero byte, value */
     UNIFIED_THROTTLED,       /* rank; a map_cell of hash and calls for each function */

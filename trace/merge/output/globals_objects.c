@@ -151,13 +151,40 @@ static void write_windows(struct globals_writer *globals, const struct object_nu
     }
 }
 
+static bool has_file_io_outside_mpi(struct globals_writer *globals)
+{
+    GLOBALS_EACH (globals, UNIFIED_FILE, entry, number)
+        if (entry->fields[3] != JOURNAL_INTERFACE_MPI)
+            return true;
+    return false;
+}
+
+/* A paradigm's id is its journal_interface. */
+static void write_io_paradigms(struct globals_writer *globals)
+{
+    static const char *const names[JOURNAL_INTERFACES][2] = {{"MPI-IO", "MPI-IO"},
+                                                             {"POSIX", "POSIX"},
+                                                             {"ISOC", "stdio"},
+                                                             {"C++", "C++"},
+                                                             {"Fortran", "Fortran"}};
+    unsigned count = has_file_io_outside_mpi(globals) ? JOURNAL_INTERFACES : 1;
+    for (unsigned id = 0; id < count; id++) {
+        OTF2_StringRef identification = globals_string(globals, names[id][0]);
+        OTF2_StringRef name = globals_string(globals, names[id][1]);
+        GLOBALS_WRITE(globals, IoParadigm, id, identification, name,
+                      id == JOURNAL_INTERFACE_MPI ? OTF2_IO_PARADIGM_CLASS_PARALLEL
+                                                  : OTF2_IO_PARADIGM_CLASS_SERIAL,
+                      id == JOURNAL_INTERFACE_POSIX ? OTF2_IO_PARADIGM_FLAG_OS
+                                                    : OTF2_IO_PARADIGM_FLAG_NONE,
+                      0, NULL, NULL, NULL);
+    }
+}
+
 static void write_files(struct globals_writer *globals, const struct object_numbers *objects)
 {
     if (globals->by_kind[UNIFIED_PATH].count == 0)
         return;
-    OTF2_StringRef paradigm = globals_string(globals, "MPI-IO");
-    GLOBALS_WRITE(globals, IoParadigm, 0, paradigm, paradigm, OTF2_IO_PARADIGM_CLASS_PARALLEL,
-                  OTF2_IO_PARADIGM_FLAG_NONE, 0, NULL, NULL, NULL);
+    write_io_paradigms(globals);
     uint32_t next_path = 0, next_handle = 0;
     GLOBALS_EACH (globals, UNIFIED_PATH, entry, number) {
         OTF2_StringRef name = globals_string(globals, entry->data);
@@ -168,18 +195,20 @@ static void write_files(struct globals_writer *globals, const struct object_numb
         uint32_t path = unified_find(globals->unified, entry->fields[2], UNIFIED_PATH);
         OTF2_StringRef name = globals_string(globals, unified_at(globals->unified, path)->data);
         *number = next_handle++;
-        GLOBALS_WRITE(globals, IoHandle, *number, name, globals->unified->numbers.items[path], 0,
-                      OTF2_IO_HANDLE_FLAG_NONE, map_get(&objects->comms, entry->fields[1]),
-                      OTF2_UNDEFINED_IO_HANDLE);
+        GLOBALS_WRITE(globals, IoHandle, *number, name, globals->unified->numbers.items[path],
+                      entry->fields[3], OTF2_IO_HANDLE_FLAG_NONE,
+                      map_get(&objects->comms, entry->fields[1]), OTF2_UNDEFINED_IO_HANDLE);
     }
 }
 
 static void write_metrics(struct globals_writer *globals)
 {
     uint32_t next_member = 0, next_class = 0;
-    /* Counters are not read at OpenMP's constructs. */
+    /* Counters are not read at OpenMP's constructs, nor at file I/O outside MPI. */
     OTF2_MetricOccurrence synchronous =
-        globals_have_openmp(globals) ? OTF2_METRIC_SYNCHRONOUS : OTF2_METRIC_SYNCHRONOUS_STRICT;
+        globals_have_openmp(globals) || has_file_io_outside_mpi(globals)
+            ? OTF2_METRIC_SYNCHRONOUS
+            : OTF2_METRIC_SYNCHRONOUS_STRICT;
     GLOBALS_EACH (globals, UNIFIED_METRICS, entry, number) {
         OTF2_MetricMemberRef members[UNIFIED_MAX_METRICS];
         const char *at = entry->data;

@@ -304,9 +304,15 @@ static void write_events(struct location_writer *writer)
 {
     struct walker *walker = &writer->walker;
     for (unsigned kind; !writer->file.chunks.error && (kind = walker_next(walker));) {
+        if (__builtin_expect(writer->file_call.is_open, 0) && !journal_is_file_io(kind))
+            location_end_file_call(writer);
         if (__builtin_expect(writer->openmp.is_started || journal_is_openmp(kind), 0) &&
             location_write_openmp(writer, kind))
             continue;
+        if (__builtin_expect(journal_is_file_io(kind), 0)) {
+            location_write_file_io(writer, kind);
+            continue;
+        }
         if (__builtin_expect(kind == WALKER_GAP, 0))
             write_loss(writer, OTF2_MEASUREMENT_OFF);
         if (__builtin_expect(walker->ordinal >= writer->corrections.next_amended ||
@@ -330,6 +336,7 @@ static void write_events(struct location_writer *writer)
         if (kind == WALKER_LEAVE)
             location_write_repeated_calls(writer);
     }
+    location_end_file_call(writer);
     location_finish_openmp(writer);
     if (walker_lacks_end(walker))
         write_lost_end(writer);

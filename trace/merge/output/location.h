@@ -2,8 +2,8 @@
  * Writes the events of one thread, which OTF2 calls a location. location.c runs the walker and
  * writes calls and messages, location_fast.c is its fast path, location_streams.c shifts times and
  * interleaves the other streams, and location_rma_io.c writes one-sided and file operations.
- * location_openmp.c and location_totals.c write OpenMP's constructs. location_resources.c writes
- * the further location that holds a rank's resources.
+ * location_openmp.c and location_totals.c write OpenMP's constructs, and location_files.c file I/O
+ * outside MPI. location_resources.c writes the further location that holds a rank's resources.
  */
 #ifndef MPITRACE_MERGE_OUTPUT_LOCATION_H
 #define MPITRACE_MERGE_OUTPUT_LOCATION_H
@@ -59,6 +59,13 @@ struct location_openmp {
     uint32_t totalled_parameter;
 };
 
+/* A FILE_CALL, which is written once the next item has shown what became of it. */
+struct file_operation {
+    struct entered_code code;
+    uint64_t time, file, kind;
+    bool is_open;
+};
+
 struct encoded_literal;
 
 struct location_writer {
@@ -75,6 +82,7 @@ struct location_writer {
     ARRAY(struct encoded_literal) encoded; /* for the fast path, by literal of `encoded_block` */
     size_t encoded_block;
     struct location_openmp openmp;
+    struct file_operation file_call;
 
     struct {
         uint64_t end; /* if it lasts beyond the thread's last event */
@@ -150,6 +158,15 @@ static inline void location_reach(struct location_writer *writer, uint64_t time)
 bool location_write_openmp(struct location_writer *writer, unsigned kind);
 void location_write_totals(struct location_writer *writer);
 void location_finish_openmp(struct location_writer *writer);
+
+/* For totals: a sum of ticks, up to `most` ns; and how long before `now` a time of the record's
+ * was. */
+uint64_t location_ns_in(const struct location_writer *writer, uint64_t ticks, uint64_t most);
+uint64_t location_ns_since(const struct location_writer *writer, uint64_t ticks_ago, uint64_t now);
+
+/* The second is for any other item that follows an open `file_call`, and for the end. */
+void location_write_file_io(struct location_writer *writer, unsigned kind);
+void location_end_file_call(struct location_writer *writer);
 
 void location_finish_streams(struct location_writer *writer);
 

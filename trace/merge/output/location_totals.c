@@ -12,13 +12,13 @@ struct totalled {
 };
 
 /* A clock's bends are too slight to matter to a sum of durations. */
-static uint64_t ns_in(const struct location_writer *writer, uint64_t ticks, uint64_t most)
+uint64_t location_ns_in(const struct location_writer *writer, uint64_t ticks, uint64_t most)
 {
     unsigned __int128 ns = (unsigned __int128)ticks * writer->rank->clock.slope >> CLOCK_SLOPE_BITS;
     return ns < most ? ns : most;
 }
 
-static uint64_t ns_since(const struct location_writer *writer, uint64_t ticks_ago, uint64_t now)
+uint64_t location_ns_since(const struct location_writer *writer, uint64_t ticks_ago, uint64_t now)
 {
     uint64_t tick = writer->walker.cursor.position.time;
     return now - earlier(now, clock_to_ns(&writer->rank->clock, tick - earlier(tick, ticks_ago)));
@@ -44,17 +44,17 @@ static void write_fork_totals(struct location_writer *writer, const struct total
     uint64_t longest, thread, work, waiting;
     if (varint_read(&list, &longest))
         event_add_attribute(&writer->file, ATTRIBUTE_LONGEST_WORK,
-                            ns_in(writer, longest, total->duration));
+                            location_ns_in(writer, longest, total->duration));
     write_total(writer, total, total->duration);
     while (varint_read(&list, &thread) && varint_read(&list, &work) &&
            varint_read(&list, &waiting)) {
         size_t index = rank_find_thread(rank, thread);
-        uint64_t duration = ns_in(writer, work, total->duration);
+        uint64_t duration = location_ns_in(writer, work, total->duration);
         event_add_attribute(&writer->file, ATTRIBUTE_THREAD,
                             index < rank->threads.count ? rank->threads.items[index].location
                                                         : OTF2_UNDEFINED_LOCATION);
         event_add_attribute(&writer->file, ATTRIBUTE_LOCK_WAIT,
-                            ns_in(writer, waiting, total->duration - duration));
+                            location_ns_in(writer, waiting, total->duration - duration));
         write_total(writer, total, duration);
     }
 }
@@ -69,9 +69,9 @@ void location_write_totals(struct location_writer *writer)
     location_check(writer, sites_find_code(writer->sites, walker->record, &walker->callers,
                                            &walker->cursor, &total.code));
     uint64_t time = walker->time = earlier(walker->time, writer->openmp.until);
-    total.first = ns_since(writer, fields[TOTALS_FIRST], time);
-    total.last = earlier(ns_since(writer, fields[TOTALS_LAST], time), total.first);
-    total.duration = ns_in(writer, fields[TOTALS_TICKS], total.first - total.last);
+    total.first = location_ns_since(writer, fields[TOTALS_FIRST], time);
+    total.last = earlier(location_ns_since(writer, fields[TOTALS_LAST], time), total.first);
+    total.duration = location_ns_in(writer, fields[TOTALS_TICKS], total.first - total.last);
     location_reach(writer, time);
     if (fields[0] == JOURNAL_FORK)
         write_fork_totals(writer, &total, walker->record->data);

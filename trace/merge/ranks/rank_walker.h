@@ -1,6 +1,6 @@
 /*
  * Yields the items of all a rank's threads in order of time, and finds the rank's first gap. It
- * passes over OpenMP's, so a worker that never calls MPI is done with at the start.
+ * passes over OpenMP's and file I/O's, so a worker that never calls MPI is done with at the start.
  */
 #ifndef MPITRACE_MERGE_RANKS_RANK_WALKER_H
 #define MPITRACE_MERGE_RANKS_RANK_WALKER_H
@@ -47,7 +47,8 @@ static inline unsigned rank_walker_advance(struct rank_walker *walk, struct walk
     do {
         time_before = walker->time;
         kind = walker_next(walker);
-    } while (journal_is_openmp(kind == WALKER_LEAVE ? walker->frame->kind : kind));
+    } while (journal_is_openmp(kind == WALKER_LEAVE ? walker->frame->kind : kind) ||
+             journal_is_file_io(kind));
     if (kind == WALKER_GAP || (kind == WALKER_END && walker_lacks_end(walker)))
         walk->first_gap = earlier(walk->first_gap, time_before);
     else if (kind == JOURNAL_PAUSE)

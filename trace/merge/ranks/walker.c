@@ -350,7 +350,7 @@ static OUT_OF_LINE unsigned take_other_record(struct walker *walker,
         walker->rank->paused = true;
         advance_to(walker, ns_of(walker, walker->cursor.position.time));
         return record->kind;
-    } else if (record->kind == JOURNAL_LOCK_RELEASE ||
+    } else if (record->kind == JOURNAL_LOCK_RELEASE || journal_is_file_io(record->kind) ||
                (record->kind == JOURNAL_TOTALS && sites_can_be_totalled(record->fields[0]))) {
         advance_to(walker, ns_of(walker, walker->cursor.position.time));
         return record->kind;

@@ -1,0 +1,130 @@
+/*
+ * The wrappers of libstdc++'s streams of char. A stream is followed to its descriptor through the
+ * layout of its classes, which has not changed since GCC 3.4.
+ */
+#include "pmpi/sources/io/file_call.h"
+
+enum {
+    BUFFER_IN_IOS = 232,
+    FILE_IN_SYNCED_BUFFER = 64,
+    FILE_IN_FILEBUF = 64 + sizeof(pthread_mutex_t),
+    KNOWN_CLASSES = 16,
+    OFFSET_BITS = 8,
+};
+
+/* Where a buffer with this virtual table has its FILE, or 0 if it has none. */
+static size_t find_offset_of_file(const uintptr_t *table)
+{
+    static const struct {
+        const char *name;
+        size_t offset;
+    } classes[] = {
+        {"St13basic_filebufIcSt11char_traitsIcEE", FILE_IN_FILEBUF},
+        {"N9__gnu_cxx13stdio_filebufIcSt11char_traitsIcEEE", FILE_IN_FILEBUF},
+        {"N9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEEE", FILE_IN_SYNCED_BUFFER},
+    };
+    const char *const *type = (const char *const *)table[-1]; /* NULL under -fno-rtti */
+    for (size_t i = 0; type && i < COUNT_OF(classes); i++)
+        if (strcmp(type[1], classes[i].name) == 0)
+            return classes[i].offset;
+    return 0;
+}
+
+STREAM_INLINE int descriptor_of(const char *stream)
+{
+    static _Atomic uintptr_t known[KNOWN_CLASSES]; /* a virtual table, and that offset */
+    const char *ios = stream + (*(const ptrdiff_t *const *)stream)[-3];
+    const char *buffer = *(const char *const *)(ios + BUFFER_IN_IOS);
+    if (!buffer)
+        return -1;
+    const uintptr_t *table = *(const uintptr_t *const *)buffer;
+    _Atomic uintptr_t *cell =
+        &known[path_key(0, (uintptr_t)table) / (UINT64_MAX / KNOWN_CLASSES + 1)];
+    uintptr_t entry = *cell;
+    if (unlikely(entry >> OFFSET_BITS != (uintptr_t)table))
+        *cell = entry = (uintptr_t)table << OFFSET_BITS | find_offset_of_file(table);
+    size_t offset = entry % (1 << OFFSET_BITS);
+    return offset ? descriptor_of_stream(*(const FILE *const *)(buffer + offset)) : -1;
+}
+
+STREAM_INLINE struct file_call *begin(struct file_function *function, struct call_origin origin,
+                                      const void *stream)
+{
+    int descriptor = descriptor_of(stream);
+    struct file_call *call = descriptor < 0
+                                 ? NULL
+                                 : file_call_begin(function, origin, descriptor,
+                                                   JOURNAL_INTERFACE_CXX, FILE_CALL_STATEMENT);
+    if (call) {
+        call->outcome.flags = JOURNAL_FILE_BUFFERED;
+        call->outcome.formats = function->traits & FILE_FORMATS;
+    }
+    return call;
+}
+
+static struct thunk_result on_statement(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    FILE_CALL call =
+        begin(function_of_thunk(thunk), file_origin(arguments), (void *)arguments->registers[0]);
+    return call ? thunk_forward(arguments, thunk, THUNK_SHORT) : thunk_jump(thunk);
+}
+
+/* The rows of the functions with a floating-point argument come first. */
+enum { ROW_DOUBLE, ROW_LONG_DOUBLE, ROW_FLOAT_OPERATOR, ROW_DOUBLE_OPERATOR, ROW_LONG_OPERATOR };
+
+#define FLOATING_WRAPPER(row, type)                                                                \
+    static void *wrap_##row(void *stream, type value)                                              \
+    {                                                                                              \
+        struct file_function *function = &cxx_functions[ROW_##row];                                \
+        FILE_CALL call = begin(function, CALL_ORIGIN, stream);                                     \
+        (void)call;                                                                                \
+        return ((void *(*)(void *, type))function->next)(stream, value);                           \
+    }
+
+FLOATING_WRAPPER(DOUBLE, double)
+FLOATING_WRAPPER(LONG_DOUBLE, long double)
+FLOATING_WRAPPER(FLOAT_OPERATOR, float)
+FLOATING_WRAPPER(DOUBLE_OPERATOR, double)
+FLOATING_WRAPPER(LONG_OPERATOR, long double)
+
+#define FLOATING(row, symbol_)                                                                     \
+    [ROW_##row] = {.symbol = symbol_,                                                              \
+                   .name = "operator<<",                                                           \
+                   .operation = JOURNAL_FILE_WRITE,                                                \
+                   .traits = FILE_FORMATS,                                                         \
+                   .wrapper = (void *)wrap_##row}
+#define ROW(symbol_, name_, operation_, traits_)                                                   \
+    {                                                                                              \
+        .symbol = symbol_, .name = name_, .handler = on_statement,                                 \
+        .operation = JOURNAL_FILE_##operation_, .traits = traits_                                  \
+    }
+#define INSERTS(symbol) ROW(symbol, "operator<<", WRITE, FILE_FORMATS)
+#define INSERTS_INTEGER(type) INSERTS("_ZNSolsE" type), INSERTS("_ZNSo9_M_insertI" type "EERSoT_")
+
+struct file_function cxx_functions[] = {
+    FLOATING(DOUBLE, "_ZNSo9_M_insertIdEERSoT_"),
+    FLOATING(LONG_DOUBLE, "_ZNSo9_M_insertIeEERSoT_"),
+    FLOATING(FLOAT_OPERATOR, "_ZNSolsEf"),
+    FLOATING(DOUBLE_OPERATOR, "_ZNSolsEd"),
+    FLOATING(LONG_OPERATOR, "_ZNSolsEe"),
+    INSERTS_INTEGER("l"),
+    INSERTS_INTEGER("m"),
+    INSERTS_INTEGER("x"),
+    INSERTS_INTEGER("y"),
+    INSERTS("_ZNSolsEi"),
+    INSERTS("_ZNSolsEj"),
+    INSERTS("_ZNSolsEs"),
+    INSERTS("_ZNSolsEt"),
+    ROW("_ZSt16__ostream_insertIcSt11char_traitsIcEE*", "operator<<", WRITE, 0),
+    ROW("_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_*", "operator<<", WRITE, 0),
+    ROW("_ZSt4endlIcSt11char_traitsIcEE*", "std::endl", WRITE, 0),
+    ROW("_ZNSo3putEc", "ostream::put", WRITE, 0),
+    ROW("_ZNSo5writeEPKcl", "ostream::write", WRITE, 0),
+    ROW("_ZNSo5flushEv", "ostream::flush", FLUSH, 0),
+    ROW("_ZNSi10_M_extractI*", "operator>>", READ, FILE_FORMATS),
+    ROW("_ZNSirsER*", "operator>>", READ, FILE_FORMATS),
+    ROW("_ZNSi4readEPcl", "istream::read", READ, 0),
+    ROW("_ZNSi7getlineEPcl*", "istream::getline", READ, 0),
+    ROW("_ZSt7getlineIcSt11char_traitsIcESaIcEERSt13basic_istream*", "std::getline", READ, 0),
+    {0},
+};

@@ -1,0 +1,77 @@
+/*
+ * Which file each descriptor is. The kernel is asked at a descriptor's first use, so it does not
+ * matter when or how that was opened. The answer holds until it is seen to be closed, and is
+ * checked again after each heartbeat in case that was not seen.
+ */
+#ifndef MPITRACE_SOURCES_IO_DESCRIPTORS_H
+#define MPITRACE_SOURCES_IO_DESCRIPTORS_H
+
+#include <stdio.h>
+
+#include "pmpi/record/stream.h"
+
+enum { DESCRIPTORS_MOST = 1 << 16 };
+
+/* A `file` is twice (its number in the journal + 1), plus this. 0 is none. */
+enum { FILE_IS_SYNCHRONOUS = 1 };
+
+/* What stdio_calls.c knows of the stream on a descriptor. */
+struct stdio_state {
+    const void *user; /* the only thread that has used it, or NULL */
+    const char *read_to, *written_to;
+    int64_t offset; /* the kernel's, plus 1; or 0 */
+};
+
+struct descriptor {
+    atomic_uint epoch; /* in which it was checked, or 0 if nothing is known */
+    bool is_file, is_synchronous;
+    uint32_t files[JOURNAL_INTERFACES]; /* 0 until it is used through that interface */
+    struct guest_file identity;
+    struct stdio_state stdio;
+};
+
+extern __attribute__((visibility("hidden"))) struct descriptor *descriptors;
+extern __attribute__((visibility("hidden"))) atomic_uint descriptors_epoch;
+
+/* False without memory. */
+bool descriptors_start(void);
+
+/* A child of vfork() has the process's memory, but descriptors of its own. */
+bool descriptors_are_shared_by_caller(void);
+
+/* This and the next run a section, which must not be open yet. */
+uint32_t descriptor_look_up(int number, enum journal_interface interface);
+uint32_t descriptors_failed_open(enum journal_interface interface);
+
+/* 0 for a socket, a pipe, a device and the like, unless it is a standard stream. */
+STREAM_INLINE uint32_t descriptor_file(int number, enum journal_interface interface)
+{
+    if (likely((unsigned)number < DESCRIPTORS_MOST)) {
+        const struct descriptor *known = &descriptors[number];
+        if (likely(known->epoch == descriptors_epoch) &&
+            (likely(known->files[interface]) || !known->is_file))
+            return known->files[interface];
+    }
+    return number < 0 ? 0 : descriptor_look_up(number, interface);
+}
+
+/* The rest is safe anywhere. */
+static inline void descriptor_forget(int number)
+{
+    if ((unsigned)number < DESCRIPTORS_MOST)
+        descriptors[number].epoch = 0;
+}
+
+static inline void descriptors_doubt_all(void)
+{
+    descriptors_epoch += 2; /* it stays odd, and so never is 0 */
+}
+
+/* Negative for a stream in memory. fileno() would set errno then. */
+static inline int descriptor_of_stream(const FILE *stream)
+{
+    enum { GLIBC_IS_FILEBUF = 0x2000 };
+    return stream && stream->_flags & GLIBC_IS_FILEBUF ? stream->_fileno : -1;
+}
+
+#endif

@@ -1,0 +1,113 @@
+/* The wrappers of the functions that work on descriptors. */
+#include <sys/syscall.h>
+
+#include "pmpi/sources/io/file_call.h"
+
+static struct thunk_result on_descriptor(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    FILE_CALL call =
+        file_call_begin_thunk(arguments, thunk, (int)arguments->registers[0], FILE_CALL_PLAIN);
+    if (!call)
+        return thunk_jump(thunk);
+    struct thunk_result result = thunk_forward(arguments, thunk, THUNK_SHORT);
+    if (function_of_thunk(thunk)->operation <= JOURNAL_FILE_WRITE && (ssize_t)result.value > 0)
+        call->outcome.bytes = result.value;
+    return result;
+}
+
+static int descriptor_itself(uintptr_t result)
+{
+    return (int)result;
+}
+
+static struct thunk_result on_open(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    return file_call_open(arguments, thunk, descriptor_itself);
+}
+
+static struct thunk_result on_close(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    int descriptor = (int)arguments->registers[0];
+    bool is_own = !(recorder.modes & FILE_UNRECORDED_MODES) && descriptors_are_shared_by_caller();
+    FILE_CALL call =
+        is_own ? file_call_begin_thunk(arguments, thunk, descriptor, FILE_CALL_PLAIN) : NULL;
+    /* Before, since another thread may then get that number at once. */
+    descriptor_forget(descriptor);
+    return call ? thunk_forward(arguments, thunk, 1) : thunk_jump(thunk);
+}
+
+static struct thunk_result on_duplicate(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    struct thunk_result result = thunk_forward(arguments, thunk, THUNK_SHORT);
+    descriptor_forget((int)result.value);
+    return result;
+}
+
+static struct thunk_result on_close_many(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    struct thunk_result result = thunk_forward(arguments, thunk, THUNK_SHORT);
+    descriptors_doubt_all();
+    return result;
+}
+
+static struct thunk_result on_system_call(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    if ((long)arguments->registers[0] == SYS_close)
+        descriptor_forget((int)arguments->registers[1]);
+    return thunk_jump(thunk);
+}
+
+#define ROW(symbol_, name_, handler_, operation_, traits_)                                         \
+    {                                                                                              \
+        .symbol = symbol_, .name = name_, .handler = handler_,                                     \
+        .operation = JOURNAL_FILE_##operation_, .traits = traits_                                  \
+    }
+#define WITH_64(name, handler, operation)                                                          \
+    ROW(name, name, handler, operation, 0), ROW(name "64", name, handler, operation, 0)
+#define UNRECORDED(symbol_, handler_)                                                              \
+    {                                                                                              \
+        .symbol = symbol_, .handler = handler_                                                     \
+    }
+
+struct file_function posix_functions[] = {
+    ROW("read", "read", on_descriptor, READ, 0),
+    ROW("__read_chk", "read", on_descriptor, READ, 0),
+    ROW("readv", "readv", on_descriptor, READ, 0),
+    WITH_64("pread", on_descriptor, READ),
+    ROW("__pread_chk", "pread", on_descriptor, READ, 0),
+    ROW("__pread64_chk", "pread", on_descriptor, READ, 0),
+    WITH_64("preadv", on_descriptor, READ),
+    ROW("preadv2", "preadv2", on_descriptor, READ, 0),
+    ROW("preadv64v2", "preadv2", on_descriptor, READ, 0),
+    ROW("write", "write", on_descriptor, WRITE, 0),
+    ROW("writev", "writev", on_descriptor, WRITE, 0),
+    WITH_64("pwrite", on_descriptor, WRITE),
+    WITH_64("pwritev", on_descriptor, WRITE),
+    ROW("pwritev2", "pwritev2", on_descriptor, WRITE, 0),
+    ROW("pwritev64v2", "pwritev2", on_descriptor, WRITE, 0),
+    ROW("fsync", "fsync", on_descriptor, FLUSH, FILE_SYNCS),
+    ROW("fdatasync", "fdatasync", on_descriptor, FLUSH, FILE_SYNCS),
+    ROW("syncfs", "syncfs", on_descriptor, FLUSH, FILE_SYNCS),
+    WITH_64("lseek", on_descriptor, SEEK),
+    ROW("ftruncate", "ftruncate", on_descriptor, SEEK, FILE_ONLY_INNER),
+    ROW("ftruncate64", "ftruncate", on_descriptor, SEEK, FILE_ONLY_INNER),
+    WITH_64("open", on_open, OPEN),
+    WITH_64("openat", on_open, OPEN),
+    WITH_64("creat", on_open, OPEN),
+    ROW("__open_2", "open", on_open, OPEN, 0),
+    ROW("__open64_2", "open", on_open, OPEN, 0),
+    ROW("__openat_2", "openat", on_open, OPEN, 0),
+    ROW("__openat64_2", "openat", on_open, OPEN, 0),
+    WITH_64("mkstemp", on_open, OPEN),
+    WITH_64("mkostemp", on_open, OPEN),
+    WITH_64("mkstemps", on_open, OPEN),
+    WITH_64("mkostemps", on_open, OPEN),
+    ROW("close", "close", on_close, CLOSE, 0),
+    UNRECORDED("dup", on_duplicate),
+    UNRECORDED("dup2", on_duplicate),
+    UNRECORDED("dup3", on_duplicate),
+    UNRECORDED("close_range", on_close_many),
+    UNRECORDED("closefrom", on_close_many),
+    UNRECORDED("syscall", on_system_call),
+    {0},
+};

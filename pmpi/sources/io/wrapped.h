@@ -1,0 +1,55 @@
+/* The functions that the source wraps. The file of each interface lists its own. */
+#ifndef MPITRACE_SOURCES_IO_WRAPPED_H
+#define MPITRACE_SOURCES_IO_WRAPPED_H
+
+#include <stdatomic.h>
+
+#include "pmpi/guest/rebind.h"
+#include "pmpi/guest/thunk.h"
+#include "trace/journal/format.h"
+
+enum file_trait {
+    FILE_FORMATS = 1,    /* it converts between values and text */
+    FILE_SYNCS = 2,      /* it waits for the storage */
+    FILE_ONLY_INNER = 4, /* it counts only as a part of a statement's time in the system */
+};
+
+struct file_function {
+    const char *symbol; /* a final * stands for any rest */
+    const char *name;   /* of its region */
+    thunk_handler *handler;
+    uint8_t operation;  /* a journal_file_operation */
+    uint8_t traits;     /* of enum file_trait */
+    uint8_t argument;   /* which one the handler needs, such as the stream */
+    uint8_t counting;   /* for the handler: how its bytes are found */
+    atomic_uint region; /* its number + 1, once it is defined */
+    /*
+     * No thunk can pass on floating-point or variable arguments. Such a function has a wrapper
+     * instead of a handler, which calls `next`: the function itself, or else `successor` in the
+     * same library.
+     */
+    void *wrapper, *next;
+    const char *successor;
+};
+
+/* Each list ends with a row of zeros. */
+extern struct file_function posix_functions[], stdio_functions[], cxx_functions[],
+    fortran_functions[];
+
+/* Set once some code has putc_unlocked() or getc_unlocked() inlined. */
+extern __attribute__((visibility("hidden"))) bool stdio_has_inlined_calls;
+
+/* A thunk's `function` is its row, and its `context` the interface that its calls count under. */
+static inline struct file_function *function_of_thunk(const struct thunk *thunk)
+{
+    return (struct file_function *)thunk->function;
+}
+
+static inline enum journal_interface interface_of_thunk(const struct thunk *thunk)
+{
+    return (uintptr_t)thunk->context;
+}
+
+void fortran_start(void);
+
+#endif

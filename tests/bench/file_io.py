@@ -1,0 +1,28 @@
+"""What MPITRACE_IO=on adds to an operation on a file."""
+from bench import in_job, measure
+from harness import mpis
+
+PATTERNS = {  # label: the program and its arguments
+    "fwrite of 8 bytes": ("c", "fwrite", 2000, 200),
+    "fprintf of an integer": ("c", "fprintf", 2000, 200),
+    "pwrite of 8 bytes": ("c", "pwrite", 200, 200),
+    "operator<< of an integer": ("cpp",),
+    "Fortran WRITE of 4 bytes": ("f90",),
+    "fwrite, with an MPI call after every fourth": ("c", "between", 2000, 200),
+    "open and close": ("c", "open", 200, 50)}
+
+
+def io():
+    mpi = mpis.get(mpis.NAMES[0])
+    floor = in_job.per_call(mpi, "floor", 1, ["untraced"])["untraced"]
+    rows = []
+    for label, (language, *arguments) in PATTERNS.items():
+        command = [mpi.compile(f"tests/bench/file_calls.{language}", "-O2"), *arguments]
+        times = {}
+        for setting in ("off", "on"):
+            runs = in_job.side_by_side(mpi, 1, command, 3, ["mpitrace"],
+                                       env={"MPITRACE_IO": setting, "MPITRACE_MERGE": "later"})
+            times["untraced" if setting == "off" else setting] = in_job.least("ns", runs["mpitrace"])
+        rows.append([label, *in_job.added_cells(times, floor)])
+    measure.table(f"Nanoseconds an operation; a floor is {floor:.1f}",
+                  ["", "without --io", "with --io"], *rows)

@@ -1,0 +1,38 @@
+// Writes two files and reads each back whole.
+#include <fstream>
+#include <iostream>
+#include <mpi.h>
+#include <sstream>
+#include <string>
+#include <vector>
+
+int main(int argc, char **argv)
+{
+    MPI_Init(&argc, &argv);
+    std::vector<char> block(100000);
+    {
+        std::ofstream text("text"), binary("binary");
+        std::ostringstream memory;
+        for (int i = 0; i < 5000; i++) {
+            text << i << ' ' << i / 4.0 << " " << i / 2.0L << '\n'; // the formatting line
+            memory << i / 4.0;
+        }
+        text << std::string("end") << std::endl;
+        binary.write(block.data(), block.size()).put('x').flush();
+        binary << "left in the buffer";
+    }
+    std::ifstream text("text"), binary("binary");
+    text.exceptions(std::ios::failbit);
+    int lines = 0;
+    try {
+        for (double first, second, third; text >> first >> second >> third; lines++)
+            if (first != lines || second != lines / 4.0 || third != lines / 2.0)
+                return 1;
+    } catch (const std::ios::failure &) {
+        std::cout << "lines " << lines << std::endl;
+    }
+    binary.read(block.data(), block.size());
+    std::string rest;
+    std::getline(binary, rest);
+    MPI_Finalize();
+}

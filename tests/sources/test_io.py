@@ -1,0 +1,222 @@
+"""File I/O outside MPI. Expected bytes are the programs' own counts, or the sizes of their files."""
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
+
+import otf2
+import pytest
+
+from harness import checks, mpis, product, sources
+
+MANY = 20000
+KINDS = {otf2.events.IoCreateHandle: "open", otf2.events.IoDestroyHandle: "close",
+         otf2.events.IoSeek: "seek"}
+
+
+def frames(context):
+    while context:
+        place = context.source_code_location
+        yield (Path(place.file).name, place.line_number) if place else (None, None)
+        context = context.parent
+
+
+def read_operations(anchor):
+    """Each has the number of its thread's MPI calls before it as its `segment`."""
+    operations, current, calls = [], {}, Counter()
+    with otf2.reader.open(str(anchor)) as archive:
+        for location, event in archive.events:
+            attributes = {key.name.removeprefix("mpitrace::"): value
+                          for key, value in (event.attributes or {}).items()}
+            operation = current.get(location)
+            if isinstance(event, otf2.events.Enter):
+                assert not operation
+                calls[location] += event.region.paradigm == otf2.Paradigm.MPI
+                if event.region.paradigm == otf2.Paradigm.NONE:
+                    current[location] = SimpleNamespace(
+                        function=event.region.name, frames=list(frames(attributes["site"])),
+                        segment=calls[location], began=event.time, file=None, bytes=Counter())
+            elif operation and isinstance(event, otf2.events.Leave):
+                vars(operation).update({
+                    "calls": 1, "duration_ns": event.time - operation.began, "format_ns": 0,
+                    "buffered": 0, "sync": 0, "unfinished": 0, **attributes})
+                assert operation.format_ns <= operation.duration_ns
+                operations.append(current.pop(location))
+            elif operation and isinstance(event, otf2.events.IoOperationComplete):
+                operation.bytes[operation.kind] += event.bytes_result
+            elif operation and hasattr(event, "handle"):
+                operation.file = Path(event.handle.file.name).name
+                operation.interface = event.handle.io_paradigm.name
+                operation.kind = KINDS.get(type(event)) or {
+                    otf2.IoOperationMode.READ: "read", otf2.IoOperationMode.WRITE: "write",
+                    otf2.IoOperationMode.FLUSH: "flush"}[event.mode]
+    return operations
+
+
+class Run:
+    def __init__(self, mpi, source, *arguments, flags=(), killed=False, **settings):
+        self.source = source
+        env = {f"MPITRACE_{name.upper()}": value for name, value in settings.items()}
+        self.result = mpi.trace(1, sources.program(mpi, source, *flags), *arguments,
+                                env={"MPITRACE_IO": "on", **env}, status=None if killed else 0)
+        if killed:
+            product.run(product.tool("merge"), self.result.folder)
+        checks.audit(self.result.anchor, partial=killed)
+        self.operations = read_operations(self.result.anchor)
+        self.files = {each.file for each in self.operations} - {"(standard output)"}
+
+    def select(self, **wanted):
+        return [each for each in self.operations if wanted.items() <= vars(each).items()]
+
+    def count(self, **wanted):
+        return sum(each.calls for each in self.select(**wanted))
+
+    def moved(self, file, **wanted):
+        """The bytes written and read."""
+        total = sum((each.bytes for each in self.select(file=file, **wanted)), Counter())
+        return total["write"], total["read"]
+
+    def line(self, comment):
+        lines = (Path(__file__).parent / "programs" / self.source).read_text().splitlines()
+        number, = (number for number, line in enumerate(lines, 1) if comment in line)
+        return self.source, number
+
+
+@pytest.fixture
+def one_mpi():
+    return mpis.get(mpis.NAMES[0])
+
+
+def size(name):
+    return Path(name).stat().st_size
+
+
+either_build = pytest.mark.parametrize(
+    "flags", [("-O0", "-fPIE", "-pie"), ("-O2", "-D_FORTIFY_SOURCE=2", "-D_FILE_OFFSET_BITS=64")],
+    ids=["plain", "fortified"])
+
+
+@either_build
+def test_posix(one_mpi, flags):
+    run = Run(one_mpi, "files.c", "posix", flags=flags)
+    _, written, _, read = run.result.stdout.split()
+    assert run.files == {"posix", "early", "synchronous", "(failed opens)"}
+    assert run.moved("posix", interface="POSIX") == (int(written), int(read))
+    assert Counter(each.kind for each in run.select(file="posix") for _ in range(each.calls)) == {
+        "open": 1, "write": 5, "flush": 2, "seek": 1, "read": 4, "close": 2}
+    assert run.count(file="posix", sync=1) == 2
+    assert run.moved("early") == (77, 0)
+    assert run.count(file="synchronous", sync=1, kind="write") == 3
+    assert {each.frames[0] for each in run.select(file="synchronous", kind="write")} == {
+        run.line("the checkpoint's line")}
+    assert run.moved("(standard output)") == (len(run.result.stdout), 0)
+
+
+@either_build
+def test_stdio(one_mpi, flags):
+    run = Run(one_mpi, "files.c", "stdio", flags=flags)
+    assert run.files == {"stdio", "printed"}
+    assert {each.interface for each in run.operations} == {"stdio"}
+    assert run.moved("stdio") == (size("stdio"), size("stdio"))
+    assert run.moved("printed") == (size("printed"), 0)
+    for function in ("fprintf", "fscanf"):
+        assert run.count(function=function) == MANY
+        # The system is reached once for each buffer, of a page or more.
+        assert 0 < run.count(function=function, buffered=0) <= size("stdio") / 4096 + 2
+        assert all(bool(each.format_ns) == each.buffered for each in run.select(function=function))
+    assert not any(each.format_ns for each in run.select(function="fwrite"))
+
+
+def test_only_the_programs_files_count(mpi):
+    run = Run(mpi, "files.c", "reuse")
+    assert run.files == {"file"}
+    assert run.moved("file") == (3, 0)
+    assert (size("mpi"), size("child")) == (500, 5)
+
+
+@pytest.mark.parametrize("settings", [{}, {"live": "copy", "clock": "monotonic"}],
+                         ids=["default", "copied"])
+def test_runs_are_folded_within_segments_and_size_classes(one_mpi, settings):
+    run = Run(one_mpi, "files.c", "steps", **settings)
+    writes = run.select(kind="write")
+    counted = Counter()
+    for each in writes:
+        counted[each.segment, each.file, each.bytes["write"] / each.calls] += each.calls
+    assert counted == {(segment, *what): calls for segment in (1, 2, 3, 4) for *what, calls in (
+        ("first", 8, MANY), ("second", 3, MANY // 2), ("second", 40, MANY // 2))}
+    assert len(writes) < 8 * MANY / 20
+
+
+def test_files_beyond_the_limit_are_counted_by_folder(one_mpi):
+    run = Run(one_mpi, "files.c", "many")
+    assert len(run.files) == 1001 and run.moved("*") == (1500, 0)
+    assert [run.count(kind=kind) for kind in ("open", "write", "close")] == [1500] * 3
+
+
+def test_threads_that_end_stay_or_are_cancelled(one_mpi):
+    run = Run(one_mpi, "files.c", "threads")
+    assert run.moved("threads") == (3 * MANY * 5, 0)
+    assert run.count(file="threads", kind="open") == 3
+    assert run.count(file="(standard input)") == 1 and not run.select(unfinished=1)
+
+
+def test_signal_handlers_are_left_out_and_may_jump(one_mpi):
+    run = Run(one_mpi, "files.c", "signals")
+    assert size("handler") > 0 and run.moved("handler") == (0, 0)
+    assert run.moved("main") == (20 * MANY, 0)
+    assert run.moved("synchronous") == (size("synchronous"), 0)
+
+
+def test_a_kill_shows_the_operation_that_it_struck(one_mpi):
+    run = Run(one_mpi, "files.c", "stuck", killed=True)
+    stuck, = run.select(unfinished=1)
+    assert (stuck.function, stuck.file) == ("read", "(standard input)")
+    assert stuck.frames[0] == run.line("the stuck line")
+    assert run.moved("synchronous") == (size("synchronous"), 0)
+
+
+def test_a_kill_after_operations_shows_none_as_unfinished(one_mpi):
+    run = Run(one_mpi, "files.c", "killed", killed=True)
+    assert run.select(function="fwrite") and not run.select(unfinished=1)
+
+
+def test_fortran(mpi):
+    run = Run(mpi, "files.f90")
+    assert run.files == {"text", "early", "binary", "(failed opens)"}
+    assert {each.interface for each in run.operations} == {"Fortran"}
+    for file in ("text", "binary"):
+        assert run.moved(file) == (size(file), size(file))
+        assert run.count(file=file, kind="open") == run.count(file=file, kind="close") == 1
+    assert run.moved("early") == (size("early"), 0)
+    assert run.moved("(standard output)") == (len("printed\n"), 0)
+    line = run.line("the formatting line")
+    formatting = [each for each in run.operations if each.frames[0] == line]
+    assert {(each.function, each.file) for each in formatting} == {("Fortran WRITE", "text")}
+    assert sum(each.calls for each in formatting) == 5000
+    assert all(each.format_ns for each in formatting)
+    assert not any(each.format_ns for each in run.select(file="binary"))
+    # The statement with an MPI call in its list has no time that is sure to be formatting.
+    assert run.count(function="Fortran WRITE", file="text", format_ns=0) == 1
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_cxx(one_mpi, level):
+    run = Run(one_mpi, "files.cpp", flags=[level, "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"])
+    assert run.result.stdout == "lines 5000\n" and run.files == {"text", "binary"}
+    assert {each.interface for each in run.operations} == {"C++"}
+    for file in run.files:
+        assert run.moved(file) == (size(file), size(file))
+    assert run.moved("(standard output)") == (len(run.result.stdout), 0)
+    line = run.line("the formatting line")
+    assert sum(each.calls for each in run.operations
+               if each.format_ns and line in each.frames) == 3 * 5000
+    assert run.count(function="operator>>") == 3 * 5000 + 1
+
+
+@pytest.mark.parametrize("options, is_on",
+                         [((), False), (("--io", "off"), False), (("--io",), True)])
+def test_io_passes_through_the_tracer_only_if_asked(one_mpi, options, is_on):
+    program = sources.program(one_mpi, "files.c", "-O0", "-fPIE", "-pie")
+    launcher = product.PREFIX / "bin/mpitrace"
+    result = one_mpi.run(1, launcher, "--dir", "out", *options, program, "binding")
+    assert result.stdout.startswith("libc.so") != is_on
+    assert bool(read_operations("out/trace.otf2")) == is_on
