@@ -19,10 +19,10 @@ def io():
     for label, (language, *arguments) in PATTERNS.items():
         command = [mpi.compile(f"tests/bench/file_calls.{language}", "-O2"), *arguments]
         times = {}
-        for setting in ("off", "on"):
+        for name, setting in ("untraced", "off"), ("traced", "on"):
             runs = in_job.side_by_side(mpi, 1, command, 3, ["mpitrace"],
                                        env={"MPITRACE_IO": setting, "MPITRACE_MERGE": "later"})
-            times["untraced" if setting == "off" else setting] = in_job.least("ns", runs["mpitrace"])
+            times[name] = in_job.least("ns", runs["mpitrace"])
         rows.append([label, *in_job.added_cells(times, floor)])
     measure.table(f"Nanoseconds an operation; a floor is {floor:.1f}",
                   ["", "without --io", "with --io"], *rows)

@@ -1,4 +1,5 @@
-"""File I/O outside MPI. Expected bytes are the programs' own counts, or the sizes of their files."""
+"""File I/O outside MPI. Expected bytes are the programs' own counts, or their files' sizes."""
+import sys
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
@@ -53,11 +54,11 @@ def read_operations(anchor):
 
 
 class Run:
-    def __init__(self, mpi, source, *arguments, flags=(), killed=False, **settings):
+    def __init__(self, mpi, source, *arguments, flags=(), killed=False, env=None):
         self.source = source
-        env = {f"MPITRACE_{name.upper()}": value for name, value in settings.items()}
         self.result = mpi.trace(1, sources.program(mpi, source, *flags), *arguments,
-                                env={"MPITRACE_IO": "on", **env}, status=None if killed else 0)
+                                env={"MPITRACE_IO": "on", **(env or {})},
+                                status=None if killed else 0)
         if killed:
             product.run(product.tool("merge"), self.result.folder)
         checks.audit(self.result.anchor, partial=killed)
@@ -133,10 +134,10 @@ def test_only_the_programs_files_count(mpi):
     assert (size("mpi"), size("child")) == (500, 5)
 
 
-@pytest.mark.parametrize("settings", [{}, {"live": "copy", "clock": "monotonic"}],
+@pytest.mark.parametrize("env", [{}, {"MPITRACE_LIVE": "copy", "MPITRACE_CLOCK": "monotonic"}],
                          ids=["default", "copied"])
-def test_runs_are_folded_within_segments_and_size_classes(one_mpi, settings):
-    run = Run(one_mpi, "files.c", "steps", **settings)
+def test_runs_are_folded_within_segments_and_size_classes(one_mpi, env):
+    run = Run(one_mpi, "files.c", "steps", env=env)
     writes = run.select(kind="write")
     counted = Counter()
     for each in writes:
@@ -157,6 +158,27 @@ def test_threads_that_end_stay_or_are_cancelled(one_mpi):
     assert run.moved("threads") == (3 * MANY * 5, 0)
     assert run.count(file="threads", kind="open") == 3
     assert run.count(file="(standard input)") == 1 and not run.select(unfinished=1)
+
+
+def test_a_team_shares_a_stream(one_mpi):
+    run = Run(one_mpi, "files.c", "team", flags=["-fopenmp"], env={"OMP_WAIT_POLICY": "passive"})
+    assert run.moved("team") == (size("team"), 0) and run.count(function="fprintf") == 2 * MANY
+
+
+def test_a_script_has_its_own_lines():
+    Path("dump.py").write_text("""from mpi4py import MPI
+import subprocess
+with open("text", "w") as file:
+    file.write(100_000 * "x")
+    subprocess.run(["true"], check=True)
+    file.write(50_000 * "x")
+""")
+    run = mpis.of_the_system("openmpi").trace(1, sys.executable, "dump.py",
+                                              env={"MPITRACE_IO": "on"})
+    assert [(each.kind, each.frames[0][1], each.bytes["write"])
+            for each in read_operations(run.anchor)
+            if each.file == "text" and each.kind != "seek"] == [
+                ("open", 3, 0), ("write", 4, 100_000), ("write", 6, 50_000), ("close", 3, 0)]
 
 
 def test_signal_handlers_are_left_out_and_may_jump(one_mpi):

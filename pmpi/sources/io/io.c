@@ -113,10 +113,11 @@ static void *wrap(const struct import *import)
         return NULL;
     if (strcmp(import->name, "__overflow") == 0 || strcmp(import->name, "__uflow") == 0)
         stdio_has_inlined_calls = true;
-    void *wrapper = function->wrapper
-                        ? take_wrapper(function, import)
-                        : thunk_get(&(struct thunk){function->handler, import->target, function,
-                                                    (void *)(uintptr_t)interface});
+    bool needs_thunk = !function->wrapper || (function->handler && interface != listed);
+    void *wrapper = needs_thunk ? NULL : take_wrapper(function, import);
+    if (!wrapper && function->handler)
+        wrapper = thunk_get(&(struct thunk){function->handler, import->target, function,
+                                            (void *)(uintptr_t)interface});
     if (!wrapper)
         note_miss(import->object);
     return wrapper;

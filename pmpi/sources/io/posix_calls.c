@@ -15,6 +15,32 @@ static struct thunk_result on_descriptor(struct thunk_call *arguments, const str
     return result;
 }
 
+/*
+ * After a system call every return is mispredicted, and a thunk has two more than a wrapper. So the
+ * most frequent functions have both. Their rows come first.
+ */
+enum { ROW_read, ROW_write, ROW_pread, ROW_pwrite, ROW_pread64, ROW_pwrite64 };
+
+#define TRANSFER_WRAPPER(name)                                                                     \
+    static ssize_t wrap_##name(int descriptor, void *data, size_t size, off_t offset)              \
+    {                                                                                              \
+        struct file_function *function = &posix_functions[ROW_##name];                             \
+        FILE_CALL call = file_call_begin(function, CALL_ORIGIN, descriptor,                        \
+                                         JOURNAL_INTERFACE_POSIX, FILE_CALL_PLAIN);                \
+        ssize_t result =                                                                           \
+            ((__typeof__(wrap_##name) *)function->next)(descriptor, data, size, offset);           \
+        if (call && result > 0)                                                                    \
+            call->outcome.bytes = result;                                                          \
+        return result;                                                                             \
+    }
+
+TRANSFER_WRAPPER(read)
+TRANSFER_WRAPPER(write)
+TRANSFER_WRAPPER(pread)
+TRANSFER_WRAPPER(pwrite)
+TRANSFER_WRAPPER(pread64)
+TRANSFER_WRAPPER(pwrite64)
+
 static int descriptor_itself(uintptr_t result)
 {
     return (int)result;
@@ -68,20 +94,28 @@ static struct thunk_result on_system_call(struct thunk_call *arguments, const st
     {                                                                                              \
         .symbol = symbol_, .handler = handler_                                                     \
     }
+#define FREQUENT(symbol_, name_, operation_)                                                       \
+    [ROW_##symbol_] = {.symbol = #symbol_,                                                         \
+                       .name = name_,                                                              \
+                       .handler = on_descriptor,                                                   \
+                       .operation = JOURNAL_FILE_##operation_,                                     \
+                       .wrapper = (void *)wrap_##symbol_}
 
 struct file_function posix_functions[] = {
-    ROW("read", "read", on_descriptor, READ, 0),
+    FREQUENT(read, "read", READ),
+    FREQUENT(write, "write", WRITE),
+    FREQUENT(pread, "pread", READ),
+    FREQUENT(pwrite, "pwrite", WRITE),
+    FREQUENT(pread64, "pread", READ),
+    FREQUENT(pwrite64, "pwrite", WRITE),
     ROW("__read_chk", "read", on_descriptor, READ, 0),
     ROW("readv", "readv", on_descriptor, READ, 0),
-    WITH_64("pread", on_descriptor, READ),
     ROW("__pread_chk", "pread", on_descriptor, READ, 0),
     ROW("__pread64_chk", "pread", on_descriptor, READ, 0),
     WITH_64("preadv", on_descriptor, READ),
     ROW("preadv2", "preadv2", on_descriptor, READ, 0),
     ROW("preadv64v2", "preadv2", on_descriptor, READ, 0),
-    ROW("write", "write", on_descriptor, WRITE, 0),
     ROW("writev", "writev", on_descriptor, WRITE, 0),
-    WITH_64("pwrite", on_descriptor, WRITE),
     WITH_64("pwritev", on_descriptor, WRITE),
     ROW("pwritev2", "pwritev2", on_descriptor, WRITE, 0),
     ROW("pwritev64v2", "pwritev2", on_descriptor, WRITE, 0),

@@ -193,6 +193,19 @@ static void threads(void)
     pthread_join(reader, NULL);
 }
 
+static void team(void)
+{
+    FILE *stream = fopen("team", "w");
+    for (int step = 0; step < MANY; step += 100) {
+#ifdef _OPENMP
+#pragma omp parallel for num_threads(2)
+#endif
+        for (int i = 0; i < 200; i++)
+            fprintf(stream, "%d\n", step + i);
+    }
+    fclose(stream);
+}
+
 static int handlers_file;
 static sigjmp_buf timed_out;
 
@@ -278,10 +291,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"posix", posix},     {"stdio", stdio},           {"reuse", reuse},
-                 {"steps", steps},     {"many", many_files},       {"threads", threads},
-                 {"signals", signals}, {"killed", killed_after},   {"stuck", stuck},
-                 {"binding", binding}};
+    } cases[] = {{"posix", posix},     {"stdio", stdio},         {"reuse", reuse},
+                 {"steps", steps},     {"many", many_files},     {"threads", threads},
+                 {"signals", signals}, {"killed", killed_after}, {"stuck", stuck},
+                 {"team", team},       {"binding", binding}};
     int provided;
     early = creat("early", 0644);
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
