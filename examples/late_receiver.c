@@ -10,12 +10,12 @@ enum { STEPS = 3, COUNT = 1 << 16 };
 static void produce(const double *field, int to)
 {
     MPI_Send(field, COUNT, MPI_DOUBLE, to, 0, MPI_COMM_WORLD);
-    work(0.25);
+    work(0.1);
 }
 
 static void consume(double *field, int from)
 {
-    work(0.25);
+    work(0.1);
     MPI_Recv(field, COUNT, MPI_DOUBLE, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
@@ -26,7 +26,7 @@ static void overlap(double *field, int partner, bool produces)
         MPI_Isend(field, COUNT, MPI_DOUBLE, partner, 0, MPI_COMM_WORLD, &request);
     else
         MPI_Irecv(field, COUNT, MPI_DOUBLE, partner, 0, MPI_COMM_WORLD, &request);
-    work(0.25);
+    work(0.1);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 

@@ -9,7 +9,7 @@ enum { STEPS = 3 };
 
 static int count_particles(void)
 {
-    work(0.3);
+    work(0.1);
     return 1000;
 }
 

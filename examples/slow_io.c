@@ -17,7 +17,7 @@ int main(int argc, char **argv)
     MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
     MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE,
                   MPI_INFO_NULL, &file);
-    work(2);
+    work(0.5);
     int piece = job.fixed ? COUNT : 1;
     for (int at = 0; at < COUNT; at += piece)
         MPI_File_write_at(file, at, &cells[at], piece, MPI_CHAR, MPI_STATUS_IGNORE);

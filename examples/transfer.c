@@ -15,7 +15,7 @@ int main(int argc, char **argv)
     int count = job.fixed ? EDGE : FIELD;
     double *own = new_doubles(count), *neighbours = new_doubles(count);
     for (int step = 0; step < STEPS; step++) {
-        work(0.25);
+        work(0.1);
         for (int sweep = 0; sweep < SWEEPS; sweep++)
             MPI_Sendrecv(own, count, MPI_DOUBLE, next, 0, neighbours, count, MPI_DOUBLE, previous,
                          0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);

@@ -27,8 +27,8 @@ def test_a_hot_function_is_found_timed_and_blamed(any_mpi):
     result = product.report(job.anchor)
     extra = next(row for row in result["hotspots"] if row["function"] == "extra_work")
     assert extra["total_seconds"] == approx(float(job.stdout), rel=0.1)
-    assert result["findings"][0]["kind"] == "load_imbalance"
-    assert "called from extra_work" in result["findings"][0]["text"]
+    first = next(row for row in result["findings"] if row["kind"] != "lost_cpu")
+    assert first["kind"] == "load_imbalance" and "called from extra_work" in first["text"]
     line = result["hot_lines"][0]
     assert line["source_state"] == "found" and "for (volatile int i" in line["source"]
     assert ("main", "extra_work") in [pick(row, "caller", "callee") for row in result["call_graph"]]
@@ -102,11 +102,12 @@ def test_resources_show_the_planted_cause_and_no_other(any_mpi, cause, expected)
     assert other["peak_memory_bytes"] > 100 * MIB or cause != "hoard"
 
 
-def test_ranks_on_one_cpu_are_told_so_after_the_cause_in_the_program(any_mpi):
+def test_ranks_on_one_cpu_are_told_so_beside_the_cause_in_the_program(any_mpi):
     cpu = min(os.sched_getaffinity(0))
     job = any_mpi.trace(2, planted(any_mpi), "uneven", wrapper=("taskset", "-c", cpu))
     found = findings(job.anchor)
-    assert next(iter(found)) == "load_imbalance" and found["shared_core"]["ranks"] == [0, 1]
+    assert (found["load_imbalance"]["ranks"], found["shared_core"]["ranks"]) == ([0], [0, 1])
+    assert found["shared_core"]["text"].startswith("Lost CPU time costs")
 
 
 def test_lammps_names_its_pair_force_first():

@@ -1,7 +1,7 @@
 """The examples, really run: the planted cause comes first, and the mended mode has none of it.
 
-On a busy machine, each time that a rank needs its partner to run costs a time slice, which counts
-as transfer. So the examples need their partners seldom, and work for far longer than a slice.
+On a busy machine, each time that a rank needs its partner to run costs a time slice. The report
+has to tell that from the planted cause.
 """
 import pytest
 

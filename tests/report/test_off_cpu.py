@@ -130,6 +130,13 @@ def test_lost_turns_inside_calls_are_not_blamed_on_the_network():
     assert kinds_and_costs(run.write()) == [("lost_cpu", approx(0.8))]
 
 
+def test_what_an_estimate_leaves_over_is_no_finding():
+    run = Run(2)
+    for _ in range(50):
+        run.step(0.0004, 0.0002, transfer=0.0196, in_call=[{"preempted": 0.0097}] * 2)
+    assert list(findings(run.write())) == ["lost_cpu"]
+
+
 def test_a_rank_that_would_have_waited_anyway_loses_nothing():
     trace = Run(2).step(4, 1, in_call=[{}, {"preempted": 2.9}]).write()
     assert kinds_and_costs(trace) == [("load_imbalance", 1.5)]

@@ -58,6 +58,16 @@ def test_sleep_in_a_pause_is_left_out(any_mpi):
     assert row["blocked_seconds"] < 0.005
 
 
+def test_without_the_kernels_files_only_unmixed_time_is_told(any_mpi):
+    rivals = {"RIVALS": 1}
+    _, (row,), (own,) = trace(any_mpi, 1, 1, "close work=60000 barrier", env=rivals)
+    assert (row["blocked_seconds"], row["bytes_written"]) == (0, None)
+    assert row["preempted_seconds"] == approx(own[0], rel=0.2, abs=0.02)
+    _, (row,), _ = trace(any_mpi, 1, 1, "close work=30000 sleep=30000 barrier", folder="mixed",
+                         env=rivals)
+    assert (row["blocked_seconds"], row["preempted_seconds"]) == (None, None)
+
+
 def test_joining_a_thread_that_computes_is_no_sleep(any_mpi):
     anchor, (row,), _ = trace(any_mpi, 1, 2, "thread=80000 barrier")
     assert row["blocked_seconds"] > 0.1 and "blocked" not in findings(anchor)

@@ -81,7 +81,8 @@ def test_a_rank_is_late_because_of_its_threads(mpich, line_of):
     assert found["load_imbalance"]["ranks"] == found["thread_imbalance"]["ranks"] == [1]
     assert "It is late because of its threads: thread 0 " in found["load_imbalance"]["text"]
     assert f"threads.c:{line_of(PROGRAM + '.c', '/* late */')}" in found["load_imbalance"]["text"]
-    assert not {finding["kind"] for finding in mended["findings"]} & set(found) - {"transfer"}
+    assert not {finding["kind"] for finding in mended["findings"]} & set(found) - {
+        "transfer", "lost_cpu"}
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

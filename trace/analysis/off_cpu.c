@@ -35,7 +35,7 @@ struct rank_account {
     piece_array pieces;
     piece_classes classes;
     KEYED_ARRAY(struct segment_sum) sums;
-    double told, running, doubtful, preempted_in_mpi, preempted_in_transfer, slow_transfer;
+    double told, running, preempted_in_mpi, preempted_in_transfer, preempted_in_io, slow_transfer;
 };
 
 /* The part of the rank's run between two successive readings. */
@@ -181,29 +181,29 @@ static void book_call(struct rank_account *account, const struct piece *piece)
     double part = preempted / piece->ticks;
     double lost = fmin(fmin(preempted, busy), part * (busy + LONGEST_TURNS * second));
     account->preempted_in_mpi += preempted;
+    if (piece->kind == PIECE_FILE_CALL) {
+        account->preempted_in_io += piece->judged * lost;
+        return;
+    }
     account->preempted_in_transfer += piece->judged * lost;
-    if (!piece->is_short && !piece->is_polling && piece->kind == PIECE_CALL &&
-        busy >= SHORTEST_TURN * second)
+    if (!piece->is_short && !piece->is_polling && busy >= SHORTEST_TURN * second)
         account->slow_transfer += piece->judged * (busy - lost);
 }
 
 static trace_status book(struct rank_account *account, const struct usage_span *span)
 {
     const double *amounts = span->amounts;
-    double computation = 0, long_calls = 0, judged_preempted = 0;
+    double computation = 0;
     for (size_t i = 0; i < account->pieces.count; i++) {
         const struct piece *piece = &account->pieces.items[i];
         account->running += piece_running(piece);
         if (piece->kind == PIECE_COMPUTE) {
             computation += piece->ticks;
-            judged_preempted += piece->judged * piece->amounts[USAGE_PREEMPTED];
             TRACE_TRY(book_computation(account, piece));
         } else if (piece->kind != PIECE_UNRECORDED) {
-            long_calls += piece->is_short ? 0 : piece_running(piece);
             book_call(account, piece);
         }
     }
-    account->doubtful += fmin(judged_preempted, long_calls);
     account->told += fdim(computation, fdim(amounts[USAGE_OFF_CPU],
                                             amounts[USAGE_BLOCKED] + amounts[USAGE_PREEMPTED]));
     return TRACE_OK;
@@ -311,8 +311,8 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
                                     !account.line->lacks_usage_bytes,
                                     .preempted_in_mpi = whole(account.preempted_in_mpi),
                                     .running = whole(account.running),
-                                    .doubtful = whole(account.doubtful),
                                     .preempted_in_transfer = whole(account.preempted_in_transfer),
+                                    .preempted_in_io = whole(account.preempted_in_io),
                                     .slow_transfer = whole(account.slow_transfer)};
         status = tally_segments(tallies, &account, number, worker, &row);
     }

@@ -21,10 +21,8 @@ struct off_cpu_rank {
     struct off_cpu_time all, judged;
     uint64_t preempted_in_mpi;
     uint64_t running; /* in MPI too */
-    /* The rest is of the judged time. */
-    uint64_t doubtful; /* the part of `preempted` that the readings would allow to be in MPI */
-    /* Of the time in MPI that is no waiting: */
-    uint64_t preempted_in_transfer;
+    /* Of the judged time in MPI that is no waiting: */
+    uint64_t preempted_in_transfer, preempted_in_io;
     uint64_t
         slow_transfer; /* on the CPU, in calls long enough for a partner to have lost its own */
 };

@@ -3,6 +3,7 @@
  *
  *   work=US, sleep=US, thread=US     computes, sleeps, or joins a thread that computes
  *   write=BYTES, text=NUMBERS        writes to the page cache, or formats numbers into a file
+ *   close                            closes the descriptors of files about this thread
  *   inside=US                        makes an MPI call that sleeps
  *   barrier, reduce, pause, resume   MPI_Barrier, MPI_Allreduce, MPI_Pcontrol
  *
@@ -70,6 +71,16 @@ static void start_rivals(int count)
     }
 }
 
+static void close_files_of_thread(void)
+{
+    for (int descriptor = 3; descriptor < 256; descriptor++) {
+        char link[64], path[256] = "";
+        snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+        if (readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/task/"))
+            close(descriptor);
+    }
+}
+
 static void act_outside_mpi(const char *action, long amount, FILE *file)
 {
     pthread_t thread;
@@ -82,6 +93,8 @@ static void act_outside_mpi(const char *action, long amount, FILE *file)
     } else if (strncmp(action, "thread", 6) == 0) {
         pthread_create(&thread, NULL, work, &amount);
         pthread_join(thread, NULL);
+    } else if (strcmp(action, "close") == 0) {
+        close_files_of_thread();
     } else if (strncmp(action, "write", 5) == 0) {
         for (long size; (size = amount < (long)sizeof block ? amount : (long)sizeof block);
              amount -= size)

@@ -6,14 +6,24 @@ static const double CONTENDED = 0.05;
 /* In a step that others wait for, a rank may lose this many times its usual share. */
 static const double WORST_STEP = 3;
 
+/* Of an estimated loss. What it leaves of another loss within this much is taken for none. */
+static const double ERROR = 0.05;
+
 /* No transfer is much faster, so its bytes show that some of a long call was real. */
 static const double FASTEST_BYTES_A_SECOND = 10e9;
 
-/* Any rank's loss can hold up all the others, but only as far as a path can be stretched. */
+/* Any rank's loss can hold up all the others, but only as far as a path can be stretched. The ideal
+ * run also holds MPI-IO, of which only the preempted part is lost. */
 static double part_of_serialization(const struct diagnosis *diagnosis, double of_computation)
 {
-    double sum = 0, worst_share = 0;
+    const struct results *results = diagnosis->results;
+    double sum = 0, worst_share = 0, in_io = 0, real_io = 0;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        double io = diagnosis_seconds(diagnosis, results->ranks.items[rank].judged.io),
+               lost_io =
+                   diagnosis_seconds(diagnosis, results->off_cpu.ranks.items[rank].preempted_in_io);
+        in_io = fmax(in_io, lost_io);
+        real_io = fmax(real_io, io - lost_io);
         double lost =
             diagnosis_seconds(diagnosis, lost_cpu_in_computation(diagnosis->results, rank));
         double compute = diagnosis_compute(diagnosis, rank);
@@ -23,8 +33,8 @@ static double part_of_serialization(const struct diagnosis *diagnosis, double of
         worst_share = fmax(worst_share, lost / compute);
     }
     double ideal = diagnosis->most_compute + diagnosis->serialization.value;
-    return fmin(diagnosis->serialization.value,
-                fdim(fmin(sum, WORST_STEP * worst_share * ideal), of_computation));
+    return fmin(fdim(diagnosis->serialization.value, real_io),
+                in_io + fdim(fmin(sum, WORST_STEP * worst_share * ideal), of_computation));
 }
 
 static double bytes_of_mean_rank(const struct diagnosis *diagnosis)
@@ -48,7 +58,7 @@ static double part_of_transfer(const struct diagnosis *diagnosis)
         const struct off_cpu_rank *row = &results->off_cpu.ranks.items[rank];
         const struct rank_row *time = &results->ranks.items[rank];
         double busy = fdim(diagnosis_seconds(diagnosis, time->judged.mpi),
-                           diagnosis_seconds(diagnosis, time->judged.wait));
+                           diagnosis_seconds(diagnosis, time->judged.wait + time->judged.io));
         double lost = diagnosis_seconds(diagnosis, row->preempted_in_transfer);
         most = fmax(most, lost);
         sum += lost > CONTENDED * busy ? lost : 0;
@@ -81,6 +91,11 @@ void lost_cpu_take(struct diagnosis *diagnosis)
     double of_computation = diagnosis->most_compute - most;
     double of_serialization = part_of_serialization(diagnosis, of_computation);
     double of_transfer = part_of_transfer(diagnosis);
+    double error = ERROR * (of_serialization + of_transfer);
+    if (diagnosis->serialization.value - of_serialization < error)
+        of_serialization = diagnosis->serialization.value;
+    if (diagnosis->transfer.value - of_transfer < error)
+        of_transfer = diagnosis->transfer.value;
     double lost = of_computation + of_serialization + of_transfer;
     if (!diagnosis_notices(diagnosis, fmax(lost, mean_lost)))
         return;
@@ -88,7 +103,9 @@ void lost_cpu_take(struct diagnosis *diagnosis)
     diagnosis->excludes_lost_cpu = true;
     diagnosis->most_compute = most;
     diagnosis->mean_compute = mean;
-    diagnosis->imbalance = moved_to(diagnosis->imbalance, fdim(most, mean));
+    /* Some of what seems to be lost in calls may have been lost beside them. */
+    diagnosis->imbalance = moved_to(diagnosis->imbalance,
+                                    most - mean < ERROR / 2 * of_transfer ? 0 : fdim(most, mean));
     diagnosis_attribute(diagnosis, estimate_exact(of_serialization), &diagnosis->serialization,
                         &diagnosis->transfer);
     diagnosis_attribute(diagnosis, estimate_exact(of_transfer), &diagnosis->transfer,

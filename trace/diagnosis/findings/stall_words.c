@@ -40,8 +40,9 @@ trace_status finding_advise_on_stall(struct finding *finding, const struct stall
                                      bool is_of_all)
 {
     if (!stall_is_io(stall))
-        return finding_say(finding, "Look for a sleep, a lock, a child process, or files that are "
-                                    "opened or synced: mpitrace --io tells if it is files.");
+        return finding_say(finding,
+                           "Look for a sleep, a wait for another thread or process, or files that "
+                           "are opened or synced: mpitrace --io tells if it is files.");
     return finding_say(finding,
                        "%s less, or in larger pieces%s: mpitrace --io names the files and lines.",
                        stall->bytes_read > stall->bytes_written ? "Read" : "Write",
@@ -70,6 +71,12 @@ static double part_by_stalls(const struct diagnosis *diagnosis, const struct fin
 bool finding_is_late_by_stalls(const struct diagnosis *diagnosis, const struct finding *finding)
 {
     return part_by_stalls(diagnosis, finding) >= MOST;
+}
+
+bool finding_is_late_by_io(const struct diagnosis *diagnosis, const struct finding *finding)
+{
+    struct stall own = stall_mean(diagnosis, finding, true);
+    return finding_is_late_by_stalls(diagnosis, finding) && stall_is_io(&own);
 }
 
 static trace_status say_stall(const struct diagnosis *diagnosis, struct finding *finding,

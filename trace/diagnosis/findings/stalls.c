@@ -31,7 +31,7 @@ static bool has_workers(const struct diagnosis *diagnosis, uint32_t rank)
         fmin(SHORTEST_READING + READING_PART * model_moment(model, model->end), LONGEST_READING);
     double others = used->in_run[RESOURCE_CPU_TIME] / 1e9 -
                     diagnosis_seconds(diagnosis, own->running) -
-                    (model->windowed ? 2 * between_readings : 0);
+                    (model->windowed ? 2 : 0.5) * between_readings;
     /* They too may have only a part of a core. */
     return others > diagnosis_seconds(diagnosis, own->all.blocked) / 8;
 }

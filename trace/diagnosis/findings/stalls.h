@@ -59,6 +59,9 @@ trace_status finding_advise_on_stall(struct finding *finding, const struct stall
 /* Whether stalls are most of why a finding's ranks take longer outside MPI than the others. */
 bool finding_is_late_by_stalls(const struct diagnosis *diagnosis, const struct finding *finding);
 
+/* The same for stalls that are I/O, which no better use of threads would mend. */
+bool finding_is_late_by_io(const struct diagnosis *diagnosis, const struct finding *finding);
+
 /*
  * Appends what such ranks do there instead of computing, if anything. If that is `explained`, it
  * also gives the remedy. `delay` is where they cause the most waiting, or NULL.

@@ -20,7 +20,10 @@ static trace_status measure_stake(struct diagnosis *diagnosis, double *stake)
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         if (diagnosis->results->ranks.items[rank].missing)
             continue;
-        double seconds = stall_seconds(&diagnosis->stalls.ranks[rank]);
+        /* One thread's sleep need not stall its team. If it does, the threads' findings say so. */
+        const struct stall *stall = &diagnosis->stalls.ranks[rank];
+        double seconds =
+            rank_has_team(diagnosis->results, rank) ? stall->in_io : stall_seconds(stall);
         diagnosis->blame[rank] = stalls.items[stalls.count++] = seconds;
         longest = fmax(longest, diagnosis_compute(diagnosis, rank) - seconds);
     }

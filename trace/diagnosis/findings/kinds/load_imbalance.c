@@ -203,10 +203,10 @@ trace_status find_load_imbalance(struct diagnosis *diagnosis)
     TRACE_TRY(finding_mention_devices(diagnosis, finding));
     bool of_stalls, of_threads;
     TRACE_TRY(finding_explain_stalls(diagnosis, finding, delay.row, &of_stalls));
-    if (of_stalls)
+    if (finding_is_late_by_io(diagnosis, finding))
         return TRACE_OK;
     TRACE_TRY(finding_explain_lateness(diagnosis, finding, &of_threads));
-    if (of_threads)
+    if (of_stalls || of_threads)
         return TRACE_OK;
     TRACE_TRY(say_remedy(diagnosis, finding, delay.row, sampled));
     const char *host = host_of_its_own(diagnosis, finding);

@@ -70,7 +70,8 @@ trace_status find_preemption(struct diagnosis *diagnosis)
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
         diagnosis->blame[rank] = lost_cpu_in_computation(results, rank) +
-                                 results->off_cpu.ranks.items[rank].preempted_in_transfer;
+                                 results->off_cpu.ranks.items[rank].preempted_in_transfer +
+                                 results->off_cpu.ranks.items[rank].preempted_in_io;
     struct finding *finding = finding_on_placement(diagnosis);
     if (finding)
         return add_cost(diagnosis, finding);

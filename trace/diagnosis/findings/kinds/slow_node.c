@@ -68,10 +68,10 @@ static trace_status describe(const struct diagnosis *diagnosis, struct finding *
     TRACE_TRY(finding_mention_devices(diagnosis, finding));
     bool of_stalls, of_threads;
     TRACE_TRY(finding_explain_stalls(diagnosis, finding, delay.row, &of_stalls));
-    if (of_stalls)
+    if (finding_is_late_by_io(diagnosis, finding))
         return TRACE_OK;
     TRACE_TRY(finding_explain_lateness(diagnosis, finding, &of_threads));
-    if (of_threads)
+    if (of_stalls || of_threads)
         return TRACE_OK;
     TRACE_TRY(finding_say(finding,
                           "If their work is the same, run with --exclude=%s and tell your "
