@@ -6,7 +6,7 @@
 
 /* In seconds: too short to leave the CPU and come back; the least and the most of another's turn.
  */
-static const double SHORT_PIECE = 3e-6, SHORTEST_TURN = 0.0005, LONGEST_TURNS = 0.012;
+static const double SHORT_PIECE = 3e-6, SHORTEST_TURN = 50e-6, LONGEST_TURNS = 0.012;
 
 /* Of a rank's computation, what the readings may leave open. */
 static const double MOST_UNTOLD = 0.1;

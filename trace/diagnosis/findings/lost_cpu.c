@@ -67,7 +67,7 @@ static double part_of_transfer(const struct diagnosis *diagnosis)
                     diagnosis->recorded_ranks;
     }
     double transfer = diagnosis->transfer.value;
-    return fmin(transfer, fmax(most, fmin(sum, transfer - real)));
+    return fmin(transfer, fmax(most, fmin((1 + ERROR) * sum, transfer - real)));
 }
 
 static struct estimate moved_to(struct estimate amount, double value)
@@ -91,11 +91,9 @@ void lost_cpu_take(struct diagnosis *diagnosis)
     double of_computation = diagnosis->most_compute - most;
     double of_serialization = part_of_serialization(diagnosis, of_computation);
     double of_transfer = part_of_transfer(diagnosis);
-    double error = ERROR * (of_serialization + of_transfer);
-    if (diagnosis->serialization.value - of_serialization < error)
+    if (diagnosis->serialization.value - of_serialization <
+        ERROR * (of_serialization + of_transfer))
         of_serialization = diagnosis->serialization.value;
-    if (diagnosis->transfer.value - of_transfer < error)
-        of_transfer = diagnosis->transfer.value;
     double lost = of_computation + of_serialization + of_transfer;
     if (!diagnosis_notices(diagnosis, fmax(lost, mean_lost)))
         return;
