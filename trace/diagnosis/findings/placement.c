@@ -296,6 +296,15 @@ static void note_preemption(const struct survey *survey, const struct occupant *
         placement->stretch = wanted / used;
 }
 
+/* The CPU time of a thread that spins in MPI does not show that its team wants CPUs. */
+static double running_in_mpi(const struct survey *survey, uint32_t rank)
+{
+    const struct off_cpu_rank *row = &survey->results->off_cpu.ranks.items[rank];
+    double outside =
+        fdim(survey->results->ranks.items[rank].compute, row->all.blocked + row->all.preempted);
+    return model_seconds(survey->model, fdim(row->running, outside));
+}
+
 static trace_status add_rank(struct survey *survey, const struct resource_row *row)
 {
     const struct definitions *defs = &survey->model->defs;
@@ -313,6 +322,8 @@ static trace_status add_rank(struct survey *survey, const struct resource_row *r
         return TRACE_OK;
     if (placement->threads < 2)
         return array_push(&survey->occupants, rank);
+    rank.demand.busy_cpus =
+        fdim(rank.demand.busy_cpus, running_in_mpi(survey, row->rank) / seconds);
     TRACE_TRY(add_threads(survey, &rank, &cpus));
     placement->cpus = count_cpus(&cpus);
     note_preemption(survey, &rank);
