@@ -2,9 +2,9 @@
 import otf2
 import pytest
 
-from harness import checks
+from harness import checks, product
 from harness.journals import ANY, Run, varints
-from harness.printed import attributes, merged
+from harness.printed import Trace, attributes, merged
 
 NO_PARADIGM, FILE_IO = otf2.Paradigm.NONE.value, otf2.RegionRole.FILE_IO.value
 POSIX, FORTRAN = 1, 4
@@ -87,3 +87,19 @@ def test_only_a_killed_threads_last_record_is_unfinished(went_on):
     assert [event.kind for event in events] == ([] if went_on else [*OPERATION[:2], "LEAVE"])
     assert went_on or (attributes(events[-1]), events[-1].time - events[0].time) == (
         {"unfinished": 1}, 6000)
+
+
+def test_too_many_files_lose_their_numbers_and_keep_their_operations():
+    run = start(2)
+    for rank in run.ranks:
+        for number in range(2, 402):
+            rank.define("file", number, 0, ANY, POSIX, data=f"/{rank.number}/out{number}".encode())
+            begin(rank, 2000 + 10 * number)
+            rank.calls.put("file_return", number + 1, 0, 8, time=2005 + 10 * number)
+    run.finalize(9000)
+    folder = run.write()
+    product.run(product.OFFLINE_BUILD / "tests/merge/small_merge", folder)
+    trace = Trace(folder)
+    checks.audit(trace.anchor)
+    assert ["too many files" in note for note in trace.notes] == [True]
+    assert sum('"/#/out#"' in event.text for event in trace.of(1, "IO_OPERATION_COMPLETE")) == 400

@@ -87,17 +87,11 @@ FLOATING_WRAPPER(FLOAT_OPERATOR, float)
 FLOATING_WRAPPER(DOUBLE_OPERATOR, double)
 FLOATING_WRAPPER(LONG_OPERATOR, long double)
 
-#define FLOATING(row, symbol_)                                                                     \
-    [ROW_##row] = {.symbol = symbol_,                                                              \
-                   .name = "operator<<",                                                           \
-                   .operation = JOURNAL_FILE_WRITE,                                                \
-                   .traits = FILE_FORMATS,                                                         \
-                   .wrapper = (void *)wrap_##row}
-#define ROW(symbol_, name_, operation_, traits_)                                                   \
-    {                                                                                              \
-        .symbol = symbol_, .name = name_, .handler = on_statement,                                 \
-        .operation = JOURNAL_FILE_##operation_, .traits = traits_                                  \
-    }
+#define FLOATING(row, symbol)                                                                      \
+    [ROW_##row] = FILE_FUNCTION(symbol, "operator<<", WRITE, .traits = FILE_FORMATS,               \
+                                .wrapper = (void *)wrap_##row)
+#define ROW(symbol, name, operation, its_traits)                                                   \
+    FILE_FUNCTION(symbol, name, operation, .handler = on_statement, .traits = (its_traits))
 #define INSERTS(symbol) ROW(symbol, "operator<<", WRITE, FILE_FORMATS)
 #define INSERTS_INTEGER(type) INSERTS("_ZNSolsE" type), INSERTS("_ZNSo9_M_insertI" type "EERSoT_")
 

@@ -106,11 +106,8 @@ static struct thunk_result on_statement(struct thunk_call *arguments, const stru
     return result;
 }
 
-#define ROW(symbol_, name_, handler_, operation_)                                                  \
-    {                                                                                              \
-        .symbol = "_gfortran_st_" symbol_, .name = "Fortran " name_, .handler = handler_,          \
-        .operation = JOURNAL_FILE_##operation_                                                     \
-    }
+#define ROW(symbol, name, its_handler, operation)                                                  \
+    FILE_FUNCTION("_gfortran_st_" symbol, "Fortran " name, operation, .handler = (its_handler))
 
 struct file_function fortran_functions[] = {
     ROW("write", "WRITE", on_transfer, WRITE),

@@ -61,12 +61,16 @@ static enum journal_interface interface_of(const struct elf_object *object,
                                             : usual;
 }
 
-/* What the MPI is built on has threads of its own, whose calls lie in no MPI call. */
+/*
+ * What the MPI is built on has threads of its own, whose calls lie in no MPI call. An allocator may
+ * write its profile under locks that the tracer would wait for.
+ */
 static bool is_programs(const struct elf_object *object)
 {
-    static const char *const prefixes[] = {"libpmi",   "pmix_mca_", "libopen-rte", "libucs.",
-                                           "libuct",   "libucp.",   "libucm",      "libfabric",
-                                           "libhwloc", "libpsm"};
+    static const char *const prefixes[] = {"libpmi",     "pmix_mca_", "libopen-rte", "libucs.",
+                                           "libuct",     "libucp.",   "libucm",      "libfabric",
+                                           "libhwloc",   "libpsm",    "libtcmalloc", "libjemalloc",
+                                           "libmimalloc"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (starts_with(basename(object->path), prefixes[i]))
             return false;

@@ -83,23 +83,14 @@ static struct thunk_result on_system_call(struct thunk_call *arguments, const st
     return thunk_jump(thunk);
 }
 
-#define ROW(symbol_, name_, handler_, operation_, traits_)                                         \
-    {                                                                                              \
-        .symbol = symbol_, .name = name_, .handler = handler_,                                     \
-        .operation = JOURNAL_FILE_##operation_, .traits = traits_                                  \
-    }
+#define ROW(symbol, name, its_handler, operation, its_traits)                                      \
+    FILE_FUNCTION(symbol, name, operation, .handler = (its_handler), .traits = (its_traits))
 #define WITH_64(name, handler, operation)                                                          \
     ROW(name, name, handler, operation, 0), ROW(name "64", name, handler, operation, 0)
-#define UNRECORDED(symbol_, handler_)                                                              \
-    {                                                                                              \
-        .symbol = symbol_, .handler = handler_                                                     \
-    }
-#define FREQUENT(symbol_, name_, operation_)                                                       \
-    [ROW_##symbol_] = {.symbol = #symbol_,                                                         \
-                       .name = name_,                                                              \
-                       .handler = on_descriptor,                                                   \
-                       .operation = JOURNAL_FILE_##operation_,                                     \
-                       .wrapper = (void *)wrap_##symbol_}
+#define UNRECORDED(symbol, its_handler) ROW(symbol, NULL, its_handler, CLOSE, 0)
+#define FREQUENT(symbol, name, operation)                                                          \
+    [ROW_##symbol] = FILE_FUNCTION(#symbol, name, operation, .handler = on_descriptor,             \
+                                   .wrapper = (void *)wrap_##symbol)
 
 struct file_function posix_functions[] = {
     FREQUENT(read, "read", READ),

@@ -301,19 +301,12 @@ VARIADIC_WRAPPER(SCANF_C99, convert, stdin, NULL, const char *format)
 VARIADIC_WRAPPER(FSCANF_C23, convert, stream, NULL, FILE *stream, const char *format)
 VARIADIC_WRAPPER(SCANF_C23, convert, stdin, NULL, const char *format)
 
-#define VARIADIC(row, symbol_, name_, operation_, successor_)                                      \
-    [ROW_##row] = {.symbol = symbol_,                                                              \
-                   .name = name_,                                                                  \
-                   .operation = JOURNAL_FILE_##operation_,                                         \
-                   .traits = FILE_FORMATS,                                                         \
-                   .wrapper = (void *)wrap_##row,                                                  \
-                   .successor = successor_}
-#define FULL_ROW(symbol_, name_, handler_, operation_, traits_, argument_, counting_)              \
-    {                                                                                              \
-        .symbol = symbol_, .name = name_, .handler = handler_,                                     \
-        .operation = JOURNAL_FILE_##operation_, .traits = traits_, .argument = argument_,          \
-        .counting = counting_                                                                      \
-    }
+#define VARIADIC(row, symbol, name, operation, its_successor)                                      \
+    [ROW_##row] = FILE_FUNCTION(symbol, name, operation, .traits = FILE_FORMATS,                   \
+                                .wrapper = (void *)wrap_##row, .successor = (its_successor))
+#define FULL_ROW(symbol, name, its_handler, operation, its_traits, stream, bytes)                  \
+    FILE_FUNCTION(symbol, name, operation, .handler = (its_handler), .traits = (its_traits),       \
+                  .argument = (stream), .counting = (bytes))
 #define ROW(symbol, name, operation, argument, counting)                                           \
     FULL_ROW(symbol, name, on_stream, operation, 0, argument, counting)
 #define WITH_UNLOCKED(name, operation, argument, counting)                                         \

@@ -24,13 +24,19 @@ struct file_function {
     uint8_t counting;   /* for the handler: how its bytes are found */
     atomic_uint region; /* its number + 1, once it is defined */
     /*
-     * No thunk can pass on floating-point or variable arguments. Such a function has a wrapper
-     * instead of a handler, which calls `next`: the function itself, or else `successor` in the
-     * same library.
+     * No thunk can pass on floating-point or variable arguments, so such a function has a wrapper.
+     * That calls `next`: the function itself, or else `successor` in the same library.
      */
     void *wrapper, *next;
     const char *successor;
 };
+
+/* A row. Its further members follow as designated initialisers. */
+#define FILE_FUNCTION(its_symbol, its_name, its_operation, ...)                                    \
+    {                                                                                              \
+        .symbol = (its_symbol), .name = (its_name), .operation = JOURNAL_FILE_##its_operation,     \
+        __VA_ARGS__                                                                                \
+    }
 
 /* Each list ends with a row of zeros. */
 extern struct file_function posix_functions[], stdio_functions[], cxx_functions[],
