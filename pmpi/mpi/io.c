@@ -85,12 +85,29 @@ void io_seek_done(struct mpi_call *call, MPI_File handle, MPI_Offset offset, int
     stream_put(call_stream(&call->call), JOURNAL_IO_SEEK, FIELDS(file->number, offset, from, byte));
 }
 
-void io_view_set(MPI_File handle, MPI_Offset displacement, MPI_Datatype etype,
-                 MPI_Datatype filetype, const char *representation)
+/* A collective call must name its file to be matched. A seek is the record that says least else. */
+static void name_file(struct mpi_call *call, const struct io_file *file, OTF2_IoSeekOption from)
+{
+    if (call_record(&call->call))
+        stream_put(call_stream(&call->call), JOURNAL_IO_SEEK,
+                   FIELDS(file->number, 0, from, OFFSET_UNKNOWN));
+}
+
+void io_view_set(struct mpi_call *call, MPI_File handle, MPI_Offset displacement,
+                 MPI_Datatype etype, MPI_Datatype filetype, const char *representation)
 {
     struct io_file *file = handles_find(&file_handles, HANDLE_KEY(handle));
+    if (!file)
+        return;
+    file_view_set(&file->view, displacement, etype, filetype, representation);
+    name_file(call, file, OTF2_IO_SEEK_FROM_START);
+}
+
+void io_setting_changed(struct mpi_call *call, MPI_File handle)
+{
+    const struct io_file *file = handles_find(&file_handles, HANDLE_KEY(handle));
     if (file)
-        file_view_set(&file->view, displacement, etype, filetype, representation);
+        name_file(call, file, OTF2_IO_SEEK_FROM_CURRENT);
 }
 
 static void begin(struct mpi_call *call, const struct io_file *file, OTF2_IoOperationMode mode,

@@ -28,8 +28,9 @@ void io_closed(struct mpi_call *call, struct io_file *file);
 void io_deleted(struct mpi_call *call, const char *path);
 void io_seek_done(struct mpi_call *call, MPI_File handle, MPI_Offset offset, int whence,
                   enum file_pointer pointer);
-void io_view_set(MPI_File handle, MPI_Offset displacement, MPI_Datatype etype,
-                 MPI_Datatype filetype, const char *representation);
+void io_view_set(struct mpi_call *call, MPI_File handle, MPI_Offset displacement,
+                 MPI_Datatype etype, MPI_Datatype filetype, const char *representation);
+void io_setting_changed(struct mpi_call *call, MPI_File handle);
 
 /* The values are OTF2's flags. */
 enum io_coordination {

@@ -35,7 +35,7 @@ static void add_call(struct rank_row *row, const struct rank *rank, const struct
     }
     row->mpi += ticks;
     row->wait += call_waiting(rank, call);
-    row->io += region->group == GROUP_FILE ? ticks : 0;
+    row->io += region->group == GROUP_FILE ? ticks - call_waiting(rank, call) : 0;
     row->polling += call->idle_poll ? ticks : 0;
 }
 
@@ -51,9 +51,9 @@ static void measure_judged(struct rank_row *row, const struct model *model, cons
         const struct call *call = &rank->calls.items[i];
         uint64_t ticks = rank_judged(model, rank, call->enter, call->leave);
         row->judged.mpi += ticks;
-        row->judged.wait +=
-            model_judged(model, call->enter, call->enter + call_waiting(rank, call));
-        row->judged.io += call_region(model, call)->group == GROUP_FILE ? ticks : 0;
+        uint64_t waiting = model_judged(model, call->enter, call->enter + call_waiting(rank, call));
+        row->judged.wait += waiting;
+        row->judged.io += call_region(model, call)->group == GROUP_FILE ? ticks - waiting : 0;
         row->judged.polling += call->idle_poll ? ticks : 0;
     }
     row->judged.compute = model_judged(model, rank->begin, rank->end) - row->judged.mpi;

@@ -13,7 +13,8 @@ static enum pattern pattern_of(enum collective_flow flow, bool on_window)
                                                       [FLOW_PREFIX] = PATTERN_EARLY_SCAN,
                                                       [FLOW_NEIGHBOURHOOD] =
                                                           PATTERN_WAIT_AT_NEIGHBOURHOOD,
-                                                      [FLOW_CREATE] = PATTERN_WAIT_AT_COMM_CREATE};
+                                                      [FLOW_CREATE] = PATTERN_WAIT_AT_COMM_CREATE,
+                                                      [FLOW_FILE] = PATTERN_WAIT_AT_FILE};
     static const enum pattern of_windows[FLOW_COUNT] = {[FLOW_BARRIER] = PATTERN_WAIT_AT_FENCE,
                                                         [FLOW_CREATE] = PATTERN_WAIT_AT_CREATE,
                                                         [FLOW_FREE] = PATTERN_WAIT_AT_FREE};
@@ -39,7 +40,8 @@ struct wait_role collective_wait_role(const struct model *model, uint32_t rank,
     bool pairwise = role.flow == FLOW_PREFIX || role.flow == FLOW_NEIGHBOURHOOD;
     /* A fence need not synchronise, and the call that completes a request may serve others too. */
     return (struct wait_role){
-        .pattern = collective->nonblocking ? PATTERN_WAIT_AT_NONBLOCKING : pattern,
+        .pattern = collective->nonblocking && role.flow != FLOW_FILE ? PATTERN_WAIT_AT_NONBLOCKING
+                                                                     : pattern,
         .gives = !pairwise && role.gives != DEPENDENCY_NONE,
         .takes = !pairwise && role.takes != DEPENDENCY_NONE,
         .is_empty =

@@ -191,7 +191,10 @@ static inline uint64_t work_before(const struct model *model, const struct rank 
     for (; own->call < call; own->call++) {
         const struct call *passed = &rank->calls.items[own->call];
         bool is_io = rank->io.count && call_region(model, passed)->group == GROUP_FILE;
-        own->work += rank_judged(model, rank, own->now, is_io ? passed->leave : passed->enter);
+        own->work += rank_judged(model, rank, own->now, passed->enter);
+        if (is_io)
+            own->work +=
+                rank_judged(model, rank, passed->enter + call_waiting(rank, passed), passed->leave);
         own->now = passed->leave;
     }
     return own->work + rank_judged(model, rank, own->now, time);

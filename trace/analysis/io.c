@@ -25,8 +25,25 @@ static void fold_files(void *into, const void *from)
     row->busiest_ticks = later(row->busiest_ticks, other->busiest_ticks);
 }
 
+static uint64_t waiting_within(const struct rank *rank, uint32_t index, uint64_t from, uint64_t to)
+{
+    const struct call *call = index == NONE ? NULL : &rank->calls.items[index];
+    return call && call->pattern == PATTERN_WAIT_AT_FILE
+               ? overlap(call->enter, call->enter + call_waiting(rank, call), from, to)
+               : 0;
+}
+
+/* An operation's time from a moment on, less the waiting for a late rank in its calls. */
+static uint64_t ticks_since(const struct rank *rank, const struct io_operation *io, uint64_t from)
+{
+    from = clamped(from, io->begin, io->end);
+    return io->end - from - waiting_within(rank, io->done, from, io->end) -
+           (io->call == io->done ? 0 : waiting_within(rank, io->call, from, io->end));
+}
+
 /* Operations come in order of their start. Where they overlap, the time counts once. */
-static void add_transfer(struct file_entry *entry, uint32_t rank, const struct io_operation *io)
+static void add_transfer(struct file_entry *entry, const struct model *model, uint32_t rank,
+                         const struct io_operation *io)
 {
     struct file_row *row = &entry->row;
     if (row->ranks == 0 || entry->rank != rank) {
@@ -34,7 +51,7 @@ static void add_transfer(struct file_entry *entry, uint32_t rank, const struct i
         entry->rank = rank;
         entry->busy_ticks = entry->busy_until = 0;
     }
-    uint64_t ticks = overlap(io->begin, io->end, entry->busy_until, UINT64_MAX);
+    uint64_t ticks = ticks_since(model_rank(model, rank), io, entry->busy_until);
     entry->busy_until = later(entry->busy_until, io->end);
     entry->busy_ticks += ticks;
     row->busiest_ticks = later(row->busiest_ticks, entry->busy_ticks);
@@ -55,9 +72,9 @@ static trace_status count_rank(void *context, uint32_t number, unsigned worker)
             return TRACE_NO_MEMORY;
         entry->row.file = io->file;
         if (io->kind == IO_OTHER)
-            entry->row.other_ticks += io->end - io->begin;
+            entry->row.other_ticks += ticks_since(rank, io, 0);
         else
-            add_transfer(entry, number, io);
+            add_transfer(entry, tally->study->model, number, io);
     }
     return TRACE_OK;
 }

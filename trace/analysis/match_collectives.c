@@ -119,6 +119,13 @@ static bool is_partial(const struct definitions *defs, uint64_t key, const struc
     return comm->remote_group == NONE && slot->present < defs->groups.items[comm->group].size;
 }
 
+/* Other tools may give each rank a handle of its own, so a file's collective need not be whole. */
+static bool is_flawed(const struct definitions *defs, const struct slot_item *item)
+{
+    return is_partial(defs, item->key, &item->slot) &&
+           !defs->comms.items[item->key >> (NUMBER_BITS + 1)].is_file;
+}
+
 static trace_status take_partial_slot(void *context, const void *data)
 {
     struct slot_merge *merge = context;
@@ -160,10 +167,9 @@ static trace_status send_slots(struct slot_merge *merge, struct round round, uin
         size_t at = i - range->offset, two_sided = sides_of(defs, *comm) - 1;
         struct slot_item item = {slot_key(*comm, range->first + (at >> two_sided), at & two_sided),
                                  i, matches->slots[i]};
-        bool partial = is_partial(defs, item.key, &item.slot);
         if (members == 1)
-            merge->partial += partial;
-        else if (partial || two_sided)
+            merge->partial += is_flawed(defs, &item);
+        else if (two_sided || is_partial(defs, item.key, &item.slot))
             TRACE_TRY(batch_send(merge->study->batch, 0,
                                  hash_combine(0, item.key / SLOTS_PER_BLOCK) % members, &item,
                                  sizeof item));
@@ -190,8 +196,7 @@ static trace_status merge_slots(const struct study *study)
     if (status == TRACE_OK && study->team->size > 1)
         status = exchange_slots(&merge, reply_with_merged_slot);
     for (size_t i = 0; i < merge.merged.count; i++)
-        merge.partial +=
-            is_partial(&study->model->defs, merge.merged.items[i].key, &merge.merged.items[i].slot);
+        merge.partial += is_flawed(&study->model->defs, &merge.merged.items[i]);
     keyed_free(&merge.merged);
     team_reduce(study->team, &merge.partial, 1, TEAM_SUM);
     study->results->quality.partial_collectives = study->model->windowed ? 0 : merge.partial;

@@ -6,6 +6,7 @@
 #define MPITRACE_MODEL_COMMUNICATION_H
 
 #include "trace/model/definitions.h"
+#include "trace/rules/collectives.h"
 
 /* One direction of the traffic with one peer, in which messages keep their order. */
 struct channel {
@@ -67,6 +68,12 @@ static inline uint32_t collective_root(const struct collective *collective)
                                                                            : NONE;
 }
 
+/* Such a one only says who may wait for whom. The call's data is in an io_operation. */
+static inline bool collective_is_on_file(const struct collective *collective)
+{
+    return collective->operation == COLLECTIVE_ON_FILE;
+}
+
 enum access_kind { ACCESS_PUT, ACCESS_GET, ACCESS_ATOMIC };
 
 struct one_sided {
@@ -83,6 +90,7 @@ struct io_operation {
     uint32_t call;       /* that started it; NONE outside MPI */
     uint32_t file;
     enum io_kind kind;
+    uint32_t done; /* the call that completed it, or NONE */
 };
 
 enum pending_kind {

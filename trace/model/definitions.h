@@ -106,12 +106,15 @@ struct group {
     bool global;      /* records name its members by their world ranks */
 };
 
-/* Each one-sided window has an entry of its own, with the group of its communicator. */
+/*
+ * Each one-sided window has an entry of its own, with the group of its communicator. So has each
+ * opening of a file by several ranks, since its collective calls have an order of their own.
+ */
 struct communicator {
     const char *name;
     uint32_t id;                  /* in the archive */
     uint32_t group, remote_group; /* the second is NONE unless it is an intercommunicator */
-    bool is_window;
+    bool is_window, is_file;
 };
 
 enum metric_type { METRIC_UNSIGNED, METRIC_SIGNED, METRIC_REAL };

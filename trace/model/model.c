@@ -28,6 +28,7 @@ const char *pattern_name(enum pattern pattern)
         [PATTERN_WAIT_IN_PROBE] = "wait_in_probe",
         [PATTERN_WAIT_IN_POLLING] = "wait_in_polling",
         [PATTERN_WRONG_ORDER] = "wrong_order",
+        [PATTERN_WAIT_AT_FILE] = "wait_at_file",
     };
     return names[pattern];
 }

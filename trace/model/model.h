@@ -77,6 +77,7 @@ enum pattern {
     PATTERN_WAIT_IN_PROBE,
     PATTERN_WAIT_IN_POLLING,
     PATTERN_WRONG_ORDER, /* in tables only, as a part of late sender: leave it out of sums */
+    PATTERN_WAIT_AT_FILE,
     PATTERN_COUNT,
 };
 

@@ -40,14 +40,15 @@ typedef trace_status operation_visitor(void *context, const struct rank *rank,
 static inline __attribute__((always_inline)) trace_status
 rank_visit_operations(const struct rank *rank, operation_visitor *visit, void *context)
 {
-#define VISIT_ALL(array, call, kind)                                                               \
+#define VISIT_ALL(array, call, kind, counts)                                                       \
     for (uint32_t i = 0; i < (array).count; i++)                                                   \
-        if ((array).items[i].call != NONE)                                                         \
+        if ((array).items[i].call != NONE && (counts))                                             \
     TRACE_TRY(visit(context, rank, (struct operation){(array).items[i].call, i, kind}))
-    VISIT_ALL(rank->messages.ends, post, OPERATION_MESSAGE);
-    VISIT_ALL(rank->collectives, post, OPERATION_COLLECTIVE);
-    VISIT_ALL(rank->one_sided, call, OPERATION_ONE_SIDED);
-    VISIT_ALL(rank->io, call, OPERATION_IO);
+    VISIT_ALL(rank->messages.ends, post, OPERATION_MESSAGE, true);
+    VISIT_ALL(rank->collectives, post, OPERATION_COLLECTIVE,
+              !collective_is_on_file(&rank->collectives.items[i]));
+    VISIT_ALL(rank->one_sided, call, OPERATION_ONE_SIDED, true);
+    VISIT_ALL(rank->io, call, OPERATION_IO, true);
 #undef VISIT_ALL
     return TRACE_OK;
 }

@@ -186,7 +186,7 @@ static OTF2_CallbackCode on_handle(void *globals, OTF2_IoHandleRef id, OTF2_Stri
                                    OTF2_IoHandleFlag flags, OTF2_CommRef comm,
                                    OTF2_IoHandleRef parent)
 {
-    return ADD(DEF_HANDLE, id, name, .refers = {file, parent});
+    return ADD(DEF_HANDLE, id, name, .refers = {file, parent, comm});
 }
 
 static OTF2_CallbackCode on_metric(void *globals, OTF2_MetricMemberRef id, OTF2_StringRef name,

@@ -71,6 +71,7 @@ struct global_def {
         } list; /* a group or a metric class */
         struct {
             uint32_t first, second;
+            uint32_t comm; /* of a handle: an id and, once resolved, its own index or NONE */
         } refers; /* to groups, a communicator, a file and a parent handle, or a metric class */
         struct {
             int64_t exponent;

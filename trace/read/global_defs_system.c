@@ -211,10 +211,10 @@ static trace_status resolve_comms(struct global_defs *globals)
         entry->list.members = NULL;
     }
     GLOBAL_DEFS_EACH (entry, globals, DEF_COMM) {
-        struct communicator comm = {global_defs_text(globals, entry->name), entry->id,
-                                    global_defs_index(globals, DEF_GROUP, entry->refers.first),
-                                    global_defs_index(globals, DEF_GROUP, entry->refers.second),
-                                    false};
+        struct communicator comm = {
+            global_defs_text(globals, entry->name), entry->id,
+            global_defs_index(globals, DEF_GROUP, entry->refers.first),
+            .remote_group = global_defs_index(globals, DEF_GROUP, entry->refers.second)};
         if (comm.group == NONE || (comm.remote_group == NONE && entry->refers.second != NONE))
             continue;
         if (comm.remote_group != NONE) {
@@ -229,9 +229,25 @@ static trace_status resolve_comms(struct global_defs *globals)
         if (comm == NONE)
             continue;
         struct communicator window = {global_defs_text(globals, entry->name), entry->id,
-                                      defs->comms.items[comm].group, NONE, true};
+                                      defs->comms.items[comm].group, NONE, .is_window = true};
         entry->index = defs->comms.count;
         TRACE_TRY(array_push(&defs->comms, window));
+    }
+    return TRACE_OK;
+}
+
+static trace_status resolve_shared_files(struct global_defs *globals)
+{
+    struct definitions *defs = globals->defs;
+    GLOBAL_DEFS_EACH (handle, globals, DEF_HANDLE) {
+        uint32_t comm = global_defs_index(globals, DEF_COMM, handle->refers.comm);
+        handle->refers.comm = NONE;
+        if (comm == NONE || defs->groups.items[defs->comms.items[comm].group].size < 2)
+            continue;
+        struct communicator file = {global_defs_text(globals, handle->name), handle->id,
+                                    defs->comms.items[comm].group, NONE, .is_file = true};
+        handle->refers.comm = defs->comms.count;
+        TRACE_TRY(array_push(&defs->comms, file));
     }
     return TRACE_OK;
 }
@@ -305,6 +321,7 @@ trace_status global_defs_resolve_system(struct global_defs *globals)
     TRACE_TRY(resolve_ranks(globals));
     TRACE_TRY(global_defs_resolve_teams(globals));
     TRACE_TRY(resolve_comms(globals));
+    TRACE_TRY(resolve_shared_files(globals));
     TRACE_TRY(resolve_properties(globals));
     resolve_ends(globals->defs);
     return TRACE_OK;

@@ -107,7 +107,7 @@ static trace_status count_collective_outside(struct operation_builder *builder,
 
 /* Bytes count in the window in which the operation starts. */
 static trace_status add_io(struct operation_builder *builder, const struct pending *start,
-                           uint32_t call, const struct pending *end)
+                           uint32_t call, const struct pending *end, uint32_t done)
 {
     uint64_t from = builder->model->from, to = builder->model->to;
     if (start->time >= to || end->time < from)
@@ -115,7 +115,7 @@ static trace_status add_io(struct operation_builder *builder, const struct pendi
     return array_push(&builder->rank->io,
                       (struct io_operation){start->time < from ? 0 : end->bytes,
                                             later(start->time, from), earlier(end->time, to), call,
-                                            start->peer, start->operation});
+                                            start->peer, start->operation, done});
 }
 
 static trace_status add_blocking(struct operation_builder *builder,
@@ -136,6 +136,8 @@ static trace_status reserve_position(struct operation_builder *builder,
 {
     struct rank *rank = builder->rank;
     enum pending_kind kind = operation->what.kind;
+    if (kind == PENDING_IO && operation->what.comm != NONE)
+        kind = PENDING_COLLECTIVE;
     bool inside = operation->call != NONE && kind != PENDING_IO;
     *index = !inside                      ? NONE
              : kind == PENDING_COLLECTIVE ? rank->collectives.count
@@ -222,6 +224,20 @@ static trace_status complete_collective(struct operation_builder *builder,
                       (struct early_start){request->serial, true, .collective = collective});
 }
 
+static trace_status complete_io(struct operation_builder *builder,
+                                const struct open_request *request,
+                                const struct operation_event *operation)
+{
+    TRACE_TRY(add_io(builder, &request->what, request->call, &operation->what, operation->call));
+    if (request->what.comm == NONE)
+        return TRACE_OK;
+    struct operation_event collective = {
+        .what = {.comm = request->what.comm, .operation = COLLECTIVE_ON_FILE, .root = NONE},
+        .call = operation->call,
+        .phase = PHASE_COMPLETE};
+    return complete_collective(builder, request, &collective);
+}
+
 static trace_status cancel(struct operation_builder *builder, const struct open_request *request)
 {
     struct traffic *traffic = &builder->rank->messages;
@@ -277,7 +293,7 @@ static trace_status add_request_end(struct operation_builder *builder,
     case PENDING_COLLECTIVE:
         return complete_collective(builder, request, operation);
     default:
-        return add_io(builder, &request->what, request->call, &operation->what);
+        return complete_io(builder, request, operation);
     }
 }
 
@@ -382,7 +398,7 @@ trace_status operations_finish(struct operation_builder *builder)
         if (!builder->requests.items[i].open)
             continue;
         if (what->kind == PENDING_IO)
-            what->peer = what->operation = NONE;
+            what->comm = what->peer = what->operation = NONE;
         TRACE_TRY(array_push(&rank->pending, *what));
         builder->has_gaps = true;
     }

@@ -17,7 +17,9 @@ enum request_phase {
 };
 
 struct operation_event {
-    struct pending what; /* for I/O, `peer` is the file and `operation` the enum io_kind */
+    /* For I/O, `peer` is the file and `operation` the enum io_kind. With a `comm`, it is also a
+     * nonblocking collective. */
+    struct pending what;
     uint64_t request, received;
     uint32_t first_call, call; /* the pieces of the call that holds it; NONE outside the window */
     enum request_phase phase;

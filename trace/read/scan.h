@@ -72,6 +72,7 @@ struct scan {
     /* About the current call. */
     bool completed, has_send;
     struct pending send;
+    uint32_t file_comm; /* of the file on which it is collective, or NONE; see scan_files.c */
     ARRAY(struct operation_event) tests;
 
     struct team_scan teams;
@@ -156,6 +157,15 @@ trace_status scan_close_unknown_call(struct scan *scan);
 
 /* A blocking send from before the window may last into it, so it is treated as a request. */
 trace_status scan_complete_early_send(struct scan *scan);
+
+/*
+ * For a record that names an I/O handle. Returns the handle's entry in the communicators if the
+ * current call is collective on it, and otherwise NONE.
+ */
+uint32_t scan_note_file(struct scan *scan, uint32_t handle);
+
+/* At the end of a call that has a `file_comm`. */
+trace_status scan_end_file_call(struct scan *scan, bool unfinished);
 
 /* Says what the current call waits for. `attributes`, of its Leave, may be NULL. */
 trace_status scan_describe_unfinished(struct scan *scan, const OTF2_AttributeList *attributes);

@@ -101,12 +101,14 @@ static OTF2_CallbackCode on_access_done(EVENT_PARAMETERS, OTF2_RmaWinRef id, uin
 
 static OTF2_CallbackCode record_io(struct scan *scan, uint64_t time, enum request_phase phase,
                                    uint32_t handle, uint64_t matching, enum io_kind kind,
-                                   uint64_t bytes)
+                                   uint64_t bytes, bool nonblocking)
 {
     struct operation_event io = describe(phase, PENDING_IO, hash_combine(handle, matching));
     io.what.peer = global_defs_index(scan->globals, DEF_HANDLE, handle);
     io.what.operation = kind;
     io.what.bytes = bytes;
+    uint32_t comm = scan_note_file(scan, handle);
+    io.what.comm = nonblocking ? comm : NONE;
     scan_clock(scan, time);
     return scan_proceed(scan, io.what.peer == NONE ? TRACE_OK : submit(scan, &io));
 }
@@ -118,20 +120,21 @@ static OTF2_CallbackCode on_io_begin(EVENT_PARAMETERS, OTF2_IoHandleRef handle,
     enum io_kind kind = mode == OTF2_IO_OPERATION_MODE_READ    ? IO_READ
                         : mode == OTF2_IO_OPERATION_MODE_WRITE ? IO_WRITE
                                                                : IO_OTHER;
-    return record_io(context, time, PHASE_START, handle, matching, kind, bytes);
+    return record_io(context, time, PHASE_START, handle, matching, kind, bytes,
+                     flags & OTF2_IO_OPERATION_FLAG_NON_BLOCKING);
 }
 
 static OTF2_CallbackCode on_io_complete(EVENT_PARAMETERS, OTF2_IoHandleRef handle, uint64_t bytes,
                                         uint64_t matching)
 {
     return record_io(context, time, PHASE_COMPLETE, handle, matching, IO_OTHER,
-                     bytes == OTF2_UNDEFINED_UINT64 ? 0 : bytes);
+                     bytes == OTF2_UNDEFINED_UINT64 ? 0 : bytes, false);
 }
 
 static OTF2_CallbackCode on_io_cancelled(EVENT_PARAMETERS, OTF2_IoHandleRef handle,
                                          uint64_t matching)
 {
-    return record_io(context, time, PHASE_CANCEL, handle, matching, IO_OTHER, 0);
+    return record_io(context, time, PHASE_CANCEL, handle, matching, IO_OTHER, 0, false);
 }
 
 /* Opening, closing and seeking have one record, at the end of their call. */
@@ -140,6 +143,7 @@ static OTF2_CallbackCode on_io_close(EVENT_PARAMETERS, OTF2_IoHandleRef handle)
     struct scan *scan = context;
     uint32_t file = global_defs_index(scan->globals, DEF_HANDLE, handle);
     scan_clock(scan, time);
+    scan_note_file(scan, handle);
     uint32_t call = kept_call(scan);
     if (file == NONE || call == NONE)
         return OTF2_CALLBACK_SUCCESS;
@@ -148,7 +152,8 @@ static OTF2_CallbackCode on_io_close(EVENT_PARAMETERS, OTF2_IoHandleRef handle)
                               earlier(scan->now, scan->model->to),
                               call,
                               file,
-                              IO_OTHER};
+                              IO_OTHER,
+                              call};
     return scan_proceed(scan, array_push(&scan->rank->io, io));
 }
 

@@ -31,6 +31,7 @@ static const struct {
     [OTF2_COLLECTIVE_OP_DESTROY_HANDLE_AND_DEALLOCATE] = {.flow = FLOW_FREE},
     [OTF2_COLLECTIVE_OP_ALLOCATE] = {.flow = FLOW_NONE},
     [OTF2_COLLECTIVE_OP_DEALLOCATE] = {.flow = FLOW_NONE},
+    [COLLECTIVE_ON_FILE] = {.flow = FLOW_FILE},
 };
 
 enum collective_flow collective_flow(unsigned operation)
@@ -41,7 +42,7 @@ enum collective_flow collective_flow(unsigned operation)
 bool collective_communicates(unsigned operation)
 {
     enum collective_flow flow = collective_flow(operation);
-    return flow != FLOW_NONE && flow != FLOW_CREATE && flow != FLOW_FREE;
+    return flow != FLOW_NONE && flow != FLOW_CREATE && flow != FLOW_FREE && flow != FLOW_FILE;
 }
 
 /* Only data forces an order. Without it, MPI may still synchronise. */
@@ -68,6 +69,7 @@ struct collective_role collective_role(struct collective_part part)
     case FLOW_NEIGHBOURHOOD:
     case FLOW_CREATE:
     case FLOW_FREE:
+    case FLOW_FILE:
         return (struct collective_role){flow, DEPENDENCY_POSSIBLE, DEPENDENCY_POSSIBLE};
     case FLOW_ONE_TO_ALL:
         gives = part.is_root, takes = is_leaf;

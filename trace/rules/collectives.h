@@ -20,12 +20,17 @@ enum collective_flow {
     FLOW_NEIGHBOURHOOD, /* along the edges of a topology */
     FLOW_CREATE,        /* of a communicator or a window */
     FLOW_FREE,
+    FLOW_FILE, /* whatever MPI-IO chooses, which may be nothing */
     FLOW_COUNT,
 };
 
+/* OTF2 has no operation for a collective call on a file, so the reader gives it this one. */
+enum { COLLECTIVE_ON_FILE = 62 };
+
 enum collective_flow collective_flow(unsigned operation);
 
-/* Whether it carries the program's data or synchronises, as opposed to managing a handle. */
+/* Whether it carries the program's data or synchronises, as opposed to serving a handle or a file.
+ */
 bool collective_communicates(unsigned operation);
 
 /* One rank's part in a collective. */

@@ -67,7 +67,7 @@ static trace_status add_collectives(const struct lanes *lanes, uint32_t number)
     for (uint32_t i = 0; i < rank->collectives.count; i++) {
         const struct collective *collective = &rank->collectives.items[i];
         bool alone = defs->groups.items[defs->comms.items[collective->comm].group].is_self;
-        if (collective->done != NONE && !alone)
+        if (collective->done != NONE && !alone && !collective_is_on_file(collective))
             own->collectives[collective->done] =
                 (struct call_collective){i, collective_number(rank, i) + 1};
     }

@@ -58,7 +58,8 @@ static trace_status add_used(struct page_names *names, const struct model *model
     for (uint32_t number = 0; number < defs->ranks.count; number++) {
         const struct rank *rank = model_rank(model, number);
         for (size_t i = 0; i < rank->collectives.count; i++)
-            TRACE_TRY(use(&names->comms, rank->collectives.items[i].comm));
+            if (!collective_is_on_file(&rank->collectives.items[i]))
+                TRACE_TRY(use(&names->comms, rank->collectives.items[i].comm));
         for (size_t i = 0; i < rank->messages.channels.count; i++)
             TRACE_TRY(use(&names->comms, rank->messages.channels.items[i].comm));
         for (size_t i = 0; i < rank->forks.count; i++)

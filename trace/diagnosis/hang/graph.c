@@ -127,6 +127,7 @@ bool graph_arrival_agrees(const struct wait_graph *graph, const struct blocked_o
 {
     /* A collective on an unnamed communicator may have shifted either's count. */
     if (arrival->operation == NONE || blocked->what.operation == NONE ||
+        blocked->what.operation == COLLECTIVE_ON_FILE ||
         stop_of(graph, blocked->rank)->open_collectives ||
         stop_of(graph, arrival->rank)->open_collectives)
         return true;
@@ -232,10 +233,14 @@ static trace_status need_all_to_finalize(struct wait_graph *graph)
     return need_set(graph, set, NULL);
 }
 
-/* Not all of a communicator creates a group's, and before --from windows are counted one by one. */
+/*
+ * Not all of a communicator creates a group's, before --from windows are counted one by one, and
+ * the merger does not make up for calls on a file that were not recorded.
+ */
 static bool has_known_members(const struct model *model, const struct region *collective)
 {
     return !(collective->traits & TRAIT_SUBGROUP) &&
+           !(collective->group == GROUP_FILE && model->unrecorded_until) &&
            !(collective->group == GROUP_ONE_SIDED && model->from > model->first_event);
 }
 

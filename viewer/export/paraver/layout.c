@@ -49,7 +49,7 @@ static uint32_t put_comms(struct paraver *paraver, FILE *stream)
     uint32_t count = 0, first_self = 0, tasks = paraver->trace.selection.count;
     for (size_t i = 0; i < paraver->defs->comms.count; i++) {
         const struct communicator *comm = &paraver->defs->comms.items[i];
-        if (comm->is_window)
+        if (comm->is_window || comm->is_file)
             continue;
         if (paraver->defs->groups.items[comm->group].is_self) {
             for (uint32_t task = 1; !first_self && stream && task <= tasks; task++)

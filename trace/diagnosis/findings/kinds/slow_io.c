@@ -60,7 +60,11 @@ trace_status find_slow_io(struct diagnosis *diagnosis)
             diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.io);
         longest = fmax(longest, diagnosis->blame[rank]);
     }
-    struct estimate stake = estimate_min(estimate_exact(longest), diagnosis->communication);
+    /* The clocks may hide waiting in collective calls, or make some up. */
+    struct estimate all = diagnosis_busy_time(diagnosis, GROUP_BIT(GROUP_FILE));
+    struct estimate stake =
+        estimate_min(estimate_around(longest, all.value - all.least, all.most - all.value),
+                     diagnosis->communication);
     const struct call_row *site = diagnosis_busiest_site(diagnosis, GROUP_BIT(GROUP_FILE));
     if (!site)
         return TRACE_OK;
