@@ -12,7 +12,7 @@
 #include "trace/base/order.h"
 
 enum {
-    RATION = 1500,     /* a reading is paid for by so many times its cost */
+    RATION = 2000,     /* a reading is paid for by so many times its cost */
     MOST_THREADS = 4,  /* that have readings at once, since each holds two descriptors */
     ROUND = 4,         /* readings */
     PARTS_OF_LONG = 32 /* what is this much shorter than a round's first piece ends no reading */

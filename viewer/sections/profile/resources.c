@@ -59,7 +59,8 @@ static void print(const struct report *report, struct printer *printer)
     else
         section_table(report, printer, &table, &profile->resources, NULL, print_row);
     struct contention contention = findings_contention(&report->model, &report->results);
-    if (contention.suspected)
+    /* A finding says it better, where the trace gives the cost. */
+    if (contention.suspected && !*findings_lost_cpu(&report->model, &report->results).cost.text)
         printer_prose(printer, PROSE_PLAIN, "Note:",
                       "a rank has a CPU for only %s of the run, and is preempted %.0f times a "
                       "second. If something else used the cores, trace again on an exclusive node.",
