@@ -4,7 +4,7 @@ import shutil
 import _otf2 as otf2
 import pytest
 
-from harness import clock_runs, off_cpu, product, profiles
+from harness import clock_runs, file_io, off_cpu, product, profiles
 from harness.synthetic import UNDEFINED, Trace
 
 HOSTILE = "</script><img src=x onerror=\"document.title='taken'\">"
@@ -124,6 +124,10 @@ def test_a_rank_that_stops_recording(browse):
 def test_time_off_the_cpu(browse):
     run = off_cpu.Run(2).step((4, {"blocked": 2.5, "preempted": 0.5}), 1)
     browse("off_cpu.mjs", write_page(run.write()))
+
+
+def test_file_io(browse):
+    browse("file_io.mjs", write_page(file_io.mixed().write()))
 
 
 def test_uncertain_clocks(browse):

@@ -51,7 +51,7 @@ function asSeen(rgb) {
 for (const theme of ['light', 'dark']) {
   test(`each state has a colour of its own in the ${theme} theme`, async () => {
     await viewer.open(`${PLAIN}&theme=${theme}`);
-    const own = ['thread-waiting', 'idle', 'device-waiting', 'kernel', 'copy'];
+    const own = ['thread-waiting', 'idle', 'device-waiting', 'kernel', 'copy', 'file-io'];
     for (const [second, row, name] of [
       [1.5, 0, 'compute'],
       [7, 0, 'waiting'],

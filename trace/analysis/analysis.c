@@ -14,6 +14,7 @@
     X(off_cpu)                                                                                     \
     X(traffic)                                                                                     \
     X(io)                                                                                          \
+    X(file_io)                                                                                     \
     X(incomplete)                                                                                  \
     X(critical_path)                                                                               \
     X(delays)                                                                                      \

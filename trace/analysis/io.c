@@ -6,7 +6,7 @@
 /* While one thread goes through a rank, a file's row also holds that rank's share. */
 struct file_entry {
     struct file_row row;
-    uint32_t rank;
+    uint32_t rank, location;
     uint64_t busy_ticks, busy_until;
 };
 
@@ -15,13 +15,7 @@ static void fold_files(void *into, const void *from)
     struct file_row *row = into;
     const struct file_row *other = from;
     row->ranks += other->ranks;
-    row->reads += other->reads;
-    row->read_bytes += other->read_bytes;
-    row->read_ticks += other->read_ticks;
-    row->writes += other->writes;
-    row->written_bytes += other->written_bytes;
-    row->write_ticks += other->write_ticks;
-    row->other_ticks += other->other_ticks;
+    io_sums_add(&row->sums, &other->sums);
     row->busiest_ticks = later(row->busiest_ticks, other->busiest_ticks);
 }
 
@@ -41,24 +35,52 @@ static uint64_t ticks_since(const struct rank *rank, const struct io_operation *
            (io->call == io->done ? 0 : waiting_within(rank, io->call, from, io->end));
 }
 
+static void join_rank(struct file_entry *entry, uint32_t rank)
+{
+    if (entry->row.ranks && entry->rank == rank)
+        return;
+    entry->row.ranks++;
+    entry->rank = rank;
+    entry->busy_ticks = entry->busy_until = 0;
+}
+
 /* Operations come in order of their start. Where they overlap, the time counts once. */
 static void add_transfer(struct file_entry *entry, const struct model *model, uint32_t rank,
                          const struct io_operation *io)
 {
-    struct file_row *row = &entry->row;
-    if (row->ranks == 0 || entry->rank != rank) {
-        row->ranks++;
-        entry->rank = rank;
-        entry->busy_ticks = entry->busy_until = 0;
-    }
+    struct io_sums *sums = &entry->row.sums;
+    join_rank(entry, rank);
     uint64_t ticks = ticks_since(model_rank(model, rank), io, entry->busy_until);
     entry->busy_until = later(entry->busy_until, io->end);
     entry->busy_ticks += ticks;
-    row->busiest_ticks = later(row->busiest_ticks, entry->busy_ticks);
+    entry->row.busiest_ticks = later(entry->row.busiest_ticks, entry->busy_ticks);
     bool reads = io->kind == IO_READ;
-    *(reads ? &row->reads : &row->writes) += 1;
-    *(reads ? &row->read_bytes : &row->written_bytes) += io->bytes;
-    *(reads ? &row->read_ticks : &row->write_ticks) += ticks;
+    *(reads ? &sums->reads : &sums->writes) += 1;
+    *(reads ? &sums->read_bytes : &sums->written_bytes) += io->bytes;
+    *(reads ? &sums->read_ticks : &sums->write_ticks) += ticks;
+    io_sums_add_size(sums, io->bytes, 1);
+}
+
+/* Threads work side by side, so the busiest one gives its rank's time. */
+static trace_status add_file_calls(struct tally *tally, uint32_t location, unsigned worker)
+{
+    const struct model *model = tally->study->model;
+    const file_call_array *calls = &model_timeline(model, location)->file_calls;
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct file_call *call = &calls->items[i];
+        struct file_entry *entry = tally_row(tally, worker, call->file);
+        if (!entry)
+            return TRACE_NO_MEMORY;
+        entry->row.file = call->file;
+        io_sums_add_call(&entry->row.sums, call);
+        if (call->action != FILE_READ && call->action != FILE_WRITE && !call->bytes)
+            continue;
+        join_rank(entry, model->defs.locations.items[location].rank);
+        entry->busy_ticks = (entry->location == location ? entry->busy_ticks : 0) + call->ticks;
+        entry->location = location;
+        entry->row.busiest_ticks = later(entry->row.busiest_ticks, entry->busy_ticks);
+    }
+    return TRACE_OK;
 }
 
 static trace_status count_rank(void *context, uint32_t number, unsigned worker)
@@ -72,10 +94,12 @@ static trace_status count_rank(void *context, uint32_t number, unsigned worker)
             return TRACE_NO_MEMORY;
         entry->row.file = io->file;
         if (io->kind == IO_OTHER)
-            entry->row.other_ticks += ticks_since(rank, io, 0);
+            entry->row.sums.other_ticks += ticks_since(rank, io, 0);
         else
             add_transfer(entry, tally->study->model, number, io);
     }
+    RANK_EACH_LOCATION (location, &tally->study->model->defs, number)
+        TRACE_TRY(add_file_calls(tally, location, worker));
     return TRACE_OK;
 }
 
@@ -86,8 +110,7 @@ static trace_status run(struct study *study)
     for (size_t i = 0; i < entries.count && status == TRACE_OK; i++) {
         struct file_row row = entries.items[i].row;
         double seconds = model_seconds(study->model, row.busiest_ticks);
-        row.bandwidth =
-            row.busiest_ticks ? (double)(row.read_bytes + row.written_bytes) / seconds : NAN;
+        row.bandwidth = row.busiest_ticks ? (double)io_bytes(&row.sums) / seconds : NAN;
         status = array_push(&study->results->files, row);
     }
     array_free(&entries);

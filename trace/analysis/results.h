@@ -11,6 +11,7 @@
 #define MPITRACE_ANALYSIS_RESULTS_H
 
 #include "trace/analysis/device_results.h"
+#include "trace/analysis/io_results.h"
 #include "trace/analysis/off_cpu_results.h"
 #include "trace/analysis/profile_results.h"
 #include "trace/analysis/thread_results.h"
@@ -97,16 +98,6 @@ struct one_sided_row {
     uint32_t origin, target;
     uint64_t puts, gets, atomics;
     uint64_t sent, received; /* by the origin */
-};
-
-struct file_row {
-    uint32_t file;
-    uint32_t ranks; /* that read or wrote it */
-    uint64_t reads, read_bytes, read_ticks;
-    uint64_t writes, written_bytes, write_ticks;
-    uint64_t other_ticks;
-    uint64_t busiest_ticks; /* the most that one rank spent reading and writing */
-    double bandwidth;       /* bytes a second over that time; NAN if it is 0 */
 };
 
 /* `rank` is NONE in the tables by site and by pattern, and `site` in those by rank and pattern. */
@@ -226,6 +217,7 @@ struct results {
     ARRAY(struct collective_row) collectives;
     ARRAY(struct one_sided_row) one_sided;
     ARRAY(struct file_row) files;
+    struct file_io_results file_io;
     ARRAY(struct incomplete_row) never_completed;
     struct quality quality;
     struct device_results devices;

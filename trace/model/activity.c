@@ -24,7 +24,7 @@ bool location_has_only_metrics(const struct model *model, uint32_t location)
 bool location_has_activities(const struct model *model, uint32_t location)
 {
     const struct timeline *line = model_timeline(model, location);
-    bool found = line->spans.count || location_is_stream(model, location);
+    bool found = line->spans.count || line->file_calls.count || location_is_stream(model, location);
     for (size_t i = 0; i < line->visits.count && !found; i++)
         found = kind_of_visit(model, &line->visits.items[i], false) != ACTIVITY_WORK;
     return found;
@@ -212,9 +212,24 @@ static void name_totals(struct activity_cursor *cursor, struct activity *activit
     }
 }
 
+/* A total's calls lie somewhere in the thread's work, and so not where it waits. */
+static bool follow_files(struct activity_cursor *cursor, struct activity *activity)
+{
+    const file_call_array *calls = &cursor->line->file_calls;
+    struct file_piece piece = file_piece_at(calls, &cursor->files, activity->begin, activity->end);
+    bool is_total = piece.call != NONE && calls->items[piece.call].is_total;
+    activity->end = piece.end;
+    if (piece.call == NONE || (is_total && activity->kind != ACTIVITY_WORK))
+        return false;
+    activity->kind = ACTIVITY_FILE_IO;
+    activity->file_call = piece.call;
+    activity->file_ticks = piece.ticks;
+    return true;
+}
+
 struct activity activity_at(struct activity_cursor *cursor, uint64_t now, uint64_t limit)
 {
-    struct activity activity = {now, limit, ACTIVITY_WORK, NONE, NONE, NONE, NONE, {0}};
+    struct activity activity = {now, limit, ACTIVITY_WORK, NONE, NONE, NONE, NONE, .ticks = {0}};
     bool on_stream = location_is_stream(cursor->model, cursor->location);
     const struct visit *visit = follow_device(cursor, on_stream, &activity);
     const struct thread_span *span = visit || on_stream ? NULL : follow_spans(cursor, &activity);
@@ -236,7 +251,9 @@ struct activity activity_at(struct activity_cursor *cursor, uint64_t now, uint64
         activity.fork = span->fork;
         state = span->state;
     }
-    if (span && span->mix != NONE) {
+    if (cursor->line->file_calls.count && follow_files(cursor, &activity)) {
+        activity.ticks[THREAD_WORKING] = activity.end - activity.begin;
+    } else if (span && span->mix != NONE) {
         share_out(&cursor->line->mixes.items[span->mix], &activity);
         name_totals(cursor, &activity);
     } else {

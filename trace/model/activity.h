@@ -1,7 +1,7 @@
 /*
  * What a thread or a device's stream does outside its calls, in the terms of the page and the
- * exports: a thread's spans with its waits for devices laid over them, or a stream's kernels and
- * copies with the idleness between them.
+ * exports: a thread's spans with its waits for devices and its file I/O laid over them, or a
+ * stream's kernels and copies with the idleness between them.
  */
 #ifndef MPITRACE_MODEL_ACTIVITY_H
 #define MPITRACE_MODEL_ACTIVITY_H
@@ -18,6 +18,7 @@ enum activity_kind {
     ACTIVITY_KERNEL,
     ACTIVITY_COPY,
     ACTIVITY_UNRECORDED, /* a stream's records are lost, or its rank was not recorded */
+    ACTIVITY_FILE_IO,    /* work, of which a part or all is file I/O outside MPI */
     ACTIVITY_KINDS,
 };
 
@@ -28,6 +29,8 @@ struct activity {
     uint32_t region, context, fork;
     uint32_t detail;               /* in the timeline's device details, or NONE */
     uint64_t ticks[THREAD_STATES]; /* add up to its length; a wait for a device counts as work */
+    uint32_t file_call;            /* of file I/O: in the timeline's, and the part of its ticks */
+    uint64_t file_ticks;
 };
 
 /* Moves through a location's time, and only forward. */
@@ -38,6 +41,7 @@ struct activity_cursor {
     uint32_t location, primary; /* the second forks the rank's teams */
     uint32_t span, visit, pause, loss;
     uint32_t own_total, team_total; /* in the rank's totals: its own, and the primary's */
+    struct file_cursor files;
 };
 
 static inline bool location_is_stream(const struct model *model, uint32_t location)
@@ -65,7 +69,13 @@ const struct device_detail *visit_detail(const struct timeline *line, const stru
 
 static inline struct activity activity_of_work(uint64_t begin, uint64_t end)
 {
-    return (struct activity){begin, end, ACTIVITY_WORK, NONE, NONE, NONE, NONE, {end - begin}};
+    return (struct activity){begin, end,  ACTIVITY_WORK, NONE,
+                             NONE,  NONE, NONE,          .ticks = {end - begin}};
+}
+
+static inline bool activity_is_work(enum activity_kind kind)
+{
+    return kind == ACTIVITY_WORK || kind == ACTIVITY_FILE_IO;
 }
 
 struct activity_cursor activity_cursor(const struct model *model, uint32_t location);

@@ -42,6 +42,13 @@ const struct group *definitions_peers(const struct definitions *defs, uint32_t c
     return group;
 }
 
+const char *file_short_name(const struct definitions *defs, uint32_t file)
+{
+    const char *path = file == NONE ? "a file" : defs->files.items[file].name;
+    const char *name = basename(path);
+    return *name && strcmp(name, "*") != 0 ? name : path;
+}
+
 void definitions_free(struct definitions *defs)
 {
     for (size_t i = 0; i < defs->groups.count; i++) {

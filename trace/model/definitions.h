@@ -41,6 +41,7 @@ enum region_kind {
     REGION_COPY,
     REGION_DEVICE_WAIT, /* a thread's call that waits for a device */
     REGION_DEVICE_CALL, /* any other to a device's runtime */
+    REGION_FILE,        /* a call of file I/O outside MPI */
     REGION_OTHER,
 };
 
@@ -117,6 +118,13 @@ struct communicator {
     bool is_window, is_file;
 };
 
+/* A file as one interface sees it. */
+struct file {
+    const char *name;
+    const char *interface; /* such as "MPI-IO", "POSIX" or "stdio"; may be empty */
+    bool is_of_mpi;
+};
+
 enum metric_type { METRIC_UNSIGNED, METRIC_SIGNED, METRIC_REAL };
 
 struct metric {
@@ -153,7 +161,7 @@ struct definitions {
     ARRAY(struct context) contexts;
     ARRAY(struct group) groups;
     ARRAY(struct communicator) comms;
-    ARRAY(const char *) files; /* of I/O */
+    ARRAY(struct file) files;
     ARRAY(struct metric) metrics;
     ARRAY(struct property) properties; /* by rank, the job's last; names can repeat */
     struct pool texts;
@@ -189,6 +197,14 @@ static inline uint32_t definitions_world_rank(const struct definitions *defs,
 /* Moves `*path` to its child that is like the frame. `added` knows the contexts that this made. */
 trace_status definitions_descend(struct definitions *defs, struct map *added, struct context frame,
                                  uint32_t *path);
+
+static inline bool file_is_of_mpi(const struct definitions *defs, uint32_t file)
+{
+    return file != NONE && defs->files.items[file].is_of_mpi;
+}
+
+/* Without its folder, unless it stands for all files in that. "a file" for NONE. */
+const char *file_short_name(const struct definitions *defs, uint32_t file);
 
 void definitions_free(struct definitions *defs);
 

@@ -91,6 +91,7 @@ void rank_free(struct rank *rank, uint32_t timelines)
         array_free(&rank->timelines[i].visits);
         array_free(&rank->timelines[i].stream_losses);
         array_free(&rank->timelines[i].device_details);
+        array_free(&rank->timelines[i].file_calls);
         array_free(&rank->timelines[i].spans);
         array_free(&rank->timelines[i].mixes);
         array_free(&rank->timelines[i].samples);

@@ -13,6 +13,7 @@
 #include "trace/model/clock_error.h"
 #include "trace/model/communication.h"
 #include "trace/model/definitions.h"
+#include "trace/model/file_calls.h"
 #include "trace/model/gaps.h"
 #include "trace/model/threads.h"
 
@@ -24,6 +25,7 @@ struct site {
     uint32_t own;     /* the user's frame, or else the best there is; NONE only if `context` is */
     uint32_t via;     /* what `own` called on the way; NONE if it called MPI itself */
     uint32_t line;    /* in the model's lines */
+    uint32_t is_of_file; /* 1 if the function is one of file I/O outside MPI, and else 0 */
 };
 
 /* Two sites, of which one followed the other. NONE is the start or the end of the thread. */
@@ -164,6 +166,7 @@ struct timeline {
     uint32_t last_pair, last_segment; /* after its last call */
     ARRAY(struct visit) visits;
     ARRAY(struct device_detail) device_details; /* by visit */
+    file_call_array file_calls;                 /* by start */
     gap_array stream_losses; /* of a device's stream; the last may end at UINT64_MAX */
     enum thread_role role;
     bool is_listener;    /* it does little but wait in MPI beside threads that work */
@@ -189,6 +192,7 @@ struct timeline {
                                   never ends */
     bool unfinished, ends_unrecorded;
     struct thread_stop stop;
+    struct file_stop file_stop;
 };
 
 struct rank {
@@ -239,9 +243,11 @@ enum flaw {
 struct model {
     char *anchor;
     struct definitions defs;
-    ARRAY(struct site) sites; /* these four are the same on every member */
+    ARRAY(struct site) sites; /* these five are the same on every member */
     /* Sites with one MPI function, `via` and own line are one line. This is the first of each. */
     ARRAY(uint32_t) lines;
+    /* The sites and lines of file I/O follow MPI's in those two arrays, beyond their counts. */
+    uint32_t file_sites;
     ARRAY(struct site_pair) pairs;
     ARRAY(struct segment) segments;
     uint32_t first_rank, end_rank; /* that this member owns */

@@ -186,7 +186,16 @@ static OTF2_CallbackCode on_handle(void *globals, OTF2_IoHandleRef id, OTF2_Stri
                                    OTF2_IoHandleFlag flags, OTF2_CommRef comm,
                                    OTF2_IoHandleRef parent)
 {
-    return ADD(DEF_HANDLE, id, name, .refers = {file, parent, comm});
+    return ADD(DEF_HANDLE, id, name, .refers = {file, parent, comm, paradigm});
+}
+
+static OTF2_CallbackCode on_io_paradigm(void *globals, OTF2_IoParadigmRef id,
+                                        OTF2_StringRef identification, OTF2_StringRef name,
+                                        OTF2_IoParadigmClass class, OTF2_IoParadigmFlag flags,
+                                        uint8_t count, const OTF2_IoParadigmProperty *properties,
+                                        const OTF2_Type *types, const OTF2_AttributeValue *values)
+{
+    return ADD(DEF_IO_PARADIGM, id, .name = identification);
 }
 
 static OTF2_CallbackCode on_metric(void *globals, OTF2_MetricMemberRef id, OTF2_StringRef name,
@@ -276,6 +285,7 @@ static void choose_all(OTF2_GlobalDefReaderCallbacks *callbacks)
     ON_DEFINITION(RmaWin, on_window);
     ON_DEFINITION(IoRegularFile, on_file);
     ON_DEFINITION(IoHandle, on_handle);
+    ON_DEFINITION(IoParadigm, on_io_paradigm);
     ON_DEFINITION(MetricMember, on_metric);
     ON_DEFINITION(MetricClass, on_metric_class);
     ON_DEFINITION(MetricInstance, on_metric_instance);

@@ -30,6 +30,7 @@ enum global_def_kind {
     DEF_WINDOW,
     DEF_FILE,
     DEF_HANDLE,
+    DEF_IO_PARADIGM,
     DEF_METRIC,
     DEF_METRIC_CLASS,
     DEF_METRIC_INSTANCE,
@@ -71,7 +72,8 @@ struct global_def {
         } list; /* a group or a metric class */
         struct {
             uint32_t first, second;
-            uint32_t comm; /* of a handle: an id and, once resolved, its own index or NONE */
+            uint32_t comm;     /* of a handle: an id and, once resolved, its own index or NONE */
+            uint32_t paradigm; /* of a handle */
         } refers; /* to groups, a communicator, a file and a parent handle, or a metric class */
         struct {
             int64_t exponent;

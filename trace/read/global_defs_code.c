@@ -56,8 +56,11 @@ static enum region_kind region_kind(const struct global_defs *globals,
                                                            : REGION_MARKED;
     default:
         /* An annotation, such as an NVTX range, is often named after the call that it holds. */
-        return !ours && !annotates(entry->code.paradigm) && function_is_mpi(name)
-                   ? REGION_MPI
+        if (!ours && !annotates(entry->code.paradigm) && function_is_mpi(name))
+            return REGION_MPI;
+        return entry->code.role == OTF2_REGION_ROLE_FILE_IO ||
+                       entry->code.role == OTF2_REGION_ROLE_FILE_IO_METADATA
+                   ? REGION_FILE
                    : global_defs_device_region_kind(globals, entry);
     }
 }
@@ -272,17 +275,25 @@ static trace_status resolve_metrics(struct global_defs *globals)
     return TRACE_OK;
 }
 
-/* Files are told apart by name. A handle beneath another would count the same bytes twice. */
+/* Files are told apart by name and interface. A handle beneath another would count bytes twice. */
 static trace_status add_handle(struct global_defs *globals, struct pool *seen,
                                struct global_def *handle)
 {
     if (handle->refers.second != OTF2_UNDEFINED_IO_HANDLE)
         return TRACE_OK;
-    const struct global_def *file = global_defs_find(globals, DEF_FILE, handle->refers.first);
-    const char *name = global_defs_text(globals, file ? file->name : handle->name);
-    TRACE_TRY(pool_intern_text(seen, name, &handle->index));
+    const struct global_def *named = global_defs_find(globals, DEF_FILE, handle->refers.first),
+                            *paradigm =
+                                global_defs_find(globals, DEF_IO_PARADIGM, handle->refers.paradigm);
+    struct file file = {global_defs_text(globals, named ? named->name : handle->name),
+                        .interface = global_defs_text(globals, paradigm ? paradigm->name : NONE)};
+    /* Equal texts have equal addresses. */
+    const char *key[] = {file.name, file.interface};
+    file.is_of_mpi = !*file.interface || strncmp(file.interface, "MPI", strlen("MPI")) == 0;
+    if (strcmp(file.interface, "ISOC") == 0)
+        file.interface = "stdio";
+    TRACE_TRY(pool_intern(seen, key, sizeof key, &handle->index));
     return handle->index < globals->defs->files.count ? TRACE_OK
-                                                      : array_push(&globals->defs->files, name);
+                                                      : array_push(&globals->defs->files, file);
 }
 
 static trace_status resolve_files(struct global_defs *globals)

@@ -88,7 +88,8 @@ static uint32_t best_frame(const struct call_paths *paths, uint32_t context)
 static trace_status place_sites(const struct call_paths *paths, struct map *lines)
 {
     struct model *model = paths->model;
-    for (uint32_t i = 0; i < model->sites.count; i++) {
+    size_t mpi_lines = 0;
+    for (uint32_t i = 0; i < model->sites.count + model->file_sites; i++) {
         struct site *site = &model->sites.items[i];
         site->own = context_own_frame(model, site->context);
         site->via = site->own == NONE ? NONE : paths->nodes[site->context].via;
@@ -101,7 +102,9 @@ static trace_status place_sites(const struct call_paths *paths, struct map *line
         TRACE_TRY(first_with(lines, key, model->lines.count, &site->line));
         if (site->line == model->lines.count)
             TRACE_TRY(array_push(&model->lines, i));
+        mpi_lines = site->is_of_file ? mpi_lines : model->lines.count;
     }
+    model->lines.count = mpi_lines;
     return TRACE_OK;
 }
 

@@ -2,8 +2,8 @@
  * The state of one thread as it reads one rank, location by location. scan_calls.c follows the
  * regions and builds the calls; scan_gaps.c adds what was not recorded; scan_profile.c keeps
  * samples and readings; scan_records.c and scan_access.c turn the records inside calls into events
- * for operations.h; scan_teams.h follows OpenMP. The first failure is kept in `status`, and stops
- * the reading.
+ * for operations.h; scan_teams.h follows OpenMP, and scan_file_calls.c file I/O. The first failure
+ * is kept in `status`, and stops the reading.
  */
 #ifndef MPITRACE_READ_SCAN_H
 #define MPITRACE_READ_SCAN_H
@@ -34,6 +34,15 @@ struct recording_switch {
     uint64_t time, order;
     uint32_t location;
     bool off;
+};
+
+/* The call of file I/O outside MPI that is open. */
+struct file_scan {
+    uint32_t frame;     /* its place in the stack, or NONE */
+    uint64_t mpi_calls; /* that the thread had made when it began */
+    struct file_call call;
+    bool is_transferring;
+    uint64_t requested; /* the bytes of that transfer */
 };
 
 struct scan {
@@ -76,6 +85,7 @@ struct scan {
     ARRAY(struct operation_event) tests;
 
     struct team_scan teams;
+    struct file_scan files;
 };
 
 /* The time of a record. It never runs backward. */
@@ -98,6 +108,14 @@ static inline OTF2_CallbackCode scan_proceed(struct scan *scan, trace_status sta
 /* Returns whether the record has that attribute. */
 bool scan_attribute(const struct scan *scan, const OTF2_AttributeList *list, enum attribute which,
                     OTF2_AttributeValue *value);
+
+/* An attribute's value, but at most `most`. 0 if the record lacks it. */
+static inline uint64_t scan_number(const struct scan *scan, const OTF2_AttributeList *list,
+                                   enum attribute which, uint64_t most)
+{
+    OTF2_AttributeValue value;
+    return scan_attribute(scan, list, which, &value) ? earlier(value.uint64, most) : 0;
+}
 
 /* For an Enter or a Leave, once the clock has its time. In scan_usage.c. */
 trace_status scan_keep_usage(struct scan *scan, const OTF2_AttributeList *attributes);
@@ -150,6 +168,16 @@ trace_status scan_end_copy(struct scan *scan);
 
 /* The start or the end of a stream's lost records. The rank's own time is still known. */
 trace_status scan_stream_loss(struct scan *scan, bool starts);
+
+/* For a region of the kind REGION_FILE, while it is the innermost. In scan_file_calls.c. */
+trace_status scan_enter_file_call(struct scan *scan, uint32_t context);
+trace_status scan_leave_file_call(struct scan *scan, const OTF2_AttributeList *attributes,
+                                  bool cut_off);
+
+/* A record of I/O, and the end of a transfer. They return false for one that is MPI's. */
+bool scan_note_file_record(struct scan *scan, uint32_t file, enum file_action action,
+                           uint64_t bytes);
+bool scan_note_file_result(struct scan *scan, uint32_t file, uint64_t bytes);
 
 /* A record outside any MPI call gets a call of no length. */
 trace_status scan_open_unknown_call(struct scan *scan);

@@ -110,7 +110,13 @@ static OTF2_CallbackCode record_io(struct scan *scan, uint64_t time, enum reques
     uint32_t comm = scan_note_file(scan, handle);
     io.what.comm = nonblocking ? comm : NONE;
     scan_clock(scan, time);
-    return scan_proceed(scan, io.what.peer == NONE ? TRACE_OK : submit(scan, &io));
+    enum file_action action = kind == IO_READ    ? FILE_READ
+                              : kind == IO_WRITE ? FILE_WRITE
+                                                 : FILE_FLUSH;
+    bool is_outside = phase == PHASE_START
+                          ? scan_note_file_record(scan, io.what.peer, action, bytes)
+                          : scan_note_file_result(scan, io.what.peer, bytes);
+    return scan_proceed(scan, is_outside || io.what.peer == NONE ? TRACE_OK : submit(scan, &io));
 }
 
 static OTF2_CallbackCode on_io_begin(EVENT_PARAMETERS, OTF2_IoHandleRef handle,
@@ -138,14 +144,14 @@ static OTF2_CallbackCode on_io_cancelled(EVENT_PARAMETERS, OTF2_IoHandleRef hand
 }
 
 /* Opening, closing and seeking have one record, at the end of their call. */
-static OTF2_CallbackCode on_io_close(EVENT_PARAMETERS, OTF2_IoHandleRef handle)
+static OTF2_CallbackCode record_other_io(struct scan *scan, uint64_t time, uint32_t handle,
+                                         enum file_action action)
 {
-    struct scan *scan = context;
     uint32_t file = global_defs_index(scan->globals, DEF_HANDLE, handle);
     scan_clock(scan, time);
     scan_note_file(scan, handle);
     uint32_t call = kept_call(scan);
-    if (file == NONE || call == NONE)
+    if (scan_note_file_record(scan, file, action, 0) || file == NONE || call == NONE)
         return OTF2_CALLBACK_SUCCESS;
     struct io_operation io = {0,
                               scan->rank->calls.items[call].enter,
@@ -157,17 +163,22 @@ static OTF2_CallbackCode on_io_close(EVENT_PARAMETERS, OTF2_IoHandleRef handle)
     return scan_proceed(scan, array_push(&scan->rank->io, io));
 }
 
+static OTF2_CallbackCode on_io_close(EVENT_PARAMETERS, OTF2_IoHandleRef handle)
+{
+    return record_other_io(context, time, handle, FILE_CLOSE);
+}
+
 static OTF2_CallbackCode on_io_open(EVENT_PARAMETERS, OTF2_IoHandleRef handle,
                                     OTF2_IoAccessMode mode, OTF2_IoCreationFlag creation,
                                     OTF2_IoStatusFlag flags)
 {
-    return on_io_close(location, time, position, context, attributes, handle);
+    return record_other_io(context, time, handle, FILE_OPEN);
 }
 
 static OTF2_CallbackCode on_io_seek(EVENT_PARAMETERS, OTF2_IoHandleRef handle, int64_t offset,
                                     OTF2_IoSeekOption whence, uint64_t result)
 {
-    return on_io_close(location, time, position, context, attributes, handle);
+    return record_other_io(context, time, handle, FILE_OTHER);
 }
 
 void scan_register_access(struct event_callbacks *callbacks)

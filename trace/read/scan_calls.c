@@ -192,7 +192,8 @@ static bool makes_spans(const struct scan *scan, const struct region *region)
 
 static bool is_visited(const struct scan *scan, const struct region *region)
 {
-    return !makes_spans(scan, region) || region->kind == REGION_PARALLEL;
+    return region->kind != REGION_FILE &&
+           (!makes_spans(scan, region) || region->kind == REGION_PARALLEL);
 }
 
 static bool has_detail(const struct region *region)
@@ -205,6 +206,8 @@ static trace_status open_visit(struct scan *scan, uint32_t id, uint32_t region, 
     const struct region *entered = &scan->model->defs.regions.items[region];
     struct frame *frame;
     TRACE_TRY(push_frame(scan, id, region, &frame));
+    if (entered->kind == REGION_FILE)
+        return scan_enter_file_call(scan, context);
     scan->last_visit = scan->now;
     if (makes_spans(scan, entered))
         TRACE_TRY(scan_enter_construct(scan, region, context));
@@ -248,7 +251,9 @@ static trace_status close_frame(struct scan *scan, const OTF2_AttributeList *att
     if (makes_spans(scan, left))
         TRACE_TRY(scan_leave_construct(
             scan, cut_off || scan_attribute(scan, attributes, ATTRIBUTE_UNFINISHED, &mark)));
-    if (!cut_off)
+    if (left->kind == REGION_FILE)
+        TRACE_TRY(scan_leave_file_call(scan, attributes, cut_off));
+    else if (!cut_off)
         scan->last_visit = scan->now;
     if (scan->now < scan->model->from && is_visited(scan, left))
         TRACE_TRY(drop_visit(scan, frame->region));
@@ -409,6 +414,7 @@ void scan_begin_location(struct scan *scan, uint32_t location)
                                     .last_site = NONE};
     scan->now = scan->idle_since = scan->last_visit = scan->stack.count = 0;
     scan->open_call = scan->call = scan->pair = scan->file_comm = NONE;
+    scan->files.frame = NONE;
     scan->next_switch = scan->paused = 0;
     scan_begin_thread(scan);
 }
@@ -420,6 +426,7 @@ trace_status scan_end_location(struct scan *scan)
     while (scan->stack.count)
         TRACE_TRY(close_frame(scan, NULL, true));
     TRACE_TRY(scan_end_gaps(scan));
+    TRACE_TRY(file_calls_finish(&line->file_calls));
     line->end_call = scan->rank->calls.count;
     line->last_event = later(scan->now, line->ends_unrecorded ? 0 : line->unrecorded_until);
     line->first_event = earlier(line->first_event, line->last_event);

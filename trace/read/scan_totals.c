@@ -1,13 +1,6 @@
 /* Keeps the totals of constructs that have no records of their own. See docs/otf2.md. */
 #include "trace/read/scan.h"
 
-static uint64_t number(const struct scan *scan, const OTF2_AttributeList *attributes,
-                       enum attribute which, uint64_t most)
-{
-    OTF2_AttributeValue value;
-    return scan_attribute(scan, attributes, which, &value) ? earlier(value.uint64, most) : 0;
-}
-
 static uint64_t in_window(const struct scan *scan, uint64_t figure)
 {
     return total_share(&scan->teams.total, figure, scan->model->from, scan->model->to);
@@ -34,11 +27,11 @@ static trace_status add_total(struct scan *scan, const OTF2_AttributeList *attri
     }
     if (scan_attribute(scan, attributes, ATTRIBUTE_SITE, &value))
         total->context = global_defs_index(scan->globals, DEF_CONTEXT, value.callingContextRef);
-    uint64_t first = number(scan, attributes, ATTRIBUTE_FIRST, scan->now);
+    uint64_t first = scan_number(scan, attributes, ATTRIBUTE_FIRST, scan->now);
     total->begin = scan->now - first;
-    total->end = scan->now - number(scan, attributes, ATTRIBUTE_LAST, first);
-    total->ticks = number(scan, attributes, ATTRIBUTE_DURATION, total->end - total->begin);
-    total->longest_work = number(scan, attributes, ATTRIBUTE_LONGEST_WORK, total->ticks);
+    total->end = scan->now - scan_number(scan, attributes, ATTRIBUTE_LAST, first);
+    total->ticks = scan_number(scan, attributes, ATTRIBUTE_DURATION, total->end - total->begin);
+    total->longest_work = scan_number(scan, attributes, ATTRIBUTE_LONGEST_WORK, total->ticks);
     teams->has_total = model->defs.regions.items[total->region].kind == REGION_PARALLEL;
     teams->total_members = 0;
     if (teams->has_total) {
@@ -70,8 +63,8 @@ static trace_status add_member(struct scan *scan, const OTF2_AttributeList *attr
     scan_note_fork(scan, teams->total_members);
     if (!teams->keeps_total)
         return TRACE_OK;
-    uint64_t work = number(scan, attributes, ATTRIBUTE_DURATION, total->ticks);
-    uint64_t lock_waiting = number(scan, attributes, ATTRIBUTE_LOCK_WAIT, total->ticks - work);
+    uint64_t work = scan_number(scan, attributes, ATTRIBUTE_DURATION, total->ticks);
+    uint64_t lock_waiting = scan_number(scan, attributes, ATTRIBUTE_LOCK_WAIT, total->ticks - work);
     scan->rank->totals.items[scan->rank->totals.count - 1].size++;
     return array_push(
         &scan->rank->totalled_members,

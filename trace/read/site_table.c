@@ -54,19 +54,28 @@ trace_status site_table_key_in_team(struct site_table *table, const struct globa
     return TRACE_OK;
 }
 
-trace_status site_table_learn(struct site_table *table, const struct global_defs *globals,
-                              uint64_t key, uint32_t *pair)
+trace_status site_table_find(struct site_table *table, const struct global_defs *globals,
+                             uint64_t key, uint32_t *site)
 {
-    uint32_t previous = *pair;
     struct site wanted = site_of_key(table, globals, key);
+    wanted.is_of_file = globals->defs->regions.items[wanted.region].kind == REGION_FILE;
     uint64_t identity = key;
     if (table->shortened && wanted.context != NONE) {
         wanted.context = table->shortened[wanted.context];
         identity = site_table_key(wanted.region, wanted.context, NONE);
     }
-    const struct site *site;
-    TRY_KEYED_ITEM(site, &table->sites, identity, wanted);
-    TRACE_TRY(site_table_go_to(table, site - table->sites.items, pair));
+    const struct site *found;
+    TRY_KEYED_ITEM(found, &table->sites, identity, wanted);
+    *site = found - table->sites.items;
+    return check_limits(table->sites.count, table->pairs.count);
+}
+
+trace_status site_table_learn(struct site_table *table, const struct global_defs *globals,
+                              uint64_t key, uint32_t *pair)
+{
+    uint32_t previous = *pair, site;
+    TRACE_TRY(site_table_find(table, globals, key, &site));
+    TRACE_TRY(site_table_go_to(table, site, pair));
     if (previous != NONE) {
         table->pairs.items[previous].next_key = key;
         table->pairs.items[previous].next = *pair;
@@ -87,6 +96,8 @@ bool site_table_overflowed(const struct site_table *each, unsigned threads, cons
 static int compare_sites(const void *left, const void *right)
 {
     const struct site *a = left, *b = right;
+    if (a->is_of_file != b->is_of_file)
+        return COMPARE(a->is_of_file, b->is_of_file);
     return a->region != b->region     ? COMPARE(a->region, b->region)
            : a->context != b->context ? COMPARE(a->context, b->context)
                                       : COMPARE(a->caller, b->caller);
@@ -191,6 +202,9 @@ trace_status site_table_unify(struct site_table *each, unsigned threads, const s
     model->pairs.count = model->pairs.capacity = pairs.bytes.count / pairs.item_size;
     TRACE_TRY(status);
     TRACE_TRY(check_limits(model->sites.count, model->pairs.count));
+    for (; model->sites.count && model->sites.items[model->sites.count - 1].is_of_file;
+         model->sites.count--)
+        model->file_sites++;
     return sum_uses(each, threads, team, model->pairs.count, uses);
 }
 
@@ -205,6 +219,10 @@ void site_table_renumber(const struct site_table *table, const struct model *mod
         rank->pending.items[i].site = final_site(table, rank->pending.items[i].site);
     for (struct timeline *line = rank->timelines; line < rank->timelines + timelines; line++) {
         line->last_site = final_site(table, line->last_site);
+        for (size_t i = 0; i < line->file_calls.count; i++)
+            line->file_calls.items[i].site = table->final_sites[line->file_calls.items[i].site];
+        if (line->file_stop.is_in_call)
+            line->file_stop.site = table->final_sites[line->file_stop.site];
         line->last_pair = table->final_pairs[line->last_pair];
         line->last_segment = rank->pairs[line->last_pair].segment;
     }

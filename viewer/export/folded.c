@@ -142,8 +142,9 @@ static bool needs_frame(const struct stack_tree *tree, struct open_stack stack, 
 
 /* The ticks of each state go under a frame that says what they are. Work needs none. */
 static trace_status add_activity(struct stack_tree *tree, struct open_stack stack,
-                                 const struct activity *activity)
+                                 const struct piece *piece)
 {
+    const struct activity *activity = &piece->activity;
     uint32_t node = stack.node;
     if (activity->kind == ACTIVITY_TOTALLED)
         TRACE_TRY(descend_to_mark(tree, MARK_TOTALLED, &node));
@@ -154,6 +155,15 @@ static trace_status add_activity(struct stack_tree *tree, struct open_stack stac
         weights[state] = export_duration(tree->trace, begin, activity->ticks[state]);
     if (activity->kind == ACTIVITY_DEVICE_WAIT)
         return add_marked(tree, node, MARK_DEVICE_WAIT, weights[THREAD_WORKING]);
+    if (activity->kind == ACTIVITY_FILE_IO) {
+        const struct model *model = &tree->trace->model;
+        const struct timeline *line = model_timeline(model, piece->location);
+        uint32_t site = line->file_calls.items[activity->file_call].site, called = node;
+        uint64_t weight = export_duration(tree->trace, activity->begin, activity->file_ticks);
+        TRACE_TRY(call_tree_descend(&tree->stacks, model->sites.items[site].region, &called));
+        TRACE_TRY(add_weight(tree, called, weight));
+        weights[THREAD_WORKING] -= weight;
+    }
     TRACE_TRY(add_weight(tree, node, weights[THREAD_WORKING]));
     TRACE_TRY(add_marked(tree, node,
                          activity->kind == ACTIVITY_LOCK_WAIT ? MARK_LOCK_WAIT : MARK_WAIT,
@@ -174,7 +184,7 @@ static trace_status add_piece(void *context, const struct piece *piece)
     else if (!is_plain)
         return location_is_stream(&tree->trace->model, piece->location)
                    ? TRACE_OK
-                   : add_activity(tree, stack, activity);
+                   : add_activity(tree, stack, piece);
     return add_weight(
         tree, node, export_duration(tree->trace, activity->begin, activity->end - activity->begin));
 }

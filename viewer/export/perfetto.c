@@ -149,8 +149,8 @@ static void put_partner(struct json_writer *writer, const struct rank *rank,
     } else if (operation->kind == OPERATION_ONE_SIDED) {
         text_number(writer->stream, ",\"target\":", rank->one_sided.items[operation->index].target);
     } else {
-        put_string(writer,
-                   ",\"path\":", writer->defs->files.items[rank->io.items[operation->index].file]);
+        put_string(writer, ",\"path\":",
+                   writer->defs->files.items[rank->io.items[operation->index].file].name);
     }
     if (comm != NONE && *writer->defs->comms.items[comm].name)
         put_string(writer, ",\"communicator\":", writer->defs->comms.items[comm].name);
@@ -247,6 +247,28 @@ static void put_mix(struct json_writer *writer, const struct activity *activity)
                          export_duration(writer->trace, begin, activity->ticks[state]));
 }
 
+/* Where calls were totalled, the slice has their share of its length, and the costliest's name. */
+static void write_file_piece(struct json_writer *writer, const struct piece *piece)
+{
+    const struct model *model = &writer->trace->model;
+    const struct activity *activity = &piece->activity;
+    const struct file_call *call =
+        &model_timeline(model, piece->location)->file_calls.items[activity->file_call];
+    uint64_t length = activity->end - activity->begin;
+    uint64_t whole = call->is_total ? call->room : call->ticks;
+    begin_named_slice(writer, piece->location, call->is_total ? "file_totalled" : "file",
+                      site_region(model, call->site)->name, activity->begin, activity->end);
+    put_microseconds(writer->stream, ",\"args\":{\"io_us\":",
+                     export_duration(writer->trace, activity->begin, activity->file_ticks));
+    text_number(writer->stream, ",\"calls\":", ticks_share(call->count, length, whole));
+    text_number(writer->stream, ",\"bytes\":", ticks_share(call->bytes, length, whole));
+    if (call->file != NONE)
+        put_string(writer, ",\"path\":", writer->defs->files.items[call->file].name);
+    if (model->sites.items[call->site].context != NONE)
+        put_own_line(writer, call->site);
+    text_put(writer->stream, "}}");
+}
+
 /* These slices hold no others, so that they nest in any region, and add up with the calls. */
 static trace_status write_piece(void *context, const struct piece *piece)
 {
@@ -264,7 +286,10 @@ static trace_status write_piece(void *context, const struct piece *piece)
                           activity->end);
         text_put(writer->stream, "}");
     }
+    if (activity->kind == ACTIVITY_FILE_IO)
+        write_file_piece(writer, piece);
     if (piece->call || activity->kind >= COUNT_OF(kinds) ||
+        !model_timeline(&writer->trace->model, piece->location)->spans.count ||
         location_is_stream(&writer->trace->model, piece->location))
         return writer->status;
     const struct region *region =
@@ -346,7 +371,7 @@ static trace_status write_thread(struct json_writer *writer, uint32_t location, 
         name_thread(writer, location);
     for (size_t i = 0; i < line->visits.count; i++)
         write_visit(writer, location, &line->visits.items[i]);
-    if (line->spans.count || place->device != NONE)
+    if (line->spans.count || line->file_calls.count || place->device != NONE)
         TRACE_TRY(pieces_visit(writer->trace, location,
                                (struct piece_visitor){.piece = write_piece, .context = writer}));
     for (uint32_t i = line->first_call; i < line->end_call && !ferror_unlocked(writer->stream); i++)

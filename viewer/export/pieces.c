@@ -7,7 +7,7 @@ static uint32_t task_at(struct activity_cursor *cursor, uint64_t now)
     if (!cursor->line->spans.count)
         return NONE;
     struct activity activity = activity_at(cursor, now, now + 1);
-    bool in_task = activity.kind == ACTIVITY_WORK && activity.region != NONE &&
+    bool in_task = activity_is_work(activity.kind) && activity.region != NONE &&
                    cursor->model->defs.regions.items[activity.region].kind == REGION_TASK;
     return in_task ? activity.region : NONE;
 }

@@ -5,8 +5,8 @@
 
 #include "trace/diagnosis/place.h"
 
-const char *const compare_table_names[COMPARE_TABLES] = {"runs",  "functions", "lines",
-                                                         "sites", "hotspots",  "regions"};
+const char *const compare_table_names[COMPARE_TABLES] = {
+    "runs", "functions", "lines", "sites", "hotspots", "regions", "file_lines"};
 
 /* A total that lacks more of the run than this would pass for a change in the program. */
 static const double NEARLY_ALL = 0.99;
@@ -95,6 +95,28 @@ static trace_status add_sites(struct run_comparison *comparison, struct compared
     return TRACE_OK;
 }
 
+static trace_status add_file_lines(struct run_comparison *comparison, struct compared_run *run,
+                                   const struct report *report)
+{
+    const struct model *model = &report->model;
+    const struct file_io_results *found = &report->results.file_io;
+    run->in_files = found->is_recorded ? 0 : NAN;
+    run->region_kinds |= found->is_recorded ? 1U << REGION_FILE : 0;
+    for (size_t rank = 0; rank < found->ranks.count; rank++)
+        run->in_files += model_seconds(model, found->ranks.items[rank].ticks);
+    for (size_t i = 0; i < found->lines.count; i++) {
+        const struct file_line_row *row = &found->lines.items[i];
+        struct compared_site site = {
+            .sum = {row->sums.calls, model_seconds(model, io_ticks(&row->sums)) / run->ranks},
+            .is_of_file = true};
+        TRACE_TRY(describe_place(comparison, model, place_of_site(model, row->site),
+                                 model->sites.items[row->site].own, &site.own));
+        site.direct = site.own;
+        TRACE_TRY(array_push(&run->sites, site));
+    }
+    return TRACE_OK;
+}
+
 static trace_status add_declared(struct run_comparison *comparison, struct compared_run *run,
                                  const struct definitions *defs)
 {
@@ -173,6 +195,7 @@ static trace_status summarise(struct run_comparison *comparison, struct compared
     }
     run->lost_cpu = findings_lost_cpu(model, results);
     TRACE_TRY(add_sites(comparison, run, report));
+    TRACE_TRY(add_file_lines(comparison, run, report));
     TRACE_TRY(add_declared(comparison, run, &model->defs));
     return add_profile(comparison, run, report);
 }

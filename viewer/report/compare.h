@@ -16,6 +16,7 @@ enum compare_table {
     COMPARE_SITES,
     COMPARE_HOTSPOTS,
     COMPARE_REGIONS,
+    COMPARE_FILE_LINES,
     COMPARE_TABLES,
 };
 
@@ -45,7 +46,8 @@ struct compared_place {
 struct compared_site {
     struct compared_place own, direct;
     struct compared_calls sum;
-    bool climbs;      /* the user's line is further out than the direct caller */
+    bool climbs; /* the user's line is further out than the direct caller */
+    bool is_of_file;
     bool could_climb; /* that caller is the user's, and the trace has its callers */
 };
 
@@ -76,6 +78,7 @@ struct compared_run {
     double cycles, instructions, ipc;             /* in the computation of all ranks, or NAN */
     double of_instructions, of_ipc, of_frequency; /* the factors of computation scalability */
     double blocked, preempted;                    /* parts of `compute`, or NAN */
+    double in_files;                              /* another, which may overlap those */
     struct lost_cpu lost_cpu;
     double figures[FIGURE_COUNT];
     double sample_seconds; /* what one sample adds to the mean of the ranks */

@@ -41,6 +41,9 @@ static const struct table tables[COMPARE_TABLES] = {
     [COMPARE_LINES] = {"lines", "Call", .brief_rows = 8,
                        TABLE_COLUMNS({"function", "", COLUMN_TEXT}, {"via", "via", COLUMN_TEXT},
                                      MOVE_COLUMNS)},
+    [COMPARE_FILE_LINES] = {"file_lines", "I/O outside MPI", .brief_rows = 5,
+                            TABLE_COLUMNS({"function", "", COLUMN_TEXT},
+                                          {"via", "via", COLUMN_TEXT}, MOVE_COLUMNS)},
     [COMPARE_SITES] = {"sites", "Call site",
                        TABLE_COLUMNS({"function", "", COLUMN_TEXT}, {NULL, NULL, COLUMN_TEXT},
                                      MOVE_COLUMNS)},
@@ -107,14 +110,22 @@ static trace_status add_row(struct change_table *table, struct change_row row)
                                                           : TRACE_OK;
 }
 
+static bool has_places(enum compare_table kind)
+{
+    return kind == COMPARE_LINES || kind == COMPARE_SITES || kind == COMPARE_FILE_LINES;
+}
+
 static trace_status add_places(struct change_table *table, const struct compared_run *run)
 {
     place_changes changes = {0};
+    unsigned kind = 1U << (table->kind == COMPARE_FILE_LINES ? REGION_FILE : REGION_MPI);
+    bool before = table->comparison->runs.items->region_kinds & kind,
+         after = run->region_kinds & kind;
     trace_status status =
         compare_places(table->comparison, run, table->kind, &changes, &table->stopped_short);
     for (size_t i = 0; i < changes.count && status == TRACE_OK; i++)
-        status = add_row(table, (struct change_row){changes.items[i], .has_calls = {true, true},
-                                                    .has_time = {true, true}});
+        status = add_row(table, (struct change_row){changes.items[i], .has_calls = {before, after},
+                                                    .has_time = {before, after}});
     array_free(&changes);
     return status;
 }
@@ -226,7 +237,7 @@ static void print_row(struct change_table *table, const struct change_row *row)
                     value_if(isfinite(change_of(row)), value_real(row->noise)),
                     value_if(isfinite(change_of(row)), value_integer(!is_noise(row))), calls[0],
                     calls[1]);
-    else if (table->kind == COMPARE_LINES || table->kind == COMPARE_SITES)
+    else if (has_places(table->kind))
         printer_row(
             printer, value_text(name_of(table, place->function)),
             value_text(name_of(table, place->via)), value_name(move_words(table, change).text),
@@ -274,6 +285,8 @@ static void explain(const struct change_table *table)
                      "was not sampled, so its hot spots do not compare; trace it with "
                      "MPITRACE_SAMPLE=200");
     }
+    if (table->kind == COMPARE_FILE_LINES)
+        explain_lack(table, 1U << REGION_FILE, "has no file I/O to compare; trace it with --io");
     if (table->kind == COMPARE_REGIONS) {
         explain_lack(table, 1U << REGION_MARKED, "has no marked regions to compare");
         explain_lack(table, 1U << REGION_FUNCTION, "has no instrumented functions to compare");
@@ -284,10 +297,9 @@ void compare_print_changes(const struct run_comparison *comparison, enum compare
                            struct printer *printer)
 {
     struct change_table table = {comparison, printer, .kind = kind, .stopped_short.wrapper = NONE};
-    bool has_places = kind == COMPARE_LINES || kind == COMPARE_SITES;
     for (size_t i = 1; i < comparison->runs.count; i++)
-        printer_check(printer,
-                      (has_places ? add_places : add_names)(&table, &comparison->runs.items[i]));
+        printer_check(printer, (has_places(kind) ? add_places
+                                                 : add_names)(&table, &comparison->runs.items[i]));
     array_sort(&table.rows, largest_first);
     printer_begin(printer, &tables[kind]);
     for (size_t i = 0; i < table.rows.count && !(printer->brief && i == tables[kind].brief_rows);

@@ -216,12 +216,14 @@ static bool other_stops(const struct place_match *direct, int side,
 
 /* With the match of the direct callers, it lists the user's lines. */
 static trace_status list_places(struct place_match *match, const struct place_match *direct,
-                                struct short_stops *stopped_short)
+                                bool of_files, struct short_stops *stopped_short)
 {
     for (int side = 0; side < 2; side++) {
         const struct compared_run *run = match->sides[side].run;
         for (size_t i = 0; i < run->sites.count; i++) {
             const struct compared_site *site = &run->sites.items[i];
+            if (site->is_of_file != of_files)
+                continue;
             bool stops = direct && site->climbs && other_stops(direct, side, site, stopped_short);
             TRACE_TRY(
                 array_push(&match->sides[side].places,
@@ -302,9 +304,9 @@ trace_status compare_places(const struct run_comparison *comparison, const struc
                                  .sides = {{.run = comparison->runs.items}, {.run = run}}},
                        own = direct;
     struct map unclear = {0};
-    trace_status status = list_places(&direct, NULL, stopped_short);
+    trace_status status = list_places(&direct, NULL, table == COMPARE_FILE_LINES, stopped_short);
     if (status == TRACE_OK && table == COMPARE_LINES)
-        status = list_places(&own, &direct, stopped_short);
+        status = list_places(&own, &direct, false, stopped_short);
     if (status == TRACE_OK)
         status = list_changes(table == COMPARE_LINES ? &own : &direct, &unclear, changes);
     map_free(&unclear);

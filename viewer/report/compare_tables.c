@@ -55,7 +55,7 @@ static const struct table run_table = {
         {"least_ideal_seconds", NULL, COLUMN_SECONDS}, {"most_ideal_seconds", NULL, COLUMN_SECONDS},
         HYBRID_COLUMNS(NULL, NULL, NULL, NULL, NULL, NULL),
         {"blocked_seconds", NULL, COLUMN_SECONDS}, {"preempted_seconds", NULL, COLUMN_SECONDS},
-        {"lost_cpu_seconds", NULL, COLUMN_SECONDS})};
+        {"lost_cpu_seconds", NULL, COLUMN_SECONDS}, {"file_seconds", "in files", COLUMN_SECONDS})};
 
 #define EFFICIENCY_COLUMNS                                                                         \
     TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "global", COLUMN_FRACTION},                      \
@@ -89,7 +89,8 @@ static void print_runs(const struct run_comparison *comparison, struct printer *
             value_real(run->least_ideal), value_real(run->most_ideal), HYBRID_VALUES(run),
             value_if(run->has_all_work, value_real(run->blocked / run->ranks)),
             value_if(run->has_all_work, value_real(run->preempted / run->ranks)),
-            value_real(run->lost_cpu.seconds));
+            value_real(run->lost_cpu.seconds),
+            value_if(run->has_all_work, value_real(run->in_files / run->ranks)));
     printer_end(printer);
     for (const struct compared_run *run = first; run < end; run++)
         if (*run->lost_cpu.cost.text)

@@ -20,7 +20,7 @@ static _Noreturn void print_help(void)
          "  --keep PATTERN,...      those that are, though they look like a library or a wrapper\n"
          "  --remarks FILE,...      the compiler's remarks: whether hot loops are vectorised\n"
          "  --compare               what changed between runs; its sections are runs,\n"
-         "                          functions, lines, sites, hotspots and regions\n"
+         "                          functions, lines, sites, hotspots, regions and file_lines\n"
          "  --scaling strong|weak   for --compare: whether the problem grew with the ranks (weak)\n"
          "  --fail-under NAME=0.8   exit with status 3 if an efficiency is lower: parallel,\n"
          "                          load_balance, communication, serialization, transfer, hybrid,\n"

@@ -51,6 +51,7 @@
     X(collectives)                                                                                 \
     X(one_sided)                                                                                   \
     X(files)                                                                                       \
+    X(file_lines)                                                                                  \
     X(never_received)                                                                              \
     X(never_completed)                                                                             \
     X(messages)                                                                                    \

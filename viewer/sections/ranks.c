@@ -15,7 +15,7 @@ static const struct table table = {
         {"calls", "calls", COLUMN_COUNT}, {"unrecorded_seconds", "not recorded", COLUMN_SECONDS},
         {"uncertain_wait_seconds", NULL, COLUMN_SECONDS},
         {"hidden_wait_seconds", NULL, COLUMN_SECONDS}, OFF_CPU_COLUMNS,
-        {NULL, BAR_LEGEND, COLUMN_BAR})};
+        {"file_seconds", "in files", COLUMN_SECONDS}, {NULL, BAR_LEGEND, COLUMN_BAR})};
 
 static const struct table brief_table = {
     NULL, "Time by rank",
@@ -41,6 +41,7 @@ static void print_rank(const struct report *report, struct printer *printer, con
     uint32_t rank = row - report->results.ranks.items;
     struct uncertainty_row doubt = results_rank_uncertainty(&report->results, rank);
     const struct off_cpu_rank *off_cpu = &report->results.off_cpu.ranks.items[rank];
+    const struct file_io_results *files = &report->results.file_io;
     printer_row(
         printer, value_integer(rank), value_host(report, report->model.defs.ranks.items[rank].host),
         value_if(!row->missing, value_ticks(report, row->compute)),
@@ -52,6 +53,8 @@ static void print_rank(const struct report *report, struct printer *printer, con
         value_if(!row->missing, value_uncertain(report, printer, doubt.uncertain)),
         value_if(!row->missing, value_uncertain(report, printer, doubt.hidden)),
         OFF_CPU_VALUES(report, printer, off_cpu->is_known, off_cpu->has_bytes, off_cpu->all),
+        files->is_recorded && !row->missing ? value_ticks(report, files->ranks.items[rank].ticks)
+                                            : value_unknown,
         bar_of(report, row));
 }
 

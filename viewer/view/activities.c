@@ -12,6 +12,8 @@ static uint32_t state_of(const struct lanes *lanes, enum activity_kind kind)
         return lanes_state(lanes, STATE_KERNEL);
     case ACTIVITY_COPY:
         return lanes_state(lanes, STATE_COPY);
+    case ACTIVITY_FILE_IO:
+        return lanes_state(lanes, STATE_FILE_IO);
     default:
         return lanes_state(lanes, STATE_IDLE);
     }
@@ -33,6 +35,15 @@ static trace_status add_activity(const struct lanes *lanes, const struct activit
         .waiting = activity->ticks[THREAD_WAITING],
         .state = state_of(lanes, activity->kind),
         .kind = activity->kind};
+    if (activity->kind == ACTIVITY_FILE_IO) {
+        const struct model *model = lanes->model;
+        const struct timeline *line = model_timeline(model, lane->location);
+        const struct site *site =
+            &model->sites.items[line->file_calls.items[activity->file_call].site];
+        interval.what = names_construct(&lanes->names, site->region, site->own);
+        interval.source = activity->file_call;
+        interval.work = activity->end - activity->begin - activity->file_ticks;
+    }
     return array_push(&lane->tracks[TRACK_ACTIVITIES], interval);
 }
 

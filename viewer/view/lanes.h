@@ -36,6 +36,7 @@ enum activity_state {
     STATE_DEVICE_WAIT,
     STATE_KERNEL,
     STATE_COPY,
+    STATE_FILE_IO,
     ACTIVITY_STATES,
 };
 
@@ -43,7 +44,8 @@ enum activity_state {
 struct track_interval {
     uint64_t begin, end;
     uint32_t what;
-    uint32_t source; /* the model's call, visit or fork; on a stream, its device detail */
+    uint32_t source; /* the model's call, visit or fork; on a stream, its device detail; of file
+                        I/O, that call */
     union {
         struct {
             uint64_t calls; /* how many begin with it */

@@ -32,7 +32,8 @@ static struct tile_table table_of(enum track track)
         return TILE_TABLE(name, INTERVAL_FIELDS, {"weight", CODING_64});
     case TRACK_ACTIVITIES:
         return TILE_TABLE(name, INTERVAL_FIELDS, SHARE_FIELDS, {"kind", CODING_16},
-                          {"within", CODING_32}, {"threads", CODING_32}, {"bytes", CODING_64});
+                          {"within", CODING_32}, {"threads", CODING_32}, {"bytes", CODING_64},
+                          {"file", CODING_32}, {"calls", CODING_64});
     case TRACK_TEAM:
         return TILE_TABLE(name, INTERVAL_FIELDS, SHARE_FIELDS);
     default:
@@ -58,8 +59,8 @@ static void put_call(const struct lanes *lanes, uint32_t lane, const struct trac
 }
 
 /*
- * Constructs are 1 more than their numbers, so that 0 can be none. Where the kind tells the shares
- * they are left at 0, which packs to nothing.
+ * Constructs and files are 1 more than their numbers, so that 0 can be none. Only totals of file
+ * I/O have calls. Where the kind tells the shares they are left at 0, which packs to nothing.
  */
 static void put_activity(const struct lanes *lanes, uint32_t lane,
                          const struct track_interval *activity, struct tile_table *table)
@@ -67,8 +68,16 @@ static void put_activity(const struct lanes *lanes, uint32_t lane,
     const struct rank *rank = model_rank(lanes->model, lanes_rank(lanes, lane));
     const struct timeline *timeline = model_timeline(lanes->model, lanes->items[lane].location);
     const struct fork *fork = NULL;
-    uint64_t bytes = 0;
-    if (activity->source != NONE && lanes->items[lane].role == LANE_STREAM)
+    uint64_t bytes = 0, calls = 0;
+    uint32_t file = 0;
+    if (activity->kind == ACTIVITY_FILE_IO) {
+        const struct file_call *call = &timeline->file_calls.items[activity->source];
+        uint64_t length = activity->end - activity->begin;
+        uint64_t whole = call->is_total ? call->room : call->ticks;
+        bytes = ticks_share(call->bytes, length, whole);
+        calls = call->is_total ? later(ticks_share(call->count, length, whole), 1) : 0;
+        file = call->file == NONE ? 0 : lanes->names.files.number_of[call->file] + 1;
+    } else if (activity->source != NONE && lanes->items[lane].role == LANE_STREAM)
         bytes = timeline->device_details.items[activity->source].bytes;
     else if (activity->source != NONE)
         fork = &rank->forks.items[activity->source];
@@ -77,9 +86,9 @@ static void put_activity(const struct lanes *lanes, uint32_t lane,
     bool totalled = activity->kind == ACTIVITY_TOTALLED;
     bool waits = activity->kind == ACTIVITY_WAIT || activity->kind == ACTIVITY_LOCK_WAIT;
     table_row(table, activity->begin, activity->end - activity->begin, what,
-              totalled ? activity->work : 0, totalled ? activity->waiting : 0,
+              totalled || calls ? activity->work : 0, totalled ? activity->waiting : 0,
               waits ? lanes_state(lanes, STATE_THREAD_WAIT) : activity->state, activity->kind,
-              within, fork ? fork->size : 0, bytes);
+              within, fork ? fork->size : 0, bytes, file, calls);
 }
 
 static void put_interval(const struct lanes *lanes, uint32_t lane, enum track track,

@@ -17,7 +17,8 @@ enum { TREE_PARTS = 1000 };
 
 extern const struct section section_call_tree, section_libraries, section_library_calls,
     section_threads, section_parallel_regions, section_serial_sections, section_thread_waits,
-    section_device_efficiency, section_devices, section_kernels, section_device_waits;
+    section_device_efficiency, section_devices, section_kernels, section_file_lines,
+    section_device_waits;
 
 struct meta_input {
     const struct report *report;
@@ -128,10 +129,17 @@ static json_t *encode_construct(const struct meta_input *input, size_t index)
     static const char *const kinds[REGION_OTHER + 1] = {[REGION_TASK] = "task",
                                                         [REGION_KERNEL] = "kernel",
                                                         [REGION_COPY] = "copy",
-                                                        [REGION_DEVICE_WAIT] = "device wait"};
+                                                        [REGION_DEVICE_WAIT] = "device wait",
+                                                        [REGION_FILE] = "file"};
     const char *kind = kinds[region->kind] ? kinds[region->kind] : "other";
     return json_pack("{so ss so so si}", "name", text(region->name), "kind", kind, "caller",
                      text(place.caller), "file", text(place.file), "line", place.line);
+}
+
+static json_t *encode_file(const struct meta_input *input, size_t index)
+{
+    return text(
+        input->model->defs.files.items[input->lanes->names.files.defined.items[index]].name);
 }
 
 static json_t *encode_comm(const struct meta_input *input, size_t index)
@@ -366,6 +374,7 @@ static json_t *encode_meta(const struct meta_input *input, const char *name)
         {"paths", paths_encode(input->model, names)},
         {"regions", list(input, names->regions.nodes.count, encode_region)},
         {"frames", list(input, names->frames.nodes.count, encode_frame)},
+        {"files", list(input, names->files.defined.count, encode_file)},
         {"comms", list(input, names->comms.defined.count, encode_comm)},
         {"counters", list(input, names->counters.defined.count, encode_counter)},
         {"nodes", list(input, input->tree->count, encode_tile)},
@@ -435,6 +444,7 @@ static trace_status pack_sections(const struct report *report, byte_array *packe
                                                      &section_devices,
                                                      &section_kernels,
                                                      &section_device_waits,
+                                                     &section_file_lines,
                                                      NULL};
     char *json = NULL;
     size_t size = 0;

@@ -5,6 +5,9 @@
 /* Of the trees, so that runaway recursion stays cheap to show. */
 enum { DEEPEST = 257 };
 
+/* The page holds all its names at once. Calls on further files show none. */
+enum { MOST_FILES = 20000 };
+
 typedef ARRAY(uint32_t) number_stack;
 
 static trace_status allocate_unused(uint32_t **numbers, size_t count)
@@ -80,6 +83,13 @@ static trace_status add_used(struct page_names *names, const struct model *model
             TRACE_TRY(use_construct(names, timeline->visits.items[detail->visit].region,
                                     detail->context));
         }
+        for (size_t i = 0; i < timeline->file_calls.count; i++) {
+            const struct file_call *call = &timeline->file_calls.items[i];
+            const struct site *site = &model->sites.items[call->site];
+            TRACE_TRY(use_construct(names, site->region, site->own));
+            if (names->files.defined.count < MOST_FILES)
+                TRACE_TRY(use(&names->files, call->file));
+        }
         uint32_t frame;
         for (size_t i = 0; i < timeline->samples.count && defs->sample_period; i++)
             TRACE_TRY(call_tree_add_context(&names->frames, defs,
@@ -97,6 +107,7 @@ trace_status names_build(const struct model *model, struct page_names *names)
     TRACE_TRY(allocate_unused(&names->functions.number_of, defs->regions.count));
     TRACE_TRY(allocate_unused(&names->comms.number_of, defs->comms.count));
     TRACE_TRY(allocate_unused(&names->counters.number_of, defs->metrics.count));
+    TRACE_TRY(allocate_unused(&names->files.number_of, defs->files.count));
     number_stack stack = {0};
     trace_status status = add_used(names, model, &stack);
     array_free(&stack);
@@ -105,7 +116,8 @@ trace_status names_build(const struct model *model, struct page_names *names)
 
 void names_free(struct page_names *names)
 {
-    struct dense_numbers *numberings[] = {&names->functions, &names->comms, &names->counters};
+    struct dense_numbers *numberings[] = {&names->functions, &names->comms, &names->counters,
+                                          &names->files};
     for (size_t i = 0; i < COUNT_OF(numberings); i++) {
         free(numberings[i]->number_of);
         array_free(&numberings[i]->defined);

@@ -14,14 +14,15 @@ struct dense_numbers {
     ARRAY(uint32_t) defined; /* by number */
 };
 
-/* A parallel region, a task, a wait, a kernel or a copy, with the path to it or NONE. */
+/* A parallel region, a task, a wait, a kernel, a copy or a call of file I/O, with the path to it or
+ * NONE. */
 struct named_construct {
     uint32_t region, context;
 };
 
 struct page_names {
     KEYED_ARRAY(struct named_construct) constructs;
-    struct dense_numbers functions, comms, counters;
+    struct dense_numbers functions, comms, counters, files;
     struct call_tree regions, frames;
 };
 

@@ -67,7 +67,7 @@ static trace_status add_member(struct team_sweep *sweep, uint32_t number)
     for (size_t i = 0; i < lane->tracks[TRACK_ACTIVITIES].count; i++) {
         const struct track_interval *activity = &lane->tracks[TRACK_ACTIVITIES].items[i];
         uint64_t length = activity->end - activity->begin;
-        if (activity->kind == ACTIVITY_WORK || activity->kind == ACTIVITY_DEVICE_WAIT)
+        if (activity_is_work(activity->kind) || activity->kind == ACTIVITY_DEVICE_WAIT)
             continue;
         struct team_change change = {
             activity->begin, NONE, .waiting = fraction(activity->waiting, length),

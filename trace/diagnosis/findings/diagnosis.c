@@ -172,6 +172,8 @@ static void sum_delays(const struct diagnosis *diagnosis, const struct finding *
         if (at == finding->ranks.count || finding->ranks.items[at] != row->rank || row->in_call ||
             row->segment == NONE || (wait_site != NONE && row->wait_site != wait_site))
             continue;
+        if (diagnosis->files.taken && file_io_causes_delay(results, row))
+            continue;
         struct segment_delay *sum = &sums[row->segment];
         if (!sum->worst ||
             diagnosis_delay_cost(diagnosis, row) > diagnosis_delay_cost(diagnosis, sum->worst))

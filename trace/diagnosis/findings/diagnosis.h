@@ -16,6 +16,7 @@
 
 #include "trace/base/order.h"
 #include "trace/diagnosis/findings/estimate.h"
+#include "trace/diagnosis/findings/file_losses.h"
 #include "trace/diagnosis/findings/findings.h"
 #include "trace/diagnosis/findings/lost_cpu.h"
 #include "trace/diagnosis/findings/placement.h"
@@ -39,8 +40,9 @@ struct diagnosis {
     struct rank_placement *placements;           /* by rank */
     struct thread_losses threads;
     struct stalls stalls;
-    double lost_cpu;        /* what the other amounts here are without; see lost_cpu.h */
-    bool excludes_lost_cpu; /* there is enough of it to bother */
+    struct file_losses files; /* which the other amounts here are without, too */
+    double lost_cpu;          /* what the other amounts here are without; see lost_cpu.h */
+    bool excludes_lost_cpu;   /* there is enough of it to bother */
     /* What is not yet attributed to a finding. Their sum can be better known than either. */
     struct estimate serialization, transfer, communication;
     double hidden;    /* the most that a cause may cost which the measured times do not show */
@@ -54,6 +56,7 @@ typedef trace_status finding_kind(struct diagnosis *diagnosis);
 /* In the order in which they run. Of two that cost the same, the earlier stays first: a cause
  * before its symptom. */
 #define FINDING_KINDS(X)                                                                           \
+    X(find_file_io)                                                                                \
     X(find_slow_node)                                                                              \
     X(find_load_imbalance)                                                                         \
     X(find_late_receivers)                                                                         \
@@ -82,13 +85,14 @@ static inline double diagnosis_seconds(const struct diagnosis *diagnosis, uint64
     return model_seconds(diagnosis->model, ticks);
 }
 
-/* Without the rank's waiting for a CPU. */
+/* Without the rank's waiting for a CPU, and its file I/O. */
 static inline double diagnosis_compute(const struct diagnosis *diagnosis, uint32_t rank)
 {
     uint64_t ticks = diagnosis->results->ranks.items[rank].judged.compute;
     if (diagnosis->excludes_lost_cpu)
         ticks -= earlier(ticks, lost_cpu_in_computation(diagnosis->results, rank));
-    return diagnosis_seconds(diagnosis, ticks);
+    return fdim(diagnosis_seconds(diagnosis, ticks),
+                diagnosis->files.taken ? diagnosis->files.taken[rank] : 0);
 }
 
 void diagnosis_measure_losses(struct diagnosis *diagnosis);

@@ -269,6 +269,7 @@ static trace_status diagnose(struct diagnosis *diagnosis, const struct hang *han
     TRACE_TRY(allocate_items(diagnosis->uncertain_blame, diagnosis->ranks));
     TRACE_TRY(allocate_items(diagnosis->placements, diagnosis->ranks));
     TRACE_TRY(placement_find(diagnosis->model, diagnosis->results, diagnosis->placements));
+    TRACE_TRY(file_losses_take(diagnosis));
     TRACE_TRY(thread_losses_measure(diagnosis));
     TRACE_TRY(stalls_measure(diagnosis));
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
@@ -317,6 +318,7 @@ trace_status findings_derive(const struct model *model, const struct results *re
     free(diagnosis.uncertain_blame);
     free(diagnosis.placements);
     free(diagnosis.stalls.ranks);
+    free(diagnosis.files.taken);
     thread_losses_free(&diagnosis.threads);
     return status;
 }

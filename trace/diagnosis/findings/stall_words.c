@@ -36,9 +36,14 @@ struct words stall_words(const struct diagnosis *diagnosis, const struct stall *
                         bytes_words(stall->bytes_read, stall->bytes_written, ending).text);
 }
 
-trace_status finding_advise_on_stall(struct finding *finding, const struct stall *stall,
-                                     bool is_of_all)
+trace_status finding_advise_on_stall(const struct diagnosis *diagnosis, struct finding *finding,
+                                     const struct stall *stall, bool is_of_all)
 {
+    if (diagnosis->results->file_io.is_recorded)
+        return finding_say(
+            finding, "That is not in the calls on files that were recorded. Look for %s.",
+            stall_is_io(stall) ? "pipes, sockets, or I/O that bypasses the C library"
+                               : "a sleep, a wait for another thread or process, or a mapped file");
     if (!stall_is_io(stall))
         return finding_say(finding,
                            "Look for a sleep, a wait for another thread or process, or files that "
@@ -88,7 +93,7 @@ static trace_status say_stall(const struct diagnosis *diagnosis, struct finding 
                           stall_is_io(stall) ? "doing I/O" : "sleeping or doing I/O",
                           is_most ? ", not computing" : "", is_one ? "it is" : "each is",
                           stall_words(diagnosis, stall, "s").text, where.text));
-    return finding_advise_on_stall(finding, stall, false);
+    return finding_advise_on_stall(diagnosis, finding, stall, false);
 }
 
 static const struct off_cpu_row *row_of_delay(const struct results *results,
@@ -117,12 +122,18 @@ static trace_status suspect_formatting(const struct diagnosis *diagnosis, struct
     if (fmin(more, off_cpu_bytes(&row->time)) <
         fmax(LEAST_TEXT_BYTES, LEAST_TEXT_BYTES_A_SECOND * seconds))
         return TRACE_OK;
+    struct io_segment_row io = file_io_in_segment(diagnosis->results, row->rank, row->segment);
+    if (io.format_ticks > io.ticks / 2)
+        return TRACE_OK;
     *explained = true;
     return finding_say(finding,
-                       "Rank %u %s there, so that time may be formatted I/O: mpitrace --io tells. "
+                       "Rank %u %s there, so that time may %s tells. "
                        "If so, use a binary format; if not, the work is uneven.",
                        row->rank,
-                       bytes_words(row->time.bytes_read, row->time.bytes_written, "s").text);
+                       bytes_words(row->time.bytes_read, row->time.bytes_written, "s").text,
+                       diagnosis->results->file_io.is_recorded
+                           ? "go into converting text in memory, as with sprintf: mpitrace --sample"
+                           : "be formatted I/O: mpitrace --io");
 }
 
 trace_status finding_explain_stalls(const struct diagnosis *diagnosis, struct finding *finding,
@@ -197,7 +208,8 @@ struct words stalls_verdict(const struct diagnosis *diagnosis, double healthy_ef
         : most == system ? "run in the kernel"
                          : "wait for a CPU",
         words_percent(most / all).text,
-        most == blocked  ? ": mpitrace --io tells if that is for files"
+        most == blocked
+            ? (results->file_io.is_recorded ? "" : ": mpitrace --io tells if that is for files")
         : most == system ? ": mpitrace --sample shows from where"
                          : "");
 }

@@ -41,8 +41,15 @@ struct stall stall_of_row(const struct diagnosis *diagnosis, const struct off_cp
     const struct off_cpu_time *time = &row->time;
     double blocked = diagnosis_seconds(diagnosis, time->blocked - time->for_threads),
            system = diagnosis_seconds(diagnosis, time->system);
+    /* What the records of file I/O explain has its own finding. */
+    struct io_segment_row io = file_io_in_segment(diagnosis->results, row->rank, row->segment);
+    double in_files = diagnosis_seconds(diagnosis, io.ticks - io.format_ticks);
+    bool has_all_bytes = io.bytes_read + io.bytes_written >= off_cpu_bytes(time) / 2;
+    system = fdim(system, fdim(in_files, blocked));
+    blocked = fdim(blocked, in_files);
     struct stall stall = {blocked, 0, 0, time->bytes_read, time->bytes_written, 0};
-    if (off_cpu_bytes(time) >= fmax(LEAST_BYTES, LEAST_BYTES_A_SECOND * (blocked + system))) {
+    if (!has_all_bytes &&
+        off_cpu_bytes(time) >= fmax(LEAST_BYTES, LEAST_BYTES_A_SECOND * (blocked + system))) {
         stall.system = system;
         stall.in_io = blocked + system;
         return stall;

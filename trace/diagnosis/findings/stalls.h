@@ -18,7 +18,6 @@ struct stall {
 
 struct stalls {
     struct stall *ranks;
-    bool are_explained; /* by a finding from records of the I/O itself */
 };
 
 struct diagnosis;
@@ -53,8 +52,8 @@ trace_status stalls_find_segment(const struct diagnosis *diagnosis, const struct
 struct words stall_words(const struct diagnosis *diagnosis, const struct stall *stall,
                          const char *ending);
 
-trace_status finding_advise_on_stall(struct finding *finding, const struct stall *stall,
-                                     bool is_of_all);
+trace_status finding_advise_on_stall(const struct diagnosis *diagnosis, struct finding *finding,
+                                     const struct stall *stall, bool is_of_all);
 
 /* Whether stalls are most of why a finding's ranks take longer outside MPI than the others. */
 bool finding_is_late_by_stalls(const struct diagnosis *diagnosis, const struct finding *finding);

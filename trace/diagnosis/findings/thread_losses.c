@@ -305,7 +305,8 @@ static trace_status add_serial_sections(struct diagnosis *diagnosis)
         double unused = fdim(1, serial_working_threads(diagnosis, row) / usable);
         struct thread_loss loss = {row->is_inside ? CAUSE_UNEVEN : CAUSE_SERIAL, row->rank,
                                    .serial = row};
-        TRACE_TRY(add_loss(diagnosis, loss, threads * row->ticks * unused));
+        TRACE_TRY(add_loss(diagnosis, loss,
+                           threads * row->ticks * unused * file_losses_spare(diagnosis, row)));
     }
     return TRACE_OK;
 }

@@ -17,6 +17,7 @@ struct stop {
     struct last_samples samples;
     struct last_threads threads;
     struct device_wait device_wait;
+    struct file_stop file_stop;
     bool other_threads;    /* that use MPI, are outside it, and may still act */
     bool open_receives;    /* posted, for a sender that the trace does not name */
     bool open_collectives; /* posted, on a communicator that the trace does not name */

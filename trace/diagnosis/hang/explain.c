@@ -7,6 +7,9 @@
 #include "trace/diagnosis/place.h"
 #include "trace/diagnosis/remedies.h"
 
+/* In seconds. A job that is ended from outside is often in a shorter call. */
+static const double LONG_FILE_CALL = 1;
+
 enum { STEPS_SHOWN = 4, CAUSES_SHOWN = 3 };
 
 #define say(hang, ...) texts_append(&(hang)->explanation, __VA_ARGS__)
@@ -156,6 +159,28 @@ static trace_status explain_outside(const struct wait_graph *graph, struct hang 
     return graph_explain_samples(graph, causes, hang);
 }
 
+static trace_status explain_file_stop(const struct wait_graph *graph, struct hang *hang,
+                                      const struct rank_set *causes, struct words who)
+{
+    const struct model *model = graph->model;
+    const struct last_call *call = &hang->last_calls.items[causes->ranks.items[0]];
+    struct words where = file_stop_words(model, hang, causes->ranks.items, causes->ranks.count);
+    bool one = causes->ranks.count == 1;
+    if (call->state == STATE_DIED)
+        return say(hang, "%s died in %s, while the others still run.", who.text, where.text);
+    uint64_t since = 0;
+    for (size_t i = 0; i < causes->ranks.count; i++)
+        since = later(since, hang->last_calls.items[causes->ranks.items[i]].file_stop.since);
+    double seconds = model_seconds(model, model->last_event - earlier(since, model->last_event));
+    return say(hang, "%s %s in file I/O, in %s. That call began %s before the trace ends.%s",
+               who.text, hang->running ? (one ? "is" : "are") : (one ? "was" : "were"), where.text,
+               words_seconds(seconds).text,
+               seconds < LONG_FILE_CALL
+                   ? ""
+                   : " The file system may hang, or that is a pipe or a terminal whose other end "
+                     "does nothing.");
+}
+
 static trace_status explain_causes(const struct wait_graph *graph, struct hang *hang,
                                    const struct rank_set *causes)
 {
@@ -169,6 +194,8 @@ static trace_status explain_causes(const struct wait_graph *graph, struct hang *
                              ? words_format("in or %s", last.text)
                              : last;
     bool one = causes->ranks.count == 1;
+    if (call->file_stop.is_in_call)
+        return explain_file_stop(graph, hang, causes, who);
     switch (call->state) {
     case STATE_ABORTED:
         return say(hang, "%s aborted the job in %s.", who.text, where.text);
@@ -246,7 +273,8 @@ static trace_status suggest_sampling(struct hang *hang, const bool *awaited)
     for (size_t rank = 0; rank < hang->last_calls.count; rank++) {
         const struct last_call *call = &hang->last_calls.items[rank];
         if (awaited[rank] && call->state == STATE_OUTSIDE_MPI &&
-            call->samples.use == CPU_NOT_SAMPLED && !call->device_wait.waits)
+            call->samples.use == CPU_NOT_SAMPLED && !call->device_wait.waits &&
+            !call->file_stop.is_in_call)
             return say(hang, "To see where a rank is outside MPI, trace with mpitrace --sample.");
     }
     return TRACE_OK;
@@ -303,6 +331,14 @@ static trace_status explain_no_cause(const struct wait_graph *graph, struct hang
                             ? "No deadlock shows. Run this again to see whether the ranks progress."
                             : "No deadlock shows: the job was ended from outside, as by a "
                               "time limit, or a rank crashed."));
+    for (size_t i = 0, shown = 0; i < hang->groups.count && shown < CAUSES_SHOWN; i++) {
+        const struct hang_group *group = &hang->groups.items[i];
+        struct rank_set ranks = {.ranks = {group->ranks.items, group->ranks.count, 0}};
+        if (!hang->last_calls.items[group->ranks.items[0]].file_stop.is_in_call)
+            continue;
+        shown++;
+        TRACE_TRY(explain_causes(graph, hang, &ranks));
+    }
     struct rank_set all = {0};
     TRACE_TRY(array_reserve(&all.ranks, hang->last_calls.count));
     for (uint32_t rank = 0; rank < hang->last_calls.count; rank++)

@@ -72,6 +72,10 @@ trace_status graph_explain_threads(const struct wait_graph *graph, struct hang *
 /* "cudaDeviceSynchronize at solve.cu:31" */
 struct words device_wait_words(const struct model *model, struct device_wait wait);
 
+/* "write at dump.c:41, on out.dat", for some ranks that stopped at one line of file I/O. */
+struct words file_stop_words(const struct model *model, const struct hang *hang,
+                             const uint32_t *ranks, size_t count);
+
 void graph_free(struct wait_graph *graph);
 
 #endif

@@ -29,7 +29,9 @@ static trace_status form_groups(const struct model *model, struct hang *hang, bo
                           by_partners ? (uintptr_t)call->waits_for : 0,
                           call->state == STATE_UNRECORDED ? call->ending : 0,
                           call->state == STATE_IN_OPENMP ? call->threads.waiter.stop.region : 0,
-                          call->device_wait.waits ? call->device_wait.region : NONE};
+                          call->device_wait.waits ? call->device_wait.region : NONE,
+                          call->file_stop.is_in_call ? site_of_line(model, call->file_stop.site)
+                                                     : NONE};
         uint32_t number;
         status = pool_intern(&keys, key, sizeof key, &number);
         if (status == TRACE_OK && number == hang->groups.count)
@@ -145,6 +147,20 @@ struct words device_wait_words(const struct model *model, struct device_wait wai
                         *line.text ? " at " : "", line.text);
 }
 
+struct words file_stop_words(const struct model *model, const struct hang *hang,
+                             const uint32_t *ranks, size_t count)
+{
+    const struct file_stop *first = &hang->last_calls.items[ranks[0]].file_stop;
+    struct words call = place_call_words(model, first->site);
+    bool differ = false;
+    for (size_t i = 1; i < count; i++)
+        differ |= hang->last_calls.items[ranks[i]].file_stop.file != first->file;
+    return first->file == NONE
+               ? call
+               : words_format("%s, on %s%s", call.text, differ ? "files such as " : "",
+                              model->defs.files.items[first->file].name);
+}
+
 static struct words awaited_words(const struct wait_graph *graph, const struct hang *hang,
                                   const struct hang_group *group)
 {
@@ -155,6 +171,8 @@ static struct words awaited_words(const struct wait_graph *graph, const struct h
     if (first->device_wait.waits)
         return words_format("its GPU, in %s",
                             device_wait_words(graph->model, first->device_wait).text);
+    if (first->file_stop.is_in_call)
+        return file_stop_words(graph->model, hang, group->ranks.items, group->ranks.count);
     if (!first->awaited)
         return words_format("%s", !first->blocked ? ""
                                   : first->known  ? "the transfer only"

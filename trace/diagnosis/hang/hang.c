@@ -77,6 +77,7 @@ static trace_status add_last_call(const struct wait_graph *graph, uint32_t rank,
                              .samples = stop->samples,
                              .threads = stop->threads,
                              .device_wait = stop->device_wait,
+                             .file_stop = stop->file_stop,
                              .blocked = stop->state <= STATE_FINALIZING,
                              .known = waits || !waiter->unknown,
                              .first = {.comm = NONE, .peer = NONE, .tag = NONE}};

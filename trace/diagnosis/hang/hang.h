@@ -51,6 +51,7 @@ struct last_call {
     struct last_samples samples; /* of a rank outside MPI */
     struct last_threads threads;
     struct device_wait device_wait;
+    struct file_stop file_stop; /* of a rank outside MPI */
 };
 
 /* Ranks in the same state at the same line of the user's. */

@@ -105,6 +105,17 @@ static struct device_wait find_device_wait(const struct model *model, uint32_t r
     return (struct device_wait){0};
 }
 
+/* Another thread may wait for its input all through a sound run. */
+static struct file_stop find_file_stop(const struct model *model, uint32_t number)
+{
+    const struct rank *rank = model_rank(model, number);
+    struct file_stop found = rank_leader(rank)->file_stop;
+    RANK_EACH_LOCATION (location, &model->defs, number)
+        if (!found.is_in_call && model_timeline(model, location)->team_index != NONE)
+            found = model_timeline(model, location)->file_stop;
+    return found;
+}
+
 struct stop stop_find(const struct model *model, uint32_t rank)
 {
     const struct rank *own = model_rank(model, rank);
@@ -125,6 +136,8 @@ struct stop stop_find(const struct model *model, uint32_t rank)
         stop.state = STATE_IN_OPENMP;
     if (stop.state == STATE_OUTSIDE_MPI)
         stop.device_wait = find_device_wait(model, rank);
+    if (stop.state == STATE_OUTSIDE_MPI || stop.state == STATE_DIED)
+        stop.file_stop = find_file_stop(model, rank);
     if (thread) {
         stop.site = thread->last_site;
         stop.since = thread->unfinished ? thread->last_enter : thread->last_leave;

@@ -49,6 +49,14 @@ void activities_write_state(struct prv_buffer *buffer, struct prv_thread *thread
     struct prv_activities *own = thread->activities;
     if (own->unwritten.end <= own->state_time)
         own->unwritten = activity_at(&own->of_states, own->state_time, own->state_limit);
+    if (own->unwritten.file_ticks) {
+        own->state_time += own->unwritten.file_ticks;
+        write_state(buffer, thread, own->state_time - own->unwritten.file_ticks, own->state_time,
+                    STATE_IO);
+        own->unwritten.ticks[THREAD_WORKING] -= own->unwritten.file_ticks;
+        own->unwritten.file_ticks = 0;
+        return;
+    }
     enum thread_state state = THREAD_WORKING;
     while (state < THREAD_IDLE && !own->unwritten.ticks[state])
         state++;
@@ -75,10 +83,10 @@ static void put_wait(struct prv_buffer *buffer, const struct activity *wait, boo
 
 static bool has_events(const struct paraver *paraver, const struct activity *activity)
 {
-    if (activity->region == NONE || activity->kind > ACTIVITY_LOCK_WAIT)
-        return activity->kind == ACTIVITY_TOTALLED;
-    return activity->kind != ACTIVITY_WORK ||
-           paraver->defs->regions.items[activity->region].kind == REGION_TASK;
+    if (activity->region != NONE && activity_is_work(activity->kind))
+        return paraver->defs->regions.items[activity->region].kind == REGION_TASK;
+    return activity->kind == ACTIVITY_TOTALLED ||
+           (activity->region != NONE && activity->kind <= ACTIVITY_LOCK_WAIT);
 }
 
 static void write_events(struct prv_buffer *buffer, struct prv_thread *thread, bool enters)
@@ -87,7 +95,7 @@ static void write_events(struct prv_buffer *buffer, struct prv_thread *thread, b
     begin_record(buffer, '2', thread, enters ? activity->begin : activity->end);
     if (activity->kind == ACTIVITY_TOTALLED) {
         put_pair(buffer, TYPE_TOTALLED, enters * VALUE_BEGIN);
-    } else if (activity->kind == ACTIVITY_WORK) {
+    } else if (activity_is_work(activity->kind)) {
         put_pair(buffer, TYPE_TASK_FUNCTION, enters * (FIRST_CODE_VALUE + activity->region));
         put_pair(buffer, TYPE_TASK_LINE, enters * (FIRST_CODE_VALUE + activity->region));
     } else {

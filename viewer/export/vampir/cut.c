@@ -152,6 +152,7 @@ static trace_status write_cut(const struct export_request *request, bool is_plai
         array_free(&cut.plans[i].kept);
         array_free(&cut.plans[i].reposted);
         array_free(&cut.plans[i].late_totals);
+        array_free(&cut.plans[i].file_totals);
         array_free(&cut.plans[i].late_joins);
         pool_free(&cut.plans[i].paths);
         free(cut.plans[i].path_numbers);

@@ -12,6 +12,7 @@
 
 #include "viewer/export/export.h"
 #include "viewer/export/vampir/call_paths.h"
+#include "viewer/export/vampir/file_totals.h"
 #include "viewer/export/vampir/layout.h"
 #include "viewer/export/vampir/target.h"
 #include "viewer/export/vampir/threads.h"
@@ -43,6 +44,7 @@ struct location_plan {
     ARRAY(struct kept_record) kept; /* by position */
     ARRAY(struct reposted_request) reposted;
     ARRAY(struct total_record) late_totals; /* recorded after the window, and reaching into it */
+    ARRAY(struct file_total) file_totals;   /* that reach over an edge of the window */
     ARRAY(struct late_team_record) late_joins;
     struct late_team_record late_part; /* its position is zero if there is none */
     uint64_t first_event, last_event;  /* in the original; after the copy, in the cut */

@@ -218,10 +218,18 @@ OPERATION(RmaWaitChange, (, OTF2_RmaWinRef window),
     OPERATION(kind, (, OTF2_IoHandleRef handle, uint64_t id),                                      \
               describe(OF_IO, stage, hash_combine(handle, id)), handle, id)
 
-OPERATION(IoOperationBegin,
-          (, OTF2_IoHandleRef handle, OTF2_IoOperationMode mode, OTF2_IoOperationFlag flags,
-           uint64_t bytes, uint64_t id),
-          describe(OF_IO, STAGE_OPEN, hash_combine(handle, id)), handle, mode, flags, bytes, id)
+static OTF2_CallbackCode on_IoOperationBegin(RECORD_PARAMETERS, OTF2_IoHandleRef handle,
+                                             OTF2_IoOperationMode mode, OTF2_IoOperationFlag flags,
+                                             uint64_t bytes, uint64_t id)
+{
+    struct event_pass *pass = context;
+    pass_note_file_record(pass,
+                          (struct file_record){FILE_RECORD_TRANSFER, handle, mode, bytes, id});
+    if (pass_accept_operation(pass, RECORD, describe(OF_IO, STAGE_OPEN, hash_combine(handle, id))))
+        PASS_WRITE(pass, IoOperationBegin, handle, mode, flags, bytes, id);
+    return pass_callback_code(pass);
+}
+
 OPERATION(IoOperationComplete, (, OTF2_IoHandleRef handle, uint64_t bytes, uint64_t id),
           describe(OF_IO, STAGE_CLOSE, hash_combine(handle, id)), handle, bytes, id)
 TRANSFER(IoOperationIssued, STAGE_MIDDLE)

@@ -61,13 +61,21 @@ THREAD(ThreadEnd)
 
 #define FILE_LOCK(kind) COPY(kind, (, OTF2_IoHandleRef handle, OTF2_LockType type), handle, type)
 
-COPY(IoSeek, (, OTF2_IoHandleRef handle, int64_t offset, OTF2_IoSeekOption whence, uint64_t result),
-     handle, offset, whence, result)
 COPY(IoChangeStatusFlags, (, OTF2_IoHandleRef handle, OTF2_IoStatusFlag flags), handle, flags)
 COPY(IoDeleteFile, (, OTF2_IoParadigmRef paradigm, OTF2_IoFileRef file), paradigm, file)
 FILE_LOCK(IoAcquireLock)
 FILE_LOCK(IoReleaseLock)
 FILE_LOCK(IoTryLock)
+
+static OTF2_CallbackCode on_IoSeek(RECORD_PARAMETERS, OTF2_IoHandleRef handle, int64_t offset,
+                                   OTF2_IoSeekOption whence, uint64_t result)
+{
+    struct event_pass *pass = context;
+    pass_note_file_record(pass, (struct file_record){FILE_RECORD_SEEK, .handle = handle});
+    if (pass_accept(pass, RECORD))
+        PASS_WRITE(pass, IoSeek, handle, offset, whence, result);
+    return pass_callback_code(pass);
+}
 
 static bool is_early(const struct event_pass *pass)
 {
@@ -94,6 +102,7 @@ static OTF2_CallbackCode on_IoCreateHandle(RECORD_PARAMETERS, OTF2_IoHandleRef h
                                            OTF2_IoStatusFlag flags)
 {
     struct event_pass *pass = context;
+    pass_note_file_record(pass, (struct file_record){FILE_RECORD_OPEN, handle, .mode = mode});
     if (pass_accept(pass, RECORD))
         PASS_WRITE(pass, IoCreateHandle, handle, mode, creation, flags);
     else if (is_early(pass))
@@ -119,6 +128,7 @@ static OTF2_CallbackCode on_IoDestroyHandle(RECORD_PARAMETERS, OTF2_IoHandleRef 
 {
     struct event_pass *pass = context;
     struct open_file *file = find_file(pass, handle);
+    pass_note_file_record(pass, (struct file_record){FILE_RECORD_CLOSE, .handle = handle});
     if (pass_accept(pass, RECORD))
         PASS_WRITE(pass, IoDestroyHandle, handle);
     else if (file)

@@ -45,7 +45,8 @@ typedef ARRAY(struct early_switch) early_switch_array;
 struct open_frame {
     uint32_t id; /* of a region or a calling context */
     uint32_t region;
-    bool is_context, is_call;
+    bool is_context;
+    bool is_call;  /* of MPI or of file I/O */
     uint32_t path; /* see call_paths.h */
     uint32_t site; /* these two for a window that enters it again */
     uint64_t bytes;
@@ -76,13 +77,14 @@ struct event_pass {
     struct {
         uint64_t time, position;
         size_t records;
-    } call_start; /* of the outermost open call */
+    } call_start;                 /* of the outermost open call */
+    struct file_total file_total; /* the last call of file I/O, which may be one */
     /* The copy's. */
     OTF2_EvtWriter *writer; /* NULL in the survey */
     enum { BEFORE_WINDOW, IN_WINDOW, AFTER_WINDOW } phase;
     uint64_t time;                  /* of the accepted record, moved into the window */
     OTF2_AttributeList *attributes; /* of the accepted record, renumbered */
-    size_t next_kept;
+    size_t next_kept, next_file_total;
     uint32_t path; /* at the last record that was written */
     bool has_earlier_events, lost, has_reposted, lacks_previous_context;
     KEYED_ARRAY(struct open_file) files; /* opened before the window, by handle */
@@ -113,6 +115,8 @@ void pass_survey_call(struct event_pass *pass, uint64_t position);
 /* For the window's edges. */
 void pass_enter_open_regions(struct event_pass *pass);
 void pass_leave_open_regions(struct event_pass *pass);
+void pass_write_enter(struct event_pass *pass, const struct open_frame *frame);
+void pass_write_leave(struct event_pass *pass, const struct open_frame *frame);
 
 /* Posts the requests from before the window, in its first call. */
 void pass_repost_requests(struct event_pass *pass);

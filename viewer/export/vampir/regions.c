@@ -92,7 +92,12 @@ static void write_enter(struct event_pass *pass, const struct open_frame *frame,
         PASS_WRITE(pass, Enter, frame->id);
 }
 
-static void write_leave(struct event_pass *pass, const struct open_frame *frame)
+void pass_write_enter(struct event_pass *pass, const struct open_frame *frame)
+{
+    write_enter(pass, frame, frame->is_context ? distance_from(pass, 0, frame->id) : 0);
+}
+
+void pass_write_leave(struct event_pass *pass, const struct open_frame *frame)
 {
     if (pass->cut->writes_paths) {
         PASS_WRITE(pass, CallingContextLeave, id_of_path(pass, frame->path));
@@ -127,7 +132,7 @@ void pass_leave_open_regions(struct event_pass *pass)
         pass_write_late_totals(pass, pass->stack.count);
         if (pass->stack.count == 0)
             return;
-        write_leave(pass, &pass->stack.items[--pass->stack.count]);
+        pass_write_leave(pass, &pass->stack.items[--pass->stack.count]);
     }
 }
 
@@ -144,21 +149,27 @@ static uint32_t path_of_frame(struct event_pass *pass, const struct open_frame *
     return path;
 }
 
+static bool is_of_kind(const struct event_pass *pass, uint32_t region, enum region_kind kind)
+{
+    return region < RUN_REGION && pass->cut->model.defs.regions.items[region].kind == kind;
+}
+
 static OTF2_CallbackCode enter(struct event_pass *pass, uint64_t time, uint64_t position,
                                const OTF2_AttributeList *attributes, struct open_frame frame,
                                uint32_t distance)
 {
     if (frame.region == NONE)
         return OTF2_CALLBACK_SUCCESS;
-    frame.is_call = frame.region != RUN_REGION &&
-                    pass->cut->model.defs.regions.items[frame.region].kind == REGION_MPI;
+    bool is_of_mpi = is_of_kind(pass, frame.region, REGION_MPI),
+         is_of_file = is_of_kind(pass, frame.region, REGION_FILE);
+    frame.is_call = is_of_mpi || is_of_file;
     frame.site = NONE;
     pass->plan->has_enter |= !frame.is_context;
     if (follows_paths(pass))
         frame.path = path_of_frame(pass, &frame, attributes);
     if (pass_accept(pass, RECORD)) {
         write_enter(pass, &frame, distance);
-        if (frame.is_call && !pass->has_reposted)
+        if (is_of_mpi && !pass->has_reposted)
             pass_repost_requests(pass);
     } else {
         pass->lacks_previous_context = true;
@@ -170,6 +181,13 @@ static OTF2_CallbackCode enter(struct event_pass *pass, uint64_t time, uint64_t 
     } else if (!pass->writer) {
         pass_survey_enter(pass, position);
     }
+    if (is_of_file && !pass->writer)
+        pass->file_total = (struct file_total){position,
+                                               0,
+                                               frame.id,
+                                               frame.path,
+                                               site_of(pass, attributes),
+                                               .is_context = frame.is_context};
     if (frame.is_call && pass->open_calls++ == 0) {
         pass->call_start.time = pass->now;
         pass->call_start.position = position;
@@ -189,6 +207,8 @@ static OTF2_CallbackCode leave(struct event_pass *pass, uint64_t time, uint64_t 
 {
     bool accepted = pass_accept(pass, RECORD);
     pass->lacks_previous_context = !accepted;
+    if (!pass->writer && is_of_kind(pass, region, REGION_FILE))
+        pass_survey_file_call(pass, position, attributes);
     pass->threads.last_leave.time = pass->now;
     pass->threads.last_leave.position = position;
     size_t count = pass->stack.count, reach = earlier(count, LIMIT_UNBALANCED), above = 0;
@@ -197,7 +217,7 @@ static OTF2_CallbackCode leave(struct event_pass *pass, uint64_t time, uint64_t 
     for (size_t i = 0; above < reach && i <= above; i++) {
         const struct open_frame *frame = &pass->stack.items[--pass->stack.count];
         if (accepted)
-            write_leave(pass, frame);
+            pass_write_leave(pass, frame);
         if (frame->is_call && --pass->open_calls == 0 && !pass->writer)
             pass_survey_call(pass, position);
     }

@@ -66,6 +66,7 @@ static void close_window(struct event_pass *pass)
 {
     pass->phase = AFTER_WINDOW;
     pass->time = pass->cut->model.to;
+    pass_write_late_file_totals(pass);
     pass_release_locks(pass);
     pass_leave_open_regions(pass);
 }
@@ -119,6 +120,8 @@ bool pass_accept(struct event_pass *pass, uint64_t time, uint64_t position,
         return false;
     }
     pass->time = clamped(pass->now, model->from, model->to);
+    if (pass_replaces_file_total(pass, position))
+        return false;
     take_attributes(pass, attributes);
     return true;
 }

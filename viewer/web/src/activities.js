@@ -1,7 +1,7 @@
 /* What threads and devices' streams do between calls: finds it, and puts it into words. */
 
 import { element, facts } from './dom.js';
-import { formatBytes, formatLine, formatPercent, formatPlace, plural } from './format.js';
+import { formatBytes, formatCount, formatLine, formatPercent, formatPlace, plural } from './format.js';
 import { intervalsIn } from './trace.js';
 
 /** @import {Child} from './dom.js' */
@@ -20,13 +20,15 @@ const TITLES = [
   'Kernel',
   'Copy',
   'Not recorded',
+  'File I/O',
 ];
 /** @type {Record<string, string>} by a construct's kind */
-const NAMED_AS = { task: 'Task', kernel: 'Name', copy: 'Name' };
+const NAMED_AS = { task: 'Task', kernel: 'Name', copy: 'Name', file: 'Call' };
 
 export const WORK = 0;
 export const IDLE = 3;
 export const TOTALLED = 4;
+export const FILE_IO = 9;
 
 /** Such as "parallel solve.c:31" for "!$omp parallel @solve.c:31". @param {Construct} construct */
 function shortName({ name }) {
@@ -67,12 +69,12 @@ export function isActivity({ table }) {
 
 /** @param {Trace} trace @param {Call} activity @returns {Child[]} */
 export function describeActivity(trace, { table, index: i, location, from, to }) {
-  const { kind, what, within, threads, work, waiting, bytes } = table,
+  const { kind, what, within, threads, work, waiting, bytes, file, calls } = table,
     { constructs } = trace.meta,
     length = to - from;
   const region = constructs[within[i] - 1],
     construct = constructs[what[i] - 1] ?? region;
-  const totalled = kind[i] === TOTALLED;
+  const totalled = kind[i] === TOTALLED || calls[i] > 0;
   /** @param {number} ticks */
   const part = (ticks) =>
     totalled && ticks > 0 && `${trace.duration(ticks)} (${formatPercent(ticks / length)})`;
@@ -81,6 +83,8 @@ export function describeActivity(trace, { table, index: i, location, from, to })
     facts([
       [totalled ? 'Includes' : (NAMED_AS[construct?.kind] ?? 'In'), construct?.name],
       ['Source', construct && formatPlace(construct)],
+      ['File', trace.meta.files[file[i] - 1]],
+      ['Calls', calls[i] > 0 && `about ${formatCount(calls[i])}`],
       ['Parallel region', region && region.name !== construct.name && region.name],
       ['Team', threads[i] > 0 && plural(threads[i], 'thread')],
       ['On', `${trace.locationName(location)}, ${trace.hostName(trace.rankOf[location])}`],
@@ -89,13 +93,13 @@ export function describeActivity(trace, { table, index: i, location, from, to })
       ['Size', bytes[i] > 0 && formatBytes(bytes[i])],
       ['Compute', part(work[i])],
       ['Waiting', part(waiting[i])],
-      ['Idle', part(length - work[i] - waiting[i])],
+      [kind[i] === FILE_IO ? 'File I/O' : 'Idle', part(length - work[i] - waiting[i])],
     ]),
     totalled &&
       element(
         'p',
         {},
-        'Constructs here were too short to record one by one. The sums are known, but not the order.',
+        `${calls[i] ? 'Calls' : 'Constructs'} here were too short to record one by one. The sums are known, but not the order.`,
       ),
   ];
 }

@@ -1,4 +1,4 @@
-/* The report's tables of threads, parallel regions and devices. They are about the whole run. */
+/* The report's tables of threads, parallel regions, devices and files. They are about the whole run. */
 
 import { element, fill } from './dom.js';
 import {
@@ -215,4 +215,27 @@ export function drawDevices(scene, _, pane) {
     { order: 'Time', choose: (row) => visitRegion(scene, row.function) },
   );
   fill(pane, [kernels, devices, waits]);
+}
+
+/** @param {Scene} scene @param {unknown} _ @param {HTMLElement} pane */
+export function drawFileLines(scene, _, pane) {
+  const table = reportTable(
+    'file-lines',
+    scene.trace.report.file_lines,
+    [
+      text('Call', 'function'),
+      text('Via', 'via'),
+      SOURCE,
+      text('Main file', 'path'),
+      count('Ranks', 'ranks'),
+      count('Calls', 'calls'),
+      time('Time', 'seconds'),
+      time('Formatting', 'format_seconds'),
+      time('Syncing', 'sync_seconds'),
+      bytes('Read', 'bytes_read'),
+      bytes('Written', 'bytes_written'),
+    ],
+    { order: 'Time' },
+  );
+  fill(pane, [table]);
 }

@@ -38,6 +38,7 @@ const ACTIVITY_STATES = [
   ['Waiting for a device', 'device-waiting'],
   ['Kernel', 'kernel'],
   ['Copy', 'copy'],
+  ['File I/O', 'file-io'],
 ];
 
 /** The states of a thread that waits in OpenMP, and that idles. @param {Trace} trace */
@@ -121,10 +122,10 @@ export function mpiPalette(trace, filter, ranking) {
   const base = { name: 'Compute', colour: themed('compute') };
   const shades = shadesFor(base, 'Other MPI', names, MPI_COLOURS);
   const { hasTeams, isHybrid } = trace,
-    ofDevices = ['device wait', 'kernel', 'copy'].map((wanted) =>
+    ofConstructs = ['device wait', 'kernel', 'copy', 'file'].map((wanted) =>
       trace.meta.constructs.some(({ kind }) => kind === wanted),
     );
-  const occurs = [hasTeams, isHybrid, ...ofDevices];
+  const occurs = [hasTeams, isHybrid, ...ofConstructs];
   ACTIVITY_STATES.forEach(([name, property], index) => {
     if (occurs[index])
       classOf[waiting + index] = shades.push({ name, colour: themed(property) }) - 1;

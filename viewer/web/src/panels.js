@@ -7,7 +7,7 @@ import { drawFlame } from './flame.js';
 import { formatBytes, plural } from './format.js';
 import { drawHistogram } from './histogram.js';
 import { hotLines } from './hot_lines.js';
-import { drawDevices, drawParallelRegions, drawThreads } from './hybrid.js';
+import { drawDevices, drawFileLines, drawParallelRegions, drawThreads } from './hybrid.js';
 import { drawMatrix } from './matrix.js';
 import { functionsTable, hotSpotsTable, linesTable, regionsTable } from './tables.js';
 import { drawCallTree, drawLibraries } from './top_down.js';
@@ -107,6 +107,13 @@ const PANELS = [
     offered: (_, { devices, device_waits: waits }) => devices.length || waits.length,
     whole: true,
     draw: drawDevices,
+  },
+  {
+    name: 'files',
+    title: 'File I/O',
+    offered: (_, report) => report.file_lines.length,
+    whole: true,
+    draw: drawFileLines,
   },
   {
     name: 'regions',

@@ -141,7 +141,7 @@ function labelActivities(ctx, scene, { node, tables: { activities } }, { top, bo
     { now } = scene.view,
     { locations, rowHeight } = scene.window,
     { open } = scene.rows;
-  const { start, length, kind, state, within } = activities,
+  const { start, length, kind, state, within, calls } = activities,
     { mpi } = scene.palettes;
   const narrowest = (6 * (now.to - now.from)) / scene.width,
     [surface, compute, hatching] = ['surface', 'compute', 'other'].map(themed);
@@ -156,7 +156,8 @@ function labelActivities(ctx, scene, { node, tables: { activities } }, { top, bo
       if (length[i] < narrowest || from < node.from || from >= node.to) continue;
       const x = scene.xOf(from),
         width = scene.xOf(Math.min(start[i] + length[i], now.to)) - x;
-      const totalled = kind[i] === TOTALLED;
+      const totalled = kind[i] === TOTALLED || calls[i] > 0;
+      if (calls[i] && (folded || activities.work[i] > 0.95 * length[i])) continue;
       if (folded && !totalled && !(kind[i] === WORK && within[i])) continue;
       if (totalled) hatch(ctx, hatching, x, y + top, width, bottom - top);
       ctx.fillStyle = surface;

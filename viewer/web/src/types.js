@@ -73,6 +73,7 @@
  * @property {({name: string, device: string, model: string} | null)[]} streams by location
  * @property {Span} run from MPI_Init to MPI_Finalize
  * @property {Construct[]} constructs
+ * @property {string[]} files the paths of file I/O outside MPI
  * @property {boolean} totalled whether some constructs were only totalled
  * @property {{name: string, group: string}[]} functions
  * @property {Line[]} lines
@@ -131,6 +132,7 @@
  * @property {ReportRow[]} devices
  * @property {ReportRow[]} kernels
  * @property {ReportRow[]} device_waits
+ * @property {ReportRow[]} file_lines
  */
 
 /** @typedef {Record<string, string | number | boolean | null>} ReportRow */

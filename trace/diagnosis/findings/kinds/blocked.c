@@ -39,8 +39,7 @@ trace_status find_blocked(struct diagnosis *diagnosis)
 {
     double stake;
     TRACE_TRY(measure_stake(diagnosis, &stake));
-    if (diagnosis->stalls.are_explained || !diagnosis_matters(diagnosis, stake) ||
-        diagnosis->run < SHORTEST_RUN)
+    if (!diagnosis_matters(diagnosis, stake) || diagnosis->run < SHORTEST_RUN)
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
         diagnosis->blame[rank] = fmin(diagnosis->blame[rank], stake);
@@ -62,5 +61,5 @@ trace_status find_blocked(struct diagnosis *diagnosis)
         place_segment_words(diagnosis->model, segment).text, is_one ? "" : "On average, each of ",
         (is_one ? words_capital(finding_ranks(finding)) : finding_ranks(finding)).text,
         stall_words(diagnosis, &stall, "s").text));
-    return finding_advise_on_stall(finding, &stall, true);
+    return finding_advise_on_stall(diagnosis, finding, &stall, true);
 }

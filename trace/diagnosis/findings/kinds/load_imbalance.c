@@ -27,12 +27,14 @@ static struct words excess_words(struct means means, bool computes)
 
 /*
  * The others may do the same work in another segment: a pause, or a call that only they make, cuts
- * it in two. The excess in a segment then overstates the real one. It also holds lost CPU time.
+ * it in two. The excess in a segment then overstates the real one. It also holds lost CPU time and
+ * file I/O.
  */
 static bool stands_for_all(const struct diagnosis *diagnosis, struct means part, struct means all)
 {
-    return !diagnosis->model->gaps.count && !diagnosis_matters(diagnosis, diagnosis->lost_cpu) &&
-           part.own > part.others &&
+    return !diagnosis->model->gaps.count &&
+           !diagnosis_matters(diagnosis, diagnosis->files.stake.value) &&
+           !diagnosis_matters(diagnosis, diagnosis->lost_cpu) && part.own > part.others &&
            (has_ratio(part) || part.own - part.others <= 1.05 * (all.own - all.others));
 }
 

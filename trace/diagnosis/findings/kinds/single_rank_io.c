@@ -1,6 +1,6 @@
 /*
- * One rank does nearly all the reading and writing of the run. The trace does not time that, so
- * no time is attributed to it: what it costs shows as imbalance or serialization.
+ * One rank does nearly all the reading and writing of the run. No time is attributed to that: what
+ * it costs shows as imbalance or serialization or, if the trace times it, as slow I/O.
  */
 #include <math.h>
 
@@ -39,8 +39,8 @@ static bool ranks_share_the_largest_file(const struct results *results)
     bool shared = false;
     for (size_t i = 0; i < results->files.count; i++) {
         const struct file_row *file = &results->files.items[i];
-        if (file->read_bytes + file->written_bytes > most) {
-            most = file->read_bytes + file->written_bytes;
+        if (io_bytes(&file->sums) > most) {
+            most = io_bytes(&file->sums);
             shared = file->ranks > 1;
         }
     }
@@ -58,13 +58,33 @@ static const char *remedy_outside_mpi(const struct diagnosis *diagnosis)
     return "Share it out with MPI-IO or a parallel library such as HDF5.";
 }
 
+/* Names the line outside MPI that moves a good part of so many bytes, if there is one. */
+static trace_status say_file_line(const struct diagnosis *diagnosis, struct finding *finding,
+                                  double bytes)
+{
+    const struct file_io_results *found = &diagnosis->results->file_io;
+    for (size_t i = 0; i < found->lines.count; i++) {
+        const struct file_line_row *line = &found->lines.items[i];
+        if (io_bytes(&line->sums) <= bytes / 2)
+            continue;
+        finding_locate(finding, diagnosis->model, line->site, (struct instance){0});
+        return finding_say(finding, "It is above all in %s, on %s, and takes %s.",
+                           place_call_words(diagnosis->model, line->site).text,
+                           file_short_name(&diagnosis->model->defs, line->main.file),
+                           words_seconds(diagnosis_seconds(diagnosis, line->spread.most)).text);
+    }
+    return TRACE_OK;
+}
+
 /* Whoever uses MPI-IO already, perhaps through a library, is not told to begin. */
 static trace_status advise(const struct diagnosis *diagnosis, struct finding *finding, double bytes)
 {
     const struct model *model = diagnosis->model;
     const struct call_row *line = line_that_moves(diagnosis, bytes);
-    if (!line)
+    if (!line) {
+        TRACE_TRY(say_file_line(diagnosis, finding, bytes));
         return finding_say(finding, "%s", remedy_outside_mpi(diagnosis));
+    }
     finding_locate(finding, model, line->site, line->longest);
     bool aggregates = site_region(model, line->site)->traits & TRAIT_FILE_COLLECTIVE &&
                       ranks_share_the_largest_file(diagnosis->results);
@@ -73,6 +93,18 @@ static trace_status advise(const struct diagnosis *diagnosis, struct finding *fi
         place_call_words(model, line->site).text));
     return finding_advise(diagnosis, finding, line->site,
                           aggregates ? PROBLEM_IO_ONE_AGGREGATOR : PROBLEM_IO_ON_ONE_RANK);
+}
+
+/* By a finding from the records of that I/O. */
+static bool is_explained(const struct diagnosis *diagnosis, uint32_t rank)
+{
+    for (size_t i = 0; i < diagnosis->findings->list.count; i++) {
+        const struct finding *finding = &diagnosis->findings->list.items[i];
+        if (finding->site != NONE && diagnosis->model->sites.items[finding->site].is_of_file &&
+            finding_blames(finding, rank))
+            return true;
+    }
+    return false;
 }
 
 trace_status find_single_rank_io(struct diagnosis *diagnosis)
@@ -95,6 +127,8 @@ trace_status find_single_rank_io(struct diagnosis *diagnosis)
     if (measured < 2 ||
         bytes_moved(busiest) <
             fmax(NEARLY_ALL * sum, fmax(LEAST_BYTES, LEAST_BYTES_A_SECOND * diagnosis->run)))
+        return TRACE_OK;
+    if (is_explained(diagnosis, busiest->rank))
         return TRACE_OK;
     diagnosis->blame[busiest->rank] = 1;
     struct finding *finding = diagnosis_add_finding(diagnosis, "single_rank_io", 0);

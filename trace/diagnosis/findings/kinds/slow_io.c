@@ -6,11 +6,6 @@
 
 enum { SMALL_OPERATION = 64 << 10 };
 
-static uint64_t file_ticks(const struct file_row *file)
-{
-    return file->read_ticks + file->write_ticks + file->other_ticks;
-}
-
 /* Of the line that is longest in reading or writing. Opening a file is always collective. */
 static bool transfers_collectively(const struct diagnosis *diagnosis)
 {
@@ -26,10 +21,9 @@ static bool transfers_collectively(const struct diagnosis *diagnosis)
 
 static enum problem problem_of(const struct diagnosis *diagnosis, const struct file_row *file)
 {
-    if (file && file->other_ticks > file->read_ticks + file->write_ticks)
+    if (file && file->sums.other_ticks > io_ticks(&file->sums) / 2)
         return PROBLEM_IO_OVERHEAD;
-    if (!file ||
-        file->read_bytes + file->written_bytes < SMALL_OPERATION * (file->reads + file->writes))
+    if (!file || io_bytes(&file->sums) < SMALL_OPERATION * (file->sums.reads + file->sums.writes))
         return transfers_collectively(diagnosis) ? PROBLEM_IO_SMALL_COLLECTIVE
                                                  : PROBLEM_IO_SMALL_INDEPENDENT;
     return file->ranks == 1 && diagnosis->ranks > 1 ? PROBLEM_IO_ON_ONE_RANK : PROBLEM_IO_BYTES;
@@ -38,16 +32,19 @@ static enum problem problem_of(const struct diagnosis *diagnosis, const struct f
 static trace_status say_file(const struct diagnosis *diagnosis, struct finding *finding)
 {
     const struct file_row *file = NULL;
-    for (size_t i = 0; i < diagnosis->results->files.count; i++)
-        if (!file || file_ticks(&diagnosis->results->files.items[i]) > file_ticks(file))
-            file = &diagnosis->results->files.items[i];
-    if (!file || file->file == NONE)
+    for (size_t i = 0; i < diagnosis->results->files.count; i++) {
+        const struct file_row *row = &diagnosis->results->files.items[i];
+        if (file_is_of_mpi(&diagnosis->model->defs, row->file) &&
+            (!file || io_ticks(&row->sums) > io_ticks(&file->sums)))
+            file = row;
+    }
+    if (!file)
         return finding_advise(diagnosis, finding, finding->site, problem_of(diagnosis, NULL));
     struct words rate = words_format(", at %s/s", words_bytes(file->bandwidth).text);
     TRACE_TRY(finding_say(finding, "The job moves %s of %s in %s%s.",
-                          words_bytes(file->read_bytes + file->written_bytes).text,
-                          diagnosis->model->defs.files.items[file->file],
-                          words_counted(file->reads + file->writes, "operation").text,
+                          words_bytes(io_bytes(&file->sums)).text,
+                          diagnosis->model->defs.files.items[file->file].name,
+                          words_counted(file->sums.reads + file->sums.writes, "operation").text,
                           isfinite(file->bandwidth) ? rate.text : ""));
     return finding_advise(diagnosis, finding, finding->site, problem_of(diagnosis, file));
 }

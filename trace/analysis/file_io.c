@@ -1,0 +1,204 @@
+/* File I/O outside MPI by the user's line, and what each rank's time in it goes into. */
+#include <math.h>
+
+#include "trace/analysis/tally.h"
+#include "trace/base/keyed_array.h"
+
+/* Below this size a call costs more than its bytes do. */
+enum { TINY_BYTES = 4 << 10, FLUSH_BYTES = 64 << 10 };
+
+struct file_tallies {
+    struct tally lines, ranks, costs, segments;
+};
+
+/* One rank's rows, until they go to the tallies. */
+struct rank_files {
+    const struct model *model;
+    const struct rank *rank;
+    uint32_t number, call_hint;
+    struct io_rank_row all;
+    KEYED_ARRAY(struct file_line_row) lines;
+    KEYED_ARRAY(struct io_cost_row) costs;
+    KEYED_ARRAY(struct io_segment_row) segments;
+    KEYED_ARRAY(uint64_t) times; /* by line and file */
+};
+
+static void offer_file(struct main_file *main, uint32_t file, uint64_t ticks)
+{
+    if (ticks > main->ticks || (ticks == main->ticks && file < main->file)) {
+        main->ticks = ticks;
+        main->file = file;
+    }
+}
+
+static trace_status add_to_line(struct rank_files *files, const struct file_call *call)
+{
+    uint32_t site = site_of_line(files->model, call->site);
+    struct file_line_row *row;
+    TRY_KEYED_ITEM(row, &files->lines, site, (struct file_line_row){site, .main.file = NONE});
+    io_sums_add_call(&row->sums, call);
+    uint64_t *ticks;
+    size_t known = files->times.count;
+    TRY_KEYED_ITEM(ticks, &files->times, tally_key(site, call->file), 0);
+    row->main.among += files->times.count - known;
+    offer_file(&row->main, call->file, *ticks += call->ticks);
+    return TRACE_OK;
+}
+
+/* Of the time that is not formatting. */
+static enum io_cost cost_of(const struct file_call *call)
+{
+    uint64_t size = call->bytes / later(call->count, 1);
+    if (call->syncs)
+        return IO_SYNC;
+    if (call->action == FILE_OPEN || call->action == FILE_CLOSE)
+        return IO_OPEN;
+    if (call->action == FILE_FLUSH)
+        return size < FLUSH_BYTES ? IO_FLUSH : IO_TRANSFER;
+    return size < TINY_BYTES && (call->count || call->is_total) ? IO_TINY : IO_TRANSFER;
+}
+
+static uint64_t cost_key(uint32_t site, enum io_cost cost)
+{
+    return (uint64_t)site * IO_COSTS + cost;
+}
+
+static trace_status add_cost(struct rank_files *files, const struct file_call *call,
+                             enum io_cost cost, uint64_t ticks, double judged)
+{
+    uint32_t site = site_of_line(files->model, call->site);
+    struct io_cost_row *row;
+    if (!ticks)
+        return TRACE_OK;
+    TRY_KEYED_ITEM(row, &files->costs, cost_key(site, cost),
+                   (struct io_cost_row){files->number, site, .cost = cost});
+    row->ticks += ticks;
+    row->calls += llround(judged * call->count);
+    uint32_t location =
+        files->model->defs.ranks.items[files->number].first_location + files->rank->leader;
+    instance_offer(&row->longest, (struct instance){call->begin, call->end, location});
+    return TRACE_OK;
+}
+
+static uint32_t segment_at(struct rank_files *files, uint64_t time)
+{
+    const struct timeline *line = rank_leader(files->rank);
+    files->call_hint = timeline_find(files->rank, line, time, files->call_hint);
+    return files->call_hint == line->end_call
+               ? line->last_segment
+               : call_segment(files->model, &files->rank->calls.items[files->call_hint]);
+}
+
+static trace_status add_to_rank(struct rank_files *files, const struct file_call *call)
+{
+    const struct rank *rank = files->rank;
+    uint64_t length = call->end - call->begin;
+    uint64_t judged = rank_judged(files->model, rank, call->begin, call->end);
+    if (!length)
+        return TRACE_OK;
+    files->all.ticks +=
+        ticks_share(call->ticks, overlap(call->begin, call->end, rank->begin, rank->end), length);
+    if (!judged)
+        return TRACE_OK;
+    uint64_t ticks = ticks_share(call->ticks, judged, length),
+             format_ticks = ticks_share(call->format_ticks, judged, length);
+    files->all.judged_ticks += ticks;
+    uint32_t segment = segment_at(files, call->begin);
+    struct io_segment_row *row;
+    TRY_KEYED_ITEM(row, &files->segments, segment,
+                   (struct io_segment_row){files->number, .segment = segment});
+    row->ticks += ticks;
+    row->format_ticks += format_ticks;
+    *(call->reads ? &row->bytes_read : &row->bytes_written) +=
+        ticks_share(call->bytes, judged, length);
+    TRACE_TRY(add_cost(files, call, IO_FORMAT, format_ticks, (double)judged / length));
+    return add_cost(files, call, cost_of(call), ticks - format_ticks, (double)judged / length);
+}
+
+static trace_status add_calls(struct rank_files *files)
+{
+    RANK_EACH_LOCATION (location, &files->model->defs, files->number) {
+        const struct timeline *line = model_timeline(files->model, location);
+        for (size_t i = 0; i < line->file_calls.count; i++) {
+            TRACE_TRY(add_to_line(files, &line->file_calls.items[i]));
+            if (line == rank_leader(files->rank))
+                TRACE_TRY(add_to_rank(files, &line->file_calls.items[i]));
+        }
+    }
+    return TRACE_OK;
+}
+
+static trace_status hand_over(struct file_tallies *tallies, struct rank_files *files,
+                              unsigned worker)
+{
+    for (size_t i = 0; i < files->lines.count; i++) {
+        struct file_line_row *row = &files->lines.items[i];
+        row->spread = spread_of(files->number, io_ticks(&row->sums));
+        TRACE_TRY(tally_add(&tallies->lines, worker, row->site, row));
+    }
+    for (size_t i = 0; i < files->costs.count; i++) {
+        const struct io_cost_row *row = &files->costs.items[i];
+        TRACE_TRY(tally_add(&tallies->costs, worker,
+                            tally_key(row->rank, cost_key(row->site, row->cost)), row));
+    }
+    for (size_t i = 0; i < files->segments.count; i++) {
+        const struct io_segment_row *row = &files->segments.items[i];
+        TRACE_TRY(tally_add(&tallies->segments, worker, tally_key(row->rank, row->segment), row));
+    }
+    return tally_add(&tallies->ranks, worker, files->number, &files->all);
+}
+
+static trace_status summarise_rank(void *context, uint32_t number, unsigned worker)
+{
+    struct file_tallies *tallies = context;
+    const struct model *model = tallies->lines.study->model;
+    const struct rank *rank = model_rank(model, number);
+    struct rank_files files = {model, rank, number, .call_hint = rank_leader(rank)->first_call};
+    trace_status status = add_calls(&files);
+    if (status == TRACE_OK)
+        status = hand_over(tallies, &files, worker);
+    keyed_free(&files.lines);
+    keyed_free(&files.costs);
+    keyed_free(&files.segments);
+    keyed_free(&files.times);
+    return status;
+}
+
+static void fold_lines(void *into, const void *from)
+{
+    struct file_line_row *row = into;
+    const struct file_line_row *other = from;
+    if (row->spread.ranks == 0) {
+        *row = *other;
+        return;
+    }
+    io_sums_add(&row->sums, &other->sums);
+    spread_fold(&row->spread, other->spread);
+    /* Ranks that have a file each have several together. */
+    row->main.among =
+        later(later(row->main.among, other->main.among), 1 + (row->main.file != other->main.file));
+    offer_file(&row->main, other->main.file, other->main.ticks);
+}
+
+static trace_status run(struct study *study)
+{
+    const struct model *model = study->model;
+    struct file_io_results *found = &study->results->file_io;
+    found->is_recorded = model->file_sites || definitions_property(&model->defs, NONE, PROPERTY_IO);
+    if (!found->is_recorded)
+        return TRACE_OK;
+    struct file_tallies tallies = {TALLY(&found->lines, fold_lines), TALLY(&found->ranks, NULL),
+                                   TALLY(&found->costs, NULL), TALLY(&found->segments, NULL)};
+    return tally_fill(study, summarise_rank, &tallies, &tallies.lines, &tallies.ranks,
+                      &tallies.costs, &tallies.segments);
+}
+
+static void release(struct results *results)
+{
+    array_free(&results->file_io.lines);
+    array_free(&results->file_io.ranks);
+    array_free(&results->file_io.costs);
+    array_free(&results->file_io.segments);
+}
+
+const struct analysis file_io_analysis = {ANALYSE_SUMMARY, 0, run, release};

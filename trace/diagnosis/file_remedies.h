@@ -1,0 +1,14 @@
+/* What to advise about file I/O outside MPI, in the terms of the language or library in use. */
+#ifndef MPITRACE_DIAGNOSIS_FILE_REMEDIES_H
+#define MPITRACE_DIAGNOSIS_FILE_REMEDIES_H
+
+#include "trace/analysis/io_results.h"
+
+/* Whole sentences, for what a line's time goes into. */
+const char *file_remedy_for(const struct model *model, const struct file_line_row *line,
+                            enum io_cost cost);
+
+/* The same for a line at which few ranks do the I/O of all. May be empty. */
+const char *file_remedy_for_sharing(const struct model *model, const struct file_line_row *line);
+
+#endif
