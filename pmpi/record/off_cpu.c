@@ -1,8 +1,9 @@
 #include "pmpi/record/off_cpu.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "pmpi/record/clock.h"
@@ -19,7 +20,7 @@ enum {
 };
 
 /* In microseconds. A reading that seems dearer was preempted. */
-enum { MOST_SAVED = 500000, BETWEEN_ROUNDS = 1000, DEAREST_READING = 40 };
+enum { MOST_SAVED = 500000, BETWEEN_ROUNDS = 1000, DEAREST_READING = 60 };
 
 static atomic_int started_threads;
 
@@ -28,28 +29,23 @@ static uint64_t excess(uint64_t amount, uint64_t over)
     return amount - earlier(amount, over);
 }
 
-/* Fills in the first `count` numbers of a file. pread() itself would be a point of cancellation. */
+/* Fills in the first `count` numbers of a file. One that the program has closed stays so. */
 static bool read_numbers(const struct guest_file *file, uint64_t *numbers, size_t count)
 {
-    char text[64];
+    char text[64], *at = text;
     if (!guest_file_is_open(file))
         return false;
     usage_count_read(sizeof text - 1);
-    long size = syscall(SYS_pread64, file->descriptor, text, sizeof text - 1, 0L);
+    ssize_t size = pread(file->descriptor, text, sizeof text - 1, 0);
     size = size < 0 ? 0 : size;
     usage_count_read(size - (sizeof text - 1));
     text[size] = '\0';
-    size_t found = 0;
-    for (const char *at = text; *at && found < count; at++) {
-        if (*at < '0' || *at > '9')
-            continue;
-        for (numbers[found] = 0; *at >= '0' && *at <= '9'; at++)
-            numbers[found] = 10 * numbers[found] + (*at - '0');
-        if (!*at)
-            break;
-        found++;
+    for (size_t i = 0; i < count; i++) {
+        if (!(at = strpbrk(at, "0123456789")))
+            return false;
+        numbers[i] = strtoull(at, &at, 10);
     }
-    return found == count;
+    return true;
 }
 
 static void read_switches(struct kernel_counts *counts)
@@ -125,15 +121,6 @@ static void add_system_time(struct off_cpu *state, const struct kernel_counts *n
     state->system_left = reported - taken;
 }
 
-static void open_files(void *argument)
-{
-    struct off_cpu *state = argument;
-    guest_file_open(&state->schedstat, "/proc/thread-self/schedstat", O_RDONLY);
-    guest_file_open(&state->io, "/proc/thread-self/io", O_RDONLY);
-    state->last = state->own = (struct kernel_counts){0};
-    state->system_left = 0;
-}
-
 static bool start(struct off_cpu *state)
 {
     if (started_threads++ >= MOST_THREADS) {
@@ -141,7 +128,10 @@ static bool start(struct off_cpu *state)
         state->due = UINT64_MAX;
         return false;
     }
-    section_run(open_files, state);
+    guest_file_open(&state->schedstat, "/proc/thread-self/schedstat", O_RDONLY);
+    guest_file_open(&state->io, "/proc/thread-self/io", O_RDONLY);
+    state->last = state->own = (struct kernel_counts){0};
+    state->system_left = 0;
     return true;
 }
 
@@ -193,18 +183,24 @@ static void plan_next(struct off_cpu *state, uint64_t began, uint64_t piece)
         --state->left_in_round ? began + state->spacing : later(state->paid_until, began + pause);
 }
 
-void off_cpu_put_reading(struct thread *thread, uint64_t time)
+static void put_reading(void *argument)
 {
+    struct thread *thread = argument;
     struct off_cpu *state = &thread->off_cpu;
-    if (recorder.modes & (RECORDER_WAITING | RECORDER_STOPPED | RECORDER_OFF))
-        return;
-    KEEP_ERRNO;
     if (!state->is_started && !start(state))
         return;
-    uint64_t began = clock_now();
     state->totals[JOURNAL_USAGE_LACKS_BYTES] = !update_totals(state);
     stream_put_data(&thread->calls, JOURNAL_USAGE, 0, state->totals, JOURNAL_USAGE_FIELDS, NULL, 0);
-    plan_next(state, began, excess(time, thread->calls.time));
+}
+
+void off_cpu_put_reading(struct thread *thread, uint64_t time)
+{
+    if (recorder.modes & (RECORDER_WAITING | RECORDER_STOPPED | RECORDER_OFF))
+        return;
+    uint64_t began = clock_now();
+    section_run(put_reading, thread);
+    if (thread->off_cpu.is_started)
+        plan_next(&thread->off_cpu, began, excess(time, thread->calls.time));
 }
 
 void off_cpu_put_extra_reading(struct thread *thread, uint64_t time)
