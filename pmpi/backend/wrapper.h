@@ -5,6 +5,7 @@
 #include <otf2/OTF2_Definitions.h>
 
 #include "pmpi/job/job.h"
+#include "pmpi/job/spawn.h"
 #include "pmpi/mpi/completion.h"
 #include "pmpi/mpi/constructor.h"
 #include "pmpi/mpi/io.h"

@@ -178,6 +178,19 @@ enum rank_state local_ranks_inspect(int own_rank, int rank)
     return state;
 }
 
+bool local_ranks_daemon_lacks_preload(int own_rank)
+{
+    struct rank_search search;
+    if (!begin_search(&search))
+        return false;
+    pid_t own, daemon = find_daemon(&search, own_rank, &own);
+    bool is_seen = daemon && read_file(&search, daemon, "environ");
+    const char *preloaded = is_seen ? find_variable(&search, "LD_PRELOAD") : NULL;
+    bool lacks = is_seen && !(preloaded && strstr(preloaded, "libmpitrace.so"));
+    end_search(&search);
+    return lacks;
+}
+
 static enum rank_state find_untraced(struct rank_search *search, int *rank)
 {
     int seen = 0;

@@ -5,6 +5,8 @@
 #ifndef MPITRACE_JOB_LOCAL_RANKS_H
 #define MPITRACE_JOB_LOCAL_RANKS_H
 
+#include <stdbool.h>
+
 enum rank_state {
     RANK_UNKNOWN,    /* on another host, or hidden */
     RANK_NOT_IN_MPI, /* it has not called MPI yet, or has ended */
@@ -19,5 +21,8 @@ enum rank_state local_ranks_inspect(int own_rank, int rank);
  * `rank`, or -1 if it has ended. RANK_UNKNOWN if there is none.
  */
 enum rank_state local_ranks_find_untraced(int own_rank, int *rank);
+
+/* Whether the launcher's daemon on this host is seen to lack the preload. */
+bool local_ranks_daemon_lacks_preload(int own_rank);
 
 #endif

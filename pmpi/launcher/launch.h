@@ -8,6 +8,9 @@
 /* Names the abstract socket on which the launcher's watcher learns that MPI was called. */
 #define LAUNCH_WATCHER_VARIABLE "MPITRACE_WATCHER"
 
+/* Set where `mpitrace` gave a rank the preload, so that the job's launcher knows nothing of it. */
+#define LAUNCH_RANK_ONLY_VARIABLE "MPITRACE_PRELOADED_IN_RANK"
+
 /* The name of the variable in which the job's launcher gave this process its rank, or NULL. */
 const char *launch_rank_variable(void);
 

@@ -98,6 +98,9 @@ static int set_preload(void)
              (int)(strrchr(library, '/') - library), library);
     if (launch_wants_annotations())
         setenv(LAUNCH_NVTX_VARIABLE, path, false);
+    const char *preloaded = getenv("LD_PRELOAD");
+    if (launch_rank_variable() && !(preloaded && strstr(preloaded, "libmpitrace.so")))
+        setenv(LAUNCH_RANK_ONLY_VARIABLE, "1", true);
     /* Ours goes last: a preloaded sanitizer must be first, and other tools work either way. */
     return set_joined("LD_PRELOAD", getenv("LD_PRELOAD"), library);
 }

@@ -94,10 +94,21 @@ static void define_join(const struct comm *comm, const struct comm_join *join)
                   join->peer ? join->peer->number : JOURNAL_ANY, link, join->overlaps));
 }
 
+static void note_other_worlds(void *unused)
+{
+    (void)unused;
+    define_property(true, PROPERTY_OTHER_WORLDS,
+                    "Calls to processes of another MPI_COMM_WORLD are timed, but their messages "
+                    "and their waiting are not recorded.");
+}
+
 static struct comm *enter(MPI_Comm handle, struct comm_origin origin, struct comm comm)
 {
     comm.number = next_number++;
     comm.is_foreign = comm.local.is_foreign || comm.remote.is_foreign;
+    static atomic_flag has_noted = ATOMIC_FLAG_INIT;
+    if (comm.is_foreign && !atomic_flag_test_and_set(&has_noted))
+        section_run(note_other_worlds, NULL);
     comm.peers = comm.is_foreign ? 0 : comm.is_inter ? comm.remote.size : comm.local.size;
     /* A sum, because the two sides of an intercommunicator see the groups swapped. */
     comm.key = hash_combine(origin.key, comm.local.key + comm.remote.key);

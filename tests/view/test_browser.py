@@ -4,7 +4,7 @@ import shutil
 import _otf2 as otf2
 import pytest
 
-from harness import clock_runs, file_io, off_cpu, product, profiles
+from harness import clock_runs, file_io, off_cpu, product, profiles, simulated
 from harness.synthetic import UNDEFINED, Trace
 
 HOSTILE = "</script><img src=x onerror=\"document.title='taken'\">"
@@ -128,6 +128,14 @@ def test_time_off_the_cpu(browse):
 
 def test_file_io(browse):
     browse("file_io.mjs", write_page(file_io.mixed().write()))
+
+
+def test_groups_of_ranks(browse):
+    def program(rank):
+        yield simulated.work([1, 1, 2, 4][rank])
+        yield simulated.allreduce(f"a.c:{1 + rank // 2}")
+    trace = simulated.Simulation(4, program).write(["./ocean"] * 2 + ["./<b>air"] * 2)
+    browse("groups.mjs", write_page(trace))
 
 
 def test_uncertain_clocks(browse):

@@ -13,6 +13,9 @@
     X(segments)                                                                                    \
     X(off_cpu)                                                                                     \
     X(traffic)                                                                                     \
+    X(other_worlds)                                                                                \
+    X(programs)                                                                                    \
+    X(groups)                                                                                      \
     X(io)                                                                                          \
     X(file_io)                                                                                     \
     X(incomplete)                                                                                  \

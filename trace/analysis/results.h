@@ -11,6 +11,7 @@
 #define MPITRACE_ANALYSIS_RESULTS_H
 
 #include "trace/analysis/device_results.h"
+#include "trace/analysis/group_results.h"
 #include "trace/analysis/io_results.h"
 #include "trace/analysis/off_cpu_results.h"
 #include "trace/analysis/profile_results.h"
@@ -231,6 +232,10 @@ struct results {
     /* ANALYSE_IDEAL: the run time on an ideal network, to compare with judged_ticks */
     uint64_t ideal_ticks;
     uint64_t least_ideal_ticks, most_ideal_ticks; /* what the clocks leave possible */
+    struct other_worlds other_worlds;
+
+    /* ANALYSE_GROUPS */
+    struct group_results groups;
 
     /* ANALYSE_CRITICAL_PATH; the intervals, in order of time, with ANALYSE_CRITICAL_INTERVALS */
     uint64_t critical_ticks;

@@ -17,6 +17,8 @@ static const struct {
     {"session_init", GROUP_INIT, TRAIT_SESSION},
     {"session_finalize", GROUP_FINALIZE, TRAIT_SESSION},
     {"abort", GROUP_OTHER, TRAIT_ABORTS},
+    {"comm_spawn*", GROUP_OTHER, TRAIT_SPAWNS | TRAIT_JOINS_WORLDS},
+    {"comm_@(accept|connect|join|disconnect)", GROUP_OTHER, TRAIT_JOINS_WORLDS},
     {"comm_create_group", GROUP_OTHER, TRAIT_SUBGROUP},
     {"file_@(*_all*|*_ordered*|open|close|sync|preallocate|seek_shared)", GROUP_FILE,
      TRAIT_FILE_COLLECTIVE},

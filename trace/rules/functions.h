@@ -43,6 +43,8 @@ enum function_trait {
     TRAIT_ABORTS = 1 << 12,
     TRAIT_SESSION = 1 << 13, /* it opens or closes one session, of which there may be more */
     TRAIT_FILE_COLLECTIVE = 1 << 14, /* all ranks that opened the file must call it */
+    TRAIT_SPAWNS = 1 << 24,
+    TRAIT_JOINS_WORLDS = 1 << 25, /* it may wait for processes of another MPI_COMM_WORLD */
 };
 
 struct function_traits {

@@ -26,6 +26,7 @@
 #define PROPERTY_LARGEST_SHIFT "largest_shift_ns"
 #define PROPERTY_NOTE "note" /* further notes add "::" and something that sets them apart */
 #define PROPERTY_CUT PROPERTY_NOTE "::cut"
+#define PROPERTY_OTHER_WORLDS PROPERTY_NOTE "::other_worlds"
 
 /* Of a rank. */
 #define PROPERTY_END "end"

@@ -10,6 +10,7 @@
     X(withheld)                                                                                    \
     X(efficiency)                                                                                  \
     X(over_time)                                                                                   \
+    X(groups)                                                                                      \
     X(device_efficiency)                                                                           \
     X(devices)                                                                                     \
     X(kernels)                                                                                     \

@@ -6,7 +6,8 @@ static const struct table table = {
     TABLE_COLUMNS({"command", "command", COLUMN_TEXT}, {"mpi", "MPI", COLUMN_TEXT},
                   {NULL, "nodes", COLUMN_TEXT}, {"slurm_job", "Slurm job", COLUMN_TEXT},
                   {"settings", "settings", COLUMN_TEXT}, {"version", "mpitrace", COLUMN_TEXT},
-                  {"creator", "written by", COLUMN_TEXT})};
+                  {"creator", "written by", COLUMN_TEXT},
+                  {"executables", "executables", COLUMN_TEXT})};
 
 enum { HOSTS_NAMED = 4 };
 
@@ -30,7 +31,7 @@ static void print(const struct report *report, struct printer *printer)
                 value_name(definitions_property(defs, NONE, PROPERTY_SLURM_JOB)),
                 value_name(definitions_property(defs, NONE, PROPERTY_SETTINGS)),
                 value_name(definitions_property(defs, NONE, PROPERTY_VERSION)),
-                value_name(defs->creator));
+                value_name(defs->creator), value_name(report->executables));
     printer_end(printer);
 }
 

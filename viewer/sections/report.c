@@ -2,10 +2,38 @@
 
 #include <string.h>
 
+enum { PROGRAMS_IN_TITLE = 12 };
+
+/* Leaves `*joined` NULL if there are no texts. */
+static trace_status join(const text_array *texts, size_t most, const char *separator, char **joined)
+{
+    if (texts->count == 0)
+        return TRACE_OK;
+    size_t size;
+    FILE *stream = open_memstream(joined, &size);
+    if (!stream)
+        return trace_no_memory();
+    for (size_t i = 0; i < texts->count && i < most; i++)
+        fprintf(stream, "%s%s", i ? separator : "", texts->items[i]);
+    if (texts->count > most)
+        fprintf(stream, "%s%zu more", separator, texts->count - most);
+    return fclose(stream) == 0 ? TRACE_OK : trace_no_memory();
+}
+
+static trace_status list_programs(struct report *report)
+{
+    const struct programs *programs = &report->results.groups.programs;
+    TRACE_TRY(join(&programs->paths, SIZE_MAX, ", ", &report->executables));
+    return programs->names.count > 1
+               ? join(&programs->names, PROGRAMS_IN_TITLE, " + ", &report->programs)
+               : TRACE_OK;
+}
+
 trace_status report_open(const struct analysis_request *request, struct report *report)
 {
     *report = (struct report){.team = request->input.team};
     TRACE_TRY(analysis_run(request, &report->model, &report->results));
+    TRACE_TRY(team_agree(report->team, list_programs(report)));
     if (request->wanted & ANALYSE_WAITS)
         TRACE_TRY(hang_explain(report->team, &report->model, &report->hang));
     bool wants_findings = report->team->member == 0 && (ANALYSE_DEFAULT & ~request->wanted) == 0;
@@ -32,6 +60,8 @@ trace_status report_print(const struct report *report, const struct section *con
 
 const char *report_command(const struct report *report)
 {
+    if (report->programs)
+        return report->programs;
     const char *command = definitions_property(&report->model.defs, NONE, PROPERTY_COMMAND);
     const char *slash = command ? memrchr(command, '/', strcspn(command, " ")) : NULL;
     return slash ? slash + 1 : command;
@@ -67,6 +97,8 @@ bool report_ideal_is_uncertain(const struct report *report)
 
 void report_close(struct report *report)
 {
+    free(report->programs);
+    free(report->executables);
     findings_free(&report->findings);
     hang_free(&report->hang);
     analysis_free(&report->model, &report->results);

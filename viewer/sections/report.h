@@ -17,6 +17,7 @@ struct report {
     struct results results;
     struct hang hang;             /* with ANALYSE_WAITS */
     struct findings findings;     /* with ANALYSE_DEFAULT */
+    char *programs, *executables; /* see report_command(); the programs' paths, or NULL */
     struct line_remarks *remarks; /* with --remarks: see profile/line_remarks.h; else NULL */
 };
 
@@ -48,7 +49,10 @@ trace_status report_open(const struct analysis_request *request, struct report *
 trace_status report_print(const struct report *report, const struct section *const *sections,
                           struct printer printer);
 
-/* The job's command line without the program's folder, or NULL if the trace lacks it. */
+/*
+ * The job's command line without the program's folder, or NULL if the trace lacks it. For a job of
+ * several programs it is their names: "ocean + atmosphere".
+ */
 const char *report_command(const struct report *report);
 
 /* What the clocks do to the waiting. Needs ANALYSE_WAITS, and is empty if that is slight. */

@@ -54,8 +54,8 @@ static void print_headline(const struct report *report, struct printer *printer)
                          : model->finished || report->hang.uncertain ? ", incomplete trace"
                                                                      : ", incomplete";
     printer_prose(printer, PROSE_HEADING, "", "%s%s%s on %s, %s%s%s%s%s",
-                  command_words(command ? command : "").text, command ? ": " : "",
-                  words_counted(model->defs.ranks.count, "rank").text,
+                  report->programs ? command : command_words(command ? command : "").text,
+                  command ? ": " : "", words_counted(model->defs.ranks.count, "rank").text,
                   words_counted(model->defs.hosts.count, "node").text,
                   words_seconds(model_seconds(model, report->results.run_ticks)).text,
                   model->gaps.count ? part.text : "", job && *job ? ", Slurm job " : "",

@@ -17,7 +17,7 @@ enum { TREE_PARTS = 1000 };
 
 extern const struct section section_call_tree, section_libraries, section_library_calls,
     section_threads, section_parallel_regions, section_serial_sections, section_thread_waits,
-    section_device_efficiency, section_devices, section_kernels, section_file_lines,
+    section_groups, section_device_efficiency, section_devices, section_kernels, section_file_lines,
     section_device_waits;
 
 struct meta_input {
@@ -432,6 +432,7 @@ static trace_status pack_sections(const struct report *report, byte_array *packe
     static const struct section *const sections[] = {&section_run,
                                                      &section_efficiency,
                                                      &section_ranks,
+                                                     &section_groups,
                                                      &section_call_tree,
                                                      &section_libraries,
                                                      &section_library_calls,

@@ -20,6 +20,7 @@
 #include "trace/diagnosis/findings/findings.h"
 #include "trace/diagnosis/findings/lost_cpu.h"
 #include "trace/diagnosis/findings/placement.h"
+#include "trace/diagnosis/findings/roles.h"
 #include "trace/diagnosis/findings/stalls.h"
 #include "trace/diagnosis/findings/thread_losses.h"
 #include "trace/diagnosis/place.h"
@@ -35,6 +36,9 @@ struct diagnosis {
     double cut_error; /* of any amount, where a window or gaps cut the hosts at different times */
     double mean_displaced, most_displaced; /* of a rank's computation, by shifts */
     double longest_rise;                   /* what that may add to most_compute */
+    struct roles roles;
+    uint32_t compared_ranks; /* among which the imbalance is judged; see diagnosis_compares() */
+    double compared_mean;    /* of their computation */
     struct estimate imbalance;
     bool imbalance_explained, imbalance_counted; /* by a finding: wholly, or at all */
     struct rank_placement *placements;           /* by rank */
@@ -57,6 +61,8 @@ typedef trace_status finding_kind(struct diagnosis *diagnosis);
  * before its symptom. */
 #define FINDING_KINDS(X)                                                                           \
     X(find_file_io)                                                                                \
+    X(find_manager)                                                                                \
+    X(find_group_imbalance)                                                                        \
     X(find_slow_node)                                                                              \
     X(find_load_imbalance)                                                                         \
     X(find_late_receivers)                                                                         \

@@ -30,9 +30,11 @@ struct excess_search {
 static double weight_of(const struct excess_search *search, uint32_t rank)
 {
     double blamed = search->finding->ranks.count;
-    return finding_blames(search->finding, rank)
-               ? 1 / blamed
-               : -1 / (search->diagnosis->recorded_ranks - blamed);
+    if (finding_blames(search->finding, rank))
+        return 1 / blamed;
+    return diagnosis_compares(search->diagnosis, rank)
+               ? -1 / (search->diagnosis->compared_ranks - blamed)
+               : 0;
 }
 
 /* Returns the region with the most excess of its own, or NONE. */
@@ -223,7 +225,7 @@ trace_status finding_name_excess(const struct diagnosis *diagnosis, struct findi
 {
     const struct results *results = diagnosis->results;
     *frame = NONE;
-    if (finding->ranks.count == 0 || finding->ranks.count >= diagnosis->recorded_ranks ||
+    if (finding->ranks.count == 0 || finding->ranks.count >= diagnosis->compared_ranks ||
         results->coverage.uneven)
         return TRACE_OK;
     size_t regions = diagnosis->model->defs.regions.count;

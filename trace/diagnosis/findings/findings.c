@@ -213,6 +213,9 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
         return words_format("Nothing stands out in the part of the run that was recorded.");
     if (!isfinite(parallel) || diagnosis->run < SHORTEST_RUN)
         return words_format("The run is too short to judge.");
+    struct words of_worlds = other_worlds_verdict(diagnosis);
+    if (*of_worlds.text)
+        return of_worlds;
     const char *unrecorded = why_openmp_is_unrecorded(&diagnosis->model->defs);
     if (unrecorded)
         return words_format("The ranks are outside MPI for %s of their time, but their threads may "
@@ -235,10 +238,14 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
         return of_stalls;
     if (diagnosis->results->threads.has_openmp && diagnosis->results->threads.most_threads > 1)
         return verdict_on_threads(diagnosis);
-    if (parallel >= HEALTHY_EFFICIENCY && has_unexplained_threads(diagnosis))
+    if ((parallel >= HEALTHY_EFFICIENCY || diagnosis->roles.slowest) &&
+        has_unexplained_threads(diagnosis))
         return words_format("The ranks are outside MPI for %s of their time, but their threads may "
                             "idle in it: the trace does not say when those work.",
                             words_percent(parallel).text);
+    struct words of_roles = roles_verdict(diagnosis, HEALTHY_EFFICIENCY);
+    if (*of_roles.text)
+        return of_roles;
     if (parallel >= HEALTHY_EFFICIENCY)
         return words_format("%s%s", healthy_words(diagnosis, "ranks compute", parallel).text,
                             single_thread_words(diagnosis));
@@ -270,6 +277,7 @@ static trace_status diagnose(struct diagnosis *diagnosis, const struct hang *han
     TRACE_TRY(allocate_items(diagnosis->placements, diagnosis->ranks));
     TRACE_TRY(placement_find(diagnosis->model, diagnosis->results, diagnosis->placements));
     TRACE_TRY(file_losses_take(diagnosis));
+    TRACE_TRY(roles_measure(diagnosis));
     TRACE_TRY(thread_losses_measure(diagnosis));
     TRACE_TRY(stalls_measure(diagnosis));
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
@@ -281,6 +289,9 @@ static trace_status diagnose(struct diagnosis *diagnosis, const struct hang *han
     else if (diagnosis->results->coverage.level == COVERAGE_PARTIAL)
         findings->verdict = words_format("%s The findings are about that part.",
                                          coverage_words(diagnosis->model, diagnosis->results).text);
+    else
+        findings->verdict = other_worlds_verdict(diagnosis);
+    findings->verdict = roles_introduce(diagnosis, findings->verdict);
     return TRACE_OK;
 }
 
@@ -317,6 +328,7 @@ trace_status findings_derive(const struct model *model, const struct results *re
     free(diagnosis.blame);
     free(diagnosis.uncertain_blame);
     free(diagnosis.placements);
+    free(diagnosis.roles.by_group);
     free(diagnosis.stalls.ranks);
     free(diagnosis.files.taken);
     thread_losses_free(&diagnosis.threads);

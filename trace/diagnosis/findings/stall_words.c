@@ -57,12 +57,12 @@ trace_status finding_advise_on_stall(const struct diagnosis *diagnosis, struct f
 static double lateness(const struct diagnosis *diagnosis, const struct finding *finding)
 {
     double own = 0, count = finding->ranks.count;
-    if (count == 0 || count >= diagnosis->recorded_ranks)
+    if (count == 0 || count >= diagnosis->compared_ranks)
         return INFINITY;
     for (size_t i = 0; i < finding->ranks.count; i++)
         own += diagnosis_compute(diagnosis, finding->ranks.items[i]);
-    double others = diagnosis->mean_compute * diagnosis->recorded_ranks - own;
-    double late = own / count - others / (diagnosis->recorded_ranks - count);
+    double others = diagnosis->compared_mean * diagnosis->compared_ranks - own;
+    double late = own / count - others / (diagnosis->compared_ranks - count);
     return late > 0 ? late : INFINITY;
 }
 

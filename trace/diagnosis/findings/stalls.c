@@ -84,10 +84,11 @@ trace_status stalls_measure(struct diagnosis *diagnosis)
 struct stall stall_mean(const struct diagnosis *diagnosis, const struct finding *finding,
                         bool blamed)
 {
-    double count = blamed ? finding->ranks.count : diagnosis->recorded_ranks - finding->ranks.count;
+    double count = blamed ? finding->ranks.count : diagnosis->compared_ranks - finding->ranks.count;
     struct stall mean = {0};
     for (uint32_t rank = 0; rank < diagnosis->ranks && count > 0; rank++)
-        if (finding_blames(finding, rank) == blamed)
+        if (finding_blames(finding, rank) == blamed &&
+            (blamed || diagnosis_compares(diagnosis, rank)))
             stall_add(&mean, &diagnosis->stalls.ranks[rank], 1 / count);
     return mean;
 }

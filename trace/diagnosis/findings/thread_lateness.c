@@ -20,11 +20,10 @@ static struct side side_of(const struct diagnosis *diagnosis, const struct findi
                            bool blamed)
 {
     struct side side = {.ranks = blamed ? finding->ranks.count
-                                        : diagnosis->recorded_ranks - finding->ranks.count,
+                                        : diagnosis->compared_ranks - finding->ranks.count,
                         .forks = true};
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
-        if (finding_blames(finding, rank) != blamed ||
-            diagnosis->results->ranks.items[rank].missing)
+        if (finding_blames(finding, rank) != blamed || !diagnosis_compares(diagnosis, rank))
             continue;
         const struct rank_losses *losses = &diagnosis->threads.ranks[rank];
         double compute = diagnosis_compute(diagnosis, rank);
@@ -84,7 +83,7 @@ trace_status finding_explain_lateness(const struct diagnosis *diagnosis, struct 
 {
     *explained = false;
     if (!diagnosis->results->threads.has_openmp || finding->ranks.count == 0 ||
-        finding->ranks.count >= diagnosis->recorded_ranks)
+        finding->ranks.count >= diagnosis->compared_ranks)
         return TRACE_OK;
     struct side own = side_of(diagnosis, finding, true), rest = side_of(diagnosis, finding, false);
     if (fabs(own.threads_per_cpu - rest.threads_per_cpu) <= ALIKE * rest.threads_per_cpu) {

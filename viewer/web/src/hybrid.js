@@ -81,6 +81,27 @@ function visitRegion(scene, name) {
 }
 
 /** @param {Scene} scene @param {unknown} _ @param {HTMLElement} pane */
+export function drawGroups(scene, _, pane) {
+  const { trace } = scene;
+  const table = reportTable(
+    'groups',
+    trace.report.groups,
+    [
+      text('Group', 'name'),
+      text('Role', 'role'),
+      text('Executable', 'executable'),
+      count('Ranks', 'size'),
+      share('Parallel efficiency', 'parallel'),
+      share('Load balance', 'load_balance'),
+      share('Communication', 'communication'),
+      id('Busiest rank', 'most_rank'),
+    ],
+    { order: 'Ranks', choose: (row) => scene.reveal(trace.rankLocations[Number(row.most_rank)]) },
+  );
+  fill(pane, [table]);
+}
+
+/** @param {Scene} scene @param {unknown} _ @param {HTMLElement} pane */
 export function drawThreads(scene, _, pane) {
   const { trace } = scene;
   /** The first thread and the one that stands for the rank change places. @param {ReportRow} row */

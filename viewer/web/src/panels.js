@@ -88,6 +88,13 @@ const PANELS = [
   },
   { name: 'messages', title: 'Messages', offered: (meta) => meta.messages, draw: drawMessages },
   {
+    name: 'groups',
+    title: 'Groups',
+    offered: (_, { groups }) => groups.length > 1,
+    whole: true,
+    draw: drawGroups,
+  },
+  {
     name: 'threads',
     title: 'Threads',
     offered: (_, { threads }) => threads.length,

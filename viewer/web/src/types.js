@@ -125,6 +125,7 @@
  * @property {(Inclusive & {name: string, own: boolean})[]} libraries
  * @property {(Inclusive & Place & {function: string | null, library: string})[]} library_calls
  * @property {Record<string, number | null>} device_efficiency
+ * @property {ReportRow[]} groups
  * @property {ReportRow[]} threads
  * @property {ReportRow[]} parallel_regions
  * @property {ReportRow[]} serial_sections

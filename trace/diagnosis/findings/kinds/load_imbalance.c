@@ -32,7 +32,7 @@ static struct words excess_words(struct means means, bool computes)
  */
 static bool stands_for_all(const struct diagnosis *diagnosis, struct means part, struct means all)
 {
-    return !diagnosis->model->gaps.count &&
+    return !diagnosis->model->gaps.count && !diagnosis->roles.slowest &&
            !diagnosis_matters(diagnosis, diagnosis->files.stake.value) &&
            !diagnosis_matters(diagnosis, diagnosis->lost_cpu) && part.own > part.others &&
            (has_ratio(part) || part.own - part.others <= 1.05 * (all.own - all.others));
@@ -40,11 +40,11 @@ static bool stands_for_all(const struct diagnosis *diagnosis, struct means part,
 
 static struct means overall_means(const struct diagnosis *diagnosis, const struct finding *finding)
 {
-    double own = 0, all = diagnosis->mean_compute * diagnosis->recorded_ranks;
+    double own = 0, all = diagnosis->compared_mean * diagnosis->compared_ranks;
     size_t count = finding->ranks.count;
     for (size_t i = 0; i < count; i++)
         own += diagnosis_compute(diagnosis, finding->ranks.items[i]);
-    return (struct means){own / count, (all - own) / (diagnosis->recorded_ranks - count)};
+    return (struct means){own / count, (all - own) / (diagnosis->compared_ranks - count)};
 }
 
 /*
@@ -171,6 +171,8 @@ static const char *host_of_its_own(const struct diagnosis *diagnosis, const stru
 
 static uint32_t busiest_rank(const struct diagnosis *diagnosis)
 {
+    if (diagnosis->roles.slowest)
+        return diagnosis->roles.slowest->most_rank;
     uint32_t busiest = 0;
     for (uint32_t rank = 1; rank < diagnosis->ranks; rank++)
         if (diagnosis_compute(diagnosis, rank) > diagnosis_compute(diagnosis, busiest))
@@ -185,10 +187,11 @@ trace_status find_load_imbalance(struct diagnosis *diagnosis)
             diagnosis, "load_imbalance", diagnosis->imbalance,
             words_format("load imbalance with the most work on rank %u", busiest_rank(diagnosis))))
         return TRACE_OK;
-    double mean = diagnosis->mean_compute +
+    double mean = diagnosis->compared_mean +
                   (diagnosis->results->uncertainty.noticeable ? diagnosis->mean_displaced : 0);
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
-        diagnosis->blame[rank] = diagnosis_compute(diagnosis, rank) - mean;
+        if (diagnosis_compares(diagnosis, rank))
+            diagnosis->blame[rank] = diagnosis_compute(diagnosis, rank) - mean;
     struct finding *finding =
         diagnosis_add_finding(diagnosis, "load_imbalance", diagnosis->imbalance.value);
     if (!finding)
@@ -203,7 +206,10 @@ trace_status find_load_imbalance(struct diagnosis *diagnosis)
     TRACE_TRY(say_doubt(diagnosis->model, finding, delay.row));
     TRACE_TRY(finding_name_excess(diagnosis, finding, &sampled));
     TRACE_TRY(finding_mention_devices(diagnosis, finding));
-    bool of_stalls, of_threads;
+    bool of_role, of_stalls, of_threads;
+    TRACE_TRY(finding_explain_by_role(diagnosis, finding, &of_role));
+    if (of_role)
+        return TRACE_OK;
     TRACE_TRY(finding_explain_stalls(diagnosis, finding, delay.row, &of_stalls));
     if (finding_is_late_by_io(diagnosis, finding))
         return TRACE_OK;

@@ -7,14 +7,16 @@
 static const double UNEVEN = 1.5, LEAST_EXCESS = 48 << 20;
 static const double LEAST_GROWTH = 16 << 20, LEAST_GROWTH_SHARE = 0.1, LEAST_PACE = 1.0 / 3;
 
-/* The lower median of the ranks' peaks, or NAN. */
-static trace_status typical_peak(const struct profile *profile, double *typical)
+/* The lower median of the compared ranks' peaks, or NAN. Another program has other needs. */
+static trace_status typical_peak(const struct diagnosis *diagnosis, double *typical)
 {
+    const struct profile *profile = &diagnosis->results->profile;
     ARRAY(uint64_t) peaks = {0};
     TRACE_TRY(array_reserve(&peaks, profile->resources.count));
     for (size_t i = 0; i < profile->resources.count; i++) {
         double peak = profile->resources.items[i].whole[RESOURCE_PEAK_MEMORY];
-        if (peak > 0 && peak < 0x1p63)
+        if (peak > 0 && peak < 0x1p63 &&
+            diagnosis_compares(diagnosis, profile->resources.items[i].rank))
             peaks.items[peaks.count++] = peak;
     }
     array_sort(&peaks, compare_keys);
@@ -28,11 +30,12 @@ trace_status find_memory_imbalance(struct diagnosis *diagnosis)
 {
     const struct profile *profile = &diagnosis->results->profile;
     double typical, most = 0;
-    TRACE_TRY(typical_peak(profile, &typical));
+    TRACE_TRY(typical_peak(diagnosis, &typical));
     for (size_t i = 0; i < profile->resources.count; i++) {
         const struct resource_row *row = &profile->resources.items[i];
         double peak = row->whole[RESOURCE_PEAK_MEMORY];
-        if (peak >= UNEVEN * typical && peak - typical >= LEAST_EXCESS) {
+        if (diagnosis_compares(diagnosis, row->rank) && peak >= UNEVEN * typical &&
+            peak - typical >= LEAST_EXCESS) {
             diagnosis->blame[row->rank] = peak - typical;
             most = fmax(most, peak);
         }

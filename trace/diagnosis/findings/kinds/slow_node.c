@@ -10,13 +10,20 @@ static const double SLOWER = 1.15, ALIKE = 1.25;
 
 enum { HOSTS_NAMED = 3 };
 
-/* The lower median of the nodes' longest computation: at least half the nodes are sound. */
-static trace_status typical_compute(const struct results *results, uint64_t *typical)
+/* A node that runs another program says nothing about the speed of this one's. */
+static bool is_compared(const struct diagnosis *diagnosis, const struct host_row *host)
 {
+    return host->ranks && diagnosis_compares(diagnosis, host->judged_compute.most_rank);
+}
+
+/* The lower median of the nodes' longest computation: at least half the nodes are sound. */
+static trace_status typical_compute(const struct diagnosis *diagnosis, uint64_t *typical)
+{
+    const struct results *results = diagnosis->results;
     ARRAY(uint64_t) longest = {0};
     TRACE_TRY(array_reserve(&longest, results->hosts.count));
     for (size_t host = 0; host < results->hosts.count; host++)
-        if (results->hosts.items[host].ranks)
+        if (is_compared(diagnosis, &results->hosts.items[host]))
             longest.items[longest.count++] = results->hosts.items[host].judged_compute.most;
     array_sort(&longest, compare_keys);
     *typical = longest.count ? longest.items[(longest.count - 1) / 2] : 0;
@@ -24,9 +31,11 @@ static trace_status typical_compute(const struct results *results, uint64_t *typ
     return TRACE_OK;
 }
 
-static bool is_slow(const struct host_row *host, uint64_t typical)
+static bool is_slow(const struct diagnosis *diagnosis, const struct host_row *host,
+                    uint64_t typical)
 {
-    return host->ranks >= 2 && host->judged_compute.least > SLOWER * typical &&
+    return is_compared(diagnosis, host) && host->ranks >= 2 &&
+           host->judged_compute.least > SLOWER * typical &&
            host->judged_compute.most <= ALIKE * host->judged_compute.least;
 }
 
@@ -87,12 +96,15 @@ trace_status find_slow_node(struct diagnosis *diagnosis)
     if (results->hosts.count < 2)
         return TRACE_OK;
     uint64_t typical;
-    TRACE_TRY(typical_compute(results, &typical));
+    TRACE_TRY(typical_compute(diagnosis, &typical));
     struct node_class slow = {0}, sound = {0};
     for (size_t host = 0; host < results->hosts.count; host++)
-        class_add(is_slow(&results->hosts.items[host], typical) ? &slow : &sound,
-                  &results->hosts.items[host], defs->hosts.items[host]);
+        if (is_compared(diagnosis, &results->hosts.items[host]))
+            class_add(is_slow(diagnosis, &results->hosts.items[host], typical) ? &slow : &sound,
+                      &results->hosts.items[host], defs->hosts.items[host]);
     double stake = fdim(diagnosis->most_compute, diagnosis_seconds(diagnosis, sound.most_compute));
+    if (diagnosis->roles.slowest)
+        stake = fmin(stake, fdim(diagnosis->most_compute, roles_floor(&diagnosis->roles)));
     double error = diagnosis->cut_error + diagnosis->most_displaced;
     if (!slow.hosts || !sound.compute ||
         !diagnosis_weigh(diagnosis, "slow_node", estimate_around(stake, error, error),
@@ -102,8 +114,9 @@ trace_status find_slow_node(struct diagnosis *diagnosis)
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         uint32_t host = defs->ranks.items[rank].host;
-        diagnosis->blame[rank] =
-            host < results->hosts.count && is_slow(&results->hosts.items[host], typical);
+        diagnosis->blame[rank] = diagnosis_compares(diagnosis, rank) &&
+                                 host < results->hosts.count &&
+                                 is_slow(diagnosis, &results->hosts.items[host], typical);
     }
     diagnosis->imbalance_counted = true;
     diagnosis->imbalance_explained = stake >= diagnosis->imbalance.value;

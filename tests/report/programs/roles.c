@@ -1,0 +1,77 @@
+/*
+ * roles farm: rank 0 hands out tasks. roles model US: one of several coupled executables.
+ * roles spawn COMMAND...: spawns a worker, and waits for its result.
+ */
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { TASKS_EACH = 4, STEPS = 4 };
+
+static void farm(int rank, int size)
+{
+    int task = 0;
+    MPI_Status status;
+    for (int left = TASKS_EACH * (size - 1), workers = size - 1; rank == 0 && workers; left--) {
+        MPI_Recv(&task, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &status);
+        task = left > 0;
+        workers -= !task;
+        MPI_Send(&task, 1, MPI_INT, status.MPI_SOURCE, 0, MPI_COMM_WORLD);
+    }
+    while (rank) {
+        MPI_Sendrecv_replace(&task, 1, MPI_INT, 0, 0, 0, 0, MPI_COMM_WORLD, &status);
+        if (!task)
+            return;
+        usleep(50000);
+    }
+}
+
+static void model(int rank, int size, int microseconds)
+{
+    int value = 0, partner = (rank + size / 2) % size;
+    MPI_Comm own;
+    MPI_Comm_split(MPI_COMM_WORLD, microseconds, rank, &own);
+    for (int step = 0; step < STEPS; step++) {
+        usleep(microseconds);
+        MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, own);
+        MPI_Sendrecv_replace(&value, 1, MPI_INT, partner, 0, partner, 0, MPI_COMM_WORLD,
+                             MPI_STATUS_IGNORE);
+    }
+    MPI_Comm_free(&own);
+}
+
+static void spawn(char **command)
+{
+    int value = 0;
+    MPI_Comm link;
+    MPI_Comm_get_parent(&link);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    if (link != MPI_COMM_NULL) {
+        usleep(100000);
+        MPI_Send(&value, 1, MPI_INT, 0, 0, link);
+    } else if (MPI_Comm_spawn(*command, command + 1, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &link,
+                              MPI_ERRCODES_IGNORE) == MPI_SUCCESS) {
+        MPI_Recv(&value, 1, MPI_INT, 0, 0, link, MPI_STATUS_IGNORE);
+    } else {
+        puts("unsupported");
+        return;
+    }
+    MPI_Comm_disconnect(&link);
+}
+
+int main(int argc, char **argv)
+{
+    int rank, size;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (strcmp(argv[1], "farm") == 0)
+        farm(rank, size);
+    else if (strcmp(argv[1], "model") == 0)
+        model(rank, size, strtol(argv[2], NULL, 10));
+    else
+        spawn(argv + 2);
+    return MPI_Finalize();
+}

@@ -1,0 +1,17 @@
+/* Two programs of two ranks each. The second's ranks compute for 2 s and 4 s. */
+import assert from 'node:assert/strict';
+import { after, test } from 'node:test';
+import { Viewer } from './browser.mjs';
+
+const viewer = await Viewer.launch();
+after(() => viewer.browser.close());
+
+test('the title names each program, and a tab gives its efficiencies', async () => {
+  await viewer.open();
+  assert.equal(await viewer.text('#title'), 'ocean + <b>air');
+  await viewer.page.click('#groups-tab');
+  assert.match(
+    await viewer.text('#groups-pane'),
+    /<b>air program \.\/<b>air 2 75(\.0)?% 75(\.0)?% 100(\.0)?% 3/,
+  );
+});

@@ -1,0 +1,273 @@
+#include "trace/analysis/groups/habits.h"
+
+#include <string.h>
+
+#include "trace/analysis/uncertainty.h"
+#include "trace/base/keyed_array.h"
+
+enum { MAIN_SITE_PARTS = 10 };
+
+/* A rank's operations on one part, or with NONE on the rest, from one site. */
+struct use {
+    uint32_t part, site;
+    uint64_t count;
+};
+
+typedef KEYED_ARRAY(struct use) use_table;
+
+static trace_status add_use(use_table *uses, uint32_t part, uint32_t site, uint64_t count)
+{
+    struct use *use;
+    TRY_KEYED_ITEM(use, uses, (uint64_t)part << 32 | site, (struct use){part, site, 0});
+    use->count += count;
+    return TRACE_OK;
+}
+
+static inline trace_status count_operation(const struct model *model, use_table *uses,
+                                           uint32_t comm, const struct call *call)
+{
+    const struct definitions *defs = &model->defs;
+    return add_use(uses, comm_is_part(defs, comm) ? defs->comms.items[comm].group : NONE,
+                   call_site(model, call), 1);
+}
+
+static trace_status count_operations(const struct model *model, const struct rank *rank,
+                                     use_table *uses, struct habits *habits)
+{
+    uint32_t last = NONE;
+    for (size_t i = 0; i < rank->messages.ends.count; i++) {
+        const struct message_end *end = &rank->messages.ends.items[i];
+        const struct channel *channel = &rank->messages.channels.items[end->channel];
+        if (end->post == NONE)
+            continue;
+        ++*(channel->sends ? &habits->sends : &habits->receives);
+        *(channel->sends ? &habits->bytes_sent : &habits->bytes_received) += end->bytes;
+        if (end->post != last)
+            TRACE_TRY(count_operation(model, uses, channel->comm, &rank->calls.items[end->post]));
+        last = end->post;
+    }
+    for (size_t i = 0; i < rank->collectives.count; i++) {
+        const struct collective *collective = &rank->collectives.items[i];
+        if (collective->post == NONE)
+            continue;
+        const struct call *call = &rank->calls.items[collective->post];
+        enum mpi_group group = call_region(model, call)->group;
+        if (group == GROUP_OTHER || group == GROUP_ONE_SIDED) /* it makes or frees a handle */
+            continue;
+        habits->collectives++;
+        TRACE_TRY(count_operation(model, uses, collective->comm, call));
+    }
+    return TRACE_OK;
+}
+
+/* Libraries often use a communicator of one rank, so any larger one comes first. */
+static bool is_better_home(const struct definitions *defs, struct use part, struct use best)
+{
+    if (best.part == NONE)
+        return true;
+    uint32_t size = defs->groups.items[part.part].size,
+             best_size = defs->groups.items[best.part].size;
+    if ((size == 1) != (best_size == 1))
+        return size > 1;
+    return part.count != best.count ? part.count > best.count : size > best_size;
+}
+
+static trace_status find_home(const struct definitions *defs, const use_table *uses,
+                              use_table *parts, struct habits *habits)
+{
+    for (size_t i = 0; i < uses->count; i++) {
+        habits->operations += uses->items[i].count;
+        if (uses->items[i].part != NONE)
+            TRACE_TRY(add_use(parts, uses->items[i].part, 0, uses->items[i].count));
+    }
+    struct use best = {.part = NONE};
+    for (size_t i = 0; i < parts->count; i++) {
+        habits->in_parts += parts->items[i].count;
+        if (is_better_home(defs, parts->items[i], best))
+            best = parts->items[i];
+    }
+    habits->home = best.part;
+    habits->at_home = best.count;
+    return TRACE_OK;
+}
+
+static int compare_uses(const void *left, const void *right)
+{
+    const struct use *a = left, *b = right;
+    return a->count != b->count ? COMPARE(b->count, a->count) : COMPARE(a->site, b->site);
+}
+
+/* The most used site of each kind counts however small its share. */
+static void find_main_sites(use_table *uses, struct habits *habits)
+{
+    memset(habits->home_sites, 0xff, sizeof habits->home_sites);
+    memset(habits->other_sites, 0xff, sizeof habits->other_sites);
+    array_sort(uses, compare_uses);
+    unsigned found[2] = {0};
+    for (size_t i = 0; i < uses->count; i++) {
+        const struct use *use = &uses->items[i];
+        bool at_home = use->part != NONE && use->part == habits->home;
+        if (found[at_home] < MAIN_SITES &&
+            (!found[at_home] || use->count * MAIN_SITE_PARTS >= habits->operations))
+            (at_home ? habits->home_sites : habits->other_sites)[found[at_home]++] = use->site;
+    }
+}
+
+/* The messages that one call sends, and those that it completes the receipt of. */
+struct exchange {
+    uint32_t to, from; /* the last of each, if there is one */
+    uint32_t senders;
+    bool sends;
+};
+
+static void list_exchanges(const struct rank *rank, struct exchange *by_call)
+{
+    for (size_t i = 0; i < rank->messages.ends.count; i++) {
+        const struct message_end *end = &rank->messages.ends.items[i];
+        const struct channel *channel = &rank->messages.channels.items[end->channel];
+        uint32_t call = channel->sends ? end->post : end->done;
+        if (call == NONE)
+            continue;
+        struct exchange *exchange = &by_call[call];
+        if (channel->sends) {
+            exchange->sends = true;
+            exchange->to = channel->peer;
+        } else {
+            exchange->senders += !exchange->senders || exchange->from != channel->peer;
+            exchange->from = channel->peer;
+        }
+    }
+}
+
+/* Before a call of the thread that stands for the rank, or at `end_call` after its last. */
+static uint64_t compute_before(const struct model *model, const struct rank *rank, uint32_t call)
+{
+    const struct timeline *line = rank_leader(rank);
+    return rank_judged(model, rank,
+                       call == line->first_call ? rank->begin : rank->calls.items[call - 1].leave,
+                       call == line->end_call ? rank->end : rank->calls.items[call].enter);
+}
+
+/* Returns the call after that of its last message. */
+static uint32_t measure_ending(const struct model *model, const struct rank *rank,
+                               const struct exchange *by_call, struct habits *habits)
+{
+    const struct timeline *line = rank_leader(rank);
+    uint32_t end = line->end_call;
+    for (;; end--) {
+        habits->after_messages += compute_before(model, rank, end);
+        if (end == line->first_call || by_call[end - 1].sends || by_call[end - 1].senders)
+            return end;
+    }
+}
+
+static void add_wait(const struct model *model, uint32_t number, uint32_t hub,
+                     const struct call *call, struct service_wait *sum)
+{
+    const struct rank *rank = model_rank(model, number);
+    const struct wait_state *wait = &rank->waits.items[call->wait];
+    if (model->defs.locations.items[wait->cause].rank != hub)
+        return;
+    uint64_t end = call->enter + call_waiting(rank, call);
+    uint32_t location = model->defs.ranks.items[number].first_location + rank->leader;
+    sum->ticks += model_judged(model, call->enter, end);
+    sum->uncertain += uncertain_waiting(model, number, wait->cause, wait->until, call->enter, end);
+    if (instance_offer(&sum->worst, (struct instance){call->enter, end, location}))
+        sum->site = call_site(model, call);
+}
+
+/*
+ * A client that waits for its last message has nothing left to do: the hub stops it once the others
+ * have finished. So only waiting counts after which it sends again.
+ */
+static void measure_client(const struct model *model, uint32_t number, uint32_t hub,
+                           const struct exchange *by_call, struct habits *habits)
+{
+    const struct rank *rank = model_rank(model, number);
+    uint32_t end = measure_ending(model, rank, by_call, habits);
+    uint64_t task = 0;
+    struct service_wait so_far = {0};
+    for (uint32_t i = rank_leader(rank)->first_call; i < end; i++) {
+        task += compute_before(model, rank, i);
+        habits->longest_task = later(habits->longest_task, task);
+        if (by_call[i].senders)
+            task = 0;
+        if (by_call[i].sends || i + 1 == end)
+            habits->for_hub = so_far;
+        if (rank->calls.items[i].wait != NONE)
+            add_wait(model, number, hub, &rank->calls.items[i], &so_far);
+    }
+}
+
+typedef ARRAY(uint64_t) tick_array;
+
+/* Work of its own, once a round, would leave half of the gaps or more nearly empty. */
+static bool is_even(const tick_array *gaps, uint64_t sum)
+{
+    size_t filled = 0;
+    for (size_t i = 0; i < gaps->count; i++)
+        filled += gaps->items[i] >= sum / gaps->count / 4;
+    return 4 * filled >= 3 * gaps->count;
+}
+
+static trace_status measure_hub(const struct model *model, const struct rank *rank,
+                                const struct exchange *by_call, tick_array *gaps,
+                                struct habits *habits)
+{
+    uint32_t end = measure_ending(model, rank, by_call, habits), asker = NONE;
+    uint64_t gap = 0;
+    for (uint32_t i = rank_leader(rank)->first_call; i < end; i++) {
+        const struct exchange *exchange = &by_call[i];
+        gap += compute_before(model, rank, i);
+        if (exchange->sends && exchange->to == asker) {
+            habits->answers++;
+            asker = NONE;
+            gap = 0;
+        }
+        /* A request may come in several messages. */
+        if (!exchange->senders || (exchange->senders == 1 && exchange->from == asker))
+            continue;
+        if (habits->requests) {
+            TRACE_TRY(array_push(gaps, gap));
+            habits->between_requests += gap;
+        }
+        habits->requests += exchange->senders;
+        asker = exchange->from;
+        gap = 0;
+    }
+    habits->is_even = is_even(gaps, habits->between_requests);
+    return TRACE_OK;
+}
+
+static trace_status measure_in_star(const struct model *model, uint32_t number, uint32_t hub,
+                                    struct habits *habits)
+{
+    const struct rank *rank = model_rank(model, number);
+    struct exchange *by_call;
+    TRACE_TRY(allocate_items(by_call, rank->calls.count));
+    list_exchanges(rank, by_call);
+    tick_array gaps = {0};
+    trace_status status = TRACE_OK;
+    if (hub == number)
+        status = measure_hub(model, rank, by_call, &gaps, habits);
+    else
+        measure_client(model, number, hub, by_call, habits);
+    array_free(&gaps);
+    free(by_call);
+    return status;
+}
+
+trace_status habits_measure(const struct model *model, uint32_t rank, uint32_t hub,
+                            struct habits *habits)
+{
+    use_table uses = {0}, parts = {0};
+    *habits = (struct habits){0};
+    trace_status status = count_operations(model, model_rank(model, rank), &uses, habits);
+    if (status == TRACE_OK)
+        status = find_home(&model->defs, &uses, &parts, habits);
+    find_main_sites(&uses, habits);
+    keyed_free(&uses);
+    keyed_free(&parts);
+    TRACE_TRY(status);
+    return hub == NONE ? TRACE_OK : measure_in_star(model, rank, hub, habits);
+}

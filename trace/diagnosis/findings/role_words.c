@@ -1,0 +1,123 @@
+/* What findings and the verdict say about groups of ranks. */
+#include <string.h>
+
+#include "trace/diagnosis/findings/diagnosis.h"
+#include "trace/diagnosis/group_names.h"
+
+struct words role_words(const struct diagnosis *diagnosis, const struct role *role)
+{
+    struct words name = group_name(diagnosis->results, role->first);
+    if (role->groups > 1)
+        return words_format("%s and %s like it", name.text,
+                            words_counted(role->groups - 1, "group").text);
+    return words_format("%s (%s)", name.text, group_ranks(diagnosis->results, role->first).text);
+}
+
+/* A manager that hands each task to a free worker leaves less imbalance than one task. */
+static trace_status advise_on_tasks(const struct diagnosis *diagnosis, struct finding *finding,
+                                    const struct group_row *workers)
+{
+    double longest = diagnosis_seconds(diagnosis, workers->longest_task);
+    if (finding->seconds > longest)
+        return finding_say(finding, "They are workers, and their manager deals the tasks unevenly. "
+                                    "Give each task to whichever worker is free.");
+    return finding_say(finding,
+                       "These are a manager's workers, and they run out of tasks while the last "
+                       "ones finish: the longest takes %s. Make the tasks smaller, or hand out the "
+                       "longest first.",
+                       words_seconds(longest).text);
+}
+
+trace_status finding_explain_by_role(const struct diagnosis *diagnosis, struct finding *finding,
+                                     bool *explained)
+{
+    const struct group_results *groups = &diagnosis->results->groups;
+    const struct group_row *group = &groups->rows.items[groups->of_rank[finding->ranks.items[0]]];
+    const struct role *role = &diagnosis->roles.by_group[group->like];
+    *explained = group->role == ROLE_WORKER && group->longest_task;
+    if (*explained)
+        return advise_on_tasks(diagnosis, finding, group);
+    *explained = role->groups > 1 &&
+                 role->most_of_groups - role->mean > role->most - role->most_of_groups &&
+                 !finding_is_late_by_stalls(diagnosis, finding);
+    if (*explained)
+        return finding_say(finding,
+                           "The difference lies between %u groups that run the same code. Give "
+                           "each group as much work for each of its ranks, or the slower ones more "
+                           "ranks; --section groups lists them.",
+                           role->groups);
+    return diagnosis->roles.slowest
+               ? finding_say(finding, "Only the ranks of %s are compared.",
+                             role_words(diagnosis, diagnosis->roles.slowest).text)
+               : TRACE_OK;
+}
+
+struct words roles_verdict(const struct diagnosis *diagnosis, double healthy_efficiency)
+{
+    const struct role *roles = diagnosis->roles.by_group, *slowest = diagnosis->roles.slowest;
+    const struct role *idlest = NULL, *uneven = NULL;
+    if (!slowest)
+        return (struct words){""};
+    double compute = 0, ranks = 0;
+    for (const struct role *role = roles; role < roles + diagnosis->results->groups.rows.count;
+         role++) {
+        if (!role->ranks || group_serves(role->first))
+            continue;
+        compute += role->mean * role->ranks;
+        ranks += role->ranks;
+        idlest = !idlest || role->mean < idlest->mean ? role : idlest;
+        if (diagnosis_matters(diagnosis, role->most - role->mean))
+            uneven = role;
+    }
+    if (!idlest)
+        return (struct words){""};
+    if (uneven && diagnosis->roles.runner_up)
+        return words_format(
+            "No single cause stands out. The load balance of %.70s is only %s, but "
+            "%.70s takes about as long or longer.",
+            role_words(diagnosis, uneven).text, words_percent(uneven->mean / uneven->most).text,
+            role_words(diagnosis, uneven == slowest ? diagnosis->roles.runner_up : slowest).text);
+    const char *who = ranks == diagnosis->recorded_ranks    ? "its ranks"
+                      : slowest->first->role == ROLE_WORKER ? "its workers"
+                                                            : "its other ranks";
+    double parallel = compute / ranks / diagnosis->run;
+    if (parallel >= healthy_efficiency)
+        return words_format("The run is healthy%s: %s compute for %s of their time, and no cause "
+                            "costs a tenth of it.",
+                            diagnosis->model->gaps.count ? " where it was recorded" : "", who,
+                            words_percent(parallel).text);
+    return words_format("No single cause stands out, though %s computes for only %s of the run.",
+                        role_words(diagnosis, idlest).text,
+                        words_percent(idlest->mean / diagnosis->run).text);
+}
+
+struct words roles_introduce(const struct diagnosis *diagnosis, struct words verdict)
+{
+    const struct results *results = diagnosis->results;
+    const struct group_row *group = results->groups.rows.items,
+                           *end = group + results->groups.rows.count;
+    while (group < end && !group_serves(group))
+        group++;
+    if (group == end)
+        return verdict;
+    bool is_one = group->size == 1;
+    struct words both =
+        words_format("%s %s %s%s that only serve%s the others.%s%s",
+                     words_capital(group_ranks(results, group)).text, is_one ? "is a" : "are",
+                     group->role == ROLE_MANAGER ? "manager" : "server", is_one ? "" : "s",
+                     is_one ? "s" : "", *verdict.text ? " " : "", verdict.text);
+    return strlen(both.text) + sizeof(uint32_t) < sizeof both.text ? both : verdict;
+}
+
+struct words other_worlds_verdict(const struct diagnosis *diagnosis)
+{
+    const struct other_worlds *found = &diagnosis->results->other_worlds;
+    double seconds = diagnosis_seconds(diagnosis, found->most_ticks);
+    if (!diagnosis_matters(diagnosis, seconds))
+        return (struct words){""};
+    return words_format("Calls to %s take %s, such as %.70s. That may be waiting for their work, "
+                        "which only a trace of their own can show.",
+                        found->spawns ? "spawned processes" : "processes outside this trace",
+                        diagnosis_cost(diagnosis, seconds).text,
+                        place_call_words(diagnosis->model, found->site).text);
+}
