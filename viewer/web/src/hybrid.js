@@ -1,4 +1,4 @@
-/* The report's tables of threads, parallel regions, devices and files. They are about the whole run. */
+/* The report's tables of groups, threads, parallel regions, devices and files, for the whole run. */
 
 import { element, fill } from './dom.js';
 import {

@@ -7,7 +7,13 @@ import { drawFlame } from './flame.js';
 import { formatBytes, plural } from './format.js';
 import { drawHistogram } from './histogram.js';
 import { hotLines } from './hot_lines.js';
-import { drawDevices, drawFileLines, drawParallelRegions, drawThreads } from './hybrid.js';
+import {
+  drawDevices,
+  drawFileLines,
+  drawGroups,
+  drawParallelRegions,
+  drawThreads,
+} from './hybrid.js';
 import { drawMatrix } from './matrix.js';
 import { functionsTable, hotSpotsTable, linesTable, regionsTable } from './tables.js';
 import { drawCallTree, drawLibraries } from './top_down.js';
