@@ -10,7 +10,10 @@ test('the timeline shows single calls and totals, with their files and lines', a
   await viewer.open();
   const single = await viewer.spot(2.9 / 11.5, 0.4);
   assert.deepEqual(await viewer.colour(single), await viewer.themed('file-io'));
-  assert.match(await viewer.hover(single), /File I\/O Call write Source .*a\.c:5.* File \/run\/out\.dat/);
+  assert.match(
+    await viewer.hover(single),
+    /File I\/O Call write Source .*a\.c:5.* File \/run\/out\.dat/,
+  );
   assert.match(
     await viewer.hover(await viewer.spot(4.5 / 11.5, 0.25)),
     /Call fprintf .* File \/run\/log\.txt Calls about 333 .* File I\/O 500 ms \(50%\)/,

@@ -1,7 +1,14 @@
 /* What threads and devices' streams do between calls: finds it, and puts it into words. */
 
 import { element, facts } from './dom.js';
-import { formatBytes, formatCount, formatLine, formatPercent, formatPlace, plural } from './format.js';
+import {
+  formatBytes,
+  formatCount,
+  formatLine,
+  formatPercent,
+  formatPlace,
+  plural,
+} from './format.js';
 import { intervalsIn } from './trace.js';
 
 /** @import {Child} from './dom.js' */
