@@ -89,6 +89,8 @@ def test_ranks_that_stall_alike_get_a_finding(amounts, kind):
     ([(10, {"blocked": 0.5, "preempted": 0.5})] * 2, "is healthy"),
     ([(10, {"blocked": 0.9, "preempted": 0.8, "system": 0.7})] * 2, "runs for only 76%"),
     ([(10, {"system": 5})] * 2, "run in the kernel for 50% of it: mpitrace --sample"),
+    ([(10, {"written": 200 * MIB})] * 2, "write 400 MiB in code that takes 100% of their time"),
+    ([(10, {"written": 20 * MIB})] * 2, "is healthy"),
     ([asleep(10), 10], "are blocked for 50% of it")])
 def test_healthy_is_said_only_of_ranks_that_run_their_own_code(report, computations, says):
     trace = Run(2).step(*computations).write()

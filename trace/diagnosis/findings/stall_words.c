@@ -107,6 +107,16 @@ static const struct off_cpu_row *row_of_delay(const struct results *results,
     return NULL;
 }
 
+static double seconds_with_cpu(const struct diagnosis *diagnosis, const struct off_cpu_row *row)
+{
+    return diagnosis_seconds(diagnosis, row->ticks - earlier(row->ticks, row->time.preempted));
+}
+
+static bool may_be_text(double bytes, double seconds)
+{
+    return bytes >= fmax(LEAST_TEXT_BYTES, LEAST_TEXT_BYTES_A_SECOND * seconds);
+}
+
 /* Formatting runs in the program's own time, so only its bytes hint at it. */
 static trace_status suspect_formatting(const struct diagnosis *diagnosis, struct finding *finding,
                                        const struct delay_row *delay, bool *explained)
@@ -117,10 +127,7 @@ static trace_status suspect_formatting(const struct diagnosis *diagnosis, struct
     struct stall own = stall_mean(diagnosis, finding, true),
                  others = stall_mean(diagnosis, finding, false);
     double more = own.bytes_read + own.bytes_written - others.bytes_read - others.bytes_written;
-    double seconds = fdim(diagnosis_seconds(diagnosis, row->ticks),
-                          diagnosis_seconds(diagnosis, row->time.preempted));
-    if (fmin(more, off_cpu_bytes(&row->time)) <
-        fmax(LEAST_TEXT_BYTES, LEAST_TEXT_BYTES_A_SECOND * seconds))
+    if (!may_be_text(fmin(more, off_cpu_bytes(&row->time)), seconds_with_cpu(diagnosis, row)))
         return TRACE_OK;
     struct io_segment_row io = file_io_in_segment(diagnosis->results, row->rank, row->segment);
     if (io.format_ticks > io.ticks / 2)
@@ -168,11 +175,30 @@ trace_status finding_explain_stalled_delay(const struct diagnosis *diagnosis,
     if (!row)
         return TRACE_OK;
     struct stall stall = stall_of_row(diagnosis, row);
-    double seconds = fdim(diagnosis_seconds(diagnosis, row->ticks),
-                          diagnosis_seconds(diagnosis, row->time.preempted));
+    double seconds = seconds_with_cpu(diagnosis, row);
     *explained = seconds > 0 && stall_seconds(&stall) >= MOST * seconds;
     return *explained ? say_stall(diagnosis, finding, &stall, true, true, (struct words){" there"})
                       : TRACE_OK;
+}
+
+static struct words verdict_on_formatting(const struct diagnosis *diagnosis)
+{
+    const struct results *results = diagnosis->results;
+    double seconds = 0, read = 0, written = 0;
+    for (size_t i = 0; i < results->off_cpu.segments_by_rank.count; i++) {
+        const struct off_cpu_row *row = &results->off_cpu.segments_by_rank.items[i];
+        if (!may_be_text(off_cpu_bytes(&row->time), seconds_with_cpu(diagnosis, row)))
+            continue;
+        seconds += seconds_with_cpu(diagnosis, row) / diagnosis->recorded_ranks;
+        read += row->time.bytes_read;
+        written += row->time.bytes_written;
+    }
+    if (results->file_io.is_recorded || !diagnosis_matters(diagnosis, seconds))
+        return (struct words){""};
+    return words_format("Nothing stands out, but the ranks %s in code that takes %s of their time. "
+                        "mpitrace --io tells if that time goes into formatted I/O.",
+                        bytes_words(read, written, "").text,
+                        words_percent(seconds / diagnosis->run).text);
 }
 
 struct words stalls_verdict(const struct diagnosis *diagnosis, double healthy_efficiency)
@@ -199,7 +225,7 @@ struct words stalls_verdict(const struct diagnosis *diagnosis, double healthy_ef
                             words_percent(for_workers / all).text);
     if (!diagnosis_matters(diagnosis, most / ranks) &&
         (left >= healthy_efficiency || results->efficiency.parallel < healthy_efficiency))
-        return (struct words){""};
+        return left >= healthy_efficiency ? verdict_on_formatting(diagnosis) : (struct words){""};
     return words_format(
         "No single cause stands out, but the ranks' own code runs for only %s of their time. "
         "Outside MPI they %s for %s of it%s.",
