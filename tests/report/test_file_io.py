@@ -130,7 +130,9 @@ def costs(trace):
     ({"action": "read", "size": 8000, "total": (1000, 4), "formats": 4, "interface": "ISOC"},
      ["Rank 0 reads", "parsing", "fread"]),
     ({"size": 8000, "total": (1000, 4), "site": "a.c:5 > H5Dwrite@/usr/lib/libhdf5.so+0x10"},
-     ["H5Dwrite at a.c:5", "larger selections", "H5Pset_fapl_mpio"])])
+     ["H5Dwrite at a.c:5", "larger selections", "H5Pset_fapl_mpio"]),
+    ({"action": "read", "size": MIB, "site": "a.c:5 > H5Dwrite@/usr/lib/libhdf5.so+0x10"},
+     ["Rank 0 writes", "reads in order to write"])])
 def test_one_rank_does_io_while_the_others_wait(call, words):
     trace = Trace(4, 7)
     trace.io(trace[0], 3, 7, **call)

@@ -6,7 +6,7 @@
 #include "trace/diagnosis/remedies.h"
 
 /* Further problems, numbered after the costs. */
-enum { FILE_SYNCED_WRITES = IO_COSTS, FILE_FEW_RANKS };
+enum { FILE_SYNCED_WRITES = IO_COSTS, FILE_READS_TO_WRITE, FILE_FEW_RANKS };
 
 enum direction { EITHER, READING, WRITING };
 
@@ -63,6 +63,13 @@ static const struct file_remedy {
      "Move whole arrays in each call, and give the stream a large buffer with setvbuf."},
     {IO_TINY, EITHER, ANY, "Move more in each call."},
 
+    {FILE_READS_TO_WRITE, EITHER, ANY,
+     "The library reads in order to write, as when a selection is strided or covers only parts of "
+     "chunks: write contiguous slabs, or whole chunks."},
+
+    {IO_TRANSFER, EITHER, HDF5,
+     "If that is more than you asked for, make the selections contiguous or fit the chunks to them. If not, "
+     "move less, or put the file on a faster or striped file system."},
     {IO_TRANSFER, EITHER, INPUT, "It waits for its input: read that from a file."},
     {IO_TRANSFER, EITHER, OUTPUT, "Print less, or into a file of the program's own."},
     {IO_TRANSFER, READING, ANY,
@@ -108,9 +115,18 @@ static const char *find(const struct model *model, const struct file_line_row *l
     return "";
 }
 
+bool file_line_reads_to_write(const struct model *model, const struct file_line_row *line)
+{
+    struct library_call call = library_call_of_site(model, line->site);
+    return line->sums.reads && call.function && fnmatch(HDF5, call.library, FNM_EXTMATCH) == 0 &&
+           fnmatch("*@(write|put|setitem)*", call.function, FNM_EXTMATCH) == 0;
+}
+
 const char *file_remedy_for(const struct model *model, const struct file_line_row *line,
                             enum io_cost cost)
 {
+    if ((cost == IO_TINY || cost == IO_TRANSFER) && file_line_reads_to_write(model, line))
+        return find(model, line, FILE_READS_TO_WRITE);
     return find(model, line, cost == IO_SYNC && line->sums.writes ? FILE_SYNCED_WRITES : (int)cost);
 }
 

@@ -4,6 +4,9 @@
 
 #include "trace/analysis/io_results.h"
 
+/* Whether a line's reads are those of a library that was asked to write. */
+bool file_line_reads_to_write(const struct model *model, const struct file_line_row *line);
+
 /* Whole sentences, for what a line's time goes into. */
 const char *file_remedy_for(const struct model *model, const struct file_line_row *line,
                             enum io_cost cost);

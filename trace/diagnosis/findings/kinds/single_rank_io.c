@@ -95,9 +95,12 @@ static trace_status advise(const struct diagnosis *diagnosis, struct finding *fi
                           aggregates ? PROBLEM_IO_ONE_AGGREGATOR : PROBLEM_IO_ON_ONE_RANK);
 }
 
-/* By a finding from the records of that I/O. */
+/* By the rank's being a server, or by a finding from the records of that I/O. */
 static bool is_explained(const struct diagnosis *diagnosis, uint32_t rank)
 {
+    const struct group_results *groups = &diagnosis->results->groups;
+    if (groups->of_rank[rank] != NONE && group_serves(&groups->rows.items[groups->of_rank[rank]]))
+        return true;
     for (size_t i = 0; i < diagnosis->findings->list.count; i++) {
         const struct finding *finding = &diagnosis->findings->list.items[i];
         if (finding->site != NONE && diagnosis->model->sites.items[finding->site].is_of_file &&
