@@ -1,4 +1,4 @@
-"""What ranks do between calls besides computing: figures and findings, on traces with exact times."""
+"""What ranks do between calls besides computing, on traces with exact times."""
 import pytest
 from pytest import approx
 
@@ -96,6 +96,12 @@ def test_healthy_is_said_only_of_ranks_that_run_their_own_code(report, computati
     trace = Run(2).step(*computations).write()
     assert findings(trace) == {}
     assert says in report.prose(trace) and ("healthy" in report.prose(trace)) == ("healthy" in says)
+
+
+def test_a_run_that_is_mostly_the_tracers_writing_is_not_healthy(report):
+    run = Run(1)
+    run.trace[0].record(2, "BufferFlush", 8 * 10 ** 9)
+    assert "the tracer's own writing takes 6.00 s" in report.prose(run.step(10).write())
 
 
 def test_a_rank_that_waits_for_its_own_threads_or_gpu_does_not_sleep(report):

@@ -26,6 +26,15 @@ def test_a_slow_job_unlinks_nothing_that_is_open(fs, mpi):
     assert checks.matrix(product.report(run.anchor)) == records.announced_matrix(run.stdout)
 
 
+def test_the_tracers_slow_writing_is_not_taken_for_the_programs_blocking(fs, any_mpi):
+    fs.delay(5000)
+    run = fs.trace(any_mpi, 1, "init 200000 exchange finalize", env=LATER)
+    fs.delay(0)
+    waited = 0.005 * sum(request == "write" for _, request, *_ in fs.log())
+    (row,) = product.report(run.folder)["ranks"]
+    assert row["blocked_seconds"] < 0.2 * waited
+
+
 def test_scratch_files_keep_their_names_while_they_are_open(fs):
     """The messages of a killed run are matched, and so many need scratch files."""
     folder = long_run("killed", 4, [1, 2, 3], 500, 20)

@@ -72,7 +72,8 @@ static enum piece_kind kind_of_call(const struct model *model, const struct call
                                          : PIECE_CALL;
 }
 
-static trace_status add_long_piece(struct rank_account *account, struct piece piece, uint64_t begin)
+static trace_status add_long_piece(struct rank_account *account, struct usage_piece piece,
+                                   uint64_t begin)
 {
     piece.judged = judged_share(account->model, begin, begin + piece.ticks);
     if (piece.kind == PIECE_COMPUTE && account->line->spans.count)
@@ -91,10 +92,10 @@ static trace_status add_short_pieces(struct rank_account *account, const struct 
         const struct segment *code = &account->model->segments.items[segment];
         bool is_of_file =
             code->to != NONE && site_region(account->model, code->to)->group == GROUP_FILE;
-        struct piece piece = {activity == activity_of(segment, false) ? PIECE_COMPUTE
-                              : is_of_file                            ? PIECE_FILE_CALL
-                                                                      : PIECE_CALL,
-                              segment, true, activities->ticks[activity], .judged = judged};
+        struct usage_piece piece = {activity == activity_of(segment, false) ? PIECE_COMPUTE
+                                    : is_of_file                            ? PIECE_FILE_CALL
+                                                                            : PIECE_CALL,
+                                    segment, true, activities->ticks[activity], .judged = judged};
         if (piece.ticks)
             status = array_push(&account->pieces, piece);
     }
@@ -115,19 +116,20 @@ static trace_status list_pieces(struct rank_account *account, const struct usage
                            stretch.compute);
         else
             TRACE_TRY(add_long_piece(
-                account, (struct piece){PIECE_COMPUTE, stretch.segment, .ticks = stretch.compute},
+                account,
+                (struct usage_piece){PIECE_COMPUTE, stretch.segment, .ticks = stretch.compute},
                 enter - stretch.compute));
         if (in_call < shortest_long) {
             activities_add(account->short_ticks, activity_of(stretch.call_segment, true), in_call);
             continue;
         }
         const struct call *call = &account->rank->calls.items[walk.call - 1];
-        TRACE_TRY(
-            add_long_piece(account,
-                           (struct piece){kind_of_call(account->model, call), stretch.call_segment,
-                                          .ticks = in_call, .is_polling = call->idle_poll,
-                                          .waiting = stretch.waiting},
-                           enter));
+        TRACE_TRY(add_long_piece(account,
+                                 (struct usage_piece){kind_of_call(account->model, call),
+                                                      stretch.call_segment, .ticks = in_call,
+                                                      .is_polling = call->idle_poll,
+                                                      .waiting = stretch.waiting},
+                                 enter));
     }
     account->call_hint = walk.call;
     return add_short_pieces(account, span);
@@ -153,7 +155,7 @@ static trace_status learn(struct rank_account *account)
     return TRACE_OK;
 }
 
-static trace_status book_computation(struct rank_account *account, const struct piece *piece)
+static trace_status book_computation(struct rank_account *account, const struct usage_piece *piece)
 {
     struct segment_sum *sum;
     TRY_KEYED_ITEM(sum, &account->sums, piece->segment,
@@ -174,7 +176,7 @@ static trace_status book_computation(struct rank_account *account, const struct 
  * To be preempted while it waits costs a rank nothing. But if it is so when its partner comes, the
  * call goes on until its next turn.
  */
-static void book_call(struct rank_account *account, const struct piece *piece)
+static void book_call(struct rank_account *account, const struct usage_piece *piece)
 {
     double second = account->model->defs.ticks_per_second;
     double preempted = piece->amounts[USAGE_PREEMPTED], busy = piece->ticks - piece->waiting;
@@ -195,7 +197,7 @@ static trace_status book(struct rank_account *account, const struct usage_span *
     const double *amounts = span->amounts;
     double computation = 0;
     for (size_t i = 0; i < account->pieces.count; i++) {
-        const struct piece *piece = &account->pieces.items[i];
+        const struct usage_piece *piece = &account->pieces.items[i];
         account->running += piece_running(piece);
         if (piece->kind == PIECE_COMPUTE) {
             computation += piece->ticks;

@@ -22,7 +22,7 @@ static bool is_time(enum usage_kind kind)
 }
 
 /* A piece that is far longer than usual is so for a reason of its own. */
-static uint64_t class_of(const struct piece *piece)
+static uint64_t class_of(const struct usage_piece *piece)
 {
     unsigned length = piece->is_short ? 0 : 1 + (63 - __builtin_clzll(piece->ticks)) / 2;
     return (uint64_t)piece->segment << 16 | piece->kind << 8 | length;
@@ -31,10 +31,10 @@ static uint64_t class_of(const struct piece *piece)
 trace_status pieces_learn(piece_classes *classes, const piece_array *pieces,
                           const double amounts[USAGE_KINDS])
 {
-    const struct piece *longest = NULL;
+    const struct usage_piece *longest = NULL;
     double all = 0, computation = 0;
     for (size_t i = 0; i < pieces->count; i++) {
-        const struct piece *piece = &pieces->items[i];
+        const struct usage_piece *piece = &pieces->items[i];
         all += piece->ticks;
         computation += piece->kind == PIECE_COMPUTE ? piece->ticks : 0;
         if (!longest || piece->ticks > longest->ticks)
@@ -56,12 +56,12 @@ trace_status pieces_learn(piece_classes *classes, const piece_array *pieces,
 /* Shares an amount by the pieces' weights. No piece gets more time than it has left. */
 static void fill(piece_array *pieces, enum usage_kind kind, double amount)
 {
-    struct piece *first = pieces->items, *end = first + pieces->count;
+    struct usage_piece *first = pieces->items, *end = first + pieces->count;
     for (int round = 0; round < MOST_FILLINGS && amount > 0; round++) {
         double weights = 0, left_over = 0;
-        for (const struct piece *piece = first; piece < end; piece++)
+        for (const struct usage_piece *piece = first; piece < end; piece++)
             weights += piece->weight;
-        for (struct piece *piece = first; piece < end && weights > 0; piece++) {
+        for (struct usage_piece *piece = first; piece < end && weights > 0; piece++) {
             double share = amount * piece->weight / weights;
             double room =
                 is_time(kind) ? fdim(piece_running(piece), piece->amounts[USAGE_SYSTEM]) : share;
@@ -78,7 +78,7 @@ static void share_by_rates(const piece_classes *classes, piece_array *pieces, en
 {
     double unit = is_time(kind) ? 1 : amount / ticks;
     for (size_t i = 0; i < pieces->count; i++) {
-        struct piece *piece = &pieces->items[i];
+        struct usage_piece *piece = &pieces->items[i];
         uint64_t index = map_get(&classes->indexes, class_of(piece));
         double rate = piece->is_short && is_time(kind) ? 0 : USUAL_RATES[kind][piece->kind];
         if (index != MAP_ABSENT)
@@ -88,7 +88,7 @@ static void share_by_rates(const piece_classes *classes, piece_array *pieces, en
     fill(pieces, kind, amount);
 }
 
-static double piece_bytes(const struct piece *piece)
+static double piece_bytes(const struct usage_piece *piece)
 {
     return piece->amounts[USAGE_BYTES_READ] + piece->amounts[USAGE_BYTES_WRITTEN];
 }
@@ -100,14 +100,14 @@ static double piece_bytes(const struct piece *piece)
 static void share_system_time(piece_array *pieces, double amount)
 {
     static const double WITHOUT_BYTES = 0.05;
-    struct piece *first = pieces->items, *end = first + pieces->count;
+    struct usage_piece *first = pieces->items, *end = first + pieces->count;
     double running = 1, bytes = 1;
-    for (const struct piece *piece = first; piece < end; piece++) {
+    for (const struct usage_piece *piece = first; piece < end; piece++) {
         amount -= piece->kind == PIECE_COMPUTE ? 0 : piece_running(piece);
         running += piece->kind == PIECE_COMPUTE ? piece_running(piece) : 0;
         bytes += piece->kind == PIECE_COMPUTE ? piece_bytes(piece) : 0;
     }
-    for (struct piece *piece = first; piece < end; piece++)
+    for (struct usage_piece *piece = first; piece < end; piece++)
         piece->weight =
             piece->kind == PIECE_COMPUTE
                 ? WITHOUT_BYTES * piece_running(piece) / running + piece_bytes(piece) / bytes

@@ -12,7 +12,7 @@
 enum piece_kind { PIECE_COMPUTE, PIECE_CALL, PIECE_FILE_CALL, PIECE_UNRECORDED, PIECE_KINDS };
 
 /* One call or computation, or all of one activity that are too short to have left the CPU. */
-struct piece {
+struct usage_piece {
     enum piece_kind kind;
     uint32_t segment; /* that it is, or that it ends */
     bool is_short, is_polling;
@@ -22,7 +22,7 @@ struct piece {
     double amounts[USAGE_KINDS], weight;
 };
 
-typedef ARRAY(struct piece) piece_array;
+typedef ARRAY(struct usage_piece) piece_array;
 
 /* What lay in the pieces of one activity and about one length. */
 struct piece_class {
@@ -39,7 +39,7 @@ trace_status pieces_learn(piece_classes *classes, const piece_array *pieces,
 void pieces_share(const piece_classes *classes, piece_array *pieces,
                   const double amounts[USAGE_KINDS]);
 
-static inline double piece_running(const struct piece *piece)
+static inline double piece_running(const struct usage_piece *piece)
 {
     double running = piece->ticks - piece->amounts[USAGE_BLOCKED] - piece->amounts[USAGE_PREEMPTED];
     return running > 0 ? running : 0;

@@ -201,6 +201,18 @@ static struct words verdict_on_formatting(const struct diagnosis *diagnosis)
                         words_percent(seconds / diagnosis->run).text);
 }
 
+/* The tracer's writing is no stall of the program's, but it is no computation either. */
+static struct words verdict_on_running(const struct diagnosis *diagnosis)
+{
+    double writing = diagnosis_seconds(diagnosis, diagnosis->results->quality.flush_ticks) /
+                     diagnosis->recorded_ranks;
+    if (!diagnosis_matters(diagnosis, writing))
+        return verdict_on_formatting(diagnosis);
+    return words_format("Nothing stands out in the program, but the tracer's own writing takes %s "
+                        "and passes for computation. Trace again into a faster folder, with --dir.",
+                        diagnosis_cost(diagnosis, fmin(writing, diagnosis->run)).text);
+}
+
 struct words stalls_verdict(const struct diagnosis *diagnosis, double healthy_efficiency)
 {
     const struct results *results = diagnosis->results;
@@ -225,7 +237,7 @@ struct words stalls_verdict(const struct diagnosis *diagnosis, double healthy_ef
                             words_percent(for_workers / all).text);
     if (!diagnosis_matters(diagnosis, most / ranks) &&
         (left >= healthy_efficiency || results->efficiency.parallel < healthy_efficiency))
-        return left >= healthy_efficiency ? verdict_on_formatting(diagnosis) : (struct words){""};
+        return left >= healthy_efficiency ? verdict_on_running(diagnosis) : (struct words){""};
     return words_format(
         "No single cause stands out, but the ranks' own code runs for only %s of their time. "
         "Outside MPI they %s for %s of it%s.",
