@@ -40,8 +40,8 @@ class Rank:
 
 
 class Run:
-    def __init__(self, ranks, hosts=None, has_bytes=True):
-        self.trace = profiles.Trace(ranks, None, hosts)
+    def __init__(self, ranks, hosts=None, has_bytes=True, trace=None):
+        self.trace = trace or profiles.Trace(ranks, None, hosts)
         self.ranks = [Rank(thread, has_bytes) for thread in self.trace.threads]
 
     def step(self, *computations, transfer=0, in_call=None, **options):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import openmp, product, synthetic
+from harness import off_cpu, openmp, product, synthetic
 from harness.file_io import Trace, mixed
 from harness.profiles import MIB, findings, pick, section, text
 
@@ -177,6 +177,29 @@ def test_ranks_that_write_in_turns():
     finding, = findings(trace.write()).values()
     assert pick(finding, "kind", "seconds") == ("slow_io", approx(8))
     assert "in turns" in finding["text"]
+
+
+@pytest.mark.parametrize("seconds, kinds", [(0.1, {"single_rank_io"}), (5, {"slow_io"})])
+def test_one_writer_is_one_finding_with_its_line(seconds, kinds):
+    trace = Trace(2, 6 + seconds)
+    trace.io(trace[0], 6, 6 + seconds, size=500 * MIB)
+    trace.barrier([6 + seconds, 6])
+    for rank in range(2):
+        for time, written in (1, 0), (trace.end, 500 * MIB * (rank == 0)):
+            trace.resources(rank, time, bytes_read=0, bytes_written=written)
+    found = findings(trace.write())
+    assert set(found) == kinds and all("write at a.c:5" in row["text"] for row in found.values())
+
+
+def test_recorded_io_is_no_stall_and_a_sleep_beside_it_is_no_io():
+    def run(io_seconds):
+        run = off_cpu.Run(1, trace=Trace(1, None))
+        run.trace.io(run.trace[0], 2, 2 + io_seconds, size=MIB)
+        return findings(run.step((10, {"blocked": 8, "written": MIB})).write(f"io{io_seconds}"))
+    assert set(run(8)) == {"slow_io"}
+    found = run(3)
+    assert {kind: row["seconds"] for kind, row in found.items()} == {"slow_io": 3, "blocked": 5}
+    assert "--io" not in found["blocked"]["text"]
 
 
 def test_io_is_no_serial_section():

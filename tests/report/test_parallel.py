@@ -5,7 +5,7 @@ import random
 import _otf2 as otf2
 import pytest
 
-from harness import profiles
+from harness import file_io, profiles
 from harness.openmp import Team
 from harness.profiles import MIB
 from harness.synthetic_devices import DeviceTrace
@@ -158,7 +158,8 @@ def test_every_section_is_the_serial_one(any_mpi, report, in_team):
     finished, filled = Program().finished(), set()
     for members, *arguments in [(3, finished), (4, "--from", 2.52, "--to", 6.73, finished),
                                 (2, Program().paused()), (3, Program().hung()),
-                                (3, "--from", 1.5, Program().uncertain()), (3, hybrid())]:
+                                (3, "--from", 1.5, Program().uncertain()), (3, hybrid()),
+                                (2, "--from", 2.5, file_io.mixed().write("files"))]:
         arguments = "--format", "json", "--section", ",".join(sections), *arguments
         serial = json.loads(report.text("--threads", 1, *arguments))
         shared = json.loads(in_team(any_mpi, members, *arguments))

@@ -16,7 +16,7 @@ test('the timeline shows single calls and totals, with their files and lines', a
   );
   assert.match(
     await viewer.hover(await viewer.spot(4.5 / 11.5, 0.25)),
-    /Call fprintf .* File \/run\/log\.txt Calls about 333 .* File I\/O 500 ms \(50%\)/,
+    /Includes fprintf .* File \/run\/log\.txt Calls about 333 .* File I\/O 500 ms \(50.0%\)/,
   );
 });
 
