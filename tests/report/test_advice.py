@@ -196,8 +196,8 @@ def test_the_messages_of_a_reduction_of_objects_are_mpi4pys(reduces):
     def step(trace, number, begin, end):
         for thread in trace.threads if reduces else ():
             thread.call("MPI_Comm_test_inter", begin, begin, site=through("", 1, "f@q.py:5"))
-        trace[0].send(begin + 0.01, end, 1, site=through("", 2, "f@q.py:5"))
-        trace[1].recv(begin + 0.01, end, 0, site=through("", 3, "f@q.py:5"))
+        trace[0].send(begin + 0.01, end, 1, 1 << 20, site=through("", 2, "f@q.py:5"))
+        trace[1].recv(begin + 0.01, end, 0, 1 << 20, site=through("", 3, "f@q.py:5"))
     text = profiles.findings(run_of(step, 10))["transfer"]["text"]
     assert re.search(r"is mpi4py \(MPI_(Send|Recv)\) at q.py:5", text)
     assert ("comm.Allreduce" in text, "Isend" in text) == (reduces, not reduces)

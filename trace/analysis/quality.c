@@ -1,5 +1,6 @@
 /* How far the trace can be trusted: whether it is whole, its clocks, the tracer's cost, warnings.
  */
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -27,6 +28,9 @@ static void add_up(const struct study *study, uint64_t totals[TOTALS])
 
 #define warn_if(quality, applies, ...)                                                             \
     ((applies) ? texts_append(&(quality)->warnings, __VA_ARGS__) : TRACE_OK)
+
+#define doubt_if(quality, applies, ...)                                                            \
+    warn_if(quality, (applies) && ((quality)->casts_doubt = true), __VA_ARGS__)
 
 static trace_status warn_of_counts(const struct model *model, struct quality *quality,
                                    uint64_t open_receives)
@@ -64,8 +68,8 @@ static trace_status warn_of_counts(const struct model *model, struct quality *qu
          "Some records are earlier than the one before them, and were moved to its time"},
     };
     for (size_t i = 0; i < COUNT_OF(warnings); i++)
-        TRACE_TRY(warn_if(quality, warnings[i].count, "%s (%" PRIu64 " in all).", warnings[i].text,
-                          warnings[i].count));
+        TRACE_TRY(doubt_if(quality, warnings[i].count, "%s (%" PRIu64 " in all).", warnings[i].text,
+                           warnings[i].count));
     return TRACE_OK;
 }
 
@@ -92,14 +96,30 @@ static trace_status warn_of_gaps(const struct model *model, struct results *resu
                    "computation. Merge its journals again.");
 }
 
+/*
+ * Some notes say only that places or files are named less exactly. Others explain lost records,
+ * whose time is left out of the figures.
+ */
+static trace_status pass_on_notes(const struct model *model, struct quality *quality)
+{
+    const struct definitions *defs = &model->defs;
+    for (size_t i = 0; i < defs->properties.count; i++) {
+        const char *name = defs->properties.items[i].name;
+        if (strncmp(name, PROPERTY_NOTE, strlen(PROPERTY_NOTE)) != 0)
+            continue;
+        quality->casts_doubt |=
+            !model->flaws[FLAW_LOST] &&
+            fnmatch(PROPERTY_NOTE "::@(recursion|paths|python|files)", name, FNM_EXTMATCH) != 0;
+        TRACE_TRY(texts_append(&quality->warnings, "%s", defs->properties.items[i].value));
+    }
+    return TRACE_OK;
+}
+
 static trace_status warn(const struct model *model, struct quality *quality,
                          const uint64_t totals[TOTALS], bool ours)
 {
     const struct definitions *defs = &model->defs;
-    for (size_t i = 0; i < defs->properties.count; i++)
-        TRACE_TRY(warn_if(
-            quality, !strncmp(defs->properties.items[i].name, PROPERTY_NOTE, strlen(PROPERTY_NOTE)),
-            "%s", defs->properties.items[i].value));
+    TRACE_TRY(pass_on_notes(model, quality));
     TRACE_TRY(
         warn_if(quality, !defs->has_mpi,
                 "The trace holds no MPI, so it has no messages, waiting or MPI efficiencies."));
@@ -115,8 +135,8 @@ static trace_status warn(const struct model *model, struct quality *quality,
                       "The trace lacks MPI_Finalize on %" PRIu64
                       " of %zu ranks, so the run ends at its last event.",
                       totals[UNFINALIZED], defs->ranks.count));
-    TRACE_TRY(warn_if(quality, !ours && !defs->communication_complete,
-                      "The tracer says that it left out some messages or collectives."));
+    TRACE_TRY(doubt_if(quality, !ours && !defs->communication_complete,
+                       "The tracer says that it left out some messages or collectives."));
     return warn_of_counts(model, quality, ours ? 0 : totals[OPEN_RECEIVES]);
 }
 

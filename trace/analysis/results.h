@@ -162,6 +162,7 @@ struct quality {
     uint64_t backward_messages;   /* received before they were sent */
     uint64_t partial_collectives; /* that some rank never joined */
     text_array warnings;          /* what the trace lacks and what that costs, in plain words */
+    bool casts_doubt;             /* one of them may make the figures of the recorded time wrong */
 };
 
 /* The most that an error of the clocks can do to the waiting of a rank, or at a site. */

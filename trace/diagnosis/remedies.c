@@ -12,6 +12,10 @@
 #define PETSC "@(petsc|slepc)*"
 #define ANY "*"
 
+#define SLOW_FILE_SYSTEM                                                                           \
+    "The slow calls are made only once each, so the file system is slow or busy: try another, "    \
+    "or trace a longer case."
+
 /* The bindings make these out of messages of their own. */
 #define COLLECTIVE_METHODS "*@(reduce|scan|gather|scatter|bcast|broadcast|all?(_)to?(_)all)*"
 
@@ -69,12 +73,16 @@ static const struct remedy {
     FOR(LATE_RECEIVER, ANY,
         "The library posts it, so let the receivers reach their call of it sooner."),
 
+    FOR(LATE_RECEIVER_OF_REQUEST, NULL,
+        "The send is nonblocking already: post the receive earlier, or put more work before that "
+        "wait."),
+
     FOR(POLLING, NULL, "Poll less often, or use a blocking call."),
     FOR(POLLING, ANY, "The library does the polling: make that call less often, or on less data."),
 
     FOR(POLLING_FOR_PARTNER, NULL,
-        "That is mostly waiting for a late partner: do useful work between the polls, or use a "
-        "blocking call."),
+        "That is mostly waiting for a late partner, and a blocking call would wait as long: do "
+        "useful work between the polls, or let the partner come sooner."),
     FOR(POLLING_FOR_PARTNER, ANY,
         "That is how the library waits for a late partner: let the ranks reach that call "
         "together."),
@@ -115,6 +123,21 @@ static const struct remedy {
         "Combine these calls or make fewer, or overlap them with computation."),
     FOR(SMALL_COLLECTIVES, ANY, "Make that call less often, with more data each time."),
 
+    FOR(SMALL_MESSAGES, "mpi4py*",
+        "The messages are small: send fewer and larger ones, as NumPy arrays through upper-case "
+        "methods such as comm.Send."),
+    FOR(SMALL_MESSAGES, NULL,
+        "The messages are small, so their number counts and not their size: send fewer and larger "
+        "ones."),
+
+    FOR(WINDOW_SYNCHRONISATION, NULL,
+        "That call completes the accesses to the window: make more of them between two such calls, "
+        "or move less."),
+
+    FOR(BYTES_OF_REQUEST, NULL,
+        "The calls are nonblocking already: send less, or put more work before that wait. Many "
+        "MPIs move data only inside their calls, so test the requests during that work."),
+
     FOR(BYTES, "mpi4py*",
         "mpi4py pickles and sends that for a lower-case reduction: use the upper-case one, such as "
         "comm.Allreduce, on an array.",
@@ -148,6 +171,9 @@ static const struct remedy {
     FOR(IO_OVERHEAD, ANY,
         "Most of the time goes not to its data but to opening, closing, syncing or preparing it: "
         "make fewer, larger calls."),
+
+    FOR(IO_SLOW_CALL, NULL, SLOW_FILE_SYSTEM),
+    FOR(IO_SLOW_CALL, ANY, SLOW_FILE_SYSTEM),
 
     FOR(IO_SMALL_INDEPENDENT, "hdf5*",
         "Select more at a time, and make the transfer collective with H5Pset_dxpl_mpio and "
@@ -333,6 +359,12 @@ bool site_is_chosen_by_library(const struct model *model, uint32_t site)
     if (!matches(BINDINGS, library))
         return library;
     return site_serves_collective(model, site) || is_object_reduction(model, site);
+}
+
+bool site_completes_requests(const struct model *model, uint32_t site)
+{
+    enum mpi_group group = site_region(model, site)->group;
+    return (group == GROUP_WAIT || group == GROUP_TEST) && !site_is_chosen_by_library(model, site);
 }
 
 static bool fits(const struct remedy *remedy, const char *library, const char *entry, bool chosen)

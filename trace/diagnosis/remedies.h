@@ -15,14 +15,19 @@ enum problem {
     PROBLEM_UNEVEN_STEPS,
     PROBLEM_LATE_MESSAGE,
     PROBLEM_LATE_RECEIVER,
+    PROBLEM_LATE_RECEIVER_OF_REQUEST, /* the send is nonblocking already */
     PROBLEM_POLLING,
     PROBLEM_POLLING_FOR_PARTNER,
     PROBLEM_TINY_MESSAGES,
     PROBLEM_FREQUENT_CALL,
     PROBLEM_SMALL_COLLECTIVES,
+    PROBLEM_SMALL_MESSAGES,
+    PROBLEM_WINDOW_SYNCHRONISATION,
     PROBLEM_BYTES,
+    PROBLEM_BYTES_OF_REQUEST, /* the calls are nonblocking already */
     PROBLEM_BYTES_BETWEEN_NODES,
     PROBLEM_IO_OVERHEAD,
+    PROBLEM_IO_SLOW_CALL,
     PROBLEM_IO_SMALL_INDEPENDENT,
     PROBLEM_IO_SMALL_COLLECTIVE,
     PROBLEM_IO_ON_ONE_RANK,
@@ -77,5 +82,8 @@ struct words remedy_lines_words(const struct model *model, uint32_t site);
  * is at comm.c:6, in exchange." Empty if the site's line makes that call itself.
  */
 struct words remedy_place_words(const struct model *model, uint32_t site);
+
+/* Whether the user's own nonblocking calls end there, so that it is no advice to use such. */
+bool site_completes_requests(const struct model *model, uint32_t site);
 
 #endif

@@ -18,6 +18,7 @@
 #include "trace/diagnosis/findings/estimate.h"
 #include "trace/diagnosis/findings/file_losses.h"
 #include "trace/diagnosis/findings/findings.h"
+#include "trace/diagnosis/findings/health.h"
 #include "trace/diagnosis/findings/lost_cpu.h"
 #include "trace/diagnosis/findings/placement.h"
 #include "trace/diagnosis/findings/roles.h"

@@ -138,15 +138,6 @@ static bool has_unexplained_threads(const struct diagnosis *diagnosis)
     return false;
 }
 
-static struct words healthy_words(const struct diagnosis *diagnosis, const char *who_works,
-                                  double efficiency)
-{
-    return words_format(
-        "The run is healthy%s: its %s for %s of their time, and no cause costs a tenth of it.",
-        diagnosis->model->gaps.count ? " where it was recorded" : "", who_works,
-        words_percent(efficiency).text);
-}
-
 static struct words verdict_on_threads(const struct diagnosis *diagnosis)
 {
     double hybrid = diagnosis->results->threads.efficiency.hybrid, lost = 0, saving = 0;
@@ -162,7 +153,7 @@ static struct words verdict_on_threads(const struct diagnosis *diagnosis)
             "No single cause stands out, but the threads often lose their CPUs, "
             "which can hide one. Trace again with a core for each thread, and nothing else on it.");
     if (hybrid >= HEALTHY_EFFICIENCY)
-        return healthy_words(diagnosis, "threads compute", hybrid);
+        return health_verdict(diagnosis, "its threads compute", hybrid);
     if (!teams_last)
         return words_format("No single cause stands out. The ranks compute for %s of their time, "
                             "and their further threads run only for a moment.",
@@ -231,8 +222,8 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
         return of_devices;
     /* The host's time says little there: it may wait for the devices, in MPI or outside. */
     if (diagnosis->results->devices.ranks.count)
-        return healthy_words(diagnosis, "GPUs run kernels",
-                             diagnosis->results->devices.efficiency.device);
+        return health_verdict(diagnosis, "its GPUs run kernels",
+                              diagnosis->results->devices.efficiency.device);
     struct words of_stalls = stalls_verdict(diagnosis, HEALTHY_EFFICIENCY);
     if (*of_stalls.text)
         return of_stalls;
@@ -247,11 +238,11 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
     if (*of_roles.text)
         return of_roles;
     if (parallel >= HEALTHY_EFFICIENCY)
-        return words_format("%s%s", healthy_words(diagnosis, "ranks compute", parallel).text,
+        return words_format("%s%s", health_verdict(diagnosis, "its ranks compute", parallel).text,
                             single_thread_words(diagnosis));
     return words_format("No single cause stands out, though the ranks compute for only %s of "
-                        "their time.",
-                        words_percent(parallel).text);
+                        "their time.%s",
+                        words_percent(parallel).text, health_losses_words(diagnosis).text);
 }
 
 static trace_status run_kind(struct diagnosis *diagnosis, finding_kind *kind)
@@ -291,6 +282,8 @@ static trace_status diagnose(struct diagnosis *diagnosis, const struct hang *han
                                          coverage_words(diagnosis->model, diagnosis->results).text);
     else
         findings->verdict = other_worlds_verdict(diagnosis);
+    if (!*findings->verdict.text && findings->list.count)
+        findings->verdict = health_tracer_words(diagnosis);
     findings->verdict = roles_introduce(diagnosis, findings->verdict);
     return TRACE_OK;
 }

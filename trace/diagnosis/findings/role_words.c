@@ -82,10 +82,7 @@ struct words roles_verdict(const struct diagnosis *diagnosis, double healthy_eff
                                                             : "its other ranks";
     double parallel = compute / ranks / diagnosis->run;
     if (parallel >= healthy_efficiency)
-        return words_format("The run is healthy%s: %s compute for %s of their time, and no cause "
-                            "costs a tenth of it.",
-                            diagnosis->model->gaps.count ? " where it was recorded" : "", who,
-                            words_percent(parallel).text);
+        return health_verdict(diagnosis, words_format("%s compute", who).text, parallel);
     return words_format("No single cause stands out, though %s computes for only %s of the run.",
                         role_words(diagnosis, idlest).text,
                         words_percent(idlest->mean / diagnosis->run).text);

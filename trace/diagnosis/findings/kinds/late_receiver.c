@@ -84,5 +84,8 @@ trace_status find_late_receivers(struct diagnosis *diagnosis)
         diagnosis_cost(diagnosis, stake.value).text,
         place_call_words(diagnosis->model, site->site).text, finding_ranks(finding).text,
         finding_verb_ending(finding)));
-    return finding_advise(diagnosis, finding, site->site, PROBLEM_LATE_RECEIVER);
+    return finding_advise(diagnosis, finding, site->site,
+                          site_completes_requests(diagnosis->model, site->site)
+                              ? PROBLEM_LATE_RECEIVER_OF_REQUEST
+                              : PROBLEM_LATE_RECEIVER);
 }

@@ -19,14 +19,34 @@ static bool transfers_collectively(const struct diagnosis *diagnosis)
     return longest && site_region(diagnosis->model, longest->site)->traits & TRAIT_FILE_COLLECTIVE;
 }
 
-static enum problem problem_of(const struct diagnosis *diagnosis, const struct file_row *file)
+/* Whether most of the time is at lines that each rank calls once, and so cannot call less often. */
+static bool is_in_single_calls(const struct diagnosis *diagnosis)
 {
+    double seconds = 0;
+    for (size_t i = 0; i < diagnosis->results->lines.count; i++) {
+        const struct call_row *row = &diagnosis->results->lines.items[i];
+        if (site_region(diagnosis->model, row->site)->group == GROUP_FILE &&
+            row->calls <= row->spread.ranks)
+            seconds += diagnosis_site_busy_time(diagnosis, row).value;
+    }
+    return !diagnosis->model->windowed &&
+           seconds > diagnosis_busy_time(diagnosis, GROUP_BIT(GROUP_FILE)).value / 2;
+}
+
+static enum problem problem_of(const struct diagnosis *diagnosis, const struct finding *finding,
+                               const struct file_row *file)
+{
+    bool once = is_in_single_calls(diagnosis);
     if (file && file->sums.other_ticks > io_ticks(&file->sums) / 2)
-        return PROBLEM_IO_OVERHEAD;
+        return once ? PROBLEM_IO_SLOW_CALL : PROBLEM_IO_OVERHEAD;
     if (!file || io_bytes(&file->sums) < SMALL_OPERATION * (file->sums.reads + file->sums.writes))
-        return transfers_collectively(diagnosis) ? PROBLEM_IO_SMALL_COLLECTIVE
-                                                 : PROBLEM_IO_SMALL_INDEPENDENT;
-    return file->ranks == 1 && diagnosis->ranks > 1 ? PROBLEM_IO_ON_ONE_RANK : PROBLEM_IO_BYTES;
+        return once                                ? PROBLEM_IO_SLOW_CALL
+               : transfers_collectively(diagnosis) ? PROBLEM_IO_SMALL_COLLECTIVE
+                                                   : PROBLEM_IO_SMALL_INDEPENDENT;
+    /* A file for each rank also has one rank. */
+    return file->ranks == 1 && finding->ranks.count == 1 && diagnosis->ranks > 1
+               ? PROBLEM_IO_ON_ONE_RANK
+               : PROBLEM_IO_BYTES;
 }
 
 static trace_status say_file(const struct diagnosis *diagnosis, struct finding *finding)
@@ -39,14 +59,15 @@ static trace_status say_file(const struct diagnosis *diagnosis, struct finding *
             file = row;
     }
     if (!file)
-        return finding_advise(diagnosis, finding, finding->site, problem_of(diagnosis, NULL));
+        return finding_advise(diagnosis, finding, finding->site,
+                              problem_of(diagnosis, finding, NULL));
     struct words rate = words_format(", at %s/s", words_bytes(file->bandwidth).text);
     TRACE_TRY(finding_say(finding, "The job moves %s of %s in %s%s.",
                           words_bytes(io_bytes(&file->sums)).text,
                           diagnosis->model->defs.files.items[file->file].name,
                           words_counted(file->sums.reads + file->sums.writes, "operation").text,
                           isfinite(file->bandwidth) ? rate.text : ""));
-    return finding_advise(diagnosis, finding, finding->site, problem_of(diagnosis, file));
+    return finding_advise(diagnosis, finding, finding->site, problem_of(diagnosis, finding, file));
 }
 
 trace_status find_slow_io(struct diagnosis *diagnosis)

@@ -1,6 +1,9 @@
 /* The time up to the end of MPI_Init and from the start of MPI_Finalize outweighs the run. */
 #include "trace/diagnosis/findings/diagnosis.h"
 
+/* In seconds. A job that runs longer is no trial, and a start-up that rivals it is not normal. */
+static const double LONG_RUN = 60;
+
 /* Every short test run has some start-up, which must not push the program's own faults aside. */
 static bool dominates(const struct diagnosis *diagnosis, double seconds, double run, bool alone)
 {
@@ -47,6 +50,40 @@ static struct words where_words(const struct model *model, const struct call_row
     return place.line ? words_format(" (at %s)", place_words(place).text) : (struct words){""};
 }
 
+/*
+ * The others wait in MPI_Init for a rank that calls it late, so that rank's own call is short.
+ * Blames such ranks, and returns by how much the last is late, if that is most of the stake.
+ */
+static double blame_late_starters(struct diagnosis *diagnosis, double before, double stake)
+{
+    const struct rank_row *rows = diagnosis->results->ranks.items;
+    double longest = 0, latest = 0;
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
+        longest = fmax(longest, fmin(before, diagnosis_seconds(diagnosis, rows[rank].startup)));
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        double own = diagnosis_seconds(diagnosis, rows[rank].startup);
+        diagnosis->blame[rank] = own > 0 ? fdim(longest, own) : 0;
+        latest = fmax(latest, diagnosis->blame[rank]);
+    }
+    return latest > stake / 2 ? latest : 0;
+}
+
+static trace_status advise(struct finding *finding, double late, double run)
+{
+    if (late > 0)
+        return finding_say(finding,
+                           "%s call%s MPI_Init up to %s after the first. Move any work before that "
+                           "call behind it and share it out; if there is none, the launch or the "
+                           "loading of the program is slow there.",
+                           words_capital(finding_ranks(finding)).text, finding_verb_ending(finding),
+                           words_seconds(late).text);
+    if (run < LONG_RUN)
+        return finding_say(
+            finding, "Give each job more to do, and trace a longer case to judge the program.");
+    return finding_say(finding, "Time a program that only starts and ends MPI on the same nodes. "
+                                "If that is as slow, tell your administrators.");
+}
+
 trace_status find_startup(struct diagnosis *diagnosis)
 {
     const struct model *model = diagnosis->model;
@@ -71,7 +108,8 @@ trace_status find_startup(struct diagnosis *diagnosis)
         return TRACE_OK;
     }
     diagnosis->uncertain = stake - least;
-    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+    double late = blame_late_starters(diagnosis, before, stake);
+    for (uint32_t rank = 0; rank < diagnosis->ranks && late == 0; rank++) {
         const struct rank_row *row = &diagnosis->results->ranks.items[rank];
         diagnosis->blame[rank] = before >= after ? row->startup : row->shutdown;
     }
@@ -83,12 +121,12 @@ trace_status find_startup(struct diagnosis *diagnosis)
     const struct call_row *site = before >= after ? init : finalize;
     if (site)
         finding_locate(finding, model, site->site, site->longest);
-    return finding_say(
+    TRACE_TRY(finding_say(
         finding,
         "Start-up and shutdown take %s (%s of the job): %s until MPI_Init returns%s "
-        "and %s from MPI_Finalize on%s, around a run of %s. Give each job more to do, "
-        "and trace a longer case to judge the program.",
+        "and %s from MPI_Finalize on%s, around a run of %s.",
         words_seconds(stake).text, words_percent(share).text, words_seconds(before).text,
         where_words(model, init).text, words_seconds(after).text, where_words(model, finalize).text,
-        words_seconds(run).text);
+        words_seconds(run).text));
+    return advise(finding, late, run);
 }

@@ -6,6 +6,16 @@
 
 enum { SMALL_CALL = 4 << 10 };
 
+/* A wait has no bytes of its own, so all the messages stand for those that it completes. */
+static bool moves_small_messages(const struct results *results, const struct call_row *site,
+                                 enum mpi_group group)
+{
+    if (group == GROUP_POINT_TO_POINT)
+        return site->bytes > 0 && site->bytes < SMALL_CALL * site->calls;
+    return group == GROUP_WAIT && results->messages.messages >= site->calls &&
+           results->messages.bytes < SMALL_CALL * results->messages.messages;
+}
+
 static enum problem problem_of(const struct diagnosis *diagnosis, const struct call_row *site)
 {
     const struct results *results = diagnosis->results;
@@ -18,9 +28,16 @@ static enum problem problem_of(const struct diagnosis *diagnosis, const struct c
         return PROBLEM_POLLING;
     if (collective && site->bytes / diagnosis->ranks < SMALL_CALL * site->calls)
         return PROBLEM_SMALL_COLLECTIVES;
+    bool is_own = !site_is_chosen_by_library(diagnosis->model, site->site);
+    if (is_own && moves_small_messages(results, site, group))
+        return PROBLEM_SMALL_MESSAGES;
+    if (is_own && group == GROUP_ONE_SIDED &&
+        !(site_region(diagnosis->model, site->site)->traits & TRAIT_ACCESSES_WINDOW))
+        return PROBLEM_WINDOW_SYNCHRONISATION;
     if (!collective && results->between_hosts.bytes > results->within_hosts.bytes)
         return PROBLEM_BYTES_BETWEEN_NODES;
-    return PROBLEM_BYTES;
+    return site_completes_requests(diagnosis->model, site->site) ? PROBLEM_BYTES_OF_REQUEST
+                                                                 : PROBLEM_BYTES;
 }
 
 /* Whether a site keeps a good part of its lead, whatever waiting the clocks hide or make up. */

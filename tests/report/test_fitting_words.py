@@ -1,0 +1,141 @@
+"""A remedy fits what the program does, and "healthy" fits the rest of the report. Exact times."""
+import pytest
+
+from harness.synthetic import Trace
+
+
+def run_of(step, count=10, starts=(0, 0), init=0.001, seconds=1):
+    """Two ranks, and a run in equal steps that begin with a little work."""
+    trace = Trace(2)
+    for thread, start in zip(trace.threads, starts):
+        thread.init(start, init)
+    for number in range(count):
+        step(trace, init + (number + 0.001) * seconds / count, init + (number + 1) * seconds / count)
+    for thread in trace.threads:
+        thread.finalize(init + seconds, init + seconds + 0.001)
+    return trace
+
+
+def computes(trace, begin, end):
+    pass
+
+
+def unreceived(trace, begin, end):
+    trace[0].send(begin, begin, to=1, site="a.c:5")
+
+
+def uncompleted(trace, begin, end):
+    request = trace[0].isend(begin, begin, to=1, site="a.c:6")
+    trace[1].recv(begin, begin, source=0)
+    if end < 1:
+        trace[0].wait(begin, begin, request)
+
+
+def unsent(trace, begin, end):
+    trace[1].recv(begin, begin, source=0)
+
+
+def losses(imbalance, transfer):
+    def step(trace, begin, end):
+        met = end - transfer * (end - begin)
+        trace[0].collective("MPI_Barrier", met, end)
+        trace[1].collective("MPI_Barrier", met - 2 * imbalance * (end - begin), end)
+    return step
+
+
+@pytest.mark.parametrize("step, words", [
+    (computes, "is healthy"),
+    (unreceived, "but 10 messages are never received, from MPI_Send at a.c:5."),
+    (uncompleted, "but 1 request is never completed, from MPI_Isend at a.c:6."),
+    (unsent, "but the warnings on this trace put that in doubt"),
+    (losses(0.06, 0.06), "is healthy"),
+    (losses(0.08, 0.09), "add up to 17% of the run. The largest losses are transfer (9%) and "
+                         "load imbalance (8%).")])
+def test_healthy_is_said_only_if_nothing_contradicts_it(report, step, words):
+    text = report.prose(run_of(step).write())
+    assert words in text and ("healthy" in text) == ("healthy" in words)
+
+
+@pytest.mark.parametrize("note, is_healthy", [("note", False), ("note::recursion", True)])
+def test_a_note_on_names_alone_leaves_a_run_healthy(report, note, is_healthy):
+    trace = run_of(computes)
+    trace.property(note, "something is missing")
+    text = report.prose(trace.write())
+    assert "Warning: something is missing" in text and ("healthy" in text) == is_healthy
+
+
+@pytest.mark.parametrize("step, words", [
+    (losses(0, 0), "but tracing takes about 24% of the run"),
+    (losses(0, 0.5), "Tracing takes about 24% of this run")])
+def test_the_tracers_own_cost_is_owned_up_to(report, step, words):
+    trace = run_of(step)
+    trace.property("call_cost_ns", 20_000_000)  # for each of 12 calls
+    text = report.prose(trace.write())
+    assert words in text and "healthy" not in text
+
+
+def file_each(trace, begin, end):
+    for thread in trace.threads:
+        thread.io("MPI_File_write", begin, end, f"out.{thread.rank}", 50 << 20)
+
+
+def one_small_write(trace, begin, end):
+    for thread in trace.threads:
+        thread.io("MPI_File_write_at", begin, end, "out", 64)
+
+
+def isend_to_a_late_receiver(trace, begin, end):
+    sender = round(begin * 10) % 2
+    trace[sender].wait(begin, end, trace[sender].isend(begin, begin, 1 - sender, size=1 << 20))
+    trace[1 - sender].recv(end - 1e-4, end, sender, size=1 << 20)
+
+
+def exchange(size):
+    def step(trace, begin, end):
+        for thread in trace.threads:
+            thread.wait(begin, end, thread.irecv(begin, begin, 1 - thread.rank, size=size),
+                        thread.isend(begin, begin, 1 - thread.rank, size=size))
+    return step
+
+
+def small_message(trace, begin, end):
+    trace[0].send(begin, end, to=1, size=1024)
+    trace[1].recv(begin, end, source=0, size=1024)
+
+
+def flushes(trace, begin, end):
+    for thread in trace.threads:
+        thread.call("MPI_Win_flush", begin, end)
+
+
+def polls_for_a_partner(trace, begin, end):
+    request = trace[1].irecv(begin, begin, source=0)
+    trace[1].call("MPI_Test", begin, end - 1e-4, site="a.c:3", calls=100_000)
+    trace[0].send(end - 1e-4, end - 1e-4, to=1)
+    trace[1].wait(end - 1e-4, end, request, name="MPI_Test", site="a.c:3")
+
+
+@pytest.mark.parametrize("step, count, kind, words", [
+    (file_each, 10, "slow_io", "Move less"),
+    (one_small_write, 1, "slow_io", "the file system is slow or busy"),
+    (isend_to_a_late_receiver, 10, "late_receiver", "nonblocking already"),
+    (exchange(1 << 20), 10, "transfer", "nonblocking already"),
+    (exchange(1024), 10, "transfer", "fewer and larger"),
+    (small_message, 10, "transfer", "fewer and larger"),
+    (flushes, 10, "transfer", "between two such calls"),
+    (polls_for_a_partner, 10, "heavy_polling", "a blocking call would wait as long")])
+def test_the_remedy_fits(report, step, count, kind, words):
+    found = report.json(run_of(step, count).write())["findings"]
+    (text,) = [finding["text"] for finding in found if finding["kind"] == kind]
+    assert words in text
+
+
+@pytest.mark.parametrize("starts, seconds, ranks, words", [
+    ((0, 90), 10, [1], "Rank 1 calls MPI_Init up to 90.0 s after the first"),
+    ((0, 1), 10, [0, 1], "Give each job more to do"),
+    ((0, 1), 200, [0, 1], "Time a program that only starts and ends MPI")])
+def test_a_slow_start_is_told_from_a_late_rank_and_a_short_job(report, starts, seconds, ranks,
+                                                               words):
+    trace = run_of(computes, starts=starts, init=100, seconds=seconds).write()
+    (finding,) = report.json(trace)["findings"]
+    assert (finding["kind"], finding["ranks"]) == ("startup", ranks) and words in finding["text"]
