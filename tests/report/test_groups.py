@@ -200,8 +200,15 @@ def test_workers_that_wait_for_their_manager(tasks, fault, says):
     assert not findings(mended.write(folder="mended"))
 
 
-def test_the_tail_of_a_farm_is_about_its_tasks():
-    (finding,) = findings(farm([1, 1, 1, 1, 1, 1, 9]).write()).values()
+def test_even_workers_are_called_so_beside_a_finding(report):
+    assert "serves the others. The workers are evenly loaded: their balance is 100%. 1." in (
+        report.prose(farm([1] * 60, before=0.8).write()))
+
+
+def test_the_tail_of_a_farm_is_about_its_tasks(report):
+    trace = farm([1, 1, 1, 1, 1, 1, 9]).write()
+    (finding,) = findings(trace).values()
+    assert "evenly" not in report.prose(trace)
     assert pick(finding, "kind", "seconds") == ("load_imbalance", approx(11 - 15 / 3))
     assert "5.5x longer" in finding["text"] and "Spread" not in finding["text"]
     assert "the longest takes 9.00 s. Make the tasks smaller" in finding["text"]

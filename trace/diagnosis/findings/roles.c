@@ -8,6 +8,9 @@ static void add_group(const struct diagnosis *diagnosis, const struct group_row 
     for (uint32_t i = 0; i < group->size; i++) {
         double compute = diagnosis_compute(diagnosis, members[i]);
         sum += compute;
+        role->most_with_io =
+            fmax(role->most_with_io,
+                 compute + (diagnosis->files.taken ? diagnosis->files.taken[members[i]] : 0));
         if (compute > role->most || role->ranks + i == 0) {
             role->most = compute;
             role->most_rank = members[i];

@@ -14,6 +14,7 @@ struct role {
     uint32_t groups, ranks;
     double mean, most;
     uint32_t most_rank;
+    double most_with_io;   /* file I/O too, where the findings on it have taken that */
     double most_of_groups; /* the largest of its groups' means */
 };
 

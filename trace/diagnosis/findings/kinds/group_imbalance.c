@@ -13,7 +13,7 @@ static const double LEAST_LOAD = 0.1;
 
 struct share {
     const struct role *role;
-    double work;  /* its longest computation, times its ranks */
+    double work;  /* its longest time outside MPI, times its ranks */
     double fixed; /* that rank's time in transfer */
     double ranks; /* that it would get */
 };
@@ -65,7 +65,7 @@ static double share_at(const struct diagnosis *diagnosis, const struct sharing *
                       : level > share->fixed ? share->work / (level - share->fixed)
                                              : INFINITY;
         bool splits = rule == RULE_FRACTIONS && !group_serves(share->role->first) &&
-                      share->role->most >= LEAST_LOAD * diagnosis->most_compute;
+                      share->role->most_with_io >= LEAST_LOAD * diagnosis->most_compute;
         share->ranks = splits ? need : fmax(ceil(need), share->role->groups);
         sum += share->ranks;
     }
@@ -102,8 +102,9 @@ static trace_status list_shares(const struct diagnosis *diagnosis, struct sharin
             row->judged.wait + results->off_cpu.ranks.items[role->most_rank].preempted_in_transfer;
         double fixed =
             diagnosis_seconds(diagnosis, row->judged.mpi - earlier(row->judged.mpi, idle));
-        TRACE_TRY(array_push(&sharing->shares,
-                             (struct share){role, role->most * role->ranks, fixed, role->ranks}));
+        TRACE_TRY(
+            array_push(&sharing->shares,
+                       (struct share){role, role->most_with_io * role->ranks, fixed, role->ranks}));
         sharing->ranks += role->ranks;
     }
     double side_by_side = run_time(sharing);
@@ -161,8 +162,8 @@ static trace_status describe(const struct diagnosis *diagnosis, struct finding *
         finding,
         "Imbalance between groups of ranks costs %s. Outside MPI, %s takes %s and %s only %s%s.",
         diagnosis_cost(diagnosis, finding->seconds).text, role_words(diagnosis, taker->role).text,
-        words_seconds(taker->role->most).text, role_words(diagnosis, giver->role).text,
-        words_seconds(giver->role->most).text, where.text));
+        words_seconds(taker->role->most_with_io).text, role_words(diagnosis, giver->role).text,
+        words_seconds(giver->role->most_with_io).text, where.text));
     struct words name = group_name(diagnosis->results, taker->role->first);
     if (moves)
         TRACE_TRY(say_move(diagnosis, finding, sharing, giver, taker));
