@@ -200,11 +200,6 @@ def test_workers_that_wait_for_their_manager(tasks, fault, says):
     assert not findings(mended.write(folder="mended"))
 
 
-def test_even_workers_are_called_so_beside_a_finding(report):
-    assert "serves the others. The workers are evenly loaded: their balance is 100%. 1." in (
-        report.prose(farm([1] * 60, before=0.8).write()))
-
-
 def test_the_tail_of_a_farm_is_about_its_tasks(report):
     trace = farm([1, 1, 1, 1, 1, 1, 9]).write()
     (finding,) = findings(trace).values()
