@@ -75,6 +75,13 @@ def seed_run(hosts):
                 thread.put(name, 0, 0, 0, kind % 2)
         thread.put("rma_group_sync", 0, 1, rank.group([0]))
         thread.leave(end)
+        rank.define("file", 1, 0, ANY, 1, data=b"/data")
+        for operation in range(6):
+            place = 0, 0x1200, 9, 2, operation
+            thread.put("file_call", *place, time=end)
+            thread.put("file_return", 2, operation, 8, 1, time=end)
+            thread.put("file_totals", *place, data=varints([7, 80, 5, 10, 9, 60, 20]), time=end)
+        thread.put("file_call", *place, time=end)
         rank.stream(SAMPLES).sample(end, 0x1400, [script])
         rank.stream(MONITOR).put("reading", 0, data=b"\2")
         rank.heartbeat(end)

@@ -10,6 +10,7 @@ import pytest
 from harness import checks, mpis, product, sources
 
 MANY = 20000
+PLAIN = "-O0", "-fPIE", "-pie"
 KINDS = {otf2.events.IoCreateHandle: "open", otf2.events.IoDestroyHandle: "close",
          otf2.events.IoSeek: "seek"}
 
@@ -54,7 +55,7 @@ def read_operations(anchor):
 
 
 class Run:
-    def __init__(self, mpi, source, *arguments, flags=(), killed=False, env=None):
+    def __init__(self, mpi, source, *arguments, flags=PLAIN, killed=False, env=None):
         self.source = source
         self.result = mpi.trace(1, sources.program(mpi, source, *flags), *arguments,
                                 env={"MPITRACE_IO": "on", **(env or {})},
@@ -92,7 +93,7 @@ def size(name):
 
 
 either_build = pytest.mark.parametrize(
-    "flags", [("-O0", "-fPIE", "-pie"), ("-O2", "-D_FORTIFY_SOURCE=2", "-D_FILE_OFFSET_BITS=64")],
+    "flags", [PLAIN, ("-O2", "-D_FORTIFY_SOURCE=2", "-D_FILE_OFFSET_BITS=64")],
     ids=["plain", "fortified"])
 
 
@@ -153,11 +154,16 @@ def test_files_beyond_the_limit_are_counted_by_folder(one_mpi):
     assert [run.count(kind=kind) for kind in ("open", "write", "close")] == [1500] * 3
 
 
-def test_threads_that_end_stay_or_are_cancelled(one_mpi):
+def test_threads_that_end_stay_hang_or_are_cancelled(one_mpi):
     run = Run(one_mpi, "files.c", "threads")
     assert run.moved("threads") == (3 * MANY * 5, 0)
     assert run.count(file="threads", kind="open") == 3
     assert run.count(file="(standard input)") == 1 and not run.select(unfinished=1)
+
+
+def test_a_thread_may_write_through_finalize(mpi):
+    run = Run(mpi, "files.c", "busy")
+    assert int(run.result.stdout) <= run.moved("busy")[0] <= size("busy")
 
 
 def test_a_team_shares_a_stream(one_mpi):
@@ -184,8 +190,21 @@ with open("text", "w") as file:
 def test_signal_handlers_are_left_out_and_may_jump(one_mpi):
     run = Run(one_mpi, "files.c", "signals")
     assert size("handler") > 0 and run.moved("handler") == (0, 0)
-    assert run.moved("main") == (20 * MANY, 0)
+    assert run.moved("main") == (size("main"), 0)
     assert run.moved("synchronous") == (size("synchronous"), 0)
+
+
+def test_another_preloaded_tool_sees_every_call_and_none_counts_twice(one_mpi):
+    product.run("cc", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-o", "tool.so",
+                Path(__file__).parent / "programs/io_tool.c", "-ldl")
+    run = one_mpi.run(1, "env", f"LD_PRELOAD={Path('tool.so').absolute()}",
+                      product.PREFIX / "bin/mpitrace", "--io", "--dir", "out",
+                      sources.program(one_mpi, "files.c", *PLAIN), "posix", "stdio")
+    assert f"the tool saw 3 writes and {MANY} prints" in run.stderr
+    written = Counter()
+    for each in read_operations("out/trace.otf2"):
+        written[each.file] += each.bytes["write"]
+    assert (written["synchronous"], written["stdio"]) == (size("synchronous"), size("stdio"))
 
 
 def test_a_kill_shows_the_operation_that_it_struck(one_mpi):
@@ -202,7 +221,7 @@ def test_a_kill_after_operations_shows_none_as_unfinished(one_mpi):
 
 
 def test_fortran(mpi):
-    run = Run(mpi, "files.f90")
+    run = Run(mpi, "files.f90", flags=())
     assert run.files == {"text", "early", "binary", "(failed opens)"}
     assert {each.interface for each in run.operations} == {"Fortran"}
     for file in ("text", "binary"):
@@ -222,22 +241,29 @@ def test_fortran(mpi):
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_cxx(one_mpi, level):
+    for name in "parts", "whole", "input":
+        Path(name).write_text("1234 " * 3000)
     run = Run(one_mpi, "files.cpp", flags=[level, "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"])
-    assert run.result.stdout == "lines 5000\n" and run.files == {"text", "binary"}
-    assert {each.interface for each in run.operations} == {"C++"}
-    for file in run.files:
-        assert run.moved(file) == (size(file), size(file))
+    assert run.result.stdout == "lines 5000\n"
+    assert {each.interface for each in run.operations if each.function != "freopen"} == {"C++"}
+    assert {file: run.moved(file) for file in run.files} == {
+        "text": (size("text"), size("text") - len("end\n")), "binary": (size("binary"),) * 2,
+        "unflushed": (size("unflushed"), 0), "parts": (0, 20 * 8 + len("1234 ")),
+        "whole": (0, size("whole")), "input": (0, size("input"))}
+    # cin flushes cout each time, which neither interrupts a statement nor keeps it from folding.
+    numbers = run.select(file="input", kind="read")
+    assert all(each.format_ns for each in numbers) and len(numbers) < 3000 / 10
     assert run.moved("(standard output)") == (len(run.result.stdout), 0)
     line = run.line("the formatting line")
     assert sum(each.calls for each in run.operations
                if each.format_ns and line in each.frames) == 3 * 5000
-    assert run.count(function="operator>>") == 3 * 5000 + 1
+    assert run.count(function="operator>>", file="text") == 3 * 5000 + 1
 
 
 @pytest.mark.parametrize("options, is_on",
                          [((), False), (("--io", "off"), False), (("--io",), True)])
 def test_io_passes_through_the_tracer_only_if_asked(one_mpi, options, is_on):
-    program = sources.program(one_mpi, "files.c", "-O0", "-fPIE", "-pie")
+    program = sources.program(one_mpi, "files.c", *PLAIN)
     launcher = product.PREFIX / "bin/mpitrace"
     result = one_mpi.run(1, launcher, "--dir", "out", *options, program, "binding")
     assert result.stdout.startswith("libc.so") != is_on

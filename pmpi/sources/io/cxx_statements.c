@@ -1,8 +1,12 @@
 /*
  * The wrappers of libstdc++'s streams of char. A stream is followed to its descriptor through the
- * layout of its classes, which has not changed since GCC 3.4.
+ * layout of its classes, which has not changed since GCC 3.4. A statement's bytes are those of its
+ * inner calls, corrected by what it leaves in the stream's buffer.
  */
+#include <unistd.h>
+
 #include "pmpi/sources/io/file_call.h"
+#include "trace/base/order.h"
 
 enum {
     BUFFER_IN_IOS = 232,
@@ -10,6 +14,17 @@ enum {
     FILE_IN_FILEBUF = 64 + sizeof(pthread_mutex_t),
     KNOWN_CLASSES = 16,
     OFFSET_BITS = 8,
+};
+
+/* How every std::streambuf starts. One that is synchronized with stdio has only null pointers. */
+struct streambuf {
+    const uintptr_t *table;
+    const char *read_base, *read_to, *read_end, *write_base, *written_to;
+};
+
+struct statement {
+    struct file_call *call;
+    const struct streambuf *buffer;
 };
 
 /* Where a buffer with this virtual table has its FILE, or 0 if it has none. */
@@ -30,27 +45,58 @@ static size_t find_offset_of_file(const uintptr_t *table)
     return 0;
 }
 
-STREAM_INLINE int descriptor_of(const char *stream)
+STREAM_INLINE const struct streambuf *buffer_of(const char *stream)
+{
+    const char *ios = stream + (*(const ptrdiff_t *const *)stream)[-3];
+    return *(const struct streambuf *const *)(ios + BUFFER_IN_IOS);
+}
+
+STREAM_INLINE int descriptor_of(const struct streambuf *buffer)
 {
     static _Atomic uintptr_t known[KNOWN_CLASSES]; /* a virtual table, and that offset */
-    const char *ios = stream + (*(const ptrdiff_t *const *)stream)[-3];
-    const char *buffer = *(const char *const *)(ios + BUFFER_IN_IOS);
     if (!buffer)
         return -1;
-    const uintptr_t *table = *(const uintptr_t *const *)buffer;
+    const uintptr_t *table = buffer->table;
     _Atomic uintptr_t *cell =
         &known[path_key(0, (uintptr_t)table) / (UINT64_MAX / KNOWN_CLASSES + 1)];
     uintptr_t entry = *cell;
     if (unlikely(entry >> OFFSET_BITS != (uintptr_t)table))
         *cell = entry = (uintptr_t)table << OFFSET_BITS | find_offset_of_file(table);
     size_t offset = entry % (1 << OFFSET_BITS);
-    return offset ? descriptor_of_stream(*(const FILE *const *)(buffer + offset)) : -1;
+    return offset ? descriptor_of_stream(*(const FILE *const *)((const char *)buffer + offset))
+                  : -1;
 }
 
-STREAM_INLINE struct file_call *begin(struct file_function *function, struct call_origin origin,
-                                      const void *stream)
+STREAM_INLINE struct filebuf_state *state_of(const struct file_call *call)
 {
-    int descriptor = descriptor_of(stream);
+    return (unsigned)call->descriptor < DESCRIPTORS_MOST ? &descriptors[call->descriptor].filebuf
+                                                         : NULL;
+}
+
+void cxx_after_system_call(struct file_call *call, const uintptr_t *arguments)
+{
+    struct filebuf_state *state = state_of(call);
+    uint64_t *bytes = &call->outcome.bytes;
+    unsigned operation = call->key.function->operation;
+    if (!state)
+        return;
+    if (operation == JOURNAL_FILE_WRITE) {
+        uint64_t unwritten = state->unwritten, counted = earlier(*bytes, unwritten);
+        *bytes -= counted;
+        state->unwritten = unwritten - counted;
+    } else if (operation == JOURNAL_FILE_READ && call->kind != FILE_CALL_INNER) {
+        *bytes += state->unread; /* code that is not wrapped has used up the buffer */
+        state->unread = 0;
+    } else if (operation == JOURNAL_FILE_SEEK && (arguments[1] || (int)arguments[2] != SEEK_CUR)) {
+        state->unread = 0; /* unlike tellg(), that drops the buffer */
+    }
+}
+
+STREAM_INLINE struct statement begin(struct file_function *function, struct call_origin origin,
+                                     const void *stream)
+{
+    const struct streambuf *buffer = buffer_of(stream);
+    int descriptor = descriptor_of(buffer);
     struct file_call *call = descriptor < 0
                                  ? NULL
                                  : file_call_begin(function, origin, descriptor,
@@ -59,14 +105,40 @@ STREAM_INLINE struct file_call *begin(struct file_function *function, struct cal
         call->outcome.flags = JOURNAL_FILE_BUFFERED;
         call->outcome.formats = function->traits & FILE_FORMATS;
     }
-    return call;
+    return (struct statement){call, buffer};
 }
+
+STREAM_INLINE uint64_t bytes_between(const char *first, const char *last)
+{
+    return first && last > first ? last - first : 0;
+}
+
+STREAM_INLINE void end(const struct statement *statement)
+{
+    struct file_call *call = statement->call;
+    const struct streambuf *buffer = statement->buffer;
+    struct filebuf_state *state = call ? state_of(call) : NULL;
+    if (state && call->key.function->operation == JOURNAL_FILE_READ) {
+        uint64_t uncounted = state->unread + call->outcome.bytes;
+        uint64_t unread = earlier(uncounted, bytes_between(buffer->read_to, buffer->read_end));
+        call->outcome.bytes = uncounted - unread;
+        state->unread = unread;
+    } else if (state) {
+        uint64_t unwritten = bytes_between(buffer->write_base, buffer->written_to);
+        file_call_add_bytes(call, unwritten - earlier(unwritten, state->unwritten), false);
+        state->unwritten = unwritten;
+    }
+    file_call_end(&call);
+}
+
+/* It also ends if an exception passes through. */
+#define STATEMENT const struct statement __attribute__((cleanup(end)))
 
 static struct thunk_result on_statement(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    FILE_CALL call =
+    STATEMENT statement =
         begin(function_of_thunk(thunk), file_origin(arguments), (void *)arguments->registers[0]);
-    return call ? thunk_forward(arguments, thunk, THUNK_SHORT) : thunk_jump(thunk);
+    return statement.call ? thunk_forward(arguments, thunk, THUNK_SHORT) : thunk_jump(thunk);
 }
 
 /* The rows of the functions with a floating-point argument come first. */
@@ -76,8 +148,8 @@ enum { ROW_DOUBLE, ROW_LONG_DOUBLE, ROW_FLOAT_OPERATOR, ROW_DOUBLE_OPERATOR, ROW
     static void *wrap_##row(void *stream, type value)                                              \
     {                                                                                              \
         struct file_function *function = &cxx_functions[ROW_##row];                                \
-        FILE_CALL call = begin(function, CALL_ORIGIN, stream);                                     \
-        (void)call;                                                                                \
+        STATEMENT statement = begin(function, CALL_ORIGIN, stream);                                \
+        (void)statement;                                                                           \
         return ((void *(*)(void *, type))function->next)(stream, value);                           \
     }
 
@@ -117,6 +189,14 @@ struct file_function cxx_functions[] = {
     ROW("_ZNSo5flushEv", "ostream::flush", FLUSH, 0),
     ROW("_ZNSi10_M_extractI*", "operator>>", READ, FILE_FORMATS),
     ROW("_ZNSirsER*", "operator>>", READ, FILE_FORMATS),
+    ROW("_ZStrsIcSt11char_traitsIcESaIcEERSt13basic_istream*", "operator>>", READ, 0),
+    ROW("_ZStrsIcSt11char_traitsIcEERSt13basic_istreamIT_T0_ES6_RS3_", "operator>>", READ, 0),
+    ROW("_ZStrsIcSt11char_traitsIcEERSt13basic_istreamIT_T0_ES6_PS3_", "operator>>", READ, 0),
+    ROW("_ZSt17__istream_extractRSiPcl", "operator>>", READ, 0),
+    ROW("_ZNSi3getE*", "istream::get", READ, 0),
+    ROW("_ZNSi4peekEv", "istream::peek", READ, 0),
+    ROW("_ZNSi6ignoreE*", "istream::ignore", READ, 0),
+    ROW("_ZNSi8readsomeEPcl", "istream::readsome", READ, 0),
     ROW("_ZNSi4readEPcl", "istream::read", READ, 0),
     ROW("_ZNSi7getlineEPcl*", "istream::getline", READ, 0),
     ROW("_ZSt7getlineIcSt11char_traitsIcESaIcEERSt13basic_istream*", "std::getline", READ, 0),

@@ -122,6 +122,7 @@ static void update(struct descriptor *known, struct file_request *request)
         memset(known->files, 0, sizeof known->files);
         known->identity = identity;
         known->stdio = (struct stdio_state){0};
+        known->filebuf = (struct filebuf_state){0};
         known->is_file = true;
         known->is_synchronous = S_ISREG(type) && fcntl(request->number, F_GETFL) & O_DSYNC;
     }

@@ -19,7 +19,14 @@ enum { FILE_IS_SYNCHRONOUS = 1 };
 struct stdio_state {
     const void *user; /* the only thread that has used it, or NULL */
     const char *read_to, *written_to;
-    int64_t offset; /* the kernel's, plus 1; or 0 */
+    int64_t offset;       /* the kernel's, plus 1; or 0 */
+    uint64_t pushed_back; /* bytes that were counted, and that ungetc() has put back */
+};
+
+/* What cxx_statements.c knows of the file buffer on a descriptor. */
+struct filebuf_state {
+    uint64_t unwritten; /* bytes that were counted, and have not reached the system */
+    uint64_t unread;    /* bytes that came from the system, and were not counted */
 };
 
 struct descriptor {
@@ -28,6 +35,7 @@ struct descriptor {
     uint32_t files[JOURNAL_INTERFACES]; /* 0 until it is used through that interface */
     struct guest_file identity;
     struct stdio_state stdio;
+    struct filebuf_state filebuf;
 };
 
 extern __attribute__((visibility("hidden"))) struct descriptor *descriptors;

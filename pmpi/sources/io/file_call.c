@@ -157,6 +157,9 @@ static struct file_call *begin_recorded(const struct file_call_request *request,
          !path_cache_find(&thread->paths, path_key_of_call(FILE_PATH_KEY, request->origin))) &&
         paths_lead_through_handler(thread, request->origin))
         return NULL;
+    file_thread_set_forwarded(own, false);
+    if (recorder.modes & RECORDER_OFF)
+        return NULL;
     while (own->depth && was_left(&own->calls[own->depth - 1], request->origin))
         file_calls_abandon(own, own->depth - 1);
     if (own->depth == FILE_MOST_OPEN_CALLS)
@@ -177,6 +180,7 @@ static struct file_call *begin_recorded(const struct file_call_request *request,
     }
     call->key = (struct file_site_key){request->function, path.site, path.callers, file};
     write_call(call);
+    file_thread_set_forwarded(own, true);
     return call;
 }
 
@@ -262,12 +266,13 @@ void file_call_end_slowly(struct file_call *call)
     unsigned depth = call - own->calls;
     if (depth >= own->depth)
         return; /* it was taken to have been left */
+    file_thread_set_forwarded(own, false);
     if (call->kind == FILE_CALL_INNER)
         end_inner(call, call - 1);
     else if (!(recorder.modes & RECORDER_OFF))
         end_recorded(call);
-    atomic_signal_fence(memory_order_seq_cst);
-    own->depth = depth;
+    __atomic_store_n(&own->depth, depth, __ATOMIC_RELEASE);
+    file_thread_set_forwarded(own, depth > 0);
 }
 
 static void describe_opened(struct file_call *call, int descriptor)

@@ -51,7 +51,9 @@ struct file_call {
 };
 
 struct file_thread {
-    unsigned depth; /* how many of `calls` are open */
+    unsigned depth;    /* how many of `calls` are open */
+    bool is_forwarded; /* the last is in the wrapped function, so nothing here is being changed */
+    bool puts_totals;  /* it is writing them outside any operation */
     struct file_call calls[FILE_MOST_OPEN_CALLS];
     struct file_call *fortran_statement; /* a READ or WRITE */
     const void *fortran_parameters;      /* its argument, or NULL if none is open */
@@ -88,6 +90,13 @@ void file_call_end_slowly(struct file_call *call);
 STREAM_INLINE struct file_thread *file_thread_of(const struct thread *thread)
 {
     return thread ? source_find_state(&io_source, thread) : NULL;
+}
+
+/* MPI_Finalize on another thread reads this. Once it is false, test for RECORDER_OFF. */
+STREAM_INLINE void file_thread_set_forwarded(struct file_thread *own, bool is_forwarded)
+{
+    __atomic_store_n(&own->is_forwarded, is_forwarded, __ATOMIC_RELEASE);
+    atomic_signal_fence(memory_order_seq_cst);
 }
 
 STREAM_INLINE struct file_call *file_call_push(struct file_thread *own, unsigned depth,
@@ -138,11 +147,16 @@ STREAM_INLINE struct file_call *file_call_begin(struct file_function *function,
         return file_call_begin_slowly(function, origin, descriptor, interface, kind);
     struct file_call *call = file_call_push(
         own, 0, &(struct file_call_request){function, origin, descriptor, interface, kind});
+    if (unlikely(recorder.modes & RECORDER_OFF)) {
+        own->depth = 0;
+        return NULL;
+    }
     call->key = key;
     call->site = site;
     tentative_begin(&call->record, thread);
     stream_repeat(stream, &site->call, JOURNAL_FILE_CALL, call->began = clock_now());
     call->record.end = stream->cursor;
+    file_thread_set_forwarded(own, true);
     return call;
 }
 
@@ -182,6 +196,7 @@ STREAM_INLINE void file_call_end(struct file_call *const *opened)
         return;
     }
     uint64_t ended = clock_now();
+    file_thread_set_forwarded(own, false);
     if (unlikely(!own->totals.used) || unlikely(recorder.modes & RECORDER_OFF) ||
         unlikely(ended - call->began >= file_thresholds.short_ticks) ||
         unlikely(ended - own->totals.since >= file_thresholds.total_ticks) ||
@@ -194,8 +209,7 @@ STREAM_INLINE void file_call_end(struct file_call *const *opened)
     tentative_take_back(&call->record, thread);
     file_totals_add(&own->totals, call->site, outcome->flags & JOURNAL_FILE_BUFFERED,
                     file_call_measure(call, ended));
-    atomic_signal_fence(memory_order_seq_cst);
-    own->depth = 0;
+    __atomic_store_n(&own->depth, 0, __ATOMIC_RELEASE);
 }
 
 /* The operation also ends if an exception or the thread's cancellation passes through. */

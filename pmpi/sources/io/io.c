@@ -2,6 +2,8 @@
  * The source of file I/O outside MPI. If MPITRACE_IO is on, it gets between the program and the
  * functions of wrapped.h at the end of MPI_Init, and for each library that is loaded later.
  */
+#include <time.h>
+
 #include "pmpi/record/definitions.h"
 #include "pmpi/record/modules.h"
 #include "pmpi/record/settings.h"
@@ -164,8 +166,11 @@ static void put_totals(struct thread *thread)
     if (!own)
         return;
     thread->has_totals = false;
+    own->puts_totals = true;
+    atomic_signal_fence(memory_order_seq_cst);
     if (!(recorder.modes & RECORDER_OFF))
         file_totals_write(&own->totals, thread);
+    __atomic_store_n(&own->puts_totals, false, __ATOMIC_RELEASE);
 }
 
 static void monitor(struct stream *unused)
@@ -186,12 +191,26 @@ static void end_thread(struct thread *thread)
     put_totals(thread);
 }
 
-/* Recording is off by now, so a thread that is in no operation leaves its totals alone. */
+/* Once recording is off, such a thread leaves its totals and its stream alone for good. */
+static bool is_outside_tracer(const struct file_thread *own)
+{
+    return !__atomic_load_n(&own->puts_totals, __ATOMIC_ACQUIRE) &&
+           (!__atomic_load_n(&own->depth, __ATOMIC_ACQUIRE) ||
+            __atomic_load_n(&own->is_forwarded, __ATOMIC_ACQUIRE));
+}
+
+/* A thread may have lost its CPU in a wrapper. It may also never come back to it. */
 static void finish(void)
 {
+    unsigned milliseconds_left = 200;
     for (struct thread *thread = thread_first(); thread; thread = thread->next) {
         struct file_thread *own = file_thread_of(thread);
-        if (own && !__atomic_load_n(&own->depth, __ATOMIC_ACQUIRE))
+        if (!own || !own->totals.used)
+            continue;
+        bool is_outside;
+        for (; !(is_outside = is_outside_tracer(own)) && milliseconds_left; milliseconds_left--)
+            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        if (is_outside)
             file_totals_write(&own->totals, thread);
     }
 }

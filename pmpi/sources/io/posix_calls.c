@@ -12,6 +12,8 @@ static struct thunk_result on_descriptor(struct thunk_call *arguments, const str
     struct thunk_result result = thunk_forward(arguments, thunk, THUNK_SHORT);
     if (function_of_thunk(thunk)->operation <= JOURNAL_FILE_WRITE && (ssize_t)result.value > 0)
         call->outcome.bytes = result.value;
+    if (interface_of_thunk(thunk) == JOURNAL_INTERFACE_CXX)
+        cxx_after_system_call(call, arguments->registers);
     return result;
 }
 

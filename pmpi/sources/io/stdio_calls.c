@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "pmpi/sources/io/file_call.h"
+#include "trace/base/order.h"
 
 bool stdio_has_inlined_calls;
 
@@ -60,7 +61,7 @@ static void add_inlined_bytes(struct file_call *call, const FILE *stream)
 static void forget_stream(int descriptor)
 {
     struct stdio_state *state = state_of(descriptor);
-    if (state && (state->read_to || state->written_to || state->offset))
+    if (state && (state->read_to || state->written_to || state->offset || state->pushed_back))
         *state = (struct stdio_state){.user = state->user};
 }
 
@@ -114,6 +115,16 @@ static void look_after_scan(struct file_call *call, const FILE *stream,
         state->offset = offset < 0 ? -1 : offset + 1;
 }
 
+/* Bytes that are read again were counted the first time. A seek drops them. */
+static void subtract_pushed_back(struct file_call *call, struct stdio_state *state)
+{
+    uint64_t pushed_back = state->pushed_back, *bytes = &call->outcome.bytes;
+    bool reads = call->key.function->operation == JOURNAL_FILE_READ;
+    uint64_t again = reads ? earlier(*bytes, pushed_back) : 0;
+    *bytes -= again;
+    state->pushed_back = reads ? pushed_back - again : 0;
+}
+
 STREAM_INLINE void look_after(struct file_call *call, const FILE *stream,
                               enum byte_counting counting, const struct stdio_before *before,
                               uint64_t bytes)
@@ -133,6 +144,8 @@ STREAM_INLINE void look_after(struct file_call *call, const FILE *stream,
         if (state && (moved != bytes || !bytes))
             state->offset = 0;
     }
+    if (state && unlikely(state->pushed_back))
+        subtract_pushed_back(call, state);
     call->outcome.formats =
         function->traits & FILE_FORMATS && call->outcome.flags & JOURNAL_FILE_BUFFERED;
     if (unlikely(stdio_has_inlined_calls) && state) {
@@ -181,6 +194,49 @@ static struct thunk_result on_stream(struct thunk_call *arguments, const struct 
     struct thunk_result result = thunk_forward(arguments, thunk, THUNK_SHORT);
     look_after(call, stream, function->counting, &before,
                count_bytes(function->counting, arguments->registers, result.value));
+    return result;
+}
+
+/* libstdc++ flushes cout before each use of cin or cerr, which would interrupt that statement. */
+static struct thunk_result on_flush(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    const FILE *stream = (const FILE *)arguments->registers[0];
+    if (interface_of_thunk(thunk) == JOURNAL_INTERFACE_CXX && stream &&
+        stream->_IO_write_ptr == stream->_IO_write_base)
+        return thunk_jump(thunk);
+    return on_stream(arguments, thunk);
+}
+
+/* cin asks for each character twice or more, so those from the buffer are not timed. */
+static struct thunk_result on_get(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    if (interface_of_thunk(thunk) != JOURNAL_INTERFACE_CXX)
+        return on_stream(arguments, thunk);
+    const FILE *stream = (const FILE *)arguments->registers[0];
+    int descriptor = descriptor_of_stream(stream);
+    struct stdio_state *state = state_of(descriptor);
+    struct file_thread *own = file_thread_of(thread_current());
+    if (!state || !own || own->depth != 1 || own->calls[0].kind != FILE_CALL_STATEMENT ||
+        own->calls[0].descriptor != descriptor || stream->_IO_read_ptr >= stream->_IO_read_end)
+        return on_stream(arguments, thunk);
+    own->calls[0].outcome.bytes++;
+    subtract_pushed_back(own->calls, state);
+    state->read_to = stream->_IO_read_ptr + 1;
+    return thunk_jump(thunk);
+}
+
+/* A byte that an inlined call has taken is not counted yet. */
+static struct thunk_result on_push_back(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    const FILE *stream = (const FILE *)arguments->registers[1];
+    struct stdio_state *state = state_of(descriptor_of_stream(stream));
+    bool was_counted =
+        state && (!stdio_has_inlined_calls || state->read_to == stream->_IO_read_ptr);
+    struct thunk_result result = thunk_forward(arguments, thunk, 2);
+    if (was_counted && (int)result.value != EOF) {
+        state->pushed_back++;
+        state->read_to = stream->_IO_read_ptr;
+    }
     return result;
 }
 
@@ -360,14 +416,17 @@ struct file_function stdio_functions[] = {
     ROW("__fgets_chk", "fgets", READ, 3, TEXT_RETURNED),
     ROW("__fgets_unlocked_chk", "fgets", READ, 3, TEXT_RETURNED),
     WITH_UNLOCKED("fgetc", READ, 0, CHARACTER),
-    WITH_UNLOCKED("getc", READ, 0, CHARACTER),
+    FULL_ROW("getc", "getc", on_get, READ, 0, 0, CHARACTER),
+    ROW("getc_unlocked", "getc", READ, 0, CHARACTER),
     WITH_UNLOCKED("getchar", READ, STANDARD_INPUT, CHARACTER),
-    ROW("_IO_getc", "getc", READ, 0, CHARACTER),
+    FULL_ROW("_IO_getc", "getc", on_get, READ, 0, 0, CHARACTER),
     ROW("__uflow", "getc", READ, 0, CHARACTER),
     ROW("getline", "getline", READ, 2, RESULT_SIZE),
     ROW("getdelim", "getdelim", READ, 3, RESULT_SIZE),
     ROW("__getdelim", "getline", READ, 3, RESULT_SIZE),
-    WITH_UNLOCKED("fflush", FLUSH, 0, NO_BYTES),
+    FULL_ROW("ungetc", NULL, on_push_back, READ, 0, 1, NO_BYTES),
+    FULL_ROW("fflush", "fflush", on_flush, FLUSH, 0, 0, NO_BYTES),
+    ROW("fflush_unlocked", "fflush", FLUSH, 0, NO_BYTES),
     ROW("fseek", "fseek", SEEK, 0, NO_BYTES),
     ROW("fseeko", "fseeko", SEEK, 0, NO_BYTES),
     ROW("fseeko64", "fseeko", SEEK, 0, NO_BYTES),

@@ -58,4 +58,8 @@ static inline enum journal_interface interface_of_thunk(const struct thunk *thun
 
 void fortran_start(void);
 
+/* After a call that libstdc++ has made on a descriptor, whose arguments are given. */
+struct file_call;
+void cxx_after_system_call(struct file_call *call, const uintptr_t *arguments);
+
 #endif

@@ -1,13 +1,15 @@
-/* files CASE: does file I/O in the present folder. Each count that it prints is its own. */
+/* files CASE...: does file I/O in the present folder. Each count that it prints is its own. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,6 +93,8 @@ static void stdio(void)
     size_t size;
     REQUIRE(fgets(some, hundred, stream) && getline(&line, &size, stream) > 0);
     REQUIRE(fgetc(stream) == '\n' && fread(some, 2, hundred, stream) == hundred);
+    REQUIRE(ungetc(getc(stream), stream) != EOF && getc(stream) != EOF);
+    REQUIRE(ungetc(getc_unlocked(stream), stream) != EOF);
     while (getc_unlocked(stream) != EOF)
         continue;
     fclose(stream);
@@ -161,6 +165,8 @@ static void *write_and_stay(void *stays)
     for (int i = 0; i < MANY; i++)
         fwrite(data, 1, 5, own);
     pthread_barrier_wait(&have_written);
+    if (stays == (void *)1)
+        REQUIRE(read(STDIN_FILENO, data, 1) < 0);
     while (stays)
         pause();
     return NULL;
@@ -193,6 +199,27 @@ static void threads(void)
     pthread_join(reader, NULL);
 }
 
+static atomic_long written_so_far;
+
+static void *write_for_ever(void *stream)
+{
+    for (;; written_so_far++)
+        REQUIRE(fwrite(data, 1, 1, stream) == 1);
+}
+
+/* The thread goes on through MPI_Finalize, on the least stack that there is. */
+static void busy(void)
+{
+    pthread_t writer;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN);
+    REQUIRE(pthread_create(&writer, &attributes, write_for_ever, fopen("busy", "w")) == 0);
+    while (written_so_far < MANY)
+        usleep(100);
+    printf("%ld\n", written_so_far);
+}
+
 static void team(void)
 {
     FILE *stream = fopen("team", "w");
@@ -207,11 +234,13 @@ static void team(void)
 }
 
 static int handlers_file;
+static volatile sig_atomic_t handled;
 static sigjmp_buf timed_out;
 
 static void write_in_handler(int signal)
 {
     REQUIRE(write(handlers_file, &signal, 1) == 1);
+    handled++;
 }
 
 static void jump_out(int signal)
@@ -226,9 +255,9 @@ static void signals(void)
     signal(SIGALRM, write_in_handler);
     raise(SIGALRM);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
-    for (int i = 0; i < 10 * MANY; i++) {
+    for (int i = 0; handled < 40; i++) {
         fwrite(data, 1, 2, stream);
-        if (i % 16 == 0)
+        if (i % 512 == 0)
             MPI_Barrier(MPI_COMM_SELF);
     }
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
@@ -294,13 +323,14 @@ int main(int argc, char **argv)
     } cases[] = {{"posix", posix},     {"stdio", stdio},         {"reuse", reuse},
                  {"steps", steps},     {"many", many_files},     {"threads", threads},
                  {"signals", signals}, {"killed", killed_after}, {"stuck", stuck},
-                 {"team", team},       {"binding", binding}};
+                 {"team", team},       {"binding", binding},     {"busy", busy}};
     int provided;
     early = creat("early", 0644);
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        if (strcmp(argv[1], cases[i].name) == 0)
-            cases[i].run();
+    for (char **name = argv + 1; *name; name++)
+        for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+            if (strcmp(*name, cases[i].name) == 0)
+                cases[i].run();
     MPI_Finalize();
     return 0;
 }

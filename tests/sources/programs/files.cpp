@@ -1,4 +1,5 @@
-// Writes two files and reads each back whole.
+// Writes two files and reads each back whole. Of the others it reads or writes known parts.
+#include <cstdio>
 #include <fstream>
 #include <iostream>
 #include <mpi.h>
@@ -34,5 +35,20 @@ int main(int argc, char **argv)
     binary.read(block.data(), block.size());
     std::string rest;
     std::getline(binary, rest);
+
+    std::ofstream unflushed("unflushed");
+    for (int i = 0; i < 3000; i++)
+        unflushed << i << '\n';
+    std::ifstream parts("parts");
+    for (int i = 0; i < 20; i++)
+        parts.seekg(100 * i).read(block.data(), 8).tellg();
+    parts.seekg(0) >> rest;
+    parts.get();
+    std::ostringstream whole;
+    whole << std::ifstream("whole").rdbuf();
+    if (!std::freopen("input", "r", stdin))
+        return 1;
+    for (int number; std::cin >> number;)
+        continue;
     MPI_Finalize();
 }
