@@ -120,8 +120,9 @@ def default_text(trace):
 
 
 def first_finding(result):
-    """A busy machine can make the start take seconds, and the report is right to say so."""
-    return next(finding for finding in result["findings"] if finding["kind"] != "startup")
+    """A busy machine can slow the start or take the CPUs, and the report is right to say so."""
+    return next(finding for finding in result["findings"]
+                if finding["kind"] not in ("startup", "lost_cpu"))
 
 
 def row_of_lines(result, application, mark):

@@ -10,7 +10,9 @@
  * With RIVALS set, each rank shares one CPU with so many children that spin. Each rank prints its
  * own account of the time outside MPI: rank, seconds off the CPU, seconds in sleeps, bytes written.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <mpi.h>
 #include <pthread.h>
 #include <sched.h>
@@ -116,8 +118,9 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Op_create(sleepy_operation, 1, &sleepy);
-    if (getenv("RIVALS"))
-        start_rivals(atoi(getenv("RIVALS")));
+    const char *rivals = getenv("RIVALS");
+    if (rivals)
+        start_rivals(atoi(rivals));
     for (long step = atol(argv[1]); step > 0; step--) {
         for (char **each = argv + 2; *each; each++) {
             const char *action = *each + (strncmp(*each, "0:", 2) == 0 ? 2 : 0);
