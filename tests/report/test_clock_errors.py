@@ -13,6 +13,12 @@ def kinds(result, section="findings"):
     return [finding["kind"] for finding in result[section]]
 
 
+def losses(result):
+    """Three kinds name one loss after its larger cause, and a random run has them all."""
+    return {"serialization" if kind in ("moving_imbalance", "noise") else kind
+            for kind in kinds(result)}
+
+
 def healthy(run, number):
     run.work(1000, 1000, 1000, 1000)
     run.collective("MPI_Allreduce", 20)
@@ -63,7 +69,7 @@ def slow_messages(run, number):
 
 
 PROBLEMS = {healthy: [], imbalance: ["load_imbalance"], slow_node: ["slow_node"],
-            turns: ["serialization"], turns_in_alltoallv: ["serialization"],
+            turns: ["moving_imbalance"], turns_in_alltoallv: ["moving_imbalance"],
             late_receivers: ["late_receiver"], late_receivers_of_small_messages: ["late_receiver"],
             slow_collectives: ["transfer"], slow_messages: ["transfer"]}
 SIDES = pytest.mark.parametrize("side", [1, -1])
@@ -75,7 +81,7 @@ SIDES = pytest.mark.parametrize("side", [1, -1])
     (healthy, 80, []), (healthy, 30000, []),
     (imbalance, 80, ["load_imbalance"]), (imbalance, 5000, ["load_imbalance"]),
     (slow_node, 5000, ["slow_node"]),
-    (turns, 300, ["serialization"]), (slow_collectives, 80, ["transfer"]),
+    (turns, 300, ["moving_imbalance"]), (slow_collectives, 80, ["transfer"]),
     (late_receivers, 80, None), (turns_in_alltoallv, 80, None),
     (late_receivers_of_small_messages, 80, None),
     (slow_messages, 80, None), (slow_messages, 300, None), (slow_collectives, 300, None),
@@ -360,7 +366,7 @@ def test_no_error_within_the_uncertainty_adds_a_finding(report, seed):
         true = report.json(run.write(f"true{number}"))
         result = report.json(run.write(f"off{number}", offsets(**off), clock_uncertainty=most,
                                        clock_mean_uncertainty=mean + 0.001))
-        assert set(kinds(result)) <= set(kinds(true)), number
+        assert losses(result) <= losses(true), number
         raised += len(result["findings"])
         for row, waiting in zip(result["ranks"], run.waiting):
             assert (row["wait_seconds"] - row["uncertain_wait_seconds"] - US / 10 <= waiting * US

@@ -7,7 +7,7 @@ import pytest
 
 # The other kinds, such as start-up, speak of the machine that the test runs on.
 OF_THE_PROGRAM = {"load_imbalance", "serialization", "late_receiver", "tiny_messages",
-                  "heavy_polling", "transfer", "slow_io"}
+                  "heavy_polling", "transfer", "slow_io", "moving_imbalance"}
 
 PLANTED = {
     "imbalance": ("load_imbalance", "MPI_Barrier(", [0]),

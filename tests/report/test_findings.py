@@ -50,16 +50,16 @@ def test_many_small_losses_are_not_called_healthy(report, stepped):
     assert "No single cause" in report.prose(trace)
 
 
-def test_imbalance_that_moves_between_ranks_is_serialization(report, stepped):
+def test_imbalance_that_moves_between_ranks_is_named_so(report, stepped):
     (finding,) = report.json(stepped([[3, 1], [1, 3]]))["findings"]
-    assert (finding["kind"], finding["seconds"]) == ("serialization", approx(2))
+    assert (finding["kind"], finding["seconds"]) == ("moving_imbalance", approx(2))
     assert "Balance each step" in finding["text"]
 
 
 def test_findings_are_ranked_by_the_time_at_stake(report, stepped):
     findings = report.json(stepped([[7, 1], [1, 4]], barrier=1))["findings"]
     assert [(finding["kind"], finding["seconds"]) for finding in findings] == [
-        ("serialization", approx(3)), ("transfer", approx(2)), ("load_imbalance", approx(1.5))]
+        ("moving_imbalance", approx(3)), ("transfer", approx(2)), ("load_imbalance", approx(1.5))]
 
 
 def test_a_slow_node_is_shown_as_such(report, stepped):

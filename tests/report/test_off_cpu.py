@@ -73,7 +73,8 @@ def test_a_late_rank_that_computes_above_all(amounts, says, spreads):
 
 def test_ranks_that_write_in_turn_are_told_so():
     writing = 3, {"blocked": 3, "written": MIB}
-    text = findings(Run(2).step(writing, 0.1).step(0.1, writing).write())["serialization"]["text"]
+    found = findings(Run(2).step(writing, 0.1).step(0.1, writing).write())
+    text = found["moving_imbalance"]["text"]
     assert "doing I/O, not computing" in text and "Balance" not in text
 
 

@@ -80,4 +80,4 @@ def test_ranks_that_share_their_cores_with_other_processes(mpi):
     (lost,) = (row for row in found.values() if row["text"].startswith("Lost CPU time costs"))
     assert lost["seconds"] >= 0.8 * own[0][0]
     assert found["load_imbalance"]["seconds"] == approx(0.045, rel=0.3)
-    assert not {"transfer", "serialization"} & set(found)
+    assert not {"transfer", "serialization", "moving_imbalance", "noise"} & set(found)

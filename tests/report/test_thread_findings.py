@@ -299,11 +299,11 @@ def test_a_node_is_slow_because_of_its_threads():
 
 
 @pytest.mark.parametrize("late, usual", [((4, 0), (2, 2)), ((4, 3.5), (2, 1.5))])
-def test_ranks_that_take_turns_are_not_surely_late_for_a_loss_that_all_have(late, usual):
+def test_ranks_that_are_late_in_turn_are_not_surely_so_for_a_loss_that_all_have(late, usual):
     """The sums are alike, though only in the first case are the threads why."""
     ranks = [lambda step, rank=rank: [loop(*(late if step == rank else usual))]
              for rank in range(8)]
-    words = findings(job(*ranks, steps=8).write())["serialization"]["text"]
+    words = findings(job(*ranks, steps=8).write())["moving_imbalance"]["text"]
     assert "Its threads may be why" in words and "thread 0 works" in words
     assert "because of" not in words and "Balance each step" in words
 
@@ -311,7 +311,7 @@ def test_ranks_that_take_turns_are_not_surely_late_for_a_loss_that_all_have(late
 def test_a_rank_keeps_another_waiting_in_turn_because_of_its_threads():
     trace = job(lambda step: [loop(2, 2) if step else loop(8, 0)],
                 lambda step: [loop(3, 3) if step else loop(4, 4)], steps=4)
-    words = findings(trace.write())["serialization"]["text"]
+    words = findings(trace.write())["moving_imbalance"]["text"]
     assert "rank 0" in words and "It is late because of its threads: thread 0 works" in words
 
 

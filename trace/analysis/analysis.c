@@ -18,6 +18,7 @@
     X(groups)                                                                                      \
     X(io)                                                                                          \
     X(file_io)                                                                                     \
+    X(leaks)                                                                                       \
     X(incomplete)                                                                                  \
     X(critical_path)                                                                               \
     X(delays)                                                                                      \

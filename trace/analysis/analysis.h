@@ -21,6 +21,7 @@ enum {
     ANALYSE_SAMPLED_TOP_DOWN = 1 << 11, /* as ANALYSE_TOP_DOWN, but only in a trace with samples */
     ANALYSE_THREADS = 1 << 12,
     ANALYSE_GROUPS = 1 << 13,
+    ANALYSE_LEAKS = 1 << 15,
     ANALYSE_STEPS = 1 << 16,
     ANALYSE_TOP_DOWN = 1 << 17,
     ANALYSE_DEFAULT = 0xffff & ~ANALYSE_CRITICAL_INTERVALS,

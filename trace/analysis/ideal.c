@@ -6,9 +6,12 @@
  *
  * An error of the clocks can make up a dependency, or hide one. So two bounds are replayed along:
  * the least ignores doubtful dependencies, and the most takes hidden waiting for work.
+ *
+ * Where waiting remains, a second replay with even computation tells why: see variation.h.
  */
 #include "trace/analysis/matching.h"
 #include "trace/analysis/sweep.h"
+#include "trace/analysis/variation.h"
 
 /* A step names a point at which a location posts something, or awaits it: a source and an index. */
 enum step_source { FROM_MESSAGE, FROM_EPOCH, FROM_COLLECTIVE, FROM_LINK };
@@ -41,6 +44,8 @@ struct location_steps {
     uint32_t call; /* `work` is what precedes its start */
     uint64_t work, now;
     const struct possible_wait *possible; /* the rank's */
+    const uint64_t *means;                /* the replay's */
+    uint32_t first_call, end_call;
 };
 
 /* Where the steps of one message or collective come together, while some are outstanding. */
@@ -67,7 +72,9 @@ struct replay {
     uint32_t first_free;
     ARRAY(struct cursor) cursors;
     ARRAY(uint32_t) ready;
-    struct bounded end; /* on member 0 */
+    const uint64_t *means; /* by pair, in place of the measured computation; or NULL */
+    struct bounded end;    /* on member 0 */
+    uint64_t most_work;    /* likewise */
 };
 
 /* Calls are numbered by location, so sorting a rank's steps by call sorts them by location too. */
@@ -139,7 +146,10 @@ static trace_status plan_steps(void *context, uint32_t number, unsigned worker)
             line->first_call,
             model_judged(replay->study->model, replay->study->model->begin, rank->begin),
             rank->begin,
-            matches_of(replay->study, number)->possible};
+            matches_of(replay->study, number)->possible,
+            replay->means,
+            line->first_call,
+            line->end_call};
     }
     if (sorter.steps) {
         list_steps(replay->study, number, false, &sorter);
@@ -184,10 +194,28 @@ static uint64_t step_time(const struct study *study, void *context, uint32_t loc
     return step.awaits ? call->leave : call->enter;
 }
 
+/* As work_before(), with each whole visit at its mean and without I/O. */
+static uint64_t even_work_before(const struct model *model, const struct rank *rank,
+                                 struct location_steps *own, uint32_t call, uint64_t time)
+{
+    for (;; own->now = rank->calls.items[own->call++].leave) {
+        const struct call *next = own->call < own->end_call ? &rank->calls.items[own->call] : NULL;
+        uint64_t ticks =
+            next && own->call > own->first_call && visit_is_whole(model, rank, own->now, next)
+                ? own->means[next->pair]
+                : rank_judged(model, rank, own->now, next ? next->enter : time);
+        if (own->call >= call)
+            return own->work + ticks;
+        own->work += ticks;
+    }
+}
+
 /* The work before a call starts, or before the end. File I/O is work: no network speeds it up. */
 static inline uint64_t work_before(const struct model *model, const struct rank *rank,
                                    struct location_steps *own, uint32_t call, uint64_t time)
 {
+    if (own->means)
+        return even_work_before(model, rank, own, call, time);
     for (; own->call < call; own->call++) {
         const struct call *passed = &rank->calls.items[own->call];
         bool is_io = rank->io.count && call_region(model, passed)->group == GROUP_FILE;
@@ -382,6 +410,7 @@ static trace_status take_finish(void *context, const void *data)
     const struct finish_item *item = data;
     const struct bounded *lag = &replay->lags[item->location];
     struct bounded *end = &replay->end;
+    replay->most_work = later(replay->most_work, item->work);
     end->ticks = later(end->ticks, item->work + lag->ticks);
     end->least = later(end->least, item->work + lag->least);
     end->most = later(end->most, item->work + lag->most + (int64_t)item->hidden);
@@ -419,15 +448,15 @@ static trace_status replay_run(struct replay *replay)
                           replay_slice, NULL};
     TRACE_TRY(sweep_run(study, &sweep));
     TRACE_TRY(team_agree(study->team, send_finish(replay)));
-    TRACE_TRY(batch_deliver(study->batch, take_finish, replay));
-    store_results(study, replay->end);
-    return TRACE_OK;
+    return batch_deliver(study->batch, take_finish, replay);
 }
 
-static trace_status run(struct study *study)
+/* On member 0 it gives the end, and how much of that the busiest rank does not work. */
+static trace_status replay_once(struct study *study, const uint64_t *means, struct bounded *end,
+                                uint64_t *waiting)
 {
     const struct model *model = study->model;
-    struct replay replay = {.study = study, .first_free = NONE};
+    struct replay replay = {.study = study, .first_free = NONE, .means = means};
     trace_status status = replay_run(&replay);
     for (uint32_t rank = model->first_rank; replay.locations && rank < model->end_rank; rank++)
         free(steps_of(&replay, model->defs.ranks.items[rank].first_location)->steps);
@@ -437,8 +466,43 @@ static trace_status run(struct study *study)
     array_free(&replay.points);
     array_free(&replay.cursors);
     array_free(&replay.ready);
-    matches_free(study);
+    *end = replay.end;
+    *waiting = replay.end.ticks - replay.most_work;
+    return team_agree(study->team, status);
+}
+
+/* Only waiting that comes near to a finding is worth a second replay. */
+static trace_status explain_waiting(struct study *study, uint64_t ideal, uint64_t waiting)
+{
+    const struct model *model = study->model;
+    uint64_t wanted = study->results->analysed & ANALYSE_DELAYS && waiting > ideal / 20 &&
+                      waiting > model_judged(model, model->begin, model->end) / 50;
+    team_reduce(study->team, &wanted, 1, TEAM_MAX);
+    if (!wanted)
+        return TRACE_OK;
+    uint64_t *means;
+    struct bounded end;
+    trace_status status = variation_measure(study, &means);
+    if (status == TRACE_OK)
+        status = replay_once(study, means, &end, &study->results->variation.chain_ticks);
+    free(means);
     return status;
 }
 
-const struct analysis ideal_analysis = {ANALYSE_IDEAL, ANALYSE_WAITS, run, NULL};
+static trace_status run(struct study *study)
+{
+    struct bounded end;
+    uint64_t waiting;
+    TRACE_TRY(replay_once(study, NULL, &end, &waiting));
+    store_results(study, end);
+    TRACE_TRY(explain_waiting(study, end.ticks, waiting));
+    matches_free(study);
+    return TRACE_OK;
+}
+
+static void release(struct results *results)
+{
+    array_free(&results->variation.segments);
+}
+
+const struct analysis ideal_analysis = {ANALYSE_IDEAL, ANALYSE_WAITS, run, release};

@@ -134,6 +134,33 @@ struct delay_row {
     struct instance worst;     /* of the waits there */
 };
 
+/* The visits to a segment on all ranks. A slow one takes clearly longer than their mean. */
+struct variation_row {
+    uint32_t segment;
+    uint64_t visits, ticks, slow_visits, slow_ticks;
+    uint64_t excess;      /* of the slow ones over the mean */
+    uint64_t long_excess; /* its part in delays that are too long for an interruption */
+    /* Its parts in visits that follow the thread's last slow one as that did its own, or not. */
+    uint64_t regular_excess, irregular_excess;
+};
+
+/* Empty unless an ideal network leaves waiting that is worth explaining. See variation.h. */
+struct variation {
+    uint64_t chain_ticks; /* of that waiting, if no visit differed from the mean */
+    ARRAY(struct variation_row) segments;
+};
+
+/* The objects of one kind that a rank never freed. See leaks.h. */
+struct leak {
+    uint32_t rank;
+    enum object_kind kind;
+    uint64_t count;
+    uint32_t sites[2];   /* the lines that made the most; the second may be NONE */
+    uint64_t from_first; /* of `count`: exactly, or at least */
+    bool is_exact;
+    bool goes_on; /* the first line still makes them in the second half of the run */
+};
+
 struct time_bin {
     uint64_t begin, end;
     uint64_t compute, mpi, wait, unrecorded; /* summed over ranks */
@@ -245,6 +272,10 @@ struct results {
 
     /* ANALYSE_DELAYS */
     ARRAY(struct delay_row) delays;
+    struct variation variation; /* with ANALYSE_IDEAL too */
+
+    /* ANALYSE_LEAKS */
+    ARRAY(struct leak) leaks;
 
     /* ANALYSE_OVER_TIME */
     ARRAY(struct time_bin) over_time;

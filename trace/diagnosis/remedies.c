@@ -26,6 +26,24 @@
 #define START_OR_END                                                                               \
     "@(@(Petsc|Slepc|HYPRE_)@(Init|Finalize)*|H5open|H5close|_gfortran_caf_@(init|finalize))"
 
+/* Advice that is the same whoever chose the MPI call. */
+#define NOISE_OF_THE_SYSTEM                                                                        \
+    "If that code always has the same work, the system interrupts it: bind the ranks to cores, "   \
+    "and leave one free on each node."
+#define TURNS "Let the ranks do that work at the same time, or share each turn's work among all."
+#define ONCE "That call is made once, so it matters only in a short run."
+#define LESS_DATA "That call is made once: give it less data."
+#define ALONE "Make that call less often, or leave it out where there is only one rank."
+#define ELSEWHERE                                                                                  \
+    "That call also waits for processes that it does not name in the trace: check that they "      \
+    "reach theirs in time."
+#define INSIDE_MPI                                                                                 \
+    "Unless it has that much to do, the fault is in MPI, or in a function of yours that MPI "      \
+    "calls back: check those, and try another MPI or another version."
+#define INSIDE_IO                                                                                  \
+    "Unless it has that much to move, the fault is in the file system or in MPI-IO: try a file "   \
+    "on another file system, or another MPI."
+
 /*
  * The first that fits is taken. Without a library it is for whoever chose the MPI call. `entry` is
  * a pattern for the library's function that the user called.
@@ -52,6 +70,15 @@ static const struct remedy {
 
     FOR(UNEVEN_STEPS, NULL, "Balance each step by itself, or synchronise less often."),
     FOR(UNEVEN_STEPS, ANY, "Balance each step by itself, or make that call less often."),
+
+    FOR(NOISE, NULL,
+        "Synchronise less often, or through nonblocking calls, so that the delays average "
+        "out. " NOISE_OF_THE_SYSTEM),
+    FOR(NOISE, ANY,
+        "Make that call less often, so that the delays average out. " NOISE_OF_THE_SYSTEM),
+
+    FOR(ONE_AT_A_TIME, NULL, TURNS),
+    FOR(ONE_AT_A_TIME, ANY, TURNS),
 
     FOR(LATE_MESSAGE, COARRAYS,
         "Do what does not need the other image first, or define its data sooner."),
@@ -104,6 +131,19 @@ static const struct remedy {
 
     FOR(FREQUENT_CALL, NULL, "Make that call less often."),
     FOR(FREQUENT_CALL, ANY, "Make that call less often."),
+
+    FOR(SINGLE_CALL, NULL, ONCE),
+    FOR(SINGLE_CALL, ANY, ONCE),
+    FOR(BYTES_ONCE, NULL, LESS_DATA),
+    FOR(BYTES_ONCE, ANY, LESS_DATA),
+    FOR(ON_ONE_RANK, NULL, ALONE),
+    FOR(ON_ONE_RANK, ANY, ALONE),
+    FOR(HIDDEN_PARTNER, NULL, ELSEWHERE),
+    FOR(HIDDEN_PARTNER, ANY, ELSEWHERE),
+    FOR(STUCK, NULL, INSIDE_MPI),
+    FOR(STUCK, ANY, INSIDE_MPI),
+    FOR(STUCK_IN_IO, NULL, INSIDE_IO),
+    FOR(STUCK_IN_IO, ANY, INSIDE_IO),
 
     FOR(SMALL_COLLECTIVES, "mpi4py*",
         "mpi4py makes these calls for a lower-case reduction: reduce less often, and use the "
@@ -380,7 +420,8 @@ static bool asks_for_less(enum problem problem)
 {
     return problem == PROBLEM_POLLING || problem == PROBLEM_TINY_MESSAGES ||
            problem == PROBLEM_FREQUENT_CALL || problem == PROBLEM_SMALL_COLLECTIVES ||
-           problem == PROBLEM_BYTES;
+           problem == PROBLEM_BYTES || problem == PROBLEM_SINGLE_CALL ||
+           problem == PROBLEM_BYTES_ONCE || problem == PROBLEM_ON_ONE_RANK;
 }
 
 const char *remedy_for(const struct model *model, uint32_t site, enum problem problem)

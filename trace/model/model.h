@@ -225,6 +225,8 @@ struct rank {
     ARRAY(struct totalled_member) totalled_members;
     ARRAY(struct io_operation) io; /* by start */
     ARRAY(struct pending) pending; /* by time; does not depend on the window */
+    /* Nor do the handles that it never freed: their site or NONE, by object_kind << 32 | id. */
+    struct map open_handles;
 };
 
 /* What is wrong with a trace, counted over all ranks. */

@@ -41,6 +41,10 @@
     X(MpiCollectiveEnd, f[0], f[1], f[2], f[3], f[4])                                              \
     X(NonBlockingCollectiveRequest, f[0])                                                          \
     X(NonBlockingCollectiveComplete, f[0], f[1], f[2], f[3], f[4], f[5])                           \
+    X(CommCreate, f[0])                                                                            \
+    X(CommDestroy, f[0])                                                                           \
+    X(RmaWinCreate, f[0])                                                                          \
+    X(RmaWinDestroy, f[0])                                                                         \
     X(RmaCollectiveEnd, f[0], f[1], f[2], f[3], f[4], f[5])                                        \
     X(RmaGroupSync, f[0], f[1], f[2])                                                              \
     X(RmaPut, f[0], f[1], f[2], f[3])                                                              \

@@ -197,6 +197,7 @@ static trace_status prepare_threads(struct reading_job *job)
     job->reader_threads = array_allocate_aligned(threads, sizeof *job->reader_threads);
     scan_register_calls(&job->callbacks);
     scan_register_gaps(&job->callbacks);
+    scan_register_handles(&job->callbacks);
     scan_register_probes(&job->callbacks);
     scan_register_profile(&job->callbacks);
     scan_register_records(&job->callbacks);

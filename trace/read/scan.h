@@ -81,7 +81,7 @@ struct scan {
     /* About the current call. */
     bool completed, has_send;
     struct pending send;
-    uint32_t file_comm; /* of the file on which it is collective, or NONE; see scan_files.c */
+    uint32_t file_handle; /* on which it is collective, or NONE; see scan_files.c */
     ARRAY(struct operation_event) tests;
 
     struct team_scan teams;
@@ -128,6 +128,7 @@ trace_status scan_keep_usage(struct scan *scan, const OTF2_AttributeList *attrib
 
 void scan_register_calls(struct event_callbacks *callbacks);
 void scan_register_gaps(struct event_callbacks *callbacks);
+void scan_register_handles(struct event_callbacks *callbacks);
 void scan_register_probes(struct event_callbacks *callbacks);
 void scan_register_profile(struct event_callbacks *callbacks);
 void scan_register_records(struct event_callbacks *callbacks);
@@ -192,7 +193,10 @@ trace_status scan_complete_early_send(struct scan *scan);
  */
 uint32_t scan_note_file(struct scan *scan, uint32_t handle);
 
-/* At the end of a call that has a `file_comm`. */
+/* Notes that the current MPI call has made or freed a handle. */
+trace_status scan_note_handle(struct scan *scan, enum object_kind kind, uint32_t id, bool made);
+
+/* At the end of a call that has a `file_handle`. */
 trace_status scan_end_file_call(struct scan *scan, bool unfinished);
 
 /* Says what the current call waits for. `attributes`, of its Leave, may be NULL. */

@@ -152,7 +152,7 @@ static inline trace_status close_call(struct scan *scan, const OTF2_AttributeLis
     bool folded = annotated && scan_attribute(scan, attributes, ATTRIBUTE_CALLS, &count);
     if (scan->has_send && scan->send.is_request)
         TRACE_TRY(scan_complete_early_send(scan));
-    if (group == GROUP_FILE && scan->file_comm != NONE)
+    if (group == GROUP_FILE && scan->file_handle != NONE)
         TRACE_TRY(scan_end_file_call(scan, unfinished));
     if (unfinished)
         TRACE_TRY(scan_describe_unfinished(scan, attributes));
@@ -413,8 +413,8 @@ void scan_begin_location(struct scan *scan, uint32_t location)
                                     .first_event = UINT64_MAX,
                                     .last_site = NONE};
     scan->now = scan->idle_since = scan->last_visit = scan->stack.count = 0;
-    scan->open_call = scan->call = scan->pair = scan->file_comm = NONE;
     scan->files.frame = NONE;
+    scan->open_call = scan->call = scan->pair = scan->file_handle = NONE;
     scan->next_switch = scan->paused = 0;
     scan_begin_thread(scan);
 }

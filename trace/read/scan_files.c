@@ -10,18 +10,28 @@
 uint32_t scan_note_file(struct scan *scan, uint32_t handle)
 {
     const struct global_def *entry = global_defs_find(scan->globals, DEF_HANDLE, handle);
-    if (!entry || entry->refers.comm == NONE ||
+    /* A handle with a parent is one that the MPI uses for itself. */
+    if (!entry || entry->refers.second != NONE ||
         !(current_region(scan)->traits & TRAIT_FILE_COLLECTIVE))
         return NONE;
-    return scan->file_comm = entry->refers.comm;
+    if (scan->file_handle == NONE || entry->refers.comm != NONE)
+        scan->file_handle = handle;
+    return entry->refers.comm;
 }
 
 trace_status scan_end_file_call(struct scan *scan, bool unfinished)
 {
+    uint32_t handle = scan->file_handle,
+             comm = global_defs_find(scan->globals, DEF_HANDLE, handle)->refers.comm;
+    unsigned traits = current_region(scan)->traits;
+    scan->file_handle = NONE;
+    if (traits_object(traits) == OBJECT_FILE)
+        TRACE_TRY(scan_note_handle(scan, OBJECT_FILE, handle, !(traits & TRAIT_FREES_OBJECT)));
+    if (comm == NONE)
+        return TRACE_OK;
     struct operation_event collective = describe_collective(
-        unfinished ? PHASE_UNFINISHED : PHASE_BLOCKING, 0, COLLECTIVE_ON_FILE, scan->file_comm, 0, 0);
+        unfinished ? PHASE_UNFINISHED : PHASE_BLOCKING, 0, COLLECTIVE_ON_FILE, comm, 0, 0);
     collective.what.is_request = false;
     collective.what.awaited = unfinished;
-    scan->file_comm = NONE;
     return submit(scan, &collective);
 }

@@ -17,9 +17,13 @@ static const struct {
     {"session_init", GROUP_INIT, TRAIT_SESSION},
     {"session_finalize", GROUP_FINALIZE, TRAIT_SESSION},
     {"abort", GROUP_OTHER, TRAIT_ABORTS},
-    {"comm_spawn*", GROUP_OTHER, TRAIT_SPAWNS | TRAIT_JOINS_WORLDS},
-    {"comm_@(accept|connect|join|disconnect)", GROUP_OTHER, TRAIT_JOINS_WORLDS},
+    {"comm_spawn*", GROUP_OTHER, TRAIT_SPAWNS | TRAIT_JOINS_WORLDS | TRAIT_HIDDEN_PARTNER},
+    {"comm_@(accept|connect|join|disconnect)", GROUP_OTHER,
+     TRAIT_JOINS_WORLDS | TRAIT_HIDDEN_PARTNER},
     {"comm_create_group", GROUP_OTHER, TRAIT_SUBGROUP},
+    {"@(comm_create_from_group|intercomm_create*)", GROUP_OTHER, TRAIT_HIDDEN_PARTNER},
+    {"@(lookup_name|buffer_@(detach|flush)|*_@(detach|flush)_buffer)", GROUP_OTHER,
+     TRAIT_HIDDEN_PARTNER},
     {"file_@(*_all*|*_ordered*|open|close|sync|preallocate|seek_shared)", GROUP_FILE,
      TRAIT_FILE_COLLECTIVE},
     {"file_set_@(size|view|info|atomicity)", GROUP_FILE, TRAIT_FILE_COLLECTIVE},
@@ -58,6 +62,34 @@ static const struct {
     {"win_*", GROUP_ONE_SIDED, 0},
 };
 
+/* Likewise for the functions that make or free an object. */
+static const struct {
+    const char *pattern;
+    enum object_kind object;
+    unsigned traits;
+} objects[] = {
+    {"comm_@(?(i)dup*|split*|create?(_group|_from_group)|accept|connect|join|spawn*)",
+     OBJECT_COMMUNICATOR, 0},
+    {"@(cart_@(create|sub)|*graph_create*|intercomm_*)", OBJECT_COMMUNICATOR, 0},
+    {"win_@(create?(_dynamic)|allocate*)", OBJECT_WINDOW, 0},
+    {"file_open", OBJECT_FILE, 0},
+    {"file_close", OBJECT_FILE, TRAIT_FREES_OBJECT},
+    {"!(session)_init", OBJECT_REQUEST, 0},
+    {"request_free", OBJECT_REQUEST, TRAIT_FREES_OBJECT},
+    {"type_@(contiguous|dup|?(create_)?(h)@(vector|indexed*)|?(create_)struct)", OBJECT_DATATYPE,
+     0},
+    {"type_create_@(subarray|darray|resized)", OBJECT_DATATYPE, 0},
+    {"type_free", OBJECT_DATATYPE, TRAIT_FREES_OBJECT},
+    {"@(comm_?(remote_)group|*_get_group|group_@(*cl|union|intersection|difference|from_*))",
+     OBJECT_GROUP, 0},
+    {"group_free", OBJECT_GROUP, TRAIT_FREES_OBJECT},
+};
+
+static bool matches(const char *pattern, const char *stem)
+{
+    return fnmatch(pattern, stem, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
 bool function_is_mpi(const char *name)
 {
     return strncasecmp(name, FUNCTION_PREFIX, strlen(FUNCTION_PREFIX)) == 0;
@@ -71,8 +103,12 @@ struct function_traits function_traits(const char *name)
                         : 0;
     if (length > 2 && length < sizeof stem && strcmp(stem + length - 2, "_c") == 0)
         stem[length - 2] = '\0';
+    unsigned of_object = 0;
+    for (size_t i = 0; i < COUNT_OF(objects) && !of_object; i++)
+        if (matches(objects[i].pattern, stem))
+            of_object = objects[i].traits | objects[i].object << TRAIT_OBJECT_SHIFT;
     for (size_t i = 0; i < COUNT_OF(functions); i++)
-        if (fnmatch(functions[i].pattern, stem, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
-            return (struct function_traits){functions[i].group, functions[i].traits};
-    return (struct function_traits){GROUP_OTHER, 0};
+        if (matches(functions[i].pattern, stem))
+            return (struct function_traits){functions[i].group, functions[i].traits | of_object};
+    return (struct function_traits){GROUP_OTHER, of_object};
 }

@@ -1,6 +1,6 @@
 /*
- * What an MPI function does. An OTF2 trace gives only its name, so the one table in functions.c
- * turns names into traits. Nothing that reads a trace should look at a function's name itself.
+ * What an MPI function does. An OTF2 trace gives only its name, so the tables in functions.c
+ * turn names into traits. Nothing that reads a trace should look at a function's name itself.
  */
 #ifndef MPITRACE_RULES_FUNCTIONS_H
 #define MPITRACE_RULES_FUNCTIONS_H
@@ -44,8 +44,30 @@ enum function_trait {
     TRAIT_SESSION = 1 << 13, /* it opens or closes one session, of which there may be more */
     TRAIT_FILE_COLLECTIVE = 1 << 14, /* all ranks that opened the file must call it */
     TRAIT_SPAWNS = 1 << 24,
-    TRAIT_JOINS_WORLDS = 1 << 25, /* it may wait for processes of another MPI_COMM_WORLD */
+    TRAIT_JOINS_WORLDS = 1 << 25,   /* it may wait for processes of another MPI_COMM_WORLD */
+    TRAIT_HIDDEN_PARTNER = 1 << 15, /* it may wait for a process that its records do not name */
+    TRAIT_FREES_OBJECT = 1 << 16,   /* of its object_kind, which it would otherwise make */
 };
+
+/* What a program must give back to MPI. An MPI has fewest of the first three. */
+enum object_kind {
+    OBJECT_NONE,
+    OBJECT_COMMUNICATOR,
+    OBJECT_WINDOW,
+    OBJECT_FILE,
+    OBJECT_REQUEST, /* of a function: a persistent one */
+    OBJECT_DATATYPE,
+    OBJECT_GROUP,
+    OBJECT_KIND_COUNT,
+};
+
+/* The traits hold the kind of object that a function makes or frees. */
+enum { TRAIT_OBJECT_SHIFT = 17, TRAIT_OBJECT_MASK = 7 };
+
+static inline enum object_kind traits_object(unsigned traits)
+{
+    return traits >> TRAIT_OBJECT_SHIFT & TRAIT_OBJECT_MASK;
+}
 
 struct function_traits {
     enum mpi_group group;

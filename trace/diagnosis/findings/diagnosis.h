@@ -50,6 +50,7 @@ struct diagnosis {
     bool excludes_lost_cpu;   /* there is enough of it to bother */
     /* What is not yet attributed to a finding. Their sum can be better known than either. */
     struct estimate serialization, transfer, communication;
+    bool serialization_explained; /* by uneven steps */
     double hidden;    /* the most that a cause may cost which the measured times do not show */
     double uncertain; /* of the stake that was weighed; zero when a kind is called */
     double *blame;    /* by rank; zero when a kind is called */
@@ -69,7 +70,9 @@ typedef trace_status finding_kind(struct diagnosis *diagnosis);
     X(find_late_receivers)                                                                         \
     X(find_slow_io)                                                                                \
     X(find_heavy_polling)                                                                          \
+    X(find_slow_call)                                                                              \
     X(find_tiny_messages)                                                                          \
+    X(find_uneven_steps)                                                                           \
     X(find_serialization)                                                                          \
     X(find_transfer)                                                                               \
     X(find_crowding)                                                                               \
@@ -81,6 +84,7 @@ typedef trace_status finding_kind(struct diagnosis *diagnosis);
     X(find_blocked)                                                                                \
     X(find_startup)                                                                                \
     X(find_single_rank_io)                                                                         \
+    X(find_leak)                                                                                   \
     X(find_memory_growth)                                                                          \
     X(find_memory_imbalance)
 

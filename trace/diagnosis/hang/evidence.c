@@ -171,6 +171,19 @@ static trace_status walk_ranks(const struct model *model, const struct map *awai
     return TRACE_OK;
 }
 
+static uint64_t longest_finished_call(const struct model *model, const struct rank *rank,
+                                      uint32_t site)
+{
+    uint64_t longest = 0;
+    uint32_t line = site_of_line(model, site);
+    for (size_t i = 0; i < rank->calls.count; i++) {
+        const struct call *call = &rank->calls.items[i];
+        if (!call->unfinished && site_of_line(model, call_site(model, call)) == line)
+            longest = later(longest, call->leave - call->enter - call_waiting(rank, call));
+    }
+    return longest;
+}
+
 static trace_status note_own_ranks(const struct model *model, struct evidence *evidence)
 {
     for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++) {
@@ -178,6 +191,10 @@ static trace_status note_own_ranks(const struct model *model, struct evidence *e
         struct stop stop = stop_find(model, rank);
         if (stop.state == STATE_OUTSIDE_MPI)
             TRACE_TRY(last_samples_find(model, rank, stop.since, &stop.samples));
+        if (stop.in_call) {
+            stop.longest_before = longest_finished_call(model, own, stop.site);
+            TRACE_TRY(leak_find(model, rank, &stop.leak));
+        }
         TRACE_TRY(array_push(&evidence->stops, stop));
         for (size_t i = 0; i < own->pending.count; i++)
             if (own->pending.items[i].awaited &&

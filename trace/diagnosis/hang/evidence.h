@@ -5,6 +5,7 @@
 #ifndef MPITRACE_DIAGNOSIS_HANG_EVIDENCE_H
 #define MPITRACE_DIAGNOSIS_HANG_EVIDENCE_H
 
+#include "trace/analysis/leaks.h"
 #include "trace/base/order.h"
 #include "trace/diagnosis/hang/hang.h"
 
@@ -18,6 +19,12 @@ struct stop {
     struct last_threads threads;
     struct device_wait device_wait;
     struct file_stop file_stop;
+    /* stop_find() leaves these two out, since they take a pass over the rank's calls. */
+    uint64_t longest_before; /* that a call on its last line took, less its waiting */
+    struct leak leak;
+    uint64_t most_bytes; /* of its operations that never completed */
+    uint32_t awaited;    /* operations */
+    bool in_call, awaits_collective;
     bool other_threads;    /* that use MPI, are outside it, and may still act */
     bool open_receives;    /* posted, for a sender that the trace does not name */
     bool open_collectives; /* posted, on a communicator that the trace does not name */

@@ -236,7 +236,8 @@ static bool is_cause(const struct last_call *call, bool awaited)
     if (call->state == STATE_DIED || call->state == STATE_ABORTED || call->state == STATE_EXITED ||
         call->state == STATE_UNRECORDED)
         return true;
-    return awaited && (!call->blocked || !call->known || call->state == STATE_FINALIZING);
+    return awaited && !call->stuck &&
+           (!call->blocked || !call->known || call->state == STATE_FINALIZING);
 }
 
 static void mark_awaited(const struct wait_graph *graph, bool *awaited, bool *set_seen)
@@ -354,6 +355,8 @@ trace_status graph_explain(const struct wait_graph *graph, struct hang *hang)
         TRACE_TRY(explain_mismatch(graph, hang));
     if (hang->deadlock.count)
         TRACE_TRY(explain_deadlock(graph, hang));
+    TRACE_TRY(graph_explain_leaks(graph, hang));
+    TRACE_TRY(graph_explain_stuck(graph, hang));
     TRACE_TRY(explain_absences(graph, hang));
     TRACE_TRY(explain_near_miss(graph, hang));
     TRACE_TRY(graph_explain_libraries(graph, hang));

@@ -55,19 +55,24 @@ bool graph_arrival_agrees(const struct wait_graph *graph, const struct blocked_o
 /* Fills hang->deadlock, if some ranks can only be released by each other. */
 trace_status graph_find_deadlock(const struct wait_graph *graph, struct hang *hang);
 
+/* Marks the last calls that are stuck. */
+void graph_find_stuck(const struct wait_graph *graph, struct hang *hang);
+
 /* Fill hang->groups, and then hang->explanation and hang->paths, once the rest is known. */
 trace_status graph_group_ranks(const struct wait_graph *graph, struct hang *hang);
 trace_status graph_explain(const struct wait_graph *graph, struct hang *hang);
 trace_status graph_list_paths(const struct wait_graph *graph, struct hang *hang);
 
 /*
- * Parts of graph_explain(): what the samples say of some ranks, what a library's user needs, and
- * where threads wait.
+ * Parts of graph_explain(): what the samples say of some ranks, what a library's user needs,
+ * where threads wait, which ranks are stuck inside MPI, and whether one died of a leak.
  */
 trace_status graph_explain_samples(const struct wait_graph *graph, const struct rank_set *ranks,
                                    struct hang *hang);
 trace_status graph_explain_libraries(const struct wait_graph *graph, struct hang *hang);
 trace_status graph_explain_threads(const struct wait_graph *graph, struct hang *hang);
+trace_status graph_explain_stuck(const struct wait_graph *graph, struct hang *hang);
+trace_status graph_explain_leaks(const struct wait_graph *graph, struct hang *hang);
 
 /* "cudaDeviceSynchronize at solve.cu:31" */
 struct words device_wait_words(const struct model *model, struct device_wait wait);

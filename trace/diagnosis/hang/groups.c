@@ -26,6 +26,7 @@ static trace_status form_groups(const struct model *model, struct hang *hang, bo
                           call->awaited > 0,
                           call->any_of,
                           call->known,
+                          call->stuck,
                           by_partners ? (uintptr_t)call->waits_for : 0,
                           call->state == STATE_UNRECORDED ? call->ending : 0,
                           call->state == STATE_IN_OPENMP ? call->threads.waiter.stop.region : 0,
@@ -173,6 +174,8 @@ static struct words awaited_words(const struct wait_graph *graph, const struct h
                             device_wait_words(graph->model, first->device_wait).text);
     if (first->file_stop.is_in_call)
         return file_stop_words(graph->model, hang, group->ranks.items, group->ranks.count);
+    if (first->stuck)
+        return words_format("nobody: it is stuck there");
     if (!first->awaited)
         return words_format("%s", !first->blocked ? ""
                                   : first->known  ? "the transfer only"

@@ -101,7 +101,7 @@ static uint64_t standstill_start(const struct hang *hang)
     for (size_t rank = 0; rank < hang->last_calls.count; rank++) {
         const struct last_call *call = &hang->last_calls.items[rank];
         latest = later(latest, later(call->since, call->threads.stuck_since));
-        waits |= call->awaited || !call->known || call->state == STATE_IN_OPENMP;
+        waits |= call->awaited || !call->known || call->stuck || call->state == STATE_IN_OPENMP;
     }
     return waits ? latest : 0;
 }
@@ -120,6 +120,8 @@ static trace_status conclude(const struct model *model, struct evidence *evidenc
     trace_status status = graph_build(model, evidence, &graph);
     for (uint32_t rank = 0; rank < evidence->stops.count && status == TRACE_OK; rank++)
         status = add_last_call(&graph, rank, &scratch, hang);
+    if (status == TRACE_OK)
+        graph_find_stuck(&graph, hang);
     hang->since = standstill_start(hang);
     if (status == TRACE_OK)
         status = graph_find_deadlock(&graph, hang);

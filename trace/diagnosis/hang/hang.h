@@ -45,6 +45,7 @@ struct last_call {
     bool blocked;              /* in one of the first three states */
     bool any_of;               /* one of the ranks that it waits for would do */
     bool known;                /* false if the trace does not say whom a blocked rank waits for */
+    bool stuck;                /* it has long been in a call that waits for nobody */
     const uint32_t *waits_for; /* ascending; the first `listed` of `awaited` ranks */
     uint32_t listed, awaited;
     struct pending first; /* the first operation that cannot complete, if `awaited` is not 0 */
@@ -66,7 +67,8 @@ struct hang {
     bool unfinished;
     bool uncertain; /* it may have finished after all: no rank's end was recorded */
     bool running;   /* the trace is a snapshot of a job that goes on */
-    uint64_t since; /* the last moment at which a rank progressed, if any rank waits; else 0 */
+    uint64_t
+        since; /* the last moment at which a rank progressed, if any waits or is stuck; else 0 */
     ARRAY(struct last_call) last_calls; /* by rank */
     ARRAY(struct hang_group) groups;    /* the rarest first: they are usually the cause */
     ARRAY(uint32_t) deadlock;           /* each waits for the next, and the last for the first */

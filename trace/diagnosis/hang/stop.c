@@ -121,15 +121,17 @@ struct stop stop_find(const struct model *model, uint32_t rank)
     const struct rank *own = model_rank(model, rank);
     struct stop stop = {
         .ending = own->ending, .site = NONE, .samples = {.frame = NONE, .via = NONE}};
-    bool awaits = false;
     for (size_t i = 0; i < own->pending.count; i++) {
         const struct pending *pending = &own->pending.items[i];
-        awaits |= pending->awaited && !stop_passes_over(model, pending->location);
+        bool awaited = pending->awaited && !stop_passes_over(model, pending->location);
+        stop.awaited += awaited;
+        stop.most_bytes = later(stop.most_bytes, pending->bytes);
+        stop.awaits_collective |= awaited && pending->kind == PENDING_COLLECTIVE;
         stop.open_receives |= pending->kind == PENDING_RECEIVE && pending->comm == NONE;
         stop.open_collectives |= pending->kind == PENDING_COLLECTIVE && pending->comm == NONE;
     }
     const struct timeline *thread = representative_thread(model, rank, &stop.other_threads);
-    stop.state = state_of(model, own, thread, awaits);
+    stop.state = state_of(model, own, thread, stop.awaited > 0);
     if (stop.state <= STATE_OUTSIDE_MPI)
         stop.threads = last_threads_find(model, rank);
     if (stop.state == STATE_OUTSIDE_MPI && stop.threads.stuck_since)
@@ -140,6 +142,7 @@ struct stop stop_find(const struct model *model, uint32_t rank)
         stop.file_stop = find_file_stop(model, rank);
     if (thread) {
         stop.site = thread->last_site;
+        stop.in_call = thread->unfinished;
         stop.since = thread->unfinished ? thread->last_enter : thread->last_leave;
     }
     return stop;

@@ -33,7 +33,7 @@ trace_status find_serialization(struct diagnosis *diagnosis)
 {
     const struct results *results = diagnosis->results;
     const struct wait_row *seeming = main_wait_site(diagnosis, false);
-    if (results_lack_ranks(results) ||
+    if (results_lack_ranks(results) || diagnosis->serialization_explained ||
         !diagnosis_weigh(diagnosis, "serialization", diagnosis->serialization,
                          diagnosis_at_site(diagnosis, "ranks that wait in turn",
                                            seeming ? seeming->site : NONE)))
@@ -78,5 +78,5 @@ trace_status find_serialization(struct diagnosis *diagnosis)
         return TRACE_OK;
     return finding_advise(diagnosis, finding, site->site,
                           is_for_a_message(site->pattern) ? PROBLEM_LATE_MESSAGE
-                                                          : PROBLEM_UNEVEN_STEPS);
+                                                          : PROBLEM_ONE_AT_A_TIME);
 }

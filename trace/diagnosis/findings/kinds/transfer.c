@@ -1,4 +1,5 @@
 /* Time that MPI takes once both partners are there. At stake is what an ideal network would save.
+ * A single rank has no network, so there it is MPI's overhead.
  */
 #include <math.h>
 
@@ -16,7 +17,7 @@ static bool moves_small_messages(const struct results *results, const struct cal
            results->messages.bytes < SMALL_CALL * results->messages.messages;
 }
 
-static enum problem problem_of(const struct diagnosis *diagnosis, const struct call_row *site)
+static enum problem problem_of_call(const struct diagnosis *diagnosis, const struct call_row *site)
 {
     const struct results *results = diagnosis->results;
     enum mpi_group group = site_region(diagnosis->model, site->site)->group;
@@ -38,6 +39,22 @@ static enum problem problem_of(const struct diagnosis *diagnosis, const struct c
         return PROBLEM_BYTES_BETWEEN_NODES;
     return site_completes_requests(diagnosis->model, site->site) ? PROBLEM_BYTES_OF_REQUEST
                                                                  : PROBLEM_BYTES;
+}
+
+/* A call that each rank makes once cannot be made less often. */
+static enum problem problem_of(const struct diagnosis *diagnosis, const struct call_row *site)
+{
+    enum problem problem = problem_of_call(diagnosis, site);
+    if (diagnosis->model->windowed || site->calls > site->spread.ranks)
+        return diagnosis->ranks == 1 ? PROBLEM_ON_ONE_RANK : problem;
+    if (site_region(diagnosis->model, site->site)->traits & TRAIT_HIDDEN_PARTNER)
+        return PROBLEM_HIDDEN_PARTNER;
+    bool moves_data = problem == PROBLEM_BYTES || problem == PROBLEM_BYTES_OF_REQUEST ||
+                      problem == PROBLEM_BYTES_BETWEEN_NODES;
+    if (moves_data && diagnosis->ranks > 1 &&
+        !site_is_chosen_by_library(diagnosis->model, site->site))
+        return problem;
+    return moves_data ? PROBLEM_BYTES_ONCE : PROBLEM_SINGLE_CALL;
 }
 
 /* Whether a site keeps a good part of its lead, whatever waiting the clocks hide or make up. */
@@ -72,11 +89,14 @@ trace_status find_transfer(struct diagnosis *diagnosis)
             row->judged.mpi - earlier(row->judged.mpi, row->judged.wait + row->judged.io);
         diagnosis_blame(diagnosis, rank, busy, results_rank_uncertainty(results, rank).hidden);
     }
-    struct finding *finding =
-        diagnosis_add_finding(diagnosis, "transfer", diagnosis->transfer.value);
+    bool alone = diagnosis->ranks == 1;
+    struct finding *finding = diagnosis_add_finding(diagnosis, alone ? "mpi_overhead" : "transfer",
+                                                    diagnosis->transfer.value);
     if (!finding)
         return TRACE_NO_MEMORY;
-    TRACE_TRY(finding_say(finding, "Time in transfer costs %s, which an ideal network would save.",
+    TRACE_TRY(finding_say(finding,
+                          alone ? "MPI's own work costs %s, though the job has only one rank."
+                                : "Time in transfer costs %s, which an ideal network would save.",
                           diagnosis_cost(diagnosis, finding->seconds).text));
     if (!surely_stands_out(diagnosis, site))
         return finding_say(finding, "The clocks do not tell in which calls. Communicate less%s.",

@@ -1,0 +1,94 @@
+"""Time inside one MPI call for which nobody is late, and runs that have no network."""
+import pytest
+from pytest import approx
+
+from harness.hung_jobs import FOLDER, running, wait_for_report
+from harness.synthetic import WORLD, Trace, operation
+
+CREATE = "MPI_Dist_graph_create"
+
+
+def hung(entries, name=CREATE, end=5, is_running=False, before=lambda thread: None):
+    """Each rank enters a collective at its time, or with None never."""
+    trace = Trace(len(entries))
+    trace.property("running", str(is_running).lower())
+    for thread, enter in zip(trace.threads, entries):
+        trace.property("end", "running" if is_running else "killed", thread.rank)
+        thread.init(0, 0.01)
+        before(thread)
+        if enter is not None:
+            thread.call(name, enter, end, site="a.c:5", unfinished=1, comm=WORLD,
+                        operation=operation(name).value)
+    return trace.write()
+
+
+@pytest.mark.parametrize("is_running, verb", [(False, "were"), (True, "have been")])
+def test_ranks_that_have_all_arrived_are_stuck(report, is_running, verb):
+    trace = hung([0.1, 1], is_running=is_running)
+    result = report.json(trace)
+    assert result["diagnosis"][0].startswith(
+        f"Ranks 0-1 {verb} stuck inside {CREATE} at a.c:5 for 4.00 s, though every partner had")
+    assert result["findings"] == []
+    assert "network" not in report.prose(trace) and "less often" not in report.prose(trace)
+
+
+@pytest.mark.parametrize("options", [
+    dict(entries=[0.1, None]), dict(entries=[0.1, 4.9]),
+    dict(entries=[0.1, 0.1], name="MPI_Comm_accept"),
+    dict(entries=[3, 3], name="MPI_Alltoall",
+         before=lambda thread: thread.collective("MPI_Alltoall", 0.5, 3, site="a.c:5"))],
+    ids=["absent", "just arrived", "waits for another job", "took longer before"])
+def test_other_ranks_are_not(report, options):
+    assert "stuck" not in " ".join(report.json(hung(**options))["diagnosis"])
+
+
+def finished(fill, ranks=2, end=1):
+    trace = Trace(ranks)
+    for thread in trace.threads:
+        thread.init(0, 0)
+        fill(thread)
+        thread.finalize(end, end)
+    return trace.write()
+
+
+@pytest.mark.parametrize("quick_calls", [0, 30])
+def test_one_slow_call_that_returns(report, quick_calls):
+    def fill(thread):
+        for i in range(quick_calls):
+            thread.collective(CREATE, i / 1000, i / 1000 + 0.0001, site="a.c:5")
+        thread.collective(CREATE, 0.05 + 0.05 * thread.rank, 1, site="a.c:5")
+    (finding,) = report.json(finished(fill))["findings"]
+    assert (finding["kind"], finding["seconds"], finding["line"]) == ("slow_call", approx(0.9), 5)
+    assert f"Ranks 0-1 are stuck inside {CREATE}" in finding["text"]
+    assert "network" not in finding["text"] and "less often" not in finding["text"]
+
+
+@pytest.mark.parametrize("name, seconds, size, remedy", [
+    (CREATE, 0.05, 0, "made once"), ("MPI_Comm_accept", 1, 0, "waits for processes"),
+    ("MPI_Alltoall", 1, 1 << 30, "Send less")])
+def test_a_call_that_is_made_once_is_not_to_be_made_less_often(report, name, seconds, size, remedy):
+    trace = finished(lambda thread: thread.collective(name, 0, seconds, sent=size, received=size),
+                     end=1.05 * seconds)
+    (finding,) = report.json(trace)["findings"]
+    assert finding["kind"] == "transfer" and remedy in finding["text"]
+
+
+@pytest.mark.parametrize("name, size", [("MPI_Comm_dup", 0), ("MPI_Allreduce", 1 << 20)])
+def test_one_rank_has_no_network(report, name, size):
+    def fill(thread):
+        for i in range(100):
+            thread.collective(name, i / 100, (i + 0.9) / 100, sent=size, received=size)
+    (finding,) = report.json(finished(fill, ranks=1))["findings"]
+    assert (finding["kind"], finding["seconds"]) == ("mpi_overhead", approx(0.9))
+    assert not any(word in finding["text"] for word in ("network", "transfer", "overlap", "Send"))
+
+
+@pytest.mark.only_once
+def test_a_real_job_while_it_runs_and_afterwards(mpi, report, line_of):
+    source = "tests/report/programs/causes.c"
+    place = f"stuck inside MPI_Allreduce at causes.c:{line_of(source, 'MPI_Allreduce(')}"
+    with running(mpi, 2, mpi.compile(source), "stuck"):
+        # The time in a killed job's trace can end a second earlier.
+        live = wait_for_report(lambda result: place in " ".join(result["diagnosis"])
+                               and result["run"]["seconds"] > 2.2)
+    assert live["run"]["running"] and place in " ".join(report.json(FOLDER)["diagnosis"])
