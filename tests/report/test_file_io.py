@@ -78,7 +78,7 @@ def test_exports_have_all_its_time():
     assert [pick(event["args"], "bytes", "path", "line") for event in slices
             if event["name"] == "write"] == [(MIB, "/run/out.dat", 5)]
     weights = dict(line.rsplit(" ", 1) for line in Path("out.txt").read_text().splitlines())
-    assert int(weights["read"]) == 2 * int(weights["write"]) > 0
+    assert int(weights["main;H5Dread;read"]) == 2 * int(weights["main;write"]) > 0
     states = [line.split(":") for line in Path("out.prv").read_text().splitlines()]
     assert sum(int(row[6]) - int(row[5]) for row in states
                if row[0] == "1" and row[7] == "12") == approx(7e9)
@@ -108,7 +108,8 @@ def test_another_tools_trace_and_the_inner_calls_of_mpi_io():
     trace = trace.write()
     assert {key: pick(row, "bytes_written", "seconds", "syncs", "format_seconds")
             for key, row in section(trace, "files", key=("name", "interface")).items()} == {
-        ("/run/shared", "MPI-IO"): (1000, 3, None, None), ("/run/out.dat", "stdio"): (50, 1, 0, None),
+        ("/run/shared", "MPI-IO"): (1000, 3, None, None),
+        ("/run/out.dat", "stdio"): (50, 1, 0, None),
         ("/run/out.dat", "POSIX"): (0, 2, 1, None)}
     assert set(section(trace, "file_lines", key=("function", "caller"))) == {
         ("fwrite", "dump"), ("fsync", "dump")}

@@ -68,7 +68,8 @@ static const struct file_remedy {
      "chunks: write contiguous slabs, or whole chunks."},
 
     {IO_TRANSFER, EITHER, HDF5,
-     "If that is more than you asked for, make the selections contiguous or fit the chunks to them. If not, "
+     "If that is more than you asked for, make the selections contiguous or fit the chunks to "
+     "them. If not, "
      "move less, or put the file on a faster or striped file system."},
     {IO_TRANSFER, EITHER, INPUT, "It waits for its input: read that from a file."},
     {IO_TRANSFER, EITHER, OUTPUT, "Print less, or into a file of the program's own."},

@@ -101,11 +101,9 @@ static trace_status descend_along(struct stack_tree *tree, uint32_t context, uin
     return TRACE_OK;
 }
 
-static trace_status descend_to_call(struct stack_tree *tree, const struct call *call,
-                                    uint32_t *node)
+static trace_status descend_to_call(struct stack_tree *tree, uint32_t site, uint32_t *node)
 {
     const struct model *model = &tree->trace->model;
-    uint32_t site = call_site(model, call);
     uint64_t key = call_tree_key(*node, site), known = map_get(&tree->calls, key);
     if (known != MAP_ABSENT) {
         *node = known;
@@ -156,11 +154,10 @@ static trace_status add_activity(struct stack_tree *tree, struct open_stack stac
     if (activity->kind == ACTIVITY_DEVICE_WAIT)
         return add_marked(tree, node, MARK_DEVICE_WAIT, weights[THREAD_WORKING]);
     if (activity->kind == ACTIVITY_FILE_IO) {
-        const struct model *model = &tree->trace->model;
-        const struct timeline *line = model_timeline(model, piece->location);
+        const struct timeline *line = model_timeline(&tree->trace->model, piece->location);
         uint32_t site = line->file_calls.items[activity->file_call].site, called = node;
         uint64_t weight = export_duration(tree->trace, activity->begin, activity->file_ticks);
-        TRACE_TRY(call_tree_descend(&tree->stacks, model->sites.items[site].region, &called));
+        TRACE_TRY(descend_to_call(tree, site, &called));
         TRACE_TRY(add_weight(tree, called, weight));
         weights[THREAD_WORKING] -= weight;
     }
@@ -180,7 +177,7 @@ static trace_status add_piece(void *context, const struct piece *piece)
     bool is_plain = (activity->kind == ACTIVITY_WORK && activity->region == NONE) ||
                     activity->kind == ACTIVITY_KERNEL || activity->kind == ACTIVITY_COPY;
     if (piece->call)
-        TRACE_TRY(descend_to_call(tree, piece->call, &node));
+        TRACE_TRY(descend_to_call(tree, call_site(&tree->trace->model, piece->call), &node));
     else if (!is_plain)
         return location_is_stream(&tree->trace->model, piece->location)
                    ? TRACE_OK

@@ -98,10 +98,11 @@ static trace_status say_who(const struct diagnosis *diagnosis, struct finding *f
     const struct io_sums *sums = &line->sums;
     struct words cost = diagnosis_cost(diagnosis, finding->seconds), who = finding_ranks(finding);
     bool one = finding->ranks.count == 1;
-    bool reads = sums->read_bytes > sums->written_bytes && !file_line_reads_to_write(diagnosis->model, line);
-    const char *verb = reads ? (one ? "reads" : "read")
-                       : io_bytes(sums)                  ? (one ? "writes" : "write")
-                                                              : (one ? "does it" : "do it");
+    bool reads =
+        sums->read_bytes > sums->written_bytes && !file_line_reads_to_write(diagnosis->model, line);
+    const char *verb = reads            ? (one ? "reads" : "read")
+                       : io_bytes(sums) ? (one ? "writes" : "write")
+                                        : (one ? "does it" : "do it");
     struct words where = waiting_words(diagnosis, finding);
     if (is_done_by_few(diagnosis, finding) && *where.text)
         return finding_say(finding, "File I/O costs %s. %s %s while the others wait%s.", cost.text,
