@@ -102,3 +102,13 @@ def test_a_real_run_with_openmp():
     assert regions[24]["useful_seconds"] == pytest.approx(4 * 0.02, rel=0.05)
     assert [rank["host"] for rank in report["ranks"]] == ["node0", "node1"]
     assert report["run"]["complete"] and report["warnings"] == []
+
+
+@pytest.mark.parametrize("sample", ["journals-3-files", "otf2-2-files"])
+def test_file_io(sample):
+    """Two ranks each sync 4,096 bytes, and have a total of ten WRITEs with 300 ns of formatting."""
+    report = report_on(sample)
+    assert {row["interface"]: (row["name"], row["writes"], row["bytes_written"], row["syncs"],
+                               round(row["format_seconds"] * 1e9)) for row in report["files"]} == {
+        "POSIX": ("/data", 2, 8192, 2, 0), "Fortran": ("/data", 20, 160, 0, 600)}
+    assert report["run"]["complete"] and report["warnings"] == []

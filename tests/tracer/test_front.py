@@ -79,7 +79,8 @@ def test_the_aarch64_stubs_pass_every_argument():
                 product.SOURCE / "pmpi/launcher/launch.c")
     per_processor = "clock.c", "callers.c", "call.c", "paths.c", "unwind/unwind.c"
     product.run(compiler, *flags, "-c",
-                *(product.SOURCE / "pmpi/record" / name for name in per_processor))
+                *(product.SOURCE / "pmpi/record" / name for name in per_processor),
+                product.SOURCE / "pmpi/sources/io/file_call.c")
     run = product.run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", "LD_PRELOAD=./front.so",
                       "./strange")
     assert run.stdout == STRANGE_OUTPUT

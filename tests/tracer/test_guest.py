@@ -9,7 +9,8 @@ import pytest
 from harness import checks, product, records
 
 LAUNCHER = product.PREFIX / "bin/mpitrace"
-EVERYTHING = {"MPITRACE_CALLERS": 8, "MPITRACE_SAMPLE": 1000, "MPITRACE_COUNTERS": "cpu-clock"}
+EVERYTHING = {"MPITRACE_CALLERS": 8, "MPITRACE_SAMPLE": 1000, "MPITRACE_COUNTERS": "cpu-clock",
+              "MPITRACE_IO": "on"}
 STACK_NEEDED = 2048  # as docs/tracing.md promises
 BIND_NOW = "-Wl,-z,now"  # or the program's first call of a function takes kilobytes itself
 
@@ -25,7 +26,7 @@ def test_calls_need_little_more_stack_than_untraced(mpi, settings):
     env = {"LD_BIND_NOW": 1, **settings}
     runs = mpi.run(1, program, "measure", env=env), mpi.trace(1, program, "measure", env=env)
     untraced, traced = (dict(map(str.split, run.stdout.splitlines())) for run in runs)
-    assert len(untraced) == 6 and is_complete(runs[1])
+    assert len(untraced) == 7 and is_complete(runs[1])
     added = {step: int(traced[step]) - int(untraced[step]) for step in untraced}
     assert max(added.values()) <= STACK_NEEDED, added
 

@@ -21,27 +21,42 @@ static struct thunk_result on_descriptor(struct thunk_call *arguments, const str
  * After a system call every return is mispredicted, and a thunk has two more than a wrapper. So the
  * most frequent functions have both. Their rows come first.
  */
-enum { ROW_read, ROW_write, ROW_pread, ROW_pwrite, ROW_pread64, ROW_pwrite64 };
+#define EACH_FREQUENT(X)                                                                           \
+    X(read, "read", READ)                                                                          \
+    X(__read_chk, "read", READ)                                                                    \
+    X(pread, "pread", READ)                                                                        \
+    X(pread64, "pread", READ)                                                                      \
+    X(__pread_chk, "pread", READ)                                                                  \
+    X(__pread64_chk, "pread", READ)                                                                \
+    X(readv, "readv", READ)                                                                        \
+    X(preadv, "preadv", READ)                                                                      \
+    X(preadv64, "preadv", READ)                                                                    \
+    X(write, "write", WRITE)                                                                       \
+    X(pwrite, "pwrite", WRITE)                                                                     \
+    X(pwrite64, "pwrite", WRITE)                                                                   \
+    X(writev, "writev", WRITE)                                                                     \
+    X(pwritev, "pwritev", WRITE)                                                                   \
+    X(pwritev64, "pwritev", WRITE)
 
-#define TRANSFER_WRAPPER(name)                                                                     \
-    static ssize_t wrap_##name(int descriptor, void *data, size_t size, off_t offset)              \
+#define ROW_NUMBER(symbol, name, operation) ROW_##symbol,
+enum { EACH_FREQUENT(ROW_NUMBER) };
+
+/* All arguments are in registers, so a function ignores those that it does not have. */
+#define TRANSFER_WRAPPER(symbol, name, operation)                                                  \
+    static ssize_t wrap_##symbol(int descriptor, void *data, size_t size, size_t fourth,           \
+                                 size_t fifth)                                                     \
     {                                                                                              \
-        struct file_function *function = &posix_functions[ROW_##name];                             \
+        struct file_function *function = &posix_functions[ROW_##symbol];                           \
         FILE_CALL call = file_call_begin(function, CALL_ORIGIN, descriptor,                        \
                                          JOURNAL_INTERFACE_POSIX, FILE_CALL_PLAIN);                \
         ssize_t result =                                                                           \
-            ((__typeof__(wrap_##name) *)function->next)(descriptor, data, size, offset);           \
+            ((__typeof__(wrap_##symbol) *)function->next)(descriptor, data, size, fourth, fifth);  \
         if (call && result > 0)                                                                    \
             call->outcome.bytes = result;                                                          \
         return result;                                                                             \
     }
 
-TRANSFER_WRAPPER(read)
-TRANSFER_WRAPPER(write)
-TRANSFER_WRAPPER(pread)
-TRANSFER_WRAPPER(pwrite)
-TRANSFER_WRAPPER(pread64)
-TRANSFER_WRAPPER(pwrite64)
+EACH_FREQUENT(TRANSFER_WRAPPER)
 
 static int descriptor_itself(uintptr_t result)
 {
@@ -92,24 +107,12 @@ static struct thunk_result on_system_call(struct thunk_call *arguments, const st
 #define UNRECORDED(symbol, its_handler) ROW(symbol, NULL, its_handler, CLOSE, 0)
 #define FREQUENT(symbol, name, operation)                                                          \
     [ROW_##symbol] = FILE_FUNCTION(#symbol, name, operation, .handler = on_descriptor,             \
-                                   .wrapper = (void *)wrap_##symbol)
+                                   .wrapper = (void *)wrap_##symbol),
 
 struct file_function posix_functions[] = {
-    FREQUENT(read, "read", READ),
-    FREQUENT(write, "write", WRITE),
-    FREQUENT(pread, "pread", READ),
-    FREQUENT(pwrite, "pwrite", WRITE),
-    FREQUENT(pread64, "pread", READ),
-    FREQUENT(pwrite64, "pwrite", WRITE),
-    ROW("__read_chk", "read", on_descriptor, READ, 0),
-    ROW("readv", "readv", on_descriptor, READ, 0),
-    ROW("__pread_chk", "pread", on_descriptor, READ, 0),
-    ROW("__pread64_chk", "pread", on_descriptor, READ, 0),
-    WITH_64("preadv", on_descriptor, READ),
+    EACH_FREQUENT(FREQUENT) /* with its comma */
     ROW("preadv2", "preadv2", on_descriptor, READ, 0),
     ROW("preadv64v2", "preadv2", on_descriptor, READ, 0),
-    ROW("writev", "writev", on_descriptor, WRITE, 0),
-    WITH_64("pwritev", on_descriptor, WRITE),
     ROW("pwritev2", "pwritev2", on_descriptor, WRITE, 0),
     ROW("pwritev64v2", "pwritev2", on_descriptor, WRITE, 0),
     ROW("fsync", "fsync", on_descriptor, FLUSH, FILE_SYNCS),

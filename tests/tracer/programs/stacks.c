@@ -1,10 +1,12 @@
 /* Programs with little stack. Each checks that the memory beside its stack stays as it was. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include "program.h"
 
@@ -90,12 +92,24 @@ static void communicators(void)
     MPI_Comm_free(&comm);
 }
 
+/* More files than the tracer keeps totals for. */
+static void file_io(void)
+{
+    for (int i = 0; i < 300; i++) {
+        char name[] = {'f', 'a' + i / 26, 'a' + i % 26, 0};
+        int file = creat(name, 0644);
+        for (int n = 0; n < 20; n++)
+            CHECK(write(file, name, 1) == 1);
+        CHECK(close(file) == 0 && unlink(name) == 0);
+    }
+}
+
 /* On one rank, prints the bytes of stack that each kind of call takes. */
 static void measure(void)
 {
-    static const struct scenario steps[] = {SCENARIO(init),          SCENARIO(local_calls),
-                                            SCENARIO(messages),      SCENARIO(empty_waits),
-                                            SCENARIO(communicators), SCENARIO(finalize)};
+    static const struct scenario steps[] = {
+        SCENARIO(init),          SCENARIO(local_calls), SCENARIO(messages), SCENARIO(empty_waits),
+        SCENARIO(communicators), SCENARIO(file_io),     SCENARIO(finalize)};
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
         printf("%s %zu\n", steps[i].name, run_as_coroutine(steps[i].run, ROOMY));
 }
