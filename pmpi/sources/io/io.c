@@ -69,10 +69,10 @@ static enum journal_interface interface_of(const struct elf_object *object,
  */
 static bool is_programs(const struct elf_object *object)
 {
-    static const char *const prefixes[] = {"libpmi",     "pmix_mca_", "libopen-rte", "libucs.",
-                                           "libuct",     "libucp.",   "libucm",      "libfabric",
-                                           "libhwloc",   "libpsm",    "libtcmalloc", "libjemalloc",
-                                           "libmimalloc"};
+    static const char *const prefixes[] = {"libpmi",      "pmix_mca_", "libopen-rte", "libucs.",
+                                           "libuct",      "libucp.",   "libucm",      "libfabric",
+                                           "libhwloc",    "libpsm",    "libtcmalloc", "libjemalloc",
+                                           "libmimalloc", "libevent"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (starts_with(basename(object->path), prefixes[i]))
             return false;
