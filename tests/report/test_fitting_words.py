@@ -1,6 +1,7 @@
 """A remedy fits what the program does, and "healthy" fits the rest of the report. Exact times."""
 import pytest
 
+from harness.off_cpu import Run
 from harness.synthetic import Trace
 
 
@@ -139,3 +140,16 @@ def test_a_slow_start_is_told_from_a_late_rank_and_a_short_job(report, starts, s
     trace = run_of(computes, starts=starts, init=100, seconds=seconds).write()
     (finding,) = report.json(trace)["findings"]
     assert (finding["kind"], finding["ranks"]) == ("startup", ranks) and words in finding["text"]
+
+
+@pytest.mark.parametrize("amounts, words", [({}, "Spread that work"),
+                                            ({"written": 100 << 20}, "may be formatted I/O")])
+def test_work_that_nobody_waits_for_at_the_end_is_placed_and_explained(report, amounts, words):
+    run = Run(2).step(1, 1)
+    run.ranks[0].spend(3, **amounts)
+    for rank in run.ranks:
+        rank.thread.enter(rank.now, "MPI_Finalize", site="a.c:20")
+        rank.read()
+        rank.thread.leave(5, "MPI_Finalize")
+    (finding,) = report.json(Trace.write(run.trace))["findings"]
+    assert "above all between a.c:9 and a.c:20" in finding["text"] and words in finding["text"]

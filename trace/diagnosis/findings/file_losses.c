@@ -29,16 +29,20 @@ bool file_io_causes_delay(const struct results *results, const struct delay_row 
 double file_losses_spare(const struct diagnosis *diagnosis, const struct serial_row *row)
 {
     const struct thread_results *found = &diagnosis->results->threads;
-    uint64_t ticks = file_io_in_segment(diagnosis->results, row->rank, row->segment).ticks, all = 0;
-    if (!diagnosis->files.taken || !ticks)
+    double io = stall_around_section(diagnosis, row).in_io;
+    if (diagnosis->files.taken)
+        io += diagnosis_seconds(
+            diagnosis, file_io_in_segment(diagnosis->results, row->rank, row->segment).ticks);
+    if (io == 0)
         return 1;
+    uint64_t all = 0;
     const struct serial_row *first = found->serial_by_rank.items,
                             *end = first + found->serial_by_rank.count, *other = row;
     while (other > first && other[-1].rank == row->rank)
         other--;
     for (; other < end && other->rank == row->rank; other++)
         all += other->segment == row->segment ? other->ticks : 0;
-    return fdim(1, (double)ticks / later(all, 1));
+    return fdim(1, io / diagnosis_seconds(diagnosis, later(all, 1)));
 }
 
 /* Waiting for a CPU is counted already. It falls on all time alike in which the rank could run. */

@@ -28,7 +28,7 @@ struct io_segment_row file_io_in_segment(const struct results *results, uint32_t
 /* Whether I/O is most of the computation that causes some waiting. */
 bool file_io_causes_delay(const struct results *results, const struct delay_row *delay);
 
-/* The part of a serial section that is left once the I/O is taken. */
+/* The part of a serial section that is left without its I/O, recorded or told by its stalls. */
 double file_losses_spare(const struct diagnosis *diagnosis, const struct serial_row *row);
 
 #endif

@@ -99,12 +99,7 @@ static trace_status say_stall(const struct diagnosis *diagnosis, struct finding 
 static const struct off_cpu_row *row_of_delay(const struct results *results,
                                               const struct delay_row *delay)
 {
-    for (size_t i = 0; delay && i < results->off_cpu.segments_by_rank.count; i++) {
-        const struct off_cpu_row *row = &results->off_cpu.segments_by_rank.items[i];
-        if (row->rank == delay->rank && row->segment == delay->segment)
-            return row;
-    }
-    return NULL;
+    return delay ? off_cpu_in_segment(results, delay->rank, delay->segment) : NULL;
 }
 
 static double seconds_with_cpu(const struct diagnosis *diagnosis, const struct off_cpu_row *row)
@@ -143,6 +138,31 @@ static trace_status suspect_formatting(const struct diagnosis *diagnosis, struct
                            : "be formatted I/O: mpitrace --io");
 }
 
+/* Page faults and system calls may be a part of the work, or may be all that there is to mend. */
+static trace_status mention_kernel(const struct diagnosis *diagnosis, struct finding *finding)
+{
+    const struct results *results = diagnosis->results;
+    double late = lateness(diagnosis, finding), more = 0, count = finding->ranks.count;
+    for (uint32_t rank = 0; rank < diagnosis->ranks && isfinite(late); rank++) {
+        /* OpenMP's runtimes wait in the kernel too, and recorded I/O is no part of the lateness. */
+        if (!diagnosis_compares(diagnosis, rank) || rank_has_team(results, rank))
+            continue;
+        double system =
+            fdim(diagnosis_seconds(diagnosis, results->off_cpu.ranks.items[rank].judged.system),
+                 diagnosis->files.taken ? diagnosis->files.taken[rank] : 0);
+        more +=
+            system / (finding_blames(finding, rank) ? count : count - diagnosis->compared_ranks);
+    }
+    if (more < GOOD_PART * late)
+        return TRACE_OK;
+    return finding_say(
+        finding,
+        "Of the extra time, %s a rank is in the kernel, as for fresh memory or "
+        "system calls, and may be avoidable%s.",
+        words_seconds(fmin(more, late)).text,
+        diagnosis->model->defs.sample_period ? "" : ": mpitrace --sample shows from where");
+}
+
 trace_status finding_explain_stalls(const struct diagnosis *diagnosis, struct finding *finding,
                                     const struct delay_row *delay, bool *explained)
 {
@@ -156,8 +176,10 @@ trace_status finding_explain_stalls(const struct diagnosis *diagnosis, struct fi
                            "For %s %s blocked while its other threads run: mpitrace --sample "
                            "shows what they do.",
                            words_seconds(own.for_workers).text, is_one ? "it is" : "each is");
-    if (part < GOOD_PART)
-        return suspect_formatting(diagnosis, finding, delay, explained);
+    if (part < GOOD_PART) {
+        TRACE_TRY(suspect_formatting(diagnosis, finding, delay, explained));
+        return *explained ? TRACE_OK : mention_kernel(diagnosis, finding);
+    }
     uint32_t segment;
     struct words where = {""};
     TRACE_TRY(stalls_find_segment(diagnosis, finding, &segment));
@@ -211,6 +233,23 @@ static struct words verdict_on_running(const struct diagnosis *diagnosis)
     return words_format("Nothing stands out in the program, but the tracer's own writing takes %s "
                         "and passes for computation. Trace again into a faster folder, with --dir.",
                         diagnosis_cost(diagnosis, fmin(writing, diagnosis->run)).text);
+}
+
+trace_status finding_explain_stalled_section(const struct diagnosis *diagnosis,
+                                             struct finding *finding,
+                                             const struct serial_row *section, bool *explained)
+{
+    struct stall stall = stall_around_section(diagnosis, section);
+    double alone = diagnosis_seconds(diagnosis, section->ticks);
+    /* Far more than the section can hold is the parallel regions' blocking. */
+    *explained =
+        !stall_is_io(&stall) && stall.blocked >= MOST * alone && MOST * stall.blocked <= alone;
+    if (!*explained)
+        return TRACE_OK;
+    TRACE_TRY(finding_say(
+        finding, "It is blocked for %s there or nearby, which more threads would not shorten.",
+        words_seconds(stall.blocked).text));
+    return finding_advise_on_stall(diagnosis, finding, &stall, true);
 }
 
 struct words stalls_verdict(const struct diagnosis *diagnosis, double healthy_efficiency)

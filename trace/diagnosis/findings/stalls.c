@@ -36,6 +36,22 @@ static bool has_workers(const struct diagnosis *diagnosis, uint32_t rank)
     return others > diagnosis_seconds(diagnosis, own->all.blocked) / 8;
 }
 
+static int compare_rows(const void *left, const void *right)
+{
+    const struct off_cpu_row *a = left, *b = right;
+    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->segment, b->segment);
+}
+
+const struct off_cpu_row *off_cpu_in_segment(const struct results *results, uint32_t rank,
+                                             uint32_t segment)
+{
+    const struct off_cpu_row key = {.rank = rank, .segment = segment};
+    return results->off_cpu.segments_by_rank.count
+               ? bsearch(&key, results->off_cpu.segments_by_rank.items,
+                         results->off_cpu.segments_by_rank.count, sizeof key, compare_rows)
+               : NULL;
+}
+
 struct stall stall_of_row(const struct diagnosis *diagnosis, const struct off_cpu_row *row)
 {
     const struct off_cpu_time *time = &row->time;
@@ -67,6 +83,33 @@ static void stall_add(struct stall *sum, const struct stall *more, double weight
     sum->bytes_read += weight * more->bytes_read;
     sum->bytes_written += weight * more->bytes_written;
     sum->for_workers += weight * more->for_workers;
+}
+
+/* A loop's first pass comes from another call, so one section lies in segments with one end. */
+struct stall stall_around_section(const struct diagnosis *diagnosis,
+                                  const struct serial_row *section)
+{
+    const struct off_cpu_results *found = &diagnosis->results->off_cpu;
+    const struct segment *segments = diagnosis->model->segments.items;
+    const struct off_cpu_row *row =
+        off_cpu_in_segment(diagnosis->results, section->rank, section->segment);
+    if (!row)
+        return (struct stall){0};
+    struct stall sum = stall_of_row(diagnosis, row);
+    /* Most sections have none to speak of, and are spared the search. */
+    if (stall_seconds(&sum) <
+        diagnosis_seconds(diagnosis, section->longest.end - section->longest.begin) / 10)
+        return sum;
+    const struct off_cpu_row *first = found->segments_by_rank.items,
+                             *end = first + found->segments_by_rank.count, *other = row;
+    while (other > first && other[-1].rank == section->rank)
+        other--;
+    for (; other < end && other->rank == section->rank; other++)
+        if (other != row && segments[other->segment].to == segments[row->segment].to) {
+            struct stall stall = stall_of_row(diagnosis, other);
+            stall_add(&sum, &stall, 1);
+        }
+    return sum;
 }
 
 trace_status stalls_measure(struct diagnosis *diagnosis)

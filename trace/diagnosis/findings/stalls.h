@@ -35,8 +35,16 @@ static inline bool stall_is_io(const struct stall *stall)
     return stall->in_io >= stall_seconds(stall) / 2;
 }
 
+/* NULL if the trace does not tell. */
+const struct off_cpu_row *off_cpu_in_segment(const struct results *results, uint32_t rank,
+                                             uint32_t segment);
+
 /* Of one rank in one segment. */
 struct stall stall_of_row(const struct diagnosis *diagnosis, const struct off_cpu_row *row);
+
+/* Of the segments that hold a serial section, and perhaps parallel regions too. */
+struct stall stall_around_section(const struct diagnosis *diagnosis,
+                                  const struct serial_row *section);
 
 /* The mean of a finding's ranks, or of the other ranks. */
 struct stall stall_mean(const struct diagnosis *diagnosis, const struct finding *finding,
@@ -72,6 +80,11 @@ trace_status finding_explain_stalls(const struct diagnosis *diagnosis, struct fi
 trace_status finding_explain_stalled_delay(const struct diagnosis *diagnosis,
                                            struct finding *finding, const struct delay_row *delay,
                                            bool *explained);
+
+/* The same for the one thread that works in a serial section. */
+trace_status finding_explain_stalled_section(const struct diagnosis *diagnosis,
+                                             struct finding *finding,
+                                             const struct serial_row *section, bool *explained);
 
 /* Why a run without findings is not healthy for all that. Empty if nothing here says so. */
 struct words stalls_verdict(const struct diagnosis *diagnosis, double healthy_efficiency);

@@ -232,6 +232,11 @@ trace_status finding_advise_threads(const struct diagnosis *diagnosis, struct fi
         loss->seconds > LONGEST_MEETING * loss->region->executions)
         TRACE_TRY(finding_say(finding, "Threads that have a core each fork and join far sooner, so "
                                        "check their binding first."));
+    bool is_stalled = false;
+    if (loss->cause == CAUSE_SERIAL)
+        TRACE_TRY(finding_explain_stalled_section(diagnosis, finding, loss->serial, &is_stalled));
+    if (is_stalled)
+        return TRACE_OK;
     const char *library = library_of(model, loss), *more = "";
     if (loss->cause == CAUSE_SERIAL && !model->defs.sample_period &&
         definitions_property(&model->defs, NONE, PROPERTY_VERSION))

@@ -47,35 +47,39 @@ static struct means overall_means(const struct diagnosis *diagnosis, const struc
     return (struct means){own / count, (all - own) / (diagnosis->compared_ranks - count)};
 }
 
+static bool ends_the_run(const struct model *model, uint32_t segment)
+{
+    uint32_t site = model->segments.items[segment].to;
+    return place_after_segment(model, segment).at_exit ||
+           (site != NONE && site_region(model, site)->group == GROUP_FINALIZE);
+}
+
 /*
- * Where the clocks blur the waiting, or a script ends with nothing to wait in, the code can still
- * be told by how long it takes.
+ * Where the clocks blur the waiting, or the program ends with nothing to wait in, the code can
+ * still be told by how long it takes. Only the row's rank and segment are set; the second may be
+ * NONE.
  */
-static struct words longest_excess_words(const struct diagnosis *diagnosis,
-                                         const struct finding *finding)
+static struct delay_row longest_excess(const struct diagnosis *diagnosis,
+                                       const struct finding *finding)
 {
     const struct results *results = diagnosis->results;
-    if (diagnosis->model->gaps.count)
-        return (struct words){""};
-    struct words words = {""};
+    struct delay_row longest = {.segment = NONE};
     double most = finding->seconds / 2;
-    for (size_t i = 0; i < results->segments.count; i++) {
+    for (size_t i = 0; i < results->segments.count && !diagnosis->model->gaps.count; i++) {
         const struct segment_row *row = &results->segments.items[i];
         double excess = diagnosis_seconds(
             diagnosis, row->ticks.most - row->ticks.sum / diagnosis->recorded_ranks);
         if (excess > most && finding_blames(finding, row->ticks.most_rank) &&
-            (results->uncertainty.noticeable ||
-             place_after_segment(diagnosis->model, row->segment).at_exit)) {
+            (results->uncertainty.noticeable || ends_the_run(diagnosis->model, row->segment))) {
             most = excess;
-            words = words_format(", above all %s",
-                                 place_segment_words(diagnosis->model, row->segment).text);
+            longest = (struct delay_row){.rank = row->ticks.most_rank, .segment = row->segment};
         }
     }
-    return words;
+    return longest;
 }
 
 static trace_status say_evidence(const struct diagnosis *diagnosis, struct finding *finding,
-                                 struct costliest_delay delay)
+                                 struct costliest_delay delay, uint32_t longest)
 {
     /* The table of ranks has all that each recorded, and so may show another ratio. */
     struct words who = diagnosis->model->gaps.count
@@ -85,9 +89,10 @@ static trace_status say_evidence(const struct diagnosis *diagnosis, struct findi
     bool computes = !finding_is_late_by_stalls(diagnosis, finding);
     const char *ending = finding_verb_ending(finding), *verb = computes ? "compute" : "take";
     if (!delay.row)
-        return finding_say(finding, "%s %s%s %s%s.", who.text, verb, ending,
-                           excess_words(all, computes).text,
-                           longest_excess_words(diagnosis, finding).text);
+        return finding_say(finding, "%s %s%s %s%s%s.", who.text, verb, ending,
+                           excess_words(all, computes).text, longest == NONE ? "" : ", above all ",
+                           longest == NONE ? ""
+                                           : place_segment_words(diagnosis->model, longest).text);
     finding_locate(finding, diagnosis->model, delay.row->wait_site, delay.row->worst);
     /* The excess in that code alone is known only if each of the ranks causes waiting there. */
     struct words excess =
@@ -202,7 +207,9 @@ trace_status find_load_imbalance(struct diagnosis *diagnosis)
     struct costliest_delay delay;
     uint32_t sampled;
     TRACE_TRY(diagnosis_costliest_delay(diagnosis, finding, NONE, &delay));
-    TRACE_TRY(say_evidence(diagnosis, finding, delay));
+    struct delay_row longest = longest_excess(diagnosis, finding);
+    const struct delay_row *code = delay.row || longest.segment == NONE ? delay.row : &longest;
+    TRACE_TRY(say_evidence(diagnosis, finding, delay, longest.segment));
     TRACE_TRY(say_doubt(diagnosis->model, finding, delay.row));
     TRACE_TRY(finding_name_excess(diagnosis, finding, &sampled));
     TRACE_TRY(finding_mention_devices(diagnosis, finding));
@@ -210,7 +217,7 @@ trace_status find_load_imbalance(struct diagnosis *diagnosis)
     TRACE_TRY(finding_explain_by_role(diagnosis, finding, &of_role));
     if (of_role)
         return TRACE_OK;
-    TRACE_TRY(finding_explain_stalls(diagnosis, finding, delay.row, &of_stalls));
+    TRACE_TRY(finding_explain_stalls(diagnosis, finding, code, &of_stalls));
     if (finding_is_late_by_io(diagnosis, finding))
         return TRACE_OK;
     TRACE_TRY(finding_explain_lateness(diagnosis, finding, &of_threads));
