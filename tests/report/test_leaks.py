@@ -28,6 +28,8 @@ def test_communicators_in_a_real_job(mpi, report, line_of, end):
     if end == "error":
         assert "communicators that it had never freed" in result["diagnosis"][0]
         assert f"made in MPI_Comm_dup at causes.c:{line}." in result["diagnosis"][0]
+    if mpi.name == "openmpi":
+        assert "2,500 communicators" in finding["text"]
 
 
 @pytest.mark.only_once

@@ -10,7 +10,8 @@ RANKS = 4
 
 
 def late(steps, who, usual, slow):
-    return [[slow if rank == who(step) else usual for rank in range(RANKS)] for step in range(steps)]
+    return [[slow if rank == who(step) else usual for rank in range(RANKS)]
+            for step in range(steps)]
 
 
 def at_random(steps, chance, usual, slow):
@@ -25,7 +26,7 @@ def jitter(steps):
 
 STEPS = {
     "rotates": (late(8, lambda step: step % RANKS, 0.01, 0.08), "moving_imbalance"),
-    "rotates in short steps": (late(200, lambda step: step % RANKS, 0.001, 0.003), "moving_imbalance"),
+    "rotates quickly": (late(200, lambda step: step % RANKS, 0.001, 0.003), "moving_imbalance"),
     "drifts in short steps": (late(200, lambda step: step // 50, 0.001, 0.003), "moving_imbalance"),
     "long and at random": (at_random(200, 0.25, 0.02, 0.08), "moving_imbalance"),
     "short and at random": (at_random(400, 0.1, 0.001, 0.003), "noise"),

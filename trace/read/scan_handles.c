@@ -8,7 +8,9 @@
 trace_status scan_note_handle(struct scan *scan, enum object_kind kind, uint32_t id, bool made)
 {
     uint64_t key = (uint64_t)kind << 32 | id;
-    if (scan->open_call == NONE || map_take(&scan->rank->open_handles, key) != MAP_ABSENT)
+    /* MPI_COMM_WORLD and MPI_COMM_SELF are not the program's to free. */
+    if (scan->open_call == NONE || current_region(scan)->group == GROUP_INIT ||
+        map_take(&scan->rank->open_handles, key) != MAP_ABSENT)
         return TRACE_OK;
     return map_put(&scan->rank->open_handles, key,
                    made ? scan->stack.items[scan->open_call].site : NONE);
