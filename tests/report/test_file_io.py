@@ -126,6 +126,7 @@ def costs(trace):
     ({"size": 8000, "total": (1000, 4), "sync": 1}, ["to sync", "O_SYNC"]),
     ({"action": "flush", "name": "fsync", "sync": 1}, ["to sync", "Sync less often"]),
     ({"action": "flush", "size": 8000, "total": (1000, 4), "interface": "C++"}, ["std::endl"]),
+    ({"action": "open"}, ["Rank 0 works on files", "a large file is replaced"]),
     ({"action": "open", "total": (1000, 4)}, ["opening and closing", "Keep the file open"]),
     ({"total": (1000, 4), "formats": 4, "interface": "Fortran"}, ["formatting", "unformatted"]),
     ({"action": "read", "size": 8000, "total": (1000, 4), "formats": 4, "interface": "ISOC"},

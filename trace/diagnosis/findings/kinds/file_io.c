@@ -102,7 +102,7 @@ static trace_status say_who(const struct diagnosis *diagnosis, struct finding *f
         sums->read_bytes > sums->written_bytes && !file_line_reads_to_write(diagnosis->model, line);
     const char *verb = reads            ? (one ? "reads" : "read")
                        : io_bytes(sums) ? (one ? "writes" : "write")
-                                        : (one ? "does it" : "do it");
+                                        : (one ? "works on files" : "work on files");
     struct words where = waiting_words(diagnosis, finding);
     if (is_done_by_few(diagnosis, finding) && *where.text)
         return finding_say(finding, "File I/O costs %s. %s %s while the others wait%s.", cost.text,
@@ -175,8 +175,11 @@ static trace_status say_cost(const struct diagnosis *diagnosis, struct finding *
         sum->main.ticks >= NEARLY_ALL * sum->ticks ? "" : "above all ",
         place_call_words(model, line->site).text, work_words(diagnosis, line, sum->cost).text));
     if (are_few(finding, sum))
-        return finding_say(finding, "Each is slow by itself: the file system is slow or busy, or "
-                                    "that is a pipe whose other end is late.");
+        return finding_say(finding,
+                           "Each is slow by itself: the file system is slow or busy, %sor "
+                           "that is a pipe whose other end is late.",
+                           sum->cost == IO_OPEN ? "a large file is replaced or written back, "
+                                                : "");
     return finding_say(finding, "%s%s", file_remedy_for(model, line, sum->cost),
                        remedy_place_words(model, line->site).text);
 }
