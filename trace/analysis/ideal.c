@@ -198,15 +198,16 @@ static uint64_t step_time(const struct study *study, void *context, uint32_t loc
 static uint64_t even_work_before(const struct model *model, const struct rank *rank,
                                  struct location_steps *own, uint32_t call, uint64_t time)
 {
-    for (;; own->now = rank->calls.items[own->call++].leave) {
+    for (;; own->call++) {
         const struct call *next = own->call < own->end_call ? &rank->calls.items[own->call] : NULL;
         uint64_t ticks =
             next && own->call > own->first_call && visit_is_whole(model, rank, own->now, next)
                 ? own->means[next->pair]
                 : rank_judged(model, rank, own->now, next ? next->enter : time);
-        if (own->call >= call)
+        if (!next || own->call >= call)
             return own->work + ticks;
         own->work += ticks;
+        own->now = next->leave;
     }
 }
 

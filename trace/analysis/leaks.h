@@ -9,6 +9,6 @@
 #include "trace/analysis/results.h"
 
 /* The worst of a rank of this member. Its kind is OBJECT_NONE if there is none, or no telling. */
-trace_status leak_find(const struct model *model, uint32_t rank, struct leak *leak);
+trace_status leak_find(const struct model *model, uint32_t number, struct leak *leak);
 
 #endif

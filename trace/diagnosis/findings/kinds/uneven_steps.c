@@ -164,7 +164,7 @@ trace_status find_uneven_steps(struct diagnosis *diagnosis)
         return TRACE_OK;
     struct uneven_code code;
     TRACE_TRY(find_code(diagnosis, &code));
-    if (!code.row)
+    if (!code.row || !code.delay)
         return TRACE_OK;
     bool noise = is_noise(diagnosis, code.row);
     if (!noise && usual_mean(code.row) < IDLE_SHARE * slow_mean(code.row))
