@@ -1,5 +1,7 @@
 /* files CASE...: does file I/O in the present folder. Each count that it prints is its own. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -239,7 +241,8 @@ static sigjmp_buf timed_out;
 
 static void write_in_handler(int signal)
 {
-    REQUIRE(write(handlers_file, &signal, 1) == 1);
+    if (write(handlers_file, &signal, 1) != 1)
+        _exit(1);
     handled++;
 }
 

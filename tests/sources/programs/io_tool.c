@@ -1,5 +1,7 @@
 /* Another preloaded tool of I/O. Like Darshan, it finds the next definitions with dlsym(). */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,6 +11,7 @@
 static long writes, prints;
 
 /* It calls a wrapped function for another. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 ssize_t write(int descriptor, const void *data, size_t size)
 {
     ssize_t (*next)(int, const void *, size_t) = dlsym(RTLD_NEXT, "write");
