@@ -20,7 +20,8 @@ def groups(trace, *options):
     return [pick(row, "role", "ranks") for row in section(trace, "groups", *options)]
 
 
-def farm(tasks, ranks=4, before=0, after=0, closing=0, takes=0, in_order=False, **options):
+def farm(tasks, ranks=4, before=0, after=0, closing=0, takes=0, in_order=False, meets=False,
+         **options):
     """The manager works `before` and `after` each answer, and `closing` at the end."""
     left, given = list(tasks), {}
 
@@ -42,6 +43,7 @@ def farm(tasks, ranks=4, before=0, after=0, closing=0, takes=0, in_order=False, 
             if not given[rank]:
                 break
             yield work(given[rank])
+        yield from [allreduce("farm.c:30")] if meets else []
     return Simulation(ranks, program, **options)
 
 
@@ -90,12 +92,12 @@ def halo(rank, ranks, lines=(1, 2, 3, 4)):
 
 
 def gathers(rank, ranks):
-    yield from (recv(peer, "a.c:7") for peer in range(1, ranks)) if rank == 0 else [send(0, "a.c:8")]
+    yield from [send(0, "a.c:8")] if rank else (recv(peer, "a.c:7") for peer in range(1, ranks))
 
 
 def reduces_by_hand(rank, ranks):
     yield from gathers(rank, ranks)
-    yield from (send(peer, "a.c:9") for peer in range(1, ranks)) if rank == 0 else [recv(0, "a.c:10")]
+    yield from [recv(0, "a.c:10")] if rank else (send(peer, "a.c:9") for peer in range(1, ranks))
 
 
 def answers_each(rank, ranks):
@@ -166,7 +168,8 @@ def test_a_manager_that_only_serves_is_no_finding(report, foreign):
     trace = farm([1] * 30, foreign=foreign).write()
     manager, workers = section(trace, "groups")
     assert pick(manager, "name", "ranks", "parallel") == ("manager", [0], 0)
-    assert pick(workers, "name", "ranks", "parallel", "load_balance") == ("workers", [1, 2, 3], 1, 1)
+    assert pick(workers, "name", "ranks") == ("workers", [1, 2, 3])
+    assert pick(workers, "parallel", "load_balance") == (1, 1)
     assert section(trace, "efficiency")["load_balance"] == 0.75
     assert not findings(trace)
     text = report.prose(trace)
@@ -200,10 +203,16 @@ def test_workers_that_wait_for_their_manager(tasks, fault, says):
     assert not findings(mended.write(folder="mended"))
 
 
+def test_even_workers_are_called_so_beside_a_finding(report):
+    assert "serves the others. The workers are evenly loaded: their balance is 100%. 1." in (
+        report.prose(farm([1] * 60, before=0.8).write()))
+
+
 def test_the_tail_of_a_farm_is_about_its_tasks(report):
     trace = farm([1, 1, 1, 1, 1, 1, 9]).write()
     (finding,) = findings(trace).values()
-    assert "evenly" not in report.prose(trace)
+    assert "evenly" not in report.prose(trace) and finding["line"] is None
+    assert findings(farm([1, 1, 9], meets=True).write(folder="b"))["load_imbalance"]["line"] == 30
     assert pick(finding, "kind", "seconds") == ("load_imbalance", approx(11 - 15 / 3))
     assert "5.5x longer" in finding["text"] and "Spread" not in finding["text"]
     assert "the longest takes 9.00 s. Make the tasks smaller" in finding["text"]
@@ -260,14 +269,16 @@ def test_the_members_of_an_ensemble():
                     couples=False).write()
     assert groups(trace) == [("member", [0, 1]), ("member", [2, 3]), ("member", [4, 5])]
     (finding,) = findings(trace).values()
-    assert pick(finding, "kind", "ranks", "seconds") == ("load_imbalance", [4, 5], approx(2 * STEPS))
+    assert pick(finding, "kind", "ranks") == ("load_imbalance", [4, 5])
+    assert finding["seconds"] == approx(2 * STEPS)
     assert "lies between 3 groups that run the same code" in finding["text"]
 
 
 def test_io_servers(report):
     idle = with_servers(4, 1, 4, 0.3).write()
     assert groups(idle) == [("program", [0, 1, 2, 3]), ("server", [4])] and not findings(idle)
-    assert "Rank 4 is a server that only serves the others. The run is healthy" in report.prose(idle)
+    assert "Rank 4 is a server that only serves the others. The run is healthy" in (
+        report.prose(idle))
     busy = with_servers(8, 2, 4, 4).write(folder="busy")
     assert groups(busy)[1] == ("server", [8, 9])
     assert "Move 3 ranks from group 1 to servers" in findings(busy)["group_imbalance"]["text"]

@@ -9,7 +9,7 @@ after(() => viewer.browser.close());
 test('the title names each program, and a tab gives its efficiencies', async () => {
   await viewer.open();
   assert.equal(await viewer.text('#title'), 'ocean + <b>air');
-  await viewer.page.click('#groups-tab');
+  await viewer.click('#groups-tab');
   assert.match(
     await viewer.text('#groups-pane'),
     /<b>air program \.\/<b>air 2 75(\.0)?% 75(\.0)?% 100(\.0)?% 3/,

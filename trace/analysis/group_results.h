@@ -17,11 +17,15 @@ enum group_role {
 /* What sets a group apart from the rest. */
 enum group_basis { BASIS_NONE, BASIS_EXECUTABLE, BASIS_COMMUNICATOR, BASIS_MESSAGES };
 
+struct longest_wait {
+    struct instance instance;
+    uint32_t site;
+};
+
 /* Judged waiting for a rank that serves, while there is more to do. */
 struct service_wait {
     uint64_t ticks, uncertain;
-    struct instance worst;
-    uint32_t site; /* of the worst */
+    struct longest_wait worst;
 };
 
 struct group_row {
@@ -34,6 +38,7 @@ struct group_row {
     uint64_t compute, mpi, wait; /* summed over its ranks */
     struct rank_spread judged_compute;
     uint64_t longest_task; /* the longest judged computation between two messages from a manager */
+    struct longest_wait longest_wait; /* of a client, for whomever */
     /* The rest is for ranks that each have clients of their own, and otherwise zero. */
     uint32_t clients;
     uint64_t requests;

@@ -7,7 +7,7 @@ struct group_search {
     struct tally tally;
     byte_array hubs; /* as stars_find() gives them; empty if the ranks are surely one group */
     ARRAY(struct habits) habits;
-    struct membership *by_rank;
+    struct assignment *by_rank;
 };
 
 static uint32_t *hubs_of(const struct group_search *search)
@@ -39,7 +39,7 @@ static trace_status measure_rank(void *context, uint32_t rank, unsigned worker)
     return tally_add(&search->tally, worker, rank, &habits);
 }
 
-static trace_status add_rows(struct results *results, const struct membership *by_rank)
+static trace_status add_rows(struct results *results, const struct assignment *by_rank)
 {
     struct group_results *groups = &results->groups;
     uint32_t ranks = results->ranks.count, first_recorded = NONE;
@@ -50,8 +50,8 @@ static trace_status add_rows(struct results *results, const struct membership *b
         if (time->missing)
             continue;
         first_recorded = earlier(first_recorded, rank);
-        struct membership own =
-            by_rank ? by_rank[rank] : (struct membership){first_recorded, .like = first_recorded};
+        struct assignment own =
+            by_rank ? by_rank[rank] : (struct assignment){first_recorded, .like = first_recorded};
         groups->of_rank[rank] = own.group == rank ? groups->rows.count : groups->of_rank[own.group];
         if (own.group == rank)
             TRACE_TRY(array_push(&groups->rows,
@@ -135,8 +135,8 @@ static void sum_service(struct results *results, const struct group_search *sear
         serving->outlasts = serving->clients++ ? earlier(serving->outlasts, beyond) : beyond;
         serving->waited_for.ticks += wait->ticks;
         serving->waited_for.uncertain += wait->uncertain;
-        if (wait->ticks && instance_offer(&serving->waited_for.worst, wait->worst))
-            serving->waited_for.site = wait->site;
+        longest_wait_offer(&serving->waited_for.worst, wait->worst);
+        longest_wait_offer(&own->longest_wait, habits[rank].longest_wait);
         own->longest_task = later(own->longest_task, habits[rank].longest_task);
     }
 }

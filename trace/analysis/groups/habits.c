@@ -161,6 +161,15 @@ static uint32_t measure_ending(const struct model *model, const struct rank *ran
     }
 }
 
+static struct longest_wait wait_of(const struct model *model, uint32_t number,
+                                   const struct call *call)
+{
+    const struct rank *rank = model_rank(model, number);
+    uint32_t location = model->defs.ranks.items[number].first_location + rank->leader;
+    return (struct longest_wait){{call->enter, call->enter + call_waiting(rank, call), location},
+                                 site_of_line(model, call_site(model, call))};
+}
+
 static void add_wait(const struct model *model, uint32_t number, uint32_t hub,
                      const struct call *call, struct service_wait *sum)
 {
@@ -169,11 +178,9 @@ static void add_wait(const struct model *model, uint32_t number, uint32_t hub,
     if (model->defs.locations.items[wait->cause].rank != hub)
         return;
     uint64_t end = call->enter + call_waiting(rank, call);
-    uint32_t location = model->defs.ranks.items[number].first_location + rank->leader;
     sum->ticks += model_judged(model, call->enter, end);
     sum->uncertain += uncertain_waiting(model, number, wait->cause, wait->until, call->enter, end);
-    if (instance_offer(&sum->worst, (struct instance){call->enter, end, location}))
-        sum->site = call_site(model, call);
+    longest_wait_offer(&sum->worst, wait_of(model, number, call));
 }
 
 /*
@@ -197,6 +204,9 @@ static void measure_client(const struct model *model, uint32_t number, uint32_t 
         if (rank->calls.items[i].wait != NONE)
             add_wait(model, number, hub, &rank->calls.items[i], &so_far);
     }
+    for (uint32_t i = rank_leader(rank)->first_wait; i < rank_leader(rank)->end_wait; i++)
+        longest_wait_offer(&habits->longest_wait,
+                           wait_of(model, number, &rank->calls.items[rank->waits.items[i].call]));
 }
 
 typedef ARRAY(uint64_t) tick_array;

@@ -20,6 +20,7 @@ struct habits {
     uint64_t after_messages; /* its judged computation after the last */
     uint64_t longest_task;
     struct service_wait for_hub;
+    struct longest_wait longest_wait;
     uint64_t requests, answers; /* of a hub; an answer goes to the client that was last heard */
     uint64_t between_requests;  /* its judged computation there, less that before an answer */
     bool is_even;               /* that is spread over the requests, not done once a round */
@@ -28,6 +29,12 @@ struct habits {
 /* `hub` is the rank's hub, the rank itself if it is one, or NONE. */
 trace_status habits_measure(const struct model *model, uint32_t rank, uint32_t hub,
                             struct habits *habits);
+
+static inline void longest_wait_offer(struct longest_wait *kept, struct longest_wait offered)
+{
+    if (instance_offer(&kept->instance, offered.instance))
+        kept->site = offered.site;
+}
 
 /* Whether a communicator's group is a part. */
 static inline bool comm_is_part(const struct definitions *defs, uint32_t comm)

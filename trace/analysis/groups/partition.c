@@ -38,7 +38,7 @@ struct partition {
     struct map firsts;  /* by a hash of what ranks have in common, the first that had it */
 };
 
-enum link { LINK_PROGRAM, LINK_HOME, LINK_HOME_SITE, LINK_OTHER_SITE, LINK_TWIN };
+enum bond { BOND_PROGRAM, BOND_HOME, BOND_HOME_SITE, BOND_OTHER_SITE, BOND_TWIN };
 
 static uint32_t set_of(uint32_t *sets, uint32_t rank)
 {
@@ -75,10 +75,10 @@ static uint32_t home_of(const struct partition *partition, uint32_t rank)
     return serves(partition, rank) || habits_only_receive(habits) ? NONE : habits->home;
 }
 
-static uint64_t key_of(const struct partition *partition, uint32_t rank, enum link link,
+static uint64_t key_of(const struct partition *partition, uint32_t rank, enum bond bond,
                        uint64_t what)
 {
-    return hash_combine(hash_combine(program_of(partition, rank), link), what);
+    return hash_combine(hash_combine(program_of(partition, rank), bond), what);
 }
 
 static trace_status join_by_key(struct partition *partition, uint32_t *sets, uint32_t rank,
@@ -117,7 +117,7 @@ static trace_status find_units(struct partition *partition)
     uint32_t *sets = partition->units.sets;
     for (uint32_t rank = 0; rank < partition->ranks; rank++) {
         uint32_t home = home_of(partition, rank);
-        uint64_t key = key_of(partition, rank, LINK_HOME, home);
+        uint64_t key = key_of(partition, rank, BOND_HOME, home);
         if (home == NONE || map_get(&partition->firsts, key) != MAP_ABSENT)
             continue;
         TRACE_TRY(map_put(&partition->firsts, key, rank));
@@ -148,12 +148,12 @@ static uint64_t hash_of_name(const struct partition *partition, uint32_t rank)
     return hash;
 }
 
-static trace_status join_by_sites(struct partition *partition, uint32_t rank, enum link link,
+static trace_status join_by_sites(struct partition *partition, uint32_t rank, enum bond bond,
                                   uint64_t name, const uint32_t *sites)
 {
     for (int i = 0; i < MAIN_SITES && sites[i] != NONE; i++)
         TRACE_TRY(join_by_key(partition, partition->roles.sets, rank,
-                              key_of(partition, rank, link, hash_combine(name, sites[i]))));
+                              key_of(partition, rank, bond, hash_combine(name, sites[i]))));
     return TRACE_OK;
 }
 
@@ -164,7 +164,7 @@ static void join_homeless(struct partition *partition, uint32_t rank)
     for (int i = 0; i < 2 * MAIN_SITES; i++) {
         uint32_t site = (i % 2 ? habits->home_sites : habits->other_sites)[i / 2];
         uint64_t first = map_get(&partition->firsts,
-                                 key_of(partition, rank, LINK_OTHER_SITE, hash_combine(0, site)));
+                                 key_of(partition, rank, BOND_OTHER_SITE, hash_combine(0, site)));
         if (first != MAP_ABSENT)
             join(partition->roles.sets, first, rank);
     }
@@ -178,13 +178,13 @@ static trace_status find_roles(struct partition *partition)
         uint32_t unit = partition->units.sets[rank];
         join(sets, rank, unit);
         if (!is_homeless(&partition->units.sums[unit])) {
-            TRACE_TRY(join_by_sites(partition, rank, LINK_HOME_SITE, hash_of_name(partition, rank),
+            TRACE_TRY(join_by_sites(partition, rank, BOND_HOME_SITE, hash_of_name(partition, rank),
                                     habits->home_sites));
             continue;
         }
-        TRACE_TRY(join_by_key(partition, sets, rank, key_of(partition, rank, LINK_HOME, NONE)));
-        TRACE_TRY(join_by_sites(partition, rank, LINK_OTHER_SITE, 0, habits->other_sites));
-        TRACE_TRY(join_by_sites(partition, rank, LINK_OTHER_SITE, 0, habits->home_sites));
+        TRACE_TRY(join_by_key(partition, sets, rank, key_of(partition, rank, BOND_HOME, NONE)));
+        TRACE_TRY(join_by_sites(partition, rank, BOND_OTHER_SITE, 0, habits->other_sites));
+        TRACE_TRY(join_by_sites(partition, rank, BOND_OTHER_SITE, 0, habits->home_sites));
     }
     for (uint32_t rank = 0; rank < partition->ranks; rank++)
         join_homeless(partition, rank);
@@ -196,7 +196,7 @@ static trace_status find_programs(struct partition *partition)
 {
     for (uint32_t rank = 0; rank < partition->ranks; rank++)
         TRACE_TRY(join_by_key(partition, partition->programs.sets, rank,
-                              key_of(partition, rank, LINK_PROGRAM, 0)));
+                              key_of(partition, rank, BOND_PROGRAM, 0)));
     flatten(partition, partition->programs);
     return TRACE_OK;
 }
@@ -224,20 +224,20 @@ static void weigh_subsets(const struct partition *partition)
     }
 }
 
-static struct membership membership_of(const struct partition *partition, uint32_t rank)
+static struct assignment assignment_of(const struct partition *partition, uint32_t rank)
 {
     uint32_t unit = partition->units.sets[rank], role = partition->roles.sets[rank],
              program = partition->programs.sets[rank];
     const struct sums *of_role = &partition->roles.sums[role],
                       *of_program = &partition->programs.sums[program];
     if (serves(partition, rank))
-        return (struct membership){program, program, BASIS_MESSAGES, NULL};
+        return (struct assignment){program, program, BASIS_MESSAGES, NULL};
     bool has_roles = of_program->subsets > 1 && !of_program->stays_together;
     if ((has_roles || of_program->subsets == 1) && of_role->subsets > 1 && !of_role->stays_together)
-        return (struct membership){unit, role, BASIS_COMMUNICATOR, name_of_home(partition, rank)};
+        return (struct assignment){unit, role, BASIS_COMMUNICATOR, name_of_home(partition, rank)};
     if (has_roles)
-        return (struct membership){role, role, BASIS_COMMUNICATOR, name_of_home(partition, rank)};
-    return (struct membership){
+        return (struct assignment){role, role, BASIS_COMMUNICATOR, name_of_home(partition, rank)};
+    return (struct assignment){
         program, program,
         partition->results->groups.programs.paths.count > 1 ? BASIS_EXECUTABLE : BASIS_MESSAGES,
         NULL};
@@ -247,7 +247,7 @@ static struct membership membership_of(const struct partition *partition, uint32
  * Two builds of one code that work on the world's communicator, as for two kinds of node, share one
  * problem. Their balance is judged together.
  */
-static trace_status find_twins(struct partition *partition, struct membership *by_rank)
+static trace_status find_twins(struct partition *partition, struct assignment *by_rank)
 {
     uint32_t *sets = partition->roles.sets;
     for (uint32_t rank = 0; rank < partition->ranks; rank++)
@@ -257,7 +257,7 @@ static trace_status find_twins(struct partition *partition, struct membership *b
         if (by_rank[rank].basis == BASIS_EXECUTABLE && site != NONE &&
             partition->model->sites.items[site].context != NONE &&
             !keeps_to_parts(&partition->programs.sums[partition->programs.sets[rank]]))
-            TRACE_TRY(join_by_key(partition, sets, rank, hash_combine(LINK_TWIN, site)));
+            TRACE_TRY(join_by_key(partition, sets, rank, hash_combine(BOND_TWIN, site)));
     }
     for (uint32_t rank = 0; rank < partition->ranks; rank++)
         by_rank[rank].like = set_of(sets, rank);
@@ -272,7 +272,7 @@ static trace_status open_level(struct level *level, uint32_t ranks)
     return allocate_items(level->sums, ranks);
 }
 
-static trace_status decide(struct partition *partition, struct membership *by_rank)
+static trace_status decide(struct partition *partition, struct assignment *by_rank)
 {
     const struct definitions *defs = &partition->model->defs;
     TRACE_TRY(open_level(&partition->units, partition->ranks));
@@ -287,13 +287,13 @@ static trace_status decide(struct partition *partition, struct membership *by_ra
     TRACE_TRY(find_roles(partition));
     weigh_subsets(partition);
     for (uint32_t rank = 0; rank < partition->ranks; rank++)
-        by_rank[rank] = membership_of(partition, rank);
+        by_rank[rank] = assignment_of(partition, rank);
     return find_twins(partition, by_rank);
 }
 
 trace_status partition_ranks(const struct model *model, const struct results *results,
                              const struct habits *habits, const uint32_t *hubs,
-                             struct membership *by_rank)
+                             struct assignment *by_rank)
 {
     struct partition partition = {model, results, habits, hubs, .ranks = results->ranks.count};
     trace_status status = decide(&partition, by_rank);

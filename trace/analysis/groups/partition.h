@@ -9,7 +9,7 @@
 #include "trace/analysis/groups/habits.h"
 
 /* Of one rank. Groups are named by their first ranks. */
-struct membership {
+struct assignment {
     uint32_t group;
     uint32_t like; /* the first group that runs the same code */
     enum group_basis basis;
@@ -19,7 +19,7 @@ struct membership {
 /* `hubs` holds only stars that serve. Missing ranks get nothing. */
 trace_status partition_ranks(const struct model *model, const struct results *results,
                              const struct habits *habits, const uint32_t *hubs,
-                             struct membership *by_rank);
+                             struct assignment *by_rank);
 
 /* Whether a rank takes in far more than it sends. */
 static inline bool habits_only_receive(const struct habits *habits)

@@ -17,7 +17,9 @@ struct words role_words(const struct diagnosis *diagnosis, const struct role *ro
 static trace_status advise_on_tasks(const struct diagnosis *diagnosis, struct finding *finding,
                                     const struct group_row *workers)
 {
-    double longest = diagnosis_seconds(diagnosis, workers->longest_task);
+    /* Like the imbalance, it is without the time that other findings have taken. */
+    double longest = diagnosis_compute(diagnosis, workers->judged_compute.most_rank) *
+                     workers->longest_task / workers->judged_compute.most;
     if (finding->seconds > longest)
         return finding_say(finding, "They are workers, and their manager deals the tasks unevenly. "
                                     "Give each task to whichever worker is free.");
@@ -26,6 +28,22 @@ static trace_status advise_on_tasks(const struct diagnosis *diagnosis, struct fi
                        "ones finish: the longest takes %s. Make the tasks smaller, or hand out the "
                        "longest first.",
                        words_seconds(longest).text);
+}
+
+const struct delay_row *roles_place_delay(const struct diagnosis *diagnosis,
+                                          const struct delay_row *delay, struct delay_row *copy)
+{
+    const struct role *slowest = diagnosis->roles.slowest;
+    if (!delay || !slowest || slowest->first->role != ROLE_WORKER ||
+        diagnosis_compares(diagnosis,
+                           diagnosis->model->defs.locations.items[delay->worst.location].rank))
+        return delay;
+    const struct longest_wait *wait = &slowest->first->longest_wait;
+    *copy = *delay;
+    copy->wait_site = wait->site;
+    copy->worst = wait->instance;
+    double seconds = diagnosis_seconds(diagnosis, wait->instance.end - wait->instance.begin);
+    return diagnosis_notices(diagnosis, seconds) ? copy : NULL;
 }
 
 trace_status finding_explain_by_role(const struct diagnosis *diagnosis, struct finding *finding,
@@ -97,6 +115,11 @@ struct words roles_introduce(const struct diagnosis *diagnosis, struct words ver
         group++;
     if (group == end)
         return verdict;
+    const struct role *slowest = diagnosis->roles.slowest;
+    if (!*verdict.text && slowest && slowest->first->role == ROLE_WORKER && slowest->most > 0 &&
+        !diagnosis_matters(diagnosis, slowest->most - slowest->mean))
+        verdict = words_format("The workers are evenly loaded: their balance is %s.",
+                               words_percent(slowest->mean / slowest->most).text);
     bool is_one = group->size == 1;
     struct words both =
         words_format("%s %s %s%s that only serve%s the others.%s%s",

@@ -51,6 +51,13 @@ bool diagnosis_compares(const struct diagnosis *diagnosis, uint32_t rank);
 /* "ocean (ranks 0-3)" */
 struct words role_words(const struct diagnosis *diagnosis, const struct role *role);
 
+/*
+ * A manager is meant to wait. So a delay that shows there is placed, in `copy`, where the workers
+ * wait. It is NULL if they do not.
+ */
+const struct delay_row *roles_place_delay(const struct diagnosis *diagnosis,
+                                          const struct delay_row *delay, struct delay_row *copy);
+
 /* Gives the remedy for an imbalance, if it is `explained` by tasks or by the members of a role. */
 trace_status finding_explain_by_role(const struct diagnosis *diagnosis, struct finding *finding,
                                      bool *explained);

@@ -18,11 +18,17 @@ static struct service measure(const struct diagnosis *diagnosis, const struct gr
 {
     const struct results *results = diagnosis->results;
     struct service service = {group, .outlasts = diagnosis_seconds(diagnosis, group->outlasts)};
+    double unavailable = 0; /* also without a CPU, or in file I/O, as the waiting is */
     for (uint32_t i = 0; i < group->size; i++) {
         uint32_t rank = results->groups.members[group->first + i];
         const struct rank_row *row = &results->ranks.items[rank];
         uint64_t idle = later(row->judged.wait, row->judged.polling) +
                         results->off_cpu.ranks.items[rank].preempted_in_transfer;
+        unavailable +=
+            diagnosis_seconds(diagnosis, row->judged.compute + row->judged.mpi -
+                                             earlier(row->judged.mpi, later(row->judged.wait,
+                                                                            row->judged.polling))) /
+            group->size;
         service.compute += diagnosis_compute(diagnosis, rank) / group->size;
         service.in_calls +=
             diagnosis_seconds(diagnosis, row->judged.mpi - earlier(row->judged.mpi, idle)) /
@@ -34,7 +40,7 @@ static struct service measure(const struct diagnosis *diagnosis, const struct gr
             diagnosis->cut_error,
         diagnosis->cut_error);
     double busy = service.compute + service.in_calls;
-    service.is_busy = busy >= waiting.value / 2;
+    service.is_busy = unavailable >= waiting.value / 2;
     /* Waiting for a worker that always has more to do is imbalance. */
     struct estimate most =
         service.is_busy ? estimate_min(estimate_sum(diagnosis->communication, diagnosis->imbalance),
@@ -79,7 +85,8 @@ static trace_status describe(const struct diagnosis *diagnosis, struct finding *
     bool manages = group->role == ROLE_MANAGER;
     struct words where = {""};
     if (group->waited_for.ticks && service->outlasts <= finding->seconds / 2) {
-        finding_locate(finding, diagnosis->model, group->waited_for.site, group->waited_for.worst);
+        finding_locate(finding, diagnosis->model, group->waited_for.worst.site,
+                       group->waited_for.worst.instance);
         where = words_format(" in %s", place_call_words(diagnosis->model, finding->site).text);
     }
     TRACE_TRY(finding_say(
