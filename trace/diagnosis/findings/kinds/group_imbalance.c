@@ -25,7 +25,7 @@ struct sharing {
 };
 
 #define EACH_SHARE(share, sharing)                                                                 \
-    for (struct share *share = (sharing)->shares.items;                                            \
+    for (struct share * (share) = (sharing)->shares.items;                                         \
          (share) < (sharing)->shares.items + (sharing)->shares.count; (share)++)
 
 static double time_of(const struct share *share)
