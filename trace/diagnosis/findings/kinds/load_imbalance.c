@@ -209,6 +209,8 @@ trace_status find_load_imbalance(struct diagnosis *diagnosis)
     TRACE_TRY(diagnosis_costliest_delay(diagnosis, finding, NONE, &delay));
     struct delay_row longest = longest_excess(diagnosis, finding);
     const struct delay_row *code = delay.row || longest.segment == NONE ? delay.row : &longest;
+    struct delay_row placed;
+    delay.row = roles_place_delay(diagnosis, delay.row, &placed);
     TRACE_TRY(say_evidence(diagnosis, finding, delay, longest.segment));
     TRACE_TRY(say_doubt(diagnosis->model, finding, delay.row));
     TRACE_TRY(finding_name_excess(diagnosis, finding, &sampled));
