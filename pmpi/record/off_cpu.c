@@ -32,7 +32,7 @@ static uint64_t excess(uint64_t amount, uint64_t over)
 /* Fills in the first `count` numbers of a file. One that the program has closed stays so. */
 static bool read_numbers(const struct guest_file *file, uint64_t *numbers, size_t count)
 {
-    char text[64], *at = text;
+    char text[128], *at = text;
     if (!guest_file_is_open(file))
         return false;
     usage_count_read(sizeof text - 1);
@@ -48,11 +48,23 @@ static bool read_numbers(const struct guest_file *file, uint64_t *numbers, size_
     return true;
 }
 
+static uint64_t nanoseconds_of(struct timeval time)
+{
+    return time.tv_sec * UINT64_C(1000000000) + time.tv_usec * 1000;
+}
+
+static void read_children(struct kernel_counts *counts)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    counts->children = nanoseconds_of(usage.ru_utime) + nanoseconds_of(usage.ru_stime);
+}
+
 static void read_switches(struct kernel_counts *counts)
 {
     struct rusage usage = {0};
     getrusage(RUSAGE_THREAD, &usage);
-    counts->system = usage.ru_stime.tv_sec * UINT64_C(1000000000) + usage.ru_stime.tv_usec * 1000;
+    counts->system = nanoseconds_of(usage.ru_stime);
     counts->voluntary_switches = usage.ru_nvcsw;
     counts->involuntary_switches = usage.ru_nivcsw;
 }
@@ -82,11 +94,12 @@ static bool read_queued(const struct off_cpu *state, struct kernel_counts *count
 /* The kernel counts a read of this file when it is over. */
 static bool read_bytes(struct off_cpu *state, struct kernel_counts *counts)
 {
-    uint64_t numbers[2], own_read = state->own.bytes_read, own_written = state->own.bytes_written;
+    uint64_t numbers[4], own_read = state->own.bytes_read, own_written = state->own.bytes_written;
     if (!read_numbers(&state->io, numbers, COUNT_OF(numbers)))
         return false;
     counts->bytes_read = later(counts->bytes_read, excess(numbers[0], own_read));
     counts->bytes_written = later(counts->bytes_written, excess(numbers[1], own_written));
+    counts->io_calls = numbers[2] + numbers[3];
     return true;
 }
 
@@ -137,13 +150,13 @@ static bool start(struct off_cpu *state)
 
 void off_cpu_stop(struct off_cpu *state)
 {
-    if (state->is_started) {
+    if (atomic_exchange(&state->is_started, false)) {
         guest_file_close(&state->schedstat);
         guest_file_close(&state->io);
         started_threads--;
     }
-    state->is_started = false;
-    state->due = 0;
+    /* Or a program that starts a thread for each call would pay for a reading in each. */
+    state->due = state->paid_until;
 }
 
 /* Returns whether the totals have the bytes. */
@@ -154,8 +167,11 @@ static bool update_totals(struct off_cpu *state)
     bool has_switched = count_switches(&now) != count_switches(&state->last);
     bool knows_queued = (has_switched || !count_switches(&now)) && read_queued(state, &now);
     bool knows_bytes = read_bytes(state, &now);
+    read_children(&now);
     read_clocks(&now);
     if (state->is_started) {
+        state->totals[JOURNAL_USAGE_CHILDREN] += excess(now.children, state->last.children);
+        state->io_calls += excess(now.io_calls, state->last.io_calls);
         add_time_off(state, &now, knows_queued);
         add_system_time(state, &now);
         state->totals[JOURNAL_USAGE_BYTES_READ] += now.bytes_read - state->last.bytes_read;
@@ -189,7 +205,8 @@ static void put_reading(void *argument)
     struct off_cpu *state = &thread->off_cpu;
     if (!state->is_started && !start(state))
         return;
-    state->totals[JOURNAL_USAGE_LACKS_BYTES] = !update_totals(state);
+    bool knows_bytes = update_totals(state);
+    state->totals[JOURNAL_USAGE_IO_CALLS] = knows_bytes ? state->io_calls + 1 : 0;
     stream_put_data(&thread->calls, JOURNAL_USAGE, 0, state->totals, JOURNAL_USAGE_FIELDS, NULL, 0);
 }
 

@@ -7,14 +7,16 @@
 #ifndef MPITRACE_RECORD_OFF_CPU_H
 #define MPITRACE_RECORD_OFF_CPU_H
 
+#include <stdatomic.h>
+
 #include "pmpi/guest/guest.h"
 #include "trace/journal/format.h"
 
 /* What the kernel has counted for a thread. Times are in nanoseconds. */
 struct kernel_counts {
-    uint64_t wall, cpu, system, queued;
+    uint64_t wall, cpu, system, queued, children;
     uint64_t voluntary_switches, involuntary_switches;
-    uint64_t bytes_read, bytes_written;
+    uint64_t bytes_read, bytes_written, io_calls;
 };
 
 struct off_cpu {
@@ -22,11 +24,13 @@ struct off_cpu {
     uint64_t paid_until; /* the tick by which the readings so far are within their ration */
     uint64_t spacing;    /* in ticks, between those of this round */
     uint32_t left_in_round;
-    bool is_started, is_in_own_work;
+    atomic_bool is_started; /* a thread may end while another stops the recording */
+    bool is_in_own_work;
     struct guest_file schedstat, io;
     struct kernel_counts last;
     /* The tracer's: all its bytes, and the rest since `last`. `wall` is only time off the CPU. */
     struct kernel_counts own;
+    uint64_t io_calls;    /* the total */
     uint64_t system_left; /* reported by the kernel, and not yet in the totals */
     uint64_t totals[JOURNAL_USAGE_FIELDS];
 };

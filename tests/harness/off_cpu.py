@@ -3,11 +3,11 @@ from collections import Counter
 
 from harness import profiles, synthetic
 
-TIMES = "off_cpu", "blocked", "preempted", "system"
+TIMES = "off_cpu", "blocked", "preempted", "system", "children"
 
 
 class Rank:
-    """Goes through one rank's time from 1 s on. An amount is in seconds, or is `written` bytes."""
+    """Goes through one rank's time from 1 s on. Amounts are seconds, `written` or `io_calls`."""
 
     def __init__(self, thread, has_bytes):
         self.thread, self.now, self.totals, self.has_bytes = thread, 1, Counter(), has_bytes
@@ -19,7 +19,8 @@ class Rank:
         attributes.update({f"{name}_ns": round(self.totals[name] * synthetic.TICKS)
                            for name in TIMES})
         if self.has_bytes:
-            attributes.update(bytes_read=0, bytes_written=self.totals["written"])
+            attributes.update(bytes_read=0, bytes_written=self.totals["written"],
+                              io_calls=self.totals["io_calls"])
 
     def spend(self, seconds, **amounts):
         self.now += seconds

@@ -22,7 +22,8 @@ ATTRIBUTES = {"site": "CALLING_CONTEXT", "calls": "UINT64", "sources": "GROUP",
               "first_ns": "UINT64", "last_ns": "UINT64", "thread": "LOCATION",
               "lock_wait_ns": "UINT64", "longest_work_ns": "UINT64",
               "off_cpu_ns": "UINT64", "blocked_ns": "UINT64", "preempted_ns": "UINT64",
-              "system_ns": "UINT64", "bytes_read": "UINT64", "bytes_written": "UINT64"}
+              "system_ns": "UINT64", "bytes_read": "UINT64", "bytes_written": "UINT64",
+              "children_ns": "UINT64", "io_calls": "UINT64"}
 ADDERS = {"CALLING_CONTEXT": "CallingContextRef", "GROUP": "GroupRef", "COMM": "CommRef",
           "REGION": "RegionRef", "LOCATION": "LocationRef"}
 

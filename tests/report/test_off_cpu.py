@@ -48,9 +48,15 @@ def test_short_spells_are_divided_as_those_were_that_stood_alone(in_computation)
     assert blocked == approx(2001 * 40e-6 * in_computation, abs=1e-4)
 
 
+def test_calls_that_were_never_seen_to_write_take_no_bytes_from_a_rare_dump():
+    run = Run(1).step(0.001, transfer=0.001)
+    run.step((0.001, {"written": MIB}), transfer=0.1, reads=False).step(0.001, transfer=0.1)
+    assert parts(run.write())[0][3] == approx(MIB, rel=0.01)
+
+
 @pytest.mark.parametrize("amounts, says", [
     ({"blocked": 3}, "It is sleeping or doing I/O, not computing: it is blocked for 3.00 s, and "
-                     "reads and writes nothing. Look for a sleep"),
+                     "moves no bytes with read or write. Look for a sleep"),
     ({"blocked": 3, "written": 4 * MIB},
      "It is doing I/O, not computing: it is blocked for 3.00 s, and writes 4 MiB. Write less"),
     ({"system": 3, "written": 4096 * MIB}, "it is in the kernel for 3.00 s, and writes 4 GiB.")])
@@ -116,6 +122,35 @@ def test_a_rank_that_waits_for_its_own_threads_or_gpu_does_not_sleep(report):
     assert findings(run.write("gpu")) == {}
 
 
+def test_a_rank_that_waits_for_children_that_compute_does_not_sleep(report):
+    waiting = 10, {"blocked": 10, "children": 9, "written": 4 * MIB}
+    trace = Run(2).step(waiting, waiting).write()
+    assert findings(trace) == {}
+    assert "while their child processes use 18.0 s of CPU" in report.prose(trace)
+    text = findings(Run(2).step(waiting, 1).write("late"))["load_imbalance"]["text"]
+    assert "its child processes use 9.00 s of CPU" in text and "not computing" not in text
+
+
+@pytest.mark.parametrize("amounts, kinds", [
+    ({"blocked": 9, "children": 0.5}, ["blocked"]),
+    ({"system": 9, "written": 4096 * MIB, "blocked": 0.1, "children": 0.1}, ["slow_io"]),
+    ({"system": 5, "written": 4 * MIB, "io_calls": 2_000_000}, ["slow_io"]),
+    ({"system": 5, "written": 4 * MIB, "io_calls": 1000}, [])])
+def test_a_short_command_or_a_log_explains_only_so_much(amounts, kinds):
+    assert list(findings(Run(1).step((10, amounts)).write())) == kinds
+
+
+@pytest.mark.parametrize("cpu_time, is_stopped", [(1e9, True), (8e9, False)])
+def test_a_suspended_job_has_no_slow_network(report, cpu_time, is_stopped):
+    run = Run(2).step(1, 1, transfer=8, in_call=[{"blocked": 8}] * 2).step(1, 1)
+    for rank in range(2):
+        for time, used in (1, 0), (1.5, 5e8), (10.5, 5e8 + cpu_time), (11, 1e9 + cpu_time):
+            run.trace.resources(rank, time, cpu_time=used)
+    trace = run.write()
+    assert (findings(trace) == {}) == is_stopped
+    assert ("Ranks 0-1 stood still for 8.00 s" in report.prose(trace)) == is_stopped
+
+
 def kinds_and_costs(trace):
     return [(kind, row["seconds"]) for kind, row in findings(trace).items()]
 
@@ -144,6 +179,22 @@ def test_what_an_estimate_leaves_over_is_no_finding():
     for _ in range(50):
         run.step(0.0004, 0.0002, transfer=0.0196, in_call=[{"preempted": 0.0097}] * 2)
     assert list(findings(run.write())) == ["lost_cpu"]
+
+
+@pytest.mark.parametrize("ranks, is_bound", [(2, False), (16, True)])
+def test_a_cost_far_beyond_any_ranks_own_loss_is_called_a_bound(ranks, is_bound):
+    run = Run(ranks).step(*[1] * ranks, transfer=10, in_call=[{"preempted": 0.6}] * ranks)
+    text = findings(run.write())["lost_cpu"]["text"]
+    assert ("upper bound: no rank itself loses more than 0.60 s" in text) == is_bound
+
+
+def test_one_starved_rank_with_little_work_hides_no_serialization():
+    run = Run(17)
+    for slow in range(16):
+        steps = [starved(2 if rank == slow else 1, 0.94) for rank in range(16)]
+        run.step(*steps, starved(0.02, 0.2))
+    # With a core for each, the steps would take 32 s and each rank's work 17 s.
+    assert findings(run.write())["moving_imbalance"]["seconds"] > 15 / 2
 
 
 def test_a_rank_that_would_have_waited_anyway_loses_nothing():

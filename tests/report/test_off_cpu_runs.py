@@ -73,6 +73,16 @@ def test_joining_a_thread_that_computes_is_no_sleep(any_mpi):
     assert row["blocked_seconds"] > 0.1 and "blocked" not in findings(anchor)
 
 
+def test_waiting_for_a_child_that_computes_is_no_sleep(any_mpi):
+    anchor, (row,), _ = trace(any_mpi, 1, 2, "child=80000 barrier")
+    assert row["blocked_seconds"] > 0.1 and "blocked" not in findings(anchor)
+
+
+def test_page_faults_beside_a_log_are_no_io(any_mpi):
+    anchor, (row,), _ = trace(any_mpi, 1, 10, "touch=64000000 write=8192 barrier")
+    assert row["system_seconds"] > 0.01 and "slow_io" not in findings(anchor)
+
+
 def test_ranks_that_share_their_cores_with_other_processes(mpi):
     anchor, rows, own = trace(mpi, 2, 3, "work=10000 0:work=30000 reduce", env={"RIVALS": 2})
     assert [off_cpu(row) for row in rows] == approx([row[0] for row in own], rel=0.15, abs=0.02)

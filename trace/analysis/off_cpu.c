@@ -35,7 +35,8 @@ struct rank_account {
     piece_array pieces;
     piece_classes classes;
     KEYED_ARRAY(struct segment_sum) sums;
-    double told, running, preempted_in_mpi, preempted_in_transfer, preempted_in_io, slow_transfer;
+    double told, running, blocked_in_mpi;
+    double preempted_in_mpi, preempted_in_transfer, preempted_in_io, slow_transfer;
 };
 
 /* The part of the rank's run between two successive readings. */
@@ -183,6 +184,7 @@ static void book_call(struct rank_account *account, const struct usage_piece *pi
     double part = preempted / piece->ticks;
     double lost = fmin(fmin(preempted, busy), part * (busy + LONGEST_TURNS * second));
     account->preempted_in_mpi += preempted;
+    account->blocked_in_mpi += piece->amounts[USAGE_BLOCKED];
     if (piece->kind == PIECE_FILE_CALL) {
         account->preempted_in_io += piece->judged * lost;
         return;
@@ -240,8 +242,10 @@ static struct off_cpu_time time_of(const double amounts[USAGE_KINDS], double for
         earlier(whole(amounts[USAGE_PREEMPTED]), whole(fdim(ticks, blocked))),
         whole(amounts[USAGE_SYSTEM]),
         whole(for_threads),
+        whole(amounts[USAGE_CHILDREN]),
         whole(amounts[USAGE_BYTES_READ]),
-        whole(amounts[USAGE_BYTES_WRITTEN])};
+        whole(amounts[USAGE_BYTES_WRITTEN]),
+        whole(amounts[USAGE_IO_CALLS])};
 }
 
 static struct off_cpu_time judged_time_of(const struct segment_sum *sum)
@@ -312,6 +316,7 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
         row = (struct off_cpu_rank){true,
                                     !account.line->lacks_usage_bytes,
                                     .preempted_in_mpi = whole(account.preempted_in_mpi),
+                                    .blocked_in_mpi = whole(account.blocked_in_mpi),
                                     .running = whole(account.running),
                                     .preempted_in_transfer = whole(account.preempted_in_transfer),
                                     .preempted_in_io = whole(account.preempted_in_io),

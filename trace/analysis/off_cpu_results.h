@@ -1,6 +1,6 @@
 /*
  * What the thread that stands for a rank did between its calls, besides running its own code: a
- * part of `struct results`, whose tables follow the rules of the others there. docs/analysis.md
+ * part of `struct results`, whose tables follow the rules of the others there. docs/off-cpu.md
  * says what is measured, and what is estimated.
  */
 #ifndef MPITRACE_ANALYSIS_OFF_CPU_RESULTS_H
@@ -13,13 +13,14 @@ struct off_cpu_time {
     uint64_t blocked, preempted;
     uint64_t system;      /* running in the kernel */
     uint64_t for_threads; /* the part of `blocked` that may be waiting in OpenMP */
-    uint64_t bytes_read, bytes_written;
+    uint64_t children;    /* the CPU time of child processes that ended while it was blocked */
+    uint64_t bytes_read, bytes_written, io_calls;
 };
 
 struct off_cpu_rank {
     bool is_known, has_bytes; /* otherwise those figures are zero */
     struct off_cpu_time all, judged;
-    uint64_t preempted_in_mpi;
+    uint64_t preempted_in_mpi, blocked_in_mpi;
     uint64_t running; /* in MPI too */
     /* Of the judged time in MPI that is no waiting: */
     uint64_t preempted_in_transfer, preempted_in_io;
@@ -49,6 +50,8 @@ static inline void off_cpu_time_add(struct off_cpu_time *sum, const struct off_c
     sum->preempted += more->preempted;
     sum->system += more->system;
     sum->for_threads += more->for_threads;
+    sum->children += more->children;
+    sum->io_calls += more->io_calls;
     sum->bytes_read += more->bytes_read;
     sum->bytes_written += more->bytes_written;
 }

@@ -16,9 +16,12 @@ static const double USUAL_RATES[USAGE_KINDS][PIECE_KINDS] = {
 
 enum { MOST_FILLINGS = 16 };
 
+/* The class of every call that stood quite alone, except those on files. */
+static const uint64_t ANY_CALL = (uint64_t)1 << 48;
+
 static bool is_time(enum usage_kind kind)
 {
-    return kind < USAGE_BYTES_READ;
+    return kind <= USAGE_SYSTEM;
 }
 
 /* A piece that is far longer than usual is so for a reason of its own. */
@@ -50,7 +53,19 @@ trace_status pieces_learn(piece_classes *classes, const piece_array *pieces,
     for (enum usage_kind kind = 0; kind < USAGE_KINDS; kind++)
         class->amounts[kind] +=
             is_time(kind) ? fdim(amounts[kind], all - longest->ticks) : amounts[kind] * has_bytes;
+    if (longest->kind != PIECE_CALL || longest->ticks < all)
+        return TRACE_OK;
+    TRY_KEYED_ITEM(class, classes, ANY_CALL, (struct piece_class){0});
+    for (enum usage_kind kind = 0; kind < USAGE_KINDS; kind++)
+        class->amounts[kind] += amounts[kind];
     return TRACE_OK;
+}
+
+/* Over shared memory or a fast network, MPI makes no system call that moves bytes. */
+static bool calls_have_none(const piece_classes *classes, enum usage_kind kind)
+{
+    uint64_t index = map_get(&classes->indexes, ANY_CALL);
+    return !is_time(kind) && index != MAP_ABSENT && classes->items[index].amounts[kind] == 0;
 }
 
 /* Shares an amount by the pieces' weights. No piece gets more time than it has left. */
@@ -77,13 +92,16 @@ static void share_by_rates(const piece_classes *classes, piece_array *pieces, en
                            double amount, double ticks)
 {
     double unit = is_time(kind) ? 1 : amount / ticks;
+    bool spares_calls = calls_have_none(classes, kind);
     for (size_t i = 0; i < pieces->count; i++) {
         struct usage_piece *piece = &pieces->items[i];
         uint64_t index = map_get(&classes->indexes, class_of(piece));
         double rate = piece->is_short && is_time(kind) ? 0 : USUAL_RATES[kind][piece->kind];
         if (index != MAP_ABSENT)
             rate = classes->items[index].amounts[kind] / classes->items[index].ticks / unit;
-        piece->weight = fmax(rate, LEAST_RATE) * piece->ticks;
+        bool is_spared = spares_calls && piece->kind == PIECE_CALL;
+        piece->weight =
+            (is_spared ? LEAST_RATE * LEAST_RATE : fmax(rate, LEAST_RATE)) * piece->ticks;
     }
     fill(pieces, kind, amount);
 }
@@ -115,6 +133,20 @@ static void share_system_time(piece_array *pieces, double amount)
     fill(pieces, USAGE_SYSTEM, amount);
 }
 
+static double piece_blocked(const struct usage_piece *piece)
+{
+    return piece->amounts[USAGE_BLOCKED];
+}
+
+/* For what goes with an amount that has been shared. */
+static void share_like(piece_array *pieces, enum usage_kind kind, double amount,
+                       double (*weigh)(const struct usage_piece *))
+{
+    for (size_t i = 0; i < pieces->count && amount > 0; i++)
+        pieces->items[i].weight = weigh(&pieces->items[i]);
+    fill(pieces, kind, amount);
+}
+
 void pieces_share(const piece_classes *classes, piece_array *pieces,
                   const double amounts[USAGE_KINDS])
 {
@@ -128,4 +160,6 @@ void pieces_share(const piece_classes *classes, piece_array *pieces,
             share_by_rates(classes, pieces, kinds[i], amounts[kinds[i]], ticks);
     if (amounts[USAGE_SYSTEM] > 0)
         share_system_time(pieces, amounts[USAGE_SYSTEM]);
+    share_like(pieces, USAGE_CHILDREN, amounts[USAGE_CHILDREN], piece_blocked);
+    share_like(pieces, USAGE_IO_CALLS, amounts[USAGE_IO_CALLS], piece_bytes);
 }

@@ -115,6 +115,8 @@ struct resource_row {
     uint64_t run_ticks;                /* of its part of the run, as far as the readings go */
     double in_run[RESOURCE_COUNT];     /* of those that accumulate */
     double memory_marks[MEMORY_MARKS]; /* in the middles of equal parts of the run */
+    /* The longest time in its run in which the whole process seems to have stood still, if any. */
+    uint64_t still_from, still_until;
 };
 
 /* Ticks with all that is called. */

@@ -312,9 +312,10 @@ enum journal_usage_field {
     JOURNAL_USAGE_BLOCKED,
     JOURNAL_USAGE_PREEMPTED,
     JOURNAL_USAGE_SYSTEM,
+    JOURNAL_USAGE_CHILDREN, /* the CPU time of the process's children that have been waited for */
     JOURNAL_USAGE_BYTES_READ,
     JOURNAL_USAGE_BYTES_WRITTEN,
-    JOURNAL_USAGE_LACKS_BYTES, /* 1 if the kernel does not count them */
+    JOURNAL_USAGE_IO_CALLS, /* that moved them, plus 1; or 0 if the kernel counts neither */
     JOURNAL_USAGE_FIELDS,
 };
 

@@ -142,14 +142,16 @@ struct reading {
 
 typedef ARRAY(struct reading) reading_array;
 
-/* The first four are times. The second and third are the parts of the first that can be told. */
+/* The first four are its own times. The second and third are what can be told of the first. */
 enum usage_kind {
     USAGE_OFF_CPU,
     USAGE_BLOCKED,
     USAGE_PREEMPTED,
     USAGE_SYSTEM,
+    USAGE_CHILDREN, /* the CPU time of child processes, which counts when they are waited for */
     USAGE_BYTES_READ,
     USAGE_BYTES_WRITTEN,
+    USAGE_IO_CALLS,
     USAGE_KINDS,
 };
 

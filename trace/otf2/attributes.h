@@ -33,12 +33,14 @@ enum attribute {
     ATTRIBUTE_BUFFERED,
     ATTRIBUTE_SYNC,
     ATTRIBUTE_FORMAT,
-    ATTRIBUTE_OFF_CPU, /* these six come together */
+    ATTRIBUTE_OFF_CPU, /* these eight come together */
     ATTRIBUTE_BLOCKED,
     ATTRIBUTE_PREEMPTED,
     ATTRIBUTE_SYSTEM,
+    ATTRIBUTE_CHILDREN,
     ATTRIBUTE_BYTES_READ,
     ATTRIBUTE_BYTES_WRITTEN,
+    ATTRIBUTE_IO_CALLS,
     ATTRIBUTE_COUNT,
 };
 
@@ -74,8 +76,10 @@ static const struct {
     {PROPERTY_PREFIX "blocked_ns", "The part in which it could not run", OTF2_TYPE_UINT64},
     {PROPERTY_PREFIX "preempted_ns", "The part in which it waited for a CPU", OTF2_TYPE_UINT64},
     {PROPERTY_PREFIX "system_ns", "Its time in the kernel so far", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "children_ns", "The CPU time of ended child processes", OTF2_TYPE_UINT64},
     {PROPERTY_PREFIX "bytes_read", "What its system calls have read", OTF2_TYPE_UINT64},
     {PROPERTY_PREFIX "bytes_written", "What its system calls have written", OTF2_TYPE_UINT64},
+    {PROPERTY_PREFIX "io_calls", "Its system calls that read or write", OTF2_TYPE_UINT64},
 };
 
 #endif

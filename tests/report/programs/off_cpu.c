@@ -2,6 +2,7 @@
  * off_cpu STEPS ACTION...: repeats the actions. One that starts with "0:" is for rank 0 alone.
  *
  *   work=US, sleep=US, thread=US     computes, sleeps, or joins a thread that computes
+ *   child=US, touch=BYTES            waits for a process that computes, or faults in fresh pages
  *   write=BYTES, text=NUMBERS        writes to the page cache, or formats numbers into a file
  *   close                            closes the descriptors of files about this thread
  *   inside=US                        makes an MPI call that sleeps
@@ -20,7 +21,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -95,6 +98,14 @@ static void act_outside_mpi(const char *action, long amount, FILE *file)
     } else if (strncmp(action, "thread", 6) == 0) {
         pthread_create(&thread, NULL, work, &amount);
         pthread_join(thread, NULL);
+    } else if (strncmp(action, "child", 5) == 0) {
+        pid_t child = fork();
+        if (child == 0)
+            _exit(work(&amount) != NULL);
+        waitpid(child, NULL, 0);
+    } else if (strncmp(action, "touch", 5) == 0) {
+        munmap(mmap(NULL, amount, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0),
+               amount);
     } else if (strcmp(action, "close") == 0) {
         close_files_of_thread();
     } else if (strncmp(action, "write", 5) == 0) {

@@ -8,6 +8,10 @@
 /* A thread computes if it has this part of the samples of its rank's busiest. */
 enum { BUSY_THREAD = 4 };
 
+/* In seconds. The tracer's thread takes a reading more than twice as often, unless it is stopped.
+ */
+static const double SHORTEST_STANDSTILL = 2;
+
 static trace_status collect_curves(const struct model *model, const struct timeline *line,
                                    curve_points curves[RESOURCE_COUNT])
 {
@@ -56,6 +60,22 @@ static uint32_t count_busy_threads(const struct rank *rank, uint32_t timelines)
     return later(busy, 1);
 }
 
+/* If the process used its CPU, the tracer's thread alone was held up. */
+static void find_standstill(const struct model *model, const struct rank *rank,
+                            const curve_points *cpu, struct resource_row *row)
+{
+    for (size_t i = 1; i < cpu->count; i++) {
+        const struct curve_point *after = &cpu->items[i], *before = after - 1;
+        double seconds = model_seconds(model, after->time - before->time);
+        uint64_t from = later(before->time, rank->begin), until = earlier(after->time, rank->end);
+        if (seconds >= SHORTEST_STANDSTILL && (after->value - before->value) / 1e9 < seconds / 2 &&
+            until > from && until - from > row->still_until - row->still_from) {
+            row->still_from = from;
+            row->still_until = until;
+        }
+    }
+}
+
 static struct resource_row measure(const struct model *model, uint32_t number,
                                    const curve_points curves[RESOURCE_COUNT])
 {
@@ -77,6 +97,7 @@ static struct resource_row measure(const struct model *model, uint32_t number,
     bool ends_early = model->defs.ranks.items[number].end == RANK_STOPPED && cpu->count;
     row.run_ticks = overlap(rank->begin, rank->end, 0,
                             ends_early ? cpu->items[cpu->count - 1].time : UINT64_MAX);
+    find_standstill(model, rank, cpu, &row);
     uint64_t part = row.run_ticks / MEMORY_MARKS;
     for (int i = 0; i < MEMORY_MARKS; i++)
         row.memory_marks[i] = level_at(&curves[RESOURCE_MEMORY], rank->begin + i * part + part / 2);

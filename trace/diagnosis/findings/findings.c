@@ -4,6 +4,7 @@
 
 #include "trace/diagnosis/devices.h"
 #include "trace/diagnosis/findings/diagnosis.h"
+#include "trace/diagnosis/findings/suspension.h"
 
 #define LIST(function) function,
 
@@ -267,6 +268,8 @@ static trace_status diagnose(struct diagnosis *diagnosis, const struct hang *han
     TRACE_TRY(allocate_items(diagnosis->uncertain_blame, diagnosis->ranks));
     TRACE_TRY(allocate_items(diagnosis->placements, diagnosis->ranks));
     TRACE_TRY(placement_find(diagnosis->model, diagnosis->results, diagnosis->placements));
+    struct words suspension;
+    TRACE_TRY(suspension_take(diagnosis, &suspension));
     TRACE_TRY(file_losses_take(diagnosis));
     TRACE_TRY(roles_measure(diagnosis));
     TRACE_TRY(thread_losses_measure(diagnosis));
@@ -284,7 +287,8 @@ static trace_status diagnose(struct diagnosis *diagnosis, const struct hang *han
         findings->verdict = other_worlds_verdict(diagnosis);
     if (!*findings->verdict.text && findings->list.count)
         findings->verdict = health_tracer_words(diagnosis);
-    findings->verdict = roles_introduce(diagnosis, findings->verdict);
+    findings->verdict =
+        *suspension.text ? suspension : roles_introduce(diagnosis, findings->verdict);
     return TRACE_OK;
 }
 

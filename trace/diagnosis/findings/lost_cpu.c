@@ -30,7 +30,8 @@ static double part_of_serialization(const struct diagnosis *diagnosis, double of
         if (lost <= CONTENDED * compute || !diagnosis_notices(diagnosis, lost))
             continue;
         sum += lost;
-        worst_share = fmax(worst_share, lost / compute);
+        /* A rank that computes little can stretch only so little of a path. */
+        worst_share = fmax(worst_share, lost / diagnosis->most_compute);
     }
     double ideal = diagnosis->most_compute + diagnosis->serialization.value;
     return fmin(fdim(diagnosis->serialization.value, real_io),

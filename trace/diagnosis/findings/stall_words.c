@@ -14,7 +14,7 @@ static struct words bytes_words(double read, double written, const char *ending)
                  writes = words_format("write%s %s", ending, words_bytes(written).text);
     double slight = fmax((read + written) / SLIGHT_PARTS_OF_RUN, 1);
     if (read < slight && written < slight)
-        return words_format("read%s and write%s nothing", ending, ending);
+        return words_format("move%s no bytes with read or write", ending);
     return read < slight      ? writes
            : written < slight ? reads
                               : words_format("%s and %s", reads.text, writes.text);
@@ -42,12 +42,14 @@ trace_status finding_advise_on_stall(const struct diagnosis *diagnosis, struct f
     if (diagnosis->results->file_io.is_recorded)
         return finding_say(
             finding, "That is not in the calls on files that were recorded. Look for %s.",
-            stall_is_io(stall) ? "pipes, sockets, or I/O that bypasses the C library"
-                               : "a sleep, a wait for another thread or process, or a mapped file");
+            stall_is_io(stall)
+                ? "pipes, sockets, or I/O that bypasses the C library"
+                : "a sleep, a wait for another thread or process, a socket, or a mapped file");
     if (!stall_is_io(stall))
         return finding_say(finding,
-                           "Look for a sleep, a wait for another thread or process, or files that "
-                           "are opened or synced: mpitrace --io tells if it is files.");
+                           "Look for a sleep, a wait for another thread or process, a socket, a "
+                           "mapped file, or files that are opened or synced: mpitrace --io tells "
+                           "if it is those.");
     return finding_say(finding,
                        "%s less, or in larger pieces%s: mpitrace --io names the files and lines.",
                        stall->bytes_read > stall->bytes_written ? "Read" : "Write",
@@ -176,6 +178,10 @@ trace_status finding_explain_stalls(const struct diagnosis *diagnosis, struct fi
                            "For %s %s blocked while its other threads run: mpitrace --sample "
                            "shows what they do.",
                            words_seconds(own.for_workers).text, is_one ? "it is" : "each is");
+    if (own.for_children - others.for_children >= GOOD_PART * lateness(diagnosis, finding))
+        return finding_say(finding, "For %s %s blocked while its child processes use %s of CPU.",
+                           words_seconds(own.for_children).text, is_one ? "it is" : "each is",
+                           words_seconds(own.of_children).text);
     if (part < GOOD_PART) {
         TRACE_TRY(suspect_formatting(diagnosis, finding, delay, explained));
         return *explained ? TRACE_OK : mention_kernel(diagnosis, finding);
@@ -256,12 +262,15 @@ struct words stalls_verdict(const struct diagnosis *diagnosis, double healthy_ef
 {
     const struct results *results = diagnosis->results;
     double blocked = 0, system = 0, preempted = 0, for_workers = 0;
+    double for_children = 0, of_children = 0;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         const struct stall *stall = &diagnosis->stalls.ranks[rank];
         double all_system =
             diagnosis_seconds(diagnosis, results->off_cpu.ranks.items[rank].judged.system);
         blocked += stall->blocked;
         for_workers += stall->for_workers;
+        for_children += stall->for_children;
+        of_children += stall->of_children;
         /* OpenMP's runtimes wait in the kernel too. */
         system += rank_has_team(results, rank) ? stall->system : all_system;
         preempted += diagnosis_seconds(diagnosis, lost_cpu_in_computation(results, rank));
@@ -274,6 +283,12 @@ struct words stalls_verdict(const struct diagnosis *diagnosis, double healthy_ef
                             "for %s of their time while others run. mpitrace --sample shows what "
                             "those do.",
                             words_percent(for_workers / all).text);
+    if (diagnosis_matters(diagnosis, for_children / ranks))
+        return words_format("Nothing stands out in MPI, but the ranks are blocked for %s of their "
+                            "time while their child processes use %s of CPU. The trace does not "
+                            "show what those do.",
+                            words_percent(for_children / all).text,
+                            words_seconds(of_children).text);
     if (!diagnosis_matters(diagnosis, most / ranks) &&
         (left >= healthy_efficiency || results->efficiency.parallel < healthy_efficiency))
         return left >= healthy_efficiency ? verdict_on_running(diagnosis) : (struct words){""};

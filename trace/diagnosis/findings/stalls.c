@@ -3,6 +3,12 @@
 /* A line of progress now and then explains no waiting. Small writes that are synced do. */
 static const double LEAST_BYTES = 4 << 10, LEAST_BYTES_A_SECOND = 32 << 10;
 
+/* The kernel is seldom slower. More of its time is something else, such as page faults. */
+static const double KERNEL_SECONDS_A_CALL = 50e-6, KERNEL_BYTES_A_SECOND = 50e6;
+
+/* What computes for a rank may itself have only this part of a core. */
+static const double LEAST_PART_OF_CORE = 1.0 / 8;
+
 /* The process's CPU time is read only so often, in parts of the run so far and in seconds. */
 static const double READING_PART = 0.1, SHORTEST_READING = 0.02, LONGEST_READING = 0.9;
 
@@ -32,8 +38,14 @@ static bool has_workers(const struct diagnosis *diagnosis, uint32_t rank)
     double others = used->in_run[RESOURCE_CPU_TIME] / 1e9 -
                     diagnosis_seconds(diagnosis, own->running) -
                     (model->windowed ? 2 : 0.5) * between_readings;
-    /* They too may have only a part of a core. */
-    return others > diagnosis_seconds(diagnosis, own->all.blocked) / 8;
+    return others > LEAST_PART_OF_CORE * diagnosis_seconds(diagnosis, own->all.blocked);
+}
+
+static double system_time_in_io(const struct diagnosis *diagnosis, const struct off_cpu_time *time)
+{
+    return fmin(diagnosis_seconds(diagnosis, time->system),
+                KERNEL_SECONDS_A_CALL * time->io_calls +
+                    off_cpu_bytes(time) / KERNEL_BYTES_A_SECOND);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -56,20 +68,30 @@ struct stall stall_of_row(const struct diagnosis *diagnosis, const struct off_cp
 {
     const struct off_cpu_time *time = &row->time;
     double blocked = diagnosis_seconds(diagnosis, time->blocked - time->for_threads),
-           system = diagnosis_seconds(diagnosis, time->system);
+           system = system_time_in_io(diagnosis, time);
     /* What the records of file I/O explain has its own finding. */
     struct io_segment_row io = file_io_in_segment(diagnosis->results, row->rank, row->segment);
     double in_files = diagnosis_seconds(diagnosis, io.ticks - io.format_ticks);
     bool has_all_bytes = io.bytes_read + io.bytes_written >= off_cpu_bytes(time) / 2;
     system = fdim(system, fdim(in_files, blocked));
     blocked = fdim(blocked, in_files);
-    struct stall stall = {blocked, 0, 0, time->bytes_read, time->bytes_written, 0};
+    /* A short command beside a long sleep explains none of it. */
+    double children = diagnosis_seconds(diagnosis, time->children);
+    struct stall stall = {.bytes_read = time->bytes_read, .bytes_written = time->bytes_written};
+    if (children > LEAST_PART_OF_CORE * blocked) {
+        stall.for_children = blocked;
+        stall.of_children = children;
+        blocked = 0;
+    }
+    stall.blocked = blocked;
     if (!has_all_bytes &&
         off_cpu_bytes(time) >= fmax(LEAST_BYTES, LEAST_BYTES_A_SECOND * (blocked + system))) {
         stall.system = system;
         stall.in_io = blocked + system;
         return stall;
     }
+    if (stall.for_children > 0)
+        return stall;
     if (has_device(diagnosis->results, row->rank))
         return (struct stall){0};
     return has_workers(diagnosis, row->rank) ? (struct stall){.for_workers = blocked} : stall;
@@ -83,6 +105,8 @@ static void stall_add(struct stall *sum, const struct stall *more, double weight
     sum->bytes_read += weight * more->bytes_read;
     sum->bytes_written += weight * more->bytes_written;
     sum->for_workers += weight * more->for_workers;
+    sum->for_children += weight * more->for_children;
+    sum->of_children += weight * more->of_children;
 }
 
 /* A loop's first pass comes from another call, so one section lies in segments with one end. */

@@ -1,7 +1,7 @@
 /*
  * A stall is time outside MPI in which a rank does not compute, though no other task has its CPU:
- * it is blocked, or in the kernel where it moves bytes. Waiting for its own threads or its GPU is
- * none, since they compute for it.
+ * it is blocked, or in the kernel where it moves bytes. Waiting for its own threads, its child
+ * processes or its GPU is none, since they compute for it.
  */
 #ifndef MPITRACE_DIAGNOSIS_FINDINGS_STALLS_H
 #define MPITRACE_DIAGNOSIS_FINDINGS_STALLS_H
@@ -14,6 +14,7 @@ struct stall {
     double in_io; /* the part of those two in segments that move enough bytes to explain it */
     double bytes_read, bytes_written; /* in the segments that stall */
     double for_workers; /* no stall: it is blocked while threads run that are not OpenMP's */
+    double for_children, of_children; /* the same for child processes, and their CPU time */
 };
 
 struct stalls {

@@ -23,10 +23,10 @@ static void write_walker_reading(struct location_writer *writer)
 static void add_usage(struct location_writer *writer)
 {
     const uint64_t *usage = writer->walker.usage;
-    unsigned end =
-        usage[JOURNAL_USAGE_LACKS_BYTES] ? JOURNAL_USAGE_BYTES_READ : JOURNAL_USAGE_LACKS_BYTES;
+    unsigned end = usage[JOURNAL_USAGE_IO_CALLS] ? JOURNAL_USAGE_FIELDS : JOURNAL_USAGE_BYTES_READ;
     for (unsigned field = 0; field < end; field++)
-        add_attribute(writer, ATTRIBUTE_OFF_CPU + field, usage[field]);
+        add_attribute(writer, ATTRIBUTE_OFF_CPU + field,
+                      usage[field] - (field == JOURNAL_USAGE_IO_CALLS));
 }
 
 static void write_enter(struct location_writer *writer)

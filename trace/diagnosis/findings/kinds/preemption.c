@@ -8,6 +8,9 @@
 
 static const double SHORTEST_RUN = 0.01;
 
+/* A cost of this many times the worst rank's own loss rests above all on the estimate. */
+static const double MOSTLY_ESTIMATED = 3;
+
 static struct finding *finding_on_placement(const struct diagnosis *diagnosis)
 {
     double crowded = 0, all = 0;
@@ -36,6 +39,20 @@ static struct words share_words(const struct diagnosis *diagnosis, const struct 
     return words_percent(running / fmax(running + preempted, 1));
 }
 
+static trace_status say_if_estimated(const struct diagnosis *diagnosis, struct finding *finding)
+{
+    double most = 0;
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
+        most = fmax(most, diagnosis_seconds(diagnosis, diagnosis->blame[rank]));
+    if (diagnosis->lost_cpu < MOSTLY_ESTIMATED * most)
+        return TRACE_OK;
+    return finding_say(finding,
+                       "That cost is an upper bound: no rank itself loses more than %s. The rest "
+                       "is time in MPI while a partner may have had no CPU, and may instead be "
+                       "real transfer or waiting.",
+                       words_seconds(most).text);
+}
+
 static trace_status add_cost(const struct diagnosis *diagnosis, struct finding *finding)
 {
     char *rest = finding->text;
@@ -48,7 +65,7 @@ static trace_status add_cost(const struct diagnosis *diagnosis, struct finding *
                  : finding_say(finding, "%s Waiting for a CPU outside the teams costs another %s.",
                                rest, cost.text);
     free(rest);
-    return status;
+    return status == TRACE_OK ? say_if_estimated(diagnosis, finding) : status;
 }
 
 /* " on n07", if they share a node and the job has others. */
@@ -79,7 +96,7 @@ trace_status find_preemption(struct diagnosis *diagnosis)
     if (!finding)
         return TRACE_NO_MEMORY;
     bool one = finding->ranks.count == 1;
-    return finding_say(
+    TRACE_TRY(finding_say(
         finding,
         "Lost CPU time costs %s. %s%s %s a core for only %s of the time that %s could run, which "
         "distorts every time in this report. Other processes or threads use the same cores, or a "
@@ -87,5 +104,6 @@ trace_status find_preemption(struct diagnosis *diagnosis)
         "nothing else on it.",
         diagnosis_cost(diagnosis, finding->seconds).text,
         words_capital(finding_ranks(finding)).text, host_words(diagnosis, finding).text,
-        one ? "has" : "have", share_words(diagnosis, finding).text, one ? "it" : "they");
+        one ? "has" : "have", share_words(diagnosis, finding).text, one ? "it" : "they"));
+    return say_if_estimated(diagnosis, finding);
 }
