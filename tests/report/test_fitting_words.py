@@ -11,7 +11,7 @@ def run_of(step, count=10, starts=(0, 0), init=0.001, seconds=1):
     for thread, start in zip(trace.threads, starts):
         thread.init(start, init)
     for number in range(count):
-        step(trace, init + (number + 0.001) * seconds / count, init + (number + 1) * seconds / count)
+        step(trace, *(init + (number + part) * seconds / count for part in (0.001, 1)))
     for thread in trace.threads:
         thread.finalize(init + seconds, init + seconds + 0.001)
     return trace
@@ -116,6 +116,11 @@ def polls_for_a_partner(trace, begin, end):
     trace[1].wait(end - 1e-4, end, request, name="MPI_Test", site="a.c:3")
 
 
+def uneven_polls(trace, begin, end):
+    trace[0].call("MPI_Iprobe", begin, end, site="a.c:3", calls=900)
+    trace[1].call("MPI_Iprobe", begin, begin + 0.04, site="a.c:3", calls=100)
+
+
 @pytest.mark.parametrize("step, count, kind, words", [
     (file_each, 10, "slow_io", "Move less"),
     (one_small_write, 1, "slow_io", "the file system is slow or busy"),
@@ -124,6 +129,7 @@ def polls_for_a_partner(trace, begin, end):
     (exchange(1024), 10, "transfer", "fewer and larger"),
     (small_message, 10, "transfer", "fewer and larger"),
     (flushes, 10, "transfer", "between two such calls"),
+    (uneven_polls, 10, "heavy_polling", "The ranks call MPI_Iprobe at a.c:3 10,000 times"),
     (polls_for_a_partner, 10, "heavy_polling", "a blocking call would wait as long")])
 def test_the_remedy_fits(report, step, count, kind, words):
     found = report.json(run_of(step, count).write())["findings"]
@@ -153,3 +159,37 @@ def test_work_that_nobody_waits_for_at_the_end_is_placed_and_explained(report, a
         rank.thread.leave(5, "MPI_Finalize")
     (finding,) = report.json(Trace.write(run.trace))["findings"]
     assert "above all between a.c:9 and a.c:20" in finding["text"] and words in finding["text"]
+
+
+@pytest.mark.parametrize("name, kinds", [("MPI_File_set_view", ["lost_cpu"]),
+                                         ("MPI_File_write_at", ["lost_cpu", "slow_io"])])
+def test_spinning_for_a_preempted_partner_is_no_slow_file_system(report, name, kinds):
+    run = Run(2).step(1, 1)
+    for rank in run.ranks:
+        rank.thread.io("MPI_File_read", rank.now, rank.now, "input", 8)
+        rank.thread.enter(rank.now, name, site="a.c:20")
+        rank.read()
+        rank.spend(4, preempted=2.2)
+        rank.thread.leave(rank.now, name)
+        rank.read()
+    found = report.json(run.step(1, 1).write())["findings"]
+    assert [finding["kind"] for finding in found] == kinds
+
+
+def test_a_worker_with_half_a_core_takes_fewer_tasks_and_that_is_no_imbalance(report):
+    run = Run(3)
+    manager = run.trace[0]
+    for second in range(13):
+        for number in (1, 2)[:2 - second % 2]:
+            worker, now = run.ranks[number], 1 + second + number * 1e-3
+            manager.recv(now - 1e-3, now, number, site="a.c:5")
+            manager.send(now, now, number, site="a.c:6")
+            worker.spend(now - worker.now, preempted=int(number == 2 and second > 0))
+            worker.thread.send(now, now, 0, site="a.c:8")
+            worker.read()
+            worker.thread.recv(now, now, 0, site="a.c:9")
+        manager.call("MPI_Probe", now, 2 + second if second < 12 else now)
+    run.trace.end = now
+    result = report.json(run.trace.write())
+    assert [group["role"] for group in result["groups"]] == ["manager", "worker"]
+    assert "load_imbalance" not in [finding["kind"] for finding in result["findings"]]

@@ -12,18 +12,45 @@ static const double ERROR = 0.05;
 /* No transfer is much faster, so its bytes show that some of a long call was real. */
 static const double FASTEST_BYTES_A_SECOND = 10e9;
 
+/* A rank's mean time in collective MPI-IO that moves little, and so mostly exchanges messages. */
+static double time_in_file_meetings(const struct diagnosis *diagnosis)
+{
+    enum { FEW_BYTES = 64 << 10 };
+    double seconds = 0;
+    for (size_t i = 0; i < diagnosis->results->lines.count; i++) {
+        const struct call_row *row = &diagnosis->results->lines.items[i];
+        if (site_region(diagnosis->model, row->site)->traits & TRAIT_FILE_COLLECTIVE &&
+            row->bytes / later(row->calls, 1) < FEW_BYTES)
+            seconds += diagnosis_site_busy_time(diagnosis, row).value;
+    }
+    return seconds / diagnosis->recorded_ranks;
+}
+
+/* What MPI-IO loses, and in `real` what remains. In a meeting a rank also bears the others' loss.
+ */
+static double part_of_io(const struct diagnosis *diagnosis, double *real)
+{
+    const struct results *results = diagnosis->results;
+    double most = 0, sum = 0, rest = 0;
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        double io = diagnosis_seconds(diagnosis, results->ranks.items[rank].judged.io),
+               lost =
+                   diagnosis_seconds(diagnosis, results->off_cpu.ranks.items[rank].preempted_in_io);
+        most = fmax(most, lost);
+        sum += lost > CONTENDED * io ? lost : 0;
+        rest = fmax(rest, io - lost);
+    }
+    double of_others = fmin(fmin(fdim(sum, most), rest), time_in_file_meetings(diagnosis));
+    *real = rest - of_others;
+    return most + of_others;
+}
+
 /* Any rank's loss can hold up all the others, but only as far as a path can be stretched. The ideal
  * run also holds MPI-IO, of which only the preempted part is lost. */
 static double part_of_serialization(const struct diagnosis *diagnosis, double of_computation)
 {
-    const struct results *results = diagnosis->results;
-    double sum = 0, worst_share = 0, in_io = 0, real_io = 0;
+    double sum = 0, worst_share = 0, real_io, in_io = part_of_io(diagnosis, &real_io);
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
-        double io = diagnosis_seconds(diagnosis, results->ranks.items[rank].judged.io),
-               lost_io =
-                   diagnosis_seconds(diagnosis, results->off_cpu.ranks.items[rank].preempted_in_io);
-        in_io = fmax(in_io, lost_io);
-        real_io = fmax(real_io, io - lost_io);
         double lost =
             diagnosis_seconds(diagnosis, lost_cpu_in_computation(diagnosis->results, rank));
         double compute = diagnosis_compute(diagnosis, rank);

@@ -32,6 +32,21 @@ static void take_other_worlds(struct diagnosis *diagnosis)
                             &diagnosis->transfer, &diagnosis->serialization);
 }
 
+/* A worker that waits for a CPU takes fewer tasks and is no idler for that, so here that counts. */
+static double idleness_of_workers(const struct diagnosis *diagnosis)
+{
+    double most = 0, sum = 0;
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        if (!diagnosis_compares(diagnosis, rank))
+            continue;
+        double outside =
+            diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.compute);
+        most = fmax(most, outside);
+        sum += outside;
+    }
+    return fdim(most, sum / diagnosis->compared_ranks);
+}
+
 trace_status roles_measure(struct diagnosis *diagnosis)
 {
     const struct group_results *groups = &diagnosis->results->groups;
@@ -61,9 +76,11 @@ trace_status roles_measure(struct diagnosis *diagnosis)
     diagnosis->communication = estimate_sum(diagnosis->communication, beyond);
     diagnosis->most_compute = slowest->most;
     /* Once it is even, another role may be the slowest. */
+    double imbalance = fdim(slowest->most, fmax(slowest->mean, roles_floor(&diagnosis->roles)));
+    if (slowest->first->role == ROLE_WORKER)
+        imbalance = fmin(imbalance, idleness_of_workers(diagnosis));
     diagnosis->imbalance =
-        estimate_around(fdim(slowest->most, fmax(slowest->mean, roles_floor(&diagnosis->roles))),
-                        diagnosis->cut_error + diagnosis->most_displaced,
+        estimate_around(imbalance, diagnosis->cut_error + diagnosis->most_displaced,
                         diagnosis->cut_error + diagnosis->most_displaced);
     return TRACE_OK;
 }

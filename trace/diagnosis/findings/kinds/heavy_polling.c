@@ -56,10 +56,15 @@ trace_status find_heavy_polling(struct diagnosis *diagnosis)
     struct words polls =
         place.via ? words_format("%s %s times, in %s", place.function, count.text, call.text)
                   : words_format("%s %s times", call.text, count.text);
-    TRACE_TRY(finding_say(finding, "Heavy polling takes %s. %s call%s %s.",
-                          diagnosis_cost(diagnosis, stake.value).text,
-                          words_capital(finding_ranks(finding)).text, finding_verb_ending(finding),
-                          polls.text));
+    TRACE_TRY(finding_say(finding, "Heavy polling takes %s.",
+                          diagnosis_cost(diagnosis, stake.value).text));
+    /* The count is that of all the ranks that make the call. */
+    TRACE_TRY(finding->ranks.count < site->spread.ranks
+                  ? finding_say(finding, "The ranks call %s, and that takes longest on %s.",
+                                polls.text, finding_ranks(finding).text)
+                  : finding_say(finding, "%s call%s %s.",
+                                words_capital(finding_ranks(finding)).text,
+                                finding_verb_ending(finding), polls.text));
     return finding_advise(diagnosis, finding, site->site,
                           surely_waits ? PROBLEM_POLLING_FOR_PARTNER : PROBLEM_POLLING);
 }
