@@ -27,6 +27,7 @@ struct file_call {
     bool is_buffered; /* it made no system call */
     bool syncs;       /* it waited for the storage */
     bool is_total;
+    bool is_visit; /* it is among the thread's visits to regions too */
 };
 
 typedef ARRAY(struct file_call) file_call_array;

@@ -170,6 +170,9 @@ trace_status scan_end_copy(struct scan *scan);
 /* The start or the end of a stream's lost records. The rank's own time is still known. */
 trace_status scan_stream_loss(struct scan *scan, bool starts);
 
+/* Another tool's calls of file I/O are regions as well. Ours may be totals, which are none. */
+bool scan_visits_file_calls(const struct scan *scan);
+
 /* For a region of the kind REGION_FILE, while it is the innermost. In scan_file_calls.c. */
 trace_status scan_enter_file_call(struct scan *scan, uint32_t context);
 trace_status scan_leave_file_call(struct scan *scan, const OTF2_AttributeList *attributes,

@@ -192,8 +192,9 @@ static bool makes_spans(const struct scan *scan, const struct region *region)
 
 static bool is_visited(const struct scan *scan, const struct region *region)
 {
-    return region->kind != REGION_FILE &&
-           (!makes_spans(scan, region) || region->kind == REGION_PARALLEL);
+    return region->kind == REGION_FILE
+               ? scan_visits_file_calls(scan)
+               : !makes_spans(scan, region) || region->kind == REGION_PARALLEL;
 }
 
 static bool has_detail(const struct region *region)
@@ -206,8 +207,11 @@ static trace_status open_visit(struct scan *scan, uint32_t id, uint32_t region, 
     const struct region *entered = &scan->model->defs.regions.items[region];
     struct frame *frame;
     TRACE_TRY(push_frame(scan, id, region, &frame));
-    if (entered->kind == REGION_FILE)
-        return scan_enter_file_call(scan, context);
+    if (entered->kind == REGION_FILE) {
+        TRACE_TRY(scan_enter_file_call(scan, context));
+        if (!scan_visits_file_calls(scan))
+            return TRACE_OK;
+    }
     scan->last_visit = scan->now;
     if (makes_spans(scan, entered))
         TRACE_TRY(scan_enter_construct(scan, region, context));
@@ -253,7 +257,7 @@ static trace_status close_frame(struct scan *scan, const OTF2_AttributeList *att
             scan, cut_off || scan_attribute(scan, attributes, ATTRIBUTE_UNFINISHED, &mark)));
     if (left->kind == REGION_FILE)
         TRACE_TRY(scan_leave_file_call(scan, attributes, cut_off));
-    else if (!cut_off)
+    if (!cut_off && (left->kind != REGION_FILE || scan_visits_file_calls(scan)))
         scan->last_visit = scan->now;
     if (scan->now < scan->model->from && is_visited(scan, left))
         TRACE_TRY(drop_visit(scan, frame->region));

@@ -10,6 +10,11 @@ static bool is_sync(const char *function)
            !strcmp(function, "sync") || !strcmp(function, "syncfs");
 }
 
+bool scan_visits_file_calls(const struct scan *scan)
+{
+    return scan->globals->attributes[ATTRIBUTE_SITE] == NONE;
+}
+
 trace_status scan_enter_file_call(struct scan *scan, uint32_t context)
 {
     const struct frame *frame = &scan->stack.items[scan->stack.count - 1];
@@ -107,6 +112,7 @@ trace_status scan_leave_file_call(struct scan *scan, const OTF2_AttributeList *a
     call.count = 1;
     call.ticks = call.end - call.begin;
     call.is_total = is_marked(scan, attributes, ATTRIBUTE_CALLS);
+    call.is_visit = scan_visits_file_calls(scan);
     if (call.is_total)
         read_total(scan, attributes, &call);
     call.format_ticks = scan_number(scan, attributes, ATTRIBUTE_FORMAT, call.ticks);

@@ -155,9 +155,11 @@ static trace_status add_activity(struct stack_tree *tree, struct open_stack stac
         return add_marked(tree, node, MARK_DEVICE_WAIT, weights[THREAD_WORKING]);
     if (activity->kind == ACTIVITY_FILE_IO) {
         const struct timeline *line = model_timeline(&tree->trace->model, piece->location);
-        uint32_t site = line->file_calls.items[activity->file_call].site, called = node;
+        const struct file_call *call = &line->file_calls.items[activity->file_call];
+        uint32_t called = node;
         uint64_t weight = export_duration(tree->trace, activity->begin, activity->file_ticks);
-        TRACE_TRY(descend_to_call(tree, site, &called));
+        if (!call->is_visit)
+            TRACE_TRY(descend_to_call(tree, call->site, &called));
         TRACE_TRY(add_weight(tree, called, weight));
         weights[THREAD_WORKING] -= weight;
     }

@@ -44,6 +44,10 @@ static uint32_t find_excesses(const struct excess_search *search, const share_ta
     uint32_t most = NONE;
     for (size_t i = 0; i < shares->count; i++) {
         const struct share_row *row = &shares->items[i];
+        /* File I/O that has a finding of its own is no part of the difference. */
+        if (search->diagnosis->files.taken &&
+            search->diagnosis->model->defs.regions.items[row->region].kind == REGION_FILE)
+            continue;
         double weight = unit * weight_of(search, row->rank);
         search->excesses[row->region].self += weight * row->self;
         search->excesses[row->region].total += weight * row->total;

@@ -95,12 +95,16 @@ static trace_status advise(const struct diagnosis *diagnosis, struct finding *fi
                           aggregates ? PROBLEM_IO_ONE_AGGREGATOR : PROBLEM_IO_ON_ONE_RANK);
 }
 
-/* By the rank's being a server, or by a finding from the records of that I/O. */
-static bool is_explained(const struct diagnosis *diagnosis, uint32_t rank)
+static bool is_server(const struct diagnosis *diagnosis, uint32_t rank)
 {
     const struct group_results *groups = &diagnosis->results->groups;
-    if (groups->of_rank[rank] != NONE && group_serves(&groups->rows.items[groups->of_rank[rank]]))
-        return true;
+    return groups->of_rank[rank] != NONE &&
+           group_serves(&groups->rows.items[groups->of_rank[rank]]);
+}
+
+/* A finding from the records of that I/O has given its line, its cost and its remedy. */
+static bool is_explained(const struct diagnosis *diagnosis, uint32_t rank)
+{
     for (size_t i = 0; i < diagnosis->findings->list.count; i++) {
         const struct finding *finding = &diagnosis->findings->list.items[i];
         if (finding->site != NONE && diagnosis->model->sites.items[finding->site].is_of_file &&
@@ -131,8 +135,9 @@ trace_status find_single_rank_io(struct diagnosis *diagnosis)
         bytes_moved(busiest) <
             fmax(NEARLY_ALL * sum, fmax(LEAST_BYTES, LEAST_BYTES_A_SECOND * diagnosis->run)))
         return TRACE_OK;
-    if (is_explained(diagnosis, busiest->rank))
+    if (is_server(diagnosis, busiest->rank))
         return TRACE_OK;
+    bool has_remedy = is_explained(diagnosis, busiest->rank);
     diagnosis->blame[busiest->rank] = 1;
     struct finding *finding = diagnosis_add_finding(diagnosis, "single_rank_io", 0);
     if (!finding)
@@ -144,5 +149,6 @@ trace_status find_single_rank_io(struct diagnosis *diagnosis)
                     words_percent(bytes_moved(busiest) / sum).text, busiest->rank,
                     words_bytes(busiest->in_run[RESOURCE_BYTES_READ]).text,
                     words_bytes(busiest->in_run[RESOURCE_BYTES_WRITTEN]).text));
-    return advise(diagnosis, finding, bytes_moved(busiest));
+    return has_remedy ? say_file_line(diagnosis, finding, bytes_moved(busiest))
+                      : advise(diagnosis, finding, bytes_moved(busiest));
 }
