@@ -50,6 +50,8 @@ class Trace(profiles.Trace):
             thread.record(begin, "IoOperationBegin", handle, MODES[action], 0, size, 0)
             if "unfinished" not in marks:
                 thread.record(end, "IoOperationComplete", handle, size, 0)
+        elif "unfinished" in marks:
+            pass
         elif action == "open":
             thread.record(end, "IoCreateHandle", handle, otf2.IO_ACCESS_MODE_READ_WRITE, 0, 0)
         else:

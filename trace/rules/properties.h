@@ -32,6 +32,7 @@
 #define PROPERTY_END "end"
 #define PROPERTY_PROCESS_END "process_end" /* where the end is "stopped": how the process ended */
 #define PROPERTY_LAST_SEEN "last_seen_ns"
+#define PROPERTY_OPENING "opening" /* the path of an open that had not returned when last seen */
 #define PROPERTY_CPUS "cpus"
 #define PROPERTY_THREAD_CPUS "thread_cpus::"           /* and a thread's place among the rank's */
 #define PROPERTY_OPENMP "openmp"                       /* the runtime that it has loaded */

@@ -1,8 +1,12 @@
 #include "pmpi/sources/io/file_call.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include "pmpi/guest/safe_read.h"
 #include "pmpi/record/callers.h"
+#include "pmpi/record/definitions.h"
 #include "pmpi/record/paths.h"
 #include "pmpi/record/region.h"
 
@@ -37,6 +41,7 @@ static void withdraw(struct file_call *call)
 
 void file_calls_abandon(struct file_thread *own, unsigned depth)
 {
+    __atomic_store_n(&own->opening, 0, __ATOMIC_RELAXED);
     for (; own->depth > depth; own->depth--)
         if (own->calls[own->depth - 1].kind != FILE_CALL_INNER)
             withdraw(&own->calls[own->depth - 1]);
@@ -266,6 +271,7 @@ void file_call_end_slowly(struct file_call *call)
     unsigned depth = call - own->calls;
     if (depth >= own->depth)
         return; /* it was taken to have been left */
+    __atomic_store_n(&own->opening, 0, __ATOMIC_RELAXED);
     file_thread_set_forwarded(own, false);
     if (call->kind == FILE_CALL_INNER)
         end_inner(call, call - 1);
@@ -290,15 +296,18 @@ static void describe_opened(struct file_call *call, int descriptor)
 }
 
 struct thunk_result file_call_open(struct thunk_call *arguments, const struct thunk *thunk,
-                                   int (*descriptor_of)(uintptr_t result))
+                                   uintptr_t path, int (*descriptor_of)(uintptr_t result))
 {
     /* Libraries' helper threads open much that is no file, and get no stream for that. */
     bool is_new_thread = !thread_current();
     FILE_CALL call = is_new_thread ? NULL
                                    : file_call_begin_thunk(arguments, thunk, FILE_NOT_YET_KNOWN,
                                                            FILE_CALL_PLAIN);
-    if (call)
+    if (call) {
         call->outcome.is_irregular = true;
+        __atomic_store_n(&call->own->opens, call->own->opens + 1, __ATOMIC_RELAXED);
+        __atomic_store_n(&call->own->opening, path, __ATOMIC_RELEASE);
+    }
     uint64_t began = clock_now();
     struct thunk_result result = thunk_forward(arguments, thunk, THUNK_SHORT);
     uint64_t ended = clock_now();
@@ -315,4 +324,52 @@ struct thunk_result file_call_open(struct thunk_call *arguments, const struct th
         describe_opened(call, descriptor);
     }
     return result;
+}
+
+struct opening {
+    const struct file_thread *thread;
+    uintptr_t path;
+    unsigned number;
+};
+
+/* It has no path unless just one thread is in an open. */
+static struct opening find_opening(void)
+{
+    struct opening found = {0};
+    for (struct thread *thread = thread_first(); thread; thread = thread->next) {
+        const struct file_thread *own = file_thread_of(thread);
+        uintptr_t path = own ? __atomic_load_n(&own->opening, __ATOMIC_ACQUIRE) : 0;
+        if (path && found.path)
+            return (struct opening){0};
+        if (path)
+            found = (struct opening){own, path, __atomic_load_n(&own->opens, __ATOMIC_RELAXED)};
+    }
+    return found;
+}
+
+/* The open may return meanwhile, and the program free its path. */
+static void define_opening(uintptr_t address)
+{
+    enum { LONGEST_PATH = 1024 };
+    static struct safe_reader reader;
+    char path[LONGEST_PATH + 1] = "";
+    safe_reader_reset(&reader, syscall(SYS_gettid), LONGEST_PATH);
+    for (size_t i = 0; i < LONGEST_PATH && safe_read(&reader, address + i, &path[i], 1) && path[i];)
+        i++;
+    define_property(false, PROPERTY_OPENING, "%s", path);
+}
+
+/* Only an open that spans two heartbeats is noted, so frequent ones add nothing to the journal. */
+void file_calls_note_opening(void)
+{
+    static struct opening last;
+    static bool is_noted;
+    struct opening now = find_opening();
+    bool lasts = now.path && now.thread == last.thread && now.number == last.number;
+    if (lasts && !is_noted)
+        define_opening(now.path);
+    else if (!lasts && is_noted)
+        define_property(false, PROPERTY_OPENING, "%s", "");
+    is_noted = lasts;
+    last = now;
 }

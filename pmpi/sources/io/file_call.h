@@ -61,6 +61,9 @@ struct file_thread {
     unsigned streak;                     /* short operations with no other record between them */
     const uint8_t *streak_end;           /* the stream's cursor after the last */
     struct file_totals totals;
+    /* For the heartbeat, which names the file of an open that hangs. */
+    uintptr_t opening; /* the path that the last call was given, or 0 */
+    unsigned opens;
 };
 
 struct file_thresholds {
@@ -225,9 +228,12 @@ static inline void file_call_add_bytes(struct file_call *call, uint64_t bytes, b
     }
 }
 
-/* Calls a function that opens a file. `descriptor_of` takes its result. */
+/* Calls a function that opens the file at `path`, or at 0. `descriptor_of` takes its result. */
 struct thunk_result file_call_open(struct thunk_call *arguments, const struct thunk *thunk,
-                                   int (*descriptor_of)(uintptr_t result));
+                                   uintptr_t path, int (*descriptor_of)(uintptr_t result));
+
+/* At each heartbeat. A file has no name before its open returns, so this notes the path. */
+void file_calls_note_opening(void);
 
 /* Drops the calls above `depth`, which will never end. */
 void file_calls_abandon(struct file_thread *own, unsigned depth);

@@ -179,6 +179,7 @@ static void monitor(struct stream *unused)
     if (!is_on)
         return;
     descriptors_doubt_all();
+    file_calls_note_opening();
     rebind_update(false);
     define_miss();
 }

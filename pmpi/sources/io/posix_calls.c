@@ -65,7 +65,12 @@ static int descriptor_itself(uintptr_t result)
 
 static struct thunk_result on_open(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    return file_call_open(arguments, thunk, descriptor_itself);
+    return file_call_open(arguments, thunk, arguments->registers[0], descriptor_itself);
+}
+
+static struct thunk_result on_open_at(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    return file_call_open(arguments, thunk, arguments->registers[1], descriptor_itself);
 }
 
 static struct thunk_result on_close(struct thunk_call *arguments, const struct thunk *thunk)
@@ -122,12 +127,12 @@ struct file_function posix_functions[] = {
     ROW("ftruncate", "ftruncate", on_descriptor, SEEK, FILE_ONLY_INNER),
     ROW("ftruncate64", "ftruncate", on_descriptor, SEEK, FILE_ONLY_INNER),
     WITH_64("open", on_open, OPEN),
-    WITH_64("openat", on_open, OPEN),
+    WITH_64("openat", on_open_at, OPEN),
     WITH_64("creat", on_open, OPEN),
     ROW("__open_2", "open", on_open, OPEN, 0),
     ROW("__open64_2", "open", on_open, OPEN, 0),
-    ROW("__openat_2", "openat", on_open, OPEN, 0),
-    ROW("__openat64_2", "openat", on_open, OPEN, 0),
+    ROW("__openat_2", "openat", on_open_at, OPEN, 0),
+    ROW("__openat64_2", "openat", on_open_at, OPEN, 0),
     WITH_64("mkstemp", on_open, OPEN),
     WITH_64("mkostemp", on_open, OPEN),
     WITH_64("mkstemps", on_open, OPEN),

@@ -247,7 +247,12 @@ static int descriptor_of_result(uintptr_t result)
 
 static struct thunk_result on_open(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    return file_call_open(arguments, thunk, descriptor_of_result);
+    return file_call_open(arguments, thunk, arguments->registers[0], descriptor_of_result);
+}
+
+static struct thunk_result on_temporary(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    return file_call_open(arguments, thunk, 0, descriptor_of_result);
 }
 
 static struct thunk_result on_reopen(struct thunk_call *arguments, const struct thunk *thunk)
@@ -434,7 +439,7 @@ struct file_function stdio_functions[] = {
     ROW("fsetpos64", "fsetpos", SEEK, 0, NO_BYTES),
     ROW("rewind", "rewind", SEEK, 0, NO_BYTES),
     OPENS("fopen", on_open),
-    OPENS("tmpfile", on_open),
+    OPENS("tmpfile", on_temporary),
     OPENS("freopen", on_reopen),
     FULL_ROW("fclose", "fclose", on_close, CLOSE, 0, 0, NO_BYTES),
     {0},

@@ -1,5 +1,6 @@
 /* Ranks that stopped alike, so that a table of any job is a few lines. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "trace/diagnosis/hang/graph.h"
 #include "trace/diagnosis/thread_places.h"
@@ -148,18 +149,28 @@ struct words device_wait_words(const struct model *model, struct device_wait wai
                         *line.text ? " at " : "", line.text);
 }
 
+/* Empty if unknown. A heartbeat notes an open's path, so a call must span one to be sure of it. */
+static const char *file_stop_path(const struct model *model, const struct hang *hang, uint32_t rank)
+{
+    const struct file_stop *stop = &hang->last_calls.items[rank].file_stop;
+    if (stop->file != NONE)
+        return model->defs.files.items[stop->file].name;
+    const char *path = definitions_property(&model->defs, rank, PROPERTY_OPENING);
+    uint64_t seen = 0;
+    definitions_number(&model->defs, rank, PROPERTY_LAST_SEEN, &seen);
+    return path && model_seconds(model, seen - earlier(seen, stop->since)) >= 1 ? path : "";
+}
+
 struct words file_stop_words(const struct model *model, const struct hang *hang,
                              const uint32_t *ranks, size_t count)
 {
-    const struct file_stop *first = &hang->last_calls.items[ranks[0]].file_stop;
-    struct words call = place_call_words(model, first->site);
+    struct words call = place_call_words(model, hang->last_calls.items[ranks[0]].file_stop.site);
+    const char *path = file_stop_path(model, hang, ranks[0]);
     bool differ = false;
     for (size_t i = 1; i < count; i++)
-        differ |= hang->last_calls.items[ranks[i]].file_stop.file != first->file;
-    return first->file == NONE
-               ? call
-               : words_format("%s, on %s%s", call.text, differ ? "files such as " : "",
-                              model->defs.files.items[first->file].name);
+        differ |= strcmp(file_stop_path(model, hang, ranks[i]), path) != 0;
+    return *path ? words_format("%s, on %s%s", call.text, differ ? "files such as " : "", path)
+                 : call;
 }
 
 static struct words awaited_words(const struct wait_graph *graph, const struct hang *hang,
