@@ -96,6 +96,12 @@ def test_skip_goes_past_a_wrapper_and_threads_and_odd_names_count():
     assert "\x1b" not in text(trace)
 
 
+def test_a_long_name_is_cut_between_characters():
+    trace = Trace(1, 5)
+    trace.io(trace[0], 2, 4, size=MIB, path="/run/x" + "é" * 100)
+    assert f"to x{'é' * 39}...," in findings(trace.write())["slow_io"]["text"]
+
+
 def test_another_tools_trace_and_the_inner_calls_of_mpi_io():
     trace = Trace(1, 10, foreign=True)
     trace[0].io("MPI_File_write", 2, 5, "/run/shared", 1000)
@@ -113,6 +119,12 @@ def test_another_tools_trace_and_the_inner_calls_of_mpi_io():
         ("/run/out.dat", "POSIX"): (0, 2, 1, None)}
     assert set(section(trace, "file_lines", key=("function", "caller"))) == {
         ("fwrite", "dump"), ("fsync", "dump")}
+    assert {name: pick(row, "seconds", "self_seconds", "kind")
+            for name, row in section(trace, "regions", key="name").items() if name != "write"} == {
+        "dump": (4, 1, "function"), "fwrite": (1, 1, "other"), "fsync": (2, 2, "other")}
+    product.run(product.tool("export"), "--format", "folded", "-o", "out.txt", trace)
+    assert {line.split()[0] for line in Path("out.txt").read_text().splitlines()
+            if "dump" in line} == {"dump", "dump;fwrite", "dump;fsync"}
 
 
 def costs(trace):
@@ -181,8 +193,9 @@ def test_ranks_that_write_in_turns():
     assert "in turns" in finding["text"]
 
 
-@pytest.mark.parametrize("seconds, kinds", [(0.1, {"single_rank_io"}), (5, {"slow_io"})])
-def test_one_writer_is_one_finding_with_its_line(seconds, kinds):
+@pytest.mark.parametrize("seconds, kinds", [(0.1, {"single_rank_io"}),
+                                            (5, {"slow_io", "single_rank_io"})])
+def test_one_writer_gets_its_line_and_one_remedy(seconds, kinds):
     trace = Trace(2, 6 + seconds)
     trace.io(trace[0], 6, 6 + seconds, size=500 * MIB)
     trace.barrier([6 + seconds, 6])
@@ -191,6 +204,30 @@ def test_one_writer_is_one_finding_with_its_line(seconds, kinds):
             trace.resources(rank, time, bytes_read=0, bytes_written=written)
     found = findings(trace.write())
     assert set(found) == kinds and all("write at a.c:5" in row["text"] for row in found.values())
+    assert sum("MPI-IO" in row["text"] for row in found.values()) == 1
+
+
+@pytest.mark.parametrize("size, call, sampled, words", [
+    (100, {}, None, "it writes 100 MiB. If that is text"),
+    (100, {"action": "read"}, None, "it reads 100 MiB. If that is text"),
+    (100, {}, "__sprintf_chk", "text costs 2.45 s (41% of the run), in __sprintf_chk, called "),
+    (100, {}, "print_forces", "is healthy"), (10, {}, None, "is healthy"),
+    (100, {"interface": "Fortran"}, None, "is healthy"),
+    (100, {"site": "a.c:5 > H5Dwrite@/usr/lib/libhdf5.so+0x10"}, None, "is healthy")])
+def test_text_that_may_be_converted_in_memory(size, call, sampled, words):
+    trace = Trace(2, 7)
+    if sampled:
+        for thread in trace.threads:
+            trace.sample(thread, 1, 3.5, f"main@a.c:1 > {sampled}@b.c:2")
+            trace.sample(thread, 3.5, 6, "main@a.c:2")
+    trace.barrier([6, 6])
+    trace.io(trace[0], 6, 6.1, size=size * MIB, **call)
+    assert words in " ".join(text(trace.write()).split())
+
+
+def test_text_that_is_written_after_a_call_without_the_option():
+    run = off_cpu.Run(2).step(5, 5).step((0.1, {"written": 100 * MIB}), 0.1)
+    assert "it writes 100 MiB. If that is text" in " ".join(text(run.write()).split())
 
 
 def test_recorded_io_is_no_stall_and_a_sleep_beside_it_is_no_io():
@@ -236,3 +273,14 @@ def test_a_rank_that_hangs_in_a_file(other_waits):
     said = " ".join(text(synthetic.Trace.write(trace)).split())
     assert "Rank 0 was in file I/O, in write at a.c:5, on /run/out.dat" in said
     assert "began 28.0 s before" in said and "--sample" not in said
+
+
+@pytest.mark.parametrize("seen, is_named", [(30, True), (2.5, False)])
+def test_the_path_of_an_open_is_named_only_if_a_heartbeat_fell_into_it(seen, is_named):
+    trace = Trace(1, None)
+    trace.io(trace[0], 2, 30, "open", unfinished=1)
+    for name, value in ("end", "killed"), ("opening", "/mnt/dead"):
+        trace.property(name, value, 0)
+    trace.property("last_seen_ns", round(seen * synthetic.TICKS), 0)
+    said = " ".join(text(synthetic.Trace.write(trace)).split())
+    assert "in open at a.c:5" in said and ("on /mnt/dead" in said) == is_named

@@ -123,6 +123,12 @@ bool file_line_reads_to_write(const struct model *model, const struct file_line_
            fnmatch("*@(write|put|setitem)*", call.function, FNM_EXTMATCH) == 0;
 }
 
+bool file_line_may_hide_text(const struct model *model, const struct file_line_row *line)
+{
+    return !line->sums.format_ticks &&
+           fnmatch("@(Fortran|" HDF5 ")", means_of(model, line), FNM_EXTMATCH) != 0;
+}
+
 const char *file_remedy_for(const struct model *model, const struct file_line_row *line,
                             enum io_cost cost)
 {

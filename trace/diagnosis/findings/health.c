@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "trace/diagnosis/file_remedies.h"
 #include "trace/diagnosis/findings/diagnosis.h"
 
 /* Of the run. Losses that are each too small for a finding may together be worth mending. */
@@ -107,6 +108,45 @@ static struct words objection_words(const struct diagnosis *diagnosis)
     return (struct words){""};
 }
 
+/* Numbers are turned into text at some tens of megabytes a second. */
+static const double LEAST_TEXT_BYTES = 1 << 20, TEXT_BYTES_A_SECOND = 40 << 20;
+
+/* Of all ranks. */
+static void count_bytes(const struct diagnosis *diagnosis, double *read, double *written)
+{
+    const struct file_io_results *found = &diagnosis->results->file_io;
+    const struct off_cpu_results *off_cpu = &diagnosis->results->off_cpu;
+    for (size_t i = 0; i < found->lines.count; i++) {
+        const struct file_line_row *line = &found->lines.items[i];
+        if (file_line_may_hide_text(diagnosis->model, line)) {
+            *read += line->sums.read_bytes;
+            *written += line->sums.written_bytes;
+        }
+    }
+    for (size_t i = 0; i < off_cpu->ranks.count && !found->is_recorded; i++) {
+        *read += off_cpu->ranks.items[i].judged.bytes_read;
+        *written += off_cpu->ranks.items[i].judged.bytes_written;
+    }
+}
+
+/*
+ * Converting text in memory, as with sprintf, passes for computation, often in another segment than
+ * the writing. Samples would give a finding. Without them, only the bytes hint at it.
+ */
+static struct words hidden_text_words(const struct diagnosis *diagnosis)
+{
+    if (diagnosis->results->profile.compute_samples)
+        return (struct words){""};
+    double read = 0, written = 0;
+    count_bytes(diagnosis, &read, &written);
+    double seconds = (read + written) / TEXT_BYTES_A_SECOND / diagnosis->recorded_ranks;
+    if (read + written < LEAST_TEXT_BYTES || !diagnosis_matters(diagnosis, seconds))
+        return (struct words){""};
+    return words_format("it %s %s. If that is text, much of the time may go into converting "
+                        "numbers: mpitrace --sample tells",
+                        read > written ? "reads" : "writes", words_bytes(fmax(read, written)).text);
+}
+
 struct words health_verdict(const struct diagnosis *diagnosis, const char *who_works,
                             double efficiency)
 {
@@ -122,6 +162,10 @@ struct words health_verdict(const struct diagnosis *diagnosis, const char *who_w
         return words_format("No single cause stands out, but the losses add up to %s of the run.%s",
                             words_percent(lost / diagnosis->run).text,
                             health_losses_words(diagnosis).text);
+    struct words text = hidden_text_words(diagnosis);
+    if (*text.text && !diagnosis->results->devices.ranks.count)
+        return words_format("Nothing stands out in MPI, and %s for %s of their time, but %s.",
+                            who_works, share.text, text.text);
     return words_format(
         "The run is healthy%s: %s for %s of their time, and no cause costs a tenth of it.",
         diagnosis->model->gaps.count ? " where it was recorded" : "", who_works, share.text);

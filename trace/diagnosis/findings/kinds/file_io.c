@@ -1,4 +1,10 @@
-/* File I/O outside MPI. At stake is what file_losses.h has taken from the other losses. */
+/*
+ * File I/O outside MPI. At stake is what file_losses.h has taken from the other losses. Converting
+ * text in memory is in no call on a file, and is found in the samples.
+ */
+#include <fnmatch.h>
+#include <string.h>
+
 #include "trace/base/keyed_array.h"
 #include "trace/diagnosis/file_remedies.h"
 #include "trace/diagnosis/findings/diagnosis.h"
@@ -10,6 +16,13 @@ static const double NEARLY_ALL = 0.9, WORTH_NAMING = 0.2;
 
 /* On each rank. So few calls take long only if each is slow, and making fewer is no remedy. */
 enum { FEW_CALLS = 5, FEW_TINY_CALLS = 100 };
+
+enum { LONGEST_NAME = 80, FEWEST_SAMPLES = 10 };
+
+static const char CONVERTERS[] =
+    "@(?(_|__|__isoc??_)?(v)?(s|sn|as|f)@(printf|scanf)?(_chk|_internal)|?(_*)strto@(d|f|ld)?(_*)|"
+    "std::@(to|from)_chars*|std::*num_@(put|get)*|fmt::*|_Py_dg_dtoa|"
+    "_gfortran_transfer_@(real|integer|array)*)";
 
 /* One cost at one line, over a finding's ranks. */
 struct cost_place {
@@ -141,9 +154,12 @@ static struct words work_words(const struct diagnosis *diagnosis, const struct f
 {
     const struct io_sums *sums = &line->sums;
     const char *name = file_short_name(&diagnosis->model->defs, line->main.file);
+    size_t length = strnlen(name, LONGEST_NAME);
+    while (length && (name[length] & 0xc0) == 0x80) /* within a character */
+        length--;
     struct words calls = words_counted(sums->calls, "call"),
-                 files =
-                     words_format("%s%.80s", line->main.among > 1 ? "files such as " : "", name);
+                 files = words_format("%s%.*s%s", line->main.among > 1 ? "files such as " : "",
+                                      (int)length, name, name[length] ? "..." : "");
     double seconds = diagnosis_seconds(diagnosis, io_ticks(sums));
     if (!io_bytes(sums) || cost == IO_OPEN || !sums->calls)
         return words_format("%s on %s, of %s each", calls.text, files.text,
@@ -207,7 +223,7 @@ static trace_status describe(const struct diagnosis *diagnosis, struct finding *
                : TRACE_OK;
 }
 
-trace_status find_file_io(struct diagnosis *diagnosis)
+static trace_status find_recorded_io(struct diagnosis *diagnosis)
 {
     const struct file_losses *losses = &diagnosis->files;
     if (!losses->taken || diagnosis->run < SHORTEST_RUN ||
@@ -227,4 +243,77 @@ trace_status find_file_io(struct diagnosis *diagnosis)
         return describe(diagnosis, finding, sums);
     return finding_say(finding, "File I/O costs %s.",
                        diagnosis_cost(diagnosis, finding->seconds).text);
+}
+
+/* Converters call one another, so the one with the most samples stands for all. May be NULL. */
+static const struct hotspot_row *main_converter(const struct diagnosis *diagnosis)
+{
+    const struct profile *profile = &diagnosis->results->profile;
+    const struct hotspot_row *most = NULL;
+    for (size_t i = 0; i < profile->hotspots.count; i++) {
+        const struct hotspot_row *row = &profile->hotspots.items[i];
+        const char *name = diagnosis->model->defs.regions.items[row->region].name;
+        if (row->total >= FEWEST_SAMPLES && (!most || row->total > most->total) &&
+            fnmatch(CONVERTERS, name, FNM_EXTMATCH) == 0)
+            most = row;
+    }
+    return most;
+}
+
+static struct words caller_words(const struct diagnosis *diagnosis, uint32_t callee)
+{
+    const struct profile *profile = &diagnosis->results->profile;
+    const struct arc_row *most = NULL;
+    for (size_t i = 0; i < profile->arcs.count; i++) {
+        const struct arc_row *arc = &profile->arcs.items[i];
+        if (arc->callee == callee && arc->caller != callee && (!most || arc->total > most->total))
+            most = arc;
+    }
+    return most ? words_format(", called above all from %s",
+                               diagnosis->model->defs.regions.items[most->caller].name)
+                : (struct words){""};
+}
+
+/* At stake is the mean rank's time in it, less the recorded I/O that it may be a part of. */
+static trace_status find_sampled_conversion(struct diagnosis *diagnosis)
+{
+    const struct definitions *defs = &diagnosis->model->defs;
+    const struct profile *profile = &diagnosis->results->profile;
+    const struct hotspot_row *row = main_converter(diagnosis);
+    if (!row || diagnosis->results->coverage.uneven)
+        return TRACE_OK;
+    double io = diagnosis->files.mean,
+           compute = diagnosis->mean_compute + (diagnosis->files.taken ? io : 0);
+    /* The first is too much for threads that run side by side, the second for a rank that sleeps.
+     */
+    double seconds = fdim(fmin(diagnosis_seconds(diagnosis, defs->sample_period) * row->total /
+                                   diagnosis->recorded_ranks,
+                               compute * row->total / profile->compute_samples),
+                          io);
+    if (!diagnosis_matters(diagnosis, seconds))
+        return TRACE_OK;
+    memset(diagnosis->blame, 0, diagnosis->ranks * sizeof *diagnosis->blame);
+    for (size_t i = 0; i < profile->sample_shares.count; i++)
+        if (profile->sample_shares.items[i].region == row->region)
+            diagnosis->blame[profile->sample_shares.items[i].rank] =
+                profile->sample_shares.items[i].total;
+    struct finding *finding = diagnosis_add_finding(diagnosis, "slow_io", seconds);
+    if (!finding)
+        return TRACE_NO_MEMORY;
+    finding->uncertain = 0; /* no two clocks are compared */
+    return finding_say(finding,
+                       "Converting between numbers and text costs %s, in %s%s. Use a binary "
+                       "format, or write and read less often.",
+                       diagnosis_cost(diagnosis, seconds).text,
+                       defs->regions.items[row->region].name,
+                       caller_words(diagnosis, row->region).text);
+}
+
+trace_status find_file_io(struct diagnosis *diagnosis)
+{
+    size_t before = diagnosis->findings->list.count;
+    TRACE_TRY(find_recorded_io(diagnosis));
+    if (diagnosis->findings->list.count == before)
+        diagnosis->uncertain = 0;
+    return find_sampled_conversion(diagnosis);
 }
