@@ -1,4 +1,6 @@
 """A job that leaks MPI's objects is told where it made them."""
+from functools import partial
+
 import _otf2 as otf2
 import pytest
 
@@ -19,14 +21,16 @@ def run(mpi, report, *arguments, ranks=1):
 @pytest.mark.only_once
 @pytest.mark.parametrize("end", ["return", "error"])
 def test_communicators_in_a_real_job(mpi, report, line_of, end):
-    """MPICH runs out. Open MPI has 65,536 and takes long over them, so there the call is wrong."""
+    """MPICH runs out. Open MPI has 65,536 and takes long over them, so there the call is wrong.
+    That is no death of the leak."""
     result = run(mpi, report, "communicators", 2500, end)
     line = line_of(SOURCE, "leaks a communicator")
     (finding,) = leaks(result)
     assert finding["line"] == line and "MPI_Comm_free" in finding["text"]
     assert not any("network" in row["text"] for row in result["findings"])
-    if end == "error":
-        assert "communicators that it had never freed" in result["diagnosis"][0]
+    ran_out = "2,500 communicators" not in finding["text"]
+    assert ("never freed" in " ".join(result["diagnosis"])) == (ran_out and end == "error")
+    if ran_out and end == "error":
         assert f"made in MPI_Comm_dup at causes.c:{line}." in result["diagnosis"][0]
     if mpi.name == "openmpi":
         assert "2,500 communicators" in finding["text"]
@@ -62,13 +66,13 @@ def ending(fill, last=None):
     return trace.write()
 
 
-def windows(trace, thread, time=0.9):
-    for _ in range(600):
+def windows(trace, thread, time=0.9, count=2040):
+    for _ in range(count):
         thread.call("MPI_Win_create", time, time, [("RmaWinCreate", trace.window())], site="a.c:5")
 
 
 def files(trace, thread):
-    for i in range(600):
+    for i in range(2040):
         file = trace.file(f"{i}.dat")
         thread.call("MPI_File_open", 0.9, 0.9, [(
             "IoCreateHandle", file, otf2.IO_ACCESS_MODE_READ_ONLY, otf2.IO_CREATION_FLAG_NONE,
@@ -78,12 +82,22 @@ def files(trace, thread):
 
 
 @pytest.mark.parametrize("fill, last, words", [
-    (windows, "MPI_Comm_split", "600 windows"), (files, "MPI_File_open", "300 files"),
-    (windows, "MPI_Barrier", None)])
+    (windows, "MPI_Comm_split", "2,040 windows"), (files, "MPI_File_open", "1,020 files"),
+    (windows, "MPI_Barrier", None), (partial(windows, count=600), "MPI_Comm_split", None)])
 def test_only_a_call_that_needs_one_more_dies_of_a_leak(report, fill, last, words):
     result = report.json(ending(fill, last))
     assert [finding["line"] for finding in leaks(result)] == [5]
     assert (f"with {words} that" if words else "No deadlock shows") in result["diagnosis"][0]
+
+
+@pytest.mark.parametrize("other_line", [1, 9])
+def test_the_line_is_right_whichever_others_come_first(report, other_line):
+    def fill(trace, thread):
+        for name in "MPI_Wtick", "MPI_Comm_rank", "MPI_Type_size":
+            thread.call(name, 0.1, 0.1, site=f"a.c:{other_line}")
+        windows(trace, thread, count=600)
+        thread.call("MPI_Comm_size", 0.95, 0.95, site=f"a.c:{10 - other_line}")
+    assert [finding["line"] for finding in leaks(report.json(ending(fill)))] == [5]
 
 
 def test_what_a_program_sets_up_at_its_start_is_no_leak(report):

@@ -217,6 +217,11 @@ void site_table_renumber(const struct site_table *table, const struct model *mod
         rank->calls.items[i].pair = table->final_pairs[rank->calls.items[i].pair];
     for (size_t i = 0; i < rank->pending.count; i++)
         rank->pending.items[i].site = final_site(table, rank->pending.items[i].site);
+    for (size_t i = 0; i < rank->open_handles.capacity; i++) {
+        struct map_cell *handle = &rank->open_handles.cells[i];
+        if (handle->value != MAP_ABSENT)
+            handle->value = final_site(table, handle->value);
+    }
     for (struct timeline *line = rank->timelines; line < rank->timelines + timelines; line++) {
         line->last_site = final_site(table, line->last_site);
         for (size_t i = 0; i < line->file_calls.count; i++)

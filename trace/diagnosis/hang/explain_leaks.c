@@ -6,6 +6,18 @@
 /* MPICH runs out of requests soon after this, in whichever call needs one for itself. */
 enum { REQUESTS_NEAR_LIMIT = 260000 };
 
+/*
+ * Handles are numbered in a fixed count of bits, so an MPI runs out just short of a power of two:
+ * MPICH at 2,048 communicators, Open MPI at 65,536. Datatypes and groups only take memory.
+ */
+static bool is_near_a_limit(const struct leak *leak)
+{
+    uint64_t limit = leak->kind == OBJECT_REQUEST ? 1 << 18 : 1 << 10;
+    while (limit < leak->count)
+        limit *= 2;
+    return leak->kind <= OBJECT_REQUEST && limit - leak->count <= limit / 32;
+}
+
 static bool draws_on(const struct region *function, const struct leak *leak)
 {
     if (function->traits & (TRAIT_FREES_OBJECT | TRAIT_ABORTS))
@@ -19,14 +31,15 @@ static bool draws_on(const struct region *function, const struct leak *leak)
                : traits_object(function->traits) == leak->kind;
 }
 
-/* If the error is returned, the trace does not show it, and the leak is only a finding. */
+/* The trace does not show MPI's error. So wherever it may be another, the leak is only a finding.
+ */
 static bool died_of_leak(const struct wait_graph *graph, const struct hang *hang, uint32_t rank)
 {
     const struct stop *stop = &graph->evidence->stops.items[rank];
     const struct last_call *call = &hang->last_calls.items[rank];
     bool ended_by_itself = stop->state == STATE_EXITED || stop->state == STATE_DIED;
     if (stop->leak.kind == OBJECT_NONE || stop->site == NONE || call->stuck ||
-        (!ended_by_itself && (hang->running || call->awaited)))
+        !is_near_a_limit(&stop->leak) || (!ended_by_itself && (hang->running || call->awaited)))
         return false;
     return stop->in_call && draws_on(site_region(graph->model, stop->site), &stop->leak);
 }
