@@ -42,6 +42,16 @@ def test_other_ranks_are_not(report, options):
     assert "stuck" not in " ".join(report.json(hung(**options))["diagnosis"])
 
 
+@pytest.mark.parametrize("name, enter, end, is_stuck", [
+    ("MPI_Alltoall", 0.1, 5, False), ("MPI_Alltoall", 0.1, 1000, True),
+    (CREATE, 3595, 3600, False), (CREATE, 80_000, 81_000, True)])
+def test_a_time_limit_may_end_an_ordinary_long_call(report, name, enter, end, is_stuck):
+    """The size of the first call of a line is unknown, and a few seconds of an hour are no hang."""
+    text = report.json(hung([enter, enter], name, end))["diagnosis"][0]
+    assert f"inside {name} at a.c:5" in text
+    assert ("stuck" in text, "cut off by a time limit" in text) == (is_stuck, not is_stuck)
+
+
 def finished(fill, ranks=2, end=1):
     trace = Trace(ranks)
     for thread in trace.threads:
@@ -86,9 +96,11 @@ def test_one_rank_has_no_network(report, name, size):
 @pytest.mark.only_once
 def test_a_real_job_while_it_runs_and_afterwards(mpi, report, line_of):
     source = "tests/report/programs/causes.c"
-    place = f"stuck inside MPI_Allreduce at causes.c:{line_of(source, 'MPI_Allreduce(')}"
+    place = f"causes.c:{line_of(source, 'MPI_Allreduce(')}"
+
+    def says_so(result):
+        return any(place in text and "every partner had" in text for text in result["diagnosis"])
     with running(mpi, 2, mpi.compile(source), "stuck"):
         # The time in a killed job's trace can end a second earlier.
-        live = wait_for_report(lambda result: place in " ".join(result["diagnosis"])
-                               and result["run"]["seconds"] > 2.2)
-    assert live["run"]["running"] and place in " ".join(report.json(FOLDER)["diagnosis"])
+        live = wait_for_report(lambda result: says_so(result) and result["run"]["seconds"] > 2.2)
+    assert live["run"]["running"] and says_so(report.json(FOLDER))

@@ -38,8 +38,8 @@
     "That call also waits for processes that it does not name in the trace: check that they "      \
     "reach theirs in time."
 #define INSIDE_MPI                                                                                 \
-    "Unless it has that much to do, the fault is in MPI, or in a function of yours that MPI "      \
-    "calls back: check those, and try another MPI or another version."
+    "Unless it has that much to do, the fault is in its arguments, in a function of yours that "   \
+    "MPI calls back, or in MPI: check those, and try another MPI or another version."
 #define INSIDE_IO                                                                                  \
     "Unless it has that much to move, the fault is in the file system or in MPI-IO: try a file "   \
     "on another file system, or another MPI."

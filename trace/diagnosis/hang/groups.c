@@ -186,7 +186,7 @@ static struct words awaited_words(const struct wait_graph *graph, const struct h
     if (first->file_stop.is_in_call)
         return file_stop_words(graph->model, hang, group->ranks.items, group->ranks.count);
     if (first->stuck)
-        return words_format("nobody: it is stuck there");
+        return words_format("nobody");
     if (!first->awaited)
         return words_format("%s", !first->blocked ? ""
                                   : first->known  ? "the transfer only"

@@ -9,6 +9,12 @@ static const double SHORTEST_STANDSTILL = 1, LONGER_THAN_BEFORE = 3;
 /* Nor could a slow network or disk still be moving the largest message or block. */
 static const double LEAST_BYTES_A_SECOND = 10 << 20;
 
+/* A healthy call is not expected to take so many seconds, whatever it does. */
+static const double BEYOND_DOUBT = 600;
+
+/* A hang lasts until the job is ended, and so is seldom a smaller part of the run than this. */
+static const double LEAST_SHARE = 0.1;
+
 enum { REQUESTS_KNOWN = 64, GROUPS_SHOWN = 2 };
 
 /* What holds for the whole job. */
@@ -87,6 +93,27 @@ static uint32_t first_rank_outside_mpi(const struct hang *hang)
     return NONE;
 }
 
+/* The trace has no size for a collective that never ended, nor for what a file has yet to store. */
+static bool may_move_much(const struct model *model, const struct last_call *call,
+                          const struct stop *stop)
+{
+    const struct region *function = site_region(model, call->site);
+    if (function->group == GROUP_FILE)
+        return true;
+    return stop->awaits_collective && !traits_object(function->traits) && !stop->longest_before;
+}
+
+/* Whether a healthy job that met its time limit in a long call would look the same. */
+static bool may_be_at_work(const struct wait_graph *graph, const struct hang *hang, uint32_t rank)
+{
+    const struct model *model = graph->model;
+    uint64_t ticks = model->last_event - hang->since;
+    return model_seconds(model, ticks) < BEYOND_DOUBT &&
+           (ticks < LEAST_SHARE * (model->last_event - model->first_event) ||
+            may_move_much(model, &hang->last_calls.items[rank],
+                          &graph->evidence->stops.items[rank]));
+}
+
 static trace_status explain_group(const struct wait_graph *graph, struct hang *hang,
                                   const struct hang_group *group)
 {
@@ -102,14 +129,20 @@ static trace_status explain_group(const struct wait_graph *graph, struct hang *h
                                 outside);
     enum problem problem =
         site_region(model, call->site)->group == GROUP_FILE ? PROBLEM_STUCK_IN_IO : PROBLEM_STUCK;
-    return texts_append(&hang->explanation, "%s %s stuck inside %s for %s, %s. %s%s%s",
+    bool unsure = may_be_at_work(graph, hang, group->ranks.items[0]);
+    const char *doubt = !unsure         ? ""
+                        : hang->running ? "The call may just be long: run this again to see "
+                                          "whether it returns. "
+                                        : "The call may just have been long, and cut off by a "
+                                          "time limit. ";
+    return texts_append(&hang->explanation, "%s %s %sinside %s for %s, %s. %s%s%s%s",
                         words_capital(words_ranks(group->ranks.items, group->ranks.count)).text,
                         hang->running ? (one ? "has been" : "have been") : (one ? "was" : "were"),
-                        place_call_words(model, call->site).text,
+                        unsure ? "" : "stuck ", place_call_words(model, call->site).text,
                         words_seconds(model_seconds(model, model->last_event - hang->since)).text,
                         alone ? "though that call needs no other rank"
                               : "though every partner had arrived",
-                        progress.text, remedy_for(model, call->site, problem),
+                        doubt, progress.text, remedy_for(model, call->site, problem),
                         remedy_place_words(model, call->site).text);
 }
 
