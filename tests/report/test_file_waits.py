@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from harness import checks
-from harness.synthetic import Trace
+from harness.synthetic import WORLD, Trace
 
 MIB = 1 << 20
 
@@ -89,6 +89,29 @@ def test_split_and_nonblocking_calls_wait_in_either_half(report, post, complete,
     result = report.json(finish(trace, 1))
     assert waiting(result)[1] == approx(0.7)
     assert result["files"][0]["bytes_per_second"] == approx(2 * MIB / 0.1)
+
+
+@pytest.mark.parametrize("ranks, with_message", [(1, False), (2, False), (2, True)])
+def test_the_wait_for_nonblocking_io_is_io(report, ranks, with_message):
+    """But a call that completes a message too may have taken its time for either."""
+    trace = started(ranks)
+    file = trace.file("a.dat")
+    for thread in trace.threads:
+        for step in range(2):
+            done = [("IoOperationComplete", file, MIB, step)]
+            thread.call("MPI_File_iwrite", step + 0.1, step + 0.1, [(
+                "IoOperationBegin", file, otf2.IO_OPERATION_MODE_WRITE,
+                otf2.IO_OPERATION_FLAG_NON_BLOCKING, MIB, step)], site="a.c:5")
+            if with_message:
+                thread.call("MPI_Irecv", step + 0.1, step + 0.1, (), [("MpiIrecvRequest", step)])
+                thread.send(step + 0.1, step + 0.1, 1 - thread.rank, size=MIB, tag=0)
+                done.append(("MpiIrecv", 1 - thread.rank, WORLD, 0, MIB, step))
+            thread.call("MPI_Waitall", step + 0.1, step + 1, (), done, site="a.c:6")
+    result = report.json(finish(trace, 2))
+    (finding,) = result["findings"]
+    assert (finding["kind"], finding["seconds"], finding["line"]) == (
+        "transfer" if with_message else "slow_io", approx(1.8), 6)
+    assert result["run"]["ideal_seconds"] == approx(0.2 if with_message else 2)
 
 
 @pytest.mark.only_once

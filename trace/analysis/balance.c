@@ -25,8 +25,8 @@ uint64_t balance_ranks(const struct model *model, const struct results *results)
     return model->defs.has_mpi ? results->recorded_ranks : 0;
 }
 
-static void add_call(struct rank_row *row, const struct rank *rank, const struct call *call,
-                     const struct region *region)
+static void add_call(struct rank_row *row, const struct model *model, const struct rank *rank,
+                     const struct call *call, const struct region *region)
 {
     uint64_t ticks = overlap(call->enter, call->leave, rank->begin, rank->end);
     if (region->kind == REGION_PAUSE) {
@@ -35,7 +35,7 @@ static void add_call(struct rank_row *row, const struct rank *rank, const struct
     }
     row->mpi += ticks;
     row->wait += call_waiting(rank, call);
-    row->io += region->group == GROUP_FILE ? ticks - call_waiting(rank, call) : 0;
+    row->io += call_is_io(model, rank, call) ? ticks - call_waiting(rank, call) : 0;
     row->polling += call->idle_poll ? ticks : 0;
 }
 
@@ -53,7 +53,7 @@ static void measure_judged(struct rank_row *row, const struct model *model, cons
         row->judged.mpi += ticks;
         uint64_t waiting = model_judged(model, call->enter, call->enter + call_waiting(rank, call));
         row->judged.wait += waiting;
-        row->judged.io += call_region(model, call)->group == GROUP_FILE ? ticks - waiting : 0;
+        row->judged.io += call_is_io(model, rank, call) ? ticks - waiting : 0;
         row->judged.polling += call->idle_poll ? ticks : 0;
     }
     row->judged.compute = model_judged(model, rank->begin, rank->end) - row->judged.mpi;
@@ -72,7 +72,7 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
         if (region->kind == REGION_MPI)
             row.calls += call->folded ? call_count(rank, i) : !call->continued;
         if (i >= leader->first_call && i < leader->end_call)
-            add_call(&row, rank, call, region);
+            add_call(&row, model, rank, call, region);
     }
     row.compute = rank->end - rank->begin - row.mpi - row.unrecorded;
     measure_judged(&row, model, rank);

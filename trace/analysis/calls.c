@@ -26,6 +26,7 @@ static void fold_calls(void *into, const void *from)
     row->wait += other->wait;
     row->unjudged_ticks += other->unjudged_ticks;
     row->unjudged_wait += other->unjudged_wait;
+    row->io_wait_ticks += other->io_wait_ticks;
     row->tiny_messages += other->tiny_messages;
     row->bytes += other->bytes;
     instance_offer(&row->longest, other->longest);
@@ -80,6 +81,16 @@ static void count_unjudged(struct rank_calls *counted, const struct rank *rank, 
     }
 }
 
+static void count_io_waits(struct rank_calls *counted, const struct rank *rank)
+{
+    for (size_t i = 0; i < rank->io_waits.capacity; i++) {
+        if (rank->io_waits.cells[i].value == MAP_ABSENT)
+            continue;
+        const struct call *call = &rank->calls.items[rank->io_waits.cells[i].key];
+        row_of(counted, call)->io_wait_ticks += call->leave - call->enter;
+    }
+}
+
 static inline trace_status count_bytes(void *counted, const struct rank *rank,
                                        struct operation operation)
 {
@@ -119,6 +130,7 @@ static trace_status count_rank(struct rank_calls *counted, uint32_t number)
         TRACE_TRY(count_calls(counted, rank, at));
         count_unjudged(counted, rank, at);
     }
+    count_io_waits(counted, rank);
     TRACE_TRY(rank_visit_operations(rank, count_bytes, counted));
     for (size_t i = 0; i < counted->sites.count; i++) {
         struct call_row row = counted->sites.items[i];

@@ -7,7 +7,8 @@
  * An error of the clocks can make up a dependency, or hide one. So two bounds are replayed along:
  * the least ignores doubtful dependencies, and the most takes hidden waiting for work.
  *
- * Where waiting remains, a second replay with even computation tells why: see variation.h.
+ * Where much waiting remains, a run with even computation is replayed along too, to tell why: see
+ * variation.h.
  */
 #include "trace/analysis/matching.h"
 #include "trace/analysis/sweep.h"
@@ -27,14 +28,16 @@ struct step {
 struct packed_step {
     uint64_t work, key;
     float hidden;   /* the unreplayed waiting that the location may have had since its last step */
+    float even;     /* its work since then, if computation were even */
     uint32_t posts; /* that the key will get; 0 if this awaits without having to wait */
-    uint32_t uses;  /* posts and awaits together */
-    bool awaits, doubtful;
+    uint32_t uses : 30; /* posts and awaits together */
+    bool awaits : 1, doubtful : 1;
 };
 
 /* A time or a lag in the replay, with its two bounds. */
 struct bounded {
     uint64_t ticks, least, most;
+    uint64_t even; /* the time with even computation, also in a lag */
 };
 
 /* One location's steps, and how far they have been packed. */
@@ -44,8 +47,8 @@ struct location_steps {
     uint32_t call; /* `work` is what precedes its start */
     uint64_t work, now;
     const struct possible_wait *possible; /* the rank's */
-    const uint64_t *means;                /* the replay's */
-    uint32_t first_call, end_call;
+    uint32_t even_call; /* `even_work` is what precedes the end of the call before it */
+    uint64_t even_work;
 };
 
 /* Where the steps of one message or collective come together, while some are outstanding. */
@@ -72,9 +75,9 @@ struct replay {
     uint32_t first_free;
     ARRAY(struct cursor) cursors;
     ARRAY(uint32_t) ready;
-    const uint64_t *means; /* by pair, in place of the measured computation; or NULL */
-    struct bounded end;    /* on member 0 */
-    uint64_t most_work;    /* likewise */
+    const uint64_t *means;              /* by pair, in place of the measured computation; or NULL */
+    struct bounded end;                 /* on member 0 */
+    uint64_t most_work, most_even_work; /* likewise */
 };
 
 /* Calls are numbered by location, so sorting a rank's steps by call sorts them by location too. */
@@ -147,9 +150,8 @@ static trace_status plan_steps(void *context, uint32_t number, unsigned worker)
             model_judged(replay->study->model, replay->study->model->begin, rank->begin),
             rank->begin,
             matches_of(replay->study, number)->possible,
-            replay->means,
             line->first_call,
-            line->end_call};
+            0};
     }
     if (sorter.steps) {
         list_steps(replay->study, number, false, &sorter);
@@ -194,36 +196,51 @@ static uint64_t step_time(const struct study *study, void *context, uint32_t loc
     return step.awaits ? call->leave : call->enter;
 }
 
-/* As work_before(), with each whole visit at its mean and without I/O. */
-static uint64_t even_work_before(const struct model *model, const struct rank *rank,
-                                 struct location_steps *own, uint32_t call, uint64_t time)
+/*
+ * The work from the location's last step until a call starts, or until the end, with each whole
+ * visit at its mean and without I/O.
+ */
+static inline float even_work_until(const struct replay *replay, const struct rank *rank,
+                                    const struct timeline *line, struct location_steps *own,
+                                    uint32_t call)
 {
-    for (;; own->call++) {
-        const struct call *next = own->call < own->end_call ? &rank->calls.items[own->call] : NULL;
-        uint64_t ticks =
-            next && own->call > own->first_call && visit_is_whole(model, rank, own->now, next)
-                ? own->means[next->pair]
-                : rank_judged(model, rank, own->now, next ? next->enter : time);
-        if (!next || own->call >= call)
-            return own->work + ticks;
-        own->work += ticks;
-        own->now = next->leave;
+    const struct model *model = replay->study->model;
+    uint64_t ticks = 0;
+    for (; own->even_call <= call; own->even_call++) {
+        const struct call *next = &rank->calls.items[own->even_call];
+        bool is_last = own->even_call == line->end_call;
+        uint64_t until = is_last ? rank->end : next->enter;
+        if (own->even_call == line->first_call)
+            ticks += model_judged(model, model->begin, rank->begin) +
+                     rank_judged(model, rank, rank->begin, until);
+        else if (!is_last && visit_is_whole(model, rank, next[-1].leave, next))
+            ticks += replay->means[next->pair];
+        else
+            ticks += rank_judged(model, rank, next[-1].leave, until);
     }
+    float rounded = (float)(int64_t)ticks;
+    own->even_work += (int64_t)rounded;
+    return rounded;
 }
 
-/* The work before a call starts, or before the end. File I/O is work: no network speeds it up. */
+/* File I/O is work: no network speeds it up. Out of line, since most ranks have none. */
+__attribute__((noinline)) static uint64_t io_work(const struct model *model,
+                                                  const struct rank *rank, const struct call *call)
+{
+    return call_is_io(model, rank, call)
+               ? rank_judged(model, rank, call->enter + call_waiting(rank, call), call->leave)
+               : 0;
+}
+
+/* The work before a call starts, or before the end. */
 static inline uint64_t work_before(const struct model *model, const struct rank *rank,
                                    struct location_steps *own, uint32_t call, uint64_t time)
 {
-    if (own->means)
-        return even_work_before(model, rank, own, call, time);
     for (; own->call < call; own->call++) {
         const struct call *passed = &rank->calls.items[own->call];
-        bool is_io = rank->io.count && call_region(model, passed)->group == GROUP_FILE;
         own->work += rank_judged(model, rank, own->now, passed->enter);
-        if (is_io)
-            own->work +=
-                rank_judged(model, rank, passed->enter + call_waiting(rank, passed), passed->leave);
+        if (rank->io.count)
+            own->work += io_work(model, rank, passed);
         own->now = passed->leave;
     }
     return own->work + rank_judged(model, rank, own->now, time);
@@ -246,31 +263,35 @@ static inline void describe_step(const struct study *study, uint32_t number, str
 {
     uint64_t key;
     uint32_t posts = 1, uses = 2;
+    bool doubtful;
     if (step.source == FROM_LINK) {
         key = matches_of(study, number)->links.items[step.index].key;
-        packed->doubtful = matches_of(study, number)->links.items[step.index].doubtful;
+        doubtful = matches_of(study, number)->links.items[step.index].doubtful;
     } else if (step.source == FROM_COLLECTIVE) {
         const struct slot *slot = collective_slot(study, number, step.index, step.awaits, &key);
         posts = !step.awaits || slot->latest <= call->leave ? slot->posts : 0;
         uses = slot->posts + slot->awaits;
-        packed->doubtful = matches_of(study, number)->roles[step.index].doubtful;
+        doubtful = matches_of(study, number)->roles[step.index].doubtful;
     } else {
         const struct traffic *traffic = step_traffic(model_rank(study->model, number), step);
         const struct message_end *end = &traffic->ends.items[step.index];
         key = step.awaits
                   ? (uint64_t)traffic->channels.items[end->channel].peer << 32 | end->partner
                   : (uint64_t)number << 32 | step.index;
-        packed->doubtful = end->doubtful;
+        doubtful = end->doubtful;
     }
-    packed->key = key | (uint64_t)step.source << SOURCE_SHIFT;
-    packed->posts = posts;
-    packed->uses = uses;
-    packed->awaits = step.awaits;
+    *packed = (struct packed_step){.key = key | (uint64_t)step.source << SOURCE_SHIFT,
+                                   .posts = posts,
+                                   .uses = uses,
+                                   .awaits = step.awaits,
+                                   .doubtful = doubtful};
 }
 
 static void pack_steps(void *context, const struct slice_part *part)
 {
-    const struct study *study = ((struct replay *)context)->study;
+    const struct replay *replay = context;
+    const struct study *study = replay->study;
+    const struct timeline *line = model_timeline(study->model, part->location);
     uint32_t number = study->model->defs.locations.items[part->location].rank;
     const struct rank *rank = model_rank(study->model, number);
     struct location_steps *own = steps_of(context, part->location);
@@ -280,6 +301,8 @@ static void pack_steps(void *context, const struct slice_part *part)
         describe_step(study, number, own->steps[i], &rank->calls.items[call], packed);
         packed->hidden = hidden_before(study->model, rank, own, call);
         packed->work = work_before(study->model, rank, own, call, rank->calls.items[call].enter);
+        if (replay->means && call >= own->even_call)
+            packed->even = even_work_until(replay, rank, line, own, call);
     }
 }
 
@@ -321,7 +344,7 @@ static inline void take_step(const struct packed_step *packed, bool waits, uint6
 static trace_status advance(struct replay *replay, uint32_t who)
 {
     struct cursor *cursor = &replay->cursors.items[who];
-    bool has_bounds = replay->study->model->clock_error.most;
+    bool has_bounds = replay->study->model->clock_error.most, is_even = replay->means;
     for (; cursor->next < cursor->end; cursor->next++) {
         const struct packed_step *packed = cursor->next;
         uint32_t index;
@@ -339,6 +362,13 @@ static trace_status advance(struct replay *replay, uint32_t who)
             cursor->lag->most += (int64_t)packed->hidden;
             take_step(packed, waits, &point->time.most, &cursor->lag->most);
             take_step(packed, waits && !packed->doubtful, &point->time.least, &cursor->lag->least);
+        }
+        if (is_even) {
+            cursor->lag->even += (int64_t)packed->even;
+            if (!packed->awaits)
+                point->time.even = later(point->time.even, cursor->lag->even);
+            else if (waits)
+                cursor->lag->even = later(point->time.even, cursor->lag->even);
         }
         if (!packed->awaits && ++point->posts == packed->posts)
             wake_waiters(replay, point);
@@ -384,9 +414,9 @@ static trace_status replay_slice(void *context, struct slice_part *parts, size_t
 }
 
 struct finish_item {
-    uint64_t work;
+    uint64_t work, even_work;
     uint32_t location;
-    float hidden;
+    float hidden, even;
 };
 
 static trace_status send_finish(struct replay *replay)
@@ -400,6 +430,12 @@ static trace_status send_finish(struct replay *replay)
                                     rank_leader(rank)->end_call);
         item.work = work_before(model, rank, steps_of(replay, item.location),
                                 rank_leader(rank)->end_call, rank->end);
+        if (replay->means) {
+            struct location_steps *own = steps_of(replay, item.location);
+            item.even =
+                even_work_until(replay, rank, rank_leader(rank), own, rank_leader(rank)->end_call);
+            item.even_work = own->even_work;
+        }
         TRACE_TRY(batch_send(replay->study->batch, 0, 0, &item, sizeof item));
     }
     return TRACE_OK;
@@ -412,6 +448,8 @@ static trace_status take_finish(void *context, const void *data)
     const struct bounded *lag = &replay->lags[item->location];
     struct bounded *end = &replay->end;
     replay->most_work = later(replay->most_work, item->work);
+    replay->most_even_work = later(replay->most_even_work, item->even_work);
+    end->even = later(end->even, lag->even + (int64_t)item->even);
     end->ticks = later(end->ticks, item->work + lag->ticks);
     end->least = later(end->least, item->work + lag->least);
     end->most = later(end->most, item->work + lag->most + (int64_t)item->hidden);
@@ -467,36 +505,63 @@ static trace_status replay_once(struct study *study, const uint64_t *means, stru
     array_free(&replay.points);
     array_free(&replay.cursors);
     array_free(&replay.ready);
+    study->results->variation.chain_ticks = replay.end.even - replay.most_even_work;
     *end = replay.end;
     *waiting = replay.end.ticks - replay.most_work;
     return team_agree(study->team, status);
 }
 
-/* Only waiting that comes near to a finding is worth a second replay. */
-static trace_status explain_waiting(struct study *study, uint64_t ideal, uint64_t waiting)
+static trace_status replay_with_even_steps(struct study *study, struct bounded *end)
 {
-    const struct model *model = study->model;
-    uint64_t wanted = study->results->analysed & ANALYSE_DELAYS && waiting > ideal / 20 &&
-                      waiting > model_judged(model, model->begin, model->end) / 50;
-    team_reduce(study->team, &wanted, 1, TEAM_MAX);
-    if (!wanted)
-        return TRACE_OK;
-    uint64_t *means;
-    struct bounded end;
+    uint64_t *means, waiting;
     trace_status status = variation_measure(study, &means);
     if (status == TRACE_OK)
-        status = replay_once(study, means, &end, &study->results->variation.chain_ticks);
+        status = replay_once(study, means, end, &waiting);
     free(means);
     return status;
 }
 
+/* Only waiting that comes near to a finding is worth explaining. Collective. */
+static bool is_worth_explaining(const struct study *study, uint64_t ideal, uint64_t waiting)
+{
+    const struct model *model = study->model;
+    uint64_t is_worth = study->results->analysed & ANALYSE_DELAYS && waiting > ideal / 20 &&
+                        waiting > model_judged(model, model->begin, model->end) / 50;
+    team_reduce(study->team, &is_worth, 1, TEAM_MAX);
+    return is_worth;
+}
+
+/* The measured waiting of the rank that has least: a guess at what the replay leaves. Collective.
+ */
+static uint64_t least_waiting(const struct study *study)
+{
+    const struct model *model = study->model;
+    uint64_t least = UINT64_MAX;
+    for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
+        const struct rank *rank = model_rank(model, number);
+        uint64_t ticks = 0;
+        for (size_t i = 0; i < rank->waits.count; i++)
+            ticks += call_waiting(rank, &rank->calls.items[rank->waits.items[i].call]);
+        least = earlier(least, ticks);
+    }
+    team_reduce(study->team, &least, 1, TEAM_MIN);
+    return least;
+}
+
+/* Even steps cost little within a replay, and much in one of their own. So the need is guessed. */
 static trace_status run(struct study *study)
 {
+    const struct model *model = study->model;
     struct bounded end;
-    uint64_t waiting;
-    TRACE_TRY(replay_once(study, NULL, &end, &waiting));
+    uint64_t waiting = least_waiting(study);
+    if (is_worth_explaining(study, model_judged(model, model->begin, model->end), waiting)) {
+        TRACE_TRY(replay_with_even_steps(study, &end));
+    } else {
+        TRACE_TRY(replay_once(study, NULL, &end, &waiting));
+        if (is_worth_explaining(study, end.ticks, waiting))
+            TRACE_TRY(replay_with_even_steps(study, &end));
+    }
     store_results(study, end);
-    TRACE_TRY(explain_waiting(study, end.ticks, waiting));
     matches_free(study);
     return TRACE_OK;
 }

@@ -54,11 +54,18 @@ struct call_row {
     uint32_t region, site;
     uint64_t calls, ticks, wait;
     uint64_t unjudged_ticks, unjudged_wait; /* their parts in gaps, or outside the run */
+    uint64_t io_wait_ticks;                 /* of `ticks`, in calls that only complete file I/O */
     uint64_t tiny_messages; /* under TINY_BELOW bytes, that it posted to send or to receive */
     uint64_t bytes;
     struct instance longest;
     struct rank_spread spread; /* of `ticks`, over the ranks that make the call */
 };
+
+/* A line that waits for nonblocking file I/O above all counts as I/O. */
+static inline enum mpi_group call_row_group(const struct model *model, const struct call_row *row)
+{
+    return row->io_wait_ticks > row->ticks / 2 ? GROUP_FILE : site_region(model, row->site)->group;
+}
 
 static inline uint64_t call_row_judged(const struct call_row *row)
 {

@@ -117,6 +117,7 @@ void rank_free(struct rank *rank, uint32_t timelines)
     array_free(&rank->totals);
     array_free(&rank->totalled_members);
     array_free(&rank->io);
+    map_free(&rank->io_waits);
     array_free(&rank->pending);
     *rank = (struct rank){0};
 }

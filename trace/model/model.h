@@ -226,6 +226,7 @@ struct rank {
     ARRAY(struct construct_total) totals; /* by location, then by start */
     ARRAY(struct totalled_member) totalled_members;
     ARRAY(struct io_operation) io; /* by start */
+    struct map io_waits;           /* the calls that complete nonblocking I/O and nothing else */
     ARRAY(struct pending) pending; /* by time; does not depend on the window */
     /* Nor do the handles that it never freed: their site or NONE, by object_kind << 32 | id. */
     struct map open_handles;
@@ -385,6 +386,14 @@ static inline const struct region *site_region(const struct model *model, uint32
 static inline const struct region *call_region(const struct model *model, const struct call *call)
 {
     return site_region(model, call_site(model, call));
+}
+
+/* Whether its time, less any waiting for a late rank, goes to MPI-IO. */
+static inline bool call_is_io(const struct model *model, const struct rank *rank,
+                              const struct call *call)
+{
+    return call_region(model, call)->group == GROUP_FILE ||
+           map_get(&rank->io_waits, call - rank->calls.items) != MAP_ABSENT;
 }
 
 /* The ticks at the start of a call in which it waited. */

@@ -390,6 +390,22 @@ static int compare_io(const void *left, const void *right)
     return a->begin != b->begin ? COMPARE(a->begin, b->begin) : COMPARE(a->end, b->end);
 }
 
+/* A call that also completes a message may have taken its time for either. */
+static trace_status find_io_waits(struct rank *rank)
+{
+    for (size_t i = 0; i < rank->io.count; i++) {
+        const struct io_operation *io = &rank->io.items[i];
+        if (io->done != NONE && io->done != io->call)
+            TRACE_TRY(map_put(&rank->io_waits, io->done, 0));
+    }
+    for (size_t i = 0; rank->io_waits.count && i < rank->messages.ends.count; i++)
+        map_take(&rank->io_waits, rank->messages.ends.items[i].done);
+    for (size_t i = 0; rank->io_waits.count && i < rank->collectives.count; i++)
+        if (!collective_is_on_file(&rank->collectives.items[i]))
+            map_take(&rank->io_waits, rank->collectives.items[i].done);
+    return TRACE_OK;
+}
+
 trace_status operations_finish(struct operation_builder *builder)
 {
     struct rank *rank = builder->rank;
@@ -407,6 +423,7 @@ trace_status operations_finish(struct operation_builder *builder)
     if (builder->has_gaps)
         close_gaps(rank);
     TRACE_TRY(put_early_starts_first(builder));
+    TRACE_TRY(find_io_waits(rank));
     return rank_number_collectives(rank);
 }
 

@@ -115,7 +115,7 @@ void finding_locate(struct finding *finding, const struct model *model, uint32_t
 static uint64_t busy_ticks(const struct model *model, const struct call_row *row, unsigned groups)
 {
     const struct region *region = site_region(model, row->site);
-    bool counts = region->kind == REGION_MPI && (GROUP_BIT(region->group) & groups);
+    bool counts = region->kind == REGION_MPI && (GROUP_BIT(call_row_group(model, row)) & groups);
     return counts ? call_row_judged(row) - call_row_judged_wait(row) : 0;
 }
 

@@ -25,8 +25,7 @@ static bool is_in_single_calls(const struct diagnosis *diagnosis)
     double seconds = 0;
     for (size_t i = 0; i < diagnosis->results->lines.count; i++) {
         const struct call_row *row = &diagnosis->results->lines.items[i];
-        if (site_region(diagnosis->model, row->site)->group == GROUP_FILE &&
-            row->calls <= row->spread.ranks)
+        if (call_row_group(diagnosis->model, row) == GROUP_FILE && row->calls <= row->spread.ranks)
             seconds += diagnosis_site_busy_time(diagnosis, row).value;
     }
     return !diagnosis->model->windowed &&

@@ -64,7 +64,7 @@ static bool surely_stands_out(const struct diagnosis *diagnosis, const struct ca
     double rival = 0, all_others = 0;
     for (size_t i = 0; i < results->lines.count && results->uncertainty.noticeable; i++) {
         const struct call_row *row = &results->lines.items[i];
-        if (row == site || site_region(diagnosis->model, row->site)->group == GROUP_FILE)
+        if (row == site || call_row_group(diagnosis->model, row) == GROUP_FILE)
             continue;
         double most = diagnosis_site_busy_time(diagnosis, row).most;
         rival = fmax(rival, most);
