@@ -1,47 +1,13 @@
-"""The examples, really run: the planted cause comes first, and the mended mode has none of it.
-
-On a busy machine, each time that a rank needs its partner to run costs a time slice. The report
-has to tell that from the planted cause.
-"""
-import pytest
+"""The solver and the deadlock among the examples, really run. test_verdicts.py has the others."""
 
 # The other kinds, such as start-up, speak of the machine that the test runs on.
 OF_THE_PROGRAM = {"load_imbalance", "serialization", "late_receiver", "tiny_messages",
                   "heavy_polling", "transfer", "slow_io", "moving_imbalance"}
 
-PLANTED = {
-    "imbalance": ("load_imbalance", "MPI_Barrier(", [0]),
-    "serialization": ("serialization", "MPI_Recv(", None),
-    "late_receiver": ("late_receiver", "MPI_Send(", [1]),
-    "tiny_messages": ("tiny_messages", "MPI_Isend(", [0, 1]),
-    "polling": ("heavy_polling", "MPI_Iprobe(", None),
-    "transfer": ("transfer", "MPI_Sendrecv(", None),
-    "slow_io": ("slow_io", "MPI_File_write_at(", None),
-}
-
 
 def of_the_program(report, job):
     return [finding for finding in report.json(job.anchor)["findings"]
             if finding["kind"] in OF_THE_PROGRAM]
-
-
-def findings_of(mpi, report, example, *arguments):
-    return of_the_program(report, mpi.trace(2, mpi.compile(f"examples/{example}.c"), *arguments))
-
-
-@pytest.mark.parametrize("example", PLANTED)
-def test_the_planted_cause_comes_first(any_mpi, report, line_of, example):
-    kind, call, ranks = PLANTED[example]
-    first = findings_of(any_mpi, report, example)[0]
-    assert first["kind"] == kind
-    assert f"{example}.c:{line_of(f'examples/{example}.c', call)}" in first["text"]
-    assert ranks in (None, first["ranks"])
-
-
-@pytest.mark.parametrize("example", PLANTED)
-def test_the_mended_mode_has_no_such_finding(any_mpi, report, example):
-    findings = findings_of(any_mpi, report, example, "--fixed")
-    assert PLANTED[example][0] not in [finding["kind"] for finding in findings]
 
 
 def test_the_solver_shows_its_imbalance_and_gives_the_same_result_without(any_mpi, report, line_of):
