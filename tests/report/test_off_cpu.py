@@ -151,6 +151,15 @@ def test_a_suspended_job_has_no_slow_network(report, cpu_time, is_stopped):
     assert ("Ranks 0-1 stood still for 8.00 s" in report.prose(trace)) == is_stopped
 
 
+@pytest.mark.parametrize("cpu_time, warns", [(3e9, True), (10e9, False)])
+def test_a_cut_without_readings_warns_if_its_ranks_are_off_their_cpus(report, cpu_time, warns):
+    run = Run(1).step(10, reads=False)
+    run.trace.property("note::cut", "this trace is a cut")
+    run.trace.resources(0, 1, cpu_time=0)
+    run.trace.resources(0, 11, cpu_time=cpu_time)
+    assert ("run for only about 30% of this cut" in report.prose(run.write())) == warns
+
+
 def kinds_and_costs(trace):
     return [(kind, row["seconds"]) for kind, row in findings(trace).items()]
 
@@ -195,6 +204,21 @@ def test_one_starved_rank_with_little_work_hides_no_serialization():
         run.step(*steps, starved(0.02, 0.2))
     # With a core for each, the steps would take 32 s and each rank's work 17 s.
     assert findings(run.write())["moving_imbalance"]["seconds"] > 15 / 2
+
+
+@pytest.mark.parametrize("preempted, is_late", [(0, True), (1, False)])
+def test_a_receiver_that_waits_for_a_cpu_is_not_late(preempted, is_late):
+    run = Run(2)
+    sender, receiver = run.ranks
+    receiver.spend(1.01, preempted=preempted)
+    receiver.thread.enter(2.01, "MPI_Comm_rank")
+    receiver.read()
+    receiver.thread.leave(2.01, "MPI_Comm_rank")
+    sender.thread.send(1.01, 2.02, 1, MIB)
+    receiver.thread.recv(2.01, 2.02, 0, MIB)
+    sender.now = receiver.now = 2.02
+    run.step(0.001, 0.001).step(0.001, 0.001, transfer=5)
+    assert ("late_receiver" in findings(run.write())) == is_late
 
 
 def test_a_rank_that_would_have_waited_anyway_loses_nothing():

@@ -258,6 +258,25 @@ trace_status finding_explain_stalled_section(const struct diagnosis *diagnosis,
     return finding_advise_on_stall(diagnosis, finding, &stall, true);
 }
 
+struct words stalls_verdict_on_cut(const struct diagnosis *diagnosis)
+{
+    static const double LEAST_USE = 0.8;
+    const struct results *results = diagnosis->results;
+    double used = 0, run = 0;
+    for (size_t i = 0; i < results->profile.resources.count; i++) {
+        const struct resource_row *row = &results->profile.resources.items[i];
+        used += row->in_run[RESOURCE_CPU_TIME] / 1e9;
+        run += diagnosis_seconds(diagnosis, row->run_ticks);
+    }
+    if (results->off_cpu.is_known || !(used > 0 && used < LEAST_USE * run) ||
+        !definitions_property(&diagnosis->model->defs, NONE, PROPERTY_CUT))
+        return (struct words){""};
+    return words_format("The ranks run for only about %s of this cut, which has too few readings "
+                        "to tell why. Sleep or lost CPU time may pass for work or transfer here. "
+                        "Report on the whole trace, with --from and --to.",
+                        words_percent(used / run).text);
+}
+
 struct words stalls_verdict(const struct diagnosis *diagnosis, double healthy_efficiency)
 {
     const struct results *results = diagnosis->results;

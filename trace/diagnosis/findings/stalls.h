@@ -87,6 +87,9 @@ trace_status finding_explain_stalled_section(const struct diagnosis *diagnosis,
                                              struct finding *finding,
                                              const struct serial_row *section, bool *explained);
 
+/* For a cut with too few readings, whose ranks leave their CPUs a good part of it. Or empty. */
+struct words stalls_verdict_on_cut(const struct diagnosis *diagnosis);
+
 /* Why a run without findings is not healthy for all that. Empty if nothing here says so. */
 struct words stalls_verdict(const struct diagnosis *diagnosis, double healthy_efficiency);
 

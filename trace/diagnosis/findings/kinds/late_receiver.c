@@ -37,6 +37,10 @@ static struct estimate measure_stake(struct diagnosis *diagnosis)
             row = rows[at++];
         if (row.worst_cause >= diagnosis->ranks)
             continue;
+        /* A receiver that is late for want of a CPU is no fault of the program's. */
+        if (diagnosis->excludes_lost_cpu)
+            row.judged_ticks -=
+                earlier(row.judged_ticks, lost_cpu_in_computation(results, row.worst_cause));
         diagnosis_blame(diagnosis, row.worst_cause, row.judged_ticks, row.uncertain);
         struct estimate waiting = estimate_around(
             diagnosis_seconds(diagnosis, row.judged_ticks),
