@@ -73,6 +73,18 @@ def test_one_slow_call_that_returns(report, quick_calls):
     assert "network" not in finding["text"] and "less often" not in finding["text"]
 
 
+def test_a_slow_send_may_need_its_receiver_to_call_mpi(report):
+    def fill(thread):
+        if thread.rank == 0:
+            thread.send(0.01, 1, 1, size=100_000, tag=0)
+        else:
+            thread.call("MPI_Irecv", 0, 0, (), [("MpiIrecvRequest", 1)])
+            thread.call("MPI_Wait", 0.99, 1, (), [("MpiIrecv", 0, WORLD, 0, 100_000, 1)])
+        thread.collective("MPI_Barrier", 1 if thread.rank else 2, 2)
+    texts = {row["kind"]: row["text"] for row in report.json(finished(fill, end=2))["findings"]}
+    assert "MPI_Test or MPI_Wait sooner" in texts["slow_call"]
+
+
 @pytest.mark.parametrize("name, seconds, size, remedy", [
     (CREATE, 0.05, 0, "made once"), ("MPI_Comm_accept", 1, 0, "waits for processes"),
     ("MPI_Alltoall", 1, 1 << 30, "Send less")])

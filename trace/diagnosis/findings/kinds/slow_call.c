@@ -93,5 +93,10 @@ trace_status find_slow_call(struct diagnosis *diagnosis)
         finding->ranks.count == 1 ? "is" : "are",
         place_call_words(diagnosis->model, line->site).text,
         diagnosis->ranks > 1 ? " and no late partner to wait for" : ""));
+    if (diagnosis->ranks > 1 &&
+        site_region(diagnosis->model, line->site)->group == GROUP_POINT_TO_POINT)
+        TRACE_TRY(finding_say(finding, "If its partner posts a nonblocking call and then computes, "
+                                       "MPI may not move the message until that rank calls it "
+                                       "again: let it call MPI_Test or MPI_Wait sooner."));
     return finding_advise(diagnosis, finding, line->site, PROBLEM_STUCK);
 }
