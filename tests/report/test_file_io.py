@@ -157,6 +157,13 @@ def test_one_rank_does_io_while_the_others_wait(call, words):
         assert part in finding["text"]
 
 
+def test_a_few_slow_calls_are_not_many_for_quick_ones_elsewhere():
+    trace = Trace(1, 6)
+    trace.io(trace[0], 1, 5, size=80, total=(10, 4))
+    trace.io(trace[0], 5, 6, size=8000, total=(1000, 0.1), site="a.c:6")
+    assert "slow by itself" in findings(trace.write())["slow_io"]["text"]
+
+
 def test_imbalance_beside_it_keeps_only_its_own_cost():
     trace = Trace(2, 11)
     trace.io(trace[0], 2, 6, size=MIB)

@@ -129,8 +129,10 @@ static trace_status say_who(const struct diagnosis *diagnosis, struct finding *f
 static bool are_few(const struct finding *finding, const struct cost_sum *sum)
 {
     bool is_tiny = sum->cost == IO_TINY;
+    /* Many quick calls elsewhere do not explain a line that has most of the time. */
+    uint64_t calls = 2 * sum->main.ticks > sum->ticks ? sum->main.calls : sum->calls;
     return (is_tiny || sum->cost == IO_OPEN || sum->cost == IO_FLUSH) &&
-           sum->calls < (is_tiny ? FEW_TINY_CALLS : FEW_CALLS) * finding->ranks.count;
+           calls < (is_tiny ? FEW_TINY_CALLS : FEW_CALLS) * finding->ranks.count;
 }
 
 static const char *cost_words(const struct finding *finding, const struct cost_sum *sum,
