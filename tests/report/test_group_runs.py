@@ -20,6 +20,7 @@ def test_a_task_farm(mpi, report):
         ("manager", [0]), ("worker", [1, 2, 3])]
     text = report.prose(anchor)
     assert "Rank 0 is a manager that only serves" in text and "Spread" not in text
+    assert "blocked" not in findings(anchor) and "healthy" not in text
 
 
 def test_two_executables(mpi, report):

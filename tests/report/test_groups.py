@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import product, synthetic
+from harness import off_cpu, product, synthetic
 from harness.profiles import findings, pick, section
 from harness.simulated import ANY, Simulation, allreduce, recv, send, work
 
@@ -121,6 +121,14 @@ def rows_and_columns(rank, ranks):
     yield allreduce("a.c:2", range(rank % 2, ranks, 2), "column")
 
 
+def rows_with_halos(rank, ranks):
+    """The first and the last row have fewer messages, and so more of their calls in the row."""
+    row = rank // 2
+    yield from [allreduce("a.c:1", [2 * row, 2 * row + 1], f"row {row}")] * 3
+    peers = [peer for peer in (rank - 2, rank + 2) if 0 <= peer < ranks]
+    yield from [send(peer, "a.c:2") for peer in peers] + [recv(peer, "a.c:3") for peer in peers]
+
+
 def nodes_and_leaders(rank, ranks):
     yield allreduce("a.c:1", range(rank // 2 * 2, rank // 2 * 2 + 2))
     yield from [] if rank % 2 else [allreduce("a.c:2", range(0, ranks, 2))] * 2
@@ -152,6 +160,7 @@ def steps_of(exchange, loads, **options):
     (pipeline, [1, 3, 1], False), (pipeline, [1, 0.01, 1, 1], False),
     (pipeline, [1, 0.01, 1], False),
     (rows_and_columns, [3, 3, 1, 1, 1, 1], False), (nodes_and_leaders, [3, 1] * 3, False),
+    (rows_with_halos, [1, 1, 3, 3, 3, 3, 1, 1], False),
     (inlet, [3, 3, 1, 1, 1], False), (reduces, [0, 1, 1, 1], False)],
     ids=lambda value: getattr(value, "__name__", None))
 def test_ranks_that_share_one_problem_stay_one_group(exchange, loads, foreign):
@@ -251,12 +260,32 @@ def test_too_few_ranks_to_move_one():
 
 
 def test_balance_is_judged_within_a_group(report):
-    trace = coupled((2, 3), (0.2, 3), skew={4: 4}, names=("", "")).write()
+    trace = coupled((2, 3), (0.2, 3), skew={4: 4}, names=("Comm 2", "Comm 3")).write()
     finding = findings(trace)["load_imbalance"]
     assert pick(finding, "ranks", "seconds") == ([4], approx(2 * STEPS))
     assert "4.0x longer" in finding["text"] and "group 2 (ranks 2-4)" in finding["text"]
     hidden = coupled((2, 2), (2, 6), skew={0: 3}).write(folder="hidden")
     assert "load balance of ocean (ranks 0-1) is only 67%" in report.prose(hidden)
+
+
+def two_programs(ocean, air):
+    run = off_cpu.Run(6).step(*[ocean] * 4, *[air] * 2, site=None)
+    run.trace.property("command", "./ocean", None)
+    for rank in 4, 5:
+        run.trace.property("command", "./air", rank)
+    return run.write()
+
+
+@pytest.mark.parametrize("written, kind", [(0, "blocked"), (8 << 20, "slow_io")])
+def test_a_small_program_that_stalls_is_not_just_given_more_ranks(written, kind):
+    first, *_ = findings(two_programs(2, (10, {"blocked": 9, "written": written}))).values()
+    assert pick(first, "kind", "ranks", "seconds") == (kind, [4, 5], approx(8))
+
+
+def test_programs_that_only_sleep_are_judged_by_their_roles(report):
+    trace = two_programs((2, {"blocked": 2}), (10, {"blocked": 10}))
+    assert list(findings(trace)) == ["group_imbalance"]
+    assert "Outside MPI the ranks hardly compute: they sleep" in report.prose(trace)
 
 
 def test_a_slow_node_is_told_within_its_program():

@@ -6,11 +6,15 @@
 #include "trace/analysis/groups/partition.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 /* The least share of a role's operations on parts, and of a member's on its home. */
 static const double ROLE_SHARE = 0.25, MEMBER_SHARE = 0.9;
 
-/* With so much at home, the home's name tells a role even where the code is the same. */
+/*
+ * With so much at home, the home's name tells a role even where the code is the same. The share is
+ * the whole program's, or the rows of a grid could fall on both sides of it.
+ */
 static const double NAMED_SHARE = 0.5;
 
 /* Of the ranks of a unit, a role or a program. */
@@ -139,10 +143,10 @@ static const char *name_of_home(const struct partition *partition, uint32_t rank
 /* "member 1" and "member 2" are the same name. */
 static uint64_t hash_of_name(const struct partition *partition, uint32_t rank)
 {
-    const struct sums *unit = &partition->units.sums[partition->units.sets[rank]];
+    const struct sums *all = &partition->programs.sums[partition->programs.sets[rank]];
     const char *name = name_of_home(partition, rank);
     uint64_t hash = 0;
-    for (; name && *name && unit->at_home >= NAMED_SHARE * unit->operations; name++)
+    for (; name && *name && all->at_home >= NAMED_SHARE * all->operations; name++)
         if (isalpha((unsigned char)*name))
             hash = hash_combine(hash, *name);
     return hash;
@@ -272,6 +276,12 @@ static trace_status open_level(struct level *level, uint32_t ranks)
     return allocate_items(level->sums, ranks);
 }
 
+/* The merger numbers unnamed communicators, and gives a series of them the name of its parent. */
+static bool is_given_name(const char *name)
+{
+    return *name && fnmatch("@(Comm +([0-9])|MPI_COMM_WORLD)", name, FNM_EXTMATCH) != 0;
+}
+
 static trace_status decide(struct partition *partition, struct assignment *by_rank)
 {
     const struct definitions *defs = &partition->model->defs;
@@ -280,7 +290,7 @@ static trace_status decide(struct partition *partition, struct assignment *by_ra
     TRACE_TRY(open_level(&partition->programs, partition->ranks));
     TRACE_TRY(allocate_items(partition->names, defs->groups.count));
     for (uint32_t comm = defs->comms.count; comm-- > 0;)
-        if (comm_is_part(defs, comm) && *defs->comms.items[comm].name)
+        if (comm_is_part(defs, comm) && is_given_name(defs->comms.items[comm].name))
             partition->names[defs->comms.items[comm].group] = defs->comms.items[comm].name;
     TRACE_TRY(find_programs(partition));
     TRACE_TRY(find_units(partition));

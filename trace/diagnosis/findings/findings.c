@@ -225,6 +225,8 @@ static struct words verdict_without_findings(const struct diagnosis *diagnosis,
     if (diagnosis->results->devices.ranks.count)
         return health_verdict(diagnosis, "its GPUs run kernels",
                               diagnosis->results->devices.efficiency.device);
+    if (diagnosis->roles.only_sleep)
+        return (struct words){""}; /* roles_introduce() says that */
     struct words of_stalls = stalls_verdict(diagnosis, HEALTHY_EFFICIENCY);
     if (*of_stalls.text)
         return of_stalls;

@@ -106,27 +106,52 @@ struct words roles_verdict(const struct diagnosis *diagnosis, double healthy_eff
                         words_percent(idlest->mean / diagnosis->run).text);
 }
 
+/* Words that fill their room may have been cut. */
+static struct words whole_or(struct words longer, struct words shorter)
+{
+    return strlen(longer.text) + sizeof(uint32_t) < sizeof longer.text ? longer : shorter;
+}
+
+static struct words evenness_words(const struct diagnosis *diagnosis)
+{
+    const struct role *slowest = diagnosis->roles.slowest;
+    if (!slowest || slowest->first->role != ROLE_WORKER || slowest->most <= 0 ||
+        diagnosis_matters(diagnosis, slowest->most - slowest->mean))
+        return (struct words){""};
+    return words_format("The workers are evenly loaded: their balance is %s.",
+                        words_percent(slowest->mean / slowest->most).text);
+}
+
+static struct words add_sleep_words(const struct diagnosis *diagnosis, struct words verdict)
+{
+    if (!diagnosis->roles.only_sleep)
+        return verdict;
+    struct words both =
+        words_format("%s%sOutside MPI the ranks hardly compute: they sleep, or wait for %s.",
+                     verdict.text, *verdict.text ? " " : "",
+                     diagnosis->results->file_io.is_recorded
+                         ? "something other than the recorded files"
+                         : "something else (mpitrace --io tells if for files)");
+    return whole_or(both, verdict);
+}
+
 struct words roles_introduce(const struct diagnosis *diagnosis, struct words verdict)
 {
     const struct results *results = diagnosis->results;
     const struct group_row *group = results->groups.rows.items,
                            *end = group + results->groups.rows.count;
+    verdict = add_sleep_words(diagnosis, *verdict.text ? verdict : evenness_words(diagnosis));
     while (group < end && !group_serves(group))
         group++;
     if (group == end)
         return verdict;
-    const struct role *slowest = diagnosis->roles.slowest;
-    if (!*verdict.text && slowest && slowest->first->role == ROLE_WORKER && slowest->most > 0 &&
-        !diagnosis_matters(diagnosis, slowest->most - slowest->mean))
-        verdict = words_format("The workers are evenly loaded: their balance is %s.",
-                               words_percent(slowest->mean / slowest->most).text);
     bool is_one = group->size == 1;
     struct words both =
         words_format("%s %s %s%s that only serve%s the others.%s%s",
                      words_capital(group_ranks(results, group)).text, is_one ? "is a" : "are",
                      group->role == ROLE_MANAGER ? "manager" : "server", is_one ? "" : "s",
                      is_one ? "s" : "", *verdict.text ? " " : "", verdict.text);
-    return strlen(both.text) + sizeof(uint32_t) < sizeof both.text ? both : verdict;
+    return whole_or(both, verdict);
 }
 
 struct words other_worlds_verdict(const struct diagnosis *diagnosis)

@@ -27,6 +27,7 @@ struct roles {
     struct role *by_group;        /* only those of the first group of each role have ranks */
     const struct role *slowest;   /* NULL if all ranks have one role */
     const struct role *runner_up; /* of the others that work, that with the largest mean; or NULL */
+    bool only_sleep;              /* set by find_blocked(), for the verdict */
 };
 
 /* No mending within the slowest role takes its computation below this. */
@@ -65,7 +66,7 @@ trace_status finding_explain_by_role(const struct diagnosis *diagnosis, struct f
 /* The verdict on a run without findings whose ranks have different roles. Otherwise empty. */
 struct words roles_verdict(const struct diagnosis *diagnosis, double healthy_efficiency);
 
-/* Puts before a verdict, which may be empty, who only serves. */
+/* Adds to a verdict, which may be empty, who only serves and whether all only sleep. */
 struct words roles_introduce(const struct diagnosis *diagnosis, struct words verdict);
 
 /* Why calls to other worlds leave the run unjudged. Empty if they do not. */

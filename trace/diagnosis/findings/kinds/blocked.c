@@ -1,11 +1,14 @@
 /*
  * Most ranks stall alike, so that nobody waits for it. At stake is the stall of the median rank,
  * as far as the longest computation would be shorter without any. What some have beyond that is
- * imbalance.
+ * imbalance. Among several roles, the median is that of the slowest, however few its ranks.
  */
 #include "trace/diagnosis/findings/diagnosis.h"
 
 static const double SHORTEST_RUN = 0.01;
+
+/* A rank only sleeps if its computation and its I/O take at most this of its time outside MPI. */
+static const double HARDLY = 0.2;
 
 static int compare_seconds(const void *left, const void *right)
 {
@@ -14,6 +17,7 @@ static int compare_seconds(const void *left, const void *right)
 
 static trace_status measure_stake(struct diagnosis *diagnosis, double *stake)
 {
+    const struct group_results *groups = &diagnosis->results->groups;
     ARRAY(double) stalls = {0};
     double longest = 0;
     TRACE_TRY(array_reserve(&stalls, diagnosis->ranks));
@@ -24,8 +28,12 @@ static trace_status measure_stake(struct diagnosis *diagnosis, double *stake)
         const struct stall *stall = &diagnosis->stalls.ranks[rank];
         double seconds =
             rank_has_team(diagnosis->results, rank) ? stall->in_io : stall_seconds(stall);
-        diagnosis->blame[rank] = stalls.items[stalls.count++] = seconds;
         longest = fmax(longest, diagnosis_compute(diagnosis, rank) - seconds);
+        if (diagnosis_compares(diagnosis, rank))
+            stalls.items[stalls.count++] = seconds;
+        else if (group_serves(&groups->rows.items[groups->of_rank[rank]]))
+            continue;
+        diagnosis->blame[rank] = seconds;
     }
     array_sort(&stalls, compare_seconds);
     *stake = stalls.count ? fmin(stalls.items[(stalls.count - 1) / 2],
@@ -35,11 +43,27 @@ static trace_status measure_stake(struct diagnosis *diagnosis, double *stake)
     return TRACE_OK;
 }
 
+/* Then the blocking is what every role has for work, and the findings on roles tell more. */
+static bool roles_only_sleep(const struct diagnosis *diagnosis)
+{
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        const struct stall *stall = &diagnosis->stalls.ranks[rank];
+        double outside = diagnosis_compute(diagnosis, rank);
+        double awake = outside - stall_seconds(stall) + stall->in_io;
+        if (awake > HARDLY * outside && diagnosis_notices(diagnosis, awake))
+            return false;
+    }
+    return diagnosis->roles.slowest;
+}
+
 trace_status find_blocked(struct diagnosis *diagnosis)
 {
     double stake;
     TRACE_TRY(measure_stake(diagnosis, &stake));
     if (!diagnosis_matters(diagnosis, stake) || diagnosis->run < SHORTEST_RUN)
+        return TRACE_OK;
+    diagnosis->roles.only_sleep = roles_only_sleep(diagnosis);
+    if (diagnosis->roles.only_sleep)
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++)
         diagnosis->blame[rank] = fmin(diagnosis->blame[rank], stake);
