@@ -28,14 +28,20 @@ static void answer_if_nvtx_asks(void *argument)
         query->value = (char *)start_annotations_library();
 }
 
+static __attribute__((noinline)) char *get_nvtx_variable(const char *name)
+{
+    struct variable_query query = {name, next_getenv(name)};
+    if (!query.value)
+        section_run(answer_if_nvtx_asks, &query);
+    return query.value;
+}
+
 static char *watch_getenv(const char *name)
 {
     kokkos_notice_getenv(name, __builtin_return_address(0));
     bool may_answer = *name == 'N' && !has_set_variable && !strcmp(name, LAUNCH_NVTX_VARIABLE);
-    struct variable_query query = {name, next_getenv(name)};
-    if (may_answer && !query.value)
-        section_run(answer_if_nvtx_asks, &query);
-    return query.value;
+    /* A tail call, so that a getenv() of the program's own sees its real caller. */
+    return may_answer ? get_nvtx_variable(name) : next_getenv(name);
 }
 
 static bool is_getenv(const char *name)
