@@ -64,4 +64,5 @@ def test_time_that_goes_to_opening_sessions_is_found_there():
     trace[0].call(OPEN, 4, 14, site="loop.c:7")
     trace[0].call(CLOSE, 15, 15)
     report = product.report(trace.write())
-    assert pick(report["findings"], "kind", "function", "file") == [("transfer", OPEN, "loop.c")]
+    assert pick(report["findings"], "kind", "function", "file") == [
+        ("mpi_overhead", OPEN, "loop.c")]

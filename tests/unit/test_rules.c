@@ -18,7 +18,8 @@ static void functions_have_the_traits_that_the_standard_gives_them(void **state)
         {"MPI_Imrecv", {GROUP_POINT_TO_POINT, TRAIT_RECEIVES | TRAIT_MAKES_REQUEST}},
         {"MPI_Waitsome", {GROUP_WAIT, TRAIT_ANY_REQUEST}},
         {"MPI_Improbe", {GROUP_IPROBE, 0}},
-        {"MPI_Reduce_scatter_block_init_c", {GROUP_COLLECTIVE, 0}},
+        {"MPI_Reduce_scatter_block_init_c",
+         {GROUP_COLLECTIVE, OBJECT_REQUEST << TRAIT_OBJECT_SHIFT}},
         {"MPI_Rget", {GROUP_ONE_SIDED, TRAIT_ACCESSES_WINDOW}},
         /* These only look like some of the above. */
         {"MPI_Initialized", {GROUP_OTHER, 0}},

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "pmpi/record/definitions.h"
+#include "pmpi/record/recorder.h"
 #include "pmpi/sources/python/python.h"
 
 enum { DEEPEST = 16, MOST_STACKS = 1024, TRAP_FLAG = 256 };
@@ -17,6 +18,9 @@ static struct stack {
     uintptr_t frames[DEEPEST];
 } stacks[MOST_STACKS];
 static pid_t thread;
+
+/* The real one would bring in the table of MPI's functions, which only a back end has. */
+struct recorder recorder;
 
 /* The linker puts it in place of the journal's. */
 void __wrap_define_data(enum journal_kind kind, const uint64_t *fields, size_t count,
