@@ -127,7 +127,8 @@ def test_samples_have_only_stacks_that_the_script_had(python, any_mpi):
 def test_a_sample_at_any_instruction_has_a_true_stack_or_none(python):
     product.run("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", "stepper.so", "-pthread",
                 f"-I{product.SOURCE}", PROGRAMS / "stepper.c", "-Wl,--wrap=define_data",
-                "-Wl,--defsym=call_close_all=0",  # it is in the back ends, and never reached here
+                # These are in the back ends, and never reached here.
+                "-Wl,--defsym=call_close_all=0,--defsym=call_close_polls=0",
                 *(product.BUILD / f"lib{name}.a"
                   for name in ("sources", "record", "guest", "rules", "base")),
                 "-ldl")
