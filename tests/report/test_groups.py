@@ -188,6 +188,22 @@ def test_a_manager_that_only_serves_is_no_finding(report, foreign):
     assert [row["ranks"] for row in report.csv(trace, "groups")] == ["0", "1 2 3"]
 
 
+def test_workers_that_only_sleep_are_no_finding(report):
+    run = farm([1] * 30, after=0.01)
+    for rank, thread in enumerate(run.trace.threads):
+        blocked = left = 0
+        for time, kind, _, attributes in thread.records:
+            blocked += time - left if rank and kind == "Enter" else 0
+            left = time
+            if kind in ("Enter", "Leave"):
+                attributes.update({f"{name}_ns": 0 for name in off_cpu.TIMES},
+                                  off_cpu_ns=blocked, blocked_ns=blocked)
+    trace = run.write()
+    assert not findings(trace)
+    assert ("only serves the others. The workers are evenly loaded: their balance is 100%. "
+            "Outside MPI the ranks hardly compute: they sleep") in report.prose(trace)
+
+
 def test_a_manager_may_work_while_nobody_waits():
     trace = farm([1] * 90, after=0.2).write()
     assert groups(trace)[0] == ("manager", [0]) and not findings(trace)

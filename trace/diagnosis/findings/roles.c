@@ -93,3 +93,10 @@ bool diagnosis_compares(const struct diagnosis *diagnosis, uint32_t rank)
            (!diagnosis->roles.slowest ||
             &diagnosis->roles.by_group[groups->rows.items[group].like] == diagnosis->roles.slowest);
 }
+
+bool diagnosis_serves(const struct diagnosis *diagnosis, uint32_t rank)
+{
+    const struct group_results *groups = &diagnosis->results->groups;
+    return groups->of_rank[rank] != NONE &&
+           group_serves(&groups->rows.items[groups->of_rank[rank]]);
+}

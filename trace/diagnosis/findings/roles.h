@@ -47,6 +47,9 @@ trace_status roles_measure(struct diagnosis *diagnosis);
 /* Whether a rank is one of those among which the imbalance is judged. */
 bool diagnosis_compares(const struct diagnosis *diagnosis, uint32_t rank);
 
+/* Whether a rank is a manager or a server. */
+bool diagnosis_serves(const struct diagnosis *diagnosis, uint32_t rank);
+
 /* The rest is in role_words.c. */
 
 /* "ocean (ranks 0-3)" */

@@ -17,7 +17,6 @@ static int compare_seconds(const void *left, const void *right)
 
 static trace_status measure_stake(struct diagnosis *diagnosis, double *stake)
 {
-    const struct group_results *groups = &diagnosis->results->groups;
     ARRAY(double) stalls = {0};
     double longest = 0;
     TRACE_TRY(array_reserve(&stalls, diagnosis->ranks));
@@ -31,7 +30,7 @@ static trace_status measure_stake(struct diagnosis *diagnosis, double *stake)
         longest = fmax(longest, diagnosis_compute(diagnosis, rank) - seconds);
         if (diagnosis_compares(diagnosis, rank))
             stalls.items[stalls.count++] = seconds;
-        else if (group_serves(&groups->rows.items[groups->of_rank[rank]]))
+        else if (diagnosis_serves(diagnosis, rank))
             continue;
         diagnosis->blame[rank] = seconds;
     }
@@ -50,7 +49,9 @@ static bool roles_only_sleep(const struct diagnosis *diagnosis)
         const struct stall *stall = &diagnosis->stalls.ranks[rank];
         double outside = diagnosis_compute(diagnosis, rank);
         double awake = outside - stall_seconds(stall) + stall->in_io;
-        if (awake > HARDLY * outside && diagnosis_notices(diagnosis, awake))
+        /* A manager is awake for each request. */
+        if (awake > HARDLY * outside && diagnosis_notices(diagnosis, awake) &&
+            (!diagnosis_serves(diagnosis, rank) || diagnosis_matters(diagnosis, awake)))
             return false;
     }
     return diagnosis->roles.slowest;

@@ -95,13 +95,6 @@ static trace_status advise(const struct diagnosis *diagnosis, struct finding *fi
                           aggregates ? PROBLEM_IO_ONE_AGGREGATOR : PROBLEM_IO_ON_ONE_RANK);
 }
 
-static bool is_server(const struct diagnosis *diagnosis, uint32_t rank)
-{
-    const struct group_results *groups = &diagnosis->results->groups;
-    return groups->of_rank[rank] != NONE &&
-           group_serves(&groups->rows.items[groups->of_rank[rank]]);
-}
-
 /* A finding from the records of that I/O has given its line, its cost and its remedy. */
 static bool is_explained(const struct diagnosis *diagnosis, uint32_t rank)
 {
@@ -135,7 +128,7 @@ trace_status find_single_rank_io(struct diagnosis *diagnosis)
         bytes_moved(busiest) <
             fmax(NEARLY_ALL * sum, fmax(LEAST_BYTES, LEAST_BYTES_A_SECOND * diagnosis->run)))
         return TRACE_OK;
-    if (is_server(diagnosis, busiest->rank))
+    if (diagnosis_serves(diagnosis, busiest->rank))
         return TRACE_OK;
     bool has_remedy = is_explained(diagnosis, busiest->rank);
     diagnosis->blame[busiest->rank] = 1;
