@@ -238,6 +238,23 @@ def test_the_finding_on_crowded_cores_gets_the_cost():
     assert kinds_and_costs(run.write()) == [("shared_core", 1)]
 
 
+def test_ranks_that_share_a_core_in_turns_are_not_said_to_be_slowed():
+    run = Run(2).step(starved(1, 0.5), starved(1, 0.5))
+    turns = Run(2).step(1, 0).step(0, 1)
+    for each, name, slowed in (run, "at_once", True), (turns, "turns", False):
+        for rank in range(2):
+            each.trace.property("cpus", "3", rank)
+        text = findings(each.write(name))["shared_core"]["text"]
+        assert ("That slows them" in text, "under a tenth" in text) == (slowed, not slowed)
+
+
+def test_a_slow_node_is_judged_without_the_cpu_time_that_it_lost():
+    slow = starved(2, 0.5)
+    found = findings(Run(4, ["a", "a", "b", "b"]).step(1, 1, slow, slow).write())
+    assert pick(found["slow_node"], "seconds", "ranks") == (approx(1), [2, 3])
+    assert "2.0x longer" in found["slow_node"]["text"] and found["lost_cpu"]["seconds"] == approx(2)
+
+
 def test_a_comparison_says_which_run_lost_its_cpus(report):
     quiet, busy = Run(1).step(1).write("quiet"), Run(1).step(starved(1, 0.25)).write("busy")
     assert [pick(row, "preempted_seconds", "lost_cpu_seconds")

@@ -99,7 +99,6 @@ static trace_status sum_hosts(const struct model *model, struct results *results
             host->ranks++ ? earlier(host->least_compute, rank->compute) : rank->compute;
         host->most_compute = later(host->most_compute, rank->compute);
         host->compute += rank->compute;
-        spread_fold(&host->judged_compute, spread_of(i, rank->judged.compute));
         host->mpi += rank->mpi;
         host->wait += rank->wait;
     }

@@ -36,7 +36,6 @@ struct host_row {
     uint32_t ranks;
     uint64_t compute, mpi, wait; /* summed over its ranks */
     uint64_t least_compute, most_compute;
-    struct rank_spread judged_compute;
     uint64_t delay_cost;
     uint64_t bytes_within, bytes_out, bytes_in;
 };

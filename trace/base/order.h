@@ -15,6 +15,7 @@
 /* For qsort(). They also order structures by a first field of that type. */
 int compare_indexes(const void *left, const void *right); /* uint32_t */
 int compare_keys(const void *left, const void *right);    /* uint64_t */
+int compare_doubles(const void *left, const void *right);
 
 static inline uint64_t earlier(uint64_t a, uint64_t b)
 {

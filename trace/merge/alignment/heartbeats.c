@@ -85,11 +85,6 @@ static double time_in_piece(const struct heartbeat_reader *reader, size_t piece)
            (reader->time - reader->first_time);
 }
 
-static int compare_rates(const void *left, const void *right)
-{
-    return COMPARE(*(const double *)left, *(const double *)right);
-}
-
 /* The median. `rates` is room to work in. No oscillator is off by a thousandth. */
 static double find_usual_rate(const struct heartbeat_reader *reader, double *rates)
 {
@@ -98,7 +93,7 @@ static double find_usual_rate(const struct heartbeat_reader *reader, double *rat
         if (time_in_piece(reader, piece) > 0)
             rates[count++] =
                 (reader->gains[piece + 1] - reader->gains[piece]) / time_in_piece(reader, piece);
-    qsort(rates, count, sizeof *rates, compare_rates);
+    qsort(rates, count, sizeof *rates, compare_doubles);
     return count && fabs(rates[count / 2]) < CLOCK_LARGEST_DRIFT ? rates[count / 2] : 0;
 }
 

@@ -10,11 +10,6 @@ static const double SHORTEST_RUN = 0.01;
 /* A rank only sleeps if its computation and its I/O take at most this of its time outside MPI. */
 static const double HARDLY = 0.2;
 
-static int compare_seconds(const void *left, const void *right)
-{
-    return COMPARE(*(const double *)left, *(const double *)right);
-}
-
 static trace_status measure_stake(struct diagnosis *diagnosis, double *stake)
 {
     ARRAY(double) stalls = {0};
@@ -34,7 +29,7 @@ static trace_status measure_stake(struct diagnosis *diagnosis, double *stake)
             continue;
         diagnosis->blame[rank] = seconds;
     }
-    array_sort(&stalls, compare_seconds);
+    array_sort(&stalls, compare_doubles);
     *stake = stalls.count ? fmin(stalls.items[(stalls.count - 1) / 2],
                                  fdim(diagnosis->most_compute, longest))
                           : 0;

@@ -10,48 +10,59 @@ static const double SLOWER = 1.15, ALIKE = 1.25;
 
 enum { HOSTS_NAMED = 3 };
 
-/* A node that runs another program says nothing about the speed of this one's. */
-static bool is_compared(const struct diagnosis *diagnosis, const struct host_row *host)
+/* The computation of a node's ranks, in seconds. */
+struct node_load {
+    uint32_t ranks;
+    double least, most, sum;
+};
+
+/* Ranks that run another program say nothing about the speed of this one's. */
+static void measure_loads(const struct diagnosis *diagnosis, struct node_load *loads)
 {
-    return host->ranks && diagnosis_compares(diagnosis, host->judged_compute.most_rank);
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
+        uint32_t host = diagnosis->model->defs.ranks.items[rank].host;
+        if (host >= diagnosis->results->hosts.count || !diagnosis_compares(diagnosis, rank))
+            continue;
+        struct node_load *load = &loads[host];
+        double compute = diagnosis_compute(diagnosis, rank);
+        load->least = load->ranks++ ? fmin(load->least, compute) : compute;
+        load->most = fmax(load->most, compute);
+        load->sum += compute;
+    }
 }
 
 /* The lower median of the nodes' longest computation: at least half the nodes are sound. */
-static trace_status typical_compute(const struct diagnosis *diagnosis, uint64_t *typical)
+static trace_status typical_compute(const struct node_load *loads, size_t hosts, double *typical)
 {
-    const struct results *results = diagnosis->results;
-    ARRAY(uint64_t) longest = {0};
-    TRACE_TRY(array_reserve(&longest, results->hosts.count));
-    for (size_t host = 0; host < results->hosts.count; host++)
-        if (is_compared(diagnosis, &results->hosts.items[host]))
-            longest.items[longest.count++] = results->hosts.items[host].judged_compute.most;
-    array_sort(&longest, compare_keys);
+    ARRAY(double) longest = {0};
+    TRACE_TRY(array_reserve(&longest, hosts));
+    for (size_t host = 0; host < hosts; host++)
+        if (loads[host].ranks)
+            longest.items[longest.count++] = loads[host].most;
+    array_sort(&longest, compare_doubles);
     *typical = longest.count ? longest.items[(longest.count - 1) / 2] : 0;
     array_free(&longest);
     return TRACE_OK;
 }
 
-static bool is_slow(const struct diagnosis *diagnosis, const struct host_row *host,
-                    uint64_t typical)
+static bool is_slow(const struct node_load *load, double typical)
 {
-    return is_compared(diagnosis, host) && host->ranks >= 2 &&
-           host->judged_compute.least > SLOWER * typical &&
-           host->judged_compute.most <= ALIKE * host->judged_compute.least;
+    return load->ranks >= 2 && load->least > SLOWER * typical && load->most <= ALIKE * load->least;
 }
 
 struct node_class {
     uint32_t hosts, ranks;
-    uint64_t compute, most_compute;
+    double compute, most_compute;
     struct words names;
 };
 
-static void class_add(struct node_class *class, const struct host_row *host, const char *name)
+static void class_add(struct node_class *class, const struct node_load *load, const char *name)
 {
     if (class->hosts++ < HOSTS_NAMED)
         class->names = words_format("%s%s%s", class->names.text, class->hosts > 1 ? "," : "", name);
-    class->ranks += host->ranks;
-    class->compute += host->judged_compute.sum;
-    class->most_compute = later(class->most_compute, host->judged_compute.most);
+    class->ranks += load->ranks;
+    class->compute += load->sum;
+    class->most_compute = fmax(class->most_compute, load->most);
 }
 
 static trace_status describe(const struct diagnosis *diagnosis, struct finding *finding,
@@ -72,8 +83,7 @@ static trace_status describe(const struct diagnosis *diagnosis, struct finding *
         diagnosis_cost(diagnosis, finding->seconds).text, slow->names.text,
         slow->hosts > HOSTS_NAMED ? more.text : "", finding_ranks(finding).text,
         finding_is_late_by_stalls(diagnosis, finding) ? "take" : "compute",
-        (double)slow->compute / slow->ranks / ((double)sound->compute / sound->ranks),
-        waiting.text));
+        slow->compute / slow->ranks / (sound->compute / sound->ranks), waiting.text));
     TRACE_TRY(finding_mention_devices(diagnosis, finding));
     bool of_stalls, of_threads;
     TRACE_TRY(finding_explain_stalls(diagnosis, finding, delay.row, &of_stalls));
@@ -89,24 +99,22 @@ static trace_status describe(const struct diagnosis *diagnosis, struct finding *
     return finding_add_thread_loss(diagnosis, finding);
 }
 
-trace_status find_slow_node(struct diagnosis *diagnosis)
+static trace_status compare_nodes(struct diagnosis *diagnosis, const struct node_load *loads)
 {
-    const struct results *results = diagnosis->results;
     const struct definitions *defs = &diagnosis->model->defs;
-    if (results->hosts.count < 2)
-        return TRACE_OK;
-    uint64_t typical;
-    TRACE_TRY(typical_compute(diagnosis, &typical));
+    size_t hosts = diagnosis->results->hosts.count;
+    double typical;
+    TRACE_TRY(typical_compute(loads, hosts, &typical));
     struct node_class slow = {0}, sound = {0};
-    for (size_t host = 0; host < results->hosts.count; host++)
-        if (is_compared(diagnosis, &results->hosts.items[host]))
-            class_add(is_slow(diagnosis, &results->hosts.items[host], typical) ? &slow : &sound,
-                      &results->hosts.items[host], defs->hosts.items[host]);
-    double stake = fdim(diagnosis->most_compute, diagnosis_seconds(diagnosis, sound.most_compute));
+    for (size_t host = 0; host < hosts; host++)
+        if (loads[host].ranks)
+            class_add(is_slow(&loads[host], typical) ? &slow : &sound, &loads[host],
+                      defs->hosts.items[host]);
+    double stake = fdim(diagnosis->most_compute, sound.most_compute);
     if (diagnosis->roles.slowest)
         stake = fmin(stake, fdim(diagnosis->most_compute, roles_floor(&diagnosis->roles)));
     double error = diagnosis->cut_error + diagnosis->most_displaced;
-    if (!slow.hosts || !sound.compute ||
+    if (!slow.hosts || sound.compute == 0 ||
         !diagnosis_weigh(diagnosis, "slow_node", estimate_around(stake, error, error),
                          words_format("%s %s",
                                       slow.hosts == 1 ? "the slow node" : "slow nodes such as",
@@ -114,12 +122,23 @@ trace_status find_slow_node(struct diagnosis *diagnosis)
         return TRACE_OK;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         uint32_t host = defs->ranks.items[rank].host;
-        diagnosis->blame[rank] = diagnosis_compares(diagnosis, rank) &&
-                                 host < results->hosts.count &&
-                                 is_slow(diagnosis, &results->hosts.items[host], typical);
+        diagnosis->blame[rank] =
+            diagnosis_compares(diagnosis, rank) && host < hosts && is_slow(&loads[host], typical);
     }
     diagnosis->imbalance_counted = true;
     diagnosis->imbalance_explained = stake >= diagnosis->imbalance.value;
     struct finding *finding = diagnosis_add_finding(diagnosis, "slow_node", stake);
     return finding ? describe(diagnosis, finding, &slow, &sound) : TRACE_NO_MEMORY;
+}
+
+trace_status find_slow_node(struct diagnosis *diagnosis)
+{
+    if (diagnosis->results->hosts.count < 2)
+        return TRACE_OK;
+    struct node_load *loads;
+    TRACE_TRY(allocate_items(loads, diagnosis->results->hosts.count));
+    measure_loads(diagnosis, loads);
+    trace_status status = compare_nodes(diagnosis, loads);
+    free(loads);
+    return status;
 }
