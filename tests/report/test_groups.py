@@ -188,17 +188,26 @@ def test_a_manager_that_only_serves_is_no_finding(report, foreign):
     assert [row["ranks"] for row in report.csv(trace, "groups")] == ["0", "1 2 3"]
 
 
-def test_workers_that_only_sleep_are_no_finding(report):
-    run = farm([1] * 30, after=0.01)
-    for rank, thread in enumerate(run.trace.threads):
-        blocked = left = 0
+def off_the_cpu(run, how, shares):
+    """Gives each rank readings in which that share of its computation is blocked or preempted."""
+    for share, thread in zip(shares, run.trace.threads):
+        off = left = 0
         for time, kind, _, attributes in thread.records:
-            blocked += time - left if rank and kind == "Enter" else 0
+            off += round(share * (time - left)) if kind == "Enter" else 0
             left = time
             if kind in ("Enter", "Leave"):
-                attributes.update({f"{name}_ns": 0 for name in off_cpu.TIMES},
-                                  off_cpu_ns=blocked, blocked_ns=blocked)
-    trace = run.write()
+                attributes.update({f"{name}_ns": off * (name in ("off_cpu", how))
+                                   for name in off_cpu.TIMES})
+    return run.write()
+
+
+def test_a_last_task_that_lost_cpu_time_draws_out_is_no_imbalance():
+    trace = off_the_cpu(farm([10] * 21, ranks=3), "preempted", [0, 0.8, 0.95])
+    assert list(findings(trace)) == ["lost_cpu"]
+
+
+def test_workers_that_only_sleep_are_no_finding(report):
+    trace = off_the_cpu(farm([1] * 30, after=0.01), "blocked", [0, 1, 1, 1])
     assert not findings(trace)
     assert ("only serves the others. The workers are evenly loaded: their balance is 100%. "
             "Outside MPI the ranks hardly compute: they sleep") in report.prose(trace)

@@ -32,19 +32,28 @@ static void take_other_worlds(struct diagnosis *diagnosis)
                             &diagnosis->transfer, &diagnosis->serialization);
 }
 
-/* A worker that waits for a CPU takes fewer tasks and is no idler for that, so here that counts. */
+/*
+ * A worker that waits for a CPU takes fewer tasks and is no idler for that, so here that counts as
+ * work. It also draws out the last tasks, so the result is scaled to a run with CPUs enough.
+ */
 static double idleness_of_workers(const struct diagnosis *diagnosis)
 {
-    double most = 0, sum = 0;
+    const struct results *results = diagnosis->results;
+    double most = 0, sum = 0, preempted = 0;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         if (!diagnosis_compares(diagnosis, rank))
             continue;
-        double outside =
-            diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.compute);
-        most = fmax(most, outside);
-        sum += outside;
+        uint64_t busy = results->ranks.items[rank].judged.compute;
+        if (diagnosis->excludes_lost_cpu) {
+            uint64_t in_calls = results->off_cpu.ranks.items[rank].preempted_in_transfer;
+            busy += in_calls;
+            preempted += in_calls + lost_cpu_in_computation(results, rank);
+        }
+        most = fmax(most, busy);
+        sum += busy;
     }
-    return fdim(most, sum / diagnosis->compared_ranks);
+    double idle = fdim(most, sum / diagnosis->compared_ranks);
+    return diagnosis_seconds(diagnosis, idle * fdim(1, preempted / fmax(sum, 1)));
 }
 
 trace_status roles_measure(struct diagnosis *diagnosis)
