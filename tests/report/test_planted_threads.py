@@ -57,6 +57,13 @@ def runs_of(mpi, program, cases, threads, ranks=1, env=None, **options):
     return runs
 
 
+def findings_in_the_code(result, threads):
+    """With more threads than CPUs, and other tests on those, crowding can be true as well."""
+    crowded = threads > len(os.sched_getaffinity(0))
+    return [finding for finding in result["findings"]
+            if not (crowded and finding["kind"] == "oversubscription")]
+
+
 @pytest.mark.parametrize("runtime", RUNTIMES)
 @pytest.mark.parametrize("job", JOBS)
 def test_a_planted_fault_is_measured_and_named_and_its_mended_version_is_not(
@@ -66,12 +73,13 @@ def test_a_planted_fault_is_measured_and_named_and_its_mended_version_is_not(
     for case, planted, mended in zip(cases, runs[::2], runs[1::2]):
         for truth, result in planted, mended:
             assert result["efficiency"]["hybrid"] == approx(truth, abs=0.03), case
-        assert planted[1]["findings"], case
-        first, (kind, words) = planted[1]["findings"][0], PLANTED[case]
+        found = findings_in_the_code(planted[1], threads)
+        assert found, case
+        first, (kind, words) = found[0], PLANTED[case]
         line = line_of(PROGRAM + suffix, f"/* {case} */")
         assert (first["kind"], first["line"]) == (kind, line), first["text"]
         assert words in first["text"] and f"threads{suffix}:{line}" in first["text"]
-        assert mended[1]["findings"] == [], case
+        assert findings_in_the_code(mended[1], threads) == [], case
 
 
 def test_a_rank_is_late_because_of_its_threads(mpich, line_of):
