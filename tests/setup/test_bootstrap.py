@@ -77,17 +77,18 @@ def test_check_after_demo_uses_what_it_installs_and_a_repeat_builds_nothing():
     assert "mpi=;" in built() and "HAVE_CMOCKA" not in built()
     bootstrap("check")
     assert "mpi=mpich;" in built() and "HAVE_CMOCKA" in built() and Path("tested").exists()
+    bootstrap("check-sanitized")
     before = times_of_building()
-    bootstrap("check")
+    bootstrap("check-sanitized")
     assert times_of_building() == before
 
 
 def test_a_package_that_is_installed_in_between_reaches_both_builds():
     Path("bin/apt-get").write_text("#!/bin/sh\n")
-    bootstrap("check")
+    bootstrap("check-sanitized")
     assert "HAVE_CMOCKA" not in built() + built("build/sanitize")
     Path("bin/miniature-libcmocka-dev").symlink_to("/bin/true")
-    bootstrap("check")
+    bootstrap("check-sanitized")
     assert "HAVE_CMOCKA" in built() and "HAVE_CMOCKA" in built("build/sanitize")
 
 
@@ -102,7 +103,7 @@ def test_options_given_by_hand_are_kept():
     product.run("../configure", "--with-mpi=mine", "CFLAGS=-O0 -g", cwd="build")
     bootstrap("demo")
     assert "cflags=-O0 -g; mpi=; with_mpi=mine;" in built()
-    bootstrap("check", CFLAGS="-O3")
+    bootstrap("check-sanitized", CFLAGS="-O3")
     assert "cflags=-O3; mpi=mpich; with_mpi=mine;" in built()
     assert "-fsanitize" in built("build/sanitize") and "with_mpi=no;" in built("build/sanitize")
     bootstrap("demo")
@@ -122,12 +123,13 @@ def test_a_stale_configure_is_made_again_and_its_failure_stops_the_build():
 @pytest.mark.parametrize("command, failing", [
     ("apt-get", "*chromium*"), ("make", "*build\\ -j*"), ("make", "*build/sanitize\\ -j*")],
     ids=["packages", "build", "sanitized"])
-def test_no_test_runs_if_one_of_the_steps_that_run_together_fails(command, failing):
+def test_no_test_runs_if_a_step_before_it_fails(command, failing):
     otherwise = COMMANDS.get(command) or f'exec {shutil.which(command)} "$@"'
     Path("bin", command).write_text(
         f'#!/bin/sh\ncase "$*" in {failing}) echo planted >&2; exit 1 ;; esac\n{otherwise}\n')
     Path("bin", command).chmod(0o755)
-    assert "planted" in bootstrap("check", status=1).stderr and not Path("tested").exists()
+    assert "planted" in bootstrap("check-sanitized", status=1).stderr
+    assert not Path("tested").exists()
 
 
 def test_node_modules_follow_the_lock_file():
