@@ -250,7 +250,8 @@ static void update_if_behind(void)
     struct guest_thread *thread = guest_thread();
     if (!(thread->has_called_dlopen || may_be_behind) || section_is_open())
         return;
-    thread->has_called_dlopen = may_be_behind = false;
+    may_be_behind = false;
+    thread->has_called_dlopen = false;
     if (count_loads_if_behind())
         section_run(update, NULL);
 }
@@ -270,7 +271,8 @@ static struct thunk_result before_dlopen(struct thunk_call *call, const struct t
     update_if_behind();
     if (path && !(flags & RTLD_NOLOAD)) {
         lookup_note_dlopen(path, flags);
-        guest_thread()->has_called_dlopen = may_be_behind = true;
+        may_be_behind = true;
+        guest_thread()->has_called_dlopen = true;
     }
     return thunk_jump(thunk);
 }

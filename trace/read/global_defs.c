@@ -90,7 +90,7 @@ static OTF2_CallbackCode on_attribute(void *globals, OTF2_AttributeRef id, OTF2_
 static OTF2_CallbackCode on_node(void *globals, OTF2_SystemTreeNodeRef id, OTF2_StringRef name,
                                  OTF2_StringRef class_name, OTF2_SystemTreeNodeRef parent)
 {
-    return ADD(DEF_NODE, id, name, .refers = {parent, 0});
+    return ADD(DEF_NODE, id, name, .refers.first = parent);
 }
 
 static OTF2_CallbackCode on_process(void *globals, OTF2_LocationGroupRef id, OTF2_StringRef name,
@@ -159,20 +159,20 @@ static OTF2_CallbackCode on_group(void *globals, OTF2_GroupRef id, OTF2_StringRe
 static OTF2_CallbackCode on_comm(void *globals, OTF2_CommRef id, OTF2_StringRef name,
                                  OTF2_GroupRef group, OTF2_CommRef parent, OTF2_CommFlag flags)
 {
-    return ADD(DEF_COMM, id, name, .refers = {group, NONE});
+    return ADD(DEF_COMM, id, name, .refers = {.first = group, .second = NONE});
 }
 
 static OTF2_CallbackCode on_intercomm(void *globals, OTF2_CommRef id, OTF2_StringRef name,
                                       OTF2_GroupRef group, OTF2_GroupRef remote_group,
                                       OTF2_CommRef common, OTF2_CommFlag flags)
 {
-    return ADD(DEF_COMM, id, name, .refers = {group, remote_group});
+    return ADD(DEF_COMM, id, name, .refers = {.first = group, .second = remote_group});
 }
 
 static OTF2_CallbackCode on_window(void *globals, OTF2_RmaWinRef id, OTF2_StringRef name,
                                    OTF2_CommRef comm, OTF2_RmaWinFlag flags)
 {
-    return ADD(DEF_WINDOW, id, name, .refers = {comm, 0});
+    return ADD(DEF_WINDOW, id, name, .refers.first = comm);
 }
 
 static OTF2_CallbackCode on_file(void *globals, OTF2_IoFileRef id, OTF2_StringRef name,
@@ -223,7 +223,7 @@ static OTF2_CallbackCode on_metric_instance(void *globals, OTF2_MetricRef id, OT
                                             OTF2_LocationRef recorder, OTF2_MetricScope scope_type,
                                             uint64_t scope)
 {
-    return ADD(DEF_METRIC_INSTANCE, id, .refers = {class, 0});
+    return ADD(DEF_METRIC_INSTANCE, id, .refers.first = class);
 }
 
 static OTF2_CallbackCode on_parameter(void *globals, OTF2_ParameterRef id, OTF2_StringRef name,

@@ -108,8 +108,7 @@ static void whole_mesh(void)
 /* The cells that react lie together, so that a static schedule gives them all to one thread. */
 static void reacting_cells(void)
 {
-    int chunk = fixed ? 1 : 20;
-#pragma omp parallel for schedule(static, chunk) /* reacting_cells */
+#pragma omp parallel for schedule(static, fixed ? 1 : 20) /* reacting_cells */
     for (int cell = 0; cell < 40; cell++)
         work(cell < 20 ? 10 : 1);
 }

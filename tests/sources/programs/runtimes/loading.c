@@ -46,6 +46,7 @@ static void open_and_look_up(int flags)
 
 static int open_in_callback(struct dl_phdr_info *object, size_t size, void *unused)
 {
+    (void)object, (void)size, (void)unused;
     usleep(200000); /* until a thread of the tracer's waits for the list too */
     open_and_look_up(0);
     return 1;
@@ -59,6 +60,7 @@ void open_while_listing(void)
 
 static int wait_in_callback(struct dl_phdr_info *object, size_t size, void *unused)
 {
+    (void)object, (void)size, (void)unused;
     sem_post(&has_begun);
     sem_wait(&may_end);
     return 1;
@@ -66,6 +68,7 @@ static int wait_in_callback(struct dl_phdr_info *object, size_t size, void *unus
 
 static void *list_slowly(void *unused)
 {
+    (void)unused;
     dl_iterate_phdr(wait_in_callback, NULL);
     return NULL;
 }
@@ -105,6 +108,7 @@ void hook_fork(void)
 
 static void *open_under_lock(void *unused)
 {
+    (void)unused;
     pthread_mutex_lock(&own_lock);
     sem_post(&has_begun);
     sem_wait(&may_end);
