@@ -255,6 +255,15 @@ def test_a_slow_node_is_judged_without_the_cpu_time_that_it_lost():
     assert "2.0x longer" in found["slow_node"]["text"] and found["lost_cpu"]["seconds"] == approx(2)
 
 
+@pytest.mark.parametrize("late, warns", [(6.5, True), (15, False)])
+def test_text_that_could_outweigh_the_findings_is_mentioned_above_them(report, late, warns):
+    """At 40 MiB a second, each rank would need 2 s for it. The imbalance costs 0.75 s or 5 s."""
+    dump = 0.1, {"written": 80 * MIB}
+    trace = Run(2).step(late, 5).step(dump, dump, site="a.c:20").write()
+    assert list(findings(trace)) == ["load_imbalance"]
+    assert ("larger loss than these, since it writes 160 MiB" in report.prose(trace)) == warns
+
+
 def test_a_comparison_says_which_run_lost_its_cpus(report):
     quiet, busy = Run(1).step(1).write("quiet"), Run(1).step(starved(1, 0.25)).write("busy")
     assert [pick(row, "preempted_seconds", "lost_cpu_seconds")

@@ -289,6 +289,8 @@ static trace_status diagnose(struct diagnosis *diagnosis, const struct hang *han
         findings->verdict = other_worlds_verdict(diagnosis);
     if (!*findings->verdict.text && findings->list.count)
         findings->verdict = health_tracer_words(diagnosis);
+    if (!*findings->verdict.text && findings->list.count)
+        findings->verdict = health_text_words(diagnosis);
     struct words warning = *suspension.text ? suspension : stalls_verdict_on_cut(diagnosis);
     findings->verdict = *warning.text ? warning : roles_introduce(diagnosis, findings->verdict);
     return TRACE_OK;

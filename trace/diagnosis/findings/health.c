@@ -131,20 +131,33 @@ static void count_bytes(const struct diagnosis *diagnosis, double *read, double 
 
 /*
  * Converting text in memory, as with sprintf, passes for computation, often in another segment than
- * the writing. Samples would give a finding. Without them, only the bytes hint at it.
+ * the writing. Samples would give a finding. Without them, only the bytes hint at it. It
+ * is worth a word if it could cost more than `least` seconds.
  */
-static struct words hidden_text_words(const struct diagnosis *diagnosis)
+static struct words hidden_text_words(const struct diagnosis *diagnosis, double least)
 {
-    if (diagnosis->results->profile.compute_samples)
+    if (diagnosis->results->profile.compute_samples || diagnosis->results->devices.ranks.count)
         return (struct words){""};
     double read = 0, written = 0;
     count_bytes(diagnosis, &read, &written);
     double seconds = (read + written) / TEXT_BYTES_A_SECOND / diagnosis->recorded_ranks;
-    if (read + written < LEAST_TEXT_BYTES || !diagnosis_matters(diagnosis, seconds))
+    if (read + written < LEAST_TEXT_BYTES || seconds <= least ||
+        !diagnosis_matters(diagnosis, seconds))
         return (struct words){""};
     return words_format("it %s %s. If that is text, much of the time may go into converting "
                         "numbers: mpitrace --sample tells",
                         read > written ? "reads" : "writes", words_bytes(fmax(read, written)).text);
+}
+
+struct words health_text_words(const struct diagnosis *diagnosis)
+{
+    double costliest = 0;
+    for (size_t i = 0; i < diagnosis->findings->list.count; i++)
+        costliest = fmax(costliest, diagnosis->findings->list.items[i].seconds);
+    struct words text = hidden_text_words(diagnosis, costliest);
+    return *text.text
+               ? words_format("The run may have a larger loss than these, since %s.", text.text)
+               : text;
 }
 
 struct words health_verdict(const struct diagnosis *diagnosis, const char *who_works,
@@ -162,8 +175,8 @@ struct words health_verdict(const struct diagnosis *diagnosis, const char *who_w
         return words_format("No single cause stands out, but the losses add up to %s of the run.%s",
                             words_percent(lost / diagnosis->run).text,
                             health_losses_words(diagnosis).text);
-    struct words text = hidden_text_words(diagnosis);
-    if (*text.text && !diagnosis->results->devices.ranks.count)
+    struct words text = hidden_text_words(diagnosis, 0);
+    if (*text.text)
         return words_format("Nothing stands out in MPI, and %s for %s of their time, but %s.",
                             who_works, share.text, text.text);
     return words_format(

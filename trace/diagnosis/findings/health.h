@@ -16,4 +16,7 @@ struct words health_losses_words(const struct diagnosis *diagnosis);
 /* That tracing takes a good part of the run, and so of what findings cost. Else empty. */
 struct words health_tracer_words(const struct diagnosis *diagnosis);
 
+/* That converting text, which only samples would show, could outweigh the findings. Else empty. */
+struct words health_text_words(const struct diagnosis *diagnosis);
+
 #endif
