@@ -85,7 +85,9 @@ def test_a_pack_never_overwrites_another_file():
     assert Path("run.pack").read_text() == "mine"
 
 
+@pytest.mark.alone
 def test_a_pack_of_lammps_is_an_eighth_of_its_trace(any_mpi):
+    """A run that other tests draw out has more readings and longer times for the same calls."""
     melt = Path("/usr/share/lammps/examples/melt/in.melt")
     if not melt.exists() or not shutil.which("lmp") or any_mpi.name != "openmpi":
         pytest.skip("needs Debian's lammps and lammps-examples")

@@ -194,7 +194,7 @@ def test_totals_of_tasks_and_locks_have_their_time(tiny):
 def test_tasks_at_the_closing_barrier_of_a_totalled_region_are_work(tiny):
     work = sum(total.seconds for thread in (0, 1)
                for total in tiny.totalled("parallel", "SPAWNS", thread))
-    region = tiny.recorded("parallel", "SPAWNS")[0].region
+    region = (tiny.recorded("parallel", "SPAWNS") + tiny.totalled("parallel", "SPAWNS"))[0].region
     work += sum(item.seconds for item in tiny.visits + tiny.totals
                 if "task" in item.region.name and
                 any(each.region is region for each in item.around))
