@@ -27,6 +27,9 @@
 #include "trace/diagnosis/place.h"
 #include "trace/diagnosis/remedies.h"
 
+/* In seconds. A shorter run is too short to judge. */
+#define SHORTEST_RUN 0.01
+
 /* Times are seconds, and of the judged part of the run: `run` is its length. */
 struct diagnosis {
     const struct model *model;

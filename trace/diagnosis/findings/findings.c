@@ -10,7 +10,7 @@
 
 static finding_kind *const kinds[] = {FINDING_KINDS(LIST)};
 
-static const double HEALTHY_EFFICIENCY = 0.8, SHORTEST_RUN = 0.01;
+static const double HEALTHY_EFFICIENCY = 0.8;
 
 static bool precedes(const struct finding *a, const struct finding *b)
 {

@@ -5,8 +5,6 @@
  */
 #include "trace/diagnosis/findings/diagnosis.h"
 
-static const double SHORTEST_RUN = 0.01;
-
 /* A rank only sleeps if its computation and its I/O take at most this of its time outside MPI. */
 static const double HARDLY = 0.2;
 

@@ -6,8 +6,6 @@
 
 #include "trace/diagnosis/findings/thread_words.h"
 
-static const double SHORTEST_RUN = 0.01;
-
 static bool is_shared(const struct crowd *crowd)
 {
     return crowd->ranks > 1 && (crowd->cpus == 1 || crowd->room_elsewhere);

@@ -9,8 +9,6 @@
 #include "trace/diagnosis/file_remedies.h"
 #include "trace/diagnosis/findings/diagnosis.h"
 
-static const double SHORTEST_RUN = 0.01;
-
 /* Of the ranks' time in I/O. */
 static const double NEARLY_ALL = 0.9, WORTH_NAMING = 0.2;
 

@@ -6,8 +6,6 @@
 
 #include "trace/diagnosis/findings/diagnosis.h"
 
-static const double SHORTEST_RUN = 0.01;
-
 /* A cost of this many times the worst rank's own loss rests above all on the estimate. */
 static const double MOSTLY_ESTIMATED = 3;
 
