@@ -237,6 +237,14 @@ enum journal_kind {
     JOURNAL_PATH, /* path, that of its callers or 0, return address. Paths count from 1, in order */
     JOURNAL_SCRIPT_FUNCTION, /* its number, its first line; name, a zero byte, file */
     JOURNAL_DIRECTIVE,       /* a WAIT_BEGIN's return address, line; file, a zero byte, function */
+
+    /* What stands for records that were folded. The headers in totals/ have the details. */
+    JOURNAL_STRETCH = 128, /* the members of a totals_stretch */
+    JOURNAL_ROWS,          /* totals_kind, its keys or 0, its values, 1 if coarsened; the rows */
+    JOURNAL_BINS,          /* shift, the first one's number; a list of (MPI, unrecorded) */
+    JOURNAL_STATE,         /* the list of a totals_state's numbers */
+    JOURNAL_OPEN_FRAMES,   /* the list of some of its frames */
+    JOURNAL_OPEN_REQUESTS, /* and of its requests */
 };
 
 /*

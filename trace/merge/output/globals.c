@@ -6,6 +6,7 @@
 
 #include "trace/otf2/attributes.h"
 #include "trace/otf2/conventions.h"
+#include "trace/otf2/totals.h"
 
 enum { LONGEST_STRING = 60000 };
 
@@ -58,7 +59,7 @@ static void write_preamble(struct globals_writer *globals)
     globals_string(globals, ""); /* the first, and so GLOBALS_EMPTY_STRING */
     OTF2_StringRef mpi = globals_string(globals, "MPI");
     GLOBALS_WRITE(globals, Paradigm, OTF2_PARADIGM_MPI, mpi, OTF2_PARADIGM_CLASS_PROCESS);
-    for (size_t i = 0; i < ATTRIBUTE_COUNT; i++) {
+    for (size_t i = 0; i < (totals->has_stretches ? ATTRIBUTE_COUNT : ATTRIBUTE_TOTALLED); i++) {
         OTF2_StringRef name = globals_string(globals, attribute_definitions[i].name);
         OTF2_StringRef description = globals_string(globals, attribute_definitions[i].description);
         GLOBALS_WRITE(globals, Attribute, i, name, description, attribute_definitions[i].type);
@@ -67,6 +68,21 @@ static void write_preamble(struct globals_writer *globals)
         OTF2_StringRef name = globals_string(globals, SAMPLE_PARAMETER_NAME);
         GLOBALS_WRITE(globals, Parameter, GLOBALS_SAMPLE_PARAMETER, name,
                       OTF2_PARAMETER_TYPE_STRING);
+    }
+}
+
+static void write_totals_parameters(struct globals_writer *globals)
+{
+    bool has_stretches = globals->output->totals.has_stretches;
+    uint32_t first = globals_totalled_parameter(globals->output->survey);
+    if (has_stretches && !globals_have_openmp(globals)) {
+        OTF2_StringRef name = globals_string(globals, TOTALLED_PARAMETER_NAME);
+        GLOBALS_WRITE(globals, Parameter, first, name, OTF2_PARAMETER_TYPE_UINT64);
+    }
+    for (uint32_t i = 0; has_stretches && i < TOTALS_PARAMETERS; i++) {
+        OTF2_StringRef name =
+            globals_format(globals, TOTALS_PARAMETER_PREFIX "%s", totals_parameter_names[i]);
+        GLOBALS_WRITE(globals, Parameter, first + 1 + i, name, OTF2_PARAMETER_TYPE_UINT64);
     }
 }
 
@@ -154,6 +170,7 @@ trace_status globals_write(void *context)
     if (globals_check(&globals, unified_sort(globals.unified, globals.by_kind))) {
         write_preamble(&globals);
         globals_write_openmp(&globals);
+        write_totals_parameters(&globals);
         write_processes(&globals);
         for (enum location_kind kind = 0; kind < LOCATION_KINDS; kind++)
             write_locations(&globals, kind);

@@ -17,8 +17,9 @@ struct event_totals {
         struct {
             uint64_t largest_shift, latest, inverse_earliest; /* the last with its bits flipped */
             uint64_t lacks_forks, lacks_locks; /* some of OpenMP's have no records of their own */
+            uint64_t has_stretches;            /* that were totalled */
         };
-        uint64_t maxima[5];
+        uint64_t maxima[6];
     };
 };
 
