@@ -245,6 +245,7 @@ enum journal_kind {
     JOURNAL_STATE,         /* the list of a totals_state's numbers */
     JOURNAL_OPEN_FRAMES,   /* the list of some of its frames */
     JOURNAL_OPEN_REQUESTS, /* and of its requests */
+    JOURNAL_EDGE = 136,    /* edge_flags; the rows */
 };
 
 /*
