@@ -35,6 +35,7 @@ struct diagnosis {
     const struct model *model;
     const struct results *results;
     struct findings *findings;
+    const struct hang *hang;
     uint32_t ranks, recorded_ranks; /* the means are over the second */
     double run, mean_compute, most_compute;
     double cut_error; /* of any amount, where a window or gaps cut the hosts at different times */
@@ -48,6 +49,7 @@ struct diagnosis {
     struct rank_placement *placements;           /* by rank */
     struct thread_losses threads;
     struct stalls stalls;
+    struct words suspension;  /* the verdict, if the job stood still */
     struct file_losses files; /* which the other amounts here are without, too */
     double lost_cpu;          /* what the other amounts here are without; see lost_cpu.h */
     bool excludes_lost_cpu;   /* there is enough of it to bother */

@@ -2,15 +2,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "trace/diagnosis/devices.h"
 #include "trace/diagnosis/findings/diagnosis.h"
 #include "trace/diagnosis/findings/suspension.h"
+#include "trace/diagnosis/findings/verdict.h"
 
 #define LIST(function) function,
 
 static finding_kind *const kinds[] = {FINDING_KINDS(LIST)};
-
-static const double HEALTHY_EFFICIENCY = 0.8;
 
 static bool precedes(const struct finding *a, const struct finding *b)
 {
@@ -27,31 +25,6 @@ static void sort_by_cost(struct findings *findings)
             list[at] = list[at - 1];
         list[at] = finding;
     }
-}
-
-struct words coverage_words(const struct model *model, const struct results *results)
-{
-    struct words judged = words_seconds(model_seconds(model, results->judged_ticks)),
-                 run = words_seconds(model_seconds(model, results->run_ticks));
-    if (results->coverage.level == COVERAGE_ENOUGH)
-        return (struct words){""};
-    if (results->coverage.level == COVERAGE_HIDES_END)
-        return words_format(
-            "The job did not finish, and its end was not recorded: it may have hung. "
-            "Give --to %.6f to judge the time before that.",
-            model_moment(model, model->gaps.items[model->gaps.count - 1].begin));
-    if (results->coverage.unplaced_loss)
-        return words_format(
-            "Only a part of the run was recorded, and the trace does not say which.");
-    struct words ranks =
-        results->recorded_ranks == results->ranks.count
-            ? words_format("all ranks")
-            : words_format("%u of the %zu ranks", results->recorded_ranks, results->ranks.count);
-    if (model->gaps.count == 0)
-        return words_format("The run was recorded on only %s.", ranks.text);
-    return words_format(
-        "Only %s of the run's %s was recorded on %s%s.", judged.text, run.text, ranks.text,
-        results->coverage.level == COVERAGE_TOO_LITTLE ? ", too little to judge" : "");
 }
 
 /* Stakes overlap, so only the largest is named. Start-up alone lies outside the run's loss. */
@@ -92,7 +65,7 @@ static struct words hidden_words(const struct diagnosis *diagnosis, struct words
         error.text);
 }
 
-static trace_status state_doubt(const struct diagnosis *diagnosis, const struct hang *hang)
+static trace_status state_doubt(const struct diagnosis *diagnosis)
 {
     struct words error =
         words_seconds(diagnosis_seconds(diagnosis, diagnosis->model->clock_error.most));
@@ -101,10 +74,10 @@ static trace_status state_doubt(const struct diagnosis *diagnosis, const struct 
     const struct withheld_finding *withheld = costliest_withheld(diagnosis, &seconds);
     if (!withheld && !*hidden.text)
         return TRACE_OK;
-    const char *advice =
-        diagnosis->model->finished || diagnosis->results->quality.complete || hang->uncertain
-            ? ""
-            : " A run that reaches MPI_Finalize has better clocks.";
+    const char *advice = diagnosis->model->finished || diagnosis->results->quality.complete ||
+                                 diagnosis->hang->uncertain
+                             ? ""
+                             : " A run that reaches MPI_Finalize has better clocks.";
     char *text;
     int length =
         withheld
@@ -117,135 +90,6 @@ static trace_status state_doubt(const struct diagnosis *diagnosis, const struct 
         return trace_no_memory();
     diagnosis->findings->doubt = text;
     return TRACE_OK;
-}
-
-static const char *why_openmp_is_unrecorded(const struct definitions *defs)
-{
-    const char *why = NULL;
-    for (uint32_t rank = 0; rank < defs->ranks.count && !why; rank++)
-        why = definitions_property(defs, rank, PROPERTY_OPENMP_UNRECORDED);
-    return why;
-}
-
-/* Another tool may have been run without its support for OpenMP. mpitrace would have noticed it. */
-static bool has_unexplained_threads(const struct diagnosis *diagnosis)
-{
-    const struct thread_results *found = &diagnosis->results->threads;
-    if (definitions_property(&diagnosis->model->defs, NONE, PROPERTY_COMPLETE))
-        return false;
-    for (size_t i = 0; i < found->threads.count; i++)
-        if (!found->threads.items[i].counts && !found->threads.items[i].calls_mpi)
-            return true;
-    return false;
-}
-
-static struct words verdict_on_threads(const struct diagnosis *diagnosis)
-{
-    double hybrid = diagnosis->results->threads.efficiency.hybrid, lost = 0, saving = 0;
-    bool teams_last = false, starved = false;
-    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
-        teams_last |= diagnosis->threads.ranks[rank].threads > 1;
-        const struct rank_placement *placement = &diagnosis->placements[rank];
-        /* Preemption while they spin does not stretch their work. */
-        starved |= placement->stretch > 0 || (placement->preempted && hybrid < HEALTHY_EFFICIENCY);
-    }
-    if (starved)
-        return words_format(
-            "No single cause stands out, but the threads often lose their CPUs, "
-            "which can hide one. Trace again with a core for each thread, and nothing else on it.");
-    if (hybrid >= HEALTHY_EFFICIENCY)
-        return health_verdict(diagnosis, "its threads compute", hybrid);
-    if (!teams_last)
-        return words_format("No single cause stands out. The ranks compute for %s of their time, "
-                            "and their further threads run only for a moment.",
-                            words_percent(diagnosis->results->efficiency.parallel).text);
-    for (enum thread_cause cause = 0; cause < THREAD_CAUSES; cause++) {
-        lost += diagnosis->threads.mean[cause];
-        saving += diagnosis->threads.saving[cause];
-    }
-    return words_format(
-        "No single cause stands out, though the threads compute for only %s of "
-        "their time.%s",
-        words_percent(hybrid).text,
-        diagnosis_matters(diagnosis, lost - saving)
-            ? " They idle above all on ranks that are no slower for it than the rest."
-            : "");
-}
-
-/* A runtime starts a thread for each CPU of the process, and mpirun may have given it one. */
-static const char *single_thread_words(const struct diagnosis *diagnosis)
-{
-    const struct thread_results *found = &diagnosis->results->threads;
-    double seconds = 0;
-    for (size_t i = 0; i < found->regions.count; i++)
-        if (!found->regions.items[i].is_nested)
-            seconds += diagnosis_seconds(diagnosis, parallel_row_ticks(&found->regions.items[i]));
-    return diagnosis_matters(diagnosis, seconds / diagnosis->recorded_ranks)
-               ? " Its parallel regions have only one thread. For more, set OMP_NUM_THREADS and "
-                 "give each rank as many cores."
-               : "";
-}
-
-static struct words verdict_without_findings(const struct diagnosis *diagnosis,
-                                             const struct hang *hang)
-{
-    double parallel = diagnosis->results->efficiency.parallel;
-    double in_mpi = fdim(diagnosis->run, diagnosis->mean_compute);
-    if (results_lack_ranks(diagnosis->results) && parallel < HEALTHY_EFFICIENCY)
-        return words_format("%s%sMPI takes %s, which may be waiting for a missing rank.",
-                            coverage_words(diagnosis->model, diagnosis->results).text,
-                            diagnosis->results->coverage.level == COVERAGE_ENOUGH ? "" : " ",
-                            diagnosis_cost(diagnosis, in_mpi).text);
-    if (diagnosis->findings->doubt)
-        return coverage_words(diagnosis->model, diagnosis->results);
-    if (diagnosis->results->coverage.level == COVERAGE_PARTIAL)
-        return words_format("%s Nothing stands out in that part.",
-                            coverage_words(diagnosis->model, diagnosis->results).text);
-    if (hang->unfinished)
-        return words_format("Nothing stands out in the part of the run that was recorded.");
-    if (!isfinite(parallel) || diagnosis->run < SHORTEST_RUN)
-        return words_format("The run is too short to judge.");
-    struct words of_worlds = other_worlds_verdict(diagnosis);
-    if (*of_worlds.text)
-        return of_worlds;
-    const char *unrecorded = why_openmp_is_unrecorded(&diagnosis->model->defs);
-    if (unrecorded)
-        return words_format("The ranks are outside MPI for %s of their time, but their threads may "
-                            "idle in it: OpenMP was not recorded (%.80s). mpitrace --sample shows "
-                            "where they run.",
-                            words_percent(parallel).text, unrecorded);
-    if (diagnosis->model->flaws[FLAW_UNKNOWN_TEAMS])
-        return words_format("The ranks are outside MPI for %s of their time, but their threads may "
-                            "idle in it: the trace does not say which of them form OpenMP's teams.",
-                            words_percent(parallel).text);
-    struct words of_devices = devices_verdict(diagnosis->results, HEALTHY_EFFICIENCY);
-    if (*of_devices.text)
-        return of_devices;
-    /* The host's time says little there: it may wait for the devices, in MPI or outside. */
-    if (diagnosis->results->devices.ranks.count)
-        return health_verdict(diagnosis, "its GPUs run kernels",
-                              diagnosis->results->devices.efficiency.device);
-    if (diagnosis->roles.only_sleep)
-        return (struct words){""}; /* roles_introduce() says that */
-    struct words of_stalls = stalls_verdict(diagnosis, HEALTHY_EFFICIENCY);
-    if (*of_stalls.text)
-        return of_stalls;
-    if (diagnosis->results->threads.has_openmp && diagnosis->results->threads.most_threads > 1)
-        return verdict_on_threads(diagnosis);
-    if ((parallel >= HEALTHY_EFFICIENCY || diagnosis->roles.slowest) &&
-        has_unexplained_threads(diagnosis))
-        return words_format("The ranks are outside MPI for %s of their time, but their threads may "
-                            "idle in it: the trace does not say when those work.",
-                            words_percent(parallel).text);
-    struct words of_roles = roles_verdict(diagnosis, HEALTHY_EFFICIENCY);
-    if (*of_roles.text)
-        return of_roles;
-    if (parallel >= HEALTHY_EFFICIENCY)
-        return words_format("%s%s", health_verdict(diagnosis, "its ranks compute", parallel).text,
-                            single_thread_words(diagnosis));
-    return words_format("No single cause stands out, though the ranks compute for only %s of "
-                        "their time.%s",
-                        words_percent(parallel).text, health_losses_words(diagnosis).text);
 }
 
 static trace_status run_kind(struct diagnosis *diagnosis, finding_kind *kind)
@@ -263,15 +107,14 @@ static trace_status run_kind(struct diagnosis *diagnosis, finding_kind *kind)
                        words_seconds(diagnosis->uncertain).text);
 }
 
-static trace_status diagnose(struct diagnosis *diagnosis, const struct hang *hang)
+static trace_status diagnose(struct diagnosis *diagnosis)
 {
     struct findings *findings = diagnosis->findings;
     TRACE_TRY(allocate_items(diagnosis->blame, diagnosis->ranks));
     TRACE_TRY(allocate_items(diagnosis->uncertain_blame, diagnosis->ranks));
     TRACE_TRY(allocate_items(diagnosis->placements, diagnosis->ranks));
     TRACE_TRY(placement_find(diagnosis->model, diagnosis->results, diagnosis->placements));
-    struct words suspension;
-    TRACE_TRY(suspension_take(diagnosis, &suspension));
+    TRACE_TRY(suspension_take(diagnosis, &diagnosis->suspension));
     TRACE_TRY(file_losses_take(diagnosis));
     TRACE_TRY(roles_measure(diagnosis));
     TRACE_TRY(thread_losses_measure(diagnosis));
@@ -279,20 +122,8 @@ static trace_status diagnose(struct diagnosis *diagnosis, const struct hang *han
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         TRACE_TRY(run_kind(diagnosis, kinds[i]));
     sort_by_cost(findings);
-    TRACE_TRY(state_doubt(diagnosis, hang));
-    if (findings->list.count == 0)
-        findings->verdict = verdict_without_findings(diagnosis, hang);
-    else if (diagnosis->results->coverage.level == COVERAGE_PARTIAL)
-        findings->verdict = words_format("%s The findings are about that part.",
-                                         coverage_words(diagnosis->model, diagnosis->results).text);
-    else
-        findings->verdict = other_worlds_verdict(diagnosis);
-    if (!*findings->verdict.text && findings->list.count)
-        findings->verdict = health_tracer_words(diagnosis);
-    if (!*findings->verdict.text && findings->list.count)
-        findings->verdict = health_text_words(diagnosis);
-    struct words warning = *suspension.text ? suspension : stalls_verdict_on_cut(diagnosis);
-    findings->verdict = *warning.text ? warning : roles_introduce(diagnosis, findings->verdict);
+    TRACE_TRY(state_doubt(diagnosis));
+    findings->verdict = verdict_of(diagnosis);
     return TRACE_OK;
 }
 
@@ -303,6 +134,7 @@ trace_status findings_derive(const struct model *model, const struct results *re
     struct diagnosis diagnosis = {.model = model,
                                   .results = results,
                                   .findings = findings,
+                                  .hang = hang,
                                   .ranks = results->ranks.count,
                                   .run = model_seconds(model, results->judged_ticks)};
     if (!model->defs.has_mpi) {
@@ -325,7 +157,7 @@ trace_status findings_derive(const struct model *model, const struct results *re
     }
     diagnosis_measure_losses(&diagnosis);
     TRACE_TRY(array_reserve(&findings->withheld, COUNT_OF(kinds)));
-    trace_status status = diagnose(&diagnosis, hang);
+    trace_status status = diagnose(&diagnosis);
     free(diagnosis.blame);
     free(diagnosis.uncertain_blame);
     free(diagnosis.placements);
