@@ -18,12 +18,13 @@ struct open_construct {
 /* The forking thread fills it in. The parts may be given a copy. */
 struct team_fork {
     const void *body;
-    uint64_t time;            /* or that of the first fork of its streak */
-    uint64_t place;           /* of the forking thread; 0 if the fork is passed over */
-    struct openmp_team *team; /* NULL unless it may be taken back, which the next three are for */
+    uint64_t time;             /* or that of an earlier fork: see team.h */
+    uint64_t place;            /* of the forking thread; 0 if the fork is passed over */
+    struct openmp_team *level; /* of the forks at this depth, or NULL */
+    struct openmp_team *team;  /* the same if it may be taken back, or else NULL */
     uint32_t streak;
     bool is_paused;
-    bool continues_streak; /* so all but `body` and `open` are as at its other forks */
+    bool is_repeat; /* `time` is an earlier fork's, so the parts may have a copy already */
     struct open_construct open;
 };
 

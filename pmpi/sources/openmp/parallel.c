@@ -71,15 +71,15 @@ STREAM_INLINE struct construct *open_fork(struct team_fork *fork, struct openmp_
     struct construct *construct = nesting_push(nesting, thread, JOURNAL_FORK, team);
     construct->region = region;
     construct->team = fork->team = team;
+    fork->level = find_team(own);
     fork->open = (struct open_construct){construct, own};
     fork->place = (uint64_t)(thread->number + 1) << PLACE_THREAD | (uint64_t)nesting->forks++
                                                                        << PLACE_FORKS;
-    fork->continues_streak = team && team->streak_goes_on;
+    fork->is_paused = false;
     if (team) {
         construct->fields[0] = (uintptr_t)fork->body;
         construct->fields[1] = path->site;
         construct->fields[2] = path->callers;
-        fork->is_paused = false;
     }
     return construct;
 }
@@ -87,12 +87,21 @@ STREAM_INLINE struct construct *open_fork(struct team_fork *fork, struct openmp_
 STREAM_INLINE void set_time_of_fork(struct team_fork *fork, struct construct *construct,
                                     uint64_t time)
 {
-    struct openmp_team *team = construct->team;
+    struct openmp_team *level = fork->level;
     fork->time = construct->entered = time;
-    if (team) {
-        team_note_fork(team, time);
-        fork->streak = team->streak;
-        fork->time = team->streak_time;
+    fork->streak = 0;
+    fork->is_repeat = false;
+    if (construct->team) {
+        fork->is_repeat = level->streak_goes_on;
+        team_note_fork(level, time);
+        fork->streak = level->streak;
+        fork->time = level->streak_time;
+    } else if (likely(level) && likely(time - level->recorded_time < thresholds.span) &&
+               likely(!atomic_load_explicit(&level->has_skew, memory_order_relaxed))) {
+        fork->is_repeat = true;
+        fork->time = level->recorded_time;
+    } else if (level) {
+        level->recorded_time = time;
     }
 }
 
@@ -116,7 +125,7 @@ static OUT_OF_LINE void fork_slowly(struct team_fork *fork, struct call_origin o
     known_code_define(&own->code, (uintptr_t)fork->body);
     struct known_region *region = take_region(own, fork->body);
     bool is_paused = recorder.modes & RECORDER_PAUSED;
-    if ((is_paused || nesting->rate.is_frequent) && !own->teams)
+    if (!own->teams)
         section_run(map_teams, own);
     struct openmp_team *team =
         is_paused || may_be_totalled(nesting, region) ? find_team(own) : NULL;
@@ -154,8 +163,7 @@ void construct_fork(struct team_fork *fork, const void *body, struct call_origin
         struct known_region *region = find_region(own, body);
         uint64_t now = clock_counter();
         if (likely(known) && likely(known->generation == thread->calls.generation) &&
-            likely(region->body == body) && !nesting_has_due_totals(nesting, now) &&
-            likely(own->teams || !nesting->rate.is_frequent)) {
+            likely(region->body == body) && !nesting_has_due_totals(nesting, now)) {
             struct openmp_team *team = may_be_totalled(nesting, region) ? find_team(own) : NULL;
             struct construct *construct = open_fork(fork, own, region, team, &known->path);
             set_time_of_fork(fork, construct,
@@ -171,8 +179,8 @@ STREAM_INLINE uint64_t not_before_fork(const struct team_fork *fork, uint64_t no
 {
     if (likely(now >= fork->time))
         return now;
-    if (fork->team)
-        fork->team->has_skew = true;
+    if (fork->level)
+        fork->level->has_skew = true;
     return fork->time;
 }
 

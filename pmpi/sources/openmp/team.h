@@ -9,6 +9,8 @@
  * Learning the outcome costs a member a cache miss, which takes longer than all else that it does.
  * So executions come in streaks: all but the last of a streak were totalled, with the same members.
  * A member that finds the streak of its last part knows the outcome, and need read nothing new.
+ * For the same reason it is told the time of only some forks, which is enough to find a skewed
+ * clock.
  */
 #ifndef MPITRACE_SOURCES_OPENMP_TEAM_H
 #define MPITRACE_SOURCES_OPENMP_TEAM_H
@@ -52,7 +54,8 @@ struct openmp_team {
     uint32_t position;   /* in the rings, of the execution that is under way or next */
     uint32_t pending;    /* how many before it are not yet added to their `sums` */
     uint32_t streak, last_size;
-    uint64_t streak_time; /* of its first fork */
+    uint64_t streak_time;   /* of its first fork */
+    uint64_t recorded_time; /* of a recent fork that was not tentative */
     bool streak_goes_on;
     atomic_bool has_skew; /* a member's clock was seen to be behind, so no streak goes on */
     struct share_sums *sums[TEAM_RING];

@@ -99,9 +99,9 @@ IN_WRAPPER void record_fork(const struct thunk_call *call, struct parallel_regio
 IN_WRAPPER bool is_same_region(const struct parallel_region *a, const struct parallel_region *b,
                                size_t count)
 {
-    if (a->fork.body != b->fork.body || a->fork.streak != b->fork.streak ||
-        a->fork.open.construct != b->fork.open.construct || a->numbering != b->numbering ||
-        a->argument != b->argument)
+    if (a->fork.body != b->fork.body || a->fork.time != b->fork.time ||
+        a->fork.streak != b->fork.streak || a->fork.open.construct != b->fork.open.construct ||
+        a->numbering != b->numbering || a->argument != b->argument)
         return false;
     for (size_t i = 0; i < count && i < KMP_IN_REGISTERS; i++)
         if (a->arguments[i] != b->arguments[i])
@@ -114,11 +114,11 @@ IN_WRAPPER const struct parallel_region *hand_out(const struct parallel_region *
                                                   size_t count)
 {
     _Static_assert(sizeof *region <= TEAM_HANDOUT_SIZE, "it fits");
-    if (!region->fork.continues_streak)
+    if (!region->fork.is_repeat)
         return region;
     uint32_t hash = (uint32_t)(uintptr_t)region->fork.body * 0x9e3779b1;
     struct parallel_region *copy =
-        (void *)region->fork.team->handouts[hash >> (32 - TEAM_HANDOUT_BITS)];
+        (void *)region->fork.level->handouts[hash >> (32 - TEAM_HANDOUT_BITS)];
     if (unlikely(!is_same_region(copy, region, count)))
         *copy = *region;
     return copy;
