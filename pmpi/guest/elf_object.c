@@ -4,8 +4,12 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include "trace/base/order.h"
+
 /* A symbol's version is an index, of which the first two stand for none. */
 enum { VERSION_HIDDEN = 0x8000, OLDEST_VERSION = 2 };
+
+enum { MOST_SEARCHED_CODE = 32 << 20 };
 
 /* After the filter come the buckets, and then a hash for each symbol from the first on. */
 struct gnu_table {
@@ -99,6 +103,34 @@ bool elf_imports(const struct elf_object *object, const char *name)
         if (reference.symbol->st_shndx == SHN_UNDEF && strcmp(reference.name, name) == 0)
             return true;
     return false;
+}
+
+void elf_find_slot_reads(const struct elf_object *object, struct address_range slots,
+                         void (*visit)(const void *slot, void *argument), void *argument)
+{
+#if defined(__x86_64__)
+    /* An instruction's last six bytes: its opcode, its ModRM byte, and the distance from its end.
+     */
+    enum { TAIL = 6, MODRM_MASK = 0xc7, RELATIVE = 0x05, CALL = 0x15, JUMP = 0x25 };
+    for (const Elf64_Phdr *segment = object->segments;
+         segment < object->segments + object->segment_count; segment++) {
+        if (segment->p_type != PT_LOAD || ~segment->p_flags & (PF_X | PF_R))
+            continue;
+        const uint8_t *at = (const uint8_t *)object->base + segment->p_vaddr;
+        const uint8_t *end = at + earlier(segment->p_filesz, MOST_SEARCHED_CODE);
+        for (; at + TAIL <= end; at++) {
+            int32_t distance;
+            memcpy(&distance, at + 2, sizeof distance);
+            uintptr_t target = (uintptr_t)at + TAIL + distance;
+            if (target - slots.start < slots.end - slots.start &&
+                (at[1] & MODRM_MASK) == RELATIVE &&
+                !(at[0] == 0xff && (at[1] == CALL || at[1] == JUMP)))
+                visit((const void *)target, argument);
+        }
+    }
+#else
+    (void)object, (void)slots, (void)visit, (void)argument;
+#endif
 }
 
 /*

@@ -48,6 +48,13 @@ bool elf_next_reference(const struct elf_object *object, struct elf_cursor *curs
 
 bool elf_imports(const struct elf_object *object, const char *name);
 
+/*
+ * Visits each place in `slots` that its code reads other than to call or jump through it. Only
+ * x86-64's code is searched, and only the first 32 MiB of a segment, since it must all be read.
+ */
+void elf_find_slot_reads(const struct elf_object *object, struct address_range slots,
+                         void (*visit)(const void *slot, void *argument), void *argument);
+
 /* False only if it imports nothing that is wanted. Much quicker than a walk of its references. */
 bool elf_may_import(const struct elf_object *object, bool (*wants)(const char *name));
 

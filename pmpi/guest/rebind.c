@@ -10,6 +10,7 @@
 #include "pmpi/guest/module_watch.h"
 #include "pmpi/guest/section.h"
 #include "pmpi/guest/thunk.h"
+#include "trace/base/order.h"
 
 #if defined(__x86_64__)
 enum { PLT_SLOT = R_X86_64_JUMP_SLOT, GOT_SLOT = R_X86_64_GLOB_DAT };
@@ -22,6 +23,7 @@ enum { MOST_SLOTS = 512, MOST_PASSES = 4 };
 struct slot {
     void **place;
     struct import import;
+    bool is_plt, keeps_address, is_read;
 };
 
 struct pass {
@@ -103,9 +105,50 @@ static enum progress find_slots(struct pass *pass, const struct rebinder *rebind
         if (step == LATER)
             progress = LATER;
         else if (import.target)
-            pass->slots[pass->slot_count++] = (struct slot){reference.place, import};
+            pass->slots[pass->slot_count++] = (struct slot){
+                .place = reference.place, .import = import, .is_plt = type == PLT_SLOT};
     }
     return progress;
+}
+
+static void note_read(const void *place, void *argument)
+{
+    struct pass *pass = argument;
+    for (struct slot *slot = pass->slots; slot < pass->slots + pass->slot_count; slot++)
+        slot->is_read |= slot->place == place;
+}
+
+static bool has_plt_slot(const struct pass *pass, const char *name)
+{
+    for (const struct slot *slot = pass->slots; slot < pass->slots + pass->slot_count; slot++)
+        if (slot->is_plt && strcmp(slot->import.name, name) == 0)
+            return true;
+    return false;
+}
+
+/* Takes away the targets of the slots that must stay. Returns whether calls may go through one. */
+static bool keep_addresses(struct pass *pass, const struct rebinder *rebinder,
+                           const struct elf_object *object)
+{
+    struct slot *end = pass->slots + pass->slot_count;
+    struct address_range places = {UINTPTR_MAX, 0};
+    for (struct slot *slot = pass->slots; slot < end; slot++) {
+        slot->keeps_address = !slot->is_plt && rebinder->keeps_address(slot->import.name);
+        if (slot->keeps_address)
+            places = (struct address_range){earlier(places.start, (uintptr_t)slot->place),
+                                            later(places.end, (uintptr_t)(slot->place + 1))};
+    }
+    if (places.end)
+        elf_find_slot_reads(object, places, note_read, pass);
+    bool misses_calls = false;
+    for (struct slot *slot = pass->slots; slot < end; slot++) {
+        bool has_other = slot->keeps_address && has_plt_slot(pass, slot->import.name);
+        if (has_other || (slot->keeps_address && slot->is_read)) {
+            slot->import.target = NULL;
+            misses_calls |= !has_other;
+        }
+    }
+    return misses_calls;
 }
 
 /* All of an object's slots or none, since its functions may come in pairs. */
@@ -129,15 +172,19 @@ static enum progress rebind_object(struct pass *pass, const struct rebinder *reb
     }
     if (is_protected && !elf_protect_relro(object, PROT_READ | PROT_WRITE))
         return MISSED;
+    /* Libraries that are loaded but never used take addresses too, so theirs are no miss. */
+    if (rebinder->keeps_address && keep_addresses(pass, rebinder, object) &&
+        object == pass->objects)
+        progress = MISSED;
     for (struct slot *slot = pass->slots; slot < pass->slots + pass->slot_count; slot++) {
         slot->import.was_used &= pass->is_lazy;
-        void *replacement = rebinder->replace(&slot->import);
+        void *replacement = slot->import.target ? rebinder->replace(&slot->import) : NULL;
         if (replacement)
             __atomic_store_n(slot->place, replacement, __ATOMIC_RELEASE);
     }
     if (is_protected)
         elf_protect_relro(object, PROT_READ);
-    return DONE;
+    return progress;
 }
 
 /* New objects join the end of the list, so they are among its last. */

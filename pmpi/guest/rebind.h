@@ -27,7 +27,12 @@ struct rebinder {
 
     /* These may be NULL. The first sees each new object at least once; false leaves it alone. */
     bool (*admits)(const struct elf_object *object);
-    /* The object has wanted imports, and none could be replaced. NULL stands for all objects. */
+    /*
+     * Whether a program may compare the function's address with one that it took earlier. A slot
+     * from which an object takes it then stays as it is, even if the object's calls use that too.
+     */
+    bool (*keeps_address)(const char *name);
+    /* Wanted imports of the object could not be replaced. NULL stands for all objects. */
     void (*miss)(const struct elf_object *object);
     /* After new objects, on any thread. It must not wait for the dynamic linker. */
     void (*changed)(void);

@@ -244,7 +244,7 @@ def test_cxx(one_mpi, level):
     for name in "parts", "whole", "input":
         Path(name).write_text("1234 " * 3000)
     run = Run(one_mpi, "files.cpp", flags=[level, "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"])
-    assert run.result.stdout == "lines 5000\n"
+    assert run.result.stdout == "lines 5000\n" + "".join(f"{i}," for i in range(3000))
     assert {each.interface for each in run.operations if each.function != "freopen"} == {"C++"}
     assert {file: run.moved(file) for file in run.files} == {
         "text": (size("text"), size("text") - len("end\n")), "binary": (size("binary"),) * 2,
@@ -258,6 +258,15 @@ def test_cxx(one_mpi, level):
     assert sum(each.calls for each in run.operations
                if each.format_ns and line in each.frames) == 3 * 5000
     assert run.count(function="operator>>", file="text") == 3 * 5000 + 1
+
+
+@pytest.mark.parametrize("flags", [PLAIN, ("-O2", "-fno-plt", "-fPIE", "-pie")])
+def test_a_functions_address_stays_the_same(one_mpi, flags):
+    run = Run(one_mpi, "function_pointers.c", flags=flags)
+    assert run.result.stdout == "1 1\n"
+    assert run.moved("kept") == (5, 0)
+    report = product.run(product.tool("report"), run.result.anchor).stdout
+    assert "could not be intercepted" in " ".join(report.split())
 
 
 @pytest.mark.parametrize("options, is_on",

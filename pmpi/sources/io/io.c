@@ -53,6 +53,13 @@ static bool is_wanted(const char *name)
     return find_function(name, &interface) != NULL;
 }
 
+/* libcurl, for one, asks whether a callback is fwrite. */
+static bool is_of_c_library(const char *name)
+{
+    enum journal_interface interface;
+    return find_function(name, &interface) && interface <= JOURNAL_INTERFACE_STDIO;
+}
+
 /* The interface that the object is the runtime of, or else `usual`. */
 static enum journal_interface interface_of(const struct elf_object *object,
                                            enum journal_interface usual)
@@ -147,8 +154,11 @@ static void prepare(void)
 static void start(uint32_t rank, const char *warnings[SOURCE_MOST_WARNINGS])
 {
     (void)rank, (void)warnings;
-    static struct rebinder rebinder = {
-        .wants = is_wanted, .replace = wrap, .admits = is_programs, .miss = note_miss};
+    static struct rebinder rebinder = {.wants = is_wanted,
+                                       .replace = wrap,
+                                       .admits = is_programs,
+                                       .keeps_address = is_of_c_library,
+                                       .miss = note_miss};
     if (!is_on || !descriptors_start())
         return;
     uint64_t second = clock_ticks_per_second();

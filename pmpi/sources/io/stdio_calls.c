@@ -207,21 +207,50 @@ static struct thunk_result on_flush(struct thunk_call *arguments, const struct t
     return on_stream(arguments, thunk);
 }
 
+/* The C++ statement for which libstdc++ calls on that stream, as for cin and cout; or NULL. */
+static struct file_call *find_statement(const struct thunk *thunk, const FILE *stream)
+{
+    if (interface_of_thunk(thunk) != JOURNAL_INTERFACE_CXX)
+        return NULL;
+    int descriptor = descriptor_of_stream(stream);
+    struct file_thread *own = file_thread_of(thread_current());
+    return state_of(descriptor) && own && own->depth == 1 &&
+                   own->calls[0].kind == FILE_CALL_STATEMENT &&
+                   own->calls[0].descriptor == descriptor
+               ? own->calls
+               : NULL;
+}
+
 /* cin asks for each character twice or more, so those from the buffer are not timed. */
 static struct thunk_result on_get(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    if (interface_of_thunk(thunk) != JOURNAL_INTERFACE_CXX)
-        return on_stream(arguments, thunk);
     const FILE *stream = (const FILE *)arguments->registers[0];
-    int descriptor = descriptor_of_stream(stream);
-    struct stdio_state *state = state_of(descriptor);
-    struct file_thread *own = file_thread_of(thread_current());
-    if (!state || !own || own->depth != 1 || own->calls[0].kind != FILE_CALL_STATEMENT ||
-        own->calls[0].descriptor != descriptor || stream->_IO_read_ptr >= stream->_IO_read_end)
+    struct file_call *statement = find_statement(thunk, stream);
+    if (!statement || stream->_IO_read_ptr >= stream->_IO_read_end)
         return on_stream(arguments, thunk);
-    own->calls[0].outcome.bytes++;
-    subtract_pushed_back(own->calls, state);
+    struct stdio_state *state = state_of(statement->descriptor);
+    statement->outcome.bytes++;
+    subtract_pushed_back(statement, state);
     state->read_to = stream->_IO_read_ptr + 1;
+    return thunk_jump(thunk);
+}
+
+/* Nor is what cout puts into the buffer. One that is flushed by line seems to have no room. */
+static struct thunk_result on_put(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    const struct file_function *function = function_of_thunk(thunk);
+    const uintptr_t *words = arguments->registers;
+    const FILE *stream = (const FILE *)words[function->argument];
+    struct file_call *statement = find_statement(thunk, stream);
+    uint64_t bytes = function->counting == ITEMS ? words[1] * words[2] : 1;
+    if (!statement || statement->key.function->operation != JOURNAL_FILE_WRITE ||
+        stream->_IO_write_ptr >= stream->_IO_write_end ||
+        bytes > (uint64_t)(stream->_IO_write_end - stream->_IO_write_ptr))
+        return on_stream(arguments, thunk);
+    if (unlikely(stdio_has_inlined_calls))
+        add_inlined_bytes(statement, stream);
+    statement->outcome.bytes += bytes;
+    state_of(statement->descriptor)->written_to = stream->_IO_write_ptr + bytes;
     return thunk_jump(thunk);
 }
 
@@ -406,13 +435,15 @@ struct file_function stdio_functions[] = {
     SCANS("vscanf", "vscanf", STANDARD_INPUT),
     SCANS("__isoc99_vscanf", "vscanf", STANDARD_INPUT),
     SCANS("__isoc23_vscanf", "vscanf", STANDARD_INPUT),
-    WITH_UNLOCKED("fwrite", WRITE, 3, ITEMS),
+    FULL_ROW("fwrite", "fwrite", on_put, WRITE, 0, 3, ITEMS),
+    ROW("fwrite_unlocked", "fwrite", WRITE, 3, ITEMS),
     WITH_UNLOCKED("fputs", WRITE, 1, TEXT_GIVEN),
     WITH_UNLOCKED("fputc", WRITE, 1, CHARACTER),
-    WITH_UNLOCKED("putc", WRITE, 1, CHARACTER),
+    FULL_ROW("putc", "putc", on_put, WRITE, 0, 1, CHARACTER),
+    ROW("putc_unlocked", "putc", WRITE, 1, CHARACTER),
     WITH_UNLOCKED("putchar", WRITE, STANDARD_OUTPUT, CHARACTER),
     ROW("puts", "puts", WRITE, STANDARD_OUTPUT, LINE_GIVEN),
-    ROW("_IO_putc", "putc", WRITE, 1, CHARACTER),
+    FULL_ROW("_IO_putc", "putc", on_put, WRITE, 0, 1, CHARACTER),
     ROW("__overflow", "putc", WRITE, 0, CHARACTER),
     WITH_UNLOCKED("fread", READ, 3, ITEMS),
     ROW("__fread_chk", "fread", READ, 4, CHECKED_ITEMS),

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -309,12 +310,25 @@ static void killed_after(void)
     raise(SIGKILL);
 }
 
+static const void *dynamic_entry(int tag)
+{
+    const Elf64_Dyn *entry = _DYNAMIC;
+    while (entry->d_tag != tag)
+        entry++;
+    return (const void *)entry->d_un.d_ptr;
+}
+
 /* Prints whose `write` the program calls. */
 static void binding(void)
 {
-    void *volatile function = (void *)write;
-    Dl_info object;
-    REQUIRE(dladdr(function, &object));
+    const Elf64_Sym *symbols = dynamic_entry(DT_SYMTAB);
+    const char *names = dynamic_entry(DT_STRTAB);
+    const Elf64_Rela *slot = dynamic_entry(DT_JMPREL);
+    while (strcmp(names + symbols[ELF64_R_SYM(slot->r_info)].st_name, "write") != 0)
+        slot++;
+    Dl_info program, object;
+    REQUIRE(write(STDOUT_FILENO, "", 0) == 0 && dladdr(symbols, &program));
+    REQUIRE(dladdr(*(void **)((char *)program.dli_fbase + slot->r_offset), &object));
     printf("%s\n", basename(object.dli_fname));
 }
 

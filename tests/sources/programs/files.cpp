@@ -37,8 +37,10 @@ int main(int argc, char **argv)
     std::getline(binary, rest);
 
     std::ofstream unflushed("unflushed");
-    for (int i = 0; i < 3000; i++)
+    for (int i = 0; i < 3000; i++) {
         unflushed << i << '\n';
+        (std::cout << i).put(',');
+    }
     std::ifstream parts("parts");
     for (int i = 0; i < 20; i++)
         parts.seekg(100 * i).read(block.data(), 8).tellg();
