@@ -1,8 +1,9 @@
-/* The clocks that the benchmarks' programs share. */
+/* The clocks and the median that the benchmarks' programs share. */
 #ifndef MPITRACE_TESTS_BENCH_H
 #define MPITRACE_TESTS_BENCH_H
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <time.h>
 
 static inline uint64_t read_counter(void)
@@ -21,6 +22,17 @@ static inline double seconds(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
+static inline int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static inline double median(double *values, int count)
+{
+    qsort(values, count, sizeof *values, compare_doubles);
+    return values[count / 2];
 }
 
 #endif

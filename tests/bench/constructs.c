@@ -1,10 +1,6 @@
 /*
  * constructs PATTERN THREADS COUNT ROUNDS: prints the nanoseconds that one OpenMP construct takes,
  * in the best of several rounds, and the seconds of all rounds.
- *
- * The tracer totals a region that is tiny and frequent, so one that it records must be rare or
- * long. The pattern `recorded` therefore times empty regions in short bursts, and waits between
- * those.
  */
 #include <mpi.h>
 #include <omp.h>
@@ -14,17 +10,7 @@
 
 #include "bench.h"
 
-enum { WARM_UP = 20, BURST = 40, PAUSE_US = 11000 };
-
 static int threads;
-
-static __attribute__((noinline)) void regions(long count)
-{
-    for (long i = 0; i < count; i++) {
-#pragma omp parallel num_threads(threads)
-        __asm__ volatile("");
-    }
-}
 
 static void barriers(long count)
 {
@@ -73,9 +59,7 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(long count);
-    } patterns[] = {{"recorded", regions},
-                    {"totalled", regions},
-                    {"barrier", barriers},
+    } patterns[] = {{"barrier", barriers},
                     {"lock", locks},
                     {"task", tasks},
                     {"short", short_regions},
@@ -85,17 +69,12 @@ int main(int argc, char **argv)
         pattern++;
     if (argc != 5 || !pattern->name)
         return 2;
-    int provided, is_rare = pattern == patterns;
-    long count = is_rare ? BURST : strtol(argv[3], NULL, 10);
+    int provided;
+    long count = strtol(argv[3], NULL, 10);
     threads = (int)strtol(argv[2], NULL, 10);
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
     double best = 1e9, start = seconds();
     for (long rounds = strtol(argv[4], NULL, 10); rounds > 0; rounds--) {
-        if (is_rare) {
-            for (double began = seconds(); seconds() < began + 1e-6 * PAUSE_US;)
-                continue;
-            pattern->run(WARM_UP);
-        }
         double began = seconds();
         pattern->run(count);
         double took = seconds() - began;

@@ -1,4 +1,11 @@
-/* file_calls PATTERN COUNT ROUNDS: prints the nanoseconds of one operation, in the best round. */
+/*
+ * file_calls PATTERN COUNT ROUNDS: prints the nanoseconds of one operation, in the best round.
+ *
+ * A system call varies between runs by more than the tracer adds. So the pattern `pwrite` takes
+ * turns with the function's address from before MPI started, and prints the median difference too.
+ */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -23,11 +30,26 @@ static void prints(long count)
         fprintf(stream, "%ld\n", i % 1000);
 }
 
-static void system_writes(long count)
+static __typeof__(pwrite) *untraced_pwrite;
+
+static double time_system_writes(int is_traced, long count)
 {
+    double began = seconds();
     for (long i = 0, file = fileno(stream); i < count; i++)
-        if (pwrite(file, data, sizeof data, 0) < 0)
+        if ((is_traced ? pwrite(file, data, sizeof data, 0)
+                       : untraced_pwrite(file, data, sizeof data, 0)) < 0)
             abort();
+    return 1e9 * (seconds() - began) / count;
+}
+
+static void compare_system_writes(long count, int rounds)
+{
+    double untraced[rounds], added[rounds];
+    for (int round = 0; round < rounds; round++) {
+        untraced[round] = time_system_writes(0, count);
+        added[round] = time_system_writes(1, count) - untraced[round];
+    }
+    printf("ns %.1f added %.1f\n", median(untraced, rounds), median(added, rounds));
 }
 
 /* Too few in a row to be folded. */
@@ -53,9 +75,9 @@ int main(int argc, char **argv)
         void (*run)(long count);
     } patterns[] = {{"fwrite", buffered_writes},
                     {"fprintf", prints},
-                    {"pwrite", system_writes},
                     {"between", writes_between_calls},
                     {"open", opens}};
+    untraced_pwrite = (__typeof__(untraced_pwrite))dlsym(RTLD_DEFAULT, "pwrite");
     MPI_Init(&argc, &argv);
     stream = fopen("file", "w");
     long count = atol(argv[2]);
@@ -68,7 +90,10 @@ int main(int argc, char **argv)
             double took = seconds() - began;
             best = took < best ? took : best;
         }
-    printf("ns %.1f\n", 1e9 * best / count);
+    if (strcmp(argv[1], "pwrite") == 0)
+        compare_system_writes(count, atoi(argv[3]));
+    else
+        printf("ns %.1f\n", 1e9 * best / count);
     MPI_Finalize();
     return 0;
 }

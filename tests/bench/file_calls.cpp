@@ -1,16 +1,20 @@
-// Prints the nanoseconds of one operator<< to a file, in the best round.
+// Prints the nanoseconds of one operator<< to a file, in the best round. With an argument the file
+// is written through std::cout, and so through stdio.
 #include <algorithm>
 #include <cstdio>
 #include <fstream>
+#include <iostream>
 #include <mpi.h>
+#include <unistd.h>
 
 #include "bench.h"
 
 int main(int argc, char **argv)
 {
-    const int count = 2000;
+    const int count = 2000, output = dup(STDOUT_FILENO);
     MPI_Init(&argc, &argv);
-    std::ofstream file("file");
+    std::ofstream own("file");
+    std::ostream &file = argc > 1 && std::freopen("file", "w", stdout) ? std::cout : own;
     double best = 1e9;
     for (int round = 0; round < 200; round++) {
         double began = seconds();
@@ -18,6 +22,6 @@ int main(int argc, char **argv)
             file << i % 1000;
         best = std::min(best, seconds() - began);
     }
-    std::printf("ns %.1f\n", 1e9 * best / count);
+    dprintf(output, "ns %.1f\n", 1e9 * best / count);
     MPI_Finalize();
 }

@@ -7,6 +7,7 @@ PATTERNS = {  # label: the program and its arguments
     "fprintf of an integer": ("c", "fprintf", 2000, 200),
     "pwrite of 8 bytes": ("c", "pwrite", 200, 200),
     "operator<< of an integer": ("cpp",),
+    "the same to std::cout": ("cpp", "cout"),
     "Fortran WRITE of 4 bytes": ("f90",),
     "fwrite, with an MPI call after every fourth": ("c", "between", 2000, 200),
     "open and close": ("c", "open", 200, 50)}
@@ -23,6 +24,8 @@ def io():
             runs = in_job.side_by_side(mpi, 1, command, 3, ["mpitrace"],
                                        env={"MPITRACE_IO": setting, "MPITRACE_MERGE": "later"})
             times[name] = in_job.least("ns", runs["mpitrace"])
+        if "pwrite" in arguments:
+            times = in_job.paired_times(runs["mpitrace"])
         rows.append([label, *in_job.added_cells(times, floor)])
     measure.table(f"Nanoseconds an operation; a floor is {floor:.1f}",
                   ["", "without --io", "with --io"], *rows)

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import statistics
 
 from bench import measure
 from harness import job_merges, mpis, product
@@ -32,6 +33,14 @@ def side_by_side(mpi, ranks, command, repeats, names=None, env=None, wrapper=())
 
 def least(word, runs):
     return min(float(re.search(rf"{word} ([\d.]+)", run.output).group(1)) for run in runs)
+
+
+def paired_times(runs):
+    """Of a program that measures with and without the tracer by itself."""
+    untraced, added = (
+        statistics.median(float(re.search(rf"\b{word} (\S+)", run.output)[1]) for run in runs)
+        for word in ("ns", "added"))
+    return {"untraced": untraced, "mpitrace": untraced + added}
 
 
 def program(mpi):

@@ -8,11 +8,11 @@ from harness import mpis, product
 RUNTIMES = {"libgomp": (), "libomp": ("-cc=clang",)}
 # Threads spin on cores of their own, since waking one costs far more than the tracer does.
 SPINNING = {"OMP_WAIT_POLICY": "active", "OMP_PROC_BIND": "true", "MPITRACE_MERGE": "later"}
+REGIONS = {"a recorded region, one thread": ("recorded", 1),
+           "a recorded region, two threads": ("recorded", 2),
+           "a totalled region, one thread": ("totalled", 1),
+           "a totalled region, two threads": ("totalled", 2)}
 PATTERNS = {  # label: the program's pattern, threads, count and rounds
-    "a recorded region, one thread": ("recorded", 1, 0, 40),
-    "a recorded region, two threads": ("recorded", 2, 0, 40),
-    "a totalled region, one thread": ("totalled", 1, 20_000, 15),
-    "a totalled region, two threads": ("totalled", 2, 10_000, 15),
     "a barrier, two threads": ("barrier", 2, 20_000, 15),
     "a free lock, set and unset": ("lock", 2, 100_000, 15),
     "a task, one thread": ("task", 1, 50_000, 15)}
@@ -29,12 +29,20 @@ def journal_rate(mpi, command):
     return f"{size / (long - short) / command[2] / 1000:.0f}"
 
 
+def region_rows(mpi, flags, floor):
+    program = mpi.compile("tests/bench/forks.c", "-O2", "-fopenmp", *flags)
+    for label, arguments in REGIONS.items():
+        command = [program, *arguments, 31]
+        runs = in_job.side_by_side(mpi, 1, command, 9, ["mpitrace"], env=SPINNING)["mpitrace"]
+        yield [label, *in_job.added_cells(in_job.paired_times(runs), floor), ""]
+
+
 def openmp():
     mpi = mpis.get("mpich")
     floor = in_job.per_call(mpi, "floor", 1, ["untraced"])["untraced"]
     for runtime, flags in RUNTIMES.items():
         program = mpi.compile("tests/bench/constructs.c", "-O2", "-fopenmp", *flags)
-        rows = []
+        rows = list(region_rows(mpi, flags, floor))
         for label, arguments in PATTERNS.items():
             runs = in_job.side_by_side(mpi, 1, [program, *arguments], 5, ["untraced", "mpitrace"],
                                        env=SPINNING)
