@@ -27,8 +27,8 @@ def environment(extra=None):
     # A sanitizer's usual status, 1, would pass for a refusal of bad input.
     sanitizers = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "halt_on_error=1:exitcode=99",
                   "LSAN_OPTIONS": f"suppressions={LEAKS}:print_suppressions=0"}
-    # In search of graphics cards, hwloc's plug-ins take a quarter of a small MPI job's time.
-    quick_start = {"HWLOC_PLUGINS_PATH": "/nonexistent"}
+    # In search of graphics cards and PCI devices, hwloc takes half of a small MPI job's time.
+    quick_start = {"HWLOC_PLUGINS_PATH": "/nonexistent", "HWLOC_COMPONENTS": "-linuxio"}
     return {**inherited, **sanitizers, **quick_start,
             **{name: str(value) for name, value in (extra or {}).items()}}
 
