@@ -23,14 +23,15 @@ CLEANFILES =
 EXTRA_DIST = LICENSE README.md bootstrap docs examples m4/mpi_flags.py
 
 # The libraries of trace/ in the order of linking: each uses only those after it.
-MERGE_LIBS = libfolder.a libmerge.a libotf2io.a libsymbols.a libjournal.a librules.a libteam.a \
-    libbase.a $(OTF2_LIBS) $(LIBDW_LIBS) $(ZLIB_LIBS) $(DEMANGLE_LIBS)
+MERGE_LIBS = libfolder.a libmerge.a libotf2io.a libsymbols.a libjournal.a libtotals.a \
+    librules.a libteam.a libbase.a $(OTF2_LIBS) $(LIBDW_LIBS) $(ZLIB_LIBS) $(DEMANGLE_LIBS)
 TRACE_LIBS = libdiagnosis.a libanalysis.a libread.a libmodel.a $(MERGE_LIBS) $(JANSSON_LIBS) -lm
 
 include trace/base/base.am
 include trace/team/team.am
 include trace/rules/rules.am
 include trace/journal/journal.am
+include trace/journal/totals/totals.am
 include trace/symbols/symbols.am
 include trace/otf2/otf2.am
 include trace/merge/merge.am

@@ -19,6 +19,7 @@
 #ifndef MPITRACE_JOURNAL_FORMAT_H
 #define MPITRACE_JOURNAL_FORMAT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define JOURNAL_FOLDER "journal"
@@ -122,7 +123,8 @@ enum journal_kind {
     JOURNAL_ENTER = 1,      /* function, return address (0: unknown), path of its callers or 0 */
     JOURNAL_REGION_ENTER,   /* name */
     JOURNAL_FUNCTION_ENTER, /* address of an instrumented function */
-    JOURNAL_SAMPLE, /* interrupted address; the PROPERTY sample_period_ns gives the period */
+    JOURNAL_SAMPLE, /* interrupted address, 1 in a call. The period is the PROPERTY sample_period_ns
+                     */
     JOURNAL_CLOCK,  /* CLOCK_MONOTONIC ns, CLOCK_REALTIME ns; also among the definitions */
     JOURNAL_PAUSE,  /* MPI_Pcontrol(0): later messages of this rank are missing */
     JOURNAL_RESUME,
@@ -240,13 +242,21 @@ enum journal_kind {
 
     /* What stands for records that were folded. The headers in totals/ have the details. */
     JOURNAL_STRETCH = 128, /* the members of a totals_stretch */
-    JOURNAL_ROWS,          /* totals_kind, its keys or 0, its values, 1 if coarsened; the rows */
+    JOURNAL_ROWS,          /* a bit for each totals_kind that was coarsened; rows */
     JOURNAL_BINS,          /* shift, the first one's number; a list of (MPI, unrecorded) */
     JOURNAL_STATE,         /* the list of a totals_state's numbers */
     JOURNAL_OPEN_FRAMES,   /* the list of some of its frames */
     JOURNAL_OPEN_REQUESTS, /* and of its requests */
     JOURNAL_EDGE = 136,    /* edge_flags; the rows */
 };
+
+static inline bool journal_record_posts(unsigned kind, const uint64_t *fields)
+{
+    if (kind >= JOURNAL_RMA_PUT && kind <= JOURNAL_RMA_ATOMIC)
+        return fields[3] != 0;
+    return kind == JOURNAL_ISEND || kind == JOURNAL_IRECV || kind == JOURNAL_ICOLLECTIVE ||
+           kind == JOURNAL_IO_BEGIN;
+}
 
 /*
  * A series is a communicator that the program never sees. It has its parent's groups, and holds

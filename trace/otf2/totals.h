@@ -1,8 +1,9 @@
 /*
  * How a trace holds the totals of calls that have no events: docs/otf2.md, "Totalled stretches". A
- * row is a ParameterUnsignedInt record, whose parameter gives its kind and whose value is its count.
- * The attributes of each kind are listed here without their prefix. A number that is 0 is left out,
- * and so is a part of the key that is unknown. Stored traces hold the names, so none may change.
+ * row is a ParameterUnsignedInt record, whose parameter gives its kind and whose value is its
+ * count. The attributes of each kind are listed here without their prefix. A number that is 0 is
+ * left out, and so is a part of the key that is unknown. Stored traces hold the names, so none may
+ * change.
  *
  * Both MeasurementOnOff records of a stretch have TOTALLED. The second also has CALLS, DURATION (in
  * MPI), UNRECORDED and FLUSH, and the REGION, SITE and LAST (its end) of the last call.
@@ -32,17 +33,17 @@ enum totals_parameter {
     /* REGION, SITE, OPERATION (totals_object), FREED */
     PARAMETER_HANDLES,
     /*
-     * REGION, SITE, HANDLE, OPERATION (totals_file_operation), SIZE_CLASS, BUFFERED, SYNC; DURATION,
-     * FORMAT, and BYTES (written) or RECEIVED (read)
+     * REGION, SITE, HANDLE, OPERATION (totals_file_operation), SIZE_CLASS, BUFFERED, SYNC;
+     * DURATION, FORMAT, and BYTES (written) or RECEIVED (read)
      */
     PARAMETER_FILE_CALLS,
     /* REGION, FROM_REGION (around it); DURATION, MPI, WAITING, the three SELF ones, LONGEST */
     PARAMETER_REGIONS,
     /*
-     * A thread's tasks, waits, and parts in parallel regions up to the closing barrier: REGION, SITE,
-     * FROM_REGION (the parallel region around it), for a part INDEX and TEAM_SIZE, and THREAD if it
-     * is another thread's part; DURATION, SELF (without calls and inner constructs), MPI, LOCK_WAIT,
-     * TINY (how many the tracer had totalled already), TINY_DURATION, LONGEST
+     * A thread's tasks, waits, and parts in parallel regions up to the closing barrier: REGION,
+     * SITE, FROM_REGION (the parallel region around it), for a part INDEX and TEAM_SIZE, and THREAD
+     * if it is another thread's part; DURATION, SELF (without calls and inner constructs), MPI,
+     * LOCK_WAIT, TINY (how many the tracer had totalled already), TINY_DURATION, LONGEST
      */
     PARAMETER_CONSTRUCTS,
     /* The same from fork to join, with TEAM_SIZE, and LONGEST_WORK of the TINY ones */
@@ -53,23 +54,29 @@ enum totals_parameter {
      */
     PARAMETER_COUNTERS,
     /*
-     * The value is 1 within a call and 0 between two: FROM_REGION, FROM_SITE, REGION, SITE; the growth
-     * of OFF_CPU to IO_CALLS
+     * The value is a totals_piece: FROM_REGION, FROM_SITE, REGION, SITE; the growth of OFF_CPU to
+     * IO_CALLS, DURATION (between the readings), MPI
      */
     PARAMETER_USAGE,
     PARAMETER_SAMPLES, /* SITE, IN_MPI */
+    /* A stretch of the thread's samples, which need not be one of its calls: FIRST, LAST */
+    PARAMETER_SAMPLE_STRETCHES,
     /* The value is 0: FIRST, LAST; DURATION (in MPI), UNRECORDED */
     PARAMETER_BINS,
     TOTALS_PARAMETERS,
 };
 
 static const char *const totals_parameter_names[TOTALS_PARAMETERS] = {
-    "calls",      "segments", "peers",      "sizes", "collectives", "one_sided", "mpi_io",  "handles",
-    "file_calls", "regions",  "constructs", "forks", "counters",    "usage",     "samples", "bins"};
+    "calls",   "segments",         "peers",   "sizes",      "collectives", "one_sided", "mpi_io",
+    "handles", "file_calls",       "regions", "constructs", "forks",       "counters",  "usage",
+    "samples", "sample_stretches", "bins"};
 
 enum totals_access { TOTALS_PUT, TOTALS_GET, TOTALS_ATOMIC };
 enum totals_transfer { TOTALS_READ, TOTALS_WRITE, TOTALS_NO_TRANSFER };
 enum totals_object { TOTALS_COMM, TOTALS_WINDOW, TOTALS_FILE };
+
+/* What nearly all the time between two readings went to: a segment, a call, or no one thing. */
+enum totals_piece { TOTALS_BETWEEN_CALLS, TOTALS_WITHIN_CALL, TOTALS_MIXED };
 
 enum totals_file_operation {
     TOTALS_FILE_READ,

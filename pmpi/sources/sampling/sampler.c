@@ -134,10 +134,13 @@ static bool write_samples(struct sampler *sampler, uint64_t periods, const ucont
     if (is_in_doubt || unwinder->has_met_unknown_code || python_needs_refresh())
         report_unknown_code();
     sampler->has_deferred = is_in_doubt && !sampler->has_deferred;
+    /* Once the calls around it have been totalled, its time no longer tells this. */
+    const struct thread *thread = thread_current();
+    bool is_in_call = thread && thread->open_calls;
     for (; periods && !sampler->has_deferred; periods--) {
         for (size_t i = 1; i < count; i++)
             stream_put(&sampler->stream, JOURNAL_FRAME, FIELDS(sampler->addresses[i]));
-        stream_put_at(&sampler->stream, JOURNAL_SAMPLE, now, FIELDS(sampler->addresses[0]));
+        stream_put_at(&sampler->stream, JOURNAL_SAMPLE, now, FIELDS(sampler->addresses[0], is_in_call));
     }
     return !sampler->has_deferred;
 }

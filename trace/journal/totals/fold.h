@@ -5,8 +5,9 @@
  * gives what folding it at once does.
  *
  * Time counts where it passes. A call or a visit counts where it begins, and a segment with all its
- * time where its call does. A send, a collective and a one-sided access count where they are posted,
- * and a receive and an operation of MPI-IO where they complete, for the site that posted them.
+ * time where its call does. A send, a collective and a one-sided access count where they are
+ * posted, and a receive and an operation of MPI-IO where they complete, for the site that posted
+ * them.
  */
 #ifndef MPITRACE_JOURNAL_TOTALS_FOLD_H
 #define MPITRACE_JOURNAL_TOTALS_FOLD_H
@@ -58,8 +59,8 @@ void totals_fold_start(struct totals_fold *fold, struct totals_state *state,
 
 /*
  * Goes on to an offset in the records: `size`, or where a record begins. Adds to `totals` and
- * `stretch`, or passes over the records if both are NULL. Returns false at a malformed record, and then
- * ignores the rest of the block.
+ * `stretch`, or passes over the records if both are NULL. Returns false at a malformed record, and
+ * then ignores the rest of the block.
  */
 bool totals_fold_until(struct totals_fold *fold, uint32_t offset, struct totals *totals,
                        struct totals_stretch *stretch);
@@ -73,9 +74,9 @@ static inline bool totals_fold_block(struct totals_fold *fold, struct totals_sta
 }
 
 /*
- * Adds what one record would have, without its call: for a SEND, ISEND, RECV, IRECV_DONE,
- * COLLECTIVE or ICOLLECTIVE that is left out of a call which is kept. `site` is the one that posted
- * it. With `is_cancelled`, it adds only that a send was cancelled.
+ * Adds what one record would have, without its call: for one of a message, a collective, a
+ * one-sided access or a handle that is left out of a call which is kept. `site` is the one that
+ * posted it. With `is_cancelled`, it adds only that a send was cancelled.
  */
 void totals_add_operation(struct totals *totals, const struct totals_site *site, unsigned kind,
                           const uint64_t *fields, bool is_cancelled);

@@ -11,11 +11,11 @@
 #include "trace/journal/format.h"
 
 /*
- * The keys, and after a semicolon the values. A `site` is three fields: the function plus 1, and the
- * other two of an ENTER. A `frame` is two: the kind and the first field of the record that opened
- * it. Both are zeros if there is none. What a coarser key has given up is zero or, where zero names
- * something, ANY. `class` is the number of bits of a size. `longest` is two values: the ticks of the
- * longest one, and when that ended.
+ * The keys, and after a semicolon the values. A field of a key is zero if it is unknown, or was
+ * given up. So one that is marked with + holds its number plus 1. A `site` is three fields:
+ * function+, and the other two of an ENTER. A `region` is two: the kind of the record that opened
+ * it, and its first field+. A `class` is the number of bits of a size. `longest` is two values: the
+ * ticks of the longest one, and when that ended.
  */
 enum totals_kind {
     /*
@@ -24,40 +24,51 @@ enum totals_kind {
      */
     TOTALS_CALLS,
     TOTALS_SEGMENT, /* site, next site; count, ticks between the two calls */
-    /* The next two count sends. A cancelled one is in both rows, with 0 and with 1. */
-    TOTALS_PEER,       /* comm or ANY for a world rank, peer, 1 if cancelled; count, bytes */
-    TOTALS_SIZE,       /* class, 1 if cancelled; count, bytes */
-    TOTALS_COLLECTIVE, /* function plus 1, operation, comm; count, sent, received */
-    /* window or ANY for a world rank, target, the kind of record; count, sent, received */
+    /* The next two count sends. A cancelled one is in two rows, with 0 and with 1. */
+    TOTALS_PEER,       /* comm+ or 0 for the world, peer+, 1 if cancelled; count, bytes */
+    TOTALS_SIZE,       /* class+, 1 if cancelled; count, bytes */
+    TOTALS_COLLECTIVE, /* function+, operation+, comm+; count, sent, received */
+    /* window+ or 0 for the world, target+, the kind of record; count, sent, received */
     TOTALS_ONE_SIDED,
-    TOTALS_IO,      /* file plus 1, totals_io, class; count, bytes, ticks */
+    TOTALS_IO,      /* file+, totals_io, class+; count, bytes, ticks */
     TOTALS_HANDLES, /* site, the kind of the handle's definition, 1 if freed and not made; count */
     /*
-     * The five fields of a FILE_CALL with its region plus 1, then flags, class; count, ticks, bytes,
+     * The five fields of a FILE_CALL with its region+, then flags, class+; count, ticks, bytes,
      * ticks of formatting
      */
     TOTALS_FILE_CALLS,
     /*
-     * frame, that of the region around it; visits that began, then ticks, their part in MPI and that
-     * in OpenMP's waits, then those three without inner regions, longest. The first three ticks
-     * leave out a visit inside another to the same region.
+     * region, the region around it; visits that began, then ticks, their part in MPI and that in
+     * OpenMP's waits, then those three without inner regions, longest. The first three ticks leave
+     * out a visit inside another to the same region.
      */
     TOTALS_REGION,
     /*
      * The kind and first three fields of a construct's record, with no lock and for a TEAM_BEGIN
-     * only the body; the body of the part that it is in; the index in the team plus 1 (of a
-     * TEAM_BEGIN), the team's size (of that and a FORK); the thread plus 1 if it is not this one;
+     * only the body; the body of the parallel region that it is in; the index in the team+ (of a
+     * TEAM_BEGIN), the team's size (of that and a FORK); thread+ if it is from a FORK's TOTALS;
      * count, ticks, the same without calls and inner constructs, ticks in MPI, ticks of waiting for
-     * locks, how many of `count` came from TOTALS records, their ticks, their longest work, longest
+     * locks in TOTALS, how many of `count` are from TOTALS, their ticks, their longest work,
+     * longest
      */
     TOTALS_CONSTRUCT,
-    /* set, index in it, frame; what it counted outside MPI, that without inner regions, in MPI */
+    /*
+     * set+, index in it, region or zeros for the whole thread; what it counted outside MPI, that
+     * without inner regions, and in MPI
+     */
     TOTALS_COUNTER,
-    /* site, next site, 1 if within that one's call; the growth of each journal_usage_field */
+    /*
+     * site, next site, totals_usage; the growth of each journal_usage_field, the ticks between the
+     * readings, and their part in MPI
+     */
     TOTALS_USAGE,
-    TOTALS_SAMPLES, /* the interrupted address, then any number of return addresses; count */
+    /* 1 if in a call, the interrupted address, any number of return addresses; count */
+    TOTALS_SAMPLES,
     TOTALS_KINDS,
 };
+
+/* What nearly all the time between two readings went to: the segment, its call, or no one thing. */
+enum totals_usage { TOTALS_USAGE_BETWEEN, TOTALS_USAGE_WITHIN, TOTALS_USAGE_MIXED };
 
 enum totals_io { TOTALS_IO_READ, TOTALS_IO_WRITE, TOTALS_IO_OTHER };
 
@@ -120,9 +131,21 @@ struct totals_shape {
     uint8_t values;
     uint8_t weight;   /* the value that tells how much a row matters */
     bool has_longest; /* in its last two values */
+    /* A letter for each field of the key, the last for any further: see totals_field_of(). */
+    const char *fields;
 };
 
 extern const struct totals_shape totals_shapes[TOTALS_KINDS];
+
+/*
+ * 'a' for an address, '.' for a plain number, or else the definition that it names: 'p' a path, and
+ * plus 1 'F' a function, 'R' a region, 'C' a comm, 'W' a window, 'I' a file, 'M' a set of metrics.
+ * 'r' is a region's second field.
+ */
+static inline char totals_field_of(unsigned kind, size_t index)
+{
+    return totals_shapes[kind].fields[kind == TOTALS_SAMPLES && index > 1 ? 1 : index];
+}
 
 struct totals_row {
     uint16_t kind, keys;
@@ -135,9 +158,9 @@ static inline const uint64_t *totals_values(const struct totals_row *row)
     return row->fields + row->keys;
 }
 
-static inline unsigned totals_class_of(uint64_t bytes)
+static inline unsigned totals_bits_of(uint64_t number)
 {
-    return bytes ? 64 - __builtin_clzll(bytes) : 0;
+    return number ? 64 - __builtin_clzll(number) : 0;
 }
 
 #endif

@@ -18,8 +18,7 @@
 enum {
     TOTALS_BINS = 512,
     TOTALS_LEAST_MEMORY = 32768,
-    TOTALS_LEAST_PIECE = 4096,  /* room for any one record that an encoder writes */
-    TOTALS_LEAST_ENCODED = 2048, /* what totals_shrink() can always reach */
+    TOTALS_LEAST_PIECE = 4096, /* room for any one record that an encoder writes */
 };
 
 struct totals_bin {
@@ -60,12 +59,15 @@ void totals_add_row(struct totals *totals, enum totals_kind kind, const uint64_t
 /* Adds to the bin that holds `time`. The bins must be at least 1 << `shift` ticks long for it. */
 void totals_add_bin(struct totals *totals, uint64_t time, unsigned shift, struct totals_bin bin);
 
+/* Counts the time from `begin` to `end` as MPI, or else as unrecorded. */
+void totals_add_time(struct totals *totals, uint64_t begin, uint64_t end, bool is_mpi);
+
 void totals_add(struct totals *totals, const struct totals *more);
 
 /* No less than totals_encode() writes in all. */
 size_t totals_encoded_size(const struct totals *totals);
 
-/* Coarsens rows and bins until totals_encoded_size() is at most `size`. */
+/* Coarsens rows and bins until totals_encoded_size() is at most `size`, or about 1 KB. */
 void totals_shrink(struct totals *totals, size_t size);
 
 /*
@@ -74,12 +76,23 @@ void totals_shrink(struct totals *totals, size_t size);
  */
 size_t totals_encode(const struct totals *totals, uint64_t *progress, uint8_t *out, size_t size);
 
-/* Adds what a record of one of those kinds holds. Returns false if it is malformed. */
-bool totals_decode_record(struct totals *totals, unsigned kind, const uint64_t *fields,
-                          struct span data);
-
-/* The same for all such records among literals, as the encoders of this folder write them. */
+/*
+ * Adds what the records of those kinds hold, among literals as the encoders of this folder write
+ * them. Returns false if they are malformed.
+ */
 bool totals_decode(struct totals *totals, struct span literals);
+
+/* For a reader that needs no table. Its functions are like totals_add_row() and totals_add_bin().
+ */
+struct totals_reader {
+    void *context;
+    void (*row)(void *context, enum totals_kind kind, const uint64_t *key, size_t keys,
+                const uint64_t *values);
+    void (*bin)(void *context, uint64_t time, unsigned shift, struct totals_bin bin); /* or NULL */
+    uint32_t coarsened;                                                               /* is set */
+};
+
+bool totals_read(struct totals_reader *reader, struct span literals);
 
 /*
  * Visits each definition that a row names, with the kind of its record: a FUNCTION, PATH, REGION,

@@ -1,0 +1,400 @@
+/* Totals what calls communicate, and follows their requests. */
+#include <otf2/OTF2_Events.h>
+#include <string.h>
+
+#include "trace/journal/cursor.h"
+#include "trace/journal/totals/folding.h"
+
+static bool makes_window(uint64_t operation)
+{
+    return operation == OTF2_COLLECTIVE_OP_CREATE_HANDLE ||
+           operation == OTF2_COLLECTIVE_OP_CREATE_HANDLE_AND_ALLOCATE;
+}
+
+static bool frees_window(uint64_t operation)
+{
+    return operation == OTF2_COLLECTIVE_OP_DESTROY_HANDLE ||
+           operation == OTF2_COLLECTIVE_OP_DESTROY_HANDLE_AND_DEALLOCATE;
+}
+
+static bool is_message(unsigned kind)
+{
+    return kind == JOURNAL_SEND || kind == JOURNAL_ISEND || kind == JOURNAL_RECV ||
+           kind == JOURNAL_IRECV_DONE;
+}
+
+/* What counts for the function that posts it. */
+static uint64_t bytes_of(unsigned kind, const uint64_t *fields)
+{
+    if (is_message(kind) || kind == JOURNAL_COLLECTIVE || kind == JOURNAL_ICOLLECTIVE)
+        return fields[3 + (kind == JOURNAL_IRECV_DONE)];
+    if (kind >= JOURNAL_RMA_PUT && kind <= JOURNAL_RMA_ATOMIC)
+        return fields[2] + (kind == JOURNAL_RMA_ATOMIC ? fields[4] : 0);
+    return 0;
+}
+
+static enum fold_action action_of(const struct fold_entry *entry)
+{
+    switch (entry->kind) {
+    case JOURNAL_ENTER:
+        return ACTION_ENTER;
+    case JOURNAL_COLLECTIVE:
+    case JOURNAL_ICOLLECTIVE:
+    case JOURNAL_COMM_CREATE:
+    case JOURNAL_COMM_DESTROY:
+        return ACTION_COUNT_BY_SITE;
+    case JOURNAL_RMA_COLLECTIVE:
+        return makes_window(entry->fields[0]) || frees_window(entry->fields[0])
+                   ? ACTION_COUNT_BY_SITE
+                   : ACTION_COUNT;
+    case JOURNAL_ISEND_DONE:
+    case JOURNAL_ICOLLECTIVE_DONE:
+    case JOURNAL_RMA_DONE:
+        return ACTION_COMPLETE;
+    case JOURNAL_IRECV_DONE:
+        return ACTION_COMPLETE_RECEIVE;
+    case JOURNAL_POLLS:
+        return ACTION_POLLS;
+    case JOURNAL_FAILED:
+    case JOURNAL_CANCELLED:
+    case JOURNAL_ABANDONED:
+    case JOURNAL_COLLECTIVE_ON:
+    case JOURNAL_IO_DONE:
+    case JOURNAL_IO_OPEN:
+    case JOURNAL_IO_CLOSE:
+    case JOURNAL_IO_SEEK:
+        return ACTION_OTHER;
+    default:
+        return entry->kind >= JOURNAL_SEND && entry->kind < JOURNAL_FUNCTION ? ACTION_COUNT
+                                                                             : ACTION_OTHER;
+    }
+}
+
+void fold_prepare_entry(struct fold_entry *entry)
+{
+    unsigned kind = entry->kind;
+    entry->action = action_of(entry);
+    entry->posts = journal_record_posts(kind, entry->fields);
+    if (kind == JOURNAL_ENTER) {
+        memset(&entry->calls, 0, sizeof entry->calls);
+        return;
+    }
+    entry->each.bytes = bytes_of(kind, entry->fields);
+    entry->each.step =
+        kind == JOURNAL_POLLS ? fold_excess(entry->fields[0], 1) : zigzag_decode(entry->fields[0]);
+    if (entry->action == ACTION_COMPLETE || entry->action == ACTION_COMPLETE_RECEIVE)
+        entry->each.marks = MARK_COMPLETES + (kind == JOURNAL_RMA_DONE ? 0 : MARK_COMMUNICATES);
+    else
+        entry->each.marks = is_message(kind) && entry->each.bytes < TOTALS_TINY_BELOW;
+}
+
+/* Sets the first two fields of a key. */
+static void describe_peer(const struct totals_hooks *hooks, enum journal_kind definition,
+                          const uint64_t *fields, uint64_t *key)
+{
+    uint64_t number = fields[0], peer = fields[1], rank = JOURNAL_ANY;
+    if (definition == JOURNAL_COMM && number == JOURNAL_COMM_WORLD)
+        rank = peer;
+    else if (hooks && hooks->world_rank && (number | peer) < JOURNAL_ANY)
+        rank = hooks->world_rank(hooks->context, definition, number, peer);
+    key[0] = rank == JOURNAL_ANY ? number + 1 : 0;
+    key[1] = (rank == JOURNAL_ANY ? peer : rank) + 1;
+}
+
+static void add_sends(struct totals *totals, const struct totals_hooks *hooks,
+                      const uint64_t *fields, uint64_t count, bool is_cancelled)
+{
+    const uint64_t values[] = {count, count * fields[3]};
+    uint64_t key[3] = {[2] = is_cancelled};
+    describe_peer(hooks, JOURNAL_COMM, fields, key);
+    fold_add(totals, TOTALS_PEER, key, values);
+    fold_add(totals, TOTALS_SIZE, FOLD_LIST(totals_bits_of(fields[3]) + 1, is_cancelled), values);
+}
+
+static void add_handles(struct totals *totals, const struct totals_site *site,
+                        enum journal_kind definition, bool is_freed, uint64_t count)
+{
+    fold_add(totals, TOTALS_HANDLES,
+             FOLD_LIST(site->function, site->address, site->path, definition, is_freed), &count);
+}
+
+/* All that records add, except to the row of their call. */
+static void add_operations(struct totals *totals, const struct totals_hooks *hooks,
+                           const struct totals_site *site, unsigned kind, const uint64_t *fields,
+                           uint64_t count)
+{
+    if (kind == JOURNAL_SEND || kind == JOURNAL_ISEND) {
+        add_sends(totals, hooks, fields, count, false);
+    } else if (kind == JOURNAL_COLLECTIVE || kind == JOURNAL_ICOLLECTIVE) {
+        fold_add(totals, TOTALS_COLLECTIVE,
+                 FOLD_LIST(site->function, fields[0] + 1, (uint32_t)(fields[1] + 1)),
+                 FOLD_LIST(count, count * fields[3], count * fields[4]));
+    } else if (kind >= JOURNAL_RMA_PUT && kind <= JOURNAL_RMA_ATOMIC) {
+        uint64_t key[3] = {[2] = kind}, sent = kind == JOURNAL_RMA_GET ? 0 : fields[2];
+        describe_peer(hooks, JOURNAL_WINDOW, fields, key);
+        fold_add(totals, TOTALS_ONE_SIDED, key,
+                 FOLD_LIST(count, count * sent, count * (bytes_of(kind, fields) - sent)));
+    } else if (kind == JOURNAL_COMM_CREATE || kind == JOURNAL_COMM_DESTROY) {
+        add_handles(totals, site, JOURNAL_COMM, kind == JOURNAL_COMM_DESTROY, count);
+    } else if (kind == JOURNAL_IO_OPEN || kind == JOURNAL_IO_CLOSE) {
+        add_handles(totals, site, JOURNAL_FILE, kind == JOURNAL_IO_CLOSE, count);
+    } else if (kind == JOURNAL_RMA_COLLECTIVE &&
+               (makes_window(fields[0]) || frees_window(fields[0]))) {
+        add_handles(totals, site, JOURNAL_WINDOW, frees_window(fields[0]), count);
+    }
+}
+
+/* `sign` is 1 or -1. */
+static void add_to_site(struct totals *totals, const struct totals_site *site, uint64_t bytes,
+                        bool is_a_message, uint64_t sign)
+{
+    const uint64_t values[TOTALS_MAX_VALUES] = {
+        [TOTALS_CALLS_BYTES] = sign * bytes,
+        [TOTALS_CALLS_TINY] = sign * (is_a_message && bytes < TOTALS_TINY_BELOW)};
+    if (bytes || is_a_message)
+        fold_add(totals, TOTALS_CALLS, FOLD_LIST(site->function, site->address, site->path),
+                 values);
+}
+
+void totals_add_operation(struct totals *totals, const struct totals_site *site, unsigned kind,
+                          const uint64_t *fields, bool is_cancelled)
+{
+    if (is_cancelled)
+        add_sends(totals, NULL, fields, 1, true);
+    else
+        add_operations(totals, NULL, site, kind, fields, 1);
+    add_to_site(totals, site, bytes_of(kind, fields), is_message(kind), is_cancelled ? -1 : 1);
+}
+
+static void count_records(struct totals_fold *fold, uint32_t site, unsigned kind,
+                          const uint64_t *fields, uint64_t count)
+{
+    if (!fold->totals)
+        return;
+    const struct totals_site place = fold_site_of(fold, site);
+    add_operations(fold->totals, &fold->hooks, &place, kind, fields, count);
+    if (fold->hooks.count)
+        fold->hooks.count(fold->hooks.context, kind, fields, count);
+}
+
+static void flush_calls(struct totals_fold *fold, struct fold_entry *entry)
+{
+    const uint64_t values[] = {entry->count + entry->calls.polls,
+                               entry->calls.ticks,
+                               entry->calls.bytes,
+                               entry->calls.tiny,
+                               entry->calls.completing,
+                               entry->calls.io_wait,
+                               entry->calls.longest,
+                               entry->calls.longest_end};
+    uint64_t any = 0;
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        any |= values[i];
+    if (any)
+        fold_add(fold->totals, TOTALS_CALLS,
+                 FOLD_LIST(entry->fields[0] + 1, entry->fields[1], entry->fields[2]), values);
+    fold->stretch.calls += values[0];
+    memset(&entry->calls, 0, sizeof entry->calls);
+}
+
+void fold_flush_entry(struct totals_fold *fold, struct fold_entry *entry)
+{
+    if (entry->kind == JOURNAL_ENTER)
+        flush_calls(fold, entry);
+    else if (entry->count)
+        count_records(fold, entry->site, entry->kind, entry->fields, entry->count);
+    entry->count = 0;
+}
+
+static struct totals_request request_of_post(const struct totals_fold *fold, size_t index)
+{
+    const struct fold_post *post = &fold->posts[index];
+    const struct fold_entry *entry = &fold->entries[post->entry];
+    struct totals_request request = {.number = fold->first_post + index,
+                                     .posted = post->time,
+                                     .site = fold_site_of(fold, post->site),
+                                     .kind = entry->kind};
+    memcpy(request.fields, entry->fields, sizeof request.fields);
+    return request;
+}
+
+/* Ends a request, and returns whether it was among this thread's open ones. */
+static bool take_request(struct totals_fold *fold, uint64_t request, struct totals_request *taken)
+{
+    struct totals_state *state = fold->state;
+    uint64_t number = request - fold->thread_bits;
+    if (number >= fold->first_post) {
+        size_t index = number - fold->first_post;
+        if (number > state->posted || !fold->posts[index].entry)
+            return false;
+        *taken = request_of_post(fold, index);
+        fold->posts[index].entry = 0;
+        fold->open_posts--;
+        return true;
+    }
+    const struct totals_request *found = totals_state_find(state, number);
+    if (!found)
+        return false;
+    *taken = *found;
+    state->requests[found - state->requests].kind = 0;
+    fold->ended_requests++;
+    return true;
+}
+
+void fold_end_transfers(struct totals_fold *fold)
+{
+    struct totals_state *state = fold->state;
+    for (size_t i = 0; i < fold->transfer_count; i++) {
+        const struct fold_transfer *transfer = &fold->transfers[i];
+        bool moves_data = transfer->kind != TOTALS_IO_OTHER;
+        /* Where transfers on one file overlap, the time counts once. */
+        uint64_t begin =
+            moves_data && transfer->file == state->io_file && state->io_until > transfer->begin
+                ? state->io_until
+                : transfer->begin;
+        fold_add(fold->totals, TOTALS_IO,
+                 FOLD_LIST(transfer->file, transfer->kind, totals_bits_of(transfer->bytes) + 1),
+                 FOLD_LIST(1, transfer->bytes, fold_excess(state->time, begin)));
+        add_to_site(fold->totals, &transfer->site, transfer->bytes, false, 1);
+        if (moves_data) {
+            state->io_file = transfer->file;
+            state->io_until = state->time;
+        }
+    }
+    fold->transfer_count = 0;
+}
+
+static void add_transfer(struct totals_fold *fold, struct fold_transfer transfer)
+{
+    if (fold->transfer_count == FOLD_MOST_TRANSFERS)
+        fold_end_transfers(fold);
+    fold->transfers[fold->transfer_count++] = transfer;
+}
+
+static void complete_transfer(struct totals_fold *fold, const uint64_t *fields,
+                              const struct totals_request *request)
+{
+    struct totals_frame *call = fold_frame_at(fold, fold->state->depth);
+    uint64_t mode = request->kind == JOURNAL_IO_BEGIN ? request->fields[1] : UINT64_MAX;
+    if (request->posted < call->entered)
+        call->learnt |= MARK_WAITS_FOR_IO;
+    add_transfer(fold,
+                 (struct fold_transfer){fields[1] + 1,
+                                        mode == OTF2_IO_OPERATION_MODE_READ    ? TOTALS_IO_READ
+                                        : mode == OTF2_IO_OPERATION_MODE_WRITE ? TOTALS_IO_WRITE
+                                                                               : TOTALS_IO_OTHER,
+                                        fields[2], request->posted, request->site});
+}
+
+/* Of a request that is not known, the call that ends it stands for the one that posted it. */
+void fold_end_request(struct totals_fold *fold, const struct fold_entry *entry, uint64_t request,
+                      uint32_t site)
+{
+    unsigned kind = entry->kind;
+    struct totals_request taken = {.posted = fold->state->time, .site = fold_site_of(fold, site)};
+    bool is_known = take_request(fold, request, &taken);
+    if (kind == JOURNAL_IRECV_DONE) {
+        add_to_site(fold->totals, &taken.site, entry->each.bytes, true, 1);
+    } else if (kind == JOURNAL_IO_DONE) {
+        complete_transfer(fold, entry->fields, &taken);
+    } else if (kind == JOURNAL_CANCELLED && taken.kind == JOURNAL_ISEND && fold->totals) {
+        add_sends(fold->totals, &fold->hooks, taken.fields, 1, true);
+        add_to_site(fold->totals, &taken.site, taken.fields[3], true, -1);
+    }
+    if (fold->hooks.end_request &&
+        (!is_known || kind == JOURNAL_CANCELLED || kind == JOURNAL_ABANDONED))
+        fold->hooks.end_request(fold->hooks.context, kind, entry->fields, request,
+                                is_known ? &taken : NULL);
+}
+
+/* An entry's count may have gone to the totals already, if a callback used it at another site. */
+static bool uncount(const struct totals_fold *fold, struct fold_entry *entry)
+{
+    bool is_counted = entry->count && (entry->action != ACTION_COUNT_BY_SITE ||
+                                       entry->site == fold->frames[fold->state->depth].site);
+    entry->count -= is_counted;
+    return is_counted;
+}
+
+static void undo_record(struct totals_fold *fold, struct fold_entry *entry, uint64_t request,
+                        const void *argument)
+{
+    (void)argument;
+    struct fold_entry *site = &fold->entries[fold_top(fold)->site];
+    if (entry->posts)
+        take_request(fold, fold->thread_bits | request, &(struct totals_request){0});
+    if (entry->kind < JOURNAL_SEND || entry->kind >= JOURNAL_FAILED || !uncount(fold, entry))
+        return;
+    site->calls.bytes -= entry->each.bytes;
+    site->calls.tiny -= entry->each.marks;
+}
+
+static void undo_call(struct totals_fold *fold)
+{
+    uint64_t entered = fold_frame_at(fold, fold->state->depth)->entered;
+    fold_revisit_call(fold, undo_record, NULL);
+    while (fold->transfer_count && fold->transfers[fold->transfer_count - 1].begin >= entered)
+        fold->transfer_count--;
+    /* So that nothing is undone twice. */
+    fold_top(fold)->records = fold->at;
+}
+
+static void move_collective(struct totals_fold *fold, struct fold_entry *entry, uint64_t request,
+                            const void *comm)
+{
+    (void)request;
+    if (entry->kind != JOURNAL_COLLECTIVE || !uncount(fold, entry))
+        return;
+    uint64_t fields[JOURNAL_MAX_FIELDS];
+    memcpy(fields, entry->fields, sizeof fields);
+    fields[1] = *(const uint64_t *)comm;
+    count_records(fold, entry->site, JOURNAL_COLLECTIVE, fields, 1);
+}
+
+void fold_take_rare_record(struct totals_fold *fold, struct fold_entry *entry, uint64_t request)
+{
+    struct totals_frame *call = fold_frame_at(fold, fold->state->depth);
+    uint32_t site = fold_top(fold)->site;
+    unsigned kind = entry->kind;
+    if (kind == JOURNAL_FAILED) {
+        undo_call(fold);
+        return;
+    }
+    if (kind == JOURNAL_COLLECTIVE_ON) {
+        fold_revisit_call(fold, move_collective, &entry->fields[0]);
+        fold_top(fold)->records = fold->at;
+        return;
+    }
+    if (kind == JOURNAL_CANCELLED || kind == JOURNAL_ABANDONED || kind == JOURNAL_IO_DONE) {
+        if (kind != JOURNAL_ABANDONED || entry->fields[1] != JOURNAL_ABANDONED_FREED)
+            call->learnt |= MARK_COMPLETES;
+        fold_end_request(fold, entry, request, site);
+    } else {
+        add_transfer(fold, (struct fold_transfer){
+                               entry->fields[0] + 1, TOTALS_IO_OTHER, 0, call->entered, {0}});
+    }
+    count_records(fold, site, kind, entry->fields, 1);
+}
+
+void fold_keep_open_requests(struct totals_fold *fold)
+{
+    struct totals_state *state = fold->state;
+    if (fold->ended_requests) {
+        size_t kept = 0;
+        for (size_t i = 0; i < state->request_count; i++)
+            if (state->requests[i].kind)
+                state->requests[kept++] = state->requests[i];
+        state->request_count = kept;
+    }
+    /* Those that are still open are mostly the last. */
+    size_t end = state->posted + 1 - fold->first_post, index = end;
+    for (size_t left = fold->open_posts; left;)
+        left -= fold->posts[--index].entry != 0;
+    for (; index < end; index++) {
+        if (fold->posts[index].entry && state->request_count == TOTALS_MAX_REQUESTS)
+            state->forgotten_requests++;
+        else if (fold->posts[index].entry)
+            state->requests[state->request_count++] = request_of_post(fold, index);
+    }
+    fold->open_posts = fold->ended_requests = 0;
+}
