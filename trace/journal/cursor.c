@@ -22,11 +22,16 @@ trace_status journal_cursor_finish(struct journal_cursor *cursor)
     return cursor->status;
 }
 
+/* A stretch is loaded as a block without records. */
 static bool load_block(struct journal_cursor *cursor, size_t index)
 {
     const struct journal_extent *extent = &cursor->stream->blocks.items[index];
     if (!cursor->block && !(cursor->block = malloc(JOURNAL_MAX_BLOCK_SIZE + PADDING)))
         cursor->status = trace_no_memory();
+    else if (extent->is_stretch)
+        *(struct journal_block *)cursor->block =
+            (struct journal_block){.time = cursor->stream->stretches.items[extent->offset].end,
+                                   .requests = cursor->position.requests};
     else
         cursor->status = journal_read_block(cursor->journal, cursor->stream, extent, cursor->block);
     cursor->position.at = cursor->end;
@@ -39,7 +44,7 @@ static bool load_block(struct journal_cursor *cursor, size_t index)
         (struct journal_position){records, index + 1, 0, head->time, head->requests, {0}};
     cursor->end = records + extent->size;
     cursor->literals.count = 0;
-    cursor->broken = false;
+    cursor->broken = cursor->is_before_stretch = false;
     return true;
 }
 
@@ -50,10 +55,16 @@ enum journal_step journal_next_block(struct journal_cursor *cursor)
         if (!cursor->stream || index >= cursor->stream->blocks.count || cursor->status != TRACE_OK)
             return JOURNAL_STEP_END;
         const struct journal_extent *extent = &cursor->stream->blocks.items[index];
-        bool gap = cursor->broken || (index && extent[-1].cut) ||
-                   extent->sequence != (index ? extent[-1].sequence + 1 : 0);
+        bool gap = cursor->broken || extent->follows_gap;
+        if (gap && extent->is_stretch && cursor->block && !cursor->is_before_stretch) {
+            cursor->is_before_stretch = true;
+            cursor->position.time = cursor->stream->stretches.items[extent->offset].begin;
+            return JOURNAL_STEP_GAP;
+        }
         if (!load_block(cursor, index))
             return JOURNAL_STEP_END;
+        if (extent->is_stretch)
+            return JOURNAL_STEP_TOTALLED;
         if (gap)
             return JOURNAL_STEP_GAP;
     } while (cursor->position.at == cursor->end);
@@ -71,23 +82,6 @@ void journal_cursor_break(struct journal_cursor *cursor)
         return; /* it was being replaced, so nothing is lost */
     cursor->malformed |= !(runs_past_end && extent->cut);
     cursor->broken = true;
-}
-
-static bool record_posts(const struct journal_record *record)
-{
-    switch (record->kind) {
-    case JOURNAL_ISEND:
-    case JOURNAL_IRECV:
-    case JOURNAL_ICOLLECTIVE:
-    case JOURNAL_IO_BEGIN:
-        return true;
-    case JOURNAL_RMA_PUT:
-    case JOURNAL_RMA_GET:
-    case JOURNAL_RMA_ATOMIC:
-        return record->fields[3] != 0;
-    default:
-        return false;
-    }
 }
 
 /* One that runs past the block's end leaves the position there too. */
@@ -114,7 +108,7 @@ static bool parse_literal(struct journal_cursor *cursor, struct journal_record *
         return false;
     record->data = (struct span){at, at + size};
     record->end = record->data.end - cursor->block;
-    record->posts = record_posts(record);
+    record->posts = journal_posts(record->kind, record->fields);
     return true;
 }
 
@@ -154,5 +148,5 @@ void journal_cursor_rewind(struct journal_cursor *cursor, const struct journal_p
         }
     }
     cursor->position = *position;
-    cursor->broken = false;
+    cursor->broken = cursor->is_before_stretch = false;
 }

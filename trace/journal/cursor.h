@@ -30,6 +30,14 @@ static inline bool journal_opens_frame(unsigned kind)
            (kind >= JOURNAL_FORK || (kind >= JOURNAL_ENTER && kind <= JOURNAL_FUNCTION_ENTER));
 }
 
+/* Whether a record starts a request. */
+static inline bool journal_posts(unsigned kind, const uint64_t *fields)
+{
+    return kind == JOURNAL_ISEND || kind == JOURNAL_IRECV || kind == JOURNAL_ICOLLECTIVE ||
+           kind == JOURNAL_IO_BEGIN ||
+           (kind >= JOURNAL_RMA_PUT && kind <= JOURNAL_RMA_ATOMIC && fields[3]);
+}
+
 static inline bool journal_is_openmp(unsigned kind)
 {
     return kind >= JOURNAL_FORK && kind <= JOURNAL_TOTALS;
@@ -43,8 +51,9 @@ static inline bool journal_is_file_io(unsigned kind)
 enum journal_step {
     JOURNAL_STEP_RECORD,
     JOURNAL_STEP_LEAVE,
-    JOURNAL_STEP_GAP, /* records were lost; the position is that of the next intact block */
-    JOURNAL_STEP_END, /* also after an error, which is in `status` */
+    JOURNAL_STEP_GAP,      /* records were lost; the position is that of the next intact block */
+    JOURNAL_STEP_TOTALLED, /* a totalled stretch was passed; the position's time is its end */
+    JOURNAL_STEP_END,      /* also after an error, which is in `status` */
 };
 
 struct journal_position {
@@ -62,8 +71,9 @@ struct journal_cursor {
     uint8_t *block;
     const struct journal *journal;
     const struct journal_stream *stream;
-    bool broken;    /* the rest of this block cannot be decoded */
-    bool malformed; /* that has happened in some block, other than at a cut */
+    bool is_before_stretch; /* the gap that precedes it has been reported */
+    bool broken;            /* the rest of this block cannot be decoded */
+    bool malformed;         /* that has happened in some block, other than at a cut */
     trace_status status;
 };
 
@@ -81,6 +91,14 @@ void journal_cursor_rewind(struct journal_cursor *cursor, const struct journal_p
 static inline const struct journal_block *journal_cursor_block(const struct journal_cursor *cursor)
 {
     return (const void *)cursor->block;
+}
+
+/* After JOURNAL_STEP_TOTALLED, when the cursor is in no block. */
+static inline const struct journal_stretch *
+journal_cursor_stretch(const struct journal_cursor *cursor)
+{
+    const struct journal_stream *stream = cursor->stream;
+    return &stream->stretches.items[stream->blocks.items[cursor->position.next_block - 1].offset];
 }
 
 /* A time that no record of that block is after. */

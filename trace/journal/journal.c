@@ -9,6 +9,7 @@
 
 #include "trace/base/files.h"
 #include "trace/base/order.h"
+#include "trace/journal/manifest.h"
 
 enum { HEAD_SIZE = sizeof(struct journal_block), ANY_KIND = 0 };
 
@@ -85,13 +86,19 @@ void journal_close_files(struct journal *journal)
     journal->file = journal->live_file = -1;
 }
 
+void journal_stream_free(struct journal_stream *stream)
+{
+    array_free(&stream->blocks);
+    array_free(&stream->stretches);
+    array_free(&stream->parts);
+    free(stream->slot);
+    free(stream->tail);
+}
+
 void journal_free(struct journal *journal)
 {
-    for (size_t i = 0; i < journal->streams.count; i++) {
-        array_free(&journal->streams.items[i].blocks);
-        free(journal->streams.items[i].slot);
-        free(journal->streams.items[i].tail);
-    }
+    for (size_t i = 0; i < journal->streams.count; i++)
+        journal_stream_free(&journal->streams.items[i]);
     array_free(&journal->streams);
 }
 
@@ -169,7 +176,8 @@ static bool head_is_of(const void *bytes, const struct journal_stream *stream,
                        const struct journal_extent *extent)
 {
     const struct journal_block *head = bytes;
-    return head->magic == JOURNAL_BLOCK_MAGIC && head->stream_kind == stream->kind &&
+    return head->magic == JOURNAL_BLOCK_MAGIC &&
+           head->stream_kind == stream->kind + (extent->is_piece ? JOURNAL_PIECE_OF : 0) &&
            head->thread == stream->thread && head->sequence == extent->sequence;
 }
 
@@ -199,28 +207,47 @@ static trace_status keep_tail(const struct journal *journal, struct journal_stre
     return TRACE_OK;
 }
 
+/* Adds the stream if it is new. That moves the others. */
+static trace_status find_or_add_stream(struct block_scan *scan, uint32_t kind, uint32_t thread,
+                                       struct journal_stream **stream)
+{
+    struct journal *journal = scan->journal;
+    uint64_t key = stream_key(kind, thread), number = map_get(&scan->stream_numbers, key);
+    if (number == MAP_ABSENT) {
+        number = journal->streams.count;
+        TRACE_TRY(
+            array_push(&journal->streams, (struct journal_stream){.kind = kind, .thread = thread}));
+        TRACE_TRY(map_put(&scan->stream_numbers, key, number));
+    }
+    *stream = &journal->streams.items[number];
+    return TRACE_OK;
+}
+
 /* `end` is that of its file. */
 static trace_status add_block(struct block_scan *scan, const struct journal_block *head,
                               uint64_t offset, uint64_t end, const struct journal_slot *slot)
 {
     struct journal *journal = scan->journal;
-    uint64_t key = stream_key(head->stream_kind, head->thread);
-    uint64_t number = map_get(&scan->stream_numbers, key);
-    if (number == MAP_ABSENT) {
-        number = journal->streams.count;
-        TRACE_TRY(array_push(&journal->streams, (struct journal_stream){.kind = head->stream_kind,
-                                                                        .thread = head->thread}));
-        TRACE_TRY(map_put(&scan->stream_numbers, key, number));
+    struct journal_stream *stream;
+    if (journal_is_manifest(head->stream_kind)) { /* its stream may have only pieces */
+        journal->is_bounded = true;
+        TRACE_TRY(find_or_add_stream(scan, head->stream_kind - JOURNAL_MANIFEST_OF, head->thread,
+                                     &stream));
     }
-    struct journal_stream *stream = &journal->streams.items[number];
+    TRACE_TRY(find_or_add_stream(scan, head->stream_kind, head->thread, &stream));
     if (slot) {
         if (!stream->slot && !(stream->slot = malloc(sizeof *slot)))
             return trace_no_memory();
         *stream->slot = *slot;
     }
     uint32_t size = earlier(head->size, end - offset - HEAD_SIZE);
-    struct journal_extent extent = {offset, head->flush_begin, head->flush_end,  head->sequence,
-                                    size,   slot != NULL,      size < head->size};
+    struct journal_extent extent = {.offset = offset,
+                                    .flush_begin = head->flush_begin,
+                                    .flush_end = head->flush_end,
+                                    .sequence = head->sequence,
+                                    .size = size,
+                                    .live = slot != NULL,
+                                    .cut = size < head->size};
     if (slot && stream->kind == JOURNAL_STREAM_CALLS && !extent.cut)
         TRACE_TRY(keep_tail(journal, stream, &extent));
     return array_push(&stream->blocks, extent);
@@ -252,7 +279,7 @@ static trace_status find_block(const struct journal *journal, uint8_t *buffer, u
 static trace_status note_damage(struct block_scan *scan, uint64_t end)
 {
     struct damaged_range damage = {.offset = scan->scanned, .size = end - scan->scanned};
-    if (damage.size == 0)
+    if (damage.size == 0 || scan->journal->is_bounded)
         return TRACE_OK;
     if (file_read_at(scan->journal->file, &damage.head, HEAD_SIZE, damage.offset) < 0)
         return cannot_read(scan->journal, JOURNAL_SUFFIX);
@@ -350,6 +377,8 @@ static bool is_slot_final(const struct journal *journal, const struct journal_sl
 static void sort_blocks(struct journal *journal, struct journal_stream *stream)
 {
     struct journal_extent *extents = stream->blocks.items;
+    if (!stream->blocks.count)
+        return;
     array_sort(&stream->blocks, compare_extents);
     size_t kept = 1;
     for (size_t i = 1; i < stream->blocks.count; i++)
@@ -359,8 +388,12 @@ static void sort_blocks(struct journal *journal, struct journal_stream *stream)
             extents[kept - 1] = extents[i];
     stream->blocks.count = kept;
     stream->lost_blocks = extents[kept - 1].sequence - (kept - 1);
-    for (size_t i = 0; i + 1 < kept; i++)
-        stream->lost_blocks += extents[i].cut;
+    extents[0].follows_gap = extents[0].sequence != 0;
+    for (size_t i = 1; i < kept; i++) {
+        stream->lost_blocks += extents[i - 1].cut;
+        extents[i].follows_gap =
+            extents[i - 1].cut || extents[i].sequence != extents[i - 1].sequence + 1;
+    }
     journal->has_copied_calls |= stream->kind == JOURNAL_STREAM_CALLS && stream->slot &&
                                  stream->slot->block.copy != JOURNAL_COPY_NONE;
     if (!extents[kept - 1].live || extents[kept - 1].cut || !is_slot_final(journal, stream->slot)) {
@@ -383,11 +416,14 @@ static int compare_sequence(const void *sequence, const void *extent)
     return COMPARE(*(const uint32_t *)sequence, ((const struct journal_extent *)extent)->sequence);
 }
 
-/* A write that was cut short is still in its slot, and definitions have further copies. */
+/*
+ * A write that was cut short is still in its slot, and definitions have further copies. Before the
+ * first manifest is whole, nothing depends on it.
+ */
 static bool damage_is_harmless(const struct journal *journal, const struct damaged_range *damage)
 {
     const struct journal_block *head = &damage->head;
-    if (damage->size < HEAD_SIZE)
+    if (damage->size < HEAD_SIZE || journal_is_manifest(head->stream_kind))
         return journal->has_live_file && damage->offset + damage->size == journal->size;
     const struct journal_stream *stream =
         journal_find_stream(journal, head->stream_kind, head->thread);
@@ -440,7 +476,7 @@ static trace_status scan_files(struct block_scan *scan)
         TRACE_TRY(scan_journal(scan, sweeps[i]));
     }
     /* An unfinished block at the end of a running job's journal is being written. */
-    if (journal->lock == JOURNAL_LOCKED)
+    if (journal->lock == JOURNAL_LOCKED || journal->is_bounded)
         return TRACE_OK;
     TRACE_TRY(note_damage(scan, journal->size));
     return scan->damage.count ? add_cut_block(scan) : TRACE_OK;
@@ -459,10 +495,12 @@ trace_status journal_scan(const char *folder, uint32_t rank, struct journal *jou
         for (size_t i = 0; i < journal->streams.count; i++)
             sort_blocks(journal, &journal->streams.items[i]);
         array_sort(&journal->streams, compare_streams);
+        if (journal->is_bounded)
+            status = journal_apply_manifests(journal);
         if (journal->streams.count)
             journal->state = JOURNAL_VALID;
     }
-    for (size_t i = 0; i < scan.damage.count && status == TRACE_OK; i++) {
+    for (size_t i = 0; i < scan.damage.count && status == TRACE_OK && !journal->is_bounded; i++) {
         const struct damaged_range *damage = &scan.damage.items[i];
         if (damage_is_harmless(journal, damage))
             continue;
@@ -490,8 +528,8 @@ static trace_status read_moved_block(const struct journal *journal,
                                      const struct journal_stream *stream,
                                      const struct journal_extent *extent, uint8_t *buffer)
 {
-    size_t before = extent - stream->blocks.items;
-    uint64_t offset = before && !extent[-1].live ? extent[-1].offset : sizeof journal->header;
+    bool is_in_order = !journal->is_bounded && extent != stream->blocks.items && !extent[-1].live;
+    uint64_t offset = is_in_order ? extent[-1].offset : sizeof journal->header;
     for (bool found;; offset += HEAD_SIZE + ((const struct journal_block *)buffer)->size) {
         TRACE_TRY(find_block(journal, buffer, &offset, &found));
         if (!found)
@@ -515,10 +553,28 @@ trace_status journal_read_block(const struct journal *journal, const struct jour
     if (intact && extent->live)
         intact = file_read_at(file, &again, HEAD_SIZE, extent->offset) == HEAD_SIZE &&
                  head_matches(&again, stream, extent);
+    else if (intact && journal->has_live_file && journal->is_bounded)
+        intact = journal_block_is_intact(buffer, size); /* its space may have been reused */
     if (!intact)
         TRACE_TRY(read_moved_block(journal, stream, extent, buffer));
     const struct journal_tail *tail = journal_tail_of(stream, extent);
     if (tail)
         memcpy(buffer + wanted - tail->size, tail->records, tail->size);
     return TRACE_OK;
+}
+
+trace_status journal_read_bytes(const struct journal *journal, const struct journal_stream *stream,
+                                struct journal_bytes bytes, byte_array *read)
+{
+    uint8_t *buffer = malloc(JOURNAL_MAX_BLOCK_SIZE);
+    trace_status status = buffer ? TRACE_OK : trace_no_memory();
+    read->count = 0;
+    for (size_t i = 0; i < bytes.count && status == TRACE_OK; i++) {
+        const struct journal_extent *part = &stream->parts.items[bytes.first + i];
+        status = journal_read_block(journal, stream, part, buffer);
+        if (status == TRACE_OK)
+            status = bytes_append(read, buffer + HEAD_SIZE, part->size);
+    }
+    free(buffer);
+    return status;
 }

@@ -24,7 +24,10 @@ struct journal_extent {
     uint64_t offset; /* of the block's header */
     uint64_t flush_begin, flush_end;
     uint32_t sequence;
-    uint32_t size : 30;
+    uint32_t size : 27;
+    uint32_t follows_gap : 1; /* records before it were lost */
+    uint32_t is_piece : 1;    /* see manifest.h */
+    uint32_t is_stretch : 1;  /* no block, but the stream's totalled stretch number `offset` */
     uint32_t live : 1;
     uint32_t cut : 1; /* its file ends inside it, and `size` is what is left */
 };
@@ -40,12 +43,26 @@ struct journal_tail {
     uint8_t records[];
 };
 
+/* A string of bytes, which lies in that many of its stream's `parts`. */
+struct journal_bytes {
+    uint32_t first, count;
+};
+
+/* A time whose records were given up. They are in the stream's totals. */
+struct journal_stretch {
+    uint64_t begin, end; /* in ticks: the last time before it, and that of its last record */
+    struct journal_bytes edge;
+};
+
 struct journal_stream {
     uint32_t kind, thread;
-    ARRAY(struct journal_extent) blocks; /* by sequence number */
+    ARRAY(struct journal_extent) blocks; /* in the order of their records */
     struct journal_slot *slot;           /* the head of its slot, if the stream ends in one */
     struct journal_tail *tail;           /* of a slot with calls, or NULL */
     uint32_t lost_blocks;                /* before the last one, wholly or in part */
+    ARRAY(struct journal_stretch) stretches;
+    struct journal_bytes totals; /* of all stretches */
+    ARRAY(struct journal_extent) parts;
 };
 
 /* Returns NULL if none of that block is kept. */
@@ -83,6 +100,7 @@ struct journal {
     uint64_t cut_bytes;                   /* of those: a last block's, inside which the file ends */
     bool has_damaged_header;              /* so that `header` holds whatever was there */
     bool has_live_file;
+    bool is_bounded;       /* it has manifests, and stale bytes between its blocks */
     bool has_copied_calls; /* so that those since the last heartbeat may be missing */
     int live_error;        /* the errno for which the rank could not write its live file, or 0 */
     int file, live_file;   /* between journal_open_files() and journal_close_files(), else -1 */
@@ -105,6 +123,7 @@ trace_status journal_scan(const char *folder, uint32_t rank, struct journal *jou
 trace_status journal_open_files(struct journal *journal);
 void journal_close_files(struct journal *journal);
 void journal_free(struct journal *journal);
+void journal_stream_free(struct journal_stream *stream);
 
 /* Returns NULL if there is no such stream. */
 const struct journal_stream *journal_find_stream(const struct journal *journal, uint32_t kind,
@@ -116,5 +135,10 @@ bool journal_block_is_intact(const uint8_t *bytes, size_t size);
 /* Reads a block's header and records into a buffer of JOURNAL_MAX_BLOCK_SIZE bytes. */
 trace_status journal_read_block(const struct journal *journal, const struct journal_stream *stream,
                                 const struct journal_extent *extent, uint8_t *buffer);
+
+/* Puts a stream's totals, or the edge state of one of its stretches, in place of what `read` has.
+ */
+trace_status journal_read_bytes(const struct journal *journal, const struct journal_stream *stream,
+                                struct journal_bytes bytes, byte_array *read);
 
 #endif

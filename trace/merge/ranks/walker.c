@@ -462,6 +462,7 @@ static inline unsigned step(struct walker *walker)
         advance_to(walker, ns_of(walker, walker->cursor.position.time));
         return pop_frame(walker, ENDING_RETURNED);
     case JOURNAL_STEP_GAP:
+    case JOURNAL_STEP_TOTALLED:
         return start_gap(walker);
     case JOURNAL_STEP_END:
         walker->phase = WALKER_CLOSING;
