@@ -1,11 +1,12 @@
 /*
- * What the merger must know of a totalled stretch to pair the records on either side of it: how many
- * messages it held on each channel, and how many collectives on each communicator, window and file.
- * With the stream's state (state.h) and the stretch's sums, these counts are its edge state.
+ * What the merger must know of a totalled stretch to pair the records on either side of it: how
+ * many messages it held on each channel, and how many collectives on each communicator, window and
+ * file. With the stream's state (state.h) and the stretch's sums, these counts are its edge state.
  *
- * Counts add up in any order. Where they outgrow their room, the channels of a peer become one count
- * and a sum of hashes, by which the merger can still find a point where both sides agree. What does
- * not fit even so is marked as unknown, and the merger leaves out the records that depend on it.
+ * Counts add up in any order. Where they outgrow their room, the channels of a peer become one
+ * count and a sum of hashes, by which the merger can still find a point where both sides agree.
+ * What does not fit even so is marked as unknown, and the merger leaves out the records that depend
+ * on it.
  */
 #ifndef MPITRACE_JOURNAL_TOTALS_EDGE_H
 #define MPITRACE_JOURNAL_TOTALS_EDGE_H
