@@ -22,8 +22,8 @@ def work(seconds):
     return "work", seconds
 
 
-def send(to, site, size=8):
-    return "send", to, site, size
+def send(to, site, size=8, tag=0):
+    return "send", to, site, size, tag
 
 
 def recv(source, site, takes=0.0):
@@ -31,7 +31,17 @@ def recv(source, site, takes=0.0):
 
 
 def allreduce(site, ranks=None, name=""):
-    return "allreduce", site, ranks and tuple(ranks), name
+    return "collective", site, ranks and tuple(ranks), name, "MPI_Allreduce", None
+
+
+def rooted(function, site, root=0):
+    """Such as MPI_Scatter on the world's communicator. All leave it together."""
+    return "collective", site, None, "", function, root
+
+
+def split(site, function="MPI_Comm_split"):
+    """Gives each rank a communicator of its own."""
+    return "split", site, function
 
 
 class Simulation:
@@ -75,20 +85,25 @@ class Simulation:
         self.now[rank] += seconds
         self.resume(rank)
 
-    def send(self, rank, to, site, size):
-        self.trace[rank].send(self.now[rank], self.now[rank], to, size, site=self.site(site))
-        self.inboxes[to].append((self.now[rank], rank, size))
+    def send(self, rank, to, site, size, tag):
+        self.trace[rank].send(self.now[rank], self.now[rank], to, size, tag, site=self.site(site))
+        self.inboxes[to].append((self.now[rank], rank, size, tag))
         self.resume(rank)
 
     def recv(self, rank, _, site, takes):
-        message = sent, source, size = self.message_for(rank)
+        message = sent, source, size, tag = self.message_for(rank)
         self.inboxes[rank].remove(message)
         end = max(self.now[rank], sent) + takes
-        self.trace[rank].recv(self.now[rank], end, source, size, site=self.site(site))
+        self.trace[rank].recv(self.now[rank], end, source, size, tag, site=self.site(site))
         self.now[rank] = end
         self.resume(rank, source)
 
-    def allreduce(self, rank, site, ranks, name):
+    def split(self, rank, site, function):
+        self.trace[rank].call(function, self.now[rank], self.now[rank], site=self.site(site))
+        self.trace.comm([rank])
+        self.resume(rank)
+
+    def collective(self, rank, site, ranks, name, function, root):
         self.arrived[ranks].append((rank, site))
         self.next[rank] = ("blocked",)
         if len(self.arrived[ranks]) < len(ranks or self.now):
@@ -98,7 +113,7 @@ class Simulation:
         members = self.arrived.pop(ranks)
         end = max(self.now[member] for member, _ in members)
         for member, its_site in members:
-            self.trace[member].collective("MPI_Allreduce", self.now[member], end, comm=comm,
+            self.trace[member].collective(function, self.now[member], end, root, comm,
                                           site=self.site(its_site))
             self.now[member] = end
             self.resume(member)

@@ -23,6 +23,13 @@ def test_a_task_farm(mpi, report):
     assert "blocked" not in findings(anchor) and "healthy" not in text
 
 
+def test_two_parts_of_one_executable_with_a_rank_each(mpi, report):
+    anchor = mpi.trace(2, mpi.compile(SOURCE), "pair").anchor
+    assert [pick(row, "role", "ranks") for row in section(anchor, "groups")] == [
+        ("program", [0]), ("program", [1])]
+    assert "Spread" not in report.prose(anchor)
+
+
 def test_two_executables(mpi, report):
     for name in "ocean", "air":
         shutil.copy(mpi.compile(SOURCE), name)

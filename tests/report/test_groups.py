@@ -11,7 +11,7 @@ from pytest import approx
 
 from harness import off_cpu, product, synthetic
 from harness.profiles import findings, pick, section
-from harness.simulated import ANY, Simulation, allreduce, recv, send, work
+from harness.simulated import ANY, Simulation, allreduce, recv, rooted, send, split, work
 
 STEPS = 12
 
@@ -143,8 +143,41 @@ def reduces(rank, ranks):
     yield allreduce("a.c:1")
 
 
-def steps_of(exchange, loads, **options):
+def ping_pong(rank, ranks, sides=("", "")):
+    calls = [send(1 - rank, f"{sides[rank]}a.c:{1 + 2 * rank}"),
+             recv(1 - rank, f"{sides[rank]}a.c:{2 + 2 * rank}")]
+    yield from calls[::-1] if rank else calls
+
+
+def pong_ping(rank, ranks):
+    yield from list(ping_pong(rank, ranks))[::-1]
+
+
+def two_functions(rank, ranks):
+    yield from ping_pong(rank, ranks, ("a.c:50 > particles@", "a.c:52 > mesh@"))
+
+
+def two_stripped_places(rank, ranks):
+    yield from (send(1 - rank, f"run@a.c:5 > @/bin/app+0x{rank + 1}0"),
+                recv(1 - rank, f"run@a.c:5 > @/bin/app+0x{rank + 1}8"))
+
+
+def two_functions_and_a_sum(rank, ranks):
+    yield from two_functions(rank, ranks)
+    yield allreduce("a.c:60")
+
+
+def scatters_and_gathers(rank, ranks):
+    yield from [rooted("MPI_Scatter", "a.c:1"), rooted("MPI_Gather", "a.c:2")]
+
+
+def only_reports(rank, ranks):
+    yield rooted("MPI_Reduce", f"a.c:{2 if rank else 1}")
+
+
+def steps_of(exchange, loads, splits=None, **options):
     def program(rank):
+        yield from [split("a.c:40", splits)] if splits else []
         for _ in range(STEPS):
             yield work(loads[rank])
             for action in exchange(rank, len(loads)):
@@ -161,7 +194,11 @@ def steps_of(exchange, loads, **options):
     (pipeline, [1, 0.01, 1], False),
     (rows_and_columns, [3, 3, 1, 1, 1, 1], False), (nodes_and_leaders, [3, 1] * 3, False),
     (rows_with_halos, [1, 1, 3, 3, 3, 3, 1, 1], False),
-    (inlet, [3, 3, 1, 1, 1], False), (reduces, [0, 1, 1, 1], False)],
+    (inlet, [3, 3, 1, 1, 1], False), (reduces, [0, 1, 1, 1], False),
+    (ping_pong, [3, 1], False), (ping_pong, [0, 1], False), (ping_pong, [1, 0], False),
+    (pong_ping, [0, 1], False), (pong_ping, [1, 0], True), (two_functions, [3, 1], False),
+    (gathers, [3, 1], False), (gathers, [0, 1], False),
+    (scatters_and_gathers, [0, 1, 1], False), (only_reports, [0, 1, 1], False)],
     ids=lambda value: getattr(value, "__name__", None))
 def test_ranks_that_share_one_problem_stay_one_group(exchange, loads, foreign):
     trace = steps_of(exchange, loads, foreign=foreign).write()
@@ -170,6 +207,78 @@ def test_ranks_that_share_one_problem_stay_one_group(exchange, loads, foreign):
     assert row["load_balance"] == approx(sum(loads) / len(loads) / max(loads))
     finding = findings(trace)["load_imbalance"]
     assert finding["seconds"] == approx(STEPS * (max(loads) - sum(loads) / len(loads)))
+
+
+@pytest.mark.parametrize("exchange, splits, foreign", [
+    (ping_pong, "MPI_Comm_split", False), (gathers, "MPI_Comm_split", False),
+    (two_stripped_places, "MPI_Comm_split", False),
+    (two_functions_and_a_sum, "MPI_Comm_split", False),
+    (two_functions, "MPI_Comm_split_type", False), (two_functions, "MPI_Comm_split", True)],
+    ids=lambda value: getattr(value, "__name__", None))
+def test_a_communicator_for_each_rank_makes_no_roles_by_itself(exchange, splits, foreign):
+    trace = steps_of(exchange, [3, 1], splits, foreign=foreign).write()
+    assert groups(trace) == [("all", [0, 1])] and "load_imbalance" in findings(trace)
+
+
+def test_two_roles_of_one_rank_each():
+    trace = steps_of(two_functions, [3, 1], "MPI_Comm_split").write()
+    assert groups(trace) == groups(trace, "--from", 7, "--to", 25) == [
+        ("program", [0]), ("program", [1])]
+    (finding,) = findings(trace).values()
+    assert pick(finding, "kind", "ranks") == ("group_imbalance", [0])
+    assert "Run group 1 on 3," in finding["text"] and "Spread" not in finding["text"]
+
+
+def test_two_roles_of_one_rank_each_beside_a_larger_one():
+    def program(rank):
+        yield from [split("a.c:1")] if rank > 1 else []
+        for _ in range(STEPS):
+            yield work([1, 1, 3, 1][rank])
+            if rank < 2:
+                yield allreduce("ocean@a.c:5", [0, 1])
+            else:
+                yield send(5 - rank, f"part{rank}@a.c:{rank}0")
+                yield recv(5 - rank, f"part{rank}@a.c:{rank}1")
+    trace = Simulation(4, program).write()
+    assert groups(trace) == [("program", [0, 1]), ("program", [2]), ("program", [3])]
+    assert "load_imbalance" not in findings(trace)
+
+
+def test_a_manager_with_one_worker():
+    trace = farm([1] * 9, ranks=2).write()
+    assert groups(trace) == [("manager", [0]), ("worker", [1])] and not findings(trace)
+
+
+def test_a_tag_for_stopping_tells_one_worker_with_a_long_setup():
+    def program(rank):
+        yield work(3 * rank)
+        for _ in range(STEPS):
+            yield recv(0, "a.c:5") if rank else send(1, "a.c:1")
+            yield work(rank)
+            yield send(0, "a.c:6") if rank else recv(1, "a.c:2")
+        yield recv(0, "a.c:5") if rank else send(1, "a.c:3", tag=1)
+    assert groups(Simulation(2, program).write()) == [("manager", [0]), ("worker", [1])]
+
+
+def collective_farm(loads, by_messages=False):
+    def program(rank):
+        for _ in range(STEPS):
+            yield rooted("MPI_Scatter", f"a.c:{20 if rank else 10}")
+            yield work(loads[rank])
+            for action in (gathers(rank, len(loads)) if by_messages else
+                           [rooted("MPI_Gather", f"a.c:{21 if rank else 11}")]):
+                yield action
+    return Simulation(len(loads), program)
+
+
+@pytest.mark.parametrize("by_messages", [False, True])
+def test_a_manager_that_deals_by_collectives(by_messages):
+    even = collective_farm([0, 1, 1], by_messages).write()
+    assert groups(even) == [("manager", [0]), ("worker", [1, 2])] and not findings(even)
+    (finding,) = findings(collective_farm([0, 1, 3], by_messages).write(folder="uneven")).values()
+    assert pick(finding, "kind", "ranks", "seconds") == ("load_imbalance", [2], approx(STEPS))
+    assert "smaller" not in finding["text"]
+    assert len(groups(collective_farm([0.3, 1, 1], by_messages).write(folder="works"))) == 1
 
 
 @pytest.mark.parametrize("foreign", [False, True])
@@ -291,6 +400,22 @@ def test_balance_is_judged_within_a_group(report):
     assert "4.0x longer" in finding["text"] and "group 2 (ranks 2-4)" in finding["text"]
     hidden = coupled((2, 2), (2, 6), skew={0: 3}).write(folder="hidden")
     assert "load balance of ocean (ranks 0-1) is only 67%" in report.prose(hidden)
+
+
+def test_a_quicker_role_that_waits_to_send_has_no_late_receiver():
+    trace = synthetic.Trace(3)
+    own = trace.comm([0, 1])
+    for thread in trace.threads:
+        thread.init(0, 0)
+    for now in range(0, 4 * STEPS, 4):
+        for rank, seconds in (0, 4), (1, 2):
+            trace[rank].collective("MPI_Allreduce", now + seconds, now + 4, comm=own, site="a.c:5")
+        trace[0].recv(now + 4, now + 4, 2, 1 << 20, site="a.c:6")
+        trace[2].send(now + 1, now + 4, 0, 1 << 20, site="b.c:7")
+    for thread in trace.threads:
+        thread.finalize(4 * STEPS, 4 * STEPS)
+    found = findings(trace.write())
+    assert "load_imbalance" in found and "late_receiver" not in found
 
 
 def two_programs(ocean, air):

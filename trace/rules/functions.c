@@ -68,8 +68,8 @@ static const struct {
     enum object_kind object;
     unsigned traits;
 } objects[] = {
-    {"comm_@(?(i)dup*|split*|create?(_group|_from_group)|accept|connect|join|spawn*)",
-     OBJECT_COMMUNICATOR, 0},
+    {"comm_@(split|create?(_group|_from_group))", OBJECT_COMMUNICATOR, TRAIT_DIVIDES_RANKS},
+    {"comm_@(?(i)dup*|split_type|accept|connect|join|spawn*)", OBJECT_COMMUNICATOR, 0},
     {"@(cart_@(create|sub)|*graph_create*|intercomm_*)", OBJECT_COMMUNICATOR, 0},
     {"win_@(create?(_dynamic)|allocate*)", OBJECT_WINDOW, 0},
     {"file_open", OBJECT_FILE, 0},

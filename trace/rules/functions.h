@@ -45,6 +45,7 @@ enum function_trait {
     TRAIT_FILE_COLLECTIVE = 1 << 14, /* all ranks that opened the file must call it */
     TRAIT_SPAWNS = 1 << 24,
     TRAIT_JOINS_WORLDS = 1 << 25,   /* it may wait for processes of another MPI_COMM_WORLD */
+    TRAIT_DIVIDES_RANKS = 1 << 26,  /* it makes communicators of ranks that the program chooses */
     TRAIT_HIDDEN_PARTNER = 1 << 15, /* it may wait for a process that its records do not name */
     TRAIT_FREES_OBJECT = 1 << 16,   /* of its object_kind, which it would otherwise make */
 };

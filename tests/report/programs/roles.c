@@ -1,5 +1,6 @@
 /*
  * roles farm: rank 0 hands out tasks. roles model US: one of several coupled executables.
+ * roles pair: two parts of one executable, with a rank each.
  * roles spawn COMMAND...: spawns a worker, and waits for its result.
  */
 #include <mpi.h>
@@ -42,6 +43,33 @@ static void model(int rank, int size, int microseconds)
     MPI_Comm_free(&own);
 }
 
+static __attribute__((noinline)) void particles(int *value)
+{
+    for (int step = 0; step < STEPS; step++) {
+        MPI_Send(value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+        usleep(60000);
+        MPI_Recv(value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
+static __attribute__((noinline)) void mesh(int *value)
+{
+    for (int step = 0; step < STEPS; step++) {
+        MPI_Recv(value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        usleep(15000);
+        MPI_Send(value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    }
+}
+
+static void pair(int rank)
+{
+    int value = 0;
+    MPI_Comm own;
+    MPI_Comm_split(MPI_COMM_WORLD, rank, 0, &own);
+    (rank ? mesh : particles)(&value);
+    MPI_Comm_free(&own);
+}
+
 static void spawn(char **command)
 {
     int value = 0;
@@ -71,6 +99,8 @@ int main(int argc, char **argv)
         farm(rank, size);
     else if (strcmp(argv[1], "model") == 0)
         model(rank, size, strtol(argv[2], NULL, 10));
+    else if (strcmp(argv[1], "pair") == 0)
+        pair(rank);
     else
         spawn(argv + 2);
     return MPI_Finalize();

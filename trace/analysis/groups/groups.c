@@ -82,7 +82,8 @@ static trace_status list_members(struct group_results *groups, uint32_t ranks)
 
 static bool is_manager(const struct habits *hub)
 {
-    return 2 * hub->sends >= hub->requests && hub->sends;
+    return (2 * hub->sends >= hub->requests && hub->sends) ||
+           hub->deals > (hub->receives ? FEW_COLLECTIVES : 0);
 }
 
 static enum group_role role_of(const struct results *results, const struct group_search *search,

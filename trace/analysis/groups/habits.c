@@ -31,9 +31,10 @@ static inline trace_status count_operation(const struct model *model, use_table 
                    call_site(model, call), 1);
 }
 
-static trace_status count_operations(const struct model *model, const struct rank *rank,
-                                     use_table *uses, struct habits *habits)
+static trace_status count_operations(const struct model *model, uint32_t number, use_table *uses,
+                                     struct habits *habits)
 {
+    const struct rank *rank = model_rank(model, number);
     uint32_t last = NONE;
     for (size_t i = 0; i < rank->messages.ends.count; i++) {
         const struct message_end *end = &rank->messages.ends.items[i];
@@ -52,9 +53,15 @@ static trace_status count_operations(const struct model *model, const struct ran
             continue;
         const struct call *call = &rank->calls.items[collective->post];
         enum mpi_group group = call_region(model, call)->group;
-        if (group == GROUP_OTHER || group == GROUP_ONE_SIDED) /* it makes or frees a handle */
-            continue;
+        if (group == GROUP_OTHER || group == GROUP_ONE_SIDED || group == GROUP_INIT ||
+            group == GROUP_FINALIZE)
+            continue; /* it makes or frees a handle */
         habits->collectives++;
+        if (collective_root(collective) == number) {
+            enum collective_flow flow = collective_flow(collective->operation);
+            habits->deals += flow == FLOW_ONE_TO_ALL;
+            habits->gathers += flow == FLOW_ALL_TO_ONE;
+        }
         TRACE_TRY(count_operation(model, uses, collective->comm, call));
     }
     return TRACE_OK;
@@ -118,6 +125,7 @@ struct exchange {
     uint32_t to, from; /* the last of each, if there is one */
     uint32_t senders;
     bool sends;
+    bool is_dealt; /* it completes a collective in which data flows from a root */
 };
 
 static void list_exchanges(const struct rank *rank, struct exchange *by_call)
@@ -136,6 +144,11 @@ static void list_exchanges(const struct rank *rank, struct exchange *by_call)
             exchange->senders += !exchange->senders || exchange->from != channel->peer;
             exchange->from = channel->peer;
         }
+    }
+    for (size_t i = 0; i < rank->collectives.count; i++) {
+        const struct collective *collective = &rank->collectives.items[i];
+        if (collective->done != NONE && collective_flow(collective->operation) == FLOW_ONE_TO_ALL)
+            by_call[collective->done].is_dealt = true;
     }
 }
 
@@ -183,6 +196,35 @@ static void add_wait(const struct model *model, uint32_t number, uint32_t hub,
     longest_wait_offer(&sum->worst, wait_of(model, number, call));
 }
 
+static bool last_message_has_own_tag(const struct traffic *messages)
+{
+    const struct message_end *ends = messages->ends.items;
+    for (size_t i = messages->ends.count - 1; i-- > 0;)
+        if (ends[i].channel == ends[messages->ends.count - 1].channel)
+            return false;
+    return true;
+}
+
+/*
+ * A worker gets one message more than it has tasks: no task comes before the first or after the
+ * last. One side of an exchange has a step for each. A tag for stopping excuses a long setup.
+ */
+static bool is_dismissed(const struct model *model, const struct rank *rank,
+                         const struct exchange *by_call, uint32_t end, const struct habits *habits)
+{
+    uint32_t call = rank_leader(rank)->first_call;
+    if (end == call || by_call[end - 1].sends || !habits->sends)
+        return false;
+    uint64_t setup = compute_before(model, rank, call), tasks = 0;
+    while (!by_call[call].senders)
+        setup += compute_before(model, rank, ++call);
+    while (++call < end)
+        tasks += compute_before(model, rank, call);
+    uint64_t half_task = tasks / habits->sends / 2;
+    return (setup < half_task && habits->after_messages < half_task) ||
+           last_message_has_own_tag(&rank->messages);
+}
+
 /*
  * A client that waits for its last message has nothing left to do: the hub stops it once the others
  * have finished. So only waiting counts after which it sends again.
@@ -192,12 +234,13 @@ static void measure_client(const struct model *model, uint32_t number, uint32_t 
 {
     const struct rank *rank = model_rank(model, number);
     uint32_t end = measure_ending(model, rank, by_call, habits);
+    habits->is_dismissed = is_dismissed(model, rank, by_call, end, habits);
     uint64_t task = 0;
     struct service_wait so_far = {0};
     for (uint32_t i = rank_leader(rank)->first_call; i < end; i++) {
         task += compute_before(model, rank, i);
         habits->longest_task = later(habits->longest_task, task);
-        if (by_call[i].senders)
+        if (by_call[i].senders || by_call[i].is_dealt)
             task = 0;
         if (by_call[i].sends || i + 1 == end)
             habits->for_hub = so_far;
@@ -272,7 +315,7 @@ trace_status habits_measure(const struct model *model, uint32_t rank, uint32_t h
 {
     use_table uses = {0}, parts = {0};
     *habits = (struct habits){0};
-    trace_status status = count_operations(model, model_rank(model, rank), &uses, habits);
+    trace_status status = count_operations(model, rank, &uses, habits);
     if (status == TRACE_OK)
         status = find_home(&model->defs, &uses, &parts, habits);
     find_main_sites(&uses, habits);

@@ -15,16 +15,21 @@ struct habits {
     /* Those with a tenth of its operations or more, the most used first, and then NONE. */
     uint32_t home_sites[MAIN_SITES], other_sites[MAIN_SITES];
     uint64_t operations, in_parts, at_home, collectives;
+    uint64_t deals, gathers; /* of those: it is the root, and data flows from it or to it */
     uint64_t sends, receives, bytes_sent, bytes_received;
     /* The rest is measured only in a star: a hub, and clients that have no other peer. */
     uint64_t after_messages; /* its judged computation after the last */
     uint64_t longest_task;
+    bool is_dismissed; /* its last message is one that brings no task, unlike those before */
     struct service_wait for_hub;
     struct longest_wait longest_wait;
     uint64_t requests, answers; /* of a hub; an answer goes to the client that was last heard */
     uint64_t between_requests;  /* its judged computation there, less that before an answer */
     bool is_even;               /* that is spread over the requests, not done once a round */
 };
+
+/* Setting up and summing up takes a few collectives. More are a part of the work. */
+enum { FEW_COLLECTIVES = 4 };
 
 /* `hub` is the rank's hub, the rank itself if it is one, or NONE. */
 trace_status habits_measure(const struct model *model, uint32_t rank, uint32_t hub,

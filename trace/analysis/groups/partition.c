@@ -42,7 +42,7 @@ struct partition {
     struct map firsts;  /* by a hash of what ranks have in common, the first that had it */
 };
 
-enum bond { BOND_PROGRAM, BOND_HOME, BOND_HOME_SITE, BOND_OTHER_SITE, BOND_TWIN };
+enum bond { BOND_PROGRAM, BOND_HOME, BOND_HOME_SITE, BOND_OTHER_SITE, BOND_FUNCTION, BOND_TWIN };
 
 static uint32_t set_of(uint32_t *sets, uint32_t rank)
 {
@@ -247,6 +247,84 @@ static struct assignment assignment_of(const struct partition *partition, uint32
         NULL};
 }
 
+/* The user's function that makes a call, or the nearest above it that has a name. Or NONE. */
+static uint32_t function_of(const struct model *model, uint32_t site)
+{
+    const struct context *frames = model->defs.contexts.items;
+    uint32_t frame = model->sites.items[site].own;
+    while (frame != NONE && frames[frame].is_nameless)
+        frame = frames[frame].parent;
+    return frame == NONE ? NONE : frames[frame].region;
+}
+
+/* Notes if another rank of its group makes its main calls from one of the same functions. */
+static trace_status compare_functions(struct partition *partition, uint32_t rank, uint32_t group,
+                                      bool *shares)
+{
+    const struct habits *habits = &partition->habits[rank];
+    for (int i = 0; i < 2 * MAIN_SITES; i++) {
+        uint32_t site = (i % 2 ? habits->home_sites : habits->other_sites)[i / 2];
+        if (site == NONE)
+            continue;
+        uint32_t function = function_of(partition->model, site);
+        uint64_t key = key_of(partition, rank, BOND_FUNCTION, hash_combine(group, function));
+        uint64_t first = map_get(&partition->firsts, key);
+        *shares |= function == NONE || (first != MAP_ABSENT && first != rank);
+        TRACE_TRY(map_put(&partition->firsts, key, rank));
+    }
+    return TRACE_OK;
+}
+
+/* A communicator of one rank says nothing if only MPI_Comm_split_type can have made it. */
+static bool divides_its_ranks(const struct definitions *defs)
+{
+    for (size_t i = 0; i < defs->regions.count; i++)
+        if (defs->regions.items[i].traits & TRAIT_DIVIDES_RANKS)
+            return true;
+    return false;
+}
+
+/*
+ * A role of one rank has no use for its communicator, so it has no home. A group falls apart if the
+ * program gave each of its ranks such a communicator, and no two communicate in the same function.
+ */
+static trace_status find_lone_ranks(struct partition *partition, struct assignment *by_rank)
+{
+    const struct definitions *defs = &partition->model->defs;
+    if (!divides_its_ranks(defs))
+        return TRACE_OK;
+    struct {
+        bool is_alone, stays_together; /* the second is of the group that the rank names */
+        const char *comm_name;
+    } * ranks;
+    TRACE_TRY(allocate_items(ranks, partition->ranks));
+    for (uint32_t comm = 0; comm < defs->comms.count; comm++) {
+        uint32_t part = defs->comms.items[comm].group;
+        if (!comm_is_part(defs, comm) || defs->groups.items[part].size > 1)
+            continue;
+        ranks[defs->groups.items[part].ranks[0]].is_alone = true;
+        ranks[defs->groups.items[part].ranks[0]].comm_name = partition->names[part];
+    }
+    trace_status status = TRACE_OK;
+    for (uint32_t rank = 0; rank < partition->ranks && status == TRACE_OK; rank++) {
+        bool *stays = &ranks[by_rank[rank].group].stays_together;
+        *stays |= !ranks[rank].is_alone || serves(partition, rank) ||
+                  partition->habits[rank].operations < 2;
+        if (!*stays)
+            status = compare_functions(partition, rank, by_rank[rank].group, stays);
+    }
+    for (uint32_t rank = 0; rank < partition->ranks; rank++) {
+        uint32_t first = by_rank[rank].group;
+        if (first == rank || ranks[first].stays_together)
+            continue;
+        by_rank[first] =
+            (struct assignment){first, first, BASIS_COMMUNICATOR, ranks[first].comm_name};
+        by_rank[rank] = (struct assignment){rank, rank, BASIS_COMMUNICATOR, ranks[rank].comm_name};
+    }
+    free(ranks);
+    return status;
+}
+
 /*
  * Two builds of one code that work on the world's communicator, as for two kinds of node, share one
  * problem. Their balance is judged together.
@@ -298,6 +376,7 @@ static trace_status decide(struct partition *partition, struct assignment *by_ra
     weigh_subsets(partition);
     for (uint32_t rank = 0; rank < partition->ranks; rank++)
         by_rank[rank] = assignment_of(partition, rank);
+    TRACE_TRY(find_lone_ranks(partition, by_rank));
     return find_twins(partition, by_rank);
 }
 

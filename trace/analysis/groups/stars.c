@@ -3,13 +3,14 @@
 /* A hub is idle if it computes less than one of so many parts of what a client does. */
 enum { IDLE_PARTS = 20 };
 
-/* Setting up and summing up takes a few collectives. More show a rank that works along. */
-enum { FEW_COLLECTIVES = 4, MESSAGES_PER_COLLECTIVE = 10 };
+/* A hub with more collectives than that works along. */
+enum { MESSAGES_PER_COLLECTIVE = 10 };
 
 enum { SEVERAL = NONE - 1 };
 
 struct links {
     uint32_t clients, all, with_clients; /* the last two count rows of the matrix */
+    bool is_hub;
 };
 
 static void note_peer(uint32_t *sole_peers, uint32_t rank, uint32_t peer)
@@ -17,10 +18,34 @@ static void note_peer(uint32_t *sole_peers, uint32_t rank, uint32_t peer)
     sole_peers[rank] = sole_peers[rank] == NONE || sole_peers[rank] == peer ? peer : SEVERAL;
 }
 
-/* A hub may have a few other peers, such as a manager above it. */
-static bool is_hub(const struct links *links)
+static bool is_idle_beside(const struct results *results, uint32_t rank, uint32_t other)
 {
-    return links->clients >= 2 && 4 * (uint64_t)links->with_clients >= 3 * (uint64_t)links->all;
+    return results->ranks.items[rank].judged.compute <
+           results->ranks.items[other].judged.compute / IDLE_PARTS;
+}
+
+/* A hub may have a few other peers, such as a manager above it. */
+static bool is_hub(const struct results *results, uint32_t rank, const struct links *links,
+                   uint32_t sole_peer)
+{
+    if (results->ranks.items[rank].missing)
+        return false;
+    if (links->clients == 1)
+        return sole_peer < SEVERAL && is_idle_beside(results, rank, sole_peer);
+    return links->clients && 4 * (uint64_t)links->with_clients >= 3 * (uint64_t)links->all;
+}
+
+/* The rank that is idle beside each of the others, or NONE. */
+static uint32_t only_idle_rank(const struct results *results)
+{
+    const struct rank_row *rows = results->ranks.items;
+    uint32_t idlest = 0;
+    for (uint32_t rank = 1; rank < results->ranks.count; rank++)
+        idlest = rows[rank].judged.compute < rows[idlest].judged.compute ? rank : idlest;
+    for (uint32_t rank = 0; rank < results->ranks.count; rank++)
+        if (rank != idlest && !is_idle_beside(results, idlest, rank))
+            return NONE;
+    return results->ranks.count > 1 && !rows[idlest].missing ? idlest : NONE;
 }
 
 trace_status stars_find(const struct results *results, uint32_t *hubs)
@@ -46,47 +71,67 @@ trace_status stars_find(const struct results *results, uint32_t *hubs)
     for (uint32_t rank = 0; rank < ranks; rank++)
         if (sole_peers[rank] < SEVERAL)
             links[sole_peers[rank]].clients++;
+    for (uint32_t rank = 0; rank < ranks; rank++)
+        links[rank].is_hub = is_hub(results, rank, &links[rank], sole_peers[rank]);
+    uint32_t root = results->matrix.count ? NONE : only_idle_rank(results);
     for (uint32_t rank = 0; rank < ranks; rank++) {
-        uint32_t hub = sole_peers[rank] < SEVERAL ? sole_peers[rank] : rank;
-        bool counts = is_hub(&links[hub]) && !results->ranks.items[hub].missing;
-        hubs[rank] = counts ? hub : NONE;
+        uint32_t hub = sole_peers[rank] < SEVERAL && !links[rank].is_hub ? sole_peers[rank] : rank;
+        hubs[rank] = links[hub].is_hub ? hub : root;
     }
     free(links);
     return TRACE_OK;
 }
 
 struct clientele {
-    uint32_t count, senders;
+    uint32_t count, senders, dismissed;
     uint64_t compute;
     bool shares_code; /* with the hub, as the ends of a chain of three ranks do */
+    bool shares_collectives;
     bool is_served;
 };
 
-/* Without call paths, a site is little more than a function. */
-static bool shares_messages(const struct model *model, const uint32_t *hubs_sites,
-                            const uint32_t *sites)
+/* Without call paths, a site is little more than a function, and both sides call a collective. */
+static void note_shared_sites(const struct model *model, const uint32_t *hubs_sites,
+                              const uint32_t *sites, struct clientele *clients)
 {
     for (int i = 0; i < MAIN_SITES && sites[i] != NONE; i++)
-        for (int k = 0; k < MAIN_SITES; k++)
-            if (sites[i] == hubs_sites[k] && model->sites.items[sites[i]].context != NONE &&
-                site_region(model, sites[i])->group == GROUP_POINT_TO_POINT)
-                return true;
-    return false;
+        for (int k = 0; k < MAIN_SITES; k++) {
+            if (sites[i] != hubs_sites[k])
+                continue;
+            enum mpi_group group = site_region(model, sites[i])->group;
+            clients->shares_code |=
+                group == GROUP_POINT_TO_POINT && model->sites.items[sites[i]].context != NONE;
+            clients->shares_collectives |= group == GROUP_COLLECTIVE;
+        }
+}
+
+static bool answers_requests(const struct habits *hub, const struct clientele *clients)
+{
+    return hub->requests > 2 * (uint64_t)clients->count && 4 * hub->answers >= 3 * hub->requests;
 }
 
 static bool serves(const struct results *results, uint32_t rank, const struct habits *hub,
                    const struct clientele *clients)
 {
     uint64_t messages = hub->sends + hub->receives, few = 2 * (uint64_t)clients->count;
-    /* With fewer senders it is a stage of a pipeline. */
-    if (clients->senders < 2 || clients->shares_code || messages < few ||
-        hub->collectives > FEW_COLLECTIVES + messages / MESSAGES_PER_COLLECTIVE)
+    if (!clients->count || clients->shares_code)
         return false;
     uint64_t slight = clients->compute / clients->count / IDLE_PARTS;
-    if (results->ranks.items[rank].judged.compute < slight)
-        return true;
-    return hub->requests > few && 4 * hub->answers >= 3 * hub->requests &&
-           (hub->between_requests < slight || hub->is_even);
+    bool is_idle = results->ranks.items[rank].judged.compute < slight;
+    /* An idle root in code of its own uses those collectives in place of messages. */
+    uint64_t as_root = is_idle && !clients->shares_collectives ? hub->deals + hub->gathers : 0;
+    if (hub->collectives - as_root >
+        FEW_COLLECTIVES + (messages + as_root) / MESSAGES_PER_COLLECTIVE)
+        return false;
+    if (!messages)
+        return as_root && hub->deals && hub->gathers;
+    if (clients->count == 1)
+        return clients->dismissed && answers_requests(hub, clients);
+    /* With fewer senders it is a stage of a pipeline. */
+    if (clients->senders < 2 || messages < few)
+        return false;
+    return is_idle ||
+           (answers_requests(hub, clients) && (hub->between_requests < slight || hub->is_even));
 }
 
 trace_status stars_keep_serving(const struct model *model, const struct results *results,
@@ -102,9 +147,9 @@ trace_status stars_keep_serving(const struct model *model, const struct results 
         all[hub].count++;
         all[hub].senders += habits[rank].sends > 0;
         all[hub].compute += results->ranks.items[rank].judged.compute;
-        all[hub].shares_code |=
-            shares_messages(model, habits[hub].home_sites, habits[rank].home_sites) ||
-            shares_messages(model, habits[hub].other_sites, habits[rank].other_sites);
+        all[hub].dismissed += habits[rank].is_dismissed;
+        note_shared_sites(model, habits[hub].home_sites, habits[rank].home_sites, &all[hub]);
+        note_shared_sites(model, habits[hub].other_sites, habits[rank].other_sites, &all[hub]);
     }
     for (uint32_t rank = 0; rank < ranks; rank++)
         all[rank].is_served =

@@ -1,6 +1,7 @@
 /*
- * A star is a hub with two clients or more, which exchange messages with no other rank. Its hub
- * serves if it does no work of its own. One that computes along and also gathers does not.
+ * A star is a hub with clients, which exchange messages with no other rank. Its hub serves if it
+ * does no work of its own. One that computes along and also gathers does not. Where the messages
+ * single out no hub, as with one client or with collectives alone, only an idle rank can be one.
  */
 #ifndef MPITRACE_ANALYSIS_GROUPS_STARS_H
 #define MPITRACE_ANALYSIS_GROUPS_STARS_H

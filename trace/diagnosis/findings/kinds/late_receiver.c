@@ -22,6 +22,14 @@ static const struct wait_row *worst_site(const struct diagnosis *diagnosis, bool
     return worst;
 }
 
+/* A quicker role must wait somewhere. If it holds up the slowest, that is serialization. */
+static bool has_time_to_spare(const struct diagnosis *diagnosis, uint32_t rank)
+{
+    const struct role *slowest = diagnosis->roles.slowest;
+    return slowest && !diagnosis_compares(diagnosis, rank) && !diagnosis_serves(diagnosis, rank) &&
+           diagnosis_matters(diagnosis, slowest->most - diagnosis_compute(diagnosis, rank));
+}
+
 /* Also blames the receivers. The rows of one pattern ascend by rank. */
 static struct estimate measure_stake(struct diagnosis *diagnosis)
 {
@@ -35,7 +43,7 @@ static struct estimate measure_stake(struct diagnosis *diagnosis)
         struct wait_row row = {0};
         if (at < count && rows[at].pattern == PATTERN_LATE_RECEIVER && rows[at].rank == rank)
             row = rows[at++];
-        if (row.worst_cause >= diagnosis->ranks)
+        if (row.worst_cause >= diagnosis->ranks || has_time_to_spare(diagnosis, rank))
             continue;
         /* A receiver that is late for want of a CPU is no fault of the program's. */
         if (diagnosis->excludes_lost_cpu)

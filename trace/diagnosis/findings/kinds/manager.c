@@ -89,10 +89,11 @@ static trace_status describe(const struct diagnosis *diagnosis, struct finding *
                        group->waited_for.worst.instance);
         where = words_format(" in %s", place_call_words(diagnosis->model, finding->site).text);
     }
-    TRACE_TRY(finding_say(
-        finding, "Waiting for the %s costs %s. The %u %s wait for %s%s.",
-        manages ? "manager" : "server", diagnosis_cost(diagnosis, finding->seconds).text,
-        group->clients, manages ? "workers" : "clients", finding_ranks(finding).text, where.text));
+    TRACE_TRY(finding_say(finding, "Waiting for the %s costs %s. The %s wait%s for %s%s.",
+                          manages ? "manager" : "server",
+                          diagnosis_cost(diagnosis, finding->seconds).text,
+                          words_counted(group->clients, manages ? "worker" : "client").text,
+                          group->clients == 1 ? "s" : "", finding_ranks(finding).text, where.text));
     if (service->is_busy)
         return say_busy(diagnosis, finding, service);
     return finding_say(finding,
