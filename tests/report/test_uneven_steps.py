@@ -19,6 +19,11 @@ def at_random(steps, chance, usual, slow):
     return [[slow if draw.random() < chance else usual for _ in range(RANKS)] for _ in range(steps)]
 
 
+def jumps(steps):
+    draw = random.Random(1)
+    return [draw.randrange(RANKS) for _ in range(steps)].__getitem__
+
+
 def jitter(steps):
     draw = random.Random(1)
     return [[draw.uniform(0.001, 0.003) for _ in range(RANKS)] for _ in range(steps)]
@@ -32,6 +37,9 @@ STEPS = {
     "short and at random": (at_random(400, 0.1, 0.001, 0.003), "noise"),
     "rare and at random": (at_random(1000, 0.02, 0.001, 0.02), "noise"),
     "jitter": (jitter(200), "noise"),
+    "drifts among idle ranks": (late(8, lambda step: step // 2, 0.0001, 0.08), "moving_imbalance"),
+    "jumps among idle ranks": (late(40, jumps(40), 0.0001, 0.08), "moving_imbalance"),
+    "one turn each": (late(4, lambda step: step, 0.0001, 0.08), "serialization"),
     "one at a time": (late(8, lambda step: step % RANKS, 0.0001, 0.08), "serialization"),
 }
 
@@ -43,6 +51,7 @@ def test_steps_with_a_barrier(report, stepped, name):
     lost = sum(map(max, steps)) - max(map(sum, zip(*steps)))
     assert (finding["kind"], finding["seconds"], finding["line"]) == (kind, approx(lost), 88)
     assert "between solver.c:41 and solver.c:88" in finding["text"]
+    assert "and always for the same" not in finding["text"]
     assert ("take turns" in finding["text"]) == (kind == "serialization")
     assert {"moving_imbalance": "Balance each step", "noise": "the delays average out",
             "serialization": "at the same time"}[kind] in finding["text"]
@@ -106,6 +115,29 @@ def test_phases_with_a_late_rank_each_are_no_turns(report):
                               site=f"a.c:{5 + phase % 2}")
         thread.finalize(0.12, 0.12)
     assert [row["kind"] for row in report.json(trace.write())["findings"]] == ["moving_imbalance"]
+
+
+def test_a_rank_with_one_item_more_is_named_where_it_is_always_late(report):
+    """Rank 0 has two items and rank 1 a longer one. They meet after the first, and at the end."""
+    trace, now = Trace(2), 0
+    for thread in trace.threads:
+        thread.init(0, 0)
+    for scale in [3, 1, 2, 1]:
+        for items, line in ([1, 1.6], 8), ([1, 0], 9):
+            end = now + scale * max(items)
+            for thread, item in zip(trace.threads, items):
+                if item:
+                    thread.call("MPI_Wtick", now, now, site="a.c:3")
+                    thread.call("MPI_Wtick", now + scale * item, now + scale * item, site="a.c:4")
+                thread.collective("MPI_Barrier", now + scale * item, end, site=f"a.c:{line}")
+            now = end
+    for thread in trace.threads:
+        thread.finalize(now, now)
+    (finding,) = report.json(trace.write())["findings"]
+    assert (finding["kind"], finding["seconds"]) == ("moving_imbalance", approx(7 * 0.6))
+    assert ("wait in MPI_Barrier at a.c:9, and always for the same, such as rank 0. In all it "
+            "takes 14.0 s between a.c:3 and a.c:4, against their 11.2 s.") in finding["text"]
+    assert "also save the 1.40 s (8% of the run) that uneven totals cost" in finding["text"]
 
 
 @pytest.mark.only_once

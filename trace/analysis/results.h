@@ -148,6 +148,7 @@ struct variation_row {
     uint64_t long_excess; /* its part in delays that are too long for an interruption */
     /* Its parts in visits that follow the thread's last slow one as that did its own, or not. */
     uint64_t regular_excess, irregular_excess;
+    uint64_t repeated_excess; /* and in those that come right after a slow one */
 };
 
 /* Empty unless an ideal network leaves waiting that is worth explaining. See variation.h. */

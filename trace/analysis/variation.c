@@ -37,6 +37,7 @@ static void fold_variation(void *into, const void *from)
     row->long_excess += other->long_excess;
     row->regular_excess += other->regular_excess;
     row->irregular_excess += other->irregular_excess;
+    row->repeated_excess += other->repeated_excess;
 }
 
 static void note_slow_visit(const struct model *model, struct pair_history *history, uint64_t ticks,
@@ -49,6 +50,8 @@ static void note_slow_visit(const struct model *model, struct pair_history *hist
         row->long_excess += excess;
     if (row->slow_visits >= 2)
         *(interval == history->interval ? &row->regular_excess : &row->irregular_excess) += excess;
+    if (row->slow_visits && interval == 1)
+        row->repeated_excess += excess;
     row->slow_visits++;
     row->slow_ticks += ticks;
     history->last_slow = row->visits;
@@ -79,8 +82,13 @@ static trace_status follow_visits(const struct variation_pass *pass, const struc
 static trace_status add_history(struct variation_pass *pass, unsigned worker,
                                 const struct pair_history *history)
 {
-    if (pass->has_means)
-        return tally_add(&pass->tally, worker, history->row.segment, &history->row);
+    if (pass->has_means) {
+        struct variation_row row = history->row;
+        /* A thread that is nearly always slow there has other work, and no hot spot. */
+        if (4 * row.slow_visits > 3 * row.visits)
+            row.repeated_excess = 0;
+        return tally_add(&pass->tally, worker, row.segment, &row);
+    }
     __atomic_fetch_add(&pass->ticks[history->pair], history->row.ticks, __ATOMIC_RELAXED);
     __atomic_fetch_add(&pass->visits[history->pair], history->row.visits, __ATOMIC_RELAXED);
     return TRACE_OK;

@@ -11,6 +11,9 @@ static const double IDLE_SHARE = 0.02;
 /* Delays are rare if fewer steps than this have one. */
 static const double RARE_SHARE = 0.25;
 
+/* One of so many parts of another rank's waiting, or of the waiting that it causes. */
+enum { HARDLY_PARTS = 10 };
+
 struct segment_cost {
     const struct delay_row *worst;
     double waiting; /* that it causes, in ticks */
@@ -94,6 +97,18 @@ static bool is_noise(const struct diagnosis *diagnosis, const struct variation_r
     return !is_regular && (is_short || is_rare);
 }
 
+/*
+ * A loop over the ranks gives each its turn once in a round, and always at the same place. A hot
+ * spot stays on a rank for a while, or comes back to it at any time.
+ */
+static bool is_one_at_a_time(const struct variation_row *row)
+{
+    bool is_hot_spot =
+        2 * row->slow_visits <= row->visits &&
+        (row->repeated_excess >= row->excess / 3 || row->irregular_excess > row->regular_excess);
+    return usual_mean(row) < IDLE_SHARE * slow_mean(row) && !is_hot_spot;
+}
+
 /* Whether computation varies enough to explain the waiting, and no chain explains most of it. */
 static bool is_due_to_variation(const struct diagnosis *diagnosis)
 {
@@ -106,9 +121,61 @@ static bool is_due_to_variation(const struct diagnosis *diagnosis)
            diagnosis_seconds(diagnosis, variation->chain_ticks) < half;
 }
 
+static const struct call_row *line_of(const struct diagnosis *diagnosis, uint32_t site)
+{
+    for (size_t i = 0; i < diagnosis->results->lines.count; i++)
+        if (diagnosis->results->lines.items[i].site == site_of_line(diagnosis->model, site))
+            return &diagnosis->results->lines.items[i];
+    return NULL;
+}
+
+/*
+ * Whether it is always the same ranks that are late at a call: some rank hardly waits there, and at
+ * most half of them cause the waiting. The rows ascend by rank.
+ */
+static bool has_same_late_ranks(const struct diagnosis *diagnosis, const struct delay_row *worst)
+{
+    const struct results *results = diagnosis->results;
+    const struct call_row *line = line_of(diagnosis, worst->wait_site);
+    if (!line || line->spread.ranks < diagnosis->recorded_ranks ||
+        line->spread.least > line->spread.most / HARDLY_PARTS)
+        return false;
+    uint32_t late = 0, last = NONE;
+    for (size_t i = 0; i < results->delays.count; i++) {
+        const struct delay_row *row = &results->delays.items[i];
+        if (row->wait_site == worst->wait_site && row->rank != last &&
+            row->direct > worst->direct / HARDLY_PARTS) {
+            late++;
+            last = row->rank;
+        }
+    }
+    return 2 * late <= diagnosis->recorded_ranks;
+}
+
+/* The lengths of single visits would mislead: a rank is also late if it makes more of them. */
+static trace_status say_phase(const struct diagnosis *diagnosis, struct finding *finding,
+                              const struct delay_row *delay)
+{
+    struct words own = words_seconds(diagnosis_seconds(diagnosis, delay->own_ticks)),
+                 others = words_seconds(diagnosis_seconds(diagnosis, delay->others_ticks));
+    TRACE_TRY(finding_say(finding,
+                          "Moving imbalance costs %s. Different phases have different late ranks, "
+                          "so their totals hide it. %s, and always for the same, such as rank %u.",
+                          diagnosis_cost(diagnosis, finding->seconds).text,
+                          diagnosis_at_site(diagnosis, "The others wait", finding->site).text,
+                          delay->rank));
+    struct words where = place_segment_words(diagnosis->model, delay->segment);
+    return delay->own_ticks > delay->others_ticks
+               ? finding_say(finding, "In all it takes %s %s, against their %s.", own.text,
+                             where.text, others.text)
+               : finding_say(finding, "It is late above all %s.", where.text);
+}
+
 static trace_status say_evidence(const struct diagnosis *diagnosis, struct finding *finding,
                                  struct uneven_code code, bool noise)
 {
+    if (!noise && finding->site != NONE && has_same_late_ranks(diagnosis, code.delay))
+        return say_phase(diagnosis, finding, code.delay);
     struct words cost = diagnosis_cost(diagnosis, finding->seconds),
                  where = place_segment_words(diagnosis->model, code.row->segment),
                  slow = words_seconds(diagnosis_seconds(diagnosis, slow_mean(code.row))),
@@ -150,6 +217,11 @@ static trace_status report(struct diagnosis *diagnosis, const char *kind, struct
     if (!explained)
         TRACE_TRY(finding_advise(diagnosis, finding, code.delay->wait_site,
                                  noise ? PROBLEM_NOISE : PROBLEM_UNEVEN_STEPS));
+    /* Even steps would also even out the totals, whose loss may be too small for a finding. */
+    if (!noise && !diagnosis->imbalance_counted &&
+        diagnosis_matters(diagnosis, 2 * diagnosis->imbalance.least))
+        TRACE_TRY(finding_say(finding, "That would also save the %s that uneven totals cost.",
+                              diagnosis_cost(diagnosis, diagnosis->imbalance.value).text));
     double chain = diagnosis_seconds(diagnosis, results->variation.chain_ticks);
     return diagnosis_matters(diagnosis, chain)
                ? finding_say(finding,
@@ -167,7 +239,7 @@ trace_status find_uneven_steps(struct diagnosis *diagnosis)
     if (!code.row || !code.delay)
         return TRACE_OK;
     bool noise = is_noise(diagnosis, code.row);
-    if (!noise && usual_mean(code.row) < IDLE_SHARE * slow_mean(code.row))
+    if (!noise && is_one_at_a_time(code.row))
         return TRACE_OK;
     diagnosis->serialization_explained = true;
     const char *kind = noise ? "noise" : "moving_imbalance";
