@@ -6,11 +6,18 @@
 
 #include "trace/diagnosis/offsets.h"
 
+/* A cost is judged by the run that lost CPU time leaves. A small share would not show why. */
 struct words diagnosis_cost(const struct diagnosis *diagnosis, double seconds)
 {
-    return words_format("%s (%s of the %s)", words_seconds(seconds).text,
+    double left = diagnosis->run - diagnosis->lost_cpu;
+    struct words of_rest = {""};
+    if (diagnosis_matters(diagnosis, diagnosis->lost_cpu) && seconds != diagnosis->lost_cpu &&
+        seconds < diagnosis->run / 10 && seconds <= left && left > 0)
+        of_rest =
+            words_format(", and %s without the lost CPU time", words_percent(seconds / left).text);
+    return words_format("%s (%s of the %s%s)", words_seconds(seconds).text,
                         words_percent(seconds / diagnosis->run).text,
-                        diagnosis->model->gaps.count ? "recorded time" : "run");
+                        diagnosis->model->gaps.count ? "recorded time" : "run", of_rest.text);
 }
 
 struct words diagnosis_at_site(const struct diagnosis *diagnosis, const char *what, uint32_t site)

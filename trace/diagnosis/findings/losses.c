@@ -9,10 +9,11 @@
 
 static const double LEAST_SHARE = 0.10, LEAST_SECONDS = 0.001;
 
+/* Where nearly all of a run is lost CPU time, the rest is within the error of that estimate. */
 bool diagnosis_matters(const struct diagnosis *diagnosis, double seconds)
 {
     return seconds >= LEAST_SHARE * (diagnosis->run - diagnosis->lost_cpu) &&
-           seconds >= LEAST_SECONDS;
+           seconds >= LEAST_SECONDS && diagnosis_notices(diagnosis, seconds);
 }
 
 /* The edges of a window or a gap fall at different true times on different hosts. */
