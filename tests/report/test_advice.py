@@ -249,15 +249,17 @@ def test_start_up_names_the_line_with_all_its_paths():
     assert "MPI_Init returns (in PetscInitialize at app.c:20)" in finding["text"]
 
 
-@pytest.mark.parametrize("writers, name, advice", [
-    (2, "MPI_File_write_at_all", "only aggregator for H5Dwrite at app.c:20. To use more, set cb_"),
-    (1, "MPI_File_write_at", "H5Sselect_hyperslab")])
-def test_io_on_one_rank_through_a_library(writers, name, advice):
+@pytest.mark.parametrize("writers, name, seconds, advice", [
+    (2, "MPI_File_write_at_all", 0.5, "aggregator for H5Dwrite at app.c:20. To use more, set cb_"),
+    (1, "MPI_File_write_at", 0.5, "H5Sselect_hyperslab"),
+    (1, "MPI_File_write_at", 0.01, "its MPI-IO takes only 10.0 ms")])
+def test_io_on_one_rank_through_a_library(writers, name, seconds, advice):
     trace, size = profiles.Trace(2, end=3), 100 * profiles.MIB
     for rank in range(2):
         trace.resources(rank, 1, bytes_read=0, bytes_written=0)
         trace.resources(rank, 3, bytes_read=0, bytes_written=size * (rank == 0))
     for rank in range(writers):
-        trace[rank].io(name, 2, 2.01, "out.h5", size // writers, site=through("H5Dwrite"))
+        trace[rank].io(name, 2, 2 + seconds, "out.h5", size // writers,
+                       site=through("H5Dwrite"))
     text = profiles.findings(trace.write())["single_rank_io"]["text"]
     assert advice in text and "a parallel library" not in text

@@ -211,7 +211,8 @@ def test_one_writer_gets_its_line_and_one_remedy(seconds, kinds):
             trace.resources(rank, time, bytes_read=0, bytes_written=written)
     found = findings(trace.write())
     assert set(found) == kinds and all("write at a.c:5" in row["text"] for row in found.values())
-    assert sum("MPI-IO" in row["text"] for row in found.values()) == 1
+    assert sum("MPI-IO" in row["text"] for row in found.values()) == (seconds > 1)
+    assert ("take only 0.10 s" in found["single_rank_io"]["text"]) == (seconds < 1)
 
 
 @pytest.mark.parametrize("size, call, sampled, words", [

@@ -226,9 +226,16 @@ def test_a_rank_that_would_have_waited_anyway_loses_nothing():
     assert kinds_and_costs(trace) == [("load_imbalance", 1.5)]
 
 
-def test_an_imbalance_is_found_under_any_loss():
+def test_an_imbalance_is_found_under_a_heavy_loss():
     trace = Run(2).step(starved(4, 0.1), starved(1, 0.1)).write()
     assert kinds_and_costs(trace) == [("lost_cpu", approx(36)), ("load_imbalance", approx(1.5))]
+    assert "costs 1.50 s (4% of the run, and 38% without the lost CPU time)" in (
+        findings(trace)["load_imbalance"]["text"])
+    assert "costs 36.0 s (90% of the run)" in findings(trace)["lost_cpu"]["text"]
+
+
+def test_a_sliver_of_a_starved_run_is_no_finding():
+    assert list(findings(Run(2).step(starved(4, 0.01), starved(1, 0.01)).write())) == ["lost_cpu"]
 
 
 def test_the_finding_on_crowded_cores_gets_the_cost():
@@ -262,6 +269,22 @@ def test_text_that_could_outweigh_the_findings_is_mentioned_above_them(report, l
     trace = Run(2).step(late, 5).step(dump, dump, site="a.c:20").write()
     assert list(findings(trace)) == ["load_imbalance"]
     assert ("larger loss than these, since it writes 160 MiB" in report.prose(trace)) == warns
+
+
+@pytest.mark.parametrize("dump, elsewhere, shares_out", [
+    ((3, {"blocked": 3}), 5, True), ((3, {"system": 0.13}), 5, False),
+    ((0.13, {"blocked": 0.13}), asleep(8), False), (None, 8, True)])
+def test_parallel_io_is_advised_only_where_the_writing_takes_time(dump, elsewhere, shares_out):
+    """Without a dump it is another thread that writes, for a time that the trace does not tell."""
+    run = Run(2).step(elsewhere, 5)
+    if dump:
+        run.step((dump[0], {**dump[1], "written": 128 * MIB}), 0, site="a.c:20")
+    for rank in range(2):
+        for time, written in (1, 0), (run.ranks[0].now, 128 * MIB * (rank == 0)):
+            run.trace.resources(rank, time, bytes_read=0, bytes_written=written)
+    text = findings(run.write())["single_rank_io"]["text"]
+    assert ("MPI-IO" in text) == shares_out
+    assert ("take only 0.13 s" in text and "--sample" in text) != shares_out
 
 
 def test_a_comparison_says_which_run_lost_its_cpus(report):

@@ -76,21 +76,73 @@ static trace_status say_file_line(const struct diagnosis *diagnosis, struct find
     return TRACE_OK;
 }
 
+/*
+ * How long a rank's reading and writing takes outside MPI. NAN if the thread that stands for the
+ * rank does not move most of those bytes, or the trace does not tell.
+ */
+static double seconds_outside_mpi(const struct diagnosis *diagnosis, uint32_t rank, double bytes)
+{
+    const struct results *results = diagnosis->results;
+    const struct file_io_results *found = &results->file_io;
+    double recorded = 0;
+    for (size_t i = 0; i < found->segments.count; i++)
+        if (found->segments.items[i].rank == rank)
+            recorded +=
+                found->segments.items[i].bytes_read + found->segments.items[i].bytes_written;
+    if (fmax(recorded, off_cpu_bytes(&results->off_cpu.ranks.items[rank].judged)) < bytes / 2)
+        return NAN;
+    return diagnosis->stalls.ranks[rank].in_io +
+           (found->is_recorded ? diagnosis_seconds(diagnosis, found->ranks.items[rank].judged_ticks)
+                               : 0);
+}
+
+static bool is_brief(const struct diagnosis *diagnosis, double seconds)
+{
+    return !isnan(seconds) && !diagnosis_matters(diagnosis, seconds);
+}
+
+static trace_status say_it_is_brief(const struct diagnosis *diagnosis, struct finding *finding,
+                                    const char *what, double seconds)
+{
+    return finding_say(finding, "But %s only %s, so parallel I/O would save little in this run.",
+                       what, diagnosis_cost(diagnosis, seconds).text);
+}
+
+/* Turning numbers into text passes for computation, unless --io or samples show it. */
+static trace_status advise_outside_mpi(const struct diagnosis *diagnosis, struct finding *finding,
+                                       double bytes)
+{
+    TRACE_TRY(say_file_line(diagnosis, finding, bytes));
+    double seconds = seconds_outside_mpi(diagnosis, finding->ranks.items[0], bytes);
+    if (!is_brief(diagnosis, seconds))
+        return finding_say(finding, "%s", remedy_outside_mpi(diagnosis));
+    bool is_recorded = diagnosis->results->file_io.is_recorded;
+    TRACE_TRY(say_it_is_brief(
+        diagnosis, finding,
+        is_recorded ? "its calls on files take" : "the system calls for it seem to take", seconds));
+    if (diagnosis->results->profile.compute_samples)
+        return TRACE_OK;
+    return finding_say(finding, "If the data is text, converting it may take far longer: mpitrace "
+                                "--sample tells.");
+}
+
 /* Whoever uses MPI-IO already, perhaps through a library, is not told to begin. */
 static trace_status advise(const struct diagnosis *diagnosis, struct finding *finding, double bytes)
 {
     const struct model *model = diagnosis->model;
     const struct call_row *line = line_that_moves(diagnosis, bytes);
-    if (!line) {
-        TRACE_TRY(say_file_line(diagnosis, finding, bytes));
-        return finding_say(finding, "%s", remedy_outside_mpi(diagnosis));
-    }
+    if (!line)
+        return advise_outside_mpi(diagnosis, finding, bytes);
     finding_locate(finding, model, line->site, line->longest);
     bool aggregates = site_region(model, line->site)->traits & TRAIT_FILE_COLLECTIVE &&
                       ranks_share_the_largest_file(diagnosis->results);
     TRACE_TRY(finding_say(
         finding, aggregates ? "It is MPI-IO's only aggregator for %s." : "It is above all in %s.",
         place_call_words(model, line->site).text));
+    double seconds = diagnosis_seconds(
+        diagnosis, diagnosis->results->ranks.items[finding->ranks.items[0]].judged.io);
+    if (is_brief(diagnosis, seconds))
+        return say_it_is_brief(diagnosis, finding, "its MPI-IO takes", seconds);
     return finding_advise(diagnosis, finding, line->site,
                           aggregates ? PROBLEM_IO_ONE_AGGREGATOR : PROBLEM_IO_ON_ONE_RANK);
 }
