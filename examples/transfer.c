@@ -14,6 +14,8 @@ int main(int argc, char **argv)
     int previous = job.rank > 0 ? job.rank - 1 : MPI_PROC_NULL;
     int count = job.fixed ? EDGE : FIELD;
     double *own = new_doubles(count), *neighbours = new_doubles(count);
+    for (int i = 0; i < count; i++)
+        own[i] = neighbours[i] = job.rank + 1;
     for (int step = 0; step < STEPS; step++) {
         work(0.1);
         for (int sweep = 0; sweep < SWEEPS; sweep++)
