@@ -55,6 +55,8 @@ static void load(void *unused)
     (void)unused;
     start_bind_imports();
     pthread_mutex_lock(&lock);
+    if (launch_uses_store())
+        guest_silence();
     if (!mpi.path && library_find_mpi(&mpi)) {
         launch_report_mpi_use();
         if (mpi.abi)

@@ -26,6 +26,8 @@ static struct own_thread {
     _Atomic pid_t id;
 } own_threads[MOST_OWN_THREADS];
 
+static bool is_silent;
+
 static const int write_signals[] = {SIGXFSZ, SIGPIPE};
 
 /* Defined if the program has LeakSanitizer, which looks for pointers only where it is told to. */
@@ -43,8 +45,15 @@ void *guest_map(size_t size)
     return memory;
 }
 
+void guest_silence(void)
+{
+    is_silent = true;
+}
+
 void guest_print(const char *format, ...)
 {
+    if (is_silent)
+        return;
     char line[4096] = "mpitrace: ";
     size_t length = strlen(line);
     va_list arguments;

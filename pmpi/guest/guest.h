@@ -43,6 +43,9 @@ void *guest_map(size_t size);
 /* In a section: writes one line to standard error, in one piece and past the program's stdio. */
 void guest_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* From now on, this library's guest_print() prints nothing. */
+void guest_silence(void);
+
 /* The program may close our descriptor, and open a file of its own under that number. */
 struct guest_file {
     int descriptor; /* -1 once it is closed, or could not be opened */

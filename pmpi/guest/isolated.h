@@ -29,6 +29,9 @@ struct isolated {
      * anything. */
     trace_status (*merge)(const struct team *team, const char *directory,
                           char remark[TRACE_ERROR_SIZE]);
+    /* Collective: merge_pack_in_job(). */
+    trace_status (*pack)(const struct team *team, const char *directory, uint32_t node,
+                         const char *path, char cause[TRACE_ERROR_SIZE]);
     /*
      * The linker's name of the function at an address of the loaded file, or its `readable` one.
      * It is empty if unknown, and valid until isolated_leave().

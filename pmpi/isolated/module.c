@@ -27,6 +27,14 @@ static trace_status merge(const struct team *team, const char *directory,
     return status;
 }
 
+static trace_status pack(const struct team *team, const char *directory, uint32_t node,
+                         const char *path, char cause[TRACE_ERROR_SIZE])
+{
+    trace_status status = merge_pack_in_job(team, directory, node, path);
+    snprintf(cause, TRACE_ERROR_SIZE, "%s", trace_error());
+    return status;
+}
+
 static const char *name_function(const char *path, uint64_t bias, uintptr_t address, bool readable)
 {
     static struct map files_read; /* a file's bias, to the hash of its path */
@@ -57,4 +65,4 @@ static bool name_type(const char *mangled, char *name, size_t size)
 }
 
 __attribute__((visibility("default"))) const struct isolated mpitrace_isolated = {
-    crc32, adopt_thread, localtime_r, merge, name_function, name_type};
+    crc32, adopt_thread, localtime_r, merge, pack, name_function, name_type};

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "pmpi/job/clock_sync.h"
+#include "pmpi/job/ending.h"
 #include "pmpi/job/output.h"
 #include "pmpi/job/presence.h"
 #include "pmpi/job/provenance.h"
 #include "pmpi/job/session.h"
-#include "pmpi/job/summary.h"
 #include "pmpi/mpi/collective.h"
 #include "pmpi/mpi/world_ranks.h"
 #include "pmpi/record/recorder.h"
@@ -74,7 +74,7 @@ static void finish_alone(void *unused)
     stop_recording();
     output.merge_later |= team.size > MOST_RANKS_MERGED_ALONE;
     if (output.merge_later ? team.member == 0 : output_is_last_to_finish(&output, team.member))
-        summary_merge_and_print(&team_alone, &output);
+        ending_write_and_print(&team_alone, &output);
 }
 
 /* While MPI is open, recording goes on: a later exit handler or a destructor may still close it. */
@@ -190,7 +190,7 @@ static void finish_together(void)
     if (finalising)
         end_call(finalising);
     stop_recording();
-    summary_merge_and_print(&team, &output);
+    ending_write_and_print(&team, &output);
 }
 
 static void leave_world(void *key)

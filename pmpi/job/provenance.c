@@ -1,7 +1,10 @@
 #include "pmpi/job/provenance.h"
 
 #include <mpi.h>
+#include <pwd.h>
 #include <stdio.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "config.h"
 #include "pmpi/record/cost.h"
@@ -16,6 +19,21 @@ bool provenance_slurm_step(char *text, size_t size)
     if (job && step)
         snprintf(text, size, "%.20s.%.20s", job, step);
     return job && step;
+}
+
+/* Not from the environment, which is the user's to set. */
+const char *provenance_user(void)
+{
+    static char name[256];
+    char texts[4096];
+    struct passwd entry, *found = NULL;
+    if (*name)
+        return name;
+    if (getpwuid_r(geteuid(), &entry, texts, sizeof texts, &found) == 0 && found)
+        snprintf(name, sizeof name, "%s", found->pw_name);
+    else
+        snprintf(name, sizeof name, "%u", geteuid());
+    return name;
 }
 
 static void define_command(const struct team *team)
@@ -53,6 +71,8 @@ void provenance_define(const struct team *team)
     const char *job = provenance_slurm_step(step, sizeof step) ? step : getenv("SLURM_JOB_ID");
     if (job)
         define_property(true, PROPERTY_SLURM_JOB, "%s", job);
+    define_property(true, PROPERTY_USER, "%s", provenance_user());
+    define_property(true, PROPERTY_START_TIME, "%lld", (long long)time(NULL));
     define_mpi();
     define_property(true, PROPERTY_VERSION, PACKAGE_VERSION);
     define_property(true, PROPERTY_SETTINGS, "%s", settings_summary());

@@ -1,6 +1,6 @@
 /*
- * Records how the run was made: its command, MPI, Slurm job and settings. No other environment
- * variable is kept, since one could hold a secret.
+ * Records how the run was made: its command, user, start, MPI, Slurm job and settings. No other
+ * environment variable is kept, since one could hold a secret.
  */
 #ifndef MPITRACE_JOB_PROVENANCE_H
 #define MPITRACE_JOB_PROVENANCE_H
@@ -12,5 +12,8 @@ bool provenance_slurm_step(char *text, size_t size);
 
 /* Collective. */
 void provenance_define(const struct team *team);
+
+/* The name of the process's user, or else its number. */
+const char *provenance_user(void);
 
 #endif

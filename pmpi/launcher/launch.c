@@ -50,19 +50,28 @@ void launch_report_mpi_use(void)
     close(sender);
 }
 
-bool launch_wants_annotations(void)
+/* An unset variable has the empty value. */
+static bool has_value(const char *variable, const char *word)
 {
-    static const char *const off_words[] = {"off", "false", "no", "n", "0", "none"};
     static const char around[] = " \t\r\n\"'"; /* what job scripts leave around a value */
-    const char *value = getenv("MPITRACE_ANNOTATIONS");
-    if (!value)
-        return true;
-    value += strspn(value, around);
+    const char *value = getenv(variable);
+    value = value ? value + strspn(value, around) : "";
     size_t length = strlen(value);
     while (length && strchr(around, value[length - 1]))
         length--;
+    return length == strlen(word) && strncasecmp(value, word, length) == 0;
+}
+
+bool launch_wants_annotations(void)
+{
+    static const char *const off_words[] = {"off", "false", "no", "n", "0", "none"};
     for (size_t i = 0; i < sizeof off_words / sizeof *off_words; i++)
-        if (length == strlen(off_words[i]) && strncasecmp(value, off_words[i], length) == 0)
+        if (has_value("MPITRACE_ANNOTATIONS", off_words[i]))
             return false;
     return true;
+}
+
+bool launch_uses_store(void)
+{
+    return !has_value("MPITRACE_STORE", "") && !has_value("MPITRACE_MODE", "trace");
 }

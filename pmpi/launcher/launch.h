@@ -29,6 +29,9 @@ void launch_report_mpi_use(void);
 /* Whether MPITRACE_ANNOTATIONS is not off. It is needed before the back end reads the settings. */
 bool launch_wants_annotations(void);
 
+/* Whether the job goes to MPITRACE_STORE, and so prints nothing. It is needed as early. */
+bool launch_uses_store(void);
+
 /* NVTX loads the library that this names. Ours lies beside the front. */
 #define LAUNCH_NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 #define LAUNCH_ANNOTATIONS_LIBRARY "libmpitrace-annotations.so"

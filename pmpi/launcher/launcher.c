@@ -18,6 +18,8 @@ static const struct {
     const char *option, *value, *variable, *help;
 } settings[] = {
     {"dir", "DIR", "MPITRACE_DIR", "output folder (default: mpitrace-PROGRAM-JOB.STEP)"},
+    {"mode", "trace|summary", "MPITRACE_MODE", "a trace (default), or one pack of 1M a rank"},
+    {"store", "DIR", "MPITRACE_STORE", "a central folder for that pack; nothing is printed"},
     {"merge", "finalize|later", "MPITRACE_MERGE",
      "in MPI_Finalize (default), or by mpitrace-merge"},
     {"polls", "fold|all", "MPITRACE_POLLS", "fold (default) runs of failed tests, or keep all"},
@@ -147,7 +149,8 @@ int main(int argc, char **argv)
     }
     if (set_preload() != 0)
         return FAILED;
-    untraced_explain(argv[optind]);
+    if (!launch_uses_store())
+        untraced_explain(argv[optind]);
     execvp(argv[optind], argv + optind);
     int error = errno;
     fprintf(stderr, "mpitrace: cannot run %s: %s\n", argv[optind], strerror(error));

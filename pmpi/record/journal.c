@@ -1,25 +1,15 @@
 #include "pmpi/record/journal.h"
 
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "pmpi/guest/isolated.h"
 #include "pmpi/record/live.h"
-#include "pmpi/record/rank_file.h"
 #include "pmpi/record/settings.h"
 
 static struct rank_file blocks = {.opened.descriptor = -1};
 static _Atomic uint64_t blocks_size;
 static atomic_int stop_cause;
-
-/* The program may have closed our descriptor, and opened a file of its own under that number. */
-static int write_at(uint64_t offset, struct iovec first, struct iovec second)
-{
-    return guest_file_is_open(&blocks.opened)
-               ? rank_file_write(blocks.opened.descriptor, offset, first, second)
-               : EBADF;
-}
 
 /* Both headers have their checksum just before the part that it covers. */
 static uint32_t checksum_after(const uint32_t *checksum, const void *header_end)
@@ -28,20 +18,20 @@ static uint32_t checksum_after(const uint32_t *checksum, const void *header_end)
                               (const char *)header_end - (const char *)(checksum + 1));
 }
 
-int journal_create(const char *directory, struct journal_header *header)
+int journal_create(const struct rank_place *place, struct journal_header *header)
 {
     memcpy(header->magic, JOURNAL_MAGIC, sizeof header->magic);
     header->version = JOURNAL_VERSION;
     header->checksum = checksum_after(&header->checksum, header + 1);
-    int error = rank_file_create(&blocks, directory, header->rank, JOURNAL_SUFFIX);
+    int error = rank_file_create(&blocks, place, false);
     if (!error) {
-        /* Where locks are refused, only the monitor's records tell the merger that we run. */
-        fcntl(blocks.opened.descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
+        rank_file_lock(&blocks);
         blocks_size = sizeof *header;
-        error = write_at(0, (struct iovec){header, sizeof *header}, (struct iovec){0});
+        error =
+            rank_file_write(&blocks, 0, (struct iovec){header, sizeof *header}, (struct iovec){0});
     }
     if (!error)
-        error = live_create(directory, header->rank);
+        error = live_create(place);
     if (error)
         journal_discard();
     return error;
@@ -86,13 +76,13 @@ bool journal_append(const struct journal_block *block, uint32_t size)
     uint64_t offset = atomic_fetch_add(&blocks_size, sizeof header + size);
     int error = offset + sizeof header + size > settings.max_size
                     ? JOURNAL_AT_MAX_SIZE
-                    : write_at(offset, (struct iovec){&header, sizeof header},
-                               (struct iovec){(void *)(block + 1), size});
+                    : rank_file_write(&blocks, offset, (struct iovec){&header, sizeof header},
+                                      (struct iovec){(void *)(block + 1), size});
     if (!error)
         return true;
     /* The block is still whole in its slot, so a torn copy would only look like damage. */
     if (error == ENOSPC || error == EDQUOT)
-        rank_file_resize(blocks.opened.descriptor, offset);
+        rank_file_resize(&blocks, offset);
     stop_cause = error;
     return false;
 }

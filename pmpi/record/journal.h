@@ -8,13 +8,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "trace/journal/format.h"
+#include "pmpi/record/rank_file.h"
 
 /* A cause of stopping that is no errno. */
 enum { JOURNAL_AT_MAX_SIZE = -1 };
 
-/* Creates both files in DIRECTORY/journal. EEXIST means that another run's are there. */
-int journal_create(const char *directory, struct journal_header *header);
+/* Creates both files. EEXIST means that another run's are there. */
+int journal_create(const struct rank_place *place, struct journal_header *header);
 bool journal_is_open(void);
 
 /* Removes the files again, while they hold nothing. */

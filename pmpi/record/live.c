@@ -8,7 +8,6 @@
 
 #include "pmpi/guest/bus_errors.h"
 #include "pmpi/guest/section.h"
-#include "pmpi/record/rank_file.h"
 #include "pmpi/record/settings.h"
 #include "pmpi/record/thread.h"
 #include "pmpi/record/usage.h"
@@ -47,6 +46,11 @@ static void end_use(struct guest_file *reopened)
         guest_file_close(reopened);
 }
 
+static uint64_t find_end_of_slots(void)
+{
+    return slots ? slots->offset + JOURNAL_SLOT_SIZE : 0;
+}
+
 /*
  * Somebody may have truncated the file, and a write behind the cut would fill the rest of a slot
  * with zeros. So that slot is emptied, which its writer notices, and the copies are made anew.
@@ -54,11 +58,11 @@ static void end_use(struct guest_file *reopened)
 static void recover_from_cut(int descriptor)
 {
     off_t size = lseek(descriptor, 0, SEEK_END);
-    if (size < 0 || (uint64_t)size >= slots_size)
+    if (size < 0 || (uint64_t)size >= find_end_of_slots())
         return;
     uint64_t whole = size - size % JOURNAL_SLOT_SIZE;
-    if (rank_file_resize(descriptor, whole) == 0)
-        rank_file_resize(descriptor, slots_size);
+    if (rank_file_resize_through(&file, descriptor, whole) == 0)
+        rank_file_resize_through(&file, descriptor, slots_size);
     marked_error = 0;
     for (struct live_slot *slot = slots; slot; slot = slot->next)
         if (slot->offset >= whole)
@@ -76,7 +80,7 @@ static struct file_use lock_file(void)
     uint64_t size;
     section_lock(&lock);
     use.descriptor = begin_use(&use.reopened, &size);
-    if (use.descriptor >= 0 && size < slots_size)
+    if (use.descriptor >= 0 && size < find_end_of_slots())
         recover_from_cut(use.descriptor);
     return use;
 }
@@ -94,16 +98,16 @@ static void update_mark(int descriptor)
     for (const struct live_slot *slot = slots; slot && !error; slot = slot->next)
         error = slot->error;
     if (error != marked_error &&
-        rank_file_resize(descriptor, slots_size + (error ? JOURNAL_LIVE_ERROR_BASE + error : 0)) ==
-            0)
+        rank_file_resize_through(&file, descriptor,
+                                 slots_size + (error ? JOURNAL_LIVE_ERROR_BASE + error : 0)) == 0)
         marked_error = error;
 }
 
 static int write_part(int descriptor, const struct live_slot *slot, size_t at, const void *bytes,
                       size_t size)
 {
-    return rank_file_write(descriptor, slot->offset + at, (struct iovec){(void *)bytes, size},
-                           (struct iovec){0});
+    return rank_file_write_through(descriptor, slot->offset + at,
+                                   (struct iovec){(void *)bytes, size}, (struct iovec){0});
 }
 
 static bool still_holds_block(const struct journal_slot *memory, const struct journal_slot *head)
@@ -301,9 +305,9 @@ static bool repair_fault(const void *address)
     return slot->state != LIVE_MAPPED;
 }
 
-int live_create(const char *directory, uint32_t rank)
+int live_create(const struct rank_place *place)
 {
-    return rank_file_create(&file, directory, rank, JOURNAL_LIVE_SUFFIX);
+    return rank_file_create(&file, place, true);
 }
 
 static bool may_map(const struct live_slot *slot)
@@ -337,7 +341,7 @@ int live_add(struct live_slot *slot, struct journal_slot *memory, size_t size)
 {
     struct file_use use = lock_file();
     slot->memory = memory;
-    slot->offset = slots_size;
+    slot->offset = node_part_position(&file.part, slots_size);
     slot->size = size;
     slot->rewound_to = UINT32_MAX;
     marked_error = 0;
@@ -347,7 +351,7 @@ int live_add(struct live_slot *slot, struct journal_slot *memory, size_t size)
     if (!error)
         error = write_part(use.descriptor, slot, 0, memory, size);
     if (error)
-        rank_file_resize(use.descriptor, slots_size);
+        rank_file_resize_through(&file, use.descriptor, slots_size);
     else
         start_slot(use.descriptor, slot);
     update_mark(use.descriptor);

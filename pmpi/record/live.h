@@ -15,7 +15,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "trace/journal/format.h"
+#include "pmpi/record/rank_file.h"
 
 enum live_state { LIVE_NOT_IN_FILE, LIVE_MAPPED, LIVE_COPIED };
 
@@ -38,7 +38,7 @@ struct live_slot {
     struct live_slot *next;
 };
 
-int live_create(const char *directory, uint32_t rank);
+int live_create(const struct rank_place *place);
 
 /* Gives a slot a place in the file, with disk space for its first `size` bytes. */
 int live_add(struct live_slot *slot, struct journal_slot *memory, size_t size);

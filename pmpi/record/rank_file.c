@@ -6,15 +6,24 @@
 #include <unistd.h>
 
 #include "pmpi/record/usage.h"
-#include "trace/journal/format.h"
+#include "trace/base/files.h"
 
-int rank_file_create(struct rank_file *file, const char *directory, uint32_t rank,
-                     const char *suffix)
+int rank_file_create(struct rank_file *file, const struct rank_place *place, bool is_live)
 {
-    if (snprintf(file->path, sizeof file->path, "%s/" JOURNAL_FOLDER "/%u%s", directory, rank,
-                 suffix) >= PATH_MAX)
+    const struct node_header *node = place->node;
+    const char *suffix = node ? NODE_SUFFIX : is_live ? JOURNAL_LIVE_SUFFIX : JOURNAL_SUFFIX;
+    if (snprintf(file->path, sizeof file->path, "%s/" JOURNAL_FOLDER "/%u%s", place->directory,
+                 node ? node->node : place->rank, suffix) >= PATH_MAX)
         return ENAMETOOLONG;
-    return guest_file_open(&file->opened, file->path, O_RDWR | O_CREAT | O_EXCL);
+    file->part = node ? node_find_part(node, place->index, is_live) : (struct node_part){0};
+    return guest_file_open(&file->opened, file->path, node ? O_RDWR : O_RDWR | O_CREAT | O_EXCL);
+}
+
+/* Where locks are refused, only the monitor's records tell the merger that we run. */
+void rank_file_lock(const struct rank_file *file)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = file->part.start, .l_len = file->part.room};
+    fcntl(file->opened.descriptor, F_OFD_SETLK, &lock);
 }
 
 /* Exceeding `ulimit -f` raises SIGXFSZ. */
@@ -24,29 +33,66 @@ static int check_size_limit(uint64_t end)
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 && end > limit.rlim_cur ? EFBIG : 0;
 }
 
-int rank_file_write(int descriptor, uint64_t offset, struct iovec first, struct iovec second)
+int rank_file_write_through(int descriptor, uint64_t position, struct iovec first,
+                            struct iovec second)
 {
     struct iovec parts[] = {first, second};
-    int error = check_size_limit(offset + first.iov_len + second.iov_len);
+    int error = check_size_limit(position + first.iov_len + second.iov_len);
     while (!error && parts[0].iov_len + parts[1].iov_len) {
         size_t wanted = parts[0].iov_len + parts[1].iov_len;
         usage_count_written(wanted);
-        ssize_t written = pwritev(descriptor, parts, 2, offset);
+        ssize_t written = pwritev(descriptor, parts, 2, position);
         usage_count_written((written > 0 ? written : 0) - wanted);
         if (written <= 0 && errno != EINTR)
             error = written ? errno : EIO;
         for (int i = 0; i < 2 && written > 0; i++) {
             size_t done = (size_t)written < parts[i].iov_len ? (size_t)written : parts[i].iov_len;
             parts[i] = (struct iovec){(char *)parts[i].iov_base + done, parts[i].iov_len - done};
-            offset += done;
+            position += done;
             written -= done;
         }
     }
     return error;
 }
 
-int rank_file_resize(int descriptor, uint64_t size)
+/* The program may have closed our descriptor, and opened a file of its own under that number. */
+int rank_file_write(const struct rank_file *file, uint64_t offset, struct iovec first,
+                    struct iovec second)
 {
+    if (file->part.room && offset + first.iov_len + second.iov_len > file->part.room)
+        return EFBIG;
+    return guest_file_is_open(&file->opened)
+               ? rank_file_write_through(file->opened.descriptor, file->part.start + offset, first,
+                                         second)
+               : EBADF;
+}
+
+int rank_file_read(const struct rank_file *file, uint64_t offset, void *data, size_t size)
+{
+    if (!guest_file_is_open(&file->opened))
+        return EBADF;
+    usage_count_read(size);
+    ssize_t found = file_read_at(file->opened.descriptor, data, size, file->part.start + offset);
+    return found < 0 ? errno : (size_t)found < size ? EIO : 0;
+}
+
+static int write_mark(const struct rank_file *file, int descriptor, uint32_t mark)
+{
+    return rank_file_write_through(descriptor, file->part.mark, (struct iovec){&mark, sizeof mark},
+                                   (struct iovec){0});
+}
+
+int rank_file_resize(const struct rank_file *file, uint64_t size)
+{
+    return guest_file_is_open(&file->opened)
+               ? rank_file_resize_through(file, file->opened.descriptor, size)
+               : EBADF;
+}
+
+int rank_file_resize_through(const struct rank_file *file, int descriptor, uint64_t size)
+{
+    if (file->part.start)
+        return file->part.mark ? write_mark(file, descriptor, size % JOURNAL_SLOT_SIZE) : 0;
     int error = check_size_limit(size);
     while (!error && ftruncate(descriptor, size) != 0)
         error = errno == EINTR ? 0 : errno;
@@ -57,8 +103,10 @@ int rank_file_close(struct rank_file *file, bool remove)
 {
     if (file->opened.descriptor < 0)
         return 0;
+    if (remove && file->part.mark && guest_file_is_open(&file->opened))
+        write_mark(file, file->opened.descriptor, NODE_LIVE_REMOVED);
     int error = guest_file_close(&file->opened);
-    if (remove)
+    if (remove && !file->part.start)
         unlink(file->path);
     return error;
 }

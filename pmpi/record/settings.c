@@ -117,9 +117,9 @@ double settings_read_number(const struct setting_number *setting)
     return value;
 }
 
-static const char *read_directory(void)
+static const char *read_directory(const char *variable)
 {
-    char *text = read_text("MPITRACE_DIR"), *expanded;
+    char *text = read_text(variable), *expanded;
     const char *home = getenv("HOME");
     /* No shell expands the tilde in --export=ALL,MPITRACE_DIR=~/traces. */
     if (!text || !home || strncmp(text, "~/", 2) != 0 ||
@@ -140,6 +140,17 @@ const char *settings_read_list(const char *variable, const char *when_on, const 
     return list;
 }
 
+/* A store makes summary mode the default, and a user who asks for a trace does without it. */
+static void read_mode(void)
+{
+    const char *store = read_directory("MPITRACE_STORE");
+    settings.is_summary = store ? !settings_read_choice("MPITRACE_MODE", "summary", "trace", false)
+                                : settings_read_choice("MPITRACE_MODE", "trace", "summary", false);
+    settings.store = settings.is_summary ? store : NULL;
+    if (settings.store)
+        guest_silence();
+}
+
 void settings_read(void)
 {
     static const struct setting_unit sizes[] = {{{"b"}, 1},
@@ -150,15 +161,17 @@ void settings_read(void)
                                                 {{NULL}, 0}};
     static const struct setting_unit times[] = {
         {{"s", "sec"}, 1}, {{"ms"}, 1e-3}, {{"m", "min"}, 60}, {{NULL}, 0}};
-    settings.directory = read_directory();
+    settings.directory = read_directory("MPITRACE_DIR");
+    read_mode();
     settings.merge_later = settings_read_choice("MPITRACE_MERGE", "finalize", "later", true);
     settings.keep_all_polls = settings_read_choice("MPITRACE_POLLS", "fold", "all", true);
     settings.monotonic_clock = settings_read_choice("MPITRACE_CLOCK", "auto", "monotonic", false);
     settings.copy_live = settings_read_choice("MPITRACE_LIVE", "map", "copy", false);
     settings.exclude = read_text("MPITRACE_EXCLUDE");
     settings.max_size = settings_read_number(
-        &(struct setting_number){"MPITRACE_MAX_SIZE", "a size of 1K or more, such as 500M", "4G",
-                                 0x1p32, 0x1p10, 0x1p62, sizes, 0});
+        &(struct setting_number){"MPITRACE_MAX_SIZE", "a size of 1K or more, such as 500M",
+                                 settings.is_summary ? "1M" : "4G",
+                                 settings.is_summary ? 0x1p20 : 0x1p32, 0x1p10, 0x1p62, sizes, 0});
     settings.callers = settings_read_number(
         &(struct setting_number){"MPITRACE_CALLERS", "a depth from 1 to 128", "128", UNWIND_DEEPEST,
                                  1, UNWIND_DEEPEST, NULL, 0});

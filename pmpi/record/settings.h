@@ -12,8 +12,9 @@
 
 struct settings {
     const char *directory; /* NULL for the default */
+    const char *store;     /* NULL for none, and outside summary mode */
     const char *exclude;   /* NULL for none */
-    bool merge_later, keep_all_polls, monotonic_clock, copy_live;
+    bool is_summary, merge_later, keep_all_polls, monotonic_clock, copy_live;
     uint64_t max_size;
     unsigned callers;
     double init_timeout;

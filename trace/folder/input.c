@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "trace/base/files.h"
 #include "trace/folder/merge.h"
@@ -18,6 +19,7 @@
 struct journal_files {
     uint64_t count, bytes;
     time_t last_live_change;
+    bool are_of_nodes;
 };
 
 static struct journal_files measure_journals(const char *directory)
@@ -28,10 +30,12 @@ static struct journal_files measure_journals(const char *directory)
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         uint32_t rank;
         struct stat facts;
-        bool is_journal = journal_parse_name(entry->d_name, JOURNAL_SUFFIX, &rank);
+        bool is_node = journal_parse_name(entry->d_name, NODE_SUFFIX, &rank);
+        bool is_journal = is_node || journal_parse_name(entry->d_name, JOURNAL_SUFFIX, &rank);
         if ((!is_journal && !journal_parse_name(entry->d_name, JOURNAL_LIVE_SUFFIX, &rank)) ||
             fstatat(dirfd(folder), entry->d_name, &facts, 0) != 0)
             continue;
+        files.are_of_nodes |= is_node;
         files.count += is_journal;
         files.bytes += is_journal ? facts.st_size : 0;
         if (!is_journal && facts.st_mtime > files.last_live_change)
@@ -106,7 +110,53 @@ static bool is_named(const char *path, const char *name, char parent[PATH_MAX])
     return strcmp(basename(copy), name) == 0;
 }
 
-static trace_status classify(const char *trace, struct input_source *source)
+bool input_is_run(int folder, const char *name)
+{
+    char path[PATH_MAX];
+    struct stat facts;
+    size_t length = strlen(name), suffix = strlen(PACK_SUFFIX);
+    if (fstatat(folder, name, &facts, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    if (S_ISREG(facts.st_mode))
+        return length > suffix && strcmp(name + length - suffix, PACK_SUFFIX) == 0;
+    return S_ISDIR(facts.st_mode) &&
+           (faccessat(folder, file_join(path, name, JOURNAL_FOLDER), F_OK, 0) == 0 ||
+            faccessat(folder, file_join(path, name, ARCHIVE_ANCHOR_NAME), F_OK, 0) == 0);
+}
+
+static bool is_summary(const char *path)
+{
+    return pack_identify(path, NULL) || measure_journals(path).are_of_nodes;
+}
+
+/* The folder of a job in summary mode becomes a pack at its end, so either name finds both. */
+static bool find_other_name(const char *trace, char other[PATH_MAX])
+{
+    size_t length = strlen(trace), suffix = strlen(PACK_SUFFIX);
+    while (length > 1 && trace[length - 1] == '/')
+        length--;
+    bool is_pack = length > suffix && strncmp(trace + length - suffix, PACK_SUFFIX, suffix) == 0;
+    return snprintf(other, PATH_MAX, "%.*s%s", (int)(length - is_pack * suffix), trace,
+                    is_pack ? "" : PACK_SUFFIX) < PATH_MAX &&
+           is_summary(other);
+}
+
+/* In summary mode MPITRACE_DIR is the folder that holds the job's own. */
+static size_t find_summaries(const char *directory, char found[PATH_MAX])
+{
+    char path[PATH_MAX];
+    size_t count = 0;
+    DIR *folder = opendir(directory);
+    for (const struct dirent *entry; folder && count < 2 && (entry = readdir(folder));)
+        if (entry->d_name[0] != '.' && input_is_run(dirfd(folder), entry->d_name) &&
+            is_summary(file_join(path, directory, entry->d_name)) && count++ == 0)
+            memcpy(found, path, PATH_MAX);
+    if (folder)
+        closedir(folder);
+    return count;
+}
+
+static trace_status classify_named(const char *trace, struct input_source *source)
 {
     struct stat facts;
     char parent[PATH_MAX];
@@ -126,10 +176,28 @@ static trace_status classify(const char *trace, struct input_source *source)
         return TRACE_OK;
     }
     snprintf(source->directory, PATH_MAX, "%s", trace);
-    source->has_journals = input_has_journals(trace);
+    struct journal_files files = measure_journals(trace);
+    source->has_journals = files.count > 0;
+    source->has_node_files = files.are_of_nodes;
     source->is_reduced = has_reduced_archive(trace);
     source->kind = source->is_reduced || needs_merge(trace) ? INPUT_JOURNALS : INPUT_ANCHOR;
     return source->kind == INPUT_ANCHOR ? find_anchor(trace, source->path) : TRACE_OK;
+}
+
+static trace_status classify(const char *trace, struct input_source *source)
+{
+    char other[PATH_MAX];
+    if (classify_named(trace, source) == TRACE_OK)
+        return TRACE_OK;
+    size_t found =
+        source->directory[0] ? find_summaries(trace, other) : find_other_name(trace, other);
+    if (found > 1 && !source->path[0])
+        return trace_fail(
+            "%s holds several jobs: name one, or rank them with mpitrace-report --jobs", trace);
+    if (found == 0 || source->path[0])
+        return TRACE_FAILED;
+    *source = (struct input_source){0};
+    return classify_named(other, source);
 }
 
 trace_status input_classify(const char *trace, const struct team *team, struct input_source *source)
@@ -141,12 +209,14 @@ trace_status input_classify(const char *trace, const struct team *team, struct i
     return TRACE_OK;
 }
 
-static trace_status merge_journals(const char *directory, const struct merge_driver *driver,
-                                   struct merge_result *result)
+static trace_status merge_journals(const char *directory, bool stays_as_it_is,
+                                   const struct merge_driver *driver, struct merge_result *result)
 {
-    struct merge_request request = {.directory = directory, .placement = MERGE_SNAPSHOT_APART};
+    struct merge_request request = {.directory = directory,
+                                    .placement =
+                                        stays_as_it_is ? MERGE_TEMPORARY : MERGE_SNAPSHOT_APART};
     trace_status status = merge_folder(&request, driver, result);
-    if (status != TRACE_OK && result->write_failed && !result->is_temporary &&
+    if (status != TRACE_OK && result->write_failed && !result->is_temporary && !stays_as_it_is &&
         !result->lacks_lines) {
         if (driver->note)
             driver->note("%s; merging into a temporary folder instead", trace_error());
@@ -159,13 +229,13 @@ static trace_status merge_journals(const char *directory, const struct merge_dri
 }
 
 /* The job's own archive is better than none. */
-static trace_status merge_again(const char *directory, const struct merge_driver *driver,
-                                struct merge_result *result)
+static trace_status merge_again(const char *directory, bool stays_as_it_is,
+                                const struct merge_driver *driver, struct merge_result *result)
 {
     if (driver->note)
         driver->note(
             "the job gave up some detail to save memory, so its journals are merged again");
-    if (merge_journals(directory, driver, result) == TRACE_OK)
+    if (merge_journals(directory, stays_as_it_is, driver, result) == TRACE_OK)
         return TRACE_OK;
     if (driver->note)
         driver->note("%s; reading the job's trace, with less detail", trace_error());
@@ -202,10 +272,12 @@ trace_status input_resolve(const char *trace, const struct merge_driver *driver,
     struct merge_result result = {0};
     *input = (struct trace_input){0};
     TRACE_TRY(input_classify(trace, own.team, &source));
+    bool stays_as_it_is = driver->only_reads || source.has_node_files;
     if (source.kind != INPUT_ANCHOR) {
         TRACE_TRY(source.kind == INPUT_PACK ? merge_pack(source.path, &own, &result)
-                  : source.is_reduced       ? merge_again(source.directory, &own, &result)
-                                            : merge_journals(source.directory, &own, &result));
+                  : source.is_reduced
+                      ? merge_again(source.directory, stays_as_it_is, &own, &result)
+                      : merge_journals(source.directory, stays_as_it_is, &own, &result));
         file_join(source.path, result.folder, ARCHIVE_ANCHOR_NAME);
     }
     input->anchor = strdup(source.path);

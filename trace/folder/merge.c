@@ -105,6 +105,11 @@ static void remove_journals(const struct run_survey *survey)
          rank != survey->own.items + survey->own.count; rank++) {
         if (rank->end == RANK_MISSING)
             continue;
+        if (rank->journal.file.part.start) {
+            journal_path(path, survey->journals, rank->journal.file.node, NODE_SUFFIX);
+            unlink(path);
+            continue;
+        }
         journal_path(path, survey->journals, rank->number, JOURNAL_LIVE_SUFFIX);
         if (rank->journal.has_live_file)
             unlink(path);

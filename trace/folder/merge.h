@@ -18,6 +18,13 @@
  */
 trace_status merge_in_job(const struct team *job, const char *directory);
 
+/*
+ * The same for a job in summary mode, whose journals go into the empty file at `path`, and stay.
+ * `node` is this rank's.
+ */
+trace_status merge_pack_in_job(const struct team *job, const char *directory, uint32_t node,
+                               const char *path);
+
 /* After merge_in_job(), on member 0: a sentence on why the journals were kept, or "". */
 const char *merge_remark_in_job(void);
 

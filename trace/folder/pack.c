@@ -11,10 +11,14 @@
 
 #include "trace/base/files.h"
 #include "trace/folder/columns.h"
+#include "trace/merge/definitions/source_lines.h"
 
 #define PACK_MAGIC "mpitpack"
 
 enum { PIECE_SIZE = 4 << 20, NAME_SIZE = 40 };
+
+/* A rank holds a piece three times over. This takes a journal of summary mode whole. */
+enum { COLLECTED_PIECE_SIZE = (1 << 20) + JOURNAL_SLOT_SIZE };
 
 struct pack_header {
     char magic[8];
@@ -54,29 +58,42 @@ static trace_status append(struct pack_writer *writer, const void *data, size_t 
     pthread_mutex_lock(&writer->lock);
     writer->size += size;
     writer->pieces += is_piece;
-    trace_status status = file_write(writer->file, data, size)
+    trace_status status = writer->file < 0 ? bytes_append(&writer->collected, data, size)
+                          : file_write(writer->file, data, size)
                               ? TRACE_OK
                               : trace_fail("cannot write %s: %s", writer->path, strerror(errno));
     pthread_mutex_unlock(&writer->lock);
     return status;
 }
 
+void pack_start_collecting(struct pack_writer *writer, const char *path)
+{
+    *writer = (struct pack_writer){.path = path, .file = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
 trace_status pack_start(struct pack_writer *writer, int file, const char *path, uint64_t run)
 {
-    *writer = (struct pack_writer){.path = path, .file = file, .lock = PTHREAD_MUTEX_INITIALIZER};
+    pack_start_collecting(writer, path);
+    writer->file = file;
+    return pack_add_header(writer, run);
+}
+
+trace_status pack_add_header(struct pack_writer *writer, uint64_t run)
+{
     struct pack_header header = {.version = PACK_VERSION, .run = run};
     memcpy(header.magic, PACK_MAGIC, sizeof header.magic);
     return append(writer, &header, sizeof header, false);
 }
 
 /* A column that compression would not shrink is stored as it is, with a compressed size of zero. */
-static trace_status store_column(unsigned number, const byte_array *column, byte_array *scratch,
-                                 byte_array *stored)
+static trace_status store_column(unsigned number, const byte_array *column, int level,
+                                 byte_array *scratch, byte_array *stored)
 {
     enum { WORTH_COMPRESSING = 32 };
     uLongf size = column->count;
     TRACE_TRY(array_reserve(scratch, size));
-    if (size < WORTH_COMPRESSING || compress(scratch->items, &size, column->items, size) != Z_OK)
+    if (size < WORTH_COMPRESSING ||
+        compress2(scratch->items, &size, column->items, size, level) != Z_OK)
         size = 0;
     TRACE_TRY(varint_append(stored, number));
     TRACE_TRY(varint_append(stored, column->count));
@@ -91,6 +108,7 @@ static trace_status add_piece(struct pack_writer *writer, const char *name, uint
     struct pack_piece piece = {.offset = offset};
     struct columns columns = {0};
     byte_array stored = {0}, scratch = {0};
+    int level = writer->file < 0 ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION;
     trace_status status = snprintf(piece.name, NAME_SIZE, "%s", name) < NAME_SIZE
                               ? bytes_append(&stored, &piece, sizeof piece)
                               : trace_fail("the name %s is too long for a pack", name);
@@ -98,7 +116,7 @@ static trace_status add_piece(struct pack_writer *writer, const char *name, uint
         status = columns_split(&columns, bytes, last, taken);
     for (unsigned i = 0; i < COLUMNS && status == TRACE_OK; i++)
         if (columns.bytes[i].count)
-            status = store_column(i, &columns.bytes[i], &scratch, &stored);
+            status = store_column(i, &columns.bytes[i], level, &scratch, &stored);
     if (status == TRACE_OK) {
         piece.size = *taken;
         piece.stored_size = stored.count - sizeof piece;
@@ -113,7 +131,7 @@ static trace_status add_piece(struct pack_writer *writer, const char *name, uint
     return status;
 }
 
-trace_status pack_add_bytes(struct pack_writer *writer, const char *name, const byte_array *bytes)
+static trace_status add_bytes(struct pack_writer *writer, const char *name, const byte_array *bytes)
 {
     for (size_t offset = 0, taken; offset < bytes->count; offset += taken) {
         size_t size = bytes->count - offset < PIECE_SIZE ? bytes->count - offset : PIECE_SIZE;
@@ -123,22 +141,59 @@ trace_status pack_add_bytes(struct pack_writer *writer, const char *name, const 
     return TRACE_OK;
 }
 
+trace_status pack_add_source_lines(struct pack_writer *writer, const struct source_lines *lines)
+{
+    byte_array bytes = {0};
+    trace_status status = source_lines_save(lines, &bytes);
+    if (status == TRACE_OK)
+        status = add_bytes(writer, JOURNAL_FOLDER "/" SOURCE_LINES_FILE, &bytes);
+    array_free(&bytes);
+    return status;
+}
+
+static trace_status add_next_piece(struct pack_writer *writer, const struct journal_file *file,
+                                   const char *folder, const char *name, uint64_t *offset,
+                                   bool *is_last)
+{
+    ssize_t most = writer->file < 0 ? COLLECTED_PIECE_SIZE : PIECE_SIZE;
+    uint8_t *buffer = malloc(most);
+    if (!buffer)
+        return trace_no_memory();
+    size_t taken = 0;
+    ssize_t size = journal_file_read(file, buffer, most, *offset);
+    *is_last = size < most;
+    trace_status status =
+        size < 0 ? trace_fail("cannot read %s in %s: %s", basename(name), folder, strerror(errno))
+                 : add_piece(writer, name, *offset, (struct span){buffer, buffer + size}, *is_last,
+                             &taken);
+    *offset += taken;
+    free(buffer);
+    return status;
+}
+
+trace_status pack_add_journal_piece(struct pack_writer *writer, const struct journal *journal,
+                                    bool is_live, uint64_t *offset, bool *is_last)
+{
+    char name[PATH_MAX];
+    journal_path(name, JOURNAL_FOLDER, journal->rank,
+                 is_live ? JOURNAL_LIVE_SUFFIX : JOURNAL_SUFFIX);
+    return add_next_piece(writer, is_live ? &journal->live_file : &journal->file, journal->folder,
+                          name, offset, is_last);
+}
+
 trace_status pack_add_file(struct pack_writer *writer, const char *folder, const char *name)
 {
-    char path[PATH_MAX];
-    int file = open(file_join(path, folder, name), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    uint8_t *buffer = malloc(PIECE_SIZE);
-    trace_status status = buffer ? TRACE_OK : trace_no_memory();
-    ssize_t size = PIECE_SIZE;
-    for (size_t offset = 0, taken = 0; status == TRACE_OK && size == PIECE_SIZE; offset += taken) {
-        size = file < 0 ? -1 : file_read_at(file, buffer, PIECE_SIZE, offset);
-        status = size < 0 ? trace_fail("cannot read %s: %s", path, strerror(errno))
-                          : add_piece(writer, name, offset, (struct span){buffer, buffer + size},
-                                      size < PIECE_SIZE, &taken);
-    }
-    free(buffer);
-    if (file >= 0)
-        close(file);
+    char path[PATH_MAX], parent[PATH_MAX];
+    struct journal_file file = {
+        .descriptor = open(file_join(path, folder, name), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    if (file.descriptor < 0)
+        return trace_fail("cannot read %s: %s", path, strerror(errno));
+    trace_status status = TRACE_OK;
+    uint64_t offset = 0;
+    file_parent(parent, path);
+    for (bool is_last = false; status == TRACE_OK && !is_last;)
+        status = add_next_piece(writer, &file, parent, name, &offset, &is_last);
+    journal_file_close(&file);
     return status;
 }
 

@@ -10,14 +10,16 @@
 
 #include "trace/base/array.h"
 #include "trace/base/workers.h"
-
-#define PACK_SUFFIX ".pack"
+#include "trace/journal/journal.h"
 
 enum { PACK_VERSION = 1 };
 
+struct source_lines;
+
 struct pack_writer {
     const char *path;
-    int file;
+    int file; /* or -1, to fill `collected` */
+    byte_array collected;
     pthread_mutex_t lock;
     uint64_t size, pieces;
 };
@@ -28,9 +30,18 @@ bool pack_identify(const char *path, uint64_t *run);
 /* `file` may be a pipe, and stays the caller's. `path` names it in messages. */
 trace_status pack_start(struct pack_writer *writer, int file, const char *path, uint64_t run);
 
+/* For one of several processes that write a pack, and that put a short wait before a small size. */
+void pack_start_collecting(struct pack_writer *writer, const char *path);
+trace_status pack_add_header(struct pack_writer *writer, uint64_t run);
+
 /* Adds FOLDER/NAME. A name is a file's, or a folder's and a file's. For any thread. */
 trace_status pack_add_file(struct pack_writer *writer, const char *folder, const char *name);
-trace_status pack_add_bytes(struct pack_writer *writer, const char *name, const byte_array *bytes);
+
+/* Adds the piece at `offset` of an open journal or of its live file, and moves that on. */
+trace_status pack_add_journal_piece(struct pack_writer *writer, const struct journal *journal,
+                                    bool is_live, uint64_t *offset, bool *is_last);
+
+trace_status pack_add_source_lines(struct pack_writer *writer, const struct source_lines *lines);
 
 trace_status pack_finish(struct pack_writer *writer);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "trace/base/files.h"
@@ -15,37 +16,37 @@
 #include "trace/merge/merger.h"
 #include "trace/otf2/archive_writer.h"
 
-struct journal_packing {
-    struct pack_writer *writer;
-    const char *directory;
-};
-
-static trace_status pack_rank(struct recorded_rank *rank, void *context)
+static trace_status pack_whole(struct pack_writer *writer, const struct journal *journal,
+                               bool is_live)
 {
-    const struct journal_packing *packing = context;
-    char name[PATH_MAX];
-    if (rank->journal.state == JOURNAL_ABSENT || rank->foreign)
+    uint64_t offset = 0;
+    for (bool is_last = false; !is_last;)
+        TRACE_TRY(pack_add_journal_piece(writer, journal, is_live, &offset, &is_last));
+    return TRACE_OK;
+}
+
+/* A journal that makes no sense is not open, and is packed all the same. */
+static trace_status pack_rank(struct recorded_rank *rank, void *writer)
+{
+    struct journal *journal = &rank->journal;
+    if (journal->state == JOURNAL_ABSENT || rank->foreign)
         return TRACE_OK;
-    TRACE_TRY(sites_collect(&rank->defs, &rank->journal, false));
-    journal_path(name, JOURNAL_FOLDER, rank->number, JOURNAL_SUFFIX);
-    TRACE_TRY(pack_add_file(packing->writer, packing->directory, name));
-    journal_path(name, JOURNAL_FOLDER, rank->number, JOURNAL_LIVE_SUFFIX);
-    return rank->journal.has_live_file ? pack_add_file(packing->writer, packing->directory, name)
-                                       : TRACE_OK;
+    TRACE_TRY(sites_collect(&rank->defs, journal, false));
+    if (journal->file.descriptor < 0)
+        TRACE_TRY(journal_file_open(&journal->file, journal->folder, rank->number, JOURNAL_SUFFIX));
+    if (journal->has_live_file && journal->live_file.descriptor < 0)
+        TRACE_TRY(journal_file_open(&journal->live_file, journal->folder, rank->number,
+                                    JOURNAL_LIVE_SUFFIX));
+    TRACE_TRY(pack_whole(writer, journal, false));
+    return journal->has_live_file ? pack_whole(writer, journal, true) : TRACE_OK;
 }
 
 static trace_status pack_journals(struct merger *merger, struct pack_writer *writer)
 {
     struct run_survey *survey = &merger->survey;
-    TRACE_TRY(survey_for_each_rank(survey, survey->threads, "packing", pack_rank,
-                                   &(struct journal_packing){writer, survey->directory}));
+    TRACE_TRY(survey_for_each_rank(survey, survey->threads, "packing", pack_rank, writer));
     TRACE_TRY(source_lines_resolve(&merger->lines, &merger->unified, &merger->survey.budget));
-    byte_array lines = {0};
-    trace_status status = source_lines_save(&merger->lines, &lines);
-    if (status == TRACE_OK)
-        status = pack_add_bytes(writer, JOURNAL_FOLDER "/" SOURCE_LINES_FILE, &lines);
-    array_free(&lines);
-    return status;
+    return pack_add_source_lines(writer, &merger->lines);
 }
 
 struct archive_packing {
@@ -104,6 +105,15 @@ static trace_status write_pieces(const struct input_source *source, struct merge
     return TRACE_OK;
 }
 
+/* What a store keeps from other users stays so. */
+static mode_t choose_mode(const struct input_source *source)
+{
+    char path[PATH_MAX];
+    struct stat facts;
+    file_join(path, source->directory, JOURNAL_FOLDER "/0" NODE_SUFFIX);
+    return stat(path, &facts) == 0 ? facts.st_mode & DEFFILEMODE : DEFFILEMODE;
+}
+
 /* A file gets its name only when the pack is whole. */
 static trace_status write_pack(const struct input_source *source, struct merger *merger,
                                uint64_t id, struct pack_target target,
@@ -117,7 +127,7 @@ static trace_status write_pack(const struct input_source *source, struct merger 
     if (access(pack, F_OK) == 0 && (!pack_identify(pack, &other) || other != id))
         return trace_fail("%s is in the way, and is not this run's", pack);
     struct staging staged;
-    int file = staging_create_file(&staged, pack, 0666);
+    int file = staging_create_file(&staged, pack, choose_mode(source));
     if (file < 0)
         return trace_fail("cannot write %s: %s", pack, strerror(errno));
     trace_status status =

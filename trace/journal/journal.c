@@ -1,13 +1,8 @@
 #include "trace/journal/journal.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 #include <zlib.h>
 
-#include "trace/base/files.h"
 #include "trace/base/order.h"
 #include "trace/journal/manifest.h"
 
@@ -33,13 +28,6 @@ struct block_scan {
     uint64_t scanned; /* the end of the last intact block */
 };
 
-void journal_path(char path[PATH_MAX], const char *folder, uint32_t rank, const char *suffix)
-{
-    char name[32];
-    snprintf(name, sizeof name, "%u%s", rank, suffix);
-    file_join(path, folder, name);
-}
-
 bool journal_parse_name(const char *name, const char *suffix, uint32_t *rank)
 {
     size_t digits = strspn(name, "0123456789");
@@ -52,18 +40,13 @@ bool journal_parse_name(const char *name, const char *suffix, uint32_t *rank)
 
 static trace_status cannot_read(const struct journal *journal, const char *suffix)
 {
-    char path[PATH_MAX];
-    journal_path(path, journal->folder, journal->rank, suffix);
-    return trace_fail("cannot read %s: %s", path, strerror(errno));
+    return journal_file_fail(&journal->file, journal->folder, journal->rank, suffix);
 }
 
-/* A file that is not there gives -1. */
-static trace_status open_file(const struct journal *journal, const char *suffix, int *file)
+static trace_status open_file(const struct journal *journal, const char *suffix,
+                              struct journal_file *file)
 {
-    char path[PATH_MAX];
-    journal_path(path, journal->folder, journal->rank, suffix);
-    *file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return *file >= 0 || errno == ENOENT ? TRACE_OK : cannot_read(journal, suffix);
+    return journal_file_open(file, journal->folder, journal->rank, suffix);
 }
 
 trace_status journal_open_files(struct journal *journal)
@@ -71,7 +54,7 @@ trace_status journal_open_files(struct journal *journal)
     if (journal->state != JOURNAL_VALID)
         return TRACE_OK;
     TRACE_TRY(open_file(journal, JOURNAL_SUFFIX, &journal->file));
-    if (journal->file < 0)
+    if (journal->file.descriptor < 0)
         return cannot_read(journal, JOURNAL_SUFFIX);
     return journal->has_live_file ? open_file(journal, JOURNAL_LIVE_SUFFIX, &journal->live_file)
                                   : TRACE_OK;
@@ -79,11 +62,8 @@ trace_status journal_open_files(struct journal *journal)
 
 void journal_close_files(struct journal *journal)
 {
-    if (journal->file >= 0)
-        close(journal->file);
-    if (journal->live_file >= 0)
-        close(journal->live_file);
-    journal->file = journal->live_file = -1;
+    journal_file_close(&journal->file);
+    journal_file_close(&journal->live_file);
 }
 
 void journal_stream_free(struct journal_stream *stream)
@@ -110,16 +90,21 @@ static uint32_t checksum_after(const void *whole, size_t checksum_offset, size_t
 
 static trace_status read_header(const char *folder, uint32_t rank, struct journal *journal)
 {
-    *journal = (struct journal){.folder = folder, .rank = rank, .file = -1, .live_file = -1};
+    *journal = (struct journal){
+        .folder = folder, .rank = rank, .file.descriptor = -1, .live_file.descriptor = -1};
     TRACE_TRY(open_file(journal, JOURNAL_SUFFIX, &journal->file));
-    if (journal->file < 0)
+    if (journal->file.descriptor < 0)
+        TRACE_TRY(journal_file_find_parts(folder, rank, &journal->file, &journal->live_file));
+    if (journal->file.part.start)
+        TRACE_TRY(open_file(journal, JOURNAL_SUFFIX, &journal->file));
+    if (journal->file.descriptor < 0)
         return TRACE_OK;
     struct journal_header *header = &journal->header;
-    ssize_t size = file_read_at(journal->file, header, sizeof *header, 0);
+    journal->file_size = journal_file_size(&journal->file);
+    ssize_t size = journal_file_read(&journal->file, header, sizeof *header, 0);
     if (size < 0)
         return cannot_read(journal, JOURNAL_SUFFIX);
     journal->state = JOURNAL_UNREADABLE;
-    journal->file_size = lseek(journal->file, 0, SEEK_END);
     bool has_magic = memcmp(header->magic, JOURNAL_MAGIC, sizeof header->magic) == 0;
     if (has_magic && header->version > JOURNAL_VERSION && header->version <= HIGHEST_LIKELY_VERSION)
         return trace_fail("%s/%u" JOURNAL_SUFFIX " has format version %u, and this mpitrace reads "
@@ -190,9 +175,9 @@ static trace_status keep_tail(const struct journal *journal, struct journal_stre
     uint32_t wanted = earlier(extent->size, TAIL_SIZE), start = extent->size - wanted, size = 0;
     uint64_t offset = extent->offset + HEAD_SIZE + start;
     /* If the block has moved to the journal, the next look there finds it. */
-    if (file_read_at(journal->live_file, before, wanted, offset) != wanted ||
-        file_read_at(journal->live_file, &head, HEAD_SIZE, extent->offset) != HEAD_SIZE ||
-        file_read_at(journal->live_file, after, wanted, offset) != wanted ||
+    if (journal_file_read(&journal->live_file, before, wanted, offset) != wanted ||
+        journal_file_read(&journal->live_file, &head, HEAD_SIZE, extent->offset) != HEAD_SIZE ||
+        journal_file_read(&journal->live_file, after, wanted, offset) != wanted ||
         !head_is_of(&head, stream, extent))
         return TRACE_OK;
     while (size < wanted && start + size < head.size && before[size] == after[size])
@@ -260,10 +245,11 @@ static trace_status find_block(const struct journal *journal, uint8_t *buffer, u
     static const uint32_t magic = JOURNAL_BLOCK_MAGIC;
     for (;;) {
         struct journal_block head;
-        ssize_t size = file_read_at(journal->file, &head, HEAD_SIZE, *offset);
+        ssize_t size = journal_file_read(&journal->file, &head, HEAD_SIZE, *offset);
         if (size == HEAD_SIZE)
-            size = file_read_at(journal->file, buffer,
-                                HEAD_SIZE + (head_is_plausible(&head) ? head.size : 4096), *offset);
+            size = journal_file_read(&journal->file, buffer,
+                                     HEAD_SIZE + (head_is_plausible(&head) ? head.size : 4096),
+                                     *offset);
         if (size < 0)
             return cannot_read(journal, JOURNAL_SUFFIX);
         *found = journal_block_is_intact(buffer, size);
@@ -281,7 +267,7 @@ static trace_status note_damage(struct block_scan *scan, uint64_t end)
     struct damaged_range damage = {.offset = scan->scanned, .size = end - scan->scanned};
     if (damage.size == 0 || scan->journal->is_bounded)
         return TRACE_OK;
-    if (file_read_at(scan->journal->file, &damage.head, HEAD_SIZE, damage.offset) < 0)
+    if (journal_file_read(&scan->journal->file, &damage.head, HEAD_SIZE, damage.offset) < 0)
         return cannot_read(scan->journal, JOURNAL_SUFFIX);
     return array_push(&scan->damage, damage);
 }
@@ -305,14 +291,15 @@ static trace_status scan_journal(struct block_scan *scan, uint32_t kind)
 }
 
 /* Reads twice, since the writer may be setting up the slot's next block. */
-static ssize_t read_slot(int file, uint64_t offset, struct journal_slot *slot)
+static ssize_t read_slot(const struct journal_file *file, uint64_t offset,
+                         struct journal_slot *slot)
 {
     struct journal_slot before;
-    ssize_t size = file_read_at(file, slot, sizeof *slot, offset);
+    ssize_t size = journal_file_read(file, slot, sizeof *slot, offset);
     do {
         before = *slot;
         if (size == sizeof *slot)
-            size = file_read_at(file, slot, sizeof *slot, offset);
+            size = journal_file_read(file, slot, sizeof *slot, offset);
     } while (size == sizeof *slot && (before.block.sequence != slot->block.sequence ||
                                       before.block.magic != slot->block.magic));
     return size;
@@ -321,10 +308,10 @@ static ssize_t read_slot(int file, uint64_t offset, struct journal_slot *slot)
 static trace_status scan_slots(struct block_scan *scan, uint32_t kind)
 {
     struct journal *journal = scan->journal;
-    off_t file_size = lseek(journal->live_file, 0, SEEK_END);
+    off_t file_size = journal_file_size(&journal->live_file);
     for (off_t offset = 0; offset < file_size; offset += JOURNAL_SLOT_SIZE) {
         struct journal_slot slot = {0};
-        if (read_slot(journal->live_file, offset, &slot) < 0)
+        if (read_slot(&journal->live_file, offset, &slot) < 0)
             return cannot_read(journal, JOURNAL_LIVE_SUFFIX);
         const struct journal_block *head = &slot.block;
         off_t error = file_size - offset - JOURNAL_LIVE_ERROR_BASE;
@@ -452,14 +439,6 @@ static trace_status add_cut_block(struct block_scan *scan)
                : TRACE_OK;
 }
 
-static enum journal_lock test_lock(int file)
-{
-    struct flock lock = {.l_type = F_RDLCK};
-    if (fcntl(file, F_OFD_GETLK, &lock) != 0)
-        return JOURNAL_LOCK_UNKNOWN;
-    return lock.l_type == F_UNLCK ? JOURNAL_UNLOCKED : JOURNAL_LOCKED;
-}
-
 /*
  * A running writer moves blocks from slots to the journal, so each look at the slots is followed by
  * one at the journal. The definitions are read last, so that no record is ahead of them.
@@ -468,7 +447,7 @@ static trace_status scan_files(struct block_scan *scan)
 {
     struct journal *journal = scan->journal;
     TRACE_TRY(open_file(journal, JOURNAL_LIVE_SUFFIX, &journal->live_file));
-    journal->has_live_file = journal->live_file >= 0;
+    journal->has_live_file = journal->live_file.descriptor >= 0;
     TRACE_TRY(scan_journal(scan, ANY_KIND));
     static const uint32_t sweeps[] = {ANY_KIND, JOURNAL_STREAM_DEFINITIONS};
     for (size_t i = 0; i < COUNT_OF(sweeps) && journal->has_live_file; i++) {
@@ -487,7 +466,7 @@ trace_status journal_scan(const char *folder, uint32_t rank, struct journal *jou
     trace_status status = read_header(folder, rank, journal);
     struct block_scan scan = {.journal = journal, .scanned = sizeof journal->header};
     if (status == TRACE_OK && (journal->state == JOURNAL_VALID || journal->has_damaged_header)) {
-        journal->lock = test_lock(journal->file);
+        journal->lock = journal_file_lock(&journal->file);
         scan.buffer = malloc(JOURNAL_MAX_BLOCK_SIZE);
         status = scan.buffer ? scan_files(&scan) : trace_no_memory();
     }
@@ -543,15 +522,16 @@ static trace_status read_moved_block(const struct journal *journal,
 trace_status journal_read_block(const struct journal *journal, const struct journal_stream *stream,
                                 const struct journal_extent *extent, uint8_t *buffer)
 {
-    int file = extent->live ? journal->live_file : journal->file;
+    const struct journal_file *file = extent->live ? &journal->live_file : &journal->file;
     ssize_t wanted = HEAD_SIZE + extent->size;
-    ssize_t size = file < 0 ? 0 : file_read_at(file, buffer, wanted, extent->offset);
+    ssize_t size =
+        file->descriptor < 0 ? 0 : journal_file_read(file, buffer, wanted, extent->offset);
     if (size < 0)
         return cannot_read(journal, extent->live ? JOURNAL_LIVE_SUFFIX : JOURNAL_SUFFIX);
     bool intact = size == wanted && head_matches(buffer, stream, extent);
     struct journal_block again;
     if (intact && extent->live)
-        intact = file_read_at(file, &again, HEAD_SIZE, extent->offset) == HEAD_SIZE &&
+        intact = journal_file_read(file, &again, HEAD_SIZE, extent->offset) == HEAD_SIZE &&
                  head_matches(&again, stream, extent);
     else if (intact && journal->has_live_file && journal->is_bounded)
         intact = journal_block_is_intact(buffer, size); /* its space may have been reused */

@@ -10,7 +10,7 @@
 
 #include "trace/base/array.h"
 #include "trace/base/map.h"
-#include "trace/journal/format.h"
+#include "trace/journal/journal_file.h"
 
 enum {
     JOURNAL_MAX_RANKS = 1 << 20,
@@ -85,8 +85,6 @@ enum journal_state {
     JOURNAL_VALID,
 };
 
-enum journal_lock { JOURNAL_UNLOCKED, JOURNAL_LOCKED, JOURNAL_LOCK_UNKNOWN };
-
 struct journal {
     const char *folder; /* the one that holds the file; not owned */
     uint32_t rank;
@@ -103,10 +101,8 @@ struct journal {
     bool is_bounded;       /* it has manifests, and stale bytes between its blocks */
     bool has_copied_calls; /* so that those since the last heartbeat may be missing */
     int live_error;        /* the errno for which the rank could not write its live file, or 0 */
-    int file, live_file;   /* between journal_open_files() and journal_close_files(), else -1 */
+    struct journal_file file, live_file; /* open from journal_open_files() on */
 };
-
-void journal_path(char path[PATH_MAX], const char *folder, uint32_t rank, const char *suffix);
 
 /* Whether a file name is that of a rank's journal or live file, by the suffix given. */
 bool journal_parse_name(const char *name, const char *suffix, uint32_t *rank);

@@ -13,6 +13,7 @@ struct merge_driver {
     unsigned threads;            /* 0 counts as 1 */
     progress_callback *progress; /* may be NULL */
     note_callback *note;         /* may be NULL; called on member 0, from the calling thread */
+    bool only_reads;             /* a command's input: whatever it merges is temporary */
 };
 
 #endif

@@ -12,6 +12,8 @@
 #define PROPERTY_COMMAND "command" /* also of a rank whose command differs */
 #define PROPERTY_MPI "mpi"
 #define PROPERTY_SLURM_JOB "slurm_job"
+#define PROPERTY_USER "user"
+#define PROPERTY_START_TIME "start_time" /* of MPI_Init's end, in seconds since 1970 */
 #define PROPERTY_VERSION "version"
 #define PROPERTY_SETTINGS "settings"
 #define PROPERTY_CALLERS "callers"

@@ -23,6 +23,7 @@ struct cli_options {
     unsigned threads;   /* 0 unless it was given */
     struct window window;
     struct code_choice code; /* lasts as long as the process */
+    bool is_one_of_many;     /* so the trace is read in silence, and left as it is */
 };
 
 /* A command numbers its own options from CLI_OWN_OPTION. */

@@ -9,6 +9,7 @@ static _Noreturn void print_help(void)
 {
     puts("usage: mpitrace-report [OPTION]... TRACE\n"
          "       mpitrace-report --compare [OPTION]... TRACE TRACE...\n"
+         "       mpitrace-report --jobs [OPTION]... PATH...\n"
          "Says why an MPI job is slow, or why it hangs. TRACE is an OTF2 anchor file, a pack, or\n"
          "the folder of a trace, also while its job runs.\n"
          "\n"
@@ -22,6 +23,8 @@ static _Noreturn void print_help(void)
          "  --compare               what changed between runs; its sections are runs,\n"
          "                          functions, lines, sites, hotspots, regions and file_lines\n"
          "  --scaling strong|weak   for --compare: whether the problem grew with the ranks (weak)\n"
+         "  --jobs                  rank the jobs in these folders or packs by the core-hours\n"
+         "                          lost; --section then takes jobs, programs and users\n"
          "  --fail-under NAME=0.8   exit with status 3 if an efficiency is lower: parallel,\n"
          "                          load_balance, communication, serialization, transfer, hybrid,\n"
          "                          openmp, openmp_serialization, openmp_load_balance or\n"
@@ -62,22 +65,33 @@ static void add_section(struct options *options, const struct section *section)
     options->sections[at] = section;
 }
 
+static bool choose_tables(const char *const *names, size_t count, const char *name, size_t length,
+                          unsigned *tables)
+{
+    unsigned chosen = 0;
+    for (size_t table = 0; table < count; table++)
+        if (name_matches(name, length, "all") || name_matches(name, length, names[table]))
+            chosen |= 1U << table;
+    *tables |= chosen;
+    return chosen;
+}
+
 static void choose_section(struct options *options, const char *name, size_t length)
 {
-    bool all = name_matches(name, length, "all"), known = all;
-    for (enum compare_table table = 0; options->compare && table < COMPARE_TABLES; table++)
-        if (all || name_matches(name, length, compare_table_names[table])) {
-            options->compare_tables |= 1U << table;
-            known = true;
-        }
-    for (const struct section *const *at = report_sections; !options->compare && *at; at++)
+    const char *mode = options->jobs ? "--jobs has" : options->compare ? "--compare has" : NULL;
+    bool all = name_matches(name, length, "all");
+    bool known =
+        options->jobs
+            ? choose_tables(jobs_table_names, JOBS_TABLES, name, length, &options->jobs_tables)
+            : options->compare && choose_tables(compare_table_names, COMPARE_TABLES, name, length,
+                                                &options->compare_tables);
+    for (const struct section *const *at = report_sections; !mode && *at; at++)
         if (all ? !(*at)->on_request : name_matches(name, length, (*at)->name)) {
             add_section(options, *at);
             known = true;
         }
     if (!known)
-        cli_usage_error("%s no section '%.*s'", options->compare ? "--compare has" : "there is",
-                        (int)length, name);
+        cli_usage_error("%s no section '%.*s'", mode ? mode : "there is", (int)length, name);
 }
 
 static void choose_sections(struct options *options, const char *list)
@@ -95,6 +109,25 @@ static bool shows_hot_lines(const struct options *options)
     while (*at && strcmp((*at)->name, "hot_lines") != 0)
         at++;
     return !options->compare && (*at || !options->sections[0]);
+}
+
+static void check_jobs(const struct options *options, bool scaling_given)
+{
+    const struct window *window = &options->common.window;
+    const char *other = options->compare          ? "--compare"
+                        : scaling_given           ? "--scaling"
+                        : options->parallel       ? "--parallel"
+                        : options->thresholds.any ? "--fail-under"
+                        : options->remarks.count  ? "--remarks"
+                        : window->has_from        ? "--from"
+                        : window->has_to          ? "--to"
+                                                  : NULL;
+    if (other)
+        cli_usage_error("--jobs does not go with %s", other);
+    if (options->trace_count == 0)
+        cli_usage_error("--jobs takes a store, or other folders and packs");
+    if (options->format == &format_csv && __builtin_popcount(options->jobs_tables) != 1)
+        cli_usage_error("--format csv takes one section: jobs, programs or users");
 }
 
 static void check(const struct options *options, bool scaling_given)
@@ -118,11 +151,12 @@ static void check(const struct options *options, bool scaling_given)
         cli_usage_error("--format csv takes one section, such as --section functions");
 }
 
-enum { FORMAT = CLI_OWN_OPTION, SECTION, COMPARE, SCALING, FAIL_UNDER, PARALLEL, REMARKS };
+enum { FORMAT = CLI_OWN_OPTION, SECTION, COMPARE, JOBS, SCALING, FAIL_UNDER, PARALLEL, REMARKS };
 
 static const struct option known_options[] = {{"format", required_argument, NULL, FORMAT},
                                               {"section", required_argument, NULL, SECTION},
                                               {"compare", no_argument, NULL, COMPARE},
+                                              {"jobs", no_argument, NULL, JOBS},
                                               {"scaling", required_argument, NULL, SCALING},
                                               {"fail-under", required_argument, NULL, FAIL_UNDER},
                                               {"parallel", no_argument, NULL, PARALLEL},
@@ -140,6 +174,9 @@ static void take_option(struct options *options, int option)
         break;
     case COMPARE:
         options->compare = true;
+        break;
+    case JOBS:
+        options->jobs = true;
         break;
     case SCALING:
         options->weak = parse_weak(optarg);
@@ -177,10 +214,13 @@ void options_parse(int argc, char **argv, struct options *options)
     }
     for (size_t i = 0; i < list_count; i++)
         choose_sections(options, lists[i]);
-    if (list_count == 0)
+    if (list_count == 0) {
         options->compare_tables = (1U << COMPARE_TABLES) - 1;
+        options->jobs_tables =
+            options->format == &format_csv ? 1U << JOBS_JOBS : (1U << JOBS_TABLES) - 1;
+    }
     options->brief = list_count == 0 && options->format->for_people;
     options->traces = argv + optind;
     options->trace_count = argc - optind;
-    check(options, scaling_given);
+    (options->jobs ? check_jobs : check)(options, scaling_given);
 }

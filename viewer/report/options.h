@@ -4,6 +4,7 @@
 
 #include "viewer/cli/cli.h"
 #include "viewer/report/compare.h"
+#include "viewer/report/jobs/jobs.h"
 
 enum { MAX_SECTIONS = 64 };
 
@@ -11,8 +12,9 @@ struct options {
     const struct format *format;
     const struct section *sections[MAX_SECTIONS + 1]; /* those named, ended by NULL */
     unsigned compare_tables;                          /* the same for --compare */
+    unsigned jobs_tables;                             /* and for --jobs */
     bool brief;                                       /* text, and no section was named */
-    bool compare, weak, parallel;
+    bool compare, jobs, weak, parallel;
     text_array remarks;
     struct cli_options common;
     struct thresholds thresholds;

@@ -7,7 +7,9 @@ static const struct table table = {
                   {NULL, "nodes", COLUMN_TEXT}, {"slurm_job", "Slurm job", COLUMN_TEXT},
                   {"settings", "settings", COLUMN_TEXT}, {"version", "mpitrace", COLUMN_TEXT},
                   {"creator", "written by", COLUMN_TEXT},
-                  {"executables", "executables", COLUMN_TEXT})};
+                  {"executables", "executables", COLUMN_TEXT}, {"user", "user", COLUMN_TEXT},
+                  {"start_time", "started", COLUMN_TEXT},
+                  {"threads", "threads a rank", COLUMN_COUNT})};
 
 enum { HOSTS_NAMED = 4 };
 
@@ -24,6 +26,7 @@ static struct words host_words(const struct definitions *defs)
 static void print(const struct report *report, struct printer *printer)
 {
     const struct definitions *defs = &report->model.defs;
+    uint32_t threads = report_threads(report);
     printer_begin(printer, &table);
     printer_row(printer, value_name(definitions_property(defs, NONE, PROPERTY_COMMAND)),
                 value_name(definitions_property(defs, NONE, PROPERTY_MPI)),
@@ -31,9 +34,13 @@ static void print(const struct report *report, struct printer *printer)
                 value_name(definitions_property(defs, NONE, PROPERTY_SLURM_JOB)),
                 value_name(definitions_property(defs, NONE, PROPERTY_SETTINGS)),
                 value_name(definitions_property(defs, NONE, PROPERTY_VERSION)),
-                value_name(defs->creator), value_name(report->executables));
+                value_name(defs->creator), value_name(report->executables),
+                value_name(definitions_property(defs, NONE, PROPERTY_USER)),
+                value_name(report_start_words(report).text),
+                value_if(threads, value_integer(threads)));
     printer_end(printer);
 }
 
-const struct section section_provenance = {
-    "provenance", "command line, MPI, Slurm job and settings", .print = print};
+const struct section section_provenance = {"provenance",
+                                           "command line, user, start, MPI, Slurm job and settings",
+                                           ANALYSE_THREADS, .print = print};

@@ -1,6 +1,7 @@
 #include "viewer/sections/report.h"
 
 #include <string.h>
+#include <time.h>
 
 enum { PROGRAMS_IN_TITLE = 12 };
 
@@ -65,6 +66,26 @@ const char *report_command(const struct report *report)
     const char *command = definitions_property(&report->model.defs, NONE, PROPERTY_COMMAND);
     const char *slash = command ? memrchr(command, '/', strcspn(command, " ")) : NULL;
     return slash ? slash + 1 : command;
+}
+
+struct words report_start_words(const struct report *report)
+{
+    const char *text = definitions_property(&report->model.defs, NONE, PROPERTY_START_TIME);
+    time_t seconds = text ? strtoll(text, NULL, 10) : 0;
+    struct words words = {""};
+    struct tm date;
+    if (seconds > 0 && gmtime_r(&seconds, &date))
+        strftime(words.text, sizeof words.text, "%FT%TZ", &date);
+    return words;
+}
+
+uint32_t report_threads(const struct report *report)
+{
+    const struct definitions *defs = &report->model.defs;
+    for (uint32_t rank = 0; rank < defs->ranks.count; rank++)
+        if (definitions_property(defs, rank, PROPERTY_OPENMP_UNRECORDED))
+            return 0;
+    return later(report->results.threads.most_threads, 1);
 }
 
 struct words report_clock_words(const struct report *report)

@@ -55,6 +55,12 @@ trace_status report_print(const struct report *report, const struct section *con
  */
 const char *report_command(const struct report *report);
 
+/* When MPI_Init returned, as "2026-03-01T14:05:09Z". Empty if the trace does not say. */
+struct words report_start_words(const struct report *report);
+
+/* The most of any rank, or 0 if OpenMP's were not recorded. Needs ANALYSE_THREADS. */
+uint32_t report_threads(const struct report *report);
+
 /* What the clocks do to the waiting. Needs ANALYSE_WAITS, and is empty if that is slight. */
 struct words report_clock_words(const struct report *report);
 

@@ -24,6 +24,8 @@ _mpitrace_sections() {
     echo all
     if [[ " ${COMP_WORDS[*]} " == *" --compare "* ]]; then
         tr -s '\n ' ' ' | sed -E 's/.* its sections are ([^-]*) and ([a-z_]+).*/\1 \2/; s/,//g'
+    elif [[ " ${COMP_WORDS[*]} " == *" --jobs "* ]]; then
+        tr -s '\n ' ' ' | sed -E 's/.* then takes ([^-]*) and ([a-z_]+).*/\1 \2/; s/,//g'
     else
         sed -n '/^sections:/,/^$/s/^  \([a-z_]*\) .*/\1/p'
     fi

@@ -35,6 +35,14 @@ struct source_lines {
     bool is_in_job;
 };
 
+/* Whether source_lines_resolve() reads this definition. */
+static inline bool source_lines_need(const struct unified_def *entry)
+{
+    return entry->kind == UNIFIED_MODULE || entry->kind == UNIFIED_FUNCTION ||
+           entry->kind == UNIFIED_SITE || entry->kind == UNIFIED_CONSTRUCT ||
+           entry->kind == UNIFIED_DIRECTIVE;
+}
+
 /* Resolves what `unified` holds and `lines` does not yet, within the budget. */
 trace_status source_lines_resolve(struct source_lines *lines, const struct unified_defs *unified,
                                   const struct budget *budget);

@@ -144,7 +144,7 @@ static trace_status read_own_ranks(struct run_survey *survey, struct unified_def
     for (uint32_t number = first; number < end; number++)
         survey->own.items[survey->own.count++] =
             (struct recorded_rank){.number = number,
-                                   .journal = {.file = -1, .live_file = -1},
+                                   .journal = {.file.descriptor = -1, .live_file.descriptor = -1},
                                    .defs = {.rank = number,
                                             .ranks = survey->ranks,
                                             .unified = unified,

@@ -1,10 +1,11 @@
-#include "pmpi/job/summary.h"
+#include "pmpi/job/ending.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "pmpi/guest/isolated.h"
+#include "pmpi/job/summary_files.h"
 #include "pmpi/record/journal.h"
 #include "pmpi/record/stream.h"
 #include "trace/otf2/archive_files.h"
@@ -54,10 +55,29 @@ static void describe_problem(const struct team *team, uint32_t all_ranks, char *
                  bound, ranks[3], all_ranks);
 }
 
-void summary_merge_and_print(const struct team *team, const struct output *output)
+static void pack_and_print(const struct team *team, const struct output *output,
+                           const char *problem)
 {
-    char problem[256], remark[TRACE_ERROR_SIZE] = "", path[PATH_MAX + 64];
-    describe_problem(team, output->ranks, problem, sizeof problem);
+    char pack[PATH_MAX], path[PATH_MAX + 64];
+    sigset_t signals;
+    guest_block_write_signals(&signals);
+    trace_status status = output->merge_later ? TRACE_OK : summary_files_pack(team, output, pack);
+    guest_unblock_write_signals(&signals);
+    if (team->member != 0)
+        return;
+    quote_for_shell(path, sizeof path,
+                    status == TRACE_OK && !output->merge_later ? pack : output->path);
+    if (status != TRACE_OK)
+        guest_print("%snot packed: %s; the journals are kept; next: mpitrace-report %s", problem,
+                    trace_error(), path);
+    else
+        guest_print("%ssummary written; next: mpitrace-report %s", problem, path);
+}
+
+static void merge_and_print(const struct team *team, const struct output *output,
+                            const char *problem)
+{
+    char remark[TRACE_ERROR_SIZE] = "", path[PATH_MAX + 64];
     sigset_t signals;
     guest_block_write_signals(&signals);
     isolated_enter();
@@ -78,4 +98,11 @@ void summary_merge_and_print(const struct team *team, const struct output *outpu
     else
         guest_print("%s%s%s%strace written; next: mpitrace-report %s/" ARCHIVE_ANCHOR_NAME, moved,
                     problem, remark, *remark ? "; " : "", path);
+}
+
+void ending_write_and_print(const struct team *team, const struct output *output)
+{
+    char problem[256];
+    describe_problem(team, output->ranks, problem, sizeof problem);
+    (output->is_summary ? pack_and_print : merge_and_print)(team, output, problem);
 }
