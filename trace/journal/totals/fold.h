@@ -81,4 +81,19 @@ static inline bool totals_fold_block(struct totals_fold *fold, struct totals_sta
 void totals_add_operation(struct totals *totals, const struct totals_site *site, unsigned kind,
                           const uint64_t *fields, bool is_cancelled);
 
+/* An operation of MPI-IO. */
+struct io_transfer {
+    uint64_t file; /* plus 1 */
+    enum totals_io kind;
+    uint64_t bytes;
+    struct totals_site site;
+};
+
+/* Of an IO_DONE, whose request may be NULL, or of an IO_OPEN, IO_CLOSE or IO_SEEK. */
+struct io_transfer totals_transfer_of(unsigned kind, const uint64_t *fields,
+                                      const struct totals_site *site,
+                                      const struct totals_request *request);
+
+void totals_add_transfer(struct totals *totals, const struct io_transfer *transfer, uint64_t ticks);
+
 #endif

@@ -241,25 +241,42 @@ static bool take_request(struct totals_fold *fold, uint64_t request, struct tota
     return true;
 }
 
+struct io_transfer totals_transfer_of(unsigned kind, const uint64_t *fields,
+                                      const struct totals_site *site,
+                                      const struct totals_request *request)
+{
+    if (kind != JOURNAL_IO_DONE)
+        return (struct io_transfer){fields[0] + 1, TOTALS_IO_OTHER, 0, *site};
+    uint64_t mode = request && request->kind == JOURNAL_IO_BEGIN ? request->fields[1] : UINT64_MAX;
+    return (struct io_transfer){fields[1] + 1,
+                                mode == OTF2_IO_OPERATION_MODE_READ    ? TOTALS_IO_READ
+                                : mode == OTF2_IO_OPERATION_MODE_WRITE ? TOTALS_IO_WRITE
+                                                                       : TOTALS_IO_OTHER,
+                                fields[2], *site};
+}
+
+void totals_add_transfer(struct totals *totals, const struct io_transfer *transfer, uint64_t ticks)
+{
+    fold_add(totals, TOTALS_IO,
+             FOLD_LIST(transfer->file, transfer->kind, totals_bits_of(transfer->bytes) + 1),
+             FOLD_LIST(1, transfer->bytes, ticks));
+    add_to_site(totals, &transfer->site, transfer->bytes, false, 1);
+}
+
 void fold_end_transfers(struct totals_fold *fold)
 {
     struct totals_state *state = fold->state;
     for (size_t i = 0; i < fold->transfer_count; i++) {
-        const struct fold_transfer *transfer = &fold->transfers[i];
-        bool moves_data = transfer->kind != TOTALS_IO_OTHER;
-        /* Where transfers on one file overlap, the time counts once. */
-        uint64_t begin =
-            moves_data && transfer->file == state->io_file && state->io_until > transfer->begin
-                ? state->io_until
-                : transfer->begin;
-        fold_add(fold->totals, TOTALS_IO,
-                 FOLD_LIST(transfer->file, transfer->kind, totals_bits_of(transfer->bytes) + 1),
-                 FOLD_LIST(1, transfer->bytes, fold_excess(state->time, begin)));
-        add_to_site(fold->totals, &transfer->site, transfer->bytes, false, 1);
-        if (moves_data) {
+        const struct io_transfer *transfer = &fold->transfers[i].what;
+        uint64_t begin = fold->transfers[i].begin;
+        if (transfer->kind != TOTALS_IO_OTHER) {
+            /* Where transfers on one file overlap, the time counts once. */
+            if (transfer->file == state->io_file && state->io_until > begin)
+                begin = state->io_until;
             state->io_file = transfer->file;
             state->io_until = state->time;
         }
+        totals_add_transfer(fold->totals, transfer, fold_excess(state->time, begin));
     }
     fold->transfer_count = 0;
 }
@@ -275,15 +292,11 @@ static void complete_transfer(struct totals_fold *fold, const uint64_t *fields,
                               const struct totals_request *request)
 {
     struct totals_frame *call = fold_frame_at(fold, fold->state->depth);
-    uint64_t mode = request->kind == JOURNAL_IO_BEGIN ? request->fields[1] : UINT64_MAX;
     if (request->posted < call->entered)
         call->learnt |= MARK_WAITS_FOR_IO;
-    add_transfer(fold,
-                 (struct fold_transfer){fields[1] + 1,
-                                        mode == OTF2_IO_OPERATION_MODE_READ    ? TOTALS_IO_READ
-                                        : mode == OTF2_IO_OPERATION_MODE_WRITE ? TOTALS_IO_WRITE
-                                                                               : TOTALS_IO_OTHER,
-                                        fields[2], request->posted, request->site});
+    add_transfer(fold, (struct fold_transfer){
+                           totals_transfer_of(JOURNAL_IO_DONE, fields, &request->site, request),
+                           request->posted});
 }
 
 /* Of a request that is not known, the call that ends it stands for the one that posted it. */
@@ -370,8 +383,10 @@ void fold_take_rare_record(struct totals_fold *fold, struct fold_entry *entry, u
             call->learnt |= MARK_COMPLETES;
         fold_end_request(fold, entry, request, site);
     } else {
-        add_transfer(fold, (struct fold_transfer){
-                               entry->fields[0] + 1, TOTALS_IO_OTHER, 0, call->entered, {0}});
+        const struct totals_site place = fold_site_of(fold, site);
+        add_transfer(fold,
+                     (struct fold_transfer){totals_transfer_of(kind, entry->fields, &place, NULL),
+                                            call->entered});
     }
     count_records(fold, site, kind, entry->fields, 1);
 }

@@ -71,8 +71,8 @@ struct fold_post {
 
 /* An operation of MPI-IO, which ends with the call that is open. */
 struct fold_transfer {
-    uint64_t file, kind, bytes, begin;
-    struct totals_site site;
+    struct io_transfer what;
+    uint64_t begin;
 };
 
 /* Ticks that a thread has had. The second and third are parts of the first. */

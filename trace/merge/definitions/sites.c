@@ -2,6 +2,7 @@
 
 #include "trace/base/order.h"
 #include "trace/merge/definitions/modules.h"
+#include "trace/merge/definitions/totalled_code.h"
 
 #define UNKNOWN_FUNCTION "(unknown)"
 
@@ -362,6 +363,15 @@ trace_status sites_look_up_code(struct site_finder *finder, struct journal_recor
     return TRACE_OK;
 }
 
+trace_status sites_find_code_at(struct site_finder *finder, const struct journal_record *record,
+                                uint64_t tick, struct entered_code *code)
+{
+    static const struct site_frames no_callers;
+    *code = (struct entered_code){LOCAL_UNDEFINED, LOCAL_UNDEFINED};
+    TRACE_TRY(find_region(finder->defs, record, tick, &code->region));
+    return sites_find(finder, record, &no_callers, tick, &code->site);
+}
+
 static trace_status collect_record(struct site_finder *finder, struct journal_record *record,
                                    struct site_frames *callers, const struct journal_cursor *cursor)
 {
@@ -410,6 +420,8 @@ trace_status sites_collect(struct local_defs *defs, const struct journal *journa
         }
         trace_status reading = journal_cursor_finish(&cursor);
         status = status == TRACE_OK ? reading : status;
+        if (status == TRACE_OK)
+            status = totalled_collect(&finder, stream);
     }
     sites_finish(&finder);
     return status;

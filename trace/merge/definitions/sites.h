@@ -64,6 +64,10 @@ static inline trace_status sites_find_code(struct site_finder *finder,
                : sites_look_up_code(finder, record, callers, cursor, code);
 }
 
+/* The same for a record that is not from a block, and has no FRAME records. */
+trace_status sites_find_code_at(struct site_finder *finder, const struct journal_record *record,
+                                uint64_t tick, struct entered_code *code);
+
 static inline bool sites_can_be_totalled(uint64_t kind)
 {
     return kind == JOURNAL_FORK || kind == JOURNAL_TASK_BEGIN || kind == JOURNAL_WAIT_BEGIN;

@@ -4,14 +4,18 @@
  * interleaves the other streams, and location_rma_io.c writes one-sided and file operations.
  * location_openmp.c and location_totals.c write OpenMP's constructs, and location_files.c file I/O
  * outside MPI. location_resources.c writes the further location that holds a rank's resources.
+ * location_stretches.c marks totalled stretches, and location_rows.c writes the rows of their
+ * totals.
  */
 #ifndef MPITRACE_MERGE_OUTPUT_LOCATION_H
 #define MPITRACE_MERGE_OUTPUT_LOCATION_H
 
 #include "trace/base/order.h"
+#include "trace/journal/totals/state.h"
 #include "trace/merge/openmp/teams.h"
 #include "trace/merge/output/output.h"
 #include "trace/otf2/event_writer.h"
+#include "trace/otf2/totals.h"
 
 /* The rank's journal is open. Sets the thread's count of `events`, and `totals`. */
 trace_status location_write(const struct merge_output *output, struct rank_teams *teams,
@@ -83,6 +87,8 @@ struct location_writer {
     size_t encoded_block;
     struct location_openmp openmp;
     struct file_operation file_call;
+    uint64_t stretch_begin;  /* of the last totalled stretch */
+    struct totals *left_out; /* what was left out of calls that are kept, or NULL */
 
     struct {
         uint64_t end; /* if it lasts beyond the thread's last event */
@@ -167,6 +173,37 @@ uint64_t location_ns_since(const struct location_writer *writer, uint64_t ticks_
 /* The second is for any other item that follows an open `file_call`, and for the end. */
 void location_write_file_io(struct location_writer *writer, unsigned kind);
 void location_end_file_call(struct location_writer *writer);
+
+/* These write the two MeasurementOnOff records of a totalled stretch, at `now`. */
+void location_begin_stretch(struct location_writer *writer);
+void location_end_stretch(struct location_writer *writer, const struct totals_stretch *stretch,
+                          const struct totals_state *state);
+
+/*
+ * Totals the walker's record, in place of writing it. `call` is the site of the open call, and
+ * `posted` the request that the record ends, or NULL.
+ */
+void location_total_record(struct location_writer *writer, unsigned kind,
+                           const struct totals_site *call, const struct totals_request *posted);
+
+void location_finish_totals(struct location_writer *writer);
+
+/* `tick` is one at which the row's addresses meant what they did. */
+void location_write_row(struct location_writer *writer, enum totals_kind kind, const uint64_t *key,
+                        size_t keys, const uint64_t *values, uint64_t tick);
+
+void location_write_parameter(struct location_writer *writer, enum totals_parameter parameter,
+                              uint64_t value);
+
+/*
+ * These add an attribute, unless it is zero or undefined. The third adds ticks as at most `most`
+ * ns, and the fourth how long before `now` a tick was. Both return those ns.
+ */
+void location_add_number(struct location_writer *writer, enum attribute attribute, uint64_t value);
+void location_add_local(struct location_writer *writer, enum attribute attribute, uint32_t local);
+uint64_t location_add_ticks(struct location_writer *writer, enum attribute attribute,
+                            uint64_t ticks, uint64_t most);
+uint64_t location_add_time(struct location_writer *writer, enum attribute attribute, uint64_t tick);
 
 void location_finish_streams(struct location_writer *writer);
 

@@ -100,12 +100,15 @@ static void find_sample(struct location_writer *writer)
 static void write_sample(struct location_writer *writer)
 {
     struct timed_stream *stream = &writer->samples;
+    const struct journal_stream *calls = writer->walker.cursor.stream;
     uint32_t site;
     location_check(writer, sites_find(writer->sites, stream->record, &stream->callers,
                                       stream->cursor.position.time, &site));
     if (site != LOCAL_UNDEFINED && writer->status == TRACE_OK) {
         move_to(writer, stream->time);
         event_add_attribute(&writer->file, ATTRIBUTE_SITE, site);
+        if (calls && calls->stretches.count)
+            location_add_number(writer, ATTRIBUTE_IN_MPI, stream->record->fields[1] != 0);
         LOCATION_WRITE(writer, ParameterString, GLOBALS_SAMPLE_PARAMETER, GLOBALS_EMPTY_STRING);
     }
     find_sample(writer);
@@ -172,6 +175,7 @@ void location_start_streams(struct location_writer *writer, uint32_t thread)
 void location_finish_streams(struct location_writer *writer)
 {
     write_streams_before(writer, UINT64_MAX);
+    location_finish_totals(writer);
     if (writer->run.is_open)
         leave_run(writer);
     writer->totals.latest = later(writer->totals.latest, writer->now);
