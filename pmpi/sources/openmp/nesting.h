@@ -60,7 +60,7 @@ struct nesting {
     struct waited waited;
     struct construct_rate rate;
     struct construct open[NESTING_DEEPEST];
-    struct totals totals;
+    struct tiny_totals totals;
 };
 
 /* Whether the thread has nothing to see to before a record, and reads the processor's counter. */

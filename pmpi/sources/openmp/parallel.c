@@ -447,7 +447,7 @@ STREAM_INLINE void add_to_total(struct construct *fork, struct total *total, uin
 static bool take_back_slowly(struct nesting *nesting, struct construct *fork, bool is_tiny,
                              uint64_t now)
 {
-    struct totals *totals = &nesting->totals;
+    struct tiny_totals *totals = &nesting->totals;
     if (!fork->team || fork->status.part != PART_ARRIVED || !may_take_back(nesting, fork) ||
         (fork->status.pause ? !construct_is_in_pause(fork)
                             : !is_tiny || !totals_have_room(totals, fork->size)))

@@ -8,7 +8,7 @@ enum { USUAL_TOTAL_SIZE = 30 };
 _Static_assert(VARINT_MAX_SIZE + TEAM_MOST_MEMBERS * 11 <= STREAM_MAX_DATA, "a team fits");
 
 /* Programs repeat themselves, so the search starts after the total that was found last. */
-struct total *totals_search(struct totals *totals, struct total_list *list,
+struct total *totals_search(struct tiny_totals *totals, struct total_list *list,
                             const struct total_key *key, uint64_t first)
 {
     uint32_t at = totals->last_found;
@@ -29,7 +29,7 @@ struct total *totals_search(struct totals *totals, struct total_list *list,
     return total;
 }
 
-void totals_start_team(struct totals *totals, struct total *total, struct openmp_team *team,
+void totals_start_team(struct tiny_totals *totals, struct total *total, struct openmp_team *team,
                        uint32_t size)
 {
     total->team = team;
@@ -38,8 +38,8 @@ void totals_start_team(struct totals *totals, struct total *total, struct openmp
     team_start_sums(team, total->sums, size);
 }
 
-void totals_move_out(struct totals *totals, const struct total_list *top, struct total_list *below,
-                     uint64_t first)
+void totals_move_out(struct tiny_totals *totals, const struct total_list *top,
+                     struct total_list *below, uint64_t first)
 {
     const struct total *end = totals->items + totals->count;
     totals_drop(totals, top);
@@ -73,7 +73,8 @@ static uint8_t *put_members(uint8_t *at, const struct total *total, uint32_t own
 }
 
 /* They get the earliest time that they can have, so those of a closing barrier precede the join. */
-uint32_t totals_write(struct totals *totals, const struct total_list *list, struct thread *thread)
+uint32_t totals_write(struct tiny_totals *totals, const struct total_list *list,
+                      struct thread *thread)
 {
     struct stream *stream = &thread->calls;
     if (thread->polled_function)

@@ -33,7 +33,7 @@ struct total_list {
 };
 
 /* Zeroed at first. */
-struct totals {
+struct tiny_totals {
     uint32_t count, sum_words;
     uint32_t last_found;
     struct total items[TOTALS_MOST];
@@ -41,25 +41,25 @@ struct totals {
     uint32_t sums[TOTALS_SUM_WORDS];
 };
 
-static inline void totals_open_list(const struct totals *totals, struct total_list *list)
+static inline void totals_open_list(const struct tiny_totals *totals, struct total_list *list)
 {
     list->start = totals->count;
     list->sum_words = totals->sum_words;
 }
 
-static inline bool totals_has_any(const struct totals *totals, const struct total_list *list)
+static inline bool totals_has_any(const struct tiny_totals *totals, const struct total_list *list)
 {
     return totals->count != list->start;
 }
 
-static inline void totals_drop(struct totals *totals, const struct total_list *list)
+static inline void totals_drop(struct tiny_totals *totals, const struct total_list *list)
 {
     totals->count = list->start;
     totals->sum_words = list->sum_words;
 }
 
 /* Whether they must be written before a construct that begins now can be added. */
-static inline bool totals_are_due(const struct totals *totals, const struct total_list *list,
+static inline bool totals_are_due(const struct tiny_totals *totals, const struct total_list *list,
                                   uint64_t now)
 {
     return totals_has_any(totals, list) &&
@@ -72,7 +72,7 @@ static inline size_t totals_words_of_team(uint32_t size)
 }
 
 /* Whether one more fits, of a team of that size. */
-static inline bool totals_have_room(const struct totals *totals, uint32_t size)
+static inline bool totals_have_room(const struct tiny_totals *totals, uint32_t size)
 {
     return totals->count < TOTALS_MOST && size <= TEAM_MOST_MEMBERS &&
            totals->sum_words + totals_words_of_team(size) <= TOTALS_SUM_WORDS;
@@ -86,7 +86,7 @@ STREAM_INLINE bool total_has_key(const struct total *total, const struct total_k
 }
 
 /* The list's total with that key if it is the one at `hint`, or NULL. */
-STREAM_INLINE struct total *totals_guess(struct totals *totals, const struct total_list *list,
+STREAM_INLINE struct total *totals_guess(struct tiny_totals *totals, const struct total_list *list,
                                          uint32_t hint, const struct total_key *key)
 {
     struct total *total = &totals->items[hint];
@@ -97,7 +97,7 @@ STREAM_INLINE struct total *totals_guess(struct totals *totals, const struct tot
 }
 
 /* Adds an empty one that begins at `first` if the list has none with that key. It must fit. */
-struct total *totals_search(struct totals *totals, struct total_list *list,
+struct total *totals_search(struct tiny_totals *totals, struct total_list *list,
                             const struct total_key *key, uint64_t first);
 
 /* Counts a construct that has ended at `last`, with `ticks` of its own. */
@@ -110,14 +110,15 @@ STREAM_INLINE void total_add(struct total *total, struct total_list *list, uint6
 }
 
 /* Gives a new total of a team its sums. */
-void totals_start_team(struct totals *totals, struct total *total, struct openmp_team *team,
+void totals_start_team(struct tiny_totals *totals, struct total *total, struct openmp_team *team,
                        uint32_t size);
 
 /* Moves the top list's totals, which began after `first` and are no team's, into the list below. */
-void totals_move_out(struct totals *totals, const struct total_list *top, struct total_list *below,
-                     uint64_t first);
+void totals_move_out(struct tiny_totals *totals, const struct total_list *top,
+                     struct total_list *below, uint64_t first);
 
 /* Writes the top list and empties it. Returns about how many bytes that took. */
-uint32_t totals_write(struct totals *totals, const struct total_list *list, struct thread *thread);
+uint32_t totals_write(struct tiny_totals *totals, const struct total_list *list,
+                      struct thread *thread);
 
 #endif

@@ -54,7 +54,7 @@ STREAM_INLINE bool prepare_end(const struct open_construct *open)
 STREAM_INLINE void add_to_total(struct nesting *nesting, struct construct *construct,
                                 struct total_key key, uint64_t now)
 {
-    struct totals *totals = &nesting->totals;
+    struct tiny_totals *totals = &nesting->totals;
     struct total_list *list = &construct[-1].totals;
     uint64_t ticks = now - construct->entered;
     if (totals_has_any(totals, &construct->totals))

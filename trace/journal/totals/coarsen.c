@@ -6,7 +6,7 @@
 
 #include "trace/journal/totals/table.h"
 
-enum loss {
+enum key_loss {
     LOSS_OF_CONTEXT, /* callers, what is around, communicators: every table keeps its rows */
     LOSS_OF_PLACE,   /* lines and files */
     LOSS_OF_NAME,    /* functions, regions, peers and sizes */
@@ -44,7 +44,7 @@ static const struct coarser_step steps[TOTALS_KINDS][MOST_STEPS] = {
 };
 
 /* A sample keeps ever fewer of its innermost frames. Nobody asks what one in a call was doing. */
-static enum loss coarsen_stack(uint64_t *key, size_t *keys)
+static enum key_loss coarsen_stack(uint64_t *key, size_t *keys)
 {
     size_t frames = *keys - 1;
     if (frames > 1) {
@@ -59,7 +59,7 @@ static enum loss coarsen_stack(uint64_t *key, size_t *keys)
 }
 
 /* Takes the key's next step and returns what that loses, or LOSSES if it has none left. */
-static enum loss coarsen_key(unsigned kind, uint64_t *key, size_t *keys)
+static enum key_loss coarsen_key(unsigned kind, uint64_t *key, size_t *keys)
 {
     if (kind == TOTALS_SAMPLES)
         return coarsen_stack(key, keys);
@@ -75,7 +75,7 @@ static enum loss coarsen_key(unsigned kind, uint64_t *key, size_t *keys)
     return step->zeroed ? step->loss : present ? LOSS_OF_ALL : LOSSES;
 }
 
-static enum loss next_loss(const struct totals_row *row)
+static enum key_loss next_loss(const struct totals_row *row)
 {
     uint64_t key[JOURNAL_MAX_FIELDS]; /* no step looks further */
     size_t keys = row->keys;
@@ -97,7 +97,8 @@ struct coarser_round {
  * A worse loss is taken only if the rows that could take a milder one are too few to matter: a
  * sixteenth of all. Otherwise many light rows of one kind would strip every other of its context.
  */
-static bool choose_rows(const struct totals *totals, enum loss worst, struct coarser_round *round)
+static bool choose_rows(const struct totals *totals, enum key_loss worst,
+                        struct coarser_round *round)
 {
     uint32_t words[LOSSES + 1][TOTALS_KINDS] = {{0}}, most = 0;
     for (const struct totals_row *row = NULL; (row = totals_next(totals, row));)
@@ -124,7 +125,7 @@ static bool choose_rows(const struct totals *totals, enum loss worst, struct coa
 }
 
 /* No row grows, so they can be added again in place. Returns false if nothing can be given up. */
-static bool coarsen(struct totals *totals, enum loss worst)
+static bool coarsen(struct totals *totals, enum key_loss worst)
 {
     struct coarser_round round = {0};
     if (!choose_rows(totals, worst, &round))
