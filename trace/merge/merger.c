@@ -66,12 +66,13 @@ static trace_status write_events(struct merger *merger, struct merge_output *out
 }
 
 static trace_status write_within_budget(struct merger *merger, struct merge_output *output,
-                                        struct fitting *fitting)
+                                        struct fitting *fitting, struct paged_array *marks)
 {
     bool changed;
     if (merger->survey.totals.lost_definitions && !merger->survey.budget.is_in_job)
         TRACE_TRY(lost_comms_recover(&merger->survey));
     TRACE_TRY(fitting_fit(fitting, false, &changed));
+    TRACE_TRY(causality_pair_edges(&merger->survey, marks, output->archive.folder));
     TRACE_TRY(alignment_run(&merger->survey, &merger->clocks, output->archive.folder));
     do {
         TRACE_TRY(write_events(merger, output));
@@ -108,8 +109,10 @@ trace_status merger_write_archive(struct merger *merger, const char *folder)
     trace_status status = merge_output_start(&output, folder);
     struct fitting fitting = {
         .survey = &merger->survey, .unified = &merger->unified, .scratch_folder = folder};
+    struct paged_array marks = {0};
     if (status == TRACE_OK)
-        status = write_within_budget(merger, &output, &fitting);
+        status = write_within_budget(merger, &output, &fitting, &marks);
+    paged_free(&marks);
     fitting_free(&fitting);
     causality_free(&causality);
     if (status == TRACE_OK)

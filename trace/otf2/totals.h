@@ -63,14 +63,24 @@ enum totals_parameter {
     PARAMETER_SAMPLE_STRETCHES,
     /* The value is 0: FIRST, LAST; DURATION (in MPI), UNRECORDED */
     PARAMETER_BINS,
+    /*
+     * The rest count nothing, and say how the thread ended. First a request without records that
+     * was still open. The value is its id: OPERATION (totals_open), REGION, SITE, FIRST, and of a
+     * send COMM, PEER, TAG, BYTES
+     */
+    PARAMETER_OPEN_REQUEST,
+    PARAMETER_UNRECEIVED, /* sends without records: COMM, PEER, TAG */
+    /* Collectives without records, from the first that some rank waits in or lacks on: COMM */
+    PARAMETER_AHEAD,
     TOTALS_PARAMETERS,
 };
 
 static const char *const totals_parameter_names[TOTALS_PARAMETERS] = {
-    "calls",   "segments",         "peers",   "sizes",      "collectives", "one_sided", "mpi_io",
-    "handles", "file_calls",       "regions", "constructs", "forks",       "counters",  "usage",
-    "samples", "sample_stretches", "bins"};
+    "calls",   "segments",         "peers",   "sizes",        "collectives", "one_sided", "mpi_io",
+    "handles", "file_calls",       "regions", "constructs",   "forks",       "counters",  "usage",
+    "samples", "sample_stretches", "bins",    "open_request", "unreceived",  "ahead"};
 
+enum totals_open { TOTALS_OPEN_SEND, TOTALS_OPEN_RECEIVE, TOTALS_OPEN_COLLECTIVE, TOTALS_OPEN_IO };
 enum totals_access { TOTALS_PUT, TOTALS_GET, TOTALS_ATOMIC };
 enum totals_transfer { TOTALS_READ, TOTALS_WRITE, TOTALS_NO_TRANSFER };
 enum totals_object { TOTALS_COMM, TOTALS_WINDOW, TOTALS_FILE };

@@ -198,8 +198,10 @@ static trace_status log_item(struct rank_scan *scan, const struct walker *walker
 static void resume(struct rank_scan *scan)
 {
     const struct recorded_rank *rank = scan->rank;
-    scan->has_resumed = scan->pass->trusts_pauses && ++scan->pauses <= MOST_PAUSES &&
-                        !rank_is_damaged(rank) && !rank->defs.has_unmatchable;
+    /* With totalled stretches, ranks do not have the same pauses among their records. */
+    scan->has_resumed = scan->pass->trusts_pauses && !rank->edges.marks &&
+                        ++scan->pauses <= MOST_PAUSES && !rank_is_damaged(rank) &&
+                        !rank->defs.has_unmatchable;
     scan->pass->has_resumed |= scan->has_resumed;
     map_free(&scan->open_collectives);
     logs_flush(&scan->pass->logs);
@@ -338,7 +340,7 @@ static trace_status take_repeated_calls(struct rank_scan *scan)
     uint64_t piece = clock_piece_at(&scan->pass->pieces, walker->time), tick = position->time;
     uint64_t until = earlier(earlier(scan->walk.until, clock_piece_end(&scan->pass->pieces, piece)),
                              scan->is_logging ? scan->walk.first_gap : NO_GAP);
-    if (walker->phase != WALKER_READING || walker->failed_requests.count || walker->time >= until ||
+    if (!walker_may_be_bypassed(walker) || walker->time >= until ||
         walker->time != clock_to_ns(clock, tick))
         return TRACE_OK;
     uint64_t last_tick = tick + clock_ticks_within(clock, until - walker->time), calls = 0;

@@ -68,6 +68,15 @@ static inline bool causality_is_needed(const struct run_survey *survey, const st
 trace_status causality_restore(struct causality *causality, struct run_survey *survey,
                                const struct clocks *clocks, const char *scratch_folder);
 
+/*
+ * A pass of its own, in edges/, for a run with totalled stretches. It sets the `edges` of the own
+ * ranks, so that their walkers leave out the records without partners. It goes by counts alone, and
+ * so precedes the alignment of the clocks. Collective, with an agreed status. `marks` is zeroed;
+ * free it after the last walk, whatever the status.
+ */
+trace_status causality_pair_edges(struct run_survey *survey, struct paged_array *marks,
+                                  const char *scratch_folder);
+
 /* Frees the corrections, and keeps `left_out`. */
 void causality_free(struct causality *causality);
 

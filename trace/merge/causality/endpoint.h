@@ -23,6 +23,7 @@ enum endpoint_flags {
     ENDPOINT_ABANDONED = 1 << 16, /* its end is its ABANDONED record */
     ENDPOINT_ASSIGNED = 1 << 17,  /* it is not complete, but takes a message of `peer` and `tag` */
     ENDPOINT_DOUBTFUL = 1 << 18,  /* it took one of those if its cancel came too late */
+    ENDPOINT_FIRST_UNUSED = 1 << 19,
 };
 
 /* A field takes room in an endpoint_store only where it changes, so unused ones stay constant. */
@@ -31,14 +32,19 @@ struct endpoint {
     uint64_t begin, end;           /* times; a send ends with the call that posts it */
     uint64_t begin_item, end_item; /* see pass_name_item(); or ITEM_NONE */
     union {
-        uint64_t request;    /* of a receive that is not complete */
-        uint64_t held_index; /* where a stored one with ENDPOINT_HELD really is */
+        uint64_t request;      /* of a receive that is not complete */
+        uint64_t held_index;   /* where a stored one with ENDPOINT_HELD really is */
+        uint64_t created_item; /* in edges/: the COMM_CREATE of a nonblocking constructor */
     };
     union {
         uint64_t posted;        /* when the call that posts a nonblocking receive ends */
         uint64_t enter_ordinal; /* of a blocking receive's call */
+        uint64_t sum;           /* in edges/ */
     };
-    uint64_t resumed; /* when the last gap before it ended, or zero */
+    union {
+        uint64_t resumed; /* when the last gap before it ended, or zero */
+        uint64_t count;   /* in edges/ */
+    };
     union {
         uint64_t bytes;
         uint64_t abandoned; /* a journal_abandoned */

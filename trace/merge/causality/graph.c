@@ -312,6 +312,9 @@ static trace_status take_item(struct graph_builder *builder, unsigned kind)
                 open_endpoints_close(&builder->open, walker->frame->mark - MARK_COLLECTIVE),
                 ENDPOINT_COMPLETE);
         return walker->frame->ending == ENDING_UNFINISHED ? note_awaited(builder) : TRACE_OK;
+    case WALKER_STRETCH:
+        builder->pauses += walker->stretch->sums.pauses / 2;
+        return TRACE_OK;
     case JOURNAL_RESUME:
     case WALKER_GAP:
         builder->resumed = walker->time;

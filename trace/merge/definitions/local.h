@@ -100,6 +100,15 @@ void local_free(struct local_defs *defs);
 /* Empties them, for local_read() to fill again. */
 void local_clear(struct local_defs *defs);
 
+/* The key of a communicator, window or file, given the one in the rank's journal. */
+static inline uint64_t local_correct_key(const struct local_defs *defs, uint64_t key)
+{
+    uint64_t right = defs->corrected_keys
+                         ? map_get(defs->corrected_keys, hash_combine(defs->rank, key))
+                         : MAP_ABSENT;
+    return right == MAP_ABSENT ? key : right;
+}
+
 static inline bool local_is_out_of_memory(const struct local_defs *defs)
 {
     return budget_is_full(defs->budget, defs->unified);

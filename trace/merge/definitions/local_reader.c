@@ -232,14 +232,6 @@ static const struct known_group *find_group(const struct local_reader *reader, u
     return local < reader->groups.count ? &reader->groups.items[local] : NULL;
 }
 
-static uint64_t key_of(const struct local_defs *defs, uint64_t key)
-{
-    uint64_t right = defs->corrected_keys
-                         ? map_get(defs->corrected_keys, hash_combine(defs->rank, key))
-                         : MAP_ABSENT;
-    return right == MAP_ABSENT ? key : right;
-}
-
 static trace_status skip_object(struct local_reader *reader, enum detail kind, uint64_t number)
 {
     TRACE_TRY(reuse_alias(reader->defs, kind, number, LOCAL_UNDEFINED));
@@ -274,11 +266,12 @@ static trace_status define_comm(struct local_reader *reader, const uint64_t *fie
                               .depth =
                                   parent ? parent->depth + (parent->depth <= LINEAGE_DEPTH) : 1,
                               .lineage = parent ? parent->lineage : 0};
-    struct object object = {.kind = DETAIL_COMMS,
-                            .number = fields[0],
-                            .family = hash_combine(hash_combine(comm.lineage, one), other),
-                            .comm = &comm,
-                            .key = hash_combine(hash_combine(key_of(defs, fields[1]), one), other)};
+    struct object object = {
+        .kind = DETAIL_COMMS,
+        .number = fields[0],
+        .family = hash_combine(hash_combine(comm.lineage, one), other),
+        .comm = &comm,
+        .key = hash_combine(hash_combine(local_correct_key(defs, fields[1]), one), other)};
     bool is_series = fields[6] && parent;
     if (is_series && parent->is_shared && fields[7]) {
         object.key = hash_combine(parent->key, fields[7]);
@@ -310,7 +303,7 @@ static trace_status define_window(struct local_reader *reader, const uint64_t *f
                             .number = fields[0],
                             .family = comm->group ? comm->key : hash_combine(comm->key, defs->rank),
                             .comm = comm,
-                            .key = key_of(defs, fields[1])};
+                            .key = local_correct_key(defs, fields[1])};
     TRACE_TRY(reuse_choose(&reader->chooser, defs, &object));
     if (!object.is_new)
         return TRACE_OK;
@@ -341,7 +334,7 @@ static trace_status define_file(struct local_reader *reader, const struct journa
                             .number = fields[0],
                             .family = hash_bytes(hash_combine(comm_key, has_handle + interface),
                                                  name->items, name->count),
-                            .key = key_of(defs, fields[1])};
+                            .key = local_correct_key(defs, fields[1])};
     if (comm_key == COMM_KEY_SELF)
         object.family = hash_combine(object.family, defs->rank);
     if (interface != JOURNAL_INTERFACE_MPI) /* all ranks share its handle */

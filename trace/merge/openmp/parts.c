@@ -56,6 +56,22 @@ static uint64_t distance_to(struct rank_teams *teams, uint64_t index,
     return later(fork->begin, part->begin) - earlier(fork->end, part->begin);
 }
 
+static bool is_in_stretch(const struct recorded_rank *rank, uint32_t thread, uint64_t time)
+{
+    const struct journal_stream *stream =
+        journal_find_stream(&rank->journal, JOURNAL_STREAM_CALLS, thread);
+    size_t low = 0, count = stream ? stream->stretches.count : 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (clock_to_ns(&rank->clock, stream->stretches.items[middle].end) + TEAMS_SKEW_NS < time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < count &&
+           clock_to_ns(&rank->clock, stream->stretches.items[low].begin) <= time + TEAMS_SKEW_NS;
+}
+
 static void match_part(struct rank_teams *teams, struct logged_team_part *part, uint32_t thread)
 {
     size_t forker_index = rank_find_thread(teams->rank, part->forker);
@@ -82,7 +98,8 @@ static void match_part(struct rank_teams *teams, struct logged_team_part *part, 
     bool is_in_fork = last != TEAMS_NONE && teams_fork(teams, last)->end >= part->begin &&
                       teams_fork(teams, last)->depth == part->depth;
     if (!forker->has_losses && !is_in_fork && distance > TEAMS_SKEW_NS &&
-        part->end - part->begin < LONGEST_TOTALLED_NS)
+        part->end - part->begin < LONGEST_TOTALLED_NS &&
+        !is_in_stretch(teams->rank, part->forker, part->begin))
         part->kind = PART_TOTALLED;
 }
 

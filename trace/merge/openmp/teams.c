@@ -102,6 +102,8 @@ static trace_status log_item(struct thread_log *log, unsigned kind)
     } else if (kind == WALKER_GAP) {
         teams->threads[log->thread].has_losses = true;
         teams_drop_locks(teams, &log->held, false);
+    } else if (kind == WALKER_STRETCH) {
+        teams_drop_locks(teams, &log->held, false);
     }
     log->open_constructs += journal_opens_construct(kind) - journal_opens_construct(left);
     log->before = walker->time;

@@ -37,14 +37,19 @@ static void write_enter(struct location_writer *writer)
                                            &walker->cursor, &code));
     walker->frame->region = code.region;
     walker->frame->mark = walker->has_reading;
+    const uint64_t *fields = walker->record->fields;
+    walker->frame->site = (struct totals_site){fields[0] + 1, fields[1], fields[2]};
     if (walker->has_reading)
         write_walker_reading(writer);
-    if (walker->has_usage && code.site != LOCAL_UNDEFINED)
+    bool has_attributes = walker->has_usage || walker->is_reissued;
+    if (walker->is_reissued)
+        add_attribute(writer, ATTRIBUTE_TOTALLED, 1);
+    if (has_attributes && code.site != LOCAL_UNDEFINED)
         add_attribute(writer, ATTRIBUTE_SITE, code.site);
     if (walker->has_usage)
         add_usage(writer);
     uint8_t *at = event_begin(&writer->file, writer->now, 0);
-    if (code.site != LOCAL_UNDEFINED && !walker->has_usage)
+    if (code.site != LOCAL_UNDEFINED && !has_attributes)
         at = event_put_only_attribute(at, ATTRIBUTE_SITE, code.site);
     writer->file.chunks.at = EVENT_PUT(at, Enter, code.region);
 }
@@ -67,11 +72,13 @@ static void write_awaited_requests(struct location_writer *writer)
 {
     const uint64_t *requests;
     size_t count = walker_awaited(&writer->walker, &requests);
+    location_write_open_ends(writer);
     for (size_t i = 0; i < count; i++) {
+        struct awaited_request left_out;
         const struct awaited_request *wait =
             corrections_find_request(&writer->corrections, requests[i]);
-        if (wait)
-            write_awaited_request(writer, wait);
+        if (wait || location_find_awaited(writer, requests[i], &left_out))
+            write_awaited_request(writer, wait ? wait : &left_out);
     }
 }
 
@@ -123,6 +130,8 @@ static void write_leave(struct location_writer *writer)
         write_walker_reading(writer);
     if (frame->ending == ENDING_UNFINISHED)
         describe_unfinished(writer, frame);
+    if (frame->lacks_records || walker->is_reissued)
+        add_attribute(writer, ATTRIBUTE_TOTALLED, 1);
     if (frame->polls > 1)
         add_attribute(writer, ATTRIBUTE_CALLS, frame->polls);
     if (walker->has_usage)
@@ -313,6 +322,10 @@ static void write_events(struct location_writer *writer)
             location_write_file_io(writer, kind);
             continue;
         }
+        if (__builtin_expect(kind >= WALKER_STRETCH, 0)) {
+            location_write_edge(writer, kind);
+            continue;
+        }
         if (__builtin_expect(kind == WALKER_GAP, 0))
             write_loss(writer, OTF2_MEASUREMENT_OFF);
         if (__builtin_expect(walker->ordinal >= writer->corrections.next_amended ||
@@ -338,6 +351,7 @@ static void write_events(struct location_writer *writer)
     }
     location_end_file_call(writer);
     location_finish_openmp(writer);
+    location_write_open_ends(writer);
     if (walker_lacks_end(walker))
         write_lost_end(writer);
 }
@@ -385,6 +399,8 @@ trace_status location_write(const struct merge_output *output, struct rank_teams
     array_free(&writer->rma_open);
     map_free(&writer->rma_indexes);
     map_free(&writer->other_requests);
+    array_free(&writer->edges.requests);
+    map_free(&writer->edges.indexes);
     free(writer);
     return status;
 }

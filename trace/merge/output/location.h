@@ -4,8 +4,8 @@
  * interleaves the other streams, and location_rma_io.c writes one-sided and file operations.
  * location_openmp.c and location_totals.c write OpenMP's constructs, and location_files.c file I/O
  * outside MPI. location_resources.c writes the further location that holds a rank's resources.
- * location_stretches.c marks totalled stretches, and location_rows.c writes the rows of their
- * totals.
+ * location_stretches.c marks totalled stretches, location_rows.c writes the rows of their totals,
+ * and location_edges.c takes what crosses their edges.
  */
 #ifndef MPITRACE_MERGE_OUTPUT_LOCATION_H
 #define MPITRACE_MERGE_OUTPUT_LOCATION_H
@@ -70,6 +70,13 @@ struct file_operation {
     bool is_open;
 };
 
+/* The thread's open requests whose start has no record. */
+struct location_edges {
+    ARRAY(struct totals_request) requests;
+    struct map indexes; /* by request */
+    bool has_ended;
+};
+
 struct encoded_literal;
 
 struct location_writer {
@@ -89,6 +96,7 @@ struct location_writer {
     struct file_operation file_call;
     uint64_t stretch_begin;  /* of the last totalled stretch */
     struct totals *left_out; /* what was left out of calls that are kept, or NULL */
+    struct location_edges edges;
 
     struct {
         uint64_t end; /* if it lasts beyond the thread's last event */
@@ -209,6 +217,19 @@ void location_finish_streams(struct location_writer *writer);
 
 void location_write_reading(struct location_writer *writer, uint32_t set, struct span values,
                             bool asynchronous);
+
+/* For the walker's items from WALKER_STRETCH on. */
+void location_write_edge(struct location_writer *writer, unsigned kind);
+
+/* At the thread's end, or in its first unfinished call. Further calls do nothing. */
+void location_write_open_ends(struct location_writer *writer);
+
+/* Describes a request whose start has no record. Returns false if it is not one. */
+bool location_find_awaited(const struct location_writer *writer, uint64_t id,
+                           struct awaited_request *awaited);
+
+/* Completes the operations on a window, as its collectives do. */
+void location_complete_window(struct location_writer *writer, uint32_t window);
 
 void location_write_rma_or_io(struct location_writer *writer, unsigned kind);
 void location_end_rma_collective(struct location_writer *writer, const struct walker_frame *frame);

@@ -217,8 +217,8 @@ void location_write_repeated_calls(struct location_writer *writer)
     struct walker *walker = &writer->walker;
     struct journal_position *position = &walker->cursor.position;
     struct chunk_file *chunks = &writer->file.chunks;
-    if (walker->phase != WALKER_READING || walker->failed_requests.count ||
-        writer->corrections.post != POST_NONE || list_literals(writer) != TRACE_OK)
+    if (!walker_may_be_bypassed(walker) || writer->corrections.post != POST_NONE ||
+        list_literals(writer) != TRACE_OK)
         return;
     const struct fast_context context = {
         walker->cursor.literals.items,

@@ -14,6 +14,8 @@ static struct open_team *innermost_team(const struct location_writer *writer)
 
 static void enter(struct location_writer *writer, uint32_t region, uint32_t site)
 {
+    if (writer->walker.is_reissued)
+        event_add_attribute(&writer->file, ATTRIBUTE_TOTALLED, 1);
     if (site != LOCAL_UNDEFINED)
         event_add_attribute(&writer->file, ATTRIBUTE_SITE, site);
     LOCATION_WRITE(writer, Enter, region);
@@ -21,6 +23,8 @@ static void enter(struct location_writer *writer, uint32_t region, uint32_t site
 
 static void leave(struct location_writer *writer, uint32_t region, bool is_unfinished)
 {
+    if (writer->walker.phase == WALKER_BEFORE_STRETCH)
+        event_add_attribute(&writer->file, ATTRIBUTE_TOTALLED, 1);
     if (is_unfinished)
         event_add_attribute(&writer->file, ATTRIBUTE_UNFINISHED, 1);
     LOCATION_WRITE(writer, Leave, region);
@@ -84,9 +88,12 @@ static void write_fork(struct location_writer *writer)
     uint32_t size = teams_fork(openmp->teams, index)->size;
     uint64_t requested = writer->walker.record->fields[3];
     writer->walker.frame->mark = size > 0;
-    if (size > 0 && open_team(writer, index, false))
-        LOCATION_WRITE(writer, ThreadFork, OTF2_PARADIGM_OPENMP,
-                       requested >= size && requested < UINT32_MAX ? requested : size);
+    if (!size || !open_team(writer, index, false))
+        return;
+    if (writer->walker.is_reissued)
+        event_add_attribute(&writer->file, ATTRIBUTE_TOTALLED, 1);
+    LOCATION_WRITE(writer, ThreadFork, OTF2_PARADIGM_OPENMP,
+                   requested >= size && requested < UINT32_MAX ? requested : size);
 }
 
 static void write_join(struct location_writer *writer)
@@ -194,6 +201,9 @@ static void pass_barrier(struct location_writer *writer, unsigned kind)
     team->inner_depth = journal_opens_frame(kind) ? walker->stack.count : 0;
     if (kind == WALKER_GAP)
         release_worker(writer, 0);
+    else if (kind == WALKER_STRETCH &&
+             writer->openmp.until <= clock_to_ns(&writer->rank->clock, walker->stretch->sums.end))
+        release_worker(writer, UINT64_MAX);
     else if (!is_within_barrier(writer, kind))
         release_worker(writer, walker->time);
 }
@@ -207,7 +217,7 @@ static void start(struct location_writer *writer, unsigned kind)
     if (writer->status == TRACE_OK)
         openmp->next = openmp->teams->threads[openmp->thread_index].first;
     /* Readers take whatever a thread enters outside a team for its own work. */
-    writer->run.is_left_out = !writer->run.is_open && kind == JOURNAL_TEAM_BEGIN;
+    writer->run.is_left_out |= !writer->run.is_open && kind == JOURNAL_TEAM_BEGIN;
 }
 
 bool location_write_openmp(struct location_writer *writer, unsigned kind)
@@ -252,7 +262,8 @@ void location_finish_openmp(struct location_writer *writer)
     if (!openmp->is_started)
         return;
     const struct rank_teams *teams = openmp->teams;
-    bool has_gaps = rank_has_gaps(writer->rank) || writer->rank->end != RANK_FINALIZED;
+    bool has_gaps = rank_has_gaps(writer->rank) || writer->rank->end != RANK_FINALIZED ||
+                    writer->rank->edges.marks;
     writer->totals.lacks_forks |= has_gaps || teams->lacks_forks;
     writer->totals.lacks_locks |= has_gaps || teams->lacks_locks;
     location_check(writer, teams_status(teams));

@@ -79,10 +79,15 @@ static void complete_window(struct location_writer *writer, uint32_t window, uin
             index++;
 }
 
+void location_complete_window(struct location_writer *writer, uint32_t window)
+{
+    complete_window(writer, window, JOURNAL_ANY, false, true);
+}
+
 void location_end_rma_collective(struct location_writer *writer, const struct walker_frame *frame)
 {
     OTF2_CollectiveOp operation = frame->fields[0];
-    complete_window(writer, frame->handle, JOURNAL_ANY, false, true);
+    location_complete_window(writer, frame->handle);
     if (operation == OTF2_COLLECTIVE_OP_CREATE_HANDLE ||
         operation == OTF2_COLLECTIVE_OP_CREATE_HANDLE_AND_ALLOCATE)
         LOCATION_WRITE(writer, RmaWinCreate, frame->handle);

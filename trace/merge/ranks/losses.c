@@ -54,6 +54,21 @@ static trace_status note_lost_blocks(struct recorded_rank *rank)
     return TRACE_OK;
 }
 
+/* These name no rank, so that the run has each once. */
+static trace_status note_edges(struct recorded_rank *rank)
+{
+    if (rank->edges.is_in_doubt)
+        TRACE_TRY(local_add_note(&rank->defs,
+                                 "between some ranks, the totals do not show which of the last "
+                                 "messages were received; those are counted, but not matched"));
+    return rank->edges.leaves_out_epochs
+               ? local_add_note(
+                     &rank->defs,
+                     "the waiting in MPI_Win_start, MPI_Win_complete and MPI_Win_wait is "
+                     "unknown, since some of those calls were totalled")
+               : TRACE_OK;
+}
+
 trace_status rank_note_losses(struct recorded_rank *rank)
 {
     const struct journal *journal = &rank->journal;
@@ -71,6 +86,7 @@ trace_status rank_note_losses(struct recorded_rank *rank)
                                  "to be this run's",
                                  rank->number));
     TRACE_TRY(note_lost_blocks(rank));
+    TRACE_TRY(note_edges(rank));
     if (rank->defs.has_borrowed)
         TRACE_TRY(local_add_note(
             &rank->defs, "rank %u lost definitions, some of which were taken from other ranks",

@@ -294,4 +294,5 @@ void recorded_rank_free(struct recorded_rank *rank)
     local_free(&rank->defs);
     array_free(&rank->threads);
     map_free(&rank->channel_threads);
+    rank_edges_free(&rank->edges);
 }

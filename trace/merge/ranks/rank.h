@@ -10,11 +10,13 @@
 
 #include "trace/merge/definitions/local.h"
 #include "trace/merge/ranks/clocks.h"
+#include "trace/merge/ranks/stretches.h"
 #include "trace/rules/properties.h"
 
 struct recorded_thread {
     uint32_t number;           /* the journal's */
     uint64_t location, events; /* in the archive; set when that is written */
+    uint64_t first_mark;       /* see rank_edges */
 };
 
 struct recorded_rank {
@@ -36,6 +38,7 @@ struct recorded_rank {
     bool joins_overlap;         /* several threads made intercommunicators at once */
     bool needs_matching;        /* its records alone do not say which messages belong together */
     struct map channel_threads; /* for the walkers: a thread that uses each channel */
+    struct rank_edges edges;
 
     struct clock_measurements measured;
     uint32_t domain; /* these two are set by survey_apply_clocks() */

@@ -191,8 +191,11 @@ void survey_update_totals(struct run_survey *survey)
         totals->joins_overlap += rank->joins_overlap;
         totals->needs_matching += rank->needs_matching;
         totals->further_threads += rank->threads.count - 1;
-        for (size_t stream = 0; stream < journal->streams.count; stream++)
-            totals->sample_streams += journal->streams.items[stream].kind == JOURNAL_STREAM_SAMPLES;
+        for (size_t k = 0; k < journal->streams.count; k++) {
+            const struct journal_stream *stream = &journal->streams.items[k];
+            totals->sample_streams += stream->kind == JOURNAL_STREAM_SAMPLES;
+            totals->stretches += stream->kind == JOURNAL_STREAM_CALLS ? stream->stretches.count : 0;
+        }
     }
     team_reduce(survey->team, (uint64_t *)totals, sizeof *totals / sizeof(uint64_t), TEAM_SUM);
 }

@@ -17,6 +17,7 @@ struct survey_totals {
     uint64_t lost_definitions;              /* ranks */
     uint64_t joins_overlap, needs_matching; /* ranks */
     uint64_t further_threads, sample_streams;
+    uint64_t stretches; /* of calls that were totalled */
 };
 
 enum journal_source {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "trace/base/order.h"
+
 #define OUT_OF_LINE __attribute__((noinline))
 
 enum { SKIP = 512, FIRST_CLOSING = JOURNAL_RECV, MOST_NOTED_CHANNELS = 1 << 17 };
@@ -51,6 +53,8 @@ void walker_start(struct walker *walker, struct recorded_rank *rank, uint32_t th
 {
     *walker = (struct walker){
         .rank = rank, .thread_bits = (uint64_t)thread << JOURNAL_REQUEST_BITS, .job_end = job_end};
+    size_t index = rank_find_thread(rank, thread);
+    walker->marks.first = index < rank->threads.count ? rank->threads.items[index].first_mark : 0;
     journal_cursor_start(&walker->cursor, &rank->journal,
                          journal_find_stream(&rank->journal, JOURNAL_STREAM_CALLS, thread));
 }
@@ -62,6 +66,9 @@ trace_status walker_finish(struct walker *walker)
     array_free(&walker->stack);
     array_free(&walker->reading);
     map_free(&walker->failed_requests);
+    array_free(&walker->marks.words);
+    stretch_free(walker->stretch);
+    walker->stretch = NULL;
     return walker->status == TRACE_OK ? reading : walker->status;
 }
 
@@ -237,7 +244,7 @@ static unsigned skip_record(struct walker *walker)
     return SKIP;
 }
 
-static unsigned take_call_record(struct walker *walker)
+static inline unsigned take_call_record(struct walker *walker)
 {
     struct walker_frame *frame =
         walker->stack.count ? &walker->stack.items[walker->stack.count - 1] : NULL;
@@ -289,6 +296,40 @@ static unsigned take_call_record(struct walker *walker)
     return kind;
 }
 
+bool walker_block_has_marks(struct walker *walker)
+{
+    trace_status status =
+        walker->marks.loaded == walker->cursor.position.next_block
+            ? TRACE_OK
+            : marks_load(&walker->marks, walker->rank->edges.marks, &walker->cursor);
+    if (status != TRACE_OK)
+        fail(walker, status);
+    return walker->marks.words.count || status != TRACE_OK;
+}
+
+/* For an item of a call, in a run with stretches. */
+static OUT_OF_LINE unsigned check_partner(struct walker *walker, unsigned kind)
+{
+    struct walker_frame *frame = walker->frame;
+    if (kind == SKIP || kind == WALKER_END)
+        return kind;
+    bool is_left_out =
+        walker_block_has_marks(walker) && marks_test(&walker->marks, &walker->cursor);
+    if (walker->status != TRACE_OK)
+        return WALKER_END;
+    is_left_out |= kind == JOURNAL_RMA_GROUP_SYNC && walker->rank->edges.leaves_out_epochs;
+    is_left_out |=
+        frame->lacks_collective && (kind == JOURNAL_COMM_CREATE || kind == JOURNAL_COMM_DESTROY);
+    if (!is_left_out)
+        return kind;
+    frame->lacks_records = true;
+    if (kind == JOURNAL_COLLECTIVE || kind == JOURNAL_RMA_COLLECTIVE) {
+        frame->lacks_collective = true;
+        frame->collective = 0;
+    }
+    return WALKER_LEFT_OUT;
+}
+
 static unsigned push_frame(struct walker *walker, unsigned kind)
 {
     if (walker->stack.count == WALKER_MAX_DEPTH)
@@ -301,7 +342,7 @@ static unsigned push_frame(struct walker *walker, unsigned kind)
     frame->kind = kind;
     frame->ending = ENDING_UNKNOWN;
     frame->collective = 0;
-    frame->expects = false;
+    frame->expects = frame->lacks_records = frame->lacks_collective = false;
     frame->comm = LOCAL_UNDEFINED;
     frame->enter_tick = walker->cursor.position.time;
     frame->polls = 0;
@@ -348,6 +389,7 @@ static OUT_OF_LINE unsigned take_other_record(struct walker *walker,
         walker->stack.items[walker->stack.count - 1].polls = record->fields[0];
     } else if (record->kind == JOURNAL_PAUSE || record->kind == JOURNAL_RESUME) {
         walker->rank->paused = true;
+        walker->is_paused = record->kind == JOURNAL_PAUSE;
         advance_to(walker, ns_of(walker, walker->cursor.position.time));
         return record->kind;
     } else if (record->kind == JOURNAL_LOCK_RELEASE || journal_is_file_io(record->kind) ||
@@ -389,6 +431,103 @@ static OUT_OF_LINE unsigned cross_gap(struct walker *walker)
     walker->phase = WALKER_READING;
     advance_to(walker, ns_of(walker, walker->cursor.position.time));
     return WALKER_GAP;
+}
+
+static bool is_same_frame(const struct walker_frame *frame, const struct totals_frame *listed)
+{
+    return frame->kind == listed->kind && frame->kind != JOURNAL_ENTER &&
+           (!frame->kind || frame->enter_tick == listed->entered);
+}
+
+static OUT_OF_LINE unsigned start_stretch(struct walker *walker)
+{
+    trace_status status = stretch_read(&walker->cursor, &walker->stretch);
+    if (status != TRACE_OK)
+        return fail(walker, status);
+    const struct totals_state *state = &walker->stretch->state;
+    size_t kept = 0;
+    walker->deeper = 0;
+    while (kept < state->depth && kept < walker->stack.count && !walker->deeper &&
+           is_same_frame(&walker->stack.items[kept], &state->frames[kept]))
+        walker->deeper = state->frames[kept++].deeper;
+    walker->kept_depth = walker->next_frame = kept;
+    walker->posted_before = walker->cursor.position.requests;
+    walker->cursor.position.requests = state->posted;
+    walker->rank->malformed |= walker->stretch->is_malformed;
+    walker->rank->paused |= walker->stretch->sums.pauses > 0;
+    walker->phase = WALKER_BEFORE_STRETCH;
+    forget_attachments(walker);
+    /* A thread's first block has no time before it. */
+    uint64_t begin = walker->stretch->sums.begin;
+    advance_to(walker, ns_of(walker, begin ? begin : walker->rank->measured.first.ticks));
+    return SKIP;
+}
+
+/* The counters of a region that is entered again go on from the stretch's last reading. */
+static trace_status repeat_reading(struct walker *walker, const struct totals_state *state)
+{
+    walker->has_reading = true;
+    walker->reading_set = state->reading.set;
+    walker->reading.count = 0;
+    for (size_t i = 0; i < state->reading.count; i++)
+        TRACE_TRY(varint_append(&walker->reading, state->reading.values[i]));
+    return TRACE_OK;
+}
+
+static unsigned reenter_frame(struct walker *walker, const struct totals_frame *listed)
+{
+    /* No stretch ends in a call, unless that was cut by a loss. */
+    unsigned kind =
+        journal_opens_frame(listed->kind) && listed->kind != JOURNAL_ENTER ? listed->kind : 0;
+    walker->deeper = listed->deeper;
+    if (push_frame(walker, kind), walker->status != TRACE_OK)
+        return WALKER_END;
+    walker->entry = (struct journal_record){.kind = kind};
+    memcpy(walker->entry.fields, listed->fields, sizeof listed->fields);
+    memcpy(walker->frame->fields, listed->fields, sizeof walker->frame->fields);
+    walker->record = &walker->entry;
+    walker->frame->enter_tick = listed->entered;
+    const struct totals_state *state = &walker->stretch->state;
+    if (is_region(walker->frame) && state->reading.count && repeat_reading(walker, state))
+        return fail(walker, TRACE_NO_MEMORY);
+    advance_to(walker, ns_of(walker, earlier(listed->entered, walker->stretch->sums.end)));
+    return kind ? kind : SKIP;
+}
+
+static unsigned end_stretch(struct walker *walker)
+{
+    bool is_paused = walker->stretch->state.is_paused;
+    if (is_paused != walker->is_paused) {
+        walker->is_paused = is_paused;
+        return is_paused ? JOURNAL_PAUSE : JOURNAL_RESUME;
+    }
+    stretch_free(walker->stretch);
+    walker->stretch = NULL;
+    walker->is_reissued = false;
+    walker->phase = WALKER_READING;
+    return SKIP;
+}
+
+static OUT_OF_LINE unsigned cross_stretch(struct walker *walker)
+{
+    const struct totals_state *state = &walker->stretch->state;
+    if (walker->phase == WALKER_AFTER_STRETCH)
+        return end_stretch(walker);
+    walker->is_reissued = true;
+    if (walker->phase == WALKER_BEFORE_STRETCH) {
+        if (walker->stack.count > walker->kept_depth)
+            return pop_frame(walker, ENDING_CUT);
+        walker->phase = WALKER_IN_STRETCH;
+        return WALKER_STRETCH;
+    }
+    for (; walker->deeper && walker->stack.count < WALKER_MAX_DEPTH / 2; walker->deeper--)
+        if (push_frame(walker, 0), walker->status != TRACE_OK)
+            return WALKER_END;
+    if (walker->next_frame < state->depth)
+        return reenter_frame(walker, &state->frames[walker->next_frame++]);
+    walker->phase = WALKER_AFTER_STRETCH;
+    advance_to(walker, ns_of(walker, walker->stretch->sums.end));
+    return WALKER_DETAIL;
 }
 
 static const struct journal_slot *own_slot(const struct walker *walker)
@@ -454,7 +593,9 @@ static OUT_OF_LINE unsigned close_open_frame(struct walker *walker)
 static inline unsigned step(struct walker *walker)
 {
     if (__builtin_expect(walker->phase != WALKER_READING, 0))
-        return walker->phase == WALKER_AT_GAP ? cross_gap(walker) : close_open_frame(walker);
+        return walker->phase == WALKER_AT_GAP    ? cross_gap(walker)
+               : walker->phase == WALKER_CLOSING ? close_open_frame(walker)
+                                                 : cross_stretch(walker);
     switch (journal_next(&walker->cursor, &walker->record)) {
     case JOURNAL_STEP_RECORD:
         break;
@@ -462,8 +603,9 @@ static inline unsigned step(struct walker *walker)
         advance_to(walker, ns_of(walker, walker->cursor.position.time));
         return pop_frame(walker, ENDING_RETURNED);
     case JOURNAL_STEP_GAP:
-    case JOURNAL_STEP_TOTALLED:
         return start_gap(walker);
+    case JOURNAL_STEP_TOTALLED:
+        return start_stretch(walker);
     case JOURNAL_STEP_END:
         walker->phase = WALKER_CLOSING;
         walker->kept_depth = walker->stack.count;
@@ -475,9 +617,11 @@ static inline unsigned step(struct walker *walker)
         advance_to(walker, ns_of(walker, walker->cursor.position.time));
         return push_frame(walker, kind);
     }
-    return kind < COUNT_OF(shapes) && shapes[kind].known
-               ? take_call_record(walker)
-               : take_other_record(walker, walker->record);
+    if (kind >= COUNT_OF(shapes) || !shapes[kind].known)
+        return take_other_record(walker, walker->record);
+    kind = take_call_record(walker);
+    return __builtin_expect(walker->rank->edges.marks != NULL, 0) ? check_partner(walker, kind)
+                                                                  : kind;
 }
 
 unsigned walker_next(struct walker *walker)
@@ -494,6 +638,8 @@ unsigned walker_next(struct walker *walker)
 
 uint64_t walker_find_end(struct walker *walker)
 {
+    if (walker->is_reissued)
+        return walker->time;
     look_ahead(walker, walker->frame);
     if (!walker->record)
         fail(walker, walker->cursor.status);
