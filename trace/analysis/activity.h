@@ -44,9 +44,14 @@ static inline bool walk_next(struct walk *walk, struct stretch *stretch)
         return true;
     }
     const struct call *call = &walk->rank->calls.items[walk->call++];
-    uint64_t enter = clamped(call->enter, walk->now, walk->to),
-             leave = earlier(call->leave, walk->to);
-    uint64_t ready = clamped(call->enter + call_waiting(walk->rank, call), enter, leave);
+    uint64_t enter = call->enter, leave = call->leave;
+    if (__builtin_expect(enter < walk->now || leave > walk->to, 0)) {
+        enter = clamped(enter, walk->now, walk->to);
+        leave = earlier(leave, walk->to);
+    }
+    uint64_t ready = call->wait == NONE
+                         ? enter
+                         : clamped(walk->rank->waits.items[call->wait].until, enter, leave);
     const struct site_pair *pair = &walk->rank->pairs[call->pair];
     *stretch = (struct stretch){pair->segment, pair->call_segment, enter - walk->now, leave - ready,
                                 ready - enter};
@@ -67,9 +72,10 @@ void activities_destroy(const struct study *study, struct activities *each);
 
 static inline void activities_add(struct activities *activities, uint32_t activity, int64_t ticks)
 {
-    activities->touched[activities->count] = activity;
-    activities->count += !activities->is_touched[activity];
-    activities->is_touched[activity] = true;
+    if (!activities->is_touched[activity]) {
+        activities->is_touched[activity] = true;
+        activities->touched[activities->count++] = activity;
+    }
     activities->ticks[activity] += ticks;
 }
 

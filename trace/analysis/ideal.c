@@ -14,6 +14,9 @@
 #include "trace/analysis/sweep.h"
 #include "trace/analysis/variation.h"
 
+/* For what runs once a step in several loops, which the compiler would leave out of line. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 /* A step names a point at which a location posts something, or awaits it: a source and an index. */
 enum step_source { FROM_MESSAGE, FROM_EPOCH, FROM_COLLECTIVE, FROM_LINK };
 enum { INDEX_BITS = 29, SOURCE_SHIFT = 62 };
@@ -166,9 +169,9 @@ static inline const struct traffic *step_traffic(const struct rank *rank, struct
     return step.source == FROM_MESSAGE ? &rank->messages : &rank->epochs;
 }
 
-static inline uint32_t step_call(const struct study *study, uint32_t number, struct step step)
+static inline uint32_t step_call(const struct study *study, uint32_t number,
+                                 const struct rank *rank, struct step step)
 {
-    const struct rank *rank = model_rank(study->model, number);
     if (step.source == FROM_LINK)
         return matches_of(study, number)->links.items[step.index].call;
     if (step.source == FROM_COLLECTIVE)
@@ -189,10 +192,10 @@ static void step_range(const struct study *study, void *context, uint32_t locati
 static uint64_t step_time(const struct study *study, void *context, uint32_t location,
                           uint32_t index)
 {
-    uint32_t rank = study->model->defs.locations.items[location].rank;
+    uint32_t number = study->model->defs.locations.items[location].rank;
+    const struct rank *rank = model_rank(study->model, number);
     struct step step = steps_of(context, location)->steps[index];
-    const struct call *call =
-        &model_rank(study->model, rank)->calls.items[step_call(study, rank, step)];
+    const struct call *call = &rank->calls.items[step_call(study, number, rank, step)];
     return step.awaits ? call->leave : call->enter;
 }
 
@@ -258,8 +261,9 @@ static inline float hidden_before(const struct model *model, const struct rank *
     return hidden;
 }
 
-static inline void describe_step(const struct study *study, uint32_t number, struct step step,
-                                 const struct call *call, struct packed_step *packed)
+ALWAYS_INLINE void describe_step(const struct study *study, uint32_t number,
+                                 const struct rank *rank, struct step step, const struct call *call,
+                                 struct packed_step *packed)
 {
     uint64_t key;
     uint32_t posts = 1, uses = 2;
@@ -273,7 +277,7 @@ static inline void describe_step(const struct study *study, uint32_t number, str
         uses = slot->posts + slot->awaits;
         doubtful = matches_of(study, number)->roles[step.index].doubtful;
     } else {
-        const struct traffic *traffic = step_traffic(model_rank(study->model, number), step);
+        const struct traffic *traffic = step_traffic(rank, step);
         const struct message_end *end = &traffic->ends.items[step.index];
         key = step.awaits
                   ? (uint64_t)traffic->channels.items[end->channel].peer << 32 | end->partner
@@ -287,6 +291,55 @@ static inline void describe_step(const struct study *study, uint32_t number, str
                                    .doubtful = doubtful};
 }
 
+/*
+ * What work_before() and even_work_until() do, where nothing is cut from the time between the calls
+ * and none of them is I/O. `before` is the call of the last step, and `call` that of this one.
+ */
+static inline void pass_plain_calls(const uint64_t *means, const struct call *before,
+                                    const struct call *call, uint64_t *work, uint64_t *even)
+{
+    for (const struct call *next = before + 1; next <= call; next++) {
+        *work += next->enter - next[-1].leave;
+        *even += means ? means[next->pair] : 0;
+    }
+}
+
+/* Packs the steps after one that lies in the run, as far as they do too. Returns how many. */
+static uint32_t pack_plain_steps(const struct replay *replay, uint32_t number,
+                                 struct location_steps *own, const struct step *steps,
+                                 uint32_t count, struct packed_step *packed)
+{
+    const struct study *study = replay->study;
+    const struct rank *rank = model_rank(study->model, number);
+    const struct call *calls = rank->calls.items, *before = &calls[own->call];
+    const uint64_t *means = replay->means, end = rank->end;
+    uint64_t work = packed[-1].work, even_work = 0;
+    uint32_t done = 0;
+    for (; done < count; done++, packed++) {
+        struct step step = steps[done];
+        const struct call *call = &calls[step_call(study, number, rank, step)];
+        if (call->enter > end)
+            break;
+        describe_step(study, number, rank, step, call, packed);
+        uint64_t even = 0;
+        pass_plain_calls(means, before, call, &work, &even);
+        before = call;
+        packed->work = work;
+        if (even) {
+            packed->even = (float)(int64_t)even;
+            even_work += (int64_t)packed->even;
+        }
+    }
+    if (before != &calls[own->call]) {
+        own->call = before - calls;
+        own->now = before[-1].leave;
+        own->work = work - (before->enter - own->now);
+        own->even_call = own->call + 1;
+        own->even_work += even_work;
+    }
+    return done;
+}
+
 static void pack_steps(void *context, const struct slice_part *part)
 {
     const struct replay *replay = context;
@@ -296,21 +349,30 @@ static void pack_steps(void *context, const struct slice_part *part)
     const struct rank *rank = model_rank(study->model, number);
     struct location_steps *own = steps_of(context, part->location);
     struct packed_step *packed = part->items;
+    bool is_plain = !study->model->gaps.count && !rank->io.count && !own->possible;
     for (uint32_t i = part->first; i < part->end; i++, packed++) {
-        uint32_t call = step_call(study, number, own->steps[i]);
-        describe_step(study, number, own->steps[i], &rank->calls.items[call], packed);
+        uint32_t call = step_call(study, number, rank, own->steps[i]);
+        describe_step(study, number, rank, own->steps[i], &rank->calls.items[call], packed);
         packed->hidden = hidden_before(study->model, rank, own, call);
         packed->work = work_before(study->model, rank, own, call, rank->calls.items[call].enter);
         if (replay->means && call >= own->even_call)
             packed->even = even_work_until(replay, rank, line, own, call);
+        if (is_plain && rank->calls.items[call].enter >= rank->begin) {
+            uint32_t more = pack_plain_steps(replay, number, own, &own->steps[i + 1],
+                                             part->end - i - 1, packed + 1);
+            i += more;
+            packed += more;
+        }
     }
 }
 
-static inline trace_status find_point(struct replay *replay, uint64_t key, uint32_t *index)
+ALWAYS_INLINE trace_status find_point(struct replay *replay, uint64_t key, uint32_t *index)
 {
-    uint64_t found = map_get(&replay->open, key);
-    if (found != MAP_ABSENT) {
-        *index = found;
+    if (!map_has_room(&replay->open))
+        TRACE_TRY(map_reserve(&replay->open, replay->open.count + 1));
+    struct map_cell *cell = map_probe(&replay->open, key);
+    if (cell->value != MAP_ABSENT) {
+        *index = cell->value;
         return TRACE_OK;
     }
     *index = replay->first_free;
@@ -320,7 +382,8 @@ static inline trace_status find_point(struct replay *replay, uint64_t key, uint3
     }
     replay->first_free = replay->points.items[*index].waiter;
     replay->points.items[*index] = (struct sync_point){.waiter = NONE};
-    return map_put(&replay->open, key, *index);
+    map_fill(&replay->open, cell, key, *index);
+    return TRACE_OK;
 }
 
 static inline void wake_waiters(struct replay *replay, struct sync_point *point)
@@ -341,10 +404,11 @@ static inline void take_step(const struct packed_step *packed, bool waits, uint6
         *lag = later(*time, packed->work + *lag) - packed->work;
 }
 
-static trace_status advance(struct replay *replay, uint32_t who)
+/* Inlined, so that each kind of replay gets a loop without the others' tests. */
+ALWAYS_INLINE trace_status advance_with(struct replay *replay, uint32_t who, bool has_bounds,
+                                        bool is_even)
 {
     struct cursor *cursor = &replay->cursors.items[who];
-    bool has_bounds = replay->study->model->clock_error.most, is_even = replay->means;
     for (; cursor->next < cursor->end; cursor->next++) {
         const struct packed_step *packed = cursor->next;
         uint32_t index;
@@ -380,6 +444,14 @@ static trace_status advance(struct replay *replay, uint32_t who)
         }
     }
     return TRACE_OK;
+}
+
+static inline trace_status advance(struct replay *replay, uint32_t who)
+{
+    if (replay->study->model->clock_error.most)
+        return advance_with(replay, who, true, replay->means);
+    return replay->means ? advance_with(replay, who, false, true)
+                         : advance_with(replay, who, false, false);
 }
 
 /* Calls of no length at one instant can wait for each other in a circle. It is cut here. */

@@ -32,7 +32,10 @@ static inline uint32_t world_rank(const struct scan *scan, uint32_t comm, uint32
     if (comm == NONE)
         return NONE;
     const struct definitions *defs = &scan->model->defs;
-    const struct group *peers = definitions_peers(defs, comm, scan->rank_number);
+    const struct communicator *found = &defs->comms.items[comm];
+    const struct group *peers = found->remote_group == NONE
+                                    ? &defs->groups.items[found->group]
+                                    : definitions_peers(defs, comm, scan->rank_number);
     return definitions_world_rank(defs, peers, scan->rank_number, member);
 }
 
