@@ -57,9 +57,13 @@ include pmpi/guest/guest.am
 include pmpi/isolated/isolated.am
 include pmpi/front/front.am
 include pmpi/annotations/annotations.am
+include pmpi/budget/budget.am
 include pmpi/record/record.am
 include pmpi/sources/sources.am
 include pmpi/mpi/mpi.am
 include pmpi/job/job.am
 include pmpi/backend/backend.am
 include tests/tests.am
+if HAVE_MPI
+tests_bench_unwinders_LDADD += libbudget.a libtotals.a libguest.a libbase.a
+endif

@@ -1,6 +1,6 @@
 #include "pmpi/job/clock_sync.h"
 
-#include "pmpi/record/clock.h"
+#include "pmpi/record/bounded.h"
 #include "pmpi/record/definitions.h"
 
 enum { ROUNDS = 16 };
@@ -45,15 +45,18 @@ static struct offset measure_against_parent(uint32_t parent, uint64_t domain)
 
 void clock_sync(const struct team *team, uint64_t domain)
 {
-    uint64_t extremes[] = {domain, ~domain};
-    team_reduce(team, extremes, 2, TEAM_MAX);
+    uint64_t extremes[] = {domain, ~domain, team->member ? 0 : clock_nanoseconds(CLOCK_MONOTONIC)};
+    team_reduce(team, extremes, 3, TEAM_MAX);
     bool is_one_clock = extremes[0] == ~extremes[1];
     uint32_t rank = team->member;
     struct offset own = {.domain = domain};
     if (!is_one_clock && rank != 0)
         own = measure_against_parent(rank & (rank - 1), domain);
     define_clock();
-    if (team->failure && team->failure(team))
+    bool has_failed = team->failure && team->failure(team);
+    bounded_set_origin(has_failed ? clock_nanoseconds(CLOCK_MONOTONIC)
+                                  : extremes[2] - own.nanoseconds);
+    if (has_failed)
         return;
     define(JOURNAL_SYNC,
            FIELDS(clock_nanoseconds(CLOCK_MONOTONIC), own.nanoseconds, own.uncertainty));

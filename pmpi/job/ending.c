@@ -6,7 +6,9 @@
 
 #include "pmpi/guest/isolated.h"
 #include "pmpi/job/summary_files.h"
+#include "pmpi/record/bounded.h"
 #include "pmpi/record/journal.h"
+#include "pmpi/record/settings.h"
 #include "pmpi/record/stream.h"
 #include "trace/otf2/archive_files.h"
 
@@ -26,9 +28,10 @@ static void quote_for_shell(char *quoted, size_t size, const char *text)
 static void describe_problem(const struct team *team, uint32_t all_ranks, char *text, size_t size)
 {
     int stop = journal_stop_cause(), unmapped = streams_unmapped_cause();
-    uint64_t ranks[] = {stop != 0, unmapped != 0, streams_have_lost_block(), live_has_faulted()};
+    uint64_t ranks[] = {stop != 0, unmapped != 0, streams_have_lost_block(), live_has_faulted(),
+                        bounded_has_reached_budget() && !settings.is_summary};
     uint64_t causes[] = {stop > 0 ? stop : 0, unmapped};
-    team_reduce(team, ranks, 4, TEAM_SUM);
+    team_reduce(team, ranks, 5, TEAM_SUM);
     if (ranks[0] || ranks[1])
         team_reduce(team, causes, 2, TEAM_MAX);
     const char *bound = team->size < all_ranks ? "at least " : "";
@@ -53,6 +56,11 @@ static void describe_problem(const struct team *team, uint32_t all_ranks, char *
                  "the file system refused a store to the live file of %s%" PRIu64
                  " of %u ranks (SIGBUS), and nothing was lost; ",
                  bound, ranks[3], all_ranks);
+    else if (ranks[4])
+        snprintf(text, size,
+                 "%s%" PRIu64
+                 " of %u ranks reached MPITRACE_MAX_SIZE, so a part of the run is in totals only; ",
+                 bound, ranks[4], all_ranks);
 }
 
 static void pack_and_print(const struct team *team, const struct output *output,

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "pmpi/budget/held.h"
 #include "pmpi/record/definitions.h"
 
 struct comm comm_world;
@@ -171,6 +172,10 @@ void comm_forget(MPI_Comm handle, struct comm *comm)
 {
     if (comm == &comm_world || comm == &comm_self)
         return;
+    held_remove(JOURNAL_COMM, comm->number);
+    for (size_t i = 0; i < comm->series.capacity; i++)
+        if (comm->series.cells[i].value != MAP_ABSENT)
+            held_remove(JOURNAL_COMM, comm->series.cells[i].value);
     free(comm->neighbours);
     map_free(&comm->counts);
     map_free(&comm->series);

@@ -1,5 +1,6 @@
 #include "pmpi/mpi/io.h"
 
+#include "pmpi/budget/held.h"
 #include "pmpi/mpi/bytes.h"
 #include "pmpi/mpi/comm.h"
 #include "pmpi/record/definitions.h"
@@ -51,6 +52,7 @@ void io_closed(struct mpi_call *call, struct io_file *file)
     if (call_record(&call->call))
         stream_put(call_stream(&call->call), JOURNAL_IO_CLOSE,
                    FIELDS(file->number, (file->access & MPI_MODE_DELETE_ON_CLOSE) != 0));
+    held_remove(JOURNAL_FILE, file->number);
     handles_remove(&file_handles, HANDLE_KEY(file->view.handle), file);
 }
 
@@ -61,6 +63,7 @@ void io_deleted(struct mpi_call *call, const char *path)
     uint32_t number = definitions_number_file();
     define_text(JOURNAL_FILE, FIELDS(number, hash_bytes(0, path, strlen(path)), JOURNAL_ANY), path);
     stream_put(call_stream(&call->call), JOURNAL_IO_DELETE, FIELDS(number));
+    held_remove(JOURNAL_FILE, number);
 }
 
 static struct io_file *find_recorded(struct mpi_call *call, MPI_File handle)

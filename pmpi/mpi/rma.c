@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "pmpi/budget/held.h"
 #include "pmpi/mpi/bytes.h"
 #include "pmpi/mpi/comm.h"
 #include "pmpi/record/definitions.h"
@@ -77,8 +78,10 @@ struct window *rma_free(struct mpi_call *call, const MPI_Win *handle)
 
 void rma_freed(struct window *window)
 {
-    if (window)
-        handles_remove(&window_handles, HANDLE_KEY(window->handle), window);
+    if (!window)
+        return;
+    held_remove(JOURNAL_WINDOW, window->number);
+    handles_remove(&window_handles, HANDLE_KEY(window->handle), window);
 }
 
 void rma_named(MPI_Win handle, const char *name)

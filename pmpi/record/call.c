@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "pmpi/guest/section.h"
+#include "pmpi/record/bounded.h"
 #include "pmpi/record/callers.h"
 #include "pmpi/record/definitions.h"
 #include "pmpi/record/modules.h"
@@ -107,8 +108,11 @@ static void write_enter(struct call *call, uint64_t time)
         function->is_defined = true;
         off_cpu_hasten(&call->thread->off_cpu);
     }
-    if (stream->cursor + USUAL_CALL_SIZE > stream->limit && !(recorder.modes & RECORDER_WAITING))
+    if (stream->cursor + USUAL_CALL_SIZE > stream->limit && !(recorder.modes & RECORDER_WAITING)) {
+        stream->is_between_calls = stream->depth == call->thread->outer_depth;
         stream_make_room(stream, USUAL_CALL_SIZE);
+        stream->is_between_calls = false;
+    }
     if (recorder.modes & RECORDER_DETAILED) {
         if (call->state != CALL_FOLDING)
             sources_read_metrics(call->thread);
@@ -402,6 +406,8 @@ void call_control(struct call *call, int level)
 {
     struct thread *thread = call->thread;
     bool paused = recorder.modes & RECORDER_PAUSED;
+    if (level == 1)
+        bounded_start_detail();
     if (level == 1 && paused) {
         recorder.resumptions++;
         recorder.modes &= ~RECORDER_PAUSED;

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "pmpi/budget/held.h"
 #include "pmpi/record/clock.h"
 #include "pmpi/record/journal.h"
 #include "pmpi/record/thread.h"
@@ -40,7 +41,7 @@ void definitions_save(bool is_after)
         return;
     uint32_t size = stream.slot->block.size;
     if (size && !is_after)
-        journal_append(&stream.slot->block, size);
+        journal_append(&stream.slot->block, size, true);
     else if (has_first_copy)
         flush();
     has_first_copy = size && !is_after;
@@ -105,6 +106,8 @@ void define_data(enum journal_kind kind, const uint64_t *fields, size_t count, c
                  size_t size)
 {
     struct definition record = {kind, clock_now(), fields, count, data, size, false, false};
+    if (kind == JOURNAL_COMM || kind == JOURNAL_WINDOW || kind == JOURNAL_FILE)
+        held_add(kind, fields[0]);
     if (is_thread_protected())
         section_run_brief(put_briefly, &record);
     if (!record.is_in_file)

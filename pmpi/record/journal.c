@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "pmpi/guest/isolated.h"
+#include "pmpi/record/bounded.h"
 #include "pmpi/record/live.h"
-#include "pmpi/record/settings.h"
+#include "pmpi/record/stream.h"
 
 static struct rank_file blocks = {.opened.descriptor = -1};
-static _Atomic uint64_t blocks_size;
 static atomic_int stop_cause;
 
 /* Both headers have their checksum just before the part that it covers. */
@@ -18,6 +18,35 @@ static uint32_t checksum_after(const uint32_t *checksum, const void *header_end)
                               (const char *)header_end - (const char *)(checksum + 1));
 }
 
+static uint32_t checksum_of(const struct journal_block *head, const void *records)
+{
+    return isolated->checksum(checksum_after(&head->checksum, head + 1), records, head->size);
+}
+
+static int write_block(uint64_t offset, const struct journal_block *head, const void *records)
+{
+    struct journal_block sealed = *head;
+    sealed.checksum = checksum_of(head, records);
+    return rank_file_write(&blocks, offset, (struct iovec){&sealed, sizeof sealed},
+                           (struct iovec){(void *)records, head->size});
+}
+
+static int read_block(uint64_t offset, struct journal_block *head, void *records, uint32_t size)
+{
+    int error = rank_file_read(&blocks, offset, head, sizeof *head);
+    if (!error)
+        error = rank_file_read(&blocks, offset + sizeof *head, records, size);
+    return error || (head->size == size && head->checksum == checksum_of(head, records)) ? error
+                                                                                         : EIO;
+}
+
+static void cut_file(uint64_t size)
+{
+    rank_file_resize(&blocks, size);
+}
+
+static const struct budget_host host = {write_block, read_block, streams_copy_each_block};
+
 int journal_create(const struct rank_place *place, struct journal_header *header)
 {
     memcpy(header->magic, JOURNAL_MAGIC, sizeof header->magic);
@@ -26,7 +55,7 @@ int journal_create(const struct rank_place *place, struct journal_header *header
     int error = rank_file_create(&blocks, place, false);
     if (!error) {
         rank_file_lock(&blocks);
-        blocks_size = sizeof *header;
+        bounded_open(&host, sizeof *header);
         error =
             rank_file_write(&blocks, 0, (struct iovec){header, sizeof *header}, (struct iovec){0});
     }
@@ -64,27 +93,25 @@ void journal_forget(void)
     rank_file_close(&blocks, false);
 }
 
-bool journal_append(const struct journal_block *block, uint32_t size)
+bool journal_append(const struct journal_block *block, uint32_t size, bool ends_between_calls)
 {
     if (stop_cause || !journal_is_open())
         return false;
     struct journal_block header = *block;
     header.size = size;
     header.copy = JOURNAL_COPY_NONE;
-    header.checksum = isolated->checksum(checksum_after(&header.checksum, &header + 1),
-                                         (const uint8_t *)(block + 1), size);
-    uint64_t offset = atomic_fetch_add(&blocks_size, sizeof header + size);
-    int error = offset + sizeof header + size > settings.max_size
-                    ? JOURNAL_AT_MAX_SIZE
-                    : rank_file_write(&blocks, offset, (struct iovec){&header, sizeof header},
-                                      (struct iovec){(void *)(block + 1), size});
-    if (!error)
-        return true;
-    /* The block is still whole in its slot, so a torn copy would only look like damage. */
-    if (error == ENOSPC || error == EDQUOT)
-        rank_file_resize(&blocks, offset);
-    stop_cause = error;
-    return false;
+    int error = bounded_append(
+        &(struct budget_block){&header, block + 1, clock_now(), ends_between_calls}, cut_file);
+    if (error)
+        stop_cause = error;
+    return !error;
+}
+
+void journal_complete(void)
+{
+    int error = stop_cause ? 0 : bounded_finish();
+    if (error)
+        stop_cause = error;
 }
 
 int journal_stop_cause(void)

@@ -10,9 +10,6 @@
 
 #include "pmpi/record/rank_file.h"
 
-/* A cause of stopping that is no errno. */
-enum { JOURNAL_AT_MAX_SIZE = -1 };
-
 /* Creates both files. EEXIST means that another run's are there. */
 int journal_create(const struct rank_place *place, struct journal_header *header);
 bool journal_is_open(void);
@@ -26,10 +23,16 @@ void journal_close(bool is_whole);
 /* In a forked child: lets go of the files, without touching them. */
 void journal_forget(void);
 
-/* Checksums and appends the first `size` bytes of a block's records. Safe in a signal handler. */
-bool journal_append(const struct journal_block *block, uint32_t size);
+/*
+ * Checksums and stores the first `size` bytes of a block's records. Safe in a signal handler,
+ * unless bounded_is_busy().
+ */
+bool journal_append(const struct journal_block *block, uint32_t size, bool ends_between_calls);
 
-/* Why appending has stopped for good, or 0. */
+/* After the streams' last blocks, and before that of the definitions. */
+void journal_complete(void);
+
+/* Why appending has stopped for good: an errno or BUDGET_EXHAUSTED; or 0. */
 int journal_stop_cause(void);
 
 #endif

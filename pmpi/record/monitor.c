@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "pmpi/record/clock.h"
+#include "pmpi/record/bounded.h"
 #include "pmpi/record/proc_file.h"
 #include "pmpi/record/recorder.h"
 #include "pmpi/record/source.h"
@@ -49,6 +49,7 @@ static void observe(void *unused)
     struct clock_values now = clock_read_all();
     stream_put_data(&stream, JOURNAL_CLOCK, now.ticks, FIELDS(now.monotonic, now.realtime), NULL,
                     0);
+    bounded_note_time(now);
     recorder_notice_stop();
     live_copy_all(false);
     threads_ask_for_check();

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "pmpi/record/bounded.h"
 #include "pmpi/record/call.h"
 #include "pmpi/record/clock.h"
 #include "pmpi/record/definitions.h"
@@ -68,7 +69,7 @@ void recorder_notice_stop(void)
     int cause = journal_stop_cause();
     if (likely(!cause) || atomic_fetch_or(&recorder.modes, RECORDER_STOPPED) & RECORDER_STOPPED)
         return;
-    define(JOURNAL_END, FIELDS(JOURNAL_END_STOPPED, cause == JOURNAL_AT_MAX_SIZE ? 0 : cause));
+    define(JOURNAL_END, FIELDS(JOURNAL_END_STOPPED, cause == BUDGET_EXHAUSTED ? 0 : cause));
 }
 
 struct ending {
@@ -113,10 +114,13 @@ void recorder_finish(void)
     for (struct thread *thread = thread_first(); thread; thread = thread->next) {
         call_close_polls(thread);
         off_cpu_stop(&thread->off_cpu);
+        if (thread->number == 0)
+            bounded_note_last_call(thread->calls.time);
     }
     /* The END goes last, so that a journal which has it has everything. */
     definitions_save(false);
     bool whole = streams_save();
+    journal_complete();
     recorder_notice_stop();
     define(JOURNAL_END, FIELDS(JOURNAL_END_FINALIZED, 0));
     journal_close(definitions_flush() && whole);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pmpi/budget/budget.h"
 #include "pmpi/guest/guest.h"
 #include "pmpi/record/unwind/unwind.h"
 
@@ -93,9 +94,10 @@ bool settings_read_switch(const char *variable)
     return is_on;
 }
 
-double settings_read_number(const struct setting_number *setting)
+/* Frees the text. */
+static double parse_number(const struct setting_number *setting, char *text)
 {
-    char *text = read_text(setting->variable), *end;
+    char *end;
     if (!text)
         return setting->usual;
     if (setting->when_on && (is_among(text, off_words) || is_among(text, on_words))) {
@@ -115,6 +117,11 @@ double settings_read_number(const struct setting_number *setting)
     }
     free(text);
     return value;
+}
+
+double settings_read_number(const struct setting_number *setting)
+{
+    return parse_number(setting, read_text(setting->variable));
 }
 
 static const char *read_directory(const char *variable)
@@ -151,6 +158,33 @@ static void read_mode(void)
         guest_silence();
 }
 
+static const struct setting_unit times[] = {
+    {{"s", "sec"}, 1}, {{"ms"}, 1e-3}, {{"m", "min"}, 60}, {{"h"}, 3600}, {{NULL}, 0}};
+
+static void read_start_and_stop(void)
+{
+    static const struct setting_number start = {
+        "MPITRACE_START", "pcontrol or a time, such as 90s or 2h", "0", 0, 0, 1e9, times, 0};
+    static const struct setting_number stop = {
+        "MPITRACE_STOP", "a time, such as 90s or 2h", "the end", SETTINGS_NEVER, 0, 1e9, times, 0};
+    char *text = read_text(start.variable);
+    bool waits = text && strcasecmp(text, "pcontrol") == 0;
+    if (waits)
+        free(text);
+    settings.start = waits ? SETTINGS_NEVER : parse_number(&start, text);
+    settings.stop = settings_read_number(&stop);
+    if (settings.stop != SETTINGS_NEVER && settings.stop < settings.start) {
+        settings_warn(
+            "MPITRACE_STOP is before MPITRACE_START, and both count from MPI_Init; using the end");
+        settings.stop = SETTINGS_NEVER;
+    }
+    if (settings.max_size < BUDGET_LEAST &&
+        (settings.start != 0 || settings.stop != SETTINGS_NEVER))
+        settings_warn("MPITRACE_START and MPITRACE_STOP need an MPITRACE_MAX_SIZE of %dK or more; "
+                      "recording from the start",
+                      BUDGET_LEAST >> 10);
+}
+
 void settings_read(void)
 {
     static const struct setting_unit sizes[] = {{{"b"}, 1},
@@ -159,8 +193,6 @@ void settings_read(void)
                                                 {{"g", "gb", "gib"}, 0x1p30},
                                                 {{"t", "tb", "tib"}, 0x1p40},
                                                 {{NULL}, 0}};
-    static const struct setting_unit times[] = {
-        {{"s", "sec"}, 1}, {{"ms"}, 1e-3}, {{"m", "min"}, 60}, {{NULL}, 0}};
     settings.directory = read_directory("MPITRACE_DIR");
     read_mode();
     settings.merge_later = settings_read_choice("MPITRACE_MERGE", "finalize", "later", true);
@@ -172,6 +204,7 @@ void settings_read(void)
         &(struct setting_number){"MPITRACE_MAX_SIZE", "a size of 1K or more, such as 500M",
                                  settings.is_summary ? "1M" : "4G",
                                  settings.is_summary ? 0x1p20 : 0x1p32, 0x1p10, 0x1p62, sizes, 0});
+    read_start_and_stop();
     settings.callers = settings_read_number(
         &(struct setting_number){"MPITRACE_CALLERS", "a depth from 1 to 128", "128", UNWIND_DEEPEST,
                                  1, UNWIND_DEEPEST, NULL, 0});

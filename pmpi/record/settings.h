@@ -10,12 +10,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* As a start, it waits for MPI_Pcontrol(1). */
+#define SETTINGS_NEVER (-1.0)
+
 struct settings {
     const char *directory; /* NULL for the default */
     const char *store;     /* NULL for none, and outside summary mode */
     const char *exclude;   /* NULL for none */
     bool is_summary, merge_later, keep_all_polls, monotonic_clock, copy_live;
     uint64_t max_size;
+    double start, stop; /* of the detail, in seconds after MPI_Init */
     unsigned callers;
     double init_timeout;
 };

@@ -1,8 +1,11 @@
 #include "pmpi/record/stream.h"
 
+#include "pmpi/budget/budget.h"
+#include "pmpi/guest/safe_read.h"
 #include "pmpi/record/clock.h"
 #include "pmpi/record/journal.h"
 #include "pmpi/record/off_cpu.h"
+#include "pmpi/record/settings.h"
 
 enum {
     /* Slots start small and grow while the disk has room, so that a full one still gets a trace. */
@@ -62,7 +65,7 @@ bool stream_open(struct stream *stream, enum journal_stream_kind kind, uint32_t 
     stream->live.limit = kind == JOURNAL_STREAM_CALLS ? &stream->limit : NULL;
     start_block(stream);
     section_lock(&lock);
-    *streams_end = stream;
+    __atomic_store_n(streams_end, stream, __ATOMIC_RELEASE);
     streams_end = &stream->next;
     if (attached)
         attach(stream);
@@ -117,16 +120,17 @@ static bool append(const struct stream *stream)
 {
     const struct journal_block *block = &stream->slot->block;
     uint32_t size = __atomic_load_n(&block->size, __ATOMIC_ACQUIRE);
-    if (!journal_append(block, size))
+    if (!journal_append(block, size, stream->is_between_calls))
         return false;
     if (stream->kind == JOURNAL_STREAM_DEFINITIONS)
-        journal_append(block, size);
+        journal_append(block, size, true);
     return true;
 }
 
 /* After a loss even an empty block is appended, since only a later number shows the gap. */
 static bool save(struct stream *stream)
 {
+    stream->is_between_calls = true;
     if (stream->kind == JOURNAL_STREAM_CALLS)
         drop_if_lost(stream);
     return stream->kind == JOURNAL_STREAM_DEFINITIONS ||
@@ -143,11 +147,26 @@ bool streams_save(void)
     return whole;
 }
 
+bool streams_copy_each_block(struct journal_block *copy, void (*visit)(void))
+{
+    for (const struct stream *stream = streams; stream;
+         stream = __atomic_load_n(&stream->next, __ATOMIC_ACQUIRE)) {
+        const struct journal_block *block = &stream->slot->block;
+        if (!safe_read_once(block, copy, sizeof *copy) ||
+            copy->size > JOURNAL_SLOT_SIZE - sizeof *stream->slot ||
+            !safe_read_once(block + 1, copy + 1, copy->size))
+            return false;
+        visit();
+    }
+    return true;
+}
+
 static void grow(struct stream *stream)
 {
     uint32_t doubled = 2 * stream->capacity;
     if (stream->kind != JOURNAL_STREAM_DEFINITIONS && stream->kind != JOURNAL_STREAM_MONITOR &&
-        doubled <= JOURNAL_SLOT_SIZE && live_extend(&stream->live, stream->capacity, doubled) == 0)
+        doubled <= budget_slot_size(settings.max_size) &&
+        live_extend(&stream->live, stream->capacity, doubled) == 0)
         stream->capacity = doubled;
 }
 

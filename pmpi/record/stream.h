@@ -49,6 +49,7 @@ struct stream {
     uint32_t kind, thread, sequence;
     volatile uint32_t next_sequence; /* from a block's append to the next one's start, or zero */
     bool has_lost_block;
+    bool is_between_calls; /* while its writer makes room for a call, or for nothing more */
     bool is_tentative; /* what is written may be taken back, so nothing may come to refer to it */
     struct journal_slot *spare; /* takes what is written after the journal has stopped */
     /* If set, it runs before and after a block is appended. */
@@ -77,6 +78,9 @@ void stream_check(struct stream *stream);
 
 /* Appends what every stream but the definitions holds. Returns whether none lost anything. */
 bool streams_save(void);
+
+/* See struct budget_host. It takes no lock, and risks no SIGBUS. */
+bool streams_copy_each_block(struct journal_block *copy, void (*visit)(void));
 
 /* Appends the block and starts the next. If that fails the block stays as it is. */
 bool stream_flush(struct stream *stream);

@@ -108,7 +108,7 @@ static bool parse_literal(struct journal_cursor *cursor, struct journal_record *
         return false;
     record->data = (struct span){at, at + size};
     record->end = record->data.end - cursor->block;
-    record->posts = journal_posts(record->kind, record->fields);
+    record->posts = journal_record_posts(record->kind, record->fields);
     return true;
 }
 

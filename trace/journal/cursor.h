@@ -30,14 +30,6 @@ static inline bool journal_opens_frame(unsigned kind)
            (kind >= JOURNAL_FORK || (kind >= JOURNAL_ENTER && kind <= JOURNAL_FUNCTION_ENTER));
 }
 
-/* Whether a record starts a request. */
-static inline bool journal_posts(unsigned kind, const uint64_t *fields)
-{
-    return kind == JOURNAL_ISEND || kind == JOURNAL_IRECV || kind == JOURNAL_ICOLLECTIVE ||
-           kind == JOURNAL_IO_BEGIN ||
-           (kind >= JOURNAL_RMA_PUT && kind <= JOURNAL_RMA_ATOMIC && fields[3]);
-}
-
 static inline bool journal_is_openmp(unsigned kind)
 {
     return kind >= JOURNAL_FORK && kind <= JOURNAL_TOTALS;

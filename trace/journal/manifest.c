@@ -4,7 +4,7 @@
 #include "trace/base/varint.h"
 
 /* One stream, while its list of blocks is made anew. */
-struct listing {
+struct stream_listing {
     struct journal *journal;
     struct journal_stream *stream;
     const struct journal_stream *pieces; /* or NULL */
@@ -29,20 +29,20 @@ static size_t find_run(const struct journal_stream *stream, uint64_t first, uint
     return lower_bound(&end, *run, stream->blocks.count - low, sizeof *all, compare_sequence);
 }
 
-static void lose(struct listing *listing, uint64_t blocks)
+static void lose(struct stream_listing *listing, uint64_t blocks)
 {
     listing->stream->lost_blocks = earlier(listing->stream->lost_blocks + blocks, INT32_MAX);
     listing->follows_gap |= blocks != 0;
 }
 
 /* The manifest does not say how large they were. */
-static void lose_to_damage(struct listing *listing, uint64_t blocks)
+static void lose_to_damage(struct stream_listing *listing, uint64_t blocks)
 {
     lose(listing, blocks);
     listing->journal->damaged_bytes += blocks * sizeof(struct journal_block);
 }
 
-static trace_status add_extent(struct listing *listing, struct journal_extent extent)
+static trace_status add_extent(struct stream_listing *listing, struct journal_extent extent)
 {
     extent.follows_gap = listing->follows_gap;
     listing->follows_gap = extent.cut;
@@ -50,7 +50,8 @@ static trace_status add_extent(struct listing *listing, struct journal_extent ex
 }
 
 /* An `end` of UINT64_MAX takes all that there are. */
-static trace_status add_run(struct listing *listing, bool are_pieces, uint64_t first, uint64_t end)
+static trace_status add_run(struct stream_listing *listing, bool are_pieces, uint64_t first,
+                            uint64_t end)
 {
     const struct journal_extent *run = NULL;
     size_t count = find_run(are_pieces ? listing->pieces : &listing->found, first, end, &run);
@@ -65,7 +66,7 @@ static trace_status add_run(struct listing *listing, bool are_pieces, uint64_t f
     return TRACE_OK;
 }
 
-static trace_status add_parts(struct listing *listing, uint64_t first, uint64_t count,
+static trace_status add_parts(struct stream_listing *listing, uint64_t first, uint64_t count,
                               struct journal_bytes *bytes, bool *is_whole)
 {
     const struct journal_extent *run = NULL;
@@ -80,7 +81,7 @@ static trace_status add_parts(struct listing *listing, uint64_t first, uint64_t 
 }
 
 /* Without the totals, or without the state at its end, a stretch is time that was not recorded. */
-static trace_status add_stretch(struct listing *listing, uint64_t first, uint64_t count,
+static trace_status add_stretch(struct stream_listing *listing, uint64_t first, uint64_t count,
                                 struct journal_stretch stretch)
 {
     struct journal_stream *stream = listing->stream;
@@ -96,7 +97,8 @@ static trace_status add_stretch(struct listing *listing, uint64_t first, uint64_
     return array_push(&stream->stretches, stretch);
 }
 
-static trace_status add_entries(struct listing *listing, struct span entries, bool wants_totals)
+static trace_status add_entries(struct stream_listing *listing, struct span entries,
+                                bool wants_totals)
 {
     for (uint64_t entry, first, count, begin, length;
          varint_read(&entries, &entry) && varint_read(&entries, &first) &&
@@ -120,7 +122,7 @@ static trace_status add_entries(struct listing *listing, struct span entries, bo
 }
 
 /* The totals cannot be divided, so they count only if every stretch does. */
-static trace_status list_stream(struct listing *listing, struct span entries)
+static trace_status list_stream(struct stream_listing *listing, struct span entries)
 {
     struct journal_stream *stream = listing->stream;
     uint64_t damaged_bytes = listing->journal->damaged_bytes;
@@ -143,7 +145,7 @@ static trace_status apply(struct journal *journal, const struct journal_stream *
         (struct journal_stream *)journal_find_stream(journal, kind, manifests->thread);
     const struct journal_extent *newest = &manifests->blocks.items[manifests->blocks.count - 1];
     TRACE_TRY(journal_read_block(journal, manifests, newest, buffer));
-    struct listing listing = {
+    struct stream_listing listing = {
         .journal = journal,
         .stream = stream,
         .pieces = journal_find_stream(journal, kind + JOURNAL_PIECE_OF, manifests->thread),

@@ -82,6 +82,7 @@ _mpitrace() {
         case $value in
         DIR) compopt -o dirnames ;;
         FILE* | PATH*) compopt -o default ;;
+        TIME\|*) _mpitrace_offer "${value#*|}" "$word" ;;
         *\|*) _mpitrace_offer "${value//|/ }" "$word" ;;
         *) _mpitrace_offer "${choices_of[$option]-}" "$word" ;;
         esac

@@ -6,7 +6,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "pmpi/record/clock.h"
+#include "pmpi/record/bounded.h"
 #include "pmpi/record/modules.h"
 #include "pmpi/record/recorder.h"
 #include "pmpi/sources/python/python.h"
@@ -140,14 +140,16 @@ static bool write_samples(struct sampler *sampler, uint64_t periods, const ucont
     for (; periods && !sampler->has_deferred; periods--) {
         for (size_t i = 1; i < count; i++)
             stream_put(&sampler->stream, JOURNAL_FRAME, FIELDS(sampler->addresses[i]));
-        stream_put_at(&sampler->stream, JOURNAL_SAMPLE, now, FIELDS(sampler->addresses[0], is_in_call));
+        stream_put_at(&sampler->stream, JOURNAL_SAMPLE, now,
+                      FIELDS(sampler->addresses[0], is_in_call));
     }
     return !sampler->has_deferred;
 }
 
 static bool is_sample_wanted(void)
 {
-    return !is_finished && !(recorder.modes & (RECORDER_PAUSED | RECORDER_STOPPED | RECORDER_OFF));
+    return !is_finished && !bounded_is_busy() &&
+           !(recorder.modes & (RECORDER_PAUSED | RECORDER_STOPPED | RECORDER_OFF));
 }
 
 static int install_action(void)

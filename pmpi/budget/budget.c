@@ -1,0 +1,172 @@
+#include "pmpi/budget/budget.h"
+
+#include "pmpi/budget/grid.h"
+#include "pmpi/budget/lookup.h"
+#include "pmpi/budget/space.h"
+#include "pmpi/budget/stretches.h"
+#include "pmpi/budget/sweep.h"
+#include "pmpi/budget/thin.h"
+#include "trace/base/order.h"
+
+enum { SMALLEST_SLOT = 8192, BLOCKS_IN_BUDGET = 32 };
+
+static uint64_t budget;
+static uint64_t credit; /* the bytes that were appended since the last sweep */
+
+uint32_t budget_slot_size(uint64_t size)
+{
+    uint32_t slot = JOURNAL_SLOT_SIZE;
+    while (size >= BUDGET_LEAST && slot > SMALLEST_SLOT && slot > size / BLOCKS_IN_BUDGET)
+        slot /= 2;
+    return slot;
+}
+
+uint64_t budget_open(uint64_t size, const struct budget_host *host)
+{
+    budget = size;
+    catalog.host = host;
+    shares_open(size);
+    return size - shares.reserve;
+}
+
+bool budget_note(const struct budget_block *block, uint64_t offset)
+{
+    return catalog_note(block, offset);
+}
+
+void budget_reuse(uint64_t file_size)
+{
+    space_give(file_size, budget - file_size);
+    if (!grid.is_limited)
+        shares_tighten();
+}
+
+bool budget_is_reached(void)
+{
+    return !shares.keeps_all;
+}
+
+/* An idle stream is left as it is, or a long hang would cost the windows of the run before it. */
+static uint64_t find_pending(struct ledger *ledger, const struct stream_shares *own, bool is_urgent)
+{
+    if (!ledger->sweep.is_valid)
+        sweep_restart(ledger);
+    uint64_t pending = sweep_pending(ledger, own);
+    uint32_t edition = is_urgent ? grid.edition : ledger->edition;
+    if (shares.keeps_all || ledger->sweep.edition >= edition ||
+        pending > (is_urgent ? 0 : 2 * shares.batch))
+        return pending;
+    sweep_restart(ledger);
+    return sweep_pending(ledger, own);
+}
+
+/* It takes twice what was appended, so a journal that has just reached its budget soon catches up.
+ */
+static bool sweep_fullest(bool is_urgent)
+{
+    struct ledger *fullest = NULL;
+    struct stream_shares its = {0};
+    uint64_t most = is_urgent ? 0 : shares.batch / 2;
+    shares_count_streams();
+    for (struct ledger *ledger = catalog.ledgers; ledger; ledger = ledger->next) {
+        struct stream_shares own =
+            ledger_is_of_thread(ledger) ? shares_of(ledger) : (struct stream_shares){0};
+        uint64_t pending = own.is_exceeded ? find_pending(ledger, &own, is_urgent) : 0;
+        if (pending > most) {
+            most = pending;
+            fullest = ledger;
+            its = own;
+        }
+    }
+    return fullest && sweep_on(fullest, &its, 2 * shares.batch);
+}
+
+/* Returns whether that has freed space. */
+static bool thin_if_grown(uint32_t kind, uint64_t growth)
+{
+    struct ledger *ledger = catalog_find(kind, 0);
+    if (!ledger || ledger->first == ledger->last)
+        return false;
+    uint64_t before = ledger->bytes;
+    if (before - ledger->last->size < ledger->thinned + growth)
+        return false;
+    if (kind == JOURNAL_STREAM_MONITOR)
+        thin_heartbeats(ledger, shares.heartbeats);
+    else
+        thin_definitions(ledger);
+    ledger->thinned = ledger->bytes - ledger->last->size;
+    return ledger->bytes < before;
+}
+
+/* Gives up what costs least. Returns false if nothing is left. */
+static bool give_up_more(void)
+{
+    if (sweep_fullest(true) || thin_if_grown(JOURNAL_STREAM_MONITOR, shares.heartbeats / 4) ||
+        thin_if_grown(JOURNAL_STREAM_DEFINITIONS, shares.definitions / 4))
+        return true;
+    /* Less detail needs fewer definitions, even if they have not grown. */
+    struct ledger *definitions = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
+    if (!shares_tighten())
+        return false;
+    definitions->thinned = 0;
+    return true;
+}
+
+/* The first manifest tells readers that space is reused, so it comes before any is freed. */
+static void catch_up(void)
+{
+    if (catalog_recover()) {
+        stretches_forget();
+        lookup_forget();
+    }
+    struct ledger *definitions = catalog_add(JOURNAL_STREAM_DEFINITIONS, 0);
+    if (definitions && !definitions->manifest && !catalog_write_manifest(definitions) &&
+        !catalog.error)
+        catalog.error = BUDGET_EXHAUSTED;
+    catalog_adopt();
+}
+
+int budget_store(const struct budget_block *block)
+{
+    uint64_t size = catalog_footprint(block->head->size);
+    catch_up();
+    while (!catalog.error && (space_total() < size + shares.reserve || space_largest() < size) &&
+           give_up_more())
+        continue;
+    if (!catalog_append(block) && !catalog.error)
+        catalog.error = BUDGET_EXHAUSTED;
+    if (catalog.error)
+        return catalog.error;
+    if ((credit += size) >= shares.batch) {
+        credit = 0;
+        sweep_fullest(false);
+        thin_if_grown(JOURNAL_STREAM_MONITOR, shares.heartbeats);
+        const struct ledger *definitions = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
+        thin_if_grown(JOURNAL_STREAM_DEFINITIONS, later(shares.definitions, definitions->thinned));
+    }
+    return 0; /* the block is stored; the next one gets any error of the rest */
+}
+
+/* A run that has ended well needs no latest calls to explain it, only its last call. */
+static void sweep_to_end(struct ledger *ledger)
+{
+    struct stream_shares own = shares_of(ledger);
+    own.latest = 0;
+    if (!ledger->sweep.is_valid)
+        sweep_restart(ledger);
+    while (sweep_pending(ledger, &own) && sweep_on(ledger, &own, 2 * shares.batch))
+        continue;
+}
+
+int budget_finish(void)
+{
+    catch_up();
+    shares_count_streams();
+    bool ends_inside = grid.start != GRID_NEVER && grid.stop == GRID_NEVER;
+    for (struct ledger *ledger = catalog.ledgers; ledger && !catalog.error; ledger = ledger->next) {
+        if (grid.is_limited && ledger_is_of_thread(ledger) && (shares.keeps_all || !ends_inside))
+            sweep_to_end(ledger);
+        catalog_write_manifest(ledger); /* by which a reader misses a last block that is damaged */
+    }
+    return catalog.error;
+}

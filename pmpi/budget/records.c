@@ -1,0 +1,224 @@
+#include "pmpi/budget/records.h"
+
+#include <string.h>
+
+#include "trace/base/order.h"
+#include "trace/journal/cursor.h"
+
+/* What a record may take besides its literal: a head, a longer first field, and its ticks. */
+enum { RECORD_MARGIN = 3 * VARINT_MAX_SIZE };
+
+static struct {
+    struct loaded_block block;
+    uint64_t time, completed[2];
+    uint32_t literals, generation, room;
+    bool has_overflowed;
+} piece;
+
+struct block_position records_start(const struct block_reader *reader)
+{
+    const struct journal_block *head = &reader->block.head;
+    return (struct block_position){
+        .depth = head->depth, .time = head->time, .requests = head->requests};
+}
+
+/* From a literal's kind on. Returns its data, which may end past `end`. */
+static struct span parse(const uint8_t *at, const uint8_t *end, uint64_t fields[JOURNAL_MAX_FIELDS])
+{
+    unsigned shape = at[1];
+    at += 2;
+    memset(fields, 0, JOURNAL_MAX_FIELDS * sizeof *fields);
+    for (unsigned i = 0; i < shape / 2 && at <= end; i++) {
+        uint64_t value = varint_read_padded(&at);
+        if (i < JOURNAL_MAX_FIELDS)
+            fields[i] = value;
+    }
+    uint64_t size = shape & 1 && at <= end ? varint_read_padded(&at) : 0;
+    return (struct span){at, at <= end && size <= (uint64_t)(end - at) ? at + size : end + 1};
+}
+
+struct span records_fields(const struct block_reader *reader, struct block_record record,
+                           uint64_t fields[JOURNAL_MAX_FIELDS])
+{
+    const uint8_t *at = reader->block.records + record.literal->offset;
+    return parse(at, at + record.literal->size, fields);
+}
+
+static bool is_next_record(unsigned kind)
+{
+    return kind == JOURNAL_NEXT_ISEND_DONE || kind == JOURNAL_NEXT_IRECV_DONE;
+}
+
+bool records_next(struct block_reader *reader, struct block_position *position,
+                  struct block_record *record)
+{
+    const uint8_t *records = reader->block.records, *end = records + reader->block.head.size;
+    const uint8_t *at = records + position->offset;
+    if (at >= end)
+        return false;
+    uint64_t head = varint_read_padded(&at), ticks = head >> 1;
+    struct block_literal *literal = NULL;
+    if (head == 0) {
+        uint64_t fields[JOURNAL_MAX_FIELDS];
+        const uint8_t *after = parse(at, end, fields).end;
+        if (after > end || !*at)
+            return false;
+        literal = &reader->literals[position->literals];
+        literal->offset = at - records;
+        literal->size = after - at;
+        literal->kind = *at;
+        literal->posts = journal_record_posts(*at, fields);
+        at = after;
+    } else if (!(head & 1)) {
+        if (head / 2 > position->literals)
+            return false;
+        literal = &reader->literals[head / 2 - 1];
+    }
+    if (literal)
+        ticks = literal->kind < JOURNAL_FIRST_UNTIMED ? varint_read_padded(&at) : 0;
+    if (at > end)
+        return false;
+    *record = (struct block_record){literal ? literal->kind : RECORD_LEAVE, literal};
+    position->offset = at - records;
+    position->literals += head == 0;
+    position->time += ticks;
+    position->depth += literal ? journal_opens_frame(literal->kind) : -(position->depth != 0);
+    position->requests += literal && literal->posts;
+    if (is_next_record(record->kind) && records[literal->offset + 1] >= 2) {
+        const uint8_t *step = records + literal->offset + 2;
+        position->completed[record->kind - JOURNAL_NEXT_ISEND_DONE] +=
+            zigzag_decode(varint_read_padded(&step));
+    }
+    return true;
+}
+
+bool records_find_cut(struct block_reader *reader, struct block_position *position)
+{
+    struct block_position cut = *position;
+    struct block_record record;
+    uint32_t in_call = 0; /* the frames that are open, from the outermost call on */
+    for (bool has_cut = false; records_next(reader, position, &record);) {
+        unsigned kind = record.kind;
+        if (kind >= JOURNAL_FIRST_UNTIMED) {
+            has_cut &= kind < JOURNAL_SEND;
+            continue;
+        }
+        if (has_cut && kind != RECORD_LEAVE && kind != JOURNAL_FILE_RETURN) {
+            *position = cut;
+            return true;
+        }
+        if (kind == RECORD_LEAVE)
+            in_call -= in_call != 0;
+        else if (in_call || kind == JOURNAL_ENTER)
+            in_call += journal_opens_frame(kind);
+        has_cut = !in_call;
+        cut = *position;
+    }
+    return false;
+}
+
+void piece_forget_literals(void)
+{
+    piece.generation++;
+}
+
+static void restart(void)
+{
+    piece.block.head.size = piece.literals = 0;
+    piece.completed[0] = piece.completed[1] = 0;
+    piece.room = 0;
+    piece_forget_literals();
+}
+
+void piece_begin(void)
+{
+    restart();
+    piece.has_overflowed = false;
+}
+
+bool piece_has_overflowed(void)
+{
+    return piece.has_overflowed;
+}
+
+bool piece_end(uint64_t end, bool ends_at_cut)
+{
+    bool is_added = !piece.block.head.size ||
+                    change_add_piece(&piece.block.head, later(end, piece.time), ends_at_cut);
+    restart();
+    return is_added;
+}
+
+static void start_at(const struct block_reader *reader, const struct block_position *position)
+{
+    const struct journal_block *head = &reader->block.head;
+    bool is_first = position->offset == 0;
+    piece.block.head = (struct journal_block){.time = piece.time = position->time,
+                                              .requests = position->requests,
+                                              .depth = position->depth,
+                                              .flush_begin = is_first ? head->flush_begin : 0,
+                                              .flush_end = is_first ? head->flush_end : 0};
+    piece.room = catalog_largest_block();
+}
+
+/* A NEXT record counts from the one before it in its block, which the piece may lack. */
+static uint8_t *put_with_step(uint8_t *at, const uint8_t *literal, size_t size, uint64_t step)
+{
+    const uint8_t *rest = literal + 2;
+    if (literal[1] >= 2)
+        varint_read_padded(&rest);
+    *at++ = 0;
+    *at++ = literal[0];
+    *at++ = later(literal[1], 2);
+    piece.literals++;
+    return mempcpy(varint_put(at, zigzag_encode(step)), rest, literal + size - rest);
+}
+
+static uint8_t *put_record(uint8_t *at, const struct block_reader *reader,
+                           struct block_literal *literal, const struct block_position *before,
+                           const struct block_position *after)
+{
+    const uint8_t *bytes = reader->block.records + literal->offset;
+    if (is_next_record(literal->kind)) {
+        size_t which = literal->kind - JOURNAL_NEXT_ISEND_DONE;
+        uint64_t last = piece.completed[which];
+        piece.completed[which] = after->completed[which];
+        if (last != before->completed[which])
+            return put_with_step(at, bytes, literal->size, after->completed[which] - last);
+    }
+    if (literal->generation == piece.generation)
+        return varint_put(at, 2 * (uint64_t)literal->copy);
+    literal->generation = piece.generation;
+    literal->copy = ++piece.literals;
+    *at++ = 0;
+    return mempcpy(at, bytes, literal->size);
+}
+
+bool piece_copy(struct block_reader *reader, struct block_position from, uint32_t to,
+                uint64_t *size)
+{
+    struct journal_block *head = &piece.block.head;
+    struct block_record record;
+    for (struct block_position next = from;
+         from.offset < to && records_next(reader, &next, &record); from = next) {
+        uint32_t most = (record.literal ? record.literal->size : 0) + RECORD_MARGIN;
+        if (head->size && head->size + most > piece.room) {
+            piece.has_overflowed = true;
+            if (!piece_end(next.time, false))
+                return false;
+        }
+        if (!head->size)
+            start_at(reader, &from);
+        uint8_t *start = piece.block.records + head->size, *at = start;
+        if (record.literal)
+            at = put_record(at, reader, record.literal, &from, &next);
+        if (record.kind < JOURNAL_FIRST_UNTIMED) {
+            uint64_t ticks = next.time - piece.time;
+            at = varint_put(at, record.literal ? ticks : 2 * ticks + 1);
+            piece.time = next.time;
+        }
+        head->size += at - start;
+        *size += at - start;
+    }
+    return true;
+}
