@@ -120,12 +120,3 @@ def test_16384_ranks_need_few_open_files():
     result = product.run(*limited("-n 256"), "--format", "csv", "--section", "matrix",
                          generate("t", 16384, 1))
     assert len(result.stdout.splitlines()) == 1 + 2 * 16384
-
-
-def test_a_trace_too_big_for_the_memory_fits_through_a_window():
-    if product.OFFLINE_BUILD != product.BUILD:
-        pytest.skip("sanitizers need more address space")
-    trace, small = generate("t", 2, 200000, "pingpong"), (*limited("-d 20000"), "--threads", 1)
-    assert "--parallel" in refusal(*small, trace)
-    assert "mpitrace-report --parallel" in refusal(*small[:4], product.tool("view"), trace)
-    product.run(*small, "--from", 0.4, "--to", 0.41, trace)

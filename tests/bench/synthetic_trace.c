@@ -1,11 +1,13 @@
 /*
  * Writes a big trace quickly, in the conventions of docs/otf2.md.
  *
- *     synthetic_trace FOLDER RANKS STEPS [halo|pingpong|hybrid THREADS]
+ *     synthetic_trace FOLDER RANKS STEPS [halo|pingpong|alltoall|hybrid THREADS]
  *
  * halo: each step, a rank computes, exchanges messages with its two neighbours in a ring, computes
  * again and joins an Allreduce: 22 events. Every fourth rank computes longer at first.
  * pingpong: each step, pairs of ranks send a message there and back: 6 events a rank.
+ * alltoall: each step, a rank posts a receive from every other and a send to it, and waits for all:
+ * 8 events for each.
  * hybrid: a fifth of each step is serial, three are a parallel region, and one is an Allreduce. The
  * first thread works throughout the region, and the others for half of it on average.
  * Times are a function of rank and step, so the ranks are written one by one in little memory.
@@ -156,6 +158,35 @@ static void write_pingpong_step(uint32_t rank, uint32_t step)
     }
 }
 
+static uint64_t alltoall_step(void)
+{
+    return HALO_STEP + 400 * (uint64_t)ranks;
+}
+
+static void write_alltoall_step(uint32_t rank, uint32_t step)
+{
+    uint64_t time = START + step * alltoall_step() + noise(rank, step, HALO_STEP / 2);
+    for (uint32_t turn = 1; turn < ranks; turn++, time += 200) {
+        enter(time, IRECV);
+        OTF2_EvtWriter_MpiIrecvRequest(events, NULL, time + 150, turn);
+        leave(time + 150, IRECV);
+    }
+    for (uint32_t turn = 1; turn < ranks; turn++, time += 200) {
+        enter(time, ISEND);
+        OTF2_EvtWriter_MpiIsend(events, NULL, time, (rank + turn) % ranks, WORLD, 0, HALO_BYTES,
+                                ranks + turn);
+        leave(time + 150, ISEND);
+    }
+    enter(time, WAITALL);
+    time = START + (step + 1) * alltoall_step();
+    for (uint32_t turn = 1; turn < ranks; turn++) {
+        OTF2_EvtWriter_MpiIrecv(events, NULL, time, (rank + ranks - turn) % ranks, WORLD, 0,
+                                HALO_BYTES, turn);
+        OTF2_EvtWriter_MpiIsendComplete(events, NULL, time, ranks + turn);
+    }
+    leave(time, WAITALL);
+}
+
 static uint32_t define_text(const char *text)
 {
     static uint32_t count;
@@ -253,15 +284,20 @@ int main(int argc, char **argv)
 {
     bool halo = argc == 4 || (argc == 5 && !strcmp(argv[4], "halo"));
     bool hybrid = argc == 6 && !strcmp(argv[4], "hybrid") && atoi(argv[5]) > 1;
-    if (!(halo || hybrid || (argc == 5 && !strcmp(argv[4], "pingpong"))) || atoi(argv[2]) < 1) {
-        fputs("usage: synthetic_trace FOLDER RANKS STEPS [halo|pingpong|hybrid THREADS]\n", stderr);
+    bool pingpong = argc == 5 && !strcmp(argv[4], "pingpong");
+    bool alltoall = argc == 5 && !strcmp(argv[4], "alltoall");
+    if (!(halo || hybrid || pingpong || alltoall) || atoi(argv[2]) < 1) {
+        fputs("usage: synthetic_trace FOLDER RANKS STEPS [halo|pingpong|alltoall|hybrid THREADS]\n",
+              stderr);
         return 2;
     }
     ranks = atoi(argv[2]);
     steps = atoi(argv[3]);
     threads = hybrid ? atoi(argv[5]) : 1;
     static const OTF2_FlushCallbacks flush = {.otf2_pre_flush = always_flush};
-    uint64_t end = START + (uint64_t)steps * (halo || hybrid ? HALO_STEP : PINGPONG_STEP);
+    uint64_t end = START + (uint64_t)steps * (pingpong   ? PINGPONG_STEP
+                                              : alltoall ? alltoall_step()
+                                                         : HALO_STEP);
     OTF2_Archive *archive = OTF2_Archive_Open(argv[1], "trace", OTF2_FILEMODE_WRITE, CHUNK,
                                               ranks > CHUNK / 10 ? 10 * (uint64_t)ranks : CHUNK,
                                               OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
@@ -276,9 +312,10 @@ int main(int argc, char **argv)
     OTF2_Archive_OpenDefFiles(archive);
     for (uint32_t location = 0; location < ranks * threads; location++)
         counts[location] = write_location(archive, location,
-                                          halo     ? write_halo_step
-                                          : hybrid ? write_hybrid_step
-                                                   : write_pingpong_step,
+                                          halo       ? write_halo_step
+                                          : hybrid   ? write_hybrid_step
+                                          : alltoall ? write_alltoall_step
+                                                     : write_pingpong_step,
                                           end);
     OTF2_Archive_CloseDefFiles(archive);
     OTF2_Archive_CloseEvtFiles(archive);

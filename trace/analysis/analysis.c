@@ -1,7 +1,7 @@
 #include "trace/analysis/analysis.h"
 
 #include "trace/analysis/matching.h"
-#include "trace/read/memory.h"
+#include "trace/base/spill/pager.h"
 
 /* In the order in which they run. */
 #define ANALYSES(X)                                                                                \
@@ -81,7 +81,7 @@ trace_status analysis_run(const struct analysis_request *request, struct model *
     }
     batch_close(&batch);
     matches_free(&study);
-    return memory_advise(status);
+    return status == TRACE_OK ? team_agree(input->team, pager_check()) : status;
 }
 
 void analysis_free(struct model *model, struct results *results)

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "trace/analysis/uncertainty.h"
+#include "trace/base/spill/spill.h"
 
 /* On the ideal network a send of this size waits for its receiver, as in Dimemas. */
 enum { EAGER_LIMIT = 32 * 1024, CALLS_BACK_TO_PROBE = 4 };
@@ -68,7 +69,7 @@ static trace_status build_index(void *context, uint32_t rank, unsigned worker)
     struct channel_ends *ends_of = channels->ends_of =
         calloc(traffic->channels.count + 1, sizeof *ends_of);
     channels->by_channel = calloc(traffic->ends.count + 1, sizeof *channels->by_channel);
-    channels->passed = array_allocate_aligned(traffic->channels.count, sizeof *channels->passed);
+    channels->passed = spill_allocate_aligned(traffic->channels.count, sizeof *channels->passed);
     if (!ends_of || !channels->by_channel || !channels->passed)
         return trace_no_memory();
     for (size_t i = 0; i < traffic->ends.count; i++)

@@ -1,6 +1,11 @@
 #include "trace/analysis/study.h"
 
+#include "trace/base/spill/spill.h"
+
 enum { ITEMS_PER_ROUND = 1 << 15, ITEMS_PER_LOCATION = 64 };
+
+/* What an item touches, at most. In a team it also has a copy on the heap while it travels. */
+enum { BYTES_PER_ITEM = 256, BYTES_PER_ITEM_IN_TEAM = 2048 };
 
 struct rank_jobs {
     rank_job *job;
@@ -22,17 +27,24 @@ trace_status study_each_rank(const struct study *study, rank_job *job, void *con
                                                run_rank, &jobs));
 }
 
+uint64_t study_items_at_once(const struct study *study)
+{
+    uint64_t bytes = spill_working_set();
+    team_reduce(study->team, &bytes, 1, TEAM_MAX);
+    return bytes / (study->team->size > 1 ? BYTES_PER_ITEM_IN_TEAM : BYTES_PER_ITEM);
+}
+
 struct round study_first_round(const struct study *study, uint64_t items)
 {
-    struct round round = {0, 1 + items /
-                                     later(ITEMS_PER_ROUND, ITEMS_PER_LOCATION * study->locations)};
+    uint64_t least = later(ITEMS_PER_ROUND, ITEMS_PER_LOCATION * study->locations);
+    struct round round = {0, 1 + items / later(least, study_items_at_once(study))};
     team_reduce(study->team, &round.count, 1, TEAM_MAX);
     return round;
 }
 
 void *study_allocate(const struct study *study, size_t count, size_t size)
 {
-    void *memory = array_allocate_aligned(count, size);
+    void *memory = spill_allocate_aligned(count, size);
     if (team_agree(study->team, memory ? TRACE_OK : trace_no_memory()) == TRACE_OK)
         return memory;
     free(memory);

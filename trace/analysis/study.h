@@ -63,6 +63,12 @@ struct round {
     uint64_t index, count;
 };
 
+/*
+ * How many items a visit to all ranks should take in, if the model is in scratch files, where each
+ * visit pays for mapping a rank again. Otherwise 0. Collective.
+ */
+uint64_t study_items_at_once(const struct study *study);
+
 /* The first round, for a member with this many items. Collective. */
 struct round study_first_round(const struct study *study, uint64_t items);
 

@@ -13,8 +13,8 @@ struct sweep_state {
     const struct sweep *sweep;
     struct remainder *remainders; /* for each of this member's locations */
     byte_array edges;             /* times at which a new slice starts */
-    uint64_t edge;                /* of the current slice */
-    bool is_last;
+    size_t slices_at_once;        /* that are packed in one visit to each location */
+    size_t first_slice, end_slice;
     ARRAY(struct slice_part) parts;
     byte_array items;
 };
@@ -49,6 +49,7 @@ static trace_status plan_slices(struct sweep_state *state)
     size_t samples = state->edges.count / sizeof *times, kept = 0;
     size_t step = later(ITEMS_PER_SLICE, ITEMS_PER_LOCATION * study->model->defs.locations.count) /
                   SAMPLE_STRIDE;
+    state->slices_at_once = later(1, study_items_at_once(study) / SAMPLE_STRIDE / step);
     if (samples > step)
         qsort(times, samples, sizeof *times, compare_keys);
     for (size_t i = step; i < samples; i += step)
@@ -58,14 +59,15 @@ static trace_status plan_slices(struct sweep_state *state)
 }
 
 /* The first of the remaining items that is not before the edge. It is near one end of them. */
-static uint32_t find_edge(const struct sweep_state *state, uint32_t location, struct remainder rest)
+static uint32_t find_edge(const struct sweep_state *state, uint32_t location, struct remainder rest,
+                          uint64_t edge)
 {
     const struct sweep *sweep = state->sweep;
     for (uint32_t jump = 1; rest.first < rest.end;
          jump = earlier(2 * (uint64_t)jump, LIMIT_RECORDS)) {
         uint32_t reach = earlier(jump, (rest.end - rest.first) / 2);
         uint32_t probe = sweep->backward ? rest.end - 1 - reach : rest.first + reach;
-        if (sweep->time(state->study, sweep->context, location, probe) < state->edge)
+        if (sweep->time(state->study, sweep->context, location, probe) < edge)
             rest.first = probe + 1;
         else
             rest.end = probe;
@@ -73,28 +75,37 @@ static uint32_t find_edge(const struct sweep_state *state, uint32_t location, st
     return rest.first;
 }
 
+/* While a part travels, its `left` says which of the slices it is in. */
+static trace_status pack_slice(struct sweep_state *state, uint32_t location, size_t slice,
+                               unsigned worker)
+{
+    const struct sweep *sweep = state->sweep;
+    const uint64_t *edges = (void *)state->edges.items;
+    size_t last = state->edges.count / sizeof *edges;
+    struct remainder *rest = &state->remainders[location - state->study->first_location];
+    struct slice_part part = {location, rest->first, rest->end, slice - state->first_slice, NULL};
+    if (slice < last && sweep->backward)
+        rest->end = part.first = find_edge(state, location, *rest, edges[last - 1 - slice]);
+    else if (slice < last)
+        rest->first = part.end = find_edge(state, location, *rest, edges[slice]);
+    if (part.first == part.end)
+        return TRACE_OK;
+    struct slice_part *item = batch_write(state->study->batch, worker, 0,
+                                          sizeof part + (part.end - part.first) * sweep->item_size);
+    if (!item)
+        return TRACE_NO_MEMORY;
+    *item = part;
+    part.items = item + 1;
+    sweep->pack(sweep->context, &part);
+    return TRACE_OK;
+}
+
 static trace_status pack_rank(void *context, uint32_t rank, unsigned worker)
 {
     struct sweep_state *state = context;
-    const struct sweep *sweep = state->sweep;
-    RANK_EACH_LOCATION (at, &state->study->model->defs, rank) {
-        struct remainder *rest = &state->remainders[at - state->study->first_location];
-        struct slice_part part = {at, rest->first, rest->end, 0, NULL};
-        if (!state->is_last && sweep->backward)
-            rest->end = part.first = find_edge(state, at, *rest);
-        else if (!state->is_last)
-            rest->first = part.end = find_edge(state, at, *rest);
-        if (part.first == part.end)
-            continue;
-        struct slice_part *item =
-            batch_write(state->study->batch, worker, 0,
-                        sizeof part + (part.end - part.first) * sweep->item_size);
-        if (!item)
-            return TRACE_NO_MEMORY;
-        *item = part;
-        part.items = item + 1;
-        sweep->pack(sweep->context, &part);
-    }
+    RANK_EACH_LOCATION (at, &state->study->model->defs, rank)
+        for (size_t slice = state->first_slice; slice < state->end_slice; slice++)
+            TRACE_TRY(pack_slice(state, at, slice, worker));
     return TRACE_OK;
 }
 
@@ -106,19 +117,29 @@ static trace_status take_part(void *context, const void *item)
     return bytes_append(&state->items, part + 1, state->study->batch->item_size - sizeof *part);
 }
 
-static trace_status process_slice(struct sweep_state *state)
+static int compare_parts(const void *left, const void *right)
+{
+    const struct slice_part *a = left, *b = right;
+    return a->left != b->left ? COMPARE(a->left, b->left) : COMPARE(a->location, b->location);
+}
+
+static trace_status process_slices(struct sweep_state *state)
 {
     const struct sweep *sweep = state->sweep;
+    struct slice_part *parts = state->parts.items;
     uint8_t *items = state->items.items;
     for (size_t i = 0; i < state->parts.count; i++) {
-        state->parts.items[i].items = items;
-        state->parts.items[i].left = state->parts.items[i].end - state->parts.items[i].first;
-        items += state->parts.items[i].left * sweep->item_size;
+        parts[i].items = items;
+        items += (parts[i].end - parts[i].first) * sweep->item_size;
     }
-    array_sort(&state->parts, compare_indexes);
-    return state->parts.count
-               ? sweep->process(sweep->context, state->parts.items, state->parts.count)
-               : TRACE_OK;
+    array_sort(&state->parts, compare_parts);
+    for (size_t first = 0, end = 0; first < state->parts.count; first = end) {
+        for (uint32_t slice = parts[first].left;
+             end < state->parts.count && parts[end].left == slice; end++)
+            parts[end].left = parts[end].end - parts[end].first;
+        TRACE_TRY(sweep->process(sweep->context, parts + first, end - first));
+    }
+    return TRACE_OK;
 }
 
 static trace_status sweep_slices(struct sweep_state *state)
@@ -126,16 +147,13 @@ static trace_status sweep_slices(struct sweep_state *state)
     const struct study *study = state->study;
     const struct sweep *sweep = state->sweep;
     TRACE_TRY(plan_slices(state));
-    const uint64_t *edges = (void *)state->edges.items;
-    size_t count = state->edges.count / sizeof *edges;
-    for (size_t i = 0; i <= count; i++) {
-        state->is_last = i == count;
-        if (!state->is_last)
-            state->edge = edges[sweep->backward ? count - 1 - i : i];
+    size_t count = state->edges.count / sizeof(uint64_t) + 1;
+    for (; state->first_slice < count; state->first_slice = state->end_slice) {
+        state->end_slice = earlier(state->first_slice + state->slices_at_once, count);
         state->parts.count = state->items.count = 0;
         TRACE_TRY(study_each_rank(study, pack_rank, state));
         TRACE_TRY(batch_deliver(state->study->batch, take_part, state));
-        TRACE_TRY(team_agree(study->team, process_slice(state)));
+        TRACE_TRY(team_agree(study->team, process_slices(state)));
         if (sweep->answer)
             TRACE_TRY(batch_deliver(state->study->batch, sweep->answer, sweep->context));
     }

@@ -3,7 +3,7 @@
  * that is sequential by nature, where each step may depend on another rank's last. The items travel
  * one slice of time after another, so it takes one exchange a slice, however often the dependencies
  * cross between members, and member 0 holds one slice at a time. The slices depend on the trace
- * alone.
+ * alone. If the model is in scratch files, several travel at once.
  */
 #ifndef MPITRACE_ANALYSIS_SWEEP_H
 #define MPITRACE_ANALYSIS_SWEEP_H

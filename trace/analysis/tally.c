@@ -42,6 +42,8 @@ static trace_status absorb(void *context, uint32_t from, const void *data, size_
 {
     (void)from;
     struct tally *tally = context;
+    if (!tally->fold)
+        return bytes_append(&tally->parts->entries, data, size);
     for (size_t at = 0; at < size; at += entry_size(tally)) {
         const uint64_t *entry = (const void *)((const uint8_t *)data + at);
         uint64_t offset = map_get(&tally->parts->offsets, *entry);
@@ -102,6 +104,23 @@ void tally_close(struct tally *tally)
     tally->parts = NULL;
 }
 
+struct filling {
+    rank_job *job;
+    void *context;
+    struct tally *const *tallies;
+};
+
+/* Without a fold, no other rank looks for this one's rows. An index of all would outgrow the cache,
+ * or the memory. */
+static trace_status fill_rank(void *context, uint32_t rank, unsigned worker)
+{
+    const struct filling *filling = context;
+    for (struct tally *const *tally = filling->tallies; *tally; tally++)
+        if (!(*tally)->fold && (*tally)->parts[worker].offsets.capacity > MAP_CACHED_CELLS)
+            map_free(&(*tally)->parts[worker].offsets);
+    return filling->job(filling->context, rank, worker);
+}
+
 trace_status tally_fill_list(const struct study *study, rank_job *job, void *context,
                              struct tally *const *tallies)
 {
@@ -109,7 +128,7 @@ trace_status tally_fill_list(const struct study *study, rank_job *job, void *con
     for (size_t i = 0; tallies[i] && status == TRACE_OK; i++)
         status = tally_open(tallies[i], study);
     if (status == TRACE_OK)
-        status = study_each_rank(study, job, context);
+        status = study_each_rank(study, fill_rank, &(struct filling){job, context, tallies});
     for (size_t i = 0; tallies[i]; i++) {
         if (status == TRACE_OK)
             status = tally_gather(tallies[i]);

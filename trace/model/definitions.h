@@ -21,9 +21,11 @@ enum {
     LIMIT_SITES = 1 << 19,
     LIMIT_SEGMENTS = 1 << 22,
     LIMIT_NESTING = 1 << 16,
-    LIMIT_UNBALANCED = 64,   /* how far down the stack a Leave looks for its Enter */
-    LIMIT_RECORDS = 1 << 28, /* calls, message ends or collectives of one rank */
+    LIMIT_UNBALANCED = 64, /* how far down the stack a Leave looks for its Enter */
 };
+
+/* Calls, message ends or collectives of one rank. Their indexes have 32 bits. */
+#define LIMIT_RECORDS (1U << 28)
 
 enum region_kind {
     REGION_MPI,

@@ -1,99 +1,115 @@
 #include "trace/read/memory.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "trace/base/map.h"
 #include "trace/base/order.h"
+#include "trace/base/spill/slots.h"
+#include "trace/base/spill/spill.h"
 
-#define ADVICE                                                                                     \
-    "take a window with --from and --to, or share it among nodes with mpitrace-report --parallel"
+/* The files of one version of cgroups, and the keys in memory.stat of what cannot be dropped. */
+struct cgroup_names {
+    const char *mount, *limits[2], *held[2];
+};
 
-/* The first is what the leanest traces need, so that none that fits is refused unread. */
-enum { LEAST_BYTES_PER_EVENT = 10, USUAL_BYTES_PER_EVENT = 20, MEGABYTE = 1000000 };
+static const struct cgroup_names version_1 = {
+    "/sys/fs/cgroup/memory", {"memory.limit_in_bytes"}, {"total_rss ", "total_shmem "}};
+static const struct cgroup_names version_2 = {
+    "/sys/fs/cgroup", {"memory.max", "memory.high"}, {"anon ", "shmem "}};
 
-/* The file's n-th number, counting from 0, or UINT64_MAX. */
-static uint64_t number_in_file(const char *path, int n)
+/* The number after `key` on the first line that starts with it, or else `otherwise`. */
+static uint64_t number_in_file(const char *folder, const char *name, const char *key,
+                               uint64_t otherwise)
 {
-    char text[128] = "", *end = text, *start = text;
+    char path[3 * PATH_MAX], line[128], *end;
+    snprintf(path, sizeof path, "%s/%s", folder, name);
     FILE *file = fopen(path, "re");
-    uint64_t number = UINT64_MAX;
     if (!file)
-        return number;
-    if (fgets(text, sizeof text, file))
-        for (int i = 0; i <= n; i++)
-            number = strtoull(start = end, &end, 10);
+        return otherwise;
+    bool found = false;
+    while (!found && fgets(line, sizeof line, file))
+        found = strncmp(line, key, strlen(key)) == 0;
     fclose(file);
-    return end == start ? UINT64_MAX : number;
+    if (!found)
+        return otherwise;
+    uint64_t number = strtoull(line + strlen(key), &end, 10);
+    return end == line + strlen(key) ? otherwise : number;
 }
 
-/* Slurm sets the limit on the job, above the task's own cgroup. */
-static uint64_t limit_above(const char *mount, char *group, const char *name)
+/* Slurm sets the limit on the job, and systemd on the user: both above the process's own cgroup. */
+static uint64_t room_above(const struct cgroup_names *names, char *group)
 {
-    uint64_t limit = UINT64_MAX;
+    uint64_t room = UINT64_MAX;
     for (char *cut = group + strlen(group); cut; cut = strrchr(group, '/')) {
-        char path[2 * PATH_MAX];
+        char folder[2 * PATH_MAX];
         *cut = '\0';
-        snprintf(path, sizeof path, "%s%s/%s", mount, group, name);
-        limit = earlier(limit, number_in_file(path, 0));
+        snprintf(folder, sizeof folder, "%s%s", names->mount, group);
+        uint64_t limit = UINT64_MAX;
+        for (size_t i = 0; i < COUNT_OF(names->limits) && names->limits[i]; i++)
+            limit = earlier(limit, number_in_file(folder, names->limits[i], "", UINT64_MAX));
+        for (size_t i = 0; i < COUNT_OF(names->held) && limit < INT64_MAX / 2; i++)
+            limit -= earlier(limit, number_in_file(folder, "memory.stat", names->held[i], 0));
+        room = earlier(room, limit);
     }
-    return limit;
+    return room;
 }
 
-static uint64_t cgroup_limit(void)
+static uint64_t cgroup_room(void)
 {
-    uint64_t limit = UINT64_MAX;
+    uint64_t room = UINT64_MAX;
     FILE *groups = fopen("/proc/self/cgroup", "re");
     if (!groups)
-        return limit;
+        return room;
     for (char line[PATH_MAX], *found; fgets(line, sizeof line, groups);) {
         line[strcspn(line, "\n")] = '\0';
         if (!strncmp(line, "0::", 3))
-            limit = earlier(limit, limit_above("/sys/fs/cgroup", line + 3, "memory.max"));
+            room = earlier(room, room_above(&version_2, line + 3));
         else if ((found = strstr(line, ":memory:")))
-            limit = earlier(limit, limit_above("/sys/fs/cgroup/memory", found + strlen(":memory:"),
-                                               "memory.limit_in_bytes"));
+            room = earlier(room, room_above(&version_1, found + strlen(":memory:")));
     }
     fclose(groups);
-    return limit;
+    return room;
 }
 
-uint64_t memory_limit(void)
+static uint32_t members_on_host(const struct team *team)
 {
-    uint64_t limit =
-        earlier((uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), cgroup_limit());
-    struct rlimit own;
-    if (getrlimit(RLIMIT_AS, &own) == 0)
-        limit = earlier(limit, own.rlim_cur);
-    if (getrlimit(RLIMIT_DATA, &own) == 0)
-        limit = earlier(limit, own.rlim_cur);
-    return limit;
+    char name[HOST_NAME_MAX + 1] = "";
+    uint64_t *hosts;
+    if (team->size == 1)
+        return 1;
+    gethostname(name, sizeof name - 1);
+    uint32_t count = 0;
+    if (team_agree(team, allocate_items(hosts, team->size)) == TRACE_OK && hosts) {
+        hosts[team->member] = hash_bytes(0, name, strlen(name));
+        team_reduce(team, hosts, team->size, TEAM_MAX);
+        for (uint32_t member = 0; member < team->size; member++)
+            count += hosts[member] == hosts[team->member];
+    }
+    free(hosts);
+    return later(count, 1);
 }
 
-trace_status memory_check_events(uint64_t limit, uint64_t events)
+uint64_t memory_available(const struct team *team)
 {
-    if (events <= limit / LEAST_BYTES_PER_EVENT)
-        return TRACE_OK;
-    return trace_fail("the trace is too big for the memory: %" PRIu64 " events need about %" PRIu64
-                      " MB, and this process may use %" PRIu64 " MB; " ADVICE,
-                      events, events / (MEGABYTE / USUAL_BYTES_PER_EVENT), limit / MEGABYTE);
+    uint64_t all = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    uint64_t unused = 1024 * number_in_file("/proc", "meminfo", "MemAvailable:", all / 1024);
+    return later(earlier(unused, cgroup_room()) / members_on_host(team), SPILL_LEAST_MEMORY);
 }
 
-trace_status memory_check_use(uint64_t limit)
+trace_status memory_advise(const struct team *team)
 {
-    uint64_t pages = number_in_file("/proc/self/statm", 1);
-    return pages != UINT64_MAX && pages * sysconf(_SC_PAGESIZE) > limit / 4 * 3 ? trace_no_memory()
-                                                                                : TRACE_OK;
-}
-
-trace_status memory_advise(trace_status status)
-{
-    if (status == TRACE_NO_MEMORY)
-        trace_set_error("the trace is too big for the %" PRIu64
-                        " MB of memory that this process may use; " ADVICE,
-                        memory_limit() / MEGABYTE);
-    return status;
+    double megabytes = (double)spill_cap() * 1e-6;
+    trace_status status = TRACE_OK;
+    if (slots_shortage())
+        status = trace_fail("the trace needs more than %.0f MB of memory, and there is no room for "
+                            "scratch (%s): set TMPDIR to a folder on a disk with room, or take a "
+                            "window with --from and --to",
+                            megabytes, slots_shortage());
+    TRACE_TRY(team_agree(team, status));
+    return trace_fail("%.0f MB of memory is too little for this trace, even with scratch files: "
+                      "allow more with --memory or ulimit, or take a window with --from and --to",
+                      megabytes);
 }

@@ -5,13 +5,13 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "trace/read/memory.h"
+#include "trace/base/spill/spill.h"
 #include "trace/read/owners.h"
 #include "trace/read/scan_profile.h"
 #include "trace/read/short_paths.h"
 #include "trace/read/teams.h"
 
-enum { EVENTS_PER_MEMORY_CHECK = 1 << 20 };
+enum { EVENTS_PER_MEMORY_CHECK = 1 << 20, USUAL_BYTES_PER_EVENT = 16 };
 
 struct reader_thread {
     _Alignas(
@@ -34,7 +34,7 @@ struct reading_job {
     struct pair_use *uses;
     text_array warnings;
     unsigned *reader_of; /* the thread that read each rank */
-    uint64_t memory, declared_events;
+    uint64_t declared_events;
     _Atomic uint64_t events;
 };
 
@@ -51,18 +51,18 @@ static trace_status observe(void *context, uint64_t events)
     uint64_t done = atomic_fetch_add(&job->events, events) + events;
     thread->scan.line->events += events;
     if (thread->scan.line->spans.count > LIMIT_RECORDS)
-        return trace_fail("a thread of rank %u has more than %d OpenMP constructs, which is the "
+        return trace_fail("a thread of rank %u has more than %u OpenMP constructs, which is the "
                           "limit; take a window with --from and --to",
                           thread->scan.rank_number, LIMIT_RECORDS);
     if (later(later(rank->calls.count, rank->collectives.count),
               later(rank->messages.ends.count, rank->epochs.ends.count)) > LIMIT_RECORDS)
-        return trace_fail("rank %u has more than %d calls or messages, which is the limit; take a "
+        return trace_fail("rank %u has more than %u calls or messages, which is the limit; take a "
                           "window with --from and --to",
                           thread->scan.rank_number, LIMIT_RECORDS);
     if (job->request->progress && job->request->team->member == 0)
         job->request->progress("reading", done, later(done, job->declared_events));
     bool due = done / EVENTS_PER_MEMORY_CHECK != (done - events) / EVENTS_PER_MEMORY_CHECK;
-    return due ? memory_check_use(job->memory) : TRACE_OK;
+    return due ? spill_check_heap() : TRACE_OK;
 }
 
 static trace_status read_events(struct reader_thread *thread, const struct location *location)
@@ -245,9 +245,7 @@ static trace_status prepare(struct reading_job *job)
         if (model_owns(model, location->rank) && location->declared_events != OTF2_UNDEFINED_UINT64)
             job->declared_events += location->declared_events;
     }
-    job->memory = memory_limit();
-    if (!model->windowed)
-        TRACE_TRY(memory_check_events(job->memory, job->declared_events));
+    spill_expect(model->windowed ? 0 : job->declared_events * USUAL_BYTES_PER_EVENT);
     return prepare_threads(job);
 }
 
@@ -353,5 +351,5 @@ trace_status read_trace(const struct read_request *request, struct model *model)
         model->paths_cut = cut;
         status = attempt_trace(request, model, &too_many_sites);
     }
-    return memory_advise(status);
+    return status;
 }

@@ -124,7 +124,7 @@ trace_status scan_leave_file_call(struct scan *scan, const OTF2_AttributeList *a
     if (scan->model->windowed)
         cut_to_window(scan->model, &call);
     if (scan->line->file_calls.count == LIMIT_RECORDS)
-        return trace_fail("a thread of rank %u has more than %d file operations, which is the "
+        return trace_fail("a thread of rank %u has more than %u file operations, which is the "
                           "limit; take a window with --from and --to",
                           scan->rank_number, LIMIT_RECORDS);
     return call.count || call.ticks || call.bytes ? array_push(&scan->line->file_calls, call)

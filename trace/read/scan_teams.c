@@ -110,7 +110,7 @@ static trace_status begin_part(struct scan *scan, struct entered_construct *cons
         TRACE_TRY(team_paths_note_nesting(&scan->site_table->team_paths, team_scan_part(teams),
                                           part.context));
     if (teams->parts.count >= LIMIT_RECORDS)
-        return trace_fail("the threads of rank %u enter parallel regions more than %d times, which "
+        return trace_fail("the threads of rank %u enter parallel regions more than %u times, which "
                           "is the limit; take a window with --from and --to",
                           scan->rank_number, LIMIT_RECORDS);
     construct->begins_part = true;

@@ -6,10 +6,13 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
+#include <strings.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "config.h"
+#include "trace/base/spill/spill.h"
+#include "trace/read/memory.h"
 #include "viewer/cli/interrupts.h"
 #include "viewer/cli/parallel.h"
 #include "viewer/cli/patterns.h"
@@ -17,7 +20,7 @@
 enum { MAX_THREADS = 4096 };
 
 static const struct team *own_team = &team_alone;
-static bool offers_parallel, progress_on_screen;
+static bool progress_on_screen;
 
 static void progress_erase(void)
 {
@@ -90,6 +93,22 @@ static double parse_seconds(const char *option, const char *text)
     cli_usage_error("%s takes seconds, such as 1.5 or 20ms, not '%s'", option, text);
 }
 
+uint64_t cli_parse_size(const char *option, const char *text)
+{
+    static const char prefixes[] = "kmgt";
+    char *unit;
+    double size = strtod(text, &unit);
+    unit += strspn(unit, " ");
+    const char *prefix = *unit ? strchr(prefixes, *unit | 0x20) : NULL;
+    bool binary = prefix && (*++unit | 0x20) == 'i';
+    unit += binary;
+    for (const char *at = prefixes; prefix && at <= prefix; at++)
+        size *= binary ? 1024 : 1000;
+    if (!(size >= 1 && size < 1e18) || (*unit && strcasecmp(unit, "b") != 0))
+        cli_usage_error("%s takes a size such as 100M, not '%s'", option, text);
+    return size;
+}
+
 static void add_patterns(const char *option, const char *text, text_array *patterns)
 {
     size_t before = patterns->count;
@@ -120,6 +139,12 @@ int cli_next_option(int argc, char **argv, const struct option *known, const cha
             break;
         case CLI_THREADS:
             options->threads = parse_threads(optarg);
+            break;
+        case CLI_MEMORY:
+            options->memory = cli_parse_size("--memory", optarg);
+            if (options->memory < SPILL_LEAST_MEMORY)
+                cli_usage_error("--memory must be at least %dM, not '%s'",
+                                SPILL_LEAST_MEMORY / 1000000, optarg);
             break;
         case CLI_FROM:
             window->has_from = true;
@@ -185,7 +210,6 @@ void cli_progress(const char *stage, uint64_t done, uint64_t total)
 
 trace_status cli_join_team(bool parallel, const struct team **team)
 {
-    offers_parallel = true;
     interrupts_catch();
     if (parallel) {
         TRACE_TRY(parallel_join(&own_team));
@@ -200,11 +224,11 @@ enum cli_exit cli_finish(trace_status status)
     progress_erase();
     if (status == TRACE_OK && (fflush(stdout) != 0 || ferror(stdout)))
         status = trace_fail("cannot write the output: %s", strerror(errno));
-    if (status == TRACE_NO_MEMORY && !offers_parallel)
-        cli_note("out of memory: choose a window with --from and --to");
-    else if (status == TRACE_NO_MEMORY)
-        cli_note("%s: use --parallel on several nodes, or a window (--from, --to)", trace_error());
-    else if (status != TRACE_OK)
+    if (status == TRACE_OK)
+        status = pager_check();
+    if (status == TRACE_NO_MEMORY && spill_cap())
+        status = memory_advise(own_team);
+    if (status != TRACE_OK)
         cli_note("%s", trace_error());
     interrupts_check();
     parallel_leave();

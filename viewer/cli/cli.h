@@ -18,16 +18,29 @@ void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Says what is wrong with the command line, and exits. */
 _Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* In powers of 1000, as mail servers count; with an i, as in MiB, in powers of 1024. Or exits. */
+uint64_t cli_parse_size(const char *option, const char *text);
+
 struct cli_options {
     const char *output; /* or NULL */
     unsigned threads;   /* 0 unless it was given */
+    uint64_t memory;    /* likewise */
     struct window window;
     struct code_choice code; /* lasts as long as the process */
     bool is_one_of_many;     /* so the trace is read in silence, and left as it is */
 };
 
 /* A command numbers its own options from CLI_OWN_OPTION. */
-enum { CLI_THREADS = 256, CLI_VERSION, CLI_FROM, CLI_TO, CLI_SKIP, CLI_KEEP, CLI_OWN_OPTION };
+enum {
+    CLI_THREADS = 256,
+    CLI_VERSION,
+    CLI_FROM,
+    CLI_TO,
+    CLI_SKIP,
+    CLI_KEEP,
+    CLI_MEMORY,
+    CLI_OWN_OPTION
+};
 
 /* For a command's table of options: those of every command, of one that writes files, and so on. */
 // clang-format off
@@ -35,6 +48,7 @@ enum { CLI_THREADS = 256, CLI_VERSION, CLI_FROM, CLI_TO, CLI_SKIP, CLI_KEEP, CLI
                            {"help", no_argument, NULL, 'h'}, \
                            {"version", no_argument, NULL, CLI_VERSION}
 #define CLI_OUTPUT_OPTION  {"output", required_argument, NULL, 'o'}
+#define CLI_MEMORY_OPTION  {"memory", required_argument, NULL, CLI_MEMORY}
 #define CLI_WINDOW_OPTIONS {"from", required_argument, NULL, CLI_FROM}, \
                            {"to", required_argument, NULL, CLI_TO}
 #define CLI_CODE_OPTIONS   {"skip", required_argument, NULL, CLI_SKIP}, \

@@ -7,10 +7,14 @@
 #include "trace/base/array.h"
 #include "trace/base/leftovers.h"
 
-static atomic_int first_signal;
+enum { FAILURE = -1 };
+
+static atomic_int first_signal; /* or FAILURE */
 
 static void end_by_signal(void)
 {
+    if (first_signal == FAILURE)
+        _exit(EXIT_FAILURE);
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, first_signal);
@@ -40,6 +44,13 @@ void interrupts_catch(void)
         sigaction(numbers[i], action, NULL);
     }
     signal(SIGXFSZ, SIG_IGN); /* past `ulimit -f`, a write then fails like any other */
+}
+
+void interrupts_fail(void)
+{
+    on_interrupt(FAILURE);
+    for (;;)
+        pause();
 }
 
 void interrupts_check(void)

@@ -11,6 +11,9 @@
  */
 void interrupts_catch(void);
 
+/* Removes the same files, and exits with status 1. Async-signal-safe. Not within a step. */
+_Noreturn void interrupts_fail(void);
+
 /* Does not return once an interrupt is removing files, since what fails then is no news. */
 void interrupts_check(void);
 

@@ -8,6 +8,8 @@
 #include <zlib.h>
 
 #include "trace/base/leftovers.h"
+#include "trace/base/order.h"
+#include "trace/base/spill/pager.h"
 
 enum { BUFFER_SIZE = 1 << 17 };
 
@@ -17,11 +19,14 @@ static void remember_error(struct output *output)
         output->error = errno ? errno : EIO;
 }
 
+/* zlib gives the kernel what would fill its buffer as it is, and that may be spilled. */
 static ssize_t write_through_zlib(void *cookie, const char *data, size_t size)
 {
     struct output *output = cookie;
-    if (!output->error && gzfwrite(data, 1, size, output->file) != size)
-        remember_error(output);
+    size_t most = pager_holds(data) ? BUFFER_SIZE / 2 : size;
+    for (size_t at = 0; at < size && !output->error; at += most)
+        if (gzfwrite(data + at, earlier(size - at, most), 1, output->file) != 1)
+            remember_error(output);
     return output->error ? 0 : (ssize_t)size;
 }
 

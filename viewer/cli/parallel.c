@@ -4,7 +4,43 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "trace/base/spill/pager.h"
+
 static const struct parallel_driver *driver;
+
+/*
+ * An MPI hands its buffers to the kernel or the network, which cannot see a spilled array. So the
+ * command's team sends copies of those through the driver's.
+ */
+static const struct team *joined;
+static struct team copying_team;
+
+static trace_status exchange_copies(const struct team *team, const struct team_packet *packets,
+                                    size_t count, team_receiver *receive, void *context)
+{
+    (void)team;
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += pager_holds(packets[i].data) ? packets[i].size : 0;
+    if (bytes == 0)
+        return joined->exchange(joined, packets, count, receive, context);
+    struct team_packet *copies = malloc(count * sizeof *copies + bytes);
+    if (!copies) {
+        (void)joined->exchange(joined, NULL, 0, receive, context);
+        return trace_no_memory();
+    }
+    char *room = (char *)(copies + count);
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = packets[i];
+        if (pager_holds(packets[i].data)) {
+            copies[i].data = memcpy(room, packets[i].data, packets[i].size);
+            room += packets[i].size;
+        }
+    }
+    trace_status status = joined->exchange(joined, copies, count, receive, context);
+    free(copies);
+    return status;
+}
 
 /* Open MPI starts under its own mpirun or PMIx; the MPICH family under Hydra, PMI-2 or PMIx. */
 static const char *const *drivers_by_preference(void)
@@ -40,12 +76,14 @@ trace_status parallel_join(const struct team **team)
     }
     if (!driver)
         return trace_fail("--parallel needs an MPI that mpitrace was built for: %s", reason);
-    const struct team *joined = driver->join();
+    joined = driver->join();
     if (joined->size < processes_launched())
         return trace_fail("the launcher started %ld processes, but MPI joined only %u; with srun, "
                           "give --mpi=pmi2 for MPICH or --mpi=pmix for Open MPI",
                           processes_launched(), joined->size);
-    *team = joined;
+    copying_team = *joined;
+    copying_team.exchange = exchange_copies;
+    *team = &copying_team;
     return TRACE_OK;
 }
 

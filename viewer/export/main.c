@@ -35,6 +35,9 @@ static _Noreturn void print_help(void)
          "                       functions, files or libraries that are not your code\n"
          "      --keep PATTERN,...\n"
          "                       those that are, though they look like a library or a wrapper\n"
+         "      --memory SIZE    the most to use, such as 2G (default: what is available); the "
+         "rest\n"
+         "                       goes to scratch in $TMPDIR\n"
          "      --threads N      work on N threads (default: the cores that it may run on)\n"
          "  -h, --help           show this help\n"
          "      --version        show the version");
@@ -88,6 +91,7 @@ static struct options parse_options(int argc, char **argv)
                                           {"world-peers", no_argument, NULL, WORLD_PEERS},
                                           CLI_WINDOW_OPTIONS,
                                           CLI_CODE_OPTIONS,
+                                          CLI_MEMORY_OPTION,
                                           CLI_OUTPUT_OPTION,
                                           CLI_COMMON_OPTIONS,
                                           {0}};

@@ -31,6 +31,8 @@ static _Noreturn void print_help(void)
          "                          openmp_scheduling, and with --compare computation_scalability\n"
          "                          or global\n"
          "  --threads N             default: the cores that this process may run on\n"
+         "  --memory SIZE           the most to use, such as 2G (default: what is available);\n"
+         "                          the rest goes to scratch in $TMPDIR\n"
          "  --parallel              share the work among the processes of srun or mpirun\n"
          "  --help, --version\n"
          "\n"
@@ -163,6 +165,7 @@ static const struct option known_options[] = {{"format", required_argument, NULL
                                               {"remarks", required_argument, NULL, REMARKS},
                                               CLI_WINDOW_OPTIONS,
                                               CLI_CODE_OPTIONS,
+                                              CLI_MEMORY_OPTION,
                                               CLI_COMMON_OPTIONS,
                                               {0}};
 

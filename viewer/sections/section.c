@@ -12,24 +12,37 @@ static int heaviest_first(const void *a, const void *b)
     return order ? order : COMPARE(first->index, second->index);
 }
 
+/* The `most` heaviest rows in order, or NULL. A few are picked without sorting all. */
+static struct weighed_row *find_heaviest(const void *rows, size_t count, size_t row_size,
+                                         row_weight *weight, size_t most)
+{
+    struct weighed_row *order = reallocarray(NULL, most + 1, sizeof *order);
+    for (size_t i = 0; order && i < count; i++) {
+        struct weighed_row row = {weight((const char *)rows + i * row_size), i};
+        size_t at = earlier(i, most);
+        for (; most < count && at > 0 && order[at - 1].weight < row.weight; at--)
+            order[at] = order[at - 1];
+        order[at] = row;
+    }
+    if (order && most == count)
+        qsort(order, count, sizeof *order, heaviest_first);
+    return order;
+}
+
 void section_rows(const struct report *report, struct printer *printer, const struct table *table,
                   const void *rows, size_t count, size_t row_size, row_weight *weight,
                   row_printer *print)
 {
     if (!printer_shows(printer, table))
         return;
-    struct weighed_row *order = weight ? malloc((count + 1) * sizeof *order) : NULL;
+    size_t shown = printer->brief && table->brief_rows ? earlier(table->brief_rows, count) : count;
+    struct weighed_row *order = weight ? find_heaviest(rows, count, row_size, weight, shown) : NULL;
     if (weight && !order) {
         printer_check(printer, trace_no_memory());
         return;
     }
-    for (size_t i = 0; order && i < count; i++)
-        order[i] = (struct weighed_row){weight((const char *)rows + i * row_size), i};
-    if (order)
-        qsort(order, count, sizeof *order, heaviest_first);
     printer_begin(printer, table);
-    size_t shown = printer->brief && table->brief_rows ? table->brief_rows : count;
-    for (size_t i = 0; i < count && i < shown; i++)
+    for (size_t i = 0; i < shown; i++)
         print(report, printer, (const char *)rows + (order ? order[i].index : i) * row_size);
     printer_end(printer);
     free(order);

@@ -1,6 +1,5 @@
 /* mpitrace-view: writes a trace as one HTML page. */
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #include "viewer/cli/destination.h"
@@ -27,6 +26,8 @@ static const char help[] =
     "                       those that are, though they look like a library or a wrapper\n"
     "      --remarks FILE,...\n"
     "                       show the compiler's vectorisation remarks beside the hot lines\n"
+    "      --memory SIZE    the most to use, such as 2G (default: what is available); the rest\n"
+    "                       goes to scratch in $TMPDIR\n"
     "      --threads N      work on N threads (default: the cores that it may run on)\n"
     "  -h, --help           show this help\n"
     "      --version        show the version\n";
@@ -38,23 +39,6 @@ struct options {
     struct cli_options common;
 };
 
-/* In powers of 1000, as mail servers count; with an i, as in MiB, in powers of 1024. */
-static uint64_t parse_size(const char *text)
-{
-    static const char prefixes[] = "kmg";
-    char *unit;
-    double size = strtod(text, &unit);
-    unit += strspn(unit, " ");
-    const char *prefix = *unit ? strchr(prefixes, *unit | 0x20) : NULL;
-    bool binary = prefix && (*++unit | 0x20) == 'i';
-    unit += binary;
-    for (const char *at = prefixes; prefix && at <= prefix; at++)
-        size *= binary ? 1024 : 1000;
-    if (!(size >= 1 && size < 1e18) || (*unit && strcasecmp(unit, "b") != 0))
-        cli_usage_error("--max-size takes a size such as 10M, not '%s'", text);
-    return size;
-}
-
 static struct options parse_options(int argc, char **argv)
 {
     enum { MAX_SIZE = CLI_OWN_OPTION, REMARKS };
@@ -62,13 +46,14 @@ static struct options parse_options(int argc, char **argv)
                                           {"remarks", required_argument, NULL, REMARKS},
                                           CLI_WINDOW_OPTIONS,
                                           CLI_CODE_OPTIONS,
+                                          CLI_MEMORY_OPTION,
                                           CLI_OUTPUT_OPTION,
                                           CLI_COMMON_OPTIONS,
                                           {0}};
     struct options options = {.max_size = DEFAULT_MAX_SIZE};
     for (int option; (option = cli_next_option(argc, argv, known, help, &options.common)) != -1;) {
         if (option == MAX_SIZE)
-            options.max_size = parse_size(optarg);
+            options.max_size = cli_parse_size("--max-size", optarg);
         else
             line_remarks_option(optarg, &options.remarks);
     }
