@@ -12,6 +12,7 @@ from harness.journals import (ANY, BARRIER, CALLS, CREATE_HANDLE, KINDS, MONITOR
                               Clock, Run, varints)
 from harness.openmp_runs import RandomThreads
 from harness.random_runs import Program
+from harness.random_streams import RandomStream
 from harness.synthetic import ATTRIBUTES, Trace
 
 pytestmark = pytest.mark.only_once
@@ -105,6 +106,30 @@ def test_journals_and_packs():
     sources = sources_in(*(f"{folder}/**/*.c" for folder in MERGE_FOLDERS)) - unused
     log = fuzz("fuzz_merge.c", sources, [seed_run(1), seed_run(3), pack], runs=500)
     assert int(re.findall(r"cov: (\d+)", log)[-1]) > 2000, "the seeds reach the writer"
+
+
+def seed_totals(seed):
+    """Rows, bins and a state as literals, and then blocks."""
+    def literal(kind, fields, *numbers):
+        data = varints(numbers)
+        return bytes([0, kind, 2 * len(fields) + 1]) + varints([*fields, len(data)]) + data
+    stream = RandomStream(seed, 400, variety=10 ** seed, counters=seed == 1)
+    files = [literal(129, [1], 0, 3, 1, 9, 2, 3, 5, 6, 7, 13, 3, 1, 8, 4, 1, 2) +
+             literal(130, [20, 5], 100, 0, 7, 7) + literal(128, [1, 9, 3]) +
+             literal(131, [], 2, stream.now, 4, 0, 0, 0, 2, 1, 7) +
+             literal(132, [], 5, 2, 0, 9, 0, 1) + literal(133, [], 7, 41, 1, 5, 1, 2, 3, 0)]
+    for _ in range(4):
+        stream.steps(4).samples(1).stream.put("usage", seed, 2, 3)
+        stream.stream.put("totals", KINDS["fork"], 1, 2, 3, 4, 5, time=stream.now, data=b"\1\2\3\4")
+        files.append(stream.stream.block(sealed=False))
+        stream.stream.flush()
+    return FILE_BREAK.join(files)
+
+
+def test_totals():
+    log = fuzz("fuzz_totals.c", sources_in("journal/totals/*.c", "base/*.c"),
+               map(seed_totals, range(6)), runs=1000)
+    assert int(re.findall(r"cov: (\d+)", log)[-1]) > 1000, "the seeds reach the fold"
 
 
 def listed_in(header, pattern):

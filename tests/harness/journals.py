@@ -22,7 +22,7 @@ KINDS = {name: first + i for first, names in [
     (1, "enter region_enter function_enter sample clock pause resume module end "
         "fork team_begin task_begin wait_begin lock_release totals"),
     (26, "file_call file_return file_totals"),
-    (32, "frame reading"),
+    (32, "frame reading usage"),
     (40, "send isend irecv expect collective icollective rma_put rma_get rma_atomic rma_lock "
          "rma_collective io_begin failed"),
     (64, "recv isend_done irecv_done icollective_done cancelled abandoned comm_create "

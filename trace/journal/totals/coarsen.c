@@ -9,7 +9,8 @@
 enum key_loss {
     LOSS_OF_CONTEXT, /* callers, what is around, communicators: every table keeps its rows */
     LOSS_OF_PLACE,   /* lines and files */
-    LOSS_OF_NAME,    /* functions, regions, peers and sizes */
+    LOSS_OF_NAME,    /* functions and sizes, in the lesser tables */
+    LOSS_OF_TRAFFIC, /* functions of calls and collectives, peers, sizes of messages */
     LOSS_OF_ALL,     /* only keys that no tracer writes can call for this */
     LOSSES,
 };
@@ -22,15 +23,15 @@ struct coarser_step {
 enum { MOST_STEPS = 5, WEIGHT_CLASSES = 65, LEAST_BINS = 16 };
 
 static const struct coarser_step steps[TOTALS_KINDS][MOST_STEPS] = {
-    [TOTALS_CALLS] = {{LOSS_OF_CONTEXT, 04}, {LOSS_OF_PLACE, 02}, {LOSS_OF_NAME, 01}},
+    [TOTALS_CALLS] = {{LOSS_OF_CONTEXT, 04}, {LOSS_OF_PLACE, 02}, {LOSS_OF_TRAFFIC, 01}},
     [TOTALS_SEGMENT] = {{LOSS_OF_CONTEXT, 044},
                         {LOSS_OF_CONTEXT, 03},
                         {LOSS_OF_PLACE, 020},
                         {LOSS_OF_NAME, 010}},
-    [TOTALS_PEER] = {{LOSS_OF_NAME, 03}},
-    [TOTALS_SIZE] = {{LOSS_OF_NAME, 01}},
-    [TOTALS_COLLECTIVE] = {{LOSS_OF_CONTEXT, 04}, {LOSS_OF_NAME, 03}},
-    [TOTALS_ONE_SIDED] = {{LOSS_OF_NAME, 03}},
+    [TOTALS_PEER] = {{LOSS_OF_TRAFFIC, 03}},
+    [TOTALS_SIZE] = {{LOSS_OF_TRAFFIC, 01}},
+    [TOTALS_COLLECTIVE] = {{LOSS_OF_CONTEXT, 04}, {LOSS_OF_TRAFFIC, 03}},
+    [TOTALS_ONE_SIDED] = {{LOSS_OF_TRAFFIC, 03}},
     [TOTALS_IO] = {{LOSS_OF_PLACE, 01}, {LOSS_OF_NAME, 04}},
     [TOTALS_HANDLES] = {{LOSS_OF_CONTEXT, 04}, {LOSS_OF_PLACE, 02}, {LOSS_OF_NAME, 01}},
     [TOTALS_FILE_CALLS] = {{LOSS_OF_CONTEXT, 04},
@@ -161,7 +162,7 @@ void totals_shrink(struct totals *totals, size_t size)
     while (totals_encoded_size(totals) > size) {
         if (totals->bins.count > LEAST_BINS && table_encoded_bins_size(totals) > size / 4)
             table_double_bins(totals);
-        else if (!coarsen(totals, LOSS_OF_NAME))
+        else if (!coarsen(totals, LOSS_OF_TRAFFIC))
             return;
     }
 }

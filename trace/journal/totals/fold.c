@@ -2,7 +2,6 @@
 
 #include "trace/journal/cursor.h"
 #include "trace/journal/totals/folding.h"
-#include "trace/journal/totals/literals.h"
 
 #define INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
@@ -30,12 +29,17 @@ void totals_fold_start(struct totals_fold *fold, struct totals_state *state,
     fold->state = state;
     fold->block = block;
     fold->is_fresh = true;
-    fold->is_broken = size > JOURNAL_MAX_RECORDS_SIZE;
+    fold->is_broken = size > JOURNAL_MAX_RECORDS_SIZE || block->requests >> JOURNAL_REQUEST_BITS;
     fold->at = fold->records = (const uint8_t *)(block + 1);
     fold->end = fold->records + (fold->is_broken ? 0 : size);
-    fold->entry_count = FOLD_FIRST_LITERAL;
+    fold->literals = 0;
     fold->thread_bits = (uint64_t)block->thread << JOURNAL_REQUEST_BITS;
     fold->completed[0] = fold->completed[1] = 0;
+}
+
+INLINE struct fold_entry *literal_at(struct totals_fold *fold, size_t index)
+{
+    return &fold->entries[FOLD_FIRST_LITERAL + index];
 }
 
 /*
@@ -44,98 +48,83 @@ void totals_fold_start(struct totals_fold *fold, struct totals_state *state,
  */
 static OUT_OF_LINE struct fold_entry *parse_literal(struct totals_fold *fold, const uint8_t *at)
 {
-    struct span bytes = {at, fold->end};
-    struct parsed_literal literal;
-    if (!literal_read(&bytes, &literal))
-        return NULL;
-    struct fold_entry *entry = &fold->entries[fold->entry_count];
-    entry->has_delta =
-        literal.kind == JOURNAL_NEXT_ISEND_DONE || literal.kind == JOURNAL_NEXT_IRECV_DONE;
-    entry->kind = entry->has_delta ? literal.kind - JOURNAL_NEXT_ISEND_DONE + JOURNAL_ISEND_DONE
-                                   : literal.kind;
+    struct fold_entry *entry = literal_at(fold, fold->literals);
+    const uint8_t *end = fold->end;
+    unsigned kind = at[0], shape = at[1];
     entry->begin = at - fold->records;
-    entry->end = bytes.at - fold->records;
-    entry->data_size = literal.data.end - literal.data.at;
-    entry->count = entry->site = 0;
-    memcpy(entry->fields, literal.fields, sizeof entry->fields);
+    at += 2;
+    memset(entry->fields, 0, sizeof entry->fields);
+    for (size_t i = 0; i < shape / 2 && at <= end; i++) {
+        uint64_t value = varint_read_padded(&at);
+        if (i < JOURNAL_MAX_FIELDS)
+            entry->fields[i] = value;
+    }
+    uint64_t size = shape & 1 && at <= end ? varint_read_padded(&at) : 0;
+    if (!kind || at > end || size > (uint64_t)(end - at))
+        return NULL;
+    entry->has_delta = kind == JOURNAL_NEXT_ISEND_DONE || kind == JOURNAL_NEXT_IRECV_DONE;
+    entry->kind = entry->has_delta ? kind - JOURNAL_NEXT_ISEND_DONE + JOURNAL_ISEND_DONE : kind;
+    entry->end = at + size - fold->records;
+    entry->data_size = size;
     fold_prepare_entry(entry);
     return entry;
 }
 
-void fold_add_segment(struct totals_fold *fold, uint32_t from, uint32_t to, uint64_t count,
-                      uint64_t ticks)
+static void flush_segment(struct totals_fold *fold, struct fold_segment *segment)
 {
-    const struct totals_site a = fold_site_of(fold, from), b = fold_site_of(fold, to);
+    const struct totals_site from = fold_site_of(&fold->entries[segment->key >> 16]);
+    const struct totals_site to = fold_site_of(&fold->entries[segment->key & 0xffff]);
     fold_add(fold->totals, TOTALS_SEGMENT,
-             FOLD_LIST(a.function, a.address, a.path, b.function, b.address, b.path),
-             FOLD_LIST(count, ticks));
-}
-
-static OUT_OF_LINE void flush_segment(struct totals_fold *fold, struct fold_segment *segment)
-{
-    if (segment->count)
-        fold_add_segment(fold, segment->key >> 16, segment->key & 0xffff, segment->count,
-                         segment->ticks);
+             FOLD_LIST(from.function, from.address, from.path, to.function, to.address, to.path),
+             FOLD_LIST(segment->count, segment->ticks));
     *segment = (struct fold_segment){0};
 }
 
-/* Two neighbouring cells serve each key, and the second is the one to give way. */
-static OUT_OF_LINE struct fold_segment *find_other_segment(struct totals_fold *fold, size_t cell,
-                                                           uint32_t key)
+OUT_OF_LINE void fold_change_last_call(struct totals_fold *fold, struct fold_entry *site,
+                                       struct fold_entry *last)
 {
-    struct fold_segment *first = &fold->segments[cell];
-    struct fold_segment *segment = first->count ? &fold->segments[cell ^ 1] : first;
-    if (segment->key != key)
-        flush_segment(fold, segment);
-    segment->key = key;
-    return segment;
-}
-
-INLINE void count_segment(struct totals_fold *fold, uint32_t from, uint32_t to, uint64_t ticks)
-{
-    uint32_t key = from << 16 | to, cell = key * 0x9e3779b1 >> (32 - FOLD_SEGMENT_BITS);
-    struct fold_segment *segment = &fold->segments[cell];
-    if (SELDOM(segment->key != key))
-        segment = find_other_segment(fold, cell, key);
-    segment->count++;
-    segment->ticks += ticks;
+    if (site->count) {
+        uint32_t key = (site->site - fold->entries) << 16 | (site - fold->entries);
+        size_t cell = key * 0x9e3779b1 >> (32 - FOLD_SEGMENT_BITS);
+        /* Two neighbouring cells serve each key, and the second is the one to give way. */
+        cell ^= fold->segments[cell].key && fold->segments[cell].key != key;
+        struct fold_segment *segment = &fold->segments[cell];
+        if (segment->key && segment->key != key)
+            flush_segment(fold, segment);
+        *segment = (struct fold_segment){key, segment->count + site->count,
+                                         segment->ticks + site->calls.before};
+        site->calls.others += site->count;
+        site->calls.before = site->count = 0;
+    }
+    site->site = last;
 }
 
 INLINE uint64_t find_request(struct totals_fold *fold, const struct fold_entry *entry)
 {
-    if (entry->has_delta)
-        return fold->completed[entry->kind == JOURNAL_IRECV_DONE] += entry->each.step;
+    if (!SELDOM(!entry->has_delta))
+        return fold->completed[entry->kind % 2] += entry->each.step;
     uint64_t field = entry->fields[0];
-    return field & 1 ? field >> 1 : fold->thread_bits | (fold->state->posted - field / 2);
+    return field & 1 ? field >> 1 : fold->first_post + fold->post_count - 1 - field / 2;
 }
 
-INLINE void post(struct totals_fold *fold, uint32_t entry, uint32_t site, uint64_t time)
+INLINE void complete(struct totals_fold *fold, const struct fold_entry *entry,
+                     struct fold_entry *site)
 {
-    fold->posts[++fold->state->posted - fold->first_post] = (struct fold_post){time, entry, site};
-    fold->open_posts++;
-}
-
-INLINE void complete(struct totals_fold *fold, const struct fold_entry *entry, uint32_t site,
-                     bool is_receive)
-{
-    uint64_t request = find_request(fold, entry);
-    uint64_t index = request - fold->thread_bits - fold->first_post;
-    if (SELDOM(index >= fold->state->posted + 1 - fold->first_post || !fold->posts[index].entry)) {
-        fold_end_request(fold, entry, request, site);
+    uint64_t index = find_request(fold, entry) - fold->first_post;
+    if (SELDOM(index >= fold->post_count) || SELDOM(!fold->posts[index].entry)) {
+        fold_end_request(fold, entry, index + fold->first_post, site);
         return;
     }
-    fold->posts[index].entry = 0;
-    fold->open_posts--;
-    if (is_receive) {
-        struct fold_entry *poster = &fold->entries[fold->posts[index].site];
-        poster->calls.bytes += entry->each.bytes;
-        poster->calls.tiny += entry->each.bytes < TOTALS_TINY_BELOW;
-    }
+    struct fold_post *post = &fold->posts[index];
+    post->entry = NULL;
+    post->site->bytes += entry->bytes;
+    post->site->tiny += entry->tiny;
+    fold->ended_posts++;
 }
 
-/* A record whose action is below ACTION_ENTER, in a call at `site`. Returns its marks. */
-INLINE uint64_t take_call_record(struct totals_fold *fold, struct fold_entry *entry, uint32_t index,
-                                 struct fold_entry *call, uint32_t site, uint64_t entered)
+/* A record in a call at `site`. Returns false, and does nothing, if its action is not plain. */
+INLINE bool take_call_record(struct totals_fold *fold, struct fold_entry *entry,
+                             struct fold_entry *site, uint64_t entered, uint64_t *completed)
 {
     unsigned action = entry->action;
     if (action <= ACTION_COUNT_BY_SITE) {
@@ -144,120 +133,114 @@ INLINE uint64_t take_call_record(struct totals_fold *fold, struct fold_entry *en
             entry->site = site;
         }
         if (entry->posts)
-            post(fold, index, site, entered);
-        call->calls.bytes += entry->each.bytes;
+            fold->posts[fold->post_count++] = (struct fold_post){entry, site, entered};
+        site->bytes += entry->bytes;
+        site->tiny += entry->tiny;
+    } else if (action == ACTION_COMPLETE) {
+        complete(fold, entry, site);
+        *completed |= entry->each.completes;
     } else if (action == ACTION_POLLS) {
-        call->calls.polls += entry->each.step;
-        return 0;
+        site->calls.others += entry->each.step;
+        return true;
     } else {
-        complete(fold, entry, site, action == ACTION_COMPLETE_RECEIVE);
+        return false;
     }
     entry->count++;
-    return entry->each.marks;
+    return true;
 }
 
 /*
- * Moves past a head that is even, and its literal if it has one. Returns the index of its entry, or
- * 0 if the record is malformed or has no action from `lowest` to `highest`.
+ * Moves past a head that is even, and its literal if it has one. Returns NULL if the record is
+ * malformed. A reader that turns back from a literal must take it off fold->literals.
  */
-INLINE uint32_t read_entry(struct totals_fold *fold, uint64_t head, const uint8_t **at,
-                           unsigned lowest, unsigned highest)
+INLINE struct fold_entry *read_entry(struct totals_fold *fold, const uint8_t **at)
 {
-    uint64_t index = head / 2 + FOLD_FIRST_LITERAL - 1;
-    if (SELDOM(!head)) {
-        const struct fold_entry *entry = parse_literal(fold, *at);
-        if (!entry || entry->action < lowest || entry->action > highest)
-            return 0;
+    uint64_t index = varint_read_padded(at) / 2 - 1;
+    if (!SELDOM(index >= fold->literals))
+        return literal_at(fold, index);
+    struct fold_entry *entry = index == UINT64_MAX ? parse_literal(fold, *at) : NULL;
+    if (entry) {
         *at = fold->records + entry->end;
-        return fold->entry_count++;
+        fold->literals++;
     }
-    if (SELDOM(index >= fold->entry_count))
-        return 0;
-    unsigned action = fold->entries[index].action;
-    return SELDOM(action < lowest || action > highest) ? 0 : index;
+    return entry;
+}
+
+/* Makes a record that read_entry() has read from `at` the next again. */
+static OUT_OF_LINE void turn_back(struct totals_fold *fold, const uint8_t *at)
+{
+    fold->at = at;
+    if (fold->literals && fold->records + literal_at(fold, fold->literals - 1)->begin > at)
+        fold->literals--;
 }
 
 /*
- * The fast path: whole calls that follow each other, and have only the usual records. It stops
- * before any other record, if need be inside a call. No record that begins before `end` can be cut
- * off in its head or ticks.
+ * The fast path: whole calls that follow each other, and have only plain records. It stops before
+ * any other record, if need be inside a call. No record that begins before `end` can be cut off in
+ * its head or ticks.
  */
-static void take_plain_calls(struct totals_fold *fold, const uint8_t *end)
+static OUT_OF_LINE void take_plain_calls(struct totals_fold *fold, const uint8_t *end)
 {
-    struct totals_state *state = fold->state;
     const uint8_t *at = fold->at;
-    uint64_t now = state->time, before = state->last_ticks;
-    uint32_t last = fold->last_call;
-    while (at < end) {
+    uint64_t now = fold->state->time, before = fold->state->last_ticks;
+    struct fold_entry *last = fold->last_call;
+    while (at < end && !SELDOM(*at & 1)) {
         const uint8_t *next = at;
-        uint64_t head = varint_read_padded(&next);
-        uint32_t site = head & 1 ? 0 : read_entry(fold, head, &next, ACTION_ENTER, ACTION_ENTER);
-        if (SELDOM(!site))
+        struct fold_entry *site = read_entry(fold, &next);
+        if (SELDOM(!site) || SELDOM(site->action != ACTION_ENTER) || SELDOM(next >= end))
             break;
-        if (SELDOM(next >= end)) { /* a literal has led there */
-            fold->entry_count -= !head;
-            break;
-        }
-        uint64_t ticks = varint_read_padded(&next), marks = 0;
-        struct fold_entry *call = &fold->entries[site];
-        const uint8_t *records = at = next;
+        uint64_t ticks = varint_read_padded(&next), completed = 0;
         now += ticks;
-        call->count++;
-        count_segment(fold, last, site, before + ticks);
+        fold_begin_call(fold, site, last, before + ticks);
         before = 0;
         last = site;
-        for (;; at = next) {
-            head = SELDOM(at >= end) ? UINT64_MAX - 1 : varint_read_padded(&next);
-            if (head & 1)
+        const uint8_t *records = at = next;
+        for (; !SELDOM(at >= end) && !(*at & 1); at = next) {
+            struct fold_entry *entry = read_entry(fold, &next);
+            if (SELDOM(!entry) || SELDOM(!take_call_record(fold, entry, site, now, &completed)))
                 break;
-            uint32_t index = read_entry(fold, head, &next, ACTION_COUNT, ACTION_POLLS);
-            if (SELDOM(!index)) {
-                fold->at = at;
-                fold->last_call = site;
-                fold->piece_begin = state->time = now;
-                state->last_ticks = 0;
-                fold_push_call(fold, site, marks, records);
-                return;
-            }
-            marks += take_call_record(fold, &fold->entries[index], index, call, site, now);
         }
-        at = next;
-        ticks = head >> 1;
-        if (SELDOM(now + ticks > fold->bin_end))
-            fold_cross_bins(fold, now, now + ticks);
+        if (SELDOM(at >= end) || SELDOM(!(*at & 1))) {
+            turn_back(fold, at);
+            fold->last_call = site;
+            fold->piece_begin = fold->state->time = now;
+            fold->state->last_ticks = 0;
+            fold_push_call(fold, site, completed, records);
+            return;
+        }
+        ticks = varint_read_padded(&at) >> 1;
         now += ticks;
+        if (SELDOM(now > fold->bin_end))
+            fold_cross_bins(fold, now - ticks, now);
         fold->stretch.mpi += ticks;
-        call->calls.ticks += ticks;
-        fold_end_call(call, ticks, now, marks);
+        site->calls.ticks += ticks;
+        fold_end_call(site, ticks, now, completed);
     }
     if (at != fold->at) {
-        fold->at = at;
         fold->last_call = last;
-        fold->piece_begin = state->last_left = state->time = now;
-        state->last_ticks = 0;
+        fold->piece_begin = fold->state->last_left = fold->state->time = now;
+        fold->state->last_ticks = 0;
     }
+    turn_back(fold, at);
 }
 
 void fold_revisit_call(struct totals_fold *fold, fold_visitor *visit, const void *argument)
 {
     const uint8_t *begin = fold_top(fold)->records;
-    uint32_t first_literal = fold->entry_count;
-    while (first_literal > FOLD_FIRST_LITERAL &&
-           fold->records + fold->entries[first_literal - 1].begin > begin)
+    size_t first_literal = fold->literals;
+    while (first_literal && fold->records + literal_at(fold, first_literal - 1)->begin > begin)
         first_literal--;
-    /* The first round only counts back to the number of the call's first request. */
-    uint64_t request = fold->state->posted;
+    /* The first round only counts back to the call's first request. */
+    uint64_t request = fold->first_post + fold->post_count - 1;
     for (int round = 0; round < 2; round++) {
-        uint32_t literal = first_literal;
-        size_t depth = 0;
+        size_t literal = first_literal, depth = 0;
         for (const uint8_t *at = begin; at < fold->at;) {
             uint64_t head = varint_read_padded(&at);
             if (head & 1) {
                 depth -= depth > 0;
                 continue;
             }
-            struct fold_entry *entry =
-                &fold->entries[head ? head / 2 + FOLD_FIRST_LITERAL - 1 : literal++];
+            struct fold_entry *entry = literal_at(fold, head ? head / 2 - 1 : literal++);
             at = head ? at : fold->records + entry->end;
             if (entry->kind < JOURNAL_FIRST_UNTIMED)
                 varint_read_padded(&at);
@@ -269,28 +252,22 @@ void fold_revisit_call(struct totals_fold *fold, fold_visitor *visit, const void
     }
 }
 
-static void take_untimed_record(struct totals_fold *fold, uint32_t index)
+static void take_untimed_record(struct totals_fold *fold, struct fold_entry *entry)
 {
-    struct fold_entry *entry = &fold->entries[index];
     const struct fold_frame *top = fold_top(fold);
     struct totals_frame *call = top->call ? fold_frame_at(fold, top->call) : NULL;
     bool is_own = call && top->call == fold->state->depth && !call->deeper;
-    bool completes = entry->kind == JOURNAL_CANCELLED || entry->kind == JOURNAL_ABANDONED ||
-                     entry->kind == JOURNAL_IO_DONE;
     if (entry->kind < JOURNAL_SEND || entry->kind >= JOURNAL_FUNCTION) {
         fold_take_other_record(fold, entry);
     } else if (!is_own) { /* its ENTER was lost, but the requests' numbers must stay right */
-        if (entry->posts)
-            fold->posts[++fold->state->posted - fold->first_post].entry = 0;
+        if (entry->posts) {
+            fold->posts[fold->post_count++].entry = NULL;
+            fold->ended_posts++;
+        }
         if (entry->has_delta)
             find_request(fold, entry);
-    } else if (entry->action == ACTION_OTHER) {
-        fold_take_rare_record(fold, entry, completes ? find_request(fold, entry) : 0);
-    } else {
-        struct fold_entry *site = &fold->entries[top->site];
-        uint64_t marks = take_call_record(fold, entry, index, site, top->site, call->entered);
-        site->calls.tiny += marks % MARK_COMPLETES;
-        call->learnt |= marks - marks % MARK_COMPLETES;
+    } else if (!take_call_record(fold, entry, top->site, call->entered, &call->learnt)) {
+        fold_take_rare_record(fold, entry, find_request(fold, entry));
     }
 }
 
@@ -298,28 +275,27 @@ static void take_untimed_record(struct totals_fold *fold, uint32_t index)
 static bool take_record(struct totals_fold *fold)
 {
     const uint8_t *at = fold->at;
-    uint64_t head = varint_read_padded(&at), ticks = head >> 1;
-    uint32_t index = head & 1 ? 0 : read_entry(fold, head, &at, ACTION_COUNT, ACTION_OTHER);
-    struct fold_entry *entry = &fold->entries[index];
-    bool is_timed = head & 1 || entry->kind < JOURNAL_FIRST_UNTIMED;
-    if (index && is_timed)
-        ticks = varint_read_padded(&at);
-    if ((!index && !(head & 1)) || at > fold->end)
+    bool is_leave = *at & 1;
+    struct fold_entry *entry = is_leave ? NULL : read_entry(fold, &at);
+    bool is_timed = !entry || entry->kind < JOURNAL_FIRST_UNTIMED;
+    uint64_t ticks = is_timed ? varint_read_padded(&at) >> is_leave : 0;
+    if ((!entry && !is_leave) || at > fold->end)
         return false;
     fold->at = at;
     if (!is_timed) {
-        take_untimed_record(fold, index);
+        take_untimed_record(fold, entry);
         return true;
     }
+    unsigned kind = entry ? entry->kind : 0;
     fold_advance(fold, fold->state->time + ticks);
-    if (index && !journal_opens_frame(entry->kind))
+    if (entry && !journal_opens_frame(kind))
         fold_take_other_record(fold, entry);
-    fold_end_attachments(fold, index && entry->kind == JOURNAL_ENTER ? index : 0);
-    if (!index || entry->kind != JOURNAL_FILE_CALL)
+    fold_end_attachments(fold, kind == JOURNAL_ENTER ? entry : NULL);
+    if (kind != JOURNAL_FILE_CALL)
         fold->state->file_call.is_open = false;
-    if (!index)
+    if (!entry)
         fold_leave(fold);
-    else if (journal_opens_frame(entry->kind))
+    else if (journal_opens_frame(kind))
         fold_enter(fold, entry);
     return true;
 }
@@ -346,12 +322,13 @@ static void take_records(struct totals_fold *fold, const uint8_t *end)
 
 static void flush_sums(struct totals_fold *fold)
 {
+    for (size_t i = 0; i < FOLD_FIRST_LITERAL + fold->literals; i++)
+        if (fold->entries[i].count || fold->entries[i].kind == JOURNAL_ENTER)
+            fold_flush_entry(fold, &fold->entries[i]);
     for (size_t i = 0; i < COUNT_OF(fold->segments); i++)
         if (fold->segments[i].key)
             flush_segment(fold, &fold->segments[i]);
-    for (size_t i = 0; i < fold->entry_count; i++)
-        if (fold->entries[i].count || fold->entries[i].kind == JOURNAL_ENTER)
-            fold_flush_entry(fold, &fold->entries[i]);
+    fold_flush_sends(fold);
     for (size_t i = 0; i < FOLD_FIRST_LITERAL; i++)
         fold->entries[i].kind = 0;
 }
@@ -368,7 +345,7 @@ bool totals_fold_until(struct totals_fold *fold, uint32_t offset, struct totals 
     if (fold->is_fresh)
         fold_reach_block(fold);
     fold->is_fresh = false;
-    fold->first_post = state->posted + 1;
+    fold->first_post = fold->thread_bits + state->posted + 1;
     take_records(fold, offset < fold->end - fold->records ? fold->records + offset : fold->end);
     fold_end_transfers(fold);
     fold_keep_open_requests(fold);

@@ -96,7 +96,7 @@ void fold_advance(struct totals_fold *fold, uint64_t time)
         if (time > fold->bin_end)
             fold_cross_bins(fold, state->time, time);
         fold->stretch.mpi += ticks;
-        fold->entries[fold->frames[call].site].calls.ticks += ticks;
+        fold->frames[call].site->calls.ticks += ticks;
     } else if (state->is_paused) {
         pass_unrecorded(fold, time);
     } else {
@@ -106,12 +106,14 @@ void fold_advance(struct totals_fold *fold, uint64_t time)
     state->time = time;
 }
 
-static void set_site(struct totals_fold *fold, uint32_t index, const struct totals_site *site)
+static struct fold_entry *set_site(struct totals_fold *fold, size_t index,
+                                   const struct totals_site *site)
 {
     struct fold_entry *entry = &fold->entries[index];
     *entry = (struct fold_entry){.action = ACTION_ENTER,
                                  .kind = JOURNAL_ENTER,
                                  .fields = {site->function - 1, site->address, site->path}};
+    return entry;
 }
 
 /* Sets up what goes with the state's frame at a depth. */
@@ -139,15 +141,16 @@ void fold_resume_frames(struct totals_fold *fold)
     fold->waiting = fold->usage_mpi = fold->binned_mpi = 0;
     fold->shared = times_now(fold);
     start_bin(fold, state->time);
-    set_site(fold, fold->last_call = FOLD_LAST_CALL, &state->last_call);
+    fold->last_call = set_site(fold, FOLD_LAST_CALL, &state->last_call);
     fold->piece_begin = state->last_left;
     for (size_t depth = 1; depth <= state->depth; depth++) {
         const struct totals_frame *frame = fold_frame_at(fold, depth);
-        start_frame(fold, depth)->site = depth - 1;
+        start_frame(fold, depth);
         if (frame->kind != JOURNAL_ENTER)
             continue;
-        set_site(fold, depth - 1,
-                 &(struct totals_site){frame->fields[0] + 1, frame->fields[1], frame->fields[2]});
+        fold->frames[depth].site = set_site(
+            fold, depth - 1,
+            &(struct totals_site){frame->fields[0] + 1, frame->fields[1], frame->fields[2]});
         fold->piece_begin = frame->entered > state->last_left ? frame->entered : state->last_left;
     }
 }
@@ -218,7 +221,7 @@ void fold_suspend_frames(struct totals_fold *fold)
     for (size_t depth = 1; depth <= state->depth; depth++)
         add_frame(fold, depth, false);
     flush_bin(fold);
-    state->last_call = fold_site_of(fold, fold->last_call);
+    state->last_call = fold_site_of(fold->last_call);
     state->usage.mpi += fold->stretch.mpi - fold->usage_mpi;
 }
 
@@ -232,13 +235,13 @@ static struct fold_frame *push_frame(struct totals_fold *fold, unsigned kind,
     return start_frame(fold, state->depth);
 }
 
-void fold_push_call(struct totals_fold *fold, uint32_t site, uint64_t marks, const uint8_t *records)
+void fold_push_call(struct totals_fold *fold, struct fold_entry *site, uint64_t completed,
+                    const uint8_t *records)
 {
-    struct fold_frame *own = push_frame(fold, JOURNAL_ENTER, fold->entries[site].fields);
+    struct fold_frame *own = push_frame(fold, JOURNAL_ENTER, site->fields);
     own->site = site;
     own->records = records;
-    fold->entries[site].calls.tiny += marks % MARK_COMPLETES;
-    fold_frame_at(fold, fold->state->depth)->learnt = marks - marks % MARK_COMPLETES;
+    fold_frame_at(fold, fold->state->depth)->learnt = completed;
 }
 
 /* What is too deep for a frame is counted, and its time goes to the frame around it. */
@@ -258,19 +261,17 @@ static void enter_deeper(struct totals_fold *fold, const struct fold_entry *entr
 void fold_enter(struct totals_fold *fold, struct fold_entry *entry)
 {
     struct totals_state *state = fold->state;
-    uint32_t site = entry - fold->entries;
     bool is_call = entry->kind == JOURNAL_ENTER;
     if (is_call) {
-        entry->count++;
-        fold_add_segment(fold, fold->last_call, site, 1, state->last_ticks);
-        fold->last_call = site;
+        fold_begin_call(fold, entry, fold->last_call, state->last_ticks);
+        fold->last_call = entry;
         fold->piece_begin = state->time;
         state->last_ticks = 0;
     }
     if (state->depth >= TOTALS_MAX_DEPTH - (is_call ? 0 : KEPT_FOR_CALLS)) {
         enter_deeper(fold, entry);
     } else if (is_call) {
-        fold_push_call(fold, site, 0, fold->at);
+        fold_push_call(fold, entry, 0, fold->at);
     } else {
         struct totals_frame *outer = state->depth ? fold_frame_at(fold, state->depth) : NULL;
         if (entry->kind == JOURNAL_TEAM_BEGIN && outer && outer->kind == JOURNAL_FORK)
@@ -284,11 +285,11 @@ static void leave_call(struct totals_fold *fold, const struct totals_frame *fram
 {
     struct totals_state *state = fold->state;
     const struct fold_frame *own = fold_top(fold);
-    struct fold_entry *site = &fold->entries[own->site];
+    struct fold_entry *site = own->site;
     uint64_t ticks = state->time - frame->entered;
     fold_end_transfers(fold);
     fold_end_call(site, ticks, state->time, frame->learnt);
-    if (frame->learnt / MARK_COMMUNICATES == MARK_WAITS_FOR_IO / MARK_COMMUNICATES)
+    if (frame->learnt == (COMPLETED_ANY | COMPLETED_EARLIER_IO))
         site->calls.io_wait += ticks;
     fold->last_call = own[-1].call ? fold->frames[own[-1].call].site : own->site;
     fold->piece_begin = state->last_left = state->time;

@@ -50,9 +50,8 @@ static enum fold_action action_of(const struct fold_entry *entry)
     case JOURNAL_ISEND_DONE:
     case JOURNAL_ICOLLECTIVE_DONE:
     case JOURNAL_RMA_DONE:
-        return ACTION_COMPLETE;
     case JOURNAL_IRECV_DONE:
-        return ACTION_COMPLETE_RECEIVE;
+        return ACTION_COMPLETE;
     case JOURNAL_POLLS:
         return ACTION_POLLS;
     case JOURNAL_FAILED:
@@ -75,17 +74,18 @@ void fold_prepare_entry(struct fold_entry *entry)
     unsigned kind = entry->kind;
     entry->action = action_of(entry);
     entry->posts = journal_record_posts(kind, entry->fields);
+    entry->count = 0;
+    entry->site = NULL;
+    entry->bytes = bytes_of(kind, entry->fields);
+    entry->tiny = is_message(kind) && entry->bytes < TOTALS_TINY_BELOW;
     if (kind == JOURNAL_ENTER) {
         memset(&entry->calls, 0, sizeof entry->calls);
         return;
     }
-    entry->each.bytes = bytes_of(kind, entry->fields);
     entry->each.step =
         kind == JOURNAL_POLLS ? fold_excess(entry->fields[0], 1) : zigzag_decode(entry->fields[0]);
-    if (entry->action == ACTION_COMPLETE || entry->action == ACTION_COMPLETE_RECEIVE)
-        entry->each.marks = MARK_COMPLETES + (kind == JOURNAL_RMA_DONE ? 0 : MARK_COMMUNICATES);
-    else
-        entry->each.marks = is_message(kind) && entry->each.bytes < TOTALS_TINY_BELOW;
+    entry->each.completes =
+        COMPLETED_ANY | (kind == JOURNAL_RMA_DONE ? 0 : COMPLETED_COMMUNICATION);
 }
 
 /* Sets the first two fields of a key. */
@@ -101,14 +101,61 @@ static void describe_peer(const struct totals_hooks *hooks, enum journal_kind de
     key[1] = (rank == JOURNAL_ANY ? peer : rank) + 1;
 }
 
-static void add_sends(struct totals *totals, const struct totals_hooks *hooks,
-                      const uint64_t *fields, uint64_t count, bool is_cancelled)
+/* `fields` start with the communicator and the peer. */
+static void add_to_peer(struct totals *totals, const struct totals_hooks *hooks,
+                        const uint64_t *fields, struct fold_sends sends, bool is_cancelled)
 {
-    const uint64_t values[] = {count, count * fields[3]};
     uint64_t key[3] = {[2] = is_cancelled};
     describe_peer(hooks, JOURNAL_COMM, fields, key);
-    fold_add(totals, TOTALS_PEER, key, values);
-    fold_add(totals, TOTALS_SIZE, FOLD_LIST(totals_bits_of(fields[3]) + 1, is_cancelled), values);
+    fold_add(totals, TOTALS_PEER, key, FOLD_LIST(sends.count, sends.bytes));
+}
+
+static void add_to_size(struct totals *totals, unsigned class, struct fold_sends sends,
+                        bool is_cancelled)
+{
+    fold_add(totals, TOTALS_SIZE, FOLD_LIST(class + 1, is_cancelled),
+             FOLD_LIST(sends.count, sends.bytes));
+}
+
+static void add_send(struct totals *totals, const struct totals_hooks *hooks,
+                     const uint64_t *fields, bool is_cancelled)
+{
+    const struct fold_sends send = {1, fields[3]};
+    add_to_peer(totals, hooks, fields, send, is_cancelled);
+    add_to_size(totals, totals_bits_of(send.bytes), send, is_cancelled);
+}
+
+static void flush_peer(struct totals_fold *fold, struct fold_peer *peer)
+{
+    if (peer->sends.count)
+        add_to_peer(fold->totals, &fold->hooks, FOLD_LIST(peer->comm, peer->peer), peer->sends,
+                    false);
+    peer->sends = (struct fold_sends){0};
+}
+
+/* Where sizes or tags never repeat, each send is a literal. This spares it the table. */
+static void gather_sends(struct totals_fold *fold, const uint64_t *fields, uint64_t count)
+{
+    struct fold_peer *peer = &fold->peers[(fields[0] * 11 + fields[1]) % FOLD_PEERS];
+    if (peer->comm != fields[0] || peer->peer != fields[1]) {
+        flush_peer(fold, peer);
+        peer->comm = fields[0];
+        peer->peer = fields[1];
+    }
+    struct fold_sends *size = &fold->sizes[totals_bits_of(fields[3])];
+    *size = (struct fold_sends){size->count + count, size->bytes + count * fields[3]};
+    peer->sends.count += count;
+    peer->sends.bytes += count * fields[3];
+}
+
+void fold_flush_sends(struct totals_fold *fold)
+{
+    for (size_t i = 0; i < FOLD_PEERS; i++)
+        flush_peer(fold, &fold->peers[i]);
+    for (size_t i = 0; i < COUNT_OF(fold->sizes); i++)
+        if (fold->sizes[i].count)
+            add_to_size(fold->totals, i, fold->sizes[i], false);
+    memset(fold->sizes, 0, sizeof fold->sizes);
 }
 
 static void add_handles(struct totals *totals, const struct totals_site *site,
@@ -118,14 +165,12 @@ static void add_handles(struct totals *totals, const struct totals_site *site,
              FOLD_LIST(site->function, site->address, site->path, definition, is_freed), &count);
 }
 
-/* All that records add, except to the row of their call. */
+/* All that records other than sends add, except to the row of their call. */
 static void add_operations(struct totals *totals, const struct totals_hooks *hooks,
                            const struct totals_site *site, unsigned kind, const uint64_t *fields,
                            uint64_t count)
 {
-    if (kind == JOURNAL_SEND || kind == JOURNAL_ISEND) {
-        add_sends(totals, hooks, fields, count, false);
-    } else if (kind == JOURNAL_COLLECTIVE || kind == JOURNAL_ICOLLECTIVE) {
+    if (kind == JOURNAL_COLLECTIVE || kind == JOURNAL_ICOLLECTIVE) {
         fold_add(totals, TOTALS_COLLECTIVE,
                  FOLD_LIST(site->function, fields[0] + 1, (uint32_t)(fields[1] + 1)),
                  FOLD_LIST(count, count * fields[3], count * fields[4]));
@@ -159,34 +204,35 @@ static void add_to_site(struct totals *totals, const struct totals_site *site, u
 void totals_add_operation(struct totals *totals, const struct totals_site *site, unsigned kind,
                           const uint64_t *fields, bool is_cancelled)
 {
-    if (is_cancelled)
-        add_sends(totals, NULL, fields, 1, true);
+    if (kind == JOURNAL_SEND || kind == JOURNAL_ISEND)
+        add_send(totals, NULL, fields, is_cancelled);
     else
         add_operations(totals, NULL, site, kind, fields, 1);
     add_to_site(totals, site, bytes_of(kind, fields), is_message(kind), is_cancelled ? -1 : 1);
 }
 
-static void count_records(struct totals_fold *fold, uint32_t site, unsigned kind,
+/* `site` may be NULL for the kinds that are not counted by site. */
+static void count_records(struct totals_fold *fold, const struct fold_entry *site, unsigned kind,
                           const uint64_t *fields, uint64_t count)
 {
     if (!fold->totals)
         return;
-    const struct totals_site place = fold_site_of(fold, site);
-    add_operations(fold->totals, &fold->hooks, &place, kind, fields, count);
+    if (kind == JOURNAL_SEND || kind == JOURNAL_ISEND) {
+        gather_sends(fold, fields, count);
+    } else if (site || (kind >= JOURNAL_RMA_PUT && kind <= JOURNAL_RMA_ATOMIC)) {
+        const struct totals_site place = site ? fold_site_of(site) : (struct totals_site){0};
+        add_operations(fold->totals, &fold->hooks, &place, kind, fields, count);
+    }
     if (fold->hooks.count)
         fold->hooks.count(fold->hooks.context, kind, fields, count);
 }
 
 static void flush_calls(struct totals_fold *fold, struct fold_entry *entry)
 {
-    const uint64_t values[] = {entry->count + entry->calls.polls,
-                               entry->calls.ticks,
-                               entry->calls.bytes,
-                               entry->calls.tiny,
-                               entry->calls.completing,
-                               entry->calls.io_wait,
-                               entry->calls.longest,
-                               entry->calls.longest_end};
+    fold_change_last_call(fold, entry, NULL);
+    const uint64_t values[] = {entry->calls.others,  entry->calls.ticks,      entry->bytes,
+                               entry->tiny,          entry->calls.completing, entry->calls.io_wait,
+                               entry->calls.longest, entry->calls.longest_end};
     uint64_t any = 0;
     for (size_t i = 0; i < COUNT_OF(values); i++)
         any |= values[i];
@@ -194,6 +240,7 @@ static void flush_calls(struct totals_fold *fold, struct fold_entry *entry)
         fold_add(fold->totals, TOTALS_CALLS,
                  FOLD_LIST(entry->fields[0] + 1, entry->fields[1], entry->fields[2]), values);
     fold->stretch.calls += values[0];
+    entry->bytes = entry->tiny = 0;
     memset(&entry->calls, 0, sizeof entry->calls);
 }
 
@@ -209,10 +256,10 @@ void fold_flush_entry(struct totals_fold *fold, struct fold_entry *entry)
 static struct totals_request request_of_post(const struct totals_fold *fold, size_t index)
 {
     const struct fold_post *post = &fold->posts[index];
-    const struct fold_entry *entry = &fold->entries[post->entry];
-    struct totals_request request = {.number = fold->first_post + index,
+    const struct fold_entry *entry = post->entry;
+    struct totals_request request = {.number = fold->first_post - fold->thread_bits + index,
                                      .posted = post->time,
-                                     .site = fold_site_of(fold, post->site),
+                                     .site = fold_site_of(post->site),
                                      .kind = entry->kind};
     memcpy(request.fields, entry->fields, sizeof request.fields);
     return request;
@@ -222,17 +269,16 @@ static struct totals_request request_of_post(const struct totals_fold *fold, siz
 static bool take_request(struct totals_fold *fold, uint64_t request, struct totals_request *taken)
 {
     struct totals_state *state = fold->state;
-    uint64_t number = request - fold->thread_bits;
-    if (number >= fold->first_post) {
-        size_t index = number - fold->first_post;
-        if (number > state->posted || !fold->posts[index].entry)
+    uint64_t index = request - fold->first_post;
+    if (index < fold->post_count) {
+        if (!fold->posts[index].entry)
             return false;
         *taken = request_of_post(fold, index);
-        fold->posts[index].entry = 0;
-        fold->open_posts--;
+        fold->posts[index].entry = NULL;
+        fold->ended_posts++;
         return true;
     }
-    const struct totals_request *found = totals_state_find(state, number);
+    const struct totals_request *found = totals_state_find(state, request - fold->thread_bits);
     if (!found)
         return false;
     *taken = *found;
@@ -293,7 +339,7 @@ static void complete_transfer(struct totals_fold *fold, const uint64_t *fields,
 {
     struct totals_frame *call = fold_frame_at(fold, fold->state->depth);
     if (request->posted < call->entered)
-        call->learnt |= MARK_WAITS_FOR_IO;
+        call->learnt |= COMPLETED_EARLIER_IO;
     add_transfer(fold, (struct fold_transfer){
                            totals_transfer_of(JOURNAL_IO_DONE, fields, &request->site, request),
                            request->posted});
@@ -301,17 +347,17 @@ static void complete_transfer(struct totals_fold *fold, const uint64_t *fields,
 
 /* Of a request that is not known, the call that ends it stands for the one that posted it. */
 void fold_end_request(struct totals_fold *fold, const struct fold_entry *entry, uint64_t request,
-                      uint32_t site)
+                      struct fold_entry *site)
 {
     unsigned kind = entry->kind;
-    struct totals_request taken = {.posted = fold->state->time, .site = fold_site_of(fold, site)};
+    struct totals_request taken = {.posted = fold->state->time, .site = fold_site_of(site)};
     bool is_known = take_request(fold, request, &taken);
     if (kind == JOURNAL_IRECV_DONE) {
-        add_to_site(fold->totals, &taken.site, entry->each.bytes, true, 1);
+        add_to_site(fold->totals, &taken.site, entry->bytes, true, 1);
     } else if (kind == JOURNAL_IO_DONE) {
         complete_transfer(fold, entry->fields, &taken);
     } else if (kind == JOURNAL_CANCELLED && taken.kind == JOURNAL_ISEND && fold->totals) {
-        add_sends(fold->totals, &fold->hooks, taken.fields, 1, true);
+        add_send(fold->totals, &fold->hooks, taken.fields, true);
         add_to_site(fold->totals, &taken.site, taken.fields[3], true, -1);
     }
     if (fold->hooks.end_request &&
@@ -333,13 +379,13 @@ static void undo_record(struct totals_fold *fold, struct fold_entry *entry, uint
                         const void *argument)
 {
     (void)argument;
-    struct fold_entry *site = &fold->entries[fold_top(fold)->site];
+    struct fold_entry *site = fold_top(fold)->site;
     if (entry->posts)
-        take_request(fold, fold->thread_bits | request, &(struct totals_request){0});
+        take_request(fold, request, &(struct totals_request){0});
     if (entry->kind < JOURNAL_SEND || entry->kind >= JOURNAL_FAILED || !uncount(fold, entry))
         return;
-    site->calls.bytes -= entry->each.bytes;
-    site->calls.tiny -= entry->each.marks;
+    site->bytes -= entry->bytes;
+    site->tiny -= entry->tiny;
 }
 
 static void undo_call(struct totals_fold *fold)
@@ -367,7 +413,7 @@ static void move_collective(struct totals_fold *fold, struct fold_entry *entry, 
 void fold_take_rare_record(struct totals_fold *fold, struct fold_entry *entry, uint64_t request)
 {
     struct totals_frame *call = fold_frame_at(fold, fold->state->depth);
-    uint32_t site = fold_top(fold)->site;
+    struct fold_entry *site = fold_top(fold)->site;
     unsigned kind = entry->kind;
     if (kind == JOURNAL_FAILED) {
         undo_call(fold);
@@ -380,10 +426,10 @@ void fold_take_rare_record(struct totals_fold *fold, struct fold_entry *entry, u
     }
     if (kind == JOURNAL_CANCELLED || kind == JOURNAL_ABANDONED || kind == JOURNAL_IO_DONE) {
         if (kind != JOURNAL_ABANDONED || entry->fields[1] != JOURNAL_ABANDONED_FREED)
-            call->learnt |= MARK_COMPLETES;
+            call->learnt |= COMPLETED_ANY;
         fold_end_request(fold, entry, request, site);
     } else {
-        const struct totals_site place = fold_site_of(fold, site);
+        const struct totals_site place = fold_site_of(site);
         add_transfer(fold,
                      (struct fold_transfer){totals_transfer_of(kind, entry->fields, &place, NULL),
                                             call->entered});
@@ -402,14 +448,15 @@ void fold_keep_open_requests(struct totals_fold *fold)
         state->request_count = kept;
     }
     /* Those that are still open are mostly the last. */
-    size_t end = state->posted + 1 - fold->first_post, index = end;
-    for (size_t left = fold->open_posts; left;)
-        left -= fold->posts[--index].entry != 0;
+    size_t end = fold->post_count, index = end;
+    for (size_t left = end - fold->ended_posts; left;)
+        left -= fold->posts[--index].entry != NULL;
     for (; index < end; index++) {
         if (fold->posts[index].entry && state->request_count == TOTALS_MAX_REQUESTS)
             state->forgotten_requests++;
         else if (fold->posts[index].entry)
             state->requests[state->request_count++] = request_of_post(fold, index);
     }
-    fold->open_posts = fold->ended_requests = 0;
+    state->posted += end;
+    fold->post_count = fold->ended_posts = fold->ended_requests = 0;
 }

@@ -49,8 +49,8 @@ static void take_reading(struct totals_fold *fold, uint64_t set, struct span lis
     state->reading.count = index;
 }
 
-/* `site` is the call that the reading begins, or 0. */
-static void add_usage(struct totals_fold *fold, uint32_t site)
+/* `site` is the call that the reading begins, or NULL. */
+static void add_usage(struct totals_fold *fold, struct fold_entry *site)
 {
     const struct totals_state *state = fold->state;
     uint64_t values[TOTALS_MAX_VALUES], key[7] = {[6] = TOTALS_USAGE_MIXED};
@@ -60,8 +60,8 @@ static void add_usage(struct totals_fold *fold, uint32_t site)
     values[JOURNAL_USAGE_FIELDS + 1] = state->usage.mpi + fold->stretch.mpi - fold->usage_mpi;
     size_t call = fold_top(fold)->call;
     if ((call || site) && state->time - fold->piece_begin >= ticks / 8 * NEARLY_ALL) {
-        const struct totals_site from = fold_site_of(fold, fold->last_call);
-        const struct totals_site to = fold_site_of(fold, call ? fold->frames[call].site : site);
+        const struct totals_site from = fold_site_of(fold->last_call);
+        const struct totals_site to = fold_site_of(call ? fold->frames[call].site : site);
         if (!call)
             memcpy(key, &from, sizeof from);
         memcpy(key + 3, &to, sizeof to);
@@ -70,7 +70,7 @@ static void add_usage(struct totals_fold *fold, uint32_t site)
     fold_add(fold->totals, TOTALS_USAGE, key, values);
 }
 
-void fold_end_attachments(struct totals_fold *fold, uint32_t site)
+void fold_end_attachments(struct totals_fold *fold, struct fold_entry *site)
 {
     struct totals_state *state = fold->state;
     state->caller_count = 0;

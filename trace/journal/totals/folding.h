@@ -17,44 +17,46 @@ enum {
     FOLD_FIRST_LITERAL,
     FOLD_ENTRIES = FOLD_FIRST_LITERAL + JOURNAL_SLOT_SIZE / 3,
     FOLD_SEGMENT_BITS = 10,
+    FOLD_PEERS = 64,
     FOLD_MOST_TRANSFERS = 256,
 };
 
-/* What the fast path does with a record in a call. Each of the first four counts it. */
+/* What is done with a record in a call. The fast path takes those up to ACTION_POLLS. */
 enum fold_action {
     ACTION_COUNT,
     ACTION_COUNT_BY_SITE,
     ACTION_COMPLETE,
-    ACTION_COMPLETE_RECEIVE,
     ACTION_POLLS,
     ACTION_ENTER,
     ACTION_OTHER,
 };
 
-/* Counts of a call's records, each in 20 bits of one number. */
-#define MARK_TINY UINT64_C(1)
-#define MARK_COMPLETES (UINT64_C(1) << 20)
-#define MARK_COMMUNICATES (UINT64_C(1) << 40) /* it completes a message or a collective */
-#define MARK_WAITS_FOR_IO (UINT64_C(1) << 63)
+/* What a call has completed. */
+enum { COMPLETED_ANY = 1, COMPLETED_COMMUNICATION = 2, COMPLETED_EARLIER_IO = 4 };
 
 /* A literal, and the sums of its records. */
 struct fold_entry {
     uint8_t action, kind;
     bool posts, has_delta;
-    uint16_t site;       /* the entry of the calls in which it was counted, if that matters */
-    uint16_t begin, end; /* where it is in the records, without its ticks */
-    uint16_t data_size;
     uint32_t count;
+    /* The site of the calls that are in `count`, if it matters; of an ENTER, the one before them.
+     */
+    struct fold_entry *site;
+    /* What each record adds to the call that posts it; of an ENTER, the sums of those. */
+    uint64_t bytes, tiny;
     union {
-        /* What one record adds to its call, or for a receive to the one that posted it. */
         struct {
-            uint64_t bytes, marks, step;
+            uint64_t step;      /* of a NEXT record; of a POLLS, the further calls */
+            uint64_t completes; /* COMPLETED flags */
         } each;
-        /* Of an ENTER. */
         struct {
-            uint64_t polls, ticks, bytes, tiny, completing, io_wait, longest, longest_end;
+            uint64_t before; /* the ticks of the segments that are in `count` */
+            uint64_t ticks, completing, longest, longest_end, io_wait;
+            uint64_t others; /* the calls that are not in `count` */
         } calls;
     };
+    uint16_t begin, end; /* where it is in the records, without its ticks */
+    uint16_t data_size;
     uint64_t fields[JOURNAL_MAX_FIELDS];
 };
 
@@ -65,8 +67,18 @@ struct fold_segment {
 };
 
 struct fold_post {
+    const struct fold_entry *entry; /* NULL once it has ended */
+    struct fold_entry *site;
     uint64_t time;
-    uint16_t entry, site; /* the first is zero once it has ended */
+};
+
+struct fold_sends {
+    uint64_t count, bytes;
+};
+
+struct fold_peer {
+    uint64_t comm, peer;
+    struct fold_sends sends;
 };
 
 /* An operation of MPI-IO, which ends with the call that is open. */
@@ -83,8 +95,8 @@ struct fold_times {
 /* What goes with a frame of the state's during one totals_fold_until(). */
 struct fold_frame {
     struct fold_times since, self;
-    const uint8_t *records; /* of a call: where its own begin */
-    uint16_t site;          /* of a call: its entry */
+    const uint8_t *records;  /* of a call: where its own begin */
+    struct fold_entry *site; /* of a call */
     /* The innermost of each at this depth or outside, as depths from 1. Zero is none. */
     uint16_t call, region, construct;
     bool is_new, is_recursive;
@@ -98,23 +110,25 @@ struct totals_fold {
 
     const struct journal_block *block;
     const uint8_t *records, *at, *end;
-    uint32_t entry_count;
+    size_t literals;          /* how many of the block's have been passed */
     bool is_fresh, is_broken; /* nothing of the block has been read; or nothing more can be */
     uint64_t thread_bits;
-    uint64_t completed[2]; /* as in a journal_position */
+    uint64_t completed[2]; /* the requests of the last NEXT records, by their kind % 2 */
 
-    uint32_t last_call;       /* an entry */
+    struct fold_entry *last_call;
     uint64_t waiting;         /* with `stretch`, it gives the fold_times */
     struct fold_times shared; /* up to these, frames have been given their `self` */
     uint64_t usage_mpi;       /* stretch.mpi when the state's usage.mpi was right */
     uint64_t piece_begin;     /* of the present call, or of the segment */
     uint64_t bin_end, binned_mpi;
-    uint64_t first_post; /* the number of posts[0] */
-    uint32_t open_posts, ended_requests, transfer_count;
+    uint64_t first_post; /* the request of posts[0], with its thread */
+    size_t post_count, ended_posts, ended_requests, transfer_count;
 
     struct fold_frame frames[TOTALS_MAX_DEPTH + 1]; /* by depth from 1 */
     struct fold_transfer transfers[FOLD_MOST_TRANSFERS];
     struct fold_segment segments[1 << FOLD_SEGMENT_BITS];
+    struct fold_peer peers[FOLD_PEERS];
+    struct fold_sends sizes[65]; /* by class */
     struct fold_entry entries[FOLD_ENTRIES];
     struct fold_post posts[JOURNAL_SLOT_SIZE];
 };
@@ -134,9 +148,9 @@ static inline uint64_t fold_excess(uint64_t more, uint64_t less)
     return more > less ? more - less : 0;
 }
 
-static inline struct totals_site fold_site_of(const struct totals_fold *fold, uint32_t entry)
+static inline struct totals_site fold_site_of(const struct fold_entry *entry)
 {
-    const uint64_t *fields = fold->entries[entry].fields;
+    const uint64_t *fields = entry->fields;
     return (struct totals_site){fields[0] + 1, fields[1], fields[2]};
 }
 
@@ -158,10 +172,10 @@ static inline struct span fold_data_of(const struct totals_fold *fold,
 
 /* Counts a call that the fast path or fold_leave() has seen to its end. */
 static inline void fold_end_call(struct fold_entry *site, uint64_t ticks, uint64_t end,
-                                 uint64_t marks)
+                                 uint64_t completed)
 {
-    site->calls.tiny += marks % MARK_COMPLETES;
-    site->calls.completing += marks >= MARK_COMPLETES ? ticks : 0;
+    if (completed)
+        site->calls.completing += ticks;
     if (__builtin_expect(ticks > site->calls.longest, 0)) {
         site->calls.longest = ticks;
         site->calls.longest_end = end;
@@ -170,13 +184,23 @@ static inline void fold_end_call(struct fold_entry *site, uint64_t ticks, uint64
 
 /* fold.c */
 
-/* Calls `visit` with the open call's own records so far, and the number of a request they post. */
+/* Calls `visit` with the open call's own records so far, and the request that they post if any. */
 typedef void fold_visitor(struct totals_fold *fold, struct fold_entry *entry, uint64_t request,
                           const void *argument);
 void fold_revisit_call(struct totals_fold *fold, fold_visitor *visit, const void *argument);
 
-void fold_add_segment(struct totals_fold *fold, uint32_t from, uint32_t to, uint64_t count,
-                      uint64_t ticks);
+/* Moves the calls in a site's `count` to its others, and their segments to the fold's table. */
+void fold_change_last_call(struct totals_fold *fold, struct fold_entry *site,
+                           struct fold_entry *last);
+
+static inline void fold_begin_call(struct totals_fold *fold, struct fold_entry *site,
+                                   struct fold_entry *last, uint64_t ticks_before)
+{
+    if (__builtin_expect(site->site != last, 0))
+        fold_change_last_call(fold, site, last);
+    site->count++;
+    site->calls.before += ticks_before;
+}
 
 /* fold_frames.c */
 
@@ -195,7 +219,7 @@ void fold_enter(struct totals_fold *fold, struct fold_entry *entry);
 void fold_leave(struct totals_fold *fold);
 
 /* For a call that has been counted, and that the fast path cannot finish. */
-void fold_push_call(struct totals_fold *fold, uint32_t site, uint64_t marks,
+void fold_push_call(struct totals_fold *fold, struct fold_entry *site, uint64_t completed,
                     const uint8_t *records);
 
 /* Whether time outside calls is plain computation now. */
@@ -214,10 +238,13 @@ void fold_flush_entry(struct totals_fold *fold, struct fold_entry *entry);
 /* Ends a request that was not posted during this totals_fold_until(), or needs more than a count.
  */
 void fold_end_request(struct totals_fold *fold, const struct fold_entry *entry, uint64_t request,
-                      uint32_t site);
+                      struct fold_entry *site);
 
 /* An opening or closing record of ACTION_OTHER, in the innermost call. */
 void fold_take_rare_record(struct totals_fold *fold, struct fold_entry *entry, uint64_t request);
+
+/* Adds the `peers` and `sizes` to the totals, and zeroes them. */
+void fold_flush_sends(struct totals_fold *fold);
 
 void fold_end_transfers(struct totals_fold *fold);
 void fold_keep_open_requests(struct totals_fold *fold);
@@ -228,6 +255,6 @@ void fold_keep_open_requests(struct totals_fold *fold);
 void fold_take_other_record(struct totals_fold *fold, const struct fold_entry *entry);
 
 /* For each timed record and LEAVE, once advanced to. `site` is its entry if it is an ENTER. */
-void fold_end_attachments(struct totals_fold *fold, uint32_t site);
+void fold_end_attachments(struct totals_fold *fold, struct fold_entry *site);
 
 #endif
