@@ -97,14 +97,14 @@ static inline void sort_step(struct step_sorter *sorter, uint32_t call, struct s
         sorter->starts[call + 1]++;
 }
 
-static void list_steps(const struct study *study, uint32_t number, bool awaits,
-                       struct step_sorter *sorter)
+ALWAYS_INLINE void list_steps(const struct study *study, uint32_t number, bool awaits,
+                              struct step_sorter *sorter)
 {
     const struct rank *rank = model_rank(study->model, number);
     for (enum step_source source = FROM_MESSAGE; source <= FROM_EPOCH; source++) {
         const struct traffic *traffic = source == FROM_MESSAGE ? &rank->messages : &rank->epochs;
-        for (uint32_t i = 0; i < traffic->ends.count; i++) {
-            const struct message_end *end = &traffic->ends.items[i];
+        const struct message_end *end = traffic->ends.items;
+        for (uint32_t i = 0, count = traffic->ends.count; i < count; i++, end++) {
             if (awaits ? end->awaits : end->awaited)
                 sort_step(sorter, awaits ? end->done : end->post, (struct step){i, source, awaits});
         }
