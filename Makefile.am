@@ -64,6 +64,3 @@ include pmpi/mpi/mpi.am
 include pmpi/job/job.am
 include pmpi/backend/backend.am
 include tests/tests.am
-if HAVE_MPI
-tests_bench_unwinders_LDADD += libbudget.a libtotals.a libguest.a libbase.a
-endif

@@ -8,7 +8,7 @@
 #include "pmpi/budget/thin.h"
 #include "trace/base/order.h"
 
-enum { SMALLEST_SLOT = 8192, BLOCKS_IN_BUDGET = 32 };
+enum { SMALLEST_SLOT = 8192, BLOCKS_IN_BUDGET = 32, MOST_ERASED = 8 << 20 };
 
 static uint64_t budget;
 static uint64_t credit; /* the bytes that were appended since the last sweep */
@@ -158,6 +158,17 @@ static void sweep_to_end(struct ledger *ledger)
         continue;
 }
 
+/* Zeros take no room in a pack. For all of a large journal that would take too long. */
+static void erase_stale_bytes(void)
+{
+    uint64_t left = MOST_ERASED;
+    for (uint64_t offset = 0, size; (size = space_next_stale(&offset)) && size <= left;
+         offset += size) {
+        catalog.host->erase(offset, size);
+        left -= size;
+    }
+}
+
 int budget_finish(void)
 {
     catch_up();
@@ -168,5 +179,7 @@ int budget_finish(void)
             sweep_to_end(ledger);
         catalog_write_manifest(ledger); /* by which a reader misses a last block that is damaged */
     }
+    if (!catalog.error)
+        erase_stale_bytes();
     return catalog.error;
 }

@@ -24,6 +24,7 @@ enum {
 struct budget_host {
     int (*write)(uint64_t offset, const struct journal_block *head, const void *records);
     int (*read)(uint64_t offset, struct journal_block *head, void *records, uint32_t size);
+    void (*erase)(uint64_t offset, uint64_t size);
     /* Copies each block that is being filled into `copy`, and calls `visit`. May fail. */
     bool (*each_slot)(struct journal_block *copy, void (*visit)(void));
 };

@@ -13,7 +13,7 @@ static struct free_range {
     uint64_t offset, size;
 } * ranges;
 static size_t count, capacity;
-static uint64_t total;
+static uint64_t total, taken_end;
 
 static bool make_room(void)
 {
@@ -72,9 +72,19 @@ bool space_take(uint64_t size, uint64_t *offset)
     ranges[best].offset += size;
     ranges[best].size -= size;
     total -= size;
+    taken_end = later(taken_end, *offset + size);
     if (!ranges[best].size)
         remove_range(best);
     return true;
+}
+
+uint64_t space_next_stale(uint64_t *offset)
+{
+    size_t index = lower_bound(offset, ranges, count, sizeof *ranges, compare_offset);
+    if (index == count)
+        return 0;
+    *offset = ranges[index].offset;
+    return overlap(*offset, *offset + ranges[index].size, 0, taken_end);
 }
 
 uint64_t space_total(void)

@@ -7,6 +7,7 @@
 #include "pmpi/record/bounded.h"
 #include "pmpi/record/live.h"
 #include "pmpi/record/stream.h"
+#include "trace/base/order.h"
 
 static struct rank_file blocks = {.opened.descriptor = -1};
 static atomic_int stop_cause;
@@ -40,12 +41,22 @@ static int read_block(uint64_t offset, struct journal_block *head, void *records
                                                                                          : EIO;
 }
 
+static void erase(uint64_t offset, uint64_t size)
+{
+    static char zeros[JOURNAL_SLOT_SIZE];
+    for (uint64_t done = 0; done < size; done += sizeof zeros)
+        if (rank_file_write(&blocks, offset + done,
+                            (struct iovec){zeros, earlier(size - done, sizeof zeros)},
+                            (struct iovec){0}))
+            break;
+}
+
 static void cut_file(uint64_t size)
 {
     rank_file_resize(&blocks, size);
 }
 
-static const struct budget_host host = {write_block, read_block, streams_copy_each_block};
+static const struct budget_host host = {write_block, read_block, erase, streams_copy_each_block};
 
 int journal_create(const struct rank_place *place, struct journal_header *header)
 {

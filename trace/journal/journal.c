@@ -1,10 +1,12 @@
 #include "trace/journal/journal.h"
 
 #include <string.h>
+#include <time.h>
 #include <zlib.h>
 
 #include "trace/base/order.h"
 #include "trace/journal/manifest.h"
+#include "trace/journal/snapshot.h"
 
 enum { HEAD_SIZE = sizeof(struct journal_block), ANY_KIND = 0 };
 
@@ -13,6 +15,9 @@ enum { HIGHEST_LIKELY_VERSION = 255 };
 
 /* What is taken back is the begins of tiny constructs within each other, at a few bytes each. */
 enum { TAIL_SIZE = 2048 };
+
+/* For a journal that changes faster than it can be read. */
+enum { FEWEST_ATTEMPTS = 4, PATIENCE_SECONDS = 5 };
 
 /* Bytes between intact blocks, with what looks like their header. */
 struct damaged_range {
@@ -25,7 +30,8 @@ struct block_scan {
     struct map stream_numbers;
     ARRAY(struct damaged_range) damage;
     uint8_t *buffer;
-    uint64_t scanned; /* the end of the last intact block */
+    struct map *checked; /* the checksums that an earlier scan found right, by offset; or NULL */
+    uint64_t scanned;    /* the end of the last intact block */
 };
 
 bool journal_parse_name(const char *name, const char *suffix, uint32_t *rank)
@@ -272,12 +278,27 @@ static trace_status note_damage(struct block_scan *scan, uint64_t end)
     return array_push(&scan->damage, damage);
 }
 
+/* Space is reused from its start, so a block whose header is as it was is almost surely whole. */
+static trace_status find_block_again(struct block_scan *scan, uint64_t *offset, bool *found)
+{
+    const struct journal_block *head = (const void *)scan->buffer;
+    uint64_t checksum = scan->checked ? map_get(scan->checked, *offset) : MAP_ABSENT;
+    *found =
+        checksum != MAP_ABSENT &&
+        journal_file_read(&scan->journal->file, scan->buffer, HEAD_SIZE, *offset) == HEAD_SIZE &&
+        head_is_plausible(head) && head->checksum == checksum;
+    if (*found)
+        return TRACE_OK;
+    TRACE_TRY(find_block(scan->journal, scan->buffer, offset, found));
+    return *found && scan->checked ? map_put(scan->checked, *offset, head->checksum) : TRACE_OK;
+}
+
 /* Lists the blocks that have been appended since the last scan. */
 static trace_status scan_journal(struct block_scan *scan, uint32_t kind)
 {
     for (bool found;;) {
         uint64_t offset = scan->scanned;
-        TRACE_TRY(find_block(scan->journal, scan->buffer, &offset, &found));
+        TRACE_TRY(find_block_again(scan, &offset, &found));
         if (!found) {
             scan->journal->size = offset;
             return TRACE_OK;
@@ -461,10 +482,17 @@ static trace_status scan_files(struct block_scan *scan)
     return scan->damage.count ? add_cut_block(scan) : TRACE_OK;
 }
 
-trace_status journal_scan(const char *folder, uint32_t rank, struct journal *journal)
+static trace_status fail_by_change(const struct journal *journal)
+{
+    return trace_fail("the journal of rank %u changed while it was read: try again", journal->rank);
+}
+
+static trace_status scan_once(const char *folder, uint32_t rank, struct journal *journal,
+                              struct map *checked)
 {
     trace_status status = read_header(folder, rank, journal);
-    struct block_scan scan = {.journal = journal, .scanned = sizeof journal->header};
+    struct block_scan scan = {
+        .journal = journal, .checked = checked, .scanned = sizeof journal->header};
     if (status == TRACE_OK && (journal->state == JOURNAL_VALID || journal->has_damaged_header)) {
         journal->lock = journal_file_lock(&journal->file);
         scan.buffer = malloc(JOURNAL_MAX_BLOCK_SIZE);
@@ -494,6 +522,55 @@ trace_status journal_scan(const char *folder, uint32_t rank, struct journal *jou
     return status;
 }
 
+static uint64_t count_losses(const struct journal *journal)
+{
+    uint64_t losses = journal->damaged_bytes;
+    for (size_t i = 0; i < journal->streams.count; i++)
+        losses += journal->streams.items[i].lost_blocks;
+    return losses;
+}
+
+/* Equal for two scans between which nothing was written. */
+static uint64_t hash_blocks(const struct journal *journal)
+{
+    uint64_t hash = 1;
+    for (size_t i = 0; i < journal->streams.count; i++) {
+        const struct journal_stream *stream = &journal->streams.items[i];
+        for (size_t block = 0; block < stream->blocks.count; block++)
+            hash = hash_combine(hash, stream->blocks.items[block].sequence);
+    }
+    return hash;
+}
+
+/*
+ * What seems lost of a journal that is being overwritten has mostly been replaced during the scan.
+ * So that is done again, until nothing is missing or the same is.
+ */
+trace_status journal_scan(const char *folder, uint32_t rank, struct journal *journal)
+{
+    struct map checked = {0};
+    trace_status status = scan_once(folder, rank, journal, NULL);
+    time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    for (uint64_t attempts = 1, last = 0; status == TRACE_OK && journal_may_be_overwritten(journal);
+         attempts++) {
+        uint64_t hash = hash_blocks(journal);
+        bool is_whole = false, is_late = attempts >= FEWEST_ATTEMPTS && time(NULL) > deadline;
+        if (!count_losses(journal) || (hash == last && (is_late || !journal->damaged_bytes)))
+            status = journal_copy_blocks(journal, &is_whole);
+        if (status == TRACE_OK && is_whole)
+            break;
+        last = hash;
+        journal_close_files(journal);
+        journal_free(journal);
+        if (attempts % FEWEST_ATTEMPTS == 0)
+            map_free(&checked);
+        if (status == TRACE_OK)
+            status = is_late ? fail_by_change(journal) : scan_once(folder, rank, journal, &checked);
+    }
+    map_free(&checked);
+    return status;
+}
+
 static bool head_matches(const void *bytes, const struct journal_stream *stream,
                          const struct journal_extent *extent)
 {
@@ -512,15 +589,24 @@ static trace_status read_moved_block(const struct journal *journal,
     for (bool found;; offset += HEAD_SIZE + ((const struct journal_block *)buffer)->size) {
         TRACE_TRY(find_block(journal, buffer, &offset, &found));
         if (!found)
-            return trace_fail("the journal of rank %u changed while it was read: try again",
-                              journal->rank);
+            return fail_by_change(journal);
         if (head_matches(buffer, stream, extent))
             return TRACE_OK;
     }
 }
 
-trace_status journal_read_block(const struct journal *journal, const struct journal_stream *stream,
-                                const struct journal_extent *extent, uint8_t *buffer)
+static void put_tail(const struct journal_stream *stream, const struct journal_extent *extent,
+                     uint8_t *buffer)
+{
+    const struct journal_tail *tail = journal_tail_of(stream, extent);
+    if (tail)
+        memcpy(buffer + HEAD_SIZE + extent->size - tail->size, tail->records, tail->size);
+}
+
+trace_status journal_read_if_there(const struct journal *journal,
+                                   const struct journal_stream *stream,
+                                   const struct journal_extent *extent, uint8_t *buffer,
+                                   bool *is_there)
 {
     const struct journal_file *file = extent->live ? &journal->live_file : &journal->file;
     ssize_t wanted = HEAD_SIZE + extent->size;
@@ -535,11 +621,22 @@ trace_status journal_read_block(const struct journal *journal, const struct jour
                  head_matches(&again, stream, extent);
     else if (intact && journal->has_live_file && journal->is_bounded)
         intact = journal_block_is_intact(buffer, size); /* its space may have been reused */
-    if (!intact)
-        TRACE_TRY(read_moved_block(journal, stream, extent, buffer));
-    const struct journal_tail *tail = journal_tail_of(stream, extent);
-    if (tail)
-        memcpy(buffer + wanted - tail->size, tail->records, tail->size);
+    *is_there = intact;
+    put_tail(stream, extent, buffer);
+    return TRACE_OK;
+}
+
+trace_status journal_read_block(const struct journal *journal, const struct journal_stream *stream,
+                                const struct journal_extent *extent, uint8_t *buffer)
+{
+    bool is_there;
+    if (extent->is_copied)
+        return journal_read_copy(extent, buffer);
+    TRACE_TRY(journal_read_if_there(journal, stream, extent, buffer, &is_there));
+    if (is_there)
+        return TRACE_OK;
+    TRACE_TRY(read_moved_block(journal, stream, extent, buffer));
+    put_tail(stream, extent, buffer);
     return TRACE_OK;
 }
 

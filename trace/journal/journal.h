@@ -24,7 +24,8 @@ struct journal_extent {
     uint64_t offset; /* of the block's header */
     uint64_t flush_begin, flush_end;
     uint32_t sequence;
-    uint32_t size : 27;
+    uint32_t size : 26;
+    uint32_t is_copied : 1;   /* so that `offset` is in the file of snapshot.h */
     uint32_t follows_gap : 1; /* records before it were lost */
     uint32_t is_piece : 1;    /* see manifest.h */
     uint32_t is_stretch : 1;  /* no block, but the stream's totalled stretch number `offset` */
@@ -131,6 +132,12 @@ bool journal_block_is_intact(const uint8_t *bytes, size_t size);
 /* Reads a block's header and records into a buffer of JOURNAL_MAX_BLOCK_SIZE bytes. */
 trace_status journal_read_block(const struct journal *journal, const struct journal_stream *stream,
                                 const struct journal_extent *extent, uint8_t *buffer);
+
+/* The same, where a running writer may have moved or overwritten it, which is no error. */
+trace_status journal_read_if_there(const struct journal *journal,
+                                   const struct journal_stream *stream,
+                                   const struct journal_extent *extent, uint8_t *buffer,
+                                   bool *is_there);
 
 /* Puts a stream's totals, or the edge state of one of its stretches, in place of what `read` has.
  */

@@ -144,7 +144,8 @@ static trace_status apply(struct journal *journal, const struct journal_stream *
     struct journal_stream *stream =
         (struct journal_stream *)journal_find_stream(journal, kind, manifests->thread);
     const struct journal_extent *newest = &manifests->blocks.items[manifests->blocks.count - 1];
-    TRACE_TRY(journal_read_block(journal, manifests, newest, buffer));
+    bool is_there;
+    TRACE_TRY(journal_read_if_there(journal, manifests, newest, buffer, &is_there));
     struct stream_listing listing = {
         .journal = journal,
         .stream = stream,
@@ -152,7 +153,8 @@ static trace_status apply(struct journal *journal, const struct journal_stream *
         .found = *stream};
     stream->blocks = (__typeof__(stream->blocks)){0};
     const uint8_t *entries = buffer + sizeof(struct journal_block);
-    trace_status status = list_stream(&listing, (struct span){entries, entries + newest->size});
+    trace_status status =
+        list_stream(&listing, (struct span){entries, entries + (is_there ? newest->size : 0)});
     array_free(&listing.found.blocks);
     if (stream->slot &&
         !(stream->blocks.count && stream->blocks.items[stream->blocks.count - 1].live)) {
