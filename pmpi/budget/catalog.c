@@ -380,9 +380,10 @@ static struct stored *add(struct stored_list *list, struct journal_block *head, 
     return stored;
 }
 
-bool change_add_piece(struct journal_block *piece, uint64_t end, bool ends_at_cut)
+bool change_add_piece(struct journal_block *piece, const void *records, uint64_t end,
+                      bool ends_at_cut)
 {
-    struct stored *stored = add(&change.made, piece, piece + 1, JOURNAL_ENTRY_PIECES, false);
+    struct stored *stored = add(&change.made, piece, records, JOURNAL_ENTRY_PIECES, false);
     if (stored) {
         stored->end = end;
         stored->ends_at_cut = ends_at_cut;

@@ -129,8 +129,8 @@ struct stored *change_last_stretch(void);
 /* Has the next block that is added say that records were lost before it. */
 void change_note_loss(void);
 
-/* The piece's records follow its header. */
-bool change_add_piece(struct journal_block *piece, uint64_t end, bool ends_at_cut);
+bool change_add_piece(struct journal_block *piece, const void *records, uint64_t end,
+                      bool ends_at_cut);
 bool change_add_stretch(struct span bytes, uint64_t begin, uint64_t end);
 bool change_set_totals(struct span bytes);
 

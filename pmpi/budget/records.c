@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "pmpi/guest/guest.h"
 #include "trace/base/order.h"
 #include "trace/journal/cursor.h"
 
@@ -12,7 +13,6 @@ static struct {
     struct loaded_block block;
     uint64_t time, completed[2];
     uint32_t literals, generation, room;
-    bool has_overflowed;
 } piece;
 
 struct block_position records_start(const struct block_reader *reader)
@@ -49,8 +49,27 @@ static bool is_next_record(unsigned kind)
     return kind == JOURNAL_NEXT_ISEND_DONE || kind == JOURNAL_NEXT_IRECV_DONE;
 }
 
-bool records_next(struct block_reader *reader, struct block_position *position,
-                  struct block_record *record)
+/* Returns where the literal ends, or NULL if it is malformed. */
+static OUT_OF_LINE const uint8_t *note_literal(struct block_reader *reader, const uint8_t *at,
+                                               struct block_literal *literal)
+{
+    const uint8_t *end = reader->block.records + reader->block.head.size;
+    uint64_t fields[JOURNAL_MAX_FIELDS];
+    const uint8_t *after = parse(at, end, fields).end;
+    if (after > end || !*at)
+        return NULL;
+    literal->offset = at - reader->block.records;
+    literal->size = after - at;
+    literal->kind = *at;
+    literal->posts = journal_record_posts(*at, fields);
+    literal->opens_frame = journal_opens_frame(*at);
+    literal->step = is_next_record(*at) ? zigzag_decode(fields[0]) : 0;
+    return after;
+}
+
+static inline __attribute__((always_inline)) bool next_record(struct block_reader *reader,
+                                                              struct block_position *position,
+                                                              struct block_record *record)
 {
     const uint8_t *records = reader->block.records, *end = records + reader->block.head.size;
     const uint8_t *at = records + position->offset;
@@ -58,63 +77,69 @@ bool records_next(struct block_reader *reader, struct block_position *position,
         return false;
     uint64_t head = varint_read_padded(&at), ticks = head >> 1;
     struct block_literal *literal = NULL;
-    if (head == 0) {
-        uint64_t fields[JOURNAL_MAX_FIELDS];
-        const uint8_t *after = parse(at, end, fields).end;
-        if (after > end || !*at)
-            return false;
-        literal = &reader->literals[position->literals];
-        literal->offset = at - records;
-        literal->size = after - at;
-        literal->kind = *at;
-        literal->posts = journal_record_posts(*at, fields);
-        at = after;
-    } else if (!(head & 1)) {
+    if (!(head & 1)) {
         if (head / 2 > position->literals)
             return false;
-        literal = &reader->literals[head / 2 - 1];
-    }
-    if (literal)
+        literal = &reader->literals[head ? head / 2 - 1 : position->literals];
+        if (!head && !(at = note_literal(reader, at, literal)))
+            return false;
         ticks = literal->kind < JOURNAL_FIRST_UNTIMED ? varint_read_padded(&at) : 0;
+    }
     if (at > end)
         return false;
     *record = (struct block_record){literal ? literal->kind : RECORD_LEAVE, literal};
     position->offset = at - records;
-    position->literals += head == 0;
     position->time += ticks;
-    position->depth += literal ? journal_opens_frame(literal->kind) : -(position->depth != 0);
-    position->requests += literal && literal->posts;
-    if (is_next_record(record->kind) && records[literal->offset + 1] >= 2) {
-        const uint8_t *step = records + literal->offset + 2;
-        position->completed[record->kind - JOURNAL_NEXT_ISEND_DONE] +=
-            zigzag_decode(varint_read_padded(&step));
+    if (!literal) {
+        position->depth -= position->depth != 0;
+        return true;
     }
+    position->literals += head == 0;
+    position->depth += literal->opens_frame;
+    position->requests += literal->posts;
+    if (literal->kind == JOURNAL_NEXT_ISEND_DONE)
+        position->completed[0] += literal->step;
+    else if (literal->kind == JOURNAL_NEXT_IRECV_DONE)
+        position->completed[1] += literal->step;
     return true;
+}
+
+bool records_next(struct block_reader *reader, struct block_position *position,
+                  struct block_record *record)
+{
+    return next_record(reader, position, record);
 }
 
 bool records_find_cut(struct block_reader *reader, struct block_position *position)
 {
-    struct block_position cut = *position;
+    struct block_position at = *position;
     struct block_record record;
     uint32_t in_call = 0; /* the frames that are open, from the outermost call on */
-    for (bool has_cut = false; records_next(reader, position, &record);) {
+    for (bool has_cut = false; next_record(reader, &at, &record);) {
         unsigned kind = record.kind;
         if (kind >= JOURNAL_FIRST_UNTIMED) {
             has_cut &= kind < JOURNAL_SEND;
             continue;
         }
-        if (has_cut && kind != RECORD_LEAVE && kind != JOURNAL_FILE_RETURN) {
-            *position = cut;
+        if (has_cut && kind != RECORD_LEAVE && kind != JOURNAL_FILE_RETURN)
             return true;
-        }
         if (kind == RECORD_LEAVE)
             in_call -= in_call != 0;
         else if (in_call || kind == JOURNAL_ENTER)
-            in_call += journal_opens_frame(kind);
-        has_cut = !in_call;
-        cut = *position;
+            in_call += record.literal->opens_frame;
+        if ((has_cut = !in_call))
+            *position = at;
     }
+    *position = at;
     return false;
+}
+
+void records_skip_units(struct block_reader *reader, struct block_position *position, uint64_t time,
+                        uint32_t offset)
+{
+    for (struct block_position next = *position;
+         records_find_cut(reader, &next) && next.time < time && next.offset <= offset;)
+        *position = next;
 }
 
 void piece_forget_literals(void)
@@ -122,7 +147,7 @@ void piece_forget_literals(void)
     piece.generation++;
 }
 
-static void restart(void)
+void piece_begin(void)
 {
     piece.block.head.size = piece.literals = 0;
     piece.completed[0] = piece.completed[1] = 0;
@@ -130,22 +155,12 @@ static void restart(void)
     piece_forget_literals();
 }
 
-void piece_begin(void)
-{
-    restart();
-    piece.has_overflowed = false;
-}
-
-bool piece_has_overflowed(void)
-{
-    return piece.has_overflowed;
-}
-
 bool piece_end(uint64_t end, bool ends_at_cut)
 {
-    bool is_added = !piece.block.head.size ||
-                    change_add_piece(&piece.block.head, later(end, piece.time), ends_at_cut);
-    restart();
+    bool is_added =
+        !piece.block.head.size || change_add_piece(&piece.block.head, piece.block.records,
+                                                   later(end, piece.time), ends_at_cut);
+    piece_begin();
     return is_added;
 }
 
@@ -199,14 +214,11 @@ bool piece_copy(struct block_reader *reader, struct block_position from, uint32_
 {
     struct journal_block *head = &piece.block.head;
     struct block_record record;
-    for (struct block_position next = from;
-         from.offset < to && records_next(reader, &next, &record); from = next) {
+    for (struct block_position next = from; from.offset < to && next_record(reader, &next, &record);
+         from = next) {
         uint32_t most = (record.literal ? record.literal->size : 0) + RECORD_MARGIN;
-        if (head->size && head->size + most > piece.room) {
-            piece.has_overflowed = true;
-            if (!piece_end(next.time, false))
-                return false;
-        }
+        if (head->size && head->size + most > piece.room && !piece_end(next.time, false))
+            return false;
         if (!head->size)
             start_at(reader, &from);
         uint8_t *start = piece.block.records + head->size, *at = start;
@@ -221,4 +233,14 @@ bool piece_copy(struct block_reader *reader, struct block_position from, uint32_
         *size += at - start;
     }
     return true;
+}
+
+bool piece_add_start(struct block_reader *reader, const struct block_position *cut)
+{
+    if (cut->offset > catalog_largest_block())
+        return piece_copy(reader, records_start(reader), cut->offset, &(uint64_t){0}) &&
+               piece_end(0, true);
+    struct journal_block head = reader->block.head;
+    head.size = cut->offset;
+    return change_add_piece(&head, reader->block.records, cut->time, true);
 }

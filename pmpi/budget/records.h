@@ -16,8 +16,9 @@ struct block_literal {
     uint16_t offset, size; /* from its kind to its end */
     uint16_t copy; /* its number in the piece, counted from 1, if that is of this generation */
     uint8_t kind;
-    bool posts;
+    bool posts, opens_frame;
     uint32_t generation;
+    uint64_t step; /* of a NEXT record */
 };
 
 struct block_reader {
@@ -46,8 +47,12 @@ bool records_next(struct block_reader *reader, struct block_position *position,
 struct span records_fields(const struct block_reader *reader, struct block_record record,
                            uint64_t fields[JOURNAL_MAX_FIELDS]);
 
-/* The next cut after a position, or else where the records end. Returns whether it is a cut. */
+/* Moves to the next cut, or else to where the records end. Returns whether it is a cut. */
 bool records_find_cut(struct block_reader *reader, struct block_position *position);
+
+/* From a cut, moves to the last one that is earlier than `time` and not past `offset`. */
+void records_skip_units(struct block_reader *reader, struct block_position *position, uint64_t time,
+                        uint32_t offset);
 
 /* Empties the piece that is being made. It belongs to the change that is under way. */
 void piece_begin(void);
@@ -62,8 +67,8 @@ void piece_forget_literals(void);
 bool piece_copy(struct block_reader *reader, struct block_position from, uint32_t to,
                 uint64_t *size);
 
-/* Whether that has happened since piece_begin(). */
-bool piece_has_overflowed(void);
+/* Adds a block's records before a cut to the change, which needs no new encoding. */
+bool piece_add_start(struct block_reader *reader, const struct block_position *cut);
 
 /* Adds it to the change unless it is empty. It ends at `end`, or at its last record if later. */
 bool piece_end(uint64_t end, bool ends_at_cut);

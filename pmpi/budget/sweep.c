@@ -58,96 +58,109 @@ static void spend(struct sweep_position *position, uint64_t bytes)
     position->window_left -= earlier(position->window_left, bytes);
 }
 
-/* Whether is_wanted() can change its mind in the block for another reason than its bytes. */
-static bool has_turning_point(const struct sweep *sweep)
+/* The first time from `begin` on at which is_wanted() can change its mind, bytes apart. */
+static uint64_t find_turning_point(const struct sweep_position *position, uint64_t begin)
 {
-    const struct stored *block = sweep->block;
     const uint64_t times[] = {grid.init, grid.start, grid.stop, grid.last_call};
+    uint64_t first = shares.keeps_all ? GRID_NEVER : grid_next(position->reached);
     for (size_t i = 0; i < COUNT_OF(times); i++)
-        if (times[i] >= block->begin && times[i] <= block->end)
-            return true;
-    return !shares.keeps_all && grid_next(sweep->position.reached) <= block->end;
+        first = times[i] >= begin ? earlier(first, times[i]) : first;
+    return first;
 }
 
-/* Most blocks are kept or given up as a whole, and need not be looked at here. */
-static bool decide_at_once(struct sweep *sweep)
+/*
+ * Most blocks, or the rest of one, are kept or given up as a whole, and need not be looked at here.
+ * What is kept so must begin with the block.
+ */
+static bool decide_on_rest(struct sweep *sweep, const struct block_position *from, bool may_keep)
 {
     const struct stored *block = sweep->block;
     struct sweep_position after = sweep->position;
-    if (has_turning_point(sweep))
+    uint32_t size = block->size - from->offset;
+    if (find_turning_point(&after, from->time) <= block->end)
         return false;
-    bool keeps = is_wanted(&after, sweep->own, block->begin, block->end);
+    bool keeps = is_wanted(&after, sweep->own, from->time, block->end);
     if ((keeps != after.is_keeping && !after.is_at_cut) ||
-        (keeps ? !shares.keeps_all && after.window_left < block->size
+        (keeps ? !may_keep || (!shares.keeps_all && after.window_left < size)
                : sweep->may_stop && !block->ends_at_cut))
         return false;
-    spend(&after, block->size);
+    spend(&after, size);
     after.is_keeping = keeps;
     after.is_at_cut = block->ends_at_cut;
     sweep->position = after;
     return true;
 }
 
-static void note_loss(const struct stored *block)
+/*
+ * Decides on the next unit, and on those after it for which nothing has changed. Returns false for
+ * a block's last unit that is to be given up but goes on in the next block, if the change may end
+ * here.
+ */
+static bool decide_on_units(struct sweep *sweep, const struct block_position *from,
+                            struct block_position *to)
 {
-    if (block->follows_loss)
-        change_note_loss();
+    const struct stored *block = sweep->block;
+    struct sweep_position after = sweep->position;
+    bool has_more = records_find_cut(&reader, to), is_cut = has_more || block->ends_at_cut;
+    if (after.is_at_cut)
+        after.is_keeping =
+            is_wanted(&after, sweep->own, from->time, is_cut ? to->time : block->end);
+    if (!after.is_keeping && !is_cut && from->offset && sweep->may_stop)
+        return false;
+    uint64_t turn = find_turning_point(&sweep->position, from->time);
+    /* Copies can take more bytes than their originals, so a window's end is neared in halves. */
+    uint64_t room = after.is_keeping && !shares.keeps_all ? after.window_left / 2 : block->size;
+    if (has_more && after.is_at_cut && turn > to->time)
+        records_skip_units(&reader, to, turn, earlier(from->offset + room, block->size));
+    if (!has_more)
+        to->offset = block->size;
+    after.is_at_cut = is_cut;
+    sweep->position = after;
+    return true;
 }
 
-static bool take_whole(const struct sweep *sweep)
+/* Ends the units before a cut that were kept, or given up, since the last of the other kind. */
+static bool end_run(bool was_kept, bool is_all_kept, const struct block_position *cut)
 {
-    uint32_t size = sweep->block->size;
-    if (sweep->position.is_keeping)
-        return stretches_close() && stretches_pass(size) && change_keep();
-    note_loss(sweep->block);
-    return stretches_fold(size) && change_drop();
+    if (!was_kept)
+        return stretches_fold(cut->offset);
+    return (is_all_kept ? piece_add_start(&reader, cut) : piece_end(0, true)) &&
+           stretches_pass(cut->offset);
 }
 
-/* Ends the units that were kept, or given up, since the last decision of the other kind. */
-static bool end_run(bool was_kept, uint32_t offset, uint64_t end, bool is_cut)
-{
-    return was_kept ? piece_end(end, is_cut) && stretches_pass(offset) : stretches_fold(offset);
-}
-
-static bool take_by_units(struct sweep *sweep)
+static bool take_block(struct sweep *sweep)
 {
     const struct stored *block = sweep->block;
     struct sweep_position *position = &sweep->position;
     struct block_position from = records_start(&reader), to = from;
     bool is_all_kept = true;
     piece_begin();
-    for (bool has_more = true; has_more; from = to) {
-        has_more = records_find_cut(&reader, &to);
-        bool is_cut = has_more || block->ends_at_cut;
-        struct sweep_position after = *position;
-        bool keeps = after.is_at_cut
-                         ? is_wanted(&after, sweep->own, from.time, is_cut ? to.time : block->end)
-                         : after.is_keeping;
-        if (!keeps && !is_cut && from.offset && sweep->may_stop) {
+    do {
+        bool was_keeping = position->is_keeping;
+        bool is_rest = decide_on_rest(sweep, &from, is_all_kept);
+        if (!is_rest && !decide_on_units(sweep, &from, &to)) {
             sweep->tail = from;
-            return end_run(position->is_keeping, from.offset, 0, true) && change_drop();
+            return end_run(was_keeping, is_all_kept, &from) && change_drop();
         }
-        if (from.offset && keeps != position->is_keeping &&
-            !end_run(position->is_keeping, from.offset, 0, true))
+        bool keeps = position->is_keeping;
+        if ((from.offset && keeps != was_keeping && !end_run(was_keeping, is_all_kept, &from)) ||
+            (keeps && !stretches_close()))
             return false;
-        if (keeps && !stretches_close())
-            return false;
-        if (!from.offset)
-            note_loss(block);
-        uint64_t size = 0;
-        if (keeps && !piece_copy(&reader, from, to.offset, &size))
-            return false;
-        spend(&after, size);
-        after.is_keeping = keeps;
-        after.is_at_cut = is_cut;
-        *position = after;
+        if (!from.offset && block->follows_loss)
+            change_note_loss();
         is_all_kept &= keeps;
-    }
-    if (is_all_kept && !piece_has_overflowed())
-        return stretches_pass(block->size) && change_keep();
-    return end_run(position->is_keeping, block->size, block->ends_at_cut ? 0 : block->end,
-                   block->ends_at_cut) &&
-           change_drop();
+        if (is_rest)
+            break;
+        uint64_t size = is_all_kept ? to.offset - from.offset : 0;
+        if (keeps && !is_all_kept && !piece_copy(&reader, from, to.offset, &size))
+            return false;
+        spend(position, size);
+        from = to;
+    } while (from.offset < block->size);
+    if (!position->is_keeping)
+        return stretches_fold(block->size) && change_drop();
+    return (is_all_kept || piece_end(block->ends_at_cut ? 0 : block->end, block->ends_at_cut)) &&
+           stretches_pass(block->size) && (is_all_kept ? change_keep() : change_drop());
 }
 
 /*
@@ -179,7 +192,7 @@ static bool take_blocks(struct sweep *sweep, const struct ledger *ledger, uint64
         if (!catalog_load(ledger, block, &reader.block))
             return false;
         stretches_start_block(&reader.block);
-        if (!(decide_at_once(sweep) ? take_whole(sweep) : take_by_units(sweep)))
+        if (!take_block(sweep))
             return false;
     }
     return position->is_at_cut || position->is_keeping;
