@@ -5,6 +5,7 @@
 
 #include "trace/analysis/coverage.h"
 #include "trace/analysis/tally.h"
+#include "trace/model/scaling.h"
 
 struct efficiency balance_efficiency(uint64_t compute, uint64_t most_compute, uint64_t ranks,
                                      uint64_t ticks)
@@ -30,33 +31,93 @@ static void add_call(struct rank_row *row, const struct model *model, const stru
 {
     uint64_t ticks = overlap(call->enter, call->leave, rank->begin, rank->end);
     if (region->kind == REGION_PAUSE) {
-        row->unrecorded += ticks;
+        row->unrecorded += call_is_totalled(model, call) ? 0 : ticks;
         return;
     }
+    uint64_t waiting = call_waiting(rank, call);
+    if (model->is_totalled)
+        waiting = call_scale_waiting(model, rank, rank_leader(rank), call).all;
     row->mpi += ticks;
-    row->wait += call_waiting(rank, call);
-    row->io += call_is_io(model, rank, call) ? ticks - call_waiting(rank, call) : 0;
+    row->wait += waiting;
+    row->io += call_is_io(model, rank, call) ? ticks - waiting : 0;
     row->polling += call->idle_poll ? ticks : 0;
+}
+
+struct totalled_kinds {
+    uint64_t io, polling;
+};
+
+static struct totalled_kinds totalled_kinds(const struct model *model, const struct timeline *line)
+{
+    struct totalled_kinds kinds = {0};
+    ARRAY_EACH (row, line->totals.sites) {
+        kinds.io += site_region(model, row->site)->group == GROUP_FILE ? row->ticks : row->io_wait;
+        kinds.polling += row->polling;
+    }
+    return kinds;
+}
+
+/* The kept calls have taken off the waiting of the totalled ones too, which may have been more. */
+static uint64_t add_io(uint64_t kept, uint64_t totalled, uint64_t mpi)
+{
+    return (int64_t)(kept + totalled) < 0 ? 0 : earlier(kept + totalled, mpi);
+}
+
+static void add_totals(struct rank_row *row, const struct model *model, const struct rank *rank)
+{
+    const struct timeline *line = rank_leader(rank);
+    struct stretch_time time = thread_totals_between(&line->totals, rank->begin, rank->end);
+    struct totalled_kinds kinds = totalled_kinds(model, line);
+    row->mpi += time.mpi;
+    row->unrecorded += time.unrecorded;
+    row->wait = earlier(row->wait, row->mpi);
+    row->io = add_io(row->io, kinds.io, row->mpi);
+    row->polling = earlier(row->polling + kinds.polling, row->mpi);
+    row->unsampled = timeline_unsampled(model, line, &row->unsampled_site);
+    row->sampled_work = model_judged(model, rank->begin, rank->end);
+    for (uint32_t i = line->first_call; i < line->end_call; i++) {
+        const struct call *call = &rank->calls.items[i];
+        row->sampled_work -= rank_judged(
+            model, rank, call->enter,
+            call_is_io(model, rank, call) ? call->enter + call_waiting(rank, call) : call->leave);
+    }
+}
+
+static void add_judged_totals(struct rank_row *row, const struct model *model,
+                              const struct rank *rank)
+{
+    const struct thread_totals *totals = &rank_leader(rank)->totals;
+    struct totalled_kinds kinds = totalled_kinds(model, rank_leader(rank));
+    uint64_t mpi = row->judged.mpi +=
+        thread_totals_outside(totals, &model->unrecorded, rank->begin, rank->end).mpi;
+    row->judged.wait = earlier(row->judged.wait, mpi);
+    row->judged.io = add_io(row->judged.io, thread_totals_judged(totals, kinds.io), mpi);
+    row->judged.polling =
+        earlier(row->judged.polling + thread_totals_judged(totals, kinds.polling), mpi);
 }
 
 /* The rank's own pauses lie in gaps, and so add nothing. */
 static void measure_judged(struct rank_row *row, const struct model *model, const struct rank *rank)
 {
-    if (model->gaps.count == 0) {
+    if (model->unrecorded.count == 0) {
         row->judged =
             (__typeof__(row->judged)){row->compute, row->mpi, row->wait, row->io, row->polling};
         return;
     }
     for (uint32_t i = rank_leader(rank)->first_call; i < rank_leader(rank)->end_call; i++) {
         const struct call *call = &rank->calls.items[i];
-        uint64_t ticks = rank_judged(model, rank, call->enter, call->leave);
+        if (call_is_totalled(model, call))
+            continue;
+        uint64_t ticks = rank_recorded(model, rank, call->enter, call->leave);
         row->judged.mpi += ticks;
-        uint64_t waiting = model_judged(model, call->enter, call->enter + call_waiting(rank, call));
+        uint64_t waiting = call_scale_waiting(model, rank, rank_leader(rank), call).judged;
         row->judged.wait += waiting;
         row->judged.io += call_is_io(model, rank, call) ? ticks - waiting : 0;
         row->judged.polling += call->idle_poll ? ticks : 0;
     }
-    row->judged.compute = model_judged(model, rank->begin, rank->end) - row->judged.mpi;
+    if (model->is_totalled)
+        add_judged_totals(row, model, rank);
+    row->judged.compute = model_recorded(model, rank->begin, rank->end) - row->judged.mpi;
 }
 
 static trace_status measure_rank(void *context, uint32_t number, unsigned worker)
@@ -74,6 +135,11 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
         if (i >= leader->first_call && i < leader->end_call)
             add_call(&row, model, rank, call, region);
     }
+    RANK_EACH_LOCATION (at, &model->defs, number)
+        ARRAY_EACH (site, model_timeline(model, at)->totals.sites)
+            row.calls += site->calls;
+    if (model->is_totalled)
+        add_totals(&row, model, rank);
     row.compute = rank->end - rank->begin - row.mpi - row.unrecorded;
     measure_judged(&row, model, rank);
     if (rank->missing) {
@@ -105,6 +171,27 @@ static trace_status sum_hosts(const struct model *model, struct results *results
     return TRACE_OK;
 }
 
+/*
+ * The replay gave what an ideal network saves in the detail. It is taken to save the same share of
+ * the time that the busiest rank really spends in MPI.
+ */
+static void calibrate_ideal(struct results *results)
+{
+    const struct rank_row *busiest = results->ranks.items;
+    ARRAY_EACH (row, results->ranks)
+        if (row->judged.compute + row->judged.io > busiest->judged.compute + busiest->judged.io)
+            busiest = row;
+    uint64_t run = results->judged_ticks,
+             loss = run - earlier(run, busiest->judged.compute + busiest->judged.io),
+             sampled_loss = run - earlier(run, busiest->sampled_work);
+    uint64_t *ideals[] = {&results->ideal_ticks, &results->least_ideal_ticks,
+                          &results->most_ideal_ticks};
+    for (size_t i = 0; i < COUNT_OF(ideals); i++)
+        *ideals[i] = run - ticks_share(loss, run - earlier(run, *ideals[i]), sampled_loss);
+    results->variation.chain_ticks =
+        scale_figure(results->variation.chain_ticks, loss, sampled_loss);
+}
+
 static void find_efficiency(const struct model *model, struct results *results)
 {
     uint64_t compute = 0, most = 0;
@@ -116,6 +203,8 @@ static void find_efficiency(const struct model *model, struct results *results)
     *efficiency =
         balance_efficiency(compute, most, balance_ranks(model, results),
                            results->coverage.level <= COVERAGE_PARTIAL ? results->judged_ticks : 0);
+    if (model->is_totalled)
+        calibrate_ideal(results);
     results->ideal_ticks = clamped(results->ideal_ticks, most, results->judged_ticks);
     results->least_ideal_ticks = clamped(results->least_ideal_ticks, most, results->ideal_ticks);
     results->most_ideal_ticks =
@@ -125,7 +214,7 @@ static void find_efficiency(const struct model *model, struct results *results)
      * the merger leaves out the receives from such a rank.
      */
     if (results->analysed & ANALYSE_IDEAL && !isnan(efficiency->load_balance) &&
-        !results_lack_ranks(results)) {
+        !results_lack_ranks(results) && !results->coverage.lacks_sample) {
         efficiency->serialization = (double)most / results->ideal_ticks;
         efficiency->transfer = (double)results->ideal_ticks / results->judged_ticks;
     }

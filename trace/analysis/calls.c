@@ -1,6 +1,7 @@
 /* The MPI calls by site, by the user's line and by function. */
 #include "trace/analysis/tally.h"
 #include "trace/model/operation.h"
+#include "trace/model/scaling.h"
 
 struct call_tallies {
     const struct model *model;
@@ -47,9 +48,36 @@ static trace_status count_calls(struct rank_calls *counted, const struct rank *r
         row->calls += call->folded ? call_count(rank, i) : !call->continued;
         row->ticks += call->leave - call->enter;
         instance_offer(&row->longest, (struct instance){call->enter, call->leave, location});
-        row->wait += call_waiting(rank, call);
+        row->wait += model->is_totalled ? call_scale_waiting(model, rank, line, call).all
+                                        : call_waiting(rank, call);
     }
     return TRACE_OK;
+}
+
+static trace_status count_totals(struct rank_calls *counted, uint32_t location)
+{
+    const struct model *model = counted->model;
+    const struct timeline *line = model_timeline(model, location);
+    ARRAY_EACH (total, line->totals.sites) {
+        struct call_row *row;
+        TRY_KEYED_ITEM(row, &counted->sites, total->site, (struct call_row){0});
+        uint64_t judged = line->is_listener ? 0 : thread_totals_judged(&line->totals, total->ticks);
+        fold_calls(row, &(struct call_row){
+                            model->sites.items[total->site].region, total->site, total->calls,
+                            total->ticks, .unjudged_ticks = total->ticks - judged,
+                            .io_wait_ticks = total->io_wait, .tiny_messages = total->tiny_messages,
+                            .bytes = total->bytes,
+                            .longest = {total->longest_begin, total->longest_end, location}});
+    }
+    return TRACE_OK;
+}
+
+/* Estimates are rounded one by one. */
+static void limit_waiting(struct call_row *row)
+{
+    uint64_t judged = earlier(call_row_judged_wait(row), call_row_judged(row));
+    row->wait = clamped(row->wait, judged, row->ticks);
+    row->unjudged_wait = row->wait - judged;
 }
 
 /* Of a call that was counted. */
@@ -73,11 +101,10 @@ static void count_unjudged(struct rank_calls *counted, const struct rank *rank, 
             continue;
         }
         struct call_row *row = row_of(counted, call);
-        uint64_t waiting = call_waiting(rank, call);
+        struct scaled_ticks waiting = call_scale_waiting(model, rank, line, call);
         row->unjudged_ticks += call->leave - call->enter -
-                               is_judged * rank_judged(model, rank, call->enter, call->leave);
-        row->unjudged_wait +=
-            waiting - is_judged * model_judged(model, call->enter, call->enter + waiting);
+                               is_judged * rank_recorded(model, rank, call->enter, call->leave);
+        row->unjudged_wait += waiting.all - is_judged * waiting.judged;
     }
 }
 
@@ -129,10 +156,13 @@ static trace_status count_rank(struct rank_calls *counted, uint32_t number)
     RANK_EACH_LOCATION (at, &counted->model->defs, number) {
         TRACE_TRY(count_calls(counted, rank, at));
         count_unjudged(counted, rank, at);
+        TRACE_TRY(count_totals(counted, at));
     }
     count_io_waits(counted, rank);
     TRACE_TRY(rank_visit_operations(rank, count_bytes, counted));
     for (size_t i = 0; i < counted->sites.count; i++) {
+        if (counted->model->is_totalled)
+            limit_waiting(&counted->sites.items[i]);
         struct call_row row = counted->sites.items[i];
         TRACE_TRY(add_to_row(&counted->lines, site_of_line(counted->model, row.site), row));
         TRACE_TRY(add_to_row(&counted->functions, NONE, row));

@@ -8,6 +8,9 @@ static const double SLIGHT_PART = 0.1;
 /* The scraps between the ranks' pauses are no sample of the program. */
 static const double SHORTEST_SECONDS = 0.01;
 
+/* Of the run: by so much, serialization and transfer may be off for want of a call to go by. */
+static const double MOST_UNSAMPLED = 0.05;
+
 enum { ALIVE, STOPPED_ALIVE, STOPPED_UNKNOWN, FINALIZED, ABORTED, COUNTS };
 
 /* "Alive" is for a rank that was last seen running, unrecorded: it may have been in a hang. */
@@ -39,7 +42,7 @@ static bool has_unplaced_loss(const struct model *model, uint64_t finalized)
 static void measure_times(const struct model *model, struct results *results)
 {
     results->run_ticks = model->end - model->begin;
-    results->judged_ticks = model_judged(model, model->begin, model->end);
+    results->judged_ticks = model_recorded(model, model->begin, model->end);
     for (size_t i = 0; i < results->ranks.count; i++) {
         const struct rank_row *rank = &results->ranks.items[i];
         results->recorded_ranks += !rank->missing;
@@ -56,6 +59,27 @@ static uint64_t longest_recording(const struct results *results)
     for (size_t i = 0; i < results->ranks.count; i++)
         longest = later(longest, results->ranks.items[i].compute + results->ranks.items[i].mpi);
     return longest;
+}
+
+/* No rank's time in MPI costs the run more than that of the rank with the least. */
+static void judge_detail(const struct model *model, struct results *results)
+{
+    struct coverage *coverage = &results->coverage;
+    uint64_t most = 0, least_mpi = UINT64_MAX;
+    coverage->detail_share =
+        model->is_totalled ? (double)model->detail.ticks / results->judged_ticks : 1;
+    coverage->unsampled_site = NONE;
+    if (!model->is_totalled)
+        return;
+    ARRAY_EACH (row, results->ranks) {
+        least_mpi = row->missing ? least_mpi : earlier(least_mpi, row->judged.mpi);
+        if (row->unsampled > most && model->detail.ticks) {
+            most = row->unsampled;
+            coverage->unsampled_site = row->unsampled_site;
+        }
+    }
+    coverage->lacks_sample =
+        !model->detail.ticks || earlier(most, least_mpi) > MOST_UNSAMPLED * results->judged_ticks;
 }
 
 void coverage_find(const struct study *study)
@@ -78,7 +102,9 @@ void coverage_find(const struct study *study)
                           : judged / wanted * results->recorded_ranks / model->defs.ranks.count;
     coverage->uneven = judged < (1 - SLIGHT_PART) * longest;
     coverage->unplaced_loss = has_unplaced_loss(model, counts[FINALIZED]);
-    const struct gap *last = model->gaps.count ? &model->gaps.items[model->gaps.count - 1] : NULL;
+    judge_detail(model, results);
+    const gap_array *gaps = &model->unrecorded;
+    const struct gap *last = gaps->count ? &gaps->items[gaps->count - 1] : NULL;
     bool ends_in_gap = last && last->end == model->end && model->to >= model->last_event;
     /* An abort explains why the other ranks were killed. */
     bool was_aborted = counts[ABORTED] && !model->defs.is_running;

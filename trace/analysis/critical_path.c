@@ -43,9 +43,11 @@ static trace_status take_interval(void *context, const void *item)
                    interval->begin, interval->end, *hint);
     *hint = walk.call;
     for (struct stretch stretch; walk_next(&walk, &stretch);) {
-        TRACE_TRY(add_ticks(path, rank, stretch.segment, false, stretch.compute));
-        TRACE_TRY(
-            add_ticks(path, rank, stretch.call_segment, true, stretch.in_call + stretch.waiting));
+        uint64_t enter = walk.now - stretch.in_call - stretch.waiting;
+        TRACE_TRY(add_ticks(path, rank, stretch.segment, false,
+                            model_judged(model, enter - stretch.compute, enter)));
+        TRACE_TRY(add_ticks(path, rank, stretch.call_segment, true,
+                            model_judged(model, enter, walk.now)));
     }
     return TRACE_OK;
 }

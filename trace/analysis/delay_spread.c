@@ -9,7 +9,7 @@
 #include "trace/analysis/sweep.h"
 
 struct charge {
-    uint64_t until, begin, end;
+    uint64_t until, begin, end, ticks;
     struct wait_cost cost;
     uint32_t cause;
 };
@@ -87,9 +87,12 @@ static void pack_charges(void *context, const struct slice_part *part)
     struct charge *charge = part->items;
     for (uint32_t i = part->first; i < part->end; i++) {
         const struct wait_state *wait = &rank->waits.items[i];
-        struct instance waiting = delay_instance(
-            spread->study->model, &rank->calls.items[wait->call], wait->until, part->location);
-        *charge++ = (struct charge){wait->until, waiting.begin, waiting.end, *cost++, wait->cause};
+        const struct call *call = &rank->calls.items[wait->call];
+        struct instance waiting =
+            delay_instance(spread->study->model, call, wait->until, part->location);
+        *charge++ = (struct charge){wait->until, waiting.begin,
+                                    waiting.end, delay_ticks(spread->study->model, call, waiting),
+                                    *cost++,     wait->cause};
     }
 }
 
@@ -131,7 +134,7 @@ static trace_status propagate(struct spread *spread, uint32_t location, struct c
     charge->cost.carried = delay_round(carried);
     if (explained == 0)
         return TRACE_OK;
-    double rate = (carried + (double)(charge->end - charge->begin)) / (double)explained;
+    double rate = (carried + (double)charge->ticks) / (double)explained;
     return array_push(&spread->fresh,
                       (struct new_rate){{charge->cost.since, {rate}}, charge->cause});
 }

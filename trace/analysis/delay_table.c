@@ -46,6 +46,30 @@ static void merge_sites(const struct definitions *defs, struct results *results)
     results->delays.count = kept;
 }
 
+/* The computation is known, and the time in calls less their waiting is an estimate. */
+static void measure_with_totals(const struct model *model, const struct rank *rank,
+                                struct activities *own)
+{
+    const struct timeline *line = rank_leader(rank);
+    uint64_t since = rank->begin;
+    for (uint32_t i = line->first_call; i < line->end_call; i++) {
+        const struct call *call = &rank->calls.items[i];
+        const struct site_pair *pair = &rank->pairs[call->pair];
+        activities_add(own, activity_of(pair->segment, false),
+                       rank_recorded(model, rank, since, call->enter));
+        since = call->leave;
+        if (call->enter >= rank->begin && call->leave <= rank->end)
+            activities_add(own, activity_of(pair->call_segment, true),
+                           call_scale(model, rank, line, call, call->leave - call->enter).judged -
+                               call_scale_waiting(model, rank, line, call).judged);
+    }
+    activities_add(own, activity_of(line->last_segment, false),
+                   rank_recorded(model, rank, since, rank->end));
+    ARRAY_EACH (total, line->totals.pairs)
+        activities_add(own, activity_of(rank->pairs[total->pair].segment, false),
+                       thread_totals_judged(&line->totals, total->ticks));
+}
+
 static trace_status measure_rank(void *context, uint32_t number, unsigned worker)
 {
     const struct comparison *comparison = context;
@@ -54,7 +78,10 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
     struct activities *own = &comparison->activities[worker];
     uint32_t location = study->model->defs.ranks.items[number].first_location + rank->leader,
              hint = 0;
+    if (study->model->is_totalled)
+        measure_with_totals(study->model, rank, own);
     for (uint64_t to = rank->end, begin, end;
+         !study->model->is_totalled &&
          gaps_take_last_part(&study->model->gaps, rank->begin, &to, &begin, &end);)
         delay_measure(study, location, comparison->each[location - study->first_location].totals,
                       begin, end, 1, &hint, own);

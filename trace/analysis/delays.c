@@ -20,6 +20,7 @@ enum delay_stage {
 /* When it is sent, the waiter's activities follow it. */
 struct wait_comparison {
     struct instance wait;
+    uint64_t ticks; /* that it stands for */
     uint64_t until;
     struct wait_cost cost;
     uint32_t index, call; /* of the wait in its location's, and of the call that waits */
@@ -108,9 +109,9 @@ static uint64_t uncertain_cost(const struct model *model, const struct wait_comp
     const struct instance *wait = &comparison->wait;
     double ticks = uncertain_waiting(model, model->defs.locations.items[wait->location].rank,
                                      comparison->cause, comparison->until, wait->begin, wait->end);
-    return ticks ? delay_round(
-                       share * ticks *
-                       (1 + (double)comparison->cost.carried / (double)(wait->end - wait->begin)))
+    return ticks ? delay_round(share * ticks *
+                               ((double)comparison->ticks + (double)comparison->cost.carried) /
+                               (double)(wait->end - wait->begin))
                  : 0;
 }
 
@@ -129,8 +130,7 @@ static inline trace_status charge(struct delay_pass *pass, unsigned worker,
     row->in_call = activity % 2;
     row->wait_site = comparison->site;
     fold_charges(
-        row, &(struct delay_row){.direct = delay_round(share * (double)(comparison->wait.end -
-                                                                        comparison->wait.begin)),
+        row, &(struct delay_row){.direct = delay_round(share * (double)comparison->ticks),
                                  .indirect = delay_round(share * (double)comparison->cost.carried),
                                  .worst = comparison->wait});
     if (pass->study->model->clock_error.most)
@@ -248,13 +248,12 @@ static trace_status compare_location(struct delay_pass *pass, unsigned worker, u
     for (size_t i = round_first(pass->round, count); i < end; i++) {
         const struct wait_state *wait = &rank->waits.items[line->first_wait + i];
         const struct call *call = &rank->calls.items[wait->call];
-        struct wait_comparison comparison = {delay_instance(model, call, wait->until, location),
-                                             wait->until,
-                                             costs[i],
-                                             i,
-                                             wait->call,
-                                             wait->cause,
-                                             site_of_line(model, call_site(model, call))};
+        struct instance waiting = delay_instance(model, call, wait->until, location);
+        struct wait_comparison comparison = {
+            waiting,     delay_ticks(model, call, waiting),
+            wait->until, costs[i],
+            i,           wait->call,
+            wait->cause, site_of_line(model, call_site(model, call))};
         TRACE_TRY(compare_waiter(pass, worker, &comparison));
         costs[i] = comparison.cost;
     }

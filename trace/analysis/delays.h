@@ -9,6 +9,7 @@
 #define MPITRACE_ANALYSIS_DELAYS_H
 
 #include "trace/analysis/activity.h"
+#include "trace/model/scaling.h"
 
 /* One for each wait state. */
 struct wait_cost {
@@ -36,6 +37,19 @@ static inline struct instance delay_instance(const struct model *model, const st
     if (model_timeline(model, location)->is_listener)
         since = end;
     return (struct instance){clamped(since, call->enter, end), end, location};
+}
+
+/* The waiting for which that part stands. */
+static inline uint64_t delay_ticks(const struct model *model, const struct call *call,
+                                   struct instance part)
+{
+    if (!model->is_totalled)
+        return part.end - part.begin;
+    const struct rank *rank = model_rank(model, model->defs.locations.items[part.location].rank);
+    uint64_t all =
+        call_scale_waiting(model, rank, model_timeline(model, part.location), call).judged;
+    return scale_figure(all, model_judged(model, part.begin, part.end),
+                        model_judged(model, call->enter, call->enter + call_waiting(rank, call)));
 }
 
 /* Sets each cost's `since` from what the waiter knows, and the running totals. */

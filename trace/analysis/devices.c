@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "trace/analysis/tally.h"
+#include "trace/model/scaling.h"
 
 /* With more than one of so many parts lost, the devices would seem idler than they were. */
 enum { LOST_PARTS_OF_RUN = 50 };
@@ -118,9 +119,11 @@ static trace_status count_visit(const struct model *model, keyed_operations *row
     struct device_operation_row *row;
     TRY_KEYED_ITEM(row, rows, key_of(model, visit->region, context),
                    (struct device_operation_row){.region = visit->region, .context = context});
-    row->count++;
-    row->bytes += detail.bytes;
-    row->ticks.sum += visit->leave - visit->enter;
+    uint64_t copies = model_copies(model, visit->enter);
+    row->count += copies;
+    row->bytes += copies * detail.bytes;
+    row->ticks.sum += model->is_totalled ? model_judged(model, visit->enter, visit->leave)
+                                         : visit->leave - visit->enter;
     instance_offer(&row->longest, (struct instance){visit->enter, visit->leave, location});
     return TRACE_OK;
 }

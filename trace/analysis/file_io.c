@@ -21,6 +21,7 @@ struct rank_files {
     KEYED_ARRAY(struct io_cost_row) costs;
     KEYED_ARRAY(struct io_segment_row) segments;
     KEYED_ARRAY(uint64_t) times; /* by line and file */
+    struct map segment_of_site;  /* where its last call in detail lay */
 };
 
 static void offer_file(struct main_file *main, uint32_t file, uint64_t ticks)
@@ -89,21 +90,15 @@ static uint32_t segment_at(struct rank_files *files, uint64_t time)
                : call_segment(files->model, &files->rank->calls.items[files->call_hint]);
 }
 
-static trace_status add_to_rank(struct rank_files *files, const struct file_call *call)
+/* `judged` of `length` is the share that counts. */
+static trace_status add_judged(struct rank_files *files, const struct file_call *call,
+                               uint32_t segment, uint64_t judged, uint64_t length)
 {
-    const struct rank *rank = files->rank;
-    uint64_t length = call->end - call->begin;
-    uint64_t judged = rank_judged(files->model, rank, call->begin, call->end);
-    if (!length)
-        return TRACE_OK;
-    files->all.ticks +=
-        ticks_share(call->ticks, overlap(call->begin, call->end, rank->begin, rank->end), length);
     if (!judged)
         return TRACE_OK;
     uint64_t ticks = ticks_share(call->ticks, judged, length),
              format_ticks = ticks_share(call->format_ticks, judged, length);
     files->all.judged_ticks += ticks;
-    uint32_t segment = segment_at(files, call->begin);
     struct io_segment_row *row;
     TRY_KEYED_ITEM(row, &files->segments, segment,
                    (struct io_segment_row){files->number, .segment = segment});
@@ -115,6 +110,39 @@ static trace_status add_to_rank(struct rank_files *files, const struct file_call
     return add_cost(files, call, cost_of(call), ticks - format_ticks, (double)judged / length);
 }
 
+static trace_status add_to_rank(struct rank_files *files, const struct file_call *call)
+{
+    const struct rank *rank = files->rank;
+    uint64_t length = call->end - call->begin;
+    if (!length)
+        return TRACE_OK;
+    files->all.ticks +=
+        ticks_share(call->ticks, overlap(call->begin, call->end, rank->begin, rank->end), length);
+    uint32_t segment = segment_at(files, call->begin);
+    if (files->model->is_totalled && !segment_is_totalled(files->model, segment))
+        TRACE_TRY(map_put(&files->segment_of_site, call->site, segment));
+    return add_judged(files, call, segment,
+                      rank_recorded(files->model, rank, call->begin, call->end), length);
+}
+
+/* A site without a call in detail is put down to the segment that takes longest. */
+static trace_status add_totals_to_rank(struct rank_files *files, const struct timeline *line)
+{
+    uint64_t most = 0;
+    uint32_t longest = line->last_segment;
+    ARRAY_EACH (pair, line->totals.pairs) {
+        longest = pair->ticks > most ? files->rank->pairs[pair->pair].segment : longest;
+        most = later(most, pair->ticks);
+    }
+    ARRAY_EACH (call, line->totals.file_calls) {
+        uint64_t segment = map_get(&files->segment_of_site, call->site);
+        files->all.ticks += call->ticks;
+        TRACE_TRY(add_judged(files, call, segment == MAP_ABSENT ? longest : segment,
+                             thread_totals_judged(&line->totals, call->ticks), call->ticks));
+    }
+    return TRACE_OK;
+}
+
 static trace_status add_calls(struct rank_files *files)
 {
     RANK_EACH_LOCATION (location, &files->model->defs, files->number) {
@@ -124,8 +152,10 @@ static trace_status add_calls(struct rank_files *files)
             if (line == rank_leader(files->rank))
                 TRACE_TRY(add_to_rank(files, &line->file_calls.items[i]));
         }
+        ARRAY_EACH (call, line->totals.file_calls)
+            TRACE_TRY(add_to_line(files, call));
     }
-    return TRACE_OK;
+    return add_totals_to_rank(files, rank_leader(files->rank));
 }
 
 static trace_status hand_over(struct file_tallies *tallies, struct rank_files *files,
@@ -161,6 +191,7 @@ static trace_status summarise_rank(void *context, uint32_t number, unsigned work
     keyed_free(&files.costs);
     keyed_free(&files.segments);
     keyed_free(&files.times);
+    map_free(&files.segment_of_site);
     return status;
 }
 

@@ -2,7 +2,8 @@
  * Replays the run on a network that takes no time. A location's ideal time is the work that it has
  * done, plus a lag that grows whenever it must wait for a partner. Only dependencies that held in
  * the measured run are kept, so the replay can follow the measured order, slice by slice. Gaps in
- * the recording take no time on any rank.
+ * the recording take no time on any rank. Neither do totalled stretches, for which the detail
+ * around them takes longer.
  *
  * An error of the clocks can make up a dependency, or hide one. So two bounds are replayed along:
  * the least ignores doubtful dependencies, and the most takes hidden waiting for work.
@@ -13,6 +14,7 @@
 #include "trace/analysis/matching.h"
 #include "trace/analysis/sweep.h"
 #include "trace/analysis/variation.h"
+#include "trace/model/scaling.h"
 
 /* For what runs once a step in several loops, which the compiler would leave out of line. */
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
@@ -217,7 +219,7 @@ static inline float even_work_until(const struct replay *replay, const struct ra
             ticks += model_judged(model, model->begin, rank->begin) +
                      rank_judged(model, rank, rank->begin, until);
         else if (!is_last && visit_is_whole(model, rank, next[-1].leave, next))
-            ticks += replay->means[next->pair];
+            ticks += replay->means[next->pair] * model_copies(model, next->enter);
         else
             ticks += rank_judged(model, rank, next[-1].leave, until);
     }
@@ -269,8 +271,11 @@ ALWAYS_INLINE void describe_step(const struct study *study, uint32_t number,
     uint32_t posts = 1, uses = 2;
     bool doubtful;
     if (step.source == FROM_LINK) {
-        key = matches_of(study, number)->links.items[step.index].key;
-        doubtful = matches_of(study, number)->links.items[step.index].doubtful;
+        const struct pairwise_link *link = &matches_of(study, number)->links.items[step.index];
+        key = link->key;
+        doubtful = link->doubtful;
+        posts = later(link->ranks, 1);
+        uses = 2 * posts;
     } else if (step.source == FROM_COLLECTIVE) {
         const struct slot *slot = collective_slot(study, number, step.index, step.awaits, &key);
         posts = !step.awaits || slot->latest <= call->leave ? slot->posts : 0;

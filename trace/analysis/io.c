@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "trace/analysis/tally.h"
+#include "trace/model/scaling.h"
 
 /* While one thread goes through a rank, a file's row also holds that rank's share. */
 struct file_entry {
@@ -44,28 +45,72 @@ static void join_rank(struct file_entry *entry, uint32_t rank)
     entry->busy_ticks = entry->busy_until = 0;
 }
 
+static void add_transfers(struct file_entry *entry, uint32_t rank, struct transfer_total transfers)
+{
+    struct io_sums *sums = &entry->row.sums;
+    join_rank(entry, rank);
+    entry->busy_ticks += transfers.ticks;
+    entry->row.busiest_ticks = later(entry->row.busiest_ticks, entry->busy_ticks);
+    bool reads = transfers.kind == IO_READ;
+    *(reads ? &sums->reads : &sums->writes) += transfers.count;
+    *(reads ? &sums->read_bytes : &sums->written_bytes) += transfers.bytes;
+    *(reads ? &sums->read_ticks : &sums->write_ticks) += transfers.ticks;
+    io_sums_add_size(sums, transfers.bytes, transfers.count);
+}
+
 /* Operations come in order of their start. Where they overlap, the time counts once. */
 static void add_transfer(struct file_entry *entry, const struct model *model, uint32_t rank,
                          const struct io_operation *io)
 {
-    struct io_sums *sums = &entry->row.sums;
     join_rank(entry, rank);
     uint64_t ticks = ticks_since(model_rank(model, rank), io, entry->busy_until);
     entry->busy_until = later(entry->busy_until, io->end);
-    entry->busy_ticks += ticks;
-    entry->row.busiest_ticks = later(entry->row.busiest_ticks, entry->busy_ticks);
-    bool reads = io->kind == IO_READ;
-    *(reads ? &sums->reads : &sums->writes) += 1;
-    *(reads ? &sums->read_bytes : &sums->written_bytes) += io->bytes;
-    *(reads ? &sums->read_ticks : &sums->write_ticks) += ticks;
-    io_sums_add_size(sums, io->bytes, 1);
+    add_transfers(entry, rank, (struct transfer_total){io->file, io->kind, 1, io->bytes, ticks});
+}
+
+/* The totalled operations on all files are taken to wait for the same share of their time. */
+static double busy_share(const struct model *model, const struct rank *rank,
+                         const struct timeline *line)
+{
+    double ticks = 1, waiting = 0;
+    ARRAY_EACH (total, line->totals.transfers)
+        ticks += total->ticks;
+    for (uint32_t i = line->first_wait; i < line->end_wait; i++) {
+        const struct call *call = &rank->calls.items[rank->waits.items[i].call];
+        if (call->pattern == PATTERN_WAIT_AT_FILE)
+            waiting +=
+                fdim(call_scale_waiting(model, rank, line, call).all, call_waiting(rank, call));
+    }
+    return fdim(1, waiting / ticks);
+}
+
+static trace_status add_totalled_transfers(struct tally *tally, uint32_t location, unsigned worker)
+{
+    const struct model *model = tally->study->model;
+    const struct timeline *line = model_timeline(model, location);
+    uint32_t number = model->defs.locations.items[location].rank;
+    double busy =
+        line->totals.transfers.count ? busy_share(model, model_rank(model, number), line) : 1;
+    ARRAY_EACH (total, line->totals.transfers) {
+        struct file_entry *entry = tally_row(tally, worker, total->file);
+        if (!entry)
+            return TRACE_NO_MEMORY;
+        entry->row.file = total->file;
+        if (total->kind == IO_OTHER)
+            entry->row.sums.other_ticks += busy * total->ticks;
+        else
+            add_transfers(entry, number,
+                          (struct transfer_total){total->file, total->kind, total->count,
+                                                  total->bytes, busy * total->ticks});
+    }
+    return TRACE_OK;
 }
 
 /* Threads work side by side, so the busiest one gives its rank's time. */
-static trace_status add_file_calls(struct tally *tally, uint32_t location, unsigned worker)
+static trace_status add_file_calls(struct tally *tally, uint32_t location, unsigned worker,
+                                   const file_call_array *calls)
 {
     const struct model *model = tally->study->model;
-    const file_call_array *calls = &model_timeline(model, location)->file_calls;
     for (size_t i = 0; i < calls->count; i++) {
         const struct file_call *call = &calls->items[i];
         struct file_entry *entry = tally_row(tally, worker, call->file);
@@ -98,8 +143,12 @@ static trace_status count_rank(void *context, uint32_t number, unsigned worker)
         else
             add_transfer(entry, tally->study->model, number, io);
     }
-    RANK_EACH_LOCATION (location, &tally->study->model->defs, number)
-        TRACE_TRY(add_file_calls(tally, location, worker));
+    RANK_EACH_LOCATION (location, &tally->study->model->defs, number) {
+        const struct timeline *line = model_timeline(tally->study->model, location);
+        TRACE_TRY(add_totalled_transfers(tally, location, worker));
+        TRACE_TRY(add_file_calls(tally, location, worker, &line->file_calls));
+        TRACE_TRY(add_file_calls(tally, location, worker, &line->totals.file_calls));
+    }
     return TRACE_OK;
 }
 

@@ -26,13 +26,13 @@ struct inventory {
 };
 
 static trace_status add_object(struct inventory *inventory, enum object_kind kind, uint32_t site,
-                               bool is_named)
+                               bool is_named, uint64_t count)
 {
     struct origin *origin;
     site = site_of_line(inventory->model, site);
     TRY_KEYED_ITEM(origin, &inventory->origins, tally_key(kind, site),
                    (struct origin){site, .kind = kind});
-    ++*(is_named ? &origin->open : &origin->counted);
+    *(is_named ? &origin->open : &origin->counted) += count;
     return TRACE_OK;
 }
 
@@ -41,27 +41,52 @@ static bool is_counted(enum object_kind kind)
     return kind == OBJECT_REQUEST || kind == OBJECT_DATATYPE || kind == OBJECT_GROUP;
 }
 
+static trace_status count_calls(struct inventory *inventory, uint32_t site, uint64_t calls)
+{
+    unsigned traits = site_region(inventory->model, site)->traits;
+    if (!is_counted(traits_object(traits)))
+        return TRACE_OK;
+    if (!(traits & TRAIT_FREES_OBJECT))
+        return add_object(inventory, traits_object(traits), site, false, calls);
+    inventory->frees[traits_object(traits)] += calls;
+    return TRACE_OK;
+}
+
+/* Totals do not say which handle was freed, so there all kinds are only counted. */
+static trace_status count_totals(struct inventory *inventory, uint32_t rank)
+{
+    RANK_EACH_LOCATION (at, &inventory->model->defs, rank) {
+        const struct thread_totals *totals = &model_timeline(inventory->model, at)->totals;
+        ARRAY_EACH (site, totals->sites)
+            TRACE_TRY(count_calls(inventory, site->site, site->calls));
+        ARRAY_EACH (handles, totals->handles)
+            if (handles->freed)
+                inventory->frees[handles->kind] += handles->count;
+            else
+                TRACE_TRY(
+                    add_object(inventory, handles->kind, handles->site, false, handles->count));
+    }
+    return TRACE_OK;
+}
+
 static trace_status take_inventory(struct inventory *inventory, const struct rank *rank)
 {
     const struct model *model = inventory->model;
     const struct map *handles = &rank->open_handles;
     for (size_t i = 0; i < handles->capacity; i++)
         if (handles->cells[i].value < NONE)
-            TRACE_TRY(
-                add_object(inventory, handles->cells[i].key >> 32, handles->cells[i].value, true));
+            TRACE_TRY(add_object(inventory, handles->cells[i].key >> 32, handles->cells[i].value,
+                                 !model->is_totalled, 1));
+        else if (handles->cells[i].value == NONE &&
+                 model->is_totalled) /* it was made in a stretch */
+            inventory->frees[handles->cells[i].key >> 32]++;
     for (size_t i = 0; i < rank->pending.count; i++)
         if (rank->pending.items[i].is_request && rank->pending.items[i].site != NONE)
-            TRACE_TRY(add_object(inventory, OBJECT_REQUEST, rank->pending.items[i].site, true));
+            TRACE_TRY(add_object(inventory, OBJECT_REQUEST, rank->pending.items[i].site, true, 1));
     for (size_t i = 0; i < rank->calls.count; i++) {
         const struct call *call = &rank->calls.items[i];
-        const struct region *function = call_region(model, call);
-        if (call->continued || call->unfinished || !is_counted(traits_object(function->traits)))
-            continue;
-        if (function->traits & TRAIT_FREES_OBJECT)
-            inventory->frees[traits_object(function->traits)]++;
-        else
-            TRACE_TRY(add_object(inventory, traits_object(function->traits), call_site(model, call),
-                                 false));
+        if (!call->continued && !call->unfinished)
+            TRACE_TRY(count_calls(inventory, call_site(model, call), 1));
     }
     return TRACE_OK;
 }
@@ -112,10 +137,13 @@ trace_status leak_find(const struct model *model, uint32_t number, struct leak *
     const struct rank *rank = model_rank(model, number);
     *leak = (struct leak){.kind = OBJECT_NONE};
     /* What seems to be left may have been freed unrecorded, or after the window. */
-    if (!model_recorded_from(model, number, 0) || model->to < model->last_event)
+    if (!model_recorded_from(model, number, 0) || model->to < model->last_event ||
+        (model->from > model->first_event && model->defs.totalled_region != NONE))
         return TRACE_OK;
     struct inventory inventory = {.model = model};
     trace_status status = take_inventory(&inventory, rank);
+    if (status == TRACE_OK)
+        status = count_totals(&inventory, number);
     double worst = 1;
     for (enum object_kind kind = OBJECT_NONE + 1; kind < OBJECT_KIND_COUNT; kind++) {
         struct leak found = sum_kind(&inventory, kind);
@@ -140,8 +168,8 @@ static trace_status search_rank(void *context, uint32_t number, unsigned worker)
     struct leak_search *search = context;
     const struct model *model = search->tally.study->model;
     const struct rank *rank = model_rank(model, number);
-    if (!search->many_are_counted && rank->open_handles.count < MANY[OBJECT_FILE] &&
-        rank->pending.count < MANY[OBJECT_REQUEST])
+    if (!search->many_are_counted && !model->is_totalled &&
+        rank->open_handles.count < MANY[OBJECT_FILE] && rank->pending.count < MANY[OBJECT_REQUEST])
         return TRACE_OK;
     struct leak leak;
     TRACE_TRY(leak_find(model, number, &leak));

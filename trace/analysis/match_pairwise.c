@@ -156,9 +156,9 @@ static trace_status take_dependency(void *context, const void *item)
         return TRACE_OK;
     bool doubtful = !role.strict && may_have_passed(call->enter, call->leave, came, error);
     uint64_t key = (uint64_t)waiter->rank << 32 | waiter->collective;
-    struct link_item source = {awaited->rank, {key, awaited->post, false, false}};
+    struct link_item source = {awaited->rank, {key, awaited->post, false, false, 0}};
     TRACE_TRY(array_push(&matches_of(matching->study, waiter->rank)->links,
-                         (struct pairwise_link){key, collective->done, true, doubtful}));
+                         (struct pairwise_link){key, collective->done, true, doubtful, 0}));
     return study_send(matching->study, 0, awaited->rank, &source, sizeof source);
 }
 

@@ -23,12 +23,13 @@ struct comm_slots {
     size_t offset;       /* of its first slot */
 };
 
-/* One end of a dependency in a scan or a neighbourhood collective. */
+/* One end of a dependency in a scan, a neighbourhood collective or a gap. */
 struct pairwise_link {
     uint64_t key;
     uint32_t call;
-    bool awaits;
-    bool doubtful; /* that it awaits may be due to the clocks */
+    bool awaits : 1;
+    bool doubtful : 1;   /* that it awaits may be due to the clocks */
+    uint32_t ranks : 30; /* if it is a barrier: those that meet in it; or else 0 */
 };
 
 /* A rank's struct collective_role, as far as it can cause waiting. */
@@ -102,6 +103,9 @@ struct slot *collective_slot(const struct study *study, uint32_t rank, uint32_t 
 trace_status match_messages(struct study *study);
 trace_status match_collectives(struct study *study);
 trace_status match_pairwise(struct study *study);
+
+/* Adds a barrier for the replay in each gap of a trace with totals. Likewise collective. */
+trace_status match_gaps(const struct study *study);
 
 /*
  * Says that call `index` of rank `number` could not complete before `until`. Of a call's candidates

@@ -1,7 +1,7 @@
 /* How much of each rank's computation was blocked or waited for a CPU, and in which segments. */
 #include <math.h>
 
-#include "trace/analysis/off_cpu_shares.h"
+#include "trace/analysis/off_cpu_totals.h"
 #include "trace/analysis/tally.h"
 
 /* In seconds: too short to leave the CPU and come back; the least and the most of another's turn.
@@ -32,7 +32,7 @@ struct rank_account {
     struct activities *short_ticks;
     uint64_t shortest_long;
     uint32_t call_hint, span_hint;
-    piece_array pieces;
+    piece_array pieces, totalled;
     piece_classes classes;
     KEYED_ARRAY(struct segment_sum) sums;
     double told, running, blocked_in_mpi;
@@ -62,7 +62,7 @@ static bool find_span(const struct rank_account *account, size_t index, struct u
 
 static double judged_share(const struct model *model, uint64_t begin, uint64_t end)
 {
-    return model->gaps.count ? (double)model_judged(model, begin, end) / (end - begin) : 1;
+    return model->unrecorded.count ? (double)model_recorded(model, begin, end) / (end - begin) : 1;
 }
 
 static enum piece_kind kind_of_call(const struct model *model, const struct call *call)
@@ -120,6 +120,11 @@ static trace_status list_pieces(struct rank_account *account, const struct usage
                 account,
                 (struct usage_piece){PIECE_COMPUTE, stretch.segment, .ticks = stretch.compute},
                 enter - stretch.compute));
+        if (segment_is_totalled(account->model, stretch.call_segment)) {
+            TRACE_TRY(totalled_pieces_add(account->model, account->rank, &account->totalled, enter,
+                                          walk.now, &account->pieces));
+            continue;
+        }
         if (in_call < shortest_long) {
             activities_add(account->short_ticks, activity_of(stretch.call_segment, true), in_call);
             continue;
@@ -142,7 +147,8 @@ static trace_status learn(struct rank_account *account)
     account->call_hint = line->first_call;
     for (size_t i = 1; i < line->usage.count; i++) {
         struct usage_span span;
-        if (!find_span(account, i, &span))
+        if (!find_span(account, i, &span) ||
+            gaps_inside(&line->totals.stretches, span.begin, span.end))
             continue;
         uint32_t first = timeline_find(account->rank, line, span.begin, account->call_hint);
         account->call_hint = first;
@@ -181,8 +187,9 @@ static void book_call(struct rank_account *account, const struct usage_piece *pi
 {
     double second = account->model->defs.ticks_per_second;
     double preempted = piece->amounts[USAGE_PREEMPTED], busy = piece->ticks - piece->waiting;
-    double part = preempted / piece->ticks;
-    double lost = fmin(fmin(preempted, busy), part * (busy + LONGEST_TURNS * second));
+    double part = preempted / piece->ticks,
+           calls = piece->mean ? (double)piece->ticks / piece->mean : 1;
+    double lost = fmin(fmin(preempted, busy), part * (busy + calls * LONGEST_TURNS * second));
     account->preempted_in_mpi += preempted;
     account->blocked_in_mpi += piece->amounts[USAGE_BLOCKED];
     if (piece->kind == PIECE_FILE_CALL) {
@@ -190,7 +197,9 @@ static void book_call(struct rank_account *account, const struct usage_piece *pi
         return;
     }
     account->preempted_in_transfer += piece->judged * lost;
-    if (!piece->is_short && !piece->is_polling && busy >= SHORTEST_TURN * second)
+    if (piece->mean)
+        account->slow_transfer += piece->is_polling ? 0 : piece->judged * fdim(piece->slow, lost);
+    else if (!piece->is_short && !piece->is_polling && busy >= SHORTEST_TURN * second)
         account->slow_transfer += piece->judged * (busy - lost);
 }
 
@@ -215,6 +224,10 @@ static trace_status book(struct rank_account *account, const struct usage_span *
 
 static trace_status divide(struct rank_account *account)
 {
+    if (account->model->is_totalled)
+        TRACE_TRY(totalled_pieces_list(account->model, account->rank, account->shortest_long,
+                                       SHORTEST_TURN * account->model->defs.ticks_per_second,
+                                       &account->totalled));
     TRACE_TRY(learn(account));
     for (size_t i = 1; i < account->line->usage.count; i++) {
         struct usage_span span;
@@ -283,7 +296,7 @@ static trace_status tally_segments(struct off_cpu_tallies *tallies,
 static uint64_t computation_between(const struct rank_account *account, uint64_t begin,
                                     uint64_t end)
 {
-    uint64_t ticks = 0;
+    uint64_t ticks = thread_totals_between(&account->line->totals, begin, end).compute;
     struct walk walk = walk_start(account->rank, account->line, begin, end, 0);
     for (struct stretch stretch; walk_next(&walk, &stretch);)
         ticks += stretch.compute;
@@ -299,6 +312,9 @@ static bool is_told(const struct rank_account *account)
                  computation_between(account, later(last->time, rank->begin), rank->end);
     for (size_t i = 0; i < account->sums.count; i++)
         all += account->sums.items[i].ticks;
+    all += account->totalled.count
+               ? 0
+               : thread_totals_between(&account->line->totals, rank->begin, rank->end).compute;
     return account->told >= (1 - MOST_UNTOLD) * all;
 }
 
@@ -324,6 +340,7 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
         status = tally_segments(tallies, &account, number, worker, &row);
     }
     array_free(&account.pieces);
+    array_free(&account.totalled);
     keyed_free(&account.classes);
     keyed_free(&account.sums);
     return status == TRACE_OK ? tally_add(&tallies->ranks, worker, number, &row) : status;

@@ -27,7 +27,9 @@ static bool is_time(enum usage_kind kind)
 /* A piece that is far longer than usual is so for a reason of its own. */
 static uint64_t class_of(const struct usage_piece *piece)
 {
-    unsigned length = piece->is_short ? 0 : 1 + (63 - __builtin_clzll(piece->ticks)) / 2;
+    unsigned length =
+        piece->is_short ? 0
+                        : 1 + (63 - __builtin_clzll(piece->mean ? piece->mean : piece->ticks)) / 2;
     return (uint64_t)piece->segment << 16 | piece->kind << 8 | length;
 }
 
@@ -99,6 +101,9 @@ static void share_by_rates(const piece_classes *classes, piece_array *pieces, en
         double rate = piece->is_short && is_time(kind) ? 0 : USUAL_RATES[kind][piece->kind];
         if (index != MAP_ABSENT)
             rate = classes->items[index].amounts[kind] / classes->items[index].ticks / unit;
+        /* Among many, those that were preempted are of another length than the mean. */
+        if (piece->mean && kind == USAGE_PREEMPTED)
+            rate = USUAL_RATES[kind][piece->kind];
         bool is_spared = spares_calls && piece->kind == PIECE_CALL;
         piece->weight =
             (is_spared ? LEAST_RATE * LEAST_RATE : fmax(rate, LEAST_RATE)) * piece->ticks;

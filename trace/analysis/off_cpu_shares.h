@@ -18,7 +18,9 @@ struct usage_piece {
     bool is_short, is_polling;
     uint64_t ticks;
     uint64_t waiting; /* the part in a wait state, or in OpenMP's waits */
-    double judged;    /* the share of it that is */
+    uint64_t mean,
+        slow;      /* if it is many that were totalled: their length, and see off_cpu_totals.h */
+    double judged; /* the share of it that is */
     double amounts[USAGE_KINDS], weight;
 };
 

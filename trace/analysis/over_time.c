@@ -4,6 +4,7 @@
 #include "trace/analysis/activity.h"
 #include "trace/analysis/balance.h"
 #include "trace/analysis/tally.h"
+#include "trace/model/scaling.h"
 
 enum { DEFAULT_BINS = 20 };
 
@@ -35,9 +36,15 @@ uint64_t over_time_edge(const struct model *model, uint64_t bin, uint64_t bins)
 static inline void add_stretches(const struct model *model, struct walk *walk, struct time_bin *bin)
 {
     bool has_pauses = walk->line->unrecorded_until;
+    struct stretch_time totalled = thread_totals_between(&walk->line->totals, walk->now, walk->to);
+    bin->compute += totalled.compute;
+    bin->mpi += totalled.mpi;
+    bin->unrecorded += totalled.unrecorded;
     for (struct stretch stretch; walk_next(walk, &stretch);) {
         bin->compute += stretch.compute;
         bin->wait += stretch.waiting;
+        if (segment_is_totalled(model, stretch.call_segment))
+            continue;
         if (has_pauses && stretch.in_call &&
             site_region(model, model->segments.items[stretch.call_segment].to)->kind ==
                 REGION_PAUSE)
@@ -51,11 +58,32 @@ static uint64_t judged_compute(const struct model *model, struct walk walk)
 {
     struct time_bin judged = {0};
     for (uint64_t from = walk.now, to = walk.to, begin, end;
-         gaps_take_last_part(&model->gaps, from, &to, &begin, &end);) {
+         gaps_take_last_part(&model->unrecorded, from, &to, &begin, &end);) {
         walk = walk_start(walk.rank, walk.line, begin, end, walk.call);
         add_stretches(model, &walk, &judged);
     }
     return judged.compute;
+}
+
+/* The share of waiting in the MPI time that the detail in a span stands for, or else `otherwise`.
+ */
+static double waiting_share(const struct model *model, struct walk walk, double otherwise)
+{
+    double mpi = 0, waiting = 0;
+    for (struct stretch stretch; walk_next(&walk, &stretch);) {
+        uint64_t ticks = stretch.waiting + stretch.in_call;
+        if (!ticks || segment_is_totalled(model, stretch.call_segment))
+            continue;
+        const struct call *call = &walk.rank->calls.items[walk.call - 1];
+        uint64_t passed = walk.now - ticks - call->enter;
+        uint64_t before = call_scale(model, walk.rank, walk.line, call, passed).all;
+        if (model_further(model, call->enter + passed, walk.now) == 0)
+            continue;
+        mpi += call_scale(model, walk.rank, walk.line, call, passed + ticks).all - before;
+        waiting +=
+            call_scale(model, walk.rank, walk.line, call, passed + stretch.waiting).all - before;
+    }
+    return mpi ? waiting / mpi : otherwise;
 }
 
 static trace_status slice_rank(void *context, uint32_t number, unsigned worker)
@@ -65,6 +93,11 @@ static trace_status slice_rank(void *context, uint32_t number, unsigned worker)
     const struct rank *rank = model_rank(model, number);
     uint64_t bins = over_time_bins(tally->study);
     struct walk walk = {0};
+    double usual =
+        model->is_totalled
+            ? waiting_share(model, walk_start(rank, rank_leader(rank), rank->begin, rank->end, 0),
+                            0)
+            : 0;
     for (uint64_t i = 0; i < bins; i++) {
         struct time_bin own = {.begin = over_time_edge(model, i, bins),
                                .end = over_time_edge(model, i + 1, bins)};
@@ -73,8 +106,11 @@ static trace_status slice_rank(void *context, uint32_t number, unsigned worker)
                                              earlier(own.end, rank->end), walk.call);
         walk = start;
         add_stretches(model, &walk, &own);
+        if (model->is_totalled)
+            own.wait += waiting_share(model, start, usual) *
+                        thread_totals_between(&start.line->totals, start.now, start.to).mpi;
         own.judged_compute =
-            spread_of(number, model->gaps.count ? judged_compute(model, start) : own.compute);
+            spread_of(number, model->unrecorded.count ? judged_compute(model, start) : own.compute);
         TRACE_TRY(tally_add(tally, worker, i, &own));
     }
     return TRACE_OK;
@@ -90,7 +126,7 @@ static trace_status run(struct study *study)
         bool recorded = bin->compute || bin->mpi;
         bin->efficiency =
             balance_efficiency(bin->judged_compute.sum, bin->judged_compute.most, ranks,
-                               recorded ? model_judged(study->model, bin->begin, bin->end) : 0);
+                               recorded ? model_recorded(study->model, bin->begin, bin->end) : 0);
     }
     return TRACE_OK;
 }

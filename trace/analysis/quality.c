@@ -8,6 +8,9 @@
 
 #include "trace/analysis/study.h"
 
+/* With fewer windows of detail, a whole phase of the program may lie between two. */
+enum { FEWEST_WINDOWS = 8 };
+
 enum total { FLUSH_TICKS, UNFINALIZED, UNFINISHED, INITIALIZED, OPEN_RECEIVES, TOTALS };
 
 static void add_up(const struct study *study, uint64_t totals[TOTALS])
@@ -96,6 +99,36 @@ static trace_status warn_of_gaps(const struct model *model, struct results *resu
                    "computation. Merge its journals again.");
 }
 
+static trace_status warn_of_totals(const struct model *model, struct results *results)
+{
+    struct quality *quality = &results->quality;
+    const struct coverage *coverage = &results->coverage;
+    TRACE_TRY(warn_if(
+        quality, model->cuts_samples,
+        "Some samples in the window were totalled, so those that were kept stand for them."));
+    if (!model->is_totalled)
+        return TRACE_OK;
+    if (model->detail.ticks == 0)
+        return doubt_if(
+            quality, true,
+            "At no time%s do all ranks have their events, so there are no wait states%s.",
+            model->windowed ? " in the window" : "",
+            model->cuts_totals ? ", and the tables lack the totalled calls" : "");
+    TRACE_TRY(warn_if(quality, model->cuts_totals,
+                      "The window cuts a stretch that has only totals, so its tables of calls, "
+                      "messages and regions are estimates too."));
+    TRACE_TRY(warn_if(quality,
+                      model->detail.windows < FEWEST_WINDOWS && coverage->detail_share < 0.9,
+                      "The estimates come from only a few parts of the run, and hold only if the "
+                      "rest is like those."));
+    return doubt_if(quality, coverage->lacks_sample,
+                    "Much time goes into calls of which none was kept with its partners, above all "
+                    "%s. Their waiting is not counted, and serialization cannot be told from "
+                    "transfer. A larger MPITRACE_MAX_SIZE keeps more.",
+                    coverage->lacks_sample ? site_region(model, coverage->unsampled_site)->name
+                                           : "");
+}
+
 /*
  * Some notes say only that places or files are named less exactly. Others explain lost records,
  * whose time is left out of the figures.
@@ -107,9 +140,9 @@ static trace_status pass_on_notes(const struct model *model, struct quality *qua
         const char *name = defs->properties.items[i].name;
         if (strncmp(name, PROPERTY_NOTE, strlen(PROPERTY_NOTE)) != 0)
             continue;
-        quality->casts_doubt |=
-            !model->flaws[FLAW_LOST] &&
-            fnmatch(PROPERTY_NOTE "::@(recursion|paths|python|files)", name, FNM_EXTMATCH) != 0;
+        quality->casts_doubt |= !model->flaws[FLAW_LOST] &&
+                                fnmatch(PROPERTY_NOTE "::@(recursion|paths|python|files|totals)",
+                                        name, FNM_EXTMATCH) != 0;
         TRACE_TRY(texts_append(&quality->warnings, "%s", defs->properties.items[i].value));
     }
     return TRACE_OK;
@@ -177,6 +210,7 @@ static trace_status run(struct study *study)
     quality->flush_ticks = totals[FLUSH_TICKS];
     quality->tracer_share = tracer_share(study->model, study->results);
     TRACE_TRY(warn_of_gaps(study->model, study->results));
+    TRACE_TRY(warn_of_totals(study->model, study->results));
     return warn(study->model, quality, totals, complete);
 }
 

@@ -6,6 +6,9 @@
  *
  * Tables hold all that was recorded. What compares ranks is about the judged time alone, the part
  * of the run in which all of them were recorded, and so are the fields called `judged`.
+ *
+ * Where events were totalled, what needs the ranks' events side by side is an estimate for the
+ * whole run: waiting, the ideal network, the critical path and delay costs.
  */
 #ifndef MPITRACE_ANALYSIS_RESULTS_H
 #define MPITRACE_ANALYSIS_RESULTS_H
@@ -25,6 +28,9 @@ struct rank_row {
     struct {
         uint64_t compute, mpi, wait, io, polling;
     } judged;
+    uint64_t sampled_work;      /* its computation and I/O, as the detail gives them */
+    uint64_t unsampled;         /* totalled time in MPI at sites that have no call in detail */
+    uint32_t unsampled_site;    /* that has the most of it */
     uint64_t startup, shutdown; /* from its first event to its part of the run, and after it */
     uint64_t calls;             /* on all its threads */
     uint64_t critical;          /* on the critical path */
@@ -44,9 +50,6 @@ struct host_row {
 struct efficiency {
     double parallel, load_balance, communication, serialization, transfer;
 };
-
-/* The first so many bins of sizes hold the tiny messages. */
-enum { TINY_BINS = 10, TINY_BELOW = 1 << (TINY_BINS - 1) };
 
 /* A function's row has a region. The others have a site too: for a line, the first of its own. */
 struct call_row {
@@ -92,7 +95,7 @@ struct matrix_row {
     uint64_t messages, bytes;
 };
 
-/* Bin 0 holds empty messages, and bin n those of 2^(n-1) to 2^n - 1 bytes. */
+/* One for each size_class(). */
 enum { SIZE_BINS = 57 };
 
 struct collective_row {
@@ -228,9 +231,13 @@ enum coverage_level {
 
 struct coverage {
     enum coverage_level level;
-    double share;       /* that is judged, of all ranks' time that was meant to be recorded */
-    bool uneven;        /* the ranks recorded different times, so their totals do not compare */
-    bool unplaced_loss; /* records were lost, and the trace does not say when */
+    double share;        /* that is judged, of all ranks' time that was meant to be recorded */
+    bool uneven;         /* the ranks recorded different times, so their totals do not compare */
+    bool unplaced_loss;  /* records were lost, and the trace does not say when */
+    double detail_share; /* of the judged time, in which all ranks have their events */
+    bool lacks_sample;   /* the detail cannot tell waiting from transfer */
+    uint32_t
+        unsampled_site; /* of which it then has no call, or NONE if there is no detail at all */
 };
 
 struct results {

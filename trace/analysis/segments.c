@@ -27,10 +27,15 @@ static trace_status summarise_rank(void *context, uint32_t number, unsigned work
         activities_add(activities, activity_of(stretch.segment, false), stretch.compute);
         activities_add(activities, activity_of(stretch.segment, true), 1);
     }
+    ARRAY_EACH (total, rank_leader(rank)->totals.pairs) {
+        uint32_t segment = rank->pairs[total->pair].segment;
+        activities_add(activities, activity_of(segment, false), total->ticks);
+        activities_add(activities, activity_of(segment, true), total->visits);
+    }
     for (uint32_t i = 0; i < activities->count; i += 2) {
         uint32_t segment = activities->touched[i] / 2;
         const int64_t *sums = &activities->ticks[activity_of(segment, false)];
-        if (sums[0] == 0)
+        if (sums[0] == 0 || segment_is_totalled(tallies->tally.study->model, segment))
             continue;
         TRACE_TRY(tally_add(&tallies->tally, worker, segment,
                             &(struct segment_row){segment, sums[1], spread_of(number, sums[0])}));

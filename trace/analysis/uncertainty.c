@@ -1,6 +1,7 @@
 #include "trace/analysis/uncertainty.h"
 
 #include "trace/analysis/tally.h"
+#include "trace/model/scaling.h"
 
 static inline void keep_longer(float *kept, uint64_t ticks)
 {
@@ -46,7 +47,8 @@ void uncertainty_note(const struct study *study, uint32_t rank, uint32_t index,
                     overlap(call->enter, call->leave, partner.came, partner.came + partner.error));
     /* If the partner seems to come just too late, a small error hides a wait of any length. */
     if (!partner.replayed && partner.came >= call->leave)
-        own->overhang += ticks - earlier(ticks, partner.came - call->leave);
+        own->overhang += model_copies(study->model, call->enter) *
+                         (ticks - earlier(ticks, partner.came - call->leave));
 }
 
 struct uncertainty_tallies {
@@ -90,6 +92,19 @@ static struct uncertainty_row row_of_call(const struct model *model, uint32_t nu
     return row;
 }
 
+static void scale_row(const struct model *model, uint32_t number, uint32_t index,
+                      struct uncertainty_row *row)
+{
+    const struct rank *rank = model_rank(model, number);
+    const struct call *call = &rank->calls.items[index];
+    const struct timeline *line = model_timeline(model, call_location(model, number, index));
+    uint64_t ticks = call->leave - call->enter,
+             scaled = call_scale(model, rank, line, call, ticks).all;
+    uint64_t *figures[] = {&row->uncertain, &row->hidden, &row->hidden_in_sends, &row->displaced};
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        *figures[i] = scale_figure(*figures[i], scaled, ticks);
+}
+
 /* A call may be the cause of a wait on every rank, so each rank can have all of the total error. */
 static void limit_row(struct uncertainty_row *row, const struct clock_error *error,
                       uint64_t overhang)
@@ -117,6 +132,8 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
             continue;
         struct uncertainty_row row = row_of_call(model, number, call, own->possible[i]);
         own->possible[i].unreplayed += (float)(int64_t)row.displaced;
+        if (model->is_totalled)
+            scale_row(model, number, i, &row);
         struct uncertainty_row *of_site = tally_row(&tallies->sites, worker, row.index);
         if (!of_site)
             return TRACE_NO_MEMORY;

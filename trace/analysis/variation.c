@@ -2,6 +2,7 @@
 
 #include "trace/analysis/tally.h"
 #include "trace/base/keyed_array.h"
+#include "trace/model/scaling.h"
 
 /* A visit is slow if it takes one part in so many more than the mean. */
 enum { SLOW_PARTS = 16 };
@@ -12,6 +13,8 @@ static const double LONGEST_INTERRUPTION = 0.01;
 /* One thread's visits to a pair of sites. */
 struct pair_history {
     uint32_t pair;
+    uint64_t visits, slow_visits; /* since the last totalled stretch, each counted once */
+    uint32_t stretch;             /* the call that stands for that */
     uint64_t last_slow, interval; /* the number of that visit, and its distance to the one before */
     struct variation_row row;
 };
@@ -41,20 +44,20 @@ static void fold_variation(void *into, const void *from)
 }
 
 static void note_slow_visit(const struct model *model, struct pair_history *history, uint64_t ticks,
-                            uint64_t mean)
+                            uint64_t mean, uint64_t copies)
 {
     struct variation_row *row = &history->row;
-    uint64_t excess = ticks - mean, interval = row->visits - history->last_slow;
+    uint64_t excess = copies * (ticks - mean), interval = history->visits - history->last_slow;
     row->excess += excess;
-    if (model_seconds(model, excess) >= LONGEST_INTERRUPTION)
+    if (model_seconds(model, ticks - mean) >= LONGEST_INTERRUPTION)
         row->long_excess += excess;
-    if (row->slow_visits >= 2)
+    if (history->slow_visits++ >= 2)
         *(interval == history->interval ? &row->regular_excess : &row->irregular_excess) += excess;
-    if (row->slow_visits && interval == 1)
+    if (history->slow_visits > 1 && interval == 1)
         row->repeated_excess += excess;
-    row->slow_visits++;
-    row->slow_ticks += ticks;
-    history->last_slow = row->visits;
+    row->slow_visits += copies;
+    row->slow_ticks += copies * ticks;
+    history->last_slow = history->visits;
     history->interval = interval;
 }
 
@@ -62,19 +65,24 @@ static trace_status follow_visits(const struct variation_pass *pass, const struc
                                   const struct timeline *line, history_array *histories)
 {
     const struct model *model = pass->tally.study->model;
-    for (uint32_t i = line->first_call + 1; i < line->end_call; i++) {
+    for (uint32_t i = line->first_call + 1, stretch = 0; i < line->end_call; i++) {
         const struct call *call = &rank->calls.items[i];
+        stretch = call_is_totalled(model, call) ? i : stretch;
         if (!visit_is_whole(model, rank, call[-1].leave, call))
             continue;
         struct pair_history *history;
         TRY_KEYED_ITEM(history, histories, call->pair,
                        (struct pair_history){call->pair, .row.segment = call_segment(model, call)});
         uint64_t ticks = call->enter - call[-1].leave;
-        history->row.visits++;
-        history->row.ticks += ticks;
+        uint64_t copies = model_copies(model, call[-1].leave);
+        history->slow_visits = history->stretch == stretch ? history->slow_visits : 0;
+        history->stretch = stretch;
+        history->visits++;
+        history->row.visits += copies;
+        history->row.ticks += copies * ticks;
         uint64_t mean = pass->has_means ? pass->ticks[call->pair] : ticks;
         if (ticks > mean + mean / SLOW_PARTS)
-            note_slow_visit(model, history, ticks, mean);
+            note_slow_visit(model, history, ticks, mean, copies);
     }
     return TRACE_OK;
 }

@@ -8,12 +8,14 @@
 
 #include "trace/analysis/study.h"
 
-/* Whether the time from `since` to a call is a whole visit in the judged time. */
+/* Whether the time from `since`, the end of the call before it, to a call is a whole visit in the
+ * judged time. */
 static inline bool visit_is_whole(const struct model *model, const struct rank *rank,
                                   uint64_t since, const struct call *call)
 {
     return since >= rank->begin && since <= call->enter && call->enter <= rank->end &&
-           model_judged(model, since, call->enter) == call->enter - since;
+           gaps_outside(&model->gaps, since, call->enter) == call->enter - since &&
+           !call_is_totalled(model, call) && !call_is_totalled(model, call - 1);
 }
 
 /*

@@ -1,6 +1,7 @@
 /* The wait states, by pattern, rank and site. */
 #include "trace/analysis/tally.h"
 #include "trace/analysis/uncertainty.h"
+#include "trace/model/scaling.h"
 
 struct wait_tallies {
     struct tally by_rank, by_site;
@@ -44,17 +45,22 @@ static trace_status count_location(struct wait_tallies *tallies, unsigned worker
         uint64_t ticks = call_waiting(rank, call);
         uint64_t uncertain = uncertain_waiting(model, number, wait->cause, wait->until, call->enter,
                                                call->enter + ticks);
-        for (unsigned as_part = 0; as_part <= call->wrong_order; as_part++) {
-            struct wait_row one = {
-                as_part ? PATTERN_WRONG_ORDER : call->pattern,
-                NONE,
-                site_of_line(model, call_site(model, call)),
-                1,
-                ticks,
-                line->is_listener ? 0 : model_judged(model, call->enter, call->enter + ticks),
-                uncertain,
-                {call->enter, call->enter + ticks, location},
-                model->defs.locations.items[wait->cause].rank};
+        struct scaled_ticks scaled = call_scale(model, rank, line, call, ticks);
+        uint64_t count = 1;
+        if (model->is_totalled) {
+            count = call_scale_count(model, rank, line, call);
+            uncertain = scale_figure(uncertain, scaled.all, ticks);
+        }
+        for (unsigned as_part = 0; as_part <= call->wrong_order && scaled.all; as_part++) {
+            struct wait_row one = {as_part ? PATTERN_WRONG_ORDER : call->pattern,
+                                   NONE,
+                                   site_of_line(model, call_site(model, call)),
+                                   count,
+                                   scaled.all,
+                                   line->is_listener ? 0 : scaled.judged,
+                                   uncertain,
+                                   {call->enter, call->enter + ticks, location},
+                                   model->defs.locations.items[wait->cause].rank};
             TRACE_TRY(add_wait(&tallies->by_site, worker, &one));
             one.rank = number;
             one.site = NONE;
@@ -140,6 +146,7 @@ static trace_status run(struct study *study)
     TRACE_TRY(match_messages(study));
     TRACE_TRY(match_collectives(study));
     TRACE_TRY(match_pairwise(study));
+    TRACE_TRY(match_gaps(study));
     batch_clear(study->batch);
     struct wait_tallies tallies = {TALLY(&study->results->waits_by_rank, fold_waits),
                                    TALLY(&study->results->waits_by_site, fold_waits)};

@@ -19,6 +19,11 @@
 
 #define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
 
+/* Points `item` to each in turn. The array may not grow meanwhile. */
+#define ARRAY_EACH(item, array)                                                                    \
+    for (__typeof__(*(array).items) *(item) = (array).items;                                       \
+         (item) && (item) < (array).items + (array).count; (item)++)
+
 typedef ARRAY(uint8_t) byte_array;
 typedef ARRAY(char *) text_array; /* owns its texts */
 

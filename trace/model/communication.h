@@ -26,6 +26,15 @@ static inline bool channel_equals(const struct channel *a, const struct channel 
     return !((a->peer ^ b->peer) | (a->comm ^ b->comm) | (a->tag ^ b->tag) | (a->sends ^ b->sends));
 }
 
+/* Class 0 holds empty messages, and class n those of 2^(n-1) to 2^n - 1 bytes. */
+static inline unsigned size_class(uint64_t bytes)
+{
+    return bytes ? 64 - __builtin_clzll(bytes) : 0;
+}
+
+/* The first so many classes hold the tiny messages. */
+enum { TINY_BINS = 10, TINY_BELOW = 1 << (TINY_BINS - 1) };
+
 /* A send or a receive. */
 struct message_end {
     uint64_t bytes : 56;

@@ -33,7 +33,7 @@ enum region_kind {
     REGION_STEP,     /* marked as a loop's step */
     REGION_FUNCTION, /* instrumented by the compiler */
     REGION_SAMPLED,  /* known from a call site or a sample */
-    REGION_PAUSE,    /* made up by the reader: recording was off */
+    REGION_PAUSE,    /* made up by the reader: recording was off, or events were totalled */
     REGION_PARALLEL, /* of OpenMP */
     REGION_TASK,
     REGION_THREAD_WAIT, /* a barrier, a taskwait or the like */
@@ -155,6 +155,7 @@ struct definitions {
     bool is_running;              /* the trace is a snapshot of a job that goes on */
     uint64_t unknown_definitions; /* those of a kind that we do not know, groups included */
     uint64_t sample_period;       /* in ticks; 0 if unknown */
+    uint32_t totalled_region;     /* the pause that stands for a totalled stretch, or NONE */
     ARRAY(struct process) ranks;
     ARRAY(struct location) locations;
     ARRAY(const char *) hosts;

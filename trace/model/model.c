@@ -101,6 +101,7 @@ void rank_free(struct rank *rank, uint32_t timelines)
         array_free(&rank->timelines[i].readings_after);
         array_free(&rank->timelines[i].usage);
         map_free(&rank->timelines[i].steps_before);
+        thread_totals_free(&rank->timelines[i].totals);
     }
     free(rank->timelines);
     array_free(&rank->calls);
@@ -130,6 +131,8 @@ void model_free(struct model *model)
     free(model->anchor);
     free(model->unrecorded_until);
     array_free(&model->gaps);
+    array_free(&model->unrecorded);
+    array_free(&model->detail.spans);
     array_free(&model->sites);
     array_free(&model->lines);
     array_free(&model->pairs);

@@ -13,9 +13,11 @@
 #include "trace/model/clock_error.h"
 #include "trace/model/communication.h"
 #include "trace/model/definitions.h"
+#include "trace/model/detail.h"
 #include "trace/model/file_calls.h"
 #include "trace/model/gaps.h"
 #include "trace/model/threads.h"
+#include "trace/model/totals.h"
 
 /* An MPI function, called along one path. docs/own-lines.md says which frame stands for it. */
 struct site {
@@ -86,7 +88,7 @@ enum pattern {
 /* Such as "late_sender". */
 const char *pattern_name(enum pattern pattern);
 
-/* An MPI call, or time that was not recorded (its region is of the kind REGION_PAUSE). */
+/* An MPI call, or time without events (its region is of the kind REGION_PAUSE). */
 struct call {
     uint64_t enter, leave;
     uint32_t pair : 22;      /* the site before it and its own; see call_site() */
@@ -114,7 +116,9 @@ struct wait_state {
 /* A visit to a region other than MPI's. In order of entry; depth 0 is outermost. */
 struct visit {
     uint64_t enter, leave;
-    uint32_t region, depth;
+    uint32_t region;
+    uint32_t depth : 31;
+    uint32_t continued : 1; /* it began in a totalled stretch, whose totals count it */
 };
 
 /* What a copy moves, or where a thread waits for a device. */
@@ -126,6 +130,7 @@ struct device_detail {
 struct sample {
     uint64_t time;
     uint32_t context;
+    bool in_mpi; /* known only for a thread that has totalled stretches */
 };
 
 typedef ARRAY(struct sample) sample_array;
@@ -183,6 +188,7 @@ struct timeline {
     uint64_t flush_ticks;                          /* that the tracer spent writing */
     ARRAY(struct usage_reading) usage;             /* with the nearest outside the window */
     bool lacks_usage_bytes;
+    struct thread_totals totals;
     /* The rest does not depend on the window. */
     /* If its rank did not finish: its samples of at least the last LATEST_SAMPLE_SECONDS. */
     sample_array latest_samples;
@@ -264,9 +270,14 @@ struct model {
     uint64_t begin, end;       /* the run: first end of MPI_Init to last start of MPI_Finalize */
     bool has_collective_sizes; /* some collective moves bytes; not all tools record them */
     enum paths_cut paths_cut;
-    bool finished;     /* all ranks are known to have reached the end of MPI */
-    bool marks_losses; /* its writer says where records were lost */
-    gap_array gaps;    /* the parts of the run in which a rank with events was not recorded */
+    bool finished;        /* all ranks are known to have reached the end of MPI */
+    bool marks_losses;    /* its writer says where records were lost */
+    gap_array unrecorded; /* the parts of the run in which a rank with events was not recorded */
+    gap_array gaps;       /* those, and the parts in which a rank has only totals */
+    bool is_totalled;     /* some thread has, in the window */
+    bool cuts_totals;     /* the window lacks some totalled time, so the rows are estimates too */
+    bool cuts_samples;    /* likewise of totalled samples, which have stretches of their own */
+    struct detail detail; /* if it is totalled */
     uint64_t *unrecorded_until; /* by rank, as in a timeline; NULL if all was recorded */
     struct clock_error clock_error;
     uint64_t events;
@@ -319,12 +330,29 @@ static inline uint64_t model_clock_error(const struct model *model, uint32_t a, 
 }
 
 /* The ticks between two times in which all ranks were recorded. Only those can be judged. */
+static inline uint64_t model_recorded(const struct model *model, uint64_t begin, uint64_t end)
+{
+    return gaps_outside(&model->unrecorded, begin, end);
+}
+
+/*
+ * The judged ticks for which the events between two times stand. Without totals those are the same.
+ * With them, a sum over the events that were kept is an estimate for the whole run.
+ */
 static inline uint64_t model_judged(const struct model *model, uint64_t begin, uint64_t end)
 {
+    if (model->gaps.count && model->is_totalled && end > begin)
+        return detail_clock(&model->detail, end) - detail_clock(&model->detail, begin);
     return gaps_outside(&model->gaps, begin, end);
 }
 
-/* The same, within a rank's part of the run. */
+/* The same two, within a rank's part of the run. */
+static inline uint64_t rank_recorded(const struct model *model, const struct rank *rank,
+                                     uint64_t begin, uint64_t end)
+{
+    return model_recorded(model, later(begin, rank->begin), earlier(end, rank->end));
+}
+
 static inline uint64_t rank_judged(const struct model *model, const struct rank *rank,
                                    uint64_t begin, uint64_t end)
 {
@@ -386,6 +414,23 @@ static inline const struct region *site_region(const struct model *model, uint32
 static inline const struct region *call_region(const struct model *model, const struct call *call)
 {
     return site_region(model, call_site(model, call));
+}
+
+/* Whether it is no site, but stands for totalled stretches. It may be NONE. */
+static inline bool site_is_totalled(const struct model *model, uint32_t site)
+{
+    return site != NONE && model->sites.items[site].region == model->defs.totalled_region;
+}
+
+static inline bool call_is_totalled(const struct model *model, const struct call *call)
+{
+    return model->is_totalled && site_is_totalled(model, call_site(model, call));
+}
+
+/* Whether a stretch ends it. Such computation counts among the totals too. */
+static inline bool segment_is_totalled(const struct model *model, uint32_t segment)
+{
+    return model->is_totalled && site_is_totalled(model, model->segments.items[segment].to);
 }
 
 /* Whether its time, less any waiting for a late rank, goes to MPI-IO. */

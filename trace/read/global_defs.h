@@ -9,6 +9,7 @@
 #include "trace/model/definitions.h"
 #include "trace/otf2/archive_reader.h"
 #include "trace/otf2/attributes.h"
+#include "trace/otf2/totals.h"
 
 /* The index of the region around a thread's run, which the definitions leave out. */
 #define RUN_REGION (NONE - 1)
@@ -99,6 +100,7 @@ struct global_defs {
     uint32_t to_device_region, to_host_region;     /* for copies, if there are devices */
     struct map team_places;                        /* see global_defs_team_index() */
     uint32_t sample_parameter, totalled_parameter; /* their ids, or NONE */
+    uint32_t row_parameters[TOTALS_PARAMETERS];    /* likewise */
     uint32_t sampler;                              /* the id of an interrupt generator, or NONE */
     uint64_t length;                               /* of the trace, as declared */
     double sample_seconds;

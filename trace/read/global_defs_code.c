@@ -140,6 +140,10 @@ static trace_status resolve_regions(struct global_defs *globals)
     TRACE_TRY(status);
     TRACE_TRY(global_defs_make_up_region(globals->defs, "(not recorded)", REGION_PAUSE,
                                          &globals->pause_region));
+    globals->defs->totalled_region = NONE;
+    if (globals->attributes[ATTRIBUTE_TOTALLED] != NONE)
+        TRACE_TRY(global_defs_make_up_region(globals->defs, "(totalled)", REGION_PAUSE,
+                                             &globals->defs->totalled_region));
     return global_defs_make_up_region(globals->defs, "(unknown)", REGION_MPI,
                                       &globals->unknown_region);
 }
@@ -238,12 +242,18 @@ static void resolve_attributes(struct global_defs *globals)
 static void resolve_parameters(struct global_defs *globals)
 {
     globals->sample_parameter = globals->totalled_parameter = NONE;
+    memset(globals->row_parameters, 0xff, sizeof globals->row_parameters);
     GLOBAL_DEFS_EACH (entry, globals, DEF_PARAMETER) {
         const char *name = global_defs_text(globals, entry->name);
         if (strcmp(name, SAMPLE_PARAMETER_NAME) == 0)
             globals->sample_parameter = entry->id;
         if (strcmp(name, TOTALLED_PARAMETER_NAME) == 0)
             globals->totalled_parameter = entry->id;
+        if (strncmp(name, TOTALS_PARAMETER_PREFIX, strlen(TOTALS_PARAMETER_PREFIX)) != 0)
+            continue;
+        for (int i = 0; i < TOTALS_PARAMETERS; i++)
+            if (strcmp(name + strlen(TOTALS_PARAMETER_PREFIX), totals_parameter_names[i]) == 0)
+                globals->row_parameters[i] = entry->id;
     }
 }
 

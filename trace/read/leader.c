@@ -17,6 +17,39 @@ struct thread_use {
     uint64_t longest_silence; /* without any of those */
 };
 
+static bool is_collective(const struct region *function)
+{
+    return function->group == GROUP_COLLECTIVE || function->group == GROUP_NEIGHBOURHOOD ||
+           function->group == GROUP_FILE;
+}
+
+/* In a window, the rows have the share of its time in MPI. */
+static void add_totals(const struct model *model, const struct thread_totals *totals,
+                       struct thread_use *use)
+{
+    struct stretch_time own = thread_totals_between(totals, use->begin, use->end),
+                        all = thread_totals_between(totals, 0, UINT64_MAX);
+    use->mpi += own.mpi;
+    ARRAY_EACH (row, totals->sites) {
+        const struct region *function = site_region(model, row->site);
+        uint64_t calls = ticks_share(row->calls, own.mpi, later(all.mpi, 1));
+        if (row->polling > row->ticks / 2) {
+            use->polls += calls;
+        } else if (function->group >= GROUP_POINT_TO_POINT) {
+            use->exchanges += calls;
+            use->collectives += is_collective(function) ? calls : 0;
+            use->in_collectives +=
+                is_collective(function) ? ticks_share(row->ticks, own.mpi, later(all.mpi, 1)) : 0;
+        }
+    }
+    ARRAY_EACH (row, totals->pairs) {
+        const struct site_total *from =
+            thread_totals_of_site(totals, model->pairs.items[row->pair].from);
+        if (from && from->polling > from->ticks / 2)
+            use->between_polls += ticks_share(row->ticks, own.compute, later(all.compute, 1));
+    }
+}
+
 static struct thread_use measure(const struct model *model, const struct rank *rank, uint32_t index)
 {
     const struct timeline *line = &rank->timelines[index];
@@ -33,6 +66,9 @@ static struct thread_use measure(const struct model *model, const struct rank *r
         use.inactive +=
             timeline_inactive(line, returned, clamped(call->enter, returned, use.end), &hint);
         returned = clamped(call->leave, returned, use.end);
+        if (call_is_totalled(model, call) &&
+            thread_totals_between(&line->totals, call->enter, call->leave).mpi)
+            heard = call->leave;
         if (region->kind != REGION_MPI)
             continue;
         uint64_t ticks = overlap(call->enter, call->leave, use.begin, use.end);
@@ -43,8 +79,7 @@ static struct thread_use measure(const struct model *model, const struct rank *r
                 use.between_polls += overlap(call->leave, call[1].enter, use.begin, use.end);
         } else if (region->group >= GROUP_POINT_TO_POINT) {
             use.exchanges++;
-            if (region->group == GROUP_COLLECTIVE || region->group == GROUP_NEIGHBOURHOOD ||
-                region->group == GROUP_FILE) {
+            if (is_collective(region)) {
                 use.collectives++;
                 use.in_collectives += ticks;
             }
@@ -55,6 +90,7 @@ static struct thread_use measure(const struct model *model, const struct rank *r
     }
     use.inactive += timeline_inactive(line, returned, use.end, &hint);
     use.longest_silence = later(use.longest_silence, overlap(heard, use.end, use.begin, use.end));
+    add_totals(model, &line->totals, &use);
     return use;
 }
 

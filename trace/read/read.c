@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "trace/base/spill/spill.h"
+#include "trace/model/scaling.h"
+#include "trace/read/extrapolation.h"
 #include "trace/read/owners.h"
 #include "trace/read/scan_profile.h"
 #include "trace/read/short_paths.h"
@@ -261,6 +263,23 @@ static trace_status finish_rank(void *context, size_t index, unsigned worker)
     return run_fit_rank(model, model->first_rank + index);
 }
 
+static trace_status scale_rank(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    const struct model *model = context;
+    uint32_t number = model->first_rank + index;
+    if (model->cuts_totals)
+        TRACE_TRY(extrapolation_make_rows(model, number));
+    RANK_EACH_LOCATION (at, &model->defs, number) {
+        struct timeline *line = model_timeline(model, at);
+        if (model->is_totalled)
+            TRACE_TRY(timeline_find_scales(model, &model->ranks[index], line));
+        else
+            thread_totals_clear_rows(&line->totals);
+    }
+    return TRACE_OK;
+}
+
 static void add_up_counts(const struct reading_job *job)
 {
     struct model *model = job->model;
@@ -306,8 +325,10 @@ static trace_status read_all(struct reading_job *job)
     model->has_collective_sizes = find_collective_sizes(team, model);
     run_find(team, model, job->globals.length);
     TRACE_TRY(read_check_window(model, model->first_event, model->last_event));
+    run_find_totals(team, model);
     TRACE_TRY(team_agree(team, workers_run(job->threads, ranks, finish_rank, job)));
-    return run_find_gaps(team, model);
+    TRACE_TRY(run_find_gaps(team, model));
+    return team_agree(team, workers_run(job->threads, ranks, scale_rank, model));
 }
 
 static trace_status attempt_trace(const struct read_request *request, struct model *model,
@@ -324,6 +345,8 @@ static trace_status attempt_trace(const struct read_request *request, struct mod
         array_free(&job.reader_threads[i].scan.queue);
         array_free(&job.reader_threads[i].scan.switches);
         array_free(&job.reader_threads[i].scan.tests);
+        array_free(&job.reader_threads[i].scan.stretches.records);
+        array_free(&job.reader_threads[i].scan.stretches.bins);
         team_scan_free(&job.reader_threads[i].scan.teams);
         site_table_free(&job.site_tables[i]);
     }

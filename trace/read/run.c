@@ -211,6 +211,47 @@ trace_status run_fit_rank(const struct model *model, uint32_t number)
     return leader_choose(model, number, whole_run);
 }
 
+void run_find_totals(const struct team *team, struct model *model)
+{
+    enum { INSIDE, OUTSIDE, CUT_SAMPLES, KINDS };
+    uint64_t found[KINDS] = {0};
+    for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
+        RANK_EACH_LOCATION (at, &model->defs, number) {
+            const gap_array *stretches = &model_timeline(model, at)->totals.stretches;
+            uint64_t inside = gaps_inside(stretches, model->from, model->to);
+            found[INSIDE] |= inside > 0;
+            found[CUT_SAMPLES] |= model_timeline(model, at)->totals.cuts_samples;
+            found[OUTSIDE] |= inside < gaps_inside(stretches, 0, UINT64_MAX);
+        }
+    }
+    team_reduce(team, found, KINDS, TEAM_MAX);
+    model->is_totalled = found[INSIDE];
+    model->cuts_samples = found[CUT_SAMPLES];
+    model->cuts_totals = found[INSIDE] && found[OUTSIDE];
+}
+
+static trace_status add_gap(gap_array *gaps, const struct rank *rank, uint64_t begin, uint64_t end)
+{
+    struct gap gap = {later(begin, rank->begin), earlier(end, rank->end), 0};
+    return gap.begin < gap.end ? array_push(gaps, gap) : TRACE_OK;
+}
+
+/* A rank has detail while the thread that stands for it, and those of its teams, have. */
+static trace_status add_stretches(struct model *model, uint32_t number)
+{
+    const struct rank *rank = model_rank(model, number);
+    ARRAY_EACH (part, rank_leader(rank)->totals.parts)
+        if (part->is_unrecorded)
+            TRACE_TRY(add_gap(&model->unrecorded, rank, part->begin, part->end));
+    RANK_EACH_LOCATION (at, &model->defs, number) {
+        const struct timeline *line = model_timeline(model, at);
+        if (line == rank_leader(rank) || line->team_index != NONE)
+            ARRAY_EACH (stretch, line->totals.stretches)
+                TRACE_TRY(add_gap(&model->gaps, rank, stretch->begin, stretch->end));
+    }
+    return TRACE_OK;
+}
+
 static trace_status add_gaps_of_rank(struct model *model, uint32_t number)
 {
     const struct rank *rank = model_rank(model, number);
@@ -221,11 +262,11 @@ static trace_status add_gaps_of_rank(struct model *model, uint32_t number)
         *until = later(*until, rank->timelines[i].unrecorded_until);
     for (uint32_t i = leader->first_call; leader->unrecorded_until && i < leader->end_call; i++) {
         const struct call *call = &rank->calls.items[i];
-        struct gap gap = {later(call->enter, rank->begin), earlier(call->leave, rank->end), 0};
-        if (gap.begin < gap.end && call_region(model, call)->kind == REGION_PAUSE)
-            TRACE_TRY(array_push(&model->gaps, gap));
+        if (call_region(model, call)->kind == REGION_PAUSE &&
+            !site_is_totalled(model, call_site(model, call)))
+            TRACE_TRY(add_gap(&model->unrecorded, rank, call->enter, call->leave));
     }
-    return TRACE_OK;
+    return add_stretches(model, number);
 }
 
 static trace_status pack_gaps(void *context, byte_array *packed)
@@ -254,6 +295,8 @@ static trace_status add_own_gaps(struct model *model)
     TRACE_TRY(allocate_items(model->unrecorded_until, model->defs.ranks.count));
     for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
         TRACE_TRY(add_gaps_of_rank(model, rank));
+    ARRAY_EACH (gap, model->unrecorded)
+        TRACE_TRY(array_push(&model->gaps, *gap));
     return TRACE_OK;
 }
 
@@ -263,9 +306,18 @@ trace_status run_find_gaps(const struct team *team, struct model *model)
     for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
         any |= model_rank(model, rank)->missing;
     team_reduce(team, &any, 1, TEAM_MAX);
-    if (!any)
+    if (!any && !model->is_totalled)
         return TRACE_OK;
     TRACE_TRY(team_agree(team, add_own_gaps(model)));
     team_reduce(team, model->unrecorded_until, model->defs.ranks.count, TEAM_MAX);
-    return team_share(team, pack_gaps, absorb_gaps, clear_gaps, &model->gaps);
+    if (!any) {
+        free(model->unrecorded_until);
+        model->unrecorded_until = NULL;
+    }
+    TRACE_TRY(team_share(team, pack_gaps, absorb_gaps, clear_gaps, &model->unrecorded));
+    TRACE_TRY(team_share(team, pack_gaps, absorb_gaps, clear_gaps, &model->gaps));
+    if (!model->is_totalled)
+        return TRACE_OK;
+    return team_agree(team, detail_weigh(&model->detail, &model->gaps, &model->unrecorded,
+                                         model->begin, model->end));
 }

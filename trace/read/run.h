@@ -31,4 +31,7 @@ trace_status run_fit_rank(const struct model *model, uint32_t number);
 /* And last. Collective, with an agreed status. */
 trace_status run_find_gaps(const struct team *team, struct model *model);
 
+/* Finds whether the window has totalled stretches, and whether it has them all. Collective. */
+void run_find_totals(const struct team *team, struct model *model);
+
 #endif

@@ -1,9 +1,10 @@
 /*
  * The state of one thread as it reads one rank, location by location. scan_calls.c follows the
- * regions and builds the calls; scan_gaps.c adds what was not recorded; scan_profile.c keeps
- * samples and readings; scan_records.c and scan_access.c turn the records inside calls into events
- * for operations.h; scan_teams.h follows OpenMP, and scan_file_calls.c file I/O. The first failure
- * is kept in `status`, and stops the reading.
+ * regions and builds the calls; scan_gaps.c adds what was not recorded; scan_stretches.c and
+ * scan_rows.c keep what was totalled; scan_profile.c keeps samples and readings; scan_records.c and
+ * scan_access.c turn the records inside calls into events for operations.h; scan_teams.h follows
+ * OpenMP, and scan_file_calls.c file I/O. The first failure is kept in `status`, and stops the
+ * reading.
  */
 #ifndef MPITRACE_READ_SCAN_H
 #define MPITRACE_READ_SCAN_H
@@ -45,6 +46,24 @@ struct file_scan {
     uint64_t requested; /* the bytes of that transfer */
 };
 
+/* A totalled stretch, or a bin of several. */
+struct stretch_record {
+    uint64_t begin, end, mpi, unrecorded;
+    uint64_t tail;      /* from the thread's last call to its end */
+    uint32_t next_call; /* that was kept */
+};
+
+/* Of the current location. */
+struct stretch_scan {
+    ARRAY(struct stretch_record) records, bins;
+    uint64_t since;                   /* the start of the one that is open */
+    uint64_t samples, samples_inside; /* that were totalled, and their share in the window */
+    uint64_t calls;
+};
+
+/* Bounds a total's figures, so that sums of them cannot overflow. */
+#define MOST_TOTALLED (UINT64_C(1) << 58)
+
 struct scan {
     const struct global_defs *globals;
     const struct model *model;
@@ -77,6 +96,7 @@ struct scan {
     unsigned paused;     /* the reasons for which recording is off */
     uint64_t paused_since;
     size_t next_switch;
+    bool enters_totalled;  /* the region that is being entered is among the totals */
     uint64_t copied_bytes; /* by the region that is being entered */
     /* About the current call. */
     bool completed, has_send;
@@ -86,6 +106,7 @@ struct scan {
 
     struct team_scan teams;
     struct file_scan files;
+    struct stretch_scan stretches;
 };
 
 /* The time of a record. It never runs backward. */
@@ -117,6 +138,22 @@ static inline uint64_t scan_number(const struct scan *scan, const OTF2_Attribute
     return scan_attribute(scan, list, which, &value) ? earlier(value.uint64, most) : 0;
 }
 
+static inline bool scan_has(const struct scan *scan, const OTF2_AttributeList *list,
+                            enum attribute which)
+{
+    return scan_attribute(scan, list, which, &(OTF2_AttributeValue){0});
+}
+
+/* The index of the definition that an attribute names, or NONE. */
+static inline uint32_t scan_reference(const struct scan *scan, const OTF2_AttributeList *list,
+                                      enum attribute which, enum global_def_kind kind)
+{
+    OTF2_AttributeValue value;
+    return scan_attribute(scan, list, which, &value)
+               ? global_defs_index(scan->globals, kind, value.uint32)
+               : NONE;
+}
+
 /* For an Enter or a Leave, once the clock has its time. In scan_usage.c. */
 trace_status scan_keep_usage(struct scan *scan, const OTF2_AttributeList *attributes);
 
@@ -141,13 +178,28 @@ trace_status scan_end_location(struct scan *scan);
 trace_status scan_enter(struct scan *scan, uint32_t id);
 trace_status scan_leave_down_to(struct scan *scan, uint32_t depth);
 
-/* Adds time that was not recorded: after the last call, or from `begin` to now in the open one. */
-trace_status scan_add_pause(struct scan *scan, uint64_t begin, uint64_t end);
+/* Adds time without events: after the last call, or from `begin` to now in the open one. */
+trace_status scan_add_pause(struct scan *scan, uint32_t region, uint64_t begin, uint64_t end);
 trace_status scan_interrupt_call(struct scan *scan, uint64_t begin);
 
 /* Adds all such time since the last call: up to now, or at the end of the location. */
 trace_status scan_pass_gaps(struct scan *scan);
 trace_status scan_end_gaps(struct scan *scan);
+
+/* For the record that ends a totalled stretch, for one of its bins, and once the location is read.
+ */
+trace_status scan_end_stretch(struct scan *scan, const OTF2_AttributeList *attributes);
+trace_status scan_add_bin(struct scan *scan, const OTF2_AttributeList *attributes);
+trace_status scan_add_sample_stretch(struct scan *scan, uint64_t count,
+                                     const OTF2_AttributeList *attributes);
+trace_status scan_finish_stretches(struct scan *scan);
+
+trace_status scan_add_row(struct scan *scan, enum totals_parameter kind, uint64_t count,
+                          const OTF2_AttributeList *attributes);
+
+/* The site of the MPI call that two attributes name. What they leave out is unknown. */
+trace_status scan_site_of(struct scan *scan, const OTF2_AttributeList *attributes,
+                          enum attribute of_region, enum attribute of_site, uint32_t *site);
 
 /* After a first reading. Returns whether the rank must be read again, knowing its switches. */
 bool scan_settle_switches(struct scan *scan);

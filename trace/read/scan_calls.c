@@ -52,11 +52,10 @@ static inline struct call *close_piece(struct scan *scan, uint64_t time)
     return &scan->rank->calls.items[call];
 }
 
-trace_status scan_add_pause(struct scan *scan, uint64_t begin, uint64_t end)
+trace_status scan_add_pause(struct scan *scan, uint32_t region, uint64_t begin, uint64_t end)
 {
     TRACE_TRY(site_table_advance(scan->site_table, scan->globals,
-                                 site_table_key(scan->globals->pause_region, NONE, NONE),
-                                 &scan->pair));
+                                 site_table_key(region, NONE, NONE), &scan->pair));
     TRACE_TRY(open_piece(scan, begin, false));
     close_piece(scan, end);
     return TRACE_OK;
@@ -134,7 +133,7 @@ trace_status scan_interrupt_call(struct scan *scan, uint64_t begin)
     if (scan->now >= scan->model->from)
         begin = later(begin, scan->model->from);
     close_piece(scan, begin);
-    TRACE_TRY(scan_add_pause(scan, begin, scan->now));
+    TRACE_TRY(scan_add_pause(scan, scan->globals->pause_region, begin, scan->now));
     return resume_outer_call(scan);
 }
 
@@ -150,6 +149,7 @@ static inline trace_status close_call(struct scan *scan, const OTF2_AttributeLis
     bool unfinished =
         cut_off || (annotated && scan_attribute(scan, attributes, ATTRIBUTE_UNFINISHED, &mark));
     bool folded = annotated && scan_attribute(scan, attributes, ATTRIBUTE_CALLS, &count);
+    bool unmatched = annotated && scan_has(scan, attributes, ATTRIBUTE_TOTALLED);
     if (scan->has_send && scan->send.is_request)
         TRACE_TRY(scan_complete_early_send(scan));
     if (group == GROUP_FILE && scan->file_handle != NONE)
@@ -160,7 +160,10 @@ static inline trace_status close_call(struct scan *scan, const OTF2_AttributeLis
     if (call) {
         call->unfinished = unfinished;
         call->folded = folded;
-        call->idle_poll = group == GROUP_IPROBE || (group == GROUP_TEST && !scan->completed);
+        call->idle_poll =
+            group == GROUP_IPROBE || (group == GROUP_TEST && !scan->completed && !unmatched);
+        if (unmatched)
+            TRACE_TRY(array_push(&scan->line->totals.unmatched, call - scan->rank->calls.items));
         if (folded)
             TRACE_TRY(array_push(&scan->rank->folds,
                                  (struct fold){call - scan->rank->calls.items, count.uint64}));
@@ -223,8 +226,9 @@ static trace_status open_visit(struct scan *scan, uint32_t id, uint32_t region, 
     if (scan->now >= scan->model->to)
         return TRACE_OK;
     frame->index = scan->line->visits.count;
-    TRACE_TRY(array_push(&scan->line->visits, (struct visit){cut_to_window(scan, scan->now), 0,
-                                                             region, frame->depth - 1}));
+    TRACE_TRY(
+        array_push(&scan->line->visits, (struct visit){cut_to_window(scan, scan->now), 0, region,
+                                                       frame->depth - 1, scan->enters_totalled}));
     return has_detail(entered) ? scan_detail_visit(scan, context) : TRACE_OK;
 }
 
@@ -325,7 +329,11 @@ static OTF2_CallbackCode on_enter(EVENT_PARAMETERS, OTF2_RegionRef id)
     scan_clock(scan, later(time, scan->now));
     if (attributes && scan_keep_usage(scan, attributes) != TRACE_OK)
         return scan_proceed(scan, TRACE_NO_MEMORY);
-    return on_enter_at(context, time, id, has_site ? site.callingContextRef : NONE);
+    scan->enters_totalled = scan_has(scan, attributes, ATTRIBUTE_TOTALLED);
+    OTF2_CallbackCode code =
+        on_enter_at(context, time, id, has_site ? site.callingContextRef : NONE);
+    scan->enters_totalled = false;
+    return code;
 }
 
 static OTF2_CallbackCode on_leave(EVENT_PARAMETERS, OTF2_RegionRef id)
@@ -420,6 +428,8 @@ void scan_begin_location(struct scan *scan, uint32_t location)
     scan->files.frame = NONE;
     scan->open_call = scan->call = scan->pair = scan->file_handle = NONE;
     scan->next_switch = scan->paused = 0;
+    scan->stretches.samples = scan->stretches.samples_inside = 0;
+    scan->stretches.records.count = scan->stretches.bins.count = scan->stretches.calls = 0;
     scan_begin_thread(scan);
 }
 
@@ -434,8 +444,9 @@ trace_status scan_end_location(struct scan *scan)
     line->end_call = scan->rank->calls.count;
     line->last_event = later(scan->now, line->ends_unrecorded ? 0 : line->unrecorded_until);
     line->first_event = earlier(line->first_event, line->last_event);
-    if (line->last_pair != NONE)
-        return TRACE_OK;
-    line->last_pair = scan->pair;
-    return site_table_go_to(scan->site_table, NONE, &line->last_pair);
+    if (line->last_pair == NONE) {
+        line->last_pair = scan->pair;
+        TRACE_TRY(site_table_go_to(scan->site_table, NONE, &line->last_pair));
+    }
+    return scan_finish_stretches(scan);
 }

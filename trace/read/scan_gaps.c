@@ -1,5 +1,6 @@
 /*
- * Turns the time in which a location was not recorded into calls of the kind REGION_PAUSE.
+ * Turns the time in which a location was not recorded, or only totalled, into calls of the kind
+ * REGION_PAUSE.
  *
  * A loss is one thread's. A pause holds for the whole rank, though only the thread that asked for
  * it has the record, and another may end it. So a rank with threads and pauses is read twice: the
@@ -7,7 +8,7 @@
  */
 #include "trace/read/scan.h"
 
-enum { OFF_PAUSED = 1, OFF_LOST = 2 };
+enum { OFF_PAUSED = 1, OFF_LOST = 2, OFF_TOTALLED = 4 };
 
 /* If recording is off, the time from the last call to `time` was not recorded. */
 static trace_status advance(struct scan *scan, uint64_t time)
@@ -19,8 +20,10 @@ static trace_status advance(struct scan *scan, uint64_t time)
     if (!scan->paused)
         return TRACE_OK;
     scan->line->first_event = earlier(scan->line->first_event, since);
+    if (scan->paused & OFF_TOTALLED)
+        return scan_add_pause(scan, scan->model->defs.totalled_region, since, time);
     scan->line->unrecorded_until = time;
-    return scan_add_pause(scan, since, time);
+    return scan_add_pause(scan, scan->globals->pause_region, since, time);
 }
 
 static trace_status set_reason(struct scan *scan, uint64_t time, unsigned reason, bool off)
@@ -70,12 +73,34 @@ static trace_status take_loss(struct scan *scan, bool off)
     return switch_recording(scan, OFF_LOST, off);
 }
 
+/* A stretch begins and ends outside calls. */
+static trace_status take_stretch(struct scan *scan, const OTF2_AttributeList *attributes, bool off)
+{
+    bool is_open = scan->paused & OFF_TOTALLED;
+    if (off == is_open || scan->open_call != NONE) {
+        scan->flaws[FLAW_UNBALANCED]++;
+        return TRACE_OK;
+    }
+    if (scan_is_on_device(scan)) {
+        scan->paused ^= OFF_TOTALLED;
+    } else {
+        TRACE_TRY(apply_switches(scan, scan->now));
+        TRACE_TRY(set_reason(scan, scan->now, OFF_TOTALLED, off));
+    }
+    if (!off)
+        return scan_end_stretch(scan, attributes);
+    scan->stretches.since = scan->now;
+    return TRACE_OK;
+}
+
 static OTF2_CallbackCode on_switch(EVENT_PARAMETERS, OTF2_MeasurementMode mode)
 {
     struct scan *scan = context;
     OTF2_AttributeValue mark;
     bool off = mode == OTF2_MEASUREMENT_OFF, is_first = scan->line->first_event == UINT64_MAX;
     scan_clock(scan, time);
+    if (scan_attribute(scan, attributes, ATTRIBUTE_TOTALLED, &mark))
+        return scan_proceed(scan, take_stretch(scan, attributes, off));
     if (scan_attribute(scan, attributes, ATTRIBUTE_LOST, &mark))
         return scan_proceed(scan, scan_is_on_device(scan) ? scan_stream_loss(scan, off)
                                                           : take_loss(scan, off));
@@ -129,6 +154,8 @@ trace_status scan_end_gaps(struct scan *scan)
     const struct location *location = &scan->model->defs.locations.items[scan->location];
     const struct process *process = &scan->model->defs.ranks.items[location->rank];
     struct timeline *line = scan->line;
+    if (scan->paused & OFF_TOTALLED) /* its totals never came */
+        scan->paused = (scan->paused & ~OFF_TOTALLED) | OFF_LOST;
     if (line->last_site == NONE && scan->location != process->first_location &&
         scan_thread_life(scan, scan->location)->first == UINT64_MAX) {
         /* A thread outside MPI and teams stands for no rank, and gets no pauses beyond its life. */

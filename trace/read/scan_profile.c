@@ -21,10 +21,12 @@ static trace_status keep_latest(struct scan *scan, struct sample sample)
     return array_push(latest, sample);
 }
 
-static OTF2_CallbackCode keep_sample(struct scan *scan, uint64_t time, uint32_t context)
+static OTF2_CallbackCode keep_sample(struct scan *scan, uint64_t time, uint32_t context,
+                                     const OTF2_AttributeList *attributes)
 {
-    struct sample sample = {scan_clock(scan, time),
-                            global_defs_index(scan->globals, DEF_CONTEXT, context)};
+    struct sample sample = {
+        scan_clock(scan, time), global_defs_index(scan->globals, DEF_CONTEXT, context),
+        scan->open_call != NONE || scan_has(scan, attributes, ATTRIBUTE_IN_MPI)};
     scan->flaws[FLAW_UNDEFINED] += sample.context == NONE;
     if (sample.context != NONE &&
         scan->model->defs.ranks.items[scan->rank_number].end != RANK_FINALIZED &&
@@ -43,7 +45,7 @@ static OTF2_CallbackCode on_sample(EVENT_PARAMETERS, OTF2_CallingContextRef id, 
     (void)distance, (void)generator;
     OTF2_AttributeValue site;
     bool has_site = scan_attribute(context, attributes, ATTRIBUTE_SITE, &site);
-    return keep_sample(context, time, has_site ? site.callingContextRef : id);
+    return keep_sample(context, time, has_site ? site.callingContextRef : id, attributes);
 }
 
 static OTF2_CallbackCode on_parameter(EVENT_PARAMETERS, OTF2_ParameterRef id, OTF2_StringRef value)
@@ -54,7 +56,7 @@ static OTF2_CallbackCode on_parameter(EVENT_PARAMETERS, OTF2_ParameterRef id, OT
     if (id != scan->globals->sample_parameter ||
         !scan_attribute(scan, attributes, ATTRIBUTE_SITE, &site))
         return OTF2_CALLBACK_SUCCESS;
-    return keep_sample(scan, time, site.callingContextRef);
+    return keep_sample(scan, time, site.callingContextRef, attributes);
 }
 
 static trace_status keep_reading(struct scan *scan, struct reading reading)

@@ -75,6 +75,13 @@ static OTF2_CallbackCode on_parameter(EVENT_PARAMETERS, OTF2_ParameterRef id, ui
 {
     struct scan *scan = context;
     OTF2_AttributeValue member;
+    for (enum totals_parameter kind = 0;
+         id != scan->globals->totalled_parameter && kind < TOTALS_PARAMETERS; kind++) {
+        if (id != scan->globals->row_parameters[kind])
+            continue;
+        scan_clock(scan, time);
+        return scan_proceed(scan, scan_add_row(scan, kind, count, attributes));
+    }
     if (id != scan->globals->totalled_parameter)
         return OTF2_CALLBACK_SUCCESS;
     scan_clock(scan, time);

@@ -14,14 +14,20 @@ static trace_status check_limits(size_t sites, size_t pairs)
     return TRACE_OK;
 }
 
-trace_status site_table_go_to(struct site_table *table, uint32_t site, uint32_t *pair)
+trace_status site_table_find_pair(struct site_table *table, uint32_t from, uint32_t to,
+                                  uint32_t *pair)
 {
-    uint32_t from = *pair == NONE ? NONE : table->pairs.items[*pair].to;
     const struct known_pair *known;
-    TRY_KEYED_ITEM(known, &table->pairs, (uint64_t)from << 32 | site,
-                   (struct known_pair){from, site, UINT64_MAX, .next = NONE});
+    TRY_KEYED_ITEM(known, &table->pairs, (uint64_t)from << 32 | to,
+                   (struct known_pair){from, to, UINT64_MAX, .next = NONE});
     *pair = known - table->pairs.items;
     return check_limits(table->sites.count, table->pairs.count);
+}
+
+trace_status site_table_go_to(struct site_table *table, uint32_t site, uint32_t *pair)
+{
+    return site_table_find_pair(table, *pair == NONE ? NONE : table->pairs.items[*pair].to, site,
+                                pair);
 }
 
 static struct site site_of_key(const struct site_table *table, const struct global_defs *globals,
@@ -208,6 +214,19 @@ trace_status site_table_unify(struct site_table *each, unsigned threads, const s
     return sum_uses(each, threads, team, model->pairs.count, uses);
 }
 
+static void renumber_totals(const struct site_table *table, struct thread_totals *totals)
+{
+    ARRAY_EACH (row, totals->sites)
+        row->site = table->final_sites[row->site];
+    ARRAY_EACH (row, totals->pairs)
+        row->pair = table->final_pairs[row->pair];
+    ARRAY_EACH (row, totals->handles)
+        row->site = table->final_sites[row->site];
+    ARRAY_EACH (row, totals->file_calls)
+        row->site = table->final_sites[row->site];
+    thread_totals_join_sites(totals);
+}
+
 void site_table_renumber(const struct site_table *table, const struct model *model,
                          struct rank *rank, uint32_t timelines)
 {
@@ -228,6 +247,7 @@ void site_table_renumber(const struct site_table *table, const struct model *mod
             line->file_calls.items[i].site = table->final_sites[line->file_calls.items[i].site];
         if (line->file_stop.is_in_call)
             line->file_stop.site = table->final_sites[line->file_stop.site];
+        renumber_totals(table, &line->totals);
         line->last_pair = table->final_pairs[line->last_pair];
         line->last_segment = rank->pairs[line->last_pair].segment;
     }

@@ -45,6 +45,9 @@ trace_status site_table_key_in_team(struct site_table *table, const struct globa
 /* The pair from the end of `*pair`, which may be NONE, to a site, which may be NONE too. */
 trace_status site_table_go_to(struct site_table *table, uint32_t site, uint32_t *pair);
 
+trace_status site_table_find_pair(struct site_table *table, uint32_t from, uint32_t to,
+                                  uint32_t *pair);
+
 /* The site with that key, which joins no pair. */
 trace_status site_table_find(struct site_table *table, const struct global_defs *globals,
                              uint64_t key, uint32_t *site);

@@ -134,9 +134,17 @@ void team_samples_drop_inactive(const struct model *model, const struct rank *ra
         struct sample sample = line->samples.items[i];
         call = timeline_find(rank, line, sample.time, call);
         bool in_call = call < line->end_call && rank->calls.items[call].enter <= sample.time;
-        if (in_call || !sample_is_inactive(model, line, &sample, &span))
+        if (in_call && site_is_totalled(model, call_site(model, &rank->calls.items[call]))
+                ? sample.in_mpi || !is_in_runtime(model, sample.context)
+                : in_call || !sample_is_inactive(model, line, &sample, &span))
             line->samples.items[kept++] = sample;
     }
     line->inactive_samples = line->samples.count - kept;
     line->samples.count = kept;
+    ARRAY_EACH (total, line->totals.samples) {
+        if (total->in_mpi || !is_in_runtime(model, total->context))
+            continue;
+        line->inactive_samples += total->count;
+        *total = (struct sample_total){NONE, false, 0};
+    }
 }

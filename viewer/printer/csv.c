@@ -56,6 +56,15 @@ static void put_value(struct printer *printer, enum column_type type, const stru
     }
 }
 
+static void put_estimates(struct printer *printer, const struct table *table,
+                          const struct value *values)
+{
+    fputs(values ? "," : "," ESTIMATED_KEY, printer->stream);
+    for (size_t i = 0, printed = 0; values && i < table->column_count; i++)
+        if (values[i].estimated && table->columns[i].key)
+            fprintf(printer->stream, "%s%s", printed++ ? " " : "", table->columns[i].key);
+}
+
 /* Without values, the line of keys. */
 static void csv_row(struct printer *printer, const struct table *table, const struct value *values)
 {
@@ -72,6 +81,8 @@ static void csv_row(struct printer *printer, const struct table *table, const st
         else if (values[i].known)
             put_value(printer, column->type, &values[i]);
     }
+    if (printer_marks_estimates(printer))
+        put_estimates(printer, table, values);
     putc_unlocked('\n', printer->stream);
 }
 

@@ -59,6 +59,20 @@ static json_t *encode_row(const struct table *table, const struct value *values)
     return object;
 }
 
+/* Returns the row with the list of its estimates, or NULL without memory. */
+static json_t *mark_estimates(json_t *row, const struct table *table, const struct value *values)
+{
+    json_t *keys = json_array();
+    bool failed = json_object_set_new_nocheck(row, ESTIMATED_KEY, keys) != 0;
+    for (size_t i = 0; i < table->column_count && !failed; i++)
+        if (values[i].estimated && table->columns[i].key)
+            failed = json_array_append_new(keys, json_string(table->columns[i].key)) != 0;
+    if (!failed)
+        return row;
+    json_decref(row);
+    return NULL;
+}
+
 static void json_open(struct printer *printer)
 {
     fprintf(printer->stream, "{\n  \"schema\": %d", SCHEMA);
@@ -73,6 +87,8 @@ static void json_begin(struct printer *printer, const struct table *table)
 static void json_row(struct printer *printer, const struct table *table, const struct value *values)
 {
     json_t *row = encode_row(table, values);
+    if (printer_marks_estimates(printer))
+        row = mark_estimates(row, table, values);
     char *text = json_dumps(row, ENCODING | (table->shape == TABLE_RECORD ? JSON_EMBED : 0));
     if (!text)
         printer_check(printer, trace_no_memory());

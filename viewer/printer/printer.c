@@ -36,9 +36,21 @@ bool printer_shows(const struct printer *printer, const struct table *table)
     return printer->status == TRACE_OK && (printer->format->for_people ? table->title : table->key);
 }
 
+bool printer_marks_estimates(const struct printer *printer)
+{
+    const struct table *table = printer->tables[printer->depth - 1];
+    bool marks = false;
+    for (size_t i = 0; printer->judge && i < table->column_count; i++)
+        marks |= table->columns[i].key && printer->bases[printer->depth - 1][i] != COLUMN_EXACT;
+    return marks;
+}
+
 void printer_begin(struct printer *printer, const struct table *table)
 {
     assert(printer->depth < COUNT_OF(printer->tables) && table->column_count <= TABLE_MAX_COLUMNS);
+    for (size_t i = 0; printer->judge && i < table->column_count; i++)
+        printer->bases[printer->depth][i] =
+            printer->judge(printer->judge_context, table, &table->columns[i]);
     printer->tables[printer->depth++] = table;
     printer->rows = 0;
     if (printer_shows(printer, table) && printer->format->begin)
@@ -49,8 +61,15 @@ void printer_values(struct printer *printer, const struct value *values, size_t 
 {
     const struct table *table = printer->tables[printer->depth - 1];
     assert(count == table->column_count);
+    struct value judged[TABLE_MAX_COLUMNS];
+    for (size_t i = 0; printer->judge && i < count; i++) {
+        enum column_basis basis = printer->bases[printer->depth - 1][i];
+        judged[i] =
+            value_if(basis != COLUMN_UNKNOWN && values[i].known,
+                     value_estimated(values[i].estimated || basis == COLUMN_ESTIMATED, values[i]));
+    }
     if (printer_shows(printer, table))
-        printer->format->row(printer, table, values);
+        printer->format->row(printer, table, printer->judge ? judged : values);
     printer->rows++;
 }
 

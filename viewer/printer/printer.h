@@ -65,7 +65,7 @@ struct table {
     .columns = (const struct table_column[]){__VA_ARGS__},                                         \
     .column_count = COUNT_OF(((const struct table_column[]){__VA_ARGS__}))
 
-enum { TABLE_MAX_COLUMNS = 32 };
+enum { TABLE_MAX_COLUMNS = 40 };
 
 /* As the title of a column of bars, it explains their parts, in the terminal's own glyphs. */
 #define BAR_LEGEND "# compute  = MPI  . waiting"
@@ -75,6 +75,7 @@ enum bar_part { BAR_COMPUTE, BAR_MPI, BAR_WAITING, BAR_PARTS };
 /* A zeroed value is one that the trace cannot give: null in JSON, and empty in CSV. */
 struct value {
     bool known;
+    bool estimated; /* scaled from a part of the run */
     union {
         const char *text;
         uint64_t integer;
@@ -123,6 +124,21 @@ static inline struct value value_if(bool known, struct value value)
     return known ? value : value_unknown;
 }
 
+static inline struct value value_estimated(bool estimated, struct value value)
+{
+    value.estimated = estimated;
+    return value;
+}
+
+/* In a mixed column the values say for themselves whether they are estimates. */
+enum column_basis { COLUMN_EXACT, COLUMN_MIXED, COLUMN_ESTIMATED, COLUMN_UNKNOWN };
+
+typedef enum column_basis column_judge(const void *context, const struct table *table,
+                                       const struct table_column *column);
+
+/* In JSON and CSV, a table that may have estimates gets this further key, which names them. */
+#define ESTIMATED_KEY "estimated"
+
 enum { HEAT_MAP_MAX_BINS = 48 };
 
 /* Bytes from row to column. Each bin stands for `ranks_per_bin` ranks. */
@@ -159,9 +175,12 @@ struct printer {
     bool brief;           /* the default text, which must fit two screens */
     bool colour, unicode; /* what the terminal takes */
     unsigned width;
+    column_judge *judge; /* NULL if all figures are exact */
+    const void *judge_context;
 
     trace_status status;
     const struct table *tables[2]; /* those begun, outermost first */
+    enum column_basis bases[2][TABLE_MAX_COLUMNS];
     unsigned depth;
     uint64_t rows; /* of the innermost table, so far */
     byte_array escaped;
@@ -179,6 +198,9 @@ const char *printer_escape(struct printer *printer, const char *text);
 
 /* Whether this format prints the table. Rows of one that it does not print are dropped. */
 bool printer_shows(const struct printer *printer, const struct table *table);
+
+/* Whether the innermost table needs ESTIMATED_KEY. */
+bool printer_marks_estimates(const struct printer *printer);
 
 void printer_begin(struct printer *printer, const struct table *table);
 void printer_values(struct printer *printer, const struct value *values, size_t count);

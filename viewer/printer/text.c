@@ -78,6 +78,8 @@ static void buffer_cell(struct printer *printer, const struct table_column *colu
     struct text_state *state = printer->state;
     value.known &= column->title != NULL;
     struct words figure = value.known ? figure_words(column->type, &value) : (struct words){"-"};
+    if (value.known && value.estimated)
+        figure = words_format("~%s", figure.text);
     const char *text = value.known && column_is_text(column->type)
                            ? printer_escape(printer, value.text)
                            : figure.text;

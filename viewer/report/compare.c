@@ -176,6 +176,9 @@ static trace_status summarise(struct run_comparison *comparison, struct compared
     run->most_ideal = has_bounds ? model_seconds(model, results->most_ideal_ticks) : NAN;
     run->ideal_is_uncertain = has_bounds && report_ideal_is_uncertain(report);
     run->doubt = coverage_words(model, results);
+    run->detail_share = results->coverage.detail_share;
+    run->has_estimates = model->is_totalled;
+    run->cuts_totals = model->cuts_totals;
     run->has_all_work =
         results->coverage.level == COVERAGE_ENOUGH && results->coverage.share >= NEARLY_ALL;
     const struct profile *profile = &results->profile;

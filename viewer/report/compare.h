@@ -74,6 +74,8 @@ struct compared_run {
     double recorded_seconds;
     double least_ideal, most_ideal; /* the run time on an ideal network, or NAN */
     bool ideal_is_uncertain;
+    double detail_share;
+    bool has_estimates, cuts_totals;
     double seconds, compute;                      /* the second is summed over the ranks */
     double cycles, instructions, ipc;             /* in the computation of all ranks, or NAN */
     double of_instructions, of_ipc, of_frequency; /* the factors of computation scalability */

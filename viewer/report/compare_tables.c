@@ -33,12 +33,14 @@ static const struct table hybrid_table = {
                   HYBRID_COLUMNS("threads", "hybrid", "OpenMP", "serialization", "load balance",
                                  "scheduling"))};
 
+#define SCALED_FIGURE(run, figure)                                                                 \
+    value_estimated((run)->has_estimates, value_real((run)->figures[figure]))
+
 #define HYBRID_VALUES(run)                                                                         \
-    value_if((run)->threads, value_integer((run)->threads)),                                       \
-        value_real((run)->figures[FIGURE_HYBRID]), value_real((run)->figures[FIGURE_OPENMP]),      \
-        value_real((run)->figures[FIGURE_OPENMP_SERIALIZATION]),                                   \
-        value_real((run)->figures[FIGURE_OPENMP_LOAD_BALANCE]),                                    \
-        value_real((run)->figures[FIGURE_OPENMP_SCHEDULING])
+    value_if((run)->threads, value_integer((run)->threads)), SCALED_FIGURE(run, FIGURE_HYBRID),    \
+        SCALED_FIGURE(run, FIGURE_OPENMP), SCALED_FIGURE(run, FIGURE_OPENMP_SERIALIZATION),        \
+        SCALED_FIGURE(run, FIGURE_OPENMP_LOAD_BALANCE),                                            \
+        SCALED_FIGURE(run, FIGURE_OPENMP_SCHEDULING)
 
 static const struct table run_table = {
     "runs", "Run",
@@ -55,7 +57,8 @@ static const struct table run_table = {
         {"least_ideal_seconds", NULL, COLUMN_SECONDS}, {"most_ideal_seconds", NULL, COLUMN_SECONDS},
         HYBRID_COLUMNS(NULL, NULL, NULL, NULL, NULL, NULL),
         {"blocked_seconds", NULL, COLUMN_SECONDS}, {"preempted_seconds", NULL, COLUMN_SECONDS},
-        {"lost_cpu_seconds", NULL, COLUMN_SECONDS}, {"file_seconds", "in files", COLUMN_SECONDS})};
+        {"lost_cpu_seconds", NULL, COLUMN_SECONDS}, {"file_seconds", "in files", COLUMN_SECONDS},
+        {"detail_share", NULL, COLUMN_FRACTION})};
 
 #define EFFICIENCY_COLUMNS                                                                         \
     TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "global", COLUMN_FRACTION},                      \
@@ -68,11 +71,13 @@ static const struct table same_table = {NULL, "Efficiency", EFFICIENCY_COLUMNS};
 static const struct table strong_table = {NULL, "Strong scaling", EFFICIENCY_COLUMNS};
 static const struct table weak_table = {NULL, "Weak scaling", EFFICIENCY_COLUMNS};
 
-#define FIGURE_VALUES(figures)                                                                     \
-    value_real((figures)[FIGURE_GLOBAL]), value_real((figures)[FIGURE_COMPUTATION_SCALABILITY]),   \
-        value_real((figures)[FIGURE_PARALLEL]), value_real((figures)[FIGURE_LOAD_BALANCE]),        \
-        value_real((figures)[FIGURE_COMMUNICATION]), value_real((figures)[FIGURE_SERIALIZATION]),  \
-        value_real((figures)[FIGURE_TRANSFER])
+#define FIGURE_VALUES(run)                                                                         \
+    value_real((run)->figures[FIGURE_GLOBAL]),                                                     \
+        value_real((run)->figures[FIGURE_COMPUTATION_SCALABILITY]),                                \
+        value_real((run)->figures[FIGURE_PARALLEL]),                                               \
+        value_real((run)->figures[FIGURE_LOAD_BALANCE]),                                           \
+        value_real((run)->figures[FIGURE_COMMUNICATION]),                                          \
+        SCALED_FIGURE(run, FIGURE_SERIALIZATION), SCALED_FIGURE(run, FIGURE_TRANSFER)
 
 static void print_runs(const struct run_comparison *comparison, struct printer *printer)
 {
@@ -85,12 +90,14 @@ static void print_runs(const struct run_comparison *comparison, struct printer *
             value_real(run->seconds - first->seconds), value_real(first->seconds / run->seconds),
             value_if(run->has_all_work, value_real(run->compute / run->ranks)),
             value_integer(run->complete), value_text(comparison->weak ? "weak" : "strong"),
-            FIGURE_VALUES(run->figures), FACTOR_VALUES(run), value_real(run->recorded_seconds),
-            value_real(run->least_ideal), value_real(run->most_ideal), HYBRID_VALUES(run),
+            FIGURE_VALUES(run), FACTOR_VALUES(run), value_real(run->recorded_seconds),
+            value_estimated(run->has_estimates, value_real(run->least_ideal)),
+            value_estimated(run->has_estimates, value_real(run->most_ideal)), HYBRID_VALUES(run),
             value_if(run->has_all_work, value_real(run->blocked / run->ranks)),
             value_if(run->has_all_work, value_real(run->preempted / run->ranks)),
-            value_real(run->lost_cpu.seconds),
-            value_if(run->has_all_work, value_real(run->in_files / run->ranks)));
+            value_estimated(run->has_estimates, value_real(run->lost_cpu.seconds)),
+            value_if(run->has_all_work, value_real(run->in_files / run->ranks)),
+            value_real(run->detail_share));
     printer_end(printer);
     for (const struct compared_run *run = first; run < end; run++)
         if (*run->lost_cpu.cost.text)
@@ -110,7 +117,7 @@ static void print_runs(const struct run_comparison *comparison, struct printer *
     for (const struct compared_run *run = first; run < end; run++)
         printer_row(printer,
                     value_text(scales ? words_counted(run->ranks, "rank").text : run->trace),
-                    FIGURE_VALUES(run->figures));
+                    FIGURE_VALUES(run));
     printer_end(printer);
     for (const struct compared_run *run = first; run < end; run++)
         if (run->ideal_is_uncertain)
@@ -119,6 +126,12 @@ static void print_runs(const struct run_comparison *comparison, struct printer *
                           "network it takes %s to %s.",
                           run->trace, words_seconds(run->least_ideal).text,
                           words_seconds(run->most_ideal).text);
+    for (const struct compared_run *run = first; run < end; run++)
+        if (run->has_estimates)
+            printer_prose(printer, PROSE_ASIDE, "",
+                          "%s has only totals for %s of its time. Figures with ~ are estimates%s.",
+                          run->trace, words_percent(1 - run->detail_share).text,
+                          run->cuts_totals ? ", and in this window so are its calls" : "");
     if (scales && !comparison->weak)
         printer_prose(printer, PROSE_ASIDE, "",
                       "If the problem grew with the ranks, give --scaling weak.");
@@ -151,9 +164,18 @@ static void print_factors(const struct run_comparison *comparison, struct printe
     printer_end(printer);
 }
 
+static enum column_basis judge_column(const void *context, const struct table *table,
+                                      const struct table_column *column)
+{
+    (void)context, (void)column;
+    return table == &run_table ? COLUMN_MIXED : COLUMN_EXACT;
+}
+
 trace_status compare_print(const struct run_comparison *comparison, unsigned tables,
                            struct printer printer)
 {
+    ARRAY_EACH (run, comparison->runs)
+        printer.judge = run->has_estimates ? judge_column : printer.judge;
     printer_open(&printer);
     if (tables & 1U << COMPARE_RUNS) {
         print_runs(comparison, &printer);

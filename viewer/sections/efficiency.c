@@ -66,7 +66,7 @@ static struct words ideal_words(const struct report *report)
             "an ideal network: %s to %s",
             words_seconds(model_seconds(&report->model, results->least_ideal_ticks)).text,
             words_seconds(model_seconds(&report->model, results->most_ideal_ticks)).text);
-    return words_format("an ideal network: %s",
+    return words_format("an ideal network: %s%s", report->model.is_totalled ? "~" : "",
                         words_seconds(model_seconds(&report->model, results->ideal_ticks)).text);
 }
 
@@ -78,27 +78,28 @@ static void print_mpi_branches(const struct report *report, struct printer *prin
                    "mean / longest computation");
     section_branch(printer, words_format("%s  Communication", indent).text,
                    efficiency->communication, "longest computation / run");
-    section_branch(printer, words_format("%s    Serialization", indent).text,
-                   efficiency->serialization, "ranks waiting in turn");
-    section_branch(printer, words_format("%s    Transfer", indent).text, efficiency->transfer,
-                   ideal_words(report).text);
+    section_estimated_branch(report, printer, words_format("%s    Serialization", indent).text,
+                             efficiency->serialization, "ranks waiting in turn");
+    section_estimated_branch(report, printer, words_format("%s    Transfer", indent).text,
+                             efficiency->transfer, ideal_words(report).text);
 }
 
 static void print_hybrid_tree(const struct report *report, struct printer *printer)
 {
     const struct results *results = &report->results;
     const struct hybrid_efficiency *hybrid = &results->threads.efficiency;
-    section_branch(printer, "Hybrid efficiency", hybrid->hybrid,
-                   trend_words(results, true, printer->unicode).text);
+    section_estimated_branch(report, printer, "Hybrid efficiency", hybrid->hybrid,
+                             trend_words(results, true, printer->unicode).text);
     section_branch(printer, "  Parallel (MPI)", results->efficiency.parallel,
                    "time outside MPI / run");
     print_mpi_branches(report, printer, "  ");
-    section_branch(printer, "  OpenMP", hybrid->openmp, "its loss adds to MPI's");
-    section_branch(printer, "    Serialization", hybrid->serialization,
-                   "threads idle in serial code");
-    section_branch(printer, "    Load balance", hybrid->load_balance,
-                   "threads waiting for the slowest");
-    section_branch(printer, "    Scheduling", hybrid->scheduling, "locks, forks and barriers");
+    section_estimated_branch(report, printer, "  OpenMP", hybrid->openmp, "its loss adds to MPI's");
+    section_estimated_branch(report, printer, "    Serialization", hybrid->serialization,
+                             "threads idle in serial code");
+    section_estimated_branch(report, printer, "    Load balance", hybrid->load_balance,
+                             "threads waiting for the slowest");
+    section_estimated_branch(report, printer, "    Scheduling", hybrid->scheduling,
+                             "locks, forks and barriers");
 }
 
 /* The share of the run in which the thread that is longest in MPI idles while another is there. */
@@ -146,7 +147,7 @@ static void print_efficiency(const struct report *report, struct printer *printe
         words_format("Efficiency in the recorded %s",
                      words_seconds(model_seconds(&report->model, results->judged_ticks)).text);
     struct table titled = tree;
-    titled.title = report->model.gaps.count ? title.text : tree.title;
+    titled.title = report->model.unrecorded.count ? title.text : tree.title;
     printer_begin(printer, &titled);
     if (results->threads.has_openmp && results->threads.most_threads > 1) {
         print_hybrid_tree(report, printer);

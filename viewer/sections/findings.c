@@ -23,7 +23,7 @@ static void print_row(const struct report *report, struct printer *printer, cons
     const struct finding *finding = row;
     struct place place = finding->place;
     printer_row(printer, value_text(finding->kind), value_text(finding->text),
-                value_real(finding->seconds),
+                value_estimated(finding->is_estimate, value_real(finding->seconds)),
                 value_ranks(finding->ranks.items, finding->ranks.count), value_text(place.function),
                 PLACE_VALUES(place), value_id(finding->rank),
                 value_if(finding->rank != NONE, value_moment(report, finding->begin)),
@@ -49,10 +49,11 @@ static void print(const struct report *report, struct printer *printer)
 static void print_withheld_row(const struct report *report, struct printer *printer,
                                const void *row)
 {
-    (void)report;
     const struct withheld_finding *finding = row;
-    printer_row(printer, value_text(finding->kind), value_real(finding->seconds),
-                value_real(finding->least_seconds), value_text(finding->looks_like.text));
+    printer_row(printer, value_text(finding->kind),
+                value_estimated(report->model.is_totalled, value_real(finding->seconds)),
+                value_estimated(report->model.is_totalled, value_real(finding->least_seconds)),
+                value_text(finding->looks_like.text));
 }
 
 static void print_withheld(const struct report *report, struct printer *printer)

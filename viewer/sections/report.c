@@ -3,6 +3,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "viewer/sections/estimates.h"
+
 enum { PROGRAMS_IN_TITLE = 12 };
 
 /* Leaves `*joined` NULL if there are no texts. */
@@ -48,6 +50,8 @@ trace_status report_print(const struct report *report, const struct section *con
                           struct printer printer)
 {
     bool prints = report->team->member == 0;
+    printer.judge = report->model.is_totalled ? estimates_judge_column : NULL;
+    printer.judge_context = report;
     if (prints)
         printer_open(&printer);
     for (const struct section *const *at = sections ? sections : report_sections; *at; at++) {

@@ -24,7 +24,8 @@ static const struct table table = {
         {"uncertain_wait_seconds", "waiting that the clocks could explain", COLUMN_SECONDS},
         {"hidden_wait_seconds", "waiting that they could hide", COLUMN_SECONDS},
         {"least_ideal_seconds", "on an ideal network at least", COLUMN_SECONDS},
-        {"most_ideal_seconds", "and at most", COLUMN_SECONDS})};
+        {"most_ideal_seconds", "and at most", COLUMN_SECONDS},
+        {"detail_share", "with the events of all ranks", COLUMN_FRACTION})};
 
 static struct value value_nanoseconds(uint64_t nanoseconds)
 {
@@ -58,12 +59,18 @@ static void print_headline(const struct report *report, struct printer *printer)
                   command ? ": " : "", words_counted(model->defs.ranks.count, "rank").text,
                   words_counted(model->defs.hosts.count, "node").text,
                   words_seconds(model_seconds(model, report->results.run_ticks)).text,
-                  model->gaps.count ? part.text : "", job && *job ? ", Slurm job " : "",
+                  model->unrecorded.count ? part.text : "", job && *job ? ", Slurm job " : "",
                   job ? job : "", ending);
     if (model->windowed)
         printer_prose(printer, PROSE_ASIDE, "", "Only the window from %.6f s to %.6f s is shown.",
                       model_moment(model, later(model->from, model->first_event)),
                       model_moment(model, earlier(model->to, model->last_event)));
+    double share = report->results.coverage.detail_share;
+    if (model->is_totalled)
+        printer_prose(
+            printer, PROSE_ASIDE, "",
+            "Events were kept for %s of it, and totals for the rest. Figures with ~ are estimates.",
+            share > 0 && share < 0.01 ? "under 1%" : words_percent(share).text);
 }
 
 static void print(const struct report *report, struct printer *printer)
@@ -93,7 +100,9 @@ static void print(const struct report *report, struct printer *printer)
         value_uncertain(report, printer, results->uncertainty.of_ranks.uncertain),
         value_uncertain(report, printer, results->uncertainty.of_ranks.hidden),
         value_if(has_ideal, value_uncertain(report, printer, results->least_ideal_ticks)),
-        value_if(has_ideal, value_uncertain(report, printer, results->most_ideal_ticks)));
+        value_if(has_ideal, value_uncertain(report, printer, results->most_ideal_ticks)),
+        value_if(model->is_totalled || !printer->format->for_people,
+                 value_real(results->coverage.detail_share)));
     printer_end(printer);
 }
 

@@ -59,11 +59,24 @@ void print_text_row(const struct report *report, struct printer *printer, const 
     printer_row(printer, value_text(*(char *const *)row));
 }
 
+static void print_branch(struct printer *printer, const char *name, struct value value,
+                         const char *note)
+{
+    if (value.known)
+        printer_row(printer, value_text(name), value, value_bar(value.real, 0, 0),
+                    value_text(note));
+}
+
 void section_branch(struct printer *printer, const char *name, double value, const char *note)
 {
-    if (isfinite(value))
-        printer_row(printer, value_text(name), value_real(value), value_bar(value, 0, 0),
-                    value_text(note));
+    print_branch(printer, name, value_real(value), note);
+}
+
+void section_estimated_branch(const struct report *report, struct printer *printer,
+                              const char *name, double value, const char *note)
+{
+    print_branch(printer, name, value_estimated(report->model.is_totalled, value_real(value)),
+                 note);
 }
 
 struct value value_host(const struct report *report, uint32_t host)

@@ -102,6 +102,8 @@ static inline struct value value_uncertain(const struct report *report,
     TABLE_COLUMNS({NULL, "", COLUMN_TEXT}, {NULL, "", COLUMN_FRACTION}, {NULL, "", COLUMN_BAR},    \
                   {NULL, "", COLUMN_PROSE})
 void section_branch(struct printer *printer, const char *name, double value, const char *note);
+void section_estimated_branch(const struct report *report, struct printer *printer,
+                              const char *name, double value, const char *note);
 
 /* Follows a table that is drawn from the waiting, if the clocks could change it. */
 void section_qualify(const struct report *report, struct printer *printer);

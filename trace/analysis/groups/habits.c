@@ -4,6 +4,7 @@
 
 #include "trace/analysis/uncertainty.h"
 #include "trace/base/keyed_array.h"
+#include "trace/model/scaling.h"
 
 enum { MAIN_SITE_PARTS = 10 };
 
@@ -23,12 +24,18 @@ static trace_status add_use(use_table *uses, uint32_t part, uint32_t site, uint6
     return TRACE_OK;
 }
 
+/* A call that was kept counts once at least, also while other ranks have only totals. */
+static uint64_t copies_of(const struct model *model, const struct call *call)
+{
+    return later(model_copies(model, call->enter), 1);
+}
+
 static inline trace_status count_operation(const struct model *model, use_table *uses,
                                            uint32_t comm, const struct call *call)
 {
     const struct definitions *defs = &model->defs;
     return add_use(uses, comm_is_part(defs, comm) ? defs->comms.items[comm].group : NONE,
-                   call_site(model, call), 1);
+                   call_site(model, call), copies_of(model, call));
 }
 
 static trace_status count_operations(const struct model *model, uint32_t number, use_table *uses,
@@ -41,8 +48,9 @@ static trace_status count_operations(const struct model *model, uint32_t number,
         const struct channel *channel = &rank->messages.channels.items[end->channel];
         if (end->post == NONE)
             continue;
-        ++*(channel->sends ? &habits->sends : &habits->receives);
-        *(channel->sends ? &habits->bytes_sent : &habits->bytes_received) += end->bytes;
+        uint64_t copies = copies_of(model, &rank->calls.items[end->post]);
+        *(channel->sends ? &habits->sends : &habits->receives) += copies;
+        *(channel->sends ? &habits->bytes_sent : &habits->bytes_received) += copies * end->bytes;
         if (end->post != last)
             TRACE_TRY(count_operation(model, uses, channel->comm, &rank->calls.items[end->post]));
         last = end->post;
@@ -56,11 +64,11 @@ static trace_status count_operations(const struct model *model, uint32_t number,
         if (group == GROUP_OTHER || group == GROUP_ONE_SIDED || group == GROUP_INIT ||
             group == GROUP_FINALIZE)
             continue; /* it makes or frees a handle */
-        habits->collectives++;
+        habits->collectives += copies_of(model, call);
         if (collective_root(collective) == number) {
             enum collective_flow flow = collective_flow(collective->operation);
-            habits->deals += flow == FLOW_ONE_TO_ALL;
-            habits->gathers += flow == FLOW_ALL_TO_ONE;
+            habits->deals += flow == FLOW_ONE_TO_ALL ? copies_of(model, call) : 0;
+            habits->gathers += flow == FLOW_ALL_TO_ONE ? copies_of(model, call) : 0;
         }
         TRACE_TRY(count_operation(model, uses, collective->comm, call));
     }
@@ -161,6 +169,15 @@ static uint64_t compute_before(const struct model *model, const struct rank *ran
                        call == line->end_call ? rank->end : rank->calls.items[call].enter);
 }
 
+/* The same as it was, and not what it stands for. */
+static uint64_t own_compute_before(const struct model *model, const struct rank *rank,
+                                   uint32_t call)
+{
+    uint64_t since =
+        call == rank_leader(rank)->first_call ? rank->begin : rank->calls.items[call - 1].leave;
+    return rank_recorded(model, rank, since, rank->calls.items[call].enter);
+}
+
 /* Returns the call after that of its last message. */
 static uint32_t measure_ending(const struct model *model, const struct rank *rank,
                                const struct exchange *by_call, struct habits *habits)
@@ -191,8 +208,9 @@ static void add_wait(const struct model *model, uint32_t number, uint32_t hub,
     if (model->defs.locations.items[wait->cause].rank != hub)
         return;
     uint64_t end = call->enter + call_waiting(rank, call);
-    sum->ticks += model_judged(model, call->enter, end);
-    sum->uncertain += uncertain_waiting(model, number, wait->cause, wait->until, call->enter, end);
+    sum->ticks += call_scale_waiting(model, rank, rank_leader(rank), call).judged;
+    sum->uncertain += copies_of(model, call) *
+                      uncertain_waiting(model, number, wait->cause, wait->until, call->enter, end);
     longest_wait_offer(&sum->worst, wait_of(model, number, call));
 }
 
@@ -215,9 +233,9 @@ static bool is_dismissed(const struct model *model, const struct rank *rank,
     uint32_t call = rank_leader(rank)->first_call;
     if (end == call || by_call[end - 1].sends || !habits->sends)
         return false;
-    uint64_t setup = compute_before(model, rank, call), tasks = 0;
+    uint64_t setup = own_compute_before(model, rank, call), tasks = 0;
     while (!by_call[call].senders)
-        setup += compute_before(model, rank, ++call);
+        setup += own_compute_before(model, rank, ++call);
     while (++call < end)
         tasks += compute_before(model, rank, call);
     uint64_t half_task = tasks / habits->sends / 2;
@@ -238,9 +256,10 @@ static void measure_client(const struct model *model, uint32_t number, uint32_t 
     uint64_t task = 0;
     struct service_wait so_far = {0};
     for (uint32_t i = rank_leader(rank)->first_call; i < end; i++) {
-        task += compute_before(model, rank, i);
+        task += own_compute_before(model, rank, i);
         habits->longest_task = later(habits->longest_task, task);
-        if (by_call[i].senders || by_call[i].is_dealt)
+        if (by_call[i].senders || by_call[i].is_dealt ||
+            call_is_totalled(model, &rank->calls.items[i]))
             task = 0;
         if (by_call[i].sends || i + 1 == end)
             habits->for_hub = so_far;
@@ -255,8 +274,11 @@ static void measure_client(const struct model *model, uint32_t number, uint32_t 
 typedef ARRAY(uint64_t) tick_array;
 
 /* Work of its own, once a round, would leave half of the gaps or more nearly empty. */
-static bool is_even(const tick_array *gaps, uint64_t sum)
+static bool is_even(const tick_array *gaps)
 {
+    uint64_t sum = 0;
+    ARRAY_EACH (gap, *gaps)
+        sum += *gap;
     size_t filled = 0;
     for (size_t i = 0; i < gaps->count; i++)
         filled += gaps->items[i] >= sum / gaps->count / 4;
@@ -271,9 +293,10 @@ static trace_status measure_hub(const struct model *model, const struct rank *ra
     uint64_t gap = 0;
     for (uint32_t i = rank_leader(rank)->first_call; i < end; i++) {
         const struct exchange *exchange = &by_call[i];
-        gap += compute_before(model, rank, i);
+        uint64_t copies = copies_of(model, &rank->calls.items[i]);
+        gap += own_compute_before(model, rank, i);
         if (exchange->sends && exchange->to == asker) {
-            habits->answers++;
+            habits->answers += copies;
             asker = NONE;
             gap = 0;
         }
@@ -282,13 +305,13 @@ static trace_status measure_hub(const struct model *model, const struct rank *ra
             continue;
         if (habits->requests) {
             TRACE_TRY(array_push(gaps, gap));
-            habits->between_requests += gap;
+            habits->between_requests += copies * gap;
         }
-        habits->requests += exchange->senders;
+        habits->requests += copies * exchange->senders;
         asker = exchange->from;
         gap = 0;
     }
-    habits->is_even = is_even(gaps, habits->between_requests);
+    habits->is_even = is_even(gaps);
     return TRACE_OK;
 }
 

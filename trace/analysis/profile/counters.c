@@ -102,8 +102,32 @@ static trace_status count_metric(struct counting *counting, const struct timelin
     return TRACE_OK;
 }
 
+static trace_status count_totalled(struct counting *counting, const struct counter_total *row)
+{
+    uint64_t counter = map_get(&counting->tallies->counter_of, row->metric);
+    struct count *count;
+    struct region_total *total;
+    if (counter == MAP_ABSENT ||
+        (row->region != NONE && !region_counts(counting->tallies->model, row->region)))
+        return TRACE_OK;
+    TRY_KEYED_ITEM(count, &counting->counts, counter,
+                   (struct count){.row = {.rank = counting->rank, .metric = counter}});
+    if (row->region == NONE) {
+        count->row.compute += row->count;
+        count->row.mpi += row->mpi;
+        return TRACE_OK;
+    }
+    TRY_KEYED_ITEM(total, &count->totals, row->region,
+                   (struct region_total){.region = row->region});
+    total->total[COMPUTE] += row->count;
+    total->self[COMPUTE] += row->self;
+    return TRACE_OK;
+}
+
 static trace_status count_thread(struct counting *counting, const struct timeline *line)
 {
+    ARRAY_EACH (row, line->totals.counters)
+        TRACE_TRY(count_totalled(counting, row));
     struct map metrics = {0};
     trace_status status = curve_list_metrics(line, &metrics);
     for (size_t i = 0; i < metrics.capacity && status == TRACE_OK; i++) {

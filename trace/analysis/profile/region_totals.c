@@ -1,5 +1,7 @@
 #include "trace/analysis/profile/region_totals.h"
 
+#include "trace/model/scaling.h"
+
 struct open_visit {
     uint64_t leave;
     uint32_t total, depth;
@@ -43,7 +45,7 @@ static void leave_down_to(struct visit_walk *walk, uint32_t depth)
     }
 }
 
-static trace_status enter(struct visit_walk *walk, const struct visit *visit)
+static trace_status enter(struct visit_walk *walk, const struct visit *visit, uint64_t count)
 {
     advance(walk, visit->enter);
     uint32_t parent = walk->stack.count ? innermost(walk)->region : NONE;
@@ -55,7 +57,7 @@ static trace_status enter(struct visit_walk *walk, const struct visit *visit)
     for (int i = 0; i < TOTAL_FIGURES && !total->open; i++)
         total->total[i] -= walk->figures[i];
     total->open++;
-    total->visits++;
+    total->visits += count;
     return array_push(&walk->stack,
                       (struct open_visit){visit->leave, total - walk->totals->items, visit->depth});
 }
@@ -69,7 +71,10 @@ trace_status region_totals_measure(region_totals *totals, const struct model *mo
         const struct visit *visit = &line->visits.items[i];
         leave_down_to(&walk, visit->depth);
         if (visit_counts(model, visit))
-            status = enter(&walk, visit);
+            status = enter(&walk, visit,
+                           !model->cuts_totals           ? !visit->continued
+                           : visit->enter == model->from ? 1
+                                                         : model_copies(model, visit->enter));
     }
     leave_down_to(&walk, 0);
     array_free(&walk.stack);

@@ -8,7 +8,7 @@
 #include "trace/analysis/study.h"
 #include "trace/base/keyed_array.h"
 
-enum { TOTAL_FIGURES = 7 };
+enum { TOTAL_FIGURES = 8 };
 
 /* Sets the running totals at a time. The times never run backward. */
 typedef void totals_reader(void *context, uint64_t time, uint64_t figures[TOTAL_FIGURES]);
@@ -28,15 +28,17 @@ typedef KEYED_ARRAY(struct region_total) region_totals; /* by region */
 trace_status region_totals_measure(region_totals *totals, const struct model *model,
                                    const struct timeline *line, totals_reader *read, void *context);
 
-/*
- * The reader keeps a visit that ends just as the window starts. Parallel regions and what devices
- * do have tables of their own.
- */
+/* Parallel regions and what devices do have tables of their own. */
+static inline bool region_counts(const struct model *model, uint32_t region)
+{
+    enum region_kind kind = model->defs.regions.items[region].kind;
+    return kind != REGION_PARALLEL && kind != REGION_KERNEL && kind != REGION_COPY;
+}
+
+/* The reader keeps a visit that ends just as the window starts. */
 static inline bool visit_counts(const struct model *model, const struct visit *visit)
 {
-    enum region_kind kind = model->defs.regions.items[visit->region].kind;
-    return (!model->from || visit->leave > model->from) && kind != REGION_PARALLEL &&
-           kind != REGION_KERNEL && kind != REGION_COPY;
+    return (!model->from || visit->leave > model->from) && region_counts(model, visit->region);
 }
 
 #endif

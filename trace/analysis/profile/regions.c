@@ -8,7 +8,7 @@
 /* A region with less of the run as its own explains no imbalance. */
 enum { SMALLEST_SHARE = 100 };
 
-enum region_figure { COMPUTE, MPI, WAIT, RUN_COMPUTE, RUN_MPI, INACTIVE, RUN_WORK };
+enum region_figure { COMPUTE, MPI, WAIT, RUN_COMPUTE, RUN_MPI, INACTIVE, RUN_WORK, SAMPLED_MPI };
 
 struct region_tallies {
     const struct model *model;
@@ -17,7 +17,7 @@ struct region_tallies {
 };
 
 struct cursors {
-    struct usage_cursor whole, run;
+    struct usage_cursor whole, run, sample;
 };
 
 static void read_cursors(void *context, uint64_t time, uint64_t figures[TOTAL_FIGURES])
@@ -28,7 +28,9 @@ static void read_cursors(void *context, uint64_t time, uint64_t figures[TOTAL_FI
     struct usage run = usage_read(&cursors->run, clamped(time, rank->begin, rank->end));
     figures[COMPUTE] = whole.compute;
     figures[MPI] = whole.mpi;
-    figures[WAIT] = whole.wait;
+    struct usage sample = cursors->sample.scales ? usage_read(&cursors->sample, time) : whole;
+    figures[WAIT] = sample.wait;
+    figures[SAMPLED_MPI] = sample.mpi;
     figures[RUN_COMPUTE] = run.compute;
     figures[RUN_MPI] = run.mpi;
     figures[INACTIVE] = whole.inactive;
@@ -94,14 +96,55 @@ static trace_status add_total(struct region_tallies *tallies, unsigned worker,
     return TRACE_OK;
 }
 
+static void add_times(uint64_t figures[TOTAL_FIGURES], struct totalled_times times)
+{
+    figures[COMPUTE] += times.ticks - times.mpi;
+    figures[RUN_COMPUTE] += times.ticks - times.mpi;
+    figures[MPI] += times.mpi;
+    figures[RUN_MPI] += times.mpi;
+    figures[INACTIVE] += times.inactive;
+    figures[RUN_WORK] += times.ticks - times.mpi - times.inactive;
+}
+
+/* A region waits for the share of its time in MPI that it does in the detail, or else the thread.
+ */
+static trace_status add_totalled(const struct model *model, const struct rank *rank,
+                                 const struct timeline *line, region_totals *totals)
+{
+    ARRAY_EACH (row, line->totals.visits) {
+        struct region_total *total;
+        if (!region_counts(model, row->region))
+            continue;
+        TRY_KEYED_ITEM(total, totals, row->region,
+                       (struct region_total){.region = row->region, .parent = row->parent});
+        total->parent =
+            total->parent == row->parent || row->parent == row->region ? total->parent : NONE;
+        total->visits += row->visits;
+        add_times(total->total, row->all);
+        add_times(total->self, row->self);
+    }
+    struct usage sample = usage_of_sample(model, rank, line);
+    ARRAY_EACH (total, *totals) {
+        uint64_t *figures = total->total;
+        figures[WAIT] = figures[SAMPLED_MPI]
+                            ? scale_figure(figures[MPI], figures[WAIT], figures[SAMPLED_MPI])
+                            : scale_figure(figures[MPI], sample.wait, sample.mpi);
+    }
+    return TRACE_OK;
+}
+
 static trace_status summarise_thread(struct region_tallies *tallies, unsigned worker,
                                      const struct rank *rank, const struct timeline *line,
                                      region_totals *longest)
 {
     struct usage_cursor cursor = usage_start(tallies->model, rank, line);
+    struct cursors cursors = {cursor, cursor, cursor};
+    cursors.sample.scales = tallies->model->is_totalled;
     region_totals totals = {0};
-    trace_status status = region_totals_measure(&totals, tallies->model, line, read_cursors,
-                                                &(struct cursors){cursor, cursor});
+    trace_status status =
+        region_totals_measure(&totals, tallies->model, line, read_cursors, &cursors);
+    if (status == TRACE_OK && tallies->model->is_totalled)
+        status = add_totalled(tallies->model, rank, line, &totals);
     for (size_t i = 0; i < totals.count && status == TRACE_OK; i++)
         status = add_total(tallies, worker, &totals.items[i], longest);
     keyed_free(&totals);

@@ -53,21 +53,50 @@ static uint32_t calling_frame(const struct model *model, const struct call *call
     return site->context == NONE ? context : site->context;
 }
 
+/* The same without the call: the caller of the outermost frame of MPI's. */
+static uint32_t frame_outside_mpi(const struct model *model, uint32_t context)
+{
+    const struct context *contexts = model->defs.contexts.items;
+    for (uint32_t at = context, depth = 0; at != NONE && depth < DEEPEST_STACK;
+         at = contexts[at].parent, depth++)
+        if (contexts[at].module_kind == MODULE_KIND_MPI && contexts[at].parent != NONE)
+            context = contexts[at].parent;
+    return context;
+}
+
+static trace_status count_stack(struct sampling *sampling, uint32_t context, bool in_mpi,
+                                uint64_t count)
+{
+    struct stack *stack;
+    TRY_KEYED_ITEM(stack, &sampling->stacks, context, (struct stack){.context = context});
+    *(in_mpi ? &stack->mpi : &stack->compute) += count;
+    return TRACE_OK;
+}
+
+static trace_status count_without_call(struct sampling *sampling, struct sample_total samples)
+{
+    if (samples.context == NONE || samples.count == 0)
+        return TRACE_OK;
+    return count_stack(sampling,
+                       samples.in_mpi ? frame_outside_mpi(sampling->tallies->model, samples.context)
+                                      : samples.context,
+                       samples.in_mpi, samples.count);
+}
+
 static trace_status count_stacks(struct sampling *sampling, const struct rank *rank,
                                  const struct timeline *line)
 {
     const struct model *model = sampling->tallies->model;
+    ARRAY_EACH (total, line->totals.samples)
+        TRACE_TRY(count_without_call(sampling, *total));
     uint32_t hint = 0;
-    for (size_t i = 0; i < line->samples.count; i++) {
-        const struct sample *sample = &line->samples.items[i];
+    ARRAY_EACH (sample, line->samples) {
         const struct call *call = sample_call(rank, line, sample, &hint);
-        if (call && call_region(model, call)->kind == REGION_PAUSE)
-            continue;
-        uint32_t context = call ? calling_frame(model, call, sample->context) : sample->context;
-        struct stack *stack;
-        TRY_KEYED_ITEM(stack, &sampling->stacks, context, (struct stack){.context = context});
-        stack->compute += !call;
-        stack->mpi += !!call;
+        if (!call || call_is_totalled(model, call))
+            TRACE_TRY(count_without_call(
+                sampling, (struct sample_total){sample->context, call && sample->in_mpi, 1}));
+        else if (call_region(model, call)->kind != REGION_PAUSE)
+            TRACE_TRY(count_stack(sampling, calling_frame(model, call, sample->context), true, 1));
     }
     return TRACE_OK;
 }

@@ -1,4 +1,5 @@
-/* Each step of a marked loop, over all ranks. */
+/* Each step of a marked loop, over all ranks. After a totalled stretch their numbers are unknown.
+ */
 #include "trace/analysis/profile/region_totals.h"
 #include "trace/analysis/profile/usage.h"
 #include "trace/analysis/tally.h"
@@ -22,6 +23,7 @@ struct step_counter {
     struct tally *tally;
     unsigned worker;
     uint32_t rank;
+    uint64_t until;
     struct map thread_of, taken; /* by region: the first thread with such steps, and their count */
 };
 
@@ -31,10 +33,11 @@ static trace_status measure_thread(struct step_counter *steps, uint32_t thread)
     const struct rank *rank = model_rank(model, steps->rank);
     const struct timeline *line = &rank->timelines[thread];
     struct usage_cursor cursor = usage_start(model, rank, line);
+    cursor.scales = false;
     for (size_t i = 0; i < line->visits.count; i++) {
         const struct visit *visit = &line->visits.items[i];
         if (model->defs.regions.items[visit->region].kind != REGION_STEP ||
-            map_get(&steps->thread_of, visit->region) < thread)
+            visit->leave > steps->until || map_get(&steps->thread_of, visit->region) < thread)
             continue;
         uint64_t number;
         TRACE_TRY(map_put(&steps->thread_of, visit->region, thread));
@@ -59,9 +62,15 @@ static trace_status measure_thread(struct step_counter *steps, uint32_t thread)
     return TRACE_OK;
 }
 
-static trace_status measure_rank(void *tally, uint32_t number, unsigned worker)
+struct step_search {
+    struct tally tally;
+    uint64_t first_stretch; /* of any thread */
+};
+
+static trace_status measure_rank(void *context, uint32_t number, unsigned worker)
 {
-    struct step_counter steps = {.tally = tally, .worker = worker, .rank = number};
+    struct step_search *search = context;
+    struct step_counter steps = {&search->tally, worker, number, .until = search->first_stretch};
     uint32_t threads = steps.tally->study->model->defs.ranks.items[number].locations;
     trace_status status = TRACE_OK;
     for (uint32_t thread = 0; thread < threads && status == TRACE_OK; thread++)
@@ -71,9 +80,32 @@ static trace_status measure_rank(void *tally, uint32_t number, unsigned worker)
     return status;
 }
 
+/* A step that only some ranks ended before the stretch lacks the others' part. */
+static void drop_cut_steps(struct profile *profile)
+{
+    struct step_row *rows = profile->steps.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->steps.count; i++)
+        if (!kept || rows[kept - 1].region != rows[i].region ||
+            rows[i].compute.ranks >= rows[kept - 1].compute.ranks)
+            rows[kept++] = rows[i];
+    profile->steps.count = kept;
+}
+
 static trace_status run(struct study *study)
 {
-    return tally_ranks(study, &study->results->profile.steps, fold_steps, measure_rank);
+    struct step_search search = {TALLY(&study->results->profile.steps, fold_steps), UINT64_MAX};
+    for (uint32_t i = 0; i < study->locations; i++) {
+        const gap_array *stretches =
+            &model_timeline(study->model, study->first_location + i)->totals.stretches;
+        if (stretches->count)
+            search.first_stretch = earlier(search.first_stretch, stretches->items->begin);
+    }
+    team_reduce(study->team, &search.first_stretch, 1, TEAM_MIN);
+    TRACE_TRY(tally_fill(study, measure_rank, &search, &search.tally));
+    if (search.first_stretch < study->model->to)
+        drop_cut_steps(&study->results->profile);
+    return TRACE_OK;
 }
 
 static void release(struct results *results)

@@ -4,6 +4,11 @@
 
 #include "trace/analysis/over_time.h"
 
+static uint64_t filter_clock(const struct time_filter *filter, uint64_t time)
+{
+    return filter->detail ? detail_clock(filter->detail, time) : time;
+}
+
 static uint64_t filtered_until(struct time_filter *filter, uint64_t time)
 {
     const struct gap *gaps = filter->gaps.items;
@@ -16,6 +21,8 @@ uint64_t time_filter_pass(struct time_filter *filter, uint64_t begin, uint64_t e
 {
     if (end <= begin)
         return 0;
+    begin = filter_clock(filter, begin);
+    end = filter_clock(filter, end);
     if (filter->gaps.count == 0)
         return end - begin;
     uint64_t before = filtered_until(filter, begin);
@@ -36,7 +43,9 @@ static trace_status filter_calls(const struct account *account, struct time_filt
     for (uint32_t i = line->first_call; i < line->end_call; i++) {
         const struct call *call = &account->rank->calls.items[i];
         if (call->enter < call->leave && call_region(account->model, call)->kind == kind)
-            TRACE_TRY(array_push(&filter->gaps, (struct gap){call->enter, call->leave, 0}));
+            TRACE_TRY(
+                array_push(&filter->gaps, (struct gap){filter_clock(filter, call->enter),
+                                                       filter_clock(filter, call->leave), 0}));
     }
     return TRACE_OK;
 }
@@ -45,7 +54,11 @@ static trace_status filter_calls(const struct account *account, struct time_filt
 static trace_status make_filters(struct account *account)
 {
     const struct timeline *lines = account->rank->timelines;
-    TRACE_TRY(start_filter(&account->judged, &account->model->gaps));
+    const struct detail *detail = account->model->is_totalled ? &account->model->detail : NULL;
+    account->judged.detail = account->outside_own_calls.detail = account->outside_mpi.detail =
+        detail;
+    if (!detail)
+        TRACE_TRY(start_filter(&account->judged, &account->model->gaps));
     for (uint32_t i = 0; i < account->timelines; i++)
         if (account->rows[i].counts && lines[i].unrecorded_until)
             TRACE_TRY(filter_calls(account, &account->judged, &lines[i], REGION_PAUSE));
@@ -169,14 +182,14 @@ static trace_status add_span(struct account *account, const struct thread_span *
         account->model->defs.regions.items[span->region].kind == REGION_TASK) {
         struct parallel_row *region =
             &account->constructs.regions.items[account->executions[stay->fork].row];
-        region->tasks += !span->continued;
+        region->tasks += span->continued ? 0 : model_copies(account->model, span->begin);
         region->task_ticks += time.useful;
     }
     if (span->state != THREAD_WAITING)
         return TRACE_OK;
     struct thread_wait_row *row;
     TRACE_TRY(account_wait_row(account, span->region, span->context, span->fork, &row));
-    row->count += !span->continued;
+    row->count += span->continued ? 0 : model_copies(account->model, span->begin);
     row->ticks += time.waiting;
     row->loss += thread_time_loss(&time);
     instance_offer(&row->longest, instance_in_run(account, span->begin, span->end, location));
@@ -270,7 +283,7 @@ static trace_status begin_execution(struct account *account, const struct fork *
     if (execution->ticks == 0)
         return TRACE_OK;
     row->is_nested &= fork->parent != NONE;
-    row->executions++;
+    row->executions += fork->continued ? 1 : model_copies(account->model, fork->begin);
     row->least_size = earlier(row->least_size, fork->size);
     row->most_size = later(row->most_size, fork->size);
     row->ticks += execution->ticks;

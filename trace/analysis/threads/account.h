@@ -8,11 +8,13 @@
 
 #include "trace/analysis/tally.h"
 #include "trace/analysis/threads/rows.h"
+#include "trace/model/scaling.h"
 
 /* Time to leave out, for questions that mostly come in order of time. */
 struct time_filter {
     gap_array gaps;
     uint32_t hint;
+    const struct detail *detail; /* or NULL. With it, the gaps and the ticks are by its clock */
 };
 
 /* The ticks between two times that it lets through. */

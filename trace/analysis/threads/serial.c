@@ -243,7 +243,7 @@ static void fill_rows(const struct serial_finder *finder)
     for (size_t i = 0; i < finder->sections.count; i++) {
         const struct serial_section *section = &finder->sections.items[i];
         struct serial_row *row = &account->constructs.serial.items[section->row];
-        row->visits++;
+        row->visits += model_copies(account->model, section->begin);
         row->ticks += section->ticks;
         row->idle += section->idle;
         /* One with totalled regions in it is no single stretch. */

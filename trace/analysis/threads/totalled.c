@@ -8,8 +8,8 @@
 uint64_t totalled_share(struct account *account, const struct construct_total *total,
                         uint64_t figure)
 {
-    return ticks_share(figure, account_ticks(account, &account->judged, total->begin, total->end),
-                       later(total->end - total->begin, 1));
+    return scale_figure(figure, account_ticks(account, &account->judged, total->begin, total->end),
+                        later(total->end - total->begin, 1));
 }
 
 static const struct thread_span *span_around(const struct account *account,

@@ -15,9 +15,9 @@ struct words diagnosis_cost(const struct diagnosis *diagnosis, double seconds)
         seconds < diagnosis->run / 10 && seconds <= left && left > 0)
         of_rest =
             words_format(", and %s without the lost CPU time", words_percent(seconds / left).text);
-    return words_format("%s (%s of the %s%s)", words_seconds(seconds).text,
-                        words_percent(seconds / diagnosis->run).text,
-                        diagnosis->model->gaps.count ? "recorded time" : "run", of_rest.text);
+    return words_format("%s%s (%s of the %s%s)", diagnosis->estimates ? "an estimated " : "",
+                        words_seconds(seconds).text, words_percent(seconds / diagnosis->run).text,
+                        diagnosis->model->unrecorded.count ? "recorded time" : "run", of_rest.text);
 }
 
 struct words diagnosis_at_site(const struct diagnosis *diagnosis, const char *what, uint32_t site)
@@ -40,6 +40,7 @@ struct finding *diagnosis_add_finding(struct diagnosis *diagnosis, const char *k
     struct finding blank = {.kind = kind,
                             .seconds = seconds,
                             .uncertain = diagnosis->uncertain,
+                            .is_estimate = diagnosis->estimates,
                             .site = NONE,
                             .rank = NONE};
     if (array_push(&diagnosis->findings->list, blank) != TRACE_OK)

@@ -57,6 +57,7 @@ struct diagnosis {
     struct estimate serialization, transfer, communication;
     bool serialization_explained; /* by uneven steps */
     double hidden;    /* the most that a cause may cost which the measured times do not show */
+    bool estimates;   /* the kind that is called has its cost from a sample of the run */
     double uncertain; /* of the stake that was weighed; zero when a kind is called */
     double *blame;    /* by rank; zero when a kind is called */
     double *uncertain_blame; /* the part of that which the clocks could explain */

@@ -92,6 +92,14 @@ static trace_status state_doubt(const struct diagnosis *diagnosis)
     return TRACE_OK;
 }
 
+/* Whether totals are enough to tell its cost. */
+static bool is_exact(finding_kind *kind)
+{
+    return kind == find_file_io || kind == find_slow_node || kind == find_load_imbalance ||
+           kind == find_blocked || kind == find_startup || kind == find_single_rank_io ||
+           kind == find_leak || kind == find_memory_growth || kind == find_memory_imbalance;
+}
+
 static trace_status run_kind(struct diagnosis *diagnosis, finding_kind *kind)
 {
     struct findings *findings = diagnosis->findings;
@@ -99,7 +107,9 @@ static trace_status run_kind(struct diagnosis *diagnosis, finding_kind *kind)
     memset(diagnosis->blame, 0, diagnosis->ranks * sizeof *diagnosis->blame);
     memset(diagnosis->uncertain_blame, 0, diagnosis->ranks * sizeof *diagnosis->uncertain_blame);
     diagnosis->uncertain = 0;
+    diagnosis->estimates = diagnosis->model->is_totalled && !is_exact(kind);
     TRACE_TRY(kind(diagnosis));
+    diagnosis->estimates = false;
     if (findings->list.count == before || !diagnosis_notices(diagnosis, diagnosis->uncertain))
         return TRACE_OK;
     return finding_say(&findings->list.items[before],
@@ -147,7 +157,7 @@ trace_status findings_derive(const struct model *model, const struct results *re
     }
     /* The time in a hang would pass for a slow network, or for imbalance. */
     double standstill =
-        hang->since ? model_seconds(model, model_judged(model, hang->since, model->end)) : 0;
+        hang->since ? model_seconds(model, model_recorded(model, hang->since, model->end)) : 0;
     findings->stalled = diagnosis_matters(&diagnosis, standstill);
     if (findings->stalled) {
         findings->verdict = words_format(

@@ -17,6 +17,7 @@ struct finding {
     ARRAY(uint32_t) ranks; /* that cause it, ascending */
     uint32_t site;         /* the MPI call where it shows, or NONE */
     struct place place;    /* of that, or of an OpenMP construct */
+    bool is_estimate;      /* its cost was scaled from the detail */
     bool comes_first;      /* whatever its cost: the other findings may be its symptoms */
     /* Its worst instance, in ticks. The rank is NONE if it has none. */
     uint64_t begin, end;

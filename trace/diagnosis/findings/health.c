@@ -181,5 +181,5 @@ struct words health_verdict(const struct diagnosis *diagnosis, const char *who_w
                             who_works, share.text, text.text);
     return words_format(
         "The run is healthy%s: %s for %s of their time, and no cause costs a tenth of it.",
-        diagnosis->model->gaps.count ? " where it was recorded" : "", who_works, share.text);
+        diagnosis->model->unrecorded.count ? " where it was recorded" : "", who_works, share.text);
 }

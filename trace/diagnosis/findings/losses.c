@@ -20,7 +20,8 @@ bool diagnosis_matters(const struct diagnosis *diagnosis, double seconds)
 static double error_of_cuts(const struct model *model)
 {
     bool cut = model->windowed && (model->begin == model->from || model->end == model->to);
-    return model_seconds(model, clock_error_of_spans(&model->clock_error, model->gaps.count + cut));
+    return model_seconds(model,
+                         clock_error_of_spans(&model->clock_error, model->unrecorded.count + cut));
 }
 
 double diagnosis_window_error(const struct diagnosis *diagnosis, uint32_t rank)
@@ -35,7 +36,7 @@ double diagnosis_window_error(const struct diagnosis *diagnosis, uint32_t rank)
 static double least_mpi_in_window(const struct diagnosis *diagnosis)
 {
     const struct results *results = diagnosis->results;
-    if (!diagnosis->model->windowed || diagnosis->model->gaps.count)
+    if (!diagnosis->model->windowed || diagnosis->model->unrecorded.count)
         return 0;
     double least = diagnosis->run;
     for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {

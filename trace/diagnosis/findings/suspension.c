@@ -14,7 +14,7 @@ trace_status suspension_take(struct diagnosis *diagnosis, struct words *verdict)
     for (size_t i = 0; i < results->profile.resources.count; i++) {
         const struct resource_row *row = &results->profile.resources.items[i];
         const struct off_cpu_rank *own = &results->off_cpu.ranks.items[row->rank];
-        uint64_t ticks = earlier(model_judged(model, row->still_from, row->still_until),
+        uint64_t ticks = earlier(model_recorded(model, row->still_from, row->still_until),
                                  own->judged.blocked + own->blocked_in_mpi);
         double seconds = diagnosis_seconds(diagnosis, ticks);
         if (!ticks || !diagnosis_matters(diagnosis, seconds))

@@ -17,7 +17,7 @@ struct words coverage_words(const struct model *model, const struct results *res
         return words_format(
             "The job did not finish, and its end was not recorded: it may have hung. "
             "Give --to %.6f to judge the time before that.",
-            model_moment(model, model->gaps.items[model->gaps.count - 1].begin));
+            model_moment(model, model->unrecorded.items[model->unrecorded.count - 1].begin));
     if (results->coverage.unplaced_loss)
         return words_format(
             "Only a part of the run was recorded, and the trace does not say which.");
@@ -25,7 +25,7 @@ struct words coverage_words(const struct model *model, const struct results *res
         results->recorded_ranks == results->ranks.count
             ? words_format("all ranks")
             : words_format("%u of the %zu ranks", results->recorded_ranks, results->ranks.count);
-    if (model->gaps.count == 0)
+    if (model->unrecorded.count == 0)
         return words_format("The run was recorded on only %s.", ranks.text);
     return words_format(
         "Only %s of the run's %s was recorded on %s%s.", judged.text, run.text, ranks.text,
@@ -126,6 +126,15 @@ static struct words on_coverage(const struct diagnosis *diagnosis)
                         diagnosis->findings->list.count ? " The findings are about that part."
                         : diagnosis->findings->doubt    ? ""
                                                         : " Nothing stands out in that part.");
+}
+
+static struct words on_missing_detail(const struct diagnosis *diagnosis)
+{
+    double seconds = diagnosis->communication.value;
+    if (!diagnosis->results->coverage.lacks_sample || !diagnosis_matters(diagnosis, seconds))
+        return NO_WORDS;
+    return words_format("Communication costs %s, but too few events were kept to tell why.",
+                        diagnosis_cost(diagnosis, seconds).text);
 }
 
 /* The doubt is printed in the verdict's place. */
@@ -232,6 +241,7 @@ static const struct verdict_rule RULES[] = {
     {ALWAYS, .say = stalls_verdict_on_cut, .is_warning = true},
     {WITHOUT_FINDINGS, .say = on_missing_ranks},
     {ALWAYS, .say = on_coverage},
+    {ALWAYS, .say = on_missing_detail},
     {WITHOUT_FINDINGS, .silences = clocks_leave_doubt},
     {WITHOUT_FINDINGS, .say = on_unfinished_run},
     {WITHOUT_FINDINGS, .say = on_short_run},

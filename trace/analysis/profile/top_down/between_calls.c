@@ -61,6 +61,8 @@ static void locate(const struct frame_table *table, struct site_depths *sites,
     for (size_t i = 0; i < model->pairs.count; i++) {
         uint32_t from = model->pairs.items[i].from, to = model->pairs.items[i].to;
         by_pair[i].shared = shared_frame(table, path_of(table, from), path_of(table, to));
+        if (site_is_totalled(model, from) || site_is_totalled(model, to))
+            continue;
         uint32_t depth = depth_of(table, by_pair[i].shared);
         if (from != NONE)
             sites[from].after = earlier(sites[from].after, depth);

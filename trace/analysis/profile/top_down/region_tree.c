@@ -50,12 +50,28 @@ static trace_status compute_until(struct region_tree *tree, uint64_t time)
     if (time <= tree->now)
         return TRACE_OK;
     uint64_t work = time - tree->now - timeline_inactive(tree->line, tree->now, time, &tree->span);
+    if (tree->model->is_totalled)
+        work = scale_figure(work, model_judged(tree->model, tree->now, time), time - tree->now);
     if (node == NONE && work && (tree->line->calls || tree->line->spans.count))
         TRACE_TRY(find_child(tree, NONE, &node));
     if (node != NONE)
         tree->rows.items[node].times.compute += work;
     tree->now = time;
     return TRACE_OK;
+}
+
+/* The totals of a region do not say along which path it was entered, so the detail is scaled. */
+static void add_call(const struct region_tree *tree, const struct call *call, struct inclusive *sum)
+{
+    const struct model *model = tree->model;
+    if (!model->is_totalled) {
+        inclusive_add_call(sum, model, tree->rank, tree->line, tree->call);
+        return;
+    }
+    sum->calls +=
+        call_count(tree->rank, tree->call) * call_scale_count(model, tree->rank, tree->line, call);
+    sum->mpi += call_scale(model, tree->rank, tree->line, call, call->leave - call->enter).all;
+    sum->wait += call_scale_waiting(model, tree->rank, tree->line, call).all;
 }
 
 /* A call that takes no time at the very edge of a region lies inside it. */
@@ -72,7 +88,7 @@ static trace_status advance(struct region_tree *tree, uint64_t time, bool is_lea
             continue;
         uint32_t node;
         TRACE_TRY(find_child(tree, function - tree->model->defs.regions.items, &node));
-        inclusive_add_call(&tree->rows.items[node].times, tree->rank, tree->call);
+        add_call(tree, call, &tree->rows.items[node].times);
     }
     return compute_until(tree, time);
 }

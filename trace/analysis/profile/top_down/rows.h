@@ -3,6 +3,7 @@
 #define MPITRACE_ANALYSIS_PROFILE_TOP_DOWN_ROWS_H
 
 #include "trace/analysis/tally.h"
+#include "trace/model/scaling.h"
 
 /* The `parent_key` of an outermost node. */
 #define TREE_TOP UINT64_MAX
@@ -17,13 +18,15 @@ static inline void inclusive_add(struct inclusive *sum, const struct inclusive *
     sum->possible += other->possible;
 }
 
-static inline void inclusive_add_call(struct inclusive *sum, const struct rank *rank,
+static inline void inclusive_add_call(struct inclusive *sum, const struct model *model,
+                                      const struct rank *rank, const struct timeline *line,
                                       uint32_t index)
 {
     const struct call *call = &rank->calls.items[index];
     sum->calls += call->folded ? call_count(rank, index) : !call->continued;
     sum->mpi += call->leave - call->enter;
-    sum->wait += call_waiting(rank, call);
+    sum->wait += model->is_totalled ? call_scale_waiting(model, rank, line, call).all
+                                    : call_waiting(rank, call);
 }
 
 /*

@@ -5,6 +5,7 @@
  */
 #include "trace/analysis/profile/top_down/between_calls.h"
 #include "trace/analysis/profile/top_down/rows.h"
+#include "trace/analysis/profile/usage.h"
 
 struct frame_sum {
     struct inclusive times;
@@ -92,16 +93,33 @@ static void charge_calls(const struct top_down_study *top, struct rank_sums *sum
     for (uint32_t i = line->first_call; i < line->end_call; i++) {
         const struct call *call = &rank->calls.items[i];
         uint32_t site = call_site(model, call);
-        if (between)
+        if (between && !call_is_totalled(model, call))
             charge_between(top, sums, call->pair,
                            work_between(line, rest.begin, call->enter, &span));
         rest.begin = call->leave;
         if (site_region(model, site)->kind == REGION_MPI)
-            inclusive_add_call(times_of(&top->table, sums, frame_of_site(&top->table, site)), rank,
-                               i);
+            inclusive_add_call(times_of(&top->table, sums, frame_of_site(&top->table, site)), model,
+                               rank, line, i);
     }
     if (between)
         charge_between(top, sums, line->last_pair, work_between(line, rest.begin, rest.end, &span));
+}
+
+static void charge_totals(const struct top_down_study *top, struct rank_sums *sums,
+                          const struct rank *rank, const struct timeline *line)
+{
+    ARRAY_EACH (site, line->totals.sites)
+        inclusive_add(times_of(&top->table, sums, frame_of_site(&top->table, site->site)),
+                      &(struct inclusive){.calls = site->calls, .mpi = site->ticks});
+    if (!top->by_pair)
+        return;
+    struct usage sample =
+        line->spans.count ? usage_of_sample(top->model, rank, line) : (struct usage){0};
+    ARRAY_EACH (pair, line->totals.pairs)
+        if (line->calls)
+            charge_between(top, sums, pair->pair,
+                           pair->ticks -
+                               ticks_share(pair->ticks, sample.inactive, later(sample.compute, 1)));
 }
 
 /* The calls themselves give the time in MPI, so the samples inside them are left out. */
@@ -109,10 +127,15 @@ static void charge_samples(const struct top_down_study *top, struct rank_sums *s
                            const struct rank *rank, const struct timeline *line)
 {
     uint32_t hint = 0;
-    for (size_t i = 0; i < line->samples.count; i++)
-        if (!sample_call(rank, line, &line->samples.items[i], &hint))
-            times_of(&top->table, sums, line->samples.items[i].context)->compute +=
-                top->model->defs.sample_period;
+    uint64_t period = top->model->defs.sample_period;
+    ARRAY_EACH (sample, line->samples) {
+        const struct call *call = sample_call(rank, line, sample, &hint);
+        if (!call || (call_is_totalled(top->model, call) && !sample->in_mpi))
+            times_of(&top->table, sums, sample->context)->compute += period;
+    }
+    ARRAY_EACH (total, line->totals.samples)
+        if (!total->in_mpi && total->count)
+            times_of(&top->table, sums, total->context)->compute += total->count * period;
 }
 
 static void add_to_groups(const struct top_down_study *top, struct rank_sums *sums,
@@ -185,6 +208,8 @@ static trace_status summarise_rank(void *context, uint32_t number, unsigned work
     const struct rank *rank = model_rank(top->model, number);
     RANK_EACH_LOCATION (at, &top->model->defs, number) {
         charge_calls(top, sums, rank, at);
+        if (top->model->is_totalled)
+            charge_totals(top, sums, rank, model_timeline(top->model, at));
         if (top->basis == BASIS_SAMPLES)
             charge_samples(top, sums, rank, model_timeline(top->model, at));
     }

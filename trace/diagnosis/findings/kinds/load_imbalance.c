@@ -32,7 +32,7 @@ static struct words excess_words(struct means means, bool computes)
  */
 static bool stands_for_all(const struct diagnosis *diagnosis, struct means part, struct means all)
 {
-    return !diagnosis->model->gaps.count && !diagnosis->roles.slowest &&
+    return !diagnosis->model->unrecorded.count && !diagnosis->roles.slowest &&
            !diagnosis_matters(diagnosis, diagnosis->files.stake.value) &&
            !diagnosis_matters(diagnosis, diagnosis->lost_cpu) && part.own > part.others &&
            (has_ratio(part) || part.own - part.others <= 1.05 * (all.own - all.others));
@@ -65,7 +65,7 @@ static struct delay_row longest_excess(const struct diagnosis *diagnosis,
     const struct results *results = diagnosis->results;
     struct delay_row longest = {.segment = NONE};
     double most = finding->seconds / 2;
-    for (size_t i = 0; i < results->segments.count && !diagnosis->model->gaps.count; i++) {
+    for (size_t i = 0; i < results->segments.count && !diagnosis->model->unrecorded.count; i++) {
         const struct segment_row *row = &results->segments.items[i];
         double excess = diagnosis_seconds(
             diagnosis, row->ticks.most - row->ticks.sum / diagnosis->recorded_ranks);
@@ -82,7 +82,7 @@ static trace_status say_evidence(const struct diagnosis *diagnosis, struct findi
                                  struct costliest_delay delay, uint32_t longest)
 {
     /* The table of ranks has all that each recorded, and so may show another ratio. */
-    struct words who = diagnosis->model->gaps.count
+    struct words who = diagnosis->model->unrecorded.count
                            ? words_format("While all are recorded, %s", finding_ranks(finding).text)
                            : words_capital(finding_ranks(finding));
     struct means all = overall_means(diagnosis, finding), part = {delay.own, delay.others};

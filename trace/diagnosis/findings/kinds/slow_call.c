@@ -38,7 +38,9 @@ static uint64_t longest_wait(const struct results *results, uint32_t site)
 static double slow_seconds(const struct diagnosis *diagnosis, const struct call_row *line)
 {
     uint64_t ticks = line->longest.end - line->longest.begin;
+    /* It is not known whether a totalled call waited. */
     if (!diagnosis_matters(diagnosis, diagnosis_seconds(diagnosis, ticks)) ||
+        gaps_outside(&diagnosis->model->gaps, line->longest.begin, line->longest.end) < ticks / 2 ||
         !shows_partners_and_bytes(site_region(diagnosis->model, line->site)))
         return 0;
     double calls = (double)line->calls / later(line->spread.ranks, 1),
@@ -58,7 +60,7 @@ trace_status find_slow_call(struct diagnosis *diagnosis)
     const struct call_row *line = NULL;
     double most = 0;
     /* A call may have waited for a rank that is missing, or that was not recorded. */
-    if (!isfinite(results->efficiency.transfer) || diagnosis->model->gaps.count)
+    if (!isfinite(results->efficiency.transfer) || diagnosis->model->unrecorded.count)
         return TRACE_OK;
     for (size_t i = 0; i < results->lines.count; i++) {
         double seconds = slow_seconds(diagnosis, &results->lines.items[i]);

@@ -50,7 +50,8 @@ trace_status find_tiny_messages(struct diagnosis *diagnosis)
         tiny.messages += results->sizes[bin].messages;
         tiny.bytes += results->sizes[bin].bytes;
     }
-    if (tiny.messages < LEAST_MESSAGES || results_lack_ranks(results))
+    if (tiny.messages < LEAST_MESSAGES || results_lack_ranks(results) ||
+        results->coverage.lacks_sample)
         return TRACE_OK;
     double of_messages = tiny.messages / (results->messages.messages +
                                           (double)results->messages.bytes / BYTES_PER_MESSAGE);

@@ -1,0 +1,124 @@
+#include "trace/model/detail.h"
+
+#include "trace/model/threads.h"
+
+/* A stretch this many times shorter than the usual one is only a hole in a window. */
+enum { HOLE_PARTS = 8 };
+
+/* Spans that lie close together, from `first` to before `end`. */
+struct cluster {
+    uint32_t first, end;
+    uint64_t own;            /* their ticks */
+    uint64_t holes, leading; /* the totalled ticks among them, and before them */
+};
+
+typedef ARRAY(struct cluster) cluster_array;
+
+static trace_status list_spans(struct detail *detail, const gap_array *gaps, uint64_t begin,
+                               uint64_t end)
+{
+    TRACE_TRY(array_push(&detail->spans, (struct detail_span){0, begin, begin, 0}));
+    for (size_t i = 0; i <= gaps->count; i++) {
+        uint64_t from = i ? gaps->items[i - 1].end : begin,
+                 to = i < gaps->count ? gaps->items[i].begin : end;
+        if (from >= to)
+            continue;
+        TRACE_TRY(array_push(&detail->spans, (struct detail_span){from, to, to - from, 0}));
+        detail->ticks += to - from;
+    }
+    return array_push(&detail->spans, (struct detail_span){end, UINT64_MAX, UINT64_MAX - end, 0});
+}
+
+static uint64_t totalled_before(const struct detail *detail, const gap_array *unrecorded,
+                                size_t span)
+{
+    return gaps_outside(unrecorded, detail->spans.items[span - 1].end,
+                        detail->spans.items[span].begin);
+}
+
+/* The length of the stretch that a random totalled moment lies in. */
+static double usual_stretch(const struct detail *detail, const gap_array *unrecorded)
+{
+    double sum = 1, squares = 0;
+    for (size_t i = 1; i < detail->spans.count; i++) {
+        double ticks = totalled_before(detail, unrecorded, i);
+        sum += ticks;
+        squares += ticks * ticks;
+    }
+    return squares / sum;
+}
+
+static trace_status find_clusters(const struct detail *detail, const gap_array *unrecorded,
+                                  cluster_array *clusters)
+{
+    double longest_hole = usual_stretch(detail, unrecorded) / HOLE_PARTS;
+    for (uint32_t i = 1; i + 1 < detail->spans.count; i++) {
+        uint64_t totalled = totalled_before(detail, unrecorded, i);
+        if (i == 1 || totalled > longest_hole)
+            TRACE_TRY(array_push(clusters, (struct cluster){i, .leading = totalled}));
+        else
+            clusters->items[clusters->count - 1].holes += totalled;
+        clusters->items[clusters->count - 1].end = i + 1;
+        clusters->items[clusters->count - 1].own += detail->spans.items[i].ticks;
+    }
+    return TRACE_OK;
+}
+
+static void share_out(struct detail *detail, const struct cluster *cluster, uint64_t totalled)
+{
+    uint64_t passed = 0;
+    for (uint32_t i = cluster->first; i < cluster->end; i++) {
+        struct detail_span *span = &detail->spans.items[i];
+        uint64_t before = ticks_share(totalled, passed, cluster->own);
+        passed += span->end - span->begin;
+        span->ticks += ticks_share(totalled, passed, cluster->own) - before;
+    }
+}
+
+/*
+ * A stretch goes in halves to the windows on its two sides. The start and the latest calls are kept
+ * whatever they are like, so they stand for a stretch only if no window does.
+ */
+static void weigh_clusters(struct detail *detail, const cluster_array *clusters, uint64_t trailing)
+{
+    const struct cluster *all = clusters->items;
+    size_t first = all->leading == 0, end = clusters->count - (trailing == 0);
+    detail->windows = first < end ? end - first : 0;
+    if (!detail->windows) {
+        first = 0;
+        end = clusters->count;
+    }
+    for (size_t i = 0; i < clusters->count; i++) {
+        uint64_t totalled = all[i].holes;
+        uint64_t after = i + 1 < clusters->count ? all[i + 1].leading : trailing;
+        if (i >= first && i < end)
+            totalled += (i == first ? all[i].leading : all[i].leading / 2) +
+                        (i + 1 == end ? after : after - after / 2);
+        share_out(detail, &all[i], totalled);
+    }
+}
+
+trace_status detail_weigh(struct detail *detail, const gap_array *gaps, const gap_array *unrecorded,
+                          uint64_t begin, uint64_t end)
+{
+    cluster_array clusters = {0};
+    TRACE_TRY(list_spans(detail, gaps, begin, end));
+    trace_status status = find_clusters(detail, unrecorded, &clusters);
+    if (status == TRACE_OK && clusters.count)
+        weigh_clusters(detail, &clusters,
+                       totalled_before(detail, unrecorded, detail->spans.count - 1));
+    array_free(&clusters);
+    struct detail_span *spans = detail->spans.items;
+    for (size_t i = 1; i < detail->spans.count; i++)
+        spans[i].before = spans[i - 1].before + spans[i - 1].ticks;
+    return status;
+}
+
+uint64_t detail_clock(const struct detail *detail, uint64_t time)
+{
+    const struct detail_span *spans = detail->spans.items;
+    uint32_t count = detail->spans.count;
+    const struct detail_span *span =
+        &spans[gallop(&spans->begin, sizeof *spans, 1, count, time, count / 2) - 1];
+    return span->before + ticks_share(span->ticks, time - span->begin, span->end - span->begin);
+}

@@ -1,0 +1,109 @@
+#include "trace/model/scaling.h"
+
+static bool is_unmatched(const struct rank *rank, const struct timeline *line,
+                         const struct call *call)
+{
+    uint32_t index = call - rank->calls.items;
+    return line->totals.unmatched.count &&
+           bsearch(&index, line->totals.unmatched.items, line->totals.unmatched.count, sizeof index,
+                   compare_indexes);
+}
+
+/* A damaged trace can hold any total. */
+static uint64_t whole_ticks(double ticks)
+{
+    return ticks < 0x1p60 ? (uint64_t)ticks : UINT64_C(1) << 60;
+}
+
+struct scaled_ticks call_scale_slowly(const struct model *model, const struct rank *rank,
+                                      const struct timeline *line, const struct call *call,
+                                      uint64_t ticks)
+{
+    const struct site_total *site = thread_totals_of_site(&line->totals, call_site(model, call));
+    if (is_unmatched(rank, line, call))
+        return (struct scaled_ticks){0, 0};
+    uint64_t end = call->enter + ticks;
+    double further = site ? site->per_further_tick * model_further(model, call->enter, end) +
+                                site->per_tick * ticks
+                          : 0;
+    return (struct scaled_ticks){ticks + whole_ticks(further),
+                                 model_recorded(model, call->enter, end) +
+                                     whole_ticks(further * line->totals.judged_share)};
+}
+
+uint64_t call_scale_count(const struct model *model, const struct rank *rank,
+                          const struct timeline *line, const struct call *call)
+{
+    const struct site_total *site = thread_totals_of_site(&line->totals, call_site(model, call));
+    if (!site)
+        return 1;
+    if (is_unmatched(rank, line, call))
+        return 0;
+    double rounding = 0x1p-64 * hash_combine(call->enter, call->leave);
+    return 1 +
+           whole_ticks(site->per_further_call * model_further(model, call->enter, call->enter + 1) +
+                       site->per_call + rounding);
+}
+
+/* Each scale holds what there is to go by, and becomes what one of those stands for. */
+static void divide(double totalled, double *per_further, double *per_own)
+{
+    *per_own = *per_own && !*per_further ? totalled / *per_own : 0;
+    *per_further = *per_further ? totalled / *per_further : 0;
+}
+
+static trace_status add_unmatched(const struct model *model, const struct rank *rank,
+                                  struct thread_totals *totals)
+{
+    ARRAY_EACH (index, totals->unmatched) {
+        const struct call *call = &rank->calls.items[*index];
+        TRACE_TRY(array_push(
+            &totals->sites,
+            (struct site_total){call_site(model, call), .unmatched = call->leave - call->enter}));
+    }
+    thread_totals_join_sites(totals);
+    return TRACE_OK;
+}
+
+trace_status timeline_find_scales(const struct model *model, const struct rank *rank,
+                                  struct timeline *line)
+{
+    struct thread_totals *totals = &line->totals;
+    TRACE_TRY(add_unmatched(model, rank, totals));
+    uint64_t mpi = thread_totals_between(totals, model->from, model->to).mpi;
+    uint64_t judged = thread_totals_outside(totals, &model->unrecorded, rank->begin, rank->end).mpi;
+    totals->judged_share = mpi ? (double)judged / mpi : 1;
+    for (uint32_t i = line->first_call; totals->sites.count && i < line->end_call; i++) {
+        const struct call *call = &rank->calls.items[i];
+        struct site_total *site = thread_totals_of_site(totals, call_site(model, call));
+        if (!site || is_unmatched(rank, line, call))
+            continue;
+        site->per_further_tick += model_further(model, call->enter, call->leave);
+        site->per_tick += call->leave - call->enter;
+        site->per_further_call +=
+            model_further(model, call->enter, call->enter + 1) * call_count(rank, i);
+        site->per_call += call_count(rank, i);
+    }
+    ARRAY_EACH (site, totals->sites) {
+        divide((double)site->ticks + site->unmatched, &site->per_further_tick, &site->per_tick);
+        divide(site->calls, &site->per_further_call, &site->per_call);
+    }
+    return TRACE_OK;
+}
+
+uint64_t timeline_unsampled(const struct model *model, const struct timeline *line, uint32_t *site)
+{
+    uint64_t sum = 0, most = 0;
+    *site = NONE;
+    ARRAY_EACH (total, line->totals.sites) {
+        uint64_t ticks = total->ticks + total->unmatched;
+        if (total->per_further_tick || total->per_tick ||
+            site_region(model, total->site)->group == GROUP_INIT ||
+            site_region(model, total->site)->group == GROUP_FINALIZE)
+            continue;
+        sum += ticks;
+        *site = ticks > most ? total->site : *site;
+        most = later(most, ticks);
+    }
+    return sum;
+}
