@@ -1,6 +1,7 @@
 /*
  * Yields the items of all a rank's threads in order of time, and finds the rank's first gap. It
- * passes over OpenMP's and file I/O's, so a worker that never calls MPI is done with at the start.
+ * passes over OpenMP's, file I/O's and stretches without calls, so a worker that never calls MPI is
+ * done with at the start.
  */
 #ifndef MPITRACE_MERGE_RANKS_RANK_WALKER_H
 #define MPITRACE_MERGE_RANKS_RANK_WALKER_H
@@ -40,6 +41,16 @@ trace_status rank_walker_finish(struct rank_walker *walk);
 /* The two steps of rank_walker_next(). */
 unsigned rank_walker_choose(struct rank_walker *walk);
 
+static inline bool rank_walker_passes_over(const struct walker *walker, unsigned kind)
+{
+    if (kind == WALKER_STRETCH) {
+        const struct totals_stretch *sums = &walker->stretch->sums;
+        return !(sums->calls || sums->pauses || sums->losses);
+    }
+    return journal_is_openmp(kind == WALKER_LEAVE ? walker->frame->kind : kind) ||
+           journal_is_file_io(kind) || kind == WALKER_DETAIL;
+}
+
 static inline unsigned rank_walker_advance(struct rank_walker *walk, struct walker *walker)
 {
     uint64_t time_before;
@@ -47,8 +58,7 @@ static inline unsigned rank_walker_advance(struct rank_walker *walk, struct walk
     do {
         time_before = walker->time;
         kind = walker_next(walker);
-    } while (journal_is_openmp(kind == WALKER_LEAVE ? walker->frame->kind : kind) ||
-             journal_is_file_io(kind));
+    } while (rank_walker_passes_over(walker, kind));
     if (kind == WALKER_GAP || (kind == WALKER_END && walker_lacks_end(walker)))
         walk->first_gap = earlier(walk->first_gap, time_before);
     else if (kind == JOURNAL_PAUSE)

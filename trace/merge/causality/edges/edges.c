@@ -131,6 +131,7 @@ trace_status causality_pair_edges(struct run_survey *survey, struct paged_array 
     paged_start(marks, sizeof(uint64_t), MARKS_MEMORY, scratch_folder);
     place_marks(survey);
     store_start(&pairing.store, survey->team, 2 * (size_t)survey->ranks, scratch_folder);
+    pairing.store.piece_size = STORE_PIECE_SIZE / 2; /* since each peer has two lists */
     pairing.updates =
         batch_stream_start(survey->team, sizeof(struct edge_update), receive_update, &pairing);
     trace_status status = run_steps(&pairing);
