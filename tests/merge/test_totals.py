@@ -6,8 +6,8 @@ import pytest
 
 from harness import product
 from harness.journals import KINDS, SAMPLES, varints
-from harness.random_streams import (CALL_ROWS, CONSTRUCTS, PEERS, REGIONS, SAMPLE_ROWS, SEGMENTS,
-                                    SIZES, USAGE, VALUES, RandomStream)
+from harness.random_streams import (CALL_ROWS, COLLECTIVES, CONSTRUCTS, PEERS, REGIONS,
+                                    SAMPLE_ROWS, SEGMENTS, SIZES, USAGE, VALUES, RandomStream)
 
 AMPLE = 1 << 23
 LEAST_MEMORY = 32768
@@ -106,6 +106,18 @@ def test_the_rows_that_take_most_time_keep_their_paths():
     rows = fold(stream.blocks(), LEAST_MEMORY, 2000)[CALL_ROWS]
     assert all(rows[2, 0x1000, path][:2] == [1, 10 ** 6] for path in range(500, 5001, 500))
     assert rows[2, 0x1000, 0][0] > 4800
+
+
+def test_communicators_that_never_repeat_take_few_rows():
+    stream = RandomStream(13, 20000)
+    for comm in range(3, 3003):
+        for used in comm, 2:
+            stream.stream.put("enter", 1, 0x1000, time=stream.now)
+            stream.stream.put("collective", 11, used, 0, 8, 8)
+            stream.stream.leave(stream.now)
+    rows = fold(stream.blocks())[COLLECTIVES]
+    assert len(rows) <= 257 and rows[2, 12, 3] == [3000, 24000, 24000]
+    assert sums(rows, COLLECTIVES) == [6000, 48000, 48000]
 
 
 def test_samples_count_by_stack_across_blocks():

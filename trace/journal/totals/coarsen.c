@@ -91,7 +91,7 @@ static unsigned weight_class(const struct totals_row *row)
 
 /* The rows that a round coarsens. */
 struct coarser_round {
-    unsigned kind, loss, heaviest;
+    unsigned kind, loss;
 };
 
 /*
@@ -110,27 +110,32 @@ static bool choose_rows(const struct totals *totals, enum key_loss worst,
         for (unsigned kind = 0; kind < TOTALS_KINDS; kind++) {
             if (words[loss][kind] > most) {
                 most = words[loss][kind];
-                *round = (struct coarser_round){kind, loss, 0};
+                *round = (struct coarser_round){kind, loss};
             }
         }
     }
-    if (!most)
-        return false;
-    uint32_t by_weight[WEIGHT_CLASSES] = {0};
-    for (const struct totals_row *row = NULL; (row = totals_next(totals, row));)
-        if (row->kind == round->kind && next_loss(row) == round->loss)
-            by_weight[weight_class(row)] += table_row_words(row->kind, row->keys);
-    for (uint32_t sum = by_weight[0]; sum < (most + 1) / 2;)
-        sum += by_weight[++round->heaviest];
-    return true;
+    return most > 0;
 }
 
-/* No row grows, so they can be added again in place. Returns false if nothing can be given up. */
-static bool coarsen(struct totals *totals, enum key_loss worst)
+static unsigned find_median_weight(const struct totals *totals, struct coarser_round round)
 {
-    struct coarser_round round = {0};
-    if (!choose_rows(totals, worst, &round))
-        return false;
+    uint32_t words[WEIGHT_CLASSES] = {0}, all = 0;
+    for (const struct totals_row *row = NULL; (row = totals_next(totals, row));) {
+        if (row->kind == round.kind && next_loss(row) == round.loss) {
+            words[weight_class(row)] += table_row_words(row->kind, row->keys);
+            all += table_row_words(row->kind, row->keys);
+        }
+    }
+    unsigned median = 0;
+    for (uint32_t sum = words[0]; sum < (all + 1) / 2;)
+        sum += words[++median];
+    return median;
+}
+
+/* No row grows, so they can be added again in place. */
+static void coarsen_rows(struct totals *totals, struct coarser_round round)
+{
+    unsigned heaviest = find_median_weight(totals, round);
     size_t used = totals->used;
     table_clear(totals);
     for (size_t word = 0; word < used;) {
@@ -139,14 +144,28 @@ static bool coarsen(struct totals *totals, enum key_loss worst)
         const uint64_t *values = fields + row->keys;
         size_t keys = row->keys, words = table_row_words(row->kind, keys);
         memcpy(fields, row->fields, (words - 1) * sizeof *fields);
-        if (row->kind == round.kind && weight_class(row) <= round.heaviest &&
+        if (row->kind == round.kind && weight_class(row) <= heaviest &&
             next_loss(row) == round.loss)
             coarsen_key(row->kind, fields, &keys);
         word += words;
         table_add(totals, row->kind, fields, keys, values);
     }
     totals->coarsened |= 1U << round.kind;
+}
+
+/* Returns false if nothing can be given up. */
+static bool coarsen(struct totals *totals, enum key_loss worst)
+{
+    struct coarser_round round = {0};
+    if (!choose_rows(totals, worst, &round))
+        return false;
+    coarsen_rows(totals, round);
     return true;
+}
+
+void table_drop_comms(struct totals *totals)
+{
+    coarsen_rows(totals, (struct coarser_round){TOTALS_COLLECTIVE, LOSS_OF_CONTEXT});
 }
 
 void table_make_room(struct totals *totals)

@@ -30,6 +30,9 @@ bool table_add(struct totals *totals, unsigned kind, const uint64_t *key, size_t
 /* Coarsens rows until a quarter of the table is free. */
 void table_make_room(struct totals *totals);
 
+/* Takes the communicators out of the lighter half of the collectives' rows that have one. */
+void table_drop_comms(struct totals *totals);
+
 /* Makes the bins twice as long. */
 void table_double_bins(struct totals *totals);
 

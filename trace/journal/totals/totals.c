@@ -5,6 +5,10 @@
 /* Shorter bins would only be doubled at once. */
 enum { LEAST_SHIFT = 16, MOST_WORDS = 1 << 28 };
 
+/* Each keeps a communicator's definition in the journal, and a program can make those without end.
+ */
+enum { MOST_ROWS_WITH_COMMS = 256 };
+
 const struct totals_shape totals_shapes[TOTALS_KINDS] = {
     [TOTALS_CALLS] = {3, TOTALS_CALLS_LONGEST + 2, TOTALS_CALLS_TICKS, true, "Fap"},
     [TOTALS_SEGMENT] = {6, 2, 1, false, "FapFap"},
@@ -40,7 +44,7 @@ struct totals *totals_create(void *memory, size_t size)
 
 void table_clear(struct totals *totals)
 {
-    totals->rows = totals->used = 0;
+    totals->rows = totals->rows_with_comms = totals->used = 0;
     memset(totals->index, 0, (totals->mask + (size_t)1) * sizeof *totals->index);
 }
 
@@ -112,12 +116,15 @@ bool table_add(struct totals *totals, unsigned kind, const uint64_t *key, size_t
     totals->index[cell] = totals->used + 1;
     totals->used += words;
     totals->rows++;
+    totals->rows_with_comms += kind == TOTALS_COLLECTIVE && key[2];
     return true;
 }
 
 void totals_add_row(struct totals *totals, enum totals_kind kind, const uint64_t *key, size_t keys,
                     const uint64_t *values)
 {
+    if (totals->rows_with_comms >= MOST_ROWS_WITH_COMMS)
+        table_drop_comms(totals);
     if (table_add(totals, kind, key, keys, values))
         return;
     table_make_room(totals);

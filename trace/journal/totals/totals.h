@@ -34,7 +34,7 @@ struct totals {
     } bins;
     uint32_t coarsened; /* a bit for each kind of which some row has lost a part of its key */
     /* The rest is private. */
-    uint32_t rows, used, capacity, mask;
+    uint32_t rows, rows_with_comms, used, capacity, mask;
     uint32_t *index;
     uint64_t *words;
 };

@@ -118,7 +118,7 @@ static void note_coarsened(struct location_writer *writer, uint32_t kinds)
         "::totals\0the totals ran out of room, so the least of them are counted "
         "without their callers, or under no name; a larger MPITRACE_MAX_SIZE keeps more";
     const struct unified_def head = {UNIFIED_PROPERTY, sizeof note - 1, {UNIFIED_WHOLE_JOB}};
-    if (kinds)
+    if (kinds & ~(1U << TOTALS_COLLECTIVE)) /* those lose only communicators before others do */
         location_check(writer, local_define(&writer->rank->defs, &head, note, NULL));
 }
 
