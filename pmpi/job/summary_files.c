@@ -114,7 +114,8 @@ static void remove_folder(const struct team *team, const struct output *output, 
         if (is_alone || (owns_file && node == header->node))
             unlink(name_node_file(path, output, node));
     team_agree(team, TRACE_OK);
-    if (is_alone || output->place.index == 0) {
+    /* The path is unknown where the ranks could not reach each other. */
+    if (*output->path && (is_alone || output->place.index == 0)) {
         rmdir(file_join(path, output->path, JOURNAL_FOLDER));
         rmdir(output->path);
     }

@@ -241,10 +241,12 @@ int main(int argc, char **argv)
         double took = seconds() - began;
         best = took < best ? took : best;
     }
+    double end = seconds();
     MPI_Finalize();
+    end = seconds() - end;
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     if (rank == 0)
-        printf("ns %.2f peak %ld\n", 1e9 * best / calls, usage.ru_maxrss);
+        printf("ns %.2f peak %ld end %.2f\n", 1e9 * best / calls, usage.ru_maxrss, 1e3 * end);
     return 0;
 }

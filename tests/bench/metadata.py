@@ -10,6 +10,7 @@ JOBS = {
     "MPITRACE_MERGE=later": {"env": {"MPITRACE_MERGE": "later"}},
     "merge in MPI_Finalize": {},
     "the same, a host for each rank": {"wrapper": AS_NODE},
+    "summary mode": {"env": {"MPITRACE_MODE": "summary"}},
 }
 SIZES = (4, 100), (4, 1_000_000), (16, 100)
 

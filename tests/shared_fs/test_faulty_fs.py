@@ -124,3 +124,14 @@ def test_an_interrupted_merge_removes_files_that_are_open(fs):
                    "inject=write,pwrite64:signal=SIGTERM"),
            *command("merge --threads 1 journals -o shared/new"), status=-signal.SIGTERM)
     assert fs.hidden() and not Path("server/new").exists()
+
+
+def test_a_summary_removes_its_nodes_file_only_once_the_pack_is_closed(fs, any_mpi):
+    summary = {"MPITRACE_MODE": "summary"}
+    pack, = fs.trace(any_mpi, 2, "init exchange finalize", env=summary).folder.iterdir()
+    assert pack.suffix == ".pack" and fs.hidden() == []
+    fs.run("rm", f"shared/out/{pack.name}")
+    run = fs.trace(any_mpi, 2, f"init exchange {failing('close', 'EDQUOT', '*/packing')} finalize",
+                   env=summary)
+    assert [path.name for path in run.folder.rglob("*.*")] == ["0.node"]
+    assert "not packed" in run.stderr and exchanges(product.report(run.folder)) == 200

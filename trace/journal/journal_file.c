@@ -33,6 +33,18 @@ static int open_to_read(const char *path)
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
+bool journal_file_find_first_rank(const char *folder, uint32_t node, uint32_t *rank)
+{
+    char path[PATH_MAX];
+    journal_path(path, folder, node, NODE_SUFFIX);
+    int file = open_to_read(path);
+    if (file < 0)
+        return false;
+    bool found = file_read_at(file, rank, sizeof *rank, node_entry_offset(0)) == sizeof *rank;
+    close(file);
+    return found;
+}
+
 /* Returns the header's `ranks` if the rank is not among them. */
 static uint32_t find_entry(int file, const struct node_header *header, uint32_t rank)
 {

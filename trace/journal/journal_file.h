@@ -27,6 +27,9 @@ void journal_path(char path[PATH_MAX], const char *folder, uint32_t number, cons
 trace_status journal_file_find_parts(const char *folder, uint32_t rank,
                                      struct journal_file *journal, struct journal_file *live);
 
+/* The lowest rank in a node's file, if that can be read. */
+bool journal_file_find_first_rank(const char *folder, uint32_t node, uint32_t *rank);
+
 /* Has this thread's next search begin at that node, which otherwise is where the last one ended. */
 void journal_file_expect_node(uint32_t node);
 

@@ -69,6 +69,14 @@ static trace_status identify_without_header(const struct run_survey *survey, DIR
     return status;
 }
 
+static bool find_rank_of_file(const char *folder, const char *name, uint32_t *rank)
+{
+    uint32_t node;
+    return journal_parse_name(name, JOURNAL_SUFFIX, rank) ||
+           (journal_parse_name(name, NODE_SUFFIX, &node) &&
+            journal_file_find_first_rank(folder, node, rank));
+}
+
 /* The run is that of the lowest rank whose journal is valid. */
 static trace_status identify_in_folder(const struct run_survey *survey, struct journal *journal)
 {
@@ -81,7 +89,7 @@ static trace_status identify_in_folder(const struct run_survey *survey, struct j
                                     (journal->state != JOURNAL_VALID || journal->rank > 0) &&
                                     (file = readdir(folder));) {
         struct journal other;
-        if (!journal_parse_name(file->d_name, JOURNAL_SUFFIX, &rank) ||
+        if (!find_rank_of_file(survey->journals, file->d_name, &rank) ||
             (journal->state == JOURNAL_VALID && rank > journal->rank))
             continue;
         status = journal_identify(survey->journals, rank, &other);

@@ -12,9 +12,10 @@
 #include "trace/base/order.h"
 #include "trace/base/workers.h"
 #include "trace/diagnosis/words.h"
+#include "trace/read/memory.h"
 
 /* A larger job gets all threads, and the memory to itself. */
-enum { MOST_BYTES_BESIDE_OTHERS = 8 << 20, MOST_ANALYSTS = 64 };
+enum { MOST_BYTES_BESIDE_OTHERS = 8 << 20, MOST_ANALYSTS = 64, LEAST_MEMORY_EACH = 128 << 20 };
 
 struct analyst {
     pid_t process; /* 0 if there is none */
@@ -150,14 +151,17 @@ static trace_status work_off(struct analysis_queue *queue)
     }
 }
 
-static trace_status analyse_class(struct analysis_queue *queue, bool takes_large, unsigned threads)
+static trace_status analyse_class(struct analysis_queue *queue, bool takes_large, unsigned threads,
+                                  uint64_t memory)
 {
     size_t due = 0;
     queue->takes_large = takes_large;
     queue->next = 0;
     for (size_t i = 0; i < queue->jobs->count; i++)
         due += is_due(queue, &queue->jobs->items[i]);
-    queue->count = takes_large ? 1 : clamped(due, 1, earlier(threads, MOST_ANALYSTS));
+    uint64_t most = earlier(earlier(threads, MOST_ANALYSTS), memory / LEAST_MEMORY_EACH);
+    queue->count = takes_large ? 1 : later(earlier(due, most), 1);
+    queue->options.memory = memory / queue->count;
     queue->options.threads = threads / queue->count;
     trace_status status = work_off(queue);
     for (unsigned i = 0; i < queue->count; i++)
@@ -171,8 +175,9 @@ trace_status analysts_fill_rows(job_array *jobs, const struct cli_options *optio
 {
     struct analysis_queue queue = {.jobs = jobs, .options = *options, .cache = cache};
     unsigned threads = options->threads ? options->threads : workers_available();
+    uint64_t memory = options->memory ? options->memory : memory_available(&team_alone);
     for (size_t i = 0; i < jobs->count; i++)
         queue.wanted += !jobs->items[i].row;
-    TRACE_TRY(analyse_class(&queue, false, threads));
-    return analyse_class(&queue, true, threads);
+    TRACE_TRY(analyse_class(&queue, false, threads, memory));
+    return analyse_class(&queue, true, threads, memory);
 }

@@ -2,6 +2,7 @@
 #include "viewer/report/jobs/cache.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 #include "trace/base/files.h"
 
 #define SUFFIX ".rows"
+#define SHARED_FOLDER ".jobs"
 
 enum { UNUSED_SECONDS = 30 * 24 * 3600 };
 
@@ -42,21 +44,58 @@ static void remove_unused(const char *path)
         closedir(folder);
 }
 
-void job_cache_open(struct job_cache *cache, const struct cli_options *options)
+/* Only root's counts, since anybody can make a folder in a store. */
+static bool find_shared(const char *path, char shared[PATH_MAX])
+{
+    char real[PATH_MAX];
+    struct stat facts;
+    if (!realpath(path, real))
+        return false;
+    for (char *end = real + strlen(real); end; end = strrchr(real, '/')) {
+        *end = '\0';
+        if (lstat(file_join(shared, real, SHARED_FOLDER), &facts) == 0 && S_ISDIR(facts.st_mode) &&
+            facts.st_uid == 0 && !(facts.st_mode & S_IRWXO))
+            return access(shared, R_OK | W_OK | X_OK) == 0;
+    }
+    return false;
+}
+
+/* Rows of jobs from elsewhere are not for a store's group to read. */
+static bool choose_shared(char *const *paths, int count, char folder[PATH_MAX])
+{
+    char other[PATH_MAX];
+    bool is_shared = find_shared(paths[0], folder);
+    for (int i = 1; i < count && is_shared; i++)
+        is_shared = find_shared(paths[i], other) && strcmp(other, folder) == 0;
+    return is_shared;
+}
+
+static bool choose_own(char folder[PATH_MAX])
 {
     char caches[PATH_MAX];
-    struct stat self, facts;
+    struct stat facts;
     const char *chosen = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    *cache = (struct job_cache){0};
     if (!chosen || *chosen != '/')
         chosen = home && *home ? file_join(caches, home, ".cache") : NULL;
-    if (!chosen || stat("/proc/self/exe", &self) != 0)
-        return;
+    if (!chosen)
+        return false;
     mkdir(chosen, S_IRWXU);
-    mkdir(file_join(cache->folder, chosen, "mpitrace"), S_IRWXU);
     /* Under sudo, HOME may be another user's. */
-    if (stat(cache->folder, &facts) != 0 || facts.st_uid != geteuid())
+    if (stat(chosen, &facts) != 0 || facts.st_uid != geteuid())
+        return false;
+    return mkdir(file_join(folder, chosen, "mpitrace"), S_IRWXU) == 0 || errno == EEXIST;
+}
+
+void job_cache_open(struct job_cache *cache, char *const *paths, int count,
+                    const struct cli_options *options)
+{
+    struct stat self;
+    *cache = (struct job_cache){0};
+    cache->is_shared = choose_shared(paths, count, cache->folder);
+    if (stat("/proc/self/exe", &self) != 0 || (!cache->is_shared && !choose_own(cache->folder))) {
         *cache->folder = '\0';
+        return;
+    }
     const uint64_t build[] = {self.st_size, self.st_mtim.tv_sec, self.st_mtim.tv_nsec};
     cache->analysis = hash_texts(
         hash_texts(hash_bytes(0, build, sizeof build), &options->code.skip), &options->code.keep);
@@ -127,9 +166,12 @@ void job_cache_store(const struct job_cache *cache, const struct job *job)
     const struct job_row *row = job->row;
     if (!*cache->folder || row->state == JOB_RUNNING || row->state == JOB_UNREADABLE)
         return;
-    int file = open(name_file(path, cache, job->folder), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC,
-                    S_IRUSR | S_IWUSR);
-    if (file < 0)
+    const int flags = O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+    const mode_t own = S_IRUSR | S_IWUSR;
+    int file = open(name_file(path, cache, job->folder), flags | O_CREAT | O_EXCL, own);
+    if (file >= 0 && cache->is_shared)
+        fchmod(file, own | S_IRGRP | S_IWGRP);
+    if (file < 0 && (file = open(path, flags)) < 0)
         return;
     struct cached_row head = {job->identity, row->size, hash_bytes(job->identity, row, row->size)};
     (void)!writev(file, (struct iovec[]){{&head, sizeof head}, {job->row, row->size}}, 2);

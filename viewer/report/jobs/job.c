@@ -3,6 +3,7 @@
 #include <pwd.h>
 #include <string.h>
 
+#include "trace/base/spill/pager.h"
 #include "viewer/cli/input.h"
 #include "viewer/sections/report.h"
 
@@ -100,6 +101,8 @@ trace_status job_analyse(struct job *job, const struct cli_options *options)
                              &report);
         cli_input_close(&input);
     }
+    if (status == TRACE_OK)
+        status = pager_check();
     status =
         status == TRACE_OK ? take_report(job, &report) : job_set_unreadable(job, trace_error());
     report_close(&report);

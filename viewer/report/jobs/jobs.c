@@ -237,7 +237,7 @@ trace_status jobs_report(char *const *paths, int count, const struct cli_options
 {
     job_array jobs = {0};
     struct job_cache cache;
-    job_cache_open(&cache, options);
+    job_cache_open(&cache, paths, count, options);
     trace_status status = find_all(paths, count, &jobs);
     if (status == TRACE_OK)
         status = job_cache_load(&cache, &jobs);

@@ -67,9 +67,12 @@ static trace_status add_job(struct job_search *search, const char *path, uint64_
     return array_push(search->jobs, job);
 }
 
-static bool is_folder(DIR *parent, const struct dirent *entry)
+static bool may_hold_jobs(DIR *parent, const struct dirent *entry)
 {
     struct stat facts;
+    if (entry->d_name[0] == '.' || strcmp(entry->d_name, JOURNAL_FOLDER) == 0 ||
+        strcmp(entry->d_name, ARCHIVE_STEM) == 0)
+        return false;
     if (entry->d_type != DT_UNKNOWN)
         return entry->d_type == DT_DIR;
     return fstatat(dirfd(parent), entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -95,7 +98,8 @@ static trace_status search_folder(struct job_search *search, const char *path, u
         file_join(inner, strcmp(path, "/") ? path : "", entry->d_name);
         if (input_is_run(dirfd(folder), entry->d_name))
             status = add_job(search, inner, hash);
-        else if (depth < DEEPEST && entry->d_name[0] != '.' && is_folder(folder, entry))
+        /* A run's folder too: anybody can make a day's folder look like one. */
+        if (status == TRACE_OK && depth < DEEPEST && may_hold_jobs(folder, entry))
             status = search_folder(search, inner, depth + 1);
     }
     closedir(folder);
@@ -113,8 +117,9 @@ trace_status jobs_find(const char *path, job_array *jobs)
          length > 1 && plain[length - 1] == '/';)
         plain[--length] = '\0';
     if (!S_ISDIR(facts.st_mode) || input_is_run(AT_FDCWD, file_join(other, plain, ".")))
-        return add_job(&search, plain, hash_real_path(file_parent(other, plain)));
-    TRACE_TRY(search_folder(&search, plain, 0));
+        TRACE_TRY(add_job(&search, plain, hash_real_path(file_parent(other, plain))));
+    if (S_ISDIR(facts.st_mode))
+        TRACE_TRY(search_folder(&search, plain, 0));
     if (search.closed_folders > 1)
         cli_note("warning: so are %zu more folders", search.closed_folders - 1);
     return TRACE_OK;
