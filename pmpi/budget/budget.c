@@ -8,7 +8,7 @@
 #include "pmpi/budget/thin.h"
 #include "trace/base/order.h"
 
-enum { SMALLEST_SLOT = 8192, BLOCKS_IN_BUDGET = 32, MOST_ERASED = 8 << 20 };
+enum { SMALLEST_SLOT = 8192, BLOCKS_IN_BUDGET = 30, MOST_ERASED = 8 << 20 };
 
 static uint64_t budget;
 static uint64_t credit; /* the bytes that were appended since the last sweep */

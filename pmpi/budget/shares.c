@@ -46,6 +46,9 @@ bool shares_tighten(void)
         window /= 2;
         latest /= 2;
     }
+    /* Totals can name so many files that the definitions of those fill the budget. */
+    if (tightenings > MOST_TIGHTENINGS / 2)
+        shares.totals /= 2;
     grid_limit_points(windows);
     return true;
 }
@@ -72,7 +75,7 @@ struct stream_shares shares_of(const struct ledger *ledger)
                                 .totals =
                                     later(shares.totals / (is_main ? 1 : streams), LEAST_TOTALS)};
     /* Many threads cannot each keep a whole block. What their slots hold is kept anyway. */
-    if (!is_main && tightenings && own.latest < slot_size / 4)
+    if (!is_main && own.latest < slot_size / 4 && (tightenings || streams * slot_size > 4 * latest))
         own.latest = 0;
     own.is_exceeded =
         grid.is_limited || ledger->appended > own.start + windows / 2 * own.window + own.latest;

@@ -28,7 +28,7 @@ extern __attribute__((visibility("hidden"))) struct rank_shares shares;
 
 void shares_open(uint64_t budget);
 
-/* Leaves less for detail. Returns false if none was left. */
+/* Leaves less for detail, and in the end for totals too. Returns false if none was left. */
 bool shares_tighten(void);
 
 /* Call after blocks were appended, and before shares_of(). */

@@ -65,6 +65,7 @@ def test_values_and_files():
     if "mpitrace" in COMMANDS:
         expected |= {
             "mpitrace --merge ": ["finalize", "later"],
+            "mpitrace --start ": ["pcontrol"],
             "mpitrace --dir ru": ["run"],
             "mpitrace --sample 50 --cl": ["--clock"],
             "mpitrace --sample --polls=all mpitrace-v": ["mpitrace-view"],

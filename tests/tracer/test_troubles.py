@@ -15,7 +15,7 @@ def check_partial_trace(folder):
     checks.audit(Path(folder) / "trace.otf2", partial=True)
 
 
-def test_max_size(any_mpi):
+def test_a_budget_too_small_for_totals_stops_the_recording(any_mpi):
     run = any_mpi.trace(2, records.program(any_mpi, "recording.c"), "long_run", CALLS,
                         env={"MPITRACE_MAX_SIZE": "64k"})
     line, = records.said(run)
