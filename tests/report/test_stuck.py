@@ -73,6 +73,26 @@ def test_one_slow_call_that_returns(report, quick_calls):
     assert "network" not in finding["text"] and "less often" not in finding["text"]
 
 
+def test_the_transfer_beside_a_slow_call_is_at_another_line(report):
+    def fill(thread):
+        thread.collective(CREATE, 0, 0.6, site="a.c:5")
+        for i in range(10):
+            thread.collective("MPI_Alltoall", 0.6 + i / 25, 0.63 + i / 25, sent=1 << 20,
+                              received=1 << 20, site="a.c:7")
+    assert [(row["kind"], row["line"]) for row in report.json(finished(fill))["findings"]] == [
+        ("slow_call", 5), ("transfer", 7)]
+
+
+def test_a_receive_that_never_returned_may_have_had_much_to_move(report):
+    trace = Trace(2)
+    for thread in trace.threads:
+        trace.property("end", "killed", thread.rank)
+        thread.init(0, 0.01)
+    trace[0].send(1, 5, to=1, size=1 << 30, unfinished=1)
+    trace[1].call("MPI_Recv", 1, 5, site="a.c:1", unfinished=1, comm=WORLD, tag=0, source=0)
+    assert [row["kind"] for row in report.json(trace.write())["findings"]] == ["transfer"]
+
+
 def test_a_slow_send_may_need_its_receiver_to_call_mpi(report):
     def fill(thread):
         if thread.rank == 0:

@@ -34,6 +34,17 @@ static uint64_t longest_wait(const struct results *results, uint32_t site)
     return longest;
 }
 
+/* What a receive or a collective moves is recorded when it returns. */
+static bool lacks_its_bytes(const struct diagnosis *diagnosis, const struct call_row *line)
+{
+    const struct region *function = site_region(diagnosis->model, line->site);
+    uint32_t rank = diagnosis->model->defs.locations.items[line->longest.location].rank;
+    return rank < diagnosis->hang->last_calls.count &&
+           diagnosis->hang->last_calls.items[rank].since == line->longest.begin &&
+           (function->traits & TRAIT_RECEIVES || function->group == GROUP_COLLECTIVE ||
+            function->group == GROUP_NEIGHBOURHOOD);
+}
+
 /* The least that a line's longest call takes beyond waiting, or 0 if it is no slow call. */
 static double slow_seconds(const struct diagnosis *diagnosis, const struct call_row *line)
 {
@@ -41,7 +52,8 @@ static double slow_seconds(const struct diagnosis *diagnosis, const struct call_
     /* It is not known whether a totalled call waited. */
     if (!diagnosis_matters(diagnosis, diagnosis_seconds(diagnosis, ticks)) ||
         gaps_outside(&diagnosis->model->gaps, line->longest.begin, line->longest.end) < ticks / 2 ||
-        !shows_partners_and_bytes(site_region(diagnosis->model, line->site)))
+        !shows_partners_and_bytes(site_region(diagnosis->model, line->site)) ||
+        lacks_its_bytes(diagnosis, line))
         return 0;
     double calls = (double)line->calls / later(line->spread.ranks, 1),
            others = (double)(line->spread.most - earlier(ticks, line->spread.most));

@@ -2,6 +2,7 @@
  * A single rank has no network, so there it is MPI's overhead.
  */
 #include <math.h>
+#include <string.h>
 
 #include "trace/diagnosis/findings/diagnosis.h"
 
@@ -74,10 +75,33 @@ static bool surely_stands_out(const struct diagnosis *diagnosis, const struct ca
                 diagnosis->transfer.least - all_others) >= rival / 2;
 }
 
+/* The line with the most time in transfer, without what a finding on one slow call has there. */
+static const struct call_row *busiest_line(const struct diagnosis *diagnosis)
+{
+    const struct findings *findings = diagnosis->findings;
+    const struct finding *slow = NULL;
+    for (size_t i = 0; i < findings->list.count; i++)
+        slow = strcmp(findings->list.items[i].kind, "slow_call") ? slow : &findings->list.items[i];
+    if (!slow)
+        return diagnosis_busiest_site(diagnosis, ~GROUP_BIT(GROUP_FILE));
+    const struct call_row *busiest = NULL;
+    double most = 0;
+    for (size_t i = 0; i < diagnosis->results->lines.count; i++) {
+        const struct call_row *line = &diagnosis->results->lines.items[i];
+        double seconds = diagnosis_site_busy_time(diagnosis, line).value -
+                         (line->site == slow->site ? slow->seconds * line->spread.ranks : 0);
+        if (seconds > most && call_row_group(diagnosis->model, line) != GROUP_FILE) {
+            most = seconds;
+            busiest = line;
+        }
+    }
+    return busiest;
+}
+
 trace_status find_transfer(struct diagnosis *diagnosis)
 {
     const struct results *results = diagnosis->results;
-    const struct call_row *site = diagnosis_busiest_site(diagnosis, ~GROUP_BIT(GROUP_FILE));
+    const struct call_row *site = busiest_line(diagnosis);
     if (!isfinite(results->efficiency.transfer) ||
         !diagnosis_weigh(diagnosis, "transfer", diagnosis->transfer,
                          diagnosis_at_site(diagnosis, "slow transfer", site ? site->site : NONE)) ||
