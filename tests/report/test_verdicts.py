@@ -160,6 +160,7 @@ def test_the_planted_fault_comes_first_and_its_remedy_leaves_no_finding(case, li
     assert first["kind"] == case.kind, text
     assert first["ranks"] and case.blamed in (None, first["ranks"]), text
     assert [words for words in case.words if words not in text] == [], text
+    assert not [row["text"] for row in found[1:] if row["kind"] == "memory_imbalance"]
     if case.line is not None:
         line = line_of(source_of(case), case.line or f"/* {case.program.split()[1]} */")
         name = Path(source_of(case)).name
