@@ -230,9 +230,9 @@ enum occasion { ALWAYS, WITH_FINDINGS, WITHOUT_FINDINGS };
 /* A rule has one of the two functions. */
 struct verdict_rule {
     enum occasion occasion;
+    bool is_warning; /* it puts the whole report in doubt, so nothing is added on the roles */
     struct words (*say)(const struct diagnosis *); /* empty if the rule does not apply */
     bool (*silences)(const struct diagnosis *);
-    bool is_warning; /* it puts the whole report in doubt, so nothing is added on the roles */
 };
 
 /* The first that applies gives the verdict. */
