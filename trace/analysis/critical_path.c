@@ -67,8 +67,12 @@ static trace_status add_interval(struct path *path, const struct critical_interv
 static trace_status go_back_to(struct path *path, uint64_t time)
 {
     struct critical_interval interval = {.location = path->location};
-    while (gaps_take_last_part(&path->study->model->gaps, time, &path->time, &interval.begin,
-                               &interval.end))
+    const gap_array *gaps = &path->study->model->gaps;
+    if (gaps->count == 0 && time < path->time)
+        TRACE_TRY(
+            add_interval(path, &(struct critical_interval){time, path->time, path->location}));
+    while (gaps->count &&
+           gaps_take_last_part(gaps, time, &path->time, &interval.begin, &interval.end))
         TRACE_TRY(add_interval(path, &interval));
     path->time = time;
     return TRACE_OK;

@@ -104,13 +104,44 @@ static trace_status add_short_pieces(struct rank_account *account, const struct 
     return status;
 }
 
+/* Takes a walk past the calls that are short, like the computation before them. Most are. */
+static inline void pass_short_calls(const struct rank_account *account, struct walk *walk)
+{
+    const struct call *calls = account->rank->calls.items, *call = &calls[walk->call],
+                      *end = &calls[walk->line->end_call];
+    const struct site_pair *pairs = account->rank->pairs;
+    const uint64_t shortest_long = account->shortest_long, to = walk->to;
+    struct activities activities = *account->short_ticks;
+    uint64_t now = walk->now;
+    /* The first difference wraps around if the walk starts within a call. */
+    for (; call < end && call->enter - now < shortest_long &&
+           call->leave - call->enter < shortest_long && call->leave < to;
+         now = call++->leave) {
+        const struct site_pair *pair = &pairs[call->pair];
+        activities_add(&activities, activity_of(pair->segment, false), call->enter - now);
+        activities_add(&activities, activity_of(pair->call_segment, true),
+                       call->leave - call->enter);
+    }
+    account->short_ticks->count = activities.count;
+    walk->call = call - calls;
+    walk->now = now;
+}
+
+static inline bool next_notable_stretch(const struct rank_account *account, struct walk *walk,
+                                        struct stretch *stretch)
+{
+    if (!account->model->is_totalled && walk->call < walk->line->end_call)
+        pass_short_calls(account, walk);
+    return walk_next(walk, stretch);
+}
+
 static trace_status list_pieces(struct rank_account *account, const struct usage_span *span)
 {
     struct walk walk =
         walk_start(account->rank, account->line, span->begin, span->end, account->call_hint);
     const uint64_t shortest_long = account->shortest_long;
     account->pieces.count = 0;
-    for (struct stretch stretch; walk_next(&walk, &stretch);) {
+    for (struct stretch stretch; next_notable_stretch(account, &walk, &stretch);) {
         uint64_t in_call = stretch.in_call + stretch.waiting, enter = walk.now - in_call;
         if (stretch.compute < shortest_long)
             activities_add(account->short_ticks, activity_of(stretch.segment, false),

@@ -61,27 +61,32 @@ static void note_slow_visit(const struct model *model, struct pair_history *hist
     history->interval = interval;
 }
 
-static trace_status follow_visits(const struct variation_pass *pass, const struct rank *rank,
-                                  const struct timeline *line, history_array *histories)
+/* Inlined, so that a run without gaps gets a short loop for each pass. */
+static inline __attribute__((always_inline)) trace_status
+follow_visits(const struct variation_pass *pass, const struct rank *rank,
+              const struct timeline *line, history_array *histories, bool has_gaps, bool has_means)
 {
     const struct model *model = pass->tally.study->model;
-    for (uint32_t i = line->first_call + 1, stretch = 0; i < line->end_call; i++) {
+    for (uint32_t i = line->first_call + 1, end = line->end_call, stretch = 0; i < end; i++) {
         const struct call *call = &rank->calls.items[i];
-        stretch = call_is_totalled(model, call) ? i : stretch;
-        if (!visit_is_whole(model, rank, call[-1].leave, call))
+        stretch = has_gaps && call_is_totalled(model, call) ? i : stretch;
+        if (has_gaps ? !visit_is_whole(model, rank, call[-1].leave, call)
+                     : call[-1].leave < rank->begin || call->enter > rank->end)
             continue;
         struct pair_history *history;
         TRY_KEYED_ITEM(history, histories, call->pair,
                        (struct pair_history){call->pair, .row.segment = call_segment(model, call)});
         uint64_t ticks = call->enter - call[-1].leave;
-        uint64_t copies = model_copies(model, call[-1].leave);
-        history->slow_visits = history->stretch == stretch ? history->slow_visits : 0;
-        history->stretch = stretch;
+        uint64_t copies = has_gaps ? model_copies(model, call[-1].leave) : 1;
+        if (has_gaps && history->stretch != stretch) {
+            history->slow_visits = 0;
+            history->stretch = stretch;
+        }
         history->visits++;
         history->row.visits += copies;
         history->row.ticks += copies * ticks;
-        uint64_t mean = pass->has_means ? pass->ticks[call->pair] : ticks;
-        if (ticks > mean + mean / SLOW_PARTS)
+        uint64_t mean = has_means ? pass->ticks[call->pair] : ticks;
+        if (has_means && ticks > mean + mean / SLOW_PARTS)
             note_slow_visit(model, history, ticks, mean, copies);
     }
     return TRACE_OK;
@@ -108,8 +113,13 @@ static trace_status visit_rank(void *context, uint32_t number, unsigned worker)
     const struct model *model = pass->tally.study->model;
     RANK_EACH_LOCATION (location, &model->defs, number) {
         history_array histories = {0};
-        trace_status status = follow_visits(pass, model_rank(model, number),
-                                            model_timeline(model, location), &histories);
+        const struct rank *rank = model_rank(model, number);
+        const struct timeline *line = model_timeline(model, location);
+        trace_status status =
+            model->gaps.count || model->is_totalled
+                ? follow_visits(pass, rank, line, &histories, true, pass->has_means)
+            : pass->has_means ? follow_visits(pass, rank, line, &histories, false, true)
+                              : follow_visits(pass, rank, line, &histories, false, false);
         for (size_t i = 0; i < histories.count && status == TRACE_OK; i++)
             status = add_history(pass, worker, &histories.items[i]);
         keyed_free(&histories);

@@ -118,18 +118,20 @@ static trace_status mark_wrong_order(const struct study *study, uint32_t number)
     const struct wait_state *waits = rank->waits.items;
     uint64_t sent, *overtaken; /* by wait: a time of sending, negated so that 0 is none */
     TRACE_TRY(allocate_items(overtaken, rank->waits.count));
-    for (uint32_t i = 0, next = 0; i < rank->messages.ends.count; i++) {
+    const struct timeline *line = rank->timelines;
+    for (uint32_t i = 0, next = 0; rank->waits.count && i < rank->messages.ends.count; i++) {
         if (!find_send_time(study, number, i, &sent))
             continue;
         uint32_t done = rank->messages.ends.items[i].done;
-        const struct timeline *line = model_timeline(model, call_location(model, number, done));
+        if (done < line->first_call || done >= line->end_call)
+            line = model_timeline(model, call_location(model, number, done));
         next = gallop(&waits->until, sizeof *waits, line->first_wait, line->end_wait,
                       rank->calls.items[done].enter, next);
         if (next > line->first_wait && waits[next - 1].until > sent)
             overtaken[next - 1] = later(overtaken[next - 1], ~sent);
     }
     for (uint32_t thread = 0; thread < model->defs.ranks.items[number].locations; thread++) {
-        const struct timeline *line = &rank->timelines[thread];
+        line = &rank->timelines[thread];
         sent = UINT64_MAX;
         for (uint32_t i = line->end_wait; i-- > line->first_wait;) {
             sent = earlier(sent, ~overtaken[i]);

@@ -50,11 +50,6 @@ uint64_t gaps_none_since(const gap_array *gaps, uint64_t time)
 bool gaps_take_last_part(const gap_array *gaps, uint64_t from, uint64_t *to, uint64_t *begin,
                          uint64_t *end)
 {
-    if (gaps->count == 0) {
-        *end = *to;
-        *begin = *to = from;
-        return from < *end;
-    }
     const struct gap *gap = gap_before(gaps, *to);
     *end = gap && gap->end >= *to ? gap->begin : *to;
     *begin = *to = later(from, gaps_none_since(gaps, *end));
