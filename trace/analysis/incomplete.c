@@ -3,7 +3,7 @@
 #include "trace/analysis/tally.h"
 #include "trace/model/message.h"
 
-/* `one` is a single request or message. They come in order of time. */
+/* `one` is mostly a single request or message. They come in order of time. */
 static trace_status add_incomplete(struct tally *tally, unsigned worker, struct incomplete_row one)
 {
     one.site = site_of_line(tally->study->model, one.site);
@@ -15,8 +15,10 @@ static trace_status add_incomplete(struct tally *tally, unsigned worker, struct 
     if (row->count == 0) {
         *row = one;
     } else {
-        row->count++;
-        row->bytes += one.bytes;
+        row->count += one.count;
+        row->bytes = later(row->bytes, one.bytes) == UNKNOWN ? UNKNOWN : row->bytes + one.bytes;
+        row->first_time =
+            one.first_time == UNKNOWN ? UNKNOWN : earlier(row->first_time, one.first_time);
     }
     return TRACE_OK;
 }
@@ -38,6 +40,31 @@ static trace_status find_requests(void *context, uint32_t number, unsigned worke
     return TRACE_OK;
 }
 
+/* Of sends without records only the channel is known, unless their requests are still open. */
+static trace_status add_totalled(struct tally *tally, unsigned worker, uint32_t number,
+                                 struct unreceived_total sends)
+{
+    const struct rank *rank = model_rank(tally->study->model, number);
+    struct incomplete_row row = {number,     NONE,      PENDING_SEND,
+                                 sends.peer, sends.tag, .comm = sends.comm};
+    for (size_t i = rank->pending.count; i-- > 0 && sends.count;) {
+        const struct pending *open = &rank->pending.items[i];
+        if (!open->is_totalled || open->kind != PENDING_SEND || open->peer != sends.peer ||
+            open->comm != sends.comm || open->tag != sends.tag)
+            continue;
+        struct incomplete_row one = row;
+        one.site = open->site;
+        one.first_time = open->time;
+        one.count = 1;
+        one.bytes = open->bytes;
+        TRACE_TRY(add_incomplete(tally, worker, one));
+        sends.count--;
+    }
+    row.first_time = row.bytes = UNKNOWN;
+    row.count = sends.count;
+    return row.count ? add_incomplete(tally, worker, row) : TRACE_OK;
+}
+
 static trace_status find_messages(void *context, uint32_t number, unsigned worker)
 {
     struct tally *tally = context;
@@ -54,6 +81,9 @@ static trace_status find_messages(void *context, uint32_t number, unsigned worke
                                                              sent.to, sent.tag, sent.comm,
                                                              sent.sent, 1, sent.bytes}));
     }
+    ARRAY_EACH(sends, model_rank(model, number)->unreceived)
+    if (!model->windowed && model_recorded_from(model, sends->peer, 0))
+        TRACE_TRY(add_totalled(tally, worker, number, *sends));
     return TRACE_OK;
 }
 

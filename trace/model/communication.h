@@ -120,8 +120,15 @@ struct pending {
     uint32_t peer, tag;       /* a world rank; both NONE also for a wildcard */
     uint32_t operation, root; /* an OTF2_CollectiveOp, and a world rank */
     uint64_t bytes;
-    bool is_request; /* otherwise it is the unfinished call itself */
-    bool awaited;    /* by the location's unfinished call */
+    bool is_request;  /* otherwise it is the unfinished call itself */
+    bool awaited;     /* by the location's unfinished call */
+    bool is_totalled; /* its start has no record, so it is no message end or collective */
+};
+
+/* Sends that have no records, and that nobody received. */
+struct unreceived_total {
+    uint32_t peer, comm, tag;
+    uint64_t count;
 };
 
 #endif

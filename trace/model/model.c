@@ -112,6 +112,8 @@ void rank_free(struct rank *rank, uint32_t timelines)
     array_free(&rank->collectives);
     free(rank->collective_numbers);
     map_free(&rank->collectives_before);
+    map_free(&rank->collectives_ahead);
+    array_free(&rank->unreceived);
     map_free(&rank->open_handles);
     array_free(&rank->one_sided);
     array_free(&rank->forks);

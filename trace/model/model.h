@@ -225,6 +225,9 @@ struct rank {
     ARRAY(struct collective) collectives; /* in order of posting */
     uint32_t *collective_numbers;         /* within the window; see collective_number() */
     struct map collectives_before;        /* how many precede the window, by communicator */
+    struct map
+        collectives_ahead; /* likewise: those without records, after its last that has some */
+    ARRAY(struct unreceived_total) unreceived;
     ARRAY(struct one_sided) one_sided;
     uint32_t team_threads;    /* how many it has at one time; 0 without OpenMP */
     uint32_t surplus_threads; /* how many more have spans at any time, all idle outside teams */

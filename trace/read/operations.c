@@ -172,7 +172,9 @@ static trace_status add_start(struct operation_builder *builder,
     struct open_request *request = &builder->requests.items[place];
     *request =
         (struct open_request){operation->what, builder->started++, operation->call, NONE, true};
-    return reserve_position(builder, operation, &request->index);
+    return operation->phase == PHASE_LEFT_OPEN
+               ? TRACE_OK
+               : reserve_position(builder, operation, &request->index);
 }
 
 static trace_status complete_send(struct operation_builder *builder,
@@ -274,7 +276,7 @@ static trace_status add_request_end(struct operation_builder *builder,
     map_prefetch(open, operation->request + MAP_KEYS_AHEAD);
     map_prefetch(open, operation->request - MAP_KEYS_AHEAD);
     uint64_t place = map_take(open, operation->request);
-    if (place == MAP_ABSENT)
+    if (place == MAP_ABSENT || builder->requests.items[place].what.is_totalled)
         return add_without_start(builder, operation);
     struct open_request *request = &builder->requests.items[place];
     request->open = false;
@@ -325,6 +327,7 @@ trace_status operations_add(struct operation_builder *builder,
     case PHASE_BLOCKING:
         return add_blocking(builder, operation);
     case PHASE_START:
+    case PHASE_LEFT_OPEN:
         return add_start(builder, operation);
     case PHASE_UNFINISHED:
         return add_unfinished(builder, operation);

@@ -14,6 +14,7 @@ enum request_phase {
     PHASE_COMPLETE,
     PHASE_CANCEL,
     PHASE_UNFINISHED, /* an unfinished call waits for this request, or is this operation */
+    PHASE_LEFT_OPEN,  /* a request that started among the totals, and never ended */
 };
 
 struct operation_event {

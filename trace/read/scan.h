@@ -197,6 +197,10 @@ trace_status scan_finish_stretches(struct scan *scan);
 trace_status scan_add_row(struct scan *scan, enum totals_parameter kind, uint64_t count,
                           const OTF2_AttributeList *attributes);
 
+/* The same for the kinds from PARAMETER_OPEN_REQUEST on. In scan_edges.c. */
+trace_status scan_add_open_end(struct scan *scan, enum totals_parameter kind, uint64_t value,
+                               const OTF2_AttributeList *attributes);
+
 /* The site of the MPI call that two attributes name. What they leave out is unknown. */
 trace_status scan_site_of(struct scan *scan, const OTF2_AttributeList *attributes,
                           enum attribute of_region, enum attribute of_site, uint32_t *site);

@@ -291,6 +291,8 @@ trace_status scan_add_row(struct scan *scan, enum totals_parameter kind, uint64_
         [PARAMETER_SAMPLES] = add_samples,
         [PARAMETER_SAMPLE_STRETCHES] = add_sample_stretches,
         [PARAMETER_BINS] = add_bins};
+    if (kind >= PARAMETER_OPEN_REQUEST)
+        return scan_add_open_end(scan, kind, count, attributes);
     struct row row = {scan, attributes, &scan->line->totals, earlier(count, MOST_TOTALLED)};
     return adders[kind] ? adders[kind](&row) : TRACE_OK;
 }

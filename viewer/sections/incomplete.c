@@ -22,11 +22,13 @@ static void print_row(const struct report *report, struct printer *printer, cons
 {
     const struct incomplete_row *row = item;
     struct place place = place_of_site(&report->model, row->site);
-    printer_row(printer, value_text(place.function), value_text(place.via), PLACE_VALUES(place),
-                value_integer(row->rank), value_id(row->peer), value_id(row->tag),
-                value_communicator(report, row->comm), value_integer(row->count),
-                value_if(row->kind == PENDING_SEND, value_integer(row->bytes)),
-                value_moment(report, row->first_time), value_text(place.via));
+    printer_row(
+        printer, value_text(place.function), value_text(place.via), PLACE_VALUES(place),
+        value_integer(row->rank), value_id(row->peer), value_id(row->tag),
+        value_communicator(report, row->comm), value_integer(row->count),
+        value_if(row->kind == PENDING_SEND && row->bytes != UNKNOWN, value_integer(row->bytes)),
+        value_if(row->first_time != UNKNOWN, value_moment(report, row->first_time)),
+        value_text(place.via));
 }
 
 /* Any run that was cut short has some of these, so its default text leaves them out. */

@@ -71,7 +71,24 @@ static trace_status note_unreceived(const struct model *model, uint32_t rank,
                                                     channel->tag, unreceived[i]});
     }
     free(unreceived);
+    ARRAY_EACH(sent, model_rank(model, rank)->unreceived)
+    if (status == TRACE_OK)
+        status = array_push(&evidence->unreceived, (struct unreceived){sent->peer, sent->comm, rank,
+                                                                       sent->tag, sent->count});
     return status;
+}
+
+/* A channel may have messages with records and others without. */
+static void join_unreceived(struct evidence *evidence)
+{
+    size_t kept = 0;
+    array_sort(&evidence->unreceived, compare_unreceived);
+    ARRAY_EACH(sent, evidence->unreceived)
+    if (kept && compare_unreceived(&evidence->unreceived.items[kept - 1], sent) == 0)
+        evidence->unreceived.items[kept - 1].count += sent->count;
+    else
+        evidence->unreceived.items[kept++] = *sent;
+    evidence->unreceived.count = kept;
 }
 
 /* A walk through one rank's collectives, completed or awaited, in the order of posting. */
@@ -79,6 +96,7 @@ struct collective_walk {
     const struct model *model;
     uint32_t rank;
     struct map counts;         /* by series */
+    struct map passed_ahead;   /* the series whose collectives without records have been visited */
     const struct map *awaited; /* the collectives that ranks wait in */
     struct evidence *evidence;
 };
@@ -86,6 +104,13 @@ struct collective_walk {
 static uint64_t collective_key(uint32_t series, uint64_t sequence)
 {
     return sequence * LIMIT_DEFINITIONS * 4 + series;
+}
+
+/* A rank's part in the collective with that key, of which nothing else is known. */
+static struct hang_arrival arrival_at(uint64_t key, uint32_t rank)
+{
+    return (struct hang_arrival){key % collective_key(0, 1), rank, key / collective_key(0, 1),
+                                 .operation = NONE};
 }
 
 static uint32_t series_of(const struct model *model, uint32_t comm, uint32_t site)
@@ -130,6 +155,25 @@ static trace_status walk_completed(struct collective_walk *walk, size_t *next, u
     return TRACE_OK;
 }
 
+/* Passes the collectives of a series that are known only by their number, unless that is done. */
+static trace_status walk_ahead(struct collective_walk *walk, uint32_t series)
+{
+    const struct rank *rank = model_rank(walk->model, walk->rank);
+    uint64_t ahead = map_count(&rank->collectives_ahead, series);
+    if (!ahead || map_get(&walk->passed_ahead, series) != MAP_ABSENT)
+        return TRACE_OK;
+    uint64_t passed = map_count(&walk->counts, series);
+    uint64_t first = passed + map_count(&rank->collectives_before, series);
+    for (size_t i = 0; i < walk->awaited->capacity; i++) {
+        struct hang_arrival arrival = arrival_at(walk->awaited->cells[i].key, walk->rank);
+        if (walk->awaited->cells[i].value != MAP_ABSENT && arrival.series == series &&
+            arrival.sequence - first < ahead)
+            TRACE_TRY(array_push(&walk->evidence->arrivals, arrival));
+    }
+    TRACE_TRY(map_put(&walk->counts, series, passed + ahead));
+    return map_put(&walk->passed_ahead, series, 0);
+}
+
 static bool is_known_collective(const struct pending *pending)
 {
     return pending->kind == PENDING_COLLECTIVE && pending->comm != NONE;
@@ -152,10 +196,16 @@ static trace_status walk_rank(struct collective_walk *walk, size_t *next_blocked
                                        .site = blocked->what.site,
                                        .nonblocking = blocked->what.is_request};
         TRACE_TRY(walk_completed(walk, &next, blocked->what.time));
+        TRACE_TRY(walk_ahead(walk, blocked->series));
         TRACE_TRY(walk_visit(walk, &arrival));
         blocked->sequence = arrival.sequence;
     }
-    return walk_completed(walk, &next, UINT64_MAX);
+    TRACE_TRY(walk_completed(walk, &next, UINT64_MAX));
+    const struct map *ahead = &model_rank(walk->model, walk->rank)->collectives_ahead;
+    for (size_t i = 0; i < ahead->capacity; i++)
+        if (ahead->cells[i].value != MAP_ABSENT)
+            TRACE_TRY(walk_ahead(walk, ahead->cells[i].key));
+    return TRACE_OK;
 }
 
 static trace_status walk_ranks(const struct model *model, const struct map *awaited,
@@ -166,14 +216,15 @@ static trace_status walk_ranks(const struct model *model, const struct map *awai
         struct collective_walk walk = {model, rank, .awaited = awaited, .evidence = evidence};
         trace_status status = walk_rank(&walk, &next_blocked);
         map_free(&walk.counts);
+        map_free(&walk.passed_ahead);
         TRACE_TRY(status);
     }
     return TRACE_OK;
 }
 
-static uint64_t longest_finished_call(const struct model *model, const struct rank *rank,
-                                      uint32_t site)
+static uint64_t longest_finished_call(const struct model *model, uint32_t number, uint32_t site)
 {
+    const struct rank *rank = model_rank(model, number);
     uint64_t longest = 0;
     uint32_t line = site_of_line(model, site);
     for (size_t i = 0; i < rank->calls.count; i++) {
@@ -181,6 +232,11 @@ static uint64_t longest_finished_call(const struct model *model, const struct ra
         if (!call->unfinished && site_of_line(model, call_site(model, call)) == line)
             longest = later(longest, call->leave - call->enter - call_waiting(rank, call));
     }
+    /* The waiting in totalled calls is unknown, so they count in full. */
+    RANK_EACH_LOCATION (at, &model->defs, number)
+        ARRAY_EACH(total, model_timeline(model, at)->totals.sites)
+    if (site_of_line(model, total->site) == line)
+        longest = later(longest, total->longest_end - total->longest_begin);
     return longest;
 }
 
@@ -192,7 +248,7 @@ static trace_status note_own_ranks(const struct model *model, struct evidence *e
         if (stop.state == STATE_OUTSIDE_MPI)
             TRACE_TRY(last_samples_find(model, rank, stop.since, &stop.samples));
         if (stop.in_call) {
-            stop.longest_before = longest_finished_call(model, own, stop.site);
+            stop.longest_before = longest_finished_call(model, rank, stop.site);
             TRACE_TRY(leak_find(model, rank, &stop.leak));
         }
         TRACE_TRY(array_push(&evidence->stops, stop));
@@ -252,10 +308,8 @@ static trace_status note_early_arrivals(const struct model *model, const struct 
     for (size_t i = 0; i < awaited->capacity && model->windowed; i++) {
         if (awaited->cells[i].value == MAP_ABSENT)
             continue;
-        struct hang_arrival arrival = {.series = awaited->cells[i].key % collective_key(0, 1),
-                                       .sequence = awaited->cells[i].key / collective_key(0, 1),
-                                       .operation = NONE};
-        for (arrival.rank = model->first_rank; arrival.rank < model->end_rank; arrival.rank++) {
+        struct hang_arrival arrival = arrival_at(awaited->cells[i].key, model->first_rank);
+        for (; arrival.rank < model->end_rank; arrival.rank++) {
             if (map_count(&model_rank(model, arrival.rank)->collectives_before, arrival.series) >
                 arrival.sequence)
                 TRACE_TRY(array_push(&evidence->arrivals, arrival));
@@ -287,7 +341,7 @@ trace_status evidence_gather(const struct team *team, const struct model *model,
     TRACE_TRY(GATHER(team, &evidence->blocked));
     TRACE_TRY(GATHER(team, &evidence->unreceived));
     TRACE_TRY(GATHER(team, &evidence->arrivals));
-    array_sort(&evidence->unreceived, compare_unreceived);
+    join_unreceived(evidence);
     array_sort(&evidence->arrivals, compare_arrivals);
     return TRACE_OK;
 }

@@ -25,6 +25,7 @@ struct stop {
     uint64_t most_bytes; /* of its operations that never completed */
     uint32_t awaited;    /* operations */
     bool in_call, awaits_collective;
+    bool awaits_totalled;  /* a request whose partner the totals may not show */
     bool other_threads;    /* that use MPI, are outside it, and may still act */
     bool open_receives;    /* posted, for a sender that the trace does not name */
     bool open_collectives; /* posted, on a communicator that the trace does not name */

@@ -127,6 +127,7 @@ struct stop stop_find(const struct model *model, uint32_t rank)
         stop.awaited += awaited;
         stop.most_bytes = later(stop.most_bytes, pending->bytes);
         stop.awaits_collective |= awaited && pending->kind == PENDING_COLLECTIVE;
+        stop.awaits_totalled |= awaited && pending->is_totalled;
         stop.open_receives |= pending->kind == PENDING_RECEIVE && pending->comm == NONE;
         stop.open_collectives |= pending->kind == PENDING_COLLECTIVE && pending->comm == NONE;
     }

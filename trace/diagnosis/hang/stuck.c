@@ -65,7 +65,7 @@ static bool waits_for_nobody(const struct wait_graph *graph, const struct last_c
         (function->group == GROUP_FILE && still.on_one_line))
         return true;
     return call->known && stop->awaited && !graph->model->unrecorded_until &&
-           stop->awaited < REQUESTS_KNOWN &&
+           !stop->awaits_totalled && stop->awaited < REQUESTS_KNOWN &&
            !(function->group == GROUP_WAIT && still.open_collectives && stop->awaits_collective);
 }
 

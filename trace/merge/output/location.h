@@ -74,6 +74,7 @@ struct file_operation {
 struct location_edges {
     ARRAY(struct totals_request) requests;
     struct map indexes; /* by request */
+    bool has_forgotten; /* some, for want of room in a stretch's state */
     bool has_ended;
 };
 
@@ -224,7 +225,7 @@ void location_write_edge(struct location_writer *writer, unsigned kind);
 /* At the thread's end, or in its first unfinished call. Further calls do nothing. */
 void location_write_open_ends(struct location_writer *writer);
 
-/* Describes a request whose start has no record. Returns false if it is not one. */
+/* Describes a request whose start has no record, as far as is known. False if it is not one. */
 bool location_find_awaited(const struct location_writer *writer, uint64_t id,
                            struct awaited_request *awaited);
 

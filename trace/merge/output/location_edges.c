@@ -44,6 +44,7 @@ static void take_state(struct location_writer *writer)
 {
     const struct walker *walker = &writer->walker;
     const struct totals_state *state = &walker->stretch->state;
+    writer->edges.has_forgotten |= state->forgotten_requests > 0;
     for (size_t i = writer->edges.requests.count; i-- > 0;)
         if (!totals_state_find(state, writer->edges.requests.items[i].number))
             remove_request(writer, &writer->edges.requests.items[i]);
@@ -94,7 +95,12 @@ bool location_find_awaited(const struct location_writer *writer, uint64_t id,
                            struct awaited_request *awaited)
 {
     const struct totals_request *request = find_request(writer, id);
-    if (!request || request->kind > JOURNAL_ICOLLECTIVE)
+    *awaited = (struct awaited_request){id, .comm = LOCAL_UNDEFINED};
+    /* Another thread's writer has the details of that thread's. */
+    if (!request)
+        return writer->edges.has_forgotten ||
+               map_get(&writer->rank->edges.open_requests, id) != MAP_ABSENT;
+    if (request->kind > JOURNAL_ICOLLECTIVE)
         return false;
     const uint64_t *fields = request->fields;
     bool is_collective = request->kind == JOURNAL_ICOLLECTIVE;

@@ -1,0 +1,59 @@
+"""Seeded random programs far past their budget, which finish, are killed or hang."""
+import random
+
+import pytest
+
+from harness import checks, hung_jobs, product
+from harness.printed import files, merge
+
+pytestmark = pytest.mark.only_once
+
+PROGRAM = "tests/merge/programs/random_traffic.c"
+BUDGET = {"MPITRACE_MAX_SIZE": "256K"}
+ROUNDS = 300
+
+
+def printed_matrix(output):
+    rows = [line.split() for line in output.splitlines()]
+    return {(int(row[0]), int(row[1])): (int(row[2]), int(row[3]))
+            for row in rows if len(row) == 4 and "".join(row).isdigit()}
+
+
+def check(folder, partial=False):
+    """The audit pairs the records in order, and requires that their sizes agree."""
+    records = checks.audit(folder / "trace.otf2", partial)["records"]
+    report = product.report(folder)
+    assert 0 < report["run"]["detail_share"] < 1
+    assert records["MPI_IRECV"] > 200
+    return report
+
+
+@pytest.mark.parametrize("tags", [3, 0])
+def test_a_random_program_is_counted_and_paired_exactly(mpi, tags):
+    run = mpi.trace(2, mpi.compile(PROGRAM), tags + 1, ROUNDS, tags, env=BUDGET)
+    report = check(run.folder)
+    assert checks.matrix(report) == printed_matrix(run.stdout)
+    assert (report["never_received"], report["never_completed"]) == ([], [])
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_random_program_that_is_killed(any_mpi, seed):
+    rounds = random.Random(seed).randrange(ROUNDS // 2, ROUNDS)
+    run = any_mpi.trace(3, any_mpi.compile(PROGRAM), seed, rounds, [3, 0][seed % 2], "kill",
+                        env=BUDGET, status=None)
+    merge(run.folder, "--keep")
+    any_mpi.run(2, product.tool("merge"), "--parallel", run.folder, "-o", "parallel")
+    assert files(run.folder.with_name("parallel")) == files(run.folder)
+    sent = printed_matrix(run.stdout)
+    assert sent and sent.items() <= checks.matrix(check(run.folder, partial=True)).items()
+
+
+def test_a_snapshot_explains_a_hang_on_an_old_receive(any_mpi):
+    program = any_mpi.compile(PROGRAM)
+    with hung_jobs.running(any_mpi, 2, "env", "MPITRACE_MAX_SIZE=256K", program, 5, ROUNDS, 3, "hang"):
+        report = hung_jobs.wait_for_report(
+            lambda report: report["deadlock"] and
+            [row["tag"] for row in report["never_completed"]] == [32000] * 2)
+    lines = (product.SOURCE / PROGRAM).read_text().splitlines()
+    assert report["run"]["detail_share"] < 1
+    assert all("NEVER_SENT" in lines[row["line"] - 1] for row in report["never_completed"])
