@@ -1,5 +1,7 @@
 #include "pmpi/budget/budget.h"
 
+#include <errno.h>
+
 #include "pmpi/budget/grid.h"
 #include "pmpi/budget/lookup.h"
 #include "pmpi/budget/space.h"
@@ -8,7 +10,7 @@
 #include "pmpi/budget/thin.h"
 #include "trace/base/order.h"
 
-enum { SMALLEST_SLOT = 8192, BLOCKS_IN_BUDGET = 30, MOST_ERASED = 8 << 20 };
+enum { SMALLEST_SLOT = 8192, BLOCKS_IN_BUDGET = 30, MOST_ERASED = 8 << 20, MOST_ABANDONED = 32 };
 
 static uint64_t budget;
 static uint64_t credit; /* the bytes that were appended since the last sweep */
@@ -126,7 +128,7 @@ static void catch_up(void)
     catalog_adopt();
 }
 
-int budget_store(const struct budget_block *block)
+static int store(const struct budget_block *block)
 {
     uint64_t size = catalog_footprint(block->head->size);
     catch_up();
@@ -145,6 +147,17 @@ int budget_store(const struct budget_block *block)
         thin_if_grown(JOURNAL_STREAM_DEFINITIONS, later(shares.definitions, definitions->thinned));
     }
     return 0; /* the block is stored; the next one gets any error of the rest */
+}
+
+/* A timer whose handler jumps out sooner than a change takes would stop the program for ever. */
+int budget_store(const struct budget_block *block)
+{
+    static volatile unsigned attempts;
+    if (attempts++ >= MOST_ABANDONED && !catalog.error)
+        catalog.error = EINTR;
+    int error = store(block);
+    attempts = 0;
+    return error;
 }
 
 /* A run that has ended well needs no latest calls to explain it, only its last call. */

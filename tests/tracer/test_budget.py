@@ -1,5 +1,7 @@
 """Real jobs that outgrow MPITRACE_MAX_SIZE, or have a start and a stop."""
 import os
+import re
+import shlex
 import signal
 import struct
 import time
@@ -49,6 +51,44 @@ def test_under_its_budget_a_job_keeps_every_call(any_mpi):
 def test_a_killed_job_keeps_its_totals(any_mpi):
     run = any_mpi.trace(1, program(any_mpi), "killed", 300_000, env=SMALL, status=None)
     assert not check_totals(run.folder, run.stdout)["run"]["complete"]
+
+
+def test_ranks_on_two_hosts_have_detail_at_the_same_moments(any_mpi):
+    product.need_root()
+    run = any_mpi.trace(2, program(any_mpi), "uneven", 0, env=SMALL,
+                        wrapper=[product.TOOLS / "as-node"])
+    switches = re.findall(r"^MEASUREMENT_ON_OFF +(\d+) +(\d+) +Mode: (\w+)",
+                          product.run(*product.OTF2_PRINT, run.anchor).stdout, re.M)
+    windows = {}
+    for location in {location for location, _, _ in switches}:
+        times = [int(time) for its, time, _ in switches if its == location]
+        windows[location] = list(zip(times[1::2], times[2::2]))
+    first, second = windows.values()
+    shared = [(begin, end) for begin, end in first
+              if any(begin < other_end and other_begin < end for other_begin, other_end in second)]
+    # A rank's latest calls can take the place of its last windows.
+    assert len(shared) >= max(3, min(len(first), len(second)) - 3)
+
+
+def test_a_disk_that_fills_past_the_start_stops_the_recording(any_mpi):
+    product.need_root()
+    os.mkdir("small")
+    job = any_mpi.traced_command(1, program(any_mpi), "plain", 400_000)
+    run = product.run("unshare", "-m", "sh", "-ec", "mount -t tmpfs -o size=512k tmpfs small; "
+                      f"{shlex.join(map(str, job))}; cp -r small/out out",
+                      env={"MPITRACE_DIR": "small/out", "MPITRACE_STOP": "1h"})
+    assert "No space left on device" in records.said(run)[0]
+    report = product.report("out")
+    assert 1000 < checks.calls(report)["MPI_Sendrecv"] < 400_000
+    assert "damaged" not in " ".join(report["warnings"])
+
+
+def test_a_signal_handler_may_jump_out_of_the_work_on_the_budget(any_mpi):
+    run = any_mpi.trace(1, records.program(any_mpi, "interrupted.c"), "jump_out_in_handler",
+                        env={"MPITRACE_MAX_SIZE": "128K"}, timeout=30)
+    report = product.report(run.folder)
+    assert checks.calls(report)["MPI_Comm_set_name"] > 0
+    assert "damaged" not in " ".join(report["warnings"])
 
 
 def test_damage_is_told_from_stale_bytes(any_mpi):

@@ -77,6 +77,18 @@ static void never_repeats(void)
     finish();
 }
 
+/* Rank 1 makes a third as many calls, in about the same time. */
+static void uneven(void)
+{
+    start();
+    steps = rank ? 1000 : 3000;
+    for (int round = 0; round < 150; round++) {
+        exchange_often(NULL);
+        usleep(1000);
+    }
+    finish();
+}
+
 /* Until the file `stop` is there. */
 static void endless(void)
 {
@@ -109,13 +121,9 @@ static void phases(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {SCENARIO(plain),
-                                                SCENARIO(killed),
-                                                SCENARIO(threads),
-                                                SCENARIO(never_repeats),
-                                                SCENARIO(endless),
-                                                SCENARIO(phases),
-                                                {0}};
+    static const struct scenario scenarios[] = {
+        SCENARIO(plain),   SCENARIO(killed), SCENARIO(threads), SCENARIO(never_repeats),
+        SCENARIO(endless), SCENARIO(phases), SCENARIO(uneven),  {0}};
     CHECK(argc == 3);
     steps = strtol(argv[2], NULL, 10);
     return run_scenario(argv, scenarios);
