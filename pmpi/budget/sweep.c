@@ -176,6 +176,7 @@ static bool take_blocks(struct sweep *sweep, const struct ledger *ledger, uint64
         if (!stored_has_records(block)) {
             position->is_at_cut = true;
             position->is_keeping = false;
+            position->window_left = 0;
             if (!stretches_meet())
                 return false;
             continue;

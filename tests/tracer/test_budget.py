@@ -59,15 +59,18 @@ def test_ranks_on_two_hosts_have_detail_at_the_same_moments(any_mpi):
                         wrapper=[product.TOOLS / "as-node"])
     switches = re.findall(r"^MEASUREMENT_ON_OFF +(\d+) +(\d+) +Mode: (\w+)",
                           product.run(*product.OTF2_PRINT, run.anchor).stdout, re.M)
-    windows = {}
-    for location in {location for location, _, _ in switches}:
-        times = [int(time) for its, time, _ in switches if its == location]
-        windows[location] = list(zip(times[1::2], times[2::2]))
-    first, second = windows.values()
-    shared = [(begin, end) for begin, end in first
-              if any(begin < other_end and other_begin < end for other_begin, other_end in second)]
-    # A rank's latest calls can take the place of its last windows.
-    assert len(shared) >= max(3, min(len(first), len(second)) - 3)
+    first, second = ([int(time) for its, time, _ in switches if its == location]
+                     for location in {location for location, _, _ in switches})
+
+    def share_of_windows_in_stretches(own, other):
+        windows = list(zip(own[1::2], own[2::2]))
+        assert len(windows) >= 4
+        return sum(any(off < begin and end < on for off, on in zip(other[::2], other[1::2]))
+                   for begin, end in windows) / len(windows)
+
+    # One rank may have more windows than the other. Unrelated ones would hardly ever meet.
+    assert min(share_of_windows_in_stretches(first, second),
+               share_of_windows_in_stretches(second, first)) <= 0.25
 
 
 def test_a_disk_that_fills_past_the_start_stops_the_recording(any_mpi):

@@ -414,6 +414,16 @@ static bool is_kept(const struct journal_stream *stream, uint64_t ns)
     return true;
 }
 
+/* What a window has not used of its bytes must not begin another, off the grid. */
+static void check_window_lengths(const struct journal_stream *stream)
+{
+    for (size_t i = 1; i + 1 < stream->blocks.count; i++) {
+        const struct journal_extent *extent = &stream->blocks.items[i];
+        if (extent[-1].is_stretch && extent[1].is_stretch && !extent->is_stretch)
+            assert_true(extent->size > 100);
+    }
+}
+
 /* Every thread has detail at the same two to four moments at least, and none outside the limits. */
 static void check_detail(void)
 {
@@ -428,6 +438,7 @@ static void check_detail(void)
         for (uint64_t ns = (scenario.start_ns / period + 1) * period; ns < end; ns += period)
             assert_true(is_kept(stream, ns));
         assert_true(is_kept(stream, scenario.start_ns));
+        check_window_lengths(stream);
         assert_true(!scenario.start_ns || !is_kept(stream, scenario.start_ns / 2));
         assert_true(!scenario.stop_ns || !is_kept(stream, (end + (now - ORIGIN) / 2) / 2));
         assert_true(stream->stretches.count >= (budget_is_reached() ? 4 : 1));
