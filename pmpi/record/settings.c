@@ -11,6 +11,9 @@
 
 #define BLANKS " \t\r\n"
 
+/* With the slots of one thread, that makes 1 MB. */
+enum { SUMMARY_BUDGET = 960 << 10 };
+
 struct settings settings;
 
 static char warnings[16][256], summary[2048];
@@ -200,10 +203,10 @@ void settings_read(void)
     settings.monotonic_clock = settings_read_choice("MPITRACE_CLOCK", "auto", "monotonic", false);
     settings.copy_live = settings_read_choice("MPITRACE_LIVE", "map", "copy", false);
     settings.exclude = read_text("MPITRACE_EXCLUDE");
-    settings.max_size = settings_read_number(
-        &(struct setting_number){"MPITRACE_MAX_SIZE", "a size of 1K or more, such as 500M",
-                                 settings.is_summary ? "1M" : "4G",
-                                 settings.is_summary ? 0x1p20 : 0x1p32, 0x1p10, 0x1p62, sizes, 0});
+    settings.max_size = settings_read_number(&(struct setting_number){
+        "MPITRACE_MAX_SIZE", "a size of 1K or more, such as 500M",
+        settings.is_summary ? "960K" : "4G", settings.is_summary ? SUMMARY_BUDGET : 0x1p32, 0x1p10,
+        0x1p62, sizes, 0});
     read_start_and_stop();
     settings.callers = settings_read_number(
         &(struct setting_number){"MPITRACE_CALLERS", "a depth from 1 to 128", "128", UNWIND_DEEPEST,

@@ -9,7 +9,8 @@ from bench import in_job, measure
 from harness import mpis, product
 
 SUMMARY = {"MPITRACE_MODE": "summary"}
-JOBS = {"100 calls": 100, "just under the budget": 130_000, "100 times over it": 15_000_000}
+JOBS = {"100 calls": 100, "just under the budget": 110_000, "100 times over it": 15_000_000}
+STORED_JOBS = 1000, 100, 100
 
 
 def end_of_job(mpi):
@@ -28,7 +29,7 @@ def end_of_job(mpi):
 
 def ranking(mpi):
     rows = []
-    for (label, calls), count in zip(JOBS.items(), (1000, 100, 1000)):
+    for (label, calls), count in zip(JOBS.items(), STORED_JOBS):
         pack, = mpi.trace(2, in_job.program(mpi), "halo", calls, 1, env=SUMMARY).folder.iterdir()
         for number in range(count):
             day = Path(f"store/2026/01/{number % 31 + 1:02}")

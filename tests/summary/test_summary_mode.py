@@ -175,13 +175,15 @@ def test_a_damaged_node_file_gives_a_report_or_a_reason(stored_node):
         stored_node.write_bytes(damaged)
         run = product.run(product.tool("report"), "stored", status=None)
         assert (run.returncode, bool(run.stdout)) in [(0, True), (1, False)], run.stderr
+    stored_node.write_bytes(cuts[4])
+    assert product.report("stored", "--jobs")["jobs"][0]["state"] == "unknown"
 
 
 @pytest.mark.parametrize("ending", ["finalize", "barrier die"])
 def test_a_job_far_over_its_budget_keeps_its_counts_in_a_megabyte_a_rank(any_mpi, ending):
     run = trace(any_mpi, 2, f"init 7 ring 600000 exchange {ending}", status=None)
     file, = contents(run.folder)
-    assert file.stat().st_blocks * 512 < 2 * 1.1 * 2 ** 20
+    assert file.stat().st_blocks * 512 <= 2 * 2 ** 20 + 65536
     report = product.report(run.folder)
     assert ring_messages(report) == {(0, 1): 7, (1, 0): 7, (0, 0): 600_000, (1, 1): 600_000}
     row, = product.report(run.folder, "--jobs")["jobs"]

@@ -42,15 +42,23 @@ trace_status job_set_unreadable(struct job *job, const char *cause)
     return set_row(job, &row, (const char *[JOB_TEXTS]){[JOB_ERROR] = cause});
 }
 
+static enum job_state find_state(const struct report *report)
+{
+    const struct hang *hang = &report->hang;
+    if (hang->running)
+        return JOB_RUNNING;
+    if (hang->unfinished)
+        return hang->uncertain ? JOB_END_UNKNOWN : JOB_UNFINISHED;
+    return report->model.finished ? JOB_FINISHED : JOB_END_UNKNOWN;
+}
+
 /* With OpenMP each thread counts as a core. Nothing is known to be lost in unrecorded time. */
 static void take_figures(const struct report *report, struct job_row *figures)
 {
     const struct model *model = &report->model;
     const struct results *results = &report->results;
     const struct thread_results *threads = &results->threads;
-    struct job_row row = {.state = report->hang.running      ? JOB_RUNNING
-                                   : report->hang.unfinished ? JOB_UNFINISHED
-                                                             : JOB_FINISHED,
+    struct job_row row = {.state = find_state(report),
                           .ranks = model->defs.ranks.count,
                           .nodes = model->defs.hosts.count,
                           .threads = report_threads(report),

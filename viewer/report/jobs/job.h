@@ -19,7 +19,14 @@ enum job_text {
     JOB_TEXTS,
 };
 
-enum job_state { JOB_FINISHED, JOB_UNFINISHED, JOB_RUNNING, JOB_UNREADABLE, JOB_STATES };
+enum job_state {
+    JOB_FINISHED,
+    JOB_UNFINISHED,
+    JOB_RUNNING,
+    JOB_END_UNKNOWN,
+    JOB_UNREADABLE,
+    JOB_STATES
+};
 
 /* It holds no pointer, so that it can be sent and stored. What is unknown is 0, NAN or empty. */
 struct job_row {

@@ -10,7 +10,7 @@ enum { BRIEF_ROWS = 10, MOST_WARNINGS = 10 };
 
 const char *const jobs_table_names[JOBS_TABLES] = {"jobs", "programs", "users"};
 
-static const char *const state_names[JOB_STATES] = {"finished", "unfinished", "running",
+static const char *const state_names[JOB_STATES] = {"finished", "unfinished", "running", "unknown",
                                                     "unreadable"};
 
 #define HOURS_COLUMNS                                                                              \
