@@ -10,6 +10,9 @@ static const enum journal_kind kinds[1 << KIND_BITS] = {0, JOURNAL_COMM, JOURNAL
 static atomic_uint cells[CELLS], recent[RECENT], removals, number_limit;
 static atomic_bool has_overflowed;
 
+static _Atomic uint64_t recent_groups[RECENT];
+static atomic_uint group_uses, group_edition;
+
 static uint32_t cell_of(enum journal_kind definition, uint32_t number)
 {
     return number << KIND_BITS | (definition == JOURNAL_COMM     ? 1
@@ -55,6 +58,20 @@ bool held_visit(totals_name_visitor *visit)
             visit(NULL, kinds[cell % COUNT_OF(kinds)], cell >> KIND_BITS);
     }
     return !has_overflowed;
+}
+
+uint32_t held_use_group(uint64_t key)
+{
+    if (recent_groups[(group_uses - 1) % RECENT] != key)
+        recent_groups[group_uses++ % RECENT] = key;
+    return group_edition;
+}
+
+void held_renew_groups(void (*visit)(uint64_t key))
+{
+    group_edition++;
+    for (size_t i = 0; i < RECENT; i++)
+        visit(recent_groups[i]);
 }
 
 uint32_t held_number_limit(void)

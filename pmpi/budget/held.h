@@ -20,6 +20,15 @@ void held_remove(enum journal_kind definition, uint32_t number);
  */
 bool held_visit(totals_name_visitor *visit);
 
+/*
+ * Before a group is used. Returns a number that changes whenever groups may have been dropped. A
+ * group must be defined again unless it was with the same number.
+ */
+uint32_t held_use_group(uint64_t key);
+
+/* Changes that number, and visits the groups that were used last. */
+void held_renew_groups(void (*visit)(uint64_t key));
+
 /* No number has been this high. */
 uint32_t held_number_limit(void);
 

@@ -8,7 +8,7 @@
 #include "pmpi/guest/guest.h"
 #include "trace/base/map.h"
 
-enum { SUBJECTS = 2048 };
+enum { SUBJECTS = 2048, GROUP_CELLS = 16384 };
 
 /* The fields that name a handle, counted from 1. In a definition, the first that is set is its
  * subject. */
@@ -63,7 +63,37 @@ static struct subject {
     uint64_t hash, index;
 } subjects[SUBJECTS];
 
+/* If there are too many for this, all stay. */
+static struct needed_group {
+    uint64_t key;
+    enum { GROUP_UNUSED, GROUP_NEEDED, GROUP_PASSED, GROUP_IN_LAST_BLOCK } state;
+} groups[GROUP_CELLS];
+static uint32_t group_count;
+static bool keeps_group; /* the one whose records are being passed */
+
 static struct block_reader *slot_reader;
+
+static struct needed_group *find_group(uint64_t key)
+{
+    size_t cell = key % GROUP_CELLS;
+    while (groups[cell].state != GROUP_UNUSED && groups[cell].key != key)
+        cell = (cell + 1) % GROUP_CELLS;
+    return &groups[cell];
+}
+
+static bool has_too_many_groups(void)
+{
+    return group_count == GROUP_CELLS / 4 * 3;
+}
+
+static void mark_group(uint64_t key)
+{
+    struct needed_group *group = find_group(key);
+    if (group->state == GROUP_UNUSED && !has_too_many_groups()) {
+        *group = (struct needed_group){key, GROUP_NEEDED};
+        group_count++;
+    }
+}
 
 static unsigned bit_of(enum journal_kind definition)
 {
@@ -107,6 +137,12 @@ static void mark_record(unsigned kind, const uint64_t *fields)
         mark(NULL, JOURNAL_WINDOW, fields[at.window - 1]);
     if (at.comm)
         mark(NULL, JOURNAL_COMM, fields[at.comm - 1]);
+    if (kind == JOURNAL_RMA_GROUP_SYNC)
+        mark_group(fields[2]);
+    if (kind == JOURNAL_COMM) {
+        mark_group(fields[4]);
+        mark_group(fields[5]);
+    }
     if (kind == JOURNAL_COMM && fields[6]) /* a series stands for a part of its parent */
         mark(NULL, JOURNAL_COMM, fields[3]);
 }
@@ -135,6 +171,11 @@ static void mark_block(struct block_reader *reader, uint64_t *index)
         struct span data = records_fields(reader, record, fields);
         if (!index || has_needed_subject(record.kind, fields))
             mark_record(record.kind, fields);
+        if (!index && record.kind == JOURNAL_GROUP && fields[2]) { /* its start must stay too */
+            mark_group(fields[0]);
+            if (!has_too_many_groups())
+                find_group(fields[0])->state = GROUP_IN_LAST_BLOCK;
+        }
         uint64_t hash = index ? subject_of(record.kind, fields, data) : 0;
         if (hash)
             subjects[hash % SUBJECTS] = (struct subject){hash, own};
@@ -170,6 +211,9 @@ bool needed_find(struct block_reader *reader)
     const struct ledger *definitions = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
     needed_free();
     memset(subjects, 0, sizeof subjects);
+    memset(groups, 0, sizeof groups);
+    group_count = 0;
+    held_renew_groups(mark_group);
     number_limit = held_number_limit();
     slot_reader = reader;
     if (!(marks = guest_map(number_limit / 2 + 1)) || !held_visit(mark) ||
@@ -180,8 +224,13 @@ bool needed_find(struct block_reader *reader)
             !(mark_blocks(reader, ledger, ledger->first, NULL, NULL) &&
               stretches_visit_names(ledger, mark)))
             return false;
-    return mark_blocks(reader, definitions, definitions->last, NULL, NULL) &&
-           mark_blocks(reader, definitions, definitions->first, definitions->last, &(uint64_t){0});
+    /* A window's definition marks its communicator, which came before. So its groups need a second
+     * pass. */
+    bool is_read = mark_blocks(reader, definitions, definitions->last, NULL, NULL);
+    for (int pass = 0; pass < 2 && is_read; pass++)
+        is_read =
+            mark_blocks(reader, definitions, definitions->first, definitions->last, &(uint64_t){0});
+    return is_read;
 }
 
 bool needed_has(const struct block_reader *reader, struct block_record record, uint64_t index)
@@ -194,6 +243,20 @@ bool needed_has(const struct block_reader *reader, struct block_record record, u
     const struct subject *last = &subjects[hash % SUBJECTS];
     return has_needed_subject(record.kind, fields) &&
            !(hash && last->hash == hash && last->index > index);
+}
+
+bool needed_has_group(const struct block_reader *reader, struct block_record record)
+{
+    uint64_t fields[JOURNAL_MAX_FIELDS];
+    records_fields(reader, record, fields);
+    if (fields[2])
+        return keeps_group;
+    struct needed_group *group = find_group(fields[0]);
+    keeps_group =
+        group->state == GROUP_UNUSED ? has_too_many_groups() : group->state != GROUP_PASSED;
+    if (group->state == GROUP_NEEDED)
+        group->state = GROUP_PASSED;
+    return keeps_group;
 }
 
 void needed_free(void)

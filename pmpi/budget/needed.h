@@ -1,7 +1,7 @@
 /*
  * Finds which definitions are still needed. Those of a communicator, window or file are not, once
- * the program has freed it and nothing in the journal names it. Nor is one that a later one
- * replaces.
+ * the program has freed it and nothing in the journal names it. Nor is a group that none of those
+ * uses, or a definition that a later one replaces.
  */
 #ifndef MPITRACE_BUDGET_NEEDED_H
 #define MPITRACE_BUDGET_NEEDED_H
@@ -13,6 +13,9 @@ bool needed_find(struct block_reader *reader);
 
 /* `index` counts the stream's records from 0, or is UINT64_MAX to ask about handles only. */
 bool needed_has(const struct block_reader *reader, struct block_record record, uint64_t index);
+
+/* Ask about every GROUP record, in order: only the first definition of a group is needed. */
+bool needed_has_group(const struct block_reader *reader, struct block_record record);
 
 void needed_free(void);
 

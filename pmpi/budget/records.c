@@ -114,15 +114,18 @@ bool records_find_cut(struct block_reader *reader, struct block_position *positi
 {
     struct block_position at = *position;
     struct block_record record;
-    uint32_t in_call = 0; /* the frames that are open, from the outermost call on */
+    uint32_t in_call = 0;         /* the frames that are open, from the outermost call on */
+    unsigned last = RECORD_LEAVE; /* the kind of the last record with a time */
     for (bool has_cut = false; next_record(reader, &at, &record);) {
         unsigned kind = record.kind;
         if (kind >= JOURNAL_FIRST_UNTIMED) {
             has_cut &= kind < JOURNAL_SEND;
             continue;
         }
-        if (has_cut && kind != RECORD_LEAVE && kind != JOURNAL_FILE_RETURN)
+        if (has_cut && kind != RECORD_LEAVE && kind != JOURNAL_FILE_RETURN &&
+            !(kind == JOURNAL_TEAM_BEGIN && last == JOURNAL_FORK))
             return true;
+        last = kind;
         if (kind == RECORD_LEAVE)
             in_call -= in_call != 0;
         else if (in_call || kind == JOURNAL_ENTER)

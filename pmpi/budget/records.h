@@ -3,7 +3,8 @@
  *
  * A stream can be parted only at a cut: before a record that has a time and is no leave, together
  * with the untimed records that belong to it, and outside calls. So a call is wholly kept or wholly
- * given up. What lies between two cuts is a unit, and the time before its first record is its own.
+ * given up. So is an operation on a file, and a fork with the start of its own part. What lies
+ * between two cuts is a unit, and the time before its first record is its own.
  */
 #ifndef MPITRACE_BUDGET_RECORDS_H
 #define MPITRACE_BUDGET_RECORDS_H

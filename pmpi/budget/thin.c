@@ -102,13 +102,22 @@ static bool is_needed(void *kind, struct block_position *position)
            (record.kind != *(enum journal_kind *)kind || needed_has(&reader, record, UINT64_MAX));
 }
 
+static bool is_needed_or_no_group(void *unused, struct block_position *position)
+{
+    (void)unused;
+    struct block_record record;
+    return records_next(&reader, position, &record) &&
+           (record.kind != JOURNAL_GROUP || needed_has_group(&reader, record));
+}
+
 /* What names a handle goes before that handle, since the process may die between two changes. */
 bool thin_definitions(struct ledger *ledger)
 {
     bool is_done = needed_find(&reader) &&
                    filter_stream(ledger, is_needed_or_handle, &(uint64_t){0}) &&
                    filter_stream(ledger, is_needed, &(enum journal_kind){JOURNAL_WINDOW}) &&
-                   filter_stream(ledger, is_needed, &(enum journal_kind){JOURNAL_COMM});
+                   filter_stream(ledger, is_needed, &(enum journal_kind){JOURNAL_COMM}) &&
+                   filter_stream(ledger, is_needed_or_no_group, NULL);
     needed_free();
     lookup_forget();
     return is_done;

@@ -1,5 +1,6 @@
 #include "pmpi/mpi/group.h"
 
+#include "pmpi/budget/held.h"
 #include "pmpi/mpi/varint_list.h"
 #include "pmpi/mpi/world_ranks.h"
 #include "pmpi/record/definitions.h"
@@ -40,10 +41,11 @@ static struct group define_runs(struct group group, const struct rank_range *run
 {
     group.key = hash_bytes(0, runs, count * sizeof *runs);
     handles_lock(&defined);
-    if (!group.is_foreign && map_get(&defined.objects, group.key) == MAP_ABSENT) {
+    uint32_t edition = held_use_group(group.key);
+    if (!group.is_foreign && map_get(&defined.objects, group.key) != edition) {
         if (defined.objects.count == MOST_REMEMBERED)
             map_free(&defined.objects);
-        map_put(&defined.objects, group.key, 1);
+        map_put(&defined.objects, group.key, edition);
         write_runs(&group, runs, count);
     }
     handles_unlock(&defined);

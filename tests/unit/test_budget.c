@@ -56,12 +56,13 @@ struct writer {
 
 static struct scenario scenario;
 static struct writer threads[MOST_THREADS], definitions, monitor;
-static uint64_t seed, now, file_size, append_limit, appended, checks, abandonments;
+static uint64_t seed, now, file_size, append_limit, appended, checks, abandonments,
+    abandoned_before;
 static uint32_t comm, comm_count;
 static char folder[] = "budget-XXXXXX";
 static int file;
 static jmp_buf abandoned;
-static bool is_reusing;
+static bool is_reusing, is_always_abandoned;
 
 void *guest_map(size_t size)
 {
@@ -153,6 +154,17 @@ static void check_thread(const struct journal *journal, uint32_t thread, const s
     array_free(&bytes);
 }
 
+/* Whatever it names is defined before it. */
+static void check_definition(const struct journal_record *record, struct map *defined)
+{
+    const uint64_t *fields = record->fields, of_group = UINT64_C(1) << 32;
+    if (record->kind != JOURNAL_GROUP)
+        assert_true(map_get(defined, record->kind == JOURNAL_COMM ? of_group + fields[4]
+                                                                  : fields[0]) != MAP_ABSENT);
+    assert_int_equal(map_put(defined, fields[0] + (record->kind == JOURNAL_GROUP) * of_group, 1),
+                     TRACE_OK);
+}
+
 static void check_file(void)
 {
     struct journal journal;
@@ -165,10 +177,7 @@ static void check_file(void)
     journal_cursor_start(&cursor, &journal,
                          journal_find_stream(&journal, JOURNAL_STREAM_DEFINITIONS, 0));
     while (journal_next(&cursor, &record) == JOURNAL_STEP_RECORD)
-        if (record->kind == JOURNAL_COMM)
-            assert_int_equal(map_put(&defined, record->fields[0], 1), TRACE_OK);
-        else if (record->kind == JOURNAL_COMM_NAME)
-            assert_true(map_get(&defined, record->fields[0]) != MAP_ABSENT);
+        check_definition(record, &defined);
     assert_int_equal(journal_cursor_finish(&cursor), TRACE_OK);
     for (uint32_t thread = 0; thread < scenario.threads; thread++)
         check_thread(&journal, thread, &defined);
@@ -188,7 +197,9 @@ static uint32_t checksum_of(const struct journal_block *head, const void *record
 /* As a signal handler does that never returns. */
 static void abandon_at_times(void)
 {
-    if (scenario.is_abandoned && is_reusing && random_below(&seed, 60) == 0) {
+    if (is_always_abandoned ||
+        (scenario.is_abandoned && is_reusing && abandonments < abandoned_before + 4 &&
+         random_below(&seed, 60) == 0)) {
         abandonments++;
         longjmp(abandoned, 1);
     }
@@ -251,8 +262,9 @@ static void save(struct writer *writer, bool is_between_calls)
             budget_reuse(file_size);
         is_reusing = true;
         grid_advance(now, (now - ORIGIN) / 2);
+        abandoned_before = abandonments;
         setjmp(abandoned);
-        assert_int_equal(budget_store(&block), 0);
+        assert_int_equal(budget_store(&block), is_always_abandoned ? EINTR : 0);
     }
     writer->stored = writer->all.count;
 }
@@ -321,14 +333,25 @@ static void enter(struct writer *writer, uint32_t function)
     PUT(writer, JOURNAL_ENTER, function, 0x401000 + random_below(&seed, 8));
 }
 
+/* Each has a key of its own, though there are only the two orders of world_rank(). */
+static void define_group(uint32_t key)
+{
+    held_use_group(key);
+    put_with(&definitions, (struct written){JOURNAL_GROUP, .fields = {key, RANKS}},
+             key % 2 ? "\6\7\1" : "\3\4\2", 3);
+    if (key % 2 == 0)
+        put_with(&definitions, (struct written){JOURNAL_GROUP, .fields = {key, RANKS, 4}}, "\0\3\2",
+                 3);
+}
+
 static void replace_comm(struct writer *writer)
 {
     enter(writer, HANDLE_CALL);
     if (comm)
         held_remove(JOURNAL_COMM, comm);
     held_add(JOURNAL_COMM, comm = ++comm_count);
-    PUT(&definitions, JOURNAL_COMM, comm, hash_combine(0, comm), JOURNAL_COMM_INTRA, 0,
-        100 + comm % 2);
+    define_group(100 + comm);
+    PUT(&definitions, JOURNAL_COMM, comm, hash_combine(0, comm), JOURNAL_COMM_INTRA, 0, 100 + comm);
     put_with(&definitions, (struct written){JOURNAL_COMM_NAME, .fields = {comm}}, "a name", 6);
     PUT(writer, JOURNAL_COMM_CREATE, comm);
     PUT(writer, LEAVE, 0);
@@ -396,9 +419,6 @@ static void start_file(void)
     start_writer(&monitor, JOURNAL_STREAM_MONITOR, 0);
     for (uint32_t thread = 0; thread < scenario.threads; thread++)
         start_writer(&threads[thread], JOURNAL_STREAM_CALLS, thread);
-    put_with(&definitions, (struct written){JOURNAL_GROUP, .fields = {100, RANKS}}, "\3\4\2\0\3\2",
-             6);
-    put_with(&definitions, (struct written){JOURNAL_GROUP, .fields = {101, RANKS}}, "\6\7\1", 3);
     comm_count = JOURNAL_COMM_SELF;
     now = ORIGIN;
     grid_open(now, 0, scenario.start_ns, scenario.stop_ns ? scenario.stop_ns : GRID_NEVER);
@@ -463,6 +483,8 @@ static void play(void)
     assert_int_equal(budget_finish(), 0);
     check_file();
     check_detail();
+    is_always_abandoned = true; /* the budget gives up, so that the program can go on */
+    save(&definitions, true);
 }
 
 /* A process has one budget. */
