@@ -24,11 +24,14 @@ enum {
     LEAST_BLOCK_BITS = 6,
     MOST_RUNS = 1 << 15, /* half of the mappings that Linux allows a process by default */
     STREAMS = 16,
+    STREAMS_PER_BLOCK = 2,
+    LEAST_SHARES = 256,
     FAULTS_PER_REVIEW = 256,
 };
 
 struct extent {
     uint64_t mapped; /* a bit for each unit */
+    uint64_t generation;
     uint32_t slot;
     uint8_t block_bits; /* of the blocks that begin in it */
 };
@@ -59,8 +62,7 @@ static struct {
     struct size_class classes[PAGER_RANGE_BITS];
     _Atomic size_t blocks;
     uint64_t mapped, most_mapped; /* in units */
-    struct unit_run *runs;        /* a ring, in the order of their mapping */
-    uint64_t oldest_run, next_run;
+    uint64_t generation, runs;    /* how often all was unmapped, and how many were mapped since */
     struct unit_run streams[STREAMS]; /* the latest runs, of which each may be continued */
     unsigned next_stream, faults;
 } pager;
@@ -92,31 +94,40 @@ static char *address_of(uint32_t unit)
     return pager.base + ((size_t)unit << pager.unit_bits);
 }
 
-static void unmap(struct unit_run run)
+/* The bits of an extent are from before the last unmap_all() unless it has been stamped since. */
+static uint64_t *mapped_units(struct extent *extent)
 {
-    struct extent *extent = &pager.extents.items[run.first / UNITS];
-    uint64_t bits = extent->mapped & bits_of(run);
-    if (bits &&
-        munmap(address_of(run.first), (size_t)(run.end - run.first) << pager.unit_bits) == 0) {
-        extent->mapped &= ~bits;
-        pager.mapped -= __builtin_popcountll(bits);
-    }
+    if (extent->generation != pager.generation)
+        extent->mapped = 0;
+    extent->generation = pager.generation;
+    return &extent->mapped;
 }
 
-static bool unmap_oldest(void)
+/* Far cheaper than unmapping run by run, and what is in use must be mapped anew just as often. */
+static void unmap_all(void)
 {
-    if (pager.oldest_run == pager.next_run)
-        return false;
-    unmap(pager.runs[pager.oldest_run++ % MOST_RUNS]);
-    return true;
+    if (munmap(pager.base, pager.extents.count << pager.extent_bits) != 0)
+        pager.abandon(NULL);
+    pager.generation++;
+    pager.mapped = pager.runs = 0;
+}
+
+static void unmap_extent(struct extent *extent)
+{
+    int units = __builtin_popcountll(*mapped_units(extent));
+    char *address = address_of((extent - pager.extents.items) * UNITS);
+    if (units && munmap(address, (size_t)1 << pager.extent_bits) != 0) {
+        unmap_all();
+        return;
+    }
+    extent->mapped = 0;
+    pager.mapped -= units;
 }
 
 static void make_room(uint32_t units)
 {
-    while ((pager.mapped + units > pager.most_mapped ||
-            pager.next_run - pager.oldest_run == MOST_RUNS) &&
-           unmap_oldest())
-        continue;
+    if (pager.mapped && (pager.mapped + units > pager.most_mapped || pager.runs == MOST_RUNS))
+        unmap_all();
 }
 
 static void review(void)
@@ -126,10 +137,14 @@ static void review(void)
     make_room(0);
 }
 
-/* A fault next to a recent run, on either side, maps twice as much as that one did. */
+/*
+ * A fault maps as much as leaves room to work in all blocks by turns. One next to a recent run, on
+ * either side, maps twice as much as that one did.
+ */
 static struct unit_run choose_run(uint32_t unit)
 {
-    uint32_t least = clamped(pager.most_mapped / MOST_RUNS, 1, UNITS);
+    uint64_t shares = clamped(STREAMS_PER_BLOCK * pager.blocks, LEAST_SHARES, MOST_RUNS);
+    uint32_t least = 1U << (63 - __builtin_clzll(clamped(pager.most_mapped / shares, 1, UNITS)));
     uint32_t most = clamped(pager.most_mapped / (2 * STREAMS), least, UNITS);
     struct unit_run wanted = {unit - unit % least, unit - unit % least + least}, *stream = NULL;
     for (struct unit_run *at = pager.streams; at < pager.streams + STREAMS && !stream; at++) {
@@ -140,7 +155,7 @@ static struct unit_run choose_run(uint32_t unit)
             *(stream = at) = wanted =
                 (struct unit_run){unit + 1 - earlier(size, unit + 1), unit + 1};
     }
-    uint64_t mapped = pager.extents.items[unit / UNITS].mapped;
+    uint64_t mapped = *mapped_units(&pager.extents.items[unit / UNITS]);
     struct unit_run run = {unit, unit + 1};
     while (run.end < wanted.end && run.end % UNITS && !(mapped >> run.end % UNITS & 1))
         run.end++;
@@ -161,12 +176,14 @@ static void map(uint32_t unit)
     make_room(run.end - run.first);
     while (mmap(address_of(run.first), (size_t)(run.end - run.first) << pager.unit_bits,
                 PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, slot_file(extent->slot),
-                (off_t)(position << pager.unit_bits)) == MAP_FAILED)
-        if (errno != ENOMEM || !unmap_oldest())
+                (off_t)(position << pager.unit_bits)) == MAP_FAILED) {
+        if (errno != ENOMEM || !pager.mapped)
             pager.abandon(errno == ENOMEM ? NULL : slots_folder());
-    extent->mapped |= bits_of(run);
+        unmap_all();
+    }
+    *mapped_units(extent) |= bits_of(run);
     pager.mapped += run.end - run.first;
-    pager.runs[pager.next_run++ % MOST_RUNS] = run;
+    pager.runs++;
 }
 
 /* Returns whether the address is in a block. Another thread may have mapped it meanwhile. */
@@ -175,7 +192,7 @@ static bool page_in(const char *address)
     uint32_t unit = (address - pager.base) >> pager.unit_bits;
     enter();
     bool is_valid = unit / UNITS < pager.extents.count && extent_at(address)->slot != NO_SLOT;
-    if (is_valid && !(extent_at(address)->mapped >> unit % UNITS & 1))
+    if (is_valid && !(*mapped_units(extent_at(address)) >> unit % UNITS & 1))
         map(unit);
     leave();
     return is_valid;
@@ -223,7 +240,7 @@ static uintptr_t find_range(void)
 static bool start(void)
 {
     uintptr_t range = find_range();
-    if (range == UINTPTR_MAX || !(pager.runs = calloc(MOST_RUNS, sizeof *pager.runs)))
+    if (range == UINTPTR_MAX)
         return false;
     pager.base = (char *)(range << PAGER_RANGE_BITS); // NOLINT(performance-no-int-to-ptr)
     pager.unit_bits = later(LEAST_UNIT_BITS, __builtin_ctz(getpagesize()));
@@ -254,8 +271,7 @@ static bool set_slots(struct extent *extents, size_t count, size_t wanted)
             (extent->slot = slots_take((size_t)1 << pager.extent_bits)) == NO_SLOT)
             return false;
         if (i >= wanted && extent->slot != NO_SLOT) {
-            uint32_t first = (extent - pager.extents.items) * UNITS;
-            unmap((struct unit_run){first, first + UNITS});
+            unmap_extent(extent);
             slots_give_back(extent->slot);
             extent->slot = NO_SLOT;
         }
@@ -343,8 +359,7 @@ static char *resize_large(char *block, unsigned bits, size_t size)
         return NULL;
     }
     for (size_t i = 0; i < used; i++) {
-        uint32_t first = (from + i - pager.extents.items) * UNITS;
-        unmap((struct unit_run){first, first + UNITS});
+        unmap_extent(&from[i]);
         to[i].slot = from[i].slot;
         from[i].slot = NO_SLOT;
     }

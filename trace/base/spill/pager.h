@@ -1,8 +1,8 @@
 /*
  * Blocks of memory that live in scratch files. Their addresses lie in a range that is left
  * unmapped, so they count for no limit, not even `ulimit -v`. Touching one raises SIGSEGV, whose
- * handler maps that part of the file and unmaps the part that was mapped first. The kernel's page
- * cache decides what is really written and read. For any thread.
+ * handler maps that part of the file, after unmapping everything if there is no room. The kernel's
+ * page cache decides what is really written and read. For any thread.
  */
 #ifndef MPITRACE_BASE_SPILL_PAGER_H
 #define MPITRACE_BASE_SPILL_PAGER_H
@@ -22,7 +22,7 @@ typedef void pager_abandon(const char *folder);
 
 void pager_configure(pager_allowance *allowance, pager_abandon *abandon);
 
-/* Asks for the allowance now, and unmaps what is beyond it. */
+/* Asks for the allowance now, and keeps to it. */
 void pager_review(void);
 
 /* NULL if there is no room. A block is aligned to its size rounded up, or at least to a page. */

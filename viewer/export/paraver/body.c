@@ -4,11 +4,14 @@
  * same for any number of ranks.
  */
 #include "trace/base/order.h"
+#include "trace/base/spill/spill.h"
 #include "viewer/cli/cli.h"
 #include "viewer/export/paraver/records.h"
 
 /* A slice fits the cache, unless threads are so many that visiting them all would dominate. */
 enum { SAMPLE_STRIDE = 64, ITEMS_PER_SLICE = 1 << 13, ITEMS_PER_THREAD = 8 };
+/* With the model in scratch, each visit maps a thread again, so a slice is as large as fits. */
+enum { BYTES_PER_ITEM = 2048 };
 enum { RANGES_PER_WORKER = 4, DIGIT_BITS = 11, STEPS_FETCHED_AHEAD = 8 };
 
 struct written_step {
@@ -84,7 +87,8 @@ static trace_status choose_slices(struct prv_body *body)
         TRACE_TRY(SAMPLE_TIMES(line->readings, 0, line->readings.count));
     }
     array_sort(&body->slice_ends, compare_keys);
-    size_t step = later(ITEMS_PER_SLICE, ITEMS_PER_THREAD * threads) / SAMPLE_STRIDE;
+    size_t least = later(ITEMS_PER_SLICE, ITEMS_PER_THREAD * threads);
+    size_t step = later(least, spill_working_set() / BYTES_PER_ITEM) / SAMPLE_STRIDE;
     for (size_t i = step; i < body->slice_ends.count; i += step)
         body->slice_ends.items[kept++] = body->slice_ends.items[i];
     body->slice_ends.count = kept;
