@@ -10,6 +10,8 @@
 /* On the ideal network a send of this size waits for its receiver, as in Dimemas. */
 enum { EAGER_LIMIT = 32 * 1024, CALLS_BACK_TO_PROBE = 4 };
 
+enum { FEW_CHANNELS = 16 }; /* of a rank, on average */
+
 /* A channel's ends, and what is known of the peer's. */
 struct channel_ends {
     uint32_t first, count; /* in `by_channel` */
@@ -357,6 +359,9 @@ static trace_status match_traffic(struct matching *matching)
     trace_status status = study_each_rank(matching->study, build_index, matching);
     if (status == TRACE_OK)
         status = in_rounds(matching, channels, announce_channels, take_channel);
+    /* In scratch, following a few peers from start to end costs less than many rounds. */
+    if (matching->study->team->size == 1 && spill_working_set() && channels <= FEW_CHANNELS * ranks)
+        ends = 0;
     if (status == TRACE_OK)
         status = in_rounds(matching, ends, match_ends, take_end);
     for (size_t i = 0; i < ranks; i++) {

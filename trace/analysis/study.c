@@ -4,8 +4,8 @@
 
 enum { ITEMS_PER_ROUND = 1 << 15, ITEMS_PER_LOCATION = 64 };
 
-/* What an item touches, at most. In a team it also has a copy on the heap while it travels. */
-enum { BYTES_PER_ITEM = 256, BYTES_PER_ITEM_IN_TEAM = 2048 };
+/* What an item of a round touches, at most. In a team, more is on the heap while it travels. */
+enum { BYTES_PER_ITEM = 256, GROWTH_IN_TEAM = 8 };
 
 struct rank_jobs {
     rank_job *job;
@@ -27,17 +27,17 @@ trace_status study_each_rank(const struct study *study, rank_job *job, void *con
                                                run_rank, &jobs));
 }
 
-uint64_t study_items_at_once(const struct study *study)
+uint64_t study_items_at_once(const struct study *study, size_t item_bytes)
 {
     uint64_t bytes = spill_working_set();
     team_reduce(study->team, &bytes, 1, TEAM_MAX);
-    return bytes / (study->team->size > 1 ? BYTES_PER_ITEM_IN_TEAM : BYTES_PER_ITEM);
+    return bytes / item_bytes / (study->team->size > 1 ? GROWTH_IN_TEAM : 1);
 }
 
 struct round study_first_round(const struct study *study, uint64_t items)
 {
     uint64_t least = later(ITEMS_PER_ROUND, ITEMS_PER_LOCATION * study->locations);
-    struct round round = {0, 1 + items / later(least, study_items_at_once(study))};
+    struct round round = {0, 1 + items / later(least, study_items_at_once(study, BYTES_PER_ITEM))};
     team_reduce(study->team, &round.count, 1, TEAM_MAX);
     return round;
 }

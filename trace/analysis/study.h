@@ -67,7 +67,7 @@ struct round {
  * How many items a visit to all ranks should take in, if the model is in scratch files, where each
  * visit pays for mapping a rank again. Otherwise 0. Collective.
  */
-uint64_t study_items_at_once(const struct study *study);
+uint64_t study_items_at_once(const struct study *study, size_t item_bytes);
 
 /* The first round, for a member with this many items. Collective. */
 struct round study_first_round(const struct study *study, uint64_t items);

@@ -1,8 +1,13 @@
 #include "trace/analysis/sweep.h"
 
+#include "trace/base/spill/spill.h"
+
 /* A slice fits the cache, unless there are so many locations that visiting them all would dominate.
  */
 enum { SAMPLE_STRIDE = 128, ITEMS_PER_SLICE = 1 << 15, ITEMS_PER_LOCATION = 16 };
+
+/* Items are in two growing buffers, which may take a third of what can be mapped. */
+enum { ROOM_PER_BYTE = 9 };
 
 struct remainder {
     uint32_t first, end;
@@ -14,6 +19,7 @@ struct sweep_state {
     struct remainder *remainders; /* for each of this member's locations */
     byte_array edges;             /* times at which a new slice starts */
     size_t slices_at_once;        /* that are packed in one visit to each location */
+    bool stays_on_heap;
     size_t first_slice, end_slice;
     ARRAY(struct slice_part) parts;
     byte_array items;
@@ -40,6 +46,16 @@ static trace_status take_sample(void *context, const void *item)
     return bytes_append(&((struct sweep_state *)context)->edges, item, sizeof(uint64_t));
 }
 
+/* The items of one instant are in one slice, however many they are. */
+static bool has_oversized_slice(const byte_array *edges)
+{
+    const uint64_t *times = (void *)edges->items;
+    for (size_t i = 1; i < edges->count / sizeof *times; i++)
+        if (times[i] == times[i - 1])
+            return true;
+    return false;
+}
+
 static trace_status plan_slices(struct sweep_state *state)
 {
     const struct study *study = state->study;
@@ -49,13 +65,16 @@ static trace_status plan_slices(struct sweep_state *state)
     size_t samples = state->edges.count / sizeof *times, kept = 0;
     size_t step = later(ITEMS_PER_SLICE, ITEMS_PER_LOCATION * study->model->defs.locations.count) /
                   SAMPLE_STRIDE;
-    state->slices_at_once = later(1, study_items_at_once(study) / SAMPLE_STRIDE / step);
+    uint64_t items = study_items_at_once(study, ROOM_PER_BYTE * state->sweep->item_size);
+    state->slices_at_once = later(1, items / SAMPLE_STRIDE / step);
     if (samples > step)
         qsort(times, samples, sizeof *times, compare_keys);
     for (size_t i = step; i < samples; i += step)
         times[kept++] = times[i];
     state->edges.count = kept * sizeof *times;
-    return team_broadcast(study->team, 0, &state->edges);
+    TRACE_TRY(team_broadcast(study->team, 0, &state->edges));
+    state->stays_on_heap = items >= SAMPLE_STRIDE * step && !has_oversized_slice(&state->edges);
+    return TRACE_OK;
 }
 
 /* The first of the remaining items that is not before the edge. It is near one end of them. */
@@ -117,6 +136,20 @@ static trace_status take_part(void *context, const void *item)
     return bytes_append(&state->items, part + 1, state->study->batch->item_size - sizeof *part);
 }
 
+/* The buffers are written again and again, which costs far more in scratch. */
+static trace_status collect_slices(struct sweep_state *state)
+{
+    state->parts.count = state->items.count = 0;
+    if (state->stays_on_heap)
+        spill_pause();
+    trace_status status = study_each_rank(state->study, pack_rank, state);
+    if (status == TRACE_OK)
+        status = batch_deliver(state->study->batch, take_part, state);
+    if (state->stays_on_heap)
+        spill_resume();
+    return status;
+}
+
 static int compare_parts(const void *left, const void *right)
 {
     const struct slice_part *a = left, *b = right;
@@ -150,9 +183,7 @@ static trace_status sweep_slices(struct sweep_state *state)
     size_t count = state->edges.count / sizeof(uint64_t) + 1;
     for (; state->first_slice < count; state->first_slice = state->end_slice) {
         state->end_slice = earlier(state->first_slice + state->slices_at_once, count);
-        state->parts.count = state->items.count = 0;
-        TRACE_TRY(study_each_rank(study, pack_rank, state));
-        TRACE_TRY(batch_deliver(state->study->batch, take_part, state));
+        TRACE_TRY(collect_slices(state));
         TRACE_TRY(team_agree(study->team, process_slices(state)));
         if (sweep->answer)
             TRACE_TRY(batch_deliver(state->study->batch, sweep->answer, sweep->context));

@@ -23,7 +23,7 @@ enum {
     LEAST_UNIT_BITS = 14,
     LEAST_BLOCK_BITS = 6,
     MOST_RUNS = 1 << 15, /* half of the mappings that Linux allows a process by default */
-    STREAMS = 16,
+    STREAMS = 32,
     STREAMS_PER_BLOCK = 2,
     LEAST_SHARES = 256,
     FAULTS_PER_REVIEW = 256,

@@ -40,6 +40,9 @@ static struct {
     atomic_bool has_spilled;
 } spill = {.statm = -1};
 
+/* What this thread is about to take from the heap. The pager must make way beforehand. */
+static _Thread_local uint64_t coming;
+
 /* Also in the pager's signal handler. Without /proc, all is zero. */
 static struct footprint measure_footprint(void)
 {
@@ -71,6 +74,7 @@ static uint64_t measure_heap(uint64_t mapped)
     struct footprint now = measure_footprint();
     spill.heap = spill.limits_addresses ? excess(now.addresses, spill.start.addresses + mapped)
                                         : excess(now.data, spill.start.data);
+    spill.heap += coming;
     return room_for_pager();
 }
 
@@ -138,15 +142,19 @@ bool spill_is_due(size_t count, size_t item_size, size_t held)
 {
     size_t size;
     if (__builtin_mul_overflow(count, item_size, &size) || size < SMALLEST_ARRAY || size <= held ||
-        !spill.cap || spill.pauses || pager_is_busy())
+        !spill.cap || pager_is_busy())
         return false;
-    if (spill.unmeasured > spill.budget / MEASUREMENTS)
-        pager_review();
-    bool may_spill = item_size <= LARGEST_ITEM && (item_size > 1 || size >= SMALLEST_BYTE_ARRAY);
+    size_t growth = size - held;
+    bool is_due = !spill.pauses && item_size <= LARGEST_ITEM &&
+                  (item_size > 1 || size >= SMALLEST_BYTE_ARRAY) &&
+                  spill.heap + spill.unmeasured + growth > spill.heap_share;
     /* What is spilled counts too, so that a heap which has shrunk is noticed. */
-    bool is_full = spill.heap + spill.unmeasured + (size - held) > spill.heap_share;
-    spill.unmeasured += size - held;
-    return may_spill && is_full;
+    if ((spill.unmeasured += growth) > spill.budget / MEASUREMENTS) {
+        coming = is_due ? 0 : growth;
+        pager_review();
+        coming = 0;
+    }
+    return is_due;
 }
 
 void *spill_allocate(size_t size)

@@ -36,7 +36,7 @@ unsigned spill_threads(unsigned wanted);
 /* Says about how much will be allocated. If that cannot fit, the heap leaves more to the pager. */
 void spill_expect(uint64_t bytes);
 
-/* While paused, new arrays stay on the heap. That is for the merger, which bounds itself. */
+/* While paused, new arrays stay on the heap. That is for work that bounds its own memory. */
 void spill_pause(void);
 void spill_resume(void);
 
