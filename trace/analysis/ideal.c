@@ -14,6 +14,7 @@
 #include "trace/analysis/matching.h"
 #include "trace/analysis/sweep.h"
 #include "trace/analysis/variation.h"
+#include "trace/base/run_map.h"
 #include "trace/model/scaling.h"
 
 /* For what runs once a step in several loops, which the compiler would leave out of line. */
@@ -21,12 +22,12 @@
 
 /* A step names a point at which a location posts something, or awaits it: a source and an index. */
 enum step_source { FROM_MESSAGE, FROM_EPOCH, FROM_COLLECTIVE, FROM_LINK };
-enum { INDEX_BITS = 29, SOURCE_SHIFT = 62 };
+enum { SOURCE_SHIFT = 62 };
 
-struct step {
-    uint32_t index : INDEX_BITS;
-    uint32_t source : 2;
-    uint32_t awaits : 1;
+struct __attribute__((packed)) step {
+    uint32_t index;
+    uint8_t source : 2;
+    uint8_t awaits : 1;
 };
 
 /* A step as member 0 gets it. */
@@ -75,7 +76,7 @@ struct replay {
     struct study *study;
     struct location_steps *locations; /* for this member's locations */
     struct bounded *lags;             /* for all locations */
-    struct map open;
+    struct run_map open;              /* an all-to-all has a point open for each pair of ranks */
     ARRAY(struct sync_point) points;
     uint32_t first_free;
     ARRAY(struct cursor) cursors;
@@ -141,8 +142,15 @@ static trace_status plan_steps(void *context, uint32_t number, unsigned worker)
         return trace_no_memory();
     list_steps(replay->study, number, false, &sorter);
     list_steps(replay->study, number, true, &sorter);
+    uint64_t steps = 0;
     for (size_t call = 0; call < rank->calls.count; call++)
-        sorter.starts[call + 1] += sorter.starts[call];
+        sorter.starts[call + 1] = steps += sorter.starts[call + 1];
+    if (steps > LIMIT_RECORDS) {
+        free(sorter.starts);
+        return trace_fail("rank %u waits or is waited for more than %u times, which is the limit; "
+                          "take a window with --from and --to",
+                          number, LIMIT_RECORDS);
+    }
     sorter.steps = calloc(sorter.starts[rank->calls.count] + 1, sizeof *sorter.steps);
     steps_of(replay, process->first_location)->steps = sorter.steps;
     for (uint32_t i = 0; sorter.steps && i < process->locations; i++) {
@@ -371,24 +379,21 @@ static void pack_steps(void *context, const struct slice_part *part)
     }
 }
 
-ALWAYS_INLINE trace_status find_point(struct replay *replay, uint64_t key, uint32_t *index)
+/* Where the index of the key's point is kept. NULL without memory. */
+ALWAYS_INLINE uint32_t *find_point(struct replay *replay, uint64_t key)
 {
-    if (!map_has_room(&replay->open))
-        TRACE_TRY(map_reserve(&replay->open, replay->open.count + 1));
-    struct map_cell *cell = map_probe(&replay->open, key);
-    if (cell->value != MAP_ABSENT) {
-        *index = cell->value;
-        return TRACE_OK;
-    }
+    uint32_t *index = run_map_value(&replay->open, key);
+    if (!index || *index != RUN_MAP_ABSENT)
+        return index;
     *index = replay->first_free;
     if (*index == NONE) {
         *index = replay->points.count;
-        TRACE_TRY(array_push(&replay->points, (struct sync_point){.waiter = NONE}));
+        if (array_push(&replay->points, (struct sync_point){.waiter = NONE}) != TRACE_OK)
+            return NULL;
     }
     replay->first_free = replay->points.items[*index].waiter;
     replay->points.items[*index] = (struct sync_point){.waiter = NONE};
-    map_fill(&replay->open, cell, key, *index);
-    return TRACE_OK;
+    return index;
 }
 
 static inline void wake_waiters(struct replay *replay, struct sync_point *point)
@@ -416,9 +421,10 @@ ALWAYS_INLINE trace_status advance_with(struct replay *replay, uint32_t who, boo
     struct cursor *cursor = &replay->cursors.items[who];
     for (; cursor->next < cursor->end; cursor->next++) {
         const struct packed_step *packed = cursor->next;
-        uint32_t index;
-        TRACE_TRY(find_point(replay, packed->key, &index));
-        struct sync_point *point = &replay->points.items[index];
+        uint32_t *index = find_point(replay, packed->key);
+        if (!index)
+            return TRACE_NO_MEMORY;
+        struct sync_point *point = &replay->points.items[*index];
         if (packed->awaits && point->posts < packed->posts && !cursor->released) {
             cursor->blocked = true;
             cursor->next_waiter = point->waiter;
@@ -443,9 +449,9 @@ ALWAYS_INLINE trace_status advance_with(struct replay *replay, uint32_t who, boo
             wake_waiters(replay, point);
         cursor->released = false;
         if (++point->uses == packed->uses) {
-            map_take(&replay->open, packed->key);
             point->waiter = replay->first_free;
-            replay->first_free = index;
+            replay->first_free = *index;
+            run_map_remove(&replay->open, packed->key, index);
         }
     }
     return TRACE_OK;
@@ -462,7 +468,7 @@ static inline trace_status advance(struct replay *replay, uint32_t who)
 /* Calls of no length at one instant can wait for each other in a circle. It is cut here. */
 static void release_waiters(struct replay *replay, const struct cursor *cursor)
 {
-    struct sync_point *point = &replay->points.items[map_get(&replay->open, cursor->next->key)];
+    struct sync_point *point = &replay->points.items[run_map_get(&replay->open, cursor->next->key)];
     for (uint32_t at = point->waiter; at != NONE; at = replay->cursors.items[at].next_waiter)
         replay->cursors.items[at].released = true;
     wake_waiters(replay, point);
@@ -578,7 +584,7 @@ static trace_status replay_once(struct study *study, const uint64_t *means, stru
         free(steps_of(&replay, model->defs.ranks.items[rank].first_location)->steps);
     free(replay.locations);
     free(replay.lags);
-    map_free(&replay.open);
+    run_map_free(&replay.open);
     array_free(&replay.points);
     array_free(&replay.cursors);
     array_free(&replay.ready);

@@ -25,7 +25,7 @@ enum {
 };
 
 /* Calls, message ends or collectives of one rank. Their indexes have 32 bits. */
-#define LIMIT_RECORDS (1U << 28)
+#define LIMIT_RECORDS 4000000000U
 
 enum region_kind {
     REGION_MPI,
