@@ -203,7 +203,9 @@ static off_t find_end(const struct journal_file *file, uint64_t last, uint8_t *b
 static off_t measure_journal(const struct journal_file *file)
 {
     uint8_t *buffer = malloc(2 * (size_t)JOURNAL_MAX_BLOCK_SIZE);
-    off_t size = buffer ? find_last_byte(file, buffer) : -1;
+    if (!buffer)
+        return -1;
+    off_t size = find_last_byte(file, buffer);
     if (size > (off_t)file->known_size)
         size = find_end(file, size, buffer);
     free(buffer);

@@ -72,7 +72,6 @@ static void take_figures(const struct report *report, struct job_row *figures)
     row.core_hours = row.seconds * row.cores / HOUR_SECONDS;
     row.lost_core_hours = (1 - row.efficiency) * model_seconds(model, results->judged_ticks) *
                           row.cores / HOUR_SECONDS;
-    row.finding_seconds = report->findings.list.count ? report->findings.list.items->seconds : NAN;
     *figures = row;
 }
 
@@ -94,6 +93,7 @@ static trace_status take_report(struct job *job, const struct report *report)
         [JOB_DIAGNOSIS] = diagnosis->count ? diagnosis->items[0] : NULL};
     struct job_row row;
     take_figures(report, &row);
+    row.finding_seconds = first ? first->seconds : NAN;
     return set_row(job, &row, texts);
 }
 

@@ -106,9 +106,10 @@ static void print_sums(struct printer *printer, const struct table *table, const
         else
             printer_check(printer, TRACE_NO_MEMORY);
     }
-    array_sort(&sums, compare_sums);
+    if (sums.items)
+        array_sort(&sums, compare_sums);
     printer_begin(printer, table);
-    for (size_t i = 0; i < count_shown(printer, sums.count); i++) {
+    for (size_t i = 0; sums.items && i < count_shown(printer, sums.count); i++) {
         const struct job_sum *sum = &sums.items[i];
         printer_row(printer, value_text(sum->name), value_integer(sum->jobs),
                     value_real(sum->core_hours), value_real(sum->lost_core_hours),
