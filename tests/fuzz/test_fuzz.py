@@ -47,7 +47,29 @@ def fuzz(target, sources, seeds, runs):
     return log
 
 
-def seed_run(hosts):
+def literal(kind, fields, *numbers):
+    data = varints(numbers)
+    return bytes([0, kind, 2 * len(fields) + 1]) + varints([*fields, len(data)]) + data
+
+
+def add_totalled_thread(rank, thread, time):
+    """Its manifest lists totals with a row of each kind, and one stretch with a state."""
+    tick, pieces, manifest = rank.clock.ticks(time), CALLS + 16, CALLS + 32
+    rows = [number for kind, keys in enumerate([3, 6, 3, 2, 3, 3, 3, 5, 7, 4, 8, 4, 7, 3])
+            for number in (kind, keys, *[1 + (kind == 9)] * keys, 10, *range(1, 11))]
+    for kind, records in [
+            (pieces, literal(129, [1], *rows) + literal(130, [16, tick >> 16], 100, 5)),
+            (pieces, literal(131, [], 3, tick + 900, 4, 1, 0, 0, 0, 0) +
+             literal(132, [], 3, 2, 0, 9) + literal(133, [], 7, 41, 1, 5, 1, 2, 0, 0) +
+             literal(128, [tick, tick + 900, 3, 100])),
+            (manifest, varints([3, 0, 1, 2, 1, 1, tick, 900, 5, 9, 0]))]:
+        stream = rank.stream(kind, thread)
+        stream.records += records
+        stream.flush()
+    del rank.streams[pieces, thread], rank.streams[manifest, thread]
+
+
+def seed_run(hosts, is_bounded=False):
     """Ranks 0 and 2 finish, and rank 1 is killed. Each has records of nearly every kind."""
     run = Run(3, [Clock(f"node{rank % hosts}") for rank in range(3)], block_size=300)
     run.init()
@@ -86,6 +108,8 @@ def seed_run(hosts):
         rank.stream(SAMPLES).sample(end, 0x1400, [script])
         rank.stream(MONITOR).put("reading", 0, data=b"\2")
         rank.heartbeat(end)
+        if is_bounded:
+            add_totalled_thread(rank, 7, end - 1000)
     for rank in run.ranks[::2]:
         rank.calls.put("pause", time=end)
         rank.calls.put("resume", time=end)
@@ -104,15 +128,13 @@ def test_journals_and_packs():
     pack = (product.SOURCE / "tests/merge/data/pack-1.pack").read_bytes()
     unused = sources_in("team/team_mpi.c", "otf2/archive_reader.c", *DECODER)
     sources = sources_in(*(f"{folder}/**/*.c" for folder in MERGE_FOLDERS)) - unused
-    log = fuzz("fuzz_merge.c", sources, [seed_run(1), seed_run(3), pack], runs=500)
+    log = fuzz("fuzz_merge.c", sources, [seed_run(1), seed_run(3), seed_run(1, True), pack],
+               runs=500)
     assert int(re.findall(r"cov: (\d+)", log)[-1]) > 2000, "the seeds reach the writer"
 
 
 def seed_totals(seed):
     """Rows, bins and a state as literals, and then blocks."""
-    def literal(kind, fields, *numbers):
-        data = varints(numbers)
-        return bytes([0, kind, 2 * len(fields) + 1]) + varints([*fields, len(data)]) + data
     stream = RandomStream(seed, 400, variety=10 ** seed, counters=seed == 1)
     files = [literal(129, [1], 0, 3, 1, 9, 2, 3, 5, 6, 7, 13, 3, 1, 8, 4, 1, 2) +
              literal(130, [20, 5], 100, 0, 7, 7) + literal(128, [1, 9, 3]) +

@@ -33,6 +33,7 @@ void totals_fold_start(struct totals_fold *fold, struct totals_state *state,
     fold->at = fold->records = (const uint8_t *)(block + 1);
     fold->end = fold->records + (fold->is_broken ? 0 : size);
     fold->literals = 0;
+    memset(fold->by_head, 0, sizeof fold->by_head);
     fold->thread_bits = (uint64_t)block->thread << JOURNAL_REQUEST_BITS;
     fold->completed[0] = fold->completed[1] = 0;
 }
@@ -161,7 +162,8 @@ INLINE struct fold_entry *read_entry(struct totals_fold *fold, const uint8_t **a
     struct fold_entry *entry = index == UINT64_MAX ? parse_literal(fold, *at) : NULL;
     if (entry) {
         *at = fold->records + entry->end;
-        fold->literals++;
+        if (++fold->literals < 0x80 / 2)
+            fold->by_head[2 * fold->literals] = entry;
     }
     return entry;
 }
@@ -184,10 +186,15 @@ static OUT_OF_LINE void take_plain_calls(struct totals_fold *fold, const uint8_t
     const uint8_t *at = fold->at;
     uint64_t now = fold->state->time, before = fold->state->last_ticks;
     struct fold_entry *last = fold->last_call;
-    while (at < end && !SELDOM(*at & 1)) {
-        const uint8_t *next = at;
-        struct fold_entry *site = read_entry(fold, &next);
-        if (SELDOM(!site) || SELDOM(site->action != ACTION_ENTER) || SELDOM(next >= end))
+    while (at < end) {
+        const uint8_t *next = at + 1;
+        struct fold_entry *site = fold->by_head[*at];
+        if (SELDOM(!site)) {
+            next = at;
+            if (*at & 1 || !(site = read_entry(fold, &next)) || next >= end)
+                break;
+        }
+        if (SELDOM(site->action != ACTION_ENTER))
             break;
         uint64_t ticks = varint_read_padded(&next), completed = 0;
         now += ticks;
@@ -196,7 +203,11 @@ static OUT_OF_LINE void take_plain_calls(struct totals_fold *fold, const uint8_t
         last = site;
         const uint8_t *records = at = next;
         for (; !SELDOM(at >= end) && !(*at & 1); at = next) {
-            struct fold_entry *entry = read_entry(fold, &next);
+            struct fold_entry *entry = fold->by_head[*next];
+            if (SELDOM(!entry))
+                entry = read_entry(fold, &next);
+            else
+                next++;
             if (SELDOM(!entry) || SELDOM(!take_call_record(fold, entry, site, now, &completed)))
                 break;
         }

@@ -124,6 +124,7 @@ struct totals_fold {
     uint64_t first_post; /* the request of posts[0], with its thread */
     size_t post_count, ended_posts, ended_requests, transfer_count;
 
+    struct fold_entry *by_head[UINT8_MAX + 1]; /* what a head of one byte repeats, or NULL */
     struct fold_frame frames[TOTALS_MAX_DEPTH + 1]; /* by depth from 1 */
     struct fold_transfer transfers[FOLD_MOST_TRANSFERS];
     struct fold_segment segments[1 << FOLD_SEGMENT_BITS];
