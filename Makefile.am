@@ -31,7 +31,6 @@ include trace/base/base.am
 include trace/team/team.am
 include trace/rules/rules.am
 include trace/journal/journal.am
-include trace/journal/totals/totals.am
 include trace/symbols/symbols.am
 include trace/otf2/otf2.am
 include trace/merge/merge.am
