@@ -7,7 +7,7 @@
 #include "trace/base/array.h"
 #include "trace/base/leftovers.h"
 
-enum { FAILURE = -1 };
+enum { FAILURE = -1, STEP_SECONDS = 5 };
 
 static atomic_int first_signal; /* or FAILURE */
 
@@ -49,8 +49,8 @@ void interrupts_catch(void)
 void interrupts_fail(void)
 {
     on_interrupt(FAILURE);
-    for (;;)
-        pause();
+    sleep(STEP_SECONDS); /* for a step to end, unless it is this thread's own */
+    _exit(EXIT_FAILURE);
 }
 
 void interrupts_check(void)

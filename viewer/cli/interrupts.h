@@ -11,7 +11,7 @@
  */
 void interrupts_catch(void);
 
-/* Removes the same files, and exits with status 1. Async-signal-safe. Not within a step. */
+/* Removes the same files, and exits with status 1. Async-signal-safe. */
 _Noreturn void interrupts_fail(void);
 
 /* Does not return once an interrupt is removing files, since what fails then is no news. */

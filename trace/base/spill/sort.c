@@ -32,12 +32,13 @@ static void merge(const struct sorting *how, char *first, char *second, const ch
 
 bool spill_sort(void *items, size_t count, size_t size, sort_comparison *compare, void *context)
 {
-    size_t total = count * size, run = later(RUN_BYTES / later(size, 1), 1) * size;
-    if (total <= run || !(pager_holds(items) || spill_is_due(total, 1, 0)))
+    size_t total = count * size;
+    if (size == 0 || total <= RUN_BYTES || !(pager_holds(items) || spill_is_due(total, 1, 0)))
         return false;
     char *first = items, *copy = spill_allocate(total);
     if (!copy)
         return false;
+    size_t run = later(RUN_BYTES / size, 1) * size;
     for (size_t at = 0; at < total; at += run)
         qsort_r(first + at, earlier(run, total - at) / size, size, compare, context);
     struct sorting how = {size, compare, context};

@@ -149,7 +149,8 @@ bool spill_is_due(size_t count, size_t item_size, size_t held)
                   (item_size > 1 || size >= SMALLEST_BYTE_ARRAY) &&
                   spill.heap + spill.unmeasured + growth > spill.heap_share;
     /* What is spilled counts too, so that a heap which has shrunk is noticed. */
-    if ((spill.unmeasured += growth) > spill.budget / MEASUREMENTS) {
+    spill.unmeasured += growth;
+    if (spill.unmeasured > spill.budget / MEASUREMENTS) {
         coming = is_due ? 0 : growth;
         pager_review();
         coming = 0;
