@@ -41,7 +41,7 @@ class Budget:
     def __init__(self, run, keeps, threads=1, edge_room=16384, state_room=65536):
         self.run, self.keeps, self.rooms = run, keeps, [edge_room, state_room]
         self.comms = {rank: [] for rank in run.ranks}
-        self.changes = {}  # by stream: the blocks at which keeping stops and starts, and their ticks
+        self.changes = {}  # by stream: (block, tick) where keeping stops and starts
         for rank in run.ranks:
             self.watch_comms(rank)
             for thread in range(threads):

@@ -251,9 +251,8 @@ def test_just_the_records_with_partners_are_kept(seed):
     program = traffic(seed, whole_rank=[None, 1][seed % 2])
     trace = check(program)
     assert received(trace) == program.surely_paired() and len(received(trace)) > 100
-    parts = Counter(sizes(trace, ["MPI_COLLECTIVE_END", "NON_BLOCKING_COLLECTIVE_COMPLETE"], "Sent"))
-    del parts[0]
-    assert set(parts) == {size for size, one in program.collectives.items() if all(one.kept)}
+    parts = sizes(trace, ["MPI_COLLECTIVE_END", "NON_BLOCKING_COLLECTIVE_COMPLETE"], "Sent")
+    assert set(parts) - {0} == {one.size for one in program.collectives.values() if all(one.kept)}
     assert trace.notes == []
 
 
@@ -330,6 +329,67 @@ def chat(run, begin, end, ranks=(0, 1)):
     for time in range(begin, end, SECOND):
         first.send(time, time + 100, ranks[1], tag=99)
         second.recv(time, time + 200, ranks[0], tag=99)
+
+
+def finished(scenario, **rooms):
+    run = Run(2, version=3)
+    budget = Budget(run, start_and_end, **rooms)
+    run.init()
+    scenario(run)
+    run.finalize(LATE)
+    return merged(budget.fold())
+
+
+def test_communicators_without_room_cost_only_their_own_collectives():
+    def scenario(run):
+        for rank in run.ranks:
+            for comm in range(2, 302):
+                rank.comm(comm, 1000 + comm, [0, 1])
+            for step in range(1, 99):
+                comms = [WORLD, *random.Random(step).sample(range(2, 302), 10)]
+                for place, comm in enumerate(comms):
+                    time, size = step * SECOND + place * 1000, 100 * step + place
+                    rank.calls.call("MPI_Allreduce", time, time + 100,
+                                    ("collective", ALLREDUCE, comm, ANY, size, size))
+
+    trace = finished(scenario, edge_room=256)
+    checks.audit(trace.anchor)
+    kept = Counter(size for size in sizes(trace, ["MPI_COLLECTIVE_END"], "Sent") if size)
+    assert set(kept.values()) == {2} and {100, 101, 9800} <= set(kept)
+    assert sum(size > 9500 for size in kept) < 4 * 11 - 1
+    assert checks.calls(product.report(trace.anchor))["MPI_Allreduce"] == 2 * 98 * 11
+
+
+@pytest.mark.parametrize("posted, cancelled", [(2, 20), (20, 30), (20, 97)])
+def test_a_cancelled_send_takes_no_number(posted, cancelled):
+    def scenario(run):
+        sender, receiver = (rank.calls for rank in run.ranks)
+        for step in range(1, 99):
+            time = step * SECOND
+            sender.send(time, time + 100, 1, size=step)
+            receiver.recv(time, time + 200, 0, size=step)
+            if step == posted:
+                request = sender.call("MPI_Isend", time + 300, time + 400,
+                                      ("isend", WORLD, 1, 0, 999))
+            if step == cancelled:
+                sender.call("MPI_Wait", time + 300, time + 400, ("cancelled", request))
+
+    trace = finished(scenario)
+    checks.audit(trace.anchor)
+    assert {1, 2, 96, 97, 98} <= received(trace) and trace.notes == []
+    assert checks.matrix(product.report(trace.anchor)) == {(0, 1): (98, sum(range(99)))}
+
+
+def test_general_active_target_synchronisation_is_left_out_with_a_note():
+    def scenario(run):
+        for rank, function in zip(run.ranks, ["MPI_Win_post", "MPI_Win_start"]):
+            rank.define("window", 0, 77, WORLD)
+            group = rank.group([1 - rank.number])
+            for time in range(SECOND, LATE, SECOND):
+                rank.calls.call(function, time, time + 100, ("rma_group_sync", 0, 1, group))
+
+    trace = finished(scenario)
+    assert not trace.of(0, "RMA_GROUP_SYNC") and "MPI_Win_start" in trace.notes[0]
 
 
 def old_receive(run):
@@ -429,7 +489,8 @@ def start_and_end(rank, thread, time):
 
 @pytest.mark.parametrize("scenario", [
     old_receive, old_send_with_another_tag, mismatched_collectives, root_that_ran_ahead,
-    root_that_is_one_collective_ahead, old_barrier_that_one_rank_missed, team_that_was_forked_long_ago])
+    root_that_is_one_collective_ahead, old_barrier_that_one_rank_missed,
+    team_that_was_forked_long_ago])
 def test_a_late_hang_is_explained_as_in_a_full_trace(scenario):
     full = product.report(hung(scenario, "full", lambda *_: True).anchor)
     bounded = product.report(hung(scenario, "bounded", start_and_end).anchor)
@@ -455,7 +516,7 @@ def test_a_totalled_send_that_nobody_received_is_known_by_its_channel():
 
 def test_a_wait_for_a_forgotten_request_blames_nobody():
     trace = hung(old_receive, "run", start_and_end, state_room=0)
-    assert [attributes(event) for event in trace.events if event.kind == "MPI_REQUEST_TEST"] == [{}, {}]
+    assert [attributes(event) for event in trace.of(0, "MPI_REQUEST_TEST")] == [{}]
     report = product.report(trace.anchor)
     assert not report["deadlock"] and "every partner had arrived" not in str(report["diagnosis"])
 

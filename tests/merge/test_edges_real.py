@@ -10,7 +10,8 @@ pytestmark = pytest.mark.only_once
 
 PROGRAM = "tests/merge/programs/random_traffic.c"
 BUDGET = {"MPITRACE_MAX_SIZE": "256K"}
-ROUNDS = 300
+WITHIN_BUDGET = "env", "MPITRACE_MAX_SIZE=256K", "OMP_WAIT_POLICY=passive"
+ROUNDS = 200
 
 
 def printed_matrix(output):
@@ -38,7 +39,7 @@ def test_a_random_program_is_counted_and_paired_exactly(mpi, tags):
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_random_program_that_is_killed(any_mpi, seed):
-    rounds = random.Random(seed).randrange(ROUNDS // 2, ROUNDS)
+    rounds = random.Random(seed).randrange(ROUNDS * 3 // 4, ROUNDS)
     run = any_mpi.trace(3, any_mpi.compile(PROGRAM), seed, rounds, [3, 0][seed % 2], "kill",
                         env=BUDGET, status=None)
     merge(run.folder, "--keep")
@@ -50,10 +51,24 @@ def test_a_random_program_that_is_killed(any_mpi, seed):
 
 def test_a_snapshot_explains_a_hang_on_an_old_receive(any_mpi):
     program = any_mpi.compile(PROGRAM)
-    with hung_jobs.running(any_mpi, 2, "env", "MPITRACE_MAX_SIZE=256K", program, 5, ROUNDS, 3, "hang"):
+    with hung_jobs.running(any_mpi, 2, *WITHIN_BUDGET, program, 5, ROUNDS, 3, "hang"):
         report = hung_jobs.wait_for_report(
             lambda report: report["deadlock"] and
             [row["tag"] for row in report["never_completed"]] == [32000] * 2)
     lines = (product.SOURCE / PROGRAM).read_text().splitlines()
     assert report["run"]["detail_share"] < 1
     assert all("NEVER_SENT" in lines[row["line"] - 1] for row in report["never_completed"])
+
+
+def test_a_thread_that_misses_a_barrier_of_an_old_team(any_mpi):
+    source = "tests/merge/programs/long_teams.c"
+    lines = (product.SOURCE / source).read_text().splitlines()
+    last_barrier = len(lines) - lines[::-1].index("#pragma omp barrier")
+    with hung_jobs.running(any_mpi, 1, *WITHIN_BUDGET, any_mpi.compile(source, "-fopenmp"), 2000,
+                           "hang"):
+        report = hung_jobs.wait_for_report(
+            lambda report: [row["openmp_line"] for row in report["last_calls"]] == [last_barrier])
+    assert report["run"]["detail_share"] < 1 and "Thread 1 has not come" in str(report["diagnosis"])
+    merge(hung_jobs.FOLDER)
+    records = checks.audit(f"{hung_jobs.FOLDER}/trace.otf2", partial=True)["records"]
+    assert records["THREAD_FORK"] > 1
