@@ -10,7 +10,7 @@
 #include "pmpi/record/clock.h"
 
 /* For a journal that holds `size` bytes so far. */
-void bounded_open(const struct budget_host *host, uint64_t size);
+void bounded_open(const struct budget_host *opened, uint64_t size);
 
 /* Returns an errno, BUDGET_EXHAUSTED or 0. Safe in a signal handler, unless bounded_is_busy(). */
 int bounded_append(const struct budget_block *block, void (*cut_file)(uint64_t size));

@@ -127,7 +127,7 @@ double settings_read_number(const struct setting_number *setting)
     return parse_number(setting, read_text(setting->variable));
 }
 
-static const char *read_directory(const char *variable)
+static char *read_directory(const char *variable)
 {
     char *text = read_text(variable), *expanded;
     const char *home = getenv("HOME");
@@ -153,12 +153,14 @@ const char *settings_read_list(const char *variable, const char *when_on, const 
 /* A store makes summary mode the default, and a user who asks for a trace does without it. */
 static void read_mode(void)
 {
-    const char *store = read_directory("MPITRACE_STORE");
+    char *store = read_directory("MPITRACE_STORE");
     settings.is_summary = store ? !settings_read_choice("MPITRACE_MODE", "summary", "trace", false)
                                 : settings_read_choice("MPITRACE_MODE", "trace", "summary", false);
     settings.store = settings.is_summary ? store : NULL;
     if (settings.store)
         guest_silence();
+    else
+        free(store);
 }
 
 static const struct setting_unit times[] = {

@@ -1,49 +1,57 @@
 """What a call costs past the budget and in summary mode, beside a full trace."""
 import re
+import resource
+from typing import NamedTuple
 
 from bench import in_job, measure
 from harness import mpis
 
-CALLS, REPEATS = 8_000_000, 5
+CALLS, REPEATS = 5_000_000, 5
 WAYS = {"a full trace": {}, "a budget of 2M": {"MPITRACE_MAX_SIZE": "2M"},
         "summary mode": {"MPITRACE_MODE": "summary"}}
+LATER = {"MPITRACE_MERGE": "later"}
 PATTERNS = "barrier", "nonblocking", "many_sizes"
+# A broadcast of a new size takes about 14 bytes, so each of these passes its budget.
+LARGE_BUDGETS = {"64M": 7_000_000, "1G": 100_000_000, "4G": 400_000_000}
+
+
+class Cost(NamedTuple):
+    cpu_seconds: float
+    megabytes: float
+
+
+def cpu_of_children():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def run(mpi, pattern, calls, env):
     """`env` is None for no tracer."""
     tool = in_job.tools(mpi)["untraced" if env is None else "mpitrace"]
-    usage = measure.timed(*mpi.launcher(1), *tool, in_job.program(mpi), pattern, calls, 1, env=env)
+    program = in_job.program(mpi)
+    before = cpu_of_children()
+    usage = measure.timed(*mpi.launcher(1), *tool, program, pattern, calls, 1, env=env)
     measure.clear_scratch()
-    return usage
-
-
-def megabytes(runs, untraced):
-    most = max(int(re.search(r"peak (\d+)", usage.output)[1]) for usage in runs)
-    return f"{(most - in_job.least('peak', untraced)) / 1024:+.1f} MB"
+    return Cost(cpu_of_children() - before, int(re.search(r"peak (\d+)", usage.output)[1]) / 1024)
 
 
 def cost_rows(mpi, pattern):
-    runs = {way: [] for way in [None, *WAYS]}
-    for _ in range(REPEATS):
-        for way, its_runs in runs.items():
-            its_runs.append(run(mpi, pattern, CALLS, WAYS.get(way)))
-    untraced = runs.pop(None)
+    settings = [None, *({**env, **merge} for env in WAYS.values() for merge in (LATER, {}))]
+    rounds = [[run(mpi, pattern, CALLS, env) for env in settings] for _ in range(REPEATS)]
+    untraced, *best = map(min, zip(*rounds))
     return [[f"{pattern}, {way}",
-             f"{in_job.least('ns', its) - in_job.least('ns', untraced):+.1f}",
-             f"{1e9 * (min(its).seconds - min(untraced).seconds) / CALLS:+.1f}",
-             megabytes(its, untraced)] for way, its in runs.items()]
+             *(f"{1e9 * (cost.cpu_seconds - untraced.cpu_seconds) / CALLS:+.0f}"
+               for cost in (running, whole)), f"{whole.megabytes - untraced.megabytes:+.1f} MB"]
+            for way, running, whole in zip(WAYS, best[::2], best[1::2])]
 
 
 def budget():
     mpi = mpis.get(mpis.NAMES[0])
-    measure.table(f"Nanoseconds a call with {mpi.name}, over {CALLS:,} calls of one rank",
+    measure.table(f"Nanoseconds of CPU time a call with {mpi.name}, over {CALLS:,} calls",
                   ["", "while it runs", "with the merge or the pack", "peak memory"],
                   *(row for pattern in PATTERNS for row in cost_rows(mpi, pattern)))
-    # The list of a journal's blocks is what grows with the budget.
-    untraced = [run(mpi, "many_sizes", 10_000, None)]
-    measure.table("Peak memory of a rank that writes 1.5 times its budget, without the merge", *(
-        [f"a budget of {size}",
-         megabytes([run(mpi, "many_sizes", calls,
-                        {"MPITRACE_MAX_SIZE": size, "MPITRACE_MERGE": "later"})], untraced)]
-        for size, calls in [("64M", 6_000_000), ("4G", 384_000_000)]))
+    untraced, rows = run(mpi, "many_sizes", 10_000, None), []
+    for size, calls in LARGE_BUDGETS.items():
+        cost = run(mpi, "many_sizes", calls, {"MPITRACE_MAX_SIZE": size, **LATER})
+        rows.append([f"a budget of {size}", f"{cost.megabytes - untraced.megabytes:+.1f} MB"])
+    measure.table("Peak memory of a rank past a large budget, without the merge", *rows)

@@ -120,7 +120,7 @@ static void check_thread(const struct journal *journal, uint32_t thread, const s
     const struct journal_stream *stream =
         journal_find_stream(journal, JOURNAL_STREAM_CALLS, thread);
     struct journal_cursor cursor;
-    struct journal_record *record;
+    struct journal_record none = {0}, *record = &none;
     struct sums skipped = {0}, totalled = {0};
     size_t index = 0;
     journal_cursor_start(&cursor, journal, stream);
@@ -491,7 +491,8 @@ static void play(void)
 static void test_scenario(void **state)
 {
     scenario = *(const struct scenario *)*state;
-    seed = (uint64_t)atoi(getenv("SEED") ? getenv("SEED") : "1") << 32;
+    const char *chosen = getenv("SEED");
+    seed = (chosen ? strtoull(chosen, NULL, 10) : 1) << 32;
     fflush(NULL);
     pid_t child = fork();
     if (child == 0) {

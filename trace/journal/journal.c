@@ -46,7 +46,8 @@ bool journal_parse_name(const char *name, const char *suffix, uint32_t *rank)
 
 static trace_status cannot_read(const struct journal *journal, const char *suffix)
 {
-    return journal_file_fail(&journal->file, journal->folder, journal->rank, suffix);
+    journal_file_fail(&journal->file, journal->folder, journal->rank, suffix);
+    return TRACE_FAILED;
 }
 
 static trace_status open_file(const struct journal *journal, const char *suffix,
@@ -177,7 +178,7 @@ static trace_status keep_tail(const struct journal *journal, struct journal_stre
                               struct journal_extent *extent)
 {
     uint8_t before[TAIL_SIZE], after[TAIL_SIZE];
-    struct journal_block head;
+    struct journal_block head = {0};
     uint32_t wanted = earlier(extent->size, TAIL_SIZE), start = extent->size - wanted, size = 0;
     uint64_t offset = extent->offset + HEAD_SIZE + start;
     /* If the block has moved to the journal, the next look there finds it. */
@@ -615,7 +616,7 @@ trace_status journal_read_if_there(const struct journal *journal,
     if (size < 0)
         return cannot_read(journal, extent->live ? JOURNAL_LIVE_SUFFIX : JOURNAL_SUFFIX);
     bool intact = size == wanted && head_matches(buffer, stream, extent);
-    struct journal_block again;
+    struct journal_block again = {0};
     if (intact && extent->live)
         intact = journal_file_read(file, &again, HEAD_SIZE, extent->offset) == HEAD_SIZE &&
                  head_matches(&again, stream, extent);
