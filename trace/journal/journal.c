@@ -615,7 +615,7 @@ trace_status journal_read_if_there(const struct journal *journal,
         file->descriptor < 0 ? 0 : journal_file_read(file, buffer, wanted, extent->offset);
     if (size < 0)
         return cannot_read(journal, extent->live ? JOURNAL_LIVE_SUFFIX : JOURNAL_SUFFIX);
-    bool intact = size == wanted && head_matches(buffer, stream, extent);
+    bool intact = size >= HEAD_SIZE && size == wanted && head_matches(buffer, stream, extent);
     struct journal_block again = {0};
     if (intact && extent->live)
         intact = journal_file_read(file, &again, HEAD_SIZE, extent->offset) == HEAD_SIZE &&
