@@ -44,7 +44,7 @@ def test_other_ranks_are_not(report, options):
 
 @pytest.mark.parametrize("name, enter, end, is_stuck", [
     ("MPI_Alltoall", 0.1, 5, False), ("MPI_Alltoall", 0.1, 1000, True),
-    (CREATE, 3595, 3600, False), (CREATE, 80_000, 81_000, True)])
+    ("MPI_Barrier", 0.1, 5, True), (CREATE, 3595, 3600, False), (CREATE, 80_000, 81_000, True)])
 def test_a_time_limit_may_end_an_ordinary_long_call(report, name, enter, end, is_stuck):
     """The size of the first call of a line is unknown, and a few seconds of an hour are no hang."""
     text = report.json(hung([enter, enter], name, end))["diagnosis"][0]
@@ -91,6 +91,11 @@ def test_a_receive_that_never_returned_may_have_had_much_to_move(report):
     trace[0].send(1, 5, to=1, size=1 << 30, unfinished=1)
     trace[1].call("MPI_Recv", 1, 5, site="a.c:1", unfinished=1, comm=WORLD, tag=0, source=0)
     assert [row["kind"] for row in report.json(trace.write())["findings"]] == ["transfer"]
+
+
+def test_a_barrier_that_never_returned_had_nothing_to_move(report):
+    trace = hung([0.1, 0.1], "MPI_Barrier", end=0.9)
+    assert [row["kind"] for row in report.json(trace)["findings"]] == ["slow_call"]
 
 
 def test_a_slow_send_may_need_its_receiver_to_call_mpi(report):

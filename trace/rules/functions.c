@@ -48,7 +48,8 @@ static const struct {
     {"@(start?(all)|pready*)", GROUP_POINT_TO_POINT, 0},
 
     {"?(i)neighbor_*", GROUP_NEIGHBOURHOOD, 0},
-    {"?(i)@(barrier|bcast|?(all)gather*|scatter*|alltoall*)?(_init)", GROUP_COLLECTIVE, 0},
+    {"?(i)barrier?(_init)", GROUP_COLLECTIVE, TRAIT_MOVES_NO_DATA},
+    {"?(i)@(bcast|?(all)gather*|scatter*|alltoall*)?(_init)", GROUP_COLLECTIVE, 0},
     {"?(i)@(?(all)reduce|reduce_scatter*|?(ex)scan)?(_init)", GROUP_COLLECTIVE, 0},
 
     {"?(r)@(put|get|accumulate|get_accumulate)", GROUP_ONE_SIDED, TRAIT_ACCESSES_WINDOW},

@@ -46,6 +46,7 @@ enum function_trait {
     TRAIT_SPAWNS = 1 << 24,
     TRAIT_JOINS_WORLDS = 1 << 25,   /* it may wait for processes of another MPI_COMM_WORLD */
     TRAIT_DIVIDES_RANKS = 1 << 26,  /* it makes communicators of ranks that the program chooses */
+    TRAIT_MOVES_NO_DATA = 1 << 27,  /* of a collective */
     TRAIT_HIDDEN_PARTNER = 1 << 15, /* it may wait for a process that its records do not name */
     TRAIT_FREES_OBJECT = 1 << 16,   /* of its object_kind, which it would otherwise make */
 };

@@ -100,7 +100,8 @@ static bool may_move_much(const struct model *model, const struct last_call *cal
     const struct region *function = site_region(model, call->site);
     if (function->group == GROUP_FILE)
         return true;
-    return stop->awaits_collective && !traits_object(function->traits) && !stop->longest_before;
+    return stop->awaits_collective && !traits_object(function->traits) &&
+           !(function->traits & TRAIT_MOVES_NO_DATA) && !stop->longest_before;
 }
 
 /* Whether a healthy job that met its time limit in a long call would look the same. */

@@ -41,6 +41,7 @@ static bool lacks_its_bytes(const struct diagnosis *diagnosis, const struct call
     uint32_t rank = diagnosis->model->defs.locations.items[line->longest.location].rank;
     return rank < diagnosis->hang->last_calls.count &&
            diagnosis->hang->last_calls.items[rank].since == line->longest.begin &&
+           !(function->traits & TRAIT_MOVES_NO_DATA) &&
            (function->traits & TRAIT_RECEIVES || function->group == GROUP_COLLECTIVE ||
             function->group == GROUP_NEIGHBOURHOOD);
 }
