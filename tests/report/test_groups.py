@@ -171,6 +171,11 @@ def scatters_and_gathers(rank, ranks):
     yield from [rooted("MPI_Scatter", "a.c:1"), rooted("MPI_Gather", "a.c:2")]
 
 
+def root_in_place(rank, ranks):
+    yield rooted("MPI_Scatter", f"a.c:{12 if rank else 10}")
+    yield rooted("MPI_Gather", f"a.c:{22 if rank else 20}")
+
+
 def only_reports(rank, ranks):
     yield rooted("MPI_Reduce", f"a.c:{2 if rank else 1}")
 
@@ -198,6 +203,7 @@ def steps_of(exchange, loads, splits=None, **options):
     (ping_pong, [3, 1], False), (ping_pong, [0, 1], False), (ping_pong, [1, 0], False),
     (pong_ping, [0, 1], False), (pong_ping, [1, 0], True), (two_functions, [3, 1], False),
     (gathers, [3, 1], False), (gathers, [0, 1], False),
+    (root_in_place, [0, 1, 1], False), (root_in_place, [0, 1], False),
     (scatters_and_gathers, [0, 1, 1], False), (only_reports, [0, 1, 1], False)],
     ids=lambda value: getattr(value, "__name__", None))
 def test_ranks_that_share_one_problem_stay_one_group(exchange, loads, foreign):
@@ -244,9 +250,22 @@ def test_two_roles_of_one_rank_each_beside_a_larger_one():
     assert "load_imbalance" not in findings(trace)
 
 
-def test_a_manager_with_one_worker():
+def test_a_manager_with_one_worker(report):
     trace = farm([1] * 9, ranks=2).write()
     assert groups(trace) == [("manager", [0]), ("worker", [1])] and not findings(trace)
+    text = report.prose(trace)
+    assert "the ranks compute nothing in parallel" in text and "healthy" not in text
+
+
+def test_tags_that_number_the_steps_dismiss_no_worker():
+    def program(rank):
+        for step in range(STEPS):
+            yield work(rank)
+            calls = [send(1 - rank, f"a.c:{1 + rank}", tag=step), recv(1 - rank, f"a.c:{5 + rank}")]
+            for call in calls if rank else calls[::-1]:
+                yield call
+    trace = Simulation(2, program).write()
+    assert groups(trace) == [("all", [0, 1])] and "load_imbalance" in findings(trace)
 
 
 def test_a_tag_for_stopping_tells_one_worker_with_a_long_setup():

@@ -214,8 +214,16 @@ static void add_wait(const struct model *model, uint32_t number, uint32_t hub,
     longest_wait_offer(&sum->worst, wait_of(model, number, call));
 }
 
+/* Tags that number the steps are each a message's own, and say nothing about the last. */
 static bool last_message_has_own_tag(const struct traffic *messages)
 {
+    size_t tags = 0, receives = 0;
+    ARRAY_EACH (channel, messages->channels)
+        tags += !channel->sends;
+    ARRAY_EACH (end, messages->ends)
+        receives += !messages->channels.items[end->channel].sends;
+    if (2 * tags > receives)
+        return false;
     const struct message_end *ends = messages->ends.items;
     for (size_t i = messages->ends.count - 1; i-- > 0;)
         if (ends[i].channel == ends[messages->ends.count - 1].channel)

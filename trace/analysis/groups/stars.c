@@ -1,5 +1,7 @@
 #include "trace/analysis/groups/stars.h"
 
+#include <string.h>
+
 /* A hub is idle if it computes less than one of so many parts of what a client does. */
 enum { IDLE_PARTS = 20 };
 
@@ -105,6 +107,36 @@ static void note_shared_sites(const struct model *model, const uint32_t *hubs_si
         }
 }
 
+/* The lines of one file from which a rank calls its main collectives. */
+struct line_span {
+    const char *file;
+    uint32_t first, last;
+};
+
+static struct line_span span_of_collectives(const struct model *model, const uint32_t *sites)
+{
+    struct line_span span = {"", UINT32_MAX, 0};
+    for (int i = 0; i < MAIN_SITES && sites[i] != NONE; i++) {
+        uint32_t own = model->sites.items[sites[i]].own;
+        if (own == NONE || site_region(model, sites[i])->group != GROUP_COLLECTIVE)
+            continue;
+        const struct context *frame = &model->defs.contexts.items[own];
+        if (frame->line && (!span.last || strcmp(frame->file, span.file) == 0))
+            span = (struct line_span){frame->file, earlier(span.first, frame->line),
+                                      later(span.last, frame->line)};
+    }
+    return span;
+}
+
+/* A root that passes MPI_IN_PLACE has each call beside the others', in the code of them all. */
+static bool collectives_alternate(const struct model *model, const uint32_t *hubs_sites,
+                                  const uint32_t *sites)
+{
+    struct line_span a = span_of_collectives(model, hubs_sites),
+                     b = span_of_collectives(model, sites);
+    return strcmp(a.file, b.file) == 0 && a.first < b.last && b.first < a.last;
+}
+
 static bool answers_requests(const struct habits *hub, const struct clientele *clients)
 {
     return hub->requests > 2 * (uint64_t)clients->count && 4 * hub->answers >= 3 * hub->requests;
@@ -150,6 +182,9 @@ trace_status stars_keep_serving(const struct model *model, const struct results 
         all[hub].dismissed += habits[rank].is_dismissed;
         note_shared_sites(model, habits[hub].home_sites, habits[rank].home_sites, &all[hub]);
         note_shared_sites(model, habits[hub].other_sites, habits[rank].other_sites, &all[hub]);
+        all[hub].shares_collectives |=
+            collectives_alternate(model, habits[hub].home_sites, habits[rank].home_sites) ||
+            collectives_alternate(model, habits[hub].other_sites, habits[rank].other_sites);
     }
     for (uint32_t rank = 0; rank < ranks; rank++)
         all[rank].is_served =

@@ -70,12 +70,25 @@ trace_status finding_explain_by_role(const struct diagnosis *diagnosis, struct f
                : TRACE_OK;
 }
 
+static const struct words ONE_WORKER = {
+    "With one worker, the ranks compute nothing in parallel: run more ranks. If both are meant to "
+    "compute, it is a load imbalance: spread the work evenly."};
+
+/* One side of an exchange that was given no work may look the same. */
+static bool is_manager_and_one_worker(const struct diagnosis *diagnosis)
+{
+    const struct role *slowest = diagnosis->roles.slowest;
+    return diagnosis->ranks == 2 && slowest && slowest->first->role == ROLE_WORKER;
+}
+
 struct words roles_verdict(const struct diagnosis *diagnosis, double healthy_efficiency)
 {
     const struct role *roles = diagnosis->roles.by_group, *slowest = diagnosis->roles.slowest;
     const struct role *idlest = NULL, *uneven = NULL;
     if (!slowest)
         return (struct words){""};
+    if (is_manager_and_one_worker(diagnosis))
+        return ONE_WORKER;
     double compute = 0, ranks = 0;
     for (const struct role *role = roles; role < roles + diagnosis->results->groups.rows.count;
          role++) {
@@ -115,6 +128,8 @@ static struct words whole_or(struct words longer, struct words shorter)
 static struct words evenness_words(const struct diagnosis *diagnosis)
 {
     const struct role *slowest = diagnosis->roles.slowest;
+    if (is_manager_and_one_worker(diagnosis))
+        return ONE_WORKER;
     if (!slowest || slowest->first->role != ROLE_WORKER || slowest->most <= 0 ||
         diagnosis_matters(diagnosis, slowest->most - slowest->mean))
         return (struct words){""};
