@@ -176,6 +176,22 @@ def test_spinning_for_a_preempted_partner_is_no_slow_file_system(report, name, k
     assert [finding["kind"] for finding in found] == kinds
 
 
+def test_time_without_a_cpu_in_mpi_io_is_no_slow_io_beside_other_waiting(report):
+    run = Run(2)
+    for _ in range(4):
+        run.step(1, 0.25).step(0.25, 1)
+    for rank in run.ranks:
+        rank.thread.io("MPI_File_read", rank.now, rank.now, "input", 8)
+        rank.thread.enter(rank.now, "MPI_File_write_at", site="a.c:20")
+        rank.read()
+        rank.spend(4, preempted=3.9)
+        rank.thread.leave(rank.now, "MPI_File_write_at")
+        rank.read()
+    found = report.json(run.step(1, 1).write())["findings"]
+    assert [(row["kind"], round(row["seconds"])) for row in found] == [
+        ("lost_cpu", 4), ("moving_imbalance", 3)]
+
+
 def test_a_worker_with_half_a_core_takes_fewer_tasks_and_that_is_no_imbalance(report):
     run = Run(3)
     manager = run.trace[0]

@@ -45,6 +45,13 @@ static double part_of_io(const struct diagnosis *diagnosis, double *real)
     return most + of_others;
 }
 
+double lost_cpu_longest_io(const struct diagnosis *diagnosis)
+{
+    double real;
+    part_of_io(diagnosis, &real);
+    return real;
+}
+
 /* Any rank's loss can hold up all the others, but only as far as a path can be stretched. The ideal
  * run also holds MPI-IO, of which only the preempted part is lost. */
 static double part_of_serialization(const struct diagnosis *diagnosis, double of_computation)

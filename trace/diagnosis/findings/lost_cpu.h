@@ -15,6 +15,9 @@ struct diagnosis;
 /* Sets the diagnosis' `lost_cpu`, and takes that from its losses. */
 void lost_cpu_take(struct diagnosis *diagnosis);
 
+/* The most that a rank spends in MPI-IO, without what it loses there for want of CPUs. */
+double lost_cpu_longest_io(const struct diagnosis *diagnosis);
+
 static inline bool rank_has_team(const struct results *results, uint32_t rank)
 {
     return results->threads.has_openmp && results->threads.ranks.items[rank].threads > 1;

@@ -77,6 +77,8 @@ trace_status find_slow_io(struct diagnosis *diagnosis)
             diagnosis_seconds(diagnosis, diagnosis->results->ranks.items[rank].judged.io);
         longest = fmax(longest, diagnosis->blame[rank]);
     }
+    if (diagnosis->excludes_lost_cpu)
+        longest = lost_cpu_longest_io(diagnosis);
     /* The clocks may hide waiting in collective calls, or make some up. */
     struct estimate all = diagnosis_busy_time(diagnosis, GROUP_BIT(GROUP_FILE));
     struct estimate stake =
