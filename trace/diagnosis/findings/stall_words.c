@@ -43,7 +43,8 @@ trace_status finding_advise_on_stall(const struct diagnosis *diagnosis, struct f
         return finding_say(
             finding, "That is not in the calls on files that were recorded. Look for %s.",
             stall_is_io(stall)
-                ? "pipes, sockets, or I/O that bypasses the C library"
+                ? "pipes, sockets, I/O that bypasses the C library, or a program or library that "
+                  "takes the address of the function that it calls"
                 : "a sleep, a wait for another thread or process, a socket, or a mapped file");
     if (!stall_is_io(stall))
         return finding_say(finding,
