@@ -60,3 +60,205 @@ def test_the_same_run_with_and_without_a_budget(name):
     assert column(kept["over_time"], "parallel") == approx(column(full["over_time"], "parallel"),
                                                            abs=0.03)
     assert kept["warnings"] == []
+
+
+def test_rare_long_waits_are_not_taken_for_the_rule():
+    """A window that falls into a long wait is long too, and stands for no more than the others."""
+    def program(run, step):
+        lockstep.transfer(run, step)
+        if step % 200 == 100:
+            run.work(0, 10_000)
+            run.collective(name="MPI_Barrier", site="save.c:5")
+    full, kept = map(product.report, both(lockstep.simulate(program, 600)))
+    assert pick(kept["findings"], "kind", "line") == pick(full["findings"], "kind", "line")
+    for key in "serialization", "transfer":
+        assert kept["efficiency"][key] == approx(full["efficiency"][key], abs=0.02)
+    assert column(kept["ranks"], "wait_seconds") == approx(column(full["ranks"], "wait_seconds"),
+                                                           abs=0.001)
+
+
+def test_a_rank_that_runs_ahead_holds_nobody_up():
+    def pipeline(run, _):
+        for rank in run.ranks:
+            if rank:
+                run.message(rank - 1, rank, takes=10)
+            run.work(rank, 100)
+    full, kept = map(product.report, both(lockstep.simulate(pipeline, 1000)))
+    assert kept["efficiency"]["transfer"] == approx(full["efficiency"]["transfer"], abs=0.02)
+
+
+def test_the_start_is_no_sample():
+    def program(run, step):
+        (lockstep.serialization if step < 20 else lockstep.transfer)(run, step)
+    trace = lockstep.simulate(program, 600)
+    full, kept = map(product.report, both(trace, [(0, 0.007), *grid(trace, 0.04, 10)[1:]]))
+    assert kept["efficiency"]["serialization"] == approx(full["efficiency"]["serialization"],
+                                                         abs=0.01)
+
+
+def test_a_rank_under_its_budget_keeps_everything():
+    trace = simulated("serialization")
+    spans = grid(trace, 0.2, 10)
+    full, kept = map(product.report, both(trace, lambda rank: spans if rank else [(0, 9)]))
+    assert pick(kept["matrix"], *EXACT["matrix"]) == pick(full["matrix"], *EXACT["matrix"])
+    assert kept["efficiency"]["transfer"] == approx(full["efficiency"]["transfer"], abs=0.01)
+    assert column(kept["ranks"], "wait_seconds") == approx(column(full["ranks"], "wait_seconds"),
+                                                           rel=0.02)
+
+
+def test_estimates_are_marked_in_every_format():
+    full, kept = both(simulated("transfer"))
+    report = product.report(kept)
+    assert report["efficiency"]["estimated"] == ["serialization", "transfer"]
+    assert report["run"]["estimated"][0] == "ideal_seconds"
+    assert report["functions"][0]["estimated"] == ["wait_seconds"]
+    assert report["findings"][0]["estimated"] == ["seconds"]
+    assert "costs an estimated" in report["findings"][0]["text"]
+    assert "estimated" not in report["matrix"][0]
+    row, *_ = csv.DictReader(io.StringIO(profiles.text("--format", "csv", "--section", "waits",
+                                                       kept)))
+    assert row["estimated"].split()[:2] == ["seconds", "count"]
+    text = prose(kept)
+    assert "Figures with ~ are estimates" in text and "Transfer ~63%" in text
+    assert "Communication 62%" in text and "recorded" not in text
+    assert "estimated" not in profiles.text("--format", "json", full) and "~" not in prose(full)
+
+
+def test_an_exact_cost_is_not_marked():
+    finding, = product.report(both(simulated("load_imbalance"))[1])["findings"]
+    assert finding["estimated"] == [] and "estimated" not in finding["text"]
+    assert "Rank 1 computes 2.0x longer" in finding["text"]
+
+
+def test_a_window_has_the_calls_of_its_own_phase():
+    def program(run, step):
+        (lockstep.transfer if step < 400 else lockstep.load_imbalance)(run, step)
+    trace = lockstep.simulate(program, 800)
+    paths = both(trace, grid(trace, 0.2, 20))
+    for window in ("--to", "0.06"), ("--from", "0.07"):
+        full, kept = (product.report(path, *window) for path in paths)
+        assert pick(kept["findings"], "kind", "line") == pick(full["findings"], "kind", "line")
+        assert kept["efficiency"]["parallel"] == approx(full["efficiency"]["parallel"], abs=0.005)
+        assert dict(pick(kept["functions"], "name", "calls")) == approx(
+            dict(pick(full["functions"], "name", "calls")), rel=0.1)
+        assert kept["traffic"]["bytes"] == approx(full["traffic"]["bytes"], rel=0.1)
+        assert "calls" in kept["functions"][0]["estimated"]
+        assert "The window cuts a stretch" in " ".join(kept["warnings"])
+
+
+def test_a_window_within_the_detail_is_exact():
+    full, kept = (product.report(path, "--from", "0.021", "--to", "0.029")
+                  for path in both(simulated("transfer"), [(0.02, 0.03)]))
+    for section in "efficiency", "ranks", "functions", "matrix", "waits", "findings":
+        assert kept[section] == full[section]
+
+
+def test_a_window_without_detail_gives_only_what_it_knows():
+    _, kept = both(simulated("transfer"), [(0.02, 0.03)])
+    window = "--from", "0.05", "--to", "0.09"
+    report = product.report(kept, *window)
+    assert report["efficiency"]["parallel"] == approx(100 / 161, abs=0.005)
+    assert (report["run"]["detail_share"], report["efficiency"]["transfer"]) == (0, None)
+    assert pick(report["ranks"], "wait_seconds", "calls") == [(None, None)] * 3
+    assert report["findings"] == [] and "too few events were kept" in prose(*window, kept)
+
+
+def test_calls_that_no_window_holds_are_not_taken_for_transfer():
+    def program(run, step):
+        (lockstep.serialization if 100 <= step < 200 else lockstep.healthy)(run, step)
+    _, kept = both(lockstep.simulate(program, 600), [(0, 0.005), (0.05, 0.06), (0.07, 0.08)])
+    report = product.report(kept)
+    assert pick([report["efficiency"]], "serialization", "transfer") == [(None, None)]
+    assert "transfer" not in column(report["findings"], "kind")
+    assert "above all MPI_Recv" in " ".join(report["warnings"])
+    assert "gives no figure for transfer" in product.run(
+        product.tool("report"), "--fail-under", "transfer=0.5", kept, status=1).stderr
+
+
+def test_limits_and_comparisons():
+    full, kept = both(simulated("transfer"))
+    for limit, status in (0.6, 0), (0.65, 3):
+        product.run(product.tool("report"), "--fail-under", f"parallel={limit},transfer={limit}",
+                    kept, status=status)
+    compared = product.report(kept, "--compare", full)
+    assert column(compared["runs"], "computation_scalability") == [1, 1]
+    assert ["transfer" in row["estimated"] for row in compared["runs"]] == [False, True]
+    assert set(column(compared["functions"], "change_seconds")) == {0}
+
+
+@pytest.mark.only_once
+def test_any_team_gives_the_same(any_mpi):
+    _, kept = both(simulated("late_receiver"))
+    for options in ("--format", "json"), ("--format", "json", "--from", "0.05"):
+        alone = profiles.text("--threads", 1, *options, kept)
+        assert profiles.text("--threads", 3, *options, kept) == alone
+        assert any_mpi.run(2, product.PREFIX / "bin/mpitrace-report", "--parallel", *options,
+                           kept).stdout == alone
+
+
+def one_stretch(**attributes):
+    """A rank with a barrier from 1 s to 2 s, a stretch until 12 s, and its end at 13 s."""
+    trace = allow_totals(Trace(1))
+    trace[0].init(0, 1)
+    trace[0].collective("MPI_Barrier", 1, 2, site="a.c:1")
+    add_stretch(trace[0], 2, 12, **attributes)
+    trace[0].finalize(13, 14)
+    return trace
+
+
+def test_a_pause_within_a_stretch_is_not_computation():
+    trace = one_stretch(duration_ns=2 * S, unrecorded_ns=5 * S)
+    add_row(trace[0], 14, "bins", 0, first_ns=12 * S, last_ns=7 * S, duration_ns=2 * S)
+    add_row(trace[0], 14, "bins", 0, first_ns=7 * S, last_ns=2 * S, unrecorded_ns=5 * S)
+    report = product.report(trace.write())
+    assert pick(report["ranks"], "compute_seconds", "mpi_seconds", "unrecorded_seconds") == [
+        (4, 3, 5)]
+    assert report["efficiency"]["parallel"] == approx(4 / 7)
+    assert column(report["over_time"], "parallel")[11:18] == [None] * 7
+
+
+def test_cancelled_and_coarsened_sends():
+    trace = one_stretch()
+    for cancelled in {}, {"cancelled": 1}:
+        add_row(trace[0], 14, "peers", 2, peer=0, bytes=16, **cancelled)
+        add_row(trace[0], 14, "sizes", 2, size_class=4, bytes=16, **cancelled)
+    add_row(trace[0], 14, "peers", 5, bytes=5)
+    add_row(trace[0], 14, "sizes", 5, size_class=1, bytes=5)
+    report = product.report(trace.write())
+    assert report["matrix"] == [] and report["traffic"]["messages"] == 5
+    assert pick(report["sizes"], "min_bytes", "messages") == [(1, 5)]
+
+
+def test_regions_and_leaks_add_their_totals():
+    trace = allow_totals(Trace(1))
+    thread = trace[0]
+    thread.init(0, 1)
+    thread.enter(1, "solve")
+    add_stretch(thread, 2, 12, duration_ns=4 * S)
+    thread.leave(12.5, "solve")
+    thread.call("MPI_Comm_dup", 12.6, 12.6, site="a.c:7")
+    thread.finalize(13, 14)
+    add_row(thread, 14, "regions", 0, region=trace.region("solve"), duration_ns=10 * S,
+            mpi_ns=4 * S, self_ns=4 * S, self_mpi_ns=S)
+    add_row(thread, 14, "regions", 70, region=trace.region("halo"), duration_ns=6 * S,
+            from_region=trace.region("solve"), mpi_ns=3 * S, self_ns=6 * S, self_mpi_ns=3 * S)
+    place = {"region": trace.region("MPI_Comm_dup"), "site": trace.site("a.c:7")}
+    add_row(thread, 14, "handles", 900, operation=0, **place)
+    add_row(thread, 14, "handles", 100, operation=0, freed=1, region=trace.region("MPI_Comm_free"))
+    report = product.report(trace.write())
+    assert pick(report["regions"], "name", "calls", "seconds", "self_seconds", "mpi_seconds") == [
+        ("solve", 1, 11.5, 5.5, 4), ("halo", 70, 6, 6, 3)]
+    assert pick(report["findings"], "kind", "line")[0] == ("leak", 7)
+    assert "800" in report["findings"][0]["text"]
+
+
+@pytest.mark.parametrize("kind", ["calls", "segments", "peers", "sizes", "collectives", "one_sided",
+                                  "mpi_io", "handles", "file_calls", "regions", "constructs",
+                                  "forks", "counters", "samples", "sample_stretches", "bins"])
+def test_a_row_may_hold_anything(kind):
+    most = 2 ** 64 - 1
+    trace = one_stretch(duration_ns=most, unrecorded_ns=most, calls=most, last_ns=most)
+    add_row(trace[0], 14, kind, most)
+    add_row(trace[0], 14, kind, most, region=0, site=77, from_region=99, peer=5, size_class=255,
+            duration_ns=most, bytes=most, first_ns=most, longest_ns=most, operation=9, comm=50)
+    assert product.report(trace.write())["run"]["seconds"] == 12

@@ -210,6 +210,17 @@ static uint64_t step_time(const struct study *study, void *context, uint32_t loc
 }
 
 /*
+ * A visit counts whole if it or its call has detail. Otherwise the edge of a window would cut a
+ * step off one rank and not off another, and that would pass for a chain.
+ */
+static uint64_t scaled_mean(const struct model *model, uint64_t mean, const struct call *call)
+{
+    uint64_t since = call[-1].leave, until = later(call->leave, since + 1);
+    return scale_figure(mean, model_judged(model, since, until),
+                        gaps_outside(&model->gaps, since, until));
+}
+
+/*
  * The work from the location's last step until a call starts, or until the end, with each whole
  * visit at its mean and without I/O.
  */
@@ -226,8 +237,10 @@ static inline float even_work_until(const struct replay *replay, const struct ra
         if (own->even_call == line->first_call)
             ticks += model_judged(model, model->begin, rank->begin) +
                      rank_judged(model, rank, rank->begin, until);
+        else if (!is_last && model->is_totalled && replay->means[next->pair])
+            ticks += scaled_mean(model, replay->means[next->pair], next);
         else if (!is_last && visit_is_whole(model, rank, next[-1].leave, next))
-            ticks += replay->means[next->pair] * model_copies(model, next->enter);
+            ticks += replay->means[next->pair];
         else
             ticks += rank_judged(model, rank, next[-1].leave, until);
     }

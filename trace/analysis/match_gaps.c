@@ -1,8 +1,10 @@
 /*
  * A totalled stretch cuts the chains of dependences, so the replay would let a window's work
- * overlap that of the window before. A barrier in each gap starts the ranks level instead.
+ * overlap that of the window before. A barrier in each gap starts the ranks level instead. A rank
+ * that neither waits nor is waited for in any window stays out of it, as it may be far ahead.
  */
 #include "trace/analysis/matching.h"
+#include "trace/model/scaling.h"
 
 /* Apart from the keys of pairs, which start with a rank. */
 static const uint64_t GAP_KEY = UINT64_C(1) << 60;
@@ -19,11 +21,12 @@ static bool find_calls(const struct rank *rank, const struct gap *gap, uint32_t 
     return *first < end;
 }
 
-static trace_status add_links(const struct study *study, const uint64_t *counts)
+static trace_status add_links(const struct study *study, const uint64_t *counts,
+                              const uint64_t *is_coupled)
 {
     const struct model *model = study->model;
     for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++) {
-        for (size_t i = 0; i < model->gaps.count; i++) {
+        for (size_t i = 0; is_coupled[rank] && i < model->gaps.count; i++) {
             uint32_t calls[2];
             if (!find_calls(model_rank(model, rank), &model->gaps.items[i], calls, calls + 1))
                 continue;
@@ -36,19 +39,34 @@ static trace_status add_links(const struct study *study, const uint64_t *counts)
     return TRACE_OK;
 }
 
+static void mark_coupled(const struct model *model, uint32_t number, uint64_t *is_coupled)
+{
+    const struct rank *rank = model_rank(model, number);
+    ARRAY_EACH (wait, rank->waits) {
+        const struct call *call = &rank->calls.items[wait->call];
+        if (model_further(model, call->enter, call->enter + call_waiting(rank, call)))
+            is_coupled[number] = is_coupled[model->defs.locations.items[wait->cause].rank] = true;
+    }
+}
+
 trace_status match_gaps(const struct study *study)
 {
     const struct model *model = study->model;
     if (!model->is_totalled)
         return TRACE_OK;
-    uint64_t *counts = study_allocate(study, model->gaps.count, sizeof *counts);
+    uint64_t *counts =
+        study_allocate(study, model->gaps.count + model->defs.ranks.count, sizeof *counts);
     if (!counts)
         return TRACE_NO_MEMORY;
+    uint64_t *is_coupled = counts + model->gaps.count;
+    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++)
+        mark_coupled(model, rank, is_coupled);
+    team_reduce(study->team, is_coupled, model->defs.ranks.count, TEAM_MAX);
     for (uint32_t rank = model->first_rank, first, last; rank < model->end_rank; rank++)
-        for (size_t i = 0; i < model->gaps.count; i++)
+        for (size_t i = 0; is_coupled[rank] && i < model->gaps.count; i++)
             counts[i] += find_calls(model_rank(model, rank), &model->gaps.items[i], &first, &last);
     team_reduce(study->team, counts, model->gaps.count, TEAM_SUM);
-    trace_status status = add_links(study, counts);
+    trace_status status = add_links(study, counts, is_coupled);
     free(counts);
     return team_agree(study->team, status);
 }

@@ -1,6 +1,6 @@
 #include "trace/analysis/off_cpu_totals.h"
 
-#include "trace/analysis/profile/usage.h"
+#include "trace/analysis/usage.h"
 #include "trace/model/scaling.h"
 
 /* The first pieces are the sites', in their order. */

@@ -146,11 +146,11 @@ static trace_status run(struct study *study)
     TRACE_TRY(match_messages(study));
     TRACE_TRY(match_collectives(study));
     TRACE_TRY(match_pairwise(study));
-    TRACE_TRY(match_gaps(study));
     batch_clear(study->batch);
     struct wait_tallies tallies = {TALLY(&study->results->waits_by_rank, fold_waits),
                                    TALLY(&study->results->waits_by_site, fold_waits)};
     TRACE_TRY(tally_fill(study, finish_rank, &tallies, &tallies.by_rank, &tallies.by_site));
+    TRACE_TRY(match_gaps(study));
     return sum_patterns(study->results);
 }
 

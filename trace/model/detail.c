@@ -14,22 +14,23 @@ struct cluster {
 
 typedef ARRAY(struct cluster) cluster_array;
 
-static trace_status list_spans(struct detail *detail, const gap_array *gaps, uint64_t begin,
+static trace_status list_spans(struct run_detail *detail, const gap_array *gaps, uint64_t begin,
                                uint64_t end)
 {
-    TRACE_TRY(array_push(&detail->spans, (struct detail_span){0, begin, begin, 0}));
+    TRACE_TRY(array_push(&detail->spans, (struct detail_span){0, begin, .ticks = begin}));
     for (size_t i = 0; i <= gaps->count; i++) {
         uint64_t from = i ? gaps->items[i - 1].end : begin,
                  to = i < gaps->count ? gaps->items[i].begin : end;
         if (from >= to)
             continue;
-        TRACE_TRY(array_push(&detail->spans, (struct detail_span){from, to, to - from, 0}));
+        TRACE_TRY(array_push(&detail->spans, (struct detail_span){from, to, .ticks = to - from}));
         detail->ticks += to - from;
     }
-    return array_push(&detail->spans, (struct detail_span){end, UINT64_MAX, UINT64_MAX - end, 0});
+    return array_push(&detail->spans,
+                      (struct detail_span){end, UINT64_MAX, .ticks = UINT64_MAX - end});
 }
 
-static uint64_t totalled_before(const struct detail *detail, const gap_array *unrecorded,
+static uint64_t totalled_before(const struct run_detail *detail, const gap_array *unrecorded,
                                 size_t span)
 {
     return gaps_outside(unrecorded, detail->spans.items[span - 1].end,
@@ -37,7 +38,7 @@ static uint64_t totalled_before(const struct detail *detail, const gap_array *un
 }
 
 /* The length of the stretch that a random totalled moment lies in. */
-static double usual_stretch(const struct detail *detail, const gap_array *unrecorded)
+static double usual_stretch(const struct run_detail *detail, const gap_array *unrecorded)
 {
     double sum = 1, squares = 0;
     for (size_t i = 1; i < detail->spans.count; i++) {
@@ -48,7 +49,7 @@ static double usual_stretch(const struct detail *detail, const gap_array *unreco
     return squares / sum;
 }
 
-static trace_status find_clusters(const struct detail *detail, const gap_array *unrecorded,
+static trace_status find_clusters(const struct run_detail *detail, const gap_array *unrecorded,
                                   cluster_array *clusters)
 {
     double longest_hole = usual_stretch(detail, unrecorded) / HOLE_PARTS;
@@ -64,7 +65,7 @@ static trace_status find_clusters(const struct detail *detail, const gap_array *
     return TRACE_OK;
 }
 
-static void share_out(struct detail *detail, const struct cluster *cluster, uint64_t totalled)
+static void share_out(struct run_detail *detail, const struct cluster *cluster, uint64_t totalled)
 {
     uint64_t passed = 0;
     for (uint32_t i = cluster->first; i < cluster->end; i++) {
@@ -79,7 +80,8 @@ static void share_out(struct detail *detail, const struct cluster *cluster, uint
  * A stretch goes in halves to the windows on its two sides. The start and the latest calls are kept
  * whatever they are like, so they stand for a stretch only if no window does.
  */
-static void weigh_clusters(struct detail *detail, const cluster_array *clusters, uint64_t trailing)
+static void weigh_clusters(struct run_detail *detail, const cluster_array *clusters,
+                           uint64_t trailing)
 {
     const struct cluster *all = clusters->items;
     size_t first = all->leading == 0, end = clusters->count - (trailing == 0);
@@ -98,8 +100,8 @@ static void weigh_clusters(struct detail *detail, const cluster_array *clusters,
     }
 }
 
-trace_status detail_weigh(struct detail *detail, const gap_array *gaps, const gap_array *unrecorded,
-                          uint64_t begin, uint64_t end)
+trace_status detail_weigh(struct run_detail *detail, const gap_array *gaps,
+                          const gap_array *unrecorded, uint64_t begin, uint64_t end)
 {
     cluster_array clusters = {0};
     TRACE_TRY(list_spans(detail, gaps, begin, end));
@@ -109,16 +111,25 @@ trace_status detail_weigh(struct detail *detail, const gap_array *gaps, const ga
                        totalled_before(detail, unrecorded, detail->spans.count - 1));
     array_free(&clusters);
     struct detail_span *spans = detail->spans.items;
-    for (size_t i = 1; i < detail->spans.count; i++)
+    for (size_t i = 1; i < detail->spans.count; i++) {
+        uint64_t own = spans[i].end - spans[i].begin;
         spans[i].before = spans[i - 1].before + spans[i - 1].ticks;
+        spans[i].rate = (double)(spans[i].ticks - own) / later(own, 1);
+    }
     return status;
 }
 
-uint64_t detail_clock(const struct detail *detail, uint64_t time)
+uint64_t detail_clock(const struct run_detail *detail, uint64_t time)
 {
     const struct detail_span *spans = detail->spans.items;
-    uint32_t count = detail->spans.count;
-    const struct detail_span *span =
-        &spans[gallop(&spans->begin, sizeof *spans, 1, count, time, count / 2) - 1];
-    return span->before + ticks_share(span->ticks, time - span->begin, span->end - span->begin);
+    static _Thread_local uint32_t hint; /* questions mostly come in order of time */
+    hint = gallop(&spans->begin, sizeof *spans, 1, detail->spans.count, time, hint);
+    const struct detail_span *span = &spans[hint - 1];
+    uint64_t own = span->end - span->begin, passed = time - span->begin,
+             further = span->ticks - own;
+    if (passed >= own)
+        return span->before + span->ticks;
+    /* A division of 128 bits would take most of a report's time. */
+    return span->before + passed +
+           earlier(further, (int64_t)(span->rate * (double)(int64_t)passed));
 }

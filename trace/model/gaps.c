@@ -25,8 +25,8 @@ static const struct gap *gap_before(const gap_array *gaps, uint64_t time)
 {
     if (gaps->count == 0 || time == 0)
         return NULL;
-    uint32_t next =
-        gallop(&gaps->items->begin, sizeof(struct gap), 0, gaps->count, time - 1, gaps->count / 2);
+    static _Thread_local uint32_t next; /* questions mostly come in order of time */
+    next = gallop(&gaps->items->begin, sizeof(struct gap), 0, gaps->count, time - 1, next);
     return next ? &gaps->items[next - 1] : NULL;
 }
 

@@ -280,7 +280,7 @@ struct model {
     bool is_totalled;     /* some thread has, in the window */
     bool cuts_totals;     /* the window lacks some totalled time, so the rows are estimates too */
     bool cuts_samples;    /* likewise of totalled samples, which have stretches of their own */
-    struct detail detail; /* if it is totalled */
+    struct run_detail detail;   /* if it is totalled */
     uint64_t *unrecorded_until; /* by rank, as in a timeline; NULL if all was recorded */
     struct clock_error clock_error;
     uint64_t events;

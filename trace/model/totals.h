@@ -86,7 +86,7 @@ struct team_total {
     uint32_t location; /* whose they are */
     uint32_t size;     /* of the team */
     bool is_fork;
-    uint64_t count, ticks, self, lock_waiting;
+    uint64_t count, ticks, self, mpi;
 };
 
 /* What a counter counted outside MPI in a region, or with NONE on the whole thread. */

@@ -220,7 +220,7 @@ static trace_status add_team_total(const struct row *row, bool is_fork)
                                row->count,
                                .ticks = number(row, ATTRIBUTE_DURATION)};
     total.self = part_of(row, ATTRIBUTE_SELF, total.ticks);
-    total.lock_waiting = number(row, ATTRIBUTE_LOCK_WAIT);
+    total.mpi = part_of(row, ATTRIBUTE_MPI, total.ticks);
     if (scan_attribute(scan, row->attributes, ATTRIBUTE_THREAD, &thread))
         total.location = global_defs_index(scan->globals, DEF_LOCATION, thread.locationRef);
     if (total.location == NONE ||

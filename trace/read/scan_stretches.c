@@ -118,13 +118,13 @@ static trace_status slice_stretch(const struct scan *scan, const struct stretch_
 }
 
 /* What is left to share among the slices that are left. */
-struct remainder {
+struct undivided {
     uint64_t ticks, room;
     double weight;
 };
 
 /* A slice's share by its weight, but no more than it holds, and what the later ones cannot. */
-static uint64_t take_share(struct remainder *left, double weight, uint64_t room)
+static uint64_t take_share(struct undivided *left, double weight, uint64_t room)
 {
     double part = left->weight >= 1 ? weight / left->weight : (double)room / later(left->room, 1);
     uint64_t share = part < 1 ? (uint64_t)(part * left->ticks) : left->ticks;
@@ -148,7 +148,7 @@ static trace_status add_parts(struct timeline *line, const struct stretch_record
                               const slice_array *slices)
 {
     uint64_t length = stretch->end - stretch->begin;
-    struct remainder unrecorded = {stretch->unrecorded, length, 0},
+    struct undivided unrecorded = {stretch->unrecorded, length, 0},
                      mpi = {stretch->mpi, length - stretch->unrecorded, 0};
     ARRAY_EACH (slice, *slices) {
         unrecorded.weight += slice->unrecorded;

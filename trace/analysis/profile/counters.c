@@ -7,8 +7,8 @@
 
 #include "trace/analysis/profile/curve.h"
 #include "trace/analysis/profile/region_totals.h"
-#include "trace/analysis/profile/usage.h"
 #include "trace/analysis/tally.h"
+#include "trace/analysis/usage.h"
 
 enum counter_figure { COMPUTE, MPI };
 

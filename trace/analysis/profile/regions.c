@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "trace/analysis/profile/region_totals.h"
-#include "trace/analysis/profile/usage.h"
 #include "trace/analysis/tally.h"
+#include "trace/analysis/usage.h"
 
 /* A region with less of the run as its own explains no imbalance. */
 enum { SMALLEST_SHARE = 100 };

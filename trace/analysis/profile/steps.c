@@ -1,8 +1,8 @@
 /* Each step of a marked loop, over all ranks. After a totalled stretch their numbers are unknown.
  */
 #include "trace/analysis/profile/region_totals.h"
-#include "trace/analysis/profile/usage.h"
 #include "trace/analysis/tally.h"
+#include "trace/analysis/usage.h"
 
 static void fold_steps(void *into, const void *from)
 {

@@ -54,7 +54,7 @@ static trace_status filter_calls(const struct account *account, struct time_filt
 static trace_status make_filters(struct account *account)
 {
     const struct timeline *lines = account->rank->timelines;
-    const struct detail *detail = account->model->is_totalled ? &account->model->detail : NULL;
+    const struct run_detail *detail = account->model->is_totalled ? &account->model->detail : NULL;
     account->judged.detail = account->outside_own_calls.detail = account->outside_mpi.detail =
         detail;
     if (!detail)
@@ -402,6 +402,7 @@ trace_status account_rank(struct account *account, const struct model *model, ui
     remove_surplus(account, bins, bin_count);
     construct_rows_find_busiest(&account->constructs);
     TRACE_TRY(serial_add_sections(account));
+    TRACE_TRY(fitting_apply_totals(account));
     return marked_find_regions(account);
 }
 

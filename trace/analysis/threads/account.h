@@ -14,7 +14,7 @@
 struct time_filter {
     gap_array gaps;
     uint32_t hint;
-    const struct detail *detail; /* or NULL. With it, the gaps and the ticks are by its clock */
+    const struct run_detail *detail; /* or NULL. With it, the gaps and the ticks are by its clock */
 };
 
 /* The ticks between two times that it lets through. */
@@ -97,6 +97,9 @@ trace_status totalled_add_regions(struct account *account);
 
 /* The threads that a totalled region leaves outside every team. */
 uint32_t totalled_outsiders(const struct account *account, const struct construct_total *total);
+
+/* Once all else is accounted for. */
+trace_status fitting_apply_totals(struct account *account);
 
 trace_status serial_add_sections(struct account *account);
 

@@ -5,7 +5,7 @@
  */
 #include "trace/analysis/profile/top_down/between_calls.h"
 #include "trace/analysis/profile/top_down/rows.h"
-#include "trace/analysis/profile/usage.h"
+#include "trace/analysis/usage.h"
 
 struct frame_sum {
     struct inclusive times;

@@ -2,8 +2,8 @@
  * How much of a thread's time has gone into computation, MPI and waiting. A cursor runs forward
  * along a timeline, and the difference of two of its readings describes the span between them.
  */
-#ifndef MPITRACE_ANALYSIS_PROFILE_USAGE_H
-#define MPITRACE_ANALYSIS_PROFILE_USAGE_H
+#ifndef MPITRACE_ANALYSIS_USAGE_H
+#define MPITRACE_ANALYSIS_USAGE_H
 
 #include "trace/analysis/study.h"
 #include "trace/model/scaling.h"
