@@ -50,7 +50,8 @@ static void take_state(struct location_writer *writer)
             remove_request(writer, &writer->edges.requests.items[i]);
     for (size_t i = 0; i < state->request_count; i++)
         if (state->requests[i].number > walker->posted_before &&
-            !find_request(writer, walker->thread_bits | state->requests[i].number))
+            map_get(&writer->edges.indexes, walker->thread_bits | state->requests[i].number) ==
+                MAP_ABSENT)
             add_request(writer, &state->requests[i]);
 }
 
@@ -58,11 +59,14 @@ static void leave_out_record(struct location_writer *writer)
 {
     const struct walker *walker = &writer->walker;
     const struct journal_record *record = walker->record;
-    struct totals_request *posted =
-        walker_ends_request(record->kind) ? find_request(writer, walker->request) : NULL;
-    location_total_record(writer, record->kind, &walker->frame->site, posted);
-    if (posted)
-        remove_request(writer, posted);
+    if (walker_ends_request(record->kind)) {
+        struct totals_request *posted = find_request(writer, walker->request);
+        location_total_record(writer, record->kind, &walker->frame->site, posted);
+        if (posted)
+            remove_request(writer, posted);
+        return;
+    }
+    location_total_record(writer, record->kind, &walker->frame->site, NULL);
     if (record->kind == JOURNAL_RMA_COLLECTIVE)
         location_complete_window(writer, walker->handle);
     if (!record->posts)

@@ -42,7 +42,7 @@ struct passed_stretch {
 };
 
 /* Call stretch_free() whatever the status. A malformed one has nothing open, and a loss. */
-trace_status stretch_read(const struct journal_cursor *cursor, struct passed_stretch **stretch);
+trace_status stretch_read(const struct journal_cursor *cursor, struct passed_stretch **read);
 void stretch_free(struct passed_stretch *stretch);
 
 /* The marks of one stream, for the block that its cursor is in. Set `first`, and zero the rest. */

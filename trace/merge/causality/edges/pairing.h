@@ -39,12 +39,12 @@ enum operation_flags {
 #define GROUP_OF_COLLECTIVES (UINT64_C(1) << 63)
 
 struct edge_pairing {
+    struct endpoint_store store; /* an own receiver's sends and receives by sender; collectives */
+    struct batch_stream updates;
     struct run_survey *survey;
     const struct team *team;
     const char *folder;
     struct paged_array *marks;
-    struct endpoint_store store; /* an own receiver's sends and receives by sender; collectives */
-    struct batch_stream updates;
     bool *lacks_receives; /* by own rank */
     bool has_epochs;      /* some stretch of an own rank */
 };
