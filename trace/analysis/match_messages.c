@@ -46,6 +46,7 @@ struct end_item {
 struct matching {
     struct study *study;
     bool epochs, has_probes;
+    bool is_in_scratch; /* and all peers are this member's */
     struct channel_index *indexes;
     struct round round;
     _Atomic uint64_t unsent, backward;
@@ -115,13 +116,20 @@ static trace_status take_channel(void *context, const void *data)
     return TRACE_OK;
 }
 
+/* Peers' indexes are searched at random. So in scratch a round is for as many peers as fit. */
 static trace_status announce_channels(void *context, uint32_t rank, unsigned worker)
 {
     const struct matching *matching = context;
     const struct traffic *traffic = traffic_of(matching, rank);
-    size_t count = traffic->channels.count;
-    for (size_t i = round_first(matching->round, count); i < round_end(matching->round, count);
-         i++) {
+    struct round whole = {0, 1}, own = matching->is_in_scratch ? whole : matching->round,
+                 peers = matching->is_in_scratch ? matching->round : whole;
+    size_t count = traffic->channels.count, ranks = matching->study->model->defs.ranks.count;
+    size_t first_peer = round_first(peers, ranks), end_peer = round_end(peers, ranks);
+    for (size_t i = round_first(own, count), end = round_end(own, count);
+         i < end && first_peer < end_peer; i++) {
+        uint32_t peer = traffic->channels.items[i].peer;
+        if (matching->is_in_scratch && (peer < first_peer || peer >= end_peer))
+            continue;
         struct channel_item item = {traffic->channels.items[i], rank, i,
                                     index_of(matching, rank)->ends_of[i].count};
         if (model_owns(matching->study->model, item.channel.peer))
@@ -357,10 +365,11 @@ static trace_status match_traffic(struct matching *matching)
     if (!(matching->indexes = study_allocate(matching->study, ranks, sizeof *matching->indexes)))
         return TRACE_NO_MEMORY;
     trace_status status = study_each_rank(matching->study, build_index, matching);
+    matching->is_in_scratch = matching->study->team->size == 1 && spill_working_set();
     if (status == TRACE_OK)
         status = in_rounds(matching, channels, announce_channels, take_channel);
     /* In scratch, following a few peers from start to end costs less than many rounds. */
-    if (matching->study->team->size == 1 && spill_working_set() && channels <= FEW_CHANNELS * ranks)
+    if (matching->is_in_scratch && channels <= FEW_CHANNELS * ranks)
         ends = 0;
     if (status == TRACE_OK)
         status = in_rounds(matching, ends, match_ends, take_end);
