@@ -209,3 +209,10 @@ def test_a_worker_with_half_a_core_takes_fewer_tasks_and_that_is_no_imbalance(re
     result = report.json(run.trace.write())
     assert [group["role"] for group in result["groups"]] == ["manager", "worker"]
     assert "load_imbalance" not in [finding["kind"] for finding in result["findings"]]
+
+
+def test_io_that_went_past_the_tracer_may_have_gone_through_a_pointer(report):
+    run = Run(1).step((3, {"blocked": 3, "written": 1 << 27}))
+    run.trace.property("io", "on")
+    (finding,) = report.json(run.write())["findings"]
+    assert "takes the address of the function" in finding["text"] and "--io" not in finding["text"]
