@@ -81,9 +81,9 @@ static trace_status find_messages(void *context, uint32_t number, unsigned worke
                                                              sent.to, sent.tag, sent.comm,
                                                              sent.sent, 1, sent.bytes}));
     }
-    ARRAY_EACH(sends, model_rank(model, number)->unreceived)
-    if (!model->windowed && model_recorded_from(model, sends->peer, 0))
-        TRACE_TRY(add_totalled(tally, worker, number, *sends));
+    ARRAY_EACH (sends, model_rank(model, number)->unreceived)
+        if (!model->windowed && model_recorded_from(model, sends->peer, 0))
+            TRACE_TRY(add_totalled(tally, worker, number, *sends));
     return TRACE_OK;
 }
 

@@ -71,10 +71,11 @@ static trace_status note_unreceived(const struct model *model, uint32_t rank,
                                                     channel->tag, unreceived[i]});
     }
     free(unreceived);
-    ARRAY_EACH(sent, model_rank(model, rank)->unreceived)
-    if (status == TRACE_OK)
-        status = array_push(&evidence->unreceived, (struct unreceived){sent->peer, sent->comm, rank,
-                                                                       sent->tag, sent->count});
+    ARRAY_EACH (sent, model_rank(model, rank)->unreceived)
+        if (status == TRACE_OK)
+            status =
+                array_push(&evidence->unreceived, (struct unreceived){sent->peer, sent->comm, rank,
+                                                                      sent->tag, sent->count});
     return status;
 }
 
@@ -83,11 +84,11 @@ static void join_unreceived(struct evidence *evidence)
 {
     size_t kept = 0;
     array_sort(&evidence->unreceived, compare_unreceived);
-    ARRAY_EACH(sent, evidence->unreceived)
-    if (kept && compare_unreceived(&evidence->unreceived.items[kept - 1], sent) == 0)
-        evidence->unreceived.items[kept - 1].count += sent->count;
-    else
-        evidence->unreceived.items[kept++] = *sent;
+    ARRAY_EACH (sent, evidence->unreceived)
+        if (kept && compare_unreceived(&evidence->unreceived.items[kept - 1], sent) == 0)
+            evidence->unreceived.items[kept - 1].count += sent->count;
+        else
+            evidence->unreceived.items[kept++] = *sent;
     evidence->unreceived.count = kept;
 }
 
@@ -234,9 +235,9 @@ static uint64_t longest_finished_call(const struct model *model, uint32_t number
     }
     /* The waiting in totalled calls is unknown, so they count in full. */
     RANK_EACH_LOCATION (at, &model->defs, number)
-        ARRAY_EACH(total, model_timeline(model, at)->totals.sites)
-    if (site_of_line(model, total->site) == line)
-        longest = later(longest, total->longest_end - total->longest_begin);
+        ARRAY_EACH (total, model_timeline(model, at)->totals.sites)
+            if (site_of_line(model, total->site) == line)
+                longest = later(longest, total->longest_end - total->longest_begin);
     return longest;
 }
 
