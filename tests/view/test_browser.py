@@ -4,7 +4,9 @@ import shutil
 import _otf2 as otf2
 import pytest
 
+from analysis import lockstep
 from harness import clock_runs, file_io, off_cpu, product, profiles, simulated
+from harness.bounded import bounded, grid
 from harness.synthetic import UNDEFINED, Trace
 
 HOSTILE = "</script><img src=x onerror=\"document.title='taken'\">"
@@ -119,6 +121,17 @@ def test_a_rank_that_stops_recording(browse):
     trace = trace.write()
     browse("unrecorded.mjs", write_page(trace), report=product.report(trace),
            without_mpi=write_page(plain.write("plain"), page="plain.html"))
+
+
+def test_a_run_past_its_budget(browse):
+    def step(run, number):
+        run.halo(5, 1000)
+        lockstep.step_of(run, lambda rank: 300 if rank == 1 and number >= 500 else 100)
+    trace, window = lockstep.simulate(step, 1000), ("--from", 0.08, "--to", 0.18)
+    full, kept = trace.write("full"), bounded(trace, grid(trace, 0.02, 4)).write("kept")
+    browse("totalled.mjs", write_page(kept), part=write_page(kept, *window, page="part.html"),
+           full=product.report(full), window=product.report(full, *window),
+           report=product.report(kept), estimates=product.report(kept, *window))
 
 
 def test_time_off_the_cpu(browse):

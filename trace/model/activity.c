@@ -86,7 +86,8 @@ static uint32_t primary_of(const struct model *model, uint32_t location)
 struct activity_cursor activity_cursor(const struct model *model, uint32_t location)
 {
     const struct rank *rank = model_rank(model, model->defs.locations.items[location].rank);
-    uint32_t primary = rank->totals.count ? primary_of(model, location) : location;
+    uint32_t primary =
+        rank->totals.count || model->is_totalled ? primary_of(model, location) : location;
     return (struct activity_cursor){model,
                                     rank,
                                     model_timeline(model, location),
@@ -128,12 +129,12 @@ static const struct visit *follow_device(struct activity_cursor *cursor, bool on
     return NULL;
 }
 
-static bool follow_losses(struct activity_cursor *cursor, struct activity *activity)
+static bool follow_gaps(const gap_array *gaps, uint32_t *next, struct activity *activity)
 {
-    for (; cursor->loss < cursor->line->stream_losses.count; cursor->loss++) {
-        const struct gap *loss = &cursor->line->stream_losses.items[cursor->loss];
-        if (loss->end > activity->begin)
-            return cut_at(activity, loss->begin, loss->end);
+    for (; *next < gaps->count; ++*next) {
+        const struct gap *gap = &gaps->items[*next];
+        if (gap->end > activity->begin)
+            return cut_at(activity, gap->begin, gap->end);
     }
     return false;
 }
@@ -147,10 +148,32 @@ static bool follow_pauses(struct activity_cursor *cursor, struct activity *activ
         return false;
     for (; cursor->pause < rank_leader(cursor->rank)->end_call; cursor->pause++) {
         const struct call *call = &cursor->rank->calls.items[cursor->pause];
-        if (call->leave > activity->begin && call_region(model, call)->kind == REGION_PAUSE)
+        if (call->leave > activity->begin && call_region(model, call)->kind == REGION_PAUSE &&
+            !call_is_totalled(model, call))
             return cut_at(activity, call->enter, call->leave);
     }
     return false;
+}
+
+/* A worker's part in tiny regions is among its primary's events. Without those it would seem idle.
+ */
+static bool follow_primary(struct activity_cursor *cursor, struct activity *activity)
+{
+    return cursor->model->is_totalled && cursor->line->spans.count &&
+           cursor->line->role == THREAD_WORKER &&
+           follow_gaps(&model_timeline(cursor->model, cursor->primary)->totals.stretches,
+                       &cursor->stretch, activity);
+}
+
+/* Of a stream that has no kernel or copy to show. */
+static enum activity_kind kind_of_rest(struct activity_cursor *cursor, struct activity *activity)
+{
+    if (follow_gaps(&cursor->line->totals.stretches, &cursor->stretch, activity))
+        return ACTIVITY_STRETCH;
+    return follow_gaps(&cursor->line->stream_losses, &cursor->loss, activity) ||
+                   follow_pauses(cursor, activity)
+               ? ACTIVITY_UNRECORDED
+               : ACTIVITY_IDLE;
 }
 
 static enum activity_kind kind_of_span(const struct model *model, const struct thread_span *span)
@@ -230,6 +253,11 @@ static bool follow_files(struct activity_cursor *cursor, struct activity *activi
 struct activity activity_at(struct activity_cursor *cursor, uint64_t now, uint64_t limit)
 {
     struct activity activity = {now, limit, ACTIVITY_WORK, NONE, NONE, NONE, NONE, .ticks = {0}};
+    if (follow_primary(cursor, &activity)) {
+        activity.kind = ACTIVITY_STRETCH;
+        activity.ticks[THREAD_IDLE] = activity.end - activity.begin;
+        return activity;
+    }
     bool on_stream = location_is_stream(cursor->model, cursor->location);
     const struct visit *visit = follow_device(cursor, on_stream, &activity);
     const struct thread_span *span = visit || on_stream ? NULL : follow_spans(cursor, &activity);
@@ -241,8 +269,7 @@ struct activity activity_at(struct activity_cursor *cursor, uint64_t now, uint64
         activity.context = detail ? detail->context : NONE;
         activity.detail = detail ? detail - cursor->line->device_details.items : NONE;
     } else if (on_stream) {
-        bool unknown = follow_losses(cursor, &activity) || follow_pauses(cursor, &activity);
-        activity.kind = unknown ? ACTIVITY_UNRECORDED : ACTIVITY_IDLE;
+        activity.kind = kind_of_rest(cursor, &activity);
         state = THREAD_IDLE;
     } else if (span) {
         activity.kind = kind_of_span(cursor->model, span);

@@ -19,6 +19,7 @@ enum activity_kind {
     ACTIVITY_COPY,
     ACTIVITY_UNRECORDED, /* a stream's records are lost, or its rank was not recorded */
     ACTIVITY_FILE_IO,    /* work, of which a part or all is file I/O outside MPI */
+    ACTIVITY_STRETCH, /* totalled on a stream, or on a worker's primary; a thread's own is a call */
     ACTIVITY_KINDS,
 };
 
@@ -39,7 +40,7 @@ struct activity_cursor {
     const struct rank *rank;
     const struct timeline *line;
     uint32_t location, primary; /* the second forks the rank's teams */
-    uint32_t span, visit, pause, loss;
+    uint32_t span, visit, pause, loss, stretch;
     uint32_t own_total, team_total; /* in the rank's totals: its own, and the primary's */
     struct file_cursor files;
 };

@@ -8,6 +8,8 @@ static uint32_t state_of(const struct lanes *lanes, enum activity_kind kind)
         return STATE_ABSENT;
     case ACTIVITY_DEVICE_WAIT:
         return lanes_state(lanes, STATE_DEVICE_WAIT);
+    case ACTIVITY_STRETCH:
+        return lanes_state(lanes, STATE_TOTALLED);
     case ACTIVITY_KERNEL:
         return lanes_state(lanes, STATE_KERNEL);
     case ACTIVITY_COPY:
@@ -23,7 +25,9 @@ static trace_status add_activity(const struct lanes *lanes, const struct activit
                                  struct view_lane *lane)
 {
     bool is_plain = activity->kind == ACTIVITY_WORK && activity->region == NONE;
-    if (is_plain && activity->fork == NONE)
+    /* A stream's stretches have a track of their own. */
+    if ((is_plain && activity->fork == NONE) ||
+        (activity->kind == ACTIVITY_STRETCH && lane->role == LANE_STREAM))
         return TRACE_OK;
     bool has_states = activity->kind <= ACTIVITY_TOTALLED;
     struct track_interval interval = {

@@ -91,12 +91,33 @@ static trace_status spread_intervals(struct binning *binning, const struct lanes
     struct index_range range = lanes_intervals(lane, track, binning->span);
     for (size_t i = range.first; i < range.end; i++) {
         const struct track_interval *interval = &lane->tracks[track].items[i];
+        if (track == TRACK_MPI && site_is_totalled(lanes->model, interval->what))
+            continue;
         uint32_t state = track == TRACK_MPI       ? lanes_call_state(lanes, interval->what)
                          : track == TRACK_REGIONS ? 1 + interval->what
                                                   : 1;
         uint64_t wait_end = interval->begin + interval->wait;
         TRACE_TRY(spread(binning, interval->begin, wait_end, state + 1));
         TRACE_TRY(spread(binning, wait_end, interval->end, state));
+    }
+    return TRACE_OK;
+}
+
+static trace_status spread_totalled(struct binning *binning, const struct lanes *lanes,
+                                    const struct view_lane *lane, enum track picture)
+{
+    struct index_range range = lanes_intervals(lane, TRACK_TOTALLED, binning->span);
+    for (size_t i = range.first; i < range.end; i++) {
+        const struct track_interval *part = &lane->tracks[TRACK_TOTALLED].items[i];
+        double mpi = picture == TRACK_REGIONS ? 0 : (double)part->mpi / (part->end - part->begin);
+        uint32_t rest = part->what                 ? STATE_ABSENT
+                        : picture == TRACK_REGIONS ? 1 + lanes->names.regions.nodes.count
+                                                   : lanes_state(lanes, STATE_TOTALLED);
+        if (mpi > 0)
+            TRACE_TRY(spread_share(binning, part->begin, part->end,
+                                   lanes_state(lanes, STATE_TOTALLED_MPI), mpi));
+        if (mpi < 1)
+            TRACE_TRY(spread_share(binning, part->begin, part->end, rest, 1 - mpi));
     }
     return TRACE_OK;
 }
@@ -113,6 +134,7 @@ static trace_status spread_lane(struct binning *binning, const struct lanes *lan
     }
     if (track == TRACK_PATH)
         return TRACE_OK;
+    TRACE_TRY(spread_totalled(binning, lanes, lane, track));
     TRACE_TRY(spread(binning, 0, lane->first_event, STATE_ABSENT));
     return spread(binning, lane->last_event, UINT64_MAX, STATE_ABSENT);
 }

@@ -4,8 +4,8 @@
 
 #include "trace/base/workers.h"
 
-const char *const track_names[TRACK_COUNT] = {"mpi",     "regions",    "path",
-                                              "samples", "activities", "team"};
+const char *const track_names[TRACK_COUNT] = {"mpi",      "regions",    "path", "samples",
+                                              "totalled", "activities", "team"};
 
 uint32_t lanes_swap(const struct lanes *lanes, uint32_t location)
 {
@@ -54,18 +54,53 @@ static trace_status add_calls(const struct lanes *lanes, const struct rank *rank
     return TRACE_OK;
 }
 
+static trace_status add_totalled_parts(const struct lanes *lanes, const struct timeline *timeline,
+                                       struct view_lane *lane)
+{
+    ARRAY_EACH (part, timeline->totals.parts) {
+        uint64_t begin = later(part->begin, lanes->model->from),
+                 end = earlier(part->end, lanes->model->to);
+        struct track_interval interval = {
+            lanes_time(lanes, begin), lanes_time(lanes, end), part->is_unrecorded,
+            .mpi = thread_totals_between(&timeline->totals, begin, end).mpi};
+        if (interval.begin < interval.end)
+            TRACE_TRY(array_push(&lane->tracks[TRACK_TOTALLED], interval));
+    }
+    return TRACE_OK;
+}
+
+/* Adds the pieces of an interval that lie outside some gaps. The first keeps its calls. */
+static trace_status add_outside(const struct lanes *lanes, const gap_array *gaps,
+                                struct track_interval rest, struct view_lane *lane,
+                                enum track track)
+{
+    uint64_t origin = lanes->model->defs.origin;
+    size_t next = gaps->count ? gallop(&gaps->items->end, sizeof *gaps->items, 0, gaps->count,
+                                       origin + rest.begin, 0)
+                              : 0;
+    for (; next < gaps->count && gaps->items[next].begin < origin + rest.end; next++) {
+        struct track_interval piece = rest;
+        piece.end = later(rest.begin, lanes_time(lanes, gaps->items[next].begin));
+        if (piece.calls || piece.end > piece.begin)
+            TRACE_TRY(array_push(&lane->tracks[track], piece));
+        rest.begin = earlier(rest.end, lanes_time(lanes, gaps->items[next].end));
+        rest.calls = 0;
+    }
+    return rest.calls || rest.end > rest.begin ? array_push(&lane->tracks[track], rest) : TRACE_OK;
+}
+
 typedef ARRAY(struct track_interval) interval_stack;
 
-/* Adds the piece of the innermost open visit from `*now` to `until`. */
-static trace_status advance(struct view_lane *lane, struct track_interval *open, uint64_t *now,
-                            uint64_t until)
+/* Adds the piece of the innermost open visit from `*now` to `until`. In a stretch it is unknown. */
+static trace_status advance(const struct lanes *lanes, struct view_lane *lane,
+                            struct track_interval *open, uint64_t *now, uint64_t until)
 {
     struct track_interval piece = *open;
     piece.begin = *now;
     piece.end = *now = later(*now, until);
     open->calls = 0;
-    return piece.calls || piece.end > piece.begin ? array_push(&lane->tracks[TRACK_REGIONS], piece)
-                                                  : TRACE_OK;
+    return add_outside(lanes, &model_timeline(lanes->model, lane->location)->totals.stretches,
+                       piece, lane, TRACK_REGIONS);
 }
 
 static trace_status flatten_visits(const struct lanes *lanes, const struct timeline *timeline,
@@ -76,13 +111,13 @@ static trace_status flatten_visits(const struct lanes *lanes, const struct timel
         const struct visit *visit = i < timeline->visits.count ? &timeline->visits.items[i] : NULL;
         for (; open->count > (visit ? visit->depth : 0); open->count--) {
             struct track_interval *closing = &open->items[open->count - 1];
-            TRACE_TRY(advance(lane, closing, &now, closing->end));
+            TRACE_TRY(advance(lanes, lane, closing, &now, closing->end));
         }
         if (!visit)
             break;
         struct track_interval *outer = open->count ? &open->items[open->count - 1] : NULL;
         if (outer)
-            TRACE_TRY(advance(lane, outer, &now, lanes_time(lanes, visit->enter)));
+            TRACE_TRY(advance(lanes, lane, outer, &now, lanes_time(lanes, visit->enter)));
         now = later(now, lanes_time(lanes, visit->enter));
         uint32_t node =
             call_tree_child(&lanes->names.regions, outer ? outer->what : NONE, visit->region);
@@ -102,7 +137,8 @@ static trace_status add_samples(const struct lanes *lanes, const struct rank *ra
         const struct sample *sample = &timeline->samples.items[i];
         uint64_t time = lanes_time(lanes, sample->time);
         uint32_t frame = call_tree_context(&lanes->names.frames, sample->context);
-        if (frame != NONE && !sample_call(rank, timeline, sample, &hint))
+        const struct call *call = sample_call(rank, timeline, sample, &hint);
+        if (frame != NONE && (!call || (call_is_totalled(lanes->model, call) && !sample->in_mpi)))
             TRACE_TRY(array_push(&lane->tracks[TRACK_SAMPLES],
                                  (struct track_interval){time, time, frame, .calls = 1}));
     }
@@ -148,6 +184,7 @@ static trace_status build_lane(const struct lanes *lanes, const struct rank *ran
     }
     TRACE_TRY(activities_build(lanes, lane));
     TRACE_TRY(add_calls(lanes, rank, timeline, lane));
+    TRACE_TRY(add_totalled_parts(lanes, timeline, lane));
     TRACE_TRY(add_samples(lanes, rank, timeline, lane));
     TRACE_TRY(add_readings(lanes, timeline, lane));
     interval_stack open = {0};
@@ -166,8 +203,10 @@ static trace_status build_rank(void *context, size_t rank, unsigned worker)
     return communication_build(lanes, rank);
 }
 
-static trace_status add_critical_path(const struct lanes *lanes, const struct results *results)
+static trace_status add_critical_path(const struct lanes *lanes)
 {
+    const struct results *results = lanes->results;
+    const gap_array none = {0}, *unknown = lanes->model->is_totalled ? &lanes->model->gaps : &none;
     uint32_t previous = NONE;
     for (size_t i = 0; i < results->critical_intervals.count; i++) {
         const struct critical_interval *critical = &results->critical_intervals.items[i];
@@ -175,7 +214,7 @@ static trace_status add_critical_path(const struct lanes *lanes, const struct re
         struct track_interval interval = {.begin = lanes_time(lanes, critical->begin),
                                           .end = lanes_time(lanes, critical->end),
                                           .what = previous == NONE ? lane : previous};
-        TRACE_TRY(array_push(&lanes->items[lane].tracks[TRACK_PATH], interval));
+        TRACE_TRY(add_outside(lanes, unknown, interval, &lanes->items[lane], TRACK_PATH));
         previous = lane;
     }
     return TRACE_OK;
@@ -184,7 +223,7 @@ static trace_status add_critical_path(const struct lanes *lanes, const struct re
 trace_status lanes_build(const struct model *model, const struct results *results, unsigned threads,
                          struct lanes *lanes)
 {
-    *lanes = (struct lanes){.model = model};
+    *lanes = (struct lanes){.model = model, .results = results};
     TRACE_TRY(allocate_items(lanes->items, model->defs.locations.count));
     TRACE_TRY(allocate_items(lanes->communication, model->defs.ranks.count));
     TRACE_TRY(names_build(model, &lanes->names));
@@ -193,7 +232,7 @@ trace_status lanes_build(const struct model *model, const struct results *result
         lanes->has_teams |= lanes->items[i].role == LANE_MEMBER;
         lanes->has_activities |= lanes->has_teams || lanes->items[i].tracks[TRACK_ACTIVITIES].count;
     }
-    return add_critical_path(lanes, results);
+    return add_critical_path(lanes);
 }
 
 void lanes_free(struct lanes *lanes)

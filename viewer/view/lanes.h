@@ -12,10 +12,11 @@
 #include "viewer/view/names.h"
 
 enum track {
-    TRACK_MPI,     /* `what` is a site */
-    TRACK_REGIONS, /* the innermost region, as a node of names.regions */
-    TRACK_PATH,    /* the critical path, and the lane that it comes from */
-    TRACK_SAMPLES, /* a frame; the interval is empty */
+    TRACK_MPI,      /* `what` is a site */
+    TRACK_REGIONS,  /* the innermost region, as a node of names.regions */
+    TRACK_PATH,     /* the critical path, and the lane that it comes from */
+    TRACK_SAMPLES,  /* a frame; the interval is empty */
+    TRACK_TOTALLED, /* the parts of totalled stretches; `what` is 1 if it was not recorded */
     /* The rest are in the page only if some lane has activities. */
     TRACK_ACTIVITIES, /* between the calls: a construct of names.constructs, or NONE */
     TRACK_TEAM,       /* on a rank's first lane, the mean of its OpenMP threads */
@@ -27,7 +28,8 @@ extern const char *const track_names[TRACK_COUNT];
 /*
  * A state is what gets a colour. 0 is a thread that has not begun or has ended. A call's state is
  * 1 + 2 * its function, and 1 more while it waits. Those of activities follow the last function's.
- * What no state covers is compute. In the track of regions, a state is 1 + a node.
+ * What no state covers is compute. In the track of regions, a state is 1 + a node, and the one
+ * after the last is a totalled stretch.
  */
 enum { STATE_ABSENT = 0 };
 enum activity_state {
@@ -37,6 +39,8 @@ enum activity_state {
     STATE_KERNEL,
     STATE_COPY,
     STATE_FILE_IO,
+    STATE_TOTALLED_MPI, /* in a totalled stretch, like the next */
+    STATE_TOTALLED,
     ACTIVITY_STATES,
 };
 
@@ -51,6 +55,7 @@ struct track_interval {
             uint64_t calls; /* how many begin with it */
             uint64_t wait, bytes;
         };
+        uint64_t mpi; /* of a totalled part: ticks that are spread over it */
         /* Of activities and teams: ticks of work and of OpenMP's waiting, and the rest's state. */
         struct {
             uint64_t work, waiting;
@@ -114,6 +119,7 @@ struct rank_communication {
 
 struct lanes {
     const struct model *model;
+    const struct results *results;
     struct page_names names;
     struct view_lane *items;
     struct rank_communication *communication; /* by rank */

@@ -24,12 +24,14 @@ static struct tile_table table_of(enum track track)
     case TRACK_MPI:
         return TILE_TABLE(name, INTERVAL_FIELDS, {"calls", CODING_64}, {"wait", CODING_64},
                           {"bytes", CODING_64}, {"unfinished", CODING_16}, {"comm", CODING_32},
-                          {"instance", CODING_32}, {"root", CODING_32});
+                          {"instance", CODING_32}, {"root", CODING_32}, {"unmatched", CODING_16});
     case TRACK_REGIONS:
         return TILE_TABLE(name, INTERVAL_FIELDS, {"calls", CODING_64}, {"before", CODING_64},
                           {"whole", CODING_64});
     case TRACK_SAMPLES:
         return TILE_TABLE(name, INTERVAL_FIELDS, {"weight", CODING_64});
+    case TRACK_TOTALLED:
+        return TILE_TABLE(name, INTERVAL_FIELDS, {"mpi", CODING_64});
     case TRACK_ACTIVITIES:
         return TILE_TABLE(name, INTERVAL_FIELDS, SHARE_FIELDS, {"kind", CODING_16},
                           {"within", CODING_32}, {"threads", CODING_32}, {"bytes", CODING_64},
@@ -48,6 +50,11 @@ static void put_call(const struct lanes *lanes, uint32_t lane, const struct trac
     uint32_t number = lanes_rank(lanes, lane), comm = 0, root = 0;
     const struct rank *rank = model_rank(lanes->model, number);
     struct call_collective part = lanes->communication[number].collectives[call->source];
+    const struct thread_totals *totals =
+        &model_timeline(lanes->model, lanes->items[lane].location)->totals;
+    bool is_unmatched = totals->unmatched.count &&
+                        bsearch(&call->source, totals->unmatched.items, totals->unmatched.count,
+                                sizeof call->source, compare_indexes);
     if (part.instance) {
         const struct collective *collective = &rank->collectives.items[part.collective];
         comm = lanes->names.comms.number_of[collective->comm] + 1;
@@ -55,7 +62,7 @@ static void put_call(const struct lanes *lanes, uint32_t lane, const struct trac
             root = collective->root + 1;
     }
     table_row(table, INTERVAL_VALUES(call), call->calls, call->wait, call->bytes,
-              rank->calls.items[call->source].unfinished, comm, part.instance, root);
+              rank->calls.items[call->source].unfinished, comm, part.instance, root, is_unmatched);
 }
 
 /*
@@ -98,6 +105,8 @@ static void put_interval(const struct lanes *lanes, uint32_t lane, enum track tr
         put_call(lanes, lane, interval, table);
     } else if (track == TRACK_ACTIVITIES) {
         put_activity(lanes, lane, interval, table);
+    } else if (track == TRACK_TOTALLED) {
+        table_row(table, INTERVAL_VALUES(interval), interval->mpi);
     } else if (track == TRACK_TEAM) {
         table_row(table, INTERVAL_VALUES(interval), interval->work, interval->waiting,
                   interval->state);

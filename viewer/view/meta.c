@@ -18,7 +18,7 @@ enum { TREE_PARTS = 1000 };
 extern const struct section section_call_tree, section_libraries, section_library_calls,
     section_threads, section_parallel_regions, section_serial_sections, section_thread_waits,
     section_groups, section_device_efficiency, section_devices, section_kernels, section_file_lines,
-    section_device_waits;
+    section_device_waits, section_regions;
 
 struct meta_input {
     const struct report *report;
@@ -79,7 +79,9 @@ static json_t *encode_function(const struct meta_input *input, size_t index)
 {
     uint32_t defined = input->lanes->names.functions.defined.items[index];
     const struct region *region = &input->model->defs.regions.items[defined];
-    return json_pack("{so ss}", "name", text(region->name), "group", group_name(region));
+    return json_pack("{so ss}", "name", text(region->name), "group",
+                     defined == input->model->defs.totalled_region ? "Totalled"
+                                                                   : group_name(region));
 }
 
 static json_t *encode_line(const struct meta_input *input, size_t line)
@@ -330,6 +332,23 @@ static json_t *encode_hang(const struct meta_input *input)
                      list(input, hang->last_calls.count, encode_last_call));
 }
 
+/* The first and the last span are the time outside the run. */
+static json_t *encode_detail_window(const struct meta_input *input, size_t index)
+{
+    const struct detail_span *span = &input->model->detail.spans.items[index + 1];
+    return json_pack("{sI sI}", "from", moment(input, span->begin), "to", moment(input, span->end));
+}
+
+static json_t *encode_detail(const struct meta_input *input)
+{
+    const struct model *model = input->model;
+    if (!model->is_totalled)
+        return json_null();
+    return json_pack("{so sb}", "windows",
+                     list(input, model->detail.spans.count - 2, encode_detail_window), "cutsTotals",
+                     model->cuts_totals);
+}
+
 static bool has_totals(const struct model *model)
 {
     bool found = false;
@@ -368,6 +387,8 @@ static json_t *encode_meta(const struct meta_input *input, const char *name)
         {"streams", list(input, defs->devices.count ? defs->locations.count : 0, encode_stream)},
         {"constructs", list(input, names->constructs.count, encode_construct)},
         {"totalled", json_boolean(has_totals(input->model))},
+        {"detail", encode_detail(input)},
+        {"cutsSamples", json_boolean(input->model->cuts_samples)},
         {"functions", list(input, names->functions.defined.count, encode_function)},
         {"lines", list(input, input->model->lines.count, encode_line)},
         {"siteLines", list(input, input->model->sites.count, encode_site)},
@@ -429,24 +450,27 @@ static trace_status prune_call_tree(const struct top_down *found, inclusive_tabl
 
 static trace_status pack_sections(const struct report *report, byte_array *packed)
 {
-    static const struct section *const sections[] = {&section_run,
-                                                     &section_efficiency,
-                                                     &section_ranks,
-                                                     &section_groups,
-                                                     &section_call_tree,
-                                                     &section_libraries,
-                                                     &section_library_calls,
-                                                     &section_hottest_lines,
-                                                     &section_threads,
-                                                     &section_parallel_regions,
-                                                     &section_serial_sections,
-                                                     &section_thread_waits,
-                                                     &section_device_efficiency,
-                                                     &section_devices,
-                                                     &section_kernels,
-                                                     &section_device_waits,
-                                                     &section_file_lines,
-                                                     NULL};
+    /* The tiles have the regions, but not the totalled ones. */
+    const struct section *regions = report->model.is_totalled ? &section_regions : NULL;
+    const struct section *const sections[] = {&section_run,
+                                              &section_efficiency,
+                                              &section_ranks,
+                                              &section_groups,
+                                              &section_call_tree,
+                                              &section_libraries,
+                                              &section_library_calls,
+                                              &section_hottest_lines,
+                                              &section_threads,
+                                              &section_parallel_regions,
+                                              &section_serial_sections,
+                                              &section_thread_waits,
+                                              &section_device_efficiency,
+                                              &section_devices,
+                                              &section_kernels,
+                                              &section_device_waits,
+                                              &section_file_lines,
+                                              regions,
+                                              NULL};
     char *json = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&json, &size);

@@ -94,6 +94,9 @@ static trace_status add_used(struct page_names *names, const struct model *model
         for (size_t i = 0; i < timeline->samples.count && defs->sample_period; i++)
             TRACE_TRY(call_tree_add_context(&names->frames, defs,
                                             timeline->samples.items[i].context, &frame));
+        for (size_t i = 0; i < timeline->totals.samples.count && defs->sample_period; i++)
+            TRACE_TRY(call_tree_add_context(&names->frames, defs,
+                                            timeline->totals.samples.items[i].context, &frame));
         for (size_t i = 0; i < timeline->readings.count; i++)
             TRACE_TRY(use(&names->counters, timeline->readings.items[i].metric));
     }

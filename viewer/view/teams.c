@@ -3,6 +3,8 @@
  * While one is in MPI, all that do not work take the colour of its call, since the report counts
  * their time as MPI's loss.
  *
+ * There are no pieces while the thread that stands for the rank is totalled: its parts are shown.
+ *
  * A piece holds the exact mean of its time. It lasts until a share has moved by a step, so that a
  * large team takes no more pieces than a small one.
  */
@@ -87,6 +89,10 @@ static uint32_t state_of_call(const struct lanes *lanes, uint32_t number, uint64
     const struct track_interval *call = &lane->tracks[TRACK_MPI].items[range.end - 1];
     if (call->end <= time)
         return NONE;
+    if (site_is_totalled(lanes->model, call->what))
+        return number == lanes_first(lanes, lanes_rank(lanes, number))
+                   ? STATE_ABSENT
+                   : lanes_state(lanes, STATE_TOTALLED);
     return lanes_call_state(lanes, call->what) + (time < call->begin + call->wait);
 }
 
@@ -179,6 +185,8 @@ static void add_team_piece(const struct lanes *lanes, const struct track_interva
         load->idle += rest;
         return;
     }
+    if (piece->state == lanes_state(lanes, STATE_TOTALLED))
+        return;
     uint32_t function = lanes->names.functions.defined.items[(piece->state - 1) / 2];
     bool pause = lanes->model->defs.regions.items[function].kind == REGION_PAUSE;
     *(pause ? &load->paused : &load->mpi) += rest;

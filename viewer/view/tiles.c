@@ -85,6 +85,8 @@ static trace_status build_tile(void *context, size_t index, unsigned worker)
     for (tile_part *const *part = tile->children ? of_summary : of_leaf;
          *part && status == TRACE_OK; part++)
         status = (*part)(job->lanes, tile, &tables);
+    if (status == TRACE_OK && index == 0)
+        status = root_whole_run(job->lanes, &tables);
     if (status == TRACE_OK)
         status = tiles_pack(tables.items, tables.count, &tile->packed);
     array_free(&tables);

@@ -34,4 +34,7 @@ trace_status tiles_pack(const void *data, size_t size, byte_array *packed);
 typedef trace_status tile_part(const struct lanes *lanes, const struct tile *tile, byte_array *out);
 tile_part leaf_tracks, leaf_messages, summary_bins, summary_totals, summary_traffic, tile_series;
 
+/* The root has these too. */
+trace_status root_whole_run(const struct lanes *lanes, byte_array *out);
+
 #endif

@@ -66,10 +66,20 @@ static trace_status put_costs(struct cost_sums *sums, const struct lanes *lanes,
     return TRACE_OK;
 }
 
+static struct stretch_time totalled_load(const struct lanes *lanes, const struct view_lane *lane,
+                                         struct time_span span)
+{
+    const struct model *model = lanes->model;
+    return thread_totals_between(&model_timeline(model, lane->location)->totals,
+                                 later(model->defs.origin + span.from, model->from),
+                                 earlier(model->defs.origin + span.to, model->to));
+}
+
 static trace_status put_loads(const struct lanes *lanes, const struct tile *tile, byte_array *out)
 {
     struct tile_table table =
-        TILE_TABLE("loads", {"mpi", CODING_64}, {"wait", CODING_64}, {"paused", CODING_64});
+        TILE_TABLE("loads", {"mpi", CODING_64}, {"wait", CODING_64}, {"paused", CODING_64},
+                   {"totalled", CODING_64}, {"totalledMpi", CODING_64});
     for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
         const struct view_lane *lane = &lanes->items[lanes_first(lanes, rank)];
         struct index_range range = lanes_intervals(lane, TRACK_MPI, tile->span);
@@ -77,9 +87,12 @@ static trace_status put_loads(const struct lanes *lanes, const struct tile *tile
         for (size_t i = range.first; i < range.end; i++) {
             const struct track_interval *call = &lane->tracks[TRACK_MPI].items[i];
             bool pause = site_region(lanes->model, call->what)->kind == REGION_PAUSE;
-            add_cost(pause ? &paused : &mpi, call, tile->span);
+            if (!site_is_totalled(lanes->model, call->what))
+                add_cost(pause ? &paused : &mpi, call, tile->span);
         }
-        table_row(&table, mpi.time, mpi.wait, paused.time);
+        struct stretch_time totalled = totalled_load(lanes, lane, tile->span);
+        table_row(&table, mpi.time, mpi.wait, paused.time + totalled.unrecorded,
+                  totalled.compute + totalled.mpi, totalled.mpi);
     }
     return table_close(&table, TRACE_OK, out);
 }

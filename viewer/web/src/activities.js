@@ -28,6 +28,7 @@ const TITLES = [
   'Copy',
   'Not recorded',
   'File I/O',
+  'Totalled stretch',
 ];
 /** @type {Record<string, string>} by a construct's kind */
 const NAMED_AS = { task: 'Task', kernel: 'Name', copy: 'Name', file: 'Call' };

@@ -12,6 +12,9 @@ import { formatDuration, plural } from './format.js';
  * @property {number} mpi
  * @property {number} wait a part of `mpi`
  * @property {number} unrecorded
+ * @property {string} [waitMark] "~" if `wait` is an estimate
+ * @property {number} [totalled] a part of `compute` and `mpi`
+ * @property {number} [totalledMpi] a part of `mpi` whose waiting is not known
  * @property {number} [uncertain] a part of `wait`
  * @property {number} [blocked] a part of the time outside MPI, like the next
  * @property {number} [preempted]
@@ -50,21 +53,33 @@ export function drawBalance(scene, loads) {
     'idle',
     'mpi-0',
     'waiting',
+    'totalled-mpi',
   ].map(themed);
   const gap = step > 6 ? Math.min(6, Math.round(step / 6)) : 0;
   for (let bar = 0; bar < bars; bar++) {
-    const { rank, compute, mpi, wait, unrecorded, waiting = 0, idle = 0 } = loadOf(bar);
+    const {
+      rank,
+      compute,
+      mpi,
+      wait,
+      unrecorded,
+      waiting = 0,
+      idle = 0,
+      totalledMpi = 0,
+    } = loadOf(bar);
     let y = floor;
-    [compute, waiting, idle, mpi - wait, wait].forEach((seconds, part) => {
-      ctx.fillStyle = colours[part];
-      ctx.fillRect(
-        edge(bar) + gap / 2,
-        y,
-        edge(bar + 1) - edge(bar) - gap,
-        (-floor * seconds) / longest,
-      );
-      y -= (floor * seconds) / longest;
-    });
+    [compute, waiting, idle, mpi - wait - totalledMpi, wait, totalledMpi].forEach(
+      (seconds, part) => {
+        ctx.fillStyle = colours[part];
+        ctx.fillRect(
+          edge(bar) + gap / 2,
+          y,
+          edge(bar + 1) - edge(bar) - gap,
+          (-floor * seconds) / longest,
+        );
+        y -= (floor * seconds) / longest;
+      },
+    );
     if (unrecorded > 0 && gap) {
       ctx.strokeStyle = colours[0];
       ctx.strokeRect(
@@ -96,20 +111,24 @@ export function drawBalance(scene, loads) {
   const loadAt = (x) => loadOf(Math.max(0, Math.min(bars - 1, Math.floor(x / step))));
   attachTooltip(canvas, (x) => {
     const { rank, compute, mpi, wait, unrecorded, uncertain = 0, waiting, idle } = loadAt(x),
-      { blocked = 0, preempted = 0 } = loadAt(x),
+      { blocked = 0, preempted = 0, waitMark = '', totalled = 0, totalledMpi = 0 } = loadAt(x),
       threads = scene.trace.meta.teams[rank];
     return [
       element('b', {}, `Rank ${rank} on ${scene.trace.hostName(rank)}`),
       facts([
-        ['Mean of', threads > 1 && plural(threads, 'thread')],
+        ['Mean of', threads > 1 && idle !== undefined && plural(threads, 'thread')],
         ['Compute', formatDuration(compute)],
         ['of which blocked', blocked > 0 && formatDuration(blocked)],
         ['of which preempted', preempted > 0 && formatDuration(preempted)],
         ['OpenMP waiting', waiting !== undefined && formatDuration(waiting)],
         ['Idle', idle !== undefined && formatDuration(idle)],
         ['MPI', formatDuration(mpi)],
-        ['of which waiting', formatDuration(wait)],
+        [
+          totalledMpi ? 'waiting in the detail' : 'of which waiting',
+          totalledMpi < mpi || !mpi ? waitMark + formatDuration(wait) : '',
+        ],
         ['of which uncertain', uncertain > 0 && formatDuration(uncertain)],
+        ['Totalled', totalled > 0 && formatDuration(totalled)],
         ['Not recorded', unrecorded > 0 && formatDuration(unrecorded)],
       ]),
     ];

@@ -4,6 +4,7 @@
  */
 
 import { clamp } from './canvas.js';
+import { showDetailPlace, stepDetail } from './detail.js';
 import { byId, element, fill, inputById, swatch } from './dom.js';
 import { formatRegion } from './format.js';
 import { onDrag } from './gestures.js';
@@ -64,6 +65,8 @@ function commandsOf(scene, search) {
     'other-end': () => jumpAlong(scene, scene.selected?.messages[0]),
     'previous-call': () => stepSelection(scene, -1),
     'next-call': () => stepSelection(scene, 1),
+    'previous-detail': () => stepDetail(scene, -1),
+    'next-detail': () => stepDetail(scene, 1),
     'next-match': () => search.visit(),
     'previous-match': () => search.visit(undefined, -1),
     find: () => inputById('search').select(),
@@ -113,6 +116,8 @@ const KEYS = {
   j: 'other-end',
   ',': 'previous-call',
   '.': 'next-call',
+  q: 'previous-detail',
+  e: 'next-detail',
   '/': 'find',
   n: 'next-match',
   p: 'previous-match',
@@ -149,6 +154,7 @@ function fitToTrace({ trace }) {
       threads: trace.hasSubrows,
       teams: trace.hasTeams,
       messages: meta.messages,
+      detail: meta.detail?.windows.length,
     };
   for (const [feature, present] of Object.entries(has)) {
     if (!present)
@@ -200,6 +206,7 @@ export function showControls(scene) {
     field.ariaInvalid = `${name in errors}`;
   }
   byId('filter-error').textContent = Object.values(errors)[0] ?? '';
+  showDetailPlace(scene);
   byId('clear').hidden = !scene.filterKey.some(Boolean);
   scene.measure();
   const { legend } = scene;

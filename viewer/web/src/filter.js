@@ -56,6 +56,9 @@ export class Filter {
     this.comm = settings.comm in trace.meta.comms ? Number(settings.comm) : -1;
     this.tags = this.#ranges('tag', settings.tag, 'Give tags such as 7 or 10-19.');
     this.sizes = this.#ranges('size', settings.size, 'Give sizes such as 8, >1k or 4k-1M.');
+    /** Whether message() lets all pass. */
+    this.everyMessage =
+      this.everyFunction && this.comm < 0 && !this.tags.length && !this.sizes.length;
   }
 
   /** @param {string} field @param {string} text @param {string} advice */

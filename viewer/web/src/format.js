@@ -16,6 +16,14 @@ export function formatCount(value) {
   return COUNT.format(value);
 }
 
+/**
+ * "~" before a figure that the report lists among its row's estimates.
+ * @param {object} row @param {string} key
+ */
+export function estimateMark(row, key) {
+  return /** @type {{estimated?: string[]}} */ (row).estimated?.includes(key) ? '~' : '';
+}
+
 /** @param {number} count @param {string} noun */
 export function plural(count, noun) {
   return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;

@@ -27,8 +27,8 @@ export function drawHistogram(scene, totals, canvas) {
   const { ctx, width, height } = prepare(canvas),
     measure = measureOf(scene);
   const classes = Array.from({ length: CLASSES }, () => ({ messages: 0, bytes: 0, waiting: 0 }));
-  totals.eachMessage((_, __, size, messages, bytes, waiting) => {
-    const traffic = classes[size && Math.floor(Math.log2(size)) + 1];
+  totals.eachSize((bits, messages, bytes, waiting) => {
+    const traffic = classes[bits];
     traffic.messages += messages;
     traffic.bytes += bytes;
     traffic.waiting += waiting;

@@ -2,6 +2,7 @@
 
 import { element, fill } from './dom.js';
 import {
+  estimateMark,
   formatBytes,
   formatCount,
   formatDuration,
@@ -23,7 +24,7 @@ function figures(format) {
   return (title, key) => ({
     title,
     value: (row) => Number(row[key] ?? NaN),
-    show: (row) => [row[key] !== null && format(Number(row[key]))],
+    show: (row) => [row[key] !== null && estimateMark(row, key) + format(Number(row[key]))],
   });
 }
 

@@ -1,6 +1,7 @@
 /* Saves the strip, the timeline, its legend and the charts below as one PNG. */
 
 import { GUTTER, canvasById, fitText, hatch, themed } from './canvas.js';
+import { detailWords } from './detail.js';
 import { byId, element } from './dom.js';
 import { formatRegion } from './format.js';
 
@@ -28,13 +29,16 @@ export function saveImage(scene) {
   ctx.textBaseline = 'middle';
   ctx.font = `13px ${themed('font')}`;
   ctx.fillStyle = themed('text');
-  fitText(
-    ctx,
-    `${scene.trace.meta.title} · ${byId('range').lastChild?.textContent}`,
-    GUTTER,
-    HEADING / 2,
-    width - GUTTER,
-  );
+  const range = [...byId('range').childNodes].map(({ textContent }) => textContent),
+    title = `${scene.trace.meta.title} · ${range.pop()}`;
+  // The marks are about the charts. A long title must not push them out, so they get a line.
+  const notes = [
+    ...(scene.trace.meta.detail ? [`${detailWords(scene.trace)}; the rest is totalled`] : []),
+    ...(charts.length ? range.map((mark) => `Below: ${mark}`) : []),
+  ];
+  fitText(ctx, title, GUTTER, notes.length ? HEADING / 3 : HEADING / 2, width - GUTTER);
+  ctx.font = `11px ${themed('font')}`;
+  fitText(ctx, notes.join(' · '), GUTTER, (3 * HEADING) / 4, width - GUTTER);
   /** @param {HTMLCanvasElement} source @param {number} x @param {number} y */
   const copy = (source, x, y) =>
     ctx.drawImage(source, x, y, source.clientWidth, source.clientHeight);
@@ -47,7 +51,6 @@ export function saveImage(scene) {
       legendTop + LEGEND,
     );
   }
-  ctx.font = `11px ${themed('font')}`;
   let x = GUTTER;
   for (const { name, colour, hatched } of scene.legend) {
     ctx.fillStyle = colour;

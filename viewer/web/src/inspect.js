@@ -137,6 +137,17 @@ export function messageLine(trace, { table, index: i, outgoing }) {
 export function describeCall(trace, { table, index: i, location, from, to, messages }) {
   const { what, wait, calls, bytes, comm, root } = table,
     length = to - from;
+  if (trace.isTotalled(what[i]))
+    return [
+      element('b', {}, 'Totalled stretch'),
+      facts([
+        ['On', `${trace.locationName(location)}, ${trace.hostName(trace.rankOf[location])}`],
+        ['Start', trace.moment(from, length)],
+        ['End', trace.moment(to, length)],
+        ['Duration', trace.duration(length)],
+      ]),
+      element('p', {}, 'Its calls were added up. The share of MPI is a mean over many of them.'),
+    ];
   const used = comm[i] ? comm[i] - 1 : messages[0]?.table.comm[messages[0].index];
   return [
     element('b', {}, trace.functionAt(what[i])),
@@ -148,6 +159,7 @@ export function describeCall(trace, { table, index: i, location, from, to, messa
       ['End', trace.moment(to, length) + (table.unfinished[i] ? ', never returned' : '')],
       ['Duration', trace.duration(length)],
       ['Waiting', wait[i] > 0 && `${trace.duration(wait[i])} (${formatPercent(wait[i] / length)})`],
+      ['Partner', table.unmatched[i] > 0 && 'totalled, so waiting and bytes may be missing'],
       ['Polls', calls[i] > 1 && formatCount(calls[i])],
       ['Size', bytes[i] > 0 && !messages.length && formatBytes(bytes[i])],
       ['Communicator', used in trace.meta.comms && commName(trace, used)],
@@ -317,6 +329,9 @@ export async function describePixel(scene, x, y) {
     (track === 'mpi' && isCrowded(tile.tables.activities))
   )
     return describeMix(scene, tile, track, point, pixel);
+  const parts = intervalsIn(tile.tables.totalled, trace.laneOf(tile.node, point.location), pixel);
+  if (parts[0] < parts[1] && (track === 'regions' || trace.meta.streams[point.location]))
+    return describeMix(scene, tile, track, point, pixel);
   if (track === 'regions') return describeRegion(trace, tile, { ...point, time: pixel.from });
   const call = await callAt(trace, point);
   const rank = trace.rankOf[point.location];
@@ -326,6 +341,12 @@ export async function describePixel(scene, x, y) {
     if (!own || scene.rows.open[rank] || !trace.hasTeam(rank)) return own;
     return [...describeMix(scene, tile, track, point, pixel), element('hr'), ...own];
   }
+  if (trace.isTotalled(call.table.what[call.index]))
+    return [
+      ...describeMix(scene, tile, track, point, pixel),
+      element('hr'),
+      ...describeCall(trace, call),
+    ];
   const lines = call.messages.slice(0, MOST_LISTED).map((message) => messageLine(trace, message));
   if (call.messages.length > MOST_LISTED)
     lines.push(`and ${formatCount(call.messages.length - MOST_LISTED)} more`);

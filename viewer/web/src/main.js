@@ -3,6 +3,7 @@
  */
 
 import { attachControls, showControls } from './controls.js';
+import { showDetail } from './detail.js';
 import { byId } from './dom.js';
 import { attachGestures } from './gestures.js';
 import { showHang } from './hang.js';
@@ -101,6 +102,7 @@ class Page {
     for (const step of [
       showFindings,
       showHang,
+      showDetail,
       attachTabs,
       attachControls,
       attachGestures,

@@ -29,7 +29,7 @@ export function describeTraffic({ trace }, { messages, bytes, waiting }) {
   return facts([
     ['Messages', formatCount(messages)],
     ['Bytes', formatBytes(bytes)],
-    ['Waiting', trace.duration(waiting)],
+    [trace.meta.detail ? 'Waiting in the detail' : 'Waiting', trace.duration(waiting)],
   ]);
 }
 
@@ -104,7 +104,7 @@ export function drawMatrix(scene, totals, canvas) {
     cell = side / axis.count;
   /** @type {Map<number, Traffic>} */
   const cells = new Map();
-  totals.eachMessage((from, to, _, messages, bytes, waiting) => {
+  totals.eachPair((from, to, messages, bytes, waiting) => {
     const key = axis.cellOf[from] * axis.count + axis.cellOf[to],
       traffic = cells.get(key);
     if (!traffic) return cells.set(key, { messages, bytes, waiting });

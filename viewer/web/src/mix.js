@@ -11,7 +11,8 @@ import { bisect, intervalsIn } from './trace.js';
 /** @import {Palette} from './palette.js' */
 /** @typedef {{pixels: Uint32Array, width: number}} Bitmap */
 
-const FULL_SHARE = 255;
+const FULL_SHARE = 255,
+  HATCH_STEP = 7;
 
 /** @param {number} red @param {number} green @param {number} blue */
 export function opaque(red, green, blue) {
@@ -105,6 +106,7 @@ export class Mix {
     if (name !== 'team') this.#addIntervals(tile, name, lane, weight);
     const shares = tables[name === 'mpi' ? 'activities' : name];
     if (shares?.state) this.#addShares(node, shares, lane, weight);
+    if (name !== 'path') this.#addTotalled(tile, name, lane, weight);
     this.add(node.from, Math.min(born[lane], node.to), ABSENT, weight);
     this.add(Math.max(died[lane], node.from), node.to, ABSENT, weight);
   }
@@ -128,16 +130,33 @@ export class Mix {
   }
 
   /** @param {Tile} tile @param {string} name @param {number} lane @param {number} weight */
+  #addTotalled({ node, tables }, name, lane, weight) {
+    const { start, length, what: unrecorded, mpi } = tables.totalled,
+      { classOf } = this.palette,
+      { totalledMpi, totalled } = threadStates(this.trace);
+    const rest = classOf[name === 'regions' ? 1 + this.trace.meta.regions.length : totalled];
+    const [first, end] = intervalsIn(tables.totalled, lane, this.span);
+    for (let i = first; i < end; i++) {
+      const from = Math.max(start[i], node.from),
+        to = Math.min(start[i] + length[i], node.to),
+        share = name === 'regions' ? 0 : mpi[i] / length[i];
+      if (share) this.add(from, to, classOf[totalledMpi], weight * share);
+      this.add(from, to, unrecorded[i] ? ABSENT : rest, weight * (1 - share));
+    }
+  }
+
+  /** @param {Tile} tile @param {string} name @param {number} lane @param {number} weight */
   #addIntervals({ node, tables }, name, lane, weight) {
     const { start, length, what, wait } = tables[name],
       { classOf } = this.palette;
-    const { sites } = this.trace.meta;
+    const { sites, detail } = this.trace.meta;
     const [first, end] = intervalsIn(tables[name], lane, this.span);
     for (let i = first; i < end; i++) {
       let from = Math.max(start[i], node.from),
         state = what[i] + 1;
       const to = Math.min(start[i] + length[i], node.to);
       if (name === 'mpi') {
+        if (detail && this.trace.isTotalled(what[i])) continue;
         state = callState(sites[what[i]].function, false);
         const waitEnd = Math.min(start[i] + wait[i], to);
         if (waitEnd > from) {
@@ -204,6 +223,26 @@ export class Mix {
         red += left * rgb[at];
         green += left * rgb[at + 1];
         blue += left * rgb[at + 2];
+      }
+    }
+    if (this.palette.hatched.length) this.#hatch({ pixels, width }, top, bottom);
+  }
+
+  /**
+   * Draws diagonal lines where most of the time is totalled.
+   * @param {Bitmap} bitmap @param {number} top @param {number} bottom
+   */
+  #hatch({ pixels, width }, top, bottom) {
+    const step = Math.round(HATCH_STEP * devicePixelRatio);
+    for (let x = 0; x < width; x++) {
+      let share = 0;
+      for (const shade of this.palette.hatched) share += this.sums[x * this.depth + shade];
+      if (share < 0.5) continue;
+      for (let y = top + step - 1 - ((x + top) % step); y < bottom; y += step) {
+        // An eighth of the way to black or, from a dark green channel, to white.
+        const pixel = pixels[y * width + x];
+        pixels[y * width + x] +=
+          pixel & 0x8000 ? -((pixel >>> 3) & 0x1f1f1f) : (~pixel >>> 3) & 0x1f1f1f;
       }
     }
   }

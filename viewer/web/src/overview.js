@@ -2,7 +2,7 @@
 
 import { drawBalance } from './balance.js';
 import { byId, element, fill, meter } from './dom.js';
-import { formatDuration, formatPercent, plural } from './format.js';
+import { estimateMark, formatDuration, formatPercent, plural } from './format.js';
 import { padded } from './view.js';
 
 /** @import {Scene} from './scene.js' */
@@ -178,11 +178,16 @@ function hybridOf({ trace }, loads, seconds) {
 /**
  * @param {import('./types.js').Report} report
  * @param {Record<string, number | null> | null} range
+ * @param {string} rangeMark
  */
-function showEfficiencies({ efficiency, device_efficiency: devices }, range) {
-  /** @param {number | null | undefined} value */
-  const cell = (value) =>
-    element('td', { className: 'number' }, typeof value === 'number' ? formatPercent(value) : '–');
+function showEfficiencies({ efficiency, device_efficiency: devices }, range, rangeMark) {
+  /** @param {number | null | undefined} value @param {string} mark */
+  const cell = (value, mark) =>
+    element(
+      'td',
+      { className: 'number' },
+      typeof value === 'number' ? mark + formatPercent(value) : '–',
+    );
   byId('efficiency-columns').textContent = range ? 'run · range' : '';
   /** @param {Branch[]} branches @param {typeof efficiency} run @param {typeof range} part */
   const rows = (branches, run, part) =>
@@ -192,8 +197,8 @@ function showEfficiencies({ efficiency, device_efficiency: devices }, range) {
         { title: meaning },
         element('th', { className: `depth-${depth}`, scope: 'row' }, title),
         element('td', {}, meter(run[key] ?? 0, (run[key] ?? 0) < GOOD ? 'poor' : '')),
-        cell(run[key]),
-        part && cell(part[key]),
+        cell(run[key], estimateMark(run, key)),
+        part && cell(part[key], rangeMark),
       ),
     );
   /** @type {Branch[]} */
@@ -239,13 +244,16 @@ function withTeams({ trace, view }, totals, loads) {
 export function drawOverview(scene, totals) {
   const { trace, view, filter } = scene,
     { from, to } = totals.span;
+  /** @type {Load[]} */
   const all = view.zoomed
-    ? totals.loads().map(({ compute, mpi, wait, unrecorded }, rank) => ({
+    ? totals.loads().map(({ compute, mpi, wait, unrecorded, totalled, totalledMpi }, rank) => ({
         rank,
         compute: trace.seconds(compute),
         mpi: trace.seconds(mpi),
         wait: trace.seconds(wait),
         unrecorded: trace.seconds(unrecorded),
+        totalled: trace.seconds(totalled),
+        totalledMpi: trace.seconds(totalledMpi),
       }))
     : trace.report.ranks.map((row, rank) => ({
         rank,
@@ -254,21 +262,37 @@ export function drawOverview(scene, totals) {
         preempted: row.preempted_seconds ?? 0,
         mpi: row.mpi_seconds ?? 0,
         wait: row.wait_seconds ?? 0,
+        waitMark: estimateMark(row, 'wait_seconds'),
+        // Without detail, none of the time in MPI can be told from waiting.
+        totalledMpi: trace.meta.detail && row.wait_seconds === null ? (row.mpi_seconds ?? 0) : 0,
         unrecorded: row.unrecorded_seconds,
         uncertain: trace.meta.clocks ? (row.uncertain_wait_seconds ?? 0) : 0,
       }));
   const loads = all.filter(({ rank }) => filter.ranks.flags[rank]);
   // As in the report, a missing rank counts in no mean, and a trace without MPI has no efficiency.
   const counted = loads.filter(({ rank }) => trace.report.ranks[rank].mpi_seconds !== null);
-  const teams = withTeams(scene, totals, loads),
+  // The totals do not say when the other threads worked. A range has only means of its stretches.
+  const isTotalled = view.zoomed ? totals.hasTotalled : !!trace.meta.detail;
+  const teams = isTotalled ? loads : withTeams(scene, totals, loads),
     seconds = trace.seconds(to - from);
   showEfficiencies(
     trace.report,
     view.zoomed
-      ? { ...efficienciesOf(counted, seconds), hybrid: hybridOf(scene, teams, seconds) }
+      ? {
+          ...efficienciesOf(counted, seconds),
+          hybrid: isTotalled ? null : hybridOf(scene, teams, seconds),
+        }
       : null,
+    isTotalled ? '~' : '',
   );
-  byId('balance-range').textContent = view.zoomed ? 'range' : '';
+  byId('balance-range').textContent = [
+    view.zoomed && 'range',
+    isTotalled && trace.hasTeams && 'main thread',
+  ]
+    .filter(Boolean)
+    .join(' · ');
+  byId('balance-totalled').hidden = !teams.some(({ totalledMpi }) => totalledMpi);
+  byId('balance-estimate').hidden = !teams.some(({ waitMark }) => waitMark);
   byId('balance-unrecorded').hidden = !loads.some(({ unrecorded }) => unrecorded > 0);
   drawBalance(scene, teams);
 }

@@ -39,12 +39,14 @@ const ACTIVITY_STATES = [
   ['Kernel', 'kernel'],
   ['Copy', 'copy'],
   ['File I/O', 'file-io'],
+  ['Totalled, in MPI', 'totalled-mpi'],
+  ['Totalled, outside MPI', 'totalled'],
 ];
 
-/** The states of a thread that waits in OpenMP, and that idles. @param {Trace} trace */
+/** The states of a thread that waits in OpenMP, idles, or is totalled. @param {Trace} trace */
 export function threadStates({ meta }) {
   const waiting = callState(meta.functions.length, false);
-  return { waiting, idle: waiting + 1 };
+  return { waiting, idle: waiting + 1, totalledMpi: waiting + 6, totalled: waiting + 7 };
 }
 
 export class Palette {
@@ -63,6 +65,7 @@ export class Palette {
     const used = new Set([BASE, ...classOf]),
       classes = [...shades.keys()];
     this.activities = classes.splice(shades.length - activities);
+    this.hatched = [...shades.keys()].filter((index) => shades[index].hatched);
     this.named = classes.slice(FIRST_NAMED);
     /** The classes in use, from the bottom of a stack to its top. */
     this.stacking = classes
@@ -108,12 +111,13 @@ function namedClass(names, name) {
  * @param {string[] | null} ranking the functions' names by time; null colours by group
  */
 export function mpiPalette(trace, filter, ranking) {
-  const { functions } = trace.meta;
+  const { functions, detail } = trace.meta;
   const chosen = new Set(functions.filter((_, i) => filter.functions[i]).map(({ name }) => name));
   const names = ranking?.filter((name) => chosen.has(name)).slice(0, NAMED) ?? GROUPS;
-  const { waiting } = threadStates(trace),
+  const { waiting, totalledMpi, totalled } = threadStates(trace),
     classOf = new Uint8Array(waiting + ACTIVITY_STATES.length);
   functions.forEach(({ name, group }, index) => {
+    if (group === 'Totalled') return;
     const shown = filter.functions[index] || group === 'Pause';
     const shade = group === 'Pause' ? ABSENT : namedClass(names, ranking ? name : group);
     classOf[callState(index, false)] = shown ? shade : FILTERED;
@@ -125,11 +129,18 @@ export function mpiPalette(trace, filter, ranking) {
     ofConstructs = ['device wait', 'kernel', 'copy', 'file'].map((wanted) =>
       trace.meta.constructs.some(({ kind }) => kind === wanted),
     );
-  const occurs = [hasTeams, isHybrid, ...ofConstructs];
+  const occurs = [hasTeams, isHybrid, ...ofConstructs, !!detail, !!detail];
   ACTIVITY_STATES.forEach(([name, property], index) => {
     if (occurs[index])
-      classOf[waiting + index] = shades.push({ name, colour: themed(property) }) - 1;
+      classOf[waiting + index] =
+        shades.push({ name, colour: themed(property), hatched: waiting + index >= totalledMpi }) -
+        1;
   });
+  functions.forEach(({ group }, index) => {
+    if (group === 'Totalled') classOf[callState(index, false)] = classOf[totalled];
+  });
+  if (detail && trace.report.ranks.some((rank) => rank.unrecorded_seconds))
+    classOf[ABSENT_STATE] = ABSENT;
   if (occurs.includes(true)) shades[WAITING].name = 'MPI waiting';
   return new Palette(shades, classOf, occurs.filter(Boolean).length);
 }
@@ -142,7 +153,12 @@ export function regionPalette(trace, ranking) {
   const classOf = Uint8Array.from([
     0,
     ...trace.meta.regions.map(({ name }) => namedClass(names, name)),
+    0,
   ]);
   const base = { name: 'No region', colour: themed('no-region') };
-  return new Palette(shadesFor(base, 'Other regions', names, colours), classOf);
+  const shades = shadesFor(base, 'Other regions', names, colours);
+  if (!trace.meta.detail) return new Palette(shades, classOf);
+  const totalled = { name: 'Totalled', colour: themed('totalled'), hatched: true };
+  classOf[classOf.length - 1] = shades.push(totalled) - 1;
+  return new Palette(shades, classOf, 1);
 }

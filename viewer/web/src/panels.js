@@ -29,6 +29,7 @@ import { byName } from './totals.js';
  * @property {string} title
  * @property {(meta: Meta, report: Report) => unknown} offered whether the trace has any of it
  * @property {boolean} [whole] its figures follow neither the zoom nor the filters
+ * @property {(scene: Scene, totals: Totals) => string} [caveat] what its figures lack, if anything
  * @property {(scene: Scene, totals: Totals, pane: HTMLElement) => void} draw
  */
 
@@ -41,7 +42,7 @@ function tablePanel(table) {
 function drawMessages(scene, totals) {
   let count = 0,
     volume = 0;
-  totals.eachMessage((_, __, ___, messages, bytes) => {
+  totals.eachPair((_, __, messages, bytes) => {
     count += messages;
     volume += bytes;
   });
@@ -64,18 +65,58 @@ function drawHotSpots(scene, totals) {
   );
 }
 
+const ONLY_DETAIL = 'Only the detail, without totalled time',
+  FROM_DETAIL = 'Estimated from the detail';
+
+/** @param {Totals} totals @param {boolean} included whether the figures have the stretches */
+function detailCaveat(totals, included) {
+  const { detail } = totals.trace.meta;
+  if (!included) return totals.hasTotalled ? ONLY_DETAIL : '';
+  if (!detail?.cutsTotals) return '';
+  return detail.windows.length ? FROM_DETAIL : ONLY_DETAIL;
+}
+
+/** @param {Totals} totals @param {boolean} included as above */
+function edgeCaveat(totals, included) {
+  return !included && totals.hasUnmatched ? 'Without messages whose other end is totalled' : '';
+}
+
+/** @param {Scene} _ @param {Totals} totals */
+function callsCaveat(_, totals) {
+  return detailCaveat(totals, totals.includes.calls) || edgeCaveat(totals, totals.includes.calls);
+}
+
+/** @param {Scene} scene @param {Totals} totals */
+function messagesCaveat({ view }, totals) {
+  const { matrix, sizes } = totals.includes;
+  return (
+    detailCaveat(totals, matrix && view.now.measure !== 'waiting') ||
+    (matrix && !sizes ? 'Sizes: only the detail' : edgeCaveat(totals, matrix))
+  );
+}
+
+/** Samples are totalled at other times than calls. @param {Scene} scene @param {Totals} totals */
+function samplesCaveat({ trace }, { isWhole, ofRun }) {
+  if (isWhole) return trace.meta.cutsSamples ? FROM_DETAIL : '';
+  return ofRun.totalledSamples.what.length || trace.meta.cutsSamples
+    ? 'Only the samples that were kept'
+    : '';
+}
+
 /** @type {Panel[]} */
 const PANELS = [
   {
     name: 'functions',
     title: 'Functions',
     offered: (meta) => meta.sites.length || !meta.regions.length,
+    caveat: callsCaveat,
     draw: tablePanel(functionsTable),
   },
   {
     name: 'sites',
     title: 'Lines',
     offered: (meta) => meta.sites.length,
+    caveat: callsCaveat,
     draw: tablePanel(linesTable),
   },
   {
@@ -92,7 +133,13 @@ const PANELS = [
     whole: true,
     draw: drawLibraries,
   },
-  { name: 'messages', title: 'Messages', offered: (meta) => meta.messages, draw: drawMessages },
+  {
+    name: 'messages',
+    title: 'Messages',
+    offered: (meta) => meta.messages,
+    caveat: messagesCaveat,
+    draw: drawMessages,
+  },
   {
     name: 'groups',
     title: 'Groups',
@@ -131,13 +178,15 @@ const PANELS = [
   {
     name: 'regions',
     title: 'Regions',
-    offered: (meta) => meta.regions.length,
+    offered: (meta, report) => meta.regions.length || report.regions?.length,
+    caveat: (_, totals) => detailCaveat(totals, totals.includes.regions),
     draw: tablePanel(regionsTable),
   },
   {
     name: 'hotspots',
     title: 'Hot spots',
     offered: (meta) => meta.frames.length,
+    caveat: samplesCaveat,
     draw: drawHotSpots,
   },
   {
@@ -180,13 +229,15 @@ export function drawPanels(scene, totals) {
   const range = view.zoomed
     ? `${trace.moment(from, to - from)} to ${trace.moment(to, to - from)}`
     : 'Whole run';
-  const filtered = scene.filterKey.some(Boolean) ? ', filtered' : '';
+  const filtered = scene.filterKey.some(Boolean) ? ', filtered' : '',
+    caveat = active.caveat?.(scene, totals);
   fill(
     byId('range'),
     active.whole
       ? ['Whole run, all ranks']
       : [
           totals.estimated && element('mark', {}, 'Estimated from summaries'),
+          !!caveat && element('mark', {}, caveat),
           `${range} (${trace.duration(to - from)})${filtered}`,
         ],
   );

@@ -103,8 +103,14 @@ export class Scene {
     if (this.track === 'regions') return regions.legend;
     const { legend } = mpi;
     if (this.trace.meta.totalled)
-      legend.push({ name: 'Totalled', colour: legend[0].colour, hatched: true });
-    return this.regionShare ? [...legend, ...regions.legend.slice(1)] : legend;
+      legend.push({
+        name: this.trace.meta.detail ? 'Totalled constructs' : 'Totalled',
+        colour: legend[0].colour,
+        hatched: true,
+      });
+    return this.regionShare
+      ? [...legend, ...regions.legend.slice(1).filter(({ hatched }) => !hatched)]
+      : legend;
   }
 
   /** The ranks that are folded or unfolded against the switch. */

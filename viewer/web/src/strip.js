@@ -1,6 +1,7 @@
 /* The strip above the timeline: the share of ranks in each state over the whole run. */
 
 import { GUTTER, canvasById, clamp, prepare, themed } from './canvas.js';
+import { MARKER_HEIGHT, detailNear, drawDetailMarkers } from './detail.js';
 import { attachTooltip, element } from './dom.js';
 import { onDrag } from './gestures.js';
 import { describeShares } from './inspect.js';
@@ -9,6 +10,11 @@ import { Mix } from './mix.js';
 /** @import {Scene} from './scene.js' */
 
 const PADDING = 4;
+
+/** Where the picture begins: below the markers of the detail, if any. @param {Scene} scene */
+function topOf({ trace }) {
+  return trace.meta.detail ? MARKER_HEIGHT + 1 : PADDING;
+}
 
 /**
  * The strip depends on few settings, so its picture is kept.
@@ -40,12 +46,14 @@ function pictureOf(scene, height) {
 /** @param {Scene} scene */
 export function drawStrip(scene) {
   const { ctx, height } = prepare(canvasById('strip')),
-    inner = height - 2 * PADDING;
+    top = topOf(scene),
+    inner = height - top - PADDING;
   ctx.putImageData(
     pictureOf(scene, inner).image,
     Math.round(GUTTER * devicePixelRatio),
-    Math.round(PADDING * devicePixelRatio),
+    Math.round(top * devicePixelRatio),
   );
+  drawDetailMarkers(ctx, scene, scene.trace.root, top - 1);
   ctx.textAlign = 'right';
   ctx.fillStyle = themed('muted');
   ctx.fillText('Whole run', GUTTER - 8, height / 2 - 7);
@@ -56,18 +64,19 @@ export function drawStrip(scene) {
   );
   ctx.fillStyle = themed('surface');
   ctx.globalAlpha = 0.45;
-  ctx.fillRect(GUTTER, PADDING, left - GUTTER, inner);
-  ctx.fillRect(right, PADDING, GUTTER + scene.width - right, inner);
+  ctx.fillRect(GUTTER, top, left - GUTTER, inner);
+  ctx.fillRect(right, top, GUTTER + scene.width - right, inner);
   ctx.globalAlpha = 1;
   ctx.strokeStyle = themed('text');
   ctx.lineWidth = 1.5;
   ctx.beginPath();
-  ctx.roundRect(left - 1, 2, right - left + 2, height - 4, 2);
+  ctx.roundRect(left - 1, top - 2, right - left + 2, inner + 4, 2);
   ctx.stroke();
 }
 
 /**
- * Dragging the frame moves it, dragging elsewhere draws a new one, and a click centres it.
+ * Dragging the frame moves it, dragging elsewhere draws a new one, and a click centres it. A
+ * click on a marker zooms to its window of detail.
  * @param {Scene} scene
  */
 export function attachStrip(scene) {
@@ -75,6 +84,9 @@ export function attachStrip(scene) {
     { view, trace } = scene;
   /** @param {number} x */
   const timeAt = (x) => trace.root.from + clamp((x - GUTTER) / scene.width, 0, 1) * trace.length;
+  /** @param {number} x @param {number} y */
+  const windowAt = (x, y) =>
+    (y <= topOf(scene) || !view.zoomed) && detailNear(scene, trace.root, timeAt(x));
   onDrag(canvas, (press) => {
     const { from, to } = view.now,
       grabbed = timeAt(press.x),
@@ -90,15 +102,19 @@ export function attachStrip(scene) {
             : { from: Math.min(grabbed, time), to: Math.max(grabbed, time) },
         );
       },
-      click: () => view.set({ from: grabbed - half, to: grabbed + half }),
+      click: () =>
+        view.set(windowAt(press.x, press.y) || { from: grabbed - half, to: grabbed + half }),
     };
   });
-  attachTooltip(canvas, (x) => {
+  attachTooltip(canvas, (x, y) => {
     if (x < GUTTER || x >= GUTTER + scene.width) return null;
-    const { mix } = pictureOf(scene, canvas.clientHeight - 2 * PADDING);
+    const { mix } = pictureOf(scene, canvas.clientHeight - topOf(scene) - PADDING),
+      window = windowAt(x, y);
     return [
       element('b', {}, `Ranks at ${trace.moment(timeAt(x), trace.length)}`),
       describeShares(mix, Math.min(mix.width - 1, Math.floor((x - GUTTER) * devicePixelRatio))),
+      !!window &&
+        element('p', {}, `Click for ${trace.duration(window.to - window.from)} of detail`),
     ];
   });
 }

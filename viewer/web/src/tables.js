@@ -153,13 +153,24 @@ const CALLS = {
   show: ({ calls }) => [formatCount(calls)],
 };
 
-/** @param {Scene} scene @param {Cost[]} rows @returns {Heading<Cost>[]} */
-function costHeadings(scene, rows) {
+/** @param {Scene} scene @param {Totals} totals @returns {Heading<Cost>} */
+function waitingHeading({ trace }, { includes }) {
+  const mark = includes.calls ? '~' : '',
+    isKnown = !includes.calls || !!trace.meta.detail?.windows.length;
+  return {
+    title: 'Waiting',
+    value: ({ wait }) => (isKnown ? trace.seconds(wait) : NaN),
+    show: ({ wait }) => [isKnown ? mark + trace.duration(wait) : '–'],
+  };
+}
+
+/** @param {Scene} scene @param {Totals} totals @param {Cost[]} rows @returns {Heading<Cost>[]} */
+function costHeadings(scene, totals, rows) {
   return [
     CALLS,
     timeHeading(scene, 'Time', ({ time }) => time),
     shareHeading('Share of MPI', rows, ({ time }) => time),
-    timeHeading(scene, 'Waiting', ({ wait }) => wait),
+    waitingHeading(scene, totals),
     timeHeading(scene, 'Per call', ({ time, calls }) => time / Math.max(1, calls)),
     {
       title: 'Bytes',
@@ -192,7 +203,7 @@ export function functionsTable(scene, totals) {
         value: ({ name }) => name,
         show: ({ index }) => functionCell(scene, index),
       },
-      ...costHeadings(scene, rows),
+      ...costHeadings(scene, totals, rows),
     ],
     {
       order: 'Time',
@@ -227,7 +238,7 @@ export function linesTable(scene, totals) {
         show: ({ line }) => functionCell(scene, line.function),
       },
       ...places.filter(({ value }) => rows.some(value)),
-      ...costHeadings(scene, rows),
+      ...costHeadings(scene, totals, rows),
     ],
     {
       order: 'Time',

@@ -13,6 +13,7 @@ import {
   hatch,
   themed,
 } from './canvas.js';
+import { drawDetailMarkers } from './detail.js';
 import { formatLine, formatRegion } from './format.js';
 import { drawOverlays } from './overlays.js';
 import { Blend, Mix, opaque, paintPixels } from './mix.js';
@@ -105,6 +106,7 @@ function labelIntervals(ctx, scene, { node, tables }, { name, top, bottom }) {
         room = scene.xOf(Math.min(start[i] + length[i], now.to)) - x - 8;
       ctx.fillStyle = surface;
       if (from === start[i]) ctx.fillRect(Math.round(x) - 0.5, y + top, 0.5, bottom - top);
+      if (name === 'mpi' && trace.isTotalled(what[i])) continue;
       if (room < 30 || bottom - top < LABELLED - 3) continue;
       const site = trace.meta.sites[what[i]];
       let label =
@@ -266,6 +268,7 @@ export function drawTimeline(scene, tiles) {
   const hint = drawOverlays(ctx, scene, tiles);
   ctx.restore();
   drawRuler(ctx, scene);
+  drawDetailMarkers(ctx, scene, scene.view.now, RULER);
   drawRowLabels(ctx, scene);
   if (scene.view.now.hosts) drawHosts(ctx, scene);
   drawScrollBar(ctx, scene);

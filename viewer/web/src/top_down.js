@@ -1,7 +1,7 @@
 /* The report's call tree and its time by library. They do not follow the zoom or the filters. */
 
 import { element, fill, meter } from './dom.js';
-import { formatDuration, formatLine, formatName, formatPercent } from './format.js';
+import { estimateMark, formatDuration, formatLine, formatName, formatPercent } from './format.js';
 import { nameHeading, sortableTable } from './tables.js';
 
 /** @import {Scene} from './scene.js' */
@@ -18,6 +18,12 @@ const SOURCES = {
 
 /** The branches that the user has turned the other way. @type {Set<number>} */
 const toggled = new Set();
+
+/** Puts a mark before a cell's figure. @param {import('./dom.js').Child[]} cell @param {string} mark */
+function marked(cell, mark) {
+  const figure = cell.at(-1);
+  return figure ? [...cell.slice(0, -1), mark, figure] : cell;
+}
 
 /**
  * Leaves out a column that is unknown in all its rows.
@@ -41,7 +47,7 @@ function inclusiveHeadings(rows) {
     .map(([title, key, show]) => ({
       title,
       value: (row) => row[key] ?? NaN,
-      show: (row) => (row[key] === null ? [] : show(row[key])),
+      show: (row) => (row[key] === null ? [] : marked(show(row[key]), estimateMark(row, key))),
     }));
 }
 

@@ -2,6 +2,9 @@
  * The figures for a span of time and a filter. They are exact: tiles inside the span give their
  * totals, and the leaves at its edges their events. Only where tiles are missing is a coarser one
  * shared out by time, and the result marked as an estimate.
+ *
+ * The sums of totalled stretches do not say when, so the root holds them, and only the whole run
+ * includes them. The loads are the exception.
  */
 
 import { threadStates } from './palette.js';
@@ -122,6 +125,51 @@ export class Totals {
     this.filter = filter;
     this.tiles = tiles;
     this.estimated = !tiles.every((tile) => isExact(trace, tile, this.span, filter));
+    this.isWhole = from <= trace.root.from && to >= trace.root.to;
+    this.ofRun = /** @type {Tile} */ (trace.cached(trace.root)).tables;
+    const isWholeAndTotalled = this.isWhole && !!trace.meta.detail;
+    /** Which figures include the totalled stretches. Those lack what some filters ask for. */
+    this.includes = {
+      calls: isWholeAndTotalled,
+      regions: isWholeAndTotalled && filter.ranks.all,
+      matrix:
+        isWholeAndTotalled &&
+        filter.everyMessage &&
+        (filter.joinsRanks || this.ofRun.runGrain.block[0] === 1),
+      sizes: isWholeAndTotalled && filter.everyMessage && filter.ranks.all,
+    };
+  }
+
+  /** Whether some thread of the filter's ranks is totalled in the span. */
+  get hasTotalled() {
+    const { trace } = this;
+    return (
+      !!trace.meta.detail &&
+      this.#costs('mpi', trace.meta.sites.length).some(
+        ({ time }, site) => time >= 1 && trace.isTotalled(site),
+      )
+    );
+  }
+
+  /** Whether a call in the span was kept without a partner. That happens beside stretches. */
+  get hasUnmatched() {
+    let found = false;
+    for (const tile of this.tiles.filter(({ leaf }) => leaf && this.trace.meta.detail))
+      this.#eachInterval(tile, 'mpi', (i, _, counts) => {
+        found ||= counts * tile.tables.mpi.unmatched[i] > 0;
+      });
+    return found;
+  }
+
+  /**
+   * Adds one of the root's tables, for the filter's ranks.
+   * @param {Cost[]} costs @param {import('./types.js').Table} table
+   */
+  #addOfRun(costs, { rank, what, calls, time, wait, bytes }) {
+    for (let i = 0; i < what.length; i++)
+      if (this.filter.ranks.flags[rank[i]])
+        addCost(costs[what[i]], calls[i], time[i], wait?.[i] ?? 0, bytes?.[i] ?? 0);
+    return costs;
   }
 
   /** The part of a summary that lies in the span. @param {Tile} tile */
@@ -201,10 +249,10 @@ export class Totals {
   lines() {
     const { lines, functions, siteLines } = this.trace.meta;
     const rows = lines.map((line) => ({ ...noCost(), line, name: functions[line.function].name }));
-    for (const [site, { calls, time, wait, bytes }] of this.#costs(
-      'mpi',
-      siteLines.length,
-    ).entries())
+    const costs = this.includes.calls
+      ? this.#addOfRun(siteLines.map(noCost), this.ofRun.runCalls)
+      : this.#costs('mpi', siteLines.length);
+    for (const [site, { calls, time, wait, bytes }] of costs.entries())
       if (!this.trace.isPause(site)) addCost(rows[siteLines[site]], calls, time, wait, bytes);
     return rows.filter(
       ({ calls, time, line }) => (calls || time) && this.filter.functions[line.function],
@@ -223,15 +271,26 @@ export class Totals {
   }
 
   regions() {
-    const { regions } = this.trace.meta;
+    const { regions, ticksPerSecond } = this.trace.meta;
+    if (this.includes.regions)
+      return (this.trace.report.regions ?? []).map((row) => ({
+        name: row.name,
+        calls: row.calls ?? 0,
+        self: (row.self_seconds ?? 0) * ticksPerSecond,
+        total: (row.seconds ?? 0) * ticksPerSecond,
+      }));
     return byName(regions, this.#costs('regions', regions.length));
   }
 
   frames() {
-    return this.#costs('samples', this.trace.meta.frames.length);
+    const kept = this.#costs('samples', this.trace.meta.frames.length);
+    return this.isWhole ? this.#addOfRun(kept, this.ofRun.totalledSamples) : kept;
   }
 
-  /** The time of the thread that stands for each rank. Waiting is a part of MPI. */
+  /**
+   * The time of the thread that stands for each rank. `wait` and `totalledMpi` are parts of `mpi`,
+   * and `totalled` is a part of that and of `compute`.
+   */
   loads() {
     const { trace } = this;
     const loads = trace.meta.ranks.map(([, , , born, died]) => ({
@@ -239,6 +298,8 @@ export class Totals {
       mpi: 0,
       wait: 0,
       unrecorded: 0,
+      totalled: 0,
+      totalledMpi: 0,
     }));
     /** @param {number} rank @param {number} mpi @param {number} wait @param {number} paused */
     const add = (rank, mpi, wait, paused) => {
@@ -247,18 +308,32 @@ export class Totals {
       loads[rank].wait += wait;
       loads[rank].unrecorded += paused;
     };
+    /** @param {number} rank @param {number} ticks @param {number} mpi */
+    const addTotalled = (rank, ticks, mpi) => {
+      add(rank, mpi, 0, 0);
+      loads[rank].totalled += ticks;
+      loads[rank].totalledMpi += mpi;
+    };
     for (const tile of this.tiles) {
       if (tile.leaf) {
+        this.#eachInterval(tile, 'totalled', (i, location, _, time) => {
+          const { what: unrecorded, mpi, length } = tile.tables.totalled;
+          if (!trace.isLeader(location)) return;
+          if (unrecorded[i]) add(trace.rankOf[location], 0, 0, time);
+          else addTotalled(trace.rankOf[location], time, (time * mpi[i]) / length[i]);
+        });
         this.#eachInterval(tile, 'mpi', (i, location, _, time, wait) => {
+          if (trace.isTotalled(tile.tables.mpi.what[i])) return;
           const paused = trace.isPause(tile.tables.mpi.what[i]) ? time : 0;
           if (trace.isLeader(location)) add(trace.rankOf[location], time - paused, wait, paused);
         });
       } else {
-        const { mpi, wait, paused } = tile.tables.loads,
+        const { mpi, wait, paused, totalled, totalledMpi } = tile.tables.loads,
           part = this.#part(tile);
-        mpi.forEach((ticks, i) =>
-          add(tile.node.firstRank + i, part * ticks, part * wait[i], part * paused[i]),
-        );
+        mpi.forEach((ticks, i) => {
+          add(tile.node.firstRank + i, part * ticks, part * wait[i], part * paused[i]);
+          addTotalled(tile.node.firstRank + i, part * totalled[i], part * totalledMpi[i]);
+        });
       }
     }
     return loads;
@@ -267,7 +342,7 @@ export class Totals {
   /** @returns {TeamLoad[]} by rank */
   teamLoads() {
     const { trace } = this,
-      { idle } = threadStates(trace);
+      { idle, totalled } = threadStates(trace);
     const loads = trace.meta.ranks.map(() => ({ mpi: 0, wait: 0, paused: 0, waiting: 0, idle: 0 }));
     for (const tile of this.tiles) {
       const { team, teamLoads } = tile.tables;
@@ -278,6 +353,7 @@ export class Totals {
             part = time / team.length[i];
           const rest = part * (team.length[i] - team.work[i] - team.waiting[i]);
           load.waiting += part * team.waiting[i];
+          if (state === totalled) return;
           if (state === idle) load.idle += rest;
           else if (trace.meta.functions[(state - 1) >> 1].group === 'Pause') load.paused += rest;
           else load.mpi += rest;
@@ -296,7 +372,41 @@ export class Totals {
 
   /** How many neighbouring ranks the messages' ends cannot tell apart; 1 but for huge matrices. */
   get block() {
-    return Math.max(1, ...this.tiles.map(({ tables }) => tables.grain?.block[0] ?? 1));
+    return Math.max(
+      this.includes.matrix ? this.ofRun.runGrain.block[0] : 1,
+      ...this.tiles.map(({ tables }) => tables.grain?.block[0] ?? 1),
+    );
+  }
+
+  /**
+   * Calls `visit` for the messages between two ranks, perhaps several times. The waiting is that of
+   * the messages that were kept.
+   * @param {(from: number, to: number, count: number, bytes: number, wait: number) => void} visit
+   */
+  eachPair(visit) {
+    const kept = +!this.includes.matrix,
+      { flags } = this.filter.ranks;
+    this.#eachMessage((from, to, _, count, bytes, wait) =>
+      visit(from, to, kept * count, kept * bytes, wait),
+    );
+    if (kept) return;
+    const { from, to, count, bytes } = this.ofRun.runMatrix;
+    for (let i = 0; i < from.length; i++)
+      if (flags[from[i]] && flags[to[i]]) visit(from[i], to[i], count[i], bytes[i], 0);
+  }
+
+  /**
+   * The same by the number of bits of their sizes.
+   * @param {(bits: number, count: number, bytes: number, wait: number) => void} visit
+   */
+  eachSize(visit) {
+    const kept = +!this.includes.sizes;
+    this.#eachMessage((_, __, size, count, bytes, wait) =>
+      visit(size && Math.floor(Math.log2(size)) + 1, kept * count, kept * bytes, wait),
+    );
+    if (kept) return;
+    const { count, bytes } = this.ofRun.runSizes;
+    count.forEach((messages, bits) => visit(bits, messages, bytes[bits], 0));
   }
 
   /**
@@ -304,7 +414,7 @@ export class Totals {
    * @param {(from: number, to: number, size: number, count: number, bytes: number, wait: number) =>
    *   void} visit
    */
-  eachMessage(visit) {
+  #eachMessage(visit) {
     const { filter } = this,
       { rankOf } = this.trace,
       { flags } = filter.ranks;

@@ -213,9 +213,16 @@ export class Trace {
     return `${line.via ?? this.meta.functions[line.function].name}${where ?? ''}`;
   }
 
-  /** An interval in which recording was off is stored as a call. @param {number} site */
+  /** An interval without events is stored as a call. @param {number} site */
   isPause(site) {
-    return this.meta.functions[this.meta.sites[site].function].group === 'Pause';
+    return (
+      this.meta.functions[this.meta.sites[site].function].group === 'Pause' || this.isTotalled(site)
+    );
+  }
+
+  /** Whether such an interval is a totalled stretch. @param {number} site */
+  isTotalled(site) {
+    return this.meta.functions[this.meta.sites[site].function].group === 'Totalled';
   }
 
   /** @param {number} ticks */

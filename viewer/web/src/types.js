@@ -75,6 +75,9 @@
  * @property {Construct[]} constructs
  * @property {string[]} files the paths of file I/O outside MPI
  * @property {boolean} totalled whether some constructs were only totalled
+ * @property {{windows: Span[], cutsTotals: boolean} | null} detail if there are totalled stretches:
+ *   when all ranks have their events, and whether the page holds only some of the stretches
+ * @property {boolean} cutsSamples whether it holds only some of the totalled samples
  * @property {{name: string, group: string}[]} functions
  * @property {Line[]} lines
  * @property {number[]} siteLines a site is an MPI function, called along one path
@@ -114,7 +117,8 @@
 
 /**
  * @typedef {object} Report some sections of what mpitrace-report prints as JSON
- * @property {{ranks: number, seconds: number, recorded_seconds: number, complete: boolean}} run
+ * @property {{ranks: number, seconds: number, recorded_seconds: number, complete: boolean,
+ *   detail_share: number}} run
  * @property {{compute_seconds: number | null, mpi_seconds: number | null,
  *   wait_seconds: number | null, uncertain_wait_seconds: number | null,
  *   blocked_seconds: number | null, preempted_seconds: number | null,
@@ -125,6 +129,8 @@
  * @property {(Inclusive & {name: string, own: boolean})[]} libraries
  * @property {(Inclusive & Place & {function: string | null, library: string})[]} library_calls
  * @property {Record<string, number | null>} device_efficiency
+ * @property {{name: string, calls: number | null, seconds: number | null,
+ *   self_seconds: number | null}[]} [regions] only if there are totalled stretches
  * @property {ReportRow[]} groups
  * @property {ReportRow[]} threads
  * @property {ReportRow[]} parallel_regions
