@@ -213,7 +213,7 @@ trace_status run_fit_rank(const struct model *model, uint32_t number)
 
 void run_find_totals(const struct team *team, struct model *model)
 {
-    enum { INSIDE, OUTSIDE, CUT_SAMPLES, KINDS };
+    enum { INSIDE, OUTSIDE, CUT_SAMPLES, ROWS, KINDS };
     uint64_t found[KINDS] = {0};
     for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
         RANK_EACH_LOCATION (at, &model->defs, number) {
@@ -221,13 +221,16 @@ void run_find_totals(const struct team *team, struct model *model)
             uint64_t inside = gaps_inside(stretches, model->from, model->to);
             found[INSIDE] |= inside > 0;
             found[CUT_SAMPLES] |= model_timeline(model, at)->totals.cuts_samples;
+            found[ROWS] |= model_timeline(model, at)->totals.sites.count > 0;
             found[OUTSIDE] |= inside < gaps_inside(stretches, 0, UINT64_MAX);
         }
     }
     team_reduce(team, found, KINDS, TEAM_MAX);
     model->is_totalled = found[INSIDE];
     model->cuts_samples = found[CUT_SAMPLES];
-    model->cuts_totals = found[INSIDE] && found[OUTSIDE];
+    /* The cut of a window has its part of the stretches, but none of their rows. */
+    bool lacks_rows = !found[ROWS] && definitions_property(&model->defs, NONE, PROPERTY_CUT);
+    model->cuts_totals = found[INSIDE] && (found[OUTSIDE] || lacks_rows);
 }
 
 static trace_status add_gap(gap_array *gaps, const struct rank *rank, uint64_t begin, uint64_t end)

@@ -80,7 +80,7 @@ static trace_status fit_samples(struct scan *scan)
 {
     struct timeline *line = scan->line;
     uint64_t inside = scan->stretches.samples_inside, kept = line->samples.count;
-    if (inside == scan->stretches.samples)
+    if (inside == scan->stretches.samples && line->totals.samples.count) /* a cut has no rows */
         return TRACE_OK;
     line->totals.samples.count = 0;
     line->totals.cuts_samples = inside > 0;

@@ -1,6 +1,7 @@
 #include "viewer/export/export.h"
 
 #include "trace/model/activity.h"
+#include "viewer/cli/cli.h"
 #include "viewer/cli/output.h"
 
 enum { NANOSECONDS = 1000000000 };
@@ -13,6 +14,11 @@ trace_status export_load(const struct export_request *request, unsigned wanted,
     struct model *model = &trace->model;
     TRACE_TRY(analysis_run(&analysis, model, &trace->results));
     trace->zero = earlier(model->defs.origin, model->first_event);
+    if (model->is_totalled)
+        cli_note("parts of this run are totalled, and have sums in place of calls and messages%s",
+                 !model->cuts_totals   ? ""
+                 : model->detail.ticks ? "; in this window those are estimates"
+                                       : "; this window has only their time in MPI");
     return selection_make(request->ranks, model->defs.ranks.count, &trace->selection);
 }
 
@@ -62,6 +68,25 @@ struct words export_thread_note(const struct exported_trace *trace, uint32_t loc
     if (line->spans.count && line->team_index != NONE && line->team_index != location - first)
         return words_format(" (OpenMP's %u)", line->team_index);
     return (struct words){""};
+}
+
+trace_status export_totalled_sends(const struct exported_trace *trace, uint32_t location,
+                                   send_totals *sends)
+{
+    ARRAY_EACH (row, model_timeline(&trace->model, location)->totals.peers) {
+        struct send_total *sum;
+        if (row->key == NONE || trace->selection.number[row->key] == NONE)
+            continue;
+        TRY_KEYED_ITEM(sum, sends, row->key, (struct send_total){.key = row->key});
+        sum->messages += row->messages;
+        sum->bytes += row->bytes;
+    }
+    size_t kept = 0;
+    ARRAY_EACH (sum, *sends)
+        if ((int64_t)sum->messages > 0 && (int64_t)sum->bytes >= 0) /* the rest was cancelled */
+            sends->items[kept++] = *sum;
+    sends->count = kept;
+    return TRACE_OK;
 }
 
 const struct call *export_message(const struct exported_trace *trace, uint32_t rank, uint32_t end,

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "trace/analysis/analysis.h"
+#include "trace/base/keyed_array.h"
 #include "trace/diagnosis/words.h"
 #include "trace/model/message.h"
 #include "trace/model/operation.h"
@@ -61,5 +62,11 @@ struct words export_thread_note(const struct exported_trace *trace, uint32_t loc
  * call that completed the receive. Otherwise returns NULL. */
 const struct call *export_message(const struct exported_trace *trace, uint32_t rank, uint32_t end,
                                   struct message *message);
+
+typedef KEYED_ARRAY(struct send_total) send_totals;
+
+/* Adds up what a thread sent in its totalled stretches to each of the selected ranks. */
+trace_status export_totalled_sends(const struct exported_trace *trace, uint32_t location,
+                                   send_totals *sends);
 
 #endif

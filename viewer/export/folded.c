@@ -16,11 +16,16 @@ enum frame_mark {
     MARK_SPIN,
     MARK_DEVICE_WAIT,
     MARK_DEVICE,
-    MARK_TOTALLED
+    MARK_TOTALLED,
+    MARK_MPI,
+    MARK_OUTSIDE_MPI,
+    MARK_UNRECORDED,
+    MARK_UNKNOWN
 };
 static const char *const mark_names[] = {
-    "[OpenMP waiting]", "[lock waiting]", "[idle]",    "[OpenMP waiting or idle]",
-    "[device waiting]", "[device]",       "[totalled]"};
+    "[OpenMP waiting]", "[lock waiting]", "[idle]",     "[OpenMP waiting or idle]",
+    "[device waiting]", "[device]",       "[totalled]", "[MPI]",
+    "[outside MPI]",    "(not recorded)", "[unknown]"};
 
 struct open_stack {
     uint32_t node;
@@ -67,6 +72,13 @@ static trace_status add_samples(struct stack_tree *tree, uint32_t location)
         TRACE_TRY(call_tree_add_context(&tree->stacks, &tree->trace->model.defs,
                                         line->samples.items[i].context, &node));
         TRACE_TRY(add_weight(tree, node, 1));
+    }
+    ARRAY_EACH (total, line->totals.samples) {
+        uint32_t node;
+        TRACE_TRY(
+            call_tree_add_context(&tree->stacks, &tree->trace->model.defs, total->context, &node));
+        TRACE_TRY(node == NONE ? add_marked(tree, NONE, MARK_UNKNOWN, total->count)
+                               : add_weight(tree, node, total->count));
     }
     return add_marked(tree, NONE, MARK_SPIN, line->inactive_samples);
 }
@@ -144,6 +156,13 @@ static trace_status add_activity(struct stack_tree *tree, struct open_stack stac
 {
     const struct activity *activity = &piece->activity;
     uint32_t node = stack.node;
+    if (activity->kind == ACTIVITY_STRETCH) {
+        node = NONE;
+        TRACE_TRY(call_tree_descend(&tree->stacks, tree->trace->model.defs.totalled_region, &node));
+        return add_marked(
+            tree, node, MARK_OUTSIDE_MPI,
+            export_duration(tree->trace, activity->begin, activity->end - activity->begin));
+    }
     if (activity->kind == ACTIVITY_TOTALLED)
         TRACE_TRY(descend_to_mark(tree, MARK_TOTALLED, &node));
     else if (needs_frame(tree, stack, activity->region))
@@ -178,6 +197,8 @@ static trace_status add_piece(void *context, const struct piece *piece)
     uint32_t node = stack.node;
     bool is_plain = (activity->kind == ACTIVITY_WORK && activity->region == NONE) ||
                     activity->kind == ACTIVITY_KERNEL || activity->kind == ACTIVITY_COPY;
+    if (piece->call && call_is_totalled(&tree->trace->model, piece->call))
+        return TRACE_OK;
     if (piece->call)
         TRACE_TRY(descend_to_call(tree, call_site(&tree->trace->model, piece->call), &node));
     else if (!is_plain)
@@ -188,6 +209,43 @@ static trace_status add_piece(void *context, const struct piece *piece)
         tree, node, export_duration(tree->trace, activity->begin, activity->end - activity->begin));
 }
 
+/* Takes some of the ticks that are left for a node. */
+static trace_status take_ticks(struct stack_tree *tree, uint32_t node, uint64_t ticks,
+                               uint64_t *left)
+{
+    ticks = earlier(ticks, *left);
+    *left -= ticks;
+    return add_weight(tree, node, export_duration(tree->trace, tree->trace->zero, ticks));
+}
+
+static trace_status take_rest(struct stack_tree *tree, uint32_t node, enum frame_mark mark,
+                              uint64_t ticks)
+{
+    return add_marked(tree, node, mark, export_duration(tree->trace, tree->trace->zero, ticks));
+}
+
+/* The totals have a call's path and a region's own time, but not the regions around either. */
+static trace_status add_stretches(struct stack_tree *tree, uint32_t location, uint32_t root)
+{
+    const struct model *model = &tree->trace->model;
+    const struct thread_totals *totals = &model_timeline(model, location)->totals;
+    struct stretch_time left = thread_totals_between(totals, model->from, model->to);
+    TRACE_TRY(take_rest(tree, root, MARK_UNRECORDED, left.unrecorded));
+    TRACE_TRY(call_tree_descend(&tree->stacks, model->defs.totalled_region, &root));
+    ARRAY_EACH (total, totals->sites) {
+        uint32_t node = root;
+        TRACE_TRY(descend_to_call(tree, total->site, &node));
+        TRACE_TRY(take_ticks(tree, node, total->ticks, &left.mpi));
+    }
+    ARRAY_EACH (total, totals->visits) {
+        uint32_t node = root;
+        TRACE_TRY(call_tree_descend(&tree->stacks, total->region, &node));
+        TRACE_TRY(take_ticks(tree, node, total->self.ticks - total->self.mpi, &left.compute));
+    }
+    TRACE_TRY(take_rest(tree, root, MARK_MPI, left.mpi));
+    return take_rest(tree, root, MARK_OUTSIDE_MPI, left.compute);
+}
+
 static trace_status add_time(struct stack_tree *tree, uint32_t location)
 {
     const struct model *model = &tree->trace->model;
@@ -196,6 +254,8 @@ static trace_status add_time(struct stack_tree *tree, uint32_t location)
         TRACE_TRY(descend_to_mark(tree, MARK_DEVICE, &root));
     else if (!model->defs.locations.items[location].is_thread)
         return TRACE_OK;
+    if (model->is_totalled)
+        TRACE_TRY(add_stretches(tree, location, root));
     tree->open.count = 0;
     TRACE_TRY(array_push(&tree->open, (struct open_stack){root, NONE}));
     return pieces_visit(tree->trace, location,

@@ -6,7 +6,7 @@
  * Perfetto binds each end of a flow to the slice that began last on that thread, even if that is a
  * sample, and draws the arrow from the end of the first slice to the start of the second. So a flow
  * ends on a marker, a slice of 1 ns at the end of the receiving call. It also starts on one if the
- * sending call outlasts that. Events of equal time keep the file's order, so samples come last.
+ * sending call outlasts that. Events of equal time keep the file's order, so instants come last.
  */
 #include <jansson.h>
 #include <math.h>
@@ -185,12 +185,121 @@ static uint64_t arrival(const struct json_writer *writer, const struct call *cal
     return leave - (leave > moment(writer, call->enter));
 }
 
+static void write_mpi_share(struct json_writer *writer, uint32_t location, uint64_t time,
+                            double percent)
+{
+    uint32_t rank = writer->defs->locations.items[location].rank;
+    uint32_t thread = location - writer->defs->ranks.items[rank].first_location;
+    begin_event(writer, "C", location, moment(writer, time));
+    text_put(writer->stream, ",\"name\":\"MPI while totalled");
+    if (thread)
+        text_number(writer->stream, " of thread ", thread);
+    fprintf(writer->stream, "\",\"args\":{\"%%\":%.6g}}", percent);
+}
+
+static void write_stretch(struct json_writer *writer, uint32_t location, uint64_t begin,
+                          uint64_t end)
+{
+    const struct model *model = &writer->trace->model;
+    const struct thread_totals *totals = &model_timeline(model, location)->totals;
+    struct stretch_time time = thread_totals_between(totals, begin, end);
+    begin_named_slice(writer, location, "stretch", region_name(writer, model->defs.totalled_region),
+                      begin, end);
+    put_microseconds(writer->stream,
+                     ",\"args\":{\"mpi_us\":", export_duration(writer->trace, begin, time.mpi));
+    put_microseconds(writer->stream,
+                     ",\"unrecorded_us\":", export_duration(writer->trace, begin, time.unrecorded));
+    text_put(writer->stream, "}}");
+}
+
+/* A counter track shows how the thread's time in MPI is spread over its stretches. */
+static void write_parts(struct json_writer *writer, uint32_t location)
+{
+    const struct model *model = &writer->trace->model;
+    const struct thread_totals *totals = &model_timeline(model, location)->totals;
+    if (!thread_totals_between(totals, model->from, model->to).mpi)
+        return;
+    ARRAY_EACH (part, totals->parts) {
+        if (!overlap(part->begin, part->end, model->from, model->to))
+            continue;
+        write_mpi_share(writer, location, later(part->begin, model->from),
+                        100.0 * part->mpi / (part->end - part->begin));
+        if (part->end >= model->to || part + 1 == totals->parts.items + totals->parts.count ||
+            part[1].begin > part->end)
+            write_mpi_share(writer, location, earlier(part->end, model->to), 0);
+    }
+}
+
+static void begin_totals(struct json_writer *writer, uint32_t location, const char *category,
+                         const char *name)
+{
+    const struct model *model = &writer->trace->model;
+    const gap_array *stretches = &model_timeline(model, location)->totals.stretches;
+    uint64_t time = stretches->count ? stretches->items->begin : model->begin;
+    begin_event(writer, "i", location, moment(writer, clamped(time, model->from, model->to)));
+    text_put(writer->stream, ",\"s\":\"t\",\"cat\":\"");
+    text_put(writer->stream, category);
+    put_string(writer, "\",\"name\":", name);
+    text_put(writer->stream, model->cuts_totals ? ",\"args\":{\"estimated\":true"
+                                                : ",\"args\":{\"estimated\":false");
+}
+
+/* The sums of all a thread's stretches are instants at the start of the first. */
+static trace_status write_totals(struct json_writer *writer, uint32_t location)
+{
+    const struct exported_trace *trace = writer->trace;
+    const struct thread_totals *totals = &model_timeline(&trace->model, location)->totals;
+    ARRAY_EACH (total, totals->sites) {
+        if (!total->calls && !total->ticks && !total->bytes)
+            continue;
+        begin_totals(writer, location, "mpi_totals", site_region(&trace->model, total->site)->name);
+        text_number(writer->stream, ",\"calls\":", total->calls);
+        put_microseconds(writer->stream,
+                         ",\"time_us\":", export_duration(trace, trace->zero, total->ticks));
+        text_number(writer->stream, ",\"bytes\":", total->bytes);
+        if (trace->model.sites.items[total->site].context != NONE)
+            put_own_line(writer, total->site);
+        text_put(writer->stream, "}}");
+    }
+    ARRAY_EACH (total, totals->visits) {
+        begin_totals(writer, location, "region_totals", region_name(writer, total->region));
+        text_number(writer->stream, ",\"calls\":", total->visits);
+        put_microseconds(writer->stream,
+                         ",\"time_us\":", export_duration(trace, trace->zero, total->all.ticks));
+        text_put(writer->stream, "}}");
+    }
+    ARRAY_EACH (total, totals->samples) {
+        uint32_t context = total->context;
+        begin_totals(writer, location, "sample_totals",
+                     region_name(writer, context == NONE
+                                             ? NONE
+                                             : writer->defs->contexts.items[context].region));
+        text_number(writer->stream, ",\"samples\":", total->count);
+        text_put(writer->stream, "}}");
+    }
+    send_totals sends = {0};
+    trace_status status = export_totalled_sends(trace, location, &sends);
+    ARRAY_EACH (sum, sends) {
+        begin_totals(writer, location, "message_totals", "sent");
+        text_number(writer->stream, ",\"to\":", sum->key);
+        text_number(writer->stream, ",\"messages\":", sum->messages);
+        text_number(writer->stream, ",\"bytes\":", sum->bytes);
+        text_put(writer->stream, "}}");
+    }
+    keyed_free(&sends);
+    return status;
+}
+
 static void write_call(struct json_writer *writer, uint32_t location, const struct rank *rank,
                        uint32_t index)
 {
     const struct model *model = &writer->trace->model;
     const struct call *call = &rank->calls.items[index];
     const struct site *site = &model->sites.items[call_site(model, call)];
+    if (call_is_totalled(model, call)) {
+        write_stretch(writer, location, call->enter, call->leave);
+        return;
+    }
     begin_slice(writer, location, call_region(model, call), call->enter, call->leave);
     text_number(writer->stream, ",\"args\":{\"calls\":", call_count(rank, index));
     put_operations(writer, rank, index);
@@ -286,6 +395,8 @@ static trace_status write_piece(void *context, const struct piece *piece)
                           activity->end);
         text_put(writer->stream, "}");
     }
+    if (activity->kind == ACTIVITY_STRETCH)
+        write_stretch(writer, piece->location, activity->begin, activity->end);
     if (activity->kind == ACTIVITY_FILE_IO)
         write_file_piece(writer, piece);
     if (piece->call || activity->kind >= COUNT_OF(kinds) ||
@@ -376,6 +487,7 @@ static trace_status write_thread(struct json_writer *writer, uint32_t location, 
                                (struct piece_visitor){.piece = write_piece, .context = writer}));
     for (uint32_t i = line->first_call; i < line->end_call && !ferror_unlocked(writer->stream); i++)
         write_call(writer, location, model_rank(model, place->rank), i);
+    write_parts(writer, location);
     for (size_t i = 0; i < line->readings.count; i++)
         write_reading(writer, location, thread, &line->readings.items[i]);
     return TRACE_OK;
@@ -444,7 +556,7 @@ static void write_flows(struct json_writer *writer, uint32_t rank)
     }
 }
 
-static void write_samples(struct json_writer *writer, uint32_t rank)
+static trace_status write_instants(struct json_writer *writer, uint32_t rank)
 {
     const struct process *process = &writer->defs->ranks.items[rank];
     for (uint32_t thread = 0; thread < process->locations; thread++) {
@@ -452,7 +564,9 @@ static void write_samples(struct json_writer *writer, uint32_t rank)
         const struct timeline *line = model_timeline(&writer->trace->model, location);
         for (size_t i = 0; i < line->samples.count; i++)
             write_sample(writer, location, &line->samples.items[i]);
+        TRACE_TRY(write_totals(writer, location));
     }
+    return TRACE_OK;
 }
 
 static trace_status write_events(struct json_writer *writer)
@@ -470,7 +584,7 @@ static trace_status write_events(struct json_writer *writer)
         cli_progress("writing messages", i + 1, selection->count);
     }
     for (uint32_t i = 0; i < selection->count && !ferror(writer->stream); i++)
-        write_samples(writer, selection->ranks[i]);
+        TRACE_TRY(write_instants(writer, selection->ranks[i]));
     text_put(writer->stream, "\n]}\n");
     return TRACE_OK;
 }

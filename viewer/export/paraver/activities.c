@@ -31,6 +31,8 @@ static enum prv_state state_of(const struct paraver *paraver, const struct activ
     switch (activity->kind) {
     case ACTIVITY_UNRECORDED:
         return STATE_TRACING_OFF;
+    case ACTIVITY_STRETCH:
+        return STATE_TOTALLED;
     case ACTIVITY_COPY:
         return STATE_TRANSFER;
     case ACTIVITY_DEVICE_WAIT:

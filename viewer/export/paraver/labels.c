@@ -73,7 +73,7 @@ static const struct type_label construct_types[] = {
     {TYPE_KERNEL, "CUDA kernel execution"},
     {TYPE_THREAD_WAIT, "OpenMP wait " PARAVER_MARK}};
 
-static void write_fixed_part(FILE *stream)
+static void write_fixed_part(FILE *stream, bool is_totalled)
 {
     text_put(stream, "DEFAULT_OPTIONS\n\nLEVEL               THREAD\nUNITS               NANOSEC\n"
                      "LOOK_BACK           100\nSPEED               1\nFLAG_ICONS          ENABLED\n"
@@ -81,9 +81,17 @@ static void write_fixed_part(FILE *stream)
                      "DEFAULT_SEMANTIC\n\nTHREAD_FUNC          State As Is\n\n\nSTATES\n");
     for (size_t i = 0; i < COUNT_OF(states); i++)
         fprintf(stream, "%zu    %s\n", i, states[i].name);
+    if (is_totalled)
+        fprintf(stream, "%d    Totalled MPI calls\n%d    Totalled, outside MPI\n",
+                STATE_TOTALLED_MPI, STATE_TOTALLED);
     text_put(stream, "\n\nSTATES_COLOR\n");
     for (size_t i = 0; i < COUNT_OF(states); i++)
         fprintf(stream, "%zu    {%s}\n", i, states[i].colour);
+    if (is_totalled)
+        fprintf(stream,
+                "%d    {143,176,200}\n%d    {240,234,220}\n\n\nEVENT_TYPE\n0    %d    Totalled "
+                "stretch " PARAVER_MARK "\nVALUES\n0    End\n%d    States in unknown order\n",
+                STATE_TOTALLED_MPI, STATE_TOTALLED, TYPE_STRETCH, VALUE_BEGIN);
     text_put(stream, "\n\nEVENT_TYPE\n");
     for (size_t i = 0; i < COUNT_OF(quantities); i++)
         fprintf(stream, "1    %d    %s\n", quantities[i].type, quantities[i].name);
@@ -110,6 +118,8 @@ static trace_status write_calls(const struct paraver *paraver, const struct type
     bool of_mpi = label->type != TYPE_DEVICE_CALL;
     fprintf(stream, "\n\nEVENT_TYPE\n9    %d    %s\nVALUES\n0    %s\n", label->type, label->name,
             of_mpi ? "Outside MPI" : "End");
+    if (label->type == TYPE_OTHER && paraver->trace.model.is_totalled)
+        TRACE_TRY(write_value(stream, VALUE_TOTALLED_CALLS, "", "Totalled MPI calls"));
     for (size_t i = 0; i < paraver->defs->regions.count; i++) {
         const struct call_number *number = &paraver->calls[i];
         if (!paraver->used_regions[i] || number->type != label->type)
@@ -208,7 +218,7 @@ static trace_status write_metric(const struct paraver *paraver, uint32_t index, 
 
 trace_status paraver_write_labels(const struct paraver *paraver, FILE *stream)
 {
-    write_fixed_part(stream);
+    write_fixed_part(stream, paraver->trace.model.is_totalled);
     for (size_t i = 0; i < COUNT_OF(call_types); i++)
         TRACE_TRY(write_calls(paraver, &call_types[i], stream));
     if (paraver->is_hybrid)

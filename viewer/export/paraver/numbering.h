@@ -22,6 +22,9 @@ enum prv_state {
     STATE_OTHER = 15,
     STATE_SEND_RECEIVE = 16,
     STATE_TRANSFER = 17,
+    /* Ours, well above those of Extrae. */
+    STATE_TOTALLED_MPI = 100,
+    STATE_TOTALLED = 101,
 };
 
 enum prv_event_type {
@@ -67,12 +70,15 @@ enum prv_event_type {
     TYPE_THREAD_WAIT = 90000006,
     TYPE_THREAD_WAIT_LINE = 90000007,
     TYPE_TOTALLED = 90000008,
+    TYPE_STRETCH = 90000009,
 };
 
 enum {
     MOST_FRAMES = 99,
-    USUAL_CALLERS = 3,     /* each level is written again for every call */
-    FIRST_CODE_VALUE = 3,  /* of regions and contexts; Extrae reserves those below */
+    USUAL_CALLERS = 3,    /* each level is written again for every call */
+    FIRST_CODE_VALUE = 3, /* of regions and contexts; Extrae reserves those below */
+    VALUE_TOTALLED_CALLS = 999,
+    TAG_TOTALLED = INT32_MAX,
     FIRST_OWN_CALL = 1000, /* for functions that Extrae does not know */
 };
 

@@ -120,6 +120,10 @@ static void enter_call(struct prv_buffer *buffer, struct prv_thread *thread)
            operations[thread->operation].call == thread->call)
         thread->operation++;
     thread->in_call = true;
+    if (call_is_totalled(&paraver->trace.model, call)) {
+        stretches_enter(buffer, thread, call);
+        return;
+    }
     write_state(buffer, thread, call->enter, call->leave, number->state);
     if (!number->type)
         return;
@@ -147,6 +151,8 @@ static void leave_call(struct prv_buffer *buffer, struct prv_thread *thread)
     const struct call *call = &thread->rank->calls.items[thread->call++];
     enum prv_event_type type = buffer->paraver->calls[site_of(buffer, call)->region].type;
     thread->in_call = false;
+    if (call_is_totalled(&buffer->paraver->trace.model, call))
+        stretches_leave(buffer, thread);
     write_running(buffer, thread, call->leave);
     if (type)
         write_event(buffer, thread, call->leave, type, 0);
@@ -220,6 +226,9 @@ static trace_status write_step(struct prv_buffer *buffer, struct prv_thread *thr
     case NEXT_STATE:
         activities_write_state(buffer, thread);
         return TRACE_OK;
+    case NEXT_TOTALLED_STATE:
+        stretches_write_state(buffer, thread);
+        return TRACE_OK;
     case ENTER_REGION:
         return enter_region(buffer, thread);
     case ENTER_CALL:
@@ -256,6 +265,8 @@ static uint64_t choose_step(struct prv_thread *thread)
         times[ENTER_REGION] = visit->enter;
     if (thread->sample < line->samples.count)
         times[SAMPLE] = line->samples.items[thread->sample].time;
+    if (thread->stretch.now < thread->stretch.end)
+        times[NEXT_TOTALLED_STATE] = thread->stretch.now;
     if (thread->activities)
         activities_find_steps(thread, times);
     for (int step = STEPS; step-- > 0;) {

@@ -15,6 +15,7 @@ enum prv_step {
     ENTER_REGION,
     ENTER_ACTIVITY,
     NEXT_STATE,
+    NEXT_TOTALLED_STATE,
     ENTER_CALL,
     SAMPLE,
     END,
@@ -28,6 +29,14 @@ struct prv_activities {
     struct activity unwritten;        /* its ticks have no state yet */
     struct activity current;          /* of the events */
     bool is_open;
+};
+
+/* The totalled stretch that is being written, or else the last. */
+struct prv_stretch {
+    uint64_t now, end;
+    uint64_t mpi; /* the ticks of the present part that have no state yet */
+    uint32_t part;
+    bool in_mpi;
 };
 
 /* How far a location has been written. */
@@ -45,7 +54,8 @@ struct prv_thread {
     uint32_t call, operation, visit, sample, reading;
     ARRAY(const struct visit *) open;
     struct prv_activities *activities; /* NULL if it only works and calls */
-    struct map totals;                 /* the last reading of each running total, by metric */
+    struct prv_stretch stretch;
+    struct map totals; /* the last reading of each running total, by metric */
 };
 
 /* Lines in memory. Only one worker at a time writes into a buffer. */
@@ -71,5 +81,10 @@ void activities_enter(struct prv_buffer *buffer, struct prv_thread *thread);
 void activities_leave(struct prv_buffer *buffer, struct prv_thread *thread);
 void activities_write_visit(struct prv_buffer *buffer, const struct prv_thread *thread,
                             const struct visit *visit, bool enters);
+
+/* And the part about totalled stretches. */
+void stretches_enter(struct prv_buffer *buffer, struct prv_thread *thread, const struct call *call);
+void stretches_write_state(struct prv_buffer *buffer, struct prv_thread *thread);
+void stretches_leave(struct prv_buffer *buffer, struct prv_thread *thread);
 
 #endif

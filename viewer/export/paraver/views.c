@@ -36,7 +36,7 @@ static void write_timeline(FILE *stream, const char *description, uint32_t highe
 
 static uint32_t highest_call(const struct paraver *paraver)
 {
-    uint32_t highest = 1;
+    uint32_t highest = paraver->trace.model.is_totalled ? VALUE_TOTALLED_CALLS : 1;
     for (size_t i = 0; i < paraver->defs->regions.count; i++)
         if (paraver->used_regions[i] && paraver->defs->regions.items[i].kind == REGION_MPI)
             highest = later(highest, paraver->calls[i].value);

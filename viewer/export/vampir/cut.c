@@ -103,11 +103,14 @@ static void describe(const struct cut *cut, char *note, size_t size)
     if (!is_part && !cut->is_plain)
         return;
     snprintf(
-        note, size, "this trace is a cut (mpitrace-export%s%s%s%s%.500s): %s%s%s",
+        note, size, "this trace is a cut (mpitrace-export%s%s%s%s%.500s): %s%s%s%s",
         cut->is_plain ? " --format scalasca" : "", from, to, all_ranks ? "" : " --ranks ",
         all_ranks ? "" : request->ranks,
         is_part
             ? "its times and ranks count from 0, and it lacks the operations that reach beyond it"
+            : "",
+        !all_ranks && !cut->model.windowed && cut_has_stretches(cut)
+            ? ", but for the sizes and the calls' bytes of totalled ones"
             : "",
         is_part && cut->is_plain ? "; " : "",
         cut->is_plain ? "it lacks the resources, and the waiting in calls that create or free "
@@ -135,6 +138,10 @@ static trace_status make_cut(struct cut *cut)
         cli_note("%s has records or definitions of a kind that this mpitrace does not know, so the "
                  "cut may lack some, or pair messages wrongly",
                  request->input.anchor);
+    if (cut_has_stretches(cut))
+        cli_note(
+            "parts of this run are totalled; other tools show them as %s, and sum only the rest",
+            cut->is_plain ? "the region (totalled)" : "time in which measurement is off");
     TRACE_TRY(archive_fit_definitions(target_archive(cut->target), longest_list(&cut->layout)));
     TRACE_TRY(cut_copy_events(cut));
     describe(cut, note, sizeof note);
@@ -154,6 +161,7 @@ static trace_status write_cut(const struct export_request *request, bool is_plai
         array_free(&cut.plans[i].late_totals);
         array_free(&cut.plans[i].file_totals);
         array_free(&cut.plans[i].late_joins);
+        stretch_plan_free(&cut.plans[i].stretches);
         pool_free(&cut.plans[i].paths);
         free(cut.plans[i].path_numbers);
     }

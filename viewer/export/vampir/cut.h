@@ -14,6 +14,7 @@
 #include "viewer/export/vampir/call_paths.h"
 #include "viewer/export/vampir/file_totals.h"
 #include "viewer/export/vampir/layout.h"
+#include "viewer/export/vampir/stretches.h"
 #include "viewer/export/vampir/target.h"
 #include "viewer/export/vampir/threads.h"
 
@@ -48,6 +49,7 @@ struct location_plan {
     ARRAY(struct late_team_record) late_joins;
     struct late_team_record late_part; /* its position is zero if there is none */
     uint64_t first_event, last_event;  /* in the original; after the copy, in the cut */
+    struct stretch_plan stretches;
     uint64_t written;
     bool starts_paused;
     bool has_enter, has_samples; /* the samples in the window */
@@ -88,6 +90,17 @@ struct cut {
 static inline bool cut_has_comm_lives(const struct cut *cut)
 {
     return !cut->model.windowed && !cut->is_plain;
+}
+
+static inline bool cut_has_stretches(const struct cut *cut)
+{
+    return cut->model.defs.totalled_region != NONE;
+}
+
+/* Whether each is also a visit to a region of the cut's own. */
+static inline bool cut_names_stretches(const struct cut *cut)
+{
+    return cut->is_plain && cut_has_stretches(cut);
 }
 
 /* The steps, in their order. */

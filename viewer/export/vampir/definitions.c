@@ -368,10 +368,15 @@ static void write_team_lives(struct definitions_copy *copy, OTF2_StringRef name)
 
 static trace_status copy_passes(struct definitions_copy *copy, const char *note)
 {
-    OTF2_StringRef note_name = copy->layout->free_string;
+    const struct definitions *defs = &copy->cut->model.defs;
+    bool names_stretches = cut_names_stretches(copy->cut);
+    OTF2_StringRef stretch_name = copy->layout->free_string,
+                   note_name = stretch_name + names_stretches;
     TRACE_TRY(allocate_items(copy->processes, copy->layout->processes.count));
     TRACE_TRY(allocate_items(copy->locations, copy->layout->locations.count));
     TRACE_TRY(cut_read_definitions(copy->cut, choose_strings, copy, &copy->status));
+    if (names_stretches)
+        WRITE(copy, String, stretch_name, defs->regions.items[defs->totalled_region].name);
     if (*note) {
         /* Some readers refuse a second property of the same name, as a cut of a cut would have. */
         char name[64] = PROPERTY_PREFIX PROPERTY_CUT;
@@ -383,6 +388,10 @@ static trace_status copy_passes(struct definitions_copy *copy, const char *note)
     TRACE_TRY(cut_read_definitions(copy->cut, choose_system, copy, &copy->status));
     write_locations(copy);
     TRACE_TRY(cut_read_definitions(copy->cut, choose_rest, copy, &copy->status));
+    if (names_stretches)
+        WRITE(copy, Region, copy->layout->free_region, stretch_name, stretch_name, stretch_name,
+              OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_MEASUREMENT_SYSTEM, OTF2_REGION_FLAG_NONE,
+              OTF2_UNDEFINED_STRING, 0, 0);
     write_call_paths(copy);
     if (copy->cut->model.windowed)
         write_team_lives(copy, note_name + 2);

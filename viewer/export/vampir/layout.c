@@ -193,6 +193,9 @@ trace_status layout_make(struct cut *cut)
     GLOBAL_DEFS_EACH (context, &cut->globals, DEF_CONTEXT)
         if (context->id >= cut->layout.free_context)
             cut->layout.free_context = context->id + 1;
+    GLOBAL_DEFS_EACH (region, &cut->globals, DEF_REGION)
+        if (region->id >= cut->layout.free_region)
+            cut->layout.free_region = region->id + 1;
     TRACE_TRY(keep_locations(cut));
     TRACE_TRY(cut_read_definitions(cut, choose_groups, cut, &cut->layout.status));
     return cut_read_definitions(cut, choose_comms, &cut->layout, &cut->layout.status);

@@ -32,7 +32,7 @@ struct cut_layout {
     struct map worlds;                    /* the group of all its locations, by paradigm */
     ARRAY(struct cut_comm) comm_groups;   /* by new number */
     ARRAY(OTF2_CommRef) comms_of_windows; /* the original's ids, by new number */
-    uint32_t free_string, free_context;   /* the first ids above the original's */
+    uint32_t free_string, free_context, free_region; /* the first ids above the original's */
     trace_status status;
 };
 

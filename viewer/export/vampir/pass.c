@@ -61,8 +61,10 @@ static trace_status write_part(struct location_job *state, struct archive_reader
     if (!(pass->attributes = OTF2_AttributeList_New()))
         return trace_no_memory();
     trace_status status = read_location(state, archive);
+    pass_write_timed_rows(pass);
     OTF2_AttributeList_Delete(pass->attributes);
     TRACE_TRY(status);
+    TRACE_TRY(pass->status);
     TRACE_TRY(archive_check(OTF2_Archive_CloseEvtWriter(part, pass->writer)));
     /* Readers complain about a location without local definitions, though it needs none. */
     OTF2_DefWriter *definitions = OTF2_Archive_GetDefWriter(part, number);

@@ -70,6 +70,7 @@ struct event_pass {
     struct map found_paths; /* by the path of the open regions and a context */
     uint32_t open_calls;
     struct pass_threads threads;
+    struct pass_stretches stretches;
     struct matched_probes *probes; /* of the whole rank */
     /* The survey's. */
     operation_record_array *records; /* of the whole rank */

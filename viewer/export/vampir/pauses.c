@@ -12,6 +12,10 @@ static OTF2_CallbackCode on_MeasurementOnOff(RECORD_PARAMETERS, OTF2_Measurement
 {
     struct event_pass *pass = context;
     bool off = mode == OTF2_MEASUREMENT_OFF, is_accepted = pass_accept(pass, RECORD);
+    if (pass_attribute(pass, attributes, ATTRIBUTE_TOTALLED, &(OTF2_AttributeValue){0})) {
+        pass_switch_stretch(pass, attributes, off, is_accepted);
+        return pass_callback_code(pass);
+    }
     bool is_loss = pass_attribute(pass, attributes, ATTRIBUTE_LOST, &(OTF2_AttributeValue){0});
     bool is_early = !is_loss && pass->now < pass->cut->model.from;
     if (is_accepted && !is_early)

@@ -38,10 +38,12 @@ struct acquired_lock {
     uint32_t id, order;
 };
 
+_Static_assert(ATTRIBUTE_COUNT <= 64, "a total has a bit for each attribute");
+
 struct total_record {
     uint64_t count, begin, end;
     size_t depth;
-    uint32_t present; /* a bit for each attribute */
+    uint64_t present; /* a bit for each attribute */
     uint64_t values[ATTRIBUTE_COUNT];
 };
 

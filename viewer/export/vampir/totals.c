@@ -23,7 +23,7 @@ static struct total_record read_total(const struct event_pass *pass,
             OTF2_Type type = attribute_definitions[i].type;
             total.values[i] = type == OTF2_TYPE_UINT64 || type == OTF2_TYPE_LOCATION ? value.uint64
                                                                                      : value.uint32;
-            total.present |= 1U << i;
+            total.present |= UINT64_C(1) << i;
         }
     }
     uint64_t first = earlier(total.values[ATTRIBUTE_FIRST], pass->now);
@@ -102,6 +102,9 @@ static OTF2_CallbackCode on_ParameterUnsignedInt(RECORD_PARAMETERS, OTF2_Paramet
 {
     struct event_pass *pass = context;
     bool accepted = pass_accept(pass, RECORD);
+    for (enum totals_parameter kind = 0; kind < TOTALS_PARAMETERS; kind++)
+        if (id == pass->cut->globals.row_parameters[kind] && (accepted || !pass->writer))
+            accepted = pass_keeps_row(pass, kind, value, attributes);
     if (id != pass->cut->globals.totalled_parameter || !pass->cut->model.windowed) {
         if (accepted)
             PASS_WRITE(pass, ParameterUnsignedInt, id, value);

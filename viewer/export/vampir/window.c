@@ -46,7 +46,7 @@ static void open_window(struct event_pass *pass, bool is_empty)
     const struct team_life *life = &pass->cut->lives[pass->location];
     bool is_worker = life->is_member && !life->is_primary;
     if (pass->has_earlier_events && is_empty && !is_worker && !pass->stack.count &&
-        !pass->plan->starts_paused && !pass->lost &&
+        !pass->plan->starts_paused && !pass->lost && !pass->stretches.is_open &&
         pass->cut->model.defs.locations.items[pass->location].is_thread)
         PASS_WRITE(pass, MeasurementOnOff, OTF2_MEASUREMENT_ON);
     pass_enter_open_regions(pass);
@@ -60,12 +60,15 @@ static void open_window(struct event_pass *pass, bool is_empty)
         if (file->handle != NONE)
             PASS_WRITE(pass, IoCreateHandle, file->handle, file->mode, file->creation, file->flags);
     }
+    pass_reopen_stretch(pass);
 }
 
 static void close_window(struct event_pass *pass)
 {
     pass->phase = AFTER_WINDOW;
     pass->time = pass->cut->model.to;
+    pass_name_stretch(pass);
+    pass_close_stretch(pass);
     pass_write_late_file_totals(pass);
     pass_release_locks(pass);
     pass_leave_open_regions(pass);
@@ -120,6 +123,7 @@ bool pass_accept(struct event_pass *pass, uint64_t time, uint64_t position,
         return false;
     }
     pass->time = clamped(pass->now, model->from, model->to);
+    pass_name_stretch(pass);
     if (pass_replaces_file_total(pass, position))
         return false;
     take_attributes(pass, attributes);
