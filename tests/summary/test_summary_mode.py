@@ -54,6 +54,28 @@ def test_a_job_has_one_file_and_ends_as_one_pack_that_needs_no_program(mpi):
         assert product.report(other_name) == report
 
 
+@pytest.mark.parametrize("compressed", [False, True])
+def test_debug_information_that_would_hold_up_the_job_is_left_to_the_reader(any_mpi, compressed):
+    product.run(any_mpi.command("mpicc"), "-g", "-O1", "-o", "app",
+                *(Path(__file__).parent / "programs").glob("*_unit.c"))
+    if compressed:
+        Path("padding").write_bytes(bytes(5 << 20))
+        product.run("objcopy", "--add-section", ".debug_macro=padding", "app")
+        product.run("objcopy", "--compress-debug-sections", "app")
+    run = any_mpi.trace(2, "./app", env=SUMMARY)
+
+    def places():
+        sites = {site["function"]: site for site in product.report(run.folder)["sites"]}
+        return [(sites[name]["caller"], sites[name]["line"], sites[name]["no_line"])
+                for name in ("MPI_Bcast", "MPI_Barrier")]
+
+    light = "main", 10, None
+    assert places() == [light, ("heavy", 6, None)]
+    os.unlink("app")
+    assert places() == [("main", None, "missing") if compressed else light,
+                        ("heavy", None, "missing")]
+
+
 def test_without_a_folder_the_pack_is_all_that_a_job_leaves(any_mpi):
     any_mpi.run(2, product.PREFIX / "bin/mpitrace", "--mode", "summary",
                 *steps(any_mpi, "init ring finalize"))
@@ -113,6 +135,18 @@ def test_a_folder_that_is_local_to_each_node_still_gives_one_pack(any_mpi):
     run = trace(any_mpi, 3, "init 7 ring finalize", wrapper=[*IN_TURN, *own_folder])
     pack, = run.folder.iterdir()
     assert ring_messages(product.report(pack)) == {(0, 1): 7, (1, 2): 7, (2, 0): 7}
+
+
+def test_ranks_that_share_two_nodes_unevenly_all_reach_the_pack(any_mpi):
+    product.need_root()
+    run = trace(any_mpi, 5, "init 2 ring 30000 exchange finalize", {"MPITRACE_MAX_SIZE": "128K"},
+                wrapper=IN_TURN)
+    pack, = run.folder.iterdir()
+    report = product.report(pack)
+    assert [rank["host"] for rank in report["ranks"]] == [f"node{n % 2}" for n in range(5)]
+    assert report["run"]["detail_share"] < 1
+    assert ring_messages(report) == {**{(n, (n + 1) % 5): 2 for n in range(5)},
+                                     **{(n, n): 30000 for n in range(5)}}
 
 
 def test_a_job_of_sessions_is_packed_by_its_last_rank():

@@ -13,6 +13,9 @@
 #include "trace/merge/definitions/sites.h"
 #include "trace/merge/merger.h"
 
+/* The other ranks wait while rank 0 looks up source lines. This takes some 30 ms and 8 MB. */
+enum { MOST_EFFORT_FOR_LINES = 6 << 20 };
+
 struct job_pack {
     struct merger merger;
     struct pack_writer writer; /* which only collects this round's bytes */
@@ -50,7 +53,11 @@ static trace_status resolve(void *context)
 {
     struct resolution *resolution = context;
     struct merger *merger = resolution->merger;
-    return source_lines_resolve(&merger->lines, &resolution->code, &merger->survey.budget);
+    merger->lines.effort = &(struct symbol_effort){.left = MOST_EFFORT_FOR_LINES};
+    trace_status status =
+        source_lines_resolve(&merger->lines, &resolution->code, &merger->survey.budget);
+    merger->lines.effort = NULL;
+    return status;
 }
 
 /* Fails if they would be incomplete. */

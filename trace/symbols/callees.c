@@ -328,6 +328,9 @@ static trace_status search_routes(struct route_search *search, struct symbol_ent
     }
     size_t wanted = search->calls.count;
     for (size_t first = 0, round = 0; first < search->calls.count; round++) {
+        if (symbols_lacked_effort(search->query) ||
+            !symbols_afford_tables(search->query, search->files))
+            return TRACE_OK;
         struct symbol_lookup lookup = {0};
         size_t end = search->calls.count;
         trace_status status = add_callees(search, &lookup, first, round < MOST_TAIL_CALLS);
@@ -341,7 +344,7 @@ static trace_status search_routes(struct route_search *search, struct symbol_ent
         TRACE_TRY(array_push(&search->tail_calls.symbols,
                              (struct symbol){.address = search->calls.items[i].address}));
     TRACE_TRY(symbols_look_up(search->query, search->files, &search->tail_calls));
-    for (size_t i = 0; i < wanted; i++)
+    for (size_t i = 0; i < wanted && !symbols_lacked_effort(search->query); i++)
         if (search->calls.items[i].entry != ENTRY_UNKNOWN)
             TRACE_TRY(add_routes_from(search, &search->calls.items[i]));
     return TRACE_OK;

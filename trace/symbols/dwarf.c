@@ -6,13 +6,18 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "trace/base/order.h"
 #include "trace/symbols/internal.h"
 
 enum { MAX_NESTING = 512 };
 
 /* With their share of a trace's definitions. A text is held there and here. */
 enum { INLINED_FRAME_COST = 160, TEXT_COST = 200, TEXT_COPIES = 2 };
+
+/* Of a unit's first entry, of each range of its code, and of decoding and sorting its lines. */
+enum { UNIT_EFFORT = 256, RANGE_EFFORT = 32, LINE_BYTE_EFFORT = 8 };
 
 struct compilation_unit {
     const struct symbol_query *query;
@@ -171,6 +176,8 @@ static trace_status visit_symbols(const struct compilation_unit *unit, struct sc
     Dwarf_Addr base, start, end;
     *count = 0;
     for (ptrdiff_t next = 0; (next = dwarf_ranges(&scope->die, next, &base, &start, &end)) > 0;) {
+        if (!visit && !symbols_take_effort(query, RANGE_EFFORT))
+            break;
         if (start == 0)
             continue; /* The linker has discarded this copy. */
         for (size_t i = symbols_lower_bound(query, start);
@@ -260,13 +267,60 @@ static trace_status read_unit(struct compilation_unit *unit, const Dwarf_Die *sp
     return visit_symbols(unit, &whole, add_line, &held);
 }
 
+static uint64_t size_of_entries(Dwarf_Die *unit)
+{
+    Dwarf_Off start = dwarf_dieoffset(unit) - dwarf_cuoffset(unit), end;
+    return dwarf_nextcu(dwarf_cu_getdwarf(unit->cu), start, &end, NULL, NULL, NULL, NULL) == 0
+               ? end - start
+               : 0;
+}
+
+/* libdw tells that only by decoding the table. One of 64 bits counts as all the rest. */
+static uint64_t size_of_lines(Dwarf *dwarf, Dwarf_Die *unit)
+{
+    Elf *elf = dwarf_getelf(dwarf);
+    uint64_t start = number_attribute(unit, DW_AT_stmt_list);
+    uint32_t size;
+    size_t names;
+    GElf_Shdr header;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        const Elf_Data *data =
+            name && strcmp(name, ".debug_line") == 0 ? elf_getdata(section, NULL) : NULL;
+        if (data && data->d_buf && start < data->d_size && data->d_size - start >= sizeof size) {
+            memcpy(&size, (const char *)data->d_buf + start, sizeof size);
+            return earlier(size, data->d_size - start);
+        }
+    }
+    return 0;
+}
+
+static bool affords_unit(const struct symbol_query *query, Dwarf *dwarf, Dwarf_Die *unit,
+                         Dwarf_Die *split)
+{
+    if (!query->effort)
+        return true;
+    struct map *paid = &query->effort->paid_tables;
+    uint64_t effort = size_of_entries(split->addr ? split : unit);
+    if (map_get(paid, (uintptr_t)unit->cu) == MAP_ABSENT)
+        effort += size_of_lines(dwarf, unit) * LINE_BYTE_EFFORT;
+    if (!symbols_take_effort(query, effort))
+        return false;
+    (void)map_put(paid, (uintptr_t)unit->cu, 0); /* or else it is paid again */
+    return true;
+}
+
 trace_status symbols_read_dwarf(const struct symbol_query *query, Dwarf *dwarf,
                                 struct symbol_entries *entries)
 {
     struct compilation_unit unit = {.query = query, .entries = entries};
     uint8_t type;
     for (Dwarf_CU *next = NULL;
-         dwarf_get_units(dwarf, next, &next, NULL, &type, &unit.die, NULL) == 0;) {
+         dwarf_get_units(dwarf, next, &next, NULL, &type, &unit.die, NULL) == 0 &&
+         symbols_take_effort(query, UNIT_EFFORT);) {
         size_t held = 0;
         if (type == DW_UT_compile || type == DW_UT_skeleton)
             TRACE_TRY(visit_symbols(&unit, &(struct scope){.die = unit.die}, NULL, &held));
@@ -275,7 +329,8 @@ trace_status symbols_read_dwarf(const struct symbol_query *query, Dwarf *dwarf,
         Dwarf_Die split = {0};
         if (type == DW_UT_skeleton)
             dwarf_cu_info(next, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-        TRACE_TRY(read_unit(&unit, &split));
+        if (affords_unit(query, dwarf, &unit.die, &split))
+            TRACE_TRY(read_unit(&unit, &split));
     }
     return TRACE_OK;
 }

@@ -43,6 +43,14 @@ enum symbol_doubt {
 trace_status symbols_find_doubts(const struct symbol_lookup *functions,
                                  const struct symbol_files *files, struct map *doubts);
 
+/* Whether the query may do that much more work. Less may still be granted after a refusal. */
+bool symbols_take_effort(const struct symbol_query *query, uint64_t effort);
+
+static inline bool symbols_lacked_effort(const struct symbol_query *query)
+{
+    return query->effort && query->effort->was_short;
+}
+
 /* The index of the first symbol at or after an address. */
 size_t symbols_lower_bound(const struct symbol_query *query, uint64_t address);
 
@@ -75,6 +83,9 @@ static inline const char *table_symbol_name(const struct table_symbol *symbol)
 }
 
 typedef trace_status function_visitor(const void *context, const struct table_symbol *function);
+
+/* Takes the effort of a round of the search for routes, which goes through them a few times. */
+bool symbols_afford_tables(const struct symbol_query *query, const struct symbol_files *files);
 
 trace_status symbols_visit_functions(const struct symbol_files *files, function_visitor *visit,
                                      const void *context);

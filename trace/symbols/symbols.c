@@ -21,6 +21,8 @@
 
 enum { LONGEST_BUILD_ID = 64, MOST_INFLATED_SIZE = 512 << 10 };
 
+enum { INFLATED_BYTE_EFFORT = 2, CHECKED_BYTES_PER_EFFORT = 4 };
+
 struct elf_file {
     int file;
     Elf *elf; /* NULL if the file is not open */
@@ -37,6 +39,18 @@ size_t symbols_lower_bound(const struct symbol_query *query, uint64_t address)
             high = middle;
     }
     return low;
+}
+
+bool symbols_take_effort(const struct symbol_query *query, uint64_t effort)
+{
+    struct symbol_effort *limit = query->effort;
+    if (limit && effort > limit->left) {
+        limit->was_short = true;
+        return false;
+    }
+    if (limit)
+        limit->left -= effort;
+    return true;
 }
 
 static void elf_close(struct elf_file *file)
@@ -82,7 +96,9 @@ static bool keep_if_matching(const struct symbol_query *query, struct elf_file *
 {
     size_t size;
     const void *bytes = query->build_id_size ? NULL : elf_rawfile(debug->elf, &size);
-    if (!has_build_id(query, debug->elf) || (bytes && crc32_z(0, bytes, size) != checksum))
+    if (!has_build_id(query, debug->elf) ||
+        (bytes && (!symbols_take_effort(query, size / CHECKED_BYTES_PER_EFFORT) ||
+                   crc32_z(0, bytes, size) != checksum)))
         elf_close(debug);
     return debug->elf != NULL;
 }
@@ -124,6 +140,13 @@ static uint64_t inflated_size(Elf *elf)
     return size;
 }
 
+static Dwarf *open_dwarf(const struct symbol_query *query, Elf *elf)
+{
+    return elf && symbols_take_effort(query, inflated_size(elf) * INFLATED_BYTE_EFFORT)
+               ? dwarf_begin_elf(elf, DWARF_C_READ, NULL)
+               : NULL;
+}
+
 static trace_status name_symbols_in(const void *context, const struct table_symbol *function)
 {
     const struct symbol_query *query = context;
@@ -149,12 +172,31 @@ static trace_status name_symbols_in(const void *context, const struct table_symb
     return TRACE_OK;
 }
 
+static bool is_symbol_table(Elf_Scn *section, GElf_Shdr *header)
+{
+    return gelf_getshdr(section, header) &&
+           (header->sh_type == SHT_SYMTAB || header->sh_type == SHT_DYNSYM);
+}
+
+static uint64_t size_of_tables(Elf *elf)
+{
+    uint64_t size = 0;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));)
+        size += is_symbol_table(section, &header) ? header.sh_size : 0;
+    return size;
+}
+
+bool symbols_afford_tables(const struct symbol_query *query, const struct symbol_files *files)
+{
+    return symbols_take_effort(query, size_of_tables(files->module) + size_of_tables(files->debug));
+}
+
 static trace_status visit_tables(Elf *elf, function_visitor *visit, const void *context)
 {
     for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) ||
-            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+        if (!is_symbol_table(section, &header))
             continue;
         Elf_Data *data = elf_getdata(section, NULL);
         struct table_symbol symbol = {.elf = elf, .names = header.sh_link};
@@ -212,7 +254,7 @@ static trace_status read_files(const struct symbol_query *query, const struct sy
     if (files->dwarf)
         TRACE_TRY(allocate_items(entries, query->count));
     trace_status status = symbols_describe(query, files, entries);
-    if (status == TRACE_OK && entries)
+    if (status == TRACE_OK && entries && !symbols_lacked_effort(query))
         status = symbols_find_routes(query, files, entries);
     free(entries);
     return status;
@@ -227,12 +269,18 @@ trace_status symbols_resolve(const struct symbol_query *query, enum symbol_file_
                                                    : SYMBOL_FILE_REBUILT;
     if (*state != SYMBOL_FILE_FOUND)
         elf_close(&module);
-    Dwarf *dwarf = module.elf ? dwarf_begin_elf(module.elf, DWARF_C_READ, NULL) : NULL;
+    Dwarf *dwarf = open_dwarf(query, module.elf);
     bool is_of_system = !dwarf && find_by_build_id(query, &debug);
     if (is_of_system ? !query->saves_memory || inflated_size(debug.elf) <= MOST_INFLATED_SIZE
                      : !dwarf && module.elf && find_by_link(query, module.elf, &debug))
-        dwarf = dwarf_begin_elf(debug.elf, DWARF_C_READ, NULL);
+        dwarf = open_dwarf(query, debug.elf);
     trace_status status = read_files(query, &(struct symbol_files){module.elf, debug.elf, dwarf});
+    if (*state == SYMBOL_FILE_FOUND && symbols_lacked_effort(query))
+        *state = SYMBOL_FILE_PARTLY_READ;
+    if (query->effort) {
+        query->effort->was_short = false;
+        map_free(&query->effort->paid_tables);
+    }
     dwarf_end(dwarf);
     elf_close(&module);
     elf_close(&debug);

@@ -26,7 +26,13 @@ struct symbol {
     ARRAY(struct symbol_frame) frames;
 };
 
-enum symbol_file_state { SYMBOL_FILE_FOUND, SYMBOL_FILE_REBUILT, SYMBOL_FILE_MISSING };
+/* Packs hold these numbers. */
+enum symbol_file_state {
+    SYMBOL_FILE_FOUND,
+    SYMBOL_FILE_REBUILT,
+    SYMBOL_FILE_MISSING,
+    SYMBOL_FILE_PARTLY_READ, /* for lack of effort: the frames are right, but some are left out */
+};
 
 /* Where the last function of a route is. Packs hold these numbers. */
 enum route_end {
@@ -64,6 +70,17 @@ static inline bool symbol_room_take(struct symbol_room *room, uint64_t bytes)
     return !room->was_short;
 }
 
+/*
+ * A limit on the debug information that queries read. Its unit is a byte of entries, which takes
+ * some 5 ns and a byte of memory. Unlike a deadline, it gives the same lines on a busy machine.
+ */
+struct symbol_effort {
+    uint64_t left;
+    /* Within a query. */
+    bool was_short;
+    struct map paid_tables; /* of lines, which libdw keeps */
+};
+
 typedef trace_status route_handler(void *context, const struct symbol_route *route);
 
 struct symbol_query {
@@ -74,6 +91,7 @@ struct symbol_query {
     size_t count;
     struct pool *texts;
     struct symbol_room *room;
+    struct symbol_effort *effort; /* NULL for no limit */
     bool saves_memory; /* so the system's large debug files give only the names of functions */
     route_handler
         *add_route; /* for each address that is the last byte of a call, if any is known */

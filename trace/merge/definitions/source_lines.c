@@ -13,8 +13,8 @@ static int compare_addresses(const void *left, const void *right)
     return a->module != b->module ? COMPARE(a->module, b->module) : COMPARE(a->offset, b->offset);
 }
 
-static const struct resolved_address *find_address(const struct source_lines *lines,
-                                                   uint64_t module, uint64_t offset)
+static struct resolved_address *find_address(const struct source_lines *lines, uint64_t module,
+                                             uint64_t offset)
 {
     uint64_t index = map_get(&lines->list.indexes, hash_combine(module, offset));
     return index == MAP_ABSENT ? NULL : &lines->list.items[index];
@@ -48,6 +48,11 @@ const struct resolved_address *source_lines_find_route(const struct source_lines
     return find_route(lines, site->fields[0], site->fields[1], number);
 }
 
+static bool is_partly_read(const struct resolved_address *address)
+{
+    return address && address->state == SYMBOL_FILE_PARTLY_READ;
+}
+
 /* Adds an address whose frames are those from `address.first_frame` on. */
 static trace_status add_address(struct source_lines *lines, struct resolved_address address)
 {
@@ -55,7 +60,11 @@ static trace_status add_address(struct source_lines *lines, struct resolved_addr
         TRACE_TRY(array_push(&lines->frames, SYMBOL_UNKNOWN_FRAME));
     address.frames = lines->frames.count - address.first_frame;
     uint64_t key = hash_combine(address.module, address.offset);
-    return keyed_item(&lines->list, key, address) ? TRACE_OK : TRACE_NO_MEMORY;
+    struct resolved_address *kept;
+    TRY_KEYED_ITEM(kept, &lines->list, key, address);
+    if (is_partly_read(kept))
+        *kept = address;
+    return TRACE_OK;
 }
 
 static trace_status add_frames(struct source_lines *lines, struct resolved_address address,
@@ -95,7 +104,10 @@ static trace_status resolve_module(struct source_lines *lines, const struct unif
     struct resolved_address address = {.module = wanted->module, .state = SYMBOL_FILE_MISSING};
     trace_status status = TRACE_OK;
     uint32_t index = unified_find(unified, address.module, UNIFIED_MODULE);
-    if (index != UNIFIED_NONE && !lines->is_from_pack) {
+    bool may_open = !lines->is_from_pack;
+    for (size_t i = 0; i < count; i++)
+        may_open |= is_partly_read(find_address(lines, address.module, wanted[i].offset));
+    if (index != UNIFIED_NONE && may_open) {
         const struct unified_def *module = unified_at(unified, index);
         struct symbol_query query = {.path = module->data + module->fields[0],
                                      .build_id = (const uint8_t *)module->data,
@@ -104,6 +116,7 @@ static trace_status resolve_module(struct source_lines *lines, const struct unif
                                      .count = count,
                                      .texts = &lines->texts,
                                      .room = &lines->room,
+                                     .effort = lines->effort,
                                      .saves_memory = lines->is_in_job,
                                      .add_route = add_route,
                                      .context = &(struct module_lines){lines, address.module}};
@@ -112,7 +125,10 @@ static trace_status resolve_module(struct source_lines *lines, const struct unif
     }
     for (size_t i = 0; i < count; i++) {
         address.offset = wanted[i].offset;
-        if (status == TRACE_OK)
+        struct resolved_address *packed = find_address(lines, address.module, address.offset);
+        if (packed && address.state != SYMBOL_FILE_FOUND)
+            packed->state = address.state;
+        else if (status == TRACE_OK)
             status = add_frames(lines, address, symbols[i].frames.items, symbols[i].frames.count);
         array_free(&symbols[i].frames);
     }
@@ -176,7 +192,8 @@ trace_status source_lines_resolve(struct source_lines *lines, const struct unifi
         const struct unified_def *entry = unified_at(unified, i);
         bool has_address = entry->kind == UNIFIED_FUNCTION || entry->kind == UNIFIED_CONSTRUCT ||
                            (entry->kind == UNIFIED_SITE && site_kind(entry) != MODULE_KIND_SCRIPT);
-        if (has_address && !source_lines_find(lines, entry))
+        const struct resolved_address *known = source_lines_find(lines, entry);
+        if (has_address && (!known || is_partly_read(known)))
             status = array_push(&wanted, (struct resolved_address){.module = entry->fields[0],
                                                                    .offset = entry->fields[1]});
     }
@@ -262,7 +279,7 @@ static trace_status parse_lines(struct source_lines *lines, struct span bytes)
         struct resolved_address address = {.first_frame = lines->frames.count};
         if (!varint_read(&bytes, &address.module) || !varint_read(&bytes, &address.offset) ||
             !varint_read(&bytes, &state) || !varint_read(&bytes, &frames) ||
-            state > SYMBOL_FILE_MISSING)
+            state > SYMBOL_FILE_PARTLY_READ)
             return damaged();
         address.state = state;
         while (frames--)

@@ -30,8 +30,9 @@ struct source_lines {
     struct pool texts;
     struct map shared_routes; /* by module and offset: the offset whose routes a call has too */
     struct symbol_room room;
-    uint32_t missing_modules; /* whose files were wanted, but are gone or were rebuilt */
-    bool is_from_pack;        /* so open no file for those that it lacks */
+    struct symbol_effort *effort; /* NULL for no limit */
+    uint32_t missing_modules;     /* whose files were wanted, but are gone or were rebuilt */
+    bool is_from_pack;            /* so open only the files that its job has partly read */
     bool is_in_job;
 };
 

@@ -12,7 +12,8 @@ struct region_key {
 
 static const char *const no_line_reasons[] = {[SYMBOL_FILE_FOUND] = NO_LINE_NO_DEBUG_INFORMATION,
                                               [SYMBOL_FILE_REBUILT] = NO_LINE_REBUILT,
-                                              [SYMBOL_FILE_MISSING] = NO_LINE_MISSING};
+                                              [SYMBOL_FILE_MISSING] = NO_LINE_MISSING,
+                                              [SYMBOL_FILE_PARTLY_READ] = NO_LINE_MISSING};
 
 static inline const struct symbol_frame *code_frames_of(const struct globals_writer *globals,
                                                         const struct unified_def *site)
