@@ -16,10 +16,13 @@ JOBS = {"a/one": ("ann", "ocean", [4, 1]), "a/two": ("bob", "ocean", [2, 1, 1, 2
         "b/three": ("bob", "=ice\x1b", [3, 1]), "b/even": ("cat", "wave", [5, 5])}
 
 
-def write_job(folder, user, program, hours):
+def write_job(folder, user, program, hours, paused=0):
     run = journals.Run(len(hours), version=3)
     end = 2000 + max(hours) * HOUR
     for rank, own in zip(run.init(), hours):
+        if paused:
+            rank.calls.put("pause", time=2000)
+            rank.calls.put("resume", time=2000 + paused * HOUR)
         rank.calls.barrier(2000 + own * HOUR, end + 100)
     for name, value in ("user", user), ("command", f"/opt/{program} -v"), ("start_time", "86400"):
         run.ranks[0].define("property", 1, data=f"{name}\0{value}".encode())
@@ -78,6 +81,11 @@ def test_text_and_csv_keep_a_users_text_as_text():
     users = rank("--format", "csv", "--section", "users", "store").stdout.splitlines()
     assert [line.split(",")[:2] for line in users] == [["user", "jobs"], ["bob", "2"], ["ann", "1"],
                                                        ["cat", "1"]]
+
+
+def test_a_loss_that_is_known_for_a_part_of_a_job_is_a_lower_bound():
+    write_job("paused", "ann", "ocean", [4, 2], paused=1)
+    assert rank("paused").stdout.startswith("1 job: 8.00 core-hours, of which at least 2.00 were")
 
 
 def test_the_text_stays_short_for_many_jobs():

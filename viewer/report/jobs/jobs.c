@@ -169,14 +169,25 @@ static void print_jobs(struct printer *printer, const job_array *jobs)
         print_reasons(printer, &jobs->items[i], i + 1);
 }
 
+/* Nothing is known to be lost in the time that was not recorded on all ranks. */
+static bool is_judged_in_part(const struct job_row *row)
+{
+    return row->state != JOB_UNREADABLE &&
+           !(row->lost_core_hours >= 0.999 * (1 - row->efficiency) * row->core_hours);
+}
+
 static void print_headline(struct printer *printer, const job_array *jobs)
 {
     struct job_sum all = start_sum(NULL, 0);
-    for (size_t i = 0; i < jobs->count; i++)
+    bool may_be_more = false;
+    for (size_t i = 0; i < jobs->count; i++) {
         if (jobs->items[i].row->state != JOB_UNREADABLE)
             add_to_sum(&all, jobs->items[i].row);
-    struct words lost = words_format(", of which %.2f were lost (%s)", all.lost_core_hours,
-                                     words_percent(all.lost_core_hours / all.core_hours).text);
+        may_be_more |= is_judged_in_part(jobs->items[i].row);
+    }
+    struct words lost =
+        words_format(", of which %s%.2f were lost (%s)", may_be_more ? "at least " : "",
+                     all.lost_core_hours, words_percent(all.lost_core_hours / all.core_hours).text);
     struct words others =
         words_format("; %s could not be read", words_count(jobs->count - all.jobs).text);
     printer_prose(printer, PROSE_HEADING, "", "%s: %.2f core-hours%s%s",
