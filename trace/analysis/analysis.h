@@ -25,6 +25,8 @@ enum {
     ANALYSE_STEPS = 1 << 16,
     ANALYSE_TOP_DOWN = 1 << 17,
     ANALYSE_DEFAULT = 0xffff & ~ANALYSE_CRITICAL_INTERVALS,
+    /* What findings_derive() may read. */
+    ANALYSE_FOR_FINDINGS = ANALYSE_DEFAULT & ~(ANALYSE_CRITICAL_PATH | ANALYSE_OVER_TIME),
 };
 
 struct analysis_request {

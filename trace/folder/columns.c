@@ -36,7 +36,8 @@ struct column_coder {
     struct literal literals[MAX_LITERALS];
 };
 
-static uint8_t move_byte(struct column_coder *coder, unsigned column)
+static inline __attribute__((always_inline)) uint8_t move_byte(struct column_coder *coder,
+                                                               unsigned column)
 {
     struct span *from = coder->joining ? &coder->unread[column] : &coder->records;
     byte_array *to = coder->joining ? coder->piece : &coder->columns->bytes[column];

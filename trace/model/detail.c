@@ -123,7 +123,9 @@ uint64_t detail_clock(const struct run_detail *detail, uint64_t time)
 {
     const struct detail_span *spans = detail->spans.items;
     static _Thread_local uint32_t hint; /* questions mostly come in order of time */
-    hint = gallop(&spans->begin, sizeof *spans, 1, detail->spans.count, time, hint);
+    if (hint == 0 || hint >= detail->spans.count || time < spans[hint - 1].begin ||
+        time >= spans[hint].begin)
+        hint = gallop(&spans->begin, sizeof *spans, 1, detail->spans.count, time, hint);
     const struct detail_span *span = &spans[hint - 1];
     uint64_t own = span->end - span->begin, passed = time - span->begin,
              further = span->ticks - own;

@@ -38,6 +38,9 @@ static uint64_t gaps_until(const gap_array *gaps, uint64_t time)
 
 uint64_t gaps_inside(const gap_array *gaps, uint64_t begin, uint64_t end)
 {
+    const struct gap *last = gap_before(gaps, end);
+    if (begin <= end && (!last || last->end <= begin))
+        return 0;
     return gaps_until(gaps, end) - gaps_until(gaps, begin);
 }
 

@@ -40,9 +40,12 @@ struct stretch_time thread_totals_outside(const struct thread_totals *totals, co
 
 struct site_total *thread_totals_of_site(const struct thread_totals *totals, uint32_t site)
 {
-    return totals->sites.count ? bsearch(&site, totals->sites.items, totals->sites.count,
-                                         sizeof *totals->sites.items, compare_indexes)
-                               : NULL;
+    /* This runs several times for each call, so it spares the calls that bsearch() makes. */
+    struct site_total *found = totals->sites.items;
+    size_t count = totals->sites.count;
+    for (; count > 1; count -= count / 2)
+        found += found[count / 2].site <= site ? count / 2 : 0;
+    return count && found->site == site ? found : NULL;
 }
 
 static void add_site(struct site_total *sum, const struct site_total *more)

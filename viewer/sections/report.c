@@ -39,7 +39,8 @@ trace_status report_open(const struct analysis_request *request, struct report *
     TRACE_TRY(team_agree(report->team, list_programs(report)));
     if (request->wanted & ANALYSE_WAITS)
         TRACE_TRY(hang_explain(report->team, &report->model, &report->hang));
-    bool wants_findings = report->team->member == 0 && (ANALYSE_DEFAULT & ~request->wanted) == 0;
+    bool wants_findings =
+        report->team->member == 0 && (ANALYSE_FOR_FINDINGS & ~request->wanted) == 0;
     return team_agree(report->team, wants_findings
                                         ? findings_derive(&report->model, &report->results,
                                                           &report->hang, &report->findings)

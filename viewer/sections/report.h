@@ -16,7 +16,7 @@ struct report {
     struct model model;
     struct results results;
     struct hang hang;             /* with ANALYSE_WAITS */
-    struct findings findings;     /* with ANALYSE_DEFAULT */
+    struct findings findings;     /* with ANALYSE_FOR_FINDINGS */
     char *programs, *executables; /* see report_command(); the programs' paths, or NULL */
     struct line_remarks *remarks; /* with --remarks: see profile/line_remarks.h; else NULL */
 };

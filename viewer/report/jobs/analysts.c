@@ -1,6 +1,7 @@
 #include "viewer/report/jobs/analysts.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -16,6 +17,8 @@
 
 /* A larger job gets all threads, and the memory to itself. */
 enum { MOST_BYTES_BESIDE_OTHERS = 8 << 20, MOST_ANALYSTS = 64, LEAST_MEMORY_EACH = 128 << 20 };
+
+enum { LARGEST_KEPT_BLOCK = 32 << 20 };
 
 struct analyst {
     pid_t process; /* 0 if there is none */
@@ -46,6 +49,9 @@ static bool transmit(int socket, const void *data, size_t size)
 static _Noreturn void serve(const struct analysis_queue *queue, int socket)
 {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+    /* The next job can use the pages of the last. A small --memory lowers these again. */
+    mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_KEPT_BLOCK);
     for (unsigned i = 0; i < queue->count; i++)
         if (queue->analysts[i].process)
             close(queue->analysts[i].socket);

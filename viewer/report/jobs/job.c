@@ -105,8 +105,8 @@ trace_status job_analyse(struct job *job, const struct cli_options *options)
     own.is_one_of_many = true;
     trace_status status = cli_input_open(job->path, &own, &team_alone, &input);
     if (status == TRACE_OK) {
-        status = report_open(&(struct analysis_request){input.request, .wanted = ANALYSE_DEFAULT},
-                             &report);
+        status = report_open(
+            &(struct analysis_request){input.request, .wanted = ANALYSE_FOR_FINDINGS}, &report);
         cli_input_close(&input);
     }
     if (status == TRACE_OK)
