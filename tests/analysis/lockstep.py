@@ -39,7 +39,8 @@ class Lockstep:
             thread = self.trace[rank]
             receive = thread.irecv(*self.call(rank, 0), (rank + last) % (last + 1), size,
                                    site="step.c:20")
-            send = thread.isend(*self.call(rank, 0), (rank + 1) % (last + 1), size, site="step.c:21")
+            send = thread.isend(*self.call(rank, 0), (rank + 1) % (last + 1), size,
+                                site="step.c:21")
             thread.wait(*self.call(rank, takes, max(sent)), receive, send, site="step.c:22")
 
     def finish(self):

@@ -146,6 +146,14 @@ def test_a_window_has_the_calls_of_its_own_phase():
         assert "The window cuts a stretch" in " ".join(kept["warnings"])
 
 
+def test_a_window_has_all_its_calls_though_its_detail_is_slow():
+    def program(run, step):
+        lockstep.step_of(run, lambda rank: 5000 if step % 50 == 0 else 100)
+    paths = both(lockstep.simulate(program, 600), [(0.04, 0.0401), (0.1, 0.1001)])
+    full, kept = (product.report(path, "--from", "0.03") for path in paths)
+    assert column(kept["ranks"], "calls") == approx(column(full["ranks"], "calls"), rel=0.1)
+
+
 def test_a_window_within_the_detail_is_exact():
     full, kept = (product.report(path, "--from", "0.021", "--to", "0.029")
                   for path in both(simulated("transfer"), [(0.02, 0.03)]))

@@ -159,8 +159,8 @@ def rewrite(thread, calls, operations):
                         duration_ns=sum(one.leave - one.enter for one in stretch))
             stretch = []
         *records, leave = (record for record in call.records if id(record) not in left_out)
-        is_whole = len(records) + 1 == len(call.records)
-        thread.records += [*records, leave if is_whole else (*leave[:3], {**leave[3], "totalled": 1})]
+        mark = {} if len(records) + 1 == len(call.records) else {"totalled": 1}
+        thread.records += [*records, (*leave[:3], {**leave[3], **mark})]
     rows.write(thread, calls[-1].leave, width)
 
 

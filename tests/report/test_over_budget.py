@@ -17,8 +17,8 @@ EXACT = {"functions": ("name", "calls", "bytes"), "matrix": ("from", "to", "mess
 
 def traced(mpi, folder, *arguments, **settings):
     run = mpi.trace(2, mpi.compile(PROGRAM), *arguments, folder=folder,
-                    env={"MPITRACE_CLOCK": "monotonic", "MPITRACE_MERGE": "later", "OMPI_MCA_mpi_yield_when_idle": 0,
-                         **settings})
+                    env={"MPITRACE_CLOCK": "monotonic", "MPITRACE_MERGE": "later",
+                         "OMPI_MCA_mpi_yield_when_idle": 0, **settings})
     size = min(path.stat().st_size for path in run.folder.glob("journal/*.journal"))
     return run.stdout, size, product.report(run.folder)
 
@@ -61,8 +61,8 @@ def test_every_table_has_what_the_program_did(any_mpi):
         regions["outer"]["seconds"], abs=1e-5)
     assert pick(report["one_sided"], "puts", "bytes_sent") == [(steps, 16 * steps)] * 2
     assert {row["name"].rpartition("/")[2]: (row["writes"], row["bytes_written"])
-            for row in report["files"]} == {"mpi0": (steps, 40 * steps), "mpi1": (steps, 40 * steps),
-                                            "posix": (2 * steps, 18 * steps)}
+            for row in report["files"]} == {
+        "mpi0": (steps, 40 * steps), "mpi1": (steps, 40 * steps), "posix": (2 * steps, 18 * steps)}
     assert column(report["parallel_regions"], "calls") == [2 * batches]
     assert ("MPI_Allreduce", 2 * batches) in pick(report["collectives"], "function", "calls")
     assert sum(column(report["segments"], "seconds")) == approx(

@@ -105,6 +105,7 @@ struct thread_totals {
     gap_array stretches;               /* whatever the window */
     ARRAY(struct totalled_part) parts; /* likewise; they cover the stretches, in order */
     ARRAY(uint32_t) unmatched;         /* the calls that lack a record, in order */
+    uint64_t calls;                    /* the window's share of those in them */
     double judged_share;               /* of its time in MPI in them */
     ARRAY(struct site_total) sites;
     ARRAY(struct pair_total) pairs;

@@ -6,22 +6,37 @@
 struct extrapolation {
     const struct model *model;
     uint32_t rank;
+    double *fits; /* by thread: its totalled calls, over those that the weights give */
 };
 
-/* How many totalled events one at this time stands for. */
-static uint64_t further_copies(const struct model *model, uint64_t time)
+static double fit_of_calls(const struct model *model, const struct rank *rank,
+                           const struct timeline *line)
 {
-    return model_further(model, time, time + 1);
+    double found = 0;
+    for (uint32_t i = line->first_call; i < line->end_call; i++) {
+        const struct call *call = &rank->calls.items[i];
+        if (call_region(model, call)->kind == REGION_MPI)
+            found +=
+                (double)model_further(model, call->enter, call->enter + 1) * call_count(rank, i);
+    }
+    return found ? line->totals.calls / found : 0;
+}
+
+/* How many totalled calls one stands for. It is rounded up or down, so that sums come out right. */
+static uint64_t further_copies(const struct model *model, const struct call *call, double fit)
+{
+    return fit * model_further(model, call->enter, call->enter + 1) +
+           0x1p-64 * hash_combine(call->enter, call->leave);
 }
 
 static trace_status add_calls(const struct model *model, const struct rank *rank,
-                              struct timeline *line)
+                              struct timeline *line, double fit)
 {
     struct thread_totals *totals = &line->totals;
     uint64_t since = rank->begin;
     for (uint32_t i = line->first_call; i < line->end_call; i++) {
         const struct call *call = &rank->calls.items[i];
-        uint64_t copies = further_copies(model, call->enter),
+        uint64_t copies = further_copies(model, call, fit),
                  ticks = model_further(model, call->enter, call->leave),
                  before = model_further(model, since, call->enter);
         since = call->leave;
@@ -79,9 +94,10 @@ static trace_status add_operation(void *context, const struct rank *rank,
     const struct extrapolation *job = context;
     const struct model *model = job->model;
     const struct call *call = &rank->calls.items[operation.call];
-    struct thread_totals *totals =
-        &model_timeline(model, call_location(model, job->rank, operation.call))->totals;
-    uint64_t copies = further_copies(model, call->enter), bytes = operation_bytes(rank, operation);
+    struct timeline *line = model_timeline(model, call_location(model, job->rank, operation.call));
+    struct thread_totals *totals = &line->totals;
+    uint64_t copies = further_copies(model, call, job->fits[line - rank->timelines]),
+             bytes = operation_bytes(rank, operation);
     struct site_total *site = thread_totals_of_site(totals, call_site(model, call));
     if (!copies || !site)
         return TRACE_OK;
@@ -121,16 +137,28 @@ static void fit_times(const struct model *model, struct thread_totals *totals)
         pair->ticks = scale_figure(pair->ticks, known.compute, found.compute);
 }
 
-trace_status extrapolation_make_rows(const struct model *model, uint32_t number)
+static trace_status make_rows(struct extrapolation *job)
 {
+    const struct model *model = job->model;
+    uint32_t number = job->rank;
     const struct rank *rank = model_rank(model, number);
     RANK_EACH_LOCATION (at, &model->defs, number) {
         struct timeline *line = model_timeline(model, at);
         thread_totals_clear_rows(&line->totals);
-        TRACE_TRY(add_calls(model, rank, line));
+        double fit = job->fits[line - rank->timelines] = fit_of_calls(model, rank, line);
+        TRACE_TRY(add_calls(model, rank, line, fit));
         TRACE_TRY(add_file_calls(model, line));
         thread_totals_join_sites(&line->totals);
         fit_times(model, &line->totals);
     }
-    return rank_visit_operations(rank, add_operation, &(struct extrapolation){model, number});
+    return rank_visit_operations(rank, add_operation, job);
+}
+
+trace_status extrapolation_make_rows(const struct model *model, uint32_t rank)
+{
+    struct extrapolation job = {model, rank, NULL};
+    TRACE_TRY(allocate_items(job.fits, model->defs.ranks.items[rank].locations));
+    trace_status status = make_rows(&job);
+    free(job.fits);
+    return status;
 }

@@ -1,7 +1,7 @@
 /*
  * The rows of totals do not say when, so a window that cuts a totalled stretch has no use for them:
  * another phase of the program may have filled them. It gets rows that are estimated from its own
- * detail instead, and fitted to its time in MPI, which is known.
+ * detail instead, and fitted to its time in MPI and its number of calls, which are known.
  */
 #ifndef MPITRACE_READ_EXTRAPOLATION_H
 #define MPITRACE_READ_EXTRAPOLATION_H

@@ -96,8 +96,8 @@ struct scan {
     unsigned paused;     /* the reasons for which recording is off */
     uint64_t paused_since;
     size_t next_switch;
-    bool enters_totalled;  /* the region that is being entered is among the totals */
     uint64_t copied_bytes; /* by the region that is being entered */
+    bool enters_totalled;  /* the region that is being entered is among the totals */
     /* About the current call. */
     bool completed, has_send;
     struct pending send;
