@@ -327,6 +327,7 @@ static trace_status read_all(struct reading_job *job)
     TRACE_TRY(read_check_window(model, model->first_event, model->last_event));
     run_find_totals(team, model);
     TRACE_TRY(team_agree(team, workers_run(job->threads, ranks, finish_rank, job)));
+    TRACE_TRY(team_agree(team, teams_add_cut_forks(model)));
     TRACE_TRY(run_find_gaps(team, model));
     return team_agree(team, workers_run(job->threads, ranks, scale_rank, model));
 }

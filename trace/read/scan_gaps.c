@@ -87,10 +87,15 @@ static trace_status take_stretch(struct scan *scan, const OTF2_AttributeList *at
         TRACE_TRY(apply_switches(scan, scan->now));
         TRACE_TRY(set_reason(scan, scan->now, OFF_TOTALLED, off));
     }
-    if (!off)
-        return scan_end_stretch(scan, attributes);
-    scan->stretches.since = scan->now;
-    return TRACE_OK;
+    if (off) {
+        scan->stretches.since = scan->now;
+        return TRACE_OK;
+    }
+    uint64_t since = scan->stretches.since;
+    scan->line->totals.calls += ticks_share(
+        scan_number(scan, attributes, ATTRIBUTE_CALLS, MOST_TOTALLED),
+        overlap(since, scan->now, scan->model->from, scan->model->to), later(scan->now - since, 1));
+    return scan_end_stretch(scan, attributes);
 }
 
 static OTF2_CallbackCode on_switch(EVENT_PARAMETERS, OTF2_MeasurementMode mode)

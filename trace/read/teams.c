@@ -308,6 +308,37 @@ static void cut_spans(span_array *spans, uint64_t begin, uint64_t end)
     spans->count = kept;
 }
 
+static bool is_cut(const struct model *model, uint32_t number, const struct fork *fork)
+{
+    /* A thread that misses a team for one of so many parts of the run is really left out of it. */
+    enum { LONG_FORK_PARTS = 100 };
+    const struct rank *rank = model_rank(model, number);
+    if (fork->size >= rank->team_threads ||
+        fork->end - fork->begin >= (rank->end - rank->begin) / LONG_FORK_PARTS)
+        return false;
+    RANK_EACH_LOCATION (at, &model->defs, number) {
+        const struct timeline *line = model_timeline(model, at);
+        if (line->team_index != NONE &&
+            gaps_inside(&line->totals.stretches, fork->begin, fork->end))
+            return true;
+    }
+    return false;
+}
+
+trace_status teams_add_cut_forks(struct model *model)
+{
+    for (uint32_t number = model->first_rank; model->is_totalled && number < model->end_rank;
+         number++) {
+        const struct rank *rank = model_rank(model, number);
+        ARRAY_EACH (fork, rank->forks) {
+            struct gap gap = {later(fork->begin, rank->begin), earlier(fork->end, rank->end), 0};
+            if (gap.begin < gap.end && is_cut(model, number, fork))
+                TRACE_TRY(array_push(&model->gaps, gap));
+        }
+    }
+    return TRACE_OK;
+}
+
 trace_status teams_fit(const struct model *model, uint32_t number)
 {
     struct rank *rank = model_rank(model, number);

@@ -284,7 +284,10 @@ static trace_status begin_execution(struct account *account, const struct fork *
         return TRACE_OK;
     row->is_nested &= fork->parent != NONE;
     row->executions += fork->continued ? 1 : model_copies(account->model, fork->begin);
-    row->least_size = earlier(row->least_size, fork->size);
+    /* Outside the detail, a fork may lack members that were totalled. */
+    if (!account->model->is_totalled || execution->ticks ||
+        fork->size == account->rank->team_threads)
+        row->least_size = earlier(row->least_size, fork->size);
     row->most_size = later(row->most_size, fork->size);
     row->ticks += execution->ticks;
     row->team_ticks += execution->ticks * fork->size;

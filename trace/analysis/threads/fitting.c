@@ -145,6 +145,7 @@ static void fit_regions(const struct known_totals *fitting)
         scale_time(&row->time, known.ticks, row->ticks);
         row->totalled = ticks_share(known.count, row->totalled, later(row->executions, 1));
         row->tasks = scale_figure(row->tasks, known.count, row->executions);
+        row->least_size = earlier(row->least_size, row->most_size);
         row->executions = known.count;
         row->ticks = known.ticks;
     }
