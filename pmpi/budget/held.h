@@ -9,7 +9,10 @@
 
 #include "trace/journal/totals/totals.h"
 
-/* Before its definition is written. `definition` is COMM, WINDOW or FILE. */
+/*
+ * Before its definition is written, or while it is held already: it then takes one more removal.
+ * `definition` is COMM, WINDOW or FILE.
+ */
 void held_add(enum journal_kind definition, uint32_t number);
 
 void held_remove(enum journal_kind definition, uint32_t number);

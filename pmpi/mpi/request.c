@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "pmpi/budget/held.h"
 #include "pmpi/mpi/series.h"
 
 enum { ALLOCATED_AT_ONCE = 256, FEWEST_CELLS = 256 };
@@ -27,6 +28,32 @@ struct request {
 static struct handle_table requests = HANDLE_TABLE_EMPTY;
 static struct request *unused;
 _Atomic uint64_t request_serial;
+
+/*
+ * How many persistent requests each communicator has. They can be started long after it was freed,
+ * so its definition must stay. The lock is that of `requests`.
+ */
+static struct map comm_users;
+
+static OUT_OF_LINE void hold_comm(uint32_t comm)
+{
+    KEEP_ERRNO;
+    uint64_t before = 0;
+    map_increment(&comm_users, comm, &before);
+    if (!before)
+        held_add(JOURNAL_COMM, comm);
+}
+
+static void release_persistent(const struct operation *op)
+{
+    KEEP_ERRNO;
+    series_release(op);
+    uint64_t users = map_take(&comm_users, op->object);
+    if (users == 1)
+        held_remove(JOURNAL_COMM, op->object);
+    else if (users != MAP_ABSENT)
+        map_put(&comm_users, op->object, users - 1);
+}
 
 static bool rebuild_table(void)
 {
@@ -89,6 +116,8 @@ void request_add(struct mpi_call *call, MPI_Request handle)
         request->is_being_cancelled = false;
         cell->value = (uintptr_t)request;
         atomic_store_explicit(&request_serial, serial, memory_order_release);
+        if (unlikely(request->is_persistent))
+            hold_comm(request->operation.object);
     }
     handles_unlock(&requests);
 }
@@ -195,9 +224,9 @@ static struct request take(MPI_Request handle, uint64_t latest_serial)
         copy = *found.request;
         forget(found);
     }
-    handles_unlock(&requests);
     if (copy.is_persistent)
-        series_release(&copy.operation);
+        release_persistent(&copy.operation);
+    handles_unlock(&requests);
     return copy;
 }
 
@@ -266,7 +295,7 @@ void request_forget_persistent(const MPI_Request *handle, uint64_t latest_serial
     handles_lock(&requests);
     struct found found = search(*handle, latest_serial);
     if (found.request && found.request->is_persistent) {
-        series_release(&found.request->operation);
+        release_persistent(&found.request->operation);
         forget(found);
     }
     handles_unlock(&requests);

@@ -42,6 +42,13 @@ def test_a_job_goes_on_within_its_budget(mpi, scenario, steps):
     assert check_totals(run.folder, run.stdout)["run"]["complete"]
 
 
+def test_a_persistent_request_keeps_the_definition_of_its_freed_communicator(mpi):
+    run = mpi.trace(1, program(mpi), "idle_requests", 10_000, env=SMALL)
+    report = product.report(run.folder)
+    assert checks.matrix(report) == records.announced_matrix(run.stdout)
+    assert report["run"]["complete"] and report["run"]["detail_share"] < 1
+
+
 def test_under_its_budget_a_job_keeps_every_call(any_mpi):
     run = any_mpi.trace(2, program(any_mpi), "plain", 10_000, env=SMALL)
     assert "MPITRACE_MAX_SIZE" not in run.stderr

@@ -62,10 +62,9 @@ static void threads(void)
 }
 
 /* No communicator, name or tag comes twice. */
-static void never_repeats(void)
+static void use_new_comms(long count)
 {
-    start();
-    for (long step = 0; step < steps; step++) {
+    for (long step = 0; step < count; step++) {
         MPI_Comm comm;
         char name[32];
         MPI_Comm_dup(MPI_COMM_SELF, &comm);
@@ -74,6 +73,37 @@ static void never_repeats(void)
         exchange(comm, 0, (int)(step % 32768), (int)(step % 256));
         MPI_Comm_free(&comm);
     }
+}
+
+static void never_repeats(void)
+{
+    start();
+    use_new_comms(steps);
+    finish();
+}
+
+/* Persistent requests are first started long after their communicators were freed. */
+static void idle_requests(void)
+{
+    enum { COMMS = 10 };
+    MPI_Request requests[2 * COMMS], spare;
+    char out = 0, in[COMMS];
+    start();
+    for (size_t i = 0; i < COMMS; i++) {
+        MPI_Comm comm;
+        use_new_comms(steps / COMMS);
+        MPI_Comm_dup(MPI_COMM_SELF, &comm);
+        MPI_Send_init(&out, 1, MPI_BYTE, 0, 0, comm, &spare);
+        MPI_Recv_init(&in[i], 1, MPI_BYTE, 0, 0, comm, &requests[2 * i]);
+        MPI_Send_init(&out, 1, MPI_BYTE, 0, 0, comm, &requests[2 * i + 1]);
+        MPI_Request_free(&spare);
+        MPI_Comm_free(&comm);
+    }
+    use_new_comms(steps / 2);
+    MPI_Startall(2 * COMMS, requests);
+    MPI_Waitall(2 * COMMS, requests, MPI_STATUSES_IGNORE);
+    messages += COMMS;
+    bytes += COMMS;
     finish();
 }
 
@@ -122,8 +152,9 @@ static void phases(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(plain),   SCENARIO(killed), SCENARIO(threads), SCENARIO(never_repeats),
-        SCENARIO(endless), SCENARIO(phases), SCENARIO(uneven),  {0}};
+        SCENARIO(plain),         SCENARIO(killed),        SCENARIO(threads),
+        SCENARIO(never_repeats), SCENARIO(endless),       SCENARIO(phases),
+        SCENARIO(uneven),        SCENARIO(idle_requests), {0}};
     CHECK(argc == 3);
     steps = strtol(argv[2], NULL, 10);
     return run_scenario(argv, scenarios);
