@@ -12,7 +12,11 @@
 
 enum { SMALLEST_SLOT = 8192, BLOCKS_IN_BUDGET = 30, MOST_ERASED = 8 << 20, MOST_ABANDONED = 32 };
 
+/* For each batch that is appended, so many are read to drop definitions. */
+enum { THINNING_BATCHES = 16 };
+
 static uint64_t budget;
+static volatile unsigned attempts; /* to store a block, since one was stored */
 static uint64_t credit; /* the bytes that were appended since the last sweep */
 
 uint32_t budget_slot_size(uint64_t size)
@@ -83,28 +87,38 @@ static bool sweep_fullest(bool is_urgent)
     return fullest && sweep_on(fullest, &its, 2 * shares.batch);
 }
 
-/* Returns whether that has freed space. */
-static bool thin_if_grown(uint32_t kind, uint64_t growth)
+static bool has_grown(const struct ledger *ledger, uint64_t growth)
 {
-    struct ledger *ledger = catalog_find(kind, 0);
-    if (!ledger || ledger->first == ledger->last)
+    return ledger && ledger->first != ledger->last &&
+           ledger->bytes - ledger->last->size >= ledger->thinned + growth;
+}
+
+/* These two return whether they have freed space. */
+static bool drop_heartbeats(uint64_t growth)
+{
+    struct ledger *ledger = catalog_find(JOURNAL_STREAM_MONITOR, 0);
+    if (!has_grown(ledger, growth))
         return false;
     uint64_t before = ledger->bytes;
-    if (before - ledger->last->size < ledger->thinned + growth)
-        return false;
-    if (kind == JOURNAL_STREAM_MONITOR)
-        thin_heartbeats(ledger, shares.heartbeats);
-    else
-        thin_definitions(ledger);
-    ledger->thinned = ledger->bytes - ledger->last->size;
+    thin_heartbeats(ledger, shares.heartbeats);
+    return ledger->bytes < before;
+}
+
+static bool drop_definitions(uint64_t growth, uint64_t work)
+{
+    struct ledger *ledger = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
+    uint64_t before = ledger->bytes;
+    if (thin_is_paused() || has_grown(ledger, growth))
+        thin_definitions(ledger, work);
     return ledger->bytes < before;
 }
 
 /* Gives up what costs least. Returns false if nothing is left. */
 static bool give_up_more(void)
 {
-    if (sweep_fullest(true) || thin_if_grown(JOURNAL_STREAM_MONITOR, shares.heartbeats / 4) ||
-        thin_if_grown(JOURNAL_STREAM_DEFINITIONS, shares.definitions / 4))
+    if (sweep_fullest(true) || drop_heartbeats(shares.heartbeats / 4) ||
+        (thin_is_paused() && drop_definitions(0, UINT64_MAX)) ||
+        drop_definitions(shares.definitions / 4, UINT64_MAX))
         return true;
     /* Less detail needs fewer definitions, even if they have not grown. */
     struct ledger *definitions = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
@@ -115,11 +129,12 @@ static bool give_up_more(void)
 }
 
 /* The first manifest tells readers that space is reused, so it comes before any is freed. */
-static void catch_up(void)
+static void catch_up(bool was_abandoned)
 {
-    if (catalog_recover()) {
+    if (catalog_recover() || was_abandoned) {
         stretches_forget();
         lookup_forget();
+        thin_forget();
     }
     struct ledger *definitions = catalog_add(JOURNAL_STREAM_DEFINITIONS, 0);
     if (definitions && !definitions->manifest && !catalog_write_manifest(definitions) &&
@@ -131,7 +146,7 @@ static void catch_up(void)
 static int store(const struct budget_block *block)
 {
     uint64_t size = catalog_footprint(block->head->size);
-    catch_up();
+    catch_up(attempts > 1);
     while (!catalog.error && (space_total() < size + shares.reserve || space_largest() < size) &&
            give_up_more())
         continue;
@@ -142,9 +157,10 @@ static int store(const struct budget_block *block)
     if ((credit += size) >= shares.batch) {
         credit = 0;
         sweep_fullest(false);
-        thin_if_grown(JOURNAL_STREAM_MONITOR, shares.heartbeats);
+        drop_heartbeats(shares.heartbeats);
         const struct ledger *definitions = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
-        thin_if_grown(JOURNAL_STREAM_DEFINITIONS, later(shares.definitions, definitions->thinned));
+        drop_definitions(later(shares.definitions, definitions->thinned),
+                         THINNING_BATCHES * shares.batch);
     }
     return 0; /* the block is stored; the next one gets any error of the rest */
 }
@@ -152,7 +168,6 @@ static int store(const struct budget_block *block)
 /* A timer whose handler jumps out sooner than a change takes would stop the program for ever. */
 int budget_store(const struct budget_block *block)
 {
-    static volatile unsigned attempts;
     if (attempts++ >= MOST_ABANDONED && !catalog.error)
         catalog.error = EINTR;
     int error = store(block);
@@ -184,7 +199,7 @@ static void erase_stale_bytes(void)
 
 int budget_finish(void)
 {
-    catch_up();
+    catch_up(attempts != 0);
     shares_count_streams();
     bool ends_inside = grid.start != GRID_NEVER && grid.stop == GRID_NEVER;
     for (struct ledger *ledger = catalog.ledgers; ledger && !catalog.error; ledger = ledger->next) {

@@ -27,6 +27,7 @@ struct stored {
     uint32_t follows_loss : 1;
     uint32_t ends_at_cut : 1; /* see records.h */
     uint32_t continues : 1;   /* it is a further part of a stretch or of the totals */
+    uint32_t is_searched : 1; /* by needed.c */
     uint32_t is_padded : 1, is_new : 1;
 };
 

@@ -179,6 +179,13 @@ uint64_t lookup_comm_key(uint32_t comm)
     return find_handle(JOURNAL_COMM, comm, &handle) ? handle.key : 0;
 }
 
+void lookup_forget_block(const struct stored *block, const struct stored *before)
+{
+    for (size_t i = 0; i < COUNT_OF(last_found); i++)
+        if (last_found[i] == block)
+            last_found[i] = before;
+}
+
 void lookup_forget(void)
 {
     last_found[0] = last_found[1] = NULL;

@@ -13,7 +13,11 @@ uint32_t lookup_world_rank(enum journal_kind definition, uint32_t number, uint32
 /* The key by which all ranks know it, or 0. */
 uint64_t lookup_comm_key(uint32_t comm);
 
-/* When blocks of definitions have been replaced, or a lookup was abandoned. */
+/* For a block of definitions that is replaced. `before` stays, or is NULL. */
+struct stored;
+void lookup_forget_block(const struct stored *block, const struct stored *before);
+
+/* When a lookup may have been abandoned. */
 void lookup_forget(void);
 
 #endif

@@ -7,8 +7,12 @@
 #include "pmpi/budget/stretches.h"
 #include "pmpi/guest/guest.h"
 #include "trace/base/map.h"
+#include "trace/base/order.h"
 
-enum { SUBJECTS = 2048, GROUP_CELLS = 16384 };
+enum { SUBJECTS = 2048, GROUP_CELLS = 16384, SPARE_NUMBERS = 1 << 20 };
+
+/* A window's definition marks its communicator, which came before. So its groups need a second. */
+enum { DEFINITION_PASSES = 2 };
 
 /* The fields that name a handle, counted from 1. In a definition, the first that is set is its
  * subject. */
@@ -57,6 +61,13 @@ static const struct named_handles {
 /* Four bits for each number, one for each kind. Only pages that have a mark take memory. */
 static uint8_t *marks;
 static uint64_t number_limit;
+
+/* Through the definitions. `end` is NULL while the calls are still being searched. */
+static struct {
+    const struct stored *next, *end;
+    uint64_t index;
+    unsigned passes;
+} search;
 
 /* Where the last definition with some subjects is. One that is not listed keeps them all. */
 static struct subject {
@@ -189,48 +200,93 @@ static void mark_slot(void)
     mark_block(slot_reader, NULL);
 }
 
-static bool mark_blocks(struct block_reader *reader, const struct ledger *ledger,
-                        const struct stored *first, const struct stored *end, uint64_t *index)
+static bool search_block(struct block_reader *reader, const struct ledger *ledger,
+                         const struct stored *block, uint64_t *index, uint64_t *work)
 {
-    for (const struct stored *block = first; block != end; block = block->next) {
-        if (!stored_has_records(block))
+    *work -= earlier(*work, block->size);
+    if (!catalog_load(ledger, block, &reader->block))
+        return false;
+    mark_block(reader, index);
+    return true;
+}
+
+/* Blocks that are new, or that replace others, have not been searched. */
+static bool search_calls(struct block_reader *reader, uint64_t *work)
+{
+    for (const struct ledger *ledger = catalog.ledgers; ledger; ledger = ledger->next) {
+        if (ledger->kind != JOURNAL_STREAM_CALLS)
             continue;
-        if (!catalog_load(ledger, block, &reader->block))
-            return false;
-        mark_block(reader, index);
+        for (struct stored *block = ledger->first; block && *work; block = block->next) {
+            if (stored_has_records(block) && !block->is_searched &&
+                !search_block(reader, ledger, block, NULL, work))
+                return false;
+            block->is_searched = true;
+        }
     }
     return true;
 }
 
 /*
- * Other threads go on meanwhile. But they name only handles that are held now or made later, and
- * their blocks stay in their slots until this is done.
+ * Marks all else that names handles, at once. Other threads go on meanwhile. But they name only
+ * handles that are held now or made later, and their blocks stay in their slots until this is done,
+ * unless they were being appended before the budget was reached.
  */
-bool needed_find(struct block_reader *reader)
+static bool search_the_rest(struct block_reader *reader, const struct ledger *definitions)
 {
-    const struct ledger *definitions = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
+    uint64_t work = UINT64_MAX;
+    held_renew_groups(mark_group);
+    slot_reader = reader;
+    if (!held_visit(mark) || !catalog.host->each_slot(&reader->block.head, mark_slot))
+        return false;
+    catalog_adopt();
+    if (!search_calls(reader, &work))
+        return false;
+    for (struct ledger *ledger = catalog.ledgers; ledger; ledger = ledger->next)
+        if (ledger->kind == JOURNAL_STREAM_CALLS && !stretches_visit_names(ledger, mark))
+            return false;
+    search.next = definitions->first;
+    search.end = definitions->last;
+    return search_block(reader, definitions, search.end, NULL, &work);
+}
+
+bool needed_begin(void)
+{
     needed_free();
     memset(subjects, 0, sizeof subjects);
     memset(groups, 0, sizeof groups);
+    memset(&search, 0, sizeof search);
     group_count = 0;
-    held_renew_groups(mark_group);
-    number_limit = held_number_limit();
-    slot_reader = reader;
-    if (!(marks = guest_map(number_limit / 2 + 1)) || !held_visit(mark) ||
-        !catalog.host->each_slot(&reader->block.head, mark_slot))
+    for (const struct ledger *ledger = catalog.ledgers; ledger; ledger = ledger->next)
+        for (struct stored *block = ledger->first; block; block = block->next)
+            block->is_searched = false;
+    /* Handles that are made during the search can be dropped too. */
+    number_limit = (uint64_t)held_number_limit() + SPARE_NUMBERS;
+    return (marks = guest_map(number_limit / 2 + 1)) != NULL;
+}
+
+bool needed_find(struct block_reader *reader, uint64_t *work)
+{
+    const struct ledger *definitions = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
+    if (!search.end &&
+        (!search_calls(reader, work) || (*work && !search_the_rest(reader, definitions))))
         return false;
-    for (struct ledger *ledger = catalog.ledgers; ledger; ledger = ledger->next)
-        if (ledger->kind == JOURNAL_STREAM_CALLS &&
-            !(mark_blocks(reader, ledger, ledger->first, NULL, NULL) &&
-              stretches_visit_names(ledger, mark)))
+    while (*work && search.passes < DEFINITION_PASSES) {
+        if (search.next == search.end) {
+            search.passes++;
+            search.index = 0;
+            search.next = definitions->first;
+        } else if (search_block(reader, definitions, search.next, &search.index, work)) {
+            search.next = search.next->next;
+        } else {
             return false;
-    /* A window's definition marks its communicator, which came before. So its groups need a second
-     * pass. */
-    bool is_read = mark_blocks(reader, definitions, definitions->last, NULL, NULL);
-    for (int pass = 0; pass < 2 && is_read; pass++)
-        is_read =
-            mark_blocks(reader, definitions, definitions->first, definitions->last, &(uint64_t){0});
-    return is_read;
+        }
+    }
+    return true;
+}
+
+const struct stored *needed_end(void)
+{
+    return search.end;
 }
 
 bool needed_has(const struct block_reader *reader, struct block_record record, uint64_t index)

@@ -8,8 +8,17 @@
 
 #include "pmpi/budget/records.h"
 
-/* Reads the whole journal, through `reader`. Returns false if it cannot tell. */
-bool needed_find(struct block_reader *reader);
+/* Each of these two returns false if it cannot tell. */
+bool needed_begin(void);
+
+/*
+ * Goes on through the whole journal, which may change between two calls. It takes the bytes that it
+ * reads off `*work`, and has finished if some are left.
+ */
+bool needed_find(struct block_reader *reader, uint64_t *work);
+
+/* After that: the block of definitions from which on all must stay. */
+const struct stored *needed_end(void);
 
 /* `index` counts the stream's records from 0, or is UINT64_MAX to ask about handles only. */
 bool needed_has(const struct block_reader *reader, struct block_record record, uint64_t index);

@@ -10,6 +10,14 @@ enum { MOST_BLOCKS_IN_CHANGE = 256, HEARTBEAT_SIZE = 56 };
 /* Moves `position` past some records, and says whether they stay. */
 typedef bool record_filter(void *state, struct block_position *position);
 
+/* One way through a stream's blocks before `end`. */
+struct filter_pass {
+    record_filter *filter;
+    void *state;
+    struct stored *done; /* the last that it has made, or NULL */
+    const struct stored *end;
+};
+
 static struct block_reader reader;
 
 static bool filter_block(record_filter *filter, void *state)
@@ -24,34 +32,46 @@ static bool filter_block(record_filter *filter, void *state)
     }
 }
 
-static bool filter_batch(const struct ledger *ledger, record_filter *filter, void *state)
+static bool filter_batch(const struct ledger *ledger, const struct filter_pass *pass,
+                         uint64_t *work)
 {
     piece_begin();
     for (uint64_t bytes = 0, count = 0;
-         change_next() != ledger->last && bytes < shares.batch && count < MOST_BLOCKS_IN_CHANGE;
+         change_next() != pass->end && bytes < shares.batch && count < MOST_BLOCKS_IN_CHANGE;
          count++) {
         const struct stored *block = change_next();
         bytes += block->size;
+        *work -= earlier(*work, block->size);
+        lookup_forget_block(block, pass->done);
         if (block->follows_loss)
             change_note_loss();
-        if (!catalog_load(ledger, block, &reader.block) || !filter_block(filter, state) ||
-            !change_drop())
+        if (!catalog_load(ledger, block, &reader.block) ||
+            !filter_block(pass->filter, pass->state) || !change_drop())
             return false;
     }
     return piece_end(0, false);
 }
 
-static bool filter_stream(struct ledger *ledger, record_filter *filter, void *state)
+/* Takes the bytes that it reads off `*work`. The pass has ended if some are left. */
+static bool filter_stream(struct ledger *ledger, struct filter_pass *pass, uint64_t *work)
 {
-    for (struct stored *done = NULL; (done ? done->next : ledger->first) != ledger->last;) {
-        change_begin(ledger, done);
-        if (!filter_batch(ledger, filter, state) || !change_commit()) {
+    while (*work && (pass->done ? pass->done->next : ledger->first) != pass->end) {
+        change_begin(ledger, pass->done);
+        if (!filter_batch(ledger, pass, work) || !change_commit()) {
             change_abort();
             return false;
         }
-        done = change_position(&(uint64_t){0});
+        pass->done = change_position(&(uint64_t){0});
     }
     return true;
+}
+
+static void note_thinned(struct ledger *ledger, const struct stored *end)
+{
+    uint64_t bytes = 0;
+    for (const struct stored *block = ledger->first; block != end; block = block->next)
+        bytes += block->size;
+    ledger->thinned = bytes;
 }
 
 struct spacing {
@@ -78,13 +98,15 @@ static bool is_heartbeat_due(void *state, struct block_position *position)
 }
 
 /* The interval is a power of two, so that the heartbeats that stay are among those that stayed. */
-bool thin_heartbeats(struct ledger *ledger, uint64_t bytes)
+void thin_heartbeats(struct ledger *ledger, uint64_t bytes)
 {
     struct spacing spacing = {.interval = 1};
     uint64_t span = ledger->last->begin - ledger->first->begin;
     while (span / spacing.interval > later(bytes / HEARTBEAT_SIZE, 2))
         spacing.interval *= 2;
-    return filter_stream(ledger, is_heartbeat_due, &spacing);
+    filter_stream(ledger, &(struct filter_pass){is_heartbeat_due, &spacing, NULL, ledger->last},
+                  &(uint64_t){UINT64_MAX});
+    note_thinned(ledger, ledger->last);
 }
 
 static bool is_needed_or_handle(void *index, struct block_position *position)
@@ -110,15 +132,51 @@ static bool is_needed_or_no_group(void *unused, struct block_position *position)
            (record.kind != JOURNAL_GROUP || needed_has_group(&reader, record));
 }
 
+static struct {
+    bool is_paused;
+    size_t passes;  /* that have ended */
+    uint64_t index; /* of the first pass's next record */
+    struct stored *done;
+} thinning;
+
 /* What names a handle goes before that handle, since the process may die between two changes. */
-bool thin_definitions(struct ledger *ledger)
+static bool filter_definitions(struct ledger *ledger, uint64_t *work)
 {
-    bool is_done = needed_find(&reader) &&
-                   filter_stream(ledger, is_needed_or_handle, &(uint64_t){0}) &&
-                   filter_stream(ledger, is_needed, &(enum journal_kind){JOURNAL_WINDOW}) &&
-                   filter_stream(ledger, is_needed, &(enum journal_kind){JOURNAL_COMM}) &&
-                   filter_stream(ledger, is_needed_or_no_group, NULL);
+    struct filter_pass passes[] = {
+        {.filter = is_needed_or_handle, .state = &thinning.index},
+        {.filter = is_needed, .state = &(enum journal_kind){JOURNAL_WINDOW}},
+        {.filter = is_needed, .state = &(enum journal_kind){JOURNAL_COMM}},
+        {.filter = is_needed_or_no_group}};
+    while (*work && thinning.passes < COUNT_OF(passes)) {
+        struct filter_pass *pass = &passes[thinning.passes];
+        pass->done = thinning.done;
+        pass->end = needed_end();
+        if (!filter_stream(ledger, pass, work))
+            return false;
+        thinning.done = *work ? NULL : pass->done;
+        thinning.passes += *work != 0;
+    }
+    return true;
+}
+
+void thin_definitions(struct ledger *ledger, uint64_t work)
+{
+    bool is_going = (thinning.is_paused || needed_begin()) && needed_find(&reader, &work) &&
+                    filter_definitions(ledger, &work);
+    thinning.is_paused = is_going && !work;
+    if (thinning.is_paused)
+        return;
+    note_thinned(ledger, is_going ? needed_end() : ledger->last);
+    thin_forget();
+}
+
+bool thin_is_paused(void)
+{
+    return thinning.is_paused;
+}
+
+void thin_forget(void)
+{
+    thinning = (__typeof__(thinning)){0};
     needed_free();
-    lookup_forget();
-    return is_done;
 }
