@@ -175,16 +175,26 @@ bool stretches_close(void)
     return change_add_stretch((struct span){buffer, at}, stretch.begin, stretch.end);
 }
 
+static struct span encode_totals(void)
+{
+    uint8_t *at = buffer;
+    uint64_t progress = 0;
+    for (size_t size; (size = totals_encode(totals, &progress, at, room_after(at)));)
+        at += size;
+    return (struct span){buffer, at};
+}
+
+/* Measuring them costs as much as encoding them. What fills the buffer is more than `most`. */
 bool stretches_end(uint64_t most)
 {
     if (!has_folded)
         return true;
-    uint8_t *at = buffer;
-    uint64_t progress = 0;
-    totals_shrink(totals, most);
-    for (size_t size; (size = totals_encode(totals, &progress, at, room_after(at)));)
-        at += size;
-    return change_set_totals((struct span){buffer, at});
+    struct span bytes = encode_totals();
+    if ((uint64_t)(bytes.end - bytes.at) > most) {
+        totals_shrink(totals, most);
+        bytes = encode_totals();
+    }
+    return change_set_totals(bytes);
 }
 
 void stretches_forget(void)

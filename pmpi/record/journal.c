@@ -34,9 +34,8 @@ static int write_block(uint64_t offset, const struct journal_block *head, const 
 
 static int read_block(uint64_t offset, struct journal_block *head, void *records, uint32_t size)
 {
-    int error = rank_file_read(&blocks, offset, head, sizeof *head);
-    if (!error)
-        error = rank_file_read(&blocks, offset + sizeof *head, records, size);
+    int error = rank_file_read(&blocks, offset, (struct iovec){head, sizeof *head},
+                               (struct iovec){records, size});
     return error || (head->size == size && head->checksum == checksum_of(head, records)) ? error
                                                                                          : EIO;
 }

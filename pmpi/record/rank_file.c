@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "pmpi/record/usage.h"
-#include "trace/base/files.h"
 
 int rank_file_create(struct rank_file *file, const struct rank_place *place, bool is_live)
 {
@@ -33,6 +32,20 @@ static int check_size_limit(uint64_t end)
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 && end > limit.rlim_cur ? EFBIG : 0;
 }
 
+/* Takes what a call has transferred off both parts. Returns its errno, except for EINTR. */
+static int advance(struct iovec parts[2], uint64_t *position, ssize_t count)
+{
+    if (count <= 0)
+        return !count ? EIO : errno == EINTR ? 0 : errno;
+    *position += count;
+    for (int i = 0; i < 2; i++) {
+        size_t done = (size_t)count < parts[i].iov_len ? (size_t)count : parts[i].iov_len;
+        parts[i] = (struct iovec){(char *)parts[i].iov_base + done, parts[i].iov_len - done};
+        count -= done;
+    }
+    return 0;
+}
+
 int rank_file_write_through(int descriptor, uint64_t position, struct iovec first,
                             struct iovec second)
 {
@@ -43,14 +56,7 @@ int rank_file_write_through(int descriptor, uint64_t position, struct iovec firs
         usage_count_written(wanted);
         ssize_t written = pwritev(descriptor, parts, 2, position);
         usage_count_written((written > 0 ? written : 0) - wanted);
-        if (written <= 0 && errno != EINTR)
-            error = written ? errno : EIO;
-        for (int i = 0; i < 2 && written > 0; i++) {
-            size_t done = (size_t)written < parts[i].iov_len ? (size_t)written : parts[i].iov_len;
-            parts[i] = (struct iovec){(char *)parts[i].iov_base + done, parts[i].iov_len - done};
-            position += done;
-            written -= done;
-        }
+        error = advance(parts, &position, written);
     }
     return error;
 }
@@ -67,13 +73,18 @@ int rank_file_write(const struct rank_file *file, uint64_t offset, struct iovec 
                : EBADF;
 }
 
-int rank_file_read(const struct rank_file *file, uint64_t offset, void *data, size_t size)
+int rank_file_read(const struct rank_file *file, uint64_t offset, struct iovec first,
+                   struct iovec second)
 {
     if (!guest_file_is_open(&file->opened))
         return EBADF;
-    usage_count_read(size);
-    ssize_t found = file_read_at(file->opened.descriptor, data, size, file->part.start + offset);
-    return found < 0 ? errno : (size_t)found < size ? EIO : 0;
+    struct iovec parts[] = {first, second};
+    uint64_t position = file->part.start + offset;
+    int error = 0;
+    usage_count_read(first.iov_len + second.iov_len);
+    while (!error && parts[0].iov_len + parts[1].iov_len)
+        error = advance(parts, &position, preadv(file->opened.descriptor, parts, 2, position));
+    return error;
 }
 
 static int write_mark(const struct rank_file *file, int descriptor, uint32_t mark)

@@ -38,7 +38,8 @@ int rank_file_write(const struct rank_file *file, uint64_t offset, struct iovec 
 int rank_file_resize(const struct rank_file *file, uint64_t size);
 
 /* Fails with EIO if the file ends before that. */
-int rank_file_read(const struct rank_file *file, uint64_t offset, void *data, size_t size);
+int rank_file_read(const struct rank_file *file, uint64_t offset, struct iovec first,
+                   struct iovec second);
 
 /*
  * Writing and resizing through a descriptor that guest_file_is_open() has vouched for. A position

@@ -185,9 +185,10 @@ class RandomStream:
         def count():
             if request:
                 self.requests[request] = Request(name, fields[name], site, entered)
-            if name in ("send", "isend", "collective"):
-                self.counted[KINDS[name], *fields[name][:3]] += 1
+            if name.endswith("collective"):
+                self.counted[KINDS["collective"], *fields[name][:2], 0] += 1
             if name.endswith("send"):
+                self.counted[KINDS["send"], *fields[name][:3]] += 1
                 self.add_send(comm, peer, size)
                 self.add_message(site, size)
             elif name.endswith("collective"):
@@ -269,7 +270,7 @@ class RandomStream:
             self.stream.put("collective", operation, ANY, ANY)
             self.stream.put("comm_destroy" if frees else "comm_create", number)
             self.stream.put("collective_on", number)
-            self.counted[KINDS["collective"], operation, number, ANY] += 1
+            self.counted[KINDS["collective"], operation, number, 0] += 1
             self.add(COLLECTIVES, (7, operation + 1, number + 1), 1)
         elif kind == "window":
             self.stream.put("rma_collective", operation, number)

@@ -339,7 +339,7 @@ static void flush_sums(struct totals_fold *fold)
     for (size_t i = 0; i < COUNT_OF(fold->segments); i++)
         if (fold->segments[i].key)
             flush_segment(fold, &fold->segments[i]);
-    fold_flush_sends(fold);
+    fold_flush_gathered(fold);
     for (size_t i = 0; i < FOLD_FIRST_LITERAL; i++)
         fold->entries[i].kind = 0;
 }

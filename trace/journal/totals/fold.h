@@ -29,7 +29,9 @@ struct totals_hooks {
     /*
      * Gets the opening and closing records that were folded, in no order, and mostly once for all
      * that are alike. Those of failed calls are left out. NEXT records come as what they stand for,
-     * with no valid request. A COLLECTIVE has the communicator on which it ended.
+     * with no valid request. Every message comes as a SEND or a RECV, without its size. Every
+     * collective comes as a COLLECTIVE, with only its operation and the communicator on which it
+     * ended.
      */
     void (*count)(void *context, unsigned kind, const uint64_t fields[TOTALS_FIELDS],
                   uint64_t count);

@@ -148,8 +148,74 @@ static void gather_sends(struct totals_fold *fold, const uint64_t *fields, uint6
     peer->sends.bytes += count * fields[3];
 }
 
-void fold_flush_sends(struct totals_fold *fold)
+static void report_records(const struct totals_fold *fold, unsigned kind,
+                           const uint64_t fields[TOTALS_FIELDS], uint64_t count)
 {
+    if (fold->hooks.count && count)
+        fold->hooks.count(fold->hooks.context, kind, fields, count);
+}
+
+static void flush_channel(struct totals_fold *fold, struct fold_channel *channel)
+{
+    report_records(fold, channel->is_received ? JOURNAL_RECV : JOURNAL_SEND,
+                   (const uint64_t[TOTALS_FIELDS]){channel->comm, channel->peer, channel->tag},
+                   channel->count);
+    channel->count = 0;
+}
+
+/* `fields` start with the communicator, the peer and the tag. */
+static void gather_messages(struct totals_fold *fold, bool is_received, const uint64_t *fields,
+                            uint64_t count)
+{
+    size_t cell = 2 * (fields[0] * 11 + fields[1] + fields[2] * 5) + is_received;
+    struct fold_channel *channel = &fold->channels[cell % FOLD_CHANNELS];
+    if (channel->comm != fields[0] || channel->peer != fields[1] || channel->tag != fields[2]) {
+        flush_channel(fold, channel);
+        channel->comm = fields[0];
+        channel->peer = fields[1];
+        channel->tag = fields[2];
+    }
+    channel->is_received = is_received;
+    channel->count += count;
+}
+
+static void add_collectives(struct totals *totals, const struct fold_collectives *sums)
+{
+    fold_add(totals, TOTALS_COLLECTIVE,
+             FOLD_LIST(sums->function, sums->operation + 1, (uint32_t)(sums->comm + 1)),
+             FOLD_LIST(sums->count, sums->sent, sums->received));
+}
+
+static void flush_collectives(struct totals_fold *fold)
+{
+    struct fold_collectives *sums = &fold->collectives;
+    if (!sums->count)
+        return;
+    add_collectives(fold->totals, sums);
+    report_records(fold, JOURNAL_COLLECTIVE,
+                   (const uint64_t[TOTALS_FIELDS]){sums->operation, sums->comm}, sums->count);
+    sums->count = sums->sent = sums->received = 0;
+}
+
+/* Only successive ones, so that the freeing of a communicator stays after its use. */
+static void gather_collectives(struct totals_fold *fold, uint64_t function, const uint64_t *fields,
+                               uint64_t count)
+{
+    struct fold_collectives *sums = &fold->collectives;
+    if (sums->function != function || sums->operation != fields[0] || sums->comm != fields[1]) {
+        flush_collectives(fold);
+        *sums = (struct fold_collectives){function, fields[0], .comm = fields[1]};
+    }
+    sums->count += count;
+    sums->sent += count * fields[3];
+    sums->received += count * fields[4];
+}
+
+void fold_flush_gathered(struct totals_fold *fold)
+{
+    flush_collectives(fold);
+    for (size_t i = 0; i < FOLD_CHANNELS; i++)
+        flush_channel(fold, &fold->channels[i]);
     for (size_t i = 0; i < FOLD_PEERS; i++)
         flush_peer(fold, &fold->peers[i]);
     for (size_t i = 0; i < COUNT_OF(fold->sizes); i++)
@@ -171,9 +237,9 @@ static void add_operations(struct totals *totals, const struct totals_hooks *hoo
                            uint64_t count)
 {
     if (kind == JOURNAL_COLLECTIVE || kind == JOURNAL_ICOLLECTIVE) {
-        fold_add(totals, TOTALS_COLLECTIVE,
-                 FOLD_LIST(site->function, fields[0] + 1, (uint32_t)(fields[1] + 1)),
-                 FOLD_LIST(count, count * fields[3], count * fields[4]));
+        add_collectives(totals,
+                        &(struct fold_collectives){site->function, fields[0], fields[1], count,
+                                                   count * fields[3], count * fields[4]});
     } else if (kind >= JOURNAL_RMA_PUT && kind <= JOURNAL_RMA_ATOMIC) {
         uint64_t key[3] = {[2] = kind}, sent = kind == JOURNAL_RMA_GET ? 0 : fields[2];
         describe_peer(hooks, JOURNAL_WINDOW, fields, key);
@@ -219,12 +285,18 @@ static void count_records(struct totals_fold *fold, const struct fold_entry *sit
         return;
     if (kind == JOURNAL_SEND || kind == JOURNAL_ISEND) {
         gather_sends(fold, fields, count);
-    } else if (site || (kind >= JOURNAL_RMA_PUT && kind <= JOURNAL_RMA_ATOMIC)) {
-        const struct totals_site place = site ? fold_site_of(site) : (struct totals_site){0};
-        add_operations(fold->totals, &fold->hooks, &place, kind, fields, count);
+        gather_messages(fold, false, fields, count);
+    } else if (is_message(kind)) {
+        gather_messages(fold, true, fields + (kind == JOURNAL_IRECV_DONE), count);
+    } else if (site && (kind == JOURNAL_COLLECTIVE || kind == JOURNAL_ICOLLECTIVE)) {
+        gather_collectives(fold, fold_site_of(site).function, fields, count);
+    } else {
+        if (site || (kind >= JOURNAL_RMA_PUT && kind <= JOURNAL_RMA_ATOMIC)) {
+            const struct totals_site place = site ? fold_site_of(site) : (struct totals_site){0};
+            add_operations(fold->totals, &fold->hooks, &place, kind, fields, count);
+        }
+        report_records(fold, kind, fields, count);
     }
-    if (fold->hooks.count)
-        fold->hooks.count(fold->hooks.context, kind, fields, count);
 }
 
 static void flush_calls(struct totals_fold *fold, struct fold_entry *entry)

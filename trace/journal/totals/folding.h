@@ -18,6 +18,7 @@ enum {
     FOLD_ENTRIES = FOLD_FIRST_LITERAL + JOURNAL_SLOT_SIZE / 3,
     FOLD_SEGMENT_BITS = 10,
     FOLD_PEERS = 64,
+    FOLD_CHANNELS = 64,
     FOLD_MOST_TRANSFERS = 256,
 };
 
@@ -81,6 +82,18 @@ struct fold_peer {
     struct fold_sends sends;
 };
 
+/* Messages that differ only in their size. */
+struct fold_channel {
+    uint64_t comm, peer, tag, count;
+    bool is_received;
+};
+
+/* Collectives that differ only in their root, sizes and site. */
+struct fold_collectives {
+    uint64_t function, operation, comm;
+    uint64_t count, sent, received;
+};
+
 /* An operation of MPI-IO, which ends with the call that is open. */
 struct fold_transfer {
     struct io_transfer what;
@@ -124,11 +137,13 @@ struct totals_fold {
     uint64_t first_post; /* the request of posts[0], with its thread */
     size_t post_count, ended_posts, ended_requests, transfer_count;
 
-    struct fold_entry *by_head[UINT8_MAX + 1]; /* what a head of one byte repeats, or NULL */
+    struct fold_entry *by_head[UINT8_MAX + 1];      /* what a head of one byte repeats, or NULL */
     struct fold_frame frames[TOTALS_MAX_DEPTH + 1]; /* by depth from 1 */
     struct fold_transfer transfers[FOLD_MOST_TRANSFERS];
     struct fold_segment segments[1 << FOLD_SEGMENT_BITS];
     struct fold_peer peers[FOLD_PEERS];
+    struct fold_channel channels[FOLD_CHANNELS];
+    struct fold_collectives collectives;
     struct fold_sends sizes[65]; /* by class */
     struct fold_entry entries[FOLD_ENTRIES];
     struct fold_post posts[JOURNAL_SLOT_SIZE];
@@ -244,8 +259,8 @@ void fold_end_request(struct totals_fold *fold, const struct fold_entry *entry, 
 /* An opening or closing record of ACTION_OTHER, in the innermost call. */
 void fold_take_rare_record(struct totals_fold *fold, struct fold_entry *entry, uint64_t request);
 
-/* Adds the `peers` and `sizes` to the totals, and zeroes them. */
-void fold_flush_sends(struct totals_fold *fold);
+/* Hands on the sums in `peers`, `sizes`, `channels` and `collectives`, and zeroes them. */
+void fold_flush_gathered(struct totals_fold *fold);
 
 void fold_end_transfers(struct totals_fold *fold);
 void fold_keep_open_requests(struct totals_fold *fold);
