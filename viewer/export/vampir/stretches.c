@@ -89,10 +89,7 @@ static trace_status survey_stretch(struct event_pass *pass, const OTF2_Attribute
                                   number(pass, attributes, ATTRIBUTE_DURATION),
                                   number(pass, attributes, ATTRIBUTE_UNRECORDED)};
     TRACE_TRY(array_push(&plan->stretches, stretch));
-    const struct gap *last =
-        plan->totalled.count ? &plan->totalled.items[plan->totalled.count - 1] : NULL;
-    struct gap gap = {stretch.begin, stretch.end,
-                      last ? last->before + last->end - last->begin : 0};
+    struct gap gap = {stretch.begin, stretch.end, gaps_inside(&plan->totalled, 0, UINT64_MAX)};
     return array_push(&plan->totalled, gap);
 }
 
