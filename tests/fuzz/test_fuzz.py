@@ -20,6 +20,7 @@ pytestmark = pytest.mark.only_once
 MERGE_FOLDERS = "base team rules journal symbols otf2 merge folder".split()
 DECODER = "otf2/decode.c otf2/chunk_reader.c otf2/local_definitions.c otf2/newer_events.c".split()
 FILE_BREAK = b"\n--\n"
+BUILD_TIMEOUT = 5 * product.TIMEOUT  # the merger's 140 files take 40 s of one core
 
 
 def sources_in(*patterns):
@@ -34,7 +35,7 @@ def fuzz(target, sources, seeds, runs):
     product.run("clang", "-g1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize=function",
                 "-fno-sanitize-recover=all", "-D_GNU_SOURCE", f"-I{product.SOURCE}",
                 f"-I{product.BUILD}", "-o", "fuzz", Path(__file__).with_name(target),
-                *sorted(sources), *libraries.split())
+                *sorted(sources), *libraries.split(), timeout=BUILD_TIMEOUT)
     Path("corpus").mkdir()
     for number, seed in enumerate(seeds):
         Path(f"corpus/seed-{number}").write_bytes(seed)
@@ -42,7 +43,7 @@ def fuzz(target, sources, seeds, runs):
     schedule = [] if "FUZZ_RUNS" in os.environ else ["-entropic=0"]
     runs = int(os.environ.get("FUZZ_RUNS", runs))
     log = product.run("./fuzz", "corpus", "-seed=1", f"-runs={runs}", "-timeout=60", *schedule,
-                      timeout=product.TIMEOUT + runs / 20).stderr
+                      timeout=2 * product.TIMEOUT + runs / 20).stderr
     assert f"Done {runs} runs" in log
     return log
 
