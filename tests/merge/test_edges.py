@@ -276,7 +276,7 @@ def test_requests_for_which_the_state_has_no_room_mislead_nobody(seed):
     program = traffic(seed, state_room=0)
     trace = check(program)
     assert len(received(trace)) > 0.5 * len(program.surely_paired())
-    assert trace.notes == []
+    assert len(trace.notes) == 1 and "never completed may not be listed" in trace.notes[0]
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -512,6 +512,45 @@ def test_a_totalled_send_that_nobody_received_is_known_by_its_channel():
     assert "Rank 0 did send to rank 1, but with tag 5 and not 6." in report["diagnosis"]
     assert [[row[key] for key in ("rank", "to", "tag", "count", "caller", "bytes", "first")]
             for row in report["never_received"]] == [[0, 1, 5, 1, None, None, None]]
+
+
+@pytest.mark.parametrize("old_send, function, waited, unreceived", [
+    ("MPI_Issend", "MPI_Wait", [], [5]),
+    ("MPI_Issend", "MPI_Waitall", ["lost"], [5, 7]),
+    ("MPI_Issend", "MPI_Waitall", ["received"], [5]),
+    ("MPI_Send", "MPI_Wait", ["lost"], [7]),
+    ("MPI_Send", "MPI_Waitall", ["received", "lost"], [])])
+def test_a_hang_in_a_send_where_tags_never_repeat(old_send, function, waited, unreceived):
+    """After a message that is never received, the two sides' sums never agree again."""
+    def scenario(run):
+        sender, receiver = (rank.calls for rank in run.ranks)
+        requests = []
+
+        def post(time, tag):
+            requests.append(sender.call("MPI_Issend", time, time + 50, ("isend", WORLD, 1, tag, 8),
+                                        site=0x1000 * tag))
+
+        for time in range(SECOND, LATE, SECOND // 10):
+            sender.send(time, time + 50, 1, tag=time // 1000)
+            receiver.call("MPI_Recv", time, time + 90, ("recv", WORLD, 0, time // 1000, 8))
+            if time == 20 * SECOND and old_send == "MPI_Issend":
+                post(time + 100, 5)
+            elif time == 20 * SECOND:
+                sender.send(time + 100, time + 150, 1, tag=5)
+        if "received" in waited:
+            post(LATE - 900, 6)
+            receiver.call("MPI_Recv", LATE - 800, LATE - 700, ("recv", WORLD, 0, 6, 8))
+        if "lost" in waited:
+            post(LATE - 500, 7)
+        sender.wait_for_ever(function, LATE, requests)
+        receiver.enter("MPI_Barrier", LATE)
+        receiver.put("collective", BARRIER, WORLD, ANY, 0, 0)
+
+    trace = hung(scenario, "run", start_and_end, edge_room=256)
+    report = product.report(trace.anchor)
+    assert "counted, but not matched" in trace.notes[0]
+    assert sorted(row["tag"] for row in report["never_received"]) == unreceived
+    assert report["deadlock"] == ([0, 1] if unreceived else [])
 
 
 def test_a_wait_for_a_forgotten_request_blames_nobody():

@@ -61,6 +61,12 @@ static trace_status note_edges(struct recorded_rank *rank)
         TRACE_TRY(local_add_note(&rank->defs,
                                  "between some ranks, the totals do not show which of the last "
                                  "messages were received; those are counted, but not matched"));
+    if (rank->edges.has_forgotten)
+        TRACE_TRY(local_add_note(
+            &rank->defs,
+            "more requests were open at once than the totals have room for, so some that never "
+            "completed may not be listed, and the bytes of some receives count for the call that "
+            "completed them; a larger MPITRACE_MAX_SIZE keeps more"));
     return rank->edges.leaves_out_epochs
                ? local_add_note(
                      &rank->defs,

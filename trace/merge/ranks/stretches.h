@@ -28,7 +28,8 @@ struct rank_edges {
     struct map open_requests; /* the set of those that never ended */
     ARRAY(struct edge_finding) findings;
     bool leaves_out_epochs;
-    bool is_in_doubt; /* its counts did not show whether some messages to it were received */
+    bool is_in_doubt;   /* its counts did not show whether some messages to it were received */
+    bool has_forgotten; /* a stretch had no room for all its open requests */
 };
 
 void rank_edges_free(struct rank_edges *edges);

@@ -33,6 +33,7 @@ struct peer_matcher {
     uint64_t unused;
     struct map channels; /* a circular list in `queue` for each, by its last. It is of one side */
     KEYED_ARRAY(struct edge_finding) unreceived; /* by channel */
+    ARRAY(struct endpoint) awaited;              /* sends whose partner is not known */
 };
 
 static struct waiting_messages *waiting_at(struct peer_matcher *matcher, uint64_t index)
@@ -79,10 +80,15 @@ static void remove_first(struct peer_matcher *matcher, uint64_t channel, uint64_
 }
 
 /* For one whose partner is not known. */
-static void give_up(struct peer_matcher *matcher, struct endpoint *operation)
+static trace_status give_up(struct peer_matcher *matcher, struct endpoint *operation)
 {
-    if (!operation_must_stay(operation))
-        pairing_leave_out(matcher->pairing, operation);
+    if (operation_must_stay(operation))
+        return TRACE_OK;
+    pairing_leave_out(matcher->pairing, operation);
+    if (!operation_is_awaited_isend(operation))
+        return TRACE_OK;
+    operation->flags &= ~(uint32_t)OPERATION_AWAITED; /* it may be given up again */
+    return array_push(&matcher->awaited, *operation);
 }
 
 static trace_status count_unreceived(struct peer_matcher *matcher, const struct endpoint *send,
@@ -148,9 +154,9 @@ static trace_status empty_channels(struct peer_matcher *matcher, bool sends_are_
             struct endpoint *operation = &waiting_at(matcher, index)->operation;
             if (!(operation->flags & OPERATION_SEND)) {
                 if (!(operation->flags & OPERATION_OPEN) || is_unknown(&matcher->sides[SENDS]))
-                    give_up(matcher, operation);
+                    TRACE_TRY(give_up(matcher, operation));
             } else if (!sends_are_known) {
-                give_up(matcher, operation);
+                TRACE_TRY(give_up(matcher, operation));
             } else if (operation->flags & OPERATION_COUNTED) {
                 TRACE_TRY(count_unreceived(matcher, operation, operation->count));
             }
@@ -183,22 +189,58 @@ static trace_status take_operation(struct peer_matcher *matcher, unsigned which,
         pass_messages(side, operation);
     side->is_coarse |= (operation->flags & OPERATION_COARSE) != 0;
     side->is_broken |= (operation->flags & OPERATION_UNCOUNTED_BEFORE) != 0;
-    if (is_unknown(side) || operation->begin < side->busy_until)
-        give_up(matcher, operation);
+    if (is_unknown(side) || operation->begin < side->busy_until || !operation->count)
+        TRACE_TRY(give_up(matcher, operation));
     side->busy_until = later(side->busy_until, operation->end);
     if (!is_unknown(side)) {
         TRACE_TRY(take_partners(matcher, channel, operation));
         if (operation->count && is_unknown(&matcher->sides[!which]))
-            give_up(matcher, operation);
+            TRACE_TRY(give_up(matcher, operation));
         else if (operation->count)
             TRACE_TRY(append(matcher, channel, operation));
     }
     return check_agreement(matcher);
 }
 
+/* Whether just so many messages, with that sum of hashes, were sent and not received. */
+static bool is_remainder(const struct peer_matcher *matcher, uint64_t count, uint64_t sum)
+{
+    const struct message_side *sends = &matcher->sides[SENDS],
+                              *receives = &matcher->sides[RECEIVES];
+    return !sends->is_broken && !receives->is_broken && sends->count - receives->count == count &&
+           !((sends->sum - receives->sum - sum) & EDGE_SUM_MASK);
+}
+
+/*
+ * Where the numbers stay unknown, a hang may still lie in a send. One was not received if the two
+ * sides differ by just it, or by all that are awaited. Like a blocking send, it is also taken not
+ * to be if a call waits for nothing else.
+ */
+static trace_status judge_awaited(struct peer_matcher *matcher)
+{
+    uint64_t sum = 0;
+    ARRAY_EACH (send, matcher->awaited)
+        sum += edge_hash(send->comm, send->tag);
+    bool all_remain = is_remainder(matcher, matcher->awaited.count, sum);
+    size_t kept = 0;
+    ARRAY_EACH (send, matcher->awaited) {
+        if (map_get(&matcher->unreceived.indexes, hash_combine(send->comm, send->tag)) !=
+            MAP_ABSENT)
+            continue;
+        if (is_remainder(matcher, 1, edge_hash(send->comm, send->tag)))
+            return count_unreceived(matcher, send, 1);
+        if (all_remain || send->flags & OPERATION_SOLE)
+            matcher->awaited.items[kept++] = *send;
+    }
+    for (size_t i = 0; i < kept; i++)
+        TRACE_TRY(count_unreceived(matcher, &matcher->awaited.items[i], 1));
+    return TRACE_OK;
+}
+
 static trace_status match_pair(struct peer_matcher *matcher)
 {
     struct message_side *sides = matcher->sides;
+    matcher->awaited.count = 0;
     for (bool has_more[SIDES] = {true, true}; has_more[SENDS] || has_more[RECEIVES];) {
         bool sends_lag = (int64_t)(sides[SENDS].count - sides[RECEIVES].count) <= 0;
         unsigned which = has_more[SENDS] && (sends_lag || !has_more[RECEIVES]) ? SENDS : RECEIVES;
@@ -209,9 +251,11 @@ static trace_status match_pair(struct peer_matcher *matcher)
     const struct edge_pairing *pairing = matcher->pairing;
     sides[RECEIVES].is_broken |=
         pairing->lacks_receives[survey_index_of(pairing->survey, matcher->receiver->number)];
-    matcher->receiver->edges.is_in_doubt |=
-        is_unknown(&sides[SENDS]) || is_unknown(&sides[RECEIVES]);
-    return empty_channels(matcher, !is_unknown(&sides[RECEIVES]));
+    TRACE_TRY(empty_channels(matcher, !is_unknown(&sides[RECEIVES])));
+    if (!is_unknown(&sides[SENDS]) && !is_unknown(&sides[RECEIVES]))
+        return TRACE_OK;
+    matcher->receiver->edges.is_in_doubt = true;
+    return judge_awaited(matcher);
 }
 
 /* The list of the group's piece `*next`, once that has moved on to `lowest` or beyond. */
@@ -257,5 +301,6 @@ trace_status pair_messages(struct edge_pairing *pairing, struct recorded_rank *r
     paged_free(&matcher.queue);
     map_free(&matcher.channels);
     keyed_free(&matcher.unreceived);
+    array_free(&matcher.awaited);
     return status;
 }

@@ -71,7 +71,8 @@ static trace_status send_operation(struct operation_sender *sender, struct endpo
     bool stays = flags & ENDPOINT_COLLECTIVE && flags & OPERATION_AWAITED;
     if (operation->flags & OPERATION_COUNTED && !stays)
         pairing_leave_out(pairing, operation);
-    if (flags & OPERATION_ALONE || !(operation->count || flags & OPERATION_COARSE))
+    if (flags & OPERATION_ALONE ||
+        !(operation->count || flags & OPERATION_COARSE || operation_is_awaited_isend(operation)))
         return TRACE_OK;
     if (flags & ENDPOINT_COLLECTIVE)
         store_add(&pairing->store, operation->comm % team->size,

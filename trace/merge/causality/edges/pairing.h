@@ -33,6 +33,7 @@ enum operation_flags {
      */
     OPERATION_MISPLACED = OPERATION_SEND << 7,
     OPERATION_OF_COMM = OPERATION_SEND << 8, /* a collective that is not on a window or a file */
+    OPERATION_SOLE = OPERATION_SEND << 9,    /* the only request of the call that awaits it */
 };
 
 /* The key of a group of collectives has this bit. The others are a rank_group's. */
@@ -79,6 +80,13 @@ void pairing_leave_out(struct edge_pairing *pairing, struct endpoint *operation)
 static inline bool operation_must_stay(const struct endpoint *operation)
 {
     const uint32_t flags = OPERATION_SEND | OPERATION_AWAITED | ENDPOINT_BLOCKING;
+    return (operation->flags & flags) == flags;
+}
+
+/* A send whose request a call waits for at the end. Its `count` is 0 if a stretch counts it. */
+static inline bool operation_is_awaited_isend(const struct endpoint *operation)
+{
+    const uint32_t flags = OPERATION_SEND | OPERATION_AWAITED | OPERATION_OPEN;
     return (operation->flags & flags) == flags;
 }
 

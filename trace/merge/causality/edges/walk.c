@@ -283,6 +283,7 @@ static trace_status take_doubts(struct operation_lister *lister, uint64_t until)
     lister->has_loss |= walker->stretch->sums.losses > 0;
     lister->lacks[SENDS] |= (edge->flags & EDGE_LACKS_SENDS) != 0;
     lister->lacks[RECEIVES] |= (edge->flags & EDGE_LACKS_RECEIVES) != 0;
+    lister->rank->edges.has_forgotten |= walker->stretch->state.forgotten_requests > 0;
     lister->pairing->has_epochs |= (edge->flags & EDGE_HAS_EPOCHS) != 0;
     for (const struct edge_row *row = edge->rows; row < edge->rows + edge->count; row++) {
         uint64_t thread = (uint64_t)row->peer << JOURNAL_REQUEST_BITS;
@@ -372,10 +373,12 @@ static trace_status take_unfinished_call(struct operation_lister *lister)
 {
     const struct walker_frame *frame = lister->walk.walker->frame;
     const uint64_t *requests;
-    for (size_t i = walker_awaited(lister->walk.walker, &requests); i-- > 0;) {
+    size_t count = walker_awaited(lister->walk.walker, &requests);
+    for (size_t i = 0; i < count; i++) {
         uint64_t number = map_get(&lister->requests, requests[i]);
         if (number != MAP_ABSENT)
-            open_endpoints_at(&lister->open, number)->flags |= OPERATION_AWAITED;
+            open_endpoints_at(&lister->open, number)->flags |=
+                OPERATION_AWAITED | (count == 1 ? OPERATION_SOLE : 0);
     }
     if (frame->kind != JOURNAL_ENTER || !frame->collective)
         return TRACE_OK;
