@@ -4,9 +4,11 @@ static bool is_unmatched(const struct rank *rank, const struct timeline *line,
                          const struct call *call)
 {
     uint32_t index = call - rank->calls.items;
-    return line->totals.unmatched.count &&
-           bsearch(&index, line->totals.unmatched.items, line->totals.unmatched.count, sizeof index,
-                   compare_indexes);
+    const uint32_t *found = line->totals.unmatched.items;
+    size_t count = line->totals.unmatched.count;
+    for (; count > 1; count -= count / 2) /* as in thread_totals_of_site() */
+        found += found[count / 2] <= index ? count / 2 : 0;
+    return count && *found == index;
 }
 
 /* A damaged trace can hold any total. */
