@@ -183,6 +183,46 @@ def test_calls_that_no_window_holds_are_not_taken_for_transfer():
         product.tool("report"), "--fail-under", "transfer=0.5", kept, status=1).stderr
 
 
+def test_waiting_that_no_window_holds_is_not_taken_for_transfer():
+    """The windows have the same call, but only where nobody is late for it."""
+    def program(run, step):
+        lockstep.step_of(run, lambda rank: 1000 if 200 <= step < 240 and rank == step % 3 else 100)
+    _, kept = both(lockstep.simulate(program, 600), [(0.01, 0.012), (0.07, 0.072), (0.08, 0.082)])
+    report = product.report(kept)
+    assert pick([report["efficiency"]], "serialization", "transfer") == [(None, None)]
+    assert report["findings"] == [] and "too few events were kept to tell why" in prose(kept)
+    assert "not typical" in " ".join(report["warnings"])
+
+
+def test_waiting_that_only_the_detail_has_is_not_taken_for_the_rule():
+    def program(run, step):
+        late = 2000 if step < 3 else 100
+        lockstep.step_of(run, lambda rank: late if rank == step % 3 else 100, takes=30)
+    _, kept = both(lockstep.simulate(program, 600), [(0.0001, 0.006)])
+    report = product.report(kept)
+    assert report["findings"] == [] and report["efficiency"]["serialization"] is None
+
+
+@pytest.mark.parametrize("usual", [100, 115])
+def test_uneven_code_that_no_window_holds_is_told_by_its_totals(usual):
+    def program(run, step):
+        lockstep.step_of(run, lambda rank: usual if rank == 1 else 100)
+        if step % 200 == 100:
+            run.collective(name="MPI_Barrier", site="save.c:4")
+            run.work(1, 15_000)
+            run.collective(name="MPI_Barrier", site="save.c:5")
+    _, kept = both(lockstep.simulate(program, 600), [(0.005, 0.009), (0.035, 0.04), (0.07, 0.075)])
+    finding, = product.report(kept)["findings"]
+    assert (finding["kind"], finding["line"]) == ("load_imbalance", 5)
+    assert "between save.c:4 and save.c:5" in finding["text"] and "step.c" not in finding["text"]
+
+
+def test_a_cause_from_one_part_of_the_run_says_so():
+    trace, caution = simulated("transfer"), "seen in only a few parts of the run"
+    assert caution in prose(bounded(trace, [(0.02, 0.03)]).write("part"))
+    assert caution not in prose(bounded(trace, grid(trace, 0.2, 10)).write("spread"))
+
+
 def test_limits_and_comparisons():
     full, kept = both(simulated("transfer"))
     for limit, status in (0.6, 0), (0.65, 3):
@@ -225,6 +265,25 @@ def test_a_pause_within_a_stretch_is_not_computation():
     assert column(report["over_time"], "parallel")[11:18] == [None] * 7
 
 
+def test_a_rare_sleep_is_placed_by_its_own_readings():
+    trace = one_stretch()
+    thread = trace[0]
+    readings = {S: {"off_cpu_ns": 0}, 13 * S: {"off_cpu_ns": 3 * S, "blocked_ns": 3 * S}}
+    for time, _, _, attributes in thread.records:
+        attributes.update(readings.get(time, {}))
+    barrier = trace.region("MPI_Barrier")
+
+    def between(start, end):
+        return {"from_region": barrier, "from_site": trace.site(f"a.c:{start}"),
+                "region": barrier, "site": trace.site(f"a.c:{end}")}
+    add_row(thread, 14, "segments", 7000, duration_ns=7 * S, **between(1, 1))
+    add_row(thread, 14, "segments", 3, duration_ns=3 * S, **between(4, 5))
+    add_row(thread, 14, "usage", 0, duration_ns=3 * S, off_cpu_ns=3 * S, blocked_ns=3 * S,
+            **between(4, 5))
+    finding, = product.report(trace.write())["findings"]
+    assert (finding["kind"], finding["line"]) == ("blocked", 5)
+
+
 def test_cancelled_and_coarsened_sends():
     trace = one_stretch()
     for cancelled in {}, {"cancelled": 1}:
@@ -262,7 +321,8 @@ def test_regions_and_leaks_add_their_totals():
 
 @pytest.mark.parametrize("kind", ["calls", "segments", "peers", "sizes", "collectives", "one_sided",
                                   "mpi_io", "handles", "file_calls", "regions", "constructs",
-                                  "forks", "counters", "samples", "sample_stretches", "bins"])
+                                  "forks", "counters", "samples", "sample_stretches", "bins",
+                                  "usage"])
 def test_a_row_may_hold_anything(kind):
     most = 2 ** 64 - 1
     trace = one_stretch(duration_ns=most, unrecorded_ns=most, calls=most, last_ns=most)

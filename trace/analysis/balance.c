@@ -171,6 +171,22 @@ static trace_status sum_hosts(const struct model *model, struct results *results
     return TRACE_OK;
 }
 
+/* Of the run. A cause of this size would be a finding, and could be given the wrong name. */
+static const double MOST_MISJUDGED = 0.1;
+
+/*
+ * By how much the transfer in `loss` may be misjudged, if the detail gives `saved` of
+ * `sampled_loss`. A loss that the detail lacks may be all waiting, or all transfer. A detail that
+ * loses too much is of a slow phase, and speaks for that much less of the run.
+ */
+static double error_of_transfer(double loss, double sampled_loss, double saved)
+{
+    if (sampled_loss > loss)
+        return loss * (1 - loss / sampled_loss);
+    double share = sampled_loss ? fmin(saved / sampled_loss, 1) : 0;
+    return (loss - sampled_loss) * fmax(share, 1 - share);
+}
+
 /*
  * The replay gave what an ideal network saves in the detail. It is taken to save the same share of
  * the time that the busiest rank really spends in MPI.
@@ -184,6 +200,13 @@ static void calibrate_ideal(struct results *results)
     uint64_t run = results->judged_ticks,
              loss = run - earlier(run, busiest->judged.compute + busiest->judged.io),
              sampled_loss = run - earlier(run, busiest->sampled_work);
+    struct coverage *coverage = &results->coverage;
+    if (results->analysed & ANALYSE_IDEAL && !coverage->lacks_sample &&
+        error_of_transfer(loss, sampled_loss, fdim(run, results->ideal_ticks)) >
+            MOST_MISJUDGED * run) {
+        coverage->lacks_sample = true;
+        coverage->unsampled_site = NONE;
+    }
     uint64_t *ideals[] = {&results->ideal_ticks, &results->least_ideal_ticks,
                           &results->most_ideal_ticks};
     for (size_t i = 0; i < COUNT_OF(ideals); i++)

@@ -11,6 +11,9 @@ static const double SHORTEST_SECONDS = 0.01;
 /* Of the run: by so much, serialization and transfer may be off for want of a call to go by. */
 static const double MOST_UNSAMPLED = 0.05;
 
+/* With fewer windows of detail, a whole phase of the program may lie between two. */
+enum { FEWEST_WINDOWS = 8 };
+
 enum { ALIVE, STOPPED_ALIVE, STOPPED_UNKNOWN, FINALIZED, ABORTED, COUNTS };
 
 /* "Alive" is for a rank that was last seen running, unrecorded: it may have been in a hang. */
@@ -80,6 +83,11 @@ static void judge_detail(const struct model *model, struct results *results)
     }
     coverage->lacks_sample =
         !model->detail.ticks || earlier(most, least_mpi) > MOST_UNSAMPLED * results->judged_ticks;
+}
+
+bool coverage_has_few_windows(const struct model *model, const struct coverage *coverage)
+{
+    return model->detail.windows < FEWEST_WINDOWS && coverage->detail_share < 1 - SLIGHT_PART;
 }
 
 void coverage_find(const struct study *study)

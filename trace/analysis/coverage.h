@@ -7,4 +7,7 @@
 /* Fills the results' lengths of the run and their coverage, from their ranks. Collective. */
 void coverage_find(const struct study *study);
 
+/* Whether estimates rest on so few parts of the run that they may miss a phase. */
+bool coverage_has_few_windows(const struct model *model, const struct coverage *coverage);
+
 #endif

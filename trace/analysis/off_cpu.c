@@ -22,6 +22,8 @@ struct segment_sum {
     uint32_t segment;
     double ticks, amounts[USAGE_KINDS], for_threads;
     double judged_ticks, judged[USAGE_KINDS], judged_for_threads;
+    /* The part of `amounts` that stretches got by length, and what was measured there. */
+    double guessed[USAGE_KINDS], measured[USAGE_KINDS];
 };
 
 /* One rank, as it is worked through. */
@@ -206,6 +208,7 @@ static trace_status book_computation(struct rank_account *account, const struct 
     for (enum usage_kind kind = 0; kind < USAGE_KINDS; kind++) {
         sum->amounts[kind] += piece->amounts[kind];
         sum->judged[kind] += piece->judged * piece->amounts[kind];
+        sum->guessed[kind] += piece->mean ? piece->amounts[kind] : 0;
     }
     return TRACE_OK;
 }
@@ -253,6 +256,57 @@ static trace_status book(struct rank_account *account, const struct usage_span *
     return TRACE_OK;
 }
 
+static void add_amount(struct segment_sum *sum, enum usage_kind kind, double amount)
+{
+    sum->amounts[kind] = fmax(sum->amounts[kind] + amount, 0);
+    sum->judged[kind] = sum->amounts[kind] * sum->judged_ticks / fmax(sum->ticks, 1);
+}
+
+/* Segments get what they were measured to have from those that were only guessed to have it. */
+static void move_to_measured(struct rank_account *account, enum usage_kind kind)
+{
+    double lack = 0, surplus = 0, displaced = 0;
+    ARRAY_EACH (sum, account->sums) {
+        if (kind == USAGE_BLOCKED)
+            sum->measured[kind] = fmin(sum->measured[kind], sum->ticks);
+        lack += fdim(sum->measured[kind], sum->guessed[kind]);
+        surplus += fdim(sum->guessed[kind], sum->measured[kind]);
+    }
+    double moved = fmin(lack, surplus);
+    if (moved == 0)
+        return;
+    ARRAY_EACH (sum, account->sums) {
+        double more = sum->measured[kind] - sum->guessed[kind];
+        add_amount(sum, kind, more * moved / (more > 0 ? lack : surplus));
+        if (kind != USAGE_BLOCKED || more <= 0)
+            continue;
+        /* Time that turns out to be blocked was not preempted: the two change places. */
+        double excess = fmin(fdim(sum->amounts[kind] + sum->amounts[USAGE_PREEMPTED], sum->ticks),
+                             sum->amounts[USAGE_PREEMPTED]);
+        add_amount(sum, USAGE_PREEMPTED, -excess);
+        displaced += excess;
+    }
+    ARRAY_EACH (sum, account->sums)
+        if (displaced > 0)
+            add_amount(sum, USAGE_PREEMPTED,
+                       displaced * fdim(sum->guessed[kind], sum->measured[kind]) / surplus);
+}
+
+/* A rare sleep or checkpoint has readings of its own, whose sums the totals keep. */
+static void correct_by_totals(struct rank_account *account)
+{
+    /* The totals do not say how much of a team's blocking was for its threads. */
+    bool has_team = account->line->spans.count;
+    ARRAY_EACH (row, account->line->totals.usage) {
+        uint64_t index = map_get(&account->sums.indexes, account->rank->pairs[row->pair].segment);
+        if (index != MAP_ABSENT)
+            account->sums.items[index].measured[row->kind] += row->amount;
+    }
+    for (enum usage_kind kind = USAGE_BLOCKED; kind < USAGE_KINDS; kind++)
+        if (kind != USAGE_PREEMPTED && (kind != USAGE_BLOCKED || !has_team))
+            move_to_measured(account, kind);
+}
+
 static trace_status divide(struct rank_account *account)
 {
     if (account->model->is_totalled)
@@ -268,6 +322,7 @@ static trace_status divide(struct rank_account *account)
         pieces_share(&account->classes, &account->pieces, span.amounts);
         TRACE_TRY(book(account, &span));
     }
+    correct_by_totals(account);
     return TRACE_OK;
 }
 

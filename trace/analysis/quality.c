@@ -6,10 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "trace/analysis/coverage.h"
 #include "trace/analysis/study.h"
-
-/* With fewer windows of detail, a whole phase of the program may lie between two. */
-enum { FEWEST_WINDOWS = 8 };
 
 enum total { FLUSH_TICKS, UNFINALIZED, UNFINISHED, INITIALIZED, OPEN_RECEIVES, TOTALS };
 
@@ -117,10 +115,15 @@ static trace_status warn_of_totals(const struct model *model, struct results *re
     TRACE_TRY(warn_if(quality, model->cuts_totals,
                       "The window cuts a stretch that has only totals, so its tables of calls, "
                       "messages and regions are estimates too."));
-    TRACE_TRY(warn_if(quality,
-                      model->detail.windows < FEWEST_WINDOWS && coverage->detail_share < 0.9,
+    TRACE_TRY(warn_if(quality, coverage_has_few_windows(model, coverage),
                       "The estimates come from only a few parts of the run, and hold only if the "
                       "rest is like those."));
+    if (coverage->unsampled_site == NONE)
+        return doubt_if(quality, coverage->lacks_sample,
+                        "The events that were kept are not typical: the totals have a very "
+                        "different share of time in MPI. So waiting may be far off, and "
+                        "serialization cannot be told from transfer. Find the phase in --section "
+                        "over_time, and trace it with mpitrace --start and --stop.");
     return doubt_if(quality, coverage->lacks_sample,
                     "Much time goes into calls of which none was kept with its partners, above all "
                     "%s. Their waiting is not counted, and serialization cannot be told from "

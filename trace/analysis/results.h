@@ -236,8 +236,8 @@ struct coverage {
     bool unplaced_loss;  /* records were lost, and the trace does not say when */
     double detail_share; /* of the judged time, in which all ranks have their events */
     bool lacks_sample;   /* the detail cannot tell waiting from transfer */
-    uint32_t
-        unsampled_site; /* of which it then has no call, or NONE if there is no detail at all */
+    /* Of which it then has no call. NONE if there is no detail, or if that is not typical. */
+    uint32_t unsampled_site;
 };
 
 struct results {

@@ -82,6 +82,7 @@ void thread_totals_clear_rows(struct thread_totals *totals)
 {
     array_free(&totals->sites);
     array_free(&totals->pairs);
+    array_free(&totals->usage);
     array_free(&totals->peers);
     array_free(&totals->sizes);
     array_free(&totals->collectives);

@@ -38,6 +38,13 @@ struct pair_total {
     uint64_t visits, ticks;
 };
 
+/* What the kernel counted in those visits of a pair that had two readings to themselves. */
+struct usage_total {
+    uint32_t pair;
+    uint32_t kind; /* an enum usage_kind */
+    uint64_t amount;
+};
+
 /* Sends, by peer or by class of sizes. Cancelled ones are negative, so only sums mean anything. */
 struct send_total {
     uint32_t key;
@@ -109,6 +116,7 @@ struct thread_totals {
     double judged_share;               /* of its time in MPI in them */
     ARRAY(struct site_total) sites;
     ARRAY(struct pair_total) pairs;
+    ARRAY(struct usage_total) usage;
     ARRAY(struct send_total) peers, sizes;
     ARRAY(struct collective_total) collectives;
     ARRAY(struct access_total) accesses;

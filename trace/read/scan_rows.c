@@ -78,18 +78,37 @@ static trace_status add_calls(const struct row *row)
     return array_push(&row->totals->sites, total);
 }
 
-static trace_status add_segments(const struct row *row)
+static trace_status pair_of(const struct row *row, uint32_t *pair)
 {
-    struct site_table *table = row->scan->site_table;
-    struct pair_total total = {NONE, row->count, number(row, ATTRIBUTE_DURATION)};
     uint32_t from, to;
     TRACE_TRY(scan_site_of(row->scan, row->attributes, ATTRIBUTE_FROM_REGION, ATTRIBUTE_FROM_SITE,
                            &from));
     TRACE_TRY(site_of(row, &to));
-    TRACE_TRY(site_table_find_pair(table, from, to, &total.pair));
+    return site_table_find_pair(row->scan->site_table, from, to, pair);
+}
+
+static trace_status add_segments(const struct row *row)
+{
+    struct site_table *table = row->scan->site_table;
+    struct pair_total total = {NONE, row->count, number(row, ATTRIBUTE_DURATION)};
+    TRACE_TRY(pair_of(row, &total.pair));
     table->pairs.items[total.pair].use.visits += total.visits;
     table->pairs.items[total.pair].use.ticks += total.ticks;
     return array_push(&row->totals->pairs, total);
+}
+
+static trace_status add_usage(const struct row *row)
+{
+    uint32_t pair;
+    if (row->count != TOTALS_BETWEEN_CALLS || !has(row, ATTRIBUTE_FROM_REGION) ||
+        !has(row, ATTRIBUTE_REGION))
+        return TRACE_OK;
+    TRACE_TRY(pair_of(row, &pair));
+    for (enum usage_kind kind = 0; kind < USAGE_KINDS; kind++) {
+        struct usage_total total = {pair, kind, number(row, ATTRIBUTE_OFF_CPU + kind)};
+        TRACE_TRY(total.amount ? array_push(&row->totals->usage, total) : TRACE_OK);
+    }
+    return TRACE_OK;
 }
 
 static struct send_total sends_of(const struct row *row, uint32_t key)
@@ -288,6 +307,7 @@ trace_status scan_add_row(struct scan *scan, enum totals_parameter kind, uint64_
         [PARAMETER_CONSTRUCTS] = add_constructs,
         [PARAMETER_FORKS] = add_forks,
         [PARAMETER_COUNTERS] = add_counters,
+        [PARAMETER_USAGE] = add_usage,
         [PARAMETER_SAMPLES] = add_samples,
         [PARAMETER_SAMPLE_STRETCHES] = add_sample_stretches,
         [PARAMETER_BINS] = add_bins};

@@ -220,6 +220,8 @@ static void renumber_totals(const struct site_table *table, struct thread_totals
         row->site = table->final_sites[row->site];
     ARRAY_EACH (row, totals->pairs)
         row->pair = table->final_pairs[row->pair];
+    ARRAY_EACH (row, totals->usage)
+        row->pair = table->final_pairs[row->pair];
     ARRAY_EACH (row, totals->handles)
         row->site = table->final_sites[row->site];
     ARRAY_EACH (row, totals->file_calls)

@@ -28,9 +28,10 @@ static double list_losses(const struct diagnosis *diagnosis, struct loss losses[
             stalls += stall_seconds(&diagnosis->stalls.ranks[rank]) / diagnosis->recorded_ranks;
     for (enum thread_cause cause = 0; cause < THREAD_CAUSES; cause++)
         threads += diagnosis->threads.mean[cause];
+    const char *transfer = diagnosis->results->coverage.lacks_sample ? "communication" : "transfer";
     const struct loss all[LOSSES] = {{"load imbalance", diagnosis->imbalance.value},
                                      {"waiting in turns", diagnosis->serialization.value},
-                                     {"transfer", diagnosis->transfer.value},
+                                     {transfer, diagnosis->transfer.value},
                                      {"lost CPU time", diagnosis->lost_cpu},
                                      {"file I/O", diagnosis->files.stake.value},
                                      {"sleep or I/O", stalls},

@@ -1,5 +1,6 @@
 #include "trace/diagnosis/findings/verdict.h"
 
+#include "trace/analysis/coverage.h"
 #include "trace/diagnosis/devices.h"
 #include "trace/diagnosis/findings/diagnosis.h"
 
@@ -137,6 +138,22 @@ static struct words on_missing_detail(const struct diagnosis *diagnosis)
                         diagnosis_cost(diagnosis, seconds).text);
 }
 
+static struct words on_few_windows(const struct diagnosis *diagnosis)
+{
+    static const double MOST_OF_RUN = 0.5;
+    const struct coverage *coverage = &diagnosis->results->coverage;
+    bool estimates = false;
+    /* The kernel counts lost CPU time over the whole run. */
+    ARRAY_EACH (finding, diagnosis->findings->list)
+        estimates |= finding->is_estimate && finding->seconds != diagnosis->lost_cpu;
+    if (!estimates || coverage->detail_share > MOST_OF_RUN || !diagnosis->model->detail.ticks ||
+        !coverage_has_few_windows(diagnosis->model, coverage))
+        return NO_WORDS;
+    return words_format("Causes with an estimated cost were seen in only a few parts of the run, "
+                        "%s of it. The rest may lose its time in other ways.",
+                        words_percent(coverage->detail_share).text);
+}
+
 /* The doubt is printed in the verdict's place. */
 static bool clocks_leave_doubt(const struct diagnosis *diagnosis)
 {
@@ -246,6 +263,7 @@ static const struct verdict_rule RULES[] = {
     {WITHOUT_FINDINGS, .say = on_unfinished_run},
     {WITHOUT_FINDINGS, .say = on_short_run},
     {ALWAYS, .say = other_worlds_verdict},
+    {WITH_FINDINGS, .say = on_few_windows},
     {WITH_FINDINGS, .say = health_tracer_words},
     {WITH_FINDINGS, .say = health_text_words},
     {WITHOUT_FINDINGS, .say = on_unrecorded_teams},

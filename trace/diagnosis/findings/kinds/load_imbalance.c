@@ -54,10 +54,41 @@ static bool ends_the_run(const struct model *model, uint32_t segment)
            (site != NONE && site_region(model, site)->group == GROUP_FINALIZE);
 }
 
+static double excess_of(const struct diagnosis *diagnosis, const struct segment_row *row)
+{
+    return diagnosis_seconds(diagnosis,
+                             row->ticks.most - row->ticks.sum / diagnosis->recorded_ranks);
+}
+
+/* The segments' times also hold file I/O, and compare ranks whatever their roles. */
+static bool totals_tell_the_code(const struct diagnosis *diagnosis)
+{
+    return diagnosis->model->is_totalled && !diagnosis->roles.slowest &&
+           !diagnosis_matters(diagnosis, diagnosis->files.stake.value);
+}
+
+/* Delays come from the detail, which may lack the uneven code altogether. Totals show that. */
+static bool totals_refute(const struct diagnosis *diagnosis, const struct finding *finding,
+                          const struct delay_row *delay)
+{
+    static const double OF_LARGEST = 1.0 / 3, OF_COST = 0.1;
+    if (!delay || !diagnosis->model->is_totalled || diagnosis->model->unrecorded.count)
+        return false;
+    double own = 0, largest = 0;
+    ARRAY_EACH (row, diagnosis->results->segments) {
+        if (row->segment == delay->segment)
+            own = excess_of(diagnosis, row);
+        if (finding_blames(finding, row->ticks.most_rank))
+            largest = fmax(largest, excess_of(diagnosis, row));
+    }
+    return own < fmin(largest, finding->seconds) *
+                     (totals_tell_the_code(diagnosis) ? OF_LARGEST : OF_COST);
+}
+
 /*
- * Where the clocks blur the waiting, or the program ends with nothing to wait in, the code can
- * still be told by how long it takes. Only the row's rank and segment are set; the second may be
- * NONE.
+ * Where the clocks blur the waiting, only totals have it, or the program ends with nothing to wait
+ * in, the code can still be told by how long it takes. Only the row's rank and segment are set; the
+ * second may be NONE.
  */
 static struct delay_row longest_excess(const struct diagnosis *diagnosis,
                                        const struct finding *finding)
@@ -67,10 +98,10 @@ static struct delay_row longest_excess(const struct diagnosis *diagnosis,
     double most = finding->seconds / 2;
     for (size_t i = 0; i < results->segments.count && !diagnosis->model->unrecorded.count; i++) {
         const struct segment_row *row = &results->segments.items[i];
-        double excess = diagnosis_seconds(
-            diagnosis, row->ticks.most - row->ticks.sum / diagnosis->recorded_ranks);
+        double excess = excess_of(diagnosis, row);
         if (excess > most && finding_blames(finding, row->ticks.most_rank) &&
-            (results->uncertainty.noticeable || ends_the_run(diagnosis->model, row->segment))) {
+            (results->uncertainty.noticeable || totals_tell_the_code(diagnosis) ||
+             ends_the_run(diagnosis->model, row->segment))) {
             most = excess;
             longest = (struct delay_row){.rank = row->ticks.most_rank, .segment = row->segment};
         }
@@ -207,7 +238,12 @@ trace_status find_load_imbalance(struct diagnosis *diagnosis)
     struct costliest_delay delay;
     uint32_t sampled;
     TRACE_TRY(diagnosis_costliest_delay(diagnosis, finding, NONE, &delay));
+    if (totals_refute(diagnosis, finding, delay.row))
+        delay = (struct costliest_delay){0};
     struct delay_row longest = longest_excess(diagnosis, finding);
+    if (!delay.row && longest.segment != NONE && totals_tell_the_code(diagnosis))
+        finding_locate(finding, diagnosis->model,
+                       diagnosis->model->segments.items[longest.segment].to, (struct instance){0});
     const struct delay_row *code = delay.row || longest.segment == NONE ? delay.row : &longest;
     struct delay_row placed;
     delay.row = roles_place_delay(diagnosis, delay.row, &placed);
