@@ -17,7 +17,7 @@ enum { THINNING_BATCHES = 16 };
 
 static uint64_t budget;
 static volatile unsigned attempts; /* to store a block, since one was stored */
-static uint64_t credit; /* the bytes that were appended since the last sweep */
+static uint64_t credit;            /* the bytes that were appended since the last sweep */
 
 uint32_t budget_slot_size(uint64_t size)
 {
@@ -116,12 +116,14 @@ static bool drop_definitions(uint64_t growth, uint64_t work)
 /* Gives up what costs least. Returns false if nothing is left. */
 static bool give_up_more(void)
 {
+    struct ledger *definitions = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
+    /* Where most are needed, going through them all for a few bytes takes most of the run. */
+    uint64_t growth = later(shares.definitions, definitions->thinned) / 4;
     if (sweep_fullest(true) || drop_heartbeats(shares.heartbeats / 4) ||
         (thin_is_paused() && drop_definitions(0, UINT64_MAX)) ||
-        drop_definitions(shares.definitions / 4, UINT64_MAX))
+        drop_definitions(growth, UINT64_MAX))
         return true;
     /* Less detail needs fewer definitions, even if they have not grown. */
-    struct ledger *definitions = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
     if (!shares_tighten())
         return false;
     definitions->thinned = 0;

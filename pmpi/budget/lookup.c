@@ -37,14 +37,15 @@ typedef bool definition_test(void *wanted, unsigned kind, const uint64_t *fields
 static bool has_definition(const struct ledger *ledger, const struct stored *block,
                            definition_test *test, void *wanted)
 {
-    if (!catalog_load(ledger, block, &reader.block))
+    if (catalog.error || !catalog_load(ledger, block, &reader.block))
         return false;
     struct block_position position = records_start(&reader);
     struct block_record record;
     bool is_found = false;
     while (records_next(&reader, &position, &record)) {
         uint64_t fields[JOURNAL_MAX_FIELDS];
-        if (record.kind >= JOURNAL_GROUP && record.kind <= JOURNAL_WINDOW)
+        if (record.kind == JOURNAL_GROUP || record.kind == JOURNAL_COMM ||
+            record.kind == JOURNAL_WINDOW)
             is_found |= test(wanted, record.kind, fields, records_fields(&reader, record, fields));
     }
     return is_found;
@@ -52,20 +53,32 @@ static bool has_definition(const struct ledger *ledger, const struct stored *blo
 
 enum distance { NOT_FOUND, FOUND_NEAR, FOUND_FAR };
 
+static enum distance found_in(const struct stored *block, enum distance distance)
+{
+    last_found[1] = last_found[distance == FOUND_NEAR];
+    last_found[0] = block;
+    return distance;
+}
+
+/* What is not near is mostly old, or lies ahead, past a kept window. So both go by turns. */
 static enum distance search(definition_test *test, void *wanted)
 {
     const struct ledger *ledger = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
-    for (size_t i = 0; ledger && i <= COUNT_OF(last_found); i++) {
-        bool is_near = i < COUNT_OF(last_found);
-        const struct stored *block = is_near ? last_found[i] : ledger->first;
-        for (size_t tried = 0; block && (!is_near || tried < NEAR_BLOCKS) && !catalog.error;
-             block = block->next, tried++) {
-            if (!has_definition(ledger, block, test, wanted))
-                continue;
-            last_found[1] = last_found[i == 0];
-            last_found[0] = block;
-            return i == 0 ? FOUND_NEAR : FOUND_FAR;
-        }
+    if (!ledger)
+        return NOT_FOUND;
+    for (size_t i = 0; i < COUNT_OF(last_found); i++) {
+        const struct stored *block = last_found[i];
+        for (size_t tried = 0; block && tried < NEAR_BLOCKS; block = block->next, tried++)
+            if (has_definition(ledger, block, test, wanted))
+                return found_in(block, i == 0 ? FOUND_NEAR : FOUND_FAR);
+    }
+    const struct stored *next[] = {ledger->first, last_found[0]}, *end[] = {last_found[0], NULL};
+    for (size_t i = 0; (next[0] != end[0] || next[1] != end[1]) && !catalog.error; i ^= 1) {
+        if (next[i] == end[i])
+            continue;
+        if (has_definition(ledger, next[i], test, wanted))
+            return found_in(next[i], FOUND_FAR);
+        next[i] = next[i]->next;
     }
     return NOT_FOUND;
 }
