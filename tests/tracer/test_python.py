@@ -130,7 +130,8 @@ def test_a_sample_at_any_instruction_has_a_true_stack_or_none(python):
                 # These are in the back ends, and never reached here.
                 "-Wl,--defsym=call_close_all=0,--defsym=call_close_polls=0",
                 *(product.BUILD / f"lib{name}.a"
-                  for name in ("sources", "record", "guest", "rules", "base")),
+                  for name in ("sources", "record", "budget", "totals", "journal", "guest",
+                               "rules", "base")),
                 "-ldl")
     lines = [line.split() for line in product.run(
         python, PROGRAMS / "stepped.py", "./stepper.so").stdout.splitlines()]

@@ -71,7 +71,7 @@ static void datatypes(void)
             if (fixed)
                 MPI_Type_free(&type);
         }
-        work(3);
+        work(5);
     }
 }
 
