@@ -223,6 +223,22 @@ def test_a_cause_from_one_part_of_the_run_says_so():
     assert caution not in prose(bounded(trace, grid(trace, 0.2, 10)).write("spread"))
 
 
+def test_a_manager_is_known_though_its_windows_are_longer_than_the_workers():
+    def program(run, _):
+        for worker in 1, 2:
+            run.trace[worker].send(*run.call(worker, 1), 0, 8, site="worker.c:1")
+            run.trace[0].recv(*run.call(0, 1, run.now[worker]), worker, 8, site="manager.c:1")
+            run.work(0, 50)
+            run.trace[0].send(*run.call(0, 1), worker, 8, site="manager.c:2")
+            run.trace[worker].recv(*run.call(worker, 1, run.now[0]), 0, 8, site="worker.c:2")
+            run.work(worker, 20)
+    trace = lockstep.simulate(program, 600)
+    full, kept = map(product.report,
+                     both(trace, lambda rank: grid(trace, 0.2 if rank else 0.4, 10)))
+    for report in full, kept:
+        assert column(report["findings"], "kind")[:1] == ["manager_bottleneck"]
+
+
 def test_limits_and_comparisons():
     full, kept = both(simulated("transfer"))
     for limit, status in (0.6, 0), (0.65, 3):

@@ -293,15 +293,31 @@ static bool is_even(const tick_array *gaps)
     return 4 * filled >= 3 * gaps->count;
 }
 
+/* A totalled stretch, or a call at its edge that was kept without its messages. */
+static bool may_hide_messages(const struct model *model, const struct rank *rank,
+                              const struct call *call)
+{
+    return model->is_totalled && (call_is_totalled(model, call) ||
+                                  !call_scale_count(model, rank, rank_leader(rank), call));
+}
+
 static trace_status measure_hub(const struct model *model, const struct rank *rank,
                                 const struct exchange *by_call, tick_array *gaps,
                                 struct habits *habits)
 {
     uint32_t end = measure_ending(model, rank, by_call, habits), asker = NONE;
-    uint64_t gap = 0;
+    uint64_t gap = 0, unanswered = 0;
+    bool knows_gap = false;
     for (uint32_t i = rank_leader(rank)->first_call; i < end; i++) {
         const struct exchange *exchange = &by_call[i];
         uint64_t copies = copies_of(model, &rank->calls.items[i]);
+        /* The work on a request that does not show would pass for work of its own. */
+        if (may_hide_messages(model, rank, &rank->calls.items[i])) {
+            habits->requests -= asker == NONE ? 0 : unanswered;
+            asker = NONE;
+            knows_gap = false;
+            continue;
+        }
         gap += own_compute_before(model, rank, i);
         if (exchange->sends && exchange->to == asker) {
             habits->answers += copies;
@@ -311,11 +327,13 @@ static trace_status measure_hub(const struct model *model, const struct rank *ra
         /* A request may come in several messages. */
         if (!exchange->senders || (exchange->senders == 1 && exchange->from == asker))
             continue;
-        if (habits->requests) {
+        if (knows_gap) {
             TRACE_TRY(array_push(gaps, gap));
             habits->between_requests += copies * gap;
         }
-        habits->requests += copies * exchange->senders;
+        unanswered = copies * exchange->senders;
+        habits->requests += unanswered;
+        knows_gap = true;
         asker = exchange->from;
         gap = 0;
     }

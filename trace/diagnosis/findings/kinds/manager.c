@@ -54,8 +54,9 @@ static trace_status say_busy(const struct diagnosis *diagnosis, struct finding *
                              const struct service *service)
 {
     const char *subject = service->group->size == 1 ? "It" : "Each";
-    struct words requests =
-        words_counted(service->group->requests / service->group->size, "request");
+    struct words requests = words_format(
+        "%s%s", diagnosis->estimates ? "about " : "",
+        words_counted(service->group->requests / service->group->size, "request").text);
     if (service->outlasts > finding->seconds / 2)
         return finding_say(finding,
                            "%s works on for %s after its last message. Do that work as the results "
