@@ -62,7 +62,7 @@ static void prepare_event(struct pair *pair)
 {
     pair->time += random_below(&pair->seed, 2);
     for (int attribute = 0; attribute < ATTRIBUTE_COUNT; attribute++) {
-        if (random_below(&pair->seed, ATTRIBUTE_COUNT / 3))
+        if (random_below(&pair->seed, ATTRIBUTE_COUNT / 2))
             continue;
         OTF2_AttributeValue value = {.uint64 = any_number(pair)};
         event_add_attribute(&pair->ours, attribute, value.uint64);
