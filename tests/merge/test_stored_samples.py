@@ -112,3 +112,15 @@ def test_file_io(sample):
                                round(row["format_seconds"] * 1e9)) for row in report["files"]} == {
         "POSIX": ("/data", 2, 8192, 2, 0), "Fortran": ("/data", 20, 160, 0, 600)}
     assert report["run"]["complete"] and report["warnings"] == []
+
+
+@pytest.mark.parametrize("sample", ["pack-1-summary.pack", "otf2-2-totals"])
+def test_totalled_stretches(sample):
+    """The long run of programs/sample.c: in summary mode within 128K, and with a start and stop."""
+    report, rounds = report_on(sample), 20000
+    assert checks.matrix(report) == {(0, 1): (rounds, 8 * rounds), (1, 0): (rounds, 12 * rounds)}
+    each_round = ["MPI_Irecv", "MPI_Isend", "MPI_Waitall", "MPI_Allreduce"]
+    assert dict.fromkeys(each_round, 2 * rounds).items() <= checks.calls(report).items()
+    site, = (site for site in report["sites"] if site["function"] == "MPI_Isend")
+    assert (site["file"], site["line"]) == ("/opt/app/sample.c", 15)
+    assert report["run"]["complete"] and 0 < report["run"]["detail_share"] < 1

@@ -8,7 +8,7 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed);
-    for (int round = 0; round < 10; round++) {
+    for (int round = 0; round < (argc > 1 ? 20000 : 10); round++) {
         MPI_Request requests[2];
         MPI_Status statuses[2];
         MPI_Irecv(in, 3, MPI_INT, rank, 7, reversed, &requests[0]);
