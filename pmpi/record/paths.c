@@ -7,9 +7,9 @@
 
 /*
  * A walk over a tree has a new path for each call. So once a return address has recurred in that
- * many paths, its recursion is cut out. Addresses share counters, by their hash.
+ * many paths, its recursion is cut out. Addresses share counters only once few are free.
  */
-enum { MOST_RECURSIVE = 4096, RECURSION_COUNTERS = 1024 };
+enum { MOST_RECURSIVE = 4096, RECURSION_COUNTERS = 1024, RECURSION_PROBES = 8 };
 
 /* A thread's. */
 struct path_learner {
@@ -22,7 +22,11 @@ struct path_learner {
 };
 
 struct script_reader paths_script_reader;
-static atomic_uint recursive_paths[RECURSION_COUNTERS], cut_addresses;
+static struct recursion_counter {
+    _Atomic uintptr_t address; /* 0 while it is free */
+    atomic_uint paths;
+} recursion_counters[RECURSION_COUNTERS];
+static atomic_uint cut_addresses;
 
 struct path_request {
     struct thread *thread;
@@ -31,9 +35,18 @@ struct path_request {
     struct known_path *found;
 };
 
-static atomic_uint *recursive_paths_of(uintptr_t address)
+static atomic_uint *recursive_paths_of(uintptr_t address, bool takes_free)
 {
-    return &recursive_paths[hash_combine(0, address) % RECURSION_COUNTERS];
+    uint64_t hash = hash_combine(0, address);
+    for (unsigned probe = 1;; probe++) {
+        struct recursion_counter *counter =
+            &recursion_counters[(hash + probe) % RECURSION_COUNTERS];
+        uintptr_t owner = counter->address;
+        if (!owner && takes_free)
+            atomic_compare_exchange_strong(&counter->address, &owner, address);
+        if (!owner || owner == address || probe == RECURSION_PROBES)
+            return &counter->paths;
+    }
 }
 
 /* The outermost frame that has the same address as frame `at`. */
@@ -48,7 +61,7 @@ static size_t last_recurrence(const uintptr_t *addresses, size_t count, size_t a
 /* A cut goes on from its address's outermost frame, which leaves only calls that did happen. */
 static size_t end_of_cut(const uintptr_t *addresses, size_t count, size_t at)
 {
-    return *recursive_paths_of(addresses[at]) >= MOST_RECURSIVE
+    return *recursive_paths_of(addresses[at], false) >= MOST_RECURSIVE
                ? last_recurrence(addresses, count, at)
                : at;
 }
@@ -94,7 +107,7 @@ static void count_recursion(const uintptr_t *addresses, size_t count)
         /* Once for each address: at the last of its frames but one. */
         size_t last = last_recurrence(addresses, count, at);
         if (last != at && last_recurrence(addresses, last, at) == at &&
-            ++*recursive_paths_of(addresses[at]) == MOST_RECURSIVE && cut_addresses++ == 0)
+            ++*recursive_paths_of(addresses[at], true) == MOST_RECURSIVE && cut_addresses++ == 0)
             define_property(
                 true, PROPERTY_NOTE "::recursion",
                 "a recursion made more than %d call paths, so it is cut out of later ones",
