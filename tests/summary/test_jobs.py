@@ -99,7 +99,7 @@ def test_whatever_is_damaged_or_planted_costs_one_row():
     good = tables("store")
     whole = Path("store/a/one.pack").read_bytes()
     Path("store/a/cut.pack").write_bytes(whole[:len(whole) // 2])
-    Path("store/a/garbled.pack").write_bytes(whole[:200] + bytes(9) + whole[209:])
+    Path("store/a/garbled.pack").write_bytes(whole[:200] + bytes([whole[200] ^ 1]) + whole[201:])
     Path("store/a/empty.pack").touch()
     os.makedirs("store/a/stuck")
     os.mkfifo("store/a/stuck/trace.otf2")
