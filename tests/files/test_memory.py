@@ -56,10 +56,16 @@ def in_shell(script):
     return "sh", "-c", script + ' && exec "$@"', "sh"
 
 
+def once(*values):
+    """Under ASan so little of the cap is left that an all-to-all takes a minute."""
+    return pytest.param(*values, marks=pytest.mark.only_once)
+
+
 @pytest.mark.parametrize("shape, words", [
-    *((shape, REPORT) for shape in SHAPES), ("halo", ["report"]),
+    ("halo", REPORT), ("pingpong", REPORT), once("alltoall", REPORT), ("hybrid", REPORT),
+    ("halo", ["report"]),
     ("halo", [*REPORT, "--from", "0.01", "--to", "0.79"]),
-    ("halo", ["view", "--max-size", "2M"]), ("alltoall", ["view"]),
+    ("halo", ["view", "--max-size", "2M"]), once("alltoall", ["view"]),
     ("halo", ["export", "--format", "paraver", "--ranks", "0-1"]),
     ("halo", ["export", "--format", "perfetto", "--ranks", "0"])],
     ids=lambda value: value if isinstance(value, str) else "-".join(value[:3:2] + value[5:6]))

@@ -15,7 +15,7 @@ from harness.random_runs import Program
 from harness.random_streams import RandomStream
 from harness.synthetic import ATTRIBUTES, Trace
 
-pytestmark = pytest.mark.only_once
+pytestmark = pytest.mark.only_sanitized
 
 MERGE_FOLDERS = "base team rules journal symbols otf2 merge folder".split()
 DECODER = "otf2/decode.c otf2/chunk_reader.c otf2/local_definitions.c otf2/newer_events.c".split()
