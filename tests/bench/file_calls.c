@@ -4,7 +4,9 @@
  * A system call varies between runs by more than the tracer adds. So the pattern `pwrite` takes
  * turns with the function's address from before MPI started, and prints the median difference too.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <mpi.h>

@@ -9,7 +9,9 @@
  * The tracer totals a region that is tiny and frequent, so one that it records must be rare or
  * long. `recorded` therefore times short bursts, and waits between those.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <mpi.h>
 #include <omp.h>

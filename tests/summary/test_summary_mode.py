@@ -69,7 +69,7 @@ def test_debug_information_that_would_hold_up_the_job_is_left_to_the_reader(any_
         return [(sites[name]["caller"], sites[name]["line"], sites[name]["no_line"])
                 for name in ("MPI_Bcast", "MPI_Barrier")]
 
-    light = "main", 10, None
+    light = "main", 11, None
     assert places() == [light, ("heavy", 6, None)]
     os.unlink("app")
     assert places() == [("main", None, "missing") if compressed else light,

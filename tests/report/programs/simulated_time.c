@@ -5,7 +5,9 @@
  * Arguments: the kind of step or "phases", the number of steps, and a seed. Rank 0 prints the run's
  * length, that on an ideal network, and each rank's computation, in nanoseconds.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <link.h>

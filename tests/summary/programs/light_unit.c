@@ -1,5 +1,6 @@
 /* The part of a program with little debug information. heavy_unit.c is the other. */
 #include <mpi.h>
+#include <stddef.h>
 
 int heavy(void);
 

@@ -61,6 +61,7 @@ static trace_status add_address(struct source_lines *lines, struct resolved_addr
     address.frames = lines->frames.count - address.first_frame;
     uint64_t key = hash_combine(address.module, address.offset);
     struct resolved_address *kept;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an empty list has no key to find */
     TRY_KEYED_ITEM(kept, &lines->list, key, address);
     if (is_partly_read(kept))
         *kept = address;
