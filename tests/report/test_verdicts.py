@@ -50,7 +50,7 @@ CASES = [
     Case("examples/late_receiver.c", MPICH, 2, "late_receiver", [1], ["MPI_Irecv"], "MPI_Send("),
     # Time in MPI
     Case("examples/tiny_messages.c", MPICH, 2, "tiny_messages", [0, 1], ["Pack those"],
-         "MPI_Isend("),
+         "MPI_Isend(", alone=True),
     Case("examples/polling.c", MPICH, 2, "heavy_polling", None, ["Poll less often"],
          "MPI_Iprobe("),
     Case("examples/transfer.c", OPEN_MPI, 2, "transfer", None, ["Send less"], "MPI_Sendrecv("),
