@@ -67,6 +67,16 @@ static OUT_OF_LINE const uint8_t *note_literal(struct block_reader *reader, cons
     return after;
 }
 
+static inline void follow_requests(struct block_position *position,
+                                   const struct block_literal *literal)
+{
+    position->requests += literal->posts;
+    if (literal->kind == JOURNAL_NEXT_ISEND_DONE)
+        position->completed[0] += literal->step;
+    else if (literal->kind == JOURNAL_NEXT_IRECV_DONE)
+        position->completed[1] += literal->step;
+}
+
 static inline __attribute__((always_inline)) bool next_record(struct block_reader *reader,
                                                               struct block_position *position,
                                                               struct block_record *record)
@@ -96,11 +106,7 @@ static inline __attribute__((always_inline)) bool next_record(struct block_reade
     }
     position->literals += head == 0;
     position->depth += literal->opens_frame;
-    position->requests += literal->posts;
-    if (literal->kind == JOURNAL_NEXT_ISEND_DONE)
-        position->completed[0] += literal->step;
-    else if (literal->kind == JOURNAL_NEXT_IRECV_DONE)
-        position->completed[1] += literal->step;
+    follow_requests(position, literal);
     return true;
 }
 
@@ -137,12 +143,47 @@ bool records_find_cut(struct block_reader *reader, struct block_position *positi
     return false;
 }
 
+/* As records_skip_units(), but faster, for calls that follow each other and have no literal or
+ * inner frame. */
+static void skip_plain_calls(const struct block_reader *reader, struct block_position *position,
+                             uint64_t time, uint32_t offset)
+{
+    const uint8_t *records = reader->block.records, *at = records + position->offset;
+    const uint8_t *end = records + earlier(reader->block.head.size, offset);
+    struct block_position next = *position, last = next;
+    for (bool is_in_call = false; at < end && next.time < time;) {
+        const uint8_t *begin = at;
+        uint64_t head = varint_read_padded(&at);
+        if (head & 1 ? !is_in_call : head / 2 - 1 >= next.literals)
+            break;
+        const struct block_literal *literal = &reader->literals[head & 1 ? 0 : head / 2 - 1];
+        if (head & 1) {
+            next.time += head >> 1;
+            is_in_call = false;
+        } else if (is_in_call && literal->kind >= JOURNAL_SEND) {
+            follow_requests(&next, literal);
+        } else if (!is_in_call && literal->kind == JOURNAL_ENTER) {
+            next.offset = begin - records;
+            last = next;
+            next.time += varint_read_padded(&at);
+            is_in_call = true;
+        } else {
+            break;
+        }
+    }
+    *position = last;
+}
+
 void records_skip_units(struct block_reader *reader, struct block_position *position, uint64_t time,
                         uint32_t offset)
 {
-    for (struct block_position next = *position;
-         records_find_cut(reader, &next) && next.time < time && next.offset <= offset;)
+    for (;;) {
+        skip_plain_calls(reader, position, time, offset);
+        struct block_position next = *position;
+        if (!records_find_cut(reader, &next) || next.time >= time || next.offset > offset)
+            return;
         *position = next;
+    }
 }
 
 void piece_forget_literals(void)

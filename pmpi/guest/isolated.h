@@ -21,8 +21,8 @@ struct team;
 
 /* What isolated.so exports, under the name `mpitrace_isolated`. */
 struct isolated {
-    /* zlib's CRC-32. Safe in a signal handler. */
-    unsigned long (*checksum)(unsigned long so_far, const unsigned char *bytes, unsigned size);
+    /* A journal's. Safe in a signal handler. */
+    uint32_t (*checksum)(uint32_t so_far, const void *bytes, size_t size);
     void (*adopt_thread)(char **environment);
     struct tm *(*local_time)(const time_t *time, struct tm *local);
     /* Collective. `remark` gets the cause of a failure, or else what the user should know, if

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "pmpi/guest/isolated.h"
 #include "trace/folder/merge.h"
+#include "trace/journal/checksum.h"
 #include "trace/symbols/symbols.h"
 
 static void adopt_thread(char **environment)
@@ -65,4 +65,4 @@ static bool name_type(const char *mangled, char *name, size_t size)
 }
 
 __attribute__((visibility("default"))) const struct isolated mpitrace_isolated = {
-    crc32, adopt_thread, localtime_r, merge, pack, name_function, name_type};
+    journal_checksum, adopt_thread, localtime_r, merge, pack, name_function, name_type};

@@ -46,6 +46,7 @@ class RandomStream:
 
     def __init__(self, seed, block_size, variety=4, kind=CALLS, counters=False):
         self.random, self.variety, self.has_counters = random.Random(seed), variety, counters
+        self.timing, self.ticks = random.Random(-seed), [0, 1, 50, 3000, 10 ** 6]
         self.rank = Run(1, [TickClock()], block_size=block_size).ranks[0]
         self.stream = self.rank.stream(kind, 3)
         self.now = self.begin = self.stream.tick = 10 ** 15 + self.random.randrange(10 ** 9)
@@ -86,7 +87,7 @@ class RandomStream:
         return self.of_kind("fork", "team_begin", "task_begin", "wait_begin")
 
     def spend(self):
-        ticks = self.random.choice([0, 1, 50, 3000, 10 ** 6]) + self.random.randrange(3)
+        ticks = self.timing.choice(self.ticks) + self.timing.randrange(3)
         calls, constructs, regions = self.of_kind("enter"), self.constructs(), self.regions()
         span = self.now, self.now + ticks
         self.now += ticks
@@ -345,6 +346,26 @@ class RandomStream:
         for step in self.random.choices(list(steps), list(steps.values()), k=count):
             step()
         return self
+
+    def loop(self, rounds):
+        """The same few calls in each round but one. Their times differ, and so may their sizes."""
+        seed, has_new_sizes = self.random.random(), self.random.random() < .3
+        odd_round, shape = self.random.randrange(rounds), self.random
+        earlier = self.requests
+        for number in range(rounds):
+            self.random, self.requests = random.Random(seed), {}
+            if has_new_sizes:
+                self.size = lambda: shape.randrange(2 ** shape.randrange(1, 20))
+            for _ in range(self.random.randrange(1, 5)):
+                self.random.choice([self.posting_call, self.posting_call, self.receiving_call,
+                                    self.polling_call])()
+                if number == odd_round and shape.randrange(2):
+                    self.polling_call()
+            while self.requests and seed < .8:
+                self.waiting_call()
+            earlier.update(self.requests)
+        vars(self).pop("size", None)
+        self.random, self.requests = shape, earlier
 
     def samples(self, count):
         for _ in range(count):

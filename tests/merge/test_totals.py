@@ -57,12 +57,7 @@ def check_time(stream, found):
                           for spans in (stream.in_mpi, stream.paused)]
 
 
-@pytest.mark.parametrize("seed, block_size",
-                         [(1, 60000), (2, 60000), (3, 2000), (4, 400), (5, 400)])
-def test_totals_are_exact_in_whichever_order_blocks_are_folded(seed, block_size):
-    stream = RandomStream(seed, block_size, counters=seed == 5).steps(1200)
-    stream.enter_region()
-    stream.enter_call(4)
+def check_totals(stream, seed):
     blocks = stream.blocks()
     for order in 0, seed:
         found = fold(blocks, seed=order)
@@ -76,7 +71,24 @@ def test_totals_are_exact_in_whichever_order_blocks_are_folded(seed, block_size)
             for number, request in stream.requests.items()}
         assert [(kind, entered) for kind, _, entered in found["frame"].values()] == [
             (KINDS[frame.name], frame.entered) for frame in stream.frames]
+
+
+@pytest.mark.parametrize("seed, block_size",
+                         [(1, 60000), (2, 60000), (3, 2000), (4, 400), (5, 400)])
+def test_totals_are_exact_in_whichever_order_blocks_are_folded(seed, block_size):
+    stream = RandomStream(seed, block_size, counters=seed == 5).steps(1200)
+    stream.enter_region()
+    stream.enter_call(4)
+    check_totals(stream, seed)
     assert all(stream.rows[kind] for kind in range(CONSTRUCTS + 1))
+
+
+@pytest.mark.parametrize("seed, block_size", [(1, 60000), (2, 60000), (3, 9000)])
+def test_totals_of_loops_are_exact(seed, block_size):
+    stream = RandomStream(seed, block_size)
+    for _ in range(20):
+        stream.steps(3).loop(200)
+    check_totals(stream, seed)
 
 
 @pytest.mark.parametrize("memory, size", [(LEAST_MEMORY, AMPLE), (AMPLE, 16384), (65536, 3000)])

@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "tests/unit/unit.h"
 
@@ -10,6 +11,7 @@
 #include "trace/base/pool.h"
 #include "trace/base/staging.h"
 #include "trace/base/workers.h"
+#include "trace/journal/checksum.h"
 
 static void map_agrees_with_a_plain_array(void **state)
 {
@@ -89,12 +91,27 @@ static void a_staged_folder_appears_whole_or_not_at_all(void **state)
     file_remove_tree("folder");
 }
 
+static void the_checksum_is_that_of_zlib(void **state)
+{
+    (void)state;
+    static uint8_t bytes[70000];
+    uint64_t seed = 1;
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = random_below(&seed, 256);
+    for (size_t size = 0; size + 16 < sizeof bytes; size += size < 300 ? 1 : 997) {
+        uint32_t so_far = size % 2 ? random_below(&seed, UINT32_MAX) : 0;
+        assert_int_equal(journal_checksum(so_far, bytes + size % 16, size),
+                         crc32(so_far, bytes + size % 16, size));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_a_plain_array),
         cmocka_unit_test(pool_numbers_strings_by_first_appearance),
         cmocka_unit_test(workers_run_each_job_once_and_pass_on_a_failure),
+        cmocka_unit_test(the_checksum_is_that_of_zlib),
         cmocka_unit_test(a_staged_folder_appears_whole_or_not_at_all),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,9 +2,9 @@
 
 #include <string.h>
 #include <time.h>
-#include <zlib.h>
 
 #include "trace/base/order.h"
+#include "trace/journal/checksum.h"
 #include "trace/journal/manifest.h"
 #include "trace/journal/snapshot.h"
 
@@ -92,7 +92,7 @@ void journal_free(struct journal *journal)
 static uint32_t checksum_after(const void *whole, size_t checksum_offset, size_t size)
 {
     size_t skipped = checksum_offset + sizeof(uint32_t);
-    return crc32(0, (const uint8_t *)whole + skipped, size - skipped);
+    return journal_checksum(0, (const uint8_t *)whole + skipped, size - skipped);
 }
 
 static trace_status read_header(const char *folder, uint32_t rank, struct journal *journal)

@@ -3,9 +3,7 @@
 #include "trace/journal/cursor.h"
 #include "trace/journal/totals/folding.h"
 
-#define INLINE static inline __attribute__((always_inline))
-#define OUT_OF_LINE __attribute__((noinline))
-#define SELDOM(condition) __builtin_expect(!!(condition), 0)
+enum { SHORT_HEADS = 0x80 / 2 - 1 }; /* so many literals are repeated by one byte */
 
 size_t totals_fold_size(void)
 {
@@ -32,27 +30,24 @@ void totals_fold_start(struct totals_fold *fold, struct totals_state *state,
     fold->is_broken = size > JOURNAL_MAX_RECORDS_SIZE || block->requests >> JOURNAL_REQUEST_BITS;
     fold->at = fold->records = (const uint8_t *)(block + 1);
     fold->end = fold->records + (fold->is_broken ? 0 : size);
-    fold->literals = 0;
+    fold->literals = fold->loop.next_search = 0;
     memset(fold->by_head, 0, sizeof fold->by_head);
     fold->thread_bits = (uint64_t)block->thread << JOURNAL_REQUEST_BITS;
     fold->completed[0] = fold->completed[1] = 0;
 }
 
-INLINE struct fold_entry *literal_at(struct totals_fold *fold, size_t index)
+INLINE const uint8_t *begin_of(const struct totals_fold *fold, size_t index)
 {
-    return &fold->entries[FOLD_FIRST_LITERAL + index];
+    return fold->records + fold->literal_begins[index];
 }
 
-/*
- * `at` is after the zero head. Returns NULL if the literal is malformed. It is not counted as one
- * of the block's yet, so that a reader can still turn back.
- */
-static OUT_OF_LINE struct fold_entry *parse_literal(struct totals_fold *fold, const uint8_t *at)
+/* Returns NULL if the literal is malformed. */
+static OUT_OF_LINE struct fold_entry *parse_literal(struct totals_fold *fold, size_t index)
 {
-    struct fold_entry *entry = literal_at(fold, fold->literals);
-    const uint8_t *end = fold->end;
+    struct fold_entry *entry = fold_literal_at(fold, index);
+    const uint8_t *at = begin_of(fold, index), *end = fold->end;
     unsigned kind = at[0], shape = at[1];
-    entry->begin = at - fold->records;
+    fold->is_unparsed[index] = false;
     at += 2;
     memset(entry->fields, 0, sizeof entry->fields);
     for (size_t i = 0; i < shape / 2 && at <= end; i++) {
@@ -69,6 +64,12 @@ static OUT_OF_LINE struct fold_entry *parse_literal(struct totals_fold *fold, co
     entry->data_size = size;
     fold_prepare_entry(entry);
     return entry;
+}
+
+struct fold_entry *fold_parse_entry(struct totals_fold *fold, struct fold_entry *entry)
+{
+    size_t index = entry - fold_literal_at(fold, 0);
+    return fold->is_unparsed[index] ? parse_literal(fold, index) : entry;
 }
 
 static void flush_segment(struct totals_fold *fold, struct fold_segment *segment)
@@ -108,45 +109,27 @@ INLINE uint64_t find_request(struct totals_fold *fold, const struct fold_entry *
     return field & 1 ? field >> 1 : fold->first_post + fold->post_count - 1 - field / 2;
 }
 
-INLINE void complete(struct totals_fold *fold, const struct fold_entry *entry,
-                     struct fold_entry *site)
-{
-    uint64_t index = find_request(fold, entry) - fold->first_post;
-    if (SELDOM(index >= fold->post_count) || SELDOM(!fold->posts[index].entry)) {
-        fold_end_request(fold, entry, index + fold->first_post, site);
-        return;
-    }
-    struct fold_post *post = &fold->posts[index];
-    post->entry = NULL;
-    post->site->bytes += entry->bytes;
-    post->site->tiny += entry->tiny;
-    fold->ended_posts++;
-}
-
 /* A record in a call at `site`. Returns false, and does nothing, if its action is not plain. */
 INLINE bool take_call_record(struct totals_fold *fold, struct fold_entry *entry,
                              struct fold_entry *site, uint64_t entered, uint64_t *completed)
 {
-    unsigned action = entry->action;
-    if (action <= ACTION_COUNT_BY_SITE) {
-        if (action == ACTION_COUNT_BY_SITE && SELDOM(entry->site != site)) {
-            fold_flush_entry(fold, entry);
-            entry->site = site;
-        }
-        if (entry->posts)
-            fold->posts[fold->post_count++] = (struct fold_post){entry, site, entered};
-        site->bytes += entry->bytes;
-        site->tiny += entry->tiny;
-    } else if (action == ACTION_COMPLETE) {
-        complete(fold, entry, site);
+    if (entry->action == ACTION_COMPLETE) {
+        uint64_t request = find_request(fold, entry);
+        struct fold_post *post = fold_find_post(fold, request);
         *completed |= entry->each.completes;
-    } else if (action == ACTION_POLLS) {
-        site->calls.others += entry->each.step;
+        if (post) {
+            fold_count_records(fold, entry, fold_end_post(fold, post), 1);
+        } else {
+            fold_end_request(fold, entry, request, site);
+            entry->count++;
+        }
         return true;
-    } else {
-        return false;
     }
-    entry->count++;
+    if (SELDOM(entry->action > ACTION_POLLS))
+        return false;
+    if (entry->posts)
+        fold->posts[fold->post_count++] = (struct fold_post){entry, site, entered};
+    fold_count_records(fold, entry, site, 1);
     return true;
 }
 
@@ -158,11 +141,13 @@ INLINE struct fold_entry *read_entry(struct totals_fold *fold, const uint8_t **a
 {
     uint64_t index = varint_read_padded(at) / 2 - 1;
     if (!SELDOM(index >= fold->literals))
-        return literal_at(fold, index);
-    struct fold_entry *entry = index == UINT64_MAX ? parse_literal(fold, *at) : NULL;
+        return SELDOM(fold->is_unparsed[index]) ? parse_literal(fold, index)
+                                                : fold_literal_at(fold, index);
+    fold->literal_begins[fold->literals] = *at - fold->records;
+    struct fold_entry *entry = index == UINT64_MAX ? parse_literal(fold, fold->literals) : NULL;
     if (entry) {
         *at = fold->records + entry->end;
-        if (++fold->literals < 0x80 / 2)
+        if (++fold->literals <= SHORT_HEADS)
             fold->by_head[2 * fold->literals] = entry;
     }
     return entry;
@@ -172,21 +157,47 @@ INLINE struct fold_entry *read_entry(struct totals_fold *fold, const uint8_t **a
 static OUT_OF_LINE void turn_back(struct totals_fold *fold, const uint8_t *at)
 {
     fold->at = at;
-    if (fold->literals && fold->records + literal_at(fold, fold->literals - 1)->begin > at)
+    if (fold->literals && begin_of(fold, fold->literals - 1) > at)
         fold->literals--;
 }
 
-/*
- * The fast path: whole calls that follow each other, and have only plain records. It stops before
- * any other record, if need be inside a call. No record that begins before `end` can be cut off in
- * its head or ticks.
+/* Takes a call's records from `at` on, and returns where it met its leave or one that is not plain.
  */
-static OUT_OF_LINE void take_plain_calls(struct totals_fold *fold, const uint8_t *end)
+INLINE const uint8_t *take_plain_records(struct totals_fold *fold, const uint8_t *at,
+                                         const uint8_t *end, struct fold_entry *site,
+                                         uint64_t entered, uint64_t *completed)
+{
+    for (const uint8_t *next; !SELDOM(at >= end) && !(*at & 1); at = next) {
+        struct fold_entry *entry = fold->by_head[*at];
+        next = at + 1;
+        if (SELDOM(!entry)) {
+            if (!*at && fold->literals >= SHORT_HEADS &&
+                (next = fold_take_unparsed(fold, at, site, entered))) {
+                *completed |=
+                    at[1] == JOURNAL_NEXT_IRECV_DONE ? COMPLETED_ANY | COMPLETED_COMMUNICATION : 0;
+                continue;
+            }
+            next = at;
+            entry = read_entry(fold, &next);
+        }
+        if (SELDOM(!entry) || SELDOM(!take_call_record(fold, entry, site, entered, completed)))
+            break;
+    }
+    return at;
+}
+
+/*
+ * The fast path: whole calls that begin before `until`, and have only plain records. It stops
+ * before any other record, if need be inside a call. No record that begins before `end` can be cut
+ * off in its head or ticks. Returns whether it has come to `until`, between two calls.
+ */
+static OUT_OF_LINE bool take_plain_calls(struct totals_fold *fold, const uint8_t *until,
+                                         const uint8_t *end)
 {
     const uint8_t *at = fold->at;
     uint64_t now = fold->state->time, before = fold->state->last_ticks;
     struct fold_entry *last = fold->last_call;
-    while (at < end) {
+    while (at < until) {
         const uint8_t *next = at + 1;
         struct fold_entry *site = fold->by_head[*at];
         if (SELDOM(!site)) {
@@ -198,32 +209,22 @@ static OUT_OF_LINE void take_plain_calls(struct totals_fold *fold, const uint8_t
             break;
         uint64_t ticks = varint_read_padded(&next), completed = 0;
         now += ticks;
-        fold_begin_call(fold, site, last, before + ticks);
+        fold_begin_calls(fold, site, last, 1, before + ticks);
         before = 0;
         last = site;
-        const uint8_t *records = at = next;
-        for (; !SELDOM(at >= end) && !(*at & 1); at = next) {
-            struct fold_entry *entry = fold->by_head[*next];
-            if (SELDOM(!entry))
-                entry = read_entry(fold, &next);
-            else
-                next++;
-            if (SELDOM(!entry) || SELDOM(!take_call_record(fold, entry, site, now, &completed)))
-                break;
-        }
+        const uint8_t *records = next;
+        at = take_plain_records(fold, records, end, site, now, &completed);
         if (SELDOM(at >= end) || SELDOM(!(*at & 1))) {
             turn_back(fold, at);
             fold->last_call = site;
             fold->piece_begin = fold->state->time = now;
             fold->state->last_ticks = 0;
             fold_push_call(fold, site, completed, records);
-            return;
+            return false;
         }
         ticks = varint_read_padded(&at) >> 1;
         now += ticks;
-        if (SELDOM(now > fold->bin_end))
-            fold_cross_bins(fold, now - ticks, now);
-        fold->stretch.mpi += ticks;
+        fold_pass_call(fold, now, ticks);
         site->calls.ticks += ticks;
         fold_end_call(site, ticks, now, completed);
     }
@@ -233,13 +234,29 @@ static OUT_OF_LINE void take_plain_calls(struct totals_fold *fold, const uint8_t
         fold->state->last_ticks = 0;
     }
     turn_back(fold, at);
+    return at >= until;
+}
+
+/* The same up to `end`, with searches for loops on the way. */
+static void take_calls(struct totals_fold *fold, const uint8_t *end)
+{
+    while (fold->loop.next_search < (size_t)(end - fold->records)) {
+        if (!take_plain_calls(fold, fold->records + fold->loop.next_search, end))
+            return;
+        const uint8_t *second_round = fold_find_loop(fold, end);
+        if (second_round && !take_plain_calls(fold, second_round, end))
+            return;
+        if (second_round)
+            fold_take_loop(fold, end);
+    }
+    take_plain_calls(fold, end, end);
 }
 
 void fold_revisit_call(struct totals_fold *fold, fold_visitor *visit, const void *argument)
 {
     const uint8_t *begin = fold_top(fold)->records;
     size_t first_literal = fold->literals;
-    while (first_literal && fold->records + literal_at(fold, first_literal - 1)->begin > begin)
+    while (first_literal && begin_of(fold, first_literal - 1) > begin)
         first_literal--;
     /* The first round only counts back to the call's first request. */
     uint64_t request = fold->first_post + fold->post_count - 1;
@@ -251,7 +268,8 @@ void fold_revisit_call(struct totals_fold *fold, fold_visitor *visit, const void
                 depth -= depth > 0;
                 continue;
             }
-            struct fold_entry *entry = literal_at(fold, head ? head / 2 - 1 : literal++);
+            struct fold_entry *entry =
+                fold_parse_entry(fold, fold_literal_at(fold, head ? head / 2 - 1 : literal++));
             at = head ? at : fold->records + entry->end;
             if (entry->kind < JOURNAL_FIRST_UNTIMED)
                 varint_read_padded(&at);
@@ -325,17 +343,25 @@ static void take_records(struct totals_fold *fold, const uint8_t *end)
     const uint8_t *fast_end = end - fold->records > MARGIN ? end - MARGIN : fold->records;
     while (fold->at < end && !fold->is_broken) {
         if (may_take_plain_calls(fold))
-            take_plain_calls(fold, fast_end);
+            take_calls(fold, fast_end);
         if (fold->at < end)
             fold->is_broken = !take_record(fold);
     }
 }
 
+static void flush_if_used(struct totals_fold *fold, struct fold_entry *entry)
+{
+    if (entry->count || entry->kind == JOURNAL_ENTER)
+        fold_flush_entry(fold, entry);
+}
+
 static void flush_sums(struct totals_fold *fold)
 {
-    for (size_t i = 0; i < FOLD_FIRST_LITERAL + fold->literals; i++)
-        if (fold->entries[i].count || fold->entries[i].kind == JOURNAL_ENTER)
-            fold_flush_entry(fold, &fold->entries[i]);
+    for (size_t i = 0; i < FOLD_FIRST_LITERAL; i++)
+        flush_if_used(fold, &fold->entries[i]);
+    const bool *first = fold->is_unparsed, *end = first + fold->literals;
+    for (const bool *at = first; (at = memchr(at, false, end - at)); at++)
+        flush_if_used(fold, fold_literal_at(fold, at - first));
     for (size_t i = 0; i < COUNT_OF(fold->segments); i++)
         if (fold->segments[i].key)
             flush_segment(fold, &fold->segments[i]);
@@ -359,7 +385,7 @@ bool totals_fold_until(struct totals_fold *fold, uint32_t offset, struct totals 
     fold->first_post = fold->thread_bits + state->posted + 1;
     take_records(fold, offset < fold->end - fold->records ? fold->records + offset : fold->end);
     fold_end_transfers(fold);
-    fold_keep_open_requests(fold);
+    fold_skip_requests(fold, 0);
     fold_suspend_frames(fold);
     flush_sums(fold);
     fold->stretch.end = state->time;

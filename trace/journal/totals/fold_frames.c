@@ -263,7 +263,7 @@ void fold_enter(struct totals_fold *fold, struct fold_entry *entry)
     struct totals_state *state = fold->state;
     bool is_call = entry->kind == JOURNAL_ENTER;
     if (is_call) {
-        fold_begin_call(fold, entry, fold->last_call, state->last_ticks);
+        fold_begin_calls(fold, entry, fold->last_call, 1, state->last_ticks);
         fold->last_call = entry;
         fold->piece_begin = state->time;
         state->last_ticks = 0;

@@ -5,13 +5,13 @@
 #include "trace/journal/cursor.h"
 #include "trace/journal/totals/folding.h"
 
-static bool makes_window(uint64_t operation)
+static bool makes_handle(uint64_t operation)
 {
     return operation == OTF2_COLLECTIVE_OP_CREATE_HANDLE ||
            operation == OTF2_COLLECTIVE_OP_CREATE_HANDLE_AND_ALLOCATE;
 }
 
-static bool frees_window(uint64_t operation)
+static bool frees_handle(uint64_t operation)
 {
     return operation == OTF2_COLLECTIVE_OP_DESTROY_HANDLE ||
            operation == OTF2_COLLECTIVE_OP_DESTROY_HANDLE_AND_DEALLOCATE;
@@ -24,7 +24,7 @@ static bool is_message(unsigned kind)
 }
 
 /* What counts for the function that posts it. */
-static uint64_t bytes_of(unsigned kind, const uint64_t *fields)
+INLINE uint64_t bytes_of(unsigned kind, const uint64_t *fields)
 {
     if (is_message(kind) || kind == JOURNAL_COLLECTIVE || kind == JOURNAL_ICOLLECTIVE)
         return fields[3 + (kind == JOURNAL_IRECV_DONE)];
@@ -44,7 +44,7 @@ static enum fold_action action_of(const struct fold_entry *entry)
     case JOURNAL_COMM_DESTROY:
         return ACTION_COUNT_BY_SITE;
     case JOURNAL_RMA_COLLECTIVE:
-        return makes_window(entry->fields[0]) || frees_window(entry->fields[0])
+        return makes_handle(entry->fields[0]) || frees_handle(entry->fields[0])
                    ? ACTION_COUNT_BY_SITE
                    : ACTION_COUNT;
     case JOURNAL_ISEND_DONE:
@@ -125,7 +125,7 @@ static void add_send(struct totals *totals, const struct totals_hooks *hooks,
     add_to_size(totals, totals_bits_of(send.bytes), send, is_cancelled);
 }
 
-static void flush_peer(struct totals_fold *fold, struct fold_peer *peer)
+static OUT_OF_LINE void flush_peer(struct totals_fold *fold, struct fold_peer *peer)
 {
     if (peer->sends.count)
         add_to_peer(fold->totals, &fold->hooks, FOLD_LIST(peer->comm, peer->peer), peer->sends,
@@ -134,7 +134,7 @@ static void flush_peer(struct totals_fold *fold, struct fold_peer *peer)
 }
 
 /* Where sizes or tags never repeat, each send is a literal. This spares it the table. */
-static void gather_sends(struct totals_fold *fold, const uint64_t *fields, uint64_t count)
+INLINE void gather_sends(struct totals_fold *fold, const uint64_t *fields, uint64_t count)
 {
     struct fold_peer *peer = &fold->peers[(fields[0] * 11 + fields[1]) % FOLD_PEERS];
     if (peer->comm != fields[0] || peer->peer != fields[1]) {
@@ -155,7 +155,7 @@ static void report_records(const struct totals_fold *fold, unsigned kind,
         fold->hooks.count(fold->hooks.context, kind, fields, count);
 }
 
-static void flush_channel(struct totals_fold *fold, struct fold_channel *channel)
+static OUT_OF_LINE void flush_channel(struct totals_fold *fold, struct fold_channel *channel)
 {
     report_records(fold, channel->is_received ? JOURNAL_RECV : JOURNAL_SEND,
                    (const uint64_t[TOTALS_FIELDS]){channel->comm, channel->peer, channel->tag},
@@ -164,7 +164,7 @@ static void flush_channel(struct totals_fold *fold, struct fold_channel *channel
 }
 
 /* `fields` start with the communicator, the peer and the tag. */
-static void gather_messages(struct totals_fold *fold, bool is_received, const uint64_t *fields,
+INLINE void gather_messages(struct totals_fold *fold, bool is_received, const uint64_t *fields,
                             uint64_t count)
 {
     size_t cell = 2 * (fields[0] * 11 + fields[1] + fields[2] * 5) + is_received;
@@ -186,7 +186,7 @@ static void add_collectives(struct totals *totals, const struct fold_collectives
              FOLD_LIST(sums->count, sums->sent, sums->received));
 }
 
-static void flush_collectives(struct totals_fold *fold)
+static OUT_OF_LINE void flush_collectives(struct totals_fold *fold)
 {
     struct fold_collectives *sums = &fold->collectives;
     if (!sums->count)
@@ -198,7 +198,7 @@ static void flush_collectives(struct totals_fold *fold)
 }
 
 /* Only successive ones, so that the freeing of a communicator stays after its use. */
-static void gather_collectives(struct totals_fold *fold, uint64_t function, const uint64_t *fields,
+INLINE void gather_collectives(struct totals_fold *fold, uint64_t function, const uint64_t *fields,
                                uint64_t count)
 {
     struct fold_collectives *sums = &fold->collectives;
@@ -250,8 +250,8 @@ static void add_operations(struct totals *totals, const struct totals_hooks *hoo
     } else if (kind == JOURNAL_IO_OPEN || kind == JOURNAL_IO_CLOSE) {
         add_handles(totals, site, JOURNAL_FILE, kind == JOURNAL_IO_CLOSE, count);
     } else if (kind == JOURNAL_RMA_COLLECTIVE &&
-               (makes_window(fields[0]) || frees_window(fields[0]))) {
-        add_handles(totals, site, JOURNAL_WINDOW, frees_window(fields[0]), count);
+               (makes_handle(fields[0]) || frees_handle(fields[0]))) {
+        add_handles(totals, site, JOURNAL_WINDOW, frees_handle(fields[0]), count);
     }
 }
 
@@ -278,7 +278,7 @@ void totals_add_operation(struct totals *totals, const struct totals_site *site,
 }
 
 /* `site` may be NULL for the kinds that are not counted by site. */
-static void count_records(struct totals_fold *fold, const struct fold_entry *site, unsigned kind,
+INLINE void count_records(struct totals_fold *fold, const struct fold_entry *site, unsigned kind,
                           const uint64_t *fields, uint64_t count)
 {
     if (!fold->totals)
@@ -296,6 +296,61 @@ static void count_records(struct totals_fold *fold, const struct fold_entry *sit
             add_operations(fold->totals, &fold->hooks, &place, kind, fields, count);
         }
         report_records(fold, kind, fields, count);
+    }
+}
+
+/* `begin` is after the head. It is inlined for each kind, so that the fields stay in registers. */
+INLINE const uint8_t *take_unparsed(struct totals_fold *fold, const uint8_t *begin,
+                                    struct fold_entry *site, uint64_t entered, unsigned kind)
+{
+    uint64_t fields[TOTALS_FIELDS];
+    const uint8_t *at = begin + 2;
+    unsigned count = begin[1] / 2;
+#pragma GCC unroll 6
+    for (size_t i = 0; i < TOTALS_FIELDS; i++)
+        fields[i] = i < count ? varint_read_padded(&at) : 0;
+    /* Only the call's leave may follow. A handle's freeing must come after the uses in entries. */
+    if (kind < JOURNAL_FAILED &&
+        (!(*at & 1) || (kind == JOURNAL_COLLECTIVE && frees_handle(fields[0]))))
+        return NULL;
+    if (kind == JOURNAL_IRECV_DONE) {
+        uint64_t request = fold->completed[kind % 2] + zigzag_decode(fields[0]);
+        struct fold_post *post = fold_find_post(fold, request);
+        if (!post)
+            return NULL;
+        fold->completed[kind % 2] = request;
+        site = fold_end_post(fold, post);
+    } else if (kind == JOURNAL_ISEND) {
+        fold->posts[fold->post_count++] =
+            (struct fold_post){fold_literal_at(fold, fold->literals), site, entered};
+    }
+    fold->literal_begins[fold->literals] = begin - fold->records;
+    fold->is_unparsed[fold->literals++] = true;
+    site->bytes += bytes_of(kind, fields);
+    site->tiny += is_message(kind) && bytes_of(kind, fields) < TOTALS_TINY_BELOW;
+    count_records(fold, site, kind, fields, 1);
+    return at;
+}
+
+const uint8_t *fold_take_unparsed(struct totals_fold *fold, const uint8_t *at,
+                                  struct fold_entry *site, uint64_t entered)
+{
+    enum { LONGEST = 3 + TOTALS_FIELDS * VARINT_MAX_SIZE };
+    if (at[2] & 1 || at[2] / 2 > TOTALS_FIELDS || fold->end - at <= LONGEST)
+        return NULL;
+    switch (*++at) {
+    case JOURNAL_SEND:
+        return take_unparsed(fold, at, site, entered, JOURNAL_SEND);
+    case JOURNAL_ISEND:
+        return take_unparsed(fold, at, site, entered, JOURNAL_ISEND);
+    case JOURNAL_COLLECTIVE:
+        return take_unparsed(fold, at, site, entered, JOURNAL_COLLECTIVE);
+    case JOURNAL_RECV:
+        return take_unparsed(fold, at, site, entered, JOURNAL_RECV);
+    case JOURNAL_NEXT_IRECV_DONE:
+        return take_unparsed(fold, at, site, entered, JOURNAL_IRECV_DONE);
+    default:
+        return NULL;
     }
 }
 
@@ -325,10 +380,10 @@ void fold_flush_entry(struct totals_fold *fold, struct fold_entry *entry)
     entry->count = 0;
 }
 
-static struct totals_request request_of_post(const struct totals_fold *fold, size_t index)
+static struct totals_request request_of_post(struct totals_fold *fold, size_t index)
 {
     const struct fold_post *post = &fold->posts[index];
-    const struct fold_entry *entry = post->entry;
+    const struct fold_entry *entry = fold_parse_entry(fold, post->entry);
     struct totals_request request = {.number = fold->first_post - fold->thread_bits + index,
                                      .posted = post->time,
                                      .site = fold_site_of(post->site),
@@ -509,7 +564,7 @@ void fold_take_rare_record(struct totals_fold *fold, struct fold_entry *entry, u
     count_records(fold, site, kind, entry->fields, 1);
 }
 
-void fold_keep_open_requests(struct totals_fold *fold)
+void fold_skip_requests(struct totals_fold *fold, uint64_t count)
 {
     struct totals_state *state = fold->state;
     if (fold->ended_requests) {
@@ -529,6 +584,7 @@ void fold_keep_open_requests(struct totals_fold *fold)
         else if (fold->posts[index].entry)
             state->requests[state->request_count++] = request_of_post(fold, index);
     }
-    state->posted += end;
+    state->posted += end + count;
+    fold->first_post += end + count;
     fold->post_count = fold->ended_posts = fold->ended_requests = 0;
 }

@@ -1,7 +1,8 @@
 /*
  * The fold's working memory, and what its files share. fold.c decodes the records, and has the fast
- * path for calls. fold_frames.c follows time and frames, fold_operations.c what calls communicate,
- * and fold_readings.c all that lies between calls and opens no frame.
+ * path for calls, and fold_loops.c a faster one for calls that repeat. fold_frames.c follows time
+ * and frames, fold_operations.c what calls communicate, and fold_readings.c all that lies between
+ * calls and opens no frame.
  *
  * Most records repeat a literal, so sums are kept with the block's literals, and go to the totals
  * when totals_fold_until() ends.
@@ -11,15 +12,22 @@
 
 #include "trace/journal/totals/fold.h"
 
+#define INLINE static inline __attribute__((always_inline))
+#define OUT_OF_LINE __attribute__((noinline))
+#define SELDOM(condition) __builtin_expect(!!(condition), 0)
+
 enum {
     /* Calls that began in an earlier block get entries too: one for each depth, and the last. */
     FOLD_LAST_CALL = TOTALS_MAX_DEPTH,
     FOLD_FIRST_LITERAL,
-    FOLD_ENTRIES = FOLD_FIRST_LITERAL + JOURNAL_SLOT_SIZE / 3,
+    FOLD_LITERALS = JOURNAL_SLOT_SIZE / 3,
     FOLD_SEGMENT_BITS = 10,
     FOLD_PEERS = 64,
     FOLD_CHANNELS = 64,
     FOLD_MOST_TRANSFERS = 256,
+    /* How far to look for a loop, whose round may have half as many. */
+    FOLD_LOOP_CALLS = 256,
+    FOLD_LOOP_RECORDS = 1024,
 };
 
 /* What is done with a record in a call. The fast path takes those up to ACTION_POLLS. */
@@ -56,7 +64,7 @@ struct fold_entry {
             uint64_t others; /* the calls that are not in `count` */
         } calls;
     };
-    uint16_t begin, end; /* where it is in the records, without its ticks */
+    uint16_t end; /* where it ends in the records, before its ticks */
     uint16_t data_size;
     uint64_t fields[JOURNAL_MAX_FIELDS];
 };
@@ -68,7 +76,7 @@ struct fold_segment {
 };
 
 struct fold_post {
-    const struct fold_entry *entry; /* NULL once it has ended */
+    struct fold_entry *entry; /* NULL once it has ended. It may be unparsed */
     struct fold_entry *site;
     uint64_t time;
 };
@@ -115,6 +123,39 @@ struct fold_frame {
     bool is_new, is_recursive;
 };
 
+/* A call of a loop: the head of its ENTER, and its body, which is the bytes of its other records.
+ */
+struct loop_call {
+    uint32_t head, head_mask, head_size, body_size;
+    uint64_t body_start, body_mask;
+    uint64_t before; /* with `ticks`, the sums of all rounds */
+    struct fold_entry *site;
+    uint64_t ticks;
+    const uint8_t *body;
+    bool completes;
+};
+
+struct loop_record {
+    struct fold_entry *entry, *site; /* for a completion, that of the post */
+};
+
+/* Between two calls, counted from the first. */
+struct loop_progress {
+    const uint8_t *at;
+    uint64_t completed[2];
+    uint32_t records, posts, open;
+};
+
+struct fold_loop {
+    size_t next_search; /* an offset in the records */
+    size_t length;      /* the calls of a round */
+    uint64_t first_request;
+    struct loop_call calls[FOLD_LOOP_CALLS];
+    struct loop_progress before[FOLD_LOOP_CALLS + 1];
+    struct loop_record records[FOLD_LOOP_RECORDS];
+    struct fold_entry *posters[FOLD_LOOP_RECORDS]; /* the site of each request, until it ends */
+};
+
 struct totals_fold {
     struct totals_hooks hooks;
     struct totals_state *state;
@@ -145,7 +186,10 @@ struct totals_fold {
     struct fold_channel channels[FOLD_CHANNELS];
     struct fold_collectives collectives;
     struct fold_sends sizes[65]; /* by class */
-    struct fold_entry entries[FOLD_ENTRIES];
+    struct fold_loop loop;
+    uint16_t literal_begins[FOLD_LITERALS]; /* after their heads */
+    bool is_unparsed[FOLD_LITERALS]; /* its only record so far was counted without an entry */
+    struct fold_entry entries[FOLD_FIRST_LITERAL + FOLD_LITERALS];
     struct fold_post posts[JOURNAL_SLOT_SIZE];
 };
 
@@ -170,6 +214,11 @@ static inline struct totals_site fold_site_of(const struct fold_entry *entry)
     return (struct totals_site){fields[0] + 1, fields[1], fields[2]};
 }
 
+static inline struct fold_entry *fold_literal_at(struct totals_fold *fold, size_t index)
+{
+    return &fold->entries[FOLD_FIRST_LITERAL + index];
+}
+
 static inline struct fold_frame *fold_top(struct totals_fold *fold)
 {
     return &fold->frames[fold->state->depth];
@@ -192,7 +241,7 @@ static inline void fold_end_call(struct fold_entry *site, uint64_t ticks, uint64
 {
     if (completed)
         site->calls.completing += ticks;
-    if (__builtin_expect(ticks > site->calls.longest, 0)) {
+    if (SELDOM(ticks > site->calls.longest)) {
         site->calls.longest = ticks;
         site->calls.longest_end = end;
     }
@@ -209,14 +258,26 @@ void fold_revisit_call(struct totals_fold *fold, fold_visitor *visit, const void
 void fold_change_last_call(struct totals_fold *fold, struct fold_entry *site,
                            struct fold_entry *last);
 
-static inline void fold_begin_call(struct totals_fold *fold, struct fold_entry *site,
-                                   struct fold_entry *last, uint64_t ticks_before)
+static inline void fold_begin_calls(struct totals_fold *fold, struct fold_entry *site,
+                                    struct fold_entry *last, uint64_t count, uint64_t ticks_before)
 {
-    if (__builtin_expect(site->site != last, 0))
+    if (SELDOM(site->site != last))
         fold_change_last_call(fold, site, last);
-    site->count++;
+    site->count += count;
     site->calls.before += ticks_before;
 }
+
+/* Fills a literal's entry if it is unparsed, and returns it. */
+struct fold_entry *fold_parse_entry(struct totals_fold *fold, struct fold_entry *entry);
+
+/* fold_loops.c */
+
+/*
+ * Between plain calls, looks for a loop among those that end before `end`. Returns where its second
+ * round begins, or NULL. Once the fast path has come there, fold_take_loop() takes the others.
+ */
+const uint8_t *fold_find_loop(struct totals_fold *fold, const uint8_t *end);
+void fold_take_loop(struct totals_fold *fold, const uint8_t *end);
 
 /* fold_frames.c */
 
@@ -230,6 +291,14 @@ void fold_advance(struct totals_fold *fold, uint64_t time);
 
 /* Counts MPI time that reaches beyond `bin_end`. It is not in stretch.mpi yet. */
 void fold_cross_bins(struct totals_fold *fold, uint64_t begin, uint64_t end);
+
+/* Counts the MPI time of a call that has no frame. */
+static inline void fold_pass_call(struct totals_fold *fold, uint64_t end, uint64_t ticks)
+{
+    if (SELDOM(end > fold->bin_end))
+        fold_cross_bins(fold, end - ticks, end);
+    fold->stretch.mpi += ticks;
+}
 
 void fold_enter(struct totals_fold *fold, struct fold_entry *entry);
 void fold_leave(struct totals_fold *fold);
@@ -251,6 +320,48 @@ void fold_prepare_entry(struct fold_entry *entry);
 /* Adds an entry's sums to the totals, and zeroes them. */
 void fold_flush_entry(struct totals_fold *fold, struct fold_entry *entry);
 
+/* Counts records of a plain action, for the site that they belong to. */
+INLINE void fold_count_records(struct totals_fold *fold, struct fold_entry *entry,
+                               struct fold_entry *site, uint64_t count)
+{
+    if (entry->action == ACTION_POLLS) {
+        site->calls.others += count * entry->each.step;
+        return;
+    }
+    if (entry->action == ACTION_COUNT_BY_SITE && SELDOM(entry->site != site)) {
+        fold_flush_entry(fold, entry);
+        entry->site = site;
+    }
+    entry->count += count;
+    site->bytes += count * entry->bytes;
+    site->tiny += count * entry->tiny;
+}
+
+/*
+ * Where sizes never repeat, nearly every call has a literal, and an entry would cost more than all
+ * else. So this counts one that has a size at once, if no FAILED can undo it. `at` is at its head.
+ * Returns its end, or NULL if it needs an entry.
+ */
+const uint8_t *fold_take_unparsed(struct totals_fold *fold, const uint8_t *at,
+                                  struct fold_entry *site, uint64_t entered);
+
+/* Returns NULL unless that request is among the posts, and open. */
+INLINE struct fold_post *fold_find_post(struct totals_fold *fold, uint64_t request)
+{
+    uint64_t index = request - fold->first_post;
+    return SELDOM(index >= fold->post_count) || SELDOM(!fold->posts[index].entry)
+               ? NULL
+               : &fold->posts[index];
+}
+
+/* Returns its site. */
+INLINE struct fold_entry *fold_end_post(struct totals_fold *fold, struct fold_post *post)
+{
+    post->entry = NULL;
+    fold->ended_posts++;
+    return post->site;
+}
+
 /* Ends a request that was not posted during this totals_fold_until(), or needs more than a count.
  */
 void fold_end_request(struct totals_fold *fold, const struct fold_entry *entry, uint64_t request,
@@ -263,7 +374,9 @@ void fold_take_rare_record(struct totals_fold *fold, struct fold_entry *entry, u
 void fold_flush_gathered(struct totals_fold *fold);
 
 void fold_end_transfers(struct totals_fold *fold);
-void fold_keep_open_requests(struct totals_fold *fold);
+
+/* Moves the posts that are open into the state, and passes so many more that have ended. */
+void fold_skip_requests(struct totals_fold *fold, uint64_t count);
 
 /* fold_readings.c */
 
