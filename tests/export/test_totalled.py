@@ -52,8 +52,17 @@ def test_paraver(runs):
     assert kept.nanoseconds.total() == full.nanoseconds.total()
     assert kept.nanoseconds["Totalled MPI calls"] == time_in(kept, TOTALLED_MPI).total() > 0
     assert time_in(kept, TRACING_OFF).total() == 0
-    assert ({pair: size for pair, (_, size) in kept.matrix.items()} ==
-            {(rank, (rank + 1) % 3): 200 * 1000 for rank in range(3)})
+    assert kept.matrix == {(rank, (rank + 1) % 3): (200, 200 * 1000) for rank in range(3)}
+
+
+def test_too_many_sends_for_paraver_keep_their_bytes():
+    trace = allow_totals(Trace(1))
+    trace[0].init(0, 1)
+    add_stretch(trace[0], 2, 8)
+    trace[0].finalize(9, 10)
+    add_row(trace[0], 10, "peers", S, peer=0, bytes=8 * S)
+    assert "1,000,000,000 totalled messages" in export("paraver", trace.write(), "run").stderr
+    assert Paraver("run.prv").matrix == {(0, 0): (1, 8 * S)}
 
 
 def test_perfetto(runs):

@@ -83,6 +83,7 @@ static trace_status write_files(const struct export_request *request, struct par
     TRACE_TRY(open_files(request->output, outputs));
     TRACE_TRY(export_load(request, ANALYSE_WAITS, &paraver->trace));
     TRACE_TRY(prepare(paraver));
+    TRACE_TRY(paraver_count_totalled_sends(paraver));
     TRACE_TRY(paraver_write_layout(paraver, outputs[RECORDS].stream, outputs[ROWS].stream));
     TRACE_TRY(paraver_write_body(paraver, request->input.threads, outputs[RECORDS].stream));
     paraver_write_profile_view(paraver, outputs[PROFILE_VIEW].stream);

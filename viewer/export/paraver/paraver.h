@@ -26,7 +26,8 @@ struct paraver {
     uint32_t
         *line_contexts; /* by context: the first at its line, which gives them all their value */
     unsigned most_callers;
-    bool is_hybrid; /* it has regions of OpenMP or of a device */
+    bool is_hybrid;   /* it has regions of OpenMP or of a device */
+    bool joins_sends; /* one record stands for all of a thread's totalled messages to a peer */
     /* What the records used, so that only that is named. */
     atomic_bool *used_regions, *used_contexts;
     unsigned caller_frames, sample_frames;
@@ -39,6 +40,9 @@ static inline const struct process *process_of(const struct paraver *paraver, ui
 
 /* Writes the header of the .prv and the whole .row, and fills `cpus` and `comm_ids`. */
 trace_status paraver_write_layout(struct paraver *paraver, FILE *records, FILE *rows);
+
+/* Sets `joins_sends`, and tells the user if so. */
+trace_status paraver_count_totalled_sends(struct paraver *paraver);
 
 trace_status paraver_write_body(struct paraver *paraver, unsigned workers, FILE *stream);
 trace_status paraver_write_labels(const struct paraver *paraver, FILE *stream);

@@ -1,8 +1,34 @@
 /*
  * A thread's totalled stretches. Each part becomes its time outside MPI and then its time in MPI,
- * and each peer gets one message with all the bytes, so that Paraver's tables add up.
+ * and its messages get records at its first stretch, so that Paraver's tables add up.
  */
+#include "viewer/cli/cli.h"
 #include "viewer/export/paraver/line.h"
+
+/* Paraver counts records, and each takes some 50 bytes. */
+enum { MOST_TOTALLED_SENDS = 1000000 };
+
+trace_status paraver_count_totalled_sends(struct paraver *paraver)
+{
+    const struct exported_trace *trace = &paraver->trace;
+    uint64_t messages = 0;
+    for (uint32_t location = 0; location < paraver->defs->locations.count; location++) {
+        if (trace->selection.number[paraver->defs->locations.items[location].rank] == NONE)
+            continue;
+        send_totals sends = {0};
+        trace_status status = export_totalled_sends(trace, location, &sends);
+        ARRAY_EACH (sum, sends)
+            messages = earlier(messages + sum->messages, INT64_MAX);
+        keyed_free(&sends);
+        TRACE_TRY(status);
+    }
+    paraver->joins_sends = messages > MOST_TOTALLED_SENDS;
+    if (paraver->joins_sends)
+        cli_note("the %s totalled messages get one record for each pair of ranks, so Paraver has "
+                 "their bytes but not their number; mpitrace-report --section matrix has both",
+                 words_count(messages).text);
+    return TRACE_OK;
+}
 
 static void write_sends(struct prv_buffer *buffer, const struct prv_thread *thread, uint64_t now)
 {
@@ -13,13 +39,16 @@ static void write_sends(struct prv_buffer *buffer, const struct prv_thread *thre
     ARRAY_EACH (sum, sends) {
         uint32_t receiver = trace->model.defs.ranks.items[sum->key].first_location +
                             model_rank(&trace->model, sum->key)->leader;
-        begin_record(buffer, '3', thread, now);
-        put_time(buffer, now);
-        put_address(buffer, &buffer->threads[receiver]);
-        put_time(buffer, now);
-        put_time(buffer, now);
-        put_pair(buffer, sum->bytes, TAG_TOTALLED);
-        end_record(buffer);
+        uint64_t records = buffer->paraver->joins_sends ? 1 : sum->messages;
+        for (uint64_t i = 0; i < records; i++) {
+            begin_record(buffer, '3', thread, now);
+            put_time(buffer, now);
+            put_address(buffer, &buffer->threads[receiver]);
+            put_time(buffer, now);
+            put_time(buffer, now);
+            put_pair(buffer, sum->bytes / records + (i < sum->bytes % records), TAG_TOTALLED);
+            end_record(buffer);
+        }
     }
     keyed_free(&sends);
 }
