@@ -168,30 +168,68 @@ def test_a_window_without_detail_gives_only_what_it_knows():
     assert report["efficiency"]["parallel"] == approx(100 / 161, abs=0.005)
     assert (report["run"]["detail_share"], report["efficiency"]["transfer"]) == (0, None)
     assert pick(report["ranks"], "wait_seconds", "calls") == [(None, None)] * 3
-    assert report["findings"] == [] and "too few events were kept" in prose(*window, kept)
+    finding, = report["findings"]
+    assert (finding["kind"], finding["seconds"]) == ("communication", approx(0.04 * 60 / 161, 0.05))
 
 
 def test_calls_that_no_window_holds_are_not_taken_for_transfer():
+    """The turns are too short for the bins to show."""
     def program(run, step):
-        (lockstep.serialization if 100 <= step < 200 else lockstep.healthy)(run, step)
-    _, kept = both(lockstep.simulate(program, 600), [(0, 0.005), (0.05, 0.06), (0.07, 0.08)])
+        (lockstep.serialization if 100 <= step < 400 else lockstep.healthy)(run, step)
+    _, kept = both(lockstep.simulate(program, 1500), [(0, 0.005), (0.12, 0.13), (0.15, 0.16)])
     report = product.report(kept)
     assert pick([report["efficiency"]], "serialization", "transfer") == [(None, None)]
-    assert "transfer" not in column(report["findings"], "kind")
+    assert column(report["findings"], "kind") == ["communication"]
     assert "above all MPI_Recv" in " ".join(report["warnings"])
+    assert dict(pick(report["functions"], "name", "wait_seconds"))["MPI_Recv"] is None
     assert "gives no figure for transfer" in product.run(
         product.tool("report"), "--fail-under", "transfer=0.5", kept, status=1).stderr
 
 
-def test_waiting_that_no_window_holds_is_not_taken_for_transfer():
-    """The windows have the same call, but only where nobody is late for it."""
+def stall(run, number):
+    lockstep.step_of(run, lambda rank: 3000 if rank == (0, 1, 2, 2, 0, 1)[number] else 100)
+
+
+def slow_phase(run, number):
+    for _ in range(20):
+        lockstep.step_of(run, lambda rank: 300 if rank == number % 3 else 100)
+
+
+def checkpoint_in_turns(run, _):
+    run.collective(name="MPI_Barrier", site="save.c:4")
+    for rank in run.ranks:
+        run.work(rank, 1500)
+        run.collective(name="MPI_Barrier", site="save.c:5")
+
+
+def large_exchange(run, _):
+    run.halo(3000, 1 << 28)
+
+
+def stuck_call(run, number):
+    if number == 2:
+        run.collective(200_000, name="MPI_Barrier", site="save.c:9")
+
+
+@pytest.mark.parametrize("rare, kind", [
+    (stall, "noise"), (slow_phase, "moving_imbalance"), (checkpoint_in_turns, "serialization"),
+    (large_exchange, "transfer"), (stuck_call, "slow_call")])
+def test_a_cause_that_no_window_holds_is_found_by_its_totals(rare, kind):
+    spans = []
+
     def program(run, step):
-        lockstep.step_of(run, lambda rank: 1000 if 200 <= step < 240 and rank == step % 3 else 100)
-    _, kept = both(lockstep.simulate(program, 600), [(0.01, 0.012), (0.07, 0.072), (0.08, 0.082)])
-    report = product.report(kept)
-    assert pick([report["efficiency"]], "serialization", "transfer") == [(None, None)]
-    assert report["findings"] == [] and "too few events were kept to tell why" in prose(kept)
-    assert "not typical" in " ".join(report["warnings"])
+        if step % 50 == 25:
+            spans.append((run.now[0] * lockstep.US, (run.now[0] + 500) * lockstep.US))
+        lockstep.healthy(run, step)
+        if step % 50 == 45:
+            rare(run, step // 50)
+    full, kept = map(product.report, both(lockstep.simulate(program, 300), spans))
+    assert column(full["findings"], "kind") == [kind]
+    assert pick(kept["findings"], "kind", "line") == pick(full["findings"], "kind", "line")
+    assert kept["findings"][0]["seconds"] == approx(full["findings"][0]["seconds"], rel=0.1)
+    for key in "serialization", "transfer":
+        assert kept["efficiency"][key] == approx(full["efficiency"][key], abs=0.03)
+    assert kept["warnings"]
 
 
 def test_waiting_that_only_the_detail_has_is_not_taken_for_the_rule():
@@ -200,7 +238,44 @@ def test_waiting_that_only_the_detail_has_is_not_taken_for_the_rule():
         lockstep.step_of(run, lambda rank: late if rank == step % 3 else 100, takes=30)
     _, kept = both(lockstep.simulate(program, 600), [(0.0001, 0.006)])
     report = product.report(kept)
-    assert report["findings"] == [] and report["efficiency"]["serialization"] is None
+    assert column(report["findings"], "kind") == ["communication"]
+    assert report["efficiency"]["serialization"] is None
+
+
+def test_a_part_that_loses_as_much_as_the_rest_but_in_other_calls():
+    def program(run, step):
+        if step < 40:
+            lockstep.moving_imbalance(run, step)
+            run.halo(0.5, 1000)
+        else:
+            lockstep.transfer(run, step)
+            run.collective(0.5)
+    full, kept = map(product.report, both(lockstep.simulate(program, 800), [(0.001, 0.007)]))
+    assert pick(full["findings"], "kind", "line") == [("transfer", 22)]
+    assert pick(kept["findings"], "kind", "line") in ([("transfer", 22)], [("communication", 22)])
+
+
+def test_late_receivers_of_a_part_do_not_explain_slow_sends_of_the_rest():
+    def program(run, step):
+        for rank in run.ranks:
+            run.work(rank, 100 + 2 * (rank == 1))
+        run.message(0, 1, takes=0.1 if step < 40 else 60, size=1 << 20, name="MPI_Ssend")
+        run.collective()
+    full, kept = map(product.report, both(lockstep.simulate(program, 600), [(0.001, 0.004)]))
+    assert column(full["findings"], "kind") == ["transfer"]
+    assert column(kept["findings"], "kind") in (["transfer"], ["communication"])
+
+
+def test_transfers_in_turn_are_not_taken_for_waiting():
+    """Some rank computes in every bin, as if the others waited for it."""
+    def program(run, step):
+        first = 2 * (step % 2)
+        run.message(first, first + 1, takes=1000, size=1 << 24)
+        for rank in 2 - first, 3 - first:
+            run.work(rank, 1000)
+    full, kept = map(product.report, both(lockstep.simulate(program, 40, 4), [(0.004, 0.016)]))
+    assert kept["efficiency"]["transfer"] == approx(full["efficiency"]["transfer"], abs=0.05)
+    assert column(kept["findings"], "kind") == ["transfer"]
 
 
 @pytest.mark.parametrize("usual", [100, 115])

@@ -102,7 +102,7 @@ def match(trace, parsed):
 
 class Rows:
     def __init__(self):
-        self.rows = defaultdict(Counter)
+        self.rows, self.longest = defaultdict(Counter), {}
 
     def add(self, kind, key, **values):
         self.rows[kind, tuple(key.items())].update(values)
@@ -126,6 +126,8 @@ class Rows:
         ticks = call.leave - call.enter
         self.add("calls", call.place, count=folded, duration_ns=ticks,
                  completing_ns=ticks if call.operations else 0)
+        key = "calls", tuple(call.place.items())
+        self.longest[key] = max(self.longest.get(key, ()), (ticks, call.leave))
         self.add("segments", {**call.place, **{f"from_{key}": value
                                                for key, value in call.before.place.items()}},
                  count=1, duration_ns=call.enter - call.before.leave)
@@ -139,6 +141,9 @@ class Rows:
             if kind == "bins":
                 start = attributes.pop("start")
                 attributes.update(first_ns=time - start, last_ns=max(time - start - width, 0))
+            if (kind, key) in self.longest:
+                ticks, end = self.longest[kind, key]
+                attributes.update(longest_ns=ticks, last_ns=time - end)
             add_row(thread, time / TICKS, kind, attributes.pop("count", 0), **attributes)
 
 

@@ -1,7 +1,11 @@
 """A run a hundred times over its budget reads like the same run without one.
 
 The program simulates its times, so both runs have the very same, and it knows its efficiencies.
+SEED in the environment chooses other programs.
 """
+import os
+import random
+
 import pytest
 from pytest import approx
 
@@ -10,6 +14,7 @@ from harness import mpis, product
 
 PROGRAM = "tests/report/programs/simulated_time.c"
 BUDGET, STEPS = 128 << 10, 28_000
+SEED = int(os.environ.get("SEED", 1))
 EXACT = {"functions": ("name", "calls", "bytes"), "matrix": ("from", "to", "messages", "bytes"),
          "sizes": ("min_bytes", "messages", "bytes"), "ranks": ("rank", "calls"),
          "collectives": ("function", "calls", "bytes_sent", "bytes_received")}
@@ -17,31 +22,39 @@ EXACT = {"functions": ("name", "calls", "bytes"), "matrix": ("from", "to", "mess
 
 def traced(mpi, folder, *arguments, **settings):
     run = mpi.trace(2, mpi.compile(PROGRAM), *arguments, folder=folder,
+                    status=None if "kill" in arguments else 0,
                     env={"MPITRACE_CLOCK": "monotonic", "MPITRACE_MERGE": "later",
                          "OMPI_MCA_mpi_yield_when_idle": 0, **settings})
     size = min(path.stat().st_size for path in run.folder.glob("journal/*.journal"))
     return run.stdout, size, product.report(run.folder)
 
 
+def leading_findings(report):
+    """An estimate may be off by 5% of the run, and so change the order, or cross the threshold."""
+    costs = [(row["seconds"] / report["run"]["seconds"], [(row["kind"], row["line"])])
+             for row in report["findings"]] + [(0.1, [])]
+    return [finding for cost, finding in costs if cost > costs[0][0] - 0.05]
+
+
 @pytest.mark.only_once
-@pytest.mark.parametrize("name, kind, seed", [("openmpi", "phases", 1), ("mpich", "moving", 2)])
-def test_a_hundred_times_over_the_budget(name, kind, seed):
-    mpi = mpis.get(name)
-    printed, size, full = traced(mpi, "full", kind, STEPS, seed)
-    _, kept_size, kept = traced(mpi, "kept", kind, STEPS, seed, MPITRACE_MAX_SIZE=BUDGET)
+@pytest.mark.parametrize("name, end", [("openmpi", []), ("mpich", ["kill"])])
+def test_a_hundred_times_over_the_budget(name, end):
+    mpi, seed = mpis.get(name), 2 * SEED + len(end)
+    arguments = seed, STEPS + random.Random(seed).randrange(STEPS // 10), *end
+    printed, size, full = traced(mpi, "full", *arguments)
+    _, kept_size, kept = traced(mpi, "kept", *arguments, MPITRACE_MAX_SIZE=BUDGET)
     assert size >= 100 * BUDGET >= 100 * kept_size
     assert 0 < kept["run"]["detail_share"] < 0.01
     for section, keys in EXACT.items():
         assert sorted(pick(kept[section], *keys)) == sorted(pick(full[section], *keys)), section
-    run, ideal, *compute = map(int, printed.split())
+    run, ideal, *compute = map(int, printed.split()[:4])
     for key, value, points in (("load_balance", sum(compute) / 2 / max(compute), 1),
                                ("communication", max(compute) / run, 1),
                                ("serialization", max(compute) / ideal, 5),
                                ("transfer", ideal / run, 5)):
         assert full["efficiency"][key] == approx(value, abs=0.001), key
         assert kept["efficiency"][key] == approx(value, abs=points / 100), key
-    assert column(kept["findings"], "kind")[0] == column(full["findings"], "kind")[0]
-    assert kept["findings"][0]["line"] == full["findings"][0]["line"]
+    assert pick(kept["findings"], "kind", "line")[:1] in leading_findings(full)
 
 
 @pytest.mark.only_once

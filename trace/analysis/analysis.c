@@ -13,9 +13,11 @@
     X(segments)                                                                                    \
     X(off_cpu)                                                                                     \
     X(traffic)                                                                                     \
-    X(other_worlds)                                                                                \
     X(programs)                                                                                    \
     X(groups)                                                                                      \
+    X(calibration)                                                                                 \
+    X(communication)                                                                               \
+    X(other_worlds)                                                                                \
     X(io)                                                                                          \
     X(file_io)                                                                                     \
     X(leaks)                                                                                       \
@@ -60,6 +62,8 @@ trace_status analysis_run(const struct analysis_request *request, struct model *
     const struct read_request *input = &request->input;
     *results = (struct results){.analysed = with_needs(request->wanted)};
     TRACE_TRY(read_trace(input, model));
+    if (model->is_totalled && results->analysed & ANALYSE_IDEAL) /* calibration.c asks for them */
+        results->analysed |= ANALYSE_GROUPS;
     uint32_t first = first_location_of(&model->defs, model->first_rank);
     struct batch batch;
     struct study study = {

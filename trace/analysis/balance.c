@@ -74,13 +74,6 @@ static void add_totals(struct rank_row *row, const struct model *model, const st
     row->io = add_io(row->io, kinds.io, row->mpi);
     row->polling = earlier(row->polling + kinds.polling, row->mpi);
     row->unsampled = timeline_unsampled(model, line, &row->unsampled_site);
-    row->sampled_work = model_judged(model, rank->begin, rank->end);
-    for (uint32_t i = line->first_call; i < line->end_call; i++) {
-        const struct call *call = &rank->calls.items[i];
-        row->sampled_work -= rank_judged(
-            model, rank, call->enter,
-            call_is_io(model, rank, call) ? call->enter + call_waiting(rank, call) : call->leave);
-    }
 }
 
 static void add_judged_totals(struct rank_row *row, const struct model *model,
@@ -171,76 +164,12 @@ static trace_status sum_hosts(const struct model *model, struct results *results
     return TRACE_OK;
 }
 
-/* Of the run. A cause of this size would be a finding, and could be given the wrong name. */
-static const double MOST_MISJUDGED = 0.1;
-
-/*
- * By how much the transfer in `loss` may be misjudged, if the detail gives `saved` of
- * `sampled_loss`. A loss that the detail lacks may be all waiting, or all transfer. A detail that
- * loses too much is of a slow phase, and speaks for that much less of the run.
- */
-static double error_of_transfer(double loss, double sampled_loss, double saved)
+static struct rank_spread judged_compute(const struct results *results)
 {
-    if (sampled_loss > loss)
-        return loss * (1 - loss / sampled_loss);
-    double share = sampled_loss ? fmin(saved / sampled_loss, 1) : 0;
-    return (loss - sampled_loss) * fmax(share, 1 - share);
-}
-
-/*
- * The replay gave what an ideal network saves in the detail. It is taken to save the same share of
- * the time that the busiest rank really spends in MPI.
- */
-static void calibrate_ideal(struct results *results)
-{
-    const struct rank_row *busiest = results->ranks.items;
-    ARRAY_EACH (row, results->ranks)
-        if (row->judged.compute + row->judged.io > busiest->judged.compute + busiest->judged.io)
-            busiest = row;
-    uint64_t run = results->judged_ticks,
-             loss = run - earlier(run, busiest->judged.compute + busiest->judged.io),
-             sampled_loss = run - earlier(run, busiest->sampled_work);
-    struct coverage *coverage = &results->coverage;
-    if (results->analysed & ANALYSE_IDEAL && !coverage->lacks_sample &&
-        error_of_transfer(loss, sampled_loss, fdim(run, results->ideal_ticks)) >
-            MOST_MISJUDGED * run) {
-        coverage->lacks_sample = true;
-        coverage->unsampled_site = NONE;
-    }
-    uint64_t *ideals[] = {&results->ideal_ticks, &results->least_ideal_ticks,
-                          &results->most_ideal_ticks};
-    for (size_t i = 0; i < COUNT_OF(ideals); i++)
-        *ideals[i] = run - ticks_share(loss, run - earlier(run, *ideals[i]), sampled_loss);
-    results->variation.chain_ticks =
-        scale_figure(results->variation.chain_ticks, loss, sampled_loss);
-}
-
-static void find_efficiency(const struct model *model, struct results *results)
-{
-    uint64_t compute = 0, most = 0;
-    for (size_t i = 0; i < results->ranks.count; i++) {
-        compute += results->ranks.items[i].judged.compute;
-        most = later(most, results->ranks.items[i].judged.compute);
-    }
-    struct efficiency *efficiency = &results->efficiency;
-    *efficiency =
-        balance_efficiency(compute, most, balance_ranks(model, results),
-                           results->coverage.level <= COVERAGE_PARTIAL ? results->judged_ticks : 0);
-    if (model->is_totalled)
-        calibrate_ideal(results);
-    results->ideal_ticks = clamped(results->ideal_ticks, most, results->judged_ticks);
-    results->least_ideal_ticks = clamped(results->least_ideal_ticks, most, results->ideal_ticks);
-    results->most_ideal_ticks =
-        clamped(results->most_ideal_ticks, results->ideal_ticks, results->judged_ticks);
-    /*
-     * Waiting for a missing rank would pass for transfer. No trace shows that there was none, since
-     * the merger leaves out the receives from such a rank.
-     */
-    if (results->analysed & ANALYSE_IDEAL && !isnan(efficiency->load_balance) &&
-        !results_lack_ranks(results) && !results->coverage.lacks_sample) {
-        efficiency->serialization = (double)most / results->ideal_ticks;
-        efficiency->transfer = (double)results->ideal_ticks / results->judged_ticks;
-    }
+    struct rank_spread spread = {0};
+    for (uint32_t rank = 0; rank < results->ranks.count; rank++)
+        spread_fold(&spread, spread_of(rank, results->ranks.items[rank].judged.compute));
+    return spread;
 }
 
 static trace_status run(struct study *study)
@@ -249,8 +178,12 @@ static trace_status run(struct study *study)
     coverage_find(study);
     if (study->team->member != 0)
         return TRACE_OK;
-    find_efficiency(study->model, study->results);
-    return sum_hosts(study->model, study->results);
+    struct results *results = study->results;
+    struct rank_spread compute = judged_compute(results);
+    results->efficiency =
+        balance_efficiency(compute.sum, compute.most, balance_ranks(study->model, results),
+                           results->coverage.level <= COVERAGE_PARTIAL ? results->judged_ticks : 0);
+    return sum_hosts(study->model, results);
 }
 
 static void release(struct results *results)
@@ -260,3 +193,28 @@ static void release(struct results *results)
 }
 
 const struct analysis balance_analysis = {ANALYSE_SUMMARY, 0, run, release};
+
+static trace_status split_communication(struct study *study)
+{
+    struct results *results = study->results;
+    if (study->team->member != 0)
+        return TRACE_OK;
+    uint64_t most = judged_compute(results).most;
+    results->ideal_ticks = clamped(results->ideal_ticks, most, results->judged_ticks);
+    results->least_ideal_ticks = clamped(results->least_ideal_ticks, most, results->ideal_ticks);
+    results->most_ideal_ticks =
+        clamped(results->most_ideal_ticks, results->ideal_ticks, results->judged_ticks);
+    /*
+     * Waiting for a missing rank would pass for transfer. No trace shows that there was none, since
+     * the merger leaves out the receives from such a rank.
+     */
+    if (!isnan(results->efficiency.load_balance) && !results_lack_ranks(results) &&
+        !results->coverage.lacks_sample) {
+        results->efficiency.serialization = (double)most / results->ideal_ticks;
+        results->efficiency.transfer = (double)results->ideal_ticks / results->judged_ticks;
+    }
+    return TRACE_OK;
+}
+
+const struct analysis communication_analysis = {ANALYSE_IDEAL, ANALYSE_SUMMARY, split_communication,
+                                                NULL};

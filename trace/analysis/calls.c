@@ -27,6 +27,7 @@ static void fold_calls(void *into, const void *from)
     row->wait += other->wait;
     row->unjudged_ticks += other->unjudged_ticks;
     row->unjudged_wait += other->unjudged_wait;
+    row->unsampled_ticks += other->unsampled_ticks;
     row->io_wait_ticks += other->io_wait_ticks;
     row->tiny_messages += other->tiny_messages;
     row->bytes += other->bytes;
@@ -65,6 +66,7 @@ static trace_status count_totals(struct rank_calls *counted, uint32_t location)
         fold_calls(row, &(struct call_row){
                             model->sites.items[total->site].region, total->site, total->calls,
                             total->ticks, .unjudged_ticks = total->ticks - judged,
+                            .unsampled_ticks = site_total_unsampled(model, total),
                             .io_wait_ticks = total->io_wait, .tiny_messages = total->tiny_messages,
                             .bytes = total->bytes,
                             .longest = {total->longest_begin, total->longest_end, location}});

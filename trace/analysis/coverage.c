@@ -64,25 +64,25 @@ static uint64_t longest_recording(const struct results *results)
     return longest;
 }
 
-/* No rank's time in MPI costs the run more than that of the rank with the least. */
+bool coverage_lacks_calls(const struct results *results, uint64_t unsampled)
+{
+    return unsampled > MOST_UNSAMPLED * results->judged_ticks;
+}
+
 static void judge_detail(const struct model *model, struct results *results)
 {
     struct coverage *coverage = &results->coverage;
-    uint64_t most = 0, least_mpi = UINT64_MAX;
+    uint64_t most = 0;
     coverage->detail_share =
         model->is_totalled ? (double)model->detail.ticks / results->judged_ticks : 1;
+    coverage->lacks_sample = model->is_totalled && !model->detail.ticks;
     coverage->unsampled_site = NONE;
-    if (!model->is_totalled)
-        return;
     ARRAY_EACH (row, results->ranks) {
-        least_mpi = row->missing ? least_mpi : earlier(least_mpi, row->judged.mpi);
-        if (row->unsampled > most && model->detail.ticks) {
+        if (row->unsampled > most && coverage_lacks_calls(results, row->unsampled)) {
             most = row->unsampled;
             coverage->unsampled_site = row->unsampled_site;
         }
     }
-    coverage->lacks_sample =
-        !model->detail.ticks || earlier(most, least_mpi) > MOST_UNSAMPLED * results->judged_ticks;
 }
 
 bool coverage_has_few_windows(const struct model *model, const struct coverage *coverage)

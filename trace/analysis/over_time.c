@@ -54,12 +54,16 @@ static inline void add_stretches(const struct model *model, struct walk *walk, s
     }
 }
 
-static uint64_t judged_compute(const struct model *model, struct walk walk)
+uint64_t over_time_compute(const struct model *model, const struct rank *rank, uint64_t from,
+                           uint64_t to)
 {
     struct time_bin judged = {0};
-    for (uint64_t from = walk.now, to = walk.to, begin, end;
-         gaps_take_last_part(&model->unrecorded, from, &to, &begin, &end);) {
-        walk = walk_start(walk.rank, walk.line, begin, end, walk.call);
+    struct walk walk = {0};
+    from = later(from, rank->begin);
+    to = earlier(to, rank->end);
+    for (uint64_t begin, end;
+         from < to && gaps_take_last_part(&model->unrecorded, from, &to, &begin, &end);) {
+        walk = walk_start(rank, rank_leader(rank), begin, end, walk.call);
         add_stretches(model, &walk, &judged);
     }
     return judged.compute;
@@ -109,8 +113,9 @@ static trace_status slice_rank(void *context, uint32_t number, unsigned worker)
         if (model->is_totalled)
             own.wait += waiting_share(model, start, usual) *
                         thread_totals_between(&start.line->totals, start.now, start.to).mpi;
-        own.judged_compute =
-            spread_of(number, model->unrecorded.count ? judged_compute(model, start) : own.compute);
+        own.judged_compute = spread_of(
+            number, model->unrecorded.count ? over_time_compute(model, rank, own.begin, own.end)
+                                            : own.compute);
         TRACE_TRY(tally_add(tally, worker, i, &own));
     }
     return TRACE_OK;

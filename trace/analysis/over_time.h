@@ -9,4 +9,8 @@ uint64_t over_time_bins(const struct study *study);
 /* Where a bin begins, or with `bin` equal to `bins` where the last ends. */
 uint64_t over_time_edge(const struct model *model, uint64_t bin, uint64_t bins);
 
+/* A rank's judged computation between two times. */
+uint64_t over_time_compute(const struct model *model, const struct rank *rank, uint64_t from,
+                           uint64_t to);
+
 #endif

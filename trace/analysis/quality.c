@@ -118,18 +118,24 @@ static trace_status warn_of_totals(const struct model *model, struct results *re
     TRACE_TRY(warn_if(quality, coverage_has_few_windows(model, coverage),
                       "The estimates come from only a few parts of the run, and hold only if the "
                       "rest is like those."));
-    if (coverage->unsampled_site == NONE)
-        return doubt_if(quality, coverage->lacks_sample,
-                        "The events that were kept are not typical: the totals have a very "
-                        "different share of time in MPI. So waiting may be far off, and "
-                        "serialization cannot be told from transfer. Find the phase in --section "
-                        "over_time, and trace it with mpitrace --start and --stop.");
-    return doubt_if(quality, coverage->lacks_sample,
-                    "Much time goes into calls of which none was kept with its partners, above all "
-                    "%s. Their waiting is not counted, and serialization cannot be told from "
-                    "transfer. A larger MPITRACE_MAX_SIZE keeps more.",
-                    coverage->lacks_sample ? site_region(model, coverage->unsampled_site)->name
-                                           : "");
+    quality->casts_doubt |= coverage->lacks_sample;
+    const char *split =
+        coverage->lacks_sample ? ", and serialization cannot be told from transfer" : "";
+    if (coverage->unsampled_site != NONE)
+        return warn_if(quality, true,
+                       "Much time goes into calls of which none was kept with its partners, above "
+                       "all %s. Their waiting is not counted%s. A larger MPITRACE_MAX_SIZE keeps "
+                       "more.",
+                       site_region(model, coverage->unsampled_site)->name, split);
+    const struct calibration *lacking = &results->calibration;
+    return warn_if(quality,
+                   coverage->lacks_sample ||
+                       coverage_lacks_calls(results, lacking->serialization + lacking->transfer +
+                                                         lacking->unknown),
+                   "The events that were kept are not typical: the totals spend their time in MPI "
+                   "differently. So waiting may be far off%s. Find the phase in --section "
+                   "over_time, and trace it with mpitrace --start and --stop.",
+                   split);
 }
 
 /*

@@ -13,6 +13,7 @@
 #ifndef MPITRACE_ANALYSIS_RESULTS_H
 #define MPITRACE_ANALYSIS_RESULTS_H
 
+#include "trace/analysis/calibration_results.h"
 #include "trace/analysis/device_results.h"
 #include "trace/analysis/group_results.h"
 #include "trace/analysis/io_results.h"
@@ -28,7 +29,6 @@ struct rank_row {
     struct {
         uint64_t compute, mpi, wait, io, polling;
     } judged;
-    uint64_t sampled_work;      /* its computation and I/O, as the detail gives them */
     uint64_t unsampled;         /* totalled time in MPI at sites that have no call in detail */
     uint32_t unsampled_site;    /* that has the most of it */
     uint64_t startup, shutdown; /* from its first event to its part of the run, and after it */
@@ -56,6 +56,7 @@ struct call_row {
     uint32_t region, site;
     uint64_t calls, ticks, wait;
     uint64_t unjudged_ticks, unjudged_wait; /* their parts in gaps, or outside the run */
+    uint64_t unsampled_ticks;               /* of `ticks`, whose waiting no kept call tells */
     uint64_t io_wait_ticks;                 /* of `ticks`, in calls that only complete file I/O */
     uint64_t tiny_messages; /* under TINY_BELOW bytes, that it posted to send or to receive */
     uint64_t bytes;
@@ -236,8 +237,7 @@ struct coverage {
     bool unplaced_loss;  /* records were lost, and the trace does not say when */
     double detail_share; /* of the judged time, in which all ranks have their events */
     bool lacks_sample;   /* the detail cannot tell waiting from transfer */
-    /* Of which it then has no call. NONE if there is no detail, or if that is not typical. */
-    uint32_t unsampled_site;
+    uint32_t unsampled_site; /* takes much time, but the detail has no call of it; or NONE */
 };
 
 struct results {
@@ -275,6 +275,7 @@ struct results {
     uint64_t ideal_ticks;
     uint64_t least_ideal_ticks, most_ideal_ticks; /* what the clocks leave possible */
     struct other_worlds other_worlds;
+    struct calibration calibration;
 
     /* ANALYSE_GROUPS */
     struct group_results groups;

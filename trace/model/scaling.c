@@ -93,16 +93,21 @@ trace_status timeline_find_scales(const struct model *model, const struct rank *
     return TRACE_OK;
 }
 
+uint64_t site_total_unsampled(const struct model *model, const struct site_total *total)
+{
+    enum mpi_group group = site_region(model, total->site)->group;
+    return total->per_further_tick || total->per_tick || group == GROUP_INIT ||
+                   group == GROUP_FINALIZE
+               ? 0
+               : total->ticks + total->unmatched;
+}
+
 uint64_t timeline_unsampled(const struct model *model, const struct timeline *line, uint32_t *site)
 {
     uint64_t sum = 0, most = 0;
     *site = NONE;
     ARRAY_EACH (total, line->totals.sites) {
-        uint64_t ticks = total->ticks + total->unmatched;
-        if (total->per_further_tick || total->per_tick ||
-            site_region(model, total->site)->group == GROUP_INIT ||
-            site_region(model, total->site)->group == GROUP_FINALIZE)
-            continue;
+        uint64_t ticks = site_total_unsampled(model, total);
         sum += ticks;
         *site = ticks > most ? total->site : *site;
         most = later(most, ticks);

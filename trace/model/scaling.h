@@ -68,7 +68,10 @@ static inline uint64_t scale_figure(uint64_t figure, uint64_t part, uint64_t who
 trace_status timeline_find_scales(const struct model *model, const struct rank *rank,
                                   struct timeline *line);
 
-/* The totalled ticks at sites that have no call to go by, and the site with the most. */
+/* Its ticks, if the site has no call to go by, and otherwise 0. */
+uint64_t site_total_unsampled(const struct model *model, const struct site_total *total);
+
+/* The sum of those, and the site with the most. */
 uint64_t timeline_unsampled(const struct model *model, const struct timeline *line, uint32_t *site);
 
 #endif

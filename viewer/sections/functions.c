@@ -19,7 +19,7 @@ static void print_row(const struct report *report, struct printer *printer, cons
     printer_row(printer, value_text(region->name), value_integer(row->calls),
                 value_ticks(report, row->ticks),
                 value_if(section_is_in_run(region), value_share(report, row->ticks)),
-                value_ticks(report, row->wait), value_integer(row->bytes), spread[0], spread[1],
+                value_call_waiting(report, row), value_integer(row->bytes), spread[0], spread[1],
                 spread[2], spread[3]);
 }
 

@@ -27,7 +27,7 @@ static void print_row(const struct report *report, struct printer *printer, cons
                 value_ticks(report, row->ticks),
                 value_if(section_is_in_run(region_at(report, row->region)),
                          value_share(report, row->ticks)),
-                value_ticks(report, row->wait), value_integer(row->bytes),
+                value_call_waiting(report, row), value_integer(row->bytes),
                 SPREAD_VALUES(report, row->spread, in_full), value_text(place.library),
                 value_text(place.module), value_text(place.offset));
 }

@@ -1,5 +1,6 @@
 /* The call paths that lead to MPI. */
 #include "viewer/sections/paths.h"
+#include "viewer/sections/values.h"
 
 #include <string.h>
 
@@ -68,7 +69,7 @@ static void print_row(const struct report *report, struct printer *printer, cons
     printer_check(printer,
                   spell_path(model, printer, model->sites.items[row->site].context, &path));
     printer_row(printer, value_text(site_region(model, row->site)->name), value_integer(row->calls),
-                value_ticks(report, row->ticks), value_ticks(report, row->wait),
+                value_ticks(report, row->ticks), value_call_waiting(report, row),
                 value_text((const char *)path.items));
     array_free(&path);
 }

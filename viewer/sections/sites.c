@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "trace/base/keyed_array.h"
-#include "viewer/sections/section.h"
+#include "viewer/sections/values.h"
 
 static const struct table table = {
     "sites", "Call site",
@@ -37,6 +37,7 @@ static trace_status sites_by_line(const struct report *report, caller_rows *line
         line->calls += row->calls;
         line->ticks += row->ticks;
         line->wait += row->wait;
+        line->unsampled_ticks += row->unsampled_ticks;
         line->bytes += row->bytes;
     }
     return TRACE_OK;
@@ -54,8 +55,8 @@ static void print_row(const struct report *report, struct printer *printer, cons
                 value_ticks(report, row->ticks),
                 value_if(section_is_in_run(site_region(&report->model, row->site)),
                          value_share(report, row->ticks)),
-                value_ticks(report, row->wait), value_integer(row->bytes), value_text(place.module),
-                value_text(place.offset), value_text(place.no_line));
+                value_call_waiting(report, row), value_integer(row->bytes),
+                value_text(place.module), value_text(place.offset), value_text(place.no_line));
 }
 
 static void print(const struct report *report, struct printer *printer)

@@ -15,6 +15,12 @@ static inline struct value value_region(const struct report *report, uint32_t re
     return region == NONE ? value_unknown : value_text(region_at(report, region)->name);
 }
 
+static inline struct value value_call_waiting(const struct report *report,
+                                              const struct call_row *row)
+{
+    return value_if(row->unsampled_ticks <= row->ticks / 2, value_ticks(report, row->wait));
+}
+
 static inline double sampled_seconds(const struct report *report, uint64_t samples)
 {
     return (double)samples * model_seconds(&report->model, report->model.defs.sample_period);

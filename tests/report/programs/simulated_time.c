@@ -2,7 +2,8 @@
  * A long run on two ranks whose times are simulated, and so the same each time and on any machine.
  * The program is the clock that the tracer reads with MPITRACE_CLOCK=monotonic.
  *
- * Arguments: the kind of step or "phases", the number of steps, and a seed. Rank 0 prints the run's
+ * Arguments: a seed, the number of steps, and "kill" if both ranks are then to kill themselves. The
+ * seed chooses the phases of the run, and what holds it up a few times. Rank 0 prints the run's
  * length, that on an ideal network, and each rank's computation, in nanoseconds.
  */
 #ifndef _GNU_SOURCE
@@ -12,6 +13,7 @@
 #include <inttypes.h>
 #include <link.h>
 #include <mpi.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +24,7 @@
 
 enum { SECOND = 1000000000, WORK = 10000000, PHASES = 7, OWN_MESSAGES = 12, STEPS_PER_SUM = 2000 };
 enum kind { EVEN, IMBALANCE, MOVING, TRANSFER, KINDS };
+enum rare_kind { NOTHING, STALL, CHECKPOINT, RARE_KINDS };
 
 static _Atomic int64_t shown, offset; /* the second is from the real clock, where that runs */
 static _Thread_local int64_t next;    /* what it shows once the tracer has read a call's start */
@@ -73,7 +76,7 @@ static uint64_t state;
 static int64_t below(int64_t limit)
 {
     state = state * 6364136223846793005 + 1442695040888963407;
-    return (int64_t)(state >> 33) % limit;
+    return (int64_t)((state ^ state >> 29) * 0xbf58476d1ce4e5b9 >> 24) % limit;
 }
 
 /* Each rank simulates both. */
@@ -136,16 +139,26 @@ static void step(enum kind kind, long number)
     }
 }
 
+static void hold_up(enum rare_kind kind, int64_t ticks)
+{
+    static char data[2][1 << 20];
+    if (kind == STALL) {
+        work((int)below(2), ticks);
+    } else if (kind == CHECKPOINT) {
+        meet(ticks);
+        MPI_Allreduce(data[0], data[1], sizeof *data, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
+    }
+}
+
 int main(int argc, char **argv)
 {
-    static const char *const names[KINDS] = {"even", "imbalance", "moving", "transfer"};
-    enum kind given = 0, phases[PHASES];
     long steps = atol(argv[2]);
-    state = atol(argv[3]);
-    while (given < KINDS && strcmp(argv[1], names[given]) != 0)
-        given++;
-    for (int i = 0; i < PHASES; i++)
-        phases[i] = given < KINDS ? given : below(KINDS);
+    state = atol(argv[1]);
+    enum kind usual = below(KINDS), phases[PHASES];
+    for (int i = 0, mixes = (int)below(2); i < PHASES; i++)
+        phases[i] = mixes ? below(KINDS) : usual;
+    enum rare_kind rare = below(RARE_KINDS);
+    int64_t times = 2 + below(10), rare_ticks = steps * (20 + below(60)) / 100 / times * WORK;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     int64_t start = real_time(CLOCK_MONOTONIC);
@@ -156,11 +169,19 @@ int main(int argc, char **argv)
         abort();
     MPI_Allreduce(MPI_IN_PLACE, &start, 1, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
     now[0] = now[1] = start;
-    for (long i = 0; i < steps; i++)
+    for (long i = 0; i < steps; i++) {
+        if (below(steps) < times)
+            hold_up(rare, rare_ticks);
         step(phases[i * PHASES / steps], i);
+    }
     if (rank == 0)
         printf("%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", now[0] - start, ideal[0],
                compute[0], compute[1]);
+    if (argc > 3) {
+        fflush(stdout);
+        PMPI_Barrier(MPI_COMM_WORLD); /* the launcher kills the rank that is still at work */
+        raise(SIGKILL);
+    }
     offset = now[0] + WORK - real_time(CLOCK_MONOTONIC);
     shown = 0;
     MPI_Finalize();

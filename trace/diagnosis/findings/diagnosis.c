@@ -120,20 +120,32 @@ void finding_locate(struct finding *finding, const struct model *model, uint32_t
     finding->rank = model->defs.locations.items[worst.location].rank;
 }
 
-static uint64_t busy_ticks(const struct model *model, const struct call_row *row, unsigned groups)
+/* Time that the detail lacks is taken for waiting, unless the totals show it to be transfer. */
+static uint64_t busy_ticks(const struct diagnosis *diagnosis, const struct call_row *row,
+                           unsigned groups)
 {
-    const struct region *region = site_region(model, row->site);
-    bool counts = region->kind == REGION_MPI && (GROUP_BIT(call_row_group(model, row)) & groups);
-    return counts ? call_row_judged(row) - call_row_judged_wait(row) : 0;
+    const struct calibration *lacking = &diagnosis->results->calibration;
+    enum mpi_group group = call_row_group(diagnosis->model, row);
+    if (site_region(diagnosis->model, row->site)->kind != REGION_MPI ||
+        !(GROUP_BIT(group) & groups))
+        return 0;
+    uint64_t ticks = call_row_judged(row), busy = ticks - call_row_judged_wait(row);
+    if (!lacking->lines || group == GROUP_FILE)
+        return busy;
+    uint64_t unsampled = lacking->lines[row->site].ticks;
+    bool is_transfer =
+        lacking->transfer > lacking->serialization &&
+        diagnosis_notices(diagnosis, diagnosis_seconds(diagnosis, lacking->transfer));
+    return ticks_share(busy, ticks - unsampled, ticks) + (is_transfer ? unsampled : 0);
 }
 
 struct estimate diagnosis_site_busy_time(const struct diagnosis *diagnosis,
                                          const struct call_row *site)
 {
     struct uncertainty_row doubt = results_site_uncertainty(diagnosis->results, site->site);
-    return estimate_around(
-        diagnosis_seconds(diagnosis, busy_ticks(diagnosis->model, site, ALL_GROUPS)),
-        diagnosis_seconds(diagnosis, doubt.hidden), diagnosis_seconds(diagnosis, doubt.uncertain));
+    return estimate_around(diagnosis_seconds(diagnosis, busy_ticks(diagnosis, site, ALL_GROUPS)),
+                           diagnosis_seconds(diagnosis, doubt.hidden),
+                           diagnosis_seconds(diagnosis, doubt.uncertain));
 }
 
 struct estimate diagnosis_busy_time(const struct diagnosis *diagnosis, unsigned groups)
@@ -153,7 +165,7 @@ const struct call_row *diagnosis_busiest_site(const struct diagnosis *diagnosis,
     uint64_t most = 0;
     for (size_t i = 0; i < diagnosis->results->lines.count; i++) {
         const struct call_row *row = &diagnosis->results->lines.items[i];
-        uint64_t ticks = busy_ticks(diagnosis->model, row, groups);
+        uint64_t ticks = busy_ticks(diagnosis, row, groups);
         if (ticks > most) {
             most = ticks;
             busiest = row;

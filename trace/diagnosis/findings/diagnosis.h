@@ -55,6 +55,7 @@ struct diagnosis {
     bool excludes_lost_cpu;   /* there is enough of it to bother */
     /* What is not yet attributed to a finding. Their sum can be better known than either. */
     struct estimate serialization, transfer, communication;
+    double untold; /* taken from `transfer`, since the detail does not tell its kind */
     bool serialization_explained; /* by uneven steps */
     double hidden;    /* the most that a cause may cost which the measured times do not show */
     bool estimates;   /* the kind that is called has its cost from a sample of the run */
@@ -76,8 +77,10 @@ typedef trace_status finding_kind(struct diagnosis *diagnosis);
     X(find_late_receivers)                                                                         \
     X(find_slow_io)                                                                                \
     X(find_heavy_polling)                                                                          \
+    X(find_communication)                                                                          \
     X(find_slow_call)                                                                              \
     X(find_tiny_messages)                                                                          \
+    X(find_unsampled_waiting)                                                                      \
     X(find_uneven_steps)                                                                           \
     X(find_serialization)                                                                          \
     X(find_transfer)                                                                               \
@@ -121,6 +124,15 @@ bool diagnosis_matters(const struct diagnosis *diagnosis, double seconds);
 static inline bool diagnosis_notices(const struct diagnosis *diagnosis, double seconds)
 {
     return seconds > diagnosis->run / SLIGHT_PARTS_OF_RUN;
+}
+
+/* Whether `transfer` is that and nothing else, once find_communication() has taken its part. */
+static inline bool diagnosis_knows_transfer(const struct diagnosis *diagnosis)
+{
+    const struct results *results = diagnosis->results;
+    return isfinite(results->efficiency.transfer) ||
+           (results->coverage.lacks_sample && !results_lack_ranks(results) &&
+            !results->other_worlds.most_ticks);
 }
 
 /* Whether a stake matters whatever the clocks. If it only seems to, the finding is withheld. */

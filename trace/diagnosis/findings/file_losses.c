@@ -1,4 +1,5 @@
 #include "trace/diagnosis/findings/diagnosis.h"
+#include "trace/diagnosis/findings/unsampled.h"
 
 static const double MOST = 2.0 / 3;
 
@@ -60,11 +61,25 @@ static double io_of_rank(const struct diagnosis *diagnosis, uint32_t rank)
     return fmin(fmax(io, 0), compute);
 }
 
+/* The part of the waiting that only totals show which is for file I/O, in ticks of the run. */
+static double unsampled_waiting_for_io(const struct results *results)
+{
+    const struct segment_row *code = unsampled_segment(results);
+    double io = 0;
+    ARRAY_EACH (row, results->file_io.segments)
+        io += code && row->segment == code->segment ? row->ticks : 0;
+    return code && io >= MOST * code->ticks.sum
+               ? fmin(1, io / code->ticks.sum) * results->calibration.serialization
+               : 0;
+}
+
 /* Summed over the ranks that wait. */
 static struct estimate waiting_for_io(const struct diagnosis *diagnosis)
 {
     const struct results *results = diagnosis->results;
-    struct estimate sum = {0};
+    struct estimate sum =
+        estimate_exact(diagnosis_seconds(diagnosis, unsampled_waiting_for_io(results)) *
+                       (diagnosis->recorded_ranks - 1));
     for (size_t i = 0; i < results->delays.count; i++) {
         const struct delay_row *row = &results->delays.items[i];
         if (!file_io_causes_delay(results, row))

@@ -6,7 +6,7 @@
 /* Of the run. Losses that are each too small for a finding may together be worth mending. */
 static const double MOST_LOST = 0.15, MOST_TRACING = 0.1;
 
-enum { LOSSES = 7, LOSSES_NAMED = 3 };
+enum { LOSSES = 8, LOSSES_NAMED = 3 };
 
 struct loss {
     const char *name;
@@ -28,10 +28,10 @@ static double list_losses(const struct diagnosis *diagnosis, struct loss losses[
             stalls += stall_seconds(&diagnosis->stalls.ranks[rank]) / diagnosis->recorded_ranks;
     for (enum thread_cause cause = 0; cause < THREAD_CAUSES; cause++)
         threads += diagnosis->threads.mean[cause];
-    const char *transfer = diagnosis->results->coverage.lacks_sample ? "communication" : "transfer";
     const struct loss all[LOSSES] = {{"load imbalance", diagnosis->imbalance.value},
                                      {"waiting in turns", diagnosis->serialization.value},
-                                     {transfer, diagnosis->transfer.value},
+                                     {"transfer", diagnosis->transfer.value},
+                                     {"communication", diagnosis->untold},
                                      {"lost CPU time", diagnosis->lost_cpu},
                                      {"file I/O", diagnosis->files.stake.value},
                                      {"sleep or I/O", stalls},
@@ -97,6 +97,12 @@ static struct words objection_words(const struct diagnosis *diagnosis)
     /* Lost records would also pass for a message or a request that is left open. */
     if (results->quality.casts_doubt)
         return words_format("the warnings on this trace put that in doubt");
+    double unknown = diagnosis_seconds(diagnosis, results->calibration.unknown),
+           larger = fmax(diagnosis->serialization.value, diagnosis->transfer.value);
+    if (diagnosis_notices(diagnosis, unknown) &&
+        diagnosis_matters(diagnosis, fmin(larger + unknown, diagnosis->communication.value)))
+        return words_format("the events that were kept do not explain %s in MPI",
+                            diagnosis_cost(diagnosis, unknown).text);
     if (results->never_received.count)
         return left_open_words(diagnosis->model, results->never_received.items,
                                results->never_received.count, "message", "received");

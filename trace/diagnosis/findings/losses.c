@@ -64,9 +64,13 @@ static void split_communication(struct diagnosis *diagnosis)
 {
     const struct results *results = diagnosis->results;
     struct estimate rest = diagnosis->communication;
-    /* Without an ideal replay the rest cannot be told apart, and counts as transfer. */
+    /* Without an ideal replay, what the totals do not tell apart counts as transfer. */
     if (isnan(results->efficiency.transfer)) {
-        diagnosis->transfer = rest;
+        double known = fmin(rest.least,
+                            diagnosis_seconds(diagnosis, results->calibration.least_serialization));
+        diagnosis->serialization = estimate_exact(known);
+        diagnosis->transfer =
+            (struct estimate){rest.value - known, rest.least - known, rest.most - known};
         return;
     }
     double transfer = fmin(rest.value, diagnosis->run * (1 - results->efficiency.transfer));

@@ -129,15 +129,6 @@ static struct words on_coverage(const struct diagnosis *diagnosis)
                                                         : " Nothing stands out in that part.");
 }
 
-static struct words on_missing_detail(const struct diagnosis *diagnosis)
-{
-    double seconds = diagnosis->communication.value;
-    if (!diagnosis->results->coverage.lacks_sample || !diagnosis_matters(diagnosis, seconds))
-        return NO_WORDS;
-    return words_format("Communication costs %s, but too few events were kept to tell why.",
-                        diagnosis_cost(diagnosis, seconds).text);
-}
-
 static struct words on_few_windows(const struct diagnosis *diagnosis)
 {
     static const double MOST_OF_RUN = 0.5;
@@ -258,7 +249,6 @@ static const struct verdict_rule RULES[] = {
     {ALWAYS, .say = stalls_verdict_on_cut, .is_warning = true},
     {WITHOUT_FINDINGS, .say = on_missing_ranks},
     {ALWAYS, .say = on_coverage},
-    {ALWAYS, .say = on_missing_detail},
     {WITHOUT_FINDINGS, .silences = clocks_leave_doubt},
     {WITHOUT_FINDINGS, .say = on_unfinished_run},
     {WITHOUT_FINDINGS, .say = on_short_run},

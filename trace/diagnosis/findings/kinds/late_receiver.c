@@ -4,6 +4,7 @@
  * that, and counts for no more than the imbalance.
  */
 #include "trace/diagnosis/findings/diagnosis.h"
+#include "trace/diagnosis/findings/unsampled.h"
 
 static const struct wait_row *worst_site(const struct diagnosis *diagnosis, bool surely)
 {
@@ -81,6 +82,9 @@ trace_status find_late_receivers(struct diagnosis *diagnosis)
     struct estimate stake = measure_stake(diagnosis);
     const struct wait_row *site = worst_site(diagnosis, true),
                           *seeming = worst_site(diagnosis, false);
+    /* A few kept calls have then been scaled to many that take far longer. */
+    if (site && unsampled_outweighs(diagnosis->results, site->site))
+        return TRACE_OK;
     attribute(diagnosis, diagnosis_claim(diagnosis, stake));
     if (!diagnosis_weigh(
             diagnosis, "late_receiver", stake,

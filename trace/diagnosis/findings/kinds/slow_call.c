@@ -3,6 +3,7 @@
  * explains that. At stake is that call's time less its waiting.
  */
 #include "trace/diagnosis/findings/diagnosis.h"
+#include "trace/diagnosis/findings/unsampled.h"
 
 /* Setting up a communicator or a connection may well take less than this. */
 static const double SHORTEST_SECONDS = 0.1;
@@ -50,17 +51,22 @@ static bool lacks_its_bytes(const struct diagnosis *diagnosis, const struct call
 static double slow_seconds(const struct diagnosis *diagnosis, const struct call_row *line)
 {
     uint64_t ticks = line->longest.end - line->longest.begin;
-    /* It is not known whether a totalled call waited. */
     if (!diagnosis_matters(diagnosis, diagnosis_seconds(diagnosis, ticks)) ||
-        gaps_outside(&diagnosis->model->gaps, line->longest.begin, line->longest.end) < ticks / 2 ||
         !shows_partners_and_bytes(site_region(diagnosis->model, line->site)) ||
         lacks_its_bytes(diagnosis, line))
         return 0;
     double calls = (double)line->calls / later(line->spread.ranks, 1),
            others = (double)(line->spread.most - earlier(ticks, line->spread.most));
-    ticks -= earlier(ticks, longest_wait(diagnosis->results, line->site));
-    double seconds =
-        fmin(diagnosis_seconds(diagnosis, ticks), diagnosis_site_busy_time(diagnosis, line).value);
+    double seconds;
+    if (gaps_outside(&diagnosis->model->gaps, line->longest.begin, line->longest.end) < ticks / 2) {
+        /* It was totalled, and may have waited whenever some rank computed. */
+        ticks = unsampled_idle_ticks(diagnosis->results, line->longest.begin, line->longest.end);
+        seconds = diagnosis_seconds(diagnosis, ticks);
+    } else {
+        ticks -= earlier(ticks, longest_wait(diagnosis->results, line->site));
+        seconds = fmin(diagnosis_seconds(diagnosis, ticks),
+                       diagnosis_site_busy_time(diagnosis, line).value);
+    }
     return seconds >= SHORTEST_SECONDS && STANDS_OUT * others <= fmax(calls - 1, 0) * ticks &&
                    line->bytes <= MOST_BYTES_A_SECOND * seconds * line->calls
                ? seconds
@@ -73,7 +79,7 @@ trace_status find_slow_call(struct diagnosis *diagnosis)
     const struct call_row *line = NULL;
     double most = 0;
     /* A call may have waited for a rank that is missing, or that was not recorded. */
-    if (!isfinite(results->efficiency.transfer) || diagnosis->model->unrecorded.count)
+    if (!diagnosis_knows_transfer(diagnosis) || diagnosis->model->unrecorded.count)
         return TRACE_OK;
     for (size_t i = 0; i < results->lines.count; i++) {
         double seconds = slow_seconds(diagnosis, &results->lines.items[i]);

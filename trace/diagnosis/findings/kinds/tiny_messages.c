@@ -50,8 +50,7 @@ trace_status find_tiny_messages(struct diagnosis *diagnosis)
         tiny.messages += results->sizes[bin].messages;
         tiny.bytes += results->sizes[bin].bytes;
     }
-    if (tiny.messages < LEAST_MESSAGES || results_lack_ranks(results) ||
-        results->coverage.lacks_sample)
+    if (tiny.messages < LEAST_MESSAGES || results_lack_ranks(results))
         return TRACE_OK;
     double of_messages = tiny.messages / (results->messages.messages +
                                           (double)results->messages.bytes / BYTES_PER_MESSAGE);

@@ -102,7 +102,7 @@ trace_status find_transfer(struct diagnosis *diagnosis)
 {
     const struct results *results = diagnosis->results;
     const struct call_row *site = busiest_line(diagnosis);
-    if (!isfinite(results->efficiency.transfer) ||
+    if (!diagnosis_knows_transfer(diagnosis) ||
         !diagnosis_weigh(diagnosis, "transfer", diagnosis->transfer,
                          diagnosis_at_site(diagnosis, "slow transfer", site ? site->site : NONE)) ||
         !site)

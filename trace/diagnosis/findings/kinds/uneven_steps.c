@@ -94,7 +94,10 @@ static bool is_noise(const struct diagnosis *diagnosis, const struct variation_r
     bool is_regular = row->regular_excess > 2 * row->irregular_excess,
          is_short = row->long_excess < row->excess / 2,
          is_rare = (double)row->slow_visits * diagnosis->recorded_ranks < RARE_SHARE * row->visits;
-    return !is_regular && (is_short || is_rare);
+    /* Windows of detail may hold too few steps to show any order. */
+    bool shows_order = !diagnosis->model->is_totalled ||
+                       row->regular_excess + row->irregular_excess > row->excess / HARDLY_PARTS;
+    return !is_regular && ((is_short && shows_order) || is_rare);
 }
 
 /*
@@ -232,7 +235,8 @@ static trace_status report(struct diagnosis *diagnosis, const char *kind, struct
 
 trace_status find_uneven_steps(struct diagnosis *diagnosis)
 {
-    if (results_lack_ranks(diagnosis->results) || !is_due_to_variation(diagnosis))
+    if (results_lack_ranks(diagnosis->results) || diagnosis->serialization_explained ||
+        !is_due_to_variation(diagnosis))
         return TRACE_OK;
     struct uneven_code code;
     TRACE_TRY(find_code(diagnosis, &code));
