@@ -262,3 +262,14 @@ def test_what_cannot_be_used_is_explained():
     assert "MPITRACE_SAMPLE" in report(sampled(), "log").stderr
     assert "hot_lines" in product.run(product.tool("report"), "--remarks=log", "--section=sizes",
                                       trace, status=2).stderr
+
+
+@pytest.mark.only_once
+def test_remarks_are_read_when_the_trace_is_in_scratch():
+    log = write("log", build("gcc", write("scale.c", SCALE), *GCC))
+    trace = Trace(1, end=4500)
+    trace.sample(trace[0], 1, 4499, f"f@{Path('scale.c').absolute()}:4")
+    result = product.run(product.tool("report"), "--format=json", "--section=hot_lines",
+                         "--remarks", log, "--memory=16M", trace.write())
+    assert "goes to scratch" in result.stderr
+    assert [row["vectorised"] for row in json.loads(result.stdout)["hot_lines"]] == ["yes"]

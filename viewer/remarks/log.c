@@ -247,7 +247,8 @@ trace_status log_read(struct remark_reader *reader, const char *path)
     gzFile file = gzopen(path, "rbe");
     if (!file)
         return trace_fail("cannot read the remarks in %s: %s", path, strerror(errno));
-    char *buffer = calloc(BUFFER_SIZE + 2, 1);
+    /* Not from calloc(), which may spill it: zlib hands it to the kernel. */
+    char *buffer = array_allocate_aligned(BUFFER_SIZE + 2, 1);
     trace_status status = buffer ? take_file(reader, path, file, buffer) : trace_no_memory();
     free(buffer);
     gzclose(file);
