@@ -107,9 +107,41 @@ static void sorting_keeps_the_order_of_equals(size_t count)
     pager_free(items);
 }
 
+static volatile char *unmapped_block;
+
+/* Like one that prints a backtrace, it may use blocks itself. */
 static void on_real_fault(int number)
 {
-    _exit(number);
+    sigset_t faults;
+    sigemptyset(&faults);
+    pthread_sigmask(SIG_SETMASK, &faults, NULL);
+    *unmapped_block = (char)number;
+    _exit(*unmapped_block);
+}
+
+static void read_from(void *address)
+{
+    (void)*(volatile char *)address;
+}
+
+static void jump_to(void *address)
+{
+    void (*code)(void);
+    memcpy(&code, &address, sizeof code);
+    code();
+}
+
+static void is_a_crash(void (*access)(void *), void *address)
+{
+    int status = 0;
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        access(address);
+        _exit(0);
+    }
+    waitpid(child, &status, 0);
+    assert_int_equal(WEXITSTATUS(status), SIGSEGV);
 }
 
 static void ignore_note(const char *format, ...)
@@ -129,14 +161,11 @@ static void test_the_pager(void **state)
     sorting_keeps_the_order_of_equals(21846); /* a run and one item */
     sorting_keeps_the_order_of_equals(150001);
 
-    char *freed = pager_allocate(5 << 20);
+    unmapped_block = pager_allocate(5 << 20);
+    char *data = pager_allocate(5 << 20), *freed = pager_allocate(5 << 20);
     pager_free(freed);
-    int status = 0;
-    pid_t child = fork();
-    if (child == 0)
-        _exit(*(volatile char *)freed & 0);
-    waitpid(child, &status, 0);
-    assert_int_equal(WEXITSTATUS(status), SIGSEGV);
+    is_a_crash(read_from, freed);
+    is_a_crash(jump_to, data);
 }
 
 int main(void)

@@ -102,6 +102,8 @@ trace_status output_close(struct output *output, trace_status status)
     close_streams(output);
     if (status == TRACE_OK)
         status = output_finish(output);
+    if (status == TRACE_OK)
+        status = pager_check();
     if (status == TRACE_OK && *output->staged.path &&
         !staging_publish(&output->staged, output->path))
         status = trace_fail("cannot write %s: %s", output->path, strerror(errno));

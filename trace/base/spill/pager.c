@@ -27,10 +27,11 @@ enum {
     STREAMS_PER_BLOCK = 2,
     LEAST_SHARES = 256,
     FAULTS_PER_REVIEW = 256,
+    POPULATE_FOR_WRITING = 23, /* MADV_POPULATE_WRITE, which Linux refuses before 5.14 */
 };
 
 struct extent {
-    uint64_t mapped; /* a bit for each unit */
+    uint64_t mapped, writable; /* a bit for each unit; the second counts only with the first */
     uint64_t generation;
     uint32_t slot;
     uint8_t block_bits; /* of the blocks that begin in it */
@@ -63,6 +64,7 @@ static struct {
     _Atomic size_t blocks;
     uint64_t mapped, most_mapped; /* in units */
     uint64_t generation, runs;    /* how often all was unmapped, and how many were mapped since */
+    uint64_t maps;                /* of runs, ever */
     struct unit_run streams[STREAMS]; /* the latest runs, of which each may be continued */
     unsigned next_stream, faults;
 } pager;
@@ -137,6 +139,17 @@ static void review(void)
     make_room(0);
 }
 
+/* The longest run around a unit that lies within `most`, and whose other units have a bit. */
+static struct unit_run widen(uint32_t unit, struct unit_run most, uint64_t bits)
+{
+    struct unit_run run = {unit, unit + 1};
+    while (run.end < most.end && run.end % UNITS && bits >> run.end % UNITS & 1)
+        run.end++;
+    while (run.first > most.first && run.first % UNITS && bits >> (run.first - 1) % UNITS & 1)
+        run.first--;
+    return run;
+}
+
 /*
  * A fault maps as much as leaves room to work in all blocks by turns. One next to a recent run, on
  * either side, maps twice as much as that one did.
@@ -155,61 +168,126 @@ static struct unit_run choose_run(uint32_t unit)
             *(stream = at) = wanted =
                 (struct unit_run){unit + 1 - earlier(size, unit + 1), unit + 1};
     }
-    uint64_t mapped = *mapped_units(&pager.extents.items[unit / UNITS]);
-    struct unit_run run = {unit, unit + 1};
-    while (run.end < wanted.end && run.end % UNITS && !(mapped >> run.end % UNITS & 1))
-        run.end++;
-    while (run.first > wanted.first && run.first % UNITS &&
-           !(mapped >> (run.first - 1) % UNITS & 1))
-        run.first--;
+    struct unit_run run = widen(unit, wanted, ~*mapped_units(&pager.extents.items[unit / UNITS]));
     *(stream ? stream : &pager.streams[pager.next_stream++ % STREAMS]) = run;
     return run;
 }
 
-static void map(uint32_t unit)
+/* The units around one that are mapped, like it, only for reading. They count as unmapped again. */
+static struct unit_run take_readable_run(uint32_t unit)
 {
-    if (pager.faults++ % FAULTS_PER_REVIEW == 0)
-        review();
-    struct unit_run run = choose_run(unit);
     struct extent *extent = &pager.extents.items[unit / UNITS];
+    struct unit_run run =
+        widen(unit, (struct unit_run){0, UINT32_MAX}, *mapped_units(extent) & ~extent->writable);
+    extent->mapped &= ~bits_of(run);
+    pager.mapped -= run.end - run.first;
+    return run;
+}
+
+/*
+ * The kernel takes a fault for each page that is first read and then written. Mapping a run anew
+ * at its first write, with all its pages at once, costs a small part of that.
+ */
+static void map(struct unit_run run, bool writable)
+{
+    struct extent *extent = &pager.extents.items[run.first / UNITS];
     uint64_t position = (uint64_t)slot_index(extent->slot) * UNITS + run.first % UNITS;
+    size_t size = (size_t)(run.end - run.first) << pager.unit_bits;
     make_room(run.end - run.first);
-    while (mmap(address_of(run.first), (size_t)(run.end - run.first) << pager.unit_bits,
-                PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, slot_file(extent->slot),
+    while (mmap(address_of(run.first), size, PROT_READ | (writable ? PROT_WRITE : 0),
+                MAP_SHARED | MAP_FIXED, slot_file(extent->slot),
                 (off_t)(position << pager.unit_bits)) == MAP_FAILED) {
-        if (errno != ENOMEM || !pager.mapped)
-            pager.abandon(errno == ENOMEM ? NULL : slots_folder());
+        if (errno != ENOMEM || !pager.runs)
+            pager.abandon(errno == ENOMEM ? NULL : slot_folder(extent->slot));
         unmap_all();
     }
+    if (writable)
+        madvise(address_of(run.first), size, POPULATE_FOR_WRITING);
     *mapped_units(extent) |= bits_of(run);
+    extent->writable = (extent->writable & ~bits_of(run)) | (writable ? bits_of(run) : 0);
     pager.mapped += run.end - run.first;
     pager.runs++;
+    pager.maps++;
 }
 
-/* Returns whether the address is in a block. Another thread may have mapped it meanwhile. */
-static bool page_in(const char *address)
+/* The slot behind an address of the range, or NO_SLOT. */
+static uint32_t slot_at(const char *address)
 {
-    uint32_t unit = (address - pager.base) >> pager.unit_bits;
-    enter();
-    bool is_valid = unit / UNITS < pager.extents.count && extent_at(address)->slot != NO_SLOT;
-    if (is_valid && !(*mapped_units(extent_at(address)) >> unit % UNITS & 1))
-        map(unit);
-    leave();
-    return is_valid;
+    size_t extent = (address - pager.base) >> pager.extent_bits;
+    return extent < pager.extents.count ? pager.extents.items[extent].slot : NO_SLOT;
 }
 
-/* A fault that is not the pager's happens again on return, and goes to the earlier handler. */
+/*
+ * Returns whether to try the access again. One to a unit that allows it has lost a race with
+ * another thread, unless nothing was mapped since this thread's last fault.
+ */
+static bool page_in(const char *address, bool is_surely_write)
+{
+    static _Thread_local uint64_t maps_seen;
+    if (slot_at(address) == NO_SLOT)
+        return false;
+    if (pager.faults++ % FAULTS_PER_REVIEW == 0)
+        review();
+    uint32_t unit = (address - pager.base) >> pager.unit_bits;
+    struct extent *extent = extent_at(address);
+    if (!(*mapped_units(extent) >> unit % UNITS & 1))
+        map(choose_run(unit), is_surely_write);
+    else if (!(extent->writable >> unit % UNITS & 1))
+        map(take_readable_run(unit), true);
+    else if (maps_seen == pager.maps)
+        return false;
+    maps_seen = pager.maps;
+    return true;
+}
+
+/* Where the processor does not tell, a write takes a second fault. */
+static bool is_surely_write(const ucontext_t *context)
+{
+#ifdef __x86_64__
+    enum { ERROR_OF_WRITE = 2 };
+    return context->uc_mcontext.gregs[REG_ERR] & ERROR_OF_WRITE;
+#else
+    (void)context;
+    return false;
+#endif
+}
+
+/* An earlier handler is called from this one, which stays for it and for the other threads. */
+static void pass_on(int number, siginfo_t *fault, void *context)
+{
+    const struct sigaction *earlier = number == SIGBUS ? &pager.earlier_bus : &pager.earlier_segv;
+    bool was_sent = fault->si_code <= 0;
+    if (earlier->sa_handler == SIG_IGN && was_sent)
+        return;
+    if (earlier->sa_handler == SIG_DFL || earlier->sa_handler == SIG_IGN) {
+        signal(number, SIG_DFL); /* a fault happens again on return */
+        if (was_sent)
+            raise(number);
+    } else if (earlier->sa_flags & SA_RESETHAND) {
+        sigaction(number, earlier, NULL);
+        if (was_sent)
+            raise(number);
+    } else if (earlier->sa_flags & SA_SIGINFO) {
+        earlier->sa_sigaction(number, fault, context);
+    } else {
+        earlier->sa_handler(number);
+    }
+}
+
 static void on_fault(int number, siginfo_t *fault, void *context)
 {
-    (void)context;
     int error = errno;
-    bool was_sent = fault->si_code <= 0, is_ours = !was_sent && pager_holds(fault->si_addr);
-    if (is_ours && number == SIGBUS)
-        pager.abandon(slots_folder());
-    if (!is_ours || is_busy || !page_in(fault->si_addr))
-        sigaction(number, number == SIGBUS ? &pager.earlier_bus : &pager.earlier_segv, NULL);
-    if (was_sent)
-        raise(number);
+    bool is_mended = false;
+    if (fault->si_code > 0 && pager_holds(fault->si_addr) && !is_busy) {
+        enter();
+        if (number == SIGSEGV)
+            is_mended = page_in(fault->si_addr, is_surely_write(context));
+        else if (slot_at(fault->si_addr) != NO_SLOT)
+            pager.abandon(slot_folder(slot_at(fault->si_addr)));
+        leave();
+    }
+    if (!is_mended)
+        pass_on(number, fault, context);
     errno = error;
 }
 
@@ -245,7 +323,7 @@ static bool start(void)
     pager.base = (char *)(range << PAGER_RANGE_BITS); // NOLINT(performance-no-int-to-ptr)
     pager.unit_bits = later(LEAST_UNIT_BITS, __builtin_ctz(getpagesize()));
     pager.extent_bits = pager.unit_bits + __builtin_ctz(UNITS);
-    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
+    struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigaction(SIGSEGV, &action, &pager.earlier_segv);
     sigaction(SIGBUS, &action, &pager.earlier_bus);
     pager_range = range;
@@ -317,6 +395,12 @@ void pager_configure(pager_allowance *allowance, pager_abandon *abandon)
 {
     pager.allowance = allowance;
     pager.abandon = abandon;
+    /* A parent may have left these blocked, and then a fault kills. */
+    sigset_t faults;
+    sigemptyset(&faults);
+    sigaddset(&faults, SIGSEGV);
+    sigaddset(&faults, SIGBUS);
+    pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
 }
 
 void pager_review(void)

@@ -20,6 +20,7 @@ typedef uint64_t pager_allowance(uint64_t mapped);
 /* Ends the process, which cannot go on without a page. `folder` is NULL for a lack of memory. */
 typedef void pager_abandon(const char *folder);
 
+/* Before the threads that will use blocks are started. */
 void pager_configure(pager_allowance *allowance, pager_abandon *abandon);
 
 /* Asks for the allowance now, and keeps to it. */

@@ -15,6 +15,7 @@
 #include "trace/base/scratch.h"
 
 enum { FOLDERS = 3, INDEX_BITS = 30, SLOTS_AT_ONCE = 8, SHARE_LEFT_FREE = 20 };
+enum { CACHED_PIECE = 1 << 17 };
 
 struct slot_file {
     const char *folder;
@@ -59,6 +60,16 @@ static int open_unnamed(const char *folder)
     return descriptor;
 }
 
+/* In the place of a standard stream that was closed, a file would get what is printed. */
+static int move_above_streams(int descriptor)
+{
+    if (descriptor < 0 || descriptor > STDERR_FILENO)
+        return descriptor;
+    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(descriptor);
+    return moved;
+}
+
 /* A second file on a file system that is full would only take what was left for others. */
 static bool is_in_use(const char *folder)
 {
@@ -79,7 +90,7 @@ static bool add_file(const char *folder)
         return pass_over(folder, strerror(errno));
     if (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC)
         return pass_over(folder, "it is in memory");
-    int descriptor = open_unnamed(folder);
+    int descriptor = move_above_streams(open_unnamed(folder));
     if (descriptor < 0)
         return pass_over(folder, strerror(errno));
     slots.files[slots.file_count++] = (struct slot_file){
@@ -103,6 +114,17 @@ static bool grow(struct slot_file *file, size_t slot_size)
     return true;
 }
 
+/*
+ * The kernel caches a file in pieces as large as the writes that made them, if it can, and mapping
+ * costs by the piece. Should a write fail, so will the first use of that page.
+ */
+static void write_zeros(const struct slot_file *file, size_t slot_size)
+{
+    static char zeros[CACHED_PIECE];
+    for (size_t at = 0; at < slot_size; at += sizeof zeros)
+        (void)file_write_at(file->descriptor, zeros, sizeof zeros, file->used * slot_size + at);
+}
+
 uint32_t slots_take(size_t size)
 {
     if (slots.returned.count)
@@ -110,8 +132,10 @@ uint32_t slots_take(size_t size)
     for (;;) {
         if (slots.file_count && !slots.last_is_full) {
             struct slot_file *file = &slots.files[slots.file_count - 1];
-            if (file->used < file->count || grow(file, size))
+            if (file->used < file->count || grow(file, size)) {
+                write_zeros(file, size);
                 return slots.file_count << INDEX_BITS | file->used++;
+            }
         }
         slots.last_is_full = true;
         if (slots.folders_tried == FOLDERS) {
@@ -131,6 +155,11 @@ void slots_give_back(uint32_t slot)
 int slot_file(uint32_t slot)
 {
     return slots.files[(slot >> INDEX_BITS) - 1].descriptor;
+}
+
+const char *slot_folder(uint32_t slot)
+{
+    return slots.files[(slot >> INDEX_BITS) - 1].folder;
 }
 
 uint32_t slot_index(uint32_t slot)

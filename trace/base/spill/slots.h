@@ -18,8 +18,9 @@ enum { NO_SLOT = 0 };
 uint32_t slots_take(size_t size);
 void slots_give_back(uint32_t slot);
 
-/* The descriptor of a slot's file, and which of that file's slots it is. */
+/* The descriptor and the folder of a slot's file, and which of that file's slots it is. */
 int slot_file(uint32_t slot);
+const char *slot_folder(uint32_t slot);
 uint32_t slot_index(uint32_t slot);
 
 /* The folder that is being filled. */

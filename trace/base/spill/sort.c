@@ -36,8 +36,10 @@ bool spill_sort(void *items, size_t count, size_t size, sort_comparison *compare
     if (size == 0 || total <= RUN_BYTES || !(pager_holds(items) || spill_is_due(total, 1, 0)))
         return false;
     char *first = items, *copy = spill_allocate(total);
-    if (!copy)
+    if (!pager_holds(copy)) {
+        free(copy);
         return false;
+    }
     size_t run = later(RUN_BYTES / size, 1) * size;
     for (size_t at = 0; at < total; at += run)
         qsort_r(first + at, earlier(run, total - at) / size, size, compare, context);

@@ -158,11 +158,22 @@ bool spill_is_due(size_t count, size_t item_size, size_t held)
     return is_due;
 }
 
+/* Where there is no scratch at all, as on a node without a disk, the heap has the pager's room. */
+static void *allocate_without_scratch(size_t size)
+{
+    if (spill.has_spilled || spill.heap + spill.unmeasured + size > spill.budget)
+        return NULL;
+    spill.heap_share = spill.budget - spill.budget / MEASUREMENTS;
+    return array_allocate_aligned(size, 1);
+}
+
 void *spill_allocate(size_t size)
 {
-    spill.heap_share = spill.budget / 8; /* what the heap gives back is now the pager's */
     void *block = pager_allocate(size);
-    if (block && !atomic_exchange(&spill.has_spilled, true))
+    if (!block)
+        return allocate_without_scratch(size);
+    spill.heap_share = spill.budget / 8; /* what the heap gives back is now the pager's */
+    if (!atomic_exchange(&spill.has_spilled, true))
         spill.request.note("this needs more than %.0f MB of memory, so the rest goes to scratch "
                            "in %s",
                            (double)spill.cap * 1e-6, slots_folder());

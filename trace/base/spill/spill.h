@@ -43,7 +43,7 @@ void spill_resume(void);
 /* Whether an array, which now has `held` bytes on the heap, should go to scratch. */
 bool spill_is_due(size_t count, size_t item_size, size_t held);
 
-/* As malloc(), in scratch. No two blocks share a cache line. */
+/* As malloc(), in scratch if there is any. No two blocks share a cache line. */
 void *spill_allocate(size_t size);
 
 /* array_allocate_aligned() for an array that may be spilled. */
