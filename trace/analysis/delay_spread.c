@@ -83,13 +83,14 @@ static void pack_charges(void *context, const struct slice_part *part)
 {
     const struct spread *spread = context;
     const struct rank *rank = study_rank_at(spread->study, part->location);
+    const struct timeline *line = model_timeline(spread->study->model, part->location);
     const struct wait_cost *cost = costs_of(spread, part);
     struct charge *charge = part->items;
     for (uint32_t i = part->first; i < part->end; i++) {
         const struct wait_state *wait = &rank->waits.items[i];
         const struct call *call = &rank->calls.items[wait->call];
         struct instance waiting =
-            delay_instance(spread->study->model, call, wait->until, part->location);
+            delay_instance(spread->study->model, call, wait->until, line, part->location);
         *charge++ = (struct charge){wait->until, waiting.begin,
                                     waiting.end, delay_ticks(spread->study->model, call, waiting),
                                     *cost++,     wait->cause};

@@ -20,7 +20,7 @@ enum delay_stage {
 /* When it is sent, the waiter's activities follow it. */
 struct wait_comparison {
     struct instance wait;
-    uint64_t ticks; /* that it stands for */
+    uint64_t ticks; /* that it stands for; like `site`, only for charging */
     uint64_t until;
     struct wait_cost cost;
     uint32_t index, call; /* of the wait in its location's, and of the call that waits */
@@ -248,12 +248,13 @@ static trace_status compare_location(struct delay_pass *pass, unsigned worker, u
     for (size_t i = round_first(pass->round, count); i < end; i++) {
         const struct wait_state *wait = &rank->waits.items[line->first_wait + i];
         const struct call *call = &rank->calls.items[wait->call];
-        struct instance waiting = delay_instance(model, call, wait->until, location);
-        struct wait_comparison comparison = {
-            waiting,     delay_ticks(model, call, waiting),
-            wait->until, costs[i],
-            i,           wait->call,
-            wait->cause, site_of_line(model, call_site(model, call))};
+        struct instance waiting = delay_instance(model, call, wait->until, line, location);
+        struct wait_comparison comparison = {waiting, 0,          wait->until, costs[i],
+                                             i,       wait->call, wait->cause, NONE};
+        if (pass->stage == STAGE_CHARGE) {
+            comparison.ticks = delay_ticks(model, call, waiting);
+            comparison.site = site_of_line(model, call_site(model, call));
+        }
         TRACE_TRY(compare_waiter(pass, worker, &comparison));
         costs[i] = comparison.cost;
     }

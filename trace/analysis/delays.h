@@ -30,11 +30,12 @@ struct location_costs {
  * listener's holds nothing up.
  */
 static inline struct instance delay_instance(const struct model *model, const struct call *call,
-                                             uint64_t until, uint32_t location)
+                                             uint64_t until, const struct timeline *line,
+                                             uint32_t location)
 {
     uint64_t end = earlier(until, call->leave);
     uint64_t since = model->gaps.count ? gaps_none_since(&model->gaps, until) : 0;
-    if (model_timeline(model, location)->is_listener)
+    if (line->is_listener)
         since = end;
     return (struct instance){clamped(since, call->enter, end), end, location};
 }

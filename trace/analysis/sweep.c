@@ -6,11 +6,16 @@
  */
 enum { SAMPLE_STRIDE = 128, ITEMS_PER_SLICE = 1 << 15, ITEMS_PER_LOCATION = 16 };
 
-/* Items are in two growing buffers, which may take a third of what can be mapped. */
-enum { ROOM_PER_BYTE = 9 };
+/* Items are in a growing buffer, which may take half of what can be mapped. In a team, in two. */
+enum { ROOM_PER_BYTE = 3, ROOM_PER_BYTE_IN_TEAM = 9 };
 
 struct remainder {
     uint32_t first, end;
+};
+
+/* Parts, each followed by its items. It shares no cache line with another thread's. */
+struct packed_parts {
+    _Alignas(64) byte_array bytes;
 };
 
 struct sweep_state {
@@ -22,7 +27,7 @@ struct sweep_state {
     bool stays_on_heap;
     size_t first_slice, end_slice;
     ARRAY(struct slice_part) parts;
-    byte_array items;
+    struct packed_parts *packed; /* by thread; in a team, all arrive in the first */
 };
 
 static trace_status sample_rank(void *context, uint32_t rank, unsigned worker)
@@ -65,7 +70,8 @@ static trace_status plan_slices(struct sweep_state *state)
     size_t samples = state->edges.count / sizeof *times, kept = 0;
     size_t step = later(ITEMS_PER_SLICE, ITEMS_PER_LOCATION * study->model->defs.locations.count) /
                   SAMPLE_STRIDE;
-    uint64_t items = study_items_at_once(study, ROOM_PER_BYTE * state->sweep->item_size);
+    size_t room = study->team->size > 1 ? ROOM_PER_BYTE_IN_TEAM : ROOM_PER_BYTE;
+    uint64_t items = study_items_at_once(study, room * state->sweep->item_size);
     state->slices_at_once = later(1, items / SAMPLE_STRIDE / step);
     if (samples > step)
         qsort(times, samples, sizeof *times, compare_keys);
@@ -94,6 +100,23 @@ static uint32_t find_edge(const struct sweep_state *state, uint32_t location, st
     return rest.first;
 }
 
+/* Without a team, a part is packed where it will be processed. NULL if memory ran out. */
+static struct slice_part *add_part(struct sweep_state *state, unsigned worker, size_t size)
+{
+    if (state->study->team->size > 1)
+        return batch_write(state->study->batch, worker, 0, size);
+    byte_array *bytes = &state->packed[worker].bytes;
+    if (array_reserve(bytes, bytes->count + size) != TRACE_OK)
+        return NULL;
+    bytes->count += size;
+    return (void *)(bytes->items + bytes->count - size);
+}
+
+static size_t size_with_items(const struct sweep *sweep, const struct slice_part *part)
+{
+    return sizeof *part + (part->end - part->first) * sweep->item_size;
+}
+
 /* While a part travels, its `left` says which of the slices it is in. */
 static trace_status pack_slice(struct sweep_state *state, uint32_t location, size_t slice,
                                unsigned worker)
@@ -109,8 +132,7 @@ static trace_status pack_slice(struct sweep_state *state, uint32_t location, siz
         rest->first = part.end = find_edge(state, location, *rest, edges[slice]);
     if (part.first == part.end)
         return TRACE_OK;
-    struct slice_part *item = batch_write(state->study->batch, worker, 0,
-                                          sizeof part + (part.end - part.first) * sweep->item_size);
+    struct slice_part *item = add_part(state, worker, size_with_items(sweep, &part));
     if (!item)
         return TRACE_NO_MEMORY;
     *item = part;
@@ -131,15 +153,12 @@ static trace_status pack_rank(void *context, uint32_t rank, unsigned worker)
 static trace_status take_part(void *context, const void *item)
 {
     struct sweep_state *state = context;
-    const struct slice_part *part = item;
-    TRACE_TRY(array_push(&state->parts, *part));
-    return bytes_append(&state->items, part + 1, state->study->batch->item_size - sizeof *part);
+    return bytes_append(&state->packed->bytes, item, state->study->batch->item_size);
 }
 
 /* The buffers are written again and again, which costs far more in scratch. */
 static trace_status collect_slices(struct sweep_state *state)
 {
-    state->parts.count = state->items.count = 0;
     if (state->stays_on_heap)
         spill_pause();
     trace_status status = study_each_rank(state->study, pack_rank, state);
@@ -156,15 +175,26 @@ static int compare_parts(const void *left, const void *right)
     return a->left != b->left ? COMPARE(a->left, b->left) : COMPARE(a->location, b->location);
 }
 
+/* The buffer counts as empty afterwards, but keeps its bytes. */
+static trace_status list_parts(struct sweep_state *state, byte_array *bytes)
+{
+    for (size_t at = 0; at < bytes->count;) {
+        struct slice_part *part = (void *)(bytes->items + at);
+        TRACE_TRY(array_push(&state->parts, *part));
+        state->parts.items[state->parts.count - 1].items = part + 1;
+        at += size_with_items(state->sweep, part);
+    }
+    bytes->count = 0;
+    return TRACE_OK;
+}
+
 static trace_status process_slices(struct sweep_state *state)
 {
     const struct sweep *sweep = state->sweep;
+    state->parts.count = 0;
+    for (unsigned i = 0; i < state->study->threads; i++)
+        TRACE_TRY(list_parts(state, &state->packed[i].bytes));
     struct slice_part *parts = state->parts.items;
-    uint8_t *items = state->items.items;
-    for (size_t i = 0; i < state->parts.count; i++) {
-        parts[i].items = items;
-        items += (parts[i].end - parts[i].first) * sweep->item_size;
-    }
     array_sort(&state->parts, compare_parts);
     for (size_t first = 0, end = 0; first < state->parts.count; first = end) {
         for (uint32_t slice = parts[first].left;
@@ -195,11 +225,14 @@ trace_status sweep_run(const struct study *study, const struct sweep *sweep)
 {
     struct sweep_state state = {.study = study, .sweep = sweep};
     state.remainders = study_allocate(study, study->locations, sizeof *state.remainders);
-    trace_status status = state.remainders ? sweep_slices(&state) : TRACE_NO_MEMORY;
+    state.packed = study_allocate(study, study->threads, sizeof *state.packed);
+    trace_status status = state.remainders && state.packed ? sweep_slices(&state) : TRACE_NO_MEMORY;
+    for (unsigned i = 0; state.packed && i < study->threads; i++)
+        array_free(&state.packed[i].bytes);
+    free(state.packed);
     free(state.remainders);
     array_free(&state.edges);
     array_free(&state.parts);
-    array_free(&state.items);
     return status;
 }
 
