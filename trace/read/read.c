@@ -14,6 +14,7 @@
 #include "trace/read/teams.h"
 
 enum { EVENTS_PER_MEMORY_CHECK = 1 << 20, USUAL_BYTES_PER_EVENT = 16 };
+enum { EVENTS_FOR_A_FORECAST = 1 << 20 };
 
 struct reader_thread {
     _Alignas(
@@ -45,6 +46,27 @@ static uint32_t timelines_of(const struct model *model, uint32_t rank)
     return model->defs.ranks.items[rank].locations;
 }
 
+/*
+ * Finding the limit by reading takes hundreds of gigabytes. So a thread is refused at once if it
+ * has two events for each call that is allowed, and would pass the limit by going on as it began.
+ */
+static trace_status forecast_calls(const struct scan *scan)
+{
+    const struct timeline *line = scan->line;
+    uint64_t declared = scan->model->defs.locations.items[scan->location].declared_events;
+    if (declared / 2 <= LIMIT_RECORDS || declared == OTF2_UNDEFINED_UINT64 ||
+        line->events < EVENTS_FOR_A_FORECAST || scan->model->windowed ||
+        scan->globals->attributes[ATTRIBUTE_SITE] == NONE)
+        return TRACE_OK;
+    double calls = (double)(scan->rank->calls.count - line->first_call) / (double)line->events *
+                   (double)declared;
+    if (calls <= LIMIT_RECORDS)
+        return TRACE_OK;
+    return trace_fail("rank %u has about %.0f million calls, and the limit is %u million; take a "
+                      "window with --from and --to",
+                      scan->rank_number, calls * 1e-6, LIMIT_RECORDS / 1000000);
+}
+
 static trace_status observe(void *context, uint64_t events)
 {
     struct reader_thread *thread = context;
@@ -61,6 +83,7 @@ static trace_status observe(void *context, uint64_t events)
         return trace_fail("rank %u has more than %u calls or messages, which is the limit; take a "
                           "window with --from and --to",
                           thread->scan.rank_number, LIMIT_RECORDS);
+    TRACE_TRY(forecast_calls(&thread->scan));
     if (job->request->progress && job->request->team->member == 0)
         job->request->progress("reading", done, later(done, job->declared_events));
     bool due = done / EVENTS_PER_MEMORY_CHECK != (done - events) / EVENTS_PER_MEMORY_CHECK;
