@@ -1,5 +1,8 @@
 """--memory, and the limits that it defaults to: the same output, from scratch files."""
 import os
+import re
+import resource
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -19,7 +22,7 @@ open("peak", "w").write(str(usage.ru_maxrss * 1024))
 sys.exit(os.waitstatus_to_exitcode(status))"""]
 REPORT = ["report", "--format", "json", "--section", "all"]
 SHAPES = {"halo": (8, 8000), "pingpong": (2, 100000, "pingpong"), "alltoall": (24, 250, "alltoall"),
-          "hybrid": (2, 15000, "hybrid", 4)}
+          "hybrid": (2, 15000, "hybrid", 4), "wide": (260, 1, "alltoall")}
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +49,9 @@ def outcome(words, trace, *options, before=()):
     Path("out").mkdir(exist_ok=True)
     run = product.run(*MEASURED, "/usr/bin/env", *before, product.tool(name), *rest, *options,
                       *output, trace)
-    files = {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
-    for path in files:
-        path.unlink()
+    files = {path: path.read_bytes() for path in Path("out").rglob("*")
+             if path.is_file() and path.suffix != ".otf2"}  # an anchor has a random identifier
+    shutil.rmtree("out")
     return (run.stdout, files), run.stderr, int(Path("peak").read_text())
 
 
@@ -65,7 +68,11 @@ def once(*values):
     ("halo", REPORT), ("pingpong", REPORT), once("alltoall", REPORT), ("hybrid", REPORT),
     ("halo", ["report"]),
     ("halo", [*REPORT, "--from", "0.01", "--to", "0.79"]),
-    ("halo", ["view", "--max-size", "2M"]), once("alltoall", ["view"]),
+    ("halo", ["view", "--max-size", "2M"]), ("wide", ["view"]),
+    once("alltoall", ["view", "--from", "0.01", "--to", "0.02741"]),
+    once("wide", ["export", "--format", "vampir"]),
+    ("wide", ["export", "--format", "paraver", "--ranks", "0-99"]),
+    ("wide", ["export", "--format", "perfetto", "--ranks", "0-99"]),
     ("halo", ["export", "--format", "paraver", "--ranks", "0-1"]),
     ("halo", ["export", "--format", "perfetto", "--ranks", "0"])],
     ids=lambda value: value if isinstance(value, str) else "-".join(value[:3:2] + value[5:6]))
@@ -79,10 +86,30 @@ def test_the_output_is_the_same_within_the_cap(traces, shape, words):
         assert peak <= CAP < needed
 
 
-def test_threads_share_the_scratch():
-    trace = generate("t", 8, 25000)
+@pytest.mark.parametrize("shape", [(8, 25000), once((500, 1, "alltoall"))], ids=["halo", "wide"])
+def test_threads_share_the_scratch(shape):
+    trace = generate("t", *shape)
     capped, noted, _ = outcome(REPORT, trace, "--memory", "80M", "--threads", 2)
     assert NOTE in noted and capped == outcome(REPORT, trace)[0]
+
+
+@pytest.mark.only_once
+@pytest.mark.parametrize("before", [["--block-signal=SEGV,BUS"], in_shell("exec <&- >&- 2>&-")],
+                         ids=["blocked", "closed"])
+def test_the_state_that_a_parent_leaves_does_no_harm(traces, before):
+    words = ["export", "--format", "perfetto", "--ranks", "0"]
+    assert outcome(words, traces("halo"), *SMALL, before=before)[0] == \
+        outcome(words, traces("halo"))[0]
+
+
+@pytest.mark.only_once
+def test_without_any_scratch_all_of_the_cap_is_used(traces):
+    whole, _, needed = outcome(REPORT, traces("halo"), "--threads", 1)
+    cap = needed + needed // 4
+    assert NOTE in outcome(REPORT, traces("halo"), "--memory", cap)[1]
+    capped, noted, peak = outcome(REPORT, traces("halo"), "--memory", cap,
+                                  before=["prlimit", "--fsize=1000"])
+    assert capped == whole and NOTE not in noted and peak <= cap
 
 
 @pytest.mark.only_once
@@ -145,6 +172,28 @@ def test_not_even_sigkill_leaves_scratch(traces):
     child.kill()
     product.finish(child, status=-signal.SIGKILL)
     assert not os.listdir("tmp")
+
+
+@pytest.mark.only_once
+def test_a_crash_is_still_a_crash(traces):
+    child, _ = stalled_report(traces("halo"))
+    resource.prlimit(child.pid, resource.RLIMIT_CORE, (0, 0))
+    child.send_signal(signal.SIGSEGV)
+    product.finish(child, status=-signal.SIGSEGV)
+
+
+def test_a_rank_with_too_many_calls_is_refused_at_its_start():
+    definitions = generate(Path("t"), 2, 200_000, "pingpong") / "trace.def"
+    # A location's record has its length, 4 bytes of identifier, name and type, and then its events.
+    claimed = 15_000_000_000
+    text, count = re.subn(
+        rb"\x0e(.)(.{4})\x03" + re.escape((6 * 200_000 + 4).to_bytes(3, "little")),
+        lambda found: bytes([14, found[1][0] + 2, *found[2], 5, *claimed.to_bytes(5, "little")]),
+        definitions.read_bytes(), count=1, flags=re.DOTALL)
+    assert count == 1
+    definitions.write_bytes(text)
+    refusal = product.run(product.tool("report"), "t", status=1).stderr
+    assert "rank 0 has about 5000 million calls, and the limit is 4000 million" in refusal
 
 
 def test_a_page_that_the_file_system_cannot_give_is_an_error(traces):

@@ -33,6 +33,7 @@
     X(counters)                                                                                    \
     X(resources)                                                                                   \
     X(devices)                                                                                     \
+    X(far_ends)                                                                                    \
     X(quality)
 
 #define DECLARE(name) extern const struct analysis name##_analysis;

@@ -24,6 +24,7 @@ enum {
     ANALYSE_LEAKS = 1 << 15,
     ANALYSE_STEPS = 1 << 16,
     ANALYSE_TOP_DOWN = 1 << 17,
+    ANALYSE_MESSAGES = 1 << 18, /* for those who will call model_message() on all ends */
     ANALYSE_DEFAULT = 0xffff & ~ANALYSE_CRITICAL_INTERVALS,
     /* What findings_derive() may read. */
     ANALYSE_FOR_FINDINGS = ANALYSE_DEFAULT & ~(ANALYSE_CRITICAL_PATH | ANALYSE_OVER_TIME),

@@ -1,16 +1,16 @@
 /*
  * Pairs the n-th receive on a channel with the n-th send. Each end then needs its partner's state:
- * it reads that if this member owns the partner, and is sent it otherwise.
+ * it reads that if this member owns the partner, and is sent it otherwise, or if the ends are
+ * transposed.
  */
 #include <stdatomic.h>
 
+#include "trace/analysis/transposition.h"
 #include "trace/analysis/uncertainty.h"
 #include "trace/base/spill/spill.h"
 
 /* On the ideal network a send of this size waits for its receiver, as in Dimemas. */
 enum { EAGER_LIMIT = 32 * 1024, CALLS_BACK_TO_PROBE = 4 };
-
-enum { FEW_CHANNELS = 16 }; /* of a rank, on average */
 
 /* A channel's ends, and what is known of the peer's. */
 struct channel_ends {
@@ -46,7 +46,8 @@ struct end_item {
 struct matching {
     struct study *study;
     bool epochs, has_probes;
-    bool is_in_scratch; /* and all peers are this member's */
+    bool is_transposed;
+    struct transposition transposition;
     struct channel_index *indexes;
     struct round round;
     _Atomic uint64_t unsent, backward;
@@ -63,9 +64,39 @@ static struct channel_index *index_of(const struct matching *matching, uint32_t 
     return &matching->indexes[rank - matching->study->model->first_rank];
 }
 
-static trace_status build_index(void *context, uint32_t rank, unsigned worker)
+static trace_status hash_channels(void *context, uint32_t rank, unsigned worker)
 {
     (void)worker;
+    const struct traffic *traffic = traffic_of(context, rank);
+    struct map *numbers = &index_of(context, rank)->numbers;
+    TRACE_TRY(map_reserve(numbers, traffic->channels.count));
+    for (size_t i = 0; i < traffic->channels.count; i++) {
+        uint64_t key = channel_hash(&traffic->channels.items[i]);
+        while (map_get(numbers, key) != MAP_ABSENT)
+            key++;
+        TRACE_TRY(map_put(numbers, key, i));
+    }
+    return TRACE_OK;
+}
+
+static trace_status forget_hashes(void *context, uint32_t rank, unsigned worker)
+{
+    (void)worker;
+    map_free(&index_of(context, rank)->numbers);
+    return TRACE_OK;
+}
+
+static trace_status make_room_for_sent(void *context, uint32_t rank, unsigned worker)
+{
+    (void)worker;
+    const struct matching *matching = context;
+    return matching->epochs ? TRACE_OK
+                            : allocate_items(matches_of(matching->study, rank)->sent,
+                                             traffic_of(matching, rank)->ends.count);
+}
+
+static trace_status build_index(void *context, uint32_t rank, unsigned worker)
+{
     const struct matching *matching = context;
     const struct traffic *traffic = traffic_of(matching, rank);
     struct channel_index *channels = index_of(matching, rank);
@@ -77,20 +108,13 @@ static trace_status build_index(void *context, uint32_t rank, unsigned worker)
         return trace_no_memory();
     for (size_t i = 0; i < traffic->ends.count; i++)
         ends_of[traffic->ends.items[i].channel + 1].first++;
-    for (size_t i = 0; i < traffic->channels.count; i++) {
+    for (size_t i = 0; i < traffic->channels.count; i++)
         ends_of[i + 1].first += ends_of[i].first;
-        uint64_t key = channel_hash(&traffic->channels.items[i]);
-        while (map_get(&channels->numbers, key) != MAP_ABSENT)
-            key++;
-        TRACE_TRY(map_put(&channels->numbers, key, i));
-    }
     for (size_t i = 0; i < traffic->ends.count; i++) {
         struct channel_ends *ends = &ends_of[traffic->ends.items[i].channel];
         channels->by_channel[ends->first + ends->count++] = i;
     }
-    if (matching->epochs || matching->study->team->size == 1)
-        return TRACE_OK;
-    return allocate_items(matches_of(matching->study, rank)->sent, traffic->ends.count);
+    return matching->study->team->size > 1 ? make_room_for_sent(context, rank, worker) : TRACE_OK;
 }
 
 /* Describes a channel to its counterpart on the peer, if there is one. Each has at most one. */
@@ -116,26 +140,31 @@ static trace_status take_channel(void *context, const void *data)
     return TRACE_OK;
 }
 
-/* Peers' indexes are searched at random. So in scratch a round is for as many peers as fit. */
+/* Whether a peer's state is read, rather than sent. */
+static inline bool is_at_hand(const struct matching *matching, uint32_t peer)
+{
+    return !matching->is_transposed && model_owns(matching->study->model, peer);
+}
+
+static trace_status send_item(const struct matching *matching, unsigned worker, uint32_t peer,
+                              const void *item, size_t size)
+{
+    return matching->is_transposed
+               ? transposition_send(&matching->transposition, worker, peer, item)
+               : study_send(matching->study, worker, peer, item, size);
+}
+
 static trace_status announce_channels(void *context, uint32_t rank, unsigned worker)
 {
     const struct matching *matching = context;
     const struct traffic *traffic = traffic_of(matching, rank);
-    struct round whole = {0, 1}, own = matching->is_in_scratch ? whole : matching->round,
-                 peers = matching->is_in_scratch ? matching->round : whole;
-    size_t count = traffic->channels.count, ranks = matching->study->model->defs.ranks.count;
-    size_t first_peer = round_first(peers, ranks), end_peer = round_end(peers, ranks);
-    for (size_t i = round_first(own, count), end = round_end(own, count);
-         i < end && first_peer < end_peer; i++) {
-        uint32_t peer = traffic->channels.items[i].peer;
-        if (matching->is_in_scratch && (peer < first_peer || peer >= end_peer))
-            continue;
+    size_t count = traffic->channels.count, end = round_end(matching->round, count);
+    for (size_t i = round_first(matching->round, count); i < end; i++) {
         struct channel_item item = {traffic->channels.items[i], rank, i,
                                     index_of(matching, rank)->ends_of[i].count};
-        if (model_owns(matching->study->model, item.channel.peer))
-            TRACE_TRY(take_channel(context, &item));
-        else
-            TRACE_TRY(study_send(matching->study, worker, item.channel.peer, &item, sizeof item));
+        TRACE_TRY(is_at_hand(matching, item.channel.peer)
+                      ? take_channel(context, &item)
+                      : send_item(matching, worker, item.channel.peer, &item, sizeof item));
     }
     return TRACE_OK;
 }
@@ -320,10 +349,10 @@ static inline trace_status match_end(struct matching *matching, uint32_t rank, u
     }
     if (position >= ends->peer_count)
         return pair_outside(matching, rank, index, number >= ends->peer_before);
-    if (!model_owns(matching->study->model, channel->peer)) {
+    if (!is_at_hand(matching, channel->peer)) {
         struct end_item item = {state_of(matching, rank, index), channel->peer, ends->peer_channel,
                                 position};
-        return study_send(matching->study, worker, channel->peer, &item, sizeof item);
+        return send_item(matching, worker, channel->peer, &item, sizeof item);
     }
     const struct channel_index *peer = index_of(matching, channel->peer);
     struct end_state partner =
@@ -353,6 +382,33 @@ static trace_status in_rounds(struct matching *matching, uint64_t items, rank_jo
     return TRACE_OK;
 }
 
+static trace_status match_in_rounds(struct matching *matching, uint64_t channels, uint64_t ends)
+{
+    const struct study *study = matching->study;
+    TRACE_TRY(study_each_rank(study, hash_channels, matching));
+    TRACE_TRY(in_rounds(matching, channels, announce_channels, take_channel));
+    TRACE_TRY(study_each_rank(study, forget_hashes, matching));
+    /* In scratch, following a few peers from start to end costs less than many rounds. */
+    if (study->team->size == 1 && spill_working_set() &&
+        !transposition_has_many_peers(study, channels))
+        ends = 0;
+    return in_rounds(matching, ends, match_ends, take_end);
+}
+
+static trace_status match_transposed(struct matching *matching)
+{
+    struct transposition *transposition = &matching->transposition;
+    matching->round = (struct round){0, 1};
+    matching->study->matches->has_all_sent |= !matching->epochs;
+    TRACE_TRY(transposition_run(transposition,
+                                (struct transposed_work){matching, announce_channels, hash_channels,
+                                                         take_channel, forget_hashes,
+                                                         sizeof(struct channel_item)}));
+    return transposition_run(
+        transposition, (struct transposed_work){matching, match_ends, make_room_for_sent, take_end,
+                                                .item_size = sizeof(struct end_item)});
+}
+
 static trace_status match_traffic(struct matching *matching)
 {
     const struct model *model = matching->study->model;
@@ -365,14 +421,11 @@ static trace_status match_traffic(struct matching *matching)
     if (!(matching->indexes = study_allocate(matching->study, ranks, sizeof *matching->indexes)))
         return TRACE_NO_MEMORY;
     trace_status status = study_each_rank(matching->study, build_index, matching);
-    matching->is_in_scratch = matching->study->team->size == 1 && spill_working_set();
+    matching->is_transposed =
+        transposition_plan(&matching->transposition, matching->study, channels, ends);
     if (status == TRACE_OK)
-        status = in_rounds(matching, channels, announce_channels, take_channel);
-    /* In scratch, following a few peers from start to end costs less than many rounds. */
-    if (matching->is_in_scratch && channels <= FEW_CHANNELS * ranks)
-        ends = 0;
-    if (status == TRACE_OK)
-        status = in_rounds(matching, ends, match_ends, take_end);
+        status = matching->is_transposed ? match_transposed(matching)
+                                         : match_in_rounds(matching, channels, ends);
     for (size_t i = 0; i < ranks; i++) {
         free(matching->indexes[i].ends_of);
         free(matching->indexes[i].passed);

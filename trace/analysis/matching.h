@@ -50,7 +50,7 @@ struct possible_wait {
 
 struct rank_matches {
     struct wait_role *roles; /* by collective */
-    uint64_t *sent;          /* by end: when its partner on another member was posted */
+    uint64_t *sent;          /* by end: when its partner was posted, if that state was sent */
     ARRAY(struct pairwise_link) links;
     struct possible_wait *possible; /* by call; NULL without a clock error */
     uint64_t overhang;              /* hidden waiting beyond the error that it takes to hide it */
@@ -61,6 +61,7 @@ struct matches {
     struct comm_slots *comms;   /* by communicator */
     struct slot *slots;
     size_t slot_count;
+    bool has_all_sent; /* so `sent` also holds the partners on this member */
     bool *spans_hosts; /* by group; NULL without a clock error */
 };
 

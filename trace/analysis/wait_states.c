@@ -100,7 +100,7 @@ static bool find_send_time(const struct study *study, uint32_t number, uint32_t 
     const struct channel *channel = &traffic->channels.items[end->channel];
     if (channel->sends || end->partner == NONE || end->done == NONE)
         return false;
-    if (!model_owns(study->model, channel->peer)) {
+    if (study->matches->has_all_sent || !model_owns(study->model, channel->peer)) {
         *time = matches_of(study, number)->sent[index];
         return true;
     }

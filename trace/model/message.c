@@ -12,6 +12,7 @@ struct receipt message_receipt(const struct model *model, uint32_t rank, uint32_
     const struct call *call = &receiver->calls.items[receive->done];
     receipt.location = call_location(model, rank, receive->done);
     receipt.site = call_site(model, call);
+    receipt.receiving = call->enter;
     receipt.received = call->leave;
     if (call->wait != NONE) {
         receipt.waiting = call_waiting(receiver, call);
@@ -21,39 +22,46 @@ struct receipt message_receipt(const struct model *model, uint32_t rank, uint32_
     return receipt;
 }
 
-static uint64_t sender_waiting(const struct rank *sender, uint32_t send, uint64_t receive_posted)
+struct dispatch message_dispatch(const struct model *model, uint32_t rank, uint32_t end)
 {
-    uint32_t done = sender->messages.ends.items[send].done;
-    if (done == NONE || sender->calls.items[done].pattern != PATTERN_LATE_RECEIVER)
-        return 0;
-    const struct call *call = &sender->calls.items[done];
-    return sender->waits.items[call->wait].until == receive_posted ? call_waiting(sender, call) : 0;
+    const struct rank *sender = model_rank(model, rank);
+    const struct message_end *send = &sender->messages.ends.items[end];
+    struct dispatch dispatch = {.location = NONE, .site = NONE};
+    if (send->post != NONE) {
+        dispatch.location = call_location(model, rank, send->post);
+        dispatch.site = call_site(model, &sender->calls.items[send->post]);
+        dispatch.sent = sender->calls.items[send->post].enter;
+    }
+    const struct call *done = send->done == NONE ? NULL : &sender->calls.items[send->done];
+    if (done && done->pattern == PATTERN_LATE_RECEIVER) {
+        dispatch.waiting = call_waiting(sender, done);
+        dispatch.wait_until = sender->waits.items[done->wait].until;
+    }
+    return dispatch;
 }
 
-/* `send` is NONE if that end is unknown. */
+static void join_ends(const struct dispatch *dispatch, const struct receipt *receipt,
+                      struct message *message)
+{
+    message->send_location = dispatch->location;
+    message->send_site = dispatch->site;
+    message->sent = dispatch->sent;
+    message->receive_location = receipt->location;
+    message->receive_site = receipt->site;
+    message->receiving = receipt->receiving;
+    message->received = receipt->received;
+    if (receipt->wait_cause == dispatch->location &&
+        receipt->wait_until == earlier(dispatch->sent, receipt->received))
+        message->receiver_waiting = receipt->waiting;
+    if (dispatch->wait_until == receipt->posted)
+        message->sender_waiting = dispatch->waiting;
+}
+
 void message_add_receipt(const struct model *model, uint32_t send, const struct receipt *receipt,
                          struct message *message)
 {
-    message->receive_location = receipt->location;
-    message->receive_site = receipt->site;
-    message->received = receipt->received;
-    if (receipt->wait_cause == message->send_location &&
-        receipt->wait_until == earlier(message->sent, receipt->received))
-        message->receiver_waiting = receipt->waiting;
-    if (send != NONE)
-        message->sender_waiting =
-            sender_waiting(model_rank(model, message->from), send, receipt->posted);
-}
-
-static void add_send(const struct model *model, uint32_t send, struct message *message)
-{
-    const struct rank *sender = model_rank(model, message->from);
-    uint32_t post = sender->messages.ends.items[send].post;
-    if (post == NONE)
-        return;
-    message->send_location = call_location(model, message->from, post);
-    message->send_site = call_site(model, &sender->calls.items[post]);
-    message->sent = sender->calls.items[post].enter;
+    struct dispatch dispatch = message_dispatch(model, message->from, send);
+    join_ends(&dispatch, receipt, message);
 }
 
 bool model_message(const struct model *model, uint32_t rank, uint32_t end, struct message *message)
@@ -61,22 +69,25 @@ bool model_message(const struct model *model, uint32_t rank, uint32_t end, struc
     const struct traffic *traffic = &model_rank(model, rank)->messages;
     const struct message_end *own = &traffic->ends.items[end];
     const struct channel *channel = &traffic->channels.items[own->channel];
-    uint32_t other = model_owns(model, channel->peer) ? own->partner : NONE;
-    uint32_t send = channel->sends ? end : other, receive = channel->sends ? other : end;
+    const union far_end *copies = model_rank(model, rank)->far_ends;
+    bool has_other = own->partner != NONE && model_owns(model, channel->peer);
+    struct dispatch dispatch = {.location = NONE, .site = NONE};
+    struct receipt receipt = {NONE, NONE, UINT64_MAX, .wait_cause = NONE};
+    if (channel->sends)
+        dispatch = message_dispatch(model, rank, end);
+    else
+        receipt = message_receipt(model, rank, end);
+    if (has_other && channel->sends)
+        receipt =
+            copies ? copies[end].receipt : message_receipt(model, channel->peer, own->partner);
+    else if (has_other)
+        dispatch =
+            copies ? copies[end].dispatch : message_dispatch(model, channel->peer, own->partner);
     *message = (struct message){.from = channel->sends ? rank : channel->peer,
                                 .to = channel->sends ? channel->peer : rank,
                                 .comm = channel->comm,
                                 .tag = channel->tag,
-                                .bytes = own->bytes,
-                                .send_location = NONE,
-                                .send_site = NONE,
-                                .receive_location = NONE,
-                                .receive_site = NONE};
-    if (send != NONE)
-        add_send(model, send, message);
-    if (receive != NONE) {
-        struct receipt receipt = message_receipt(model, message->to, receive);
-        message_add_receipt(model, send, &receipt, message);
-    }
+                                .bytes = own->bytes};
+    join_ends(&dispatch, &receipt, message);
     return channel->sends && own->post != NONE;
 }

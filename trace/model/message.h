@@ -12,8 +12,8 @@ struct message {
     uint32_t from, to, comm, tag;
     uint64_t bytes;
     uint32_t send_location, send_site, receive_location, receive_site;
-    uint64_t sent;     /* the start of the call that posted it */
-    uint64_t received; /* the end of the call that completed it */
+    uint64_t sent;                /* the start of the call that posted it */
+    uint64_t receiving, received; /* the start and the end of the call that completed it */
     /* Of the calls that completed its ends, if this is the message that they waited for. */
     uint64_t receiver_waiting, sender_waiting;
 };
@@ -22,9 +22,22 @@ struct message {
 struct receipt {
     uint32_t location, site; /* of the call that completed it, or NONE */
     uint64_t posted;         /* UINT64_MAX if outside the window */
-    uint64_t received;
+    uint64_t receiving, received;
     uint64_t waiting, wait_until; /* of that call, whichever message it waited for */
     uint32_t wait_cause;
+};
+
+/* What its sender knows. */
+struct dispatch {
+    uint32_t location, site; /* of the call that posted it, or NONE */
+    uint64_t sent;
+    uint64_t waiting, wait_until; /* of the call that completed it, for whichever late receiver */
+};
+
+/* A copy of what an end's partner knows. */
+union far_end {
+    struct receipt receipt;
+    struct dispatch dispatch;
 };
 
 /*
@@ -34,7 +47,8 @@ struct receipt {
  */
 bool model_message(const struct model *model, uint32_t rank, uint32_t end, struct message *message);
 
-/* `end` is a receive. */
+/* `end` is a send for the first, and a receive for the second. */
+struct dispatch message_dispatch(const struct model *model, uint32_t rank, uint32_t end);
 struct receipt message_receipt(const struct model *model, uint32_t rank, uint32_t end);
 
 /* Completes what model_message() gave for the sender's end `send`. */

@@ -108,6 +108,7 @@ void rank_free(struct rank *rank, uint32_t timelines)
     array_free(&rank->folds);
     array_free(&rank->waits);
     traffic_free(&rank->messages);
+    free(rank->far_ends);
     traffic_free(&rank->epochs);
     array_free(&rank->collectives);
     free(rank->collective_numbers);

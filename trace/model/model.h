@@ -221,7 +221,8 @@ struct rank {
     const struct site_pair *pairs; /* the model's, which the calls name */
     ARRAY(struct fold) folds;      /* by call */
     struct traffic messages;
-    struct traffic epochs; /* one-sided synchronisation, as messages with an enum epoch_tag */
+    union far_end *far_ends; /* by end of a message, or NULL; see message.h */
+    struct traffic epochs;   /* one-sided synchronisation, as messages with an enum epoch_tag */
     ARRAY(struct collective) collectives; /* in order of posting */
     uint32_t *collective_numbers;         /* within the window; see collective_number() */
     struct map collectives_before;        /* how many precede the window, by communicator */

@@ -89,14 +89,9 @@ trace_status export_totalled_sends(const struct exported_trace *trace, uint32_t 
     return TRACE_OK;
 }
 
-const struct call *export_message(const struct exported_trace *trace, uint32_t rank, uint32_t end,
-                                  struct message *message)
+bool export_message(const struct exported_trace *trace, uint32_t rank, uint32_t end,
+                    struct message *message)
 {
-    const struct model *model = &trace->model;
-    if (!model_message(model, rank, end, message) || message->receive_location == NONE ||
-        trace->selection.number[message->to] == NONE)
-        return NULL;
-    const struct rank *receiver = model_rank(model, message->to);
-    uint32_t partner = model_rank(model, rank)->messages.ends.items[end].partner;
-    return &receiver->calls.items[receiver->messages.ends.items[partner].done];
+    return model_message(&trace->model, rank, end, message) && message->receive_location != NONE &&
+           trace->selection.number[message->to] != NONE;
 }

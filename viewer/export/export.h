@@ -58,10 +58,10 @@ bool export_thread_span(const struct exported_trace *trace, uint32_t location, u
 /* What to add to a thread's name: that it listens, or OpenMP's number if that differs; or "". */
 struct words export_thread_note(const struct exported_trace *trace, uint32_t location);
 
-/* If a rank's end is a send whose receive is exported too, describes the message and returns the
- * call that completed the receive. Otherwise returns NULL. */
-const struct call *export_message(const struct exported_trace *trace, uint32_t rank, uint32_t end,
-                                  struct message *message);
+/* Describes the message of a rank's end. Returns whether that is a send whose receive is exported.
+ */
+bool export_message(const struct exported_trace *trace, uint32_t rank, uint32_t end,
+                    struct message *message);
 
 typedef KEYED_ARRAY(struct send_total) send_totals;
 

@@ -179,10 +179,10 @@ static void write_marker(struct json_writer *writer, uint32_t location, const ch
 }
 
 /* The last nanosecond of a receiving call. */
-static uint64_t arrival(const struct json_writer *writer, const struct call *call)
+static uint64_t arrival(const struct json_writer *writer, uint64_t enter, uint64_t leave)
 {
-    uint64_t leave = moment(writer, call->leave);
-    return leave - (leave > moment(writer, call->enter));
+    leave = moment(writer, leave);
+    return leave - (leave > moment(writer, enter));
 }
 
 static void write_mpi_share(struct json_writer *writer, uint32_t location, uint64_t time,
@@ -315,7 +315,8 @@ static void write_call(struct json_writer *writer, uint32_t location, const stru
     if (writer->markers[index].at_start)
         write_marker(writer, location, "sent", moment(writer, call->enter), has_duration);
     if (writer->markers[index].at_end)
-        write_marker(writer, location, "received", arrival(writer, call), has_duration);
+        write_marker(writer, location, "received", arrival(writer, call->enter, call->leave),
+                     has_duration);
 }
 
 /* Adds arguments after a first one. Other tools give a construct's line in its region alone. */
@@ -505,10 +506,10 @@ static trace_status place_markers(struct json_writer *writer, uint32_t number)
         struct message message;
         if (end->partner == NONE || trace->selection.number[channel->peer] == NONE)
             continue;
-        if (!channel->sends && export_message(trace, channel->peer, end->partner, &message))
+        bool is_exported_send = export_message(trace, number, i, &message);
+        if (!channel->sends && message.send_location != NONE && end->done != NONE)
             writer->markers[end->done].at_end = true;
-        if (channel->sends && export_message(trace, number, i, &message) &&
-            rank->calls.items[end->post].leave >= message.received)
+        if (is_exported_send && rank->calls.items[end->post].leave >= message.received)
             writer->markers[end->post].at_start = true;
     }
     return TRACE_OK;
@@ -538,10 +539,10 @@ static void write_flows(struct json_writer *writer, uint32_t rank)
     static const char label[] = ",\"cat\":\"message\",\"name\":\"message\",\"id\":";
     for (size_t i = 0; i < model_rank(&writer->trace->model, rank)->messages.ends.count; i++) {
         struct message message;
-        const struct call *receiving = export_message(writer->trace, rank, i, &message);
-        if (!receiving)
+        if (!export_message(writer->trace, rank, i, &message))
             continue;
-        uint64_t sent = moment(writer, message.sent), received = arrival(writer, receiving);
+        uint64_t sent = moment(writer, message.sent),
+                 received = arrival(writer, message.receiving, message.received);
         begin_event(writer, "s", message.send_location, sent);
         text_number(writer->stream, label, ++writer->flows);
         text_number(writer->stream, ",\"args\":{\"bytes\":", message.bytes);
@@ -602,5 +603,5 @@ static trace_status print(const struct exported_trace *trace, FILE *stream)
     return status;
 }
 
-const struct export_format export_perfetto = {"perfetto", "Chrome trace JSON", ANALYSE_WAITS,
+const struct export_format export_perfetto = {"perfetto", "Chrome trace JSON", ANALYSE_MESSAGES,
                                               .print = print};

@@ -45,5 +45,5 @@ static void print(const struct report *report, struct printer *printer)
 }
 
 const struct section section_messages = {"messages",         "every message, with both its ends",
-                                         ANALYSE_WAITS,      .on_request = true,
+                                         ANALYSE_MESSAGES,   .on_request = true,
                                          .collective = true, .print = print};

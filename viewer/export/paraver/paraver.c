@@ -81,7 +81,7 @@ static trace_status write_files(const struct export_request *request, struct par
                                 struct output outputs[FILES])
 {
     TRACE_TRY(open_files(request->output, outputs));
-    TRACE_TRY(export_load(request, ANALYSE_WAITS, &paraver->trace));
+    TRACE_TRY(export_load(request, ANALYSE_MESSAGES, &paraver->trace));
     TRACE_TRY(prepare(paraver));
     TRACE_TRY(paraver_count_totalled_sends(paraver));
     TRACE_TRY(paraver_write_layout(paraver, outputs[RECORDS].stream, outputs[ROWS].stream));

@@ -74,14 +74,12 @@ static void write_message(struct prv_buffer *buffer, const struct prv_thread *th
 {
     struct message message;
     const struct exported_trace *trace = &buffer->paraver->trace;
-    const struct call *receiving =
-        export_message(trace, trace->selection.ranks[thread->task], end, &message);
-    if (!receiving)
+    if (!export_message(trace, trace->selection.ranks[thread->task], end, &message))
         return;
     begin_record(buffer, '3', thread, message.sent);
     put_time(buffer, message.sent);
     put_address(buffer, &buffer->threads[message.receive_location]);
-    put_time(buffer, receiving->enter);
+    put_time(buffer, message.receiving);
     put_time(buffer, message.received);
     put_pair(buffer, message.bytes, message.tag);
     end_record(buffer);

@@ -168,7 +168,9 @@ static trace_status write_cut(const struct export_request *request, bool is_plai
     for (size_t i = 0; i < cut.sequences.count; i++)
         array_free(&cut.sequences.items[i].incomplete);
     array_free(&cut.sequences);
-    map_free(&cut.sequence_numbers);
+    ARRAY_EACH (tile, cut.tiles)
+        map_free(&tile->numbers);
+    keyed_free(&cut.tiles);
     free(cut.plans);
     free(cut.lives);
     pool_free(&cut.paths);

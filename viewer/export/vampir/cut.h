@@ -68,6 +68,15 @@ struct operation_sequence {
     ARRAY(uint8_t) incomplete; /* a bit for each operation of which a part is outside the cut */
 };
 
+/*
+ * The sequences from a block of ranks to another. Each pair has its own index and its own chunks of
+ * the list, so that a rank which talks to all others touches only a small part of both.
+ */
+struct sequence_tile {
+    struct map numbers;
+    uint32_t next, end; /* what is left of its last chunk */
+};
+
 struct cut {
     const struct export_request *request;
     bool is_plain;      /* for Scalasca and Pipit: see docs/export.md */
@@ -79,7 +88,7 @@ struct cut {
     struct team_life *lives;     /* likewise */
     pthread_mutex_t lock;        /* guards the next two */
     ARRAY(struct operation_sequence) sequences;
-    struct map sequence_numbers;
+    KEYED_ARRAY(struct sequence_tile) tiles;
     atomic_bool lacks_messages, has_unknown_records;
     bool has_enter, writes_paths; /* known after the survey */
     struct pool paths;

@@ -9,6 +9,8 @@
 #include "trace/base/order.h"
 #include "viewer/export/vampir/pass.h"
 
+enum { RANKS_PER_BLOCK = 64, LONGEST_CHUNK = 64 };
+
 struct surveyed_operation {
     const struct operation_record *open, *close; /* either may be NULL, or both the same */
     const struct operation_record *envelope;     /* the one that names its partners, or NULL */
@@ -85,19 +87,34 @@ static bool can_be_kept(const struct surveyed_operation *operation)
     return (!close || close->inside) && (!open || open->inside || can_be_reposted);
 }
 
+static trace_status add_chunk(struct cut *cut, struct sequence_tile *tile)
+{
+    tile->next = cut->sequences.count;
+    for (size_t left = clamped(tile->numbers.count, 1, LONGEST_CHUNK); left > 0; left--)
+        TRACE_TRY(array_push(&cut->sequences, (struct operation_sequence){0}));
+    tile->end = cut->sequences.count;
+    return TRACE_OK;
+}
+
 static trace_status find_sequence(struct cut *cut, const struct sequence_key *sequence,
                                   uint32_t *number)
 {
+    struct sequence_tile *tile;
+    uint64_t blocks =
+        (uint64_t)(sequence->from / RANKS_PER_BLOCK) << 32 | sequence->to / RANKS_PER_BLOCK;
+    TRY_KEYED_ITEM(tile, &cut->tiles, blocks, (struct sequence_tile){0});
     uint64_t key = hash_combine((uint64_t)sequence->from << 32 | sequence->to,
                                 (uint64_t)sequence->comm << 32 | sequence->tag);
-    for (uint64_t found; (found = map_get(&cut->sequence_numbers, key)) != MAP_ABSENT; key++) {
+    for (uint64_t found; (found = map_get(&tile->numbers, key)) != MAP_ABSENT; key++) {
         *number = found;
         if (memcmp(&cut->sequences.items[found].key, sequence, sizeof *sequence) == 0)
             return TRACE_OK;
     }
-    *number = cut->sequences.count;
-    TRACE_TRY(array_push(&cut->sequences, (struct operation_sequence){.key = *sequence}));
-    return map_put(&cut->sequence_numbers, key, *number);
+    if (tile->next == tile->end)
+        TRACE_TRY(add_chunk(cut, tile));
+    *number = tile->next++;
+    cut->sequences.items[*number].key = *sequence;
+    return map_put(&tile->numbers, key, *number);
 }
 
 static trace_status number_operation(struct operation_survey *survey,

@@ -1,0 +1,76 @@
+#include "trace/analysis/transposition.h"
+
+#include "trace/base/workers.h"
+
+enum { FEW_CHANNELS = 16 };   /* of a rank, on average */
+enum { BYTES_PER_END = 256 }; /* that a block touches, at most */
+
+struct block_jobs {
+    const struct transposition *transposition;
+    struct transposed_work work;
+};
+
+bool transposition_has_many_peers(const struct study *study, uint64_t channels)
+{
+    return channels > (uint64_t)FEW_CHANNELS * (study->model->end_rank - study->model->first_rank);
+}
+
+bool transposition_plan(struct transposition *transposition, const struct study *study,
+                        uint64_t channels, uint64_t ends)
+{
+    *transposition = (struct transposition){.study = study};
+    if (study->team->size > 1 || !transposition_has_many_peers(study, channels))
+        return false;
+    uint32_t ranks = study->model->end_rank;
+    uint64_t at_once = study_items_at_once(study, BYTES_PER_END) / study->threads;
+    uint32_t fitting = earlier(ranks, at_once / (later(ends, channels) / ranks));
+    if (fitting == 0)
+        return false;
+    transposition->ranks_per_block = fitting;
+    transposition->blocks = (ranks + fitting - 1) / fitting;
+    return true;
+}
+
+static trace_status visit_block(const struct block_jobs *jobs, size_t block, rank_job *job,
+                                unsigned worker)
+{
+    const struct transposition *transposition = jobs->transposition;
+    uint32_t first = block * transposition->ranks_per_block;
+    uint32_t end =
+        earlier(first + transposition->ranks_per_block, transposition->study->model->end_rank);
+    for (uint32_t rank = first; job && rank < end; rank++)
+        TRACE_TRY(job(jobs->work.context, rank, worker));
+    return TRACE_OK;
+}
+
+static trace_status handle_block(void *context, size_t block, unsigned worker)
+{
+    const struct block_jobs *jobs = context;
+    const struct transposition *transposition = jobs->transposition;
+    TRACE_TRY(visit_block(jobs, block, jobs->work.prepare, worker));
+    for (size_t sender = 0; sender < transposition->study->threads; sender++) {
+        byte_array *items = &transposition->items[sender * transposition->blocks + block];
+        for (size_t at = 0; at < items->count; at += transposition->item_size)
+            TRACE_TRY(jobs->work.handle(jobs->work.context, items->items + at));
+        array_free(items);
+    }
+    return visit_block(jobs, block, jobs->work.finish, worker);
+}
+
+trace_status transposition_run(struct transposition *transposition, struct transposed_work work)
+{
+    const struct study *study = transposition->study;
+    size_t count = (size_t)study->threads * transposition->blocks;
+    transposition->item_size = work.item_size;
+    if (!(transposition->items = array_allocate_aligned(count, sizeof *transposition->items)))
+        return trace_no_memory();
+    trace_status status = study_each_rank(study, work.send, work.context);
+    if (status == TRACE_OK)
+        status = workers_run(study->threads, transposition->blocks, handle_block,
+                             &(struct block_jobs){transposition, work});
+    for (size_t i = 0; i < count; i++)
+        array_free(&transposition->items[i]);
+    free(transposition->items);
+    transposition->items = NULL;
+    return status;
+}
