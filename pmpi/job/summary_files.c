@@ -1,5 +1,6 @@
 #include "pmpi/job/summary_files.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -151,17 +152,28 @@ trace_status summary_files_create(const struct team *team, struct journal_header
     return status;
 }
 
-/* Not every file system has hard links or RENAME_NOREPLACE, so an empty file takes the name. */
-static int publish(const struct output *output, const char *written, char pack[PATH_MAX])
+/*
+ * Where the file system lacks RENAME_NOREPLACE, an empty file takes the name first. That is only
+ * the second choice, since ext4 waits for the disk before it renames one file over another.
+ */
+static int rename_to_new(const struct output *output, const char *written, const char *pack)
 {
-    int error = EEXIST;
-    for (unsigned attempt = 1; attempt <= MOST_ATTEMPTS && error == EEXIST; attempt++)
-        error = store_make_file(name_attempt(pack, output->path, attempt, PACK_SUFFIX),
-                                &output->access, NULL, 0);
+    if (renameat2(AT_FDCWD, written, AT_FDCWD, pack, RENAME_NOREPLACE) == 0)
+        return 0;
+    int error = store_make_file(pack, &output->access, NULL, 0);
     if (error || rename(written, pack) == 0)
         return error;
     error = errno;
     unlink(pack);
+    return error;
+}
+
+static int publish(const struct output *output, const char *written, char pack[PATH_MAX])
+{
+    int error = EEXIST;
+    for (unsigned attempt = 1; attempt <= MOST_ATTEMPTS && error == EEXIST; attempt++)
+        error =
+            rename_to_new(output, written, name_attempt(pack, output->path, attempt, PACK_SUFFIX));
     return error;
 }
 

@@ -84,6 +84,19 @@ def test_without_a_folder_the_pack_is_all_that_a_job_leaves(any_mpi):
     assert checks.calls(checks.audit(f"{pack.stem}/trace.otf2"))["MPI_Sendrecv"] == 200
 
 
+@pytest.mark.parametrize("refusal", [[], ["-e", "inject=renameat2:error=EINVAL"]])
+def test_the_pack_takes_a_free_name_and_replaces_a_file_only_where_it_must(any_mpi, refusal):
+    """On ext4 that would wait for the disk."""
+    watcher = ["strace", "-ff", "--seccomp-bpf", "-o", "calls", "-e", "trace=/^rename", *refusal]
+    run = trace(any_mpi, 1, "init 'sh:cd out && echo taken >$(ls).pack' ring finalize", wrapper=watcher)
+    pack, taken = sorted(run.folder.iterdir(), key=lambda path: -len(path.name))
+    assert pack.name == f"{taken.stem}-2.pack" and taken.read_text() == "taken\n"
+    assert exchanges(product.report(pack)) == 100
+    renamed, = (line for path in Path().glob("calls.*") for line in path.read_text().splitlines()
+                if "packing" in line and line.endswith("= 0"))
+    assert ("RENAME_NOREPLACE" in renamed) != bool(refusal)
+
+
 def test_a_journal_of_several_pieces_is_packed_whole(any_mpi):
     run = trace(any_mpi, 2, "init 400000 exchange finalize", {"MPITRACE_MAX_SIZE": "1G"})
     report = product.report(run.folder)
