@@ -10,7 +10,7 @@ from harness import mpis, product
 
 SUMMARY = {"MPITRACE_MODE": "summary"}
 JOBS = {"100 calls": 100, "just under the budget": 110_000, "100 times over it": 15_000_000}
-STORED_JOBS = 1000, 100, 100
+STORED_JOBS = 1000
 
 
 def end_of_job(mpi):
@@ -27,25 +27,39 @@ def end_of_job(mpi):
                   ["halo exchange", "untraced", "summary mode", "at worst", "peak memory"], *rows)
 
 
-def ranking(mpi):
+def first_call(pack, count, *options):
+    """Seconds for a new store of so many jobs. It leaves the store and the cache."""
+    for folder in "store", "cache":
+        shutil.rmtree(folder, ignore_errors=True)
+    for number in range(count):
+        day = Path(f"store/2026/01/{number % 31 + 1:02}")
+        day.mkdir(parents=True, exist_ok=True)
+        os.link(pack, day / f"{number}.pack")  # each name is a job of its own
+    return next_call(count, *options)
+
+
+def next_call(count, *options):
+    run = measure.timed(product.tool("report"), "--jobs", *options, "store",
+                        env={"XDG_CACHE_HOME": Path("cache").absolute()})
+    assert run.output.count(",finished,") == count or f"{count:,} jobs: " in run.output
+    assert "could not" not in run.output
+    return run.seconds
+
+
+def ranking(mpi, analysed=STORED_JOBS):
     rows = []
-    for (label, calls), count in zip(JOBS.items(), STORED_JOBS):
+    csv = "--format", "csv"
+    for label, calls in JOBS.items():
         pack, = mpi.trace(2, in_job.program(mpi), "halo", calls, 1, env=SUMMARY).folder.iterdir()
-        for number in range(count):
-            day = Path(f"store/2026/01/{number % 31 + 1:02}")
-            day.mkdir(parents=True, exist_ok=True)
-            os.link(pack, day / f"{number}.pack")  # each name is a job of its own
-        command = product.tool("report"), "--jobs", "store"
-        cache = {"XDG_CACHE_HOME": Path("cache").absolute()}
-        first = measure.timed(*command, env=cache)
-        assert first.output.startswith(f"{count:,} jobs") and "could not" not in first.output
-        rows.append([label, f"{count:,}", f"{pack.stat().st_size / 1000:.0f} kB",
-                     f"{first.seconds:.2f} s",
-                     f"{measure.quickest(3, *command, env=cache).seconds:.3f} s"])
-        for folder in "out", "store", "cache":
-            shutil.rmtree(folder)
-    measure.table("mpitrace-report --jobs, on jobs of two ranks",
-                  ["halo exchange", "jobs", "a pack", "first call", "later calls"], *rows)
+        times = (first_call(pack, STORED_JOBS),
+                 first_call(pack, STORED_JOBS, *csv, "--findings", 0),
+                 first_call(pack, analysed, *csv), next_call(analysed, *csv))
+        rows.append([label, f"{pack.stat().st_size / 1000:.0f} kB",
+                     *(f"{seconds:.3f} s" for seconds in times)])
+        shutil.rmtree("out")
+    measure.table("mpitrace-report --jobs, on jobs of two ranks, with an empty cache",
+                  ["halo exchange", "a pack", f"{STORED_JOBS:,} jobs as text", "with --findings 0",
+                   f"every finding of {analysed:,}", "those again"], *rows)
 
 
 def summary():

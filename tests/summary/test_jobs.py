@@ -161,6 +161,7 @@ def test_rows_are_kept_until_their_job_or_the_options_change(own_cache):
     ([], 2, "takes a store"), (["--compare", "store"], 2, "--compare"),
     (["--from", "1", "store"], 2, "--from"), (["--section", "waits", "store"], 2, "no section"),
     (["--format", "csv", "--section", "all", "store"], 2, "one section"),
+    (["--findings", "-1", "store"], 2, "a number of jobs"),
     (["absent"], 1, "absent: No such file")])
 def test_wrong_usage_is_named(words, status, message):
     assert message in rank(*words, status=status).stderr

@@ -88,7 +88,8 @@ def test_without_a_folder_the_pack_is_all_that_a_job_leaves(any_mpi):
 def test_the_pack_takes_a_free_name_and_replaces_a_file_only_where_it_must(any_mpi, refusal):
     """On ext4 that would wait for the disk."""
     watcher = ["strace", "-ff", "--seccomp-bpf", "-o", "calls", "-e", "trace=/^rename", *refusal]
-    run = trace(any_mpi, 1, "init 'sh:cd out && echo taken >$(ls).pack' ring finalize", wrapper=watcher)
+    run = trace(any_mpi, 1, "init 'sh:cd out && echo taken >$(ls).pack' ring finalize",
+                wrapper=watcher)
     pack, taken = sorted(run.folder.iterdir(), key=lambda path: -len(path.name))
     assert pack.name == f"{taken.stem}-2.pack" and taken.read_text() == "taken\n"
     assert exchanges(product.report(pack)) == 100

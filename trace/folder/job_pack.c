@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "trace/base/files.h"
+#include "trace/folder/digest.h"
 #include "trace/folder/merge.h"
 #include "trace/folder/pack.h"
 #include "trace/merge/definitions/sites.h"
@@ -156,6 +157,8 @@ static trace_status write_pack(struct job_pack *pack, const char *path)
     if (status == TRACE_OK && team->member == 0)
         status = pack->file < 0 ? cannot_write(pack) : pack_add_header(&pack->writer, survey->id);
     TRACE_TRY(team_agree(team, status));
+    struct digest digest;
+    bool has_digest = digest_make(&pack->merger, &digest);
     status = add_source_lines(pack);
     struct {
         uint64_t ranks_left, pieces;
@@ -169,8 +172,11 @@ static trace_status write_pack(struct job_pack *pack, const char *path)
         return TRACE_OK;
     pack->writer.pieces = sums.pieces;
     TRACE_TRY(pack_finish(&pack->writer));
-    return write_bytes(pack, team->size, pack->writer.collected.items,
-                       pack->writer.collected.count);
+    byte_array *bytes = &pack->writer.collected;
+    if (has_digest)
+        TRACE_TRY(
+            digest_encode(&digest, survey->id, pack->offsets[team->size] + bytes->count, bytes));
+    return write_bytes(pack, team->size, bytes->items, bytes->count);
 }
 
 trace_status merge_pack_in_job(const struct team *job, const char *directory, uint32_t node,

@@ -55,6 +55,14 @@ static struct word script_of(struct word executable)
     return word;
 }
 
+const char *programs_name_in(const char *command, int *length)
+{
+    struct word executable = word_at(command), script = script_of(executable);
+    struct word name = without_folder(script.length ? script : executable);
+    *length = name.length;
+    return name.text;
+}
+
 static trace_status find_program(struct programs *programs, struct map *known, const char *command,
                                  uint32_t *index)
 {
@@ -65,10 +73,11 @@ static trace_status find_program(struct programs *programs, struct map *known, c
     *index = found == MAP_ABSENT ? programs->paths.count : found;
     if (found != MAP_ABSENT)
         return TRACE_OK;
-    struct word name = without_folder(script.length ? script : executable);
+    int length;
+    const char *name = programs_name_in(command, &length);
     TRACE_TRY(texts_append(&programs->paths, "%.*s%s%.*s", executable.length, executable.text,
                            script.length ? " " : "", script.length, script.text));
-    TRACE_TRY(texts_append(&programs->names, "%.*s", name.length, name.text));
+    TRACE_TRY(texts_append(&programs->names, "%.*s", length, name));
     return map_put(known, key, *index);
 }
 

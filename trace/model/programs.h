@@ -17,6 +17,9 @@ struct programs {
 /* Call programs_free() whatever the status. */
 trace_status programs_find(const struct definitions *defs, struct programs *programs);
 
+/* Finds the name of a command line's program, in a job that has no other. */
+const char *programs_name_in(const char *command, int *length);
+
 void programs_free(struct programs *programs);
 
 #endif

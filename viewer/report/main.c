@@ -133,8 +133,8 @@ int main(int argc, char **argv)
     const struct team *team;
     trace_status status = cli_join_team(options.parallel, &team);
     if (status == TRACE_OK && options.jobs)
-        status = jobs_report(options.traces, options.trace_count, &options.common,
-                             options.jobs_tables, standard_printer(&options));
+        status = jobs_report(options.traces, options.trace_count, &options.common, options.ranking,
+                             standard_printer(&options));
     else if (status == TRACE_OK)
         status = options.compare ? compare_all(&options, team) : report_one(&options, team);
     texts_free(&options.remarks);

@@ -7,36 +7,39 @@
 
 static _Noreturn void print_help(void)
 {
-    puts("usage: mpitrace-report [OPTION]... TRACE\n"
-         "       mpitrace-report --compare [OPTION]... TRACE TRACE...\n"
-         "       mpitrace-report --jobs [OPTION]... PATH...\n"
-         "Says why an MPI job is slow, or why it hangs. TRACE is an OTF2 anchor file, a pack, or\n"
-         "the folder of a trace, also while its job runs.\n"
-         "\n"
-         "  --format text|json|csv  csv takes one section\n"
-         "  --section NAME,...      show these sections in full, or 'all' but the long lists\n"
-         "                          calls, messages, steps and hotspot_ranks\n"
-         "  --from S, --to S        only this window, in seconds from the start of the trace\n"
-         "  --skip PATTERN,...      functions, files or libraries that are not your code\n"
-         "  --keep PATTERN,...      those that are, though they look like a library or a wrapper\n"
-         "  --remarks FILE,...      the compiler's remarks: whether hot loops are vectorised\n"
-         "  --compare               what changed between runs; its sections are runs,\n"
-         "                          functions, lines, sites, hotspots, regions and file_lines\n"
-         "  --scaling strong|weak   for --compare: whether the problem grew with the ranks (weak)\n"
-         "  --jobs                  rank the jobs in these folders or packs by the core-hours\n"
-         "                          lost; --section then takes jobs, programs and users\n"
-         "  --fail-under NAME=0.8   exit with status 3 if an efficiency is lower: parallel,\n"
-         "                          load_balance, communication, serialization, transfer, hybrid,\n"
-         "                          openmp, openmp_serialization, openmp_load_balance or\n"
-         "                          openmp_scheduling, and with --compare computation_scalability\n"
-         "                          or global\n"
-         "  --threads N             default: the cores that this process may run on\n"
-         "  --memory SIZE           the most to use, such as 2G (default: what is available);\n"
-         "                          the rest goes to scratch in $TMPDIR\n"
-         "  --parallel              share the work among the processes of srun or mpirun\n"
-         "  --help, --version\n"
-         "\n"
-         "sections:");
+    puts(
+        "usage: mpitrace-report [OPTION]... TRACE\n"
+        "       mpitrace-report --compare [OPTION]... TRACE TRACE...\n"
+        "       mpitrace-report --jobs [OPTION]... PATH...\n"
+        "Says why an MPI job is slow, or why it hangs. TRACE is an OTF2 anchor file, a pack, or\n"
+        "the folder of a trace, also while its job runs.\n"
+        "\n"
+        "  --format text|json|csv  csv takes one section\n"
+        "  --section NAME,...      show these sections in full, or 'all' but the long lists\n"
+        "                          calls, messages, steps and hotspot_ranks\n"
+        "  --from S, --to S        only this window, in seconds from the start of the trace\n"
+        "  --skip PATTERN,...      functions, files or libraries that are not your code\n"
+        "  --keep PATTERN,...      those that are, though they look like a library or a wrapper\n"
+        "  --remarks FILE,...      the compiler's remarks: whether hot loops are vectorised\n"
+        "  --compare               what changed between runs; its sections are runs,\n"
+        "                          functions, lines, sites, hotspots, regions and file_lines\n"
+        "  --scaling strong|weak   for --compare: whether the problem grew with the ranks (weak)\n"
+        "  --jobs                  rank the jobs in these folders or packs by the core-hours\n"
+        "                          lost; --section then takes jobs, programs and users\n"
+        "  --findings N            for --jobs: find what slows only the N worst, which is quicker\n"
+        "                          (default: all that are printed)\n"
+        "  --fail-under NAME=0.8   exit with status 3 if an efficiency is lower: parallel,\n"
+        "                          load_balance, communication, serialization, transfer, hybrid,\n"
+        "                          openmp, openmp_serialization, openmp_load_balance or\n"
+        "                          openmp_scheduling, and with --compare computation_scalability\n"
+        "                          or global\n"
+        "  --threads N             default: the cores that this process may run on\n"
+        "  --memory SIZE           the most to use, such as 2G (default: what is available);\n"
+        "                          the rest goes to scratch in $TMPDIR\n"
+        "  --parallel              share the work among the processes of srun or mpirun\n"
+        "  --help, --version\n"
+        "\n"
+        "sections:");
     for (const struct section *const *section = report_sections; *section; section++)
         printf("  %-22s  %s\n", (*section)->name, (*section)->summary);
     exit(cli_finish(TRACE_OK));
@@ -57,6 +60,15 @@ static bool parse_weak(const char *text)
     if (!weak && !name_matches(text, strlen(text), "strong"))
         cli_usage_error("--scaling takes strong or weak, not '%s'", text);
     return weak;
+}
+
+static size_t parse_findings(const char *text)
+{
+    char *end;
+    long long count = strtoll(text, &end, 10);
+    if (end == text || *end || count < 0)
+        cli_usage_error("--findings takes a number of jobs, not '%s'", text);
+    return count;
 }
 
 static void add_section(struct options *options, const struct section *section)
@@ -84,7 +96,7 @@ static void choose_section(struct options *options, const char *name, size_t len
     bool all = name_matches(name, length, "all");
     bool known =
         options->jobs
-            ? choose_tables(jobs_table_names, JOBS_TABLES, name, length, &options->jobs_tables)
+            ? choose_tables(jobs_table_names, JOBS_TABLES, name, length, &options->ranking.tables)
             : options->compare && choose_tables(compare_table_names, COMPARE_TABLES, name, length,
                                                 &options->compare_tables);
     for (const struct section *const *at = report_sections; !mode && *at; at++)
@@ -128,7 +140,7 @@ static void check_jobs(const struct options *options, bool scaling_given)
         cli_usage_error("--jobs does not go with %s", other);
     if (options->trace_count == 0)
         cli_usage_error("--jobs takes a store, or other folders and packs");
-    if (options->format == &format_csv && __builtin_popcount(options->jobs_tables) != 1)
+    if (options->format == &format_csv && __builtin_popcount(options->ranking.tables) != 1)
         cli_usage_error("--format csv takes one section: jobs, programs or users");
 }
 
@@ -140,6 +152,8 @@ static void check(const struct options *options, bool scaling_given)
         cli_usage_error("--compare takes two traces or more");
     if (!options->compare && options->trace_count > 1)
         cli_usage_error("%d traces were given: give one, or add --compare", options->trace_count);
+    if (options->ranking.has_findings)
+        cli_usage_error("--findings needs --jobs");
     if (!options->compare && scaling_given)
         cli_usage_error("--scaling needs --compare");
     if (!options->compare && (options->thresholds.set[FIGURE_GLOBAL] ||
@@ -153,12 +167,23 @@ static void check(const struct options *options, bool scaling_given)
         cli_usage_error("--format csv takes one section, such as --section functions");
 }
 
-enum { FORMAT = CLI_OWN_OPTION, SECTION, COMPARE, JOBS, SCALING, FAIL_UNDER, PARALLEL, REMARKS };
+enum {
+    FORMAT = CLI_OWN_OPTION,
+    SECTION,
+    COMPARE,
+    JOBS,
+    FINDINGS,
+    SCALING,
+    FAIL_UNDER,
+    PARALLEL,
+    REMARKS
+};
 
 static const struct option known_options[] = {{"format", required_argument, NULL, FORMAT},
                                               {"section", required_argument, NULL, SECTION},
                                               {"compare", no_argument, NULL, COMPARE},
                                               {"jobs", no_argument, NULL, JOBS},
+                                              {"findings", required_argument, NULL, FINDINGS},
                                               {"scaling", required_argument, NULL, SCALING},
                                               {"fail-under", required_argument, NULL, FAIL_UNDER},
                                               {"parallel", no_argument, NULL, PARALLEL},
@@ -180,6 +205,10 @@ static void take_option(struct options *options, int option)
         break;
     case JOBS:
         options->jobs = true;
+        break;
+    case FINDINGS:
+        options->ranking.findings = parse_findings(optarg);
+        options->ranking.has_findings = true;
         break;
     case SCALING:
         options->weak = parse_weak(optarg);
@@ -219,7 +248,7 @@ void options_parse(int argc, char **argv, struct options *options)
         choose_sections(options, lists[i]);
     if (list_count == 0) {
         options->compare_tables = (1U << COMPARE_TABLES) - 1;
-        options->jobs_tables =
+        options->ranking.tables =
             options->format == &format_csv ? 1U << JOBS_JOBS : (1U << JOBS_TABLES) - 1;
     }
     options->brief = list_count == 0 && options->format->for_people;

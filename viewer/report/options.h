@@ -12,7 +12,7 @@ struct options {
     const struct format *format;
     const struct section *sections[MAX_SECTIONS + 1]; /* those named, ended by NULL */
     unsigned compare_tables;                          /* the same for --compare */
-    unsigned jobs_tables;                             /* and for --jobs */
+    struct jobs_request ranking;                      /* for --jobs */
     bool brief;                                       /* text, and no section was named */
     bool compare, jobs, weak, parallel;
     text_array remarks;

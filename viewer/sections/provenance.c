@@ -27,6 +27,8 @@ static void print(const struct report *report, struct printer *printer)
 {
     const struct definitions *defs = &report->model.defs;
     uint32_t threads = report_threads(report);
+    struct words started =
+        report_start_words(definitions_property(defs, NONE, PROPERTY_START_TIME));
     printer_begin(printer, &table);
     printer_row(printer, value_name(definitions_property(defs, NONE, PROPERTY_COMMAND)),
                 value_name(definitions_property(defs, NONE, PROPERTY_MPI)),
@@ -36,8 +38,7 @@ static void print(const struct report *report, struct printer *printer)
                 value_name(definitions_property(defs, NONE, PROPERTY_VERSION)),
                 value_name(defs->creator), value_name(report->executables),
                 value_name(definitions_property(defs, NONE, PROPERTY_USER)),
-                value_name(report_start_words(report).text),
-                value_if(threads, value_integer(threads)));
+                value_name(started.text), value_if(threads, value_integer(threads)));
     printer_end(printer);
 }
 

@@ -73,10 +73,9 @@ const char *report_command(const struct report *report)
     return slash ? slash + 1 : command;
 }
 
-struct words report_start_words(const struct report *report)
+struct words report_start_words(const char *start_time)
 {
-    const char *text = definitions_property(&report->model.defs, NONE, PROPERTY_START_TIME);
-    time_t seconds = text ? strtoll(text, NULL, 10) : 0;
+    time_t seconds = start_time ? strtoll(start_time, NULL, 10) : 0;
     struct words words = {""};
     struct tm date;
     if (seconds > 0 && gmtime_r(&seconds, &date))

@@ -55,8 +55,8 @@ trace_status report_print(const struct report *report, const struct section *con
  */
 const char *report_command(const struct report *report);
 
-/* When MPI_Init returned, as "2026-03-01T14:05:09Z". Empty if the trace does not say. */
-struct words report_start_words(const struct report *report);
+/* The value of PROPERTY_START_TIME, as "2026-03-01T14:05:09Z". Empty for NULL. */
+struct words report_start_words(const char *start_time);
 
 /* The most of any rank, or 0 if OpenMP's were not recorded. Needs ANALYSE_THREADS. */
 uint32_t report_threads(const struct report *report);

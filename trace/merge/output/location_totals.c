@@ -14,8 +14,7 @@ struct totalled {
 /* A clock's bends are too slight to matter to a sum of durations. */
 uint64_t location_ns_in(const struct location_writer *writer, uint64_t ticks, uint64_t most)
 {
-    unsigned __int128 ns = (unsigned __int128)ticks * writer->rank->clock.slope >> CLOCK_SLOPE_BITS;
-    return ns < most ? ns : most;
+    return clock_ns_in(&writer->rank->clock, ticks, most);
 }
 
 uint64_t location_ns_since(const struct location_writer *writer, uint64_t ticks_ago, uint64_t now)

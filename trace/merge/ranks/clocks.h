@@ -102,6 +102,14 @@ static inline double clock_difference(uint64_t later, uint64_t earlier)
     return (int64_t)(later - earlier);
 }
 
+/* The length of so many ticks, or `most` if that is less. */
+static inline uint64_t clock_ns_in(const struct clock_conversion *clock, uint64_t ticks,
+                                   uint64_t most)
+{
+    unsigned __int128 ns = (unsigned __int128)ticks * clock->slope >> CLOCK_SLOPE_BITS;
+    return ns < most ? ns : most;
+}
+
 static inline double clock_piece_length(const struct clock_pieces *pieces)
 {
     return UINT64_C(1) << pieces->bits;

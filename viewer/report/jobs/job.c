@@ -3,7 +3,9 @@
 #include <pwd.h>
 #include <string.h>
 
+#include "trace/analysis/balance.h"
 #include "trace/base/spill/pager.h"
+#include "trace/folder/digest.h"
 #include "viewer/cli/input.h"
 #include "viewer/sections/report.h"
 
@@ -52,7 +54,14 @@ static enum job_state find_state(const struct report *report)
     return report->model.finished ? JOB_FINISHED : JOB_END_UNKNOWN;
 }
 
-/* With OpenMP each thread counts as a core. Nothing is known to be lost in unrecorded time. */
+/* Nothing is known to be lost in unrecorded time. */
+static void count_hours(struct job_row *row, double judged_seconds)
+{
+    row->core_hours = row->seconds * row->cores / HOUR_SECONDS;
+    row->lost_core_hours = (1 - row->efficiency) * judged_seconds * row->cores / HOUR_SECONDS;
+}
+
+/* With OpenMP each thread counts as a core. */
 static void take_figures(const struct report *report, struct job_row *figures)
 {
     const struct model *model = &report->model;
@@ -69,9 +78,7 @@ static void take_figures(const struct report *report, struct job_row *figures)
         row.cores += threads->has_openmp && rank < threads->ranks.count
                          ? later(threads->ranks.items[rank].threads, 1)
                          : 1;
-    row.core_hours = row.seconds * row.cores / HOUR_SECONDS;
-    row.lost_core_hours = (1 - row.efficiency) * model_seconds(model, results->judged_ticks) *
-                          row.cores / HOUR_SECONDS;
+    count_hours(&row, model_seconds(model, results->judged_ticks));
     *figures = row;
 }
 
@@ -81,7 +88,8 @@ static trace_status take_report(struct job *job, const struct report *report)
     const text_array *programs = &report->results.groups.programs.names;
     const text_array *diagnosis = &report->hang.explanation;
     const struct finding *first = report->findings.list.count ? report->findings.list.items : NULL;
-    struct words started = report_start_words(report);
+    struct words started =
+        report_start_words(definitions_property(defs, NONE, PROPERTY_START_TIME));
     const char *texts[JOB_TEXTS] = {
         [JOB_USER] = definitions_property(defs, NONE, PROPERTY_USER),
         [JOB_PROGRAM] = programs->count == 1 ? programs->items[0] : report->programs,
@@ -115,6 +123,37 @@ trace_status job_analyse(struct job *job, const struct cli_options *options)
         status == TRACE_OK ? take_report(job, &report) : job_set_unreadable(job, trace_error());
     report_close(&report);
     return status;
+}
+
+trace_status job_read_digest(struct job *job)
+{
+    struct digest digest;
+    if (!digest_read(job->path, &digest))
+        return TRACE_OK;
+    const struct digest_figures *figures = &digest.figures;
+    const char *command = digest_text(&digest, DIGEST_COMMAND);
+    int length = 0;
+    const char *name = command ? programs_name_in(command, &length) : "";
+    char program[sizeof digest.texts];
+    snprintf(program, sizeof program, "%.*s", length, name);
+    struct words started = report_start_words(digest_text(&digest, DIGEST_START_TIME));
+    const char *texts[JOB_TEXTS] = {[JOB_USER] = digest_text(&digest, DIGEST_USER),
+                                    [JOB_PROGRAM] = program,
+                                    [JOB_SLURM_JOB] = digest_text(&digest, DIGEST_SLURM_JOB),
+                                    [JOB_STARTED] = started.text};
+    struct job_row row = {
+        .state = JOB_FINISHED,
+        .ranks = figures->ranks,
+        .nodes = figures->nodes,
+        .threads = figures->threads,
+        .cores = figures->ranks,
+        .seconds = (double)figures->run / 1e9,
+        .efficiency =
+            balance_efficiency(figures->compute, 0, figures->ranks, figures->run).parallel,
+        .finding_seconds = NAN};
+    count_hours(&row, row.seconds);
+    job->is_from_digest = true;
+    return set_row(job, &row, texts);
 }
 
 bool job_row_is_whole(const struct job_row *row, size_t size)

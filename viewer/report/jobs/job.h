@@ -1,4 +1,7 @@
-/* A job of --jobs: where it is, and its row, which is all that is kept of its report. */
+/*
+ * A job of --jobs: where it is, and its row, which is all that is kept of its report. Until the job
+ * is analysed, its pack's digest may give a row that lacks the finding.
+ */
 #ifndef MPITRACE_REPORT_JOBS_JOB_H
 #define MPITRACE_REPORT_JOBS_JOB_H
 
@@ -45,6 +48,8 @@ struct job {
     uint64_t bytes;
     uid_t owner;
     struct job_row *row; /* NULL until it is known */
+    bool is_from_digest;
+    double ranked_by; /* the core-hours lost */
 };
 
 typedef ARRAY(struct job) job_array;
@@ -56,6 +61,9 @@ void jobs_free(job_array *jobs);
 
 /* Sets the row from the job's report, or to why there is none. It changes none of its files. */
 trace_status job_analyse(struct job *job, const struct cli_options *options);
+
+/* Sets the row, if the job has a digest. */
+trace_status job_read_digest(struct job *job);
 
 trace_status job_set_unreadable(struct job *job, const char *cause);
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "trace/base/keyed_array.h"
-#include "viewer/report/jobs/analysts.h"
+#include "viewer/report/jobs/ranking.h"
 #include "viewer/sections/section.h"
 
 enum { BRIEF_ROWS = 10, MOST_WARNINGS = 10 };
@@ -29,7 +29,8 @@ static const struct table job_table = {
                   {"seconds", "time", COLUMN_SECONDS}, HOURS_COLUMNS, {NULL, "why", COLUMN_TEXT},
                   {"finding_kind", NULL, COLUMN_TEXT}, {"finding_seconds", NULL, COLUMN_SECONDS},
                   {"finding", NULL, COLUMN_TEXT}, {"verdict", NULL, COLUMN_TEXT},
-                  {"diagnosis", NULL, COLUMN_TEXT}, {"error", NULL, COLUMN_TEXT})};
+                  {"diagnosis", NULL, COLUMN_TEXT}, {"error", NULL, COLUMN_TEXT},
+                  {"analysed", NULL, COLUMN_FLAG})};
 
 #define SUM_COLUMNS(name)                                                                          \
     TABLE_COLUMNS({name, "", COLUMN_TEXT}, {"jobs", "jobs", COLUMN_COUNT}, HOURS_COLUMNS,          \
@@ -49,23 +50,10 @@ struct job_sum {
     double judged_hours, useful_hours; /* of those that have an efficiency */
 };
 
-/* The unknown come last. */
-static int most_first(double a, double b)
-{
-    return isnan(a) || isnan(b) ? !!isnan(a) - !!isnan(b) : COMPARE(b, a);
-}
-
-static int compare_jobs(const void *left, const void *right)
-{
-    const struct job *a = left, *b = right;
-    int order = most_first(a->row->lost_core_hours, b->row->lost_core_hours);
-    return order ? order : strcmp(a->path, b->path);
-}
-
 static int compare_sums(const void *left, const void *right)
 {
     const struct job_sum *a = left, *b = right;
-    int order = most_first(a->lost_core_hours, b->lost_core_hours);
+    int order = ranking_compare(a->lost_core_hours, b->lost_core_hours);
     return order ? order : COMPARE(a->worst, b->worst);
 }
 
@@ -129,16 +117,19 @@ static void print_job(struct printer *printer, const struct job *job, size_t num
 {
     const struct job_row *row = job->row;
     const char *state = state_names[row->state], *kind = job_text(job, JOB_FINDING_KIND);
+    const char *why = row->state != JOB_FINISHED ? state
+                      : job->is_from_digest      ? "not analysed"
+                                                 : kind;
     printer_row(printer, value_integer(number), value_text(job->path),
                 value_text(job_text(job, JOB_USER)), value_text(job_text(job, JOB_PROGRAM)),
                 value_text(job_text(job, JOB_SLURM_JOB)), value_text(job_text(job, JOB_STARTED)),
                 value_text(state), value_count(row->ranks), value_count(row->threads),
                 value_count(row->nodes), value_count(row->cores), value_real(row->seconds),
                 value_real(row->core_hours), value_real(row->lost_core_hours),
-                value_real(row->efficiency), value_text(row->state == JOB_FINISHED ? kind : state),
-                value_text(kind), value_real(row->finding_seconds),
-                value_text(job_text(job, JOB_FINDING)), value_text(job_text(job, JOB_VERDICT)),
-                value_text(job_text(job, JOB_DIAGNOSIS)), value_text(job_text(job, JOB_ERROR)));
+                value_real(row->efficiency), value_text(why), value_text(kind),
+                value_real(row->finding_seconds), value_text(job_text(job, JOB_FINDING)),
+                value_text(job_text(job, JOB_VERDICT)), value_text(job_text(job, JOB_DIAGNOSIS)),
+                value_text(job_text(job, JOB_ERROR)), value_integer(!job->is_from_digest));
 }
 
 /* In the order of the job's own report. */
@@ -151,6 +142,8 @@ static void print_reasons(struct printer *printer, const struct job *job, size_t
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
         if (job_text(job, reasons[i]))
             printer_prose(printer, PROSE_PLAIN, label.text, "%s", job_text(job, reasons[i]));
+    if (job->is_from_digest)
+        printer_prose(printer, PROSE_PLAIN, label.text, "It was not analysed.");
 }
 
 static void print_jobs(struct printer *printer, const job_array *jobs)
@@ -196,6 +189,17 @@ static void print_headline(struct printer *printer, const job_array *jobs)
                   all.jobs < jobs->count ? others.text : "");
 }
 
+static void print_source(struct printer *printer, const job_array *jobs)
+{
+    size_t count = 0;
+    ARRAY_EACH (job, *jobs)
+        count += job->is_from_digest;
+    if (count)
+        printer_prose(printer, PROSE_ASIDE, "",
+                      "Not analysed: %s, whose times were added up when %s ended.",
+                      words_counted(count, "job").text, count == 1 ? "it" : "they");
+}
+
 static void warn_of_unreadable(const job_array *jobs)
 {
     size_t count = 0;
@@ -231,10 +235,10 @@ static trace_status find_all(char *const *paths, int count, job_array *jobs)
 
 static trace_status print_all(job_array *jobs, unsigned tables, struct printer printer)
 {
-    array_sort(jobs, compare_jobs);
     warn_of_unreadable(jobs);
     printer_open(&printer);
     print_headline(&printer, jobs);
+    print_source(&printer, jobs);
     if (tables >> JOBS_JOBS & 1)
         print_jobs(&printer, jobs);
     if (tables >> JOBS_PROGRAMS & 1)
@@ -245,18 +249,18 @@ static trace_status print_all(job_array *jobs, unsigned tables, struct printer p
 }
 
 trace_status jobs_report(char *const *paths, int count, const struct cli_options *options,
-                         unsigned tables, struct printer printer)
+                         struct jobs_request request, struct printer printer)
 {
+    size_t shown = request.tables >> JOBS_JOBS & 1 ? count_shown(&printer, SIZE_MAX) : 0;
     job_array jobs = {0};
     struct job_cache cache;
     job_cache_open(&cache, paths, count, options);
     trace_status status = find_all(paths, count, &jobs);
     if (status == TRACE_OK)
-        status = job_cache_load(&cache, &jobs);
+        status =
+            ranking_make(&jobs, request.has_findings ? request.findings : shown, options, &cache);
     if (status == TRACE_OK)
-        status = analysts_fill_rows(&jobs, options, &cache);
-    if (status == TRACE_OK)
-        status = print_all(&jobs, tables, printer);
+        status = print_all(&jobs, request.tables, printer);
     jobs_free(&jobs);
     return status;
 }
