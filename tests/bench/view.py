@@ -25,7 +25,8 @@ def timed(*command):
 
 
 def in_browser(page):
-    node, chromium = shutil.which("node"), shutil.which("chromium")
+    node = shutil.which("node")
+    chromium = shutil.which("chromium") or shutil.which("chromium-headless-shell")
     if not (node and chromium and (SOURCE / "viewer/web/node_modules").exists()):
         print("not drawn: that needs Node.js, Chromium, and `npm ci` in viewer/web")
         return

@@ -15,6 +15,7 @@ PREFIX = BUILD / "stage"
 LIBRARY = PREFIX / "lib/libmpitrace.so"
 # A second build can stand in for the offline commands and unit tests: the one with sanitizers.
 OFFLINE_BUILD = Path(os.environ.get("MPITRACE_TEST_OFFLINE_BUILD", BUILD))
+IS_SANITIZED = OFFLINE_BUILD != BUILD
 LEAKS = Path(__file__).with_name("leaks.supp")
 TIMEOUT = 120
 QUICK_PRINT = BUILD / "tests/tools/quick_print.so"
@@ -24,8 +25,10 @@ OTF2_PRINT = ["env", *[f"LD_PRELOAD={QUICK_PRINT}"] * QUICK_PRINT.exists(), "otf
 def environment(extra=None):
     inherited = {name: value for name, value in os.environ.items()
                  if not name.startswith("MPITRACE_")}
-    # A sanitizer's usual status, 1, would pass for a refusal of bad input.
-    sanitizers = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "halt_on_error=1:exitcode=99",
+    # A sanitizer's usual status, 1, would pass for a refusal of bad input. Where UBSan traps, with
+    # SIGILL, ASan prints the stack.
+    sanitizers = {"ASAN_OPTIONS": "exitcode=99:handle_sigill=1",
+                  "UBSAN_OPTIONS": "halt_on_error=1:exitcode=99",
                   "LSAN_OPTIONS": f"suppressions={LEAKS}:print_suppressions=0"}
     # In search of graphics cards and PCI devices, hwloc takes half of a small MPI job's time.
     quick_start = {"HWLOC_PLUGINS_PATH": "/nonexistent", "HWLOC_COMPONENTS": "-linuxio"}

@@ -7,14 +7,10 @@ import pytest
 from analysis import lockstep
 from harness import clock_runs, file_io, off_cpu, product, profiles, simulated
 from harness.bounded import bounded, grid
+from harness.pages import write_page
 from harness.synthetic import UNDEFINED, Trace
 
 HOSTILE = "</script><img src=x onerror=\"document.title='taken'\">"
-
-
-def write_page(trace, *options, page="page.html"):
-    product.run(product.tool("view"), trace, "-o", page, *options)
-    return page
 
 
 def define_metric(trace, name, unit, mode):

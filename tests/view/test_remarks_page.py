@@ -2,6 +2,7 @@
 from pathlib import Path
 
 from harness import product, profiles
+from harness.pages import write_page
 
 
 def test_the_page_shows_the_remarks(browse):
@@ -11,5 +12,4 @@ def test_the_page_shows_the_remarks(browse):
     trace = profiles.Trace(1, end=5)
     trace.sample(trace[0], 1, 4, "f@a.c:4")
     trace.sample(trace[0], 4, 5, "f@a.c:5")
-    product.run(product.tool("view"), trace.write(), "--remarks", "log", "-o", "page.html")
-    browse("remarks.mjs", "page.html")
+    browse("remarks.mjs", write_page(trace.write(), "--remarks", "log"))

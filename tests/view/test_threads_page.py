@@ -3,12 +3,8 @@ import pytest
 
 from harness import hybrid_run, product
 from harness.openmp import Team
+from harness.pages import write_page
 from harness.synthetic import Trace
-
-
-def write_page(trace, page):
-    product.run(product.tool("view"), trace, "-o", page)
-    return page
 
 
 def uneven_threads():
@@ -65,8 +61,8 @@ def many_threads():
 def test_threads_and_devices(browse):
     threads = [{"rank": rank, "thread": thread, **states}
                for (rank, thread), states in hybrid_run.STATES.items()]
-    browse("threads.mjs", write_page(hybrid_run.write(), "page.html"), threads=threads,
-           uneven=write_page(uneven_threads(), "uneven.html"),
-           blocked=write_page(blocked_worker(), "blocked.html"),
-           nested=write_page(nested_teams(), "nested.html"),
-           many=write_page(many_threads(), "many.html"))
+    browse("threads.mjs", write_page(hybrid_run.write()), threads=threads,
+           uneven=write_page(uneven_threads(), page="uneven.html"),
+           blocked=write_page(blocked_worker(), page="blocked.html"),
+           nested=write_page(nested_teams(), page="nested.html"),
+           many=write_page(many_threads(), page="many.html"))
