@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -71,12 +72,19 @@ static bool remove_all(void)
  */
 static void release_files(void)
 {
-    enum { MOST_DESCRIPTORS = 65536 };
+    enum { MOST_DESCRIPTORS = 65536, BATCH = 128 };
+    struct pollfd batch[BATCH];
     struct stat facts;
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int file = STDERR_FILENO + 1; null >= 0 && file < MOST_DESCRIPTORS; file++)
-        if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode))
-            dup2(null, file);
+    for (int first = STDERR_FILENO + 1; null >= 0 && first < MOST_DESCRIPTORS; first += BATCH) {
+        for (int i = 0; i < BATCH; i++)
+            batch[i] = (struct pollfd){.fd = first + i};
+        poll(batch, BATCH, 0); /* marks the closed ones; if it fails, all are tried */
+        for (int i = 0; i < BATCH; i++)
+            if (!(batch[i].revents & POLLNVAL) && fstat(batch[i].fd, &facts) == 0 &&
+                S_ISREG(facts.st_mode))
+                dup2(null, batch[i].fd);
+    }
 }
 
 static void remove_if_due(void)
