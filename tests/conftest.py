@@ -1,14 +1,24 @@
 """Fixtures for every end-to-end test. `make check` sets the variables that the harness reads."""
 import gc
+import sys
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import mpi_limits, mpis  # noqa: E402
+from harness import mpi_limits, mpis, product  # noqa: E402
 from harness.schedule import (pytest_collection_modifyitems,  # noqa: E402, F401
                               pytest_xdist_make_scheduler)
 from harness.skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: E402, F401
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_collection():
+    """Compiling the tests takes each worker seconds, so the result is kept in the build folder."""
+    usual = sys.pycache_prefix, sys.dont_write_bytecode
+    sys.pycache_prefix, sys.dont_write_bytecode = str(product.BUILD / "test-programs/python"), False
+    yield
+    sys.pycache_prefix, sys.dont_write_bytecode = usual
 
 
 def pytest_collection_finish():

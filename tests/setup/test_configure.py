@@ -86,9 +86,11 @@ def test_mpicc_comes_before_the_path_and_an_unusable_papi_is_warned_of():
     (mpi / "mpi.h").write_text("#define MPICH_VERSION 4\nint MPI_Finalize(void);")
     write_library(mpi, "mpi", "MPI_Finalize", "libmpi.so.12")
     wrapper = write_wrapper(mpi / "bin/mpicc", f"gcc -I{mpi} -L{mpi} -lmpi")
-    # A copy, since configure refuses a source folder that has been configured in place.
-    product.run("make", "-s", "-C", product.BUILD, "distdir", f"distdir={Path.cwd()}/release",
-                env={"MAKEFLAGS": ""})
+    # Links, since configure refuses a source folder that has been configured in place.
+    Path("release").mkdir()
+    for path in product.SOURCE.iterdir():
+        if path.name != "config.status":
+            Path("release", path.name).symlink_to(path)
     run = product.run("release/configure", f"MPICC={wrapper}", "--disable-dependency-tracking",
                       "--with-papi=/none", "PAPI_CFLAGS=-I.", "PAPI_LIBS=-lnone")
     assert re.search(r"MPICH family: +(.*)", run.stdout)[1] == str(wrapper)

@@ -174,7 +174,7 @@ def test_waiting_at_both_ends_of_messages(browse):
 def test_real_run(browse, any_mpi):
     if not product.LIBRARY.exists():
         pytest.skip("configured without MPI")
-    assert_agree(browse, [any_mpi.trace(4, any_mpi.compile("examples/halo.c")).anchor])
+    assert_agree(browse, [any_mpi.trace(4, any_mpi.compile("examples/halo.c"), 3, 8).anchor])
 
 
 def test_traces_of_other_tools(browse):
