@@ -89,6 +89,20 @@ static inline struct thunk_result thunk_forward(const struct thunk_call *call,
  */
 extern __attribute__((visibility("hidden"))) const char thunk_invoke_return[];
 
+/* Marks a wrapper that does the work of a thunk, and calls the target through a pointer. */
+#define THUNK_DIRECT __attribute__((section("direct_thunks")))
+extern __attribute__((visibility("hidden"), weak))
+const char direct_thunks_start[] __asm__("__start_direct_thunks"),
+    direct_thunks_end[] __asm__("__stop_direct_thunks");
+
+/* Whether a frame with this return address is a thunk's, which has passed a call on. */
+static inline bool thunk_is_caller(uintptr_t return_address)
+{
+    return return_address == (uintptr_t)thunk_invoke_return ||
+           (return_address > (uintptr_t)direct_thunks_start &&
+            return_address < (uintptr_t)direct_thunks_end);
+}
+
 /* The return address, or one just inside the function of thunk_invoke() if that jumped here. */
 static inline uintptr_t thunk_caller(const struct thunk_call *call)
 {

@@ -103,8 +103,7 @@ static bool has_wrapper_of_call(struct path_walk *walk)
     bool is_in_thunk = false;
     for (size_t i = 0; i < walk->count; i++) {
         bool is_own = kind_at(walk, walk->addresses[i]) == MODULE_TRACER;
-        is_in_thunk =
-            is_own && (is_in_thunk || walk->addresses[i] == (uintptr_t)thunk_invoke_return);
+        is_in_thunk = is_own && (is_in_thunk || thunk_is_caller(walk->addresses[i]));
         if (is_own && !is_in_thunk)
             return true;
     }

@@ -34,6 +34,17 @@ STREAM_INLINE void tentative_begin(struct tentative *records, const struct threa
         records->polls = stream->slot->polls;
 }
 
+/* The same for records that were begun in this block before. No polls may be open at either time.
+ */
+STREAM_INLINE void tentative_begin_again(struct tentative *records, const struct thread *thread)
+{
+    const struct stream *stream = &thread->calls;
+    records->start = stream->cursor;
+    records->time = stream->time;
+    records->depth = stream->depth;
+    records->literals = stream->literals;
+}
+
 STREAM_INLINE bool tentative_is_last(const struct tentative *records, const struct thread *thread)
 {
     const struct stream *stream = &thread->calls;

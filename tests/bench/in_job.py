@@ -35,12 +35,15 @@ def least(word, runs):
     return min(float(re.search(rf"{word} ([\d.]+)", run.output).group(1)) for run in runs)
 
 
+def median(word, runs):
+    """Of the number that each run prints after that word."""
+    return statistics.median(float(re.search(rf"\b{word} (\S+)", run.output)[1]) for run in runs)
+
+
 def paired_times(runs):
     """Of a program that measures with and without the tracer by itself."""
-    untraced, added = (
-        statistics.median(float(re.search(rf"\b{word} (\S+)", run.output)[1]) for run in runs)
-        for word in ("ns", "added"))
-    return {"untraced": untraced, "mpitrace": untraced + added}
+    untraced = median("ns", runs)
+    return {"untraced": untraced, "mpitrace": untraced + median("added", runs)}
 
 
 def program(mpi):

@@ -8,10 +8,8 @@ from harness import mpis, product
 RUNTIMES = {"libgomp": (), "libomp": ("-cc=clang",)}
 # Threads spin on cores of their own, since waking one costs far more than the tracer does.
 SPINNING = {"OMP_WAIT_POLICY": "active", "OMP_PROC_BIND": "true", "MPITRACE_MERGE": "later"}
-REGIONS = {"a recorded region, one thread": ("recorded", 1),
-           "a recorded region, two threads": ("recorded", 2),
-           "a totalled region, one thread": ("totalled", 1),
-           "a totalled region, two threads": ("totalled", 2)}
+REGIONS = [(kind, threads) for kind in ("totalled", "recorded", "alternating")
+           for threads in (1, 2)]
 PATTERNS = {  # label: the program's pattern, threads, count and rounds
     "a barrier, two threads": ("barrier", 2, 20_000, 15),
     "a free lock, set and unset": ("lock", 2, 100_000, 15),
@@ -30,11 +28,16 @@ def journal_rate(mpi, command):
 
 
 def region_rows(mpi, flags, floor):
-    program = mpi.compile("tests/bench/forks.c", "-O2", "-fopenmp", *flags)
-    for label, arguments in REGIONS.items():
-        command = [program, *arguments, 31]
-        runs = in_job.side_by_side(mpi, 1, command, 9, ["mpitrace"], env=SPINNING)["mpitrace"]
-        yield [label, *in_job.added_cells(in_job.paired_times(runs), floor), ""]
+    timer = mpi.compile("tests/bench/fork_timer.c", "-O2", "-fopenmp", "-shared", "-fPIC", *flags)
+    program = mpi.compile("tests/bench/forks.c", "-O2", "-fopenmp", timer, *flags)
+    for kind, threads in REGIONS:
+        runs = in_job.side_by_side(mpi, 1, [program, kind, threads, 31], 7, ["mpitrace"],
+                                   env=SPINNING)["mpitrace"]
+        untraced, *added = (in_job.median(word, runs)
+                            for word in ("ns", "added", "first", "second"))
+        yield [f"{kind}, a team of {threads}", f"{untraced:.0f}",
+               *(f"{ns:+.0f} = {ns / floor:.1f} floors" for ns in added[:1 + threads]),
+               *[""] * (2 - threads)]
 
 
 def openmp():
@@ -42,7 +45,10 @@ def openmp():
     floor = in_job.per_call(mpi, "floor", 1, ["untraced"])["untraced"]
     for runtime, flags in RUNTIMES.items():
         program = mpi.compile("tests/bench/constructs.c", "-O2", "-fopenmp", *flags)
-        rows = list(region_rows(mpi, flags, floor))
+        measure.table(f"Nanoseconds a region with {runtime}; a floor is {floor:.1f}",
+                      ["", "untraced", "added from fork to fork", "on the first thread",
+                       "on the second"], *region_rows(mpi, flags, floor))
+        rows = []
         for label, arguments in PATTERNS.items():
             runs = in_job.side_by_side(mpi, 1, [program, *arguments], 5, ["untraced", "mpitrace"],
                                        env=SPINNING)

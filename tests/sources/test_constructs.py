@@ -220,6 +220,27 @@ def test_the_journal_stays_small(tiny):
     assert tiny.journal_size < 30_000 + 2 * 400_000 * run.seconds
 
 
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_a_region_that_follows_itself_is_counted_whatever_interrupts_that(runtime):
+    trace = Trace(runtime, "totals.c", "repeats", partial=True)
+    measured, parts = trace.measured, trace.recorded("parallel", "REPEATED")
+    assert measured["sum"] == measured["of_one"] + 2 * measured["of_two"]
+    forks = [part for part in parts if part.thread == 0]
+    totals = trace.totalled("parallel", "REPEATED")
+    assert len(forks) < sum(total.count for total in totals)
+    callers = Counter()
+    for item in forks + totals:
+        callers[item.frames[1][1]] += getattr(item, "count", 1)
+    assert callers == {line_of("totals.c", "FIRST_CALLER"): measured["first"],
+                       line_of("totals.c", "OTHER_CALLER"): measured["other"]}
+    assert measured["of_two"] == len(parts) - len(forks) + sum(
+        share.count for thread in range(1, len(trace.threads))
+        for share in trace.totalled("parallel", "REPEATED", thread))
+    assert sum(bool(call.around) for call in trace.named("MPI_Barrier")) == measured["calls"]
+    assert sum(part.seconds > 0.002 / MARGIN for part in forks) >= measured["long"] > 0
+    assert sum(item.seconds for item in forks + totals) <= measured["seconds"] * MARGIN
+
+
 def test_regions_are_totalled_sooner_if_their_waits_take_much_room():
     trace = Trace("libgomp", "totals.c", "dense")
     assert trace.count("parallel", "DENSE") == trace.measured["regions"]

@@ -24,7 +24,6 @@ struct team_fork {
     struct openmp_team *team;  /* the same if it may be taken back, or else NULL */
     uint32_t streak;
     bool is_paused;
-    bool is_repeat; /* `time` is an earlier fork's, so the parts may have a copy already */
     struct open_construct open;
 };
 
@@ -34,12 +33,12 @@ struct team_fork {
  */
 void construct_fork(struct team_fork *fork, const void *body, struct call_origin origin,
                     unsigned requested);
-void construct_join(struct team_fork *fork);
+void construct_join(struct open_construct fork);
 
 /* On each thread of the team, the forking one too, around its call of the body. */
 void construct_begin_part(struct open_construct *part, const struct team_fork *fork, unsigned index,
                           unsigned size);
-void construct_end_part(struct open_construct *part);
+void construct_end_part(const struct open_construct *part);
 
 void construct_begin_task(struct open_construct *task, const void *body);
 void construct_end_task(struct open_construct *task);

@@ -36,9 +36,10 @@ uint64_t nesting_put(struct nesting *nesting, enum journal_kind kind, uint64_t n
 static uint32_t write_totals(struct nesting *nesting)
 {
     const struct total_list *list = &nesting->top->totals;
-    return totals_has_any(&nesting->totals, list)
-               ? totals_write(&nesting->totals, list, nesting->thread)
-               : 0;
+    if (!totals_has_any(&nesting->totals, list))
+        return 0;
+    nesting->top[1].repeat.path = NULL;
+    return totals_write(&nesting->totals, list, nesting->thread);
 }
 
 void nesting_write_totals(struct nesting *nesting)

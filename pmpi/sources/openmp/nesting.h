@@ -49,6 +49,14 @@ struct construct {
     uint32_t totals_size; /* of those that its LEAVE has written */
     uint64_t part_entered, last_active;
     struct share share, *shared; /* the second is in the team, or NULL */
+
+    /* For repeat.h. */
+    struct construct_repeat {
+        const struct known_path *candidate, *path; /* the first becomes the second at the join */
+    } repeat;
+    uint64_t generation; /* of the stream, at the fork */
+    struct total *total;
+    void *handout; /* what the wrapper gave the parts, if that lies in the team */
 };
 
 struct nesting {
@@ -59,7 +67,7 @@ struct nesting {
     uint64_t generation;
     struct waited waited;
     struct construct_rate rate;
-    struct construct open[NESTING_DEEPEST];
+    struct construct open[NESTING_DEEPEST + 1]; /* the last is never open */
     struct tiny_totals totals;
 };
 
@@ -80,6 +88,7 @@ STREAM_INLINE struct construct *nesting_push(struct nesting *nesting, struct thr
                                              enum journal_kind kind, bool is_tentative)
 {
     struct construct *construct = ++nesting->top;
+    construct[-1].repeat = construct->repeat = construct[1].repeat = (struct construct_repeat){0};
     if (is_tentative)
         tentative_begin(&construct->records, thread);
     construct->status = (struct construct_status){.kind = kind};
@@ -98,8 +107,20 @@ STREAM_INLINE uint64_t nesting_repeat(struct thread *thread, struct construct *c
 {
     struct stream *stream = &thread->calls;
     stream->depth++;
-    stream_repeat(stream, reference, JOURNAL_FORK, now);
+    if (unlikely(!stream_repeat_soon(stream, reference, now, &(uint64_t){STREAM_TWO_BYTE_TICKS}))) {
+        stream_repeat(stream, reference, JOURNAL_FORK, now);
+        now = stream->time;
+    }
     construct->records.end = is_tentative ? stream->cursor : NULL;
+    return now;
+}
+
+/* Writes a LEAVE, for which there must be room. Returns its time. */
+STREAM_INLINE uint64_t nesting_leave(struct stream *stream, uint64_t now)
+{
+    if (likely(stream_leave_soon(stream, now, &(uint64_t){STREAM_TWO_BYTE_TICKS})))
+        return now;
+    stream_leave_with_room(stream, now);
     return stream->time;
 }
 
@@ -163,12 +184,19 @@ STREAM_INLINE void nesting_leave_scope(struct thread *thread, const struct const
         regions_end_returned(thread);
 }
 
-/* Removes the innermost construct, unless it is a worker's part. */
-STREAM_INLINE void nesting_pop(struct nesting *nesting, struct construct *construct, uint64_t now)
+STREAM_INLINE void nesting_pop_unchanged(struct nesting *nesting, struct thread *thread,
+                                         struct construct *construct, uint64_t now)
 {
     nesting->top = construct - 1;
     nesting->top->nested += now - construct->entered;
-    nesting_leave_scope(nesting->thread, construct);
+    nesting_leave_scope(thread, construct);
+}
+
+/* Removes the innermost construct, unless it is a worker's part. */
+STREAM_INLINE void nesting_pop(struct nesting *nesting, struct construct *construct, uint64_t now)
+{
+    construct->repeat.path = NULL;
+    nesting_pop_unchanged(nesting, nesting->thread, construct, now);
 }
 
 /* Adds so many ticks, less the waiting since `before`: the part, or a task at its closing barrier.

@@ -59,6 +59,18 @@ struct openmp_thread *openmp_thread_prepare(uintptr_t stack_pointer);
 /* Defines its affinity, unless that is done. */
 void openmp_thread_join_team(struct openmp_thread *own);
 
+/* Stands for an MPI function in the key of a call path, and so for the record's other fields. */
+STREAM_INLINE uint32_t function_of_fork(const void *body, unsigned requested)
+{
+    return ((uint32_t)(uintptr_t)body + requested * 0x9e3779b1) | UINT32_C(1) << 31;
+}
+
+STREAM_INLINE uint64_t path_key_of_fork(const void *body, struct call_origin origin,
+                                        unsigned requested)
+{
+    return path_key_of_call(function_of_fork(body, requested), origin);
+}
+
 /* Like a return address, it is one past the code that it stands for. */
 STREAM_INLINE uintptr_t address_in_body(const void *body)
 {

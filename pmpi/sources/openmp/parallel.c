@@ -1,10 +1,10 @@
 /*
  * Records parallel regions: the fork, each thread's part, and the join. Each step has a fast path
  * for a region that the block already names, which leaves all else to a function of its own.
+ * A region that follows itself takes that of repeat.h instead.
  */
 #include "pmpi/record/paths.h"
-#include "pmpi/sources/openmp/constructs.h"
-#include "pmpi/sources/openmp/openmp_thread.h"
+#include "pmpi/sources/openmp/repeat.h"
 
 enum {
     KEPT_IN_A_ROW = 2,
@@ -36,12 +36,6 @@ static void note_kept(struct known_region *region)
         region->kept++;
     if (region->kept == KEPT_IN_A_ROW)
         region->outright = OUTRIGHT_EXECUTIONS;
-}
-
-/* Stands for an MPI function in the key of a call path, and so for the record's other fields. */
-STREAM_INLINE uint32_t function_of_fork(const void *body, unsigned requested)
-{
-    return ((uint32_t)(uintptr_t)body + requested * 0x9e3779b1) | UINT32_C(1) << 31;
 }
 
 /* NULL if the fork cannot be tentative. */
@@ -90,15 +84,12 @@ STREAM_INLINE void set_time_of_fork(struct team_fork *fork, struct construct *co
     struct openmp_team *level = fork->level;
     fork->time = construct->entered = time;
     fork->streak = 0;
-    fork->is_repeat = false;
     if (construct->team) {
-        fork->is_repeat = level->streak_goes_on;
         team_note_fork(level, time);
         fork->streak = level->streak;
         fork->time = level->streak_time;
     } else if (likely(level) && likely(time - level->recorded_time < thresholds.span) &&
                likely(!atomic_load_explicit(&level->has_skew, memory_order_relaxed))) {
-        fork->is_repeat = true;
         fork->time = level->recorded_time;
     } else if (level) {
         level->recorded_time = time;
@@ -158,8 +149,8 @@ void construct_fork(struct team_fork *fork, const void *body, struct call_origin
     fork->body = body;
     if (likely(own) && openmp_thread_is_ready(thread) && nesting_has_room(&own->nesting, 0)) {
         struct nesting *nesting = &own->nesting;
-        const struct known_path *known = path_cache_find(
-            &thread->paths, path_key_of_call(function_of_fork(body, requested), origin));
+        const struct known_path *known =
+            path_cache_find(&thread->paths, path_key_of_fork(body, origin, requested));
         struct known_region *region = find_region(own, body);
         uint64_t now = clock_counter();
         if (likely(known) && likely(known->generation == thread->calls.generation) &&
@@ -168,6 +159,9 @@ void construct_fork(struct team_fork *fork, const void *body, struct call_origin
             struct construct *construct = open_fork(fork, own, region, team, &known->path);
             set_time_of_fork(fork, construct,
                              nesting_repeat(thread, construct, &known->enter, now, team));
+            construct->repeat.candidate = known;
+            construct->handout = NULL;
+            construct->generation = known->generation;
             return;
         }
     }
@@ -253,6 +247,7 @@ static OUT_OF_LINE void begin_part_slowly(struct open_construct *part, const str
     struct stream *stream = &nesting->thread->calls;
     bool is_tentative =
         index ? fork->team != NULL : tentative_is_last(&construct->records, nesting->thread);
+    construct->repeat = (struct construct_repeat){0};
     if (size > 1)
         openmp_thread_join_team(own);
     open_part(part, own, construct, fork, execution_of(fork), index, size);
@@ -345,6 +340,7 @@ STREAM_INLINE void begin_own_part(struct open_construct *part, const struct team
         if (nesting_is_quiet(thread) && likely(stream->cursor <= stream->limit) &&
             knows_part(region, thread, place_in(fork, 0, size))) {
             bool is_tentative = construct->records.end == stream->cursor;
+            construct->repeat.path = NULL;
             open_part(part, own, construct, fork, execution_of(fork), 0, size);
             construct->part_entered =
                 nesting_repeat(thread, construct, &region->team_begin,
@@ -391,13 +387,14 @@ static OUT_OF_LINE void end_part_slowly(struct nesting *nesting, struct construc
     arrive(nesting, part, is_last);
 }
 
-void construct_end_part(struct open_construct *part)
+void construct_end_part(const struct open_construct *part)
 {
     struct construct *construct = part->construct;
     if (unlikely(!construct))
         return;
     struct nesting *nesting = &part->own->nesting;
     struct stream *stream = &nesting->thread->calls;
+    construct->repeat.path = NULL;
     if (!nesting_may_end(nesting, construct) || unlikely(stream->cursor > stream->limit) ||
         unlikely(totals_has_any(&nesting->totals, &construct->totals))) {
         end_part_slowly(nesting, construct);
@@ -405,7 +402,7 @@ void construct_end_part(struct open_construct *part)
     }
     bool is_last = stream->cursor == construct->records.end;
     construct->totals_size = 0;
-    stream_leave_with_room(stream, clock_counter());
+    nesting_leave(stream, clock_counter());
     arrive(nesting, construct, is_last);
 }
 
@@ -488,6 +485,26 @@ static OUT_OF_LINE void join_slowly(struct nesting *nesting, struct construct *f
     nesting_pop(nesting, fork, now);
 }
 
+/* After the join. If only the part of its own thread lay in it, the next execution can repeat it.
+ */
+STREAM_INLINE void allow_repeat(struct openmp_thread *own, struct construct *fork)
+{
+    if (!fork->repeat.candidate || !fork->handout)
+        return;
+    fork->repeat.path = fork->repeat.candidate;
+    fork->totals_size = 0;
+    if (fork->team && fork->size > 1) {
+        repeat_follow_team(fork);
+        return;
+    }
+    fork->shared = NULL;
+    if (fork->team)
+        return;
+    fork->records.generation = ~fork->generation; /* so that its records are not tentative */
+    if (!repeat_may_record(&own->nesting, find_team(own)))
+        fork->repeat.path = NULL;
+}
+
 /* Returns false if it has done nothing. */
 STREAM_INLINE bool join_quickly(struct nesting *nesting, struct construct *fork)
 {
@@ -506,26 +523,29 @@ STREAM_INLINE bool join_quickly(struct nesting *nesting, struct construct *fork)
         nesting->rate.tiny_constructs++;
         take_back(nesting, fork);
         add_to_total(fork, total, now);
+        fork->total = total;
     } else {
         if (unlikely(stream->cursor > stream->limit))
             return false;
         rate_count(&nesting->rate, now - fork->entered);
         nesting->rate.bytes += 2 * NESTING_USUAL_SIZE + fork->totals_size;
-        stream_leave_with_room(stream, now);
+        nesting_leave(stream, now);
     }
     nesting->forks--;
     nesting_pop(nesting, fork, now);
     return true;
 }
 
-void construct_join(struct team_fork *fork)
+void construct_join(struct open_construct fork)
 {
-    struct construct *construct = fork->open.construct;
+    struct construct *construct = fork.construct;
     if (unlikely(!construct))
         return;
-    struct nesting *nesting = &fork->open.own->nesting;
-    if (!nesting_may_end(nesting, construct) || unlikely(construct->status.part != PART_ARRIVED) ||
-        unlikely(totals_has_any(&nesting->totals, &construct->totals)) ||
-        !join_quickly(nesting, construct))
+    struct nesting *nesting = &fork.own->nesting;
+    if (nesting_may_end(nesting, construct) && likely(construct->status.part == PART_ARRIVED) &&
+        likely(!totals_has_any(&nesting->totals, &construct->totals)) &&
+        join_quickly(nesting, construct))
+        allow_repeat(fork.own, construct);
+    else
         join_slowly(nesting, construct);
 }

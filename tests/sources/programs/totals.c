@@ -276,12 +276,89 @@ static void stuck(void)
     }
 }
 
+enum { PLAIN, WAITS, SPAWNS, CALLS, IS_LONG, NESTS, RESIZED, FOLLOWS_CALL, IS_PAUSED, CHANGES };
+
+/* Returns how many threads ran it. */
+static __attribute__((noinline)) long run_repeated(int change, int threads)
+{
+    long own[2] = {0};
+#pragma omp parallel num_threads(threads) /* REPEATED */
+    {
+        int index = omp_get_thread_num();
+        own[index] = 1;
+        if (change == WAITS) {
+#pragma omp barrier
+        } else if (change == SPAWNS && index == 0) {
+#pragma omp task
+            spin(0);
+        } else if (change == CALLS && index == 0) {
+            MPI_Barrier(MPI_COMM_SELF);
+        } else if (change == IS_LONG && index == 0) {
+            spin(2e-3);
+        } else if (change == NESTS && index == 0) {
+            for (int i = 0; i < 5; i++) {
+#pragma omp parallel num_threads(1)
+                spin(0);
+            }
+        }
+    }
+    return own[0] + own[1];
+}
+
+/* They differ, and do more after the call, so that no compiler folds them. */
+static __attribute__((noinline)) long first_caller(int change, int threads)
+{
+    volatile long ran = run_repeated(change, threads); /* FIRST_CALLER */
+    return ran;
+}
+
+static __attribute__((noinline)) long other_caller(int change, int threads)
+{
+    volatile int ran = (int)run_repeated(change, threads); /* OTHER_CALLER */
+    return ran;
+}
+
+/* One region follows itself from two callers, and now and then something else happens. */
+static void repeats(void)
+{
+    unsigned seed = getenv("SEED") ? strtoul(getenv("SEED"), NULL, 10) : 1;
+    long sum = 0, parts[2] = {0}, from[2] = {0}, changes[CHANGES] = {0};
+    int threads = 1, caller = 0;
+    double began = now();
+    for (int count = 0; count < 12000; count++) {
+        int change = rand_r(&seed) % 20 ? PLAIN : rand_r(&seed) % CHANGES;
+        if (change == IS_LONG && changes[IS_LONG] == 10)
+            change = PLAIN;
+        changes[change]++;
+        caller ^= rand_r(&seed) % 100 == 0;
+        if (change == RESIZED) /* a team of two is slow on a busy machine */
+            threads = rand_r(&seed) % 8 ? 1 : 2;
+        if (change == FOLLOWS_CALL)
+            MPI_Barrier(MPI_COMM_WORLD);
+        if (change == IS_PAUSED)
+            MPI_Pcontrol(0);
+        long ran = (caller ? first_caller : other_caller)(change, threads);
+        if (change == IS_PAUSED) {
+            MPI_Pcontrol(1);
+            continue;
+        }
+        sum += ran;
+        from[caller]++;
+        parts[threads - 1]++;
+    }
+    printf("sum %ld\nof_one %ld\nof_two %ld\nfirst %ld\nother %ld\n", sum, parts[0], parts[1],
+           from[1], from[0]);
+    printf("calls %ld\nlong %ld\nseconds %.9f\n", changes[CALLS], changes[IS_LONG], now() - began);
+}
+
 int main(int argc, char **argv)
 {
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
     know_rank();
-    run_scenario(argv, (struct scenario[]){SCENARIO(all), SCENARIO(dense), SCENARIO(stuck), {0}});
+    run_scenario(argv,
+                 (struct scenario[]){
+                     SCENARIO(all), SCENARIO(dense), SCENARIO(stuck), SCENARIO(repeats), {0}});
     MPI_Finalize();
     return 0;
 }

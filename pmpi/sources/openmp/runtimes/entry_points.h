@@ -35,9 +35,12 @@ static inline struct call_origin origin_of(const struct thunk_call *call)
 }
 
 /* In teams.c. */
-thunk_handler gomp_parallel, gomp_parallel_loop, gomp_parallel_reductions, gomp_parallel_start,
-    gomp_teams, kmp_push_num_threads, kmp_fork_call, kmp_fork_call_if, kmp_fork_teams,
-    kmp_serialized_parallel, wrap_end_of_region;
+thunk_handler gomp_parallel, gomp_parallel_reductions, gomp_parallel_start, gomp_teams,
+    kmp_push_num_threads, kmp_fork_call, kmp_fork_call_if, kmp_fork_teams, kmp_serialized_parallel,
+    wrap_end_of_region;
+
+/* For a section. A wrapper that is quicker than that thunk, or NULL. */
+void *teams_wrap_directly(const struct thunk *wanted);
 
 /* In tasks.c. */
 thunk_handler gomp_task, gomp_taskloop, kmp_task_alloc, kmp_taskloop, kmp_task_begin_if0,

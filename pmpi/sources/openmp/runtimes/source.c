@@ -24,8 +24,9 @@ static void *wrap(const struct import *import)
         return NULL;
     if (has_started && import->was_used && entry_point_forks(entry))
         coverage_miss("a library ran parallel regions before it was noticed", import->object);
-    void *wrapper = thunk_get(&(struct thunk){entry->handler, import->target, entry, runtime});
-    if (!wrapper)
+    const struct thunk thunk = {entry->handler, import->target, entry, runtime};
+    void *wrapper = teams_wrap_directly(&thunk);
+    if (!wrapper && !(wrapper = thunk_get(&thunk)))
         coverage_miss("too many runtimes were loaded", NULL);
     return wrapper;
 }

@@ -2,10 +2,10 @@
  * Wraps the functions that start a team. The runtime is given a body of ours, which records the
  * thread's part around the program's body.
  */
+#include "pmpi/sources/openmp/repeat.h"
 #include "pmpi/sources/openmp/runtimes/entry_points.h"
 #include "pmpi/sources/openmp/runtimes/runtime.h"
 #include "pmpi/sources/openmp/runtimes/split.h"
-#include "pmpi/sources/openmp/team.h"
 
 /* The places of the arguments. */
 enum { GOMP_BODY, GOMP_DATA, GOMP_THREADS };
@@ -19,14 +19,34 @@ struct region_with_reductions {
     uintptr_t region;
 };
 
+#define IN_WRAPPER static inline __attribute__((always_inline))
+
+/* Returns whether it is that of a repeat. */
+IN_WRAPPER bool begin_part(struct open_construct *part, const struct parallel_region *region,
+                           unsigned index)
+{
+    unsigned size = region->numbering->size();
+    if (index == 0 && repeat_begin_part(&region->fork, size))
+        return true;
+    construct_begin_part(part, &region->fork, index, size);
+    return false;
+}
+
+IN_WRAPPER void end_part(struct open_construct *part, const struct parallel_region *region,
+                         bool is_repeat)
+{
+    if (is_repeat && repeat_end_part(region->fork.open))
+        return;
+    construct_end_part(is_repeat ? &region->fork.open : part);
+}
+
 static void run_gomp_part(const struct parallel_region *region)
 {
     struct open_construct part;
     __builtin_prefetch((const void *)region->argument);
-    construct_begin_part(&part, &region->fork, region->numbering->index(),
-                         region->numbering->size());
+    bool is_repeat = begin_part(&part, region, region->numbering->index());
     thunk_invoke_short(region->argument, 0, 0, 0, 0, region->fork.body);
-    construct_end_part(&part);
+    end_part(&part, region, is_repeat);
 }
 
 static void run_part_with_reductions(const struct region_with_reductions *data)
@@ -43,19 +63,19 @@ static OUT_OF_LINE void invoke_long_body(int32_t *thread, int32_t *index,
                  region->argument > KMP_IN_REGISTERS ? region->argument - KMP_IN_REGISTERS : 0);
 }
 
-static inline void run_kmp_body(int32_t *thread, int32_t *index,
-                                const struct parallel_region *region, unsigned place)
+IN_WRAPPER void run_kmp_body(int32_t *thread, int32_t *index, const struct parallel_region *region,
+                             unsigned place)
 {
     struct open_construct part;
     const uintptr_t *words = region->arguments;
     __builtin_prefetch(words);
-    construct_begin_part(&part, &region->fork, place, region->numbering->size());
+    bool is_repeat = begin_part(&part, region, place);
     if (2 + region->argument <= THUNK_SHORT)
         thunk_invoke_short((uintptr_t)thread, (uintptr_t)index, words[0], words[1], words[2],
                            region->fork.body);
     else
         invoke_long_body(thread, index, region);
-    construct_end_part(&part);
+    end_part(&part, region, is_repeat);
 }
 
 static void run_kmp_part(int32_t *thread, int32_t *index, const struct parallel_region *region)
@@ -85,43 +105,66 @@ static inline unsigned arguments_of(const struct thunk *thunk)
     return ((const struct entry_point *)thunk->function)->arguments;
 }
 
-#define IN_WRAPPER static inline __attribute__((always_inline))
-
 /* The caller's path may depend on its registers, which must be on the stack to be checked. */
-IN_WRAPPER void record_fork(const struct thunk_call *call, struct parallel_region *region,
+IN_WRAPPER void record_fork(struct call_origin origin, struct parallel_region *region,
                             unsigned requested)
 {
     __builtin_unwind_init();
-    construct_fork(&region->fork, region->fork.body, origin_of(call), requested);
+    construct_fork(&region->fork, region->fork.body, origin, requested);
 }
 
-/* For two forks of one team. `count` is how many arguments they have in LLVM's way. */
-IN_WRAPPER bool is_same_region(const struct parallel_region *a, const struct parallel_region *b,
-                               size_t count)
+/* For two forks of one team. */
+IN_WRAPPER bool is_same_fork(const struct team_fork *a, const struct team_fork *b)
 {
-    if (a->fork.body != b->fork.body || a->fork.time != b->fork.time ||
-        a->fork.streak != b->fork.streak || a->fork.open.construct != b->fork.open.construct ||
-        a->numbering != b->numbering || a->argument != b->argument)
-        return false;
-    for (size_t i = 0; i < count && i < KMP_IN_REGISTERS; i++)
-        if (a->arguments[i] != b->arguments[i])
-            return false;
-    return count <= KMP_IN_REGISTERS || a->stack_arguments == b->stack_arguments;
+    return a->body == b->body && a->time == b->time && a->streak == b->streak &&
+           a->open.construct == b->open.construct;
 }
 
-/* A copy that the other threads still have in their caches, if the region is as it was. */
-IN_WRAPPER const struct parallel_region *hand_out(const struct parallel_region *region,
-                                                  size_t count)
+/* Writes only what differs. `count` is how many arguments there are in LLVM's way. */
+IN_WRAPPER void update_arguments(struct parallel_region *copy, const struct parallel_region *region,
+                                 size_t count)
+{
+    if (unlikely(copy->numbering != region->numbering) ||
+        unlikely(copy->argument != region->argument)) {
+        copy->numbering = region->numbering;
+        copy->argument = region->argument;
+    }
+    for (size_t i = 0; i < count && i < KMP_IN_REGISTERS; i++)
+        if (unlikely(copy->arguments[i] != region->arguments[i]))
+            copy->arguments[i] = region->arguments[i];
+    if (count > KMP_IN_REGISTERS && unlikely(copy->stack_arguments != region->stack_arguments))
+        copy->stack_arguments = region->stack_arguments;
+}
+
+/*
+ * Records the fork, and returns what the parts are to get. That is mostly a copy of the region
+ * which the other threads still have in their caches.
+ */
+IN_WRAPPER const struct parallel_region *hand_out(struct parallel_region *region, size_t count,
+                                                  struct call_origin origin, unsigned requested)
 {
     _Static_assert(sizeof *region <= TEAM_HANDOUT_SIZE, "it fits");
-    if (!region->fork.is_repeat)
-        return region;
-    uint32_t hash = (uint32_t)(uintptr_t)region->fork.body * 0x9e3779b1;
-    struct parallel_region *copy =
-        (void *)region->fork.level->handouts[hash >> (32 - TEAM_HANDOUT_BITS)];
-    if (unlikely(!is_same_region(copy, region, count)))
-        *copy = *region;
+    struct team_fork *fork = &region->fork;
+    if (!repeat_fork(&fork->open, fork->body, origin, requested)) {
+        record_fork(origin, region, requested);
+        if (unlikely(!fork->level))
+            return region;
+        uint32_t hash = (uint32_t)(uintptr_t)fork->body * 0x9e3779b1;
+        struct parallel_region *slot =
+            (void *)fork->level->handouts[hash >> (32 - TEAM_HANDOUT_BITS)];
+        if (!is_same_fork(&slot->fork, fork))
+            slot->fork = *fork;
+        fork->open.construct->handout = slot;
+    }
+    struct parallel_region *copy = fork->open.construct->handout;
+    update_arguments(copy, region, count);
     return copy;
+}
+
+IN_WRAPPER void record_join(struct open_construct fork)
+{
+    if (likely(fork.construct) && !repeat_join(fork))
+        construct_join(fork);
 }
 
 /* The region goes into the word at `data`. */
@@ -129,10 +172,9 @@ IN_WRAPPER struct thunk_result fork_and_join(struct thunk_call *call, const stru
                                              unsigned arguments, struct parallel_region *region,
                                              uintptr_t *data, bool is_kmp, unsigned requested)
 {
-    record_fork(call, region, requested);
-    *data = (uintptr_t)hand_out(region, is_kmp ? region->argument : 0);
+    *data = (uintptr_t)hand_out(region, is_kmp ? region->argument : 0, origin_of(call), requested);
     struct thunk_result result = thunk_forward(call, thunk, arguments);
-    construct_join(&region->fork);
+    record_join(region->fork.open);
     return result;
 }
 
@@ -149,16 +191,37 @@ struct thunk_result gomp_parallel(struct thunk_call *call, const struct thunk *t
 {
     struct parallel_region region;
     swap_gomp_body(call, &region, threads_of(thunk));
-    return fork_and_join(call, thunk, THUNK_SHORT, &region, &call->registers[GOMP_DATA], false,
-                         call->registers[GOMP_THREADS]);
-}
-
-struct thunk_result gomp_parallel_loop(struct thunk_call *call, const struct thunk *thunk)
-{
-    struct parallel_region region;
-    swap_gomp_body(call, &region, threads_of(thunk));
     return fork_and_join(call, thunk, arguments_of(thunk), &region, &call->registers[GOMP_DATA],
                          false, call->registers[GOMP_THREADS]);
+}
+
+/*
+ * The same without a thunk, for the first runtime's GOMP_parallel(). That makes a system call,
+ * after which the return from each of our frames is mispredicted on many processors.
+ */
+static struct thunk direct;
+
+static THUNK_DIRECT void gomp_parallel_directly(const void *body, uintptr_t data, unsigned threads,
+                                                unsigned flags)
+{
+    struct parallel_region region;
+    region.fork.body = body;
+    region.numbering = threads_of(&direct);
+    region.argument = data;
+    ((void (*)(const void *, const void *, unsigned, unsigned))direct.target)(
+        run_gomp_part, hand_out(&region, 0, CALL_ORIGIN, threads), threads, flags);
+    record_join(region.fork.open);
+}
+
+void *teams_wrap_directly(const struct thunk *wanted)
+{
+    if (strcmp(((const struct entry_point *)wanted->function)->name, "GOMP_parallel") != 0)
+        return NULL;
+    if (!direct.target)
+        direct = *wanted;
+    return direct.target == wanted->target && direct.context == wanted->context
+               ? gomp_parallel_directly
+               : NULL;
 }
 
 struct thunk_result gomp_parallel_reductions(struct thunk_call *call, const struct thunk *thunk)
@@ -191,7 +254,7 @@ struct thunk_result gomp_parallel_start(struct thunk_call *call, const struct th
     struct parallel_region *region = &split->region;
     swap_gomp_body(call, region, threads_of(thunk));
     call->registers[GOMP_DATA] = (uintptr_t)region;
-    record_fork(call, region, call->registers[GOMP_THREADS]);
+    record_fork(origin_of(call), region, call->registers[GOMP_THREADS]);
     struct thunk_result result = thunk_forward(call, thunk, arguments_of(thunk));
     construct_begin_part(&split->open, &region->fork, 0, region->numbering->size());
     return result;
@@ -205,7 +268,7 @@ struct thunk_result wrap_end_of_region(struct thunk_call *call, const struct thu
         construct_end_part(&split->open);
     struct thunk_result result = thunk_forward(call, thunk, THUNK_SHORT);
     if (split)
-        construct_join(&split->region.fork);
+        construct_join(split->region.fork.open);
     split_pop();
     return result;
 }
@@ -279,7 +342,7 @@ struct thunk_result kmp_serialized_parallel(struct thunk_call *call, const struc
     take_requested_threads();
     if (split) {
         split->region.fork.body = (const void *)(call->return_address - 1);
-        record_fork(call, &split->region, 1);
+        record_fork(origin_of(call), &split->region, 1);
         construct_begin_part(&split->open, &split->region.fork, 0, 1);
     }
     return thunk_jump(thunk);
