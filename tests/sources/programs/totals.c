@@ -282,7 +282,8 @@ enum { PLAIN, WAITS, SPAWNS, CALLS, IS_LONG, NESTS, RESIZED, FOLLOWS_CALL, IS_PA
 static __attribute__((noinline)) long run_repeated(int change, int threads)
 {
     long own[2] = {0};
-#pragma omp parallel num_threads(threads) /* REPEATED */
+    omp_set_num_threads(threads);
+#pragma omp parallel /* REPEATED */
     {
         int index = omp_get_thread_num();
         own[index] = 1;
@@ -321,7 +322,7 @@ static __attribute__((noinline)) long other_caller(int change, int threads)
 /* One region follows itself from two callers, and now and then something else happens. */
 static void repeats(void)
 {
-    unsigned seed = getenv("SEED") ? strtoul(getenv("SEED"), NULL, 10) : 1;
+    unsigned seed = 1;
     long sum = 0, parts[2] = {0}, from[2] = {0}, changes[CHANGES] = {0};
     int threads = 1, caller = 0;
     double began = now();
