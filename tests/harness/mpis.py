@@ -18,6 +18,10 @@ OPEN_MPI_OPTIONS = f"""--allow-run-as-root --oversubscribe --bind-to none {OPEN_
     --mca btl self,vader,tcp --mca btl_tcp_if_include lo --mca odls_base_sigkill_timeout 0""".split(
 )
 
+# For two ranks without threads that exchange many messages. On a busy machine they often come to
+# share a CPU, where each spins through its whole time slice for every message.
+IN_LOCKSTEP = {"HYDRA_BINDING": "hwthread", "OMPI_MCA_mpi_yield_when_idle": 1}
+
 
 class Mpi:
     def __init__(self, name):

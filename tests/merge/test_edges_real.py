@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from harness import checks, hung_jobs, product
+from harness import checks, hung_jobs, mpis, product
 from harness.printed import files, merge
 
 pytestmark = pytest.mark.only_once
@@ -31,7 +31,8 @@ def check(folder, partial=False):
 
 @pytest.mark.parametrize("tags", [3, 0])
 def test_a_random_program_is_counted_and_paired_exactly(mpi, tags):
-    run = mpi.trace(2, mpi.compile(PROGRAM), tags + 1, ROUNDS, tags, env=BUDGET)
+    run = mpi.trace(2, mpi.compile(PROGRAM), tags + 1, ROUNDS, tags,
+                    env={**BUDGET, **mpis.IN_LOCKSTEP})
     report = check(run.folder)
     assert checks.matrix(report) == printed_matrix(run.stdout)
     assert (report["never_received"], report["never_completed"]) == ([], [])

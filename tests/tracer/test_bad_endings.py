@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import checks, product, records
+from harness import checks, mpis, product, records
 
 FOREVER = 10**12
 
@@ -31,7 +31,7 @@ def start(mpi, ranks, *arguments):
         path.unlink()
     return product.start(
         *mpi.traced_command(ranks, records.program(mpi, "dying.c"), *arguments[1:]),
-        env={"MPITRACE_DIR": arguments[0]})
+        env={"MPITRACE_DIR": arguments[0], **(mpis.IN_LOCKSTEP if ranks == 2 else {})})
 
 
 def has_ended(process):

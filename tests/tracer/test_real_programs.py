@@ -84,6 +84,6 @@ def test_scalapack_lu(mpi):
     Path("LU.dat").write_text("\n".join([
         "'LU'", "'MPI'", "'LU.out'", "6", "2", "10 17", "10 17", "2", "2 3", "1", "3", "1", "3",
         "2", "1 2", "2 1", "1.0", "F", ""]))
-    run = mpi.trace(2, xdlu)
+    run = mpi.trace(2, xdlu, env=mpis.IN_LOCKSTEP)
     assert re.search(r"\b8 tests completed and passed", run.stdout)
     assert checks.matrix(checks.audit(run.anchor)).keys() >= {(0, 1), (1, 0)}
