@@ -160,16 +160,25 @@ static size_t room_after(const uint8_t *at)
     return buffer + BUFFER_SIZE - at;
 }
 
+static uint8_t *encode_state(void)
+{
+    uint8_t *at = buffer;
+    uint64_t progress = 0;
+    for (size_t size; (size = totals_state_encode(ledger->state, &progress, at, room_after(at)));)
+        at += size;
+    return at;
+}
+
 bool stretches_close(void)
 {
     if (!is_open)
         return true;
     is_open = false;
-    uint8_t *at = buffer;
-    uint64_t progress = 0;
-    totals_state_shrink(ledger->state, shares.edge);
-    for (size_t size; (size = totals_state_encode(ledger->state, &progress, at, room_after(at)));)
-        at += size;
+    uint8_t *at = encode_state();
+    if ((uint64_t)(at - buffer) > shares.edge) {
+        totals_state_shrink(ledger->state, shares.edge);
+        at = encode_state();
+    }
     at = totals_stretch_encode(&stretch, at);
     at += edge_encode(edge, at, shares.edge);
     return change_add_stretch((struct span){buffer, at}, stretch.begin, stretch.end);

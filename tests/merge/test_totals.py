@@ -184,8 +184,8 @@ def test_requests_and_frames_beyond_the_limits_still_count():
         calls.leave(now + 7)
     found = fold(stream.blocks(), seed=3)
     assert sums(found[CALL_ROWS], CALL_ROWS)[:3] == [count + 1, 7, 1000 * (count - 1)]
-    assert found[CALL_ROWS][2, 0x1000, 0][2] == 1000 * 8191
-    assert list(found["request"]) == [(1,)] and found["forgotten"][()] == [count - 8192]
+    assert found[CALL_ROWS][2, 0x1000, 0][2] == 1000 * 16383
+    assert list(found["request"]) == [(1,)] and found["forgotten"][()] == [count - 16384]
     assert sums(found[REGIONS], REGIONS)[:5] == [1000, 7, 7, 0, 7] and not found["frame"]
 
 

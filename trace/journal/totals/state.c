@@ -19,7 +19,18 @@ enum {
     HEAD_SIZE = offsetof(struct totals_state, frames),
     LISTS = COUNT_OF(list_starts) - 1,
     FRAME_NUMBERS = 4 + TOTALS_FIELDS,
-    REQUEST_NUMBERS = 6 + TOTALS_FIELDS,
+};
+
+/* Of a request. Those that change most often come first, so that one byte has their bits. */
+enum request_number {
+    REQUEST_POSTED,
+    REQUEST_NUMBER,
+    REQUEST_ADDRESS,
+    REQUEST_FIELDS,
+    REQUEST_PATH = REQUEST_FIELDS + TOTALS_FIELDS,
+    REQUEST_FUNCTION,
+    REQUEST_KIND,
+    REQUEST_NUMBERS,
 };
 
 _Static_assert((HEAD_SIZE / sizeof(uint64_t) + LISTS) * VARINT_MAX_SIZE <= LITERAL_MOST_ITEM,
@@ -83,7 +94,38 @@ static uint8_t *put_own_numbers(const struct totals_state *state, uint8_t *at)
     return at;
 }
 
-/* Times and requests' numbers count back from the state's, which makes them short. */
+/* The first of a literal is compared with no request, at the state's time. */
+static void list_request(const struct totals_state *state, const struct totals_request *request,
+                         uint64_t numbers[REQUEST_NUMBERS])
+{
+    const struct totals_request none = {.number = state->posted, .posted = state->time};
+    request = request ? request : &none;
+    numbers[REQUEST_POSTED] = request->posted;
+    numbers[REQUEST_NUMBER] = request->number;
+    numbers[REQUEST_ADDRESS] = request->site.address;
+    memcpy(numbers + REQUEST_FIELDS, request->fields, sizeof request->fields);
+    numbers[REQUEST_PATH] = request->site.path;
+    numbers[REQUEST_FUNCTION] = request->site.function;
+    numbers[REQUEST_KIND] = request->kind;
+}
+
+/* Each is expected to be like the one before, with the next number. */
+static uint8_t *put_request(const struct totals_state *state, const struct totals_request *request,
+                            bool is_first, uint8_t *at)
+{
+    uint64_t numbers[REQUEST_NUMBERS], expected[REQUEST_NUMBERS], changes = 0;
+    list_request(state, request, numbers);
+    list_request(state, is_first ? NULL : request - 1, expected);
+    expected[REQUEST_NUMBER]++;
+    for (size_t i = 0; i < REQUEST_NUMBERS; i++)
+        changes |= (uint64_t)(numbers[i] != expected[i]) << i;
+    at = varint_put(at, changes);
+    for (size_t i = 0; i < REQUEST_NUMBERS; i++)
+        at = changes >> i & 1 ? varint_put(at, zigzag_encode(numbers[i] - expected[i])) : at;
+    return at;
+}
+
+/* Times count back from the state's, which makes them short. */
 static uint8_t *put_item(const struct literal_items *items, uint64_t *position, bool is_first,
                          uint64_t *context, uint8_t *at)
 {
@@ -102,12 +144,7 @@ static uint8_t *put_item(const struct literal_items *items, uint64_t *position, 
         memcpy(numbers + FRAME_NUMBERS - TOTALS_FIELDS, frame->fields, sizeof frame->fields);
         return literal_put_list(at, numbers, FRAME_NUMBERS);
     }
-    const struct totals_request *request = &state->requests[index - 1 - state->depth];
-    uint64_t numbers[REQUEST_NUMBERS] = {
-        request->kind,          state->posted - request->number, state->time - request->posted,
-        request->site.function, request->site.address,           request->site.path};
-    memcpy(numbers + REQUEST_NUMBERS - TOTALS_FIELDS, request->fields, sizeof request->fields);
-    return literal_put_list(at, numbers, REQUEST_NUMBERS);
+    return put_request(state, &state->requests[index - 1 - state->depth], is_first, at);
 }
 
 static struct literal_items items_of(const struct totals_state *state)
@@ -166,21 +203,41 @@ static bool decode_frame(struct totals_state *state, struct span *data)
     return true;
 }
 
-static bool decode_request(struct totals_state *state, struct span *data)
+static bool add_request(struct totals_state *state, const uint64_t numbers[REQUEST_NUMBERS])
 {
-    uint64_t numbers[REQUEST_NUMBERS];
     size_t count = state->request_count;
-    if (!literal_read_list(data, numbers, REQUEST_NUMBERS) || count == TOTALS_MAX_REQUESTS ||
-        numbers[0] < JOURNAL_SEND || numbers[0] >= JOURNAL_FAILED || numbers[1] > state->posted ||
-        numbers[2] > state->time ||
-        (count && state->posted - numbers[1] <= state->requests[count - 1].number))
+    if (count == TOTALS_MAX_REQUESTS || numbers[REQUEST_KIND] < JOURNAL_SEND ||
+        numbers[REQUEST_KIND] >= JOURNAL_FAILED || numbers[REQUEST_NUMBER] > state->posted ||
+        numbers[REQUEST_POSTED] > state->time ||
+        (count && numbers[REQUEST_NUMBER] <= state->requests[count - 1].number))
         return false;
     struct totals_request *request = &state->requests[state->request_count++];
-    *request = (struct totals_request){.number = state->posted - numbers[1],
-                                       .posted = state->time - numbers[2],
-                                       .site = {numbers[3], numbers[4], numbers[5]},
-                                       .kind = numbers[0]};
-    memcpy(request->fields, numbers + REQUEST_NUMBERS - TOTALS_FIELDS, sizeof request->fields);
+    *request = (struct totals_request){
+        .number = numbers[REQUEST_NUMBER],
+        .posted = numbers[REQUEST_POSTED],
+        .site = {numbers[REQUEST_FUNCTION], numbers[REQUEST_ADDRESS], numbers[REQUEST_PATH]},
+        .kind = numbers[REQUEST_KIND]};
+    memcpy(request->fields, numbers + REQUEST_FIELDS, sizeof request->fields);
+    return true;
+}
+
+static bool decode_requests(struct totals_state *state, struct span data)
+{
+    uint64_t numbers[REQUEST_NUMBERS], changes;
+    list_request(state, NULL, numbers);
+    while (data.at < data.end) {
+        if (!varint_read(&data, &changes) || changes >> REQUEST_NUMBERS)
+            return false;
+        numbers[REQUEST_NUMBER]++;
+        for (size_t i = 0; i < REQUEST_NUMBERS; i++) {
+            uint64_t change = 0;
+            if (changes >> i & 1 && !varint_read(&data, &change))
+                return false;
+            numbers[i] += zigzag_decode(change);
+        }
+        if (!add_request(state, numbers))
+            return false;
+    }
     return true;
 }
 
@@ -188,8 +245,10 @@ static bool decode_record(struct totals_state *state, unsigned kind, struct span
 {
     if (kind == JOURNAL_STATE)
         return decode_own_numbers(state, data);
-    while ((kind == JOURNAL_OPEN_FRAMES || kind == JOURNAL_OPEN_REQUESTS) && data.at < data.end)
-        if (!(kind == JOURNAL_OPEN_FRAMES ? decode_frame : decode_request)(state, &data))
+    if (kind == JOURNAL_OPEN_REQUESTS)
+        return decode_requests(state, data);
+    while (kind == JOURNAL_OPEN_FRAMES && data.at < data.end)
+        if (!decode_frame(state, &data))
             return false;
     return true;
 }

@@ -9,7 +9,7 @@
 
 enum {
     TOTALS_MAX_DEPTH = 256,
-    TOTALS_MAX_REQUESTS = 8192,
+    TOTALS_MAX_REQUESTS = 16384,
     TOTALS_MAX_METRICS = 16,
     TOTALS_FIELDS = 6, /* the most that the tracer gives a record of a call or a frame */
 };
