@@ -12,8 +12,8 @@
 
 enum { SMALLEST_SLOT = 8192, BLOCKS_IN_BUDGET = 30, MOST_ERASED = 8 << 20, MOST_ABANDONED = 32 };
 
-/* For each batch that is appended, so many are read to drop definitions. */
-enum { THINNING_BATCHES = 16 };
+/* For each byte that is stored, so many are read to drop definitions. */
+enum { THINNING_PACE = 64 };
 
 static uint64_t budget;
 static volatile unsigned attempts; /* to store a block, since one was stored */
@@ -66,9 +66,8 @@ static uint64_t find_pending(struct ledger *ledger, const struct stream_shares *
     return sweep_pending(ledger, own);
 }
 
-/* It takes twice what was appended, so a journal that has just reached its budget soon catches up.
- */
-static bool sweep_fullest(bool is_urgent)
+/* It takes twice what was appended, so a journal that is new to its budget soon catches up. */
+static bool sweep_fullest(bool is_urgent, uint64_t most_totals)
 {
     struct ledger *fullest = NULL;
     struct stream_shares its = {0};
@@ -84,6 +83,7 @@ static bool sweep_fullest(bool is_urgent)
             its = own;
         }
     }
+    its.totals = earlier(its.totals, most_totals);
     return fullest && sweep_on(fullest, &its, 2 * shares.batch);
 }
 
@@ -113,21 +113,48 @@ static bool drop_definitions(uint64_t growth, uint64_t work)
     return ledger->bytes < before;
 }
 
-/* Gives up what costs least. Returns false if nothing is left. */
-static bool give_up_more(void)
+/* Gives up what costs least. Returns false if nothing is left. `work` is for definitions. */
+static bool give_up_more(uint64_t work)
 {
     struct ledger *definitions = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
     /* Where most are needed, going through them all for a few bytes takes most of the run. */
     uint64_t growth = later(shares.definitions, definitions->thinned) / 4;
-    if (sweep_fullest(true) || drop_heartbeats(shares.heartbeats / 4) ||
-        (thin_is_paused() && drop_definitions(0, UINT64_MAX)) ||
-        drop_definitions(growth, UINT64_MAX))
+    if (sweep_fullest(true, UINT64_MAX) || drop_heartbeats(shares.heartbeats / 4) ||
+        (thin_is_paused() && drop_definitions(0, work)) || drop_definitions(growth, work) ||
+        thin_is_paused())
+        return true;
+    /* Growing totals can use up the reserve. No sweep then fits, however short the windows get. */
+    if (sweep_fullest(true, space_total() / 4))
         return true;
     /* Less detail needs fewer definitions, even if they have not grown. */
     if (!shares_tighten())
         return false;
     definitions->thinned = 0;
     return true;
+}
+
+/* The room for what is stored while definitions are dropped, if that is worth spreading. */
+static uint64_t find_room_for_thinning(void)
+{
+    uint64_t bytes = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0)->bytes;
+    uint64_t room = (budget + THIN_READINGS * bytes) / THINNING_PACE;
+    return bytes > shares.definitions && room > JOURNAL_SLOT_SIZE ? room : 0;
+}
+
+/* Goes on with the work on the budget, in proportion to the bytes that were stored. */
+static void keep_pace(uint64_t size)
+{
+    const struct ledger *definitions = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
+    uint64_t room = find_room_for_thinning();
+    if ((credit += size) >= shares.batch) {
+        credit = 0;
+        sweep_fullest(false, UINT64_MAX);
+        drop_heartbeats(shares.heartbeats);
+    }
+    if (room && !thin_is_paused() && space_total() < shares.reserve + room)
+        give_up_more(THINNING_PACE * size);
+    else
+        drop_definitions(later(shares.definitions, definitions->thinned), THINNING_PACE * size);
 }
 
 /* The first manifest tells readers that space is reused, so it comes before any is freed. */
@@ -150,20 +177,13 @@ static int store(const struct budget_block *block)
     uint64_t size = catalog_footprint(block->head->size);
     catch_up(attempts > 1);
     while (!catalog.error && (space_total() < size + shares.reserve || space_largest() < size) &&
-           give_up_more())
+           give_up_more(UINT64_MAX))
         continue;
     if (!catalog_append(block) && !catalog.error)
         catalog.error = BUDGET_EXHAUSTED;
     if (catalog.error)
         return catalog.error;
-    if ((credit += size) >= shares.batch) {
-        credit = 0;
-        sweep_fullest(false);
-        drop_heartbeats(shares.heartbeats);
-        const struct ledger *definitions = catalog_find(JOURNAL_STREAM_DEFINITIONS, 0);
-        drop_definitions(later(shares.definitions, definitions->thinned),
-                         THINNING_BATCHES * shares.batch);
-    }
+    keep_pace(size);
     return 0; /* the block is stored; the next one gets any error of the rest */
 }
 

@@ -15,7 +15,15 @@
 /* A block in the file. */
 struct stored {
     _Atomic uint64_t offset;
-    uint64_t begin, end; /* the last time before it, and a time that none of its records is after */
+    union {
+        struct {
+            uint64_t begin,
+                end; /* the last time before it, and one that no record of it is after */
+        };
+        struct {
+            uint32_t lowest, highest;
+        } handles[2]; /* if `lists_handles`: the communicators and the windows that it defines */
+    };
     union {
         struct stored *next;
         uint32_t thread; /* until it is in a ledger */
@@ -25,9 +33,10 @@ struct stored {
     uint32_t entry : 3;       /* a journal_entry; REST stands for a manifest */
     uint32_t stream_kind : 3; /* until it is in a ledger, and then zero */
     uint32_t follows_loss : 1;
-    uint32_t ends_at_cut : 1; /* see records.h */
-    uint32_t continues : 1;   /* it is a further part of a stretch or of the totals */
-    uint32_t is_searched : 1; /* by needed.c */
+    uint32_t ends_at_cut : 1;   /* see records.h */
+    uint32_t continues : 1;     /* it is a further part of a stretch or of the totals */
+    uint32_t is_searched : 1;   /* by needed.c */
+    uint32_t lists_handles : 1; /* by lookup.c */
     uint32_t is_padded : 1, is_new : 1;
 };
 

@@ -15,7 +15,7 @@ uint64_t lookup_comm_key(uint32_t comm);
 
 /* For a block of definitions that is replaced. `before` stays, or is NULL. */
 struct stored;
-void lookup_forget_block(const struct stored *block, const struct stored *before);
+void lookup_forget_block(const struct stored *block, struct stored *before);
 
 /* When a lookup may have been abandoned. */
 void lookup_forget(void);

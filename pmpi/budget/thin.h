@@ -7,8 +7,10 @@
 
 #include "pmpi/budget/catalog.h"
 
-/* Keeps about `bytes` of heartbeats, evenly spaced. Their readings accumulate, so no sum is lost.
- */
+/* thin_definitions() reads the calls once, and the definitions so often. */
+enum { THIN_READINGS = 6 };
+
+/* Keeps about `bytes` of heartbeats, evenly spaced. Their readings accumulate, so sums stay. */
 void thin_heartbeats(struct ledger *ledger, uint64_t bytes);
 
 /*

@@ -18,7 +18,7 @@
 #include "tests/unit/unit.h"
 #include "trace/base/order.h"
 #include "trace/journal/cursor.h"
-#include "trace/journal/totals/totals.h"
+#include "trace/journal/totals/state.h"
 
 enum { MOST_THREADS = 3, FIELDS = 5, RANKS = 7, ORIGIN = 1000000, KB = 1024, LEAVE = 0 };
 enum { SEND_CALL, POST_CALL, WAIT_CALL, HANDLE_CALL };
@@ -26,8 +26,9 @@ enum { SEND_CALL, POST_CALL, WAIT_CALL, HANDLE_CALL };
 struct scenario {
     uint64_t budget, times_over;
     unsigned threads, most_requests;
-    bool makes_comms, is_abandoned;
+    bool makes_comms, is_abandoned, leaks_requests;
     uint64_t start_ns, stop_ns;
+    unsigned old_requests; /* are posted early, and never completed */
 };
 
 struct sums {
@@ -134,7 +135,8 @@ static void check_thread(const struct journal *journal, uint32_t thread, const s
         assert_int_equal(cursor.position.time, expected->time);
         assert_int_equal(step == JOURNAL_STEP_LEAVE ? LEAVE : record->kind, expected->kind);
         if (expected->kind == JOURNAL_ISEND_DONE)
-            assert_int_equal(cursor.position.completed[0], expected->fields[0]);
+            assert_int_equal(cursor.position.completed[0],
+                             (uint64_t)thread << JOURNAL_REQUEST_BITS | expected->fields[0]);
         else if (expected->kind != LEAVE)
             for (size_t i = 0; i < 4; i++)
                 assert_int_equal(record->fields[i], expected->fields[i]);
@@ -295,8 +297,9 @@ static void put_with(struct writer *writer, struct written record, const char *d
         fields[i] = record.fields[i];
     if (kind == JOURNAL_ISEND_DONE) {
         kind = JOURNAL_NEXT_ISEND_DONE;
-        fields[0] = zigzag_encode(fields[0] - writer->completed);
-        writer->completed = record.fields[0];
+        uint64_t request = (uint64_t)writer->block.head.thread << JOURNAL_REQUEST_BITS | fields[0];
+        fields[0] = zigzag_encode(request - writer->completed);
+        writer->completed = request;
     }
     hash = hash_bytes(hash, fields, sizeof fields);
     if (kind != LEAVE && !data && map_get(&writer->literals, hash) != MAP_ABSENT) {
@@ -357,15 +360,22 @@ static void replace_comm(struct writer *writer)
     PUT(writer, LEAVE, 0);
 }
 
+static void post(struct writer *writer, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        enter(writer, POST_CALL);
+        PUT(writer, JOURNAL_ISEND, 0, i % RANKS, 0, 64, writer->requests + 1);
+        PUT(writer, LEAVE, 0);
+    }
+}
+
 /* With many requests, the call that completes them takes several blocks. */
 static void exchange(struct writer *writer)
 {
     uint32_t count = 1 + random_below(&seed, scenario.most_requests), first = writer->requests + 1;
-    for (uint32_t i = 0; i < count; i++) {
-        enter(writer, POST_CALL);
-        PUT(writer, JOURNAL_ISEND, 0, i % RANKS, 0, 64, first + i);
-        PUT(writer, LEAVE, 0);
-    }
+    post(writer, count);
+    if (scenario.leaks_requests && writer != threads)
+        return;
     enter(writer, WAIT_CALL);
     for (uint32_t i = 0; i < count; i++)
         PUT(writer, JOURNAL_ISEND_DONE, i % 2 ? first + i / 2 : first + count - 1 - i / 2);
@@ -444,6 +454,26 @@ static void check_window_lengths(const struct journal_stream *stream)
     }
 }
 
+static void check_old_requests(const struct journal *journal, const struct journal_stream *stream)
+{
+    static struct totals_state state;
+    byte_array bytes = {0};
+    assert_int_equal(journal_read_bytes(journal, stream,
+                                        stream->stretches.items[stream->stretches.count - 1].edge,
+                                        &bytes),
+                     TRACE_OK);
+    assert_true(totals_state_decode(&state, span_of(&bytes)));
+    assert_true(state.request_count >= scenario.old_requests);
+    for (unsigned i = 0; i < scenario.old_requests; i++) {
+        const struct written *call = &threads[0].all.items[3 * i];
+        assert_int_equal(state.requests[i].number, i + 1);
+        assert_int_equal(state.requests[i].posted, call->time);
+        assert_int_equal(state.requests[i].site.address, call->fields[1]);
+        assert_int_equal(state.requests[i].fields[1], call[1].fields[1]);
+    }
+    array_free(&bytes);
+}
+
 /* Every thread has detail at the same two to four moments at least, and none outside the limits. */
 static void check_detail(void)
 {
@@ -461,7 +491,10 @@ static void check_detail(void)
         check_window_lengths(stream);
         assert_true(!scenario.start_ns || !is_kept(stream, scenario.start_ns / 2));
         assert_true(!scenario.stop_ns || !is_kept(stream, (end + (now - ORIGIN) / 2) / 2));
-        assert_true(stream->stretches.count >= (budget_is_reached() ? 4 : 1));
+        assert_true(stream->stretches.count >=
+                    (budget_is_reached() ? 4U - scenario.leaks_requests : 1));
+        if (scenario.old_requests)
+            check_old_requests(&journal, stream);
         assert_true(scenario.stop_ns ||
                     !stream->blocks.items[stream->blocks.count - 1].is_stretch || thread);
     }
@@ -472,6 +505,7 @@ static void check_detail(void)
 static void play(void)
 {
     start_file();
+    post(&threads[0], scenario.old_requests);
     while (appended < scenario.times_over * scenario.budget)
         take_step(&threads[random_below(&seed, 4) ? 0 : random_below(&seed, scenario.threads)]);
     assert_true(checks > 20 && (abandonments > 5) == scenario.is_abandoned);
@@ -521,6 +555,9 @@ int main(void)
         SCENARIO("calls longer than a block", 256 * KB, 8, 1, .most_requests = 3000),
         SCENARIO("new communicators", 256 * KB, 10, 2, 4, .makes_comms = true),
         SCENARIO("abandoned", 128 * KB, 8, 2, 20, .makes_comms = true, .is_abandoned = true),
+        SCENARIO("stretches that use up the reserve", 128 * KB, 4, 2, 20, .makes_comms = true,
+                 .leaks_requests = true),
+        SCENARIO("old requests", 128 * KB, 5, 1, 4, .old_requests = 350),
         SCENARIO("a short part", 256 * KB, 3, 2, 4, .start_ns = 5000000, .stop_ns = 7000000),
         SCENARIO("a long part", 128 * KB, 10, 1, 4, .start_ns = 5000000, .stop_ns = 25000000),
     };
