@@ -519,7 +519,10 @@ def test_a_totalled_send_that_nobody_received_is_known_by_its_channel():
     ("MPI_Issend", "MPI_Waitall", ["lost"], [5, 7]),
     ("MPI_Issend", "MPI_Waitall", ["received"], [5]),
     ("MPI_Send", "MPI_Wait", ["lost"], [7]),
-    ("MPI_Send", "MPI_Waitall", ["received", "lost"], [])])
+    ("MPI_Issend", "MPI_Waitall", ["received", "lost"], [5, 7]),
+    ("MPI_Issend", "MPI_Waitall", ["received", "lost", "unawaited"], [5, 7, 8]),
+    ("MPI_Send", "MPI_Waitall", ["received", "lost"], [7]),
+    ("MPI_Send", "MPI_Waitall", ["received", "received long ago"], [])])
 def test_a_hang_in_a_send_where_tags_never_repeat(old_send, function, waited, unreceived):
     """After a message that is never received, the two sides' sums never agree again."""
     def scenario(run):
@@ -537,11 +540,16 @@ def test_a_hang_in_a_send_where_tags_never_repeat(old_send, function, waited, un
                 post(time + 100, 5)
             elif time == 20 * SECOND:
                 sender.send(time + 100, time + 150, 1, tag=5)
+            if time == 21 * SECOND and "received long ago" in waited:
+                post(time + 100, 9)
+                receiver.call("MPI_Recv", time + 200, time + 290, ("recv", WORLD, 0, 9, 8))
         if "received" in waited:
             post(LATE - 900, 6)
             receiver.call("MPI_Recv", LATE - 800, LATE - 700, ("recv", WORLD, 0, 6, 8))
         if "lost" in waited:
             post(LATE - 500, 7)
+        if "unawaited" in waited:
+            sender.send(LATE - 300, LATE - 250, 1, tag=8)
         sender.wait_for_ever(function, LATE, requests)
         receiver.enter("MPI_Barrier", LATE)
         receiver.put("collective", BARRIER, WORLD, ANY, 0, 0)

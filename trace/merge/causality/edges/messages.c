@@ -5,7 +5,7 @@
  * Counts that name no channel leave the numbers on their side unknown. They are known again where
  * both sides have passed the same count and the same sum of hashes, and so the same messages.
  */
-#include "trace/merge/causality/edges/pairing.h"
+#include "trace/merge/causality/edges/remainder.h"
 
 enum { SENDS, RECEIVES, SIDES };
 enum { MEMORY_FOR_QUEUE = 1 << 20 };
@@ -33,7 +33,7 @@ struct peer_matcher {
     uint64_t unused;
     struct map channels; /* a circular list in `queue` for each, by its last. It is of one side */
     KEYED_ARRAY(struct edge_finding) unreceived; /* by channel */
-    ARRAY(struct endpoint) awaited;              /* sends whose partner is not known */
+    struct remainder_search remainder;
 };
 
 static struct waiting_messages *waiting_at(struct peer_matcher *matcher, uint64_t index)
@@ -85,10 +85,10 @@ static trace_status give_up(struct peer_matcher *matcher, struct endpoint *opera
     if (operation_must_stay(operation))
         return TRACE_OK;
     pairing_leave_out(matcher->pairing, operation);
-    if (!operation_is_awaited_isend(operation))
+    if (!operation_is_open_send(operation))
         return TRACE_OK;
-    operation->flags &= ~(uint32_t)OPERATION_AWAITED; /* it may be given up again */
-    return array_push(&matcher->awaited, *operation);
+    operation->flags &= ~(uint32_t)OPERATION_OPEN; /* it may be given up again */
+    return remainder_note_open(&matcher->remainder, operation);
 }
 
 static trace_status count_unreceived(struct peer_matcher *matcher, const struct endpoint *send,
@@ -187,6 +187,7 @@ static trace_status take_operation(struct peer_matcher *matcher, unsigned which,
     /* An open receive counts only once it has a message, or the sides would never agree again. */
     if (which == SENDS || !(operation->flags & OPERATION_OPEN))
         pass_messages(side, operation);
+    TRACE_TRY(remainder_note(&matcher->remainder, operation));
     side->is_coarse |= (operation->flags & OPERATION_COARSE) != 0;
     side->is_broken |= (operation->flags & OPERATION_UNCOUNTED_BEFORE) != 0;
     if (is_unknown(side) || operation->begin < side->busy_until || !operation->count)
@@ -202,45 +203,35 @@ static trace_status take_operation(struct peer_matcher *matcher, unsigned which,
     return check_agreement(matcher);
 }
 
-/* Whether just so many messages, with that sum of hashes, were sent and not received. */
-static bool is_remainder(const struct peer_matcher *matcher, uint64_t count, uint64_t sum)
+/* Where the numbers stay unknown, a hang may still lie in a send. One that stays tells so itself.
+ */
+static trace_status count_remainder(struct peer_matcher *matcher)
 {
     const struct message_side *sends = &matcher->sides[SENDS],
                               *receives = &matcher->sides[RECEIVES];
-    return !sends->is_broken && !receives->is_broken && sends->count - receives->count == count &&
-           !((sends->sum - receives->sum - sum) & EDGE_SUM_MASK);
-}
-
-/*
- * Where the numbers stay unknown, a hang may still lie in a send. One was not received if the two
- * sides differ by just it, or by all that are awaited. Like a blocking send, it is also taken not
- * to be if a call waits for nothing else.
- */
-static trace_status judge_awaited(struct peer_matcher *matcher)
-{
-    uint64_t sum = 0;
-    ARRAY_EACH (send, matcher->awaited)
-        sum += edge_hash(send->comm, send->tag);
-    bool all_remain = is_remainder(matcher, matcher->awaited.count, sum);
-    size_t kept = 0;
-    ARRAY_EACH (send, matcher->awaited) {
-        if (map_get(&matcher->unreceived.indexes, hash_combine(send->comm, send->tag)) !=
-            MAP_ABSENT)
-            continue;
-        if (is_remainder(matcher, 1, edge_hash(send->comm, send->tag)))
-            return count_unreceived(matcher, send, 1);
-        if (all_remain || send->flags & OPERATION_SOLE)
-            matcher->awaited.items[kept++] = *send;
+    const struct message_sum difference = {sends->count - receives->count,
+                                           sends->sum - receives->sum};
+    remaining_messages found = {0};
+    size_t known = matcher->unreceived.count;
+    trace_status status = remainder_find(
+        &matcher->remainder, sends->is_broken || receives->is_broken ? NULL : &difference, &found);
+    ARRAY_EACH (message, found) {
+        const struct endpoint send = {.comm = message->comm,
+                                      .flags = message->flags,
+                                      .peer = matcher->receiver->number,
+                                      .tag = message->tag};
+        if (status == TRACE_OK && !operation_must_stay(&send) &&
+            map_get(&matcher->unreceived.indexes, hash_combine(send.comm, send.tag)) >= known)
+            status = count_unreceived(matcher, &send, message->count);
     }
-    for (size_t i = 0; i < kept; i++)
-        TRACE_TRY(count_unreceived(matcher, &matcher->awaited.items[i], 1));
-    return TRACE_OK;
+    array_free(&found);
+    return status;
 }
 
 static trace_status match_pair(struct peer_matcher *matcher)
 {
     struct message_side *sides = matcher->sides;
-    matcher->awaited.count = 0;
+    remainder_restart(&matcher->remainder);
     for (bool has_more[SIDES] = {true, true}; has_more[SENDS] || has_more[RECEIVES];) {
         bool sends_lag = (int64_t)(sides[SENDS].count - sides[RECEIVES].count) <= 0;
         unsigned which = has_more[SENDS] && (sends_lag || !has_more[RECEIVES]) ? SENDS : RECEIVES;
@@ -255,7 +246,7 @@ static trace_status match_pair(struct peer_matcher *matcher)
     if (!is_unknown(&sides[SENDS]) && !is_unknown(&sides[RECEIVES]))
         return TRACE_OK;
     matcher->receiver->edges.is_in_doubt = true;
-    return judge_awaited(matcher);
+    return count_remainder(matcher);
 }
 
 /* The list of the group's piece `*next`, once that has moved on to `lowest` or beyond. */
@@ -301,6 +292,6 @@ trace_status pair_messages(struct edge_pairing *pairing, struct recorded_rank *r
     paged_free(&matcher.queue);
     map_free(&matcher.channels);
     keyed_free(&matcher.unreceived);
-    array_free(&matcher.awaited);
+    remainder_free(&matcher.remainder);
     return status;
 }

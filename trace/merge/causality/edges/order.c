@@ -72,7 +72,7 @@ static trace_status send_operation(struct operation_sender *sender, struct endpo
     if (operation->flags & OPERATION_COUNTED && !stays)
         pairing_leave_out(pairing, operation);
     if (flags & OPERATION_ALONE ||
-        !(operation->count || flags & OPERATION_COARSE || operation_is_awaited_isend(operation)))
+        !(operation->count || flags & OPERATION_COARSE || operation_is_open_send(operation)))
         return TRACE_OK;
     if (flags & ENDPOINT_COLLECTIVE)
         store_add(&pairing->store, operation->comm % team->size,

@@ -5,9 +5,9 @@
  * later step, and any reader of the trace, can pair the rest in order. Its steps are:
  *
  *   walk.c         lists a rank's operations as they were posted, with its stretches' counts
- *   order.c        finds those whose place in that order is in doubt, and sends all to their
- * matcher messages.c     matches the messages of each pair of ranks collectives.c  matches the
- * collectives of each communicator, window and file
+ *   order.c        finds those whose place in that order is in doubt, and sends all on
+ *   messages.c     matches the messages of each pair of ranks, with remainder.c where it cannot
+ *   collectives.c  matches the collectives of each communicator, window and file
  *
  * An operation is an endpoint whose items are the bits of its records in the marks, or 0. Its
  * `comm` is a key of the journal's, since the definitions of a merge may be shared, and
@@ -83,10 +83,10 @@ static inline bool operation_must_stay(const struct endpoint *operation)
     return (operation->flags & flags) == flags;
 }
 
-/* A send whose request a call waits for at the end. Its `count` is 0 if a stretch counts it. */
-static inline bool operation_is_awaited_isend(const struct endpoint *operation)
+/* A send whose request never ended. Its `count` is 0 if a stretch counts it. */
+static inline bool operation_is_open_send(const struct endpoint *operation)
 {
-    const uint32_t flags = OPERATION_SEND | OPERATION_AWAITED | OPERATION_OPEN;
+    const uint32_t flags = OPERATION_SEND | OPERATION_OPEN;
     return (operation->flags & flags) == flags;
 }
 
