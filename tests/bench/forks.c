@@ -42,14 +42,16 @@ static struct {
 static __typeof__(RUNTIME_FORK) *untraced_fork;
 static bool is_alternating;
 
+/* Every parallel loop reads its team's size. That can be a cache miss, which the tracer then has.
+ */
 static void body(void *unused)
 {
-    (void)unused;
+    __asm__ volatile("" : : "r"(unused), "r"(omp_get_num_threads()));
 }
 
 static void other_body(void *unused)
 {
-    __asm__ volatile("nop" : : "r"(unused));
+    __asm__ volatile("nop" : : "r"(unused), "r"(omp_get_num_threads()));
 }
 
 static __attribute__((noinline)) void time_regions(bool is_traced, int count,

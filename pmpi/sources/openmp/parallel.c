@@ -494,7 +494,9 @@ STREAM_INLINE void allow_repeat(struct openmp_thread *own, struct construct *for
     fork->repeat.path = fork->repeat.candidate;
     fork->totals_size = 0;
     if (fork->team && fork->size > 1) {
-        repeat_follow_team(fork);
+        repeat_expect(fork, team_execution(fork->team));
+        if (!fork->team->streak_goes_on)
+            fork->repeat.path = NULL;
         return;
     }
     fork->shared = NULL;

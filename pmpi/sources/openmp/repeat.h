@@ -47,8 +47,7 @@ STREAM_INLINE bool repeat_goes_on(const struct construct *fork, const struct thr
 {
     const struct stream *stream = &thread->calls;
     return likely(fork->repeat.path) && likely(!recorder.modes) &&
-           likely(stream->cursor == fork->records.end) && likely(stream->cursor <= stream->limit) &&
-           likely(stream->generation == fork->generation);
+           likely(stream->cursor == fork->records.end) && likely(stream->cursor <= stream->limit);
 }
 
 STREAM_INLINE bool repeat_begin_part(const struct team_fork *handed, unsigned size)
@@ -72,25 +71,24 @@ STREAM_INLINE bool repeat_end_part(struct open_construct part)
 {
     struct construct *fork = part.construct;
     struct thread *thread = part.own->nesting.thread;
-    if (!repeat_goes_on(fork, thread) || unlikely(thread->region_depth != thread->region_floor))
+    /* A body may have written a whole block. */
+    if (!repeat_goes_on(fork, thread) || unlikely(thread->calls.generation != fork->generation) ||
+        unlikely(thread->region_depth != thread->region_floor))
         return false;
     uint64_t now = nesting_leave(&thread->calls, clock_counter());
     fork->status.part = PART_ARRIVED;
     fork->last_active = now;
     fork->records.end = thread->calls.cursor;
-    fork->share = (struct share){.work = now - fork->part_entered};
+    struct share share = fork->share = (struct share){.work = now - fork->part_entered};
     if (fork->shared)
-        *fork->shared = fork->share;
+        *fork->shared = share;
     return true;
 }
 
-/* Where the forking thread's share of the next execution goes. */
-STREAM_INLINE void repeat_follow_team(struct construct *fork)
+STREAM_INLINE void repeat_expect(struct construct *fork, struct team_execution execution)
 {
-    fork->execution = team_execution(fork->team);
-    fork->shared = &fork->team->members[0].ring[fork->execution.position];
-    if (unlikely(!fork->team->streak_goes_on))
-        fork->repeat.path = NULL;
+    fork->execution = execution;
+    fork->shared = &fork->team->members[0].ring[execution.position];
 }
 
 STREAM_INLINE bool repeat_take_back(struct nesting *nesting, struct thread *thread,
@@ -99,18 +97,17 @@ STREAM_INLINE bool repeat_take_back(struct nesting *nesting, struct thread *thre
     struct openmp_team *team = fork->team;
     struct total *total = fork->total;
     if (unlikely(!thresholds_is_tiny(now - fork->entered)) ||
-        (!is_serial && unlikely(!team_may_take_back(team))))
+        (!is_serial && (unlikely(atomic_load_explicit(&team->kept, memory_order_relaxed) ==
+                                 fork->execution.number) ||
+                        unlikely(atomic_load_explicit(&team->has_skew, memory_order_relaxed)))))
         return false;
     nesting->rate.tiny_constructs++;
     total_add(total, &fork[-1].totals, now - fork->entered, now);
     tentative_take_back(&fork->records, thread);
-    if (is_serial) {
+    if (is_serial)
         total->share.work += fork->share.work;
-    } else {
-        team_announce(team, true);
-        team_add_later(team, total->sums);
-        repeat_follow_team(fork);
-    }
+    else
+        repeat_expect(fork, team_go_on(team, fork->execution, total->sums));
     return true;
 }
 

@@ -164,4 +164,19 @@ static inline void team_add_later(struct openmp_team *team, struct share_sums *s
         team_add_pending(team);
 }
 
+/* The same as announcing and adding, for an execution that is like the last of its streak. Returns
+ * the next. */
+static inline struct team_execution
+team_go_on(struct openmp_team *team, struct team_execution execution, struct share_sums *sums)
+{
+    uint32_t bits = (uint32_t)atomic_load_explicit(&team->outcomes, memory_order_relaxed) << 1 | 1;
+    atomic_store_explicit(&team->outcomes, (uint64_t)execution.number << TEAM_OUTCOMES | bits,
+                          memory_order_release);
+    team->sums[execution.position] = sums;
+    uint32_t position = team->position = team_next_position(execution.position);
+    if (unlikely(++team->pending == TEAM_RING))
+        team_add_pending(team);
+    return (struct team_execution){execution.number + 1, position};
+}
+
 #endif
