@@ -1,6 +1,7 @@
 /* Calls MPI inside a call and inside MPI_Finalize. With an argument, rank 1 pauses the recording.
  */
 #include <mpi.h>
+#include <stddef.h>
 
 static int on_delete(MPI_Comm comm, int key, void *value, void *state)
 {
