@@ -12,6 +12,7 @@ enum { MATRIX_SIDE = 512 };
 struct line_cost {
     uint32_t site;
     uint64_t calls, time, wait, bytes;
+    uint64_t unsampled; /* of `time`, whose waiting is not known */
 };
 
 typedef KEYED_ARRAY(struct line_cost) line_costs;
@@ -21,8 +22,12 @@ static trace_status add_to_line(line_costs *lines, const struct model *model, st
     struct line_cost *sum;
     uint32_t site = site_of_line(model, cost.site);
     TRY_KEYED_ITEM(sum, lines, site, (struct line_cost){.site = site});
-    *sum = (struct line_cost){site, sum->calls + cost.calls, sum->time + cost.time,
-                              sum->wait + cost.wait, sum->bytes + cost.bytes};
+    *sum = (struct line_cost){site,
+                              sum->calls + cost.calls,
+                              sum->time + cost.time,
+                              sum->wait + cost.wait,
+                              sum->bytes + cost.bytes,
+                              sum->unsampled + cost.unsampled};
     return TRACE_OK;
 }
 
@@ -34,12 +39,13 @@ static trace_status add_lane_calls(line_costs *lines, const struct model *model,
         uint64_t wait = call_scale_waiting(model, rank, line, &rank->calls.items[kept->source]).all;
         TRACE_TRY(add_to_line(lines, model,
                               (struct line_cost){kept->what, kept->calls, kept->end - kept->begin,
-                                                 wait, kept->bytes}));
+                                                 wait, kept->bytes, 0}));
     }
     ARRAY_EACH (total, line->totals.sites)
-        TRACE_TRY(add_to_line(
-            lines, model,
-            (struct line_cost){total->site, total->calls, total->ticks, 0, total->bytes}));
+        TRACE_TRY(
+            add_to_line(lines, model,
+                        (struct line_cost){total->site, total->calls, total->ticks, 0, total->bytes,
+                                           site_total_unsampled(model, total)}));
     return TRACE_OK;
 }
 
@@ -49,7 +55,7 @@ static trace_status put_calls(const struct lanes *lanes, byte_array *out)
     const struct model *model = lanes->model;
     struct tile_table table = TILE_TABLE(
         "runCalls", {"rank", CODING_32 + CODING_DELTA}, {"what", CODING_32}, {"calls", CODING_64},
-        {"time", CODING_64}, {"wait", CODING_64}, {"bytes", CODING_64});
+        {"time", CODING_64}, {"wait", CODING_64}, {"bytes", CODING_64}, {"unsampled", CODING_64});
     trace_status status = TRACE_OK;
     for (uint32_t rank = 0; rank < model->defs.ranks.count && status == TRACE_OK; rank++) {
         line_costs lines = {0};
@@ -59,7 +65,7 @@ static trace_status put_calls(const struct lanes *lanes, byte_array *out)
                     add_lane_calls(&lines, model, model_rank(model, rank), &lanes->items[lane]);
         ARRAY_EACH (line, lines)
             table_row(&table, rank, line->site, line->calls, line->time,
-                      earlier(line->wait, line->time), line->bytes);
+                      earlier(line->wait, line->time), line->bytes, line->unsampled);
         keyed_free(&lines);
     }
     return table_close(&table, status, out);

@@ -156,11 +156,13 @@ const CALLS = {
 /** @param {Scene} scene @param {Totals} totals @returns {Heading<Cost>} */
 function waitingHeading({ trace }, { includes }) {
   const mark = includes.calls ? '~' : '',
-    isKnown = !includes.calls || !!trace.meta.detail?.windows.length;
+    hasSample = !includes.calls || !!trace.meta.detail?.windows.length;
+  /** @param {Cost} cost */
+  const isKnown = ({ time, unsampled }) => hasSample && unsampled <= time / 2;
   return {
     title: 'Waiting',
-    value: ({ wait }) => (isKnown ? trace.seconds(wait) : NaN),
-    show: ({ wait }) => [isKnown ? mark + trace.duration(wait) : '–'],
+    value: (cost) => (isKnown(cost) ? trace.seconds(cost.wait) : NaN),
+    show: (cost) => [isKnown(cost) ? mark + trace.duration(cost.wait) : '–'],
   };
 }
 

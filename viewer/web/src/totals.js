@@ -13,7 +13,10 @@ import { intervalsIn } from './trace.js';
 /** @import {Filter} from './filter.js' */
 /** @import {Trace} from './trace.js' */
 /** @import {Frame, Span, TeamLoad, Tile} from './types.js' */
-/** @typedef {{calls: number, time: number, wait: number, bytes: number}} Cost */
+/**
+ * `unsampled` is the part of `time` whose waiting no kept call tells.
+ * @typedef {{calls: number, time: number, wait: number, bytes: number, unsampled: number}} Cost
+ */
 
 const MOST_TILES = 400;
 
@@ -80,7 +83,7 @@ function overlap(span, from, to) {
 
 /** @returns {Cost} */
 function noCost() {
-  return { calls: 0, time: 0, wait: 0, bytes: 0 };
+  return { calls: 0, time: 0, wait: 0, bytes: 0, unsampled: 0 };
 }
 
 /**
@@ -90,7 +93,8 @@ function noCost() {
  * @param {number} wait
  * @param {number} bytes
  */
-function addCost(cost, calls, time, wait, bytes) {
+function addCost(cost, calls, time, wait, bytes, unsampled = 0) {
+  cost.unsampled += unsampled;
   cost.calls += calls;
   cost.time += time;
   cost.wait += wait;
@@ -165,10 +169,10 @@ export class Totals {
    * Adds one of the root's tables, for the filter's ranks.
    * @param {Cost[]} costs @param {import('./types.js').Table} table
    */
-  #addOfRun(costs, { rank, what, calls, time, wait, bytes }) {
+  #addOfRun(costs, { rank, what, calls, time, wait, bytes, unsampled }) {
     for (let i = 0; i < what.length; i++)
       if (this.filter.ranks.flags[rank[i]])
-        addCost(costs[what[i]], calls[i], time[i], wait?.[i] ?? 0, bytes?.[i] ?? 0);
+        addCost(costs[what[i]], calls[i], time[i], wait?.[i] ?? 0, bytes?.[i] ?? 0, unsampled?.[i]);
     return costs;
   }
 
@@ -252,8 +256,8 @@ export class Totals {
     const costs = this.includes.calls
       ? this.#addOfRun(siteLines.map(noCost), this.ofRun.runCalls)
       : this.#costs('mpi', siteLines.length);
-    for (const [site, { calls, time, wait, bytes }] of costs.entries())
-      if (!this.trace.isPause(site)) addCost(rows[siteLines[site]], calls, time, wait, bytes);
+    for (const [site, { calls, time, wait, bytes, unsampled }] of costs.entries())
+      if (!this.trace.isPause(site)) addCost(rows[siteLines[site]], calls, time, wait, bytes, unsampled);
     return rows.filter(
       ({ calls, time, line }) => (calls || time) && this.filter.functions[line.function],
     );
@@ -262,9 +266,9 @@ export class Totals {
   functions() {
     /** @type {Map<string, Cost & {name: string, index: number}>} */
     const rows = new Map();
-    for (const { name, line, calls, time, wait, bytes } of this.lines()) {
+    for (const { name, line, calls, time, wait, bytes, unsampled } of this.lines()) {
       const row = rows.get(name) ?? { ...noCost(), name, index: line.function };
-      addCost(row, calls, time, wait, bytes);
+      addCost(row, calls, time, wait, bytes, unsampled);
       rows.set(name, row);
     }
     return [...rows.values()];
