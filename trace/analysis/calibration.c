@@ -19,6 +19,7 @@ static const double MOST_MISJUDGED = 0.1;
 /* As the detail gives them. */
 struct sampled_rank {
     uint64_t work, wait; /* the first is computation and I/O */
+    uint64_t unmatched;  /* in calls that lack a record, which the replay takes for transfer */
     uint64_t unlike;     /* its totalled time in MPI that the detail's calls do not account for */
 };
 
@@ -58,7 +59,7 @@ static struct sampled_rank sample_calls(const struct sampling *sampling, const s
                                         const struct rank *rank)
 {
     const struct timeline *line = rank_leader(rank);
-    struct sampled_rank row = {model_judged(model, rank->begin, rank->end), 0,
+    struct sampled_rank row = {model_judged(model, rank->begin, rank->end), 0, 0,
                                unlike_detail(model, &line->totals)};
     uint64_t since = rank->begin;
     for (uint32_t i = line->first_call; i < line->end_call; i++) {
@@ -72,6 +73,10 @@ static struct sampled_rank sample_calls(const struct sampling *sampling, const s
         row.work -= call_is_io(model, rank, call) ? waiting : ticks;
         row.wait += waiting;
         add_sampled(&sampling->segments[call_segment(model, call)], copies, before);
+        if (call_is_unmatched(rank, line, call)) {
+            row.unmatched += call_is_io(model, rank, call) ? 0 : ticks;
+            continue;
+        }
         add_sampled(&sampling->lines[site_of_line(model, call_site(model, call))],
                     copies * (call->folded ? call_count(rank, i) : !call->continued), ticks);
     }
@@ -242,14 +247,19 @@ static void calibrate(const struct model *model, const struct sampled_rank *rank
         coverage_lacks_calls(results, fmin(open, fdim(row->unsampled, lacking.all)));
 
     struct calibration *found = &results->calibration;
-    double like = in_other_calls > MOST_MISJUDGED * run || !rest ? 0 : fdim(1, unexplained / rest);
     found->serialization = lacking.serialization;
     found->transfer = lacking.transfer;
     found->unknown = fmin(fdim(rest, sampled.all), unexplained);
-    found->least_serialization =
-        fmax(least.serialization, lacking.serialization + like * scale * sampled.serialization);
-    found->least_transfer =
-        fmax(least.transfer, lacking.transfer + like * scale * sampled.transfer);
+    /* The calls that are like the detail's divide as those do, whatever the others. */
+    double like = in_other_calls > MOST_MISJUDGED * run
+                      ? 0
+                      : fdim(rest, fmax(unexplained, scale * own->unmatched)),
+           transfer = fdim(sampled.transfer, own->unmatched),
+           share = transfer ? transfer / (transfer + sampled.serialization) : 0;
+    found->least_transfer = fmax(least.transfer, lacking.transfer + like * share);
+    found->untold =
+        fdim(least.all, found->least_transfer +
+                            fmax(least.serialization, lacking.serialization + like * (1 - share)));
 }
 
 static trace_status run(struct study *study)

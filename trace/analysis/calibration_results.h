@@ -20,8 +20,8 @@ struct unsampled_row {
 /* Empty unless the model is totalled. */
 struct calibration {
     ARRAY(struct fine_bin) bins;
-    /* What is known of the loss to communication, even if the coverage lacks a sample. */
-    uint64_t least_serialization, least_transfer;
+    /* If the coverage lacks a sample, the loss to communication is these two and serialization. */
+    uint64_t least_transfer, untold;
     /* Parts of that loss which the detail lacks: by their kind, and of no known kind. */
     uint64_t serialization, transfer, unknown;
     struct unsampled_row *lines, *segments; /* by site and by segment; NULL without any detail */

@@ -1,7 +1,7 @@
 #include "trace/model/scaling.h"
 
-static bool is_unmatched(const struct rank *rank, const struct timeline *line,
-                         const struct call *call)
+bool call_is_unmatched(const struct rank *rank, const struct timeline *line,
+                       const struct call *call)
 {
     uint32_t index = call - rank->calls.items;
     const uint32_t *found = line->totals.unmatched.items;
@@ -22,7 +22,7 @@ struct scaled_ticks call_scale_slowly(const struct model *model, const struct ra
                                       uint64_t ticks)
 {
     const struct site_total *site = thread_totals_of_site(&line->totals, call_site(model, call));
-    if (is_unmatched(rank, line, call))
+    if (call_is_unmatched(rank, line, call))
         return (struct scaled_ticks){0, 0};
     uint64_t end = call->enter + ticks;
     double further = site ? site->per_further_tick * model_further(model, call->enter, end) +
@@ -39,7 +39,7 @@ uint64_t call_scale_count(const struct model *model, const struct rank *rank,
     const struct site_total *site = thread_totals_of_site(&line->totals, call_site(model, call));
     if (!site)
         return 1;
-    if (is_unmatched(rank, line, call))
+    if (call_is_unmatched(rank, line, call))
         return 0;
     double rounding = 0x1p-64 * hash_combine(call->enter, call->leave);
     return 1 +
@@ -78,7 +78,7 @@ trace_status timeline_find_scales(const struct model *model, const struct rank *
     for (uint32_t i = line->first_call; totals->sites.count && i < line->end_call; i++) {
         const struct call *call = &rank->calls.items[i];
         struct site_total *site = thread_totals_of_site(totals, call_site(model, call));
-        if (!site || is_unmatched(rank, line, call))
+        if (!site || call_is_unmatched(rank, line, call))
             continue;
         site->per_further_tick += model_further(model, call->enter, call->leave);
         site->per_tick += call->leave - call->enter;

@@ -13,6 +13,10 @@ struct scaled_ticks {
     uint64_t all, judged;
 };
 
+/* Whether a call was kept without all of its records, so that its waiting is not known. */
+__attribute__((pure)) bool call_is_unmatched(const struct rank *rank, const struct timeline *line,
+                                             const struct call *call);
+
 __attribute__((pure, cold)) struct scaled_ticks
 call_scale_slowly(const struct model *model, const struct rank *rank, const struct timeline *line,
                   const struct call *call, uint64_t ticks);

@@ -66,11 +66,14 @@ static void split_communication(struct diagnosis *diagnosis)
     struct estimate rest = diagnosis->communication;
     /* Without an ideal replay, what the totals do not tell apart counts as transfer. */
     if (isnan(results->efficiency.transfer)) {
-        double known = fmin(rest.least,
-                            diagnosis_seconds(diagnosis, results->calibration.least_serialization));
-        diagnosis->serialization = estimate_exact(known);
+        const struct calibration *known = &results->calibration;
+        double waiting = known->bins.count && results->coverage.lacks_sample
+                             ? fdim(rest.least, diagnosis_seconds(diagnosis, known->least_transfer +
+                                                                                 known->untold))
+                             : 0;
+        diagnosis->serialization = estimate_exact(waiting);
         diagnosis->transfer =
-            (struct estimate){rest.value - known, rest.least - known, rest.most - known};
+            (struct estimate){rest.value - waiting, rest.least - waiting, rest.most - waiting};
         return;
     }
     double transfer = fmin(rest.value, diagnosis->run * (1 - results->efficiency.transfer));

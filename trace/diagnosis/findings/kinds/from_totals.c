@@ -177,9 +177,9 @@ trace_status find_communication(struct diagnosis *diagnosis)
     const struct results *results = diagnosis->results;
     if (!results->coverage.lacks_sample || results_lack_ranks(results))
         return TRACE_OK;
-    double untold = fmin(diagnosis->transfer.least,
-                         fdim(diagnosis->transfer.value,
-                              diagnosis_seconds(diagnosis, results->calibration.least_transfer)));
+    double untold = diagnosis->transfer.value;
+    if (diagnosis->model->detail.ticks)
+        untold = fmin(untold, diagnosis_seconds(diagnosis, results->calibration.untold));
     struct estimate stake = estimate_exact(untold);
     diagnosis_attribute(diagnosis, stake, &diagnosis->transfer, &diagnosis->serialization);
     diagnosis->untold = untold;
