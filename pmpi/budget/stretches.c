@@ -4,6 +4,7 @@
 
 #include "pmpi/budget/lookup.h"
 #include "pmpi/budget/shares.h"
+#include "pmpi/budget/steps.h"
 #include "pmpi/guest/guest.h"
 #include "trace/base/order.h"
 #include "trace/journal/totals/edge.h"
@@ -67,7 +68,7 @@ static bool prepare(void)
     if (!check(totals_memory && fold_memory && buffer && other_state && edge, ENOMEM))
         return false;
     totals = totals_create(totals_memory, size);
-    edge_start(edge, &(struct edge_names){NULL, find_world_rank, find_key});
+    edge_start(edge, &(struct edge_names){NULL, find_world_rank, find_key, steps_have});
     create_fold();
     return true;
 }

@@ -1,5 +1,6 @@
 #include "pmpi/record/region.h"
 
+#include "pmpi/budget/steps.h"
 #include "pmpi/record/call.h"
 #include "pmpi/record/definitions.h"
 #include "pmpi/record/range.h"
@@ -17,6 +18,8 @@ static void write_definition(uint64_t number, const char *name, size_t longest,
                              OTF2_Paradigm paradigm, OTF2_RegionRole role)
 {
     bool is_step = paradigm == OTF2_PARADIGM_USER && role == OTF2_REGION_ROLE_LOOP;
+    if (is_step)
+        steps_add(number);
     define_data(JOURNAL_REGION, FIELDS(number, is_step, paradigm, role), name,
                 strnlen(name, longest));
 }

@@ -413,7 +413,7 @@ def test_regions_and_leaks_add_their_totals():
 @pytest.mark.parametrize("kind", ["calls", "segments", "peers", "sizes", "collectives", "one_sided",
                                   "mpi_io", "handles", "file_calls", "regions", "constructs",
                                   "forks", "counters", "samples", "sample_stretches", "bins",
-                                  "usage"])
+                                  "usage", "steps"])
 def test_a_row_may_hold_anything(kind):
     most = 2 ** 64 - 1
     trace = one_stretch(duration_ns=most, unrecorded_ns=most, calls=most, last_ns=most)

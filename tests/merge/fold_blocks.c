@@ -68,7 +68,7 @@ int main(int count, char **arguments)
         return 2;
     size_t edge_room = atol(arguments[1]), state_room = atol(arguments[2]);
     comms = arguments + 3;
-    edge_start(&edge, &(struct edge_names){NULL, world_rank, comm_key});
+    edge_start(&edge, &(struct edge_names){NULL, world_rank, comm_key, NULL});
     const struct totals_hooks hooks = edge_hooks(&edge);
     static _Alignas(64) uint8_t totals_memory[ROOM], fold_memory[4 * ROOM];
     static _Alignas(64) uint8_t bytes[2 * JOURNAL_SLOT_SIZE];

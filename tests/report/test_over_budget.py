@@ -44,7 +44,7 @@ def test_a_hundred_times_over_the_budget(name, end):
     printed, size, full = traced(mpi, "full", *arguments)
     _, kept_size, kept = traced(mpi, "kept", *arguments, MPITRACE_MAX_SIZE=BUDGET)
     assert size >= 100 * BUDGET >= 100 * kept_size
-    assert 0 < kept["run"]["detail_share"] < 0.01
+    assert kept["run"]["detail_share"] > 0 and kept["run"]["events"] < full["run"]["events"] / 100
     for section, keys in EXACT.items():
         assert sorted(pick(kept[section], *keys)) == sorted(pick(full[section], *keys)), section
     run, ideal, *compute = map(int, printed.split()[:4])
@@ -82,3 +82,42 @@ def test_every_table_has_what_the_program_did(any_mpi):
         sum(column(report["ranks"], "compute_seconds")), abs=1e-4)
     assert "leak" not in column(report["findings"], "kind")
     assert "compute" in column(report["hotspots"], "function")
+
+
+def marked_loop(mpi, *arguments, launcher=(), **settings):
+    program = mpi.compile("tests/report/programs/marked_loop.c", f"-I{product.PREFIX}/include")
+    return mpi.trace(2, *launcher, program, *arguments,
+                     env={"MPITRACE_MAX_SIZE": BUDGET, **settings}).folder
+
+
+@pytest.mark.only_once
+def test_steps_keep_their_numbers_and_counters_their_sums(any_mpi):
+    steps = 2000
+    folder = marked_loop(any_mpi, steps, MPITRACE_COUNTERS="page-faults")
+    report = product.report(folder, "--section", "steps,messages,counter_regions,warnings")
+    for window in [], ["--from", report["steps"][1]["from"]]:
+        rows = product.report(folder, "--section", "steps", *window)["steps"]
+        assert rows and set(column(rows, "ranks")) == {2}
+        assert set(column(rows, "step")) <= set(column(report["steps"], "step"))
+    for row in report["steps"]:
+        assert sum(one["tag"] == row["step"] and row["from"] <= one["sent"] <= row["to"]
+                   for one in report["messages"]) == 2 * 20
+    assert len(report["steps"]) < steps / 2 < report["steps"][-1]["step"]
+    assert "Steps are listed only" in " ".join(report["warnings"])
+    faults = dict(pick(report["counter_regions"], "region", "total"))
+    assert faults["touch"] == approx(2 * steps, rel=0.05)
+
+
+@pytest.mark.only_once
+def test_a_pause_of_one_rank_costs_no_collective_that_was_recorded(any_mpi):
+    report = product.report(marked_loop(any_mpi, 2000, "pause"))
+    assert report["run"]["detail_share"] < 1
+    assert pick(report["collectives"], "calls", "bytes_sent") == [(20 + 15, 2 * 4 * (20 + 15))]
+
+
+@pytest.mark.only_once
+def test_waiting_in_epochs_is_unknown_and_no_transfer(any_mpi):
+    report = product.report(marked_loop(any_mpi, 2000, "epochs"))
+    assert dict(pick(report["functions"], "name", "wait_seconds"))["MPI_Win_wait"] is None
+    assert not [row for row in report["findings"]
+                if row["kind"] == "transfer" and row["function"].startswith("MPI_Win_")]

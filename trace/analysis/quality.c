@@ -97,6 +97,14 @@ static trace_status warn_of_gaps(const struct model *model, struct results *resu
                    "computation. Merge its journals again.");
 }
 
+static bool has_steps(const struct definitions *defs)
+{
+    ARRAY_EACH (region, defs->regions)
+        if (region->kind == REGION_STEP)
+            return true;
+    return false;
+}
+
 static trace_status warn_of_totals(const struct model *model, struct results *results)
 {
     struct quality *quality = &results->quality;
@@ -112,6 +120,9 @@ static trace_status warn_of_totals(const struct model *model, struct results *re
             "At no time%s do all ranks have their events, so there are no wait states%s.",
             model->windowed ? " in the window" : "",
             model->cuts_totals ? ", and the tables lack the totalled calls" : "");
+    TRACE_TRY(warn_if(quality, results->analysed & ANALYSE_STEPS && has_steps(&model->defs),
+                      "Steps are listed only where all ranks have their events. The section "
+                      "regions has the sum of all."));
     TRACE_TRY(warn_if(quality, model->cuts_totals,
                       "The window cuts a stretch that has only totals, so its tables of calls, "
                       "messages and regions are estimates too."));

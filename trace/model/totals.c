@@ -101,5 +101,6 @@ void thread_totals_free(struct thread_totals *totals)
     array_free(&totals->stretches);
     array_free(&totals->samples);
     array_free(&totals->parts);
+    array_free(&totals->steps);
     array_free(&totals->unmatched);
 }

@@ -108,9 +108,16 @@ struct sample_total {
     uint64_t count;
 };
 
+/* The visits to a step's region that began in one stretch. */
+struct step_total {
+    uint32_t region;
+    uint64_t until, count;
+};
+
 struct thread_totals {
     gap_array stretches;               /* whatever the window */
     ARRAY(struct totalled_part) parts; /* likewise; they cover the stretches, in order */
+    ARRAY(struct step_total) steps;    /* likewise, in order. Of a region, all or none */
     ARRAY(uint32_t) unmatched;         /* the calls that lack a record, in order */
     uint64_t calls;                    /* the window's share of those in them */
     double judged_share;               /* of its time in MPI in them */

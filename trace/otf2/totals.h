@@ -63,6 +63,8 @@ enum totals_parameter {
     PARAMETER_SAMPLE_STRETCHES,
     /* The value is 0: FIRST, LAST; DURATION (in MPI), UNRECORDED */
     PARAMETER_BINS,
+    /* Right after a stretch, the steps that began in it, which `regions` counts too: REGION */
+    PARAMETER_STEPS,
     /*
      * The rest count nothing, and say how the thread ended. First a request without records that
      * was still open. The value is its id: OPERATION (totals_open), REGION, SITE, FIRST, and of a
@@ -76,9 +78,9 @@ enum totals_parameter {
 };
 
 static const char *const totals_parameter_names[TOTALS_PARAMETERS] = {
-    "calls",   "segments",         "peers",   "sizes",        "collectives", "one_sided", "mpi_io",
-    "handles", "file_calls",       "regions", "constructs",   "forks",       "counters",  "usage",
-    "samples", "sample_stretches", "bins",    "open_request", "unreceived",  "ahead"};
+    "calls",   "segments",         "peers",   "sizes",      "collectives",  "one_sided",  "mpi_io",
+    "handles", "file_calls",       "regions", "constructs", "forks",        "counters",   "usage",
+    "samples", "sample_stretches", "bins",    "steps",      "open_request", "unreceived", "ahead"};
 
 enum totals_open { TOTALS_OPEN_SEND, TOTALS_OPEN_RECEIVE, TOTALS_OPEN_COLLECTIVE, TOTALS_OPEN_IO };
 enum totals_access { TOTALS_PUT, TOTALS_GET, TOTALS_ATOMIC };

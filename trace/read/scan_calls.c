@@ -242,7 +242,8 @@ static trace_status drop_visit(struct scan *scan, uint32_t region)
 {
     scan->line->visits.count--;
     scan->line->device_details.count -= has_detail(&scan->model->defs.regions.items[region]);
-    if (scan->model->defs.regions.items[region].kind != REGION_STEP)
+    if (scan->model->defs.regions.items[region].kind != REGION_STEP ||
+        scan->line->visits.items[scan->line->visits.count].continued)
         return TRACE_OK;
     uint64_t steps = map_get(&scan->line->steps_before, region);
     return map_put(&scan->line->steps_before, region, steps == MAP_ABSENT ? 1 : steps + 1);

@@ -290,6 +290,13 @@ static trace_status add_bins(const struct row *row)
     return scan_add_bin(row->scan, row->attributes);
 }
 
+static trace_status add_steps(const struct row *row)
+{
+    struct step_total total = {reference(row, ATTRIBUTE_REGION, DEF_REGION), row->scan->now,
+                               row->count};
+    return total.region == NONE ? TRACE_OK : array_push(&row->totals->steps, total);
+}
+
 trace_status scan_add_row(struct scan *scan, enum totals_parameter kind, uint64_t count,
                           const OTF2_AttributeList *attributes)
 {
@@ -310,7 +317,8 @@ trace_status scan_add_row(struct scan *scan, enum totals_parameter kind, uint64_
         [PARAMETER_USAGE] = add_usage,
         [PARAMETER_SAMPLES] = add_samples,
         [PARAMETER_SAMPLE_STRETCHES] = add_sample_stretches,
-        [PARAMETER_BINS] = add_bins};
+        [PARAMETER_BINS] = add_bins,
+        [PARAMETER_STEPS] = add_steps};
     if (kind >= PARAMETER_OPEN_REQUEST)
         return scan_add_open_end(scan, kind, count, attributes);
     struct row row = {scan, attributes, &scan->line->totals, earlier(count, MOST_TOTALLED)};

@@ -202,6 +202,26 @@ static trace_status add_tails(struct scan *scan)
     return TRACE_OK;
 }
 
+/* A stretch may have had no room for its count, which then leaves the sum short of the visits. */
+static trace_status drop_uncertain_steps(struct thread_totals *totals, size_t regions)
+{
+    uint64_t *uncounted; /* by region */
+    size_t kept = 0;
+    if (!totals->steps.count)
+        return TRACE_OK;
+    TRACE_TRY(allocate_items(uncounted, regions));
+    ARRAY_EACH (row, totals->visits)
+        uncounted[row->region] += row->visits;
+    ARRAY_EACH (row, totals->steps)
+        uncounted[row->region] -= row->count;
+    ARRAY_EACH (row, totals->steps)
+        if (!uncounted[row->region])
+            totals->steps.items[kept++] = *row;
+    totals->steps.count = kept;
+    free(uncounted);
+    return TRACE_OK;
+}
+
 trace_status scan_finish_stretches(struct scan *scan)
 {
     slice_array slices = {0};
@@ -209,6 +229,7 @@ trace_status scan_finish_stretches(struct scan *scan)
     array_free(&slices);
     scan->line->calls += scan->stretches.calls;
     TRACE_TRY(status);
+    TRACE_TRY(drop_uncertain_steps(&scan->line->totals, scan->model->defs.regions.count));
     TRACE_TRY(fit_samples(scan));
     return add_tails(scan);
 }

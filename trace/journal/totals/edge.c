@@ -92,7 +92,7 @@ static void put_row(struct edge_counts *edge, struct edge_row row)
         return;
     }
     struct edge_row *old = &edge->rows[*cell - 1];
-    if (row.kind >= EDGE_UNKNOWN_ON) {
+    if (row.kind == EDGE_UNKNOWN_ON || row.kind == EDGE_STRAYS) {
         old->count = earlier(old->count, row.count);
         old->sum = later(old->sum, row.sum);
     } else {
@@ -139,7 +139,9 @@ static bool is_rare(const struct edge_row *row, unsigned level)
 
 static void coarsen_row(struct edge_counts *edge, struct edge_row *row, unsigned step)
 {
-    if (step == STEP_FREED) {
+    if (row->kind == EDGE_STEPS) {
+        row->kind = step < STEP_PEERS ? EDGE_STEPS : EDGE_KINDS;
+    } else if (step == STEP_FREED) {
         if (is_of_collectives(row) && row->sum)
             row->kind = EDGE_KINDS;
     } else if (step < STEP_COLLECTIVES) {
@@ -247,6 +249,9 @@ static void count_records(void *context, unsigned kind, const uint64_t fields[TO
                                         .sum = kind == JOURNAL_IO_CLOSE});
     else if (kind == JOURNAL_RMA_GROUP_SYNC)
         edge->flags |= EDGE_HAS_EPOCHS;
+    else if (kind == JOURNAL_REGION_ENTER && edge->names.is_step &&
+             edge->names.is_step(edge->names.context, fields[0]))
+        add_row(edge, (struct edge_row){EDGE_STEPS, fields[0], .count = count});
 }
 
 static void cancel_send(struct edge_counts *edge, const struct totals_request *send)
@@ -387,7 +392,7 @@ size_t edge_encode(struct edge_counts *edge, uint8_t *out, size_t size)
     return at - out + (end - rows);
 }
 
-static bool decode_rows(struct edge_counts *edge, struct span data)
+static bool decode_rows(struct span data, edge_visitor *visit, void *context)
 {
     uint64_t fields[ROW_FIELDS] = {0}, rows = 0;
     while (data.at < data.end) {
@@ -401,8 +406,8 @@ static bool decode_rows(struct edge_counts *edge, struct span data)
             repeats >= EDGE_MAX_ROWS || (rows += 1 + repeats) > EDGE_MAX_ROWS)
             return false;
         for (;; fields[0]++) {
-            add_row(edge, (struct edge_row){fields[1], fields[0], fields[3], fields[2], fields[4],
-                                            fields[5]});
+            visit(context, (struct edge_row){fields[1], fields[0], fields[3], fields[2], fields[4],
+                                             fields[5]});
             if (!repeats--)
                 break;
         }
@@ -410,14 +415,24 @@ static bool decode_rows(struct edge_counts *edge, struct span data)
     return true;
 }
 
-bool edge_decode(struct edge_counts *edge, struct span literals)
+bool edge_read(struct span literals, unsigned *flags, edge_visitor *visit, void *context)
 {
     for (struct parsed_literal literal; literal_next(&literals, &literal);) {
         if (literal.kind != JOURNAL_EDGE)
             continue;
-        edge->flags |= literal.fields[0];
-        if (!decode_rows(edge, literal.data))
+        *flags |= literal.fields[0];
+        if (!decode_rows(literal.data, visit, context))
             return false;
     }
     return literals.at == literals.end;
+}
+
+static void add_read_row(void *edge, struct edge_row row)
+{
+    add_row(edge, row);
+}
+
+bool edge_decode(struct edge_counts *edge, struct span literals)
+{
+    return edge_read(literals, &edge->flags, add_read_row, edge);
 }

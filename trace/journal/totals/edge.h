@@ -28,10 +28,11 @@ enum edge_kind {
     EDGE_ON_COMM, /* peer, count, and for `sum` 1 if it was freed */
     EDGE_ON_WINDOW,
     EDGE_ON_FILE,
-    /* From here on, `count` and `sum` are the lowest and the highest of some numbers. */
+    /* In the next two, `count` and `sum` are the lowest and the highest of some numbers. */
     EDGE_UNKNOWN_ON, /* tag: one of the three kinds before. The counts on those may be too low */
     EDGE_STRAYS,     /* peer: the thread of requests that ended here, and were not in the state;
                         tag: 1 for receives */
+    EDGE_STEPS,      /* peer: a region that is a step; count: its visits. They may be dropped */
     EDGE_KINDS,
 };
 
@@ -48,7 +49,7 @@ struct edge_row {
     uint64_t count, sum;
 };
 
-/* Neither function is asked about communicators 0 and 1. */
+/* The first two functions are not asked about communicators 0 and 1. */
 struct edge_names {
     void *context;
     /* As in totals_hooks. */
@@ -56,6 +57,7 @@ struct edge_names {
                            uint32_t peer);
     /* The `key` of a COMM record, or 0 if that is not known. */
     uint64_t (*comm_key)(void *context, uint32_t number);
+    bool (*is_step)(void *context, uint32_t region);
 };
 
 /* It takes 700 KB, of which only the rows in use are touched. */
@@ -70,7 +72,7 @@ struct edge_counts {
     uint16_t index[2 * EDGE_MAX_ROWS];
 };
 
-/* `names`, or either function in it, may be NULL. Messages that need them are then unknown. */
+/* `names`, or any function in it, may be NULL. Messages that need them are then unknown. */
 void edge_start(struct edge_counts *edge, const struct edge_names *names);
 
 /* For the start of a stretch. Passing over records may have added some counts. */
@@ -87,6 +89,10 @@ size_t edge_encode(struct edge_counts *edge, uint8_t *out, size_t size);
 
 /* Adds any among literals. Returns false if one is malformed. */
 bool edge_decode(struct edge_counts *edge, struct span literals);
+
+/* The same without adding them up. */
+typedef void edge_visitor(void *context, struct edge_row row);
+bool edge_read(struct span literals, unsigned *flags, edge_visitor *visit, void *context);
 
 /* The predefined communicators need no definition. */
 static inline uint64_t edge_comm_key(uint32_t number, uint64_t key)

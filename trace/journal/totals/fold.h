@@ -31,7 +31,7 @@ struct totals_hooks {
      * that are alike. Those of failed calls are left out. NEXT records come as what they stand for,
      * with no valid request. Every message comes as a SEND or a RECV, without its size. Every
      * collective comes as a COLLECTIVE, with only its operation and the communicator on which it
-     * ended.
+     * ended. Each REGION_ENTER comes too.
      */
     void (*count)(void *context, unsigned kind, const uint64_t fields[TOTALS_FIELDS],
                   uint64_t count);

@@ -268,6 +268,8 @@ void fold_enter(struct totals_fold *fold, struct fold_entry *entry)
         fold->piece_begin = state->time;
         state->last_ticks = 0;
     }
+    if (entry->kind == JOURNAL_REGION_ENTER && fold->totals && fold->hooks.count)
+        fold->hooks.count(fold->hooks.context, entry->kind, entry->fields, 1);
     if (state->depth >= TOTALS_MAX_DEPTH - (is_call ? 0 : KEPT_FOR_CALLS)) {
         enter_deeper(fold, entry);
     } else if (is_call) {

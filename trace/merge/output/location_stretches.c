@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "trace/journal/totals/fold.h"
+#include "trace/journal/totals/edge.h"
 #include "trace/merge/definitions/totalled_code.h"
 #include "trace/merge/output/location.h"
 
@@ -16,6 +16,22 @@ void location_begin_stretch(struct location_writer *writer)
     event_add_attribute(&writer->file, ATTRIBUTE_TOTALLED, 1);
     LOCATION_WRITE(writer, MeasurementOnOff, OTF2_MEASUREMENT_OFF);
     writer->stretch_begin = writer->now;
+}
+
+static void write_steps(void *context, struct edge_row row)
+{
+    struct location_writer *writer = context;
+    if (row.kind != EDGE_STEPS)
+        return;
+    const uint64_t key[] = {JOURNAL_REGION_ENTER, row.peer + UINT64_C(1), 0, 0},
+                   none[TOTALS_MAX_VALUES] = {0};
+    struct totalled_code code;
+    location_check(writer, totalled_find_code(writer->sites, TOTALS_REGION, key, COUNT_OF(key),
+                                              none, 0, &code));
+    if (writer->status != TRACE_OK)
+        return;
+    location_add_local(writer, ATTRIBUTE_REGION, code.own.region);
+    location_write_parameter(writer, PARAMETER_STEPS, row.count);
 }
 
 void location_end_stretch(struct location_writer *writer, const struct totals_stretch *stretch,
@@ -35,6 +51,7 @@ void location_end_stretch(struct location_writer *writer, const struct totals_st
     if (state->last_left)
         location_add_time(writer, ATTRIBUTE_LAST, state->last_left);
     LOCATION_WRITE(writer, MeasurementOnOff, OTF2_MEASUREMENT_ON);
+    edge_read(span_of(&writer->walker.stretch->bytes), &(unsigned){0}, write_steps, writer);
 }
 
 /* Returns NULL without memory. */
