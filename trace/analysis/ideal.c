@@ -13,8 +13,10 @@
  */
 #include "trace/analysis/matching.h"
 #include "trace/analysis/sweep.h"
+#include "trace/analysis/transposition.h"
 #include "trace/analysis/variation.h"
 #include "trace/base/run_map.h"
+#include "trace/base/spill/spill.h"
 #include "trace/model/scaling.h"
 
 /* For what runs once a step in several loops, which the compiler would leave out of line. */
@@ -72,6 +74,19 @@ struct cursor {
     bool blocked, released;
 };
 
+/*
+ * In scratch, points for all pairs of ranks cannot be reached at random. So the post of a message
+ * that nobody awaits yet is put by, in one list for each block of awaiting ranks.
+ */
+enum { INBOXES = 128 };
+
+struct early_post {
+    uint64_t key;
+    struct bounded time;
+};
+
+typedef ARRAY(struct early_post) inbox;
+
 struct replay {
     struct study *study;
     struct location_steps *locations; /* for this member's locations */
@@ -79,6 +94,8 @@ struct replay {
     struct run_map open;              /* an all-to-all has a point open for each pair of ranks */
     ARRAY(struct sync_point) points;
     uint32_t first_free;
+    bool uses_inboxes;
+    inbox inboxes[INBOXES];
     ARRAY(struct cursor) cursors;
     ARRAY(uint32_t) ready;
     const uint64_t *means;              /* by pair, in place of the measured computation; or NULL */
@@ -306,8 +323,8 @@ ALWAYS_INLINE void describe_step(const struct study *study, uint32_t number,
         const struct traffic *traffic = step_traffic(rank, step);
         const struct message_end *end = &traffic->ends.items[step.index];
         key = step.awaits
-                  ? (uint64_t)traffic->channels.items[end->channel].peer << 32 | end->partner
-                  : (uint64_t)number << 32 | step.index;
+                  ? (uint64_t)number << 32 | step.index
+                  : (uint64_t)traffic->channels.items[end->channel].peer << 32 | end->partner;
         doubtful = end->doubtful;
     }
     *packed = (struct packed_step){.key = key | (uint64_t)step.source << SOURCE_SHIFT,
@@ -427,6 +444,51 @@ static inline void take_step(const struct packed_step *packed, bool waits, uint6
         *lag = later(*time, packed->work + *lag) - packed->work;
 }
 
+ALWAYS_INLINE void take_steps(const struct packed_step *packed, bool waits, struct bounded *time,
+                              struct bounded *lag, bool has_bounds, bool is_even)
+{
+    take_step(packed, waits, &time->ticks, &lag->ticks);
+    if (has_bounds) {
+        lag->most += (int64_t)packed->hidden;
+        take_step(packed, waits, &time->most, &lag->most);
+        take_step(packed, waits && !packed->doubtful, &time->least, &lag->least);
+    }
+    if (is_even) {
+        lag->even += (int64_t)packed->even;
+        if (!packed->awaits)
+            time->even = later(time->even, lag->even);
+        else if (waits)
+            lag->even = later(time->even, lag->even);
+    }
+}
+
+/* A message's key has the rank that awaits it. */
+static inbox *inbox_of(struct replay *replay, uint64_t key)
+{
+    return &replay->inboxes[(key >> 32) * INBOXES / replay->study->model->defs.ranks.count];
+}
+
+static trace_status put_by(struct replay *replay, const struct cursor *cursor)
+{
+    struct early_post post = {.key = cursor->next->key};
+    take_steps(cursor->next, false, &post.time, cursor->lag, replay->study->model->clock_error.most,
+               replay->means);
+    inbox *posts = inbox_of(replay, post.key);
+    return array_push(posts, post);
+}
+
+static trace_status open_inbox(struct replay *replay, inbox *posts)
+{
+    ARRAY_EACH (post, *posts) {
+        const uint32_t *index = find_point(replay, post->key);
+        if (!index)
+            return TRACE_NO_MEMORY;
+        replay->points.items[*index] = (struct sync_point){post->time, 1, 1, NONE};
+    }
+    posts->count = 0;
+    return TRACE_OK;
+}
+
 /* Inlined, so that each kind of replay gets a loop without the others' tests. */
 ALWAYS_INLINE trace_status advance_with(struct replay *replay, uint32_t who, bool has_bounds,
                                         bool is_even)
@@ -434,6 +496,14 @@ ALWAYS_INLINE trace_status advance_with(struct replay *replay, uint32_t who, boo
     struct cursor *cursor = &replay->cursors.items[who];
     for (; cursor->next < cursor->end; cursor->next++) {
         const struct packed_step *packed = cursor->next;
+        if (replay->uses_inboxes && packed->key >> SOURCE_SHIFT == FROM_MESSAGE) {
+            if (packed->awaits) {
+                TRACE_TRY(open_inbox(replay, inbox_of(replay, packed->key)));
+            } else if (run_map_get(&replay->open, packed->key) == RUN_MAP_ABSENT) {
+                TRACE_TRY(put_by(replay, cursor));
+                continue;
+            }
+        }
         uint32_t *index = find_point(replay, packed->key);
         if (!index)
             return TRACE_NO_MEMORY;
@@ -444,20 +514,8 @@ ALWAYS_INLINE trace_status advance_with(struct replay *replay, uint32_t who, boo
             point->waiter = who;
             return TRACE_OK;
         }
-        bool waits = packed->posts && !cursor->released;
-        take_step(packed, waits, &point->time.ticks, &cursor->lag->ticks);
-        if (has_bounds) {
-            cursor->lag->most += (int64_t)packed->hidden;
-            take_step(packed, waits, &point->time.most, &cursor->lag->most);
-            take_step(packed, waits && !packed->doubtful, &point->time.least, &cursor->lag->least);
-        }
-        if (is_even) {
-            cursor->lag->even += (int64_t)packed->even;
-            if (!packed->awaits)
-                point->time.even = later(point->time.even, cursor->lag->even);
-            else if (waits)
-                cursor->lag->even = later(point->time.even, cursor->lag->even);
-        }
+        take_steps(packed, packed->posts && !cursor->released, &point->time, cursor->lag,
+                   has_bounds, is_even);
         if (!packed->awaits && ++point->posts == packed->posts)
             wake_waiters(replay, point);
         cursor->released = false;
@@ -570,6 +628,14 @@ static void store_results(const struct study *study, struct bounded end)
     study->results->most_ideal_ticks = end.ticks + above;
 }
 
+static bool needs_inboxes(const struct study *study)
+{
+    uint64_t channels = 0;
+    for (uint32_t rank = study->model->first_rank; rank < study->model->end_rank; rank++)
+        channels += model_rank(study->model, rank)->messages.channels.count;
+    return spill_working_set() && transposition_has_many_peers(study, channels);
+}
+
 static trace_status replay_run(struct replay *replay)
 {
     struct study *study = replay->study;
@@ -578,6 +644,7 @@ static trace_status replay_run(struct replay *replay)
     if (!replay->locations || !replay->lags)
         return TRACE_NO_MEMORY;
     TRACE_TRY(study_each_rank(study, plan_steps, replay));
+    replay->uses_inboxes = needs_inboxes(study);
     struct sweep sweep = {replay,       false,     sizeof(struct packed_step),
                           step_range,   step_time, pack_steps,
                           replay_slice, NULL};
@@ -598,6 +665,8 @@ static trace_status replay_once(struct study *study, const uint64_t *means, stru
     free(replay.locations);
     free(replay.lags);
     run_map_free(&replay.open);
+    for (inbox *posts = replay.inboxes; posts < replay.inboxes + INBOXES; posts++)
+        array_free(posts);
     array_free(&replay.points);
     array_free(&replay.cursors);
     array_free(&replay.ready);

@@ -53,13 +53,14 @@ static inline __attribute__((always_inline)) uint32_t *run_map_value(struct run_
     return run_map_value_in_run(map, key);
 }
 
-/* The value of a key that is present. */
+/* The value of a key, or RUN_MAP_ABSENT. */
 static inline uint32_t run_map_get(struct run_map *map, uint64_t key)
 {
     const struct front_cell *front = run_map_front(map, key);
     if (front->is_used && front->key == key)
         return front->value;
-    return map->runs.items[map_get(&map->places, key / RUN_MAP_KEYS)].values[key % RUN_MAP_KEYS];
+    uint64_t run = map_get(&map->places, key / RUN_MAP_KEYS);
+    return run == MAP_ABSENT ? RUN_MAP_ABSENT : map->runs.items[run].values[key % RUN_MAP_KEYS];
 }
 
 /* Removes a key, given where run_map_value() has just found its value. */
