@@ -60,18 +60,18 @@ def in_shell(script):
 
 
 def once(*values):
-    """Under ASan so little of the cap is left that an all-to-all takes a minute."""
+    """The sanitizers see the same code in a quicker case."""
     return pytest.param(*values, marks=pytest.mark.only_once)
 
 
 @pytest.mark.parametrize("shape, words", [
-    ("halo", REPORT), ("pingpong", REPORT), once("alltoall", REPORT), ("hybrid", REPORT),
+    ("halo", REPORT), ("pingpong", REPORT), ("alltoall", REPORT), ("hybrid", REPORT),
     ("halo", ["report"]),
     ("halo", [*REPORT, "--from", "0.01", "--to", "0.79"]),
-    ("halo", ["view", "--max-size", "2M"]), ("wide", ["view"]),
+    ("halo", ["view", "--max-size", "2M"]), once("wide", ["view"]),
     once("alltoall", ["view", "--from", "0.01", "--to", "0.02741"]),
     once("wide", ["export", "--format", "vampir"]),
-    ("wide", ["export", "--format", "paraver", "--ranks", "0-99"]),
+    once("wide", ["export", "--format", "paraver", "--ranks", "0-99"]),
     ("wide", ["export", "--format", "perfetto", "--ranks", "0-99"]),
     ("halo", ["export", "--format", "paraver", "--ranks", "0-1"]),
     ("halo", ["export", "--format", "perfetto", "--ranks", "0"])],

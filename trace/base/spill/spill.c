@@ -22,6 +22,13 @@ enum {
     MEASUREMENTS = 64,          /* while the heap grows to the budget */
 };
 
+/* ASan keeps far more on the heap than the program does, so the cap cannot be kept. */
+#ifdef __SANITIZE_ADDRESS__
+enum { HAS_SANITIZER = 1 };
+#else
+enum { HAS_SANITIZER = 0 };
+#endif
+
 /* In bytes. All but `resident` also count what was allocated and never touched. */
 struct footprint {
     uint64_t addresses, resident, anonymous, data;
@@ -63,7 +70,7 @@ static uint64_t excess(uint64_t amount, uint64_t over)
 
 static uint64_t room_for_pager(void)
 {
-    uint64_t heap = later(spill.heap, spill.heap_share);
+    uint64_t heap = later(HAS_SANITIZER ? 0 : spill.heap, spill.heap_share);
     return later(excess(spill.budget, spill.margin + heap), spill.budget / 16);
 }
 
@@ -195,9 +202,7 @@ uint64_t spill_working_set(void)
 
 trace_status spill_check_heap(void)
 {
-#ifndef __SANITIZE_ADDRESS__ /* which keeps far more than the program does */
-    if (spill.cap && measure_footprint().anonymous > spill.cap)
+    if (!HAS_SANITIZER && spill.cap && measure_footprint().anonymous > spill.cap)
         return trace_no_memory();
-#endif
     return TRACE_OK;
 }
