@@ -12,6 +12,8 @@ Sends never wait. A wildcard takes the message that was sent first.
 """
 from collections import defaultdict
 
+import _otf2 as otf2
+
 from harness import synthetic
 
 ANY = None
@@ -44,11 +46,17 @@ def split(site, function="MPI_Comm_split"):
     return "split", site, function
 
 
+def fetch(target, site):
+    """An atomic access to a window of all ranks. It gives the number of earlier ones."""
+    return "fetch", target, site
+
+
 class Simulation:
     def __init__(self, ranks, program, hosts=None, foreign=False):
         self.trace = synthetic.Trace(ranks, hosts, foreign)
         self.programs = [program(rank) for rank in range(ranks)]
         self.now, self.next = [START] * ranks, [None] * ranks
+        self.fetches = 0
         self.inboxes, self.arrived = defaultdict(list), defaultdict(list)
         for rank in range(ranks):
             self.trace[rank].init(0, START)
@@ -97,6 +105,14 @@ class Simulation:
         self.trace[rank].recv(self.now[rank], end, source, size, tag, site=self.site(site))
         self.now[rank] = end
         self.resume(rank, source)
+
+    def fetch(self, rank, target, site):
+        window = self.trace.once("window", self.trace.window)
+        access = "RmaAtomic", window, target, otf2.RMA_ATOMIC_TYPE_FETCH_AND_ADD, 4, 4, self.fetches
+        self.trace[rank].call("MPI_Fetch_and_op", self.now[rank], self.now[rank], [access],
+                              site=self.site(site))
+        self.fetches += 1
+        self.resume(rank, self.fetches - 1)
 
     def split(self, rank, site, function):
         self.trace[rank].call(function, self.now[rank], self.now[rank], site=self.site(site))

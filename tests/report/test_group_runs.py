@@ -30,6 +30,13 @@ def test_two_parts_of_one_executable_with_a_rank_each(mpi, report):
     assert "Spread" not in report.prose(anchor)
 
 
+@pytest.mark.parametrize("ranks, case, expected", [
+    (3, "counter", [("manager", [0]), ("worker", [1, 2])]), (2, "grid", [("all", [0, 1])])])
+def test_a_shared_counter_and_a_grid(any_mpi, ranks, case, expected):
+    anchor = any_mpi.trace(ranks, any_mpi.compile(SOURCE), case).anchor
+    assert [pick(row, "role", "ranks") for row in section(anchor, "groups")] == expected
+
+
 def test_two_executables(mpi, report):
     for name in "ocean", "air":
         shutil.copy(mpi.compile(SOURCE), name)

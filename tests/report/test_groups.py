@@ -11,7 +11,7 @@ from pytest import approx
 
 from harness import off_cpu, product, synthetic
 from harness.profiles import findings, pick, section
-from harness.simulated import ANY, Simulation, allreduce, recv, rooted, send, split, work
+from harness.simulated import ANY, Simulation, allreduce, fetch, recv, rooted, send, split, work
 
 STEPS = 12
 
@@ -226,6 +226,13 @@ def test_a_communicator_for_each_rank_makes_no_roles_by_itself(exchange, splits,
     assert groups(trace) == [("all", [0, 1])] and "load_imbalance" in findings(trace)
 
 
+def test_the_two_ends_of_a_grid_are_no_roles():
+    run = steps_of(two_functions, [3, 1], "MPI_Comm_split")
+    run.trace.comm([0, 1], name="row")
+    trace = run.write()
+    assert groups(trace) == [("all", [0, 1])] and "load_imbalance" in findings(trace)
+
+
 def test_two_roles_of_one_rank_each():
     trace = steps_of(two_functions, [3, 1], "MPI_Comm_split").write()
     assert groups(trace) == groups(trace, "--from", 7, "--to", 25) == [
@@ -255,6 +262,46 @@ def test_a_manager_with_one_worker(report):
     assert groups(trace) == [("manager", [0]), ("worker", [1])] and not findings(trace)
     text = report.prose(trace)
     assert "the ranks compute nothing in parallel" in text and "healthy" not in text
+
+
+def test_a_busy_manager_with_one_worker():
+    trace = farm([1] * 9, ranks=2, before=0.3).write()
+    assert groups(trace) == [("manager", [0]), ("worker", [1])]
+    (finding,) = findings(trace).values()
+    assert pick(finding, "kind", "seconds") == ("manager_bottleneck", approx(9 * 0.3))
+    assert "Hand out the next task before that work" in finding["text"]
+
+
+def test_the_lighter_side_of_an_exchange_that_ends_with_one_is_no_manager():
+    def program(rank):
+        for step in range(STEPS + 1):
+            yield work([1, 0.3][rank] * bool(step))
+            for action in ping_pong(rank, 2):
+                yield action
+    trace = Simulation(2, program).write()
+    assert groups(trace) == [("all", [0, 1])] and "load_imbalance" in findings(trace)
+
+
+def shared_counter(tasks, own_tasks=0, reports=False):
+    """Rank 0 holds the number of the next task."""
+    def program(rank):
+        for _ in range(0 if rank else own_tasks):
+            yield fetch(0, "a.c:5")
+        while rank and (task := (yield fetch(0, "a.c:5"))) < len(tasks):
+            yield work(tasks[task])
+        for action in gathers(rank, 4) if reports else [allreduce("a.c:9")]:
+            yield action
+    return Simulation(4, program)
+
+
+@pytest.mark.parametrize("reports", [False, True])
+def test_a_manager_that_serves_through_a_window(reports):
+    even = shared_counter([1] * 30, reports=reports).write()
+    assert groups(even) == [("manager", [0]), ("worker", [1, 2, 3])] and not findings(even)
+    (finding,) = findings(shared_counter([1] * 9 + [9], 0, reports).write(folder="tail")).values()
+    assert pick(finding, "kind", "seconds") == ("load_imbalance", approx(12 - 18 / 3))
+    assert "the longest takes 9.00 s" in finding["text"]
+    assert len(groups(shared_counter([1] * 33, 3, reports).write(folder="works"))) == 1
 
 
 def test_tags_that_number_the_steps_dismiss_no_worker():

@@ -1,6 +1,7 @@
 /*
  * roles farm: rank 0 hands out tasks. roles model US: one of several coupled executables.
- * roles pair: two parts of one executable, with a rank each.
+ * roles counter: the others take the numbers of their tasks from rank 0's window.
+ * roles pair: two parts of one executable, with a rank each. roles grid: the two ends of a grid.
  * roles spawn COMMAND...: spawns a worker, and waits for its result.
  */
 #include <mpi.h>
@@ -27,6 +28,24 @@ static void farm(int rank, int size)
             return;
         usleep(50000);
     }
+}
+
+static void counter(int rank, int size)
+{
+    int *next, one = 1, task;
+    MPI_Win window;
+    MPI_Win_allocate(16, sizeof *next, MPI_INFO_NULL, MPI_COMM_WORLD, &next, &window);
+    *next = 0;
+    MPI_Barrier(MPI_COMM_WORLD);
+    while (rank) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+        MPI_Fetch_and_op(&one, &task, MPI_INT, 0, 0, MPI_SUM, window);
+        MPI_Win_unlock(0, window);
+        if (task >= TASKS_EACH * (size - 1))
+            break;
+        usleep(50000);
+    }
+    MPI_Win_free(&window);
 }
 
 static void model(int rank, int size, int microseconds)
@@ -70,6 +89,14 @@ static void pair(int rank)
     MPI_Comm_free(&own);
 }
 
+static void grid(int rank)
+{
+    MPI_Comm row;
+    MPI_Comm_split(MPI_COMM_WORLD, 0, rank, &row);
+    pair(rank);
+    MPI_Comm_free(&row);
+}
+
 static void spawn(char **command)
 {
     int value = 0;
@@ -97,6 +124,10 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     if (strcmp(argv[1], "farm") == 0)
         farm(rank, size);
+    else if (strcmp(argv[1], "counter") == 0)
+        counter(rank, size);
+    else if (strcmp(argv[1], "grid") == 0)
+        grid(rank);
     else if (strcmp(argv[1], "model") == 0)
         model(rank, size, strtol(argv[2], NULL, 10));
     else if (strcmp(argv[1], "pair") == 0)

@@ -83,6 +83,7 @@ static trace_status list_members(struct group_results *groups, uint32_t ranks)
 static bool is_manager(const struct habits *hub)
 {
     return (2 * hub->sends >= hub->requests && hub->sends) ||
+           (hub->fetches && 2 * hub->fetches >= hub->requests) ||
            hub->deals > (hub->receives ? FEW_COLLECTIVES : 0);
 }
 

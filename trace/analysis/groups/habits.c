@@ -61,6 +61,7 @@ static trace_status count_operations(const struct model *model, uint32_t number,
             continue;
         const struct call *call = &rank->calls.items[collective->post];
         enum mpi_group group = call_region(model, call)->group;
+        habits->fences += group == GROUP_ONE_SIDED ? copies_of(model, call) : 0;
         if (group == GROUP_OTHER || group == GROUP_ONE_SIDED || group == GROUP_INIT ||
             group == GROUP_FINALIZE)
             continue; /* it makes or frees a handle */
@@ -134,9 +135,10 @@ struct exchange {
     uint32_t senders;
     bool sends;
     bool is_dealt; /* it completes a collective in which data flows from a root */
+    bool fetches;  /* from the window of its hub */
 };
 
-static void list_exchanges(const struct rank *rank, struct exchange *by_call)
+static void list_exchanges(const struct rank *rank, uint32_t hub, struct exchange *by_call)
 {
     for (size_t i = 0; i < rank->messages.ends.count; i++) {
         const struct message_end *end = &rank->messages.ends.items[i];
@@ -158,6 +160,9 @@ static void list_exchanges(const struct rank *rank, struct exchange *by_call)
         if (collective->done != NONE && collective_flow(collective->operation) == FLOW_ONE_TO_ALL)
             by_call[collective->done].is_dealt = true;
     }
+    ARRAY_EACH (access, rank->one_sided)
+        if (access->call != NONE && access->target == hub && access->received)
+            by_call[access->call].fetches = true;
 }
 
 /* Before a call of the thread that stands for the rank, or at `end_call` after its last. */
@@ -178,7 +183,7 @@ static uint64_t own_compute_before(const struct model *model, const struct rank 
     return rank_recorded(model, rank, since, rank->calls.items[call].enter);
 }
 
-/* Returns the call after that of its last message. */
+/* Returns the call after that of its last message or fetch. */
 static uint32_t measure_ending(const struct model *model, const struct rank *rank,
                                const struct exchange *by_call, struct habits *habits)
 {
@@ -186,7 +191,8 @@ static uint32_t measure_ending(const struct model *model, const struct rank *ran
     uint32_t end = line->end_call;
     for (;; end--) {
         habits->after_messages += compute_before(model, rank, end);
-        if (end == line->first_call || by_call[end - 1].sends || by_call[end - 1].senders)
+        if (end == line->first_call || by_call[end - 1].sends || by_call[end - 1].senders ||
+            by_call[end - 1].fetches)
             return end;
     }
 }
@@ -239,7 +245,7 @@ static bool is_dismissed(const struct model *model, const struct rank *rank,
                          const struct exchange *by_call, uint32_t end, const struct habits *habits)
 {
     uint32_t call = rank_leader(rank)->first_call;
-    if (end == call || by_call[end - 1].sends || !habits->sends)
+    if (end == call || by_call[end - 1].sends || !by_call[end - 1].senders || !habits->sends)
         return false;
     uint64_t setup = own_compute_before(model, rank, call), tasks = 0;
     while (!by_call[call].senders)
@@ -247,8 +253,7 @@ static bool is_dismissed(const struct model *model, const struct rank *rank,
     while (++call < end)
         tasks += compute_before(model, rank, call);
     uint64_t half_task = tasks / habits->sends / 2;
-    return (setup < half_task && habits->after_messages < half_task) ||
-           last_message_has_own_tag(&rank->messages);
+    return (setup < half_task && habits->after_messages < half_task) || habits->has_stop_tag;
 }
 
 /*
@@ -260,13 +265,15 @@ static void measure_client(const struct model *model, uint32_t number, uint32_t 
 {
     const struct rank *rank = model_rank(model, number);
     uint32_t end = measure_ending(model, rank, by_call, habits);
+    habits->has_stop_tag = habits->receives && last_message_has_own_tag(&rank->messages);
     habits->is_dismissed = is_dismissed(model, rank, by_call, end, habits);
     uint64_t task = 0;
     struct service_wait so_far = {0};
     for (uint32_t i = rank_leader(rank)->first_call; i < end; i++) {
         task += own_compute_before(model, rank, i);
         habits->longest_task = later(habits->longest_task, task);
-        if (by_call[i].senders || by_call[i].is_dealt ||
+        habits->fetches += by_call[i].fetches ? copies_of(model, &rank->calls.items[i]) : 0;
+        if (by_call[i].senders || by_call[i].is_dealt || by_call[i].fetches ||
             call_is_totalled(model, &rank->calls.items[i]))
             task = 0;
         if (by_call[i].sends || i + 1 == end)
@@ -347,7 +354,7 @@ static trace_status measure_in_star(const struct model *model, uint32_t number, 
     const struct rank *rank = model_rank(model, number);
     struct exchange *by_call;
     TRACE_TRY(allocate_items(by_call, rank->calls.count));
-    list_exchanges(rank, by_call);
+    list_exchanges(rank, hub, by_call);
     tick_array gaps = {0};
     trace_status status = TRACE_OK;
     if (hub == number)

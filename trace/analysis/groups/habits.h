@@ -15,12 +15,15 @@ struct habits {
     /* Those with a tenth of its operations or more, the most used first, and then NONE. */
     uint32_t home_sites[MAIN_SITES], other_sites[MAIN_SITES];
     uint64_t operations, in_parts, at_home, collectives;
+    uint64_t fences;         /* and the other collectives on a window, which are no operations */
     uint64_t deals, gathers; /* of those: it is the root, and data flows from it or to it */
     uint64_t sends, receives, bytes_sent, bytes_received;
     /* The rest is measured only in a star: a hub, and clients that have no other peer. */
     uint64_t after_messages; /* its judged computation after the last */
     uint64_t longest_task;
     bool is_dismissed; /* its last message is one that brings no task, unlike those before */
+    bool has_stop_tag; /* that message has a tag of its own */
+    uint64_t fetches;  /* one-sided accesses that bring a client data; of a hub, its clients' */
     struct service_wait for_hub;
     struct longest_wait longest_wait;
     uint64_t requests, answers; /* of a hub; an answer goes to the client that was last heard */

@@ -8,6 +8,9 @@ enum { IDLE_PARTS = 20 };
 /* A hub with more collectives than that works along. */
 enum { MESSAGES_PER_COLLECTIVE = 10 };
 
+/* So many bring a client its input, and are no tasks. */
+enum { FEW_FETCHES = 2 };
+
 enum { SEVERAL = NONE - 1 };
 
 struct links {
@@ -26,6 +29,13 @@ static bool is_idle_beside(const struct results *results, uint32_t rank, uint32_
            results->ranks.items[other].judged.compute / IDLE_PARTS;
 }
 
+/* With more, two ranks that take turns have no imbalance to speak of, and need no closer look. */
+static bool computes_less(const struct results *results, uint32_t rank, uint32_t other)
+{
+    return results->ranks.items[rank].judged.compute <
+           results->ranks.items[other].judged.compute / 3 * 2;
+}
+
 /* A hub may have a few other peers, such as a manager above it. */
 static bool is_hub(const struct results *results, uint32_t rank, const struct links *links,
                    uint32_t sole_peer)
@@ -33,7 +43,7 @@ static bool is_hub(const struct results *results, uint32_t rank, const struct li
     if (results->ranks.items[rank].missing)
         return false;
     if (links->clients == 1)
-        return sole_peer < SEVERAL && is_idle_beside(results, rank, sole_peer);
+        return sole_peer < SEVERAL && computes_less(results, rank, sole_peer);
     return links->clients && 4 * (uint64_t)links->with_clients >= 3 * (uint64_t)links->all;
 }
 
@@ -85,10 +95,12 @@ trace_status stars_find(const struct results *results, uint32_t *hubs)
 }
 
 struct clientele {
-    uint32_t count, senders, dismissed;
+    uint32_t count, senders, dismissed, with_stop_tag;
+    uint32_t fetching; /* again and again */
     uint64_t compute;
     bool shares_code; /* with the hub, as the ends of a chain of three ranks do */
     bool shares_collectives;
+    bool hub_fetches; /* from any window, again and again */
     bool is_served;
 };
 
@@ -155,10 +167,16 @@ static bool serves(const struct results *results, uint32_t rank, const struct ha
     if (hub->collectives - as_root >
         FEW_COLLECTIVES + (messages + as_root) / MESSAGES_PER_COLLECTIVE)
         return false;
+    /* One that takes tasks from its own window, or joins each epoch, is meant to work along. */
+    if (is_idle && 2 * clients->fetching > clients->count && hub->fences <= FEW_COLLECTIVES &&
+        !clients->hub_fetches)
+        return true;
     if (!messages)
         return as_root && hub->deals && hub->gathers;
+    /* One that works while its only client does may be the lighter side of an exchange. */
     if (clients->count == 1)
-        return clients->dismissed && answers_requests(hub, clients);
+        return clients->dismissed && answers_requests(hub, clients) &&
+               (is_idle || clients->with_stop_tag || hub->between_requests < slight);
     /* With fewer senders it is a stage of a pipeline. */
     if (clients->senders < 2 || messages < few)
         return false;
@@ -167,7 +185,7 @@ static bool serves(const struct results *results, uint32_t rank, const struct ha
 }
 
 trace_status stars_keep_serving(const struct model *model, const struct results *results,
-                                const struct habits *habits, uint32_t *hubs)
+                                struct habits *habits, uint32_t *hubs)
 {
     uint32_t ranks = results->ranks.count;
     struct clientele *all;
@@ -180,12 +198,17 @@ trace_status stars_keep_serving(const struct model *model, const struct results 
         all[hub].senders += habits[rank].sends > 0;
         all[hub].compute += results->ranks.items[rank].judged.compute;
         all[hub].dismissed += habits[rank].is_dismissed;
+        all[hub].with_stop_tag += habits[rank].has_stop_tag;
+        all[hub].fetching += habits[rank].fetches > FEW_FETCHES;
+        habits[hub].fetches += habits[rank].fetches;
         note_shared_sites(model, habits[hub].home_sites, habits[rank].home_sites, &all[hub]);
         note_shared_sites(model, habits[hub].other_sites, habits[rank].other_sites, &all[hub]);
         all[hub].shares_collectives |=
             collectives_alternate(model, habits[hub].home_sites, habits[rank].home_sites) ||
             collectives_alternate(model, habits[hub].other_sites, habits[rank].other_sites);
     }
+    ARRAY_EACH (row, results->one_sided)
+        all[row->origin].hub_fetches |= row->received && row->gets + row->atomics > FEW_FETCHES;
     for (uint32_t rank = 0; rank < ranks; rank++)
         all[rank].is_served =
             hubs[rank] == rank && serves(results, rank, &habits[rank], &all[rank]);

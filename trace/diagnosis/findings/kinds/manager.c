@@ -73,10 +73,12 @@ static trace_status say_busy(const struct diagnosis *diagnosis, struct finding *
     if (delay.row)
         where = words_format(", above all %s",
                              place_segment_words(diagnosis->model, delay.row->segment).text);
-    return finding_say(finding,
-                       "%s spends %s outside MPI on %s%s. Move that work to the workers, or use "
-                       "several managers. More workers would only wait longer.",
-                       subject, words_seconds(service->compute).text, requests.text, where.text);
+    return finding_say(finding, "%s spends %s outside MPI on %s%s. %s", subject,
+                       words_seconds(service->compute).text, requests.text, where.text,
+                       service->group->clients == 1
+                           ? "Hand out the next task before that work, so that the two overlap."
+                           : "Move that work to the workers, or use several managers. More "
+                             "workers would only wait longer.");
 }
 
 static trace_status describe(const struct diagnosis *diagnosis, struct finding *finding,
