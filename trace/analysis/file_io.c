@@ -1,11 +1,15 @@
 /* File I/O outside MPI by the user's line, and what each rank's time in it goes into. */
 #include <math.h>
+#include <string.h>
 
 #include "trace/analysis/tally.h"
 #include "trace/base/keyed_array.h"
 
 /* Below this size a call costs more than its bytes do. */
 enum { TINY_BYTES = 4 << 10, FLUSH_BYTES = 64 << 10 };
+
+/* No library's buffer is larger by default. Less than the second is a look at /proc or the like. */
+enum { MOST_READ_AHEAD = 128 << 10, LEAST_UNSEEN_BYTES = 64 << 10, UNSEEN_PARTS = 100 };
 
 struct file_tallies {
     struct tally lines, ranks, costs, segments;
@@ -110,8 +114,19 @@ static trace_status add_judged(struct rank_files *files, const struct file_call 
     return add_cost(files, call, cost_of(call), ticks - format_ticks, (double)judged / length);
 }
 
+static void add_bytes(struct rank_files *files, const struct file_call *call)
+{
+    *(call->reads ? &files->all.bytes_read : &files->all.bytes_written) += call->bytes;
+    const char *interface =
+        call->file == NONE ? NULL : files->model->defs.files.items[call->file].interface;
+    if (!call->is_buffered && (call->action == FILE_READ || call->action == FILE_OTHER) &&
+        !(interface && strcmp(interface, "POSIX") == 0))
+        files->all.refills += call->count;
+}
+
 static trace_status add_to_rank(struct rank_files *files, const struct file_call *call)
 {
+    add_bytes(files, call);
     const struct rank *rank = files->rank;
     uint64_t length = call->end - call->begin;
     if (!length)
@@ -137,6 +152,7 @@ static trace_status add_totals_to_rank(struct rank_files *files, const struct ti
     ARRAY_EACH (call, line->totals.file_calls) {
         uint64_t segment = map_get(&files->segment_of_site, call->site);
         files->all.ticks += call->ticks;
+        add_bytes(files, call);
         TRACE_TRY(add_judged(files, call, segment == MAP_ABSENT ? longest : segment,
                              thread_totals_judged(&line->totals, call->ticks), call->ticks));
     }
@@ -211,6 +227,39 @@ static void fold_lines(void *into, const void *from)
     offer_file(&row->main, other->main.file, other->main.ticks);
 }
 
+static uint64_t count_unseen(uint64_t by_kernel, uint64_t recorded, double margin)
+{
+    margin += fmax(LEAST_UNSEEN_BYTES, (double)recorded / UNSEEN_PARTS);
+    return by_kernel > recorded + margin ? by_kernel - recorded : 0;
+}
+
+static void find_unseen_bytes(struct results *results)
+{
+    struct file_io_results *found = &results->file_io;
+    for (size_t i = 0; i < earlier(found->ranks.count, results->off_cpu.ranks.count); i++) {
+        const struct io_rank_row *own = &found->ranks.items[i];
+        const struct off_cpu_rank *kernel = &results->off_cpu.ranks.items[i];
+        uint64_t read =
+                     count_unseen(kernel->all.bytes_read, own->bytes_read,
+                                  kernel->doubtful_read + (double)own->refills * MOST_READ_AHEAD),
+                 written = count_unseen(kernel->all.bytes_written, own->bytes_written,
+                                        kernel->doubtful_written);
+        found->unseen_read += read;
+        found->unseen_written += written;
+    }
+}
+
+static trace_status warn_of_unseen(struct results *results, uint64_t bytes, const char *verb)
+{
+    return bytes ? texts_append(&results->quality.warnings,
+                                "The kernel counts about %.2f MiB more %s outside MPI than the "
+                                "tables of files have. Those bytes went through pipes or sockets, "
+                                "or through calls that --io cannot see, such as by a pointer to "
+                                "the function. The tables lack their time too.",
+                                (double)bytes / (1 << 20), verb)
+                 : TRACE_OK;
+}
+
 static trace_status run(struct study *study)
 {
     const struct model *model = study->model;
@@ -220,8 +269,11 @@ static trace_status run(struct study *study)
         return TRACE_OK;
     struct file_tallies tallies = {TALLY(&found->lines, fold_lines), TALLY(&found->ranks, NULL),
                                    TALLY(&found->costs, NULL), TALLY(&found->segments, NULL)};
-    return tally_fill(study, summarise_rank, &tallies, &tallies.lines, &tallies.ranks,
-                      &tallies.costs, &tallies.segments);
+    TRACE_TRY(tally_fill(study, summarise_rank, &tallies, &tallies.lines, &tallies.ranks,
+                         &tallies.costs, &tallies.segments));
+    find_unseen_bytes(study->results);
+    TRACE_TRY(warn_of_unseen(study->results, found->unseen_written, "written"));
+    return warn_of_unseen(study->results, found->unseen_read, "read");
 }
 
 static void release(struct results *results)

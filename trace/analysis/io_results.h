@@ -79,10 +79,14 @@ struct io_segment_row {
 struct io_rank_row {
     uint64_t ticks; /* in its part of the run, judged or not */
     uint64_t judged_ticks;
+    uint64_t bytes_read, bytes_written;
+    uint64_t refills; /* calls in which a library may have read ahead */
 };
 
 struct file_io_results {
     bool is_recorded; /* otherwise the tables are empty */
+    /* What the kernel has surely counted beyond the calls, on all ranks. */
+    uint64_t unseen_read, unseen_written;
     ARRAY(struct file_line_row) lines;
     ARRAY(struct io_rank_row) ranks;
     ARRAY(struct io_cost_row) costs;

@@ -36,7 +36,7 @@ void io_sums_add_call(struct io_sums *sums, const struct file_call *call)
     if (call->action == FILE_READ || call->action == FILE_WRITE) {
         *(call->reads ? &sums->reads : &sums->writes) += call->count;
         *(call->reads ? &sums->read_ticks : &sums->write_ticks) += call->ticks;
-        /* A statement of Fortran that stays in the buffer has no known size. */
+        /* Where a Fortran unit cannot be read, a statement in its buffer has no known size. */
         if (call->bytes || !call->is_buffered)
             io_sums_add_size(sums, call->bytes, call->count);
     } else {

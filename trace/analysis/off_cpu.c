@@ -38,12 +38,14 @@ struct rank_account {
     piece_classes classes;
     KEYED_ARRAY(struct segment_sum) sums;
     double told, running, blocked_in_mpi;
+    double doubtful_read, doubtful_written;
     double preempted_in_mpi, preempted_in_transfer, preempted_in_io, slow_transfer;
 };
 
 /* The part of the rank's run between two successive readings. */
 struct usage_span {
     uint64_t begin, end;
+    bool is_cut;
     double amounts[USAGE_KINDS];
 };
 
@@ -56,6 +58,7 @@ static bool find_span(const struct rank_account *account, size_t index, struct u
     if (span->end <= span->begin)
         return false;
     double part = (double)(span->end - span->begin) / (after->time - before->time);
+    span->is_cut = account->model->windowed && part < 1;
     for (enum usage_kind kind = 0; kind < USAGE_KINDS; kind++)
         span->amounts[kind] =
             part * (after->totals[kind] - earlier(before->totals[kind], after->totals[kind]));
@@ -244,6 +247,10 @@ static trace_status book(struct rank_account *account, const struct usage_span *
     for (size_t i = 0; i < account->pieces.count; i++) {
         const struct usage_piece *piece = &account->pieces.items[i];
         account->running += piece_running(piece);
+        if (piece->kind != PIECE_COMPUTE || span->is_cut) {
+            account->doubtful_read += piece->amounts[USAGE_BYTES_READ];
+            account->doubtful_written += piece->amounts[USAGE_BYTES_WRITTEN];
+        }
         if (piece->kind == PIECE_COMPUTE) {
             computation += piece->ticks;
             TRACE_TRY(book_computation(account, piece));
@@ -420,6 +427,8 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
                                     .preempted_in_mpi = whole(account.preempted_in_mpi),
                                     .blocked_in_mpi = whole(account.blocked_in_mpi),
                                     .running = whole(account.running),
+                                    .doubtful_read = whole(account.doubtful_read),
+                                    .doubtful_written = whole(account.doubtful_written),
                                     .preempted_in_transfer = whole(account.preempted_in_transfer),
                                     .preempted_in_io = whole(account.preempted_in_io),
                                     .slow_transfer = whole(account.slow_transfer)};
