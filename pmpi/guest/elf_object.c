@@ -1,8 +1,11 @@
 #include "pmpi/guest/elf_object.h"
 
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "trace/base/order.h"
 
@@ -64,6 +67,14 @@ bool elf_protect_relro(const struct elf_object *object, int protection)
     return !size || mprotect((void *)object->relro.start, size, protection) == 0;
 }
 
+/* The kernel adds 0 to the word, and answers a page that is read-only with an error. */
+bool elf_is_writable(void *address)
+{
+    int nobody = 0;
+    return syscall(SYS_futex, &nobody, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
+                   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
+}
+
 /* The relocations that need no symbol come first, and are most of a large library's. */
 static bool open_next_table(const struct elf_object *object, struct elf_cursor *cursor)
 {
@@ -105,8 +116,8 @@ bool elf_imports(const struct elf_object *object, const char *name)
     return false;
 }
 
-void elf_find_slot_reads(const struct elf_object *object, struct address_range slots,
-                         void (*visit)(const void *slot, void *argument), void *argument)
+void elf_find_slot_uses(const struct elf_object *object, struct address_range slots,
+                        void (*visit)(struct elf_slot_use use, void *argument), void *argument)
 {
 #if defined(__x86_64__)
     /* An instruction's last six bytes: its opcode, its ModRM byte, and the distance from its end.
@@ -122,10 +133,10 @@ void elf_find_slot_reads(const struct elf_object *object, struct address_range s
             int32_t distance;
             memcpy(&distance, at + 2, sizeof distance);
             uintptr_t target = (uintptr_t)at + TAIL + distance;
-            if (target - slots.start < slots.end - slots.start &&
-                (at[1] & MODRM_MASK) == RELATIVE &&
-                !(at[0] == 0xff && (at[1] == CALL || at[1] == JUMP)))
-                visit((const void *)target, argument);
+            if (target - slots.start < slots.end - slots.start && (at[1] & MODRM_MASK) == RELATIVE)
+                visit((struct elf_slot_use){(const void *)target, at + 2,
+                                            at[0] == 0xff && (at[1] == CALL || at[1] == JUMP)},
+                      argument);
         }
     }
 #else

@@ -29,6 +29,9 @@ static inline bool elf_holds(const struct elf_object *object, const void *addres
 
 bool elf_protect_relro(const struct elf_object *object, int protection);
 
+/* The address is that of an aligned word. */
+bool elf_is_writable(void *address);
+
 /* A place that the dynamic linker fills with the address of a symbol. */
 struct elf_reference {
     void **place;
@@ -48,12 +51,19 @@ bool elf_next_reference(const struct elf_object *object, struct elf_cursor *curs
 
 bool elf_imports(const struct elf_object *object, const char *name);
 
+/* An instruction that names a slot by its distance, which is the instruction's last four bytes. */
+struct elf_slot_use {
+    const void *slot;
+    const uint8_t *distance;
+    bool is_call; /* or a jump through it. Any other takes the address that it holds */
+};
+
 /*
- * Visits each place in `slots` that its code reads other than to call or jump through it. Only
- * x86-64's code is searched, and only the first 32 MiB of a segment, since it must all be read.
+ * Visits each use of a place in `slots` by its code. Only x86-64's code is searched, and only the
+ * first 32 MiB of a segment, since it must all be read.
  */
-void elf_find_slot_reads(const struct elf_object *object, struct address_range slots,
-                         void (*visit)(const void *slot, void *argument), void *argument);
+void elf_find_slot_uses(const struct elf_object *object, struct address_range slots,
+                        void (*visit)(struct elf_slot_use use, void *argument), void *argument);
 
 /* False only if it imports nothing that is wanted. Much quicker than a walk of its references. */
 bool elf_may_import(const struct elf_object *object, bool (*wants)(const char *name));

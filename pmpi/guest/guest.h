@@ -15,6 +15,8 @@
 #include <sys/types.h>
 
 #define OUT_OF_LINE __attribute__((noinline))
+/* Keeps the variables of the fast paths on a few cache lines, which a system call leaves cold. */
+#define HOT_DATA __attribute__((section(".hot_data")))
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 

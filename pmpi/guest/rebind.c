@@ -1,21 +1,19 @@
 #include "pmpi/guest/rebind.h"
 
 #include <dlfcn.h>
-#include <linux/futex.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "pmpi/guest/guest.h"
 #include "pmpi/guest/module_watch.h"
+#include "pmpi/guest/redirect.h"
 #include "pmpi/guest/section.h"
 #include "pmpi/guest/thunk.h"
 #include "trace/base/order.h"
 
 #if defined(__x86_64__)
-enum { PLT_SLOT = R_X86_64_JUMP_SLOT, GOT_SLOT = R_X86_64_GLOB_DAT };
+enum { PLT_SLOT = R_X86_64_JUMP_SLOT, GOT_SLOT = R_X86_64_GLOB_DAT, VARIABLE = R_X86_64_64 };
 #else
-enum { PLT_SLOT = R_AARCH64_JUMP_SLOT, GOT_SLOT = R_AARCH64_GLOB_DAT };
+enum { PLT_SLOT = R_AARCH64_JUMP_SLOT, GOT_SLOT = R_AARCH64_GLOB_DAT, VARIABLE = R_AARCH64_ABS64 };
 #endif
 
 enum { MOST_SLOTS = 512, MOST_PASSES = 4 };
@@ -23,7 +21,9 @@ enum { MOST_SLOTS = 512, MOST_PASSES = 4 };
 struct slot {
     void **place;
     struct import import;
-    bool is_plt, keeps_address, is_read;
+    unsigned type;
+    bool keeps_address, is_read, is_called;
+    void *replacement; /* for the calls through a slot that keeps its address */
 };
 
 struct pass {
@@ -35,6 +35,7 @@ struct pass {
     struct slot slots[MOST_SLOTS];
     bool is_lazy; /* the object at hand has a slot that is not bound yet */
     bool is_settled;
+    bool has_left_calls; /* that could not be redirected */
 };
 
 enum progress { DONE, LATER, MISSED };
@@ -42,14 +43,6 @@ enum progress { DONE, LATER, MISSED };
 static struct rebinder *_Atomic rebinders;
 static atomic_bool is_stopped;
 static atomic_bool may_be_behind; /* after a dlopen(), or an update that has left work */
-
-/* The kernel adds 0 to the word, and answers a page that is read-only with an error. */
-static bool is_writable(void *address)
-{
-    int nobody = 0;
-    return syscall(SYS_futex, &nobody, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
-                   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
-}
 
 /* Such a call already passes through the program's own slot. */
 static bool is_programs_stub(const struct pass *pass, const char *name, const void *target)
@@ -95,8 +88,10 @@ static enum progress find_slots(struct pass *pass, const struct rebinder *rebind
         unsigned type = ELF64_R_TYPE(reference.relocation->r_info);
         if (type == PLT_SLOT && !pass->is_lazy && reference.symbol->st_shndx == SHN_UNDEF)
             pass->is_lazy = elf_holds(object, __atomic_load_n(reference.place, __ATOMIC_RELAXED));
-        if ((type != PLT_SLOT && type != GOT_SLOT) || reference.symbol->st_shndx != SHN_UNDEF ||
-            !rebinder->wants(reference.name))
+        bool is_variable = type == VARIABLE && rebinder->takes_variable;
+        if ((type != PLT_SLOT && type != GOT_SLOT && !is_variable) ||
+            reference.symbol->st_shndx != SHN_UNDEF || !rebinder->wants(reference.name) ||
+            (is_variable && !rebinder->takes_variable(reference.place)))
             continue;
         struct import import = {.object = object, .name = reference.name};
         enum progress step = find_target(pass, &reference, &import);
@@ -105,50 +100,91 @@ static enum progress find_slots(struct pass *pass, const struct rebinder *rebind
         if (step == LATER)
             progress = LATER;
         else if (import.target)
-            pass->slots[pass->slot_count++] = (struct slot){
-                .place = reference.place, .import = import, .is_plt = type == PLT_SLOT};
+            pass->slots[pass->slot_count++] =
+                (struct slot){.place = reference.place, .import = import, .type = type};
     }
     return progress;
 }
 
-static void note_read(const void *place, void *argument)
+static void note_use(struct elf_slot_use use, void *argument)
 {
     struct pass *pass = argument;
     for (struct slot *slot = pass->slots; slot < pass->slots + pass->slot_count; slot++)
-        slot->is_read |= slot->place == place;
+        if (slot->place == use.slot)
+            *(use.is_call ? &slot->is_called : &slot->is_read) = true;
 }
 
 static bool has_plt_slot(const struct pass *pass, const char *name)
 {
     for (const struct slot *slot = pass->slots; slot < pass->slots + pass->slot_count; slot++)
-        if (slot->is_plt && strcmp(slot->import.name, name) == 0)
+        if (slot->type == PLT_SLOT && strcmp(slot->import.name, name) == 0)
             return true;
     return false;
 }
 
-/* Takes away the targets of the slots that must stay. Returns whether calls may go through one. */
+static void include_slot(struct address_range *places, const struct slot *slot)
+{
+    places->start =
+        places->end ? earlier(places->start, (uintptr_t)slot->place) : (uintptr_t)slot->place;
+    places->end = later(places->end, (uintptr_t)(slot->place + 1));
+}
+
+/*
+ * Marks the slots that must stay. Returns whether the object has a function that it can call only
+ * through a pointer.
+ */
 static bool keep_addresses(struct pass *pass, const struct rebinder *rebinder,
                            const struct elf_object *object)
 {
     struct slot *end = pass->slots + pass->slot_count;
-    struct address_range places = {UINTPTR_MAX, 0};
+    struct address_range places = {0};
     for (struct slot *slot = pass->slots; slot < end; slot++) {
-        slot->keeps_address = !slot->is_plt && rebinder->keeps_address(slot->import.name);
+        slot->keeps_address = slot->type == GOT_SLOT && rebinder->keeps_address(slot->import.name);
         if (slot->keeps_address)
-            places = (struct address_range){earlier(places.start, (uintptr_t)slot->place),
-                                            later(places.end, (uintptr_t)(slot->place + 1))};
+            include_slot(&places, slot);
     }
     if (places.end)
-        elf_find_slot_reads(object, places, note_read, pass);
+        elf_find_slot_uses(object, places, note_use, pass);
     bool misses_calls = false;
     for (struct slot *slot = pass->slots; slot < end; slot++) {
         bool has_other = slot->keeps_address && has_plt_slot(pass, slot->import.name);
-        if (has_other || (slot->keeps_address && slot->is_read)) {
+        slot->keeps_address &= has_other || slot->is_read;
+        if (slot->keeps_address && !slot->is_called) {
             slot->import.target = NULL;
             misses_calls |= !has_other;
         }
     }
     return misses_calls;
+}
+
+static void redirect_use(struct elf_slot_use use, void *argument)
+{
+    struct pass *pass = argument;
+    for (struct slot *slot = pass->slots; slot < pass->slots + pass->slot_count; slot++)
+        if (use.is_call && slot->place == use.slot && slot->replacement)
+            pass->has_left_calls |=
+                !redirect_call(slot->import.object, use.distance, slot->replacement);
+}
+
+/* Returns whether all calls through the slots now reach their replacements. */
+static bool replace_slots(struct pass *pass, const struct rebinder *rebinder,
+                          const struct elf_object *object)
+{
+    struct address_range kept = {0};
+    for (struct slot *slot = pass->slots; slot < pass->slots + pass->slot_count; slot++) {
+        slot->import.was_used &= pass->is_lazy;
+        void *replacement = slot->import.target ? rebinder->replace(&slot->import) : NULL;
+        if (replacement && slot->keeps_address) {
+            slot->replacement = replacement;
+            include_slot(&kept, slot);
+        } else if (replacement) {
+            __atomic_store_n(slot->place, replacement, __ATOMIC_RELEASE);
+        }
+    }
+    pass->has_left_calls = false;
+    if (kept.end)
+        elf_find_slot_uses(object, kept, redirect_use, pass);
+    return !pass->has_left_calls;
 }
 
 /* All of an object's slots or none, since its functions may come in pairs. */
@@ -166,25 +202,18 @@ static enum progress rebind_object(struct pass *pass, const struct rebinder *reb
         if (is_protected || !address_range_holds(object->relro, (uintptr_t)slot->place, 1))
             continue;
         /* If not, the dynamic linker is about to protect it, or another tool wants it writable. */
-        is_protected = !is_writable(slot->place);
+        is_protected = !elf_is_writable(slot->place);
         if (!is_protected && !pass->is_settled)
             return LATER;
     }
     if (is_protected && !elf_protect_relro(object, PROT_READ | PROT_WRITE))
         return MISSED;
-    /* Libraries that are loaded but never used take addresses too, so theirs are no miss. */
-    if (rebinder->keeps_address && keep_addresses(pass, rebinder, object) &&
-        object == pass->objects)
-        progress = MISSED;
-    for (struct slot *slot = pass->slots; slot < pass->slots + pass->slot_count; slot++) {
-        slot->import.was_used &= pass->is_lazy;
-        void *replacement = slot->import.target ? rebinder->replace(&slot->import) : NULL;
-        if (replacement)
-            __atomic_store_n(slot->place, replacement, __ATOMIC_RELEASE);
-    }
+    bool misses_calls = rebinder->keeps_address && keep_addresses(pass, rebinder, object);
+    misses_calls |= !replace_slots(pass, rebinder, object);
     if (is_protected)
         elf_protect_relro(object, PROT_READ);
-    return progress;
+    /* Libraries that are loaded but never used take addresses too, so theirs are no miss. */
+    return misses_calls && object == pass->objects ? MISSED : DONE;
 }
 
 /* New objects join the end of the list, so they are among its last. */
@@ -194,8 +223,10 @@ static void apply(struct pass *pass, struct rebinder *rebinder, uint64_t loads)
     uint64_t added = loads - rebinder->loads_done;
     if (!count && rebinder->miss)
         rebinder->miss(NULL);
-    for (size_t i = added < count ? count - added : 0; i < count; i++) {
+    /* A second look at the program would not find the calls that were redirected. */
+    for (size_t i = added < count ? count - added : rebinder->is_program_done; i < count; i++) {
         enum progress progress = rebind_object(pass, rebinder, &pass->objects[i]);
+        rebinder->is_program_done |= i == 0 && progress != LATER;
         if (progress == MISSED && rebinder->miss)
             rebinder->miss(&pass->objects[i]);
         if (progress == LATER && !unfinished)

@@ -4,7 +4,7 @@
  * call would have gone, so another tool's wrapper stays in the chain, and so does the right one of
  * two copies of a library. A thunk (thunk.h) can keep that for it.
  *
- * Calls within one object, through a pointer from dlsym(), or from another namespace are not seen.
+ * Calls within one object, through other pointers, or from another namespace are not seen.
  */
 #ifndef MPITRACE_GUEST_REBIND_H
 #define MPITRACE_GUEST_REBIND_H
@@ -29,15 +29,19 @@ struct rebinder {
     bool (*admits)(const struct elf_object *object);
     /*
      * Whether a program may compare the function's address with one that it took earlier. A slot
-     * from which an object takes it then stays as it is, even if the object's calls use that too.
+     * from which an object takes it then stays as it is, and the instructions that call through it
+     * are redirected one by one (redirect.h).
      */
     bool (*keeps_address)(const char *name);
+    /* Whether a variable that was initialized to a wanted function is to be replaced too. */
+    bool (*takes_variable)(void *const *place);
     /* Wanted imports of the object could not be replaced. NULL stands for all objects. */
     void (*miss)(const struct elf_object *object);
     /* After new objects, on any thread. It must not wait for the dynamic linker. */
     void (*changed)(void);
 
     uint64_t loads_done;
+    bool is_program_done;
     struct rebinder *next;
 };
 

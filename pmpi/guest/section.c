@@ -35,7 +35,7 @@ struct stack_pool {
     struct section *_Atomic unused[KEPT_STACKS];
 };
 
-struct guest_offsets guest_offsets;
+HOT_DATA struct guest_offsets guest_offsets;
 
 /* A handler of the program's may run on these too. They take memory only where they are used. */
 static struct stack_pool small_stacks = {.size = 512 << 10}, large_stacks = {.size = 8 << 20};

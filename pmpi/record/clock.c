@@ -8,7 +8,7 @@
 
 enum { NANOSECONDS = 1000000000 };
 
-bool clock_uses_counter;
+HOT_DATA bool clock_uses_counter;
 static struct clock_values chosen_at;
 
 uint64_t clock_nanoseconds(clockid_t clock)

@@ -13,7 +13,7 @@
 #include "pmpi/record/source.h"
 #include "trace/base/order.h"
 
-struct recorder recorder = {.modes = RECORDER_WAITING};
+HOT_DATA struct recorder recorder = {.modes = RECORDER_WAITING};
 
 static void forget_journal(void *unused)
 {

@@ -1,4 +1,5 @@
 """File I/O outside MPI. Expected bytes are the programs' own counts, or their files' sizes."""
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -46,7 +47,8 @@ def read_operations(anchor):
             elif operation and isinstance(event, otf2.events.IoOperationComplete):
                 operation.bytes[operation.kind] += event.bytes_result
             elif operation and hasattr(event, "handle"):
-                operation.file = Path(event.handle.file.name).name
+                operation.path = Path(event.handle.file.name)
+                operation.file = operation.path.name
                 operation.interface = event.handle.io_paradigm.name
                 operation.kind = KINDS.get(type(event)) or {
                     otf2.IoOperationMode.READ: "read", otf2.IoOperationMode.WRITE: "write",
@@ -76,6 +78,9 @@ class Run:
         """The bytes written and read."""
         total = sum((each.bytes for each in self.select(file=file, **wanted)), Counter())
         return total["write"], total["read"]
+
+    def report(self):
+        return " ".join(product.run(product.tool("report"), self.result.anchor).stdout.split())
 
     def line(self, comment):
         lines = (Path(__file__).parent / "programs" / self.source).read_text().splitlines()
@@ -239,6 +244,20 @@ def test_fortran(mpi):
     assert run.count(function="Fortran WRITE", file="text", format_ns=0) == 1
 
 
+def test_fortran_counts_what_its_statements_move_and_not_its_buffers(one_mpi):
+    Path("lines").write_text("12345\nsecond\n" + "more\n" * 5000)
+    Path("blocks").write_bytes(bytes(1 << 18))
+    run = Run(one_mpi, "units.f90", flags=["-fopenmp"], env={"OMP_WAIT_POLICY": "passive"})
+    marker = 4
+    assert {file: run.moved(file) for file in run.files} == {
+        **{file: (size(file), 0) for file in ("early", "sequential", "shared", "asynchronous")},
+        "fort.12": (len("heading\n  1\nno end"), 0), "direct": (10 * 40, 0),
+        "lines": (0, len("12345\nsecond\nsec")), "blocks": (0, 5 * 4),
+        "records": (0, marker + 4 + marker + 400 + marker)}
+    assert run.count(file="early", function="Fortran WRITE") == 1
+    assert "The kernel counts" not in run.report()
+
+
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_cxx(one_mpi, level):
     for name in "parts", "whole", "input":
@@ -263,10 +282,43 @@ def test_cxx(one_mpi, level):
 @pytest.mark.parametrize("flags", [PLAIN, ("-O2", "-fno-plt", "-fPIE", "-pie")])
 def test_a_functions_address_stays_the_same(one_mpi, flags):
     run = Run(one_mpi, "function_pointers.c", flags=flags)
-    assert run.result.stdout == "1 1\n"
-    assert run.moved("kept") == (5, 0)
-    report = product.run(product.tool("report"), run.result.anchor).stdout
-    assert "could not be intercepted" in " ".join(report.split())
+    assert run.result.stdout == "1 1 1\n"
+    assert (run.moved("kept"), run.moved("called")) == ((5, 0), (3, 0))
+    assert "could not be intercepted" in run.report() and "The kernel counts" not in run.report()
+
+
+def test_bytes_that_are_not_seen_are_told(one_mpi):
+    run = Run(one_mpi, "function_pointers.c", "hide")
+    assert size("hidden") == 1 << 20 and run.moved("hidden") == (0, 0)
+    told = re.search(r"The kernel counts about (\S+) MiB more written outside MPI", run.report())
+    assert float(told[1]) == pytest.approx(1, abs=0.1)
+
+
+def test_sqlite():
+    Path("store.py").write_text("""from mpi4py import MPI
+import sqlite3
+def written():
+    return int(open("/proc/thread-self/io").read().split()[3])
+base, before = sqlite3.connect("base"), written()
+base.executescript("pragma synchronous = off; create table t as select zeroblob(300000)")
+print(written() - before)
+""")
+    run = mpis.of_the_system("openmpi").trace(1, sys.executable, "store.py",
+                                              env={"MPITRACE_IO": "on"})
+    assert sum(each.bytes["write"] for each in read_operations(run.anchor)
+               if each.file.startswith("base")) == int(run.stdout) >= size("base") > 300000
+
+
+def test_a_name_that_is_opened_again_is_folded_and_may_mean_another_file(one_mpi):
+    run = Run(one_mpi, "same_names.c")
+    written = Counter()
+    for each in run.select(kind="write"):
+        written[each.path] += each.bytes["write"]
+    assert written == {Path(name).resolve(): size(name) for name in (
+        "data", "a/data", "b/data", "one", "two", "kept", "synced")}
+    assert run.count(file="synced", sync=1) == 2 and run.count(file="kept", kind="close") == 0
+    assert run.count(file="data", kind="open") == run.count(file="data", kind="close") == 800
+    assert len(run.select(file="data")) < 3 * 800 / 4
 
 
 @pytest.mark.parametrize("options, is_on",

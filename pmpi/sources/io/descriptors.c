@@ -12,8 +12,8 @@
 /* Beyond the first, files are named after their folders, and beyond the second all alike. */
 enum { MOST_PATHS = 1000, MOST_NAMES = 1200, NAME_CELLS = 2048 };
 
-struct descriptor *descriptors;
-atomic_uint descriptors_epoch = 1;
+HOT_DATA struct descriptor *descriptors;
+HOT_DATA atomic_uint descriptors_epoch = 1;
 
 static pid_t process;
 static struct section_lock lock;
@@ -105,8 +105,28 @@ static bool find_path(int number, mode_t type, char path[PATH_MAX])
 struct file_request {
     int number;
     enum journal_interface interface;
-    uint32_t file;
+    const char *name; /* by which it was opened, or NULL */
+    struct opened_name found;
+    bool is_no_link; /* the path ends with the name's last part */
 };
+
+/* A file that was made anew under a known name is no reason to forget its stream. */
+static void take_identity(struct descriptor *known, struct guest_file identity, mode_t type)
+{
+    bool is_recorded = S_ISREG(type) || S_ISBLK(type) || identity.descriptor <= STDERR_FILENO;
+    int flags = is_recorded ? fcntl(identity.descriptor, F_GETFL) : 0;
+    if (!known->epoch || !known->is_presumed) {
+        known->stdio = (struct stdio_state){0};
+        known->filebuf = (struct filebuf_state){0};
+        known->has_fortran_bytes = false;
+    }
+    known->epoch = 0;
+    memset(known->files, 0, sizeof known->files);
+    known->identity = identity;
+    known->is_file = true;
+    known->is_synchronous = S_ISREG(type) && flags & O_DSYNC;
+    known->access = flags & O_ACCMODE;
+}
 
 static void update(struct descriptor *known, struct file_request *request)
 {
@@ -117,19 +137,16 @@ static void update(struct descriptor *known, struct file_request *request)
     if (!type)
         return;
     if (!known->epoch || identity.device != known->identity.device ||
-        identity.inode != known->identity.inode) {
-        known->epoch = 0;
-        memset(known->files, 0, sizeof known->files);
-        known->identity = identity;
-        known->stdio = (struct stdio_state){0};
-        known->filebuf = (struct filebuf_state){0};
-        known->is_file = true;
-        known->is_synchronous = S_ISREG(type) && fcntl(request->number, F_GETFL) & O_DSYNC;
-    }
+        identity.inode != known->identity.inode)
+        take_identity(known, identity, type);
+    known->is_presumed = false;
     uint32_t *file = &known->files[request->interface];
-    if (known->is_file && !*file && (known->is_file = find_path(request->number, type, path)))
+    if (known->is_file && !*file && (known->is_file = find_path(request->number, type, path))) {
+        request->is_no_link = request->name && !strcmp(basename(request->name), basename(path));
         *file = file_of_path(path, request->interface) + known->is_synchronous;
-    request->file = *file;
+    }
+    request->found =
+        (struct opened_name){.file = *file, .access = known->access, .identity = identity};
     known->epoch = epoch;
 }
 
@@ -140,7 +157,7 @@ static void look_up(void *argument)
         return;
     section_lock(&lock);
     if (request->number < 0)
-        request->file = file_of_name("(failed opens)", request->interface, NAME_CELLS);
+        request->found.file = file_of_name("(failed opens)", request->interface, NAME_CELLS);
     else if (request->number < DESCRIPTORS_MOST)
         update(&descriptors[request->number], request);
     else
@@ -150,12 +167,38 @@ static void look_up(void *argument)
 
 uint32_t descriptor_look_up(int number, enum journal_interface interface)
 {
-    struct file_request request = {number, interface, 0};
+    struct file_request request = {.number = number, .interface = interface};
     section_run(look_up, &request);
-    return request.file;
+    return request.found.file;
 }
 
 uint32_t descriptors_failed_open(enum journal_interface interface)
 {
-    return descriptor_look_up(-1, interface);
+    static _Atomic uint32_t files[JOURNAL_INTERFACES];
+    if (!files[interface])
+        files[interface] = descriptor_look_up(-1, interface);
+    return files[interface];
+}
+
+/* A link is often there to be pointed elsewhere, and by another process. */
+bool descriptor_look_up_opened(int number, enum journal_interface interface, const char *name,
+                               struct opened_name *opened)
+{
+    struct file_request request = {.number = number, .interface = interface, .name = name};
+    section_run(look_up, &request);
+    *opened = request.found;
+    return request.is_no_link;
+}
+
+void descriptor_presume(int number, enum journal_interface interface,
+                        const struct opened_name *opened)
+{
+    struct descriptor *known = &descriptors[number];
+    *known = (struct descriptor){.is_file = true,
+                                 .is_synchronous = opened->file & FILE_IS_SYNCHRONOUS,
+                                 .is_presumed = true,
+                                 .access = opened->access,
+                                 .identity = opened->identity};
+    known->files[interface] = opened->file;
+    atomic_store_explicit(&known->epoch, opened->epoch, memory_order_release);
 }

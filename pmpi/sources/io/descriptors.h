@@ -2,6 +2,9 @@
  * Which file each descriptor is. The kernel is asked at a descriptor's first use, so it does not
  * matter when or how that was opened. The answer holds until it is seen to be closed, and is
  * checked again after each heartbeat in case that was not seen.
+ *
+ * Asking takes longer than an open. So a thread remembers where the names that it has opened led,
+ * until the next heartbeat or until the process changes what a name may mean.
  */
 #ifndef MPITRACE_SOURCES_IO_DESCRIPTORS_H
 #define MPITRACE_SOURCES_IO_DESCRIPTORS_H
@@ -10,7 +13,7 @@
 
 #include "pmpi/record/stream.h"
 
-enum { DESCRIPTORS_MOST = 1 << 16 };
+enum { DESCRIPTORS_MOST = 1 << 16, OPENED_NAMES = 1024 };
 
 /* A `file` is twice (its number in the journal + 1), plus this. 0 is none. */
 enum { FILE_IS_SYNCHRONOUS = 1 };
@@ -32,10 +35,22 @@ struct filebuf_state {
 struct descriptor {
     atomic_uint epoch; /* in which it was checked, or 0 if nothing is known */
     bool is_file, is_synchronous;
+    bool is_presumed; /* its file and identity are those of an earlier open of the same name */
+    bool has_fortran_bytes; /* its statements count them, and not the runtime's system calls */
+    uint8_t access;         /* O_RDONLY, O_WRONLY or O_RDWR */
     uint32_t files[JOURNAL_INTERFACES]; /* 0 until it is used through that interface */
     struct guest_file identity;
     struct stdio_state stdio;
     struct filebuf_state filebuf;
+};
+
+/* What an open gave. */
+struct opened_name {
+    uint64_t key;   /* a hash of the name and of the other arguments */
+    unsigned epoch; /* in which it holds */
+    uint32_t file;
+    uint8_t access;
+    struct guest_file identity;
 };
 
 extern __attribute__((visibility("hidden"))) struct descriptor *descriptors;
@@ -47,9 +62,17 @@ bool descriptors_start(void);
 /* A child of vfork() has the process's memory, but descriptors of its own. */
 bool descriptors_are_shared_by_caller(void);
 
-/* This and the next run a section, which must not be open yet. */
+/* These three may run a section, which must not be open yet. */
 uint32_t descriptor_look_up(int number, enum journal_interface interface);
 uint32_t descriptors_failed_open(enum journal_interface interface);
+
+/* Sets `file`, `access` and `identity`. Returns whether they hold for the next open of the name. */
+bool descriptor_look_up_opened(int number, enum journal_interface interface, const char *name,
+                               struct opened_name *opened);
+
+/* Gives a new descriptor what is remembered, without a system call. It is a tracked number. */
+void descriptor_presume(int number, enum journal_interface interface,
+                        const struct opened_name *opened);
 
 /* 0 for a socket, a pipe, a device and the like, unless it is a standard stream. */
 STREAM_INLINE uint32_t descriptor_file(int number, enum journal_interface interface)
@@ -64,10 +87,15 @@ STREAM_INLINE uint32_t descriptor_file(int number, enum journal_interface interf
 }
 
 /* The rest is safe anywhere. */
+static inline bool descriptor_has_fortran_bytes(int number)
+{
+    return (unsigned)number < DESCRIPTORS_MOST && descriptors[number].has_fortran_bytes;
+}
+
 static inline void descriptor_forget(int number)
 {
     if ((unsigned)number < DESCRIPTORS_MOST)
-        descriptors[number].epoch = 0;
+        atomic_store_explicit(&descriptors[number].epoch, 0, memory_order_release);
 }
 
 static inline void descriptors_doubt_all(void)

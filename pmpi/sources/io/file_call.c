@@ -9,11 +9,12 @@
 #include "pmpi/record/definitions.h"
 #include "pmpi/record/paths.h"
 #include "pmpi/record/region.h"
+#include "trace/base/map.h"
 
 /* So many short operations in a row are recorded before the next are folded. */
 enum { SHORTEST_RUN = 8 };
 
-struct file_thresholds file_thresholds;
+HOT_DATA struct file_thresholds file_thresholds;
 
 static void define_region(void *argument)
 {
@@ -45,8 +46,8 @@ void file_calls_abandon(struct file_thread *own, unsigned depth)
     for (; own->depth > depth; own->depth--)
         if (own->calls[own->depth - 1].kind != FILE_CALL_INNER)
             withdraw(&own->calls[own->depth - 1]);
-    if (own->fortran_parameters && own->fortran_statement >= own->calls + depth)
-        own->fortran_parameters = NULL;
+    if (own->fortran.parameters && own->fortran.call >= own->calls + depth)
+        own->fortran.parameters = NULL;
 }
 
 /* By longjmp. A Fortran statement is no one call, so only its caller's frame tells. */
@@ -67,13 +68,14 @@ static bool is_made_for(const struct file_call *statement, const struct file_cal
 {
     if (request->kind != FILE_CALL_PLAIN || request->interface != statement->interface)
         return false;
-    /* What a read has to write out first is an operation of its own. */
+    /* What a read has to write out first is an operation of its own, if that has bytes. */
     if (statement->key.function->operation == JOURNAL_FILE_READ &&
-        request->function->operation == JOURNAL_FILE_WRITE)
+        request->function->operation == JOURNAL_FILE_WRITE &&
+        !descriptor_has_fortran_bytes(request->descriptor))
         return false;
     return request->descriptor == statement->descriptor ||
            (statement->interface == JOURNAL_INTERFACE_FORTRAN && !statement->outcome.bytes &&
-            !statement->own->nested_statements);
+            !statement->own->fortran.nested);
 }
 
 static struct file_call *begin_inner(struct file_thread *own,
@@ -281,22 +283,52 @@ void file_call_end_slowly(struct file_call *call)
     file_thread_set_forwarded(own, depth > 0);
 }
 
-static void describe_opened(struct file_call *call, int descriptor)
+/* The open has succeeded, so its texts can be read. `epoch` is from before it. */
+static struct opened_name find_opened(const struct file_call *call, int descriptor,
+                                      const struct file_opening *opening, unsigned epoch)
 {
-    KEEP_ERRNO;
-    int access = descriptor < 0 ? O_RDONLY : fcntl(descriptor, F_GETFL) & O_ACCMODE;
-    call->outcome.flags = (access == O_WRONLY ? OTF2_IO_ACCESS_MODE_WRITE_ONLY
-                           : access == O_RDWR ? OTF2_IO_ACCESS_MODE_READ_WRITE
-                                              : OTF2_IO_ACCESS_MODE_READ_ONLY)
+    const char *path = opening->path;
+    struct opened_name found;
+    if (!path || (opening->is_in_folder && *path != '/') || descriptor >= DESCRIPTORS_MOST) {
+        descriptor_look_up_opened(descriptor, call->interface, NULL, &found);
+        return found;
+    }
+    uint64_t key = path_key((uintptr_t)call->key.function + call->interface, opening->flags);
+    if (opening->mode)
+        key = hash_bytes(key, opening->mode, strlen(opening->mode));
+    key = hash_bytes(key, path, strlen(path));
+    struct opened_name *known = &call->own->opened[key % OPENED_NAMES];
+    if (known->key == key && known->epoch == epoch && file_thread_has_descriptors(call->own)) {
+        descriptor_presume(descriptor, call->interface, known);
+        return *known;
+    }
+    if (descriptor_look_up_opened(descriptor, call->interface, path, &found)) {
+        found.key = key;
+        found.epoch = epoch;
+        *known = found;
+    }
+    return found;
+}
+
+static void describe_opened(struct file_call *call, int descriptor,
+                            const struct file_opening *opening, unsigned epoch)
+{
+    if (recorder.modes & RECORDER_OFF)
+        return;
+    struct opened_name opened =
+        descriptor < 0 ? (struct opened_name){.file = descriptors_failed_open(call->interface)}
+                       : find_opened(call, descriptor, opening, epoch);
+    call->outcome.flags = (opened.access == O_WRONLY ? OTF2_IO_ACCESS_MODE_WRITE_ONLY
+                           : opened.access == O_RDWR ? OTF2_IO_ACCESS_MODE_READ_WRITE
+                                                     : OTF2_IO_ACCESS_MODE_READ_ONLY)
                           << JOURNAL_FILE_ACCESS_SHIFT;
     call->descriptor = descriptor < 0 ? FILE_NOT_YET_KNOWN : descriptor;
-    if (!(recorder.modes & RECORDER_OFF))
-        call->key.file = descriptor < 0 ? descriptors_failed_open(call->interface)
-                                        : descriptor_file(descriptor, call->interface);
+    call->key.file = opened.file;
 }
 
 struct thunk_result file_call_open(struct thunk_call *arguments, const struct thunk *thunk,
-                                   uintptr_t path, int (*descriptor_of)(uintptr_t result))
+                                   const struct file_opening *opening,
+                                   int (*descriptor_of)(uintptr_t result))
 {
     /* Libraries' helper threads open much that is no file, and get no stream for that. */
     bool is_new_thread = !thread_current();
@@ -306,9 +338,10 @@ struct thunk_result file_call_open(struct thunk_call *arguments, const struct th
     if (call) {
         call->outcome.is_irregular = true;
         __atomic_store_n(&call->own->opens, call->own->opens + 1, __ATOMIC_RELAXED);
-        __atomic_store_n(&call->own->opening, path, __ATOMIC_RELEASE);
+        __atomic_store_n(&call->own->opening, (uintptr_t)opening->path, __ATOMIC_RELEASE);
     }
-    uint64_t began = clock_now();
+    unsigned epoch = descriptors_epoch;
+    uint64_t began = is_new_thread ? clock_now() : 0;
     struct thunk_result result = thunk_forward(arguments, thunk, THUNK_SHORT);
     uint64_t ended = clock_now();
     int descriptor = descriptor_of(result.value);
@@ -321,7 +354,7 @@ struct thunk_result file_call_open(struct thunk_call *arguments, const struct th
     }
     if (call) {
         call->outcome.ended = ended;
-        describe_opened(call, descriptor);
+        describe_opened(call, descriptor, opening, epoch);
     }
     return result;
 }

@@ -41,6 +41,7 @@ struct file_call {
     struct file_outcome outcome;
     struct file_site_key key;
     struct file_site *site;
+    const void *known, *total; /* only to be prefetched, so they may be out of date */
     struct thread *thread;
     struct file_thread *own;
     uint64_t began;
@@ -50,20 +51,31 @@ struct file_call {
     struct tentative record;
 };
 
+/* A READ or WRITE of Fortran. */
+struct fortran_transfer {
+    const struct fortran_parameters *parameters; /* its argument, or NULL if none is open */
+    struct file_call *call;
+    unsigned nested;                 /* statements in it, from a function in its list */
+    struct fortran_runtime *runtime; /* NULL if its unit cannot be read */
+    const pthread_mutex_t *lock;     /* the unit's, while that is held */
+    int64_t start, items_end;        /* the unit's positions */
+    bool is_formatted, is_measured, is_ending;
+};
+
 struct file_thread {
     unsigned depth;    /* how many of `calls` are open */
     bool is_forwarded; /* the last is in the wrapped function, so nothing here is being changed */
     bool puts_totals;  /* it is writing them outside any operation */
+    bool is_no_child;  /* it was seen not to be a child of vfork(), and has not called that since */
     struct file_call calls[FILE_MOST_OPEN_CALLS];
-    struct file_call *fortran_statement; /* a READ or WRITE */
-    const void *fortran_parameters;      /* its argument, or NULL if none is open */
-    unsigned nested_statements;          /* in that, from a function in its list */
-    unsigned streak;                     /* short operations with no other record between them */
-    const uint8_t *streak_end;           /* the stream's cursor after the last */
+    struct fortran_transfer fortran;
+    unsigned streak;           /* short operations with no other record between them */
+    const uint8_t *streak_end; /* the stream's cursor after the last */
     struct file_totals totals;
     /* For the heartbeat, which names the file of an open that hangs. */
     uintptr_t opening; /* the path that the last call was given, or 0 */
     unsigned opens;
+    struct opened_name opened[OPENED_NAMES];
 };
 
 struct file_thresholds {
@@ -156,6 +168,7 @@ STREAM_INLINE struct file_call *file_call_begin(struct file_function *function,
     }
     call->key = key;
     call->site = site;
+    call->known = known;
     tentative_begin(&call->record, thread);
     stream_repeat(stream, &site->call, JOURNAL_FILE_CALL, call->began = clock_now());
     call->record.end = stream->cursor;
@@ -174,6 +187,27 @@ STREAM_INLINE struct file_call *file_call_begin_thunk(const struct thunk_call *a
 {
     return file_call_begin(function_of_thunk(thunk), file_origin(arguments), descriptor,
                            interface_of_thunk(thunk), kind);
+}
+
+/*
+ * For right after a system call, which drives the tracer's data out of the first cache. The end of
+ * this operation and the start of the next would fetch it one line after another.
+ */
+STREAM_INLINE void file_call_prefetch(const struct file_call *call, int descriptor)
+{
+    enum { CACHE_LINE = 64 };
+    if (!call)
+        return;
+    const struct thread *thread = call->thread;
+    __builtin_prefetch(guest_thread());
+    __builtin_prefetch(thread);
+    __builtin_prefetch(&thread->source_states[io_source.index]);
+    __builtin_prefetch(&thread->calls);
+    __builtin_prefetch(&descriptors[descriptor]);
+    __builtin_prefetch(call->site);
+    __builtin_prefetch(call->total);
+    __builtin_prefetch(call->known);
+    __builtin_prefetch((const char *)call->known + CACHE_LINE);
 }
 
 /* Only for an operation that was not interrupted. */
@@ -210,8 +244,8 @@ STREAM_INLINE void file_call_end(struct file_call *const *opened)
         return;
     }
     tentative_take_back(&call->record, thread);
-    file_totals_add(&own->totals, call->site, outcome->flags & JOURNAL_FILE_BUFFERED,
-                    file_call_measure(call, ended));
+    call->total = file_totals_add(&own->totals, call->site, outcome->flags & JOURNAL_FILE_BUFFERED,
+                                  file_call_measure(call, ended));
     __atomic_store_n(&own->depth, 0, __ATOMIC_RELEASE);
 }
 
@@ -228,9 +262,27 @@ static inline void file_call_add_bytes(struct file_call *call, uint64_t bytes, b
     }
 }
 
-/* Calls a function that opens the file at `path`, or at 0. `descriptor_of` takes its result. */
+/* A child of vfork() runs as its parent's thread, and has descriptors of its own. */
+static inline bool file_thread_has_descriptors(struct file_thread *own)
+{
+    if (!own)
+        return descriptors_are_shared_by_caller();
+    if (unlikely(!own->is_no_child))
+        own->is_no_child = descriptors_are_shared_by_caller();
+    return own->is_no_child;
+}
+
+/* The arguments of a function that opens a file. Both names may be NULL. */
+struct file_opening {
+    const char *path, *mode;
+    int flags;
+    bool is_in_folder; /* a relative path starts at a descriptor */
+};
+
+/* Calls such a function. `descriptor_of` takes its result. */
 struct thunk_result file_call_open(struct thunk_call *arguments, const struct thunk *thunk,
-                                   uintptr_t path, int (*descriptor_of)(uintptr_t result));
+                                   const struct file_opening *opening,
+                                   int (*descriptor_of)(uintptr_t result));
 
 /* At each heartbeat. A file has no name before its open returns, so this notes the path. */
 void file_calls_note_opening(void);

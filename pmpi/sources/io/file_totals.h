@@ -60,9 +60,9 @@ STREAM_INLINE struct file_site *file_totals_probe(struct file_totals *totals,
 struct file_site *file_totals_find_site(struct file_totals *totals, struct thread *thread,
                                         struct file_site_key key);
 
-/* `one` has a count of 1. */
-STREAM_INLINE void file_totals_add(struct file_totals *totals, struct file_site *site,
-                                   bool is_buffered, struct file_total one)
+/* `one` has a count of 1. Returns the total that has it. */
+STREAM_INLINE struct file_total *file_totals_add(struct file_totals *totals, struct file_site *site,
+                                                 bool is_buffered, struct file_total one)
 {
     unsigned index = 2 * (63 - __builtin_clzll(2 * one.bytes + 1)) + is_buffered;
     struct file_total *total = &site->totals[index];
@@ -75,13 +75,14 @@ STREAM_INLINE void file_totals_add(struct file_totals *totals, struct file_site 
         }
         site->used |= UINT64_C(1) << index;
         *total = one;
-        return;
+        return total;
     }
     total->count++;
     total->bytes += one.bytes;
     total->ticks += one.ticks;
     total->format_ticks += one.format_ticks;
     total->last = one.last;
+    return total;
 }
 
 /* The journal_file_flags of an operation at that site: those given, and whether it synced. */

@@ -1,25 +1,35 @@
 /*
  * The wrappers of libgfortran's statements. A READ or WRITE lasts from one call to another, with
- * those for the items of its list in between. The runtime could say which descriptor a unit has,
- * but only under a lock that this thread may hold. So that is learnt from its inner calls.
+ * those for the items of its list in between. Its bytes are how far it moves its unit. That can be
+ * read only under the unit's lock, so the runtime's locking is wrapped too. Where the unit cannot
+ * be read, its descriptor and bytes are those of the statement's inner calls.
  */
 #include <unistd.h>
 
 #include "pmpi/sources/io/file_call.h"
+#include "pmpi/sources/io/fortran_units.h"
 
-/* How the argument of every statement starts, and some of its flags. */
+/* The argument of a READ or WRITE, and some of its flags. Every statement's has the first two. */
 struct fortran_parameters {
     int32_t flags, unit;
+    char before_record[40];
+    int64_t record;
+    char before_position[96];
+    int64_t position;
 };
 
 enum {
+    OUTCOME = 3,
+    OUTCOME_ERROR = 1,
     IS_LIST_DIRECTED = 1 << 7,
+    HAS_RECORD = 1 << 9,
     HAS_FORMAT = 1 << 12,
     HAS_INTERNAL_UNIT = 1 << 14,
     HAS_NAMELIST = 1 << 15,
+    HAS_POSITION = 1 << 17,
 };
 
-enum { KNOWN_UNITS = 1024 };
+enum { KNOWN_UNITS = 1024, LONGEST_RECORD_MARKER = 8 };
 
 /* The unit in the upper half, and its descriptor + 1. Units that share a cell are learnt anew. */
 static _Atomic uint64_t units[KNOWN_UNITS];
@@ -37,8 +47,153 @@ static int descriptor_of(uint32_t unit)
     return known && known >> 32 == unit ? (int)known - 1 : FILE_NOT_YET_KNOWN;
 }
 
+STREAM_INLINE struct fortran_transfer *open_transfer(void)
+{
+    struct file_thread *own = file_thread_of(thread_current());
+    return own && own->fortran.parameters && own->fortran.runtime ? &own->fortran : NULL;
+}
+
+STREAM_INLINE int64_t position_of(const struct fortran_transfer *transfer)
+{
+    return fortran_unit_position(transfer->runtime,
+                                 fortran_unit_of_lock(transfer->runtime, transfer->lock),
+                                 transfer->is_formatted);
+}
+
+STREAM_INLINE void identify_unit(const struct fortran_transfer *transfer,
+                                 const struct fortran_unit *unit)
+{
+    struct file_call *call = transfer->call;
+    int descriptor = fortran_unit_descriptor(transfer->runtime, unit);
+    if (unlikely(descriptor != call->descriptor) && !(recorder.modes & RECORDER_OFF)) {
+        set_descriptor(unit->number, descriptor);
+        call->descriptor = descriptor;
+        call->key.file = descriptor_file(descriptor, JOURNAL_INTERFACE_FORTRAN);
+        call->outcome.is_irregular = true;
+    }
+    if ((unsigned)descriptor < DESCRIPTORS_MOST)
+        descriptors[descriptor].has_fortran_bytes = unit->stream->buffer;
+}
+
+/* The first lock that a statement takes, other than the runtime's static ones, is its unit's. */
+static void after_lock(const pthread_mutex_t *lock)
+{
+    struct fortran_transfer *transfer = open_transfer();
+    if (!transfer || transfer->lock || transfer->is_ending ||
+        address_range_holds(transfer->runtime->range, (uintptr_t)lock, 1))
+        return;
+    const struct fortran_unit *unit = fortran_unit_of_lock(transfer->runtime, lock);
+    transfer->lock = lock;
+    transfer->is_measured = unit->number == transfer->parameters->unit &&
+                            (!unit->stream || fortran_unit_is_readable(transfer->runtime, unit,
+                                                                       transfer->is_formatted));
+    if (transfer->is_measured && unit->stream) {
+        transfer->start = position_of(transfer);
+        identify_unit(transfer, unit);
+    }
+}
+
+/* What the statement has moved its unit by, without the distance to its first item. */
+STREAM_INLINE int64_t find_advance(const struct fortran_transfer *transfer,
+                                   const struct fortran_unit *unit)
+{
+    const struct fortran_parameters *parameters = transfer->parameters;
+    int64_t start = transfer->start, end = position_of(transfer);
+    bool has_record = parameters->flags & HAS_RECORD;
+    if (parameters->flags & (HAS_RECORD | HAS_POSITION)) {
+        if ((parameters->flags & OUTCOME) == OUTCOME_ERROR)
+            return 0;
+        start = !unit->stream->buffer ? 0
+                : has_record          ? (parameters->record - 1) * unit->record_length
+                                      : parameters->position - 1;
+    }
+    /* The rest of a record is skipped, not read. */
+    if (transfer->items_end >= 0 &&
+        end - transfer->items_end > (has_record ? 0 : LONGEST_RECORD_MARKER))
+        end = transfer->items_end;
+    return end - start;
+}
+
+static void take_unit(const struct fortran_transfer *transfer, const struct fortran_unit *unit)
+{
+    uint64_t *bytes = &transfer->call->outcome.bytes;
+    int64_t moved = find_advance(transfer, unit) + (unit->stream->buffer ? 0 : (int64_t)*bytes);
+    *bytes = moved > 0 ? moved : 0;
+    identify_unit(transfer, unit); /* the statement may have opened it */
+}
+
+static void before_unlock(const pthread_mutex_t *lock)
+{
+    struct fortran_transfer *transfer = open_transfer();
+    if (!transfer || transfer->lock != lock)
+        return;
+    const struct fortran_unit *unit = fortran_unit_of_lock(transfer->runtime, lock);
+    if (transfer->is_ending && transfer->is_measured && unit->stream &&
+        fortran_unit_is_readable(transfer->runtime, unit, transfer->is_formatted))
+        take_unit(transfer, unit);
+    transfer->lock = NULL;
+}
+
+enum { LOCK, TRY_LOCK, UNLOCK, LOCKING_FUNCTIONS };
+
+typedef int locking_function(pthread_mutex_t *lock);
+static locking_function *next_locking[LOCKING_FUNCTIONS];
+
+STREAM_INLINE int take_lock(unsigned function, pthread_mutex_t *lock)
+{
+    int error = next_locking[function](lock);
+    if (!error)
+        after_lock(lock);
+    return error;
+}
+
+static int wrap_lock(pthread_mutex_t *lock)
+{
+    return take_lock(LOCK, lock);
+}
+
+static int wrap_try_lock(pthread_mutex_t *lock)
+{
+    return take_lock(TRY_LOCK, lock);
+}
+
+static int wrap_unlock(pthread_mutex_t *lock)
+{
+    before_unlock(lock);
+    return next_locking[UNLOCK](lock);
+}
+
+static unsigned find_locking(const char *name)
+{
+    static const char *const names[] = {[LOCK] = "pthread_mutex_lock",
+                                        [TRY_LOCK] = "pthread_mutex_trylock",
+                                        [UNLOCK] = "pthread_mutex_unlock"};
+    unsigned function = 0;
+    while (function < LOCKING_FUNCTIONS && strcmp(name, names[function]) != 0)
+        function++;
+    return function;
+}
+
+static bool is_locking(const char *name)
+{
+    return find_locking(name) < LOCKING_FUNCTIONS;
+}
+
+static void *wrap_locking(const struct import *import)
+{
+    static locking_function *const wrappers[] = {
+        [LOCK] = wrap_lock, [TRY_LOCK] = wrap_try_lock, [UNLOCK] = wrap_unlock};
+    unsigned function = find_locking(import->name);
+    if (!next_locking[function])
+        next_locking[function] = (locking_function *)import->target;
+    return (void *)next_locking[function] == import->target ? (void *)wrappers[function] : NULL;
+}
+
 void fortran_start(void)
 {
+    static struct rebinder locking = {
+        .wants = is_locking, .replace = wrap_locking, .admits = fortran_runtime_add};
+    rebind_add(&locking);
     set_descriptor(5, STDIN_FILENO);
     set_descriptor(6, STDOUT_FILENO);
     set_descriptor(0, STDERR_FILENO);
@@ -48,8 +203,8 @@ static struct thunk_result on_transfer(struct thunk_call *arguments, const struc
 {
     const struct fortran_parameters *parameters = (const void *)arguments->registers[0];
     struct file_thread *own = file_thread_of(thread_current());
-    if (own && own->fortran_parameters) {
-        own->nested_statements++;
+    if (own && own->fortran.parameters) {
+        own->fortran.nested++;
         return thunk_jump(thunk);
     }
     if (parameters->flags & HAS_INTERNAL_UNIT)
@@ -60,27 +215,45 @@ static struct thunk_result on_transfer(struct thunk_call *arguments, const struc
         call->outcome.flags = JOURNAL_FILE_BUFFERED;
         call->outcome.formats = parameters->flags & (IS_LIST_DIRECTED | HAS_FORMAT | HAS_NAMELIST);
         call->outcome.is_irregular |= !call->key.file;
-        call->own->fortran_parameters = parameters;
-        call->own->fortran_statement = call;
-        call->own->nested_statements = 0;
+        call->own->fortran = (struct fortran_transfer){.parameters = parameters,
+                                                       .call = call,
+                                                       .runtime = fortran_runtime_of(thunk->target),
+                                                       .items_end = -1,
+                                                       .is_formatted = call->outcome.formats};
     }
     return thunk_jump(thunk);
+}
+
+static void note_end_of_items(struct fortran_transfer *transfer)
+{
+    if (!transfer->lock || !transfer->is_measured || transfer->is_formatted)
+        return;
+    const struct fortran_unit *unit = fortran_unit_of_lock(transfer->runtime, transfer->lock);
+    if (unit->stream && fortran_unit_is_readable(transfer->runtime, unit, false))
+        transfer->items_end = position_of(transfer);
 }
 
 static struct thunk_result on_transfer_done(struct thunk_call *arguments, const struct thunk *thunk)
 {
     const struct fortran_parameters *parameters = (const void *)arguments->registers[0];
     struct file_thread *own = file_thread_of(thread_current());
-    if (!own || !own->fortran_parameters)
+    if (!own || !own->fortran.parameters)
         return thunk_jump(thunk);
-    uint32_t unit = parameters->unit;
-    struct thunk_result result = thunk_forward(arguments, thunk, 1);
-    if (own->fortran_parameters != parameters) {
-        own->nested_statements -= own->nested_statements > 0;
+    struct fortran_transfer *transfer = &own->fortran;
+    if (transfer->parameters != parameters) {
+        struct thunk_result result = thunk_forward(arguments, thunk, 1);
+        transfer->nested -= transfer->nested > 0;
         return result;
     }
-    struct file_call *call = own->fortran_statement;
-    own->fortran_parameters = NULL;
+    uint32_t unit = parameters->unit;
+    struct file_call *call = transfer->call;
+    if (function_of_thunk(thunk)->operation == JOURNAL_FILE_READ)
+        note_end_of_items(transfer);
+    transfer->is_ending = true;
+    struct thunk_result result = thunk_forward(arguments, thunk, 1);
+    if (transfer->parameters != parameters)
+        return result;
+    transfer->parameters = NULL;
     if (unlikely(!(call->outcome.flags & JOURNAL_FILE_BUFFERED)))
         set_descriptor(unit, call->descriptor);
     file_call_end(&call);

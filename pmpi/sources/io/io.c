@@ -158,6 +158,7 @@ static void start(uint32_t rank, const char *warnings[SOURCE_MOST_WARNINGS])
                                        .replace = wrap,
                                        .admits = is_programs,
                                        .keeps_address = is_of_c_library,
+                                       .takes_variable = sqlite_table_holds,
                                        .miss = note_miss};
     if (!is_on || !descriptors_start())
         return;
@@ -226,10 +227,10 @@ static void finish(void)
     }
 }
 
-struct source io_source = {.prepare = prepare,
-                           .start = start,
-                           .put_totals = put_totals,
-                           .monitor = monitor,
-                           .end_thread = end_thread,
-                           .finish = finish,
-                           .state_size = sizeof(struct file_thread)};
+HOT_DATA struct source io_source = {.prepare = prepare,
+                                    .start = start,
+                                    .put_totals = put_totals,
+                                    .monitor = monitor,
+                                    .end_thread = end_thread,
+                                    .finish = finish,
+                                    .state_size = sizeof(struct file_thread)};

@@ -1,4 +1,5 @@
 /* The wrappers of the functions that work on descriptors. */
+#include <fcntl.h>
 #include <sys/syscall.h>
 
 #include "pmpi/sources/io/file_call.h"
@@ -10,10 +11,14 @@ static struct thunk_result on_descriptor(struct thunk_call *arguments, const str
     if (!call)
         return thunk_jump(thunk);
     struct thunk_result result = thunk_forward(arguments, thunk, THUNK_SHORT);
+    file_call_prefetch(call, call->descriptor);
     if (function_of_thunk(thunk)->operation <= JOURNAL_FILE_WRITE && (ssize_t)result.value > 0)
         call->outcome.bytes = result.value;
     if (interface_of_thunk(thunk) == JOURNAL_INTERFACE_CXX)
         cxx_after_system_call(call, arguments->registers);
+    else if (interface_of_thunk(thunk) == JOURNAL_INTERFACE_FORTRAN &&
+             descriptor_has_fortran_bytes(call->descriptor))
+        call->outcome.bytes = 0;
     return result;
 }
 
@@ -36,7 +41,9 @@ static struct thunk_result on_descriptor(struct thunk_call *arguments, const str
     X(pwrite64, "pwrite", WRITE)                                                                   \
     X(writev, "writev", WRITE)                                                                     \
     X(pwritev, "pwritev", WRITE)                                                                   \
-    X(pwritev64, "pwritev", WRITE)
+    X(pwritev64, "pwritev", WRITE)                                                                 \
+    X(lseek, "lseek", SEEK)                                                                        \
+    X(lseek64, "lseek", SEEK)
 
 #define ROW_NUMBER(symbol, name, operation) ROW_##symbol,
 enum { EACH_FREQUENT(ROW_NUMBER) };
@@ -51,7 +58,8 @@ enum { EACH_FREQUENT(ROW_NUMBER) };
                                          JOURNAL_INTERFACE_POSIX, FILE_CALL_PLAIN);                \
         ssize_t result =                                                                           \
             ((__typeof__(wrap_##symbol) *)function->next)(descriptor, data, size, fourth, fifth);  \
-        if (call && result > 0)                                                                    \
+        file_call_prefetch(call, descriptor);                                                      \
+        if (JOURNAL_FILE_##operation != JOURNAL_FILE_SEEK && call && result > 0)                   \
             call->outcome.bytes = result;                                                          \
         return result;                                                                             \
     }
@@ -65,18 +73,24 @@ static int descriptor_itself(uintptr_t result)
 
 static struct thunk_result on_open(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    return file_call_open(arguments, thunk, arguments->registers[0], descriptor_itself);
+    const struct file_opening opening = {.path = (const char *)arguments->registers[0],
+                                         .flags = (int)arguments->registers[1]};
+    return file_call_open(arguments, thunk, &opening, descriptor_itself);
 }
 
 static struct thunk_result on_open_at(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    return file_call_open(arguments, thunk, arguments->registers[1], descriptor_itself);
+    const struct file_opening opening = {.path = (const char *)arguments->registers[1],
+                                         .flags = (int)arguments->registers[2],
+                                         .is_in_folder = (int)arguments->registers[0] != AT_FDCWD};
+    return file_call_open(arguments, thunk, &opening, descriptor_itself);
 }
 
 static struct thunk_result on_close(struct thunk_call *arguments, const struct thunk *thunk)
 {
     int descriptor = (int)arguments->registers[0];
-    bool is_own = !(recorder.modes & FILE_UNRECORDED_MODES) && descriptors_are_shared_by_caller();
+    bool is_own = !(recorder.modes & FILE_UNRECORDED_MODES) &&
+                  file_thread_has_descriptors(file_thread_of(thread_current()));
     FILE_CALL call =
         is_own ? file_call_begin_thunk(arguments, thunk, descriptor, FILE_CALL_PLAIN) : NULL;
     /* Before, since another thread may then get that number at once. */
@@ -91,7 +105,17 @@ static struct thunk_result on_duplicate(struct thunk_call *arguments, const stru
     return result;
 }
 
-static struct thunk_result on_close_many(struct thunk_call *arguments, const struct thunk *thunk)
+static struct thunk_result on_vfork(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    (void)arguments;
+    struct file_thread *own = file_thread_of(thread_current());
+    if (own)
+        own->is_no_child = false;
+    return thunk_jump(thunk);
+}
+
+/* After it, any descriptor or name may stand for another file. */
+static struct thunk_result on_change(struct thunk_call *arguments, const struct thunk *thunk)
 {
     struct thunk_result result = thunk_forward(arguments, thunk, THUNK_SHORT);
     descriptors_doubt_all();
@@ -114,7 +138,7 @@ static struct thunk_result on_system_call(struct thunk_call *arguments, const st
     [ROW_##symbol] = FILE_FUNCTION(#symbol, name, operation, .handler = on_descriptor,             \
                                    .wrapper = (void *)wrap_##symbol),
 
-struct file_function posix_functions[] = {
+HOT_DATA struct file_function posix_functions[] = {
     EACH_FREQUENT(FREQUENT) /* with its comma */
     ROW("preadv2", "preadv2", on_descriptor, READ, 0),
     ROW("preadv64v2", "preadv2", on_descriptor, READ, 0),
@@ -123,7 +147,6 @@ struct file_function posix_functions[] = {
     ROW("fsync", "fsync", on_descriptor, FLUSH, FILE_SYNCS),
     ROW("fdatasync", "fdatasync", on_descriptor, FLUSH, FILE_SYNCS),
     ROW("syncfs", "syncfs", on_descriptor, FLUSH, FILE_SYNCS),
-    WITH_64("lseek", on_descriptor, SEEK),
     ROW("ftruncate", "ftruncate", on_descriptor, SEEK, FILE_ONLY_INNER),
     ROW("ftruncate64", "ftruncate", on_descriptor, SEEK, FILE_ONLY_INNER),
     WITH_64("open", on_open, OPEN),
@@ -141,8 +164,17 @@ struct file_function posix_functions[] = {
     UNRECORDED("dup", on_duplicate),
     UNRECORDED("dup2", on_duplicate),
     UNRECORDED("dup3", on_duplicate),
-    UNRECORDED("close_range", on_close_many),
-    UNRECORDED("closefrom", on_close_many),
+    UNRECORDED("close_range", on_change),
+    UNRECORDED("closefrom", on_change),
+    UNRECORDED("chdir", on_change),
+    UNRECORDED("fchdir", on_change),
+    UNRECORDED("rename", on_change),
+    UNRECORDED("renameat", on_change),
+    UNRECORDED("renameat2", on_change),
+    UNRECORDED("symlink", on_change),
+    UNRECORDED("symlinkat", on_change),
+    UNRECORDED("vfork", on_vfork),
+    UNRECORDED("clone", on_vfork),
     UNRECORDED("syscall", on_system_call),
     {0},
 };

@@ -276,12 +276,14 @@ static int descriptor_of_result(uintptr_t result)
 
 static struct thunk_result on_open(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    return file_call_open(arguments, thunk, arguments->registers[0], descriptor_of_result);
+    const struct file_opening opening = {.path = (const char *)arguments->registers[0],
+                                         .mode = (const char *)arguments->registers[1]};
+    return file_call_open(arguments, thunk, &opening, descriptor_of_result);
 }
 
 static struct thunk_result on_temporary(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    return file_call_open(arguments, thunk, 0, descriptor_of_result);
+    return file_call_open(arguments, thunk, &(struct file_opening){0}, descriptor_of_result);
 }
 
 static struct thunk_result on_reopen(struct thunk_call *arguments, const struct thunk *thunk)

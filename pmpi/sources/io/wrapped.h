@@ -56,7 +56,11 @@ static inline enum journal_interface interface_of_thunk(const struct thunk *thun
     return (uintptr_t)thunk->context;
 }
 
+/* For a section. */
 void fortran_start(void);
+
+/* Whether the variable is a pointer in SQLite's table of system calls. */
+bool sqlite_table_holds(void *const *place);
 
 /* After a call that libstdc++ has made on a descriptor, whose arguments are given. */
 struct file_call;
