@@ -292,3 +292,14 @@ def test_the_path_of_an_open_is_named_only_if_a_heartbeat_fell_into_it(seen, is_
     trace.property("last_seen_ns", round(seen * synthetic.TICKS), 0)
     said = " ".join(text(synthetic.Trace.write(trace)).split())
     assert "in open at a.c:5" in said and ("on /mnt/dead" in said) == is_named
+
+
+@pytest.mark.parametrize("in_call, is_told", [(0, True), (1 << 20, False)])
+def test_bytes_that_may_be_mpis_own_are_not_called_missing(report, in_call, is_told):
+    """Only the first barrier has readings. The others' bytes cannot be told from the segments'."""
+    run = off_cpu.Run(1, trace=Trace(1, None))
+    run.step(1, transfer=1e-6, in_call=[{"written": in_call}])
+    for _ in range(100):
+        run.step((1, {"written": 1 << 20}), transfer=0.001, reads=False)
+    run.step(1)
+    assert ("The kernel counts about" in report.prose(run.write())) == is_told

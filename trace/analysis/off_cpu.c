@@ -11,6 +11,9 @@ static const double SHORT_PIECE = 3e-6, SHORTEST_TURN = 50e-6, LONGEST_TURNS = 0
 /* Of a rank's computation, what the readings may leave open. */
 static const double MOST_UNTOLD = 0.1;
 
+/* No copy through the kernel is faster. With so little of a span, computation explains no bytes. */
+static const double MOST_BYTES_A_SECOND = 10e9, SLIGHT_COMPUTATION = 0.05;
+
 enum { MOST_CALLS_TO_LEARN_FROM = 64, NOTABLE_PARTS = 1000 };
 
 struct off_cpu_tallies {
@@ -26,6 +29,12 @@ struct segment_sum {
     double guessed[USAGE_KINDS], measured[USAGE_KINDS];
 };
 
+/* Of the bytes in one direction. */
+struct byte_doubts {
+    double unplaced; /* put down to calls or pauses, or cut by a window's edge */
+    double in_reach; /* put down to computation, though the calls beside it had time for them */
+};
+
 /* One rank, as it is worked through. */
 struct rank_account {
     const struct model *model;
@@ -38,7 +47,8 @@ struct rank_account {
     piece_classes classes;
     KEYED_ARRAY(struct segment_sum) sums;
     double told, running, blocked_in_mpi;
-    double doubtful_read, doubtful_written;
+    struct byte_doubts read, written;
+    bool calls_move_bytes; /* as with MPI-IO, or messages over TCP */
     double preempted_in_mpi, preempted_in_transfer, preempted_in_io, slow_transfer;
 };
 
@@ -240,6 +250,28 @@ static void book_call(struct rank_account *account, const struct usage_piece *pi
         account->slow_transfer += piece->judged * (busy - lost);
 }
 
+static void doubt_bytes(struct rank_account *account, const struct usage_span *span,
+                        enum usage_kind kind, struct byte_doubts *doubts)
+{
+    double placed = 0, length = span->end - span->begin, call_ticks = length;
+    ARRAY_EACH (piece, account->pieces) {
+        placed += piece->kind == PIECE_COMPUTE && !span->is_cut ? piece->amounts[kind] : 0;
+        call_ticks -= piece->kind == PIECE_COMPUTE ? piece->ticks : 0;
+        account->calls_move_bytes |=
+            piece->kind == PIECE_FILE_CALL || piece->kind == PIECE_UNRECORDED;
+    }
+    account->calls_move_bytes |=
+        span->amounts[kind] > 0 && call_ticks >= (1 - SLIGHT_COMPUTATION) * length;
+    doubts->unplaced += fdim(span->amounts[kind], placed);
+    doubts->in_reach +=
+        fmin(placed, MOST_BYTES_A_SECOND * call_ticks / account->model->defs.ticks_per_second);
+}
+
+static uint64_t doubtful_bytes(const struct rank_account *account, struct byte_doubts doubts)
+{
+    return llround(doubts.unplaced + (account->calls_move_bytes ? doubts.in_reach : 0));
+}
+
 static trace_status book(struct rank_account *account, const struct usage_span *span)
 {
     const double *amounts = span->amounts;
@@ -247,10 +279,6 @@ static trace_status book(struct rank_account *account, const struct usage_span *
     for (size_t i = 0; i < account->pieces.count; i++) {
         const struct usage_piece *piece = &account->pieces.items[i];
         account->running += piece_running(piece);
-        if (piece->kind != PIECE_COMPUTE || span->is_cut) {
-            account->doubtful_read += piece->amounts[USAGE_BYTES_READ];
-            account->doubtful_written += piece->amounts[USAGE_BYTES_WRITTEN];
-        }
         if (piece->kind == PIECE_COMPUTE) {
             computation += piece->ticks;
             TRACE_TRY(book_computation(account, piece));
@@ -258,6 +286,8 @@ static trace_status book(struct rank_account *account, const struct usage_span *
             book_call(account, piece);
         }
     }
+    doubt_bytes(account, span, USAGE_BYTES_READ, &account->read);
+    doubt_bytes(account, span, USAGE_BYTES_WRITTEN, &account->written);
     account->told += fdim(computation, fdim(amounts[USAGE_OFF_CPU],
                                             amounts[USAGE_BLOCKED] + amounts[USAGE_PREEMPTED]));
     return TRACE_OK;
@@ -427,8 +457,8 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
                                     .preempted_in_mpi = whole(account.preempted_in_mpi),
                                     .blocked_in_mpi = whole(account.blocked_in_mpi),
                                     .running = whole(account.running),
-                                    .doubtful_read = whole(account.doubtful_read),
-                                    .doubtful_written = whole(account.doubtful_written),
+                                    .doubtful_read = doubtful_bytes(&account, account.read),
+                                    .doubtful_written = doubtful_bytes(&account, account.written),
                                     .preempted_in_transfer = whole(account.preempted_in_transfer),
                                     .preempted_in_io = whole(account.preempted_in_io),
                                     .slow_transfer = whole(account.slow_transfer)};

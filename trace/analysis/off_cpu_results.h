@@ -22,7 +22,7 @@ struct off_cpu_rank {
     struct off_cpu_time all, judged;
     uint64_t preempted_in_mpi, blocked_in_mpi;
     uint64_t running; /* in MPI too */
-    /* How far the bytes of `all` may be off: those put down to calls, pauses or a window's edge. */
+    /* How far the bytes of `all` may be too high, if they are those of calls, pauses or an edge. */
     uint64_t doubtful_read, doubtful_written;
     /* Of the judged time in MPI that is no waiting: */
     uint64_t preempted_in_transfer, preempted_in_io;
