@@ -58,6 +58,7 @@ struct fortran_transfer {
     unsigned nested;                 /* statements in it, from a function in its list */
     struct fortran_runtime *runtime; /* NULL if its unit cannot be read */
     const pthread_mutex_t *lock;     /* the unit's, while that is held */
+    const struct fortran_unit *unit; /* once it is known to be open and readable */
     int64_t start, items_end;        /* the unit's positions */
     bool is_formatted, is_measured, is_ending;
 };

@@ -55,13 +55,10 @@ STREAM_INLINE struct fortran_transfer *open_transfer(void)
 
 STREAM_INLINE int64_t position_of(const struct fortran_transfer *transfer)
 {
-    return fortran_unit_position(transfer->runtime,
-                                 fortran_unit_of_lock(transfer->runtime, transfer->lock),
-                                 transfer->is_formatted);
+    return fortran_unit_position(transfer->runtime, transfer->unit, transfer->is_formatted);
 }
 
-STREAM_INLINE void identify_unit(const struct fortran_transfer *transfer,
-                                 const struct fortran_unit *unit)
+STREAM_INLINE void take_unit(struct fortran_transfer *transfer, const struct fortran_unit *unit)
 {
     struct file_call *call = transfer->call;
     int descriptor = fortran_unit_descriptor(transfer->runtime, unit);
@@ -73,24 +70,36 @@ STREAM_INLINE void identify_unit(const struct fortran_transfer *transfer,
     }
     if ((unsigned)descriptor < DESCRIPTORS_MOST)
         descriptors[descriptor].has_fortran_bytes = unit->stream->buffer;
+    transfer->unit = unit;
+}
+
+/* Only under the lock. The unit may be open only once the statement has begun. */
+STREAM_INLINE bool has_unit(struct fortran_transfer *transfer)
+{
+    if (transfer->unit || !transfer->is_measured)
+        return transfer->unit;
+    const struct fortran_unit *unit = fortran_unit_of_lock(transfer->runtime, transfer->lock);
+    if (!unit->stream)
+        return false;
+    transfer->is_measured =
+        fortran_unit_is_readable(transfer->runtime, unit, transfer->is_formatted);
+    if (transfer->is_measured)
+        take_unit(transfer, unit);
+    return transfer->is_measured;
 }
 
 /* The first lock that a statement takes, other than the runtime's static ones, is its unit's. */
-static void after_lock(const pthread_mutex_t *lock)
+STREAM_INLINE void after_lock(const pthread_mutex_t *lock)
 {
     struct fortran_transfer *transfer = open_transfer();
     if (!transfer || transfer->lock || transfer->is_ending ||
         address_range_holds(transfer->runtime->range, (uintptr_t)lock, 1))
         return;
-    const struct fortran_unit *unit = fortran_unit_of_lock(transfer->runtime, lock);
     transfer->lock = lock;
-    transfer->is_measured = unit->number == transfer->parameters->unit &&
-                            (!unit->stream || fortran_unit_is_readable(transfer->runtime, unit,
-                                                                       transfer->is_formatted));
-    if (transfer->is_measured && unit->stream) {
-        transfer->start = position_of(transfer);
-        identify_unit(transfer, unit);
-    }
+    transfer->unit = NULL;
+    transfer->is_measured =
+        fortran_unit_of_lock(transfer->runtime, lock)->number == transfer->parameters->unit;
+    transfer->start = has_unit(transfer) ? position_of(transfer) : 0;
 }
 
 /* What the statement has moved its unit by, without the distance to its first item. */
@@ -114,23 +123,17 @@ STREAM_INLINE int64_t find_advance(const struct fortran_transfer *transfer,
     return end - start;
 }
 
-static void take_unit(const struct fortran_transfer *transfer, const struct fortran_unit *unit)
-{
-    uint64_t *bytes = &transfer->call->outcome.bytes;
-    int64_t moved = find_advance(transfer, unit) + (unit->stream->buffer ? 0 : (int64_t)*bytes);
-    *bytes = moved > 0 ? moved : 0;
-    identify_unit(transfer, unit); /* the statement may have opened it */
-}
-
-static void before_unlock(const pthread_mutex_t *lock)
+STREAM_INLINE void before_unlock(const pthread_mutex_t *lock)
 {
     struct fortran_transfer *transfer = open_transfer();
     if (!transfer || transfer->lock != lock)
         return;
-    const struct fortran_unit *unit = fortran_unit_of_lock(transfer->runtime, lock);
-    if (transfer->is_ending && transfer->is_measured && unit->stream &&
-        fortran_unit_is_readable(transfer->runtime, unit, transfer->is_formatted))
-        take_unit(transfer, unit);
+    if (transfer->is_ending && has_unit(transfer)) {
+        uint64_t *bytes = &transfer->call->outcome.bytes;
+        int64_t moved = find_advance(transfer, transfer->unit) +
+                        (transfer->unit->stream->buffer ? 0 : (int64_t)*bytes);
+        *bytes = moved > 0 ? moved : 0;
+    }
     transfer->lock = NULL;
 }
 
@@ -215,22 +218,17 @@ static struct thunk_result on_transfer(struct thunk_call *arguments, const struc
         call->outcome.flags = JOURNAL_FILE_BUFFERED;
         call->outcome.formats = parameters->flags & (IS_LIST_DIRECTED | HAS_FORMAT | HAS_NAMELIST);
         call->outcome.is_irregular |= !call->key.file;
-        call->own->fortran = (struct fortran_transfer){.parameters = parameters,
-                                                       .call = call,
-                                                       .runtime = fortran_runtime_of(thunk->target),
-                                                       .items_end = -1,
-                                                       .is_formatted = call->outcome.formats};
+        struct fortran_transfer *transfer = &call->own->fortran;
+        transfer->call = call;
+        transfer->nested = 0;
+        transfer->runtime = fortran_runtime_of(thunk->target);
+        transfer->lock = NULL;
+        transfer->items_end = -1;
+        transfer->is_formatted = call->outcome.formats;
+        transfer->is_ending = false;
+        transfer->parameters = parameters;
     }
     return thunk_jump(thunk);
-}
-
-static void note_end_of_items(struct fortran_transfer *transfer)
-{
-    if (!transfer->lock || !transfer->is_measured || transfer->is_formatted)
-        return;
-    const struct fortran_unit *unit = fortran_unit_of_lock(transfer->runtime, transfer->lock);
-    if (unit->stream && fortran_unit_is_readable(transfer->runtime, unit, false))
-        transfer->items_end = position_of(transfer);
 }
 
 static struct thunk_result on_transfer_done(struct thunk_call *arguments, const struct thunk *thunk)
@@ -247,8 +245,9 @@ static struct thunk_result on_transfer_done(struct thunk_call *arguments, const 
     }
     uint32_t unit = parameters->unit;
     struct file_call *call = transfer->call;
-    if (function_of_thunk(thunk)->operation == JOURNAL_FILE_READ)
-        note_end_of_items(transfer);
+    if (function_of_thunk(thunk)->operation == JOURNAL_FILE_READ && !transfer->is_formatted &&
+        transfer->lock && has_unit(transfer))
+        transfer->items_end = position_of(transfer);
     transfer->is_ending = true;
     struct thunk_result result = thunk_forward(arguments, thunk, 1);
     if (transfer->parameters != parameters)
