@@ -1,5 +1,6 @@
 """Seeded random programs far past their budget, which finish, are killed or hang."""
 import random
+from collections import Counter
 
 import pytest
 
@@ -59,6 +60,20 @@ def test_a_snapshot_explains_a_hang_on_an_old_receive(any_mpi):
     lines = (product.SOURCE / PROGRAM).read_text().splitlines()
     assert report["run"]["detail_share"] < 1
     assert all("NEVER_SENT" in lines[row["line"] - 1] for row in report["never_completed"])
+
+
+def test_waits_and_teams_are_counted_exactly(any_mpi):
+    steps = 500
+    run = any_mpi.trace(1, any_mpi.compile("tests/merge/programs/long_teams.c", "-fopenmp"), steps,
+                        env={"MPITRACE_MAX_SIZE": "128K", "OMP_WAIT_POLICY": "passive"})
+    report, waits = product.report(run.folder), Counter()
+    regions = report["parallel_regions"]
+    assert report["run"]["detail_share"] < 1
+    assert {(row["least_threads"], row["most_threads"]) for row in regions} == {(2, 2)}
+    for row in report["thread_waits"]:
+        waits[row["kind"]] += row["count"]
+    assert waits == {"barrier": 2 * (steps + 1), "critical section": 2 * steps,
+                     "end of region": 2 * (steps + 1)}
 
 
 def test_a_thread_that_misses_a_barrier_of_an_old_team(any_mpi):

@@ -197,9 +197,24 @@ static trace_status add_span(struct account *account, const struct thread_span *
     return TRACE_OK;
 }
 
+/* Such a fork may lack members, or be only a worker's part, with no closing barrier. */
+static bool meets_stretch(const struct account *account, const struct fork *fork)
+{
+    for (uint32_t i = 0; account->model->is_totalled && i < account->timelines; i++)
+        if (gaps_inside(&account->rank->timelines[i].totals.stretches, fork->begin, fork->end))
+            return true;
+    return false;
+}
+
+static bool is_whole_team(const struct account *account, const struct fork *fork)
+{
+    return fork->size == account->rank->team_threads || !meets_stretch(account, fork);
+}
+
 static void find_closing_barrier(struct account *account, const struct stay *stay)
 {
-    if (stay->last_wait == NONE || account->rank->forks.items[stay->fork].end >= account->model->to)
+    const struct fork *fork = &account->rank->forks.items[stay->fork];
+    if (stay->last_wait == NONE || fork->end >= account->model->to || !is_whole_team(account, fork))
         return;
     struct thread_wait_row *row = &account->constructs.waits.items[stay->last_wait];
     row->is_closing =
@@ -284,9 +299,7 @@ static trace_status begin_execution(struct account *account, const struct fork *
         return TRACE_OK;
     row->is_nested &= fork->parent != NONE;
     row->executions += fork->continued ? 1 : model_copies(account->model, fork->begin);
-    /* Outside the detail, a fork may lack members that were totalled. */
-    if (!account->model->is_totalled || execution->ticks ||
-        fork->size == account->rank->team_threads)
+    if (is_whole_team(account, fork))
         row->least_size = earlier(row->least_size, fork->size);
     row->most_size = later(row->most_size, fork->size);
     row->ticks += execution->ticks;
@@ -406,6 +419,9 @@ trace_status account_rank(struct account *account, const struct model *model, ui
     construct_rows_find_busiest(&account->constructs);
     TRACE_TRY(serial_add_sections(account));
     TRACE_TRY(fitting_apply_totals(account));
+    ARRAY_EACH (row, account->constructs.regions)
+        if (row->least_size == NONE && row->most_size) /* none of its teams was whole */
+            row->least_size = row->most_size;
     return marked_find_regions(account);
 }
 

@@ -15,11 +15,11 @@ typedef KEYED_ARRAY(struct known) known_rows;
 struct known_totals {
     struct account *account;
     known_rows regions; /* by row */
-    known_rows waits;   /* by region; `ticks` is borrowed to weigh its rows */
+    known_rows waits;   /* by region or closing_key(); `ticks` is borrowed to weigh its rows */
     uint64_t *useful;   /* by thread */
 };
 
-static trace_status add_known(known_rows *rows, uint32_t index, struct known more)
+static trace_status add_known(known_rows *rows, uint64_t index, struct known more)
 {
     struct known *known;
     TRY_KEYED_ITEM(known, rows, index, (struct known){0});
@@ -145,23 +145,47 @@ static void fit_regions(const struct known_totals *fitting)
         scale_time(&row->time, known.ticks, row->ticks);
         row->totalled = ticks_share(known.count, row->totalled, later(row->executions, 1));
         row->tasks = scale_figure(row->tasks, known.count, row->executions);
-        row->least_size = earlier(row->least_size, row->most_size);
         row->executions = known.count;
         row->ticks = known.ticks;
     }
+}
+
+static uint64_t closing_key(uint32_t parallel_region)
+{
+    return UINT64_C(1) << 32 | parallel_region;
+}
+
+/* Totals have no closing barriers. But each member passes one, except in a tiny execution. */
+static trace_status add_closing_barriers(struct known_totals *fitting)
+{
+    ARRAY_EACH (row, fitting->account->constructs.regions) {
+        uint64_t executions = row->executions - earlier(row->totalled, row->executions);
+        uint64_t count = row->least_size >= row->most_size
+                             ? executions * row->most_size
+                             : scale_figure(executions, row->team_ticks, row->ticks);
+        TRACE_TRY(add_known(&fitting->waits, closing_key(row->region), (struct known){count, 0}));
+    }
+    return TRACE_OK;
+}
+
+static uint64_t find_known_wait(const struct known_totals *fitting,
+                                const struct thread_wait_row *row)
+{
+    return map_get(&fitting->waits.indexes,
+                   row->is_closing ? closing_key(row->parallel_region) : row->region);
 }
 
 /* The rows of one construct share its count as their estimates do. */
 static void fit_waits(const struct known_totals *fitting)
 {
     ARRAY_EACH (row, fitting->account->constructs.waits) {
-        uint64_t index = map_get(&fitting->waits.indexes, row->region);
+        uint64_t index = find_known_wait(fitting, row);
         if (index != MAP_ABSENT)
             fitting->waits.items[index].ticks += row->count + 1;
     }
     ARRAY_EACH (row, fitting->account->constructs.waits) {
-        uint64_t index = map_get(&fitting->waits.indexes, row->region);
-        if (index == MAP_ABSENT || row->is_closing)
+        uint64_t index = find_known_wait(fitting, row);
+        if (index == MAP_ABSENT)
             continue;
         struct known *left = &fitting->waits.items[index];
         uint64_t weight = row->count + 1;
@@ -209,6 +233,7 @@ static trace_status fit(struct known_totals *fitting)
     for (uint32_t i = 0; i < account->timelines; i++)
         if (account->rows[i].counts)
             fit_thread(fitting, i);
+    TRACE_TRY(add_closing_barriers(fitting));
     fit_waits(fitting);
     return TRACE_OK;
 }
