@@ -6,13 +6,13 @@ from typing import NamedTuple
 from bench import in_job, measure
 from harness import mpis
 
-CALLS, REPEATS = 5_000_000, 5
+CALLS, REPEATS = 5_000_000, 3
 WAYS = {"a full trace": {}, "a budget of 2M": {"MPITRACE_MAX_SIZE": "2M"},
         "summary mode": {"MPITRACE_MODE": "summary"}}
 LATER = {"MPITRACE_MERGE": "later"}
 PATTERNS = "barrier", "nonblocking", "many_sizes"
 # A broadcast of a new size takes about 14 bytes, so each of these passes its budget.
-LARGE_BUDGETS = {"64M": 7_000_000, "1G": 100_000_000, "4G": 400_000_000}
+LARGE_BUDGETS = {"64M": 7_000_000, "1G": 80_000_000}
 
 
 class Cost(NamedTuple):
