@@ -61,7 +61,6 @@ struct thread {
     uint32_t outer_depth;  /* the stream's depth outside that call */
     uint32_t region_depth; /* how many of `regions` are open */
     struct map callers;    /* what is known of each return address */
-    void *source_states[THREAD_MOST_SOURCES];
     struct thread_type_size type_sizes[1 << THREAD_TYPE_BITS];
     struct address_range stack; /* its own, or empty if that is unknown */
     pid_t id;                   /* the kernel's */
@@ -76,6 +75,7 @@ struct thread {
     /* Within the program's function that the tracer has called, such as a parallel region's; or 0.
      */
     uintptr_t body;
+    void *source_states[THREAD_MOST_SOURCES];
     struct map region_numbers; /* those that this thread has used, to be read without a lock */
     struct off_cpu off_cpu;
     uint32_t dropped_pushes; /* of ranges on a full stack, so that their pops end no other */

@@ -187,6 +187,8 @@ static void *wrap_locking(const struct import *import)
     static locking_function *const wrappers[] = {
         [LOCK] = wrap_lock, [TRY_LOCK] = wrap_try_lock, [UNLOCK] = wrap_unlock};
     unsigned function = find_locking(import->name);
+    if (function == LOCKING_FUNCTIONS)
+        return NULL;
     if (!next_locking[function])
         next_locking[function] = (locking_function *)import->target;
     return (void *)next_locking[function] == import->target ? (void *)wrappers[function] : NULL;
