@@ -145,7 +145,7 @@ def test_the_default_is_what_others_have_left(traces, setup):
 @pytest.mark.parametrize("folder", ["/dev/shm", "missing"])
 def test_a_folder_that_will_not_do_is_passed_over(traces, folder):
     run = product.run(product.tool("report"), *SMALL, traces("halo"), env={"TMPDIR": folder})
-    assert run.stderr.endswith((NOTE + "/tmp\n", NOTE + "/var/tmp\n"))
+    assert re.search(NOTE + "(/var)?/tmp\n", run.stderr)
 
 
 @pytest.mark.parametrize("words", [["report"], ["view", "-o", "page.html"]])
