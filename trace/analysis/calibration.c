@@ -27,7 +27,7 @@ struct sampled_sum {
     uint64_t count, ticks;
 };
 
-struct sampling {
+struct sampled_run {
     struct tally ranks, bins;
     struct sampled_sum *lines, *segments; /* by site and by segment */
 };
@@ -55,8 +55,8 @@ static uint64_t unlike_detail(const struct model *model, const struct thread_tot
     return thread_totals_judged(totals, fmin(sum, 0x1p62));
 }
 
-static struct sampled_rank sample_calls(const struct sampling *sampling, const struct model *model,
-                                        const struct rank *rank)
+static struct sampled_rank sample_calls(const struct sampled_run *sampling,
+                                        const struct model *model, const struct rank *rank)
 {
     const struct timeline *line = rank_leader(rank);
     struct sampled_rank row = {model_judged(model, rank->begin, rank->end), 0, 0,
@@ -111,7 +111,7 @@ static uint64_t hidden_compute(const struct thread_totals *totals, const struct 
 
 static trace_status sample_rank(void *context, uint32_t number, unsigned worker)
 {
-    struct sampling *sampling = context;
+    struct sampled_run *sampling = context;
     const struct model *model = sampling->ranks.study->model;
     const struct rank *rank = model_rank(model, number);
     uint64_t bins = earlier(FINE_BINS, model->end - model->begin);
@@ -134,7 +134,7 @@ static struct unsampled_row compare_with_detail(uint64_t count, uint64_t ticks,
         sampled.count ? later(sampled.ticks / sampled.count, 1) : 0};
 }
 
-static trace_status find_unsampled(const struct model *model, const struct sampling *sampling,
+static trace_status find_unsampled(const struct model *model, const struct sampled_run *sampling,
                                    struct results *results)
 {
     struct calibration *found = &results->calibration;
@@ -150,7 +150,7 @@ static trace_status find_unsampled(const struct model *model, const struct sampl
 }
 
 /* A loss to communication, and what is known of its parts. */
-struct loss {
+struct split_loss {
     double all, serialization, transfer;
 };
 
@@ -159,8 +159,8 @@ struct loss {
  * meanwhile, or have another job. The bound is lowered by as much as the detail shows that, and
  * once more for what it may miss.
  */
-static struct loss bound_by_bins(const struct model *model, const struct results *results,
-                                 double work)
+static struct split_loss bound_by_bins(const struct model *model, const struct results *results,
+                                       double work)
 {
     double busiest = 0, sampled_busiest = 0, idle = 0, io = 0;
     ARRAY_EACH (bin, results->calibration.bins) {
@@ -173,7 +173,7 @@ static struct loss bound_by_bins(const struct model *model, const struct results
     /* The bins do not tell MPI-IO from other calls. */
     ARRAY_EACH (rank, results->ranks)
         io += rank->judged.io;
-    struct loss least = {.all = fdim(results->judged_ticks, work)};
+    struct split_loss least = {.all = fdim(results->judged_ticks, work)};
     least.transfer = fmin(fdim(idle, io), least.all);
     if (results->groups.rows.count == 1)
         least.serialization =
@@ -187,7 +187,7 @@ static struct loss bound_by_bins(const struct model *model, const struct results
  * waiting, or all transfer. A detail that loses too much is of a slow phase, and speaks for that
  * much less of the run.
  */
-static double error_of_transfer(double loss, struct loss sampled)
+static double error_of_transfer(double loss, struct split_loss sampled)
 {
     if (sampled.all > loss)
         return loss * (1 - loss / sampled.all);
@@ -205,13 +205,15 @@ static const struct rank_row *busiest_rank(const struct results *results)
 }
 
 /* The bins blur the two ends of a stall, and so show only a part of it. */
-static struct loss lacking_in_detail(struct loss least, struct loss sampled, double unlike)
+static struct split_loss lacking_in_detail(struct split_loss least, struct split_loss sampled,
+                                           double unlike)
 {
-    struct loss lacking = {0, fdim(least.serialization, sampled.serialization),
-                           fdim(least.transfer, sampled.transfer)};
+    struct split_loss lacking = {0, fdim(least.serialization, sampled.serialization),
+                                 fdim(least.transfer, sampled.transfer)};
     double shown = lacking.serialization + lacking.transfer,
            growth = shown < unlike && shown > unlike / 2 ? unlike / shown : 1;
-    return (struct loss){growth * shown, growth * lacking.serialization, growth * lacking.transfer};
+    return (struct split_loss){growth * shown, growth * lacking.serialization,
+                               growth * lacking.transfer};
 }
 
 static void calibrate(const struct model *model, const struct sampled_rank *ranks,
@@ -220,12 +222,12 @@ static void calibrate(const struct model *model, const struct sampled_rank *rank
     const struct rank_row *row = busiest_rank(results);
     const struct sampled_rank *own = &ranks[row - results->ranks.items];
     double run = results->judged_ticks;
-    struct loss least = bound_by_bins(model, results, row->judged.compute + row->judged.io),
-                sampled = {.all = fdim(run, own->work)};
+    struct split_loss least = bound_by_bins(model, results, row->judged.compute + row->judged.io),
+                      sampled = {.all = fdim(run, own->work)};
     sampled.transfer = fmin(fdim(run, results->ideal_ticks), sampled.all);
     sampled.serialization = sampled.all - sampled.transfer;
     double unlike = fmin(own->unlike, least.all);
-    struct loss lacking = lacking_in_detail(least, sampled, unlike);
+    struct split_loss lacking = lacking_in_detail(least, sampled, unlike);
     double rest = fdim(least.all, lacking.all), scale = sampled.all ? rest / sampled.all : 0;
 
     uint64_t *ideals[] = {&results->ideal_ticks, &results->least_ideal_ticks,
@@ -270,8 +272,9 @@ static trace_status run(struct study *study)
         return TRACE_OK;
     size_t sums = model->sites.count + model->segments.count;
     ARRAY(struct sampled_rank) ranks = {0};
-    struct sampling sampling = {TALLY(&ranks, NULL), TALLY(&results->calibration.bins, fold_bins),
-                                study_allocate(study, sums, sizeof *sampling.lines), NULL};
+    struct sampled_run sampling = {TALLY(&ranks, NULL),
+                                   TALLY(&results->calibration.bins, fold_bins),
+                                   study_allocate(study, sums, sizeof *sampling.lines), NULL};
     if (!sampling.lines)
         return TRACE_NO_MEMORY;
     sampling.segments = sampling.lines + model->sites.count;

@@ -221,6 +221,50 @@ static void fit_thread(const struct known_totals *fitting, uint32_t thread)
     time->scheduling += all - thread_time_all(time);
 }
 
+/* The time of the one thread that forks, outside MPI and its regions. UINT64_MAX if not known. */
+static uint64_t known_serial_ticks(const struct account *account)
+{
+    uint64_t ticks = 0, in_regions = 0, primaries = 0;
+    for (uint32_t i = 0; i < account->timelines; i++) {
+        const struct thread_row *row = &account->rows[i];
+        if (row->counts && row->role == THREAD_PRIMARY) {
+            primaries++;
+            ticks = thread_time_all(&row->time) - row->time.mpi;
+        }
+    }
+    ARRAY_EACH (row, account->constructs.regions)
+        if (!row->is_nested)
+            in_regions += parallel_row_ticks(row) - earlier(parallel_row_ticks(row), row->time.mpi);
+    return primaries == 1 ? ticks - earlier(ticks, in_regions) : UINT64_MAX;
+}
+
+/*
+ * Tiny regions are recorded as a total after their time. Where that fell into a stretch, the window
+ * before it shows them as serial code.
+ */
+static void limit_serial(struct account *account)
+{
+    uint64_t known = known_serial_ticks(account), sampled = 0, idle = 0, serial = 0;
+    ARRAY_EACH (row, account->constructs.serial)
+        sampled += row->is_inside ? 0 : row->ticks;
+    if (sampled <= known)
+        return;
+    ARRAY_EACH (row, account->constructs.serial) {
+        if (!row->is_inside) {
+            row->ticks = ticks_share(row->ticks, known, sampled);
+            row->idle = ticks_share(row->idle, known, sampled);
+        }
+        idle += row->idle;
+    }
+    for (uint32_t i = 0; i < account->timelines; i++)
+        serial += account->rows[i].time.serial;
+    for (uint32_t i = 0; i < account->timelines && serial > idle; i++) {
+        struct thread_time *time = &account->rows[i].time;
+        time->scheduling +=
+            take_ticks(&time->serial, ticks_share(time->serial, serial - idle, serial));
+    }
+}
+
 static trace_status fit(struct known_totals *fitting)
 {
     struct account *account = fitting->account;
@@ -234,6 +278,7 @@ static trace_status fit(struct known_totals *fitting)
         if (account->rows[i].counts)
             fit_thread(fitting, i);
     TRACE_TRY(add_closing_barriers(fitting));
+    limit_serial(account);
     fit_waits(fitting);
     return TRACE_OK;
 }
