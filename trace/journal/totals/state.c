@@ -81,7 +81,8 @@ static unsigned kind_at(const struct totals_state *state, uint64_t position)
 
 static uint8_t *begin_literal(const struct literal_items *items, uint64_t position, uint8_t *at)
 {
-    return literal_begin(at, kind_at(items->owner, position), NULL, 0);
+    unsigned kind = kind_at(items->owner, position);
+    return literal_begin(at, kind, &(uint64_t){1}, kind == JOURNAL_OPEN_REQUESTS);
 }
 
 static uint8_t *put_own_numbers(const struct totals_state *state, uint8_t *at)
@@ -241,14 +242,31 @@ static bool decode_requests(struct totals_state *state, struct span data)
     return true;
 }
 
-static bool decode_record(struct totals_state *state, unsigned kind, struct span data)
+/* Without its field, the literal has a whole list for each. */
+static bool decode_listed_request(struct totals_state *state, struct span *data)
 {
+    uint64_t list[REQUEST_NUMBERS], numbers[REQUEST_NUMBERS];
+    if (!literal_read_list(data, list, REQUEST_NUMBERS) || list[0] > UINT8_MAX)
+        return false;
+    struct totals_request request = {.kind = list[0],
+                                     .number = state->posted - list[1],
+                                     .posted = state->time - list[2],
+                                     .site = {list[3], list[4], list[5]}};
+    memcpy(request.fields, list + REQUEST_NUMBERS - TOTALS_FIELDS, sizeof request.fields);
+    list_request(state, &request, numbers);
+    return add_request(state, numbers);
+}
+
+static bool decode_record(struct totals_state *state, const struct parsed_literal *literal)
+{
+    unsigned kind = literal->kind;
+    struct span data = literal->data;
     if (kind == JOURNAL_STATE)
         return decode_own_numbers(state, data);
-    if (kind == JOURNAL_OPEN_REQUESTS)
+    if (kind == JOURNAL_OPEN_REQUESTS && literal->fields[0])
         return decode_requests(state, data);
-    while (kind == JOURNAL_OPEN_FRAMES && data.at < data.end)
-        if (!decode_frame(state, &data))
+    while ((kind == JOURNAL_OPEN_FRAMES || kind == JOURNAL_OPEN_REQUESTS) && data.at < data.end)
+        if (!(kind == JOURNAL_OPEN_FRAMES ? decode_frame : decode_listed_request)(state, &data))
             return false;
     return true;
 }
@@ -256,7 +274,7 @@ static bool decode_record(struct totals_state *state, unsigned kind, struct span
 bool totals_state_decode(struct totals_state *state, struct span literals)
 {
     for (struct parsed_literal literal; literal_next(&literals, &literal);)
-        if (!decode_record(state, literal.kind, literal.data))
+        if (!decode_record(state, &literal))
             return false;
     return literals.at == literals.end;
 }
