@@ -71,6 +71,21 @@ def test_a_message_on_its_way_is_no_deadlock(report):
     assert result["diagnosis"][0].startswith("No deadlock")
 
 
+@pytest.mark.parametrize("before, usual", [(5.5, True), (0.1, False), (None, False)])
+def test_a_wait_as_long_as_those_before_it_is_no_hang(report, before, usual):
+    trace = unfinished(2)
+    if before:
+        trace[0].recv(2, 2 + before, source=1, site="a.c:1")
+        trace[1].send(2 + before, 2 + before, to=0)
+    trace[0].call("MPI_Recv", 8, 14, site="a.c:1", unfinished=1, comm=WORLD, tag=0, source=1)
+    first, second, *_ = report.json(trace.write())["diagnosis"]
+    if usual:
+        assert first.startswith("No deadlock shows: the job was ended from outside")
+        assert second.startswith("Rank 1 had not yet arrived")
+    else:
+        assert first.startswith("Rank 1 never arrived")
+
+
 @pytest.mark.parametrize("size, awaited", [(8, [1]), (1 << 20, [1, 2])])
 def test_a_small_send_is_not_what_a_wait_hangs_on(report, size, awaited):
     trace = unfinished(3)

@@ -223,22 +223,26 @@ static trace_status walk_ranks(const struct model *model, const struct map *awai
     return TRACE_OK;
 }
 
-static uint64_t longest_finished_call(const struct model *model, uint32_t number, uint32_t site)
+static void note_finished_call(struct stop *stop, uint64_t ticks, uint64_t waiting)
+{
+    stop->longest_before = later(stop->longest_before, ticks - waiting);
+    stop->longest_with_waiting = later(stop->longest_with_waiting, ticks);
+}
+
+static void find_longest_calls(const struct model *model, uint32_t number, struct stop *stop)
 {
     const struct rank *rank = model_rank(model, number);
-    uint64_t longest = 0;
-    uint32_t line = site_of_line(model, site);
+    uint32_t line = site_of_line(model, stop->site);
     for (size_t i = 0; i < rank->calls.count; i++) {
         const struct call *call = &rank->calls.items[i];
         if (!call->unfinished && site_of_line(model, call_site(model, call)) == line)
-            longest = later(longest, call->leave - call->enter - call_waiting(rank, call));
+            note_finished_call(stop, call->leave - call->enter, call_waiting(rank, call));
     }
     /* The waiting in totalled calls is unknown, so they count in full. */
     RANK_EACH_LOCATION (at, &model->defs, number)
         ARRAY_EACH (total, model_timeline(model, at)->totals.sites)
             if (site_of_line(model, total->site) == line)
-                longest = later(longest, total->longest_end - total->longest_begin);
-    return longest;
+                note_finished_call(stop, total->longest_end - total->longest_begin, 0);
 }
 
 static trace_status note_own_ranks(const struct model *model, struct evidence *evidence)
@@ -249,7 +253,7 @@ static trace_status note_own_ranks(const struct model *model, struct evidence *e
         if (stop.state == STATE_OUTSIDE_MPI)
             TRACE_TRY(last_samples_find(model, rank, stop.since, &stop.samples));
         if (stop.in_call) {
-            stop.longest_before = longest_finished_call(model, rank, stop.site);
+            find_longest_calls(model, rank, &stop);
             TRACE_TRY(leak_find(model, rank, &stop.leak));
         }
         TRACE_TRY(array_push(&evidence->stops, stop));

@@ -19,8 +19,9 @@ struct stop {
     struct last_threads threads;
     struct device_wait device_wait;
     struct file_stop file_stop;
-    /* stop_find() leaves these two out, since they take a pass over the rank's calls. */
-    uint64_t longest_before; /* that a call on its last line took, less its waiting */
+    /* stop_find() leaves these three out, since they take a pass over the rank's calls. */
+    uint64_t longest_before;       /* that a call on its last line took, less its waiting */
+    uint64_t longest_with_waiting; /* the same with it; 0 if none returned */
     struct leak leak;
     uint64_t most_bytes; /* of its operations that never completed */
     uint32_t awaited;    /* operations */

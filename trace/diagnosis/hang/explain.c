@@ -10,7 +10,12 @@
 /* In seconds. A job that is ended from outside is often in a shorter call. */
 static const double LONG_FILE_CALL = 1;
 
+/* In seconds. The signal that ends a job reaches its ranks at different times. */
+static const double SIGNAL_SPREAD = 1;
+
 enum { STEPS_SHOWN = 4, CAUSES_SHOWN = 3 };
+
+#define ENDED_FROM_OUTSIDE "the job was ended from outside, as by a time limit, or a rank crashed."
 
 #define say(hang, ...) texts_append(&(hang)->explanation, __VA_ARGS__)
 
@@ -140,6 +145,36 @@ static trace_status explain_unrecorded(struct hang *hang, const struct last_call
     }
 }
 
+/*
+ * At nearly any moment of a healthy job, some rank waits for another. So that is no hang while each
+ * call has lasted little longer than one before it on its line.
+ */
+static bool waits_as_usual(const struct wait_graph *graph, const struct hang *hang)
+{
+    const struct model *model = graph->model;
+    bool waits = false;
+    if (hang->running || hang->deadlock.count || graph->mismatch)
+        return false;
+    for (size_t rank = 0; rank < hang->last_calls.count; rank++) {
+        const struct last_call *call = &hang->last_calls.items[rank];
+        uint64_t usual = graph->evidence->stops.items[rank].longest_with_waiting;
+        double beyond = model_seconds(model, model->last_event -
+                                                 earlier(call->since + usual, model->last_event));
+        bool is_at_work = call->state == STATE_OUTSIDE_MPI || call->state == STATE_IN_CALL;
+        bool is_waiting = call->state == STATE_BLOCKED || call->state == STATE_POLLING;
+        if (call->stuck || call->threads.is_cycle ||
+            !(is_at_work || (is_waiting && usual && beyond < SIGNAL_SPREAD)))
+            return false;
+        waits |= call->awaited > 0;
+    }
+    return waits;
+}
+
+static const char *absence_words(const struct wait_graph *graph, const struct hang *hang)
+{
+    return waits_as_usual(graph, hang) ? "had not yet arrived" : "never arrived";
+}
+
 static trace_status explain_outside(const struct wait_graph *graph, struct hang *hang,
                                     const struct rank_set *causes, struct words who,
                                     struct words last)
@@ -153,8 +188,8 @@ static trace_status explain_outside(const struct wait_graph *graph, struct hang 
         TRACE_TRY(say(hang, "%s %s not arrived where others wait, and %s outside MPI %s.", who.text,
                       one ? "has" : "have", one ? "is" : "are", last.text));
     else
-        TRACE_TRY(say(hang, "%s never arrived where others wait: %s died, or %s still %s, %s.",
-                      who.text, one ? "it" : "they", one ? "was" : "were",
+        TRACE_TRY(say(hang, "%s %s where others wait: %s died, or %s still %s, %s.", who.text,
+                      absence_words(graph, hang), one ? "it" : "they", one ? "was" : "were",
                       idle ? "outside MPI" : "computing", last.text));
     return graph_explain_samples(graph, causes, hang);
 }
@@ -220,8 +255,9 @@ static trace_status explain_causes(const struct wait_graph *graph, struct hang *
                    who.text, one ? "its" : "their", since.text);
     case STATE_OUTSIDE_MPI:
         if (call->device_wait.waits)
-            return say(hang, "%s never arrived where others wait: %s for %s GPU in %s.", who.text,
-                       one ? "it waits" : "they wait", one ? "its" : "their",
+            return say(hang, "%s %s where others wait: %s for %s GPU in %s.", who.text,
+                       absence_words(graph, hang), one ? "it waits" : "they wait",
+                       one ? "its" : "their",
                        device_wait_words(graph->model, call->device_wait).text);
         return explain_outside(graph, hang, causes, who, since);
     default:
@@ -330,8 +366,7 @@ static trace_status explain_no_cause(const struct wait_graph *graph, struct hang
 {
     TRACE_TRY(say(hang, hang->running
                             ? "No deadlock shows. Run this again to see whether the ranks progress."
-                            : "No deadlock shows: the job was ended from outside, as by a "
-                              "time limit, or a rank crashed."));
+                            : "No deadlock shows: " ENDED_FROM_OUTSIDE));
     for (size_t i = 0, shown = 0; i < hang->groups.count && shown < CAUSES_SHOWN; i++) {
         const struct hang_group *group = &hang->groups.items[i];
         struct rank_set ranks = {.ranks = {group->ranks.items, group->ranks.count, 0}};
@@ -357,6 +392,10 @@ trace_status graph_explain(const struct wait_graph *graph, struct hang *hang)
         TRACE_TRY(explain_deadlock(graph, hang));
     TRACE_TRY(graph_explain_leaks(graph, hang));
     TRACE_TRY(graph_explain_stuck(graph, hang));
+    if (!hang->explanation.count && waits_as_usual(graph, hang))
+        TRACE_TRY(say(hang,
+                      "No deadlock shows: " ENDED_FROM_OUTSIDE
+                      " No rank had waited much longer than it did before on the same line."));
     TRACE_TRY(explain_absences(graph, hang));
     TRACE_TRY(explain_near_miss(graph, hang));
     TRACE_TRY(graph_explain_libraries(graph, hang));
