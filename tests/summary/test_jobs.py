@@ -88,6 +88,16 @@ def test_a_loss_that_is_known_for_a_part_of_a_job_is_a_lower_bound():
     assert rank("paused").stdout.startswith("1 job: 8.00 core-hours, of which at least 2.00 were")
 
 
+def test_a_job_of_seconds_has_hours_too():
+    run = journals.Run(2, version=3)
+    for rank, seconds in zip(run.init(), (9, 0)):
+        rank.calls.barrier(2000 + seconds * 10 ** 9, 2100 + 9 * 10 ** 9)
+    run.finalize(2200 + 9 * 10 ** 9)
+    text = product.run(product.tool("report"), "--jobs", run.write("short")).stdout
+    assert text.startswith("1 job: 0.0050 core-hours, of which 0.0025 were lost (50%)")
+    assert text.count("0.0050  0.0025") == 3
+
+
 def test_the_text_stays_short_for_many_jobs():
     for number in range(30):
         shutil.copy("store/a/two.pack", f"store/{number}.pack")

@@ -9,6 +9,7 @@
 
 #include "trace/diagnosis/offsets.h"
 #include "viewer/printer/drawing.h"
+#include "viewer/printer/numbers.h"
 #include "viewer/printer/shorten.h"
 
 enum { BATCH_ROWS = 1000, INDENT = 2, GAP = 2, WIDEST_PADDING = 72, NARROWEST_CUT = 16 };
@@ -64,7 +65,7 @@ static struct words figure_words(enum column_type type, const struct value *valu
     case COLUMN_RATE:
         return words_format("%s/s", words_bytes(value->real).text);
     case COLUMN_NUMBER:
-        return words_format("%.2f", value->real);
+        return number_words(value->real);
     case COLUMN_RANKS:
         return words_rank_list(value->ranks.items, value->ranks.count);
     default:

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "trace/base/keyed_array.h"
+#include "viewer/printer/numbers.h"
 #include "viewer/report/jobs/ranking.h"
 #include "viewer/sections/section.h"
 
@@ -179,12 +180,13 @@ static void print_headline(struct printer *printer, const job_array *jobs)
         may_be_more |= is_judged_in_part(jobs->items[i].row);
     }
     struct words lost =
-        words_format(", of which %s%.2f were lost (%s)", may_be_more ? "at least " : "",
-                     all.lost_core_hours, words_percent(all.lost_core_hours / all.core_hours).text);
+        words_format(", of which %s%s were lost (%s)", may_be_more ? "at least " : "",
+                     number_words(all.lost_core_hours).text,
+                     words_percent(all.lost_core_hours / all.core_hours).text);
     struct words others =
         words_format("; %s could not be read", words_count(jobs->count - all.jobs).text);
-    printer_prose(printer, PROSE_HEADING, "", "%s: %.2f core-hours%s%s",
-                  words_counted(jobs->count, "job").text, all.core_hours,
+    printer_prose(printer, PROSE_HEADING, "", "%s: %s core-hours%s%s",
+                  words_counted(jobs->count, "job").text, number_words(all.core_hours).text,
                   all.lost_core_hours > 0 ? lost.text : "",
                   all.jobs < jobs->count ? others.text : "");
 }
