@@ -12,10 +12,11 @@ from shared_fs.faulty_fs import steps
 
 SUMMARY = {"MPITRACE_MODE": "summary"}
 NESTED = "tests/summary/programs/nested.c"
+TEAMS = "tests/summary/programs/teams.c"
 OF_ANALYSIS = dict.fromkeys(["finding", "finding_kind", "finding_seconds", "verdict"])
 # The end of a digest, as docs/journal.md has it.
-TAIL = struct.Struct("<QQIIIIQQ8sI")
-FIELDS = "run compute ranks nodes threads text_size id pack_size magic version".split()
+TAIL = struct.Struct("<QQQIIIIQQ8sI")
+FIELDS = "run useful cores ranks nodes threads text_size id pack_size magic version".split()
 
 
 def rows(path, *words):
@@ -60,12 +61,25 @@ def test_on_several_hosts_it_differs_by_no_more_than_their_clocks(any_mpi):
     assert quick.items() < full.items() and quick["nodes"] == 2
 
 
-@pytest.mark.parametrize("case", ["thread", "pause", "openmp", "totalled openmp", "programs"])
+@pytest.mark.parametrize("steps_and_work, env, error", [
+    ((3, 2000), {}, 0.001), ((40, 300), {"MPITRACE_START": "0.03"}, 0.01)])
+def test_a_hybrid_jobs_digest_counts_its_threads(any_mpi, steps_and_work, env, error):
+    run = any_mpi.trace(2, any_mpi.compile(TEAMS, "-fopenmp"), *steps_and_work,
+                        env=SUMMARY | env | {"OMP_WAIT_POLICY": "passive"})
+    quick, full = digest_and_analysis(run.folder)
+    assert quick.pop("efficiency") == pytest.approx(full["efficiency"], abs=error)
+    assert quick.pop("lost_core_hours") == pytest.approx(
+        full["lost_core_hours"], abs=error * full["core_hours"])
+    assert quick.items() < full.items() and (quick["threads"], quick["cores"]) == (3, 5)
+
+
+@pytest.mark.parametrize("case", [
+    "thread", "pause", "nested openmp", "totalled openmp", "programs"])
 @pytest.mark.only_once
 def test_a_job_whose_figures_take_more_than_sums_is_always_analysed(any_mpi, case):
-    env = {"OMP_NUM_THREADS": 1, "MPITRACE_START": "1h" if "totalled" in case else 0}
+    env = {"OMP_WAIT_POLICY": "passive", "MPITRACE_START": "1h" if "totalled" in case else 0}
     if "openmp" in case:
-        command = any_mpi.compile("examples/hybrid.c", "-fopenmp"), 300, 3
+        command = any_mpi.compile(TEAMS, "-fopenmp"), 2, 100, *["nest"] * ("nested" in case)
     elif case == "pause":
         command = any_mpi.compile(NESTED), "pause"
     else:
@@ -131,7 +145,9 @@ def test_a_long_wait_for_findings_is_announced(pack):
 
 def test_a_digest_that_is_damaged_senseless_or_of_another_version_is_not_used(pack):
     bad = [pack[:-1], pack + b"\0", pack[:-60] + bytes([pack[-60] ^ 1]) + pack[-59:],
-           forged(pack, version=2), forged(pack, id=1), forged(pack, compute=2 ** 63),
+           forged(pack, version=2), forged(pack, id=1), forged(pack, useful=2 ** 63),
+           forged(pack, cores=1), forged(pack, cores=3),
+           forged(pack, cores=2 ** 32, threads=2 ** 31),
            forged(pack, ranks=0), forged(pack, run=0), forged(pack, text_size=2 ** 31),
            forged(pack, texts=b"no end"), forged(pack, texts=b"x" * 5000 + b"\0" * 4)]
     make_store({"sound": forged(pack), **dict(enumerate(bad))})
@@ -140,8 +156,17 @@ def test_a_digest_that_is_damaged_senseless_or_of_another_version_is_not_used(pa
     assert len({(row["user"], row["lost_core_hours"]) for row in found}) == 1
 
 
+def test_the_rows_that_are_shown_are_in_the_order_of_their_analysed_losses(pack):
+    """Each digest is off by too little to cost its job a place among those."""
+    run, useful, *_ = TAIL.unpack(pack[-TAIL.size - 4:-4])
+    make_store({"a": pack, "b": forged(pack, useful=useful - run // 20000),
+                "c": forged(pack, useful=useful + run // 20000)})
+    assert [row["path"] for row in rows("store", "--findings", 2)] == [
+        f"store/{name}.pack" for name in "abc"]
+
+
 def test_the_analysis_overrules_a_digest_and_the_next_job_moves_up(pack):
-    boast = forged(pack, b"eve\x1b\0=x\x1b\0\0\0", run=3600 * 10 ** 9, compute=0)
+    boast = forged(pack, b"eve\x1b\0=x\x1b\0\0\0", run=3600 * 10 ** 9, useful=0)
     make_store({"a": pack, "b": boast, "c": boast[:200] + bytes([boast[200] ^ 1]) + boast[201:]})
     text = product.run(product.tool("report"), "--jobs", "--findings", 0, "store").stdout
     assert text.startswith("3 jobs: 4.00 core-hours") and "eve" in text and "\x1b" not in text

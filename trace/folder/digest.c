@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include "trace/base/files.h"
+#include "trace/base/order.h"
 #include "trace/folder/pack.h"
 
 #define DIGEST_MAGIC "mpitdgst"
@@ -58,8 +59,9 @@ static bool makes_sense(const struct digest *digest)
     for (size_t i = 0; i < figures->text_size; i++)
         ends += digest->texts[i] == '\0';
     return ends == DIGEST_TEXTS && figures->nodes && figures->nodes <= figures->ranks &&
-           figures->ranks <= JOURNAL_MAX_RANKS && figures->threads <= 1 && figures->run &&
-           figures->compute <= (unsigned __int128)figures->run * figures->ranks;
+           figures->ranks <= JOURNAL_MAX_RANKS && figures->ranks <= figures->cores &&
+           figures->cores <= earlier(figures->ranks * later(figures->threads, 1), UINT32_MAX) &&
+           figures->run && figures->useful <= (unsigned __int128)figures->run * figures->cores;
 }
 
 bool digest_read(const char *pack, struct digest *digest)

@@ -3,8 +3,8 @@
  * two sums of time from which its efficiency follows. So a store can be ranked at a cost for each
  * job that does not grow with its ranks. It holds no judgement, and a report never reads it.
  *
- * A job has one only if the analysis would do no more than add up its calls: each rank called MPI
- * from one thread, between one MPI_Init and one MPI_Finalize, with no OpenMP, pause or loss.
+ * A job has one only if the analysis would do no more than add up its times: each rank called MPI
+ * and forked teams on one thread, between one MPI_Init and one MPI_Finalize, with no pause or loss.
  */
 #ifndef MPITRACE_FOLDER_DIGEST_H
 #define MPITRACE_FOLDER_DIGEST_H
@@ -24,10 +24,11 @@ enum digest_text { DIGEST_USER, DIGEST_COMMAND, DIGEST_SLURM_JOB, DIGEST_START_T
 enum { DIGEST_TEXT_ROOM = 3072 };
 
 struct digest_figures {
-    uint64_t run;     /* ns from the first end of MPI_Init to the last start of MPI_Finalize */
-    uint64_t compute; /* ns outside MPI between those two calls, summed over the ranks */
+    uint64_t run;    /* ns from the first end of MPI_Init to the last start of MPI_Finalize */
+    uint64_t useful; /* ns of work between those two calls, summed over the cores */
+    uint64_t cores;  /* the ranks, or with OpenMP their threads */
     uint32_t ranks, nodes;
-    uint32_t threads; /* of a rank, or 0 if some were not recorded */
+    uint32_t threads; /* the most of a rank, or 0 if some were not recorded */
     uint32_t text_size;
 };
 

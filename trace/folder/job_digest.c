@@ -1,173 +1,46 @@
-/*
- * The part of digest.h that makes one. It converts each time as the merge does, so the sums are
- * those of the analysis, but for what the merge corrects between hosts' clocks.
- */
+/* The part of digest.h that makes one. */
 #include <string.h>
 
 #include "trace/base/order.h"
 #include "trace/folder/digest.h"
+#include "trace/folder/thread_sums.h"
 #include "trace/merge/merger.h"
-#include "trace/rules/functions.h"
 
 static const char *const text_properties[DIGEST_TEXTS] = {PROPERTY_USER, PROPERTY_COMMAND,
                                                           PROPERTY_SLURM_JOB, PROPERTY_START_TIME};
 
-enum call_role { ROLE_UNKNOWN, ROLE_INIT, ROLE_FINALIZE, ROLE_SESSION, ROLE_OTHER };
-
-/* What a thread's calls add up to. */
-struct thread_sums {
-    struct recorded_rank *rank;
-    struct journal_cursor cursor;
-    enum { BEFORE_INIT, IN_INIT, IN_RUN, AFTER_RUN } stage;
-    uint64_t begin, end, mpi;
-    uint64_t entered; /* the outermost call */
-    uint32_t depth;   /* that call, and all that is open in it */
-    bool has_calls, needs_analysis;
-};
-
 struct job_sums {
     uint64_t begin;
     struct {
-        uint64_t end, last_node, needs_analysis, lacks_threads;
+        uint64_t end, last_node, largest_team, needs_analysis, lacks_threads;
     } most;
-    uint64_t compute;
+    struct {
+        uint64_t useful, cores;
+    } all;
 };
-
-static enum call_role find_role(struct local_defs *defs, uint32_t function)
-{
-    uint32_t region;
-    if (local_find_region(defs, JOURNAL_FUNCTION, function, &region) != TRACE_OK)
-        return ROLE_UNKNOWN;
-    struct function_traits found =
-        function_traits(unified_at(defs->unified, defs->tables[TABLE_REGIONS].items[region])->data);
-    return found.traits & TRAIT_SESSION    ? ROLE_SESSION
-           : found.group == GROUP_INIT     ? ROLE_INIT
-           : found.group == GROUP_FINALIZE ? ROLE_FINALIZE
-                                           : ROLE_OTHER;
-}
-
-static uint64_t now(const struct thread_sums *sums)
-{
-    return clock_to_ns(&sums->rank->clock, sums->cursor.position.time);
-}
-
-static void enter_call(struct thread_sums *sums, struct journal_record *record)
-{
-    if (!record->memo[0])
-        record->memo[0] = find_role(&sums->rank->defs, record->fields[0]);
-    enum call_role role = record->memo[0];
-    if (!sums->depth)
-        sums->entered = now(sums);
-    if (role == ROLE_INIT && sums->stage == BEFORE_INIT && !sums->depth) {
-        sums->stage = IN_INIT;
-    } else if (role == ROLE_FINALIZE && sums->stage == IN_RUN && !sums->depth) {
-        sums->stage = AFTER_RUN;
-        sums->end = sums->entered;
-    } else if (role != ROLE_OTHER) {
-        sums->needs_analysis = true;
-    }
-    sums->depth++;
-    sums->has_calls = true;
-}
-
-static void leave_outermost_call(struct thread_sums *sums)
-{
-    if (sums->stage == IN_RUN) {
-        sums->mpi += now(sums) - sums->entered;
-    } else if (sums->stage == IN_INIT) {
-        sums->stage = IN_RUN;
-        sums->begin = now(sums);
-    }
-}
-
-static void take_record(struct thread_sums *sums, struct journal_record *record)
-{
-    if (record->kind == JOURNAL_ENTER)
-        enter_call(sums, record);
-    else if (record->kind == JOURNAL_PAUSE || journal_is_openmp(record->kind))
-        sums->needs_analysis = true;
-    else if (sums->depth && journal_opens_frame(record->kind))
-        sums->depth++;
-}
-
-static void take_stretch(struct thread_sums *sums)
-{
-    const struct clock_conversion *clock = &sums->rank->clock;
-    struct passed_stretch *passed = NULL;
-    if (stretch_read(&sums->cursor, &passed) == TRACE_OK) {
-        const struct totals_stretch *stretch = &passed->sums;
-        uint64_t length = clock_to_ns(clock, stretch->end) - clock_to_ns(clock, stretch->begin);
-        sums->mpi += sums->stage == IN_RUN ? clock_ns_in(clock, stretch->mpi, length) : 0;
-        sums->has_calls |= stretch->calls || stretch->mpi;
-        sums->needs_analysis |=
-            sums->depth || stretch->unrecorded || stretch->pauses || stretch->losses;
-    } else {
-        sums->needs_analysis = true;
-    }
-    stretch_free(passed);
-}
-
-static void note_row(void *context, enum totals_kind kind, const uint64_t *key, size_t keys,
-                     const uint64_t *values)
-{
-    (void)key, (void)keys, (void)values;
-    ((struct thread_sums *)context)->needs_analysis |= kind == TOTALS_CONSTRUCT;
-}
-
-/* All of a thread's OpenMP may lie in its stretches. */
-static void check_totals(struct thread_sums *sums)
-{
-    const struct journal_stream *stream = sums->cursor.stream;
-    byte_array bytes = {0};
-    if (stream && stream->stretches.count &&
-        (journal_read_bytes(&sums->rank->journal, stream, stream->totals, &bytes) != TRACE_OK ||
-         !totals_read(&(struct totals_reader){.context = sums, .row = note_row}, span_of(&bytes))))
-        sums->needs_analysis = true;
-    array_free(&bytes);
-}
-
-/* A walker would take three times as long, and only mends what rules out a digest anyway. */
-static struct thread_sums add_up_thread(struct recorded_rank *rank, uint32_t thread)
-{
-    struct thread_sums sums = {.rank = rank};
-    struct journal_record *record;
-    journal_cursor_start(&sums.cursor, &rank->journal,
-                         journal_find_stream(&rank->journal, JOURNAL_STREAM_CALLS, thread));
-    check_totals(&sums);
-    for (enum journal_step step;
-         !sums.needs_analysis &&
-         (step = journal_next(&sums.cursor, &record)) != JOURNAL_STEP_END;) {
-        if (step == JOURNAL_STEP_RECORD) {
-            if (record->kind < JOURNAL_FIRST_UNTIMED)
-                take_record(&sums, record);
-        } else if (step == JOURNAL_STEP_LEAVE) {
-            if (sums.depth && --sums.depth == 0)
-                leave_outermost_call(&sums);
-        } else if (step == JOURNAL_STEP_TOTALLED) {
-            take_stretch(&sums);
-        } else {
-            sums.needs_analysis = true;
-        }
-    }
-    sums.needs_analysis |= sums.depth || sums.cursor.malformed;
-    sums.needs_analysis |= journal_cursor_finish(&sums.cursor) != TRACE_OK;
-    return sums;
-}
 
 static trace_status add_rank(struct recorded_rank *rank, void *context)
 {
     struct job_sums *job = context;
-    struct thread_sums first = add_up_thread(rank, 0);
-    bool is_plain = first.stage == AFTER_RUN && !first.needs_analysis;
-    for (size_t i = 1; i < rank->threads.count && is_plain; i++) {
-        struct thread_sums further = add_up_thread(rank, rank->threads.items[i].number);
-        is_plain = !further.has_calls && !further.needs_analysis;
+    const struct thread_sums first = thread_sums_of_first(rank);
+    uint64_t of_constructs = first.of_constructs, team = first.largest_team;
+    bool needs_analysis = first.needs_analysis;
+    for (size_t i = 1; i < rank->threads.count && !needs_analysis; i++) {
+        struct thread_sums further =
+            thread_sums_of_further(rank, rank->threads.items[i].number, &first);
+        needs_analysis = further.needs_analysis;
+        of_constructs += further.largest_team ? further.of_constructs : 0;
+        team = later(team, further.largest_team);
     }
-    job->most.needs_analysis |= !is_plain || rank_is_damaged(rank);
+    job->most.needs_analysis |=
+        needs_analysis || rank_is_damaged(rank) || (team && !first.has_kept_fork);
     job->most.last_node = later(job->most.last_node, rank->journal.file.node);
+    job->most.largest_team = later(job->most.largest_team, team);
     job->most.end = later(job->most.end, first.end);
     job->begin = earlier(job->begin, first.begin);
-    job->compute += first.end - first.begin - first.mpi;
+    /* A rank that is in no team computes while it waits for a lock. */
+    job->all.useful += first.end - first.begin - first.mpi + (team ? of_constructs : 0);
+    job->all.cores += later(team, 1);
     return TRACE_OK;
 }
 
@@ -210,12 +83,16 @@ bool digest_make(struct merger *merger, struct digest *digest)
         sums.most.needs_analysis = true;
     sums.most.lacks_threads = !!find_property(&merger->unified, PROPERTY_OPENMP_UNRECORDED, false);
     team_reduce(team, (uint64_t *)&sums.most, sizeof sums.most / sizeof(uint64_t), TEAM_MAX);
-    if (sums.most.needs_analysis)
+    if (sums.most.needs_analysis || (sums.most.lacks_threads && sums.most.largest_team))
         return false;
     team_reduce(team, &sums.begin, 1, TEAM_MIN);
-    team_reduce(team, &sums.compute, 1, TEAM_SUM);
-    digest->figures =
-        (struct digest_figures){sums.most.end - sums.begin, sums.compute, survey->ranks,
-                                sums.most.last_node + 1, .threads = !sums.most.lacks_threads};
+    team_reduce(team, (uint64_t *)&sums.all, sizeof sums.all / sizeof(uint64_t), TEAM_SUM);
+    digest->figures = (struct digest_figures){
+        .run = sums.most.end - sums.begin,
+        .useful = sums.all.useful,
+        .cores = sums.all.cores,
+        .ranks = survey->ranks,
+        .nodes = sums.most.last_node + 1,
+        .threads = sums.most.lacks_threads ? 0 : later(sums.most.largest_team, 1)};
     return team->member == 0 && copy_texts(&merger->unified, digest);
 }

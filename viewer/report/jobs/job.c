@@ -146,10 +146,9 @@ trace_status job_read_digest(struct job *job)
         .ranks = figures->ranks,
         .nodes = figures->nodes,
         .threads = figures->threads,
-        .cores = figures->ranks,
+        .cores = figures->cores,
         .seconds = (double)figures->run / 1e9,
-        .efficiency =
-            balance_efficiency(figures->compute, 0, figures->ranks, figures->run).parallel,
+        .efficiency = balance_efficiency(figures->useful, 0, figures->cores, figures->run).parallel,
         .finding_seconds = NAN};
     count_hours(&row, row.seconds);
     job->is_from_digest = true;

@@ -13,6 +13,9 @@
  */
 static const double SLIGHT_CORRECTION = 1e-4;
 
+/* Of its loss: the same for what the analysis corrects at the edges of a hybrid job's teams. */
+static const double SLIGHT_WITH_THREADS = 5e-3;
+
 /* To analyse so much of packs takes about ten seconds of a core. */
 enum { MANY_BYTES = 20 << 20 };
 
@@ -28,14 +31,20 @@ static int compare_jobs(const void *left, const void *right)
     return order ? order : strcmp(a->path, b->path);
 }
 
-static void sort_jobs(job_array *jobs, double slight)
+static bool has_changed_slightly(const struct job *job)
 {
-    ARRAY_EACH (job, *jobs) {
-        const struct job_row *row = job->row;
-        if (!(fabs(row->lost_core_hours - job->ranked_by) <= slight * row->core_hours))
-            job->ranked_by = row->lost_core_hours;
-    }
-    array_sort(jobs, compare_jobs);
+    const struct job_row *row = job->row;
+    return fabs(row->lost_core_hours - job->ranked_by) <=
+           SLIGHT_CORRECTION * row->core_hours +
+               (row->threads > 1 ? SLIGHT_WITH_THREADS * row->lost_core_hours : 0);
+}
+
+static void sort_first(job_array *jobs, size_t count, bool is_exact)
+{
+    for (struct job *job = jobs->items; job < jobs->items + count; job++)
+        if (is_exact || !has_changed_slightly(job))
+            job->ranked_by = job->row->lost_core_hours;
+    qsort(jobs->items, count, sizeof *jobs->items, compare_jobs);
 }
 
 /* Returns whether any of the first rows was from a digest. */
@@ -72,7 +81,8 @@ trace_status ranking_make(job_array *jobs, size_t findings, const struct cli_opt
     /* A job may prove unreadable, or unlike its digest. Another then moves up. */
     do {
         TRACE_TRY(analysts_fill_rows(jobs, options, cache));
-        sort_jobs(jobs, findings < jobs->count ? SLIGHT_CORRECTION : 0);
+        sort_first(jobs, jobs->count, false);
     } while (drop_digests(jobs, findings));
+    sort_first(jobs, earlier(findings, jobs->count), true);
     return TRACE_OK;
 }
