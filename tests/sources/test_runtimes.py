@@ -297,6 +297,16 @@ def test_a_constructors_workers_do_not_wait_for_the_dynamic_linker(mpi):
     assert run.kinds["task"] == 2
 
 
+def test_the_wrappers_of_teams_compile_for_aarch64():
+    """What they hand to the threads grows with the number of argument registers."""
+    compiler = "aarch64-linux-gnu-gcc"
+    if not shutil.which(compiler):
+        pytest.skip("needs gcc-aarch64-linux-gnu")
+    product.run(compiler, "-D_GNU_SOURCE", f"-I{product.SOURCE}", f"-I{product.BUILD}",
+                "-idirafter", "/usr/include", "-Wall", "-Wextra", "-Werror", "-fsyntax-only",
+                product.SOURCE / "pmpi/sources/openmp/runtimes/teams.c")
+
+
 def test_imports_are_rebound_on_aarch64():
     compiler = "aarch64-linux-gnu-gcc"
     if not (shutil.which(compiler) and shutil.which("qemu-aarch64")):

@@ -20,9 +20,11 @@
 #include <stdint.h>
 
 #include "pmpi/guest/guest.h"
+#include "pmpi/guest/thunk.h"
 
 enum { TEAM_MOST_MEMBERS = 400, TEAM_RING = 15, TEAM_OUTCOMES = 32 };
-enum { TEAM_HANDOUT_BITS = 5, TEAM_HANDOUT_SIZE = 128 };
+/* A handout holds the arguments that are passed in registers, of which aarch64 has more. */
+enum { TEAM_HANDOUT_BITS = 5, TEAM_HANDOUT_SIZE = THUNK_REGISTERS > 6 ? 256 : 128 };
 
 /* In ticks, which cannot overflow for a region that is totalled. */
 struct share {
