@@ -16,9 +16,9 @@ SPAN, LONGEST_TINY = 0.010, 0.0016
 MARGIN = 1.01  # for the conversion of the tracer's clock
 
 
-def program(runtime, name):
+def program(runtime, name, *libraries):
     return sources.program(mpis.get("mpich"), name, "-O2", "-fopenmp", "-rdynamic",
-                           "-D_GNU_SOURCE", *RUNTIMES[runtime])
+                           "-D_GNU_SOURCE", *RUNTIMES[runtime], *libraries)
 
 
 def line_of(name, label):
@@ -36,9 +36,11 @@ def frames(context):
 class Trace:
     """The visits and totals of a run of one rank, with times in seconds."""
 
-    def __init__(self, runtime, name, scenario, folder="out", killed=False, partial=False, **env):
+    def __init__(self, runtime, name, scenario, folder="out", killed=False, partial=False,
+                 libraries=(), **env):
         self.name = name
-        run = mpis.get("mpich").trace(1, program(runtime, name), scenario, folder=folder,
+        run = mpis.get("mpich").trace(1, program(runtime, name, *libraries), scenario,
+                                      folder=folder,
                                       env={**QUIET, "MPITRACE_MERGE": "later", **env},
                                       status=None if killed else 0, timeout=60)
         assert killed == (run.returncode != 0)
@@ -241,6 +243,14 @@ def test_a_region_that_follows_itself_is_counted_whatever_interrupts_that(runtim
     assert sum(item.seconds for item in forks + totals) <= measured["seconds"] * MARGIN
 
 
+def test_a_region_that_follows_itself_is_counted_when_its_join_writes_the_totals():
+    """It does if it ends a marked region after a heartbeat."""
+    library = sources.program(mpis.get("mpich"), "lingering.c", "-D_GNU_SOURCE", "-shared", "-fPIC")
+    trace = Trace("libgomp", "totals.c", "ends_marker", libraries=[library])
+    assert trace.totalled("parallel", "ENDS_MARKER")
+    assert trace.count("parallel", "ENDS_MARKER") == trace.measured["regions"]
+
+
 def test_regions_are_totalled_sooner_if_their_waits_take_much_room():
     trace = Trace("libgomp", "totals.c", "dense")
     assert trace.count("parallel", "DENSE") == trace.measured["regions"]
@@ -350,6 +360,13 @@ def test_samples_in_a_body_are_the_programs_on_the_threads_of_the_team(runtime):
                       if where is location and "compute" in stack)
         assert sampled == pytest.approx(run.measured[f"work{index}"], rel=0.3)
     assert not any("thunk" in name for _, stack in run.samples for name in stack)
+
+
+def test_samples_of_the_forking_thread_that_spins_in_libgomp_are_the_programs():
+    run = sources.trace(mpis.get("mpich"), program("libgomp", "constructs.c"), "spins", sample=200,
+                        wrapper=["env", "OMP_WAIT_POLICY=active", "GOMP_SPINCOUNT=infinite"])
+    sampled = sum(seconds for (_, stack), seconds in run.samples.items() if "main" in stack)
+    assert sampled == pytest.approx(run.measured["spun"], rel=0.3)
 
 
 def test_a_librarys_constructor_may_start_the_first_team():

@@ -38,7 +38,8 @@ static uint32_t write_totals(struct nesting *nesting)
     const struct total_list *list = &nesting->top->totals;
     if (!totals_has_any(&nesting->totals, list))
         return 0;
-    nesting->top[1].repeat.path = NULL;
+    /* The candidate too: a join that ends a marked region can come here before it sets the path. */
+    nesting->top[1].repeat = (struct construct_repeat){0};
     return totals_write(&nesting->totals, list, nesting->thread);
 }
 

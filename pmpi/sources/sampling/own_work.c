@@ -73,7 +73,7 @@ bool own_work_was_interrupted(uintptr_t stack_pointer, const uintptr_t *addresse
     bool outermost_passes_on = false;
     for (size_t i = 0; i < count; i++) {
         /* From here outward, the tracer has only passed on a call of a runtime or of a body. */
-        if (i > 0 && addresses[i] == (uintptr_t)thunk_invoke_return)
+        if (i > 0 && thunk_is_caller(addresses[i]))
             break;
         const struct address_range *code = find_own_code(addresses[i]);
         if (code) {

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <mpitrace.h>
 #include <omp.h>
+#include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
 
@@ -227,6 +228,22 @@ static void sampled(void)
     MPI_Finalize();
 }
 
+/* The first thread spins at the closing barrier for 0.2 s of its CPU time. */
+static void spins(void)
+{
+    clockid_t first;
+    CHECK(pthread_getcpuclockid(pthread_self(), &first) == 0);
+    double began = cpu_seconds();
+#pragma omp parallel num_threads(2)
+    if (omp_get_thread_num() == 1)
+        for (struct timespec used = {0}; used.tv_sec + 1e-9 * used.tv_nsec < began + 0.2;) {
+            usleep(10000);
+            clock_gettime(first, &used);
+        }
+    printf("spun %f\n", cpu_seconds() - began);
+    MPI_Finalize();
+}
+
 /* For a library's constructor, which runs under the dynamic linker's lock. */
 __attribute__((visibility("default"))) void run_region(void)
 {
@@ -250,6 +267,7 @@ int main(int argc, char **argv)
                                                   SCENARIO(jumps),
                                                   SCENARIO(chaos),
                                                   SCENARIO(sampled),
+                                                  SCENARIO(spins),
                                                   SCENARIO(loading),
                                                   {0}});
 }

@@ -2,6 +2,7 @@
  * OpenMP constructs that are tiny and frequent. The program counts and times them itself. A comment
  * in capitals names its line for the test.
  */
+#include <mpitrace.h>
 #include <omp.h>
 #include <pthread.h>
 
@@ -352,14 +353,33 @@ static void repeats(void)
     printf("calls %ld\nlong %ld\nseconds %.9f\n", changes[CALLS], changes[IS_LONG], now() - began);
 }
 
+/* The first of each three executions ends a marked region. lingering.c delays some of those. */
+static void ends_marker(void)
+{
+    long count = 0;
+    while (count < 900) {
+        take_locks();
+        mpitrace_region_begin("around");
+        for (volatile int turn = 0; turn < 3; turn++, count++) { /* all have one call path */
+#pragma omp parallel num_threads(1)                              /* ENDS_MARKER */
+            if (turn == 0)
+                mpitrace_region_end("around");
+        }
+    }
+    printf("regions %ld\n", count);
+}
+
 int main(int argc, char **argv)
 {
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
     know_rank();
-    run_scenario(argv,
-                 (struct scenario[]){
-                     SCENARIO(all), SCENARIO(dense), SCENARIO(stuck), SCENARIO(repeats), {0}});
+    run_scenario(argv, (struct scenario[]){SCENARIO(all),
+                                           SCENARIO(dense),
+                                           SCENARIO(stuck),
+                                           SCENARIO(repeats),
+                                           SCENARIO(ends_marker),
+                                           {0}});
     MPI_Finalize();
     return 0;
 }
