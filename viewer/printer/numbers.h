@@ -6,12 +6,11 @@
 
 #include "trace/diagnosis/words.h"
 
-/* 12.35, 0.04, 0.0031, 0.000012: one that would be 0.00 gets two digits, down to a ten-millionth.
- */
+/* 12.35, 0.042, 0.000012: a small one keeps two digits, down to a ten-millionth. */
 static inline struct words number_words(double number)
 {
     double size = fabs(number);
-    return words_format("%.*f", size < 0.00995 && size >= 1e-7 ? 1 - (int)floor(log10(size)) : 2,
+    return words_format("%.*f", size < 0.0995 && size >= 1e-7 ? 1 - (int)floor(log10(size)) : 2,
                         number);
 }
 
