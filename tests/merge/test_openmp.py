@@ -136,6 +136,19 @@ def test_parts_on_skewed_cores_move_into_their_forks():
     assert promises(trace) == {"FORK_JOIN", "LOCK"}
 
 
+@pytest.mark.parametrize("begin", [MS - 10_000, MS + 30_000], ids=["before", "after"])
+def test_a_totalled_part_does_not_join_a_full_team_nearby(begin):
+    """libgomp starts new threads for each nested team, and one that ends leaves its last part."""
+    run, threads = start()
+    threads.parallel([0, 2], MS, [MS + 9000] * 2, MS + 20_000)
+    threads.begin_part([0, 1], 1, begin, 0x1000)
+    threads[1].leave(begin + 100)
+    run.finalize(2 * MS)
+    trace = audited(run)
+    assert list(teams(trace).values()) == [([0, 2], None)]
+    assert visits(trace) == sorted(threads.visits)
+
+
 def test_a_thread_is_taken_elsewhere_before_its_join_is_recorded():
     run, threads = start()
     threads.parallel([0, 1, 3], MS, [2 * MS] * 3, 9 * MS)

@@ -42,18 +42,51 @@ static uint64_t fork_at_depth(struct rank_teams *teams, uint64_t index, uint32_t
     return TEAMS_NONE;
 }
 
-/* How far the part begins outside a fork that it could belong to, or else UINT64_MAX. */
+static bool could_be_worker(const struct logged_fork *fork, const struct logged_team_part *part,
+                            uint32_t thread)
+{
+    return fork->body == part->body && fork->depth == part->depth && fork->size == part->size &&
+           part->index != 0 && part->index < fork->size && fork->thread != thread;
+}
+
+static void count_workers_within(struct rank_teams *teams, uint32_t thread)
+{
+    const struct logged_thread *own = &teams->threads[thread];
+    uint64_t counted = TEAMS_NONE;
+    for (uint64_t i = own->first.part; i < own[1].first.part; i++) {
+        const struct logged_team_part *part = teams_part(teams, i);
+        size_t forker_index = rank_find_thread(teams->rank, part->forker);
+        if (part->kind != PART_OF_WORKER || forker_index == teams->rank->threads.count)
+            continue;
+        struct logged_thread *forker = &teams->threads[forker_index];
+        uint64_t next = forks_until(teams, forker, part->begin);
+        uint64_t index =
+            fork_at_depth(teams, next > forker->first.fork ? next - 1 : TEAMS_NONE, part->depth);
+        if (index == TEAMS_NONE || index == counted)
+            continue;
+        const struct logged_fork *fork = teams_fork(teams, index);
+        if (part->begin <= fork->end && could_be_worker(fork, part, thread))
+            ((struct logged_fork *)paged_change(&teams->forks, counted = index))->within++;
+    }
+}
+
+/*
+ * How far the part begins outside a fork that it could belong to, or else UINT64_MAX. `after` is
+ * when the thread's next part begins.
+ */
 static uint64_t distance_to(struct rank_teams *teams, uint64_t index,
-                            const struct logged_team_part *part, uint32_t thread)
+                            const struct logged_team_part *part, uint32_t thread, uint64_t after)
 {
     if (index == TEAMS_NONE)
         return UINT64_MAX;
     const struct logged_fork *fork = teams_fork(teams, index);
-    if (fork->body != part->body || fork->depth != part->depth || fork->size != part->size ||
-        part->index == 0 || part->index >= fork->size || fork->thread == thread ||
-        fork->last_member == thread + 1 || part->before > fork->end)
+    if (!could_be_worker(fork, part, thread) || fork->last_member == thread + 1 ||
+        part->before > fork->end)
         return UINT64_MAX;
-    return later(fork->begin, part->begin) - earlier(fork->end, part->begin);
+    uint64_t distance = later(fork->begin, part->begin) - earlier(fork->end, part->begin);
+    /* If other threads fill the team, no clock is skewed: the part is of a totalled execution. */
+    bool may_be_within = !distance || part->before >= fork->begin || after <= fork->end;
+    return may_be_within || fork->within < fork->size - 1 ? distance : UINT64_MAX;
 }
 
 static bool is_in_stretch(const struct recorded_rank *rank, uint32_t thread, uint64_t time)
@@ -72,7 +105,8 @@ static bool is_in_stretch(const struct recorded_rank *rank, uint32_t thread, uin
            clock_to_ns(&rank->clock, stream->stretches.items[low].begin) <= time + TEAMS_SKEW_NS;
 }
 
-static void match_part(struct rank_teams *teams, struct logged_team_part *part, uint32_t thread)
+static void match_part(struct rank_teams *teams, struct logged_team_part *part, uint32_t thread,
+                       uint64_t after)
 {
     size_t forker_index = rank_find_thread(teams->rank, part->forker);
     part->kind = PART_WITHOUT_TEAM;
@@ -82,9 +116,9 @@ static void match_part(struct rank_teams *teams, struct logged_team_part *part, 
     uint64_t next = forks_until(teams, forker, part->begin);
     uint64_t last = next > forker->first.fork ? next - 1 : TEAMS_NONE;
     uint64_t found = fork_at_depth(teams, last, part->depth);
-    uint64_t distance = distance_to(teams, found, part, thread);
+    uint64_t distance = distance_to(teams, found, part, thread, after);
     if (distance && next < forker[1].first.fork) {
-        uint64_t ahead = distance_to(teams, next, part, thread);
+        uint64_t ahead = distance_to(teams, next, part, thread, after);
         found = ahead < distance ? next : found;
         distance = earlier(distance, ahead);
     }
@@ -105,14 +139,18 @@ static void match_part(struct rank_teams *teams, struct logged_team_part *part, 
 
 trace_status teams_match_parts(struct rank_teams *teams)
 {
+    for (uint32_t thread = 0; thread < teams->rank->threads.count; thread++)
+        count_workers_within(teams, thread);
     for (uint32_t thread = 0; thread < teams->rank->threads.count; thread++) {
         uint64_t moved_to = 0; /* where the thread's last part begins, once it is in its fork */
         const struct logged_thread *own = &teams->threads[thread];
         for (uint64_t i = own->first.part; i < own[1].first.part; i++) {
+            uint64_t after =
+                i + 1 < own[1].first.part ? teams_part(teams, i + 1)->begin : UINT64_MAX;
             struct logged_team_part *part = paged_change(&teams->parts, i);
             part->before = later(part->before, moved_to);
             if (part->kind == PART_OF_WORKER)
-                match_part(teams, part, thread);
+                match_part(teams, part, thread, after);
             teams->lacks_forks |= part->fork == TEAMS_NONE;
             if (part->fork == TEAMS_NONE)
                 continue;

@@ -30,6 +30,7 @@ struct logged_fork {
     uint32_t depth, size; /* the size is zero if its thread's own part was not recorded */
     uint32_t members;     /* see members.c */
     uint32_t last_member; /* plus one */
+    uint32_t within;      /* how many threads begin a part in it that could be its workers' */
     uint32_t team;        /* the local number of its communicator */
     uint8_t ending;       /* a call_ending */
     bool is_settled;
