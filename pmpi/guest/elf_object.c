@@ -1,6 +1,7 @@
 #include "pmpi/guest/elf_object.h"
 
 #include <linux/futex.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -18,6 +19,15 @@ enum { MOST_SEARCHED_CODE = 32 << 20 };
 struct gnu_table {
     uint32_t bucket_count, first_symbol, filter_size, filter_shift;
     uint64_t filter[];
+};
+
+/* An .eh_frame_hdr as linkers write it. Its entries are sorted, and relative to its start. */
+enum { USUAL_ENCODINGS = 0x3b031b01 };
+struct unwind_index {
+    uint32_t encodings, frames, count;
+    struct index_entry {
+        int32_t start, description;
+    } entries[];
 };
 
 static uint64_t dynamic_value(const struct elf_object *object, int64_t tag)
@@ -52,6 +62,8 @@ struct elf_object elf_describe(const char *path, uintptr_t base, const Elf64_Phd
             object.range.end = end > object.range.end ? end : object.range.end;
         } else if (segment->p_type == PT_DYNAMIC) {
             object.dynamic = (const Elf64_Dyn *)start;
+        } else if (segment->p_type == PT_GNU_EH_FRAME) {
+            object.unwind_index = start;
         } else if (segment->p_type == PT_GNU_RELRO) {
             object.relro = (struct address_range){start & page_mask, end & page_mask};
         }
@@ -73,6 +85,24 @@ bool elf_is_writable(void *address)
     int nobody = 0;
     return syscall(SYS_futex, &nobody, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
                    FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
+}
+
+static int compare_with_entry(const void *offset, const void *element)
+{
+    const struct index_entry *entry = element;
+    intptr_t wanted = *(const intptr_t *)offset;
+    return wanted < entry[0].start ? -1 : wanted >= entry[1].start;
+}
+
+struct address_range elf_function_around(uintptr_t table, uintptr_t address)
+{
+    const struct unwind_index *index = (const void *)table;
+    if (!index || index->encodings != USUAL_ENCODINGS || !index->count)
+        return (struct address_range){0};
+    const struct index_entry *entry = bsearch(&(intptr_t){address - table}, index->entries,
+                                              index->count - 1, sizeof *entry, compare_with_entry);
+    return entry ? (struct address_range){table + entry[0].start, table + entry[1].start}
+                 : (struct address_range){0};
 }
 
 /* The relocations that need no symbol come first, and are most of a large library's. */

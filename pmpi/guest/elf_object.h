@@ -17,6 +17,7 @@ struct elf_object {
     const char *strings;
     struct address_range range;
     struct address_range relro; /* the pages that are made read-only once it is relocated */
+    uintptr_t unwind_index;     /* its .eh_frame_hdr, or 0 */
 };
 
 struct elf_object elf_describe(const char *path, uintptr_t base, const Elf64_Phdr *segments,
@@ -31,6 +32,9 @@ bool elf_protect_relro(const struct elf_object *object, int protection);
 
 /* The address is that of an aligned word. */
 bool elf_is_writable(void *address);
+
+/* From a function's start to the next one's, by an .eh_frame_hdr, which may be 0. Or empty. */
+struct address_range elf_function_around(uintptr_t table, uintptr_t address);
 
 /* A place that the dynamic linker fills with the address of a symbol. */
 struct elf_reference {
@@ -51,7 +55,10 @@ bool elf_next_reference(const struct elf_object *object, struct elf_cursor *curs
 
 bool elf_imports(const struct elf_object *object, const char *name);
 
-/* An instruction that names a slot by its distance, which is the instruction's last four bytes. */
+/*
+ * An instruction that names a slot by its distance, which is the instruction's last four bytes.
+ * The code is not decoded, so this may also be data, or parts of other instructions.
+ */
 struct elf_slot_use {
     const void *slot;
     const uint8_t *distance;

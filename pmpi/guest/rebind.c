@@ -91,7 +91,8 @@ static enum progress find_slots(struct pass *pass, const struct rebinder *rebind
         bool is_variable = type == VARIABLE && rebinder->takes_variable;
         if ((type != PLT_SLOT && type != GOT_SLOT && !is_variable) ||
             reference.symbol->st_shndx != SHN_UNDEF || !rebinder->wants(reference.name) ||
-            (is_variable && !rebinder->takes_variable(reference.place)))
+            (is_variable &&
+             !(rebinder->takes_variable(reference.place) && elf_is_writable(reference.place))))
             continue;
         struct import import = {.object = object, .name = reference.name};
         enum progress step = find_target(pass, &reference, &import);
@@ -163,7 +164,7 @@ static void redirect_use(struct elf_slot_use use, void *argument)
     for (struct slot *slot = pass->slots; slot < pass->slots + pass->slot_count; slot++)
         if (use.is_call && slot->place == use.slot && slot->replacement)
             pass->has_left_calls |=
-                !redirect_call(slot->import.object, use.distance, slot->replacement);
+                !redirect_stub(slot->import.object, use.distance, slot->replacement);
 }
 
 /* Returns whether all calls through the slots now reach their replacements. */

@@ -29,8 +29,8 @@ struct rebinder {
     bool (*admits)(const struct elf_object *object);
     /*
      * Whether a program may compare the function's address with one that it took earlier. A slot
-     * from which an object takes it then stays as it is, and the instructions that call through it
-     * are redirected one by one (redirect.h).
+     * from which an object takes it then stays as it is, and the linker's stub for the calls
+     * is redirected (redirect.h). Calls that pass no stub are missed.
      */
     bool (*keeps_address)(const char *name);
     /* Whether a variable that was initialized to a wanted function is to be replaced too. */

@@ -1,36 +1,11 @@
 #include "pmpi/sources/python/cold_part.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "pmpi/guest/elf_object.h"
 #include "pmpi/record/unwind/cfi.h"
 
 #if defined(__x86_64__)
-
-/* An .eh_frame_hdr as linkers write it. Its entries are sorted, and relative to its start. */
-enum { USUAL_ENCODINGS = 0x3b031b01 };
-struct unwind_index {
-    uint32_t encodings, frames, count;
-    struct index_entry {
-        int32_t start, description;
-    } entries[];
-};
-
-static int compare_with_entry(const void *offset, const void *element)
-{
-    const struct index_entry *entry = element;
-    intptr_t wanted = *(const intptr_t *)offset;
-    return wanted < entry[0].start ? -1 : wanted >= entry[1].start;
-}
-
-static struct address_range function_around(uintptr_t table, uintptr_t address)
-{
-    const struct unwind_index *index = (const void *)table;
-    const struct index_entry *entry = bsearch(&(intptr_t){address - table}, index->entries,
-                                              index->count - 1, sizeof *entry, compare_with_entry);
-    return entry ? (struct address_range){table + entry[0].start, table + entry[1].start}
-                 : (struct address_range){0};
-}
 
 /* A real function starts with nothing but the return address on the stack. */
 static bool starts_within_a_frame(struct safe_reader *memory, uintptr_t table, uintptr_t start)
@@ -55,9 +30,6 @@ static uintptr_t jump_target(const uint8_t *bytes)
 struct address_range cold_part_find(const struct module_code *module, struct address_range function)
 {
     struct address_range best = {0};
-    const struct unwind_index *index = (const void *)module->table;
-    if (!index || index->encodings != USUAL_ENCODINGS || !index->count)
-        return best;
     struct safe_reader memory;
     safe_reader_reset(&memory, 0, 0);
     memory.trusted = module->table_segment;
@@ -71,7 +43,7 @@ struct address_range cold_part_find(const struct module_code *module, struct add
             lead++;
             continue;
         }
-        struct address_range part = function_around(module->table, target);
+        struct address_range part = elf_function_around(module->table, target);
         if (!starts_within_a_frame(&memory, module->table, part.start))
             continue;
         best = lead ? best : part;
