@@ -282,6 +282,17 @@ def test_the_lighter_side_of_an_exchange_that_ends_with_one_is_no_manager():
     assert groups(trace) == [("all", [0, 1])] and "load_imbalance" in findings(trace)
 
 
+def test_a_result_with_its_own_tag_makes_no_manager_of_the_lighter_side():
+    def program(rank):
+        for _ in range(STEPS):
+            yield work([1, 0.3][rank])
+            for action in ping_pong(rank, 2):
+                yield action
+        yield send(0, "a.c:8", tag=1) if rank else recv(1, "a.c:9")
+    trace = Simulation(2, program).write()
+    assert groups(trace) == [("all", [0, 1])] and "load_imbalance" in findings(trace)
+
+
 def shared_counter(tasks, own_tasks=0, reports=False):
     """Rank 0 holds the number of the next task."""
     def program(rank):

@@ -253,7 +253,8 @@ static bool is_dismissed(const struct model *model, const struct rank *rank,
     while (++call < end)
         tasks += compute_before(model, rank, call);
     uint64_t half_task = tasks / habits->sends / 2;
-    return (setup < half_task && habits->after_messages < half_task) || habits->has_stop_tag;
+    return (setup < half_task && habits->after_messages < half_task) ||
+           last_message_has_own_tag(&rank->messages);
 }
 
 /*
@@ -265,7 +266,6 @@ static void measure_client(const struct model *model, uint32_t number, uint32_t 
 {
     const struct rank *rank = model_rank(model, number);
     uint32_t end = measure_ending(model, rank, by_call, habits);
-    habits->has_stop_tag = habits->receives && last_message_has_own_tag(&rank->messages);
     habits->is_dismissed = is_dismissed(model, rank, by_call, end, habits);
     uint64_t task = 0;
     struct service_wait so_far = {0};

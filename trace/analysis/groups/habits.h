@@ -22,7 +22,6 @@ struct habits {
     uint64_t after_messages; /* its judged computation after the last */
     uint64_t longest_task;
     bool is_dismissed; /* its last message is one that brings no task, unlike those before */
-    bool has_stop_tag; /* that message has a tag of its own */
     uint64_t fetches;  /* one-sided accesses that bring a client data; of a hub, its clients' */
     struct service_wait for_hub;
     struct longest_wait longest_wait;

@@ -95,7 +95,7 @@ trace_status stars_find(const struct results *results, uint32_t *hubs)
 }
 
 struct clientele {
-    uint32_t count, senders, dismissed, with_stop_tag;
+    uint32_t count, senders, dismissed;
     uint32_t fetching; /* again and again */
     uint64_t compute;
     bool shares_code; /* with the hub, as the ends of a chain of three ranks do */
@@ -176,7 +176,7 @@ static bool serves(const struct results *results, uint32_t rank, const struct ha
     /* One that works while its only client does may be the lighter side of an exchange. */
     if (clients->count == 1)
         return clients->dismissed && answers_requests(hub, clients) &&
-               (is_idle || clients->with_stop_tag || hub->between_requests < slight);
+               (is_idle || hub->between_requests < slight);
     /* With fewer senders it is a stage of a pipeline. */
     if (clients->senders < 2 || messages < few)
         return false;
@@ -198,7 +198,6 @@ trace_status stars_keep_serving(const struct model *model, const struct results 
         all[hub].senders += habits[rank].sends > 0;
         all[hub].compute += results->ranks.items[rank].judged.compute;
         all[hub].dismissed += habits[rank].is_dismissed;
-        all[hub].with_stop_tag += habits[rank].has_stop_tag;
         all[hub].fetching += habits[rank].fetches > FEW_FETCHES;
         habits[hub].fetches += habits[rank].fetches;
         note_shared_sites(model, habits[hub].home_sites, habits[rank].home_sites, &all[hub]);
