@@ -1,4 +1,5 @@
 """File I/O outside MPI. Expected bytes are the programs' own counts, or their files' sizes."""
+import platform
 import re
 import sys
 from collections import Counter
@@ -250,12 +251,23 @@ def test_fortran_counts_what_its_statements_move_and_not_its_buffers(one_mpi):
     run = Run(one_mpi, "units.f90", flags=["-fopenmp"], env={"OMP_WAIT_POLICY": "passive"})
     marker = 4
     assert {file: run.moved(file) for file in run.files} == {
-        **{file: (size(file), 0) for file in ("early", "sequential", "shared", "asynchronous")},
-        "fort.12": (len("heading\n  1\nno end"), 0), "direct": (10 * 40, 0),
+        **{file: (size(file), 0)
+           for file in ("early", "sequential", "shared", "asynchronous", "outer", "inner")},
+        "fort.12": (len("heading\n  1\nno end"), 0), "direct": (10 * 40, 0), "cut": (11 * 4, 4),
         "lines": (0, len("12345\nsecond\nsec")), "blocks": (0, 5 * 4),
         "records": (0, marker + 4 + marker + 400 + marker)}
     assert run.count(file="early", function="Fortran WRITE") == 1
     assert "The kernel counts" not in run.report()
+
+
+def test_fortran_without_buffers(one_mpi):
+    Path("lines").write_text("12345\nsecond\n" + "more\n" * 5000)
+    Path("blocks").write_bytes(bytes(1 << 18))
+    run = Run(one_mpi, "units.f90", flags=["-fopenmp"],
+              env={"OMP_WAIT_POLICY": "passive", "GFORTRAN_UNBUFFERED_ALL": "y"})
+    for file in "early", "shared", "outer", "inner":
+        assert run.moved(file) == (size(file), 0)
+    assert run.moved("cut") == (11 * 4, 4)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -283,8 +295,20 @@ def test_cxx(one_mpi, level):
 def test_a_functions_address_stays_the_same(one_mpi, flags):
     run = Run(one_mpi, "function_pointers.c", flags=flags)
     assert run.result.stdout == "1 1 1\n"
-    assert (run.moved("kept"), run.moved("called")) == ((5, 0), (3, 0))
+    assert run.moved("kept") == (5, 0)
+    assert run.moved("called") == (3 if flags == PLAIN else 0, 0)
     assert "could not be intercepted" in run.report() and "The kernel counts" not in run.report()
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has its stubs changed")
+@pytest.mark.parametrize("flags, how", [
+    (PLAIN, "allowed"), (PLAIN, "forbidden"),
+    ((*PLAIN, "-fcf-protection", "-Wl,-z,ibtplt"), "allowed")], ids=["plain", "forbidden", "cet"])
+def test_only_the_linkers_stubs_are_changed(one_mpi, flags, how):
+    run = Run(one_mpi, "lookalikes.c", how, flags=flags)
+    assert run.result.stdout == "unchanged\n" and size("called") == 4
+    assert run.moved("called") == (4 if how == "allowed" else 0, 0)
+    assert "could not be intercepted" in run.report()
 
 
 def test_bytes_that_are_not_seen_are_told(one_mpi):
@@ -315,10 +339,11 @@ def test_a_name_that_is_opened_again_is_folded_and_may_mean_another_file(one_mpi
     for each in run.select(kind="write"):
         written[each.path] += each.bytes["write"]
     assert written == {Path(name).resolve(): size(name) for name in (
-        "data", "a/data", "b/data", "one", "two", "kept", "synced")}
+        "data", "a/data", "b/data", "folder/data", "c/same", "same", "one", "two",
+        "kept", "synced")}
     assert run.count(file="synced", sync=1) == 2 and run.count(file="kept", kind="close") == 0
-    assert run.count(file="data", kind="open") == run.count(file="data", kind="close") == 800
-    assert len(run.select(file="data")) < 3 * 800 / 4
+    assert run.count(file="data", kind="open") == run.count(file="data", kind="close") == 1000
+    assert len(run.select(file="data")) < 3 * 1000 / 4
 
 
 @pytest.mark.parametrize("options, is_on",

@@ -107,7 +107,7 @@ struct file_request {
     enum journal_interface interface;
     const char *name; /* by which it was opened, or NULL */
     struct opened_name found;
-    bool is_no_link; /* the path ends with the name's last part */
+    bool is_no_link; /* the name's last part is the file's own */
 };
 
 /* A file that was made anew under a known name is no reason to forget its stream. */
@@ -128,6 +128,14 @@ static void take_identity(struct descriptor *known, struct guest_file identity, 
     known->access = flags & O_ACCMODE;
 }
 
+/* A link often has the name of its target. */
+static bool ends_in_file(const char *name, const char *path)
+{
+    char first;
+    return strcmp(basename(name), basename(path)) == 0 &&
+           (strcmp(name, path) == 0 || readlink(name, &first, 1) < 0);
+}
+
 static void update(struct descriptor *known, struct file_request *request)
 {
     struct guest_file identity;
@@ -142,7 +150,7 @@ static void update(struct descriptor *known, struct file_request *request)
     known->is_presumed = false;
     uint32_t *file = &known->files[request->interface];
     if (known->is_file && !*file && (known->is_file = find_path(request->number, type, path))) {
-        request->is_no_link = request->name && !strcmp(basename(request->name), basename(path));
+        request->is_no_link = request->name && ends_in_file(request->name, path);
         *file = file_of_path(path, request->interface) + known->is_synchronous;
     }
     request->found =

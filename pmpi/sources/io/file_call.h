@@ -55,12 +55,12 @@ struct file_call {
 struct fortran_transfer {
     const struct fortran_parameters *parameters; /* its argument, or NULL if none is open */
     struct file_call *call;
-    unsigned nested;                 /* statements in it, from a function in its list */
+    unsigned nested;                 /* statements in it that are no operations of their own */
     struct fortran_runtime *runtime; /* NULL if its unit cannot be read */
     const pthread_mutex_t *lock;     /* the unit's, while that is held */
     const struct fortran_unit *unit; /* once it is known to be open and readable */
     int64_t start, items_end;        /* the unit's positions */
-    bool is_formatted, is_measured, is_ending;
+    bool is_formatted, is_measured, is_ending, has_outer;
 };
 
 struct file_thread {
@@ -76,6 +76,7 @@ struct file_thread {
     /* For the heartbeat, which names the file of an open that hangs. */
     uintptr_t opening; /* the path that the last call was given, or 0 */
     unsigned opens;
+    struct fortran_transfer outer_fortran; /* the one whose list has led to `fortran`, if any */
     struct opened_name opened[OPENED_NAMES];
 };
 

@@ -79,10 +79,11 @@ STREAM_INLINE bool has_unit(struct fortran_transfer *transfer)
     if (transfer->unit || !transfer->is_measured)
         return transfer->unit;
     const struct fortran_unit *unit = fortran_unit_of_lock(transfer->runtime, transfer->lock);
-    if (!unit->stream)
+    enum fortran_unit_state state = fortran_unit_state(
+        transfer->runtime, unit, transfer->parameters->unit, transfer->is_formatted);
+    if (state == FORTRAN_UNIT_NOT_OPEN)
         return false;
-    transfer->is_measured =
-        fortran_unit_is_readable(transfer->runtime, unit, transfer->is_formatted);
+    transfer->is_measured = state == FORTRAN_UNIT_READABLE;
     if (transfer->is_measured)
         take_unit(transfer, unit);
     return transfer->is_measured;
@@ -97,8 +98,7 @@ STREAM_INLINE void after_lock(const pthread_mutex_t *lock)
         return;
     transfer->lock = lock;
     transfer->unit = NULL;
-    transfer->is_measured =
-        fortran_unit_of_lock(transfer->runtime, lock)->number == transfer->parameters->unit;
+    transfer->is_measured = true;
     transfer->start = has_unit(transfer) ? position_of(transfer) : 0;
 }
 
@@ -116,6 +116,9 @@ STREAM_INLINE int64_t find_advance(const struct fortran_transfer *transfer,
                 : has_record          ? (parameters->record - 1) * unit->record_length
                                       : parameters->position - 1;
     }
+    /* Without a buffer, this is what an earlier statement has read ahead. */
+    if (start < 0 && unit->is_writing)
+        start = 0;
     /* The rest of a record is skipped, not read. */
     if (transfer->items_end >= 0 &&
         end - transfer->items_end > (has_record ? 0 : LONGEST_RECORD_MARKER))
@@ -123,10 +126,11 @@ STREAM_INLINE int64_t find_advance(const struct fortran_transfer *transfer,
     return end - start;
 }
 
+/* The statement of a derived type releases the lock too, though the outer one goes on. */
 STREAM_INLINE void before_unlock(const pthread_mutex_t *lock)
 {
     struct fortran_transfer *transfer = open_transfer();
-    if (!transfer || transfer->lock != lock)
+    if (!transfer || transfer->lock != lock || transfer->nested)
         return;
     if (transfer->is_ending && has_unit(transfer)) {
         uint64_t *bytes = &transfer->call->outcome.bytes;
@@ -204,23 +208,37 @@ void fortran_start(void)
     set_descriptor(0, STDERR_FILENO);
 }
 
+/*
+ * Whether a statement of a function in another's list is an operation of its own. One on the same
+ * unit is the I/O of a derived type, and moves the unit for the outer one.
+ */
+static bool is_apart(const struct file_thread *own, const struct fortran_parameters *parameters)
+{
+    return !own->fortran.has_outer && parameters->unit != own->fortran.parameters->unit;
+}
+
 static struct thunk_result on_transfer(struct thunk_call *arguments, const struct thunk *thunk)
 {
     const struct fortran_parameters *parameters = (const void *)arguments->registers[0];
     struct file_thread *own = file_thread_of(thread_current());
-    if (own && own->fortran.parameters) {
+    bool is_nested = own && own->fortran.parameters;
+    struct file_call *call = NULL;
+    if (!(parameters->flags & HAS_INTERNAL_UNIT) &&
+        (likely(!is_nested) || is_apart(own, parameters)))
+        call = file_call_begin_thunk(arguments, thunk, descriptor_of(parameters->unit),
+                                     FILE_CALL_STATEMENT);
+    if (!call && is_nested)
         own->fortran.nested++;
-        return thunk_jump(thunk);
-    }
-    if (parameters->flags & HAS_INTERNAL_UNIT)
-        return thunk_jump(thunk);
-    struct file_call *call = file_call_begin_thunk(
-        arguments, thunk, descriptor_of(parameters->unit), FILE_CALL_STATEMENT);
     if (call) {
         call->outcome.flags = JOURNAL_FILE_BUFFERED;
         call->outcome.formats = parameters->flags & (IS_LIST_DIRECTED | HAS_FORMAT | HAS_NAMELIST);
         call->outcome.is_irregular |= !call->key.file;
         struct fortran_transfer *transfer = &call->own->fortran;
+        transfer->has_outer = is_nested && transfer->parameters;
+        if (unlikely(transfer->has_outer)) {
+            own->outer_fortran = *transfer;
+            own->outer_fortran.has_outer = false;
+        }
         transfer->call = call;
         transfer->nested = 0;
         transfer->runtime = fortran_runtime_of(thunk->target);
@@ -258,6 +276,8 @@ static struct thunk_result on_transfer_done(struct thunk_call *arguments, const 
     if (unlikely(!(call->outcome.flags & JOURNAL_FILE_BUFFERED)))
         set_descriptor(unit, call->descriptor);
     file_call_end(&call);
+    if (unlikely(transfer->has_outer))
+        *transfer = own->outer_fortran;
     return result;
 }
 

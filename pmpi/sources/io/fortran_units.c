@@ -69,28 +69,38 @@ static bool check_text_buffer(const struct fortran_text_buffer *const *place)
 struct unit_check {
     struct fortran_runtime *runtime;
     const struct fortran_unit *unit;
+    int32_t number;
     bool is_formatted;
+    enum fortran_unit_state state;
 };
 
 static void check_unit(void *argument)
 {
-    const struct unit_check *check = argument;
+    struct unit_check *check = argument;
     struct fortran_runtime *runtime = check->runtime;
-    if (check_stream(runtime, check->unit->stream) && (unsigned)check->unit->is_writing <= 1 &&
-        (!check->is_formatted ||
-         check_text_buffer(fortran_text_buffer_place(runtime, check->unit)))) {
+    struct fortran_unit unit;
+    bool is_unit = safe_read_once(check->unit, &unit, sizeof unit) && unit.number == check->number;
+    if (is_unit && !unit.stream) {
+        check->state = FORTRAN_UNIT_NOT_OPEN;
+    } else if (is_unit && check_stream(runtime, unit.stream) && (unsigned)unit.is_writing <= 1 &&
+               (!check->is_formatted ||
+                check_text_buffer(fortran_text_buffer_place(runtime, check->unit)))) {
         runtime->is_checked[check->is_formatted] = true;
+        check->state = FORTRAN_UNIT_READABLE;
+        return;
     } else {
         runtime->last_failed = check->unit;
-        runtime->failed_checks++;
     }
+    runtime->failed_checks++;
 }
 
 /* One unit may fail for a reason of its own, as when the program has redirected its descriptor. */
-bool fortran_unit_check(struct fortran_runtime *runtime, const struct fortran_unit *unit,
-                        bool is_formatted)
+enum fortran_unit_state fortran_unit_check(struct fortran_runtime *runtime,
+                                           const struct fortran_unit *unit, int32_t number,
+                                           bool is_formatted)
 {
+    struct unit_check check = {runtime, unit, number, is_formatted, FORTRAN_UNIT_UNREADABLE};
     if (unit != runtime->last_failed && runtime->failed_checks < MOST_FAILED_CHECKS)
-        section_run(check_unit, &(struct unit_check){runtime, unit, is_formatted});
-    return runtime->is_checked[is_formatted];
+        section_run(check_unit, &check);
+    return check.state;
 }

@@ -55,9 +55,12 @@ bool fortran_runtime_add(const struct elf_object *object);
 /* The one with that function, or NULL. */
 struct fortran_runtime *fortran_runtime_of(const void *function);
 
-/* It runs a section. */
-bool fortran_unit_check(struct fortran_runtime *runtime, const struct fortran_unit *unit,
-                        bool is_formatted);
+enum fortran_unit_state { FORTRAN_UNIT_UNREADABLE, FORTRAN_UNIT_NOT_OPEN, FORTRAN_UNIT_READABLE };
+
+/* It runs a section, and survives any address. */
+enum fortran_unit_state fortran_unit_check(struct fortran_runtime *runtime,
+                                           const struct fortran_unit *unit, int32_t number,
+                                           bool is_formatted);
 
 STREAM_INLINE size_t fortran_lock_offset(const struct fortran_runtime *runtime)
 {
@@ -70,13 +73,19 @@ STREAM_INLINE const struct fortran_unit *fortran_unit_of_lock(const struct fortr
     return (const void *)((const char *)lock - fortran_lock_offset(runtime));
 }
 
-/* Whether the functions below may be given this open unit. */
-STREAM_INLINE bool fortran_unit_is_readable(struct fortran_runtime *runtime,
-                                            const struct fortran_unit *unit, bool is_formatted)
+/* The functions below may be given only a readable one. `number` is the statement's unit. */
+STREAM_INLINE enum fortran_unit_state fortran_unit_state(struct fortran_runtime *runtime,
+                                                         const struct fortran_unit *unit,
+                                                         int32_t number, bool is_formatted)
 {
-    return (likely(runtime->is_checked[is_formatted]) ||
-            fortran_unit_check(runtime, unit, is_formatted)) &&
-           !(runtime->has_asynchronous_units && unit->worker);
+    if (unlikely(!runtime->is_checked[is_formatted])) {
+        enum fortran_unit_state state = fortran_unit_check(runtime, unit, number, is_formatted);
+        if (state != FORTRAN_UNIT_READABLE)
+            return state;
+    }
+    if (unit->number != number || (runtime->has_asynchronous_units && unit->worker))
+        return FORTRAN_UNIT_UNREADABLE;
+    return unit->stream ? FORTRAN_UNIT_READABLE : FORTRAN_UNIT_NOT_OPEN;
 }
 
 STREAM_INLINE const struct fortran_text_buffer *const *

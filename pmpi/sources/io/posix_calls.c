@@ -122,6 +122,15 @@ static struct thunk_result on_change(struct thunk_call *arguments, const struct 
     return result;
 }
 
+/* A link to a folder may have had that name. Programs often try it before each open, in vain. */
+static struct thunk_result on_new_folder(struct thunk_call *arguments, const struct thunk *thunk)
+{
+    struct thunk_result result = thunk_forward(arguments, thunk, THUNK_SHORT);
+    if ((int)result.value == 0)
+        descriptors_doubt_all();
+    return result;
+}
+
 static struct thunk_result on_system_call(struct thunk_call *arguments, const struct thunk *thunk)
 {
     if ((long)arguments->registers[0] == SYS_close)
@@ -173,6 +182,8 @@ HOT_DATA struct file_function posix_functions[] = {
     UNRECORDED("renameat2", on_change),
     UNRECORDED("symlink", on_change),
     UNRECORDED("symlinkat", on_change),
+    UNRECORDED("mkdir", on_new_folder),
+    UNRECORDED("mkdirat", on_new_folder),
     UNRECORDED("vfork", on_vfork),
     UNRECORDED("clone", on_vfork),
     UNRECORDED("syscall", on_system_call),

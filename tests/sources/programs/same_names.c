@@ -27,6 +27,7 @@ static void must(int result)
 int main(void)
 {
     must(mkdir("a", 0777) || mkdir("b", 0777) || symlink("a", "folder") || symlink("one", "link"));
+    must(mkdir("c", 0777) || symlink("c/same", "same"));
     MPI_Init(NULL, NULL);
     append("data", 1);
     must(chdir("a"));
@@ -35,6 +36,11 @@ int main(void)
     append("folder/data", 3);
     must(unlink("folder") || symlink("b", "folder"));
     append("folder/data", 4);
+    must(unlink("folder") || mkdir("folder", 0777));
+    append("folder/data", 7);
+    append("same", 1);
+    must(unlink("same"));
+    append("same", 2);
     append("link", 5);
     must(system("ln -sf two link"));
     append("link", 6);

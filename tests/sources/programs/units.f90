@@ -1,6 +1,26 @@
 ! Leaves its units open, and reads parts of the files `lines`, `records` and `blocks`.
+module points
+  implicit none
+  type point
+    integer :: x = 1
+  end type
+  interface write(formatted)
+    module procedure write_point
+  end interface
+contains
+  subroutine write_point(self, unit, how, widths, status, message)
+    class(point), intent(in) :: self
+    integer, intent(in) :: unit, widths(:)
+    character(*), intent(in) :: how
+    integer, intent(out) :: status
+    character(*), intent(inout) :: message
+    write(unit, '(A, 2I3)', iostat=status, iomsg=message) how, size(widths), self%x
+  end subroutine
+end module
+
 program units
   use mpi
+  use points
   implicit none
   integer :: error, i, number, field(100)
   character(8) :: word
@@ -40,5 +60,25 @@ program units
   open(19, file='asynchronous', form='unformatted', access='stream', asynchronous='yes')
   write(19, asynchronous='yes') field
   close(19)
+  open(17, file='cut')
+  write(17, '(I3)') (i, i = 1, 10)
+  rewind(17)
+  read(17, *) number
+  write(17, '(I3)') number
+  open(20, file='outer')
+  open(21, file='inner')
+  write(21, *) 'start'
+  do i = 1, 1000
+    write(20, *) logged(i), point(i)
+  end do
+  flush(20)
+  flush(21)
   call MPI_Finalize(error)
+contains
+  integer function logged(value)
+    integer, intent(in) :: value
+    write(word, '(I8)') value
+    write(21, '(A)') word
+    logged = value
+  end function
 end program
