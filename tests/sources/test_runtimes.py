@@ -311,8 +311,8 @@ def test_imports_are_rebound_on_aarch64():
     compiler = "aarch64-linux-gnu-gcc"
     if not (shutil.which(compiler) and shutil.which("qemu-aarch64")):
         pytest.skip("needs gcc-aarch64-linux-gnu and qemu-user")
-    guest = ["elf_object.c", "lookup.c", "module_watch.c", "rebind.c", "section.c", "thunk.c",
-             "call_on_stack.S", "thunk_code.S"]
+    guest = ["elf_object.c", "lookup.c", "module_watch.c", "rebind.c", "redirect.c", "section.c",
+             "thunk.c", "call_on_stack.S", "thunk_code.S"]
     product.run(compiler, "-D_GNU_SOURCE", "-DLIBRARY", f"-I{product.SOURCE}", "-Wall", "-Wextra",
                 "-Werror", "-mbranch-protection=standard", "-shared", "-fPIC",
                 "-fvisibility=hidden", "-o", "librebind.so", PROGRAMS / "rebinding.c",
