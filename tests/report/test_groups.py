@@ -226,11 +226,10 @@ def test_a_communicator_for_each_rank_makes_no_roles_by_itself(exchange, splits,
     assert groups(trace) == [("all", [0, 1])] and "load_imbalance" in findings(trace)
 
 
-def test_the_two_ends_of_a_grid_are_no_roles():
+def test_a_node_that_is_split_off_is_no_row_of_a_grid():
     run = steps_of(two_functions, [3, 1], "MPI_Comm_split")
-    run.trace.comm([0, 1], name="row")
-    trace = run.write()
-    assert groups(trace) == [("all", [0, 1])] and "load_imbalance" in findings(trace)
+    run.trace.comm([0, 1], name="node")
+    assert groups(run.write()) == [("program", [0]), ("program", [1])]
 
 
 def test_two_roles_of_one_rank_each():

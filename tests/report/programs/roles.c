@@ -62,30 +62,30 @@ static void model(int rank, int size, int microseconds)
     MPI_Comm_free(&own);
 }
 
-static __attribute__((noinline)) void particles(int *value)
+static __attribute__((noinline)) void particles(int *value, MPI_Comm comm)
 {
     for (int step = 0; step < STEPS; step++) {
-        MPI_Send(value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+        MPI_Send(value, 1, MPI_INT, 1, 0, comm);
         usleep(60000);
-        MPI_Recv(value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(value, 1, MPI_INT, 1, 0, comm, MPI_STATUS_IGNORE);
     }
 }
 
-static __attribute__((noinline)) void mesh(int *value)
+static __attribute__((noinline)) void mesh(int *value, MPI_Comm comm)
 {
     for (int step = 0; step < STEPS; step++) {
-        MPI_Recv(value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(value, 1, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
         usleep(15000);
-        MPI_Send(value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+        MPI_Send(value, 1, MPI_INT, 0, 0, comm);
     }
 }
 
-static void pair(int rank)
+static void pair(int rank, MPI_Comm comm)
 {
     int value = 0;
     MPI_Comm own;
     MPI_Comm_split(MPI_COMM_WORLD, rank, 0, &own);
-    (rank ? mesh : particles)(&value);
+    (rank ? mesh : particles)(&value, comm);
     MPI_Comm_free(&own);
 }
 
@@ -93,7 +93,7 @@ static void grid(int rank)
 {
     MPI_Comm row;
     MPI_Comm_split(MPI_COMM_WORLD, 0, rank, &row);
-    pair(rank);
+    pair(rank, row);
     MPI_Comm_free(&row);
 }
 
@@ -131,7 +131,7 @@ int main(int argc, char **argv)
     else if (strcmp(argv[1], "model") == 0)
         model(rank, size, strtol(argv[2], NULL, 10));
     else if (strcmp(argv[1], "pair") == 0)
-        pair(rank);
+        pair(rank, MPI_COMM_WORLD);
     else
         spawn(argv + 2);
     return MPI_Finalize();

@@ -38,11 +38,27 @@ static inline trace_status count_operation(const struct model *model, use_table 
                    call_site(model, call), copies_of(model, call));
 }
 
+static bool has_all_ranks(const struct definitions *defs, uint32_t comm)
+{
+    const struct communicator *found = &defs->comms.items[comm];
+    return found->remote_group == NONE && !found->is_window && !found->is_file &&
+           defs->groups.items[found->group].size == defs->ranks.count;
+}
+
+/* The program may have renamed it, but it is defined before those that are made from it. */
+static uint32_t find_world(const struct definitions *defs)
+{
+    uint32_t comm = 0;
+    while (comm < defs->comms.count && !has_all_ranks(defs, comm))
+        comm++;
+    return comm;
+}
+
 static trace_status count_operations(const struct model *model, uint32_t number, use_table *uses,
                                      struct habits *habits)
 {
     const struct rank *rank = model_rank(model, number);
-    uint32_t last = NONE;
+    uint32_t last = NONE, world = find_world(&model->defs);
     for (size_t i = 0; i < rank->messages.ends.count; i++) {
         const struct message_end *end = &rank->messages.ends.items[i];
         const struct channel *channel = &rank->messages.channels.items[end->channel];
@@ -51,6 +67,8 @@ static trace_status count_operations(const struct model *model, uint32_t number,
         uint64_t copies = copies_of(model, &rank->calls.items[end->post]);
         *(channel->sends ? &habits->sends : &habits->receives) += copies;
         *(channel->sends ? &habits->bytes_sent : &habits->bytes_received) += copies * end->bytes;
+        if (channel->comm != world && has_all_ranks(&model->defs, channel->comm))
+            habits->in_rows += copies;
         if (end->post != last)
             TRACE_TRY(count_operation(model, uses, channel->comm, &rank->calls.items[end->post]));
         last = end->post;

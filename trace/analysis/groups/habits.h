@@ -18,6 +18,7 @@ struct habits {
     uint64_t fences;         /* and the other collectives on a window, which are no operations */
     uint64_t deals, gathers; /* of those: it is the root, and data flows from it or to it */
     uint64_t sends, receives, bytes_sent, bytes_received;
+    uint64_t in_rows; /* of those messages: on a communicator of all ranks that is not the world */
     /* The rest is measured only in a star: a hub, and clients that have no other peer. */
     uint64_t after_messages; /* its judged computation after the last */
     uint64_t longest_task;

@@ -7,7 +7,6 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <string.h>
 
 /* The least share of a role's operations on parts, and of a member's on its home. */
 static const double ROLE_SHARE = 0.25, MEMBER_SHARE = 0.9;
@@ -286,21 +285,23 @@ static bool divides_its_ranks(const struct definitions *defs)
 }
 
 /*
- * Whether the program has split off, or laid out as a grid, a communicator of all its ranks. Then
- * those of one rank are the columns to that row. A copy of the world's would look the same.
+ * Whether most messages go over a communicator of all ranks that the program has split off, or laid
+ * out as a grid. Then those of one rank are the columns to that row. A copy of the world's would
+ * look the same. So would that of a node, as GROMACS splits off, but for the messages.
  */
-static bool has_row_of_all(const struct definitions *defs)
+static bool has_row_of_all(const struct partition *partition)
 {
+    const struct definitions *defs = &partition->model->defs;
     ARRAY_EACH (region, defs->regions)
         if (fnmatch("MPI_@(Comm_?(i)dup*|Comm_split_type|Intercomm_merge)", region->name,
                     FNM_EXTMATCH) == 0)
             return false;
-    ARRAY_EACH (comm, defs->comms)
-        if (comm->remote_group == NONE && !comm->is_window && !comm->is_file &&
-            defs->groups.items[comm->group].size == defs->ranks.count &&
-            strcmp(comm->name, "MPI_COMM_WORLD") != 0)
-            return true;
-    return false;
+    uint64_t messages = 0, in_rows = 0;
+    for (uint32_t rank = 0; rank < partition->ranks; rank++) {
+        messages += partition->habits[rank].sends + partition->habits[rank].receives;
+        in_rows += partition->habits[rank].in_rows;
+    }
+    return 2 * in_rows > messages;
 }
 
 /*
@@ -310,7 +311,7 @@ static bool has_row_of_all(const struct definitions *defs)
 static trace_status find_lone_ranks(struct partition *partition, struct assignment *by_rank)
 {
     const struct definitions *defs = &partition->model->defs;
-    if (!divides_its_ranks(defs) || has_row_of_all(defs))
+    if (!divides_its_ranks(defs) || has_row_of_all(partition))
         return TRACE_OK;
     struct {
         bool is_alone, stays_together; /* the second is of the group that the rank names */
