@@ -48,13 +48,8 @@ static trace_status take_end(void *context, const void *data)
 
 static trace_status run(struct study *study)
 {
-    uint64_t channels = 0, ends = 0;
-    for (uint32_t rank = study->model->first_rank; rank < study->model->end_rank; rank++) {
-        channels += model_rank(study->model, rank)->messages.channels.count;
-        ends += model_rank(study->model, rank)->messages.ends.count;
-    }
     struct transposition transposition;
-    if (!transposition_plan(&transposition, study, channels, ends))
+    if (!transposition_plan(&transposition, study, transposition_measure(study, false)))
         return TRACE_OK;
     return transposition_run(
         &transposition, (struct transposed_work){&transposition, send_ends, make_room, take_end,

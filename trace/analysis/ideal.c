@@ -628,14 +628,6 @@ static void store_results(const struct study *study, struct bounded end)
     study->results->most_ideal_ticks = end.ticks + above;
 }
 
-static bool needs_inboxes(const struct study *study)
-{
-    uint64_t channels = 0;
-    for (uint32_t rank = study->model->first_rank; rank < study->model->end_rank; rank++)
-        channels += model_rank(study->model, rank)->messages.channels.count;
-    return spill_working_set() && transposition_has_many_peers(study, channels);
-}
-
 static trace_status replay_run(struct replay *replay)
 {
     struct study *study = replay->study;
@@ -644,7 +636,8 @@ static trace_status replay_run(struct replay *replay)
     if (!replay->locations || !replay->lags)
         return TRACE_NO_MEMORY;
     TRACE_TRY(study_each_rank(study, plan_steps, replay));
-    replay->uses_inboxes = needs_inboxes(study);
+    replay->uses_inboxes =
+        spill_working_set() && transposition_measure(study, false).has_many_peers;
     struct sweep sweep = {replay,       false,     sizeof(struct packed_step),
                           step_range,   step_time, pack_steps,
                           replay_slice, NULL};

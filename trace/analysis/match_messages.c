@@ -382,17 +382,16 @@ static trace_status in_rounds(struct matching *matching, uint64_t items, rank_jo
     return TRACE_OK;
 }
 
-static trace_status match_in_rounds(struct matching *matching, uint64_t channels, uint64_t ends)
+static trace_status match_in_rounds(struct matching *matching, struct traffic_size size)
 {
     const struct study *study = matching->study;
     TRACE_TRY(study_each_rank(study, hash_channels, matching));
-    TRACE_TRY(in_rounds(matching, channels, announce_channels, take_channel));
+    TRACE_TRY(in_rounds(matching, size.channels, announce_channels, take_channel));
     TRACE_TRY(study_each_rank(study, forget_hashes, matching));
     /* In scratch, following a few peers from start to end costs less than many rounds. */
-    if (study->team->size == 1 && spill_working_set() &&
-        !transposition_has_many_peers(study, channels))
-        ends = 0;
-    return in_rounds(matching, ends, match_ends, take_end);
+    if (study->team->size == 1 && spill_working_set() && !size.has_many_peers)
+        size.ends = 0;
+    return in_rounds(matching, size.ends, match_ends, take_end);
 }
 
 static trace_status match_transposed(struct matching *matching)
@@ -412,20 +411,15 @@ static trace_status match_transposed(struct matching *matching)
 static trace_status match_traffic(struct matching *matching)
 {
     const struct model *model = matching->study->model;
-    uint64_t channels = 0, ends = 0;
-    for (uint32_t rank = model->first_rank; rank < model->end_rank; rank++) {
-        channels += traffic_of(matching, rank)->channels.count;
-        ends += traffic_of(matching, rank)->ends.count;
-    }
+    struct traffic_size size = transposition_measure(matching->study, matching->epochs);
     size_t ranks = model->end_rank - model->first_rank;
     if (!(matching->indexes = study_allocate(matching->study, ranks, sizeof *matching->indexes)))
         return TRACE_NO_MEMORY;
     trace_status status = study_each_rank(matching->study, build_index, matching);
-    matching->is_transposed =
-        transposition_plan(&matching->transposition, matching->study, channels, ends);
+    matching->is_transposed = transposition_plan(&matching->transposition, matching->study, size);
     if (status == TRACE_OK)
-        status = matching->is_transposed ? match_transposed(matching)
-                                         : match_in_rounds(matching, channels, ends);
+        status =
+            matching->is_transposed ? match_transposed(matching) : match_in_rounds(matching, size);
     for (size_t i = 0; i < ranks; i++) {
         free(matching->indexes[i].ends_of);
         free(matching->indexes[i].passed);

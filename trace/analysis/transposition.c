@@ -10,20 +10,30 @@ struct block_jobs {
     struct transposed_work work;
 };
 
-bool transposition_has_many_peers(const struct study *study, uint64_t channels)
+struct traffic_size transposition_measure(const struct study *study, bool epochs)
 {
-    return channels > (uint64_t)FEW_CHANNELS * (study->model->end_rank - study->model->first_rank);
+    const struct model *model = study->model;
+    struct traffic_size size = {0};
+    for (uint32_t number = model->first_rank; number < model->end_rank; number++) {
+        const struct rank *rank = model_rank(model, number);
+        const struct traffic *traffic = epochs ? &rank->epochs : &rank->messages;
+        size.channels += traffic->channels.count;
+        size.ends += traffic->ends.count;
+    }
+    size.has_many_peers =
+        size.channels > (uint64_t)FEW_CHANNELS * (model->end_rank - model->first_rank);
+    return size;
 }
 
 bool transposition_plan(struct transposition *transposition, const struct study *study,
-                        uint64_t channels, uint64_t ends)
+                        struct traffic_size size)
 {
     *transposition = (struct transposition){.study = study};
-    if (study->team->size > 1 || !transposition_has_many_peers(study, channels))
+    if (study->team->size > 1 || !size.has_many_peers)
         return false;
     uint32_t ranks = study->model->end_rank;
     uint64_t at_once = study_items_at_once(study, BYTES_PER_END) / study->threads;
-    uint32_t fitting = earlier(ranks, at_once / (later(ends, channels) / ranks));
+    uint32_t fitting = earlier(ranks, at_once / (later(size.ends, size.channels) / ranks));
     if (fitting == 0)
         return false;
     transposition->ranks_per_block = fitting;

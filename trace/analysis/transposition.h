@@ -26,12 +26,17 @@ struct transposed_work {
     size_t item_size;
 };
 
-/* Whether ranks with so many channels in all have more than a few peers each. */
-bool transposition_has_many_peers(const struct study *study, uint64_t channels);
+/* Of the messages, or the epochs, of all of this member's ranks. */
+struct traffic_size {
+    uint64_t channels, ends;
+    bool has_many_peers; /* for each rank */
+};
 
-/* Returns whether that many ends of messages should be transposed, and if so chooses the blocks. */
+struct traffic_size transposition_measure(const struct study *study, bool epochs);
+
+/* Returns whether so many ends should be transposed, and if so chooses the blocks. */
 bool transposition_plan(struct transposition *transposition, const struct study *study,
-                        uint64_t channels, uint64_t ends);
+                        struct traffic_size size);
 
 /* May be repeated with one plan. */
 trace_status transposition_run(struct transposition *transposition, struct transposed_work work);
