@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from analysis.figures import generate
+from analysis.simulation import Simulation, US
 from harness import mpis, product
 
 CAP = 16_000_000
@@ -84,6 +85,22 @@ def test_the_output_is_the_same_within_the_cap(traces, shape, words):
     assert not os.listdir("tmp")
     if product.OFFLINE_BUILD == product.BUILD:
         assert peak <= CAP < needed
+
+
+@pytest.mark.parametrize("seed", [0, once(1)])
+def test_a_random_program_with_many_peers_gives_the_same_from_scratch(seed):
+    """Unused names fill the heap, so that even the arrays of a small trace go to scratch."""
+    simulation = Simulation(seed, 24, 150)
+    for number in range(90):
+        simulation.trace.text(str(number) + 100_000 * " ")
+    trace = simulation.trace.write()
+    assert len(simulation.matrix) > 16 * 24
+    end = min(simulation.now) * US
+    for words in (REPORT, [*REPORT, "--from", f"{end / 5:.7f}", "--to", f"{end * 4 / 5:.7f}"],
+                  ["report", "--format", "csv", "--section", "messages"],
+                  ["export", "--format", "paraver"]):
+        capped, noted, _ = outcome(words, trace, *SMALL)
+        assert NOTE in noted and capped == outcome(words, trace)[0]
 
 
 @pytest.mark.parametrize("shape", [(8, 25000), once((500, 1, "alltoall"))], ids=["halo", "wide"])
