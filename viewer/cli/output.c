@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "trace/base/files.h"
 #include "trace/base/leftovers.h"
 #include "trace/base/order.h"
 #include "trace/base/spill/pager.h"
@@ -126,4 +127,22 @@ trace_status output_close_all(struct output *outputs, size_t count, trace_status
         status = output_close(&outputs[count], status);
     leftovers_end_step();
     return status;
+}
+
+/* The usual stream gives the kernel a text that is longer than its buffer as it is. */
+static ssize_t write_standard_output(void *cookie, const char *data, size_t size)
+{
+    (void)cookie;
+    return file_write(STDOUT_FILENO, data, size) ? (ssize_t)size : 0;
+}
+
+trace_status output_replace_stdout(void)
+{
+    FILE *stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_standard_output});
+    if (!stream)
+        return trace_no_memory();
+    if (isatty(STDOUT_FILENO))
+        setlinebuf(stream);
+    stdout = stream;
+    return TRACE_OK;
 }

@@ -38,4 +38,7 @@ trace_status output_close(struct output *output, trace_status status);
 /* The same for a set, the first output last. An interrupt leaves all as they were, or all new. */
 trace_status output_close_all(struct output *outputs, size_t count, trace_status status);
 
+/* Replaces `stdout`, before its first use, by a stream that can be given what is in scratch. */
+trace_status output_replace_stdout(void);
+
 #endif

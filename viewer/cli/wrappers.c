@@ -15,9 +15,10 @@
 enum { TRANSFER_BYTES = 1 << 16 };
 
 /* The linker's names for a function and its wrapper are reserved ones in C. */
-#define WRAPPED(name)                                                                              \
-    extern __typeof__(name) real_##name __asm__("__real_" #name);                                  \
-    extern __typeof__(name) wrap_##name __asm__("__wrap_" #name)
+#define WRAPPED_AS(name, symbol)                                                                   \
+    extern __typeof__(name) real_##name __asm__("__real_" #symbol);                                \
+    extern __typeof__(name) wrap_##name __asm__("__wrap_" #symbol)
+#define WRAPPED(name) WRAPPED_AS(name, name)
 
 WRAPPED(calloc);
 WRAPPED(realloc);
@@ -25,9 +26,16 @@ WRAPPED(reallocarray);
 WRAPPED(free);
 WRAPPED(qsort);
 WRAPPED(qsort_r);
+WRAPPED(write);
+
+/* With this, glibc's headers send the calls to other symbols. */
+#if _FILE_OFFSET_BITS == 64
+WRAPPED_AS(pread, pread64);
+WRAPPED_AS(pwrite, pwrite64);
+#else
 WRAPPED(pread);
 WRAPPED(pwrite);
-WRAPPED(write);
+#endif
 
 void *wrap_calloc(size_t count, size_t size)
 {

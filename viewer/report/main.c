@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "viewer/cli/input.h"
+#include "viewer/cli/output.h"
 #include "viewer/report/options.h"
 #include "viewer/sections/profile/line_remarks.h"
 
@@ -132,6 +133,8 @@ int main(int argc, char **argv)
     options_parse(argc, argv, &options);
     const struct team *team;
     trace_status status = cli_join_team(options.parallel, &team);
+    if (status == TRACE_OK)
+        status = team_agree(team, output_replace_stdout());
     if (status == TRACE_OK && options.jobs)
         status = jobs_report(options.traces, options.trace_count, &options.common, options.ranking,
                              standard_printer(&options));
