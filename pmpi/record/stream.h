@@ -7,6 +7,7 @@
 #ifndef MPITRACE_RECORD_STREAM_H
 #define MPITRACE_RECORD_STREAM_H
 
+#include <endian.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -23,6 +24,7 @@ enum {
     STREAM_RECORD_ROOM = 128,
     STREAM_MAX_DATA = 4608,
     STREAM_TWO_BYTE_TICKS = 1 << 14,
+    STREAM_FOUR_BYTE_TICKS = 1 << 28,
 };
 
 /* The head of a record that repeats a literal. */
@@ -222,6 +224,36 @@ STREAM_INLINE void stream_repeat(struct stream *stream, const struct stream_refe
     uint8_t *at = stream->cursor, *end = at + reference->size;
     memcpy(at, &reference->bytes, sizeof reference->bytes);
     stream_commit(stream, kind < JOURNAL_FIRST_UNTIMED ? stream_put_ticks(end, elapsed) : end);
+}
+
+/* A varint of that length, without a loop. It overwrites four bytes. */
+STREAM_INLINE uint8_t *stream_put_long_ticks(uint8_t *at, uint32_t ticks)
+{
+    uint32_t halves = ticks + 3 * (ticks & ~0x3fffu), groups = halves + (halves & 0x3f803f80);
+    bool has_four = ticks >= 1 << 21;
+    uint32_t bytes = htole32(groups | (has_four ? 0x808080 : 0x8080));
+    memcpy(at, &bytes, sizeof bytes);
+    return at + 3 + has_four;
+}
+
+/*
+ * A repeat of a timed kind, in fewer steps if the last record is up to some milliseconds old. That
+ * is usual where the records in between were taken back. Returns its time.
+ */
+STREAM_INLINE uint64_t stream_repeat_late(struct stream *stream,
+                                          const struct stream_reference *reference, uint64_t time)
+{
+    uint64_t elapsed = time - stream->time;
+    if (unlikely(elapsed - STREAM_TWO_BYTE_TICKS >=
+                 STREAM_FOUR_BYTE_TICKS - STREAM_TWO_BYTE_TICKS)) {
+        stream_repeat(stream, reference, JOURNAL_FORK, time);
+        return stream->time;
+    }
+    uint8_t *at = stream->cursor, *ticks = at + reference->size;
+    stream->time = time;
+    memcpy(at, &reference->bytes, sizeof reference->bytes);
+    stream_commit(stream, stream_put_long_ticks(ticks, elapsed));
+    return time;
 }
 
 STREAM_INLINE void stream_put_at(struct stream *stream, enum journal_kind kind, uint64_t time,

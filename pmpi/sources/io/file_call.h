@@ -41,7 +41,6 @@ struct file_call {
     struct file_outcome outcome;
     struct file_site_key key;
     struct file_site *site;
-    const void *known, *total; /* only to be prefetched, so they may be out of date */
     struct thread *thread;
     struct file_thread *own;
     uint64_t began;
@@ -121,7 +120,8 @@ STREAM_INLINE struct file_call *file_call_push(struct file_thread *own, unsigned
 {
     struct file_call *call = &own->calls[depth];
     call->outcome = (struct file_outcome){0};
-    call->origin = request->origin;
+    call->origin.return_address = request->origin.return_address;
+    call->origin.stack_pointer = request->origin.stack_pointer;
     call->descriptor = request->descriptor;
     call->kind = request->kind;
     call->interface = request->interface;
@@ -158,7 +158,9 @@ STREAM_INLINE struct file_call *file_call_begin(struct file_function *function,
     if (unlikely(!known))
         return file_call_begin_slowly(function, origin, descriptor, interface, kind);
     struct file_site_key key = {function, known->path.site, known->path.callers, file};
-    struct file_site *site = file_totals_probe(&own->totals, key);
+    struct file_site *site = own->calls[0].site; /* most follow one at the same site */
+    if (unlikely(!site) || unlikely(!file_site_has_key(site, key)))
+        site = file_totals_probe(&own->totals, key);
     if (unlikely(site->generation != stream->generation) ||
         unlikely(stream->cursor > stream->limit))
         return file_call_begin_slowly(function, origin, descriptor, interface, kind);
@@ -170,9 +172,8 @@ STREAM_INLINE struct file_call *file_call_begin(struct file_function *function,
     }
     call->key = key;
     call->site = site;
-    call->known = known;
     tentative_begin(&call->record, thread);
-    stream_repeat(stream, &site->call, JOURNAL_FILE_CALL, call->began = clock_now());
+    stream_repeat_late(stream, &site->call, call->began = clock_now());
     call->record.end = stream->cursor;
     file_thread_set_forwarded(own, true);
     return call;
@@ -191,27 +192,6 @@ STREAM_INLINE struct file_call *file_call_begin_thunk(const struct thunk_call *a
                            interface_of_thunk(thunk), kind);
 }
 
-/*
- * For right after a system call, which drives the tracer's data out of the first cache. The end of
- * this operation and the start of the next would fetch it one line after another.
- */
-STREAM_INLINE void file_call_prefetch(const struct file_call *call, int descriptor)
-{
-    enum { CACHE_LINE = 64 };
-    if (!call)
-        return;
-    const struct thread *thread = call->thread;
-    __builtin_prefetch(guest_thread());
-    __builtin_prefetch(thread);
-    __builtin_prefetch(&thread->source_states[io_source.index]);
-    __builtin_prefetch(&thread->calls);
-    __builtin_prefetch(&descriptors[descriptor]);
-    __builtin_prefetch(call->site);
-    __builtin_prefetch(call->total);
-    __builtin_prefetch(call->known);
-    __builtin_prefetch((const char *)call->known + CACHE_LINE);
-}
-
 /* Only for an operation that was not interrupted. */
 STREAM_INLINE struct file_total file_call_measure(const struct file_call *call, uint64_t ended)
 {
@@ -222,11 +202,9 @@ STREAM_INLINE struct file_total file_call_measure(const struct file_call *call, 
     return (struct file_total){1, outcome->bytes, ticks, format_ticks, call->began, ended};
 }
 
-STREAM_INLINE void file_call_end(struct file_call *const *opened)
+/* `is_plain` promises that the wrapper has told nothing of the outcome but its bytes. */
+STREAM_INLINE void file_call_end_as(struct file_call *call, bool is_plain)
 {
-    struct file_call *call = *opened;
-    if (!call)
-        return;
     struct file_outcome *outcome = &call->outcome;
     struct file_thread *own = call->own;
     struct thread *thread = call->thread;
@@ -245,14 +223,29 @@ STREAM_INLINE void file_call_end(struct file_call *const *opened)
         file_call_end_slowly(call);
         return;
     }
+    struct file_total one = file_call_measure(call, ended);
+    one.format_ticks = is_plain ? 0 : one.format_ticks;
+    file_totals_add(&own->totals, call->site, !is_plain && outcome->flags & JOURNAL_FILE_BUFFERED,
+                    one);
     tentative_take_back(&call->record, thread);
-    call->total = file_totals_add(&own->totals, call->site, outcome->flags & JOURNAL_FILE_BUFFERED,
-                                  file_call_measure(call, ended));
     __atomic_store_n(&own->depth, 0, __ATOMIC_RELEASE);
+}
+
+STREAM_INLINE void file_call_end(struct file_call *const *opened)
+{
+    if (*opened)
+        file_call_end_as(*opened, false);
+}
+
+STREAM_INLINE void file_call_end_plain(struct file_call *const *opened)
+{
+    if (*opened)
+        file_call_end_as(*opened, true);
 }
 
 /* The operation also ends if an exception or the thread's cancellation passes through. */
 #define FILE_CALL struct file_call *__attribute__((cleanup(file_call_end)))
+#define PLAIN_FILE_CALL struct file_call *__attribute__((cleanup(file_call_end_plain)))
 
 /* Also for a flush, a close or a seek. */
 static inline void file_call_add_bytes(struct file_call *call, uint64_t bytes, bool are_read)

@@ -42,6 +42,12 @@ struct file_totals {
     struct file_total storage[1 << (FILE_SITE_BITS - 1)][2 * FILE_SIZE_CLASSES];
 };
 
+STREAM_INLINE bool file_site_has_key(const struct file_site *site, struct file_site_key key)
+{
+    return likely(site->key.function == key.function && site->key.address == key.address &&
+                  site->key.callers == key.callers && site->key.file == key.file);
+}
+
 /* The key's cell, which is free if the site is new. */
 STREAM_INLINE struct file_site *file_totals_probe(struct file_totals *totals,
                                                   struct file_site_key key)
@@ -49,9 +55,7 @@ STREAM_INLINE struct file_site *file_totals_probe(struct file_totals *totals,
     uint64_t hash = path_key(key.address, (uint64_t)key.callers << 32 | key.file);
     for (size_t cell = hash >> (64 - FILE_SITE_BITS);; cell++) {
         struct file_site *site = &totals->sites[cell % (1 << FILE_SITE_BITS)];
-        if (likely(site->key.function == key.function && site->key.address == key.address &&
-                   site->key.callers == key.callers && site->key.file == key.file) ||
-            !site->key.function)
+        if (file_site_has_key(site, key) || !site->key.function)
             return site;
     }
 }
@@ -60,9 +64,9 @@ STREAM_INLINE struct file_site *file_totals_probe(struct file_totals *totals,
 struct file_site *file_totals_find_site(struct file_totals *totals, struct thread *thread,
                                         struct file_site_key key);
 
-/* `one` has a count of 1. Returns the total that has it. */
-STREAM_INLINE struct file_total *file_totals_add(struct file_totals *totals, struct file_site *site,
-                                                 bool is_buffered, struct file_total one)
+/* `one` has a count of 1. */
+STREAM_INLINE void file_totals_add(struct file_totals *totals, struct file_site *site,
+                                   bool is_buffered, struct file_total one)
 {
     unsigned index = 2 * (63 - __builtin_clzll(2 * one.bytes + 1)) + is_buffered;
     struct file_total *total = &site->totals[index];
@@ -75,14 +79,13 @@ STREAM_INLINE struct file_total *file_totals_add(struct file_totals *totals, str
         }
         site->used |= UINT64_C(1) << index;
         *total = one;
-        return total;
+        return;
     }
     total->count++;
     total->bytes += one.bytes;
     total->ticks += one.ticks;
     total->format_ticks += one.format_ticks;
     total->last = one.last;
-    return total;
 }
 
 /* The journal_file_flags of an operation at that site: those given, and whether it synced. */

@@ -11,7 +11,6 @@ static struct thunk_result on_descriptor(struct thunk_call *arguments, const str
     if (!call)
         return thunk_jump(thunk);
     struct thunk_result result = thunk_forward(arguments, thunk, THUNK_SHORT);
-    file_call_prefetch(call, call->descriptor);
     if (function_of_thunk(thunk)->operation <= JOURNAL_FILE_WRITE && (ssize_t)result.value > 0)
         call->outcome.bytes = result.value;
     if (interface_of_thunk(thunk) == JOURNAL_INTERFACE_CXX)
@@ -54,11 +53,10 @@ enum { EACH_FREQUENT(ROW_NUMBER) };
                                  size_t fifth)                                                     \
     {                                                                                              \
         struct file_function *function = &posix_functions[ROW_##symbol];                           \
-        FILE_CALL call = file_call_begin(function, CALL_ORIGIN, descriptor,                        \
-                                         JOURNAL_INTERFACE_POSIX, FILE_CALL_PLAIN);                \
+        PLAIN_FILE_CALL call = file_call_begin(function, CALL_ORIGIN, descriptor,                  \
+                                               JOURNAL_INTERFACE_POSIX, FILE_CALL_PLAIN);          \
         ssize_t result =                                                                           \
             ((__typeof__(wrap_##symbol) *)function->next)(descriptor, data, size, fourth, fifth);  \
-        file_call_prefetch(call, descriptor);                                                      \
         if (JOURNAL_FILE_##operation != JOURNAL_FILE_SEEK && call && result > 0)                   \
             call->outcome.bytes = result;                                                          \
         return result;                                                                             \

@@ -107,10 +107,10 @@ STREAM_INLINE uint64_t nesting_repeat(struct thread *thread, struct construct *c
 {
     struct stream *stream = &thread->calls;
     stream->depth++;
-    if (unlikely(!stream_repeat_soon(stream, reference, now, &(uint64_t){STREAM_TWO_BYTE_TICKS}))) {
-        stream_repeat(stream, reference, JOURNAL_FORK, now);
-        now = stream->time;
-    }
+    if (now - stream->time >= STREAM_TWO_BYTE_TICKS)
+        now = stream_repeat_late(stream, reference, now);
+    else
+        stream_repeat_soon(stream, reference, now, &(uint64_t){STREAM_TWO_BYTE_TICKS});
     construct->records.end = is_tentative ? stream->cursor : NULL;
     return now;
 }
