@@ -521,10 +521,12 @@ def test_a_totalled_send_that_nobody_received_is_known_by_its_channel():
     ("MPI_Send", "MPI_Wait", ["lost"], [7]),
     ("MPI_Issend", "MPI_Waitall", ["received", "lost"], [5, 7]),
     ("MPI_Issend", "MPI_Waitall", ["received", "lost", "unawaited"], [5, 7, 8]),
-    ("MPI_Send", "MPI_Waitall", ["received", "lost"], [7]),
+    ("MPI_Send", "MPI_Waitall", ["received", "lost"], []),
+    ("MPI_Send", "MPI_Waitall", ["received", "expected long ago"], []),
     ("MPI_Send", "MPI_Waitall", ["received", "received long ago"], [])])
 def test_a_hang_in_a_send_where_tags_never_repeat(old_send, function, waited, unreceived):
-    """After a message that is never received, the two sides' sums never agree again."""
+    """After a message that is never received, the two sides' sums never agree again. If that was
+    totalled, nothing tells a lost send in an MPI_Waitall from one whose receive is old."""
     def scenario(run):
         sender, receiver = (rank.calls for rank in run.ranks)
         requests = []
@@ -543,6 +545,12 @@ def test_a_hang_in_a_send_where_tags_never_repeat(old_send, function, waited, un
             if time == 21 * SECOND and "received long ago" in waited:
                 post(time + 100, 9)
                 receiver.call("MPI_Recv", time + 200, time + 290, ("recv", WORLD, 0, 9, 8))
+            if time == 21 * SECOND and "expected long ago" in waited:
+                sender.send(time + 100, time + 150, 1, tag=4)
+                old = receiver.call("MPI_Irecv", time + 200, time + 290, ("irecv", WORLD, 0, 9))
+        if "expected long ago" in waited:
+            post(LATE - 2000, 9)
+            receiver.call("MPI_Wait", LATE - 1900, LATE - 1800, ("irecv_done", old, WORLD, 0, 9, 8))
         if "received" in waited:
             post(LATE - 900, 6)
             receiver.call("MPI_Recv", LATE - 800, LATE - 700, ("recv", WORLD, 0, 6, 8))
@@ -559,6 +567,38 @@ def test_a_hang_in_a_send_where_tags_never_repeat(old_send, function, waited, un
     assert "counted, but not matched" in trace.notes[0]
     assert sorted(row["tag"] for row in report["never_received"]) == unreceived
     assert report["deadlock"] == ([0, 1] if unreceived else [])
+    assert ("there may be one" in report["diagnosis"][0]) == (not unreceived)
+
+
+@pytest.mark.parametrize("peers, is_sent, seconds, deadlock", [
+    ([0, 2], True, 60, []), ([0], True, 0.1, []), (None, True, 0.1, []),
+    ([0, 0], False, 60, [0, 1]), (None, False, 60, [0, 1])])
+def test_a_receive_whose_message_may_have_been_sent_is_in_no_deadlock(peers, is_sent, seconds,
+                                                                      deadlock):
+    """Rank 1 waits for `peers`, or in MPI_Recv, when it is unknown what rank 0 has sent it."""
+    run = Run(3, version=3)
+    budget = Budget(run, start_and_end, 1, edge_room=256)
+    run.init()
+    sender, receiver, _ = (rank.calls for rank in run.ranks)
+    for time in range(SECOND, LATE, SECOND // 10):
+        sender.send(time, time + 50, 1, tag=time // 1000)
+        receiver.call("MPI_Recv", time, time + 90, ("recv", WORLD, 0, time // 1000, 8))
+        if time == 20 * SECOND:
+            sender.send(time + 100, time + 150, 1, tag=5)
+    if is_sent:
+        sender.send(LATE, LATE + 50, 1, tag=7)
+    sender.enter("MPI_Recv", LATE + 100)
+    sender.put("expect", WORLD, 1, 8)
+    if peers:
+        receiver.wait_for_ever("MPI_Waitall", LATE + 200, [
+            receiver.call("MPI_Irecv", LATE + 50 * i, LATE + 50 * i + 20, ("irecv", WORLD, peer, 7))
+            for i, peer in enumerate(peers)])
+    else:
+        receiver.enter("MPI_Recv", LATE)
+        receiver.put("expect", WORLD, 0, 7)
+    for rank in run.ranks:
+        rank.heartbeat(LATE + int(seconds * SECOND))
+    assert product.report(merged(budget.fold(), folder="run").anchor)["deadlock"] == deadlock
 
 
 def test_a_wait_for_a_forgotten_request_blames_nobody():

@@ -361,12 +361,31 @@ static trace_status explain_near_miss(const struct wait_graph *graph, struct han
     return TRACE_OK;
 }
 
+/* A rank that waits for something whose partner may have been totalled, or NONE. */
+static uint32_t find_rank_in_doubt(const struct wait_graph *graph)
+{
+    for (uint32_t rank = 0; graph->model->is_totalled && rank < graph->waiters.count; rank++)
+        if (graph->waiters.items[rank].unknown ||
+            graph->evidence->stops.items[rank].awaits_totalled)
+            return rank;
+    return NONE;
+}
+
 /* Nobody is known to wait for anybody, but the samples still say where the ranks are. */
 static trace_status explain_no_cause(const struct wait_graph *graph, struct hang *hang)
 {
-    TRACE_TRY(say(hang, hang->running
-                            ? "No deadlock shows. Run this again to see whether the ranks progress."
-                            : "No deadlock shows: " ENDED_FROM_OUTSIDE));
+    uint32_t doubtful = find_rank_in_doubt(graph);
+    if (doubtful != NONE)
+        TRACE_TRY(say(hang,
+                      "No deadlock shows, but there may be one: some calls were only totalled, and "
+                      "the trace may not show all that rank %" PRIu32 " waits for in %s.",
+                      doubtful,
+                      place_call_words(graph->model, hang->last_calls.items[doubtful].site).text));
+    else
+        TRACE_TRY(
+            say(hang, hang->running
+                          ? "No deadlock shows. Run this again to see whether the ranks progress."
+                          : "No deadlock shows: " ENDED_FROM_OUTSIDE));
     for (size_t i = 0, shown = 0; i < hang->groups.count && shown < CAUSES_SHOWN; i++) {
         const struct hang_group *group = &hang->groups.items[i];
         struct rank_set ranks = {.ranks = {group->ranks.items, group->ranks.count, 0}};

@@ -68,23 +68,51 @@ static void write_awaited_request(struct location_writer *writer,
     LOCATION_WRITE(writer, MpiRequestTest, wait->request);
 }
 
+static bool find_awaited(struct location_writer *writer, uint64_t request,
+                         struct awaited_request *wait)
+{
+    const struct awaited_request *kept = corrections_find_request(&writer->corrections, request);
+    if (kept)
+        *wait = *kept;
+    return kept || location_find_awaited(writer, request, wait);
+}
+
+static bool are_from_one_peer(struct location_writer *writer, const uint64_t *requests,
+                              size_t count)
+{
+    struct awaited_request first, wait;
+    if (!count || count == JOURNAL_MAX_AWAITED || !find_awaited(writer, requests[0], &first))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (!find_awaited(writer, requests[i], &wait) || wait.kind != JOURNAL_IRECV ||
+            wait.comm != first.comm || wait.peer != first.peer)
+            return false;
+    return true;
+}
+
+/* A receive that may have its message names no source, or a reader would blame that rank. */
 static void write_awaited_requests(struct location_writer *writer)
 {
     const uint64_t *requests;
     size_t count = walker_awaited(&writer->walker, &requests);
+    bool is_sole = are_from_one_peer(writer, requests, count);
     location_write_open_ends(writer);
     for (size_t i = 0; i < count; i++) {
-        struct awaited_request left_out;
-        const struct awaited_request *wait =
-            corrections_find_request(&writer->corrections, requests[i]);
-        if (wait || location_find_awaited(writer, requests[i], &left_out))
-            write_awaited_request(writer, wait ? wait : &left_out);
+        struct awaited_request wait;
+        if (!find_awaited(writer, requests[i], &wait))
+            continue;
+        if (wait.kind == JOURNAL_IRECV &&
+            location_may_have_message(writer, wait.comm, wait.peer, is_sole))
+            wait = (struct awaited_request){requests[i], .comm = LOCAL_UNDEFINED};
+        write_awaited_request(writer, &wait);
     }
 }
 
 static void describe_unfinished(struct location_writer *writer, const struct walker_frame *frame)
 {
     add_attribute(writer, ATTRIBUTE_UNFINISHED, 1);
+    if (frame->expects && location_may_have_message(writer, frame->comm, frame->peer, true))
+        return;
     add_comm(writer, frame->collective ? frame->handle : frame->comm);
     if (frame->collective) {
         add_attribute(writer, ATTRIBUTE_OPERATION, (OTF2_CollectiveOp)frame->fields[0]);

@@ -229,6 +229,13 @@ void location_write_open_ends(struct location_writer *writer);
 bool location_find_awaited(const struct location_writer *writer, uint64_t id,
                            struct awaited_request *awaited);
 
+/*
+ * Whether the unfinished call's receive may have been sent its message, though the trace lists
+ * none. `is_sole` says that the call waits for no other peer.
+ */
+bool location_may_have_message(const struct location_writer *writer, uint32_t comm, uint32_t peer,
+                               bool is_sole);
+
 /* Completes the operations on a window, as its collectives do. */
 void location_complete_window(struct location_writer *writer, uint32_t window);
 

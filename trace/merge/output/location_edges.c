@@ -114,6 +114,22 @@ bool location_find_awaited(const struct location_writer *writer, uint64_t id,
     return true;
 }
 
+bool location_may_have_message(const struct location_writer *writer, uint32_t comm, uint32_t peer,
+                               bool is_sole)
+{
+    enum { LONGEST_TRANSFER_NS = 1000000000 };
+    const struct recorded_rank *rank = writer->rank;
+    const struct map *senders = &rank->edges.unknown_senders;
+    if (!senders->count || comm >= LOCAL_FOREIGN_COMM)
+        return false;
+    uint64_t entered = clock_to_ns(&rank->clock, writer->walker.frame->enter_tick);
+    if (is_sole && clock_to_ns(&rank->clock, rank->last_tick) > entered + LONGEST_TRANSFER_NS)
+        return false;
+    const struct unified_def *peers = rank->defs.comms.items[comm].peers;
+    return peer >= (peers ? peers->fields[0] : 1) ||
+           map_get(senders, peers ? group_rank_at(peers, peer) : rank->number) != MAP_ABSENT;
+}
+
 /* Returns false if its communicator or its peer is not defined. */
 static bool describe_send(struct location_writer *writer, const uint64_t *fields)
 {

@@ -5,6 +5,7 @@ enum { MARKS_PER_WORD = 64, MARKS_PER_PAGE = MARKS_PER_WORD * PAGED_PAGE_ITEMS }
 void rank_edges_free(struct rank_edges *edges)
 {
     map_free(&edges->open_requests);
+    map_free(&edges->unknown_senders);
     array_free(&edges->findings);
 }
 

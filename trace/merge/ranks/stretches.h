@@ -25,7 +25,8 @@ struct edge_finding {
 struct rank_edges {
     /* A bit for each byte of calls, set at the last of each record that is left out. Not owned. */
     struct paged_array *marks;
-    struct map open_requests; /* the set of those that never ended */
+    struct map open_requests;   /* the set of those that never ended */
+    struct map unknown_senders; /* the set of those whose unreceived messages are not all known */
     ARRAY(struct edge_finding) findings;
     bool leaves_out_epochs;
     bool is_in_doubt;   /* its counts did not show whether some messages to it were received */

@@ -205,7 +205,7 @@ static trace_status take_operation(struct peer_matcher *matcher, unsigned which,
 
 /* Where the numbers stay unknown, a hang may still lie in a send. One that stays tells so itself.
  */
-static trace_status count_remainder(struct peer_matcher *matcher)
+static trace_status count_remainder(struct peer_matcher *matcher, uint32_t sender)
 {
     const struct message_side *sends = &matcher->sides[SENDS],
                               *receives = &matcher->sides[RECEIVES];
@@ -213,8 +213,12 @@ static trace_status count_remainder(struct peer_matcher *matcher)
                                            sends->sum - receives->sum};
     remaining_messages found = {0};
     size_t known = matcher->unreceived.count;
+    bool is_whole;
     trace_status status = remainder_find(
-        &matcher->remainder, sends->is_broken || receives->is_broken ? NULL : &difference, &found);
+        &matcher->remainder, sends->is_broken || receives->is_broken ? NULL : &difference, &found,
+        &is_whole);
+    if (status == TRACE_OK && !is_whole)
+        status = map_put(&matcher->receiver->edges.unknown_senders, sender, 0);
     ARRAY_EACH (message, found) {
         const struct endpoint send = {.comm = message->comm,
                                       .flags = message->flags,
@@ -228,7 +232,7 @@ static trace_status count_remainder(struct peer_matcher *matcher)
     return status;
 }
 
-static trace_status match_pair(struct peer_matcher *matcher)
+static trace_status match_pair(struct peer_matcher *matcher, uint32_t sender)
 {
     struct message_side *sides = matcher->sides;
     remainder_restart(&matcher->remainder);
@@ -246,7 +250,7 @@ static trace_status match_pair(struct peer_matcher *matcher)
     if (!is_unknown(&sides[SENDS]) && !is_unknown(&sides[RECEIVES]))
         return TRACE_OK;
     matcher->receiver->edges.is_in_doubt = true;
-    return count_remainder(matcher);
+    return count_remainder(matcher, sender);
 }
 
 /* The list of the group's piece `*next`, once that has moved on to `lowest` or beyond. */
@@ -272,7 +276,7 @@ static trace_status match_senders(struct peer_matcher *matcher, struct endpoint_
         for (unsigned side = 0; side < SIDES; side++)
             matcher->sides[side] =
                 (struct message_side){.reader = group_read_list(&groups[side], sender)};
-        TRACE_TRY(match_pair(matcher));
+        TRACE_TRY(match_pair(matcher, sender));
         for (size_t i = 0; i < matcher->unreceived.count; i++)
             pairing_report(matcher->pairing, sender, matcher->unreceived.items[i]);
         keyed_free(&matcher->unreceived);

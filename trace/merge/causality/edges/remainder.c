@@ -60,7 +60,8 @@ static trace_status count_by_channel(const struct latest_messages *latest, struc
 
 /*
  * The two sides' latest messages begin at different points. A channel with one message on each side
- * shows where they meet. From there on, it lists the sends on channels that have no receive.
+ * shows where they meet. From there on, it lists the sends on channels that have no receive. That
+ * is a guess, which only the sums can confirm.
  */
 static trace_status list_unanswered(const struct remainder_search *search,
                                     remaining_messages *unanswered)
@@ -145,34 +146,28 @@ static trace_status find_whole(const struct remainder_search *search, struct mes
 
 /*
  * Where some remaining messages were totalled, no set fits. A send that a call waits for is then
- * taken to remain if that call waits for nothing else, as a blocking send is. Or if it is
- * unanswered, and the difference has room for all that are.
+ * taken to remain if that call waits for nothing else, as a blocking send is. To be unanswered is
+ * not enough: its receive may have been posted before the latest calls, or out of order.
  */
-static trace_status find_awaited(const struct remainder_search *search,
-                                 const struct message_sum *difference,
-                                 const remaining_messages *unanswered, remaining_messages *found)
+static trace_status find_sole(const struct remainder_search *search, remaining_messages *found)
 {
-    uint64_t count = 0;
-    ARRAY_EACH (send, *unanswered)
-        count += send->count;
-    bool have_room = difference && (int64_t)count < (int64_t)difference->count;
     ARRAY_EACH (send, search->open)
-        if (send->flags & OPERATION_SOLE ||
-            (send->flags & OPERATION_AWAITED && have_room && has_channel(unanswered, send)))
+        if (send->flags & OPERATION_SOLE)
             TRACE_TRY(array_push(found, *send));
     return TRACE_OK;
 }
 
 trace_status remainder_find(const struct remainder_search *search,
-                            const struct message_sum *difference, remaining_messages *found)
+                            const struct message_sum *difference, remaining_messages *found,
+                            bool *is_whole)
 {
     remaining_messages unanswered = {0};
-    bool is_whole = false;
+    *is_whole = false;
     trace_status status = list_unanswered(search, &unanswered);
     if (status == TRACE_OK && difference)
-        status = find_whole(search, *difference, &unanswered, found, &is_whole);
-    if (status == TRACE_OK && !is_whole)
-        status = find_awaited(search, difference, &unanswered, found);
+        status = find_whole(search, *difference, &unanswered, found, is_whole);
+    if (status == TRACE_OK && !*is_whole)
+        status = find_sole(search, found);
     array_free(&unanswered);
     return status;
 }

@@ -41,9 +41,10 @@ trace_status remainder_note(struct remainder_search *search, const struct endpoi
 /* Takes a send that never ended, and whose partner is not known. */
 trace_status remainder_note_open(struct remainder_search *search, const struct endpoint *send);
 
-/* Fills `found`. `difference` is NULL if some messages were never counted. */
+/* Fills `found`, and tells whether that is all. `difference` is NULL if some were never counted. */
 trace_status remainder_find(const struct remainder_search *search,
-                            const struct message_sum *difference, remaining_messages *found);
+                            const struct message_sum *difference, remaining_messages *found,
+                            bool *is_whole);
 
 void remainder_free(struct remainder_search *search);
 
