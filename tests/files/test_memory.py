@@ -21,6 +21,7 @@ MEASURED = [sys.executable, "-ISc", """import os, sys
 _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
 open("peak", "w").write(str(usage.ru_maxrss * 1024))
 sys.exit(os.waitstatus_to_exitcode(status))"""]
+TIME_OF_EXPORT = re.compile(rb"\A#Paraver \(.*?\)")
 REPORT = ["report", "--format", "json", "--section", "all"]
 SHAPES = {"halo": (8, 8000), "pingpong": (2, 100000, "pingpong"), "alltoall": (24, 250, "alltoall"),
           "hybrid": (2, 15000, "hybrid", 4), "wide": (260, 1, "alltoall")}
@@ -50,7 +51,7 @@ def outcome(words, trace, *options, before=()):
     Path("out").mkdir(exist_ok=True)
     run = product.run(*MEASURED, "/usr/bin/env", *before, product.tool(name), *rest, *options,
                       *output, trace)
-    files = {path: path.read_bytes() for path in Path("out").rglob("*")
+    files = {path: TIME_OF_EXPORT.sub(b"", path.read_bytes()) for path in Path("out").rglob("*")
              if path.is_file() and path.suffix != ".otf2"}  # an anchor has a random identifier
     shutil.rmtree("out")
     return (run.stdout, files), run.stderr, int(Path("peak").read_text())
