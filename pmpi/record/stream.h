@@ -7,7 +7,6 @@
 #ifndef MPITRACE_RECORD_STREAM_H
 #define MPITRACE_RECORD_STREAM_H
 
-#include <endian.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -226,16 +225,6 @@ STREAM_INLINE void stream_repeat(struct stream *stream, const struct stream_refe
     stream_commit(stream, kind < JOURNAL_FIRST_UNTIMED ? stream_put_ticks(end, elapsed) : end);
 }
 
-/* A varint of that length, without a loop. It overwrites four bytes. */
-STREAM_INLINE uint8_t *stream_put_long_ticks(uint8_t *at, uint32_t ticks)
-{
-    uint32_t halves = ticks + 3 * (ticks & ~0x3fffu), groups = halves + (halves & 0x3f803f80);
-    bool has_four = ticks >= 1 << 21;
-    uint32_t bytes = htole32(groups | (has_four ? 0x808080 : 0x8080));
-    memcpy(at, &bytes, sizeof bytes);
-    return at + 3 + has_four;
-}
-
 /*
  * A repeat of a timed kind, in fewer steps if the last record is up to some milliseconds old. That
  * is usual where the records in between were taken back. Returns its time.
@@ -252,7 +241,7 @@ STREAM_INLINE uint64_t stream_repeat_late(struct stream *stream,
     uint8_t *at = stream->cursor, *ticks = at + reference->size;
     stream->time = time;
     memcpy(at, &reference->bytes, sizeof reference->bytes);
-    stream_commit(stream, stream_put_long_ticks(ticks, elapsed));
+    stream_commit(stream, varint_put_three_or_four(ticks, elapsed));
     return time;
 }
 

@@ -10,6 +10,7 @@
 #include "trace/base/files.h"
 #include "trace/base/pool.h"
 #include "trace/base/staging.h"
+#include "trace/base/varint.h"
 #include "trace/base/workers.h"
 #include "trace/journal/checksum.h"
 
@@ -105,9 +106,24 @@ static void the_checksum_is_that_of_zlib(void **state)
     }
 }
 
+static void both_ways_write_the_same_varint(void **state)
+{
+    (void)state;
+    for (uint32_t top = 1 << 14; top < 1 << 28; top *= 2) {
+        for (uint32_t step = 0; step <= 1000; step++) {
+            uint32_t value = top + (uint64_t)(top - 1) * step / 1000;
+            uint8_t plain[VARINT_MAX_SIZE], quick[VARINT_MAX_SIZE];
+            size_t size = varint_put(plain, value) - plain;
+            assert_int_equal(varint_put_three_or_four(quick, value) - quick, size);
+            assert_memory_equal(quick, plain, size);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(both_ways_write_the_same_varint),
         cmocka_unit_test(map_agrees_with_a_plain_array),
         cmocka_unit_test(pool_numbers_strings_by_first_appearance),
         cmocka_unit_test(workers_run_each_job_once_and_pass_on_a_failure),

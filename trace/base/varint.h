@@ -5,8 +5,10 @@
 #ifndef MPITRACE_BASE_VARINT_H
 #define MPITRACE_BASE_VARINT_H
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "trace/base/array.h"
 
@@ -71,6 +73,16 @@ static inline __attribute__((always_inline)) uint8_t *varint_put(uint8_t *at, ui
         *at++ = value | 0x80;
     *at++ = value;
     return at;
+}
+
+/* The same without a loop, for a number from 2^14 to below 2^28. It overwrites four bytes. */
+static inline uint8_t *varint_put_three_or_four(uint8_t *at, uint32_t value)
+{
+    uint32_t halves = value + 3 * (value & ~0x3fffU), groups = halves + (halves & 0x3f803f80);
+    bool has_four = value >= 1 << 21;
+    uint32_t bytes = htole32(groups | (has_four ? 0x808080 : 0x8080));
+    memcpy(at, &bytes, sizeof bytes);
+    return at + 3 + has_four;
 }
 
 static inline trace_status varint_append(byte_array *bytes, uint64_t value)
