@@ -96,6 +96,41 @@ def test_the_start_is_no_sample():
                                                          abs=0.01)
 
 
+def test_a_window_that_falls_into_a_stall_does_not_stand_for_its_neighbourhood():
+    def program(run, step):
+        lockstep.transfer(run, step)
+        if step in (140, 460):
+            lockstep.step_of(run, lambda rank: 10_000 if rank == step % 3 else 100)
+    spans = [(begin, begin + 0.0005) for begin in (0.005, 0.028, 0.06, 0.09, 0.112)]
+    full, kept = map(product.report, both(lockstep.simulate(program, 600), spans))
+    for key in "serialization", "transfer":
+        assert kept["efficiency"][key] == approx(full["efficiency"][key], abs=0.02)
+
+
+def test_rare_long_transfers_come_on_top_of_the_short_ones():
+    """A window holds the first of them."""
+    def program(run, step):
+        (lockstep.transfer if step % 2 else lockstep.moving_imbalance)(run, step)
+        if step in (150, 300, 450):
+            run.collective(15_000, name="MPI_Alltoall", site="save.c:9")
+    spans = [(begin, begin + 0.0011) for begin in (0.01, 0.035, 0.055, 0.095, 0.14)]
+    full, kept = map(product.report, both(lockstep.simulate(program, 600), spans))
+    assert kept["efficiency"]["transfer"] == approx(full["efficiency"]["transfer"], abs=0.03)
+
+
+@pytest.mark.parametrize("stall", [27_000, 33_000])
+def test_a_stall_beside_load_imbalance_is_no_taking_of_turns(stall):
+    """The longer one makes its rank the busiest, though in the detail it only waits."""
+    def program(run, step):
+        lockstep.load_imbalance(run, step)
+        if step == 150:
+            lockstep.step_of(run, lambda rank: stall if rank == 2 else 100)
+    spans = [(begin, begin + 0.001) for begin in (0.005, 0.015, 0.025, 0.067, 0.075, 0.085)]
+    _, kept = both(lockstep.simulate(program, 300, 4), spans)
+    assert column(product.report(kept)["findings"], "kind") in (
+        ["noise", "load_imbalance"], ["moving_imbalance", "load_imbalance"])
+
+
 def test_a_rank_under_its_budget_keeps_everything():
     trace = simulated("serialization")
     spans = grid(trace, 0.2, 10)

@@ -98,8 +98,9 @@ static uint64_t hidden_compute(const struct thread_totals *totals, const struct 
 {
     const struct totalled_part *parts = totals->parts.items;
     uint64_t gain = 0;
-    for (size_t i =
-             parts ? gallop(&parts->end, sizeof *parts, 0, totals->parts.count, bin->begin, 0) : 0;
+    if (!parts)
+        return 0;
+    for (size_t i = gallop(&parts->end, sizeof *parts, 0, totals->parts.count, bin->begin, 0);
          i < totals->parts.count && parts[i].begin < bin->end; i++) {
         uint64_t ticks = parts[i].end - parts[i].begin, compute = ticks - parts[i].mpi,
                  inside = overlap(parts[i].begin, parts[i].end, bin->begin, bin->end);
@@ -204,12 +205,27 @@ static const struct rank_row *busiest_rank(const struct results *results)
     return busiest;
 }
 
-/* The bins blur the two ends of a stall, and so show only a part of it. */
+/* The time in which no rank computes, if the run were like the bins that hold its detail. */
+static double sampled_idleness(const struct model *model, const struct results *results)
+{
+    double idle = 0;
+    ARRAY_EACH (bin, results->calibration.bins) {
+        double ticks = model_recorded(model, bin->begin, bin->end);
+        if (ticks)
+            idle += fdim(1, bin->most_compute / ticks) * model_judged(model, bin->begin, bin->end);
+    }
+    return idle;
+}
+
+/*
+ * The bins do not show the detail's short transfers, so what they show comes on top of those. They
+ * blur the two ends of a stall, and so show only a part of it.
+ */
 static struct split_loss lacking_in_detail(struct split_loss least, struct split_loss sampled,
-                                           double unlike)
+                                           double sampled_idle, double unlike)
 {
     struct split_loss lacking = {0, fdim(least.serialization, sampled.serialization),
-                                 fdim(least.transfer, sampled.transfer)};
+                                 fdim(least.transfer, fmin(sampled.transfer, sampled_idle))};
     double shown = lacking.serialization + lacking.transfer,
            growth = shown < unlike && shown > unlike / 2 ? unlike / shown : 1;
     return (struct split_loss){growth * shown, growth * lacking.serialization,
@@ -227,7 +243,12 @@ static void calibrate(const struct model *model, const struct sampled_rank *rank
     sampled.transfer = fmin(fdim(run, results->ideal_ticks), sampled.all);
     sampled.serialization = sampled.all - sampled.transfer;
     double unlike = fmin(own->unlike, least.all);
-    struct split_loss lacking = lacking_in_detail(least, sampled, unlike);
+    struct split_loss lacking =
+        lacking_in_detail(least, sampled, sampled_idleness(model, results), unlike);
+    /* If another rank is the detail's busiest, the wait for it is load imbalance there. */
+    double in_turns = sampled.serialization;
+    for (size_t i = 0; i < results->ranks.count; i++)
+        in_turns = fmin(in_turns, fdim(results->ideal_ticks, ranks[i].work));
     double rest = fdim(least.all, lacking.all), scale = sampled.all ? rest / sampled.all : 0;
 
     uint64_t *ideals[] = {&results->ideal_ticks, &results->least_ideal_ticks,
@@ -249,7 +270,7 @@ static void calibrate(const struct model *model, const struct sampled_rank *rank
         coverage_lacks_calls(results, fmin(open, fdim(row->unsampled, lacking.all)));
 
     struct calibration *found = &results->calibration;
-    found->serialization = lacking.serialization;
+    found->serialization = fmax(lacking.serialization, least.serialization - in_turns);
     found->transfer = lacking.transfer;
     found->unknown = fmin(fdim(rest, sampled.all), unexplained);
     /* The calls that are like the detail's divide as those do, whatever the others. */

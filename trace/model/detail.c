@@ -77,8 +77,22 @@ static void share_out(struct run_detail *detail, const struct cluster *cluster, 
 }
 
 /*
+ * Whether a window is far longer than those beside it. Then its moment fell into one rare long call
+ * or computation, which is nearly all of it, and says nothing of the time around.
+ */
+static bool is_stall(const struct cluster *all, size_t i, size_t first, size_t end)
+{
+    enum { FEWEST_WINDOWS = 4, LONGER = 8 };
+    if (end - first < FEWEST_WINDOWS)
+        return false;
+    /* At either end, the two next to it are taken. */
+    size_t one = i > first ? i - 1 : i + 2, other = i + 1 < end ? i + 1 : i - 2;
+    return all[i].own / LONGER > later(all[one].own, all[other].own);
+}
+
+/*
  * A stretch goes in halves to the windows on its two sides. The start and the latest calls are kept
- * whatever they are like, so they stand for a stretch only if no window does.
+ * whatever they are like, so they stand for a stretch only if no window does. Nor does a stall.
  */
 static void weigh_clusters(struct run_detail *detail, const cluster_array *clusters,
                            uint64_t trailing)
@@ -90,14 +104,21 @@ static void weigh_clusters(struct run_detail *detail, const cluster_array *clust
         first = 0;
         end = clusters->count;
     }
+    const struct cluster *last = NULL; /* that stands for stretches */
+    uint64_t between = 0;
     for (size_t i = 0; i < clusters->count; i++) {
-        uint64_t totalled = all[i].holes;
-        uint64_t after = i + 1 < clusters->count ? all[i + 1].leading : trailing;
-        if (i >= first && i < end)
-            totalled += (i == first ? all[i].leading : all[i].leading / 2) +
-                        (i + 1 == end ? after : after - after / 2);
-        share_out(detail, &all[i], totalled);
+        between += all[i].leading;
+        share_out(detail, &all[i], all[i].holes);
+        if (i < first || i >= end || is_stall(all, i, first, end))
+            continue;
+        if (last)
+            share_out(detail, last, between - between / 2);
+        share_out(detail, &all[i], last ? between / 2 : between);
+        last = &all[i];
+        between = 0;
     }
+    if (last)
+        share_out(detail, last, between + trailing);
 }
 
 trace_status detail_weigh(struct run_detail *detail, const gap_array *gaps,

@@ -36,19 +36,34 @@ static uint64_t length_of_lateness(const struct calibration *found)
     return times ? ticks / times : bins->end - bins->begin;
 }
 
-/* Whether most stalls follow their rank's last as that did its own. */
-static bool stalls_are_regular(const struct calibration *found)
+/* The rank that becomes late at a bin and stays so for `least` ticks, or NONE. */
+static uint32_t stalling_rank(const struct calibration *found, size_t bin, uint64_t least)
 {
-    enum { BLUR = 4 }; /* in bins */
     const struct fine_bin *bins = found->bins.items;
+    uint32_t rank = late_rank(&bins[bin]);
+    if (bin && late_rank(&bins[bin - 1]) == rank)
+        return NONE;
+    for (size_t at = bin; at < found->bins.count && late_rank(&bins[at]) == rank; at++)
+        if (bins[at].end - bins[bin].begin >= least)
+            return rank;
+    return NONE;
+}
+
+/*
+ * Whether most stalls follow their rank's last as that did its own. Far shorter lateness is left
+ * out: a rank that always has more work is late in every few bins.
+ */
+static bool stalls_are_regular(const struct calibration *found, uint64_t longest)
+{
+    enum { BLUR = 4, SHORTER = 4 }; /* the first is in bins */
     size_t regular = 0, irregular = 0;
     for (size_t i = 0; i < found->bins.count; i++) {
-        uint32_t rank = late_rank(&bins[i]);
+        uint32_t rank = stalling_rank(found, i, longest / SHORTER);
         size_t starts[3], count = 0;
-        if (rank == NONE || (i && late_rank(&bins[i - 1]) == rank))
+        if (rank == NONE)
             continue;
         for (size_t at = i; at < found->bins.count && count < COUNT_OF(starts); at++)
-            if (late_rank(&bins[at]) == rank && (!at || late_rank(&bins[at - 1]) != rank))
+            if (stalling_rank(found, at, longest / SHORTER) == rank)
                 starts[count++] = at;
         if (count == COUNT_OF(starts))
             ++*(llabs((int64_t)(starts[0] + starts[2] - 2 * starts[1])) <= BLUR ? &regular
@@ -79,7 +94,7 @@ static enum problem problem_of(const struct diagnosis *diagnosis, const struct c
         return is_one_at_a_time(diagnosis) ? PROBLEM_ONE_AT_A_TIME : PROBLEM_UNEVEN_STEPS;
     if (longest < length_of_lateness(found) / 2) /* so it takes many steps, and is no stall */
         return PROBLEM_UNEVEN_STEPS;
-    if (!stalls_are_regular(found))
+    if (!stalls_are_regular(found, longest))
         return PROBLEM_NOISE;
     return usual < longest / IDLE_PARTS ? PROBLEM_ONE_AT_A_TIME : PROBLEM_UNEVEN_STEPS;
 }
