@@ -197,18 +197,27 @@ static trace_status add_span(struct account *account, const struct thread_span *
     return TRACE_OK;
 }
 
-/* Such a fork may lack members, or be only a worker's part, with no closing barrier. */
+/*
+ * Such a fork may lack members, or be only a worker's part, with no closing barrier. The workers'
+ * parts are recorded after the join, so a stretch before the next fork may have taken them too.
+ */
 static bool meets_stretch(const struct account *account, const struct fork *fork)
 {
-    for (uint32_t i = 0; account->model->is_totalled && i < account->timelines; i++)
-        if (gaps_inside(&account->rank->timelines[i].totals.stretches, fork->begin, fork->end))
+    const struct fork *next = fork + 1,
+                      *end = account->rank->forks.items + account->rank->forks.count;
+    while (next < end && next->begin < fork->end)
+        next++;
+    uint64_t until = next < end ? next->begin : account->rank->end;
+    for (uint32_t i = 0; i < account->timelines; i++)
+        if (gaps_inside(&account->rank->timelines[i].totals.stretches, fork->begin, until))
             return true;
     return false;
 }
 
 static bool is_whole_team(const struct account *account, const struct fork *fork)
 {
-    return fork->size == account->rank->team_threads || !meets_stretch(account, fork);
+    return !account->model->is_totalled || fork->size == account->rank->team_threads ||
+           !meets_stretch(account, fork);
 }
 
 static void find_closing_barrier(struct account *account, const struct stay *stay)
