@@ -16,7 +16,7 @@ MORE = {"totalled": "UINT8", "from_region": "REGION", "from_site": "CALLING_CONT
         "peer": "UINT32", "size_class": "UINT8", "bytes": "UINT64", "received": "UINT64",
         "tiny": "UINT64", "completing_ns": "UINT64", "longest_ns": "UINT64", "mpi_ns": "UINT64",
         "self_ns": "UINT64", "self_mpi_ns": "UINT64", "unrecorded_ns": "UINT64", "in_mpi": "UINT8",
-        "cancelled": "UINT8", "freed": "UINT8", "lost": "UINT8"}
+        "cancelled": "UINT8", "freed": "UINT8", "lost": "UINT8", "team_size": "UINT32"}
 OFF, ON = otf2.MEASUREMENT_OFF, otf2.MEASUREMENT_ON
 BINS = 256
 

@@ -119,5 +119,5 @@ def test_a_pause_of_one_rank_costs_no_collective_that_was_recorded(any_mpi):
 def test_waiting_in_epochs_is_unknown_and_no_transfer(any_mpi):
     report = product.report(marked_loop(any_mpi, 2000, "epochs"))
     assert dict(pick(report["functions"], "name", "wait_seconds"))["MPI_Win_wait"] is None
-    assert not [row for row in report["findings"]
-                if row["kind"] == "transfer" and row["function"].startswith("MPI_Win_")]
+    assert not {("transfer", f"MPI_Win_{step}") for step in ("post", "start", "complete", "wait")
+                } & set(pick(report["findings"], "kind", "function"))

@@ -2,7 +2,8 @@
 import pytest
 from pytest import approx
 
-from harness.openmp import Team
+from harness.bounded import add_row, add_stretch, allow_totals
+from harness.openmp import Team, nanoseconds, region
 from harness.profiles import Trace, findings, pick, text
 
 LOOP, OTHER_LOOP, CRITICAL = "solve@a.c:31", "update@a.c:50", "solve@a.c:35"
@@ -236,6 +237,26 @@ def test_samples_name_the_function_of_a_serial_section():
     trace.sample(trace[0], 1, 4, "main@a.c:20 > sort_cells@cells.c:7")
     trace.sample(trace[0], 4, 5, "main@a.c:21")
     assert "75% of its samples there are in sort_cells (cells.c)" in prose(trace.write())
+
+
+@pytest.mark.parametrize("serial, expected", [(0, {}), (7, {"serial_section": approx(3.5)})])
+def test_tiny_regions_whose_total_was_given_up_are_no_serial_section(serial, expected):
+    """Of 20 s, two windows hold a loop each, and then 1 s that shows no region."""
+    trace = allow_totals(Trace(1, end=21))
+    team = Team(trace, 0, 2)
+    for start in 1, 11:
+        loop(1, 1)(team, start)
+        trace[0].collective("MPI_Barrier", start + 2, start + 2, site="a.c:90")
+        for thread in team.threads:
+            add_stretch(thread, start + 2, start + 10)
+    ticks = nanoseconds(18 - serial)
+    place = {"region": region(trace, "parallel", OTHER_LOOP), "site": trace.site(OTHER_LOOP),
+             "team_size": 2, "duration_ns": ticks}
+    add_row(trace[0], 21, "forks", 10 ** 6, **place)
+    for thread in team.threads:
+        add_row(thread, 21, "constructs", 10 ** 6, self_ns=ticks, **place)
+    found = findings(trace.write())
+    assert {kind: row["seconds"] for kind, row in found.items()} == expected
 
 
 def test_a_window_has_its_own_findings():

@@ -10,6 +10,7 @@
 #define _GNU_SOURCE
 #endif
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <link.h>
 #include <mpi.h>
@@ -19,6 +20,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -139,6 +141,14 @@ static void step(enum kind kind, long number)
     }
 }
 
+static MPI_Op slow_sum;
+
+static void let_time_pass(void *in, void *out, int *count, MPI_Datatype *type)
+{
+    (void)in, (void)out, (void)count, (void)type;
+    shown = now[rank];
+}
+
 static void hold_up(enum rare_kind kind, int64_t ticks)
 {
     static char data[2][1 << 20];
@@ -146,8 +156,21 @@ static void hold_up(enum rare_kind kind, int64_t ticks)
         work((int)below(2), ticks);
     } else if (kind == CHECKPOINT) {
         meet(ticks);
-        MPI_Allreduce(data[0], data[1], sizeof *data, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
+        /* The tracer may read its clock before a call too, so this time passes inside. */
+        next = 0;
+        MPI_Allreduce(data[0], data[1], sizeof *data, MPI_BYTE, slow_sum, MPI_COMM_WORLD);
     }
+}
+
+/* The launcher kills whoever is left, so neither may die while the other is still in MPI. */
+static void die_together(void)
+{
+    fflush(stdout);
+    MPI_Barrier(MPI_COMM_WORLD);
+    mkfifo("both_done", 0600);
+    if (open("both_done", rank ? O_RDONLY : O_WRONLY) < 0)
+        abort();
+    raise(SIGKILL);
 }
 
 int main(int argc, char **argv)
@@ -161,6 +184,7 @@ int main(int argc, char **argv)
     int64_t times = 2 + below(10), rare_ticks = steps * (20 + below(60)) / 100 / times * WORK;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Op_create(let_time_pass, 1, &slow_sum);
     int64_t start = real_time(CLOCK_MONOTONIC);
     shown = start;
     int replaced = 0;
@@ -177,11 +201,8 @@ int main(int argc, char **argv)
     if (rank == 0)
         printf("%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", now[0] - start, ideal[0],
                compute[0], compute[1]);
-    if (argc > 3) {
-        fflush(stdout);
-        PMPI_Barrier(MPI_COMM_WORLD); /* the launcher kills the rank that is still at work */
-        raise(SIGKILL);
-    }
+    if (argc > 3)
+        die_together();
     offset = now[0] + WORK - real_time(CLOCK_MONOTONIC);
     shown = 0;
     MPI_Finalize();

@@ -257,7 +257,8 @@ export class Totals {
       ? this.#addOfRun(siteLines.map(noCost), this.ofRun.runCalls)
       : this.#costs('mpi', siteLines.length);
     for (const [site, { calls, time, wait, bytes, unsampled }] of costs.entries())
-      if (!this.trace.isPause(site)) addCost(rows[siteLines[site]], calls, time, wait, bytes, unsampled);
+      if (!this.trace.isPause(site))
+        addCost(rows[siteLines[site]], calls, time, wait, bytes, unsampled);
     return rows.filter(
       ({ calls, time, line }) => (calls || time) && this.filter.functions[line.function],
     );
