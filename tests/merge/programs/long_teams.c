@@ -12,7 +12,6 @@
 
 static long sum;
 
-/* Long enough for the tracer to record each construct. */
 static void work(void)
 {
     for (double end = omp_get_wtime() + 3e-5; omp_get_wtime() < end;)
@@ -33,6 +32,9 @@ int main(int count, char **arguments)
     for (int step = 0; step < steps; step++) {
 #pragma omp parallel num_threads(2)
         {
+            /* With a call of MPI in it, a region is recorded in full however short it is. */
+#pragma omp master
+            MPI_Barrier(MPI_COMM_SELF);
             work();
 #pragma omp critical
             sum++;
