@@ -105,13 +105,15 @@ static bool is_in_stretch(const struct recorded_rank *rank, uint32_t thread, uin
            clock_to_ns(&rank->clock, stream->stretches.items[low].begin) <= time + TEAMS_SKEW_NS;
 }
 
-static void match_part(struct rank_teams *teams, struct logged_team_part *part, uint32_t thread,
+/* Returns false, with the part unchanged, if that needs the forks' `within`. */
+static bool match_part(struct rank_teams *teams, struct logged_team_part *part, uint32_t thread,
                        uint64_t after)
 {
     size_t forker_index = rank_find_thread(teams->rank, part->forker);
-    part->kind = PART_WITHOUT_TEAM;
-    if (forker_index == teams->rank->threads.count)
-        return;
+    if (forker_index == teams->rank->threads.count) {
+        part->kind = PART_WITHOUT_TEAM;
+        return true;
+    }
     struct logged_thread *forker = &teams->threads[forker_index];
     uint64_t next = forks_until(teams, forker, part->begin);
     uint64_t last = next > forker->first.fork ? next - 1 : TEAMS_NONE;
@@ -122,12 +124,14 @@ static void match_part(struct rank_teams *teams, struct logged_team_part *part, 
         found = ahead < distance ? next : found;
         distance = earlier(distance, ahead);
     }
+    if (distance && distance <= TEAMS_SKEW_NS && !teams->has_within)
+        return false;
     if (distance <= TEAMS_SKEW_NS &&
         part->end <= teams_fork(teams, found)->end + teams_fork(teams, found)->slack) {
-        part->kind = PART_OF_WORKER;
         part->fork = found;
-        return;
+        return true;
     }
+    part->kind = PART_WITHOUT_TEAM;
     /* A worker takes a totalled part back only at its next. Its fork is gone, and none is open. */
     bool is_in_fork = last != TEAMS_NONE && teams_fork(teams, last)->end >= part->begin &&
                       teams_fork(teams, last)->depth == part->depth;
@@ -135,12 +139,19 @@ static void match_part(struct rank_teams *teams, struct logged_team_part *part, 
         part->end - part->begin < LONGEST_TOTALLED_NS &&
         !is_in_stretch(teams->rank, part->forker, part->begin))
         part->kind = PART_TOTALLED;
+    return true;
+}
+
+/* This reads all parts once more, so it is done only once one lies just outside a fork. */
+static void count_all_workers_within(struct rank_teams *teams)
+{
+    for (uint32_t thread = 0; thread < teams->rank->threads.count; thread++)
+        count_workers_within(teams, thread);
+    teams->has_within = true;
 }
 
 trace_status teams_match_parts(struct rank_teams *teams)
 {
-    for (uint32_t thread = 0; thread < teams->rank->threads.count; thread++)
-        count_workers_within(teams, thread);
     for (uint32_t thread = 0; thread < teams->rank->threads.count; thread++) {
         uint64_t moved_to = 0; /* where the thread's last part begins, once it is in its fork */
         const struct logged_thread *own = &teams->threads[thread];
@@ -149,8 +160,10 @@ trace_status teams_match_parts(struct rank_teams *teams)
                 i + 1 < own[1].first.part ? teams_part(teams, i + 1)->begin : UINT64_MAX;
             struct logged_team_part *part = paged_change(&teams->parts, i);
             part->before = later(part->before, moved_to);
-            if (part->kind == PART_OF_WORKER)
-                match_part(teams, part, thread, after);
+            while (part->kind == PART_OF_WORKER && !match_part(teams, part, thread, after)) {
+                count_all_workers_within(teams);
+                part = paged_change(&teams->parts, i);
+            }
             teams->lacks_forks |= part->fork == TEAMS_NONE;
             if (part->fork == TEAMS_NONE)
                 continue;

@@ -88,6 +88,7 @@ struct rank_teams {
     struct paged_array forks, parts, locks;
     KEYED_ARRAY(struct team_member) members;
     bool lacks_forks, lacks_locks; /* some are not written as OTF2's records */
+    bool has_within;               /* that member of each fork is set */
 };
 
 /* The rank's journal is open. The threads before `first_thread` have no constructs. */
