@@ -60,9 +60,12 @@ def test_a_slurm_time_limit(any_mpi):
         f"{records.program(any_mpi, 'dying.c')} stay 200 & "
         "until [ -s count.1 ] && [ \"$(od -An -td8 -j8 -N8 count.1)\" -eq 200 ]; "
         "do sleep 0.1; done; "
-        "scontrol update JobId=1 EndTime=now+1; wait")
+        "scontrol update JobId=1 EndTime=now+1; wait; "
+        # Slurm's own line about the limit can be lost when the tasks end first.
+        "while scontrol show job 1 | grep -q JobState=COMPLETING; do sleep 0.1; done; "
+        "scontrol show job 1")
     run = with_slurm("sh", "-c", script)
-    assert "TIME LIMIT" in run.stderr
+    assert "JobState=TIMEOUT" in run.stdout
     report = product.report("mpitrace-dying-1.0")
     assert checks.calls(report)["MPI_Sendrecv_replace"] == 400 and not report["run"]["complete"]
     checks.audit("mpitrace-dying-1.0/trace.otf2", partial=True)
