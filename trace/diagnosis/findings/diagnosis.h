@@ -27,6 +27,9 @@
 #include "trace/diagnosis/place.h"
 #include "trace/diagnosis/remedies.h"
 
+/* Where the quick visits take less than this of the slow ones, only one rank works at a time. */
+#define ONE_AT_A_TIME_SHARE 0.02
+
 /* In seconds. A shorter run is too short to judge. */
 #define SHORTEST_RUN 0.01
 

@@ -6,9 +6,6 @@
 #include "trace/diagnosis/findings/diagnosis.h"
 #include "trace/diagnosis/findings/unsampled.h"
 
-/* As in uneven_steps.c. */
-enum { IDLE_PARTS = 50 };
-
 /* By how much a bin's busiest rank computes longer than the mean of the others. */
 static double lateness(const struct fine_bin *bin)
 {
@@ -96,7 +93,7 @@ static enum problem problem_of(const struct diagnosis *diagnosis, const struct c
         return PROBLEM_UNEVEN_STEPS;
     if (!stalls_are_regular(found, longest))
         return PROBLEM_NOISE;
-    return usual < longest / IDLE_PARTS ? PROBLEM_ONE_AT_A_TIME : PROBLEM_UNEVEN_STEPS;
+    return usual < ONE_AT_A_TIME_SHARE * longest ? PROBLEM_ONE_AT_A_TIME : PROBLEM_UNEVEN_STEPS;
 }
 
 /* Those options count from the end of MPI_Init, and the report's moments from the trace's start. */

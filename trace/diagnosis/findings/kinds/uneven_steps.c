@@ -5,9 +5,6 @@
  */
 #include "trace/diagnosis/findings/thread_words.h"
 
-/* Where the quick visits take less than this of the slow ones, only one rank works at a time. */
-static const double IDLE_SHARE = 0.02;
-
 /* Delays are rare if fewer steps than this have one. */
 static const double RARE_SHARE = 0.25;
 
@@ -109,7 +106,7 @@ static bool is_one_at_a_time(const struct variation_row *row)
     bool is_hot_spot =
         2 * row->slow_visits <= row->visits &&
         (row->repeated_excess >= row->excess / 3 || row->irregular_excess > row->regular_excess);
-    return usual_mean(row) < IDLE_SHARE * slow_mean(row) && !is_hot_spot;
+    return usual_mean(row) < ONE_AT_A_TIME_SHARE * slow_mean(row) && !is_hot_spot;
 }
 
 /* Whether computation varies enough to explain the waiting, and no chain explains most of it. */
