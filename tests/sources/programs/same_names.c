@@ -45,12 +45,15 @@ int main(void)
     must(system("ln -sf two link"));
     append("link", 6);
     int kept = open("kept", O_WRONLY | O_CREAT, 0666);
+    /* Programs do this, though POSIX forbids it. */
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
     pid_t child = vfork();
     if (child == 0) {
         close(kept);
         open("link", O_RDONLY);
         _exit(0);
     }
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
     waitpid(child, NULL, 0);
     must(write(kept, "1", 1) != 1);
     for (int i = 0; i < 4; i++) {
