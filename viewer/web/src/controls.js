@@ -6,6 +6,7 @@
 import { clamp } from './canvas.js';
 import { showDetailPlace, stepDetail } from './detail.js';
 import { byId, element, fill, inputById, swatch } from './dom.js';
+import { attachFocus, isTaken } from './focus.js';
 import { formatRegion } from './format.js';
 import { onDrag } from './gestures.js';
 import { saveImage } from './image.js';
@@ -137,7 +138,7 @@ function onKey(commands, event) {
     target.matches('input:not([type=checkbox]), select, dialog, dialog *')
   ) {
     if (key === 'Escape' || (key === 'Enter' && target.matches('input'))) target.blur();
-  } else if (command && !event.ctrlKey && !event.metaKey && !event.altKey) {
+  } else if (command && !isTaken(event) && !event.ctrlKey && !event.metaKey && !event.altKey) {
     event.preventDefault();
     commands[command]();
   }
@@ -175,6 +176,7 @@ export function attachControls(scene) {
   const { view } = scene,
     commands = commandsOf(scene, new Search(scene));
   fitToTrace(scene);
+  attachFocus();
   for (const [id, command] of Object.entries(commands))
     document.getElementById(id)?.addEventListener('click', command);
   for (const { field, name } of fields()) {
