@@ -39,7 +39,7 @@ static uint32_t frame_without_line(const struct model *model, const struct site 
 }
 
 /* Speaks of the module that holds the costliest site without a line. */
-void section_hint_lines(const struct report *report, struct printer *printer)
+struct words section_missing_lines_words(const struct report *report)
 {
     const struct model *model = &report->model;
     const struct context *worst = NULL;
@@ -54,7 +54,7 @@ void section_hint_lines(const struct report *report, struct printer *printer)
         }
     }
     if (!worst)
-        return;
+        return (struct words){""};
     const char *advice =
         strcmp(worst->no_line, NO_LINE_REBUILT) == 0
             ? "was rebuilt between the run and the merge, so it gives no lines. Trace it again."
@@ -63,6 +63,10 @@ void section_hint_lines(const struct report *report, struct printer *printer)
         : is_packaged(worst->module)
             ? "was installed without debug information, so it gives no lines."
             : "has no debug information. For source lines, add -g to your usual flags.";
-    printer_prose(printer, PROSE_ASIDE, "", "%s %s",
-                  *worst->module ? basename(worst->module) : "The code", advice);
+    return words_format("%.160s %s", *worst->module ? basename(worst->module) : "The code", advice);
+}
+
+void section_hint_lines(const struct report *report, struct printer *printer)
+{
+    printer_prose(printer, PROSE_ASIDE, "", "%s", section_missing_lines_words(report).text);
 }

@@ -124,25 +124,28 @@ static bool has_no_callers(const struct model *model)
     return model->defs.has_mpi;
 }
 
-void paths_hint_at_depth(const struct report *report, struct printer *printer)
+struct words paths_depth_words(const struct report *report)
 {
     long depth = callers_asked_for(report);
     if (report->model.paths_cut != PATHS_WHOLE)
-        printer_prose(
-            printer, PROSE_ASIDE, "",
+        return words_format(
             "The trace has too many paths, so MPI calls keep only their innermost frames.");
-    else if (depth > 0)
-        printer_prose(printer, PROSE_ASIDE, "",
-                      "MPITRACE_CALLERS=%ld kept at most %s of each MPI call. Trace without it for "
-                      "whole paths.",
-                      depth,
-                      depth == 1 ? "the direct caller" : words_counted(depth, "caller").text);
-    else if (has_no_callers(&report->model))
-        printer_prose(printer, PROSE_ASIDE, "", "This trace has no call paths for its MPI calls.");
-    else if (has_only_callers(&report->model))
-        printer_prose(
-            printer, PROSE_ASIDE, "",
+    if (depth > 0)
+        return words_format(
+            "MPITRACE_CALLERS=%ld kept at most %s of each MPI call. Trace without it for whole "
+            "paths.",
+            depth, depth == 1 ? "the direct caller" : words_counted(depth, "caller").text);
+    if (has_no_callers(&report->model))
+        return words_format("This trace has no call paths for its MPI calls.");
+    if (has_only_callers(&report->model))
+        return words_format(
             "This trace has only the direct caller of each MPI call. A new one has whole paths.");
+    return (struct words){""};
+}
+
+void paths_hint_at_depth(const struct report *report, struct printer *printer)
+{
+    printer_prose(printer, PROSE_ASIDE, "", "%s", paths_depth_words(report).text);
 }
 
 /* `lines` says enough for the default text, unless the user asked for paths. */

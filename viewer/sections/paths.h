@@ -5,6 +5,7 @@
 #include "viewer/sections/section.h"
 
 /* Says so if the trace's paths do not reach `main`, and how to get whole ones. */
+struct words paths_depth_words(const struct report *report);
 void paths_hint_at_depth(const struct report *report, struct printer *printer);
 
 /* Whether the run set MPITRACE_CALLERS. */

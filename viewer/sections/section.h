@@ -108,7 +108,8 @@ void section_estimated_branch(const struct report *report, struct printer *print
 /* Follows a table that is drawn from the waiting, if the clocks could change it. */
 void section_qualify(const struct report *report, struct printer *printer);
 
-/* Follows a table of calls, and says how to get the lines that the user's own code lacks. */
+/* How to get the lines that the user's own code lacks, or nothing. It follows a table of calls. */
+struct words section_missing_lines_words(const struct report *report);
 void section_hint_lines(const struct report *report, struct printer *printer);
 
 /* MPI_Init and MPI_Finalize lie outside the time that the efficiencies are about. */

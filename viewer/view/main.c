@@ -81,9 +81,9 @@ static char *name_of(const char *trace)
 static trace_status summarise(const struct read_request *input, const text_array *remarks,
                               const char *name, struct page *page)
 {
-    struct analysis_request request = {*input, .wanted = ANALYSE_DEFAULT |
-                                                         ANALYSE_CRITICAL_INTERVALS |
-                                                         ANALYSE_TOP_DOWN | ANALYSE_MESSAGES};
+    struct analysis_request request = {
+        *input, .wanted = ANALYSE_DEFAULT | ANALYSE_CRITICAL_INTERVALS | ANALYSE_STEPS |
+                          ANALYSE_TOP_DOWN | ANALYSE_MESSAGES};
     struct report report = {0};
     struct lanes lanes = {0};
     trace_status status = report_open(&request, &report);

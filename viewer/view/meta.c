@@ -7,6 +7,8 @@
 #include "trace/base/order.h"
 #include "trace/diagnosis/place.h"
 #include "viewer/cli/escape.h"
+#include "viewer/sections/paths.h"
+#include "viewer/sections/section.h"
 #include "viewer/view/paths.h"
 
 /* The page draws so many of the ranks that one waits for. Its group's text gives the rest. */
@@ -15,10 +17,13 @@ enum { MOST_AWAITED = 12 };
 /* Its call tree has the nodes with one of so many parts of the time. */
 enum { TREE_PARTS = 1000 };
 
+/* Of more steps than these it has the longest. */
+enum { MOST_STEPS = 2000 };
+
 extern const struct section section_call_tree, section_libraries, section_library_calls,
     section_threads, section_parallel_regions, section_serial_sections, section_thread_waits,
     section_groups, section_device_efficiency, section_devices, section_kernels, section_file_lines,
-    section_device_waits, section_regions;
+    section_device_waits, section_regions, section_steps;
 
 struct meta_input {
     const struct report *report;
@@ -349,6 +354,18 @@ static json_t *encode_detail(const struct meta_input *input)
                      model->cuts_totals);
 }
 
+/* An edge beyond the trace cuts nothing. */
+static json_t *encode_window(const struct meta_input *input)
+{
+    const struct model *model = input->model;
+    bool cuts_start = model->from > model->first_event, cuts_end = model->to <= model->last_event;
+    if (!cuts_start && !cuts_end)
+        return json_null();
+    return json_pack("{so so}", "from",
+                     cuts_start ? json_integer(moment(input, model->from)) : json_null(), "to",
+                     cuts_end ? json_integer(moment(input, model->to)) : json_null());
+}
+
 static bool has_totals(const struct model *model)
 {
     bool found = false;
@@ -375,6 +392,7 @@ static json_t *encode_meta(const struct meta_input *input, const char *name)
         {"bins", json_integer(SUMMARY_BINS)},
         {"run", json_pack("{sI sI}", "from", moment(input, input->model->begin), "to",
                           moment(input, input->model->end))},
+        {"window", encode_window(input)},
         {"hosts", list(input, defs->hosts.count, encode_host)},
         {"ranks", list(input, defs->ranks.count, encode_rank)},
         {"roles", list(input, defs->locations.count, encode_role)},
@@ -393,6 +411,9 @@ static json_t *encode_meta(const struct meta_input *input, const char *name)
         {"lines", list(input, input->model->lines.count, encode_line)},
         {"siteLines", list(input, input->model->sites.count, encode_site)},
         {"paths", paths_encode(input->model, names)},
+        {"missingLines", text(section_missing_lines_words(report).text)},
+        {"shortPaths", text(paths_depth_words(report).text)},
+        {"steps", json_integer(report->results.profile.steps.count)},
         {"regions", list(input, names->regions.nodes.count, encode_region)},
         {"frames", list(input, names->frames.nodes.count, encode_frame)},
         {"files", list(input, names->files.defined.count, encode_file)},
@@ -448,10 +469,28 @@ static trace_status prune_call_tree(const struct top_down *found, inclusive_tabl
     return status;
 }
 
+static int longest_first(const void *a, const void *b)
+{
+    const struct step_row *first = a, *second = b;
+    if (first->longest_stay != second->longest_stay)
+        return COMPARE(second->longest_stay, first->longest_stay);
+    return first->region != second->region ? COMPARE(first->region, second->region)
+                                           : COMPARE(first->number, second->number);
+}
+
+static trace_status prune_steps(const struct profile *found, struct profile *kept)
+{
+    ARRAY_EACH (step, found->steps)
+        TRACE_TRY(array_push(&kept->steps, *step));
+    if (kept->steps.count > MOST_STEPS) {
+        qsort(kept->steps.items, kept->steps.count, sizeof *kept->steps.items, longest_first);
+        kept->steps.count = MOST_STEPS;
+    }
+    return TRACE_OK;
+}
+
 static trace_status pack_sections(const struct report *report, byte_array *packed)
 {
-    /* The tiles have the regions, but not the totalled ones. */
-    const struct section *regions = report->model.is_totalled ? &section_regions : NULL;
     const struct section *const sections[] = {&section_run,
                                               &section_efficiency,
                                               &section_ranks,
@@ -469,7 +508,8 @@ static trace_status pack_sections(const struct report *report, byte_array *packe
                                               &section_kernels,
                                               &section_device_waits,
                                               &section_file_lines,
-                                              regions,
+                                              &section_regions,
+                                              &section_steps,
                                               NULL};
     char *json = NULL;
     size_t size = 0;
@@ -489,11 +529,16 @@ static trace_status pack_sections(const struct report *report, byte_array *packe
 trace_status meta_report(const struct report *report, byte_array *packed)
 {
     struct report pruned = *report;
-    inclusive_table *tree = &pruned.results.profile.top_down.tables[BY_PATH];
+    struct profile *profile = &pruned.results.profile;
+    inclusive_table *tree = &profile->top_down.tables[BY_PATH];
+    profile->steps = (__typeof__(profile->steps)){0};
     *tree = (inclusive_table){0};
     trace_status status = prune_call_tree(&report->results.profile.top_down, tree);
     if (status == TRACE_OK)
+        status = prune_steps(&report->results.profile, profile);
+    if (status == TRACE_OK)
         status = pack_sections(&pruned, packed);
+    array_free(&profile->steps);
     array_free(tree);
     return status;
 }

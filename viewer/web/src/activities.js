@@ -10,6 +10,7 @@ import {
   plural,
 } from './format.js';
 import { intervalsIn } from './trace.js';
+import { spanWords } from './window.js';
 
 /** @import {Child} from './dom.js' */
 /** @import {Call} from './inspect.js' */
@@ -79,7 +80,8 @@ export function isActivity({ table }) {
 export function describeActivity(trace, { table, index: i, location, from, to }) {
   const { kind, what, within, threads, work, waiting, bytes, file, calls } = table,
     { constructs } = trace.meta,
-    length = to - from;
+    length = to - from,
+    times = spanWords(trace, { from, to });
   const region = constructs[within[i] - 1],
     construct = constructs[what[i] - 1] ?? region;
   const totalled = kind[i] === TOTALLED || calls[i] > 0;
@@ -96,8 +98,9 @@ export function describeActivity(trace, { table, index: i, location, from, to })
       ['Parallel region', region && region.name !== construct.name && region.name],
       ['Team', threads[i] > 0 && plural(threads[i], 'thread')],
       ['On', `${trace.locationName(location)}, ${trace.hostName(trace.rankOf[location])}`],
-      ['Start', trace.moment(from, length)],
-      ['Duration', trace.duration(length)],
+      ['Start', times.start],
+      ['End', times.isCut && times.end],
+      ['Duration', times.duration],
       ['Size', bytes[i] > 0 && formatBytes(bytes[i])],
       ['Compute', part(work[i])],
       ['Waiting', part(waiting[i])],

@@ -14,10 +14,10 @@ export const MARKER_HEIGHT = 7;
 const MARKER_WIDTH = 8;
 
 /** Such as "2% of the run, in 33 windows". @param {import('./trace.js').Trace} trace */
-export function detailWords({ meta, report }) {
+export function detailWords({ meta, report, extent }) {
   const count = meta.detail?.windows.length;
   return count
-    ? `Detail for ${formatPercent(report.run.detail_share)} of the run, in ${plural(count, 'window')}`
+    ? `Detail for ${formatPercent(report.run.detail_share)} of the ${extent}, in ${plural(count, 'window')}`
     : 'No detail on all ranks at once';
 }
 

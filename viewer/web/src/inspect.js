@@ -16,6 +16,7 @@ import { visibleArrows } from './overlays.js';
 import { Mix } from './mix.js';
 import { ABSENT } from './palette.js';
 import { intervalsIn } from './trace.js';
+import { spanWords } from './window.js';
 
 /** @import {Child} from './dom.js' */
 /** @import {Scene} from './scene.js' */
@@ -127,38 +128,42 @@ export function commName(trace, comm) {
 /** @param {Trace} trace @param {Message} message */
 export function messageLine(trace, { table, index: i, outgoing }) {
   const peer = trace.locationName(outgoing ? table.to[i] : table.from[i]);
+  const missed = trace.meta.window?.to ? 'not received in this window' : 'never received';
   return (
     `${formatBytes(table.size[i])} ${outgoing ? 'to' : 'from'} ${peer}, tag ${table.tag[i]}` +
-    (table.flight[i] ? '' : ', never received')
+    (table.flight[i] ? '' : `, ${missed}`)
   );
 }
 
 /** @param {Trace} trace @param {Call} call @returns {Child[]} */
 export function describeCall(trace, { table, index: i, location, from, to, messages }) {
   const { what, wait, calls, bytes, comm, root } = table,
-    length = to - from;
+    times = spanWords(trace, { from, to });
   if (trace.isTotalled(what[i]))
     return [
       element('b', {}, 'Totalled stretch'),
       facts([
         ['On', `${trace.locationName(location)}, ${trace.hostName(trace.rankOf[location])}`],
-        ['Start', trace.moment(from, length)],
-        ['End', trace.moment(to, length)],
-        ['Duration', trace.duration(length)],
+        ['Start', times.start],
+        ['End', times.end],
+        ['Duration', times.duration],
       ]),
       element('p', {}, 'Its calls were added up. The share of MPI is a mean over many of them.'),
     ];
   const used = comm[i] ? comm[i] - 1 : messages[0]?.table.comm[messages[0].index];
+  const waiting = times.isCut
+    ? `${trace.duration(wait[i])} in this window`
+    : `${trace.duration(wait[i])} (${formatPercent(wait[i] / (to - from))})`;
   return [
     element('b', {}, trace.functionAt(what[i])),
     facts([
       ['On', `${trace.locationName(location)}, ${trace.hostName(trace.rankOf[location])}`],
       ['Source', formatPlace(trace.meta.sites[what[i]])],
       ['Via', formatVia(trace.meta.sites[what[i]])],
-      ['Start', trace.moment(from, length)],
-      ['End', trace.moment(to, length) + (table.unfinished[i] ? ', never returned' : '')],
-      ['Duration', trace.duration(length)],
-      ['Waiting', wait[i] > 0 && `${trace.duration(wait[i])} (${formatPercent(wait[i] / length)})`],
+      ['Start', times.start],
+      ['End', times.end + (table.unfinished[i] ? ', never returned' : '')],
+      ['Duration', times.duration],
+      ['Waiting', wait[i] > 0 && waiting],
       ['Partner', table.unmatched[i] > 0 && 'totalled, so waiting and bytes may be missing'],
       ['Polls', calls[i] > 1 && formatCount(calls[i])],
       ['Size', bytes[i] > 0 && !messages.length && formatBytes(bytes[i])],
@@ -171,7 +176,7 @@ export function describeCall(trace, { table, index: i, location, from, to, messa
 /** @param {Trace} trace @param {Row} message @returns {Child[]} */
 function describeMessage(trace, { table, index: i }) {
   const { functions } = trace.meta,
-    length = table.flight[i] - 1;
+    times = spanWords(trace, { from: table.sent[i], to: table.sent[i] + table.flight[i] - 1 });
   /** @param {number} location @param {number} call */
   const end = (location, call) =>
     trace.locationName(location) + (call ? `, ${functions[call - 1].name}` : '');
@@ -180,9 +185,12 @@ function describeMessage(trace, { table, index: i }) {
     facts([
       ['From', end(table.from[i], table.sender[i])],
       ['To', end(table.to[i], table.receiver[i])],
-      ['Sent', trace.moment(table.sent[i], length)],
-      ['Received', `${trace.duration(length)} later`],
-      ['Waiting', table.wait[i] > 0 && trace.duration(table.wait[i])],
+      ['Sent', times.start],
+      ['Received', times.isCut ? times.end : `${times.duration} later`],
+      [
+        'Waiting',
+        table.wait[i] > 0 && trace.duration(table.wait[i]) + (times.isCut ? ' in this window' : ''),
+      ],
       ['Tag', `${table.tag[i]}`],
       ['Communicator', table.comm[i] in trace.meta.comms && commName(trace, table.comm[i])],
     ]),
@@ -212,7 +220,8 @@ function describeRegion(trace, { node, tables: { regions } }, { location, time }
   const [i, end] = intervalsIn(regions, trace.laneOf(node, location), { from: time, to: time });
   if (i === end) return [element('b', {}, 'No region')];
   const path = [],
-    duration = regions.whole[i];
+    from = regions.start[i] - regions.before[i],
+    times = spanWords(trace, { from, to: from + regions.whole[i] });
   for (let at = regions.what[i]; at >= 0; at = trace.meta.regions[at].parent)
     path.unshift(trace.meta.regions[at].name);
   return [
@@ -220,8 +229,9 @@ function describeRegion(trace, { node, tables: { regions } }, { location, time }
     facts([
       ['On', trace.locationName(location)],
       ['Inside', path.slice(-6).join(' › ')],
-      ['Start', trace.moment(regions.start[i] - regions.before[i], duration)],
-      ['Duration', trace.duration(duration)],
+      ['Start', times.start],
+      ['End', times.isCut && times.end],
+      ['Duration', times.duration],
     ]),
   ];
 }

@@ -18,6 +18,7 @@ import { drawMatrix } from './matrix.js';
 import { functionsTable, hotSpotsTable, linesTable, regionsTable } from './tables.js';
 import { drawCallTree, drawLibraries } from './top_down.js';
 import { byName } from './totals.js';
+import { showWindow } from './window.js';
 
 /** @import {Scene} from './scene.js' */
 /** @import {Totals} from './totals.js' */
@@ -178,7 +179,7 @@ const PANELS = [
   {
     name: 'regions',
     title: 'Regions',
-    offered: (meta, report) => meta.regions.length || report.regions?.length,
+    offered: (meta, report) => meta.regions.length || report.regions.length,
     caveat: (_, totals) => detailCaveat(totals, totals.includes.regions),
     draw: tablePanel(regionsTable),
   },
@@ -204,6 +205,7 @@ function offeredPanels({ trace }) {
 
 /** @param {Scene} scene */
 export function attachTabs(scene) {
+  showWindow(scene.trace);
   fill(
     byId('tabs'),
     offeredPanels(scene).map(({ name, title }) =>
@@ -228,13 +230,13 @@ export function drawPanels(scene, totals) {
   }
   const range = view.zoomed
     ? `${trace.moment(from, to - from)} to ${trace.moment(to, to - from)}`
-    : 'Whole run';
+    : `Whole ${trace.extent}`;
   const filtered = scene.filterKey.some(Boolean) ? ', filtered' : '',
     caveat = active.caveat?.(scene, totals);
   fill(
     byId('range'),
     active.whole
-      ? ['Whole run, all ranks']
+      ? [`Whole ${trace.extent}, all ranks`]
       : [
           totals.estimated && element('mark', {}, 'Estimated from summaries'),
           !!caveat && element('mark', {}, caveat),

@@ -18,6 +18,8 @@ export class Trace {
     this.report = report;
     this.root = meta.nodes[0];
     this.length = this.root.to - this.root.from;
+    /** What the page holds, as in "the whole run". */
+    this.extent = meta.window ? 'window' : 'run';
     this.ranks = meta.ranks.length;
     this.rankHosts = meta.ranks.map(([host]) => host);
     this.rankOf = Uint32Array.from(

@@ -72,6 +72,7 @@
  * @property {(Span & {name: string, rank: number})[]} longest execution of each parallel region
  * @property {({name: string, device: string, model: string} | null)[]} streams by location
  * @property {Span} run from MPI_Init to MPI_Finalize
+ * @property {{from: number | null, to: number | null} | null} window where --from and --to cut
  * @property {Construct[]} constructs
  * @property {string[]} files the paths of file I/O outside MPI
  * @property {boolean} totalled whether some constructs were only totalled
@@ -83,6 +84,9 @@
  * @property {number[]} siteLines a site is an MPI function, called along one path
  * @property {Line[]} sites their lines; filled in when the page opens
  * @property {Paths} paths
+ * @property {string} missingLines why some of the user's code has no lines, like the next, or ''
+ * @property {string} shortPaths why the paths are not whole
+ * @property {number} steps of marked loops; the page's report may have only the longest
  * @property {Frame[]} regions
  * @property {Frame[]} frames
  * @property {{name: string, size: number}[]} comms
@@ -129,8 +133,9 @@
  * @property {(Inclusive & {name: string, own: boolean})[]} libraries
  * @property {(Inclusive & Place & {function: string | null, library: string})[]} library_calls
  * @property {Record<string, number | null>} device_efficiency
- * @property {{name: string, calls: number | null, seconds: number | null,
- *   self_seconds: number | null}[]} [regions] only if there are totalled stretches
+ * @property {(ReportRow & {name: string, calls: number | null, seconds: number | null,
+ *   self_seconds: number | null})[]} regions
+ * @property {ReportRow[]} steps
  * @property {ReportRow[]} groups
  * @property {ReportRow[]} threads
  * @property {ReportRow[]} parallel_regions
