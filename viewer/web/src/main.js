@@ -42,6 +42,7 @@ class Page {
       start = performance.now(),
       { location, time } = scene.view.now;
     showControls(scene);
+    byId('back').ariaDisabled = `${!scene.view.steps.canGoBack}`;
     scene.measure();
     const { tiles, missing, joined } = scene.visibleTiles(),
       hint = drawTimeline(scene, tiles);
@@ -54,7 +55,7 @@ class Page {
     clearTimeout(this.timer);
     this.timer = setTimeout(() => {
       this.timer = 0;
-      scene.view.save();
+      scene.view.steps.save();
       this.#await(this.#drawFigures());
     }, REST_MILLISECONDS);
   }
@@ -93,7 +94,8 @@ class Page {
   async #await(work) {
     this.pending++;
     await work;
-    document.body.ariaBusy = `${!!(--this.pending || this.frame || this.timer || this.scene.trace.loading.size)}`;
+    const { trace, view } = this.scene;
+    document.body.ariaBusy = `${!!(--this.pending || this.frame || this.timer || trace.loading.size || view.steps.underWay)}`;
   }
 
   async start() {

@@ -1,6 +1,10 @@
-/* What the user is looking at. Every panel draws from it, and the URL's fragment mirrors it. */
+/*
+ * What the user is looking at. Every panel draws from it, the URL's fragment mirrors it, and Back
+ * undoes any change to it.
+ */
 
 import { clamp } from './canvas.js';
+import { Steps } from './steps.js';
 
 /** @import {Span} from './types.js' */
 
@@ -24,10 +28,15 @@ const DEFAULTS = {
   size: '',
   location: -1,
   time: -1, // the selection: a row, and the moment of a call in it
+  search: '',
+  match: '', // the result of the search that was chosen
   tab: 'functions',
   measure: 'bytes',
   scale: 'linear',
   by: 'rank',
+  wide: false, // the matrix fills the window
+  matrix: '', // its zoom
+  pair: '', // the pair of ranks that is chosen in it
   theme: '',
 };
 
@@ -57,11 +66,8 @@ export class View {
       regions: !isHybrid || regions.some(({ name }) => !named.has(name) && !/^!\$omp /.test(name)),
     };
     this.now = this.defaults;
-    /** @type {Partial<Settings>[]} */
-    this.earlier = [];
     this.onChange = () => {};
-    this.#restore();
-    addEventListener('hashchange', () => this.#restore());
+    this.steps = new Steps(this);
   }
 
   /** @param {Partial<Settings>} changes */
@@ -74,23 +80,23 @@ export class View {
       next.from = clamp((next.from + next.to - span) / 2, root.from, root.to - span);
       next.to = next.from + span;
     }
+    // Calls begin and end on ticks, so halves tell them apart, and come back from a URL exactly.
+    next.time = Math.round(2 * next.time) / 2;
     this.now = next;
     this.onChange();
   }
 
-  /** A change of place that back() undoes. @param {Partial<Settings>} changes */
+  /** @param {Partial<Settings>} changes */
   jump(changes) {
-    const { from, to, top, rows } = this.now;
-    this.earlier.push({ from, to, top, rows });
     this.set(changes);
   }
 
   back() {
-    this.set(this.earlier.pop() ?? {});
+    this.steps.back();
   }
 
   reset() {
-    this.jump({ from: this.defaults.from, to: this.defaults.to, top: 0, rows: 0 });
+    this.set({ from: this.defaults.from, to: this.defaults.to, top: 0, rows: 0 });
   }
 
   /** @param {number} factor above 1 zooms out @param {number} fixed a fraction of the width */
@@ -111,21 +117,23 @@ export class View {
     return this.now.to - this.now.from < this.trace.length;
   }
 
-  /** Browsers limit how often this may be done, so it waits for the view to come to rest. */
-  save() {
-    const fragment = new URLSearchParams();
+  /** The settings that differ from the defaults, as the URL has them. */
+  get fragment() {
+    const fragment = new URLSearchParams(),
+      digits = Math.max(10, Math.ceil(Math.log10(this.trace.meta.ticksPerSecond)) + 1);
     for (const [name, value] of Object.entries(this.now)) {
       if (value === this.defaults[/** @type {keyof Settings} */ (name)]) continue;
       if (typeof value !== 'number') fragment.set(name, `${value}`);
       else if (TIMES.includes(name))
-        fragment.set(name, `${+this.trace.seconds(value).toFixed(10)}`);
+        fragment.set(name, `${+this.trace.seconds(value).toFixed(digits)}`);
       else fragment.set(name, `${+value.toFixed(2)}`);
     }
-    history.replaceState(null, '', `#${fragment}`);
+    return `${fragment}`;
   }
 
-  #restore() {
-    const fragment = new URLSearchParams(location.hash.slice(1));
+  /** @param {string} saved a fragment */
+  restore(saved) {
+    const fragment = new URLSearchParams(saved);
     const settings = Object.entries(this.defaults).map(([name, usual]) => {
       const text = fragment.get(name);
       if (text === null) return [name, usual];
