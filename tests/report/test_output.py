@@ -135,6 +135,32 @@ def test_the_heat_map_shows_who_sends_to_whom(report):
     assert re.findall(r"^ +\d (.{6})$", text, re.MULTILINE) == [" .## .", " . .++", ":: . ."]
 
 
+@pytest.mark.parametrize("options, bin_size", [((), 16), (("--section", "matrix"), 4)])
+def test_the_heat_map_is_darkest_at_the_heaviest_pair(report, options, bin_size):
+    """The cells of the ring hold more bytes than the heavy pair's, which has nothing else."""
+    trace = Trace(128)
+    ring = [(rank, (rank + step) % 128, 1000) for rank in range(128) for step in (-2, -1, 1, 2)]
+    for number, (source, target, size) in enumerate([*ring, (37, 100, 5000)]):
+        trace[source].send(number, number, target, size)
+        trace[target].recv(number, number + 0.5, source, size)
+    text = report.text(*options, trace.write(), env={"LC_ALL": "C"})
+    rows = re.findall(r"^ +\d+-\d+ ((?: \.|##|\+\+|--|::)+)$", text, re.MULTILINE)
+    assert [(row, cell.start() // 2) for row, cells in enumerate(rows)
+            for cell in re.finditer("##", cells)] == [(37 // bin_size, 100 // bin_size)]
+    assert f"the heaviest of its {bin_size} by {bin_size} pairs" in text
+    assert re.search(r"^Heaviest pairs.*\n  37 to 100 ", text, re.MULTILINE)
+
+
+def test_the_text_never_shortens_a_host(report):
+    hosts = [f"{'compute-' * 5}{rack}-{'node.example.org' * 2}" for rack in "ab"]
+    anchor = Trace(2, hosts)
+    for thread in anchor.threads:
+        thread.collective("MPI_Barrier", 0, 1)
+    anchor = anchor.write()
+    for section in "hosts", "ranks":
+        assert set(hosts) <= set(report.text("--section", section, anchor).split())
+
+
 def test_one_sided_traffic_has_a_matrix_of_its_own(report):
     trace = Trace(3)
     window = trace.window()

@@ -131,4 +131,11 @@ void drawing_heat_map(const struct printer *printer, const struct heat_map *map)
         putc('\n', printer->stream);
     }
     draw_scale(printer, most);
+    if (map->ranks_per_bin == 1)
+        return;
+    drawing_style(printer, STYLE_FAINT);
+    fprintf(printer->stream, "  A cell shows the heaviest of its %" PRIu32 " by %" PRIu32 " pairs.",
+            map->ranks_per_bin, map->ranks_per_bin);
+    drawing_style(printer, STYLE_PLAIN);
+    putc('\n', printer->stream);
 }

@@ -141,7 +141,7 @@ typedef enum column_basis column_judge(const void *context, const struct table *
 
 enum { HEAT_MAP_MAX_BINS = 48 };
 
-/* Bytes from row to column. Each bin stands for `ranks_per_bin` ranks. */
+/* Bytes from row to column. A bin has `ranks_per_bin` ranks, and a cell is its heaviest pair. */
 struct heat_map {
     const char *title;
     uint32_t ranks, ranks_per_bin, bins;

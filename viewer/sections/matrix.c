@@ -1,6 +1,7 @@
 /* Who sends how much to whom: messages, and one-sided operations. */
 #include <inttypes.h>
 
+#include "trace/base/order.h"
 #include "viewer/sections/section.h"
 
 enum { BRIEF_BINS = 8, FULL_BINS = 32 };
@@ -28,9 +29,11 @@ static struct heat_map blank_map(const struct report *report, const struct print
                              .bins = (ranks + ranks_per_bin - 1) / ranks_per_bin};
 }
 
+/* A sum would let many light pairs outweigh a heavy one. */
 static void map_add(struct heat_map *map, uint32_t from, uint32_t to, uint64_t bytes)
 {
-    map->bytes[from / map->ranks_per_bin][to / map->ranks_per_bin] += bytes;
+    uint64_t *most = &map->bytes[from / map->ranks_per_bin][to / map->ranks_per_bin];
+    *most = later(*most, bytes);
     map->used[from / map->ranks_per_bin][to / map->ranks_per_bin] = true;
 }
 
