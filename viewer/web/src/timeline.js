@@ -15,6 +15,7 @@ import {
 } from './canvas.js';
 import { drawDetailMarkers } from './detail.js';
 import { formatLine, formatRegion } from './format.js';
+import { shortHosts } from './hosts.js';
 import { drawOverlays } from './overlays.js';
 import { Blend, Mix, opaque, paintPixels } from './mix.js';
 import { callState } from './palette.js';
@@ -212,8 +213,9 @@ function drawBlocked(ctx, scene) {
 /** @param {CanvasRenderingContext2D} ctx @param {Scene} scene */
 function drawHosts(ctx, scene) {
   const { trace } = scene,
-    { locations, rowHeight } = scene.window;
-  const names = Array.from(locations, (location) => trace.hostName(trace.rankOf[location]));
+    { locations, rowHeight } = scene.window,
+    hosts = shortHosts(scene, 10);
+  const names = Array.from(locations, (location) => hosts[trace.rankHosts[trace.rankOf[location]]]);
   ctx.fillStyle = themed('text');
   for (let row = 0, free = 0; row < names.length; row++) {
     const y = RULER + row * rowHeight;
@@ -221,9 +223,7 @@ function drawHosts(ctx, scene) {
     ctx.globalAlpha = 0.45;
     ctx.fillRect(10, Math.round(y) - 0.5, GUTTER + scene.width - 10, 1);
     ctx.globalAlpha = 1;
-    // Hosts of one cluster differ at the end of their short name.
-    const short = /^\d/.test(names[row]) ? names[row] : names[row].split('.')[0];
-    ctx.fillText(short.length > 10 ? `…${short.slice(-9)}` : short, 10, y + 9, GUTTER - 48);
+    ctx.fillText(names[row], 10, y + 9, GUTTER - 48);
     free = y + 18;
   }
 }
