@@ -1,13 +1,13 @@
 /*
  * Writes a big trace quickly, in the conventions of docs/otf2.md.
  *
- *     synthetic_trace FOLDER RANKS STEPS [halo|pingpong|alltoall|hybrid THREADS]
+ *     synthetic_trace FOLDER RANKS STEPS [halo|pingpong|alltoall [FROM TO]|hybrid THREADS]
  *
  * halo: each step, a rank computes, exchanges messages with its two neighbours in a ring, computes
  * again and joins an Allreduce: 22 events. Every fourth rank computes longer at first.
  * pingpong: each step, pairs of ranks send a message there and back: 6 events a rank.
  * alltoall: each step, a rank posts a receive from every other and a send to it, and waits for all:
- * 8 events for each.
+ * 8 events for each. The message from rank FROM to TO is five times as large as the others.
  * hybrid: a fifth of each step is serial, three are a parallel region, and one is an Allreduce. The
  * first thread works throughout the region, and the others for half of it on average.
  * Times are a function of rank and step, so the ranks are written one by one in little memory.
@@ -46,7 +46,7 @@ static const char *const region_names[REGIONS] = {"MPI_Init",
                                                   "!$omp parallel @solver.c:5",
                                                   "!$omp implicit barrier @solver.c:5"};
 
-static uint32_t ranks, steps, threads = 1;
+static uint32_t ranks, steps, threads = 1, heavy_from, heavy_to;
 static OTF2_EvtWriter *events;
 static OTF2_AttributeList *attributes;
 static OTF2_GlobalDefWriter *definitions;
@@ -163,6 +163,11 @@ static uint64_t alltoall_step(void)
     return HALO_STEP + 400 * (uint64_t)ranks;
 }
 
+static uint64_t alltoall_bytes(uint32_t from, uint32_t to)
+{
+    return (from == heavy_from && to == heavy_to ? 5 : 1) * (uint64_t)HALO_BYTES;
+}
+
 static void write_alltoall_step(uint32_t rank, uint32_t step)
 {
     uint64_t time = START + step * alltoall_step() + noise(rank, step, HALO_STEP / 2);
@@ -173,15 +178,17 @@ static void write_alltoall_step(uint32_t rank, uint32_t step)
     }
     for (uint32_t turn = 1; turn < ranks; turn++, time += 200) {
         enter(time, ISEND);
-        OTF2_EvtWriter_MpiIsend(events, NULL, time, (rank + turn) % ranks, WORLD, 0, HALO_BYTES,
+        uint32_t to = (rank + turn) % ranks;
+        OTF2_EvtWriter_MpiIsend(events, NULL, time, to, WORLD, 0, alltoall_bytes(rank, to),
                                 ranks + turn);
         leave(time + 150, ISEND);
     }
     enter(time, WAITALL);
     time = START + (step + 1) * alltoall_step();
     for (uint32_t turn = 1; turn < ranks; turn++) {
-        OTF2_EvtWriter_MpiIrecv(events, NULL, time, (rank + ranks - turn) % ranks, WORLD, 0,
-                                HALO_BYTES, turn);
+        uint32_t from = (rank + ranks - turn) % ranks;
+        OTF2_EvtWriter_MpiIrecv(events, NULL, time, from, WORLD, 0, alltoall_bytes(from, rank),
+                                turn);
         OTF2_EvtWriter_MpiIsendComplete(events, NULL, time, ranks + turn);
     }
     leave(time, WAITALL);
@@ -285,14 +292,17 @@ int main(int argc, char **argv)
     bool halo = argc == 4 || (argc == 5 && !strcmp(argv[4], "halo"));
     bool hybrid = argc == 6 && !strcmp(argv[4], "hybrid") && atoi(argv[5]) > 1;
     bool pingpong = argc == 5 && !strcmp(argv[4], "pingpong");
-    bool alltoall = argc == 5 && !strcmp(argv[4], "alltoall");
+    bool alltoall = (argc == 5 || argc == 7) && !strcmp(argv[4], "alltoall");
     if (!(halo || hybrid || pingpong || alltoall) || atoi(argv[2]) < 1) {
-        fputs("usage: synthetic_trace FOLDER RANKS STEPS [halo|pingpong|alltoall|hybrid THREADS]\n",
+        fputs("usage: synthetic_trace FOLDER RANKS STEPS "
+              "[halo|pingpong|alltoall [FROM TO]|hybrid THREADS]\n",
               stderr);
         return 2;
     }
     ranks = atoi(argv[2]);
     steps = atoi(argv[3]);
+    heavy_from = argc == 7 ? atoi(argv[5]) : 0;
+    heavy_to = argc == 7 ? atoi(argv[6]) : 0;
     threads = hybrid ? atoi(argv[5]) : 1;
     static const OTF2_FlushCallbacks flush = {.otf2_pre_flush = always_flush};
     uint64_t end = START + (uint64_t)steps * (pingpong   ? PINGPONG_STEP

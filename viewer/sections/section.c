@@ -1,10 +1,5 @@
 #include "viewer/sections/section.h"
 
-struct weighed_row {
-    uint64_t weight;
-    size_t index;
-};
-
 static int heaviest_first(const void *a, const void *b)
 {
     const struct weighed_row *first = a, *second = b;
@@ -12,9 +7,9 @@ static int heaviest_first(const void *a, const void *b)
     return order ? order : COMPARE(first->index, second->index);
 }
 
-/* The `most` heaviest rows in order, or NULL. A few are picked without sorting all. */
-static struct weighed_row *find_heaviest(const void *rows, size_t count, size_t row_size,
-                                         row_weight *weight, size_t most)
+/* A few are picked without sorting all. */
+struct weighed_row *find_heaviest(const void *rows, size_t count, size_t row_size,
+                                  row_weight *weight, size_t most)
 {
     struct weighed_row *order = reallocarray(NULL, most + 1, sizeof *order);
     for (size_t i = 0; order && i < count; i++) {

@@ -8,6 +8,15 @@
 typedef void row_printer(const struct report *report, struct printer *printer, const void *row);
 typedef uint64_t row_weight(const void *row);
 
+struct weighed_row {
+    uint64_t weight;
+    size_t index;
+};
+
+/* The `most` heaviest of at least so many rows, in order, for free(). NULL if memory runs out. */
+struct weighed_row *find_heaviest(const void *rows, size_t count, size_t row_size,
+                                  row_weight *weight, size_t most);
+
 /* Prints an ARRAY as a table: the heaviest row first or, without `weight`, in its own order. */
 #define section_table(report, printer, table, array, weight, print)                                \
     section_rows(report, printer, table, (array)->items, (array)->count, sizeof *(array)->items,   \

@@ -1,13 +1,16 @@
 /*
  * What the root tile holds of a run with totalled stretches. Their rows do not say when, so no
- * other tile can have a part of them, and only the figures of the whole run include them.
+ * other tile can have a part of them, and only the figures of the whole run include them. Of any
+ * run it holds the heaviest pairs of ranks, which totals that join neighbouring ranks would hide.
  */
 #include "trace/model/scaling.h"
+#include "viewer/sections/section.h"
 #include "viewer/view/tile_table.h"
 #include "viewer/view/tiles.h"
 
 /* A larger matrix joins neighbouring ranks, until it has at most so many rows and columns. */
 enum { MATRIX_SIDE = 512 };
+enum { HEAVIEST_PAIRS = 128 };
 
 struct line_cost {
     uint32_t site;
@@ -114,6 +117,34 @@ static trace_status put_messages(const struct lanes *lanes, byte_array *out)
     return table_close(&sizes, TRACE_OK, out);
 }
 
+static uint64_t pair_bytes(const void *row)
+{
+    return ((const struct matrix_row *)row)->bytes;
+}
+
+static uint64_t pair_messages(const void *row)
+{
+    return ((const struct matrix_row *)row)->messages;
+}
+
+static trace_status put_heaviest(const struct lanes *lanes, const char *name, row_weight *weight,
+                                 byte_array *out)
+{
+    const struct matrix_row *rows = lanes->results->matrix.items;
+    size_t count = lanes->results->matrix.count, most = earlier(count, HEAVIEST_PAIRS);
+    struct weighed_row *order = find_heaviest(rows, count, sizeof *rows, weight, most);
+    if (!order)
+        return trace_no_memory();
+    struct tile_table table = TILE_TABLE(name, {"from", CODING_32}, {"to", CODING_32},
+                                         {"count", CODING_64}, {"bytes", CODING_64});
+    for (size_t i = 0; i < most; i++) {
+        const struct matrix_row *row = &rows[order[i].index];
+        table_row(&table, row->from, row->to, row->messages, row->bytes);
+    }
+    free(order);
+    return table_close(&table, TRACE_OK, out);
+}
+
 /* These are only the ones that were not kept. */
 static trace_status put_samples(const struct lanes *lanes, byte_array *out)
 {
@@ -135,6 +166,11 @@ static trace_status put_samples(const struct lanes *lanes, byte_array *out)
 trace_status root_whole_run(const struct lanes *lanes, byte_array *out)
 {
     TRACE_TRY(put_samples(lanes, out));
+    /* Fewer ranks are never joined. */
+    if (lanes->model->defs.ranks.count > SUMMARY_LANES) {
+        TRACE_TRY(put_heaviest(lanes, "mostBytes", pair_bytes, out));
+        TRACE_TRY(put_heaviest(lanes, "mostMessages", pair_messages, out));
+    }
     if (!lanes->model->is_totalled)
         return TRACE_OK;
     TRACE_TRY(put_calls(lanes, out));

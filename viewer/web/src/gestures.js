@@ -108,14 +108,20 @@ function framing(scene, press) {
   };
 }
 
-/** @param {Scene} scene @param {WheelEvent} event */
-function onWheel(scene, event) {
+/** Takes a turn of the wheel, as pixels and as a factor of zoom. @param {WheelEvent} event */
+export function takeWheel(event) {
   event.preventDefault();
   const pixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 32;
   const across = event.deltaX * pixels,
     down = event.deltaY * pixels;
   const factor = Math.exp(clamp(down * (event.ctrlKey ? 3 : 1), -300, 300) * ZOOM_PER_WHEEL_PIXEL);
-  const x = (event.offsetX - GUTTER) / scene.width;
+  return { across, down, factor };
+}
+
+/** @param {Scene} scene @param {WheelEvent} event */
+function onWheel(scene, event) {
+  const { across, down, factor } = takeWheel(event),
+    x = (event.offsetX - GUTTER) / scene.width;
   if (x > 1) scene.scrollRows(down / scene.window.rowHeight);
   else if (event.shiftKey || Math.abs(across) > Math.abs(down))
     scene.view.pan((across || down) / scene.width);

@@ -38,9 +38,8 @@ function isExact({ root }, { leaf, node, tables }, span, filter) {
   return !(partly && node.group > 1) && (filter.joinsRanks || block[0] === 1);
 }
 
-/** @param {Trace} trace @param {Span} span @param {Filter} filter */
-export async function gatherTotals(trace, span, filter) {
-  let budget = MOST_TILES;
+/** @param {Trace} trace @param {Span} span @param {Filter} filter @param {number} budget of tiles */
+export async function gatherTotals(trace, span, filter, budget = MOST_TILES) {
   /** @param {Tile} tile @returns {Promise<Tile[]>} */
   async function descend(tile) {
     if (isExact(trace, tile, span, filter)) return [tile];
