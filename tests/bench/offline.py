@@ -129,4 +129,4 @@ def pack():
 
 def view():
     print(flush=True)
-    subprocess.run([sys.executable, Path(__file__).with_name("view.py"), product.BUILD], check=True)
+    subprocess.run([sys.executable, "-m", "bench.view", product.BUILD], check=True)

@@ -1,6 +1,6 @@
 """Measures the viewer: writing the page, its first paint, and redrawing it.
 
-    python3 tests/bench/view.py BUILD [--ranks 1024] [--events 10000000]
+    cd tests && python3 -m bench.view BUILD [--ranks 1024] [--events 10000000]
 
 BUILD needs `make stage tests/bench/synthetic_trace`, and viewer/web needs `npm ci`.
 """
@@ -8,13 +8,13 @@ import argparse
 import json
 import os
 import resource
-import shutil
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
+from harness import browsers
+
 EVENTS_PER_STEP = 22
 
 
@@ -25,15 +25,14 @@ def timed(*command):
 
 
 def in_browser(page):
-    node = shutil.which("node")
-    chromium = shutil.which("chromium") or shutil.which("chromium-headless-shell")
-    if not (node and chromium and (SOURCE / "viewer/web/node_modules").exists()):
-        print("not drawn: that needs Node.js, Chromium, and `npm ci` in viewer/web")
+    if browsers.lacking():
+        print(f"not drawn: that needs {browsers.lacking()}")
         return
-    given = page.with_name("given.json")
-    given.write_text(json.dumps({"chromium": chromium, "page": page.as_uri()}))
-    subprocess.run([node, SOURCE / "tests/view/benchmark.mjs"], check=True,
-                   env={**os.environ, "GIVEN": str(given)})
+    with browsers.running() as connection:
+        given = page.with_name("given.json")
+        given.write_text(json.dumps({**connection, "page": page.as_uri()}))
+        subprocess.run(["node", browsers.SOURCE / "tests/view/benchmark.mjs"], check=True,
+                       env={**os.environ, "GIVEN": str(given)})
 
 
 def main():

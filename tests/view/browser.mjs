@@ -1,14 +1,11 @@
 /*
- * What the browser tests and the benchmark share: Chromium, and a user's hands and eyes on the
+ * What the browser tests and the benchmark share: a browser, and a user's hands and eyes on the
  * page.
  */
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-
-const { chromium } = createRequire(new URL('../../viewer/web/', import.meta.url))(
-  'playwright-core',
-);
+import { buffer } from 'node:stream/consumers';
+import { browserType } from './playwright.mjs';
 
 /** What the Python side hands over. */
 export const given = JSON.parse(readFileSync(process.env.GIVEN, 'utf8'));
@@ -20,10 +17,7 @@ const GUTTER = 104,
 export class Viewer {
   static async launch(options = {}) {
     const viewer = new Viewer();
-    viewer.browser = await chromium.launch({
-      executablePath: given.chromium,
-      args: ['--disable-gpu', '--disable-quic'],
-    });
+    viewer.browser = await browserType(given.browser).connect(given.address);
     viewer.page = await viewer.browser.newPage({
       viewport: { width: 1440, height: 900 },
       ...options,
@@ -50,7 +44,15 @@ export class Viewer {
   }
 
   async settle() {
-    await this.page.waitForSelector('body[aria-busy=false]');
+    // Playwright's own waiting polls, at ever longer intervals.
+    await this.page.evaluate(
+      () =>
+        new Promise((resolve) => {
+          const check = () => document.body.ariaBusy === 'false' && resolve();
+          new MutationObserver(check).observe(document.body, { attributeFilter: ['aria-busy'] });
+          check();
+        }),
+    );
     assert.deepEqual(this.faults, []);
   }
 
@@ -75,6 +77,13 @@ export class Viewer {
   async click(selector) {
     await this.page.locator(selector).first().click();
     await this.settle();
+  }
+
+  /** The PNG that the save button gives. */
+  async savedPicture() {
+    const { page } = this;
+    const [download] = await Promise.all([page.waitForEvent('download'), page.click('#save')]);
+    return buffer(await download.createReadStream());
   }
 
   text(selector) {

@@ -1,32 +1,39 @@
 """Runs a file of browser tests on a page, with the JSON reports to compare it with."""
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import product
+from harness import browsers, product
 
-# The first is the same engine without the browser around it, and starts sooner.
-CHROMIUMS = "chromium-headless-shell", "chromium", "chromium-browser"
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browse" in item.fixturenames:
+            item.add_marker("browser")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if browsers.lacking():
+        pytest.skip(f"the browser tests need {browsers.lacking()}")
+    with browsers.running() as connection:
+        yield connection
 
 
 @pytest.fixture
-def browse():
+def browse(request):
     if product.IS_SANITIZED:  # write_page() has compared the pages with the main build's
         return lambda *_, **__: None
-    node = shutil.which("node")
-    chromium = next(filter(None, map(shutil.which, CHROMIUMS)), None)
-    if not node or not chromium:
-        pytest.skip("the browser tests need Node.js and Chromium")
-    if not (product.SOURCE / "viewer/web/node_modules/playwright-core").exists():
-        pytest.skip("the browser tests need `npm ci` in viewer/web")
+    connection = request.getfixturevalue("browser")
 
     def run(script, page, **expected):
         given = Path("given.json").absolute()
-        given.write_text(json.dumps({"chromium": chromium, "page": Path(page).absolute().as_uri(),
+        given.write_text(json.dumps({**connection, "page": Path(page).absolute().as_uri(),
                                      **expected}))
-        return product.run(node, Path(__file__).parent / script, env={"GIVEN": given}, timeout=300)
+        return product.run("node", Path(__file__).parent / script, env={"GIVEN": given},
+                           timeout=300)
     return run
 
 

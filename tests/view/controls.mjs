@@ -1,6 +1,5 @@
 /* Every view and control, on the ten-second trace that test_browser.py plants. */
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { after, test } from 'node:test';
 import { Viewer, assertFigures, assertNear, given } from './browser.mjs';
 
@@ -251,8 +250,7 @@ test('hot spots, the flame graph and counters follow the range', async () => {
 
 test('the view is saved as an image', async () => {
   await viewer.open();
-  const [download] = await Promise.all([page.waitForEvent('download'), page.click('#save')]);
-  const image = readFileSync(await download.path());
+  const image = await viewer.savedPicture();
   assert.equal(image.toString('latin1', 1, 4), 'PNG');
   assert.equal(
     image.readUInt32BE(16),
