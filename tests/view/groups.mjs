@@ -12,6 +12,6 @@ test('the title names each program, and a tab gives its efficiencies', async () 
   await viewer.click('#groups-tab');
   assert.match(
     await viewer.text('#groups-pane'),
-    /<b>air\tprogram\t\.\/<b>air\t2\t75\.0%\t75\.0%\t100\.0%\t3/,
+    /<b>air\tprogram\t\.\/<b>air\t2-3\t75\.0%\t75\.0%\t100\.0%\t3/,
   );
 });

@@ -5,6 +5,7 @@
 #include "viewer/cli/destination.h"
 #include "viewer/cli/input.h"
 #include "viewer/sections/profile/line_remarks.h"
+#include "viewer/view/excerpt.h"
 #include "viewer/view/meta.h"
 #include "viewer/view/page.h"
 
@@ -96,7 +97,7 @@ static trace_status summarise(const struct read_request *input, const text_array
     if (status == TRACE_OK)
         status = meta_describe(&report, &lanes, &page->tree, name, &page->meta);
     if (status == TRACE_OK)
-        status = meta_report(&report, &page->report);
+        status = excerpt_pack(&report, &page->report);
     lanes_free(&lanes);
     line_remarks_free(&report);
     report_close(&report);

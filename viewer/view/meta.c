@@ -14,17 +14,6 @@
 /* The page draws so many of the ranks that one waits for. Its group's text gives the rest. */
 enum { MOST_AWAITED = 12 };
 
-/* Its call tree has the nodes with one of so many parts of the time. */
-enum { TREE_PARTS = 1000 };
-
-/* Of more steps than these it has the longest. */
-enum { MOST_STEPS = 2000 };
-
-extern const struct section section_call_tree, section_libraries, section_library_calls,
-    section_threads, section_parallel_regions, section_serial_sections, section_thread_waits,
-    section_groups, section_device_efficiency, section_devices, section_kernels, section_file_lines,
-    section_device_waits, section_regions, section_steps;
-
 struct meta_input {
     const struct report *report;
     const struct model *model;
@@ -181,6 +170,12 @@ static json_t *encode_rank(const struct meta_input *input, size_t rank)
     return json_pack("[iiiII]", process->host, process->locations,
                      model_rank(input->model, rank)->leader, (json_int_t)lane->first_event,
                      (json_int_t)lane->last_event);
+}
+
+static json_t *encode_rank_run(const struct meta_input *input, size_t number)
+{
+    const struct rank *rank = model_rank(input->model, number);
+    return json_pack("[II]", moment(input, rank->begin), moment(input, rank->end));
 }
 
 static json_t *encode_role(const struct meta_input *input, size_t lane)
@@ -395,6 +390,8 @@ static json_t *encode_meta(const struct meta_input *input, const char *name)
         {"window", encode_window(input)},
         {"hosts", list(input, defs->hosts.count, encode_host)},
         {"ranks", list(input, defs->ranks.count, encode_rank)},
+        {"rankRuns", list(input, defs->ranks.count, encode_rank_run)},
+        {"offCpu", json_boolean(report->results.off_cpu.is_noticeable)},
         {"roles", list(input, defs->locations.count, encode_role)},
         {"openmpNumbers", list(input, defs->locations.count, encode_openmp_number)},
         {"listeners", list(input, defs->locations.count, encode_listener)},
@@ -414,6 +411,7 @@ static json_t *encode_meta(const struct meta_input *input, const char *name)
         {"missingLines", text(section_missing_lines_words(report).text)},
         {"shortPaths", text(paths_depth_words(report).text)},
         {"steps", json_integer(report->results.profile.steps.count)},
+        {"usedFiles", json_integer(report->results.files.count)},
         {"regions", list(input, names->regions.nodes.count, encode_region)},
         {"frames", list(input, names->frames.nodes.count, encode_frame)},
         {"files", list(input, names->files.defined.count, encode_file)},
@@ -444,101 +442,5 @@ trace_status meta_describe(const struct report *report, const struct lanes *lane
     trace_status status = json ? tiles_pack(json, strlen(json), packed) : trace_no_memory();
     free(json);
     json_decref(meta);
-    return status;
-}
-
-/* A program with many paths has far more nodes than a person can look at. */
-static trace_status prune_call_tree(const struct top_down *found, inclusive_table *kept)
-{
-    const inclusive_table *tree = &found->tables[BY_PATH];
-    uint64_t least = (found->all.compute + found->all.mpi) / TREE_PARTS;
-    uint32_t *numbers;
-    TRACE_TRY(allocate_items(numbers, tree->count));
-    trace_status status = TRACE_OK;
-    for (size_t i = 0; i < tree->count && status == TRACE_OK; i++) {
-        struct inclusive_row row = tree->items[i];
-        bool has_parent = row.parent != NONE;
-        row.parent = has_parent ? numbers[row.parent] : NONE;
-        numbers[i] = NONE;
-        if (row.ticks.sum + row.times.possible < least || (has_parent && row.parent == NONE))
-            continue;
-        numbers[i] = kept->count;
-        status = array_push(kept, row);
-    }
-    free(numbers);
-    return status;
-}
-
-static int longest_first(const void *a, const void *b)
-{
-    const struct step_row *first = a, *second = b;
-    if (first->longest_stay != second->longest_stay)
-        return COMPARE(second->longest_stay, first->longest_stay);
-    return first->region != second->region ? COMPARE(first->region, second->region)
-                                           : COMPARE(first->number, second->number);
-}
-
-static trace_status prune_steps(const struct profile *found, struct profile *kept)
-{
-    ARRAY_EACH (step, found->steps)
-        TRACE_TRY(array_push(&kept->steps, *step));
-    if (kept->steps.count > MOST_STEPS) {
-        qsort(kept->steps.items, kept->steps.count, sizeof *kept->steps.items, longest_first);
-        kept->steps.count = MOST_STEPS;
-    }
-    return TRACE_OK;
-}
-
-static trace_status pack_sections(const struct report *report, byte_array *packed)
-{
-    const struct section *const sections[] = {&section_run,
-                                              &section_efficiency,
-                                              &section_ranks,
-                                              &section_groups,
-                                              &section_call_tree,
-                                              &section_libraries,
-                                              &section_library_calls,
-                                              &section_hottest_lines,
-                                              &section_threads,
-                                              &section_parallel_regions,
-                                              &section_serial_sections,
-                                              &section_thread_waits,
-                                              &section_device_efficiency,
-                                              &section_devices,
-                                              &section_kernels,
-                                              &section_device_waits,
-                                              &section_file_lines,
-                                              &section_regions,
-                                              &section_steps,
-                                              NULL};
-    char *json = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&json, &size);
-    if (!stream)
-        return trace_no_memory();
-    trace_status status =
-        report_print(report, sections, (struct printer){.format = &format_json, .stream = stream});
-    if (fclose(stream) != 0 && status == TRACE_OK)
-        status = trace_no_memory();
-    if (status == TRACE_OK)
-        status = tiles_pack(json, size, packed);
-    free(json);
-    return status;
-}
-
-trace_status meta_report(const struct report *report, byte_array *packed)
-{
-    struct report pruned = *report;
-    struct profile *profile = &pruned.results.profile;
-    inclusive_table *tree = &profile->top_down.tables[BY_PATH];
-    profile->steps = (__typeof__(profile->steps)){0};
-    *tree = (inclusive_table){0};
-    trace_status status = prune_call_tree(&report->results.profile.top_down, tree);
-    if (status == TRACE_OK)
-        status = prune_steps(&report->results.profile, profile);
-    if (status == TRACE_OK)
-        status = pack_sections(&pruned, packed);
-    array_free(&profile->steps);
-    array_free(tree);
     return status;
 }

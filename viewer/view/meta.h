@@ -8,9 +8,8 @@
 #include "viewer/sections/report.h"
 #include "viewer/view/tiles.h"
 
-/* Both give compressed JSON. `name` stands in for the command line of a trace that has none. */
+/* Gives compressed JSON. `name` stands in for the command line of a trace that has none. */
 trace_status meta_describe(const struct report *report, const struct lanes *lanes,
                            const tile_tree *tree, const char *name, byte_array *packed);
-trace_status meta_report(const struct report *report, byte_array *packed);
 
 #endif

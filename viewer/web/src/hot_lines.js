@@ -2,6 +2,7 @@
 
 import { element } from './dom.js';
 import { formatDuration, formatLine, formatPercent } from './format.js';
+import { scopeNote } from './scope.js';
 
 /**
  * @typedef {object} HotLine a row of the report's hot_lines
@@ -33,16 +34,17 @@ function tableRow(row) {
 }
 
 /** The table, or nothing if the page has no remarks. @param {import('./scene.js').Scene} scene */
-export function hotLines({ trace }) {
-  const rows = /** @type {{hot_lines?: HotLine[]}} */ (trace.report).hot_lines;
+export function hotLines(scene) {
+  const rows = /** @type {{hot_lines?: HotLine[]}} */ (scene.trace.report).hot_lines;
   if (!rows?.length) return [];
   const head = [
-    ['Hot line, unzoomed', 'text'],
+    ['Hot line', 'text'],
     ['Self', 'number'],
     ['Share', 'number'],
     ['Vectorised?', 'text'],
   ].map(([title, className]) => element('th', { className }, title));
   return [
+    scopeNote(scene, []),
     element(
       'table',
       { id: 'hot-lines-table' },

@@ -1,50 +1,43 @@
 /* The report's tables of groups, threads, parallel regions, devices and files, for the whole run. */
 
 import { element, fill } from './dom.js';
+import { formatLine, formatRanks, formatRegion } from './format.js';
+import { ofChosenRanks } from './ranks.js';
+import { visitRegion } from './regions.js';
 import {
-  estimateMark,
-  formatBytes,
-  formatCount,
-  formatDuration,
-  formatLine,
-  formatName,
-  formatPercent,
-  formatRegion,
-} from './format.js';
-import { visitMatch } from './selection.js';
-import { sortableTable } from './tables.js';
+  bytes,
+  count,
+  excerptWords,
+  fillSections,
+  id,
+  rate,
+  reportTable,
+  share,
+  text,
+  time,
+  unlessZero,
+} from './report_tables.js';
+import { nameHeading, tail } from './tables.js';
 import { padded } from './view.js';
 
 /** @import {Scene} from './scene.js' */
 /** @import {ReportRow} from './types.js' */
-/** @typedef {import('./tables.js').Heading<ReportRow>} Heading */
-
-/** @param {(value: number) => string} format @returns {(title: string, key: string) => Heading} */
-function figures(format) {
-  return (title, key) => ({
-    title,
-    value: (row) => Number(row[key] ?? NaN),
-    show: (row) => [row[key] !== null && estimateMark(row, key) + format(Number(row[key]))],
-  });
-}
-
-const [id, count, time, share, bytes] = [
-  String,
-  formatCount,
-  formatDuration,
-  formatPercent,
-  formatBytes,
-].map(figures);
-
-/** @param {string} title @param {string} key @returns {Heading} */
-function text(title, key) {
-  return { title, value: (row) => `${row[key] ?? ''}` };
-}
+/** @import {Heading} from './report_tables.js' */
 
 /** @param {ReportRow} row @param {string} prefix of its keys */
 function lineOf(row, prefix = '') {
   const file = row[`${prefix}file`];
   return file ? formatLine({ file: `${file}`, line: Number(row[`${prefix}line`]) }) : '';
+}
+
+/** @param {string} title @param {string} key @returns {Heading} */
+function functionName(title, key) {
+  return nameHeading(title, (row) => `${row[key] ?? ''}`);
+}
+
+/** A long path loses its start. @param {string} title @param {string} key @returns {Heading} */
+function pathHeading(title, key) {
+  return { ...text(title, key), show: (row) => [tail(`${row[key] ?? ''}`)] };
 }
 
 /** @type {Heading} */
@@ -63,22 +56,10 @@ function serialEnd(title, prefix) {
   };
 }
 
-/**
- * Leaves out a table without rows, and a column that is unknown in all its rows.
- * @param {string} name @param {ReportRow[]} rows @param {Heading[]} headings
- * @param {Parameters<typeof sortableTable<ReportRow>>[3]} options
- */
-function reportTable(name, rows, headings, options) {
-  const known = headings.filter(({ value }) =>
-    rows.some((row) => value(row) !== '' && !Number.isNaN(value(row))),
-  );
-  return rows.length > 0 && sortableTable(name, rows, known, options);
-}
-
-/** Goes to a region's next visit. @param {Scene} scene @param {unknown} name */
-function visitRegion(scene, name) {
-  const { regions } = scene.trace.meta;
-  visitMatch(scene, { track: 'regions', matches: (at) => regions[at].name === name }, 1);
+/** @param {ReportRow} group */
+function rankList(group) {
+  const ranks = /** @type {number[]} */ (/** @type {unknown} */ (group.ranks));
+  return formatRanks(ranks).replace(/^ranks? /, '');
 }
 
 /** @param {Scene} scene @param {unknown} _ @param {HTMLElement} pane */
@@ -91,7 +72,7 @@ export function drawGroups(scene, _, pane) {
       text('Group', 'name'),
       text('Role', 'role'),
       text('Executable', 'executable'),
-      count('Ranks', 'size'),
+      { ...count('Ranks', 'size'), show: (row) => [rankList(row)] },
       share('Parallel efficiency', 'parallel'),
       share('Load balance', 'load_balance'),
       share('Communication', 'communication'),
@@ -112,7 +93,7 @@ export function drawThreads(scene, _, pane) {
   };
   const table = reportTable(
     'threads',
-    trace.report.threads,
+    ofChosenRanks(scene, trace.report.threads),
     [
       { ...id('Rank', 'rank'), rising: true },
       { ...id('Thread', 'thread'), rising: true },
@@ -141,9 +122,9 @@ export function drawParallelRegions(scene, _, pane) {
     report.parallel_regions,
     [
       { ...text('Parallel region', 'name'), show: ({ name }) => [formatRegion(`${name}`)] },
-      { ...text('In', 'caller'), show: ({ caller }) => [formatName(`${caller ?? ''}`)] },
+      functionName('In', 'caller'),
       count('Calls', 'calls'),
-      count('Totalled', 'totalled_calls'),
+      ...unlessZero(report.parallel_regions, count('Totalled', 'totalled_calls')),
       {
         ...count('Threads', 'most_threads'),
         show: ({ least_threads: least, most_threads: most }) => [
@@ -155,6 +136,7 @@ export function drawParallelRegions(scene, _, pane) {
       share('Scheduling', 'scheduling'),
       time('At locks', 'lock_wait_seconds'),
       share('Loses', 'loss'),
+      id('Busiest', 'busiest_thread'),
     ],
     {
       order: 'Time',
@@ -174,6 +156,7 @@ export function drawParallelRegions(scene, _, pane) {
       time('Time', 'seconds'),
       time('Idle', 'idle_seconds'),
       share('Loses', 'loss'),
+      functionName('Mostly in', 'sampled_function'),
     ],
     { order: 'Idle' },
   );
@@ -191,7 +174,11 @@ export function drawParallelRegions(scene, _, pane) {
     { order: 'Time' },
   );
   const note = "A loss is a share of all threads' time.";
-  fill(pane, [regions, serial, waits, element('p', { className: 'aside' }, note)]);
+  fillSections(pane, [
+    ['Parallel regions', regions, element('p', { className: 'aside' }, note)],
+    ['Serial sections', serial],
+    ['Where threads wait', waits],
+  ]);
 }
 
 /** @param {Scene} scene @param {unknown} _ @param {HTMLElement} pane */
@@ -201,7 +188,7 @@ export function drawDevices(scene, _, pane) {
     'kernels',
     report.kernels,
     [
-      text('Kernel or copy', 'name'),
+      functionName('Kernel or copy', 'name'),
       text('Kind', 'kind'),
       count('Count', 'count'),
       time('Time', 'seconds'),
@@ -236,28 +223,50 @@ export function drawDevices(scene, _, pane) {
     ],
     { order: 'Time', choose: (row) => visitRegion(scene, row.function) },
   );
-  fill(pane, [kernels, devices, waits]);
+  fillSections(pane, [
+    ['Kernels and copies', kernels],
+    ['Devices', devices],
+    ['Waiting for a device', waits],
+  ]);
 }
 
 /** @param {Scene} scene @param {unknown} _ @param {HTMLElement} pane */
-export function drawFileLines(scene, _, pane) {
-  const table = reportTable(
+export function drawFiles(scene, _, pane) {
+  const { file_lines: calls, files } = scene.trace.report;
+  const moved = [bytes('Read', 'bytes_read'), bytes('Written', 'bytes_written')];
+  const byLine = reportTable(
     'file-lines',
-    scene.trace.report.file_lines,
+    calls,
     [
       text('Call', 'function'),
-      text('Via', 'via'),
+      functionName('Via', 'via'),
       SOURCE,
-      text('Main file', 'path'),
+      pathHeading('Main file', 'path'),
       count('Ranks', 'ranks'),
       count('Calls', 'calls'),
       time('Time', 'seconds'),
-      time('Formatting', 'format_seconds'),
-      time('Syncing', 'sync_seconds'),
-      bytes('Read', 'bytes_read'),
-      bytes('Written', 'bytes_written'),
+      ...unlessZero(calls, time('Formatting', 'format_seconds')),
+      ...unlessZero(calls, time('Syncing', 'sync_seconds')),
+      ...moved,
     ],
     { order: 'Time' },
   );
-  fill(pane, [table]);
+  const byFile = reportTable(
+    'files',
+    files,
+    [
+      pathHeading('File', 'name'),
+      text('Through', 'interface'),
+      count('Ranks', 'ranks'),
+      time('Time', 'seconds'),
+      ...moved,
+      rate('Bandwidth', 'bytes_per_second'),
+    ],
+    { order: 'Time' },
+  );
+  const note = excerptWords('files', files.length, scene.trace.meta.usedFiles);
+  fillSections(pane, [
+    ['I/O outside MPI', byLine],
+    ['I/O by file', note && element('p', { className: 'aside' }, note), byFile],
+  ]);
 }

@@ -9,6 +9,7 @@ import { attachGestures } from './gestures.js';
 import { showHang } from './hang.js';
 import { drawOverview, showFindings } from './overview.js';
 import { attachTabs, drawPanels } from './panels.js';
+import { showOffCpu } from './ranks.js';
 import { Scene } from './scene.js';
 import { showSelection } from './selection.js';
 import { attachStrip, drawStrip } from './strip.js';
@@ -16,6 +17,7 @@ import { drawTimeline } from './timeline.js';
 import { gatherTotals, totalsInRun } from './totals.js';
 import { Trace } from './trace.js';
 import { View } from './view.js';
+import { showWindow } from './window.js';
 
 const REST_MILLISECONDS = 80;
 
@@ -102,7 +104,9 @@ class Page {
     const { scene } = this,
       { trace, view } = scene;
     for (const step of [
+      showWindow,
       showFindings,
+      showOffCpu,
       showHang,
       showDetail,
       attachTabs,

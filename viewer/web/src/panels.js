@@ -1,4 +1,4 @@
-/* The tabs below the timeline, whose figures follow the zoomed range and the filters. */
+/* The tabs below the timeline. Each says what it follows of the zoom and the filters. */
 
 import { canvasById } from './canvas.js';
 import { drawCounters } from './counters.js';
@@ -7,18 +7,14 @@ import { drawFlame } from './flame.js';
 import { formatBytes, plural } from './format.js';
 import { drawHistogram } from './histogram.js';
 import { hotLines } from './hot_lines.js';
-import {
-  drawDevices,
-  drawFileLines,
-  drawGroups,
-  drawParallelRegions,
-  drawThreads,
-} from './hybrid.js';
+import { drawDevices, drawFiles, drawGroups, drawParallelRegions, drawThreads } from './hybrid.js';
 import { drawMatrix } from './matrix.js';
-import { functionsTable, hotSpotsTable, linesTable, regionsTable } from './tables.js';
+import { drawRanks } from './ranks.js';
+import { drawRegions } from './regions.js';
+import { FILTERS, ignoredWords, scopeWords } from './scope.js';
+import { functionsTable, hotSpotsTable, linesTable } from './tables.js';
 import { drawCallTree, drawLibraries } from './top_down.js';
 import { byName } from './totals.js';
-import { showWindow } from './window.js';
 
 /** @import {Scene} from './scene.js' */
 /** @import {Totals} from './totals.js' */
@@ -29,14 +25,16 @@ import { showWindow } from './window.js';
  * @property {string} name
  * @property {string} title
  * @property {(meta: Meta, report: Report) => unknown} offered whether the trace has any of it
- * @property {boolean} [whole] its figures follow neither the zoom nor the filters
+ * @property {import('./scope.js').Scope} follows
  * @property {(scene: Scene, totals: Totals) => string} [caveat] what its figures lack, if anything
  * @property {(scene: Scene, totals: Totals, pane: HTMLElement) => void} draw
  */
 
-/** @param {typeof functionsTable} table @returns {Panel['draw']} */
-function tablePanel(table) {
-  return (scene, totals, pane) => fill(pane, [table(scene, totals)]);
+/** @type {Panel['draw']} */
+function drawLines(scene, totals, pane) {
+  const { missingLines, shortPaths } = scene.trace.meta,
+    why = `${missingLines} ${shortPaths}`.trim();
+  fill(pane, [why && element('p', { className: 'aside' }, why), linesTable(scene, totals)]);
 }
 
 /** @type {Panel['draw']} */
@@ -110,83 +108,95 @@ const PANELS = [
     name: 'functions',
     title: 'Functions',
     offered: (meta) => meta.sites.length || !meta.regions.length,
+    follows: ['zoom', 'ranks', 'functions'],
     caveat: callsCaveat,
-    draw: tablePanel(functionsTable),
+    draw: (scene, totals, pane) => fill(pane, [functionsTable(scene, totals)]),
   },
   {
     name: 'sites',
     title: 'Lines',
     offered: (meta) => meta.sites.length,
+    follows: ['zoom', 'ranks', 'functions'],
     caveat: callsCaveat,
-    draw: tablePanel(linesTable),
+    draw: drawLines,
   },
   {
     name: 'tree',
     title: 'Call tree',
     offered: (_, report) => report.call_tree.length,
-    whole: true,
+    follows: [],
     draw: drawCallTree,
   },
   {
     name: 'libraries',
     title: 'Libraries',
     offered: (_, { libraries }) => libraries.some(({ own, name }) => !own && name !== 'mpi'),
-    whole: true,
+    follows: [],
     draw: drawLibraries,
   },
   {
     name: 'messages',
     title: 'Messages',
     offered: (meta) => meta.messages,
+    follows: ['zoom', ...FILTERS],
     caveat: messagesCaveat,
     draw: drawMessages,
+  },
+  {
+    name: 'ranks',
+    title: 'Ranks',
+    offered: (meta) => meta.sites.length,
+    follows: ['ranks'],
+    draw: drawRanks,
   },
   {
     name: 'groups',
     title: 'Groups',
     offered: (_, { groups }) => groups.length > 1,
-    whole: true,
+    follows: [],
     draw: drawGroups,
   },
   {
     name: 'threads',
     title: 'Threads',
     offered: (_, { threads }) => threads.length,
-    whole: true,
+    follows: ['ranks'],
     draw: drawThreads,
   },
   {
     name: 'parallel',
     title: 'Parallel regions',
     offered: (_, report) => report.parallel_regions.length,
-    whole: true,
+    follows: [],
     draw: drawParallelRegions,
   },
   {
     name: 'devices',
     title: 'Devices',
     offered: (_, { devices, device_waits: waits }) => devices.length || waits.length,
-    whole: true,
+    follows: [],
     draw: drawDevices,
   },
   {
     name: 'files',
     title: 'File I/O',
-    offered: (_, report) => report.file_lines.length,
-    whole: true,
-    draw: drawFileLines,
+    offered: (_, report) => report.file_lines.length || report.files.length,
+    follows: [],
+    draw: drawFiles,
   },
   {
     name: 'regions',
     title: 'Regions',
     offered: (meta, report) => meta.regions.length || report.regions.length,
+    follows: ['zoom', 'ranks'],
     caveat: (_, totals) => detailCaveat(totals, totals.includes.regions),
-    draw: tablePanel(regionsTable),
+    draw: drawRegions,
   },
   {
     name: 'hotspots',
     title: 'Hot spots',
     offered: (meta) => meta.frames.length,
+    follows: ['zoom', 'ranks'],
     caveat: samplesCaveat,
     draw: drawHotSpots,
   },
@@ -194,6 +204,7 @@ const PANELS = [
     name: 'counters',
     title: 'Counters',
     offered: (meta) => meta.counters.length,
+    follows: ['zoom', 'ranks'],
     draw: (scene) => drawCounters(scene, canvasById('counters')),
   },
 ];
@@ -205,7 +216,6 @@ function offeredPanels({ trace }) {
 
 /** @param {Scene} scene */
 export function attachTabs(scene) {
-  showWindow(scene.trace);
   fill(
     byId('tabs'),
     offeredPanels(scene).map(({ name, title }) =>
@@ -220,28 +230,21 @@ export function attachTabs(scene) {
 
 /** @param {Scene} scene @param {Totals} totals */
 export function drawPanels(scene, totals) {
-  const { trace, view } = scene,
-    panels = offeredPanels(scene),
-    { from, to } = totals.span;
-  const active = panels.find(({ name }) => name === view.now.tab) ?? panels[0];
+  const panels = offeredPanels(scene);
+  const active = panels.find(({ name }) => name === scene.view.now.tab) ?? panels[0];
   for (const panel of panels) {
     byId(`${panel.name}-tab`).ariaSelected = `${panel === active}`;
     byId(`${panel.name}-pane`).hidden = panel !== active;
   }
-  const range = view.zoomed
-    ? `${trace.moment(from, to - from)} to ${trace.moment(to, to - from)}`
-    : `Whole ${trace.extent}`;
-  const filtered = scene.filterKey.some(Boolean) ? ', filtered' : '',
-    caveat = active.caveat?.(scene, totals);
-  fill(
-    byId('range'),
-    active.whole
-      ? [`Whole ${trace.extent}, all ranks`]
-      : [
-          totals.estimated && element('mark', {}, 'Estimated from summaries'),
-          !!caveat && element('mark', {}, caveat),
-          `${range} (${trace.duration(to - from)})${filtered}`,
-        ],
-  );
+  const { follows } = active,
+    marks = [
+      follows.includes('zoom') && totals.estimated && 'Estimated from summaries',
+      active.caveat?.(scene, totals),
+      ignoredWords(scene, follows),
+    ];
+  fill(byId('range'), [
+    ...marks.map((mark) => !!mark && element('mark', {}, mark)),
+    scopeWords(scene, follows),
+  ]);
   active.draw(scene, totals, byId(`${active.name}-pane`));
 }

@@ -65,9 +65,18 @@ function listOf(path, { caller, file, line }, called) {
   );
 }
 
-/** @param {import('./trace.js').Trace} trace @param {number} site */
+/**
+ * A call's path, and why it has no line.
+ * @param {import('./trace.js').Trace} trace @param {number} site
+ */
 export function pathList(trace, site) {
-  return listOf(trace.paths.of(site), trace.meta.sites[site], trace.functionAt(site));
+  const { sites, missingLines } = trace.meta;
+  return element(
+    'div',
+    {},
+    listOf(trace.paths.of(site), sites[site], trace.functionAt(site)),
+    !sites[site].file && missingLines && element('p', { className: 'hint' }, missingLines),
+  );
 }
 
 /** @param {import('./trace.js').Trace} trace @param {number} index of a construct */

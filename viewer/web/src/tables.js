@@ -1,4 +1,4 @@
-/* The tables of functions, the user's lines, regions and hot spots. */
+/* The tables of functions, the user's lines and hot spots. */
 
 import { isActivity } from './activities.js';
 import { element, fill, meter, swatch } from './dom.js';
@@ -27,15 +27,26 @@ const MOST_ROWS = 300;
  */
 const orders = new Map();
 
+/** What the pointer shows of a cell. @param {number | string} value */
+function exact(value) {
+  return Number.isNaN(value) ? 'Not known' : `${value}`;
+}
+
+/** Stands for a table without rows. */
+export function emptyNote() {
+  return element('p', { className: 'empty' }, 'Nothing in this range, or with these filters.');
+}
+
 /**
  * @template Row
  * @param {string} name @param {Row[]} rows @param {Heading<Row>[]} headings
- * @param {{order?: string, chosen?: (row: Row) => boolean, choose?: (row: Row) => void}} options
+ * @param {{order?: string, chosen?: (row: Row) => boolean, choose?: (row: Row) => void,
+ *   expanded?: (row: Row) => boolean | null}} options
  *   without an order, the rows keep theirs and are all shown
  */
-export function sortableTable(name, rows, headings, { order, chosen, choose }) {
+export function sortableTable(name, rows, headings, { order, chosen, choose, expanded }) {
   const table = element('table', { id: `${name}-table`, className: choose ? 'choosable' : '' });
-  if (!rows.length) return element('p', { className: 'empty' }, 'Nothing in this range.');
+  if (!rows.length) return emptyNote();
   /** @param {Heading<Row>} heading */
   const align = ({ value }) => (typeof value(rows[0]) === 'number' ? 'number' : 'text');
   const most = order ? MOST_ROWS : Infinity;
@@ -78,21 +89,23 @@ export function sortableTable(name, rows, headings, { order, chosen, choose }) {
         ),
       ),
     );
-    const body = rows
-      .slice(0, most)
-      .map((row) =>
-        element(
-          'tr',
-          { className: chosen?.(row) ? 'chosen' : '', onclick: () => choose?.(row) },
-          ...headings.map((heading) =>
-            element(
-              'td',
-              { className: align(heading), title: `${heading.value(row)}` },
-              ...(heading.show?.(row) ?? [`${heading.value(row)}`]),
-            ),
+    const body = rows.slice(0, most).map((row) =>
+      element(
+        'tr',
+        {
+          className: chosen?.(row) ? 'chosen' : '',
+          ariaExpanded: expanded?.(row)?.toString() ?? null,
+          onclick: () => choose?.(row),
+        },
+        ...headings.map((heading) =>
+          element(
+            'td',
+            { className: align(heading), title: exact(heading.value(row)) },
+            ...(heading.show?.(row) ?? [`${heading.value(row)}`]),
           ),
         ),
-      );
+      ),
+    );
     fill(table, [
       rows.length > most &&
         element('caption', {}, `The first ${MOST_ROWS} of ${formatCount(rows.length)} rows`),
@@ -131,6 +144,11 @@ function shareHeading(title, rows, ticks) {
   };
 }
 
+/** Text that loses its start if it does not fit. @param {string} text */
+export function tail(text) {
+  return element('div', { className: 'tail' }, element('bdi', {}, text));
+}
+
 /**
  * @template Row
  * @param {string} title @param {(row: Row) => string} name of a function
@@ -140,9 +158,7 @@ export function nameHeading(title, name) {
   return {
     title,
     value: name,
-    show: (row) => [
-      element('div', { className: 'tail' }, element('bdi', {}, formatName(name(row)))),
-    ],
+    show: (row) => [tail(formatName(name(row)))],
   };
 }
 
@@ -247,35 +263,6 @@ export function linesTable(scene, totals) {
       chosen: ({ line }) => line === sites[selectedSite(scene)],
       choose: ({ line }) =>
         visitMatch(scene, { track: 'mpi', matches: (site) => sites[site] === line }, 1),
-    },
-  );
-}
-
-/** @param {Scene} scene @param {Totals} totals */
-export function regionsTable(scene, totals) {
-  const rows = totals.regions(),
-    { regions } = scene.trace.meta;
-  /** @param {string} name */
-  const colour = (name) =>
-    scene.palettes.regions.colourOf(1 + regions.findIndex((region) => region.name === name));
-  return sortableTable(
-    'regions',
-    rows,
-    [
-      {
-        title: 'Region',
-        value: ({ name }) => name,
-        show: ({ name }) => [swatch(colour(name)), name],
-      },
-      CALLS,
-      timeHeading(scene, 'Time', ({ total }) => total),
-      timeHeading(scene, 'Self', ({ self }) => self),
-      shareHeading('Share of self', rows, ({ self }) => self),
-    ],
-    {
-      order: 'Time',
-      choose: ({ name }) =>
-        visitMatch(scene, { track: 'regions', matches: (at) => regions[at].name === name }, 1),
     },
   );
 }

@@ -2,6 +2,7 @@
 
 import { element, fill, meter } from './dom.js';
 import { estimateMark, formatDuration, formatLine, formatName, formatPercent } from './format.js';
+import { fillSections } from './report_tables.js';
 import { nameHeading, sortableTable } from './tables.js';
 
 /** @import {Scene} from './scene.js' */
@@ -47,7 +48,7 @@ function inclusiveHeadings(rows) {
     .map(([title, key, show]) => ({
       title,
       value: (row) => row[key] ?? NaN,
-      show: (row) => (row[key] === null ? [] : marked(show(row[key]), estimateMark(row, key))),
+      show: (row) => (row[key] === null ? ['–'] : marked(show(row[key]), estimateMark(row, key))),
     }));
 }
 
@@ -85,37 +86,45 @@ export function drawCallTree(scene, totals, pane) {
       ...inclusiveHeadings(rows),
     ],
     {
+      expanded: (node) => (parents.has(node.id) ? isOpen(node) : null),
       choose({ id }) {
         if (!toggled.delete(id)) toggled.add(id);
         drawCallTree(scene, totals, pane);
       },
     },
   );
-  const note = `What takes under 0.1% of the time is left out. ${SOURCES[tree[0].basis]}`;
+  const note = `What takes under 0.1% of the time is left out. ${SOURCES[tree[0].basis]} ${scene.trace.meta.shortPaths}`;
   fill(pane, [table, element('p', { className: 'aside' }, note)]);
 }
 
 /** @param {Scene} scene @param {unknown} _ @param {HTMLElement} pane */
 export function drawLibraries({ trace }, _, pane) {
   const { libraries, library_calls: calls } = trace.report;
-  fill(pane, [
-    sortableTable(
-      'libraries',
-      libraries,
-      [{ title: 'Library', value: ({ name }) => name }, ...inclusiveHeadings(libraries)],
-      { order: 'Time' },
-    ),
+  const byLibrary = sortableTable(
+    'libraries',
+    libraries,
+    [
+      { title: 'Library', value: ({ name }) => name },
+      ...inclusiveHeadings(libraries),
+      nameHeading('Mostly through', ({ entry }) => entry ?? ''),
+    ],
+    { order: 'Time' },
+  );
+  const byCall =
     calls.length > 0 &&
-      sortableTable(
-        'library-calls',
-        calls,
-        [
-          nameHeading('Library call', (call) => call.function ?? ''),
-          { title: 'Library', value: ({ library }) => library },
-          nameHeading('Source', (call) => formatLine(call) || (call.caller ?? '')),
-          ...inclusiveHeadings(calls),
-        ],
-        { order: 'Time' },
-      ),
+    sortableTable(
+      'library-calls',
+      calls,
+      [
+        nameHeading('Library call', (call) => call.function ?? ''),
+        { title: 'Library', value: ({ library }) => library },
+        nameHeading('Source', (call) => formatLine(call) || (call.caller ?? '')),
+        ...inclusiveHeadings(calls),
+      ],
+      { order: 'Time' },
+    );
+  fillSections(pane, [
+    ['Libraries', byLibrary],
+    ['Library calls', byCall],
   ]);
 }

@@ -63,6 +63,8 @@
  * @property {number} bins in a summary
  * @property {string[]} hosts
  * @property {[host: number, threads: number, leader: number, born: number, died: number][]} ranks
+ * @property {[from: number, to: number][]} rankRuns each rank's part of `run`
+ * @property {boolean} offCpu whether some rank is off its CPU for long enough to mention
  * @property {('thread' | 'member' | 'stream' | 'metrics')[]} roles by location; the
  *   members of a rank are its OpenMP team
  * @property {number[]} openmpNumbers by location: in its first team, or -1
@@ -87,6 +89,7 @@
  * @property {string} missingLines why some of the user's code has no lines, like the next, or ''
  * @property {string} shortPaths why the paths are not whole
  * @property {number} steps of marked loops; the page's report may have only the longest
+ * @property {number} usedFiles likewise
  * @property {Frame[]} regions
  * @property {Frame[]} frames
  * @property {{name: string, size: number}[]} comms
@@ -123,14 +126,14 @@
  * @typedef {object} Report some sections of what mpitrace-report prints as JSON
  * @property {{ranks: number, seconds: number, recorded_seconds: number, complete: boolean,
  *   detail_share: number}} run
- * @property {{compute_seconds: number | null, mpi_seconds: number | null,
+ * @property {{rank: number, compute_seconds: number | null, mpi_seconds: number | null,
  *   wait_seconds: number | null, uncertain_wait_seconds: number | null,
  *   blocked_seconds: number | null, preempted_seconds: number | null,
  *   unrecorded_seconds: number}[]} ranks
  * @property {Record<string, number | null>} efficiency
  * @property {(Inclusive & {id: number, parent: number | null, depth: number, function: string,
  *   library: string | null, basis: 'paths' | 'samples' | 'regions'})[]} call_tree depth first
- * @property {(Inclusive & {name: string, own: boolean})[]} libraries
+ * @property {(Inclusive & {name: string, own: boolean, entry: string | null})[]} libraries
  * @property {(Inclusive & Place & {function: string | null, library: string})[]} library_calls
  * @property {Record<string, number | null>} device_efficiency
  * @property {(ReportRow & {name: string, calls: number | null, seconds: number | null,
@@ -144,6 +147,7 @@
  * @property {ReportRow[]} devices
  * @property {ReportRow[]} kernels
  * @property {ReportRow[]} device_waits
+ * @property {ReportRow[]} files
  * @property {ReportRow[]} file_lines
  */
 

@@ -9,7 +9,7 @@ import { byId, element } from './dom.js';
 /** @import {Span} from './types.js' */
 
 /** Which ends of a span the window has cut. @param {Trace} trace @param {Span} span */
-export function cutEnds({ meta: { window } }, { from, to }) {
+function cutEnds({ meta: { window } }, { from, to }) {
   return { start: from <= (window?.from ?? -1), end: to >= (window?.to ?? Infinity) };
 }
 
@@ -28,8 +28,8 @@ export function spanWords(trace, span) {
   };
 }
 
-/** Names the window in the header, and in place of the run on the controls. @param {Trace} trace */
-export function showWindow(trace) {
+/** Names the window in the header, and in place of the run on the controls. @param {{trace: Trace}} scene */
+export function showWindow({ trace }) {
   if (!trace.meta.window) return;
   const { root, length } = trace,
     words = `Window ${trace.moment(root.from, length)} to ${trace.moment(root.to - 1, length)}`,

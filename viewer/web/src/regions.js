@@ -1,0 +1,160 @@
+/* The tab of marked regions and instrumented functions, and of the steps of marked loops. */
+
+import { element, swatch } from './dom.js';
+import { formatMoment, formatName, formatRegion } from './format.js';
+import { regionUsage } from './region_usage.js';
+import {
+  count,
+  excerptWords,
+  fillSections,
+  id,
+  reportTable,
+  share,
+  text,
+  time,
+  unlessZero,
+} from './report_tables.js';
+import { scopeNote } from './scope.js';
+import { visitMatch } from './selection.js';
+import { padded } from './view.js';
+
+/** @import {Child} from './dom.js' */
+/** @import {Heading} from './report_tables.js' */
+/** @import {Scene} from './scene.js' */
+/** @import {Totals} from './totals.js' */
+/** @import {ReportRow} from './types.js' */
+
+const MPI_HEADINGS = [
+  time('MPI', 'mpi_seconds'),
+  time('Waiting', 'wait_seconds'),
+  share('Parallel', 'parallel'),
+  share('Balance', 'load_balance'),
+  share('Comm.', 'communication'),
+  id('Most on', 'most_rank'),
+];
+
+/** Goes to a region's next visit. @param {Scene} scene @param {unknown} name */
+export function visitRegion(scene, name) {
+  const { regions } = scene.trace.meta;
+  visitMatch(scene, { track: 'regions', matches: (at) => regions[at].name === name }, 1);
+}
+
+/** @param {Scene} scene @param {string} title @returns {Heading} */
+function regionHeading(scene, title) {
+  const nodes = new Map(scene.trace.meta.regions.map(({ name }, node) => [name, node]));
+  return {
+    ...text(title, 'name'),
+    show(row) {
+      const node = nodes.get(`${row.name}`);
+      return [
+        swatch(node === undefined ? '' : scene.palettes.regions.colourOf(1 + node)),
+        formatName(formatRegion(`${row.name}`)),
+      ];
+    },
+  };
+}
+
+/** @param {Scene} scene @param {string} name @param {ReportRow[]} rows */
+function regionTable(scene, name, rows, title = 'Region') {
+  return reportTable(
+    name,
+    rows,
+    [
+      regionHeading(scene, title),
+      count('Calls', 'calls'),
+      ...unlessZero(rows, count('Untimed', 'untimed_calls')),
+      time('Time', 'seconds'),
+      time('Self', 'self_seconds'),
+      ...MPI_HEADINGS,
+    ],
+    { order: 'Time', choose: (row) => visitRegion(scene, row.name) },
+  );
+}
+
+/** @param {Scene} scene @returns {Child[]} */
+function stepParts(scene) {
+  const { trace, view } = scene,
+    { steps } = trace.report,
+    { ticksPerSecond, steps: all } = trace.meta;
+  /** @param {ReportRow} step */
+  const spanOf = ({ from, to }) => ({
+    from: Math.round(Number(from) * ticksPerSecond),
+    to: Math.round(Number(to) * ticksPerSecond),
+  });
+  const rows = steps.filter(
+    (step) => !view.zoomed || (spanOf(step).from < view.now.to && spanOf(step).to > view.now.from),
+  );
+  const table = reportTable(
+    'steps',
+    rows,
+    [
+      regionHeading(scene, 'Step'),
+      { ...id('Number', 'step'), rising: true },
+      {
+        ...time('From', 'from'),
+        rising: true,
+        show: ({ from, to }) => [formatMoment(Number(from), (Number(to) - Number(from)) / 10)],
+      },
+      time('Lasts', 'longest_seconds'),
+      time('Compute', 'compute_seconds'),
+      ...MPI_HEADINGS,
+    ],
+    { order: 'From', choose: (step) => view.set(padded(spanOf(step), 0.1)) },
+  );
+  const notes = [
+    view.zoomed && 'The steps that reach into the range, each with all its time.',
+    trace.meta.window && 'Steps at the edges of the window are cut to it.',
+    excerptWords('steps', steps.length, all),
+  ].filter(Boolean);
+  return [
+    scopeNote(scene, ['zoom'], 'All ranks'),
+    notes.length > 0 && element('p', { className: 'aside' }, notes.join(' ')),
+    table,
+  ];
+}
+
+/** @param {Scene} scene @param {Totals} totals @param {HTMLElement} pane */
+export function drawRegions(scene, totals, pane) {
+  const { trace, view, filter } = scene,
+    reported = new Map(trace.report.regions.map((row) => [row.name, row])),
+    isReport = !view.zoomed && filter.ranks.all;
+  const usage = isReport || !reported.size ? null : regionUsage(totals);
+  const rows = totals.regions().map(({ name, calls, total, self }) => ({
+    name,
+    calls: Math.round(calls),
+    seconds: trace.seconds(total),
+    self_seconds: trace.seconds(self),
+  }));
+  const own = rows
+    .filter(({ name }) => reported.has(name))
+    .map((row) => ({
+      ...row,
+      ...usage?.get(row.name),
+      // Only some of a throttled region's visits are in the trace.
+      ...(reported.get(row.name)?.throttled && {
+        parallel: null,
+        load_balance: null,
+        communication: null,
+      }),
+    }));
+  const lacking = 'For the MPI time, waiting and balance of a range, zoom in further.';
+  fillSections(pane, [
+    ['Regions', regionTable(scene, 'regions', isReport ? trace.report.regions : own)],
+    [
+      `MPI time, waiting and balance of the whole ${trace.extent}`,
+      scopeNote(scene, [], `Whole ${trace.extent}, all ranks. ${lacking}`),
+      !isReport && !usage && regionTable(scene, 'whole-regions', trace.report.regions),
+    ],
+    ['Steps', ...stepParts(scene)],
+    // The report has these in tables of their own, whose tabs do not follow the zoom.
+    [
+      'Parallel regions and kernels',
+      regionTable(
+        scene,
+        'constructs',
+        rows.filter(({ name }) => !reported.has(name)),
+        'Parallel region or kernel',
+      ),
+    ],
+  ]);
+}

@@ -1,0 +1,56 @@
+/* Says which time and which ranks a table is about, and what of the view it ignores. */
+
+import { element } from './dom.js';
+
+/** @import {Child} from './dom.js' */
+/** @import {Scene} from './scene.js' */
+
+/** As the tool bar names them. */
+const FILTER_NAMES = {
+  ranks: 'Ranks',
+  functions: 'Functions',
+  comm: 'Communicator',
+  tag: 'Tag',
+  size: 'Size',
+};
+
+/** @typedef {keyof typeof FILTER_NAMES} FilterName */
+/** @typedef {('zoom' | FilterName)[]} Scope what some figures follow */
+
+export const FILTERS = /** @type {FilterName[]} */ (Object.keys(FILTER_NAMES));
+
+const LIST = new Intl.ListFormat('en-GB');
+
+/** Such as "Ignores the zoom and the Tag filter". @param {Scene} scene @param {Scope} follows */
+export function ignoredWords({ view }, follows) {
+  const names = FILTERS.filter((name) => view.now[name] && !follows.includes(name)).map(
+    (name) => FILTER_NAMES[name],
+  );
+  const ignored = [
+    view.zoomed && !follows.includes('zoom') && 'the zoom',
+    names.length && `the ${LIST.format(names)} filter${names.length > 1 ? 's' : ''}`,
+  ].filter(Boolean);
+  return ignored.length ? `Ignores ${ignored.join(' and ')}` : '';
+}
+
+/** Such as "Whole run, all ranks". @param {Scene} scene @param {Scope} follows */
+export function scopeWords({ trace, view }, follows) {
+  const { from, to } = view.now,
+    isFiltered = FILTERS.some((name) => view.now[name] && follows.includes(name));
+  if (!follows.includes('zoom'))
+    return `Whole ${trace.extent}, ${isFiltered ? 'filtered' : 'all ranks'}`;
+  const range = view.zoomed
+    ? `${trace.moment(from, to - from)} to ${trace.moment(to, to - from)}`
+    : `Whole ${trace.extent}`;
+  return `${range} (${trace.duration(to - from)})${isFiltered ? ', filtered' : ''}`;
+}
+
+/**
+ * Goes above a table that follows less than its tab does, once that makes a difference.
+ * @param {Scene} scene @param {Scope} follows @param {string} words
+ * @returns {Child}
+ */
+export function scopeNote(scene, follows, words = scopeWords(scene, follows)) {
+  const ignored = ignoredWords(scene, follows);
+  return ignored && element('p', { className: 'aside' }, element('mark', {}, ignored), ` ${words}`);
+}
