@@ -158,7 +158,7 @@ test("the selection jumps to a message's other end, and the URL restores the vie
   await assertRange(2.5875, 2.6625);
   await page.reload();
   await viewer.settle();
-  assert.match(await viewer.text('#selected'), /MPI_Send.*rank 0.*app\.c:20.*4 KiB to rank 1/s);
+  assert.match(await viewer.text('#selected'), /MPI_Send.*rank 0.*app\.c:20.*4,096 B\) to rank 1/s);
   await viewer.press('.');
   assert.match(await viewer.text('#selected'), /MPI_Allreduce.*Start\s+2\.8/s);
   await viewer.open('from=x&to=-1&location=99&time=1&tab=none&comm=99&colour=none&rows=-3');
@@ -181,7 +181,7 @@ test('filters choose messages', async () => {
   await viewer.set('functions', 'allred');
   assert.equal(await viewer.text('#traffic'), '0 messages, 0 B');
   await viewer.set('ranks', '7');
-  assert.equal(await viewer.text('#filter-error'), 'The ranks are 0-3.');
+  assert.match(await viewer.text('#ranks-note'), /The ranks are 0-3\./);
   await viewer.click('#clear');
   assert.match(await viewer.text('#traffic'), /^16 messages/);
 });

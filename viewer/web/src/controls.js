@@ -6,6 +6,7 @@
 import { clamp } from './canvas.js';
 import { showDetailPlace, stepDetail } from './detail.js';
 import { byId, element, fill, inputById, swatch } from './dom.js';
+import { showFilterNotes } from './filter_notes.js';
 import { attachFocus, isTaken } from './focus.js';
 import { formatRegion } from './format.js';
 import { onDrag } from './gestures.js';
@@ -201,13 +202,11 @@ export function showControls(scene) {
   const { now } = scene.view,
     dark = now.theme ? now.theme === 'dark' : DARK.matches;
   document.documentElement.dataset.theme = dark ? 'dark' : 'light';
-  const { errors } = scene.filter;
   for (const { field, name } of fields()) {
     if (field.type === 'checkbox') field.checked = !!now[name];
     else if (field.value !== now[name]) field.value = `${now[name]}`;
-    field.ariaInvalid = `${name in errors}`;
   }
-  byId('filter-error').textContent = Object.values(errors)[0] ?? '';
+  showFilterNotes(scene);
   showDetailPlace(scene);
   byId('clear').hidden = !scene.filterKey.some(Boolean);
   scene.measure();

@@ -2,6 +2,7 @@
 
 const COUNT = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const DIGITS = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
+const BYTE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
 
 /** @type {[number, string][]} */
 const TIME_UNITS = [
@@ -50,11 +51,22 @@ export function formatMoment(seconds, step, largest = seconds) {
   return `${(seconds / size).toFixed(Math.max(0, digits))} ${unit}`;
 }
 
+/** A size has three digits, or four from 1,000 on, as in the report. @param {number} value */
+export function byteDecimals(value) {
+  return value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+}
+
 /** @param {number} bytes */
 export function formatBytes(bytes) {
-  const power = Math.min(5, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
-  const unit = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'][power];
-  return `${power ? DIGITS.format(bytes / 1024 ** power) : formatCount(bytes)} ${unit}`;
+  let power = 0;
+  for (; bytes >= 1023.5 && power < BYTE_UNITS.length - 1; power++) bytes /= 1024;
+  const value = power && bytes < 100 ? +bytes.toFixed(byteDecimals(bytes)) : formatCount(bytes);
+  return `${value} ${BYTE_UNITS[power]}`;
+}
+
+/** Such as "16.1 KiB (16,488 B)". @param {number} bytes */
+export function formatExactBytes(bytes) {
+  return formatBytes(bytes) + (bytes < 1024 ? '' : ` (${formatCount(bytes)} B)`);
 }
 
 /** @param {number} value */
