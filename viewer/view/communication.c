@@ -3,6 +3,14 @@
 #include "trace/model/operation.h"
 #include "viewer/view/lanes.h"
 
+static uint32_t calls_under_way(const struct model *model, uint32_t rank, uint32_t number)
+{
+    if (number == NONE)
+        return 0;
+    const struct message_end *end = &model_rank(model, rank)->messages.ends.items[number];
+    return end->done != NONE && end->post < end->done ? end->done - end->post : 0;
+}
+
 bool communication_message(const struct lanes *lanes, uint32_t rank, uint32_t end,
                            struct lane_message *message)
 {
@@ -10,6 +18,9 @@ bool communication_message(const struct lanes *lanes, uint32_t rank, uint32_t en
     model_message(lanes->model, rank, end, &both);
     if (both.send_site == NONE)
         return false;
+    const struct traffic *traffic = &model_rank(lanes->model, rank)->messages;
+    bool sends = traffic->channels.items[traffic->ends.items[end].channel].sends;
+    uint32_t partner = traffic->ends.items[end].partner;
     *message = (struct lane_message){.sent = lanes_time(lanes, both.sent),
                                      .size = both.bytes,
                                      .from = lanes_swap(lanes, both.send_location),
@@ -17,6 +28,8 @@ bool communication_message(const struct lanes *lanes, uint32_t rank, uint32_t en
                                      .comm = lanes->names.comms.number_of[both.comm],
                                      .tag = both.tag,
                                      .sender = lanes_function(lanes, both.send_site) + 1};
+    message->send_calls = calls_under_way(lanes->model, both.from, sends ? end : partner);
+    message->receive_calls = calls_under_way(lanes->model, both.to, sends ? partner : end);
     if (both.receive_site != NONE) {
         message->flight = later(both.received, both.sent) - both.sent + 1;
         message->wait = both.receiver_waiting + both.sender_waiting;
@@ -58,6 +71,23 @@ static trace_status add_messages(const struct lanes *lanes, uint32_t number)
     return TRACE_OK;
 }
 
+static trace_status add_requests(const struct lanes *lanes, uint32_t number)
+{
+    const struct rank *rank = model_rank(lanes->model, number);
+    struct rank_communication *own = &lanes->communication[number];
+    TRACE_TRY(allocate_items(own->first_request, rank->calls.count));
+    TRACE_TRY(allocate_items(own->next_request, rank->messages.ends.count));
+    for (uint32_t i = rank->messages.ends.count; i-- > 0;) {
+        const struct message_end *end = &rank->messages.ends.items[i];
+        uint32_t call = rank->messages.channels.items[end->channel].sends ? end->done : end->post;
+        if (call != NONE && end->post != end->done) {
+            own->next_request[i] = own->first_request[call];
+            own->first_request[call] = i + 1;
+        }
+    }
+    return TRACE_OK;
+}
+
 static trace_status add_collectives(const struct lanes *lanes, uint32_t number)
 {
     const struct definitions *defs = &lanes->model->defs;
@@ -96,5 +126,6 @@ trace_status communication_build(const struct lanes *lanes, uint32_t rank)
     TRACE_TRY(rank_visit_operations(model_rank(lanes->model, rank), add_bytes,
                                     &(struct rank_lanes){lanes, rank}));
     TRACE_TRY(add_messages(lanes, rank));
+    TRACE_TRY(add_requests(lanes, rank));
     return add_collectives(lanes, rank);
 }

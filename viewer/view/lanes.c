@@ -249,6 +249,8 @@ void lanes_free(struct lanes *lanes)
         array_free(&lanes->communication[rank].sent);
         array_free(&lanes->communication[rank].received);
         free(lanes->communication[rank].collectives);
+        free(lanes->communication[rank].first_request);
+        free(lanes->communication[rank].next_request);
     }
     free(lanes->items);
     free(lanes->communication);

@@ -104,6 +104,8 @@ struct lane_message {
     uint32_t from, to; /* lanes */
     uint32_t comm, tag;
     uint32_t sender, receiver; /* 1 more than the functions at its ends; 0 if unknown */
+    /* How many calls after it was posted each end completed; 0 if it did not. */
+    uint32_t send_calls, receive_calls;
 };
 
 struct receive_time {
@@ -115,6 +117,12 @@ struct rank_communication {
     ARRAY(struct lane_message) sent; /* both by time */
     ARRAY(struct receive_time) received;
     struct call_collective *collectives; /* by call */
+    /*
+     * A message's times name the calls that post its send and complete its receive. These lists
+     * hold the ends of the other two, such as MPI_Irecv: 1 more than their numbers, and then 0.
+     */
+    uint32_t *first_request; /* by call */
+    uint32_t *next_request;  /* by end */
 };
 
 struct lanes {

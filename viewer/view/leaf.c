@@ -145,20 +145,70 @@ trace_status leaf_tracks(const struct lanes *lanes, const struct tile *tile, byt
     return table_close(&lives, TRACE_OK, out);
 }
 
+#define MESSAGE_FIELDS                                                                             \
+    {"sent", CODING_64 + CODING_DELTA}, {"flight", CODING_64}, {"size", CODING_64},                \
+        {"wait", CODING_64}, {"from", CODING_32 + CODING_DELTA}, {"to", CODING_32 + CODING_DELTA}, \
+        {"comm", CODING_32}, {"tag", CODING_32 + CODING_DELTA}, {"sender", CODING_32},             \
+    {                                                                                              \
+        "receiver", CODING_32                                                                      \
+    }
+#define MESSAGE_VALUES(message)                                                                    \
+    (message)->sent, (message)->flight, (message)->size, (message)->wait, (message)->from,         \
+        (message)->to, (message)->comm, (message)->tag, (message)->sender, (message)->receiver
+
 static void put_message(const struct lane_message *message, bool own, struct tile_table *table)
 {
-    table_row(table, message->sent, message->flight, message->size, message->wait, message->from,
-              message->to, message->comm, message->tag, message->sender, message->receiver, own);
+    table_row(table, MESSAGE_VALUES(message), own, message->send_calls, message->receive_calls);
+}
+
+/*
+ * The page finds most messages of a call such as MPI_Irecv by counting calls from the one that
+ * completes it. This adds the others, for which that call is in another leaf or lane, or in none.
+ */
+static void put_far_requests(const struct lanes *lanes, const struct tile *tile, uint32_t lane,
+                             struct tile_table *table)
+{
+    uint32_t number = lanes_rank(lanes, lane);
+    const struct rank *rank = model_rank(lanes->model, number);
+    const struct rank_communication *own = &lanes->communication[number];
+    const struct timeline *timeline = model_timeline(lanes->model, lanes->items[lane].location);
+    const struct track_interval *calls = lanes->items[lane].tracks[TRACK_MPI].items;
+    struct index_range range = lanes_intervals(&lanes->items[lane], TRACK_MPI, tile->span);
+    for (size_t i = range.first; i < range.end; i++) {
+        uint32_t link = own->first_request[timeline->first_call + i];
+        for (; link; link = own->next_request[link - 1]) {
+            const struct message_end *end = &rank->messages.ends.items[link - 1];
+            bool sends = rank->messages.channels.items[end->channel].sends;
+            uint32_t other = sends ? end->post : end->done;
+            if (other >= timeline->first_call && other < timeline->end_call) {
+                const struct track_interval *call = &calls[other - timeline->first_call];
+                uint64_t time = sends ? call->begin : call->end;
+                if (time >= tile->span.from && time < tile->span.to)
+                    continue;
+            }
+            struct lane_message message;
+            if (communication_message(lanes, number, link - 1, &message))
+                table_row(table, MESSAGE_VALUES(&message), lane, i - range.first, sends);
+        }
+    }
+}
+
+trace_status leaf_requests(const struct lanes *lanes, const struct tile *tile, byte_array *out)
+{
+    struct tile_table table =
+        TILE_TABLE("requests", MESSAGE_FIELDS, {"location", CODING_32 + CODING_DELTA},
+                   {"call", CODING_32}, {"outgoing", CODING_16});
+    uint32_t end = lanes_first(lanes, tile->end_rank);
+    for (uint32_t lane = lanes_first(lanes, tile->first_rank); lane < end; lane++)
+        put_far_requests(lanes, tile, lane, &table);
+    return table_close(&table, TRACE_OK, out);
 }
 
 /* A message is its sender's leaf's own. The receiver's has a copy, to draw its arrow. */
 trace_status leaf_messages(const struct lanes *lanes, const struct tile *tile, byte_array *out)
 {
-    struct tile_table table = TILE_TABLE(
-        "messages", {"sent", CODING_64 + CODING_DELTA}, {"flight", CODING_64}, {"size", CODING_64},
-        {"wait", CODING_64}, {"from", CODING_32 + CODING_DELTA}, {"to", CODING_32 + CODING_DELTA},
-        {"comm", CODING_32}, {"tag", CODING_32 + CODING_DELTA}, {"sender", CODING_32},
-        {"receiver", CODING_32}, {"own", CODING_16});
+    struct tile_table table = TILE_TABLE("messages", MESSAGE_FIELDS, {"own", CODING_16},
+                                         {"sendCalls", CODING_32}, {"receiveCalls", CODING_32});
     for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
         const struct rank_communication *own = &lanes->communication[rank];
         struct index_range range = lanes_timed(&own->sent, tile->span);

@@ -16,7 +16,7 @@
 
 /* The width that the page gives a column. CODING_DELTA may be added to the first three. */
 enum { CODING_16, CODING_32, CODING_64, CODING_REAL, CODING_DELTA };
-enum { TABLE_MAX_FIELDS = 12 };
+enum { TABLE_MAX_FIELDS = 16 };
 
 struct table_field {
     const char *name;

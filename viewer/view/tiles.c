@@ -74,7 +74,8 @@ struct tile_job {
 
 static trace_status build_tile(void *context, size_t index, unsigned worker)
 {
-    static tile_part *const of_leaf[] = {leaf_tracks, leaf_messages, tile_series, NULL};
+    static tile_part *const of_leaf[] = {leaf_tracks, leaf_messages, leaf_requests, tile_series,
+                                         NULL};
     static tile_part *const of_summary[] = {summary_bins, summary_totals, summary_traffic,
                                             tile_series, NULL};
     (void)worker;

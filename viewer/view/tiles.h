@@ -32,7 +32,8 @@ trace_status tiles_pack(const void *data, size_t size, byte_array *packed);
 
 /* Each of these appends some of a tile's tables. */
 typedef trace_status tile_part(const struct lanes *lanes, const struct tile *tile, byte_array *out);
-tile_part leaf_tracks, leaf_messages, summary_bins, summary_totals, summary_traffic, tile_series;
+tile_part leaf_tracks, leaf_messages, leaf_requests, summary_bins, summary_totals, summary_traffic,
+    tile_series;
 
 /* The root has these too. */
 trace_status root_whole_run(const struct lanes *lanes, byte_array *out);

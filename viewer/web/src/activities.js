@@ -4,6 +4,7 @@ import { element, facts } from './dom.js';
 import {
   formatBytes,
   formatCount,
+  formatExactBytes,
   formatLine,
   formatPercent,
   formatPlace,
@@ -101,7 +102,7 @@ export function describeActivity(trace, { table, index: i, location, from, to })
       ['Start', times.start],
       ['End', times.isCut && times.end],
       ['Duration', times.duration],
-      ['Size', bytes[i] > 0 && formatBytes(bytes[i])],
+      ['Size', bytes[i] > 0 && (totalled ? formatBytes : formatExactBytes)(bytes[i])],
       ['Compute', part(work[i])],
       ['Waiting', part(waiting[i])],
       [kind[i] === FILE_IO ? 'File I/O' : 'Idle', part(length - work[i] - waiting[i])],

@@ -6,12 +6,14 @@ import { element, facts, swatch } from './dom.js';
 import {
   formatBytes,
   formatCount,
+  formatExactBytes,
   formatPercent,
   formatPlace,
   formatRanks,
   formatVia,
   plural,
 } from './format.js';
+import { messagesOf } from './messages.js';
 import { visibleArrows } from './overlays.js';
 import { Mix } from './mix.js';
 import { ABSENT } from './palette.js';
@@ -31,7 +33,7 @@ const NEAR_PIXELS = 3,
   MOST_LISTED = 4;
 
 /**
- * The call of a location at a moment, with the messages that it sends and completes.
+ * The call of a location at a moment, with the messages that it starts or completes.
  * @param {Trace} trace @param {Point} point
  * @returns {Promise<Call | null>}
  */
@@ -46,19 +48,8 @@ export async function callAt(trace, { location, time }) {
   if (first === end) return null;
   const index = end - 1,
     from = table.start[index],
-    to = from + table.length[index];
-  /** @type {Message[]} */
-  const messages = [];
-  for (const outgoing of [true, false]) {
-    const ends = (await trace.load(trace.leafAt(location, outgoing ? from : to)))?.tables.messages;
-    ends?.sent.forEach((sent, i) => {
-      const own = outgoing
-        ? ends.from[i] === location && sent === from
-        : ends.to[i] === location && ends.flight[i] && sent + ends.flight[i] - 1 === to;
-      if (own) messages.push({ table: ends, index: i, outgoing });
-    });
-  }
-  return { table, index, location, from, to, messages };
+    call = { table, index, location, from, to: from + table.length[index] };
+  return { ...call, messages: await messagesOf(trace, tile, call) };
 }
 
 /**
@@ -125,12 +116,12 @@ export function commName(trace, comm) {
   return `${name} (${plural(size, 'rank')})`;
 }
 
-/** @param {Trace} trace @param {Message} message */
-export function messageLine(trace, { table, index: i, outgoing }) {
+/** @param {Trace} trace @param {Message} message @param {typeof formatBytes} formatSize */
+export function messageLine(trace, { table, index: i, outgoing }, formatSize = formatBytes) {
   const peer = trace.locationName(outgoing ? table.to[i] : table.from[i]);
   const missed = trace.meta.window?.to ? 'not received in this window' : 'never received';
   return (
-    `${formatBytes(table.size[i])} ${outgoing ? 'to' : 'from'} ${peer}, tag ${table.tag[i]}` +
+    `${formatSize(table.size[i])} ${outgoing ? 'to' : 'from'} ${peer}, tag ${table.tag[i]}` +
     (table.flight[i] ? '' : `, ${missed}`)
   );
 }
@@ -166,7 +157,7 @@ export function describeCall(trace, { table, index: i, location, from, to, messa
       ['Waiting', wait[i] > 0 && waiting],
       ['Partner', table.unmatched[i] > 0 && 'totalled, so waiting and bytes may be missing'],
       ['Polls', calls[i] > 1 && formatCount(calls[i])],
-      ['Size', bytes[i] > 0 && !messages.length && formatBytes(bytes[i])],
+      ['Size', bytes[i] > 0 && !messages.length && formatExactBytes(bytes[i])],
       ['Communicator', used in trace.meta.comms && commName(trace, used)],
       ['Root', root[i] > 0 && `rank ${root[i] - 1}`],
     ]),

@@ -2,7 +2,7 @@
 
 import { activityAt, describeActivity, isActivity } from './activities.js';
 import { byId, element, fill } from './dom.js';
-import { formatCount } from './format.js';
+import { formatCount, formatExactBytes } from './format.js';
 import { callAt, describeCall, messageLine, otherEnd } from './inspect.js';
 import { constructPathList, pathList } from './paths.js';
 import { RankSet, intervalsIn } from './trace.js';
@@ -58,7 +58,7 @@ export async function showSelection(scene) {
           disabled: !otherEnd(message),
           onclick: () => jumpAlong(scene, message),
         },
-        `${message.outgoing ? '→' : '←'} ${messageLine(trace, message)}`,
+        `${message.outgoing ? '→' : '←'} ${messageLine(trace, message, formatExactBytes)}`,
       ),
     ),
     more > 0 && element('p', {}, `and ${formatCount(more)} more messages`),
