@@ -5,6 +5,7 @@
 import { attachControls, showControls } from './controls.js';
 import { showDetail } from './detail.js';
 import { byId } from './dom.js';
+import { noteNoMessages } from './filter_notes.js';
 import { attachGestures } from './gestures.js';
 import { showHang } from './hang.js';
 import { drawOverview, showFindings } from './overview.js';
@@ -90,6 +91,7 @@ class Page {
     if (view.now !== now) return;
     drawOverview(scene, judged);
     drawPanels(scene, totals);
+    noteNoMessages(scene, totals);
   }
 
   /** @param {Promise<void>} work */
