@@ -78,7 +78,7 @@ export function stepDetail({ trace, view }, step) {
   const next = ordered.find(({ from, to }) =>
     step > 0 ? from > view.now.from + 1 : to < view.now.to - 1,
   );
-  if (ordered.length) view.jump(view.zoomed && next ? next : ordered[0]);
+  if (ordered.length) view.set(view.zoomed && next ? next : ordered[0]);
 }
 
 /** Says which window the view is in. @param {Scene} scene */

@@ -100,7 +100,7 @@ function framing(scene, press) {
       const { span, rows, top, bottom } = boxTo(position),
         first = Math.floor(scene.rowAt(top));
       frame.hidden = true;
-      scene.view.jump({
+      scene.view.set({
         ...(Math.abs(position.x - press.x) > CLICK_PIXELS ? span : {}),
         ...(rows ? { top: first, rows: Math.ceil(scene.rowAt(bottom)) - first } : {}),
       });
