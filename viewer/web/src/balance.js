@@ -1,6 +1,6 @@
 /* The side bar's chart of each rank's time. With OpenMP it is that of the rank's mean thread. */
 
-import { canvasById, prepare, themed } from './canvas.js';
+import { canvasById, clamp, prepare, themed } from './canvas.js';
 import { attachTooltip, element, facts } from './dom.js';
 import { formatDuration, plural } from './format.js';
 
@@ -21,6 +21,33 @@ import { formatDuration, plural } from './format.js';
  * @property {number} [waiting] in OpenMP
  * @property {number} [idle]
  */
+
+/** -1 if none of them is selected. @param {Scene} scene @param {Load[]} loads */
+function placeOfSelected({ trace, view }, loads) {
+  return loads.findIndex(({ rank }) => rank === trace.rankOf[view.now.location]);
+}
+
+/**
+ * To the keyboard, the chart is a slider that selects a rank.
+ * @param {Scene} scene @param {Load[]} loads @param {HTMLElement} canvas
+ */
+function attachKeys(scene, loads, canvas) {
+  const chosen = placeOfSelected(scene, loads);
+  Object.assign(canvas, {
+    role: 'slider',
+    tabIndex: 0,
+    ariaValueMax: `${loads.length - 1}`,
+    ariaValueNow: `${Math.max(0, chosen)}`,
+    ariaValueText: chosen < 0 ? 'No rank selected' : `Rank ${loads[chosen].rank}`,
+  });
+  canvas.onkeydown = (event) => {
+    const now = placeOfSelected(scene, loads),
+      next = { ArrowLeft: now - 1, ArrowRight: now + 1, Home: 0, End: Infinity }[event.key];
+    if (next === undefined || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    scene.reveal(scene.trace.rankLocations[loads[clamp(next, 0, loads.length - 1)].rank]);
+  };
+}
 
 /** @param {Scene} scene @param {Load[]} loads */
 export function drawBalance(scene, loads) {
@@ -100,9 +127,7 @@ export function drawBalance(scene, loads) {
       );
     }
   }
-  const chosen = loads.findIndex(
-    ({ rank }) => rank === scene.trace.rankOf[scene.view.now.location],
-  );
+  const chosen = placeOfSelected(scene, loads);
   ctx.fillStyle = accent;
   if (chosen >= 0)
     ctx.fillRect((chosen * width) / loads.length + gap / 2, floor + 1, Math.max(3, step - gap), 3);
@@ -134,4 +159,5 @@ export function drawBalance(scene, loads) {
     ];
   });
   canvas.onclick = ({ offsetX }) => scene.reveal(scene.trace.rankLocations[loadAt(offsetX).rank]);
+  attachKeys(scene, loads, canvas);
 }

@@ -52,7 +52,7 @@ function requestsOf(trace, { node, tables }, { index, location }, outgoing) {
 }
 
 /**
- * The one that the call waited for comes first.
+ * The one that the call waited for comes first, and those that lead nowhere last.
  * @param {Trace} trace @param {Tile} leaf one that holds the call @param {BareCall} call
  */
 export async function messagesOf(trace, leaf, call) {
@@ -68,6 +68,7 @@ export async function messagesOf(trace, leaf, call) {
   }
   parts.push(requestsOf(trace, leaf, call, false), requestsOf(trace, leaf, call, true));
   /** @param {Message} message */
-  const isAwaited = ({ table, index }) => +(wait > 0 && table.wait[index] === wait);
-  return parts.flat().sort((a, b) => isAwaited(b) - isAwaited(a));
+  const weight = ({ table, index: i, outgoing }) =>
+    +(wait > 0 && table.wait[i] === wait) - +(outgoing && !table.flight[i]);
+  return parts.flat().sort((a, b) => weight(b) - weight(a));
 }
