@@ -137,6 +137,7 @@ static void polls()
                 MPI_Iprobe(0, 0, MPI_COMM_SELF, &flag, MPI_STATUS_IGNORE);
         },
         1);
+    burn(seconds / 4); /* all the samples of the polling may fall within MPI */
 }
 
 /* Hardly two samples of this have the same address. */
