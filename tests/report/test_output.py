@@ -266,7 +266,7 @@ def test_colour_is_for_terminals_that_want_it(report, stepped, no_colour, colour
 
 
 @pytest.mark.parametrize("arguments, cause", [
-    ("", "give a trace"), ("a b", "add --compare"), ("--compare a", "two traces"),
+    ("a b", "add --compare"), ("--compare a", "two traces"),
     ("--format xml a", "'xml'"), ("--format csv a", "one section"), ("--section x a", "'x'"),
     ("--section matrix --compare a b", "'matrix'"), ("--from 2 --to 1 a", "later than --from"),
     ("--from 1,5 a", "'1,5'"), ("--threads 0 a", "'0'"), ("--fail-under 0.8 a", "NAME=VALUE"),

@@ -74,7 +74,6 @@ def test_a_trace_without_calls():
 
 
 @pytest.mark.parametrize("arguments, status, message", [
-    ([], 2, "name a trace"),
     (["halo", "page.html"], 2, "-o"),
     (["halo", "--max-size", "big"], 2, "--max-size"),
     (["halo", "--from", "2", "--to", "1"], 2, "--to"),

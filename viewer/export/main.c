@@ -3,6 +3,7 @@
 
 #include "trace/diagnosis/words.h"
 #include "viewer/cli/input.h"
+#include "viewer/cli/trace_choice.h"
 #include "viewer/export/export.h"
 
 /* The formats, in the order of --help. X(name) stands for export_name. */
@@ -17,10 +18,10 @@ static const struct export_format *const formats[] = {FORMATS(ADDRESS)};
 
 static _Noreturn void print_help(void)
 {
-    puts(
-        "Usage: mpitrace-export --format FORMAT [OPTION]... TRACE -o PATH\n"
-        "Write a trace, or a part of it, for another tool.\n"
-        "TRACE is an OTF2 anchor file, the folder of a trace or of a job's journals, or a pack.\n");
+    puts("Usage: mpitrace-export --format FORMAT [OPTION]... [TRACE] -o PATH\n"
+         "Write a trace, or a part of it, for another tool.\n"
+         "TRACE is an OTF2 anchor file, the folder of a trace or of a job's journals, or a pack.\n"
+         "By default it is the newest in this folder.\n");
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         printf("      %-17s%-10s%s\n", i ? "" : "--format FORMAT", formats[i]->name,
                formats[i]->summary);
@@ -114,9 +115,8 @@ static struct options parse_options(int argc, char **argv)
             break;
         }
     }
-    if (argc - optind != 1)
-        cli_usage_error(argc == optind ? "name a trace" : "name one trace, and the output with -o");
-    options.trace = argv[optind];
+    options.trace =
+        trace_choice_make(argv + optind, argc - optind, ", and name the output with -o");
     request->output = options.common.output;
     if (!options.format)
         cli_usage_error("choose a --format: %s", format_names().text);
@@ -127,6 +127,7 @@ static struct options parse_options(int argc, char **argv)
 int main(int argc, char **argv)
 {
     struct options options = parse_options(argc, argv);
+    trace_choice_tell();
     struct cli_input input;
     trace_status status = cli_input_open(options.trace, &options.common, &team_alone, &input);
     if (status == TRACE_OK) {

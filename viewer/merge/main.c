@@ -7,12 +7,14 @@
 #include "trace/folder/pack.h"
 #include "viewer/cli/cli.h"
 #include "viewer/cli/destination.h"
+#include "viewer/cli/trace_choice.h"
 
 static const char help[] =
-    "Usage: mpitrace-merge [OPTION]... DIR\n"
-    "       mpitrace-merge --pack [-o FILE] DIR\n"
+    "Usage: mpitrace-merge [OPTION]... [DIR]\n"
+    "       mpitrace-merge --pack [-o FILE] [DIR]\n"
     "       mpitrace-merge [-o DIR] PACK\n"
     "Turn the journals of a job that has ended, died or is still running into DIR/trace.otf2.\n"
+    "By default DIR is the newest run in this folder.\n"
     "\n"
     "  -o, --output PATH  write the trace into this folder, and leave DIR as it is;\n"
     "                     with --pack, the file to write (default: DIR.pack), or -\n"
@@ -58,15 +60,13 @@ static struct options parse_options(int argc, char **argv)
     }
     options.output = common.output;
     options.threads = common.threads;
-    if (optind != argc - 1)
-        cli_usage_error("give one folder or pack");
     if (options.pack && options.parallel)
         cli_usage_error("--pack runs in one process, without --parallel");
     if (options.output && !*options.output)
         cli_usage_error("-o needs a path");
     if (options.output && !options.pack && strcmp(options.output, "-") == 0)
         cli_usage_error("a trace is a folder: only --pack can write to standard output");
-    options.input = argv[optind];
+    options.input = trace_choice_make(argv + optind, argc - optind, " folder or pack");
     return options;
 }
 
@@ -201,6 +201,7 @@ int main(int argc, char **argv)
                                   .note = cli_note};
     struct input_source source;
     trace_status status = cli_join_team(options.parallel, &driver.team);
+    trace_choice_tell();
     if (status == TRACE_OK)
         status = input_classify(options.input, driver.team, &source);
     if (status == TRACE_OK)

@@ -7,6 +7,7 @@
 
 #include "viewer/cli/input.h"
 #include "viewer/cli/output.h"
+#include "viewer/cli/trace_choice.h"
 #include "viewer/report/options.h"
 #include "viewer/sections/profile/line_remarks.h"
 
@@ -74,11 +75,11 @@ static void note_warnings(const struct options *options, const char *trace,
 static trace_status report_one(struct options *options, const struct team *team)
 {
     struct report report;
-    trace_status status = open_trace(options, team, options->traces[0], &report);
+    trace_status status = open_trace(options, team, options->trace, &report);
     if (status == TRACE_OK)
         status = team_agree(team, line_remarks_find(&report, &options->remarks));
     if (status == TRACE_OK) {
-        note_warnings(options, options->traces[0], &report.results.quality);
+        note_warnings(options, options->trace, &report.results.quality);
         status = report_print(&report, options->sections[0] ? options->sections : NULL,
                               standard_printer(options));
     }
@@ -86,7 +87,7 @@ static trace_status report_one(struct options *options, const struct team *team)
         double figures[FIGURE_COUNT] = {0};
         efficiency_figures(&report.results, figures);
         fflush(stdout);
-        status = thresholds_check(&options->thresholds, options->traces[0], figures,
+        status = thresholds_check(&options->thresholds, options->trace, figures,
                                   coverage_words(&report.model, &report.results).text);
     }
     line_remarks_free(&report);
@@ -133,6 +134,7 @@ int main(int argc, char **argv)
     options_parse(argc, argv, &options);
     const struct team *team;
     trace_status status = cli_join_team(options.parallel, &team);
+    trace_choice_tell();
     if (status == TRACE_OK)
         status = team_agree(team, output_replace_stdout());
     if (status == TRACE_OK && options.jobs)

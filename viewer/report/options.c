@@ -2,17 +2,19 @@
 
 #include <string.h>
 
+#include "viewer/cli/trace_choice.h"
 #include "viewer/report/name_match.h"
 #include "viewer/sections/profile/line_remarks.h"
 
 static _Noreturn void print_help(void)
 {
     puts(
-        "usage: mpitrace-report [OPTION]... TRACE\n"
+        "usage: mpitrace-report [OPTION]... [TRACE]\n"
         "       mpitrace-report --compare [OPTION]... TRACE TRACE...\n"
         "       mpitrace-report --jobs [OPTION]... PATH...\n"
         "Says why an MPI job is slow, or why it hangs. TRACE is an OTF2 anchor file, a pack, or\n"
-        "the folder of a trace, also while its job runs.\n"
+        "the folder of a trace, also while its job runs. By default it is the newest in this "
+        "folder.\n"
         "\n"
         "  --format text|json|csv  csv takes one section\n"
         "  --section NAME,...      show these sections in full, or 'all' but the long lists\n"
@@ -146,12 +148,8 @@ static void check_jobs(const struct options *options, bool scaling_given)
 
 static void check(const struct options *options, bool scaling_given)
 {
-    if (options->trace_count == 0)
-        cli_usage_error("give a trace");
     if (options->compare && options->trace_count < 2)
         cli_usage_error("--compare takes two traces or more");
-    if (!options->compare && options->trace_count > 1)
-        cli_usage_error("%d traces were given: give one, or add --compare", options->trace_count);
     if (options->ranking.has_findings)
         cli_usage_error("--findings needs --jobs");
     if (!options->compare && scaling_given)
@@ -253,6 +251,9 @@ void options_parse(int argc, char **argv, struct options *options)
     }
     options->brief = list_count == 0 && options->format->for_people;
     options->traces = argv + optind;
-    options->trace_count = argc - optind;
+    options->trace_count = trace_choice_filter(options->traces, argc - optind, options->jobs);
     (options->jobs ? check_jobs : check)(options, scaling_given);
+    if (!options->jobs && !options->compare)
+        options->trace =
+            trace_choice_make(options->traces, options->trace_count, ", or add --compare");
 }

@@ -18,6 +18,7 @@ struct options {
     text_array remarks;
     struct cli_options common;
     struct thresholds thresholds;
+    const char *trace; /* without --compare and --jobs */
     char **traces;
     int trace_count;
 };

@@ -4,6 +4,7 @@
 
 #include "viewer/cli/destination.h"
 #include "viewer/cli/input.h"
+#include "viewer/cli/trace_choice.h"
 #include "viewer/sections/profile/line_remarks.h"
 #include "viewer/view/excerpt.h"
 #include "viewer/view/meta.h"
@@ -12,9 +13,10 @@
 enum { DEFAULT_MAX_SIZE = 25000000 };
 
 static const char help[] =
-    "Usage: mpitrace-view [OPTION]... TRACE\n"
+    "Usage: mpitrace-view [OPTION]... [TRACE]\n"
     "Write a trace as one HTML page, which opens from disk in any browser.\n"
     "TRACE is an OTF2 anchor file, the folder of a trace or of a job's journals, or a pack.\n"
+    "By default it is the newest in this folder.\n"
     "\n"
     "  -o, --output FILE    the page; by default TRACE's name with .html, in this folder\n"
     "      --from SECONDS   leave out what is earlier, counted from the start of the trace\n"
@@ -58,11 +60,9 @@ static struct options parse_options(int argc, char **argv)
         else
             line_remarks_option(optarg, &options.remarks);
     }
-    if (argc - optind != 1)
-        cli_usage_error(argc == optind ? "name a trace" : "name one trace, and the page with -o");
     if (options.common.output && !*options.common.output)
         cli_usage_error("-o needs a name");
-    options.trace = argv[optind];
+    options.trace = trace_choice_make(argv + optind, argc - optind, ", and name the page with -o");
     return options;
 }
 
@@ -123,6 +123,7 @@ static trace_status view(const struct options *options, const char *name, const 
 int main(int argc, char **argv)
 {
     struct options options = parse_options(argc, argv);
+    trace_choice_tell();
     char *name = name_of(options.trace), *usual;
     if (!name || asprintf(&usual, "%s.html", name) < 0) {
         free(name);
