@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { Viewer, assertNear, given } from './browser.mjs';
+import { asSeen } from './colours.mjs';
 
 const viewer = await Viewer.launch();
 after(() => viewer.browser.close());
@@ -28,24 +29,6 @@ async function balanceOf(across) {
   await viewer.page.locator('#balance').scrollIntoViewIfNeeded();
   const { x, y, width } = await viewer.page.locator('#balance').boundingBox();
   return viewer.hover([x + across * width, y + 40]);
-}
-
-/** A colour in CIELAB, as seen with normal sight and with each dichromacy (Machado et al. 2009). */
-function asSeen(rgb) {
-  const times = (matrix, vector) =>
-    [0, 3, 6].map((row) => vector.reduce((sum, value, i) => sum + value * matrix[row + i], 0));
-  const linear = rgb.map((value) => ((value / 255 + 0.055) / 1.055) ** 2.4);
-  return [
-    [1, 0, 0, 0, 1, 0, 0, 0, 1],
-    [0.152, 1.053, -0.205, 0.115, 0.786, 0.099, -0.004, -0.048, 1.052],
-    [0.367, 0.861, -0.228, 0.28, 0.673, 0.047, -0.012, 0.043, 0.969],
-    [1.256, -0.077, -0.179, -0.078, 0.931, 0.148, 0.005, 0.691, 0.304],
-  ].map((sight) => {
-    const seen = times(sight, linear).map((value) => Math.max(0.003, Math.min(1, value)));
-    const white = [0.434, 0.376, 0.19, 0.213, 0.715, 0.072, 0.018, 0.109, 0.873];
-    const [x, y, z] = times(white, seen).map(Math.cbrt);
-    return [116 * y, 500 * (x - y), 200 * (y - z)];
-  });
 }
 
 for (const theme of ['light', 'dark']) {
@@ -215,7 +198,7 @@ test('labels tell threads and parallel regions apart', async () => {
 /** Four ranks of 100 threads. tests/bench/synthetic_trace.c describes their 80 ms of steps. */
 test('summaries of many threads keep their shares', async () => {
   const url = new URL(given.many, given.page);
-  /** Blending is linear, so the mean colour of rows gives the shares of their states. */
+  /** Without MPI's waiting, the mean colour of rows gives the shares of their states. */
   async function assertShares(top, bottom, shares) {
     const expected = [0, 0, 0];
     for (const [name, share] of Object.entries(shares))

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { Viewer, assertFigures, assertNear, given } from './browser.mjs';
+import { coloursIn, tintOf } from './colours.mjs';
 
 const WINDOW = 'from=0.0023456&to=0.0098765';
 const viewer = await Viewer.launch();
@@ -32,27 +33,28 @@ test('a single call loads from the folder', async () => {
   assert.match(await viewer.text('#selected'), /MPI_Isend.*to rank 451/s);
 });
 
-/** Blending is linear, so the mean colour of the rows gives the shares of their states. */
+/** Waiting counts threefold in thin rows, which leaves the others a third of their dots or more. */
 async function assertTrueMix(report, seconds) {
   const all = 600 * seconds,
     mpi = report.functions.reduce((sum, row) => sum + row.seconds, 0) / all;
   const allreduce = report.sites.find((row) => row.function === 'MPI_Allreduce');
   const waiting = report.sites.reduce((sum, row) => sum + row.wait_seconds, 0) / all;
   const collective = (allreduce.seconds - allreduce.wait_seconds) / all;
-  const shares = {
-    compute: 1 - mpi,
-    waiting,
-    'mpi-1': collective,
-    'mpi-0': mpi - waiting - collective,
-  };
-  const expected = [0, 0, 0];
-  for (const [name, share] of Object.entries(shares)) {
-    (await viewer.themed(name)).forEach((value, channel) => {
-      expected[channel] += share * value;
-    });
+  const seen = await coloursIn(viewer, await viewer.spot(0, 0), await viewer.spot(1, 1));
+  const [compute, orange] = [await viewer.themed('compute'), await viewer.themed('waiting')];
+  const tinted = seen.reduce((sum, { rgb, share }) => {
+    const tint = tintOf(rgb, compute, orange) || 0;
+    return sum + (share * tint) / (3 - 2 * tint);
+  }, 0);
+  assertNear(tinted, waiting, 0.02, 'waiting');
+  for (const [name, share] of [
+    ['mpi-1', collective],
+    ['mpi-0', mpi - waiting - collective],
+  ]) {
+    const colour = `${await viewer.themed(name)}`,
+      dots = seen.find(({ rgb }) => `${rgb}` === colour).share;
+    assert.ok(dots > share / 3 && dots < share, `${name} has ${dots} of the dots for ${share}`);
   }
-  const actual = await viewer.colour(await viewer.spot(0, 0), await viewer.spot(1, 1));
-  actual.forEach((value, channel) => assertNear(value, expected[channel], 1, `channel ${channel}`));
 }
 
 test('pixels show the true mix, with the folder and without it', async () => {

@@ -178,6 +178,21 @@ static json_t *encode_rank_run(const struct meta_input *input, size_t number)
     return json_pack("[II]", moment(input, rank->begin), moment(input, rank->end));
 }
 
+/* The first group that runs the rank's code; -1 if it is missing or has clients. See roles.h. */
+static json_t *encode_peer_group(const struct meta_input *input, size_t rank)
+{
+    const struct group_results *groups = &input->report->results.groups;
+    if (groups->of_rank[rank] == NONE)
+        return json_integer(-1);
+    uint32_t like = groups->rows.items[groups->of_rank[rank]].like;
+    return json_integer(groups->rows.items[like].clients ? -1 : (int)like);
+}
+
+static json_t *encode_judged_compute(const struct meta_input *input, size_t rank)
+{
+    return json_integer(input->report->results.ranks.items[rank].judged.compute);
+}
+
 static json_t *encode_role(const struct meta_input *input, size_t lane)
 {
     static const char *const names[] = {"thread", "member", "stream", "metrics"};
@@ -392,6 +407,8 @@ static json_t *encode_meta(const struct meta_input *input, const char *name)
         {"ranks", list(input, defs->ranks.count, encode_rank)},
         {"rankRuns", list(input, defs->ranks.count, encode_rank_run)},
         {"offCpu", json_boolean(report->results.off_cpu.is_noticeable)},
+        {"peerGroups", list(input, defs->ranks.count, encode_peer_group)},
+        {"judgedCompute", list(input, defs->ranks.count, encode_judged_compute)},
         {"roles", list(input, defs->locations.count, encode_role)},
         {"openmpNumbers", list(input, defs->locations.count, encode_openmp_number)},
         {"listeners", list(input, defs->locations.count, encode_listener)},

@@ -7,6 +7,7 @@ export const GUTTER = 104;
 export const MARGIN = 14;
 
 /** @typedef {{ctx: CanvasRenderingContext2D, width: number, height: number}} Surface */
+/** @typedef {[red: number, green: number, blue: number]} Channels */
 
 /** @param {string} name of a custom property of the style sheet */
 export function themed(name) {
@@ -95,9 +96,9 @@ export function clamp(value, low, high) {
   return Math.max(low, Math.min(high, value));
 }
 
-/** @param {string} hex such as #0072b2 @returns {number[]} red, green and blue */
+/** @param {string} hex such as #0072b2 */
 export function channels(hex) {
-  return [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+  return /** @type {Channels} */ ([1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16)));
 }
 
 /** A text colour that is legible on a background. @param {string} hex */

@@ -1,22 +1,35 @@
 /*
  * Adds up, for one band of the screen, how much of each pixel's time each class takes, and paints
- * that mix: stacked where the band is tall enough, else as one blended colour. Nothing is sampled.
+ * that mix: stacked where the band is tall enough, else as a tint with dots. Nothing is sampled.
  */
 
 import { WORK } from './activities.js';
-import { ABSENT, BASE, callState, threadStates } from './palette.js';
+import {
+  ABSENT,
+  BASE,
+  WAITING,
+  WAITING_WEIGHT,
+  callState,
+  opaque,
+  threadStates,
+} from './palette.js';
 import { bisect, intervalsIn } from './trace.js';
 
 /** @import {Span, Table, Tile, TrackName} from './types.js' */
-/** @import {Palette} from './palette.js' */
+/** @import {Integral, Palette} from './palette.js' */
 /** @typedef {{pixels: Uint32Array, width: number}} Bitmap */
 
 const FULL_SHARE = 255,
   HATCH_STEP = 7;
 
-/** @param {number} red @param {number} green @param {number} blue */
-export function opaque(red, green, blue) {
-  return 0xff000000 | ((blue + 0.5) << 16) | ((green + 0.5) << 8) | (red + 0.5);
+/**
+ * A threshold from 0 to 1 for each dot. Those of any short line or small area are spread evenly, so
+ * a class gets its share of the dots in every row.
+ * @param {number} x @param {number} y
+ */
+function threshold(x, y) {
+  const sum = 0.5 + 0.7548777 * x + 0.5698403 * y;
+  return sum - Math.floor(sum);
 }
 
 /** Each pixel's share of each class. */
@@ -25,23 +38,21 @@ export class Mix {
    * @param {import('./trace.js').Trace} trace @param {Palette} palette
    * @param {Span} span @param {number} width in pixels
    */
-  constructor(trace, palette, span, width, depth = palette.shades.length) {
+  constructor(trace, palette, span, width) {
     this.trace = trace;
     this.palette = palette;
     this.span = span;
     this.width = width;
-    this.depth = depth;
+    this.depth = palette.shades.length;
     this.scale = width / (span.to - span.from);
-    this.sums = new Float32Array((width + 1) * depth);
+    this.sums = new Float32Array((width + 1) * this.depth);
+    /** By class, whether any pixel has some of it. */
+    this.present = new Uint8Array(this.depth);
   }
 
   clear() {
     this.sums.fill(0);
-  }
-
-  /** @param {number} x @param {number} shade @param {number} amount */
-  accumulate(x, shade, amount) {
-    this.sums[x * this.depth + shade] += amount;
+    this.present.fill(0);
   }
 
   /** @param {number} from @param {number} to @param {number} shade @param {number} weight */
@@ -49,15 +60,17 @@ export class Mix {
     const left = Math.max(0, (from - this.span.from) * this.scale);
     const right = Math.min(this.width, (to - this.span.from) * this.scale);
     if (right <= left) return;
-    const first = left | 0,
+    const { sums, depth } = this,
+      first = left | 0,
       last = right | 0;
+    this.present[shade] = 1;
     if (first === last) {
-      this.accumulate(first, shade, (right - left) * weight);
+      sums[first * depth + shade] += (right - left) * weight;
       return;
     }
-    this.accumulate(first, shade, (first + 1 - left) * weight);
-    for (let x = first + 1; x < last; x++) this.accumulate(x, shade, weight);
-    this.accumulate(last, shade, (right - last) * weight);
+    sums[first * depth + shade] += (first + 1 - left) * weight;
+    for (let x = first + 1; x < last; x++) sums[x * depth + shade] += weight;
+    sums[last * depth + shade] += (right - last) * weight;
   }
 
   /**
@@ -207,6 +220,20 @@ export class Mix {
         const at = 3 * stacking[i];
         let left = sums[x * depth + stacking[i]] * tall;
         if (left === 0) continue;
+        if (stacking[i] === WAITING && room < 1) {
+          // Orange and blue would blend into grey, so one of them takes the other's part.
+          const below = 1 - room,
+            own = Math.min(left, room),
+            wins = threshold(x, top) * (below + own) < own,
+            growth = 1 + own / below;
+          red = wins ? below * rgb[at] : red * growth;
+          green = wins ? below * rgb[at + 1] : green * growth;
+          blue = wins ? below * rgb[at + 2] : blue * growth;
+          if (!wins) {
+            room -= own;
+            left -= own;
+          }
+        }
         // A pixel where classes meet gets their blend, so that the smallest share still shows.
         if (left >= room && y >= top) {
           pixels[y-- * width + x] = opaque(
@@ -225,14 +252,14 @@ export class Mix {
         blue += left * rgb[at + 2];
       }
     }
-    if (this.palette.hatched.length) this.#hatch({ pixels, width }, top, bottom);
+    if (this.palette.hatched.length) this.hatch({ pixels, width }, top, bottom);
   }
 
   /**
    * Draws diagonal lines where most of the time is totalled.
    * @param {Bitmap} bitmap @param {number} top @param {number} bottom
    */
-  #hatch({ pixels, width }, top, bottom) {
+  hatch({ pixels, width }, top, bottom) {
     const step = Math.round(HATCH_STEP * devicePixelRatio);
     for (let x = 0; x < width; x++) {
       let share = 0;
@@ -248,98 +275,100 @@ export class Mix {
   }
 }
 
-/** Keeps only each pixel's colour, as its difference from the base's: quick for many thin rows. */
-export class Blend extends Mix {
+/**
+ * Paints bands too thin for a stack. A blend of two colours can pass for a third, as orange and blue
+ * do for grey. So only waiting is blended, with the base, and every other class is dots of its own
+ * colour.
+ */
+export class ThinMix extends Mix {
   /**
-   * @param {import('./trace.js').Trace} trace @param {Palette} palette
-   * @param {Span} span @param {number} width
-   */
-  constructor(trace, palette, span, width) {
-    super(trace, palette, span, width, 3);
-    this.tints = palette.rgb.map((value, at) => value - palette.rgb[3 * BASE + (at % 3)]);
-  }
-
-  /** @param {number} x @param {number} shade @param {number} amount */
-  accumulate(x, shade, amount) {
-    const { sums, tints } = this;
-    sums[3 * x] += tints[3 * shade] * amount;
-    sums[3 * x + 1] += tints[3 * shade + 1] * amount;
-    sums[3 * x + 2] += tints[3 * shade + 2] * amount;
-  }
-
-  /**
-   * The running sum of a lane's colours over its bins. It is kept, and makes the cost of a redraw
-   * depend on the pixels alone.
+   * The running sum over a lane's bins of each class in it. It is kept, and makes the cost of a
+   * redraw depend on the pixels alone.
    * @param {Table} track @param {number} lane
    */
-  #integral(track, lane) {
-    const { blended, classOf } = this.palette,
-      { tints } = this,
-      lanes = blended.get(track) ?? [];
+  #integrals(track, lane) {
+    const { integrals, classOf } = this.palette,
+      lanes = integrals.get(track) ?? [];
     if (lanes[lane]) return lanes[lane];
     const { offset, bin, bins, state, share } = track;
-    const integral = new Float32Array(3 * (this.trace.meta.bins + 2));
+    /** @type {Integral[]} by class */
+    const found = [];
     for (let i = offset[lane]; i < offset[lane + 1]; i++) {
-      const tint = 3 * classOf[state[i]],
-        amount = share[i] / FULL_SHARE;
-      for (let at = 3 * bin[i] + 3, end = at + 3 * bins[i]; at < end; at += 3) {
-        integral[at] += tints[tint] * amount;
-        integral[at + 1] += tints[tint + 1] * amount;
-        integral[at + 2] += tints[tint + 2] * amount;
-      }
+      const shade = classOf[state[i]],
+        end = bin[i] + bins[i];
+      found[shade] ??= {
+        shade,
+        from: bin[i],
+        to: end,
+        before: new Float32Array(this.trace.meta.bins + 2),
+      };
+      const integral = found[shade];
+      integral.to = Math.max(integral.to, end);
+      for (let at = bin[i]; at < end; at++) integral.before[at + 1] += share[i];
     }
-    for (let at = 3; at < integral.length; at++) integral[at] += integral[at - 3];
-    blended.set(track, lanes);
-    return (lanes[lane] = integral);
+    lanes[lane] = found.filter(({ shade }) => shade !== BASE);
+    for (const { before } of lanes[lane])
+      for (let at = 1; at < before.length; at++) before[at] += before[at - 1];
+    integrals.set(track, lanes);
+    return lanes[lane];
   }
 
   /** @param {Tile} tile @param {Table} track @param {number} lane @param {number} weight */
   addSummary({ node }, track, lane, weight) {
-    const integral = this.#integral(track, lane),
-      { sums } = this,
+    const { sums, depth } = this,
       { bins } = this.trace.meta;
     const left = (node.from - this.span.from) * this.scale;
-    const right = (node.to - this.span.from) * this.scale;
-    const binsPerPixel = bins / (right - left),
-      gain = weight / binsPerPixel;
-    const first = Math.max(0, Math.floor(left)),
-      end = Math.min(this.width, Math.ceil(right));
-    let red = 0,
-      green = 0,
-      blue = 0;
-    for (let x = first; x <= end; x++) {
-      const edge = Math.max(0, Math.min(bins, (x - left) * binsPerPixel));
-      const at = 3 * (edge | 0),
-        part = edge - (edge | 0);
-      const nextRed = integral[at] + part * (integral[at + 3] - integral[at]);
-      const nextGreen = integral[at + 1] + part * (integral[at + 4] - integral[at + 1]);
-      const nextBlue = integral[at + 2] + part * (integral[at + 5] - integral[at + 2]);
-      if (x > first) {
-        sums[3 * x - 3] += (nextRed - red) * gain;
-        sums[3 * x - 2] += (nextGreen - green) * gain;
-        sums[3 * x - 1] += (nextBlue - blue) * gain;
+    const binsPerPixel = bins / ((node.to - node.from) * this.scale),
+      gain = weight / binsPerPixel / FULL_SHARE;
+    for (const { shade, from, to, before } of this.#integrals(track, lane)) {
+      const first = Math.max(0, Math.floor(left + from / binsPerPixel)),
+        end = Math.min(this.width, Math.ceil(left + to / binsPerPixel));
+      if (first < end) this.present[shade] = 1;
+      for (let x = first, last = 0; x <= end; x++) {
+        const position = (x - left) * binsPerPixel,
+          edge = position < 0 ? 0 : position > bins ? bins : position,
+          at = edge | 0;
+        const next = before[at] + (edge - at) * (before[at + 1] - before[at]);
+        if (x > first) sums[(x - 1) * depth + shade] += (next - last) * gain;
+        last = next;
       }
-      red = nextRed;
-      green = nextGreen;
-      blue = nextBlue;
     }
   }
 
   /** @param {Bitmap} bitmap @param {number} top @param {number} bottom */
   paint({ pixels, width }, top, bottom) {
-    const { sums } = this,
-      [red, green, blue] = this.palette.rgb,
-      line = top * width;
-    /** @param {number} value */
-    const byte = (value) => (value < 0 ? 0 : value > 255 ? 255 : value);
-    for (let x = 0; x < width; x++) {
-      pixels[line + x] = opaque(
-        byte(red + sums[3 * x]),
-        byte(green + sums[3 * x + 1]),
-        byte(blue + sums[3 * x + 2]),
-      );
+    const { sums, depth, present } = this,
+      { pure, tints, stacking, hatched } = this.palette;
+    const dotted = stacking.filter(
+      (shade) => present[shade] && shade !== BASE && shade !== WAITING,
+    );
+    const dot = Math.max(1, Math.round(devicePixelRatio)),
+      steps = tints.length - 1;
+    for (let y = top; y < bottom; y++) {
+      const line = y * width,
+        down = Math.floor(y / dot);
+      if (y > top && y % dot) {
+        pixels.copyWithin(line, line - width, line);
+        continue;
+      }
+      for (let x = 0; x < width; x++) {
+        const at = x * depth,
+          waiting = sums[at + WAITING];
+        let others = 0;
+        for (let i = 0; i < dotted.length; i++) others += sums[at + dotted[i]];
+        const base = Math.max(0, 1 - waiting - others),
+          tint = WAITING_WEIGHT * waiting;
+        let left = threshold((x / dot) | 0, down) * (others + base + tint);
+        if (left >= others) {
+          pixels[line + x] = tints[Math.ceil((steps * tint) / (tint + base) - 0.1)];
+          continue;
+        }
+        let i = 0;
+        while (i < dotted.length - 1 && (left -= sums[at + dotted[i]]) >= 0) i++;
+        pixels[line + x] = pure[dotted[i]];
+      }
     }
-    for (let y = top + 1; y < bottom; y++) pixels.copyWithin(y * width, line, line + width);
+    if (hatched.some((shade) => present[shade])) this.hatch({ pixels, width }, top, bottom);
   }
 }
 

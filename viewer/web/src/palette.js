@@ -6,8 +6,16 @@
 
 import { channels, themed } from './canvas.js';
 
+/** @import {Channels} from './canvas.js' */
 /** @import {Trace} from './trace.js' */
 /** @typedef {{name: string, colour: string, hatched?: boolean}} Shade */
+/**
+ * @typedef {object} Integral of one class in a lane of a summary
+ * @property {number} shade
+ * @property {number} from its first bin
+ * @property {number} to past its last
+ * @property {Float32Array} before the sum of its shares before each bin
+ */
 
 /** The state of a thread that has not begun or has ended. See viewer/view/lanes.h. */
 const ABSENT_STATE = 0;
@@ -15,16 +23,27 @@ const ABSENT_STATE = 0;
 /** Whatever a track leaves uncovered is of the class BASE. */
 export const BASE = 0;
 export const ABSENT = 1;
-const WAITING = 2,
-  FILTERED = 3,
+export const WAITING = 2;
+const FILTERED = 3,
   OTHER = 4,
   FIRST_NAMED = 5,
   NAMED = 7;
+
+/** In thin rows, waiting counts so many times as much as other time: a quarter tints by half. */
+export const WAITING_WEIGHT = 3;
+/** The shares of waiting whose tints the legend shows. */
+const WAITING_SCALE = [0.1, 0.25, 0.5, 1];
+const TINTS = 256;
 
 const [MPI_COLOURS, REGION_COLOURS] = ['mpi', 'region'].map((set) =>
   Array.from({ length: NAMED }, (_, index) => `${set}-${index}`),
 );
 const GROUPS = ['Point-to-point', 'Collective', 'One-sided', 'I/O'];
+
+/** A pixel of an ImageData. @param {number} red @param {number} green @param {number} blue */
+export function opaque(red, green, blue) {
+  return 0xff000000 | ((blue + 0.5) << 16) | ((green + 0.5) << 8) | (red + 0.5);
+}
 
 /** @param {number} index of a function @param {boolean} waiting */
 export function callState(index, waiting) {
@@ -60,8 +79,13 @@ export class Palette {
     this.hasGaps = classOf.includes(ABSENT);
     classOf[ABSENT_STATE] = ABSENT;
     this.rgb = Float32Array.from(shades.flatMap(({ colour }) => channels(colour)));
-    /** @type {WeakMap<object, Float32Array[]>} summaries in these colours, by track and lane */
-    this.blended = new WeakMap();
+    this.pure = Int32Array.from(shades, ({ colour }) => opaque(...channels(colour)));
+    /** From the base's colour to that of waiting. */
+    this.tints = Int32Array.from({ length: TINTS }, (_, i) =>
+      opaque(...this.#tint(i / (TINTS - 1))),
+    );
+    /** @type {WeakMap<object, Integral[][]>} summaries in these classes, by track and lane */
+    this.integrals = new WeakMap();
     const used = new Set([BASE, ...classOf]),
       classes = [...shades.keys()];
     this.activities = classes.splice(shades.length - activities);
@@ -75,16 +99,37 @@ export class Palette {
       .filter((index) => used.has(index));
   }
 
+  /** @param {number} strength from 0 to 1 */
+  #tint(strength) {
+    const [base, waiting] = [BASE, WAITING].map((shade) => this.rgb.subarray(3 * shade));
+    return /** @type {Channels} */ (
+      [0, 1, 2].map((i) => base[i] + strength * (waiting[i] - base[i]))
+    );
+  }
+
+  /** The legend's entries for waiting in thin rows. @returns {Shade[]} */
+  get #waitingScale() {
+    return WAITING_SCALE.map((share, step) => {
+      const weight = WAITING_WEIGHT * share,
+        bytes = this.#tint(weight / (weight + 1 - share)).map(Math.round);
+      return {
+        name: `${step ? '' : `${this.shades[WAITING].name} `}${100 * share}%`,
+        colour: `#${bytes.map((byte) => byte.toString(16).padStart(2, '0')).join('')}`,
+      };
+    });
+  }
+
   /** @param {number} state */
   colourOf(state) {
     return this.shades[this.classOf[state]].colour;
   }
 
-  get legend() {
+  /** @param {boolean} thin whether the rows are too thin for stacks */
+  legend(thin = false) {
     const { activities, named, hasGaps } = this;
     return [BASE, ...activities, WAITING, ...named, OTHER, FILTERED, ...(hasGaps ? [ABSENT] : [])]
       .filter((index) => this.stacking.includes(index))
-      .map((index) => this.shades[index]);
+      .flatMap((index) => (thin && index === WAITING ? this.#waitingScale : this.shades[index]));
   }
 }
 

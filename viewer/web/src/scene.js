@@ -3,7 +3,9 @@
 import { GUTTER, MARGIN, clamp } from './canvas.js';
 import { byId } from './dom.js';
 import { Filter } from './filter.js';
+import { sortRanks } from './order.js';
 import { mpiPalette, regionPalette } from './palette.js';
+import { findSlowest } from './slowest.js';
 import { Totals } from './totals.js';
 import { RankSet } from './trace.js';
 
@@ -45,6 +47,7 @@ export class Scene {
     this.selected = null;
     /** @type {Span | null} what the user has measured on the ruler */
     this.measured = null;
+    this.slowest = findSlowest(this, null, '');
   }
 
   /**
@@ -100,8 +103,8 @@ export class Scene {
 
   get legend() {
     const { mpi, regions } = this.palettes;
-    if (this.track === 'regions') return regions.legend;
-    const { legend } = mpi;
+    if (this.track === 'regions') return regions.legend();
+    const legend = mpi.legend(this.window.rowHeight < STACKED);
     if (this.trace.meta.totalled)
       legend.push({
         name: this.trace.meta.detail ? 'Totalled constructs' : 'Totalled',
@@ -109,7 +112,13 @@ export class Scene {
         hatched: true,
       });
     return this.regionShare
-      ? [...legend, ...regions.legend.slice(1).filter(({ hatched }) => !hatched)]
+      ? [
+          ...legend,
+          ...regions
+            .legend()
+            .slice(1)
+            .filter(({ hatched }) => !hatched),
+        ]
       : legend;
   }
 
@@ -127,24 +136,24 @@ export class Scene {
 
   /** The location of each row, the row of each location or -1, and which ranks are unfolded. */
   get rows() {
-    const { ranks, threads, flipped, hosts } = this.view.now,
-      { rankRows, rankHosts } = this.trace;
-    return this.memoize('rows', [ranks, threads, flipped, hosts], () => {
+    const { ranks, threads, flipped, hosts, order } = this.view.now,
+      { rankRows } = this.trace;
+    return this.memoize('rows', [ranks, threads, flipped, hosts, order], () => {
       const { flags } = this.filter.ranks,
-        order = [...flags.keys()].filter((rank) => flags[rank]);
-      if (hosts) order.sort((a, b) => rankHosts[a] - rankHosts[b]);
+        chosen = [...flags.keys()].filter((rank) => flags[rank]),
+        sorted = sortRanks(this.trace, chosen, this.view.now);
       const others = this.#flipped;
       const open = flags.map(
         (_, rank) => +(rankRows[rank].length > 1 && threads !== others.has(rank)),
       );
       const locations = Uint32Array.from(
-        order.flatMap((rank) => (open[rank] ? rankRows[rank] : rankRows[rank][0])),
+        sorted.flatMap((rank) => (open[rank] ? rankRows[rank] : rankRows[rank][0])),
       );
       const rowOf = new Int32Array(this.trace.rankOf.length).fill(-1);
       locations.forEach((location, row) => {
         rowOf[location] = row;
       });
-      return { locations, rowOf, open, regular: order.every((rank, row) => rank === row) };
+      return { locations, rowOf, open, regular: sorted.every((rank, row) => rank === row) };
     });
   }
 
@@ -232,7 +241,9 @@ export class Scene {
     const joined =
       opened.size < unfolded.size ||
       tiles.some(({ node }) => !node.threads && opened.countIn(node.firstRank, node.endRank));
-    return { tiles, missing, joined };
+    // A summary joins ranks with neighbouring numbers, which another order takes apart.
+    const grouped = !regular && tiles.some(({ node }) => node.group > 1);
+    return { tiles, missing, joined, grouped };
   }
 
   /**

@@ -17,8 +17,8 @@ import { drawDetailMarkers } from './detail.js';
 import { formatLine, formatRegion } from './format.js';
 import { shortHosts } from './hosts.js';
 import { drawOverlays } from './overlays.js';
-import { Blend, Mix, opaque, paintPixels } from './mix.js';
-import { callState } from './palette.js';
+import { Mix, ThinMix, paintPixels } from './mix.js';
+import { callState, opaque } from './palette.js';
 import { drawRowLabels } from './rows.js';
 import { drawMeasure, drawRuler } from './ruler.js';
 import { LABELLED, RULER, STACKED } from './scene.js';
@@ -69,12 +69,12 @@ function paintThinRows(scene, tiles, bitmap, height) {
   const { locations, count } = scene.window,
     { track, drawnOpen: open } = scene,
     bands = Math.min(count, height);
-  const blend = new Blend(scene.trace, scene.palettes[track], scene.view.now, bitmap.width);
+  const mix = new ThinMix(scene.trace, scene.palettes[track], scene.view.now, bitmap.width);
   for (let band = 0; band < bands; band++) {
     const [first, end] = [band, band + 1].map((edge) => Math.floor((edge * count) / bands));
-    blend.clear();
-    blend.addRows(tiles, track, locations.subarray(first, end), open);
-    blend.paint(
+    mix.clear();
+    mix.addRows(tiles, track, locations.subarray(first, end), open);
+    mix.paint(
       bitmap,
       Math.floor((band * height) / bands),
       Math.floor(((band + 1) * height) / bands),
@@ -251,8 +251,7 @@ export function drawTimeline(scene, tiles) {
   const { ctx } = prepare(canvasById('timeline')),
     { rowHeight } = scene.window;
   const area = { left: GUTTER, top: RULER, width: scene.width, height: scene.height };
-  const [red, green, blue] = channels(themed('surface'));
-  paintPixels(ctx, area, opaque(red, green, blue), (bitmap, height) =>
+  paintPixels(ctx, area, opaque(...channels(themed('surface'))), (bitmap, height) =>
     (rowHeight >= STACKED ? paintTallRows : paintThinRows)(scene, tiles, bitmap, height),
   );
   ctx.save();

@@ -65,6 +65,9 @@
  * @property {[host: number, threads: number, leader: number, born: number, died: number][]} ranks
  * @property {[from: number, to: number][]} rankRuns each rank's part of `run`
  * @property {boolean} offCpu whether some rank is off its CPU for long enough to mention
+ * @property {number[]} peerGroups by rank: the first group that runs its code, or -1 for a rank
+ *   that is missing or serves others
+ * @property {number[]} judgedCompute by rank: its time outside MPI while all ranks are recorded
  * @property {('thread' | 'member' | 'stream' | 'metrics')[]} roles by location; the
  *   members of a rank are its OpenMP team
  * @property {number[]} openmpNumbers by location: in its first team, or -1

@@ -21,6 +21,7 @@ const DEFAULTS = {
   threads: false,
   flipped: '', // the ranks that are folded or unfolded against that
   hosts: false,
+  order: 'rank',
   ranks: '',
   functions: '',
   comm: '',
