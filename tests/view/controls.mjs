@@ -192,7 +192,7 @@ test('the matrix and the histogram', async () => {
     side = width - 58 - 96;
   assert.equal(
     await viewer.hover([x + 58 + 0.4 * side, y + 34 + 0.1 * side]),
-    'From rank 0 to 1 Messages 8 Bytes 32 KiB Waiting 3.2 s',
+    'From rank 0 to 1 Messages 8 Bytes 32 KiB (32,768 B) Waiting 3.2 s',
   );
   await viewer.set('by', 'node');
   assert.match(

@@ -1,9 +1,9 @@
 /* Messages by size, in powers of two. A click on a bar filters by its sizes. */
 
 import { clamp, prepare, themed } from './canvas.js';
-import { attachTooltip, element } from './dom.js';
+import { attachTooltip, element, facts } from './dom.js';
 import { formatBytes } from './format.js';
-import { describeTraffic, measureOf } from './matrix.js';
+import { measureOf, trafficFacts } from './pairs.js';
 
 const TOP = 34,
   BOTTOM = 36,
@@ -76,7 +76,9 @@ export function drawHistogram(scene, totals, canvas) {
       [low, high] = sizesAt(x);
     const title =
       high > low ? `${formatBytes(low)} to under ${formatBytes(high + 1)}` : formatBytes(low);
-    return traffic?.messages ? [element('b', {}, title), describeTraffic(scene, traffic)] : null;
+    return traffic?.messages
+      ? [element('b', {}, title), facts(trafficFacts(totals, traffic))]
+      : null;
   });
   canvas.onclick = ({ offsetX }) =>
     scene.view.set({ size: scene.view.now.size ? '' : sizesAt(offsetX).join('-') });

@@ -4,11 +4,9 @@ import { canvasById } from './canvas.js';
 import { drawCounters } from './counters.js';
 import { byId, element, fill } from './dom.js';
 import { drawFlame } from './flame.js';
-import { formatBytes, plural } from './format.js';
-import { drawHistogram } from './histogram.js';
 import { hotLines } from './hot_lines.js';
 import { drawDevices, drawFiles, drawGroups, drawParallelRegions, drawThreads } from './hybrid.js';
-import { drawMatrix } from './matrix.js';
+import { drawMessages } from './messages_tab.js';
 import { drawRanks } from './ranks.js';
 import { drawRegions } from './regions.js';
 import { FILTERS, ignoredWords, scopeWords } from './scope.js';
@@ -35,19 +33,6 @@ function drawLines(scene, totals, pane) {
   const { missingLines, shortPaths } = scene.trace.meta,
     why = `${missingLines} ${shortPaths}`.trim();
   fill(pane, [why && element('p', { className: 'aside' }, why), linesTable(scene, totals)]);
-}
-
-/** @type {Panel['draw']} */
-function drawMessages(scene, totals) {
-  let count = 0,
-    volume = 0;
-  totals.eachPair((_, __, messages, bytes) => {
-    count += messages;
-    volume += bytes;
-  });
-  byId('traffic').textContent = `${plural(count, 'message')}, ${formatBytes(volume)}`;
-  drawMatrix(scene, totals, canvasById('matrix'));
-  drawHistogram(scene, totals, canvasById('histogram'));
 }
 
 /** @type {Panel['draw']} */
