@@ -1,0 +1,129 @@
+/* stepped_trace() of test_tables.py, whole and in windows. */
+import assert from 'node:assert/strict';
+import { after, test } from 'node:test';
+import { Viewer, assertNear, given } from './browser.mjs';
+
+const viewer = await Viewer.launch();
+after(() => viewer.browser.close());
+
+const OF_MPI = {
+  MPI: 'mpi_seconds',
+  Waiting: 'wait_seconds',
+  Parallel: 'parallel',
+  Balance: 'load_balance',
+  'Comm.': 'communication',
+};
+
+/** `columns` gives the report's key for each title. */
+function assertRow(shown, expected, columns, what) {
+  for (const [title, key] of Object.entries(columns))
+    if (expected[key] === null) assert.ok(Number.isNaN(shown[title] ?? NaN), `${what} ${title}`);
+    else assertNear(shown[title], expected[key], 1e-6, `${what} ${title}`);
+}
+
+async function assertRegions({ regions, run }) {
+  const rows = await viewer.table('regions');
+  assert.deepEqual(rows.map((row) => row.Region).sort(), regions.map(({ name }) => name).sort());
+  for (const region of regions)
+    assertRow(
+      rows.find((row) => row.Region === region.name),
+      region,
+      { Time: 'seconds', Self: 'self_seconds', ...OF_MPI },
+      `${region.name} from ${run.from} to ${run.to}:`,
+    );
+}
+
+test("the regions and the steps are the report's", async () => {
+  await viewer.open('tab=regions');
+  await assertRegions(given.report);
+  const steps = await viewer.table('steps');
+  assert.equal(steps.length, 6);
+  for (const [i, step] of given.steps.entries())
+    assertRow(steps[i], step, { Number: 'step', Lasts: 'longest_seconds', ...OF_MPI }, 'step');
+  await viewer.click('#steps-table tbody tr:nth-child(3)');
+  const { from, to } = await viewer.view();
+  assert.deepEqual([from, to], ['2.9', '4.1']);
+  assert.deepEqual(
+    (await viewer.table('steps')).map((step) => step.From),
+    [2, 3, 4],
+  );
+});
+
+test('so are the regions of any range', async () => {
+  for (const report of given.ranges) {
+    await viewer.open(`tab=regions&from=${report.run.from}&to=${report.run.to}`);
+    await assertRegions(report);
+  }
+});
+
+test('the regions follow the filter of ranks, and the steps say that they do not', async () => {
+  await viewer.open('tab=regions&ranks=1-2');
+  const step = (await viewer.table('regions')).find((row) => row.Region === 'step');
+  // In a step, ranks 1 and 2 are in MPI for 0.5 and 0.3 s, and rank 1 waits for 0.2 s.
+  assertRow(step, { mpi: 4.8, wait: 1.2 }, { MPI: 'mpi', Waiting: 'wait' }, 'step');
+  assertNear(step.Balance, 0.6 / 0.7, 1e-9);
+  assert.equal(await viewer.text('#regions-pane mark'), 'Ignores the Ranks filter');
+});
+
+test('a tab says what it ignores', async () => {
+  const scope = async (fragment) => {
+    await viewer.open(fragment);
+    return (await viewer.text('#range')).replace(/\s+/g, ' ');
+  };
+  assert.equal(await scope('tab=tree'), 'Whole run, all ranks');
+  assert.match(
+    await scope('tab=tree&from=2&to=3&ranks=1'),
+    /^Ignores the zoom and the Ranks filter ?Whole run, all ranks$/,
+  );
+  assert.match(
+    await scope('tag=0&size=8'),
+    /^Ignores the Tag and Size filters ?Whole run \(10 s\)$/,
+  );
+  assert.match(
+    await scope('tab=ranks&from=2&to=3&ranks=1'),
+    /^Ignores the zoom ?Whole run, filtered$/,
+  );
+  const [row, ...others] = await viewer.table('ranks');
+  assert.deepEqual([row.Rank, row.MPI, others], [1, given.report.ranks[1].mpi_seconds, []]);
+});
+
+/** The words of a call's card. */
+async function card(page, location, time) {
+  await viewer.open(`location=${location}&time=${time}`, page);
+  return (await viewer.text('#selected')).replace(/\s+/g, ' ');
+}
+
+/** All the words of the page, hidden ones too. */
+function allWords() {
+  return viewer.page.evaluate(() =>
+    [...document.querySelectorAll('header, aside, main, dialog')]
+      .map((part) => part.outerHTML)
+      .join(),
+  );
+}
+
+test('a window is never called the whole run, and what it cuts says so', async () => {
+  assert.match(
+    await card(given.early, 0, 2.5),
+    /Start 2\.30* s or earlier, cut by --from End 2\.90* s Duration at least 600 ms Waiting 300 ms in this window/,
+  );
+  assert.doesNotMatch(await allWords(), /whole run/i);
+  assert.match(await viewer.text('#window'), /^Window 2\.30* s to 7\.30* s$/);
+  assert.match(await viewer.text('#range'), /^Whole window/);
+  assert.match(await card(given.early, 0, 3.5), /Start 3\.20* s End 3\.90* s Duration 700 ms/);
+  assert.match(await card(given.early, 0, 7.15), /not received in this window/);
+  assert.match(
+    await card(given.late, 2, 7.6),
+    /Start 7\.50* s End 7\.70* s or later, cut by --to Duration at least 200 ms/,
+  );
+  await viewer.open('colour=region&arrows=false&from=7.3&to=7.4', given.late);
+  assert.match(
+    await viewer.hover(await viewer.spot(0.5, 0.1)),
+    /main.*Start 1\.50* s or earlier.*End 7\.70* s or later.*Duration at least 6\.2 s/,
+  );
+});
+
+test('a window around the whole trace cuts nothing', async () => {
+  assert.doesNotMatch(await card(given.wide, 0, 0.5), /cut by/);
+  assert.match(await viewer.text('#range'), /^Whole run/);
+});

@@ -1,0 +1,70 @@
+"""The page's tables, and a page of a window. The assertions are in the scripts beside this file."""
+import random
+from pathlib import Path
+
+import pytest
+
+from harness import product
+from harness.pages import write_page
+from harness.synthetic import Trace
+
+
+def stepped_trace():
+    """
+    In each of six steps of 1 s from 1 s on, rank r solves for 0.2 (r + 1) s, of which 0.1 s is a
+    recursive visit, and then all reduce inside "sum". Rank 0 sends to rank 1 from 7.1 to 7.2 s,
+    which receives from 7.5 to 7.9 s. Ranks leave MPI_Init and enter MPI_Finalize at times of their
+    own, all inside "main". A second thread of rank 0 solves for longer than the first.
+    """
+    trace = Trace(3)
+    for rank, thread in enumerate(trace.threads[:3]):
+        thread.enter(0, "main")
+        thread.init(0.1, 0.8 + rank / 10)
+        for step in range(1, 7):
+            solved = step + 0.2 * (rank + 1)
+            thread.enter(step, "step", "LOOP")
+            thread.enter(step, "solve")
+            thread.enter(step + 0.05, "solve")
+            thread.leave(step + 0.15, "solve")
+            thread.leave(solved, "solve")
+            thread.enter(solved, "sum")
+            thread.collective("MPI_Allreduce", solved, step + 0.9, site="app.c:30")
+            thread.leave(step + 0.95, "sum")
+            thread.leave(step + 1, "step", "LOOP")
+    trace[0].send(7.1, 7.2, 1, site="app.c:40")
+    trace[1].recv(7.5, 7.9, 0, site="app.c:41")
+    for rank in range(3):
+        trace[rank].finalize(8 + rank / 10, 9)
+        trace[rank].leave(10, "main")
+    worker = trace.thread(0)
+    worker.enter(1, "solve")
+    worker.leave(3, "solve")
+    return trace.write()
+
+
+def test_regions_steps_and_windows(browse):
+    trace, seeded = stepped_trace(), random.Random(1)
+    ranges = [sorted(round(seeded.uniform(0, 10), 4) for _ in "ab") for _ in range(5)]
+    windows = {"early": (2.3, 7.3), "late": (1.5, 7.7), "wide": (0, 20)}
+    browse("tables.mjs", write_page(trace), report=product.report(trace),
+           steps=product.report(trace, "--section", "steps")["steps"],
+           ranges=[product.report(trace, "--section", "run,regions", "--from", begin, "--to", end)
+                   for begin, end in ranges],
+           **{name: Path(write_page(trace, "--from", begin, "--to", end, page=f"{name}.html"))
+              .absolute().as_uri() for name, (begin, end) in windows.items()})
+
+
+@pytest.mark.only_once
+def test_a_line_inlined_twice_and_one_without_debug_information(browse, any_mpi):
+    if not product.LIBRARY.exists():
+        pytest.skip("configured without MPI")
+    source = "tests/view/programs/inlined.c"
+    inlined, bare = (any_mpi.trace(1, any_mpi.compile(source, "-O2", flag), folder=flag[1:]).anchor
+                     for flag in ("-g", "-g0"))
+    copies = [row for row in product.report(bare)["lines"] if row["function"] == "MPI_Barrier"]
+    assert len(copies) >= 2
+    text = product.run(product.tool("report"), "--section", "lines", bare).stdout
+    lines = (product.SOURCE / source).read_text().splitlines()
+    browse("inlined.mjs", write_page(inlined), report=" ".join(text.split()),
+           line=1 + next(i for i, line in enumerate(lines) if "/* the line */" in line),
+           bare=Path(write_page(bare, page="bare.html")).absolute().as_uri())
