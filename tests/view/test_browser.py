@@ -68,7 +68,7 @@ def test_views_and_controls(browse):
 @pytest.mark.only_once
 def test_summaries_and_tiles(browse, halo, tmp_path):
     trace = halo(600, 100)
-    page = write_page(trace, "--max-size", "700k", page="big run #1.html")
+    page = write_page(trace, "--max-size", "1M", page="big run #1.html")
     (tmp_path / "alone").mkdir()
     browse("tiles.mjs", page, alone=(tmp_path / shutil.copy(page, "alone")).as_uri(),
            report=product.report(trace),
