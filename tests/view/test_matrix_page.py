@@ -1,5 +1,5 @@
 """The message matrix and the graph of waits. The assertions are in the scripts beside this file."""
-import shutil
+import re
 from pathlib import Path
 
 import pytest
@@ -27,10 +27,9 @@ def test_the_matrix_of_many_ranks(browse):
     # Too many pairs for the root tile, which joins ranks two by two.
     product.run(product.OFFLINE_BUILD / "tests/bench/synthetic_trace", "dense", 364, 1, "alltoall",
                 101, 7)
-    dense = write_page("dense", "--max-size", "400k", page="dense.html")
-    Path("alone").mkdir()
-    shutil.copy(dense, "alone")
-    browse("matrix.mjs", write_page(ring()), dense=dense, alone=f"alone/{dense}")
+    dense = write_page("dense", page="dense.html")
+    Path("alone.html").write_bytes(re.sub(rb'<script [^>]* id="tile-[1-9].*', b"", Path(dense).read_bytes()))
+    browse("matrix.mjs", write_page(ring()), dense=dense, alone="alone.html")
 
 
 def deadlock(name, cycle, behind=()):
