@@ -51,7 +51,7 @@ function serialEnd(title, prefix) {
       if (row.inside && prefix === 'to_') return 'its end, with a smaller team';
       const name = `${row[`${prefix}function`] ?? (prefix === 'from_' ? 'the start' : 'the end')}`,
         line = lineOf(row, prefix);
-      return name.includes(line) ? name : `${name} at ${line}`;
+      return name.includes(line) ? formatRegion(name) : `${name} at ${line}`;
     },
   };
 }
@@ -136,7 +136,7 @@ export function drawParallelRegions(scene, _, pane) {
       share('Scheduling', 'scheduling'),
       time('At locks', 'lock_wait_seconds'),
       share('Loses', 'loss'),
-      id('Busiest', 'busiest_thread'),
+      id('Busiest thread', 'busiest_thread'),
     ],
     {
       order: 'Time',

@@ -206,13 +206,23 @@ export function describeShares(mix, x) {
   );
 }
 
-/** @param {Trace} trace @param {Tile} tile @param {Point} point @returns {Child[]} */
-function describeRegion(trace, { node, tables: { regions } }, { location, time }) {
+/** @param {Trace} trace @param {Tile} tile @param {Point} point @returns {Promise<Child[]>} */
+async function describeRegion(trace, { node, tables: { regions } }, { location, time }) {
   const [i, end] = intervalsIn(regions, trace.laneOf(node, location), { from: time, to: time });
   if (i === end) return [element('b', {}, 'No region')];
   const path = [],
     from = regions.start[i] - regions.before[i],
-    times = spanWords(trace, { from, to: from + regions.whole[i] });
+    to = from + regions.whole[i];
+  const beside = await Promise.all(
+    [from - 0.5, to + 0.5].map(
+      (edge) => trace.meta.detail && callAt(trace, { location, time: edge }),
+    ),
+  );
+  const times = spanWords(
+    trace,
+    { from, to },
+    beside.map((call) => !!call && trace.isTotalled(call.table.what[call.index])),
+  );
   for (let at = regions.what[i]; at >= 0; at = trace.meta.regions[at].parent)
     path.unshift(trace.meta.regions[at].name);
   return [

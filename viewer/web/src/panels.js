@@ -41,6 +41,8 @@ function drawHotSpots(scene, totals) {
   fill(byId('hottest'), [
     ...hotLines(scene),
     hotSpotsTable(scene, byName(scene.trace.meta.frames, costs)),
+    scene.trace.meta.offCpu &&
+      element('p', { className: 'aside' }, 'Samples miss time off the CPU. The Ranks tab has it.'),
   ]);
   drawFlame(
     scene,
@@ -92,7 +94,7 @@ const PANELS = [
   {
     name: 'functions',
     title: 'Functions',
-    offered: (meta) => meta.sites.length || !meta.regions.length,
+    offered: (meta, report) => meta.sites.length || !report.regions.length,
     follows: ['zoom', 'ranks', 'functions'],
     caveat: callsCaveat,
     draw: (scene, totals, pane) => fill(pane, [functionsTable(scene, totals)]),
@@ -172,7 +174,7 @@ const PANELS = [
   {
     name: 'regions',
     title: 'Regions',
-    offered: (meta, report) => meta.regions.length || report.regions.length,
+    offered: (_, report) => report.regions.length,
     follows: ['zoom', 'ranks'],
     caveat: (_, totals) => detailCaveat(totals, totals.includes.regions),
     draw: drawRegions,

@@ -39,6 +39,7 @@ export function drawRanks(scene, _, pane) {
     },
   );
   const note = [
+    'The times lie between MPI_Init and MPI_Finalize.',
     rows.some((row) => row.blocked_seconds !== null) &&
       'Blocked and preempted are the parts of compute off the CPU: the rank could not run, or had no core.',
     'Waiting is a part of MPI. Causes is the waiting that the rank brings about on others.',

@@ -20,7 +20,7 @@ const MOST_LEAVES = 16;
  * The leaves of a range, or null if they are too many or not there. Asks for those not yet loaded.
  * @param {Totals} totals
  */
-function leavesOf({ trace, span, filter }) {
+export function leavesOf({ trace, span, filter }) {
   /** @param {TileNode} node @returns {TileNode[]} */
   const below = (node) =>
     node.children ? trace.childrenIn(node, span, filter.ranks).flatMap(below) : [node];
@@ -124,15 +124,13 @@ function rankUsage(totals, leaves, rank) {
 }
 
 /**
- * The figures by a region's name, under the report's keys, or null if they cannot be exact.
- * @param {Totals} totals
- * @returns {Map<string, Record<string, number | null>> | null}
+ * The figures by a region's name, under the report's keys.
+ * @param {Totals} totals @param {Tile[]} leaves
+ * @returns {Map<string, Record<string, number | null>>}
  */
-export function regionUsage(totals) {
-  const { trace, filter } = totals,
-    leaves = leavesOf(totals);
-  if (!leaves) return null;
-  // As in the report, a missing rank counts in no mean, and a trace without MPI has no such figures.
+export function regionUsage(totals, leaves) {
+  const { trace, filter } = totals;
+  // As in the report, a missing rank counts in no mean.
   const ranks = [...filter.ranks.flags.keys()].filter(
     (rank) => filter.ranks.flags[rank] && trace.report.ranks[rank].mpi_seconds !== null,
   );

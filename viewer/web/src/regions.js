@@ -1,8 +1,8 @@
 /* The tab of marked regions and instrumented functions, and of the steps of marked loops. */
 
 import { element, swatch } from './dom.js';
-import { formatMoment, formatName, formatRegion } from './format.js';
-import { regionUsage } from './region_usage.js';
+import { formatMoment, formatName } from './format.js';
+import { leavesOf, regionUsage } from './region_usage.js';
 import {
   count,
   excerptWords,
@@ -48,19 +48,19 @@ function regionHeading(scene, title) {
       const node = nodes.get(`${row.name}`);
       return [
         swatch(node === undefined ? '' : scene.palettes.regions.colourOf(1 + node)),
-        formatName(formatRegion(`${row.name}`)),
+        formatName(`${row.name}`),
       ];
     },
   };
 }
 
 /** @param {Scene} scene @param {string} name @param {ReportRow[]} rows */
-function regionTable(scene, name, rows, title = 'Region') {
+function regionTable(scene, name, rows) {
   return reportTable(
     name,
     rows,
     [
-      regionHeading(scene, title),
+      regionHeading(scene, 'Region'),
       count('Calls', 'calls'),
       ...unlessZero(rows, count('Untimed', 'untimed_calls')),
       time('Time', 'seconds'),
@@ -113,48 +113,54 @@ function stepParts(scene) {
   ];
 }
 
+/**
+ * The rows of a range or of some ranks, and whether they have all the report's columns.
+ * @param {Scene} scene @param {Totals} totals
+ */
+function rowsInView(scene, totals) {
+  const { trace, view } = scene,
+    reported = new Map(trace.report.regions.map((row) => [row.name, row])),
+    hasMpi = trace.report.regions.some((row) => row.mpi_seconds !== null);
+  const leaves = hasMpi ? leavesOf(totals) : null,
+    usage = scene.memoize(
+      'region usage',
+      [totals.span, view.now.ranks, !leaves],
+      () => leaves && regionUsage(totals, leaves),
+    );
+  // Only some of a throttled region's visits are in the trace.
+  const unknown = { parallel: null, load_balance: null, communication: null };
+  const rows = totals
+    .regions()
+    .filter(({ name }) => reported.has(name))
+    .map(({ name, calls, total, self }) => ({
+      name,
+      calls: Math.round(calls),
+      seconds: trace.seconds(total),
+      self_seconds: trace.seconds(self),
+      ...usage?.get(name),
+      ...(reported.get(name)?.throttled ? unknown : {}),
+    }));
+  return { rows, isComplete: !hasMpi || !!usage };
+}
+
 /** @param {Scene} scene @param {Totals} totals @param {HTMLElement} pane */
 export function drawRegions(scene, totals, pane) {
   const { trace, view, filter } = scene,
-    reported = new Map(trace.report.regions.map((row) => [row.name, row])),
-    isReport = !view.zoomed && filter.ranks.all;
-  const usage = isReport || !reported.size ? null : regionUsage(totals);
-  const rows = totals.regions().map(({ name, calls, total, self }) => ({
-    name,
-    calls: Math.round(calls),
-    seconds: trace.seconds(total),
-    self_seconds: trace.seconds(self),
-  }));
-  const own = rows
-    .filter(({ name }) => reported.has(name))
-    .map((row) => ({
-      ...row,
-      ...usage?.get(row.name),
-      // Only some of a throttled region's visits are in the trace.
-      ...(reported.get(row.name)?.throttled && {
-        parallel: null,
-        load_balance: null,
-        communication: null,
-      }),
-    }));
-  const lacking = 'For the MPI time, waiting and balance of a range, zoom in further.';
+    { regions } = trace.report;
+  const { rows, isComplete } =
+    view.zoomed || !filter.ranks.all
+      ? rowsInView(scene, totals)
+      : { rows: regions, isComplete: true };
+  const words =
+    `Whole ${trace.extent}, all ranks. ` +
+    'A range gets these columns once the page can add up its single calls.';
   fillSections(pane, [
-    ['Regions', regionTable(scene, 'regions', isReport ? trace.report.regions : own)],
+    ['Regions', regionTable(scene, 'regions', rows)],
     [
-      `MPI time, waiting and balance of the whole ${trace.extent}`,
-      scopeNote(scene, [], `Whole ${trace.extent}, all ranks. ${lacking}`),
-      !isReport && !usage && regionTable(scene, 'whole-regions', trace.report.regions),
+      `MPI, waiting and balance of the whole ${trace.extent}`,
+      scopeNote(scene, [], words),
+      !isComplete && regionTable(scene, 'whole-regions', regions),
     ],
     ['Steps', ...stepParts(scene)],
-    // The report has these in tables of their own, whose tabs do not follow the zoom.
-    [
-      'Parallel regions and kernels',
-      regionTable(
-        scene,
-        'constructs',
-        rows.filter(({ name }) => !reported.has(name)),
-        'Parallel region or kernel',
-      ),
-    ],
   ]);
 }

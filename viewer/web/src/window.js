@@ -8,22 +8,22 @@ import { byId, element } from './dom.js';
 /** @import {Trace} from './trace.js' */
 /** @import {Span} from './types.js' */
 
-/** Which ends of a span the window has cut. @param {Trace} trace @param {Span} span */
-function cutEnds({ meta: { window } }, { from, to }) {
-  return { start: from <= (window?.from ?? -1), end: to >= (window?.to ?? Infinity) };
-}
+const IN_STRETCH = 'in totalled time';
 
 /**
  * The times of a call, a visit or a message, in words that hold also if it is cut.
  * @param {Trace} trace @param {Span} span
+ * @param {boolean[]} totalled whether a totalled stretch hides its start, and its end
  */
-export function spanWords(trace, span) {
-  const { start, end } = cutEnds(trace, span),
+export function spanWords(trace, span, totalled = []) {
+  const { window } = trace.meta,
     length = span.to - span.from;
+  const start = span.from <= (window?.from ?? -1) ? 'cut by --from' : totalled[0] && IN_STRETCH,
+    end = span.to >= (window?.to ?? Infinity) ? 'cut by --to' : totalled[1] && IN_STRETCH;
   return {
-    isCut: start || end,
-    start: trace.moment(span.from, length) + (start ? ' or earlier, cut by --from' : ''),
-    end: trace.moment(span.to, length) + (end ? ' or later, cut by --to' : ''),
+    isCut: !!(start || end),
+    start: trace.moment(span.from, length) + (start ? ` or earlier, ${start}` : ''),
+    end: trace.moment(span.to, length) + (end ? ` or later, ${end}` : ''),
     duration: (start || end ? 'at least ' : '') + trace.duration(length),
   };
 }
