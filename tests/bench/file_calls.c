@@ -39,6 +39,8 @@ static __typeof__(writev) *untraced_writev;
 static __typeof__(lseek) *untraced_lseek;
 static __typeof__(open) *untraced_open;
 static __typeof__(close) *untraced_close;
+static __typeof__(fopen) *untraced_fopen;
+static __typeof__(fclose) *untraced_fclose;
 
 #define FIND_UNTRACED(name) untraced_##name = (__typeof__(name) *)dlsym(RTLD_DEFAULT, #name)
 #define CALL(name, ...) (is_traced ? name(__VA_ARGS__) : untraced_##name(__VA_ARGS__))
@@ -61,6 +63,7 @@ SYSTEM_PATTERN(pread, CALL(pread, file, data, sizeof data, 0))
 SYSTEM_PATTERN(writev, CALL(writev, file, halves, 2))
 SYSTEM_PATTERN(lseek, CALL(lseek, file, i, SEEK_SET))
 SYSTEM_PATTERN(open, CALL(close, CALL(open, "file", O_RDONLY)))
+SYSTEM_PATTERN(fopen, CALL(fclose, CALL(fopen, "file", "r")))
 
 /* Each is another spelling of the same path, which the tracer takes for a new name. */
 static const char *next_name(void)
@@ -124,6 +127,7 @@ int main(int argc, char **argv)
                     {"writev", .time = time_writev},
                     {"lseek", .time = time_lseek},
                     {"open", .time = time_open},
+                    {"fopen", .time = time_fopen},
                     {"first_open", .time = time_first_open}};
     FIND_UNTRACED(pwrite);
     FIND_UNTRACED(pread);
@@ -131,6 +135,8 @@ int main(int argc, char **argv)
     FIND_UNTRACED(lseek);
     FIND_UNTRACED(open);
     FIND_UNTRACED(close);
+    FIND_UNTRACED(fopen);
+    FIND_UNTRACED(fclose);
     MPI_Init(&argc, &argv);
     stream = fopen("file", "w+");
     for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++) {

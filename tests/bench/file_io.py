@@ -5,8 +5,10 @@ from harness import mpis
 PATTERNS = {  # label: the program and its arguments
     "fwrite of 8 bytes": ("c", "fwrite", 2000, 200),
     "fprintf of an integer": ("c", "fprintf", 2000, 200),
-    "operator<< of an integer": ("cpp",),
+    "operator<< of an integer": ("cpp", "ofstream"),
     "the same to std::cout": ("cpp", "cout"),
+    "the same, flushed by line": ("cpp", "lines"),
+    "operator>> of an integer from std::cin": ("cpp", "cin"),
     "Fortran WRITE of 4 bytes": ("f90",),
     "fwrite, with an MPI call after every fourth": ("c", "between", 2000, 200)}
 SYSTEM_PATTERNS = {  # these take turns with untraced calls
@@ -14,6 +16,8 @@ SYSTEM_PATTERNS = {  # these take turns with untraced calls
     "pread of 8 bytes": ("c", "pread", 200, 200),
     "writev of 8 bytes": ("c", "writev", 200, 200),
     "lseek": ("c", "lseek", 200, 200),
+    "operator<< to an unbuffered std::cout": ("cpp", "unbuffered"),
+    "fopen and fclose, of a known name": ("c", "fopen", 100, 100),
     "open and close, of a known name": ("c", "open", 100, 100),
     "open and close, of a new name": ("c", "first_open", 100, 30)}
 

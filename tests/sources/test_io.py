@@ -291,6 +291,26 @@ def test_cxx(one_mpi, level):
     assert run.count(function="operator>>", file="text") == 3 * 5000 + 1
 
 
+@pytest.mark.parametrize("level, buffering", [("-O0", "none"), ("-O0", "line"), ("-O0", "full"),
+                                              ("-O2", "full")])  # which inlines getc_unlocked()
+def test_cin_and_cout_share_their_streams_with_c(one_mpi, level, buffering):
+    taken = "".join(f"{i}.25," for i in range(500)) + "x" * 1000 + "\ny"
+    Path("input").write_text(taken + "is only peeked at")
+    run = Run(one_mpi, "synced.cpp", buffering,
+              flags=[level, "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"])
+    assert {file: run.moved(file) for file in run.files} == {
+        "input": (0, len(taken)), "output": (size("output"), 0), "limited": (size("limited"), 0)}
+    numbers = [each for each in run.operations if run.line("the formatting line") in each.frames]
+    assert sum(each.calls for each in numbers) == 500
+    for each in numbers:
+        is_all_formatting = each.duration_ns - each.format_ns <= 2  # both are rounded
+        assert each.format_ns and is_all_formatting == each.buffered, each
+    ends = [each for each in run.operations if run.line("the line's end") in each.frames]
+    reached = sum(each.calls for each in ends if not each.buffered)
+    least, most = {"none": (1000, 1000), "line": (500, 500), "full": (1, 100)}[buffering]
+    assert least <= reached <= most
+
+
 @pytest.mark.parametrize("flags", [PLAIN, ("-O2", "-fno-plt", "-fPIE", "-pie")])
 def test_a_functions_address_stays_the_same(one_mpi, flags):
     run = Run(one_mpi, "function_pointers.c", flags=flags)

@@ -5,7 +5,7 @@
  */
 #include <unistd.h>
 
-#include "pmpi/sources/io/file_call.h"
+#include "pmpi/sources/io/synced_streams.h"
 #include "trace/base/order.h"
 
 enum {
@@ -25,6 +25,8 @@ struct streambuf {
 struct statement {
     struct file_call *call;
     const struct streambuf *buffer;
+    const FILE *synced; /* or NULL, if the buffer is the C++ stream's own */
+    bool reads;
 };
 
 /* Where a buffer with this virtual table has its FILE, or 0 if it has none. */
@@ -51,20 +53,18 @@ STREAM_INLINE const struct streambuf *buffer_of(const char *stream)
     return *(const struct streambuf *const *)(ios + BUFFER_IN_IOS);
 }
 
-STREAM_INLINE int descriptor_of(const struct streambuf *buffer)
+STREAM_INLINE size_t offset_of_file(const struct streambuf *buffer)
 {
     static _Atomic uintptr_t known[KNOWN_CLASSES]; /* a virtual table, and that offset */
     if (!buffer)
-        return -1;
+        return 0;
     const uintptr_t *table = buffer->table;
     _Atomic uintptr_t *cell =
         &known[path_key(0, (uintptr_t)table) / (UINT64_MAX / KNOWN_CLASSES + 1)];
     uintptr_t entry = *cell;
     if (unlikely(entry >> OFFSET_BITS != (uintptr_t)table))
         *cell = entry = (uintptr_t)table << OFFSET_BITS | find_offset_of_file(table);
-    size_t offset = entry % (1 << OFFSET_BITS);
-    return offset ? descriptor_of_stream(*(const FILE *const *)((const char *)buffer + offset))
-                  : -1;
+    return entry % (1 << OFFSET_BITS);
 }
 
 STREAM_INLINE struct filebuf_state *state_of(const struct file_call *call)
@@ -93,10 +93,13 @@ void cxx_after_system_call(struct file_call *call, const uintptr_t *arguments)
 }
 
 STREAM_INLINE struct statement begin(struct file_function *function, struct call_origin origin,
-                                     const void *stream)
+                                     const void *stream, bool reads)
 {
     const struct streambuf *buffer = buffer_of(stream);
-    int descriptor = descriptor_of(buffer);
+    size_t offset = offset_of_file(buffer);
+    const FILE *file = offset ? *(const FILE *const *)((const char *)buffer + offset) : NULL;
+    const FILE *synced = offset == FILE_IN_SYNCED_BUFFER ? file : NULL;
+    int descriptor = descriptor_of_stream(file);
     struct file_call *call = descriptor < 0
                                  ? NULL
                                  : file_call_begin(function, origin, descriptor,
@@ -104,8 +107,10 @@ STREAM_INLINE struct statement begin(struct file_function *function, struct call
     if (call) {
         call->outcome.flags = JOURNAL_FILE_BUFFERED;
         call->outcome.formats = function->traits & FILE_FORMATS;
+        if (synced)
+            synced_statement_begin(call, synced, reads);
     }
-    return (struct statement){call, buffer};
+    return (struct statement){call, buffer, synced, reads};
 }
 
 STREAM_INLINE uint64_t bytes_between(const char *first, const char *last)
@@ -117,8 +122,12 @@ STREAM_INLINE void end(const struct statement *statement)
 {
     struct file_call *call = statement->call;
     const struct streambuf *buffer = statement->buffer;
-    struct filebuf_state *state = call ? state_of(call) : NULL;
-    if (state && call->key.function->operation == JOURNAL_FILE_READ) {
+    if (!call)
+        return;
+    struct filebuf_state *state = state_of(call);
+    if (statement->synced) {
+        synced_statement_end(call, statement->synced, statement->reads);
+    } else if (state && statement->reads) {
         uint64_t uncounted = state->unread + call->outcome.bytes;
         uint64_t unread = earlier(uncounted, bytes_between(buffer->read_to, buffer->read_end));
         call->outcome.bytes = uncounted - unread;
@@ -136,19 +145,61 @@ STREAM_INLINE void end(const struct statement *statement)
 
 static struct thunk_result on_statement(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    STATEMENT statement =
-        begin(function_of_thunk(thunk), file_origin(arguments), (void *)arguments->registers[0]);
+    struct file_function *function = function_of_thunk(thunk);
+    STATEMENT statement = begin(function, file_origin(arguments), (void *)arguments->registers[0],
+                                function->operation == JOURNAL_FILE_READ);
     return statement.call ? thunk_forward(arguments, thunk, THUNK_SHORT) : thunk_jump(thunk);
 }
 
-/* The rows of the functions with a floating-point argument come first. */
-enum { ROW_DOUBLE, ROW_LONG_DOUBLE, ROW_FLOAT_OPERATOR, ROW_DOUBLE_OPERATOR, ROW_LONG_OPERATOR };
+/*
+ * After a system call every return is mispredicted, so what writes has a wrapper in place of a
+ * thunk. A row with several symbols uses it for the first.
+ */
+#define EACH_OUTPUT(X)                                                                             \
+    X(INT, "_ZNSolsEi", "operator<<", WRITE, FILE_FORMATS)                                         \
+    X(UNSIGNED, "_ZNSolsEj", "operator<<", WRITE, FILE_FORMATS)                                    \
+    X(LONG, "_ZNSo9_M_insertIlEERSoT_", "operator<<", WRITE, FILE_FORMATS)                         \
+    X(UNSIGNED_LONG, "_ZNSo9_M_insertImEERSoT_", "operator<<", WRITE, FILE_FORMATS)                \
+    X(TEXT, "_ZSt16__ostream_insertIcSt11char_traitsIcEE*", "operator<<", WRITE, 0)                \
+    X(TEXT_OPERATOR, "_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_*", "operator<<", WRITE, \
+      0)                                                                                           \
+    X(ENDL, "_ZSt4endlIcSt11char_traitsIcEE*", "std::endl", WRITE, 0)                              \
+    X(PUT, "_ZNSo3putEc", "ostream::put", WRITE, 0)                                                \
+    X(WRITE, "_ZNSo5writeEPKcl", "ostream::write", WRITE, 0)                                       \
+    X(FLUSH, "_ZNSo5flushEv", "ostream::flush", FLUSH, 0)
 
+/* The rows with a wrapper come first. */
+#define ROW_NUMBER(row, ...) ROW_##row,
+enum {
+    EACH_OUTPUT(ROW_NUMBER) ROW_DOUBLE,
+    ROW_LONG_DOUBLE,
+    ROW_FLOAT_OPERATOR,
+    ROW_DOUBLE_OPERATOR,
+    ROW_LONG_OPERATOR
+};
+
+static OUT_OF_LINE void *output(void *stream, uintptr_t second, uintptr_t third,
+                                struct file_function *function, struct call_origin origin)
+{
+    STATEMENT statement = begin(function, origin, stream, false);
+    (void)statement;
+    return ((void *(*)(void *, uintptr_t, uintptr_t))function->next)(stream, second, third);
+}
+
+#define OUTPUT_WRAPPER(row, ...)                                                                   \
+    static void *wrap_##row(void *stream, uintptr_t second, uintptr_t third)                       \
+    {                                                                                              \
+        return output(stream, second, third, &cxx_functions[ROW_##row], CALL_ORIGIN);              \
+    }
+
+EACH_OUTPUT(OUTPUT_WRAPPER)
+
+/* No thunk can pass on a floating-point argument. */
 #define FLOATING_WRAPPER(row, type)                                                                \
     static void *wrap_##row(void *stream, type value)                                              \
     {                                                                                              \
         struct file_function *function = &cxx_functions[ROW_##row];                                \
-        STATEMENT statement = begin(function, CALL_ORIGIN, stream);                                \
+        STATEMENT statement = begin(function, CALL_ORIGIN, stream, false);                         \
         (void)statement;                                                                           \
         return ((void *(*)(void *, type))function->next)(stream, value);                           \
     }
@@ -164,29 +215,25 @@ FLOATING_WRAPPER(LONG_OPERATOR, long double)
                                 .wrapper = (void *)wrap_##row)
 #define ROW(symbol, name, operation, its_traits)                                                   \
     FILE_FUNCTION(symbol, name, operation, .handler = on_statement, .traits = (its_traits))
+#define OUTPUT(row, symbol, name, operation, its_traits)                                           \
+    [ROW_##row] = FILE_FUNCTION(symbol, name, operation, .handler = on_statement,                  \
+                                .traits = (its_traits), .wrapper = (void *)wrap_##row),
 #define INSERTS(symbol) ROW(symbol, "operator<<", WRITE, FILE_FORMATS)
 #define INSERTS_INTEGER(type) INSERTS("_ZNSolsE" type), INSERTS("_ZNSo9_M_insertI" type "EERSoT_")
 
 struct file_function cxx_functions[] = {
+    EACH_OUTPUT(OUTPUT) /* with its comma */
     FLOATING(DOUBLE, "_ZNSo9_M_insertIdEERSoT_"),
     FLOATING(LONG_DOUBLE, "_ZNSo9_M_insertIeEERSoT_"),
     FLOATING(FLOAT_OPERATOR, "_ZNSolsEf"),
     FLOATING(DOUBLE_OPERATOR, "_ZNSolsEd"),
     FLOATING(LONG_OPERATOR, "_ZNSolsEe"),
-    INSERTS_INTEGER("l"),
-    INSERTS_INTEGER("m"),
     INSERTS_INTEGER("x"),
     INSERTS_INTEGER("y"),
-    INSERTS("_ZNSolsEi"),
-    INSERTS("_ZNSolsEj"),
+    INSERTS("_ZNSolsEl"),
+    INSERTS("_ZNSolsEm"),
     INSERTS("_ZNSolsEs"),
     INSERTS("_ZNSolsEt"),
-    ROW("_ZSt16__ostream_insertIcSt11char_traitsIcEE*", "operator<<", WRITE, 0),
-    ROW("_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_*", "operator<<", WRITE, 0),
-    ROW("_ZSt4endlIcSt11char_traitsIcEE*", "std::endl", WRITE, 0),
-    ROW("_ZNSo3putEc", "ostream::put", WRITE, 0),
-    ROW("_ZNSo5writeEPKcl", "ostream::write", WRITE, 0),
-    ROW("_ZNSo5flushEv", "ostream::flush", FLUSH, 0),
     ROW("_ZNSi10_M_extractI*", "operator>>", READ, FILE_FORMATS),
     ROW("_ZNSirsER*", "operator>>", READ, FILE_FORMATS),
     ROW("_ZStrsIcSt11char_traitsIcESaIcEERSt13basic_istream*", "operator>>", READ, 0),

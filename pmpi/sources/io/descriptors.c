@@ -197,16 +197,3 @@ bool descriptor_look_up_opened(int number, enum journal_interface interface, con
     *opened = request.found;
     return request.is_no_link;
 }
-
-void descriptor_presume(int number, enum journal_interface interface,
-                        const struct opened_name *opened)
-{
-    struct descriptor *known = &descriptors[number];
-    *known = (struct descriptor){.is_file = true,
-                                 .is_synchronous = opened->file & FILE_IS_SYNCHRONOUS,
-                                 .is_presumed = true,
-                                 .access = opened->access,
-                                 .identity = opened->identity};
-    known->files[interface] = opened->file;
-    atomic_store_explicit(&known->epoch, opened->epoch, memory_order_release);
-}

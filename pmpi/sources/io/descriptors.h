@@ -71,8 +71,22 @@ bool descriptor_look_up_opened(int number, enum journal_interface interface, con
                                struct opened_name *opened);
 
 /* Gives a new descriptor what is remembered, without a system call. It is a tracked number. */
-void descriptor_presume(int number, enum journal_interface interface,
-                        const struct opened_name *opened);
+STREAM_INLINE void descriptor_presume(int number, enum journal_interface interface,
+                                      const struct opened_name *opened)
+{
+    /* One by one, since clearing the whole becomes a slow string instruction. */
+    struct descriptor *known = &descriptors[number];
+    known->is_file = known->is_presumed = true;
+    known->is_synchronous = opened->file & FILE_IS_SYNCHRONOUS;
+    known->has_fortran_bytes = false;
+    known->access = opened->access;
+    memset(known->files, 0, sizeof known->files);
+    known->files[interface] = opened->file;
+    known->identity = opened->identity;
+    known->stdio = (struct stdio_state){0};
+    known->filebuf = (struct filebuf_state){0};
+    atomic_store_explicit(&known->epoch, opened->epoch, memory_order_release);
+}
 
 /* 0 for a socket, a pipe, a device and the like, unless it is a standard stream. */
 STREAM_INLINE uint32_t descriptor_file(int number, enum journal_interface interface)

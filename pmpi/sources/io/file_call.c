@@ -1,15 +1,8 @@
 #include "pmpi/sources/io/file_call.h"
 
-#include <fcntl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include "pmpi/guest/safe_read.h"
 #include "pmpi/record/callers.h"
-#include "pmpi/record/definitions.h"
 #include "pmpi/record/paths.h"
 #include "pmpi/record/region.h"
-#include "trace/base/map.h"
 
 /* So many short operations in a row are recorded before the next are folded. */
 enum { SHORTEST_RUN = 8 };
@@ -48,6 +41,8 @@ void file_calls_abandon(struct file_thread *own, unsigned depth)
             withdraw(&own->calls[own->depth - 1]);
     if (own->fortran.parameters && own->fortran.call >= own->calls + depth)
         own->fortran.parameters = NULL;
+    if (!depth)
+        own->synced = NULL;
 }
 
 /* By longjmp. A Fortran statement is no one call, so only its caller's frame tells. */
@@ -252,9 +247,9 @@ static void end_recorded(struct file_call *call)
     if (!call->key.file) {
         withdraw(call);
     } else if (is_interrupted || outcome->is_late) {
+        uint64_t sure = file_outcome_system_ticks(outcome, ended);
         if (is_interrupted)
-            one = (struct file_total){
-                1, one.bytes, outcome->system_ticks, 0, ended - outcome->system_ticks, ended};
+            one = (struct file_total){1, one.bytes, sure, 0, ended - sure, ended};
         withdraw(call);
         file_total_write(call->thread, &call->key, outcome->flags, &one);
     } else if (continues_run(call, &one)) {
@@ -281,128 +276,4 @@ void file_call_end_slowly(struct file_call *call)
         end_recorded(call);
     __atomic_store_n(&own->depth, depth, __ATOMIC_RELEASE);
     file_thread_set_forwarded(own, depth > 0);
-}
-
-/* The open has succeeded, so its texts can be read. `epoch` is from before it. */
-static struct opened_name find_opened(const struct file_call *call, int descriptor,
-                                      const struct file_opening *opening, unsigned epoch)
-{
-    const char *path = opening->path;
-    struct opened_name found;
-    if (!path || (opening->is_in_folder && *path != '/') || descriptor >= DESCRIPTORS_MOST) {
-        descriptor_look_up_opened(descriptor, call->interface, NULL, &found);
-        return found;
-    }
-    uint64_t key = path_key((uintptr_t)call->key.function + call->interface, opening->flags);
-    if (opening->mode)
-        key = hash_bytes(key, opening->mode, strlen(opening->mode));
-    key = hash_bytes(key, path, strlen(path));
-    struct opened_name *known = &call->own->opened[key % OPENED_NAMES];
-    if (known->key == key && known->epoch == epoch && file_thread_has_descriptors(call->own)) {
-        descriptor_presume(descriptor, call->interface, known);
-        return *known;
-    }
-    if (descriptor_look_up_opened(descriptor, call->interface, path, &found)) {
-        found.key = key;
-        found.epoch = epoch;
-        *known = found;
-    }
-    return found;
-}
-
-static void describe_opened(struct file_call *call, int descriptor,
-                            const struct file_opening *opening, unsigned epoch)
-{
-    if (recorder.modes & RECORDER_OFF)
-        return;
-    struct opened_name opened =
-        descriptor < 0 ? (struct opened_name){.file = descriptors_failed_open(call->interface)}
-                       : find_opened(call, descriptor, opening, epoch);
-    call->outcome.flags = (opened.access == O_WRONLY ? OTF2_IO_ACCESS_MODE_WRITE_ONLY
-                           : opened.access == O_RDWR ? OTF2_IO_ACCESS_MODE_READ_WRITE
-                                                     : OTF2_IO_ACCESS_MODE_READ_ONLY)
-                          << JOURNAL_FILE_ACCESS_SHIFT;
-    call->descriptor = descriptor < 0 ? FILE_NOT_YET_KNOWN : descriptor;
-    call->key.file = opened.file;
-}
-
-struct thunk_result file_call_open(struct thunk_call *arguments, const struct thunk *thunk,
-                                   const struct file_opening *opening,
-                                   int (*descriptor_of)(uintptr_t result))
-{
-    /* Libraries' helper threads open much that is no file, and get no stream for that. */
-    bool is_new_thread = !thread_current();
-    FILE_CALL call = is_new_thread ? NULL
-                                   : file_call_begin_thunk(arguments, thunk, FILE_NOT_YET_KNOWN,
-                                                           FILE_CALL_PLAIN);
-    if (call) {
-        call->outcome.is_irregular = true;
-        __atomic_store_n(&call->own->opens, call->own->opens + 1, __ATOMIC_RELAXED);
-        __atomic_store_n(&call->own->opening, (uintptr_t)opening->path, __ATOMIC_RELEASE);
-    }
-    unsigned epoch = descriptors_epoch;
-    uint64_t began = is_new_thread ? clock_now() : 0;
-    struct thunk_result result = thunk_forward(arguments, thunk, THUNK_SHORT);
-    uint64_t ended = clock_now();
-    int descriptor = descriptor_of(result.value);
-    descriptor_forget(descriptor);
-    if (is_new_thread &&
-        (call = file_call_begin_slowly(function_of_thunk(thunk), file_origin(arguments), descriptor,
-                                       interface_of_thunk(thunk), FILE_CALL_PLAIN))) {
-        call->began = began;
-        call->outcome.is_late = call->outcome.is_irregular = true;
-    }
-    if (call) {
-        call->outcome.ended = ended;
-        describe_opened(call, descriptor, opening, epoch);
-    }
-    return result;
-}
-
-struct opening {
-    const struct file_thread *thread;
-    uintptr_t path;
-    unsigned number;
-};
-
-/* It has no path unless just one thread is in an open. */
-static struct opening find_opening(void)
-{
-    struct opening found = {0};
-    for (struct thread *thread = thread_first(); thread; thread = thread->next) {
-        const struct file_thread *own = file_thread_of(thread);
-        uintptr_t path = own ? __atomic_load_n(&own->opening, __ATOMIC_ACQUIRE) : 0;
-        if (path && found.path)
-            return (struct opening){0};
-        if (path)
-            found = (struct opening){own, path, __atomic_load_n(&own->opens, __ATOMIC_RELAXED)};
-    }
-    return found;
-}
-
-/* The open may return meanwhile, and the program free its path. */
-static void define_opening(uintptr_t address)
-{
-    enum { LONGEST_PATH = 1024 };
-    static struct safe_reader reader;
-    char path[LONGEST_PATH + 1] = "";
-    safe_reader_reset(&reader, syscall(SYS_gettid), LONGEST_PATH);
-    for (size_t i = 0; i < LONGEST_PATH && safe_read(&reader, address + i, &path[i], 1) && path[i];)
-        i++;
-    define_property(false, PROPERTY_OPENING, "%s", path);
-}
-
-/* Only an open that spans two heartbeats is noted, so frequent ones add nothing to the journal. */
-void file_calls_note_opening(void)
-{
-    static struct opening last;
-    static bool is_noted;
-    struct opening now = find_opening();
-    bool lasts = now.path && now.thread == last.thread && now.number == last.number;
-    if (lasts && !is_noted)
-        define_opening(now.path);
-    else if (!lasts && is_noted)
-        define_property(false, PROPERTY_OPENING, "%s", "");
-    is_noted = lasts;
-    last = now;
 }

@@ -32,6 +32,7 @@ struct file_outcome {
     uint64_t system_ticks; /* of its inner calls */
     uint8_t flags;         /* journal_file_flags, without SYNCED */
     bool formats;          /* its time outside inner calls went into that */
+    bool ends_in_system;   /* `system_ticks` has subtracted when the last of those began */
     bool is_irregular;     /* it cannot be folded at the site at which it began */
     bool is_interrupted;   /* another operation lay in it, so only its inner calls' time is sure */
     bool is_late;          /* it had begun before file_call_begin() */
@@ -67,14 +68,15 @@ struct file_thread {
     bool is_forwarded; /* the last is in the wrapped function, so nothing here is being changed */
     bool puts_totals;  /* it is writing them outside any operation */
     bool is_no_child;  /* it was seen not to be a child of vfork(), and has not called that since */
-    struct file_call calls[FILE_MOST_OPEN_CALLS];
-    struct fortran_transfer fortran;
-    unsigned streak;           /* short operations with no other record between them */
-    const uint8_t *streak_end; /* the stream's cursor after the last */
-    struct file_totals totals;
     /* For the heartbeat, which names the file of an open that hangs. */
     uintptr_t opening; /* the path that the last call was given, or 0 */
     unsigned opens;
+    struct file_call calls[FILE_MOST_OPEN_CALLS];
+    struct fortran_transfer fortran;
+    const FILE *synced;        /* through which the C++ statement in calls[0] writes, or NULL */
+    unsigned streak;           /* short operations with no other record between them */
+    const uint8_t *streak_end; /* the stream's cursor after the last */
+    struct file_totals totals;
     struct fortran_transfer outer_fortran; /* the one whose list has led to `fortran`, if any */
     struct opened_name opened[OPENED_NAMES];
 };
@@ -192,19 +194,26 @@ STREAM_INLINE struct file_call *file_call_begin_thunk(const struct thunk_call *a
                            interface_of_thunk(thunk), kind);
 }
 
+STREAM_INLINE uint64_t file_outcome_system_ticks(const struct file_outcome *outcome, uint64_t ended)
+{
+    return outcome->system_ticks + (unlikely(outcome->ends_in_system) ? ended : 0);
+}
+
 /* Only for an operation that was not interrupted. */
 STREAM_INLINE struct file_total file_call_measure(const struct file_call *call, uint64_t ended)
 {
     const struct file_outcome *outcome = &call->outcome;
     uint64_t ticks = ended - call->began;
-    uint64_t format_ticks =
-        outcome->formats && ticks > outcome->system_ticks ? ticks - outcome->system_ticks : 0;
+    uint64_t system_ticks = outcome->formats ? file_outcome_system_ticks(outcome, ended) : ticks;
+    uint64_t format_ticks = ticks > system_ticks ? ticks - system_ticks : 0;
     return (struct file_total){1, outcome->bytes, ticks, format_ticks, call->began, ended};
 }
 
-/* `is_plain` promises that the wrapper has told nothing of the outcome but its bytes. */
-STREAM_INLINE void file_call_end_as(struct file_call *call, bool is_plain)
+STREAM_INLINE void file_call_end(struct file_call *const *opened)
 {
+    struct file_call *call = *opened;
+    if (!call)
+        return;
     struct file_outcome *outcome = &call->outcome;
     struct file_thread *own = call->own;
     struct thread *thread = call->thread;
@@ -223,29 +232,14 @@ STREAM_INLINE void file_call_end_as(struct file_call *call, bool is_plain)
         file_call_end_slowly(call);
         return;
     }
-    struct file_total one = file_call_measure(call, ended);
-    one.format_ticks = is_plain ? 0 : one.format_ticks;
-    file_totals_add(&own->totals, call->site, !is_plain && outcome->flags & JOURNAL_FILE_BUFFERED,
-                    one);
+    file_totals_add(&own->totals, call->site, outcome->flags & JOURNAL_FILE_BUFFERED,
+                    file_call_measure(call, ended));
     tentative_take_back(&call->record, thread);
     __atomic_store_n(&own->depth, 0, __ATOMIC_RELEASE);
 }
 
-STREAM_INLINE void file_call_end(struct file_call *const *opened)
-{
-    if (*opened)
-        file_call_end_as(*opened, false);
-}
-
-STREAM_INLINE void file_call_end_plain(struct file_call *const *opened)
-{
-    if (*opened)
-        file_call_end_as(*opened, true);
-}
-
 /* The operation also ends if an exception or the thread's cancellation passes through. */
 #define FILE_CALL struct file_call *__attribute__((cleanup(file_call_end)))
-#define PLAIN_FILE_CALL struct file_call *__attribute__((cleanup(file_call_end_plain)))
 
 /* Also for a flush, a close or a seek. */
 static inline void file_call_add_bytes(struct file_call *call, uint64_t bytes, bool are_read)
@@ -266,21 +260,6 @@ static inline bool file_thread_has_descriptors(struct file_thread *own)
         own->is_no_child = descriptors_are_shared_by_caller();
     return own->is_no_child;
 }
-
-/* The arguments of a function that opens a file. Both names may be NULL. */
-struct file_opening {
-    const char *path, *mode;
-    int flags;
-    bool is_in_folder; /* a relative path starts at a descriptor */
-};
-
-/* Calls such a function. `descriptor_of` takes its result. */
-struct thunk_result file_call_open(struct thunk_call *arguments, const struct thunk *thunk,
-                                   const struct file_opening *opening,
-                                   int (*descriptor_of)(uintptr_t result));
-
-/* At each heartbeat. A file has no name before its open returns, so this notes the path. */
-void file_calls_note_opening(void);
 
 /* Drops the calls above `depth`, which will never end. */
 void file_calls_abandon(struct file_thread *own, unsigned depth);

@@ -7,7 +7,7 @@
 #include "pmpi/record/definitions.h"
 #include "pmpi/record/modules.h"
 #include "pmpi/record/settings.h"
-#include "pmpi/sources/io/file_call.h"
+#include "pmpi/sources/io/file_open.h"
 
 enum { SHORT_PER_SECOND = 20000, TOTALS_PER_SECOND = 100, NAME_SIZE = 64 };
 
@@ -28,6 +28,13 @@ static bool has_symbol(const struct file_function *function, const char *name)
     return *symbol == *name || *symbol == '*';
 }
 
+static struct file_function *find_in(struct file_function *list, const char *name)
+{
+    while (list->symbol && !has_symbol(list, name))
+        list++;
+    return list->symbol ? list : NULL;
+}
+
 /* Sets `interface` to the one whose list has the function. */
 static struct file_function *find_function(const char *name, enum journal_interface *interface)
 {
@@ -40,10 +47,11 @@ static struct file_function *find_function(const char *name, enum journal_interf
                                    : starts_with(name, "_gfortran") ? JOURNAL_INTERFACE_FORTRAN
                                                                     : JOURNAL_INTERFACE_POSIX;
     enum journal_interface last = first + (first == JOURNAL_INTERFACE_POSIX);
-    for (*interface = first; *interface <= last; ++*interface)
-        for (struct file_function *function = lists[*interface]; function->symbol; function++)
-            if (has_symbol(function, name))
-                return function;
+    for (*interface = first; *interface <= last; ++*interface) {
+        struct file_function *function = find_in(lists[*interface], name);
+        if (function)
+            return function;
+    }
     return NULL;
 }
 
@@ -114,6 +122,14 @@ static void *take_wrapper(struct file_function *function, const struct import *i
     return next && next == function->next ? function->wrapper : NULL;
 }
 
+/* Before glibc 2.28, getc() and putc() were called by names with that prefix. */
+static void *wrap_for_cxx(const struct import *import)
+{
+    size_t prefix = starts_with(import->name, "_IO_") ? strlen("_IO_") : 0;
+    struct file_function *function = find_in(synced_functions, import->name + prefix);
+    return function ? take_wrapper(function, import) : NULL;
+}
+
 static void *wrap(const struct import *import)
 {
     enum journal_interface listed;
@@ -127,7 +143,9 @@ static void *wrap(const struct import *import)
     if (strcmp(import->name, "__overflow") == 0 || strcmp(import->name, "__uflow") == 0)
         stdio_has_inlined_calls = true;
     bool needs_thunk = !function->wrapper || (function->handler && interface != listed);
-    void *wrapper = needs_thunk ? NULL : take_wrapper(function, import);
+    void *wrapper = !needs_thunk                         ? take_wrapper(function, import)
+                    : interface == JOURNAL_INTERFACE_CXX ? wrap_for_cxx(import)
+                                                         : NULL;
     if (!wrapper && function->handler)
         wrapper = thunk_get(&(struct thunk){function->handler, import->target, function,
                                             (void *)(uintptr_t)interface});
@@ -190,7 +208,7 @@ static void monitor(struct stream *unused)
     if (!is_on)
         return;
     descriptors_doubt_all();
-    file_calls_note_opening();
+    file_open_note_hanging();
     rebind_update(false);
     define_miss();
 }

@@ -1,8 +1,7 @@
 /* The wrappers of the functions that work on descriptors. */
-#include <fcntl.h>
 #include <sys/syscall.h>
 
-#include "pmpi/sources/io/file_call.h"
+#include "pmpi/sources/io/file_open.h"
 
 static struct thunk_result on_descriptor(struct thunk_call *arguments, const struct thunk *thunk)
 {
@@ -45,7 +44,7 @@ static struct thunk_result on_descriptor(struct thunk_call *arguments, const str
     X(lseek64, "lseek", SEEK)
 
 #define ROW_NUMBER(symbol, name, operation) ROW_##symbol,
-enum { EACH_FREQUENT(ROW_NUMBER) };
+enum { EACH_FREQUENT(ROW_NUMBER) ROW_OPEN, ROW_OPEN64, ROW_CLOSE };
 
 /* All arguments are in registers, so a function ignores those that it does not have. */
 #define TRANSFER_WRAPPER(symbol, name, operation)                                                  \
@@ -53,8 +52,8 @@ enum { EACH_FREQUENT(ROW_NUMBER) };
                                  size_t fifth)                                                     \
     {                                                                                              \
         struct file_function *function = &posix_functions[ROW_##symbol];                           \
-        PLAIN_FILE_CALL call = file_call_begin(function, CALL_ORIGIN, descriptor,                  \
-                                               JOURNAL_INTERFACE_POSIX, FILE_CALL_PLAIN);          \
+        FILE_CALL call = file_call_begin(function, CALL_ORIGIN, descriptor,                        \
+                                         JOURNAL_INTERFACE_POSIX, FILE_CALL_PLAIN);                \
         ssize_t result =                                                                           \
             ((__typeof__(wrap_##symbol) *)function->next)(descriptor, data, size, fourth, fifth);  \
         if (JOURNAL_FILE_##operation != JOURNAL_FILE_SEEK && call && result > 0)                   \
@@ -64,36 +63,59 @@ enum { EACH_FREQUENT(ROW_NUMBER) };
 
 EACH_FREQUENT(TRANSFER_WRAPPER)
 
-static int descriptor_itself(uintptr_t result)
-{
-    return (int)result;
-}
-
 static struct thunk_result on_open(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    const struct file_opening opening = {.path = (const char *)arguments->registers[0],
-                                         .flags = (int)arguments->registers[1]};
-    return file_call_open(arguments, thunk, &opening, descriptor_itself);
+    struct file_opening opening = {.path = (const char *)arguments->registers[0],
+                                   .flags = (int)arguments->registers[1]};
+    return file_open_by_thunk(arguments, thunk, &opening);
 }
 
 static struct thunk_result on_open_at(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    const struct file_opening opening = {.path = (const char *)arguments->registers[1],
-                                         .flags = (int)arguments->registers[2],
-                                         .is_in_folder = (int)arguments->registers[0] != AT_FDCWD};
-    return file_call_open(arguments, thunk, &opening, descriptor_itself);
+    struct file_opening opening = {.path = (const char *)arguments->registers[1],
+                                   .flags = (int)arguments->registers[2],
+                                   .is_in_folder = (int)arguments->registers[0] != AT_FDCWD};
+    return file_open_by_thunk(arguments, thunk, &opening);
+}
+
+#define OPEN_WRAPPER(row)                                                                          \
+    static int wrap_##row(const char *path, int flags, mode_t mode)                                \
+    {                                                                                              \
+        struct file_function *function = &posix_functions[ROW_##row];                              \
+        const struct file_opening opening = {                                                      \
+            function->next, {(uintptr_t)path, flags, mode}, path, .flags = flags};                 \
+        return (int)file_open(function, CALL_ORIGIN, JOURNAL_INTERFACE_POSIX, &opening);           \
+    }
+
+OPEN_WRAPPER(OPEN)
+OPEN_WRAPPER(OPEN64)
+
+STREAM_INLINE struct file_call *begin_close(struct file_function *function,
+                                            struct call_origin origin, int descriptor,
+                                            enum journal_interface interface)
+{
+    bool is_own = !(recorder.modes & FILE_UNRECORDED_MODES) &&
+                  file_thread_has_descriptors(file_thread_of(thread_current()));
+    struct file_call *call =
+        is_own ? file_call_begin(function, origin, descriptor, interface, FILE_CALL_PLAIN) : NULL;
+    /* Before, since another thread may then get that number at once. */
+    descriptor_forget(descriptor);
+    return call;
 }
 
 static struct thunk_result on_close(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    int descriptor = (int)arguments->registers[0];
-    bool is_own = !(recorder.modes & FILE_UNRECORDED_MODES) &&
-                  file_thread_has_descriptors(file_thread_of(thread_current()));
-    FILE_CALL call =
-        is_own ? file_call_begin_thunk(arguments, thunk, descriptor, FILE_CALL_PLAIN) : NULL;
-    /* Before, since another thread may then get that number at once. */
-    descriptor_forget(descriptor);
+    FILE_CALL call = begin_close(function_of_thunk(thunk), file_origin(arguments),
+                                 (int)arguments->registers[0], interface_of_thunk(thunk));
     return call ? thunk_forward(arguments, thunk, 1) : thunk_jump(thunk);
+}
+
+static int wrap_close(int descriptor)
+{
+    struct file_function *function = &posix_functions[ROW_CLOSE];
+    FILE_CALL call = begin_close(function, CALL_ORIGIN, descriptor, JOURNAL_INTERFACE_POSIX);
+    (void)call;
+    return ((__typeof__(wrap_close) *)function->next)(descriptor);
 }
 
 static struct thunk_result on_duplicate(struct thunk_call *arguments, const struct thunk *thunk)
@@ -147,6 +169,12 @@ static struct thunk_result on_system_call(struct thunk_call *arguments, const st
 
 HOT_DATA struct file_function posix_functions[] = {
     EACH_FREQUENT(FREQUENT) /* with its comma */
+        [ROW_OPEN] =
+            FILE_FUNCTION("open", "open", OPEN, .handler = on_open, .wrapper = (void *)wrap_OPEN),
+    [ROW_OPEN64] =
+        FILE_FUNCTION("open64", "open", OPEN, .handler = on_open, .wrapper = (void *)wrap_OPEN64),
+    [ROW_CLOSE] =
+        FILE_FUNCTION("close", "close", CLOSE, .handler = on_close, .wrapper = (void *)wrap_close),
     ROW("preadv2", "preadv2", on_descriptor, READ, 0),
     ROW("preadv64v2", "preadv2", on_descriptor, READ, 0),
     ROW("pwritev2", "pwritev2", on_descriptor, WRITE, 0),
@@ -156,7 +184,6 @@ HOT_DATA struct file_function posix_functions[] = {
     ROW("syncfs", "syncfs", on_descriptor, FLUSH, FILE_SYNCS),
     ROW("ftruncate", "ftruncate", on_descriptor, SEEK, FILE_ONLY_INNER),
     ROW("ftruncate64", "ftruncate", on_descriptor, SEEK, FILE_ONLY_INNER),
-    WITH_64("open", on_open, OPEN),
     WITH_64("openat", on_open_at, OPEN),
     WITH_64("creat", on_open, OPEN),
     ROW("__open_2", "open", on_open, OPEN, 0),
@@ -167,7 +194,6 @@ HOT_DATA struct file_function posix_functions[] = {
     WITH_64("mkostemp", on_open, OPEN),
     WITH_64("mkstemps", on_open, OPEN),
     WITH_64("mkostemps", on_open, OPEN),
-    ROW("close", "close", on_close, CLOSE, 0),
     UNRECORDED("dup", on_duplicate),
     UNRECORDED("dup2", on_duplicate),
     UNRECORDED("dup3", on_duplicate),

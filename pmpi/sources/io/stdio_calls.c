@@ -2,29 +2,18 @@
  * The wrappers of stdio. Its system calls do not pass through the dynamic linker. Whether a call
  * made any shows in the stream's pointers, which are a part of glibc's binary interface.
  */
+#include "pmpi/sources/io/stdio_calls.h"
+
 #include <stdarg.h>
 #include <unistd.h>
 
-#include "pmpi/sources/io/file_call.h"
+#include "pmpi/sources/io/file_open.h"
 #include "trace/base/order.h"
 
 bool stdio_has_inlined_calls;
 
 /* In place of the stream's place among the arguments. */
 enum { STANDARD_INPUT = 8, STANDARD_OUTPUT };
-
-enum byte_counting {
-    NO_BYTES,
-    RESULT_INT,
-    RESULT_SIZE,
-    ITEMS,         /* the result, times argument 1 */
-    CHECKED_ITEMS, /* the result, times argument 2 */
-    CHARACTER,
-    TEXT_GIVEN,
-    LINE_GIVEN, /* and a newline */
-    TEXT_RETURNED,
-    SCANNED,
-};
 
 /* A stream before a call. */
 struct stdio_before {
@@ -33,16 +22,10 @@ struct stdio_before {
     int64_t offset; /* the kernel's, before a scan; or negative */
 };
 
-STREAM_INLINE struct stdio_state *state_of(int descriptor)
-{
-    return (unsigned)descriptor < DESCRIPTORS_MOST ? &descriptors[descriptor].stdio : NULL;
-}
-
-/* Inlined calls only move the pointers. What another thread has moved them by is counted there. */
-static void add_inlined_bytes(struct file_call *call, const FILE *stream)
+void stdio_add_inlined_bytes(struct file_call *call, const FILE *stream)
 {
     static const char several_users;
-    struct stdio_state *state = state_of(call->descriptor);
+    struct stdio_state *state = stdio_state_of(call->descriptor);
     if (!state)
         return;
     state->user =
@@ -60,7 +43,7 @@ static void add_inlined_bytes(struct file_call *call, const FILE *stream)
 
 static void forget_stream(int descriptor)
 {
-    struct stdio_state *state = state_of(descriptor);
+    struct stdio_state *state = stdio_state_of(descriptor);
     if (state && (state->read_to || state->written_to || state->offset || state->pushed_back))
         *state = (struct stdio_state){.user = state->user};
 }
@@ -79,12 +62,12 @@ STREAM_INLINE bool look_before(struct file_call *call, const FILE *stream,
         forget_stream(descriptor_of_stream(stream));
         return false;
     }
-    if (unlikely(stdio_has_inlined_calls))
-        add_inlined_bytes(call, stream);
+    if (unlikely(stdio_has_inlined_calls) && call->kind != FILE_CALL_INNER)
+        stdio_add_inlined_bytes(call, stream);
     *before = (struct stdio_before){stream->_IO_read_ptr, stream->_IO_read_end,
                                     stream->_IO_write_ptr, 0, -1};
     if (counting == SCANNED) {
-        struct stdio_state *state = state_of(call->descriptor);
+        struct stdio_state *state = stdio_state_of(call->descriptor);
         before->first = before->read_to < before->read_end ? *stream->_IO_read_base : 0;
         before->offset = state && state->offset ? state->offset - 1 : ask_offset(call->descriptor);
     }
@@ -110,13 +93,12 @@ static void look_after_scan(struct file_call *call, const FILE *stream,
                             : offset - before->offset - (stream->_IO_read_end - read_to));
     }
     call->outcome.bytes += bytes > 0 ? bytes : 0;
-    struct stdio_state *state = state_of(call->descriptor);
+    struct stdio_state *state = stdio_state_of(call->descriptor);
     if (state)
         state->offset = offset < 0 ? -1 : offset + 1;
 }
 
-/* Bytes that are read again were counted the first time. A seek drops them. */
-static void subtract_pushed_back(struct file_call *call, struct stdio_state *state)
+void stdio_subtract_pushed_back(struct file_call *call, struct stdio_state *state)
 {
     uint64_t pushed_back = state->pushed_back, *bytes = &call->outcome.bytes;
     bool reads = call->key.function->operation == JOURNAL_FILE_READ;
@@ -130,7 +112,7 @@ STREAM_INLINE void look_after(struct file_call *call, const FILE *stream,
                               uint64_t bytes)
 {
     const struct file_function *function = call->key.function;
-    struct stdio_state *state = state_of(call->descriptor);
+    struct stdio_state *state = stdio_state_of(call->descriptor);
     if (counting == SCANNED) {
         look_after_scan(call, stream, before);
     } else {
@@ -145,13 +127,10 @@ STREAM_INLINE void look_after(struct file_call *call, const FILE *stream,
             state->offset = 0;
     }
     if (state && unlikely(state->pushed_back))
-        subtract_pushed_back(call, state);
+        stdio_subtract_pushed_back(call, state);
     call->outcome.formats =
         function->traits & FILE_FORMATS && call->outcome.flags & JOURNAL_FILE_BUFFERED;
-    if (unlikely(stdio_has_inlined_calls) && state) {
-        state->read_to = stream->_IO_read_ptr;
-        state->written_to = stream->_IO_write_ptr;
-    }
+    stdio_note_pointers(state, stream);
 }
 
 STREAM_INLINE uint64_t count_bytes(enum byte_counting counting, const uintptr_t *arguments,
@@ -197,109 +176,80 @@ static struct thunk_result on_stream(struct thunk_call *arguments, const struct 
     return result;
 }
 
-/* libstdc++ flushes cout before each use of cin or cerr, which would interrupt that statement. */
-static struct thunk_result on_flush(struct thunk_call *arguments, const struct thunk *thunk)
+uintptr_t stdio_call_for_cxx(struct file_function *function, struct call_origin origin,
+                             const uintptr_t arguments[4])
 {
-    const FILE *stream = (const FILE *)arguments->registers[0];
-    if (interface_of_thunk(thunk) == JOURNAL_INTERFACE_CXX && stream &&
-        stream->_IO_write_ptr == stream->_IO_write_base)
-        return thunk_jump(thunk);
-    return on_stream(arguments, thunk);
-}
-
-/* The C++ statement for which libstdc++ calls on that stream, as for cin and cout; or NULL. */
-static struct file_call *find_statement(const struct thunk *thunk, const FILE *stream)
-{
-    if (interface_of_thunk(thunk) != JOURNAL_INTERFACE_CXX)
-        return NULL;
-    int descriptor = descriptor_of_stream(stream);
-    struct file_thread *own = file_thread_of(thread_current());
-    return state_of(descriptor) && own && own->depth == 1 &&
-                   own->calls[0].kind == FILE_CALL_STATEMENT &&
-                   own->calls[0].descriptor == descriptor
-               ? own->calls
-               : NULL;
-}
-
-/* cin asks for each character twice or more, so those from the buffer are not timed. */
-static struct thunk_result on_get(struct thunk_call *arguments, const struct thunk *thunk)
-{
-    const FILE *stream = (const FILE *)arguments->registers[0];
-    struct file_call *statement = find_statement(thunk, stream);
-    if (!statement || stream->_IO_read_ptr >= stream->_IO_read_end)
-        return on_stream(arguments, thunk);
-    struct stdio_state *state = state_of(statement->descriptor);
-    statement->outcome.bytes++;
-    subtract_pushed_back(statement, state);
-    state->read_to = stream->_IO_read_ptr + 1;
-    return thunk_jump(thunk);
-}
-
-/* Nor is what cout puts into the buffer. One that is flushed by line seems to have no room. */
-static struct thunk_result on_put(struct thunk_call *arguments, const struct thunk *thunk)
-{
-    const struct file_function *function = function_of_thunk(thunk);
-    const uintptr_t *words = arguments->registers;
-    const FILE *stream = (const FILE *)words[function->argument];
-    struct file_call *statement = find_statement(thunk, stream);
-    uint64_t bytes = function->counting == ITEMS ? words[1] * words[2] : 1;
-    if (!statement || statement->key.function->operation != JOURNAL_FILE_WRITE ||
-        stream->_IO_write_ptr >= stream->_IO_write_end ||
-        bytes > (uint64_t)(stream->_IO_write_end - stream->_IO_write_ptr))
-        return on_stream(arguments, thunk);
-    if (unlikely(stdio_has_inlined_calls))
-        add_inlined_bytes(statement, stream);
-    statement->outcome.bytes += bytes;
-    state_of(statement->descriptor)->written_to = stream->_IO_write_ptr + bytes;
-    return thunk_jump(thunk);
+    typedef uintptr_t any(uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+    const FILE *stream = (const FILE *)arguments[function->argument];
+    struct stdio_before before;
+    FILE_CALL call = file_call_begin(function, origin, descriptor_of_stream(stream),
+                                     JOURNAL_INTERFACE_CXX, FILE_CALL_PLAIN);
+    bool is_recorded = look_before(call, stream, NO_BYTES, &before);
+    uintptr_t result =
+        ((any *)function->next)(arguments[0], arguments[1], arguments[2], arguments[3]);
+    if (is_recorded)
+        look_after(call, stream, NO_BYTES, &before,
+                   count_bytes(function->counting, arguments, result));
+    return result;
 }
 
 /* A byte that an inlined call has taken is not counted yet. */
-static struct thunk_result on_push_back(struct thunk_call *arguments, const struct thunk *thunk)
+int stdio_push_back(int (*next)(int, FILE *), int byte, FILE *stream)
 {
-    const FILE *stream = (const FILE *)arguments->registers[1];
-    struct stdio_state *state = state_of(descriptor_of_stream(stream));
+    struct stdio_state *state = stdio_state_of(descriptor_of_stream(stream));
     bool was_counted =
         state && (!stdio_has_inlined_calls || state->read_to == stream->_IO_read_ptr);
-    struct thunk_result result = thunk_forward(arguments, thunk, 2);
-    if (was_counted && (int)result.value != EOF) {
+    int result = next(byte, stream);
+    if (was_counted && result != EOF) {
         state->pushed_back++;
         state->read_to = stream->_IO_read_ptr;
     }
     return result;
 }
 
-static int descriptor_of_result(uintptr_t result)
+static struct thunk_result on_push_back(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    return descriptor_of_stream((const FILE *)result);
+    return (struct thunk_result){.value = stdio_push_back((int (*)(int, FILE *))thunk->target,
+                                                          (int)arguments->registers[0],
+                                                          (FILE *)arguments->registers[1])};
 }
 
 static struct thunk_result on_open(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    const struct file_opening opening = {.path = (const char *)arguments->registers[0],
-                                         .mode = (const char *)arguments->registers[1]};
-    return file_call_open(arguments, thunk, &opening, descriptor_of_result);
+    struct file_opening opening = {.path = (const char *)arguments->registers[0],
+                                   .mode = (const char *)arguments->registers[1],
+                                   .gives_stream = true};
+    return file_open_by_thunk(arguments, thunk, &opening);
 }
 
 static struct thunk_result on_temporary(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    return file_call_open(arguments, thunk, &(struct file_opening){0}, descriptor_of_result);
+    return file_open_by_thunk(arguments, thunk, &(struct file_opening){.gives_stream = true});
 }
 
 static struct thunk_result on_reopen(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    descriptor_forget(descriptor_of_result(arguments->registers[2]));
+    descriptor_forget(descriptor_of_stream((const FILE *)arguments->registers[2]));
     return on_open(arguments, thunk);
+}
+
+STREAM_INLINE struct file_call *begin_close(struct file_function *function,
+                                            struct call_origin origin, const FILE *stream,
+                                            enum journal_interface interface)
+{
+    int descriptor = descriptor_of_stream(stream);
+    struct file_call *call =
+        file_call_begin(function, origin, descriptor, interface, FILE_CALL_PLAIN);
+    if (call && stdio_has_inlined_calls)
+        stdio_add_inlined_bytes(call, stream);
+    descriptor_forget(descriptor);
+    return call;
 }
 
 static struct thunk_result on_close(struct thunk_call *arguments, const struct thunk *thunk)
 {
-    const FILE *stream = (const FILE *)arguments->registers[0];
-    int descriptor = descriptor_of_stream(stream);
-    FILE_CALL call = file_call_begin_thunk(arguments, thunk, descriptor, FILE_CALL_PLAIN);
-    if (call && stdio_has_inlined_calls)
-        add_inlined_bytes(call, stream);
-    descriptor_forget(descriptor);
+    FILE_CALL call = begin_close(function_of_thunk(thunk), file_origin(arguments),
+                                 (const FILE *)arguments->registers[0], interface_of_thunk(thunk));
     return call ? thunk_forward(arguments, thunk, 1) : thunk_jump(thunk);
 }
 
@@ -315,8 +265,11 @@ static struct thunk_result on_print_to_descriptor(struct thunk_call *arguments,
     return result;
 }
 
-/* The rows of the functions with variable arguments come first. */
+/* The rows with a wrapper come first: those of frequent system calls, or of variable arguments. */
 enum {
+    ROW_FOPEN,
+    ROW_FOPEN64,
+    ROW_FCLOSE,
     ROW_FPRINTF,
     ROW_PRINTF,
     ROW_DPRINTF,
@@ -330,6 +283,26 @@ enum {
     ROW_FSCANF_C23,
     ROW_SCANF_C23,
 };
+
+#define OPEN_WRAPPER(row)                                                                          \
+    static FILE *wrap_##row(const char *path, const char *mode)                                    \
+    {                                                                                              \
+        struct file_function *function = &stdio_functions[ROW_##row];                              \
+        const struct file_opening opening = {                                                      \
+            function->next, {(uintptr_t)path, (uintptr_t)mode}, path, mode, .gives_stream = true}; \
+        return (FILE *)file_open(function, CALL_ORIGIN, JOURNAL_INTERFACE_STDIO, &opening);        \
+    }
+
+OPEN_WRAPPER(FOPEN)
+OPEN_WRAPPER(FOPEN64)
+
+static int wrap_FCLOSE(FILE *stream)
+{
+    struct file_function *function = &stdio_functions[ROW_FCLOSE];
+    FILE_CALL call = begin_close(function, CALL_ORIGIN, stream, JOURNAL_INTERFACE_STDIO);
+    (void)call;
+    return ((__typeof__(wrap_FCLOSE) *)function->next)(stream);
+}
 
 /* A successor takes a stream or a descriptor, a flag if it is fortified, the format and the list.
  */
@@ -393,6 +366,9 @@ VARIADIC_WRAPPER(SCANF_C99, convert, stdin, NULL, const char *format)
 VARIADIC_WRAPPER(FSCANF_C23, convert, stream, NULL, FILE *stream, const char *format)
 VARIADIC_WRAPPER(SCANF_C23, convert, stdin, NULL, const char *format)
 
+#define FREQUENT(row, symbol, name, operation, its_handler)                                        \
+    [ROW_##row] = FILE_FUNCTION(symbol, name, operation, .handler = (its_handler),                 \
+                                .wrapper = (void *)wrap_##row)
 #define VARIADIC(row, symbol, name, operation, its_successor)                                      \
     [ROW_##row] = FILE_FUNCTION(symbol, name, operation, .traits = FILE_FORMATS,                   \
                                 .wrapper = (void *)wrap_##row, .successor = (its_successor))
@@ -413,6 +389,9 @@ VARIADIC_WRAPPER(SCANF_C23, convert, stdin, NULL, const char *format)
         FULL_ROW(name "64", name, handler, OPEN, 0, 0, NO_BYTES)
 
 struct file_function stdio_functions[] = {
+    FREQUENT(FOPEN, "fopen", "fopen", OPEN, on_open),
+    FREQUENT(FOPEN64, "fopen64", "fopen", OPEN, on_open),
+    FREQUENT(FCLOSE, "fclose", "fclose", CLOSE, on_close),
     VARIADIC(FPRINTF, "fprintf", "fprintf", WRITE, "vfprintf"),
     VARIADIC(PRINTF, "printf", "printf", WRITE, "vfprintf"),
     VARIADIC(DPRINTF, "dprintf", "dprintf", WRITE, "vdprintf"),
@@ -437,15 +416,13 @@ struct file_function stdio_functions[] = {
     SCANS("vscanf", "vscanf", STANDARD_INPUT),
     SCANS("__isoc99_vscanf", "vscanf", STANDARD_INPUT),
     SCANS("__isoc23_vscanf", "vscanf", STANDARD_INPUT),
-    FULL_ROW("fwrite", "fwrite", on_put, WRITE, 0, 3, ITEMS),
-    ROW("fwrite_unlocked", "fwrite", WRITE, 3, ITEMS),
+    WITH_UNLOCKED("fwrite", WRITE, 3, ITEMS),
     WITH_UNLOCKED("fputs", WRITE, 1, TEXT_GIVEN),
     WITH_UNLOCKED("fputc", WRITE, 1, CHARACTER),
-    FULL_ROW("putc", "putc", on_put, WRITE, 0, 1, CHARACTER),
-    ROW("putc_unlocked", "putc", WRITE, 1, CHARACTER),
+    WITH_UNLOCKED("putc", WRITE, 1, CHARACTER),
     WITH_UNLOCKED("putchar", WRITE, STANDARD_OUTPUT, CHARACTER),
     ROW("puts", "puts", WRITE, STANDARD_OUTPUT, LINE_GIVEN),
-    FULL_ROW("_IO_putc", "putc", on_put, WRITE, 0, 1, CHARACTER),
+    ROW("_IO_putc", "putc", WRITE, 1, CHARACTER),
     ROW("__overflow", "putc", WRITE, 0, CHARACTER),
     WITH_UNLOCKED("fread", READ, 3, ITEMS),
     ROW("__fread_chk", "fread", READ, 4, CHECKED_ITEMS),
@@ -454,26 +431,22 @@ struct file_function stdio_functions[] = {
     ROW("__fgets_chk", "fgets", READ, 3, TEXT_RETURNED),
     ROW("__fgets_unlocked_chk", "fgets", READ, 3, TEXT_RETURNED),
     WITH_UNLOCKED("fgetc", READ, 0, CHARACTER),
-    FULL_ROW("getc", "getc", on_get, READ, 0, 0, CHARACTER),
-    ROW("getc_unlocked", "getc", READ, 0, CHARACTER),
+    WITH_UNLOCKED("getc", READ, 0, CHARACTER),
     WITH_UNLOCKED("getchar", READ, STANDARD_INPUT, CHARACTER),
-    FULL_ROW("_IO_getc", "getc", on_get, READ, 0, 0, CHARACTER),
+    ROW("_IO_getc", "getc", READ, 0, CHARACTER),
     ROW("__uflow", "getc", READ, 0, CHARACTER),
     ROW("getline", "getline", READ, 2, RESULT_SIZE),
     ROW("getdelim", "getdelim", READ, 3, RESULT_SIZE),
     ROW("__getdelim", "getline", READ, 3, RESULT_SIZE),
     FULL_ROW("ungetc", NULL, on_push_back, READ, 0, 1, NO_BYTES),
-    FULL_ROW("fflush", "fflush", on_flush, FLUSH, 0, 0, NO_BYTES),
-    ROW("fflush_unlocked", "fflush", FLUSH, 0, NO_BYTES),
+    WITH_UNLOCKED("fflush", FLUSH, 0, NO_BYTES),
     ROW("fseek", "fseek", SEEK, 0, NO_BYTES),
     ROW("fseeko", "fseeko", SEEK, 0, NO_BYTES),
     ROW("fseeko64", "fseeko", SEEK, 0, NO_BYTES),
     ROW("fsetpos", "fsetpos", SEEK, 0, NO_BYTES),
     ROW("fsetpos64", "fsetpos", SEEK, 0, NO_BYTES),
     ROW("rewind", "rewind", SEEK, 0, NO_BYTES),
-    OPENS("fopen", on_open),
     OPENS("tmpfile", on_temporary),
     OPENS("freopen", on_reopen),
-    FULL_ROW("fclose", "fclose", on_close, CLOSE, 0, 0, NO_BYTES),
     {0},
 };

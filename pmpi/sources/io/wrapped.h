@@ -42,6 +42,9 @@ struct file_function {
 extern struct file_function posix_functions[], stdio_functions[], cxx_functions[],
     fortran_functions[];
 
+/* For libstdc++'s own calls, these come before the rows of stdio. */
+extern struct file_function synced_functions[];
+
 /* Set once some code has putc_unlocked() or getc_unlocked() inlined. */
 extern __attribute__((visibility("hidden"))) bool stdio_has_inlined_calls;
 
