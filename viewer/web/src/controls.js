@@ -12,7 +12,7 @@ import { formatRegion } from './format.js';
 import { onDrag } from './gestures.js';
 import { saveImage } from './image.js';
 import { commName } from './inspect.js';
-import { Search } from './search.js';
+import { attachSearch, visitNext } from './search.js';
 import { jumpAlong, stepSelection, zoomToSelection } from './selection.js';
 
 /** @import {Scene} from './scene.js' */
@@ -33,10 +33,9 @@ function fields() {
 
 /**
  * @param {Scene} scene
- * @param {Search} search
  * @returns {Record<string, () => unknown>} by the buttons' ids
  */
-function commandsOf(scene, search) {
+function commandsOf(scene) {
   const { view } = scene;
   /** Zooming keeps the selection where it is. @param {number} factor */
   const zoom = (factor) => {
@@ -69,11 +68,11 @@ function commandsOf(scene, search) {
     'next-call': () => stepSelection(scene, 1),
     'previous-detail': () => stepDetail(scene, -1),
     'next-detail': () => stepDetail(scene, 1),
-    'next-match': () => search.visit(),
-    'previous-match': () => search.visit(undefined, -1),
+    'next-match': () => visitNext(scene, 1),
+    'previous-match': () => visitNext(scene, -1),
     find: () => inputById('search').select(),
     deselect: () => {
-      scene.measured = null;
+      scene.measured = scene.notice = null;
       view.set({ location: -1, time: -1 });
     },
     fold: () => {
@@ -175,7 +174,8 @@ function fitToTrace({ trace }) {
 /** @param {Scene} scene */
 export function attachControls(scene) {
   const { view } = scene,
-    commands = commandsOf(scene, new Search(scene));
+    commands = commandsOf(scene);
+  attachSearch(scene);
   fitToTrace(scene);
   attachFocus();
   for (const [id, command] of Object.entries(commands))

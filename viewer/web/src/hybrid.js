@@ -3,7 +3,6 @@
 import { element, fill } from './dom.js';
 import { formatLine, formatRanks, formatRegion } from './format.js';
 import { ofChosenRanks } from './ranks.js';
-import { visitRegion } from './regions.js';
 import {
   bytes,
   count,
@@ -17,6 +16,7 @@ import {
   time,
   unlessZero,
 } from './report_tables.js';
+import { visitRegion } from './search.js';
 import { nameHeading, tail } from './tables.js';
 import { padded } from './view.js';
 

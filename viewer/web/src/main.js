@@ -8,10 +8,12 @@ import { byId } from './dom.js';
 import { noteNoMessages } from './filter_notes.js';
 import { attachGestures } from './gestures.js';
 import { showHang } from './hang.js';
+import { showNotice } from './notice.js';
 import { drawOverview, showFindings } from './overview.js';
 import { attachTabs, drawPanels } from './panels.js';
 import { showOffCpu } from './ranks.js';
 import { Scene } from './scene.js';
+import { showSearch } from './search.js';
 import { showSelection } from './selection.js';
 import { attachStrip, drawStrip } from './strip.js';
 import { drawTimeline } from './timeline.js';
@@ -52,7 +54,13 @@ class Page {
     byId('hint').textContent = joined ? 'Zoom in for single threads' : hint;
     drawStrip(scene);
     this.#showMissing(missing);
-    scene.memoize('selection', [location, time], () => this.#await(showSelection(scene)));
+    scene.memoize('selection', [location, time], () => {
+      // The call's tile may take long to load, and the last call's card must not stand in for it.
+      byId('selection').hidden = true;
+      return this.#await(showSelection(scene));
+    });
+    showNotice(scene);
+    this.#await(showSearch(scene));
     performance.clearMeasures('redraw');
     performance.measure('redraw', { start });
     clearTimeout(this.timer);

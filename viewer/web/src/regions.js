@@ -15,7 +15,7 @@ import {
   unlessZero,
 } from './report_tables.js';
 import { scopeNote } from './scope.js';
-import { visitMatch } from './selection.js';
+import { visitRegion } from './search.js';
 import { padded } from './view.js';
 
 /** @import {Child} from './dom.js' */
@@ -32,12 +32,6 @@ const MPI_HEADINGS = [
   share('Comm.', 'communication'),
   id('Most on', 'most_rank'),
 ];
-
-/** Goes to a region's next visit. @param {Scene} scene @param {unknown} name */
-export function visitRegion(scene, name) {
-  const { regions } = scene.trace.meta;
-  visitMatch(scene, { track: 'regions', matches: (at) => regions[at].name === name }, 1);
-}
 
 /** @param {Scene} scene @param {string} title @returns {Heading} */
 function regionHeading(scene, title) {

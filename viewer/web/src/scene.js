@@ -30,6 +30,8 @@ function namesByTime(rows) {
 export class Scene {
   /** @type {Map<string, {key: string, value: unknown}>} */
   #memoized = new Map();
+  /** @type {{location: number, time: number, call: import('./inspect.js').Call | null}} */
+  #selection = { location: -1, time: -1, call: null };
 
   /** @param {import('./trace.js').Trace} trace @param {import('./view.js').View} view */
   constructor(trace, view) {
@@ -43,8 +45,8 @@ export class Scene {
     );
     this.width = 1;
     this.height = 1;
-    /** @type {import('./inspect.js').Call | null} */
-    this.selected = null;
+    /** @type {import('./notice.js').Notice | null} */
+    this.notice = null;
     /** @type {Span | null} what the user has measured on the ruler */
     this.measured = null;
     this.slowest = findSlowest(this, null, '');
@@ -59,6 +61,17 @@ export class Scene {
     const key = JSON.stringify(inputs);
     if (this.#memoized.get(name)?.key !== key) this.#memoized.set(name, { key, value: compute() });
     return /** @type {T} */ (this.#memoized.get(name)?.value);
+  }
+
+  /** The selected call. It takes a while to look up, and until then there is none. */
+  get selected() {
+    const { location, time, call } = this.#selection;
+    return location === this.view.now.location && time === this.view.now.time ? call : null;
+  }
+
+  set selected(call) {
+    const { location, time } = this.view.now;
+    this.#selection = { location, time, call };
   }
 
   get filterKey() {
@@ -266,6 +279,14 @@ export class Scene {
     this.view.set({ top: clamp(clamp(this.view.now.top, 0, last) + rows, 0, last) });
   }
 
+  /** Begins a jump to a rank. If the filter leaves it out, it is added. @param {number} rank */
+  #admit(rank) {
+    this.notice = { isJump: true };
+    if (this.filter.ranks.flags[rank]) return;
+    this.view.set({ ranks: `${this.view.now.ranks.replace(/[\s,;]+$/, '')}, ${rank}` });
+    this.notice.text = `The Ranks filter left out rank ${rank}. It was added, and the figures now include it.`;
+  }
+
   /**
    * Selects a row or a call, and brings it on the screen large enough to read.
    * @param {number} location @param {number} time -1 for no call
@@ -275,7 +296,7 @@ export class Scene {
     const { view, trace } = this;
     const rank = trace.rankOf[location];
     if (!trace.isLeader(location) && !this.rows.open[rank]) this.flip(rank);
-    if (this.rows.rowOf[location] < 0) view.set({ ranks: '' });
+    this.#admit(rank);
     this.measure();
     const { first, count, rowHeight } = this.window,
       row = this.rows.rowOf[location];
@@ -285,7 +306,7 @@ export class Scene {
       half = (to - from) / 2;
     const moved =
       time >= 0 && (time < from || time > to) ? { from: time - half, to: time + half } : {};
-    view.jump({
+    view.set({
       location,
       time,
       ...(span ?? moved),
@@ -297,13 +318,13 @@ export class Scene {
   revealThreads(rank, span) {
     const { view, trace } = this,
       own = trace.rankRows[rank];
-    if (this.rows.rowOf[own[0]] < 0) view.set({ ranks: '' });
+    this.#admit(rank);
     if (own.length > 1 && !this.rows.open[rank]) this.flip(rank);
     this.measure();
     const { first, count, rowHeight } = this.window,
       top = this.rows.rowOf[own[0]];
     const inSight = rowHeight >= LABELLED && top >= first && top + own.length <= first + count;
-    view.jump({
+    view.set({
       location: own[0],
       time: -1,
       ...span,

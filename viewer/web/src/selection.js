@@ -5,23 +5,26 @@ import { byId, element, fill } from './dom.js';
 import { formatCount, formatExactBytes } from './format.js';
 import { callAt, describeCall, messageLine, otherEnd } from './inspect.js';
 import { constructPathList, pathList } from './paths.js';
-import { RankSet, intervalsIn } from './trace.js';
+import { Matches } from './matches.js';
+import { notify } from './notice.js';
+import { RankSet } from './trace.js';
 import { padded } from './view.js';
 
 /** @import {Scene} from './scene.js' */
-/** @import {Point, Span, TileNode} from './types.js' */
 
 const MOST_LISTED = 12;
 
 /** @param {Scene} scene @param {import('./inspect.js').Message | undefined} message */
 export function jumpAlong(scene, message) {
   const end = message && otherEnd(message);
-  if (end) scene.reveal(end.location, end.time);
+  if (!end) return;
+  scene.reveal(end.location, end.time);
+  notify(scene, { ...scene.notice, message });
 }
 
 /** @param {Scene} scene */
 export function zoomToSelection({ selected, view }) {
-  if (selected) view.jump(padded(selected, 0.25));
+  if (selected) view.set(padded(selected, 0.25));
 }
 
 /** Looks the selected call up, and shows it. @param {Scene} scene */
@@ -67,102 +70,27 @@ export async function showSelection(scene) {
 }
 
 /**
- * @typedef {object} Query a search for the nearest interval after or before a point
- * @property {'mpi' | 'regions'} track
- * @property {(what: number) => boolean} matches
- * @property {(location: number) => boolean} on
- * @property {RankSet} ranks
- * @property {Point} start ties in time are broken by location
- * @property {1 | -1} direction
- */
-
-/**
- * Walks the tree, and skips the tiles whose totals show that they hold no match.
- * @param {import('./trace.js').Trace} trace @param {Query} query
- */
-async function findNearest(trace, { track, matches, on, ranks, start, direction }) {
-  /** @type {(Point & Span)[]} */
-  const best = [];
-  // Totals are by line, so one path that matches speaks for all those of its line.
-  const { sites } = trace.meta,
-    lines = new Set(track === 'mpi' ? sites.filter((_, site) => matches(site)) : []);
-  /** @param {number} what */
-  const mayMatch = (what) => (track === 'mpi' ? lines.has(sites[what]) : matches(what));
-  /** @param {Point} a @param {Point} b */
-  const beyond = (a, b) => direction * (a.time - b.time || a.location - b.location) > 0;
-  const remaining = () =>
-    direction > 0
-      ? { from: start.time, to: (best[0]?.time ?? Infinity) + 1 }
-      : { from: best[0]?.time ?? -1, to: start.time + 1 };
-  /** @param {TileNode} node */
-  async function visit(node) {
-    const tile =
-      node.from < remaining().to && node.to > remaining().from && (await trace.load(node));
-    if (!tile) return;
-    if (!tile.leaf) {
-      if (!tile.tables[`${track}Totals`].what.some(mayMatch)) return;
-      const children = trace.childrenIn(node, remaining(), ranks);
-      for (const child of children.sort((a, b) => direction * (a.from - b.from)))
-        await visit(child);
-      return;
-    }
-    const table = tile.tables[track],
-      first = trace.rankLocations[node.firstRank];
-    for (let location = first; location < trace.rankLocations[node.endRank]; location++) {
-      const [low, high] = on(location) ? intervalsIn(table, location - first, remaining()) : [0, 0];
-      for (let i = low; i < high; i++) {
-        if (!table.calls[i] || !matches(table.what[i])) continue;
-        const time = table.start[i],
-          found = { location, time, from: time, to: time + (table.whole ?? table.length)[i] };
-        if (beyond(found, start) && (!best[0] || beyond(best[0], found))) best[0] = found;
-      }
-    }
-  }
-  await visit(trace.root);
-  return best.at(0);
-}
-
-/**
  * Selects the next or the previous call of the selected row.
  * @param {Scene} scene
  * @param {1 | -1} direction
  */
 export async function stepSelection(scene, direction) {
-  const { trace, filter } = scene,
-    { now } = scene.view;
+  const { trace, filter, view } = scene,
+    { now, fragment } = view;
   const location = now.location < 0 ? scene.window.locations[0] : now.location;
   const flags = new Uint8Array(trace.ranks);
   flags[trace.rankOf[location]] = 1;
-  const found = await findNearest(trace, {
-    track: 'mpi',
-    direction,
-    ranks: new RankSet(flags),
-    on: (other) => other === location,
-    start: { location, time: scene.selected?.from ?? (now.time < 0 ? now.from - 1 : now.time) },
-    matches: (site) => filter.functions[trace.meta.sites[site].function] === 1,
-  });
+  /** @param {number} site */
+  const matches = (site) => filter.functions[trace.meta.sites[site].function] === 1;
+  const calls = new Matches(trace, { track: 'mpi', matches }, new RankSet(flags), location);
+  const time = scene.selected?.from ?? (now.time < 0 ? now.from - 1 : now.time),
+    found = await calls.nearest({ location, time }, direction);
+  if (view.fragment !== fragment) return;
+  const which = `${direction > 0 ? 'later' : 'earlier'} call`,
+    passing = filter.everyFunction ? '' : ' that the Functions filter lets through';
   if (found) scene.reveal(found.location, found.time);
-}
-
-/**
- * Zooms to the next or the previous match on any rank, going round at the end of the run.
- * @param {Scene} scene @param {Pick<Query, 'track' | 'matches'>} target @param {1 | -1} direction
- */
-export async function visitMatch(scene, target, direction) {
-  const { trace } = scene,
-    { location, time, from } = scene.view.now,
-    { ranks } = scene.filter;
-  /** @param {Point} start */
-  const find = (start) =>
-    findNearest(trace, {
-      ...target,
-      direction,
-      ranks,
-      start,
-      on: (other) => ranks.flags[trace.rankOf[other]] === 1,
+  else
+    notify(scene, {
+      text: `This page has no ${which} on ${trace.locationName(location)}${passing}.`,
     });
-  const found =
-    (await find(time < 0 ? { location: -1, time: from } : { location, time: Math.round(time) })) ??
-    (await find({ location: -1, time: direction > 0 ? 0 : trace.root.to }));
-  if (found) scene.reveal(found.location, found.time, padded(found, 2));
 }

@@ -92,7 +92,6 @@ export function attachStrip(scene) {
       grabbed = timeAt(press.x),
       half = (to - from) / 2;
     const inside = view.zoomed && grabbed >= from && grabbed <= to;
-    view.jump({});
     return {
       move({ x }) {
         const time = timeAt(x);

@@ -4,7 +4,7 @@ import { isActivity } from './activities.js';
 import { element, fill, meter, swatch } from './dom.js';
 import { formatBytes, formatCount, formatLine, formatName, formatPercent } from './format.js';
 import { callState } from './palette.js';
-import { visitMatch } from './selection.js';
+import { visitLine } from './search.js';
 
 /** @import {Child} from './dom.js' */
 /** @import {Scene} from './scene.js' */
@@ -261,8 +261,7 @@ export function linesTable(scene, totals) {
     {
       order: 'Time',
       chosen: ({ line }) => line === sites[selectedSite(scene)],
-      choose: ({ line }) =>
-        visitMatch(scene, { track: 'mpi', matches: (site) => sites[site] === line }, 1),
+      choose: ({ line }) => visitLine(scene, line),
     },
   );
 }
