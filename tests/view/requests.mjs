@@ -24,7 +24,7 @@ async function peersAtBorder({ rank, count }) {
       calls.set(`${side} ${i}`, {
         name: trace.functionAt(call.table.what[call.index]),
         start: call.from,
-        isFar: call.messages.some(({ table }) => table === tables.requests),
+        isFar: call.messages.some(({ table }) => table !== tables.messages),
         peers: call.messages.map(({ table, index, outgoing }) =>
           outgoing ? `to ${table.to[index]}` : `from ${table.from[index]}`,
         ),

@@ -8,7 +8,7 @@ static uint32_t calls_under_way(const struct model *model, uint32_t rank, uint32
     if (number == NONE)
         return 0;
     const struct message_end *end = &model_rank(model, rank)->messages.ends.items[number];
-    return end->done != NONE && end->post < end->done ? end->done - end->post : 0;
+    return end->post == NONE ? 0 : end->done - end->post;
 }
 
 bool communication_message(const struct lanes *lanes, uint32_t rank, uint32_t end,

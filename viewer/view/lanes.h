@@ -104,7 +104,10 @@ struct lane_message {
     uint32_t from, to; /* lanes */
     uint32_t comm, tag;
     uint32_t sender, receiver; /* 1 more than the functions at its ends; 0 if unknown */
-    /* How many calls after it was posted each end completed; 0 if it did not. */
+    /*
+     * How many of its rank's calls after it was posted each end completed. This wraps round for
+     * an end that another thread completes, or none, and so still tells the posting calls apart.
+     */
     uint32_t send_calls, receive_calls;
 };
 

@@ -145,20 +145,21 @@ trace_status leaf_tracks(const struct lanes *lanes, const struct tile *tile, byt
     return table_close(&lives, TRACE_OK, out);
 }
 
-#define MESSAGE_FIELDS                                                                             \
-    {"sent", CODING_64 + CODING_DELTA}, {"flight", CODING_64}, {"size", CODING_64},                \
-        {"wait", CODING_64}, {"from", CODING_32 + CODING_DELTA}, {"to", CODING_32 + CODING_DELTA}, \
-        {"comm", CODING_32}, {"tag", CODING_32 + CODING_DELTA}, {"sender", CODING_32},             \
-    {                                                                                              \
-        "receiver", CODING_32                                                                      \
-    }
-#define MESSAGE_VALUES(message)                                                                    \
-    (message)->sent, (message)->flight, (message)->size, (message)->wait, (message)->from,         \
-        (message)->to, (message)->comm, (message)->tag, (message)->sender, (message)->receiver
-
 static void put_message(const struct lane_message *message, bool own, struct tile_table *table)
 {
-    table_row(table, MESSAGE_VALUES(message), own, message->send_calls, message->receive_calls);
+    table_row(table, message->sent, message->flight, message->size, message->wait, message->from,
+              message->to, message->comm, message->tag, message->sender, message->receiver, own,
+              message->send_calls, message->receive_calls);
+}
+
+/* Says where to look for a call's message: at the same end, unless the receive never completes. */
+static void put_request(const struct lane_message *message, uint32_t lane, size_t call, bool sends,
+                        struct tile_table *table)
+{
+    bool at_send = sends || !message->flight;
+    table_row(table, lane, call, sends, sends ? message->send_calls : message->receive_calls,
+              at_send, at_send ? message->from : message->to,
+              at_send ? message->sent : message->sent + message->flight - 1);
 }
 
 /*
@@ -188,16 +189,17 @@ static void put_far_requests(const struct lanes *lanes, const struct tile *tile,
             }
             struct lane_message message;
             if (communication_message(lanes, number, link - 1, &message))
-                table_row(table, MESSAGE_VALUES(&message), lane, i - range.first, sends);
+                put_request(&message, lane, i - range.first, sends, table);
         }
     }
 }
 
 trace_status leaf_requests(const struct lanes *lanes, const struct tile *tile, byte_array *out)
 {
-    struct tile_table table =
-        TILE_TABLE("requests", MESSAGE_FIELDS, {"location", CODING_32 + CODING_DELTA},
-                   {"call", CODING_32}, {"outgoing", CODING_16});
+    struct tile_table table = TILE_TABLE(
+        "requests", {"location", CODING_32 + CODING_DELTA}, {"call", CODING_32 + CODING_DELTA},
+        {"outgoing", CODING_16}, {"calls", CODING_32 + CODING_DELTA}, {"atSend", CODING_16},
+        {"endLocation", CODING_32 + CODING_DELTA}, {"endTime", CODING_64 + CODING_DELTA});
     uint32_t end = lanes_first(lanes, tile->end_rank);
     for (uint32_t lane = lanes_first(lanes, tile->first_rank); lane < end; lane++)
         put_far_requests(lanes, tile, lane, &table);
@@ -207,8 +209,12 @@ trace_status leaf_requests(const struct lanes *lanes, const struct tile *tile, b
 /* A message is its sender's leaf's own. The receiver's has a copy, to draw its arrow. */
 trace_status leaf_messages(const struct lanes *lanes, const struct tile *tile, byte_array *out)
 {
-    struct tile_table table = TILE_TABLE("messages", MESSAGE_FIELDS, {"own", CODING_16},
-                                         {"sendCalls", CODING_32}, {"receiveCalls", CODING_32});
+    struct tile_table table = TILE_TABLE(
+        "messages", {"sent", CODING_64 + CODING_DELTA}, {"flight", CODING_64}, {"size", CODING_64},
+        {"wait", CODING_64}, {"from", CODING_32 + CODING_DELTA}, {"to", CODING_32 + CODING_DELTA},
+        {"comm", CODING_32}, {"tag", CODING_32 + CODING_DELTA}, {"sender", CODING_32},
+        {"receiver", CODING_32}, {"own", CODING_16}, {"sendCalls", CODING_32 + CODING_DELTA},
+        {"receiveCalls", CODING_32 + CODING_DELTA});
     for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
         const struct rank_communication *own = &lanes->communication[rank];
         struct index_range range = lanes_timed(&own->sent, tile->span);

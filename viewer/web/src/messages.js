@@ -5,50 +5,82 @@
 
 /** @import {Call, Message} from './inspect.js' */
 /** @import {Trace} from './trace.js' */
-/** @import {Table, Tile} from './types.js' */
+/** @import {Tile, TileNode} from './types.js' */
 /** @typedef {Omit<Call, 'messages'>} BareCall */
 
 /**
- * Whether a location posts a message's send at a time, or completes its receive.
- * @param {Message} message @param {number} location @param {number} time
+ * When a message's send is posted, or its receive completes. NaN if it never does.
+ * @param {Message} message
  */
-function hasEndAt({ table: { from, to, sent, flight }, index: i, outgoing }, location, time) {
-  return outgoing
-    ? from[i] === location && sent[i] === time
-    : to[i] === location && flight[i] > 0 && sent[i] + flight[i] - 1 === time;
-}
-
-/** @param {Table} table @param {boolean} outgoing @param {number} location at their own end */
-function* messagesOn(table, outgoing, location) {
-  const ends = outgoing ? table.from : table.to;
-  for (let i = ends.indexOf(location); i >= 0; i = ends.indexOf(location, i + 1))
-    yield { table, index: i, outgoing };
+function timeOf({ table: { sent, flight }, index: i, outgoing }) {
+  return outgoing ? sent[i] : sent[i] + (flight[i] || NaN) - 1;
 }
 
 /**
- * The receives that a call posts for another to complete, or the sends that it completes.
- * @param {Trace} trace @param {Tile} leaf @param {BareCall} call @param {boolean} outgoing
+ * @param {Tile | null} leaf @param {boolean} outgoing @param {number} location at their own end
  * @returns {Message[]}
  */
-function requestsOf(trace, { node, tables }, { index, location }, outgoing) {
-  const { mpi, messages, requests } = tables,
-    lane = trace.laneOf(node, location),
-    first = mpi.offset[lane];
-  const near = [...messagesOn(messages, outgoing, location)].filter((message) => {
-    const other = outgoing
-      ? index - messages.sendCalls[message.index]
-      : index + messages.receiveCalls[message.index];
-    if (other === index || other < first || other >= mpi.offset[lane + 1]) return false;
+function messagesOn(leaf, outgoing, location) {
+  if (!leaf) return [];
+  const table = leaf.tables.messages,
+    ends = outgoing ? table.from : table.to,
+    found = [];
+  for (let i = ends.indexOf(location); i >= 0; i = ends.indexOf(location, i + 1))
+    found.push({ table, index: i, outgoing });
+  return found;
+}
+
+/** How many calls lie between the posting and the completion of its end. @param {Message} message */
+function callsOf({ table, index, outgoing }) {
+  return (outgoing ? table.sendCalls : table.receiveCalls)[index];
+}
+
+/**
+ * The receives that a call posts for another to complete, or the sends that it completes, if that
+ * other call is in the same leaf and lane.
+ * @param {Trace} trace @param {Tile} leaf @param {BareCall} call @param {boolean} outgoing
+ */
+function nearRequests(trace, leaf, { table: mpi, index, location }, outgoing) {
+  const { node } = leaf,
+    lane = trace.laneOf(node, location);
+  return messagesOn(leaf, outgoing, location).filter((message) => {
+    const other = index + (outgoing ? -1 : 1) * callsOf(message);
+    if (other === index || other < mpi.offset[lane] || other >= mpi.offset[lane + 1]) return false;
     const time = mpi.start[other] + (outgoing ? 0 : mpi.length[other]);
-    return time >= node.from && time < node.to && hasEndAt(message, location, time);
+    return time >= node.from && time < node.to && time === timeOf(message);
   });
-  const far = [...requests.call.keys()].filter(
-    (i) =>
-      requests.location[i] === location &&
-      requests.call[i] === index - first &&
-      requests.outgoing[i] === +outgoing,
+}
+
+/**
+ * The rest of them, which the leaf points to.
+ * @param {Trace} trace @param {Tile} leaf @param {BareCall} call @param {boolean} outgoing
+ */
+async function farRequests(trace, { node, tables }, { table: mpi, index, location }, outgoing) {
+  const { requests } = tables,
+    place = index - mpi.offset[trace.laneOf(node, location)];
+  // A wait may complete thousands of sends, so each place is searched once for all of them.
+  /** @type {Map<string, {leaf: TileNode, atSend: boolean, end: number, keys: Set<string>}>} */
+  const searches = new Map();
+  requests.call.forEach((call, i) => {
+    if (call !== place || requests.location[i] !== location || requests.outgoing[i] !== +outgoing)
+      return;
+    const end = requests.endLocation[i],
+      atSend = !!requests.atSend[i],
+      leaf = trace.leafAt(end, requests.endTime[i]);
+    const name = `${leaf.id} ${end} ${atSend}`,
+      search = searches.get(name) ?? { leaf, atSend, end, keys: new Set() };
+    search.keys.add(`${requests.endTime[i]} ${requests.calls[i]}`);
+    searches.set(name, search);
+  });
+  const found = [...searches.values()].map(async ({ leaf, atSend, end, keys }) =>
+    messagesOn(await trace.load(leaf), atSend, end)
+      .filter((message) => keys.has(`${timeOf(message)} ${callsOf({ ...message, outgoing })}`))
+      .filter(
+        ({ table, index: i }) => outgoing || trace.rankOf[table.to[i]] === trace.rankOf[location],
+      )
+      .map((message) => ({ ...message, outgoing })),
   );
-  return [...near, ...far.map((i) => ({ table: requests, index: i, outgoing }))];
+  return (await Promise.all(found)).flat();
 }
 
 /**
@@ -63,10 +95,13 @@ export async function messagesOf(trace, leaf, call) {
   for (const outgoing of [true, false]) {
     const time = outgoing ? call.from : call.to,
       tile = await trace.load(trace.leafAt(location, time));
-    const all = tile ? [...messagesOn(tile.tables.messages, outgoing, location)] : [];
-    parts.push(all.filter((message) => hasEndAt(message, location, time)));
+    parts.push(messagesOn(tile, outgoing, location).filter((message) => timeOf(message) === time));
   }
-  parts.push(requestsOf(trace, leaf, call, false), requestsOf(trace, leaf, call, true));
+  for (const outgoing of [false, true])
+    parts.push(
+      await farRequests(trace, leaf, call, outgoing),
+      nearRequests(trace, leaf, call, outgoing),
+    );
   /** @param {Message} message */
   const weight = ({ table, index: i, outgoing }) =>
     +(wait > 0 && table.wait[i] === wait) - +(outgoing && !table.flight[i]);
