@@ -192,10 +192,10 @@ test('each call of a request links to its message', async () => {
     assert.deepEqual(await card(), expected);
     if (!other) continue;
     await viewer.press('j');
-    assert.deepEqual((await card()).map((text) => text.replace(/.*tag/, '')), [
-      other,
-      expected[1].replace(/.*tag/, ''),
-    ]);
+    assert.deepEqual(
+      (await card()).map((text) => text.replace(/.*tag/, '')),
+      [other, expected[1].replace(/.*tag/, '')],
+    );
   }
 });
 

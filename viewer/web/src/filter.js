@@ -94,6 +94,17 @@ export class Filter {
       this.everyFunction && this.comm < 0 && !this.tags.length && !this.sizes.length;
   }
 
+  /** By field, whether it holds anything back. One in error does not, nor does "any". */
+  get isOn() {
+    return {
+      ranks: !this.ranks.all,
+      functions: !this.everyFunction,
+      comm: this.comm >= 0,
+      tag: this.tags.length > 0,
+      size: this.sizes.length > 0,
+    };
+  }
+
   /** @param {string} field @param {string} note */
   #note(field, note) {
     this.notes[field] = field in this.notes ? `${this.notes[field]} ${note}` : note;

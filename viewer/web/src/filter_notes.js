@@ -1,10 +1,9 @@
 /* Says beside each filter's field what is wrong with it, or that it matches nothing. */
 
 import { element } from './dom.js';
+import { FILTERS } from './scope.js';
 
 /** @import {Scene} from './scene.js' */
-
-const FIELDS = ['ranks', 'functions', 'comm', 'tag', 'size'];
 
 /** @param {string} name of a setting */
 function fieldOf(name) {
@@ -13,7 +12,7 @@ function fieldOf(name) {
 
 /** @param {Scene} scene */
 export function showFilterNotes({ filter: { errors, notes, readings } }) {
-  for (const name of FIELDS) {
+  for (const name of FILTERS) {
     const field = fieldOf(name),
       id = `${name}-note`;
     if (!field) continue;

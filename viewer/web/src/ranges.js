@@ -134,7 +134,10 @@ function readItems(text, noun) {
   const items = text
     .split(/[ ,]+/)
     .filter(Boolean)
-    .map((word) => ({ ...readItem(word, noun), text: word.replace(/(?<=\d)(?=[kmgtp]i?b)/gi, ' ') }));
+    .map((word) => ({
+      ...readItem(word, noun),
+      text: word.replace(/(?<=\d)(?=[kmgtp]i?b)/gi, ' '),
+    }));
   // ">1k <4k" would let everything pass as a list, so it means what lies between.
   const above = items.find(({ text }) => text.startsWith('>')),
     below = items.find(({ text }) => text.startsWith('<'));

@@ -22,8 +22,8 @@ export const FILTERS = /** @type {FilterName[]} */ (Object.keys(FILTER_NAMES));
 const LIST = new Intl.ListFormat('en-GB');
 
 /** Such as "Ignores the zoom and the Tag filter". @param {Scene} scene @param {Scope} follows */
-export function ignoredWords({ view }, follows) {
-  const names = FILTERS.filter((name) => view.now[name] && !follows.includes(name)).map(
+export function ignoredWords({ view, filter }, follows) {
+  const names = FILTERS.filter((name) => filter.isOn[name] && !follows.includes(name)).map(
     (name) => FILTER_NAMES[name],
   );
   const ignored = [
@@ -34,9 +34,9 @@ export function ignoredWords({ view }, follows) {
 }
 
 /** Such as "Whole run, all ranks". @param {Scene} scene @param {Scope} follows */
-export function scopeWords({ trace, view }, follows) {
+export function scopeWords({ trace, view, filter }, follows) {
   const { from, to } = view.now,
-    isFiltered = FILTERS.some((name) => view.now[name] && follows.includes(name));
+    isFiltered = FILTERS.some((name) => filter.isOn[name] && follows.includes(name));
   if (!follows.includes('zoom'))
     return `Whole ${trace.extent}, ${isFiltered ? 'filtered' : 'all ranks'}`;
   const range = view.zoomed
