@@ -9,6 +9,7 @@ import {
   excerptWords,
   fillSections,
   id,
+  node,
   rate,
   reportTable,
   share,
@@ -202,7 +203,7 @@ export function drawDevices(scene, _, pane) {
     report.devices,
     [
       text('Device', 'name'),
-      text('Node', 'host'),
+      node(scene),
       text('Model', 'model'),
       count('Ranks', 'ranks'),
       time('Kernels', 'kernel_seconds'),

@@ -2,7 +2,7 @@
 
 import { byId, element, fill } from './dom.js';
 import { formatDuration, formatPercent } from './format.js';
-import { count, id, reportTable, text, time, unlessZero } from './report_tables.js';
+import { count, id, node, reportTable, time, unlessZero } from './report_tables.js';
 
 /** @import {Scene} from './scene.js' */
 /** @import {ReportRow} from './types.js' */
@@ -21,7 +21,7 @@ export function drawRanks(scene, _, pane) {
     rows,
     [
       { ...id('Rank', 'rank'), rising: true },
-      text('Node', 'host'),
+      node(scene),
       time('Compute', 'compute_seconds'),
       time('Blocked', 'blocked_seconds'),
       time('Preempted', 'preempted_seconds'),

@@ -2,6 +2,7 @@
 
 import { element, fill } from './dom.js';
 import { estimateMark, formatBytes, formatCount, formatDuration, formatPercent } from './format.js';
+import { shortHosts } from './hosts.js';
 import { emptyNote, sortableTable } from './tables.js';
 
 /** @import {Child} from './dom.js' */
@@ -29,6 +30,13 @@ export const rate = figures((perSecond) => `${formatBytes(perSecond)}/s`);
 /** @param {string} title @param {string} key @returns {Heading} */
 export function text(title, key) {
   return { title, value: (row) => `${row[key] ?? ''}` };
+}
+
+/** @param {import('./scene.js').Scene} scene @returns {Heading} */
+export function node(scene) {
+  const short = shortHosts(scene, 24),
+    byHost = new Map(scene.trace.meta.hosts.map((host, index) => [host, short[index]]));
+  return { ...text('Node', 'host'), show: ({ host }) => [byHost.get(`${host}`) ?? null] };
 }
 
 /** The column, if it is not zero in all rows. @param {ReportRow[]} rows @param {Heading} heading */
