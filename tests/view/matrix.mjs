@@ -110,7 +110,9 @@ test('it follows the range and the filters, and works by node', async () => {
   await viewer.open('tab=messages&by=node');
   const [a, b] = ['a', 'b'].map((hall) => `${hall}-compute-node-01.example.org`);
   assert.deepEqual(await listed(1), [[`${a} to ${b}`, 256000]]);
-  assert.equal(await viewer.text('#pairs-table td'), 'a-compute-node-… to b-compute-node-…');
+  assert.equal(await viewer.text('#pairs-table td'), 'a-comput… to b-comput…');
+  await viewer.click('#ranks-tab');
+  assert.equal(await viewer.text('#ranks-table td.text'), 'a-compute-node-01');
 });
 
 test('where tiles join ranks, those below give every pair', async () => {

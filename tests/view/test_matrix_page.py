@@ -44,6 +44,5 @@ def deadlock(name, cycle, behind=()):
 
 
 def test_a_deadlock_is_a_closed_cycle(browse):
-    pages = {"two": deadlock("two", 2, [0, 1, 3, 6, 5]), "fourteen": deadlock("fourteen", 14),
-             "fifty": deadlock("fifty", 50, [0, 25])}
-    browse("cycles.mjs", pages["two"], **pages)
+    browse("cycles.mjs", deadlock("fourteen", 14, [0, 1, 15, 18, 17]),
+           fifty=deadlock("fifty", 50, [0, 25]))

@@ -44,6 +44,11 @@ export function drawHistogram(scene, totals, canvas) {
   /** @param {number} value */
   const scaled = (value) => (scene.view.now.scale === 'log' ? Math.log1p(value / least) : value);
   const most = Math.max(...bars.map((traffic) => scaled(traffic[measure.name]))) || 1;
+  /** Keeps a text on the canvas. @param {string} text @param {number} x @param {number} y */
+  const centre = (text, x, y) => {
+    const half = Math.min(width, ctx.measureText(text).width) / 2;
+    ctx.fillText(text, clamp(x, half, width - half), y, width);
+  };
   ctx.textAlign = 'center';
   bars.forEach((traffic, bar) => {
     const value = traffic[measure.name],
@@ -53,15 +58,15 @@ export function drawHistogram(scene, totals, canvas) {
     ctx.fillStyle = themed('mpi-0');
     ctx.fillRect(middle - thickness / 2, floor - length, thickness, length);
     ctx.fillStyle = themed('muted');
-    if (bar % every === 0) ctx.fillText(formatBytes(smallest(first + bar)), middle, floor + 11);
+    if (bar % every === 0) centre(formatBytes(smallest(first + bar)), middle, floor + 11);
     ctx.fillStyle = themed('text');
     if (value && (step > 44 || scaled(value) === most))
-      ctx.fillText(measure.format(value), clamp(middle, 26, width - 26), floor - length - 8);
+      centre(measure.format(value), middle, floor - length - 8);
   });
   ctx.fillStyle = themed('muted');
-  ctx.fillText(
+  centre(
     used.length
-      ? `${measure.name} by message size; a bar spans a doubling`
+      ? `${measure.name} by message size${width > 300 ? '; a bar spans a doubling' : ''}`
       : 'No messages in this range',
     width / 2,
     floor + 28,

@@ -262,11 +262,13 @@ export class Matrix {
       .some((pair) => pair.row === row && pair.column === column)
       ? 1
       : pairs.size;
-    const side = Math.ceil(size / each) * cell + 2;
+    // Around a small cell, which it would cover, and within a large one.
+    const outset = cell < BORDERED ? 1 : -1,
+      side = Math.ceil(size / each) * cell + 2 * outset;
     Object.assign(ctx, { strokeStyle: themed('waiting'), lineWidth: 2 });
     ctx.strokeRect(
-      left + edge(column, square.column) - 1,
-      TOP + edge(row, square.row) - 1,
+      left + edge(column, square.column) - outset,
+      TOP + edge(row, square.row) - outset,
       side,
       side,
     );

@@ -18,8 +18,7 @@ import { gatherTotals } from './totals.js';
 /** @import {Totals} from './totals.js' */
 /** @typedef {import('./tables.js').Heading<Pair>} Heading */
 
-const LISTED = 20,
-  HOST_CHARACTERS = 16;
+const LISTED = 20;
 /** So many tiles of a dense matrix load in a few seconds. */
 const MOST_TILES = 128;
 const UNKNOWN =
@@ -112,8 +111,8 @@ class MessagesTab {
     if (event.ctrlKey || event.metaKey || event.altKey || byId('messages-pane').hidden) return;
     if (!(target instanceof Element) || target.closest('input, select, dialog')) return;
     const move = MOVES[KEYS[key.length === 1 ? key.toLowerCase() : key]];
-    const isOurs =
-      target === this.canvas || (view.now.wide && !target.closest('table, [role=tab]'));
+    const movesFocus = key.length > 1 && target.closest('table, [role=tab]'),
+      isOurs = target === this.canvas || (view.now.wide && !movesFocus);
     if (key === 'Escape' && view.now.wide) view.set({ wide: false });
     else if (move && isOurs) this.#move(move);
     else return;
@@ -221,9 +220,10 @@ class MessagesTab {
   #heaviestTable(matrix) {
     const { scene } = this,
       { pairs } = matrix,
+      { wide } = scene.view.now,
       { name } = measureOf(scene);
-    const hosts = shortHosts(scene, HOST_CHARACTERS),
-      measures = new Set([name, ...(scene.view.now.wide ? ['bytes', 'messages', 'waiting'] : [])]);
+    const hosts = shortHosts(scene, wide ? 16 : 9),
+      measures = new Set([name, ...(wide ? ['bytes', 'messages', 'waiting'] : [])]);
     /** @param {string[]} [names] @returns {(pair: Pair) => string} */
     const ends =
       (names) =>
