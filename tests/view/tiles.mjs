@@ -25,6 +25,15 @@ test('a filter tells apart the ranks that a summary joins', async () => {
   );
 });
 
+test('a search counts its matches across tiles', async () => {
+  await viewer.open('ranks=1,298-301&search=Allreduce&location=299&time=0.00495');
+  await viewer.press('n');
+  // The step of the selected call, each of 100 µs, tells how many came before it.
+  const step = Math.floor((await viewer.view()).time / 1e-4),
+    [, place] = /^(\d+) of 500$/.exec(await viewer.text('#match-count'));
+  assert.equal(Math.floor((place - 1) / 5), step);
+});
+
 test('a single call loads from the folder', async () => {
   await viewer.open('from=0.005&to=0.0052&ranks=451-452&arrows=false&functions=Waitall');
   await viewer.press('.');

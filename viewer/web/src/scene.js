@@ -282,6 +282,7 @@ export class Scene {
   /** Begins a jump to a rank. If the filter leaves it out, it is added. @param {number} rank */
   #admit(rank) {
     this.notice = { isJump: true };
+    this.view.set({ wide: false }); // or the matrix would hide it
     if (this.filter.ranks.flags[rank]) return;
     this.view.set({ ranks: `${this.view.now.ranks.replace(/[\s,;]+$/, '')}, ${rank}` });
     this.notice.text = `The Ranks filter left out rank ${rank}. It was added, and the figures now include it.`;

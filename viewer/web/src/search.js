@@ -71,7 +71,7 @@ async function selectedStart({ trace, view }, { track }) {
 async function whyNoMatch(scene, { kind, label }, target) {
   const { trace, view } = scene,
     noun = target.track === 'mpi' ? 'call' : 'visit';
-  const subject = `${{ file: 'from', caller: 'through' }[`${kind}`] ?? 'of'} ${label}`;
+  const subject = `${kind === 'file' ? 'from' : kind === 'caller' ? 'through' : 'of'} ${label}`;
   /** @param {string[]} ignored */
   const hasAny = async (ignored) =>
     !!(await matchesOf(scene, target, ignored).nearest({ location: -1, time: 0 }, 1));

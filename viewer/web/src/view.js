@@ -87,11 +87,6 @@ export class View {
     this.onChange();
   }
 
-  /** @param {Partial<Settings>} changes */
-  jump(changes) {
-    this.set(changes);
-  }
-
   back() {
     this.steps.back();
   }
