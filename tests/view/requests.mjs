@@ -50,4 +50,8 @@ test('a request keeps its message when it completes in another leaf', async () =
     if (name === 'MPI_Waitall') assert.deepEqual(peers.sort(), [...step].sort());
     else assert.deepEqual(peers, [step[place]]);
   }
+
+  await viewer.open(`location=${rank}&time=${(starts[wait] + 50) / 1e9}`);
+  await viewer.click('#selected button:last-of-type');
+  assert.equal(await viewer.page.locator('#selected button').count(), step.length);
 });

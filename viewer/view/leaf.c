@@ -206,6 +206,20 @@ trace_status leaf_requests(const struct lanes *lanes, const struct tile *tile, b
     return table_close(&table, TRACE_OK, out);
 }
 
+/* Whether the message of a receive is sent in the tile that receives it. */
+static bool is_sent_in(const struct lanes *lanes, const struct tile *tile, uint32_t rank,
+                       uint32_t end)
+{
+    const struct traffic *traffic = &model_rank(lanes->model, rank)->messages;
+    const struct message_end *receive = &traffic->ends.items[end];
+    uint32_t peer = traffic->channels.items[receive->channel].peer;
+    if (receive->partner == NONE || peer < tile->first_rank || peer >= tile->end_rank)
+        return false;
+    const struct rank *sender = model_rank(lanes->model, peer);
+    uint32_t post = sender->messages.ends.items[receive->partner].post;
+    return post != NONE && lanes_time(lanes, sender->calls.items[post].enter) >= tile->span.from;
+}
+
 /* A message is its sender's leaf's own. The receiver's has a copy, to draw its arrow. */
 trace_status leaf_messages(const struct lanes *lanes, const struct tile *tile, byte_array *out)
 {
@@ -223,11 +237,9 @@ trace_status leaf_messages(const struct lanes *lanes, const struct tile *tile, b
         range = lanes_timed(&own->received, tile->span);
         for (size_t i = range.first; i < range.end; i++) {
             struct lane_message message;
-            if (!communication_message(lanes, rank, own->received.items[i].end, &message))
-                continue;
-            uint32_t sender = lanes_rank(lanes, message.from);
-            if (sender < tile->first_rank || sender >= tile->end_rank ||
-                message.sent < tile->span.from)
+            uint32_t end = own->received.items[i].end;
+            if (!is_sent_in(lanes, tile, rank, end) &&
+                communication_message(lanes, rank, end, &message))
                 put_message(&message, false, &table);
         }
     }

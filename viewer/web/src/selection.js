@@ -2,7 +2,7 @@
 
 import { activityAt, describeActivity, isActivity } from './activities.js';
 import { byId, element, fill } from './dom.js';
-import { formatCount, formatExactBytes } from './format.js';
+import { formatExactBytes, plural } from './format.js';
 import { callAt, describeCall, messageLine, otherEnd } from './inspect.js';
 import { constructPathList, pathList } from './paths.js';
 import { Matches } from './matches.js';
@@ -27,6 +27,34 @@ export function zoomToSelection({ selected, view }) {
   if (selected) view.set(padded(selected, 0.25));
 }
 
+/** @param {Scene} scene @param {import('./inspect.js').Call} call @param {number} most links */
+function showCall(scene, call, most) {
+  const { trace } = scene,
+    more = call.messages.length - most;
+  fill(byId('selected'), [
+    ...describeCall(trace, call),
+    ...call.messages.slice(0, most).map((message, place) =>
+      element(
+        'button',
+        {
+          className: 'link',
+          title: `Go to the other end${place ? '' : ' (J)'}`,
+          disabled: !otherEnd(message),
+          onclick: () => jumpAlong(scene, message),
+        },
+        `${message.outgoing ? '→' : '←'} ${messageLine(trace, message, formatExactBytes)}`,
+      ),
+    ),
+    more > 0 &&
+      element(
+        'button',
+        { className: 'link', onclick: () => showCall(scene, call, Infinity) },
+        `Show ${plural(more, 'more message')}`,
+      ),
+    pathList(trace, call.table.what[call.index]),
+  ]);
+}
+
 /** Looks the selected call up, and shows it. @param {Scene} scene */
 export async function showSelection(scene) {
   const { trace, view } = scene,
@@ -49,24 +77,7 @@ export async function showSelection(scene) {
     ]);
     return;
   }
-  const more = call.messages.length - MOST_LISTED;
-  fill(byId('selected'), [
-    ...describeCall(trace, call),
-    ...call.messages.slice(0, MOST_LISTED).map((message) =>
-      element(
-        'button',
-        {
-          className: 'link',
-          title: 'Go to the other end (J)',
-          disabled: !otherEnd(message),
-          onclick: () => jumpAlong(scene, message),
-        },
-        `${message.outgoing ? '→' : '←'} ${messageLine(trace, message, formatExactBytes)}`,
-      ),
-    ),
-    more > 0 && element('p', {}, `and ${formatCount(more)} more messages`),
-    pathList(trace, call.table.what[call.index]),
-  ]);
+  showCall(scene, call, MOST_LISTED);
 }
 
 /**
