@@ -167,17 +167,23 @@ test('a search counts what N and P visit, and is kept in the address', async () 
 test('a search takes a path as other tools print it', async () => {
   const send = 'MPI_Send at ocean/util.c:20 in push',
     recv = 'MPI_Recv at air/util.c:20 in pull',
-    test = 'MPI_Test at drive.py:8 in drive';
+    calls = ['MPI_Test', 'MPI_Wtick'].map((name) => `${name} at drive.py:8 in drive`);
   for (const [text, ...expected] of [
     ['/work/src/ocean/util.c:20', send],
     ['/home/me/src/air/util.c:20', recv],
     ['../src/air/./util.c:20:5: warning: unused variable', recv],
     ['src\\ocean\\util.c(20)', send],
     ['MPI_Recv at util.c:20.', recv],
-    ['File "/work/my scripts/drive.py", line 8, in drive', test],
+    ['File "/work/my scripts/drive.py", line 8, in drive', 'drive.py:8 in drive', ...calls],
     ['./src/ocean/util.c', 'ocean/util.c', send],
+    ['MPI_Test in drive', calls[0]],
     ['src/air', 'air/util.c', recv],
-    ['other/drive.py:8', 'The trace has that file as /work/my scripts/drive.py.', test],
+    [
+      'other/drive.py:8',
+      'The trace has that file as /work/my scripts/drive.py.',
+      'drive.py:8 in drive',
+      ...calls,
+    ],
     [
       'solve.c:20',
       'No MPI call of this run comes from line 20 of /work/src/solve.c. The nearest are:',

@@ -21,6 +21,8 @@ def test_back_jumps_and_search(browse):
             if rank == 0:
                 thread.call("MPI_Test", second + 0.6, second + 0.7, calls=7,
                             site="drive@/work/my scripts/drive.py:8")
+                thread.call("MPI_Wtick", second + 0.7, second + 0.75,
+                            site="drive@/work/my scripts/drive.py:8")
             caller = f"/work/src/main.c:{6 + second % 2} > step@/work/src/main.c:40 > "
             thread.collective("MPI_Allreduce", second + 0.8, second + 1,
                               site=caller + "solve@/work/src/solve.c:200")

@@ -37,7 +37,7 @@ test('a search counts its matches across tiles', async () => {
 test('a single call loads from the folder', async () => {
   await viewer.open('from=0.005&to=0.0052&ranks=451-452&arrows=false&functions=Waitall');
   await viewer.press('.');
-  assert.match(await viewer.text('#selected'), /MPI_Waitall.*rank 451.*8 KiB from rank 450/s);
+  assert.match(await viewer.text('#selected'), /MPI_Waitall.*rank 451.*8,192 B\) from rank 450/s);
   await viewer.press('j');
   assert.match(await viewer.text('#selected'), /MPI_Isend.*to rank 451/s);
 });

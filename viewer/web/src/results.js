@@ -108,8 +108,9 @@ export class Results {
     /** @type {Result[]} */
     const all = [
       ...this.#functions(),
-      ...grouped(regions, ({ name }) => name).map(([name]) => this.#region(name)),
+      ...[...new Set(regions.map(({ name }) => name))].map((name) => this.#region(name)),
       ...this.#files(),
+      ...this.#wholeLines(),
       ...this.#lines(),
       ...this.#callers(),
       ...ranks.map((rank) => this.#ofRanks('rank', `Rank ${rank}`, [rank])),
@@ -191,16 +192,26 @@ export class Results {
     }));
   }
 
+  /** The lines that call several functions, with all of them. @returns {Result[]} */
+  #wholeLines() {
+    const numbered = this.trace.meta.lines.filter(({ file, line }) => file && line);
+    return grouped(numbered, (line) => this.#placeLabel(line))
+      .filter(([, lines]) => new Set(lines.map((line) => this.lineLabel(line))).size > 1)
+      .map(([label, lines]) => this.#ofLines(label, lines));
+  }
+
+  /** @param {string} label @param {Line[]} lines of one place @returns {Result} */
+  #ofLines(label, lines) {
+    const [{ file, line }] = lines,
+      target = this.#callsFrom((other) => lines.includes(other));
+    return { kind: 'line', label, file, line, target, unlisted: !this.#placeLabel(lines[0]) };
+  }
+
   /** @returns {Result[]} */
   #lines() {
-    return grouped(this.trace.meta.lines, (line) => this.lineLabel(line)).map(([label, lines]) => ({
-      kind: 'line',
-      label,
-      file: lines[0].file,
-      line: lines[0].line,
-      unlisted: !this.#placeLabel(lines[0]),
-      target: this.#callsFrom((line) => lines.includes(line)),
-    }));
+    return grouped(this.trace.meta.lines, (line) => this.lineLabel(line)).map(([label, lines]) =>
+      this.#ofLines(label, lines),
+    );
   }
 
   /** @returns {Result[]} */
@@ -223,7 +234,10 @@ export class Results {
     if (!query) return { results: [], note: '' };
     const names = [query, `mpi_${query}`, `rank ${query}`],
       exact = this.listed.filter(({ label }) => names.includes(label.toLowerCase()));
-    const words = query.split(/\s+/).map((word) => (word.includes('/') ? normalized(word) : word)),
+    // The report may say "in" where a label says "at".
+    const words = query
+        .split(/\s+(?:(?:in|at)\s+)?/)
+        .map((word) => (word.includes('/') ? normalized(word) : word)),
       inFile = this.#findInFile(normalized(query));
     if (inFile?.hasLine && !exact.length) return inFile;
     const similar = inFile?.hasLine ? [] : this.listed.filter((result) => hasWords(result, words));
@@ -251,7 +265,9 @@ export class Results {
       .filter(({ after }) => after === best.after)
       .filter((mention) => fit(mention) === fit(best) || !mention.file.includes('/'))
       .map(({ file }) => file);
-    const own = this.listed.filter(({ file }) => file && meant.includes(file)),
+    const own = this.listed
+        .filter(({ file }) => file && meant.includes(file))
+        .sort((a, b) => +(b.kind === 'file') - +(a.kind === 'file')),
       line = Number(LINE_NUMBER.exec(best.after)?.[1]),
       hasLine = !Number.isNaN(line);
     const there = own.filter((result) => !hasLine || result.line === line);
