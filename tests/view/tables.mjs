@@ -105,7 +105,7 @@ function allWords() {
 test('a window is never called the whole run, and what it cuts says so', async () => {
   assert.match(
     await card(given.early, 0, 2.5),
-    /Start 2\.30* s or earlier, cut by --from End 2\.90* s Duration at least 600 ms Waiting 300 ms in this window/,
+    /Start 2\.30* s or earlier, cut by the window End 2\.90* s Duration at least 600 ms Waiting 300 ms in this window/,
   );
   assert.doesNotMatch(await allWords(), /whole run/i);
   assert.match(await viewer.text('#window'), /^Window 2\.30* s to 7\.30* s$/);
@@ -114,7 +114,7 @@ test('a window is never called the whole run, and what it cuts says so', async (
   assert.match(await card(given.early, 0, 7.15), /not received in this window/);
   assert.match(
     await card(given.late, 2, 7.6),
-    /Start 7\.50* s End 7\.70* s or later, cut by --to Duration at least 200 ms/,
+    /Start 7\.50* s End 7\.70* s or later, cut by the window Duration at least 200 ms/,
   );
   await viewer.open('colour=region&arrows=false&from=7.3&to=7.4', given.late);
   assert.match(
@@ -126,4 +126,12 @@ test('a window is never called the whole run, and what it cuts says so', async (
 test('a window around the whole trace cuts nothing', async () => {
   assert.doesNotMatch(await card(given.wide, 0, 0.5), /cut by/);
   assert.match(await viewer.text('#range'), /^Whole run/);
+});
+
+test('a visit that runs into totalled time has no known end', async () => {
+  await viewer.open('colour=region&from=2&to=4', given.totalled);
+  assert.match(
+    await viewer.hover(await viewer.spot(0.5, 0.1)),
+    /Start 2\.0* s End 4\.0* s or later, in totalled time Duration at least 2 s/,
+  );
 });

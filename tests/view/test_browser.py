@@ -1,4 +1,5 @@
 """The page in Chromium. The assertions are in the scripts beside this file."""
+import re
 import shutil
 
 import _otf2 as otf2
@@ -75,8 +76,9 @@ def test_summaries_and_tiles(browse, halo, tmp_path):
            window=product.report(trace, "--from", 0.0023456, "--to", 0.0098765))
 
 
-def test_summaries_of_regions_samples_and_counters(browse):
-    """In each of 52,000 ms, "inner" takes half, and holds two samples. Memory peaks once."""
+def test_summaries_of_regions_samples_and_counters(browse, tmp_path):
+    """In each of 52,000 ms, "inner" takes half, and holds two samples. Memory peaks once.
+    One call of MPI takes 0.3 ms."""
     trace = Trace(1)
     trace.define("InterruptGenerator", trace.text("timer"), otf2.INTERRUPT_GENERATOR_MODE_TIME,
                  otf2.BASE_DECIMAL, -3, 1)
@@ -90,8 +92,12 @@ def test_summaries_of_regions_samples_and_counters(browse):
         for _ in range(2):
             thread.record(step / 1000, "CallingContextSample", trace.site("work@app.c:1"), 1, 0)
         thread.leave((step + 0.5) / 1000, "inner")
+        if step == 30000:
+            thread.collective("MPI_Barrier", 30.0006, 30.0009)
     thread.leave(52, "outer")
-    browse("tracks.mjs", write_page(trace.write()))
+    page, summary = write_page(trace.write()), tmp_path / "summary.html"
+    summary.write_bytes(re.sub(rb'id="tile-[1-9]', b'id="lost-', (tmp_path / page).read_bytes()))
+    browse("tracks.mjs", page, summary=summary.as_uri())
 
 
 def test_deadlock(browse):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import product
+from harness import bounded, product
 from harness.pages import write_page
 from harness.synthetic import Trace
 
@@ -42,6 +42,22 @@ def stepped_trace():
     return trace.write()
 
 
+def totalled_trace():
+    """A region is entered at 2 s, and ends in a totalled stretch from 4 to 6 s."""
+    trace = Trace(1)
+    bounded.allow_totals(trace)
+    trace[0].init(0, 1)
+    trace[0].enter(2, "solve")
+    trace[0].leave(4, "solve")
+    bounded.add_stretch(trace[0], 4, 6)
+    trace[0].finalize(7, 8)
+    return trace.write("totalled")
+
+
+def address_of(trace, name, *options):
+    return Path(write_page(trace, *options, page=f"{name}.html")).absolute().as_uri()
+
+
 def test_regions_steps_and_windows(browse):
     trace, seeded = stepped_trace(), random.Random(1)
     ranges = [sorted(round(seeded.uniform(0, 10), 4) for _ in "ab") for _ in range(5)]
@@ -50,8 +66,9 @@ def test_regions_steps_and_windows(browse):
            steps=product.report(trace, "--section", "steps")["steps"],
            ranges=[product.report(trace, "--section", "run,regions", "--from", begin, "--to", end)
                    for begin, end in ranges],
-           **{name: Path(write_page(trace, "--from", begin, "--to", end, page=f"{name}.html"))
-              .absolute().as_uri() for name, (begin, end) in windows.items()})
+           totalled=address_of(totalled_trace(), "totalled"),
+           **{name: address_of(trace, name, "--from", begin, "--to", end)
+              for name, (begin, end) in windows.items()})
 
 
 @pytest.mark.only_once
@@ -67,4 +84,4 @@ def test_a_line_inlined_twice_and_one_without_debug_information(browse, any_mpi)
     lines = (product.SOURCE / source).read_text().splitlines()
     browse("inlined.mjs", write_page(inlined), report=" ".join(text.split()),
            line=1 + next(i for i, line in enumerate(lines) if "/* the line */" in line),
-           bare=Path(write_page(bare, page="bare.html")).absolute().as_uri())
+           bare=address_of(bare, "bare"))

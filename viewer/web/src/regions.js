@@ -78,6 +78,10 @@ function stepParts(scene) {
   const rows = steps.filter(
     (step) => !view.zoomed || (spanOf(step).from < view.now.to && spanOf(step).to > view.now.from),
   );
+  const shortest = Math.min(
+    ...rows.map(({ from, to }) => Number(to) - Number(from) || Infinity),
+    1,
+  );
   const table = reportTable(
     'steps',
     rows,
@@ -87,7 +91,7 @@ function stepParts(scene) {
       {
         ...time('From', 'from'),
         rising: true,
-        show: ({ from, to }) => [formatMoment(Number(from), (Number(to) - Number(from)) / 10)],
+        show: ({ from }) => [formatMoment(Number(from), shortest, trace.seconds(trace.root.to))],
       },
       time('Lasts', 'longest_seconds'),
       time('Compute', 'compute_seconds'),
@@ -98,6 +102,7 @@ function stepParts(scene) {
   const notes = [
     view.zoomed && 'The steps that reach into the range, each with all its time.',
     trace.meta.window && 'Steps at the edges of the window are cut to it.',
+    trace.meta.detail && 'Steps in totalled time are left out.',
     excerptWords('steps', steps.length, all),
   ].filter(Boolean);
   return [
@@ -147,7 +152,7 @@ export function drawRegions(scene, totals, pane) {
       : { rows: regions, isComplete: true };
   const words =
     `Whole ${trace.extent}, all ranks. ` +
-    'A range gets these columns once the page can add up its single calls.';
+    'For those of a range the page needs its single calls: zoom in further.';
   fillSections(pane, [
     ['Regions', regionTable(scene, 'regions', rows)],
     [

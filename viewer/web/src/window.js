@@ -8,7 +8,8 @@ import { byId, element } from './dom.js';
 /** @import {Trace} from './trace.js' */
 /** @import {Span} from './types.js' */
 
-const IN_STRETCH = 'in totalled time';
+const CUT = 'cut by the window',
+  IN_STRETCH = 'in totalled time';
 
 /**
  * The times of a call, a visit or a message, in words that hold also if it is cut.
@@ -18,8 +19,8 @@ const IN_STRETCH = 'in totalled time';
 export function spanWords(trace, span, totalled = []) {
   const { window } = trace.meta,
     length = span.to - span.from;
-  const start = span.from <= (window?.from ?? -1) ? 'cut by --from' : totalled[0] && IN_STRETCH,
-    end = span.to >= (window?.to ?? Infinity) ? 'cut by --to' : totalled[1] && IN_STRETCH;
+  const start = span.from <= (window?.from ?? -1) ? CUT : totalled[0] && IN_STRETCH,
+    end = span.to >= (window?.to ?? Infinity) ? CUT : totalled[1] && IN_STRETCH;
   return {
     isCut: !!(start || end),
     start: trace.moment(span.from, length) + (start ? ` or earlier, ${start}` : ''),
