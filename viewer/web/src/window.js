@@ -29,7 +29,11 @@ export function spanWords(trace, span, totalled = []) {
   };
 }
 
-/** Names the window in the header, and in place of the run on the controls. @param {{trace: Trace}} scene */
+/**
+ * Names the window in the header, and in place of the run on the controls. This comes before any
+ * text of the trace's is in the page.
+ * @param {{trace: Trace}} scene
+ */
 export function showWindow({ trace }) {
   if (!trace.meta.window) return;
   const { root, length } = trace,
@@ -39,7 +43,7 @@ export function showWindow({ trace }) {
   /** @param {string | null} text */
   const rename = (text) => (text ?? '').replace(/(?<=whole )run/i, 'window');
   for (const name of ['title', 'aria-label'])
-    for (const control of document.querySelectorAll(`main [${name}*='whole run' i]`))
+    for (const control of document.querySelectorAll(`[${name}*='whole run' i]`))
       control.setAttribute(name, rename(control.getAttribute(name)));
   for (const help of byId('keys').querySelectorAll('dd'))
     if (/whole run/i.test(help.textContent ?? '')) help.textContent = rename(help.textContent);
