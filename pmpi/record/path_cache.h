@@ -37,7 +37,10 @@ struct known_path {
     struct known_path *next; /* in its bucket */
     uint64_t generation;     /* of the stream, for which `enter` holds */
     struct stream_reference enter;
-    uint32_t polling; /* see continue_polls() */
+    union {
+        uint32_t polling; /* see continue_polls() */
+        uint32_t fork;    /* of a parallel region: the number of its struct known_fork */
+    };
     struct call_path path;
     const struct stack_word *end; /* of its words, which follow it in pairs: at least one */
 };

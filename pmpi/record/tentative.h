@@ -16,12 +16,9 @@ struct tentative {
     uint32_t depth, literals, polled_function;
 };
 
-/*
- * The records from here to where `end` is then set are tentative. They may be repeats, or be
- * written while the stream `is_tentative`, or with stream_put_data(). So may the end of a run of
- * polls.
- */
-STREAM_INLINE void tentative_begin(struct tentative *records, const struct thread *thread)
+/* tentative_begin() for a thread that has no run of polls open. */
+STREAM_INLINE void tentative_begin_outside_polls(struct tentative *records,
+                                                 const struct thread *thread)
 {
     const struct stream *stream = &thread->calls;
     records->start = stream->cursor;
@@ -29,20 +26,21 @@ STREAM_INLINE void tentative_begin(struct tentative *records, const struct threa
     records->time = stream->time;
     records->depth = stream->depth;
     records->literals = stream->literals;
-    records->polled_function = thread->polled_function;
-    if (thread->polled_function)
-        records->polls = stream->slot->polls;
+    records->polled_function = 0;
 }
 
-/* The same for records that were begun in this block before. No polls may be open at either time.
+/*
+ * The records from here to where `end` is then set are tentative. They may be repeats, or be
+ * written while the stream `is_tentative`, or with stream_put_data(). So may the end of a run of
+ * polls.
  */
-STREAM_INLINE void tentative_begin_again(struct tentative *records, const struct thread *thread)
+STREAM_INLINE void tentative_begin(struct tentative *records, const struct thread *thread)
 {
-    const struct stream *stream = &thread->calls;
-    records->start = stream->cursor;
-    records->time = stream->time;
-    records->depth = stream->depth;
-    records->literals = stream->literals;
+    tentative_begin_outside_polls(records, thread);
+    if (thread->polled_function) {
+        records->polled_function = thread->polled_function;
+        records->polls = thread->calls.slot->polls;
+    }
 }
 
 STREAM_INLINE bool tentative_is_last(const struct tentative *records, const struct thread *thread)

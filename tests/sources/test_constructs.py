@@ -251,6 +251,29 @@ def test_a_region_that_follows_itself_is_counted_when_its_join_writes_the_totals
     assert trace.count("parallel", "ENDS_MARKER") == trace.measured["regions"]
 
 
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_regions_that_take_turns_keep_their_own_counts_paths_and_work(runtime):
+    trace = Trace(runtime, "totals.c", "turns")
+    measured = trace.measured
+    for label in "WORKS_IN_TURN", "READS_IN_TURN":
+        parts, totals = trace.recorded("parallel", label), trace.totalled("parallel", label)
+        forks = [part for part in parts if part.thread == 0]
+        assert len(forks) < sum(total.count for total in totals)
+        depths = Counter()
+        for item in forks + totals:
+            depths[len(item.frames)] += getattr(item, "count", 1)
+        assert [*depths.values()] == [measured["laps"]] * int(measured["depths"])
+        assert measured["of_two"] == len(parts) - len(forks) + sum(
+            share.count for share in trace.totalled("parallel", label, 1))
+    for thread in 0, 1:
+        work = sum(share.seconds for share in trace.totalled("parallel", "WORKS_IN_TURN", thread))
+        work += sum(part.seconds for part in trace.recorded("parallel", "WORKS_IN_TURN")
+                    if part.thread == thread)
+        assert work >= measured[f"work{thread}"] / MARGIN
+    assert trace.count("parallel", "AROUND_MOVES", 2) == measured["laps"]
+    assert trace.count("parallel", "MOVES") == measured["places"]
+
+
 def test_regions_are_totalled_sooner_if_their_waits_take_much_room():
     trace = Trace("libgomp", "totals.c", "dense")
     assert trace.count("parallel", "DENSE") == trace.measured["regions"]

@@ -1,16 +1,24 @@
 #include "pmpi/sources/openmp/nesting.h"
 
-enum { MOST_KEPT_LITERALS = 32, USUAL_LITERAL_SIZE = 16 };
+enum {
+    USUAL_LITERAL_SIZE = 16,
+    /* A program may have any number of locks, but its regions get a share of the block. */
+    MOST_OTHER_LITERALS = 32,
+    BYTES_FOR_TEAM_LITERAL = 128,
+};
 
-static bool may_keep_literal(struct nesting *nesting)
+static bool may_keep_literal(struct nesting *nesting, enum journal_kind kind)
 {
-    uint64_t generation = nesting->thread->calls.generation;
-    if (nesting->generation != generation)
-        nesting->literals = 0;
-    nesting->generation = generation;
-    if (nesting->top->status.pause || nesting->literals == MOST_KEPT_LITERALS)
+    const struct stream *stream = &nesting->thread->calls;
+    if (nesting->generation != stream->generation)
+        nesting->team_literals = nesting->other_literals = 0;
+    nesting->generation = stream->generation;
+    bool is_teams = kind == JOURNAL_FORK || kind == JOURNAL_TEAM_BEGIN;
+    uint32_t *kept = is_teams ? &nesting->team_literals : &nesting->other_literals;
+    uint32_t most = is_teams ? stream->capacity / BYTES_FOR_TEAM_LITERAL : MOST_OTHER_LITERALS;
+    if (nesting->top->status.pause || *kept >= most)
         return false;
-    nesting->literals++;
+    ++*kept;
     return true;
 }
 
@@ -20,7 +28,7 @@ uint64_t nesting_put(struct nesting *nesting, enum journal_kind kind, uint64_t n
     struct thread *thread = nesting->thread;
     struct stream *stream = &thread->calls;
     bool is_new = !stream_find(stream, kind, fields, count);
-    if (is_new && is_tentative && may_keep_literal(nesting))
+    if (is_new && is_tentative && may_keep_literal(nesting, kind))
         is_tentative = false;
     if (is_new && !is_tentative)
         nesting->rate.bytes += USUAL_LITERAL_SIZE;
@@ -38,8 +46,6 @@ static uint32_t write_totals(struct nesting *nesting)
     const struct total_list *list = &nesting->top->totals;
     if (!totals_has_any(&nesting->totals, list))
         return 0;
-    /* The candidate too: a join that ends a marked region can come here before it sets the path. */
-    nesting->top[1].repeat = (struct construct_repeat){0};
     return totals_write(&nesting->totals, list, nesting->thread);
 }
 
@@ -73,9 +79,9 @@ static void abandon_top(struct nesting *nesting)
         nesting_write_leave(nesting, now);
     nesting_write_leave(nesting, now);
     if (is_fork && construct->team)
-        team_announce(construct->team, false);
+        team_announce_kept(construct->team);
     nesting->forks -= is_fork;
-    nesting_pop(nesting, construct, now);
+    nesting_pop(nesting, nesting->thread, construct, now - construct->entered);
 }
 
 bool nesting_prepare_end(struct nesting *nesting, const struct construct *construct)
@@ -96,8 +102,7 @@ bool nesting_prepare_end(struct nesting *nesting, const struct construct *constr
 void nesting_retire_part(struct nesting *nesting)
 {
     struct construct *part = nesting->top;
-    if (part->team &&
-        team_outcome_of(part->team->outcomes, part->execution.number) == TEAM_TAKEN_BACK) {
+    if (part->team && team_has_taken_back(part->team, part->execution.number)) {
         totals_drop(&nesting->totals, &part->totals);
         if (tentative_is_last(&part->records, nesting->thread))
             tentative_take_back(&part->records, nesting->thread);

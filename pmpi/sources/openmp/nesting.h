@@ -31,6 +31,7 @@ struct construct {
     struct construct_status {
         uint8_t kind;   /* of its first record */
         uint8_t part;   /* a part_state */
+        bool is_plain;  /* of a fork or a part: see parallel.h */
         uint32_t pause; /* in which it began, counted from 1; or 0 */
     } status;
     uint32_t outer_floor;
@@ -38,36 +39,32 @@ struct construct {
     uint64_t entered, nested; /* the second: the ticks of the constructs directly inside it */
     struct waited waited_before;
     struct total_list totals;
-    struct tentative records;
-    uint64_t fields[3]; /* the first of its record, unless it is a worker's part */
+    struct tentative records; /* of a fork or a part without a `team`: only where they end */
+    uint64_t fields[3];       /* of a wait's or a task's record */
 
     /* The rest is for forks and parts. */
     struct openmp_team *team; /* NULL unless the fork is tentative */
-    struct known_region *region;
-    struct team_execution execution;
-    uint32_t size, streak;
-    uint32_t totals_size; /* of those that its LEAVE has written */
+    struct known_fork *known; /* of a fork */
     uint64_t part_entered, last_active;
-    struct share share, *shared; /* the second is in the team, or NULL */
+    struct share share;
+    uint32_t totals_size; /* of those that its LEAVE has written */
 
-    /* For repeat.h. */
-    struct construct_repeat {
-        const struct known_path *candidate, *path; /* the first becomes the second at the join */
-    } repeat;
-    uint64_t generation; /* of the stream, at the fork */
-    struct total *total;
-    void *handout; /* what the wrapper gave the parts, if that lies in the team */
+    /* And this for a worker's tentative part. */
+    uint32_t streak;
+    struct team_execution execution;
+    struct share *shared; /* its place in the team, or NULL */
 };
 
 struct nesting {
     struct thread *thread;
     struct construct *top; /* the first in `open` stands for being in none */
     uint32_t forks;        /* how many are open */
-    uint32_t literals;     /* of begins that were kept for later ones to refer to, in this block */
+    /* The begins that were kept for later ones to refer to, in the block of that generation. */
+    uint32_t team_literals, other_literals;
     uint64_t generation;
     struct waited waited;
     struct construct_rate rate;
-    struct construct open[NESTING_DEEPEST + 1]; /* the last is never open */
+    struct construct open[NESTING_DEEPEST];
     struct tiny_totals totals;
 };
 
@@ -83,20 +80,35 @@ STREAM_INLINE bool nesting_has_room(const struct nesting *nesting, uint32_t inne
     return likely(nesting->top < &nesting->open[NESTING_DEEPEST - 1 - inner]);
 }
 
-/* Opens a construct. Its begin is written next, and its `entered` and `records.end` set. */
-STREAM_INLINE struct construct *nesting_push(struct nesting *nesting, struct thread *thread,
-                                             enum journal_kind kind, bool is_tentative)
+/* The two halves of nesting_push(). The first only fills in the next entry of the stack. */
+STREAM_INLINE struct construct *nesting_prepare(struct nesting *nesting,
+                                                const struct thread *thread, enum journal_kind kind)
 {
-    struct construct *construct = ++nesting->top;
-    construct[-1].repeat = construct->repeat = construct[1].repeat = (struct construct_repeat){0};
-    if (is_tentative)
-        tentative_begin(&construct->records, thread);
+    struct construct *construct = nesting->top + 1;
     construct->status = (struct construct_status){.kind = kind};
     construct->waited_before = nesting->waited;
     construct->outer_body = thread->body;
     construct->outer_floor = thread->region_floor;
-    thread->region_floor = thread->region_depth;
     totals_open_list(&nesting->totals, &construct->totals);
+    return construct;
+}
+
+STREAM_INLINE void nesting_enter(struct nesting *nesting, struct thread *thread,
+                                 struct construct *construct)
+{
+    construct[-1].status.is_plain = false;
+    nesting->top = construct;
+    thread->region_floor = thread->region_depth;
+}
+
+/* Opens a construct. Its begin is written next, and its `entered` and `records.end` set. */
+STREAM_INLINE struct construct *nesting_push(struct nesting *nesting, struct thread *thread,
+                                             enum journal_kind kind, bool is_tentative)
+{
+    struct construct *construct = nesting_prepare(nesting, thread, kind);
+    if (is_tentative)
+        tentative_begin(&construct->records, thread);
+    nesting_enter(nesting, thread, construct);
     return construct;
 }
 
@@ -184,33 +196,29 @@ STREAM_INLINE void nesting_leave_scope(struct thread *thread, const struct const
         regions_end_returned(thread);
 }
 
-STREAM_INLINE void nesting_pop_unchanged(struct nesting *nesting, struct thread *thread,
-                                         struct construct *construct, uint64_t now)
+/* Removes the innermost construct, which has taken so long, unless it is a worker's part. */
+STREAM_INLINE void nesting_pop(struct nesting *nesting, struct thread *thread,
+                               struct construct *construct, uint64_t ticks)
 {
     nesting->top = construct - 1;
-    nesting->top->nested += now - construct->entered;
+    nesting->top->nested += ticks;
     nesting_leave_scope(thread, construct);
 }
 
-/* Removes the innermost construct, unless it is a worker's part. */
-STREAM_INLINE void nesting_pop(struct nesting *nesting, struct construct *construct, uint64_t now)
+/* So many ticks, less the waiting since `before`: a part, or a task at its closing barrier. */
+STREAM_INLINE struct share nesting_share_since(const struct nesting *nesting, uint64_t ticks,
+                                               const struct waited *before)
 {
-    construct->repeat.path = NULL;
-    nesting_pop_unchanged(nesting, nesting->thread, construct, now);
+    return (struct share){ticks - (nesting->waited.all - before->all),
+                          nesting->waited.for_locks - before->for_locks};
 }
 
-/* Adds so many ticks, less the waiting since `before`: the part, or a task at its closing barrier.
- */
-STREAM_INLINE void nesting_add_to_share(const struct nesting *nesting, struct construct *part,
-                                        uint64_t ticks, const struct waited *before)
+/* Leaves a worker's share in the team, and says there if its part cannot be taken back. */
+STREAM_INLINE void nesting_leave_share(const struct thread *thread, const struct construct *part)
 {
-    part->share.work += ticks - (nesting->waited.all - before->all);
-    part->share.lock_wait += nesting->waited.for_locks - before->for_locks;
-    if (part->size == 1)
-        return;
     if (likely(part->shared))
         *part->shared = part->share;
-    if (unlikely(!tentative_is_last(&part->records, nesting->thread)))
+    if (unlikely(!tentative_is_last(&part->records, thread)))
         team_keep(part->team, part->execution.number);
 }
 

@@ -97,7 +97,6 @@ static void end_thread(struct thread *thread)
     if (nesting->top > nesting->open)
         totals_drop(&nesting->totals, &nesting->open[1].totals);
     nesting->top = nesting->open;
-    nesting->open[1].repeat.path = NULL;
     nesting->forks = 0;
     put_totals(thread);
 }

@@ -4,21 +4,12 @@
 
 #include "pmpi/record/source.h"
 #include "pmpi/sources/openmp/known_code.h"
+#include "pmpi/sources/openmp/known_fork.h"
 #include "pmpi/sources/openmp/nesting.h"
 
 enum {
     OPENMP_TEAM_LEVELS = 4, /* forks that one thread nests deeper are never totalled */
-    OPENMP_REGION_BITS = 6,
     OPENMP_MOST_HELD = 64,
-};
-
-/* A parallel region that the thread has met lately. */
-struct known_region {
-    const void *body;
-    uint64_t place, generation; /* of the thread in the team and of its stream, for `team_begin` */
-    struct stream_reference team_begin;
-    uint16_t total;         /* where its total was last found */
-    uint8_t kept, outright; /* see note_kept() */
 };
 
 struct held_lock {
@@ -32,10 +23,12 @@ struct openmp_thread {
     uint32_t held_count;
     uint64_t affinity; /* 0 until it has been in a team of two or more */
     struct openmp_team *teams;
+    uint32_t taken_forks; /* how many have been given one of `known_forks` */
     struct known_code code;
-    struct known_region regions[1 << OPENMP_REGION_BITS];
     struct held_lock held[OPENMP_MOST_HELD]; /* those with a recorded acquisition, oldest first */
     struct nesting nesting;
+    struct known_part known_parts[KNOWN_FORKS];
+    struct known_fork known_forks[KNOWN_FORKS];
 };
 
 extern __attribute__((visibility("hidden"))) struct source constructs_source;

@@ -20,16 +20,19 @@
 #include <stdint.h>
 
 #include "pmpi/guest/guest.h"
-#include "pmpi/guest/thunk.h"
 
-enum { TEAM_MOST_MEMBERS = 400, TEAM_RING = 15, TEAM_OUTCOMES = 32 };
-/* A handout holds the arguments that are passed in registers, of which aarch64 has more. */
-enum { TEAM_HANDOUT_BITS = 5, TEAM_HANDOUT_SIZE = THUNK_REGISTERS > 6 ? 256 : 128 };
+enum { TEAM_MOST_MEMBERS = 400, TEAM_RING = 63, TEAM_OUTCOMES = 32 };
 
 /* In ticks, which cannot overflow for a region that is totalled. */
 struct share {
     uint32_t work, lock_wait;
 };
+
+static inline void share_add(struct share *sum, struct share share)
+{
+    sum->work += share.work;
+    sum->lock_wait += share.lock_wait;
+}
 
 /* Only that member writes to it. */
 struct team_member {
@@ -48,37 +51,30 @@ struct share_sums {
 
 /* The tentative executions on two threads or more that one forks at one depth, counted from 1. */
 struct openmp_team {
-    /* The number of the last that was joined, above a bit for each of the latest: taken back. */
+    _Atomic uint32_t joined; /* the number of the last */
+    /* The number of the last that was kept, above a bit for it and each before: also kept. */
     _Atomic uint64_t outcomes;
     _Atomic uint32_t kept; /* an execution that a member cannot take back */
     atomic_bool has_new_member;
     uint32_t membership; /* changes with that */
     uint32_t position;   /* in the rings, of the execution that is under way or next */
-    uint32_t pending;    /* how many before it are not yet added to their `sums` */
+    uint32_t added;      /* the position up to which they are added to their `sums` */
     uint32_t streak, last_size;
-    uint64_t streak_time;   /* of its first fork */
-    uint64_t recorded_time; /* of a recent fork that was not tentative */
+    uint64_t streak_time; /* of its first fork */
     bool streak_goes_on;
     atomic_bool has_skew; /* a member's clock was seen to be behind, so no streak goes on */
     struct share_sums *sums[TEAM_RING];
-    /* For what the members are handed. It stays in their caches as long as it is not changed. */
-    _Alignas(128) char handouts[1 << TEAM_HANDOUT_BITS][TEAM_HANDOUT_SIZE];
     struct team_member members[TEAM_MOST_MEMBERS];
 };
 
-enum team_outcome { TEAM_UNKNOWN, TEAM_KEPT, TEAM_TAKEN_BACK };
-
-static inline uint32_t team_next_execution(uint64_t outcomes)
+/* False also if it has not been joined, or if that was too long ago to tell. */
+static inline bool team_has_taken_back(const struct openmp_team *team, uint32_t execution)
 {
-    return (outcomes >> TEAM_OUTCOMES) + 1;
-}
-
-static inline enum team_outcome team_outcome_of(uint64_t outcomes, uint32_t execution)
-{
-    uint32_t later = (uint32_t)(outcomes >> TEAM_OUTCOMES) - execution;
-    if (later >= TEAM_OUTCOMES)
-        return TEAM_UNKNOWN;
-    return outcomes >> later & 1 ? TEAM_TAKEN_BACK : TEAM_KEPT;
+    if ((int32_t)(atomic_load_explicit(&team->joined, memory_order_acquire) - execution) < 0)
+        return false;
+    uint64_t outcomes = atomic_load_explicit(&team->outcomes, memory_order_relaxed);
+    int32_t later = (int32_t)((uint32_t)(outcomes >> TEAM_OUTCOMES) - execution);
+    return later < 0 || (later < TEAM_OUTCOMES && !(outcomes >> later & 1));
 }
 
 static inline uint32_t team_next_position(uint32_t position)
@@ -93,9 +89,8 @@ struct team_execution {
 /* The one that is under way. */
 static inline struct team_execution team_execution(const struct openmp_team *team)
 {
-    return (struct team_execution){
-        team_next_execution(atomic_load_explicit(&team->outcomes, memory_order_relaxed)),
-        team->position};
+    return (struct team_execution){atomic_load_explicit(&team->joined, memory_order_relaxed) + 1,
+                                   team->position};
 }
 
 /* For a member, before the join. */
@@ -121,32 +116,27 @@ static inline struct share *team_find_share(struct openmp_team *team,
 /* The rest is for the forking thread. */
 static inline void team_note_fork(struct openmp_team *team, uint64_t time)
 {
-    if (team->streak_goes_on)
+    if (likely(team->streak_goes_on))
         return;
     team->streak++;
     team->streak_time = time;
 }
 
-/* At the join: whether every member can take its part back. */
-static inline bool team_may_take_back(const struct openmp_team *team)
+/*
+ * At the join: announces that the execution is taken back, unless a member cannot take its part
+ * back. Then team_add_later() follows, or else the streak must have ended.
+ */
+static inline bool team_try_take_back(struct openmp_team *team)
 {
-    uint64_t outcomes = atomic_load_explicit(&team->outcomes, memory_order_relaxed);
-    return atomic_load_explicit(&team->kept, memory_order_relaxed) != team_next_execution(outcomes);
+    uint32_t execution = team_execution(team).number;
+    if (unlikely(atomic_load_explicit(&team->kept, memory_order_relaxed) == execution))
+        return false;
+    atomic_store_explicit(&team->joined, execution, memory_order_release);
+    return true;
 }
 
-static inline void team_announce(struct openmp_team *team, bool is_taken_back)
-{
-    uint64_t outcomes = atomic_load_explicit(&team->outcomes, memory_order_relaxed);
-    uint32_t bits = (uint32_t)outcomes << 1 | is_taken_back;
-    atomic_store_explicit(&team->outcomes,
-                          (uint64_t)team_next_execution(outcomes) << TEAM_OUTCOMES | bits,
-                          memory_order_release);
-    team->streak_goes_on = false;
-    if (!is_taken_back && team->has_new_member) {
-        team->has_new_member = false;
-        team->membership++;
-    }
-}
+/* Or else this. */
+void team_announce_kept(struct openmp_team *team);
 
 /* Zeroes the sums, for the first `size` of the present members. */
 void team_start_sums(const struct openmp_team *team, struct share_sums *sums, uint32_t size);
@@ -155,30 +145,21 @@ void team_start_sums(const struct openmp_team *team, struct share_sums *sums, ui
 void team_add_pending(struct openmp_team *team);
 
 /* The shares of the execution that has just been announced belong to these sums. */
-static inline void team_add_later(struct openmp_team *team, struct share_sums *sums)
+static inline void team_add_later(struct openmp_team *team, struct share_sums *sums,
+                                  struct share own)
 {
-    team->sums[team->position] = sums;
-    team->position = team_next_position(team->position);
-    team->streak_goes_on = sums->size == team->last_size &&
-                           !atomic_load_explicit(&team->has_skew, memory_order_relaxed);
-    team->last_size = sums->size;
-    if (unlikely(++team->pending == TEAM_RING))
+    uint32_t position = team->position++, size = sums->size;
+    team->sums[position] = sums;
+    team->members[0].ring[position] = own;
+    if (likely(size == team->last_size) &&
+        likely(!atomic_load_explicit(&team->has_skew, memory_order_relaxed))) {
+        team->streak_goes_on = true;
+    } else {
+        team->streak_goes_on = false;
+        team->last_size = size;
+    }
+    if (unlikely(position == TEAM_RING - 1))
         team_add_pending(team);
-}
-
-/* The same as announcing and adding, for an execution that is like the last of its streak. Returns
- * the next. */
-static inline struct team_execution
-team_go_on(struct openmp_team *team, struct team_execution execution, struct share_sums *sums)
-{
-    uint32_t bits = (uint32_t)atomic_load_explicit(&team->outcomes, memory_order_relaxed) << 1 | 1;
-    atomic_store_explicit(&team->outcomes, (uint64_t)execution.number << TEAM_OUTCOMES | bits,
-                          memory_order_release);
-    team->sums[execution.position] = sums;
-    uint32_t position = team->position = team_next_position(execution.position);
-    if (unlikely(++team->pending == TEAM_RING))
-        team_add_pending(team);
-    return (struct team_execution){execution.number + 1, position};
 }
 
 #endif

@@ -22,6 +22,7 @@ struct total *totals_search(struct tiny_totals *totals, struct total_list *list,
         list->first = first;
     struct total *total = &totals->items[totals->last_found = totals->count++];
     total->key = *key;
+    total->serial = ++totals->last_serial;
     total->count = total->ticks = 0;
     total->first = first;
     total->share = (struct share){0};
@@ -49,8 +50,7 @@ void totals_move_out(struct tiny_totals *totals, const struct total_list *top,
         total->count += moved.count;
         total->ticks += moved.ticks;
         total->last = moved.last;
-        total->share.work += moved.share.work;
-        total->share.lock_wait += moved.share.lock_wait;
+        share_add(&total->share, moved.share);
     }
 }
 

@@ -21,6 +21,7 @@ struct total_key {
 
 struct total {
     struct total_key key;
+    uint64_t serial; /* tells it from those that have had its place; 0 once it is dropped */
     uint64_t count, ticks, first, last;
     struct share share; /* of a team of one */
     struct openmp_team *team;
@@ -36,6 +37,7 @@ struct total_list {
 struct tiny_totals {
     uint32_t count, sum_words;
     uint32_t last_found;
+    uint64_t last_serial;
     struct total items[TOTALS_MOST];
     uint8_t data[STREAM_MAX_DATA];
     uint32_t sums[TOTALS_SUM_WORDS];
@@ -54,7 +56,8 @@ static inline bool totals_has_any(const struct tiny_totals *totals, const struct
 
 static inline void totals_drop(struct tiny_totals *totals, const struct total_list *list)
 {
-    totals->count = list->start;
+    while (totals->count > list->start)
+        totals->items[--totals->count].serial = 0;
     totals->sum_words = list->sum_words;
 }
 

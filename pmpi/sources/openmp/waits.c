@@ -87,7 +87,7 @@ STREAM_INLINE bool end(struct nesting *nesting, struct construct *construct, str
         if (likely(!construct->status.pause))
             add_to_total(nesting, construct, key, now);
     }
-    nesting_pop(nesting, construct, now);
+    nesting_pop(nesting, nesting->thread, construct, now - construct->entered);
     return is_kept;
 }
 
@@ -110,8 +110,12 @@ void construct_end_task(struct open_construct *task)
     if (outer->status.part != PART_ARRIVED)
         return;
     outer->last_active = now;
-    if (outer->team)
-        nesting_add_to_share(nesting, outer, now - construct->entered, &construct->waited_before);
+    if (!outer->team)
+        return;
+    share_add(&outer->share,
+              nesting_share_since(nesting, now - construct->entered, &construct->waited_before));
+    if (outer->status.kind == JOURNAL_TEAM_BEGIN)
+        nesting_leave_share(nesting->thread, outer);
 }
 
 void construct_begin_wait(struct open_construct *wait, enum journal_wait kind,

@@ -2,6 +2,7 @@
  * OpenMP constructs that are tiny and frequent. The program counts and times them itself. A comment
  * in capitals names its line for the test.
  */
+#include <alloca.h>
 #include <mpitrace.h>
 #include <omp.h>
 #include <pthread.h>
@@ -353,6 +354,58 @@ static void repeats(void)
     printf("calls %ld\nlong %ld\nseconds %.9f\n", changes[CALLS], changes[IS_LONG], now() - began);
 }
 
+enum { DEPTHS = 20, LAPS = 100, STACK_PLACES = 1100 };
+
+/* Two regions at each depth of the stack, which do not share their variables with the others. */
+static __attribute__((noinline)) void take_turn(int depth, int threads, long value, double work[2])
+{
+    volatile long own = value, found[2] = {0};
+    if (depth) {
+        take_turn(depth - 1, threads, value + 1, work);
+        CHECK(own == value);
+        return;
+    }
+    omp_set_num_threads(threads);
+#pragma omp parallel /* WORKS_IN_TURN */
+    work[omp_get_thread_num()] += spin(3e-6);
+    if (value % 3 == 0)
+        MPI_Barrier(MPI_COMM_WORLD);
+#pragma omp parallel /* READS_IN_TURN */
+    {
+        found[omp_get_thread_num()] = own;
+        if (own % 16 == 0) {
+#pragma omp barrier
+        }
+    }
+    CHECK(found[0] == value && found[threads - 1] == value);
+}
+
+static __attribute__((noinline)) void fork_below(size_t bytes)
+{
+    volatile char *room = alloca(bytes);
+#pragma omp parallel num_threads(1) /* MOVES */
+    room[0] = 1;
+}
+
+/* Midway, an open region forks from more places on the stack than a thread remembers. */
+static void turns(void)
+{
+    double work[2] = {0};
+    long of_two = 0;
+    for (int lap = 0; lap < LAPS; lap++) {
+        for (int depth = 0; depth < DEPTHS; depth++) {
+            int threads = depth / 4 == lap / 20 ? 2 : 1; /* a team is slow on a busy machine */
+            of_two += threads == 2;
+            take_turn(depth, threads, lap, work);
+        }
+#pragma omp parallel num_threads(2) /* AROUND_MOVES */
+        for (int i = 1; lap == LAPS / 2 && omp_get_thread_num() == 0 && i <= STACK_PLACES; i++)
+            fork_below(64 * i);
+    }
+    printf("depths %d\nlaps %d\nplaces %d\nof_two %ld\nwork0 %.9f\nwork1 %.9f\n", DEPTHS, LAPS,
+           STACK_PLACES, of_two, work[0], work[1]);
+}
+
 /* The first of each three executions ends a marked region. lingering.c delays some of those. */
 static void ends_marker(void)
 {
@@ -378,6 +431,7 @@ int main(int argc, char **argv)
                                            SCENARIO(dense),
                                            SCENARIO(stuck),
                                            SCENARIO(repeats),
+                                           SCENARIO(turns),
                                            SCENARIO(ends_marker),
                                            {0}});
     MPI_Finalize();

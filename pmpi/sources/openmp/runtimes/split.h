@@ -7,13 +7,14 @@
 
 #include "pmpi/record/recorder.h"
 #include "pmpi/record/source.h"
-#include "pmpi/sources/openmp/runtimes/region.h"
+#include "pmpi/sources/openmp/known_fork.h"
 
 enum { SPLIT_DEEPEST = 512 };
 
 struct split_construct {
     struct open_construct open; /* a task, or the forking thread's part */
-    struct parallel_region region;
+    struct open_construct fork;
+    struct parallel_region spare; /* see parallel_fork() */
 };
 
 struct split_state {

@@ -2,7 +2,7 @@
  * Wraps the functions that start a team. The runtime is given a body of ours, which records the
  * thread's part around the program's body.
  */
-#include "pmpi/sources/openmp/repeat.h"
+#include "pmpi/sources/openmp/parallel.h"
 #include "pmpi/sources/openmp/runtimes/entry_points.h"
 #include "pmpi/sources/openmp/runtimes/runtime.h"
 #include "pmpi/sources/openmp/runtimes/split.h"
@@ -16,42 +16,40 @@ enum { KMP_IN_REGISTERS = THUNK_REGISTERS - 2 };
 /* GOMP_parallel_reductions() reads the first word of the data. */
 struct region_with_reductions {
     uintptr_t reductions;
-    uintptr_t region;
+    const struct parallel_region *region;
 };
 
 #define IN_WRAPPER static inline __attribute__((always_inline))
 
-/* Returns whether it is that of a repeat. */
-IN_WRAPPER bool begin_part(struct open_construct *part, const struct parallel_region *region,
-                           unsigned index)
+IN_WRAPPER struct open_construct begin_own_part(const struct parallel_region *region, unsigned size)
 {
-    unsigned size = region->numbering->size();
-    if (index == 0 && repeat_begin_part(&region->fork, size))
-        return true;
-    construct_begin_part(part, &region->fork, index, size);
-    return false;
+    return likely(region->fork.thread) ? parallel_begin_own_part(region, size)
+                                       : (struct open_construct){0};
 }
 
-IN_WRAPPER void end_part(struct open_construct *part, const struct parallel_region *region,
-                         bool is_repeat)
+/* `data` is what the body reads first. `index` is NULL if the runtime must be asked for it. */
+IN_WRAPPER struct open_construct begin_part(const struct parallel_region *region, const void *data,
+                                            const int32_t *index)
 {
-    if (is_repeat && repeat_end_part(region->fork.open))
-        return;
-    construct_end_part(is_repeat ? &region->fork.open : part);
+    const struct numbering *numbering = region->numbering;
+    if (likely(parallel_is_own(&region->fork)))
+        return parallel_begin_own_part(region, numbering->size());
+    if (data) /* an address that is not mapped costs a walk of the page tables */
+        __builtin_prefetch(data);
+    return parallel_begin_part(&region->fork, index ? *index : numbering->index(),
+                               numbering->size());
 }
 
 static void run_gomp_part(const struct parallel_region *region)
 {
-    struct open_construct part;
-    __builtin_prefetch((const void *)region->argument);
-    bool is_repeat = begin_part(&part, region, region->numbering->index());
+    struct open_construct part = begin_part(region, (const void *)region->argument, NULL);
     thunk_invoke_short(region->argument, 0, 0, 0, 0, region->fork.body);
-    end_part(&part, region, is_repeat);
+    parallel_end_part(part);
 }
 
 static void run_part_with_reductions(const struct region_with_reductions *data)
 {
-    run_gomp_part((const void *)data->region);
+    run_gomp_part(data->region);
 }
 
 static OUT_OF_LINE void invoke_long_body(int32_t *thread, int32_t *index,
@@ -59,33 +57,31 @@ static OUT_OF_LINE void invoke_long_body(int32_t *thread, int32_t *index,
 {
     uintptr_t registers[THUNK_REGISTERS] = {(uintptr_t)thread, (uintptr_t)index};
     memcpy(registers + 2, region->arguments, sizeof region->arguments);
-    thunk_invoke(region->fork.body, registers, region->stack_arguments,
+    thunk_invoke(region->fork.body, registers, (const uintptr_t *)region->stack_arguments,
                  region->argument > KMP_IN_REGISTERS ? region->argument - KMP_IN_REGISTERS : 0);
 }
 
 IN_WRAPPER void run_kmp_body(int32_t *thread, int32_t *index, const struct parallel_region *region,
-                             unsigned place)
+                             const int32_t *place)
 {
-    struct open_construct part;
     const uintptr_t *words = region->arguments;
-    __builtin_prefetch(words);
-    bool is_repeat = begin_part(&part, region, place);
-    if (2 + region->argument <= THUNK_SHORT)
+    struct open_construct part = begin_part(region, words, place);
+    if (likely(2 + region->argument <= THUNK_SHORT))
         thunk_invoke_short((uintptr_t)thread, (uintptr_t)index, words[0], words[1], words[2],
                            region->fork.body);
     else
         invoke_long_body(thread, index, region);
-    end_part(&part, region, is_repeat);
+    parallel_end_part(part);
 }
 
 static void run_kmp_part(int32_t *thread, int32_t *index, const struct parallel_region *region)
 {
-    run_kmp_body(thread, index, region, *index);
+    run_kmp_body(thread, index, region, index);
 }
 
 static void run_kmp_team(int32_t *thread, int32_t *index, const struct parallel_region *region)
 {
-    run_kmp_body(thread, index, region, region->numbering->index());
+    run_kmp_body(thread, index, region, NULL);
 }
 
 static inline const struct numbering *threads_of(const struct thunk *thunk)
@@ -105,94 +101,50 @@ static inline unsigned arguments_of(const struct thunk *thunk)
     return ((const struct entry_point *)thunk->function)->arguments;
 }
 
-/* The caller's path may depend on its registers, which must be on the stack to be checked. */
-IN_WRAPPER void record_fork(struct call_origin origin, struct parallel_region *region,
-                            unsigned requested)
+/* The other threads keep a cache line that is not written. */
+IN_WRAPPER void update(uintptr_t *word, uintptr_t value)
 {
-    __builtin_unwind_init();
-    construct_fork(&region->fork, region->fork.body, origin, requested);
+    if (unlikely(*word != value))
+        *word = value;
 }
 
-/* For two forks of one team. */
-IN_WRAPPER bool is_same_fork(const struct team_fork *a, const struct team_fork *b)
+/* Records the fork, and returns what the parts are to get. */
+IN_WRAPPER struct parallel_region *hand_out(struct parallel_region *spare, uintptr_t body,
+                                            uintptr_t argument, const struct numbering *numbering,
+                                            struct call_origin origin, unsigned requested)
 {
-    return a->body == b->body && a->time == b->time && a->streak == b->streak &&
-           a->open.construct == b->open.construct;
+    struct parallel_region *region = parallel_fork(spare, (const void *)body, origin, requested);
+    if (unlikely(region->numbering != numbering))
+        region->numbering = numbering;
+    update(&region->argument, argument);
+    return region;
 }
 
-/* Writes only what differs. `count` is how many arguments there are in LLVM's way. */
-IN_WRAPPER void update_arguments(struct parallel_region *copy, const struct parallel_region *region,
-                                 size_t count)
+IN_WRAPPER struct thunk_result forward_and_join(struct thunk_call *call, const struct thunk *thunk,
+                                                unsigned arguments, struct open_construct fork)
 {
-    if (unlikely(copy->numbering != region->numbering) ||
-        unlikely(copy->argument != region->argument)) {
-        copy->numbering = region->numbering;
-        copy->argument = region->argument;
-    }
-    for (size_t i = 0; i < count && i < KMP_IN_REGISTERS; i++)
-        if (unlikely(copy->arguments[i] != region->arguments[i]))
-            copy->arguments[i] = region->arguments[i];
-    if (count > KMP_IN_REGISTERS && unlikely(copy->stack_arguments != region->stack_arguments))
-        copy->stack_arguments = region->stack_arguments;
-}
-
-/*
- * Records the fork, and returns what the parts are to get. That is mostly a copy of the region
- * which the other threads still have in their caches.
- */
-IN_WRAPPER const struct parallel_region *hand_out(struct parallel_region *region, size_t count,
-                                                  struct call_origin origin, unsigned requested)
-{
-    _Static_assert(sizeof *region <= TEAM_HANDOUT_SIZE, "it fits");
-    struct team_fork *fork = &region->fork;
-    if (!repeat_fork(&fork->open, fork->body, origin, requested)) {
-        record_fork(origin, region, requested);
-        if (unlikely(!fork->level))
-            return region;
-        uint32_t hash = (uint32_t)(uintptr_t)fork->body * 0x9e3779b1;
-        struct parallel_region *slot =
-            (void *)fork->level->handouts[hash >> (32 - TEAM_HANDOUT_BITS)];
-        if (!is_same_fork(&slot->fork, fork))
-            slot->fork = *fork;
-        fork->open.construct->handout = slot;
-    }
-    struct parallel_region *copy = fork->open.construct->handout;
-    update_arguments(copy, region, count);
-    return copy;
-}
-
-IN_WRAPPER void record_join(struct open_construct fork)
-{
-    if (likely(fork.construct) && !repeat_join(fork))
-        construct_join(fork);
-}
-
-/* The region goes into the word at `data`. */
-IN_WRAPPER struct thunk_result fork_and_join(struct thunk_call *call, const struct thunk *thunk,
-                                             unsigned arguments, struct parallel_region *region,
-                                             uintptr_t *data, bool is_kmp, unsigned requested)
-{
-    *data = (uintptr_t)hand_out(region, is_kmp ? region->argument : 0, origin_of(call), requested);
     struct thunk_result result = thunk_forward(call, thunk, arguments);
-    record_join(region->fork.open);
+    parallel_join(fork);
     return result;
 }
 
-static inline void swap_gomp_body(struct thunk_call *call, struct parallel_region *region,
-                                  const struct numbering *numbering)
+/* Records the fork, and puts our body and data in the call. */
+IN_WRAPPER const struct parallel_region *
+fork_gomp(struct thunk_call *call, struct parallel_region *spare, const struct numbering *numbering)
 {
-    region->fork.body = (const void *)call->registers[GOMP_BODY];
-    region->numbering = numbering;
-    region->argument = call->registers[GOMP_DATA];
-    call->registers[GOMP_BODY] = (uintptr_t)run_gomp_part;
+    uintptr_t *words = call->registers;
+    const struct parallel_region *region = hand_out(
+        spare, words[GOMP_BODY], words[GOMP_DATA], numbering, origin_of(call), words[GOMP_THREADS]);
+    words[GOMP_BODY] = (uintptr_t)run_gomp_part;
+    words[GOMP_DATA] = (uintptr_t)region;
+    return region;
 }
 
 struct thunk_result gomp_parallel(struct thunk_call *call, const struct thunk *thunk)
 {
-    struct parallel_region region;
-    swap_gomp_body(call, &region, threads_of(thunk));
-    return fork_and_join(call, thunk, arguments_of(thunk), &region, &call->registers[GOMP_DATA],
-                         false, call->registers[GOMP_THREADS]);
+    struct parallel_region spare;
+    const struct parallel_region *region = fork_gomp(call, &spare, threads_of(thunk));
+    return forward_and_join(call, thunk, arguments_of(thunk), region->fork.open);
 }
 
 /*
@@ -204,13 +156,13 @@ static struct thunk direct;
 static THUNK_DIRECT void gomp_parallel_directly(const void *body, uintptr_t data, unsigned threads,
                                                 unsigned flags)
 {
-    struct parallel_region region;
-    region.fork.body = body;
-    region.numbering = threads_of(&direct);
-    region.argument = data;
-    ((void (*)(const void *, const void *, unsigned, unsigned))direct.target)(
-        run_gomp_part, hand_out(&region, 0, CALL_ORIGIN, threads), threads, flags);
-    record_join(region.fork.open);
+    struct parallel_region spare;
+    const struct parallel_region *region =
+        hand_out(&spare, (uintptr_t)body, data, threads_of(&direct), CALL_ORIGIN, threads);
+    struct open_construct fork = region->fork.open;
+    ((void (*)(const void *, const void *, unsigned, unsigned))direct.target)(run_gomp_part, region,
+                                                                              threads, flags);
+    parallel_join(fork);
 }
 
 void *teams_wrap_directly(const struct thunk *wanted)
@@ -226,13 +178,12 @@ void *teams_wrap_directly(const struct thunk *wanted)
 
 struct thunk_result gomp_parallel_reductions(struct thunk_call *call, const struct thunk *thunk)
 {
-    struct parallel_region region;
-    struct region_with_reductions data = {*(const uintptr_t *)call->registers[GOMP_DATA], 0};
-    swap_gomp_body(call, &region, threads_of(thunk));
+    struct parallel_region spare;
+    struct region_with_reductions data = {*(const uintptr_t *)call->registers[GOMP_DATA], NULL};
+    data.region = fork_gomp(call, &spare, threads_of(thunk));
     call->registers[GOMP_BODY] = (uintptr_t)run_part_with_reductions;
     call->registers[GOMP_DATA] = (uintptr_t)&data;
-    return fork_and_join(call, thunk, THUNK_SHORT, &region, &data.region, false,
-                         call->registers[GOMP_THREADS]);
+    return forward_and_join(call, thunk, THUNK_SHORT, data.region->fork.open);
 }
 
 /* A league is recorded as a team of its teams' first threads. */
@@ -240,10 +191,9 @@ struct thunk_result gomp_teams(struct thunk_call *call, const struct thunk *thun
 {
     if (!teams_of(thunk))
         return thunk_jump(thunk);
-    struct parallel_region region;
-    swap_gomp_body(call, &region, teams_of(thunk));
-    return fork_and_join(call, thunk, THUNK_SHORT, &region, &call->registers[GOMP_DATA], false,
-                         call->registers[GOMP_THREADS]);
+    struct parallel_region spare;
+    const struct parallel_region *region = fork_gomp(call, &spare, teams_of(thunk));
+    return forward_and_join(call, thunk, THUNK_SHORT, region->fork.open);
 }
 
 struct thunk_result gomp_parallel_start(struct thunk_call *call, const struct thunk *thunk)
@@ -251,12 +201,10 @@ struct thunk_result gomp_parallel_start(struct thunk_call *call, const struct th
     struct split_construct *split = split_push();
     if (!split)
         return thunk_jump(thunk);
-    struct parallel_region *region = &split->region;
-    swap_gomp_body(call, region, threads_of(thunk));
-    call->registers[GOMP_DATA] = (uintptr_t)region;
-    record_fork(origin_of(call), region, call->registers[GOMP_THREADS]);
+    const struct parallel_region *region = fork_gomp(call, &split->spare, threads_of(thunk));
+    split->fork = region->fork.open;
     struct thunk_result result = thunk_forward(call, thunk, arguments_of(thunk));
-    construct_begin_part(&split->open, &region->fork, 0, region->numbering->size());
+    split->open = begin_own_part(region, region->numbering->size());
     return result;
 }
 
@@ -265,10 +213,10 @@ struct thunk_result wrap_end_of_region(struct thunk_call *call, const struct thu
 {
     struct split_construct *split = split_top();
     if (split)
-        construct_end_part(&split->open);
+        parallel_end_part(split->open);
     struct thunk_result result = thunk_forward(call, thunk, THUNK_SHORT);
     if (split)
-        construct_join(split->region.fork.open);
+        parallel_join(split->fork);
     split_pop();
     return result;
 }
@@ -291,48 +239,56 @@ static inline unsigned take_requested_threads(void)
     return requested;
 }
 
-/* The body takes the call's variable arguments, one place further to the left. */
-static inline void swap_kmp_body(struct thunk_call *call, struct parallel_region *region,
-                                 const struct numbering *numbering)
+/*
+ * Records the fork, and puts our body in the call. The program's takes `count` of the call's
+ * arguments, from the one at `first` on, and ours takes the region in that place.
+ */
+IN_WRAPPER struct open_construct fork_kmp(struct thunk_call *call, struct parallel_region *spare,
+                                          const struct numbering *numbering, unsigned first,
+                                          uint32_t count, unsigned requested)
 {
-    region->fork.body = (const void *)call->registers[KMP_BODY];
-    region->numbering = numbering;
-    region->argument = (uint32_t)call->registers[KMP_COUNT];
-    memcpy(region->arguments, call->registers + KMP_FIRST,
-           (KMP_IN_REGISTERS - 1) * sizeof(uintptr_t));
-    region->arguments[KMP_IN_REGISTERS - 1] = call->stack[0];
-    region->stack_arguments = call->stack + 1;
+    struct parallel_region *region =
+        hand_out(spare, call->registers[KMP_BODY], count, numbering, origin_of(call), requested);
+#pragma GCC unroll 6
+    for (unsigned i = 0; i < KMP_IN_REGISTERS; i++) {
+        if (i == count)
+            break;
+        update(&region->arguments[i], thunk_argument(call, first + i));
+    }
+    if (count > KMP_IN_REGISTERS)
+        update(&region->stack_arguments, (uintptr_t)(call->stack + 1));
     call->registers[KMP_COUNT] = 1;
     call->registers[KMP_BODY] = (uintptr_t)run_kmp_part;
+    call->registers[first] = (uintptr_t)region;
+    return region->fork.open;
 }
 
 struct thunk_result kmp_fork_call(struct thunk_call *call, const struct thunk *thunk)
 {
-    struct parallel_region region;
-    swap_kmp_body(call, &region, threads_of(thunk));
-    return fork_and_join(call, thunk, THUNK_SHORT, &region, &call->registers[KMP_FIRST], true,
-                         take_requested_threads());
+    struct parallel_region spare;
+    struct open_construct fork = fork_kmp(call, &spare, threads_of(thunk), KMP_FIRST,
+                                          call->registers[KMP_COUNT], take_requested_threads());
+    return forward_and_join(call, thunk, THUNK_SHORT, fork);
 }
 
 struct thunk_result kmp_fork_call_if(struct thunk_call *call, const struct thunk *thunk)
 {
-    struct parallel_region region;
-    swap_kmp_body(call, &region, threads_of(thunk));
-    region.arguments[0] = call->registers[KMP_ONLY];
-    region.argument = 1;
+    struct parallel_region spare;
     unsigned requested = take_requested_threads();
-    return fork_and_join(call, thunk, THUNK_SHORT, &region, &call->registers[KMP_ONLY], true,
-                         (int)call->registers[KMP_CONDITION] ? requested : 1);
+    struct open_construct fork = fork_kmp(call, &spare, threads_of(thunk), KMP_ONLY, 1,
+                                          (int)call->registers[KMP_CONDITION] ? requested : 1);
+    return forward_and_join(call, thunk, THUNK_SHORT, fork);
 }
 
 struct thunk_result kmp_fork_teams(struct thunk_call *call, const struct thunk *thunk)
 {
     if (!teams_of(thunk))
         return thunk_jump(thunk);
-    struct parallel_region region;
-    swap_kmp_body(call, &region, teams_of(thunk));
+    struct parallel_region spare;
+    struct open_construct fork =
+        fork_kmp(call, &spare, teams_of(thunk), KMP_FIRST, call->registers[KMP_COUNT], 0);
     call->registers[KMP_BODY] = (uintptr_t)run_kmp_team;
-    return fork_and_join(call, thunk, THUNK_SHORT, &region, &call->registers[KMP_FIRST], true, 0);
+    return forward_and_join(call, thunk, THUNK_SHORT, fork);
 }
 
 /* The runtime is not told the body. The call itself has the same line, that of the pragma. */
@@ -341,9 +297,10 @@ struct thunk_result kmp_serialized_parallel(struct thunk_call *call, const struc
     struct split_construct *split = split_push();
     take_requested_threads();
     if (split) {
-        split->region.fork.body = (const void *)(call->return_address - 1);
-        record_fork(origin_of(call), &split->region, 1);
-        construct_begin_part(&split->open, &split->region.fork, 0, 1);
+        const struct parallel_region *region = parallel_fork(
+            &split->spare, (const void *)(call->return_address - 1), origin_of(call), 1);
+        split->fork = region->fork.open;
+        split->open = begin_own_part(region, 1);
     }
     return thunk_jump(thunk);
 }
