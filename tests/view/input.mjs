@@ -140,6 +140,7 @@ test('each filter is explained at its field', async () => {
     [{ size: '30 KiB', ranks: 'Ranks 0–1', functions: 'Point-to-point' }, 1, {}],
     [{ size: '64,128', functions: 'MPI_Isend() and PMPI_St*' }, 2, {}],
     [{ size: '8,192', tag: 'any' }, 1, {}],
+    [{ functions: 'MPI Ssend' }, 1, {}],
     [
       { ranks: '7', functions: 'Foo, <b>', comm: '9', tag: 'x', size: '9,999' },
       5,

@@ -164,7 +164,7 @@ export class Filter {
     const words = text
       .replace(/\p{Cf}/gu, '')
       .split(/[\s,;|"'‘’“”`]+|\([^()]*\)|[.:](?=\s|$)/)
-      .filter((word, _, all) => word && !(all.length > 1 && /^(and|or)$/i.test(word)));
+      .filter((word, _, all) => word && !(all.length > 1 && /^(and|or|mpi)$/i.test(word)));
     const flags = new Uint8Array(functions.length),
       unknown = [];
     /** @param {ArrayLike<boolean | number>} chosen */
