@@ -28,7 +28,8 @@ def test_the_matrix_of_many_ranks(browse):
     product.run(product.OFFLINE_BUILD / "tests/bench/synthetic_trace", "dense", 364, 1, "alltoall",
                 101, 7)
     dense = write_page("dense", page="dense.html")
-    Path("alone.html").write_bytes(re.sub(rb'<script [^>]* id="tile-[1-9].*', b"", Path(dense).read_bytes()))
+    only_root = re.sub(rb'<script [^>]* id="tile-[1-9].*', b"", Path(dense).read_bytes())
+    Path("alone.html").write_bytes(only_root)
     browse("matrix.mjs", write_page(ring()), dense=dense, alone="alone.html")
 
 
