@@ -301,13 +301,13 @@ def test_cin_and_cout_share_their_streams_with_c(one_mpi, level, buffering):
     assert {file: run.moved(file) for file in run.files} == {
         "input": (0, len(taken)), "output": (size("output"), 0), "limited": (size("limited"), 0)}
     numbers = [each for each in run.operations if run.line("the formatting line") in each.frames]
-    assert sum(each.calls for each in numbers) == 500
+    assert sum(each.calls for each in numbers) == 3 * 500
     for each in numbers:
         is_all_formatting = each.duration_ns - each.format_ns <= 2  # both are rounded
         assert each.format_ns and is_all_formatting == each.buffered, each
     ends = [each for each in run.operations if run.line("the line's end") in each.frames]
     reached = sum(each.calls for each in ends if not each.buffered)
-    least, most = {"none": (1000, 1000), "line": (500, 500), "full": (1, 100)}[buffering]
+    least, most = {"none": (1000, 1000), "line": (500, 500), "full": (1, 200)}[buffering]
     assert least <= reached <= most
 
 

@@ -219,7 +219,7 @@ FLOATING_WRAPPER(LONG_OPERATOR, long double)
     [ROW_##row] = FILE_FUNCTION(symbol, name, operation, .handler = on_statement,                  \
                                 .traits = (its_traits), .wrapper = (void *)wrap_##row),
 #define INSERTS(symbol) ROW(symbol, "operator<<", WRITE, FILE_FORMATS)
-#define INSERTS_INTEGER(type) INSERTS("_ZNSolsE" type), INSERTS("_ZNSo9_M_insertI" type "EERSoT_")
+#define INSERTS_TYPE(type) INSERTS("_ZNSolsE" type), INSERTS("_ZNSo9_M_insertI" type "EERSoT_")
 
 struct file_function cxx_functions[] = {
     EACH_OUTPUT(OUTPUT) /* with its comma */
@@ -228,8 +228,10 @@ struct file_function cxx_functions[] = {
     FLOATING(FLOAT_OPERATOR, "_ZNSolsEf"),
     FLOATING(DOUBLE_OPERATOR, "_ZNSolsEd"),
     FLOATING(LONG_OPERATOR, "_ZNSolsEe"),
-    INSERTS_INTEGER("x"),
-    INSERTS_INTEGER("y"),
+    INSERTS_TYPE("x"),
+    INSERTS_TYPE("y"),
+    INSERTS_TYPE("b"),
+    INSERTS_TYPE("PKv"),
     INSERTS("_ZNSolsEl"),
     INSERTS("_ZNSolsEm"),
     INSERTS("_ZNSolsEs"),

@@ -29,7 +29,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < 500; i++) {
         double number;
         std::cin >> number;
-        std::cout << number; // the formatting line
+        std::cout << number << (i > 9) << &number; // the formatting line
         std::cin.peek();
         putc_unlocked(getc_unlocked(stdin), stdout);
         std::ungetc(std::getchar(), stdin);
