@@ -4,6 +4,7 @@ from functools import partial
 import _otf2 as otf2
 import pytest
 
+from harness import mpis
 from harness.synthetic import Trace
 
 SOURCE = "tests/report/programs/causes.c"
@@ -44,6 +45,14 @@ def test_other_objects_in_a_real_job(mpi, report, line_of, what, count, mark):
     (finding,) = leaks(result)
     assert finding["line"] == line_of(SOURCE, mark) and f"{count:,} {what}" in finding["text"]
     assert "never freed" not in " ".join(result["diagnosis"])
+
+
+@pytest.mark.only_once
+def test_a_job_that_uses_up_the_last_request(report, line_of):
+    """Unlike MPI_Irecv, MPI_Send_init also gets the few that MPICH has beyond a power of two."""
+    first = run(mpis.of_the_system("mpich"), report, "persistent", 300_000, "crash")["diagnosis"][0]
+    assert "MPI most likely had no more" in first
+    assert f"made in MPI_Send_init at causes.c:{line_of(SOURCE, 'is never freed')}." in first
 
 
 @pytest.mark.only_once

@@ -82,6 +82,8 @@ static void leak_others(const char *what, int count)
     for (int i = 0; i < count; i++)
         if (strcmp(what, "requests") == 0)
             MPI_Irecv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, &request); /* leaks a request */
+        else if (strcmp(what, "persistent") == 0)
+            MPI_Send_init(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, &request); /* is never freed */
         else
             MPI_Type_vector(2, 1, 2, MPI_INT, &type); /* leaks a datatype */
 }

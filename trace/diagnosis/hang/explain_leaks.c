@@ -8,14 +8,15 @@ enum { REQUESTS_NEAR_LIMIT = 260000 };
 
 /*
  * Handles are numbered in a fixed count of bits, so an MPI runs out just short of a power of two:
- * MPICH at 2,048 communicators, Open MPI at 65,536. Datatypes and groups only take memory.
+ * MPICH at 2,048 communicators, Open MPI at 65,536. MPICH has a few requests more than 2^18.
+ * Datatypes and groups only take memory.
  */
 static bool is_near_a_limit(const struct leak *leak)
 {
     uint64_t limit = leak->kind == OBJECT_REQUEST ? 1 << 18 : 1 << 10;
-    while (limit < leak->count)
+    while (limit + limit / 1024 < leak->count)
         limit *= 2;
-    return leak->kind <= OBJECT_REQUEST && limit - leak->count <= limit / 32;
+    return leak->kind <= OBJECT_REQUEST && leak->count >= limit - limit / 32;
 }
 
 static bool draws_on(const struct region *function, const struct leak *leak)
