@@ -398,6 +398,12 @@ def test_workers_that_only_sleep_are_no_finding(report):
             "Outside MPI the ranks hardly compute: they sleep") in report.prose(trace)
 
 
+def test_a_manager_that_keeps_its_workers_waiting_by_sleeping():
+    trace = off_the_cpu(farm([1] * 60, before=0.8), "blocked", [1, 0, 0, 0])
+    text = findings(trace)["manager_bottleneck"]["text"]
+    assert "It is sleeping or doing I/O, not computing" in text and "Move that work" not in text
+
+
 def test_a_manager_may_work_while_nobody_waits():
     trace = farm([1] * 90, after=0.2).write()
     assert groups(trace)[0] == ("manager", [0]) and not findings(trace)

@@ -77,6 +77,23 @@ def test_a_late_rank_that_computes_above_all(amounts, says, spreads):
     assert says in text and ("Spread that work" in text) == spreads
 
 
+@pytest.mark.parametrize("written", [MIB, 100 * MIB])
+def test_ranks_that_may_format_in_turn_are_told_so(written):
+    writing = 3, {"written": written}
+    found = findings(Run(2).step(writing, 0.1).step(0.1, writing).write())
+    text = found["moving_imbalance"]["text"]
+    assert ("may be formatted I/O: mpitrace --io tells" in text) == (written > MIB)
+
+
+@pytest.mark.parametrize("preempted", [0, 2])
+def test_one_long_wait_for_a_cpu_is_no_slow_call(preempted):
+    run = Run(1)
+    for _ in range(100):
+        run.step(0.01, transfer=0.04)
+    run.step(0.01, transfer=2, in_call=[{"preempted": preempted}])
+    assert ("slow_call" in findings(run.write())) == (not preempted)
+
+
 def test_ranks_that_write_in_turn_are_told_so():
     writing = 3, {"blocked": 3, "written": MIB}
     found = findings(Run(2).step(writing, 0.1).step(0.1, writing).write())

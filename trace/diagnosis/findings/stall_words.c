@@ -206,8 +206,16 @@ trace_status finding_explain_stalled_delay(const struct diagnosis *diagnosis,
     struct stall stall = stall_of_row(diagnosis, row);
     double seconds = seconds_with_cpu(diagnosis, row);
     *explained = seconds > 0 && stall_seconds(&stall) >= MOST * seconds;
-    return *explained ? say_stall(diagnosis, finding, &stall, true, true, (struct words){" there"})
-                      : TRACE_OK;
+    if (*explained)
+        return say_stall(diagnosis, finding, &stall, true, true, (struct words){" there"});
+    /* The ranks that wait may move as much, so this says less than it does of an imbalance. */
+    if (diagnosis->results->file_io.is_recorded || !may_be_text(off_cpu_bytes(&row->time), seconds))
+        return TRACE_OK;
+    return finding_say(finding,
+                       "Rank %u %s there, so that time may be formatted I/O: mpitrace --io tells. "
+                       "If so, try a binary format first.",
+                       row->rank,
+                       bytes_words(row->time.bytes_read, row->time.bytes_written, "s").text);
 }
 
 static struct words verdict_on_formatting(const struct diagnosis *diagnosis)

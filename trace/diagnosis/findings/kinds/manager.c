@@ -73,8 +73,13 @@ static trace_status say_busy(const struct diagnosis *diagnosis, struct finding *
     if (delay.row)
         where = words_format(", above all %s",
                              place_segment_words(diagnosis->model, delay.row->segment).text);
-    return finding_say(finding, "%s spends %s outside MPI on %s%s. %s", subject,
-                       words_seconds(service->compute).text, requests.text, where.text,
+    TRACE_TRY(finding_say(finding, "%s spends %s outside MPI on %s%s.", subject,
+                          words_seconds(service->compute).text, requests.text, where.text));
+    bool explained;
+    TRACE_TRY(finding_explain_stalled_delay(diagnosis, finding, delay.row, &explained));
+    if (explained)
+        return TRACE_OK;
+    return finding_say(finding, "%s",
                        service->group->clients == 1
                            ? "Hand out the next task before that work, so that the two overlap."
                            : "Move that work to the workers, or use several managers. More "

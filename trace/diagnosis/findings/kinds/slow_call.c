@@ -35,11 +35,25 @@ static uint64_t longest_wait(const struct results *results, uint32_t site)
     return longest;
 }
 
+static uint32_t rank_of_longest(const struct diagnosis *diagnosis, const struct call_row *line)
+{
+    return diagnosis->model->defs.locations.items[line->longest.location].rank;
+}
+
+/* On a crowded node, any of many short calls may be the one in which a rank long has no CPU. */
+static bool may_be_preemption(const struct diagnosis *diagnosis, const struct call_row *line)
+{
+    uint32_t rank = rank_of_longest(diagnosis, line);
+    return line->calls > line->spread.ranks &&
+           diagnosis->results->off_cpu.ranks.items[rank].preempted_in_transfer >=
+               line->longest.end - line->longest.begin;
+}
+
 /* What a receive or a collective moves is recorded when it returns. */
 static bool lacks_its_bytes(const struct diagnosis *diagnosis, const struct call_row *line)
 {
     const struct region *function = site_region(diagnosis->model, line->site);
-    uint32_t rank = diagnosis->model->defs.locations.items[line->longest.location].rank;
+    uint32_t rank = rank_of_longest(diagnosis, line);
     return rank < diagnosis->hang->last_calls.count &&
            diagnosis->hang->last_calls.items[rank].since == line->longest.begin &&
            !(function->traits & TRAIT_MOVES_NO_DATA) &&
@@ -53,7 +67,7 @@ static double slow_seconds(const struct diagnosis *diagnosis, const struct call_
     uint64_t ticks = line->longest.end - line->longest.begin;
     if (!diagnosis_matters(diagnosis, diagnosis_seconds(diagnosis, ticks)) ||
         !shows_partners_and_bytes(site_region(diagnosis->model, line->site)) ||
-        lacks_its_bytes(diagnosis, line))
+        lacks_its_bytes(diagnosis, line) || may_be_preemption(diagnosis, line))
         return 0;
     double calls = (double)line->calls / later(line->spread.ranks, 1),
            others = (double)(line->spread.most - earlier(ticks, line->spread.most));
