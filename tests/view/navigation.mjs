@@ -118,6 +118,19 @@ test('Back undoes one gesture at a time, also after a reload, and stays on the p
   assert.ok(!(await canGoBack()), 'a burst that ends where it began is no step');
 });
 
+test('Back works while the browser refuses history calls', async () => {
+  const before = await seen();
+  await page.evaluate(() => {
+    history.pushState = () => {
+      throw new DOMException('Too many calls', 'SecurityError');
+    };
+  });
+  await page.keyboard.press('c');
+  await viewer.press('Backspace');
+  assert.deepEqual(await seen(), before);
+  await page.evaluate(() => delete history.pushState);
+});
+
 test('a jump keeps the filters, says what they leave out, and can be undone', async () => {
   await viewer.open('ranks=0&location=0&time=1.55&functions=Send');
   const before = await seen();

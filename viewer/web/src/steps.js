@@ -21,6 +21,24 @@ function continues(event, last) {
   return event instanceof KeyboardEvent && event.repeat;
 }
 
+/**
+ * At most so many of the page's entries come before the present one. A browser keeps some 50 in a
+ * tab and drops the oldest, but Chromium first drops those made without a click or a key, even if
+ * other pages' are older. Only the Navigation API, which is recent, shows that.
+ */
+function entriesBehind() {
+  /** @type {{entries: () => {url: string | null}[], currentEntry: {index: number} | null}=} */
+  const navigation = Reflect.get(window, 'navigation');
+  const index = navigation?.currentEntry?.index ?? -1,
+    [page] = location.href.split('#');
+  if (!navigation || index < 0) return history.length - 1;
+  const earlier = navigation.entries().slice(0, index);
+  return Math.min(
+    history.length - 1,
+    earlier.filter(({ url }) => url?.split('#')[0] === page).length,
+  );
+}
+
 export class Steps {
   /** The number of the present entry, and of the oldest that the browser still has. */
   #step = history.state?.step ?? 0;
@@ -58,8 +76,11 @@ export class Steps {
 
   back() {
     this.save();
-    const step = (this.#heading?.step ?? this.#step) - 1;
-    if (step >= this.#oldest) this.#go({ step, restores: true });
+    this.#count(this.#step);
+    const step = (this.#heading?.step ?? this.#step) - 1,
+      wasRefused = !this.#heading && this.view.fragment !== this.#saved;
+    if (wasRefused) this.view.restore(this.#saved);
+    else if (step >= this.#oldest) this.#go({ step, restores: true });
     this.view.onChange();
   }
 
@@ -111,10 +132,10 @@ export class Steps {
     this.#timer = setTimeout(action, REFUSAL_MILLISECONDS);
   }
 
-  /** A browser keeps some 50 entries, and then drops the oldest. @param {number} step */
+  /** @param {number} step of the present entry */
   #count(step) {
     this.#step = step;
-    this.#oldest = Math.min(step, Math.max(this.#oldest, step - (history.length - 1)));
+    this.#oldest = Math.min(step, Math.max(this.#oldest, step - entriesBehind()));
   }
 
   /**
@@ -146,7 +167,8 @@ export class Steps {
       this.#heading = this.#before = null;
       this.#address = location.hash;
       if (heading?.restores !== false) this.#restore();
-      if (heading && heading.step < step) this.#go(heading);
+      const goal = Math.max(heading?.step ?? step, this.#oldest);
+      if (goal < step) this.#go({ step: goal, restores: true });
       else this.save();
     }
     this.view.onChange();
