@@ -59,7 +59,8 @@ STREAM_INLINE uint64_t path_key(uint64_t first, uint64_t second)
     return (first * factor + second) * factor;
 }
 
-STREAM_INLINE uint64_t path_key_of_call(uint32_t function, struct call_origin origin)
+/* `function` is the number of one, or a hash of whatever else tells calls from one place apart. */
+STREAM_INLINE uint64_t path_key_of_call(uint64_t function, struct call_origin origin)
 {
     return path_key(origin.stack_pointer, origin.return_address) + function;
 }

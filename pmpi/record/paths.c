@@ -30,7 +30,7 @@ static atomic_uint cut_addresses;
 
 struct path_request {
     struct thread *thread;
-    uint32_t function;
+    uint64_t function;
     struct walk_request walk;
     struct known_path *found;
 };
@@ -214,7 +214,7 @@ static void learn(void *argument)
     request->found = known;
 }
 
-static OUT_OF_LINE struct known_path *find_new(struct thread *thread, uint32_t function,
+static OUT_OF_LINE struct known_path *find_new(struct thread *thread, uint64_t function,
                                                struct call_origin origin)
 {
     struct path_request request = {
@@ -230,7 +230,7 @@ static OUT_OF_LINE struct known_path *find_new(struct thread *thread, uint32_t f
     return &thread->direct_path;
 }
 
-struct known_path *paths_find(struct thread *thread, uint32_t function, struct call_origin origin)
+struct known_path *paths_find(struct thread *thread, uint64_t function, struct call_origin origin)
 {
     struct known_path *known = path_cache_find(&thread->paths, path_key_of_call(function, origin));
     if (known && !known->path.site)

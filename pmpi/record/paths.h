@@ -30,7 +30,7 @@ extern struct script_reader paths_script_reader;
  * The path of the call that the thread is making, from within its wrapper. It is unwound if it is
  * new. It is valid until the thread's next call.
  */
-struct known_path *paths_find(struct thread *thread, uint32_t function, struct call_origin origin);
+struct known_path *paths_find(struct thread *thread, uint64_t function, struct call_origin origin);
 
 /*
  * Whether the call that the thread is making comes from a signal handler. It unwinds the stack, and

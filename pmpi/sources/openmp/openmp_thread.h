@@ -53,9 +53,9 @@ struct openmp_thread *openmp_thread_prepare(uintptr_t stack_pointer);
 void openmp_thread_join_team(struct openmp_thread *own);
 
 /* Stands for an MPI function in the key of a call path, and so for the record's other fields. */
-STREAM_INLINE uint32_t function_of_fork(const void *body, unsigned requested)
+STREAM_INLINE uint64_t function_of_fork(const void *body, unsigned requested)
 {
-    return ((uint32_t)(uintptr_t)body + requested * 0x9e3779b1) | UINT32_C(1) << 31;
+    return (uintptr_t)body * 0xd6e8feb86659fd93 + requested;
 }
 
 STREAM_INLINE uint64_t path_key_of_fork(const void *body, struct call_origin origin,

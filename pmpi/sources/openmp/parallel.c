@@ -343,6 +343,8 @@ static bool take_back_slowly(struct nesting *nesting, struct construct *fork, bo
     totals_drop(totals, &fork->totals);
     if (fork->status.pause)
         return true;
+    if (size == 1)
+        team_note_serial(fork->team);
     struct total *total = find_total(totals, fork);
     fork_add_share(fork, total, size == 1);
     total_add(total, &fork[-1].totals, now - fork->entered, now);

@@ -80,8 +80,7 @@ STREAM_INLINE struct parallel_region *fork_quickly(const void *body, struct call
     struct known_fork *known = &own->known_forks[path->fork];
     __asm__("" : "+r"(known)); /* or else GCC computes it anew for each use */
     struct team_fork *told = &known->region.fork;
-    if (unlikely(known->path != path) || unlikely(told->body != body) ||
-        unlikely(told->open.construct != nesting->top + 1) ||
+    if (unlikely(known->path != path) || unlikely(told->open.construct != nesting->top + 1) ||
         unlikely(known->outer_forks != nesting->forks))
         return NULL;
     struct construct *fork = nesting_prepare(nesting, thread, JOURNAL_FORK);

@@ -122,6 +122,12 @@ static inline void team_note_fork(struct openmp_team *team, uint64_t time)
     team->streak_time = time;
 }
 
+/* After an execution on one thread. Until the first on more, there is no one to tell of forks. */
+static inline void team_note_serial(struct openmp_team *team)
+{
+    team->streak_goes_on |= !team->membership && !team->has_skew;
+}
+
 /*
  * At the join: announces that the execution is taken back, unless a member cannot take its part
  * back. Then team_add_later() follows, or else the streak must have ended.
