@@ -96,8 +96,8 @@ async function card(page, location, time) {
 /** All the words of the page, hidden ones too. */
 function allWords() {
   return viewer.page.evaluate(() =>
-    [...document.querySelectorAll('header, aside, main, dialog')]
-      .map((part) => part.outerHTML)
+    [...document.querySelectorAll('header *, aside *, main *, dialog *')]
+      .flatMap((part) => [part.title, part.ariaLabel, part.textContent])
       .join(),
   );
 }
@@ -107,7 +107,7 @@ test('a window is never called the whole run, and what it cuts says so', async (
     await card(given.early, 0, 2.5),
     /Start 2\.30* s or earlier, cut by the window End 2\.90* s Duration at least 600 ms Waiting 300 ms in this window/,
   );
-  assert.equal((await allWords()).match(/.{0,40}whole run/gi), null);
+  assert.equal((await allWords()).match(/whole run.{0,40}/i)?.[0], undefined);
   assert.match(await viewer.text('#window'), /^Window 2\.30* s to 7\.30* s$/);
   assert.match(await viewer.text('#range'), /^Whole window/);
   assert.match(await card(given.early, 0, 3.5), /Start 3\.20* s End 3\.90* s Duration 700 ms/);

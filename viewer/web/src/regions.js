@@ -59,7 +59,7 @@ function regionTable(scene, name, rows) {
       ...unlessZero(rows, count('Untimed', 'untimed_calls')),
       time('Time', 'seconds'),
       time('Self', 'self_seconds'),
-      ...MPI_HEADINGS,
+      ...(rows.some((row) => typeof row.mpi_seconds === 'number') ? MPI_HEADINGS : []),
     ],
     { order: 'Time', choose: (row) => visitRegion(scene, row.name) },
   );

@@ -17,6 +17,9 @@ const SOURCES = {
   regions: 'Computation comes from the recorded functions and regions.',
 };
 
+/** @type {Heading<{library: string | null}>} */
+const LIBRARY = { title: 'Library', value: ({ library }) => library ?? '' };
+
 /** The branches that the user has turned the other way. @type {Set<number>} */
 const toggled = new Set();
 
@@ -82,7 +85,7 @@ export function drawCallTree(scene, totals, pane) {
           return [mark, formatName(node.function)];
         },
       },
-      { title: 'Library', value: ({ library }) => library ?? '' },
+      ...(tree.some(({ library }) => library) ? [LIBRARY] : []),
       ...inclusiveHeadings(rows),
     ],
     {
@@ -117,7 +120,7 @@ export function drawLibraries({ trace }, _, pane) {
       calls,
       [
         nameHeading('Library call', (call) => call.function ?? ''),
-        { title: 'Library', value: ({ library }) => library },
+        LIBRARY,
         nameHeading('Source', (call) => formatLine(call) || (call.caller ?? '')),
         ...inclusiveHeadings(calls),
       ],
