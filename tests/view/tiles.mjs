@@ -28,8 +28,8 @@ test('a filter tells apart the ranks that a summary joins', async () => {
 test('a search counts its matches across tiles', async () => {
   await viewer.open('ranks=1,298-301&search=Allreduce&location=299&time=0.00495');
   await viewer.press('n');
-  // The step of the selected call, each of 100 µs, tells how many came before it.
-  const step = Math.floor((await viewer.view()).time / 1e-4),
+  // Steps of 100 µs begin at 1 ms, and each has one call on each rank.
+  const step = Math.floor(((await viewer.view()).time - 1e-3) / 1e-4),
     [, place] = /^(\d+) of 500$/.exec(await viewer.text('#match-count'));
   assert.equal(Math.floor((place - 1) / 5), step);
 });
