@@ -210,3 +210,38 @@ def test_a_window_counts_waiting_for_a_partner_beyond_it():
         trace[rank].collective("MPI_Barrier", enter, 10)
     assert waits_of(trace, "--from", 3, "--to", 6) == {("late_sender", 0): 3,
                                                        ("wait_at_barrier", 2): 2}
+
+
+def test_a_window_that_cuts_a_call_knows_whether_its_partner_came_before_it_returned():
+    trace = Trace(4)
+    pair = trace.comm([2, 3])
+    trace[0].send(1, 9, 1, size=8)
+    trace[1].recv(8, 9, 0)
+    trace[2].send(1, 7, 1, size=1 << 20)
+    trace[1].recv(9, 10, 2)
+    trace[3].collective("MPI_Alltoallv", 1, 7, comm=pair)
+    trace[2].collective("MPI_Alltoallv", 8, 9, comm=pair)
+    assert waits_of(trace, "--from", 3, "--to", 6) == {("late_receiver", 0): 3}
+
+
+def test_a_window_counts_waiting_for_a_root_that_is_a_collective_behind():
+    trace = Trace(2)
+    trace[1].collective("MPI_Reduce", 1, 1, root=0)
+    trace[1].collective("MPI_Bcast", 2, 9, root=0)
+    trace[0].collective("MPI_Reduce", 7, 8, root=0)
+    trace[0].collective("MPI_Bcast", 8, 9, root=0)
+    assert waits_of(trace, "--to", 6) == {("late_broadcast", 1): 4}
+
+
+def test_the_bytes_of_cut_calls_count_in_the_window_in_which_they_begin():
+    trace = Trace(2)
+    trace[0].send(1, 4, 1, size=100)
+    trace[1].recv(2, 4, 0, size=100)
+    for thread in trace.threads:
+        thread.collective("MPI_Allreduce", 5, 7, sent=10)
+    trace = trace.write()
+    windows = [product.report(trace, "--from", begin, "--to", begin + 3) for begin in (0, 3, 6)]
+    assert [dict(pick(window["functions"], "name", "bytes")) for window in windows] == [
+        {"MPI_Send": 100, "MPI_Recv": 100}, {"MPI_Send": 0, "MPI_Recv": 0, "MPI_Allreduce": 20},
+        {"MPI_Allreduce": 0}]
+    assert pick(windows[2]["collectives"], "calls", "bytes_sent") == [(2, 0)]

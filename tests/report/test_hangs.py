@@ -254,3 +254,25 @@ def test_a_team_explains_a_hang_as_one_process_does(any_mpi, report, in_team):
     anchor = trace.write()
     assert report.json(anchor)["deadlock"] == [0, 3]
     assert in_team(any_mpi, 3, "--format=json", anchor) == report.text("--format=json", anchor)
+
+
+def test_a_call_whose_partner_never_came_waits_throughout(report):
+    """Ranks 2 and 3 are in the two ends of one message, so their time is MPI's own."""
+    trace = unfinished(5)
+    in_receive(trace[0], 1)
+    in_wait(trace[1], "MPI_Waitall", [None])
+    trace[2].send(3, END, to=3, size=1 << 30, unfinished=1)
+    in_receive(trace[3], None)
+    in_collective(trace[4], "MPI_Barrier")
+    result = report.json(trace.write())
+    assert [row["wait_seconds"] for row in result["ranks"]] == [6, 6, 0, 0, 6]
+    assert [(row["pattern"], row["rank"], row["seconds"], row["longest_waits_for"])
+            for row in result["waits"]] == [("never_returned", rank, 6, None) for rank in (0, 1, 4)]
+
+
+def test_a_deadlock_is_no_transfer(report):
+    trace = unfinished(2)
+    for rank in range(2):
+        in_receive(trace[rank], 1 - rank)
+    efficiency = report.json(trace.write())["efficiency"]
+    assert (efficiency["parallel"], efficiency["transfer"]) == (0.25, None)

@@ -50,7 +50,7 @@ static inline bool walk_next(struct walk *walk, struct stretch *stretch)
         leave = earlier(leave, walk->to);
     }
     uint64_t ready = call->wait == NONE
-                         ? enter
+                         ? (call->pattern == PATTERN_NEVER_RETURNED ? leave : enter)
                          : clamped(walk->rank->waits.items[call->wait].until, enter, leave);
     const struct site_pair *pair = &walk->rank->pairs[call->pair];
     *stretch = (struct stretch){pair->segment, pair->call_segment, enter - walk->now, leave - ready,

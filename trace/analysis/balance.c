@@ -135,6 +135,8 @@ static trace_status measure_rank(void *context, uint32_t number, unsigned worker
         add_totals(&row, model, rank);
     row.compute = rank->end - rank->begin - row.mpi - row.unrecorded;
     measure_judged(&row, model, rank);
+    const struct call *blocked = timeline_blocked_call(rank, leader);
+    row.progress_until = rank->missing ? 0 : blocked ? blocked->enter : rank->end;
     if (rank->missing) {
         row.unrecorded = model->end - model->begin;
     } else {
@@ -194,6 +196,15 @@ static void release(struct results *results)
 
 const struct analysis balance_analysis = {ANALYSE_SUMMARY, 0, run, release};
 
+/* Whether no rank got any further in the last tenth of the run. */
+static bool ends_in_standstill(const struct model *model, const struct results *results)
+{
+    uint64_t since = model->begin;
+    ARRAY_EACH (row, results->ranks)
+        since = later(since, row->progress_until);
+    return model_recorded(model, since, model->end) > results->judged_ticks / 10;
+}
+
 static trace_status split_communication(struct study *study)
 {
     struct results *results = study->results;
@@ -206,10 +217,10 @@ static trace_status split_communication(struct study *study)
         clamped(results->most_ideal_ticks, results->ideal_ticks, results->judged_ticks);
     /*
      * Waiting for a missing rank would pass for transfer. No trace shows that there was none, since
-     * the merger leaves out the receives from such a rank.
+     * the merger leaves out the receives from such a rank. So would a deadlock.
      */
     if (!isnan(results->efficiency.load_balance) && !results_lack_ranks(results) &&
-        !results->coverage.lacks_sample) {
+        !results->coverage.lacks_sample && !ends_in_standstill(study->model, results)) {
         results->efficiency.serialization = (double)most / results->ideal_ticks;
         results->efficiency.transfer = (double)results->ideal_ticks / results->judged_ticks;
     }

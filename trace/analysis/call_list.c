@@ -13,7 +13,8 @@ static struct listed_call describe(const struct model *model, const struct rank 
                                 .count = call_count(rank, index),
                                 .location = location,
                                 .site = call_site(model, call),
-                                .cause = waiting ? rank->waits.items[call->wait].cause : NONE,
+                                .cause =
+                                    call->wait != NONE ? rank->waits.items[call->wait].cause : NONE,
                                 .pattern = waiting ? call->pattern : PATTERN_NONE,
                                 .unfinished = call->unfinished};
 }
@@ -30,6 +31,8 @@ static trace_status send_rank(const struct model *model, uint32_t number,
             struct listed_call call = describe(model, rank, at, i);
             for (; next < operations->count && operations->items[next].call == i; next++)
                 call.bytes += operation_bytes(rank, operations->items[next]);
+            if (call_began_before(model, number, i))
+                call.bytes = 0;
             if (site_region(model, call.site)->kind == REGION_MPI)
                 batch_stream_send(stream, 0, &call);
         }

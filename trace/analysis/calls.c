@@ -13,6 +13,7 @@ typedef KEYED_ARRAY(struct call_row) keyed_calls;
 /* One rank's calls. They are summed before ranks are compared. */
 struct rank_calls {
     const struct model *model;
+    uint32_t rank;
     keyed_calls sites, lines, functions;
 };
 
@@ -120,9 +121,12 @@ static void count_io_waits(struct rank_calls *counted, const struct rank *rank)
     }
 }
 
-static inline trace_status count_bytes(void *counted, const struct rank *rank,
+static inline trace_status count_bytes(void *context, const struct rank *rank,
                                        struct operation operation)
 {
+    const struct rank_calls *counted = context;
+    if (call_began_before(counted->model, counted->rank, operation.call))
+        return TRACE_OK;
     struct call_row *row = row_of(counted, &rank->calls.items[operation.call]);
     uint64_t bytes = operation_bytes(rank, operation);
     row->tiny_messages += operation.kind == OPERATION_MESSAGE && bytes < TINY_BELOW;
@@ -175,7 +179,7 @@ static trace_status count_rank(struct rank_calls *counted, uint32_t number)
 static trace_status summarise_rank(void *context, uint32_t number, unsigned worker)
 {
     struct call_tallies *tallies = context;
-    struct rank_calls counted = {.model = tallies->model};
+    struct rank_calls counted = {.model = tallies->model, .rank = number};
     trace_status status = count_rank(&counted, number);
     struct tally *each[] = {&tallies->sites, &tallies->lines, &tallies->functions};
     keyed_calls *rows[] = {&counted.sites, &counted.lines, &counted.functions};

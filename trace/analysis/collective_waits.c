@@ -54,8 +54,11 @@ struct arrival collective_arrival(const struct model *model, uint32_t rank,
                                   const struct collective *collective)
 {
     if (collective->post == NONE)
-        return (struct arrival){collective->done == NONE ? model->to : 0,
-                                model->defs.ranks.items[rank].first_location};
+        return (struct arrival){
+            collective->done == NONE
+                ? map_get(&model_rank(model, rank)->collectives_after, collective->comm)
+                : 0,
+            model->defs.ranks.items[rank].first_location};
     return (struct arrival){model_rank(model, rank)->calls.items[collective->post].enter,
                             call_location(model, rank, collective->post)};
 }
@@ -76,7 +79,7 @@ trace_status collective_propose_wait(const struct model *model, uint32_t rank,
                                      struct arrival awaited)
 {
     uint64_t leave = model_rank(model, rank)->calls.items[collective->done].leave;
-    if (awaited.time > leave && !role.strict)
+    if (awaited.time > call_uncut_leave(model, rank, collective->done) && !role.strict)
         return TRACE_OK;
     return wait_propose(model, rank, collective->done, role.pattern, earlier(awaited.time, leave),
                         awaited.location);

@@ -77,7 +77,8 @@ uint64_t delay_measure(const struct study *study, uint32_t location, const uint6
                        sign * (int64_t)stretch.compute);
         activities_add(activities, activity_of(stretch.call_segment, true),
                        sign * (int64_t)stretch.in_call);
-        if (stretch.waiting && rank->waits.items[rank->calls.items[walk.call - 1].wait].until < to)
+        uint32_t wait = stretch.waiting ? rank->calls.items[walk.call - 1].wait : NONE;
+        if (wait != NONE && rank->waits.items[wait].until < to)
             waiting += stretch.waiting;
         if (++steps >= LEAST_CALLS_PER_TOTAL / 2 && totals &&
             (walk.call - 1 - walk.line->first_call) % total_spacing(study->model) == 0)

@@ -316,7 +316,8 @@ ALWAYS_INLINE void describe_step(const struct study *study, uint32_t number,
         uses = 2 * posts;
     } else if (step.source == FROM_COLLECTIVE) {
         const struct slot *slot = collective_slot(study, number, step.index, step.awaits, &key);
-        posts = !step.awaits || slot->latest <= call->leave ? slot->posts : 0;
+        posts = !step.awaits || earlier(slot->latest, study->model->to) <= call->leave ? slot->posts
+                                                                                       : 0;
         uses = slot->posts + slot->awaits;
         doubtful = matches_of(study, number)->roles[step.index].doubtful;
     } else {

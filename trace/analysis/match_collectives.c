@@ -216,15 +216,14 @@ static void note_uncertainty(const struct study *study, uint32_t number, uint32_
             : collective_clock_error(study, number, collective);
     if (!error || !slot->latest)
         return;
-    uncertainty_note(
-        study, number, collective->done,
-        (struct partner){slot->latest, error, .replayed = slot->latest <= call->leave});
-    if (awaited.time && awaited.time != slot->latest)
+    uint64_t latest = earlier(slot->latest, model->to), came = earlier(awaited.time, model->to);
+    uncertainty_note(study, number, collective->done,
+                     (struct partner){latest, error, .replayed = latest <= call->leave});
+    if (came && came != latest)
         uncertainty_note(study, number, collective->done,
-                         (struct partner){awaited.time, error, .replayed = true});
+                         (struct partner){came, error, .replayed = true});
     struct wait_role *role = &matches_of(study, number)->roles[index];
-    role->doubtful =
-        !role->strict && may_have_passed(call->enter, call->leave, slot->latest, error);
+    role->doubtful = !role->strict && may_have_passed(call->enter, call->leave, latest, error);
 }
 
 static trace_status propose_waits(void *context, uint32_t number, unsigned worker)
@@ -241,7 +240,7 @@ static trace_status propose_waits(void *context, uint32_t number, unsigned worke
         const struct slot *slot = collective_slot(study, number, i, true, &key);
         /* A rank with an empty part that came after this one had left was not waited for. */
         struct arrival awaited =
-            slot->latest <= rank->calls.items[collective->done].leave
+            slot->latest <= call_uncut_leave(study->model, number, collective->done)
                 ? (struct arrival){slot->latest, slot->location}
                 : (struct arrival){slot->latest_with_data, slot->location_with_data};
         if (study->model->clock_error.most)

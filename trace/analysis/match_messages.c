@@ -23,6 +23,7 @@ struct channel_index {
     struct channel_ends *ends_of;
     uint32_t *passed; /* by channel: ends matched so far; apart from what the peers' threads read */
     uint32_t *by_channel;
+    float *next_receives; /* by channel, as in a channel_item; NULL unless the window has an end */
     struct map numbers;
 };
 
@@ -36,6 +37,7 @@ struct end_state {
 struct channel_item {
     struct channel channel; /* as its owner has it */
     uint32_t rank, number, count;
+    float next_receive; /* ticks from the window's end to the first receive after it */
 };
 
 struct end_item {
@@ -106,6 +108,8 @@ static trace_status build_index(void *context, uint32_t rank, unsigned worker)
     channels->passed = spill_allocate_aligned(traffic->channels.count, sizeof *channels->passed);
     if (!ends_of || !channels->by_channel || !channels->passed)
         return trace_no_memory();
+    if (matching->study->model->to != UINT64_MAX)
+        TRACE_TRY(allocate_items(channels->next_receives, traffic->channels.count));
     for (size_t i = 0; i < traffic->ends.count; i++)
         ends_of[traffic->ends.items[i].channel + 1].first++;
     for (size_t i = 0; i < traffic->channels.count; i++)
@@ -134,6 +138,8 @@ static trace_status take_channel(void *context, const void *data)
             ends->peer_count = item->count;
             ends->peer_before = announced->before;
             ends->peer_total = announced->before + item->count + announced->after;
+            if (channels->next_receives)
+                channels->next_receives[found] = item->next_receive;
             break;
         }
     }
@@ -161,7 +167,9 @@ static trace_status announce_channels(void *context, uint32_t rank, unsigned wor
     size_t count = traffic->channels.count, end = round_end(matching->round, count);
     for (size_t i = round_first(matching->round, count); i < end; i++) {
         struct channel_item item = {traffic->channels.items[i], rank, i,
-                                    index_of(matching, rank)->ends_of[i].count};
+                                    index_of(matching, rank)->ends_of[i].count, 0};
+        if (item.channel.after && !item.channel.sends)
+            item.next_receive = map_get(&traffic->next_receives, i) - matching->study->model->to;
         TRACE_TRY(is_at_hand(matching, item.channel.peer)
                       ? take_channel(context, &item)
                       : send_item(matching, worker, item.channel.peer, &item, sizeof item));
@@ -327,7 +335,9 @@ static trace_status pair_outside(struct matching *matching, uint32_t rank, uint3
                                 .is_posted = true};
     if (!channel->sends)
         return pair(matching, rank, index, &partner);
-    return !state_of(matching, rank, index).is_rendezvous
+    /* Whatever its size, a send has waited if it was still going when a receive was posted. */
+    float lasts = call_uncut_leave(model, rank, end->done) - model->to;
+    return matching->epochs || index_of(matching, rank)->next_receives[end->channel] >= lasts
                ? TRACE_OK
                : wait_propose(model, rank, end->done, PATTERN_LATE_RECEIVER, model->to,
                               partner.location);
@@ -424,6 +434,7 @@ static trace_status match_traffic(struct matching *matching)
         free(matching->indexes[i].ends_of);
         free(matching->indexes[i].passed);
         free(matching->indexes[i].by_channel);
+        free(matching->indexes[i].next_receives);
         map_free(&matching->indexes[i].numbers);
     }
     free(matching->indexes);

@@ -74,7 +74,7 @@ struct wait_role collective_wait_role(const struct model *model, uint32_t rank,
                                       const struct collective *collective);
 
 struct arrival {
-    uint64_t time; /* 0 if before the window, and the window's end if after it */
+    uint64_t time; /* 0 if before the window */
     uint32_t location;
 };
 
@@ -104,6 +104,9 @@ struct slot *collective_slot(const struct study *study, uint32_t rank, uint32_t 
 trace_status match_messages(struct study *study);
 trace_status match_collectives(struct study *study);
 trace_status match_pairwise(struct study *study);
+
+/* Marks the calls that wait for ever, in place of any candidate. Likewise collective. */
+trace_status match_blocked(const struct study *study);
 
 /* Adds a barrier for the replay in each gap of a trace with totals. Likewise collective. */
 trace_status match_gaps(const struct study *study);

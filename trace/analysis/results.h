@@ -32,6 +32,7 @@ struct rank_row {
     uint64_t unsampled;         /* totalled time in MPI at sites that have no call in detail */
     uint32_t unsampled_site;    /* that has the most of it */
     uint64_t startup, shutdown; /* from its first event to its part of the run, and after it */
+    uint64_t progress_until;    /* when its part ends, or a call began that never returned */
     uint64_t calls;             /* on all its threads */
     uint64_t critical;          /* on the critical path */
     uint64_t delay_direct, delay_indirect; /* the waiting that it causes */

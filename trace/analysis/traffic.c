@@ -148,8 +148,9 @@ static trace_status count_collectives(void *context, uint32_t number, unsigned w
         struct collective_row *row = tally_row(tally, worker, region);
         if (!row)
             return TRACE_NO_MEMORY;
-        fold_collectives(
-            row, &(struct collective_row){region, 1, collective->sent, collective->received});
+        bool begins = !call_began_before(model, number, collective->post);
+        fold_collectives(row, &(struct collective_row){region, 1, begins * collective->sent,
+                                                       begins * collective->received});
     }
     return TRACE_OK;
 }

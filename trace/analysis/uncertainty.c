@@ -75,7 +75,7 @@ static struct uncertainty_row row_of_call(const struct model *model, uint32_t nu
     const struct rank *rank = model_rank(model, number);
     uint64_t waiting = call_waiting(rank, call), ready = call->enter + waiting;
     struct uncertainty_row row = {.index = site_of_line(model, call_site(model, call))};
-    if (waiting) {
+    if (call->wait != NONE) {
         const struct wait_state *wait = &rank->waits.items[call->wait];
         row.uncertain =
             uncertain_waiting(model, number, wait->cause, wait->until, call->enter, ready);

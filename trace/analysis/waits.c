@@ -33,42 +33,55 @@ static inline trace_status add_wait(struct tally *tally, unsigned worker,
     return TRACE_OK;
 }
 
-static trace_status count_location(struct wait_tallies *tallies, unsigned worker, uint32_t location)
+/* `wait` is NULL for a call that never returned. */
+static inline __attribute__((always_inline)) trace_status
+count_call(struct wait_tallies *tallies, unsigned worker, uint32_t location,
+           const struct call *call, const struct wait_state *wait)
 {
     const struct model *model = tallies->by_rank.study->model;
     uint32_t number = model->defs.locations.items[location].rank;
     const struct rank *rank = model_rank(model, number);
     const struct timeline *line = model_timeline(model, location);
-    for (uint32_t i = line->first_wait; i < line->end_wait; i++) {
-        const struct wait_state *wait = &rank->waits.items[i];
-        const struct call *call = &rank->calls.items[wait->call];
-        uint64_t ticks = call_waiting(rank, call);
-        uint64_t uncertain = uncertain_waiting(model, number, wait->cause, wait->until, call->enter,
-                                               call->enter + ticks);
-        struct scaled_ticks scaled = call_scale(model, rank, line, call, ticks);
-        uint64_t count = 1;
-        if (model->is_totalled) {
-            count = call_scale_count(model, rank, line, call);
-            uncertain = scale_figure(uncertain, scaled.all, ticks);
-        }
-        for (unsigned as_part = 0; as_part <= call->wrong_order && scaled.all; as_part++) {
-            struct wait_row one = {as_part ? PATTERN_WRONG_ORDER : call->pattern,
-                                   NONE,
-                                   site_of_line(model, call_site(model, call)),
-                                   count,
-                                   scaled.all,
-                                   line->is_listener ? 0 : scaled.judged,
-                                   uncertain,
-                                   {call->enter, call->enter + ticks, location},
-                                   model->defs.locations.items[wait->cause].rank};
-            TRACE_TRY(add_wait(&tallies->by_site, worker, &one));
-            one.rank = number;
-            one.site = NONE;
-            if (line == rank_leader(rank))
-                TRACE_TRY(add_wait(&tallies->by_rank, worker, &one));
-        }
+    uint64_t ticks = call_waiting(rank, call);
+    uint64_t uncertain = wait ? uncertain_waiting(model, number, wait->cause, wait->until,
+                                                  call->enter, call->enter + ticks)
+                              : 0;
+    struct scaled_ticks scaled = call_scale(model, rank, line, call, ticks);
+    uint64_t count = 1;
+    if (model->is_totalled) {
+        count = call_scale_count(model, rank, line, call);
+        uncertain = scale_figure(uncertain, scaled.all, ticks);
+    }
+    for (unsigned as_part = 0; as_part <= call->wrong_order && scaled.all; as_part++) {
+        struct wait_row one = {as_part ? PATTERN_WRONG_ORDER : call->pattern,
+                               NONE,
+                               site_of_line(model, call_site(model, call)),
+                               count,
+                               scaled.all,
+                               line->is_listener ? 0 : scaled.judged,
+                               uncertain,
+                               {call->enter, call->enter + ticks, location},
+                               wait ? model->defs.locations.items[wait->cause].rank : NONE};
+        TRACE_TRY(add_wait(&tallies->by_site, worker, &one));
+        one.rank = number;
+        one.site = NONE;
+        if (line == rank_leader(rank))
+            TRACE_TRY(add_wait(&tallies->by_rank, worker, &one));
     }
     return TRACE_OK;
+}
+
+static trace_status count_location(struct wait_tallies *tallies, unsigned worker, uint32_t location)
+{
+    const struct study *study = tallies->by_rank.study;
+    const struct rank *rank = study_rank_at(study, location);
+    const struct timeline *line = model_timeline(study->model, location);
+    for (uint32_t i = line->first_wait; i < line->end_wait; i++) {
+        const struct wait_state *wait = &rank->waits.items[i];
+        TRACE_TRY(count_call(tallies, worker, location, &rank->calls.items[wait->call], wait));
+    }
+    const struct call *last = timeline_blocked_call(rank, line);
+    return last ? count_call(tallies, worker, location, last, NULL) : TRACE_OK;
 }
 
 static trace_status finish_rank(void *context, uint32_t rank, unsigned worker)
@@ -146,6 +159,7 @@ static trace_status run(struct study *study)
     TRACE_TRY(match_messages(study));
     TRACE_TRY(match_collectives(study));
     TRACE_TRY(match_pairwise(study));
+    TRACE_TRY(match_blocked(study));
     batch_clear(study->batch);
     struct wait_tallies tallies = {TALLY(&study->results->waits_by_rank, fold_waits),
                                    TALLY(&study->results->waits_by_site, fold_waits)};

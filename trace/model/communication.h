@@ -51,6 +51,7 @@ struct message_end {
 struct traffic {
     ARRAY(struct channel) channels;
     ARRAY(struct message_end) ends; /* in order of posting */
+    struct map next_receives;       /* by channel: when the first after the window is posted */
 };
 
 enum epoch_tag { EPOCH_POST_TO_START, EPOCH_POST_TO_COMPLETE, EPOCH_COMPLETE_TO_WAIT };
@@ -59,7 +60,7 @@ enum { ROOT_NONE = (1 << 24) - 1, ROOT_BYSTANDER = ROOT_NONE - 1 };
 
 /*
  * One rank's part in a collective. The n-th on a communicator matches the others' n-th. The first
- * one after the window is kept, with neither call, since others may wait for it in the window.
+ * few after the window are kept, with neither call, since others may wait for them in the window.
  */
 struct collective {
     uint64_t sent, received;

@@ -29,6 +29,7 @@ const char *pattern_name(enum pattern pattern)
         [PATTERN_WAIT_IN_POLLING] = "wait_in_polling",
         [PATTERN_WRONG_ORDER] = "wrong_order",
         [PATTERN_WAIT_AT_FILE] = "wait_at_file",
+        [PATTERN_NEVER_RETURNED] = "never_returned",
     };
     return names[pattern];
 }
@@ -74,6 +75,7 @@ static void traffic_free(struct traffic *traffic)
 {
     array_free(&traffic->channels);
     array_free(&traffic->ends);
+    map_free(&traffic->next_receives);
 }
 
 double reading_value(const struct model *model, const struct reading *reading)
@@ -113,6 +115,7 @@ void rank_free(struct rank *rank, uint32_t timelines)
     array_free(&rank->collectives);
     free(rank->collective_numbers);
     map_free(&rank->collectives_before);
+    map_free(&rank->collectives_after);
     map_free(&rank->collectives_ahead);
     array_free(&rank->unreceived);
     map_free(&rank->open_handles);

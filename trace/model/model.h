@@ -82,6 +82,7 @@ enum pattern {
     PATTERN_WAIT_IN_POLLING,
     PATTERN_WRONG_ORDER, /* in tables only, as a part of late sender: leave it out of sums */
     PATTERN_WAIT_AT_FILE,
+    PATTERN_NEVER_RETURNED, /* such a call has no wait state, since it has no cause */
     PATTERN_COUNT,
 };
 
@@ -171,6 +172,8 @@ struct timeline {
     uint32_t first_call, end_call;    /* its range of the rank's calls */
     uint32_t first_wait, end_wait;    /* and of its waits */
     uint32_t last_pair, last_segment; /* after its last call */
+    uint32_t early_call;              /* that began before the window, or NONE */
+    uint64_t uncut_leave;             /* of its last call in the window */
     ARRAY(struct visit) visits;
     ARRAY(struct device_detail) device_details; /* by visit */
     file_call_array file_calls;                 /* by start */
@@ -226,6 +229,7 @@ struct rank {
     ARRAY(struct collective) collectives; /* in order of posting */
     uint32_t *collective_numbers;         /* within the window; see collective_number() */
     struct map collectives_before;        /* how many precede the window, by communicator */
+    struct map collectives_after;         /* when the first after the window is posted, likewise */
     struct map
         collectives_ahead; /* likewise: those without records, after its last that has some */
     ARRAY(struct unreceived_total) unreceived;
@@ -449,9 +453,19 @@ static inline bool call_is_io(const struct model *model, const struct rank *rank
 static inline uint64_t call_waiting(const struct rank *rank, const struct call *call)
 {
     if (call->wait == NONE)
-        return 0;
+        return call->pattern == PATTERN_NEVER_RETURNED ? call->leave - call->enter : 0;
     uint64_t until = rank->waits.items[call->wait].until;
     return (until < call->leave ? until : call->leave) - call->enter;
+}
+
+/* Its last call if that never returned and counts as waiting, or else NULL. */
+static inline const struct call *timeline_blocked_call(const struct rank *rank,
+                                                       const struct timeline *line)
+{
+    if (line->first_call == line->end_call)
+        return NULL;
+    const struct call *last = &rank->calls.items[line->end_call - 1];
+    return last->pattern == PATTERN_NEVER_RETURNED ? last : NULL;
 }
 
 /* How many calls of the program it stands for: 0 for a later piece, many for folded polls. */
@@ -462,6 +476,22 @@ double reading_value(const struct model *model, const struct reading *reading);
 
 /* The location that made one of a rank's calls. */
 uint32_t call_location(const struct model *model, uint32_t rank, uint32_t call);
+
+/* A call's bytes count in the window in which it begins, so that windows add up. */
+static inline bool call_began_before(const struct model *model, uint32_t rank, uint32_t call)
+{
+    return model->from &&
+           model_timeline(model, call_location(model, rank, call))->early_call == call;
+}
+
+/* When a call returned, also if that was after the window. */
+static inline uint64_t call_uncut_leave(const struct model *model, uint32_t rank, uint32_t call)
+{
+    uint64_t leave = model_rank(model, rank)->calls.items[call].leave;
+    if (leave < model->to)
+        return leave;
+    return model_timeline(model, call_location(model, rank, call))->uncut_leave;
+}
 
 /* The timeline's first call that ends after `time`, or its end_call. Quick near `hint`. */
 static inline uint32_t timeline_find(const struct rank *rank, const struct timeline *timeline,

@@ -5,6 +5,9 @@
 #include "trace/base/order.h"
 #include "trace/rules/collectives.h"
 
+/* A rank may wait for one that is some collectives behind it, as at a Bcast after a Reduce. */
+enum { COLLECTIVES_AFTER = 16 };
+
 static bool before_window(const struct operation_builder *builder, const struct pending *what)
 {
     return what->time < builder->model->from;
@@ -27,13 +30,18 @@ static trace_status find_channel(struct operation_builder *builder, bool is_epoc
     }
 }
 
-static void count_outside(const struct operation_builder *builder, struct channel *channel,
-                          const struct pending *start)
+static trace_status count_outside(const struct operation_builder *builder, struct traffic *traffic,
+                                  uint32_t number, const struct pending *start, uint64_t posted)
 {
-    if (before_window(builder, start))
+    struct channel *channel = &traffic->channels.items[number];
+    if (before_window(builder, start)) {
         channel->before++;
-    else
-        channel->after++;
+        return TRACE_OK;
+    }
+    channel->after++;
+    return channel->sends || map_get(&traffic->next_receives, number) <= posted
+               ? TRACE_OK
+               : map_put(&traffic->next_receives, number, posted);
 }
 
 /* In place, field by field: building an end elsewhere and copying it stalls the processor. */
@@ -87,21 +95,22 @@ static trace_status add_end(struct operation_builder *builder,
     TRACE_TRY(find_channel(builder, operation->is_epoch, &operation->what, &channel));
     if (operation->call != NONE)
         return push_end(traffic, operation->what.bytes, operation->first_call, done, channel);
-    count_outside(builder, &traffic->channels.items[channel], &operation->what);
-    return TRACE_OK;
+    return count_outside(builder, traffic, channel, &operation->what, operation->posted);
 }
 
 static trace_status count_collective_outside(struct operation_builder *builder,
                                              const struct operation_event *operation,
-                                             const struct pending *start)
+                                             const struct pending *start, uint64_t posted)
 {
     uint32_t comm = operation->what.comm;
     uint64_t number;
     if (before_window(builder, start))
         return collective_take_number(&builder->rank->collectives_before, comm, &number);
-    if (map_get(&builder->comms_after, comm) != MAP_ABSENT)
+    TRACE_TRY(collective_take_number(&builder->comms_after, comm, &number));
+    if (number >= COLLECTIVES_AFTER)
         return TRACE_OK;
-    TRACE_TRY(map_put(&builder->comms_after, comm, 0));
+    if (posted < map_get(&builder->rank->collectives_after, comm))
+        TRACE_TRY(map_put(&builder->rank->collectives_after, comm, posted));
     return array_push(&builder->rank->collectives, make_collective(operation, NONE));
 }
 
@@ -124,7 +133,7 @@ static trace_status add_blocking(struct operation_builder *builder,
     if (operation->what.kind != PENDING_COLLECTIVE)
         return add_end(builder, operation, operation->call);
     if (operation->call == NONE)
-        return count_collective_outside(builder, operation, &operation->what);
+        return count_collective_outside(builder, operation, &operation->what, operation->posted);
     return array_push(&builder->rank->collectives,
                       make_collective(operation, operation->first_call));
 }
@@ -170,8 +179,8 @@ static trace_status add_start(struct operation_builder *builder,
         TRACE_TRY(map_put(open, operation->request, place));
     }
     struct open_request *request = &builder->requests.items[place];
-    *request =
-        (struct open_request){operation->what, builder->started++, operation->call, NONE, true};
+    *request = (struct open_request){
+        operation->what, builder->started++, operation->posted, operation->call, NONE, true};
     return operation->phase == PHASE_LEFT_OPEN
                ? TRACE_OK
                : reserve_position(builder, operation, &request->index);
@@ -207,7 +216,7 @@ static trace_status complete_receive(struct operation_builder *builder,
     else if (operation->call != NONE)
         return add_early_start(builder, request, operation->what.bytes, operation->call, channel);
     else
-        count_outside(builder, &traffic->channels.items[channel], &request->what);
+        return count_outside(builder, traffic, channel, &request->what, request->posted);
     return TRACE_OK;
 }
 
@@ -221,7 +230,7 @@ static trace_status complete_collective(struct operation_builder *builder,
         return TRACE_OK;
     }
     if (operation->call == NONE)
-        return count_collective_outside(builder, operation, &request->what);
+        return count_collective_outside(builder, operation, &request->what, request->posted);
     return array_push(&builder->early_starts,
                       (struct early_start){request->serial, true, .collective = collective});
 }

@@ -22,6 +22,7 @@ struct operation_event {
      * nonblocking collective. */
     struct pending what;
     uint64_t request, received;
+    uint64_t posted;           /* when the call that holds it began */
     uint32_t first_call, call; /* the pieces of the call that holds it; NONE outside the window */
     enum request_phase phase;
     bool is_epoch, neighbourhood;
@@ -31,7 +32,7 @@ struct operation_event {
 
 struct open_request {
     struct pending what;
-    uint64_t serial;
+    uint64_t serial, posted;
     uint32_t call;
     uint32_t index; /* in the rank's ends or collectives; NONE if it started outside the window */
     bool open;
@@ -56,7 +57,7 @@ struct operation_builder {
     ARRAY(uint32_t) free_requests;
     struct map open[2];     /* places in `requests`, by id: of MPI, and of I/O */
     struct map channels[2]; /* of messages, and of epochs */
-    struct map comms_after;
+    struct map comms_after; /* how many collectives follow the window, by communicator */
     ARRAY(struct early_start) early_starts;
     bool has_gaps; /* room was kept for an end or a collective that never came to be */
 };

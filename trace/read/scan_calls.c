@@ -48,6 +48,7 @@ static inline struct call *close_piece(struct scan *scan, uint64_t time)
         scan->rank->calls.count--;
         return NULL;
     }
+    scan->line->uncut_leave = time;
     scan->rank->calls.items[call].leave = earlier(time, scan->model->to);
     return &scan->rank->calls.items[call];
 }
@@ -158,6 +159,8 @@ static inline trace_status close_call(struct scan *scan, const OTF2_AttributeLis
         TRACE_TRY(scan_describe_unfinished(scan, attributes));
     struct call *call = close_piece(scan, scan->now);
     if (call) {
+        if (frame->enter < scan->model->from)
+            scan->line->early_call = frame->index;
         call->unfinished = unfinished;
         call->folded = folded;
         call->idle_poll =
@@ -423,6 +426,7 @@ void scan_begin_location(struct scan *scan, uint32_t location)
     scan->line = model_timeline(scan->model, location);
     *scan->line = (struct timeline){.first_call = scan->rank->calls.count,
                                     .last_pair = NONE,
+                                    .early_call = NONE,
                                     .first_event = UINT64_MAX,
                                     .last_site = NONE};
     scan->now = scan->idle_since = scan->last_visit = scan->stack.count = 0;

@@ -52,6 +52,7 @@ static inline trace_status submit(struct scan *scan, struct operation_event *ope
     operation->what.location = scan->location;
     operation->what.site = frame ? frame->site : NONE;
     operation->what.time = frame && operation->phase == PHASE_UNFINISHED ? frame->enter : scan->now;
+    operation->posted = frame ? frame->enter : scan->now;
     operation->call = operation->is_freed ? NONE : kept_call(scan);
     operation->first_call =
         frame && operation->phase == PHASE_BLOCKING ? frame->index : operation->call;

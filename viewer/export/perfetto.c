@@ -303,7 +303,7 @@ static void write_call(struct json_writer *writer, uint32_t location, const stru
     begin_slice(writer, location, call_region(model, call), call->enter, call->leave);
     text_number(writer->stream, ",\"args\":{\"calls\":", call_count(rank, index));
     put_operations(writer, rank, index);
-    if (call->wait != NONE) {
+    if (call->pattern != PATTERN_NONE) {
         put_microseconds(writer->stream, ",\"wait_us\":",
                          export_duration(writer->trace, call->enter, call_waiting(rank, call)));
         put_string(writer, ",\"pattern\":", pattern_name(call->pattern));

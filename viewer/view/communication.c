@@ -114,6 +114,8 @@ static inline trace_status add_bytes(void *context, const struct rank *rank,
 {
     const struct rank_lanes *own = context;
     const struct lanes *lanes = own->lanes;
+    if (call_began_before(lanes->model, own->rank, operation.call))
+        return TRACE_OK;
     uint32_t location = call_location(lanes->model, own->rank, operation.call);
     struct track_interval *calls =
         lanes->items[lanes_swap(lanes, location)].tracks[TRACK_MPI].items;

@@ -90,7 +90,7 @@ static void put_call_details(struct prv_buffer *buffer, const struct prv_thread 
 {
     if (call->folded || call->continued)
         put_pair(buffer, TYPE_CALLS, call_count(thread->rank, thread->call));
-    if (call->wait != NONE) {
+    if (call->pattern != PATTERN_NONE) {
         put_pair(buffer, TYPE_WAITING,
                  export_duration(&buffer->paraver->trace, call->enter,
                                  call_waiting(thread->rank, call)));

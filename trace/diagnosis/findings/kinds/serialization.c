@@ -21,7 +21,8 @@ static const struct wait_row *main_wait_site(const struct diagnosis *diagnosis, 
         double weight =
             (is_for_a_message(row->pattern) ? 3.0 : 1.0) *
             diagnosis_certain(diagnosis, row->judged_ticks, surely ? row->uncertain : 0);
-        if (row->pattern != PATTERN_WRONG_ORDER && weight > most) {
+        if (row->pattern != PATTERN_WRONG_ORDER && row->pattern != PATTERN_NEVER_RETURNED &&
+            weight > most) {
             most = weight;
             heaviest = row;
         }
