@@ -16,6 +16,10 @@ test('a deadlock shows who waits for whom', async () => {
     await viewer.spot(0.9, 0.2),
   );
   assert.ok(red > 2 * blue, 'a blocked call has the colour of waiting');
+  assert.equal((await viewer.table('functions'))[0].Waiting, 7 + 6 + 5);
+  assert.match(await viewer.hover(await viewer.spot(0.8, 0.5, '#strip')), /Waiting 100/);
+  const { x, y, width } = await viewer.page.locator('#balance').boundingBox();
+  assert.match(await viewer.hover([x + width / 6, y + 20]), /MPI 7 s of which waiting 7 s/);
   await viewer.click('#hang g:has-text("1")');
   assert.match(await viewer.text('#selected'), /MPI_Recv.*rank 1.*Start\s+3\.0.*never returned/s);
 });

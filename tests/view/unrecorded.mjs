@@ -26,7 +26,7 @@ test('the side bar judges only what was recorded', async () => {
   assert.match(await viewer.hover([x + width / 4, y + 20]), /Compute 1 s.*Not recorded 4 s/);
 });
 
-test('a range has efficiencies only if it was recorded', async () => {
+test('the efficiencies of a range cover what was recorded', async () => {
   const parallel = () => viewer.text('#efficiency tr td:last-child');
   await viewer.open();
   await viewer.drag(await viewer.spot(0.6, 0.5), await viewer.spot(0.8, 0.5));
@@ -34,6 +34,9 @@ test('a range has efficiencies only if it was recorded', async () => {
   await viewer.open();
   await viewer.drag(await viewer.spot(0.25, 0.5), await viewer.spot(0.45, 0.5));
   assert.match(await parallel(), /^50/);
+  await viewer.open('from=3&to=8');
+  assert.match(await parallel(), /^50/);
+  assert.match(await viewer.text('#figure-notes'), /the 2 s in which all ranks were recorded/);
 });
 
 test('a trace without MPI calls is not called healthy', async () => {

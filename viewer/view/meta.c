@@ -73,9 +73,9 @@ static json_t *encode_function(const struct meta_input *input, size_t index)
 {
     uint32_t defined = input->lanes->names.functions.defined.items[index];
     const struct region *region = &input->model->defs.regions.items[defined];
-    return json_pack("{so ss}", "name", text(region->name), "group",
-                     defined == input->model->defs.totalled_region ? "Totalled"
-                                                                   : group_name(region));
+    return json_pack(
+        "{so sb ss}", "name", text(region->name), "inRun", section_is_in_run(region), "group",
+        defined == input->model->defs.totalled_region ? "Totalled" : group_name(region));
 }
 
 static json_t *encode_line(const struct meta_input *input, size_t line)
@@ -214,15 +214,6 @@ static json_t *encode_openmp_number(const struct meta_input *input, size_t lane)
 static json_t *encode_team(const struct meta_input *input, size_t rank)
 {
     return json_integer(model_rank(input->model, rank)->team_threads);
-}
-
-static json_t *encode_team_load(const struct meta_input *input, size_t number)
-{
-    const struct rank *rank = model_rank(input->model, number);
-    struct time_span run = {moment(input, rank->begin), moment(input, rank->end)};
-    struct team_load load = teams_load(input->lanes, number, run);
-    return json_pack("{sf sf sf sf sf}", "mpi", load.mpi, "wait", load.wait, "paused", load.paused,
-                     "waiting", load.waiting, "idle", load.idle);
 }
 
 /* If all its executions were totalled, the first of their totals stands in. */
@@ -413,8 +404,6 @@ static json_t *encode_meta(const struct meta_input *input, const char *name)
         {"openmpNumbers", list(input, defs->locations.count, encode_openmp_number)},
         {"listeners", list(input, defs->locations.count, encode_listener)},
         {"teams", list(input, defs->ranks.count, encode_team)},
-        {"teamLoads",
-         list(input, input->lanes->has_teams ? defs->ranks.count : 0, encode_team_load)},
         {"longest", list(input, report->results.threads.regions.count, encode_longest)},
         {"streams", list(input, defs->devices.count ? defs->locations.count : 0, encode_stream)},
         {"constructs", list(input, names->constructs.count, encode_construct)},

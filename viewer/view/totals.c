@@ -1,6 +1,6 @@
 /*
  * The totals in a summary: the cost of each site, region and frame for each group of ranks, and
- * each rank's MPI time and the losses of its team. Time is cut to the tile; calls and bytes count
+ * each thread's MPI time and the losses of its team. Time is cut to the tile; calls and bytes count
  * in the tile where they begin. Calls count under the site that stands for their line, so that many
  * paths cost nothing here.
  */
@@ -30,6 +30,51 @@ static void add_cost(struct cost *cost, const struct track_interval *interval,
     }
 }
 
+static struct time_span common_span(struct time_span span, uint64_t begin, uint64_t end)
+{
+    uint64_t from = later(span.from, begin);
+    return (struct time_span){from, clamped(end, from, later(from, span.to))};
+}
+
+/* The ticks of a span in which all ranks were recorded. */
+static uint64_t judged_ticks(const struct model *model, struct time_span span)
+{
+    return model_recorded(model, model->defs.origin + span.from, model->defs.origin + span.to);
+}
+
+/* The ticks in which a thread of a team waits for the others or idles: all, or the judged ones. */
+static uint64_t inactive_ticks(const struct model *model, const struct view_lane *lane,
+                               struct time_span span, bool judged)
+{
+    struct index_range range = lanes_intervals(lane, TRACK_ACTIVITIES, span);
+    uint64_t sum = 0;
+    for (size_t i = range.first; i < range.end; i++) {
+        const struct track_interval *activity = &lane->tracks[TRACK_ACTIVITIES].items[i];
+        struct time_span part = common_span(span, activity->begin, activity->end);
+        uint64_t length = activity->end - activity->begin;
+        if (activity->kind >= ACTIVITY_WAIT && activity->kind <= ACTIVITY_TOTALLED)
+            sum += ticks_share(length - activity->work,
+                               judged ? judged_ticks(model, part) : part.to - part.from, length);
+    }
+    return sum;
+}
+
+/* A region's time lacks pauses, as in the report. Its `wait` is the thread's inactive time. */
+static void adjust_region_cost(struct cost *cost, const struct model *model,
+                               const struct view_lane *lane, struct time_span piece)
+{
+    if (lane->role == LANE_MEMBER)
+        cost->wait += inactive_ticks(model, lane, piece, false);
+    if (!model_timeline(model, lane->location)->unrecorded_until)
+        return;
+    struct index_range range = lanes_intervals(lane, TRACK_MPI, piece);
+    for (size_t i = range.first; i < range.end; i++) {
+        const struct track_interval *call = &lane->tracks[TRACK_MPI].items[i];
+        if (site_region(model, call->what)->kind == REGION_PAUSE)
+            cost->time -= overlap(call->begin, call->end, piece.from, piece.to);
+    }
+}
+
 static trace_status add_lane_costs(struct cost_sums *sums, const struct model *model,
                                    const struct view_lane *lane, enum track track,
                                    struct time_span span)
@@ -43,6 +88,9 @@ static trace_status add_lane_costs(struct cost_sums *sums, const struct model *m
             TRACE_TRY(array_push(&sums->listed, what));
         cost->listed = true;
         add_cost(cost, interval, span);
+        if (track == TRACK_REGIONS)
+            adjust_region_cost(cost, model, lane,
+                               common_span(span, interval->begin, interval->end));
     }
     return TRACE_OK;
 }
@@ -66,34 +114,54 @@ static trace_status put_costs(struct cost_sums *sums, const struct lanes *lanes,
     return TRACE_OK;
 }
 
-static struct stretch_time totalled_load(const struct lanes *lanes, const struct view_lane *lane,
-                                         struct time_span span)
+/* The part of a tile between a rank's MPI_Init and its MPI_Finalize. */
+static struct time_span rank_part(const struct lanes *lanes, const struct tile *tile,
+                                  uint32_t number)
+{
+    const struct rank *rank = model_rank(lanes->model, number);
+    return common_span(tile->span, lanes_time(lanes, rank->begin), lanes_time(lanes, rank->end));
+}
+
+/* viewer/web/src/loads.js describes the fields. */
+static void put_load(const struct lanes *lanes, uint32_t number, struct time_span span,
+                     struct tile_table *table)
 {
     const struct model *model = lanes->model;
-    return thread_totals_between(&model_timeline(model, lane->location)->totals,
-                                 later(model->defs.origin + span.from, model->from),
-                                 earlier(model->defs.origin + span.to, model->to));
+    const struct view_lane *lane = &lanes->items[number];
+    struct index_range range = lanes_intervals(lane, TRACK_MPI, span);
+    struct cost mpi = {0}, paused = {0};
+    uint64_t judged_mpi = 0, in_calls = 0, useful = 0;
+    for (size_t i = range.first; i < range.end; i++) {
+        const struct track_interval *call = &lane->tracks[TRACK_MPI].items[i];
+        bool pause = site_region(model, call->what)->kind == REGION_PAUSE;
+        uint64_t judged = judged_ticks(model, common_span(span, call->begin, call->end));
+        in_calls += judged;
+        judged_mpi += pause ? 0 : judged;
+        if (!site_is_totalled(model, call->what))
+            add_cost(pause ? &paused : &mpi, call, span);
+    }
+    if (lane->role == LANE_MEMBER) {
+        uint64_t life = judged_ticks(model, common_span(span, lane->first_event, lane->last_event));
+        useful = life - earlier(life, in_calls + inactive_ticks(model, lane, span, true));
+    }
+    const struct thread_totals *totals = &model_timeline(model, lane->location)->totals;
+    uint64_t from = model->defs.origin + span.from, to = model->defs.origin + span.to;
+    struct stretch_time totalled = thread_totals_between(totals, from, to);
+    judged_mpi += thread_totals_outside(totals, &model->unrecorded, from, to).mpi;
+    mpi.time += totalled.mpi;
+    table_row(table, number, mpi.time, mpi.wait, paused.time + totalled.unrecorded,
+              totalled.compute + totalled.mpi, totalled.mpi, mpi.time - judged_mpi, useful);
 }
 
 static trace_status put_loads(const struct lanes *lanes, const struct tile *tile, byte_array *out)
 {
     struct tile_table table =
-        TILE_TABLE("loads", {"mpi", CODING_64}, {"wait", CODING_64}, {"paused", CODING_64},
-                   {"totalled", CODING_64}, {"totalledMpi", CODING_64});
-    for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
-        const struct view_lane *lane = &lanes->items[lanes_first(lanes, rank)];
-        struct index_range range = lanes_intervals(lane, TRACK_MPI, tile->span);
-        struct cost mpi = {0}, paused = {0};
-        for (size_t i = range.first; i < range.end; i++) {
-            const struct track_interval *call = &lane->tracks[TRACK_MPI].items[i];
-            bool pause = site_region(lanes->model, call->what)->kind == REGION_PAUSE;
-            if (!site_is_totalled(lanes->model, call->what))
-                add_cost(pause ? &paused : &mpi, call, tile->span);
-        }
-        struct stretch_time totalled = totalled_load(lanes, lane, tile->span);
-        table_row(&table, mpi.time, mpi.wait, paused.time + totalled.unrecorded,
-                  totalled.compute + totalled.mpi, totalled.mpi);
-    }
+        TILE_TABLE("loads", {"location", CODING_32 + CODING_DELTA}, {"mpi", CODING_64},
+                   {"wait", CODING_64}, {"unrecorded", CODING_64}, {"totalled", CODING_64},
+                   {"totalledMpi", CODING_64}, {"unjudgedMpi", CODING_64}, {"useful", CODING_64});
+    for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++)
+        RANK_EACH_LOCATION (lane, &lanes->model->defs, rank)
+            put_load(lanes, lane, rank_part(lanes, tile, rank), &table);
     return table_close(&table, TRACE_OK, out);
 }
 
@@ -104,7 +172,7 @@ static trace_status put_team_loads(const struct lanes *lanes, const struct tile 
         TILE_TABLE("teamLoads", {"mpi", CODING_64}, {"wait", CODING_64}, {"paused", CODING_64},
                    {"waiting", CODING_64}, {"idle", CODING_64});
     for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
-        struct team_load load = teams_load(lanes, rank, tile->span);
+        struct team_load load = teams_load(lanes, rank, rank_part(lanes, tile, rank));
         table_row(&table, llround(load.mpi), llround(load.wait), llround(load.paused),
                   llround(load.waiting), llround(load.idle));
     }

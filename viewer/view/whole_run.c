@@ -1,7 +1,8 @@
 /*
  * What the root tile holds of a run with totalled stretches. Their rows do not say when, so no
  * other tile can have a part of them, and only the figures of the whole run include them. Of any
- * run it holds the heaviest pairs of ranks, which totals that join neighbouring ranks would hide.
+ * run it holds the heaviest pairs of ranks, which totals that join neighbouring ranks would hide,
+ * and the gaps in the recording.
  */
 #include "trace/model/scaling.h"
 #include "viewer/sections/section.h"
@@ -163,8 +164,20 @@ static trace_status put_samples(const struct lanes *lanes, byte_array *out)
     return table_close(&table, TRACE_OK, out);
 }
 
+/* The time that cannot be judged, since some rank was not recorded. */
+static trace_status put_unrecorded(const struct lanes *lanes, byte_array *out)
+{
+    struct tile_table table =
+        TILE_TABLE("unrecorded", {"start", CODING_64 + CODING_DELTA}, {"length", CODING_64},
+                   {"before", CODING_64 + CODING_DELTA});
+    ARRAY_EACH (gap, lanes->model->unrecorded)
+        table_row(&table, lanes_time(lanes, gap->begin), gap->end - gap->begin, gap->before);
+    return table_close(&table, TRACE_OK, out);
+}
+
 trace_status root_whole_run(const struct lanes *lanes, byte_array *out)
 {
+    TRACE_TRY(put_unrecorded(lanes, out));
     TRACE_TRY(put_samples(lanes, out));
     /* Fewer ranks are never joined. */
     if (lanes->model->defs.ranks.count > SUMMARY_LANES) {

@@ -9,6 +9,7 @@ import { formatDuration, plural } from './format.js';
  * @typedef {object} Load in seconds
  * @property {number} rank
  * @property {number} compute
+ * @property {number} judged the part of `compute` in which all ranks were recorded
  * @property {number} mpi
  * @property {number} wait a part of `mpi`
  * @property {number} unrecorded

@@ -17,7 +17,7 @@ import { showSearch } from './search.js';
 import { showSelection } from './selection.js';
 import { attachStrip, drawStrip } from './strip.js';
 import { drawTimeline } from './timeline.js';
-import { gatherTotals, totalsInRun } from './totals.js';
+import { gatherTotals } from './totals.js';
 import { Trace } from './trace.js';
 import { View } from './view.js';
 import { showWindow } from './window.js';
@@ -93,11 +93,7 @@ class Page {
       gatherTotals(trace, now, scene.filter),
     );
     if (view.now !== now) return;
-    const judged = await scene.memoize('judged', [now.from, now.to, now.by, scene.filterKey], () =>
-      view.zoomed ? totalsInRun(totals) : totals,
-    );
-    if (view.now !== now) return;
-    drawOverview(scene, judged);
+    drawOverview(scene, totals);
     drawPanels(scene, totals);
     noteNoMessages(scene, totals);
   }

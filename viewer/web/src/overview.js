@@ -3,9 +3,12 @@
 import { drawBalance } from './balance.js';
 import { byId, element, fill, meter } from './dom.js';
 import { estimateMark, formatDuration, formatPercent, plural } from './format.js';
+import { coverageOf, efficienciesOf, teamLoads } from './loads.js';
+import { stripTiles } from './strip.js';
 import { padded } from './view.js';
 
 /** @import {Scene} from './scene.js' */
+/** @import {Totals} from './totals.js' */
 /** @import {Load} from './balance.js' */
 
 /** Below this the POP centre calls an efficiency poor. */
@@ -123,10 +126,12 @@ export function showFindings(scene) {
           ),
         ]
       : []),
-    trace.duration(trace.length),
+    formatDuration(seconds),
     ...(recorded < seconds ? [`${formatDuration(recorded)} recorded on all ranks`] : []),
     plural(events, 'event'),
   ].join(' · ');
+  byId('subtitle').title =
+    `The time leaves out MPI_Init and MPI_Finalize. With them it is ${trace.duration(trace.length)}.`;
   byId('incomplete').hidden = trace.report.run.complete;
   fill(byId('findings'), [
     verdict && element('p', { className: 'verdict' }, verdict),
@@ -142,40 +147,6 @@ export function showFindings(scene) {
 }
 
 /**
- * The two efficiencies that need a replay are only known for the run. None is known for a range
- * in which a rank was not recorded, since the loads do not say when that was.
- * @param {Load[]} loads
- * @param {number} seconds
- * @returns {Record<string, number | null>}
- */
-function efficienciesOf(loads, seconds) {
-  if (!seconds || !loads.length || loads.some(({ unrecorded }) => unrecorded > 0)) return {};
-  const mean = loads.reduce((sum, { compute }) => sum + compute, 0) / loads.length;
-  const most = loads.reduce((longest, { compute }) => Math.max(longest, compute), 0);
-  return {
-    parallel: mean / seconds,
-    load_balance: most ? mean / most : null,
-    communication: most / seconds,
-  };
-}
-
-/**
- * The share of the threads' time that is compute. Its factors need each region's threads compared.
- * @param {Scene} scene @param {Load[]} loads @param {number} seconds
- */
-function hybridOf({ trace }, loads, seconds) {
-  if (loads.some(({ unrecorded }) => unrecorded > 0)) return null;
-  let useful = 0,
-    all = 0;
-  for (const { rank, compute } of loads) {
-    const threads = trace.meta.teams[rank] || 1;
-    useful += threads * compute;
-    all += threads * seconds;
-  }
-  return all ? useful / all : null;
-}
-
-/**
  * @param {import('./types.js').Report} report
  * @param {Record<string, number | null> | null} range
  * @param {string} rangeMark
@@ -185,10 +156,9 @@ function showEfficiencies({ efficiency, device_efficiency: devices }, range, ran
   const cell = (value, mark) =>
     element(
       'td',
-      { className: 'number' },
+      { className: 'number', title: `${value ?? ''}` },
       typeof value === 'number' ? mark + formatPercent(value) : '–',
     );
-  byId('efficiency-columns').textContent = range ? 'run · range' : '';
   /** @param {Branch[]} branches @param {typeof efficiency} run @param {typeof range} part */
   const rows = (branches, run, part) =>
     branches.map(([key, title, depth, meaning]) =>
@@ -218,12 +188,13 @@ function showEfficiencies({ efficiency, device_efficiency: devices }, range, ran
 
 /**
  * Turns the loads of ranks with OpenMP into those of their mean threads.
- * @param {Scene} scene @param {import('./totals.js').Totals} totals @param {Load[]} loads
+ * @param {Totals} totals @param {Load[]} loads
  * @returns {Load[]}
  */
-function withTeams({ trace, view }, totals, loads) {
+function withTeams(totals, loads) {
+  const { trace } = totals;
   if (!trace.hasTeams) return loads;
-  const teams = view.zoomed ? totals.teamLoads() : trace.meta.teamLoads;
+  const teams = teamLoads(totals);
   return loads.map((load) => {
     if (!trace.hasTeam(load.rank)) return load;
     const team = teams[load.rank];
@@ -236,57 +207,93 @@ function withTeams({ trace, view }, totals, loads) {
   });
 }
 
+/** The filter's ranks. Unzoomed, the report knows more of them. @param {Totals} totals @returns {Load[]} */
+function loadsOf(totals) {
+  const { trace, filter, isWhole } = totals;
+  const all = totals.loads().map((load, rank) => {
+    const row = trace.report.ranks[rank],
+      judged = trace.seconds(load.judged);
+    if (!isWhole)
+      return {
+        rank,
+        judged,
+        compute: trace.seconds(load.compute),
+        mpi: trace.seconds(load.mpi),
+        wait: trace.seconds(load.wait),
+        unrecorded: trace.seconds(load.unrecorded),
+        totalled: trace.seconds(load.totalled),
+        totalledMpi: trace.seconds(load.totalledMpi),
+      };
+    return {
+      rank,
+      judged,
+      compute: row.compute_seconds ?? 0,
+      blocked: row.blocked_seconds ?? 0,
+      preempted: row.preempted_seconds ?? 0,
+      mpi: row.mpi_seconds ?? 0,
+      wait: row.wait_seconds ?? 0,
+      waitMark: estimateMark(row, 'wait_seconds'),
+      // Without detail, none of the time in MPI can be told from waiting.
+      totalledMpi: trace.meta.detail && row.wait_seconds === null ? (row.mpi_seconds ?? 0) : 0,
+      unrecorded: row.unrecorded_seconds,
+      uncertain: trace.meta.clocks ? (row.uncertain_wait_seconds ?? 0) : 0,
+    };
+  });
+  return all.filter(({ rank }) => filter.ranks.flags[rank]);
+}
+
+/** Why the efficiencies of a range or of some ranks cover less than it, if so. @param {Totals} totals */
+function coverageWords(totals) {
+  const { run, judged, isEnough } = coverageOf(totals);
+  if (!run)
+    return 'This range lies outside the run, before MPI_Init ends or after MPI_Finalize begins.';
+  if (judged === run) return '';
+  return isEnough
+    ? `The efficiencies on the right cover the ${totals.trace.duration(judged)} in which all ranks were recorded.`
+    : 'Too little of this time was recorded on all ranks to give its efficiencies.';
+}
+
+/** What the side bar says of estimates and of missing detail, for the saved picture. */
+export function currentNotes() {
+  return [...byId('figure-notes').children].map(({ textContent }) => textContent ?? '');
+}
+
+/** @param {Scene} scene @param {Totals} totals @param {boolean} cutsTotals @param {boolean} isPart */
+function showNotes(scene, totals, cutsTotals, isPart) {
+  const notes = [
+    scene.trace.missing.size > 0 && 'Some detail of this page is missing.',
+    totals.estimatesLoads && 'Figures with ~ and the balance are estimated from summaries.',
+    cutsTotals && 'This time is partly totalled, so figures with ~ and the balance are estimates.',
+    stripTiles(scene).mixesRanks && 'The strip includes neighbours of the chosen ranks.',
+    isPart && coverageWords(totals),
+  ];
+  fill(
+    byId('figure-notes'),
+    notes.map((note) => note && element('mark', {}, note)),
+  );
+}
+
 /**
- * Unzoomed, these are the report's figures.
- * @param {Scene} scene
- * @param {import('./totals.js').Totals} totals
+ * The efficiencies of the run are the report's. Those of a range or of some ranks stand beside them.
+ * @param {Scene} scene @param {Totals} totals
  */
 export function drawOverview(scene, totals) {
   const { trace, view, filter } = scene,
-    { from, to } = totals.span;
-  /** @type {Load[]} */
-  const all = view.zoomed
-    ? totals.loads().map(({ compute, mpi, wait, unrecorded, totalled, totalledMpi }, rank) => ({
-        rank,
-        compute: trace.seconds(compute),
-        mpi: trace.seconds(mpi),
-        wait: trace.seconds(wait),
-        unrecorded: trace.seconds(unrecorded),
-        totalled: trace.seconds(totalled),
-        totalledMpi: trace.seconds(totalledMpi),
-      }))
-    : trace.report.ranks.map((row, rank) => ({
-        rank,
-        compute: row.compute_seconds ?? 0,
-        blocked: row.blocked_seconds ?? 0,
-        preempted: row.preempted_seconds ?? 0,
-        mpi: row.mpi_seconds ?? 0,
-        wait: row.wait_seconds ?? 0,
-        waitMark: estimateMark(row, 'wait_seconds'),
-        // Without detail, none of the time in MPI can be told from waiting.
-        totalledMpi: trace.meta.detail && row.wait_seconds === null ? (row.mpi_seconds ?? 0) : 0,
-        unrecorded: row.unrecorded_seconds,
-        uncertain: trace.meta.clocks ? (row.uncertain_wait_seconds ?? 0) : 0,
-      }));
-  const loads = all.filter(({ rank }) => filter.ranks.flags[rank]);
-  // As in the report, a missing rank counts in no mean, and a trace without MPI has no efficiency.
-  const counted = loads.filter(({ rank }) => trace.report.ranks[rank].mpi_seconds !== null);
+    loads = loadsOf(totals);
+  const part = [view.zoomed && 'range', !filter.ranks.all && plural(filter.ranks.size, 'rank')]
+    .filter(Boolean)
+    .join(', ');
   // The totals do not say when the other threads worked. A range has only means of its stretches.
-  const isTotalled = view.zoomed ? totals.hasTotalled : !!trace.meta.detail;
-  const teams = isTotalled ? loads : withTeams(scene, totals, loads),
-    seconds = trace.seconds(to - from);
-  showEfficiencies(
-    trace.report,
-    view.zoomed
-      ? {
-          ...efficienciesOf(counted, seconds),
-          hybrid: isTotalled ? null : hybridOf(scene, teams, seconds),
-        }
-      : null,
-    isTotalled ? '~' : '',
-  );
+  const isTotalled = view.zoomed ? totals.hasTotalled : !!trace.meta.detail,
+    cutsTotals = isTotalled && (view.zoomed || (!!part && !!trace.meta.detail?.cutsTotals)),
+    isEstimate = cutsTotals || totals.estimatesLoads;
+  const teams = isTotalled ? loads : withTeams(totals, loads);
+  byId('efficiency-columns').textContent = part && `${trace.extent} · ${part}`;
+  showEfficiencies(trace.report, part ? efficienciesOf(totals) : null, isEstimate ? '~' : '');
+  showNotes(scene, totals, cutsTotals, !!part);
   byId('balance-range').textContent = [
     view.zoomed && 'range',
+    isEstimate && 'estimated',
     isTotalled && trace.hasTeams && 'main thread',
   ]
     .filter(Boolean)

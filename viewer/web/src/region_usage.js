@@ -4,6 +4,7 @@
  * the leaves have.
  */
 
+import { common } from './spans.js';
 import { intervalsIn } from './trace.js';
 
 /** @import {Totals} from './totals.js' */
@@ -28,12 +29,6 @@ export function leavesOf({ trace, span, filter }) {
   if (nodes.length > MOST_LEAVES) return null;
   const tiles = nodes.flatMap((node) => trace.cached(node) ?? (trace.load(node), []));
   return tiles.length === nodes.length ? tiles : null;
-}
-
-/** @param {Span} a @param {Span} b @returns {Span} perhaps empty */
-function common(a, b) {
-  const from = Math.max(a.from, b.from);
-  return { from, to: Math.max(from, Math.min(a.to, b.to)) };
 }
 
 /** @param {Span} span @param {number} from @param {number} length */

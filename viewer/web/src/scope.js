@@ -42,7 +42,8 @@ export function scopeWords({ trace, view, filter }, follows) {
   const range = view.zoomed
     ? `${trace.moment(from, to - from)} to ${trace.moment(to, to - from)}`
     : `Whole ${trace.extent}`;
-  return `${range} (${trace.duration(to - from)})${isFiltered ? ', filtered' : ''}`;
+  const length = view.zoomed ? to - from : trace.meta.run.to - trace.meta.run.from;
+  return `${range} (${trace.duration(length)})${isFiltered ? ', filtered' : ''}`;
 }
 
 /**

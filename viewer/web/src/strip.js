@@ -9,11 +9,30 @@ import { Mix } from './mix.js';
 
 /** @import {Scene} from './scene.js' */
 
-const PADDING = 4;
+const PADDING = 4,
+  MOST_TILES = 256;
 
 /** Where the picture begins: below the markers of the detail, if any. @param {Scene} scene */
 function topOf({ trace }) {
   return trace.meta.detail ? MARKER_HEIGHT + 1 : PADDING;
+}
+
+/**
+ * The coarsest loaded tiles that tell the filter's ranks from their neighbours. Asks for the others.
+ * @param {Scene} scene
+ */
+export function stripTiles({ trace, filter: { ranks } }) {
+  const queue = [/** @type {import('./types.js').Tile} */ (trace.cached(trace.root))],
+    tiles = [];
+  let budget = MOST_TILES;
+  for (let tile; (tile = queue.shift());) {
+    const wanted = ranks.splitsLane(tile.node) ? trace.childrenIn(tile.node, tile.node, ranks) : [],
+      children = (budget -= wanted.length) < 0 ? [] : wanted;
+    const loaded = children.flatMap((child) => trace.cached(child) ?? (trace.load(child), []));
+    if (children.length && loaded.length === children.length) queue.push(...loaded);
+    else tiles.push(tile);
+  }
+  return { tiles, mixesRanks: tiles.some(({ node }) => ranks.splitsLane(node)) };
 }
 
 /**
@@ -27,13 +46,14 @@ function pictureOf(scene, height) {
   const [across, down] = [scene.width, height].map((size) =>
     Math.max(1, Math.round(size * devicePixelRatio)),
   );
-  const inputs = [across, down, colour, functions, ranks, document.documentElement.dataset.theme];
+  const { tiles } = stripTiles(scene),
+    { theme } = document.documentElement.dataset;
+  const inputs = [across, down, colour, functions, ranks, theme, tiles.map(({ node }) => node.id)];
   return scene.memoize('strip', inputs, () => {
     const mix = new Mix(trace, scene.palettes[track], trace.root, across),
       { flags } = scene.filter.ranks;
-    const root = /** @type {import('./types.js').Tile} */ (trace.cached(trace.root));
     mix.addRows(
-      [root],
+      tiles,
       track,
       Uint32Array.from(trace.rankLocations).filter((_, rank) => flags[rank]),
     );

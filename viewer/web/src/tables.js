@@ -132,15 +132,17 @@ function timeHeading({ trace }, title, ticks) {
 
 /**
  * @template Row
- * @param {string} title @param {Row[]} rows @param {(row: Row) => number} ticks
+ * @param {string} title @param {(row: Row) => number} share NaN for a row that has none
  * @returns {Heading<Row>}
  */
-function shareHeading(title, rows, ticks) {
-  const sum = rows.reduce((total, row) => total + ticks(row), 0) || 1;
+function shareHeading(title, share) {
   return {
     title,
-    value: (row) => ticks(row) / sum,
-    show: (row) => [meter(ticks(row) / sum), element('span', {}, formatPercent(ticks(row) / sum))],
+    value: share,
+    show: (row) =>
+      Number.isNaN(share(row))
+        ? ['–']
+        : [meter(share(row)), element('span', {}, formatPercent(share(row)))],
   };
 }
 
@@ -182,12 +184,12 @@ function waitingHeading({ trace }, { includes }) {
   };
 }
 
-/** @param {Scene} scene @param {Totals} totals @param {Cost[]} rows @returns {Heading<Cost>[]} */
-function costHeadings(scene, totals, rows) {
+/** @param {Scene} scene @param {Totals} totals @returns {Heading<Cost & {share: number}>[]} */
+function costHeadings(scene, totals) {
   return [
     CALLS,
     timeHeading(scene, 'Time', ({ time }) => time),
-    shareHeading('Share of MPI', rows, ({ time }) => time),
+    shareHeading('Share of MPI', ({ share }) => share),
     waitingHeading(scene, totals),
     timeHeading(scene, 'Per call', ({ time, calls }) => time / Math.max(1, calls)),
     {
@@ -221,7 +223,7 @@ export function functionsTable(scene, totals) {
         value: ({ name }) => name,
         show: ({ index }) => functionCell(scene, index),
       },
-      ...costHeadings(scene, totals, rows),
+      ...costHeadings(scene, totals),
     ],
     {
       order: 'Time',
@@ -256,7 +258,7 @@ export function linesTable(scene, totals) {
         show: ({ line }) => functionCell(scene, line.function),
       },
       ...places.filter(({ value }) => rows.some(value)),
-      ...costHeadings(scene, totals, rows),
+      ...costHeadings(scene, totals),
     ],
     {
       order: 'Time',
@@ -268,13 +270,14 @@ export function linesTable(scene, totals) {
 
 /** @param {Scene} scene @param {{name: string, self: number, total: number}[]} rows */
 export function hotSpotsTable(scene, rows) {
+  const all = rows.reduce((sum, { self }) => sum + self, 0) || 1;
   return sortableTable(
     'hotspots',
     rows,
     [
       nameHeading('Function', ({ name }) => name),
       timeHeading(scene, 'Self', ({ self }) => self),
-      shareHeading('Share', rows, ({ self }) => self),
+      shareHeading('Share', ({ self }) => self / all),
       timeHeading(scene, 'Total', ({ total }) => total),
     ],
     { order: 'Self' },

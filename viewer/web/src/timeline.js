@@ -117,9 +117,7 @@ function labelIntervals(ctx, scene, { node, tables }, { name, top, bottom }) {
       const under = from + 4 * narrowest;
       ctx.fillStyle = textColourOn(
         palette.colourOf(
-          name === 'mpi'
-            ? callState(site.function, start[i] + wait[i] > under || unfinished[i] > 0)
-            : what[i] + 1,
+          name === 'mpi' ? callState(site.function, start[i] + wait[i] > under) : what[i] + 1,
         ),
       );
       fitText(
@@ -177,8 +175,7 @@ function labelActivities(ctx, scene, { node, tables: { activities } }, { top, bo
 }
 
 /**
- * Stripes the calls that were blocked when the run ended. They count as no wait state, since
- * their partners never came.
+ * Stripes the calls that were blocked when the run ended.
  * @param {CanvasRenderingContext2D} ctx @param {Scene} scene
  */
 function drawBlocked(ctx, scene) {
@@ -197,8 +194,6 @@ function drawBlocked(ctx, scene) {
     ctx.rect(left, yOf(location) - rowHeight / 2 + gap, right - left, rowHeight - 2 * gap);
   }
   ctx.clip();
-  ctx.fillStyle = themed('waiting');
-  ctx.fillRect(GUTTER, RULER, scene.width, scene.height);
   ctx.beginPath();
   for (let x = GUTTER; x < right + scene.height; x += 12) {
     ctx.moveTo(x, RULER);

@@ -7,12 +7,13 @@
  * includes them. The loads are the exception.
  */
 
-import { threadStates } from './palette.js';
+import { rankLoads } from './loads.js';
+import { common, inactiveTicks, overlap, pausedTicks } from './spans.js';
 import { intervalsIn } from './trace.js';
 
 /** @import {Filter} from './filter.js' */
 /** @import {Trace} from './trace.js' */
-/** @import {Frame, Span, TeamLoad, Tile} from './types.js' */
+/** @import {Frame, Span, Tile} from './types.js' */
 /**
  * `unsampled` is the part of `time` whose waiting no kept call tells.
  * @typedef {{calls: number, time: number, wait: number, bytes: number, unsampled: number}} Cost
@@ -34,12 +35,13 @@ function isExact({ root }, { leaf, node, tables }, span, filter) {
   const { ranks, tags, sizes } = filter,
     { coarse, block } = tables.grain;
   if (coarse[0] && (tags.length || sizes.length)) return false;
-  const partly = ranks.countIn(node.firstRank, node.endRank) < node.endRank - node.firstRank;
-  return !(partly && node.group > 1) && (filter.joinsRanks || block[0] === 1);
+  return !ranks.splitsLane(node) && (filter.joinsRanks || block[0] === 1);
 }
 
-/** @param {Trace} trace @param {Span} span @param {Filter} filter @param {number} budget of tiles */
-export async function gatherTotals(trace, span, filter, budget = MOST_TILES) {
+/** @param {Trace} trace @param {Span} range @param {Filter} filter @param {number} budget of tiles */
+export async function gatherTotals(trace, range, filter, budget = MOST_TILES) {
+  // The report's window has whole ticks too.
+  const span = { from: Math.round(range.from), to: Math.round(range.to) };
   /** @param {Tile} tile @returns {Promise<Tile[]>} */
   async function descend(tile) {
     if (isExact(trace, tile, span, filter)) return [tile];
@@ -58,26 +60,6 @@ export async function gatherTotals(trace, span, filter, budget = MOST_TILES) {
     filter,
     await descend(/** @type {Tile} */ (trace.cached(trace.root))),
   );
-}
-
-/**
- * Leaves out MPI_Init and MPI_Finalize, as the report does. The span that remains may be empty.
- * @param {Totals} totals
- */
-export async function totalsInRun(totals) {
-  const { trace, span, filter } = totals,
-    { run } = trace.meta;
-  const from = Math.max(span.from, run.from),
-    to = Math.min(span.to, run.to);
-  if (from === span.from && to === span.to) return totals;
-  return from < to
-    ? gatherTotals(trace, { from, to }, filter)
-    : new Totals(trace, { from, to: from }, filter, []);
-}
-
-/** @param {Span} span @param {number} from @param {number} to */
-function overlap(span, from, to) {
-  return Math.max(0, Math.min(to, span.to) - Math.max(from, span.from));
 }
 
 /** @returns {Cost} */
@@ -121,6 +103,9 @@ export function byName(tree, costs) {
 }
 
 export class Totals {
+  /** @type {import('./loads.js').RankLoad[] | undefined} */
+  #loads;
+
   /** @param {Trace} trace @param {Span} span @param {Filter} filter @param {Tile[]} tiles */
   constructor(trace, { from, to }, filter, tiles) {
     this.trace = trace;
@@ -128,6 +113,10 @@ export class Totals {
     this.filter = filter;
     this.tiles = tiles;
     this.estimated = !tiles.every((tile) => isExact(trace, tile, this.span, filter));
+    /** The loads are by rank, so no filter makes them estimates. */
+    this.estimatesLoads = tiles.some(
+      ({ leaf, node }) => !leaf && (node.from < from || node.to > to),
+    );
     this.isWhole = from <= trace.root.from && to >= trace.root.to;
     this.ofRun = /** @type {Tile} */ (trace.cached(trace.root)).tables;
     const isWholeAndTotalled = this.isWhole && !!trace.meta.detail;
@@ -158,8 +147,8 @@ export class Totals {
   get hasUnmatched() {
     let found = false;
     for (const tile of this.tiles.filter(({ leaf }) => leaf && this.trace.meta.detail))
-      this.#eachInterval(tile, 'mpi', (i, _, counts) => {
-        found ||= counts * tile.tables.mpi.unmatched[i] > 0;
+      this.#eachInterval(tile, 'mpi', (i) => {
+        found ||= tile.tables.mpi.unmatched[i] > 0;
       });
     return found;
   }
@@ -180,44 +169,85 @@ export class Totals {
     return overlap(this.span, node.from, node.to) / (node.to - node.from);
   }
 
-  /** The part of the span that lies in a leaf. @param {Tile} tile */
-  #clip({ node }) {
-    return { from: Math.max(node.from, this.span.from), to: Math.min(node.to, this.span.to) };
+  /** A tile's locations that the filter lets pass. @param {Tile} tile */
+  *locationsOf({ node }) {
+    const { rankLocations, rankOf } = this.trace;
+    for (let at = rankLocations[node.firstRank]; at < rankLocations[node.endRank]; at++)
+      if (this.filter.ranks.flags[rankOf[at]]) yield at;
   }
 
   /**
-   * Calls `visit` for each interval of a track, with its time and waiting in the span, and with 1 if
-   * this tile counts it: like the report's window, a span has every call that reaches into it.
-   * @param {Tile} tile
-   * @param {string} name
-   * @param {(i: number, location: number, counts: number, time: number, wait: number) => void}
-   *   visit
+   * Calls `visit` for each interval of a leaf's track that touches the span, with the part of the
+   * span in that leaf, and with 1 if the interval begins there.
+   * @param {Tile} tile @param {string} name
+   * @param {(i: number, lane: number, clip: Span, begins: number) => void} visit
    */
   #eachInterval(tile, name, visit) {
-    const { node } = tile,
-      track = tile.tables[name],
-      { start, length, wait } = track;
-    const { rankLocations } = this.trace,
-      first = rankLocations[node.firstRank];
-    const clip = this.#clip(tile);
-    for (let location = first; location < rankLocations[node.endRank]; location++) {
-      if (!this.filter.ranks.flags[this.trace.rankOf[location]]) continue;
-      const [low, high] = intervalsIn(track, location - first, clip);
-      for (let i = low; i < high; i++) {
-        visit(
-          i,
-          location,
-          +((start[i] >= clip.from || clip.from === this.span.from) && start[i] < clip.to),
-          overlap(clip, start[i], start[i] + length[i]),
-          wait ? overlap(clip, start[i], start[i] + wait[i]) : 0,
-        );
-      }
+    const track = tile.tables[name],
+      clip = common(this.span, tile.node);
+    for (const location of this.locationsOf(tile)) {
+      const lane = this.trace.laneOf(tile.node, location);
+      for (let [i, end] = intervalsIn(track, lane, clip); i < end; i++)
+        visit(i, lane, clip, +(track.start[i] >= clip.from && track.start[i] < clip.to));
     }
   }
 
   /**
+   * Like the report's window, a span has every call that reaches into it, and the bytes of those
+   * that begin in it.
+   * @param {Cost[]} costs @param {Tile} leaf
+   */
+  #addCalls(costs, leaf) {
+    const { start, length, what, calls, wait, bytes } = leaf.tables.mpi;
+    this.#eachInterval(leaf, 'mpi', (i, _, clip, begins) =>
+      addCost(
+        costs[what[i]],
+        begins || (start[i] < clip.from && clip.from === this.span.from) ? calls[i] : 0,
+        overlap(clip, start[i], start[i] + length[i]),
+        overlap(clip, start[i], start[i] + wait[i]),
+        begins * bytes[i],
+      ),
+    );
+  }
+
+  /**
+   * The visits that are open when the span begins count too, however deep. As in the summaries, a
+   * region's time lacks pauses, and its `wait` is the thread's waiting and idleness in OpenMP.
+   * @param {Cost[]} costs @param {Tile} leaf
+   */
+  #addVisits(costs, leaf) {
+    const { trace, span } = this,
+      { regions, mpi, activities } = leaf.tables,
+      { start, length, what, calls } = regions,
+      tree = trace.meta.regions,
+      hasPauses = trace.meta.functions.some(({ group }) => group === 'Pause');
+    this.#eachInterval(leaf, 'regions', (i, lane, clip, begins) => {
+      const end = start[i] + length[i],
+        piece = common(clip, { from: start[i], to: end }),
+        isAtEdge = span.from > trace.root.from && clip.from === span.from && start[i] <= span.from;
+      if (isAtEdge && end > span.from)
+        for (let at = what[i]; at >= 0; at = tree[at].parent) costs[at].calls++;
+      addCost(
+        costs[what[i]],
+        isAtEdge ? 0 : begins * calls[i],
+        piece.to - piece.from - (hasPauses ? pausedTicks(trace, mpi, lane, piece) : 0),
+        trace.hasTeams ? inactiveTicks(activities, lane, piece) : 0,
+        0,
+      );
+    });
+  }
+
+  /** @param {Cost[]} costs @param {Tile} leaf */
+  #addSamples(costs, leaf) {
+    const { what, weight } = leaf.tables.samples;
+    this.#eachInterval(leaf, 'samples', (i, _, __, begins) =>
+      addCost(costs[what[i]], begins, begins * weight[i], 0, 0),
+    );
+  }
+
+  /**
    * The cost of each site, region or frame.
-   * @param {string} name of a track
+   * @param {'mpi' | 'regions' | 'samples'} name of a track
    * @param {number} count
    */
   #costs(name, count) {
@@ -225,16 +255,9 @@ export class Totals {
       { ranks } = this.filter;
     for (const tile of this.tiles) {
       if (tile.leaf) {
-        const { what, calls, bytes, weight } = tile.tables[name];
-        this.#eachInterval(tile, name, (i, _, counts, time, wait) =>
-          addCost(
-            costs[what[i]],
-            counts * (calls?.[i] ?? 1),
-            weight ? counts * weight[i] : time,
-            wait,
-            counts * (bytes?.[i] ?? 0),
-          ),
-        );
+        if (name === 'mpi') this.#addCalls(costs, tile);
+        else if (name === 'regions') this.#addVisits(costs, tile);
+        else this.#addSamples(costs, tile);
         continue;
       }
       const { firstRank, endRank, group } = tile.node;
@@ -249,6 +272,7 @@ export class Totals {
     return costs;
   }
 
+  /** A `share` is of all the time in MPI, but for MPI_Init and MPI_Finalize, which have none. */
   lines() {
     const { lines, functions, siteLines } = this.trace.meta;
     const rows = lines.map((line) => ({ ...noCost(), line, name: functions[line.function].name }));
@@ -258,16 +282,20 @@ export class Totals {
     for (const [site, { calls, time, wait, bytes, unsampled }] of costs.entries())
       if (!this.trace.isPause(site))
         addCost(rows[siteLines[site]], calls, time, wait, bytes, unsampled);
-    return rows.filter(
-      ({ calls, time, line }) => (calls || time) && this.filter.functions[line.function],
-    );
+    /** @param {import('./types.js').Line} line */
+    const isInRun = (line) => functions[line.function].inRun;
+    const mpi = rows.reduce((sum, { line, time }) => sum + (isInRun(line) ? time : 0), 0) || 1;
+    return rows
+      .filter(({ calls, time, line }) => (calls || time) && this.filter.functions[line.function])
+      .map((row) => ({ ...row, share: isInRun(row.line) ? row.time / mpi : NaN }));
   }
 
   functions() {
-    /** @type {Map<string, Cost & {name: string, index: number}>} */
+    /** @type {Map<string, Cost & {name: string, index: number, share: number}>} */
     const rows = new Map();
-    for (const { name, line, calls, time, wait, bytes, unsampled } of this.lines()) {
-      const row = rows.get(name) ?? { ...noCost(), name, index: line.function };
+    for (const { name, line, calls, time, wait, bytes, unsampled, share } of this.lines()) {
+      const row = rows.get(name) ?? { ...noCost(), name, index: line.function, share: 0 };
+      row.share += share;
       addCost(row, calls, time, wait, bytes, unsampled);
       rows.set(name, row);
     }
@@ -283,7 +311,14 @@ export class Totals {
         self: (row.self_seconds ?? 0) * ticksPerSecond,
         total: (row.seconds ?? 0) * ticksPerSecond,
       }));
-    return byName(regions, this.#costs('regions', regions.length));
+    const costs = this.#costs('regions', regions.length);
+    // The report takes a thread's work in a parallel region for that of the region around it.
+    const own = new Map(this.trace.report.regions.map(({ name }) => [name, 0]));
+    costs.forEach(({ time, wait }, node) => {
+      while (node >= 0 && !own.has(regions[node].name)) node = regions[node].parent;
+      if (node >= 0) own.set(regions[node].name, (own.get(regions[node].name) ?? 0) + time - wait);
+    });
+    return byName(regions, costs).map((row) => ({ ...row, self: own.get(row.name) ?? row.self }));
   }
 
   frames() {
@@ -291,87 +326,8 @@ export class Totals {
     return this.isWhole ? this.#addOfRun(kept, this.ofRun.totalledSamples) : kept;
   }
 
-  /**
-   * The time of the thread that stands for each rank. `wait` and `totalledMpi` are parts of `mpi`,
-   * and `totalled` is a part of that and of `compute`.
-   */
   loads() {
-    const { trace } = this;
-    const loads = trace.meta.ranks.map(([, , , born, died]) => ({
-      compute: overlap(this.span, born, died),
-      mpi: 0,
-      wait: 0,
-      unrecorded: 0,
-      totalled: 0,
-      totalledMpi: 0,
-    }));
-    /** @param {number} rank @param {number} mpi @param {number} wait @param {number} paused */
-    const add = (rank, mpi, wait, paused) => {
-      loads[rank].compute = Math.max(0, loads[rank].compute - mpi - paused);
-      loads[rank].mpi += mpi;
-      loads[rank].wait += wait;
-      loads[rank].unrecorded += paused;
-    };
-    /** @param {number} rank @param {number} ticks @param {number} mpi */
-    const addTotalled = (rank, ticks, mpi) => {
-      add(rank, mpi, 0, 0);
-      loads[rank].totalled += ticks;
-      loads[rank].totalledMpi += mpi;
-    };
-    for (const tile of this.tiles) {
-      if (tile.leaf) {
-        this.#eachInterval(tile, 'totalled', (i, location, _, time) => {
-          const { what: unrecorded, mpi, length } = tile.tables.totalled;
-          if (!trace.isLeader(location)) return;
-          if (unrecorded[i]) add(trace.rankOf[location], 0, 0, time);
-          else addTotalled(trace.rankOf[location], time, (time * mpi[i]) / length[i]);
-        });
-        this.#eachInterval(tile, 'mpi', (i, location, _, time, wait) => {
-          if (trace.isTotalled(tile.tables.mpi.what[i])) return;
-          const paused = trace.isPause(tile.tables.mpi.what[i]) ? time : 0;
-          if (trace.isLeader(location)) add(trace.rankOf[location], time - paused, wait, paused);
-        });
-      } else {
-        const { mpi, wait, paused, totalled, totalledMpi } = tile.tables.loads,
-          part = this.#part(tile);
-        mpi.forEach((ticks, i) => {
-          add(tile.node.firstRank + i, part * ticks, part * wait[i], part * paused[i]);
-          addTotalled(tile.node.firstRank + i, part * totalled[i], part * totalledMpi[i]);
-        });
-      }
-    }
-    return loads;
-  }
-
-  /** @returns {TeamLoad[]} by rank */
-  teamLoads() {
-    const { trace } = this,
-      { idle, totalled } = threadStates(trace);
-    const loads = trace.meta.ranks.map(() => ({ mpi: 0, wait: 0, paused: 0, waiting: 0, idle: 0 }));
-    for (const tile of this.tiles) {
-      const { team, teamLoads } = tile.tables;
-      if (tile.leaf) {
-        this.#eachInterval(tile, 'team', (i, location, _, time) => {
-          const load = loads[trace.rankOf[location]],
-            state = team.state[i],
-            part = time / team.length[i];
-          const rest = part * (team.length[i] - team.work[i] - team.waiting[i]);
-          load.waiting += part * team.waiting[i];
-          if (state === totalled) return;
-          if (state === idle) load.idle += rest;
-          else if (trace.meta.functions[(state - 1) >> 1].group === 'Pause') load.paused += rest;
-          else load.mpi += rest;
-          if (state !== idle && state % 2 === 0) load.wait += rest;
-        });
-        continue;
-      }
-      for (const [name, column] of Object.entries(teamLoads))
-        column.forEach((ticks, i) => {
-          loads[tile.node.firstRank + i][/** @type {keyof TeamLoad} */ (name)] +=
-            this.#part(tile) * ticks;
-        });
-    }
-    return loads;
+    return (this.#loads ??= rankLoads(this));
   }
 
   /** How many neighbouring ranks the messages' ends cannot tell apart; 1 but for huge matrices. */
@@ -426,7 +382,7 @@ export class Totals {
       const table = tile.tables.messages,
         { from, to, size, count, bytes, wait, sent, own } = table;
       const part = this.#part(tile),
-        clip = this.#clip(tile);
+        clip = common(this.span, tile.node);
       for (let i = 0; i < from.length; i++) {
         if (tile.leaf && !(own[i] && sent[i] >= clip.from && sent[i] < clip.to)) continue;
         const sender = rankOf[from[i]],

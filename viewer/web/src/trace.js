@@ -260,6 +260,16 @@ export class RankSet {
   countIn(first, end) {
     return this.below[Math.min(end, this.flags.length)] - this.below[first];
   }
+
+  /** Whether a lane of a summary joins ranks of the set with others. @param {TileNode} node */
+  splitsLane({ firstRank, endRank, group }) {
+    for (let first = firstRank; group > 1 && first < endRank; first += group) {
+      const end = Math.min(endRank, first + group),
+        count = this.countIn(first, end);
+      if (count && count < end - first) return true;
+    }
+    return false;
+  }
 }
 
 /**

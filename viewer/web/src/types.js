@@ -73,7 +73,6 @@
  * @property {number[]} openmpNumbers by location: in its first team, or -1
  * @property {boolean[]} listeners by location
  * @property {number[]} teams by rank: how many OpenMP threads it has at a time
- * @property {TeamLoad[]} teamLoads by rank, between MPI_Init and MPI_Finalize
  * @property {(Span & {name: string, rank: number})[]} longest execution of each parallel region
  * @property {({name: string, device: string, model: string} | null)[]} streams by location
  * @property {Span} run from MPI_Init to MPI_Finalize
@@ -84,7 +83,7 @@
  * @property {{windows: Span[], cutsTotals: boolean} | null} detail if there are totalled stretches:
  *   when all ranks have their events, and whether the page holds only some of the stretches
  * @property {boolean} cutsSamples whether it holds only some of the totalled samples
- * @property {{name: string, group: string}[]} functions
+ * @property {{name: string, group: string, inRun: boolean}[]} functions
  * @property {Line[]} lines
  * @property {number[]} siteLines a site is an MPI function, called along one path
  * @property {Line[]} sites their lines; filled in when the page opens
