@@ -18,22 +18,22 @@ export function asSeen(rgb) {
   });
 }
 
-/** Each colour in a frame between two spots, with its share of the pixels. */
-export function coloursIn(viewer, [left, top], [right, bottom]) {
-  return viewer.page.locator('#timeline').evaluate(
-    (canvas, [x, y, width, height]) => {
-      const box = canvas.getBoundingClientRect(),
+/** For each frame between two spots of a canvas: its colours, with their shares of the pixels. */
+export function coloursIn(viewer, frames, selector = '#timeline') {
+  return viewer.page.locator(selector).evaluate((canvas, all) => {
+    const { x, y } = canvas.getBoundingClientRect(),
+      ctx = canvas.getContext('2d');
+    return all.map(([[left, top], [right, bottom]]) => {
+      const { data } = ctx.getImageData(left - x, top - y, right - left, bottom - top),
         counts = new Map();
-      const { data } = canvas.getContext('2d').getImageData(x - box.x, y - box.y, width, height);
       for (const pixel of new Uint32Array(data.buffer))
         counts.set(pixel, (counts.get(pixel) ?? 0) + 1);
       return [...counts].map(([pixel, count]) => ({
         rgb: [0, 8, 16].map((shift) => (pixel >> shift) & 255),
         share: (4 * count) / data.length,
       }));
-    },
-    [left, top, right - left, bottom - top],
-  );
+    });
+  }, frames);
 }
 
 /** How far a colour lies on the way from one to another, or NaN if it is off that way. */

@@ -49,7 +49,7 @@ async function assertTrueMix(report, seconds) {
   const allreduce = report.sites.find((row) => row.function === 'MPI_Allreduce');
   const waiting = report.sites.reduce((sum, row) => sum + row.wait_seconds, 0) / all;
   const collective = (allreduce.seconds - allreduce.wait_seconds) / all;
-  const seen = await coloursIn(viewer, await viewer.spot(0, 0), await viewer.spot(1, 1));
+  const [seen] = await coloursIn(viewer, [[await viewer.spot(0, 0), await viewer.spot(1, 1)]]);
   const [compute, orange] = [await viewer.themed('compute'), await viewer.themed('waiting')];
   const tinted = seen.reduce((sum, { rgb, share }) => {
     const tint = tintOf(rgb, compute, orange) || 0;

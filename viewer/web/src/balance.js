@@ -1,6 +1,6 @@
 /* The side bar's chart of each rank's time. With OpenMP it is that of the rank's mean thread. */
 
-import { canvasById, clamp, prepare, themed } from './canvas.js';
+import { canvasById, clamp, drawTag, prepare, themed } from './canvas.js';
 import { attachTooltip, element, facts } from './dom.js';
 import { formatDuration, plural } from './format.js';
 
@@ -50,11 +50,44 @@ function attachKeys(scene, loads, canvas) {
   };
 }
 
+/**
+ * Names each bar, or else the first and the last, and always the slowest rank's.
+ * @param {CanvasRenderingContext2D} ctx
+ * @param {{bars: number, step: number, sorted: boolean, slowestBar: number, y: number}} layout
+ * @param {(bar: number) => Load} loadOf
+ * @returns {{left: number, right: number}} the ends of the slowest's tag
+ */
+function labelBars(ctx, { bars, step, sorted, slowestBar, y }, loadOf) {
+  /** @param {number} bar @param {string} text */
+  const place = (bar, text) => {
+    const { width } = ctx.measureText(text),
+      room = bar === slowestBar ? 3 : 0;
+    const left = clamp((bar + 0.5) * step - width / 2, room, bars * step - width - room);
+    return { left, right: left + width };
+  };
+  let tag = { left: -Infinity, right: -Infinity };
+  if (slowestBar >= 0) {
+    const text = `${loadOf(slowestBar).rank}`;
+    tag = place(slowestBar, text);
+    ctx.fillStyle = themed('text');
+    if (step <= 24) ctx.fillRect((slowestBar + 0.5) * step - 0.5, y - 12, 1, 6);
+    drawTag(ctx, text, tag.left, y);
+  }
+  ctx.fillStyle = themed('muted');
+  for (const bar of step > 24 ? Array(bars).keys() : [0, bars - 1]) {
+    const end = sorted ? `${bar ? 'least compute' : 'most'}: ` : '',
+      text = `${end}${step > 24 ? '' : 'rank '}${loadOf(bar).rank}`,
+      { left, right } = place(bar, text);
+    if (left > tag.right + 4 || right < tag.left - 4) ctx.fillText(text, left, y);
+  }
+  return tag;
+}
+
 /** @param {Scene} scene @param {Load[]} loads */
 export function drawBalance(scene, loads) {
   const canvas = canvasById('balance'),
     { ctx, width, height } = prepare(canvas),
-    floor = height - 16;
+    floor = height - 18;
   const bars = Math.min(loads.length, Math.floor(width * devicePixelRatio)),
     step = width / bars;
   const longest =
@@ -69,12 +102,14 @@ export function drawBalance(scene, loads) {
   // Ranks that cannot have a bar each are sorted, so that neighbours can stand for each other.
   const sorted = step < 2;
   if (sorted) loads.sort((a, b) => b.compute - a.compute);
+  const loadsPerBar = (loads.length - 1) / (bars - 1 || 1),
+    slowest = loads.findIndex(({ rank }) => rank === scene.slowest?.rank),
+    slowestBar = slowest < 0 ? -1 : Math.round(slowest / loadsPerBar);
   /** @param {number} bar */
-  const loadOf = (bar) => loads[Math.round((bar * (loads.length - 1)) / (bars - 1 || 1))];
+  const loadOf = (bar) => loads[bar === slowestBar ? slowest : Math.round(bar * loadsPerBar)];
   /** @param {number} bar */
   const edge = (bar) => Math.round(bar * step * devicePixelRatio) / devicePixelRatio;
-  const [muted, accent, ...colours] = [
-    'muted',
+  const [accent, ...colours] = [
     'accent',
     'compute-strong',
     'thread-waiting',
@@ -85,16 +120,7 @@ export function drawBalance(scene, loads) {
   ].map(themed);
   const gap = step > 6 ? Math.min(6, Math.round(step / 6)) : 0;
   for (let bar = 0; bar < bars; bar++) {
-    const {
-      rank,
-      compute,
-      mpi,
-      wait,
-      unrecorded,
-      waiting = 0,
-      idle = 0,
-      totalledMpi = 0,
-    } = loadOf(bar);
+    const { compute, mpi, wait, unrecorded, waiting = 0, idle = 0, totalledMpi = 0 } = loadOf(bar);
     let y = floor;
     [compute, waiting, idle, mpi - wait - totalledMpi, wait, totalledMpi].forEach(
       (seconds, part) => {
@@ -117,27 +143,23 @@ export function drawBalance(scene, loads) {
         (-floor * unrecorded) / longest + 0.5,
       );
     }
-    ctx.fillStyle = muted;
-    ctx.textAlign = step > 24 ? 'center' : bar ? 'right' : 'left';
-    if (step > 24) ctx.fillText(`${rank}`, (bar + 0.5) * step, height - 5);
-    else if (bar === 0 || bar === bars - 1) {
-      ctx.fillText(
-        `${sorted ? (bar ? 'idlest: ' : 'busiest: ') : ''}rank ${rank}`,
-        bar && width,
-        height - 5,
-      );
-    }
   }
+  const tag = labelBars(ctx, { bars, step, sorted, slowestBar, y: height - 6 }, loadOf);
   const chosen = placeOfSelected(scene, loads);
   ctx.fillStyle = accent;
   if (chosen >= 0)
     ctx.fillRect((chosen * width) / loads.length + gap / 2, floor + 1, Math.max(3, step - gap), 3);
 
-  /** @param {number} x */
-  const loadAt = (x) => loadOf(Math.max(0, Math.min(bars - 1, Math.floor(x / step))));
-  attachTooltip(canvas, (x) => {
-    const { rank, compute, mpi, wait, unrecorded, uncertain = 0, waiting, idle } = loadAt(x),
-      { blocked = 0, preempted = 0, waitMark = '', totalled = 0, totalledMpi = 0 } = loadAt(x),
+  /** @param {number} x @param {number} y */
+  const loadAt = (x, y) =>
+    loadOf(
+      y > floor && x >= tag.left && x <= tag.right
+        ? slowestBar
+        : clamp(Math.floor(x / step), 0, bars - 1),
+    );
+  attachTooltip(canvas, (x, y) => {
+    const { rank, compute, mpi, wait, unrecorded, uncertain = 0, waiting, idle } = loadAt(x, y),
+      { blocked = 0, preempted = 0, waitMark = '', totalled = 0, totalledMpi = 0 } = loadAt(x, y),
       threads = scene.trace.meta.teams[rank];
     return [
       element('b', {}, `Rank ${rank} on ${scene.trace.hostName(rank)}`),
@@ -159,6 +181,7 @@ export function drawBalance(scene, loads) {
       ]),
     ];
   });
-  canvas.onclick = ({ offsetX }) => scene.reveal(scene.trace.rankLocations[loadAt(offsetX).rank]);
+  canvas.onclick = ({ offsetX, offsetY }) =>
+    scene.reveal(scene.trace.rankLocations[loadAt(offsetX, offsetY).rank]);
   attachKeys(scene, loads, canvas);
 }

@@ -64,6 +64,23 @@ export function fitText(ctx, text, x, y, room, halo = '') {
   ctx.fillText(shown, x, y, room);
 }
 
+export const TAG_HEIGHT = 13;
+
+/**
+ * Writes a label on a ground of the present colour.
+ * @param {CanvasRenderingContext2D} ctx @param {string} text @param {number} left @param {number} y
+ */
+export function drawTag(ctx, text, left, y) {
+  ctx.save();
+  ctx.beginPath();
+  ctx.roundRect(left - 3, y - TAG_HEIGHT / 2 - 0.5, ctx.measureText(text).width + 6, TAG_HEIGHT, 3);
+  ctx.fill();
+  ctx.fillStyle = themed('surface');
+  ctx.textAlign = 'left';
+  ctx.fillText(text, left, y);
+  ctx.restore();
+}
+
 /**
  * Draws diagonal lines over a rectangle.
  * @param {CanvasRenderingContext2D} ctx @param {string} hex

@@ -5,13 +5,14 @@
 
 import { clamp } from './canvas.js';
 import { showDetailPlace, stepDetail } from './detail.js';
-import { byId, element, fill, inputById, swatch } from './dom.js';
+import { byId, element, fill, inputById } from './dom.js';
 import { showFilterNotes } from './filter_notes.js';
 import { attachFocus, isTaken } from './focus.js';
-import { formatRegion } from './format.js';
 import { onDrag } from './gestures.js';
 import { saveImage } from './image.js';
 import { commName } from './inspect.js';
+import { showLegend } from './legend.js';
+import { orderBasis } from './order.js';
 import { attachSearch, visitNext } from './search.js';
 import { jumpAlong, stepSelection, zoomToSelection } from './selection.js';
 
@@ -185,6 +186,7 @@ export function attachControls(scene) {
       view.set({
         [name]: field.type === 'checkbox' ? field.checked : field.value,
         ...(name === 'threads' && { flipped: '' }),
+        ...(name === 'order' && { top: 0 }),
       });
   }
   addEventListener('keydown', (event) => onKey(commands, event));
@@ -208,15 +210,8 @@ export function showControls(scene) {
   }
   showFilterNotes(scene);
   showDetailPlace(scene);
+  byId('order-basis').textContent = orderBasis(scene.trace, now.order);
   byId('clear').hidden = !scene.filterKey.some(Boolean);
   scene.measure();
-  const { legend } = scene;
-  scene.memoize('legend', [legend], () =>
-    fill(
-      byId('legend'),
-      legend.map(({ name, colour, hatched }) =>
-        element('span', { title: name }, swatch(colour, hatched), formatRegion(name)),
-      ),
-    ),
-  );
+  showLegend(scene);
 }

@@ -3,8 +3,9 @@
 import { GUTTER, canvasById, clamp } from './canvas.js';
 import { byId, showTooltip } from './dom.js';
 import { describePixel, pointAt } from './inspect.js';
-import { onMark } from './rows.js';
+import { onMark, onSlowest } from './rows.js';
 import { LABELLED, RULER } from './scene.js';
+import { slowestWords } from './slowest.js';
 
 /** @import {Scene} from './scene.js' */
 /** @typedef {{x: number, y: number}} Position */
@@ -118,6 +119,13 @@ export function takeWheel(event) {
   return { across, down, factor };
 }
 
+/** @param {Scene} scene @param {Position} position */
+function onClick(scene, { x, y }) {
+  if (onSlowest(scene, x, y)) byId('slowest').click();
+  else if (onMark(scene, x, y)) scene.flip(scene.trace.rankOf[scene.locationAt(y)]);
+  else scene.view.set(pointAt(scene, x, y) ?? { location: -1, time: -1 });
+}
+
 /** @param {Scene} scene @param {WheelEvent} event */
 function onWheel(scene, event) {
   const { across, down, factor } = takeWheel(event),
@@ -145,17 +153,17 @@ export function attachGestures(scene) {
       return panning(scene, press, scene.rows.locations.length / scene.height);
     const pans =
       press.x < GUTTER || event.shiftKey || event.button === 1 || event.pointerType === 'touch';
-    const click = () =>
-      onMark(scene, press.x, press.y)
-        ? scene.flip(scene.trace.rankOf[scene.locationAt(press.y)])
-        : scene.view.set(pointAt(scene, press.x, press.y) ?? { location: -1, time: -1 });
-    return { ...(pans ? panning : framing)(scene, press), click };
+    return { ...(pans ? panning : framing)(scene, press), click: () => onClick(scene, press) };
   });
   canvas.onpointermove = async (event) => {
     const request = ++hover;
     canvas.style.cursor =
       event.offsetY < RULER ? 'col-resize' : event.offsetX < GUTTER ? 'default' : '';
     if (onMark(scene, event.offsetX, event.offsetY)) canvas.style.cursor = 'pointer';
+    if (scene.slowest && onSlowest(scene, event.offsetX, event.offsetY)) {
+      canvas.style.cursor = 'pointer';
+      return showTooltip(event, [slowestWords(scene.slowest)]);
+    }
     const content = event.buttons ? null : await describePixel(scene, event.offsetX, event.offsetY);
     if (request === hover) showTooltip(event, content);
   };

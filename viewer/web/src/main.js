@@ -49,9 +49,10 @@ class Page {
     showControls(scene);
     byId('back').ariaDisabled = `${!scene.view.steps.canGoBack}`;
     scene.measure();
-    const { tiles, missing, joined } = scene.visibleTiles(),
+    const { tiles, missing, joined, grouped } = scene.visibleTiles(),
       hint = drawTimeline(scene, tiles);
-    byId('hint').textContent = joined ? 'Zoom in for single threads' : hint;
+    byId('hint').textContent =
+      joined || grouped ? `Zoom in for single ${grouped ? 'ranks' : 'threads'}` : hint;
     drawStrip(scene);
     this.#showMissing(missing);
     scene.memoize('selection', [location, time], () => {

@@ -24,12 +24,12 @@ const FULL_SHARE = 255,
 
 /**
  * A threshold from 0 to 1 for each dot. Those of any short line or small area are spread evenly, so
- * a class gets its share of the dots in every row.
+ * a class gets its share of the dots in every row. The step across is the golden ratio, and the one
+ * down keeps similar thresholds from forming lines.
  * @param {number} x @param {number} y
  */
 function threshold(x, y) {
-  const sum = 0.5 + 0.7548777 * x + 0.5698403 * y;
-  return sum - Math.floor(sum);
+  return ((0x8000 + 40503 * x + 18219 * y) & 0xffff) / 0x10000;
 }
 
 /** Each pixel's share of each class. */
@@ -281,6 +281,12 @@ export class Mix {
  * colour.
  */
 export class ThinMix extends Mix {
+  /** A dot's side in pixels. On a dense screen single ones would blend in the eye. */
+  #dot = Math.max(1, Math.round(devicePixelRatio));
+  #dotColumns = Int32Array.from({ length: this.width }, (_, x) => x / this.#dot);
+  /** @type {Map<Span, {left: number, binsPerPixel: number, bin: Int32Array, part: Float64Array}>} */
+  #edges = new Map();
+
   /**
    * The running sum over a lane's bins of each class in it. It is kept, and makes the cost of a
    * redraw depend on the pixels alone.
@@ -313,60 +319,83 @@ export class ThinMix extends Mix {
     return lanes[lane];
   }
 
+  /** Where each pixel begins among a tile's bins. All its lanes share that. @param {Span} node */
+  #edgesIn(node) {
+    let edges = this.#edges.get(node);
+    if (edges) return edges;
+    const { bins } = this.trace.meta,
+      left = (node.from - this.span.from) * this.scale,
+      binsPerPixel = bins / ((node.to - node.from) * this.scale);
+    const [bin, part] = [new Int32Array(this.width + 1), new Float64Array(this.width + 1)];
+    for (let x = 0; x <= this.width; x++) {
+      const edge = Math.max(0, Math.min(bins, (x - left) * binsPerPixel));
+      bin[x] = edge;
+      part[x] = edge - bin[x];
+    }
+    this.#edges.set(node, (edges = { left, binsPerPixel, bin, part }));
+    return edges;
+  }
+
   /** @param {Tile} tile @param {Table} track @param {number} lane @param {number} weight */
   addSummary({ node }, track, lane, weight) {
     const { sums, depth } = this,
-      { bins } = this.trace.meta;
-    const left = (node.from - this.span.from) * this.scale;
-    const binsPerPixel = bins / ((node.to - node.from) * this.scale),
+      { left, binsPerPixel, bin, part } = this.#edgesIn(node),
       gain = weight / binsPerPixel / FULL_SHARE;
     for (const { shade, from, to, before } of this.#integrals(track, lane)) {
-      const first = Math.max(0, Math.floor(left + from / binsPerPixel)),
-        end = Math.min(this.width, Math.ceil(left + to / binsPerPixel));
-      if (first < end) this.present[shade] = 1;
-      for (let x = first, last = 0; x <= end; x++) {
-        const position = (x - left) * binsPerPixel,
-          edge = position < 0 ? 0 : position > bins ? bins : position,
-          at = edge | 0;
-        const next = before[at] + (edge - at) * (before[at + 1] - before[at]);
-        if (x > first) sums[(x - 1) * depth + shade] += (next - last) * gain;
+      const first = Math.max(0, Math.floor(left + from / binsPerPixel)) | 0,
+        end = Math.min(this.width, Math.ceil(left + to / binsPerPixel)) | 0;
+      if (first >= end) continue;
+      this.present[shade] = 1;
+      const start = bin[first];
+      let last = before[start] + part[first] * (before[start + 1] - before[start]);
+      for (let x = first + 1, at = first * depth + shade; x <= end; x++, at += depth) {
+        const edge = bin[x],
+          next = before[edge] + part[x] * (before[edge + 1] - before[edge]);
+        sums[at] += (next - last) * gain;
         last = next;
       }
     }
   }
 
-  /** @param {Bitmap} bitmap @param {number} top @param {number} bottom */
-  paint({ pixels, width }, top, bottom) {
-    const { sums, depth, present } = this,
-      { pure, tints, stacking, hatched } = this.palette;
-    const dotted = stacking.filter(
-      (shade) => present[shade] && shade !== BASE && shade !== WAITING,
-    );
-    const dot = Math.max(1, Math.round(devicePixelRatio)),
-      steps = tints.length - 1;
-    for (let y = top; y < bottom; y++) {
-      const line = y * width,
-        down = Math.floor(y / dot);
-      if (y > top && y % dot) {
-        pixels.copyWithin(line, line - width, line);
+  /**
+   * @param {Uint32Array} line of pixels @param {Int32Array} dotted the classes
+   * @param {number} down the dots above it
+   */
+  #paintLine(line, dotted, down) {
+    const { sums, depth } = this,
+      { pure, tints } = this.palette,
+      columns = this.#dotColumns,
+      steps = tints.length - 1,
+      count = dotted.length;
+    for (let x = 0, at = 0; x < line.length; x++, at += depth) {
+      let others = 0;
+      for (let i = 0; i < count; i++) others += sums[at + dotted[i]];
+      const waiting = sums[at + WAITING],
+        base = 1 - waiting - others,
+        tint = WAITING_WEIGHT * waiting,
+        tinted = base > 0 ? base + tint : tint;
+      let left = threshold(columns[x], down) * (others + tinted);
+      if (left >= others) {
+        // Rounded up, so that the least waiting still shows.
+        line[x] = tints[((steps * tint) / tinted + 0.9) | 0];
         continue;
       }
-      for (let x = 0; x < width; x++) {
-        const at = x * depth,
-          waiting = sums[at + WAITING];
-        let others = 0;
-        for (let i = 0; i < dotted.length; i++) others += sums[at + dotted[i]];
-        const base = Math.max(0, 1 - waiting - others),
-          tint = WAITING_WEIGHT * waiting;
-        let left = threshold((x / dot) | 0, down) * (others + base + tint);
-        if (left >= others) {
-          pixels[line + x] = tints[Math.ceil((steps * tint) / (tint + base) - 0.1)];
-          continue;
-        }
-        let i = 0;
-        while (i < dotted.length - 1 && (left -= sums[at + dotted[i]]) >= 0) i++;
-        pixels[line + x] = pure[dotted[i]];
-      }
+      let i = 0;
+      while (i < count - 1 && (left -= sums[at + dotted[i]]) >= 0) i++;
+      line[x] = pure[dotted[i]];
+    }
+  }
+
+  /** @param {Bitmap} bitmap @param {number} top @param {number} bottom */
+  paint({ pixels, width }, top, bottom) {
+    const { present } = this,
+      { stacking, hatched } = this.palette;
+    const dotted = Int32Array.from(
+      stacking.filter((shade) => present[shade] && shade !== BASE && shade !== WAITING),
+    );
+    for (let y = top, line = top * width; y < bottom; y++, line += width) {
+      if (y > top && y % this.#dot) pixels.copyWithin(line, line - width, line);
+      else this.#paintLine(pixels.subarray(line, line + width), dotted, (y / this.#dot) | 0);
     }
     if (hatched.some((shade) => present[shade])) this.hatch({ pixels, width }, top, bottom);
   }

@@ -4,6 +4,7 @@ import { drawBalance } from './balance.js';
 import { byId, element, fill, meter } from './dom.js';
 import { estimateMark, formatDuration, formatPercent, plural } from './format.js';
 import { coverageOf, efficienciesOf, teamLoads } from './loads.js';
+import { showSlowest } from './slowest.js';
 import { stripTiles } from './strip.js';
 import { padded } from './view.js';
 
@@ -301,5 +302,6 @@ export function drawOverview(scene, totals) {
   byId('balance-totalled').hidden = !teams.some(({ totalledMpi }) => totalledMpi);
   byId('balance-estimate').hidden = !teams.some(({ waitMark }) => waitMark);
   byId('balance-unrecorded').hidden = !loads.some(({ unrecorded }) => unrecorded > 0);
+  showSlowest(scene, view.zoomed ? loads : null, isEstimate ? '~' : '');
   drawBalance(scene, teams);
 }

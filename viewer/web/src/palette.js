@@ -8,7 +8,7 @@ import { channels, themed } from './canvas.js';
 
 /** @import {Channels} from './canvas.js' */
 /** @import {Trace} from './trace.js' */
-/** @typedef {{name: string, colour: string, hatched?: boolean}} Shade */
+/** @typedef {{name: string, colour: string, hatched?: boolean, scale?: Shade[]}} Shade */
 /**
  * @typedef {object} Integral of one class in a lane of a summary
  * @property {number} shade
@@ -107,13 +107,13 @@ export class Palette {
     );
   }
 
-  /** The legend's entries for waiting in thin rows. @returns {Shade[]} */
+  /** The tints of waiting in thin rows, named by their shares. @returns {Shade[]} */
   get #waitingScale() {
-    return WAITING_SCALE.map((share, step) => {
+    return WAITING_SCALE.map((share) => {
       const weight = WAITING_WEIGHT * share,
         bytes = this.#tint(weight / (weight + 1 - share)).map(Math.round);
       return {
-        name: `${step ? '' : `${this.shades[WAITING].name} `}${100 * share}%`,
+        name: `${100 * share}%`,
         colour: `#${bytes.map((byte) => byte.toString(16).padStart(2, '0')).join('')}`,
       };
     });
@@ -129,7 +129,11 @@ export class Palette {
     const { activities, named, hasGaps } = this;
     return [BASE, ...activities, WAITING, ...named, OTHER, FILTERED, ...(hasGaps ? [ABSENT] : [])]
       .filter((index) => this.stacking.includes(index))
-      .flatMap((index) => (thin && index === WAITING ? this.#waitingScale : this.shades[index]));
+      .map((index) =>
+        thin && index === WAITING
+          ? { ...this.shades[index], scale: this.#waitingScale }
+          : this.shades[index],
+      );
   }
 }
 

@@ -1,6 +1,18 @@
-/* The labels of the timeline's rows, and the marks that fold a rank's threads and streams. */
+/*
+ * The labels of the timeline's rows, the marks that fold a rank's threads and streams, and the tag of
+ * the slowest rank.
+ */
 
-import { GUTTER, fitText, roundStep, themed } from './canvas.js';
+import {
+  GUTTER,
+  MARGIN,
+  TAG_HEIGHT,
+  clamp,
+  drawTag,
+  fitText,
+  roundStep,
+  themed,
+} from './canvas.js';
 import { LABELLED, RULER } from './scene.js';
 
 /** @import {Scene} from './scene.js' */
@@ -78,30 +90,75 @@ function labelledRows(scene) {
   return (row) => kept.includes(row);
 }
 
+/** A label at the edge is moved into sight. @param {Scene} scene @param {number} y of its row */
+function labelMiddle({ height }, y) {
+  return clamp(y, RULER + 5, RULER + height - 6);
+}
+
+/** The slowest rank's row, or -1 if it is out of sight. @param {Scene} scene */
+function slowestInSight({ slowest, trace, window }) {
+  const location = slowest ? trace.rankLocations[slowest.rank] : -1;
+  return window.locations.includes(location) ? location : -1;
+}
+
+/**
+ * Whether a pixel is on the slowest rank's label, where that spans other rows.
+ * @param {Scene} scene @param {number} x @param {number} y
+ */
+export function onSlowest(scene, x, y) {
+  const location = slowestInSight(scene),
+    { rowHeight, yOf } = scene.window;
+  if (x >= GUTTER || location < 0 || rowHeight >= LABELLED) return false;
+  return Math.abs(y - labelMiddle(scene, yOf(location))) <= TAG_HEIGHT / 2;
+}
+
+/**
+ * Points at a thin row from both sides.
+ * @param {CanvasRenderingContext2D} ctx @param {Scene} scene @param {number} y
+ * @param {number} right where its label ends
+ */
+function pointAtRow(ctx, scene, y, right) {
+  const far = GUTTER + scene.width;
+  ctx.fillRect(right, Math.floor(y), GUTTER - right, 1);
+  ctx.beginPath();
+  ctx.moveTo(far, y);
+  for (const side of [-4, 4]) ctx.lineTo(far + MARGIN / 2, y + side);
+  ctx.fill();
+}
+
 /** @param {CanvasRenderingContext2D} ctx @param {Scene} scene */
 export function drawRowLabels(ctx, scene) {
   const { trace } = scene,
     { hosts, location: selected } = scene.view.now;
   const { locations, rowHeight, yOf } = scene.window;
   const chosen = locations.includes(selected) ? yOf(selected) : -Infinity;
+  const slowest = slowestInSight(scene),
+    tagged = slowest < 0 ? -Infinity : labelMiddle(scene, yOf(slowest));
   const [muted, accent, text, line] = ['muted', 'accent', 'text', 'line-strong'].map(themed);
   const right = GUTTER - (trace.hasSubrows ? MARK_WIDTH + 2 : 8),
     isLabelled = labelledRows(scene);
   ctx.textAlign = 'right';
   locations.forEach((location, row) => {
     const y = yOf(location),
+      middle = labelMiddle(scene, y),
       heads = isHead(scene, location);
-    if (location !== selected && (!isLabelled(row) || Math.abs(y - chosen) < LABELLED - 1)) return;
+    /** @param {number} other */
+    const meets = (other) => rowHeight < LABELLED && Math.abs(middle - other) < LABELLED - 1;
+    const isWanted = location === selected || (isLabelled(row) && !meets(chosen));
+    if (location !== slowest && (!isWanted || meets(tagged))) return;
     if (row && trace.isLeader(location) && !trace.isLeader(locations[row - 1])) {
       ctx.fillStyle = line;
       const left = rowHeight < LABELLED ? GUTTER : 10;
       ctx.fillRect(left, Math.round(y - rowHeight / 2) - 0.5, GUTTER + scene.width - left, 1);
     }
     ctx.fillStyle = location === selected ? accent : heads ? text : muted;
-    const middle = Math.max(RULER + 3, Math.min(y, RULER + scene.height - 5));
     const label = labelOf(trace, location, hosts || (rowHeight < LABELLED && !heads));
-    fitText(ctx, label, right, middle, right - 4);
-    if (hasMark(scene, location)) drawMark(ctx, middle, heads);
+    const isPointed = location === slowest && rowHeight < LABELLED;
+    if (hasMark(scene, location) && !isPointed) drawMark(ctx, middle, heads);
+    if (location !== slowest) return fitText(ctx, label, right, middle, right - 4);
+    ctx.fillStyle = location === selected ? accent : text;
+    if (isPointed) pointAtRow(ctx, scene, y, right);
+    drawTag(ctx, label, right - ctx.measureText(label).width, middle);
   });
   ctx.textAlign = 'left';
   ctx.fillStyle = accent;

@@ -6,6 +6,7 @@
 import { byId, element, fill } from './dom.js';
 import { formatDuration, formatPercent, plural } from './format.js';
 
+/** @import {Load} from './balance.js' */
 /** @import {Scene} from './scene.js' */
 /** @import {Trace} from './trace.js' */
 /**
@@ -16,29 +17,29 @@ import { formatDuration, formatPercent, plural } from './format.js';
  * @property {string} evidence a sentence
  */
 
-/** @param {number} most @param {number} less both in seconds */
+/** A share of the lesser, or a time if that would be 100% or more. @param {number} most @param {number} less */
 function excess(most, less) {
-  return most < 10 * less ? formatPercent(most / less - 1) : formatDuration(most - less);
+  return most < 2 * less ? formatPercent(most / less - 1) : formatDuration(most - less);
 }
 
 /**
- * @param {Trace} trace @param {{rank: number, compute: number}[]} loads in seconds, by rising rank
+ * @param {Trace} trace @param {{rank: number, judged: number}[]} loads in seconds, by rising rank
  * @param {string} where @param {string} mark "~" for estimates
  * @returns {Slowest | null}
  */
 function slowestOf({ meta, report }, loads, where, mark) {
   const { peerGroups } = meta;
   const working = loads.filter(({ rank }) => peerGroups[rank] >= 0);
-  working.sort((a, b) => b.compute - a.compute);
-  if (loads.length < 2 || !working[0]?.compute) return null;
-  const [{ rank, compute }] = working,
+  working.sort((a, b) => b.judged - a.judged);
+  if (loads.length < 2 || !working[0]?.judged) return null;
+  const [{ rank, judged: compute }] = working,
     peers = working.slice(1).filter((load) => peerGroups[load.rank] === peerGroups[rank]);
-  const tied = peers.filter((load) => load.compute === compute).length,
-    mean = peers.reduce((sum, load) => sum + load.compute, 0) / peers.length;
-  const lead = peers.length && !tied ? mark + excess(compute, peers[0].compute) : '';
+  const tied = peers.filter((load) => load.judged === compute).length,
+    mean = peers.reduce((sum, load) => sum + load.judged, 0) / peers.length;
+  const lead = peers.length && !tied ? mark + excess(compute, peers[0].judged) : '';
   const comparisons = [
     tied && `as long as ${plural(tied, 'other')}`,
-    lead && `${lead} more than rank ${peers[0].rank}`,
+    lead && `${lead} more than rank\u00a0${peers[0].rank}`,
     peers.length > Math.max(1, tied) && `${mark}${excess(compute, mean)} above the others' mean`,
   ];
   const alike = report.groups.filter(
@@ -56,39 +57,44 @@ function slowestOf({ meta, report }, loads, where, mark) {
 }
 
 /**
- * The slowest of the filter's ranks. A range in which none computes, or not all were recorded, has
- * none of its own, and gets that of the run.
+ * The slowest of the filter's ranks. Only time in which all ranks were recorded counts. A range
+ * in which none computes gets that of the run.
  * @param {Scene} scene
- * @param {import('./balance.js').Load[] | null} range the loads, if the view is zoomed
+ * @param {Load[] | null} range the loads, if the view is zoomed
  * @param {string} mark "~" if they are estimates
  */
 export function findSlowest({ trace, filter }, range, mark) {
   const among = filter.ranks.all ? '' : 'of these ranks ',
-    { judgedCompute, peerGroups } = trace.meta;
+    { judgedCompute } = trace.meta;
   const run = judgedCompute
-    .map((ticks, rank) => ({ rank, compute: trace.seconds(ticks) }))
+    .map((ticks, rank) => ({ rank, judged: trace.seconds(ticks) }))
     .filter(({ rank }) => filter.ranks.flags[rank]);
-  const isComparable = range?.every(({ rank, unrecorded }) => !unrecorded || peerGroups[rank] < 0);
   return (
-    (range && isComparable && slowestOf(trace, range, `${among}in the range`, mark)) ||
+    (range && slowestOf(trace, range, `${among}in the range`, mark)) ||
     slowestOf(trace, run, `${among}in the whole ${trace.extent}`, '')
   );
 }
 
 /** @param {Slowest} slowest */
 export function slowestWords({ title, rank, evidence }) {
-  return `${title}: rank ${rank}. ${evidence}`;
+  return `${title}: rank ${rank}, with ${evidence}`;
 }
 
-/** Names it above the rows' labels and below the balance. @param {Scene} scene */
-export function showSlowest(scene) {
-  const { slowest, trace } = scene,
+/**
+ * Finds it anew, and names it above the rows' labels and below the balance.
+ * @param {Scene} scene @param {Load[] | null} range @param {string} mark as for findSlowest()
+ */
+export function showSlowest(scene, range, mark) {
+  const slowest = findSlowest(scene, range, mark),
     [corner, caption] = ['slowest', 'balance-slowest'].map(byId);
+  // The timeline has been drawn with the tag of the last one.
+  if (slowest?.rank !== scene.slowest?.rank) scene.view.onChange();
+  scene.slowest = slowest;
   corner.hidden = caption.hidden = !slowest;
   if (!slowest) return;
   const { rank, title, lead, evidence } = slowest;
   fill(corner, ['Slowest ', element('b', {}, `${rank}`), element('small', {}, lead)]);
   corner.title = slowestWords(slowest);
   fill(caption, [`${title}: `, element('b', {}, `rank ${rank}`), element('small', {}, evidence)]);
-  corner.onclick = caption.onclick = () => scene.reveal(trace.rankLocations[rank]);
+  corner.onclick = caption.onclick = () => scene.reveal(scene.trace.rankLocations[rank]);
 }

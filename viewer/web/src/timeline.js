@@ -218,7 +218,7 @@ function drawHosts(ctx, scene) {
     ctx.globalAlpha = 0.45;
     ctx.fillRect(10, Math.round(y) - 0.5, GUTTER + scene.width - 10, 1);
     ctx.globalAlpha = 1;
-    ctx.fillText(names[row], 10, y + 9, GUTTER - 48);
+    if (y + 14 < RULER + scene.height) ctx.fillText(names[row], 10, y + 9, GUTTER - 48);
     free = y + 18;
   }
 }
