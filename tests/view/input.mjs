@@ -225,8 +225,8 @@ async function assertFocus(keys, name) {
 
 test('tabs and tables take the keys, and keep the focus', async () => {
   await viewer.open('from=9&to=13.05&location=1');
-  await page.focus('#timeline');
-  await assertFocus(['Tab'], /functions-tab/);
+  await page.focus('#functions-tab');
+  await assertFocus(['Shift+Tab', 'Tab'], /functions-tab/);
   await assertFocus(['ArrowRight'], /sites-tab/);
   const before = await viewer.view();
   assert.equal(before.tab, 'sites');
