@@ -8,7 +8,7 @@ after(() => viewer.browser.close());
 
 test('a caller keeps its own name, and empty columns are left out', async () => {
   await viewer.open('tab=sites');
-  const cell = '#sites-table td[title^=LAMMPS_NS] div';
+  const cell = '#sites-table td[title^=LAMMPS_NS] .tail > div';
   assert.equal(await viewer.text(cell), 'CommBrick::reverse_comm');
   assert.ok(await viewer.page.locator(cell).evaluate((at) => at.scrollWidth <= at.clientWidth));
   const [row] = await viewer.table('sites');

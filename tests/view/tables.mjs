@@ -28,7 +28,7 @@ async function assertRegions({ regions, run }) {
     assertRow(
       rows.find((row) => row.Region === region.name),
       region,
-      { Time: 'seconds', Self: 'self_seconds', ...OF_MPI },
+      { Calls: 'calls', Time: 'seconds', Self: 'self_seconds', ...OF_MPI },
       `${region.name} from ${run.from} to ${run.to}:`,
     );
 }
@@ -77,7 +77,7 @@ test('a tab says what it ignores', async () => {
   );
   assert.match(
     await scope('tag=0&size=8'),
-    /^Ignores the Tag and Size filters ?Whole run \(10 s\)$/,
+    /^Ignores the Tag and Size filters ?Whole run \(7\.4 s\)$/,
   );
   assert.match(
     await scope('tab=ranks&from=2&to=3&ranks=1'),
@@ -134,4 +134,13 @@ test('a visit that runs into totalled time has no known end', async () => {
     await viewer.hover(await viewer.spot(0.5, 0.1)),
     /Start 2\.0* s End 4\.0* s or later, in totalled time Duration at least 2 s/,
   );
+});
+
+test('long names leave room for the figures on a small screen', async () => {
+  await viewer.page.setViewportSize({ width: 1280, height: 720 });
+  for (const tab of ['sites', 'regions']) {
+    await viewer.open(`tab=${tab}`);
+    const pane = viewer.page.locator(`#${tab}-pane`);
+    assert.equal(await pane.evaluate((box) => box.scrollWidth - box.clientWidth), 0, tab);
+  }
 });

@@ -8,6 +8,9 @@ from harness import bounded, product
 from harness.pages import write_page
 from harness.synthetic import Trace
 
+LONG_PATH = ("sum_the_residuals_of_all_the_patches@residuals_of_the_patches.c:30 > "
+             "VecStrideNormAllOfTheGhostedVectors@/usr/lib/libpetsc.so+0x12")
+
 
 def stepped_trace():
     """
@@ -28,7 +31,7 @@ def stepped_trace():
             thread.leave(step + 0.15, "solve")
             thread.leave(solved, "solve")
             thread.enter(solved, "sum")
-            thread.collective("MPI_Allreduce", solved, step + 0.9, site="app.c:30")
+            thread.collective("MPI_Allreduce", solved, step + 0.9, site=LONG_PATH)
             thread.leave(step + 0.95, "sum")
             thread.leave(step + 1, "step", "LOOP")
     trace[0].send(7.1, 7.2, 1, site="app.c:40")

@@ -147,8 +147,12 @@ function shareHeading(title, share) {
 }
 
 /** Text that loses its start if it does not fit. @param {string} text */
-export function tail(text) {
-  return element('div', { className: 'tail' }, element('bdi', {}, text));
+export function tail(text, className = '') {
+  return element(
+    'div',
+    { className: `tail ${className}` },
+    element('div', {}, element('bdi', {}, text)),
+  );
 }
 
 /**
@@ -156,11 +160,11 @@ export function tail(text) {
  * @param {string} title @param {(row: Row) => string} name of a function
  * @returns {Heading<Row>}
  */
-export function nameHeading(title, name) {
+export function nameHeading(title, name, className = '') {
   return {
     title,
     value: name,
-    show: (row) => [tail(formatName(name(row)))],
+    show: (row) => [tail(formatName(name(row)), className)],
   };
 }
 
@@ -240,7 +244,8 @@ export function linesTable(scene, totals) {
     { sites } = scene.trace.meta;
   /** @type {Heading<(typeof rows)[0]>[]} */
   const places = [
-    nameHeading('Via', ({ line }) => line.via ?? ''),
+    // Often only a few rows have one, and the others need the room.
+    nameHeading('Via', ({ line }) => line.via ?? '', 'narrow'),
     {
       title: 'Source',
       value: ({ line }) => (line.file ? `${line.file}:${line.line}` : ''),
