@@ -6,6 +6,14 @@ import { Viewer } from './browser.mjs';
 const viewer = await Viewer.launch();
 after(() => viewer.browser.close());
 
+test('the slowest rank is compared within its program', async () => {
+  await viewer.open();
+  assert.match(
+    await viewer.text('#balance-slowest'),
+    /rank 3\s4 s outside MPI, 2 s more than rank\s2\. Compared within <b>air\.$/,
+  );
+});
+
 test('the title names each program, and a tab gives its efficiencies', async () => {
   await viewer.open();
   assert.equal(await viewer.text('#title'), 'ocean + <b>air');

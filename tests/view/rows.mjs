@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { Viewer, assertNear, given } from './browser.mjs';
 import { asSeen, coloursIn, tintOf } from './colours.mjs';
+import { keepTexts } from './written.mjs';
 
 const viewer = await Viewer.launch(),
   { page } = viewer;
@@ -17,21 +18,7 @@ const LEGEND = [
   ...[0, 1, 2, 3, 4, 5, 6].map((index) => `mpi-${index}`),
 ];
 
-// Keeps the texts that each canvas got since it was last cleared. A saved picture has no id.
-await page.addInitScript(() => {
-  const { prototype } = CanvasRenderingContext2D,
-    { fillText, fillRect } = prototype;
-  window.written = {};
-  prototype.fillRect = function (x, y, ...size) {
-    if (!x && !y) window.written[this.canvas.id] = [];
-    fillRect.call(this, x, y, ...size);
-  };
-  prototype.fillText = function (text, x, y, ...room) {
-    const end = x + (this.textAlign === 'left' ? this.measureText(text).width : 0);
-    window.written[this.canvas.id]?.push({ text, x, y, end });
-    fillText.call(this, text, x, y, ...room);
-  };
-});
+await page.addInitScript(keepTexts);
 
 const written = (id) => page.evaluate((canvas) => window.written[canvas], id);
 
@@ -80,10 +67,12 @@ for (const theme of ['light', 'dark']) {
     const colours = await page.evaluate((names) => {
       const style = getComputedStyle(document.body),
         bytes = (name) => style.getPropertyValue(`--${name}`).match(/\w\w/g);
-      return Object.fromEntries(names.map((name) => [name, bytes(name).map((hex) => parseInt(hex, 16))]));
+      return Object.fromEntries(
+        names.map((name) => [name, bytes(name).map((hex) => parseInt(hex, 16))]),
+      );
     }, LEGEND);
     const { compute, waiting } = colours,
- frames = await coloursOfSteps();
+      frames = await coloursOfSteps();
     for (const [quarter, busy] of given.quarters.entries())
       for (const [step, eighths] of given.eighths.entries()) {
         const where = `with ${eighths} eighths in quarter ${quarter}`,
@@ -110,15 +99,17 @@ for (const theme of ['light', 'dark']) {
     for (let tint = 0; tint <= 1; tint += 0.02) {
       const rgb = compute.map((value, i) => value + tint * (waiting[i] - value));
       for (const name of LEGEND.slice(2))
-        assert.ok(apart(rgb, colours[name]) > (name === 'idle' ? 7 : 10), `${name} is tint ${tint}`);
+        assert.ok(
+          apart(rgb, colours[name]) > (name === 'idle' ? 7 : 10),
+          `${name} is tint ${tint}`,
+        );
     }
     const scale = await page
       .locator('#legend .scale i')
       .evaluateAll((steps) => steps.map((step) => [step.textContent, step.style.backgroundColor]));
     const [{ rgb }] = frames[2];
-    Object.fromEntries(scale)
-      ['25%'].match(/\d+/g)
-      .forEach((value, i) => assertNear(+value, rgb[i], 1, "the legend's quarter"));
+    const quarter = new Map(scale).get('25%').match(/\d+/g);
+    quarter.forEach((value, i) => assertNear(+value, rgb[i], 1, "the legend's quarter"));
   });
 }
 

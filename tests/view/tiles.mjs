@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { Viewer, assertFigures, assertNear, given } from './browser.mjs';
 import { coloursIn, tintOf } from './colours.mjs';
+import { wordsOfPicture } from './written.mjs';
 
 const WINDOW = 'from=0.0023456&to=0.0098765';
 const viewer = await Viewer.launch();
@@ -66,6 +67,27 @@ async function assertTrueMix(report, seconds) {
   }
 }
 
+test('sorted rows take apart the ranks that a summary joins', async () => {
+  await viewer.open('order=compute&arrows=false&collectives=false');
+  const [compute, orange] = [await viewer.themed('compute'), await viewer.themed('waiting')];
+  const frames = await coloursIn(viewer, [
+    [await viewer.spot(0.1, 0), await viewer.spot(0.9, 0.24)],
+    [await viewer.spot(0.1, 0.26), await viewer.spot(0.9, 1)],
+  ]);
+  const [slow, rest] = frames.map((seen) =>
+    seen.reduce((sum, { rgb, share }) => sum + share * (tintOf(rgb, compute, orange) || 0), 0),
+  );
+  // Every fourth rank computes longer and hardly waits. The others wait a third of the time.
+  assert.ok(slow < 0.06 && rest > 0.3, `the tints are ${slow} and ${rest}`);
+  for (const [fragment, report] of [
+    ['', given.report],
+    [WINDOW, given.window],
+  ]) {
+    await viewer.open(fragment);
+    assert.equal(await viewer.text('#slowest b'), `${report.groups[0].most_rank}`);
+  }
+});
+
 test('pixels show the true mix, with the folder and without it', async () => {
   for (const url of [given.page, given.alone]) {
     await viewer.open(`${WINDOW}&arrows=false&collectives=false`, url);
@@ -80,4 +102,5 @@ test('the page alone shows the overview, and says what is missing', async () => 
   await viewer.open(WINDOW, given.alone);
   assert.match(await viewer.text('#range'), /Estimated/);
   assert.match(await viewer.hover(await viewer.spot(0.5, 0.5)), /of ranks? \d.*%/);
+  assert.match(await wordsOfPicture(viewer), /detail of this page is missing.*estimated from summ/);
 });

@@ -5,6 +5,7 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { Viewer, assertFigures, assertNear, given } from './browser.mjs';
+import { wordsOfPicture } from './written.mjs';
 
 const viewer = await Viewer.launch();
 after(() => viewer.browser.close());
@@ -65,7 +66,11 @@ test('a key, a button or a marker leads to a window of detail', async () => {
 });
 
 test('a range over stretches has its balance, and says what its tables lack', async () => {
-  await viewer.open('from=0.08&to=0.18');
+  await viewer.open('from=0.08&to=0.18&order=waiting');
+  assert.match(
+    await wordsOfPicture(viewer),
+    /waiting estimated for the whole run.*rank 1, with ~.*the rest is totalled.*are estimates/,
+  );
   assert.match(await viewer.text('#range'), /Only the detail/);
   const parallel = await viewer.text('#efficiency tr td:last-child');
   assert.match(parallel, /^~/);

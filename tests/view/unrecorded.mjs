@@ -20,6 +20,7 @@ test('the side bar judges only what was recorded', async () => {
   await viewer.open();
   assert.match(await viewer.text('#findings'), /Only 4\.00 s of the run's 8\.00 s.*imbalance/s);
   assert.match(await viewer.text('#efficiency'), /Parallel\s+6[23]/);
+  assert.match(await viewer.text('#balance-slowest'), /rank 1\s4 s outside MPI, 3 s more/);
   assert.ok(await viewer.page.isHidden('#hang'));
   assert.ok(await viewer.page.isVisible('#balance-unrecorded'));
   const { x, y, width } = await viewer.page.locator('#balance').boundingBox();

@@ -110,10 +110,9 @@ function drawCharts(ctx, charts, top) {
     origin = pane.getBoundingClientRect();
   let bottom = top;
   for (const chart of charts) {
-    const { x, y } = chart.getBoundingClientRect(),
-      scrolled =
-        pane.scrollTop + (chart.parentElement === pane ? 0 : (chart.parentElement?.scrollTop ?? 0));
-    bottom = Math.max(bottom, copy(ctx, chart, x - origin.x, top + y + scrolled - origin.y));
+    // A chart that is scrolled is copied whole.
+    const { x, y } = chart.getBoundingClientRect();
+    bottom = Math.max(bottom, copy(ctx, chart, x - origin.x, top + Math.max(0, y - origin.y)));
   }
   for (const cell of pane.querySelectorAll('th, td')) {
     const box = cell.getBoundingClientRect(),
