@@ -245,3 +245,30 @@ def test_the_bytes_of_cut_calls_count_in_the_window_in_which_they_begin():
         {"MPI_Send": 100, "MPI_Recv": 100}, {"MPI_Send": 0, "MPI_Recv": 0, "MPI_Allreduce": 20},
         {"MPI_Allreduce": 0}]
     assert pick(windows[2]["collectives"], "calls", "bytes_sent") == [(2, 0)]
+
+
+@pytest.mark.parametrize("window, seconds", [((2, 6), 4), ((2, 8.5), 6), ((2, 10), 6)])
+def test_a_window_counts_the_waiting_of_probes_and_polling_loops(window, seconds):
+    """All three messages are sent at 8 s, and received at 9 s."""
+    trace = Trace(4)
+    trace[0].call("MPI_Probe", 1, 9)
+    trace[0].recv(9, 9, 3)
+    trace[1].call("MPI_Mprobe", 1, 9, [("MpiIrecvRequest", 77)])
+    trace[1].wait(9, 9, ("MpiIrecv", *trace[1].envelope(3, 0, 0, 8), 77), name="MPI_Mrecv")
+    request = trace[2].irecv(0, 0, 3)
+    for second in range(1, 9):
+        trace[2].call("MPI_Test", second, second + 1)
+    trace[2].wait(9, 9, request, name="MPI_Test")
+    for rank in range(3):
+        trace[3].send(8, 8, rank)
+    assert waits_of(trace, "--from", window[0], "--to", window[1]) == {
+        ("wait_in_probe", 0): seconds, ("wait_in_probe", 1): seconds,
+        ("wait_in_polling", 2): seconds}
+
+
+def test_a_late_sender_before_the_window_hides_a_late_receiver_in_it():
+    trace = Trace(3)
+    trace[0].wait(1, 9, trace[0].irecv(0, 0, 1), trace[0].isend(0, 0, 2))
+    trace[1].send(3, 3, 0)
+    trace[2].recv(8, 9, 0)
+    assert waits_of(trace, "--from", 5) == {}

@@ -58,6 +58,40 @@ class Program(Simulation):
         self.trace[receiver].recv(*self.call(receiver, until=sent), sender, 5000, 3, comm,
                                   site="a.c:6")
 
+    def exchange(self, comm):
+        """A receive after a probe or a polling loop, or a ring of blocking exchanges."""
+        kind = self.random.choice(["MPI_Probe", "MPI_Mprobe", "MPI_Iprobe", "MPI_Test", "ring", ""])
+        if kind in ("", "ring"):
+            return (self.ring if kind else super().exchange)(comm)
+        sender, receiver = self.random.sample(self.comms[comm], 2)
+        thread, sent, envelope = self.trace[receiver], self.now[sender], (8, 5, comm)
+        self.trace[sender].send(*self.call(sender), receiver, *envelope)
+        if kind == "MPI_Test":
+            request = thread.irecv(*self.call(receiver), sender, *envelope)
+        while kind in ("MPI_Test", "MPI_Iprobe") and self.now[receiver] < sent - 100:
+            thread.call(kind, *self.call(receiver, until=self.now[receiver] + 80))
+        if kind == "MPI_Test":
+            thread.wait(*self.call(receiver, until=sent), request, name=kind)
+        elif kind == "MPI_Mprobe":
+            number = self.trace.number("request")
+            thread.call(kind, *self.call(receiver, until=sent), [("MpiIrecvRequest", number)])
+            request = "MpiIrecv", *thread.envelope(sender, comm, 5, 8), number
+            thread.wait(*self.call(receiver), request, name="MPI_Mrecv")
+        else:
+            thread.call(kind, *self.call(receiver, until=sent))
+            thread.recv(*self.call(receiver), sender, *envelope)
+        for _ in range(4):  # so that no other receive is taken for the probe's
+            thread.call("MPI_Comm_rank", *self.call(receiver))
+
+    def ring(self, comm):
+        members, came = self.comms[comm], self.now[:]
+        for place, rank in enumerate(members):
+            thread = self.trace[rank]
+            left, right = members[place - 1], members[(place + 1) % len(members)]
+            thread.call("MPI_Sendrecv", *self.call(rank, until=max(came[left], came[right])),
+                        [("MpiSend", *thread.envelope(right, comm, 9, 5000))],
+                        [("MpiRecv", *thread.envelope(left, comm, 9, 5000))])
+
     def collective(self, comm):
         """An Alltoallv, which some ranks leave before the last has come."""
         if self.random.random() < 0.7:
@@ -70,10 +104,10 @@ class Program(Simulation):
 
 
 def with_threads(trace, seed):
-    """Rank 0 gets a further thread that calls MPI."""
+    """Rank 0 gets a further thread that calls MPI, too briefly to pass for a listener."""
     chance, helper = random.Random(seed), trace.thread(0)
-    for start in range(2000, 6000, 400):
-        helper.call("MPI_Pack", start * US, (start + chance.randrange(200)) * US, site="b.c:1")
+    for start in range(0, 9000, 50):
+        helper.call("MPI_Pack", start * US, (start + chance.randrange(10)) * US, site="b.c:1")
     return trace
 
 

@@ -3,6 +3,7 @@
  * it reads that if this member owns the partner, and is sent it otherwise, or if the ends are
  * transposed.
  */
+#include <math.h>
 #include <stdatomic.h>
 
 #include "trace/analysis/transposition.h"
@@ -10,7 +11,7 @@
 #include "trace/base/spill/spill.h"
 
 /* On the ideal network a send of this size waits for its receiver, as in Dimemas. */
-enum { EAGER_LIMIT = 32 * 1024, CALLS_BACK_TO_PROBE = 4 };
+enum { EAGER_LIMIT = 32 * 1024 };
 
 /* A channel's ends, and what is known of the peer's. */
 struct channel_ends {
@@ -19,11 +20,17 @@ struct channel_ends {
     uint64_t peer_before, peer_total;
 };
 
+/* How many ticks lie between the window's edges and a channel's posts, or INFINITY. */
+struct edge_distances {
+    float start; /* from the last send before it */
+    float end;   /* from the last send before it, or to the first receive after it */
+};
+
 struct channel_index {
     struct channel_ends *ends_of;
     uint32_t *passed; /* by channel: ends matched so far; apart from what the peers' threads read */
     uint32_t *by_channel;
-    float *next_receives; /* by channel, as in a channel_item; NULL unless the window has an end */
+    struct edge_distances *distances; /* by channel, the peer's; NULL without a window */
     struct map numbers;
 };
 
@@ -37,7 +44,7 @@ struct end_state {
 struct channel_item {
     struct channel channel; /* as its owner has it */
     uint32_t rank, number, count;
-    float next_receive; /* ticks from the window's end to the first receive after it */
+    struct edge_distances distances;
 };
 
 struct end_item {
@@ -108,8 +115,8 @@ static trace_status build_index(void *context, uint32_t rank, unsigned worker)
     channels->passed = spill_allocate_aligned(traffic->channels.count, sizeof *channels->passed);
     if (!ends_of || !channels->by_channel || !channels->passed)
         return trace_no_memory();
-    if (matching->study->model->to != UINT64_MAX)
-        TRACE_TRY(allocate_items(channels->next_receives, traffic->channels.count));
+    if (matching->study->model->windowed)
+        TRACE_TRY(allocate_items(channels->distances, traffic->channels.count));
     for (size_t i = 0; i < traffic->ends.count; i++)
         ends_of[traffic->ends.items[i].channel + 1].first++;
     for (size_t i = 0; i < traffic->channels.count; i++)
@@ -138,8 +145,8 @@ static trace_status take_channel(void *context, const void *data)
             ends->peer_count = item->count;
             ends->peer_before = announced->before;
             ends->peer_total = announced->before + item->count + announced->after;
-            if (channels->next_receives)
-                channels->next_receives[found] = item->next_receive;
+            if (channels->distances)
+                channels->distances[found] = item->distances;
             break;
         }
     }
@@ -160,16 +167,41 @@ static trace_status send_item(const struct matching *matching, unsigned worker, 
                : study_send(matching->study, worker, peer, item, size);
 }
 
+static struct edge_distances measure_distances(const struct matching *matching, uint32_t rank,
+                                               uint32_t number)
+{
+    const struct model *model = matching->study->model;
+    const struct traffic *traffic = traffic_of(matching, rank);
+    if (!traffic->channels.items[number].sends) {
+        uint64_t next = map_get(&traffic->next_receives, number);
+        return (struct edge_distances){INFINITY,
+                                       next == MAP_ABSENT ? INFINITY : (float)(next - model->to)};
+    }
+    const struct channel_index *channels = index_of(matching, rank);
+    const struct channel_ends *ends = &channels->ends_of[number];
+    uint64_t last = map_get(&traffic->last_sends, number);
+    uint32_t post =
+        ends->count ? traffic->ends.items[channels->by_channel[ends->first + ends->count - 1]].post
+                    : NONE;
+    return (struct edge_distances){
+        last == MAP_ABSENT ? INFINITY : (float)(model->from - last),
+        post == NONE ? INFINITY
+                     : (float)(model->to - model_rank(model, rank)->calls.items[post].enter)};
+}
+
 static trace_status announce_channels(void *context, uint32_t rank, unsigned worker)
 {
     const struct matching *matching = context;
     const struct traffic *traffic = traffic_of(matching, rank);
     size_t count = traffic->channels.count, end = round_end(matching->round, count);
     for (size_t i = round_first(matching->round, count); i < end; i++) {
-        struct channel_item item = {traffic->channels.items[i], rank, i,
-                                    index_of(matching, rank)->ends_of[i].count, 0};
-        if (item.channel.after && !item.channel.sends)
-            item.next_receive = map_get(&traffic->next_receives, i) - matching->study->model->to;
+        struct channel_item item = {traffic->channels.items[i],
+                                    rank,
+                                    i,
+                                    index_of(matching, rank)->ends_of[i].count,
+                                    {0, 0}};
+        if (index_of(matching, rank)->distances)
+            item.distances = measure_distances(matching, rank, i);
         TRACE_TRY(is_at_hand(matching, item.channel.peer)
                       ? take_channel(context, &item)
                       : send_item(matching, worker, item.channel.peer, &item, sizeof item));
@@ -217,11 +249,20 @@ static inline bool send_awaits(const struct end_state *send, const struct end_st
 }
 
 /* A probe just before the receive may have done the waiting. */
-static trace_status propose_probe_wait(const struct model *model, uint32_t number, uint32_t post,
-                                       const struct end_state *send)
+static trace_status propose_probe_wait(const struct model *model, uint32_t number,
+                                       const struct message_end *end, const struct end_state *send)
 {
     const struct rank *rank = model_rank(model, number);
-    uint32_t first = model_timeline(model, call_location(model, number, post))->first_call;
+    uint32_t post = end->post == NONE ? end->done : end->post;
+    const struct timeline *line = model_timeline(model, call_location(model, number, post));
+    uint32_t first = line->first_call;
+    /* An MPI_Mprobe that began before the window has posted the receive there. */
+    if (end->post == NONE) {
+        if (line->early_call != first || post - first > CALLS_BACK_TO_PROBE ||
+            call_region(model, &rank->calls.items[first])->group != GROUP_PROBE)
+            return TRACE_OK;
+        post = first;
+    }
     for (uint32_t at = post + 1; at-- > first && post - at <= CALLS_BACK_TO_PROBE;) {
         const struct call *call = &rank->calls.items[at];
         enum mpi_group group = call_region(model, call)->group;
@@ -242,6 +283,8 @@ static inline trace_status propose_receive_wait(struct matching *matching, uint3
                                                 const struct end_state *receive)
 {
     const struct model *model = matching->study->model;
+    if (matching->has_probes && !matching->epochs && send->is_posted)
+        TRACE_TRY(propose_probe_wait(model, rank, end, send));
     if (!send->is_posted || !receive->is_done)
         return TRACE_OK;
     if (matching->epochs) {
@@ -255,8 +298,6 @@ static inline trace_status propose_receive_wait(struct matching *matching, uint3
     }
     if (send->posted > receive->done_leave)
         matching->backward++;
-    if (matching->has_probes && receive->is_posted)
-        TRACE_TRY(propose_probe_wait(model, rank, end->post, send));
     return wait_propose(model, rank, end->done, PATTERN_LATE_SENDER,
                         earlier(send->posted, receive->done_leave), send->location);
 }
@@ -337,7 +378,7 @@ static trace_status pair_outside(struct matching *matching, uint32_t rank, uint3
         return pair(matching, rank, index, &partner);
     /* Whatever its size, a send has waited if it was still going when a receive was posted. */
     float lasts = call_uncut_leave(model, rank, end->done) - model->to;
-    return matching->epochs || index_of(matching, rank)->next_receives[end->channel] >= lasts
+    return matching->epochs || index_of(matching, rank)->distances[end->channel].end >= lasts
                ? TRACE_OK
                : wait_propose(model, rank, end->done, PATTERN_LATE_RECEIVER, model->to,
                               partner.location);
@@ -377,6 +418,57 @@ static trace_status match_ends(void *context, uint32_t rank, unsigned worker)
     size_t count = traffic_of(matching, rank)->ends.count, end = round_end(matching->round, count);
     for (size_t i = round_first(matching->round, count); i < end; i++)
         TRACE_TRY(match_end(matching, rank, i, worker));
+    return TRACE_OK;
+}
+
+/* A message that was sent before the window's last on its channel counts as not waited for. */
+static trace_status match_late_receipts(void *context, uint32_t rank, unsigned worker)
+{
+    (void)worker;
+    const struct matching *matching = context;
+    const struct model *model = matching->study->model;
+    const struct traffic *traffic = traffic_of(matching, rank);
+    const struct channel_index *channels = index_of(matching, rank);
+    ARRAY_EACH (receipt, traffic->late_receipts) {
+        const struct channel_ends *ends = &channels->ends_of[receipt->channel];
+        uint64_t sends_so_far = ends->peer_before + ends->peer_count;
+        float distance =
+            receipt->number < sends_so_far ? channels->distances[receipt->channel].end : 0;
+        if (receipt->number >= ends->peer_total || receipt->number + 1 < sends_so_far ||
+            distance >= (float)(model->to - model->from))
+            continue;
+        const struct call *call = &model_rank(model, rank)->calls.items[receipt->call];
+        uint64_t sent = model->to - (uint64_t)distance;
+        uint32_t peer = traffic->channels.items[receipt->channel].peer;
+        if (receipt->loop_goes_on || sent <= call->leave)
+            TRACE_TRY(
+                wait_propose(model, rank, receipt->call,
+                             call->idle_poll ? PATTERN_WAIT_IN_POLLING : PATTERN_WAIT_IN_PROBE,
+                             sent, model->defs.ranks.items[peer].first_location));
+    }
+    return TRACE_OK;
+}
+
+/* A late receiver counts only in a call that waits for nothing else, also before the window. */
+static trace_status drop_outranked_waits(void *context, uint32_t number, unsigned worker)
+{
+    (void)worker;
+    const struct matching *matching = context;
+    const struct model *model = matching->study->model;
+    struct rank *rank = model_rank(model, number);
+    ARRAY_EACH (end, rank->messages.ends) {
+        struct call *call = end->done == NONE ? NULL : &rank->calls.items[end->done];
+        if (!call || call->pattern != PATTERN_LATE_RECEIVER)
+            continue;
+        const struct timeline *line =
+            model_timeline(model, call_location(model, number, end->done));
+        if (line->early_call == end->done &&
+            index_of(matching, number)->distances[end->channel].start <
+                (float)(model->from - line->uncut_enter)) {
+            call->pattern = PATTERN_NONE;
+            call->wait = NONE;
+        }
+    }
     return TRACE_OK;
 }
 
@@ -430,11 +522,15 @@ static trace_status match_traffic(struct matching *matching)
     if (status == TRACE_OK)
         status =
             matching->is_transposed ? match_transposed(matching) : match_in_rounds(matching, size);
+    if (status == TRACE_OK && model->from && !matching->epochs)
+        status = study_each_rank(matching->study, drop_outranked_waits, matching);
+    if (status == TRACE_OK && model->to != UINT64_MAX)
+        status = study_each_rank(matching->study, match_late_receipts, matching);
     for (size_t i = 0; i < ranks; i++) {
         free(matching->indexes[i].ends_of);
         free(matching->indexes[i].passed);
         free(matching->indexes[i].by_channel);
-        free(matching->indexes[i].next_receives);
+        free(matching->indexes[i].distances);
         map_free(&matching->indexes[i].numbers);
     }
     free(matching->indexes);

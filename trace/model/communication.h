@@ -48,10 +48,24 @@ struct message_end {
     uint32_t partner; /* among the peer's ends, or NONE */
 };
 
+/* A probe so many calls before a receive may have done its waiting. */
+enum { CALLS_BACK_TO_PROBE = 4 };
+
+/* A receive that completes after the window, for which a probe or a polling loop in it has waited.
+ */
+struct late_receipt {
+    uint64_t number; /* among the channel's receives */
+    uint32_t channel;
+    uint32_t call; /* the probe, or the loop's last call in the window */
+    bool loop_goes_on;
+};
+
 struct traffic {
     ARRAY(struct channel) channels;
     ARRAY(struct message_end) ends; /* in order of posting */
-    struct map next_receives;       /* by channel: when the first after the window is posted */
+    ARRAY(struct late_receipt) late_receipts;
+    struct map last_sends;    /* by channel: when the last before the window is posted */
+    struct map next_receives; /* and the first after it */
 };
 
 enum epoch_tag { EPOCH_POST_TO_START, EPOCH_POST_TO_COMPLETE, EPOCH_COMPLETE_TO_WAIT };

@@ -75,7 +75,9 @@ static void traffic_free(struct traffic *traffic)
 {
     array_free(&traffic->channels);
     array_free(&traffic->ends);
+    map_free(&traffic->last_sends);
     map_free(&traffic->next_receives);
+    array_free(&traffic->late_receipts);
 }
 
 double reading_value(const struct model *model, const struct reading *reading)

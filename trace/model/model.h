@@ -173,6 +173,7 @@ struct timeline {
     uint32_t first_wait, end_wait;    /* and of its waits */
     uint32_t last_pair, last_segment; /* after its last call */
     uint32_t early_call;              /* that began before the window, or NONE */
+    uint64_t uncut_enter;             /* of that call */
     uint64_t uncut_leave;             /* of its last call in the window */
     ARRAY(struct visit) visits;
     ARRAY(struct device_detail) device_details; /* by visit */

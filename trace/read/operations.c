@@ -8,6 +8,9 @@
 /* A rank may wait for one that is some collectives behind it, as at a Bcast after a Reduce. */
 enum { COLLECTIVES_AFTER = 16 };
 
+/* Of a rank. Each takes a pass over its ends. */
+enum { MOST_LATE_RECEIPTS = 64 };
+
 static bool before_window(const struct operation_builder *builder, const struct pending *what)
 {
     return what->time < builder->model->from;
@@ -36,12 +39,30 @@ static trace_status count_outside(const struct operation_builder *builder, struc
     struct channel *channel = &traffic->channels.items[number];
     if (before_window(builder, start)) {
         channel->before++;
-        return TRACE_OK;
+        return channel->sends ? map_put(&traffic->last_sends, number, posted) : TRACE_OK;
     }
     channel->after++;
     return channel->sends || map_get(&traffic->next_receives, number) <= posted
                ? TRACE_OK
                : map_put(&traffic->next_receives, number, posted);
+}
+
+/* Comes before the receive is counted. Those of a channel are taken to complete in order. */
+static trace_status add_late_receipt(const struct operation_builder *builder,
+                                     const struct operation_event *receive, uint32_t channel)
+{
+    struct traffic *traffic = &builder->rank->messages;
+    if (traffic->late_receipts.count == MOST_LATE_RECEIPTS)
+        return TRACE_OK;
+    uint64_t number =
+        traffic->channels.items[channel].before + traffic->channels.items[channel].after;
+    ARRAY_EACH (end, traffic->ends)
+        number += end->channel == channel;
+    ARRAY_EACH (early, builder->early_starts)
+        number += !early->is_collective && early->end.channel == channel;
+    return array_push(
+        &traffic->late_receipts,
+        (struct late_receipt){number, channel, receive->awaited_in, receive->loop_goes_on});
 }
 
 /* In place, field by field: building an end elsewhere and copying it stalls the processor. */
@@ -95,6 +116,8 @@ static trace_status add_end(struct operation_builder *builder,
     TRACE_TRY(find_channel(builder, operation->is_epoch, &operation->what, &channel));
     if (operation->call != NONE)
         return push_end(traffic, operation->what.bytes, operation->first_call, done, channel);
+    if (operation->awaited_in != NONE)
+        TRACE_TRY(add_late_receipt(builder, operation, channel));
     return count_outside(builder, traffic, channel, &operation->what, operation->posted);
 }
 
@@ -210,6 +233,8 @@ static trace_status complete_receive(struct operation_builder *builder,
     struct traffic *traffic = &builder->rank->messages;
     uint32_t channel;
     TRACE_TRY(find_channel(builder, false, &operation->what, &channel));
+    if (operation->awaited_in != NONE)
+        TRACE_TRY(add_late_receipt(builder, operation, channel));
     if (request->index != NONE)
         set_end(&traffic->ends.items[request->index], operation->what.bytes, request->call,
                 operation->call, channel);

@@ -24,8 +24,9 @@ struct operation_event {
     uint64_t request, received;
     uint64_t posted;           /* when the call that holds it began */
     uint32_t first_call, call; /* the pieces of the call that holds it; NONE outside the window */
+    uint32_t awaited_in;       /* as in a late_receipt, like `loop_goes_on`; or NONE */
     enum request_phase phase;
-    bool is_epoch, neighbourhood;
+    bool is_epoch, neighbourhood, loop_goes_on;
     bool
         is_freed; /* a receive that no call completed: its record only says which message it took */
 };

@@ -138,6 +138,19 @@ trace_status scan_interrupt_call(struct scan *scan, uint64_t begin)
     return resume_outer_call(scan);
 }
 
+static void follow_polls(struct scan *scan, const struct call *kept, enum mpi_group group)
+{
+    bool is_idle = group == GROUP_IPROBE || (group == GROUP_TEST && !scan->completed);
+    uint32_t index = kept ? kept - scan->rank->calls.items : NONE;
+    if (kept || !is_idle)
+        scan->last_poll = is_idle ? index : NONE;
+    if (group == GROUP_PROBE || group == GROUP_IPROBE) {
+        scan->last_probe = kept ? index : scan->last_poll;
+        scan->probe_calls = scan->line->calls;
+        scan->probe_is_later = !kept;
+    }
+}
+
 /* `cut_off` is for a call that the trace never leaves. */
 static inline trace_status close_call(struct scan *scan, const OTF2_AttributeList *attributes,
                                       bool cut_off)
@@ -159,8 +172,10 @@ static inline trace_status close_call(struct scan *scan, const OTF2_AttributeLis
         TRACE_TRY(scan_describe_unfinished(scan, attributes));
     struct call *call = close_piece(scan, scan->now);
     if (call) {
-        if (frame->enter < scan->model->from)
+        if (frame->enter < scan->model->from) {
             scan->line->early_call = frame->index;
+            scan->line->uncut_enter = frame->enter;
+        }
         call->unfinished = unfinished;
         call->folded = folded;
         call->idle_poll =
@@ -171,6 +186,8 @@ static inline trace_status close_call(struct scan *scan, const OTF2_AttributeLis
             TRACE_TRY(array_push(&scan->rank->folds,
                                  (struct fold){call - scan->rank->calls.items, count.uint64}));
     }
+    if (scan->model->to != UINT64_MAX)
+        follow_polls(scan, call, group);
     if (group == GROUP_INIT || group == GROUP_FINALIZE)
         run_note_milestone(&scan->milestones, function, frame->enter, scan->now, unfinished);
     scan->line->calls++;
@@ -432,6 +449,7 @@ void scan_begin_location(struct scan *scan, uint32_t location)
     scan->now = scan->idle_since = scan->last_visit = scan->stack.count = 0;
     scan->files.frame = NONE;
     scan->open_call = scan->call = scan->pair = scan->file_handle = NONE;
+    scan->last_poll = scan->last_probe = NONE;
     scan->next_switch = scan->paused = 0;
     scan->stretches.samples = scan->stretches.samples_inside = 0;
     scan->stretches.records.count = scan->stretches.bins.count = scan->stretches.calls = 0;

@@ -4,7 +4,8 @@
 enum { MOST_AWAITED_REQUESTS = 4096 };
 
 const struct operation_event blank_operation = {
-    .what = {.comm = NONE, .peer = NONE, .tag = NONE, .operation = NONE, .root = NONE}};
+    .what = {.comm = NONE, .peer = NONE, .tag = NONE, .operation = NONE, .root = NONE},
+    .awaited_in = NONE};
 
 static OTF2_CallbackCode skip_undefined(struct scan *scan)
 {
@@ -76,10 +77,26 @@ static OTF2_CallbackCode on_isend(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef 
                                                                 : skip_undefined(context);
 }
 
+/* After the window, a receive may end the waiting of a probe or a polling loop in it. */
+static inline void find_awaiting_call(const struct scan *scan, uint64_t time,
+                                      struct operation_event *receive)
+{
+    if (time < scan->model->to || scan->call != NONE)
+        return;
+    if (current_region(scan)->group == GROUP_TEST && scan->last_poll != NONE) {
+        receive->awaited_in = scan->last_poll;
+        receive->loop_goes_on = true;
+    } else if (scan->line->calls - scan->probe_calls <= CALLS_BACK_TO_PROBE) {
+        receive->awaited_in = scan->last_probe;
+        receive->loop_goes_on = scan->probe_is_later;
+    }
+}
+
 static OTF2_CallbackCode on_recv(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef comm, uint32_t tag,
                                  uint64_t bytes)
 {
     struct operation_event receive = describe(PHASE_BLOCKING, PENDING_RECEIVE, 0);
+    find_awaiting_call(context, time, &receive);
     return address(context, &receive.what, comm, peer, tag, bytes) ? record(context, time, &receive)
                                                                    : skip_undefined(context);
 }
@@ -90,6 +107,7 @@ static OTF2_CallbackCode on_irecv(EVENT_PARAMETERS, uint32_t peer, OTF2_CommRef 
     struct operation_event receive = describe(PHASE_COMPLETE, PENDING_RECEIVE, request);
     OTF2_AttributeValue freed;
     receive.is_freed = attributes && scan_attribute(context, attributes, ATTRIBUTE_FREED, &freed);
+    find_awaiting_call(context, time, &receive);
     return address(context, &receive.what, comm, peer, tag, bytes) ? record(context, time, &receive)
                                                                    : skip_undefined(context);
 }
