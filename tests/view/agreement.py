@@ -72,7 +72,8 @@ def of_some_ranks(report, ranks):
             lines=sums(calls, line_name, COSTS),
             sizes=sums(messages, lambda row: row["bytes"].bit_length(), ("messages", "bytes")))
     seconds, compute = report["run"]["seconds"], [row["compute_seconds"] for row in rows]
-    if report["run"]["recorded_seconds"] == seconds and report["efficiency"]["parallel"] and max(compute):
+    is_judged = report["run"]["recorded_seconds"] == seconds and report["efficiency"]["parallel"]
+    if is_judged and max(compute):
         mean, most = sum(compute) / len(compute), max(compute)
         figures["efficiency"] = {"": dict(zip(EFFICIENCIES,
                                               (mean / seconds, mean / most, most / seconds)))}
