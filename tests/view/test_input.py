@@ -6,14 +6,28 @@ import pytest
 
 from harness import product
 from harness.pages import write_page
-from harness.synthetic import Trace
+from harness.synthetic import WORLD, Trace
 
 LINES = 40
 
 
+def add_matched_probes(trace):
+    """Rank 2 takes the tags 11 and 12 one after the other, and 13 and 14 in an unknown order."""
+    receiver, requests = trace[2], []
+    for start, tag in (2, 11), (3, 12), (5, 13), (5.2, 14):
+        comm = trace.comm([0, 2], name="pair") if tag == 12 else WORLD
+        trace[0].send(tag / 100, tag / 100 + 0.005, 2, size=1, tag=tag, comm=comm, name="MPI_Bsend")
+        requests.append(receiver.irecv(start, start + 0.1, 0, size=1, tag=tag, comm=comm,
+                                       name="MPI_Mprobe"))
+        for after in {13: [], 14: [0.3, 0.5]}.get(tag, [0.3]):
+            receiver.call("MPI_Imrecv", start + after, start + after + 0.1)
+    receiver.wait(6, 6.1, *requests, name="MPI_Testall")
+
+
 def planted_trace():
-    """Five messages from rank 0 to 1, tagged 1 to 5, then barriers, the last with imbalance."""
+    """Messages from rank 0 to 1, tagged 1 to 5, and to 2, then barriers, the last with imbalance."""
     trace = Trace(3)
+    add_matched_probes(trace)
     sender, receiver, helper = trace[0], trace[1], trace.thread(1)
     sends = [sender.isend(1, 1.1, 1, size=64, tag=1), sender.isend(3, 3.1, 1, size=30700, tag=2)]
     sender.wait(4, 4.5, *sends)

@@ -3,12 +3,25 @@
 #include "trace/model/operation.h"
 #include "viewer/view/lanes.h"
 
-static uint32_t calls_under_way(const struct model *model, uint32_t rank, uint32_t number)
+static uint16_t function_of(const struct lanes *lanes, const struct rank *rank, uint32_t call)
 {
-    if (number == NONE)
+    if (call == NONE)
         return 0;
-    const struct message_end *end = &model_rank(model, rank)->messages.ends.items[number];
-    return end->post == NONE ? 0 : end->done - end->post;
+    uint32_t function = lanes_function(lanes, call_site(lanes->model, &rank->calls.items[call]));
+    return function < UINT16_MAX ? function + 1 : 0;
+}
+
+/* Leaves both as they are if the message lacks this end. */
+static void describe_end(const struct lanes *lanes, uint32_t number, uint32_t index,
+                         struct end_functions *functions, uint32_t *calls_under_way)
+{
+    if (index == NONE)
+        return;
+    const struct rank *rank = model_rank(lanes->model, number);
+    const struct message_end *end = &rank->messages.ends.items[index];
+    functions->post = function_of(lanes, rank, end->post);
+    functions->done = function_of(lanes, rank, end->done);
+    *calls_under_way = end->post == NONE ? 0 : end->done - end->post;
 }
 
 bool communication_message(const struct lanes *lanes, uint32_t rank, uint32_t end,
@@ -26,15 +39,13 @@ bool communication_message(const struct lanes *lanes, uint32_t rank, uint32_t en
                                      .from = lanes_swap(lanes, both.send_location),
                                      .to = lanes_first(lanes, both.to),
                                      .comm = lanes->names.comms.number_of[both.comm],
-                                     .tag = both.tag,
-                                     .sender = lanes_function(lanes, both.send_site) + 1};
-    message->send_calls = calls_under_way(lanes->model, both.from, sends ? end : partner);
-    message->receive_calls = calls_under_way(lanes->model, both.to, sends ? partner : end);
+                                     .tag = both.tag};
+    describe_end(lanes, both.from, sends ? end : partner, &message->send, &message->send_calls);
+    describe_end(lanes, both.to, sends ? partner : end, &message->receive, &message->receive_calls);
     if (both.receive_site != NONE) {
         message->flight = later(both.received, both.sent) - both.sent + 1;
         message->wait = both.receiver_waiting + both.sender_waiting;
         message->to = lanes_swap(lanes, both.receive_location);
-        message->receiver = lanes_function(lanes, both.receive_site) + 1;
     }
     return true;
 }

@@ -96,6 +96,20 @@ struct view_lane {
     KEYED_ARRAY(struct series) series; /* by counter */
 };
 
+/* 1 more than the functions that post and complete one end of a message; 0 if unknown. */
+struct end_functions {
+    uint16_t post, done;
+};
+
+/* Their columns in a table of messages, from anything that has a `send` and a `receive`. */
+#define END_FUNCTION_FIELDS                                                                        \
+    {"sendPost", CODING_16}, {"sendDone", CODING_16}, {"receivePost", CODING_16},                  \
+    {                                                                                              \
+        "receiveDone", CODING_16                                                                   \
+    }
+#define END_FUNCTION_VALUES(of)                                                                    \
+    (of)->send.post, (of)->send.done, (of)->receive.post, (of)->receive.done
+
 /* A message between two lanes. */
 struct lane_message {
     uint64_t sent;
@@ -103,7 +117,7 @@ struct lane_message {
     uint64_t size, wait;
     uint32_t from, to; /* lanes */
     uint32_t comm, tag;
-    uint32_t sender, receiver; /* 1 more than the functions at its ends; 0 if unknown */
+    struct end_functions send, receive;
     /*
      * How many of its rank's calls after it was posted each end completed. This wraps round for
      * an end that another thread completes, or none, and so still tells the posting calls apart.

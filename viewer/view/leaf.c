@@ -148,7 +148,7 @@ trace_status leaf_tracks(const struct lanes *lanes, const struct tile *tile, byt
 static void put_message(const struct lane_message *message, bool own, struct tile_table *table)
 {
     table_row(table, message->sent, message->flight, message->size, message->wait, message->from,
-              message->to, message->comm, message->tag, message->sender, message->receiver, own,
+              message->to, message->comm, message->tag, END_FUNCTION_VALUES(message), own,
               message->send_calls, message->receive_calls);
 }
 
@@ -226,8 +226,8 @@ trace_status leaf_messages(const struct lanes *lanes, const struct tile *tile, b
     struct tile_table table = TILE_TABLE(
         "messages", {"sent", CODING_64 + CODING_DELTA}, {"flight", CODING_64}, {"size", CODING_64},
         {"wait", CODING_64}, {"from", CODING_32 + CODING_DELTA}, {"to", CODING_32 + CODING_DELTA},
-        {"comm", CODING_32}, {"tag", CODING_32 + CODING_DELTA}, {"sender", CODING_32},
-        {"receiver", CODING_32}, {"own", CODING_16}, {"sendCalls", CODING_32 + CODING_DELTA},
+        {"comm", CODING_32}, {"tag", CODING_32 + CODING_DELTA}, END_FUNCTION_FIELDS,
+        {"own", CODING_16}, {"sendCalls", CODING_32 + CODING_DELTA},
         {"receiveCalls", CODING_32 + CODING_DELTA});
     for (uint32_t rank = tile->first_rank; rank < tile->end_rank; rank++) {
         const struct rank_communication *own = &lanes->communication[rank];

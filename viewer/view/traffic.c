@@ -18,7 +18,8 @@ struct grain {
 
 struct flow_key {
     uint64_t size;
-    uint32_t from, to, comm, tag, sender, receiver;
+    uint32_t from, to, comm, tag;
+    struct end_functions send, receive;
 };
 
 /* The sum of the messages with one key. */
@@ -43,8 +44,8 @@ static struct flow_key key_of(const struct lanes *lanes, const struct lane_messa
                              .to = lanes_first(lanes, to & -grain.block),
                              .comm = message->comm,
                              .tag = grain.coarse ? 0 : message->tag,
-                             .sender = message->sender,
-                             .receiver = message->receiver};
+                             .send = message->send,
+                             .receive = message->receive};
 }
 
 static trace_status add_message(struct flows *flows, struct flow_key key,
@@ -97,16 +98,15 @@ trace_status summary_traffic(const struct lanes *lanes, const struct tile *tile,
     struct flows flows = {0};
     struct grain grain = {.block = 1};
     trace_status status = find_grain(lanes, tile, &grain, &flows);
-    struct tile_table table =
-        TILE_TABLE("messages", {"from", CODING_32 + CODING_DELTA}, {"to", CODING_32 + CODING_DELTA},
-                   {"comm", CODING_32}, {"tag", CODING_32 + CODING_DELTA}, {"size", CODING_64},
-                   {"sender", CODING_32}, {"receiver", CODING_32}, {"count", CODING_64},
-                   {"bytes", CODING_64}, {"wait", CODING_64});
+    struct tile_table table = TILE_TABLE(
+        "messages", {"from", CODING_32 + CODING_DELTA}, {"to", CODING_32 + CODING_DELTA},
+        {"comm", CODING_32}, {"tag", CODING_32 + CODING_DELTA}, {"size", CODING_64},
+        END_FUNCTION_FIELDS, {"count", CODING_64}, {"bytes", CODING_64}, {"wait", CODING_64});
     for (size_t i = 0; i < flows.list.count; i++) {
         const struct flow *flow = &flows.list.items[i];
         const struct flow_key *key = &flow->key;
-        table_row(&table, key->from, key->to, key->comm, key->tag, key->size, key->sender,
-                  key->receiver, flow->count, flow->bytes, flow->wait);
+        table_row(&table, key->from, key->to, key->comm, key->tag, key->size,
+                  END_FUNCTION_VALUES(key), flow->count, flow->bytes, flow->wait);
     }
     array_free(&flows.list);
     map_free(&flows.by_hash);

@@ -200,8 +200,10 @@ export class Filter {
       passes(this.tags, table.tag[i]) &&
       passes(this.sizes, table.size[i]) &&
       (this.everyFunction ||
-        this.functions[table.sender[i] - 1] === 1 ||
-        this.functions[table.receiver[i] - 1] === 1)
+        this.functions[table.sendPost[i] - 1] === 1 ||
+        this.functions[table.sendDone[i] - 1] === 1 ||
+        this.functions[table.receivePost[i] - 1] === 1 ||
+        this.functions[table.receiveDone[i] - 1] === 1)
     );
   }
 }

@@ -141,7 +141,9 @@ export function describeCall(trace, { table, index: i, location, from, to, messa
       ]),
       element('p', {}, 'Its calls were added up. The share of MPI is a mean over many of them.'),
     ];
-  const used = comm[i] ? comm[i] - 1 : messages[0]?.table.comm[messages[0].index];
+  const [used, other] = comm[i]
+    ? [comm[i] - 1]
+    : new Set(messages.map((message) => message.table.comm[message.index]));
   const waiting = times.isCut
     ? `${trace.duration(wait[i])} in this window`
     : `${trace.duration(wait[i])} (${formatPercent(wait[i] / (to - from))})`;
@@ -158,7 +160,10 @@ export function describeCall(trace, { table, index: i, location, from, to, messa
       ['Partner', table.unmatched[i] > 0 && 'totalled, so waiting and bytes may be missing'],
       ['Polls', calls[i] > 1 && formatCount(calls[i])],
       ['Size', bytes[i] > 0 && !messages.length && formatExactBytes(bytes[i])],
-      ['Communicator', used in trace.meta.comms && commName(trace, used)],
+      [
+        'Communicator',
+        other === undefined ? used in trace.meta.comms && commName(trace, used) : 'several',
+      ],
       ['Root', root[i] > 0 && `rank ${root[i] - 1}`],
     ]),
   ];
@@ -174,8 +179,8 @@ function describeMessage(trace, { table, index: i }) {
   return [
     element('b', {}, `Message of ${formatBytes(table.size[i])}`),
     facts([
-      ['From', end(table.from[i], table.sender[i])],
-      ['To', end(table.to[i], table.receiver[i])],
+      ['From', end(table.from[i], table.sendPost[i])],
+      ['To', end(table.to[i], table.receiveDone[i])],
       ['Sent', times.start],
       ['Received', times.isCut ? times.end : `${times.duration} later`],
       [

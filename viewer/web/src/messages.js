@@ -3,6 +3,8 @@
  * its receive. Its times name the first and the last, and the other two are counted from there.
  */
 
+import { intervalsIn } from './trace.js';
+
 /** @import {Call, Message} from './inspect.js' */
 /** @import {Trace} from './trace.js' */
 /** @import {Tile, TileNode} from './types.js' */
@@ -84,6 +86,42 @@ async function farRequests(trace, { node, tables }, { table: mpi, index, locatio
 }
 
 /**
+ * A matched probe posts a receive, and the trace does not say which of those an MPI_Imrecv takes.
+ * It is the latest, if the calls of MPI_Imrecv from there on are just enough for the receives that
+ * are probed and completed in some stretch.
+ * @param {Trace} trace @param {Tile} leaf @param {BareCall} call
+ */
+function probedMessage(trace, leaf, { table: mpi, index, location }) {
+  /** @param {number} i */
+  const isImrecv = (i) => trace.functionAt(mpi.what[i]) === 'MPI_Imrecv';
+  if (!isImrecv(index)) return [];
+  const lane = trace.laneOf(leaf.node, location);
+  /** @param {number} number 1 more than a function's */
+  const nameOf = (number) => trace.meta.functions[number - 1]?.name ?? '';
+  const probed = messagesOn(leaf, false, location)
+    .filter(({ table, index: i }) => /^MPI_(Im|M)probe$/.test(nameOf(table.receivePost[i])))
+    .filter(({ table, index: i }) => nameOf(table.receiveDone[i]) !== 'MPI_Mrecv')
+    .filter((message) => timeOf(message) < leaf.node.to)
+    .map((message) => {
+      const [done] = intervalsIn(mpi, lane, { from: timeOf(message), to: timeOf(message) });
+      return { message, done, post: done - callsOf(message) };
+    })
+    .filter(({ post }) => post >= mpi.offset[lane])
+    .sort((a, b) => a.post - b.post);
+  const latest = probed.filter(({ post }) => post < index).at(-1);
+  if (!latest) return [];
+  const ends = probed.filter(({ post }) => post >= latest.post).map(({ done }) => done);
+  ends.sort((a, b) => a - b);
+  for (let i = latest.post, started = 0, ended = 0; ended < ends.length; i++) {
+    if (isImrecv(i) && i < index) break;
+    started += +isImrecv(i);
+    while (ends[ended] === i) ended++;
+    if (i > index && started === ended) return [latest.message];
+  }
+  return [];
+}
+
+/**
  * The one that the call waited for comes first, and those that lead nowhere last.
  * @param {Trace} trace @param {Tile} leaf one that holds the call @param {BareCall} call
  */
@@ -91,7 +129,7 @@ export async function messagesOf(trace, leaf, call) {
   const { location } = call,
     wait = call.table.wait[call.index];
   /** @type {Message[][]} */
-  const parts = [];
+  const parts = [probedMessage(trace, leaf, call)];
   for (const outgoing of [true, false]) {
     const time = outgoing ? call.from : call.to,
       tile = await trace.load(trace.leafAt(location, time));

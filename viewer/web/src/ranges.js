@@ -180,7 +180,8 @@ function fitsAsList(text, { noun, fits }) {
 }
 
 /**
- * "64,128" is one number or two. The trace decides, if only one of the readings fits it.
+ * "64,128" is one number or two. The trace decides, if only one of the readings fits it. If none
+ * does, ranks and tags are a list with absent members, but a size may well be in thousands.
  * @param {string} text @param {Quantity} quantity
  */
 function settleThousands(text, quantity) {
@@ -190,6 +191,7 @@ function settleThousands(text, quantity) {
     [one, several] = [asOne, text].map((reading) => fitsAsList(reading, quantity));
   if (one === null || (several && !one)) return text;
   if (several === null || (one && !several)) return asOne;
+  if (!one && quantity.noun !== 'size') return text;
   throw new Unreadable(
     `"${groups}" may be one ${quantity.noun} or several. ` +
       `Write ${joined(groups)} or ${groups.replace(/\D/g, ', ')}.`,
