@@ -80,13 +80,19 @@ export function formatPercent(fraction) {
   return fraction > 0 && fraction < 0.0005 ? '<0.1%' : `${(100 * fraction).toFixed(1)}%`;
 }
 
-/** Such as "0-3, 8". @param {number[]} ranks in rising order */
-export function formatRanks(ranks) {
+/** Such as "0-3" and "8". @param {number[]} ranks in rising order */
+export function runsOf(ranks) {
   const runs = [];
   for (let first = 0, last = 0; first < ranks.length; first = ++last) {
     while (ranks[last + 1] === ranks[last] + 1) last++;
     runs.push(last > first ? `${ranks[first]}-${ranks[last]}` : `${ranks[first]}`);
   }
+  return runs;
+}
+
+/** Such as "ranks 0-3, 8". @param {number[]} ranks in rising order */
+export function formatRanks(ranks) {
+  const runs = runsOf(ranks);
   const list = runs.length > 6 ? `${runs.slice(0, 6).join(', ')}…` : runs.join(', ');
   return `${ranks.length === 1 ? 'rank' : 'ranks'} ${list}`;
 }

@@ -3,6 +3,7 @@
 import { GUTTER, MARGIN, clamp } from './canvas.js';
 import { byId } from './dom.js';
 import { Filter } from './filter.js';
+import { runsOf } from './format.js';
 import { sortRanks } from './order.js';
 import { mpiPalette, regionPalette } from './palette.js';
 import { findSlowest } from './slowest.js';
@@ -283,8 +284,11 @@ export class Scene {
   #admit(rank) {
     this.notice = { isJump: true };
     this.view.set({ wide: false }); // or the matrix would hide it
-    if (this.filter.ranks.flags[rank]) return;
-    this.view.set({ ranks: `${this.view.now.ranks.replace(/[\s,;]+$/, '')}, ${rank}` });
+    const { flags } = this.filter.ranks;
+    if (flags[rank]) return;
+    // Written anew, since not all that the field takes can be continued: "[0-3]".
+    const ranks = [...flags.keys()].filter((other) => flags[other] || other === rank);
+    this.view.set({ ranks: runsOf(ranks).join(', ') });
     this.notice.text = `The Ranks filter left out rank ${rank}. It was added, and the figures now include it.`;
   }
 

@@ -200,6 +200,12 @@ async function countWords(scene) {
   );
 }
 
+/** @param {boolean} open */
+function showList(open) {
+  byId('results').hidden = !open;
+  byId('search').ariaExpanded = `${open}`;
+}
+
 /** @param {Scene} scene */
 export async function showSearch(scene) {
   const { view } = scene,
@@ -210,7 +216,7 @@ export async function showSearch(scene) {
   };
   if (field.value !== view.now.search) {
     field.value = view.now.search;
-    byId('results').hidden = true;
+    showList(false);
   }
   const asked = inputs(),
     words = view.now.search.trim()
@@ -253,13 +259,8 @@ export function attachSearch(scene) {
     });
     field.setAttribute('aria-activedescendant', index < 0 ? '' : `result-${index}`);
   };
-  /** @param {boolean} open */
-  const show = (open) => {
-    list.hidden = !open;
-    field.ariaExpanded = `${open}`;
-  };
   const open = () => {
-    if (!field.value.trim()) return show(false);
+    if (!field.value.trim()) return showList(false);
     const { results, note, areOffers } = foundIn(scene),
       more = results.length - MOST_LISTED;
     /** @param {string} text */
@@ -269,7 +270,7 @@ export function attachSearch(scene) {
       ...listed().map((result, index) => option(scene, result, index, () => pick(result))),
       more > 0 && remark(`and ${formatCount(more)} more`),
     ]);
-    show(true);
+    showList(true);
     list.scrollTop = 0;
     const chosen = listed().findIndex((result) => result === chosenIn(scene));
     return activate(areOffers || !results.length ? -1 : Math.max(0, chosen));
@@ -279,7 +280,7 @@ export function attachSearch(scene) {
     open();
   };
   field.onfocus = open;
-  field.onblur = () => show(false);
+  field.onblur = () => showList(false);
   list.onmousedown = (event) => event.preventDefault(); // the field keeps the focus
   field.onkeydown = (event) => {
     const { key } = event;

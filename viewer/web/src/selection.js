@@ -17,9 +17,10 @@ const MOST_LISTED = 12;
 /** @param {Scene} scene @param {import('./inspect.js').Message | undefined} message */
 export function jumpAlong(scene, message) {
   const end = message && otherEnd(message);
-  if (!end) return;
+  if (!end)
+    return notify(scene, { text: 'No call is selected whose message has a recorded other end.' });
   scene.reveal(end.location, end.time);
-  notify(scene, { ...scene.notice, message });
+  return notify(scene, { ...scene.notice, message });
 }
 
 /** @param {Scene} scene */
