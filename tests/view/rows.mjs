@@ -148,7 +148,7 @@ test('the slowest rank is named at its row, and a click goes to it', async () =>
 
 test("the slowest rank is that of the range and the filter's ranks", async () => {
   await viewer.open('from=1.5&to=6.5');
-  assert.equal(await words('#slowest'), 'Slowest 7 tied with 31');
+  assert.equal(await words('#slowest'), 'Slowest 7 32 ranks tie');
   assert.ok((await rowNames()).includes('7'));
   await viewer.open('ranks=2-4');
   assert.match(await words('#balance-slowest'), /these ranks in the whole run: rank 4 4 s.* 33.3%/);

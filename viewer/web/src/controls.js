@@ -5,7 +5,7 @@
 
 import { clamp } from './canvas.js';
 import { showDetailPlace, stepDetail } from './detail.js';
-import { byId, element, fill, inputById } from './dom.js';
+import { byId, element, fill, inputById, setText } from './dom.js';
 import { showFilterNotes } from './filter_notes.js';
 import { attachFocus, isTaken } from './focus.js';
 import { onDrag } from './gestures.js';
@@ -210,7 +210,7 @@ export function showControls(scene) {
   }
   showFilterNotes(scene);
   showDetailPlace(scene);
-  byId('order-basis').textContent = orderBasis(scene.trace, now.order);
+  setText('order-basis', orderBasis(scene.trace, now.order));
   byId('clear').hidden = !scene.filterKey.some(Boolean);
   scene.measure();
   showLegend(scene);

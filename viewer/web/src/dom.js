@@ -25,6 +25,11 @@ export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
+/** For each redraw: even the same text would lay the page out anew. @param {string} id @param {string} text */
+export function setText(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
 /** @param {string} id */
 export function inputById(id) {
   return /** @type {HTMLInputElement} */ (byId(id));

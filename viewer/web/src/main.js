@@ -4,7 +4,7 @@
 
 import { attachControls, showControls } from './controls.js';
 import { showDetail } from './detail.js';
-import { byId } from './dom.js';
+import { byId, setText } from './dom.js';
 import { noteNoMessages } from './filter_notes.js';
 import { attachGestures } from './gestures.js';
 import { showHang } from './hang.js';
@@ -51,10 +51,10 @@ class Page {
     scene.measure();
     const { tiles, missing, joined, grouped } = scene.visibleTiles(),
       hint = drawTimeline(scene, tiles);
-    byId('hint').textContent =
-      joined || grouped ? `Zoom in for single ${grouped ? 'ranks' : 'threads'}` : hint;
     drawStrip(scene);
-    this.#showMissing(missing);
+    const coarse = (joined || grouped) && `Zoom in for single ${grouped ? 'ranks' : 'threads'}`;
+    setText('hint', missing ? 'Finer detail is missing' : coarse || hint);
+    this.#showMissing();
     scene.memoize('selection', [location, time], () => {
       // The call's tile may take long to load, and the last call's card must not stand in for it.
       byId('selection').hidden = true;
@@ -72,8 +72,7 @@ class Page {
     }, REST_MILLISECONDS);
   }
 
-  /** @param {boolean} needed whether the view lacks detail for it */
-  #showMissing(needed) {
+  #showMissing() {
     const { embedded, tileFolder, missing } = this.scene.trace,
       [node] = missing;
     const folder = new URLSearchParams(`name=${tileFolder}`).get('name') || 'of tiles';
@@ -83,7 +82,6 @@ class Page {
         ? 'This file is damaged or cut short, so some detail is missing. Copy it again.'
         : `The folder ${folder} is not beside this page, or is incomplete. It holds single calls and messages; ` +
           'without it, the timeline shows summaries and the figures of a zoomed range are estimates.';
-    if (needed) byId('hint').textContent = 'Finer detail is missing';
   }
 
   async #drawFigures() {

@@ -16,7 +16,7 @@ import {
 import { bisect, intervalsIn } from './trace.js';
 
 /** @import {Span, Table, Tile, TrackName} from './types.js' */
-/** @import {Integral, Palette} from './palette.js' */
+/** @import {Palette} from './palette.js' */
 /** @typedef {{pixels: Uint32Array, width: number}} Bitmap */
 
 const FULL_SHARE = 255,
@@ -43,7 +43,8 @@ export class Mix {
     this.palette = palette;
     this.span = span;
     this.width = width;
-    this.depth = palette.shades.length;
+    /** The classes, and a spare one that stays empty. */
+    this.depth = palette.shades.length + 1;
     this.scale = width / (span.to - span.from);
     this.sums = new Float32Array((width + 1) * this.depth);
     /** By class, whether any pixel has some of it. */
@@ -287,36 +288,44 @@ export class ThinMix extends Mix {
   /** @type {Map<Span, {left: number, binsPerPixel: number, bin: Int32Array, part: Float64Array}>} */
   #edges = new Map();
 
+  /** Fills a list up to four classes. @param {number[]} shades */
+  #four(shades) {
+    return [0, 1, 2, 3].map((i) => shades[i] ?? this.depth - 1);
+  }
+
   /**
-   * The running sum over a lane's bins of each class in it. It is kept, and makes the cost of a
-   * redraw depend on the pixels alone.
+   * The running sums of a lane's classes over its bins. They are kept, and make the cost of a redraw
+   * depend on the pixels alone. A pass over the pixels is the cost, so each serves four classes.
    * @param {Table} track @param {number} lane
    */
   #integrals(track, lane) {
     const { integrals, classOf } = this.palette,
       lanes = integrals.get(track) ?? [];
     if (lanes[lane]) return lanes[lane];
-    const { offset, bin, bins, state, share } = track;
-    /** @type {Integral[]} by class */
-    const found = [];
+    const { offset, bin, bins, state, share } = track,
+      covered = new Int32Array(this.depth);
+    for (let i = offset[lane]; i < offset[lane + 1]; i++) covered[classOf[state[i]]] += bins[i];
+    const shades = [...covered.keys()].filter((shade) => covered[shade] && shade !== BASE);
+    shades.sort((a, b) => covered[b] - covered[a]);
+    const found = Array.from({ length: Math.ceil(shades.length / 4) }, (_, i) => ({
+      shades: this.#four(shades.slice(4 * i)),
+      from: Infinity,
+      to: 0,
+      before: new Float32Array(4 * (this.trace.meta.bins + 2)),
+    }));
     for (let i = offset[lane]; i < offset[lane + 1]; i++) {
-      const shade = classOf[state[i]],
+      const place = shades.indexOf(classOf[state[i]]);
+      if (place < 0) continue;
+      const integral = found[place >> 2],
         end = bin[i] + bins[i];
-      found[shade] ??= {
-        shade,
-        from: bin[i],
-        to: end,
-        before: new Float32Array(this.trace.meta.bins + 2),
-      };
-      const integral = found[shade];
+      integral.from = Math.min(integral.from, bin[i]);
       integral.to = Math.max(integral.to, end);
-      for (let at = bin[i]; at < end; at++) integral.before[at + 1] += share[i];
+      for (let at = bin[i] + 1; at <= end; at++) integral.before[4 * at + (place & 3)] += share[i];
     }
-    lanes[lane] = found.filter(({ shade }) => shade !== BASE);
-    for (const { before } of lanes[lane])
-      for (let at = 1; at < before.length; at++) before[at] += before[at - 1];
+    for (const { before } of found)
+      for (let at = 4; at < before.length; at++) before[at] += before[at - 4];
     integrals.set(track, lanes);
-    return lanes[lane];
+    return (lanes[lane] = found);
   }
 
   /** Where each pixel begins among a tile's bins. All its lanes share that. @param {Span} node */
@@ -341,24 +350,39 @@ export class ThinMix extends Mix {
     const { sums, depth } = this,
       { left, binsPerPixel, bin, part } = this.#edgesIn(node),
       gain = weight / binsPerPixel / FULL_SHARE;
-    for (const { shade, from, to, before } of this.#integrals(track, lane)) {
+    for (const { shades, from, to, before } of this.#integrals(track, lane)) {
       const first = Math.max(0, Math.floor(left + from / binsPerPixel)) | 0,
         end = Math.min(this.width, Math.ceil(left + to / binsPerPixel)) | 0;
-      if (first >= end) continue;
-      this.present[shade] = 1;
-      const start = bin[first];
-      let last = before[start] + part[first] * (before[start + 1] - before[start]);
-      for (let x = first + 1, at = first * depth + shade; x <= end; x++, at += depth) {
-        const edge = bin[x],
-          next = before[edge] + part[x] * (before[edge + 1] - before[edge]);
-        sums[at] += (next - last) * gain;
-        last = next;
+      const [a, b, c, d] = shades;
+      for (const shade of first < end ? shades : []) this.present[shade] = 1;
+      let lastA = 0,
+        lastB = 0,
+        lastC = 0,
+        lastD = 0;
+      for (let x = first; x <= end; x++) {
+        const edge = 4 * bin[x],
+          within = part[x],
+          at = (x - 1) * depth;
+        const nextA = before[edge] + within * (before[edge + 4] - before[edge]),
+          nextB = before[edge + 1] + within * (before[edge + 5] - before[edge + 1]),
+          nextC = before[edge + 2] + within * (before[edge + 6] - before[edge + 2]),
+          nextD = before[edge + 3] + within * (before[edge + 7] - before[edge + 3]);
+        if (x > first) {
+          sums[at + a] += (nextA - lastA) * gain;
+          sums[at + b] += (nextB - lastB) * gain;
+          sums[at + c] += (nextC - lastC) * gain;
+          sums[at + d] += (nextD - lastD) * gain;
+        }
+        lastA = nextA;
+        lastB = nextB;
+        lastC = nextC;
+        lastD = nextD;
       }
     }
   }
 
   /**
-   * @param {Uint32Array} line of pixels @param {Int32Array} dotted the classes
+   * @param {Uint32Array} line of pixels @param {number[]} dotted the classes
    * @param {number} down the dots above it
    */
   #paintLine(line, dotted, down) {
@@ -366,10 +390,11 @@ export class ThinMix extends Mix {
       { pure, tints } = this.palette,
       columns = this.#dotColumns,
       steps = tints.length - 1,
-      count = dotted.length;
+      count = dotted.length,
+      [a, b, c, d] = this.#four(dotted);
     for (let x = 0, at = 0; x < line.length; x++, at += depth) {
-      let others = 0;
-      for (let i = 0; i < count; i++) others += sums[at + dotted[i]];
+      let others = sums[at + a] + sums[at + b] + sums[at + c] + sums[at + d];
+      for (let i = 4; i < count; i++) others += sums[at + dotted[i]];
       const waiting = sums[at + WAITING],
         base = 1 - waiting - others,
         tint = WAITING_WEIGHT * waiting,
@@ -390,8 +415,8 @@ export class ThinMix extends Mix {
   paint({ pixels, width }, top, bottom) {
     const { present } = this,
       { stacking, hatched } = this.palette;
-    const dotted = Int32Array.from(
-      stacking.filter((shade) => present[shade] && shade !== BASE && shade !== WAITING),
+    const dotted = stacking.filter(
+      (shade) => present[shade] && shade !== BASE && shade !== WAITING,
     );
     for (let y = top, line = top * width; y < bottom; y++, line += width) {
       if (y > top && y % this.#dot) pixels.copyWithin(line, line - width, line);

@@ -10,11 +10,11 @@ import { channels, themed } from './canvas.js';
 /** @import {Trace} from './trace.js' */
 /** @typedef {{name: string, colour: string, hatched?: boolean, scale?: Shade[]}} Shade */
 /**
- * @typedef {object} Integral of one class in a lane of a summary
- * @property {number} shade
- * @property {number} from its first bin
- * @property {number} to past its last
- * @property {Float32Array} before the sum of its shares before each bin
+ * @typedef {object} Integral of four classes in a lane of a summary
+ * @property {number[]} shades
+ * @property {number} from their first bin
+ * @property {number} to past their last
+ * @property {Float32Array} before by bin and class, the sum of the shares before it
  */
 
 /** The state of a thread that has not begun or has ended. See viewer/view/lanes.h. */

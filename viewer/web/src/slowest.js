@@ -49,7 +49,7 @@ function slowestOf({ meta, report }, loads, where, mark) {
   return {
     rank,
     title: `Slowest ${where}`,
-    lead: tied ? `tied with ${tied}` : lead && `by ${lead}`,
+    lead: tied ? `${tied + 1} ranks tie` : lead && `by ${lead}`,
     evidence:
       [`${mark}${formatDuration(compute)} outside MPI`, ...comparisons.filter(Boolean)].join(', ') +
       (alike.length < report.groups.length ? `. Compared within ${group}.` : '.'),
