@@ -199,6 +199,7 @@ test('a search takes a path as other tools print it', async () => {
     ['File "/work/my scripts/drive.py", line 8, in drive', 'drive.py:8 in drive', ...calls],
     ['./src/ocean/util.c', 'ocean/util.c', send],
     ['MPI_Test in drive', calls[0]],
+    ['MPI_..est, in drive.', calls[0]],
     ['src/air', 'air/util.c', recv],
     [
       'other/drive.py:8',

@@ -234,9 +234,9 @@ export class Results {
     if (!query) return { results: [], note: '' };
     const names = [query, `mpi_${query}`, `rank ${query}`],
       exact = this.listed.filter(({ label }) => names.includes(label.toLowerCase()));
-    // The report may say "in" where a label says "at".
+    // The report may say "in" where a label says "at", leave out a name's middle, or end a sentence.
     const words = query
-        .split(/\s+(?:(?:in|at)\s+)?/)
+        .split(/[.,;]?\s+(?:(?:in|at)\s+)?|…|\.\.(?![/\\])|(?<=\w)[.,;]$/)
         .map((word) => (word.includes('/') ? normalized(word) : word)),
       inFile = this.#findInFile(normalized(query));
     if (inFile?.hasLine && !exact.length) return inFile;
