@@ -97,12 +97,13 @@ struct scan {
     uint64_t paused_since;
     size_t next_switch;
     uint64_t copied_bytes; /* by the region that is being entered */
-    bool enters_totalled;  /* the region that is being entered is among the totals */
     /* Calls in the window that may wait for a receive after it, or NONE. */
     uint32_t last_poll;   /* the last one, while all calls since have been failed polls */
     uint32_t last_probe;  /* the latest probe, or the poll that stands for it */
     uint64_t probe_calls; /* how many calls came before that probe */
     bool probe_is_later;  /* it came after the window */
+
+    bool enters_totalled; /* the region that is being entered is among the totals */
     /* About the current call. */
     bool completed, has_send;
     struct pending send;

@@ -138,8 +138,15 @@ trace_status scan_interrupt_call(struct scan *scan, uint64_t begin)
     return resume_outer_call(scan);
 }
 
-static void follow_polls(struct scan *scan, const struct call *kept, enum mpi_group group)
+/* Notes what matching must know of the calls at the window's edges. Out of line, for speed. */
+__attribute__((noinline)) static void follow_edges(struct scan *scan, const struct call *kept,
+                                                   enum mpi_group group)
 {
+    const struct frame *frame = &scan->stack.items[scan->open_call];
+    if (kept && frame->enter < scan->model->from) {
+        scan->line->early_call = frame->index;
+        scan->line->uncut_enter = frame->enter;
+    }
     bool is_idle = group == GROUP_IPROBE || (group == GROUP_TEST && !scan->completed);
     uint32_t index = kept ? kept - scan->rank->calls.items : NONE;
     if (kept || !is_idle)
@@ -172,10 +179,6 @@ static inline trace_status close_call(struct scan *scan, const OTF2_AttributeLis
         TRACE_TRY(scan_describe_unfinished(scan, attributes));
     struct call *call = close_piece(scan, scan->now);
     if (call) {
-        if (frame->enter < scan->model->from) {
-            scan->line->early_call = frame->index;
-            scan->line->uncut_enter = frame->enter;
-        }
         call->unfinished = unfinished;
         call->folded = folded;
         call->idle_poll =
@@ -186,8 +189,8 @@ static inline trace_status close_call(struct scan *scan, const OTF2_AttributeLis
             TRACE_TRY(array_push(&scan->rank->folds,
                                  (struct fold){call - scan->rank->calls.items, count.uint64}));
     }
-    if (scan->model->to != UINT64_MAX)
-        follow_polls(scan, call, group);
+    if (scan->model->windowed)
+        follow_edges(scan, call, group);
     if (group == GROUP_INIT || group == GROUP_FINALIZE)
         run_note_milestone(&scan->milestones, function, frame->enter, scan->now, unfinished);
     scan->line->calls++;
