@@ -164,7 +164,8 @@ test('rows are sorted by the whole run, at any zoom', async () => {
     assert.deepEqual(await rowNames(), sorted.slice(0, 12));
     assert.equal((await viewer.view()).order, order);
     assert.equal(await viewer.text('#order-basis'), 'in the whole run');
-    await viewer.open(`order=${order}&top=1012&rows=12&from=2.1&to=2.2`);
+    // So deep that the ruler counts from a base, which must stay out of the labels' column.
+    await viewer.open(`order=${order}&top=1012&rows=12&from=2.1&to=2.10001`);
     assert.deepEqual(await rowNames(), sorted.slice(1012));
   }
 });

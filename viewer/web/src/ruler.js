@@ -14,19 +14,20 @@ export function drawRuler(ctx, scene) {
   const from = trace.seconds(view.now.from),
     to = trace.seconds(view.now.to);
   const step = roundStep(((to - from) * TICK_SPACING) / width);
-  // Deep in a long run, labels count from a round moment, which stands in the corner.
+  // Deep in a long run, labels count from a round moment, which is written first.
   const unit = 10 ** Math.ceil(Math.log10(to - from));
   const origin = to / step > 2000 ? Math.floor(from / unit) * unit : 0;
   const muted = themed('muted'),
     line = themed('line-strong');
-  ctx.fillStyle = muted;
-  ctx.textAlign = 'right';
-  if (origin) ctx.fillText(`${formatMoment(origin, unit)} +`, GUTTER - 8, RULER / 2, GUTTER - 12);
+  const base = origin ? `${formatMoment(origin, unit)} +` : '',
+    free = origin ? GUTTER + ctx.measureText(base).width + 10 : 0;
+  ctx.fillStyle = themed('text');
   ctx.textAlign = 'left';
+  ctx.fillText(base, GUTTER + 4, 12);
   for (let tick = Math.ceil((5 * from) / step); (tick * step) / 5 <= to; tick++) {
     const seconds = (tick * step) / 5,
-      major = tick % 5 === 0;
-    const x = Math.round(scene.xOf(seconds * trace.meta.ticksPerSecond));
+      x = Math.round(scene.xOf(seconds * trace.meta.ticksPerSecond)),
+      major = tick % 5 === 0 && x >= free;
     ctx.fillStyle = line;
     ctx.fillRect(x, major ? 7 : RULER - 6, 1, major ? RULER - 9 : 4);
     const label = major && formatMoment(Math.abs(seconds - origin), step, to - origin);
