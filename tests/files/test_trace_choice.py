@@ -2,6 +2,7 @@
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -25,12 +26,13 @@ def ranks_read(arguments, **options):
 
 def leave_journals(folder, ranks, hours_ago):
     """The number of ranks tells the runs apart."""
-    run = Run(ranks)
+    then = time.time() - 3600 * hours_ago
+    run = Run(ranks, run_id=ranks)
     run.init()
+    run.ranks[0].define("property", 1, data=f"start_time\0{then:.0f}".encode())
     for rank in run.ranks:
         rank.finalize(10 ** 6)
     run.write(folder)
-    then = os.stat(folder).st_mtime - 3600 * hours_ago
     for path in [folder, *Path(folder).rglob("*")]:
         os.utime(path, (then, then))
 
@@ -45,6 +47,7 @@ def test_the_commands_of_the_readme_twice_over(any_mpi):
         assert f"wrote {folder}.html" in shell("mpitrace-view mpitrace-app-*").stderr
         assert f"wrote {folder}.html" in shell("mpitrace-view").stderr
         assert ranks_read("mpitrace-app-*")[0] == ranks_read("")[0] == ranks
+        assert b"MPITRACE::START_TIME" in Path(folder, "trace.otf2").read_bytes()
 
 
 def test_what_is_made_from_an_old_run_does_not_make_it_new():
@@ -55,8 +58,7 @@ def test_what_is_made_from_an_old_run_does_not_make_it_new():
           f"mpitrace-export --format vampir {OLD} -o for-vampir")
     for arguments in "mpitrace-app-*", "mpitrace-app-*/", "./mpitrace-*", "$PWD/mpitrace-*", "":
         ranks, said = ranks_read(arguments)
-        assert ranks == 2 and NEW in said and "the newest of the" in said, arguments
-    assert "2 runs given" in ranks_read("mpitrace-app-*")[1]
+        assert ranks == 2 and NEW in said and "the newest run" in said, arguments
     assert ranks_read("mpitrace-app-*/trace.otf2")[0] == 2
     assert ranks_read(f"{OLD}*") == (1, "")
     assert NEW in shell("mpitrace-export --format folded mpitrace-app-* -o -").stderr
@@ -64,6 +66,30 @@ def test_what_is_made_from_an_old_run_does_not_make_it_new():
     for mode, table in ("--compare", "runs"), ("--jobs", "jobs"):
         done = shell(f"mpitrace-report {mode} --format json mpitrace-app-*")
         assert sorted(row["ranks"] for row in json.loads(done.stdout)[table]) == [1, 2]
+
+
+def test_a_run_keeps_its_age_in_a_pack_or_a_copy():
+    leave_journals(OLD, 1, hours_ago=2)
+    leave_journals(NEW, 2, hours_ago=1)
+    for step in (f"mpitrace-merge {NEW} -o snapshot && mpitrace-merge {OLD} -o elsewhere",
+                 f"mpitrace-merge --pack {OLD} && rm -r {OLD}",
+                 f"mpitrace-merge {OLD}.pack && rm {OLD}.pack",
+                 f"mpitrace-merge --pack {OLD} && rm -r {OLD} && cp -r elsewhere copy"):
+        shell(step)
+        assert f"reading {NEW}," in ranks_read("")[1], step
+    leave_journals(OLD, 3, hours_ago=0)  # the pack of this name holds another run
+    assert ranks_read("")[0] == ranks_read("mpitrace-app-*")[0] == 3
+
+
+def test_a_newer_run_that_cannot_be_read_is_named():
+    os.makedirs(f"{NEW}/journal")  # as a job leaves it that could not write
+    assert f"{NEW} holds neither" in shell("mpitrace-report", status=1).stderr
+    leave_journals(OLD, 1, hours_ago=2)
+    for arguments in "", "mpitrace-app-*":
+        ranks, said = ranks_read(arguments)
+        assert ranks == 1 and f"{NEW} is newer, but" in said
+    leave_journals("mpitrace-app-98.0", 2, hours_ago=3)
+    assert NEW in shell("mpitrace-report --compare mpitrace-app-*", status=1).stderr
 
 
 def test_names_of_the_users_own_are_not_chosen_among():

@@ -67,10 +67,10 @@ static bool makes_sense(const struct digest *digest)
 bool digest_read(const char *pack, struct digest *digest)
 {
     struct opened_file file;
-    uint64_t run;
-    if (!pack_identify(pack, &run) || file_open_regular(pack, &file) != TRACE_OK)
+    struct pack_origin origin;
+    if (!pack_identify(pack, &origin) || file_open_regular(pack, &file) != TRACE_OK)
         return false;
-    bool is_loaded = load(file, run, digest);
+    bool is_loaded = load(file, origin.run, digest);
     close(file.descriptor);
     return is_loaded && makes_sense(digest);
 }

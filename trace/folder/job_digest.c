@@ -44,22 +44,10 @@ static trace_status add_rank(struct recorded_rank *rank, void *context)
     return TRACE_OK;
 }
 
-/* Returns the value of one that the whole job has, or that some rank has for itself; or NULL. */
-static const char *find_property(const struct unified_defs *unified, const char *name, bool of_job)
-{
-    for (uint32_t i = 0; i < unified->origins.count; i++) {
-        const struct unified_def *entry = unified_at(unified, i);
-        if (entry->kind == UNIFIED_PROPERTY && (entry->fields[0] == UNIFIED_WHOLE_JOB) == of_job &&
-            strcmp(entry->data, name) == 0)
-            return entry->data + earlier(strlen(name) + 1, entry->size);
-    }
-    return NULL;
-}
-
 static bool copy_texts(const struct unified_defs *unified, struct digest *digest)
 {
     for (enum digest_text i = 0; i < DIGEST_TEXTS; i++) {
-        const char *value = find_property(unified, text_properties[i], true);
+        const char *value = unified_property(unified, text_properties[i], true);
         uint32_t used = digest->figures.text_size;
         const char *end =
             memccpy(digest->texts + used, value ? value : "", '\0', sizeof digest->texts - used);
@@ -79,9 +67,10 @@ bool digest_make(struct merger *merger, struct digest *digest)
         return false;
     /* A rank with a command line of its own may run another program. */
     if (survey_for_each_rank(survey, 1, NULL, add_rank, &sums) != TRACE_OK ||
-        find_property(&merger->unified, PROPERTY_COMMAND, false))
+        unified_property(&merger->unified, PROPERTY_COMMAND, false))
         sums.most.needs_analysis = true;
-    sums.most.lacks_threads = !!find_property(&merger->unified, PROPERTY_OPENMP_UNRECORDED, false);
+    sums.most.lacks_threads =
+        !!unified_property(&merger->unified, PROPERTY_OPENMP_UNRECORDED, false);
     team_reduce(team, (uint64_t *)&sums.most, sizeof sums.most / sizeof(uint64_t), TEAM_MAX);
     if (sums.most.needs_analysis || (sums.most.lacks_threads && sums.most.largest_team))
         return false;

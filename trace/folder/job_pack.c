@@ -154,8 +154,9 @@ static trace_status write_pack(struct job_pack *pack, const char *path)
     pack_start_collecting(&pack->writer, path);
     pack->file = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
     trace_status status = allocate_items(pack->offsets, team->size);
+    struct pack_origin origin = {survey->id, unified_start_time(&pack->merger.unified)};
     if (status == TRACE_OK && team->member == 0)
-        status = pack->file < 0 ? cannot_write(pack) : pack_add_header(&pack->writer, survey->id);
+        status = pack->file < 0 ? cannot_write(pack) : pack_add_header(&pack->writer, origin);
     TRACE_TRY(team_agree(team, status));
     struct digest digest;
     bool has_digest = digest_make(&pack->merger, &digest);

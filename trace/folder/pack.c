@@ -22,7 +22,7 @@ enum { COLLECTED_PIECE_SIZE = (1 << 20) + JOURNAL_SLOT_SIZE };
 
 struct pack_header {
     char magic[8];
-    uint32_t version, unused;
+    uint32_t version, start_time;
     uint64_t run;
 };
 
@@ -40,7 +40,7 @@ static uint32_t piece_checksum(const uint8_t *whole, size_t size)
     return crc32_z(0, whole + sizeof(uint32_t), size - sizeof(uint32_t));
 }
 
-bool pack_identify(const char *path, uint64_t *run)
+bool pack_identify(const char *path, struct pack_origin *origin)
 {
     struct pack_header header = {0};
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -48,8 +48,8 @@ bool pack_identify(const char *path, uint64_t *run)
         return false;
     (void)file_read_at(file, &header, sizeof header, 0);
     close(file);
-    if (run)
-        *run = header.run;
+    if (origin)
+        *origin = (struct pack_origin){header.run, header.start_time};
     return memcmp(header.magic, PACK_MAGIC, sizeof header.magic) == 0;
 }
 
@@ -71,16 +71,18 @@ void pack_start_collecting(struct pack_writer *writer, const char *path)
     *writer = (struct pack_writer){.path = path, .file = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-trace_status pack_start(struct pack_writer *writer, int file, const char *path, uint64_t run)
+trace_status pack_start(struct pack_writer *writer, int file, const char *path,
+                        struct pack_origin origin)
 {
     pack_start_collecting(writer, path);
     writer->file = file;
-    return pack_add_header(writer, run);
+    return pack_add_header(writer, origin);
 }
 
-trace_status pack_add_header(struct pack_writer *writer, uint64_t run)
+trace_status pack_add_header(struct pack_writer *writer, struct pack_origin origin)
 {
-    struct pack_header header = {.version = PACK_VERSION, .run = run};
+    struct pack_header header = {
+        .version = PACK_VERSION, .start_time = origin.start_time, .run = origin.run};
     memcpy(header.magic, PACK_MAGIC, sizeof header.magic);
     return append(writer, &header, sizeof header, false);
 }

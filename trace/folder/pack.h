@@ -16,6 +16,12 @@ enum { PACK_VERSION = 1 };
 
 struct source_lines;
 
+/* Which run a pack holds. */
+struct pack_origin {
+    uint64_t run;
+    uint32_t start_time; /* in seconds since 1970, or 0 */
+};
+
 struct pack_writer {
     const char *path;
     int file; /* or -1, to fill `collected` */
@@ -24,15 +30,16 @@ struct pack_writer {
     uint64_t size, pieces;
 };
 
-/* Whether a file is a pack of any version, and of which run if `run` is not NULL. */
-bool pack_identify(const char *path, uint64_t *run);
+/* Whether a file is a pack of any version, and of which run if `origin` is not NULL. */
+bool pack_identify(const char *path, struct pack_origin *origin);
 
 /* `file` may be a pipe, and stays the caller's. `path` names it in messages. */
-trace_status pack_start(struct pack_writer *writer, int file, const char *path, uint64_t run);
+trace_status pack_start(struct pack_writer *writer, int file, const char *path,
+                        struct pack_origin origin);
 
 /* For one of several processes that write a pack, and that put a short wait before a small size. */
 void pack_start_collecting(struct pack_writer *writer, const char *path);
-trace_status pack_add_header(struct pack_writer *writer, uint64_t run);
+trace_status pack_add_header(struct pack_writer *writer, struct pack_origin origin);
 
 /* Adds FOLDER/NAME. A name is a file's, or a folder's and a file's. For any thread. */
 trace_status pack_add_file(struct pack_writer *writer, const char *folder, const char *name);

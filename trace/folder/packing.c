@@ -93,11 +93,11 @@ static trace_status pack_archive(const char *directory, const struct merge_drive
 
 /* `merger` is NULL for an archive. */
 static trace_status write_pieces(const struct input_source *source, struct merger *merger,
-                                 uint64_t id, struct pack_target target,
+                                 struct pack_origin origin, struct pack_target target,
                                  const struct merge_driver *driver, uint64_t *bytes)
 {
     struct pack_writer writer;
-    TRACE_TRY(pack_start(&writer, target.descriptor, target.path, id));
+    TRACE_TRY(pack_start(&writer, target.descriptor, target.path, origin));
     TRACE_TRY(merger ? pack_journals(merger, &writer)
                      : pack_archive(source->directory, driver, &writer));
     TRACE_TRY(pack_finish(&writer));
@@ -116,22 +116,22 @@ static mode_t choose_mode(const struct input_source *source)
 
 /* A file gets its name only when the pack is whole. */
 static trace_status write_pack(const struct input_source *source, struct merger *merger,
-                               uint64_t id, struct pack_target target,
+                               struct pack_origin origin, struct pack_target target,
                                const struct merge_driver *driver, uint64_t *bytes)
 {
     if (target.descriptor >= 0)
-        return write_pieces(source, merger, id, target, driver, bytes);
+        return write_pieces(source, merger, origin, target, driver, bytes);
     const char *pack = target.path;
     char folder[PATH_MAX];
-    uint64_t other;
-    if (access(pack, F_OK) == 0 && (!pack_identify(pack, &other) || other != id))
+    struct pack_origin other;
+    if (access(pack, F_OK) == 0 && (!pack_identify(pack, &other) || other.run != origin.run))
         return trace_fail("%s is in the way, and is not this run's", pack);
     struct staging staged;
     int file = staging_create_file(&staged, pack, choose_mode(source));
     if (file < 0)
         return trace_fail("cannot write %s: %s", pack, strerror(errno));
     trace_status status =
-        write_pieces(source, merger, id, (struct pack_target){pack, file}, driver, bytes);
+        write_pieces(source, merger, origin, (struct pack_target){pack, file}, driver, bytes);
     /* The user may delete the run's folder next, so the pack and its name must be on the disk. */
     if (status == TRACE_OK && !file_sync_descriptor(file))
         status = trace_fail("cannot sync %s to the disk: %s", pack, strerror(errno));
@@ -164,14 +164,18 @@ trace_status merge_make_pack(const struct input_source *source, struct pack_targ
         packed->from_archive = is_merged && origin.run == survey->id &&
                                origin.journal_bytes > survey->totals.journal_bytes;
         if (status == TRACE_OK && !packed->from_archive)
-            status = write_pack(source, &merger, survey->id, pack, driver, &packed->bytes);
+            status =
+                write_pack(source, &merger,
+                           (struct pack_origin){survey->id, unified_start_time(&merger.unified)},
+                           pack, driver, &packed->bytes);
         merger_close(&merger);
     }
     if (status != TRACE_OK || !packed->from_archive)
         return status;
     if (!is_merged)
         return trace_fail("%s was not written by mpitrace, so it cannot be packed", source->path);
-    return write_pack(source, NULL, origin.run, pack, driver, &packed->bytes);
+    return write_pack(source, NULL, (struct pack_origin){origin.run, origin.start_time}, pack,
+                      driver, &packed->bytes);
 }
 
 /* Extracts into a work folder, so that an interrupted or damaged pack leaves nothing half done. */
@@ -201,13 +205,13 @@ static trace_status extract_under_lock(const char *pack, struct locked_folder *f
 static trace_status extract(const char *pack, const char *output, const struct merge_driver *driver,
                             uint64_t *has_journals)
 {
-    uint64_t run = 0;
+    struct pack_origin origin = {0};
     struct locked_folder folder;
-    pack_identify(pack, &run);
+    pack_identify(pack, &origin);
     bool is_new = leftovers_make_folder(output) == 0;
     if (!is_new && errno != EEXIST)
         return trace_fail("cannot make %s: %s", output, strerror(errno));
-    trace_status status = folder_lock(&folder, output, run, true, driver->note);
+    trace_status status = folder_lock(&folder, output, origin.run, true, driver->note);
     if (status == TRACE_OK)
         status = extract_under_lock(pack, &folder, driver, has_journals);
     folder_unlock(&folder);

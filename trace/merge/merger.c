@@ -85,7 +85,8 @@ static trace_status write_within_budget(struct merger *merger, struct merge_outp
 static trace_status write_origin(const struct merger *merger, struct archive_writer *archive)
 {
     const struct run_survey *survey = &merger->survey;
-    struct archive_origin origin = {survey->id, survey->totals.journal_bytes, ORIGIN_INCOMPLETE};
+    struct archive_origin origin = {survey->id, survey->totals.journal_bytes, ORIGIN_INCOMPLETE,
+                                    unified_start_time(&merger->unified)};
     if (survey_is_final(survey)) {
         origin.state = ORIGIN_COMPLETE;
     } else if (survey->totals.running) {

@@ -204,6 +204,10 @@ static const char *const origin_states[] = {"incomplete", "complete", "snapshot"
 trace_status archive_set_origin(struct archive_writer *archive, const struct archive_origin *origin)
 {
     char text[80];
+    snprintf(text, sizeof text, "%" PRIu32, origin->start_time);
+    if (origin->start_time)
+        TRACE_TRY(archive_check(
+            OTF2_Archive_SetProperty(archive->handle, ANCHOR_PROPERTY_START_TIME, text, true)));
     snprintf(text, sizeof text, "%016" PRIx64 " %" PRIu64 " %s", origin->run, origin->journal_bytes,
              origin_states[origin->state]);
     return archive_check(
@@ -221,6 +225,12 @@ trace_status archive_set_missing_modules(struct archive_writer *archive, uint32_
 enum { ANCHOR_ROOM = 4096 };
 
 /* An anchor holds a property as two C strings. OTF2's reader would leak on a file that is none. */
+static char *find_property(char bytes[ANCHOR_ROOM], const char *name)
+{
+    char *found = memmem(bytes, ANCHOR_ROOM - 1, name, strlen(name) + 1);
+    return found ? found + strlen(name) + 1 : NULL;
+}
+
 static char *read_property(const char *anchor, const char *name, char bytes[ANCHOR_ROOM])
 {
     memset(bytes, 0, ANCHOR_ROOM);
@@ -229,8 +239,7 @@ static char *read_property(const char *anchor, const char *name, char bytes[ANCH
         return NULL;
     (void)file_read_at(file, bytes, ANCHOR_ROOM - 1, 0);
     close(file);
-    char *found = memmem(bytes, ANCHOR_ROOM - 1, name, strlen(name) + 1);
-    return found ? found + strlen(name) + 1 : NULL;
+    return find_property(bytes, name);
 }
 
 uint32_t archive_read_missing_modules(const char *anchor)
@@ -252,5 +261,7 @@ bool archive_read_origin(const char *anchor, struct archive_origin *origin)
     for (size_t i = 0; i < COUNT_OF(origin_states); i++)
         if (strcmp(rest + (*rest == ' '), origin_states[i]) == 0)
             origin->state = i;
+    rest = find_property(bytes, ANCHOR_PROPERTY_START_TIME);
+    origin->start_time = rest ? strtoul(rest, NULL, 10) : 0;
     return true;
 }

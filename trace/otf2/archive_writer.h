@@ -57,6 +57,7 @@ struct archive_origin {
         ORIGIN_SNAPSHOT,
         ORIGIN_REDUCED, /* the job gave up detail that a command has room for */
     } state;
+    uint32_t start_time; /* of the run, in seconds since 1970, or 0 */
 };
 
 trace_status archive_set_origin(struct archive_writer *archive,

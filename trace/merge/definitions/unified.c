@@ -1,5 +1,6 @@
 #include "trace/merge/definitions/unified.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "trace/base/order.h"
@@ -82,6 +83,23 @@ static int compare_origins(const void *left, const void *right, void *origins)
     uint64_t a = ((const uint64_t *)origins)[*(const uint32_t *)left];
     uint64_t b = ((const uint64_t *)origins)[*(const uint32_t *)right];
     return COMPARE(a, b);
+}
+
+const char *unified_property(const struct unified_defs *unified, const char *name, bool of_job)
+{
+    for (uint32_t i = 0; i < unified->origins.count; i++) {
+        const struct unified_def *entry = unified_at(unified, i);
+        if (entry->kind == UNIFIED_PROPERTY && (entry->fields[0] == UNIFIED_WHOLE_JOB) == of_job &&
+            strcmp(entry->data, name) == 0)
+            return entry->data + earlier(strlen(name) + 1, entry->size);
+    }
+    return NULL;
+}
+
+uint32_t unified_start_time(const struct unified_defs *unified)
+{
+    const char *text = unified_property(unified, PROPERTY_START_TIME, true);
+    return text ? strtoul(text, NULL, 10) : 0;
 }
 
 trace_status unified_sort(const struct unified_defs *unified, number_array by_kind[UNIFIED_KINDS])

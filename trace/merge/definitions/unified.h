@@ -135,6 +135,12 @@ static inline const struct unified_def *unified_at(const struct unified_defs *un
 /* Returns the index of the entry with that hash and kind, or UNIFIED_NONE. */
 uint32_t unified_find(const struct unified_defs *unified, uint64_t hash, enum unified_kind kind);
 
+/* Returns the value of one that the whole job has, or that some rank has for itself; or NULL. */
+const char *unified_property(const struct unified_defs *unified, const char *name, bool of_job);
+
+/* In seconds since 1970, or 0. Member 0 knows it. */
+uint32_t unified_start_time(const struct unified_defs *unified);
+
 /* Lists the indexes of each kind's entries in the order of their origins. */
 trace_status unified_sort(const struct unified_defs *unified, number_array by_kind[UNIFIED_KINDS]);
 
