@@ -157,13 +157,14 @@ static void put_partner(struct json_writer *writer, const struct rank *rank,
 }
 
 /* A call that started several operations shows their bytes, and leaves the rest to its flows. */
-static void put_operations(struct json_writer *writer, const struct rank *rank, uint32_t call)
+static void put_operations(struct json_writer *writer, uint32_t number, uint32_t call)
 {
+    const struct rank *rank = model_rank(&writer->trace->model, number);
     size_t first = writer->next_operation, *at = &writer->next_operation;
     uint64_t bytes = 0;
     for (; *at < writer->operations.count && writer->operations.items[*at].call == call; ++*at)
         bytes += operation_bytes(rank, writer->operations.items[*at]);
-    if (*at > first)
+    if (*at > first && !call_began_before(&writer->trace->model, number, call))
         text_number(writer->stream, ",\"bytes\":", bytes);
     if (*at == first + 1)
         put_partner(writer, rank, &writer->operations.items[first]);
@@ -302,7 +303,7 @@ static void write_call(struct json_writer *writer, uint32_t location, const stru
     }
     begin_slice(writer, location, call_region(model, call), call->enter, call->leave);
     text_number(writer->stream, ",\"args\":{\"calls\":", call_count(rank, index));
-    put_operations(writer, rank, index);
+    put_operations(writer, writer->defs->locations.items[location].rank, index);
     if (call->pattern != PATTERN_NONE) {
         put_microseconds(writer->stream, ",\"wait_us\":",
                          export_duration(writer->trace, call->enter, call_waiting(rank, call)));

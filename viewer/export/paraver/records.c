@@ -42,12 +42,14 @@ static void put_collective(struct prv_buffer *buffer, const struct prv_thread *t
 {
     const struct definitions *defs = buffer->paraver->defs;
     const struct communicator *comm = &defs->comms.items[collective->comm];
-    put_pair(buffer, TYPE_COLLECTIVE_SENT, collective->sent);
-    put_pair(buffer, TYPE_COLLECTIVE_RECEIVED, collective->received);
+    uint32_t rank = defs->locations.items[thread->location].rank;
+    bool begins = !call_began_before(&buffer->paraver->trace.model, rank, collective->post);
+    put_pair(buffer, TYPE_COLLECTIVE_SENT, begins * collective->sent);
+    put_pair(buffer, TYPE_COLLECTIVE_RECEIVED, begins * collective->received);
     put_pair(buffer, TYPE_COLLECTIVE_COMM,
              buffer->paraver->comm_ids[collective->comm] +
                  (defs->groups.items[comm->group].is_self ? thread->task : 0));
-    if (collective_root(collective) == defs->locations.items[thread->location].rank)
+    if (collective_root(collective) == rank)
         put_pair(buffer, TYPE_COLLECTIVE_IS_ROOT, 1);
 }
 
