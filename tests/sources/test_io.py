@@ -311,6 +311,20 @@ def test_cin_and_cout_share_their_streams_with_c(one_mpi, level, buffering):
     assert least <= reached <= most
 
 
+@pytest.mark.only_once
+@pytest.mark.parametrize("streams, flush", [("synced", "fflush"), ("apart", "write")])
+def test_a_read_that_first_flushes_cout_keeps_its_time_and_is_folded(one_mpi, streams, flush):
+    numbers = 5000
+    Path("input").write_text("".join(f"{i}.5\n" for i in range(numbers)))
+    run = Run(one_mpi, "tied.cpp", streams, flags=["-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"])
+    assert (run.moved("output"), run.moved("input")) == ((size("input"), 0), (0, size("input")))
+    reads = run.select(function="operator>>")
+    assert sum(each.calls for each in reads) == numbers + 1
+    assert sum(each.calls for each in reads if each.format_ns) > 0.9 * numbers
+    assert run.count(function=flush) == numbers
+    assert len(reads) < numbers / 2
+
+
 @pytest.mark.parametrize("flags", [PLAIN, ("-O2", "-fno-plt", "-fPIE", "-pie")])
 def test_a_functions_address_stays_the_same(one_mpi, flags):
     run = Run(one_mpi, "function_pointers.c", flags=flags)

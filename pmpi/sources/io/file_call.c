@@ -132,7 +132,7 @@ static void write_call(struct file_call *call)
     call->record.end = stream->cursor;
     call->record.generation = stream->generation;
     call->site = is_repeat ? site : NULL;
-    call->outcome.is_irregular = !is_repeat || call->own->depth > 1;
+    call->outcome.is_irregular |= !is_repeat || call->own->depth > 1;
 }
 
 static struct file_thread *register_thread(void)
@@ -146,6 +146,30 @@ static struct file_thread *register_thread(void)
     for (size_t i = 0; own && i < FILE_MOST_OPEN_CALLS; i++)
         own->calls[i] = (struct file_call){.thread = thread, .own = own};
     return own;
+}
+
+/*
+ * A statement on cin or cerr first flushes cout. If that interrupted it, it would lose its time,
+ * and neither could be folded. So it is taken to begin after the flush.
+ */
+static bool postpone(struct file_call *statement, const struct file_call_request *request)
+{
+    struct file_outcome *outcome = &statement->outcome;
+    if (statement->own->depth > 1 || statement->interface != JOURNAL_INTERFACE_CXX ||
+        request->interface != JOURNAL_INTERFACE_CXX || request->kind != FILE_CALL_PLAIN ||
+        !(outcome->flags & JOURNAL_FILE_BUFFERED) || !statement->site ||
+        !tentative_is_last(&statement->record, statement->thread))
+        return false;
+    tentative_take_back(&statement->record, statement->thread);
+    statement->record.end = NULL;
+    outcome->is_postponed = true;
+    return true;
+}
+
+static void resume(struct file_call *statement)
+{
+    statement->outcome.is_postponed = false;
+    write_call(statement);
 }
 
 static struct file_call *begin_recorded(const struct file_call_request *request, uint32_t file)
@@ -167,7 +191,8 @@ static struct file_call *begin_recorded(const struct file_call_request *request,
     if (own->depth == FILE_MOST_OPEN_CALLS)
         return NULL;
     for (struct file_call *outer = own->calls; outer < own->calls + own->depth; outer++)
-        outer->outcome.is_interrupted = outer->outcome.is_irregular = true;
+        if (!postpone(outer, request))
+            outer->outcome.is_interrupted = outer->outcome.is_irregular = true;
     if (thread->must_check_stream)
         thread_check_stream(thread);
     if (thread->has_stale_sites)
@@ -275,5 +300,7 @@ void file_call_end_slowly(struct file_call *call)
     else if (!(recorder.modes & RECORDER_OFF))
         end_recorded(call);
     __atomic_store_n(&own->depth, depth, __ATOMIC_RELEASE);
+    if (depth && call[-1].outcome.is_postponed && !(recorder.modes & RECORDER_OFF))
+        resume(call - 1);
     file_thread_set_forwarded(own, depth > 0);
 }

@@ -35,6 +35,7 @@ struct file_outcome {
     bool ends_in_system;   /* `system_ticks` has subtracted when the last of those began */
     bool is_irregular;     /* it cannot be folded at the site at which it began */
     bool is_interrupted;   /* another operation lay in it, so only its inner calls' time is sure */
+    bool is_postponed;     /* its FILE_CALL was taken back, until the operation in it has ended */
     bool is_late;          /* it had begun before file_call_begin() */
 };
 
