@@ -70,7 +70,9 @@ def test_a_late_rank_that_does_not_compute_is_not_told_to_spread_its_work(amount
 @pytest.mark.parametrize("amounts, says, spreads", [
     ({"blocked": 0.2}, "computes 4.0x longer", True),
     ({"blocked": 1.5}, "It is partly sleeping or doing I/O", True),
-    ({"system": 3}, "computes 4.0x longer", True),
+    ({"system": 1.5}, "1.50 s a rank is in the kernel", True),
+    ({"system": 3}, "only if it cannot be avoided", False),
+    ({"blocked": 1.5, "system": 1.25}, "1.25 s a rank is in the kernel", False),
     ({"written": 100 * MIB}, "writes 100 MiB there, so that time may be formatted I/O", False)])
 def test_a_late_rank_that_computes_above_all(amounts, says, spreads):
     text = findings(Run(2).step((4, amounts), 1).write())["load_imbalance"]["text"]

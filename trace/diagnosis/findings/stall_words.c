@@ -141,12 +141,14 @@ static trace_status suspect_formatting(const struct diagnosis *diagnosis, struct
                            : "be formatted I/O: mpitrace --io");
 }
 
-/* Page faults and system calls may be a part of the work, or may be all that there is to mend. */
-static trace_status mention_kernel(const struct diagnosis *diagnosis, struct finding *finding)
+/* How much longer one of the finding's ranks is in the kernel than one of the others. */
+static double extra_in_kernel(const struct diagnosis *diagnosis, const struct finding *finding)
 {
     const struct results *results = diagnosis->results;
-    double late = lateness(diagnosis, finding), more = 0, count = finding->ranks.count;
-    for (uint32_t rank = 0; rank < diagnosis->ranks && isfinite(late); rank++) {
+    double more = 0, count = finding->ranks.count;
+    if (!isfinite(lateness(diagnosis, finding)))
+        return 0;
+    for (uint32_t rank = 0; rank < diagnosis->ranks; rank++) {
         /* OpenMP's runtimes wait in the kernel too, and recorded I/O is no part of the lateness. */
         if (!diagnosis_compares(diagnosis, rank) || rank_has_team(results, rank))
             continue;
@@ -156,6 +158,25 @@ static trace_status mention_kernel(const struct diagnosis *diagnosis, struct fin
         more +=
             system / (finding_blames(finding, rank) ? count : count - diagnosis->compared_ranks);
     }
+    return more;
+}
+
+bool finding_is_late_outside_own_code(const struct diagnosis *diagnosis,
+                                      const struct finding *finding)
+{
+    double blocked = stall_mean(diagnosis, finding, true).blocked -
+                     stall_mean(diagnosis, finding, false).blocked;
+    return blocked + extra_in_kernel(diagnosis, finding) >= MOST * lateness(diagnosis, finding);
+}
+
+/*
+ * Page faults and system calls may be a part of the work, or may be all that there is to mend.
+ * `told` is what the finding has already given as I/O.
+ */
+static trace_status mention_kernel(const struct diagnosis *diagnosis, struct finding *finding,
+                                   double told)
+{
+    double late = lateness(diagnosis, finding), more = extra_in_kernel(diagnosis, finding) - told;
     if (more < GOOD_PART * late)
         return TRACE_OK;
     return finding_say(
@@ -185,14 +206,15 @@ trace_status finding_explain_stalls(const struct diagnosis *diagnosis, struct fi
                            words_seconds(own.of_children).text);
     if (part < GOOD_PART) {
         TRACE_TRY(suspect_formatting(diagnosis, finding, delay, explained));
-        return *explained ? TRACE_OK : mention_kernel(diagnosis, finding);
+        return *explained ? TRACE_OK : mention_kernel(diagnosis, finding, 0);
     }
     uint32_t segment;
     struct words where = {""};
     TRACE_TRY(stalls_find_segment(diagnosis, finding, &segment));
     if (segment != NONE && (!delay || delay->segment != segment))
         where = words_format(", above all %s", place_segment_words(diagnosis->model, segment).text);
-    return say_stall(diagnosis, finding, &own, is_one, *explained, where);
+    TRACE_TRY(say_stall(diagnosis, finding, &own, is_one, *explained, where));
+    return *explained ? TRACE_OK : mention_kernel(diagnosis, finding, own.system);
 }
 
 trace_status finding_explain_stalled_delay(const struct diagnosis *diagnosis,

@@ -70,6 +70,10 @@ bool finding_is_late_by_stalls(const struct diagnosis *diagnosis, const struct f
 /* The same for stalls that are I/O, which no better use of threads would mend. */
 bool finding_is_late_by_io(const struct diagnosis *diagnosis, const struct finding *finding);
 
+/* The same for being blocked or in the kernel, for any reason. */
+bool finding_is_late_outside_own_code(const struct diagnosis *diagnosis,
+                                      const struct finding *finding);
+
 /*
  * Appends what such ranks do there instead of computing, if anything. If that is `explained`, it
  * also gives the remedy. `delay` is where they cause the most waiting, or NULL.

@@ -172,6 +172,8 @@ static trace_status say_doubt(const struct model *model, struct finding *finding
 static trace_status say_remedy(const struct diagnosis *diagnosis, struct finding *finding,
                                const struct delay_row *delay, uint32_t sampled)
 {
+    if (finding_is_late_outside_own_code(diagnosis, finding))
+        return finding_say(finding, "Share that among the ranks only if it cannot be avoided.");
     const struct model *model = diagnosis->model;
     const struct segment *code = delay ? &model->segments.items[delay->segment] : NULL;
     uint32_t site = code ? code->to : NONE;
