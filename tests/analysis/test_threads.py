@@ -246,6 +246,17 @@ def test_totalled_constructs_count_like_recorded_ones():
                                     for key in TIMES})
 
 
+def test_the_rows_of_one_lock_name_their_parallel_regions():
+    trace = Trace(1)
+    team = Team(trace, 0, 2)
+    for start, line in (1, 10), (3, 20):
+        with team.parallel(start, start + 2, f"a.c:{line}") as (first, _):
+            first.totalled("lock", start, start + 2, "a.c:5", 900, line / 20)
+    text = product.run(product.tool("report"), "--section", "thread_waits", run_of(trace, 5)).stdout
+    assert [row.split()[:3] for row in text.splitlines() if "a.c:5" in row] == [
+        ["lock", "a.c:5", "a.c:20"], ["lock", "a.c:5", "a.c:10"]]
+
+
 def test_a_thread_that_lost_records_is_not_taken_for_idle():
     trace = Trace(1)
     trace.attributes = {**trace.attributes, "lost": "UINT8"}

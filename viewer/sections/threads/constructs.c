@@ -1,5 +1,6 @@
 /* OpenMP's parallel regions, the serial code between them, and where threads wait. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "trace/diagnosis/thread_places.h"
 #include "viewer/sections/values.h"
@@ -166,15 +167,25 @@ const struct section section_serial_sections = {"serial_sections",
 static const struct table wait_table = {
     "thread_waits", "Threads wait at",
     TABLE_COLUMNS({"kind", "", COLUMN_TEXT}, {NULL, "line", COLUMN_TEXT}, CONSTRUCT_COLUMNS,
-                  {"parallel_region", NULL, COLUMN_TEXT}, {"ranks", "ranks", COLUMN_COUNT},
-                  {"count", "count", COLUMN_COUNT}, {"seconds", "time", COLUMN_SECONDS},
-                  {"loss", "loses", COLUMN_FRACTION},
+                  {NULL, "in region", COLUMN_TEXT}, {"parallel_region", NULL, COLUMN_TEXT},
+                  {"ranks", "ranks", COLUMN_COUNT}, {"count", "count", COLUMN_COUNT},
+                  {"seconds", "time", COLUMN_SECONDS}, {"loss", "loses", COLUMN_FRACTION},
                   {"longest_seconds", "longest", COLUMN_SECONDS},
                   {"longest_rank", "on rank", COLUMN_ID})};
 
 static uint64_t weigh_wait(const void *row)
 {
     return ((const struct thread_wait_row *)row)->ticks;
+}
+
+/* One lock has a row for each parallel region that takes it. NULL where the line says as much. */
+static const char *region_around(const struct model *model, const struct thread_wait_row *row)
+{
+    if (row->parallel_region == NONE || row->parallel_region == row->region || row->is_closing)
+        return NULL;
+    const char *name = model->defs.regions.items[row->parallel_region].name;
+    const char *place = strchr(name, '@');
+    return place ? place + 1 : name;
 }
 
 static void print_wait(const struct report *report, struct printer *printer, const void *item)
@@ -188,10 +199,11 @@ static void print_wait(const struct report *report, struct printer *printer, con
                                           : place_construct_kind(model, row->region);
     printer_row(printer, value_text(kind.text),
                 value_name(place_construct_line(model, row->region, row->context).text),
-                CONSTRUCT_VALUES(place), value_region(report, row->parallel_region),
-                value_integer(row->ranks), value_if(!is_totalled, value_integer(row->count)),
-                value_ticks(report, row->ticks), value_loss(report, row->loss),
-                value_longest(report, row->longest), value_longest_rank(report, row->longest));
+                CONSTRUCT_VALUES(place), value_name(region_around(model, row)),
+                value_region(report, row->parallel_region), value_integer(row->ranks),
+                value_if(!is_totalled, value_integer(row->count)), value_ticks(report, row->ticks),
+                value_loss(report, row->loss), value_longest(report, row->longest),
+                value_longest_rank(report, row->longest));
 }
 
 static void print_waits(const struct report *report, struct printer *printer)

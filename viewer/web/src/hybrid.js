@@ -167,6 +167,7 @@ export function drawParallelRegions(scene, _, pane) {
     [
       text('Threads wait at', 'kind'),
       SOURCE,
+      nameHeading('In region', (row) => `${row.parallel_region ?? ''}`.replace(/^[^@]*@/, '')),
       count('Count', 'count'),
       time('Time', 'seconds'),
       time('Longest', 'longest_seconds'),
