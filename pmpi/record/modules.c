@@ -263,6 +263,7 @@ static void on_unload(void *known)
 {
     ((struct defined_module *)known)->is_watched = false;
     modules_unloaded++;
+    threads_ask_for_check(); /* writes their totals, before those addresses mean other code */
     for (struct thread *thread = thread_first(); thread; thread = thread->next)
         thread->has_stale_sites = true;
 }

@@ -30,8 +30,8 @@ struct source {
     void (*put_metrics)(struct thread *thread);
     /*
      * Writes what it has only counted so far. On that thread, outside MPI calls: at its first
-     * record after a heartbeat, before its next call if it `has_totals`, and when the process is
-     * about to end.
+     * record after a heartbeat or a dlclose(), before its next call if it `has_totals`, and when
+     * the process is about to end.
      */
     void (*put_totals)(struct thread *thread);
     /* On the monitor's thread at least once a second, and also just before `start` and `finish`. */

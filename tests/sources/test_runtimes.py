@@ -284,6 +284,21 @@ def test_the_dynamic_linker_is_not_held_against_the_program(mpi, script):
     trace(program, *script.split(), alone=False)
 
 
+def test_a_library_that_takes_anothers_place_does_not_get_its_totals(mpi):
+    rounds, regions = 20, {"first": 300, "second": 1000}
+    script = []
+    for name, count in regions.items():
+        Path(f"{name}.c").write_text(f"void work(void) {{\nfor (int i = 0; i < {count}; i++)\n"
+                                     "#pragma omp parallel num_threads(1)\n;\n}\n")
+        product.run("gcc", "-g", "-fopenmp", "-shared", "-fPIC", "-o", f"{name}.so", f"{name}.c")
+        script += ["now", f"./{name}.so", "work", "close"]
+    program = host(mpi, "-Wl,--no-as-needed", "-lgomp")
+    run = trace(program, *script * rounds, alone=False)
+    assert {Path(row["file"]).stem: row["calls"]
+            for row in product.report(run.anchor)["parallel_regions"]} == {
+        name: count * rounds for name, count in regions.items()}
+
+
 def test_a_constructors_workers_do_not_wait_for_the_dynamic_linker(mpi):
     """With LLVM's interface, a worker's undeferred task needs state of its own."""
     Path("region.c").write_text("void region(void) {\n#pragma omp parallel num_threads(2)\n"
