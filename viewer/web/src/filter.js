@@ -70,6 +70,18 @@ function functionsNamed(functions, word) {
   return { isPart: !chosen, flags: chosen ?? names.map((name) => name.includes(wanted)) };
 }
 
+/**
+ * The largest power of two whose blocks of ranks are all alike in each of the lists.
+ * @param {ArrayLike<number>[]} lists by rank
+ */
+function wholeBlock(...lists) {
+  let block = Infinity;
+  for (const list of lists)
+    for (let rank = 1; rank < list.length; rank++)
+      if (list[rank] !== list[rank - 1]) block = Math.min(block, rank & -rank);
+  return block;
+}
+
 export class Filter {
   /** @param {Trace} trace @param {import('./view.js').Settings} settings */
   constructor(trace, settings) {
@@ -82,8 +94,11 @@ export class Filter {
     this.ranks = this.#chooseRanks(trace.ranks, settings.ranks);
     this.functions = this.#chooseFunctions(trace.meta.functions, settings.functions);
     this.everyFunction = this.functions.every(Boolean);
-    /** Whether totals that join neighbouring ranks' messages will do. */
-    this.joinsRanks = this.ranks.all && settings.by !== 'node';
+    const isByNode = settings.by === 'node';
+    /** Totals may join this many neighbouring ranks without mixing up nodes or the filter's ranks. */
+    this.wholeBlock = wholeBlock(this.ranks.flags, isByNode ? trace.rankHosts : []);
+    /** And this many will do for the matrix. A filter of ranks asks for their single pairs. */
+    this.block = isByNode || this.ranks.all ? this.wholeBlock : 1;
     this.comm =
       /^\d+$/.test(settings.comm) && trace.meta.comms[+settings.comm] ? +settings.comm : -1;
     if (settings.comm && this.comm < 0) this.errors.comm = 'This trace has no such communicator.';

@@ -303,6 +303,7 @@ export class Matrix {
       { ctx } = this.surface,
       x = this.left + pixels + 14;
     const ticks = [most, this.logarithmic ? Math.sqrt(most * least) : most / 2, least];
+    ctx.fillText(this.measure.name, x + 16, TOP - 9);
     ticks.forEach((value, i) =>
       ctx.fillText(this.measure.format(value), x + 16, TOP + 6 + (i * (pixels - 12)) / 2),
     );

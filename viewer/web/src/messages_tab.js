@@ -22,8 +22,8 @@ const LISTED = 20;
 /** So many tiles of a dense matrix load in a few seconds. */
 const MOST_TILES = 128;
 const UNKNOWN =
-  'The summaries join neighbouring ranks, and the detail is missing or too large. ' +
-  'Show all ranks, by rank, or a shorter range.';
+  'The summaries drop tags or join neighbouring ranks, and the detail is missing or too large. ' +
+  'Show all ranks and tags, by rank, or a shorter range.';
 
 /** @type {Record<string, (matrix: Matrix) => Square>} by the buttons' ids */
 const MOVES = {
@@ -175,9 +175,9 @@ class MessagesTab {
   /** Where tiles join ranks, those below them may have the single pairs. @param {Totals} totals */
   async #refine(totals) {
     const { trace, view } = this.scene;
-    if (totals.block === 1 || !totals.filter.joinsRanks) return;
+    if (totals.block === 1 || view.now.by === 'node' || !totals.filter.ranks.all) return;
     if (totals.includes.matrix && totals.ofRun.runGrain.block[0] > 1) return;
-    const filter = Object.assign(new Filter(trace, view.now), { joinsRanks: false }),
+    const filter = Object.assign(new Filter(trace, view.now), { block: 1 }),
       finer = await gatherTotals(trace, totals.span, filter, MOST_TILES);
     if (totals !== this.#totals || finer.block > 1) return;
     this.#use(finer);
@@ -206,9 +206,9 @@ class MessagesTab {
 
   /** @param {string} measure @param {boolean} estimated @returns {Heading} */
   #measureHeading(measure, estimated) {
-    const { name, format } = measureOf(this.scene, measure);
+    const { name, title, format } = measureOf(this.scene, measure);
     return {
-      title: name[0].toUpperCase() + name.slice(1),
+      title,
       value: (pair) => (name === 'waiting' ? this.scene.trace.seconds(pair.waiting) : pair[name]),
       show: (pair) => [
         Number.isNaN(pair[name]) ? '–' : (estimated ? '~' : '') + format(pair[name]),

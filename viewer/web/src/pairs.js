@@ -15,15 +15,20 @@ import { formatBytes, formatCount, formatExactBytes } from './format.js';
  * @typedef {Traffic & {row: number, column: number, size: number}} Pair
  */
 
+/** Totals have no waiting of messages. @param {Scene['trace']} trace */
+function waitingTitle(trace) {
+  return trace.meta.detail ? 'Waiting in the detail' : 'Waiting';
+}
+
 /** @param {Scene} scene */
 export function measureOf({ view, trace }, measure = view.now.measure) {
   const name = measure === 'messages' || measure === 'waiting' ? measure : 'bytes';
-  const formats = {
-    bytes: formatBytes,
-    messages: formatCount,
-    waiting: trace.duration.bind(trace),
+  const ofName = {
+    bytes: { title: 'Bytes', format: formatBytes },
+    messages: { title: 'Messages', format: formatCount },
+    waiting: { title: waitingTitle(trace), format: trace.duration.bind(trace) },
   };
-  return { name: /** @type {keyof Traffic} */ (name), format: formats[name] };
+  return { name: /** @type {keyof Traffic} */ (name), ...ofName[name] };
 }
 
 /**
@@ -36,10 +41,7 @@ export function trafficFacts({ trace, estimated }, { messages, bytes, waiting })
   return [
     ['Messages', mark + formatCount(messages)],
     ['Bytes', estimated ? mark + formatBytes(bytes) : formatExactBytes(bytes)],
-    [
-      trace.meta.detail ? 'Waiting in the detail' : 'Waiting',
-      Number.isNaN(waiting) ? '' : mark + trace.duration(waiting),
-    ],
+    [waitingTitle(trace), Number.isNaN(waiting) ? '' : mark + trace.duration(waiting)],
   ];
 }
 
@@ -57,11 +59,9 @@ export class Pairs {
     /** By rank, its place on the axis, or -1. */
     this.placeOf = keyOf.map((key, rank) => (flags[rank] ? (places.get(key) ?? -1) : -1));
     this.size = byNode ? 1 : block;
-    /** False if a block lies on two nodes, or partly outside the filter. */
-    this.known = keyOf.every(
-      (key, rank) =>
-        flags[rank] === flags[rank & -block] && (!byNode || key === keyOf[rank & -block]),
-    );
+    const lacksTags = totals.tiles.some(({ tables }) => tables.grain?.coarse[0]);
+    /** False if the summaries cannot tell what the filter asks for. */
+    this.known = block <= filter.wholeBlock && !(lacksTags && filter.tags.length);
     this.all = this.known ? this.#addUp(block) : [];
   }
 

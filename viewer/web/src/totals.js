@@ -35,7 +35,7 @@ function isExact({ root }, { leaf, node, tables }, span, filter) {
   const { ranks, tags, sizes } = filter,
     { coarse, block } = tables.grain;
   if (coarse[0] && (tags.length || sizes.length)) return false;
-  return !ranks.splitsLane(node) && (filter.joinsRanks || block[0] === 1);
+  return !ranks.splitsLane(node) && block[0] <= filter.block;
 }
 
 /** @param {Trace} trace @param {Span} range @param {Filter} filter @param {number} budget of tiles */
@@ -125,9 +125,7 @@ export class Totals {
       calls: isWholeAndTotalled,
       regions: isWholeAndTotalled && filter.ranks.all,
       matrix:
-        isWholeAndTotalled &&
-        filter.everyMessage &&
-        (filter.joinsRanks || this.ofRun.runGrain.block[0] === 1),
+        isWholeAndTotalled && filter.everyMessage && this.ofRun.runGrain.block[0] <= filter.block,
       sizes: isWholeAndTotalled && filter.everyMessage && filter.ranks.all,
     };
   }
