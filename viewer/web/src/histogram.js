@@ -1,4 +1,4 @@
-/* Messages by size, in powers of two. A click on a bar filters by its sizes. */
+/* Messages by size, in powers of two. A click on a bar, or Enter, filters by its sizes. */
 
 import { clamp, prepare, themed } from './canvas.js';
 import { attachTooltip, element, facts } from './dom.js';
@@ -16,6 +16,46 @@ const TOP = 34,
  */
 function smallest(index) {
   return index && 2 ** (index - 1);
+}
+
+/** @param {number} index of a class */
+function sizeWords(index) {
+  const [low, end] = [smallest(index), smallest(index + 1)];
+  return end > low + 1 ? `${formatBytes(low)} to under ${formatBytes(end)}` : formatBytes(low);
+}
+
+/** The class that the keyboard was last at. */
+let marked = 0;
+
+/**
+ * To the keyboard, the chart is a slider over its bars.
+ * @param {HTMLElement} canvas @param {number[]} used the classes that have a bar
+ * @param {{describe: (index: number) => string, choose: (index: number) => void, redraw: () => void}} chart
+ * @returns {number} the class that it is at, or -1
+ */
+function attachKeys(canvas, used, { describe, choose, redraw }) {
+  const place = Math.min(used.filter((index) => index < marked).length, used.length - 1),
+    at = used[place] ?? -1;
+  Object.assign(canvas, {
+    role: 'slider',
+    tabIndex: 0,
+    ariaValueMax: `${Math.max(0, used.length - 1)}`,
+    ariaValueNow: `${Math.max(0, place)}`,
+    ariaValueText: at < 0 ? 'No messages' : describe(at),
+    onfocus: redraw,
+    onblur: redraw,
+  });
+  canvas.onkeydown = (event) => {
+    const { key } = event,
+      next = { ArrowLeft: place - 1, ArrowRight: place + 1, Home: 0, End: Infinity }[key];
+    if (event.altKey || event.metaKey || (next === undefined && key !== 'Enter' && key !== ' '))
+      return;
+    event.preventDefault();
+    marked = used[clamp(next ?? place, 0, used.length - 1)] ?? marked;
+    if (next === undefined) choose(at);
+    else redraw();
+  };
+  return at;
 }
 
 /**
@@ -67,7 +107,7 @@ export function drawHistogram(scene, totals, canvas) {
   centre(
     used.length
       ? `${measure.name} by message size${width > 300 ? '; a bar spans a doubling' : ''}`
-      : 'No messages in this range',
+      : `No messages in this range${scene.filterKey.some(Boolean) ? ', with these filters' : ''}`,
     width / 2,
     floor + 28,
   );
@@ -75,16 +115,25 @@ export function drawHistogram(scene, totals, canvas) {
   ctx.fillRect(0, floor, width, 1);
 
   /** @param {number} x */
-  const sizesAt = (x) => [0, 1].map((next) => smallest(first + Math.floor(x / step) + next) - next);
-  attachTooltip(canvas, (x) => {
-    const traffic = bars[Math.floor(x / step)],
-      [low, high] = sizesAt(x);
-    const title =
-      high > low ? `${formatBytes(low)} to under ${formatBytes(high + 1)}` : formatBytes(low);
-    return traffic?.messages
-      ? [element('b', {}, title), facts(trafficFacts(totals, traffic))]
-      : null;
-  });
-  canvas.onclick = ({ offsetX }) =>
-    scene.view.set({ size: scene.view.now.size ? '' : sizesAt(offsetX).join('-') });
+  const classAt = (x) => first + Math.floor(x / step);
+  /** The chosen bar again, or none, clears the filter. @param {number} index */
+  const choose = (index) => {
+    const size = used.includes(index) ? `${smallest(index)}-${smallest(index + 1) - 1}` : '';
+    scene.view.set({ size: size === scene.view.now.size ? '' : size });
+  };
+  attachTooltip(canvas, (x) =>
+    used.includes(classAt(x))
+      ? [element('b', {}, sizeWords(classAt(x))), facts(trafficFacts(totals, classes[classAt(x)]))]
+      : null,
+  );
+  canvas.onclick = ({ offsetX }) => choose(classAt(offsetX));
+  /** @param {number} index */
+  const describe = (index) =>
+    `${sizeWords(index)}: ${measure.format(classes[index][measure.name])}`;
+  const redraw = () => drawHistogram(scene, totals, canvas),
+    at = attachKeys(canvas, used, { describe, choose, redraw });
+  if (at < 0 || !canvas.matches(':focus-visible')) return;
+  ctx.fillStyle = themed('accent');
+  ctx.fillRect((at - first) * step + 2, floor + 1, step - 4, 3);
+  centre(describe(at), width / 2, 12);
 }
