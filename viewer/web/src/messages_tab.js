@@ -206,9 +206,9 @@ class MessagesTab {
 
   /** @param {string} measure @param {boolean} estimated @returns {Heading} */
   #measureHeading(measure, estimated) {
-    const { name, title, format } = measureOf(this.scene, measure);
+    const { name, format } = measureOf(this.scene, measure);
     return {
-      title,
+      title: name[0].toUpperCase() + name.slice(1),
       value: (pair) => (name === 'waiting' ? this.scene.trace.seconds(pair.waiting) : pair[name]),
       show: (pair) => [
         Number.isNaN(pair[name]) ? '–' : (estimated ? '~' : '') + format(pair[name]),
@@ -222,8 +222,10 @@ class MessagesTab {
       { pairs } = matrix,
       { wide } = scene.view.now,
       { name } = measureOf(scene);
+    // Totals have no waiting, so the detail's would pass for that of all these messages.
+    const others = ['bytes', 'messages', ...(pairs.totals.includes.matrix ? [] : ['waiting'])];
     const hosts = shortHosts(scene, wide ? 16 : 9),
-      measures = new Set([name, ...(wide ? ['bytes', 'messages', 'waiting'] : [])]);
+      measures = new Set([name, ...(wide ? others : [])]);
     /** @param {string[]} [names] @returns {(pair: Pair) => string} */
     const ends =
       (names) =>

@@ -15,20 +15,15 @@ import { formatBytes, formatCount, formatExactBytes } from './format.js';
  * @typedef {Traffic & {row: number, column: number, size: number}} Pair
  */
 
-/** Totals have no waiting of messages. @param {Scene['trace']} trace */
-function waitingTitle(trace) {
-  return trace.meta.detail ? 'Waiting in the detail' : 'Waiting';
-}
-
 /** @param {Scene} scene */
 export function measureOf({ view, trace }, measure = view.now.measure) {
   const name = measure === 'messages' || measure === 'waiting' ? measure : 'bytes';
-  const ofName = {
-    bytes: { title: 'Bytes', format: formatBytes },
-    messages: { title: 'Messages', format: formatCount },
-    waiting: { title: waitingTitle(trace), format: trace.duration.bind(trace) },
+  const formats = {
+    bytes: formatBytes,
+    messages: formatCount,
+    waiting: trace.duration.bind(trace),
   };
-  return { name: /** @type {keyof Traffic} */ (name), ...ofName[name] };
+  return { name: /** @type {keyof Traffic} */ (name), format: formats[name] };
 }
 
 /**
@@ -41,7 +36,10 @@ export function trafficFacts({ trace, estimated }, { messages, bytes, waiting })
   return [
     ['Messages', mark + formatCount(messages)],
     ['Bytes', estimated ? mark + formatBytes(bytes) : formatExactBytes(bytes)],
-    [waitingTitle(trace), Number.isNaN(waiting) ? '' : mark + trace.duration(waiting)],
+    [
+      trace.meta.detail ? 'Waiting in the detail' : 'Waiting',
+      Number.isNaN(waiting) ? '' : mark + trace.duration(waiting),
+    ],
   ];
 }
 
