@@ -144,3 +144,6 @@ def test_a_window_has_findings_of_its_own(report, stepped):
     assert kinds(report.json(trace, "--to", "1.01")) == []
     (finding,) = report.json(trace, "--from", "1010ms")["findings"]
     assert (finding["seconds"], finding["ranks"]) == (approx(1), [1])
+    assert "(33% of the window)" in finding["text"]
+    assert "The window is healthy" in report.prose(trace, "--to", "1.01")
+    assert "(25% of the run)" in report.prose(trace, "--from", 0, "--to", 9)

@@ -17,7 +17,9 @@ struct words diagnosis_cost(const struct diagnosis *diagnosis, double seconds)
             words_format(", and %s without the lost CPU time", words_percent(seconds / left).text);
     return words_format("%s%s (%s of the %s%s)", diagnosis->estimates ? "an estimated " : "",
                         words_seconds(seconds).text, words_percent(seconds / diagnosis->run).text,
-                        diagnosis->model->unrecorded.count ? "recorded time" : "run", of_rest.text);
+                        diagnosis->model->unrecorded.count ? "recorded time"
+                                                           : diagnosis_extent(diagnosis->model),
+                        of_rest.text);
 }
 
 struct words diagnosis_at_site(const struct diagnosis *diagnosis, const char *what, uint32_t site)

@@ -149,6 +149,18 @@ void diagnosis_withhold(struct diagnosis *diagnosis, const char *kind, struct es
 /* "late receivers in MPI_Send at halo.c:41". The site may be NONE. */
 struct words diagnosis_at_site(const struct diagnosis *diagnosis, const char *what, uint32_t site);
 
+/* Whether --from or --to leaves out some of the run. */
+static inline bool diagnosis_is_cut(const struct model *model)
+{
+    return model->windowed && (model->begin == model->from || model->end == model->to);
+}
+
+/* What is judged, as the words call it. */
+static inline const char *diagnosis_extent(const struct model *model)
+{
+    return diagnosis_is_cut(model) ? "window" : "run";
+}
+
 /* The most by which the edges of a window can change an amount of one rank. */
 double diagnosis_window_error(const struct diagnosis *diagnosis, uint32_t rank);
 

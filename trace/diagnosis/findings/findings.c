@@ -60,9 +60,9 @@ static struct words hidden_words(const struct diagnosis *diagnosis, struct words
                             "transfer, because the nodes' clocks are only known within %s.",
                             diagnosis_cost(diagnosis, in_mpi).text, error.text);
     return words_format(
-        "The nodes' clocks are only known within %s, so a loss of a tenth of the run "
+        "The nodes' clocks are only known within %s, so a loss of a tenth of the %s "
         "cannot be told apart from none.",
-        error.text);
+        error.text, diagnosis_extent(diagnosis->model));
 }
 
 static trace_status state_doubt(const struct diagnosis *diagnosis)

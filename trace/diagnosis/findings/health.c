@@ -162,9 +162,9 @@ struct words health_text_words(const struct diagnosis *diagnosis)
     for (size_t i = 0; i < diagnosis->findings->list.count; i++)
         costliest = fmax(costliest, diagnosis->findings->list.items[i].seconds);
     struct words text = hidden_text_words(diagnosis, costliest);
-    return *text.text
-               ? words_format("The run may have a larger loss than these, since %s.", text.text)
-               : text;
+    return *text.text ? words_format("The %s may have a larger loss than these, since %s.",
+                                     diagnosis_extent(diagnosis->model), text.text)
+                      : text;
 }
 
 struct words health_verdict(const struct diagnosis *diagnosis, const char *who_works,
@@ -172,21 +172,24 @@ struct words health_verdict(const struct diagnosis *diagnosis, const char *who_w
 {
     struct words objection = objection_words(diagnosis), share = words_percent(efficiency);
     if (*objection.text)
-        return words_format("Nothing stands out in the run, and %s for %s of their time, but %s.",
-                            who_works, share.text, objection.text);
+        return words_format("Nothing stands out in the %s, and %s for %s of their time, but %s.",
+                            diagnosis_extent(diagnosis->model), who_works, share.text,
+                            objection.text);
     struct loss losses[LOSSES];
     double lost = list_losses(diagnosis, losses);
     /* Where GPUs do the work, what the host loses need not hold them up. */
     if (!diagnosis->results->devices.ranks.count &&
         (lost >= MOST_LOST * diagnosis->run || diagnosis_matters(diagnosis, losses[0].seconds)))
-        return words_format("No single cause stands out, but the losses add up to %s of the run.%s",
+        return words_format("No single cause stands out, but the losses add up to %s of the %s.%s",
                             words_percent(lost / diagnosis->run).text,
+                            diagnosis_extent(diagnosis->model),
                             health_losses_words(diagnosis).text);
     struct words text = hidden_text_words(diagnosis, 0);
     if (*text.text)
         return words_format("Nothing stands out in MPI, and %s for %s of their time, but %s.",
                             who_works, share.text, text.text);
     return words_format(
-        "The run is healthy%s: %s for %s of their time, and no cause costs a tenth of it.",
+        "The %s is healthy%s: %s for %s of their time, and no cause costs a tenth of it.",
+        diagnosis_extent(diagnosis->model),
         diagnosis->model->unrecorded.count ? " where it was recorded" : "", who_works, share.text);
 }

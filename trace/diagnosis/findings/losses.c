@@ -19,7 +19,7 @@ bool diagnosis_matters(const struct diagnosis *diagnosis, double seconds)
 /* The edges of a window or a gap fall at different true times on different hosts. */
 static double error_of_cuts(const struct model *model)
 {
-    bool cut = model->windowed && (model->begin == model->from || model->end == model->to);
+    bool cut = diagnosis_is_cut(model);
     return model_seconds(model,
                          clock_error_of_spans(&model->clock_error, model->unrecorded.count + cut));
 }

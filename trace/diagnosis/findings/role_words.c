@@ -114,9 +114,10 @@ struct words roles_verdict(const struct diagnosis *diagnosis, double healthy_eff
     double parallel = compute / ranks / diagnosis->run;
     if (parallel >= healthy_efficiency)
         return health_verdict(diagnosis, words_format("%s compute", who).text, parallel);
-    return words_format("No single cause stands out, though %s computes for only %s of the run.",
+    return words_format("No single cause stands out, though %s computes for only %s of the %s.",
                         role_words(diagnosis, idlest).text,
-                        words_percent(idlest->mean / diagnosis->run).text);
+                        words_percent(idlest->mean / diagnosis->run).text,
+                        diagnosis_extent(diagnosis->model));
 }
 
 /* Words that fill their room may have been cut. */

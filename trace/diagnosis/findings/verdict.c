@@ -28,9 +28,10 @@ struct words coverage_words(const struct model *model, const struct results *res
             : words_format("%u of the %zu ranks", results->recorded_ranks, results->ranks.count);
     if (model->unrecorded.count == 0)
         return words_format("The run was recorded on only %s.", ranks.text);
-    return words_format(
-        "Only %s of the run's %s was recorded on %s%s.", judged.text, run.text, ranks.text,
-        results->coverage.level == COVERAGE_TOO_LITTLE ? ", too little to judge" : "");
+    return words_format("Only %s of the %s's %s was recorded on %s%s.", judged.text,
+                        diagnosis_extent(model), run.text, ranks.text,
+                        results->coverage.level == COVERAGE_TOO_LITTLE ? ", too little to judge"
+                                                                       : "");
 }
 
 static const char *why_openmp_is_unrecorded(const struct definitions *defs)
@@ -161,7 +162,7 @@ static struct words on_unfinished_run(const struct diagnosis *diagnosis)
 static struct words on_short_run(const struct diagnosis *diagnosis)
 {
     return !isfinite(diagnosis->results->efficiency.parallel) || diagnosis->run < SHORTEST_RUN
-               ? words_format("The run is too short to judge.")
+               ? words_format("The %s is too short to judge.", diagnosis_extent(diagnosis->model))
                : NO_WORDS;
 }
 
