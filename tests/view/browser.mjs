@@ -13,6 +13,26 @@ export const given = JSON.parse(readFileSync(process.env.GIVEN, 'utf8'));
 const GUTTER = 104,
   MARGIN = 14,
   RULER = 26;
+const TIMEOUT = 60000;
+
+/** Runs in the page, as Playwright's own waiting polls at ever longer intervals. Gives any failure. */
+function whenAtRest(timeout) {
+  const { body } = document,
+    splash = document.getElementById('splash');
+  if (!splash) return `${location.href} is not a viewer`;
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, timeout, `the page is still busy after ${timeout} ms`),
+      observer = new MutationObserver(check);
+    function check() {
+      if (body.ariaBusy !== 'false') return;
+      clearTimeout(timer);
+      observer.disconnect();
+      resolve(body.classList.contains('opening') ? splash.textContent : '');
+    }
+    observer.observe(body, { attributeFilter: ['aria-busy'] });
+    check();
+  });
+}
 
 export class Viewer {
   static async launch(options = {}) {
@@ -22,9 +42,9 @@ export class Viewer {
       viewport: { width: 1440, height: 900 },
       ...options,
     });
-    viewer.page.setDefaultTimeout(60000);
+    viewer.page.setDefaultTimeout(TIMEOUT);
     viewer.faults = [];
-    viewer.page.on('pageerror', (error) => viewer.faults.push(error.stack));
+    viewer.page.on('pageerror', (error) => viewer.faults.push(`${error}\n${error.stack}`));
     viewer.page.on(
       'request',
       (request) => /^(file|data):/.test(request.url()) || viewer.faults.push(request.url()),
@@ -43,17 +63,17 @@ export class Viewer {
     await this.settle();
   }
 
+  /** Waits until the page is at rest. Fails at once if it has thrown, or cannot show its trace. */
   async settle() {
-    // Playwright's own waiting polls, at ever longer intervals.
-    await this.page.evaluate(
-      () =>
-        new Promise((resolve) => {
-          const check = () => document.body.ariaBusy === 'false' && resolve();
-          new MutationObserver(check).observe(document.body, { attributeFilter: ['aria-busy'] });
-          check();
-        }),
+    const { page } = this;
+    assert.deepEqual(this.faults, []);
+    let stop;
+    const thrown = new Promise((resolve) => page.on('pageerror', (stop = () => resolve(''))));
+    const failure = await Promise.race([thrown, page.evaluate(whenAtRest, TIMEOUT)]).finally(() =>
+      page.off('pageerror', stop),
     );
     assert.deepEqual(this.faults, []);
+    if (failure) assert.fail(failure);
   }
 
   async press(...keys) {

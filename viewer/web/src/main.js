@@ -139,4 +139,5 @@ Trace.open()
   .catch((error) => {
     document.body.classList.add('opening');
     byId('splash').textContent = `This trace cannot be shown: ${error.message}.`;
+    document.body.ariaBusy = 'false';
   });
