@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { Viewer, given } from './browser.mjs';
 
-const viewer = await Viewer.launch();
+const viewer = await Viewer.launch({ viewport: { width: 1000, height: 600 } });
 after(() => viewer.browser.close());
 
 const LINE = `inlined.c:${given.line}`;

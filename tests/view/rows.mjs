@@ -5,7 +5,7 @@ import { Viewer, assertNear, given } from './browser.mjs';
 import { asSeen, coloursIn, tintOf } from './colours.mjs';
 import { keepTexts } from './written.mjs';
 
-const viewer = await Viewer.launch(),
+const viewer = await Viewer.launch({ viewport: { width: 1100, height: 720 } }),
   { page } = viewer;
 after(() => viewer.browser.close());
 
@@ -139,7 +139,7 @@ test('the slowest rank is named at its row, and a click goes to it', async () =>
     () => page.click('#slowest'),
     () => page.click('#balance-slowest'),
   ]) {
-    await viewer.open(PLAIN);
+    if ((await viewer.view()).location) await viewer.open(PLAIN);
     await click();
     assert.equal((await viewer.view()).location, '135');
     assert.ok((await rowNames()).join().includes('134,135,136'));

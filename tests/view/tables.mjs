@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { Viewer, assertNear, given } from './browser.mjs';
 
-const viewer = await Viewer.launch();
+const viewer = await Viewer.launch({ viewport: { width: 1280, height: 720 } });
 after(() => viewer.browser.close());
 
 const OF_MPI = {
@@ -21,8 +21,10 @@ function assertRow(shown, expected, columns, what) {
     else assertNear(shown[title], expected[key], 1e-6, `${what} ${title}`);
 }
 
-async function assertRegions({ regions, run }) {
-  const rows = await viewer.table('regions');
+async function assertRegions({ regions: all, run }) {
+  // The report lists a throttled region also where it has no timed call.
+  const regions = all.filter(({ calls }) => calls),
+    rows = await viewer.table('regions');
   assert.deepEqual(rows.map((row) => row.Region).sort(), regions.map(({ name }) => name).sort());
   for (const region of regions)
     assertRow(
@@ -36,6 +38,7 @@ async function assertRegions({ regions, run }) {
 test("the regions and the steps are the report's", async () => {
   await viewer.open('tab=regions');
   await assertRegions(given.report);
+  assert.match(await viewer.text('#regions-pane'), /later calls of tiny untimed\. /);
   const steps = await viewer.table('steps');
   assert.equal(steps.length, 6);
   for (const [i, step] of given.steps.entries())
@@ -43,6 +46,7 @@ test("the regions and the steps are the report's", async () => {
   await viewer.click('#steps-table tbody tr:nth-child(3)');
   const { from, to } = await viewer.view();
   assert.deepEqual([from, to], ['2.9', '4.1']);
+  assert.match(await viewer.text('#regions-pane'), /tiny untimed and, here, uncounted/);
   assert.deepEqual(
     (await viewer.table('steps')).map((step) => step.From),
     [2, 3, 4],
@@ -85,6 +89,20 @@ test('a tab says what it ignores', async () => {
   );
   const [row, ...others] = await viewer.table('ranks');
   assert.deepEqual([row.Rank, row.MPI, others], [1, given.report.ranks[1].mpi_seconds, []]);
+});
+
+test('long names leave room for the figures on a small screen', async () => {
+  const places = [];
+  for (const [tab, order] of [
+    ['sites', 'rank'],
+    ['regions', 'waiting'],
+  ]) {
+    await viewer.open(`tab=${tab}&order=${order}`);
+    places.push(await viewer.page.locator('#reset').boundingBox());
+    const pane = viewer.page.locator(`#${tab}-pane`);
+    assert.equal(await pane.evaluate((box) => box.scrollWidth - box.clientWidth), 0, tab);
+  }
+  assert.deepEqual(places[1], places[0], 'sorting moves the buttons');
 });
 
 /** The words of a call's card. */
@@ -136,11 +154,6 @@ test('a visit that runs into totalled time has no known end', async () => {
   );
 });
 
-test('long names leave room for the figures on a small screen', async () => {
-  await viewer.page.setViewportSize({ width: 1280, height: 720 });
-  for (const tab of ['sites', 'regions']) {
-    await viewer.open(`tab=${tab}`);
-    const pane = viewer.page.locator(`#${tab}-pane`);
-    assert.equal(await pane.evaluate((box) => box.scrollWidth - box.clientWidth), 0, tab);
-  }
+test('a page that is cut short says so, and is busy no more', async () => {
+  await assert.rejects(viewer.open('', given.short), /This trace cannot be shown/);
 });

@@ -17,7 +17,8 @@ def stepped_trace():
     In each of six steps of 1 s from 1 s on, rank r solves for 0.2 (r + 1) s, of which 0.1 s is a
     recursive visit, and then all reduce inside "sum". Rank 0 sends to rank 1 from 7.1 to 7.2 s,
     which receives from 7.5 to 7.9 s. Ranks leave MPI_Init and enter MPI_Finalize at times of their
-    own, all inside "main". A second thread of rank 0 solves for longer than the first.
+    own, all inside "main". A second thread of rank 0 solves for longer than the first, and then
+    calls "tiny", of which nine more calls are throttled.
     """
     trace = Trace(3)
     for rank, thread in enumerate(trace.threads[:3]):
@@ -42,6 +43,9 @@ def stepped_trace():
     worker = trace.thread(0)
     worker.enter(1, "solve")
     worker.leave(3, "solve")
+    worker.enter(3, "tiny", "COMPILER")
+    worker.leave(3.5, "tiny", "COMPILER")
+    trace.property(f"unrecorded_calls::{trace.region('tiny', 'COMPILER')}", 9, 0)
     return trace.write()
 
 
@@ -61,11 +65,19 @@ def address_of(trace, name, *options):
     return Path(write_page(trace, *options, page=f"{name}.html")).absolute().as_uri()
 
 
+def cut_short(page):
+    """A copy of a page that ends before its trace begins."""
+    text, copy = Path(page).read_text(), Path("short.html")
+    copy.write_text(text[:text.index("</script>") + len("</script>")])
+    return copy.absolute().as_uri()
+
+
 def test_regions_steps_and_windows(browse):
     trace, seeded = stepped_trace(), random.Random(1)
     ranges = [sorted(round(seeded.uniform(0, 10), 4) for _ in "ab") for _ in range(5)]
     windows = {"early": (2.3, 7.3), "late": (1.5, 7.7), "wide": (0, 20)}
-    browse("tables.mjs", write_page(trace), report=product.report(trace),
+    page = write_page(trace)
+    browse("tables.mjs", page, short=cut_short(page), report=product.report(trace),
            steps=product.report(trace, "--section", "steps")["steps"],
            ranges=[product.report(trace, "--section", "run,regions", "--from", begin, "--to", end)
                    for begin, end in ranges],

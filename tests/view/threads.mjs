@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { Viewer, assertNear, given } from './browser.mjs';
-import { asSeen } from './colours.mjs';
+import { asSeen, coloursIn, tintOf } from './colours.mjs';
 
 const viewer = await Viewer.launch();
 after(() => viewer.browser.close());
@@ -221,7 +221,13 @@ test('summaries of many threads keep their shares', async () => {
   await viewer.open(`${PLAIN}&flipped=1&top=2&rows=99`, url);
   assert.match(await viewer.hover(await at(5, 9, 99)), /of rank 1, thread 10,/);
   await assertShares(0, 1, { compute: 0.3, 'thread-waiting': 0.3, idle: 0.4 });
+  // OpenMP's waiting is a tint in thin rows: dots of its dark colour would make them grainy.
+  const [compute, red] = [await viewer.themed('compute'), await viewer.themed('thread-waiting')],
+    [seen] = await coloursIn(viewer, [[await viewer.spot(0.1, 0), await viewer.spot(0.9, 1)]]);
+  const tinted = seen.filter(({ rgb }) => Math.abs(tintOf(rgb, compute, red) - 0.5) < 0.45);
+  assert.ok(tinted.reduce((sum, { share }) => sum + share, 0) > 0.2);
   await viewer.open('from=0.011&to=0.071', url);
+  assert.equal(await viewer.text('#hint'), 'Zoom in for all collectives');
   assert.match(
     await balanceOf(0.9),
     /Compute 18.3 ms OpenMP waiting 17.8 ms Idle 11.9 ms MPI 12 ms/,

@@ -210,7 +210,7 @@ export function showControls(scene) {
   }
   showFilterNotes(scene);
   showDetailPlace(scene);
-  setText('order-basis', orderBasis(scene.trace, now.order));
+  setText('order-basis', (byId('order-basis').title = orderBasis(scene.trace, now.order)));
   byId('clear').hidden = !scene.filterKey.some(Boolean);
   scene.measure();
   showLegend(scene);

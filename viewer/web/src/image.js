@@ -47,7 +47,7 @@ function rowWords({ trace, view, window, rows }) {
   return [
     count < rows.locations.length ? part : 'Rows',
     basis ? `sorted by ${order} ${basis}` : 'sorted by rank',
-    hosts && 'and grouped by host',
+    hosts && 'and grouped by node',
   ]
     .filter(Boolean)
     .join(' ');

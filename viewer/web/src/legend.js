@@ -47,7 +47,7 @@ export function drawLegend(ctx, legend, { left, right, top }) {
     if (x > left && x + width > right) [x, y] = [left, y + LINE];
     ctx.fillStyle = colour;
     ctx.fillRect(x, y - SWATCH / 2, SWATCH, SWATCH);
-    if (hatched) hatch(ctx, themed('other'), x, y - SWATCH / 2, SWATCH, SWATCH);
+    if (hatched) hatch(ctx, themed('muted'), x, y - SWATCH / 2, SWATCH, SWATCH);
     ctx.strokeStyle = `${themed('other')}60`;
     if (!scale.length) ctx.strokeRect(x + 0.5, y - SWATCH / 2 + 0.5, SWATCH - 1, SWATCH - 1);
     ctx.textAlign = 'center';

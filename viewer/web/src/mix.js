@@ -279,7 +279,7 @@ export class Mix {
 /**
  * Paints bands too thin for a stack. A blend of two colours can pass for a third, as orange and blue
  * do for grey. So only waiting is blended, with the base, and every other class is dots of its own
- * colour.
+ * colour. Where MPI's waiting meets OpenMP's, each dot has the tint of one of them.
  */
 export class ThinMix extends Mix {
   /** A dot's side in pixels. On a dense screen single ones would blend in the eye. */
@@ -387,7 +387,7 @@ export class ThinMix extends Mix {
    */
   #paintLine(line, dotted, down) {
     const { sums, depth } = this,
-      { pure, tints } = this.palette,
+      { pure, tints, threadTints, threadWaiting } = this.palette,
       columns = this.#dotColumns,
       steps = tints.length - 1,
       count = dotted.length,
@@ -396,13 +396,15 @@ export class ThinMix extends Mix {
       let others = sums[at + a] + sums[at + b] + sums[at + c] + sums[at + d];
       for (let i = 4; i < count; i++) others += sums[at + dotted[i]];
       const waiting = sums[at + WAITING],
-        base = 1 - waiting - others,
-        tint = WAITING_WEIGHT * waiting,
+        inThreads = sums[at + threadWaiting],
+        base = 1 - waiting - inThreads - others,
+        tint = WAITING_WEIGHT * waiting + inThreads,
         tinted = base > 0 ? base + tint : tint;
       let left = threshold(columns[x], down) * (others + tinted);
       if (left >= others) {
+        const scale = (left - others) * tint < inThreads * tinted ? threadTints : tints;
         // Rounded up, so that the least waiting still shows.
-        line[x] = tints[((steps * tint) / tinted + 0.9) | 0];
+        line[x] = scale[((steps * tint) / tinted + 0.9) | 0];
         continue;
       }
       let i = 0;
@@ -414,9 +416,9 @@ export class ThinMix extends Mix {
   /** @param {Bitmap} bitmap @param {number} top @param {number} bottom */
   paint({ pixels, width }, top, bottom) {
     const { present } = this,
-      { stacking, hatched } = this.palette;
+      { stacking, hatched, threadWaiting } = this.palette;
     const dotted = stacking.filter(
-      (shade) => present[shade] && shade !== BASE && shade !== WAITING,
+      (shade) => present[shade] && shade !== BASE && shade !== WAITING && shade !== threadWaiting,
     );
     for (let y = top, line = top * width; y < bottom; y++, line += width) {
       if (y > top && y % this.#dot) pixels.copyWithin(line, line - width, line);

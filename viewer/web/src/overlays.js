@@ -265,7 +265,7 @@ export function drawOverlays(ctx, scene, tiles) {
     drawCollectives(ctx, kept, rowHeight >= 10);
     if (!all) hidden.push('collectives');
   }
-  if (now.arrows) {
+  if (now.arrows && scene.trace.meta.messages) {
     const { kept, all } = visibleArrows(scene, tiles);
     /** Those to rows out of sight cross many others, and are fainter. @param {Line} line */
     const leavesScreen = ({ y0, y1 }) =>

@@ -1,9 +1,10 @@
 /* The side bar: the findings, the efficiency tree and the balance of the ranks. */
 
 import { drawBalance } from './balance.js';
-import { byId, element, fill, meter } from './dom.js';
+import { byId, element, fill, meter, setText } from './dom.js';
 import { estimateMark, formatDuration, formatPercent, plural } from './format.js';
 import { coverageOf, efficienciesOf, teamLoads } from './loads.js';
+import { WAITING } from './palette.js';
 import { showSlowest } from './slowest.js';
 import { stripTiles } from './strip.js';
 import { padded } from './view.js';
@@ -90,10 +91,15 @@ const DEVICES = [
 
 const THREAD_FINDING = /^(thread_|serial_section|shared_core)/;
 
+/** Lets a long C++ name break at its scopes. @param {string} text */
+function breakable(text) {
+  return text.split(/(?<=::)/).flatMap((part, i) => (i ? [element('wbr'), part] : part));
+}
+
 /** @param {Scene} scene @param {import('./types.js').Finding} finding */
 function findingCard(scene, { kind, text, worst }) {
   const [, headline = text, rest = ''] = /^(.*?[.:])\s+(.*)$/s.exec(text) ?? [];
-  const words = [element('b', {}, headline), element('span', {}, rest)];
+  const words = [element('b', {}, ...breakable(headline)), element('span', {}, ...breakable(rest))];
   if (!worst) return element('div', { className: 'finding' }, ...words);
   const location = scene.trace.rankLocations[worst.rank];
   return element(
@@ -299,6 +305,7 @@ export function drawOverview(scene, totals) {
   ]
     .filter(Boolean)
     .join(' · ');
+  setText('balance-waiting', scene.palettes.mpi.shades[WAITING].name);
   byId('balance-totalled').hidden = !teams.some(({ totalledMpi }) => totalledMpi);
   byId('balance-estimate').hidden = !teams.some(({ waitMark }) => waitMark);
   byId('balance-unrecorded').hidden = !loads.some(({ unrecorded }) => unrecorded > 0);

@@ -29,7 +29,7 @@ const FILTERED = 3,
   FIRST_NAMED = 5,
   NAMED = 7;
 
-/** In thin rows, waiting counts so many times as much as other time: a quarter tints by half. */
+/** In thin rows, MPI's waiting counts so many times as much as other time: a quarter tints by half. */
 export const WAITING_WEIGHT = 3;
 /** The shares of waiting whose tints the legend shows. */
 const WAITING_SCALE = [0.1, 0.25, 0.5, 1];
@@ -72,17 +72,20 @@ export class Palette {
   /**
    * @param {Shade[]} shades by class @param {Uint8Array} classOf by state
    * @param {number} activities how many of the last classes are theirs
+   * @param {number} threadWaiting the class of OpenMP's waiting; by default one that stays empty
    */
-  constructor(shades, classOf, activities = 0) {
+  constructor(shades, classOf, activities = 0, threadWaiting = shades.length) {
     this.shades = shades;
     this.classOf = classOf;
     this.hasGaps = classOf.includes(ABSENT);
     classOf[ABSENT_STATE] = ABSENT;
     this.rgb = Float32Array.from(shades.flatMap(({ colour }) => channels(colour)));
     this.pure = Int32Array.from(shades, ({ colour }) => opaque(...channels(colour)));
-    /** From the base's colour to that of waiting. */
-    this.tints = Int32Array.from({ length: TINTS }, (_, i) =>
-      opaque(...this.#tint(i / (TINTS - 1))),
+    this.threadWaiting = threadWaiting;
+    /** From the base's colour to that of MPI's waiting, and to that of OpenMP's. */
+    [this.tints, this.threadTints] = [WAITING, shades[threadWaiting] ? threadWaiting : BASE].map(
+      (shade) =>
+        Int32Array.from({ length: TINTS }, (_, i) => opaque(...this.#tint(shade, i / (TINTS - 1)))),
     );
     /** @type {WeakMap<object, Integral[][]>} summaries in these classes, by track and lane */
     this.integrals = new WeakMap();
@@ -99,19 +102,19 @@ export class Palette {
       .filter((index) => used.has(index));
   }
 
-  /** @param {number} strength from 0 to 1 */
-  #tint(strength) {
-    const [base, waiting] = [BASE, WAITING].map((shade) => this.rgb.subarray(3 * shade));
+  /** @param {number} shade @param {number} strength from 0 to 1 */
+  #tint(shade, strength) {
+    const [base, waiting] = [BASE, shade].map((index) => this.rgb.subarray(3 * index));
     return /** @type {Channels} */ (
       [0, 1, 2].map((i) => base[i] + strength * (waiting[i] - base[i]))
     );
   }
 
-  /** The tints of waiting in thin rows, named by their shares. @returns {Shade[]} */
-  get #waitingScale() {
+  /** A class's tints in thin rows, named by their shares. @param {number} shade @returns {Shade[]} */
+  #scaleOf(shade) {
     return WAITING_SCALE.map((share) => {
-      const weight = WAITING_WEIGHT * share,
-        bytes = this.#tint(weight / (weight + 1 - share)).map(Math.round);
+      const weight = (shade === WAITING ? WAITING_WEIGHT : 1) * share,
+        bytes = this.#tint(shade, weight / (weight + 1 - share)).map(Math.round);
       return {
         name: `${100 * share}%`,
         colour: `#${bytes.map((byte) => byte.toString(16).padStart(2, '0')).join('')}`,
@@ -130,8 +133,8 @@ export class Palette {
     return [BASE, ...activities, WAITING, ...named, OTHER, FILTERED, ...(hasGaps ? [ABSENT] : [])]
       .filter((index) => this.stacking.includes(index))
       .map((index) =>
-        thin && index === WAITING
-          ? { ...this.shades[index], scale: this.#waitingScale }
+        thin && (index === WAITING || index === this.threadWaiting)
+          ? { ...this.shades[index], scale: this.#scaleOf(index) }
           : this.shades[index],
       );
   }
@@ -191,7 +194,12 @@ export function mpiPalette(trace, filter, ranking) {
   if (detail && trace.report.ranks.some((rank) => rank.unrecorded_seconds))
     classOf[ABSENT_STATE] = ABSENT;
   if (occurs.includes(true)) shades[WAITING].name = 'MPI waiting';
-  return new Palette(shades, classOf, occurs.filter(Boolean).length);
+  return new Palette(
+    shades,
+    classOf,
+    occurs.filter(Boolean).length,
+    hasTeams ? classOf[waiting] : undefined,
+  );
 }
 
 /** @param {Trace} trace @param {string[]} ranking the regions' names by time */

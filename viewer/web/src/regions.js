@@ -1,7 +1,7 @@
 /* The tab of marked regions and instrumented functions, and of the steps of marked loops. */
 
 import { element, swatch } from './dom.js';
-import { formatMoment, formatName } from './format.js';
+import { formatMoment, formatName, plural } from './format.js';
 import { leavesOf, regionUsage } from './region_usage.js';
 import {
   count,
@@ -142,6 +142,21 @@ function rowsInView(scene, totals) {
   return { rows, isComplete: !hasMpi || !!usage };
 }
 
+/** @param {Scene} scene @param {boolean} isWhole whether the rows are the report's */
+function throttlingNote({ trace }, isWhole) {
+  const names = trace.report.regions
+    .filter(({ throttled }) => throttled)
+    .map(({ name }) => formatName(`${name}`));
+  if (!names.length) return null;
+  const which = names.length > 2 ? plural(names.length, 'region') : names.join(' and '),
+    uncounted = isWhole && !trace.meta.window ? '' : ' and, here, uncounted';
+  return element(
+    'p',
+    { className: 'aside' },
+    `Throttling left the later calls of ${which} untimed${uncounted}. Their time is their callers'.`,
+  );
+}
+
 /** @param {Scene} scene @param {Totals} totals @param {HTMLElement} pane */
 export function drawRegions(scene, totals, pane) {
   const { trace, view, filter } = scene,
@@ -151,10 +166,10 @@ export function drawRegions(scene, totals, pane) {
       ? rowsInView(scene, totals)
       : { rows: regions, isComplete: true };
   const words =
-    `Whole ${trace.extent}, all ranks. ` +
-    'For those of a range the page needs its single calls: zoom in further.';
+    `Whole ${trace.extent}, all ranks. For those of a range or of some ranks the page needs ` +
+    `their single calls${trace.missing.size ? ', and some are missing' : ': zoom in further'}.`;
   fillSections(pane, [
-    ['Regions', regionTable(scene, 'regions', rows)],
+    ['Regions', throttlingNote(scene, rows === regions), regionTable(scene, 'regions', rows)],
     [
       `MPI, waiting and balance of the whole ${trace.extent}`,
       scopeNote(scene, [], words),

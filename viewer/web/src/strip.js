@@ -76,8 +76,8 @@ export function drawStrip(scene) {
   drawDetailMarkers(ctx, scene, scene.trace.root, top - 1);
   ctx.textAlign = 'right';
   ctx.fillStyle = themed('muted');
-  ctx.fillText(`Whole ${scene.trace.extent}`, GUTTER - 8, height / 2 - 7);
-  ctx.fillText('share of ranks', GUTTER - 8, height / 2 + 7);
+  ctx.fillText(`Whole ${scene.trace.extent}`, GUTTER - 8, height / 2 - 12);
+  ctx.fillText('share of ranks', GUTTER - 8, height / 2 + 1);
   if (!scene.view.zoomed) return;
   const [left, right] = [scene.view.now.from, scene.view.now.to].map(
     (time) => GUTTER + ((time - scene.trace.root.from) / scene.trace.length) * scene.width,
