@@ -111,7 +111,7 @@ class MessagesTab {
     if (event.ctrlKey || event.metaKey || event.altKey || byId('messages-pane').hidden) return;
     if (!(target instanceof Element) || target.closest('input, select, dialog')) return;
     const move = MOVES[KEYS[key.length === 1 ? key.toLowerCase() : key]];
-    const movesFocus = key.length > 1 && target.closest('table, [role=tab]'),
+    const movesFocus = key.length > 1 && target.closest('table, [role=tab], [role=slider]'),
       isOurs = target === this.canvas || (view.now.wide && !movesFocus);
     if (key === 'Escape' && view.now.wide) view.set({ wide: false });
     else if (move && isOurs) this.#move(move);
