@@ -25,7 +25,7 @@ def add_matched_probes(trace):
 
 
 def planted_trace():
-    """Messages from rank 0 to 1, tagged 1 to 5, and to 2, then barriers, the last with imbalance."""
+    """Messages to rank 1, tagged 1 to 5, and to rank 2; then barriers, the last with imbalance."""
     trace = Trace(3)
     add_matched_probes(trace)
     sender, receiver, helper = trace[0], trace[1], trace.thread(1)
