@@ -306,13 +306,13 @@ test('tabs and tables take the keys, and keep the focus', async () => {
   assert.equal(await page.locator('#panes [role=treegrid] [tabindex="0"]').count(), 1);
 });
 
-test('a bar of the size histogram is chosen by keys', async () => {
-  await viewer.open('tab=messages&size=>1');
+test('a bar of the size histogram is chosen by keys, also beside the enlarged matrix', async () => {
+  await viewer.open('tab=messages&wide=true&size=>1');
   await page.focus('#pairs-table [tabindex="0"]');
   await assertFocus(['Tab', 'End', 'ArrowLeft'], /histogram/);
   assert.match(await page.getAttribute('#histogram', 'aria-valuetext'), /^8 KiB to under 16 KiB/);
   await viewer.press('Enter');
-  assert.deepEqual(await viewer.view(), { size: '8192-16383', tab: 'messages' });
+  assert.deepEqual(await viewer.view(), { size: '8192-16383', tab: 'messages', wide: 'true' });
   assert.equal(parseInt(await viewer.text('#traffic')), 2);
 });
 
