@@ -121,8 +121,10 @@ trace_status find_crowding(struct diagnosis *diagnosis)
                               thread_loss_where(diagnosis, places[0].worst).text));
     else if (worst->threads < 2 && diagnosis->results->off_cpu.is_known &&
              !diagnosis_matters(diagnosis, diagnosis->lost_cpu))
-        TRACE_TRY(finding_say(finding, "That costs under a tenth of this run, but would cost more "
-                                       "if they all computed at once."));
+        TRACE_TRY(finding_say(finding,
+                              "That costs under a tenth of this %s, but would cost more "
+                              "if they all computed at once.",
+                              diagnosis_extent(diagnosis->model)));
     else
         TRACE_TRY(finding_say(finding, "That slows them, and distorts every time in this report."));
     TRACE_TRY(advise(finding, worst));
