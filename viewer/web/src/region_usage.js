@@ -4,7 +4,7 @@
  * the leaves have.
  */
 
-import { common } from './spans.js';
+import { common, overlap } from './spans.js';
 import { intervalsIn } from './trace.js';
 
 /** @import {Totals} from './totals.js' */
@@ -31,11 +31,6 @@ export function leavesOf({ trace, span, filter }) {
   return tiles.length === nodes.length ? tiles : null;
 }
 
-/** @param {Span} span @param {number} from @param {number} length */
-function ticksIn(span, from, length) {
-  return Math.max(0, Math.min(from + length, span.to) - Math.max(from, span.from));
-}
-
 /** @template Key @param {Map<Key, Usage>} sums @param {Key} key */
 function usageOf(sums, key) {
   const usage = sums.get(key) ?? { mpi: 0, wait: 0, stay: 0, compute: 0 };
@@ -54,11 +49,11 @@ function addPiece(usage, trace, calls, lane, piece, run) {
   usage.stay += inRun.to - inRun.from;
   usage.compute += inRun.to - inRun.from;
   for (let i = first; i < end; i++) {
-    const ticks = ticksIn(inRun, start[i], length[i]);
+    const ticks = overlap(inRun, start[i], start[i] + length[i]);
     usage.compute -= ticks;
     if (trace.isPause(what[i])) usage.stay -= ticks;
-    else usage.mpi += ticksIn(piece, start[i], length[i]);
-    usage.wait += ticksIn(piece, start[i], wait[i]);
+    else usage.mpi += overlap(piece, start[i], start[i] + length[i]);
+    usage.wait += overlap(piece, start[i], start[i] + wait[i]);
   }
 }
 
