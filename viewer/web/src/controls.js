@@ -210,7 +210,9 @@ export function showControls(scene) {
   }
   showFilterNotes(scene);
   showDetailPlace(scene);
-  setText('order-basis', (byId('order-basis').title = orderBasis(scene.trace, now.order)));
+  const basis = orderBasis(scene.trace, now.order);
+  setText('order-basis', basis);
+  byId('order').title = basis && `Sorted by ${now.order} ${basis}`;
   byId('clear').hidden = !scene.filterKey.some(Boolean);
   scene.measure();
   showLegend(scene);
