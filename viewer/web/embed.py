@@ -13,6 +13,8 @@ from typing import Dict, List, Tuple
 HERE = Path(__file__).parent
 IMPORT = re.compile(r"^import (\{[^}]*\}) from '\./(\w+)\.js';$", re.MULTILINE)
 EXPORT = re.compile(r"^export ((?:async function|function|class|const) (\w+))", re.MULTILINE)
+# Comments on lines of their own, and indentation. They are a third of what --max-size must hold.
+UNNEEDED = re.compile(r"^ *(?:/\*(?:(?!\*/).)*\*/\n|//[^\n]*\n)?", re.MULTILINE | re.DOTALL)
 
 
 def read(name: str) -> str:
@@ -45,7 +47,7 @@ def bundle(name: str, done: Dict[str, str], importers: Tuple[str, ...] = ()) -> 
 def page() -> bytes:
     modules: Dict[str, str] = {}
     bundle("main", modules)
-    script = "'use strict';\nconst modules = {};\n" + "".join(modules.values())
+    script = "'use strict';\nconst modules = {};\n" + UNNEEDED.sub("", "".join(modules.values()))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     parts = {"STYLE": (HERE / "page.css").read_text(encoding="utf-8"), "SCRIPT": script,
              "SCRIPT_HASH": f"'sha256-{digest}'"}
