@@ -82,11 +82,8 @@ export class Palette {
     this.rgb = Float32Array.from(shades.flatMap(({ colour }) => channels(colour)));
     this.pure = Int32Array.from(shades, ({ colour }) => opaque(...channels(colour)));
     this.threadWaiting = threadWaiting;
-    /** From the base's colour to that of MPI's waiting, and to that of OpenMP's. */
-    [this.tints, this.threadTints] = [WAITING, shades[threadWaiting] ? threadWaiting : BASE].map(
-      (shade) =>
-        Int32Array.from({ length: TINTS }, (_, i) => opaque(...this.#tint(shade, i / (TINTS - 1)))),
-    );
+    this.tints = this.#tintsOf(WAITING);
+    this.threadTints = this.#tintsOf(shades[threadWaiting] ? threadWaiting : BASE);
     /** @type {WeakMap<object, Integral[][]>} summaries in these classes, by track and lane */
     this.integrals = new WeakMap();
     const used = new Set([BASE, ...classOf]),
@@ -107,6 +104,13 @@ export class Palette {
     const [base, waiting] = [BASE, shade].map((index) => this.rgb.subarray(3 * index));
     return /** @type {Channels} */ (
       [0, 1, 2].map((i) => base[i] + strength * (waiting[i] - base[i]))
+    );
+  }
+
+  /** The pixels from the base's colour to that of a class. @param {number} shade */
+  #tintsOf(shade) {
+    return Int32Array.from({ length: TINTS }, (_, i) =>
+      opaque(...this.#tint(shade, i / (TINTS - 1))),
     );
   }
 
