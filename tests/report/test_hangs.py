@@ -4,6 +4,7 @@ import random
 import _otf2 as otf2
 import pytest
 
+from harness.bounded import bounded
 from harness.synthetic import UNDEFINED, WORLD, Trace, operation
 
 END = 9
@@ -276,3 +277,52 @@ def test_a_deadlock_is_no_transfer(report):
         in_receive(trace[rank], 1 - rank)
     efficiency = report.json(trace.write())["efficiency"]
     assert (efficiency["parallel"], efficiency["transfer"]) == (0.25, None)
+
+
+def test_a_neighbour_of_a_blocked_rank_waits_too(any_mpi, report, in_team):
+    """Rank 0 lacks a message from rank 2. Rank 1 is a step ahead of it, with the same tags."""
+    trace = unfinished(3)
+    in_wait(trace[0], "MPI_Waitall", [1, 2], [trace[0].isend(1, 1, 1)])
+    trace[1].wait(1.5, 1.5, trace[1].irecv(1, 1, 0), trace[1].isend(1, 1, 0))
+    in_wait(trace[1], "MPI_Waitall", [0], [trace[1].isend(2, 2, 0)])
+    in_receive(trace[2], 0)
+    anchor = trace.write()
+    for window, seconds in ((), 6), (("--from", 4, "--to", 6), 2):
+        assert [row["wait_seconds"] for row in report.json(anchor, *window)["ranks"]] == [seconds] * 3
+    assert in_team(any_mpi, 3, "--format=json", anchor) == report.text("--format=json", anchor)
+
+
+@pytest.mark.parametrize("window", [(), ("--from", 4, "--to", 6)])
+def test_a_call_whose_message_was_sent_does_not_wait(report, window):
+    """Rank 0 computes on. Rank 2 has sent a message that has arrived, and takes one from rank 0."""
+    trace = unfinished(3)
+    for peer in 1, 2:
+        trace[0].isend(1, 1, peer, size=1 << 30)
+    trace[0].recv(2, 2, 2)
+    trace[0].call("MPI_Wtime", END, END)
+    in_receive(trace[1], 0)
+    in_wait(trace[2], "MPI_Waitall", [0], [trace[2].isend(1, 1, 0)])
+    assert report.json(trace.write(), *window)["waits"] == []
+
+
+@pytest.mark.parametrize("window", [("--to", 6), ("--from", 4, "--to", 6)])
+def test_a_window_that_ends_in_a_deadlock_has_no_findings(report, window):
+    trace = unfinished(2)
+    for rank in range(2):
+        in_receive(trace[rank], 1 - rank)
+    anchor = trace.write()
+    assert report.json(anchor, *window)["findings"] == []
+    assert "No rank progresses in the window's last" in report.prose(anchor, *window)
+    assert "No rank progresses" not in report.prose(anchor, "--to", 3.1)
+
+
+def test_a_call_that_never_returned_stands_for_no_totalled_one(report):
+    trace = unfinished(2)
+    for rank in range(2):
+        for step in range(10):
+            trace[rank].send(1 + step / 10, 1 + step / 10, 1 - rank)
+            trace[rank].recv(1 + step / 10, 1.05 + step / 10, 1 - rank, site="a.c:1")
+        trace[rank].call("MPI_Wtime", 2.5, 2.5)
+        in_receive(trace[rank], 1 - rank)
+    result = report.json(bounded(trace, [(2.1, END)]).write())
+    assert [(row["count"], row["seconds"]) for row in result["waits"]] == [(1, 6)] * 2

@@ -174,6 +174,14 @@ static struct rank_spread judged_compute(const struct results *results)
     return spread;
 }
 
+static uint64_t standstill_ticks(const struct model *model, const struct results *results)
+{
+    uint64_t since = model->begin;
+    ARRAY_EACH (row, results->ranks)
+        since = later(since, row->progress_until);
+    return model_recorded(model, since, model->end);
+}
+
 static trace_status run(struct study *study)
 {
     TRACE_TRY(tally_ranks(study, &study->results->ranks, NULL, measure_rank));
@@ -185,6 +193,7 @@ static trace_status run(struct study *study)
     results->efficiency =
         balance_efficiency(compute.sum, compute.most, balance_ranks(study->model, results),
                            results->coverage.level <= COVERAGE_PARTIAL ? results->judged_ticks : 0);
+    results->standstill_ticks = standstill_ticks(study->model, results);
     return sum_hosts(study->model, results);
 }
 
@@ -195,15 +204,6 @@ static void release(struct results *results)
 }
 
 const struct analysis balance_analysis = {ANALYSE_SUMMARY, 0, run, release};
-
-/* Whether no rank got any further in the last tenth of the run. */
-static bool ends_in_standstill(const struct model *model, const struct results *results)
-{
-    uint64_t since = model->begin;
-    ARRAY_EACH (row, results->ranks)
-        since = later(since, row->progress_until);
-    return model_recorded(model, since, model->end) > results->judged_ticks / 10;
-}
 
 static trace_status split_communication(struct study *study)
 {
@@ -220,7 +220,8 @@ static trace_status split_communication(struct study *study)
      * the merger leaves out the receives from such a rank. So would a deadlock.
      */
     if (!isnan(results->efficiency.load_balance) && !results_lack_ranks(results) &&
-        !results->coverage.lacks_sample && !ends_in_standstill(study->model, results)) {
+        !results->coverage.lacks_sample &&
+        results->standstill_ticks <= results->judged_ticks / 10) {
         results->efficiency.serialization = (double)most / results->ideal_ticks;
         results->efficiency.transfer = (double)results->ideal_ticks / results->judged_ticks;
     }

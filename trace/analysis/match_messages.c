@@ -463,11 +463,29 @@ static trace_status drop_outranked_waits(void *context, uint32_t number, unsigne
         const struct timeline *line =
             model_timeline(model, call_location(model, number, end->done));
         if (line->early_call == end->done &&
+            index_of(matching, number)->ends_of[end->channel].peer_total &&
             index_of(matching, number)->distances[end->channel].start <
                 (float)(model->from - line->uncut_enter)) {
             call->pattern = PATTERN_NONE;
             call->wait = NONE;
         }
+    }
+    return TRACE_OK;
+}
+
+static trace_status list_unreceived(void *context, uint32_t rank, unsigned worker)
+{
+    (void)worker;
+    const struct matching *matching = context;
+    const struct channel_ends *ends = index_of(matching, rank)->ends_of;
+    ARRAY_EACH (channel, traffic_of(matching, rank)->channels) {
+        uint64_t total = channel->before + ends->count + channel->after;
+        if (channel->sends && total > ends->peer_total)
+            TRACE_TRY(
+                array_push(&matches_of(matching->study, rank)->unreceived,
+                           (struct unreceived_total){channel->peer, channel->comm, channel->tag,
+                                                     total - ends->peer_total}));
+        ends++;
     }
     return TRACE_OK;
 }
@@ -526,6 +544,8 @@ static trace_status match_traffic(struct matching *matching)
         status = study_each_rank(matching->study, drop_outranked_waits, matching);
     if (status == TRACE_OK && model->to != UINT64_MAX)
         status = study_each_rank(matching->study, match_late_receipts, matching);
+    if (status == TRACE_OK && !model->finished && !matching->epochs)
+        status = study_each_rank(matching->study, list_unreceived, matching);
     for (size_t i = 0; i < ranks; i++) {
         free(matching->indexes[i].ends_of);
         free(matching->indexes[i].passed);

@@ -52,8 +52,9 @@ struct rank_matches {
     struct wait_role *roles; /* by collective */
     uint64_t *sent;          /* by end: when its partner was posted, if that state was sent */
     ARRAY(struct pairwise_link) links;
-    struct possible_wait *possible; /* by call; NULL without a clock error */
-    uint64_t overhang;              /* hidden waiting beyond the error that it takes to hide it */
+    ARRAY(struct unreceived_total) unreceived; /* of an unfinished run, whatever the window */
+    struct possible_wait *possible;            /* by call; NULL without a clock error */
+    uint64_t overhang; /* hidden waiting beyond the error that it takes to hide it */
 };
 
 struct matches {

@@ -245,11 +245,12 @@ struct results {
     unsigned analysed; /* the ANALYSE_ flags that ran, with those that they need */
 
     /* ANALYSE_SUMMARY. The waiting in these needs ANALYSE_WAITS. */
-    uint64_t run_ticks;      /* model.end - model.begin */
-    uint64_t judged_ticks;   /* the same less its gaps: T in the efficiencies */
-    uint64_t recorded_ticks; /* the same less the least that any rank lacks */
-    uint64_t rank_ticks;     /* the same less what each rank lacks, summed over the ranks */
-    uint32_t recorded_ranks; /* those with events */
+    uint64_t run_ticks;        /* model.end - model.begin */
+    uint64_t judged_ticks;     /* the same less its gaps: T in the efficiencies */
+    uint64_t recorded_ticks;   /* the same less the least that any rank lacks */
+    uint64_t rank_ticks;       /* the same less what each rank lacks, summed over the ranks */
+    uint64_t standstill_ticks; /* at the end: each rank has ended, or waits for ever */
+    uint32_t recorded_ranks;   /* those with events */
     struct coverage coverage;
     ARRAY(struct rank_row) ranks;
     ARRAY(struct host_row) hosts;

@@ -121,6 +121,7 @@ void matches_free(struct study *study)
         free(matches_of(study, rank)->roles);
         free(matches_of(study, rank)->possible);
         array_free(&matches_of(study, rank)->links);
+        array_free(&matches_of(study, rank)->unreceived);
     }
     free(matches->ranks);
     free(matches->comms);

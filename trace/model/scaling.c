@@ -17,11 +17,18 @@ static uint64_t whole_ticks(double ticks)
     return ticks < 0x1p60 ? (uint64_t)ticks : UINT64_C(1) << 60;
 }
 
+/* The totals that a call speaks for, or NULL. One that never returned is like no other. */
+static struct site_total *totals_of_call(const struct model *model, const struct timeline *line,
+                                         const struct call *call)
+{
+    return call->unfinished ? NULL : thread_totals_of_site(&line->totals, call_site(model, call));
+}
+
 struct scaled_ticks call_scale_slowly(const struct model *model, const struct rank *rank,
                                       const struct timeline *line, const struct call *call,
                                       uint64_t ticks)
 {
-    const struct site_total *site = thread_totals_of_site(&line->totals, call_site(model, call));
+    const struct site_total *site = totals_of_call(model, line, call);
     if (call_is_unmatched(rank, line, call))
         return (struct scaled_ticks){0, 0};
     uint64_t end = call->enter + ticks;
@@ -36,7 +43,7 @@ struct scaled_ticks call_scale_slowly(const struct model *model, const struct ra
 uint64_t call_scale_count(const struct model *model, const struct rank *rank,
                           const struct timeline *line, const struct call *call)
 {
-    const struct site_total *site = thread_totals_of_site(&line->totals, call_site(model, call));
+    const struct site_total *site = totals_of_call(model, line, call);
     if (!site)
         return 1;
     if (call_is_unmatched(rank, line, call))
@@ -77,7 +84,7 @@ trace_status timeline_find_scales(const struct model *model, const struct rank *
     totals->judged_share = mpi ? (double)judged / mpi : 1;
     for (uint32_t i = line->first_call; totals->sites.count && i < line->end_call; i++) {
         const struct call *call = &rank->calls.items[i];
-        struct site_total *site = thread_totals_of_site(totals, call_site(model, call));
+        struct site_total *site = totals_of_call(model, line, call);
         if (!site || call_is_unmatched(rank, line, call))
             continue;
         site->per_further_tick += model_further(model, call->enter, call->leave);

@@ -137,6 +137,27 @@ static trace_status diagnose(struct diagnosis *diagnosis)
     return TRACE_OK;
 }
 
+/* Empty if it is too short to matter. No hang is explained in a window that ends before the run. */
+static struct words standstill_words(const struct diagnosis *diagnosis)
+{
+    const struct model *model = diagnosis->model;
+    const struct hang *hang = diagnosis->hang;
+    uint64_t ticks = !hang->unfinished ? diagnosis->results->standstill_ticks
+                     : hang->since     ? model_recorded(model, hang->since, model->end)
+                                       : 0;
+    double seconds = model_seconds(model, ticks);
+    if (!diagnosis_matters(diagnosis, seconds))
+        return (struct words){""};
+    if (!hang->unfinished)
+        return words_format(
+            "No rank progresses in the window's last %s, or after it. Without --to, "
+            "the report says why.",
+            words_seconds(seconds).text);
+    return words_format(
+        "No rank progresses in the last %s. Give --to %.6f to judge the time before that.",
+        words_seconds(seconds).text, model_moment(model, hang->since));
+}
+
 trace_status findings_derive(const struct model *model, const struct results *results,
                              const struct hang *hang, struct findings *findings)
 {
@@ -156,15 +177,10 @@ trace_status findings_derive(const struct model *model, const struct results *re
         return TRACE_OK;
     }
     /* The time in a hang would pass for a slow network, or for imbalance. */
-    double standstill =
-        hang->since ? model_seconds(model, model_recorded(model, hang->since, model->end)) : 0;
-    findings->stalled = diagnosis_matters(&diagnosis, standstill);
-    if (findings->stalled) {
-        findings->verdict = words_format(
-            "No rank progresses in the last %s. Give --to %.6f to judge the time before that.",
-            words_seconds(standstill).text, model_moment(model, hang->since));
+    findings->verdict = standstill_words(&diagnosis);
+    findings->stalled = *findings->verdict.text;
+    if (findings->stalled)
         return TRACE_OK;
-    }
     diagnosis_measure_losses(&diagnosis);
     TRACE_TRY(array_reserve(&findings->withheld, COUNT_OF(kinds)));
     trace_status status = diagnose(&diagnosis);
