@@ -288,7 +288,8 @@ def test_a_neighbour_of_a_blocked_rank_waits_too(any_mpi, report, in_team):
     in_receive(trace[2], 0)
     anchor = trace.write()
     for window, seconds in ((), 6), (("--from", 4, "--to", 6), 2):
-        assert [row["wait_seconds"] for row in report.json(anchor, *window)["ranks"]] == [seconds] * 3
+        rows = report.json(anchor, *window)["ranks"]
+        assert [row["wait_seconds"] for row in rows] == [seconds] * 3
     assert in_team(any_mpi, 3, "--format=json", anchor) == report.text("--format=json", anchor)
 
 

@@ -24,20 +24,22 @@ static uint64_t collective_key(const struct model *model, const struct pending *
                         has_sides ? NONE : what->root);
 }
 
-struct envelope {
+struct message_envelope {
     uint32_t from, to, comm, tag;
 };
 
-static struct envelope envelope_of(uint32_t rank, const struct pending *what)
+static struct message_envelope envelope_of(uint32_t rank, const struct pending *what)
 {
-    return what->kind == PENDING_SEND ? (struct envelope){rank, what->peer, what->comm, what->tag}
-                                      : (struct envelope){what->peer, rank, what->comm, what->tag};
+    return what->kind == PENDING_SEND
+               ? (struct message_envelope){rank, what->peer, what->comm, what->tag}
+               : (struct message_envelope){what->peer, rank, what->comm, what->tag};
 }
 
 /* The receives that could take a send are those with a wildcard in either place. */
 enum wildcards { EXACT, ANY_SOURCE, ANY_TAG, WILDCARD_FORMS = 4 };
 
-static uint64_t message_key(enum pending_kind kind, struct envelope envelope, enum wildcards form)
+static uint64_t message_key(enum pending_kind kind, struct message_envelope envelope,
+                            enum wildcards form)
 {
     uint64_t from = form & ANY_SOURCE ? NONE : envelope.from;
     return hash_combine(hash_combine(kind, from << 32 | envelope.to),
@@ -52,7 +54,7 @@ static trace_status list_key(struct blocked_matching *matching, uint64_t key, ui
 static trace_status list_sends(struct blocked_matching *matching, uint32_t rank,
                                const struct unreceived_total *sent)
 {
-    struct envelope envelope = {rank, sent->peer, sent->comm, sent->tag};
+    struct message_envelope envelope = {rank, sent->peer, sent->comm, sent->tag};
     for (enum wildcards form = EXACT; form < WILDCARD_FORMS; form++)
         TRACE_TRY(list_key(matching, message_key(PENDING_SEND, envelope, form), sent->count));
     return TRACE_OK;
@@ -122,7 +124,7 @@ static bool has_partners(const struct blocked_matching *matching, uint32_t rank,
         return map_count(counts, collective_key(matching->model, what)) >=
                defs->groups.items[comm->group].size + remote;
     }
-    struct envelope envelope = envelope_of(rank, what);
+    struct message_envelope envelope = envelope_of(rank, what);
     uint64_t sends = map_count(counts, message_key(PENDING_SEND, envelope, EXACT)), receives = 0;
     if (what->kind == PENDING_RECEIVE)
         return sends >= map_count(counts, message_key(PENDING_RECEIVE, envelope, EXACT));
