@@ -26,8 +26,8 @@ def environment(extra=None):
     inherited = {name: value for name, value in os.environ.items()
                  if not name.startswith("MPITRACE_")}
     # A sanitizer's usual status, 1, would pass for a refusal of bad input. Where UBSan traps, with
-    # SIGILL, ASan prints the stack.
-    sanitizers = {"ASAN_OPTIONS": "exitcode=99:handle_sigill=1",
+    # SIGILL, ASan prints the stack. A smaller quarantine spares page faults on the large traces.
+    sanitizers = {"ASAN_OPTIONS": "exitcode=99:handle_sigill=1:quarantine_size_mb=32",
                   "UBSAN_OPTIONS": "halt_on_error=1:exitcode=99",
                   "LSAN_OPTIONS": f"suppressions={LEAKS}:print_suppressions=0"}
     # In search of graphics cards and PCI devices, hwloc takes half of a small MPI job's time.
