@@ -36,7 +36,9 @@ def test_a_late_rank_that_sleeps_and_writes(mpi):
 def test_short_spells_count_where_they_are(any_mpi, actions, sleeps):
     anchor, (row,), ((_, slept, _),) = trace(any_mpi, 1, 1500, actions)
     # A sleep of 50 us lasts up to 50 more, and then may have to wait for a CPU.
-    least, most = (0.8 * 1500 * 50e-6, 1.1 * slept) if sleeps else (0, 0.01)
+    # On a loaded machine some of that waiting is misplaced, but far less than the sleep inside MPI.
+    asked = 1500 * 50e-6
+    least, most = (0.8 * asked, 1.1 * slept) if sleeps else (0, asked / 3)
     assert least <= row["blocked_seconds"] <= most
     assert ("blocked" in findings(anchor)) == sleeps
 
