@@ -129,4 +129,5 @@ def pack():
 
 def view():
     print(flush=True)
-    subprocess.run([sys.executable, "-m", "bench.view", product.BUILD], check=True)
+    subprocess.run([sys.executable, "-m", "bench.view", product.BUILD],
+                   cwd=product.SOURCE / "tests", check=True)
