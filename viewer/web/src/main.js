@@ -47,7 +47,7 @@ class Page {
       start = performance.now(),
       { location, time } = scene.view.now;
     showControls(scene);
-    byId('back').ariaDisabled = `${!scene.view.steps.canGoBack}`;
+    byId('back').ariaDisabled = `${!scene.view.history.canGoBack}`;
     scene.measure();
     const { tiles, missing, joined, grouped } = scene.visibleTiles(),
       hint = drawTimeline(scene, tiles);
@@ -67,7 +67,7 @@ class Page {
     clearTimeout(this.timer);
     this.timer = setTimeout(() => {
       this.timer = 0;
-      scene.view.steps.save();
+      scene.view.history.save();
       this.#await(this.#drawFigures());
     }, REST_MILLISECONDS);
   }
@@ -102,7 +102,7 @@ class Page {
     this.pending++;
     await work;
     const { trace, view } = this.scene;
-    document.body.ariaBusy = `${!!(--this.pending || this.frame || this.timer || trace.loading.size || view.steps.underWay)}`;
+    document.body.ariaBusy = `${!!(--this.pending || this.frame || this.timer || trace.loading.size || view.history.underWay)}`;
   }
 
   async start() {

@@ -4,7 +4,7 @@
  */
 
 import { clamp } from './canvas.js';
-import { Steps } from './steps.js';
+import { ViewHistory } from './history.js';
 
 /** @import {Span} from './types.js' */
 
@@ -68,7 +68,7 @@ export class View {
     };
     this.now = this.defaults;
     this.onChange = () => {};
-    this.steps = new Steps(this);
+    this.history = new ViewHistory(this);
   }
 
   /** @param {Partial<Settings>} changes */
@@ -88,7 +88,7 @@ export class View {
   }
 
   back() {
-    this.steps.back();
+    this.history.back();
   }
 
   reset() {

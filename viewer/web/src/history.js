@@ -39,7 +39,7 @@ function entriesBehind() {
   );
 }
 
-export class Steps {
+export class ViewHistory {
   /** The number of the present entry, and of the oldest that the browser still has. */
   #step = history.state?.step ?? 0;
   #oldest = history.state?.oldest ?? 0;
