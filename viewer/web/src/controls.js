@@ -13,6 +13,7 @@ import { saveImage } from './image.js';
 import { commName } from './inspect.js';
 import { showLegend } from './legend.js';
 import { orderBasis } from './order.js';
+import { FILTERS } from './scope.js';
 import { attachSearch, visitNext } from './search.js';
 import { jumpAlong, stepSelection, zoomToSelection } from './selection.js';
 
@@ -20,7 +21,7 @@ import { jumpAlong, stepSelection, zoomToSelection } from './selection.js';
 /** @import {Settings} from './view.js' */
 
 const DARK = matchMedia('(prefers-color-scheme: dark)');
-const NO_FILTERS = { ranks: '', functions: '', comm: '', tag: '', size: '' };
+const NO_FILTERS = Object.fromEntries(FILTERS.map((name) => [name, '']));
 
 function fields() {
   const found = /** @type {NodeListOf<HTMLInputElement>} */ (

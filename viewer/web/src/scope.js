@@ -6,7 +6,7 @@ import { element } from './dom.js';
 /** @import {Scene} from './scene.js' */
 
 /** As the tool bar names them. */
-const FILTER_NAMES = {
+export const FILTER_NAMES = {
   ranks: 'Ranks',
   functions: 'Functions',
   comm: 'Communicator',

@@ -6,6 +6,7 @@ import { callAt } from './inspect.js';
 import { Matches } from './matches.js';
 import { notify } from './notice.js';
 import { Results, keyOf } from './results.js';
+import { FILTER_NAMES } from './scope.js';
 import { RankSet } from './trace.js';
 import { padded } from './view.js';
 
@@ -15,11 +16,8 @@ import { padded } from './view.js';
 /** @import {Scene} from './scene.js' */
 
 const MOST_LISTED = 50;
-/** @type {['ranks' | 'functions', string][]} the filters that calls have to pass */
-const FILTERS = [
-  ['ranks', 'Ranks'],
-  ['functions', 'Functions'],
-];
+/** @type {('ranks' | 'functions')[][]} the filters that may hide every call: each, and then both */
+const HIDING_FILTERS = [['ranks'], ['functions'], ['ranks', 'functions']];
 
 /** @param {Scene} scene */
 function resultsOf(scene) {
@@ -75,13 +73,12 @@ async function whyNoMatch(scene, { kind, label }, target) {
   /** @param {string[]} ignored */
   const hasAny = async (ignored) =>
     !!(await matchesOf(scene, target, ignored).nearest({ location: -1, time: 0 }, 1));
-  for (const filters of [[FILTERS[0]], [FILTERS[1]], FILTERS]) {
-    const names = filters.map(([name]) => name);
+  for (const names of HIDING_FILTERS) {
     if (!names.every((name) => view.now[name]) || !(await hasAny(names))) continue;
     const [which, them] =
-      filters.length > 1
+      names.length > 1
         ? ['Ranks and Functions filters leave', 'them']
-        : [`${filters[0][1]} filter leaves`, 'it'];
+        : [`${FILTER_NAMES[names[0]]} filter leaves`, 'it'];
     const run = () => {
       view.set(Object.fromEntries(names.map((name) => [name, ''])));
       return visitNext(scene, 1);
