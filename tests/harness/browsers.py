@@ -3,9 +3,9 @@ import contextlib
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
+from harness.product import SOURCE
+
 NAME = os.environ.get("MPITRACE_TEST_BROWSER", "chromium")
 # Chromium's shell is the same engine without the browser around it, and starts sooner.
 COMMANDS = {"chromium": ["chromium-headless-shell", "chromium", "chromium-browser"],
